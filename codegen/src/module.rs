@@ -1,0 +1,89 @@
+//! A compiled kernel, and what a launch needs to know about it.
+
+use std::fmt;
+
+use crate::ir::Kernel;
+
+/// How a module's matrices run on its target. Where they differ, this is the slowest way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum MatrixPath {
+    /// Each operation is one instruction.
+    Native,
+    /// Each operation is several instructions on a smaller shape.
+    Tiled,
+    /// The lanes of the subgroup do the arithmetic themselves.
+    Emulated,
+}
+
+impl fmt::Display for MatrixPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Where a launch puts its arguments in the push constants.
+#[derive(Clone, Debug, Default)]
+pub struct ArgumentLayout {
+    /// For each of [`Kernel::params`], the offset and the size (4 or 8) of its word. `None` if it is never read.
+    pub params: Vec<Option<(u32, u32)>>,
+    /// Present when the kernel can fault: the offset of the fault record's 8-byte address, which a 4-byte base follows.
+    ///
+    /// The record is 32 bytes long and aligned to 16. Its first word is zero until a kernel writes `base + index + 1`
+    /// there, `index` being into [`Kernel::faults`]. Loads that a fault has stopped read its second half instead.
+    pub fault_record: Option<u32>,
+    /// The size of the whole, a multiple of 4.
+    pub bytes: u32,
+}
+
+/// A kernel compiled to SPIR-V for one [`Target`](spirl_trace::Target).
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub(crate) words: Vec<u32>,
+    pub(crate) ir: Kernel,
+    pub(crate) layout: ArgumentLayout,
+    pub(crate) matrix_path: Option<MatrixPath>,
+}
+
+impl Module {
+    /// The SPIR-V binary. Its entry point is `main`.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The SPIR-V as text.
+    pub fn disassemble(&self) -> String {
+        use rspirv::binary::Disassemble;
+        rspirv::dr::load_words(&self.words).map_or_else(|error| error.to_string(), |module| module.disassemble())
+    }
+
+    /// The invocations in a workgroup, on each axis.
+    pub fn workgroup_size(&self) -> [u32; 3] {
+        self.ir.workgroup
+    }
+
+    /// The subgroup width that the module must run at, if it depends on one.
+    pub fn subgroup_size(&self) -> Option<u32> {
+        self.ir.subgroup_size
+    }
+
+    /// The bytes of workgroup memory that it uses.
+    pub fn shared_bytes(&self) -> u32 {
+        self.ir.shared.iter().map(|shared| shared.bytes).sum()
+    }
+
+    /// How its matrices run, if it has any.
+    pub fn matrix_path(&self) -> Option<MatrixPath> {
+        self.matrix_path
+    }
+
+    #[doc(hidden)]
+    pub fn ir(&self) -> &Kernel {
+        &self.ir
+    }
+
+    #[doc(hidden)]
+    pub fn layout(&self) -> &ArgumentLayout {
+        &self.layout
+    }
+}

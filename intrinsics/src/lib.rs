@@ -1,0 +1,1 @@
+//! What a spirl kernel can say.

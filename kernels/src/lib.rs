@@ -1,0 +1,1 @@
+//! Tuned kernels written in spirl.

@@ -1,0 +1,2 @@
+//! Samples.
+fn main() {}

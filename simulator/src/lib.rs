@@ -1,0 +1,1 @@
+//! Runs the IR of spirl on the CPU.

@@ -1,0 +1,39 @@
+//! What `#[kernel]` hands to the compiler.
+
+use std::any::TypeId;
+
+/// Finds the portable body of a std method by its type and name, such as `("f32", "tanh")`. Calling the result
+/// while tracing calls that body on placeholders.
+pub type Library = fn(&str, &str) -> Option<fn()>;
+
+/// How a kernel states the size of its workgroups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Workgroup {
+    /// Invocations on each axis.
+    Size([usize; 3]),
+    /// A number of full subgroups, along x.
+    Subgroups(usize),
+}
+
+/// One instance of a kernel: its generic arguments are chosen, and its `#[comptime]` values too.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The function's name.
+    pub name: &'static str,
+    /// Differs between kernels, and between the generic instances of one.
+    pub id: TypeId,
+    /// Calls the kernel on placeholders.
+    pub call: fn(),
+    /// Where the portable bodies come from.
+    pub library: Library,
+    /// The size of a workgroup.
+    pub workgroup: Workgroup,
+    /// The subgroup width that the kernel demands.
+    pub subgroup_size: Option<usize>,
+    /// Whether floats may lose NaN, infinity, signed zero and their order of evaluation.
+    pub fast_math: bool,
+    /// Which parameters are `#[comptime]`.
+    pub is_comptime: &'static [bool],
+    /// The values of those parameters, encoded one after another.
+    pub comptime: Vec<u64>,
+}
