@@ -1,0 +1,118 @@
+//! The flat form of a kernel, made for one launch.
+//!
+//! Scalars live in registers of one `u64` for each lane. An `I32x4` takes two adjacent registers, and a private array
+//! a run of them. Matrices have a file of their own, with one entry for the whole subgroup.
+//!
+//! Control flow moves lanes between the active mask and *joins*, where they wait for the others. Whenever no lane is
+//! left active, execution skips to `idle`: the next join of the innermost construct.
+
+use spirl_codegen::ir::{Binary, Component, Kernel, Layout, Location, MatrixType, Root, Scope, Type};
+
+use crate::lanes::{Map1, Map2};
+
+/// The index of a register, or of an entry in the matrix file.
+pub type Register = u32;
+
+/// The index of a join.
+pub type Join = u32;
+
+/// A kernel that is ready to run.
+pub struct Program<'k> {
+    pub kernel: &'k Kernel,
+    /// Lanes in a subgroup.
+    pub width: usize,
+    pub steps: Vec<Step<'k>>,
+    /// Where each step comes from.
+    pub locations: Vec<Location>,
+    /// The position of each join's step.
+    pub joins: Vec<usize>,
+    pub registers: u32,
+    pub matrices: u32,
+    /// The registers that hold a constant throughout.
+    pub constants: Vec<(Register, u64)>,
+    /// The private arrays, which every workgroup finds full of junk.
+    pub arrays: Vec<Array>,
+}
+
+/// A private array.
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub first: Register,
+    pub len: u32,
+    pub ty: Type,
+}
+
+/// An [`Access`](spirl_codegen::ir::Access) on registers.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub root: Root,
+    pub offset: Register,
+    pub align: u32,
+    pub guard: Option<Register>,
+}
+
+/// A [`Tile`](spirl_codegen::ir::Tile) on registers.
+#[derive(Clone, Copy)]
+pub struct TilePlace {
+    pub place: Place,
+    pub layout: Layout,
+    pub stride: Register,
+    pub ty: MatrixType,
+}
+
+/// One instruction. `to` is where its result goes, and is never one of its operands.
+#[rustfmt::skip]
+pub enum Step<'k> {
+    Map1 { map: Map1, types: [Type; 2], to: Register, a: Register },
+    Map2 { map: Map2, ty: Type, to: Register, a: Register, b: Register },
+    Divide { op: Binary, ty: Type, to: Register, a: Register, b: Register },
+    MulAdd { ty: Type, to: Register, operands: [Register; 3] },
+    Select { to: Register, operands: [Register; 3] },
+    Pack { to: Register, low: Register, high: Register },
+    Extract { to: Register, from: Register, shift: u32 },
+    Fill { to: Register, bits: u64 },
+    WorkgroupId { to: Register, axis: usize },
+    LocalId { to: Register, axis: usize },
+    SubgroupId { to: Register },
+    Lane { to: Register },
+
+    /// Copies a register in the active lanes.
+    Move { to: Register, from: Register },
+    Get { to: Register, array: Array, index: Register },
+    Set { array: Array, index: Register, from: Register },
+    LookUp { to: Register, table: &'k [u64], index: Register },
+    Load { to: Register, ty: Type, place: Place },
+    Store { place: Place, ty: Type, from: Register },
+
+    Barrier(Scope),
+    Any { to: Register, from: Register },
+    Shuffle { to: Register, from: Register, lane: Register },
+    Matrix(MatrixStep),
+    Report(Register),
+
+    /// Sends the lanes in which the condition is false to a join.
+    Split { condition: Register, join: Join },
+    /// Sends every active lane to a join, or with `None` ends them.
+    Leave { join: Option<Join>, idle: Join },
+    /// Makes the lanes that wait here active again.
+    Join { join: Join, idle: Join },
+    Jump(usize),
+    End,
+}
+
+/// An instruction on matrices, which needs every lane.
+#[rustfmt::skip]
+pub enum MatrixStep {
+    Splat { to: Register, ty: MatrixType, from: Register },
+    Convert { to: Register, component: Component, from: Register },
+    MulAdd { to: Register, ty: MatrixType, operands: [Register; 3] },
+    Get { to: Register, array: Array, index: Register },
+    Set { array: Array, index: Register, from: Register },
+    Load { to: Register, tile: TilePlace },
+    Store { tile: TilePlace, from: Register },
+}
+
+/// How many registers a value takes.
+pub fn span(ty: Type) -> u32 {
+    if ty == Type::I32x4 { 2 } else { 1 }
+}

@@ -1,0 +1,278 @@
+//! Turns the tree of a kernel into bytecode.
+//!
+//! Registers are reused as soon as their values die, so that the state of an unrolled kernel stays in the cache.
+
+use spirl_codegen::ir::{
+    Access, Binary, Builtin, Inst, Kernel, Location, MatrixType, Op, Tile, Type, Value, Var, VarInfo,
+};
+
+use crate::bytecode::{Array, Join, MatrixStep, Place, Program, Register, Step, TilePlace, span};
+use crate::{Argument, Error, lanes};
+
+/// The subgroup width of a kernel that demands none.
+const DEFAULT_WIDTH: u32 = 32;
+
+/// Flattens a kernel for a launch whose arguments have been checked.
+pub fn flatten<'k>(kernel: &'k Kernel, arguments: &[Argument], groups: [u32; 3]) -> Result<Program<'k>, Error> {
+    let invalid = |reason| Error::Invalid { kernel: kernel.name, reason };
+    let width = kernel.subgroup_size.unwrap_or(DEFAULT_WIDTH);
+    if !(1..=lanes::Mask::BITS).contains(&width) {
+        return Err(invalid(format!("a subgroup has 1 to {} lanes, not {width}", lanes::Mask::BITS)));
+    }
+    let mut flattener = Flattener {
+        program: Program {
+            kernel,
+            width: width as usize,
+            steps: Vec::new(),
+            locations: Vec::new(),
+            joins: vec![0; kernel.labels as usize],
+            registers: 0,
+            matrices: 0,
+            constants: Vec::new(),
+            arrays: Vec::new(),
+        },
+        arguments,
+        groups,
+        values: vec![None; kernel.values.len()],
+        vars: vec![None; kernel.vars.len()],
+        free: Default::default(),
+    };
+    let end = flattener.new_join();
+    flattener.block(&kernel.body, end).map_err(invalid)?;
+    flattener.program.joins[end as usize] = flattener.program.steps.len();
+    flattener.push(Step::End, Location::NONE);
+    Ok(flattener.program)
+}
+
+struct Flattener<'k, 'a> {
+    program: Program<'k>,
+    arguments: &'a [Argument],
+    groups: [u32; 3],
+    values: Vec<Option<Register>>,
+    vars: Vec<Option<Array>>,
+    /// The registers whose values have died, by [`class`].
+    free: [Vec<Register>; 3],
+}
+
+/// Types of one class can use each other's registers.
+fn class(ty: Type) -> usize {
+    if matches!(ty, Type::Matrix(_)) { 0 } else { span(ty) as usize }
+}
+
+/// For each instruction of a block, the block's own values that nothing after it reads.
+///
+/// A read in a nested block counts as one by the instruction that holds it, so a value outlives any loop that reads it.
+fn deaths(block: &[Inst]) -> Vec<Vec<Value>> {
+    let mut last_read = std::collections::BTreeMap::new();
+    for (position, inst) in block.iter().enumerate() {
+        spirl_codegen::ir::walk(std::slice::from_ref(inst), &mut |inner| {
+            inner.op.operands(|value| {
+                last_read.entry(value).and_modify(|last| *last = position);
+            });
+        });
+        last_read.extend(inst.result.map(|value| (value, position)));
+    }
+    let mut deaths = vec![Vec::new(); block.len()];
+    last_read.into_iter().for_each(|(value, position)| deaths[position].push(value));
+    deaths
+}
+
+impl<'k> Flattener<'k, '_> {
+    fn block(&mut self, block: &[Inst], idle: Join) -> Result<(), String> {
+        for (inst, dead) in block.iter().zip(deaths(block)) {
+            self.inst(inst, idle)?;
+            for value in dead {
+                self.free[class(self.ty(value))].extend(self.values[value.index()]);
+            }
+        }
+        Ok(())
+    }
+
+    fn inst(&mut self, inst: &Inst, idle: Join) -> Result<(), String> {
+        let at = inst.at;
+        match &inst.op {
+            Op::If { condition, then, otherwise } => {
+                let (condition, mut join) = (self.read(*condition), self.new_join());
+                self.push(Step::Split { condition, join }, at);
+                self.block(then, join)?;
+                if !otherwise.is_empty() {
+                    let end = self.new_join();
+                    self.push(Step::Leave { join: Some(end), idle: join }, at);
+                    self.place_join(join, end, at);
+                    self.block(otherwise, end)?;
+                    join = end;
+                }
+                self.place_join(join, idle, at);
+            }
+            Op::Block(label, body) | Op::Loop(label, body) => {
+                let start = self.program.steps.len();
+                self.block(body, label.0)?;
+                if matches!(inst.op, Op::Loop(..)) {
+                    self.push(Step::Jump(start), at);
+                }
+                self.place_join(label.0, idle, at);
+            }
+            Op::Break(label) => self.push(Step::Leave { join: Some(label.0), idle }, at),
+            Op::Return => self.push(Step::Leave { join: None, idle }, at),
+            _ => self.operation(inst)?,
+        }
+        Ok(())
+    }
+
+    /// Flattens an instruction that is not control flow.
+    fn operation(&mut self, inst: &Inst) -> Result<(), String> {
+        let (kernel, at) = (self.program.kernel, inst.at);
+        // An operation with no result looks at neither.
+        let (to, ty) = inst.result.map_or((0, Type::Bool), |value| (self.define(value), self.ty(value)));
+        let step = match inst.op {
+            Op::Unary(op, a) => Step::Map1 { map: lanes::unary(op), types: [ty; 2], to, a: self.read(a) },
+            Op::Binary(op @ (Binary::UDiv | Binary::URem | Binary::SDiv), a, b) => {
+                Step::Divide { op, ty, to, a: self.read(a), b: self.read(b) }
+            }
+            Op::Binary(op, a, b) => Step::Map2 { map: lanes::binary(op), ty, to, a: self.read(a), b: self.read(b) },
+            Op::Compare(op, a, b) => {
+                Step::Map2 { map: lanes::compare(op), ty: self.ty(a), to, a: self.read(a), b: self.read(b) }
+            }
+            Op::Convert(op, a) => match ty {
+                Type::Matrix(MatrixType { component, .. }) => {
+                    Step::Matrix(MatrixStep::Convert { to, component, from: self.read(a) })
+                }
+                _ => Step::Map1 { map: lanes::convert(op), types: [self.ty(a), ty], to, a: self.read(a) },
+            },
+            Op::MulAdd(operands) => Step::MulAdd { ty, to, operands: operands.map(|value| self.read(value)) },
+            Op::Select(operands) => Step::Select { to, operands: operands.map(|value| self.read(value)) },
+            Op::Pack(ref words) => {
+                for (pair, to) in words.chunks_exact(2).zip(to..) {
+                    let step = Step::Pack { to, low: self.read(pair[0]), high: self.read(pair[1]) };
+                    self.push(step, at);
+                }
+                return Ok(());
+            }
+            Op::Extract(vector, word) => Step::Extract { to, from: self.read(vector) + word / 2, shift: word % 2 * 32 },
+            Op::Builtin(Builtin::LocalId(axis)) => Step::LocalId { to, axis: axis.into() },
+            Op::Builtin(Builtin::WorkgroupId(axis)) => Step::WorkgroupId { to, axis: axis.into() },
+            Op::Builtin(Builtin::WorkgroupCount(axis)) => Step::Fill { to, bits: self.groups[axis as usize].into() },
+            Op::Builtin(Builtin::SubgroupId) => Step::SubgroupId { to },
+            Op::Builtin(Builtin::Lane) => Step::Lane { to },
+            Op::Param(index) => match self.arguments[index as usize] {
+                Argument::Scalar(bits) => Step::Fill { to, bits: bits & ty.mask() },
+                Argument::Slice { .. } => return Err(format!("{at} reads a slice as a scalar")),
+            },
+            Op::Get { var, index } => match (&kernel.vars[var.index()].table, ty) {
+                (Some(table), _) => Step::LookUp { to, table, index: self.read(index) },
+                (_, Type::Matrix(_)) => {
+                    Step::Matrix(MatrixStep::Get { to, array: self.array(var), index: self.read(index) })
+                }
+                _ => match self.element(var, index) {
+                    Some(from) => Step::Move { to, from },
+                    None => Step::Get { to, array: self.array(var), index: self.read(index) },
+                },
+            },
+            Op::Set { var, index, value } => {
+                let (array, from) = (self.array(var), self.read(value));
+                match (array.ty, self.element(var, index)) {
+                    (Type::Matrix(_), _) => Step::Matrix(MatrixStep::Set { array, index: self.read(index), from }),
+                    (_, Some(to)) => Step::Move { to, from },
+                    (_, None) => Step::Set { array, index: self.read(index), from },
+                }
+            }
+            // One subgroup runs at a time, so every access is atomic.
+            Op::Load(access) | Op::AtomicLoad(access) => Step::Load { to, ty, place: self.place(access) },
+            Op::Store(access, value) | Op::AtomicStore(access, value) => {
+                Step::Store { place: self.place(access), ty: self.ty(value), from: self.read(value) }
+            }
+            Op::Barrier(scope) => Step::Barrier(scope),
+            Op::Any(value) => Step::Any { to, from: self.read(value) },
+            Op::Shuffle { value, lane } => Step::Shuffle { to, from: self.read(value), lane: self.read(lane) },
+            Op::MatrixSplat(value) => {
+                Step::Matrix(MatrixStep::Splat { to, ty: matrix(ty, at)?, from: self.read(value) })
+            }
+            Op::MatrixLoad(tile) => Step::Matrix(MatrixStep::Load { to, tile: self.tile(tile, matrix(ty, at)?) }),
+            Op::MatrixStore(tile, value) => {
+                let tile = self.tile(tile, matrix(self.ty(value), at)?);
+                Step::Matrix(MatrixStep::Store { tile, from: self.read(value) })
+            }
+            Op::MatrixMulAdd(operands) => {
+                let operands = operands.map(|value| self.read(value));
+                Step::Matrix(MatrixStep::MulAdd { to, ty: matrix(ty, at)?, operands })
+            }
+            Op::Report(fault) => Step::Report(self.read(fault)),
+            Op::Check(..) => return Err(format!("the check at {at} has not been lowered")),
+            Op::If { .. } | Op::Block(..) | Op::Loop(..) | Op::Break(_) | Op::Return => unreachable!("control flow"),
+        };
+        self.push(step, at);
+        Ok(())
+    }
+
+    fn push(&mut self, step: Step<'k>, at: Location) {
+        self.program.steps.push(step);
+        self.program.locations.push(at);
+    }
+
+    /// Makes a join that is no label's. Those of the labels come first, under the same numbers.
+    fn new_join(&mut self) -> Join {
+        self.program.joins.push(0);
+        self.program.joins.len() as Join - 1
+    }
+
+    fn place_join(&mut self, join: Join, idle: Join, at: Location) {
+        self.program.joins[join as usize] = self.program.steps.len();
+        self.push(Step::Join { join, idle }, at);
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.program.kernel.ty(value)
+    }
+
+    /// Takes registers that nothing has used, for `len` values.
+    fn reserve(&mut self, ty: Type, len: u32) -> Register {
+        let Program { registers, matrices, .. } = &mut self.program;
+        let used = if matches!(ty, Type::Matrix(_)) { matrices } else { registers };
+        std::mem::replace(used, *used + len * span(ty))
+    }
+
+    fn define(&mut self, value: Value) -> Register {
+        let ty = self.ty(value);
+        let register = self.free[class(ty)].pop().unwrap_or_else(|| self.reserve(ty, 1));
+        *self.values[value.index()].insert(register)
+    }
+
+    fn read(&mut self, value: Value) -> Register {
+        self.values[value.index()].unwrap_or_else(|| {
+            let bits = self.program.kernel.constant(value).expect("the verifier puts definitions before uses");
+            let register = self.reserve(self.ty(value), 1);
+            self.program.constants.push((register, bits));
+            *self.values[value.index()].insert(register)
+        })
+    }
+
+    fn array(&mut self, var: Var) -> Array {
+        self.vars[var.index()].unwrap_or_else(|| {
+            let VarInfo { ty, len, .. } = self.program.kernel.vars[var.index()];
+            let array = Array { first: self.reserve(ty, len), len, ty };
+            self.program.arrays.push(array);
+            *self.vars[var.index()].insert(array)
+        })
+    }
+
+    /// The one register that holds an element, if that is known before the kernel runs.
+    fn element(&mut self, var: Var, index: Value) -> Option<Register> {
+        let (array, index) = (self.array(var), self.program.kernel.constant(index)?);
+        (index < array.len.into() && span(array.ty) == 1).then(|| array.first + index as u32)
+    }
+
+    fn place(&mut self, Access { root, offset, align, guard }: Access) -> Place {
+        Place { root, offset: self.read(offset), align, guard: guard.map(|guard| self.read(guard)) }
+    }
+
+    fn tile(&mut self, Tile { access, layout, stride }: Tile, ty: MatrixType) -> TilePlace {
+        TilePlace { place: self.place(access), layout, stride: self.read(stride), ty }
+    }
+}
+
+fn matrix(ty: Type, at: Location) -> Result<MatrixType, String> {
+    match ty {
+        Type::Matrix(matrix) => Ok(matrix),
+        _ => Err(format!("the matrix operation at {at} has type {ty:?}")),
+    }
+}

@@ -1,0 +1,153 @@
+//! Matrices, held once for the whole subgroup.
+
+use std::rc::Rc;
+
+use half::{bf16, f16};
+use spirl_codegen::ir::{Component, Layout, MatrixType};
+
+use crate::memory::{Region, aligned};
+use crate::{Cause, JUNK};
+
+/// The elements in row-major order, each widened to the bits of an `f32` or an `i32`.
+#[derive(Clone, Default)]
+pub struct Matrix(Rc<[u32]>);
+
+/// Where a matrix lies in a region.
+#[derive(Clone, Copy)]
+pub struct Footprint {
+    pub ty: MatrixType,
+    pub layout: Layout,
+    pub offset: u64,
+    pub stride: u64,
+    pub align: u32,
+}
+
+impl Footprint {
+    /// The number of lines, and of elements in each.
+    fn lines(self) -> (usize, usize) {
+        let (rows, columns) = (self.ty.rows.into(), self.ty.columns.into());
+        if self.layout == Layout::RowMajor { (rows, columns) } else { (columns, rows) }
+    }
+
+    /// The bytes from the start of the first line to the end of the last.
+    fn extent(self) -> Result<u64, Cause> {
+        aligned("stride", self.stride, self.align)?;
+        let (lines, len) = self.lines();
+        let line_bytes = len as u64 * u64::from(self.ty.component.bytes());
+        Ok(self.stride.saturating_mul(lines as u64 - 1).saturating_add(line_bytes))
+    }
+
+    /// Visits each element with its index in the matrix and the offset of its first byte from the tile's.
+    #[inline]
+    fn for_each(self, mut visit: impl FnMut(usize, usize)) {
+        let ((lines, len), size) = (self.lines(), self.ty.component.bytes() as usize);
+        let (across, along) = if self.layout == Layout::RowMajor { (len, 1) } else { (1, lines) };
+        for line in 0..lines {
+            (0..len).for_each(|i| visit(line * across + i * along, line * self.stride as usize + i * size));
+        }
+    }
+}
+
+impl Matrix {
+    /// A matrix with the same bits in every element.
+    pub fn splat(ty: MatrixType, bits: u64) -> Self {
+        Self(std::iter::repeat_n(widen(ty.component, bits as u32), elements(ty)).collect())
+    }
+
+    /// A matrix with unspecified contents.
+    pub fn junk(ty: MatrixType) -> Self {
+        Self::splat(ty, JUNK)
+    }
+
+    /// Reads a tile.
+    pub fn load(region: &Region<'_>, tile: Footprint) -> Result<Self, Cause> {
+        let (bytes, component) = (region.read(tile.offset, tile.extent()?, tile.align)?, tile.ty.component);
+        let mut matrix = vec![0; elements(tile.ty)];
+        tile.for_each(|index, at| {
+            let bits = match component.bytes() {
+                1 => bytes[at].into(),
+                2 => u16::from_le_bytes([bytes[at], bytes[at + 1]]).into(),
+                _ => u32::from_le_bytes(std::array::from_fn(|i| bytes[at + i])),
+            };
+            matrix[index] = widen(component, bits);
+        });
+        Ok(Self(matrix.into()))
+    }
+
+    /// Writes a tile.
+    pub fn store(&self, region: &mut Region<'_>, tile: Footprint) -> Result<(), Cause> {
+        let (bytes, component) = (region.write(tile.offset, tile.extent()?, tile.align)?, tile.ty.component);
+        let size = component.bytes() as usize;
+        tile.for_each(|index, at| {
+            bytes[at..at + size].copy_from_slice(&narrow(component, self.0[index]).to_le_bytes()[..size]);
+        });
+        Ok(())
+    }
+
+    /// Rounds a float matrix to another float type.
+    pub fn convert(&self, to: Component) -> Self {
+        Self(self.0.iter().map(|&element| round(to, element)).collect())
+    }
+
+    /// `a * b + c`, whose type is `ty`. Floats are summed in `f32` and rounded at the end.
+    pub fn mul_add(ty: MatrixType, operands: [&Self; 3]) -> Self {
+        if matches!(ty.component, Component::F16 | Component::BF16 | Component::F32) {
+            let float = f32::from_bits;
+            multiply(ty, operands, |a, b, sum| (float(a) * float(b) + float(sum)).to_bits())
+        } else {
+            multiply(ty, operands, |a, b, sum| a.wrapping_mul(b).wrapping_add(sum))
+        }
+    }
+}
+
+fn elements(ty: MatrixType) -> usize {
+    usize::from(ty.rows) * usize::from(ty.columns)
+}
+
+fn multiply(ty: MatrixType, [a, b, c]: [&Matrix; 3], step: impl Fn(u32, u32, u32) -> u32) -> Matrix {
+    let (n, k) = (usize::from(ty.columns), a.0.len() / usize::from(ty.rows));
+    let mut result = c.0.to_vec();
+    for (sums, a_row) in result.chunks_exact_mut(n).zip(a.0.chunks_exact(k)) {
+        for (&a, b_row) in a_row.iter().zip(b.0.chunks_exact(n)) {
+            sums.iter_mut().zip(b_row).for_each(|(sum, &b)| *sum = step(a, b, *sum));
+        }
+    }
+    Matrix(result.into_iter().map(|sum| round(ty.component, sum)).collect())
+}
+
+/// From the bits in memory, above which anything may lie.
+#[inline]
+fn widen(component: Component, bits: u32) -> u32 {
+    match component {
+        // A conversion would quieten a NaN, and a load and a store must keep every bit.
+        Component::F16 if bits & 0x7fff > 0x7c00 => (bits & 0x8000) << 16 | 0x7f80_0000 | (bits & 0x3ff) << 13,
+        Component::F16 => f16::from_bits(bits as u16).to_f32_const().to_bits(),
+        Component::BF16 => bits << 16,
+        Component::I8 => bits as i8 as u32,
+        Component::U8 => bits & 0xff,
+        _ => bits,
+    }
+}
+
+/// The inverse of [`widen`], in the low bits.
+#[inline]
+fn narrow(component: Component, element: u32) -> u32 {
+    let float = f32::from_bits(element);
+    match component {
+        Component::F16 if float.is_nan() => element >> 16 & 0x8000 | 0x7c00 | element >> 13 & 0x3ff,
+        Component::F16 => f16::from_f32(float).to_bits().into(),
+        Component::BF16 => element >> 16,
+        _ => element,
+    }
+}
+
+/// The nearest value that a component can hold.
+#[inline]
+fn round(component: Component, element: u32) -> u32 {
+    let float = f32::from_bits(element);
+    match component {
+        Component::F16 => f16::from_f32(float).to_f32().to_bits(),
+        Component::BF16 => bf16::from_f32(float).to_f32().to_bits(),
+        _ => widen(component, element),
+    }
+}

@@ -1,0 +1,347 @@
+//! The simulator on IR built by hand.
+
+use half::f16;
+use spirl_codegen::ir::{Type::*, *};
+use spirl_trace::Source;
+
+use crate::{Argument, Cause, Error, JUNK, Launch};
+
+const OUT: Root = Root::Buffer(0);
+const JUNK32: u32 = JUNK as u32;
+
+/// Builds a kernel whose one parameter is a slice. An instruction's line is its number, counted from 1.
+struct Builder {
+    kernel: Kernel,
+    line: u32,
+}
+
+impl Builder {
+    fn new(invocations: u32, subgroup_size: Option<u32>) -> Self {
+        let params = vec![Param::Buffer { writable: true, element_bytes: 4 }];
+        let kernel =
+            Kernel { name: "test", workgroup: [invocations, 1, 1], subgroup_size, params, ..Kernel::default() };
+        Self { kernel, line: 0 }
+    }
+
+    fn push(&mut self, result: Option<Value>, op: Op) {
+        self.line += 1;
+        let at = Location { source: &Source { file: "k.rs", first_line: 1, text: "" }, line: self.line, column: 1 };
+        self.kernel.body.push(Inst { result, op, at });
+    }
+
+    fn run(&mut self, op: Op) {
+        self.push(None, op);
+    }
+
+    fn value(&mut self, ty: Type, op: Op) -> Value {
+        let value = self.kernel.add_value(ty, None);
+        self.push(Some(value), op);
+        value
+    }
+
+    fn int(&mut self, bits: u32) -> Value {
+        self.kernel.add_value(I32, Some(bits.into()))
+    }
+
+    fn id(&mut self) -> Value {
+        self.value(I32, Op::Builtin(Builtin::LocalId(0)))
+    }
+
+    fn with(&mut self, op: Binary, a: Value, b: u32) -> Value {
+        let b = self.int(b);
+        self.value(I32, Op::Binary(op, a, b))
+    }
+
+    fn below(&mut self, a: Value, b: u32) -> Value {
+        let b = self.int(b);
+        self.value(Bool, Op::Compare(Compare::ULt, a, b))
+    }
+
+    fn word(&mut self, root: Root, index: Value) -> Access {
+        Access { root, offset: self.with(Binary::Mul, index, 4), align: 4, guard: None }
+    }
+
+    fn output(&mut self, index: Value, value: Value) {
+        let access = self.word(OUT, index);
+        self.run(Op::Store(access, value));
+    }
+
+    fn tile(&mut self, offset: u32, layout: Layout, stride: u32) -> Tile {
+        let access = Access { root: OUT, offset: self.int(offset), align: 4, guard: None };
+        Tile { access, layout, stride: self.int(stride) }
+    }
+
+    fn block(&mut self, build: impl FnOnce(&mut Self)) -> Block {
+        let outer = std::mem::take(&mut self.kernel.body);
+        build(self);
+        std::mem::replace(&mut self.kernel.body, outer)
+    }
+
+    fn branch(&mut self, condition: Value, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        self.run(Op::If { condition, then, otherwise });
+    }
+
+    /// Runs `op` in the first `count` invocations.
+    fn in_first(&mut self, count: u32, op: impl FnOnce(&mut Self)) {
+        let id = self.id();
+        let condition = self.below(id, count);
+        self.branch(condition, op, |_| {});
+    }
+
+    /// Launches on a slice that starts 4 bytes before a multiple of 16, in a longer allocation.
+    fn launch(&self, groups: u32, words: &[u32]) -> Result<(Vec<u32>, Option<u32>), Error> {
+        let mut bytes: Vec<u8> = [&[0; 3], words, &[0; 4]].concat().into_iter().flat_map(u32::to_le_bytes).collect();
+        let arguments = &[Argument::Slice { memory: 0, start: 12, bytes: words.len() * 4 }];
+        let fault = crate::run(&self.kernel, Launch { groups: [groups, 1, 1], arguments, memory: &mut [&mut bytes] })?;
+        Ok((bytes[12..].as_chunks().0[..words.len()].iter().copied().map(u32::from_le_bytes).collect(), fault))
+    }
+
+    fn words(&self, len: usize) -> Vec<u32> {
+        self.launch(1, &vec![0; len]).unwrap().0
+    }
+}
+
+fn matrix(component: Component, role: Role, rows: u16, columns: u16) -> Type {
+    Matrix(MatrixType { component, role, rows, columns })
+}
+
+/// Why a kernel of 64 invocations, on a slice of 64 words, is stopped.
+fn cause(build: impl FnOnce(&mut Builder)) -> Cause {
+    let mut b = Builder::new(64, Some(32));
+    build(&mut b);
+    match b.launch(1, &[0; 64]) {
+        Err(Error::Undefined { cause, .. }) => cause,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn lanes_leave_loops_one_by_one_and_meet_again() {
+    for width in [None, Some(4), Some(128)] {
+        let mut b = Builder::new(if width.is_some() { 128 } else { 45 }, width);
+        let (id, index, var) = (b.id(), b.int(0), b.kernel.add_var(I32, 1));
+        let (outer, inner) = (b.kernel.add_label(), b.kernel.add_label());
+        b.run(Op::Set { var, index, value: index });
+        let add = |b: &mut Builder, amount| {
+            let old = b.value(I32, Op::Get { var, index });
+            let value = b.with(Binary::Add, old, amount);
+            b.run(Op::Set { var, index, value });
+            value
+        };
+        let body = b.block(|b| {
+            let limit = b.with(Binary::Mul, id, 2);
+            let body = b.block(|b| {
+                let sum = add(b, 3);
+                let (more, small) = (b.value(Bool, Op::Compare(Compare::ULt, sum, limit)), b.below(sum, 200));
+                b.branch(small, |b| b.branch(more, |_| {}, |b| b.run(Op::Break(inner))), |b| b.run(Op::Break(outer)));
+                add(b, 0);
+            });
+            b.run(Op::Loop(inner, body));
+            add(b, 1000);
+        });
+        b.run(Op::Block(outer, body));
+        b.run(Op::Barrier(Scope::Workgroup));
+        b.in_first(1, |b| b.run(Op::Return));
+        let sum = add(&mut b, 0);
+        b.output(id, sum);
+
+        let len = b.kernel.workgroup[0];
+        let expected = (0..len).map(|id| match (2 * id).next_multiple_of(3) {
+            0 => 0,
+            200.. => 201,
+            sum => sum + 1000,
+        });
+        assert_eq!(b.words(len as usize), expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn stale_bits_in_inactive_lanes_do_not_steer_a_branch() {
+    let mut b = Builder::new(4, None);
+    let (id, index, var) = (b.id(), b.int(0), b.kernel.add_var(Bool, 1));
+    let (value, high) = (b.below(id, 0), b.value(Bool, Op::Compare(Compare::ULt, index, id)));
+    b.run(Op::Set { var, index, value });
+    let then = |b: &mut Builder| {
+        b.with(Binary::Or, id, u32::MAX);
+        let condition = b.value(Bool, Op::Get { var, index });
+        b.branch(condition, |_| {}, |b| b.output(id, id));
+    };
+    b.branch(high, then, |_| {});
+    assert_eq!(b.words(4), [0, 1, 2, 3]);
+}
+
+#[test]
+fn barriers_order_workgroup_memory_which_starts_as_junk() {
+    let mut b = Builder::new(64, None);
+    b.kernel.shared.push(Shared { bytes: 256, at: Location::NONE });
+    let (id, group) = (b.id(), b.value(I32, Op::Builtin(Builtin::WorkgroupId(0))));
+    let (mine, first) = (b.word(Root::Shared(0), id), b.below(group, 1));
+    b.run(Op::Store(Access { guard: Some(first), ..mine }, id));
+    b.run(Op::Barrier(Scope::Workgroup));
+    let mirror = b.with(Binary::Xor, id, 63);
+    let theirs = b.word(Root::Shared(0), mirror);
+    let (value, base) = (b.value(I32, Op::Load(theirs)), b.with(Binary::Mul, group, 64));
+    let index = b.value(I32, Op::Binary(Binary::Add, base, id));
+    b.output(index, value);
+    assert_eq!(b.launch(2, &[0; 128]).unwrap().0, (0..64).rev().chain([JUNK32; 64]).collect::<Vec<_>>());
+    assert_eq!(b.launch(0, &[]), Ok((vec![], None)));
+}
+
+#[test]
+fn unspecified_values_are_junk() {
+    let mut b = Builder::new(1, None);
+    let (index, far, var) = (b.int(0), b.int(1000), b.kernel.add_var(I32, 1));
+    let guarded = Access { guard: Some(b.below(far, 0)), ..b.word(OUT, far) };
+    let values = [b.value(I32, Op::Get { var, index }), b.with(Binary::Shl, far, 32), b.value(I32, Op::Load(guarded))];
+    for (value, index) in values.into_iter().zip(0..) {
+        let index = b.int(index);
+        b.output(index, value);
+    }
+    assert_eq!(b.words(3), [JUNK32; 3]);
+}
+
+#[test]
+fn vectors_pass_through_arrays_and_memory() {
+    let mut b = Builder::new(2, None);
+    let (id, var) = (b.id(), b.kernel.add_var(I32x4, 2));
+    let start = b.with(Binary::Mul, id, 16);
+    let access = Access { root: OUT, offset: b.with(Binary::Add, start, 4), align: 16, guard: None };
+    let value = b.value(I32x4, Op::Load(access));
+    b.run(Op::Set { var, index: id, value });
+    let vector = b.value(I32x4, Op::Get { var, index: id });
+    let mut words: Vec<_> = [3, 2, 1].map(|word| b.value(I32, Op::Extract(vector, word))).into();
+    let table = b.kernel.add_var(I32, 2);
+    b.kernel.vars[table.index()].table = Some(vec![70, 71]);
+    words.push(b.value(I32, Op::Get { var: table, index: id }));
+    let packed = b.value(I32x4, Op::Pack(words));
+    b.run(Op::Store(access, packed));
+    assert_eq!(b.launch(1, &[0, 1, 2, 3, 4, 5, 6, 7, 8]).unwrap().0, [0, 4, 3, 2, 70, 8, 7, 6, 71]);
+}
+
+#[test]
+fn votes_shuffles_and_reports_see_active_lanes_only() {
+    let mut b = Builder::new(8, Some(4));
+    let id = b.id();
+    b.in_first(6, |b| {
+        let lane = b.value(I32, Op::Builtin(Builtin::Lane));
+        let (high, lane) = (b.with(Binary::And, lane, 2), b.with(Binary::Xor, lane, 1));
+        let zero = b.int(0);
+        let high = b.value(Bool, Op::Compare(Compare::Ne, high, zero));
+        let (any, other) = (b.value(Bool, Op::Any(high)), b.value(I32, Op::Shuffle { value: id, lane }));
+        let value = b.value(I32, Op::Select([any, other, id]));
+        b.output(id, value);
+        b.branch(high, |b| b.run(Op::Report(id)), |_| {});
+    });
+    b.run(Op::Report(id));
+    assert_eq!(b.launch(1, &[9; 8]), Ok((vec![1, 0, 3, 2, 4, 5, 9, 9], Some(2))));
+}
+
+#[test]
+fn matrices_multiply_in_both_layouts() {
+    let halves =
+        |pair: [f32; 2]| pair.map(|x| u32::from(f16::from_f32(x).to_bits())).into_iter().rfold(0, |w, h| w << 16 | h);
+    let floats = [[1., 2.], [3., 4.], [-1., 0.], [0., 2.], [1., 1.], [1., 1.], [0., 1.], [0., -1.]].map(halves);
+    let bytes = [[1, 2, 3, 4], [0; 4], [-1, 0, 0, 2], [0; 4], [1, 1, 1, 1], [0; 4], [0, 1, 0, -1], [0; 4]];
+    let bytes = bytes.map(|word| u32::from_le_bytes(word.map(|byte: i8| byte as u8)));
+    let product = [10, -2, 1, -2];
+    for (input, sum, words, one, expected) in [
+        (Component::F16, Component::F32, floats, 1f32.to_bits(), product.map(|x| (x as f32 + 1.).to_bits())),
+        (Component::I8, Component::I32, bytes, 1, product.map(|x| (x + 1) as u32)),
+    ] {
+        let mut b = Builder::new(32, Some(32));
+        let (left, right) = (b.tile(0, Layout::RowMajor, 8), b.tile(16, Layout::ColumnMajor, 8));
+        let x = b.value(matrix(input, Role::A, 2, 4), Op::MatrixLoad(left));
+        let y = b.value(matrix(input, Role::B, 4, 2), Op::MatrixLoad(right));
+        let (ty, one) = (matrix(sum, Role::Accumulator, 2, 2), b.kernel.add_value(Type::of(sum), Some(one.into())));
+        let (value, var, index) = (b.value(ty, Op::MatrixSplat(one)), b.kernel.add_var(ty, 2), b.int(1));
+        b.run(Op::Set { var, index, value });
+        let z = b.value(ty, Op::Get { var, index });
+        let (result, out) = (b.value(ty, Op::MatrixMulAdd([x, y, z])), b.tile(0, Layout::RowMajor, 8));
+        b.run(Op::MatrixStore(out, result));
+        assert_eq!(b.launch(1, &words).unwrap().0[..4], expected);
+    }
+}
+
+#[test]
+fn matrices_round_when_converted_and_keep_their_bits_when_moved() {
+    let mut b = Builder::new(32, Some(32));
+    let [wide, narrow] = [Component::F32, Component::F16].map(|component| matrix(component, Role::A, 1, 2));
+    let [first, third, fourth] = [0, 8, 12].map(|offset| b.tile(offset, Layout::RowMajor, 8));
+    let moved = b.value(narrow, Op::MatrixLoad(third));
+    b.run(Op::MatrixStore(fourth, moved));
+    let loaded = b.value(wide, Op::MatrixLoad(first));
+    let rounded = b.value(narrow, Op::Convert(Convert::Float, loaded));
+    b.run(Op::MatrixStore(third, rounded));
+    let words = b.launch(1, &[2049f32.to_bits(), 2051f32.to_bits(), 0xfc01_0001, 0]).unwrap().0;
+    assert_eq!(words[2..], [0x6802_6800, 0xfc01_0001]);
+}
+
+#[test]
+fn an_error_names_the_cause_the_line_and_the_invocation() {
+    let mut b = Builder::new(8, None);
+    let id = b.id();
+    b.output(id, id);
+    assert_eq!(
+        b.launch(1, &[0; 5]).unwrap_err().to_string(),
+        "out-of-bounds access: 4 bytes at offset 20 of a slice that is 20 bytes long\n  \
+         --> k.rs:3:1, in `test` (invocation [5, 0, 0] of workgroup [0, 0, 0])"
+    );
+    b.kernel.params[0] = Param::Buffer { writable: false, element_bytes: 4 };
+    assert!(matches!(b.launch(1, &[0; 8]), Err(Error::Undefined { cause: Cause::ReadOnly, .. })));
+    b.kernel.params[0] = Param::Scalar(I32);
+    assert!(matches!(b.launch(1, &[0; 8]), Err(Error::Invalid { .. })));
+}
+
+#[test]
+fn undefined_scalar_operations_are_errors() {
+    let divide = |a, divisor| {
+        cause(|b| {
+            let a = b.int(a);
+            b.with(Binary::SDiv, a, divisor);
+        })
+    };
+    assert_eq!([divide(1, 0), divide(1 << 31, u32::MAX)], [Cause::DivisionByZero, Cause::DivisionOverflow]);
+    let index = cause(|b| {
+        let (index, var) = (b.id(), b.kernel.add_var(I32, 40));
+        b.value(I32, Op::Get { var, index });
+    });
+    assert_eq!(index, Cause::IndexOutOfRange { index: 40, len: 40 });
+    let misaligned = cause(|b| {
+        let offset = b.int(0);
+        b.value(I32, Op::Load(Access { root: OUT, offset, align: 8, guard: None }));
+    });
+    assert_eq!(misaligned, Cause::Misaligned { what: "address", value: 12, align: 8 });
+}
+
+#[test]
+fn divergent_collectives_are_errors() {
+    let barrier = |b: &mut Builder| b.run(Op::Barrier(Scope::Workgroup));
+    assert_eq!(cause(|b| b.in_first(5, barrier)), Cause::Divergent { operation: "barrier", active: 5, lanes: 32 });
+    assert_eq!(cause(|b| b.in_first(32, barrier)), Cause::FinishedBeforeBarrier { subgroup: 1 });
+    let different = cause(|b| {
+        b.in_first(32, barrier);
+        barrier(b);
+    });
+    assert!(matches!(different, Cause::DifferentBarriers { subgroup: 1, other: Location { line: 5, .. } }));
+    let shuffle = cause(|b| {
+        let lane = b.int(7);
+        b.in_first(7, |b| _ = b.value(I32, Op::Shuffle { value: lane, lane }));
+    });
+    assert_eq!(shuffle, Cause::InactiveLane { lane: 7 });
+}
+
+#[test]
+fn bad_tiles_are_errors() {
+    let load = |lanes, change: fn(&mut Builder, &mut Tile)| {
+        cause(|b| {
+            let mut tile = b.tile(0, Layout::RowMajor, 32);
+            change(b, &mut tile);
+            b.in_first(lanes, |b| _ = b.value(matrix(Component::F32, Role::A, 8, 8), Op::MatrixLoad(tile)));
+        })
+    };
+    assert_eq!(load(31, |_, _| {}), Cause::Divergent { operation: "matrix operation", active: 31, lanes: 32 });
+    assert_eq!(load(32, |b, tile| tile.stride = b.id()), Cause::NotUniform { operand: "stride" });
+    assert_eq!(load(32, |b, tile| tile.stride = b.int(2)), Cause::Misaligned { what: "stride", value: 2, align: 4 });
+    assert!(matches!(load(32, |b, tile| tile.access.offset = b.int(4)), Cause::OutOfBounds { bytes: 256, .. }));
+}
