@@ -1,1 +1,35 @@
-//! Devices, buffers and launches for spirl.
+//! Devices, buffers and launches for spirl. Internal, apart from what `spirl` re-exports.
+//!
+//! The public types check what a caller asks for and compile kernels on first use. Everything that touches a device
+//! is behind one trait, `Backend`, which the simulator and each driver implement.
+
+mod backend;
+mod buffer;
+mod device;
+mod error;
+mod foreign;
+mod grid;
+mod launch;
+mod simulator;
+#[cfg(test)]
+mod tests;
+#[allow(unsafe_code)]
+mod vulkan;
+
+pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
+pub use device::{Device, DeviceInfo, DeviceKind, Queue};
+pub use error::{Error, Result};
+#[doc(hidden)]
+pub use foreign::{ForeignShader, ForeignSlice};
+pub use grid::Grid;
+#[doc(hidden)]
+pub use launch::{Arguments, launch};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// Locks a mutex whether or not a thread panicked while holding it, so that one panic does not spread into drops.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,206 @@
+//! Typed memory on a device, and views of parts of it. Every range is checked here, so back ends trust theirs.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use bytemuck::Pod;
+
+use crate::backend::{Binding, Handle};
+use crate::sealed::Sealed;
+use crate::{Device, Error, Result};
+
+/// An array in a device's memory. It may be dropped while launches still use it.
+pub struct Buffer<T> {
+    storage: Storage,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+struct Storage {
+    memory: Handle,
+    address: u64,
+    device: Device,
+}
+
+/// A part of a [`Buffer`] that can be read.
+#[derive(Clone, Copy)]
+pub struct Slice<'a, T> {
+    storage: &'a Storage,
+    start: usize,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+/// A part of a [`Buffer`] that can be read and written.
+pub struct SliceMut<'a, T>(Slice<'a, T>);
+
+/// What a kernel's `&[T]` takes: a [`Buffer`], a [`Slice`] or a [`SliceMut`].
+pub trait AsSlice<T: Pod>: Sealed {
+    /// A view of all of it.
+    fn as_slice(&self) -> Slice<'_, T>;
+
+    /// The number of elements.
+    fn len(&self) -> usize {
+        self.as_slice().len
+    }
+
+    /// Whether there are no elements.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+/// What a kernel's `&mut [T]` takes: a [`Buffer`] or a [`SliceMut`].
+pub trait AsSliceMut<T: Pod>: AsSlice<T> {
+    /// A mutable view of all of it.
+    fn as_slice_mut(&mut self) -> SliceMut<'_, T>;
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(crate) fn new(device: &Device, len: usize, zeroed: bool) -> Result<Self> {
+        let bytes = len.checked_mul(size_of::<T>()).ok_or_else(|| Error::OutOfMemory {
+            bytes: len as u128 * size_of::<T>() as u128,
+            reason: format!("the size of {len} elements overflows `usize`"),
+        })?;
+        let (memory, address) = device.backend().allocate(bytes, zeroed)?;
+        Ok(Self { storage: Storage { memory, address, device: device.clone() }, len, element: PhantomData })
+    }
+
+    fn view(&self) -> Slice<'_, T> {
+        Slice { storage: &self.storage, start: 0, len: self.len, element: PhantomData }
+    }
+}
+
+impl<'a, T: Pod> SliceMut<'a, T> {
+    fn view(&self) -> Slice<'a, T> {
+        self.0
+    }
+}
+
+impl<'a, T: Pod> Slice<'a, T> {
+    fn view(&self) -> Self {
+        *self
+    }
+
+    fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        // One past `usize::MAX` must fail the check and not wrap.
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start as u128,
+            Bound::Excluded(&start) => start as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end as u128 + 1,
+            Bound::Excluded(&end) => end as u128,
+            Bound::Unbounded => self.len as u128,
+        };
+        if start > end || end > self.len as u128 {
+            let len = self.len;
+            return Err(Error::InvalidArgument(format!("{start}..{end} is not a range within {len} elements")));
+        }
+        Ok(Self { start: self.start + start as usize, len: (end - start) as usize, ..self })
+    }
+
+    fn offset(self) -> usize {
+        self.start * size_of::<T>()
+    }
+
+    pub(crate) fn device(self) -> &'a Device {
+        &self.storage.device
+    }
+
+    pub(crate) fn address(self) -> u64 {
+        self.storage.address + self.offset() as u64
+    }
+
+    pub(crate) fn binding(self, writable: bool) -> Binding<'a> {
+        Binding { memory: &self.storage.memory, start: self.offset(), bytes: self.len * size_of::<T>(), writable }
+    }
+}
+
+/// The methods that all three types have. A view of a view lives for `$view`.
+macro_rules! readable {
+    ($name:ident<$($life:lifetime,)? T>, $view:lifetime) => {
+        impl<$($life,)? T: Pod> $name<$($life,)? T> {
+            /// The number of elements.
+            pub fn len(&self) -> usize {
+                self.view().len
+            }
+
+            /// Whether there are no elements.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// Waits for the device and copies the elements out. Like [`Device::sync`], it returns a pending fault.
+            pub fn read(&self) -> Result<Vec<T>> {
+                let view = self.view();
+                let mut data = bytemuck::try_zeroed_vec(view.len)
+                    .map_err(|()| Error::out_of_memory(view.len * size_of::<T>(), "the host has no room for a copy"))?;
+                view.device().backend().read(&view.storage.memory, view.offset(), bytemuck::cast_slice_mut(&mut data))?;
+                Ok(data)
+            }
+
+            /// A view of the elements in `range`, or an error if that is out of bounds.
+            pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<$view, T>> {
+                self.view().part(range)
+            }
+        }
+
+        impl<$($life,)? T> Sealed for $name<$($life,)? T> {}
+
+        impl<$($life,)? T: Pod> AsSlice<T> for $name<$($life,)? T> {
+            fn as_slice(&self) -> Slice<'_, T> {
+                self.view()
+            }
+        }
+
+        impl<$($life,)? T: Pod> fmt::Debug for $name<$($life,)? T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).field("len", &self.len()).field("device", self.view().device()).finish()
+            }
+        }
+    };
+}
+
+/// The methods of the two types that can be written.
+macro_rules! writable {
+    ($ty:ty) => {
+        impl<T: Pod> $ty {
+            /// Replaces the elements with `data`, which must be as long. Earlier launches see the old ones.
+            pub fn write(&mut self, data: &[T]) -> Result<()> {
+                let (view, given) = (self.view(), data.len());
+                if given != view.len {
+                    return Err(Error::InvalidArgument(format!(
+                        "cannot write {given} elements over {}: the lengths must match (`slice_mut` selects a part)",
+                        view.len
+                    )));
+                }
+                view.device().backend().write(&view.storage.memory, view.offset(), bytemuck::cast_slice(data))
+            }
+
+            /// A mutable view of the elements in `range`, or an error if that is out of bounds.
+            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+                self.view().part(range).map(SliceMut)
+            }
+
+            /// Mutable views of the elements before `mid` and of the rest, or an error if `mid` is past the end.
+            pub fn split_at_mut(&mut self, mid: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
+                Ok((SliceMut(self.view().part(..mid)?), SliceMut(self.view().part(mid..)?)))
+            }
+        }
+
+        impl<T: Pod> AsSliceMut<T> for $ty {
+            fn as_slice_mut(&mut self) -> SliceMut<'_, T> {
+                SliceMut(self.view())
+            }
+        }
+    };
+}
+
+readable!(Buffer<T>, '_);
+readable!(Slice<'a, T>, 'a);
+readable!(SliceMut<'a, T>, '_);
+writable!(Buffer<T>);
+writable!(SliceMut<'_, T>);

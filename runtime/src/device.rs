@@ -1,0 +1,209 @@
+//! Finding and opening devices, and what can be done with one apart from launching.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytemuck::Pod;
+use spirl_codegen::Module;
+use spirl_trace::Target;
+
+use crate::backend::Backend;
+use crate::launch::Cache;
+use crate::sealed::Sealed;
+use crate::simulator::Simulator;
+use crate::{Buffer, Error, Result, vulkan};
+
+/// What does a device's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor, discrete or integrated.
+    Gpu,
+    /// A driver that runs on the host's processor.
+    Cpu,
+    /// The built-in simulator.
+    Simulator,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Gpu => "GPU",
+            Self::Cpu => "CPU",
+            Self::Simulator => "simulator",
+        })
+    }
+}
+
+/// A description of a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// What [`Device::open`] takes, such as `vulkan:0`.
+    pub id: String,
+    /// The name that its driver gives it.
+    pub name: String,
+    /// What does its work.
+    pub kind: DeviceKind,
+    /// What it offers to kernels.
+    pub target: Target,
+}
+
+impl DeviceInfo {
+    fn simulator(target: Target) -> Self {
+        Self { id: "sim".into(), name: target.name.clone(), kind: DeviceKind::Simulator, target }
+    }
+}
+
+/// Something that holds buffers and runs kernels.
+///
+/// Transfers and launches take effect in the order in which they are made. Launches return before they have run, so a
+/// fault in one comes back from the next `read`, [`sync`](Self::sync) or [`time`](Self::time), on whichever thread.
+///
+/// Clones are the same device. Opening it twice gives two, which share neither buffers nor faults.
+///
+/// ```
+/// # use spirl_runtime::{Device, Error};
+/// let device = Device::best()?;
+/// let mut buffer = device.upload(&[1.0f32, 2.0, 3.0])?;
+/// buffer.slice_mut(1..)?.write(&[5.0, 8.0])?;
+/// assert_eq!(buffer.read()?, [1.0, 5.0, 8.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    info: DeviceInfo,
+    cache: Cache,
+    backend: Box<dyn Backend>,
+}
+
+impl Device {
+    /// Opens a GPU, or else a CPU driver, or else the simulator.
+    ///
+    /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that [`open`](Self::open) takes.
+    pub fn best() -> Result<Self> {
+        match std::env::var_os("SPIRL_DEVICE").filter(|id| !id.is_empty()) {
+            Some(id) => Self::open(&id.to_string_lossy()).map_err(|error| match error {
+                Error::NoDevice { id, reason } => Error::no_device(&id, reason + " (SPIRL_DEVICE asks for it)"),
+                other => other,
+            }),
+            None if vulkan::list().is_empty() => Self::open("sim"),
+            None => Self::open("vulkan"),
+        }
+    }
+
+    /// Opens `sim` (the simulator), `vulkan` (the best Vulkan device) or `vulkan:N` (one from [`list`](Self::list)).
+    ///
+    /// A device that is missing is an error: no other takes its place.
+    pub fn open(id: &str) -> Result<Self> {
+        let unknown = || Error::no_device(id, "expected `sim`, `vulkan`, or `vulkan:N` with a device's number");
+        let (driver, index) = match id.split_once(':') {
+            Some((driver, index)) => (driver, Some(index.parse().map_err(|_| unknown())?)),
+            None => (id, None),
+        };
+        match (driver, index) {
+            ("sim", None) => Ok(Self::simulator(Target::simulator())),
+            ("vulkan", _) => {
+                let (info, backend) = vulkan::open(id, index)?;
+                Ok(Self::new(info, backend))
+            }
+            ("level-zero", _) => {
+                Err(Error::no_device(id, "this build of spirl has no Level Zero back end; use `vulkan` or `sim`"))
+            }
+            _ => Err(unknown()),
+        }
+    }
+
+    /// A simulator that has the features, limits and matrices of `target`.
+    pub fn simulator(target: Target) -> Self {
+        Self::new(DeviceInfo::simulator(target), Simulator::default())
+    }
+
+    /// The devices that can be opened, from the best to the simulator.
+    pub fn list() -> Vec<DeviceInfo> {
+        let mut devices = vulkan::list();
+        devices.push(DeviceInfo::simulator(Target::simulator()));
+        devices
+    }
+
+    pub(crate) fn new(info: DeviceInfo, backend: impl Backend) -> Self {
+        tracing::debug!(id = info.id, name = info.name, "opened a device");
+        Self(Arc::new(Shared { info, cache: Cache::default(), backend: Box::new(backend) }))
+    }
+
+    /// Which device this is.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// What it offers to kernels.
+    pub fn target(&self) -> &Target {
+        &self.0.info.target
+    }
+
+    /// Makes a buffer that holds a copy of `data`.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(self, data.len(), false)?;
+        buffer.write(data)?;
+        Ok(buffer)
+    }
+
+    /// Makes a buffer of `len` elements whose bytes are all zero.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, len, true)
+    }
+
+    /// Waits for every launch so far. Returns the first fault among them, unless it has been returned before.
+    pub fn sync(&self) -> Result<()> {
+        self.backend().sync()
+    }
+
+    /// Measures how long the device takes over the launches that `work` makes, and then does as [`sync`](Self::sync).
+    ///
+    /// A driver's own timestamps are used, and the launches are held back until `work` returns or waits, so that the
+    /// host's share is left out. The simulator is measured by the wall clock.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        self.backend().time(Box::new(work))
+    }
+
+    /// The modules that launches on this device have compiled, oldest first.
+    #[doc(hidden)]
+    pub fn modules(&self) -> Vec<Arc<Module>> {
+        self.cache().modules()
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    pub(crate) fn cache(&self) -> &Cache {
+        &self.0.cache
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device").field("id", &self.info().id).field("name", &self.info().name).finish()
+    }
+}
+
+/// Where a launch goes. [`Device`] implements it, and no type outside spirl can.
+pub trait Queue: Sealed {
+    /// The device that runs the launches.
+    fn device(&self) -> &Device;
+}
+
+impl Sealed for Device {}
+
+impl Queue for Device {
+    fn device(&self) -> &Device {
+        self
+    }
+}

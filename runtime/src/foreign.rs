@@ -1,0 +1,102 @@
+//! Runs SPIR-V that spirl did not compile, so that benchmarks can compare kernels with hand-written shaders. Internal.
+
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::backend::Binding;
+use crate::vulkan::{Pipeline, Vulkan};
+use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Result, Slice};
+
+const NAME: &str = "foreign shader";
+
+/// A compute shader on a Vulkan device, with all its arguments in push constants.
+pub struct ForeignShader {
+    pipeline: Arc<Pipeline>,
+    device: Device,
+}
+
+/// A slice that a [`ForeignShader`] uses.
+#[derive(Clone, Copy)]
+pub struct ForeignSlice<'a> {
+    binding: Binding<'a>,
+    address: u64,
+    device: &'a Device,
+}
+
+impl<'a> ForeignSlice<'a> {
+    /// A slice that the shader only reads.
+    pub fn read<T: Pod>(slice: &'a impl AsSlice<T>) -> Self {
+        Self::new(slice.as_slice(), false)
+    }
+
+    /// A slice that the shader may write.
+    pub fn write<T: Pod>(slice: &'a mut impl AsSliceMut<T>) -> Self {
+        Self::new(AsSlice::as_slice(slice), true)
+    }
+
+    fn new<T: Pod>(slice: Slice<'a, T>, writable: bool) -> Self {
+        Self { binding: slice.binding(writable), address: slice.address(), device: slice.device() }
+    }
+
+    /// The device address of its first element.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl ForeignShader {
+    /// Loads a module whose entry point is `main`. With a `subgroup_size`, its subgroups are full and that wide.
+    ///
+    /// # Safety
+    ///
+    /// The module must be valid for the device, and use no descriptors. With a `subgroup_size`, its workgroup's
+    /// extent along x must be a multiple of that.
+    pub unsafe fn load(device: &Device, words: &[u32], subgroup_size: Option<u32>) -> Result<Self> {
+        let target = device.target();
+        if let Some(size) = subgroup_size.filter(|size| !target.subgroup_sizes.contains(size)) {
+            return Err(Error::Limit(format!("{} has no subgroups of {size} lanes", target.name)));
+        }
+        // SAFETY: the device has that width, and the caller vouches for the module.
+        let pipeline = unsafe { device.vulkan()?.pipeline(NAME, words, subgroup_size) }?;
+        Ok(Self { pipeline, device: device.clone() })
+    }
+
+    /// Starts the shader, in order with the device's other work.
+    ///
+    /// # Safety
+    ///
+    /// `constants` must hold every push constant that the shader reads. With them, on this grid, it must touch no
+    /// memory outside `slices`, and write only those that were made by [`ForeignSlice::write`].
+    pub unsafe fn dispatch(&self, groups: [usize; 3], constants: &[u8], slices: &[ForeignSlice<'_>]) -> Result<()> {
+        let (target, bytes) = (self.device.target(), constants.len());
+        if slices.iter().any(|slice| !slice.device.is(&self.device)) {
+            return Err(Error::WrongDevice { kernel: NAME });
+        }
+        let limit = target.limits.argument_bytes as usize;
+        if !bytes.is_multiple_of(4) || bytes > limit {
+            return Err(Error::Limit(format!("push constants take a multiple of 4 bytes up to {limit}, not {bytes}")));
+        }
+        let Some(groups) = Grid::groups(groups).resolve(NAME, [1; 3], target)? else { return Ok(()) };
+        let slices: Vec<_> = slices.iter().map(|slice| slice.binding).collect();
+        // SAFETY: the sizes are within the device's limits, and the caller vouches for the accesses.
+        unsafe { self.device.vulkan()?.run(&self.pipeline, groups, constants, &slices, false) }
+    }
+}
+
+impl Device {
+    /// Whether a [`ForeignShader`] may use the workgroup-scope matrices and tensor loads of `NV_cooperative_matrix2`.
+    #[doc(hidden)]
+    pub fn has_workgroup_matrices(&self) -> bool {
+        self.vulkan().is_ok_and(Vulkan::has_workgroup_matrices)
+    }
+
+    pub(crate) fn vulkan(&self) -> Result<&Vulkan> {
+        let backend: &dyn Any = self.backend();
+        let refuse = || Error::InvalidArgument(format!("`{}` cannot run foreign SPIR-V; use `vulkan`", self.info().id));
+        backend.downcast_ref().ok_or_else(refuse)
+    }
+}

@@ -1,0 +1,69 @@
+//! The size of a launch.
+
+use spirl_trace::Target;
+
+use crate::{Error, Result};
+
+/// How many invocations a launch has, on up to three axes. A grid that is zero on any axis runs nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    extent: [usize; 3],
+    in_threads: bool,
+}
+
+/// `usize`, `[usize; 2]` or `[usize; 3]`. With no other integer among them, bare literals infer.
+pub trait Extent {
+    /// The size on each axis.
+    fn axes(self) -> [usize; 3];
+}
+
+impl Extent for usize {
+    fn axes(self) -> [usize; 3] {
+        [self, 1, 1]
+    }
+}
+
+impl Extent for [usize; 2] {
+    fn axes(self) -> [usize; 3] {
+        [self[0], self[1], 1]
+    }
+}
+
+impl Extent for [usize; 3] {
+    fn axes(self) -> [usize; 3] {
+        self
+    }
+}
+
+impl Grid {
+    /// At least `n`, `[x, y]` or `[x, y, z]` invocations: each axis is rounded up to whole workgroups.
+    pub fn threads(extent: impl Extent) -> Self {
+        Self { extent: extent.axes(), in_threads: true }
+    }
+
+    /// Exactly `n`, `[x, y]` or `[x, y, z]` workgroups.
+    pub fn groups(extent: impl Extent) -> Self {
+        Self { extent: extent.axes(), in_threads: false }
+    }
+
+    /// The workgroups on each axis, or `None` if there are none.
+    pub(crate) fn resolve(self, kernel: &str, workgroup: [u32; 3], target: &Target) -> Result<Option<[u32; 3]>> {
+        if self.extent.contains(&0) {
+            return Ok(None);
+        }
+        let mut groups = [0; 3];
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            let count = self.extent[axis].div_ceil(if self.in_threads { workgroup[axis] as usize } else { 1 });
+            let limit = target.limits.workgroup_count[axis];
+            if count > limit as usize {
+                return Err(Error::Limit(format!(
+                    "the grid of `{kernel}` has {count} workgroups along {name}, and {} allows {limit}; \
+                     spread it over more axes, or give each invocation more work",
+                    target.name
+                )));
+            }
+            groups[axis] = count as u32;
+        }
+        Ok(Some(groups))
+    }
+}

@@ -1,0 +1,144 @@
+//! What a kernel's generated `launch` function calls: it gathers arguments, finds or compiles a pipeline, and runs it.
+
+use std::any::TypeId;
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Pod;
+use rustc_hash::FxHashMap;
+use spirl_codegen::ir::Param;
+use spirl_codegen::{Facts, Module, Program};
+use spirl_trace::{DeviceType, Entry};
+
+use crate::backend::{Binding, Handle};
+use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Queue, Result, Slice, lock};
+
+/// The run-time arguments of one launch, in order. Internal.
+#[derive(Default)]
+pub struct Arguments<'a> {
+    words: Vec<u64>,
+    slices: Vec<Binding<'a>>,
+    /// One for each of `slices`.
+    origins: Vec<Origin<'a>>,
+}
+
+struct Origin<'a> {
+    device: &'a Device,
+    word: usize,
+    element_bytes: usize,
+}
+
+impl<'a> Arguments<'a> {
+    /// No arguments yet.
+    pub fn new() -> Self {
+        Self { words: Vec::with_capacity(16), ..Self::default() }
+    }
+
+    /// Adds an argument that is passed by value.
+    pub fn value<T: DeviceType>(&mut self, value: &T) {
+        value.encode(&mut self.words);
+    }
+
+    /// Adds a `&[T]`.
+    pub fn slice<T: Pod>(&mut self, slice: &'a impl AsSlice<T>) {
+        self.bind(slice.as_slice(), false);
+    }
+
+    /// Adds a `&mut [T]`.
+    pub fn slice_mut<T: Pod>(&mut self, slice: &'a mut impl AsSliceMut<T>) {
+        self.bind(AsSlice::as_slice(slice), true);
+    }
+
+    fn bind<T: Pod>(&mut self, slice: Slice<'a, T>, writable: bool) {
+        self.origins.push(Origin { device: slice.device(), word: self.words.len(), element_bytes: size_of::<T>() });
+        self.slices.push(slice.binding(writable));
+        self.words.extend([slice.address(), slice.len() as u64]);
+    }
+
+    /// Whether these are what a kernel expects. Its bounds checks, and the barriers round it, mean nothing otherwise.
+    fn fit(&self, params: &[Param]) -> bool {
+        let expected = params.iter().enumerate().filter_map(|(word, param)| match *param {
+            Param::Buffer { writable, element_bytes } => Some((word, element_bytes as usize, writable)),
+            Param::Scalar(_) => None,
+        });
+        let given =
+            self.origins.iter().zip(&self.slices).map(|(at, slice)| (at.word, at.element_bytes, slice.writable));
+        params.len() == self.words.len() && expected.eq(given)
+    }
+}
+
+/// Starts a kernel, compiling it first if the device has not seen it with arguments like these. Internal.
+pub fn launch(queue: &impl Queue, entry: &Entry, grid: Grid, arguments: Arguments<'_>) -> Result<()> {
+    launch_on(queue.device(), entry, grid, &arguments)
+}
+
+fn launch_on(device: &Device, entry: &Entry, grid: Grid, arguments: &Arguments<'_>) -> Result<()> {
+    if arguments.origins.iter().any(|origin| !origin.device.is(device)) {
+        return Err(Error::WrongDevice { kernel: entry.name });
+    }
+    let instance = device.cache().instance(device, entry)?;
+    let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size(), device.target())? else {
+        return Ok(());
+    };
+    let variant = device.cache().variant(device, &instance, instance.program.facts(&arguments.words, groups))?;
+    if !arguments.fit(&variant.module.ir().params) {
+        let name = entry.name;
+        return Err(Error::InvalidArgument(format!(
+            "a bug in spirl: `{name}` and its launch disagree on its arguments"
+        )));
+    }
+    device.backend().dispatch(&variant.pipeline, groups, &arguments.words, &arguments.slices)
+}
+
+/// The kernels that one device has compiled.
+///
+/// No lock is held while compiling. Threads that race to the same kernel each compile it, and the first result stays.
+#[derive(Default)]
+pub(crate) struct Cache {
+    instances: Mutex<FxHashMap<TypeId, ByComptime>>,
+    modules: Mutex<Vec<Arc<Module>>>,
+}
+
+type ByComptime = FxHashMap<Vec<u64>, Arc<Instance>>;
+
+/// A kernel with its generic arguments and `#[comptime]` values chosen.
+struct Instance {
+    program: Program,
+    variants: Mutex<FxHashMap<Facts, Arc<Variant>>>,
+}
+
+/// An [`Instance`] specialised on the facts of a launch.
+struct Variant {
+    module: Arc<Module>,
+    pipeline: Handle,
+}
+
+impl Cache {
+    pub fn modules(&self) -> Vec<Arc<Module>> {
+        lock(&self.modules).clone()
+    }
+
+    fn instance(&self, device: &Device, entry: &Entry) -> Result<Arc<Instance>> {
+        if let Some(instance) = lock(&self.instances).get(&entry.id).and_then(|known| known.get(&entry.comptime)) {
+            return Ok(instance.clone());
+        }
+        let instance =
+            Arc::new(Instance { program: Program::new(entry, device.target())?, variants: Mutex::default() });
+        let mut instances = lock(&self.instances);
+        Ok(instances.entry(entry.id).or_default().entry(entry.comptime.clone()).or_insert(instance).clone())
+    }
+
+    fn variant(&self, device: &Device, instance: &Instance, facts: Facts) -> Result<Arc<Variant>> {
+        if let Some(variant) = lock(&instance.variants).get(&facts) {
+            return Ok(variant.clone());
+        }
+        let module = Arc::new(instance.program.compile(&facts)?);
+        tracing::debug!(kernel = module.ir().name, ?facts, words = module.words().len(), "compiled a kernel");
+        let pipeline = device.backend().load(&module)?;
+        let mut variants = lock(&instance.variants);
+        let variant = variants.entry(facts).or_insert_with(|| {
+            lock(&self.modules).push(module.clone());
+            Arc::new(Variant { module, pipeline })
+        });
+        Ok(variant.clone())
+    }
+}

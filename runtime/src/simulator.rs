@@ -1,0 +1,83 @@
+//! The simulator as a device. A launch runs at once, but what goes wrong in it waits for a read or a sync, as on a GPU.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use spirl_codegen::Module;
+use spirl_codegen::ir::Param;
+use spirl_simulator::{Argument, Launch};
+
+use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
+use crate::{Error, Result, lock};
+
+/// A host that overcommits would grant much more, and kill the process once it was used.
+const LARGEST_BUFFER: u64 = 4 << 30;
+
+type Memory = Mutex<Vec<u8>>;
+
+#[derive(Default)]
+pub(crate) struct Simulator {
+    /// The first failure that nobody has seen. A launch holds this lock throughout, so it may lock its memory in any
+    /// order.
+    pending: Mutex<Option<Error>>,
+}
+
+impl Backend for Simulator {
+    fn allocate(&self, bytes: usize, _zeroed: bool) -> Result<(Handle, u64)> {
+        if bytes as u64 > LARGEST_BUFFER {
+            return Err(Error::out_of_memory(bytes, format!("the simulator's largest buffer has {LARGEST_BUFFER}")));
+        }
+        let data = bytemuck::try_zeroed_vec(bytes).map_err(|()| Error::out_of_memory(bytes, "the host has no room"))?;
+        Ok((Handle::new(Memory::new(data)), 0))
+    }
+
+    fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
+        lock(memory.get::<Memory>())[start..][..data.len()].copy_from_slice(data);
+        Ok(())
+    }
+
+    fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
+        self.sync()?;
+        data.copy_from_slice(&lock(memory.get::<Memory>())[start..][..data.len()]);
+        Ok(())
+    }
+
+    fn load(&self, module: &Arc<Module>) -> Result<Handle> {
+        Ok(Handle::new(module.clone()))
+    }
+
+    fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
+        let kernel = pipeline.get::<Arc<Module>>().ir();
+        let mut allocations: Vec<&Memory> = Vec::new();
+        let mut arguments: Vec<_> = words.iter().map(|&word| Argument::Scalar(word)).collect();
+        let buffers =
+            arguments.iter_mut().zip(&kernel.params).filter(|(_, param)| matches!(param, Param::Buffer { .. }));
+        for ((argument, _), slice) in buffers.zip(slices) {
+            let allocation = slice.memory.get::<Memory>();
+            let memory = allocations.iter().position(|&known| std::ptr::eq(known, allocation)).unwrap_or_else(|| {
+                allocations.push(allocation);
+                allocations.len() - 1
+            });
+            *argument = Argument::Slice { memory, start: slice.start, bytes: slice.bytes };
+        }
+
+        let mut pending = lock(&self.pending);
+        let mut guards: Vec<_> = allocations.into_iter().map(lock).collect();
+        let mut memory: Vec<_> = guards.iter_mut().map(|data| data.as_mut_slice()).collect();
+        let failure = match spirl_simulator::run(kernel, Launch { groups, arguments: &arguments, memory: &mut memory })
+        {
+            Ok(fault) => fault.map(|index| Error::Fault(kernel.faults[index as usize].clone())),
+            Err(error) => Some(Error::Simulation(error.to_string())),
+        };
+        *pending = pending.take().or(failure);
+        Ok(())
+    }
+
+    fn sync(&self) -> Result<()> {
+        lock(&self.pending).take().map_or(Ok(()), Err)
+    }
+
+    fn time(&self, work: Work<'_>) -> Result<Duration> {
+        time_on_host(self, work)
+    }
+}

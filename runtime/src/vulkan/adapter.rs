@@ -1,0 +1,243 @@
+//! Physical devices: which can be used, which is best, and what each offers as a [`Target`].
+
+use std::cmp::Reverse;
+
+use ash::{khr, vk};
+use spirl_trace::{Component, MatrixShape, Target};
+
+use super::extensions::COMPONENT_BFLOAT16;
+use super::features::Features;
+use super::instance::Instance;
+use crate::{DeviceInfo, DeviceKind};
+
+/// A physical device that has everything essential.
+pub struct Adapter {
+    pub physical: vk::PhysicalDevice,
+    pub info: DeviceInfo,
+    pub features: Features,
+    pub family: u32,
+    /// Zero if the queue has no clock.
+    pub timestamp_bits: u32,
+    /// Nanoseconds in one tick of the clock.
+    pub timestamp_period: f32,
+    pub largest_buffer: u64,
+    pub pins_subgroups: bool,
+    rank: u8,
+}
+
+#[derive(Default)]
+struct Properties {
+    limits: vk::PhysicalDeviceLimits,
+    v11: vk::PhysicalDeviceVulkan11Properties<'static>,
+    v12: vk::PhysicalDeviceVulkan12Properties<'static>,
+    v13: vk::PhysicalDeviceVulkan13Properties<'static>,
+    matrix: vk::PhysicalDeviceCooperativeMatrixPropertiesKHR<'static>,
+}
+
+/// Every device in the loader's order, which gives each its number, or the reason why it cannot be used.
+pub fn enumerate(instance: &Instance) -> Result<Vec<Result<Adapter, String>>, String> {
+    // SAFETY: the instance is alive.
+    let devices = unsafe { instance.raw.enumerate_physical_devices() }
+        .map_err(|error| format!("the Vulkan loader found no device ({error:?}); install a driver, or use `sim`"))?;
+    // SAFETY: each handle is the instance's.
+    Ok(devices.into_iter().enumerate().map(|(index, device)| unsafe { examine(instance, device, index) }).collect())
+}
+
+/// The usable devices, best first. Equals keep the loader's order.
+pub fn ranked(adapters: Vec<Result<Adapter, String>>) -> Vec<Adapter> {
+    let mut usable: Vec<_> = adapters.into_iter().flatten().collect();
+    usable.sort_by_key(|adapter| Reverse(adapter.rank));
+    usable
+}
+
+/// # Safety
+///
+/// `physical` must be a device of `instance`.
+unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usize) -> Result<Adapter, String> {
+    // SAFETY: the caller vouches for the handle.
+    let core = unsafe { instance.raw.get_physical_device_properties(physical) };
+    let name = core.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned();
+    if core.api_version < vk::API_VERSION_1_3 {
+        let minor = vk::api_version_minor(core.api_version);
+        return Err(format!("{name} has Vulkan 1.{minor}, and spirl needs 1.3; update its driver"));
+    }
+    let failed = |error| format!("{name} could not be queried ({error:?})");
+    // SAFETY: it has Vulkan 1.3.
+    let features = unsafe { Features::query(&instance.raw, physical) }.map_err(failed)?;
+    let missing = features.missing();
+    if !missing.is_empty() {
+        return Err(format!("{name} lacks {}, which spirl needs", missing.join(" and ")));
+    }
+
+    // SAFETY: the caller vouches for the handle.
+    let families = unsafe { instance.raw.get_physical_device_queue_family_properties(physical) };
+    let family = compute_family(&families).ok_or_else(|| format!("{name} has no compute queue"))?;
+
+    let mut properties = Properties { limits: core.limits, ..Properties::default() };
+    let mut head = vk::PhysicalDeviceProperties2::default()
+        .push_next(&mut properties.v11)
+        .push_next(&mut properties.v12)
+        .push_next(&mut properties.v13);
+    if features.matrix.is_some() {
+        head = head.push_next(&mut properties.matrix);
+    }
+    // SAFETY: the device knows every structure in the chain.
+    unsafe { instance.raw.get_physical_device_properties2(physical, &mut head) };
+
+    let mut target = target(&name, &features, &properties);
+    if properties.matrix.cooperative_matrix_supported_stages.contains(vk::ShaderStageFlags::COMPUTE) {
+        let extension = khr::cooperative_matrix::Instance::new(&instance.entry, &instance.raw);
+        // SAFETY: the stages are set only where the device has the extension.
+        let listed =
+            unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) }.map_err(failed)?;
+        target.matrices = listed.iter().filter_map(|shape| matrix_shape(shape, &features)).collect();
+    }
+
+    let (kind, rank) = match core.device_type {
+        vk::PhysicalDeviceType::DISCRETE_GPU => (DeviceKind::Gpu, 3),
+        vk::PhysicalDeviceType::INTEGRATED_GPU => (DeviceKind::Gpu, 2),
+        vk::PhysicalDeviceType::CPU => (DeviceKind::Cpu, 0),
+        _ => (DeviceKind::Gpu, 1),
+    };
+    Ok(Adapter {
+        physical,
+        info: DeviceInfo { id: format!("vulkan:{index}"), name, kind, target },
+        family: family as u32,
+        timestamp_bits: families[family].timestamp_valid_bits,
+        timestamp_period: core.limits.timestamp_period,
+        largest_buffer: properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size),
+        pins_subgroups: pins_subgroups(&features, &properties),
+        features,
+        rank,
+    })
+}
+
+/// Prefers a family without graphics: on NVIDIA's, kernels with much workgroup memory run up to twice as fast.
+fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<usize> {
+    let has = |index: usize, flag| families[index].queue_flags.contains(flag);
+    (0..families.len())
+        .filter(|&index| has(index, vk::QueueFlags::COMPUTE))
+        .min_by_key(|&index| has(index, vk::QueueFlags::GRAPHICS))
+}
+
+fn all<const N: usize>(flags: [vk::Bool32; N]) -> bool {
+    !flags.contains(&vk::FALSE)
+}
+
+fn pins_subgroups(features: &Features, properties: &Properties) -> bool {
+    all([features.v13.subgroup_size_control])
+        && properties.v13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
+}
+
+/// The target, apart from its matrices.
+fn target(name: &str, features: &Features, properties: &Properties) -> Target {
+    use vk::{ShaderFloatControlsIndependence as Independence, SubgroupFeatureFlags as Subgroup};
+    let Properties { limits, v11, v12, v13, .. } = properties;
+    let mut target = Target::vulkan();
+    target.name = name.into();
+    target.matrices.clear();
+
+    // A module sets each width's float modes alone, which a device may allow for all widths, for 32 bits, or for none.
+    let denormals = v12.denorm_behavior_independence;
+    let has = &mut target.features;
+    has.int8 = all([features.v12.shader_int8, features.v12.storage_buffer8_bit_access]);
+    has.int16 = all([features.core.shader_int16, features.v11.storage_buffer16_bit_access]);
+    has.float16 = has.int16
+        && denormals == Independence::ALL
+        && v12.rounding_mode_independence == Independence::ALL
+        && all([
+            features.v12.shader_float16,
+            v12.shader_rounding_mode_rte_float16,
+            v12.shader_denorm_preserve_float16,
+            v12.shader_signed_zero_inf_nan_preserve_float16,
+        ]);
+    has.float64 = all([features.core.shader_float64]);
+    has.special_values32 = all([v12.shader_signed_zero_inf_nan_preserve_float32]);
+    has.special_values64 = has.float64 && all([v12.shader_signed_zero_inf_nan_preserve_float64]);
+    has.subnormals32 = denormals != Independence::NONE && all([v12.shader_denorm_preserve_float32]);
+    has.subnormals64 = has.float64 && denormals == Independence::ALL && all([v12.shader_denorm_preserve_float64]);
+    has.subgroup_operations = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+        && v11.subgroup_supported_operations.contains(Subgroup::BASIC | Subgroup::VOTE | Subgroup::SHUFFLE);
+
+    target.limits.workgroup_invocations = limits.max_compute_work_group_invocations;
+    target.limits.workgroup_size = limits.max_compute_work_group_size;
+    target.limits.workgroup_subgroups = v13.max_compute_workgroup_subgroups;
+    target.limits.workgroup_count = limits.max_compute_work_group_count;
+    target.limits.shared_bytes = limits.max_compute_shared_memory_size;
+    target.limits.argument_bytes = limits.max_push_constants_size;
+
+    target.subgroup_size = v11.subgroup_size;
+    target.subgroup_sizes = if pins_subgroups(features, properties) {
+        let range = v13.min_subgroup_size..=v13.max_subgroup_size;
+        (0..u32::BITS).map(|bit| 1 << bit).filter(|size| range.contains(size)).collect()
+    } else {
+        vec![v11.subgroup_size]
+    };
+    target
+}
+
+/// A multiply that the device lists, if modules can use it.
+fn matrix_shape(listed: &vk::CooperativeMatrixPropertiesKHR<'_>, features: &Features) -> Option<MatrixShape> {
+    use vk::ComponentTypeKHR as Listed;
+    let bytes = all([features.v12.shader_int8]);
+    let bfloat16 = features.bfloat16.is_some_and(|has| all([has.shader_type, has.cooperative_matrix]));
+    let component = |listed| match listed {
+        Listed::FLOAT16 if all([features.v12.shader_float16]) => Some(Component::F16),
+        COMPONENT_BFLOAT16 if bfloat16 => Some(Component::BF16),
+        Listed::FLOAT32 => Some(Component::F32),
+        Listed::SINT8 if bytes => Some(Component::I8),
+        Listed::UINT8 if bytes => Some(Component::U8),
+        Listed::SINT32 => Some(Component::I32),
+        Listed::UINT32 => Some(Component::U32),
+        _ => None,
+    };
+    let plain = listed.scope == vk::ScopeKHR::SUBGROUP
+        && listed.saturating_accumulation == vk::FALSE
+        && listed.c_type == listed.result_type;
+    let (a, b, accumulator) = (component(listed.a_type)?, component(listed.b_type)?, component(listed.c_type)?);
+    plain.then(|| MatrixShape::new([listed.m_size, listed.n_size, listed.k_size], a, b, accumulator))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_compute_only_family_wins() {
+        use vk::QueueFlags as Q;
+        let families = [Q::TRANSFER, Q::GRAPHICS | Q::COMPUTE, Q::COMPUTE | Q::TRANSFER]
+            .map(|flags| vk::QueueFamilyProperties::default().queue_flags(flags));
+        assert_eq!([1, 2, 3].map(|count| compute_family(&families[..count])), [None, Some(1), Some(2)]);
+    }
+
+    #[test]
+    fn a_bare_device_inherits_nothing_from_the_preset() {
+        let features = Features::default();
+        assert_eq!(target("bare", &features, &Properties::default()).features, Default::default());
+        assert!(features.missing().contains(&"shaderInt64"));
+    }
+
+    #[test]
+    fn tied_float_modes_are_not_offered() {
+        use vk::ShaderFloatControlsIndependence as Independence;
+        let mut features = Features::default();
+        features.core = features.core.shader_int16(true).shader_float64(true);
+        features.v11 = features.v11.storage_buffer16_bit_access(true);
+        features.v12 = features.v12.shader_float16(true);
+        let offered = |independence| {
+            let v12 = vk::PhysicalDeviceVulkan12Properties::default()
+                .denorm_behavior_independence(independence)
+                .rounding_mode_independence(Independence::ALL)
+                .shader_rounding_mode_rte_float16(true)
+                .shader_signed_zero_inf_nan_preserve_float16(true)
+                .shader_denorm_preserve_float16(true)
+                .shader_denorm_preserve_float32(true)
+                .shader_denorm_preserve_float64(true);
+            let has = target("", &features, &Properties { v12, ..Properties::default() }).features;
+            [has.float16, has.subnormals32, has.subnormals64]
+        };
+        assert_eq!(offered(Independence::ALL), [true; 3]);
+        assert_eq!(offered(Independence::TYPE_32_ONLY), [false, true, false]);
+        assert_eq!(offered(Independence::NONE), [false; 3]);
+    }
+}

@@ -1,0 +1,120 @@
+//! Vulkan buffers, and the record of their use from which barriers and lifetimes follow.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use ash::vk;
+use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
+use gpu_allocator::{AllocationError, MemoryLocation};
+
+use super::context::Context;
+use super::failed;
+use crate::{Error, Result, lock};
+
+/// Where a buffer's memory is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// Device-local, for kernels.
+    Device,
+    /// Mapped and coherent on the host, for transfers.
+    Staging,
+}
+
+/// A buffer that is destroyed as it drops. Only a `Memory`, which delays that, is given to the queue.
+pub struct Buffer {
+    pub raw: vk::Buffer,
+    pub place: Place,
+    pub allocation: Allocation,
+    /// Zero for staging.
+    pub address: u64,
+    pub history: History,
+    context: Arc<Context>,
+}
+
+impl Buffer {
+    pub fn new(context: &Arc<Context>, bytes: usize, place: Place) -> Result<Self> {
+        use vk::BufferUsageFlags as Usage;
+        // Vulkan has no empty buffers, and fills whole words only.
+        let largest = context.largest_buffer;
+        let size = (bytes as u64).max(1).checked_next_multiple_of(16).filter(|&size| size <= largest);
+        let size =
+            size.ok_or_else(|| Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}")))?;
+        let full = || Error::out_of_memory(bytes, "the device has no room; drop some buffers first");
+        let refused = |call| {
+            move |error| match error {
+                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => full(),
+                _ => failed(call)(error),
+            }
+        };
+        let (usage, location) = match place {
+            Place::Device => (Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS, MemoryLocation::GpuOnly),
+            // Cached host memory serves both directions, and leaves the device's own to kernels.
+            Place::Staging => (Usage::empty(), MemoryLocation::GpuToCpu),
+        };
+
+        let device = &context.device;
+        let info = vk::BufferCreateInfo::default().size(size).usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        // SAFETY: the size is neither zero nor past the limit.
+        let raw = unsafe { device.create_buffer(&info, None) }.map_err(refused("vkCreateBuffer"))?;
+        let (allocation, history) = Default::default();
+        let mut buffer = Self { raw, place, allocation, address: 0, history, context: context.clone() };
+
+        // SAFETY: the buffer is this device's.
+        let mut requirements = unsafe { device.get_buffer_memory_requirements(raw) };
+        // Kernels rely on 16. Whole cache lines keep the rows of a matrix from straddling them.
+        requirements.alignment = requirements.alignment.max(256);
+        let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
+        let request = AllocationCreateDesc { name: "", requirements, location, linear: true, allocation_scheme };
+        buffer.allocation = lock(&context.allocator).allocate(&request).map_err(|error| match error {
+            AllocationError::OutOfMemory => full(),
+            AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => full(),
+            _ => Error::Driver(format!("cannot allocate {bytes} bytes: {error}")),
+        })?;
+        // SAFETY: the memory meets the buffer's requirements, and the allocator lets it have addresses.
+        unsafe {
+            let (memory, offset) = (buffer.allocation.memory(), buffer.allocation.offset());
+            device.bind_buffer_memory(raw, memory, offset).map_err(refused("vkBindBufferMemory"))?;
+            if place == Place::Device {
+                buffer.address = device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw));
+            }
+        }
+        Ok(buffer)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the stream lets go of a buffer only once the queue has done with it.
+        unsafe { self.context.device.destroy_buffer(self.raw, None) };
+        if let Err(error) = lock(&self.context.allocator).free(std::mem::take(&mut self.allocation)) {
+            tracing::warn!(%error, "cannot free a buffer");
+        }
+    }
+}
+
+/// When a buffer was last used. An epoch is the stretch between two barriers; epochs and batches count from 1.
+///
+/// The fields change only under the stream's lock, and are atomic just so that buffers can be shared.
+#[derive(Default)]
+pub struct History {
+    read_epoch: AtomicU64,
+    write_epoch: AtomicU64,
+    batch: AtomicU64,
+}
+
+impl History {
+    /// Whether one more use in this epoch would race with an earlier one.
+    pub fn conflicts(&self, epoch: u64, writes: bool) -> bool {
+        self.write_epoch.load(Relaxed) == epoch || (writes && self.read_epoch.load(Relaxed) == epoch)
+    }
+
+    pub fn note(&self, epoch: u64, writes: bool, batch: u64) {
+        (if writes { &self.write_epoch } else { &self.read_epoch }).store(epoch, Relaxed);
+        self.batch.store(batch, Relaxed);
+    }
+
+    /// The last batch that uses the buffer.
+    pub fn batch(&self) -> u64 {
+        self.batch.load(Relaxed)
+    }
+}

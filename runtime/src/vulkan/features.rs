@@ -1,0 +1,129 @@
+//! The optional features of a physical device: which it has, and turning on those that modules use.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use ash::prelude::VkResult;
+use ash::{khr, vk};
+
+use super::extensions::{BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features};
+
+/// What a device has, among the things that spirl enables. The structures are not linked to each other.
+#[derive(Default)]
+pub struct Features {
+    pub core: vk::PhysicalDeviceFeatures,
+    pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    pub matrix: Option<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>>,
+    pub matrix2: Option<Matrix2Features>,
+    pub bfloat16: Option<Bfloat16Features>,
+    pub reconvergence: Option<vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>>,
+}
+
+/// Links the structures of the extensions that are present into `$head`.
+macro_rules! chain {
+    ($head:expr, $features:ident) => {
+        chain!($head, $features: matrix matrix2 bfloat16 reconvergence)
+    };
+    ($head:expr, $features:ident: $($extension:ident)*) => {{
+        let mut head = $head.push_next(&mut $features.v11).push_next(&mut $features.v12).push_next(&mut $features.v13);
+        $(if let Some(next) = &mut $features.$extension {
+            head = head.push_next(next);
+        })*
+        head
+    }};
+}
+
+/// A copy of `$from` with only the named features left on.
+macro_rules! keep {
+    ($from:expr, $ty:ident: $($field:ident)*) => {
+        vk::$ty { $($field: $from.$field,)* ..Default::default() }
+    };
+}
+
+impl Features {
+    /// # Safety
+    ///
+    /// `physical` must be a Vulkan 1.3 device of `instance`.
+    pub unsafe fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> VkResult<Self> {
+        // SAFETY: the caller vouches for the handle.
+        let extensions = unsafe { instance.enumerate_device_extension_properties(physical) }?;
+        let has = |name: &CStr| extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+        let mut all = Self {
+            matrix: has(khr::cooperative_matrix::NAME).then(Default::default),
+            matrix2: has(MATRIX_2).then(Default::default),
+            bfloat16: has(BFLOAT16).then(Default::default),
+            reconvergence: has(khr::shader_maximal_reconvergence::NAME).then(Default::default),
+            ..Self::default()
+        };
+        let mut head = chain!(vk::PhysicalDeviceFeatures2::default(), all);
+        // SAFETY: the device knows every structure in the chain.
+        unsafe { instance.get_physical_device_features2(physical, &mut head) };
+        all.core = head.features;
+        Ok(all.wanted())
+    }
+
+    /// Leaves out what no module uses, since some features, such as robust access, cost speed.
+    fn wanted(&self) -> Self {
+        let matrix = self.matrix.filter(|has| has.cooperative_matrix == vk::TRUE);
+        Self {
+            core: keep!(self.core, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64),
+            v11: keep!(self.v11, PhysicalDeviceVulkan11Features: storage_buffer16_bit_access),
+            v12: keep!(self.v12, PhysicalDeviceVulkan12Features:
+                buffer_device_address vulkan_memory_model vulkan_memory_model_device_scope timeline_semaphore
+                shader_int8 shader_float16 storage_buffer8_bit_access shader_subgroup_extended_types scalar_block_layout
+            ),
+            v13: keep!(self.v13, PhysicalDeviceVulkan13Features:
+                subgroup_size_control compute_full_subgroups synchronization2 maintenance4
+            ),
+            matrix: matrix.map(|has| keep!(has, PhysicalDeviceCooperativeMatrixFeaturesKHR: cooperative_matrix)),
+            matrix2: matrix.and(self.matrix2).map(|has| Matrix2Features { p_next: null_mut(), ..has }),
+            bfloat16: self.bfloat16.map(|has| Bfloat16Features { p_next: null_mut(), ..has }),
+            reconvergence: self.reconvergence.map(
+                |has| keep!(has, PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: shader_maximal_reconvergence),
+            ),
+        }
+    }
+
+    /// The essential features that are absent.
+    pub fn missing(&self) -> Vec<&'static str> {
+        let essential = [
+            ("bufferDeviceAddress", self.v12.buffer_device_address),
+            ("shaderInt64", self.core.shader_int64),
+            ("vulkanMemoryModel", self.v12.vulkan_memory_model),
+            ("timelineSemaphore", self.v12.timeline_semaphore),
+            ("synchronization2", self.v13.synchronization2),
+            ("computeFullSubgroups", self.v13.compute_full_subgroups),
+        ];
+        essential.into_iter().filter(|&(_, has)| has == vk::FALSE).map(|(name, _)| name).collect()
+    }
+
+    /// Makes a device with all of these on, and one queue.
+    ///
+    /// # Safety
+    ///
+    /// The features and the queue family must be those of `physical`, a device of `instance`.
+    pub unsafe fn create_device(
+        &self,
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        family: u32,
+    ) -> VkResult<ash::Device> {
+        let extensions = [
+            self.matrix.map(|_| khr::cooperative_matrix::NAME),
+            self.matrix2.map(|_| MATRIX_2),
+            self.bfloat16.map(|_| BFLOAT16),
+            self.reconvergence.map(|_| khr::shader_maximal_reconvergence::NAME),
+        ];
+        let extensions: Vec<_> = extensions.into_iter().flatten().map(CStr::as_ptr).collect();
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions)
+            .enabled_features(&self.core);
+        let mut linked = self.wanted();
+        // SAFETY: the caller vouches that the device has all this.
+        unsafe { instance.create_device(physical, &chain!(info, linked), None) }
+    }
+}

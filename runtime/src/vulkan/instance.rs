@@ -1,0 +1,125 @@
+//! The Vulkan loader, instances, and the messages of the validation layer.
+
+use std::ffi::{CStr, c_void};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ash::{ext, vk};
+
+use crate::{Error, Result, lock};
+
+const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
+
+/// The first few messages say what is wrong; the rest repeat them.
+const MOST_MESSAGES: usize = 16;
+
+type Messages = Mutex<Vec<String>>;
+
+pub struct Instance {
+    pub entry: ash::Entry,
+    pub raw: ash::Instance,
+    messenger: vk::DebugUtilsMessengerEXT,
+    /// In an `Arc` because the messenger keeps its address.
+    messages: Arc<Messages>,
+}
+
+impl Instance {
+    /// The instance that the whole process shares, or the reason why there is none.
+    ///
+    /// It is never destroyed. That keeps the drivers loaded, and some of them do not survive many reloads.
+    pub fn shared() -> Result<Arc<Self>, String> {
+        static SHARED: OnceLock<Result<Arc<Instance>, String>> = OnceLock::new();
+        let create = || {
+            // SAFETY: this runs the initialisers of the system's Vulkan loader, which has to be trusted.
+            let entry = unsafe { ash::Entry::load() }.map_err(|error| {
+                format!("there is no Vulkan loader ({error}); install a Vulkan driver, or use `sim`")
+            })?;
+            Self::create(entry, vk::InstanceCreateInfo::default())
+                .map(Arc::new)
+                .map_err(|error| format!("no Vulkan driver would start ({error:?}); install one, or use `sim`"))
+        };
+        SHARED.get_or_init(create).clone()
+    }
+
+    /// A new instance under the validation layer. Each device gets its own, so that a message has one owner.
+    pub fn validating() -> Result<Arc<Self>, String> {
+        use vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Type};
+        let refuse = |error| {
+            format!(
+                "SPIRL_VALIDATE is set, but the layer {LAYER:?} would not start ({error:?}); \
+                 install the Vulkan validation layers, or unset it"
+            )
+        };
+        let layers = [LAYER.as_ptr()];
+        let extensions = [ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()];
+        let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
+        let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
+        let info = vk::InstanceCreateInfo::default()
+            .enabled_layer_names(&layers)
+            .enabled_extension_names(&extensions)
+            .push_next(&mut features);
+        let mut instance = Self::create(Self::shared()?.entry.clone(), info).map_err(refuse)?;
+
+        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(Severity::WARNING | Severity::ERROR)
+            .message_type(Type::GENERAL | Type::VALIDATION | Type::PERFORMANCE)
+            .pfn_user_callback(Some(receive))
+            .user_data(Arc::as_ptr(&instance.messages).cast_mut().cast());
+        // SAFETY: the extension is enabled, and `messages` outlives the messenger.
+        instance.messenger = unsafe { instance.debug().create_debug_utils_messenger(&info, None) }.map_err(refuse)?;
+        Ok(Arc::new(instance))
+    }
+
+    fn create(entry: ash::Entry, info: vk::InstanceCreateInfo<'_>) -> Result<Self, vk::Result> {
+        let application = vk::ApplicationInfo::default().engine_name(c"spirl").api_version(vk::API_VERSION_1_3);
+        // SAFETY: everything that the structure points to is alive.
+        let raw = unsafe { entry.create_instance(&info.application_info(&application), None) }?;
+        Ok(Self { entry, raw, messenger: vk::DebugUtilsMessengerEXT::null(), messages: Arc::default() })
+    }
+
+    fn debug(&self) -> ext::debug_utils::Instance {
+        ext::debug_utils::Instance::new(&self.entry, &self.raw)
+    }
+
+    /// Fails with what the validation layer has said since the last call.
+    pub fn take_messages(&self) -> Result<()> {
+        let messages = std::mem::take(&mut *lock(&self.messages));
+        if messages.is_empty() { Ok(()) } else { Err(Error::Validation(messages.join("\n"))) }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: a device keeps its instance alive, so none is left.
+        unsafe {
+            if self.messenger != vk::DebugUtilsMessengerEXT::null() {
+                self.debug().destroy_debug_utils_messenger(self.messenger, None);
+            }
+            self.raw.destroy_instance(None);
+        }
+        // No call is left to return these from, and whoever asked for validation must not miss them. A test harness
+        // captures `eprintln!`, and would lose the text in the abort.
+        if let Err(error) = self.take_messages() {
+            use std::io::Write;
+            let _ = writeln!(std::io::stderr(), "spirl: as a device closes, {error}");
+            std::process::abort();
+        }
+    }
+}
+
+unsafe extern "system" fn receive(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    messages: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the layer passes a valid record, and the pointer that the messenger was made with.
+    let (name, text, messages) =
+        unsafe { ((*data).message_id_name_as_c_str(), (*data).message_as_c_str(), &*messages.cast::<Messages>()) };
+    let mut messages = lock(messages);
+    // The loader speaks of the machine's other drivers, not of this program.
+    if name != Some(c"Loader Message") && messages.len() < MOST_MESSAGES {
+        let [name, text] = [name, text].map(|part| part.unwrap_or_default().to_string_lossy());
+        messages.push(format!("{name}: {text}"));
+    }
+    vk::FALSE
+}

@@ -1,0 +1,250 @@
+//! The Vulkan back end.
+//!
+//! `instance` loads the driver, `adapter` and `features` describe its devices, and `context` opens one. `stream` orders
+//! all work on one queue. This file turns the operations of a [`Backend`] into commands for it.
+
+mod adapter;
+mod buffer;
+mod context;
+mod extensions;
+mod faults;
+mod features;
+mod instance;
+mod memory;
+mod pipeline;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod timer;
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use ash::vk;
+use spirl_codegen::Module;
+
+use self::buffer::Place;
+use self::context::Context;
+use self::faults::Faults;
+use self::instance::Instance;
+use self::memory::{Memory, STAGING_BYTES};
+pub use self::pipeline::Pipeline;
+use self::stream::Stream;
+use self::timer::Clock;
+use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
+use crate::{DeviceInfo, Error, Result};
+
+/// The usable devices, best first. Without a driver there are none.
+pub fn list() -> Vec<DeviceInfo> {
+    let adapters = Instance::shared().and_then(|instance| adapter::enumerate(&instance));
+    let adapters = adapters.inspect_err(|reason| tracing::info!(reason, "no Vulkan devices")).unwrap_or_default();
+    for reason in adapters.iter().filter_map(|adapter| adapter.as_ref().err()) {
+        tracing::info!(reason, "skipped a Vulkan device");
+    }
+    adapter::ranked(adapters).into_iter().map(|adapter| adapter.info).collect()
+}
+
+/// Opens the device with the given number, or else the best. `id` is for messages.
+pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
+    let refuse = |reason| Error::no_device(id, reason);
+    let instance = if validating() { Instance::validating() } else { Instance::shared() }.map_err(refuse)?;
+    let mut adapters = adapter::enumerate(&instance).map_err(refuse)?;
+    let adapter = match (index, adapters.len()) {
+        (_, 0) => Err("the Vulkan loader found no device; install a driver, or use `sim`".into()),
+        (Some(index), count) if index >= count => Err(format!("the last Vulkan device is `vulkan:{}`", count - 1)),
+        (Some(index), _) => adapters.swap_remove(index),
+        (None, _) => {
+            let reasons: Vec<_> = adapters.iter().filter_map(|adapter| adapter.as_ref().err().cloned()).collect();
+            adapter::ranked(adapters).into_iter().next().ok_or_else(|| reasons.join("; "))
+        }
+    }
+    .map_err(refuse)?;
+
+    // SAFETY: the adapter is the instance's, and the new device has one queue, in that family.
+    let stream = Arc::new(unsafe { Stream::new(Arc::new(Context::new(instance, &adapter)?), adapter.family) }?);
+    let faults = Faults::new(zeros(&stream, Faults::BYTES)?);
+    let fed = stream.clone();
+    let feeder = thread::Builder::new()
+        .name("spirl queue".into())
+        .spawn(move || fed.feed())
+        .map_err(|error| refuse(format!("cannot start a thread for its queue: {error}")))?;
+    let clock = Clock { bits: adapter.timestamp_bits, nanoseconds_per_tick: adapter.timestamp_period };
+    let workgroup_matrices = adapter
+        .features
+        .matrix2
+        .is_some_and(|has| [has.workgroup_scope, has.flexible_dimensions, has.tensor_addressing] == [vk::TRUE; 3]);
+    let clock = Some(clock).filter(|clock| clock.bits > 0);
+    Ok((adapter.info, Vulkan { stream, faults, feeder: Some(feeder), clock, workgroup_matrices }))
+}
+
+fn validating() -> bool {
+    std::env::var_os("SPIRL_VALIDATE").is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// An open device.
+pub struct Vulkan {
+    stream: Arc<Stream>,
+    faults: Faults,
+    feeder: Option<JoinHandle<Result<()>>>,
+    clock: Option<Clock>,
+    workgroup_matrices: bool,
+}
+
+/// A module that is ready to launch.
+struct Kernel {
+    pipeline: Arc<Pipeline>,
+    module: Arc<Module>,
+    /// The push constants, with only the fault record's fields filled in.
+    constants: Vec<u8>,
+}
+
+impl Vulkan {
+    pub fn has_workgroup_matrices(&self) -> bool {
+        self.workgroup_matrices
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Pipeline::new`].
+    pub unsafe fn pipeline(&self, name: &'static str, words: &[u32], lanes: Option<u32>) -> Result<Arc<Pipeline>> {
+        // SAFETY: passed on to the caller.
+        unsafe { Pipeline::new(self.stream.context(), name, words, lanes) }.map(Arc::new)
+    }
+
+    /// # Safety
+    ///
+    /// The pipeline must be this device's, and the grid and the constants within its limits. The shader must touch
+    /// only `slices`, as their flags allow, and the fault record if it `can_fault`.
+    pub unsafe fn run(
+        &self,
+        pipeline: &Arc<Pipeline>,
+        [x, y, z]: [u32; 3],
+        constants: &[u8],
+        slices: &[Binding<'_>],
+        can_fault: bool,
+    ) -> Result<()> {
+        let uses = slices.iter().map(|slice| (slice.memory.get(), slice.writable));
+        let uses = uses.chain(can_fault.then_some((&self.faults.record, false)));
+        let layout = self.stream.context().layout;
+        // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
+        self.stream.record(uses, Some(pipeline), |device, commands| unsafe {
+            if !constants.is_empty() {
+                device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, constants);
+            }
+            device.cmd_dispatch(commands, x, y, z);
+        })?;
+        if can_fault {
+            self.faults.expect();
+        }
+        self.stream.pace()
+    }
+
+    /// Records a copy between two buffers, each with a byte offset. The ranges are not empty, and have been checked.
+    fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
+        let region = vk::BufferCopy { src_offset: from.1 as u64, dst_offset: to.1 as u64, size: bytes as u64 };
+        // SAFETY: the batch is recording, and each range is within its buffer.
+        self.stream.record([(from.0, false), (to.0, true)], None, |device, commands| unsafe {
+            device.cmd_copy_buffer(commands, from.0.raw, to.0.raw, &[region]);
+        })
+    }
+}
+
+impl Backend for Vulkan {
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
+        let memory = if zeroed { zeros(&self.stream, bytes) } else { Memory::new(&self.stream, bytes, Place::Device) }?;
+        let address = memory.address;
+        Ok((Handle::new(memory), address))
+    }
+
+    fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
+        for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
+            let staging = Memory::staged(&self.stream, part)?;
+            self.copy((&staging, 0), (memory.get(), start + index * STAGING_BYTES), part.len())?;
+            self.stream.pace()?;
+        }
+        Ok(())
+    }
+
+    fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
+        if data.is_empty() {
+            return self.sync();
+        }
+        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
+        for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
+            self.copy((memory.get(), start + index * STAGING_BYTES), (&staging, 0), part.len())?;
+            self.sync()?;
+            staging.copy_out(part);
+        }
+        Ok(())
+    }
+
+    fn load(&self, module: &Arc<Module>) -> Result<Handle> {
+        // SAFETY: the compiler made the module for this device's target.
+        let pipeline = unsafe { self.pipeline(module.ir().name, module.words(), module.subgroup_size()) }?;
+        let mut constants = vec![0; module.layout().bytes as usize];
+        if let Some(offset) = module.layout().fault_record {
+            put(&mut constants, (offset, 8), self.faults.record.address);
+            put(&mut constants, (offset + 8, 4), self.faults.register(&module.ir().faults).into());
+        }
+        Ok(Handle::new(Kernel { pipeline, module: module.clone(), constants }))
+    }
+
+    fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
+        let Kernel { pipeline, module, constants } = pipeline.get();
+        let (layout, mut constants) = (module.layout(), constants.clone());
+        for (field, &word) in layout.params.iter().zip(words) {
+            if let Some(field) = *field {
+                put(&mut constants, field, word);
+            }
+        }
+        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
+        unsafe { self.run(pipeline, groups, &constants, slices, layout.fault_record.is_some()) }
+    }
+
+    fn sync(&self) -> Result<()> {
+        let outcome = self.faults.collect(&self.stream);
+        self.stream.context().device.instance.take_messages().and(outcome)
+    }
+
+    fn time(&self, work: Work<'_>) -> Result<Duration> {
+        let Some(clock) = self.clock else { return time_on_host(self, work) };
+        let elapsed = clock.time(&self.stream, work)?;
+        self.sync().map(|()| elapsed)
+    }
+}
+
+impl Drop for Vulkan {
+    fn drop(&mut self) {
+        self.stream.close();
+        // An error that ended the thread is in the stream too, for whoever used it next.
+        let _ = self.feeder.take().map(JoinHandle::join);
+    }
+}
+
+fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Memory> {
+    let memory = Memory::new(stream, bytes, Place::Device)?;
+    // SAFETY: the batch is recording. The buffer's size is a multiple of 4, so the fill reaches its end.
+    stream.record([(&memory, true)], None, |device, commands| unsafe {
+        device.cmd_fill_buffer(commands, memory.raw, 0, vk::WHOLE_SIZE, 0);
+    })?;
+    stream.pace()?;
+    Ok(memory)
+}
+
+/// Writes a word into a field of the push constants, given as an offset and a size of 4 or 8.
+fn put(constants: &mut [u8], (offset, size): (u32, u32), word: u64) {
+    let field = &mut constants[offset as usize..][..size as usize];
+    match size {
+        4 => field.copy_from_slice(&(word as u32).to_ne_bytes()),
+        _ => field.copy_from_slice(&word.to_ne_bytes()),
+    }
+}
+
+/// Turns the code that a Vulkan call returned into an error.
+fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
+    move |code| match code {
+        vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost { kernels: Vec::new() },
+        _ => Error::Driver(format!("{call} failed: {code} ({code:?})")),
+    }
+}

@@ -1,0 +1,64 @@
+//! Compute pipelines.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::context::Context;
+use crate::{Error, Result};
+
+pub struct Pipeline {
+    pub raw: vk::Pipeline,
+    pub name: &'static str,
+    context: Arc<Context>,
+}
+
+impl Pipeline {
+    /// # Safety
+    ///
+    /// The module must be valid for the device and use no descriptors. A `subgroup_size` must be one of the target's,
+    /// and divide the workgroup's extent along x.
+    pub unsafe fn new(
+        context: &Arc<Context>,
+        name: &'static str,
+        words: &[u32],
+        subgroup_size: Option<u32>,
+    ) -> Result<Self> {
+        let device = &context.device;
+        let refused = |error| Error::Driver(format!("the driver would not compile `{name}` ({error:?})"));
+        let info = vk::ShaderModuleCreateInfo::default().code(words);
+        // SAFETY: the caller vouches for the code.
+        let module = unsafe { device.create_shader_module(&info, None) }.map_err(refused)?;
+
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
+            .stage(vk::ShaderStageFlags::COMPUTE)
+            .module(module)
+            .name(c"main");
+        let mut pin = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        if let Some(size) = subgroup_size {
+            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+            if context.pins_subgroups {
+                pin.required_subgroup_size = size;
+                stage = stage.push_next(&mut pin);
+            }
+        }
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(context.layout);
+        // SAFETY: the cache synchronises itself, and a pipeline does not need its module once it is made.
+        let made = unsafe {
+            let made = device.create_compute_pipelines(context.pipeline_cache, &[info], None);
+            device.destroy_shader_module(module, None);
+            made
+        };
+        // The layer turns an invalid module into a bare error code, and says the rest in a message.
+        let made =
+            made.map_err(|(_, error)| device.instance.take_messages().err().unwrap_or_else(|| refused(error)))?;
+        Ok(Self { raw: made[0], name, context: context.clone() })
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // SAFETY: a batch holds its pipelines until it has run.
+        unsafe { self.context.device.destroy_pipeline(self.raw, None) }
+    }
+}
