@@ -1,1 +1,61 @@
-//! The attributes and derives of spirl.
+//! The attributes and derives of spirl. Use them through the `spirl` crate.
+//!
+//! They see syntax only. A function's body stays real Rust, so rustc checks it as usual; `body` adds what lets the
+//! function describe itself while it is traced.
+
+mod body;
+mod derive;
+mod generics;
+mod item;
+mod kernel;
+mod options;
+
+use proc_macro::TokenStream;
+use quote::ToTokens;
+
+/// Makes a function, or every function of an `impl` or a `trait`, callable from kernels.
+///
+/// It remains an ordinary Rust function on the host. Type parameters gain a `DeviceType` bound.
+///
+/// `#[device(crate = path)]` names the `spirl` crate where a dependency has been renamed.
+#[proc_macro_attribute]
+pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, |item| item::device(options::parse(arguments.into(), false)?, item))
+}
+
+/// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)` and `name::compile(target)`.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `workgroup = n` or `[x, y, z]` | The invocations in a workgroup |
+/// | `subgroups = n` | Instead, the subgroups in a workgroup. Their width is pinned |
+/// | `subgroup_size = n` | Demands this subgroup width |
+/// | `fast_math` | Floats may lose NaN, infinity and signed zero, and may be reassociated |
+/// | `crate = path` | Names the `spirl` crate where the dependency has been renamed |
+///
+/// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.
+///
+/// A parameter is a `&[T]` or a `&mut [T]`, fed from a buffer, or a value with no references in it. A `#[comptime]`
+/// value is folded into the module: `launch` takes it in its place, and `compile` after the target.
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, |item| kernel::kernel(options::parse(arguments.into(), true)?, item))
+}
+
+/// Lets device code hold a struct or an enum.
+///
+/// `#[spirl(crate = path)]` names the `spirl` crate where the dependency has been renamed.
+#[proc_macro_derive(DeviceType, attributes(spirl))]
+pub fn derive_device_type(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(derive::device_type).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// After an error the item stays, so that its users raise no further errors.
+fn expand(tokens: TokenStream, rewrite: impl FnOnce(syn::Item) -> syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    let Ok(mut item) = syn::parse::<syn::Item>(tokens.clone()) else { return tokens };
+    let expansion = rewrite(item.clone()).unwrap_or_else(|error| {
+        item::strip_markers(&mut item);
+        [error.into_compile_error(), item.into_token_stream()].into_iter().collect()
+    });
+    expansion.into()
+}

@@ -37,3 +37,8 @@ pub struct Entry {
     /// The values of those parameters, encoded one after another.
     pub comptime: Vec<u64>,
 }
+
+/// The identity of a value's type, which need not be `'static`.
+pub fn type_id_of<T>(_: &T) -> TypeId {
+    typeid::of::<T>()
+}

@@ -16,7 +16,7 @@ pub mod eval;
 mod op;
 
 pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope, Tile, Unary};
-pub use spirl_trace::{Component, Location};
+pub use spirl_trace::{Component, Location, Role};
 
 use crate::Fault;
 
@@ -121,15 +121,6 @@ pub struct MatrixType {
     pub role: Role,
     pub rows: u16,
     pub columns: u16,
-}
-
-/// Which operand of `a * b + accumulator` a matrix can be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum Role {
-    A,
-    B,
-    Accumulator,
 }
 
 /// What is known of a [`Value`] without finding its instruction.

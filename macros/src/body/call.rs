@@ -1,0 +1,207 @@
+//! Calls, closures and functions used as values, and the probe that finds the callee of each.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, ExprClosure, ExprPath, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated};
+
+use super::{Body, bare, hidden, is_upper, last_name, next, slots};
+use crate::item::has_twin;
+
+const PRIMITIVES: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64";
+
+/// std's free functions that the compiler implements. They have no twin, so the tracer alone vets these names.
+const STD_FUNCTIONS: &str = "swap replace min max from_fn zip drop";
+
+/// Functions of no arguments that are evaluated on the host, once, and stand as constants.
+const CONSTANT_FUNCTIONS: &str = "default size_of align_of";
+
+/// Adapters whose result holds their closure. The type of a probe's result, which holds a stub, differs.
+const CLOSURE_HOLDERS: &str = "map filter";
+
+fn is_among(names: &str, name: &Ident) -> bool {
+    names.split(' ').any(|listed| name == listed)
+}
+
+/// The arguments of a call, walked.
+#[derive(Default)]
+struct Arguments {
+    trees: Vec<TokenStream>,
+    placeholders: Punctuated<Expr, Token![,]>,
+    witnesses: Vec<TokenStream>,
+    has_closure: bool,
+}
+
+impl Body {
+    /// If `expr` is a closure, a function's name, or a reference to one, walks it and returns its tree and its stub.
+    pub fn callable(&mut self, expr: &mut Expr) -> Option<(TokenStream, TokenStream)> {
+        let local = self.local_name(expr);
+        let (span, kind, stub) = match expr {
+            Expr::Paren(inner) => return self.callable(&mut inner.expr),
+            Expr::Group(inner) => return self.callable(&mut inner.expr),
+            Expr::Reference(reference) => {
+                let (tree, stub) = self.callable(&mut reference.expr)?;
+                let (mutability, is_mutable) = (reference.mutability, reference.mutability.is_some());
+                let stub = quote!(&#mutability *::std::boxed::Box::leak(::std::boxed::Box::new(#stub)));
+                (reference.and_token.span, quote!(Borrow(&#tree, #is_mutable)), stub)
+            }
+            Expr::Closure(closure) => {
+                let (kind, stub) = self.closure(closure);
+                (closure.or1_token.span, kind, stub)
+            }
+            Expr::Path(path) if local.is_some() => {
+                let name = last_name(&path.path);
+                self.locals.iter().rfind(|local| local.name == *name).filter(|local| local.is_closure)?;
+                (name.span(), self.local_use(expr), quote!((#local.1)()))
+            }
+            Expr::Path(path) if !is_upper(last_name(&path.path)) => {
+                let path = path.clone();
+                let (outline, private, tracer) = (self.outline(expr), self.private.clone(), hidden("tracer"));
+                let index = self.wrap(expr, outline, quote!());
+                self.slots[index] = None;
+                let (span, slot, name) = (outline.ends.0, slots::slot(index), last_name(&path.path).to_string());
+                let (at, stub) = (self.at(span), quote!(#private::witness::Wrap(#slot, #path).1));
+                self.require_device(&path);
+                self.probes.extend(quote_spanned!(span=> #tracer.function_value(#at, #name, &#stub);));
+                let site = next(&mut self.sites);
+                (span, quote!(Function(#site)), stub)
+            }
+            _ => return None,
+        };
+        Some((self.node(span, kind), stub))
+    }
+
+    fn closure(&mut self, closure: &mut ExprClosure) -> (TokenStream, TokenStream) {
+        let (first_binding, first_use, targets) = (self.bindings, self.uses, std::mem::take(&mut self.targets));
+        let (outer_untied, extends) = (std::mem::take(&mut self.untied), std::mem::take(&mut self.extends_temporaries));
+        // A stub learns its parameters' types from their bindings, so each needs one.
+        for (position, input) in closure.inputs.iter_mut().enumerate() {
+            if let Pat::Wild(_) = input {
+                let name = hidden(&format!("_ignored_{position}"));
+                *input = parse_quote!(#name);
+            }
+        }
+        let (params, body, ties) = self.scope(|this| {
+            let params: Vec<_> = closure.inputs.iter().map(|input| this.irrefutable(input)).collect();
+            let stub_ties: Vec<_> = this.untied.iter().map(|(name, slot)| (name.clone(), slots::witness(*slot))).collect();
+            let (ties, outline) = (this.ties(), this.outline(&closure.body));
+            let tree = this.expr(&mut closure.body);
+            let result = slots::witness(this.wrap(&mut closure.body, outline, quote!()));
+            let body = &closure.body;
+            *closure.body = Expr::Verbatim(quote!({ #ties #body }));
+            let stub_ties = stub_ties.iter().map(|(name, witness)| quote!(#witness.tie(&#name);));
+            (params, tree, quote!(#(#stub_ties)* #result.value()))
+        });
+        (self.targets, self.untied, self.extends_temporaries) = (targets, outer_untied, extends);
+        let (private, inputs, output) = (&self.private, &closure.inputs, &closure.output);
+        let (is_move, last_use) = (closure.capture.is_some(), self.uses);
+        let kind = quote!(Closure(&Closure {
+            is_move: #is_move,
+            first_binding: #first_binding,
+            uses: [#first_use, #last_use],
+            params: &[#(#params),*],
+            body: #body,
+        }));
+        (kind, quote!(move |#inputs| #output { #private::witness::never(); #ties }))
+    }
+
+    /// Has rustc refuse a free function that is not `#[device]`.
+    fn require_device(&mut self, function: &ExprPath) {
+        let (mut path, name) = (function.path.clone(), last_name(&function.path));
+        let mut owners = function.path.segments.iter().rev().skip(1).map(|segment| &segment.ident);
+        let is_associated = function.qself.is_some() || owners.next().is_some_and(|o| is_upper(o) || is_among(PRIMITIVES, o));
+        if is_associated || is_among(STD_FUNCTIONS, name) || !has_twin(name) {
+            return;
+        }
+        path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+        let message = format!("`{name}` is not a device function: add `#[device]` to its definition");
+        let error = syn::Error::new_spanned(&function.path, message).into_compile_error();
+        let private = &self.private;
+        // The inner import hides the outer one only if the function has a twin.
+        self.probes.extend(quote!({
+            use #private::host_function as __twin;
+            { use #path as __twin; { let () = __twin!(#error); } }
+        }));
+    }
+
+    fn arguments(&mut self, exprs: &mut Punctuated<Expr, Token![,]>, dead: &mut TokenStream) -> Arguments {
+        let extends = std::mem::take(&mut self.extends_temporaries);
+        let mut arguments = Arguments::default();
+        for expr in exprs {
+            let (tree, placeholder) = self.callable(expr).inspect(|_| arguments.has_closure = true).unwrap_or_else(|| {
+                let typed = self.typed_place(expr, dead, false);
+                arguments.witnesses.push(typed.witness);
+                (typed.tree, typed.placeholder)
+            });
+            arguments.trees.push(tree);
+            arguments.placeholders.push(Expr::Verbatim(placeholder));
+        }
+        self.extends_temporaries = extends;
+        arguments
+    }
+
+    pub fn call(&mut self, expr: &mut Expr) -> TokenStream {
+        let (outline, tracer) = (self.outline(expr), hidden("tracer"));
+        let Expr::Call(call) = expr else { unreachable!("the caller has matched a call") };
+        let function = match bare(&call.func) {
+            Expr::Path(path) if self.local_name(&call.func).is_none() => path.clone(),
+            _ => {
+                let (callee, arguments) = (self.expr(&mut call.func), self.list(&mut call.args));
+                return quote!(Invoke(&#callee, #arguments));
+            }
+        };
+        let (name, span) = (last_name(&function.path), outline.ends.0);
+        let text = name.to_string();
+        if is_upper(name) {
+            let fields = call.args.iter_mut().map(|field| self.expr(field)).collect::<Vec<_>>();
+            let names = (0..fields.len()).map(|position| position.to_string());
+            let slot = self.wrap(expr, outline, quote!());
+            let (witness, slot) = (slots::witness(slot), slot as u32);
+            // Only a constructor can be a pattern, so this refuses a function with a capital letter.
+            self.probes.extend(quote!(if false { if let #function(..) = #witness.value() {} }));
+            return quote!(Construct(#text, #slot, &[#((#names, #fields)),*], None));
+        }
+        if call.args.is_empty() && is_among(CONSTANT_FUNCTIONS, name) {
+            return self.inferred_constant(expr);
+        }
+        self.require_device(&function);
+        let (mut dead, parentheses) = (TokenStream::new(), call.paren_token.span.join());
+        let Arguments { trees, placeholders, witnesses, .. } = self.arguments(&mut call.args, &mut dead);
+        let slot = self.wrap(expr, outline, dead);
+        let (result, at, callee) = (slots::witness(slot), self.at(span), hidden("callee"));
+        let head = Ident::new("callee", callee.span().located_at(span));
+        let call = quote_spanned!(parentheses=> #head(#placeholders));
+        let call = quote!(#result.eat(unsafe { #call }););
+        self.probes.extend(quote_spanned! {span=> {
+            let #callee = #function;
+            if #tracer.call(#at, #text, &#callee, &[#(#witnesses.index,)* #result.index]) { #call }
+        }});
+        let (site, slot) = (next(&mut self.sites), slot as u32);
+        quote!(Call(#site, &[#(#trees),*], #slot))
+    }
+
+    pub fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
+        let (outline, tracer) = (self.outline(expr), hidden("tracer"));
+        let Expr::MethodCall(call) = expr else { unreachable!("the caller has matched a method call") };
+        // Its message is never shown by a device, which has no text.
+        let message = (call.method == "expect").then(|| std::mem::take(&mut call.args));
+        let (mut dead, span, name) = (TokenStream::new(), call.method.span(), call.method.to_string());
+        let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
+        let Arguments { trees, placeholders, has_closure, .. } = self.arguments(&mut call.args, &mut dead);
+        let placeholders = message.as_ref().map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
+        call.args.extend(message.into_iter().flatten());
+
+        let (method, turbofish, witness) = (&call.method, &call.turbofish, receiver.witness);
+        let boxed = quote_spanned!(outline.ends.0=> (*#witness.boxed()));
+        let probe = quote_spanned!(call.paren_token.span.join()=> #boxed.#method #turbofish(#placeholders));
+        let probe = quote!(unsafe { #probe });
+        let is_untied = has_closure && is_among(CLOSURE_HOLDERS, method);
+        let slot = self.wrap(expr, outline, dead);
+        let (result, at) = (slots::witness(slot), self.at(span));
+        let probe = if is_untied { quote!(let _ = #probe;) } else { quote!(#result.eat(#probe);) };
+        self.probes.extend(quote_spanned! {span=>
+            if #tracer.method(#at, #name, #witness.index, (&&&#witness).knowledge(), #result.index) { #probe }
+        });
+        let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
+        quote!(Method(#site, &[#receiver, #(#trees),*], #slot))
+    }
+}

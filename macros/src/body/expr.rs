@@ -1,0 +1,268 @@
+//! Expressions other than calls and control flow.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{BinOp, Expr, ExprBinary, ExprIndex, ExprStruct, Lit, RangeLimits, UnOp, spanned::Spanned};
+
+use super::{Body, bare, hidden, is_all_caps, is_upper, last_name, next, optional_child, slots};
+
+/// Whether this is a literal, perhaps negated. A cast gives one its type, so the two are evaluated together.
+fn is_literal(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Lit(_) => true,
+        Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
+        _ => false,
+    }
+}
+
+/// The name of an operator's method, and whether the operator assigns.
+fn operator_name(op: BinOp) -> Option<(&'static str, bool)> {
+    const NAMES: [(&str, &str); 10] = [
+        ("+", "add"),
+        ("-", "sub"),
+        ("*", "mul"),
+        ("/", "div"),
+        ("%", "rem"),
+        ("&", "bitand"),
+        ("|", "bitor"),
+        ("^", "bitxor"),
+        ("<<", "shl"),
+        (">>", "shr"),
+    ];
+    let text = op.to_token_stream().to_string();
+    let plain = text.strip_suffix('=');
+    NAMES.iter().find(|(symbol, _)| *symbol == plain.unwrap_or(&text)).map(|&(_, name)| (name, plain.is_some()))
+}
+
+impl Body {
+    /// If `expr` may name a local, that name as the probes spell it.
+    pub fn local_name(&self, expr: &Expr) -> Option<Ident> {
+        let Expr::Path(path) = bare(expr) else { return None };
+        let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
+        self.locals.iter().any(|local| local.name == *name).then(|| super::pattern::probe_name(name))
+    }
+
+    /// Whether `expr` names a constant whose type needs no inference.
+    pub fn is_plain_constant(&self, expr: &Expr) -> bool {
+        let Expr::Path(path) = bare(expr) else { return false };
+        let owned = path.qself.is_some() || path.path.segments.iter().rev().skip(1).any(|segment| is_upper(&segment.ident));
+        is_all_caps(last_name(&path.path)) && !owned && self.local_name(expr).is_none()
+    }
+
+    /// Walks an expression that is read, and returns its tree.
+    pub fn expr(&mut self, expr: &mut Expr) -> TokenStream {
+        self.place(expr, false)
+    }
+
+    pub fn list<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> TokenStream {
+        let trees: Vec<_> = exprs.into_iter().map(|expr| self.expr(expr)).collect();
+        quote!(&[#(#trees),*])
+    }
+
+    /// Walks an expression. `is_written` says that it is assigned to or borrowed mutably.
+    pub fn place(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
+        if let Some((tree, _)) = self.callable(expr) {
+            return tree;
+        }
+        let outline = self.outline(expr);
+        let span = outline.ends.0;
+        let kind = match expr {
+            Expr::Paren(inner) => return self.place(&mut inner.expr, is_written),
+            Expr::Group(inner) => return self.place(&mut inner.expr, is_written),
+            Expr::Path(_) if self.local_name(expr).is_some() => self.local_use(expr),
+            Expr::Lit(literal) if matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)) => {
+                return self.error(literal, "device code has no text; use a byte (`b'a'`) or a number");
+            }
+            Expr::Path(_) if self.is_plain_constant(expr) => {
+                let site = self.constant(span, &*expr);
+                quote!(Constant(#site))
+            }
+            Expr::Lit(_) | Expr::Path(_) | Expr::Const(_) => self.inferred_constant(expr),
+            Expr::Unary(_) if is_literal(expr) => self.inferred_constant(expr),
+            Expr::Cast(cast) if is_literal(&cast.expr) => self.inferred_constant(expr),
+            Expr::Cast(cast) => {
+                let operand = self.expr(&mut cast.expr);
+                let slot = self.wrap(expr, outline, quote!()) as u32;
+                quote!(Cast(&#operand, #slot))
+            }
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
+                let operand = self.place(&mut unary.expr, is_written);
+                quote!(Deref(&#operand))
+            }
+            Expr::Unary(unary) => {
+                let (op, name) = (unary.op, if matches!(unary.op, UnOp::Neg(_)) { "neg" } else { "not" });
+                let slots::Typed { tree, witness, placeholder } = self.typed(&mut unary.expr, quote!());
+                let site = self.operator_probe(span, name, &[witness], quote!(#op #placeholder));
+                quote!(Operator(#name, &[#tree], #site))
+            }
+            Expr::Binary(binary) => self.binary(binary, span),
+            Expr::Assign(assign) => {
+                let (target, value) = (self.assignee(&mut assign.left), self.expr(&mut assign.right));
+                quote!(Assign(#target, &#value))
+            }
+            Expr::Reference(reference) => {
+                let is_mutable = reference.mutability.is_some();
+                let operand = self.place(&mut reference.expr, is_mutable);
+                quote!(Borrow(&#operand, #is_mutable))
+            }
+            Expr::Field(field) => {
+                let (base, name) = (self.place(&mut field.base, is_written), field.member.to_token_stream().to_string());
+                quote!(Field(&#base, #name))
+            }
+            Expr::Index(index) => self.index(index, span, is_written),
+            Expr::Range(range) => {
+                let bounds = [("start", &mut range.start), ("end", &mut range.end)];
+                let bounds = bounds.into_iter().filter_map(|(name, bound)| Some((name, self.expr(bound.as_mut()?))));
+                let mut fields: Vec<_> = bounds.map(|(name, tree)| quote!((#name, #tree))).collect();
+                if matches!(range.limits, RangeLimits::Closed(_)) && range.start.is_some() {
+                    let site = self.constant(span, quote!(false));
+                    let exhausted = self.node(span, quote!(Constant(#site)));
+                    fields.push(quote!(("exhausted", #exhausted)));
+                }
+                let slot = self.wrap(expr, outline, quote!()) as u32;
+                quote!(Construct("", #slot, &[#(#fields),*], None))
+            }
+            Expr::Tuple(tuple) => {
+                let elements = self.list(&mut tuple.elems);
+                quote!(Tuple(#elements))
+            }
+            Expr::Array(array) => {
+                let elements = self.list(&mut array.elems);
+                quote!(Array(#elements))
+            }
+            Expr::Repeat(repeat) => {
+                let element = self.repeated(&mut repeat.expr);
+                let slot = self.wrap(expr, outline, quote!()) as u32;
+                quote!(Repeat(&#element, #slot))
+            }
+            Expr::Struct(literal) => {
+                let (name, fields, rest) = self.struct_literal(literal);
+                let slot = self.wrap(expr, outline, quote!()) as u32;
+                quote!(Construct(#name, #slot, #fields, #rest))
+            }
+            Expr::Call(_) => self.call(expr),
+            Expr::MethodCall(call) => {
+                let span = call.method.span();
+                let kind = self.method_call(expr);
+                return self.node(span, kind);
+            }
+            Expr::Macro(_) => return self.macro_call(expr),
+            _ => return self.control(expr, span),
+        };
+        self.node(span, kind)
+    }
+
+    /// `[x; N]` takes a constant that is not `Copy` only while it stays a path or a `const` block.
+    fn repeated(&mut self, element: &mut Expr) -> TokenStream {
+        if !matches!(element, Expr::Const(_)) {
+            return self.expr(element);
+        }
+        let site = self.constant(element.span(), &*element);
+        self.node(element.span(), quote!(Constant(#site)))
+    }
+
+    pub fn local_use(&mut self, expr: &Expr) -> TokenStream {
+        let (tracer, name, index) = (hidden("tracer"), self.local_name(expr), next(&mut self.uses));
+        self.probes.extend(quote!(#tracer.local(&#name);));
+        quote!(Local(#index))
+    }
+
+    /// Evaluates `value` while tracing, and returns its site.
+    pub fn constant(&mut self, span: Span, value: impl ToTokens) -> u32 {
+        let (tracer, at) = (hidden("tracer"), self.at(span));
+        self.probes.extend(quote_spanned!(span=> if #tracer.evaluate(#at) { #tracer.constant(&#value); }));
+        next(&mut self.sites)
+    }
+
+    /// A constant whose type may depend on how it is used.
+    pub fn inferred_constant(&mut self, expr: &mut Expr) -> TokenStream {
+        let (outline, written, private) = (self.outline(expr), expr.clone(), self.private.clone());
+        let slot = slots::slot(self.wrap(expr, outline, quote!()));
+        let value = if matches!(written, Expr::Call(_)) { quote!(#private::on_host(|| #written)) } else { quote!(#written) };
+        let site = self.constant(outline.ends.0, quote!(#private::witness::Wrap(#slot, #value).1));
+        quote!(Constant(#site))
+    }
+
+    fn struct_literal(&mut self, literal: &mut ExprStruct) -> (String, TokenStream, TokenStream) {
+        let fields: Vec<_> = (literal.fields.iter_mut())
+            .map(|field| {
+                let (name, value) = (field.member.to_token_stream().to_string(), self.expr(&mut field.expr));
+                if matches!(field.expr, Expr::Verbatim(_)) {
+                    field.colon_token.get_or_insert_default();
+                }
+                quote!((#name, #value))
+            })
+            .collect();
+        let rest = literal.rest.as_mut().map(|rest| self.expr(rest));
+        (last_name(&literal.path).to_string(), quote!(&[#(#fields),*]), optional_child(rest))
+    }
+
+    fn operator_probe(&mut self, span: Span, name: &str, operands: &[TokenStream], probe: TokenStream) -> u32 {
+        let (tracer, at) = (hidden("tracer"), self.at(span));
+        self.probes.extend(quote_spanned!(span=> if #tracer.operator(#at, #name, &[#(#operands.index),*]) { let _ = #probe; }));
+        next(&mut self.sites)
+    }
+
+    fn index(&mut self, index: &mut ExprIndex, span: Span, is_written: bool) -> TokenStream {
+        let mut dead = TokenStream::new();
+        let base = self.typed_place(&mut index.expr, &mut dead, is_written);
+        let slots::Typed { tree, placeholder, .. } = self.typed(&mut index.index, dead);
+        let (name, mutability) = if is_written { ("index_mut", quote!(mut)) } else { ("index", quote!()) };
+        let (base_tree, witness) = (base.tree, base.witness);
+        let probe = quote_spanned!(span=> &#mutability (*#witness.boxed()));
+        let probe = quote_spanned!(index.bracket_token.span.join()=> #probe[#placeholder]);
+        let site = self.operator_probe(span, name, &[witness], probe);
+        quote!(Index(&#base_tree, &#tree, #site))
+    }
+
+    fn binary(&mut self, binary: &mut ExprBinary, span: Span) -> TokenStream {
+        let op = binary.op;
+        let comparison = match op {
+            BinOp::And(_) | BinOp::Or(_) => {
+                let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
+                return if matches!(op, BinOp::And(_)) { quote!(And(&#left, &#right)) } else { quote!(Or(&#left, &#right)) };
+            }
+            BinOp::Eq(_) => "eq",
+            BinOp::Ne(_) => "ne",
+            BinOp::Lt(_) => "lt",
+            BinOp::Le(_) => "le",
+            BinOp::Gt(_) => "gt",
+            BinOp::Ge(_) => "ge",
+            _ => "",
+        };
+        match operator_name(op) {
+            _ if !comparison.is_empty() => self.comparison(comparison, op, &mut binary.left, &mut binary.right, span),
+            Some((name, false)) => {
+                let (left, right) = (self.typed(&mut binary.left, quote!()), self.typed(&mut binary.right, quote!()));
+                let (a, b, trees) = (left.placeholder, right.placeholder, [left.tree, right.tree]);
+                let site = self.operator_probe(span, name, &[left.witness, right.witness], quote!(#a #op #b));
+                quote!(Operator(#name, &[#(#trees),*], #site))
+            }
+            Some((name, true)) => {
+                let mut dead = TokenStream::new();
+                let left = self.typed_place(&mut binary.left, &mut dead, true);
+                let right = self.typed(&mut binary.right, dead);
+                let (tracer, at, method) = (hidden("tracer"), self.at(span), format!("{name}_assign"));
+                let ([a, b], [x, y]) = ([left.witness, right.witness], [left.placeholder, right.placeholder]);
+                self.probes.extend(quote_spanned! {span=>
+                    if #tracer.compound(#at, #method, [#a.index, #b.index], [(&&&#a).knowledge(), (&&&#b).knowledge()]) {
+                        #x #op #y;
+                    }
+                });
+                let (site, left, right) = (next(&mut self.sites), left.tree, right.tree);
+                quote!(Compound(#name, &#left, &#right, #site))
+            }
+            None => self.error(op, "this operator is not supported in device code"),
+        }
+    }
+
+    /// A comparison borrows its operands, so they stay places.
+    pub fn comparison(&mut self, name: &str, op: BinOp, left: &mut Expr, right: &mut Expr, span: Span) -> TokenStream {
+        let [left, right] = [left, right].map(|operand| self.borrowed(operand));
+        let (a, b, trees) = (left.placeholder, right.placeholder, [left.tree, right.tree]);
+        // `a != b` is `!(a == b)`, which the contract of `PartialEq` demands.
+        let (probed, op) = if name == "ne" { ("eq", quote_spanned!(op.span()=> ==)) } else { (name, quote!(#op)) };
+        let site = self.operator_probe(span, probed, &[left.witness, right.witness], quote!(#a #op #b));
+        quote!(Compare(#name, #(&#trees,)* #site))
+    }
+}

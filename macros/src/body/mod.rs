@@ -1,0 +1,254 @@
+//! Rewrites the body of a device function. One walk over it makes three things:
+//!
+//! 1. the same body, with the type of each binding, literal and operand tied to a zero-sized slot (`slots`);
+//! 2. its syntax tree, as a `static`;
+//! 3. the probes: a closure with the body's scopes and names, which repeats each call on placeholders (`call`).
+//!
+//! ```text
+//! let slots = Default::default();
+//! if !tracing() { return { /* 1 */ }; }
+//! answer(&/* 2 */, |tracer| { /* 3 */ })
+//! ```
+
+mod call;
+mod control;
+mod expr;
+mod macros;
+mod pattern;
+mod slots;
+
+use std::collections::BTreeSet;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote,
+    visit_mut::VisitMut,
+};
+
+use crate::generics;
+
+/// A name that is in scope.
+struct Local {
+    name: Ident,
+    is_closure: bool,
+}
+
+/// A loop or a labelled block that encloses the code being walked.
+struct Target {
+    name: Option<String>,
+    label: u32,
+    is_loop: bool,
+}
+
+/// The state of the walk.
+#[derive(Default)]
+struct Body {
+    private: TokenStream,
+    /// Where each slot's type is reported if it is not a device type. `None` for one that holds a function.
+    slots: Vec<Option<Span>>,
+    /// The groups of slots that the current statement needs opened.
+    touched: BTreeSet<usize>,
+    /// Bindings whose types the next statement must tie to their slots.
+    untied: Vec<(Ident, usize)>,
+    /// Set while walking an expression whose temporaries live as long as a `let`.
+    extends_temporaries: bool,
+    locals: Vec<Local>,
+    targets: Vec<Target>,
+    probes: TokenStream,
+    /// The source files that the tokens come from.
+    files: Vec<String>,
+    sites: u32,
+    uses: u32,
+    bindings: u32,
+    labels: u32,
+    errors: Option<Error>,
+}
+
+fn hidden(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+fn next(counter: &mut u32) -> u32 {
+    *counter += 1;
+    *counter - 1
+}
+
+/// The tokens of an `Option` in the tree.
+fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
+}
+
+/// The tokens of an `Option` of a reference in the tree.
+fn optional_child(value: Option<TokenStream>) -> TokenStream {
+    optional(value.map(|value| quote!(&#value)))
+}
+
+fn is_upper(name: &Ident) -> bool {
+    name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// Whether the name is written as constants are.
+fn is_all_caps(name: &Ident) -> bool {
+    is_upper(name) && !name.to_string().contains(char::is_lowercase)
+}
+
+fn last_name(path: &syn::Path) -> &Ident {
+    &path.segments[path.segments.len() - 1].ident
+}
+
+/// The expression inside any parentheses.
+fn bare(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => bare(&inner.expr),
+        Expr::Group(inner) => bare(&inner.expr),
+        _ => expr,
+    }
+}
+
+/// rust-analyzer gets the body as written: the copies in the probes would clutter its hovers and its references.
+fn in_editor() -> bool {
+    let program = std::env::current_exe().ok();
+    program.is_some_and(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("rust-analyzer")))
+}
+
+impl VisitMut for Body {
+    fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
+        if attribute.path().is_ident("cfg") || attribute.path().is_ident("cfg_attr") {
+            self.error(attribute, "`#[cfg]` cannot be used inside a device function; use `if cfg!(..)`, or two functions");
+        } else if attribute.path().is_ident("comptime") {
+            let advice = "`#[comptime]` goes on a kernel's parameters; constants pass through device functions as they are";
+            self.error(attribute, advice);
+        }
+    }
+
+    fn visit_item_mut(&mut self, _: &mut Item) {}
+}
+
+impl Body {
+    fn error(&mut self, tokens: impl ToTokens, message: impl std::fmt::Display) -> TokenStream {
+        self.report(Error::new_spanned(tokens, message));
+        TokenStream::new()
+    }
+
+    fn report(&mut self, error: Error) {
+        match &mut self.errors {
+            Some(errors) => errors.combine(error),
+            None => self.errors = Some(error),
+        }
+    }
+
+    /// A position, for the tree and for the probes.
+    fn at(&mut self, span: Span) -> TokenStream {
+        let span = span.unwrap();
+        let (file, line, column) = (span.file(), span.line() as u32, span.column() as u32);
+        let index = self.files.iter().position(|known| *known == file).unwrap_or_else(|| {
+            self.files.push(file);
+            self.files.len() - 1
+        }) as u8;
+        let tree = hidden("__tree");
+        quote!(#tree::At(#index, #line, #column))
+    }
+
+    fn node(&mut self, span: Span, kind: TokenStream) -> TokenStream {
+        let at = self.at(span);
+        quote!(Expr(#at, Kind::#kind))
+    }
+
+    /// Runs `walk` in a new lexical scope, of the body and of the probes alike.
+    fn scope<R>(&mut self, walk: impl FnOnce(&mut Self) -> R) -> R {
+        let (locals, outer) = (self.locals.len(), std::mem::take(&mut self.probes));
+        let result = walk(self);
+        let inner = std::mem::replace(&mut self.probes, outer);
+        self.probes.extend(quote!({ #inner }));
+        self.locals.truncate(locals);
+        result
+    }
+
+    fn param(&mut self, input: &mut FnArg, generics: &syn::Generics) -> TokenStream {
+        match input {
+            FnArg::Receiver(receiver) => {
+                let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
+                self.bind(&receiver.self_token.into(), if is_mutable { quote!(Mutable) } else { quote!(Value) })
+            }
+            FnArg::Typed(input) => match generics::stub(&input.ty, generics, &self.private) {
+                Some(stub) => self.closure_pattern(&input.pat, stub),
+                None => self.irrefutable(&input.pat),
+            },
+        }
+    }
+}
+
+pub fn rewrite(
+    private: &TokenStream,
+    signature: &mut Signature,
+    mut block: Block,
+    intrinsic: Option<LitStr>,
+    has_self: bool,
+) -> syn::Result<Block> {
+    if in_editor() {
+        let mut item: Item = parse_quote!(fn f() #block);
+        crate::item::strip_markers(&mut item);
+        let Item::Fn(function) = item else { unreachable!("it was parsed from a function") };
+        return Ok(*function.block);
+    }
+    let braces = block.brace_token.span.join();
+    let mut body = Body { private: private.clone(), files: vec![braces.unwrap().file()], ..Body::default() };
+    body.visit_signature_mut(signature);
+    body.visit_block_mut(&mut block);
+
+    // Items move out of the body, to where the probes see them too.
+    let (items, statements) = block.stmts.into_iter().partition::<Vec<_>, _>(|statement| matches!(statement, Stmt::Item(_)));
+    block.stmts = statements;
+
+    let generics = signature.generics.clone();
+    let params: Vec<_> = signature.inputs.iter_mut().map(|input| body.param(input, &generics)).collect();
+    let open = body.open();
+    let tree = match intrinsic {
+        Some(name) => {
+            block.stmts.insert(0, body.ties());
+            body.node(braces, quote!(Intrinsic(#name)))
+        }
+        None => body.block(&mut block, None),
+    };
+    if let Some(errors) = body.errors {
+        return Err(errors);
+    }
+
+    let (first_line, indent) = (braces.unwrap().line() as u32, braces.unwrap().column().saturating_sub(1));
+    let text = braces.source_text().map(|text| " ".repeat(indent) + &text).unwrap_or_default();
+    let texts = std::iter::once(text).chain(std::iter::repeat(String::new()));
+    let sources = body.files.iter().zip(texts).map(|(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }));
+    let owner = if has_self { quote!(::core::any::type_name::<Self>()) } else { quote!("") };
+    let (name, bindings, probes, statements) = (signature.ident.to_string(), body.bindings, &body.probes, &block.stmts);
+    let (groups, witnesses) = body.declarations();
+    let (tracer, tree_module) = (hidden("tracer"), hidden("__tree"));
+    let real_body = quote_spanned!(Span::call_site().located_at(braces)=> { #(#statements)* });
+    let expansion = quote! {
+        #(#items)*
+        #groups
+        #open
+        if !#private::tracing() {
+            return #real_body;
+        }
+        #[allow(warnings, unsafe_code, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
+        {
+            use #private::{probe_traits::*, tree as #tree_module};
+            static __TREE: #tree_module::Function = {
+                use #private::tree::*;
+                Function { name: #name, sources: &[#(#sources),*], bindings: #bindings, params: &[#(#params),*], body: #tree }
+            };
+            #private::answer(&__TREE, #owner, |#tracer| { #witnesses #probes })
+        }
+    };
+    Ok(Block { brace_token: block.brace_token, stmts: vec![verbatim(expansion)] })
+}
+
+fn verbatim(tokens: TokenStream) -> Stmt {
+    Stmt::Item(Item::Verbatim(tokens))
+}
+
+/// The pattern under any type annotation.
+fn untyped(pattern: &Pat) -> &Pat {
+    if let Pat::Type(typed) = pattern { &typed.pat } else { pattern }
+}

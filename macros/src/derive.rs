@@ -1,0 +1,121 @@
+//! `#[derive(DeviceType)]`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Data, DeriveInput, Error, Fields, spanned::Spanned};
+
+use crate::{generics, options};
+
+/// Which of the traits that the compiler can run field by field are derived beside this one.
+///
+/// rustc shows a derive only the `#[derive]` attributes after its own, and no trait tells a derived impl from a
+/// written one, so the rest are read from the source. Where that fails, using them is an error, never a guess.
+fn sibling_derives(input: &DeriveInput) -> Vec<&'static str> {
+    let site = Span::call_site().unwrap();
+    let source = site.local_file().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
+    let line_start: usize = source.split_inclusive('\n').take(site.line().saturating_sub(1)).map(str::len).sum();
+    let column: usize = source[line_start..].chars().take(site.column().saturating_sub(1)).map(char::len_utf8).sum();
+    let (before, after) = source.split_at(line_start + column);
+    let mut lists = String::new();
+    if let (Some((earlier, head)), Some((tail, _))) = (before.rsplit_once("derive("), after.split_once(')'))
+        && !head.contains(')')
+    {
+        let attributes = earlier.lines().rev().skip(1).map(str::trim);
+        let attributes = attributes.take_while(|line| line.starts_with("///") || line.starts_with("#[") && line.ends_with(']'));
+        lists.extend(attributes.filter(|line| line.starts_with("#[derive(")));
+        lists.extend([head, tail].into_iter().flat_map(str::lines).flat_map(|line| [" ", line.split('/').next().unwrap_or(line)]));
+    }
+    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
+        lists += &format!(" {}", attribute.meta.to_token_stream());
+    }
+    let is_listed = |name: &&str| lists.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == *name);
+    ["Clone", "PartialEq", "PartialOrd"].into_iter().filter(is_listed).collect()
+}
+
+pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
+    let arguments = input.attrs.iter().find(|attribute| attribute.path().is_ident("spirl"));
+    let arguments = arguments.map(|attribute| attribute.parse_args()).transpose()?.unwrap_or_default();
+    let private = options::parse(arguments, false)?.private();
+    generics::bound(&mut input.generics, &private);
+    let mut derives = sibling_derives(&input);
+
+    let variants: Vec<(String, TokenStream, &Fields)> = match &input.data {
+        Data::Struct(data) => vec![(String::new(), quote!(Self), &data.fields)],
+        Data::Enum(data) if !data.variants.is_empty() => (data.variants.iter())
+            .map(|variant| (&variant.ident, &variant.fields))
+            .map(|(name, fields)| (name.to_string(), quote!(Self::#name), fields))
+            .collect(),
+        _ => return Err(Error::new(input.ident.span(), "device code cannot hold a union or an empty enum")),
+    };
+    let is_enum = matches!(input.data, Data::Enum(_));
+    let castable = is_enum && variants.iter().all(|(.., fields)| matches!(fields, Fields::Unit));
+    if let Data::Enum(data) = &input.data
+        && !castable
+        && data.variants.iter().any(|variant| variant.discriminant.is_some())
+    {
+        derives.retain(|&name| name != "PartialOrd");
+    }
+
+    let describe = |ty: &syn::Type| quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe());
+    let descriptions = variants.iter().enumerate().map(|(index, (name, path, fields))| {
+        let discriminant = if castable { quote!(#path as i128) } else { quote!(#index as i128) };
+        let fields = fields.members().zip(*fields).map(|(member, field)| {
+            let (name, ty) = (member.to_token_stream().to_string(), describe(&field.ty));
+            let offset = if is_enum { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
+            quote!(#private::Field { name: #name, ty: #ty, offset: #offset })
+        });
+        quote!(#private::Variant { name: #name, discriminant: #discriminant, fields: ::std::vec![#(#fields),*] })
+    });
+
+    let words = format_ident!("words", span = Span::mixed_site());
+    let is_packed = input.attrs.iter().any(|attribute| {
+        attribute.path().is_ident("repr") && attribute.meta.to_token_stream().to_string().contains("packed")
+    });
+    let encodings = variants.iter().enumerate().map(|(held, (_, path, fields))| {
+        let names: Vec<_> = (0..fields.len()).map(|i| format_ident!("field_{i}", span = Span::mixed_site())).collect();
+        // A packed struct's fields cannot be borrowed, so they are copied out.
+        let by_ref = (!is_packed).then(|| quote!(ref));
+        let bindings = fields.members().zip(&names).map(|(member, name)| quote!(#member: #by_ref #name));
+        let tag = is_enum.then(|| quote!(#words.push(#held as u64);));
+        let parts = variants.iter().enumerate().flat_map(|(index, (.., fields))| {
+            let (names, private, words) = (&names, &private, &words);
+            fields.iter().enumerate().map(move |(position, field)| match (index == held, &field.ty) {
+                (true, ty) => {
+                    let name = &names[position];
+                    quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::encode(&#name, #words);)
+                }
+                (false, ty) => {
+                    let ty = describe(ty);
+                    quote!(#private::pad(&#ty, #words);)
+                }
+            })
+        });
+        quote!(#path { #(#bindings),* } => { #tag #(#parts)* })
+    });
+
+    let (_, first, first_fields) = &variants[0];
+    let placeholders = first_fields.members().zip(*first_fields).map(|(member, field)| {
+        let ty = &field.ty;
+        quote_spanned!(ty.span()=> #member: *<#ty as #private::DeviceType>::placeholder())
+    });
+    let name = &input.ident;
+    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    Ok(quote! {
+        #[automatically_derived]
+        #[allow(unused_variables, clippy::needless_borrow, clippy::init_numbered_fields)]
+        impl #impl_generics #private::DeviceType for #name #type_generics #where_clause {
+            fn describe() -> #private::Type {
+                let variants = ::std::vec![#(#descriptions),*];
+                #private::Adt::of::<Self>(::core::stringify!(#name), #is_enum, &[#(#derives),*], variants).into()
+            }
+
+            fn placeholder() -> ::std::boxed::Box<Self> {
+                ::std::boxed::Box::new(#first { #(#placeholders),* })
+            }
+
+            fn encode(&self, #words: &mut ::std::vec::Vec<u64>) {
+                match *self { #(#encodings)* }
+            }
+        }
+    })
+}

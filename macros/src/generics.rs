@@ -1,0 +1,96 @@
+//! Generic parameters: which of them are closures, and the `DeviceType` bound on the rest.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{
+    Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type, TypeParamBound, WherePredicate,
+    parse_quote,
+    visit_mut::{self, VisitMut},
+};
+
+/// The `(A, B) -> R` of the first `Fn`, `FnMut` or `FnOnce` among the bounds.
+fn call_signature<'a>(bounds: impl IntoIterator<Item = &'a TypeParamBound>) -> Option<&'a ParenthesizedGenericArguments> {
+    bounds.into_iter().find_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => match &bound.path.segments.last()?.arguments {
+            PathArguments::Parenthesized(signature) => Some(signature),
+            _ => None,
+        },
+        _ => None,
+    })
+}
+
+fn closure_signature<'a>(ty: &'a Type, generics: &'a Generics) -> Option<&'a ParenthesizedGenericArguments> {
+    let name = |ty: &Type| if let Type::Path(path) = ty { path.path.get_ident().cloned() } else { None };
+    match ty {
+        Type::ImplTrait(ty) => call_signature(&ty.bounds),
+        Type::Paren(ty) => closure_signature(&ty.elem, generics),
+        Type::Group(ty) => closure_signature(&ty.elem, generics),
+        _ => {
+            let wanted = name(ty)?;
+            let inline = generics.type_params().filter(|param| param.ident == wanted).map(|param| &param.bounds);
+            let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+            let apart = clauses.filter_map(|predicate| match predicate {
+                WherePredicate::Type(predicate) if name(&predicate.bounded_ty)? == wanted => Some(&predicate.bounds),
+                _ => None,
+            });
+            inline.chain(apart).find_map(call_signature)
+        }
+    }
+}
+
+/// If a parameter of type `ty` is a closure, or a reference to one, a stub of the same signature.
+pub fn stub(ty: &Type, generics: &Generics, private: &TokenStream) -> Option<TokenStream> {
+    if let Type::Reference(reference) = ty {
+        let (mutability, stub) = (reference.mutability, stub(&reference.elem, generics, private)?);
+        // Any reference to a closure is a closure, but a callee may ask for the reference itself.
+        return Some(quote!(&#mutability *::std::boxed::Box::leak(::std::boxed::Box::new(#stub))));
+    }
+    let signature = closure_signature(ty, generics)?;
+    let (inputs, output) = (signature.inputs.iter(), &signature.output);
+    Some(quote!(|#(_: #inputs),*| #output { #private::witness::never() }))
+}
+
+/// Bounds every type parameter that is not a closure by `DeviceType`.
+pub fn bound(generics: &mut Generics, private: &TokenStream) {
+    let written = generics.clone();
+    for param in generics.type_params_mut() {
+        let name = &param.ident;
+        if closure_signature(&parse_quote!(#name), &written).is_none() {
+            param.bounds.push(parse_quote!(#private::DeviceType));
+        }
+    }
+    if let Some(clause) = &mut generics.where_clause {
+        // Clippy objects to a parameter with bounds in two places, so those that have a clause get theirs there.
+        for predicate in &mut clause.predicates {
+            let WherePredicate::Type(predicate) = predicate else { continue };
+            let Type::Path(ty) = &predicate.bounded_ty else { continue };
+            let mut params = generics.params.iter_mut().filter_map(|param| match param {
+                syn::GenericParam::Type(param) if ty.path.is_ident(&param.ident) => Some(param),
+                _ => None,
+            });
+            if let Some(param) = params.next().filter(|param| param.bounds.len() == 1) {
+                predicate.bounds.extend(std::mem::take(&mut param.bounds));
+            }
+        }
+    }
+}
+
+/// Like [`bound`], for a function's type parameters and its `impl Trait` types.
+pub fn bound_signature(signature: &mut Signature, private: &TokenStream) {
+    struct ImplTraits<'a>(&'a TokenStream);
+
+    impl VisitMut for ImplTraits<'_> {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            visit_mut::visit_type_mut(self, ty);
+            let private = self.0;
+            if let Type::ImplTrait(bounds) = ty
+                && call_signature(&bounds.bounds).is_none()
+            {
+                *ty = parse_quote!((#bounds + #private::DeviceType));
+            }
+        }
+    }
+
+    bound(&mut signature.generics, private);
+    ImplTraits(private).visit_signature_mut(signature);
+}

@@ -1,0 +1,112 @@
+//! `#[device]` on a function, an `impl` or a `trait`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{
+    Attribute, Block, Error, ExprForLoop, ImplItem, Item, PatType, Signature, TraitItem, parse_quote,
+    visit_mut::{self, VisitMut},
+};
+
+use crate::{body, generics, options::Options};
+
+/// Names of std's macros and attributes. A twin called by one would hide it, so those functions have none.
+const RESERVED: &str = "allow assert bench cfg cold column concat dbg deny deprecated derive device doc env eprint \
+    eprintln expect feature file forbid format ignore include inline kernel line link matches panic path print println \
+    repr stringify test todo unimplemented unreachable used vec warn write writeln";
+
+pub fn has_twin(name: &syn::Ident) -> bool {
+    !RESERVED.split(' ').any(|reserved| name == reserved)
+}
+
+/// Removes the attribute `name`, and returns it.
+pub fn take_marker(attributes: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
+    let position = attributes.iter().position(|attribute| attribute.path().is_ident(name))?;
+    Some(attributes.remove(position))
+}
+
+/// Removes the attributes that only these macros understand.
+pub fn strip_markers(item: &mut Item) {
+    struct Strip;
+
+    impl VisitMut for Strip {
+        fn visit_expr_for_loop_mut(&mut self, node: &mut ExprForLoop) {
+            take_marker(&mut node.attrs, "unroll");
+            visit_mut::visit_expr_for_loop_mut(self, node);
+        }
+
+        fn visit_pat_type_mut(&mut self, node: &mut PatType) {
+            take_marker(&mut node.attrs, "comptime");
+        }
+    }
+
+    Strip.visit_item_mut(item);
+}
+
+/// Rewrites one function. `has_self` says whether `Self` is in scope.
+pub fn function(
+    private: &TokenStream,
+    attributes: &mut Vec<Attribute>,
+    signature: &mut Signature,
+    block: &mut Block,
+    has_self: bool,
+) -> syn::Result<()> {
+    if let Some(token) = signature.constness {
+        let advice = "a device function cannot be `const`; call a plain `const fn` from a `const { .. }` block instead";
+        return Err(Error::new(token.span, advice));
+    }
+    if let Some(token) = signature.asyncness {
+        return Err(Error::new(token.span, "a device function cannot be `async`"));
+    }
+    let intrinsic = take_marker(attributes, "intrinsic").map(|marker| marker.parse_args()).transpose()?;
+    *block = body::rewrite(private, signature, block.clone(), intrinsic, has_self)?;
+    generics::bound_signature(signature, private);
+    if !attributes.iter().any(|attribute| attribute.path().is_ident("track_caller")) {
+        attributes.push(parse_quote!(#[track_caller]));
+    }
+    Ok(())
+}
+
+pub fn device(options: Options, mut item: Item) -> syn::Result<TokenStream> {
+    let private = options.private();
+    let mut twin = None;
+    match &mut item {
+        Item::Fn(item) => {
+            function(&private, &mut item.attrs, &mut item.sig, &mut item.block, false)?;
+            let (visibility, name) = (&item.vis, &item.sig.ident);
+            twin = has_twin(name).then(|| {
+                quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::device_function as #name;)
+            });
+        }
+        Item::Impl(item) => {
+            generics::bound(&mut item.generics, &private);
+            for member in &mut item.items {
+                if let ImplItem::Fn(member) = member {
+                    function(&private, &mut member.attrs, &mut member.sig, &mut member.block, true)?;
+                }
+            }
+        }
+        Item::Trait(item) => {
+            generics::bound(&mut item.generics, &private);
+            item.colon_token.get_or_insert_default();
+            item.supertraits.push(parse_quote!(#private::DeviceType));
+            for member in &mut item.items {
+                match member {
+                    TraitItem::Fn(member) => match &mut member.default {
+                        Some(block) => function(&private, &mut member.attrs, &mut member.sig, block, true)?,
+                        None => generics::bound_signature(&mut member.sig, &private),
+                    },
+                    TraitItem::Type(member) => {
+                        member.colon_token.get_or_insert_default();
+                        member.bounds.push(parse_quote!(#private::DeviceType));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        _ => {
+            let advice = "`#[device]` goes on a `fn`, an `impl` or a `trait`; a type takes `#[derive(DeviceType)]`";
+            return Err(Error::new(Span::call_site(), advice));
+        }
+    }
+    Ok(quote!(#item #twin))
+}

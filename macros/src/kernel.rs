@@ -1,0 +1,160 @@
+//! `#[kernel]`: a device function, and a type of the same name that holds `launch` and `compile`.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{Error, Expr, FnArg, GenericParam, Item, Pat, ReturnType, Type, parse_quote, spanned::Spanned};
+
+use crate::{item, options::Options};
+
+/// How a launch supplies one parameter.
+enum Passing {
+    Comptime,
+    Value,
+    /// The element type, and whether the slice is `&mut`.
+    Slice(Box<Type>, bool),
+}
+
+struct Param {
+    name: Ident,
+    ty: Type,
+    passing: Passing,
+}
+
+fn param(position: usize, input: &mut FnArg) -> syn::Result<Param> {
+    let FnArg::Typed(input) = input else { return Err(Error::new_spanned(input, "a kernel cannot take `self`")) };
+    let name = match &*input.pat {
+        Pat::Ident(pattern) => pattern.ident.clone(),
+        _ => format_ident!("argument_{position}", span = Span::mixed_site()),
+    };
+    let mut ty = &*input.ty;
+    while let Type::Group(group) = ty {
+        ty = &group.elem;
+    }
+    let passing = match ty {
+        Type::ImplTrait(_) => {
+            return Err(Error::new_spanned(ty, "a kernel cannot take `impl Trait`; name the type parameter"));
+        }
+        _ if item::take_marker(&mut input.attrs, "comptime").is_some() => Passing::Comptime,
+        Type::Reference(reference) => match &*reference.elem {
+            Type::Slice(slice) => Passing::Slice(slice.elem.clone(), reference.mutability.is_some()),
+            _ => return Err(Error::new_spanned(ty, "a kernel takes buffers as slices, and anything else by value")),
+        },
+        _ => Passing::Value,
+    };
+    Ok(Param { name, ty: ty.clone(), passing })
+}
+
+fn workgroup(options: &Options) -> syn::Result<TokenStream> {
+    match (&options.workgroup, &options.subgroups) {
+        (Some(Expr::Array(sizes)), None) if (1..=3).contains(&sizes.elems.len()) => {
+            let padding = (sizes.elems.len()..3).map(|_| quote!(1));
+            let sizes = sizes.elems.iter();
+            Ok(quote!(Size([#(#sizes,)* #(#padding),*])))
+        }
+        (Some(Expr::Array(sizes)), None) => Err(Error::new_spanned(sizes, "a workgroup has one, two or three axes")),
+        (Some(size), None) => Ok(quote!(Size([#size, 1, 1]))),
+        (None, Some(count)) => Ok(quote!(Subgroups(#count))),
+        _ => Err(Error::new(Span::call_site(), "a kernel needs either `workgroup = size` or `subgroups = count`")),
+    }
+}
+
+pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
+    let Item::Fn(mut function) = item else { return Err(Error::new(Span::call_site(), "`#[kernel]` goes on a `fn`")) };
+    let (root, private, workgroup) = (options.root(), options.private(), workgroup(&options)?);
+    if let ReturnType::Type(_, ty) = &function.sig.output {
+        return Err(Error::new_spanned(ty, "a kernel returns nothing; write its results to a `&mut` slice"));
+    }
+    let params = function.sig.inputs.iter_mut().enumerate().map(|(position, input)| param(position, input));
+    let params = params.collect::<syn::Result<Vec<_>>>()?;
+    let conditions: Vec<_> = function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect();
+    item::function(&private, &mut function.attrs, &mut function.sig, &mut function.block, false)?;
+
+    let (visibility, name, unsafety) = (&function.vis, &function.sig.ident, function.sig.unsafety);
+    let mut generics = function.sig.generics.clone();
+    let turbofish: Vec<_> = (generics.params.iter())
+        .filter_map(|param| match param {
+            GenericParam::Type(param) => Some(param.ident.clone()),
+            GenericParam::Const(param) => Some(param.ident.clone()),
+            GenericParam::Lifetime(_) => None,
+        })
+        .collect();
+    for param in &params {
+        if let Passing::Slice(element, _) = &param.passing {
+            generics.make_where_clause().predicates.push(parse_quote!(#element: #private::Pod));
+        }
+    }
+    let where_clause = &generics.where_clause;
+
+    let [queue, grid, target, arguments, words] =
+        ["queue", "grid", "target", "arguments", "words"].map(|name| Ident::new(name, Span::mixed_site()));
+    let comptime = || params.iter().filter(|param| matches!(param.passing, Passing::Comptime));
+    let comptime_names: Vec<_> = comptime().map(|param| &param.name).collect();
+    let comptime_types: Vec<_> = comptime().map(|param| &param.ty).collect();
+    let is_comptime = params.iter().map(|param| matches!(param.passing, Passing::Comptime));
+    let placeholders = params.iter().map(|_| quote!(#private::placeholder()));
+    let launch_params = params.iter().map(|Param { name, ty, passing }| match passing {
+        Passing::Slice(element, false) => quote!(#name: &impl #root::AsSlice<#element>),
+        Passing::Slice(element, true) => quote!(#name: &mut impl #root::AsSliceMut<#element>),
+        Passing::Comptime | Passing::Value => quote!(#name: #ty),
+    });
+    let pushes = params.iter().map(|Param { name, ty, passing }| match passing {
+        Passing::Slice(_, false) => quote!(#arguments.slice(#name);),
+        Passing::Slice(_, true) => quote!(#arguments.slice_mut(#name);),
+        Passing::Value => quote_spanned!(ty.span()=> #arguments.value(&#name);),
+        Passing::Comptime => quote!(),
+    });
+    let subgroup_size = match &options.subgroup_size {
+        Some(size) => quote!(::core::option::Option::Some(#size)),
+        None => quote!(::core::option::Option::None),
+    };
+    let fast_math = options.fast_math;
+    let kernel_doc = format!("Launches and compiles the kernel [`{name}()`].");
+    let safety_doc = unsafety.map(|_| quote!(#[doc = "\n# Safety\n\nThe arguments must meet the kernel's own conditions."]));
+
+    Ok(quote! {
+        #[allow(clippy::too_many_arguments)]
+        #function
+
+        #(#conditions)*
+        #[doc = #kernel_doc]
+        #[allow(non_camel_case_types, dead_code)]
+        #visibility enum #name {}
+
+        #(#conditions)*
+        #[allow(dead_code, unused_mut, unused_unsafe, clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        impl #name {
+            /// Starts the kernel, and returns without waiting for it.
+            #safety_doc
+            #visibility #unsafety fn launch #generics (
+                #queue: &impl #root::Queue, #grid: #root::Grid, #(#launch_params),*
+            ) -> #root::Result<()> #where_clause {
+                let mut #arguments = #private::Arguments::new();
+                #(#pushes)*
+                #private::launch(#queue, &Self::entry::<#(#turbofish),*>(#(#comptime_names),*), #grid, #arguments)
+            }
+
+            /// Compiles the kernel for a target, assuming nothing about its arguments. Needs no device.
+            #visibility fn compile #generics (
+                #target: &#root::Target, #(#comptime_names: #comptime_types),*
+            ) -> #root::Result<#root::Module> #where_clause {
+                #private::compile(&Self::entry::<#(#turbofish),*>(#(#comptime_names),*), #target)
+            }
+
+            fn entry #generics (#(#comptime_names: #comptime_types),*) -> #private::Entry #where_clause {
+                let mut #words = ::std::vec::Vec::new();
+                #(#private::DeviceType::encode(&#comptime_names, &mut #words);)*
+                #private::Entry {
+                    name: ::core::stringify!(#name),
+                    id: #private::type_id_of(&|| ()),
+                    call: || #unsafety { #name::<#(#turbofish),*>(#(#placeholders),*) },
+                    library: #private::portable,
+                    workgroup: #private::Workgroup::#workgroup,
+                    subgroup_size: #subgroup_size,
+                    fast_math: #fast_math,
+                    is_comptime: &[#(#is_comptime),*],
+                    comptime: #words,
+                }
+            }
+        }
+    })
+}

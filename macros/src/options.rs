@@ -1,0 +1,48 @@
+//! The arguments of `#[kernel(..)]` and `#[device(..)]`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Expr, Path, parse::Parser};
+
+#[derive(Default)]
+pub struct Options {
+    krate: Option<Path>,
+    pub workgroup: Option<Expr>,
+    pub subgroups: Option<Expr>,
+    pub subgroup_size: Option<Expr>,
+    pub fast_math: bool,
+}
+
+impl Options {
+    /// The path of the `spirl` crate.
+    pub fn root(&self) -> TokenStream {
+        self.krate.as_ref().map_or_else(|| quote!(::spirl), |path| quote!(#path))
+    }
+
+    /// The path of the module that expansions use.
+    pub fn private(&self) -> TokenStream {
+        let root = self.root();
+        quote!(#root::__private)
+    }
+}
+
+pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
+    let mut options = Options::default();
+    let parser = syn::meta::parser(|meta| {
+        let name = meta.path.get_ident().map(ToString::to_string).unwrap_or_default();
+        match name.as_str() {
+            "crate" => options.krate = Some(meta.value()?.parse()?),
+            "workgroup" if is_kernel => options.workgroup = Some(meta.value()?.parse()?),
+            "subgroups" if is_kernel => options.subgroups = Some(meta.value()?.parse()?),
+            "subgroup_size" if is_kernel => options.subgroup_size = Some(meta.value()?.parse()?),
+            "fast_math" if is_kernel => options.fast_math = true,
+            _ if is_kernel => {
+                return Err(meta.error("expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math` or `crate`"));
+            }
+            _ => return Err(meta.error("expected `crate = path`")),
+        }
+        Ok(())
+    });
+    parser.parse2(arguments)?;
+    Ok(options)
+}

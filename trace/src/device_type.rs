@@ -1,0 +1,299 @@
+//! [`DeviceType`], and its impls for the types of std and `half`.
+
+use std::{
+    cmp::Ordering,
+    iter::{Cloned, Copied, Enumerate, Filter, Map, Rev, Skip, StepBy, Take, Zip},
+    marker::PhantomData,
+    mem::offset_of,
+    ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive},
+    slice,
+    sync::Arc,
+};
+
+use half::{bf16, f16};
+
+use crate::{Adt, Field, Scalar, Type, Variant, tracer};
+
+/// A type that device code can hold. Derive it for your own structs and enums.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be used in device code",
+    label = "not a device type",
+    note = "add `#[derive(DeviceType)]` if the type is your own; a device has no heap, text, `dyn` or function pointers"
+)]
+pub trait DeviceType {
+    #[doc(hidden)]
+    fn describe() -> Type;
+
+    /// Some valid value, which no code reads.
+    #[doc(hidden)]
+    fn placeholder() -> Box<Self>;
+
+    /// Appends one word for each scalar. A slice starts with its length. An enum is its variant's index, then the
+    /// fields of every variant, with [`pad`] for those that it does not hold.
+    #[doc(hidden)]
+    fn encode(&self, words: &mut Vec<u64>);
+}
+
+/// Marks the types whose methods are std's wherever the type is spelled out, as opposed to being a type parameter.
+pub trait Builtin {}
+
+/// A placeholder, by value.
+pub fn placeholder<T: DeviceType>() -> T {
+    *T::placeholder()
+}
+
+/// Appends the zeros that stand for an absent value of type `ty`.
+pub fn pad(ty: &Type, words: &mut Vec<u64>) {
+    match ty {
+        Type::Scalar(_) | Type::Slice(_) => words.push(0),
+        Type::Ref(referent, _) => pad(&referent(), words),
+        Type::Array(element, len) => (0..*len).for_each(|_| pad(element, words)),
+        Type::Vector(_, len) => words.resize(words.len() + len, 0),
+        Type::Adt(adt) => {
+            words.extend(adt.is_enum.then_some(0));
+            adt.variants.iter().flat_map(|variant| &variant.fields).for_each(|field| pad(&field.ty, words));
+        }
+        Type::Matrix(..) | Type::Iterator => {}
+    }
+}
+
+macro_rules! scalars {
+    ($($ty:ident $scalar:ident |$value:ident| $bits:expr;)*) => {$(
+        impl Builtin for $ty {}
+
+        impl DeviceType for $ty {
+            fn describe() -> Type {
+                Type::Scalar(Scalar::$scalar)
+            }
+
+            fn placeholder() -> Box<Self> {
+                Box::default()
+            }
+
+            fn encode(&self, words: &mut Vec<u64>) {
+                let $value = *self;
+                words.push($bits as u64);
+            }
+        }
+    )*};
+}
+
+scalars! {
+    bool Bool |x| x;
+    u8 U8 |x| x;
+    u16 U16 |x| x;
+    u32 U32 |x| x;
+    u64 U64 |x| x;
+    usize Usize |x| x;
+    i8 I8 |x| x.cast_unsigned();
+    i16 I16 |x| x.cast_unsigned();
+    i32 I32 |x| x.cast_unsigned();
+    i64 I64 |x| x;
+    isize Isize |x| x;
+    f16 F16 |x| x.to_bits();
+    bf16 BF16 |x| x.to_bits();
+    f32 F32 |x| x.to_bits();
+    f64 F64 |x| x.to_bits();
+}
+
+macro_rules! references {
+    ($($reference:ty, $mutable:literal;)*) => {$(
+        impl<T: Builtin + ?Sized> Builtin for $reference {}
+
+        impl<T: DeviceType + ?Sized> DeviceType for $reference {
+            fn describe() -> Type {
+                Type::Ref(T::describe, $mutable)
+            }
+
+            // Each instance of a function is traced once in a process, which bounds what leaks here.
+            fn placeholder() -> Box<Self> {
+                Box::new(Box::leak(T::placeholder()))
+            }
+
+            fn encode(&self, words: &mut Vec<u64>) {
+                T::encode(self, words);
+            }
+        }
+    )*};
+}
+
+references! { &T, false; &mut T, true; }
+
+impl<T> Builtin for [T] {}
+
+impl<T: DeviceType> DeviceType for [T] {
+    fn describe() -> Type {
+        Type::Slice(Arc::new(T::describe()))
+    }
+
+    fn placeholder() -> Box<Self> {
+        Box::new([])
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        words.push(self.len() as u64);
+        self.iter().for_each(|element| element.encode(words));
+    }
+}
+
+impl<T, const N: usize> Builtin for [T; N] {}
+
+impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
+    fn describe() -> Type {
+        Type::Array(Arc::new(T::describe()), N)
+    }
+
+    fn placeholder() -> Box<Self> {
+        const MAX_BYTES: usize = 4 << 20;
+        if size_of::<Self>() > MAX_BYTES {
+            tracer::give_up(format!("an array of {} bytes is past the limit of every device", size_of::<Self>()));
+        }
+        let elements: Vec<T> = (0..N).map(|_| placeholder()).collect();
+        elements.try_into().unwrap_or_else(|_| unreachable!("there are N elements"))
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        self.iter().for_each(|element| element.encode(words));
+    }
+}
+
+fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
+    let derives = &["Clone", "PartialEq", "PartialOrd"];
+    let (id, bytes, is_enum) = (typeid::of::<T>(), size_of::<T>(), variants.len() > 1);
+    Adt { name, id, bytes, is_enum, is_std: true, derives, variants }.into()
+}
+
+/// `[generics] type, name, placeholder, |self| { field: type = value at offset }`
+macro_rules! structs {
+    ($([$($generic:ident)*] $ty:ty, $name:literal, $placeholder:expr,
+       |$this:pat_param| { $($field:tt: $field_ty:ty = $value:expr, $offset:expr;)* })*) => {$(
+        impl<$($generic),*> Builtin for $ty {}
+
+        impl<$($generic: DeviceType),*> DeviceType for $ty {
+            fn describe() -> Type {
+                let fields = vec![$(Field { name: stringify!($field), ty: <$field_ty>::describe(), offset: $offset }),*];
+                std_adt::<Self>($name, vec![Variant { name: "", discriminant: 0, fields }])
+            }
+
+            fn placeholder() -> Box<Self> {
+                Box::new($placeholder)
+            }
+
+            fn encode(&self, _words: &mut Vec<u64>) {
+                let $this = self;
+                $($value.encode(_words);)*
+            }
+        }
+    )*};
+}
+
+structs! {
+    [] (), "", (), |_| {}
+    [] RangeFull, "RangeFull", .., |_| {}
+    [T] PhantomData<T>, "PhantomData", PhantomData, |_| {}
+    [T] Range<T>, "Range", placeholder()..placeholder(), |r| { start: T = r.start, 0; end: T = r.end, 0; }
+    [T] RangeFrom<T>, "RangeFrom", placeholder().., |r| { start: T = r.start, 0; }
+    [T] RangeTo<T>, "RangeTo", ..placeholder(), |r| { end: T = r.end, 0; }
+    [T] RangeToInclusive<T>, "RangeToInclusive", ..=placeholder(), |r| { end: T = r.end, 0; }
+    [T] RangeInclusive<T>, "RangeInclusive", placeholder()..=placeholder(), |r| {
+        start: T = r.start(), 0;
+        end: T = r.end(), 0;
+        exhausted: bool = matches!(std::ops::RangeBounds::end_bound(r), std::ops::Bound::Excluded(_)), 0;
+    }
+}
+
+macro_rules! tuples {
+    ($(($($element:ident $index:tt)*))*) => {
+        structs! {$(
+            [$($element)*] ($($element,)*), "", ($(placeholder::<$element>(),)*), |tuple| {
+                $($index: $element = tuple.$index, offset_of!(Self, $index);)*
+            }
+        )*}
+    };
+}
+
+tuples! {
+    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11)
+}
+
+impl<T> Builtin for Option<T> {}
+
+impl<T: DeviceType> DeviceType for Option<T> {
+    fn describe() -> Type {
+        let fields = vec![Field { name: "0", ty: T::describe(), offset: 0 }];
+        let none = Variant { name: "None", discriminant: 0, fields: Vec::new() };
+        std_adt::<Self>("Option", vec![none, Variant { name: "Some", discriminant: 1, fields }])
+    }
+
+    fn placeholder() -> Box<Self> {
+        Box::new(None)
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        words.push(self.is_some().into());
+        match self {
+            Some(value) => value.encode(words),
+            None => pad(&T::describe(), words),
+        }
+    }
+}
+
+impl Builtin for Ordering {}
+
+impl DeviceType for Ordering {
+    fn describe() -> Type {
+        let variants = [("Less", -1), ("Equal", 0), ("Greater", 1)];
+        let variant = |(name, discriminant)| Variant { name, discriminant, fields: Vec::new() };
+        std_adt::<Self>("Ordering", variants.map(variant).into())
+    }
+
+    fn placeholder() -> Box<Self> {
+        Box::new(Self::Equal)
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        words.push((*self as i64 + 1) as u64);
+    }
+}
+
+macro_rules! iterators {
+    ($([$($generics:tt)*] $ty:ty => $placeholder:expr;)*) => {$(
+        impl<$($generics)*> DeviceType for $ty {
+            fn describe() -> Type {
+                Type::Iterator
+            }
+
+            fn placeholder() -> Box<Self> {
+                $placeholder.map(Box::new).unwrap_or_else(|| {
+                    tracer::give_up("an iterator that holds a closure cannot pass between device functions; pass the closure".into())
+                })
+            }
+
+            fn encode(&self, _: &mut Vec<u64>) {}
+        }
+    )*};
+}
+
+iterators! {
+    [T: DeviceType] slice::Iter<'_, T> => Some(Self::default());
+    [T: DeviceType] slice::IterMut<'_, T> => Some(Self::default());
+    [T: DeviceType] slice::ChunksExact<'_, T> => Some(<&[T]>::default().chunks_exact(1));
+    [T: DeviceType] slice::ChunksExactMut<'_, T> => Some(<&mut [T]>::default().chunks_exact_mut(1));
+    [T: DeviceType] slice::Chunks<'_, T> => Some(<&[T]>::default().chunks(1));
+    [T: DeviceType] slice::ChunksMut<'_, T> => Some(<&mut [T]>::default().chunks_mut(1));
+    [T: DeviceType] slice::Windows<'_, T> => Some(<&[T]>::default().windows(1));
+    [T: DeviceType, const N: usize] std::array::IntoIter<T, N> => Some(placeholder::<[T; N]>().into_iter());
+    [I: DeviceType + DoubleEndedIterator] Rev<I> => Some(placeholder::<I>().rev());
+    [I: DeviceType + Iterator] StepBy<I> => Some(placeholder::<I>().step_by(1));
+    [I: DeviceType + Iterator] Enumerate<I> => Some(placeholder::<I>().enumerate());
+    [I: DeviceType + Iterator] Skip<I> => Some(placeholder::<I>().skip(0));
+    [I: DeviceType + Iterator] Take<I> => Some(placeholder::<I>().take(0));
+    ['a, T: Copy + 'a, I: DeviceType + Iterator<Item = &'a T>] Copied<I> => Some(placeholder::<I>().copied());
+    ['a, T: Clone + 'a, I: DeviceType + Iterator<Item = &'a T>] Cloned<I> => Some(placeholder::<I>().cloned());
+    [I: DeviceType + Iterator, J: DeviceType + Iterator] Zip<I, J> => Some(placeholder::<I>().zip(placeholder::<J>()));
+    [I: DeviceType, F] Map<I, F> => None;
+    [I: DeviceType, F] Filter<I, F> => None;
+}

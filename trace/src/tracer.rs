@@ -1,0 +1,317 @@
+//! Turns a call of a device function into an [`Instance`].
+//!
+//! While a thread is tracing, a device function does not run its body. It calls [`answer`] with its syntax tree and
+//! a closure of *probes*. They report the types in the body, and repeat each of its calls on placeholders, so that
+//! rustc has chosen the callee and the callee answers in turn.
+
+use std::{
+    any::{Any, TypeId, type_name},
+    cell::{Cell, RefCell},
+    panic::{self, AssertUnwindSafe, Location as Caller},
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    DeviceType, Location, Type,
+    callee::{self, Answer, Form, Probe},
+    methods::{self, Lookup},
+    placeholder,
+    tree::{At, Function},
+    witness::{Callable, Knowledge, Local, Slot, Witness},
+};
+
+/// The deepest chain of device calls.
+const MAX_DEPTH: usize = 256;
+
+/// A device function with its generic arguments chosen.
+#[derive(Debug)]
+pub struct Instance {
+    /// The syntax.
+    pub function: &'static Function,
+    /// The type of each slot.
+    pub types: Vec<Type>,
+    /// What each site turned out to be.
+    pub sites: Vec<Site>,
+    /// The binding that each use refers to.
+    pub uses: Vec<u32>,
+    /// The return type.
+    pub output: Type,
+    /// The `type_name` of `Self`, or nothing for a free function.
+    pub(crate) owner: &'static str,
+    /// The `type_name` of a closure in its body.
+    pub(crate) path: &'static str,
+}
+
+/// A call, an operator or a constant, resolved.
+#[derive(Debug)]
+pub enum Site {
+    /// A value known now, as [`DeviceType::encode`] writes it.
+    Constant(Type, Vec<u64>),
+    /// A call of a device function.
+    Device(Arc<Instance>),
+    /// A function of std, which the compiler implements or refuses.
+    Std {
+        /// Its name alone.
+        name: &'static str,
+        /// The type of its result, unless it is an operator or a method.
+        output: Option<Type>,
+    },
+    /// A compound assignment on two primitives. Unlike a call of a trait's method, it evaluates its right side first.
+    Primitive,
+}
+
+/// Something that cannot be device code.
+#[derive(Clone, Debug)]
+pub struct TraceError {
+    /// What it is, and what to do about it.
+    pub message: String,
+    /// Each function's name and the position in it, from the innermost call outwards.
+    pub frames: Vec<(&'static str, Location)>,
+}
+
+/// What has replied to the current probe.
+#[derive(Default)]
+struct Replies {
+    answers: Vec<Answer>,
+    reached_mirror: bool,
+    error: Option<TraceError>,
+}
+
+thread_local! {
+    static TRACING: Cell<bool> = const { Cell::new(false) };
+    static REPLIES: RefCell<Replies> = RefCell::default();
+    static STACK: RefCell<Vec<TypeId>> = const { RefCell::new(Vec::new()) };
+}
+
+static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, Arc<Instance>>>> = LazyLock::new(Mutex::default);
+
+/// Whether device functions on this thread answer in place of running.
+#[inline]
+pub fn tracing() -> bool {
+    TRACING.get()
+}
+
+fn with_tracing<R>(on: bool, run: impl FnOnce() -> R) -> Result<R, Box<dyn Any + Send>> {
+    let before = TRACING.replace(on);
+    let result = panic::catch_unwind(AssertUnwindSafe(run));
+    TRACING.set(before);
+    result
+}
+
+/// Runs host code for its value in the middle of tracing.
+pub fn on_host<R>(run: impl FnOnce() -> R) -> R {
+    with_tracing(false, run).unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Abandons the current probe.
+pub(crate) fn give_up(message: String) -> ! {
+    panic::resume_unwind(Box::new(TraceError { message, frames: Vec::new() }))
+}
+
+pub(crate) fn reached_mirror() {
+    REPLIES.with_borrow_mut(|replies| replies.reached_mirror = true);
+}
+
+fn error(message: impl Into<String>) -> TraceError {
+    TraceError { message: message.into(), frames: Vec::new() }
+}
+
+/// Traces the one device function that `call` calls.
+pub fn trace(call: fn()) -> Result<Arc<Instance>, TraceError> {
+    let outcome = with_tracing(true, call);
+    let Replies { mut answers, error: failure, .. } = REPLIES.take();
+    match (failure, outcome) {
+        (Some(failure), _) => Err(failure),
+        (None, Err(payload)) => Err(payload.downcast().map_or_else(|_| error("tracing panicked"), |failure| *failure)),
+        (None, Ok(())) => answers.pop().map(|answer| answer.instance).ok_or_else(|| error("not a device function")),
+    }
+}
+
+/// A device function's whole behaviour while tracing. The type of `probes` differs for each generic instance.
+#[track_caller]
+pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(function: &'static Function, owner: &'static str, probes: F) -> R {
+    let blank = || Instance {
+        function,
+        types: Vec::new(),
+        sites: Vec::new(),
+        uses: Vec::new(),
+        output: R::describe(),
+        owner,
+        path: type_name::<F>(),
+    };
+    reply(typeid::of::<F>(), &blank, &probes, Caller::caller());
+    placeholder()
+}
+
+fn reply(id: TypeId, blank: &dyn Fn() -> Instance, probes: &dyn Fn(&mut Tracer), caller: &'static Caller<'static>) {
+    let instances = || INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = instances().get(&id).cloned();
+    let mut replies = REPLIES.take();
+    match known.map_or_else(|| instantiate(id, blank(), probes), Ok) {
+        Ok(instance) => {
+            instances().entry(id).or_insert_with(|| instance.clone());
+            replies.answers.push(Answer { instance, caller });
+        }
+        Err(failure) => replies.error = Some(failure),
+    }
+    REPLIES.set(replies);
+}
+
+fn instantiate(id: TypeId, instance: Instance, probes: &dyn Fn(&mut Tracer)) -> Result<Arc<Instance>, TraceError> {
+    let name = instance.function.name;
+    if STACK.with_borrow(|stack| stack.contains(&id)) {
+        return Err(error(format!("`{name}` calls itself, and a device has no stack: write the recursion as a loop")));
+    }
+    if STACK.with_borrow(Vec::len) >= MAX_DEPTH {
+        return Err(error(format!("device calls nest more than {MAX_DEPTH} deep")));
+    }
+    STACK.with_borrow_mut(|stack| stack.push(id));
+    let at = instance.function.body.0;
+    let mut tracer = Tracer { instance, names: Vec::new(), at, probe: None, failure: None };
+    if let Err(payload) = with_tracing(true, || probes(&mut tracer)) {
+        let failure = match (payload.downcast::<TraceError>(), tracer.probe.take()) {
+            (Ok(failure), _) => *failure,
+            (_, Some(probe)) => error(probe.refusal()),
+            (_, None) => error("this value is computed on the host when the kernel is compiled, and that panicked"),
+        };
+        tracer.fail(REPLIES.take().error.unwrap_or(failure));
+    }
+    tracer.settle();
+    STACK.with_borrow_mut(Vec::pop);
+    tracer.failure.map_or_else(|| Ok(Arc::new(tracer.instance)), Err)
+}
+
+/// Takes a function's probes, in the order of their sites. A method that returns `bool` says whether to make the
+/// call that it announces.
+pub struct Tracer {
+    instance: Instance,
+    /// The `type_name` of each slot.
+    names: Vec<&'static str>,
+    at: At,
+    probe: Option<Probe>,
+    failure: Option<TraceError>,
+}
+
+impl Tracer {
+    /// Records the type of the next slot.
+    pub fn slot<T: DeviceType + ?Sized>(&mut self, _: Slot<T>) -> Witness<T> {
+        self.instance.types.push(T::describe());
+        self.names.push(type_name::<T>());
+        Witness { index: self.names.len() as u32 - 1, placeholder: T::placeholder }
+    }
+
+    /// Records the binding of the next use.
+    pub fn local<W>(&mut self, local: &Local<W>) {
+        self.instance.uses.push(local.0);
+    }
+
+    /// Announces a site that [`Tracer::constant`] will fill.
+    pub fn evaluate(&mut self, at: At) -> bool {
+        self.settle();
+        self.at = at;
+        self.failure.is_none()
+    }
+
+    /// Records a constant.
+    pub fn constant<T: DeviceType>(&mut self, value: &T) {
+        let mut words = Vec::new();
+        value.encode(&mut words);
+        self.instance.sites.push(Site::Constant(T::describe(), words));
+    }
+
+    /// Announces a call by path. `operands` are the slots of its arguments, closures aside, and last of its result.
+    #[track_caller]
+    pub fn call<F>(&mut self, at: At, name: &'static str, _: &F, operands: &[u32]) -> bool {
+        let types: Vec<Type> = operands.iter().map(|&slot| self.ty(slot).clone()).collect();
+        self.function(at, name, Form::Path(type_name::<F>()), &types, Caller::caller())
+    }
+
+    /// Probes a function that is passed as a value.
+    pub fn function_value<A: DeviceType, F: Callable<A>>(&mut self, at: At, name: &'static str, function: &F) {
+        let Type::Adt(arguments) = A::describe() else { unreachable!("the arguments are a tuple") };
+        let arguments = arguments.variants[0].fields.iter().map(|field| field.ty.clone());
+        let types: Vec<Type> = arguments.chain([F::Output::describe()]).collect();
+        if self.function(at, name, Form::Value(type_name::<F>()), &types, Caller::caller()) {
+            function.probe();
+        }
+    }
+
+    fn function(&mut self, at: At, name: &'static str, form: Form, types: &[Type], caller: &'static Caller) -> bool {
+        let (Form::Path(item) | Form::Value(item) | Form::Method(item) | Form::Operator(item)) = form;
+        // The name may be an alias, and only the real one says what a function of std does.
+        let name = if callee::is_std_item(item) { callee::last_segment(item) } else { name };
+        let overridable = callee::trait_of(item).is_some() && types.iter().any(Type::is_users);
+        let is_std = callee::is_std_item(item) && !overridable;
+        let defaults_to_std = callee::is_std_item(item) && name == "clone";
+        self.begin(Probe { at, name, form, caller, defaults_to_std, output: types.last().cloned() }, is_std)
+    }
+
+    /// Announces a method call.
+    #[track_caller]
+    pub fn method(&mut self, at: At, name: &'static str, receiver: u32, knowledge: Knowledge, result: u32) -> bool {
+        let ty = self.ty(receiver);
+        let only_std = !ty.is_users() && !self.ty(result).is_users();
+        let is_std = match (methods::lookup(ty, name), knowledge) {
+            (Some(Lookup::Iterator), _) | (Some(Lookup::Inherent), Knowledge::Builtin) => true,
+            (Some(_), Knowledge::Ordered) => matches!(name, "min" | "max" | "clamp" | "cmp"),
+            _ => matches!(name, "into" | "clone") && only_std,
+        };
+        let (form, caller) = (Form::Method(self.names[receiver as usize]), Caller::caller());
+        self.begin(Probe { at, name, form, caller, defaults_to_std: name == "clone", output: None }, is_std)
+    }
+
+    /// Announces an operator, a comparison or an index, named as its trait's method.
+    #[track_caller]
+    pub fn operator(&mut self, at: At, name: &'static str, operands: &[u32]) -> bool {
+        let is_std = !operands.iter().any(|&slot| self.ty(slot).is_users());
+        let defaults_to_std = matches!(name, "eq" | "lt" | "le" | "gt" | "ge");
+        let (form, caller) = (Form::Operator(self.names[operands[0] as usize]), Caller::caller());
+        self.begin(Probe { at, name, form, caller, defaults_to_std, output: None }, is_std)
+    }
+
+    /// Announces a compound assignment.
+    #[track_caller]
+    pub fn compound(&mut self, at: At, name: &'static str, operands: [u32; 2], knowledge: [Knowledge; 2]) -> bool {
+        let primitive = |slot| matches!(self.ty(slot), Type::Scalar(scalar) if !scalar.is_half());
+        if knowledge != [Knowledge::Builtin; 2] || !operands.into_iter().all(primitive) {
+            return self.operator(at, name, &operands);
+        }
+        self.settle();
+        self.instance.sites.push(Site::Primitive);
+        false
+    }
+
+    fn ty(&self, slot: u32) -> &Type {
+        &self.instance.types[slot as usize]
+    }
+
+    fn begin(&mut self, probe: Probe, is_std: bool) -> bool {
+        if !self.evaluate(probe.at) {
+            return false;
+        }
+        if is_std {
+            self.instance.sites.push(probe.into_std());
+        } else {
+            self.probe = Some(probe);
+        }
+        !is_std
+    }
+
+    fn settle(&mut self) {
+        let Some(probe) = self.probe.take() else { return };
+        let replies = REPLIES.take();
+        let site = replies.error.map_or_else(|| probe.settle(replies.answers, replies.reached_mirror).map_err(error), Err);
+        match site {
+            Ok(site) => self.instance.sites.push(site),
+            Err(failure) => self.fail(failure),
+        }
+    }
+
+    fn fail(&mut self, mut failure: TraceError) {
+        let function = self.instance.function;
+        failure.frames.push((function.name, function.locate(self.at)));
+        self.failure.get_or_insert(failure);
+    }
+}

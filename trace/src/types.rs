@@ -1,0 +1,185 @@
+//! Descriptions of the Rust types that device code can hold.
+
+use std::{any::TypeId, sync::Arc};
+
+use crate::Component;
+
+/// A type with no parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Scalar {
+    Bool,
+    U8,
+    U16,
+    U32,
+    U64,
+    Usize,
+    I8,
+    I16,
+    I32,
+    I64,
+    Isize,
+    F16,
+    BF16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    /// The name in Rust.
+    pub fn name(self) -> &'static str {
+        const NAMES: [&str; 15] =
+            ["bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16", "f32", "f64"];
+        NAMES[self as usize]
+    }
+
+    /// The size in memory.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::Usize | Self::Isize | Self::F64 => 8,
+        }
+    }
+
+    /// Whether this is a signed integer.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+    }
+
+    /// Whether this is an integer of either sign.
+    pub fn is_int(self) -> bool {
+        self.is_signed() || matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Usize)
+    }
+
+    /// Whether this is `f32` or `f64`.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether this is `f16` or `bf16`.
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
+    }
+}
+
+/// Which operand of `a * b + accumulator` a matrix can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Role {
+    A,
+    B,
+    Accumulator,
+}
+
+/// A Rust type, as far as the compiler needs it.
+#[derive(Clone, Debug)]
+pub enum Type {
+    /// A number or a `bool`.
+    Scalar(Scalar),
+    /// A reference, and whether it is `&mut`. The referent is described on demand, since types may recur through it.
+    Ref(fn() -> Type, bool),
+    /// `[T]`.
+    Slice(Arc<Type>),
+    /// `[T; N]`.
+    Array(Arc<Type>, usize),
+    /// A struct, a tuple or an enum.
+    Adt(Arc<Adt>),
+    /// Scalars that stay packed in registers as they are in memory.
+    Vector(Scalar, usize),
+    /// A cooperative matrix, with its rows and columns.
+    Matrix(Component, Role, [usize; 2]),
+    /// One of std's iterators, other than a range.
+    Iterator,
+}
+
+/// A struct, a tuple or an enum. The first two have one variant.
+#[derive(Debug)]
+pub struct Adt {
+    /// The name without a path or generics. Empty for a tuple.
+    pub name: &'static str,
+    /// Tells types of one name apart.
+    pub id: TypeId,
+    /// Its size on the host.
+    pub bytes: usize,
+    /// Whether it is an enum.
+    pub is_enum: bool,
+    /// Whether std defines it.
+    pub is_std: bool,
+    /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by field.
+    pub derives: &'static [&'static str],
+    /// In the order of declaration.
+    pub variants: Vec<Variant>,
+}
+
+/// One variant of an [`Adt`].
+#[derive(Debug)]
+pub struct Variant {
+    /// Empty unless it belongs to an enum.
+    pub name: &'static str,
+    /// What `as` gives.
+    pub discriminant: i128,
+    /// In the order of declaration.
+    pub fields: Vec<Field>,
+}
+
+/// One field of a [`Variant`].
+#[derive(Debug)]
+pub struct Field {
+    /// Its name, or its position as text.
+    pub name: &'static str,
+    /// Its type.
+    pub ty: Type,
+    /// Its offset on the host. Zero in an enum.
+    pub offset: usize,
+}
+
+impl Adt {
+    /// Describes `T` as a user's struct or enum.
+    pub fn of<T>(name: &'static str, is_enum: bool, derives: &'static [&'static str], variants: Vec<Variant>) -> Self {
+        const { assert!(!std::mem::needs_drop::<T>(), "a type with a destructor cannot be used in device code") };
+        Self { name, id: typeid::of::<T>(), bytes: size_of::<T>(), is_enum, is_std: false, derives, variants }
+    }
+}
+
+impl From<Adt> for Type {
+    fn from(adt: Adt) -> Self {
+        Self::Adt(Arc::new(adt))
+    }
+}
+
+impl Type {
+    /// The type behind every layer of reference.
+    pub fn peeled(&self) -> Type {
+        match self {
+            Self::Ref(referent, _) => referent().peeled(),
+            other => other.clone(),
+        }
+    }
+
+    /// The number of layers of reference.
+    pub fn depth(&self) -> usize {
+        if let Self::Ref(referent, _) = self { 1 + referent().depth() } else { 0 }
+    }
+
+    /// The size in memory. Zero for what cannot be there.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) => scalar.bytes() as usize,
+            Self::Array(element, len) => element.bytes() * len,
+            Self::Vector(scalar, len) => scalar.bytes() as usize * len,
+            Self::Adt(adt) => adt.bytes,
+            Self::Ref(..) | Self::Slice(_) | Self::Matrix(..) | Self::Iterator => 0,
+        }
+    }
+
+    /// Whether a user's impl could be chosen for an operation on this type.
+    pub fn is_users(&self) -> bool {
+        match self.peeled() {
+            Self::Adt(adt) => !adt.is_std,
+            Self::Vector(..) | Self::Matrix(..) => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! How a device function learns the types in its own body.
+//!
+//! The macro gives each binding and each interesting expression a zero-sized [`Slot`], and rustc's inference fills
+//! in the slot's type. While tracing, each becomes a [`Witness`], which describes that type and makes placeholders.
+
+use std::marker::PhantomData;
+
+use crate::{DeviceType, device_type::Builtin, placeholder};
+
+/// Stands for a type that rustc will infer.
+pub struct Slot<T: ?Sized>(PhantomData<fn() -> Box<T>>);
+
+/// `Wrap(slot, value).1` is `value`, and ties its type to the slot. Unlike a call, it adds nothing to rustc's errors
+/// and keeps the lifetime of temporaries.
+pub struct Wrap<T>(pub Slot<T>, pub T);
+
+/// Like [`Wrap`], for a place: `*Borrowed(slot, &place).1`.
+pub struct Borrowed<'a, T: ?Sized>(pub Slot<T>, pub &'a T);
+
+/// Like [`Wrap`], but lets the expected type reach `value`, as a coercion inside it needs.
+#[inline(always)]
+pub fn pass<T>(_: Slot<T>, value: T) -> T {
+    value
+}
+
+/// Brings twelve slots into being. Type checking is quadratic in the inference variables that are open at one time,
+/// so a group is opened only just before the statement that needs it.
+#[inline(always)]
+#[allow(clippy::type_complexity)]
+#[rustfmt::skip]
+pub fn open<
+    A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized, E: ?Sized, F: ?Sized,
+    G: ?Sized, H: ?Sized, I: ?Sized, J: ?Sized, K: ?Sized, L: ?Sized,
+>(_: (Slot<A>, Slot<B>, Slot<C>, Slot<D>, Slot<E>, Slot<F>, Slot<G>, Slot<H>, Slot<I>, Slot<J>, Slot<K>, Slot<L>)) {}
+
+impl<T: ?Sized> Slot<T> {
+    /// A slot that is tied to nothing yet.
+    pub const NEW: Self = Self(PhantomData);
+
+    /// Ties a place's type to the slot. Only dead code calls it, so the borrow checker never sees the borrow.
+    pub fn tie(self, _: &T) {}
+}
+
+impl<T: ?Sized> Default for Slot<T> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::NEW
+    }
+}
+
+/// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is reported once.
+pub struct Witness<T: ?Sized> {
+    /// The slot's number.
+    pub index: u32,
+    pub(crate) placeholder: fn() -> Box<T>,
+}
+
+impl<T: ?Sized> Witness<T> {
+    /// A placeholder that can be a receiver.
+    pub fn boxed(self) -> Box<T> {
+        (self.placeholder)()
+    }
+
+    /// Ties a place's type to the slot.
+    pub fn tie(self, _: &T) {}
+}
+
+impl<T> Witness<T> {
+    /// A placeholder.
+    pub fn value(self) -> T {
+        *self.boxed()
+    }
+
+    /// Ties a call's result to the slot.
+    pub fn eat(self, _: T) {}
+}
+
+/// What a local's name is bound to among the probes: its binding's number, and its witness or a maker of its stub.
+/// So it is rustc that resolves each name, with the hygiene of `macro_rules!`.
+#[derive(Clone, Copy)]
+pub struct Local<W>(pub u32, pub W);
+
+/// The body of a stub: a closure of the right signature, in place of one whose captures no placeholder can supply.
+/// Only a host function could get here, and the probe that called it is refused.
+pub fn never() -> ! {
+    std::panic::resume_unwind(Box::new(()))
+}
+
+macro_rules! always_copy {
+    ($($name:ident)*) => {$(
+        impl<T: ?Sized> Copy for $name<T> {}
+
+        impl<T: ?Sized> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+    )*};
+}
+
+always_copy!(Slot Witness);
+
+/// What the source, before monomorphisation, knows of a receiver's type. `(&&&witness).knowledge()` finds the first
+/// of these that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Knowledge {
+    /// It is spelled out as one of std's, so its inherent methods are std's.
+    Builtin,
+    /// It is `Ord`, so `min`, `max` and `clamp` are that trait's.
+    Ordered,
+    /// Only a trait bound can have supplied the method.
+    Opaque,
+}
+
+macro_rules! knowledge {
+    ($($name:ident for $ty:ty: $knowledge:ident $(if $bound:ident)?;)*) => {$(
+        #[allow(missing_docs)]
+        pub trait $name {
+            fn knowledge(&self) -> Knowledge {
+                Knowledge::$knowledge
+            }
+        }
+
+        impl<T: ?Sized $(+ $bound)?> $name for $ty {}
+    )*};
+}
+
+knowledge! {
+    KnownBuiltin for &&Witness<T>: Builtin if Builtin;
+    KnownOrdered for &Witness<T>: Ordered if Ord;
+    KnownOpaque for Witness<T>: Opaque;
+}
+
+/// A function that can be passed where a closure is expected.
+#[diagnostic::on_unimplemented(message = "this cannot be used as a function in device code")]
+pub trait Callable<Arguments> {
+    /// The type of its result.
+    type Output: DeviceType;
+
+    /// Calls it on placeholders.
+    fn probe(&self);
+}
+
+macro_rules! callable {
+    ($(($($argument:ident)*))*) => {$(
+        impl<F: Fn($($argument),*) -> R, R: DeviceType, $($argument: DeviceType),*> Callable<($($argument,)*)> for F {
+            type Output = R;
+
+            fn probe(&self) {
+                self($(placeholder::<$argument>()),*);
+            }
+        }
+    )*};
+}
+
+callable!(() (A) (A B) (A B C) (A B C D));
