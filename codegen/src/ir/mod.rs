@@ -14,9 +14,14 @@
 
 pub mod eval;
 mod op;
+mod print;
+#[cfg(test)]
+pub(crate) mod tests;
+mod verify;
 
 pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope, Tile, Unary};
 pub use spirl_trace::{Component, Location, Role};
+pub use verify::verify;
 
 use crate::Fault;
 
