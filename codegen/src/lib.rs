@@ -6,6 +6,7 @@ mod error;
 pub mod ir;
 mod module;
 mod program;
+mod spirv;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
 pub use module::{ArgumentLayout, MatrixPath, Module};

@@ -1,0 +1,138 @@
+//! The facts about SPIR-V: the instruction behind each operation, and what each capability takes.
+
+use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Code};
+use spirl_trace::Features;
+
+use crate::ir::{Binary, Compare, Convert, Type, Unary};
+
+/// An instruction whose operands are the operation's, in order.
+#[derive(Clone, Copy)]
+pub(super) enum Opcode {
+    Core(Code),
+    /// One from the dialect's extended set.
+    Extended(Glsl),
+}
+use Opcode::{Core, Extended};
+
+pub(super) const MUL_ADD: Opcode = Extended(Glsl::Fma);
+
+impl Opcode {
+    /// Whether a driver may fuse or reorder it, unless it is marked `NoContraction`.
+    pub(super) fn contracts(self) -> bool {
+        matches!(self, Core(Code::FAdd | Code::FSub | Code::FMul | Code::FDiv | Code::FNegate) | Extended(Glsl::Fma))
+    }
+}
+
+pub(super) fn unary(op: Unary, ty: Type) -> Opcode {
+    match op {
+        Unary::Not if ty == Type::Bool => Core(Code::LogicalNot),
+        Unary::Not => Core(Code::Not),
+        Unary::CountOnes => Core(Code::BitCount),
+        Unary::ReverseBits => Core(Code::BitReverse),
+        Unary::HighestBit => Extended(Glsl::FindUMsb),
+        Unary::FNeg => Core(Code::FNegate),
+        Unary::FAbs => Extended(Glsl::FAbs),
+        Unary::Floor => Extended(Glsl::Floor),
+        Unary::Ceil => Extended(Glsl::Ceil),
+        Unary::Trunc => Extended(Glsl::Trunc),
+        Unary::RoundEven => Extended(Glsl::RoundEven),
+        Unary::Sqrt => Extended(Glsl::Sqrt),
+        Unary::Exp2 => Extended(Glsl::Exp2),
+        Unary::Log2 => Extended(Glsl::Log2),
+        Unary::Sin => Extended(Glsl::Sin),
+        Unary::Cos => Extended(Glsl::Cos),
+    }
+}
+
+pub(super) fn binary(op: Binary, ty: Type) -> Opcode {
+    match op {
+        Binary::Add => Core(Code::IAdd),
+        Binary::Sub => Core(Code::ISub),
+        Binary::Mul => Core(Code::IMul),
+        Binary::UDiv => Core(Code::UDiv),
+        Binary::URem => Core(Code::UMod),
+        Binary::SDiv => Core(Code::SDiv),
+        Binary::And if ty == Type::Bool => Core(Code::LogicalAnd),
+        Binary::Or if ty == Type::Bool => Core(Code::LogicalOr),
+        Binary::Xor if ty == Type::Bool => Core(Code::LogicalNotEqual),
+        Binary::And => Core(Code::BitwiseAnd),
+        Binary::Or => Core(Code::BitwiseOr),
+        Binary::Xor => Core(Code::BitwiseXor),
+        Binary::Shl => Core(Code::ShiftLeftLogical),
+        Binary::UShr => Core(Code::ShiftRightLogical),
+        Binary::SShr => Core(Code::ShiftRightArithmetic),
+        Binary::UMin => Extended(Glsl::UMin),
+        Binary::UMax => Extended(Glsl::UMax),
+        Binary::SMin => Extended(Glsl::SMin),
+        Binary::SMax => Extended(Glsl::SMax),
+        Binary::FAdd => Core(Code::FAdd),
+        Binary::FSub => Core(Code::FSub),
+        Binary::FMul => Core(Code::FMul),
+        Binary::FDiv => Core(Code::FDiv),
+    }
+}
+
+pub(super) fn compare(op: Compare) -> Opcode {
+    Core(match op {
+        Compare::Eq => Code::IEqual,
+        Compare::Ne => Code::INotEqual,
+        Compare::ULt => Code::ULessThan,
+        Compare::ULe => Code::ULessThanEqual,
+        Compare::SLt => Code::SLessThan,
+        Compare::SLe => Code::SLessThanEqual,
+        Compare::FEq => Code::FOrdEqual,
+        Compare::FNe => Code::FUnordNotEqual,
+        Compare::FLt => Code::FOrdLessThan,
+        Compare::FLe => Code::FOrdLessThanEqual,
+    })
+}
+
+/// The conversions of `f16` take a bitcast as well.
+pub(super) fn convert(op: Convert) -> Code {
+    match op {
+        Convert::Unsigned => Code::UConvert,
+        Convert::Signed => Code::SConvert,
+        Convert::Bits => Code::Bitcast,
+        Convert::Float | Convert::FromHalf | Convert::ToHalf => Code::FConvert,
+        Convert::FromUnsigned => Code::ConvertUToF,
+        Convert::FromSigned => Code::ConvertSToF,
+        Convert::ToUnsigned => Code::ConvertFToU,
+        Convert::ToSigned => Code::ConvertFToS,
+    }
+}
+
+/// The capability that an instruction needs, beyond those of its types.
+pub(super) fn capability(code: Code) -> Option<Capability> {
+    match code {
+        Code::GroupNonUniformAny => Some(Capability::GroupNonUniformVote),
+        Code::GroupNonUniformShuffle => Some(Capability::GroupNonUniformShuffle),
+        _ => None,
+    }
+}
+
+/// The extension that brings a capability to SPIR-V 1.5.
+pub(super) fn extension(capability: Capability) -> Option<&'static str> {
+    match capability {
+        Capability::CooperativeMatrixKHR => Some("SPV_KHR_cooperative_matrix"),
+        Capability::BFloat16TypeKHR | Capability::BFloat16CooperativeMatrixKHR => Some("SPV_KHR_bfloat16"),
+        _ => None,
+    }
+}
+
+/// If `features` does not cover a capability: what a kernel needs it for, and the name of the feature.
+///
+/// The capabilities of matrices, `Float16` among them, come with the shapes that a target lists.
+pub(super) fn missing(capability: Capability, features: &Features) -> Option<(&'static str, &'static str)> {
+    use Capability::*;
+    let (present, purpose, feature) = match capability {
+        Int8 | StorageBuffer8BitAccess => (features.int8, "8-bit integers", "int8"),
+        Int16 | StorageBuffer16BitAccess => (features.int16, "16-bit numbers", "int16"),
+        Float64 => (features.float64, "`f64`", "float64"),
+        RoundingModeRTE => (features.float16, "conversions of `f16`", "float16"),
+        GroupNonUniformVote | GroupNonUniformShuffle => {
+            (features.subgroup_operations, "subgroup votes and shuffles", "subgroup_operations")
+        }
+        _ => return None,
+    };
+    (!present).then_some((purpose, feature))
+}

@@ -1,0 +1,104 @@
+//! What the emitter must know of the whole kernel before it writes the first instruction.
+
+use std::ptr;
+
+use rustc_hash::FxHashSet;
+
+use crate::error::{CompileError, Result};
+use crate::ir::{Access, Inst, Kernel, Layout, Op, Root, Tile, Type, walk};
+
+pub(super) struct Usage {
+    /// Whether each parameter is read.
+    pub params: Vec<bool>,
+    pub fault_record: bool,
+    /// For each allocation of workgroup memory, the size of an element of its array.
+    pub units: Vec<u32>,
+    buffer_barriers: FxHashSet<*const Inst>,
+}
+
+impl Usage {
+    pub fn of(kernel: &Kernel) -> Result<Self> {
+        let mut usage = Self {
+            params: vec![false; kernel.params.len()],
+            fault_record: false,
+            units: vec![16; kernel.shared.len()],
+            buffer_barriers: buffer_barriers(kernel),
+        };
+        let mut atomics = Vec::new();
+        walk(&kernel.body, &mut |inst| {
+            match (&inst.op, inst.op.access().map(|access| access.root)) {
+                (&Op::Param(index), _) | (_, Some(Root::Buffer(index))) => usage.params[index as usize] = true,
+                (op, Some(Root::Shared(index))) => {
+                    let unit = &mut usage.units[index as usize];
+                    *unit = largest_unit(kernel, inst).min(*unit);
+                    if matches!(op, Op::AtomicLoad(_) | Op::AtomicStore(..)) {
+                        atomics.push((index, inst.at));
+                    }
+                }
+                _ => {}
+            }
+            usage.fault_record |=
+                matches!(inst.op, Op::Report(_) | Op::Load(Access { root: Root::Buffer(_), guard: Some(_), .. }));
+        });
+        if let Some(&(_, at)) = atomics.iter().find(|(index, _)| usage.units[*index as usize] < 4) {
+            let message = "this atomic shares its workgroup memory with values narrower than 32 bits: \
+                           give it an allocation of its own";
+            return Err(CompileError::unsupported(message).at(kernel.name, at));
+        }
+        Ok(usage)
+    }
+
+    /// Whether a barrier of the kernel has to order buffers as well as workgroup memory.
+    pub fn orders_buffers(&self, barrier: &Inst) -> bool {
+        self.buffer_barriers.contains(&ptr::from_ref(barrier))
+    }
+}
+
+/// The largest size that a tile's start, its stride and its lines are all multiples of.
+pub(super) fn tile_unit(tile: &Tile, ty: Type) -> u32 {
+    let Type::Matrix(matrix) = ty else { return tile.access.align };
+    let elements = if tile.layout == Layout::RowMajor { matrix.columns } else { matrix.rows };
+    1 << (tile.access.align | (u32::from(elements) * matrix.component.bytes())).trailing_zeros()
+}
+
+/// The largest array element that an access to workgroup memory can work with. A store must cover whole elements,
+/// since rewriting the rest of one would race with the invocation that owns it. A load can take part of one.
+fn largest_unit(kernel: &Kernel, inst: &Inst) -> u32 {
+    match (&inst.op, inst.result) {
+        (Op::Store(_, value), _) => kernel.ty(*value).bytes(),
+        (Op::AtomicLoad(_) | Op::AtomicStore(..), _) => 4,
+        (&Op::MatrixLoad(tile), Some(value)) | (&Op::MatrixStore(tile, value), _) => tile_unit(&tile, kernel.ty(value)),
+        _ => 16,
+    }
+}
+
+/// The barriers that can run between two accesses to a buffer that the kernel writes. The others, such as those in
+/// the main loop of a GEMM, need not wait for buffer accesses that are in flight.
+fn buffer_barriers(kernel: &Kernel) -> FxHashSet<*const Inst> {
+    /// Lists accesses and barriers, each with the earliest time at which it can run. All of a loop is one time.
+    fn timeline<'a>(block: &'a [Inst], looping: Option<usize>, events: &mut Vec<(usize, &'a Inst)>) {
+        for inst in block {
+            let time = looping.unwrap_or(events.len());
+            if inst.op.access().is_some() || matches!(inst.op, Op::Barrier(_)) {
+                events.push((time, inst));
+            }
+            let looping = if matches!(inst.op, Op::Loop(..)) { Some(time) } else { looping };
+            inst.op.blocks().for_each(|block| timeline(block, looping, events));
+        }
+    }
+    let mut events = Vec::new();
+    timeline(&kernel.body, None, &mut events);
+
+    let mut spans = vec![(usize::MAX, 0, false); kernel.params.len()];
+    for &(time, inst) in &events {
+        if let Some(&Access { root: Root::Buffer(index), .. }) = inst.op.access() {
+            let (first, last, written) = &mut spans[index as usize];
+            (*first, *last) = (time.min(*first), time);
+            *written |= inst.result.is_none();
+        }
+    }
+    spans.retain(|&(.., written)| written);
+    let spanned = |time| spans.iter().any(|&(first, last, _)| (first..=last).contains(&time));
+    events.retain(|&(time, inst)| matches!(inst.op, Op::Barrier(_)) && spanned(time));
+    events.into_iter().map(|(_, inst)| ptr::from_ref(inst)).collect()
+}
