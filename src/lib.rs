@@ -1,1 +1,37 @@
-//! spirl
+#![doc = include_str!("../README.md")]
+
+pub use bytemuck::{Pod, Zeroable};
+pub use half::{bf16, f16};
+pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
+pub use spirl_intrinsics::{
+    Accumulates, Axes, ColMajor, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout,
+    MatrixRole, Number, RowMajor, Subgroup, Vector, barrier, cast_slice, cast_slice_mut, global_id, local_id, shared,
+    subgroup, workgroup_count, workgroup_id, workgroup_size,
+};
+pub use spirl_macros::{DeviceType, device, kernel};
+pub use spirl_runtime::{
+    AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, Error, Grid, Queue, Result, Slice, SliceMut,
+};
+pub use spirl_trace::{Component, DeviceType, Features, Limits, MatrixShape, Target};
+
+/// What nearly every program that has a kernel needs.
+pub mod prelude {
+    pub use crate::{
+        AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB, Matrix, Pod, Queue,
+        RowMajor, Subgroup, Target, Vector, barrier, bf16, cast_slice, cast_slice_mut, device, f16, global_id, kernel,
+        local_id, shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
+    };
+}
+
+/// What the macros' expansions use. It may change in any version.
+#[doc(hidden)]
+pub mod __private {
+    pub use bytemuck::Pod;
+    use spirl_codegen::{Facts, Program};
+    pub use spirl_intrinsics::__private::*;
+    pub use spirl_runtime::{Arguments, launch};
+
+    pub fn compile(entry: &Entry, target: &Target) -> crate::Result<crate::Module> {
+        Ok(Program::new(entry, target)?.compile(&Facts::default())?)
+    }
+}

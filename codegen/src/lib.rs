@@ -2,12 +2,17 @@
 //!
 //! Internal, apart from what `spirl` re-exports.
 
+mod build;
 mod error;
+mod facts;
 pub mod ir;
+mod lower;
 mod module;
+mod passes;
 mod program;
 mod spirv;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
 pub use module::{ArgumentLayout, MatrixPath, Module};
-pub use program::{Facts, Program};
+pub use facts::Facts;
+pub use program::Program;

@@ -1,36 +1,74 @@
-//! The compiler's driver.
+//! The compiler's driver: trace, lower, run the passes, emit.
 
 use spirl_trace::{Entry, Target};
 
-use crate::{CompileError, Module, error::Result};
+use crate::{
+    CompileError, Facts, Module,
+    error::Result,
+    facts::Relevance,
+    ir::{Kernel, Location},
+    lower, passes, spirv,
+};
 
-/// What one launch's arguments let the compiler assume. The default assumes nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Facts {}
+/// Tracing enters the frames of the user's functions, large arrays and all, and the lowering recurs as deeply as
+/// calls and expressions nest. Only the pages that are touched cost anything.
+const STACK_BYTES: usize = 512 << 20;
 
 /// A kernel lowered for a target, ready to be specialised on the facts of each launch.
 #[derive(Debug)]
-pub struct Program {}
+pub struct Program {
+    kernel: Kernel,
+    target: Target,
+    relevance: Relevance,
+}
+
+fn with_large_stack<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("spirl compiler".into()).stack_size(STACK_BYTES);
+        let thread = thread.spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| CompileError::limit(format!("cannot start the compiler's thread: {error}")))?;
+        thread.join().unwrap_or_else(|_| Err(CompileError::internal("the compiler panicked")))
+    })
+}
 
 impl Program {
     /// Traces and lowers a kernel.
-    pub fn new(_entry: &Entry, _target: &Target) -> Result<Self> {
-        Err(CompileError::internal("no front end"))
+    pub fn new(entry: &Entry, target: &Target) -> Result<Self> {
+        with_large_stack(|| {
+            let mut kernel = lower::lower(entry, target)?;
+            passes::prepare(&mut kernel)?;
+            Ok(Self { relevance: Relevance::new(&kernel), kernel, target: target.clone() })
+        })
     }
 
     /// The invocations in a workgroup, on each axis.
     pub fn workgroup_size(&self) -> [u32; 3] {
-        [1; 3]
+        self.kernel.workgroup
     }
 
     /// The facts that hold for a launch of `groups` workgroups. `words` has one entry for each parameter of the IR;
     /// a buffer's is its address.
-    pub fn facts(&self, _words: &[u64], _groups: [u32; 3]) -> Facts {
-        Facts {}
+    pub fn facts(&self, words: &[u64], groups: [u32; 3]) -> Facts {
+        self.relevance.facts(words, [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(self.kernel.workgroup[axis])))
     }
 
     /// Runs the passes and the emitter.
-    pub fn compile(&self, _facts: &Facts) -> Result<Module> {
-        Err(CompileError::internal("no front end"))
+    pub fn compile(&self, facts: &Facts) -> Result<Module> {
+        with_large_stack(|| {
+            let mut ir = self.kernel.clone();
+            let matrix_path = passes::finish(&mut ir, facts, &self.target)?;
+            check_shared(&ir, &self.target)?;
+            let (words, layout) = spirv::emit(&ir, &self.target)?;
+            Ok(Module { words, ir, layout, matrix_path })
+        })
     }
+}
+
+fn check_shared(kernel: &Kernel, target: &Target) -> Result<()> {
+    let (total, limit) = (kernel.shared.iter().map(|shared| u64::from(shared.bytes)).sum::<u64>(), target.limits.shared_bytes);
+    let Some(largest) = kernel.shared.iter().max_by_key(|shared| shared.bytes).filter(|_| total > limit.into()) else { return Ok(()) };
+    let has_ballot = kernel.shared.iter().any(|shared| shared.at == Location::NONE);
+    let note = if has_ballot { " (16 of them to end its barrier loops after a fault)" } else { "" };
+    let message = format!("`{}` needs {total} bytes of workgroup memory{note}, and {} has {limit}", kernel.name, target.name);
+    Err(CompileError::limit(message).at(kernel.name, largest.at))
 }

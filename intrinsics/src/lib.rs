@@ -1,1 +1,47 @@
-//! What a spirl kernel can say.
+//! What a spirl kernel can say, one module for each family. Use it through the `spirl` crate.
+//!
+//! A function marked `#[intrinsic("name")]` has its device body in the compiler, under that name.
+
+extern crate self as spirl;
+
+mod float;
+mod matrix;
+mod memory;
+mod portable;
+mod position;
+pub mod subgroup;
+mod vector;
+
+pub use float::Float;
+pub use matrix::{
+    Accumulates, ColMajor, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout, MatrixRole, RowMajor,
+    Subgroup,
+};
+pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
+pub use position::{Axes, global_id, local_id, workgroup_count, workgroup_id, workgroup_size};
+pub use vector::{Number, Vector};
+
+/// What the macros' expansions use.
+#[doc(hidden)]
+pub mod __private {
+    pub use spirl_trace::*;
+
+    pub use crate::portable::portable;
+}
+
+/// Only this crate can implement the traits that have it as a supertrait.
+mod sealed {
+    pub trait Sealed {}
+
+    macro_rules! sealed {
+        ($($ty:ty)*) => { $(impl Sealed for $ty {})* };
+    }
+
+    sealed!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize half::f16 half::bf16 f32 f64);
+}
+
+/// The host's body of whatever only has a meaning among the invocations of a launch.
+#[track_caller]
+fn device_only(name: &str) -> ! {
+    panic!("`{name}` has a meaning only inside a launch; to run a kernel without a GPU, launch it on `Device::open(\"sim\")`")
+}

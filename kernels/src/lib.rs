@@ -1,1 +1,5 @@
-//! Tuned kernels written in spirl.
+//! Tuned kernels, written in spirl against its public interface alone.
+
+mod gemm;
+
+pub use gemm::{Gemm, GemmError, GemmInput};

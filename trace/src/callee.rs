@@ -3,13 +3,13 @@
 //! A host function may itself call a device function, so an answer alone proves nothing. It counts only if it is the
 //! sole answer, came straight from the probe, and has the name and the owner that the call asked for.
 
-use std::{panic::Location as Caller, sync::Arc};
+use std::panic::Location as Caller;
 
 use crate::{Instance, Site, Type, tree::At};
 
 /// A device function's reply to being called while tracing.
 pub(crate) struct Answer {
-    pub instance: Arc<Instance>,
+    pub instance: &'static Instance,
     pub caller: &'static Caller<'static>,
 }
 
@@ -54,8 +54,11 @@ pub(crate) fn trait_of(item: &str) -> Option<&str> {
     Some(&inside[at + " as ".len()..])
 }
 
-/// The function's own name, in its `type_name`.
-pub(crate) fn last_segment(item: &'static str) -> &'static str {
+/// A std function's own name, in its `type_name`. Those of `mem` keep their module, since methods share their names.
+pub(crate) fn std_name(item: &'static str) -> &'static str {
+    if item.starts_with("core::mem::") {
+        return item["core::".len()..].split('<').next().unwrap_or(item);
+    }
     let path = without_generics(item);
     let name = path.rsplit("::").next().unwrap_or_default();
     item.find(&format!("::{name}")).map_or(item, |at| &item[at + 2..][..name.len()])
@@ -82,7 +85,7 @@ impl Probe {
     /// Judges the answers that the probe drew.
     pub fn settle(self, answers: Vec<Answer>, reached_mirror: bool) -> Result<Site, String> {
         match answers.as_slice() {
-            [answer] if self.accepts(answer) => Ok(Site::Device(answer.instance.clone())),
+            [answer] if self.accepts(answer) => Ok(Site::Device(answer.instance)),
             [] if reached_mirror || self.defaults_to_std => Ok(self.into_std()),
             // A derived impl calls those of its fields, which the compiler looks at for itself.
             _ if self.defaults_to_std && matches!(self.name, "clone" | "eq") => Ok(self.into_std()),

@@ -178,6 +178,7 @@ impl Target {
     pub fn lavapipe() -> Self {
         use Component::*;
         let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
+        target.features.float16 = false;
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);

@@ -8,7 +8,7 @@ use std::{
     any::{Any, TypeId, type_name},
     cell::{Cell, RefCell},
     panic::{self, AssertUnwindSafe, Location as Caller},
-    sync::{Arc, LazyLock, Mutex, PoisonError},
+    sync::{LazyLock, Mutex, PoisonError},
 };
 
 use rustc_hash::FxHashMap;
@@ -36,6 +36,8 @@ pub struct Instance {
     pub sites: Vec<Site>,
     /// The binding that each use refers to.
     pub uses: Vec<u32>,
+    /// The type of each parameter. A closure's is `()`.
+    pub params: Vec<Type>,
     /// The return type.
     pub output: Type,
     /// The `type_name` of `Self`, or nothing for a free function.
@@ -50,7 +52,7 @@ pub enum Site {
     /// A value known now, as [`DeviceType::encode`] writes it.
     Constant(Type, Vec<u64>),
     /// A call of a device function.
-    Device(Arc<Instance>),
+    Device(&'static Instance),
     /// A function of std, which the compiler implements or refuses.
     Std {
         /// Its name alone.
@@ -85,7 +87,7 @@ thread_local! {
     static STACK: RefCell<Vec<TypeId>> = const { RefCell::new(Vec::new()) };
 }
 
-static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, Arc<Instance>>>> = LazyLock::new(Mutex::default);
+static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, &'static Instance>>> = LazyLock::new(Mutex::default);
 
 /// Whether device functions on this thread answer in place of running.
 #[inline]
@@ -119,7 +121,7 @@ fn error(message: impl Into<String>) -> TraceError {
 }
 
 /// Traces the one device function that `call` calls.
-pub fn trace(call: fn()) -> Result<Arc<Instance>, TraceError> {
+pub fn trace(call: fn()) -> Result<&'static Instance, TraceError> {
     let outcome = with_tracing(true, call);
     let Replies { mut answers, error: failure, .. } = REPLIES.take();
     match (failure, outcome) {
@@ -137,6 +139,7 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(function: &'static Function, ow
         types: Vec::new(),
         sites: Vec::new(),
         uses: Vec::new(),
+        params: Vec::new(),
         output: R::describe(),
         owner,
         path: type_name::<F>(),
@@ -147,11 +150,11 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(function: &'static Function, ow
 
 fn reply(id: TypeId, blank: &dyn Fn() -> Instance, probes: &dyn Fn(&mut Tracer), caller: &'static Caller<'static>) {
     let instances = || INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
-    let known = instances().get(&id).cloned();
+    let known = instances().get(&id).copied();
     let mut replies = REPLIES.take();
     match known.map_or_else(|| instantiate(id, blank(), probes), Ok) {
         Ok(instance) => {
-            instances().entry(id).or_insert_with(|| instance.clone());
+            instances().entry(id).or_insert(instance);
             replies.answers.push(Answer { instance, caller });
         }
         Err(failure) => replies.error = Some(failure),
@@ -159,7 +162,7 @@ fn reply(id: TypeId, blank: &dyn Fn() -> Instance, probes: &dyn Fn(&mut Tracer),
     REPLIES.set(replies);
 }
 
-fn instantiate(id: TypeId, instance: Instance, probes: &dyn Fn(&mut Tracer)) -> Result<Arc<Instance>, TraceError> {
+fn instantiate(id: TypeId, instance: Instance, probes: &dyn Fn(&mut Tracer)) -> Result<&'static Instance, TraceError> {
     let name = instance.function.name;
     if STACK.with_borrow(|stack| stack.contains(&id)) {
         return Err(error(format!("`{name}` calls itself, and a device has no stack: write the recursion as a loop")));
@@ -180,7 +183,7 @@ fn instantiate(id: TypeId, instance: Instance, probes: &dyn Fn(&mut Tracer)) -> 
     }
     tracer.settle();
     STACK.with_borrow_mut(Vec::pop);
-    tracer.failure.map_or_else(|| Ok(Arc::new(tracer.instance)), Err)
+    tracer.failure.map_or_else(|| Ok(&*Box::leak(Box::new(tracer.instance))), Err)
 }
 
 /// Takes a function's probes, in the order of their sites. A method that returns `bool` says whether to make the
@@ -200,6 +203,11 @@ impl Tracer {
         self.instance.types.push(T::describe());
         self.names.push(type_name::<T>());
         Witness { index: self.names.len() as u32 - 1, placeholder: T::placeholder }
+    }
+
+    /// Records the slot of each parameter.
+    pub fn params(&mut self, slots: &[u32]) {
+        self.instance.params = slots.iter().map(|&slot| self.ty(slot).clone()).collect();
     }
 
     /// Records the binding of the next use.
@@ -241,7 +249,7 @@ impl Tracer {
     fn function(&mut self, at: At, name: &'static str, form: Form, types: &[Type], caller: &'static Caller) -> bool {
         let (Form::Path(item) | Form::Value(item) | Form::Method(item) | Form::Operator(item)) = form;
         // The name may be an alias, and only the real one says what a function of std does.
-        let name = if callee::is_std_item(item) { callee::last_segment(item) } else { name };
+        let name = if callee::is_std_item(item) { callee::std_name(item) } else { name };
         let overridable = callee::trait_of(item).is_some() && types.iter().any(Type::is_users);
         let is_std = callee::is_std_item(item) && !overridable;
         let defaults_to_std = callee::is_std_item(item) && name == "clone";

@@ -128,6 +128,14 @@ pub struct MatrixType {
     pub columns: u16,
 }
 
+impl MatrixType {
+    /// The number of lines that it has in memory, and the number of elements in each.
+    pub fn lines(self, layout: Layout) -> (u32, u32) {
+        let (rows, columns) = (self.rows.into(), self.columns.into());
+        if layout == Layout::RowMajor { (rows, columns) } else { (columns, rows) }
+    }
+}
+
 /// What is known of a [`Value`] without finding its instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ValueInfo {
@@ -172,7 +180,7 @@ pub struct Shared {
 }
 
 /// An operation, and the value that it defines.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
     /// The value that it defines, whose type is the operation's result type.
     pub result: Option<Value>,

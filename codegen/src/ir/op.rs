@@ -159,12 +159,12 @@ pub struct Tile {
     pub access: Access,
     /// Whether its lines are rows or columns.
     pub layout: Layout,
-    /// Bytes from one line to the next, unsigned: an `I32`, or before matrices are legalised also an `I64`.
+    /// Bytes from one line to the next, as an unsigned `I32`.
     pub stride: Value,
 }
 
 /// What an instruction does.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Op {
     Unary(Unary, Value),
@@ -302,6 +302,26 @@ impl Op {
         }
         .into_iter()
         .flatten()
+    }
+
+    /// Whether the result follows from the operands alone, and nothing else happens.
+    pub fn is_pure(&self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Unary(..) | Binary(..) | Compare(..) | Convert(..) | MulAdd(_) | Select(_) | Pack(_) | Extract(..)
+                | Builtin(_) | Param(_) | MatrixSplat(_) | MatrixMulAdd(_)
+        )
+    }
+
+    /// Whether this is a division, which must not run on every operand.
+    pub fn divides(&self) -> bool {
+        matches!(self, Op::Binary(Binary::UDiv | Binary::URem | Binary::SDiv, ..))
+    }
+
+    /// Whether control never passes to the next instruction.
+    pub fn is_terminator(&self) -> bool {
+        matches!(self, Op::Break(_) | Op::Return)
     }
 
     /// The memory that this operation touches.

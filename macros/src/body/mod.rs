@@ -6,8 +6,7 @@
 //!
 //! ```text
 //! let slots = Default::default();
-//! if !tracing() { return { /* 1 */ }; }
-//! answer(&/* 2 */, |tracer| { /* 3 */ })
+//! if !tracing() { /* 1 */ } else { answer(&/* 2 */, |tracer| { /* 3 */ }) }
 //! ```
 
 mod call;
@@ -53,6 +52,8 @@ struct Body {
     untied: Vec<(Ident, usize)>,
     /// Set while walking an expression whose temporaries live as long as a `let`.
     extends_temporaries: bool,
+    /// Statements that give slots the types written for them.
+    annotations: TokenStream,
     locals: Vec<Local>,
     targets: Vec<Target>,
     probes: TokenStream,
@@ -165,17 +166,32 @@ impl Body {
         result
     }
 
-    fn param(&mut self, input: &mut FnArg, generics: &syn::Generics) -> TokenStream {
-        match input {
+    /// Returns the parameter's pattern, and the slot of its type.
+    fn param(&mut self, input: &mut FnArg, generics: &syn::Generics) -> (TokenStream, u32) {
+        let pattern = match input {
             FnArg::Receiver(receiver) => {
                 let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
                 self.bind(&receiver.self_token.into(), if is_mutable { quote!(Mutable) } else { quote!(Value) })
             }
             FnArg::Typed(input) => match generics::stub(&input.ty, generics, &self.private) {
-                Some(stub) => self.closure_pattern(&input.pat, stub),
-                None => self.irrefutable(&input.pat),
+                Some(stub) => {
+                    self.annotated_slot(quote!(()), None);
+                    self.closure_pattern(&input.pat, stub)
+                }
+                None if matches!(&*input.pat, Pat::Ident(name) if name.subpat.is_none() && name.by_ref.is_none()) => {
+                    self.irrefutable(&input.pat)
+                }
+                None => {
+                    let pattern = self.pattern(&input.pat);
+                    // Where a type cannot be written, the bindings' own types are enough.
+                    let is_nameable = !input.ty.to_token_stream().to_string().contains("impl ");
+                    let ty = if is_nameable { input.ty.to_token_stream() } else { quote!(()) };
+                    self.annotated_slot(ty, Some(slots::ends(&input.ty).0));
+                    pattern
+                }
             },
-        }
+        };
+        (pattern, self.slots.len() as u32 - 1)
     }
 }
 
@@ -202,7 +218,7 @@ pub fn rewrite(
     block.stmts = statements;
 
     let generics = signature.generics.clone();
-    let params: Vec<_> = signature.inputs.iter_mut().map(|input| body.param(input, &generics)).collect();
+    let (params, param_slots): (Vec<_>, Vec<_>) = signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
     let open = body.open();
     let tree = match intrinsic {
         Some(name) => {
@@ -228,9 +244,7 @@ pub fn rewrite(
         #(#items)*
         #groups
         #open
-        if !#private::tracing() {
-            return #real_body;
-        }
+        if !#private::tracing() #real_body else {
         #[allow(warnings, unsafe_code, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
         {
             use #private::{probe_traits::*, tree as #tree_module};
@@ -238,7 +252,8 @@ pub fn rewrite(
                 use #private::tree::*;
                 Function { name: #name, sources: &[#(#sources),*], bindings: #bindings, params: &[#(#params),*], body: #tree }
             };
-            #private::answer(&__TREE, #owner, |#tracer| { #witnesses #probes })
+            #private::answer(&__TREE, #owner, |#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes })
+        }
         }
     };
     Ok(Block { brace_token: block.brace_token, stmts: vec![verbatim(expansion)] })

@@ -87,6 +87,13 @@ impl Body {
         self.slots.len() - 1
     }
 
+    /// A new slot of a type that is written out.
+    pub fn annotated_slot(&mut self, ty: TokenStream, span: Option<Span>) {
+        let slot = slot(self.new_slot(span));
+        let private = &self.private;
+        self.annotations.extend(quote!(let _: #private::witness::Slot<#ty> = #slot;));
+    }
+
     /// Ties the value of `expr` to a new slot. `dead` is type-checked just before it, and never runs.
     ///
     /// A slot that took part in live code would give every value that it meets one lifetime, and so extend borrows.
@@ -199,7 +206,8 @@ impl Body {
                 None => quote!(#tracer.slot(#private::witness::Slot::<()>::NEW);),
             }
         });
-        (quote!(#(let #groups = ::core::default::Default::default();)*), quote!(#(#spare.tie(&());)* #(#witnesses)*))
+        let annotations = &self.annotations;
+        (quote!(#(let #groups = ::core::default::Default::default();)*), quote!(#annotations #(#spare.tie(&());)* #(#witnesses)*))
     }
 }
 

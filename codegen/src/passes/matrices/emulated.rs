@@ -1,0 +1,111 @@
+//! Matrices as scalars spread over the lanes of a subgroup, multiplied through shuffles.
+//!
+//! Elements are numbered column by column in an A matrix, and row by row in the others. Element `e` is register
+//! `e / lanes` of lane `e % lanes`. Lines are padded to divide the subgroup's width or to be a multiple of it. Then,
+//! in each step of a product, all lanes want the same register of the others, which is all that a shuffle can give.
+
+use super::{Legalise, Parts};
+use crate::{
+    build::Val,
+    ir::{Access, Binary, Builtin, Component, Convert, Layout, MatrixType, Op, Role, Tile, Type},
+};
+
+/// How one matrix lies across the lanes.
+pub struct Spread {
+    order: Layout,
+    /// The padded length of a line.
+    pitch: u32,
+    pub registers: u32,
+}
+
+/// Elements are held at full width, already rounded to their own type.
+pub fn register_type(component: Component) -> Type {
+    if matches!(component, Component::F16 | Component::BF16 | Component::F32) { Type::F32 } else { Type::I32 }
+}
+
+impl<'b> Legalise<'_, 'b> {
+    pub fn spread(&self, matrix: MatrixType) -> Spread {
+        let order = if matrix.role == Role::A { Layout::ColumnMajor } else { Layout::RowMajor };
+        let (lines, len) = matrix.lines(order);
+        let pitch = len.next_power_of_two().min(len.next_multiple_of(self.lanes));
+        Spread { order, pitch, registers: (lines * pitch).div_ceil(self.lanes) }
+    }
+
+    pub fn to_register(&self, element: Val<'b>, component: Component) -> Val<'b> {
+        match component {
+            Component::I8 => element.convert(Convert::Signed, Type::I32),
+            Component::U8 => element.resize(Type::I32),
+            _ => element.widen_float(component, &self.target.features),
+        }
+    }
+
+    fn to_element(&self, register: Val<'b>, component: Component) -> Val<'b> {
+        if component.bytes() == 1 { register.resize(Type::I8) } else { register.narrow_float(component, &self.target.features) }
+    }
+
+    pub fn round(&self, register: Val<'b>, component: Component) -> Val<'b> {
+        self.to_register(self.to_element(register, component), component)
+    }
+
+    /// Where this lane's register lies in a tile, and whether it is an element and not padding.
+    fn locate(&self, tile: Tile, matrix: MatrixType, register: u32) -> (Access, Val<'b>) {
+        let Spread { order, pitch, .. } = self.spread(matrix);
+        let ((lines, len), first, lane) = (matrix.lines(order), register * self.lanes, self.builtin(Builtin::Lane));
+        let (line, position) = (lane / u64::from(pitch) + u64::from(first / pitch), lane % u64::from(pitch) + u64::from(first % pitch));
+        let is_element = line.ult(u64::from(lines)) & position.ult(u64::from(len));
+        let (line, position) = (line.umin(u64::from(lines - 1)), position.umin(u64::from(len - 1)));
+        let (line, position) = if tile.layout == order { (line, position) } else { (position, line) };
+        let align = tile.access.align.min(matrix.component.bytes());
+        (Access { offset: self.element_offset(tile, matrix, line, position), align, ..tile.access }, is_element)
+    }
+
+    pub fn load_emulated(&self, tile: Tile, matrix: MatrixType) -> Parts<'b> {
+        let load = |register| self.copy.builder.op(Type::of(matrix.component), Op::Load(self.locate(tile, matrix, register).0));
+        (0..self.spread(matrix).registers).map(|register| self.to_register(load(register), matrix.component)).collect()
+    }
+
+    pub fn store_emulated(&self, tile: Tile, matrix: MatrixType, parts: Parts<'b>) {
+        let b = self.copy.builder;
+        for (part, register) in parts.into_iter().zip(0..) {
+            let (access, is_element) = self.locate(tile, matrix, register);
+            b.when(is_element, || b.effect(Op::Store(access, self.to_element(part, matrix.component).id)));
+        }
+    }
+
+    pub fn multiply_emulated(&self, operands: [Parts<'b>; 3], left: MatrixType, result: MatrixType) -> Parts<'b> {
+        let (b, lanes, ty) = (self.copy.builder, u64::from(self.lanes), register_type(result.component));
+        let registers = operands[2].len() as u32;
+        let [a, x, sums] = operands.map(|parts| {
+            let var = b.var(ty, parts.len() as u32);
+            parts.into_iter().zip(0..).for_each(|(part, index)| b.set(var, b.u32(index), part));
+            var
+        });
+        let (height, width) = (u64::from(self.spread(left).pitch), u64::from(self.spread(result).pitch));
+        let lane = self.builtin(Builtin::Lane);
+        b.count(b.u32(0), b.u32(left.columns.into()), 1, |k| {
+            let mut fetched = Vec::new();
+            // The element of `var` whose number is `shared` in every lane plus `own` in this one.
+            let mut fetch = |var, shared: Val<'b>, own: Option<Val<'b>>| {
+                if let Some(&(_, value)) = fetched.iter().find(|(key, _)| *key == (var, shared.id)) {
+                    return value;
+                }
+                let value = b.get(var, shared / lanes);
+                let value = own.map_or(value, |own| b.op(ty, Op::Shuffle { value: value.id, lane: ((shared + own) % lanes).id }));
+                fetched.push(((var, shared.id), value));
+                value
+            };
+            for register in 0..registers {
+                let first = u64::from(register) * lanes;
+                let from_left = fetch(a, k * height + first / width, Some(lane / width));
+                let from_right = fetch(x, k * width + first % width, (width < lanes).then(|| lane % width));
+                let sum = b.get(sums, b.u32(register));
+                let sum = match ty {
+                    Type::F32 => b.op(ty, Op::MulAdd([from_left.id, from_right.id, sum.id])),
+                    _ => from_left.binary(Binary::Mul, from_right) + sum,
+                };
+                b.set(sums, b.u32(register), sum);
+            }
+        });
+        (0..registers).map(|register| self.round(b.get(sums, b.u32(register)), result.component)).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! The passes, and their order.
+
+mod dead;
+mod faults;
+mod matrices;
+mod narrow;
+mod ranges;
+mod simplify;
+mod split;
+mod widths;
+
+use spirl_trace::Target;
+
+use crate::{
+    CompileError, Facts, MatrixPath,
+    error::Result,
+    ir::{Kernel, verify},
+};
+
+/// Runs one pass. A build with debug assertions then verifies its work.
+fn step<R>(kernel: &mut Kernel, name: &str, pass: impl FnOnce(&mut Kernel) -> R) -> Result<R> {
+    let result = pass(kernel);
+    if cfg!(debug_assertions) {
+        verify(kernel).map_err(|fault| CompileError::internal(format!("after `{name}` in `{}`: {fault}", kernel.name)))?;
+    }
+    Ok(result)
+}
+
+fn tidy(kernel: &mut Kernel) -> Result<()> {
+    step(kernel, "simplify", simplify::run)?;
+    step(kernel, "dead", dead::run)
+}
+
+/// What can be done before the facts of a launch are known.
+pub fn prepare(kernel: &mut Kernel) -> Result<()> {
+    step(kernel, "lower", |_| ())?;
+    step(kernel, "dead", dead::run)?;
+    tidy(kernel)?;
+    step(kernel, "split", split::run)?;
+    step(kernel, "ranges", |kernel| ranges::run(kernel, &Facts::default()))?;
+    tidy(kernel)
+}
+
+/// Makes a prepared kernel ready for a back end.
+pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Option<MatrixPath>> {
+    step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
+    tidy(kernel)?;
+    let path = step(kernel, "matrices", |kernel| matrices::run(kernel, target))?;
+    step(kernel, "split", split::run)?;
+    let fits = step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
+    step(kernel, "narrow", |kernel| narrow::run(kernel, &fits))?;
+    step(kernel, "widths", widths::run)?;
+    tidy(kernel)?;
+    if step(kernel, "faults", faults::run)? {
+        // No checks are left to lean on, so what this proves holds in a poisoned invocation too.
+        step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
+    }
+    tidy(kernel)?;
+    Ok(path)
+}

@@ -1,0 +1,41 @@
+//! Workgroup memory, the barrier that orders it, and views of memory as another type.
+
+use bytemuck::Pod;
+use spirl_macros::device;
+
+use crate::device_only;
+
+/// Memory that the invocations of a workgroup share. Its contents start unspecified.
+///
+/// Each inlined call gets an allocation of its own, so a call inside a run-time loop is refused. The reference is
+/// exclusive to the workgroup, not to the invocation: put a [`barrier()`] between a write and another invocation's use.
+#[device]
+#[intrinsic("shared")]
+pub fn shared<T: Pod>() -> &'static mut T {
+    device_only("shared")
+}
+
+/// Waits for the whole workgroup, and orders its accesses to memory. Every invocation must reach it.
+#[device]
+#[intrinsic("barrier")]
+pub fn barrier() {
+    device_only("barrier")
+}
+
+/// The same bytes as a slice of another type. On a device it must be in a buffer or in workgroup memory.
+///
+/// # Panics
+///
+/// If the bytes are not a whole number of `U`s. On the host, also if they are not aligned for `U`.
+#[device]
+#[intrinsic("cast_slice")]
+pub fn cast_slice<T: Pod, U: Pod>(slice: &[T]) -> &[U] {
+    bytemuck::cast_slice(slice)
+}
+
+/// Like [`cast_slice()`], for writing.
+#[device]
+#[intrinsic("cast_slice")]
+pub fn cast_slice_mut<T: Pod, U: Pod>(slice: &mut [T]) -> &mut [U] {
+    bytemuck::cast_slice_mut(slice)
+}
