@@ -1,2 +1,62 @@
-//! Samples.
-fn main() {}
+//! The samples program: a checked GEMM, the product of a user's matrices, the list of devices, and benchmarks.
+
+mod bench;
+mod demo;
+mod devices;
+mod files;
+mod gemm;
+mod matrix;
+mod reference;
+mod timing;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use spirl::Device;
+
+/// Runs GPU kernels that are written in Rust.
+///
+/// With no command, it multiplies random matrices on the best device, checks the product and prints the rate.
+#[derive(Parser)]
+#[command(version)]
+struct Options {
+    /// `sim`, `vulkan` or `vulkan:N` [default: SPIRL_DEVICE if it is set, or else the best device]
+    #[arg(long, global = true, value_name = "ID")]
+    device: Option<String>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Multiply two matrices from .npy or .safetensors files
+    Gemm(gemm::Options),
+    /// List the devices, with their limits and matrix shapes
+    Devices,
+    /// Time spirl's kernels beside hand-written GLSL shaders
+    Bench(bench::Options),
+}
+
+fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Result<()> {
+    let open = || device.as_deref().map_or_else(Device::best, Device::open);
+    match command {
+        None => demo::run(&open()?, out),
+        Some(Command::Gemm(options)) => gemm::run(&options, &open()?, out),
+        Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),
+        Some(Command::Devices) => Ok(Device::list().iter().try_for_each(|info| devices::describe(info, out))?),
+        Some(Command::Bench(options)) => bench::run(&options, &open()?, out),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Options::parse(), &mut io::stdout()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! What the program does with no command: a GEMM that suits the device, checked and timed.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use spirl::{Device, f16};
+use spirl_kernels::Gemm;
+
+use crate::devices;
+use crate::reference::Factors;
+use crate::timing::{self, Rate};
+
+/// This fills the largest GPUs. Beyond it, the host would only spend longer on the random numbers.
+const LARGEST: usize = 4096;
+
+/// A launch that is faster than this is doubled on each axis, and so takes up to half a second.
+const BRIEF: Duration = Duration::from_millis(60);
+
+pub fn run(device: &Device, out: &mut impl Write) -> Result<()> {
+    devices::announce(device, out)?;
+    let size = choose_size(device)?;
+    let (gemm, factors) = (Gemm::new(size, size, size).transpose_b(true), Factors::new(size));
+    writeln!(out, "GEMM:   {size} x {size} x {size}, f16 with f32 sums")?;
+    writeln!(out, "path:   {}", gemm.path::<f16>(device.target()))?;
+
+    let (a, b, mut c) = (device.upload(&factors.a)?, device.upload(&factors.b)?, device.zeros::<f32>(size * size)?);
+    let time = timing::medians(device, 1, |_| Ok(gemm.launch(device, &a, &b, &mut c)?))?[0];
+    let checked = factors.check(&c.read()?, f32::EPSILON.into())?;
+    let (entries, error) = (checked.entries, checked.relative_error);
+    writeln!(out, "check:  {entries} entries agree with f64 on the host, to a relative error of {error:.1e}")?;
+    Ok(writeln!(out, "rate:   {} ({time:.2?})", Rate(factors.operations() / time.as_secs_f64(), "FLOPS"))?)
+}
+
+fn choose_size(device: &Device) -> Result<usize> {
+    let mut size = 128;
+    while size < LARGEST {
+        let (zeros, mut c) = (device.zeros::<f16>(size * size)?, device.zeros::<f32>(size * size)?);
+        let mut launch = || Ok(Gemm::new(size, size, size).transpose_b(true).launch(device, &zeros, &zeros, &mut c)?);
+        // The first launch compiles.
+        timing::batch(device, 1, &mut launch)?;
+        if timing::batch(device, 1, &mut launch)? >= BRIEF {
+            break;
+        }
+        size *= 2;
+    }
+    Ok(size)
+}

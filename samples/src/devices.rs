@@ -1,0 +1,25 @@
+//! The `devices` command, and the line with which the others name their device.
+
+use std::io::{Result, Write};
+
+use spirl::{Device, DeviceInfo};
+
+/// Says which device does the work.
+pub fn announce(device: &Device, out: &mut impl Write) -> Result<()> {
+    let DeviceInfo { id, name, .. } = device.info();
+    writeln!(out, "device: {name} ({id})")
+}
+
+/// Prints what a device offers.
+pub fn describe(DeviceInfo { id, name, kind, target, .. }: &DeviceInfo, out: &mut impl Write) -> Result<()> {
+    let limits = target.limits;
+    writeln!(out, "{id}: {name} ({kind})")?;
+    writeln!(out, "  subgroup:   {} lanes; a kernel may demand {:?}", target.subgroup_size, target.subgroup_sizes)?;
+    writeln!(out, "  workgroup:  {} invocations, within {:?}", limits.workgroup_invocations, limits.workgroup_size)?;
+    writeln!(out, "  grid:       {:?} workgroups", limits.workgroup_count)?;
+    writeln!(out, "  shared:     {} bytes", limits.shared_bytes)?;
+    writeln!(out, "  arguments:  {} bytes", limits.argument_bytes)?;
+    let shapes: Vec<_> = target.matrices.iter().map(ToString::to_string).collect();
+    let shapes = if shapes.is_empty() { "none, so they are emulated".into() } else { shapes.join("\n              ") };
+    writeln!(out, "  matrices:   {shapes}")
+}

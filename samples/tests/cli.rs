@@ -1,0 +1,253 @@
+//! The samples program as its users run it, on the simulator.
+
+use std::fs;
+use std::process::Command;
+
+use npyz::{Order, WriterBuilder};
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use spirl::{bf16, f16};
+
+/// A folder to run the program in.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    /// It starts with `a.npy`, which is 2 x 3, and `b.npy`, which is 3 x 2.
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.npy("a.npy", "<f4", Order::C, &[2, 3], [1f32, 2., 3., 4., 5., 6.]);
+        folder.npy("b.npy", "<f4", Order::C, &[3, 2], [1f32, 0., 0., 1., 1., 1.]);
+        folder
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn npy<T: npyz::Serialize>(
+        &self,
+        name: &str,
+        ty: &str,
+        order: Order,
+        shape: &[u64],
+        data: impl IntoIterator<Item = T>,
+    ) {
+        let mut bytes = Vec::new();
+        let options = npyz::WriteOptions::new().dtype(npyz::DType::Plain(ty.parse().unwrap()));
+        let mut writer = options.order(order).shape(shape).writer(&mut bytes).begin_nd().unwrap();
+        writer.extend(data).unwrap();
+        writer.finish().unwrap();
+        self.write(name, bytes);
+    }
+
+    /// A .npy file with any text for a shape, and no data.
+    fn header(&self, name: &str, shape: &str) {
+        let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}\n");
+        self.write(name, [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat());
+    }
+
+    fn safetensors(&self, name: &str, tensors: &[(&str, Dtype, &[usize], &[u8])]) {
+        let views =
+            tensors.iter().map(|&(name, ty, shape, data)| (name, TensorView::new(ty, shape.into(), data).unwrap()));
+        self.write(name, safetensors::serialize(views, None).unwrap());
+    }
+
+    /// The exit code, standard output and standard error.
+    fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spirl-samples"));
+        command.current_dir(&self.0).env("SPIRL_DEVICE", "sim").args(arguments.split_whitespace());
+        let output = command.output().unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    #[track_caller]
+    fn prints(&self, arguments: &str, phrases: &[&str]) {
+        let (code, stdout, stderr) = self.run(arguments);
+        assert_eq!(code, Some(0), "{arguments}: {stderr}");
+        assert!(phrases.iter().all(|phrase| stdout.contains(phrase)), "{arguments}: {phrases:?} not in {stdout}");
+    }
+
+    #[track_caller]
+    fn product(&self, inputs: &str, phrases: &[&str]) -> (Vec<u64>, Vec<f32>) {
+        self.prints(&format!("gemm {inputs} -o c.npy --device sim"), phrases);
+        let bytes = self.read("c.npy");
+        let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+        assert_eq!(file.order(), Order::C);
+        (file.shape().into(), file.into_vec().unwrap())
+    }
+
+    /// Expects one line of error, and no new file.
+    #[track_caller]
+    fn refuses(&self, arguments: &str, phrases: &[&str]) {
+        let files = || fs::read_dir(&self.0).unwrap().count();
+        let before = files();
+        let (code, _, stderr) = self.run(arguments);
+        assert_eq!((code, stderr.lines().count(), files()), (Some(1), 1, before), "{arguments}: {stderr}");
+        assert!(phrases.iter().all(|phrase| stderr.contains(phrase)), "{arguments}: {phrases:?} not in {stderr}");
+    }
+
+    #[track_caller]
+    fn refuses_input(&self, input: &str, cause: &str) {
+        let file = input.split(':').next().unwrap();
+        self.refuses(&format!("--device sim gemm {input} b.npy -o c.npy"), &[file, cause]);
+    }
+}
+
+#[test]
+fn every_npy_type_and_order_gives_the_same_product() {
+    let folder = Folder::new();
+    let (m, n, k) = (19, 35, 23);
+    let (a, b) = (|i, p| ((i * 7 + p * 3) % 11) as f32 - 5., |p, j| ((p * 5 + j) % 13) as f32 - 6.);
+    let expected: Vec<f32> = (0..m * n).map(|i| (0..k).map(|p| a(i / n, p) * b(p, i % n)).sum()).collect();
+    let save = |name, ty: &str, order, [rows, columns]: [u64; 2], element: &dyn Fn(u64, u64) -> f32| {
+        let at = |i| if order == Order::C { element(i / columns, i % columns) } else { element(i % rows, i / rows) };
+        let data = (0..rows * columns).map(at);
+        match &ty[1..] {
+            "f2" => folder.npy(name, ty, order, &[rows, columns], data.map(f16::from_f32)),
+            "f4" => folder.npy(name, ty, order, &[rows, columns], data),
+            _ => folder.npy(name, ty, order, &[rows, columns], data.map(f64::from)),
+        }
+    };
+    let orders = [Order::C, Order::Fortran].into_iter().cycle();
+    for (ty, order) in ["<f2", ">f2", ">f4", "<f4", "<f8", ">f8"].into_iter().zip(orders) {
+        save("a.npy", ty, order, [m, k], &a);
+        save("b.npy", ty, order, [k, n], &b);
+        save("bt.npy", ty, order, [n, k], &|j, p| b(p, j));
+        for inputs in ["a.npy b.npy", "a.npy bt.npy --transpose-b"] {
+            let product = folder.product(inputs, &["simulator", "native", "19 x 35"]);
+            assert_eq!(product, (vec![m, n], expected.clone()), "{ty} {order:?} {inputs}");
+        }
+    }
+}
+
+#[test]
+fn inputs_are_rounded_once_and_it_says_so() {
+    let folder = Folder::new();
+    folder.npy("a.npy", "<f8", Order::C, &[4, 1], [2049.0f64.next_up(), 65519.0, 1e-10, f64::INFINITY]);
+    folder.npy("b.npy", "<f2", Order::C, &[1, 1], [f16::ONE]);
+    let (_, product) = folder.product("a.npy b.npy", &["f64, rounded to f16", "1 too small"]);
+    assert_eq!(product, [2050., 65504., 0., f32::INFINITY]);
+
+    folder.npy("big.npy", "<f4", Order::Fortran, &[2, 1], [1f32, -65520.]);
+    folder.refuses_input("big.npy", "[1, 0] is -65520.0, which overflows f16");
+}
+
+#[test]
+fn tensors_come_from_safetensors_files() {
+    let folder = Folder::new();
+    let values = [1f32, 2., 3., 4., 5., 6.];
+    let big = values.map(|x| bf16::from_f32(x * 65536.));
+    let tensors: [(_, _, &[usize], &[u8]); 7] = [
+        ("layer.0.weight", Dtype::F16, &[2, 3], &values.map(|x| f16::from_f32(x).to_le_bytes()).concat()),
+        ("layer.1.weight", Dtype::BF16, &[2, 3], &values.map(|x| bf16::from_f32(x).to_le_bytes()).concat()),
+        ("layer.2.weight", Dtype::F32, &[2, 3], &values.map(f32::to_le_bytes).concat()),
+        ("layer:3", Dtype::F64, &[2, 3], &values.map(|x| f64::from(x).to_le_bytes()).concat()),
+        ("big", Dtype::BF16, &[2, 3], &big.map(bf16::to_le_bytes).concat()),
+        ("bias", Dtype::F16, &[1], &[0; 2]),
+        ("ids", Dtype::I32, &[1, 1], &[0; 4]),
+    ];
+    folder.safetensors("w.safetensors", &tensors);
+    folder.safetensors("one.safetensors", &tensors[..1]);
+    for input in tensors[..4].iter().map(|(name, ..)| format!("w.safetensors:{name}")).chain(["one.safetensors".into()])
+    {
+        assert_eq!(folder.product(&format!("{input} b.npy"), &[]).1, [4., 5., 10., 11.], "{input}");
+    }
+    let (_, product) = folder.product("w.safetensors:big w.safetensors:layer.1.weight --transpose-b", &["bf16"]);
+    assert_eq!(product, [14., 32., 32., 77.].map(|x| x * 65536.));
+
+    folder.refuses_input("w.safetensors:big", "overflows f16");
+    folder.refuses_input("w.safetensors", "holds 7 tensors");
+    folder.refuses_input("w.safetensors:layer.2.wieght", "nearest names are `layer.2.weight`");
+    folder.refuses_input("w.safetensors:bias", "2 dimensions");
+    folder.refuses_input("w.safetensors:ids", "type I32");
+}
+
+#[test]
+fn empty_matrices_work() {
+    let folder = Folder::new();
+    for [m, n, k] in [[0, 2, 3], [2, 0, 3], [2, 3, 0], [0, 0, 0]] {
+        folder.npy("a.npy", "<f4", Order::C, &[m, k], vec![1f32; (m * k) as usize]);
+        folder.npy("b.npy", "<f4", Order::C, &[k, n], vec![1f32; (k * n) as usize]);
+        assert_eq!(folder.product("a.npy b.npy", &[]), (vec![m, n], vec![0.; (m * n) as usize]));
+    }
+}
+
+#[test]
+fn damaged_files_are_refused() {
+    let folder = Folder::new();
+    folder.safetensors("w.safetensors", &[("w", Dtype::F32, &[2, 3], &[0; 24])]);
+    for (whole, cut) in [("a.npy", "cut.npy"), ("w.safetensors", "cut.safetensors")] {
+        let bytes = folder.read(whole);
+        for len in [20, bytes.len() - 1] {
+            folder.write(cut, &bytes[..len]);
+            folder.refuses_input(cut, "truncated");
+        }
+        folder.write(cut, "1, 2, 3\n4, 5, 6\n");
+        folder.refuses_input(cut, "not a valid");
+    }
+    folder.write("empty.npy", "");
+    folder.refuses_input("empty.npy", "not a valid .npy file");
+    folder.refuses_input("missing.npy", "cannot read");
+    folder.refuses_input("missing.safetensors:w", "cannot read");
+    for (shape, cause) in [
+        ("(1000000000, 1000000000)", "truncated"),
+        ("(4294967296, 4294967296)", "impossibly large"),
+        ("(4611686018427387904, 1)", "impossibly large"),
+        ("(-2, 3)", "not a valid"),
+        ("(2, 3", "not a valid"),
+    ] {
+        folder.header("odd.npy", shape);
+        folder.refuses_input("odd.npy", cause);
+    }
+}
+
+#[test]
+fn wrong_types_ranks_and_sizes_are_refused() {
+    let folder = Folder::new();
+    folder.npy("ints.npy", "<i4", Order::C, &[2, 3], [0i32; 6]);
+    folder.refuses_input("ints.npy", "<i4");
+    for shape in [&[6][..], &[1, 2, 3]] {
+        folder.npy("rank.npy", "<f4", Order::C, shape, [0f32; 6]);
+        folder.refuses_input("rank.npy", "2 dimensions");
+    }
+    folder.refuses("gemm a.npy a.npy -o c.npy", &["a.npy", "2 x 3", "add --transpose-b"]);
+    folder.refuses("gemm a.npy b.npy --transpose-b -o c.npy", &["a.npy", "b.npy", "3 x 2", "drop --transpose-b"]);
+    folder.header("tall.npy", "(1099511627776, 0)");
+    folder.refuses("gemm tall.npy tall.npy --transpose-b -o c.npy", &["tall.npy", "impossibly large"]);
+}
+
+#[test]
+fn the_output_is_an_ordinary_file_that_a_failure_leaves_alone() {
+    let folder = Folder::new();
+    folder.refuses("gemm a.npy b.npy -o nowhere/c.npy", &["nowhere/c.npy", "folder"]);
+    folder.refuses("gemm a.npy b.npy -o .", &["not a regular file"]);
+    folder.product("a.npy b.npy", &[]);
+    let permissions = |name| fs::metadata(folder.0.path().join(name)).unwrap().permissions();
+    assert_eq!(permissions("c.npy"), permissions("a.npy"));
+
+    let before = folder.read("c.npy");
+    folder.refuses("gemm a.npy a.npy -o c.npy", &[]);
+    assert_eq!(folder.read("c.npy"), before);
+}
+
+#[test]
+fn the_default_job_checks_a_gemm() {
+    Folder::new().prints("--device sim", &["simulator", "native", "FLOPS", "entries agree"]);
+}
+
+#[test]
+fn devices_are_listed_and_a_wrong_one_is_refused() {
+    let folder = Folder::new();
+    folder.prints("devices --device sim", &["sim", "49152 bytes", "16x16x16 f16 * f16 + f32"]);
+    folder.refuses("--device abacus", &["abacus"]);
+}
+
+#[test]
+fn the_benchmark_times_our_kernels_and_says_what_it_skips() {
+    let phrases = ["spirl GEMM", "spirl copy", "gemm_subgroup.comp", "peak.comp", "skipped", "FLOPS", "B/s"];
+    Folder::new().prints("bench --device sim --size 32 --size 45", &phrases);
+}
