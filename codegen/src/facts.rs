@@ -49,12 +49,15 @@ impl Relevance {
             inst.result.into_iter().for_each(|result| definitions[result.index()] = Some(&inst.op));
             inst.op.operands(|operand| {
                 if let Some(&Op::Param(param)) = definitions[operand.index()] {
-                    params[param as usize].1 |= kernel.ty(operand) == Type::I64 && !matches!(inst.op, Op::Convert(Convert::Bits, _));
+                    params[param as usize].1 |=
+                        kernel.ty(operand) == Type::I64 && !matches!(inst.op, Op::Convert(Convert::Bits, _));
                 }
             });
             let moved = match inst.op {
                 Op::Set { var, value, .. } => return sets[var.index()].push(value),
-                Op::Binary(Binary::And, x, mask) if kernel.ty(x).is_int() && matches!(kernel.constant(mask), Some(3 | 7 | 15)) => {
+                Op::Binary(Binary::And, x, mask)
+                    if kernel.ty(x).is_int() && matches!(kernel.constant(mask), Some(3 | 7 | 15)) =>
+                {
                     return pending.push(x);
                 }
                 Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => {

@@ -13,6 +13,6 @@ mod program;
 mod spirv;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
-pub use module::{ArgumentLayout, MatrixPath, Module};
 pub use facts::Facts;
+pub use module::{ArgumentLayout, MatrixPath, Module};
 pub use program::Program;

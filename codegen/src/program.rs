@@ -26,7 +26,8 @@ fn with_large_stack<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("spirl compiler".into()).stack_size(STACK_BYTES);
         let thread = thread.spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| CompileError::limit(format!("cannot start the compiler's thread: {error}")))?;
+        let thread =
+            thread.map_err(|error| CompileError::limit(format!("cannot start the compiler's thread: {error}")))?;
         thread.join().unwrap_or_else(|_| Err(CompileError::internal("the compiler panicked")))
     })
 }
@@ -49,7 +50,8 @@ impl Program {
     /// The facts that hold for a launch of `groups` workgroups. `words` has one entry for each parameter of the IR;
     /// a buffer's is its address.
     pub fn facts(&self, words: &[u64], groups: [u32; 3]) -> Facts {
-        self.relevance.facts(words, [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(self.kernel.workgroup[axis])))
+        self.relevance
+            .facts(words, [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(self.kernel.workgroup[axis])))
     }
 
     /// Runs the passes and the emitter.
@@ -65,10 +67,14 @@ impl Program {
 }
 
 fn check_shared(kernel: &Kernel, target: &Target) -> Result<()> {
-    let (total, limit) = (kernel.shared.iter().map(|shared| u64::from(shared.bytes)).sum::<u64>(), target.limits.shared_bytes);
-    let Some(largest) = kernel.shared.iter().max_by_key(|shared| shared.bytes).filter(|_| total > limit.into()) else { return Ok(()) };
+    let (total, limit) =
+        (kernel.shared.iter().map(|shared| u64::from(shared.bytes)).sum::<u64>(), target.limits.shared_bytes);
+    let Some(largest) = kernel.shared.iter().max_by_key(|shared| shared.bytes).filter(|_| total > limit.into()) else {
+        return Ok(());
+    };
     let has_ballot = kernel.shared.iter().any(|shared| shared.at == Location::NONE);
     let note = if has_ballot { " (16 of them to end its barrier loops after a fault)" } else { "" };
-    let message = format!("`{}` needs {total} bytes of workgroup memory{note}, and {} has {limit}", kernel.name, target.name);
+    let message =
+        format!("`{}` needs {total} bytes of workgroup memory{note}, and {} has {limit}", kernel.name, target.name);
     Err(CompileError::limit(message).at(kernel.name, largest.at))
 }

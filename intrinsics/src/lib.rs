@@ -43,5 +43,7 @@ mod sealed {
 /// The host's body of whatever only has a meaning among the invocations of a launch.
 #[track_caller]
 fn device_only(name: &str) -> ! {
-    panic!("`{name}` has a meaning only inside a launch; to run a kernel without a GPU, launch it on `Device::open(\"sim\")`")
+    panic!(
+        "`{name}` has a meaning only inside a launch; to run a kernel without a GPU, launch it on `Device::open(\"sim\")`"
+    )
 }

@@ -21,9 +21,15 @@ fn sibling_derives(input: &DeriveInput) -> Vec<&'static str> {
         && !head.contains(')')
     {
         let attributes = earlier.lines().rev().skip(1).map(str::trim);
-        let attributes = attributes.take_while(|line| line.starts_with("///") || line.starts_with("#[") && line.ends_with(']'));
+        let attributes =
+            attributes.take_while(|line| line.starts_with("///") || line.starts_with("#[") && line.ends_with(']'));
         lists.extend(attributes.filter(|line| line.starts_with("#[derive(")));
-        lists.extend([head, tail].into_iter().flat_map(str::lines).flat_map(|line| [" ", line.split('/').next().unwrap_or(line)]));
+        lists.extend(
+            [head, tail]
+                .into_iter()
+                .flat_map(str::lines)
+                .flat_map(|line| [" ", line.split('/').next().unwrap_or(line)]),
+        );
     }
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
         lists += &format!(" {}", attribute.meta.to_token_stream());

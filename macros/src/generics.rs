@@ -9,7 +9,9 @@ use syn::{
 };
 
 /// The `(A, B) -> R` of the first `Fn`, `FnMut` or `FnOnce` among the bounds.
-fn call_signature<'a>(bounds: impl IntoIterator<Item = &'a TypeParamBound>) -> Option<&'a ParenthesizedGenericArguments> {
+fn call_signature<'a>(
+    bounds: impl IntoIterator<Item = &'a TypeParamBound>,
+) -> Option<&'a ParenthesizedGenericArguments> {
     bounds.into_iter().find_map(|bound| match bound {
         TypeParamBound::Trait(bound) => match &bound.path.segments.last()?.arguments {
             PathArguments::Parenthesized(signature) => Some(signature),

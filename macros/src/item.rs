@@ -73,9 +73,9 @@ pub fn device(options: Options, mut item: Item) -> syn::Result<TokenStream> {
         Item::Fn(item) => {
             function(&private, &mut item.attrs, &mut item.sig, &mut item.block, false)?;
             let (visibility, name) = (&item.vis, &item.sig.ident);
-            twin = has_twin(name).then(|| {
-                quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::device_function as #name;)
-            });
+            twin = has_twin(name).then(
+                || quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::device_function as #name;),
+            );
         }
         Item::Impl(item) => {
             generics::bound(&mut item.generics, &private);

@@ -66,7 +66,8 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     }
     let params = function.sig.inputs.iter_mut().enumerate().map(|(position, input)| param(position, input));
     let params = params.collect::<syn::Result<Vec<_>>>()?;
-    let conditions: Vec<_> = function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect();
+    let conditions: Vec<_> =
+        function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect();
     item::function(&private, &mut function.attrs, &mut function.sig, &mut function.block, false)?;
 
     let (visibility, name, unsafety) = (&function.vis, &function.sig.ident, function.sig.unsafety);
@@ -109,7 +110,8 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     };
     let fast_math = options.fast_math;
     let kernel_doc = format!("Launches and compiles the kernel [`{name}()`].");
-    let safety_doc = unsafety.map(|_| quote!(#[doc = "\n# Safety\n\nThe arguments must meet the kernel's own conditions."]));
+    let safety_doc =
+        unsafety.map(|_| quote!(#[doc = "\n# Safety\n\nThe arguments must meet the kernel's own conditions."]));
 
     Ok(quote! {
         #[allow(clippy::too_many_arguments)]

@@ -51,7 +51,10 @@ pub fn derive_device_type(item: TokenStream) -> TokenStream {
 }
 
 /// After an error the item stays, so that its users raise no further errors.
-fn expand(tokens: TokenStream, rewrite: impl FnOnce(syn::Item) -> syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+fn expand(
+    tokens: TokenStream,
+    rewrite: impl FnOnce(syn::Item) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
     let Ok(mut item) = syn::parse::<syn::Item>(tokens.clone()) else { return tokens };
     let expansion = rewrite(item.clone()).unwrap_or_else(|error| {
         item::strip_markers(&mut item);

@@ -99,7 +99,9 @@ impl Probe {
 
     pub fn refusal(&self) -> String {
         match self.form {
-            Form::Operator(ty) => format!("`{}` on `{ty}` is not device code: add `#[device]` to its `impl`", self.name),
+            Form::Operator(ty) => {
+                format!("`{}` on `{ty}` is not device code: add `#[device]` to its `impl`", self.name)
+            }
             Form::Method(ty) => format!(
                 "the method `{}` of `{ty}` is not device code: add `#[device]` to its `impl` if it is your own",
                 self.name

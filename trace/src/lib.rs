@@ -35,7 +35,9 @@ pub mod probe_traits {
 /// path names one. Macros have a namespace of their own, so the twin never clashes with a module or a type.
 #[macro_export]
 macro_rules! device_function {
-    ($($error:tt)*) => { () };
+    ($($error:tt)*) => {
+        ()
+    };
 }
 
 /// What a caller finds when a function has no twin.

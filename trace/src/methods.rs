@@ -131,8 +131,12 @@ pub(crate) fn lookup(receiver: &Type, name: &str) -> Option<Lookup> {
         Type::Array(..) => (&[], &[ARRAY, UNMIRRORED_SLICE]),
         Type::Adt(adt) if adt.is_std && adt.name == "Option" => (&[], &[OPTION]),
         Type::Adt(adt) if adt.is_std && adt.name == "Ordering" => (&[], &[ORDERING]),
-        Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") && any(&[RANGE]) => return Some(Lookup::Inherent),
-        Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") => return any(&[ITERATOR]).then_some(Lookup::Iterator),
+        Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") && any(&[RANGE]) => {
+            return Some(Lookup::Inherent);
+        }
+        Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") => {
+            return any(&[ITERATOR]).then_some(Lookup::Iterator);
+        }
         Type::Iterator => return any(&[ITERATOR]).then_some(Lookup::Iterator),
         _ => return None,
     };

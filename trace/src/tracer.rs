@@ -310,7 +310,8 @@ impl Tracer {
     fn settle(&mut self) {
         let Some(probe) = self.probe.take() else { return };
         let replies = REPLIES.take();
-        let site = replies.error.map_or_else(|| probe.settle(replies.answers, replies.reached_mirror).map_err(error), Err);
+        let site =
+            replies.error.map_or_else(|| probe.settle(replies.answers, replies.reached_mirror).map_err(error), Err);
         match site {
             Ok(site) => self.instance.sites.push(site),
             Err(failure) => self.fail(failure),

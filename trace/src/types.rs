@@ -28,8 +28,9 @@ pub enum Scalar {
 impl Scalar {
     /// The name in Rust.
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 15] =
-            ["bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16", "f32", "f64"];
+        const NAMES: [&str; 15] = [
+            "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16", "f32", "f64",
+        ];
         NAMES[self as usize]
     }
 

@@ -23,7 +23,8 @@ pub fn fold<'b>(b: &'b Builder, ty: Type, op: &Op) -> Option<Val<'b>> {
         },
         Op::Pack(ref words) => {
             let Op::Extract(whole, _) = b.val(words[0]).op()? else { return None };
-            let is_whole = words.iter().zip(0..).all(|(&word, index)| b.val(word).op() == Some(Op::Extract(whole, index)));
+            let is_whole =
+                words.iter().zip(0..).all(|(&word, index)| b.val(word).op() == Some(Op::Extract(whole, index)));
             Some(b.val(whole)).filter(|whole| is_whole && whole.ty() == ty)
         }
         _ => None,
@@ -41,7 +42,11 @@ fn unary(op: Unary, x: Val<'_>) -> Option<Val<'_>> {
 /// `x` as a value plus a small constant.
 fn split_term(x: Val<'_>) -> Option<(Val<'_>, u64)> {
     let Op::Binary(Binary::Add, rest, term) = x.op()? else { return None };
-    x.builder.val(term).constant().filter(|&term| term < SMALL && x.ty().bits() >= 32).map(|term| (x.builder.val(rest), term))
+    x.builder
+        .val(term)
+        .constant()
+        .filter(|&term| term < SMALL && x.ty().bits() >= 32)
+        .map(|term| (x.builder.val(rest), term))
 }
 
 fn binary<'b>(op: Binary, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {

@@ -18,7 +18,8 @@ impl Val<'_> {
                 let count = magnitude.convert(Convert::FromUnsigned, Type::F32);
                 let subnormal = count.binary(Binary::FMul, count.like_float(2f64.powi(-24))).bits(Type::I32);
                 let bias = magnitude.ult(0x7c00).select(bits.like(112 << 23), 224 << 23);
-                (magnitude.ult(0x400).select(subnormal, (magnitude << 13) + bias) | (bits & 0x8000) << 16).bits(Type::F32)
+                (magnitude.ult(0x400).select(subnormal, (magnitude << 13) + bias) | (bits & 0x8000) << 16)
+                    .bits(Type::F32)
             }
             Component::BF16 => (self.resize(Type::I32) << 16).bits(Type::F32),
             _ => self,
@@ -27,7 +28,8 @@ impl Val<'_> {
 
     /// The inverse of [`Val::widen_float`].
     pub fn narrow_float(self, to: Component, features: &Features) -> Self {
-        let round = |bits: Self, dropped: Self| (bits + (bits.like(1) << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+        let round =
+            |bits: Self, dropped: Self| (bits + (bits.like(1) << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
         match to {
             Component::F16 if features.float16 => self.convert(Convert::ToHalf, Type::I16),
             Component::F16 => {

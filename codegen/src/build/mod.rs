@@ -10,7 +10,7 @@ mod rebuild;
 mod val;
 mod values;
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 
 pub use rebuild::{Rebuild, rebuild};
 pub use val::Val;
@@ -47,7 +47,11 @@ impl Builder {
     }
 
     /// The kernel's tables.
-    pub fn kernel(&self) -> RefMut<'_, Kernel> {
+    pub fn kernel(&self) -> Ref<'_, Kernel> {
+        self.kernel.borrow()
+    }
+
+    pub fn kernel_mut(&self) -> RefMut<'_, Kernel> {
         self.kernel.borrow_mut()
     }
 
@@ -57,7 +61,7 @@ impl Builder {
 
     pub fn constant(&self, ty: Type, bits: u64) -> Val<'_> {
         let bits = bits & ty.mask();
-        self.val(self.known.borrow_mut().constant(ty, bits, || self.kernel().add_value(ty, Some(bits))))
+        self.val(self.known.borrow_mut().constant(ty, bits, || self.kernel_mut().add_value(ty, Some(bits))))
     }
 
     pub fn bool(&self, value: bool) -> Val<'_> {
@@ -109,7 +113,7 @@ impl Builder {
         if is_reusable && let Some(known) = self.known.borrow().result(ty, &op) {
             return self.val(known);
         }
-        let result = self.kernel().add_value(ty, None);
+        let result = self.kernel_mut().add_value(ty, None);
         if is_reusable {
             self.known.borrow_mut().define(result, ty, op.clone());
         }
@@ -118,7 +122,7 @@ impl Builder {
     }
 
     pub fn var(&self, ty: Type, len: u32) -> Var {
-        self.kernel().add_var(ty, len.max(1))
+        self.kernel_mut().add_var(ty, len.max(1))
     }
 
     /// A constant index past the end can only follow a check that fails. Any element will do there.
@@ -139,7 +143,7 @@ impl Builder {
                 return self.val(known);
             }
         }
-        let result = self.kernel().add_value(ty, None);
+        let result = self.kernel_mut().add_value(ty, None);
         if let Some(position) = position.filter(|_| !self.is_unreachable()) {
             self.known.borrow_mut().read(var, position, result);
         }
@@ -149,7 +153,8 @@ impl Builder {
 
     pub fn set<'b>(&'b self, var: Var, index: Val<'b>, value: Val<'b>) {
         let index = self.in_range(var, index);
-        let is_held = index.constant().and_then(|position| self.known.borrow().element(var, position)) == Some(value.id);
+        let is_held =
+            index.constant().and_then(|position| self.known.borrow().element(var, position)) == Some(value.id);
         if !is_held && !self.is_unreachable() {
             self.known.borrow_mut().write(var, index.constant(), value.id);
             self.push(None, Op::Set { var, index: index.id, value: value.id });
@@ -165,7 +170,7 @@ impl Builder {
 
     pub fn label(&self) -> Label {
         self.breaks.borrow_mut().push(0);
-        self.kernel().add_label()
+        self.kernel_mut().add_label()
     }
 
     pub fn is_targeted(&self, label: Label) -> bool {
@@ -210,7 +215,8 @@ impl Builder {
 
     /// Ends the current block as the body of `label`.
     pub fn close_block(&self, label: Label) {
-        let ends_anyway = self.blocks.borrow_mut().last_mut().and_then(|block| block.pop_if(|inst| inst.op == Op::Break(label)));
+        let ends_anyway =
+            self.blocks.borrow_mut().last_mut().and_then(|block| block.pop_if(|inst| inst.op == Op::Break(label)));
         self.breaks.borrow_mut()[label.index()] -= u32::from(ends_anyway.is_some());
         if !self.is_targeted(label) {
             return self.close_inline();

@@ -309,8 +309,18 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Unary(..) | Binary(..) | Compare(..) | Convert(..) | MulAdd(_) | Select(_) | Pack(_) | Extract(..)
-                | Builtin(_) | Param(_) | MatrixSplat(_) | MatrixMulAdd(_)
+            Unary(..)
+                | Binary(..)
+                | Compare(..)
+                | Convert(..)
+                | MulAdd(_)
+                | Select(_)
+                | Pack(_)
+                | Extract(..)
+                | Builtin(_)
+                | Param(_)
+                | MatrixSplat(_)
+                | MatrixMulAdd(_)
         )
     }
 

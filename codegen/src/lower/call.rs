@@ -15,11 +15,23 @@ use super::{
 impl<'b> Lowerer<'b> {
     pub fn enter(&mut self, instance: &'static Instance, exit: Option<Exit<'b>>) {
         let (bindings, called_at) = (vec![None; instance.function.bindings as usize], self.b.at.get());
-        self.frames.push(Frame { instance, called_at, bindings, exits: Vec::new(), exit, output: Some(&instance.output) });
+        self.frames.push(Frame {
+            instance,
+            called_at,
+            bindings,
+            exits: Vec::new(),
+            exit,
+            output: Some(&instance.output),
+        });
     }
 
     /// Runs the body of the frame that was last entered, and leaves that frame.
-    pub fn run(&mut self, params: &'static [Pattern], body: &'static Expr, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
+    pub fn run(
+        &mut self,
+        params: &'static [Pattern],
+        body: &'static Expr,
+        arguments: Vec<Value<'b>>,
+    ) -> Flow<Value<'b>> {
         let bound = params.iter().zip(arguments).try_for_each(|(param, argument)| self.bind_value(param, argument));
         let value = bound.and_then(|()| self.expr(body)).and_then(|value| self.returned(value));
         self.frames.pop();
@@ -65,7 +77,8 @@ impl<'b> Lowerer<'b> {
         match self.site(site) {
             Site::Device(instance) => {
                 let ty = &instance.params[0];
-                let receiver = self.place(receiver, matches!(ty, Type::Ref(_, true))).and_then(|place| self.adjust(place, ty))?;
+                let receiver =
+                    self.place(receiver, matches!(ty, Type::Ref(_, true))).and_then(|place| self.adjust(place, ty))?;
                 let arguments = [vec![receiver], self.exprs(arguments)?].concat();
                 self.inline(instance, arguments)
             }
@@ -91,7 +104,9 @@ impl<'b> Lowerer<'b> {
         bindings.dedup();
         let mut captures = Vec::new();
         for &binding in &bindings {
-            let Some(place) = self.frame().bindings[binding as usize].clone() else { return self.mismatch("a local that is in scope") };
+            let Some(place) = self.frame().bindings[binding as usize].clone() else {
+                return self.mismatch("a local that is in scope");
+            };
             captures.push(if closure.is_move { self.read(&place)? } else { self.reference(place)? });
         }
         Ok(Value::Record(Kind::Closure(closure, instance, bindings.into()), captures.into()))

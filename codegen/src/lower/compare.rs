@@ -46,7 +46,10 @@ impl<'b> Relation<'b> {
     /// The `Ordering`, given that there is one.
     pub fn ordering(self) -> Value<'b> {
         let Type::Adt(adt) = std::cmp::Ordering::describe() else { unreachable!("`Ordering` is an enum") };
-        let (b, variants) = (self.less.builder, (0..3).map(|variant| Some(Value::Record(Kind::Adt(adt.clone(), variant), [].into()))).collect());
+        let (b, variants) = (
+            self.less.builder,
+            (0..3).map(|variant| Some(Value::Record(Kind::Adt(adt.clone(), variant), [].into()))).collect(),
+        );
         Value::Enum(adt, self.less.select(b.u32(0), self.equal.select(b.u32(1), 2)), variants)
     }
 
@@ -65,7 +68,11 @@ impl<'b> Lowerer<'b> {
             let (x, y) = (self.read(&left).and_then(|x| self.num(&x))?, self.read(&right).and_then(|y| self.num(&y))?);
             let (x, y) = if comparison == "le" { (x, y) } else { (y, x) };
             let is_float = x.ty.is_float() || x.ty.is_half();
-            return Ok(if is_float { self.widen(x).compare(Compare::FLe, self.widen(y)) } else { !self.relate_scalars(x, y).greater });
+            return Ok(if is_float {
+                self.widen(x).compare(Compare::FLe, self.widen(y))
+            } else {
+                !self.relate_scalars(x, y).greater
+            });
         }
         let required = if matches!(comparison, "eq" | "ne") { "PartialEq" } else { "PartialOrd" };
         Ok(self.relate(left, right, Some(required).filter(|_| !is_derived))?.holds(comparison))
@@ -89,7 +96,11 @@ impl<'b> Lowerer<'b> {
             return Relation::of_integers(x, y.val);
         }
         let (x, y) = (self.widen(x), self.widen(y));
-        Relation { less: x.compare(Compare::FLt, y), equal: x.compare(Compare::FEq, y), greater: y.compare(Compare::FLt, x) }
+        Relation {
+            less: x.compare(Compare::FLt, y),
+            equal: x.compare(Compare::FEq, y),
+            greater: y.compare(Compare::FLt, x),
+        }
     }
 
     pub fn require_derive(&self, adt: &Adt, required: &str) -> Flow<()> {
@@ -125,12 +136,19 @@ impl<'b> Lowerer<'b> {
             Layer::Enum(adt) => {
                 let (x, y) = (self.tag(&left)?, self.tag(&right)?);
                 let ty = if required == Some("PartialOrd") { Scalar::I64 } else { Scalar::U32 };
-                let order = |tag| if ty == Scalar::I64 { self.discriminant(&adt, tag, ty) } else { Num { ty, val: tag } };
+                let order =
+                    |tag| if ty == Scalar::I64 { self.discriminant(&adt, tag, ty) } else { Num { ty, val: tag } };
                 relation = Relation::of_integers(order(x), order(y).val);
                 for variant in (0..adt.variants.len()).filter(|&variant| !adt.variants[variant].fields.is_empty()) {
-                    let Some((a, c)) = self.variant(&left, variant).zip(self.variant(&right, variant)) else { continue };
+                    let Some((a, c)) = self.variant(&left, variant).zip(self.variant(&right, variant)) else {
+                        continue;
+                    };
                     let both = x.eq(variant as u64) & y.eq(variant as u64);
-                    let decided = self.branch(both, |this| Ok(this.relate(a, c, required)?.to_value()), |_| Ok(relation.to_value()));
+                    let decided = self.branch(
+                        both,
+                        |this| Ok(this.relate(a, c, required)?.to_value()),
+                        |_| Ok(relation.to_value()),
+                    );
                     relation = self.relation(decided)?;
                 }
             }

@@ -159,7 +159,8 @@ impl<'b> Lowerer<'b> {
     }
 
     pub fn control(&mut self, kind: &'static Kind) -> Flow<Value<'b>> {
-        let optional = |this: &mut Self, value: Option<&'static Expr>| value.map_or(Ok(Value::unit()), |value| this.expr(value));
+        let optional =
+            |this: &mut Self, value: Option<&'static Expr>| value.map_or(Ok(Value::unit()), |value| this.expr(value));
         match *kind {
             Kind::Block(None, statements, tail) => {
                 statements.iter().try_for_each(|statement| self.statement(statement))?;
@@ -167,11 +168,16 @@ impl<'b> Lowerer<'b> {
             }
             Kind::Block(Some(label), statements, tail) => self.labelled(|this, exit| {
                 this.frame().exits.push((label, exit.clone(), None));
-                let value = statements.iter().try_for_each(|statement| this.statement(statement)).and_then(|()| optional(this, tail));
+                let value = statements
+                    .iter()
+                    .try_for_each(|statement| this.statement(statement))
+                    .and_then(|()| optional(this, tail));
                 this.frame().exits.pop();
                 value
             }),
-            Kind::If(condition, then, otherwise) => self.conditional(condition, then, &|this| optional(this, otherwise)),
+            Kind::If(condition, then, otherwise) => {
+                self.conditional(condition, then, &|this| optional(this, otherwise))
+            }
             Kind::Match(scrutinee, arms) => {
                 let place = self.place(scrutinee, arms.iter().any(|arm| pattern::borrows_mutably(&arm.0)))?;
                 self.arms(&place, arms)
@@ -188,7 +194,8 @@ impl<'b> Lowerer<'b> {
             Kind::Break(label, _) | Kind::Continue(label) => {
                 let value = if let Kind::Break(_, value) = *kind { optional(self, value)? } else { Value::unit() };
                 let found = self.frame().exits.iter().rfind(|exit| exit.0 == label).cloned();
-                let exit = found.and_then(|(_, exit, next)| if matches!(kind, Kind::Break(..)) { Some(exit) } else { next });
+                let exit =
+                    found.and_then(|(_, exit, next)| if matches!(kind, Kind::Break(..)) { Some(exit) } else { next });
                 let Some(exit) = exit else { return self.mismatch("an enclosing loop") };
                 self.leave(&exit, &value)
             }
@@ -213,7 +220,12 @@ impl<'b> Lowerer<'b> {
         self.leave(&exit, &value)
     }
 
-    fn conditional(&mut self, condition: &'static Expr, then: &'static Expr, otherwise: &dyn Fn(&mut Self) -> Flow<Value<'b>>) -> Flow<Value<'b>> {
+    fn conditional(
+        &mut self,
+        condition: &'static Expr,
+        then: &'static Expr,
+        otherwise: &dyn Fn(&mut Self) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
         let mut links = Vec::new();
         let mut rest = condition;
         while let Kind::And(left, right) = rest.1 {
@@ -260,10 +272,19 @@ impl<'b> Lowerer<'b> {
         let attempt = self.attempt(pattern, place, guard.as_ref())?;
         // rustc has checked that a `match` is exhaustive, so the last arm needs no test.
         let matches = if rest.is_empty() && !attempt.matches.is_false() { self.b.bool(true) } else { attempt.matches };
-        self.branch(matches, |this| this.commit(pattern, place, &attempt).and_then(|()| this.expr(body)), |this| this.arms(place, rest))
+        self.branch(
+            matches,
+            |this| this.commit(pattern, place, &attempt).and_then(|()| this.expr(body)),
+            |this| this.arms(place, rest),
+        )
     }
 
-    pub fn let_statement(&mut self, pattern: &'static Pattern, value: Option<&'static Expr>, otherwise: Option<&'static Expr>) -> Flow<()> {
+    pub fn let_statement(
+        &mut self,
+        pattern: &'static Pattern,
+        value: Option<&'static Expr>,
+        otherwise: Option<&'static Expr>,
+    ) -> Flow<()> {
         let Some(value) = value else { return self.declare_unset(pattern) };
         let place = self.place(value, pattern::borrows_mutably(pattern))?;
         let Some(otherwise) = otherwise else { return self.bind(pattern, &place) };

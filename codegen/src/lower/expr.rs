@@ -31,7 +31,9 @@ impl<'b> Lowerer<'b> {
 
     pub fn condition(&mut self, expr: &'static Expr) -> Flow<Val<'b>> {
         if matches!(expr.1, Kind::Test(..)) {
-            return self.at(expr, |this| this.refuse("a `let` in a guard is not supported in device code; use a nested `match`"));
+            return self.at(expr, |this| {
+                this.refuse("a `let` in a guard is not supported in device code; use a nested `match`")
+            });
         }
         self.expr(expr).and_then(|value| self.val(&value))
     }
@@ -54,7 +56,9 @@ impl<'b> Lowerer<'b> {
                 let index = this.expr(index)?;
                 let Site::Device(instance) = this.site(site) else { return this.index(&base, &index) };
                 if is_written && instance.function.name == "index" {
-                    return this.refuse("borrow this element first, as in `(&mut x[i]).method()`, so that `index_mut` is called");
+                    return this.refuse(
+                        "borrow this element first, as in `(&mut x[i]).method()`, so that `index_mut` is called",
+                    );
                 }
                 let arguments = vec![this.reference(base)?, index];
                 this.inline(instance, arguments).and_then(|element| this.deref(&Place::frozen(element)))
@@ -70,7 +74,9 @@ impl<'b> Lowerer<'b> {
     fn value(&mut self, expr: &'static Expr) -> Flow<Value<'b>> {
         let unit = |()| Value::unit();
         match expr.1 {
-            Kind::Local(_) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..) => self.place(expr, false).and_then(|place| self.read(&place)),
+            Kind::Local(_) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..) => {
+                self.place(expr, false).and_then(|place| self.read(&place))
+            }
             Kind::Constant(site) => self.constant(site),
             Kind::Function(site) => Ok(Value::Record(value::Kind::Function(self.site(site)), [].into())),
             Kind::Tuple(elements) => Ok(Value::tuple(self.exprs(elements)?)),
@@ -82,7 +88,9 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::Array(vec![self.expr(element)?; len].into()))
             }
             Kind::Construct(name, slot, fields, rest) => self.literal(name, slot, fields, rest),
-            Kind::Borrow(operand, is_mutable) => self.place(operand, is_mutable).and_then(|place| self.reference(place)),
+            Kind::Borrow(operand, is_mutable) => {
+                self.place(operand, is_mutable).and_then(|place| self.reference(place))
+            }
             Kind::Cast(operand, slot) => match (self.expr(operand)?, self.slot(slot)) {
                 (Value::Scalar(num), &Type::Scalar(to)) => Ok(self.cast(num, to).into()),
                 (Value::Enum(adt, tag, _), &Type::Scalar(to)) => Ok(self.discriminant(&adt, tag, to).into()),
@@ -97,9 +105,15 @@ impl<'b> Lowerer<'b> {
             }
             Kind::Compound(name, target, operand, site) => self.compound(name, target, operand, site).map(unit),
             Kind::Compare(name, left, right, site) => self.comparison(name, left, right, site).map(Value::bool),
-            Kind::And(left, right) => self.condition(left).and_then(|left| self.and(left, |this| this.condition(right))).map(Value::bool),
-            Kind::Or(left, right) => self.condition(left).and_then(|left| self.or(left, |this| this.condition(right))).map(Value::bool),
-            Kind::Assign(ref target, value) => self.expr(value).and_then(|value| self.bind_value(target, value)).map(unit),
+            Kind::And(left, right) => {
+                self.condition(left).and_then(|left| self.and(left, |this| this.condition(right))).map(Value::bool)
+            }
+            Kind::Or(left, right) => {
+                self.condition(left).and_then(|left| self.or(left, |this| this.condition(right))).map(Value::bool)
+            }
+            Kind::Assign(ref target, value) => {
+                self.expr(value).and_then(|value| self.bind_value(target, value)).map(unit)
+            }
             Kind::Let(ref pattern, value, otherwise) => self.let_statement(pattern, value, otherwise).map(unit),
             Kind::Call(site, arguments, _) => {
                 let (site, arguments) = (self.site(site), self.exprs(arguments)?);
@@ -117,13 +131,21 @@ impl<'b> Lowerer<'b> {
                 self.when(!is_some, |this| this.return_value(this.none()))?;
                 self.payload(&option).and_then(|payload| self.read(&payload))
             }
-            Kind::Assert(condition, message) => self.condition(condition).and_then(|holds| self.check(holds, FaultKind::Panic, message)).map(unit),
+            Kind::Assert(condition, message) => {
+                self.condition(condition).and_then(|holds| self.check(holds, FaultKind::Panic, message)).map(unit)
+            }
             Kind::Panic(message) => self.panic(message),
             ref kind => self.control(kind),
         }
     }
 
-    fn literal(&mut self, name: &str, slot: u32, written: &'static [(&str, Expr)], rest: Option<&'static Expr>) -> Flow<Value<'b>> {
+    fn literal(
+        &mut self,
+        name: &str,
+        slot: u32,
+        written: &'static [(&str, Expr)],
+        rest: Option<&'static Expr>,
+    ) -> Flow<Value<'b>> {
         let Type::Adt(adt) = self.slot(slot) else { return self.mismatch("a struct or an enum") };
         let variant = if adt.is_enum { adt.variants.iter().position(|variant| variant.name == name) } else { Some(0) };
         let Some(variant) = variant else { return self.unknown_variant(adt, name) };

@@ -39,7 +39,8 @@ impl<'b> Lowerer<'b> {
             ("subgroup_id", []) => self.pin_subgroups().map(|_| Value::usize(builtin(Builtin::SubgroupId))),
             ("lane", []) => self.pin_subgroups().map(|_| Value::usize(builtin(Builtin::Lane))),
             ("barrier" | "subgroup_barrier", []) => {
-                let scope = if name == "barrier" { Scope::Workgroup } else { self.pin_subgroups().map(|_| Scope::Subgroup)? };
+                let scope =
+                    if name == "barrier" { Scope::Workgroup } else { self.pin_subgroups().map(|_| Scope::Subgroup)? };
                 b.effect(Op::Barrier(scope));
                 Ok(Value::unit())
             }
@@ -53,9 +54,15 @@ impl<'b> Lowerer<'b> {
             ("native_sin", [_]) => native(self, Unary::Sin),
             ("native_cos", [_]) => native(self, Unary::Cos),
 
-            ("vector_pack", [Value::Array(scalars)]) => Ok(Value::Record(Kind::Vector, self.pack(scalars)?.into_iter().map(Value::Raw).collect())),
-            ("vector_unpack", [vector]) if let Type::Vector(scalar, _) = instance.params[0] => Ok(self.unpack(&self.chunks(vector)?, scalar)),
-            ("vector_load", [slice]) => self.vector_place(slice, output).and_then(|place| self.read_vector(&place, output)),
+            ("vector_pack", [Value::Array(scalars)]) => {
+                Ok(Value::Record(Kind::Vector, self.pack(scalars)?.into_iter().map(Value::Raw).collect()))
+            }
+            ("vector_unpack", [vector]) if let Type::Vector(scalar, _) = instance.params[0] => {
+                Ok(self.unpack(&self.chunks(vector)?, scalar))
+            }
+            ("vector_load", [slice]) => {
+                self.vector_place(slice, output).and_then(|place| self.read_vector(&place, output))
+            }
             ("vector_store", [vector, slice]) => {
                 let ty = &instance.params[0];
                 self.vector_place(slice, ty).and_then(|place| self.write_vector(&place, ty, vector))
@@ -67,7 +74,9 @@ impl<'b> Lowerer<'b> {
             }
             ("matrix_load", [slice, layout]) => {
                 let matrix = self.matrix_type(output)?;
-                self.with_tile(slice, layout, matrix, false, &|tile| Value::Raw(b.op(ir::Type::Matrix(matrix), Op::MatrixLoad(tile))))
+                self.with_tile(slice, layout, matrix, false, &|tile| {
+                    Value::Raw(b.op(ir::Type::Matrix(matrix), Op::MatrixLoad(tile)))
+                })
             }
             ("matrix_store", [Value::Raw(value), slice, layout]) => {
                 let matrix = self.matrix_type(&instance.params[0])?;
@@ -79,7 +88,9 @@ impl<'b> Lowerer<'b> {
             ("matrix_mul_add", [Value::Raw(x), Value::Raw(y), Value::Raw(sum)]) => {
                 Ok(Value::Raw(b.op(sum.ty(), Op::MatrixMulAdd([x.id, y.id, sum.id]))))
             }
-            ("matrix_cast", [Value::Raw(x)]) => Ok(Value::Raw(x.convert(Convert::Float, ir::Type::Matrix(self.matrix_type(output)?)))),
+            ("matrix_cast", [Value::Raw(x)]) => {
+                Ok(Value::Raw(x.convert(Convert::Float, ir::Type::Matrix(self.matrix_type(output)?))))
+            }
             _ => self.fail(CompileError::internal(format!("there is no intrinsic `{name}` on these arguments"))),
         }
     }
@@ -89,7 +100,7 @@ impl<'b> Lowerer<'b> {
             return self.refuse("`shared` cannot be called inside a run-time loop, since each call is an allocation; call it before the loop");
         }
         let bytes = u32::try_from(ty.bytes().max(1).next_multiple_of(16)).unwrap_or(u32::MAX);
-        self.b.kernel().shared.push(Shared { bytes, at: self.b.at.get() });
+        self.b.kernel_mut().shared.push(Shared { bytes, at: self.b.at.get() });
         let root = Root::Shared(self.b.kernel().shared.len() as u32 - 1);
         self.reference(Place::of(Target::Memory(root, self.b.u64(0), ty.clone())))
     }
@@ -102,20 +113,28 @@ impl<'b> Lowerer<'b> {
         let ((mut place, len), Type::Slice(to)) = (self.slice(slice)?, to) else { return self.mismatch("a slice") };
         let mut bytes = len;
         for target in &mut place.targets {
-            let Target::Memory(_, _, ty) = target else { return self.refuse("only buffers and workgroup memory can be reinterpreted") };
+            let Target::Memory(_, _, ty) = target else {
+                return self.refuse("only buffers and workgroup memory can be reinterpreted");
+            };
             bytes = len * std::mem::replace(ty, Type::clone(to)).bytes() as u64;
         }
         let size = to.bytes() as u64;
         if size == 0 {
             return self.refuse("a slice cannot be reinterpreted as a type of no size");
         }
-        self.check((bytes % size).eq(0), FaultKind::Panic, "`cast_slice`: the slice is not a whole number of the new elements")?;
+        self.check(
+            (bytes % size).eq(0),
+            FaultKind::Panic,
+            "`cast_slice`: the slice is not a whole number of the new elements",
+        )?;
         Ok(Value::Ref(Rc::new(Place { len: Some(bytes / size), ..place })))
     }
 
     /// The start of a slice, checked to hold a vector.
     fn vector_place(&mut self, slice: &Value<'b>, vector: &Type) -> Flow<Place<'b>> {
-        let ((place, len), &Type::Vector(_, count)) = (self.slice(slice)?, vector) else { return self.mismatch("a vector") };
+        let ((place, len), &Type::Vector(_, count)) = (self.slice(slice)?, vector) else {
+            return self.mismatch("a vector");
+        };
         self.check(!len.ult(count as u64), FaultKind::OutOfBounds, "vector out of bounds")?;
         Ok(Place { len: Some(len.like(count as u64)), ..place })
     }
@@ -124,7 +143,9 @@ impl<'b> Lowerer<'b> {
         self.with_target(place, &|this, target| match target {
             Target::Memory(root, offset, _) => this.load_memory(*root, *offset, vector),
             _ => match this.read(&Place { len: place.len, ..Place::of(target.clone()) })? {
-                Value::Array(scalars) => Ok(Value::Record(Kind::Vector, this.pack(&scalars)?.into_iter().map(Value::Raw).collect())),
+                Value::Array(scalars) => {
+                    Ok(Value::Record(Kind::Vector, this.pack(&scalars)?.into_iter().map(Value::Raw).collect()))
+                }
                 _ => this.mismatch("a slice"),
             },
         })
@@ -165,16 +186,31 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Value<'b>> {
         let Value::Record(Kind::Adt(adt, _), fields) = layout else { return self.mismatch("a layout") };
         let layout = if adt.name == "RowMajor" { Layout::RowMajor } else { Layout::ColumnMajor };
-        let ((place, available), (lines, len), size) = (self.slice(slice)?, matrix.lines(layout), u64::from(matrix.component.bytes()));
+        let ((place, available), (lines, len), size) =
+            (self.slice(slice)?, matrix.lines(layout), u64::from(matrix.component.bytes()));
         let stride = if lines == 1 { self.b.u64(len.into()) } else { self.val(&fields[0])? };
-        self.check(stride.ule(MAX_STRIDE_BYTES / size), FaultKind::OutOfBounds, "tile out of bounds: its stride is 4 GiB or more")?;
-        self.check((stride * u64::from(lines - 1) + u64::from(len)).ule(available), FaultKind::OutOfBounds, "tile out of bounds")?;
+        self.check(
+            stride.ule(MAX_STRIDE_BYTES / size),
+            FaultKind::OutOfBounds,
+            "tile out of bounds: its stride is 4 GiB or more",
+        )?;
+        self.check(
+            (stride * u64::from(lines - 1) + u64::from(len)).ule(available),
+            FaultKind::OutOfBounds,
+            "tile out of bounds",
+        )?;
         if is_written {
-            self.check(!stride.ult(u64::from(len)), FaultKind::Panic, "the stride of a stored tile is shorter than its lines")?;
+            self.check(
+                !stride.ult(u64::from(len)),
+                FaultKind::Panic,
+                "the stride of a stored tile is shorter than its lines",
+            )?;
         }
         let stride = (stride * size).resize(ir::Type::I32).id;
         self.with_target(&place, &|this, target| match *target {
-            Target::Memory(root, offset, _) => Ok(access(Tile { access: memory::access(root, offset), layout, stride })),
+            Target::Memory(root, offset, _) => {
+                Ok(access(Tile { access: memory::access(root, offset), layout, stride }))
+            }
             _ => this.refuse("a tile must be in a buffer or in workgroup memory, and not in a local array"),
         })
     }

@@ -43,7 +43,10 @@ impl<'b> Lowerer<'b> {
 
     pub fn chunks(&self, vector: &Value<'b>) -> Flow<Vec<Val<'b>>> {
         let Value::Record(Kind::Vector, chunks) = vector else { return self.mismatch("a vector") };
-        chunks.iter().map(|chunk| if let Value::Raw(chunk) = chunk { Ok(*chunk) } else { self.mismatch("a vector") }).collect()
+        chunks
+            .iter()
+            .map(|chunk| if let Value::Raw(chunk) = chunk { Ok(*chunk) } else { self.mismatch("a vector") })
+            .collect()
     }
 
     fn load_chunks(&self, root: Root, offset: Val<'b>, bytes: usize) -> Vec<Val<'b>> {
@@ -64,7 +67,10 @@ impl<'b> Lowerer<'b> {
             Type::Scalar(scalar) if *scalar != Scalar::Bool => {
                 Value::scalar(*scalar, self.b.op(ir_type(*scalar), Op::Load(access(root, offset))))
             }
-            Type::Vector(..) => Value::Record(Kind::Vector, self.load_chunks(root, offset, ty.bytes()).into_iter().map(Value::Raw).collect()),
+            Type::Vector(..) => Value::Record(
+                Kind::Vector,
+                self.load_chunks(root, offset, ty.bytes()).into_iter().map(Value::Raw).collect(),
+            ),
             Type::Array(element, len) => {
                 self.limit_elements(*len)?;
                 self.step(*len)?;
@@ -75,7 +81,10 @@ impl<'b> Lowerer<'b> {
                 Value::Array((0..*len).map(load).collect::<Flow<_>>()?)
             }
             Type::Adt(adt) if !adt.is_enum => {
-                let fields = adt.variants[0].fields.iter().map(|field| self.load_memory(root, offset + field.offset as u64, &field.ty));
+                let fields = adt.variants[0]
+                    .fields
+                    .iter()
+                    .map(|field| self.load_memory(root, offset + field.offset as u64, &field.ty));
                 Value::Record(Kind::Adt(adt.clone(), 0), fields.collect::<Flow<Rc<[_]>>>()?)
             }
             _ => return self.refuse("only numbers, and arrays and structs of them, can be in memory"),

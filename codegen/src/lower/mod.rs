@@ -134,13 +134,16 @@ impl<'b> Lowerer<'b> {
 
     /// For a value that is not of the kind that rustc's types promise. A conversion that the macros cannot see does that.
     fn mismatch<T>(&self, expected: &str) -> Flow<T> {
-        self.refuse(format!("expected {expected} here; device code cannot go through `Deref` or other implicit conversions"))
+        self.refuse(format!(
+            "expected {expected} here; device code cannot go through `Deref` or other implicit conversions"
+        ))
     }
 
     fn step(&mut self, count: usize) -> Flow<()> {
         self.steps = self.steps.saturating_add(count.try_into().unwrap_or(u32::MAX));
         if self.steps > MAX_STEPS {
-            let message = format!("the kernel has more than {MAX_STEPS} operations once calls are inlined and loops unrolled");
+            let message =
+                format!("the kernel has more than {MAX_STEPS} operations once calls are inlined and loops unrolled");
             return self.fail(CompileError::limit(message));
         }
         Ok(())
@@ -152,7 +155,7 @@ impl<'b> Lowerer<'b> {
             return Ok(());
         }
         let index = *self.faults.entry(Fault::new(kind, message, self.trail())).or_insert_with_key(|fault| {
-            self.b.kernel().faults.push(fault.clone());
+            self.b.kernel_mut().faults.push(fault.clone());
             self.b.kernel().faults.len() as u32 - 1
         });
         self.b.effect(ir::Op::Check(condition.id, index));

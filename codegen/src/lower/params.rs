@@ -22,7 +22,9 @@ pub fn workgroup(entry: &Entry, target: &Target) -> Result<([u32; 3], u32), Comp
     let lanes = match (entry.subgroup_size, entry.workgroup) {
         (Some(wanted), _) => widths().find(|&width| width as usize == wanted).ok_or_else(|| {
             let offered = &target.subgroup_sizes;
-            CompileError::unsupported(format!("`{name}` demands subgroups of {wanted} lanes, and {device} offers {offered:?}"))
+            CompileError::unsupported(format!(
+                "`{name}` demands subgroups of {wanted} lanes, and {device} offers {offered:?}"
+            ))
         })?,
         (None, Workgroup::Size([x, ..])) if !x.is_multiple_of(target.subgroup_size as usize) => {
             widths().filter(|&width| x.is_multiple_of(width as usize)).max().unwrap_or(target.subgroup_size)
@@ -56,9 +58,11 @@ impl<'b> Lowerer<'b> {
         }
         let (count, limit) = (x * y * z / lanes, self.target.limits.workgroup_subgroups);
         if count > limit {
-            return self.fail(CompileError::limit(format!("the workgroup has {count} subgroups, and {device} allows {limit}")));
+            return self.fail(CompileError::limit(format!(
+                "the workgroup has {count} subgroups, and {device} allows {limit}"
+            )));
         }
-        self.b.kernel().subgroup_size = Some(lanes);
+        self.b.kernel_mut().subgroup_size = Some(lanes);
         Ok(lanes)
     }
 
@@ -78,7 +82,7 @@ impl<'b> Lowerer<'b> {
     fn param(&mut self, ty: &Type) -> Flow<Value<'b>> {
         let b = self.b;
         let declare = |param| {
-            b.kernel().params.push(param);
+            b.kernel_mut().params.push(param);
             b.kernel().params.len() as u32 - 1
         };
         let mut word = |scalar: Scalar| -> Val<'b> {

@@ -58,7 +58,9 @@ fn choices(pattern: &'static Pattern) -> Vec<Choice> {
     let mut all = vec![Choice::new()];
     match *pattern {
         Pattern::Or(cases) if binds(pattern) => {
-            let tagged = |(case, pattern)| choices(pattern).into_iter().map(move |choice| [vec![(cases, case)], choice].concat());
+            let tagged = |(case, pattern)| {
+                choices(pattern).into_iter().map(move |choice| [vec![(cases, case)], choice].concat())
+            };
             all = cases.iter().enumerate().flat_map(tagged).collect();
         }
         _ => {
@@ -76,10 +78,16 @@ fn chosen(choice: &Choice, cases: &'static [Pattern]) -> Option<&'static Pattern
 }
 
 impl<'b> Lowerer<'b> {
-    pub fn attempt(&mut self, pattern: &'static Pattern, place: &Place<'b>, guard: Option<&'static Expr>) -> Flow<Attempt<'b>> {
+    pub fn attempt(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place<'b>,
+        guard: Option<&'static Expr>,
+    ) -> Flow<Attempt<'b>> {
         let (all, mut attempt) = (choices(pattern), Attempt { matches: self.b.bool(false), choices: Vec::new() });
         if all.len() > MAX_CHOICES {
-            return self.fail(CompileError::limit(format!("this pattern can bind its names in more than {MAX_CHOICES} ways")));
+            return self
+                .fail(CompileError::limit(format!("this pattern can bind its names in more than {MAX_CHOICES} ways")));
         }
         for choice in all {
             let before = attempt.matches;
@@ -101,7 +109,9 @@ impl<'b> Lowerer<'b> {
     /// Binds the names of a pattern that has matched.
     pub fn commit(&mut self, pattern: &'static Pattern, place: &Place<'b>, attempt: &Attempt<'b>) -> Flow<()> {
         let mut names = Vec::new();
-        let Value::Record(_, values) = self.first_match(pattern, place, &attempt.choices, &mut names)? else { return Ok(()) };
+        let Value::Record(_, values) = self.first_match(pattern, place, &attempt.choices, &mut names)? else {
+            return Ok(());
+        };
         self.declare(names.into_iter().zip(values.iter().cloned()).collect())
     }
 
@@ -113,7 +123,9 @@ impl<'b> Lowerer<'b> {
         choices: &[(Choice, Val<'b>)],
         names: &mut Vec<&'static Pattern>,
     ) -> Flow<Value<'b>> {
-        let [(choice, matched), rest @ ..] = choices else { return self.panic("a pattern that cannot match was bound") };
+        let [(choice, matched), rest @ ..] = choices else {
+            return self.panic("a pattern that cannot match was bound");
+        };
         let then = |this: &mut Self| {
             let mut captures = this.captures(pattern, place, choice, false)?;
             captures.sort_by_key(|(name, _)| if let Pattern::Bind(binding, ..) = name { *binding } else { 0 });
@@ -163,7 +175,11 @@ impl<'b> Lowerer<'b> {
                     let has_state = !matches!(&value, Value::Record(Kind::Closure(closure, ..), _) if !closure.is_move);
                     // An array goes into variables now, and not each time that a loop indexes it.
                     let has_array = value.any(&|part| matches!(part, Value::Array(_)) && !part.is_constant());
-                    let place = if mode == Mode::Mutable && has_state || has_array { self.cell(&value)? } else { Place::frozen(value) };
+                    let place = if mode == Mode::Mutable && has_state || has_array {
+                        self.cell(&value)?
+                    } else {
+                        Place::frozen(value)
+                    };
                     self.frame().bindings[binding as usize] = Some(place);
                 }
                 _ => unreachable!("only names and places capture"),
@@ -173,14 +189,23 @@ impl<'b> Lowerer<'b> {
     }
 
     /// What each name of a pattern that has matched gets. `by_ref` says that a reference was passed on the way here.
-    fn captures(&mut self, pattern: &'static Pattern, place: &Place<'b>, choice: &Choice, by_ref: bool) -> Flow<Vec<Capture<'b>>> {
+    fn captures(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place<'b>,
+        choice: &Choice,
+        by_ref: bool,
+    ) -> Flow<Vec<Capture<'b>>> {
         match *pattern {
             _ if !binds(pattern) => Ok(Vec::new()),
             Pattern::Place(_) => Ok(vec![(pattern, self.read(place)?)]),
             Pattern::Bind(_, _, mode, inner) => {
                 let is_borrowed = matches!(mode, Mode::Ref | Mode::RefMut) || by_ref && mode == Mode::Value;
-                let mut captures = vec![(pattern, if is_borrowed { self.reference(place.clone())? } else { self.read(place)? })];
-                captures.extend(inner.map(|inner| self.captures(inner, place, choice, by_ref)).transpose()?.into_iter().flatten());
+                let mut captures =
+                    vec![(pattern, if is_borrowed { self.reference(place.clone())? } else { self.read(place)? })];
+                captures.extend(
+                    inner.map(|inner| self.captures(inner, place, choice, by_ref)).transpose()?.into_iter().flatten(),
+                );
                 Ok(captures)
             }
             Pattern::Deref(inner) => self.deref(place).and_then(|place| self.captures(inner, &place, choice, false)),
@@ -207,12 +232,16 @@ impl<'b> Lowerer<'b> {
             Pattern::Value(ref value) => self.compare_bound("eq", place, value),
             Pattern::Range(ref start, ref end, is_inclusive) => {
                 let above = start.as_ref().map_or(Ok(yes), |start| self.compare_bound("ge", place, start))?;
-                let below = end.as_ref().map_or(Ok(yes), |end| self.compare_bound(if is_inclusive { "le" } else { "lt" }, place, end))?;
+                let below = end
+                    .as_ref()
+                    .map_or(Ok(yes), |end| self.compare_bound(if is_inclusive { "le" } else { "lt" }, place, end))?;
                 Ok(above & below)
             }
             Pattern::Tuple(..) | Pattern::Struct(..) | Pattern::Slice(_) => {
                 let (fits, parts) = self.parts(pattern, place)?;
-                parts.iter().try_fold(fits, |all, (pattern, place)| self.and(all, |this| this.test(pattern, place, choice)))
+                parts
+                    .iter()
+                    .try_fold(fits, |all, (pattern, place)| self.and(all, |this| this.test(pattern, place, choice)))
             }
         }
     }
@@ -235,12 +264,18 @@ impl<'b> Lowerer<'b> {
     }
 
     /// Whether the place has the pattern's variant or length, and the part of it that each sub-pattern meets.
-    fn parts(&mut self, pattern: &'static Pattern, place: &Place<'b>) -> Flow<(Val<'b>, Vec<(&'static Pattern, Place<'b>)>)> {
+    fn parts(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place<'b>,
+    ) -> Flow<(Val<'b>, Vec<(&'static Pattern, Place<'b>)>)> {
         let (mut place, mut fits, inner) = (self.peel(place.clone())?, self.b.bool(true), children(pattern));
         let rest = inner.iter().position(|pattern| is_rest(pattern));
         let mut parts = Vec::new();
         if let (Layer::Enum(adt), Pattern::Tuple(name, _) | Pattern::Struct(name, _)) = (self.layer(&place), pattern) {
-            let Some(variant) = adt.variants.iter().position(|variant| variant.name == *name) else { return self.unknown_variant(&adt, name) };
+            let Some(variant) = adt.variants.iter().position(|variant| variant.name == *name) else {
+                return self.unknown_variant(&adt, name);
+            };
             let Some(fields) = self.variant(&place, variant) else { return Ok((!fits, parts)) };
             (fits, place) = (self.tag(&place)?.eq(variant as u64), fields);
         }
@@ -252,7 +287,8 @@ impl<'b> Lowerer<'b> {
             }
             (Pattern::Tuple(..), Layer::Record(_, len)) if rest.is_some() || len == inner.len() => {
                 for (position, pattern) in inner.iter().enumerate().filter(|&(position, _)| Some(position) != rest) {
-                    let position = if rest.is_some_and(|rest| position > rest) { len + position - inner.len() } else { position };
+                    let position =
+                        if rest.is_some_and(|rest| position > rest) { len + position - inner.len() } else { position };
                     parts.push((*pattern, self.field(&place, position)?));
                 }
             }
@@ -261,14 +297,24 @@ impl<'b> Lowerer<'b> {
                 fits = if rest.is_some() { !len.ult(count - 1) } else { len.eq(count) };
                 for (position, pattern) in inner.into_iter().enumerate() {
                     let from_start = self.b.u64(position as u64);
-                    parts.push((pattern, match rest {
-                        Some(rest) if position == rest => self.subsequence(&sequence, from_start, len - (count - 1))?,
-                        Some(rest) if position > rest => self.element(&sequence, len - (count - position as u64))?,
-                        _ => self.element(&sequence, from_start)?,
-                    }));
+                    parts.push((
+                        pattern,
+                        match rest {
+                            Some(rest) if position == rest => {
+                                self.subsequence(&sequence, from_start, len - (count - 1))?
+                            }
+                            Some(rest) if position > rest => {
+                                self.element(&sequence, len - (count - position as u64))?
+                            }
+                            _ => self.element(&sequence, from_start)?,
+                        },
+                    ));
                 }
             }
-            _ => return self.refuse("this pattern names a constant that is not in capitals, or a variant under another name"),
+            _ => {
+                return self
+                    .refuse("this pattern names a constant that is not in capitals, or a variant under another name");
+            }
         }
         Ok((fits, parts))
     }

@@ -74,15 +74,23 @@ impl<'b> Lowerer<'b> {
                 Shape::Ref(_) => Layer::Ref,
                 Shape::Empty | Shape::Scalar(..) | Shape::Raw(_) => Layer::Leaf,
             },
-            Target::Memory(_, _, Type::Adt(adt)) => Layer::Record(Kind::Adt(adt.clone(), 0), adt.variants[0].fields.len()),
+            Target::Memory(_, _, Type::Adt(adt)) => {
+                Layer::Record(Kind::Adt(adt.clone(), 0), adt.variants[0].fields.len())
+            }
             Target::Memory(_, _, Type::Array(..)) => Layer::Sequence,
             Target::Memory(..) => Layer::Leaf,
         }
     }
 
     /// Runs `each` on the target that the place has at run time.
-    pub fn with_target(&mut self, place: &Place<'b>, each: &dyn Fn(&mut Self, &Target<'b>) -> Flow<Value<'b>>) -> Flow<Value<'b>> {
-        let (Some(tag), [rest @ .., last]) = (place.tag, &place.targets[..]) else { return each(self, &place.targets[0]) };
+    pub fn with_target(
+        &mut self,
+        place: &Place<'b>,
+        each: &dyn Fn(&mut Self, &Target<'b>) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let (Some(tag), [rest @ .., last]) = (place.tag, &place.targets[..]) else {
+            return each(self, &place.targets[0]);
+        };
         let others = Place { targets: rest.to_vec(), tag: place.tag.filter(|_| rest.len() > 1), len: place.len };
         self.branch(tag.eq(rest.len() as u64), |this| each(this, last), |this| this.with_target(&others, each))
     }
@@ -102,7 +110,9 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::Array((0..len as u64).map(|i| this.load(storage, *first + i)).collect::<Flow<_>>()?))
             }
             (Target::Memory(root, offset, ty), None) => this.load_memory(*root, *offset, ty),
-            (Target::Memory(root, offset, ty), Some(len)) => this.load_memory(*root, *offset, &Type::Array(Arc::new(ty.clone()), len)),
+            (Target::Memory(root, offset, ty), Some(len)) => {
+                this.load_memory(*root, *offset, &Type::Array(Arc::new(ty.clone()), len))
+            }
         })
     }
 
@@ -111,7 +121,10 @@ impl<'b> Lowerer<'b> {
             match (target, place.len, value) {
                 (Target::Frozen(_), ..) => return this.refuse("a closure cannot be assigned to in device code"),
                 (Target::Local(storage, first), Some(_), Value::Array(elements)) => {
-                    elements.iter().zip(0u64..).try_for_each(|(element, i)| this.store(storage, *first + i, element))?;
+                    elements
+                        .iter()
+                        .zip(0u64..)
+                        .try_for_each(|(element, i)| this.store(storage, *first + i, element))?;
                 }
                 (Target::Local(storage, index), ..) => this.store(storage, *index, value)?,
                 (Target::Memory(root, offset, ty), Some(_), Value::Array(elements)) => {
@@ -169,12 +182,18 @@ impl<'b> Lowerer<'b> {
         match (&value, ty) {
             (Value::Ref(_), _) => self.adjust(Place::frozen(value), ty),
             (Value::Scalar(num), Type::Scalar(scalar)) if num.ty == *scalar => Ok(value),
-            (Value::Scalar(_), _) | (_, Type::Scalar(_) | Type::Ref(..)) => self.mismatch("a value of the declared type"),
+            (Value::Scalar(_), _) | (_, Type::Scalar(_) | Type::Ref(..)) => {
+                self.mismatch("a value of the declared type")
+            }
             _ => Ok(value),
         }
     }
 
-    fn project(&mut self, place: &Place<'b>, mut each: impl FnMut(&mut Self, &Target<'b>) -> Flow<Target<'b>>) -> Flow<Place<'b>> {
+    fn project(
+        &mut self,
+        place: &Place<'b>,
+        mut each: impl FnMut(&mut Self, &Target<'b>) -> Flow<Target<'b>>,
+    ) -> Flow<Place<'b>> {
         let targets = place.targets.iter().map(|target| each(self, target)).collect::<Flow<_>>()?;
         Ok(Place { targets, tag: place.tag, len: None })
     }
@@ -195,7 +214,9 @@ impl<'b> Lowerer<'b> {
 
     pub fn named_field(&mut self, place: &Place<'b>, name: &str) -> Flow<Place<'b>> {
         let position = match self.layer(place) {
-            Layer::Record(Kind::Adt(adt, variant), _) => adt.variants[variant].fields.iter().position(|field| field.name == name),
+            Layer::Record(Kind::Adt(adt, variant), _) => {
+                adt.variants[variant].fields.iter().position(|field| field.name == name)
+            }
             Layer::Record(Kind::Tuple, len) => name.parse().ok().filter(|&position| position < len),
             _ => None,
         };
@@ -207,7 +228,9 @@ impl<'b> Lowerer<'b> {
     pub fn tag(&mut self, place: &Place<'b>) -> Flow<Val<'b>> {
         let tag = self.with_target(place, &|this, target| match target {
             Target::Frozen(Value::Enum(_, tag, _)) => Ok(Value::Raw(*tag)),
-            Target::Local(storage, index) if let Shape::Enum(_, var, _) = this.shape(storage) => Ok(Value::Raw(this.b.get(var, *index))),
+            Target::Local(storage, index) if let Shape::Enum(_, var, _) = this.shape(storage) => {
+                Ok(Value::Raw(this.b.get(var, *index)))
+            }
             _ => this.mismatch("an enum"),
         })?;
         if let Value::Raw(tag) = tag { Ok(tag) } else { self.mismatch("an enum") }
@@ -255,7 +278,9 @@ impl<'b> Lowerer<'b> {
     pub fn element(&mut self, sequence: &Place<'b>, index: Val<'b>) -> Flow<Place<'b>> {
         self.project(sequence, |this, target| match target {
             Target::Local(storage, first) => Ok(Target::Local(storage.clone(), *first + index.resize(ir::Type::I32))),
-            Target::Memory(root, offset, ty) => Ok(Target::Memory(*root, *offset + index * ty.bytes() as u64, ty.clone())),
+            Target::Memory(root, offset, ty) => {
+                Ok(Target::Memory(*root, *offset + index * ty.bytes() as u64, ty.clone()))
+            }
             Target::Frozen(_) => this.mismatch("an array or a slice"),
         })
     }
@@ -279,7 +304,9 @@ impl<'b> Lowerer<'b> {
             ("RangeTo", &[end]) => (zero, end, end.ule(len)),
             ("RangeToInclusive", &[last]) => (zero, last + 1, last.ult(len)),
             ("Range", &[start, end]) => (start, end, end.ule(len)),
-            ("RangeInclusive", &[start, last, exhausted]) => (exhausted.select(last + 1, start), last + 1, last.ult(len)),
+            ("RangeInclusive", &[start, last, exhausted]) => {
+                (exhausted.select(last + 1, start), last + 1, last.ult(len))
+            }
             _ => return self.mismatch("a number or a range"),
         };
         Ok(Selection { start, end: Some(end), fits: start.ule(end) & fits })

@@ -55,7 +55,13 @@ impl<'b> Num<'b> {
 
     /// Shifts by an amount of any integer type, modulo the width.
     pub fn shift(self, is_left: bool, amount: Val<'b>) -> Val<'b> {
-        let op = if is_left { Binary::Shl } else if self.ty.is_signed() { Binary::SShr } else { Binary::UShr };
+        let op = if is_left {
+            Binary::Shl
+        } else if self.ty.is_signed() {
+            Binary::SShr
+        } else {
+            Binary::UShr
+        };
         self.val.binary(op, amount.resize(self.val.ty()) & (self.bits() - 1))
     }
 }
@@ -131,7 +137,9 @@ impl<'b> Lowerer<'b> {
             _ if from == to => x.val,
             _ if from.is_half() => self.cast(Num { ty: Scalar::F32, val: self.widen(x) }, to).val,
             _ if to.is_half() => self.cast(x, Scalar::F32).val.narrow_float(component(to), &self.target.features),
-            _ if from == Scalar::Bool => self.cast(Num { ty: Scalar::U32, val: x.val.select(self.b.u32(1), 0) }, to).val,
+            _ if from == Scalar::Bool => {
+                self.cast(Num { ty: Scalar::U32, val: x.val.select(self.b.u32(1), 0) }, to).val
+            }
             _ if from.is_float() && to.is_float() => x.val.convert(Convert::Float, ty),
             _ if from.is_float() => self.saturate(x.val, to),
             _ if to.is_float() => {

@@ -121,13 +121,13 @@ impl<'b> Lowerer<'b> {
 
     fn leaf(&self, storage: &Storage<'b>, ty: ir::Type) -> Var {
         let var = self.b.var(ty, storage.count);
-        self.b.kernel().vars[var.index()].table = storage.is_table.then(|| vec![0; storage.count.max(1) as usize]);
+        self.b.kernel_mut().vars[var.index()].table = storage.is_table.then(|| vec![0; storage.count.max(1) as usize]);
         var
     }
 
     fn set(&self, var: Var, index: Val<'b>, value: Val<'b>) {
         let entry = index.constant().zip(value.constant());
-        if let Some((table, (index, bits))) = self.b.kernel().vars[var.index()].table.as_mut().zip(entry) {
+        if let Some((table, (index, bits))) = self.b.kernel_mut().vars[var.index()].table.as_mut().zip(entry) {
             return table[index as usize] = bits;
         }
         self.b.set(var, index, value);
@@ -137,12 +137,16 @@ impl<'b> Lowerer<'b> {
         Ok(match value {
             Value::Scalar(num) => Shape::Scalar(num.ty, self.leaf(storage, num.val.ty())),
             Value::Raw(val) => Shape::Raw(self.leaf(storage, val.ty())),
-            Value::Record(kind, fields) => Shape::Record(kind.clone(), fields.iter().map(|_| storage.child(1)).collect()),
+            Value::Record(kind, fields) => {
+                Shape::Record(kind.clone(), fields.iter().map(|_| storage.child(1)).collect())
+            }
             Value::Array(elements) => {
                 self.limit_elements(storage.count as usize * elements.len())?;
                 Shape::Array(elements.len() as u32, storage.child(elements.len() as u32))
             }
-            Value::Enum(adt, _, variants) => Shape::Enum(adt.clone(), self.leaf(storage, ir::Type::I32), vec![None; variants.len()]),
+            Value::Enum(adt, _, variants) => {
+                Shape::Enum(adt.clone(), self.leaf(storage, ir::Type::I32), vec![None; variants.len()])
+            }
             Value::Ref(place) => {
                 let len = place.len.map(|len| (self.leaf(storage, ir::Type::I64), len.constant()));
                 Shape::Ref(RefShape { tag: self.leaf(storage, ir::Type::I32), referents: Vec::new(), len })
@@ -194,7 +198,13 @@ impl<'b> Lowerer<'b> {
         Ok(())
     }
 
-    fn store_ref(&mut self, storage: &Storage<'b>, mut shape: RefShape<'b>, index: Val<'b>, place: &Place<'b>) -> Flow<()> {
+    fn store_ref(
+        &mut self,
+        storage: &Storage<'b>,
+        mut shape: RefShape<'b>,
+        index: Val<'b>,
+        place: &Place<'b>,
+    ) -> Flow<()> {
         let (before, mut tag) = ((shape.referents.len(), shape.len), None);
         if let Some(((var, known), len)) = shape.len.as_mut().zip(place.len) {
             self.set(*var, index, len);
@@ -211,7 +221,9 @@ impl<'b> Lowerer<'b> {
                 shape.referents.push(match target {
                     Target::Frozen(_) => Referent::Copy(storage.child(1)),
                     Target::Local(part, _) => Referent::Local(part.clone(), self.leaf(storage, ir::Type::I32)),
-                    Target::Memory(root, _, ty) => Referent::Memory(*root, self.leaf(storage, ir::Type::I64), ty.clone()),
+                    Target::Memory(root, _, ty) => {
+                        Referent::Memory(*root, self.leaf(storage, ir::Type::I64), ty.clone())
+                    }
                 });
                 shape.referents.len() - 1
             });
@@ -219,7 +231,10 @@ impl<'b> Lowerer<'b> {
             let is_chosen = place.tag.filter(|_| choice > 0).map_or(self.b.bool(true), |tag| tag.eq(choice));
             self.when(is_chosen, |this| match (&shape.referents[position], target) {
                 (Referent::Copy(copy), Target::Frozen(value)) => this.store(copy, index, value),
-                (Referent::Local(_, var) | Referent::Memory(_, var, _), Target::Local(_, at) | Target::Memory(_, at, _)) => {
+                (
+                    Referent::Local(_, var) | Referent::Memory(_, var, _),
+                    Target::Local(_, at) | Target::Memory(_, at, _),
+                ) => {
                     this.set(*var, index, *at);
                     Ok(())
                 }
@@ -242,7 +257,9 @@ impl<'b> Lowerer<'b> {
             Shape::Empty => return self.panic("a value that was never written was read"),
             Shape::Scalar(ty, var) => Value::scalar(ty, get(var)),
             Shape::Raw(var) => Value::Raw(get(var)),
-            Shape::Record(kind, parts) => Value::Record(kind, parts.iter().map(|part| self.load(part, index)).collect::<Flow<_>>()?),
+            Shape::Record(kind, parts) => {
+                Value::Record(kind, parts.iter().map(|part| self.load(part, index)).collect::<Flow<_>>()?)
+            }
             Shape::Array(len, part) => {
                 let first = index * u64::from(len);
                 Value::Array((0..len.into()).map(|i: u64| self.load(&part, first + i)).collect::<Flow<_>>()?)
@@ -264,7 +281,11 @@ impl<'b> Lowerer<'b> {
                     })
                 };
                 let targets = known.map_or(&referents[..], |tag| &referents[tag..=tag]).iter().map(target);
-                Value::Ref(Rc::new(Place { targets: targets.collect::<Flow<_>>()?, tag: tag.filter(|_| known.is_none()), len }))
+                Value::Ref(Rc::new(Place {
+                    targets: targets.collect::<Flow<_>>()?,
+                    tag: tag.filter(|_| known.is_none()),
+                    len,
+                }))
             }
         })
     }

@@ -168,14 +168,17 @@ impl<'b> Lowerer<'b> {
                 let tag = adt.is_enum.then(|| word(Scalar::U32));
                 let mut variants = Vec::new();
                 for (index, variant) in adt.variants.iter().enumerate() {
-                    let fields = variant.fields.iter().map(|field| self.decode(&field.ty, word)).collect::<Flow<_>>()?;
+                    let fields =
+                        variant.fields.iter().map(|field| self.decode(&field.ty, word)).collect::<Flow<_>>()?;
                     let record = Value::Record(Kind::Adt(adt.clone(), index), fields);
                     let Some(tag) = tag else { return Ok(record) };
                     variants.push(tag.constant().is_none_or(|tag| tag == index as u64).then_some(record));
                 }
                 Value::Enum(adt.clone(), tag.unwrap_or(self.b.u32(0)), variants.into())
             }
-            Type::Matrix(..) | Type::Iterator => return self.refuse("a matrix or an iterator cannot come from the host"),
+            Type::Matrix(..) | Type::Iterator => {
+                return self.refuse("a matrix or an iterator cannot come from the host");
+            }
         })
     }
 

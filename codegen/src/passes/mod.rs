@@ -21,7 +21,8 @@ use crate::{
 fn step<R>(kernel: &mut Kernel, name: &str, pass: impl FnOnce(&mut Kernel) -> R) -> Result<R> {
     let result = pass(kernel);
     if cfg!(debug_assertions) {
-        verify(kernel).map_err(|fault| CompileError::internal(format!("after `{name}` in `{}`: {fault}", kernel.name)))?;
+        verify(kernel)
+            .map_err(|fault| CompileError::internal(format!("after `{name}` in `{}`: {fault}", kernel.name)))?;
     }
     Ok(result)
 }

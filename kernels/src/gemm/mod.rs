@@ -99,13 +99,16 @@ impl Gemm {
     {
         let Self { m, n, k, transpose_b } = *self;
         let b_shape = if transpose_b { (n, k) } else { (k, n) };
-        for (matrix, (rows, columns), len) in [('A', (m, k), a.len()), ('B', b_shape, b.len()), ('C', (m, n), c.len())] {
+        for (matrix, (rows, columns), len) in [('A', (m, k), a.len()), ('B', b_shape, b.len()), ('C', (m, n), c.len())]
+        {
             if rows.checked_mul(columns) != Some(len) {
                 return Err(GemmError::Size { matrix, rows, columns, len });
             }
         }
         let target = queue.device().target();
-        let is_large = self.path::<T>(target) == MatrixPath::Native && target.limits.shared_bytes >= 48 << 10 && target.subgroup_size >= 16;
+        let is_large = self.path::<T>(target) == MatrixPath::Native
+            && target.limits.shared_bytes >= 48 << 10
+            && target.subgroup_size >= 16;
         let tile = if is_large { 128 } else { 64 };
         let is_ragged = !(m.is_multiple_of(tile) && n.is_multiple_of(tile) && k.is_multiple_of(DEPTH) && k > 0);
         let (variant, tiles) = (Variant { transpose_b, is_ragged }, m.div_ceil(tile) * n.div_ceil(tile));

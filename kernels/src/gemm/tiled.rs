@@ -40,7 +40,13 @@ fn share(size: At) -> (usize, At, usize) {
 
 /// Reads this invocation's share of the block at `corner` of a matrix. Beyond its edges are zeros.
 #[device]
-fn fetch<T: MatrixFloat>(matrix: &[T], shape: At, corner: At, size: At, is_ragged: bool) -> [Vector<T, RUN>; MAX_LOADS] {
+fn fetch<T: MatrixFloat>(
+    matrix: &[T],
+    shape: At,
+    corner: At,
+    size: At,
+    is_ragged: bool,
+) -> [Vector<T, RUN>; MAX_LOADS] {
     let (count, first, step) = share(size);
     let (top, column) = (corner.0 + first.0, corner.1 + first.1);
     let mut runs = [Vector::fill(T::default()); MAX_LOADS];
@@ -51,7 +57,9 @@ fn fetch<T: MatrixFloat>(matrix: &[T], shape: At, corner: At, size: At, is_ragge
             runs[i] = if !is_ragged || shape.1 % RUN == 0 || column + RUN <= shape.1 {
                 Vector::load(&matrix[start..])
             } else {
-                Vector::from_array(std::array::from_fn(|j| if column + j < shape.1 { matrix[start + j] } else { T::default() }))
+                Vector::from_array(std::array::from_fn(|j| {
+                    if column + j < shape.1 { matrix[start + j] } else { T::default() }
+                }))
             };
         }
     }
@@ -70,7 +78,13 @@ fn stash<T: MatrixFloat>(runs: &[Vector<T, RUN>; MAX_LOADS], size: At, block: &m
 
 /// Writes the part of a fragment that lies inside C, through this subgroup's `scratch`.
 #[device]
-fn store_clipped<O: MatrixFloat>(fragment: Matrix<O, MatAcc, SIDE, SIDE>, c: &mut [O], shape: At, corner: At, scratch: &mut [O]) {
+fn store_clipped<O: MatrixFloat>(
+    fragment: Matrix<O, MatAcc, SIDE, SIDE>,
+    c: &mut [O],
+    shape: At,
+    corner: At,
+    scratch: &mut [O],
+) {
     subgroup::barrier();
     fragment.store(scratch, RowMajor(SIDE));
     subgroup::barrier();
@@ -96,7 +110,8 @@ pub fn product<T: MatrixFloat, O: MatrixFloat, const TILE: usize, const FRAGMENT
     f32: Accumulates<T, T>,
 {
     let Variant { transpose_b, is_ragged } = variant;
-    let (tiles, id) = (At(m.div_ceil(TILE), n.div_ceil(TILE)), workgroup_id().y * workgroup_count().x + workgroup_id().x);
+    let (tiles, id) =
+        (At(m.div_ceil(TILE), n.div_ceil(TILE)), workgroup_id().y * workgroup_count().x + workgroup_id().x);
     if id >= tiles.0 * tiles.1 {
         return;
     }
@@ -132,7 +147,10 @@ pub fn product<T: MatrixFloat, O: MatrixFloat, const TILE: usize, const FRAGMENT
             #[unroll]
             for j in 0..FRAGMENTS {
                 let right = match transpose_b {
-                    true => Matrix::<T, MatB, SIDE, SIDE>::load(&b_block[(own.1 + j * SIDE) * b_pitch + p..], ColMajor(b_pitch)),
+                    true => Matrix::<T, MatB, SIDE, SIDE>::load(
+                        &b_block[(own.1 + j * SIDE) * b_pitch + p..],
+                        ColMajor(b_pitch),
+                    ),
                     false => Matrix::load(&b_block[p * b_pitch + own.1 + j * SIDE..], RowMajor(b_pitch)),
                 };
                 #[unroll]

@@ -82,7 +82,8 @@ impl Body {
         }
         let (params, body, ties) = self.scope(|this| {
             let params: Vec<_> = closure.inputs.iter().map(|input| this.irrefutable(input)).collect();
-            let stub_ties: Vec<_> = this.untied.iter().map(|(name, slot)| (name.clone(), slots::witness(*slot))).collect();
+            let stub_ties: Vec<_> =
+                this.untied.iter().map(|(name, slot)| (name.clone(), slots::witness(*slot))).collect();
             let (ties, outline) = (this.ties(), this.outline(&closure.body));
             let tree = this.expr(&mut closure.body);
             let result = slots::witness(this.wrap(&mut closure.body, outline, quote!()));
@@ -108,7 +109,8 @@ impl Body {
     fn require_device(&mut self, function: &ExprPath) {
         let (mut path, name) = (function.path.clone(), last_name(&function.path));
         let mut owners = function.path.segments.iter().rev().skip(1).map(|segment| &segment.ident);
-        let is_associated = function.qself.is_some() || owners.next().is_some_and(|o| is_upper(o) || is_among(PRIMITIVES, o));
+        let is_associated =
+            function.qself.is_some() || owners.next().is_some_and(|o| is_upper(o) || is_among(PRIMITIVES, o));
         if is_associated || is_among(STD_FUNCTIONS, name) || !has_twin(name) {
             return;
         }
@@ -127,11 +129,12 @@ impl Body {
         let extends = std::mem::take(&mut self.extends_temporaries);
         let mut arguments = Arguments::default();
         for expr in exprs {
-            let (tree, placeholder) = self.callable(expr).inspect(|_| arguments.has_closure = true).unwrap_or_else(|| {
-                let typed = self.typed_place(expr, dead, false);
-                arguments.witnesses.push(typed.witness);
-                (typed.tree, typed.placeholder)
-            });
+            let (tree, placeholder) =
+                self.callable(expr).inspect(|_| arguments.has_closure = true).unwrap_or_else(|| {
+                    let typed = self.typed_place(expr, dead, false);
+                    arguments.witnesses.push(typed.witness);
+                    (typed.tree, typed.placeholder)
+                });
             arguments.trees.push(tree);
             arguments.placeholders.push(Expr::Verbatim(placeholder));
         }
@@ -167,9 +170,8 @@ impl Body {
         let (mut dead, parentheses) = (TokenStream::new(), call.paren_token.span.join());
         let Arguments { trees, placeholders, witnesses, .. } = self.arguments(&mut call.args, &mut dead);
         let slot = self.wrap(expr, outline, dead);
-        let (result, at, callee) = (slots::witness(slot), self.at(span), hidden("callee"));
-        let head = Ident::new("callee", callee.span().located_at(span));
-        let call = quote_spanned!(parentheses=> #head(#placeholders));
+        let (result, at, callee) = (slots::witness(slot), self.at(span), Ident::new("__callee", span));
+        let call = quote_spanned!(parentheses=> #callee(#placeholders));
         let call = quote!(#result.eat(unsafe { #call }););
         self.probes.extend(quote_spanned! {span=> {
             let #callee = #function;

@@ -16,7 +16,8 @@ impl Body {
             let mut rewritten = vec![this.ties()];
             for (position, mut statement) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
                 if let Stmt::Macro(call) = statement {
-                    statement = Stmt::Expr(Expr::Macro(ExprMacro { attrs: call.attrs, mac: call.mac }), call.semi_token);
+                    statement =
+                        Stmt::Expr(Expr::Macro(ExprMacro { attrs: call.attrs, mac: call.mac }), call.semi_token);
                 }
                 let is_tail = position + 1 == count && matches!(statement, Stmt::Expr(_, None));
                 this.extends_temporaries = extends && is_tail;
@@ -24,8 +25,12 @@ impl Body {
                     Stmt::Local(local) => trees.push(this.let_statement(local)),
                     Stmt::Expr(expr, _) if is_tail => tail = Some(this.expr(expr)),
                     Stmt::Expr(expr, _) => trees.push(this.expr(expr)),
-                    Stmt::Item(item @ (Item::Const(_) | Item::Use(_) | Item::Type(_))) => this.probes.extend(quote!(#item)),
-                    other => drop(this.error(other, "move this item out of the inner block, to the function's top level")),
+                    Stmt::Item(item @ (Item::Const(_) | Item::Use(_) | Item::Type(_))) => {
+                        this.probes.extend(quote!(#item))
+                    }
+                    other => {
+                        drop(this.error(other, "move this item out of the inner block, to the function's top level"))
+                    }
                 }
                 rewritten.extend([verbatim(this.open()), statement, this.ties()]);
             }
@@ -130,7 +135,8 @@ impl Body {
         let kind = match expr {
             Expr::Block(block) if block.label.is_none() => return self.block(&mut block.block, None),
             Expr::Block(block) => {
-                return self.target(block.label.as_ref(), false, |this, label| this.block(&mut block.block, Some(label)));
+                return self
+                    .target(block.label.as_ref(), false, |this, label| this.block(&mut block.block, Some(label)));
             }
             Expr::Unsafe(block) => return self.block(&mut block.block, None),
             Expr::If(branch) => {
@@ -153,7 +159,8 @@ impl Body {
             Expr::ForLoop(node) => {
                 let (unroll, source) = (take_marker(&mut node.attrs, "unroll").is_some(), self.expr(&mut node.expr));
                 let kind = self.target(node.label.as_ref(), true, |this, label| {
-                    let (pattern, body) = this.scope(|this| (this.irrefutable(&node.pat), this.block(&mut node.body, None)));
+                    let (pattern, body) =
+                        this.scope(|this| (this.irrefutable(&node.pat), this.block(&mut node.body, None)));
                     quote!(For(#label, #unroll, #pattern, &#source, &#body))
                 });
                 return self.node(node.for_token.span, kind);
@@ -176,7 +183,9 @@ impl Body {
                 quote!(Try(&#operand))
             }
             Expr::Async(_) | Expr::Await(_) => return self.error(expr, "device code cannot be `async`"),
-            Expr::RawAddr(_) => return self.error(expr, "device code has no raw pointers; use a reference or an index"),
+            Expr::RawAddr(_) => {
+                return self.error(expr, "device code has no raw pointers; use a reference or an index");
+            }
             _ => return self.error(expr, "this expression is not supported in device code"),
         };
         self.node(span, kind)

@@ -45,7 +45,8 @@ impl Body {
     /// Whether `expr` names a constant whose type needs no inference.
     pub fn is_plain_constant(&self, expr: &Expr) -> bool {
         let Expr::Path(path) = bare(expr) else { return false };
-        let owned = path.qself.is_some() || path.path.segments.iter().rev().skip(1).any(|segment| is_upper(&segment.ident));
+        let owned =
+            path.qself.is_some() || path.path.segments.iter().rev().skip(1).any(|segment| is_upper(&segment.ident));
         is_all_caps(last_name(&path.path)) && !owned && self.local_name(expr).is_none()
     }
 
@@ -106,7 +107,8 @@ impl Body {
                 quote!(Borrow(&#operand, #is_mutable))
             }
             Expr::Field(field) => {
-                let (base, name) = (self.place(&mut field.base, is_written), field.member.to_token_stream().to_string());
+                let (base, name) =
+                    (self.place(&mut field.base, is_written), field.member.to_token_stream().to_string());
                 quote!(Field(&#base, #name))
             }
             Expr::Index(index) => self.index(index, span, is_written),
@@ -178,7 +180,8 @@ impl Body {
     pub fn inferred_constant(&mut self, expr: &mut Expr) -> TokenStream {
         let (outline, written, private) = (self.outline(expr), expr.clone(), self.private.clone());
         let slot = slots::slot(self.wrap(expr, outline, quote!()));
-        let value = if matches!(written, Expr::Call(_)) { quote!(#private::on_host(|| #written)) } else { quote!(#written) };
+        let value =
+            if matches!(written, Expr::Call(_)) { quote!(#private::on_host(|| #written)) } else { quote!(#written) };
         let site = self.constant(outline.ends.0, quote!(#private::witness::Wrap(#slot, #value).1));
         quote!(Constant(#site))
     }
@@ -199,7 +202,9 @@ impl Body {
 
     fn operator_probe(&mut self, span: Span, name: &str, operands: &[TokenStream], probe: TokenStream) -> u32 {
         let (tracer, at) = (hidden("tracer"), self.at(span));
-        self.probes.extend(quote_spanned!(span=> if #tracer.operator(#at, #name, &[#(#operands.index),*]) { let _ = #probe; }));
+        self.probes.extend(
+            quote_spanned!(span=> if #tracer.operator(#at, #name, &[#(#operands.index),*]) { let _ = #probe; }),
+        );
         next(&mut self.sites)
     }
 
@@ -220,7 +225,11 @@ impl Body {
         let comparison = match op {
             BinOp::And(_) | BinOp::Or(_) => {
                 let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
-                return if matches!(op, BinOp::And(_)) { quote!(And(&#left, &#right)) } else { quote!(Or(&#left, &#right)) };
+                return if matches!(op, BinOp::And(_)) {
+                    quote!(And(&#left, &#right))
+                } else {
+                    quote!(Or(&#left, &#right))
+                };
             }
             BinOp::Eq(_) => "eq",
             BinOp::Ne(_) => "ne",

@@ -20,10 +20,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{
-    Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote,
-    visit_mut::VisitMut,
-};
+use syn::{Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote, visit_mut::VisitMut};
 
 use crate::generics;
 
@@ -116,9 +113,13 @@ fn in_editor() -> bool {
 impl VisitMut for Body {
     fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
         if attribute.path().is_ident("cfg") || attribute.path().is_ident("cfg_attr") {
-            self.error(attribute, "`#[cfg]` cannot be used inside a device function; use `if cfg!(..)`, or two functions");
+            self.error(
+                attribute,
+                "`#[cfg]` cannot be used inside a device function; use `if cfg!(..)`, or two functions",
+            );
         } else if attribute.path().is_ident("comptime") {
-            let advice = "`#[comptime]` goes on a kernel's parameters; constants pass through device functions as they are";
+            let advice =
+                "`#[comptime]` goes on a kernel's parameters; constants pass through device functions as they are";
             self.error(attribute, advice);
         }
     }
@@ -214,11 +215,13 @@ pub fn rewrite(
     body.visit_block_mut(&mut block);
 
     // Items move out of the body, to where the probes see them too.
-    let (items, statements) = block.stmts.into_iter().partition::<Vec<_>, _>(|statement| matches!(statement, Stmt::Item(_)));
+    let (items, statements) =
+        block.stmts.into_iter().partition::<Vec<_>, _>(|statement| matches!(statement, Stmt::Item(_)));
     block.stmts = statements;
 
     let generics = signature.generics.clone();
-    let (params, param_slots): (Vec<_>, Vec<_>) = signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
+    let (params, param_slots): (Vec<_>, Vec<_>) =
+        signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
     let open = body.open();
     let tree = match intrinsic {
         Some(name) => {
@@ -234,7 +237,11 @@ pub fn rewrite(
     let (first_line, indent) = (braces.unwrap().line() as u32, braces.unwrap().column().saturating_sub(1));
     let text = braces.source_text().map(|text| " ".repeat(indent) + &text).unwrap_or_default();
     let texts = std::iter::once(text).chain(std::iter::repeat(String::new()));
-    let sources = body.files.iter().zip(texts).map(|(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }));
+    let sources = body
+        .files
+        .iter()
+        .zip(texts)
+        .map(|(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }));
     let owner = if has_self { quote!(::core::any::type_name::<Self>()) } else { quote!("") };
     let (name, bindings, probes, statements) = (signature.ident.to_string(), body.bindings, &body.probes, &block.stmts);
     let (groups, witnesses) = body.declarations();

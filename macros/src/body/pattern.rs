@@ -4,7 +4,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Expr, Lit, Pat, PatIdent, RangeLimits, UnOp, spanned::Spanned};
 
-use super::{Body, Local, bare, hidden, is_all_caps, is_upper, last_name, next, optional, optional_child, slots, untyped};
+use super::{
+    Body, Local, bare, hidden, is_all_caps, is_upper, last_name, next, optional, optional_child, slots, untyped,
+};
 
 /// A local's name among the probes, where `self` cannot be bound.
 pub fn probe_name(name: &Ident) -> Ident {
@@ -84,7 +86,8 @@ impl Body {
             }
             Pat::Ident(name) if is_upper(&name.ident) && name.subpat.is_none() => self.named_value(&name.ident, name),
             Pat::Ident(name) => {
-                let known = seen.iter().find(|(seen, ..)| *seen == name.ident).map(|&(_, binding, slot)| (binding, slot));
+                let known =
+                    seen.iter().find(|(seen, ..)| *seen == name.ident).map(|&(_, binding, slot)| (binding, slot));
                 let (binding, slot) = known.unwrap_or_else(|| self.declare_value(&name.ident));
                 seen.push((name.ident.clone(), binding, slot));
                 let inner = optional_child(name.subpat.as_ref().map(|(_, inner)| self.subpattern(inner, seen)));
@@ -97,7 +100,8 @@ impl Body {
                 quote!(Value(#bound))
             }
             Pat::Range(range) => {
-                let [start, end] = [&range.start, &range.end].map(|end| optional(end.as_ref().map(|end| self.bound(end))));
+                let [start, end] =
+                    [&range.start, &range.end].map(|end| optional(end.as_ref().map(|end| self.bound(end))));
                 let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
                 quote!(Range(#start, #end, #is_inclusive))
             }
@@ -188,7 +192,8 @@ impl Body {
                 quote!(Slice(#elements))
             }
             Expr::Struct(record) => {
-                let names: Vec<_> = record.fields.iter().map(|field| field.member.to_token_stream().to_string()).collect();
+                let names: Vec<_> =
+                    record.fields.iter().map(|field| field.member.to_token_stream().to_string()).collect();
                 let fields: Vec<_> = record.fields.iter_mut().map(|field| self.assignee(&mut field.expr)).collect();
                 quote!(Struct("", &[#((#names, #fields)),*]))
             }

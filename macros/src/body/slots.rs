@@ -55,7 +55,8 @@ fn may_coerce_inside(expr: &Expr) -> bool {
         Expr::Array(array) => array.elems.iter().any(inner),
         Expr::Reference(reference) => may_coerce_inside(&reference.expr),
         Expr::Call(call) => {
-            matches!(&*call.func, Expr::Path(path) if super::is_upper(super::last_name(&path.path))) && call.args.iter().any(inner)
+            matches!(&*call.func, Expr::Path(path) if super::is_upper(super::last_name(&path.path)))
+                && call.args.iter().any(inner)
         }
         Expr::Block(block) => tail(&block.block),
         Expr::If(branch) => tail(&branch.then_branch),
@@ -77,7 +78,8 @@ impl Body {
             Expr::Reference(reference) => !is_place(&reference.expr) && !matches!(bare(&reference.expr), Expr::Path(_)),
             _ => false,
         };
-        let needs_extension = self.extends_temporaries && matches!(bare(expr), Expr::Call(call) if call.args.iter().any(borrows_temporary));
+        let needs_extension = self.extends_temporaries
+            && matches!(bare(expr), Expr::Call(call) if call.args.iter().any(borrows_temporary));
         Outline { ends: ends(expr), passes_expectation: may_coerce_inside(expr) && !needs_extension }
     }
 
@@ -145,7 +147,9 @@ impl Body {
         let witness = match local {
             Some(name) if dead.is_empty() => quote!(#name.1),
             // The walk makes an expression verbatim only by wrapping it, which takes the latest slot.
-            _ if dead.is_empty() && matches!(bare(expr), Expr::Verbatim(_)) => witness(self.slots.len() - 1).into_token_stream(),
+            _ if dead.is_empty() && matches!(bare(expr), Expr::Verbatim(_)) => {
+                witness(self.slots.len() - 1).into_token_stream()
+            }
             _ => witness(self.wrap(expr, outline, dead)).into_token_stream(),
         };
         self.finish(tree, witness, outline)
@@ -173,7 +177,8 @@ impl Body {
         let tree = self.expr(expr);
         let index = self.new_slot(Some(first));
         let (private, slot, witness, place) = (&self.private, slot(index), witness(index), bare(expr));
-        let link = quote!({ #[allow(unreachable_code)] if true { #private::witness::Slot::NEW } else { loop {} #slot } });
+        let link =
+            quote!({ #[allow(unreachable_code)] if true { #private::witness::Slot::NEW } else { loop {} #slot } });
         let star = quote_spanned!(first=> *);
         *expr = Expr::Verbatim(quote_spanned!(last=> #star #private::witness::Borrowed(#link, &#place).1));
         Typed { tree, placeholder: quote_spanned!(last=> #star #witness.boxed()), witness: witness.into_token_stream() }
@@ -182,7 +187,11 @@ impl Body {
     /// Opens the groups of slots that have been touched since the last call.
     pub fn open(&mut self) -> TokenStream {
         let private = &self.private;
-        std::mem::take(&mut self.touched).into_iter().map(group).map(|group| quote!(#private::witness::open(#group);)).collect()
+        std::mem::take(&mut self.touched)
+            .into_iter()
+            .map(group)
+            .map(|group| quote!(#private::witness::open(#group);))
+            .collect()
     }
 
     /// A statement that ties the bindings made since the last call.
@@ -207,7 +216,10 @@ impl Body {
             }
         });
         let annotations = &self.annotations;
-        (quote!(#(let #groups = ::core::default::Default::default();)*), quote!(#annotations #(#spare.tie(&());)* #(#witnesses)*))
+        (
+            quote!(#(let #groups = ::core::default::Default::default();)*),
+            quote!(#annotations #(#spare.tie(&());)* #(#witnesses)*),
+        )
     }
 }
 

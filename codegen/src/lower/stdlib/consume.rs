@@ -16,14 +16,21 @@ use crate::{
 type Step<'a, 'b> = dyn Fn(&mut Lowerer<'b>, Value<'b>, Value<'b>) -> Flow<Value<'b>> + 'a;
 
 impl<'b> Lowerer<'b> {
-    pub(super) fn iterator_method(&mut self, name: &str, receiver: Place<'b>, arguments: &[Value<'b>], output: &Type) -> Flow<Value<'b>> {
+    pub(super) fn iterator_method(
+        &mut self,
+        name: &str,
+        receiver: Place<'b>,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
         match (name, arguments) {
             ("contains", [item]) => self.range_contains(receiver, item),
             ("len", []) => self.len(&receiver).map(Value::usize),
             ("is_empty", []) => {
                 let (adapter, fields) = self.adapter(&receiver)?;
                 let is_inclusive = adapter == Adapter::Inclusive;
-                let has_items = self.compare(if is_inclusive { "le" } else { "lt" }, fields[0].clone(), fields[1].clone(), false)?;
+                let has_items =
+                    self.compare(if is_inclusive { "le" } else { "lt" }, fields[0].clone(), fields[1].clone(), false)?;
                 Ok(Value::bool(if is_inclusive { !has_items | self.get_num(&fields[2])?.val } else { !has_items }))
             }
             ("next" | "next_back", []) => self.next_option(&receiver, name == "next_back"),
@@ -44,7 +51,9 @@ impl<'b> Lowerer<'b> {
             contains = contains
                 & match field.name {
                     "start" => self.compare("ge", item, bound, false)?,
-                    "end" => self.compare(if adt.name.ends_with("Inclusive") { "le" } else { "lt" }, item, bound, false)?,
+                    "end" => {
+                        self.compare(if adt.name.ends_with("Inclusive") { "le" } else { "lt" }, item, bound, false)?
+                    }
                     _ => !self.get_num(&bound)?.val,
                 };
         }
@@ -53,7 +62,9 @@ impl<'b> Lowerer<'b> {
 
     fn next_option(&mut self, iterator: &Place<'b>, back: bool) -> Flow<Value<'b>> {
         self.labelled(|this, exit| {
-            let item = this.next(iterator, back, &mut |this, has_more| this.when(!has_more, |this| this.leave(exit, &this.none())))?;
+            let item = this.next(iterator, back, &mut |this, has_more| {
+                this.when(!has_more, |this| this.leave(exit, &this.none()))
+            })?;
             Ok(this.some(item))
         })
     }
@@ -87,14 +98,18 @@ impl<'b> Lowerer<'b> {
 
     fn reduce(&mut self, iterator: &Place<'b>, step: &Step<'_, 'b>) -> Flow<Value<'b>> {
         self.labelled(|this, exit| {
-            let first = this.next(iterator, false, &mut |this, has_more| this.when(!has_more, |this| this.leave(exit, &this.none())))?;
+            let first = this.next(iterator, false, &mut |this, has_more| {
+                this.when(!has_more, |this| this.leave(exit, &this.none()))
+            })?;
             this.fold(iterator, &first, step).map(|result| this.some(result))
         })
     }
 
     /// The methods that take the iterator by value.
     fn adapt(&mut self, name: &str, iterator: Value<'b>, arguments: &[Value<'b>], output: &Type) -> Flow<Value<'b>> {
-        let wrap = |adapter, rest: &[Value<'b>]| Ok(Value::Record(Kind::Iterator(adapter), [std::slice::from_ref(&iterator), rest].concat().into()));
+        let wrap = |adapter, rest: &[Value<'b>]| {
+            Ok(Value::Record(Kind::Iterator(adapter), [std::slice::from_ref(&iterator), rest].concat().into()))
+        };
         match (name, arguments) {
             ("into_iter", []) => return Ok(iterator),
             ("rev", []) => return wrap(Adapter::Rev, &[]),
@@ -115,7 +130,9 @@ impl<'b> Lowerer<'b> {
                     _ => wrap(Adapter::StepBy, &[step.clone(), self.zero()]),
                 };
             }
-            ("skip", [_]) if matches!(iterator, Value::Ref(_)) || !self.can_jump(&Place::frozen(iterator.clone()))? => {
+            ("skip", [_])
+                if matches!(iterator, Value::Ref(_)) || !self.can_jump(&Place::frozen(iterator.clone()))? =>
+            {
                 return wrap(Adapter::Skip, arguments);
             }
             _ => {}
@@ -123,18 +140,23 @@ impl<'b> Lowerer<'b> {
         let state = self.cell(&iterator)?;
         match (name, arguments, output) {
             // Nothing can tell that the items were skipped early, and the loop is the simpler for it.
-            ("skip", [count], _) => self.val(count).and_then(|count| self.advance(&state, count, false)).and_then(|()| self.read(&state)),
+            ("skip", [count], _) => {
+                self.val(count).and_then(|count| self.advance(&state, count, false)).and_then(|()| self.read(&state))
+            }
             ("sum" | "product", [], &Type::Scalar(ty)) => {
                 // A sum of floats starts from -0.0, as std's does.
                 let one = self.cast(Num { ty: spirl_trace::Scalar::U32, val: self.b.u32(1) }, ty);
                 let zero = if ty.is_float() { one.sign_bit() } else { self.b.constant(ir_type(ty), 0) };
                 let (start, operator) = if name == "sum" { (one.with(zero), "add") } else { (one.into(), "mul") };
                 if ty.is_half() {
-                    return self.refuse("sum or multiply `f16` and `bf16` values as `f32`, with `.map(|x| x.to_f32())`");
+                    return self
+                        .refuse("sum or multiply `f16` and `bf16` values as `f32`, with `.map(|x| x.to_f32())`");
                 }
                 self.fold(&state, &start, &|this, so_far, item| this.operator(operator, &[so_far, item]))
             }
-            ("count", [], _) => self.fold(&state, &self.zero(), &|this, count, _| Ok(Value::usize(this.val(&count)? + 1))),
+            ("count", [], _) => {
+                self.fold(&state, &self.zero(), &|this, count, _| Ok(Value::usize(this.val(&count)? + 1)))
+            }
             ("last", [], _) => self.reduce(&state, &|_, _, item| Ok(item)),
             ("min" | "max", [], _) => self.reduce(&state, &|this, best, item| {
                 let (x, y) = (this.num(&item)?, this.num(&best)?);
@@ -144,8 +166,14 @@ impl<'b> Lowerer<'b> {
             }),
             ("fold" | "reduce" | "for_each", [start @ .., closure], _) => {
                 let closure = self.callee(closure)?;
-                let step = |this: &mut Self, so_far, item| this.invoke(&closure, if name == "for_each" { vec![item] } else { vec![so_far, item] });
-                if name == "reduce" { self.reduce(&state, &step) } else { self.fold(&state, start.first().unwrap_or(&Value::unit()), &step) }
+                let step = |this: &mut Self, so_far, item| {
+                    this.invoke(&closure, if name == "for_each" { vec![item] } else { vec![so_far, item] })
+                };
+                if name == "reduce" {
+                    self.reduce(&state, &step)
+                } else {
+                    self.fold(&state, start.first().unwrap_or(&Value::unit()), &step)
+                }
             }
             _ => self.unsupported_method("this iterator", name),
         }

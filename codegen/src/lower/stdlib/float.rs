@@ -12,7 +12,13 @@ use crate::{
 };
 
 impl<'b> Lowerer<'b> {
-    pub(super) fn float_method(&mut self, name: &str, x: Num<'b>, others: &[Num<'b>], output: &Type) -> Flow<Value<'b>> {
+    pub(super) fn float_method(
+        &mut self,
+        name: &str,
+        x: Num<'b>,
+        others: &[Num<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
         let (mantissa, ty) = match x.ty {
             Scalar::F16 => (10, ir::Type::I16),
             Scalar::BF16 => (7, ir::Type::I16),
@@ -22,11 +28,15 @@ impl<'b> Lowerer<'b> {
         };
         // Tests on the bits hold under fast maths too, and on a device that flushes subnormals.
         let (bits, sign) = (x.val.bits(ty), 1 << (ty.bits() - 1));
-        let (magnitude, least_normal, infinity) = (bits & (sign - 1), 1 << mantissa, (sign - 1) >> mantissa << mantissa);
-        let (is_nan, from_bits) = (!magnitude.ule(infinity), |bits: crate::build::Val<'b>| x.with(bits.bits(x.val.ty())));
+        let (magnitude, least_normal, infinity) =
+            (bits & (sign - 1), 1 << mantissa, (sign - 1) >> mantissa << mantissa);
+        let (is_nan, from_bits) =
+            (!magnitude.ule(infinity), |bits: crate::build::Val<'b>| x.with(bits.bits(x.val.ty())));
         Ok(match (name, others, output) {
             ("to_bits", [], &Type::Scalar(to)) => Value::scalar(to, bits),
-            ("is_nan", [], _) if x.ty.is_float() && !self.entry.fast_math => Value::bool(x.val.compare(Compare::FNe, x.val)),
+            ("is_nan", [], _) if x.ty.is_float() && !self.entry.fast_math => {
+                Value::bool(x.val.compare(Compare::FNe, x.val))
+            }
             ("is_nan", [], _) => Value::bool(is_nan),
             ("is_infinite", [], _) => Value::bool(magnitude.eq(infinity)),
             ("is_finite", [], _) => Value::bool(magnitude.ult(infinity)),

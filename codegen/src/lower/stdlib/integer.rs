@@ -82,7 +82,13 @@ impl<'b> Lowerer<'b> {
     }
 
     /// `is_checked` makes a divisor of zero count as overflow, and not as a fault.
-    fn overflowing(&mut self, name: &str, x: Num<'b>, y: Option<Val<'b>>, is_checked: bool) -> Flow<Option<Outcome<'b>>> {
+    fn overflowing(
+        &mut self,
+        name: &str,
+        x: Num<'b>,
+        y: Option<Val<'b>>,
+        is_checked: bool,
+    ) -> Flow<Option<Outcome<'b>>> {
         let (a, zero, is_signed) = (x.val, x.val.like(0), x.ty.is_signed());
         Ok(Some(match (name, y) {
             ("add", Some(y)) if is_signed => (a + y, ((a + y ^ a) & (a + y ^ y)).slt(0)),
@@ -115,10 +121,18 @@ impl<'b> Lowerer<'b> {
         }))
     }
 
-    pub(super) fn integer_method(&mut self, name: &str, x: Num<'b>, others: &[Num<'b>], output: &Type) -> Flow<Value<'b>> {
+    pub(super) fn integer_method(
+        &mut self,
+        name: &str,
+        x: Num<'b>,
+        others: &[Num<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
         let (a, y, bits) = (x.val, others.first().map(|y| y.val), x.bits());
         let (family, operation) = match name.split_once('_') {
-            Some((family @ ("wrapping" | "checked" | "overflowing" | "saturating" | "unsigned"), operation)) => (family, operation),
+            Some((family @ ("wrapping" | "checked" | "overflowing" | "saturating" | "unsigned"), operation)) => {
+                (family, operation)
+            }
             _ => ("", name),
         };
         let to = if let Type::Scalar(to) = *output { to } else { x.ty };
@@ -136,7 +150,9 @@ impl<'b> Lowerer<'b> {
                     };
                     x.with(overflows.select(is_low.select(x.least(), x.greatest()), result))
                 }
-                "" if name.ends_with("euclid") => self.check(!overflows, FaultKind::Overflow, "division overflow").map(|()| x.with(result))?,
+                "" if name.ends_with("euclid") => {
+                    self.check(!overflows, FaultKind::Overflow, "division overflow").map(|()| x.with(result))?
+                }
                 _ => Value::scalar(to, result),
             });
         }
@@ -150,7 +166,9 @@ impl<'b> Lowerer<'b> {
             ("trailing_zeros", None) => count(trailing_zeros(a)),
             ("trailing_ones", None) => count(trailing_zeros(!a)),
             ("checked_ilog2", None) => Value::option(is_positive, Some(count(bit_length(a) - 1))),
-            ("ilog2", None) => self.check(is_positive, FaultKind::Panic, "`ilog2` needs a positive number").map(|()| count(bit_length(a) - 1))?,
+            ("ilog2", None) => self
+                .check(is_positive, FaultKind::Panic, "`ilog2` needs a positive number")
+                .map(|()| count(bit_length(a) - 1))?,
             ("isqrt", None) => {
                 self.check(!x.is_negative(), FaultKind::Panic, "`isqrt` needs a number that is not negative")?;
                 x.with((0..bits / 2).rev().fold(a.like(0), |root, bit| {
@@ -180,7 +198,9 @@ impl<'b> Lowerer<'b> {
                 let ceiling = quotient + remainder.eq(0).select(a.like(0), 1);
                 x.with(if name == "div_ceil" { ceiling } else { ceiling * y })
             }
-            ("is_multiple_of", Some(y)) => Value::bool(y.eq(0).select(a.eq(0), (a % y.eq(0).select(a.like(1), y)).eq(0))),
+            ("is_multiple_of", Some(y)) => {
+                Value::bool(y.eq(0).select(a.eq(0), (a % y.eq(0).select(a.like(1), y)).eq(0)))
+            }
             _ => return self.unsupported_method(x.ty.name(), name),
         })
     }

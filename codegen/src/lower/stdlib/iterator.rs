@@ -67,7 +67,13 @@ fn saturating_sub<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
 }
 
 impl<'b> Lowerer<'b> {
-    pub(super) fn indexed(&mut self, item: Item, sequence: Place<'b>, count: Val<'b>, size: Val<'b>) -> Flow<Value<'b>> {
+    pub(super) fn indexed(
+        &mut self,
+        item: Item,
+        sequence: Place<'b>,
+        count: Val<'b>,
+        size: Val<'b>,
+    ) -> Flow<Value<'b>> {
         let fields = [Value::usize(count.like(0)), Value::usize(count), self.reference(sequence)?, Value::usize(size)];
         Ok(Value::Record(Kind::Iterator(Adapter::Indexed(item)), fields.into()))
     }
@@ -78,7 +84,8 @@ impl<'b> Lowerer<'b> {
         if !matches!(self.layer(&place), Layer::Sequence) {
             return self.adapter(&place).map(|_| value);
         }
-        let (item, (sequence, len)) = (if matches!(value, Value::Ref(_)) { Item::Reference } else { Item::Value }, self.sequence(&place)?);
+        let (item, (sequence, len)) =
+            (if matches!(value, Value::Ref(_)) { Item::Reference } else { Item::Value }, self.sequence(&place)?);
         self.indexed(item, sequence, len, len.like(0))
     }
 
@@ -110,13 +117,19 @@ impl<'b> Lowerer<'b> {
     }
 
     /// Takes an item, from the back if `back`.
-    pub(in crate::lower) fn next(&mut self, iterator: &Place<'b>, back: bool, demand: &mut Demand<'_, 'b>) -> Flow<Value<'b>> {
+    pub(in crate::lower) fn next(
+        &mut self,
+        iterator: &Place<'b>,
+        back: bool,
+        demand: &mut Demand<'_, 'b>,
+    ) -> Flow<Value<'b>> {
         let (adapter, fields) = self.adapter(iterator)?;
         match (adapter, &fields[..]) {
             (Adapter::Counter | Adapter::Indexed(_), [start, end, rest @ ..]) => {
                 let (first, past) = (self.get_num(start)?, self.get_num(end)?);
                 demand(self, first.below(past.val))?;
-                let (place, index, moved) = if back { (end, past.val - 1, past.val - 1) } else { (start, first.val, first.val + 1) };
+                let (place, index, moved) =
+                    if back { (end, past.val - 1, past.val - 1) } else { (start, first.val, first.val + 1) };
                 self.write(place, &first.with(moved))?;
                 match adapter {
                     Adapter::Indexed(item) => self.item(item, rest, index),
@@ -133,20 +146,28 @@ impl<'b> Lowerer<'b> {
             }
             (Adapter::Endless, [start]) => Ok(self.update(start, |item| item + 1)?.into()),
             (Adapter::Stride, [start, end, step, is_live]) => {
-                let (first, past, step, live) = (self.get_num(start)?, self.get_num(end)?, self.get_num(step)?.val, self.get_num(is_live)?.val);
+                let (first, past, step, live) =
+                    (self.get_num(start)?, self.get_num(end)?, self.get_num(step)?.val, self.get_num(is_live)?.val);
                 demand(self, live & first.below(past.val))?;
                 if back {
-                    let last = first.val + ((past.val - first.val - 1).resize(Type::I64) / step * step).resize(first.val.ty());
+                    let last =
+                        first.val + ((past.val - first.val - 1).resize(Type::I64) / step * step).resize(first.val.ty());
                     return self.write(end, &first.with(last)).map(|()| first.with(last));
                 }
                 self.write(is_live, &Value::bool(step.ule((first.greatest() - first.val).resize(Type::I64))))?;
                 self.write(start, &first.with(first.val + step.resize(first.val.ty()))).map(|()| first.into())
             }
             (Adapter::Rev, [inner]) => self.next(inner, !back, demand),
-            (Adapter::Copied(is_clone), [inner]) => self.next(inner, back, demand).and_then(|item| self.copy_referent(item, is_clone)),
+            (Adapter::Copied(is_clone), [inner]) => {
+                self.next(inner, back, demand).and_then(|item| self.copy_referent(item, is_clone))
+            }
             (Adapter::Enumerate, [inner, count]) => {
                 let item = self.next(inner, back, demand)?;
-                let index = if back { self.get_num(count)?.val + self.len(inner)? } else { self.update(count, |count| count + 1)?.val };
+                let index = if back {
+                    self.get_num(count)?.val + self.len(inner)?
+                } else {
+                    self.update(count, |count| count + 1)?.val
+                };
                 Ok(Value::tuple([Value::usize(index), item]))
             }
             (Adapter::Skip, [inner, _]) if back => {
@@ -190,7 +211,9 @@ impl<'b> Lowerer<'b> {
                 }
                 Ok(Value::tuple([self.next(first, back, demand)?, self.next(second, back, demand)?]))
             }
-            (Adapter::Map, [inner, closure]) => self.next(inner, back, demand).and_then(|item| self.invoke(closure, vec![item])),
+            (Adapter::Map, [inner, closure]) => {
+                self.next(inner, back, demand).and_then(|item| self.invoke(closure, vec![item]))
+            }
             (Adapter::Filter, [inner, closure]) => self.repeat(&mut |this, exit| {
                 let item = this.next(inner, back, demand)?;
                 let keeps = this.accepts(closure, &item)?;
@@ -207,7 +230,8 @@ impl<'b> Lowerer<'b> {
     }
 
     fn item(&mut self, item: Item, fields: &[Place<'b>], index: Val<'b>) -> Flow<Value<'b>> {
-        let ((sequence, len), size) = (self.deref(&fields[0]).and_then(|place| self.sequence(&place))?, self.get_num(&fields[1])?.val);
+        let ((sequence, len), size) =
+            (self.deref(&fields[0]).and_then(|place| self.sequence(&place))?, self.get_num(&fields[1])?.val);
         let place = match item {
             Item::Reference | Item::Value => self.element(&sequence, index)?,
             Item::Chunk => self.subsequence(&sequence, index * size, size)?,
@@ -231,11 +255,16 @@ impl<'b> Lowerer<'b> {
                 let (count, is_ordered) = distance(self)?;
                 (is_ordered & !self.get_num(&fields[2])?.val).select(count + 1, 0)
             }
-            Adapter::Stride => self.get_num(&fields[3])?.val.select(div_ceil(distance(self)?.0, self.get_num(&fields[2])?.val), 0),
+            Adapter::Stride => {
+                self.get_num(&fields[3])?.val.select(div_ceil(distance(self)?.0, self.get_num(&fields[2])?.val), 0)
+            }
             Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate | Adapter::Map => self.len(&fields[0])?,
             Adapter::Skip => saturating_sub(self.len(&fields[0])?, self.get_num(&fields[1])?.val),
             Adapter::Take => self.len(&fields[0])?.umin(self.get_num(&fields[1])?.val),
-            Adapter::StepBy => div_ceil(saturating_sub(self.len(&fields[0])?, self.get_num(&fields[2])?.val), self.get_num(&fields[1])?.val),
+            Adapter::StepBy => div_ceil(
+                saturating_sub(self.len(&fields[0])?, self.get_num(&fields[2])?.val),
+                self.get_num(&fields[1])?.val,
+            ),
             Adapter::Zip => self.len(&fields[0])?.umin(self.len(&fields[1])?),
             Adapter::Endless | Adapter::Filter => return self.mismatch("an iterator of known length"),
         })
@@ -259,14 +288,19 @@ impl<'b> Lowerer<'b> {
             _ if !self.can_jump(iterator)? => {
                 let unit = Value::unit();
                 let skip = &mut |this: &mut Self, exit: &_, _| {
-                    this.next(iterator, back, &mut |this, has_more| this.when(!has_more, |this| this.leave(exit, &unit))).map(drop)
+                    this.next(iterator, back, &mut |this, has_more| {
+                        this.when(!has_more, |this| this.leave(exit, &unit))
+                    })
+                    .map(drop)
                 };
                 self.for_indices(count, &unit, skip).map(drop)
             }
             Adapter::Endless => self.update(&fields[0], |start| start + count.resize(start.ty())).map(drop),
             Adapter::Counter | Adapter::Indexed(_) => {
                 let count = count.umin(self.len(iterator)?);
-                let change = |bound: Val<'b>| if back { bound - count.resize(bound.ty()) } else { bound + count.resize(bound.ty()) };
+                let change = |bound: Val<'b>| {
+                    if back { bound - count.resize(bound.ty()) } else { bound + count.resize(bound.ty()) }
+                };
                 self.update(&fields[usize::from(back)], change).map(drop)
             }
             _ => {

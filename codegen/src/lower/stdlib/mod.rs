@@ -21,8 +21,19 @@ use crate::{FaultKind, ir::Binary};
 /// Whether a method of this name may take `&mut self`, and so needs a temporary receiver to be mutable.
 pub fn writes_receiver(name: &str) -> bool {
     const NAMES: [&str; 13] = [
-        "swap", "reverse", "fill", "copy_from_slice", "as_mut_slice", "take", "replace", "next", "next_back", "any",
-        "all", "position", "find",
+        "swap",
+        "reverse",
+        "fill",
+        "copy_from_slice",
+        "as_mut_slice",
+        "take",
+        "replace",
+        "next",
+        "next_back",
+        "any",
+        "all",
+        "position",
+        "find",
     ];
     name.ends_with("_mut") || NAMES.contains(&name)
 }
@@ -58,7 +69,13 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    pub(super) fn std_method(&mut self, name: &str, receiver: Place<'b>, arguments: &[Value<'b>], output: &Type) -> Flow<Value<'b>> {
+    pub(super) fn std_method(
+        &mut self,
+        name: &str,
+        receiver: Place<'b>,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
         if name == "clone" {
             let copy = self.adjust(receiver, output)?;
             return self.require_plain_clone(&copy).map(|()| copy);
@@ -69,9 +86,13 @@ impl<'b> Lowerer<'b> {
                 let x = self.read(&place).and_then(|x| self.num(&x))?;
                 self.scalar_method(name, x, arguments, output)
             }
-            Layer::Sequence if matches!(name, "into_iter" | "zip") => self.iterator_method(name, receiver, arguments, output),
+            Layer::Sequence if matches!(name, "into_iter" | "zip") => {
+                self.iterator_method(name, receiver, arguments, output)
+            }
             Layer::Sequence => self.slice_method(name, &place, arguments, output),
-            Layer::Enum(adt) if adt.is_std && adt.name == "Option" => self.option_method(name, &place, arguments, output),
+            Layer::Enum(adt) if adt.is_std && adt.name == "Option" => {
+                self.option_method(name, &place, arguments, output)
+            }
             Layer::Enum(adt) if adt.is_std => {
                 let relation = Relation::of_ordering(self.tag(&place)?);
                 match name.strip_prefix("is_") {
@@ -95,8 +116,12 @@ impl<'b> Lowerer<'b> {
             _ => {}
         }
         match value {
-            Value::Record(_, parts) | Value::Array(parts) => parts.iter().try_for_each(|part| self.require_plain_clone(part)),
-            Value::Enum(_, _, variants) => variants.iter().flatten().try_for_each(|part| self.require_plain_clone(part)),
+            Value::Record(_, parts) | Value::Array(parts) => {
+                parts.iter().try_for_each(|part| self.require_plain_clone(part))
+            }
+            Value::Enum(_, _, variants) => {
+                variants.iter().flatten().try_for_each(|part| self.require_plain_clone(part))
+            }
             _ => Ok(()),
         }
     }
@@ -132,7 +157,11 @@ impl<'b> Lowerer<'b> {
         match (name, arguments) {
             ("then", [closure]) => {
                 let callee = self.callee(closure)?;
-                return self.branch(x.val, |this| this.invoke(&callee, Vec::new()).map(|value| this.some(value)), |this| Ok(this.none()));
+                return self.branch(
+                    x.val,
+                    |this| this.invoke(&callee, Vec::new()).map(|value| this.some(value)),
+                    |this| Ok(this.none()),
+                );
             }
             ("then_some", [value]) => return Ok(Value::option(x.val, Some(value.clone()))),
             _ => {}
@@ -156,7 +185,8 @@ impl<'b> Lowerer<'b> {
             }
             ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", [], _) => {
                 let raw = x.val.to_raw();
-                let mut bytes: Vec<_> = (0..x.ty.bytes()).map(|start| Value::scalar(Scalar::U8, raw.bytes(start, 1))).collect();
+                let mut bytes: Vec<_> =
+                    (0..x.ty.bytes()).map(|start| Value::scalar(Scalar::U8, raw.bytes(start, 1))).collect();
                 if name == "to_be_bytes" {
                     bytes.reverse();
                 }
@@ -166,7 +196,9 @@ impl<'b> Lowerer<'b> {
             ("add" | "sub" | "mul" | "div" | "rem" | "bitand" | "bitor" | "bitxor" | "shl" | "shr", &[y], _) => {
                 self.operator(name, &[x.into(), y.into()])?
             }
-            (.., &Type::Scalar(to)) if x.ty.is_int() && x.ty.bytes() == to.bytes() && name.starts_with("cast_") => self.cast(x, to).into(),
+            (.., &Type::Scalar(to)) if x.ty.is_int() && x.ty.bytes() == to.bytes() && name.starts_with("cast_") => {
+                self.cast(x, to).into()
+            }
             _ if x.ty.is_int() => self.integer_method(name, x, &others, output)?,
             _ => self.float_method(name, x, &others, output)?,
         })

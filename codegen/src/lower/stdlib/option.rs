@@ -22,7 +22,9 @@ impl<'b> Lowerer<'b> {
 
     /// The contents of an `Option` that is known to be `Some`.
     pub(in crate::lower) fn payload(&mut self, option: &Place<'b>) -> Flow<Place<'b>> {
-        let Some(fields) = self.variant(option, 1) else { return self.panic("an `Option` that is always `None` was opened") };
+        let Some(fields) = self.variant(option, 1) else {
+            return self.panic("an `Option` that is always `None` was opened");
+        };
         self.field(&fields, 0)
     }
 
@@ -37,7 +39,13 @@ impl<'b> Lowerer<'b> {
         self.branch(is_some, |this| this.payload(option).and_then(|x| this.read(&x)).and_then(|x| some(this, x)), none)
     }
 
-    pub(super) fn option_method(&mut self, name: &str, option: &Place<'b>, arguments: &[Value<'b>], output: &Type) -> Flow<Value<'b>> {
+    pub(super) fn option_method(
+        &mut self,
+        name: &str,
+        option: &Place<'b>,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
         let is_some = self.is_some(option)?;
         let call = |this: &mut Self, closure: &Value<'b>, argument: Option<Value<'b>>| {
             this.callee(closure).and_then(|callee| this.invoke(&callee, argument.into_iter().collect()))
@@ -57,7 +65,9 @@ impl<'b> Lowerer<'b> {
             }
             ("map", [f]) => self.open(option, |this, x| call(this, f, Some(x)).map(|y| this.some(y)), none),
             ("map_or", [default, f]) => self.open(option, |this, x| call(this, f, Some(x)), |_| Ok(default.clone())),
-            ("map_or_else", [default, f]) => self.open(option, |this, x| call(this, f, Some(x)), |this| call(this, default, None)),
+            ("map_or_else", [default, f]) => {
+                self.open(option, |this, x| call(this, f, Some(x)), |this| call(this, default, None))
+            }
             ("and", [other]) => self.open(option, |_, _| Ok(other.clone()), none),
             ("and_then", [f]) => self.open(option, |this, x| call(this, f, Some(x)), none),
             ("or", [other]) => self.open(option, |this, x| Ok(this.some(x)), |_| Ok(other.clone())),
@@ -67,7 +77,9 @@ impl<'b> Lowerer<'b> {
                 self.open(option, |_, x| Ok(Value::option(is_alone, Some(x))), |_| Ok(other.clone()))
             }
             ("zip", [other]) => {
-                let pair = |this: &mut Self, x| this.open(&Place::frozen(other.clone()), |this, y| Ok(this.some(Value::tuple([x, y]))), none);
+                let pair = |this: &mut Self, x| {
+                    this.open(&Place::frozen(other.clone()), |this, y| Ok(this.some(Value::tuple([x, y]))), none)
+                };
                 self.open(option, pair, none)
             }
             ("filter", [f]) => {
@@ -77,14 +89,20 @@ impl<'b> Lowerer<'b> {
                 };
                 self.open(option, test, none)
             }
-            ("is_some_and" | "is_none_or", [f]) => {
-                self.open(option, |this, x| call(this, f, Some(x)), |this| Ok(Value::bool(this.b.bool(name == "is_none_or"))))
-            }
+            ("is_some_and" | "is_none_or", [f]) => self.open(
+                option,
+                |this, x| call(this, f, Some(x)),
+                |this| Ok(Value::bool(this.b.bool(name == "is_none_or"))),
+            ),
             ("flatten", []) => self.open(option, |_, x| Ok(x), none),
-            ("copied" | "cloned", []) => self.open(option, |this, x| this.copy_referent(x, name == "cloned").map(|x| this.some(x)), none),
-            ("as_ref" | "as_mut", []) => {
-                self.branch(is_some, |this| this.payload(option).and_then(|x| this.reference(x)).map(|x| this.some(x)), none)
+            ("copied" | "cloned", []) => {
+                self.open(option, |this, x| this.copy_referent(x, name == "cloned").map(|x| this.some(x)), none)
             }
+            ("as_ref" | "as_mut", []) => self.branch(
+                is_some,
+                |this| this.payload(option).and_then(|x| this.reference(x)).map(|x| this.some(x)),
+                none,
+            ),
             ("take", []) => self.replace(option, &self.none()),
             ("replace", [new]) => self.replace(option, &self.some(new.clone())),
             _ => self.unsupported_method("this `Option`", name),

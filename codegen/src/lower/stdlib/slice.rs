@@ -39,7 +39,9 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Value<'b>> {
         let counter = Value::Record(Kind::Iterator(Adapter::Counter), [count.like(0), count].map(Value::usize).into());
         let (counter, unroll) = (self.cell(&counter)?, count.constant().is_some_and(|count| count <= SHORT));
-        self.for_each(&counter, unroll, done, &mut |this, exit, index| this.val(&index).and_then(|index| body(this, exit, index)))
+        self.for_each(&counter, unroll, done, &mut |this, exit, index| {
+            this.val(&index).and_then(|index| body(this, exit, index))
+        })
     }
 
     fn get(&mut self, slice: &Place<'b>, selection: Selection<'b>) -> Flow<Value<'b>> {
@@ -55,10 +57,20 @@ impl<'b> Lowerer<'b> {
         Ok(Value::tuple([self.reference(first)?, self.reference(second)?]))
     }
 
-    pub(super) fn slice_method(&mut self, name: &str, place: &Place<'b>, arguments: &[Value<'b>], output: &Type) -> Flow<Value<'b>> {
+    pub(super) fn slice_method(
+        &mut self,
+        name: &str,
+        place: &Place<'b>,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
         if let ("map", [closure]) = (name, arguments) {
-            let (Value::Array(elements), callee) = (self.read(place)?, self.callee(closure)?) else { return self.mismatch("an array") };
-            return Ok(Value::Array(elements.iter().map(|element| self.invoke(&callee, vec![element.clone()])).collect::<Flow<_>>()?));
+            let (Value::Array(elements), callee) = (self.read(place)?, self.callee(closure)?) else {
+                return self.mismatch("an array");
+            };
+            return Ok(Value::Array(
+                elements.iter().map(|element| self.invoke(&callee, vec![element.clone()])).collect::<Flow<_>>()?,
+            ));
         }
         let ((slice, len), zero, unit) = (self.sequence(place)?, self.b.u64(0), Value::unit());
         match (name.strip_suffix("_mut").unwrap_or(name), arguments) {
@@ -77,9 +89,8 @@ impl<'b> Lowerer<'b> {
             }
             ("first", []) => self.get(&slice, Selection { start: zero, end: None, fits: !len.eq(0) }),
             ("last", []) => self.get(&slice, Selection { start: len - 1, end: None, fits: !len.eq(0) }),
-            ("first_chunk", []) if let Some(count) = chunk_len(output) => {
-                self.get(&slice, Selection { start: zero, end: Some(zero + count as u64), fits: !len.ult(count as u64) })
-            }
+            ("first_chunk", []) if let Some(count) = chunk_len(output) => self
+                .get(&slice, Selection { start: zero, end: Some(zero + count as u64), fits: !len.ult(count as u64) }),
             ("get", [index]) => self.selection(len, index).and_then(|selection| self.get(&slice, selection)),
             ("get_unchecked", [index]) => {
                 let part = self.selection(len, index).and_then(|selection| self.select(&slice, selection))?;
@@ -93,7 +104,9 @@ impl<'b> Lowerer<'b> {
             ("as_chunks", []) if let Some(size @ 1..) = chunk_len(output) => {
                 let [mut chunks, rest] = self.split(&slice, len / size as u64 * size as u64, len)?;
                 for target in &mut chunks.targets {
-                    let Target::Memory(_, _, ty) = target else { return self.unsupported_method("a local array", name) };
+                    let Target::Memory(_, _, ty) = target else {
+                        return self.unsupported_method("a local array", name);
+                    };
                     *ty = Type::Array(Arc::new(ty.clone()), size);
                 }
                 self.pair([Place { len: Some(len / size as u64), ..chunks }, rest])
@@ -112,14 +125,21 @@ impl<'b> Lowerer<'b> {
             }),
             ("fill", [value]) => {
                 self.require_plain_clone(value)?;
-                self.for_indices(len, &unit, &mut |this, _, index| this.element(&slice, index).and_then(|element| this.write(&element, value)))
+                self.for_indices(len, &unit, &mut |this, _, index| {
+                    this.element(&slice, index).and_then(|element| this.write(&element, value))
+                })
             }
-            ("contains", [value]) => self.for_indices(len, &Value::bool(self.b.bool(false)), &mut |this, exit, index| {
-                let is_equal = this.element(&slice, index).and_then(|element| this.compare("eq", element, Place::frozen(value.clone()), false))?;
-                this.when(is_equal, |this| this.leave(exit, &Value::bool(this.b.bool(true))))
-            }),
+            ("contains", [value]) => {
+                self.for_indices(len, &Value::bool(self.b.bool(false)), &mut |this, exit, index| {
+                    let is_equal = this
+                        .element(&slice, index)
+                        .and_then(|element| this.compare("eq", element, Place::frozen(value.clone()), false))?;
+                    this.when(is_equal, |this| this.leave(exit, &Value::bool(this.b.bool(true))))
+                })
+            }
             ("copy_from_slice", [source]) => {
-                let (source, count) = self.peel(Place::frozen(source.clone())).and_then(|source| self.sequence(&source))?;
+                let (source, count) =
+                    self.peel(Place::frozen(source.clone())).and_then(|source| self.sequence(&source))?;
                 self.check(len.eq(count), FaultKind::Panic, "`copy_from_slice` needs slices of one length")?;
                 if let Some(count) = len.constant().or(count.constant()).filter(|&count| count <= SHORT) {
                     let [from, to] = [source, slice].map(|slice| Place { len: Some(zero + count), ..slice });

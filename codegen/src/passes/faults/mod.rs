@@ -40,7 +40,9 @@ pub fn run(kernel: &mut Kernel) -> bool {
 
 fn return_at_once(copy: &Rebuild<'_>, inst: &Inst) {
     let b = copy.builder;
-    let Op::Check(condition, fault) = inst.op else { return copy.copy_exactly(inst, &|inst| return_at_once(copy, inst)) };
+    let Op::Check(condition, fault) = inst.op else {
+        return copy.copy_exactly(inst, &|inst| return_at_once(copy, inst));
+    };
     b.when(!copy.val(condition), || {
         b.effect(Op::Report(b.u32(fault).id));
         b.effect(Op::Return);
@@ -80,7 +82,8 @@ fn poison(copy: &Rebuild<'_>) {
     let body = b.close();
     if let Some(&ballot) = poison.ballot.get() {
         b.at.set(Location::NONE);
-        let is_first = (0..3).fold(b.bool(true), |so_far, axis| so_far & b.op(Type::I32, Op::Builtin(Builtin::LocalId(axis))).eq(0));
+        let is_first = (0..3)
+            .fold(b.bool(true), |so_far, axis| so_far & b.op(Type::I32, Op::Builtin(Builtin::LocalId(axis))).eq(0));
         b.when(is_first, || b.effect(Op::AtomicStore(ballot, b.u32(0).id)));
         b.effect(Op::Barrier(Scope::Workgroup));
     }
@@ -110,7 +113,7 @@ impl<'b> Poison<'_, 'b> {
     fn workgroup_vote(&self) {
         let (b, is_sound) = (self.copy.builder, self.is_sound.get());
         let ballot = *self.ballot.get_or_init(|| {
-            b.kernel().shared.push(Shared { bytes: 16, at: Location::NONE });
+            b.kernel_mut().shared.push(Shared { bytes: 16, at: Location::NONE });
             let root = Root::Shared(b.kernel().shared.len() as u32 - 1);
             Access { root, offset: b.u32(0).id, align: 16, guard: None }
         });
@@ -173,7 +176,8 @@ impl<'b> Poison<'_, 'b> {
             }
             Op::Binary(kind @ (Binary::UDiv | Binary::URem | Binary::SDiv), x, y) => {
                 let (dividend, divisor) = (b.val(*x), b.val(*y));
-                let overflows = b.bool(*kind == Binary::SDiv) & divisor.eq(u64::MAX) & dividend.eq(1 << (divisor.ty().bits() - 1));
+                let overflows =
+                    b.bool(*kind == Binary::SDiv) & divisor.eq(u64::MAX) & dividend.eq(1 << (divisor.ty().bits() - 1));
                 *y = (divisor.eq(0) | overflows).select(divisor.like(1), divisor).id;
             }
             Op::Load(access) | Op::Store(access, _) | Op::AtomicLoad(access) | Op::AtomicStore(access, _) => {

@@ -102,14 +102,22 @@ impl Steering {
     /// Places votes, walking backwards. `together` is the widest scope that is known to reach this block as one: a
     /// vote of a wider scope could itself diverge. Returns the widest collective that junk in the block may decide
     /// about and that still needs its vote, and the widest that the block may skip by leaving.
-    fn place(&mut self, kernel: &Kernel, block: &Block, skipped: &mut Skipped, together: Option<Scope>) -> [Option<Scope>; 2] {
+    fn place(
+        &mut self,
+        kernel: &Kernel,
+        block: &Block,
+        skipped: &mut Skipped,
+        together: Option<Scope>,
+    ) -> [Option<Scope>; 2] {
         let (mut unplaced, mut leaves) = (None, None);
         for inst in block.iter().rev() {
             let holds = widest(kernel, std::slice::from_ref(inst));
             let inside = together.min(holds);
             let [steers, skips] = match &inst.op {
                 Op::Return => [None, skipped[0].1],
-                Op::Break(label) => [None, skipped.iter().rfind(|entry| entry.0 == Some(*label)).and_then(|entry| entry.1)],
+                Op::Break(label) => {
+                    [None, skipped.iter().rfind(|entry| entry.0 == Some(*label)).and_then(|entry| entry.1)]
+                }
                 Op::If { condition, then, otherwise } => {
                     let [a, b] = [then, otherwise].map(|arm| self.place(kernel, arm, &mut skipped.clone(), inside));
                     let skips = a[1].max(b[1]);

@@ -56,14 +56,21 @@ pub fn choose(kernel: &Kernel, target: &Target) -> Plan {
     let mut plan = FxHashMap::default();
     while let Some(first) = meetings.pop() {
         let mut class = vec![first];
-        while let Some(position) = meetings.iter().position(|types| class.iter().flatten().any(|known| types.contains(known))) {
+        while let Some(position) =
+            meetings.iter().position(|types| class.iter().flatten().any(|known| types.contains(known)))
+        {
             class.push(meetings.swap_remove(position));
         }
-        let part = |size: &MatrixShape, matrix: MatrixType| MatrixType { component: matrix.component, ..operand(size, matrix.role) };
+        let part = |size: &MatrixShape, matrix: MatrixType| MatrixType {
+            component: matrix.component,
+            ..operand(size, matrix.role)
+        };
         let suits = |size: &&MatrixShape| {
             let listed = |shape: &MatrixShape, matrix: MatrixType| {
                 let part = part(size, matrix);
-                operand(shape, matrix.role) == part && matrix.rows.is_multiple_of(part.rows) && matrix.columns.is_multiple_of(part.columns)
+                operand(shape, matrix.role) == part
+                    && matrix.rows.is_multiple_of(part.rows)
+                    && matrix.columns.is_multiple_of(part.columns)
             };
             class.iter().all(|types| match types.len() {
                 3 => target.matrices.iter().any(|shape| types.iter().all(|&matrix| listed(shape, matrix))),

@@ -40,7 +40,11 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     fn to_element(&self, register: Val<'b>, component: Component) -> Val<'b> {
-        if component.bytes() == 1 { register.resize(Type::I8) } else { register.narrow_float(component, &self.target.features) }
+        if component.bytes() == 1 {
+            register.resize(Type::I8)
+        } else {
+            register.narrow_float(component, &self.target.features)
+        }
     }
 
     pub fn round(&self, register: Val<'b>, component: Component) -> Val<'b> {
@@ -51,7 +55,8 @@ impl<'b> Legalise<'_, 'b> {
     fn locate(&self, tile: Tile, matrix: MatrixType, register: u32) -> (Access, Val<'b>) {
         let Spread { order, pitch, .. } = self.spread(matrix);
         let ((lines, len), first, lane) = (matrix.lines(order), register * self.lanes, self.builtin(Builtin::Lane));
-        let (line, position) = (lane / u64::from(pitch) + u64::from(first / pitch), lane % u64::from(pitch) + u64::from(first % pitch));
+        let (line, position) =
+            (lane / u64::from(pitch) + u64::from(first / pitch), lane % u64::from(pitch) + u64::from(first % pitch));
         let is_element = line.ult(u64::from(lines)) & position.ult(u64::from(len));
         let (line, position) = (line.umin(u64::from(lines - 1)), position.umin(u64::from(len - 1)));
         let (line, position) = if tile.layout == order { (line, position) } else { (position, line) };
@@ -60,7 +65,9 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     pub fn load_emulated(&self, tile: Tile, matrix: MatrixType) -> Parts<'b> {
-        let load = |register| self.copy.builder.op(Type::of(matrix.component), Op::Load(self.locate(tile, matrix, register).0));
+        let load = |register| {
+            self.copy.builder.op(Type::of(matrix.component), Op::Load(self.locate(tile, matrix, register).0))
+        };
         (0..self.spread(matrix).registers).map(|register| self.to_register(load(register), matrix.component)).collect()
     }
 
@@ -90,7 +97,8 @@ impl<'b> Legalise<'_, 'b> {
                     return value;
                 }
                 let value = b.get(var, shared / lanes);
-                let value = own.map_or(value, |own| b.op(ty, Op::Shuffle { value: value.id, lane: ((shared + own) % lanes).id }));
+                let value = own
+                    .map_or(value, |own| b.op(ty, Op::Shuffle { value: value.id, lane: ((shared + own) % lanes).id }));
                 fetched.push(((var, shared.id), value));
                 value
             };

@@ -106,15 +106,26 @@ impl<'b> Legalise<'_, 'b> {
                 return indices.zip(self.parts(value)).for_each(|(index, part)| b.set(var, index, part));
             }
             (&Op::MatrixSplat(value), Some(_)) => vec![b.op(ty, Op::MatrixSplat(copy.val(value).id)); count as usize],
-            (&Op::MatrixSplat(value), None) => vec![self.to_register(copy.val(value), matrix.component); count as usize],
-            (&Op::Convert(_, value), Some(_)) => self.parts(value).iter().map(|part| part.convert(Convert::Float, ty)).collect(),
-            (&Op::Convert(_, value), None) => self.parts(value).iter().map(|&part| self.round(part, matrix.component)).collect(),
+            (&Op::MatrixSplat(value), None) => {
+                vec![self.to_register(copy.val(value), matrix.component); count as usize]
+            }
+            (&Op::Convert(_, value), Some(_)) => {
+                self.parts(value).iter().map(|part| part.convert(Convert::Float, ty)).collect()
+            }
+            (&Op::Convert(_, value), None) => {
+                self.parts(value).iter().map(|&part| self.round(part, matrix.component)).collect()
+            }
             (&Op::MatrixLoad(tile), Some(native)) => self.load_tiled(self.tile(tile), matrix, native),
             (&Op::MatrixLoad(tile), None) => self.load_emulated(self.tile(tile), matrix),
-            (&Op::MatrixStore(tile, value), Some(native)) => return self.store_tiled(self.tile(tile), matrix, native, self.parts(value)),
-            (&Op::MatrixStore(tile, value), None) => return self.store_emulated(self.tile(tile), matrix, self.parts(value)),
+            (&Op::MatrixStore(tile, value), Some(native)) => {
+                return self.store_tiled(self.tile(tile), matrix, native, self.parts(value));
+            }
+            (&Op::MatrixStore(tile, value), None) => {
+                return self.store_emulated(self.tile(tile), matrix, self.parts(value));
+            }
             (&Op::MatrixMulAdd(operands), _) => {
-                let (parts, left) = (operands.map(|operand| self.parts(operand)), self.matrix(operands[0]).unwrap_or(matrix));
+                let (parts, left) =
+                    (operands.map(|operand| self.parts(operand)), self.matrix(operands[0]).unwrap_or(matrix));
                 match native {
                     Some(native) => self.multiply_tiled(parts, tiled::grid(matrix, native)),
                     None => self.multiply_emulated(parts, left, matrix),

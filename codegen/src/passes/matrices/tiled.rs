@@ -21,9 +21,13 @@ impl<'b> Legalise<'_, 'b> {
         let (b, [rows, columns]) = (self.copy.builder, grid(matrix, native));
         let align = tile.access.align.min(required_alignment(native, tile.layout));
         let subtile = |part: u32| {
-            let (row, column) = (b.u32(part / columns * u32::from(native.rows)), b.u32(part % columns * u32::from(native.columns)));
+            let (row, column) =
+                (b.u32(part / columns * u32::from(native.rows)), b.u32(part % columns * u32::from(native.columns)));
             let (line, position) = if tile.layout == Layout::RowMajor { (row, column) } else { (column, row) };
-            Tile { access: Access { offset: self.element_offset(tile, matrix, line, position), align, ..tile.access }, ..tile }
+            Tile {
+                access: Access { offset: self.element_offset(tile, matrix, line, position), align, ..tile.access },
+                ..tile
+            }
         };
         (0..rows * columns).map(subtile).collect()
     }
@@ -34,7 +38,7 @@ impl<'b> Legalise<'_, 'b> {
         (tile.access.align < required_alignment(native, tile.layout)).then(|| {
             let (bytes, subgroups) = (lines * len * size, self.copy.old.workgroup.iter().product::<u32>() / self.lanes);
             let root = *self.scratch.borrow_mut().entry((bytes, size)).or_insert_with(|| {
-                b.kernel().shared.push(Shared { bytes: (bytes * subgroups).next_multiple_of(16), at: b.at.get() });
+                b.kernel_mut().shared.push(Shared { bytes: (bytes * subgroups).next_multiple_of(16), at: b.at.get() });
                 Root::Shared(b.kernel().shared.len() as u32 - 1)
             });
             let offset = (self.builtin(Builtin::SubgroupId) * u64::from(bytes)).id;
@@ -53,7 +57,9 @@ impl<'b> Legalise<'_, 'b> {
                 let offset = self.element_offset(tile, native, element / u64::from(len), element % u64::from(len));
                 Access { offset, align: tile.access.align.min(size), ..tile.access }
             });
-            b.when(element.ult(u64::from(lines * len)), || b.effect(Op::Store(to, b.op(Type::raw(size), Op::Load(from)).id)));
+            b.when(element.ult(u64::from(lines * len)), || {
+                b.effect(Op::Store(to, b.op(Type::raw(size), Op::Load(from)).id))
+            });
         }
     }
 

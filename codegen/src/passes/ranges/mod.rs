@@ -12,7 +12,9 @@ use range::Range;
 
 use crate::{
     Facts,
-    ir::{Access, Binary, Block, Builtin, Compare, Convert, Inst, Kernel, Op, Param, Root, Type, Unary, Value, Var, walk},
+    ir::{
+        Access, Binary, Block, Builtin, Compare, Convert, Inst, Kernel, Op, Param, Root, Type, Unary, Value, Var, walk,
+    },
 };
 
 /// The rounds after which variables that still grow are taken to hold anything.
@@ -56,11 +58,14 @@ pub fn run(kernel: &mut Kernel, facts: &Facts) -> Fits {
     let mut body = std::mem::take(&mut kernel.body);
     let mut conditions = vec![None; kernel.values.len()];
     walk(&body, &mut |inst| {
-        if let (Some(result), Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Convert(..)) = (inst.result, &inst.op) {
+        if let (Some(result), Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Convert(..)) =
+            (inst.result, &inst.op)
+        {
             conditions[result.index()] = Some(inst.op.clone());
         }
     });
-    let values = kernel.values.iter().map(|value| value.constant.map_or(Range::any(value.ty), Range::exactly)).collect();
+    let values =
+        kernel.values.iter().map(|value| value.constant.map_or(Range::any(value.ty), Range::exactly)).collect();
     let fits = Fits { values: vec![false; kernel.values.len()], vars: Vec::new() };
     let (vars, stored, undo) = (vec![None; kernel.vars.len()], Vec::new(), Vec::new());
     let mut analysis =
@@ -69,10 +74,14 @@ pub fn run(kernel: &mut Kernel, facts: &Facts) -> Fits {
         analysis.vars = analysis.kernel.vars.iter().map(|var| Some(Range::any(var.ty))).collect();
     }
     for _ in 0..2 {
-        analysis.vars = std::mem::take(&mut analysis.stored).into_iter().zip(&analysis.vars).map(|(new, old)| {
-            // After the last widening round, nothing that was stored lay outside the variables' ranges.
-            if analysis.has_grown { *old } else { new.or(*old) }
-        }).collect();
+        analysis.vars = std::mem::take(&mut analysis.stored)
+            .into_iter()
+            .zip(&analysis.vars)
+            .map(|(new, old)| {
+                // After the last widening round, nothing that was stored lay outside the variables' ranges.
+                if analysis.has_grown { *old } else { new.or(*old) }
+            })
+            .collect();
         analysis.round(&mut body, Phase::Narrow);
     }
     analysis.round(&mut body, Phase::Apply);
@@ -95,7 +104,10 @@ impl Analysis<'_> {
 
     fn range(&self, value: Value) -> Range {
         // Only constants are added while the analysis runs.
-        self.values.get(value.index()).copied().unwrap_or_else(|| Range::exactly(self.kernel.constant(value).unwrap_or(0)))
+        self.values
+            .get(value.index())
+            .copied()
+            .unwrap_or_else(|| Range::exactly(self.kernel.constant(value).unwrap_or(0)))
     }
 
     fn scope<R>(&mut self, run: impl FnOnce(&mut Self) -> R) -> R {
@@ -116,7 +128,9 @@ impl Analysis<'_> {
         let is_bool = self.kernel.ty(value) == Type::Bool;
         match (self.conditions[value.index()].clone(), after.value()) {
             (Some(Op::Unary(Unary::Not, x)), Some(holds)) if is_bool => self.learn(x, Range::exactly(holds ^ 1)),
-            (Some(Op::Binary(Binary::And, x, y)), Some(1)) if is_bool => [x, y].into_iter().for_each(|x| self.learn(x, after)),
+            (Some(Op::Binary(Binary::And, x, y)), Some(1)) if is_bool => {
+                [x, y].into_iter().for_each(|x| self.learn(x, after))
+            }
             (Some(Op::Binary(Binary::Or, x, y)), Some(0)) => [x, y].into_iter().for_each(|x| self.learn(x, after)),
             (Some(Op::Binary(Binary::And, x, mask)), Some(0)) if !is_bool => {
                 let zeros = self.kernel.constant(mask).map_or(0, u64::trailing_ones);
@@ -127,7 +141,9 @@ impl Analysis<'_> {
                 self.learn(x, left);
                 self.learn(y, right);
             }
-            (Some(Op::Convert(Convert::Unsigned, x)), _) if self.range(x).high <= self.kernel.ty(value).mask() => self.learn(x, after),
+            (Some(Op::Convert(Convert::Unsigned, x)), _) if self.range(x).high <= self.kernel.ty(value).mask() => {
+                self.learn(x, after)
+            }
             _ => {}
         }
     }
@@ -140,7 +156,8 @@ impl Analysis<'_> {
     fn inst(&mut self, inst: &mut Inst) -> bool {
         if let Some(result) = inst.result {
             let ty = self.kernel.ty(result);
-            self.values[result.index()] = if ty.is_int() || ty == Type::Bool { self.result(&inst.op, ty) } else { Range::any(ty) };
+            self.values[result.index()] =
+                if ty.is_int() || ty == Type::Bool { self.result(&inst.op, ty) } else { Range::any(ty) };
         }
         if self.phase == Phase::Apply {
             self.apply(inst);
@@ -228,11 +245,15 @@ impl Analysis<'_> {
         if let Some(result) = inst.result {
             let fits = self.kernel.ty(result) == Type::I64 && self.range(result).fits_32();
             self.fits.values[result.index()] = match inst.op {
-                Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor, ..) => fits,
+                Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor, ..) => {
+                    fits
+                }
                 Op::Binary(Binary::UDiv | Binary::URem | Binary::UMin | Binary::UMax, ..) => fits && operands_fit,
                 Op::Binary(Binary::Shl, _, amount) => fits && self.range(amount).high < 32,
                 Op::Binary(Binary::UShr, _, amount) => fits && operands_fit && self.range(amount).high < 32,
-                Op::Compare(Compare::Eq | Compare::ULt | Compare::SLt, x, _) => self.kernel.ty(x) == Type::I64 && operands_fit,
+                Op::Compare(Compare::Eq | Compare::ULt | Compare::SLt, x, _) => {
+                    self.kernel.ty(x) == Type::I64 && operands_fit
+                }
                 Op::Select(_) | Op::Param(_) => fits,
                 _ => false,
             };
@@ -245,7 +266,11 @@ impl Analysis<'_> {
             Op::Store(_, value) | Op::AtomicStore(_, value) | Op::MatrixStore(_, value) => Some(value),
             _ => inst.result,
         };
-        let (Some(&Access { root, offset, .. }), Some(ty)) = (inst.op.access(), moved.map(|value| self.kernel.ty(value))) else { return };
+        let (Some(&Access { root, offset, .. }), Some(ty)) =
+            (inst.op.access(), moved.map(|value| self.kernel.ty(value)))
+        else {
+            return;
+        };
         let (mut zeros, mut extent) = (self.range(offset).zeros.min(4), u64::from(ty.bytes()));
         if let (Op::MatrixLoad(tile) | Op::MatrixStore(tile, _), Type::Matrix(matrix)) = (&inst.op, ty) {
             let ((lines, len), stride) = (matrix.lines(tile.layout), self.range(tile.stride));

@@ -60,7 +60,8 @@ impl Range {
     pub fn widen(self, other: Self, ty: Type) -> Self {
         let stops = [u64::from(u32::MAX >> 1), u32::MAX.into(), ty.mask() >> 1, ty.mask()];
         let stop = stops.into_iter().filter(|&stop| stop >= other.high).min().unwrap_or(u64::MAX).min(ty.mask());
-        let (low, high) = (if other.low < self.low { 0 } else { self.low }, if other.high > self.high { stop } else { self.high });
+        let (low, high) =
+            (if other.low < self.low { 0 } else { self.low }, if other.high > self.high { stop } else { self.high });
         Self { low, high, zeros: self.zeros.min(other.zeros) }
     }
 
@@ -86,7 +87,9 @@ impl Range {
             Binary::Mul => (unless_wrapped(x.low.checked_mul(y.low), x.high.checked_mul(y.high)), x.zeros + y.zeros),
             Binary::UDiv => (Self::new(x.low / y.high.max(1), x.high / y.low.max(1)), 0),
             Binary::URem => (Self::new(0, x.high.min(y.high.saturating_sub(1))), common.min(63)),
-            Binary::And => (Self::new(if ty == Type::Bool { x.low & y.low } else { 0 }, x.high.min(y.high)), x.zeros.max(y.zeros)),
+            Binary::And => {
+                (Self::new(if ty == Type::Bool { x.low & y.low } else { 0 }, x.high.min(y.high)), x.zeros.max(y.zeros))
+            }
             Binary::Or => (Self::new(x.low.max(y.low), ones.min(x.high.saturating_add(y.high))), common),
             Binary::Xor => (Self::new(0, ones), common),
             Binary::Shl | Binary::UShr | Binary::SShr if y.high >= ty.bits().into() => (any, 0),
@@ -132,7 +135,10 @@ impl Range {
             if small.high > most {
                 return [any; 2];
             }
-            [Self::new(0, large.high.min(most).saturating_sub(gap)), Self::new(small.low.saturating_add(gap).min(most), most)]
+            [
+                Self::new(0, large.high.min(most).saturating_sub(gap)),
+                Self::new(small.low.saturating_add(gap).min(most), most),
+            ]
         };
         let apart = |x: Self, y: Self| match y.value() {
             Some(value) if value == x.low && value < x.high => Self::new(value + 1, x.high),
@@ -189,7 +195,10 @@ mod tests {
             let ((a, x), (b, y)) = (sample(&mut random, ty), sample(&mut random, ty));
             for op in [Add, Sub, Mul, UDiv, URem, SDiv, And, Or, Xor, Shl, UShr, SShr, UMin, UMax, SMin, SMax] {
                 let range = Range::binary(op, ty, x, y);
-                assert!(eval::binary(op, ty, a, b).is_none_or(|result| holds(range, result)), "{op:?} {a} {x:?} {b} {y:?}");
+                assert!(
+                    eval::binary(op, ty, a, b).is_none_or(|result| holds(range, result)),
+                    "{op:?} {a} {x:?} {b} {y:?}"
+                );
             }
             for op in [Compare::Eq, Compare::ULt, Compare::SLt] {
                 let outcome = eval::compare(op, ty, a, b);
@@ -199,7 +208,9 @@ mod tests {
             }
             let to = types[random.usize(..4)];
             for op in [Convert::Unsigned, Convert::Signed].into_iter().take(if to.bits() > ty.bits() { 2 } else { 1 }) {
-                assert!(eval::convert(op, ty, to, a).is_some_and(|result| holds(Range::convert(op, ty, to, x), result)));
+                assert!(
+                    eval::convert(op, ty, to, a).is_some_and(|result| holds(Range::convert(op, ty, to, x), result))
+                );
             }
             assert!(holds(x.widen(y, ty), a) && holds(x.widen(y, ty), b));
         }
