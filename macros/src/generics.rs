@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{
-    Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type, TypeParamBound, WherePredicate,
+    Attribute, Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type, TypeParamBound, WherePredicate,
     parse_quote,
     visit_mut::{self, VisitMut},
 };
@@ -78,21 +78,30 @@ pub fn bound(generics: &mut Generics, private: &TokenStream) {
 }
 
 /// Like [`bound`], for a function's type parameters and its `impl Trait` types.
-pub fn bound_signature(signature: &mut Signature, private: &TokenStream) {
-    struct ImplTraits<'a>(&'a TokenStream);
+pub fn bound_signature(attributes: &mut Vec<Attribute>, signature: &mut Signature, private: &TokenStream) {
+    struct ImplTraits<'a> {
+        private: &'a TokenStream,
+        found: bool,
+    }
 
     impl VisitMut for ImplTraits<'_> {
         fn visit_type_mut(&mut self, ty: &mut Type) {
             visit_mut::visit_type_mut(self, ty);
-            let private = self.0;
+            let private = self.private;
             if let Type::ImplTrait(bounds) = ty
                 && call_signature(&bounds.bounds).is_none()
             {
                 *ty = parse_quote!((#bounds + #private::DeviceType));
+                self.found = true;
             }
         }
     }
 
     bound(&mut signature.generics, private);
-    ImplTraits(private).visit_signature_mut(signature);
+    let mut impl_traits = ImplTraits { private, found: false };
+    impl_traits.visit_signature_mut(signature);
+    if impl_traits.found {
+        // A device trait implies the bound, but only rustc knows which traits those are.
+        attributes.push(parse_quote!(#[allow(clippy::implied_bounds_in_impls)]));
+    }
 }

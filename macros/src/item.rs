@@ -59,7 +59,7 @@ pub fn function(
     }
     let intrinsic = take_marker(attributes, "intrinsic").map(|marker| marker.parse_args()).transpose()?;
     *block = body::rewrite(private, signature, block.clone(), intrinsic, has_self)?;
-    generics::bound_signature(signature, private);
+    generics::bound_signature(attributes, signature, private);
     if !attributes.iter().any(|attribute| attribute.path().is_ident("track_caller")) {
         attributes.push(parse_quote!(#[track_caller]));
     }
@@ -93,7 +93,7 @@ pub fn device(options: Options, mut item: Item) -> syn::Result<TokenStream> {
                 match member {
                     TraitItem::Fn(member) => match &mut member.default {
                         Some(block) => function(&private, &mut member.attrs, &mut member.sig, block, true)?,
-                        None => generics::bound_signature(&mut member.sig, &private),
+                        None => generics::bound_signature(&mut member.attrs, &mut member.sig, &private),
                     },
                     TraitItem::Type(member) => {
                         member.colon_token.get_or_insert_default();
