@@ -162,7 +162,15 @@ impl Emitter<'_> {
             let ty = self.w.array_type(Type::raw(unit), self.kernel.shared[allocation].bytes / unit);
             self.w.global(StorageClass::Workgroup, ty)
         });
-        Slot { array, index: self.count(offset, unit), unit }
+        // A constant term stays outermost, to become the instruction's immediate. What is left may be negative.
+        let index = match self.sums.get(&offset).copied().filter(|(_, term)| term % unit == 0) {
+            Some((rest, term)) => {
+                let rest = self.by(Code::ShiftRightArithmetic, self.values[rest.index()], unit.ilog2());
+                self.by(Code::IAdd, rest, term / unit)
+            }
+            None => self.count(offset, unit),
+        };
+        Slot { array, index, unit }
     }
 
     /// Points at the unit that is `step` units past `slot`.

@@ -17,13 +17,15 @@ mod writer;
 use rspirv::spirv::{Capability, CooperativeMatrixOperands, Decoration, Op as Code, Scope, StorageClass};
 use spirl_trace::Target;
 
+use rustc_hash::FxHashMap;
+
 use self::table::Opcode;
 use self::usage::Usage;
 use self::vulkan::Vulkan;
 use self::writer::{Id, Writer, ids};
 use crate::ArgumentLayout;
 use crate::error::{CompileError, Result};
-use crate::ir::{Component, Convert, Inst, Kernel, Op, Type, Value, Var};
+use crate::ir::{Binary, Component, Convert, Inst, Kernel, Op, Type, Value, Var};
 
 /// An instruction has at most 65535 words, and three of a composite constant's are not elements.
 const LONGEST_TABLE: u32 = 0xffff - 3;
@@ -44,6 +46,7 @@ pub(crate) fn emit(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, Argume
         vars: vec![None; kernel.vars.len()],
         shared: vec![None; kernel.shared.len()],
         exits: vec![flow::Exit::default(); kernel.labels as usize],
+        sums: FxHashMap::default(),
         multiplies: 0,
         granted: 0,
     };
@@ -67,6 +70,8 @@ struct Emitter<'a> {
     shared: Vec<Option<Id>>,
     /// Where each label leads.
     exits: Vec<flow::Exit>,
+    /// The `I32` values that are another plus a constant.
+    sums: FxHashMap<Value, (Value, u32)>,
     /// The number of matrix multiplies so far.
     multiplies: usize,
     /// How many of the writer's capabilities the target is known to have.
@@ -76,6 +81,11 @@ struct Emitter<'a> {
 impl Emitter<'_> {
     /// Emits an instruction that is not control flow. A guard is left to the caller, except on a load from a buffer.
     fn inst(&mut self, inst: &Inst) -> Result<()> {
+        if let (Op::Binary(Binary::Add, rest, term), Some(sum)) = (&inst.op, inst.result)
+            && let Some(term) = self.kernel.constant(*term).filter(|&term| term < 1 << 24)
+        {
+            self.sums.insert(sum, (*rest, term as u32));
+        }
         let done = match inst.result {
             Some(result) => {
                 self.expression(&inst.op, self.kernel.ty(result)).map(|id| self.values[result.index()] = id)
