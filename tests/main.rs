@@ -2,4 +2,5 @@
 
 mod examples;
 mod gemm;
+mod regressions;
 mod support;

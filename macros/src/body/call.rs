@@ -85,7 +85,9 @@ impl Body {
             let stub_ties: Vec<_> =
                 this.untied.iter().map(|(name, slot)| (name.clone(), slots::witness(*slot))).collect();
             let (ties, outline) = (this.ties(), this.outline(&closure.body));
+            let was_in_closure = std::mem::replace(&mut this.in_closure, true);
             let tree = this.expr(&mut closure.body);
+            this.in_closure = was_in_closure;
             let result = slots::witness(this.wrap(&mut closure.body, outline, quote!()));
             let body = &closure.body;
             *closure.body = Expr::Verbatim(quote!({ #ties #body }));
@@ -195,11 +197,12 @@ impl Body {
         let (method, turbofish, witness) = (&call.method, &call.turbofish, receiver.witness);
         let boxed = quote_spanned!(outline.ends.0=> (*#witness.boxed()));
         let probe = quote_spanned!(call.paren_token.span.join()=> #boxed.#method #turbofish(#placeholders));
-        let probe = quote!(unsafe { #probe });
         let is_untied = has_closure && is_among(CLOSURE_HOLDERS, method);
         let slot = self.wrap(expr, outline, dead);
         let (result, at) = (slots::witness(slot), self.at(span));
-        let probe = if is_untied { quote!(let _ = #probe;) } else { quote!(#result.eat(#probe);) };
+        // The result may borrow the placeholder, so it meets its slot where the borrow checker does not look.
+        let tie = if is_untied { quote!() } else { slots::dead_statement(quote!(#result.eat(__result);)) };
+        let probe = quote!(unsafe { match #probe { __result => { #tie } } });
         self.probes.extend(quote_spanned! {span=>
             if #tracer.method(#at, #name, #witness.index, (&&&#witness).knowledge(), #result.index) { #probe }
         });

@@ -36,7 +36,8 @@ impl Body {
             }
             block.stmts = rewritten;
         });
-        (self.touched, self.extends_temporaries) = (outer, extends);
+        self.touched.extend(outer);
+        self.extends_temporaries = extends;
         let (label, tail) = (optional(label), optional_child(tail));
         self.node(block.brace_token.span.open(), quote!(Block(#label, &[#(#trees),*], #tail)))
     }

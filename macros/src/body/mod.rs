@@ -49,6 +49,7 @@ struct Body {
     untied: Vec<(Ident, usize)>,
     /// Set while walking an expression whose temporaries live as long as a `let`.
     extends_temporaries: bool,
+    in_closure: bool,
     /// Statements that give slots the types written for them.
     annotations: TokenStream,
     locals: Vec<Local>,

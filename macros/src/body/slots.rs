@@ -186,6 +186,10 @@ impl Body {
 
     /// Opens the groups of slots that have been touched since the last call.
     pub fn open(&mut self) -> TokenStream {
+        if self.in_closure {
+            // It would capture the whole group, in which one slot may hold the closure's own type.
+            return TokenStream::new();
+        }
         let private = &self.private;
         std::mem::take(&mut self.touched)
             .into_iter()

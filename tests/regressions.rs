@@ -1,0 +1,48 @@
+//! What the fuzzer has found, cut down.
+
+use spirl::prelude::*;
+
+use crate::support::*;
+
+/// Defines a test that runs a body on each of `INPUTS`, on the host and on every device.
+macro_rules! agrees {
+    ($name:ident, |$x:ident| $body:block) => {
+        #[test]
+        fn $name() {
+            #[device]
+            fn subject($x: [u64; 4]) -> u64 $body
+
+            #[kernel(workgroup = 8)]
+            fn run(inputs: &[[u64; 4]], outputs: &mut [u64]) {
+                outputs[local_id().x] = subject(inputs[local_id().x]);
+            }
+
+            on_every_device(|device| {
+                let mut outputs = device.zeros::<u64>(INPUTS.len()).unwrap();
+                run::launch(device, Grid::groups(1), &device.upload(&INPUTS).unwrap(), &mut outputs).unwrap();
+                assert_eq!(outputs.read().unwrap(), INPUTS.map(subject));
+            });
+        }
+    };
+}
+
+const INPUTS: [[u64; 4]; 8] = [
+    [0, 0, 0, 0],
+    [1, 2, 3, 4],
+    [7, 5, 2, 1],
+    [2, 128, 255, 256],
+    [3, 65535, 32768, 9],
+    [1 << 31, (1 << 32) - 1, 1 << 32, 6],
+    [u64::MAX, 1 << 63, u64::MAX - 1, 3],
+    [0x0123_4567_89ab_cdef, 4, 0xfedc_ba98_7654_3210, 8],
+];
+
+agrees!(a_method_s_result_borrows_its_receiver, |x| { x[1..].iter().fold(0, |all, word| all ^ word) });
+
+agrees!(a_closure_that_an_iterator_holds_has_statements, |x| {
+    let odd = (0..x[3]).filter(|&i| {
+        let low = i & 1;
+        low == 1
+    });
+    odd.count() as u64
+});
