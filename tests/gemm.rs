@@ -1,12 +1,12 @@
 //! The library's GEMM is right at every size, on every path.
 
-use spirl::{Accumulates, MatrixFloat, prelude::*};
-use spirl_kernels::{Gemm, GemmError, GemmInput};
+use spirl::{Accumulates, prelude::*};
+use spirl_kernels::{Gemm, GemmError, GemmInput, GemmOutput};
 
 use crate::support::*;
 
 /// The operands lie inside larger buffers of NaN, so a stray read spoils the result and a stray write shows.
-fn check<T: GemmInput + Into<f64>, O: MatrixFloat + Into<f64>>(
+fn check<T: GemmInput + Into<f64>, O: GemmOutput + Into<f64>>(
     device: &Device,
     [m, n, k]: [usize; 3],
     transpose_b: bool,

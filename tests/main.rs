@@ -1,6 +1,10 @@
 //! The test suite, by what each part proves. One binary, since each more costs a link.
 
 mod examples;
+mod faults;
 mod gemm;
+mod launch;
+mod matrices;
 mod regressions;
+mod snapshots;
 mod support;

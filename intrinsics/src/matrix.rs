@@ -12,7 +12,7 @@ use crate::{Number, device_only, sealed::Sealed};
 
 /// The types that a [`Matrix`] can hold.
 pub trait MatrixElement: Number {
-    #[doc(hidden)]
+    /// Its name among a target's matrix shapes.
     const COMPONENT: Component;
 }
 

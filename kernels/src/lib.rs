@@ -2,4 +2,4 @@
 
 mod gemm;
 
-pub use gemm::{Gemm, GemmError, GemmInput};
+pub use gemm::{Gemm, GemmError, GemmInput, GemmOutput};

@@ -44,6 +44,8 @@ pub struct Features {
     pub subnormals64: bool,
     /// Votes and shuffles among the lanes of a subgroup.
     pub subgroup_operations: bool,
+    /// The lanes of a subgroup never run apart, so a barrier among them need only order memory.
+    pub lockstep_subgroups: bool,
 }
 
 /// The sizes that a kernel must stay within.
@@ -142,6 +144,7 @@ impl Target {
                 subnormals32: false,
                 subnormals64: false,
                 subgroup_operations: true,
+                lockstep_subgroups: false,
             },
             limits: Limits {
                 workgroup_invocations: 1024,
@@ -179,6 +182,7 @@ impl Target {
         use Component::*;
         let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
         target.features.float16 = false;
+        target.features.lockstep_subgroups = true;
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);

@@ -169,7 +169,7 @@ impl Emitter<'_> {
                 let operands = self.tile(tile, self.kernel.ty(value), Some(value))?;
                 self.w.run(Code::CooperativeMatrixStoreKHR, operands);
             }
-            Op::Barrier(scope) => Vulkan::barrier(&mut self.w, scope, self.usage.orders_buffers(inst)),
+            Op::Barrier(scope) => Vulkan::barrier(&mut self.w, scope, self.usage.orders_buffers(inst), self.target),
             Op::Report(index) => {
                 let index = self.value(index);
                 self.vulkan.report(&mut self.w, index);

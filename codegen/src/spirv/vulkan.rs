@@ -158,7 +158,8 @@ impl Vulkan {
         Pointer { id: w.chain(StorageClass::Workgroup, ty, path), operands }
     }
 
-    pub fn barrier(w: &mut Writer, scope: Scope, buffers: bool) {
+    pub fn barrier(w: &mut Writer, scope: Scope, buffers: bool, target: &Target) {
+        let waits = scope == Scope::Workgroup || !target.features.lockstep_subgroups;
         let scope = if scope == Scope::Subgroup { spirv::Scope::Subgroup } else { spirv::Scope::Workgroup };
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE
             | MemorySemantics::MAKE_AVAILABLE
@@ -166,7 +167,11 @@ impl Vulkan {
             | MemorySemantics::WORKGROUP_MEMORY;
         semantics.set(MemorySemantics::UNIFORM_MEMORY, buffers);
         let operands = [scope as u32, scope as u32, semantics.bits()].map(|n| w.int(n));
-        w.run(Code::ControlBarrier, ids(&operands));
+        if waits {
+            w.run(Code::ControlBarrier, ids(&operands));
+        } else {
+            w.run(Code::MemoryBarrier, ids(&operands[1..]));
+        }
     }
 
     /// Declares the entry point and its modes, and assembles the module.

@@ -3,7 +3,7 @@
 mod tiled;
 
 use spirl::{Accumulates, MatrixFloat, MatrixPath, prelude::*};
-use tiled::{DEPTH, Variant, product};
+use tiled::{Variant, product};
 
 /// The types that a [`Gemm`] multiplies: `f16` and `bf16`.
 pub trait GemmInput: MatrixFloat + sealed::Input {}
@@ -11,11 +11,20 @@ pub trait GemmInput: MatrixFloat + sealed::Input {}
 impl GemmInput for f16 {}
 impl GemmInput for bf16 {}
 
+/// The types that a [`Gemm`] writes: `f32` and `f16`.
+pub trait GemmOutput: MatrixFloat + sealed::Output {}
+
+impl GemmOutput for f32 {}
+impl GemmOutput for f16 {}
+
 mod sealed {
     pub trait Input {}
+    pub trait Output {}
 
     impl Input for spirl::f16 {}
     impl Input for spirl::bf16 {}
+    impl Output for f32 {}
+    impl Output for spirl::f16 {}
 }
 
 /// Why a product was not launched.
@@ -87,7 +96,7 @@ impl Gemm {
     }
 
     /// Starts the product, and returns without waiting for it. Each buffer must be exactly as long as its matrix.
-    pub fn launch<T: GemmInput, O: MatrixFloat>(
+    pub fn launch<T: GemmInput, O: GemmOutput>(
         &self,
         queue: &impl Queue,
         a: &impl AsSlice<T>,
@@ -109,12 +118,13 @@ impl Gemm {
         let is_large = self.path::<T>(target) == MatrixPath::Native
             && target.limits.shared_bytes >= 48 << 10
             && target.subgroup_size >= 16;
-        let tile = if is_large { 128 } else { 64 };
-        let is_ragged = !(m.is_multiple_of(tile) && n.is_multiple_of(tile) && k.is_multiple_of(DEPTH) && k > 0);
-        let (variant, tiles) = (Variant { transpose_b, is_ragged }, m.div_ceil(tile) * n.div_ceil(tile));
+        // Where each multiply is many instructions, a large tile would take the driver a minute to compile.
+        let (tile, depth) = if is_large { (128, 64) } else { (32, 16) };
+        let is_ragged = !(m.is_multiple_of(tile) && n.is_multiple_of(tile) && k.is_multiple_of(depth) && k > 0);
+        let (variant, tiles) = (Variant { depth, transpose_b, is_ragged }, m.div_ceil(tile) * n.div_ceil(tile));
         let width = tiles.clamp(1, target.limits.workgroup_count[0] as usize);
         let grid = Grid::groups([width, tiles.div_ceil(width)]);
-        let launch = if is_large { product::launch::<T, O, 128, 4> } else { product::launch::<T, O, 64, 2> };
+        let launch = if is_large { product::launch::<T, O, 128, 4> } else { product::launch::<T, O, 32, 1> };
         Ok(launch(queue, grid, variant, a, b, c, m, n, k)?)
     }
 }

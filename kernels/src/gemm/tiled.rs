@@ -4,8 +4,8 @@
 
 use spirl::{Accumulates, MatrixFloat, prelude::*};
 
-/// The extent of a slab along K.
-pub const DEPTH: usize = 64;
+/// The greatest extent of a slab along K.
+const MAX_DEPTH: usize = 64;
 
 /// The side of a fragment: the matrix that one multiply takes.
 const SIDE: usize = 16;
@@ -14,13 +14,15 @@ const SIDE: usize = 16;
 const RUN: usize = 8;
 
 /// The most loads that one invocation makes for a slab of one operand. Those that go unused cost nothing.
-const MAX_LOADS: usize = 32;
+const MAX_LOADS: usize = 16;
 
 /// Workgroups walk down this many rows of tiles before they move right, so that they share what is in the L2 cache.
 const BAND: usize = 8;
 
 #[derive(DeviceType, Clone, Copy)]
 pub struct Variant {
+    /// The extent of a slab along K: at most a tile's side.
+    pub depth: usize,
     pub transpose_b: bool,
     /// Whether a tile or a slab can cross the edge of a matrix.
     pub is_ragged: bool,
@@ -35,7 +37,7 @@ struct At(usize, usize);
 fn share(size: At) -> (usize, At, usize) {
     let (thread, across) = (subgroup::id() * subgroup::size() + subgroup::lane(), size.1 / RUN);
     let step = workgroup_size().x / across;
-    (size.0 / step, At(thread / across, thread % across * RUN), step)
+    (size.0.div_ceil(step), At(thread / across, thread % across * RUN), step)
 }
 
 /// Reads this invocation's share of the block at `corner` of a matrix. Beyond its edges are zeros.
@@ -53,7 +55,8 @@ fn fetch<T: MatrixFloat>(
     #[unroll]
     for i in 0..count {
         let start = top * shape.1 + column + i * step * shape.1;
-        if !is_ragged || top + i * step < shape.0 && column < shape.1 {
+        let is_inside = !is_ragged || top + i * step < shape.0 && column < shape.1;
+        if first.0 + i * step < size.0 && is_inside {
             runs[i] = if !is_ragged || shape.1 % RUN == 0 || column + RUN <= shape.1 {
                 Vector::load(&matrix[start..])
             } else {
@@ -72,7 +75,9 @@ fn stash<T: MatrixFloat>(runs: &[Vector<T, RUN>; MAX_LOADS], size: At, block: &m
     let (count, first, step) = share(size);
     #[unroll]
     for i in 0..count {
-        runs[i].store(&mut block[(first.0 + i * step) * (size.1 + RUN) + first.1..]);
+        if first.0 + i * step < size.0 {
+            runs[i].store(&mut block[(first.0 + i * step) * (size.1 + RUN) + first.1..]);
+        }
     }
 }
 
@@ -109,7 +114,7 @@ pub fn product<T: MatrixFloat, O: MatrixFloat, const TILE: usize, const FRAGMENT
 ) where
     f32: Accumulates<T, T>,
 {
-    let Variant { transpose_b, is_ragged } = variant;
+    let Variant { depth, transpose_b, is_ragged } = variant;
     let (tiles, id) =
         (At(m.div_ceil(TILE), n.div_ceil(TILE)), workgroup_id().y * workgroup_count().x + workgroup_id().x);
     if id >= tiles.0 * tiles.1 {
@@ -121,27 +126,27 @@ pub fn product<T: MatrixFloat, O: MatrixFloat, const TILE: usize, const FRAGMENT
     let tile = At((top + (id % band_len % height) as usize) * TILE, (id % band_len / height) as usize * TILE);
     let own = At(subgroup::id() / 2 * TILE / 2, subgroup::id() % 2 * TILE / 2);
 
-    let a_size = At(TILE, DEPTH);
-    let (b_shape, b_size) = if transpose_b { (At(n, k), a_size) } else { (At(k, n), At(DEPTH, TILE)) };
-    let fetch_both = |depth: usize| {
-        let b_corner = if transpose_b { At(tile.1, depth) } else { At(depth, tile.1) };
-        (fetch(a, At(m, k), At(tile.0, depth), a_size, is_ragged), fetch(b, b_shape, b_corner, b_size, is_ragged))
+    let a_size = At(TILE, depth);
+    let (b_shape, b_size) = if transpose_b { (At(n, k), a_size) } else { (At(k, n), At(depth, TILE)) };
+    let fetch_both = |start: usize| {
+        let b_corner = if transpose_b { At(tile.1, start) } else { At(start, tile.1) };
+        (fetch(a, At(m, k), At(tile.0, start), a_size, is_ragged), fetch(b, b_shape, b_corner, b_size, is_ragged))
     };
-    let a_block = shared::<[[T; DEPTH + RUN]; TILE]>().as_flattened_mut();
-    let b_block = shared::<[[T; DEPTH + RUN]; TILE]>().as_flattened_mut();
+    let a_block = shared::<[[T; MAX_DEPTH + RUN]; TILE]>().as_flattened_mut();
+    let b_block = shared::<[[T; MAX_DEPTH + RUN]; TILE]>().as_flattened_mut();
     let (a_pitch, b_pitch) = (a_size.1 + RUN, b_size.1 + RUN);
 
     let mut sums = [[Matrix::<f32, MatAcc, SIDE, SIDE>::zero(); FRAGMENTS]; FRAGMENTS];
     let mut next = fetch_both(0);
-    for depth in (0..k).step_by(DEPTH) {
+    for start in (0..k).step_by(depth) {
         barrier();
         stash(&next.0, a_size, a_block);
         stash(&next.1, b_size, b_block);
         barrier();
         // The last trip fetches its own slab again, which costs less than a branch.
-        next = fetch_both(if depth + DEPTH < k { depth + DEPTH } else { depth });
+        next = fetch_both(if start + depth < k { start + depth } else { start });
         #[unroll]
-        for p in (0..DEPTH).step_by(SIDE) {
+        for p in (0..depth).step_by(SIDE) {
             let left: [Matrix<T, MatA, SIDE, SIDE>; FRAGMENTS] =
                 std::array::from_fn(|i| Matrix::load(&a_block[(own.0 + i * SIDE) * a_pitch + p..], RowMajor(a_pitch)));
             #[unroll]

@@ -156,6 +156,9 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     has.special_values64 = has.float64 && all([v12.shader_signed_zero_inf_nan_preserve_float64]);
     has.subnormals32 = denormals != Independence::NONE && all([v12.shader_denorm_preserve_float32]);
     has.subnormals64 = has.float64 && denormals == Independence::ALL && all([v12.shader_denorm_preserve_float64]);
+    // lavapipe takes a subgroup's control barrier for the whole workgroup's, and when one subgroup ends it abandons
+    // those that still wait. Its lanes are those of one SIMD register, so it needs none.
+    has.lockstep_subgroups = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     has.subgroup_operations = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
         && v11.subgroup_supported_operations.contains(Subgroup::BASIC | Subgroup::VOTE | Subgroup::SHUFFLE);
 

@@ -1,0 +1,179 @@
+//! `Matrix` gives the same product natively, tiled and emulated, in every layout and at any alignment.
+
+use spirl::{Accumulates, MatrixElement, MatrixPath, prelude::*};
+
+use crate::support::*;
+
+/// Where a tile lies in its buffer.
+#[derive(DeviceType, Clone, Copy, Debug)]
+struct Placement {
+    start: usize,
+    padding: usize,
+}
+
+/// `c = a * b + fill`. With `transposed`, all three are column-major.
+#[kernel(subgroups = 1)]
+fn multiply<
+    A: MatrixElement,
+    B: MatrixElement,
+    S: Accumulates<A, B>,
+    const M: usize,
+    const N: usize,
+    const K: usize,
+>(
+    #[comptime] transposed: bool,
+    a: &[A],
+    b: &[B],
+    c: &mut [S],
+    fill: S,
+    Placement { start, padding }: Placement,
+) {
+    let sum = Matrix::<S, MatAcc, M, N>::fill(fill);
+    if transposed {
+        let x = Matrix::<A, MatA, M, K>::load(&a[start..], ColMajor(M + padding));
+        x.mul_add(Matrix::load(&b[start..], ColMajor(K + padding)), sum).store(&mut c[start..], ColMajor(M + padding));
+    } else {
+        let x = Matrix::<A, MatA, M, K>::load(&a[start..], RowMajor(K + padding));
+        x.mul_add(Matrix::load(&b[start..], RowMajor(N + padding)), sum).store(&mut c[start..], RowMajor(N + padding));
+    }
+}
+
+/// Small integers, which every element type holds and sums exactly.
+trait Exact: MatrixElement + Into<f64> {
+    fn of(value: i32) -> Self;
+}
+
+macro_rules! exact {
+    ($($ty:ty => $convert:expr;)*) => {$(
+        impl Exact for $ty {
+            fn of(value: i32) -> Self {
+                $convert(value)
+            }
+        }
+    )*};
+}
+
+exact! {
+    f16 => |x| f16::from_f32(x as f32);
+    bf16 => |x| bf16::from_f32(x as f32);
+    f32 => |x| x as f32;
+    i8 => |x| (x * 31) as i8;
+    u8 => |x| (x * 31) as u8;
+    i32 => |x| x;
+    u32 => |x| x as u32;
+}
+
+fn check<A: Exact, B: Exact, S: Exact + Accumulates<A, B>, const M: usize, const N: usize, const K: usize>(
+    device: &Device,
+    transposed: bool,
+    placement: Placement,
+) -> MatrixPath {
+    let Placement { start, padding } = placement;
+    let at = |[rows, columns]: [usize; 2], row: usize, column: usize| {
+        start + if transposed { column * (rows + padding) + row } else { row * (columns + padding) + column }
+    };
+    let len = |shape: [usize; 2]| at(shape, shape[0] - 1, shape[1] - 1) + 1;
+    let mut random = fastrand::Rng::with_seed(7);
+    let a: Vec<A> = (0..len([M, K])).map(|_| A::of(random.i32(-4..=4))).collect();
+    let b: Vec<B> = (0..len([K, N])).map(|_| B::of(random.i32(-4..=4))).collect();
+    let mut expected = vec![99.0; len([M, N])];
+    for (index, sum) in
+        product([M, N, K], |i, p| a[at([M, K], i, p)].into(), |p, j| b[at([K, N], p, j)].into()).iter().enumerate()
+    {
+        expected[at([M, N], index / N, index % N)] = sum + 3.0;
+    }
+
+    let (a, b) = (device.upload(&a).unwrap(), device.upload(&b).unwrap());
+    let mut c = device.upload(&vec![S::of(99); expected.len()]).unwrap();
+    multiply::launch::<A, B, S, M, N, K>(device, Grid::groups(1), transposed, &a, &b, &mut c, S::of(3), placement)
+        .unwrap();
+    let what = format!(
+        "{:?} {M}x{N}x{K}, transposed: {transposed}, {placement:?}",
+        (A::COMPONENT, B::COMPONENT, S::COMPONENT)
+    );
+    assert_close(c.read().unwrap().into_iter().map(Into::into), &expected, 0.0, &what);
+    device.modules().last().unwrap().matrix_path().unwrap()
+}
+
+const DENSE: Placement = Placement { start: 0, padding: 0 };
+
+fn with_presets() -> impl Iterator<Item = Device> {
+    devices().into_iter().chain([Target::lavapipe(), Target::vulkan()].map(Device::simulator))
+}
+
+#[test]
+fn every_element_type() {
+    on(with_presets(), |device| {
+        check::<f16, f16, f32, 16, 16, 16>(device, false, DENSE);
+        check::<f16, f16, f16, 16, 8, 8>(device, true, DENSE);
+        check::<bf16, bf16, f32, 16, 16, 16>(device, false, DENSE);
+        check::<f32, f32, f32, 8, 8, 4>(device, true, DENSE);
+        check::<i8, i8, i32, 16, 8, 32>(device, false, DENSE);
+        check::<u8, u8, u32, 16, 8, 32>(device, true, DENSE);
+        check::<i8, u8, i32, 16, 8, 32>(device, false, DENSE);
+        check::<u8, i8, i32, 4, 4, 8>(device, false, DENSE);
+    });
+}
+
+#[test]
+fn the_path_follows_the_shape() {
+    on([Device::simulator(Target::h100())], |device| {
+        assert_eq!(check::<f16, f16, f32, 16, 8, 16>(device, false, DENSE), MatrixPath::Native);
+        assert_eq!(check::<f16, f16, f32, 32, 24, 48>(device, true, DENSE), MatrixPath::Tiled);
+        assert_eq!(check::<f16, f16, f32, 8, 8, 8>(device, false, DENSE), MatrixPath::Emulated);
+    });
+    on_every_device(|device| {
+        check::<f16, f16, f32, 32, 24, 16>(device, false, DENSE);
+    });
+}
+
+#[test]
+fn odd_shapes_at_every_width() {
+    let simulators = [4, 8, 16, 64, 128].map(|lanes| simulator(|target| target.subgroup_size = lanes));
+    on(devices().into_iter().chain(simulators), |device| {
+        check::<f32, f32, f32, 1, 1, 1>(device, false, DENSE);
+        check::<f32, f32, f32, 3, 5, 7>(device, true, DENSE);
+        check::<f16, f16, f32, 2, 37, 3>(device, false, Placement { start: 1, padding: 2 });
+        check::<i8, i8, i32, 41, 2, 5>(device, false, DENSE);
+    });
+}
+
+#[test]
+fn unaligned_tiles() {
+    on(with_presets(), |device| {
+        check::<f16, f16, f32, 16, 16, 16>(device, false, Placement { start: 0, padding: 1 });
+        check::<f16, f16, f32, 16, 16, 16>(device, true, Placement { start: 3, padding: 8 });
+        check::<i8, i8, i32, 16, 8, 32>(device, false, Placement { start: 8, padding: 4 });
+    });
+}
+
+/// Each subgroup fills a tile of workgroup memory, at a pitch that is not a multiple of 16 bytes, and only the odd
+/// ones go on to use it.
+#[kernel(subgroups = 4)]
+fn through_workgroup_memory(out: &mut [f16]) {
+    let tile = &mut shared::<[[f32; 16 * 17]; 4]>()[subgroup::id()];
+    if subgroup::id() % 2 == 1 {
+        for i in (subgroup::lane()..16 * 17).step_by(subgroup::size()) {
+            tile[i] = (i + subgroup::id()) as f32;
+        }
+        subgroup::barrier();
+        let loaded = Matrix::<f32, MatAcc, 16, 16>::load(tile, RowMajor(17));
+        loaded.cast::<f16>().store(&mut out[subgroup::id() / 2 * 256..], ColMajor(16));
+    }
+}
+
+#[test]
+fn subgroups_work_apart() {
+    let expected: Vec<f64> = (0..512).map(|i| f64::from(i % 16 * 17 + i / 16 % 16 + i / 256 * 2 + 1)).collect();
+    on(with_presets(), |device| {
+        let mut out = device.zeros(512).unwrap();
+        through_workgroup_memory::launch(device, Grid::groups(1), &mut out).unwrap();
+        assert_close(out.read().unwrap().into_iter().map(f64::from), &expected, 0.0, "tiles");
+    });
+}
+
+#[test]
+#[should_panic(expected = "Device::open(\"sim\")")]
+fn a_collective_on_the_host_points_to_the_simulator() {
+    Matrix::<f32, MatAcc, 16, 16>::zero();
+}
