@@ -193,15 +193,23 @@ impl Emitter<'_> {
 
     fn convert(&mut self, op: Convert, ty: Type, value: Value) -> Id {
         let (code, value) = (table::convert(op), self.value(value));
-        let [first, second] = match op {
-            Convert::FromHalf => [Code::Bitcast, code],
-            Convert::ToHalf => [code, Code::Bitcast],
+        let (converted, result) = match op {
+            Convert::Float => [self.w.op(code, ty, &[value]); 2].into(),
+            Convert::FromHalf | Convert::ToHalf => {
+                self.w.require(Capability::RoundingModeRTE);
+                let [first, second] = if op == Convert::ToHalf { [code, Code::Bitcast] } else { [Code::Bitcast, code] };
+                let half = self.w.float_type(16);
+                let half = self.w.compute(first, half, ids(&[value]));
+                let result = self.w.op(second, ty, &[half]);
+                (if op == Convert::ToHalf { half } else { result }, result)
+            }
             _ => return self.w.op(code, ty, &[value]),
         };
-        self.w.require(Capability::RoundingModeRTE);
-        let half = self.w.float_type(16);
-        let half = self.w.compute(first, half, ids(&[value]));
-        self.w.op(second, ty, &[half])
+        // Otherwise a driver may merge it with the next conversion, and skip the rounding.
+        if !self.kernel.fast_math {
+            self.w.decorate(converted, Decoration::NoContraction, None);
+        }
+        result
     }
 
     /// A pointer to one element of a variable.
