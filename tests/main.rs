@@ -2,6 +2,7 @@
 
 mod examples;
 mod faults;
+mod float_maths;
 mod gemm;
 mod launch;
 mod matrices;

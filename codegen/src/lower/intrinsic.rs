@@ -48,6 +48,9 @@ impl<'b> Lowerer<'b> {
             ("cast_slice", [slice]) => self.cast_slice(slice, &output.peeled()),
 
             ("is_fast_math", []) => Ok(Value::bool(b.bool(self.entry.fast_math))),
+            ("select", [condition, Value::Scalar(x), Value::Scalar(y)]) => {
+                Ok(x.with(self.val(condition)?.select(x.val, y.val)))
+            }
             ("native_sqrt", [_]) => native(self, Unary::Sqrt),
             ("native_exp2", [_]) => native(self, Unary::Exp2),
             ("native_log2", [_]) => native(self, Unary::Log2),

@@ -1,0 +1,98 @@
+//! The exponentials, the hyperbolic functions and `erf`.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use spirl_macros::device;
+
+use super::{fits, real::*};
+
+/// Beyond this, `exp(-x)` vanishes beside 1 in either width.
+const SATURATED: f64 = 40.0;
+
+/// `exp(r + correction) - 1`, for `|r| <= ln(2) / 2`.
+#[device]
+fn growth<T: Real>(r: T, correction: T) -> T {
+    let sum = r + correction;
+    r + (sum * sum).mul_add(polynomial(sum, fits::EXP), correction)
+}
+
+/// `p` and `n` such that `exp(x + correction)` is `(1 + p) * 2^n`.
+#[device]
+fn reduce<T: Real>(x: T, correction: T) -> (T, i32) {
+    let ((whole, n), (high, low)) = (nearest(x * T::of(LOG2_E)), ln_2::<T>());
+    (growth(whole.mul_add(-high, x), whole.mul_add(-low, correction)), n)
+}
+
+/// An exponential's `value`, or its limit where `x` is so large that the value means nothing.
+#[device]
+fn within<T: Real>(x: T, limit: T, value: T) -> T {
+    select(x < -limit, T::ZERO, select(x < limit, value, x * T::INFINITY))
+}
+
+/// `exp(x + correction) * 2^shift`.
+#[device]
+pub fn scaled_exp<T: Real>(x: T, correction: T, shift: i32) -> T {
+    let (p, n) = reduce(x, correction);
+    within(x, either(110.0, 750.0), scale(T::ONE + p, n + shift))
+}
+
+/// `exp(x) - 1`, for `|x|` up to [`SATURATED`].
+#[device]
+fn moderate_exp_m1<T: Real>(x: T) -> T {
+    let (p, n) = reduce(x, T::ZERO);
+    p.mul_add(power::<T>(n), power::<T>(n) - T::ONE)
+}
+
+#[device]
+pub fn exp<T: Real>(x: T) -> T {
+    if is_native::<T>() { native_exp2(x * T::of(LOG2_E)) } else { scaled_exp(x, T::ZERO, 0) }
+}
+
+#[device]
+pub fn exp2<T: Real>(x: T) -> T {
+    if is_native::<T>() {
+        return native_exp2(x);
+    }
+    let (whole, n) = nearest(x);
+    within(x, either(160.0, 1100.0), scale(T::ONE + growth((x - whole) * T::of(LN_2), T::ZERO), n))
+}
+
+#[device]
+pub fn exp_m1<T: Real>(x: T) -> T {
+    select(x.abs() < T::of(SATURATED), moderate_exp_m1(x).copysign(x), exp(x) - T::ONE)
+}
+
+#[device]
+pub fn sinh<T: Real>(x: T) -> T {
+    let (a, t) = (x.abs(), moderate_exp_m1(x.abs()));
+    select(a < T::of(SATURATED), T::of(0.5) * (t + t / (t + T::ONE)), scaled_exp(a, T::ZERO, -1)).copysign(x)
+}
+
+#[device]
+pub fn cosh<T: Real>(x: T) -> T {
+    let half = scaled_exp(x.abs(), T::ZERO, -1);
+    select(x.abs() < T::of(SATURATED), half + T::of(0.25) / half, half)
+}
+
+#[device]
+pub fn tanh<T: Real>(x: T) -> T {
+    let (a, two) = (x.abs(), T::of(2.0));
+    let doubled = select(a + a < T::of(SATURATED), a + a, T::of(SATURATED));
+    if is_native::<T>() {
+        return (T::ONE - two / (exp(doubled) + T::ONE)).copysign(x);
+    }
+    // The form for large arguments ends at exactly 1, however the division rounds.
+    let (t, is_small) = (moderate_exp_m1(doubled), a < T::of(0.55));
+    let ratio = select(is_small, t, two) / (t + two);
+    select(x.is_nan(), x, select(is_small, ratio, T::ONE - ratio).copysign(x))
+}
+
+/// The only body that runs on the host too, since std has no stable `erf`.
+#[device]
+pub fn erf<T: Real>(x: T) -> T {
+    let (a, limit) = (x.abs(), either::<T>(4.0, 6.0));
+    let near = x * polynomial(x * x, fits::ERF);
+    let logarithm = polynomial(select(a < limit, a, limit) - T::ONE, fits::LN_ERFC);
+    let far = if is_native::<T>() { T::ONE - exp(logarithm) } else { moderate_exp_m1(logarithm) };
+    select(a >= T::ONE, far.copysign(x), near)
+}
