@@ -289,7 +289,7 @@ iterators! {
     [I: DeviceType + DoubleEndedIterator] Rev<I> => Some(placeholder::<I>().rev());
     [I: DeviceType + Iterator] StepBy<I> => Some(placeholder::<I>().step_by(1));
     [I: DeviceType + Iterator] Enumerate<I> => Some(placeholder::<I>().enumerate());
-    [I: DeviceType + Iterator] Skip<I> => Some(placeholder::<I>().skip(0));
+    [I: DeviceType + Iterator] Skip<I> => Some(placeholder::<I>().skip(1));
     [I: DeviceType + Iterator] Take<I> => Some(placeholder::<I>().take(0));
     ['a, T: Copy + 'a, I: DeviceType + Iterator<Item = &'a T>] Copied<I> => Some(placeholder::<I>().copied());
     ['a, T: Clone + 'a, I: DeviceType + Iterator<Item = &'a T>] Cloned<I> => Some(placeholder::<I>().cloned());

@@ -91,10 +91,10 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Option<Outcome<'b>>> {
         let (a, zero, is_signed) = (x.val, x.val.like(0), x.ty.is_signed());
         Ok(Some(match (name, y) {
-            ("add", Some(y)) if is_signed => (a + y, ((a + y ^ a) & (a + y ^ y)).slt(0)),
+            ("add", Some(y)) if is_signed => (a + y, (((a + y) ^ a) & ((a + y) ^ y)).slt(0)),
             ("add", Some(y)) => (a + y, (a + y).ult(a)),
             ("add_signed", Some(y)) => (a + y, (a + y).ult(a) ^ y.slt(0)),
-            ("sub", Some(y)) if is_signed => (a - y, ((a ^ y) & (a - y ^ a)).slt(0)),
+            ("sub", Some(y)) if is_signed => (a - y, ((a ^ y) & ((a - y) ^ a)).slt(0)),
             ("sub", Some(y)) => (a - y, a.ult(y)),
             ("mul", Some(y)) => multiply(x, y),
             ("pow", Some(y)) => self.power(x, y)?,

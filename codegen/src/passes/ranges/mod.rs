@@ -150,7 +150,7 @@ impl Analysis<'_> {
 
     /// Returns whether control can reach the end of the block.
     fn block(&mut self, block: &mut Block) -> bool {
-        block.iter_mut().fold(true, |reaches, inst| self.inst(inst) && reaches)
+        block.iter_mut().all(|inst| self.inst(inst))
     }
 
     fn inst(&mut self, inst: &mut Inst) -> bool {
