@@ -28,6 +28,14 @@ pub trait DeviceType {
     #[doc(hidden)]
     fn placeholder() -> Box<Self>;
 
+    #[doc(hidden)]
+    fn placeholders(count: usize) -> Vec<Self>
+    where
+        Self: Sized,
+    {
+        (0..count).map(|_| placeholder()).collect()
+    }
+
     /// Appends one word for each scalar. A slice starts with its length. An enum is its variant's index, then the
     /// fields of every variant, with [`pad`] for those that it does not hold.
     #[doc(hidden)]
@@ -68,6 +76,10 @@ macro_rules! scalars {
 
             fn placeholder() -> Box<Self> {
                 Box::default()
+            }
+
+            fn placeholders(count: usize) -> Vec<Self> {
+                vec![Self::default(); count]
             }
 
             fn encode(&self, words: &mut Vec<u64>) {
@@ -148,8 +160,7 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
         if size_of::<Self>() > MAX_BYTES {
             tracer::give_up(format!("an array of {} bytes is past the limit of every device", size_of::<Self>()));
         }
-        let elements: Vec<T> = (0..N).map(|_| placeholder()).collect();
-        elements.try_into().unwrap_or_else(|_| unreachable!("there are N elements"))
+        T::placeholders(N).try_into().unwrap_or_else(|_| unreachable!("there are N elements"))
     }
 
     fn encode(&self, words: &mut Vec<u64>) {
