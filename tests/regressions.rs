@@ -46,3 +46,7 @@ agrees!(a_closure_that_an_iterator_holds_has_statements, |x| {
     });
     odd.count() as u64
 });
+
+agrees!(a_cast_to_a_float_and_back_rounds, |x| {
+    (x[0] as f32 as u64) ^ u64::from((x[2] as u32 as f32).floor() as u32) << 20
+});

@@ -185,30 +185,28 @@ impl Emitter<'_> {
             Opcode::Core(code) => self.w.op(code, ty, &operands),
             Opcode::Extended(op) => self.vulkan.extended(&mut self.w, op, ty, &operands),
         };
-        if opcode.contracts() && !self.kernel.fast_math {
-            self.w.decorate(id, Decoration::NoContraction, None);
-        }
+        self.keep_exact(opcode, id);
         id
     }
 
-    fn convert(&mut self, op: Convert, ty: Type, value: Value) -> Id {
-        let (code, value) = (table::convert(op), self.value(value));
-        let (converted, result) = match op {
-            Convert::Float => [self.w.op(code, ty, &[value]); 2].into(),
-            Convert::FromHalf | Convert::ToHalf => {
-                self.w.require(Capability::RoundingModeRTE);
-                let [first, second] = if op == Convert::ToHalf { [code, Code::Bitcast] } else { [Code::Bitcast, code] };
-                let half = self.w.float_type(16);
-                let half = self.w.compute(first, half, ids(&[value]));
-                let result = self.w.op(second, ty, &[half]);
-                (if op == Convert::ToHalf { half } else { result }, result)
-            }
-            _ => return self.w.op(code, ty, &[value]),
-        };
-        // Otherwise a driver may merge it with the next conversion, and skip the rounding.
-        if !self.kernel.fast_math {
-            self.w.decorate(converted, Decoration::NoContraction, None);
+    fn keep_exact(&mut self, opcode: Opcode, result: Id) {
+        if opcode.contracts() && !self.kernel.fast_math {
+            self.w.decorate(result, Decoration::NoContraction, None);
         }
+    }
+
+    fn convert(&mut self, op: Convert, ty: Type, value: Value) -> Id {
+        let code = table::convert(op);
+        let [first, second] = match op {
+            Convert::FromHalf => [Code::Bitcast, code],
+            Convert::ToHalf => [code, Code::Bitcast],
+            _ => return self.apply(Opcode::Core(code), ty, &[value]),
+        };
+        self.w.require(Capability::RoundingModeRTE);
+        let (value, half) = (self.value(value), self.w.float_type(16));
+        let half = self.w.compute(first, half, ids(&[value]));
+        let result = self.w.op(second, ty, &[half]);
+        self.keep_exact(Opcode::Core(code), if first == code { half } else { result });
         result
     }
 

@@ -19,7 +19,10 @@ pub(super) const MUL_ADD: Opcode = Extended(Glsl::Fma);
 impl Opcode {
     /// Whether a driver may fuse or reorder it, unless it is marked `NoContraction`.
     pub(super) fn contracts(self) -> bool {
-        matches!(self, Core(Code::FAdd | Code::FSub | Code::FMul | Code::FDiv | Code::FNegate) | Extended(Glsl::Fma))
+        use Code::*;
+        // Mesa takes a conversion and its inverse to cancel, as in `n as f32 as u32`.
+        matches!(self, Core(FConvert | ConvertUToF | ConvertSToF | ConvertFToU | ConvertFToS))
+            || matches!(self, Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma))
     }
 }
 

@@ -87,7 +87,7 @@ fn every_scalar_operation_validates_on_every_type() {
     d.run(Op::Report(x));
 
     let exact = checked(&d.0, &Target::simulator());
-    assert_eq!((lines(&exact, &["NoContraction"]), lines(&exact, &["OpExecutionMode", "Preserve"])), (16, 6));
+    assert_eq!((lines(&exact, &["NoContraction"]), lines(&exact, &["OpExecutionMode", "Preserve"])), (40, 6));
     d.0.fast_math = true;
     let fast = checked(&d.0, &Target::simulator());
     assert_eq!((lines(&fast, &["NoContraction"]), lines(&fast, &["OpExecutionMode", "Preserve"])), (0, 2));
