@@ -1,0 +1,104 @@
+//! Arithmetic on integers and on floats.
+//!
+//! Floats must come out the same on every device. So there is no division, a product or a narrowed value goes through
+//! `flush`, which keeps all later results clear of the subnormals, and nothing sees a NaN's bits or the sign that `min`
+//! and `max` give to zero.
+
+use super::{
+    Generator, Scope, choose,
+    types::{INTEGERS, Ty, U32},
+};
+
+impl Generator {
+    /// A divisor, usually not zero.
+    pub fn divisor(&self, scope: &Scope, ty: &Ty) -> String {
+        choose!(self, {
+            self.dares() => self.expr(scope, ty),
+            1u8 => format!("({} | {})", self.expr(scope, ty), self.word("1 2 4")),
+            1u8 => format!("({} & 7 | 2)", self.expr(scope, ty)),
+            1u8 => format!("{}{ty}", self.word("1 2 3 4 7 8 10 16 100")),
+            ty.is_signed() => format!("(-{}{ty})", self.word("2 3 8")),
+        })
+    }
+
+    pub fn shift_amount(&self, scope: &Scope, ty: &Ty) -> String {
+        if self.one_in(2) { self.below(ty.bits() as usize).to_string() } else { self.expr(scope, &self.integer()) }
+    }
+
+    /// A value of which the compiler can tell that it lies between 0 and 8.
+    pub fn small(&self, scope: &Scope, ty: &Ty) -> String {
+        let value = self.limited(2, || self.expr(scope, ty));
+        choose!(self, {
+            2u8 => format!("({value} & {})", self.word("3 7 6")),
+            !ty.is_signed() => format!("({value} % {})", 2 + self.below(6)),
+            !ty.is_signed() => format!("({value} >> {})", ty.bits() - 3),
+            !ty.is_signed() => format!("{value}.min({})", 1 + self.below(7)),
+            ty.is_signed() => format!("{value}.clamp(0, {})", 1 + self.below(7)),
+        })
+    }
+
+    pub fn integer_expr(&self, scope: &Scope, ty: &Ty) -> String {
+        let value = || self.expr(scope, ty);
+        choose!(self, {
+            10u8 => format!("({} {} {})", value(), self.word("+ + - - * & | ^"), value()),
+            5u8 => format!("({} {} {})", value(), self.word("+ - * & | ^"), self.literal(ty)),
+            3u8 => format!("({} * {} + {})", self.small(scope, ty), self.literal(ty), self.literal(ty)),
+            3u8 => format!("({} {} {})", value(), self.word("/ %"), self.divisor(scope, ty)),
+            3u8 => format!("({} {} {})", value(), self.word("<< >>"), self.shift_amount(scope, ty)),
+            1u8 => format!("({}{})", if ty.is_signed() { self.word("- !") } else { "!" }, value()),
+            4u8 => format!("({} as {ty})", self.expr(scope, &self.pick(&INTEGERS))),
+            1u8 => format!("({} as {ty})", self.expr(scope, &Ty::Bool)),
+            2u8 => format!("({} as {ty})", self.expr(scope, &self.float())),
+            10u8 => self.integer_method(scope, ty),
+            3u8 => self.reduction(&scope.pure(), ty),
+            1u8 => self.place(scope, true, |other| other == ty).map_or_else(value, |place| {
+                format!("std::mem::replace(&mut {}, {})", place.text, self.expr(&scope.without(&place.root), ty))
+            }),
+        })
+    }
+
+    fn integer_method(&self, scope: &Scope, ty: &Ty) -> String {
+        const CLOSED: &str = "min max min max wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub \
+                              saturating_mul midpoint";
+        const DIVIDING: &str = "div_euclid rem_euclid wrapping_div wrapping_rem saturating_div wrapping_rem_euclid";
+        const COUNTING: &str = "count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones";
+        const SHIFTING: &str = "rotate_left rotate_right wrapping_shl wrapping_shr";
+        let (x, value) = (self.expr(scope, ty), || self.expr(scope, ty));
+        choose!(self, {
+            6u8 => format!("{x}.{}({})", self.word(CLOSED), value()),
+            2u8 => format!("{x}.{}({})", self.word(DIVIDING), self.divisor(scope, ty)),
+            2u8 => format!("({x}.{}() as {ty})", self.word(COUNTING)),
+            2u8 => format!("{x}.{}({})", self.word(SHIFTING), self.expr(scope, &U32)),
+            1u8 => format!("{x}.{}()", self.word("reverse_bits swap_bytes wrapping_neg")),
+            1u8 => format!("{x}.{}({})", self.word("pow wrapping_pow saturating_pow"), self.small(scope, &U32)),
+            1u8 => format!("({x}.abs_diff({}) as {ty})", value()),
+            1u8 => format!("({x}.overflowing_{}({}).1 as {ty})", self.word("add sub mul"), value()),
+            1u8 => format!("{ty}::from_{}_bytes({x}.to_be_bytes())", self.word("le be")),
+            self.dares() => format!("{x}.clamp({}, {})", value(), value()),
+            ty.is_signed() => format!("{x}.{}()", self.word("abs wrapping_abs saturating_abs saturating_neg signum")),
+            !ty.is_signed() => format!("{x}.{}({})", self.word("div_ceil next_multiple_of"), self.divisor(scope, ty)),
+            !ty.is_signed() => choose!(self, {
+                1u8 => format!("{x}.{}()", self.word("isqrt next_power_of_two")),
+                1u8 => format!("({x}.is_power_of_two() as {ty})"),
+                1u8 => format!("(({x} | 1).ilog2() as {ty})"),
+            }),
+        })
+    }
+
+    pub fn float_expr(&self, scope: &Scope, ty: &Ty) -> String {
+        let value = || self.expr(scope, ty);
+        let bits = Ty::Int(if ty.bits() == 32 { "u32" } else { "u64" });
+        choose!(self, {
+            4u8 => format!("({} {} {})", value(), self.word("+ -"), value()),
+            2u8 => format!("flush_{ty}({} * {})", value(), value()),
+            // A device that fused these would round once.
+            1u8 => format!("flush_{ty}({} * {} + {})", value(), value(), value()),
+            2u8 => format!("({}.{}({}) + 0.0)", value(), self.word("min max"), value()),
+            3u8 => format!("{}.{}()", value(), self.word("floor ceil trunc round_ties_even abs")),
+            1u8 => format!("(-{})", value()),
+            3u8 => format!("({} as {ty})", self.expr(scope, &self.integer())),
+            1u8 => format!("flush_{ty}({} as {ty})", self.expr(scope, &self.float())),
+            2u8 => format!("flush_{ty}({ty}::from_bits({}))", self.expr(scope, &bits)),
+        })
+    }
+}
