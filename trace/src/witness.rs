@@ -23,15 +23,26 @@ pub fn pass<T>(_: Slot<T>, value: T) -> T {
     value
 }
 
-/// Brings twelve slots into being. Type checking is quadratic in the inference variables that are open at one time,
-/// so a group is opened only just before the statement that needs it.
-#[inline(always)]
-#[allow(clippy::type_complexity)]
-#[rustfmt::skip]
-pub fn open<
-    A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized, E: ?Sized, F: ?Sized,
-    G: ?Sized, H: ?Sized, I: ?Sized, J: ?Sized, K: ?Sized, L: ?Sized,
->(_: (Slot<A>, Slot<B>, Slot<C>, Slot<D>, Slot<E>, Slot<F>, Slot<G>, Slot<H>, Slot<I>, Slot<J>, Slot<K>, Slot<L>)) {}
+/// A tuple of twelve slots. Until it is opened, its type is a single inference variable.
+pub trait Group {
+    /// A constant, since a function would be compiled anew for each group.
+    const NEW: Self;
+}
+
+macro_rules! group {
+    ($($name:ident)*) => {
+        impl<$($name: ?Sized),*> Group for ($(Slot<$name>,)*) {
+            const NEW: Self = ($(Slot::<$name>::NEW,)*);
+        }
+
+        /// Brings a group's slots into being. Type checking is quadratic in the inference variables that are open at
+        /// one time, so a group is opened only just before the statement that needs it. Only dead code calls it.
+        #[allow(clippy::type_complexity)]
+        pub fn open<$($name: ?Sized),*>(_: ($(Slot<$name>,)*)) {}
+    };
+}
+
+group!(A B C D E F G H I J K L);
 
 impl<T: ?Sized> Slot<T> {
     /// A slot that is tied to nothing yet.
@@ -39,13 +50,6 @@ impl<T: ?Sized> Slot<T> {
 
     /// Ties a place's type to the slot. Only dead code calls it, so the borrow checker never sees the borrow.
     pub fn tie(self, _: &T) {}
-}
-
-impl<T: ?Sized> Default for Slot<T> {
-    #[inline(always)]
-    fn default() -> Self {
-        Self::NEW
-    }
 }
 
 /// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is reported once.

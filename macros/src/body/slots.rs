@@ -6,7 +6,7 @@ use syn::{Expr, Index, Stmt, UnOp};
 
 use super::{Body, bare, hidden, verbatim};
 
-/// Slots come in tuples of this many, the most for which std implements `Default`.
+/// Slots come in tuples of this many, as `witness::Group` does.
 const GROUP: usize = 12;
 
 /// An expression that has been walked, and whose type has a slot.
@@ -191,11 +191,8 @@ impl Body {
             return TokenStream::new();
         }
         let private = &self.private;
-        std::mem::take(&mut self.touched)
-            .into_iter()
-            .map(group)
-            .map(|group| quote!(#private::witness::open(#group);))
-            .collect()
+        let groups = std::mem::take(&mut self.touched).into_iter().map(group);
+        dead_statement(quote!(#(#private::witness::open(#groups);)*))
     }
 
     /// A statement that ties the bindings made since the last call.
@@ -221,7 +218,7 @@ impl Body {
         });
         let annotations = &self.annotations;
         (
-            quote!(#(let #groups = ::core::default::Default::default();)*),
+            quote!(#(let #groups = <_ as #private::witness::Group>::NEW;)*),
             quote!(#annotations #(#spare.tie(&());)* #(#witnesses)*),
         )
     }
