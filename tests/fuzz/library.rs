@@ -76,8 +76,21 @@ fn mix(a: u64, b: u64) -> u64 {
     (a ^ a >> 29).wrapping_mul(31).wrapping_add(b)
 }
 
+/// Makes an array from a lane's last inputs.
+#[device]
+pub trait Load {
+    fn load(x: &[u64]) -> Self;
+}
+
 macro_rules! integers {
     ($($ty:ty)*) => {$(
+        #[device]
+        impl<const N: usize> Load for [$ty; N] {
+            fn load(x: &[u64]) -> Self {
+                std::array::from_fn(|position| x[WORDS - N + position] as $ty)
+            }
+        }
+
         #[device]
         impl Digest for $ty {
             fn digest(self) -> u64 {
@@ -86,7 +99,14 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+#[device]
+impl Digest for bool {
+    fn digest(self) -> u64 {
+        self.into()
+    }
+}
 
 macro_rules! floats {
     ($($ty:ident $flush:ident),*) => {$(

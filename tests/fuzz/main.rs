@@ -38,7 +38,7 @@ macro_rules! case {
     };
 }
 
-#[allow(warnings, arithmetic_overflow, unconditional_panic, clippy::all)]
+#[allow(warnings, arithmetic_overflow, overflowing_literals, unconditional_panic, clippy::all)]
 mod programs {
     use spirl::prelude::*;
 

@@ -17,7 +17,7 @@ use std::cell::Cell;
 use types::{INTEGERS, Ty, U64, USIZE};
 
 /// Roughly the most operations in a program.
-const SIZE: u32 = 48;
+const SIZE: u32 = 24;
 
 /// Evaluates one of the arms, each as often as its weight says. A weight of zero rules its arm out.
 macro_rules! choose {
@@ -176,7 +176,7 @@ impl Generator {
         let borrows = if self.one_in(3) { Ty::Slice(self.integer().into()) } else { self.integer() };
         let mut scope = Scope { returns: Some(result.clone()), ..Scope::default() };
         scope = scope.with("(*c)", &borrows, true).with("a", &params[0], true).with("b", &params[1], false);
-        let body = self.limited(SIZE / 3, || self.statements(&mut scope, 2));
+        let body = self.limited(SIZE / 3, || self.statements(&mut scope, 1));
         let text = format!(
             "#[device]\nfn {name}(mut a: {}, b: {}, c: &mut {borrows}) -> {result} {{\n{body}{}\n}}\n",
             params[0],
@@ -188,7 +188,7 @@ impl Generator {
 
     fn program(&self) -> String {
         let (mut text, mut scope) = (String::new(), Scope { returns: Some(U64), ..Scope::default() });
-        if self.one_in(3) {
+        if self.one_in(4) {
             let (helper, function) = self.helper();
             text += &helper;
             scope.functions.push(function);
@@ -204,14 +204,13 @@ impl Generator {
             text += &format!("let mut {name} = x[{position}] as {ty};\n");
             scope.declare(&name, ty, true);
         }
-        let (name, element) = (self.name("v"), self.integer());
-        let elements: Vec<_> = (3..5 + self.below(4)).map(|position| format!("x[{position}] as {element}")).collect();
-        text += &format!("let mut {name} = [{}];\n", elements.join(", "));
-        scope.declare(&name, &Ty::Array(element.into(), elements.len()), true);
+        let (name, array) = (self.name("v"), Ty::Array(self.integer().into(), 2 + self.below(4)));
+        text += &format!("let mut {name}: {array} = Load::load(x);\n");
+        scope.declare(&name, &array, true);
         while self.fuel.get() > 0 {
-            text += &self.limited(SIZE / 2, || self.statements(&mut scope, 1));
+            text += &self.limited(SIZE * 2 / 3, || self.statements(&mut scope, 1));
         }
-        let results: Vec<_> = scope.variables[given..].iter().map(|it| types::digest(&it.name, &it.ty)).collect();
+        let results: Vec<_> = scope.variables[given..].iter().map(|it| types::digest(&it.name, &it.ty, &U64)).collect();
         text + &format!("[{}].digest()\n}}\n}}\n", results.join(", "))
     }
 }

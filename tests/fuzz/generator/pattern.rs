@@ -29,7 +29,7 @@ impl Generator {
                     1u8 => format!("({low} | {high})"),
                     2u8 => format!("{low}..={high}"),
                     low < high => format!("{low}..{high}"),
-                    1u8 => format!("..={high}"),
+                    1u8 => format!("(..={high})"),
                     1u8 => format!("({low}..)"),
                     2u8 => format!("{} @ {low}..={high}", self.binding(scope, ty)),
                 })

@@ -46,20 +46,20 @@ impl Generator {
     /// Mixes the newest variable into some integer.
     fn observe(&self, scope: &Scope) -> String {
         let newest = scope.variables.iter().rfind(|variable| !matches!(variable.ty, Ty::Slice(_)));
-        newest.map_or_else(String::new, |it| self.accumulate(&scope.without(&it.name), &digest(&it.name, &it.ty)))
+        newest.map_or_else(String::new, |it| self.accumulate(&scope.without(&it.name), &it.name, &it.ty))
     }
 
-    /// Adds a `u64` to some integer.
-    fn accumulate(&self, scope: &Scope, value: &str) -> String {
+    /// Adds a value to some integer.
+    fn accumulate(&self, scope: &Scope, value: &str, ty: &Ty) -> String {
         match self.place(scope, true, Ty::is_int) {
-            Some(place) => format!("{} {}= {value} as {};\n", place.text, self.word("+ - ^"), place.ty),
+            Some(place) => format!("{} {}= {};\n", place.text, self.word("+ - ^"), digest(value, ty, &place.ty)),
             None => format!("let _ = {value};\n"),
         }
     }
 
     fn call_statement(&self, scope: &Scope) -> String {
         let (call, ty) = self.limited(5, || self.invoke(scope, &self.pick(&scope.functions).name));
-        self.accumulate(scope, &digest(&call, &ty))
+        self.accumulate(scope, &call, &ty)
     }
 
     fn declaration(&self, scope: &mut Scope) -> String {

@@ -77,9 +77,13 @@ impl Ty {
     }
 }
 
-/// A `u64` that depends on all of `value`.
-pub fn digest(value: &str, ty: &Ty) -> String {
-    if ty.is_int() || *ty == Ty::Bool { format!("{value} as u64") } else { format!("{value}.digest()") }
+/// An integer of type `to` that depends on `value`.
+pub fn digest(value: &str, ty: &Ty, to: &Ty) -> String {
+    match ty {
+        _ if ty == to => value.into(),
+        Ty::Int(_) | Ty::Bool => format!("{value} as {to}"),
+        _ => digest(&format!("{value}.digest()"), &U64, to),
+    }
 }
 
 impl Generator {
