@@ -23,6 +23,31 @@ pub mod prelude {
     };
 }
 
+/// Two parts of a buffer can be two arguments of one launch.
+///
+/// ```
+/// # use spirl::prelude::*;
+/// # #[kernel(workgroup = 1)]
+/// # fn copy(from: &[u32], to: &mut [u32]) { to[0] = from[0] }
+/// # let device = Device::open("sim").unwrap();
+/// # let mut buffer = device.zeros(2).unwrap();
+/// let (from, mut to) = buffer.split_at_mut(1).unwrap();
+/// copy::launch(&device, Grid::threads(1), &from, &mut to).unwrap();
+/// ```
+///
+/// One range cannot be both `&` and `&mut`.
+///
+/// ```compile_fail,E0502
+/// # use spirl::prelude::*;
+/// # #[kernel(workgroup = 1)]
+/// # fn copy(from: &[u32], to: &mut [u32]) { to[0] = from[0] }
+/// # let device = Device::open("sim").unwrap();
+/// # let mut buffer = device.zeros(2).unwrap();
+/// copy::launch(&device, Grid::threads(1), &buffer, &mut buffer).unwrap();
+/// ```
+#[cfg(doctest)]
+pub struct Aliasing;
+
 /// What the macros' expansions use. It may change in any version.
 #[doc(hidden)]
 pub mod __private {

@@ -4,6 +4,7 @@ mod examples;
 mod faults;
 mod float_maths;
 mod gemm;
+mod language;
 mod launch;
 mod matrices;
 mod regressions;

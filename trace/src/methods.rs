@@ -74,7 +74,8 @@ family!(ANY_FLOAT
     mirror AnyFloatMirror &mut Self);
 family!(HALF [to_f32 to_f64] [] [] mirror HalfMirror &mut Self);
 family!(SLICE
-    [len is_empty iter iter_mut first first_mut last last_mut reverse as_flattened as_flattened_mut]
+    [len is_empty iter iter_mut first first_mut last last_mut reverse as_flattened as_flattened_mut
+     split_first split_first_mut split_last split_last_mut]
     [get get_mut get_unchecked get_unchecked_mut split_at split_at_mut copy_from_slice fill contains chunks chunks_mut
      chunks_exact chunks_exact_mut windows]
     [swap]
@@ -91,8 +92,9 @@ family!(OPTION
 family!(ORDERING [is_lt is_le is_gt is_ge is_eq is_ne reverse] [] []);
 family!(RANGE [is_empty] [contains] []);
 family!(ITERATOR
-    [into_iter next next_back len rev enumerate copied cloned sum product count min max last]
-    [step_by zip skip take map filter any all for_each position find reduce]
+    [into_iter next next_back len rev enumerate copied cloned sum product count min max last by_ref]
+    [step_by zip skip take map filter any all for_each position find find_map reduce nth min_by max_by min_by_key
+     max_by_key]
     [fold]);
 
 mirrored! {

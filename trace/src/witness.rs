@@ -50,6 +50,9 @@ impl<T: ?Sized> Slot<T> {
 
     /// Ties a place's type to the slot. Only dead code calls it, so the borrow checker never sees the borrow.
     pub fn tie(self, _: &T) {}
+
+    /// Like [`Slot::tie`], for a place that may not be aligned.
+    pub fn tie_raw(self, _: *const T) {}
 }
 
 /// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is reported once.

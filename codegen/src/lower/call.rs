@@ -8,7 +8,7 @@ use spirl_trace::{
 use super::{
     Flow, Frame, Lowerer, Stop,
     control::Exit,
-    place::{Layer, Place},
+    place::{Layer, Place, Target},
     value::{Kind, Value},
 };
 
@@ -84,9 +84,8 @@ impl<'b> Lowerer<'b> {
             }
             Site::Std { name, .. } => {
                 let mut receiver = self.place(receiver, super::stdlib::writes_receiver(name))?;
-                if matches!(self.layer(&receiver), Layer::Leaf) {
-                    // A number is read before the arguments run, which may assign to it.
-                    receiver = Place::frozen(self.read(&receiver)?);
+                if !arguments.is_empty() {
+                    receiver = self.evaluate_receiver(name, receiver)?;
                 }
                 let (arguments, output) = (self.exprs(arguments)?, self.slot(slot));
                 self.std_method(name, receiver, &arguments, output)
@@ -95,18 +94,33 @@ impl<'b> Lowerer<'b> {
         }
     }
 
+    /// Reads what a method of std takes by value, since its arguments run afterwards and may assign to that.
+    fn evaluate_receiver(&mut self, name: &str, receiver: Place<'b>) -> Flow<Place<'b>> {
+        let referent = self.peel(receiver.clone())?;
+        let taken = match self.layer(&referent) {
+            Layer::Leaf => referent,
+            Layer::Enum(_) if name != "replace" => referent,
+            Layer::Sequence if name == "map" => referent,
+            _ if matches!(self.layer(&receiver), Layer::Ref) => receiver,
+            Layer::Record(..) if name == "take" || !super::stdlib::writes_receiver(name) => receiver,
+            _ => return Ok(receiver),
+        };
+        self.read(&taken).map(Place::frozen)
+    }
+
     /// A closure is a record of its captures: copies if it is `move`, and references otherwise.
     pub fn closure(&mut self, closure: &'static tree::Closure) -> Flow<Value<'b>> {
         let instance = self.frame().instance;
-        let mut bindings = instance.uses[closure.uses[0] as usize..closure.uses[1] as usize].to_vec();
-        bindings.retain(|&binding| binding < closure.first_binding);
-        bindings.sort_unstable();
-        bindings.dedup();
-        let mut captures = Vec::new();
-        for &binding in &bindings {
+        let mut used = instance.uses[closure.uses[0] as usize..closure.uses[1] as usize].to_vec();
+        used.retain(|&binding| binding < closure.first_binding);
+        used.sort_unstable();
+        used.dedup();
+        let (mut bindings, mut captures) = (Vec::new(), Vec::new());
+        for binding in used {
             let Some(place) = self.frame().bindings[binding as usize].clone() else {
                 return self.mismatch("a local that is in scope");
             };
+            bindings.push((binding, !matches!(place.targets[..], [Target::Frozen(_)])));
             captures.push(if closure.is_move { self.read(&place)? } else { self.reference(place)? });
         }
         Ok(Value::Record(Kind::Closure(closure, instance, bindings.into()), captures.into()))
@@ -128,15 +142,23 @@ impl<'b> Lowerer<'b> {
             _ => return self.mismatch("a closure"),
         };
         let mut captures = Vec::new();
-        for position in 0..bindings.len() {
+        for (position, &(_, is_mutable)) in bindings.iter().enumerate() {
             let field = self.field(&callee, position)?;
-            captures.push(if closure.is_move { field } else { self.deref(&field)? });
+            captures.push(match &field.targets[..] {
+                _ if !closure.is_move => self.deref(&field)?,
+                // An `FnOnce` can write to its captures though it is not itself mutable.
+                [Target::Frozen(value)] if is_mutable => self.cell(value)?,
+                _ => field,
+            });
         }
         self.labelled(|this, exit| {
             this.enter(instance, Some(exit.clone()));
             let frame = this.frame();
             frame.output = None;
-            bindings.iter().zip(captures).for_each(|(&binding, place)| frame.bindings[binding as usize] = Some(place));
+            bindings
+                .iter()
+                .zip(captures)
+                .for_each(|(&(binding, _), place)| frame.bindings[binding as usize] = Some(place));
             this.run(closure.params, &closure.body, arguments)
         })
     }

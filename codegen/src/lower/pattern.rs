@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{CompileError, build::Val};
 
-/// The most ways in which the or-patterns that bind names in one pattern can be chosen.
+/// The most [`Choice`]s in one pattern.
 const MAX_CHOICES: usize = 256;
 
-/// An alternative for each or-pattern that binds names.
+/// An alternative for each or-pattern whose alternatives can be told apart.
 type Choice = Vec<(&'static [Pattern], usize)>;
 
 /// The outcome of testing a pattern.
@@ -53,18 +53,28 @@ fn is_rest(pattern: &Pattern) -> bool {
     matches!(pattern, Pattern::Rest | Pattern::Bind(.., Some(Pattern::Rest)))
 }
 
-/// Every choice, in the order in which Rust tries them.
-fn choices(pattern: &'static Pattern) -> Vec<Choice> {
+/// Whether two alternatives of an or-pattern might both match.
+fn may_overlap(cases: &[Pattern]) -> bool {
+    let is_distinct = |a: &Pattern, b: &Pattern| match (a, b) {
+        (Pattern::Value(Bound::Int(a)), Pattern::Value(Bound::Int(b))) => a != b,
+        (Pattern::Tuple(a, []), Pattern::Tuple(b, [])) => a != b,
+        _ => false,
+    };
+    cases.iter().enumerate().any(|(position, a)| !cases[..position].iter().all(|b| is_distinct(a, b)))
+}
+
+/// Every choice, in the order in which Rust tries them. A guard runs again for each alternative that matches.
+fn choices(pattern: &'static Pattern, has_guard: bool) -> Vec<Choice> {
     let mut all = vec![Choice::new()];
     match *pattern {
-        Pattern::Or(cases) if binds(pattern) => {
+        Pattern::Or(cases) if binds(pattern) || has_guard && may_overlap(cases) => {
             let tagged = |(case, pattern)| {
-                choices(pattern).into_iter().map(move |choice| [vec![(cases, case)], choice].concat())
+                choices(pattern, has_guard).into_iter().map(move |choice| [vec![(cases, case)], choice].concat())
             };
             all = cases.iter().enumerate().flat_map(tagged).collect();
         }
         _ => {
-            for inner in children(pattern).into_iter().map(choices) {
+            for inner in children(pattern).into_iter().map(|child| choices(child, has_guard)) {
                 let pairs = all.iter().flat_map(|first| inner.iter().map(move |second| [&first[..], second].concat()));
                 all = pairs.take(MAX_CHOICES + 1).collect();
             }
@@ -84,10 +94,10 @@ impl<'b> Lowerer<'b> {
         place: &Place<'b>,
         guard: Option<&'static Expr>,
     ) -> Flow<Attempt<'b>> {
-        let (all, mut attempt) = (choices(pattern), Attempt { matches: self.b.bool(false), choices: Vec::new() });
+        let (all, mut attempt) =
+            (choices(pattern, guard.is_some()), Attempt { matches: self.b.bool(false), choices: Vec::new() });
         if all.len() > MAX_CHOICES {
-            return self
-                .fail(CompileError::limit(format!("this pattern can bind its names in more than {MAX_CHOICES} ways")));
+            return self.fail(CompileError::limit(format!("this pattern can match in more than {MAX_CHOICES} ways")));
         }
         for choice in all {
             let before = attempt.matches;
@@ -165,7 +175,7 @@ impl<'b> Lowerer<'b> {
             match *name {
                 Pattern::Place(target) => {
                     let place = self.place(target, true)?;
-                    self.write(&place, &value)?;
+                    self.coerce_like(value, &place).and_then(|value| self.write(&place, &value))?;
                 }
                 Pattern::Bind(binding, slot, mode, _) => {
                     if let Some(slot) = slot {

@@ -58,7 +58,9 @@ impl<'b> Place<'b> {
 
 impl<'b> Lowerer<'b> {
     pub fn layer(&self, place: &Place<'b>) -> Layer {
-        match &place.targets[0] {
+        // An element of an empty array has no shape.
+        let has_shape = |target: &&Target<'b>| !matches!(target, Target::Local(storage, _) if storage.is_empty());
+        match place.targets.iter().find(has_shape).unwrap_or(&place.targets[0]) {
             _ if place.len.is_some() => Layer::Sequence,
             Target::Frozen(value) => match value {
                 Value::Record(kind, fields) => Layer::Record(kind.clone(), fields.len()),
@@ -155,6 +157,11 @@ impl<'b> Lowerer<'b> {
         while matches!(self.layer(&place), Layer::Ref) {
             place = self.deref(&place)?;
         }
+        let is_shapeless =
+            |target: &_| matches!(target, Target::Local(storage, _) if matches!(self.shape(storage), Shape::Empty));
+        if place.len.is_none() && place.targets.iter().all(is_shapeless) {
+            return self.panic("an element of an empty array was used");
+        }
         Ok(place)
     }
 
@@ -175,6 +182,26 @@ impl<'b> Lowerer<'b> {
             Some(after) => self.read(&layers[after - 1]),
             None => self.mismatch("a reference"),
         }
+    }
+
+    /// Dereferences a value as rustc does to assign it to `place`.
+    pub fn coerce_like(&mut self, mut value: Value<'b>, place: &Place<'b>) -> Flow<Value<'b>> {
+        if !matches!((&value, self.layer(place)), (Value::Ref(_), Layer::Ref)) {
+            return Ok(value);
+        }
+        let mut depth = |mut place: Place<'b>| {
+            let mut depth = 0;
+            while matches!(self.layer(&place), Layer::Ref) {
+                (place, depth) = (self.deref(&place)?, depth + 1);
+            }
+            Ok(depth)
+        };
+        let given = depth(Place::frozen(value.clone()))?;
+        let wanted = if given > 1 { depth(place.clone())? } else { given };
+        for _ in wanted..given {
+            value = self.deref(&Place::frozen(value)).and_then(|referent| self.read(&referent))?;
+        }
+        Ok(value)
     }
 
     /// Applies the coercion, if any, that rustc applied to make `value` a `ty`.
@@ -200,6 +227,7 @@ impl<'b> Lowerer<'b> {
 
     pub fn field(&mut self, place: &Place<'b>, position: usize) -> Flow<Place<'b>> {
         self.project(place, |this, target| match target {
+            Target::Local(storage, _) if storage.is_empty() => Ok(target.clone()),
             Target::Frozen(Value::Record(_, fields)) => Ok(Target::Frozen(fields[position].clone())),
             Target::Local(storage, index) if let Shape::Record(_, parts) = this.shape(storage) => {
                 Ok(Target::Local(parts[position].clone(), *index))
@@ -227,6 +255,7 @@ impl<'b> Lowerer<'b> {
     /// The index of the variant that an enum holds.
     pub fn tag(&mut self, place: &Place<'b>) -> Flow<Val<'b>> {
         let tag = self.with_target(place, &|this, target| match target {
+            Target::Local(storage, index) if storage.is_empty() => this.load(storage, *index),
             Target::Frozen(Value::Enum(_, tag, _)) => Ok(Value::Raw(*tag)),
             Target::Local(storage, index) if let Shape::Enum(_, var, _) = this.shape(storage) => {
                 Ok(Value::Raw(this.b.get(var, *index)))
@@ -259,6 +288,7 @@ impl<'b> Lowerer<'b> {
         let first = self.project(place, |this, target| {
             let (storage, index) = match target {
                 Target::Frozen(Value::Array(elements)) => (this.spill(elements)?, this.b.u32(0)),
+                Target::Local(storage, _) if storage.is_empty() => return Ok(target.clone()),
                 Target::Local(storage, index) => (storage.clone(), *index),
                 Target::Memory(root, offset, Type::Array(element, len)) => {
                     count = *len as u64;

@@ -172,6 +172,10 @@ impl<'b> Lowerer<'b> {
         match (shape, value) {
             (Shape::Scalar(ty, var), Value::Scalar(num)) if ty == num.ty => self.set(var, index, num.val),
             (Shape::Raw(var), Value::Raw(val)) => self.set(var, index, *val),
+            (Shape::Record(held, _), Value::Record(kind, _)) if !kind.can_replace(&held) => {
+                return self
+                    .refuse("device code has no function pointers; choose between the calls, not the functions");
+            }
             (Shape::Record(_, parts), Value::Record(_, fields)) if parts.len() == fields.len() => {
                 parts.iter().zip(fields.iter()).try_for_each(|(part, field)| self.store(part, index, field))?;
             }

@@ -22,8 +22,8 @@ pub enum Kind {
     Adt(Arc<Adt>, usize),
     /// Its fields are raw chunks.
     Vector,
-    /// Its fields are its captures, of these bindings.
-    Closure(&'static tree::Closure, &'static Instance, Rc<[u32]>),
+    /// Its fields are its captures, of these bindings. True for one that it may write.
+    Closure(&'static tree::Closure, &'static Instance, Rc<[(u32, bool)]>),
     Function(&'static Site),
     Iterator(Adapter),
 }
@@ -47,6 +47,19 @@ pub fn ir_type(scalar: Scalar) -> ir::Type {
         Scalar::F64 => ir::Type::F64,
         _ if scalar.bytes() == 8 => ir::Type::I64,
         _ => ir::Type::raw(scalar.bytes()),
+    }
+}
+
+impl Kind {
+    /// False for two functions or closures that differ, which only a function pointer can hold in turn.
+    pub fn can_replace(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Closure(a, ..), Self::Closure(b, ..)) => std::ptr::eq(*a, *b),
+            (Self::Function(Site::Device(a)), Self::Function(Site::Device(b))) => std::ptr::eq(*a, *b),
+            (Self::Function(Site::Std { name: a, .. }), Self::Function(Site::Std { name: b, .. })) => a == b,
+            (Self::Closure(..) | Self::Function(_), _) => false,
+            _ => true,
+        }
     }
 }
 

@@ -131,6 +131,11 @@ impl Body {
         let extends = std::mem::take(&mut self.extends_temporaries);
         let mut arguments = Arguments::default();
         for expr in exprs {
+            // Syntax cannot tell any other constructor, passed as a function, from a variant with no fields.
+            if matches!(bare(expr), Expr::Path(path) if path.path.is_ident("Some")) {
+                let payload = hidden("payload");
+                *expr = parse_quote!(|#payload| #expr(#payload));
+            }
             let (tree, placeholder) =
                 self.callable(expr).inspect(|_| arguments.has_closure = true).unwrap_or_else(|| {
                     let typed = self.typed_place(expr, dead, false);

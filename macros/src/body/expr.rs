@@ -15,6 +15,17 @@ fn is_literal(expr: &Expr) -> bool {
     }
 }
 
+/// Whether this is made of literals alone. A reference to it is `'static`, but only while it stays in one piece.
+fn is_promoted(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Array(array) => array.elems.iter().all(is_promoted),
+        Expr::Tuple(tuple) => tuple.elems.iter().all(is_promoted),
+        Expr::Repeat(repeat) => is_promoted(&repeat.expr),
+        Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)),
+        other => is_literal(other),
+    }
+}
+
 /// The name of an operator's method, and whether the operator assigns.
 fn operator_name(op: BinOp) -> Option<(&'static str, bool)> {
     const NAMES: [(&str, &str); 10] = [
@@ -100,6 +111,9 @@ impl Body {
             Expr::Assign(assign) => {
                 let (target, value) = (self.assignee(&mut assign.left), self.expr(&mut assign.right));
                 quote!(Assign(#target, &#value))
+            }
+            Expr::Reference(reference) if reference.mutability.is_none() && is_promoted(&reference.expr) => {
+                self.inferred_constant(expr)
             }
             Expr::Reference(reference) => {
                 let is_mutable = reference.mutability.is_some();

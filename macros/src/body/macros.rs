@@ -8,6 +8,7 @@ use syn::{
     parse_quote, parse_quote_spanned,
     punctuated::Punctuated,
     spanned::Spanned,
+    visit_mut::VisitMut,
 };
 
 use super::{Body, last_name};
@@ -39,6 +40,7 @@ impl Body {
         let kind = match name.to_string().as_str() {
             "cfg" => Ok(self.inferred_constant(expr)),
             "matches" => matches.parse2(call.mac.tokens.clone()).map(|mut node| {
+                self.visit_expr_match_mut(&mut node);
                 let kind = self.match_expr(&mut node);
                 *expr = parse_quote!((#node));
                 kind
@@ -72,6 +74,7 @@ impl Body {
 
     fn assertion(&mut self, call: &mut Macro, span: Span) -> syn::Result<TokenStream> {
         let (mut arguments, name) = (arguments(call)?, last_name(&call.path).to_string());
+        arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
         let comparison = match name.rsplit('_').next() {
             Some("eq") => Some(("eq", BinOp::Eq(Token![==](span)))),
             Some("ne") => Some(("ne", BinOp::Ne(Token![!=](span)))),

@@ -126,6 +126,25 @@ impl VisitMut for Body {
     }
 
     fn visit_item_mut(&mut self, _: &mut Item) {}
+
+    /// rustc ignores the invisible brackets round a `macro_rules!` argument once they have passed through here.
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        syn::visit_mut::visit_expr_mut(self, expr);
+        if let Expr::Group(group) = expr
+            && matches!(
+                *group.expr,
+                Expr::Binary(_)
+                    | Expr::Unary(_)
+                    | Expr::Reference(_)
+                    | Expr::Cast(_)
+                    | Expr::Range(_)
+                    | Expr::Assign(_)
+            )
+        {
+            let inner = &group.expr;
+            *expr = parse_quote!((#inner));
+        }
+    }
 }
 
 impl Body {

@@ -124,9 +124,8 @@ impl Body {
             token
         });
         let mut tokens: Vec<_> = private.collect();
-        if let Some(first) = tokens.first_mut().filter(|token| token.to_string() == ":") {
-            first.set_span(span);
-        }
+        // An expression that starts in an expansion is located at the attribute, and so is the call of its operator.
+        tokens.iter_mut().take_while(|token| token.to_string() == ":").for_each(|colon| colon.set_span(span));
         quote_spanned!(span=> #(#tokens)*::witness::Wrap)
     }
 
@@ -155,6 +154,15 @@ impl Body {
         self.finish(tree, witness, outline)
     }
 
+    /// Whether `expr` is a place that is not part of a temporary.
+    fn has_address(&self, expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Field(field) => self.has_address(&field.base),
+            Expr::Index(index) => self.has_address(&index.expr),
+            other => is_place(other) || self.local_name(other).is_some(),
+        }
+    }
+
     /// Like [`Body::typed`], but a place stays a place: a copy of it in `dead` ties its type.
     pub fn typed_place(&mut self, expr: &mut Expr, dead: &mut TokenStream, is_written: bool) -> Typed {
         if !is_place(expr) && !self.is_plain_constant(expr) {
@@ -163,7 +171,11 @@ impl Body {
         let outline = self.outline(expr);
         let index = self.new_slot(Some(outline.ends.0));
         let (slot, place) = (slot(index), bare(expr));
-        dead.extend(quote!(#slot.tie(&#place);));
+        dead.extend(match place {
+            // The field may be one of a packed struct, which cannot be borrowed.
+            Expr::Field(_) if self.has_address(place) => quote!(#slot.tie_raw(&raw const #place);),
+            _ => quote!(#slot.tie(&#place);),
+        });
         let tree = self.place(expr, is_written);
         self.finish(tree, witness(index).into_token_stream(), outline)
     }

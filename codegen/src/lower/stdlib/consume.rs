@@ -7,6 +7,7 @@ use crate::{
     FaultKind,
     lower::{
         Flow, Lowerer,
+        compare::Relation,
         place::{Layer, Place},
         value::{Kind, Num, Value, ir_type},
     },
@@ -34,6 +35,12 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::bool(if is_inclusive { !has_items | self.get_num(&fields[2])?.val } else { !has_items }))
             }
             ("next" | "next_back", []) => self.next_option(&receiver, name == "next_back"),
+            ("nth", [count]) => {
+                self.val(count).and_then(|count| self.advance(&receiver, count, false))?;
+                self.next_option(&receiver, false)
+            }
+            ("by_ref", []) => self.adjust(receiver, output),
+            ("find_map", [closure]) => self.find_map(&receiver, closure),
             ("any" | "all" | "position" | "find", [predicate]) => self.search(name, &receiver, predicate),
             _ => {
                 let iterator = self.read(&receiver).and_then(|value| self.iterator_of(value))?;
@@ -84,6 +91,51 @@ impl<'b> Lowerer<'b> {
             };
             position.set(position.get() + 1);
             this.when(verdict ^ b.bool(name == "all"), |this| this.leave(exit, &found))
+        })
+    }
+
+    fn find_map(&mut self, iterator: &Place<'b>, closure: &Value<'b>) -> Flow<Value<'b>> {
+        let closure = self.callee(closure)?;
+        self.for_each(iterator, false, &self.none(), &mut |this, exit, item| {
+            let found = this.invoke(&closure, vec![item])?;
+            let is_some = this.is_some(&Place::frozen(found.clone()))?;
+            this.when(is_some, |this| this.leave(exit, &found))
+        })
+    }
+
+    /// `min`, `max`, and their forms that end in `_by` and `_by_key`.
+    fn best(&mut self, name: &str, iterator: &Place<'b>, closure: Option<&Value<'b>>) -> Flow<Value<'b>> {
+        let closure = closure.map(|closure| self.callee(closure)).transpose()?;
+        let (key, order) = if name.ends_with("_key") { (closure, None) } else { (None, closure) };
+        let call = |this: &mut Self, closure: &Place<'b>, items: &[&Value<'b>]| {
+            let items = items.iter().map(|&item| this.reference(Place::frozen(item.clone()))).collect::<Flow<_>>()?;
+            this.invoke(closure, items)
+        };
+        let keyed = |this: &mut Self, item: Value<'b>| match &key {
+            Some(key) => Ok([call(this, key, &[&item])?, item]),
+            None => Ok([item.clone(), item]),
+        };
+        self.labelled(|this, exit| {
+            let first = this.next(iterator, false, &mut |this, has_more| {
+                this.when(!has_more, |this| this.leave(exit, &this.none()))
+            })?;
+            let [key, item] = keyed(this, first)?;
+            let (best_key, best) = (this.cell(&key)?, this.cell(&item)?);
+            this.for_each(iterator, false, &Value::unit(), &mut |this, _, item| {
+                let ([key, item], held) = (keyed(this, item)?, this.read(&best_key)?);
+                let is_lower = match &order {
+                    Some(order) => {
+                        let ordering = Place::frozen(call(this, order, &[&held, &key])?);
+                        Relation::of_ordering(this.tag(&ordering)?).greater
+                    }
+                    None => this.compare("lt", Place::frozen(key.clone()), Place::frozen(held), false)?,
+                };
+                // Of equals, `min` gives the first and `max` the last.
+                this.when(is_lower ^ this.b.bool(name.starts_with("max")), |this| {
+                    this.write(&best_key, &key).and_then(|()| this.write(&best, &item))
+                })
+            })?;
+            this.read(&best).map(|best| this.some(best))
         })
     }
 
@@ -158,12 +210,9 @@ impl<'b> Lowerer<'b> {
                 self.fold(&state, &self.zero(), &|this, count, _| Ok(Value::usize(this.val(&count)? + 1)))
             }
             ("last", [], _) => self.reduce(&state, &|_, _, item| Ok(item)),
-            ("min" | "max", [], _) => self.reduce(&state, &|this, best, item| {
-                let (x, y) = (this.num(&item)?, this.num(&best)?);
-                // Of equals, `min` gives the first and `max` the last.
-                let is_less = this.relate_scalars(x, y).less;
-                this.branch(is_less ^ this.b.bool(name == "max"), |_| Ok(item), |_| Ok(best))
-            }),
+            ("min" | "max" | "min_by" | "max_by" | "min_by_key" | "max_by_key", ..) => {
+                self.best(name, &state, arguments.first())
+            }
             ("fold" | "reduce" | "for_each", [start @ .., closure], _) => {
                 let closure = self.callee(closure)?;
                 let step = |this: &mut Self, so_far, item| {

@@ -37,7 +37,8 @@ pub enum Adapter {
     Endless,
     /// `start, end, step, has not wrapped`
     Stride,
-    /// `start, end, sequence, size`
+    /// `start, end, sequence, sample`. The sample's length is the size of a chunk: a loop forgets that a number is
+    /// constant, but not that a length is.
     Indexed(Item),
     /// `inner`
     Rev,
@@ -74,7 +75,8 @@ impl<'b> Lowerer<'b> {
         count: Val<'b>,
         size: Val<'b>,
     ) -> Flow<Value<'b>> {
-        let fields = [Value::usize(count.like(0)), Value::usize(count), self.reference(sequence)?, Value::usize(size)];
+        let sample = self.reference(Place { len: Some(size), ..sequence.clone() })?;
+        let fields = [Value::usize(count.like(0)), Value::usize(count), self.reference(sequence)?, sample];
         Ok(Value::Record(Kind::Iterator(Adapter::Indexed(item)), fields.into()))
     }
 
@@ -230,8 +232,8 @@ impl<'b> Lowerer<'b> {
     }
 
     fn item(&mut self, item: Item, fields: &[Place<'b>], index: Val<'b>) -> Flow<Value<'b>> {
-        let ((sequence, len), size) =
-            (self.deref(&fields[0]).and_then(|place| self.sequence(&place))?, self.get_num(&fields[1])?.val);
+        let mut open = |field| self.deref(field).and_then(|place| self.sequence(&place));
+        let ((sequence, len), (_, size)) = (open(&fields[0])?, open(&fields[1])?);
         let place = match item {
             Item::Reference | Item::Value => self.element(&sequence, index)?,
             Item::Chunk => self.subsequence(&sequence, index * size, size)?,
@@ -274,7 +276,7 @@ impl<'b> Lowerer<'b> {
     pub(super) fn can_jump(&mut self, iterator: &Place<'b>) -> Flow<bool> {
         let (adapter, fields) = self.adapter(iterator)?;
         Ok(match adapter {
-            Adapter::Counter | Adapter::Indexed(_) | Adapter::Endless => true,
+            Adapter::Counter | Adapter::Inclusive | Adapter::Indexed(_) | Adapter::Endless => true,
             Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate => self.can_jump(&fields[0])?,
             _ => false,
         })
@@ -296,6 +298,15 @@ impl<'b> Lowerer<'b> {
                 self.for_indices(count, &unit, skip).map(drop)
             }
             Adapter::Endless => self.update(&fields[0], |start| start + count.resize(start.ty())).map(drop),
+            Adapter::Inclusive => {
+                let (first, last) = (self.get_num(&fields[0])?, self.get_num(&fields[1])?);
+                let is_ordered = !last.below(first.val);
+                let distance = is_ordered.select(last.val - first.val, 0).resize(Type::I64);
+                self.update(&fields[2], |is_done| is_done | distance.ult(count))?;
+                let count = count.umin(distance).resize(first.val.ty());
+                self.update(&fields[usize::from(back)], |bound| if back { bound - count } else { bound + count })
+                    .map(drop)
+            }
             Adapter::Counter | Adapter::Indexed(_) => {
                 let count = count.umin(self.len(iterator)?);
                 let change = |bound: Val<'b>| {

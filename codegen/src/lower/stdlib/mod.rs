@@ -20,7 +20,7 @@ use crate::{FaultKind, ir::Binary};
 
 /// Whether a method of this name may take `&mut self`, and so needs a temporary receiver to be mutable.
 pub fn writes_receiver(name: &str) -> bool {
-    const NAMES: [&str; 13] = [
+    const NAMES: [&str; 16] = [
         "swap",
         "reverse",
         "fill",
@@ -34,6 +34,9 @@ pub fn writes_receiver(name: &str) -> bool {
         "all",
         "position",
         "find",
+        "find_map",
+        "nth",
+        "by_ref",
     ];
     name.ends_with("_mut") || NAMES.contains(&name)
 }
@@ -84,7 +87,9 @@ impl<'b> Lowerer<'b> {
         match self.layer(&place) {
             Layer::Leaf => {
                 let x = self.read(&place).and_then(|x| self.num(&x))?;
-                self.scalar_method(name, x, arguments, output)
+                let result = self.scalar_method(name, x, arguments, output)?;
+                // `min` and its like give a reference when they are given references.
+                (0..output.depth()).try_fold(result, |result, _| self.reference(Place::frozen(result)))
             }
             Layer::Sequence if matches!(name, "into_iter" | "zip") => {
                 self.iterator_method(name, receiver, arguments, output)

@@ -89,6 +89,11 @@ impl<'b> Lowerer<'b> {
             }
             ("first", []) => self.get(&slice, Selection { start: zero, end: None, fits: !len.eq(0) }),
             ("last", []) => self.get(&slice, Selection { start: len - 1, end: None, fits: !len.eq(0) }),
+            (end @ ("split_first" | "split_last"), []) => {
+                let (one, rest) = if end == "split_first" { (zero, zero + 1) } else { (len - 1, zero) };
+                let parts = [self.element(&slice, one)?, self.subsequence(&slice, rest, len - 1)?];
+                Ok(Value::option(!len.eq(0), Some(self.pair(parts)?)))
+            }
             ("first_chunk", []) if let Some(count) = chunk_len(output) => self
                 .get(&slice, Selection { start: zero, end: Some(zero + count as u64), fits: !len.ult(count as u64) }),
             ("get", [index]) => self.selection(len, index).and_then(|selection| self.get(&slice, selection)),

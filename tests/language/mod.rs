@@ -1,0 +1,16 @@
+//! Kernels mean what the same Rust means on the host. Each case is its own oracle: see `oracle`.
+
+#[macro_use]
+mod oracle;
+
+mod casts;
+mod closures;
+mod control;
+mod data;
+mod integers;
+mod iterators;
+mod layout;
+mod patterns;
+mod pitfalls;
+mod references;
+mod traits;
