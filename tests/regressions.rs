@@ -50,3 +50,15 @@ agrees!(a_closure_that_an_iterator_holds_has_statements, |x| {
 agrees!(a_cast_to_a_float_and_back_rounds, |x| {
     (x[0] as f32 as u64) ^ u64::from((x[2] as u32 as f32).floor() as u32) << 20
 });
+
+agrees!(a_labelled_break_in_an_arm_has_a_value, |x| {
+    match x[0] {
+        small @ ..5 => 'arm: {
+            if small == 1 {
+                break 'arm 7;
+            }
+            small
+        }
+        _ => 9,
+    }
+});

@@ -98,7 +98,7 @@ impl Body {
                     let (needs_ties, ties) = (!this.untied.is_empty(), this.ties());
                     let (tree, body) = (this.expr(&mut arm.body), &arm.body);
                     if needs_ties {
-                        *arm.body = syn::parse_quote!({ #ties #body });
+                        *arm.body = Expr::Verbatim(quote!({ #ties #body }));
                     }
                     quote!(Arm(#pattern, #guard, #tree))
                 })

@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    BinOp, Expr, ExprMatch, Lit, Macro, Pat, Token,
+    BinOp, Expr, ExprMatch, ExprParen, Lit, Macro, Pat, Token,
     parse::{ParseStream, Parser},
     parse_quote, parse_quote_spanned,
     punctuated::Punctuated,
@@ -42,7 +42,9 @@ impl Body {
             "matches" => matches.parse2(call.mac.tokens.clone()).map(|mut node| {
                 self.visit_expr_match_mut(&mut node);
                 let kind = self.match_expr(&mut node);
-                *expr = parse_quote!((#node));
+                // Parsing the walked code again would misread `break 'label ::path`.
+                *expr = ExprParen { attrs: Vec::new(), paren_token: Default::default(), expr: Box::new(node.into()) }
+                    .into();
                 kind
             }),
             name @ ("panic" | "unreachable" | "todo" | "unimplemented") => arguments(&call.mac).map(|arguments| {
