@@ -17,7 +17,7 @@ use std::cell::Cell;
 use types::{INTEGERS, Ty, U64, USIZE};
 
 /// Roughly the most operations in a program.
-const SIZE: u32 = 24;
+const SIZE: u32 = 21;
 
 /// Evaluates one of the arms, each as often as its weight says. A weight of zero rules its arm out.
 macro_rules! choose {
