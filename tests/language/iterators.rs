@@ -168,6 +168,35 @@ fn total(items: std::slice::Iter<u32>) -> u32 {
 }
 
 #[device]
+fn evens(below: u32) -> impl Iterator<Item = u32> {
+    (0..below).step_by(2)
+}
+
+#[device]
+fn hash_of(items: impl IntoIterator<Item = u32>) -> u32 {
+    let mut hash = 1;
+    for item in items {
+        hash = mix(hash, item);
+    }
+    hash
+}
+
+#[device]
+fn as_values(input: [u32; 4], log: &mut Log) {
+    let [a, mut b, ..] = input;
+    log.put([hash_of(input), hash_of(evens(a).skip(1)), evens(b).sum()]);
+    let tail = input.iter().skip(1);
+    log.put((tail.clone().filter(|&&x| x > a).count(), tail.copied().max()));
+    let running = (0..a).map(move |x| {
+        b += x;
+        b
+    });
+    log.put((running.skip(1).sum::<u32>(), b));
+    let nothing: [(u32, u32); 0] = [];
+    log.put([nothing.get(a as usize).map(|pair| pair.0), nothing.into_iter().map(|pair| pair.1).max()]);
+}
+
+#[device]
 fn by_hand(input: [u32; 4], log: &mut Log) {
     let ([a, b, c, d], v) = numbers(input);
     let mut range = a..=b;
@@ -184,6 +213,11 @@ fn by_hand(input: [u32; 4], log: &mut Log) {
     let mut steps = (0..20).step_by(c + 1).enumerate();
     while let Some((i, x)) = steps.next() {
         log.put((i + x, steps.next_back()));
+    }
+    let mut older = input.into_iter();
+    for i in 0..input[1] {
+        let newer = input.map(|x| x + i).into_iter();
+        log.put(std::mem::replace(&mut older, newer).next());
     }
     let either = if c > d { v.chunks(2) } else { v[1..].chunks(3) };
     log.put(either.map(|chunk| chunk[0]).sum::<u32>());
@@ -214,7 +248,7 @@ fn mutation(input: [u32; 4], log: &mut Log) {
     log.put((v, grid));
 }
 
-agree_on_samples!(ranges, limits, adapters, chunks, unrolled, consumers, searches, by_hand, mutation);
+agree_on_samples!(ranges, limits, adapters, chunks, unrolled, consumers, searches, as_values, by_hand, mutation);
 
 #[kernel(workgroup = 1)]
 fn weighted_dot(x: &[u32], y: &[u32], out: &mut [u32]) {

@@ -69,7 +69,8 @@ macro_rules! logged {
 
 logged! {
     bool => |x| i64::from(x);
-    u8 u16 u32 u64 usize i8 i16 i32 i64 isize => |x| x as i64;
+    i64 => |x| x;
+    u8 u16 u32 u64 usize i8 i16 i32 isize => |x| x as i64;
     // Rust does not define the bits of a NaN.
     f16 bf16 f32 f64 => |x| if x.is_nan() { -1 } else { x.to_bits() as i64 };
 }

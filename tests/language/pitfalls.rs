@@ -90,7 +90,6 @@ fn a_mutable_parameter_is_a_copy() {
 }
 
 #[device]
-#[expect(clippy::manual_swap, reason = "the load and the stores are the test")]
 fn exchange(v: &mut [u32], i: usize, j: usize) {
     let t = v[i];
     v[i] = v[j];

@@ -111,6 +111,15 @@ fn swapped_in_a_loop([a, b, c, d]: [u32; 4], log: &mut Log) {
         (to, idle) = (idle, to);
     }
     log.put(((x, y), z));
+    let mut held: Option<&mut u32> = None;
+    for next in &mut z {
+        if let Some(held) = &mut held {
+            **held += *next;
+        }
+        if *next > 3 {
+            held = Some(next);
+        }
+    }
     let mut best = &0;
     for candidate in &z {
         log.put(*best);
@@ -149,6 +158,9 @@ fn coercions(mut values: [u32; 4], log: &mut Log) {
         slice = outer;
     }
     log.put(slice[0]);
+    let temporary = &mut &values[..];
+    *temporary = &temporary[1..];
+    log.put(temporary[0]);
     let mut exclusive = &mut values;
     let again = &mut exclusive;
     again[0] += 1;

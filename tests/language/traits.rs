@@ -152,10 +152,34 @@ impl PartialOrd for Complex {
 }
 
 #[device]
+impl Complex {
+    const I: Self = Self(0, 1);
+
+    fn with_real(mut self, real: i32) -> Self {
+        self.0 = real;
+        self
+    }
+
+    fn rotate(&mut self) -> &mut Self {
+        *self = Self(-self.1, self.0);
+        self
+    }
+}
+
+#[device]
+fn square_plus_two<T: AddAssign + Mul<Output = T> + From<u8> + Copy>(x: T) -> T {
+    let mut sum = T::from(2);
+    sum += x * x;
+    sum
+}
+
+#[device]
 fn operators([a, b, c, d]: [u32; 4], log: &mut Log) {
     let (z, w): (_, Complex) = (Complex(a as i32, b as i32), c.into());
     let mut sum = z + d as i32 * w + -&z + z;
     sum += 3;
+    sum.rotate().rotate().1 += Complex::I.with_real(z.0).rotate().1;
+    log.put((square_plus_two(a), square_plus_two(b as f32)));
     log.put((sum.0, sum.1));
     let v = Complex(b as i32, 100);
     log.put([z == v, z != v, z < v, z <= v, z > v, z >= v]);
@@ -255,9 +279,18 @@ mod generated {
 use generated::times_five_and_once as renamed;
 
 #[device]
+impl remote::Count for Complex {
+    fn number(&self) -> u32 {
+        self.0 as u32
+    }
+}
+
+#[device]
 fn from_elsewhere(values: [u32; 4], log: &mut Log) {
     let [a, b, ..] = values;
     log.put([a.digits(), values.digits(), values[1..].digits(), generated::times_five_and_once(a), renamed(b)]);
+    let tally = remote::tally(&values.map(Complex::from), |total| total * a);
+    log.put((u32::from(tally), tally == remote::Tally::default()));
     log.put(Vector::<u32, 4>::from_array(values).to_array());
 }
 

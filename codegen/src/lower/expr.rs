@@ -7,7 +7,7 @@ use spirl_trace::{
 
 use super::{
     Flow, Lowerer,
-    place::{Layer, Place},
+    place::{Layer, Place, Target},
     value::{self, Value},
 };
 use crate::{FaultKind, build::Val};
@@ -89,7 +89,12 @@ impl<'b> Lowerer<'b> {
             }
             Kind::Construct(name, slot, fields, rest) => self.literal(name, slot, fields, rest),
             Kind::Borrow(operand, is_mutable) => {
-                self.place(operand, is_mutable).and_then(|place| self.reference(place))
+                let mut place = self.place(operand, is_mutable)?;
+                // A temporary reference is frozen even where it is written through. Here it may be written itself.
+                if is_mutable && let [Target::Frozen(value @ Value::Ref(_))] = &place.targets[..] {
+                    place = self.cell(value)?;
+                }
+                self.reference(place)
             }
             Kind::Cast(operand, slot) => match (self.expr(operand)?, self.slot(slot)) {
                 (Value::Scalar(num), &Type::Scalar(to)) => Ok(self.cast(num, to).into()),

@@ -38,7 +38,7 @@ pub enum Adapter {
     /// `start, end, step, has not wrapped`
     Stride,
     /// `start, end, sequence, sample`. The sample's length is the size of a chunk: a loop forgets that a number is
-    /// constant, but not that a length is.
+    /// constant, but not that a length is. An iterator that owns its array has no sample.
     Indexed(Item),
     /// `inner`
     Rev,
@@ -86,13 +86,26 @@ impl<'b> Lowerer<'b> {
         if !matches!(self.layer(&place), Layer::Sequence) {
             return self.adapter(&place).map(|_| value);
         }
-        let (item, (sequence, len)) =
-            (if matches!(value, Value::Ref(_)) { Item::Reference } else { Item::Value }, self.sequence(&place)?);
+        if let Value::Array(elements) = &value {
+            // It owns its array. A reference would be to a variable that the next trip of a loop fills again.
+            let fields = [self.zero(), Value::usize(self.b.u64(elements.len() as u64)), value];
+            return Ok(Value::Record(Kind::Iterator(Adapter::Indexed(Item::Value)), fields.into()));
+        }
+        self.over(Item::Reference, &place)
+    }
+
+    fn over(&mut self, item: Item, place: &Place<'b>) -> Flow<Value<'b>> {
+        let (sequence, len) = self.sequence(place)?;
         self.indexed(item, sequence, len, len.like(0))
     }
 
+    /// The iterator of a `for`. It cannot outlive its array, so a constant table need not be copied.
     pub(in crate::lower) fn iterator_cell(&mut self, value: Value<'b>) -> Flow<Place<'b>> {
-        self.iterator_of(value).and_then(|iterator| self.cell(&iterator))
+        let iterator = match value {
+            Value::Array(_) => self.over(Item::Value, &Place::frozen(value))?,
+            _ => self.iterator_of(value)?,
+        };
+        self.cell(&iterator)
     }
 
     /// The kind of an iterator, and its fields.
@@ -232,8 +245,8 @@ impl<'b> Lowerer<'b> {
     }
 
     fn item(&mut self, item: Item, fields: &[Place<'b>], index: Val<'b>) -> Flow<Value<'b>> {
-        let mut open = |field| self.deref(field).and_then(|place| self.sequence(&place));
-        let ((sequence, len), (_, size)) = (open(&fields[0])?, open(&fields[1])?);
+        let mut open = |field: &Place<'b>| self.peel(field.clone()).and_then(|place| self.sequence(&place));
+        let ((sequence, len), (_, size)) = (open(&fields[0])?, open(&fields[fields.len() - 1])?);
         let place = match item {
             Item::Reference | Item::Value => self.element(&sequence, index)?,
             Item::Chunk => self.subsequence(&sequence, index * size, size)?,
