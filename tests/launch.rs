@@ -48,7 +48,7 @@ fn empty_buffers_and_empty_grids() {
         let (x, mut y) = (device.upload::<f32>(&[]).unwrap(), device.zeros(0).unwrap());
         add::launch(device, Grid::threads(0), false, 1.0, &x, &mut y).unwrap();
         add::launch(device, Grid::threads(64), false, 1.0, &x, &mut y).unwrap();
-        assert_eq!(y.read().unwrap(), []);
+        assert_eq!(y.read().unwrap(), [0.0; 0]);
     });
 }
 

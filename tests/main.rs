@@ -1,12 +1,15 @@
 //! The test suite, by what each part proves. One binary, since each more costs a link.
 
+mod compile_errors;
 mod examples;
 mod faults;
 mod float_maths;
 mod gemm;
+mod holes;
 mod language;
 mod launch;
 mod matrices;
+mod refusals;
 mod regressions;
 mod snapshots;
 mod support;

@@ -4,6 +4,9 @@ use std::fmt;
 
 use spirl_trace::Location;
 
+/// The innermost calls that a message lists. The kernel is always listed.
+const SHOWN_CALLS: usize = 8;
+
 /// A place in the source, and the device calls that lead to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Trail {
@@ -15,11 +18,19 @@ impl fmt::Display for Trail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(((name, at), callers)) = self.frames.split_first() else { return Ok(()) };
         write!(f, "\n  --> {at}, in `{name}`")?;
-        if let Some(text) = at.text() {
+        // The text starts at a body's brace, which stands for the whole function.
+        if let Some(text) = at.text().filter(|text| text.trim() != "{") {
             let (number, column) = (at.line.to_string(), at.column as usize);
             write!(f, "\n {number} | {text}\n {:gutter$} | {:>column$}", "", "^", gutter = number.len())?;
         }
-        callers.iter().try_for_each(|(name, at)| write!(f, "\n  called from `{name}` at {at}"))
+        for (index, (name, at)) in callers.iter().enumerate() {
+            if index < SHOWN_CALLS || index + 1 == callers.len() {
+                write!(f, "\n  called from `{name}` at {at}")?;
+            } else if index == SHOWN_CALLS {
+                write!(f, "\n  ... {} more", callers.len() - SHOWN_CALLS - 1)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -16,26 +16,30 @@ fn sibling_derives(input: &DeriveInput) -> Vec<&'static str> {
     let line_start: usize = source.split_inclusive('\n').take(site.line().saturating_sub(1)).map(str::len).sum();
     let column: usize = source[line_start..].chars().take(site.column().saturating_sub(1)).map(char::len_utf8).sum();
     let (before, after) = source.split_at(line_start + column);
-    let mut lists = String::new();
+    let derives = input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    let mut lists: Vec<_> =
+        derives.filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.to_string())).collect();
     if let (Some((earlier, head)), Some((tail, _))) = (before.rsplit_once("derive("), after.split_once(')'))
         && !head.contains(')')
     {
-        let attributes = earlier.lines().rev().skip(1).map(str::trim);
-        let attributes =
-            attributes.take_while(|line| line.starts_with("///") || line.starts_with("#[") && line.ends_with(']'));
-        lists.extend(attributes.filter(|line| line.starts_with("#[derive(")));
-        lists.extend(
-            [head, tail]
-                .into_iter()
-                .flat_map(str::lines)
-                .flat_map(|line| [" ", line.split('/').next().unwrap_or(line)]),
-        );
+        let own = format!("{head}{tail}");
+        lists.push(own.lines().map(|line| line.split("//").next().unwrap_or(line)).collect());
+        // The lines above are this item's only if `derive` starts its own.
+        let mut lines = earlier.split('\n').rev().map(str::trim);
+        if lines.next() == Some("#[") {
+            let is_attribute = |line: &&str| line.starts_with("#[") && line.find(']') == Some(line.len() - 1);
+            let above = lines.filter(|line| !line.starts_with("//")).take_while(is_attribute);
+            lists.extend(above.filter_map(|line| line.strip_prefix("#[derive(")?.strip_suffix(")]").map(Into::into)));
+        }
     }
-    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
-        lists += &format!(" {}", attribute.meta.to_token_stream());
-    }
-    let is_listed = |name: &&str| lists.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == *name);
-    ["Clone", "PartialEq", "PartialOrd"].into_iter().filter(is_listed).collect()
+    let entries = lists.iter().filter(|list| !list.contains("/*")).flat_map(|list| list.split(','));
+    let names: Vec<_> = entries.map(|entry| entry.replace(char::is_whitespace, "")).collect();
+    let is_listed = |(name, module): &(&str, &str)| {
+        let paths = [name.to_string(), format!("std::{module}::{name}"), format!("core::{module}::{name}")];
+        names.iter().any(|listed| paths.iter().any(|path| path == listed.trim_start_matches("::")))
+    };
+    let traits = [("Clone", "clone"), ("PartialEq", "cmp"), ("PartialOrd", "cmp")];
+    traits.into_iter().filter(is_listed).map(|(name, _)| name).collect()
 }
 
 pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
@@ -106,13 +110,25 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     });
     let name = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    // A generic type is checked when it is instantiated.
+    let destructor_check = input.generics.params.is_empty().then(|| {
+        let message = format!("`{name}` has a destructor, which a device would never run: remove its `impl Drop`");
+        let (found, panic) =
+            (quote!(<#private::witness::Slot<#name>>::HAS_DROP), quote_spanned!(name.span()=> panic!(#message)));
+        quote!(const _: () = { #[allow(unused_imports)] use #private::witness::Lacks as _; if #found { #panic } };)
+    });
     Ok(quote! {
+        #destructor_check
+
         #[automatically_derived]
         #[allow(unused_variables, clippy::needless_borrow, clippy::init_numbered_fields)]
         impl #impl_generics #private::DeviceType for #name #type_generics #where_clause {
             fn describe() -> #private::Type {
                 let variants = ::std::vec![#(#descriptions),*];
-                #private::Adt::of::<Self>(::core::stringify!(#name), #is_enum, &[#(#derives),*], variants).into()
+                #[allow(unused_imports)]
+                use #private::witness::Lacks as _;
+                let adt = #private::Adt::of::<Self>(::core::stringify!(#name), #is_enum, &[#(#derives),*], variants);
+                #private::Adt { deref: <#private::witness::Slot<Self>>::DEREF, ..adt }.into()
             }
 
             fn placeholder() -> ::std::boxed::Box<Self> {

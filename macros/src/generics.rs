@@ -58,6 +58,8 @@ pub fn bound(generics: &mut Generics, private: &TokenStream) {
     for param in generics.type_params_mut() {
         let name = &param.ident;
         if closure_signature(&parse_quote!(#name), &written).is_none() {
+            // rustc suggests a missing bound after the colon.
+            param.colon_token.get_or_insert(syn::Token![:](name.span()));
             param.bounds.push(parse_quote!(#private::DeviceType));
         }
     }

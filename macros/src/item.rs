@@ -2,10 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{
-    Attribute, Block, Error, ExprForLoop, ImplItem, Item, PatType, Signature, TraitItem, parse_quote,
-    visit_mut::{self, VisitMut},
-};
+use syn::{Attribute, Block, Error, ImplItem, Item, Signature, TraitItem, parse_quote, visit_mut::VisitMut};
 
 use crate::{body, generics, options::Options};
 
@@ -29,13 +26,8 @@ pub fn strip_markers(item: &mut Item) {
     struct Strip;
 
     impl VisitMut for Strip {
-        fn visit_expr_for_loop_mut(&mut self, node: &mut ExprForLoop) {
-            take_marker(&mut node.attrs, "unroll");
-            visit_mut::visit_expr_for_loop_mut(self, node);
-        }
-
-        fn visit_pat_type_mut(&mut self, node: &mut PatType) {
-            take_marker(&mut node.attrs, "comptime");
+        fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+            attributes.retain(|attribute| !["unroll", "comptime"].iter().any(|name| attribute.path().is_ident(name)));
         }
     }
 
@@ -66,17 +58,10 @@ pub fn function(
     Ok(())
 }
 
-pub fn device(options: Options, mut item: Item) -> syn::Result<TokenStream> {
+pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     let private = options.private();
-    let mut twin = None;
     match &mut item {
-        Item::Fn(item) => {
-            function(&private, &mut item.attrs, &mut item.sig, &mut item.block, false)?;
-            let (visibility, name) = (&item.vis, &item.sig.ident);
-            twin = has_twin(name).then(
-                || quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::device_function as #name;),
-            );
-        }
+        Item::Fn(item) => function(&private, &mut item.attrs, &mut item.sig, &mut item.block, false)?,
         Item::Impl(item) => {
             generics::bound(&mut item.generics, &private);
             for member in &mut item.items {
@@ -108,5 +93,13 @@ pub fn device(options: Options, mut item: Item) -> syn::Result<TokenStream> {
             return Err(Error::new(Span::call_site(), advice));
         }
     }
-    Ok(quote!(#item #twin))
+    Ok(quote!(#item))
+}
+
+/// The macro by which callers know a free function to be `#[device]`.
+pub fn twin(options: &Options, item: &Item) -> Option<TokenStream> {
+    let Item::Fn(item) = item else { return None };
+    let (private, visibility, name) = (options.private(), &item.vis, &item.sig.ident);
+    has_twin(name)
+        .then(|| quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::device_function as #name;))
 }

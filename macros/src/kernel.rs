@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, Expr, FnArg, GenericParam, Item, Pat, ReturnType, Type, parse_quote, spanned::Spanned};
+use syn::{Error, Expr, FnArg, GenericParam, Item, Pat, ReturnType, Type, parse_quote_spanned, spanned::Spanned};
 
 use crate::{item, options::Options};
 
@@ -81,7 +81,13 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         .collect();
     for param in &params {
         if let Passing::Slice(element, _) = &param.passing {
-            generics.make_where_clause().predicates.push(parse_quote!(#element: #private::Pod));
+            // An element that is not `Pod` is reported at the bound.
+            let span = element.span();
+            let private = private.clone().into_iter().map(|mut token| {
+                token.set_span(span);
+                token
+            });
+            generics.make_where_clause().predicates.push(parse_quote_spanned!(span=> #element: #(#private)*::Pod));
         }
     }
     let where_clause = &generics.where_clause;
@@ -92,16 +98,23 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     let comptime_names: Vec<_> = comptime().map(|param| &param.name).collect();
     let comptime_types: Vec<_> = comptime().map(|param| &param.ty).collect();
     let is_comptime = params.iter().map(|param| matches!(param.passing, Passing::Comptime));
-    let placeholders = params.iter().map(|_| quote!(#private::placeholder()));
+    // At the name, as in the body, so that a parameter that is no device type is reported once.
+    let vetted =
+        |Param { name, ty, .. }: &Param| quote_spanned!(name.span()=> { #private::witness::Slot::<#ty>::NEW }.vetted());
+    let placeholders = params.iter().map(vetted).map(|vetted| quote!(*(#vetted.placeholder)()));
+    let comptime_vetted = comptime().map(vetted);
     let launch_params = params.iter().map(|Param { name, ty, passing }| match passing {
         Passing::Slice(element, false) => quote!(#name: &impl #root::AsSlice<#element>),
         Passing::Slice(element, true) => quote!(#name: &mut impl #root::AsSliceMut<#element>),
         Passing::Comptime | Passing::Value => quote!(#name: #ty),
     });
-    let pushes = params.iter().map(|Param { name, ty, passing }| match passing {
+    let pushes = params.iter().map(|param @ Param { name, passing, .. }| match passing {
         Passing::Slice(_, false) => quote!(#arguments.slice(#name);),
         Passing::Slice(_, true) => quote!(#arguments.slice_mut(#name);),
-        Passing::Value => quote_spanned!(ty.span()=> #arguments.value(&#name);),
+        Passing::Value => {
+            let vetted = vetted(param);
+            quote!(#arguments.encoded(&#name, #vetted.encode);)
+        }
         Passing::Comptime => quote!(),
     });
     let subgroup_size = match &options.subgroup_size {
@@ -144,7 +157,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
 
             fn entry #generics (#(#comptime_names: #comptime_types),*) -> #private::Entry #where_clause {
                 let mut #words = ::std::vec::Vec::new();
-                #(#private::DeviceType::encode(&#comptime_names, &mut #words);)*
+                #((#comptime_vetted.encode)(&#comptime_names, &mut #words);)*
                 #private::Entry {
                     name: ::core::stringify!(#name),
                     id: #private::type_id_of(&|| ()),

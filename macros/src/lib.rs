@@ -20,7 +20,14 @@ use quote::ToTokens;
 /// `#[device(crate = path)]` names the `spirl` crate where a dependency has been renamed.
 #[proc_macro_attribute]
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(item, |item| item::device(options::parse(arguments.into(), false)?, item))
+    let mut twin = None;
+    let mut expansion = expand(item, |item| {
+        let options = options::parse(arguments.into(), false)?;
+        twin = item::twin(&options, &item);
+        item::device(&options, item)
+    });
+    expansion.extend(twin.map(TokenStream::from));
+    expansion
 }
 
 /// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)` and `name::compile(target)`.

@@ -27,9 +27,13 @@ impl Options {
 }
 
 pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
-    let mut options = Options::default();
+    let (mut options, mut seen) = (Options::default(), Vec::new());
     let parser = syn::meta::parser(|meta| {
         let name = meta.path.get_ident().map(ToString::to_string).unwrap_or_default();
+        if seen.contains(&name) {
+            return Err(meta.error(format!("`{name}` is given twice; keep one")));
+        }
+        seen.push(name.clone());
         match name.as_str() {
             "crate" => options.krate = Some(meta.value()?.parse()?),
             "workgroup" if is_kernel => options.workgroup = Some(meta.value()?.parse()?),

@@ -35,7 +35,12 @@ impl<'a> Arguments<'a> {
 
     /// Adds an argument that is passed by value.
     pub fn value<T: DeviceType>(&mut self, value: &T) {
-        value.encode(&mut self.words);
+        self.encoded(value, T::encode);
+    }
+
+    /// Like [`Arguments::value`], for a macro that has reported an unmet bound elsewhere.
+    pub fn encoded<T>(&mut self, value: &T, encode: fn(&T, &mut Vec<u64>)) {
+        encode(value, &mut self.words);
     }
 
     /// Adds a `&[T]`.

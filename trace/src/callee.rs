@@ -31,10 +31,10 @@ pub(crate) enum Form {
     Path(&'static str),
     /// That of a function that is passed as a value, and so is called from inside std.
     Value(&'static str),
-    /// That of the receiver.
-    Method(&'static str),
-    /// That of the left operand.
-    Operator(&'static str),
+    /// Those of the receiver and of the result.
+    Method(&'static str, &'static str),
+    /// Those of the operands.
+    Operator(&'static str, Option<&'static str>),
 }
 
 /// Whether the function with this `type_name` is std's or `half`'s, or belongs to one of std's traits.
@@ -74,7 +74,29 @@ fn without_generics(path: &str) -> String {
     path.chars().filter(outside).collect()
 }
 
-fn without_references(mut name: &str) -> &str {
+pub(crate) fn is_comparison(name: &str) -> bool {
+    matches!(name, "eq" | "ne" | "lt" | "le" | "gt" | "ge")
+}
+
+/// Whether the function with the `type_name` `item`, which is a trait's, is the one that holds the closure `path`.
+fn is_impl_of(item: &str, owner: &str, path: &str) -> bool {
+    let Some((name, _)) = item.strip_prefix(&format!("<{owner} as ")).and_then(split_trait) else { return false };
+    // An impl is printed in one of two ways, by where it is. A default method is printed as its trait's.
+    let is_default = without_generics(path).starts_with(&format!("{}::", without_generics(name)));
+    path.contains(&format!(" as {name}>::")) || path.contains(&format!("<impl {name} for ")) || is_default
+}
+
+/// Splits `Trait<A>>::method` at the bracket that closes nothing in it.
+fn split_trait(rest: &str) -> Option<(&str, &str)> {
+    let mut depth = 0;
+    let at = rest.find(|c| {
+        depth += i32::from(c == '<') - i32::from(c == '>');
+        depth < 0
+    })?;
+    Some(rest.split_at(at))
+}
+
+pub(crate) fn without_references(mut name: &str) -> &str {
     while let Some(rest) = name.strip_prefix('&') {
         name = rest.strip_prefix("'_ ").unwrap_or(rest).trim_start_matches("mut ");
     }
@@ -88,7 +110,7 @@ impl Probe {
             [answer] if self.accepts(answer) => Ok(Site::Device(answer.instance)),
             [] if reached_mirror || self.defaults_to_std => Ok(self.into_std()),
             // A derived impl calls those of its fields, which the compiler looks at for itself.
-            _ if self.defaults_to_std && matches!(self.name, "clone" | "eq") => Ok(self.into_std()),
+            _ if self.defaults_to_std && matches!(self.name, "clone" | "eq" | "ne") => Ok(self.into_std()),
             _ => Err(self.refusal()),
         }
     }
@@ -99,11 +121,12 @@ impl Probe {
 
     pub fn refusal(&self) -> String {
         match self.form {
-            Form::Operator(ty) => {
+            Form::Operator(ty, _) => {
                 format!("`{}` on `{ty}` is not device code: add `#[device]` to its `impl`", self.name)
             }
-            Form::Method(ty) => format!(
-                "the method `{}` of `{ty}` is not device code: add `#[device]` to its `impl` if it is your own",
+            Form::Method(ty, _) => format!(
+                "the method `{}` of `{ty}` is not device code: add `#[device]` to its `impl` if it is your own; \
+                 spec/language.md lists the methods of std that are",
                 self.name
             ),
             Form::Path(item) | Form::Value(item) => {
@@ -116,24 +139,40 @@ impl Probe {
         let direct = (caller.file(), caller.line()) == (self.caller.file(), self.caller.line());
         let through_std = caller.file().replace('\\', "/").contains("library/core/src/");
         let name = instance.function.name;
-        let converts = self.name == "into" && name == "from";
+        let converts = |from: &str, to: &str| {
+            self.name == "into" && name == "from" && instance.param_names == [from] && instance.owner == to
+        };
         let owns = |ty: &str| {
             let (ty, owner) = (without_references(ty), without_references(instance.owner));
             let unsizes = || owner.strip_suffix(']').is_some_and(|open| ty.starts_with(&format!("{open}; ")));
             ty == owner || unsizes()
         };
         match self.form {
-            Form::Method(receiver) => direct && (converts || name == self.name && owns(receiver)),
-            Form::Operator(left) => {
-                let orders = name == "partial_cmp" && matches!(self.name, "lt" | "le" | "gt" | "ge");
-                (direct || through_std) && (name == self.name || orders) && owns(left)
+            Form::Method(receiver, result) => {
+                direct && (converts(receiver, result) || name == self.name && owns(receiver))
+            }
+            Form::Operator(left, right) if is_comparison(self.name) => {
+                let provides = name == if matches!(self.name, "eq" | "ne") { "eq" } else { "partial_cmp" };
+                let other = instance.param_names.get(1).copied().map(without_references);
+                (direct || through_std)
+                    && (name == self.name || provides)
+                    && owns(left)
+                    && other == right.map(without_references)
+            }
+            Form::Operator(left, right) => {
+                // Only indexing dereferences its operand.
+                let owns = instance.owner == left || name.starts_with("index") && owns(left);
+                (direct || through_std) && name == self.name && owns && instance.param_names.get(1).copied() == right
             }
             Form::Path(_) if !direct => false,
             Form::Path(item) | Form::Value(item) if trait_of(item).is_some() => {
-                converts || name == self.name && item.starts_with(&format!("<{} as ", instance.owner))
+                let (from, to) = (instance.param_names.first().unwrap_or(&""), instance.owner);
+                converts(from, to) && item == format!("<{from} as core::convert::Into<{to}>>::into")
+                    || name == self.name && is_impl_of(item, instance.owner, instance.path)
             }
             Form::Path(item) | Form::Value(item) => {
                 without_generics(instance.path).strip_suffix("::{{closure}}") == Some(&without_generics(item))
+                    && item.contains(instance.owner)
             }
         }
     }

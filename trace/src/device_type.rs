@@ -119,6 +119,8 @@ macro_rules! references {
 
             // Each instance of a function is traced once in a process, which bounds what leaks here.
             fn placeholder() -> Box<Self> {
+                // A struct is built on the stack, so its size is checked before that frame is entered.
+                tracer::limit_bytes(T::describe().bytes());
                 Box::new(Box::leak(T::placeholder()))
             }
 
@@ -156,10 +158,7 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     }
 
     fn placeholder() -> Box<Self> {
-        const MAX_BYTES: usize = 4 << 20;
-        if size_of::<Self>() > MAX_BYTES {
-            tracer::give_up(format!("an array of {} bytes is past the limit of every device", size_of::<Self>()));
-        }
+        tracer::limit_bytes(size_of::<Self>());
         T::placeholders(N).try_into().unwrap_or_else(|_| unreachable!("there are N elements"))
     }
 
@@ -171,7 +170,7 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
 fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
     let derives = &["Clone", "PartialEq", "PartialOrd"];
     let (id, bytes, is_enum) = (typeid::of::<T>(), size_of::<T>(), variants.len() > 1);
-    Adt { name, id, bytes, is_enum, is_std: true, derives, variants }.into()
+    Adt { name, id, bytes, is_enum, is_std: true, derives, deref: None, variants }.into()
 }
 
 /// `[generics] type, name, placeholder, |self| { field: type = value at offset }`

@@ -24,10 +24,14 @@ pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 pub mod probe_traits {
     pub use crate::{
         methods::{
-            AnyFloatMirror as _, FloatMirror as _, HalfMirror as _, IntegerMirror as _, SignedMirror as _,
-            SliceMirror as _, UnsignedMirror as _,
+            AnyFloatMirror as _, BoolMirror as _, ChunkMirror as _, FloatMirror as _, HalfMirror as _,
+            IntegerMirror as _, OptionMirror as _, SignedMirror as _, SliceMirror as _, SliceMutMirror as _,
+            UnsignedMirror as _,
         },
-        witness::{KnownBuiltin as _, KnownOpaque as _, KnownOrdered as _},
+        witness::{
+            KnownBuiltin as _, KnownExactSize as _, KnownExactSizeBehind as _, KnownIntoIterator as _,
+            KnownIterator as _, KnownNoIterator as _, KnownOpaque as _, KnownOrdered as _, Writable as _,
+        },
     };
 }
 
@@ -35,13 +39,15 @@ pub mod probe_traits {
 /// path names one. Macros have a namespace of their own, so the twin never clashes with a module or a type.
 #[macro_export]
 macro_rules! device_function {
-    ($($error:tt)*) => {
-        ()
+    ($accepted:block $refused:block) => {
+        $accepted
     };
 }
 
 /// What a caller finds when a function has no twin.
 #[macro_export]
 macro_rules! host_function {
-    ($($error:tt)*) => { $($error)* };
+    ($accepted:block $refused:block) => {
+        $refused
+    };
 }

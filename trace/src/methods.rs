@@ -70,24 +70,32 @@ family!(FLOAT
 family!(ANY_FLOAT
     [to_bits to_le_bytes to_be_bytes to_ne_bytes is_nan is_infinite is_finite is_normal is_sign_positive
      is_sign_negative signum]
-    [copysign] []
+    [copysign min max] [clamp]
     mirror AnyFloatMirror &mut Self);
 family!(HALF [to_f32 to_f64] [] [] mirror HalfMirror &mut Self);
 family!(SLICE
-    [len is_empty iter iter_mut first first_mut last last_mut reverse as_flattened as_flattened_mut
-     split_first split_first_mut split_last split_last_mut]
-    [get get_mut get_unchecked get_unchecked_mut split_at split_at_mut copy_from_slice fill contains chunks chunks_mut
-     chunks_exact chunks_exact_mut windows]
-    [swap]
+    [len is_empty iter first last as_flattened split_first split_last]
+    [get get_unchecked split_at contains chunks chunks_exact windows]
+    []
     mirror SliceMirror &Self);
+family!(SLICE_MUT
+    [iter_mut first_mut last_mut reverse as_flattened_mut split_first_mut split_last_mut]
+    [get_mut get_unchecked_mut split_at_mut copy_from_slice fill chunks_mut chunks_exact_mut]
+    [swap]
+    mirror SliceMutMirror &mut Self);
+family!(BOOL_BY_VALUE [] [then_some] [] mirror BoolMirror &mut Self);
+family!(OPTION_BY_VALUE
+    [unwrap unwrap_or_default copied cloned flatten] [expect unwrap_or or xor] []
+    mirror OptionMirror &mut Self);
+family!(CHUNKS [first_chunk first_chunk_mut as_chunks as_chunks_mut] [] []);
 // These take generic arguments or closures, which a mirror cannot repeat, or are found before any trait.
-family!(UNMIRRORED_SLICE [first_chunk first_chunk_mut as_chunks as_chunks_mut into_iter] [] []);
+family!(UNMIRRORED_SLICE [into_iter] [] []);
 family!(ARRAY [as_slice as_mut_slice] [map] []);
 family!(NUMBER [] [min max cmp partial_cmp total_cmp] [clamp]);
-family!(BOOL [] [then then_some] []);
+family!(BOOL [] [then] []);
 family!(OPTION
-    [is_some is_none unwrap unwrap_or_default copied cloned as_ref as_mut take flatten]
-    [expect unwrap_or unwrap_or_else map and and_then or or_else xor filter zip is_some_and is_none_or replace]
+    [is_some is_none as_ref as_mut take]
+    [unwrap_or_else map and and_then or_else filter zip is_some_and is_none_or replace]
     [map_or map_or_else]);
 family!(ORDERING [is_lt is_le is_gt is_ge is_eq is_ne reverse] [] []);
 family!(RANGE [is_empty] [contains] []);
@@ -104,9 +112,36 @@ mirrored! {
     FloatMirror for f32 f64;
     AnyFloatMirror for f16 bf16 f32 f64;
     HalfMirror for f16 bf16;
+    BoolMirror for bool;
 }
 
 impl<T, const N: usize> SliceMirror for [T; N] {}
+impl<T, const N: usize> SliceMutMirror for [T; N] {}
+impl<T> SliceMirror for &mut [T] {}
+impl<T> OptionMirror for &Option<T> {}
+impl<T> OptionMirror for &mut Option<T> {}
+
+/// The mirror of `CHUNKS`, whose methods take a length.
+#[allow(missing_docs)]
+pub trait ChunkMirror<T: DeviceType> {
+    fn first_chunk<const M: usize>(&self) -> Option<&[T; M]> {
+        reached()
+    }
+
+    fn first_chunk_mut<const M: usize>(&mut self) -> Option<&mut [T; M]> {
+        reached()
+    }
+
+    fn as_chunks<const M: usize>(&self) -> (&[[T; M]], &[T]) {
+        reached()
+    }
+
+    fn as_chunks_mut<const M: usize>(&mut self) -> (&mut [[T; M]], &mut [T]) {
+        reached()
+    }
+}
+
+impl<T: DeviceType, const N: usize> ChunkMirror<T> for [T; N] {}
 
 /// How sure the tracer can be that a method is std's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,7 +150,7 @@ pub(crate) enum Lookup {
     Inherent,
     /// Only if the probe arrives at a mirror.
     Mirrored,
-    /// Always: a user's trait with that name would be ambiguous with `Iterator`.
+    /// Wherever the receiver is known to have std's trait, with which a user's would be ambiguous.
     Iterator,
 }
 
@@ -123,15 +158,18 @@ pub(crate) enum Lookup {
 pub(crate) fn lookup(receiver: &Type, name: &str) -> Option<Lookup> {
     let any = |families: &[&[&str]]| families.iter().any(|family| family.contains(&name));
     let (mirrored, inherent): (&[&[&str]], &[&[&str]]) = match receiver.peeled() {
-        Type::Scalar(Scalar::Bool) => (&[], &[BOOL, NUMBER]),
+        Type::Scalar(Scalar::Bool) => (&[BOOL_BY_VALUE], &[BOOL, NUMBER]),
         Type::Scalar(scalar) if scalar.is_signed() => (&[INTEGER, SIGNED], &[NUMBER]),
         Type::Scalar(scalar) if scalar.is_int() => (&[INTEGER, UNSIGNED], &[NUMBER]),
         Type::Scalar(scalar) if scalar.is_float() => (&[FLOAT, ANY_FLOAT], &[NUMBER]),
         Type::Scalar(_) => (&[HALF, ANY_FLOAT], &[NUMBER]),
-        Type::Slice(_) => (&[], &[SLICE, UNMIRRORED_SLICE]),
-        Type::Array(..) if any(&[SLICE]) => return Some(Lookup::Mirrored),
+        Type::Slice(_) if any(&[SLICE]) && matches!(receiver, Type::Ref(_, true)) && receiver.depth() == 1 => {
+            return Some(Lookup::Mirrored);
+        }
+        Type::Slice(_) => (&[], &[SLICE, SLICE_MUT, CHUNKS, UNMIRRORED_SLICE]),
+        Type::Array(..) if any(&[SLICE, SLICE_MUT, CHUNKS]) => return Some(Lookup::Mirrored),
         Type::Array(..) => (&[], &[ARRAY, UNMIRRORED_SLICE]),
-        Type::Adt(adt) if adt.is_std && adt.name == "Option" => (&[], &[OPTION]),
+        Type::Adt(adt) if adt.is_std && adt.name == "Option" => (&[OPTION_BY_VALUE], &[OPTION]),
         Type::Adt(adt) if adt.is_std && adt.name == "Ordering" => (&[], &[ORDERING]),
         Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") && any(&[RANGE]) => {
             return Some(Lookup::Inherent);

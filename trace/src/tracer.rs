@@ -8,7 +8,7 @@ use std::{
     any::{Any, TypeId, type_name},
     cell::{Cell, RefCell},
     panic::{self, AssertUnwindSafe, Location as Caller},
-    sync::{LazyLock, Mutex, PoisonError},
+    sync::{LazyLock, Mutex, Once, PoisonError},
 };
 
 use rustc_hash::FxHashMap;
@@ -19,7 +19,7 @@ use crate::{
     methods::{self, Lookup},
     placeholder,
     tree::{At, Function},
-    witness::{Callable, Knowledge, Local, Slot, Witness},
+    witness::{Callable, Iteration, Knowledge, Local, Slot, Vetted, Witness, never},
 };
 
 /// The deepest chain of device calls.
@@ -40,6 +40,8 @@ pub struct Instance {
     pub params: Vec<Type>,
     /// The return type.
     pub output: Type,
+    /// The `type_name` of each parameter.
+    pub(crate) param_names: Vec<&'static str>,
     /// The `type_name` of `Self`, or nothing for a free function.
     pub(crate) owner: &'static str,
     /// The `type_name` of a closure in its body.
@@ -69,6 +71,8 @@ pub enum Site {
 pub struct TraceError {
     /// What it is, and what to do about it.
     pub message: String,
+    /// Whether it is past a limit, as opposed to impossible.
+    pub is_limit: bool,
     /// Each function's name and the position in it, from the innermost call outwards.
     pub frames: Vec<(&'static str, Location)>,
 }
@@ -109,7 +113,30 @@ pub fn on_host<R>(run: impl FnOnce() -> R) -> R {
 
 /// Abandons the current probe.
 pub(crate) fn give_up(message: String) -> ! {
-    panic::resume_unwind(Box::new(TraceError { message, frames: Vec::new() }))
+    panic::resume_unwind(Box::new(error(message)))
+}
+
+/// Abandons the current probe unless a value of this size can exist on some device.
+pub(crate) fn limit_bytes(bytes: usize) {
+    const MAX_BYTES: usize = 4 << 20;
+    if bytes > MAX_BYTES {
+        panic::resume_unwind(Box::new(limit(format!("a value of {bytes} bytes fits no device; use a buffer"))))
+    }
+}
+
+/// A probe of a method that is not device code runs it on placeholders. If that panics, the refusal says enough.
+fn hush_probes() {
+    static HOOK: Once = Once::new();
+    if cfg!(panic = "unwind") && !std::thread::panicking() {
+        HOOK.call_once(|| {
+            let earlier = panic::take_hook();
+            panic::set_hook(Box::new(move |info| {
+                if !tracing() {
+                    earlier(info);
+                }
+            }));
+        });
+    }
 }
 
 pub(crate) fn reached_mirror() {
@@ -117,11 +144,16 @@ pub(crate) fn reached_mirror() {
 }
 
 fn error(message: impl Into<String>) -> TraceError {
-    TraceError { message: message.into(), frames: Vec::new() }
+    TraceError { message: message.into(), is_limit: false, frames: Vec::new() }
+}
+
+fn limit(message: String) -> TraceError {
+    TraceError { is_limit: true, ..error(message) }
 }
 
 /// Traces the one device function that `call` calls.
 pub fn trace(call: fn()) -> Result<&'static Instance, TraceError> {
+    hush_probes();
     let outcome = with_tracing(true, call);
     let Replies { mut answers, error: failure, .. } = REPLIES.take();
     match (failure, outcome) {
@@ -140,6 +172,7 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(function: &'static Function, ow
         sites: Vec::new(),
         uses: Vec::new(),
         params: Vec::new(),
+        param_names: Vec::new(),
         output: R::describe(),
         owner,
         path: type_name::<F>(),
@@ -168,7 +201,7 @@ fn instantiate(id: TypeId, instance: Instance, probes: &dyn Fn(&mut Tracer)) -> 
         return Err(error(format!("`{name}` calls itself, and a device has no stack: write the recursion as a loop")));
     }
     if STACK.with_borrow(Vec::len) >= MAX_DEPTH {
-        return Err(error(format!("device calls nest more than {MAX_DEPTH} deep")));
+        return Err(limit(format!("device calls nest more than {MAX_DEPTH} deep")));
     }
     STACK.with_borrow_mut(|stack| stack.push(id));
     let at = instance.function.body.0;
@@ -199,15 +232,29 @@ pub struct Tracer {
 
 impl Tracer {
     /// Records the type of the next slot.
-    pub fn slot<T: DeviceType + ?Sized>(&mut self, _: Slot<T>) -> Witness<T> {
-        self.instance.types.push(T::describe());
+    pub fn slot<T: ?Sized>(&mut self, vetted: Vetted<T>) -> Witness<T> {
+        let ty = (vetted.describe)();
+        // The macros cannot see a coercion, and the compiler would take the one struct's fields for the other's.
+        if let Type::Adt(adt) = ty.peeled()
+            && adt.deref.is_some_and(|target| matches!(target().peeled(), Type::Adt(_)))
+        {
+            let name = adt.name;
+            self.fail(error(format!("`{name}` implements `Deref`, which device code cannot follow: use a method")));
+        }
+        self.instance.types.push(ty);
         self.names.push(type_name::<T>());
-        Witness { index: self.names.len() as u32 - 1, placeholder: T::placeholder }
+        Witness { index: self.names.len() as u32 - 1, placeholder: vetted.placeholder }
+    }
+
+    /// Passes over a slot that holds a function or a closure.
+    pub fn skip<T>(&mut self, _: Slot<T>) -> Witness<T> {
+        Witness { index: self.slot(Slot::<()>::NEW.vetted()).index, placeholder: || never() }
     }
 
     /// Records the slot of each parameter.
     pub fn params(&mut self, slots: &[u32]) {
         self.instance.params = slots.iter().map(|&slot| self.ty(slot).clone()).collect();
+        self.instance.param_names = slots.iter().map(|&slot| self.names[slot as usize]).collect();
     }
 
     /// Records the binding of the next use.
@@ -229,11 +276,12 @@ impl Tracer {
         self.instance.sites.push(Site::Constant(T::describe(), words));
     }
 
-    /// Announces a call by path. `operands` are the slots of its arguments, closures aside, and last of its result.
+    /// Announces a call of the function with the `type_name` `item`.
+    /// `operands` are the slots of its arguments, closures aside, and last of its result.
     #[track_caller]
-    pub fn call<F>(&mut self, at: At, name: &'static str, _: &F, operands: &[u32]) -> bool {
+    pub fn call(&mut self, at: At, name: &'static str, item: &'static str, operands: &[u32]) -> bool {
         let types: Vec<Type> = operands.iter().map(|&slot| self.ty(slot).clone()).collect();
-        self.function(at, name, Form::Path(type_name::<F>()), &types, Caller::caller())
+        self.function(at, name, Form::Path(item), &types, Caller::caller())
     }
 
     /// Probes a function that is passed as a value.
@@ -247,7 +295,7 @@ impl Tracer {
     }
 
     fn function(&mut self, at: At, name: &'static str, form: Form, types: &[Type], caller: &'static Caller) -> bool {
-        let (Form::Path(item) | Form::Value(item) | Form::Method(item) | Form::Operator(item)) = form;
+        let (Form::Path(item) | Form::Value(item) | Form::Method(item, _) | Form::Operator(item, _)) = form;
         // The name may be an alias, and only the real one says what a function of std does.
         let name = if callee::is_std_item(item) { callee::std_name(item) } else { name };
         let overridable = callee::trait_of(item).is_some() && types.iter().any(Type::is_users);
@@ -258,15 +306,27 @@ impl Tracer {
 
     /// Announces a method call.
     #[track_caller]
-    pub fn method(&mut self, at: At, name: &'static str, receiver: u32, knowledge: Knowledge, result: u32) -> bool {
+    pub fn method(
+        &mut self,
+        at: At,
+        name: &'static str,
+        receiver: u32,
+        knowledge: Knowledge,
+        iteration: Iteration,
+        result: u32,
+    ) -> bool {
         let ty = self.ty(receiver);
         let only_std = !ty.is_users() && !self.ty(result).is_users();
         let is_std = match (methods::lookup(ty, name), knowledge) {
-            (Some(Lookup::Iterator), _) | (Some(Lookup::Inherent), Knowledge::Builtin) => true,
+            (Some(_), _) if name == "into_iter" => iteration >= Iteration::IntoIterator,
+            (Some(Lookup::Iterator), _) if name == "len" => iteration == Iteration::ExactSize,
+            (Some(Lookup::Iterator), _) => iteration >= Iteration::Iterator,
+            (Some(Lookup::Inherent), Knowledge::Builtin) => true,
             (Some(_), Knowledge::Ordered) => matches!(name, "min" | "max" | "clamp" | "cmp"),
             _ => matches!(name, "into" | "clone") && only_std,
         };
-        let (form, caller) = (Form::Method(self.names[receiver as usize]), Caller::caller());
+        let (form, caller) =
+            (Form::Method(self.names[receiver as usize], self.names[result as usize]), Caller::caller());
         self.begin(Probe { at, name, form, caller, defaults_to_std: name == "clone", output: None }, is_std)
     }
 
@@ -274,8 +334,12 @@ impl Tracer {
     #[track_caller]
     pub fn operator(&mut self, at: At, name: &'static str, operands: &[u32]) -> bool {
         let is_std = !operands.iter().any(|&slot| self.ty(slot).is_users());
-        let defaults_to_std = matches!(name, "eq" | "lt" | "le" | "gt" | "ge");
-        let (form, caller) = (Form::Operator(self.names[operands[0] as usize]), Caller::caller());
+        let [left, right] = [operands.first(), operands.get(1)].map(|slot| slot.map(|&slot| self.names[slot as usize]));
+        // A derive compares a type only with itself.
+        let defaults_to_std = callee::is_comparison(name)
+            && self.ty(operands[0]).depth() == self.ty(operands[1]).depth()
+            && left.map(callee::without_references) == right.map(callee::without_references);
+        let (form, caller) = (Form::Operator(left.unwrap_or_default(), right), Caller::caller());
         self.begin(Probe { at, name, form, caller, defaults_to_std, output: None }, is_std)
     }
 
@@ -289,6 +353,19 @@ impl Tracer {
         self.settle();
         self.instance.sites.push(Site::Primitive);
         false
+    }
+
+    /// Reports that a variable is written while something that may hold a closure over it is alive. Each has the
+    /// slot of its type, unless it is a closure.
+    pub fn overwrite(&mut self, at: At, name: &str, variable: &[u32], holder: &[u32]) {
+        let is_borrowed = variable.iter().any(|&slot| matches!(self.ty(slot), Type::Scalar(_)));
+        let holds_closure = holder.iter().all(|&slot| matches!(self.ty(slot), Type::Iterator));
+        if holds_closure && !is_borrowed && self.evaluate(at) {
+            self.fail(error(format!(
+                "`{name}` changes here while a closure that captured it is in use: make the closure `move`, or give \
+                 the new value a name of its own"
+            )));
+        }
     }
 
     fn ty(&self, slot: u32) -> &Type {

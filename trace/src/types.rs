@@ -110,6 +110,8 @@ pub struct Adt {
     pub is_std: bool,
     /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by field.
     pub derives: &'static [&'static str],
+    /// The target of its `Deref`, if it has one.
+    pub deref: Option<fn() -> Type>,
     /// In the order of declaration.
     pub variants: Vec<Variant>,
 }
@@ -140,7 +142,16 @@ impl Adt {
     /// Describes `T` as a user's struct or enum.
     pub fn of<T>(name: &'static str, is_enum: bool, derives: &'static [&'static str], variants: Vec<Variant>) -> Self {
         const { assert!(!std::mem::needs_drop::<T>(), "a type with a destructor cannot be used in device code") };
-        Self { name, id: typeid::of::<T>(), bytes: size_of::<T>(), is_enum, is_std: false, derives, variants }
+        Self {
+            name,
+            id: typeid::of::<T>(),
+            bytes: size_of::<T>(),
+            is_enum,
+            is_std: false,
+            derives,
+            deref: None,
+            variants,
+        }
     }
 }
 

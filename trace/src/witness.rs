@@ -3,9 +3,9 @@
 //! The macro gives each binding and each interesting expression a zero-sized [`Slot`], and rustc's inference fills
 //! in the slot's type. While tracing, each becomes a [`Witness`], which describes that type and makes placeholders.
 
-use std::marker::PhantomData;
+use std::{convert::Infallible, marker::PhantomData, ops::Deref};
 
-use crate::{DeviceType, device_type::Builtin, placeholder};
+use crate::{DeviceType, Type, device_type::Builtin, placeholder};
 
 /// Stands for a type that rustc will infer.
 pub struct Slot<T: ?Sized>(PhantomData<fn() -> Box<T>>);
@@ -53,7 +53,44 @@ impl<T: ?Sized> Slot<T> {
 
     /// Like [`Slot::tie`], for a place that may not be aligned.
     pub fn tie_raw(self, _: *const T) {}
+
+    /// Demands a device type. rustc prints identical errors once, so every such demand goes through here.
+    pub fn vetted(self) -> Vetted<T>
+    where
+        T: DeviceType,
+    {
+        Vetted { describe: T::describe, placeholder: T::placeholder, encode: T::encode }
+    }
 }
+
+/// A type's [`DeviceType`] impl, which can be used without the bound.
+#[allow(missing_docs)]
+pub struct Vetted<T: ?Sized> {
+    pub describe: fn() -> Type,
+    pub placeholder: fn() -> Box<T>,
+    pub encode: fn(&T, &mut Vec<u64>),
+}
+
+#[allow(drop_bounds)]
+impl<T: Drop> Slot<T> {
+    /// Hides [`Lacks::HAS_DROP`]. Unlike `needs_drop`, it does not blame a type for its fields.
+    pub const HAS_DROP: bool = true;
+}
+
+impl<T: Deref<Target: DeviceType>> Slot<T> {
+    /// Hides [`Lacks::DEREF`].
+    pub const DEREF: Option<fn() -> Type> = Some(T::Target::describe);
+}
+
+/// What a derive finds on `Slot<T>` when `T` lacks the trait that it asks about.
+pub trait Lacks {
+    /// Whether it implements `Drop`.
+    const HAS_DROP: bool = false;
+    /// What it dereferences to.
+    const DEREF: Option<fn() -> Type> = None;
+}
+
+impl<T> Lacks for Slot<T> {}
 
 /// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is reported once.
 pub struct Witness<T: ?Sized> {
@@ -80,7 +117,62 @@ impl<T> Witness<T> {
 
     /// Ties a call's result to the slot.
     pub fn eat(self, _: T) {}
+
+    /// Tracing enters the function's frame, locals and all, so the tracer would be too late to refuse this.
+    pub fn fits_a_stack(self) {
+        const { assert!(size_of::<T>() <= 16 << 20, "this array is too large for a device function; use a buffer") }
+    }
 }
+
+impl<T: DeviceType + ?Sized> Witness<&T> {
+    /// Hides [`Writable::writable`]. Only the body should report a write through a shared reference.
+    pub fn writable(self) -> Box<T> {
+        T::placeholder()
+    }
+}
+
+/// A placeholder that can be written.
+pub trait Writable<T: ?Sized> {
+    /// The placeholder.
+    fn writable(self) -> Box<T>;
+}
+
+impl<T: ?Sized> Writable<T> for Witness<T> {
+    fn writable(self) -> Box<T> {
+        self.boxed()
+    }
+}
+
+/// Stands in for a function whose name rustc cannot resolve. A call of it adds no error to that one.
+pub enum Unresolved<T> {
+    /// The stand-in.
+    Function,
+    /// Gives `T` a use.
+    Never(Infallible, T),
+}
+
+impl<T> Deref for Unresolved<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        never()
+    }
+}
+
+/// No function has this trait, so to demand it is to refuse one, unless rustc has refused its name already.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a device function",
+    label = "device code cannot call this",
+    note = "add `#[device]` to its definition if it is your own",
+    note = "device code takes a name in lower case for a function: write a constant or a static in capitals"
+)]
+pub trait DeviceFunction {}
+
+#[diagnostic::do_not_recommend]
+impl<T> DeviceFunction for Unresolved<T> {}
+
+/// See [`DeviceFunction`].
+pub fn refuse(_: impl DeviceFunction) {}
 
 /// What a local's name is bound to among the probes: its binding's number, and its witness or a maker of its stub.
 /// So it is rustc that resolves each name, with the hygiene of `macro_rules!`.
@@ -138,8 +230,40 @@ knowledge! {
     KnownOpaque for Witness<T>: Opaque;
 }
 
+/// Which of std's traits of iteration the source knows a receiver to have, each implying those before it.
+/// `(&&&&&witness).iteration()` finds the last that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Iteration {
+    None,
+    IntoIterator,
+    Iterator,
+    ExactSize,
+}
+
+macro_rules! iteration {
+    ($($name:ident for $ty:ty: $iteration:ident $(if $bound:ident)?;)*) => {$(
+        #[allow(missing_docs)]
+        pub trait $name {
+            fn iteration(&self) -> Iteration {
+                Iteration::$iteration
+            }
+        }
+
+        impl<T: ?Sized $(+ $bound)?> $name for $ty {}
+    )*};
+}
+
+iteration! {
+    KnownExactSize for &&&&Witness<T>: ExactSize if ExactSizeIterator;
+    KnownExactSizeBehind for &&&Witness<&T>: ExactSize if ExactSizeIterator;
+    KnownIterator for &&Witness<T>: Iterator if Iterator;
+    KnownIntoIterator for &Witness<T>: IntoIterator if IntoIterator;
+    KnownNoIterator for Witness<T>: None;
+}
+
 /// A function that can be passed where a closure is expected.
-#[diagnostic::on_unimplemented(message = "this cannot be used as a function in device code")]
+#[diagnostic::on_unimplemented(message = "device code cannot pass this function by name; pass a closure that calls it")]
 pub trait Callable<Arguments> {
     /// The type of its result.
     type Output: DeviceType;

@@ -114,13 +114,26 @@ impl<'b> Lowerer<'b> {
         ))
     }
 
+    /// The identity of what a place holds, if that is a struct or an enum of the user's.
+    fn users_type(&self, place: &Place<'b>) -> Option<std::any::TypeId> {
+        match self.layer(place) {
+            Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt) if !adt.is_std => Some(adt.id),
+            _ => None,
+        }
+    }
+
     fn relation(&mut self, value: Flow<Value<'b>>) -> Flow<Relation<'b>> {
         let Value::Record(_, parts) = value? else { return self.mismatch("a comparison") };
         Ok(Relation { less: self.val(&parts[0])?, equal: self.val(&parts[1])?, greater: self.val(&parts[2])? })
     }
 
     fn relate(&mut self, left: Place<'b>, right: Place<'b>, required: Option<&str>) -> Flow<Relation<'b>> {
+        let is_ref = |place| matches!(self.layer(place), Layer::Ref);
+        let same_depth = is_ref(&left) == is_ref(&right);
         let (left, right, b) = (self.peel(left)?, self.peel(right)?, self.b);
+        if !same_depth || self.users_type(&left) != self.users_type(&right) {
+            return self.refuse("values of different types are compared inside these; compare them one by one");
+        }
         let mut relation = Relation { less: b.bool(false), equal: b.bool(true), greater: b.bool(false) };
         let layer = self.layer(&left);
         if let (Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt), Some(required)) = (&layer, required) {

@@ -192,7 +192,7 @@ impl<'b> Lowerer<'b> {
         let result = self.inline(instance, arguments)?;
         match instance.function.name {
             "partial_cmp" => self.is_ordered(name, result),
-            _ if name == "ne" => Ok(!self.val(&result)?),
+            "eq" if name == "ne" => Ok(!self.val(&result)?),
             _ => self.val(&result),
         }
     }

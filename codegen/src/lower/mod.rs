@@ -86,7 +86,8 @@ struct Lowerer<'b> {
 
 impl From<TraceError> for CompileError {
     fn from(error: TraceError) -> Self {
-        Self::unsupported(error.message).along(|| Trail { frames: error.frames })
+        let refusal = if error.is_limit { Self::limit(error.message) } else { Self::unsupported(error.message) };
+        refusal.along(|| Trail { frames: error.frames })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, ExprClosure, ExprPath, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated};
+use syn::{Expr, ExprClosure, ExprPath, Lit, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated};
 
 use super::{Body, bare, hidden, is_upper, last_name, next, slots};
 use crate::item::has_twin;
@@ -50,8 +50,8 @@ impl Body {
             }
             Expr::Path(path) if local.is_some() => {
                 let name = last_name(&path.path);
-                self.locals.iter().rfind(|local| local.name == *name).filter(|local| local.is_closure)?;
-                (name.span(), self.local_use(expr), quote!((#local.1)()))
+                self.locals.iter().rfind(|local| local.name == *name).filter(|local| local.slot.is_none())?;
+                (name.span(), self.local_use(expr, false), quote!((#local.1)()))
             }
             Expr::Path(path) if !is_upper(last_name(&path.path)) => {
                 let path = path.clone();
@@ -60,8 +60,7 @@ impl Body {
                 self.slots[index] = None;
                 let (span, slot, name) = (outline.ends.0, slots::slot(index), last_name(&path.path).to_string());
                 let (at, stub) = (self.at(span), quote!(#private::witness::Wrap(#slot, #path).1));
-                self.require_device(&path);
-                self.probes.extend(quote_spanned!(span=> #tracer.function_value(#at, #name, &#stub);));
+                self.probe_if_device(&path, |_| quote_spanned!(span=> #tracer.function_value(#at, #name, &#stub);));
                 let site = next(&mut self.sites);
                 (span, quote!(Function(#site)), stub)
             }
@@ -73,6 +72,7 @@ impl Body {
     fn closure(&mut self, closure: &mut ExprClosure) -> (TokenStream, TokenStream) {
         let (first_binding, first_use, targets) = (self.bindings, self.uses, std::mem::take(&mut self.targets));
         let (outer_untied, extends) = (std::mem::take(&mut self.untied), std::mem::take(&mut self.extends_temporaries));
+        let first_mention = self.captures.mentions.len();
         // A stub learns its parameters' types from their bindings, so each needs one.
         for (position, input) in closure.inputs.iter_mut().enumerate() {
             if let Pat::Wild(_) = input {
@@ -95,6 +95,9 @@ impl Body {
             (params, tree, quote!(#(#stub_ties)* #result.value()))
         });
         (self.targets, self.untied, self.extends_temporaries) = (targets, outer_untied, extends);
+        if closure.capture.is_none() {
+            self.captures.closures.push((first_mention..self.captures.mentions.len(), first_binding));
+        }
         let (private, inputs, output) = (&self.private, &closure.inputs, &closure.output);
         let (is_move, last_use) = (closure.capture.is_some(), self.uses);
         let kind = quote!(Closure(&Closure {
@@ -107,24 +110,36 @@ impl Body {
         (kind, quote!(move |#inputs| #output { #private::witness::never(); #ties }))
     }
 
-    /// Has rustc refuse a free function that is not `#[device]`.
-    fn require_device(&mut self, function: &ExprPath) {
+    /// Adds the probe of a function, which is given its path. Has rustc refuse a free function that is not `#[device]`.
+    fn probe_if_device(&mut self, function: &ExprPath, probe: impl FnOnce(&ExprPath) -> TokenStream) {
         let (mut path, name) = (function.path.clone(), last_name(&function.path));
         let mut owners = function.path.segments.iter().rev().skip(1).map(|segment| &segment.ident);
         let is_associated =
             function.qself.is_some() || owners.next().is_some_and(|o| is_upper(o) || is_among(PRIMITIVES, o));
         if is_associated || is_among(STD_FUNCTIONS, name) || !has_twin(name) {
-            return;
+            return self.probes.extend(probe(function));
         }
         path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
-        let message = format!("`{name}` is not a device function: add `#[device]` to its definition");
-        let error = syn::Error::new_spanned(&function.path, message).into_compile_error();
-        let private = &self.private;
-        // The inner import hides the outer one only if the function has a twin.
+        // With a type of that name the import cannot fail, which leaves a mistyped name for the body alone to report.
+        let decoy = path.get_ident().map(|name| quote!(enum #name {}));
+        let (twin, private) = (Ident::new("__twin", name.span()), &self.private);
+        let refuse = Ident::new("__refuse", name.span());
+        let mut alias = function.clone();
+        if decoy.is_some() {
+            alias.path.segments[0].ident = twin.clone();
+        }
+        let probe = probe(&alias);
+        // The inner import hides the outer macro only if the function has a twin.
         self.probes.extend(quote!({
-            use #private::host_function as __twin;
-            { use #path as __twin; { let () = __twin!(#error); } }
+            use #private::{host_function as #twin, witness::{Unresolved::Function as #twin, refuse as #refuse}};
+            #decoy
+            { use #path as #twin; { let () = #twin!({ #probe } { #refuse(#alias) }); } }
         }));
+    }
+
+    fn as_unsafe_as_the_source(&mut self, call: TokenStream) -> TokenStream {
+        self.has_unsafe |= self.in_unsafe;
+        if self.in_unsafe { quote!(unsafe { #call }) } else { call }
     }
 
     fn arguments(&mut self, exprs: &mut Punctuated<Expr, Token![,]>, dead: &mut TokenStream) -> Arguments {
@@ -173,17 +188,30 @@ impl Body {
         if call.args.is_empty() && is_among(CONSTANT_FUNCTIONS, name) {
             return self.inferred_constant(expr);
         }
-        self.require_device(&function);
         let (mut dead, parentheses) = (TokenStream::new(), call.paren_token.span.join());
+        // Empty generics stretch the probe's name for the function over the whole of its path.
+        let stretch = quote_spanned!(slots::ends(&function).1.resolved_at(span)=> ::<>);
         let Arguments { trees, placeholders, witnesses, .. } = self.arguments(&mut call.args, &mut dead);
         let slot = self.wrap(expr, outline, dead);
         let (result, at, callee) = (slots::witness(slot), self.at(span), Ident::new("__callee", span));
-        let call = quote_spanned!(parentheses=> #callee(#placeholders));
-        let call = quote!(#result.eat(unsafe { #call }););
-        self.probes.extend(quote_spanned! {span=> {
-            let #callee = #function;
-            if #tracer.call(#at, #text, &#callee, &[#(#witnesses.index,)* #result.index]) { #call }
-        }});
+        let call = quote_spanned!(parentheses=> #callee #stretch(#placeholders));
+        let call = self.as_unsafe_as_the_source(call);
+        let call = quote!(#result.eat(#call););
+        // An unmet bound is blamed on the generic that is written for it, and rustc drops a second report of it there.
+        let (blamed, _) = match &function.path.segments[function.path.segments.len() - 1].arguments {
+            PathArguments::AngleBracketed(generics) => slots::ends(&generics.args.first()),
+            _ => (span, span),
+        };
+        let blamed = blamed.resolved_at(span);
+        let item = quote_spanned!(blamed=> ::core::any::type_name_of_val(__callee));
+        // Without `ref` the function would be coerced, which hides the signatures that it expects of closures.
+        let binding = quote_spanned!(blamed=> ref __callee);
+        self.probe_if_device(&function, |function| {
+            quote_spanned! {span=> {
+                let #binding = #function;
+                if #tracer.call(#at, #text, #item, &[#(#witnesses.index,)* #result.index]) { #call }
+            }}
+        });
         let (site, slot) = (next(&mut self.sites), slot as u32);
         quote!(Call(#site, &[#(#trees),*], #slot))
     }
@@ -192,7 +220,9 @@ impl Body {
         let (outline, tracer) = (self.outline(expr), hidden("tracer"));
         let Expr::MethodCall(call) = expr else { unreachable!("the caller has matched a method call") };
         // Its message is never shown by a device, which has no text.
-        let message = (call.method == "expect").then(|| std::mem::take(&mut call.args));
+        let is_text = |argument: &Expr| matches!(bare(argument), Expr::Lit(text) if matches!(text.lit, Lit::Str(_)));
+        let message = (call.method == "expect" && call.args.len() == 1 && is_text(&call.args[0]))
+            .then(|| std::mem::take(&mut call.args));
         let (mut dead, span, name) = (TokenStream::new(), call.method.span(), call.method.to_string());
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
         let Arguments { trees, placeholders, has_closure, .. } = self.arguments(&mut call.args, &mut dead);
@@ -203,13 +233,14 @@ impl Body {
         let boxed = quote_spanned!(outline.ends.0=> (*#witness.boxed()));
         let probe = quote_spanned!(call.paren_token.span.join()=> #boxed.#method #turbofish(#placeholders));
         let is_untied = has_closure && is_among(CLOSURE_HOLDERS, method);
+        let probe = self.as_unsafe_as_the_source(probe);
         let slot = self.wrap(expr, outline, dead);
         let (result, at) = (slots::witness(slot), self.at(span));
         // The result may borrow the placeholder, so it meets its slot where the borrow checker does not look.
         let tie = if is_untied { quote!() } else { slots::dead_statement(quote!(#result.eat(__result);)) };
-        let probe = quote!(unsafe { match #probe { __result => { #tie } } });
+        let probe = quote!(match #probe { __result => { #tie } });
         self.probes.extend(quote_spanned! {span=>
-            if #tracer.method(#at, #name, #witness.index, (&&&#witness).knowledge(), #result.index) { #probe }
+            if #tracer.method(#at, #name, #witness.index, (&&&#witness).knowledge(), (&&&&&#witness).iteration(), #result.index) { #probe }
         });
         let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
         quote!(Method(#site, &[#receiver, #(#trees),*], #slot))

@@ -1,10 +1,10 @@
 //! Blocks, statements and control flow.
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::{Block, Expr, ExprMacro, ExprMatch, Item, Lifetime, Local, Pat, Stmt, spanned::Spanned};
 
-use super::{Body, Target, next, optional, optional_child, verbatim};
+use super::{Body, Target, captures::Holder, next, optional, optional_child, verbatim};
 use crate::item::take_marker;
 
 impl Body {
@@ -44,6 +44,7 @@ impl Body {
 
     fn let_statement(&mut self, local: &mut Local) -> TokenStream {
         let (mut value, mut otherwise, mut stub) = (None, None, None);
+        let (start, first_binding) = (self.captures.mentions.len(), self.bindings);
         if let Some(init) = &mut local.init {
             self.extends_temporaries = true;
             (value, stub) = self.callable(&mut init.expr).unzip();
@@ -60,6 +61,14 @@ impl Body {
             None if otherwise.is_some() => self.pattern(&local.pat),
             None => self.irrefutable(&local.pat),
         };
+        let made = start..self.captures.mentions.len();
+        let names = self.locals.iter().rev().take_while(|local| local.binding >= first_binding);
+        self.captures.holders.extend(names.map(|local| Holder {
+            made: made.clone(),
+            binding: Some(local.binding),
+            slot: local.slot,
+            end: made.end,
+        }));
         let (value, otherwise) = (optional_child(value), optional_child(otherwise));
         self.node(local.let_token.span, quote!(Let(#pattern, #value, #otherwise)))
     }
@@ -73,7 +82,11 @@ impl Body {
         }
         let label = next(&mut self.labels);
         self.targets.push(Target { name: text, label, is_loop });
+        let start = self.captures.mentions.len();
         let result = walk(self, label);
+        if is_loop {
+            self.captures.loops.push(start..self.captures.mentions.len());
+        }
         self.targets.pop();
         result
     }
@@ -95,10 +108,11 @@ impl Body {
                     let bound = std::mem::take(&mut this.untied);
                     let guard = optional(arm.guard.as_mut().map(|(_, guard)| this.expr(guard)));
                     this.untied.extend(bound);
+                    let last = super::slots::ends(&arm.body).1;
                     let (needs_ties, ties) = (!this.untied.is_empty(), this.ties());
                     let (tree, body) = (this.expr(&mut arm.body), &arm.body);
                     if needs_ties {
-                        *arm.body = Expr::Verbatim(quote!({ #ties #body }));
+                        *arm.body = Expr::Verbatim(quote_spanned!(last=> { #ties #body }));
                     }
                     quote!(Arm(#pattern, #guard, #tree))
                 })
@@ -139,7 +153,12 @@ impl Body {
                 return self
                     .target(block.label.as_ref(), false, |this, label| this.block(&mut block.block, Some(label)));
             }
-            Expr::Unsafe(block) => return self.block(&mut block.block, None),
+            Expr::Unsafe(block) => {
+                let outer = std::mem::replace(&mut self.in_unsafe, true);
+                let tree = self.block(&mut block.block, None);
+                self.in_unsafe = outer;
+                return tree;
+            }
             Expr::If(branch) => {
                 let [condition, then] = self.guarded(&mut branch.cond, &mut branch.then_branch);
                 let otherwise = optional_child(branch.else_branch.as_mut().map(|(_, otherwise)| self.expr(otherwise)));
@@ -158,12 +177,17 @@ impl Body {
                 quote!(Loop(#label, &#step))
             }),
             Expr::ForLoop(node) => {
+                let start = self.captures.mentions.len();
                 let (unroll, source) = (take_marker(&mut node.attrs, "unroll").is_some(), self.expr(&mut node.expr));
+                let made = start..self.captures.mentions.len();
+                let slot = matches!(*node.expr, Expr::Verbatim(_)).then(|| self.slots.len() as u32 - 1);
                 let kind = self.target(node.label.as_ref(), true, |this, label| {
                     let (pattern, body) =
                         this.scope(|this| (this.irrefutable(&node.pat), this.block(&mut node.body, None)));
                     quote!(For(#label, #unroll, #pattern, &#source, &#body))
                 });
+                let end = self.captures.mentions.len();
+                self.captures.holders.extend(slot.map(|_| Holder { made, binding: None, slot, end }));
                 return self.node(node.for_token.span, kind);
             }
             Expr::Break(exit) => {

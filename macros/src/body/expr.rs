@@ -4,7 +4,9 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{BinOp, Expr, ExprBinary, ExprIndex, ExprStruct, Lit, RangeLimits, UnOp, spanned::Spanned};
 
-use super::{Body, bare, hidden, is_all_caps, is_upper, last_name, next, optional_child, slots};
+use super::{
+    Body, Local, bare, captures::Mention, hidden, is_all_caps, is_upper, last_name, next, optional_child, slots,
+};
 
 /// Whether this is a literal, perhaps negated. A cast gives one its type, so the two are evaluated together.
 fn is_literal(expr: &Expr) -> bool {
@@ -53,6 +55,15 @@ impl Body {
         self.locals.iter().any(|local| local.name == *name).then(|| super::pattern::probe_name(name))
     }
 
+    /// Whether `expr` is a local, or a field of one at any depth.
+    fn is_field_path(&self, expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Field(field) => self.is_field_path(&field.base),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.is_field_path(&unary.expr),
+            _ => self.local_name(expr).is_some(),
+        }
+    }
+
     /// Whether `expr` names a constant whose type needs no inference.
     pub fn is_plain_constant(&self, expr: &Expr) -> bool {
         let Expr::Path(path) = bare(expr) else { return false };
@@ -81,7 +92,7 @@ impl Body {
         let kind = match expr {
             Expr::Paren(inner) => return self.place(&mut inner.expr, is_written),
             Expr::Group(inner) => return self.place(&mut inner.expr, is_written),
-            Expr::Path(_) if self.local_name(expr).is_some() => self.local_use(expr),
+            Expr::Path(_) if self.local_name(expr).is_some() => self.local_use(expr, is_written),
             Expr::Lit(literal) if matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)) => {
                 return self.error(literal, "device code has no text; use a byte (`b'a'`) or a number");
             }
@@ -109,7 +120,11 @@ impl Body {
             }
             Expr::Binary(binary) => self.binary(binary, span),
             Expr::Assign(assign) => {
-                let (target, value) = (self.assignee(&mut assign.left), self.expr(&mut assign.right));
+                let start = self.captures.mentions.len();
+                let target = self.assignee(&mut assign.left);
+                let writes = self.captures.take_writes(start);
+                let value = self.expr(&mut assign.right);
+                self.captures.mentions.extend(writes);
                 quote!(Assign(#target, &#value))
             }
             Expr::Reference(reference) if reference.mutability.is_none() && is_promoted(&reference.expr) => {
@@ -121,8 +136,12 @@ impl Body {
                 quote!(Borrow(&#operand, #is_mutable))
             }
             Expr::Field(field) => {
+                let is_field_path = self.is_field_path(&field.base);
                 let (base, name) =
                     (self.place(&mut field.base, is_written), field.member.to_token_stream().to_string());
+                if is_field_path && let Some(mention) = self.captures.mentions.last_mut() {
+                    mention.fields.push(name.clone());
+                }
                 quote!(Field(&#base, #name))
             }
             Expr::Index(index) => self.index(index, span, is_written),
@@ -148,7 +167,9 @@ impl Body {
             }
             Expr::Repeat(repeat) => {
                 let element = self.repeated(&mut repeat.expr);
-                let slot = self.wrap(expr, outline, quote!()) as u32;
+                let slot = self.wrap(expr, outline, quote!());
+                let (witness, slot) = (slots::witness(slot), slot as u32);
+                self.probes.extend(quote_spanned!(span=> #witness.fits_a_stack();));
                 quote!(Repeat(&#element, #slot))
             }
             Expr::Struct(literal) => {
@@ -177,7 +198,13 @@ impl Body {
         self.node(element.span(), quote!(Constant(#site)))
     }
 
-    pub fn local_use(&mut self, expr: &Expr) -> TokenStream {
+    pub fn local_use(&mut self, expr: &Expr, is_written: bool) -> TokenStream {
+        if let Expr::Path(path) = bare(expr)
+            && let name = last_name(&path.path).clone()
+            && let Some(&Local { binding, slot, .. }) = self.locals.iter().rfind(|local| local.name == name)
+        {
+            self.captures.mentions.push(Mention { name, binding, slot, fields: Vec::new(), is_written });
+        }
         let (tracer, name, index) = (hidden("tracer"), self.local_name(expr), next(&mut self.uses));
         self.probes.extend(quote!(#tracer.local(&#name);));
         quote!(Local(#index))
@@ -225,12 +252,13 @@ impl Body {
     fn index(&mut self, index: &mut ExprIndex, span: Span, is_written: bool) -> TokenStream {
         let mut dead = TokenStream::new();
         let base = self.typed_place(&mut index.expr, &mut dead, is_written);
-        let slots::Typed { tree, placeholder, .. } = self.typed(&mut index.index, dead);
+        let slots::Typed { tree, placeholder, witness: position } = self.typed(&mut index.index, dead);
         let (name, mutability) = if is_written { ("index_mut", quote!(mut)) } else { ("index", quote!()) };
         let (base_tree, witness) = (base.tree, base.witness);
-        let probe = quote_spanned!(span=> &#mutability (*#witness.boxed()));
+        let make = Ident::new(if is_written { "writable" } else { "boxed" }, span);
+        let probe = quote_spanned!(span=> &#mutability (*#witness.#make()));
         let probe = quote_spanned!(index.bracket_token.span.join()=> #probe[#placeholder]);
-        let site = self.operator_probe(span, name, &[witness], probe);
+        let site = self.operator_probe(span, name, &[witness, position], probe);
         quote!(Index(&#base_tree, &#tree, #site))
     }
 
@@ -263,8 +291,11 @@ impl Body {
             }
             Some((name, true)) => {
                 let mut dead = TokenStream::new();
+                let start = self.captures.mentions.len();
                 let left = self.typed_place(&mut binary.left, &mut dead, true);
+                let writes = self.captures.take_writes(start);
                 let right = self.typed(&mut binary.right, dead);
+                self.captures.mentions.extend(writes);
                 let (tracer, at, method) = (hidden("tracer"), self.at(span), format!("{name}_assign"));
                 let ([a, b], [x, y]) = ([left.witness, right.witness], [left.placeholder, right.placeholder]);
                 self.probes.extend(quote_spanned! {span=>
@@ -283,9 +314,7 @@ impl Body {
     pub fn comparison(&mut self, name: &str, op: BinOp, left: &mut Expr, right: &mut Expr, span: Span) -> TokenStream {
         let [left, right] = [left, right].map(|operand| self.borrowed(operand));
         let (a, b, trees) = (left.placeholder, right.placeholder, [left.tree, right.tree]);
-        // `a != b` is `!(a == b)`, which the contract of `PartialEq` demands.
-        let (probed, op) = if name == "ne" { ("eq", quote_spanned!(op.span()=> ==)) } else { (name, quote!(#op)) };
-        let site = self.operator_probe(span, probed, &[left.witness, right.witness], quote!(#a #op #b));
+        let site = self.operator_probe(span, name, &[left.witness, right.witness], quote!(#a #op #b));
         quote!(Compare(#name, #(&#trees,)* #site))
     }
 }

@@ -37,7 +37,9 @@ impl Body {
         let (name, span) = (last_name(&call.mac.path).clone(), call.mac.path.span());
         // The host must run std's macro too, whatever else has that name here.
         let path = std::mem::replace(&mut call.mac.path, parse_quote_spanned!(span=> ::core::#name));
-        let kind = match name.to_string().as_str() {
+        let is_std = path.segments.len() == 1 || ["core", "std"].iter().any(|root| path.segments[0].ident == root);
+        let name = if is_std { name.to_string() } else { String::new() };
+        let kind = match name.as_str() {
             "cfg" => Ok(self.inferred_constant(expr)),
             "matches" => matches.parse2(call.mac.tokens.clone()).map(|mut node| {
                 self.visit_expr_match_mut(&mut node);

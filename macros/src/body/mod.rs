@@ -10,6 +10,7 @@
 //! ```
 
 mod call;
+mod captures;
 mod control;
 mod expr;
 mod macros;
@@ -27,7 +28,9 @@ use crate::generics;
 /// A name that is in scope.
 struct Local {
     name: Ident,
-    is_closure: bool,
+    binding: u32,
+    /// The slot of its type. A closure has none.
+    slot: Option<u32>,
 }
 
 /// A loop or a labelled block that encloses the code being walked.
@@ -54,6 +57,10 @@ struct Body {
     annotations: TokenStream,
     locals: Vec<Local>,
     targets: Vec<Target>,
+    captures: captures::Captures,
+    /// Whether the code being walked may call unsafe functions, and whether any probe has had to.
+    in_unsafe: bool,
+    has_unsafe: bool,
     probes: TokenStream,
     /// The source files that the tokens come from.
     files: Vec<String>,
@@ -122,7 +129,17 @@ impl VisitMut for Body {
             let advice =
                 "`#[comptime]` goes on a kernel's parameters; constants pass through device functions as they are";
             self.error(attribute, advice);
+        } else if attribute.path().is_ident("unroll") {
+            self.error(attribute, "`#[unroll]` goes on a `for` loop, and takes no arguments: it unrolls every trip");
         }
+    }
+
+    fn visit_expr_for_loop_mut(&mut self, node: &mut syn::ExprForLoop) {
+        let is_marker =
+            |attribute: &mut Attribute| matches!(&attribute.meta, syn::Meta::Path(path) if path.is_ident("unroll"));
+        let markers: Vec<_> = node.attrs.extract_if(.., is_marker).collect();
+        syn::visit_mut::visit_expr_for_loop_mut(self, node);
+        node.attrs.extend(markers);
     }
 
     fn visit_item_mut(&mut self, _: &mut Item) {}
@@ -203,7 +220,7 @@ impl Body {
                     self.irrefutable(&input.pat)
                 }
                 None => {
-                    let pattern = self.pattern(&input.pat);
+                    let pattern = self.irrefutable(&input.pat);
                     // Where a type cannot be written, the bindings' own types are enough.
                     let is_nameable = !input.ty.to_token_stream().to_string().contains("impl ");
                     let ty = if is_nameable { input.ty.to_token_stream() } else { quote!(()) };
@@ -231,6 +248,7 @@ pub fn rewrite(
     }
     let braces = block.brace_token.span.join();
     let mut body = Body { private: private.clone(), files: vec![braces.unwrap().file()], ..Body::default() };
+    body.in_unsafe = signature.unsafety.is_some();
     body.visit_signature_mut(signature);
     body.visit_block_mut(&mut block);
 
@@ -250,6 +268,7 @@ pub fn rewrite(
         }
         None => body.block(&mut block, None),
     };
+    body.check_captures();
     if let Some(errors) = body.errors {
         return Err(errors);
     }
@@ -266,20 +285,30 @@ pub fn rewrite(
     let (name, bindings, probes, statements) = (signature.ident.to_string(), body.bindings, &body.probes, &block.stmts);
     let (groups, witnesses) = body.declarations();
     let (tracer, tree_module) = (hidden("tracer"), hidden("__tree"));
+    // A result that is no device type is reported where this is.
+    let output = if let syn::ReturnType::Type(_, ty) = &signature.output { slots::ends(ty).0 } else { braces };
+    let answer = Ident::new("__answer", output);
+    let arguments = quote!(&__TREE, #owner, |#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes });
+    let answered = quote_spanned!(output=> #answer(#arguments));
     let real_body = quote_spanned!(Span::call_site().located_at(braces)=> { #(#statements)* });
+    // Under `forbid(unsafe_code)`, even the `allow` would be an error.
+    let allow_unsafe = body.has_unsafe.then(|| quote!(#[allow(unsafe_code)]));
     let expansion = quote! {
         #(#items)*
         #groups
         #open
         if !#private::tracing() #real_body else {
-        #[allow(warnings, unsafe_code, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
+        #allow_unsafe
+        // Its level changes the wording of an error, which must be the body's for rustc to drop the repeat.
+        #[deny(unsafe_op_in_unsafe_fn)]
+        #[allow(warnings, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
         {
-            use #private::{probe_traits::*, tree as #tree_module};
+            use #private::{answer as #answer, probe_traits::*, tree as #tree_module};
             static __TREE: #tree_module::Function = {
                 use #private::tree::*;
                 Function { name: #name, sources: &[#(#sources),*], bindings: #bindings, params: &[#(#params),*], body: #tree }
             };
-            #private::answer(&__TREE, #owner, |#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes })
+            #answered
         }
         }
     };

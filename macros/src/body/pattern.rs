@@ -13,8 +13,15 @@ pub fn probe_name(name: &Ident) -> Ident {
     if name == "self" { hidden("this") } else { name.clone() }
 }
 
-/// The bindings of the pattern being walked. Each alternative of an or-pattern repeats them.
-type Seen = Vec<(Ident, u32, u32)>;
+/// The names in the pattern being walked, each with its binding and its slot.
+#[derive(Default)]
+struct Seen {
+    names: Vec<(Ident, u32, u32)>,
+    /// Whether this part must match, so that a lone name is a binding whatever its case.
+    cannot_fail: bool,
+    /// In a later alternative of an or-pattern, those of the first, which it repeats.
+    repeats: Option<Vec<(Ident, u32, u32)>>,
+}
 
 fn mode(pattern: &PatIdent) -> TokenStream {
     match (pattern.by_ref, pattern.mutability) {
@@ -26,18 +33,18 @@ fn mode(pattern: &PatIdent) -> TokenStream {
 }
 
 impl Body {
-    fn declare(&mut self, name: &Ident, stand_in: TokenStream, is_closure: bool) -> u32 {
+    fn declare(&mut self, name: &Ident, stand_in: TokenStream, slot: Option<u32>) -> u32 {
         let (private, binding, shadow) = (&self.private, next(&mut self.bindings), probe_name(name));
         // If the name is really a constant's, this is a type error, so no pattern is misread as a binding.
         self.probes.extend(quote!(let #shadow = #private::witness::Local(#binding, #stand_in);));
-        self.locals.push(Local { name: name.clone(), is_closure });
+        self.locals.push(Local { name: name.clone(), binding, slot });
         binding
     }
 
     fn declare_value(&mut self, name: &Ident) -> (u32, u32) {
         let slot = self.new_slot(Some(name.span()));
         self.untied.push((name.clone(), slot));
-        (self.declare(name, slots::witness(slot).into_token_stream(), false), slot as u32)
+        (self.declare(name, slots::witness(slot).into_token_stream(), Some(slot as u32)), slot as u32)
     }
 
     pub fn bind(&mut self, name: &Ident, mode: TokenStream) -> TokenStream {
@@ -50,7 +57,7 @@ impl Body {
         match untyped(pattern) {
             Pat::Wild(_) => quote!(Pattern::Wild),
             Pat::Ident(pattern) if pattern.by_ref.is_none() && pattern.subpat.is_none() => {
-                let (binding, mode) = (self.declare(&pattern.ident, quote!(move || #stub), true), mode(pattern));
+                let (binding, mode) = (self.declare(&pattern.ident, quote!(move || #stub), None), mode(pattern));
                 quote!(Pattern::Bind(#binding, None, Mode::#mode, None))
             }
             _ => self.error(pattern, "a closure must be bound to a plain name"),
@@ -61,12 +68,12 @@ impl Body {
     pub fn irrefutable(&mut self, pattern: &Pat) -> TokenStream {
         match untyped(pattern) {
             Pat::Ident(name) if name.subpat.is_none() => self.bind(&name.ident, mode(name)),
-            _ => self.pattern(pattern),
+            _ => self.subpattern(pattern, &mut Seen { cannot_fail: true, ..Seen::default() }),
         }
     }
 
     pub fn pattern(&mut self, pattern: &Pat) -> TokenStream {
-        self.subpattern(pattern, &mut Seen::new())
+        self.subpattern(pattern, &mut Seen::default())
     }
 
     fn subpatterns<'a>(&mut self, patterns: impl IntoIterator<Item = &'a Pat>, seen: &mut Seen) -> TokenStream {
@@ -84,12 +91,21 @@ impl Body {
                 let inner = self.subpattern(&inner.pat, seen);
                 quote!(Deref(&#inner))
             }
-            Pat::Ident(name) if is_upper(&name.ident) && name.subpat.is_none() => self.named_value(&name.ident, name),
+            Pat::Ident(name) if is_upper(&name.ident) && name.subpat.is_none() && !seen.cannot_fail => {
+                self.named_value(&name.ident, name)
+            }
             Pat::Ident(name) => {
-                let known =
-                    seen.iter().find(|(seen, ..)| *seen == name.ident).map(|&(_, binding, slot)| (binding, slot));
-                let (binding, slot) = known.unwrap_or_else(|| self.declare_value(&name.ident));
-                seen.push((name.ident.clone(), binding, slot));
+                let known: Vec<_> = seen.repeats.iter().flatten().filter(|(seen, ..)| *seen == name.ident).collect();
+                let (binding, slot) = match known[..] {
+                    [&(_, binding, slot)] => (binding, slot),
+                    [] => {
+                        let (binding, slot) = self.declare_value(&name.ident);
+                        seen.names.push((name.ident.clone(), binding, slot));
+                        (binding, slot)
+                    }
+                    // Alternatives are paired by spelling, which cannot see the hygiene of `macro_rules!`.
+                    _ => return self.error(name, "this or-pattern binds two variables of one spelling; rename one"),
+                };
                 let inner = optional_child(name.subpat.as_ref().map(|(_, inner)| self.subpattern(inner, seen)));
                 let mode = mode(name);
                 quote!(Bind(#binding, Some(#slot), Mode::#mode, #inner))
@@ -106,8 +122,14 @@ impl Body {
                 quote!(Range(#start, #end, #is_inclusive))
             }
             Pat::Or(or) => {
-                let cases = self.subpatterns(&or.cases, seen);
-                quote!(Or(#cases))
+                let (start, outer) = (seen.names.len(), seen.repeats.clone());
+                let (mut cases, cannot_fail) = (Vec::new(), std::mem::take(&mut seen.cannot_fail));
+                for case in &or.cases {
+                    cases.push(self.subpattern(case, seen));
+                    seen.repeats.get_or_insert_with(|| seen.names[start..].to_vec());
+                }
+                (seen.repeats, seen.cannot_fail) = (outer, cannot_fail);
+                quote!(Or(&[#(#cases),*]))
             }
             Pat::Slice(slice) => {
                 let elements = self.subpatterns(&slice.elems, seen);

@@ -193,7 +193,8 @@ impl Body {
             quote!({ #[allow(unreachable_code)] if true { #private::witness::Slot::NEW } else { loop {} #slot } });
         let star = quote_spanned!(first=> *);
         *expr = Expr::Verbatim(quote_spanned!(last=> #star #private::witness::Borrowed(#link, &#place).1));
-        Typed { tree, placeholder: quote_spanned!(last=> #star #witness.boxed()), witness: witness.into_token_stream() }
+        let boxed = self.spanning(quote!(#witness.boxed()), (first, last));
+        Typed { tree, placeholder: quote!(#star #boxed), witness: witness.into_token_stream() }
     }
 
     /// Opens the groups of slots that have been touched since the last call.
@@ -224,8 +225,8 @@ impl Body {
         let witnesses = self.slots.iter().enumerate().map(|(index, span)| {
             let (witness, slot) = (witness(index), slot(index));
             match *span {
-                Some(span) => quote_spanned!(span=> let #witness = #tracer.slot({ #slot });),
-                None => quote!(#tracer.slot(#private::witness::Slot::<()>::NEW);),
+                Some(span) => quote_spanned!(span=> let #witness = #tracer.slot({ #slot }.vetted());),
+                None => quote!(let #witness = #tracer.skip(#slot);),
             }
         });
         let annotations = &self.annotations;

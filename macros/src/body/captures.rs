@@ -1,0 +1,96 @@
+//! Finds closures that may outlive the value of a variable that they capture.
+//!
+//! Without `move`, rustc decides from types whether a closure borrows a variable, takes its value, or borrows what it
+//! points to. The compiler always borrows. The difference shows only if the variable changes while the closure lives,
+//! which rustc allows in just the last two cases, so that is refused.
+
+use std::ops::Range;
+
+use proc_macro2::Ident;
+use quote::quote;
+
+use super::{Body, hidden};
+
+/// One use of a local, with the fields that are taken from it.
+#[derive(Clone)]
+pub struct Mention {
+    pub name: Ident,
+    pub binding: u32,
+    /// The slot of the local's type. A closure has none.
+    pub slot: Option<u32>,
+    pub fields: Vec<String>,
+    pub is_written: bool,
+}
+
+/// A value that may hold closures.
+#[derive(Clone)]
+pub struct Holder {
+    /// The mentions in the expression that makes it.
+    pub made: Range<usize>,
+    /// The binding that names it. The iterator of a `for` has none.
+    pub binding: Option<u32>,
+    /// The slot of its type, unless it is itself a closure.
+    pub slot: Option<u32>,
+    /// The mention just past its last use, as far as is known.
+    pub end: usize,
+}
+
+/// Positions are indices into `mentions`, which is in the order of the source.
+#[derive(Default)]
+pub struct Captures {
+    pub mentions: Vec<Mention>,
+    /// The body of each closure that is not `move`, and the first binding that is its own.
+    pub closures: Vec<(Range<usize>, u32)>,
+    pub holders: Vec<Holder>,
+    pub loops: Vec<Range<usize>>,
+}
+
+impl Captures {
+    /// Leaves the mentions since `start` as reads, and returns their writes, which come after the right side.
+    pub fn take_writes(&mut self, start: usize) -> Vec<Mention> {
+        let writes = self.mentions[start..].iter().filter(|mention| mention.is_written).cloned().collect();
+        self.mentions[start..].iter_mut().for_each(|mention| mention.is_written = false);
+        writes
+    }
+
+    /// Extends each holder's life over its uses, the loops around them, and the holders that are made of it.
+    fn find_ends(&mut self) {
+        for index in (0..self.holders.len()).rev() {
+            let Holder { made, binding, mut end, .. } = self.holders[index].clone();
+            for at in (made.end..self.mentions.len()).filter(|&at| Some(self.mentions[at].binding) == binding) {
+                let loops = self.loops.iter().filter(|body| body.start >= made.end && body.contains(&at));
+                let heirs = self.holders.iter().filter(|heir| heir.made.contains(&at) && heir.slot.is_none());
+                end = loops.map(|body| body.end).chain(heirs.map(|heir| heir.end)).fold(end.max(at), usize::max);
+            }
+            self.holders[index].end = end;
+        }
+    }
+
+    /// Each write to something that a closure in `holder` has captured.
+    fn overwritten(&self, holder: &Holder) -> impl Iterator<Item = &Mention> {
+        let inside = |body: &Range<usize>| holder.made.start <= body.start && body.end <= holder.made.end;
+        let captured: Vec<_> = (self.closures.iter().filter(|(body, _)| inside(body)))
+            .flat_map(|(body, own)| self.mentions[body.clone()].iter().filter(|mention| mention.binding < *own))
+            .collect();
+        let overlaps =
+            |a: &Mention, b: &Mention| a.binding == b.binding && a.fields.iter().zip(&b.fields).all(|(a, b)| a == b);
+        let later = self.mentions[holder.made.end..holder.end].iter();
+        later.filter(move |write| write.is_written && captured.iter().any(|capture| overlaps(capture, write)))
+    }
+}
+
+impl Body {
+    /// Left to the tracer, which knows the types, and which runs only once rustc has accepted the borrows.
+    pub fn check_captures(&mut self) {
+        let (mut captures, tracer) = (std::mem::take(&mut self.captures), hidden("tracer"));
+        captures.find_ends();
+        for holder in &captures.holders {
+            for write in captures.overwritten(holder) {
+                let (span, name) = (write.name.span(), write.name.to_string());
+                let (at, variable) = (self.at(span), write.slot.into_iter());
+                let holder = holder.slot.into_iter();
+                self.probes.extend(quote!(#tracer.overwrite(#at, #name, &[#(#variable)*], &[#(#holder)*]);));
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Closures capture what rustc has them capture.
+
+use spirl::prelude::*;
+
+/// Not `Copy`.
+#[derive(DeviceType)]
+struct Token {
+    value: f32,
+    spare: f32,
+}
+
+#[device]
+fn spend(token: Token) -> f32 {
+    token.value
+}
+
+#[device]
+fn call_twice(mut f: impl FnMut() -> f32) -> f32 {
+    f() * 100.0 + f()
+}
+
+#[device]
+fn lend(f: impl Fn(&f32) -> f32, x: f32) -> f32 {
+    f(&x)
+}
+
+cases! {
+    move_copies_at_once: |x| {
+        let mut y = x[0];
+        let f = move || y;
+        y = 50.0;
+        f() + y
+    };
+    move_keeps_its_own_state: |x| {
+        let mut y = x[0];
+        let mut f = move || { y += 1.0; y };
+        f() * 100.0 + f() * 10.0 + y
+    };
+    each_copy_has_its_own_state: |x| {
+        let mut y = x[0];
+        let f = move || { y += 1.0; y };
+        call_twice(f) * 2.0 + call_twice(f)
+    };
+    reference_parameter: |x| lend(|y| *y * 2.0, x[0]);
+    other_field_changes: |x| {
+        let mut token = Token { value: x[0], spare: 0.0 };
+        let f = || token.value;
+        token.spare = x[1];
+        f() + token.spare
+    };
+    variable_changes_after_the_last_call: |x| {
+        let mut token = Token { value: x[0], spare: 0.0 };
+        for _ in 0..2 {
+            let f = || token.value + 1.0;
+            let next = Some(1.0).map(|y| y + token.value);
+            token.value = f();
+            token.value += next.unwrap();
+        }
+        token.value
+    };
+    moved_variable_is_refilled: |x| {
+        let mut token = Token { value: x[0], spare: 0.0 };
+        let f = || spend(token);
+        token = Token { value: x[1], spare: 0.0 };
+        f() * 100.0 + token.value
+    } => "`token` changes here";
+    moved_field_is_refilled: |x| {
+        let mut pair = (Token { value: x[0], spare: 0.0 }, 1.0);
+        let f = || spend(pair.0);
+        let g = || f() * 100.0;
+        pair.0 = Token { value: x[1], spare: 0.0 };
+        g() + pair.0.value
+    } => "`pair` changes here";
+    reference_moves_on: |x| {
+        let mut r = &x[0];
+        let f = || *r;
+        r = &x[1];
+        f() * 100.0 + *r
+    } => "`r` changes here";
+    reference_moves_on_in_a_loop: |x| {
+        let (mut r, mut sum) = (&x[0], 0.0);
+        let f = || *r;
+        for next in x {
+            sum += f();
+            r = next;
+        }
+        sum + *r
+    } => "`r` changes here";
+    reference_moves_on_under_an_iterator: |x| {
+        let (mut r, mut sum) = (&x[0], 0.0);
+        for y in (0..3).map(|i| *r + i as f32) {
+            sum += y;
+            r = &x[1];
+        }
+        sum + *r
+    } => "`r` changes here";
+}
