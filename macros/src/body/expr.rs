@@ -169,7 +169,7 @@ impl Body {
                 let element = self.repeated(&mut repeat.expr);
                 let slot = self.wrap(expr, outline, quote!());
                 let (witness, slot) = (slots::witness(slot), slot as u32);
-                self.probes.extend(quote_spanned!(span=> #witness.fits_a_stack();));
+                self.probes.extend(quote_spanned!(span=> ({ #witness }).fits_a_stack();));
                 quote!(Repeat(&#element, #slot))
             }
             Expr::Struct(literal) => {
