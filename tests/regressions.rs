@@ -62,3 +62,8 @@ agrees!(a_labelled_break_in_an_arm_has_a_value, |x| {
         _ => 9,
     }
 });
+
+agrees!(an_index_is_proven_to_be_past_the_end, |x| {
+    let pair = [x[0], x[1]];
+    if x[2] == 99 { pair[(x[3] as usize & 1).max(2)] } else { 0 }
+});

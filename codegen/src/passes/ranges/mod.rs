@@ -235,6 +235,12 @@ impl Analysis<'_> {
                 *operand = self.kernel.add_value(ty, Some(bits));
             }
         });
+        if let Op::Get { var, index } | Op::Set { var, index, .. } = &mut inst.op
+            && self.kernel.constant(*index).is_some_and(|index| index >= self.kernel.vars[var.index()].len.into())
+        {
+            // This follows a check that fails, so any element will do.
+            *index = self.kernel.add_value(Type::I32, Some(0));
+        }
         if let Op::Binary(op, x, y) = inst.op {
             let (left, right) = (self.range(x), self.range(y));
             let is_mask = right.value().is_some_and(|mask| mask & mask.wrapping_add(1) == 0);
