@@ -1,11 +1,14 @@
 //! Runs random programs as plain Rust and on every device present, and compares them bit for bit.
 //!
-//! `build.rs` writes the programs. To look at one again, set `SPIRL_FUZZ_FIRST` to its seed and `SPIRL_FUZZ_COUNT` to 1.
+//! `build.rs` writes the programs. To run one again, set `SPIRL_FUZZ_FIRST` to its seed and `SPIRL_FUZZ_COUNT` to 1.
+//!
+//! A difference on lavapipe alone may be LLVM's. Then it goes away with `GALLIVM_PERF=nopt`, as that of seed 1765 does
+//! on LLVM 23.1.
 
 // A small batch leaves some of the library unused, and the suite's harness has more than this test needs.
 #[allow(dead_code)]
 mod library;
-#[allow(dead_code)]
+#[allow(dead_code, clippy::explicit_write)]
 #[path = "../support.rs"]
 mod support;
 

@@ -135,7 +135,10 @@ impl Generator {
         choose!(self, {
             self.dares() => format!("{}.unwrap()", option(ty)),
             2u8 => format!("{}.unwrap_or({})", option(ty), self.expr(scope, ty)),
-            1u8 => format!("{}.map_or({}, {})", option(&inner), self.expr(scope, ty), self.lambda(&scope.pure(), &inner, ty)),
+            1u8 => {
+                let (source, default) = (option(&inner), self.expr(scope, ty));
+                format!("{source}.map_or({default}, {})", self.lambda(&scope.pure(), &inner, ty))
+            },
             matches!(scope.returns, Some(Ty::Option(_))) => format!("{}?", option(ty)),
         })
     }
@@ -146,8 +149,10 @@ impl Generator {
         let source = || self.expr(scope, &Ty::Option(other.clone().into()));
         let for_integers = |weight: u8| weight * u8::from(inner.is_int());
         choose!(self, {
-            for_integers(5) => format!("{}.checked_{}({})", value(), self.word("add sub mul div rem rem_euclid"), value()),
-            for_integers(1) => format!("{}.checked_{}({} % 70)", value(), self.word("shl shr pow"), self.expr(scope, &U32)),
+            for_integers(5) =>
+                format!("{}.checked_{}({})", value(), self.word("add sub mul div rem rem_euclid"), value()),
+            for_integers(1) =>
+                format!("{}.checked_{}({} % 70)", value(), self.word("shl shr pow"), self.expr(scope, &U32)),
             for_integers(2) => self.search(pure, inner),
             for_integers(2) => match self.place(pure, false, |ty| ty.element() == Some(inner)) {
                 Some(sequence) => format!("{}.get({} % 9).copied()", sequence.text, self.expr(pure, &USIZE)),

@@ -24,7 +24,8 @@ macro_rules! choose {
     ($generator:expr, { $($weight:expr => $arm:expr),+ $(,)? }) => {{
         let weights = [$(usize::from($weight)),+];
         let (mut roll, mut weights) = ($generator.below(weights.iter().sum()), weights.into_iter());
-        let mut is_next = || weights.next().and_then(|weight| roll.checked_sub(weight)).map(|rest| roll = rest).is_none();
+        let mut is_next =
+            || weights.next().and_then(|weight| roll.checked_sub(weight)).map(|rest| roll = rest).is_none();
         $(if is_next() { $arm } else)+ { unreachable!() }
     }};
 }

@@ -20,7 +20,13 @@ impl Generator {
 
     /// A pattern that may fail, whose names join `scope`.
     pub fn pattern(&self, scope: &mut Scope, ty: &Ty) -> String {
-        let mut part = |ty: &Ty| choose!(self, { 4u8 => self.binding(scope, ty), 1u8 => "_".into(), 2u8 => self.pattern(scope, ty) });
+        let mut part = |ty: &Ty| {
+            choose!(self, {
+                4u8 => self.binding(scope, ty),
+                1u8 => "_".into(),
+                2u8 => self.pattern(scope, ty),
+            })
+        };
         match ty {
             Ty::Int(_) => {
                 let (a, b) = (self.number(ty), self.number(ty));

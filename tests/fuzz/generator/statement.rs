@@ -25,9 +25,11 @@ impl Generator {
             if scope.labels.is_empty() { 1u8 } else { 6 } => self.exit(scope),
             2u8 => self.limited(4, || self.shuffle(scope)),
             5 * u8::from(!scope.functions.is_empty()) => self.call_statement(scope),
-            self.one_in(3) => format!("assert!({} || {});\n", self.condition(&scope.deeper()), self.leaf(scope, &Ty::Bool)),
+            self.one_in(3) =>
+                format!("assert!({} || {});\n", self.condition(&scope.deeper()), self.leaf(scope, &Ty::Bool)),
             nested(3) => self.branch(scope),
-            nested(2) => self.matching(scope, |inside| format!("{{ {}}}", self.assignment(inside).replace('\n', " "))) + "\n",
+            nested(2) =>
+                self.matching(scope, |inside| format!("{{ {}}}", self.assignment(inside).replace('\n', " "))) + "\n",
             nested(5) => self.for_loop(scope),
             nested(4) => self.counted_loop(scope),
             nested(3) => self.borrowing(scope),
@@ -95,7 +97,8 @@ impl Generator {
             let part = self.sub_slice(scope, &sequence);
             return choose!(self, {
                 matches!(sequence.ty, Ty::Array(..)) => {
-                    format!("{}.swap({}, {});\n", sequence.text, self.index(rest, &sequence), self.index(rest, &sequence))
+                    let index = || self.index(rest, &sequence);
+                    format!("{}.swap({}, {});\n", sequence.text, index(), index())
                 },
                 1u8 => format!("{part}.reverse();\n"),
                 1u8 => format!("{part}.fill({});\n", self.expr(rest, sequence.ty.element().unwrap())),
