@@ -67,3 +67,15 @@ agrees!(an_index_is_proven_to_be_past_the_end, |x| {
     let pair = [x[0], x[1]];
     if x[2] == 99 { pair[(x[3] as usize & 1).max(2)] } else { 0 }
 });
+
+agrees!(a_closure_inside_another_dies_before_it, |x| {
+    let mut pair = [x[0], x[1]];
+    let mut outer = |step: u64| {
+        let mut inner = || pair[0] ^= step;
+        inner();
+        pair[1] ^= pair[0];
+    };
+    outer(x[2]);
+    outer(x[3]);
+    pair[1]
+});

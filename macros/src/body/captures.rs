@@ -59,7 +59,8 @@ impl Captures {
             let Holder { made, binding, mut end, .. } = self.holders[index].clone();
             for at in (made.end..self.mentions.len()).filter(|&at| Some(self.mentions[at].binding) == binding) {
                 let loops = self.loops.iter().filter(|body| body.start >= made.end && body.contains(&at));
-                let heirs = self.holders.iter().filter(|heir| heir.made.contains(&at) && heir.slot.is_none());
+                let later = self.holders.iter().filter(|heir| heir.made.start >= made.end);
+                let heirs = later.filter(|heir| heir.made.contains(&at) && heir.slot.is_none());
                 end = loops.map(|body| body.end).chain(heirs.map(|heir| heir.end)).fold(end.max(at), usize::max);
             }
             self.holders[index].end = end;
