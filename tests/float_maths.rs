@@ -410,10 +410,9 @@ fn common_functions_are_cheap() {
     let [plain, wave] = [false, true].map(|is_wave| common_exact::compile(&target, is_wave).unwrap());
     assert_eq!((count(&plain, "if"), count(&plain, "loop")), (1, 0), "{}", plain.ir());
     assert_eq!(count(&wave, "check"), 0, "{}", wave.ir());
-    if let Some(text) = spirv_tool("spirv-dis", &[], &common_fast::compile(&target).unwrap()) {
-        let extended = text.lines().filter_map(|line| line.split_once("OpExtInst ")?.1.split(' ').nth(2));
-        assert_eq!(extended.collect::<Vec<_>>(), ["Exp2", "Log2", "Sqrt", "Sin", "Cos"]);
-    }
+    let text = common_fast::compile(&target).unwrap().disassemble();
+    let extended = text.lines().filter_map(|line| line.split_once("OpExtInst ")?.1.split_whitespace().nth(2));
+    assert_eq!(extended.collect::<Vec<_>>(), ["Exp2", "Log2", "Sqrt", "Sin", "Cos"]);
 }
 
 #[kernel(workgroup = 64)]

@@ -6,7 +6,7 @@ use std::{
     sync::{Mutex, OnceLock},
 };
 
-use spirl::{DeviceKind, Module, prelude::*};
+use spirl::{Module, prelude::*};
 
 /// Says once that `what` is missing, or fails if `SPIRL_REQUIRE` lists it.
 pub fn missing(what: &'static str) {
@@ -52,10 +52,6 @@ pub fn on(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Device)) {
 
 pub fn on_every_device(test: impl Fn(&Device)) {
     on(devices(), test);
-}
-
-pub fn is_gpu(device: &Device) -> bool {
-    device.info().kind == DeviceKind::Gpu
 }
 
 /// Runs a tool of SPIRV-Tools on a module, and returns what it prints. `None` if it is not installed.

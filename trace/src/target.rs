@@ -20,6 +20,18 @@ pub struct Target {
     pub subgroup_sizes: Vec<u32>,
     /// The multiplies that the device does in one instruction.
     pub matrices: Vec<MatrixShape>,
+    #[doc(hidden)]
+    pub quirks: Quirks,
+}
+
+/// Where a driver departs from the specification, and the compiler works round it. Internal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Quirks {
+    /// The lanes of a subgroup never run apart, and a barrier among them must do no more than order memory.
+    pub lockstep_subgroups: bool,
+    /// Some integer idioms must be hidden from the driver's optimiser.
+    pub miscompiles_idioms: bool,
 }
 
 /// The optional parts of SPIR-V. Every target has 64-bit integers.
@@ -44,8 +56,6 @@ pub struct Features {
     pub subnormals64: bool,
     /// Votes and shuffles among the lanes of a subgroup.
     pub subgroup_operations: bool,
-    /// The lanes of a subgroup never run apart, so a barrier among them need only order memory.
-    pub lockstep_subgroups: bool,
 }
 
 /// The sizes that a kernel must stay within.
@@ -144,7 +154,6 @@ impl Target {
                 subnormals32: false,
                 subnormals64: false,
                 subgroup_operations: true,
-                lockstep_subgroups: false,
             },
             limits: Limits {
                 workgroup_invocations: 1024,
@@ -157,6 +166,7 @@ impl Target {
             subgroup_size: 32,
             subgroup_sizes: vec![32],
             matrices: Vec::new(),
+            quirks: Quirks::default(),
         }
     }
 
@@ -164,6 +174,7 @@ impl Target {
     pub fn h100() -> Self {
         use Component::*;
         let mut target = Self { name: "h100".into(), ..Self::vulkan() };
+        target.quirks.miscompiles_idioms = true;
         target.limits.workgroup_count[0] = i32::MAX as u32;
         target.limits.shared_bytes = 48 << 10;
         target.limits.argument_bytes = 256;
@@ -182,7 +193,7 @@ impl Target {
         use Component::*;
         let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
         target.features.float16 = false;
-        target.features.lockstep_subgroups = true;
+        target.quirks.lockstep_subgroups = true;
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);
@@ -192,6 +203,7 @@ impl Target {
     /// The built-in simulator: an H100's matrices and limits, with subnormals and every subgroup width.
     pub fn simulator() -> Self {
         let mut target = Self { name: "simulator".into(), subgroup_sizes: vec![4, 8, 16, 32, 64, 128], ..Self::h100() };
+        target.quirks = Quirks::default();
         target.features.subnormals32 = true;
         target.features.subnormals64 = true;
         target.limits.workgroup_subgroups = 256;

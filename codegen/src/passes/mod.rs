@@ -2,6 +2,7 @@
 
 mod dead;
 mod faults;
+mod idioms;
 mod matrices;
 mod narrow;
 mod ranges;
@@ -57,5 +58,9 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
         step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
     }
     tidy(kernel)?;
+    if target.quirks.miscompiles_idioms {
+        step(kernel, "idioms", idioms::run)?;
+        step(kernel, "dead", dead::run)?;
+    }
     Ok(path)
 }

@@ -159,7 +159,7 @@ impl Vulkan {
     }
 
     pub fn barrier(w: &mut Writer, scope: Scope, buffers: bool, target: &Target) {
-        let waits = scope == Scope::Workgroup || !target.features.lockstep_subgroups;
+        let waits = scope == Scope::Workgroup || !target.quirks.lockstep_subgroups;
         let scope = if scope == Scope::Subgroup { spirv::Scope::Subgroup } else { spirv::Scope::Workgroup };
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE
             | MemorySemantics::MAKE_AVAILABLE

@@ -139,6 +139,11 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
 
     // A module sets each width's float modes alone, which a device may allow for all widths, for 32 bits, or for none.
     let denormals = v12.denorm_behavior_independence;
+    // lavapipe takes a subgroup's control barrier for the whole workgroup's, and when one subgroup ends it abandons
+    // those that still wait. Its lanes are those of one SIMD register, so it needs none.
+    target.quirks.lockstep_subgroups = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    target.quirks.miscompiles_idioms = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+
     let has = &mut target.features;
     has.int8 = all([features.v12.shader_int8, features.v12.storage_buffer8_bit_access]);
     has.int16 = all([features.core.shader_int16, features.v11.storage_buffer16_bit_access]);
@@ -156,9 +161,6 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     has.special_values64 = has.float64 && all([v12.shader_signed_zero_inf_nan_preserve_float64]);
     has.subnormals32 = denormals != Independence::NONE && all([v12.shader_denorm_preserve_float32]);
     has.subnormals64 = has.float64 && denormals == Independence::ALL && all([v12.shader_denorm_preserve_float64]);
-    // lavapipe takes a subgroup's control barrier for the whole workgroup's, and when one subgroup ends it abandons
-    // those that still wait. Its lanes are those of one SIMD register, so it needs none.
-    has.lockstep_subgroups = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     has.subgroup_operations = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
         && v11.subgroup_supported_operations.contains(Subgroup::BASIC | Subgroup::VOTE | Subgroup::SHUFFLE);
 
