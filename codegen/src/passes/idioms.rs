@@ -29,13 +29,16 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
         Type::I64 => value ^ (zero.resize(Type::I64) << 32 | zero.resize(Type::I64)),
         ty => value ^ zero.resize(ty),
     };
-    let is_constant = |value| copy.old.constant(value).is_some();
-    let unchanged = |ty| copy.builder.op(ty, copy.op(&inst.op));
+    let hide_minus_one = |value| match copy.old.constant(value) {
+        Some(u64::MAX) => hide(copy.val(value)),
+        _ => copy.val(value),
+    };
     let result = match (&inst.op, inst.result.map(|result| copy.old.ty(result))) {
         (&Op::Binary(Binary::Sub, x, y), Some(Type::I64)) => hide(copy.val(x)) - copy.val(y),
-        (&Op::Select([_, x, y]), Some(ty @ Type::I64)) if is_constant(x) && is_constant(y) => hide(unchanged(ty)),
+        (&Op::Select([condition, x, y]), _) => copy.val(condition).select(hide_minus_one(x), hide_minus_one(y)),
+        (&Op::Set { var, index, value }, _) => return copy.builder.set(var, copy.val(index), hide_minus_one(value)),
         (Op::Binary(..), Some(ty @ (Type::I8 | Type::I16))) | (Op::Convert(Convert::ToHalf, _), Some(ty)) => {
-            hide(unchanged(ty))
+            hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
         _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, inst)),
     };

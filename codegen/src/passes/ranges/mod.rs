@@ -20,6 +20,9 @@ use crate::{
 /// The rounds after which variables that still grow are taken to hold anything.
 const MAX_ROUNDS: usize = 16;
 
+/// How many of the latest comparisons a subtraction looks through for the order of its operands.
+const RECENT: usize = 8;
+
 /// What can be done in 32 bits, though it is written in 64.
 #[derive(Default)]
 pub struct Fits {
@@ -47,6 +50,8 @@ struct Analysis<'a> {
     values: Vec<Range>,
     /// Ranges to restore when the branch that narrowed them ends.
     undo: Vec<(Value, Range)>,
+    /// Pairs of values of which the first is known to be at most the second, the latest last.
+    ordered: Vec<(Value, Value)>,
     vars: Vec<Option<Range>>,
     /// What this round has set each variable to.
     stored: Vec<Option<Range>>,
@@ -68,8 +73,19 @@ pub fn run(kernel: &mut Kernel, facts: &Facts) -> Fits {
         kernel.values.iter().map(|value| value.constant.map_or(Range::any(value.ty), Range::exactly)).collect();
     let fits = Fits { values: vec![false; kernel.values.len()], vars: Vec::new() };
     let (vars, stored, undo) = (vec![None; kernel.vars.len()], Vec::new(), Vec::new());
-    let mut analysis =
-        Analysis { kernel, facts, phase: Phase::Widen, conditions, values, undo, vars, stored, has_grown: false, fits };
+    let mut analysis = Analysis {
+        kernel,
+        facts,
+        phase: Phase::Widen,
+        conditions,
+        values,
+        undo,
+        ordered: Vec::new(),
+        vars,
+        stored,
+        has_grown: false,
+        fits,
+    };
     if !(0..MAX_ROUNDS).any(|_| !analysis.round(&mut body, Phase::Widen)) {
         analysis.vars = analysis.kernel.vars.iter().map(|var| Some(Range::any(var.ty))).collect();
     }
@@ -111,8 +127,9 @@ impl Analysis<'_> {
     }
 
     fn scope<R>(&mut self, run: impl FnOnce(&mut Self) -> R) -> R {
-        let mark = self.undo.len();
+        let (mark, ordered) = (self.undo.len(), self.ordered.len());
         let result = run(self);
+        self.ordered.truncate(ordered);
         self.undo.drain(mark..).rev().for_each(|(value, range)| self.values[value.index()] = range);
         result
     }
@@ -138,6 +155,9 @@ impl Analysis<'_> {
             }
             (Some(Op::Compare(op, x, y)), Some(holds)) => {
                 let [left, right] = Range::assume(op, holds == 1, self.kernel.ty(x), self.range(x), self.range(y));
+                if op == Compare::ULt {
+                    self.ordered.push(if holds == 1 { (x, y) } else { (y, x) });
+                }
                 self.learn(x, left);
                 self.learn(y, right);
             }
@@ -201,6 +221,10 @@ impl Analysis<'_> {
         let groups = |axis: u8| self.facts.max_groups(size[usize::from(axis)]);
         match *op {
             Op::Unary(op, x) => Range::unary(op, ty, self.range(x)),
+            // The length of `slice[start..]`, whose check comes just before it.
+            Op::Binary(Binary::Sub, x, y) if self.ordered.iter().rev().take(RECENT).any(|&pair| pair == (y, x)) => {
+                Range::difference(self.range(x), self.range(y))
+            }
             Op::Binary(op, x, y) => Range::binary(op, ty, self.range(x), self.range(y)),
             Op::Compare(op, x, y) => Range::compare(op, self.kernel.ty(x), self.range(x), self.range(y)),
             Op::Convert(op, x) => Range::convert(op, self.kernel.ty(x), ty, self.range(x)),

@@ -105,6 +105,11 @@ impl Range {
         range.aligned(zeros)
     }
 
+    /// `x - y`, given that it does not wrap.
+    pub fn difference(x: Self, y: Self) -> Self {
+        Self::new(x.low.saturating_sub(y.high), x.high.saturating_sub(y.low)).aligned(x.zeros.min(y.zeros))
+    }
+
     /// The operation that a signed one equals on operands that are not negative.
     fn unsigned(op: Binary) -> Option<Binary> {
         match op {
@@ -212,6 +217,7 @@ mod tests {
                     eval::convert(op, ty, to, a).is_some_and(|result| holds(Range::convert(op, ty, to, x), result))
                 );
             }
+            assert!(a < b || holds(Range::difference(x, y), a - b));
             assert!(holds(x.widen(y, ty), a) && holds(x.widen(y, ty), b));
         }
     }
