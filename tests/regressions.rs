@@ -79,3 +79,18 @@ agrees!(a_closure_inside_another_dies_before_it, |x| {
     outer(x[3]);
     pair[1]
 });
+
+agrees!(the_low_word_of_a_large_float, |x| { (x[0] as f32 as u64 & 6) + u64::from(x[2] as f64 as i64 as u32) });
+
+agrees!(a_large_float_bounds_a_loop, |x| {
+    let mut count = 0;
+    while count < x[0] as f32 as u64 & 6 {
+        count += 1;
+    }
+    count
+});
+
+agrees!(a_short_compares_with_its_swapped_bytes, |x| {
+    let short = (x[0] as i16).wrapping_sub(3417);
+    u64::from(short >= i16::from_le_bytes(short.to_be_bytes()))
+});

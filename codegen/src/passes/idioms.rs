@@ -52,6 +52,11 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
         (&Op::Binary(Binary::Sub, x, y), Some(Type::I64)) => hide(copy.val(x)) - copy.val(y),
         (&Op::Select([condition, x, y]), _) => copy.val(condition).select(hide_minus_one(x), hide_minus_one(y)),
         (&Op::Set { var, index, value }, _) => return copy.builder.set(var, copy.val(index), hide_minus_one(value)),
+        (Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _), Some(ty @ Type::I64)) => {
+            // The low word must seem to depend on the high one.
+            let whole = copy.builder.op(ty, copy.op(&inst.op));
+            whole ^ whole >> 32 & zero.resize(ty)
+        }
         (Op::Convert(Convert::ToHalf | Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
             hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
