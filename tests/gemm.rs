@@ -5,13 +5,16 @@ use spirl_kernels::{Gemm, GemmError, GemmInput, GemmOutput};
 
 use crate::support::*;
 
+/// How to make an input and an output from an `f32`.
+type Rounding<T, O> = (fn(f32) -> T, fn(f32) -> O);
+
 /// The operands lie inside larger buffers of NaN, so a stray read spoils the result and a stray write shows.
 fn check<T: GemmInput + Into<f64>, O: GemmOutput + Into<f64>>(
     device: &Device,
     [m, n, k]: [usize; 3],
     transpose_b: bool,
     margin: usize,
-    (input, output): (fn(f32) -> T, fn(f32) -> O),
+    (input, output): Rounding<T, O>,
 ) where
     f32: Accumulates<T, T>,
 {
@@ -35,7 +38,7 @@ fn check<T: GemmInput + Into<f64>, O: GemmOutput + Into<f64>>(
     assert!(m * n == 0 || path == Some(gemm.path::<T>(device.target())), "{what} took the path {path:?}");
 }
 
-const HALF: (fn(f32) -> f16, fn(f32) -> f32) = (f16::from_f32, |x| x);
+const HALF: Rounding<f16, f32> = (f16::from_f32, |x| x);
 
 #[test]
 fn whole_tiles() {

@@ -17,7 +17,7 @@ pub fn missing(what: &'static str) {
     if !said.contains(&what) {
         said.push(what);
         // Written directly, so that the test harness does not swallow it.
-        writeln!(std::io::stderr(), "skipped: every check that needs {what}").unwrap();
+        std::io::stderr().write_all(format!("skipped: every check that needs {what}\n").as_bytes()).unwrap();
     }
 }
 

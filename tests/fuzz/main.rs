@@ -8,7 +8,7 @@
 // A small batch leaves some of the library unused, and the suite's harness has more than this test needs.
 #[allow(dead_code)]
 mod library;
-#[allow(dead_code, clippy::explicit_write)]
+#[allow(dead_code)]
 #[path = "../support.rs"]
 mod support;
 
