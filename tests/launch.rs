@@ -105,3 +105,24 @@ fn loads_are_as_wide_as_the_launch_is_aligned() {
         }
     });
 }
+
+#[kernel(workgroup = 1)]
+fn copy_from_listed(#[comptime] asserts: bool, x: &[f16], starts: &[u32], y: &mut [f16]) {
+    let start = starts[0] as usize;
+    assert!(!asserts || start.is_multiple_of(8));
+    Vector::<f16, 8>::load(&x[start..]).store(y);
+}
+
+#[test]
+fn an_assertion_shows_alignment() {
+    let x: Vec<f16> = (0..32u8).map(f16::from).collect();
+    on_every_device(|device| {
+        let (source, starts) = (device.upload(&x).unwrap(), device.upload(&[16]).unwrap());
+        for asserts in [false, true] {
+            let mut y = device.zeros(8).unwrap();
+            copy_from_listed::launch(device, Grid::groups(1), asserts, &source, &starts, &mut y).unwrap();
+            assert_eq!(y.read().unwrap(), x[16..24]);
+            assert_eq!(device.modules().last().unwrap().ir().to_string().contains("i32x4 = load"), asserts);
+        }
+    });
+}
