@@ -12,7 +12,7 @@ pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::{
     AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, Error, Grid, Queue, Result, Slice, SliceMut,
 };
-pub use spirl_trace::{Component, DeviceType, Features, Limits, MatrixShape, Target};
+pub use spirl_trace::{Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Target};
 
 /// What nearly every program that has a kernel needs.
 pub mod prelude {
@@ -52,6 +52,7 @@ pub struct Aliasing;
 #[doc(hidden)]
 pub mod __private {
     pub use bytemuck::Pod;
+    pub use spirl_codegen::catalog;
     use spirl_codegen::{Facts, Program};
     pub use spirl_intrinsics::__private::*;
     pub use spirl_runtime::{Arguments, launch};

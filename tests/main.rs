@@ -6,6 +6,7 @@ mod faults;
 mod float_maths;
 mod gemm;
 mod holes;
+mod intrinsics;
 mod language;
 mod launch;
 mod matrices;

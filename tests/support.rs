@@ -50,6 +50,13 @@ pub fn on(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Device)) {
     }
 }
 
+#[allow(dead_code)]
+/// Every device as it is, and again with each intrinsic that has a portable body taking it.
+pub fn native_and_portable(test: impl Fn(&Device)) {
+    on_every_device(&test);
+    on(devices().into_iter().map(|device| device.retarget(Target::portable)), test);
+}
+
 pub fn on_every_device(test: impl Fn(&Device)) {
     on(devices(), test);
 }

@@ -3,6 +3,7 @@
 //! Internal, apart from what `spirl` re-exports.
 
 mod build;
+pub mod catalog;
 mod error;
 mod facts;
 pub mod ir;

@@ -1,6 +1,6 @@
 //! A compiled kernel, and what a launch needs to know about it.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use crate::ir::Kernel;
 
@@ -75,6 +75,12 @@ impl Module {
     /// How its matrices run, if it has any.
     pub fn matrix_path(&self) -> Option<MatrixPath> {
         self.matrix_path
+    }
+
+    /// The intrinsics that it runs as portable bodies, under their names in `spec/operations.md`.
+    pub fn emulated(&self) -> Vec<&'static str> {
+        let names: BTreeSet<_> = self.ir.emulated.iter().map(|&(name, _)| name).collect();
+        names.into_iter().collect()
     }
 
     #[doc(hidden)]

@@ -1,6 +1,7 @@
 //! What a spirl kernel can say, one module for each family. Use it through the `spirl` crate.
 //!
-//! A function marked `#[intrinsic("name")]` has its device body in the compiler, under that name.
+//! A function marked `#[intrinsic("name")]` has its device body in the compiler, under that name. One marked
+//! `#[portable("name")]` has too, where the target has the instruction, and runs its own body elsewhere.
 
 extern crate self as spirl;
 

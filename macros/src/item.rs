@@ -49,7 +49,10 @@ pub fn function(
     if let Some(token) = signature.asyncness {
         return Err(Error::new(token.span, "a device function cannot be `async`"));
     }
-    let intrinsic = take_marker(attributes, "intrinsic").map(|marker| marker.parse_args()).transpose()?;
+    let mut marker = |name, is_portable| {
+        take_marker(attributes, name).map(|marker| marker.parse_args().map(|name| (name, is_portable)))
+    };
+    let intrinsic = marker("intrinsic", false).or(marker("portable", true)).transpose()?;
     *block = body::rewrite(private, signature, block.clone(), intrinsic, has_self)?;
     generics::bound_signature(attributes, signature, private);
     if !attributes.iter().any(|attribute| attribute.path().is_ident("track_caller")) {

@@ -121,7 +121,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         Some(size) => quote!(::core::option::Option::Some(#size)),
         None => quote!(::core::option::Option::None),
     };
-    let fast_math = options.fast_math;
+    let (fast_math, native) = (options.fast_math, options.native);
     let kernel_doc = format!("Launches and compiles the kernel [`{name}()`].");
     let safety_doc =
         unsafety.map(|_| quote!(#[doc = "\n# Safety\n\nThe arguments must meet the kernel's own conditions."]));
@@ -166,6 +166,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
                     workgroup: #private::Workgroup::#workgroup,
                     subgroup_size: #subgroup_size,
                     fast_math: #fast_math,
+                    native: #native,
                     is_comptime: &[#(#is_comptime),*],
                     comptime: #words,
                 }

@@ -38,6 +38,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `subgroups = n` | Instead, the subgroups in a workgroup. Their width is pinned |
 /// | `subgroup_size = n` | Demands this subgroup width |
 /// | `fast_math` | Floats may lose NaN, infinity and signed zero, and may be reassociated |
+/// | `native` | An intrinsic or a matrix that the target would emulate is an error |
 /// | `crate = path` | Names the `spirl` crate where the dependency has been renamed |
 ///
 /// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.

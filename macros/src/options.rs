@@ -11,6 +11,7 @@ pub struct Options {
     pub subgroups: Option<Expr>,
     pub subgroup_size: Option<Expr>,
     pub fast_math: bool,
+    pub native: bool,
 }
 
 impl Options {
@@ -40,8 +41,11 @@ pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
             "subgroups" if is_kernel => options.subgroups = Some(meta.value()?.parse()?),
             "subgroup_size" if is_kernel => options.subgroup_size = Some(meta.value()?.parse()?),
             "fast_math" if is_kernel => options.fast_math = true,
+            "native" if is_kernel => options.native = true,
             _ if is_kernel => {
-                return Err(meta.error("expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math` or `crate`"));
+                return Err(
+                    meta.error("expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math`, `native` or `crate`")
+                );
             }
             _ => return Err(meta.error("expected `crate = path`")),
         }

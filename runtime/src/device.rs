@@ -77,7 +77,7 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     info: DeviceInfo,
     cache: Cache,
-    backend: Box<dyn Backend>,
+    backend: Arc<dyn Backend>,
 }
 
 impl Device {
@@ -131,7 +131,7 @@ impl Device {
 
     pub(crate) fn new(info: DeviceInfo, backend: impl Backend) -> Self {
         tracing::debug!(id = info.id, name = info.name, "opened a device");
-        Self(Arc::new(Shared { info, cache: Cache::default(), backend: Box::new(backend) }))
+        Self(Arc::new(Shared { info, cache: Cache::default(), backend: Arc::new(backend) }))
     }
 
     /// Which device this is.
@@ -167,6 +167,13 @@ impl Device {
     /// host's share is left out. The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         self.backend().time(Box::new(work))
+    }
+
+    /// A second handle on the same queue, which compiles for less than the device has.
+    #[doc(hidden)]
+    pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
+        let info = DeviceInfo { target: change(self.target().clone()), ..self.info().clone() };
+        Self(Arc::new(Shared { info, cache: Cache::default(), backend: self.0.backend.clone() }))
     }
 
     /// The modules that launches on this device have compiled, oldest first.

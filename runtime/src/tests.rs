@@ -175,6 +175,7 @@ fn a_launch_refuses_the_buffer_of_another_device() -> Result<()> {
         workgroup: Workgroup::Size([1; 3]),
         subgroup_size: None,
         fast_math: false,
+        native: false,
         is_comptime: &[false],
         comptime: Vec::new(),
     };

@@ -196,6 +196,7 @@ impl<'k> Flattener<'k, '_> {
                 let operands = operands.map(|value| self.read(value));
                 Step::Matrix(MatrixStep::MulAdd { to, ty: matrix(ty, at)?, operands })
             }
+            Op::Intrinsic(ref call) => return Err(format!("{:?} at {at} cannot be simulated", call.intrinsic)),
             Op::Report(fault) => Step::Report(self.read(fault)),
             Op::Check(..) => return Err(format!("the check at {at} has not been lowered")),
             Op::If { .. } | Op::Block(..) | Op::Loop(..) | Op::Break(_) | Op::Return => unreachable!("control flow"),

@@ -32,6 +32,8 @@ pub struct Entry {
     pub subgroup_size: Option<usize>,
     /// Whether floats may lose NaN, infinity, signed zero and their order of evaluation.
     pub fast_math: bool,
+    /// Whether an intrinsic that the target would emulate is an error.
+    pub native: bool,
     /// Which parameters are `#[comptime]`.
     pub is_comptime: &'static [bool],
     /// The values of those parameters, encoded one after another.

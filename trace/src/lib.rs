@@ -16,7 +16,7 @@ pub mod witness;
 pub use device_type::{DeviceType, pad, placeholder};
 pub use entry::{Entry, Library, Workgroup, type_id_of};
 pub use location::{Location, Source};
-pub use target::{Component, Features, Limits, MatrixShape, Target};
+pub use target::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
 pub use tracer::{Instance, Site, TraceError, Tracer, answer, on_host, trace, tracing};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 

@@ -90,8 +90,8 @@ pub enum Kind {
     /// The condition and the message.
     Assert(Child, &'static str),
     Panic(&'static str),
-    /// The whole body of a function that the compiler implements.
-    Intrinsic(&'static str),
+    /// The whole body of a function that the compiler implements, and its portable body if it has one.
+    Intrinsic(&'static str, Option<Child>),
 }
 
 #[derive(Debug)]

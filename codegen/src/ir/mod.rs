@@ -13,12 +13,14 @@
 //! Invocations that part at an `if` or a `break` meet again at the end of the construct.
 
 pub mod eval;
+pub mod intrinsic;
 mod op;
 mod print;
 #[cfg(test)]
 pub(crate) mod tests;
 mod verify;
 
+pub use intrinsic::{Call, Effect, Intrinsic};
 pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope, Tile, Unary};
 pub use spirl_trace::{Component, Location, Role};
 pub use verify::verify;
@@ -216,6 +218,8 @@ pub struct Kernel {
     pub labels: u32,
     /// The faults that [`Op::Check`] and [`Op::Report`] name.
     pub faults: Vec<Fault>,
+    /// The intrinsics that got their portable bodies, and where each is called.
+    pub emulated: Vec<(&'static str, Location)>,
     /// The code.
     pub body: Block,
 }
@@ -241,6 +245,13 @@ impl Kernel {
     pub fn add_var(&mut self, ty: Type, len: u32) -> Var {
         self.vars.push(VarInfo { ty, len, table: None });
         Var(self.vars.len() as u32 - 1)
+    }
+
+    /// Adds to [`Kernel::emulated`].
+    pub fn note_emulated(&mut self, name: &'static str, at: Location) {
+        if !self.emulated.contains(&(name, at)) {
+            self.emulated.push((name, at));
+        }
     }
 
     /// Makes a label that nothing uses yet.

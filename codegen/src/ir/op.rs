@@ -1,6 +1,6 @@
 //! The operations of the IR.
 
-use super::{Block, Label, Value, Var};
+use super::{Block, Call, Effect, Label, Value, Var};
 
 /// An operation whose operand and result have one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -218,6 +218,9 @@ pub enum Op {
     /// `a * b + c`. Integer elements are extended according to their [`Component`](super::Component).
     MatrixMulAdd([Value; 3]),
 
+    /// An operation of one of the families in [`intrinsic`](super::intrinsic).
+    Intrinsic(Box<Call>),
+
     /// Raises this entry of [`Kernel::faults`](super::Kernel::faults) unless the `Bool` holds. The code after it
     /// may rely on the condition. The `faults` pass removes these, so no back end sees one.
     Check(Value, u32),
@@ -264,6 +267,11 @@ macro_rules! operands {
                 access(place);
                 [stride, value].into_iter().for_each($visit);
             }
+            Op::Intrinsic(call) => {
+                let Call { access: place, operands, .. } = &$($mutable)? **call;
+                place.into_iter().for_each(access);
+                operands.into_iter().for_each($visit);
+            }
             Op::Builtin(_) | Op::Param(_) | Op::Barrier(_) | Op::Block(..) | Op::Loop(..) | Op::Break(_)
             | Op::Return => {}
         }
@@ -307,6 +315,9 @@ impl Op {
     /// Whether the result follows from the operands alone, and nothing else happens.
     pub fn is_pure(&self) -> bool {
         use Op::*;
+        if let Intrinsic(call) = self {
+            return call.effect() == Effect::Pure;
+        }
         matches!(
             self,
             Unary(..)
@@ -341,6 +352,7 @@ impl Op {
                 Some(access)
             }
             Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&tile.access),
+            Op::Intrinsic(call) => call.access.as_ref(),
             _ => None,
         }
     }
@@ -352,6 +364,7 @@ impl Op {
                 Some(access)
             }
             Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&mut tile.access),
+            Op::Intrinsic(call) => call.access.as_mut(),
             _ => None,
         }
     }

@@ -170,6 +170,11 @@ impl<'a> Printer<'a> {
                 Some(info) => format!("check {} else fault {fault} ({:?})", self.value(*condition), info.kind()),
                 None => format!("check {} else fault {fault}", self.value(*condition)),
             },
+            Op::Intrinsic(call) => {
+                let mut operands: Vec<_> = call.access.iter().map(|access| self.access(access)).collect();
+                operands.extend(call.operands.iter().map(|&value| self.value(value)));
+                format!("{} {}", name(call.intrinsic.family()), operands.join(", "))
+            }
             Op::Report(_) => self.plain("report", op),
             Op::If { .. } => self.plain("if", op),
             Op::Block(label, _) => format!("block {}", self.label(*label)),

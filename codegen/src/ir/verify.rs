@@ -123,9 +123,14 @@ impl Verifier<'_> {
         ensure!(last || !matches!(inst.op, Op::Break(_) | Op::Return), "it is not last in its block");
 
         let result = inst.result.map(|value| self.kernel.ty(value));
-        let typed = match result {
-            Some(ty) => self.expression(&inst.op, ty)?,
-            None => self.statement(&inst.op)?,
+        let typed = match (&inst.op, result) {
+            (Op::Intrinsic(call), _) => {
+                let operands: Vec<_> = call.operands.iter().map(|&value| self.kernel.ty(value)).collect();
+                call.access.as_ref().map_or(Ok(true), |access| self.access(access, call.writes_access()))?
+                    && call.intrinsic.family().accepts(&operands, result, call.access.is_some())
+            }
+            (op, Some(ty)) => self.expression(op, ty)?,
+            (op, None) => self.statement(op)?,
         };
         if !typed {
             let mut operands = Vec::new();

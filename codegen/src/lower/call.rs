@@ -48,12 +48,20 @@ impl<'b> Lowerer<'b> {
 
     pub fn inline(&mut self, instance: &'static Instance, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
         let function = instance.function;
-        if let tree::Kind::Intrinsic(name) = function.body.1 {
-            return self.intrinsic(name, instance, &arguments);
+        let mut body = &function.body;
+        if let tree::Kind::Intrinsic(name, portable) = body.1 {
+            body = match (self.intrinsic(name, instance, &arguments)?, portable) {
+                (Some(value), _) => return Ok(value),
+                (None, Some(portable)) => portable,
+                (None, None) => {
+                    let message = format!("there is no intrinsic `{name}` on these arguments");
+                    return self.fail(crate::CompileError::internal(message));
+                }
+            };
         }
         self.labelled(|this, exit| {
             this.enter(instance, Some(exit.clone()));
-            this.run(function.params, &function.body, arguments)
+            this.run(function.params, body, arguments)
         })
     }
 

@@ -1,6 +1,6 @@
 //! Drops what cannot affect memory or raise a fault: values, variables, workgroup memory and empty constructs.
 
-use crate::ir::{Block, Inst, Kernel, Op, Root, Value, walk, walk_mut};
+use crate::ir::{Block, Effect, Inst, Kernel, Op, Root, Value, walk, walk_mut};
 
 pub fn run(kernel: &mut Kernel) {
     // An `if` goes only once its arms are empty, which may free its condition in turn.
@@ -14,6 +14,9 @@ pub fn run(kernel: &mut Kernel) {
 }
 
 fn is_removable(op: &Op) -> bool {
+    if let Op::Intrinsic(call) = op {
+        return call.effect() != Effect::Writes;
+    }
     op.is_pure() || matches!(op, Op::Get { .. } | Op::Load(_) | Op::MatrixLoad(_) | Op::Any(_) | Op::Shuffle { .. })
 }
 

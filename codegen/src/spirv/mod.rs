@@ -6,6 +6,7 @@
 
 mod exits;
 mod flow;
+mod intrinsic;
 mod memory;
 mod table;
 #[cfg(test)]
@@ -86,11 +87,16 @@ impl Emitter<'_> {
         {
             self.sums.insert(sum, (*rest, term as u32));
         }
-        let done = match inst.result {
-            Some(result) => {
+        let done = match (&inst.op, inst.result) {
+            (Op::Intrinsic(call), result) => {
+                self.intrinsic(call, result.map(|result| self.kernel.ty(result))).map(|id| {
+                    result.into_iter().zip(id).for_each(|(result, id)| self.values[result.index()] = id);
+                })
+            }
+            (_, Some(result)) => {
                 self.expression(&inst.op, self.kernel.ty(result)).map(|id| self.values[result.index()] = id)
             }
-            None => self.statement(inst),
+            (_, None) => self.statement(inst),
         };
         done.and_then(|()| self.grant()).map_err(|error| error.at(self.kernel.name, inst.at))
     }

@@ -237,7 +237,7 @@ pub fn rewrite(
     private: &TokenStream,
     signature: &mut Signature,
     mut block: Block,
-    intrinsic: Option<LitStr>,
+    intrinsic: Option<(LitStr, bool)>,
     has_self: bool,
 ) -> syn::Result<Block> {
     if in_editor() {
@@ -262,9 +262,13 @@ pub fn rewrite(
         signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
     let open = body.open();
     let tree = match intrinsic {
-        Some(name) => {
+        Some((name, false)) => {
             block.stmts.insert(0, body.ties());
-            body.node(braces, quote!(Intrinsic(#name)))
+            body.node(braces, quote!(Intrinsic(#name, None)))
+        }
+        Some((name, true)) => {
+            let portable = body.block(&mut block, None);
+            body.node(braces, quote!(Intrinsic(#name, Some(&#portable))))
         }
         None => body.block(&mut block, None),
     };

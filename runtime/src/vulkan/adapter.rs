@@ -136,6 +136,7 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     let mut target = Target::vulkan();
     target.name = name.into();
     target.matrices.clear();
+    target.capabilities.clear();
 
     // A module sets each width's float modes alone, which a device may allow for all widths, for 32 bits, or for none.
     let denormals = v12.denorm_behavior_independence;

@@ -183,7 +183,11 @@ impl<'b> Poison<'_, 'b> {
             Op::Load(access) | Op::Store(access, _) | Op::AtomicLoad(access) | Op::AtomicStore(access, _) => {
                 access.guard = Some(is_sound.id);
             }
-            Op::MatrixLoad(_) | Op::MatrixStore(..) | Op::MatrixSplat(_) => {
+            Op::Intrinsic(call) if call.intrinsic.family().collective().is_none() => {
+                call.access.iter_mut().for_each(|access| access.guard = Some(is_sound.id));
+            }
+            Op::Intrinsic(call) if call.access.is_none() => {}
+            Op::MatrixLoad(_) | Op::MatrixStore(..) | Op::MatrixSplat(_) | Op::Intrinsic(_) => {
                 // The operands of these must be the same in every lane.
                 let all_sound = !b.op(Type::Bool, Op::Any((!is_sound).id));
                 let mut is_junk = Vec::new();

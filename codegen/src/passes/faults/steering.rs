@@ -5,13 +5,14 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Inst, Kernel, Label, Op, Scope, Type, Value, walk};
+use crate::ir::{Block, Effect, Inst, Kernel, Label, Op, Scope, Type, Value, walk};
 
 /// The scope that must reach this instruction together.
 pub fn collective(kernel: &Kernel, inst: &Inst) -> Option<Scope> {
     let is_matrix = |value: Value| matches!(kernel.ty(value), Type::Matrix(_));
     match inst.op {
         Op::Barrier(scope) => Some(scope),
+        Op::Intrinsic(ref call) => call.intrinsic.family().collective(),
         Op::Any(_) | Op::Shuffle { .. } | Op::MatrixStore(..) => Some(Scope::Subgroup),
         Op::Set { value, .. } => is_matrix(value).then_some(Scope::Subgroup),
         _ => inst.result.is_some_and(is_matrix).then_some(Scope::Subgroup),
@@ -92,6 +93,7 @@ impl Steering {
                     again |= self.spread(body, is_steered || ends_early || self.junk_exits[label.index()]);
                 }
                 Op::Get { var, .. } => is_junk |= self.junk_vars[var.index()],
+                Op::Intrinsic(call) => is_junk |= call.effect() != Effect::Pure,
                 op => is_junk |= op.access().is_some(),
             }
             inst.result.into_iter().for_each(|result| self.junk_values[result.index()] = is_junk);

@@ -1,6 +1,12 @@
 //! What a device offers, as plain data.
 
-use std::fmt;
+mod capability;
+mod intel;
+mod presets;
+
+use std::{collections::BTreeSet, fmt};
+
+pub use capability::Capability;
 
 /// Everything that the compiler needs to know about a device.
 ///
@@ -10,8 +16,12 @@ use std::fmt;
 pub struct Target {
     /// The name that error messages use.
     pub name: String,
-    /// The optional parts of SPIR-V that the device has.
+    /// The kind of module that its driver takes.
+    pub dialect: Dialect,
+    /// The number types that the device has, and what its floats can be told to do.
     pub features: Features,
+    /// What makes intrinsics native. Take one away, and those that need it get their portable bodies.
+    pub capabilities: BTreeSet<Capability>,
     /// The sizes that a kernel must stay within.
     pub limits: Limits,
     /// The subgroup width of a kernel that demands none.
@@ -24,6 +34,16 @@ pub struct Target {
     pub quirks: Quirks,
 }
 
+/// One binary cannot serve both kinds of driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// A compute shader, for Vulkan.
+    Vulkan,
+    /// An OpenCL-style kernel, for Level Zero.
+    Kernel,
+}
+
 /// Where a driver departs from the specification, and the compiler works round it. Internal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -32,6 +52,8 @@ pub struct Quirks {
     pub lockstep_subgroups: bool,
     /// Some integer idioms must be hidden from the driver's optimiser.
     pub miscompiles_idioms: bool,
+    /// Every intrinsic that has a portable body takes it.
+    pub prefers_portable: bool,
 }
 
 /// The optional parts of SPIR-V. Every target has 64-bit integers.
@@ -136,81 +158,5 @@ impl fmt::Display for MatrixShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { m, n, k, a, b, accumulator } = self;
         write!(f, "{m}x{n}x{k} {a} * {b} + {accumulator}")
-    }
-}
-
-impl Target {
-    /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix instructions.
-    pub fn vulkan() -> Self {
-        Self {
-            name: "vulkan".into(),
-            features: Features {
-                int8: true,
-                int16: true,
-                float16: true,
-                float64: true,
-                special_values32: true,
-                special_values64: true,
-                subnormals32: false,
-                subnormals64: false,
-                subgroup_operations: true,
-            },
-            limits: Limits {
-                workgroup_invocations: 1024,
-                workgroup_size: [1024, 1024, 64],
-                workgroup_subgroups: 32,
-                workgroup_count: [65535; 3],
-                shared_bytes: 32 << 10,
-                argument_bytes: 128,
-            },
-            subgroup_size: 32,
-            subgroup_sizes: vec![32],
-            matrices: Vec::new(),
-            quirks: Quirks::default(),
-        }
-    }
-
-    /// An NVIDIA H100 on Vulkan, as driver 580 reports it.
-    pub fn h100() -> Self {
-        use Component::*;
-        let mut target = Self { name: "h100".into(), ..Self::vulkan() };
-        target.quirks.miscompiles_idioms = true;
-        target.limits.workgroup_count[0] = i32::MAX as u32;
-        target.limits.shared_bytes = 48 << 10;
-        target.limits.argument_bytes = 256;
-        for size in [[16, 16, 16], [16, 8, 16], [16, 8, 8]] {
-            target.list(size, &[(F16, F16), (F16, F32)]);
-        }
-        for size in [[16, 16, 32], [16, 8, 32]] {
-            target.list(size, &[(U8, U32), (I8, I32)]);
-        }
-        target.list([16, 16, 16], &[(BF16, F32)]);
-        target
-    }
-
-    /// Mesa's CPU driver, version 26, on a processor with 256-bit vectors.
-    pub fn lavapipe() -> Self {
-        use Component::*;
-        let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
-        target.features.float16 = false;
-        target.quirks.lockstep_subgroups = true;
-        target.limits.workgroup_size = [1024; 3];
-        target.limits.argument_bytes = 256;
-        target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);
-        target
-    }
-
-    /// The built-in simulator: an H100's matrices and limits, with subnormals and every subgroup width.
-    pub fn simulator() -> Self {
-        let mut target = Self { name: "simulator".into(), subgroup_sizes: vec![4, 8, 16, 32, 64, 128], ..Self::h100() };
-        target.quirks = Quirks::default();
-        target.features.subnormals32 = true;
-        target.features.subnormals64 = true;
-        target.limits.workgroup_subgroups = 256;
-        target
-    }
-
-    fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
-        self.matrices.extend(types.iter().map(|&(input, sum)| MatrixShape::new(size, input, input, sum)));
     }
 }

@@ -1,0 +1,40 @@
+//! The functions of `spirl-intrinsics` whose bodies are the compiler's, a file for each family.
+
+mod basic;
+mod matrix;
+
+use spirl_trace::Instance;
+
+use super::{Flow, Lowerer, value::Value};
+use crate::catalog::{Row, Support};
+
+impl<'b> Lowerer<'b> {
+    /// Lowers a call, unless its portable body is to run instead.
+    pub fn intrinsic(
+        &mut self,
+        name: &str,
+        instance: &'static Instance,
+        arguments: &[Value<'b>],
+    ) -> Flow<Option<Value<'b>>> {
+        #[rustfmt::skip]
+        let families = [
+            Self::basic,
+            Self::matrix,
+        ];
+        families.iter().find_map(|family| family(self, name, instance, arguments).transpose()).transpose()
+    }
+
+    /// Whether the target has the instruction. It is an error if it does not, and the row has no portable body or
+    /// the kernel allows none.
+    #[allow(dead_code)]
+    pub fn is_native(&mut self, row: &'static Row) -> Flow<bool> {
+        match row.support(self.target) {
+            Support::Native => Ok(true),
+            Support::Emulated if !self.entry.native => {
+                self.b.kernel_mut().note_emulated(row.rust, self.b.at.get());
+                Ok(false)
+            }
+            _ => self.refuse(row.refusal(self.target)),
+        }
+    }
+}

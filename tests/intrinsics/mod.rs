@@ -1,0 +1,3 @@
+//! Each family of intrinsics, native and portable, against references that share no code with it.
+
+mod catalog;

@@ -1,0 +1,109 @@
+//! Named targets, apart from Intel's.
+
+use std::collections::BTreeSet;
+
+use super::{Capability::*, Component, Dialect, Features, Limits, MatrixShape, Quirks, Target};
+
+impl Target {
+    /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix instructions.
+    pub fn vulkan() -> Self {
+        Self {
+            name: "vulkan".into(),
+            dialect: Dialect::Vulkan,
+            capabilities: BTreeSet::from([
+                Int64Atomics,
+                GroupNonUniformArithmetic,
+                GroupNonUniformBallot,
+                GroupNonUniformShuffleRelative,
+                GroupNonUniformClustered,
+                DotProduct,
+                DotProductInput4x8BitPacked,
+                ImageBasic,
+            ]),
+            features: Features {
+                int8: true,
+                int16: true,
+                float16: true,
+                float64: true,
+                special_values32: true,
+                special_values64: true,
+                subnormals32: false,
+                subnormals64: false,
+                subgroup_operations: true,
+            },
+            limits: Limits {
+                workgroup_invocations: 1024,
+                workgroup_size: [1024, 1024, 64],
+                workgroup_subgroups: 32,
+                workgroup_count: [65535; 3],
+                shared_bytes: 32 << 10,
+                argument_bytes: 128,
+            },
+            subgroup_size: 32,
+            subgroup_sizes: vec![32],
+            matrices: Vec::new(),
+            quirks: Quirks::default(),
+        }
+    }
+
+    /// An NVIDIA H100 on Vulkan, as driver 580 reports it.
+    pub fn h100() -> Self {
+        use Component::*;
+        let mut target = Self { name: "h100".into(), ..Self::vulkan() };
+        target.quirks.miscompiles_idioms = true;
+        target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
+        target.limits.workgroup_count[0] = i32::MAX as u32;
+        target.limits.shared_bytes = 48 << 10;
+        target.limits.argument_bytes = 256;
+        for size in [[16, 16, 16], [16, 8, 16], [16, 8, 8]] {
+            target.list(size, &[(F16, F16), (F16, F32)]);
+        }
+        for size in [[16, 16, 32], [16, 8, 32]] {
+            target.list(size, &[(U8, U32), (I8, I32)]);
+        }
+        target.list([16, 16, 16], &[(BF16, F32)]);
+        target
+    }
+
+    /// Mesa's CPU driver, version 26, on a processor with 256-bit vectors.
+    pub fn lavapipe() -> Self {
+        use Component::*;
+        let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
+        target.features.float16 = false;
+        target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
+        target.quirks.lockstep_subgroups = true;
+        target.limits.workgroup_size = [1024; 3];
+        target.limits.argument_bytes = 256;
+        target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);
+        target
+    }
+
+    /// The built-in simulator: an H100's matrices and limits, with subnormals and every subgroup width.
+    pub fn simulator() -> Self {
+        let mut target = Self { name: "simulator".into(), subgroup_sizes: vec![4, 8, 16, 32, 64, 128], ..Self::h100() };
+        target.quirks = Quirks::default();
+        target.features.subnormals32 = true;
+        target.features.subnormals64 = true;
+        target.limits.workgroup_subgroups = 256;
+        target
+    }
+
+    /// This target, on which every intrinsic that has a portable body takes it, and matrices are emulated.
+    #[must_use]
+    pub fn portable(mut self) -> Self {
+        self.quirks.prefers_portable = true;
+        self.matrices.clear();
+        self
+    }
+
+    /// Every named target.
+    pub fn presets() -> Vec<Self> {
+        [Self::vulkan, Self::h100, Self::lavapipe, Self::dg2, Self::pvc, Self::bmg, Self::fpga, Self::simulator]
+            .map(|preset| preset())
+            .into()
+    }
+
+    pub(super) fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
+        self.matrices.extend(types.iter().map(|&(input, sum)| MatrixShape::new(size, input, input, sum)));
+    }
+}
