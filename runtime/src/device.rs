@@ -11,7 +11,7 @@ use spirl_trace::Target;
 use crate::backend::Backend;
 use crate::launch::Cache;
 use crate::sealed::Sealed;
-use crate::simulator::Simulator;
+use crate::simulator::{self, Simulator};
 use crate::{Buffer, Error, Result, vulkan};
 
 /// What does a device's work.
@@ -52,7 +52,12 @@ pub struct DeviceInfo {
 
 impl DeviceInfo {
     fn simulator(target: Target) -> Self {
-        Self { id: "sim".into(), name: target.name.clone(), kind: DeviceKind::Simulator, target }
+        Self {
+            id: "sim".into(),
+            name: target.name.clone(),
+            kind: DeviceKind::Simulator,
+            target: simulator::executable(target),
+        }
     }
 }
 
@@ -118,6 +123,9 @@ impl Device {
     }
 
     /// A simulator that has the features, limits and matrices of `target`.
+    ///
+    /// It executes atomics, barriers and the standard subgroup operations itself. It drops the other capabilities, so
+    /// intrinsics that need them take their portable bodies.
     pub fn simulator(target: Target) -> Self {
         Self::new(DeviceInfo::simulator(target), Simulator::default())
     }

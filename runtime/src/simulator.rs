@@ -6,6 +6,7 @@ use std::time::Duration;
 use spirl_codegen::Module;
 use spirl_codegen::ir::Param;
 use spirl_simulator::{Argument, Launch};
+use spirl_trace::{Capability, Target};
 
 use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
 use crate::{Error, Result, lock};
@@ -14,6 +15,31 @@ use crate::{Error, Result, lock};
 const LARGEST_BUFFER: u64 = 4 << 30;
 
 type Memory = Mutex<Vec<u8>>;
+
+/// A target without the capabilities whose instructions the simulator does not execute.
+pub(crate) fn executable(mut target: Target) -> Target {
+    use Capability::*;
+    target.capabilities.retain(|capability| {
+        matches!(
+            capability,
+            Int64Atomics
+                | AtomicFloat16AddEXT
+                | AtomicFloat32AddEXT
+                | AtomicFloat64AddEXT
+                | AtomicFloat16MinMaxEXT
+                | AtomicFloat32MinMaxEXT
+                | AtomicFloat64MinMaxEXT
+                | GroupNonUniformArithmetic
+                | GroupNonUniformBallot
+                | GroupNonUniformShuffleRelative
+                | GroupNonUniformClustered
+                | SplitBarrierINTEL
+                | ShaderClockKHR
+                | GenericPointer
+        )
+    });
+    target
+}
 
 #[derive(Default)]
 pub(crate) struct Simulator {

@@ -6,6 +6,7 @@
 //! Control flow moves lanes between the active mask and *joins*, where they wait for the others. Whenever no lane is
 //! left active, execution skips to `idle`: the next join of the innermost construct.
 
+use spirl_codegen::ir::intrinsic::{Atomic, Group, Sync};
 use spirl_codegen::ir::{Binary, Component, Kernel, Layout, Location, MatrixType, Root, Scope, Type};
 
 use crate::lanes::{Map1, Map2};
@@ -84,6 +85,9 @@ pub enum Step<'k> {
     Load { to: Register, ty: Type, place: Place },
     Store { place: Place, ty: Type, from: Register },
 
+    Atomic { atomic: Atomic, ty: Type, to: Option<Register>, place: Place, operands: [Register; 2] },
+    Sync(Sync),
+    Group { op: Group, ty: Type, to: Register, operands: [Register; 2] },
     Barrier(Scope),
     Any { to: Register, from: Register },
     Shuffle { to: Register, from: Register, lane: Register },

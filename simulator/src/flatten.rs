@@ -3,7 +3,7 @@
 //! Registers are reused as soon as their values die, so that the state of an unrolled kernel stays in the cache.
 
 use spirl_codegen::ir::{
-    Access, Binary, Builtin, Inst, Kernel, Location, MatrixType, Op, Tile, Type, Value, Var, VarInfo,
+    Access, Binary, Builtin, Inst, Intrinsic, Kernel, Location, MatrixType, Op, Tile, Type, Value, Var, VarInfo,
 };
 
 use crate::bytecode::{Array, Join, MatrixStep, Place, Program, Register, Step, TilePlace, span};
@@ -196,7 +196,18 @@ impl<'k> Flattener<'k, '_> {
                 let operands = operands.map(|value| self.read(value));
                 Step::Matrix(MatrixStep::MulAdd { to, ty: matrix(ty, at)?, operands })
             }
-            Op::Intrinsic(ref call) => return Err(format!("{:?} at {at} cannot be simulated", call.intrinsic)),
+            Op::Intrinsic(ref call) => {
+                let operands = [0, 1].map(|index| call.operands.get(index).map_or(0, |&value| self.read(value)));
+                let ty = call.operands.first().map_or(ty, |&value| self.ty(value));
+                match (&call.intrinsic, call.access) {
+                    (&Intrinsic::Atomic(atomic), Some(access)) => {
+                        Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place: self.place(access), operands }
+                    }
+                    (&Intrinsic::Sync(sync), _) => Step::Sync(sync),
+                    (&Intrinsic::Group(op), _) => Step::Group { op, ty, to, operands },
+                    _ => return Err(format!("{:?} at {at} cannot be simulated", call.intrinsic)),
+                }
+            }
             Op::Report(fault) => Step::Report(self.read(fault)),
             Op::Check(..) => return Err(format!("the check at {at} has not been lowered")),
             Op::If { .. } | Op::Block(..) | Op::Loop(..) | Op::Break(_) | Op::Return => unreachable!("control flow"),

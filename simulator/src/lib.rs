@@ -8,6 +8,7 @@
 //! Internal: programs reach it through `spirl::Device`.
 
 mod bytecode;
+mod combine;
 mod error;
 mod flatten;
 mod lanes;
@@ -83,8 +84,16 @@ fn run_workgroup(program: &Program<'_>, subgroups: &mut [Subgroup<'_>], context:
     context.memory.reset_shared();
     subgroups.iter_mut().for_each(Subgroup::reset);
     loop {
+        let arrived = subgroups.iter().map(|subgroup| subgroup.arrivals).min();
+        let mut moved = false;
         for subgroup in &mut *subgroups {
-            subgroup.resume(context)?;
+            if subgroup.yielded || subgroup.awaits_arrivals() && Some(subgroup.arrivals) <= arrived {
+                subgroup.resume(context)?;
+                moved = true;
+            }
+        }
+        if moved {
+            continue;
         }
         let Some(waiting) = subgroups.iter().find(|subgroup| subgroup.barrier().is_some()) else { return Ok(()) };
         if let Some(absent) = subgroups.iter().find(|subgroup| subgroup.barrier() != waiting.barrier()) {
@@ -94,5 +103,6 @@ fn run_workgroup(program: &Program<'_>, subgroups: &mut [Subgroup<'_>], context:
             };
             return Err(waiting.error(cause.in_lane(0), context));
         }
+        subgroups.iter_mut().for_each(|subgroup| subgroup.yielded = true);
     }
 }

@@ -2,9 +2,11 @@
 
 use std::cell::Cell;
 
+use spirl_codegen::ir::intrinsic::{Group, Span, Sync};
 use spirl_codegen::ir::{Scope, Type, eval};
 
 use crate::bytecode::{Array, Join, MatrixStep, Place, Program, Register, Step, TilePlace, span};
+use crate::combine::{combine, identity, update};
 use crate::error::Trap;
 use crate::lanes::{self, Lanes, Mask};
 use crate::matrix::{Footprint, Matrix};
@@ -28,6 +30,10 @@ pub struct Subgroup<'p> {
     /// The step after the one that is running.
     next: usize,
     active: Mask,
+    /// Whether it stopped only to let the others run.
+    pub yielded: bool,
+    /// How many split barriers it has arrived at.
+    pub arrivals: u64,
     /// The lanes that wait at each join. All are empty again by the end of the kernel.
     waiting: Vec<Mask>,
     registers: Vec<Cell<u64>>,
@@ -46,6 +52,8 @@ impl<'p> Subgroup<'p> {
                 invocations: invocations.to_vec(),
                 next: 0,
                 active: 0,
+                yielded: true,
+                arrivals: 0,
                 waiting: vec![0; program.joins.len()],
                 registers: vec![Cell::new(0); program.registers as usize * program.width],
                 matrices: vec![Matrix::default(); program.matrices as usize],
@@ -59,6 +67,7 @@ impl<'p> Subgroup<'p> {
     /// Goes back to the start of the kernel.
     pub fn reset(&mut self) {
         (self.next, self.active) = (0, lanes::first(self.invocations.len()));
+        (self.yielded, self.arrivals) = (true, 0);
         for &Array { first, len, ty } in &self.program.arrays {
             match ty {
                 Type::Matrix(ty) => self.matrices[first as usize..][..len as usize].fill(Matrix::junk(ty)),
@@ -77,6 +86,11 @@ impl<'p> Subgroup<'p> {
         (self.next < self.program.steps.len()).then(|| self.next - 1)
     }
 
+    /// Whether it is at the second half of a split barrier.
+    pub fn awaits_arrivals(&self) -> bool {
+        self.next > 0 && matches!(self.program.steps[self.next - 1], Step::Sync(Sync::Wait))
+    }
+
     /// Blames the step that ran last.
     pub fn error(&self, Trap { cause, lane }: Trap, context: &Context) -> Error {
         let (kernel, at) = (self.program.kernel.name, self.program.locations[self.next - 1]);
@@ -85,6 +99,7 @@ impl<'p> Subgroup<'p> {
 
     /// Runs to the next workgroup barrier, or to the end.
     pub fn resume(&mut self, context: &mut Context) -> Result<(), Error> {
+        self.yielded = false;
         self.execute(context).map_err(|trap| self.error(trap, context))
     }
 
@@ -158,6 +173,31 @@ impl<'p> Subgroup<'p> {
                     _ => self.store::<16>(place, ty, from, context)?,
                 },
 
+                Step::Atomic { atomic, ty, to, place, operands } => {
+                    let (mut region, size) = (context.memory.region(place.root), ty.bytes() as usize);
+                    to.into_iter().for_each(|to| lanes::fill(self.lanes(to), JUNK & ty.mask()));
+                    for_lanes(self.guarded(place), |lane| {
+                        let (offset, mut old) = (self.lanes(place.offset)[lane].get(), [0; 8]);
+                        old[..size].copy_from_slice(region.read(offset, size as u64, place.align)?);
+                        let (old, operands) = (u64::from_le_bytes(old), operands.map(|a| self.lanes(a)[lane].get()));
+                        if let Some(new) = update(atomic.op, ty, old, operands) {
+                            region.write(offset, size as u64, place.align)?.copy_from_slice(&new.to_le_bytes()[..size]);
+                        }
+                        to.into_iter().for_each(|to| self.lanes(to)[lane].set(old));
+                        Ok(())
+                    })?;
+                    self.yielded = true;
+                    return Ok(());
+                }
+                Step::Sync(Sync::Fence(..)) => {}
+                Step::Sync(half) => {
+                    self.converged("barrier", self.invocations.len())?;
+                    if half == Sync::Wait {
+                        return Ok(());
+                    }
+                    self.arrivals += 1;
+                }
+                Step::Group { op, ty, to, operands } => self.group(op, ty, to, operands)?,
                 Step::Barrier(scope) => {
                     self.converged("barrier", self.invocations.len())?;
                     if scope == Scope::Workgroup {
@@ -273,6 +313,35 @@ impl<'p> Subgroup<'p> {
             region.write(offsets[lane].get(), N as u64, place.align)?.copy_from_slice(&bytes.as_flattened()[..N]);
             Ok(())
         })
+    }
+
+    fn group(&self, op: Group, ty: Type, to: Register, [from, other]: [Register; 2]) -> Result<(), Trap> {
+        let (result, values) = (self.lanes(to), self.lanes(from));
+        match op {
+            Group::Reduce(op, span) => lanes::each(self.active).for_each(|lane| {
+                let sources = lanes::each(self.active).filter(|&source| match span {
+                    Span::All => true,
+                    Span::Inclusive => source <= lane,
+                    Span::Exclusive => source < lane,
+                    Span::Cluster(size) => source / size as usize == lane / size as usize,
+                });
+                let total = sources.map(|source| values[source].get()).reduce(|a, b| combine(op, ty, a, b));
+                result[lane].set(total.unwrap_or(identity(op, ty)));
+            }),
+            Group::Ballot => {
+                lanes::fill(result, self.active_where(from) as u64);
+                lanes::fill(self.lanes(to + 1), (self.active_where(from) >> 64) as u64);
+            }
+            Group::All => lanes::fill(result, (self.active_where(from) == self.active).into()),
+            Group::Broadcast => {
+                let source = self.lanes(other)[self.first_active()].get();
+                if source >= Mask::BITS.into() || self.active >> source & 1 == 0 {
+                    return Err(Cause::InactiveLane { lane: source }.in_lane(self.first_active()));
+                }
+                lanes::fill(result, values[source as usize].get());
+            }
+        }
+        Ok(())
     }
 
     fn matrix(&mut self, step: &MatrixStep, context: &mut Context) -> Result<(), Trap> {
