@@ -136,7 +136,6 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     let mut target = Target::vulkan();
     target.name = name.into();
     target.matrices.clear();
-    target.capabilities.clear();
 
     // A module sets each width's float modes alone, which a device may allow for all widths, for 32 bits, or for none.
     let denormals = v12.denorm_behavior_independence;
@@ -164,6 +163,8 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     has.subnormals64 = has.float64 && denormals == Independence::ALL && all([v12.shader_denorm_preserve_float64]);
     has.subgroup_operations = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
         && v11.subgroup_supported_operations.contains(Subgroup::BASIC | Subgroup::VOTE | Subgroup::SHUFFLE);
+    let subgroup = if has.subgroup_operations { v11.subgroup_supported_operations } else { Subgroup::empty() };
+    super::capabilities::fill(&mut target, features, subgroup);
 
     target.limits.workgroup_invocations = limits.max_compute_work_group_invocations;
     target.limits.workgroup_size = limits.max_compute_work_group_size;

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use ash::prelude::VkResult;
-use ash::{khr, vk};
+use ash::{ext, khr, vk};
 
 use super::extensions::{BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features};
 
@@ -19,12 +19,15 @@ pub struct Features {
     pub matrix2: Option<Matrix2Features>,
     pub bfloat16: Option<Bfloat16Features>,
     pub reconvergence: Option<vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>>,
+    pub atomic_float: Option<vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>>,
+    pub atomic_float2: Option<vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>>,
+    pub clock: Option<vk::PhysicalDeviceShaderClockFeaturesKHR<'static>>,
 }
 
 /// Links the structures of the extensions that are present into `$head`.
 macro_rules! chain {
     ($head:expr, $features:ident) => {
-        chain!($head, $features: matrix matrix2 bfloat16 reconvergence)
+        chain!($head, $features: matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock)
     };
     ($head:expr, $features:ident: $($extension:ident)*) => {{
         let mut head = $head.push_next(&mut $features.v11).push_next(&mut $features.v12).push_next(&mut $features.v13);
@@ -55,6 +58,9 @@ impl Features {
             matrix2: has(MATRIX_2).then(Default::default),
             bfloat16: has(BFLOAT16).then(Default::default),
             reconvergence: has(khr::shader_maximal_reconvergence::NAME).then(Default::default),
+            atomic_float: has(ext::shader_atomic_float::NAME).then(Default::default),
+            atomic_float2: has(ext::shader_atomic_float2::NAME).then(Default::default),
+            clock: has(khr::shader_clock::NAME).then(Default::default),
             ..Self::default()
         };
         let mut head = chain!(vk::PhysicalDeviceFeatures2::default(), all);
@@ -73,9 +79,10 @@ impl Features {
             v12: keep!(self.v12, PhysicalDeviceVulkan12Features:
                 buffer_device_address vulkan_memory_model vulkan_memory_model_device_scope timeline_semaphore
                 shader_int8 shader_float16 storage_buffer8_bit_access shader_subgroup_extended_types scalar_block_layout
+                shader_buffer_int64_atomics shader_shared_int64_atomics
             ),
             v13: keep!(self.v13, PhysicalDeviceVulkan13Features:
-                subgroup_size_control compute_full_subgroups synchronization2 maintenance4
+                subgroup_size_control compute_full_subgroups synchronization2 maintenance4 shader_integer_dot_product
             ),
             matrix: matrix.map(|has| keep!(has, PhysicalDeviceCooperativeMatrixFeaturesKHR: cooperative_matrix)),
             matrix2: matrix.and(self.matrix2).map(|has| Matrix2Features { p_next: null_mut(), ..has }),
@@ -83,6 +90,13 @@ impl Features {
             reconvergence: self.reconvergence.map(
                 |has| keep!(has, PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: shader_maximal_reconvergence),
             ),
+            atomic_float: self
+                .atomic_float
+                .map(|has| vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT { p_next: null_mut(), ..has }),
+            atomic_float2: self
+                .atomic_float2
+                .map(|has| vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT { p_next: null_mut(), ..has }),
+            clock: self.clock.map(|has| vk::PhysicalDeviceShaderClockFeaturesKHR { p_next: null_mut(), ..has }),
         }
     }
 
@@ -115,6 +129,9 @@ impl Features {
             self.matrix2.map(|_| MATRIX_2),
             self.bfloat16.map(|_| BFLOAT16),
             self.reconvergence.map(|_| khr::shader_maximal_reconvergence::NAME),
+            self.atomic_float.map(|_| ext::shader_atomic_float::NAME),
+            self.atomic_float2.map(|_| ext::shader_atomic_float2::NAME),
+            self.clock.map(|_| khr::shader_clock::NAME),
         ];
         let extensions: Vec<_> = extensions.into_iter().flatten().map(CStr::as_ptr).collect();
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];

@@ -5,6 +5,7 @@
 
 mod adapter;
 mod buffer;
+mod capabilities;
 mod context;
 mod extensions;
 mod faults;

@@ -78,6 +78,12 @@ pub struct Features {
     pub subnormals64: bool,
     /// Votes and shuffles among the lanes of a subgroup.
     pub subgroup_operations: bool,
+    /// Lanes that part at a branch can be told to meet again at its end, and no sooner.
+    pub maximal_reconvergence: bool,
+    /// The 64-bit integer atomics that buffers have work in workgroup memory too.
+    pub shared_atomics64: bool,
+    /// The `f32` and `f64` atomics that buffers have work in workgroup memory too.
+    pub shared_float_atomics: bool,
 }
 
 /// The sizes that a kernel must stay within.

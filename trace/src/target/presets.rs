@@ -30,6 +30,9 @@ impl Target {
                 subnormals32: false,
                 subnormals64: false,
                 subgroup_operations: true,
+                maximal_reconvergence: false,
+                shared_atomics64: true,
+                shared_float_atomics: true,
             },
             limits: Limits {
                 workgroup_invocations: 1024,
@@ -51,6 +54,7 @@ impl Target {
         use Component::*;
         let mut target = Self { name: "h100".into(), ..Self::vulkan() };
         target.quirks.miscompiles_idioms = true;
+        target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
         target.limits.workgroup_count[0] = i32::MAX as u32;
         target.limits.shared_bytes = 48 << 10;
@@ -70,6 +74,7 @@ impl Target {
         use Component::*;
         let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
         target.features.float16 = false;
+        target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
         target.quirks.lockstep_subgroups = true;
         target.limits.workgroup_size = [1024; 3];
