@@ -6,18 +6,22 @@ use std::{
     sync::{Mutex, OnceLock},
 };
 
-use spirl::{Module, prelude::*};
+use spirl::{Dialect, Module, prelude::*};
 
 /// Says once that `what` is missing, or fails if `SPIRL_REQUIRE` lists it.
 pub fn missing(what: &'static str) {
-    static SAID: Mutex<Vec<&str>> = Mutex::new(Vec::new());
     let required = std::env::var("SPIRL_REQUIRE").unwrap_or_default();
     assert!(!required.split(',').any(|name| name == what), "SPIRL_REQUIRE lists {what}, which is missing");
+    say_once(format!("skipped: every check that needs {what}\n"));
+}
+
+fn say_once(line: String) {
+    static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let mut said = SAID.lock().unwrap();
-    if !said.contains(&what) {
-        said.push(what);
+    if !said.contains(&line) {
         // Written directly, so that the test harness does not swallow it.
-        std::io::stderr().write_all(format!("skipped: every check that needs {what}\n").as_bytes()).unwrap();
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
+        said.push(line);
     }
 }
 
@@ -72,8 +76,36 @@ pub fn spirv_tool(name: &str, arguments: &[&str], module: &Module) -> Option<Str
     Some(String::from_utf8(output.stdout).unwrap())
 }
 
+/// Has `spirv-val` judge a module, unless it holds one of Intel's extensions that the tool cannot read.
 pub fn validate(module: &Module) {
-    spirv_tool("spirv-val", &["--target-env", "vulkan1.3"], module);
+    let holds = |name: &&str| {
+        bytemuck::cast_slice::<_, u8>(module.words()).windows(name.len()).any(|bytes| bytes == name.as_bytes())
+    };
+    if module.target().dialect == Dialect::Vulkan {
+        spirv_tool("spirv-val", &["--target-env", "vulkan1.3"], module);
+    } else if let Some(name) = ["SPV_INTEL_joint_matrix", "SPV_INTEL_hw_thread_queries"].into_iter().find(holds) {
+        say_once(format!("skipped: validation of modules with {name}, which spirv-val cannot read\n"));
+    } else {
+        // Its OpenCL environments stop at SPIR-V 1.2.
+        spirv_tool("spirv-val", &["--target-env", "spv1.4"], module);
+    }
+}
+
+/// Compiles a module with Intel's GPU compiler for `dg2`, `pvc` or `bmg`, and gives the machine code as text. `None`
+/// if that is not installed.
+#[allow(dead_code)]
+#[track_caller]
+pub fn ocloc(module: &Module, device: &str) -> Option<String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.spv"), bytemuck::cast_slice(module.words())).unwrap();
+    for arguments in ["compile -spirv_input -file k.spv -output k -output_no_suffix", "disasm -file k.bin -dump d"] {
+        let mut command = Command::new("ocloc");
+        command.args(arguments.split(' ')).args(["-device", device]).current_dir(&folder);
+        let output = command.output().inspect_err(|_| missing("ocloc")).ok()?;
+        let log = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "ocloc, {} for {device}: {}\n{log}", module.entry_point(), output.status);
+    }
+    Some(std::fs::read_to_string(folder.path().join(format!("d/.text.{}.asm", module.entry_point()))).unwrap())
 }
 
 /// Seeded numbers from -1 to 1.

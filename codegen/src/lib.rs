@@ -15,5 +15,5 @@ mod spirv;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
 pub use facts::Facts;
-pub use module::{ArgumentLayout, MatrixPath, Module};
+pub use module::{Argument, ArgumentLayout, MatrixPath, Module};
 pub use program::Program;

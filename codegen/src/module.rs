@@ -2,7 +2,13 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use crate::ir::Kernel;
+use spirl_trace::Target;
+
+use crate::{
+    ir::{Kernel, Type},
+    program::with_large_stack,
+    spirv,
+};
 
 /// How a module's matrices run on its target. Where they differ, this is the slowest way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +28,25 @@ impl fmt::Display for MatrixPath {
     }
 }
 
-/// Where a launch puts its arguments in the push constants.
+/// One word of a launch's packed arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// Where it starts.
+    pub offset: u32,
+    /// Its size, 4 or 8.
+    pub size: u32,
+    /// Whether it is an address in device memory.
+    pub is_pointer: bool,
+}
+
+impl Argument {
+    /// The integer of its size.
+    pub(crate) fn ty(self) -> Type {
+        if self.size == 8 { Type::I64 } else { Type::I32 }
+    }
+}
+
+/// How a launch packs its arguments. On Vulkan the bytes are the push constants.
 #[derive(Clone, Debug, Default)]
 pub struct ArgumentLayout {
     /// For each of [`Kernel::params`], the offset and the size (4 or 8) of its word. `None` if it is never read.
@@ -32,29 +56,42 @@ pub struct ArgumentLayout {
     /// The record is 32 bytes long and aligned to 16. Its first word is zero until a kernel writes `base + index + 1`
     /// there, `index` being into [`Kernel::faults`]. Loads that a fault has stopped read its second half instead.
     pub fault_record: Option<u32>,
+    /// Every word, by rising offset. On Level Zero these are the kernel's parameters, in order.
+    pub arguments: Vec<Argument>,
     /// The size of the whole, a multiple of 4.
     pub bytes: u32,
 }
 
-/// A kernel compiled to SPIR-V for one [`Target`](spirl_trace::Target).
+/// A kernel compiled to SPIR-V for one [`Target`].
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) words: Vec<u32>,
+    pub(crate) entry_point: String,
+    pub(crate) target: Target,
     pub(crate) ir: Kernel,
     pub(crate) layout: ArgumentLayout,
     pub(crate) matrix_path: Option<MatrixPath>,
 }
 
 impl Module {
-    /// The SPIR-V binary. Its entry point is `main`.
+    /// The SPIR-V binary.
     pub fn words(&self) -> &[u32] {
         &self.words
     }
 
+    /// The name of its entry point: `main` on Vulkan, and the kernel's name after `spirl_` on Level Zero.
+    pub fn entry_point(&self) -> &str {
+        &self.entry_point
+    }
+
+    /// The target that it was compiled for.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
     /// The SPIR-V as text.
     pub fn disassemble(&self) -> String {
-        use rspirv::binary::Disassemble;
-        rspirv::dr::load_words(&self.words).map_or_else(|error| error.to_string(), |module| module.disassemble())
+        with_large_stack(|| spirv::disassemble(&self.ir, &self.target)).unwrap_or_else(|error| error.to_string())
     }
 
     /// The invocations in a workgroup, on each axis.

@@ -22,7 +22,7 @@ pub struct Program {
     relevance: Relevance,
 }
 
-fn with_large_stack<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+pub(crate) fn with_large_stack<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("spirl compiler".into()).stack_size(STACK_BYTES);
         let thread = thread.spawn_scoped(scope, work);
@@ -61,7 +61,8 @@ impl Program {
             let matrix_path = passes::finish(&mut ir, facts, &self.target)?;
             check_shared(&ir, &self.target)?;
             let (words, layout) = spirv::emit(&ir, &self.target)?;
-            Ok(Module { words, ir, layout, matrix_path })
+            let entry_point = spirv::entry_point(&ir, &self.target);
+            Ok(Module { entry_point, target: self.target.clone(), words, ir, layout, matrix_path })
         })
     }
 }

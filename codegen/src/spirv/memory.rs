@@ -1,18 +1,17 @@
 //! Emits accesses to buffers and to workgroup memory.
 //!
-//! A buffer is reached by adding to its address. Workgroup memory has no addresses: each allocation is one array of
-//! raw *units*, whose size [`Usage`](super::Usage) picks. A wider value is split over several, and a narrower one is
-//! cut out of one.
+//! A buffer is reached by adding to its address, and on Level Zero so is workgroup memory. On Vulkan that has no
+//! addresses: each allocation is one array of raw *units*, whose size [`Usage`](super::Usage) picks. A wider value is
+//! split over several, and a narrower one is cut out of one.
 
-use rspirv::dr::{Operand, Operand::IdRef};
-use rspirv::spirv::{CooperativeMatrixLayout, MemorySemantics, Op as Code, Scope, StorageClass};
+use rspirv::spirv::{Op as Code, StorageClass};
 
-use super::Emitter;
-use super::usage::tile_unit;
-use super::vulkan::{Pointer, Vulkan};
+use super::dialect::{Pointee, Pointer};
 use super::writer::{Id, ids};
+use super::{Emitter, kernel, vulkan};
 use crate::error::{CompileError, Result};
-use crate::ir::{Access, Layout, Param, Root, Tile, Type, Value};
+use crate::ir::intrinsic::{Ordering, Reach};
+use crate::ir::{Access, Param, Root, Type, Value};
 
 /// The unit of workgroup memory at which an access starts.
 #[derive(Clone, Copy)]
@@ -27,17 +26,16 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, access: &Access, ty: Type) -> Result<Id> {
         check_alignment(access, ty.bytes())?;
         match access.root {
-            Root::Buffer(index) => {
-                let mut address = self.address(index, access.offset);
-                // Without a branch around it, the driver is free to issue the load early.
-                if let Some(guard) = access.guard {
-                    let operands = [self.value(guard), address, self.vulkan.harmless_address(&mut self.w)];
-                    address = self.w.op(Code::Select, Type::I64, &operands);
-                }
-                let pointer = self.buffer_pointer(index, address, ty, access.align);
+            // Without a branch around it, the driver is free to issue the load early.
+            Root::Buffer(index) if let Some(guard) = access.guard => {
+                let address = self.address(index, access.offset);
+                let operands = ids(&[self.value(guard), address, self.harmless_address()]);
+                let address_type = self.dialect.address_type(&mut self.w);
+                let address = self.w.compute(Code::Select, address_type, operands);
+                let pointer = self.buffer_pointer(index, address, ty.into(), access.align);
                 Ok(self.read(pointer, ty))
             }
-            Root::Shared(index) => {
+            Root::Shared(index) if self.is_vulkan() => {
                 let (slot, size) = (self.slot(index, access.offset), ty.bytes());
                 let raw = if size < slot.unit {
                     self.read_part(slot, access.offset, size)
@@ -51,6 +49,7 @@ impl Emitter<'_> {
                 };
                 Ok(self.bitcast(raw, Type::raw(size), ty))
             }
+            _ => self.pointer(access, ty).map(|pointer| self.read(pointer, ty)),
         }
     }
 
@@ -58,77 +57,90 @@ impl Emitter<'_> {
         let (ty, value) = (self.kernel.ty(value), self.value(value));
         check_alignment(access, ty.bytes())?;
         match access.root {
-            Root::Buffer(index) => {
-                let address = self.address(index, access.offset);
-                let pointer = self.buffer_pointer(index, address, ty, access.align);
-                self.write(pointer, value);
-            }
-            Root::Shared(index) => {
+            Root::Shared(index) if self.is_vulkan() => {
                 let (slot, raw) = (self.slot(index, access.offset), self.bitcast(value, ty, Type::raw(ty.bytes())));
                 for (step, unit) in (0..).zip(self.split(raw, ty.bytes(), slot.unit)) {
                     let pointer = self.unit_pointer(slot, step);
                     self.write(pointer, unit);
                 }
             }
+            _ => self.pointer(access, ty).map(|pointer| self.write(pointer, value))?,
         }
         Ok(())
     }
 
-    /// The pointer, the scope and the semantics of an atomic.
-    pub(super) fn atomic(&mut self, access: &Access) -> [Id; 3] {
-        let Root::Shared(index) = access.root else { unreachable!("atomics are in workgroup memory") };
-        let slot = self.slot(index, access.offset);
-        [
-            self.unit_pointer(slot, 0).id,
-            self.w.int(Scope::Workgroup as u32),
-            self.w.int(MemorySemantics::RELAXED.bits()),
-        ]
-    }
-
-    /// The operands of a matrix load, or of a store of `stored`.
-    pub(super) fn tile(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Vec<Operand>> {
-        let Tile { access, layout, stride } = *tile;
-        // VUID-RuntimeSpirv-OpCooperativeMatrixLoadKHR-08986
-        check_alignment(&access, tile_unit(&Tile { access: Access { align: 16, ..access }, ..*tile }, ty))?;
-        if self.kernel.ty(stride) != Type::I32 {
-            return Err(CompileError::internal("a 64-bit stride reached the emitter"));
-        }
-        let (pointer, unit) = match access.root {
+    /// Points at where an access starts, whatever its guard. Where there is a [unit](Self::unit), `pointee` is that.
+    pub(super) fn pointer(&mut self, access: &Access, pointee: impl Into<Pointee>) -> Result<Pointer> {
+        let pointee = pointee.into();
+        match access.root {
             Root::Buffer(index) => {
-                // The wider the pointee, the more of the stride's alignment the driver can see.
-                let (address, unit) = (self.address(index, access.offset), tile_unit(tile, ty));
-                (self.buffer_pointer(index, address, Type::raw(unit), access.align), unit)
+                let address = self.address(index, access.offset);
+                Ok(self.buffer_pointer(index, address, pointee, access.align))
+            }
+            Root::Shared(index) if self.is_vulkan() => {
+                let slot = self.slot(index, access.offset);
+                if pointee != Type::raw(slot.unit).into() {
+                    return Err(CompileError::internal(format_args!("{pointee:?} is not a unit of workgroup memory")));
+                }
+                Ok(self.unit_pointer(slot, 0))
             }
             Root::Shared(index) => {
-                let slot = self.slot(index, access.offset);
-                (self.unit_pointer(slot, 0), slot.unit)
+                let bytes = self.kernel.shared[index as usize].bytes;
+                let array =
+                    *self.shared[index as usize].get_or_insert_with(|| kernel::workgroup_bytes(&mut self.w, bytes));
+                let offset = self.value(access.offset);
+                let address = self.w.chain(StorageClass::Workgroup, Type::I8, &[array, offset]);
+                Ok(kernel::typed(&mut self.w, StorageClass::Workgroup, address, pointee, access.align))
             }
-        };
-        let layout = match layout {
-            Layout::RowMajor => CooperativeMatrixLayout::RowMajorKHR,
-            Layout::ColumnMajor => CooperativeMatrixLayout::ColumnMajorKHR,
-        };
-        let mut operands = vec![IdRef(pointer.id)];
-        operands.extend(stored.map(|value| IdRef(self.value(value))));
-        operands.extend(ids(&[self.w.int(layout as u32), self.count(stride, unit)]));
-        operands.extend(pointer.operands);
-        Ok(operands)
+        }
     }
 
-    fn address(&mut self, buffer: u32, offset: Value) -> Id {
-        let start = self.vulkan.param(buffer);
+    /// The size of the units that a root is made of, if it has no addresses.
+    pub(super) fn unit(&self, root: Root) -> Option<u32> {
+        let Root::Shared(index) = root else { return None };
+        self.is_vulkan().then(|| self.usage.units[index as usize])
+    }
+
+    /// The pointer, the scope and the semantics of an atomic.
+    pub(super) fn atomic(&mut self, access: &Access) -> Result<[Id; 3]> {
+        Ok([
+            self.pointer(access, Type::I32)?.id,
+            self.scope(Reach::Workgroup),
+            self.semantics(Ordering::Relaxed, false),
+        ])
+    }
+
+    /// Records the fault with this index, unless one is on record.
+    pub(super) fn report(&mut self, index: Id) {
+        let [record, base] = self.arguments.fault_record();
+        let pointer = self.dialect.buffer_pointer(&mut self.w, record, Type::I32.into(), 4, true).id;
+        let (scope, relaxed) = (self.scope(Reach::Device), self.semantics(Ordering::Relaxed, true));
+        let [zero, one] = [0, 1].map(|n| self.w.int(n));
+        let code = self.w.op(Code::IAdd, Type::I32, &[base, index]);
+        let code = self.w.op(Code::IAdd, Type::I32, &[code, one]);
+        self.w.op(Code::AtomicCompareExchange, Type::I32, &[pointer, scope, relaxed, relaxed, code, zero]);
+    }
+
+    /// The address of 16 aligned bytes that can always be read.
+    fn harmless_address(&mut self) -> Id {
+        let ([record, _], half) = (self.arguments.fault_record(), self.w.constant(Type::I64, 16));
+        self.dialect.advance(&mut self.w, record, half)
+    }
+
+    pub(super) fn address(&mut self, buffer: u32, offset: Value) -> Id {
+        let start = self.arguments.param(buffer);
         let offset = match self.kernel.constant(offset) {
             Some(0) => return start,
             Some(bytes) => self.w.constant(Type::I64, bytes),
             None if self.kernel.ty(offset) == Type::I64 => self.value(offset),
             None => self.w.op(Code::UConvert, Type::I64, &[self.values[offset.index()]]),
         };
-        self.w.op(Code::IAdd, Type::I64, &[start, offset])
+        self.dialect.advance(&mut self.w, start, offset)
     }
 
-    fn buffer_pointer(&mut self, buffer: u32, address: Id, ty: Type, align: u32) -> Pointer {
+    fn buffer_pointer(&mut self, buffer: u32, address: Id, pointee: Pointee, align: u32) -> Pointer {
         let writable = matches!(self.kernel.params[buffer as usize], Param::Buffer { writable: true, .. });
-        self.vulkan.buffer_pointer(&mut self.w, address, ty, align, writable)
+        self.dialect.buffer_pointer(&mut self.w, address, pointee, align, writable)
     }
 
     fn read(&mut self, pointer: Pointer, ty: Type) -> Id {
@@ -147,7 +159,7 @@ impl Emitter<'_> {
     }
 
     /// The number of whole units in `bytes`.
-    fn count(&mut self, bytes: Value, unit: u32) -> Id {
+    pub(super) fn count(&mut self, bytes: Value, unit: u32) -> Id {
         match self.kernel.constant(bytes) {
             Some(bytes) => self.w.int(bytes as u32 / unit),
             None if unit == 1 => self.value(bytes),
@@ -176,7 +188,7 @@ impl Emitter<'_> {
     /// Points at the unit that is `step` units past `slot`.
     fn unit_pointer(&mut self, slot: Slot, step: u32) -> Pointer {
         let index = if step == 0 { slot.index } else { self.by(Code::IAdd, slot.index, step) };
-        Vulkan::shared_pointer(&mut self.w, Type::raw(slot.unit), &[slot.array, index])
+        vulkan::shared_pointer(&mut self.w, Type::raw(slot.unit), &[slot.array, index])
     }
 
     /// Reads `size` bytes at `offset`, which are less than the unit that they lie in.
@@ -188,7 +200,7 @@ impl Emitter<'_> {
             let first = self.by(Code::BitwiseAnd, word, slot.unit / 4 - 1);
             for step in 0..size.div_ceil(4) {
                 let word = if step == 0 { first } else { self.by(Code::IAdd, first, step) };
-                let pointer = Vulkan::shared_pointer(&mut self.w, holder, &[slot.array, slot.index, word]);
+                let pointer = vulkan::shared_pointer(&mut self.w, holder, &[slot.array, slot.index, word]);
                 parts.push(self.read(pointer, holder));
             }
         } else {
@@ -246,7 +258,7 @@ impl Emitter<'_> {
 }
 
 /// A pass that leaves an access less aligned than this would get wrong results from the driver, and no error.
-fn check_alignment(access: &Access, needed: u32) -> Result<()> {
+pub(super) fn check_alignment(access: &Access, needed: u32) -> Result<()> {
     if access.align < needed {
         return Err(CompileError::internal(format_args!("an access aligned to {} needs {needed}", access.align)));
     }

@@ -1,46 +1,77 @@
 //! The emitter: final IR to SPIR-V.
 //!
 //! [`exits`] reshapes the control flow and [`usage`] surveys the kernel. One walk then writes the code: [`flow`] the
-//! constructs, [`memory`] the accesses, and this file the rest. Opcodes and capabilities are in [`table`], and what
-//! another dialect would do differently is in [`vulkan`].
+//! constructs, [`memory`] the accesses, [`matrix`] the matrices, [`intrinsic`] the families, and this file the rest.
+//! Opcodes and capabilities are in [`table`], and what differs between Vulkan and Level Zero is behind [`dialect`].
 
+mod arguments;
+mod dialect;
+mod encode;
 mod exits;
 mod flow;
 mod intrinsic;
+mod kernel;
+mod matrix;
 mod memory;
 mod table;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod vendor;
 mod vulkan;
 mod writer;
 
-use rspirv::spirv::{Capability, CooperativeMatrixOperands, Decoration, Op as Code, Scope, StorageClass};
+use rspirv::dr;
+use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code, StorageClass};
+use rustc_hash::FxHashMap;
 use spirl_trace::Target;
 
-use rustc_hash::FxHashMap;
-
+use self::arguments::Arguments;
+use self::dialect::Dialect;
 use self::table::Opcode;
 use self::usage::Usage;
-use self::vulkan::Vulkan;
 use self::writer::{Id, Writer, ids};
 use crate::ArgumentLayout;
 use crate::error::{CompileError, Result};
-use crate::ir::{Binary, Component, Convert, Inst, Kernel, Op, Type, Value, Var};
+use crate::ir::intrinsic::{Ordering, Reach};
+use crate::ir::{Binary, Builtin, Convert, Inst, Kernel, Op, Scope, Type, Unary, Value, Var};
 
 /// An instruction has at most 65535 words, and three of a composite constant's are not elements.
 const LONGEST_TABLE: u32 = 0xffff - 3;
 
 /// Emits a kernel that the verifier accepts and that has been through all the passes.
 pub(crate) fn emit(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, ArgumentLayout)> {
+    write(kernel, target).map(|(module, layout)| (vendor::assemble(&module), layout))
+}
+
+/// The text of what [`emit`] gives. It is written afresh, because no parser knows all of Intel's instructions.
+pub(crate) fn disassemble(kernel: &Kernel, target: &Target) -> Result<String> {
+    write(kernel, target).map(|(module, _)| vendor::disassemble(&module))
+}
+
+pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
+    if target.dialect == spirl_trace::Dialect::Vulkan {
+        vulkan::ENTRY_POINT.into()
+    } else {
+        kernel::entry_point(kernel)
+    }
+}
+
+fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout)> {
     let mut kernel = kernel.clone();
     exits::lower(&mut kernel);
     let usage = Usage::of(&kernel)?;
     let mut w = Writer::default();
+    w.matrices = matrix::Flavour::of(target);
+    let mut dialect: Box<dyn Dialect> = match target.dialect {
+        spirl_trace::Dialect::Vulkan => Box::new(vulkan::Vulkan::default()),
+        _ => Box::new(kernel::OpenCl),
+    };
     let mut emitter = Emitter {
         kernel: &kernel,
         target,
-        vulkan: Vulkan::begin(&mut w, &kernel, target, &usage)?,
+        arguments: Arguments::read(&mut w, &mut *dialect, &kernel, target, &usage)?,
+        dialect,
         w,
         usage,
         values: vec![0; kernel.values.len()],
@@ -55,7 +86,7 @@ pub(crate) fn emit(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, Argume
     if emitter.w.current().is_some() {
         emitter.w.terminate(Code::Return, &[]);
     }
-    Ok(emitter.vulkan.finish(emitter.w, &kernel, target))
+    Ok((emitter.dialect.finish(emitter.w, &kernel, target), emitter.arguments.layout))
 }
 
 struct Emitter<'a> {
@@ -63,7 +94,8 @@ struct Emitter<'a> {
     target: &'a Target,
     usage: Usage,
     w: Writer,
-    vulkan: Vulkan,
+    dialect: Box<dyn Dialect>,
+    arguments: Arguments,
     /// The ids of the instructions' results so far.
     values: Vec<Id>,
     /// Variables are declared where they are first used, as are allocations.
@@ -103,15 +135,25 @@ impl Emitter<'_> {
 
     /// Refuses the capabilities that have been asked for since the last call, if the target lacks them.
     fn grant(&mut self) -> Result<()> {
+        // Intel's drivers end the process when they meet an extension that they lack.
+        if let Some(capability) = self.w.needs.iter().find(|need| !self.target.capabilities.contains(need)) {
+            let message =
+                format!("this needs the capability `{capability:?}`, which target `{}` lacks", self.target.name);
+            return Err(CompileError::unsupported(message));
+        }
         let new = &self.w.capabilities[self.granted..];
         self.granted += new.len();
-        match new.iter().find_map(|&capability| table::missing(capability, &self.target.features)) {
+        match new.iter().find_map(|&capability| table::missing(capability, self.target)) {
             Some((purpose, feature)) => Err(CompileError::unsupported(format!(
                 "this needs {purpose}, but target `{}` lacks the feature `{feature}`",
                 self.target.name
             ))),
             None => Ok(()),
         }
+    }
+
+    fn is_vulkan(&self) -> bool {
+        self.target.dialect == spirl_trace::Dialect::Vulkan
     }
 
     fn value(&mut self, value: Value) -> Id {
@@ -123,6 +165,14 @@ impl Emitter<'_> {
 
     fn expression(&mut self, op: &Op, ty: Type) -> Result<Id> {
         Ok(match *op {
+            Op::Unary(Unary::ReverseBits, a) if !self.is_vulkan() => {
+                let a = self.value(a);
+                kernel::reverse_bits(&mut self.w, a)
+            }
+            Op::Unary(op @ Unary::HighestBit, a) if !self.is_vulkan() => {
+                let operands = [self.w.int(31), self.apply(table::unary(op, ty), ty, &[a])];
+                self.w.op(Code::ISub, ty, &operands)
+            }
             Op::Unary(op, a) => self.apply(table::unary(op, ty), ty, &[a]),
             Op::Binary(op, a, b) => self.apply(table::binary(op, ty), ty, &[a, b]),
             Op::Compare(op, a, b) => self.apply(table::compare(op), ty, &[a, b]),
@@ -131,23 +181,23 @@ impl Emitter<'_> {
             Op::Select(all) => self.apply(Opcode::Core(Code::Select), ty, &all),
             Op::Pack(ref all) => self.apply(Opcode::Core(Code::CompositeConstruct), ty, all),
             Op::Extract(vector, word) => self.w.extract(ty, self.values[vector.index()], word),
-            Op::Builtin(builtin) => self.vulkan.builtin(&mut self.w, builtin),
-            Op::Param(index) => self.vulkan.param(index),
+            Op::Builtin(builtin) => self.builtin(builtin),
+            Op::Param(index) => self.arguments.param(index),
             Op::Get { var, index } => {
                 let pointer = self.element(var, index)?;
                 self.w.op(Code::Load, ty, &[pointer])
             }
             Op::Load(ref access) => self.load(access, ty)?,
             Op::AtomicLoad(ref access) => {
-                let operands = self.atomic(access);
+                let operands = self.atomic(access)?;
                 self.w.op(Code::AtomicLoad, ty, &operands)
             }
             Op::Any(a) => {
-                let operands = [self.w.int(Scope::Subgroup as u32), self.value(a)];
+                let operands = [self.scope(Reach::Subgroup), self.value(a)];
                 self.w.op(Code::GroupNonUniformAny, ty, &operands)
             }
             Op::Shuffle { value, lane } => {
-                let operands = [self.w.int(Scope::Subgroup as u32), self.value(value), self.value(lane)];
+                let operands = [self.scope(Reach::Subgroup), self.value(value), self.value(lane)];
                 self.w.op(Code::GroupNonUniformShuffle, ty, &operands)
             }
             Op::MatrixSplat(a) => self.splat(ty, a)?,
@@ -168,36 +218,78 @@ impl Emitter<'_> {
             }
             Op::Store(ref access, value) => self.store(access, value)?,
             Op::AtomicStore(ref access, value) => {
-                let ([pointer, scope, semantics], value) = (self.atomic(access), self.value(value));
+                let ([pointer, scope, semantics], value) = (self.atomic(access)?, self.value(value));
                 self.w.run(Code::AtomicStore, ids(&[pointer, scope, semantics, value]));
             }
             Op::MatrixStore(ref tile, value) => {
                 let operands = self.tile(tile, self.kernel.ty(value), Some(value))?;
                 self.w.run(Code::CooperativeMatrixStoreKHR, operands);
             }
-            Op::Barrier(scope) => Vulkan::barrier(&mut self.w, scope, self.usage.orders_buffers(inst), self.target),
+            Op::Barrier(scope) => self.barrier(scope, self.usage.orders_buffers(inst)),
             Op::Report(index) => {
                 let index = self.value(index);
-                self.vulkan.report(&mut self.w, index);
+                self.report(index);
             }
             ref op => return Err(CompileError::internal(format_args!("{op:?} reached the emitter"))),
         }
         Ok(())
     }
 
-    fn apply(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Id {
-        let operands: Vec<_> = operands.iter().map(|&value| self.value(value)).collect();
-        let id = match opcode {
-            Opcode::Core(code) => self.w.op(code, ty, &operands),
-            Opcode::Extended(op) => self.vulkan.extended(&mut self.w, op, ty, &operands),
+    fn builtin(&mut self, builtin: Builtin) -> Id {
+        let (name, axis) = match builtin {
+            Builtin::LocalId(axis) => (BuiltIn::LocalInvocationId, Some(axis)),
+            Builtin::WorkgroupId(axis) => (BuiltIn::WorkgroupId, Some(axis)),
+            Builtin::WorkgroupCount(axis) => (BuiltIn::NumWorkgroups, Some(axis)),
+            Builtin::SubgroupId => (BuiltIn::SubgroupId, None),
+            Builtin::Lane => (BuiltIn::SubgroupLocalInvocationId, None),
         };
-        self.keep_exact(opcode, id);
+        let Some(axis) = axis else {
+            if self.is_vulkan() {
+                self.w.require(Capability::GroupNonUniform);
+            }
+            let ty = self.w.ty(Type::I32);
+            return self.w.builtin(name.into(), ty);
+        };
+        let element = self.dialect.position_type();
+        let ty = self.w.vector_type(element, 3);
+        let vector = self.w.builtin(name.into(), ty);
+        let value = self.w.extract(element, vector, axis.into());
+        if element == Type::I32 { value } else { self.w.op(Code::UConvert, Type::I32, &[value]) }
+    }
+
+    fn barrier(&mut self, scope: Scope, buffers: bool) {
+        let waits = scope == Scope::Workgroup || !self.target.quirks.lockstep_subgroups;
+        let scope = self.scope(if scope == Scope::Subgroup { Reach::Subgroup } else { Reach::Workgroup });
+        let semantics = self.semantics(Ordering::AcquireRelease, buffers);
+        if waits {
+            self.w.run(Code::ControlBarrier, ids(&[scope, scope, semantics]));
+        } else {
+            self.w.run(Code::MemoryBarrier, ids(&[scope, semantics]));
+        }
+    }
+
+    fn apply(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Id {
+        let (operands, ty) = (self.operands(operands), self.w.ty(ty));
+        let id = match opcode {
+            Opcode::Core(code) => self.w.compute(code, ty, operands),
+            Opcode::Extended(op, _) if self.is_vulkan() => self.w.glsl(op, Some(ty), operands),
+            Opcode::Extended(_, op) if self.kernel.fast_math => self.w.opencl(table::fast(op), Some(ty), operands),
+            Opcode::Extended(_, op) => self.w.opencl(op, Some(ty), operands),
+        };
+        self.mark_float(opcode, id);
         id
     }
 
-    fn keep_exact(&mut self, opcode: Opcode, result: Id) {
-        if opcode.contracts() && !self.kernel.fast_math {
-            self.w.decorate(result, Decoration::NoContraction, None);
+    /// Vulkan's floats are loose unless each result says otherwise, and OpenCL's are exact.
+    fn mark_float(&mut self, opcode: Opcode, result: Id) {
+        match (self.is_vulkan(), self.kernel.fast_math, opcode) {
+            (true, false, _) if opcode.contracts() => self.w.decorate(result, Decoration::NoContraction, None),
+            // With the other flags a NaN would be undefined behaviour, which could take a bounds check with it.
+            (false, true, Opcode::Core(Code::FAdd | Code::FSub | Code::FMul | Code::FDiv)) => {
+                let mode = FPFastMathMode::NSZ | FPFastMathMode::ALLOW_RECIP;
+                self.w.decorate(result, Decoration::FPFastMathMode, Some(mode.into()));
+            }
+            _ => {}
         }
     }
 
@@ -208,11 +300,13 @@ impl Emitter<'_> {
             Convert::ToHalf => [code, Code::Bitcast],
             _ => return self.apply(Opcode::Core(code), ty, &[value]),
         };
-        self.w.require(Capability::RoundingModeRTE);
+        if self.is_vulkan() {
+            self.w.require(Capability::RoundingModeRTE);
+        }
         let (value, half) = (self.value(value), self.w.float_type(16));
         let half = self.w.compute(first, half, ids(&[value]));
         let result = self.w.op(second, ty, &[half]);
-        self.keep_exact(Opcode::Core(code), if first == code { half } else { result });
+        self.mark_float(Opcode::Core(code), if first == code { half } else { result });
         result
     }
 
@@ -225,6 +319,7 @@ impl Emitter<'_> {
                 info.len
             )));
         }
+        let is_global = info.table.is_some() && !self.is_vulkan();
         let w = &mut self.w;
         let variable = *self.vars[var.index()].get_or_insert_with(|| {
             let ty = if info.len == 1 { w.ty(info.ty) } else { w.array_type(info.ty, info.len) };
@@ -232,45 +327,16 @@ impl Emitter<'_> {
                 let entries: Vec<_> = table.iter().map(|&bits| w.constant(info.ty, bits)).collect();
                 if info.len == 1 { entries[0] } else { w.intern(Code::ConstantComposite, Some(ty), ids(&entries)) }
             });
-            w.local(ty, initial)
+            match initial {
+                Some(contents) if is_global => kernel::table(w, ty, contents),
+                _ => w.local(ty, initial),
+            }
         });
         if info.len == 1 {
             return Ok(variable);
         }
         let index = self.value(index);
-        Ok(self.w.chain(StorageClass::Function, info.ty, &[variable, index]))
-    }
-
-    fn splat(&mut self, ty: Type, value: Value) -> Result<Id> {
-        let Type::Matrix(matrix) = ty else { return Err(CompileError::internal("a splat is not a matrix")) };
-        let (ty, component) = (self.w.ty(ty), self.w.component_type(matrix.component));
-        if let Some(bits) = self.kernel.constant(value) {
-            // The literal of a narrow signed type is sign-extended to a word.
-            let literal = if matrix.component == Component::I8 { bits as i8 as u32 } else { bits as u32 };
-            let element = self.w.intern(Code::Constant, Some(component), vec![literal.into()]);
-            return Ok(self.w.intern(Code::ConstantComposite, Some(ty), ids(&[element])));
-        }
-        let mut element = self.value(value);
-        if component != self.w.ty(self.kernel.ty(value)) {
-            element = self.w.compute(Code::Bitcast, component, ids(&[element]));
-        }
-        Ok(self.w.compute(Code::CompositeConstruct, ty, ids(&[element])))
-    }
-
-    fn multiply(&mut self, ty: Type, all: [Value; 3]) -> Id {
-        use CooperativeMatrixOperands as Signs;
-        self.multiplies += 1;
-        // It is this mask, not the component type, that says how an integer is extended.
-        let masks = [
-            Signs::MATRIX_A_SIGNED_COMPONENTS_KHR,
-            Signs::MATRIX_B_SIGNED_COMPONENTS_KHR,
-            Signs::MATRIX_C_SIGNED_COMPONENTS_KHR | Signs::MATRIX_RESULT_SIGNED_COMPONENTS_KHR,
-        ];
-        let signed = |ty| matches!(ty, Type::Matrix(m) if matches!(m.component, Component::I8 | Component::I32));
-        let signs: Signs = (0..3).filter(|&i| signed(self.kernel.ty(all[i]))).map(|i| masks[i]).collect();
-        let mut operands = ids(&all.map(|value| self.value(value)));
-        operands.extend((!signs.is_empty()).then(|| signs.into()));
-        let ty = self.w.ty(ty);
-        self.w.compute(Code::CooperativeMatrixMulAddKHR, ty, operands)
+        let class = if is_global { StorageClass::UniformConstant } else { StorageClass::Function };
+        Ok(self.w.chain(class, info.ty, &[variable, index]))
     }
 }

@@ -1,7 +1,7 @@
 //! The facts about SPIR-V: the instruction behind each operation, and what each capability takes.
 
-use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Code};
-use spirl_trace::Features;
+use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Code, OpenclStd100Op as OpenCl};
+use spirl_trace::{Dialect, Target};
 
 use crate::ir::{Binary, Compare, Convert, Type, Unary};
 
@@ -10,11 +10,11 @@ use crate::ir::{Binary, Compare, Convert, Type, Unary};
 pub(super) enum Opcode {
     Core(Code),
     /// One from the dialect's extended set.
-    Extended(Glsl),
+    Extended(Glsl, OpenCl),
 }
 use Opcode::{Core, Extended};
 
-pub(super) const MUL_ADD: Opcode = Extended(Glsl::Fma);
+pub(super) const MUL_ADD: Opcode = Extended(Glsl::Fma, OpenCl::fma);
 
 impl Opcode {
     /// Whether a driver may fuse or reorder it, unless it is marked `NoContraction`.
@@ -22,7 +22,7 @@ impl Opcode {
         use Code::*;
         // Mesa takes a conversion and its inverse to cancel, as in `n as f32 as u32`.
         matches!(self, Core(FConvert | ConvertUToF | ConvertSToF | ConvertFToU | ConvertFToS))
-            || matches!(self, Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma))
+            || matches!(self, Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma, OpenCl::fma))
     }
 }
 
@@ -32,18 +32,30 @@ pub(super) fn unary(op: Unary, ty: Type) -> Opcode {
         Unary::Not => Core(Code::Not),
         Unary::CountOnes => Core(Code::BitCount),
         Unary::ReverseBits => Core(Code::BitReverse),
-        Unary::HighestBit => Extended(Glsl::FindUMsb),
+        // OpenCL's counts from the other end, which the emitter undoes.
+        Unary::HighestBit => Extended(Glsl::FindUMsb, OpenCl::clz),
         Unary::FNeg => Core(Code::FNegate),
-        Unary::FAbs => Extended(Glsl::FAbs),
-        Unary::Floor => Extended(Glsl::Floor),
-        Unary::Ceil => Extended(Glsl::Ceil),
-        Unary::Trunc => Extended(Glsl::Trunc),
-        Unary::RoundEven => Extended(Glsl::RoundEven),
-        Unary::Sqrt => Extended(Glsl::Sqrt),
-        Unary::Exp2 => Extended(Glsl::Exp2),
-        Unary::Log2 => Extended(Glsl::Log2),
-        Unary::Sin => Extended(Glsl::Sin),
-        Unary::Cos => Extended(Glsl::Cos),
+        Unary::FAbs => Extended(Glsl::FAbs, OpenCl::fabs),
+        Unary::Floor => Extended(Glsl::Floor, OpenCl::floor),
+        Unary::Ceil => Extended(Glsl::Ceil, OpenCl::ceil),
+        Unary::Trunc => Extended(Glsl::Trunc, OpenCl::trunc),
+        Unary::RoundEven => Extended(Glsl::RoundEven, OpenCl::rint),
+        Unary::Sqrt => Extended(Glsl::Sqrt, OpenCl::sqrt),
+        Unary::Exp2 => Extended(Glsl::Exp2, OpenCl::exp2),
+        Unary::Log2 => Extended(Glsl::Log2, OpenCl::log2),
+        Unary::Sin => Extended(Glsl::Sin, OpenCl::sin),
+        Unary::Cos => Extended(Glsl::Cos, OpenCl::cos),
+    }
+}
+
+/// The hardware's own approximation, whose accuracy OpenCL does not bound. It exists for `F32` only.
+pub(super) fn fast(op: OpenCl) -> OpenCl {
+    match op {
+        OpenCl::exp2 => OpenCl::native_exp2,
+        OpenCl::log2 => OpenCl::native_log2,
+        OpenCl::sin => OpenCl::native_sin,
+        OpenCl::cos => OpenCl::native_cos,
+        op => op,
     }
 }
 
@@ -64,10 +76,10 @@ pub(super) fn binary(op: Binary, ty: Type) -> Opcode {
         Binary::Shl => Core(Code::ShiftLeftLogical),
         Binary::UShr => Core(Code::ShiftRightLogical),
         Binary::SShr => Core(Code::ShiftRightArithmetic),
-        Binary::UMin => Extended(Glsl::UMin),
-        Binary::UMax => Extended(Glsl::UMax),
-        Binary::SMin => Extended(Glsl::SMin),
-        Binary::SMax => Extended(Glsl::SMax),
+        Binary::UMin => Extended(Glsl::UMin, OpenCl::u_min),
+        Binary::UMax => Extended(Glsl::UMax, OpenCl::u_max),
+        Binary::SMin => Extended(Glsl::SMin, OpenCl::s_min),
+        Binary::SMax => Extended(Glsl::SMax, OpenCl::s_max),
         Binary::FAdd => Core(Code::FAdd),
         Binary::FSub => Core(Code::FSub),
         Binary::FMul => Core(Code::FMul),
@@ -122,16 +134,18 @@ pub(super) fn extension(capability: Capability) -> Option<&'static str> {
     }
 }
 
-/// If `features` does not cover a capability: what a kernel needs it for, and the name of the feature.
+/// If a target does not cover a capability: what a kernel needs it for, and the name of the feature.
 ///
-/// The capabilities of matrices, `Float16` among them, come with the shapes that a target lists.
-pub(super) fn missing(capability: Capability, features: &Features) -> Option<(&'static str, &'static str)> {
+/// On Vulkan the capabilities of matrices, `Float16` among them, come with the shapes that a target lists.
+pub(super) fn missing(capability: Capability, target: &Target) -> Option<(&'static str, &'static str)> {
     use Capability::*;
+    let features = target.features;
     let (present, purpose, feature) = match capability {
         Int8 | StorageBuffer8BitAccess => (features.int8, "8-bit integers", "int8"),
         Int16 | StorageBuffer16BitAccess => (features.int16, "16-bit numbers", "int16"),
         Float64 => (features.float64, "`f64`", "float64"),
         RoundingModeRTE => (features.float16, "conversions of `f16`", "float16"),
+        Float16 if target.dialect != Dialect::Vulkan => (features.float16, "conversions of `f16`", "float16"),
         GroupNonUniformVote | GroupNonUniformShuffle => {
             (features.subgroup_operations, "subgroup votes and shuffles", "subgroup_operations")
         }

@@ -3,15 +3,17 @@
 //! `rspirv`'s own builder searches the whole module for each type and does not share constants, so this one fills
 //! `rspirv`'s data representation directly.
 
-use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef};
 use rspirv::spirv::{
-    Capability, CooperativeMatrixUse, Decoration, FPEncoding, FunctionControl, Op as Code, Scope, StorageClass,
+    Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, GlslStd450Op, Op as Code, OpenclStd100Op,
+    StorageClass,
 };
 use rustc_hash::FxHashMap;
 
-use super::table;
-use crate::ir::{Component, MatrixType, Role, Type};
+use super::dialect::Pointee;
+use super::matrix::Flavour;
+use super::{table, vendor};
+use crate::ir::Type;
 
 pub(super) type Id = u32;
 
@@ -30,6 +32,9 @@ pub(super) struct Writer {
     pub module: dr::Module,
     /// In order of first use.
     pub capabilities: Vec<Capability>,
+    /// The capabilities that a target lists, in order of first use.
+    pub needs: Vec<spirl_trace::Capability>,
+    pub matrices: Flavour,
     /// The variables outside the function.
     pub interface: Vec<Id>,
     last_id: Id,
@@ -37,6 +42,8 @@ pub(super) struct Writer {
     types: FxHashMap<Type, Id>,
     /// The widths of the IEEE float types so far.
     float_widths: Vec<u32>,
+    builtins: FxHashMap<Operand, Id>,
+    parameters: Vec<Instruction>,
     locals: Vec<Instruction>,
     blocks: Vec<dr::Block>,
     /// The block that takes new instructions. There is none after a terminator.
@@ -52,6 +59,13 @@ impl Writer {
     pub fn require(&mut self, capability: Capability) {
         if !self.capabilities.contains(&capability) {
             self.capabilities.push(capability);
+        }
+    }
+
+    /// Declares a capability that a target lists, with its extension.
+    pub fn need(&mut self, capability: spirl_trace::Capability) {
+        if !self.needs.contains(&capability) {
+            self.needs.push(capability);
         }
     }
 
@@ -97,7 +111,7 @@ impl Writer {
         id
     }
 
-    fn int_type(&mut self, bits: u32, signed: bool) -> Id {
+    pub fn int_type(&mut self, bits: u32, signed: bool) -> Id {
         match bits {
             8 => self.require(Capability::Int8),
             16 => self.require(Capability::Int16),
@@ -137,33 +151,6 @@ impl Writer {
         self.intern(Code::TypePointer, None, vec![class.into(), IdRef(pointee)])
     }
 
-    pub fn component_type(&mut self, component: Component) -> Id {
-        match component {
-            Component::F16 => self.float_type(16),
-            Component::BF16 => {
-                self.require(Capability::BFloat16TypeKHR);
-                self.require(Capability::BFloat16CooperativeMatrixKHR);
-                self.intern(Code::TypeFloat, None, vec![16u32.into(), FPEncoding::BFloat16KHR.into()])
-            }
-            // Drivers match a matrix against the shapes that they list by its type, sign included.
-            Component::I8 | Component::I32 => self.int_type(8 * component.bytes(), true),
-            _ => self.ty(Type::of(component)),
-        }
-    }
-
-    fn matrix_type(&mut self, matrix: MatrixType) -> Id {
-        self.require(Capability::CooperativeMatrixKHR);
-        let role = match matrix.role {
-            Role::A => CooperativeMatrixUse::MatrixAKHR,
-            Role::B => CooperativeMatrixUse::MatrixBKHR,
-            Role::Accumulator => CooperativeMatrixUse::MatrixAccumulatorKHR,
-        };
-        let component = self.component_type(matrix.component);
-        let [scope, rows, columns, role] =
-            [Scope::Subgroup as u32, matrix.rows.into(), matrix.columns.into(), role as u32].map(|n| self.int(n));
-        self.intern(Code::TypeCooperativeMatrixKHR, None, ids(&[component, scope, rows, columns, role]))
-    }
-
     pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
         let (code, operands) = match ty.bits() {
             1 => (if bits == 0 { Code::ConstantFalse } else { Code::ConstantTrue }, Vec::new()),
@@ -184,6 +171,24 @@ impl Writer {
         let id = self.declare(Code::Variable, Some(ty), vec![class.into()]);
         self.interface.push(id);
         id
+    }
+
+    /// Adds a parameter to the function.
+    pub fn parameter(&mut self, ty: Id) -> Id {
+        let id = self.id();
+        self.parameters.push(Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new()));
+        id
+    }
+
+    /// Loads a built-in variable.
+    pub fn builtin(&mut self, name: Operand, ty: Id) -> Id {
+        let variable = self.builtins.get(&name).copied().unwrap_or_else(|| {
+            let variable = self.global(StorageClass::Input, ty);
+            self.decorate(variable, Decoration::BuiltIn, Some(name.clone()));
+            self.builtins.insert(name, variable);
+            variable
+        });
+        self.compute(Code::Load, ty, ids(&[variable]))
     }
 
     pub fn local(&mut self, pointee: Id, initial: Option<Id>) -> Id {
@@ -227,6 +232,34 @@ impl Writer {
         id
     }
 
+    /// Adds an instruction, which has a result if it has a type.
+    pub fn emit(&mut self, code: Code, ty: Option<Id>, operands: Vec<Operand>) -> Option<Id> {
+        let id = ty.map(|_| self.id());
+        self.push(Instruction::new(code, ty, id, operands));
+        id
+    }
+
+    pub fn glsl(&mut self, op: GlslStd450Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        self.extended("GLSL.std.450", op as u32, ty, operands)
+    }
+
+    pub fn opencl(&mut self, op: OpenclStd100Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        self.extended("OpenCL.std", op as u32, ty, operands)
+    }
+
+    /// Adds an instruction of an extended set. One with no type has a void result.
+    pub fn extended(&mut self, set: &str, op: u32, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        let is_set = |import: &&Instruction| import.operands[0].unwrap_literal_string() == set;
+        let known = self.module.ext_inst_imports.iter().find(is_set).and_then(|import| import.result_id);
+        let set = known.unwrap_or_else(|| {
+            let id = self.id();
+            self.module.ext_inst_imports.push(Instruction::new(Code::ExtInstImport, None, Some(id), vec![set.into()]));
+            id
+        });
+        let ty = ty.unwrap_or_else(|| self.intern(Code::TypeVoid, None, Vec::new()));
+        self.compute(Code::ExtInst, ty, [vec![IdRef(set), Operand::LiteralExtInstInteger(op)], operands].concat())
+    }
+
     /// Adds an instruction whose operands are all ids, and whose result has a type of the IR.
     pub fn op(&mut self, code: Code, ty: Type, operands: &[Id]) -> Id {
         let ty = self.ty(ty);
@@ -239,8 +272,8 @@ impl Writer {
     }
 
     /// A pointer to the part of a variable that `path` names: the variable, then indices.
-    pub fn chain(&mut self, class: StorageClass, pointee: Type, path: &[Id]) -> Id {
-        let pointee = self.ty(pointee);
+    pub fn chain(&mut self, class: StorageClass, pointee: impl Into<Pointee>, path: &[Id]) -> Id {
+        let pointee = pointee.into().ty(self);
         let ty = self.pointer_type(class, pointee);
         self.compute(Code::AccessChain, ty, ids(path))
     }
@@ -253,23 +286,41 @@ impl Writer {
         self.blocks.last_mut().expect("the function has begun").instructions.push(inst);
     }
 
-    /// Closes the function, whose id is `function`, and assembles the module.
-    pub fn finish(mut self, function: Id, (major, minor): (u8, u8)) -> Vec<u32> {
+    /// Declares the entry point, once all its variables are known, and gives the id of its function.
+    pub fn entry_point(&mut self, model: ExecutionModel, name: &str) -> Id {
+        let function = self.id();
+        let head = vec![model.into(), IdRef(function), name.into()];
+        self.module.entry_points.push(directive(Code::EntryPoint, [head, ids(&self.interface)].concat()));
+        function
+    }
+
+    pub fn mode(&mut self, function: Id, mode: ExecutionMode, literals: &[u32]) {
+        let operands = [IdRef(function), mode.into()].into_iter().chain(literals.iter().map(|&n| n.into()));
+        self.module.execution_modes.push(directive(Code::ExecutionMode, operands.collect()));
+    }
+
+    /// Closes the function, whose id is `function`, and the module.
+    pub fn finish(mut self, function: Id, (major, minor): (u8, u8)) -> dr::Module {
         let void = self.intern(Code::TypeVoid, None, Vec::new());
-        let signature = self.intern(Code::TypeFunction, None, ids(&[void]));
+        let types = [void].into_iter().chain(self.parameters.iter().filter_map(|parameter| parameter.result_type));
+        let signature = self.intern(Code::TypeFunction, None, types.map(IdRef).collect());
         let operands = vec![FunctionControl::NONE.into(), IdRef(signature)];
         self.blocks[0].instructions.splice(..0, self.locals);
         self.module.functions.push(dr::Function {
             def: Some(Instruction::new(Code::Function, Some(void), Some(function), operands)),
             end: Some(directive(Code::FunctionEnd, Vec::new())),
-            parameters: Vec::new(),
+            parameters: self.parameters,
             blocks: self.blocks,
         });
 
-        self.capabilities.sort();
-        for capability in self.capabilities {
-            self.module.capabilities.push(directive(Code::Capability, vec![capability.into()]));
-            let extension = table::extension(capability).map(|name| directive(Code::Extension, vec![name.into()]));
+        let core = self.capabilities.iter().map(|&it| (it as u32, it.into(), table::extension(it)));
+        let listed = self.needs.iter().map(|&it| (it as u32, vendor::capability(it), it.extension()));
+        let mut capabilities: Vec<_> = listed.chain(core).collect();
+        capabilities.sort_by_key(|&(number, ..)| number);
+        capabilities.dedup_by_key(|&mut (number, ..)| number);
+        for (_, capability, extension) in capabilities {
+            self.module.capabilities.push(directive(Code::Capability, vec![capability]));
+            let extension = extension.map(|name| directive(Code::Extension, vec![name.into()]));
             if let Some(extension) = extension.filter(|extension| !self.module.extensions.contains(extension)) {
                 self.module.extensions.push(extension);
             }
@@ -277,6 +328,6 @@ impl Writer {
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
         header.set_version(major, minor);
         self.module.header = Some(header);
-        self.module.assemble()
+        self.module
     }
 }
