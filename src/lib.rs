@@ -3,6 +3,7 @@
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
+pub use spirl_intrinsics::tf32;
 pub use spirl_intrinsics::{
     Accumulates, Axes, ColMajor, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout,
     MatrixRole, Number, RowMajor, Subgroup, Vector, barrier, cast_slice, cast_slice_mut, global_id, local_id, shared,
@@ -19,7 +20,7 @@ pub mod prelude {
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB, Matrix, Pod, Queue,
         RowMajor, Subgroup, Target, Vector, barrier, bf16, cast_slice, cast_slice_mut, device, f16, global_id, kernel,
-        local_id, shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
+        local_id, shared, subgroup, tf32, workgroup_count, workgroup_id, workgroup_size,
     };
 }
 

@@ -11,6 +11,9 @@ mod memory;
 mod portable;
 mod position;
 pub mod subgroup;
+// A module cannot share the name of its type.
+#[path = "tf32.rs"]
+mod tensor_float;
 mod vector;
 
 pub use float::Float;
@@ -20,6 +23,7 @@ pub use matrix::{
 };
 pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
 pub use position::{Axes, global_id, local_id, workgroup_count, workgroup_id, workgroup_size};
+pub use tensor_float::tf32;
 pub use vector::{Number, Vector};
 
 /// What the macros' expansions use.

@@ -1,6 +1,7 @@
 //! The functions of `spirl-intrinsics` whose bodies are the compiler's, a file for each family.
 
 mod basic;
+mod float;
 mod matrix;
 
 use spirl_trace::Instance;
@@ -19,6 +20,7 @@ impl<'b> Lowerer<'b> {
         #[rustfmt::skip]
         let families = [
             Self::basic,
+            Self::float,
             Self::matrix,
         ];
         families.iter().find_map(|family| family(self, name, instance, arguments).transpose()).transpose()
