@@ -12,6 +12,7 @@ pub use spirl_intrinsics::{
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::{
     AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, Error, Grid, Queue, Result, Slice, SliceMut,
+    Statistics,
 };
 pub use spirl_trace::{Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Target};
 

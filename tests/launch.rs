@@ -126,3 +126,16 @@ fn an_assertion_shows_alignment() {
         }
     });
 }
+
+#[test]
+fn statistics_list_each_compiled_kernel() {
+    on_every_device(|device| {
+        positions::launch(device, Grid::groups(1), &mut device.zeros(24).unwrap()).unwrap();
+        let [statistics] = &device.statistics().unwrap()[..] else { panic!("one kernel was compiled") };
+        assert!(statistics.to_string().starts_with("positions: "), "{statistics}");
+        if device.info().driver.starts_with("NVIDIA") {
+            assert!(statistics.registers.is_some_and(|count| (1..256).contains(&count)), "{:?}", statistics.all);
+            assert_eq!(statistics.spill_bytes, Some(0), "{:?}", statistics.all);
+        }
+    });
+}

@@ -45,6 +45,11 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Makes a pipeline. This may be slow, and must not keep other threads from the device.
     fn load(&self, module: &Arc<Module>) -> Result<Handle>;
 
+    /// The driver's figures on a pipeline's machine code, each under a name that `Statistics` knows if it is one of those.
+    fn statistics(&self, _pipeline: &Handle) -> Result<Vec<(String, u64)>> {
+        Ok(Vec::new())
+    }
+
     /// Runs a pipeline on a grid that is not empty. `words` has one entry for each parameter of the module, and
     /// `slices` one for each of those that is a buffer.
     fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()>;

@@ -9,10 +9,10 @@ use spirl_codegen::Module;
 use spirl_trace::Target;
 
 use crate::backend::Backend;
-use crate::launch::Cache;
+use crate::launch::{Cache, Variant};
 use crate::sealed::Sealed;
 use crate::simulator::{self, Simulator};
-use crate::{Buffer, Error, Result, vulkan};
+use crate::{Buffer, Error, Result, Statistics, vulkan};
 
 /// What does a device's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +44,8 @@ pub struct DeviceInfo {
     pub id: String,
     /// The name that its driver gives it.
     pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
     /// What does its work.
     pub kind: DeviceKind,
     /// What it offers to kernels.
@@ -55,6 +57,7 @@ impl DeviceInfo {
         Self {
             id: "sim".into(),
             name: target.name.clone(),
+            driver: concat!("spirl ", env!("CARGO_PKG_VERSION")).into(),
             kind: DeviceKind::Simulator,
             target: simulator::executable(target),
         }
@@ -177,6 +180,16 @@ impl Device {
         self.backend().time(Box::new(work))
     }
 
+    /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest first.
+    ///
+    /// It is slow: the driver may compile each kernel again.
+    pub fn statistics(&self) -> Result<Vec<Statistics>> {
+        let describe = |variant: &Arc<Variant>| {
+            Ok(Statistics::new(variant.module.clone(), self.backend().statistics(&variant.pipeline)?))
+        };
+        self.cache().variants().iter().map(describe).collect()
+    }
+
     /// A second handle on the same queue, which compiles for less than the device has.
     #[doc(hidden)]
     pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
@@ -187,7 +200,7 @@ impl Device {
     /// The modules that launches on this device have compiled, oldest first.
     #[doc(hidden)]
     pub fn modules(&self) -> Vec<Arc<Module>> {
-        self.cache().modules()
+        self.cache().variants().iter().map(|variant| variant.module.clone()).collect()
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

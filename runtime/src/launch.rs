@@ -100,7 +100,7 @@ fn launch_on(device: &Device, entry: &Entry, grid: Grid, arguments: &Arguments<'
 #[derive(Default)]
 pub(crate) struct Cache {
     instances: Mutex<FxHashMap<TypeId, ByComptime>>,
-    modules: Mutex<Vec<Arc<Module>>>,
+    variants: Mutex<Vec<Arc<Variant>>>,
 }
 
 type ByComptime = FxHashMap<Vec<u64>, Arc<Instance>>;
@@ -112,14 +112,14 @@ struct Instance {
 }
 
 /// An [`Instance`] specialised on the facts of a launch.
-struct Variant {
-    module: Arc<Module>,
-    pipeline: Handle,
+pub(crate) struct Variant {
+    pub module: Arc<Module>,
+    pub pipeline: Handle,
 }
 
 impl Cache {
-    pub fn modules(&self) -> Vec<Arc<Module>> {
-        lock(&self.modules).clone()
+    pub fn variants(&self) -> Vec<Arc<Variant>> {
+        lock(&self.variants).clone()
     }
 
     fn instance(&self, device: &Device, entry: &Entry) -> Result<Arc<Instance>> {
@@ -141,8 +141,9 @@ impl Cache {
         let pipeline = device.backend().load(&module)?;
         let mut variants = lock(&instance.variants);
         let variant = variants.entry(facts).or_insert_with(|| {
-            lock(&self.modules).push(module.clone());
-            Arc::new(Variant { module, pipeline })
+            let variant = Arc::new(Variant { module, pipeline });
+            lock(&self.variants).push(variant.clone());
+            variant
         });
         Ok(variant.clone())
     }

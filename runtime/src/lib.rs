@@ -11,6 +11,7 @@ mod foreign;
 mod grid;
 mod launch;
 mod simulator;
+mod statistics;
 #[cfg(test)]
 mod tests;
 #[allow(unsafe_code)]
@@ -24,6 +25,7 @@ pub use foreign::{ForeignShader, ForeignSlice};
 pub use grid::Grid;
 #[doc(hidden)]
 pub use launch::{Arguments, launch};
+pub use statistics::Statistics;
 
 mod sealed {
     pub trait Sealed {}

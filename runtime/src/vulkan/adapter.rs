@@ -93,6 +93,9 @@ unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usiz
         target.matrices = listed.iter().filter_map(|shape| matrix_shape(shape, &features)).collect();
     }
 
+    let driver = [properties.v12.driver_name_as_c_str(), properties.v12.driver_info_as_c_str()]
+        .map(|text| text.unwrap_or_default().to_string_lossy())
+        .join(" ");
     let (kind, rank) = match core.device_type {
         vk::PhysicalDeviceType::DISCRETE_GPU => (DeviceKind::Gpu, 3),
         vk::PhysicalDeviceType::INTEGRATED_GPU => (DeviceKind::Gpu, 2),
@@ -101,7 +104,7 @@ unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usiz
     };
     Ok(Adapter {
         physical,
-        info: DeviceInfo { id: format!("vulkan:{index}"), name, kind, target },
+        info: DeviceInfo { id: format!("vulkan:{index}"), name, driver, kind, target },
         family: family as u32,
         timestamp_bits: families[family].timestamp_valid_bits,
         timestamp_period: core.limits.timestamp_period,

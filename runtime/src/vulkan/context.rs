@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
-use ash::vk;
+use ash::{khr::pipeline_executable_properties, vk};
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::adapter::Adapter;
@@ -20,6 +20,7 @@ pub struct Context {
     pub pipeline_cache: vk::PipelineCache,
     pub largest_buffer: u64,
     pub pins_subgroups: bool,
+    pub executables: Option<pipeline_executable_properties::Device>,
 }
 
 pub struct Logical {
@@ -49,6 +50,8 @@ impl Context {
 
         let mut context = Self {
             allocator: Mutex::new(allocator),
+            executables: (adapter.features.executables)
+                .map(|_| pipeline_executable_properties::Device::new(&device.instance.raw, &device)),
             device,
             layout: vk::PipelineLayout::null(),
             pipeline_cache: vk::PipelineCache::null(),

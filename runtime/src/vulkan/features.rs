@@ -21,13 +21,14 @@ pub struct Features {
     pub reconvergence: Option<vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>>,
     pub atomic_float: Option<vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>>,
     pub atomic_float2: Option<vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>>,
+    pub executables: Option<vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>>,
     pub clock: Option<vk::PhysicalDeviceShaderClockFeaturesKHR<'static>>,
 }
 
 /// Links the structures of the extensions that are present into `$head`.
 macro_rules! chain {
     ($head:expr, $features:ident) => {
-        chain!($head, $features: matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock)
+        chain!($head, $features: executables matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock)
     };
     ($head:expr, $features:ident: $($extension:ident)*) => {{
         let mut head = $head.push_next(&mut $features.v11).push_next(&mut $features.v12).push_next(&mut $features.v13);
@@ -60,6 +61,7 @@ impl Features {
             reconvergence: has(khr::shader_maximal_reconvergence::NAME).then(Default::default),
             atomic_float: has(ext::shader_atomic_float::NAME).then(Default::default),
             atomic_float2: has(ext::shader_atomic_float2::NAME).then(Default::default),
+            executables: has(khr::pipeline_executable_properties::NAME).then(Default::default),
             clock: has(khr::shader_clock::NAME).then(Default::default),
             ..Self::default()
         };
@@ -96,6 +98,8 @@ impl Features {
             atomic_float2: self
                 .atomic_float2
                 .map(|has| vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT { p_next: null_mut(), ..has }),
+            executables: (self.executables.filter(|has| has.pipeline_executable_info == vk::TRUE))
+                .map(|has| keep!(has, PhysicalDevicePipelineExecutablePropertiesFeaturesKHR: pipeline_executable_info)),
             clock: self.clock.map(|has| vk::PhysicalDeviceShaderClockFeaturesKHR { p_next: null_mut(), ..has }),
         }
     }
@@ -131,6 +135,7 @@ impl Features {
             self.reconvergence.map(|_| khr::shader_maximal_reconvergence::NAME),
             self.atomic_float.map(|_| ext::shader_atomic_float::NAME),
             self.atomic_float2.map(|_| ext::shader_atomic_float2::NAME),
+            self.executables.map(|_| khr::pipeline_executable_properties::NAME),
             self.clock.map(|_| khr::shader_clock::NAME),
         ];
         let extensions: Vec<_> = extensions.into_iter().flatten().map(CStr::as_ptr).collect();

@@ -13,6 +13,7 @@ mod features;
 mod instance;
 mod memory;
 mod pipeline;
+mod statistics;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -110,7 +111,8 @@ impl Vulkan {
     /// As for [`Pipeline::new`].
     pub unsafe fn pipeline(&self, name: &'static str, words: &[u32], lanes: Option<u32>) -> Result<Arc<Pipeline>> {
         // SAFETY: passed on to the caller.
-        unsafe { Pipeline::new(self.stream.context(), name, words, lanes) }.map(Arc::new)
+        unsafe { Pipeline::new(self.stream.context(), name, words, lanes, vk::PipelineCreateFlags::empty()) }
+            .map(Arc::new)
     }
 
     /// # Safety
@@ -189,6 +191,10 @@ impl Backend for Vulkan {
             put(&mut constants, (offset + 8, 4), self.faults.register(&module.ir().faults).into());
         }
         Ok(Handle::new(Kernel { pipeline, module: module.clone(), constants }))
+    }
+
+    fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
+        statistics::query(self.stream.context(), &pipeline.get::<Kernel>().module)
     }
 
     fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {

@@ -23,6 +23,7 @@ impl Pipeline {
         name: &'static str,
         words: &[u32],
         subgroup_size: Option<u32>,
+        flags: vk::PipelineCreateFlags,
     ) -> Result<Self> {
         let device = &context.device;
         let refused = |error| Error::Driver(format!("the driver would not compile `{name}` ({error:?})"));
@@ -42,7 +43,7 @@ impl Pipeline {
                 stage = stage.push_next(&mut pin);
             }
         }
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(context.layout);
+        let info = vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(context.layout);
         // SAFETY: the cache synchronises itself, and a pipeline does not need its module once it is made.
         let made = unsafe {
             let made = device.create_compute_pipelines(context.pipeline_cache, &[info], None);
