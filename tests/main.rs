@@ -6,6 +6,7 @@ mod faults;
 mod float_maths;
 mod gemm;
 mod holes;
+mod intel;
 mod intrinsics;
 mod language;
 mod launch;

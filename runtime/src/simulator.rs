@@ -36,6 +36,10 @@ pub(crate) fn executable(mut target: Target) -> Target {
                 | SplitBarrierINTEL
                 | ShaderClockKHR
                 | GenericPointer
+                | JointMatrixINTEL
+                | PackedCooperativeMatrixINTEL
+                | CooperativeMatrixTF32ComponentTypeINTEL
+                | CooperativeMatrixBFloat16ComponentTypeINTEL
         )
     });
     target

@@ -9,6 +9,7 @@ mod ranges;
 mod simplify;
 mod split;
 mod widths;
+mod xmx;
 
 use spirl_trace::Target;
 
@@ -47,7 +48,11 @@ pub fn prepare(kernel: &mut Kernel) -> Result<()> {
 pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Option<MatrixPath>> {
     step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
     tidy(kernel)?;
+    let target = &xmx::usable(kernel, target);
     let path = step(kernel, "matrices", |kernel| matrices::run(kernel, target))?;
+    if path.is_some() {
+        step(kernel, "xmx", |kernel| xmx::run(kernel, target))?;
+    }
     step(kernel, "split", split::run)?;
     let fits = step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
     step(kernel, "narrow", |kernel| narrow::run(kernel, &fits))?;

@@ -20,7 +20,6 @@ pub(super) struct Pointer {
 pub(super) enum Pointee {
     Value(Type),
     /// A 16-bit float, which the IR has no type for.
-    #[allow(dead_code)]
     Half,
 }
 

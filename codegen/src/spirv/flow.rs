@@ -6,7 +6,7 @@ use rspirv::spirv::{LoopControl, Op as Code, SelectionControl};
 use super::writer::Id;
 use super::{Emitter, exits};
 use crate::error::Result;
-use crate::ir::{Access, Inst, Label, Op, Root, Type, Value};
+use crate::ir::{Access, Inst, Label, Op, Root, Value};
 
 /// The basic block at the end of a construct.
 #[derive(Clone, Copy, Default)]
@@ -150,13 +150,10 @@ impl Emitter<'_> {
     }
 
     fn guarded_load(&mut self, guard: Value, load: &Inst, result: Value) -> Result<()> {
+        let ty = self.kernel.ty(result);
+        let undefined = self.unspecified(ty)?;
         let before = self.w.current().expect("only code that is reached is emitted");
         let then = self.when(guard, [load])?;
-        let ty = self.kernel.ty(result);
-        let undefined = self.w.ty(ty);
-        // To Intel's compilers, a branch on what follows from an undefined value is undefined behaviour.
-        let code = if self.is_vulkan() || matches!(ty, Type::Matrix(_)) { Code::Undef } else { Code::ConstantNull };
-        let undefined = self.w.intern(code, Some(undefined), Vec::new());
         let loaded = self.values[result.index()];
         self.values[result.index()] = self.w.op(Code::Phi, ty, &[loaded, then, undefined, before]);
         Ok(())

@@ -2,13 +2,16 @@
 
 use rspirv::dr::{Operand, Operand::IdRef};
 use rspirv::spirv::{
-    Capability, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse, FPEncoding, Op as Code, Scope,
+    Capability, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse, FPEncoding, MemoryAccess,
+    Op as Code, Scope,
 };
-use spirl_trace::{Dialect, Target};
+use spirl_trace::{Capability::*, Dialect, Target};
 
-use super::Emitter;
+use super::dialect::Pointee;
+use super::memory::check_alignment;
 use super::usage::tile_unit;
 use super::writer::{Id, Writer, ids};
+use super::{Emitter, vendor};
 use crate::error::{CompileError, Result};
 use crate::ir::{Access, Component, Layout, MatrixType, Role, Tile, Type, Value};
 
@@ -20,11 +23,17 @@ pub(super) enum Flavour {
     Vulkan,
     /// The same extension with Intel's additions. Only a multiply says what its operands' bits mean.
     Intel,
+    /// Intel's older `JointMatrixINTEL`.
+    Joint,
 }
 
 impl Flavour {
     pub fn of(target: &Target) -> Self {
-        if target.dialect == Dialect::Vulkan { Self::Vulkan } else { Self::Intel }
+        match target.dialect {
+            Dialect::Vulkan => Self::Vulkan,
+            _ if target.capabilities.contains(&JointMatrixINTEL) => Self::Joint,
+            _ => Self::Intel,
+        }
     }
 }
 
@@ -32,7 +41,7 @@ impl Writer {
     pub fn component_type(&mut self, component: Component) -> Id {
         match component {
             Component::F16 => self.float_type(16),
-            Component::BF16 => {
+            Component::BF16 if self.matrices == Flavour::Vulkan => {
                 self.require(Capability::BFloat16TypeKHR);
                 self.require(Capability::BFloat16CooperativeMatrixKHR);
                 self.intern(Code::TypeFloat, None, vec![16u32.into(), FPEncoding::BFloat16KHR.into()])
@@ -44,7 +53,6 @@ impl Writer {
     }
 
     pub fn matrix_type(&mut self, matrix: MatrixType) -> Id {
-        self.require(Capability::CooperativeMatrixKHR);
         let role = match matrix.role {
             Role::A => CooperativeMatrixUse::MatrixAKHR,
             Role::B => CooperativeMatrixUse::MatrixBKHR,
@@ -53,40 +61,83 @@ impl Writer {
         let component = self.component_type(matrix.component);
         let [scope, rows, columns, role] =
             [Scope::Subgroup as u32, matrix.rows.into(), matrix.columns.into(), role as u32].map(|n| self.int(n));
+        if self.matrices == Flavour::Joint {
+            self.need(JointMatrixINTEL);
+            let layout = self.int(match matrix.role {
+                Role::A => CooperativeMatrixLayout::RowMajorKHR as u32,
+                Role::B => vendor::PACKED_LAYOUT,
+                Role::Accumulator => vendor::DYNAMIC_LAYOUT,
+            });
+            return self.vendor_type(vendor::JOINT_TYPE, ids(&[component, rows, columns, layout, scope, role]));
+        }
+        self.require(Capability::CooperativeMatrixKHR);
         self.intern(Code::TypeCooperativeMatrixKHR, None, ids(&[component, scope, rows, columns, role]))
     }
 }
 
 impl Emitter<'_> {
+    pub(super) fn load_matrix(&mut self, tile: &Tile, ty: Type) -> Result<Id> {
+        let (operands, ty) = (self.tile(tile, ty, None)?, self.w.ty(ty));
+        Ok(self.either(Code::CooperativeMatrixLoadKHR, vendor::JOINT_LOAD, ty, operands))
+    }
+
+    pub(super) fn store_matrix(&mut self, tile: &Tile, value: Value) -> Result<()> {
+        let operands = self.tile(tile, self.kernel.ty(value), Some(value))?;
+        match self.w.matrices {
+            Flavour::Joint => self.w.vendor(vendor::JOINT_STORE, None, operands),
+            _ => self.w.emit(Code::CooperativeMatrixStoreKHR, None, operands),
+        };
+        Ok(())
+    }
+
+    fn either(&mut self, cooperative: Code, joint: vendor::Opcode, ty: Id, operands: Vec<Operand>) -> Id {
+        match self.w.matrices {
+            Flavour::Joint => self.w.vendor(joint, Some(ty), operands).expect("it has a type"),
+            _ => self.w.compute(cooperative, ty, operands),
+        }
+    }
+
     /// The operands of a matrix load, or of a store of `stored`.
-    pub(super) fn tile(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Vec<Operand>> {
-        let Tile { access, layout, stride } = *tile;
+    fn tile(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Vec<Operand>> {
+        let (Tile { access, layout, stride }, matrix) = (*tile, matrix(ty)?);
         // VUID-RuntimeSpirv-OpCooperativeMatrixLoadKHR-08986
-        super::memory::check_alignment(
-            &access,
-            tile_unit(&Tile { access: Access { align: 16, ..access }, ..*tile }, ty),
-        )?;
+        check_alignment(&access, tile_unit(&Tile { access: Access { align: 16, ..access }, ..*tile }, ty))?;
         if self.kernel.ty(stride) != Type::I32 {
             return Err(CompileError::internal("a 64-bit stride reached the emitter"));
         }
-        // The wider the pointee, the more of the stride's alignment the driver can see.
-        let unit = self.unit(access.root).unwrap_or(tile_unit(tile, ty));
-        let pointer = self.pointer(&access, Type::raw(unit))?;
+        let pointee = match (self.w.matrices, matrix.component) {
+            // The wider the pointee, the more of the stride's alignment the driver can see.
+            (Flavour::Vulkan, _) => Type::raw(self.unit(access.root).unwrap_or(tile_unit(tile, ty))).into(),
+            // Intel's compiler counts a stride in the matrix's elements, whatever the pointee.
+            (_, Component::F16) => Pointee::Half,
+            (_, component) => Type::of(component).into(),
+        };
+        let pointer = self.pointer(&access, pointee)?;
         let layout = match layout {
             Layout::RowMajor => CooperativeMatrixLayout::RowMajorKHR,
             Layout::ColumnMajor => CooperativeMatrixLayout::ColumnMajorKHR,
         };
         let mut operands = vec![IdRef(pointer.id)];
         operands.extend(stored.map(|value| IdRef(self.value(value))));
-        operands.extend(ids(&[self.w.int(layout as u32), self.count(stride, unit)]));
-        operands.extend(pointer.operands);
+        let (layout, stride) = (self.w.int(layout as u32), self.count(stride, pointee.bytes()));
+        match self.w.matrices {
+            Flavour::Vulkan => operands.extend(ids(&[layout, stride]).into_iter().chain(pointer.operands)),
+            // Intel's compiler takes the literal after `Aligned` for an id, and crashes unless that is a value's.
+            Flavour::Intel => operands.extend([IdRef(layout), IdRef(stride), MemoryAccess::NONE.into()]),
+            Flavour::Joint => {
+                let stride = self.w.op(Code::UConvert, Type::I64, &[stride]);
+                operands.extend(ids(&[stride, layout, self.w.int(Scope::Subgroup as u32)]));
+                operands.push(IdRef(self.w.int(MemoryAccess::NONE.bits())));
+            }
+        }
         Ok(operands)
     }
 
     pub(super) fn splat(&mut self, ty: Type, value: Value) -> Result<Id> {
-        let Type::Matrix(matrix) = ty else { return Err(CompileError::internal("a splat is not a matrix")) };
+        let matrix = matrix(ty)?;
         let (ty, component) = (self.w.ty(ty), self.w.component_type(matrix.component));
-        if let Some(bits) = self.kernel.constant(value) {
+        // Intel's compiler knows a splat as an instruction, and not as a constant.
+        if let Some(bits) = self.kernel.constant(value).filter(|_| self.is_vulkan()) {
             // The literal of a narrow signed type is sign-extended to a word.
             let literal = if matrix.component == Component::I8 { bits as i8 as u32 } else { bits as u32 };
             let element = self.w.intern(Code::Constant, Some(component), vec![literal.into()]);
@@ -111,8 +162,24 @@ impl Emitter<'_> {
         let signed = |ty| matches!(ty, Type::Matrix(m) if matches!(m.component, Component::I8 | Component::I32));
         let signs: Signs = (0..3).filter(|&i| signed(self.kernel.ty(all[i]))).map(|i| masks[i]).collect();
         let mut operands = ids(&all.map(|value| self.value(value)));
-        operands.extend((!signs.is_empty()).then(|| signs.into()));
+        let mut factors = |capability, (name, bit)| {
+            self.w.need(capability);
+            Some(vendor::word(name, bit))
+        };
+        let flavour = Flavour::of(self.target);
+        operands.extend(match (flavour, matrix(self.kernel.ty(all[0])).map(|left| left.component)) {
+            (Flavour::Joint, _) => Some(IdRef(self.w.int(Scope::Subgroup as u32))),
+            (Flavour::Intel, Ok(Component::BF16)) => {
+                factors(CooperativeMatrixBFloat16ComponentTypeINTEL, vendor::BF16_FACTORS)
+            }
+            _ => (!signs.is_empty()).then(|| signs.into()),
+        });
         let ty = self.w.ty(ty);
-        self.w.compute(Code::CooperativeMatrixMulAddKHR, ty, operands)
+        self.either(Code::CooperativeMatrixMulAddKHR, vendor::JOINT_MAD, ty, operands)
     }
+}
+
+fn matrix(ty: Type) -> Result<MatrixType> {
+    let Type::Matrix(matrix) = ty else { return Err(CompileError::internal(format_args!("{ty:?} is not a matrix"))) };
+    Ok(matrix)
 }

@@ -17,12 +17,13 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod variables;
 mod vendor;
 mod vulkan;
 mod writer;
 
 use rspirv::dr;
-use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code, StorageClass};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code};
 use rustc_hash::FxHashMap;
 use spirl_trace::Target;
 
@@ -34,10 +35,7 @@ use self::writer::{Id, Writer, ids};
 use crate::ArgumentLayout;
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Ordering, Reach};
-use crate::ir::{Binary, Builtin, Convert, Inst, Kernel, Op, Scope, Type, Unary, Value, Var};
-
-/// An instruction has at most 65535 words, and three of a composite constant's are not elements.
-const LONGEST_TABLE: u32 = 0xffff - 3;
+use crate::ir::{Binary, Builtin, Convert, Inst, Kernel, Op, Scope, Type, Unary, Value};
 
 /// Emits a kernel that the verifier accepts and that has been through all the passes.
 pub(crate) fn emit(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, ArgumentLayout)> {
@@ -82,6 +80,9 @@ fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout
         multiplies: 0,
         granted: 0,
     };
+    if !emitter.is_vulkan() {
+        emitter.define_variables()?;
+    }
     emitter.block(&kernel.body)?;
     if emitter.w.current().is_some() {
         emitter.w.terminate(Code::Return, &[]);
@@ -201,10 +202,7 @@ impl Emitter<'_> {
                 self.w.op(Code::GroupNonUniformShuffle, ty, &operands)
             }
             Op::MatrixSplat(a) => self.splat(ty, a)?,
-            Op::MatrixLoad(ref tile) => {
-                let (operands, ty) = (self.tile(tile, ty, None)?, self.w.ty(ty));
-                self.w.compute(Code::CooperativeMatrixLoadKHR, ty, operands)
-            }
+            Op::MatrixLoad(ref tile) => self.load_matrix(tile, ty)?,
             Op::MatrixMulAdd(all) => self.multiply(ty, all),
             _ => return Err(CompileError::internal(format_args!("{op:?} has a result"))),
         })
@@ -221,10 +219,7 @@ impl Emitter<'_> {
                 let ([pointer, scope, semantics], value) = (self.atomic(access)?, self.value(value));
                 self.w.run(Code::AtomicStore, ids(&[pointer, scope, semantics, value]));
             }
-            Op::MatrixStore(ref tile, value) => {
-                let operands = self.tile(tile, self.kernel.ty(value), Some(value))?;
-                self.w.run(Code::CooperativeMatrixStoreKHR, operands);
-            }
+            Op::MatrixStore(ref tile, value) => self.store_matrix(tile, value)?,
             Op::Barrier(scope) => self.barrier(scope, self.usage.orders_buffers(inst)),
             Op::Report(index) => {
                 let index = self.value(index);
@@ -308,35 +303,5 @@ impl Emitter<'_> {
         let result = self.w.op(second, ty, &[half]);
         self.mark_float(Opcode::Core(code), if first == code { half } else { result });
         result
-    }
-
-    /// A pointer to one element of a variable.
-    fn element(&mut self, var: Var, index: Value) -> Result<Id> {
-        let info = &self.kernel.vars[var.index()];
-        if info.table.is_some() && info.len > LONGEST_TABLE {
-            return Err(CompileError::limit(format!(
-                "this constant table has {} entries, and SPIR-V allows {LONGEST_TABLE}: pass it in a buffer",
-                info.len
-            )));
-        }
-        let is_global = info.table.is_some() && !self.is_vulkan();
-        let w = &mut self.w;
-        let variable = *self.vars[var.index()].get_or_insert_with(|| {
-            let ty = if info.len == 1 { w.ty(info.ty) } else { w.array_type(info.ty, info.len) };
-            let initial = info.table.as_ref().map(|table| {
-                let entries: Vec<_> = table.iter().map(|&bits| w.constant(info.ty, bits)).collect();
-                if info.len == 1 { entries[0] } else { w.intern(Code::ConstantComposite, Some(ty), ids(&entries)) }
-            });
-            match initial {
-                Some(contents) if is_global => kernel::table(w, ty, contents),
-                _ => w.local(ty, initial),
-            }
-        });
-        if info.len == 1 {
-            return Ok(variable);
-        }
-        let index = self.value(index);
-        let class = if is_global { StorageClass::UniformConstant } else { StorageClass::Function };
-        Ok(self.w.chain(class, info.ty, &[variable, index]))
     }
 }

@@ -28,6 +28,18 @@ pub(super) fn capability(capability: Capability) -> Operand {
 /// An opcode's name, with or without `Op`, and its number.
 pub(super) type Opcode = (&'static str, u16);
 
+pub(super) const JOINT_TYPE: Opcode = ("TypeJointMatrixINTEL", 6119);
+pub(super) const JOINT_LOAD: Opcode = ("JointMatrixLoadINTEL", 6120);
+pub(super) const JOINT_STORE: Opcode = ("JointMatrixStoreINTEL", 6121);
+pub(super) const JOINT_MAD: Opcode = ("JointMatrixMadINTEL", 6122);
+
+/// The operand of a multiply whose factors hold `bf16`.
+pub(super) const BF16_FACTORS: (&str, u32) = ("MatrixAAndBBFloat16ComponentsINTEL", 0x40);
+
+/// The layout of a right factor whose rows are interleaved, and that of a matrix type which leaves it to each access.
+pub(super) const PACKED_LAYOUT: u32 = 2;
+pub(super) const DYNAMIC_LAYOUT: u32 = 3;
+
 fn with_opcode((name, number): Opcode, mut operands: Vec<Operand>) -> Vec<Operand> {
     operands.insert(0, word(name.strip_prefix("Op").unwrap_or(name), number.into()));
     operands
@@ -40,7 +52,6 @@ impl Writer {
     }
 
     /// Declares a type, unless that has been done.
-    #[allow(dead_code)]
     pub fn vendor_type(&mut self, opcode: Opcode, operands: Vec<Operand>) -> Id {
         self.intern(Code::Nop, None, with_opcode(opcode, operands))
     }

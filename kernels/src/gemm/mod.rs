@@ -86,6 +86,7 @@ impl Gemm {
     pub fn path<T: GemmInput>(&self, target: &Target) -> MatrixPath {
         let fits = |shape: &&spirl::MatrixShape| {
             (shape.a, shape.b, shape.accumulator) == (T::COMPONENT, T::COMPONENT, spirl::Component::F32)
+                && shape.subgroup_size.is_none_or(|lanes| lanes == target.subgroup_size)
                 && [shape.m, shape.n, shape.k].iter().all(|&side| 16u32.is_multiple_of(side))
         };
         match target.matrices.iter().filter(fits).map(|shape| shape.m * shape.n * shape.k).max() {
@@ -117,7 +118,8 @@ impl Gemm {
         let target = queue.device().target();
         let is_large = self.path::<T>(target) == MatrixPath::Native
             && target.limits.shared_bytes >= 48 << 10
-            && target.subgroup_size >= 16;
+            // On fewer lanes, the sums of a large tile do not fit in a subgroup's registers.
+            && target.subgroup_size >= 32;
         // Where each multiply is many instructions, a large tile would take the driver a minute to compile.
         let (tile, depth) = if is_large { (128, 64) } else { (32, 16) };
         let is_ragged = !(m.is_multiple_of(tile) && n.is_multiple_of(tile) && k.is_multiple_of(depth) && k > 0);

@@ -151,18 +151,21 @@ pub struct MatrixShape {
     pub b: Component,
     /// The element type of the accumulator and of the result.
     pub accumulator: Component,
+    /// The one subgroup width at which the device has it, unless it does at all of them.
+    pub subgroup_size: Option<u32>,
 }
 
 impl MatrixShape {
     /// The shape `[m, n, k]` on the given element types.
     pub fn new([m, n, k]: [u32; 3], a: Component, b: Component, accumulator: Component) -> Self {
-        Self { m, n, k, a, b, accumulator }
+        Self { m, n, k, a, b, accumulator, subgroup_size: None }
     }
 }
 
 impl fmt::Display for MatrixShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { m, n, k, a, b, accumulator } = self;
-        write!(f, "{m}x{n}x{k} {a} * {b} + {accumulator}")
+        let Self { m, n, k, a, b, accumulator, subgroup_size } = self;
+        write!(f, "{m}x{n}x{k} {a} * {b} + {accumulator}")?;
+        subgroup_size.map_or(Ok(()), |lanes| write!(f, " on {lanes} lanes"))
     }
 }

@@ -1,0 +1,195 @@
+//! Rewrites the operations on native matrices that Intel's compiler refuses, or would get wrong.
+//!
+//! It has loads and stores for only some layouts, its loads from buffers hold for only some strides, and it converts
+//! no matrices. What it lacks goes through workgroup memory, where the lanes move the elements themselves.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use spirl_trace::{Capability, Component, Dialect, Target};
+
+use crate::{
+    build::{Rebuild, Val, rebuild},
+    ir::{Access, Builtin, Inst, Kernel, Layout, MatrixType, Op, Role, Root, Scope, Shared, Tile, Type, Value},
+};
+
+/// From this width on, a tile of a buffer moves in one two-dimensional block message.
+const BLOCK_LANES: u32 = 16;
+
+/// The greatest pitch of such a message.
+const LONGEST_STRIDE: u64 = 1 << 24;
+
+/// The target with only the shapes that this kernel can use.
+pub fn usable(kernel: &Kernel, target: &Target) -> Target {
+    let (mut target, lanes) = (target.clone(), kernel.subgroup_size);
+    // The compiler takes the integers of the older encoding for 64-bit ones.
+    let only_half = target.capabilities.contains(&Capability::JointMatrixINTEL);
+    target.matrices.retain(|shape| {
+        shape.subgroup_size.is_none_or(|width| Some(width) == lanes) && (!only_half || shape.a == Component::F16)
+    });
+    target
+}
+
+pub fn run(kernel: &mut Kernel, target: &Target) {
+    let Some(lanes) = kernel.subgroup_size.filter(|_| target.dialect == Dialect::Kernel) else { return };
+    rebuild(kernel, |copy| {
+        let pass = Stager { copy, target, lanes, scratch: RefCell::default() };
+        copy.block(&copy.old.body, &|inst| pass.inst(inst));
+    });
+}
+
+struct Stager<'a, 'b> {
+    copy: &'a Rebuild<'b>,
+    target: &'a Target,
+    lanes: u32,
+    /// Workgroup memory, by the bytes that each subgroup has of it.
+    scratch: RefCell<FxHashMap<u32, u32>>,
+}
+
+impl<'b> Stager<'_, 'b> {
+    fn matrix(&self, value: Value) -> Option<MatrixType> {
+        if let Type::Matrix(matrix) = self.copy.old.ty(value) { Some(matrix) } else { None }
+    }
+
+    fn inst(&self, inst: &Inst) {
+        let (copy, result) = (self.copy, inst.result.and_then(|result| self.matrix(result)));
+        let tile = |old: Tile| Tile { access: copy.access(old.access), stride: copy.val(old.stride).id, ..old };
+        match (&inst.op, result) {
+            (&Op::MatrixLoad(old), Some(matrix)) => copy.define(inst, self.load(tile(old), matrix)),
+            (&Op::MatrixStore(old, value), _) if let Some(matrix) = self.matrix(value) => {
+                self.store(tile(old), matrix, copy.val(value));
+            }
+            (&Op::Convert(_, value), Some(to)) if let Some(from) = self.matrix(value) => {
+                copy.define(inst, self.convert(copy.val(value), from, to));
+            }
+            _ => copy.copy(inst, &|inst| self.inst(inst)),
+        }
+    }
+
+    fn has_layout(&self, matrix: MatrixType, layout: Layout, stores: bool) -> bool {
+        let bytes = matrix.component.bytes();
+        match (matrix.role, layout) {
+            (Role::A, Layout::ColumnMajor) => self.lanes >= BLOCK_LANES && matrix.rows == 8 && bytes < 4,
+            (Role::B, Layout::ColumnMajor) => bytes < 4,
+            (Role::B, Layout::RowMajor) => !(stores && bytes == 1 && self.lanes < BLOCK_LANES),
+            (Role::Accumulator, Layout::ColumnMajor) => bytes == 4 && matrix.rows <= 8,
+            _ => true,
+        }
+    }
+
+    /// Whether one instruction moves a tile rightly.
+    fn is_direct(&self, tile: Tile, matrix: MatrixType, stores: bool) -> Val<'b> {
+        let b = self.copy.builder;
+        let is_block = self.lanes >= BLOCK_LANES && matches!(tile.access.root, Root::Buffer(_));
+        if !self.has_layout(matrix, tile.layout, stores) || tile.access.align < if is_block { 16 } else { 4 } {
+            return b.bool(false);
+        }
+        if !is_block {
+            return b.bool(true);
+        }
+        // The message starts at the 64-byte boundary below the tile, and drops what is a stride or more past that.
+        let shortest = (matrix.lines(tile.layout).1 * matrix.component.bytes() + 48).max(64);
+        b.u32(shortest).ule(b.val(tile.stride)) & b.val(tile.stride).ule(LONGEST_STRIDE)
+    }
+
+    fn load(&self, tile: Tile, matrix: MatrixType) -> Val<'b> {
+        let (b, ty, is_direct) = (self.copy.builder, Type::Matrix(matrix), self.is_direct(tile, matrix, false));
+        let result = b.var(ty, 1);
+        let load = |tile| b.set(result, b.u32(0), b.op(ty, Op::MatrixLoad(tile)));
+        self.either(is_direct, &|| load(tile), &|| {
+            let [staged] = self.stage([(matrix, tile.layout, false)]);
+            self.move_elements((tile, matrix), (staged, matrix));
+            b.effect(Op::Barrier(Scope::Subgroup));
+            load(staged);
+        });
+        b.get(result, b.u32(0))
+    }
+
+    fn store(&self, tile: Tile, matrix: MatrixType, value: Val<'b>) {
+        let b = self.copy.builder;
+        self.either(self.is_direct(tile, matrix, true), &|| b.effect(Op::MatrixStore(tile, value.id)), &|| {
+            let [staged] = self.stage([(matrix, tile.layout, true)]);
+            b.effect(Op::MatrixStore(staged, value.id));
+            b.effect(Op::Barrier(Scope::Subgroup));
+            self.move_elements((staged, matrix), (tile, matrix));
+        });
+    }
+
+    fn convert(&self, value: Val<'b>, from: MatrixType, to: MatrixType) -> Val<'b> {
+        let b = self.copy.builder;
+        let [source, result] = self.stage([(from, Layout::RowMajor, true), (to, Layout::RowMajor, false)]);
+        b.effect(Op::MatrixStore(source, value.id));
+        b.effect(Op::Barrier(Scope::Subgroup));
+        self.move_elements((source, from), (result, to));
+        b.effect(Op::Barrier(Scope::Subgroup));
+        b.op(Type::Matrix(to), Op::MatrixLoad(result))
+    }
+
+    fn either(&self, condition: Val<'b>, then: &dyn Fn(), otherwise: &dyn Fn()) {
+        let b = self.copy.builder;
+        if let Some(holds) = condition.constant() {
+            return if holds == 1 { then() } else { otherwise() };
+        }
+        let [then, otherwise] = [then, otherwise].map(|arm| {
+            b.open();
+            arm();
+            b.close()
+        });
+        b.branch(condition, then, otherwise);
+    }
+
+    /// Dense tiles of this subgroup's own. Each has the layout that is asked for, if it can be loaded or stored so.
+    fn stage<const N: usize>(&self, wanted: [(MatrixType, Layout, bool); N]) -> [Tile; N] {
+        let (b, subgroups) = (self.copy.builder, self.copy.old.workgroup.iter().product::<u32>() / self.lanes);
+        let size = |matrix: MatrixType| u32::from(matrix.rows) * u32::from(matrix.columns) * matrix.component.bytes();
+        let share: u32 = wanted.iter().map(|&(matrix, ..)| size(matrix)).sum();
+        let index = *self.scratch.borrow_mut().entry(share).or_insert_with(|| {
+            b.kernel_mut().shared.push(Shared { bytes: share * subgroups, at: b.at.get() });
+            b.kernel().shared.len() as u32 - 1
+        });
+        // Whatever last used the space must be done with it.
+        b.effect(Op::Barrier(Scope::Subgroup));
+        let mut next = b.op(Type::I32, Op::Builtin(Builtin::SubgroupId)) * u64::from(share);
+        wanted.map(|(matrix, layout, stores)| {
+            let mut layouts = [layout, Layout::RowMajor].into_iter();
+            let layout = layouts.find(|&it| self.has_layout(matrix, it, stores)).unwrap_or(Layout::ColumnMajor);
+            let (offset, stride) = (next.id, matrix.lines(layout).1 * matrix.component.bytes());
+            next = next + u64::from(size(matrix));
+            let align = 1 << (stride | 16).trailing_zeros();
+            Tile {
+                access: Access { root: Root::Shared(index), offset, align, guard: None },
+                layout,
+                stride: b.u32(stride).id,
+            }
+        })
+    }
+
+    /// Copies a tile to another, in a loop to keep the code short, and converts floats on the way.
+    fn move_elements(&self, (from, source): (Tile, MatrixType), (to, result): (Tile, MatrixType)) {
+        let (b, features, columns) = (self.copy.builder, &self.target.features, u64::from(source.columns));
+        let count = u32::from(source.rows) * u32::from(source.columns);
+        b.count(b.u32(0), b.u32(count), self.lanes.into(), |first| {
+            let element = first + b.op(Type::I32, Op::Builtin(Builtin::Lane));
+            let at = |tile, matrix| self.element(tile, matrix, element / columns, element % columns);
+            b.when(element.ult(u64::from(count)), || {
+                let mut value = b.op(Type::of(source.component), Op::Load(at(from, source)));
+                if source.component != result.component {
+                    value = value.widen_float(source.component, features).narrow_float(result.component, features);
+                }
+                b.effect(Op::Store(at(to, result), value.id));
+            });
+        });
+    }
+
+    fn element(&self, tile: Tile, matrix: MatrixType, row: Val<'b>, column: Val<'b>) -> Access {
+        let (b, bytes) = (self.copy.builder, matrix.component.bytes());
+        let (line, position) = match tile.layout {
+            Layout::RowMajor => (row, column),
+            Layout::ColumnMajor => (column, row),
+        };
+        let (start, stride) = (b.val(tile.access.offset), b.val(tile.stride));
+        let ty = start.ty();
+        let offset = start + line.resize(ty) * stride.resize(ty) + position.resize(ty) * u64::from(bytes);
+        Access { offset: offset.id, align: tile.access.align.min(bytes), ..tile.access }
+    }
+}
