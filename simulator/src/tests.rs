@@ -174,7 +174,7 @@ fn stale_bits_in_inactive_lanes_do_not_steer_a_branch() {
 #[test]
 fn barriers_order_workgroup_memory_which_starts_as_junk() {
     let mut b = Builder::new(64, None);
-    b.kernel.shared.push(Shared { bytes: 256, at: Location::NONE });
+    b.kernel.shared.push(Shared::new(256, Location::NONE));
     let (id, group) = (b.id(), b.value(I32, Op::Builtin(Builtin::WorkgroupId(0))));
     let (mine, first) = (b.word(Root::Shared(0), id), b.below(group, 1));
     b.run(Op::Store(Access { guard: Some(first), ..mine }, id));

@@ -24,13 +24,20 @@ pub struct At(pub u8, pub u32, pub u32);
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
+    pub module: &'static str,
     pub sources: &'static [Source],
-    pub bindings: u32,
+    /// The name of each binding.
+    pub bindings: &'static [&'static str],
     pub params: &'static [Pattern],
     pub body: Expr,
 }
 
 impl Function {
+    /// Whether it is one of spirl's intrinsics, or part of one's portable body.
+    pub fn is_built_in(&self) -> bool {
+        self.module.split("::").next() == Some("spirl_intrinsics")
+    }
+
     pub fn locate(&'static self, At(source, line, column): At) -> Location {
         Location { source: &self.sources[source as usize], line, column }
     }

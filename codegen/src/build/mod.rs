@@ -28,6 +28,8 @@ pub struct Builder {
     breaks: RefCell<Vec<u32>>,
     /// The source position of the instructions that come next.
     pub at: Cell<Location>,
+    /// While that is inside spirl's own code, the user's line that leads there.
+    pub user: Cell<Option<Location>>,
 }
 
 impl Builder {
@@ -39,11 +41,17 @@ impl Builder {
             blocks: RefCell::new(vec![Vec::new()]),
             known: RefCell::default(),
             at: Cell::new(Location::NONE),
+            user: Cell::new(None),
         }
     }
 
     pub fn finish(self) -> Kernel {
         Kernel { body: self.blocks.into_inner().swap_remove(0), ..self.kernel.into_inner() }
+    }
+
+    /// The line of the user's that the next instructions belong to.
+    pub fn here(&self) -> Location {
+        self.user.get().unwrap_or(self.at.get())
     }
 
     /// The kernel's tables.
@@ -83,7 +91,7 @@ impl Builder {
 
     fn push(&self, result: Option<Value>, op: Op) {
         if !self.is_unreachable() {
-            let inst = Inst { result, op, at: self.at.get() };
+            let inst = Inst { result, op, at: self.here() };
             self.blocks.borrow_mut().last_mut().expect("the body is always open").push(inst);
         }
     }

@@ -25,6 +25,8 @@ pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope,
 pub use spirl_trace::{Component, Location, Role};
 pub use verify::verify;
 
+use std::collections::BTreeMap;
+
 use crate::Fault;
 
 macro_rules! handles {
@@ -179,6 +181,17 @@ pub struct Shared {
     pub bytes: u32,
     /// Where the source asks for it.
     pub at: Location,
+    /// The first variable that refers to it.
+    pub name: Option<&'static str>,
+    /// If it is an array, the size of an element at each level of nesting, from the outermost.
+    pub strides: Vec<u32>,
+}
+
+impl Shared {
+    /// An allocation with no name and no shape.
+    pub fn new(bytes: u32, at: Location) -> Self {
+        Self { bytes, at, name: None, strides: Vec::new() }
+    }
 }
 
 /// An operation, and the value that it defines.
@@ -188,7 +201,7 @@ pub struct Inst {
     pub result: Option<Value>,
     /// What it does.
     pub op: Op,
-    /// Where it comes from.
+    /// The line of the user's that it comes from. A barrier from nowhere is part of a vote, and not the user's.
     pub at: Location,
 }
 
@@ -208,6 +221,8 @@ pub struct Kernel {
     pub fast_math: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
+    /// The name of each [`Root::Buffer`] that has one.
+    pub buffer_names: BTreeMap<u32, &'static str>,
     /// Workgroup memory, named by [`Root::Shared`].
     pub shared: Vec<Shared>,
     /// The table behind [`Var`].
@@ -218,6 +233,8 @@ pub struct Kernel {
     pub labels: u32,
     /// The faults that [`Op::Check`] and [`Op::Report`] name.
     pub faults: Vec<Fault>,
+    /// The checks that range analysis could not drop: each one's fault, and where it is.
+    pub checks: Vec<(u32, Location)>,
     /// The intrinsics that got their portable bodies, and where each is called.
     pub emulated: Vec<(&'static str, Location)>,
     /// The code.

@@ -32,7 +32,7 @@ impl Draft {
     }
 
     pub(crate) fn shared(&mut self, bytes: u32) -> Root {
-        self.0.shared.push(Shared { bytes, at: Location::NONE });
+        self.0.shared.push(Shared::new(bytes, Location::NONE));
         Root::Shared(self.0.shared.len() as u32 - 1)
     }
 

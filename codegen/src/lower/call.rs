@@ -14,10 +14,12 @@ use super::{
 
 impl<'b> Lowerer<'b> {
     pub fn enter(&mut self, instance: &'static Instance, exit: Option<Exit<'b>>) {
-        let (bindings, called_at) = (vec![None; instance.function.bindings as usize], self.b.at.get());
+        let (bindings, called_at) = (vec![None; instance.function.bindings.len()], self.b.at.get());
+        let user = instance.function.is_built_in().then(|| self.b.here());
         self.frames.push(Frame {
             instance,
             called_at,
+            user,
             bindings,
             exits: Vec::new(),
             exit,

@@ -16,8 +16,10 @@ impl<'b> Lowerer<'b> {
     /// Runs `lower` with errors and faults pointing at `expr`.
     fn at<T>(&mut self, expr: &Expr, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let outer = self.b.at.replace(self.frame().instance.function.locate(expr.0));
+        let outer_user = self.b.user.replace(self.frame().user);
         let result = self.step(1).and_then(|()| lower(self));
         self.b.at.set(outer);
+        self.b.user.set(outer_user);
         result
     }
 

@@ -7,6 +7,7 @@
 mod call;
 mod compare;
 mod control;
+mod debug;
 mod expr;
 mod intrinsic;
 mod memory;
@@ -58,6 +59,8 @@ fn reached<T>(flow: Flow<T>) -> Flow<Option<T>> {
 struct Frame<'b> {
     instance: &'static Instance,
     called_at: Location,
+    /// In one of spirl's own functions, the line of the user's that leads to it.
+    user: Option<Location>,
     bindings: Vec<Option<Place<'b>>>,
     /// For each enclosing label of the tree: where `break` goes, and where `continue` does.
     exits: Vec<(u32, Exit<'b>, Option<Exit<'b>>)>,

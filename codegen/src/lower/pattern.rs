@@ -182,6 +182,7 @@ impl<'b> Lowerer<'b> {
                         let ty = self.slot(slot);
                         value = self.coerce(value, ty)?;
                     }
+                    self.name_memory(binding, &value);
                     let has_state = !matches!(&value, Value::Record(Kind::Closure(closure, ..), _) if !closure.is_move);
                     // An array goes into variables now, and not each time that a loop indexes it.
                     let has_array = value.any(&|part| matches!(part, Value::Array(_)) && !part.is_constant());

@@ -93,7 +93,9 @@ impl<'b> Lowerer<'b> {
 
     pub fn operator(&mut self, name: &str, operands: &[Value<'b>]) -> Flow<Value<'b>> {
         let x = self.num(&operands[0])?;
-        let Some(y) = operands.get(1).map(|y| self.num(y)).transpose()? else {
+        let y = operands.get(1).map(|y| self.num(y)).transpose()?;
+        self.check_overflow(name, x, y.map(|y| y.val))?;
+        let Some(y) = y else {
             return Ok(x.with(match name {
                 "not" => !x.val,
                 _ if x.ty.is_float() => x.val.unary(Unary::FNeg),

@@ -67,6 +67,8 @@ struct Body {
     sites: u32,
     uses: u32,
     bindings: u32,
+    /// The name of each binding.
+    names: Vec<String>,
     labels: u32,
     errors: Option<Error>,
 }
@@ -286,7 +288,7 @@ pub fn rewrite(
         .zip(texts)
         .map(|(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }));
     let owner = if has_self { quote!(::core::any::type_name::<Self>()) } else { quote!("") };
-    let (name, bindings, probes, statements) = (signature.ident.to_string(), body.bindings, &body.probes, &block.stmts);
+    let (name, bindings, probes, statements) = (signature.ident.to_string(), &body.names, &body.probes, &block.stmts);
     let (groups, witnesses) = body.declarations();
     let (tracer, tree_module) = (hidden("tracer"), hidden("__tree"));
     // A result that is no device type is reported where this is.
@@ -310,7 +312,10 @@ pub fn rewrite(
             use #private::{answer as #answer, probe_traits::*, tree as #tree_module};
             static __TREE: #tree_module::Function = {
                 use #private::tree::*;
-                Function { name: #name, sources: &[#(#sources),*], bindings: #bindings, params: &[#(#params),*], body: #tree }
+                Function {
+                    name: #name, module: ::core::module_path!(), sources: &[#(#sources),*],
+                    bindings: &[#(#bindings),*], params: &[#(#params),*], body: #tree,
+                }
             };
             #answered
         }

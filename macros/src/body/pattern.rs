@@ -37,6 +37,7 @@ impl Body {
         let (private, binding, shadow) = (&self.private, next(&mut self.bindings), probe_name(name));
         // If the name is really a constant's, this is a type error, so no pattern is misread as a binding.
         self.probes.extend(quote!(let #shadow = #private::witness::Local(#binding, #stand_in);));
+        self.names.push(name.to_string());
         self.locals.push(Local { name: name.clone(), binding, slot });
         binding
     }

@@ -54,6 +54,8 @@ pub struct Quirks {
     pub miscompiles_idioms: bool,
     /// Every intrinsic that has a portable body takes it.
     pub prefers_portable: bool,
+    /// Integer overflow is a fault, as in a debug build. The simulator has this as an option.
+    pub checks_overflow: bool,
 }
 
 /// The optional parts of SPIR-V. Every target has 64-bit integers.

@@ -80,7 +80,9 @@ impl<'b> Lowerer<'b> {
             return self.refuse("`shared` cannot be called inside a run-time loop, since each call is an allocation; call it before the loop");
         }
         let bytes = u32::try_from(ty.bytes().max(1).next_multiple_of(16)).unwrap_or(u32::MAX);
-        self.b.kernel_mut().shared.push(Shared { bytes, at: self.b.at.get() });
+        let elements = std::iter::successors(Some(ty), |ty| if let Type::Array(ty, _) = ty { Some(ty) } else { None });
+        let strides = elements.skip(1).map(|element| element.bytes() as u32).collect();
+        self.b.kernel_mut().shared.push(Shared { strides, ..Shared::new(bytes, self.b.here()) });
         let root = Root::Shared(self.b.kernel().shared.len() as u32 - 1);
         self.reference(Place::of(Target::Memory(root, self.b.u64(0), ty.clone())))
     }

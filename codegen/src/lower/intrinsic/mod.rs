@@ -33,7 +33,7 @@ impl<'b> Lowerer<'b> {
         match row.support(self.target) {
             Support::Native => Ok(true),
             Support::Emulated if !self.entry.native => {
-                self.b.kernel_mut().note_emulated(row.rust, self.b.at.get());
+                self.b.kernel_mut().note_emulated(row.rust, self.b.here());
                 Ok(false)
             }
             _ => self.refuse(row.refusal(self.target)),

@@ -82,7 +82,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// `is_checked` makes a divisor of zero count as overflow, and not as a fault.
-    fn overflowing(
+    pub fn overflowing(
         &mut self,
         name: &str,
         x: Num<'b>,
@@ -135,6 +135,7 @@ impl<'b> Lowerer<'b> {
             }
             _ => ("", name),
         };
+        self.check_overflow(name, x, y)?;
         let to = if let Type::Scalar(to) = *output { to } else { x.ty };
         if let Some((result, overflows)) = self.overflowing(operation, x, y, family == "checked")? {
             return Ok(match family {

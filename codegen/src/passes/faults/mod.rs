@@ -25,11 +25,15 @@ const NO_FAULT: u64 = u32::MAX as u64;
 
 /// Returns whether invocations are poisoned.
 pub fn run(kernel: &mut Kernel) -> bool {
-    let (mut has_checks, mut has_collectives) = (false, false);
+    let (mut checks, mut has_collectives) = (Vec::new(), false);
     walk(&kernel.body, &mut |inst| {
-        has_checks |= matches!(inst.op, Op::Check(..));
+        if let Op::Check(_, fault) = inst.op {
+            checks.push((fault, inst.at));
+        }
         has_collectives |= steering::collective(kernel, inst).is_some();
     });
+    let has_checks = !checks.is_empty();
+    kernel.checks = checks;
     if has_checks && has_collectives {
         rebuild(kernel, poison);
     } else if has_checks {
@@ -113,15 +117,18 @@ impl<'b> Poison<'_, 'b> {
     fn workgroup_vote(&self) {
         let (b, is_sound) = (self.copy.builder, self.is_sound.get());
         let ballot = *self.ballot.get_or_init(|| {
-            b.kernel_mut().shared.push(Shared { bytes: 16, at: Location::NONE });
+            b.kernel_mut().shared.push(Shared::new(16, Location::NONE));
             let root = Root::Shared(b.kernel().shared.len() as u32 - 1);
             Access { root, offset: b.u32(0).id, align: 16, guard: None }
         });
+        // The simulator lets no barrier from nowhere excuse a race in the user's code.
+        let at = b.at.replace(Location::NONE);
         b.when(!is_sound, || b.effect(Op::AtomicStore(ballot, b.u32(1).id)));
         b.effect(Op::Barrier(Scope::Workgroup));
         let votes = b.op(Type::I32, Op::AtomicLoad(ballot));
         // Otherwise an invocation could run ahead, fault, and cast its next vote while others still read this one.
         b.effect(Op::Barrier(Scope::Workgroup));
+        b.at.set(at);
         b.when(!votes.eq(0), || {
             self.report();
             b.effect(Op::Return);

@@ -38,7 +38,7 @@ impl<'b> Legalise<'_, 'b> {
         (tile.access.align < required_alignment(native, tile.layout)).then(|| {
             let (bytes, subgroups) = (lines * len * size, self.copy.old.workgroup.iter().product::<u32>() / self.lanes);
             let root = *self.scratch.borrow_mut().entry((bytes, size)).or_insert_with(|| {
-                b.kernel_mut().shared.push(Shared { bytes: (bytes * subgroups).next_multiple_of(16), at: b.at.get() });
+                b.kernel_mut().shared.push(Shared::new((bytes * subgroups).next_multiple_of(16), b.at.get()));
                 Root::Shared(b.kernel().shared.len() as u32 - 1)
             });
             let offset = (self.builtin(Builtin::SubgroupId) * u64::from(bytes)).id;
