@@ -144,7 +144,7 @@ impl<'b> Stager<'_, 'b> {
         let size = |matrix: MatrixType| u32::from(matrix.rows) * u32::from(matrix.columns) * matrix.component.bytes();
         let share: u32 = wanted.iter().map(|&(matrix, ..)| size(matrix)).sum();
         let index = *self.scratch.borrow_mut().entry(share).or_insert_with(|| {
-            b.kernel_mut().shared.push(Shared { bytes: share * subgroups, at: b.at.get() });
+            b.kernel_mut().shared.push(Shared::new(share * subgroups, b.at.get()));
             b.kernel().shared.len() as u32 - 1
         });
         // Whatever last used the space must be done with it.
