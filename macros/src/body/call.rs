@@ -7,7 +7,7 @@ use syn::{Expr, ExprClosure, ExprPath, Lit, Pat, PathArguments, Token, parse_quo
 use super::{Body, bare, hidden, is_upper, last_name, next, slots};
 use crate::item::has_twin;
 
-const PRIMITIVES: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64";
+const PRIMITIVES: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 tf32 f32 f64";
 
 /// std's free functions that the compiler implements. They have no twin, so the tracer alone vets these names.
 const STD_FUNCTIONS: &str = "swap replace min max from_fn zip drop";
