@@ -94,3 +94,40 @@ agrees!(a_short_compares_with_its_swapped_bytes, |x| {
     let short = (x[0] as i16).wrapping_sub(3417);
     u64::from(short >= i16::from_le_bytes(short.to_be_bytes()))
 });
+
+agrees!(a_product_by_a_low_bit_goes_into_an_array, |x| {
+    let mut all = [0; 5];
+    all[0] = x[0].wrapping_mul(x[2] & 1);
+    all[1] = x[1].wrapping_mul(x[3] ^ (x[3] & !1));
+    all[(x[1] as usize & 1) * 3] ^= 7;
+    all[(x[3] % 5) as usize] ^ all[0].rotate_left(9) ^ all[1].rotate_left(18)
+});
+
+agrees!(a_64_bit_counter_stops_at_zero, |x| {
+    let mut total = x[1];
+    for _ in (0..=x[0] % 3).rev() {
+        total = total.wrapping_mul(3).wrapping_add(x[0]);
+    }
+    total ^ x[2].saturating_sub(1) ^ (x[3].max(5) - 5) << 7
+});
+
+#[test]
+fn only_zero_and_the_least_integer_are_their_own_negation() {
+    #[kernel(workgroup = 32)]
+    fn run(outputs: &mut [u64]) {
+        let (i, mut x) = (local_id().x, local_id().x as u32 * 64);
+        if i % 2 == 1 {
+            if x.wrapping_neg() == x {
+                x = 0;
+                outputs[i] = 1;
+            }
+            outputs[i] += u64::from(x);
+        }
+    }
+
+    on_every_device(|device| {
+        let mut outputs = device.zeros::<u64>(32).unwrap();
+        run::launch(device, Grid::groups(1), &mut outputs).unwrap();
+        assert_eq!(outputs.read().unwrap(), (0..32).map(|i| i % 2 * i * 64).collect::<Vec<_>>());
+    });
+}

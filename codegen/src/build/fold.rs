@@ -101,6 +101,8 @@ fn compare<'b>(op: Compare, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
         (Compare::Eq | Compare::ULt | Compare::SLt, ..) if x.id == y.id => b.bool(op == Compare::Eq),
         (Compare::ULt, _, Some(0)) => b.bool(false),
         (Compare::Eq, Some(_), None) => y.eq(x),
+        // LLVM 23, inside lavapipe, finds that any multiple of 64 equals its own negation.
+        (Compare::Eq, None, None) if is_negation(x, y) || is_negation(y, x) => (x & ty.mask() >> 1).eq(0),
         // The tag of an enum that was made from a condition gives that condition back.
         (Compare::Eq, None, Some(c)) => {
             let Op::Select([condition, then, otherwise]) = x.op()? else { return None };
@@ -109,6 +111,10 @@ fn compare<'b>(op: Compare, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
         }
         _ => return None,
     })
+}
+
+fn is_negation(x: Val<'_>, of: Val<'_>) -> bool {
+    matches!(x.op(), Some(Op::Binary(Binary::Sub, zero, y)) if y == of.id && x.builder.val(zero).constant() == Some(0))
 }
 
 fn convert(op: Convert, x: Val<'_>, to: Type) -> Option<Val<'_>> {

@@ -7,27 +7,55 @@
 //! |---|---|
 //! | Negating an `i8` or an `i16`, then widening it | `MIN` comes out positive |
 //! | Swapping the bytes of 16 bits by shifts | The result is wrong |
-//! | A saturating subtraction in 64 bits, written as a select | It is wrong in some kernels, and loops on it never end |
+//! | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end |
+//! | A product by the lowest bit of a 64-bit value | The bit is compared with a constant whose high word is junk |
 //! | The sign of an `i64`, written as selects | Some kernels fail to compile |
 //! | `f32` to `f16` and back | The rounding is skipped |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits |
 //!
-//! Arithmetic on 8 and 16 bits is done in 32, which is the width of a register anyway.
+//! Arithmetic on 8 and 16 bits is done in 32, which is the width of a register anyway. Comparisons, minima and
+//! maxima in 64 bits are all hidden, since the driver builds its idioms from those.
+
+use rustc_hash::FxHashSet;
 
 use crate::{
     build::{Rebuild, Val, rebuild},
-    ir::{Binary, Builtin, Compare, Convert, Inst, Kernel, Op, Type},
+    ir::{Binary, Builtin, Compare, Convert, Inst, Kernel, Op, Type, Value, Var, walk},
 };
 
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
         // No driver that needs this allows 2³¹ workgroups along z.
         let zero = copy.builder.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31;
-        copy.block(&copy.old.body, &|inst| rewrite(copy, zero, inst));
+        let wide = plainly_wide(copy.old);
+        copy.block(&copy.old.body, &|inst| rewrite(copy, zero, &wide, inst));
     });
 }
 
-fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
+/// The values that no optimiser will take for one bit of another. Addresses are made of these, and stay in view.
+fn plainly_wide(kernel: &Kernel) -> FxHashSet<Value> {
+    let (mut values, mut sums, mut counters) =
+        (FxHashSet::default(), FxHashSet::default(), FxHashSet::<Var>::default());
+    walk(&kernel.body, &mut |inst| match inst.op {
+        Op::Binary(Binary::Add, ..) => sums.extend(inst.result),
+        Op::Set { var, value, .. } if sums.contains(&value) => _ = counters.insert(var),
+        _ => {}
+    });
+    walk(&kernel.body, &mut |inst| {
+        let is_wide = match inst.op {
+            Op::Builtin(_) | Op::Param(_) | Op::Load(_) => true,
+            Op::Get { var, .. } => counters.contains(&var),
+            Op::Binary(Binary::And | Binary::URem, x, y) => values.contains(&x) && kernel.constant(y) > Some(2),
+            Op::Binary(Binary::Add | Binary::Mul, x, y) => values.contains(&x) || values.contains(&y),
+            Op::Binary(Binary::UDiv | Binary::UShr, x, _) | Op::Convert(Convert::Unsigned, x) => values.contains(&x),
+            _ => false,
+        };
+        values.extend(inst.result.filter(|_| is_wide));
+    });
+    values
+}
+
+fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst: &Inst) {
     let hide = |value: Val<'b>| match value.ty() {
         Type::I64 => value ^ (zero.resize(Type::I64) << 32 | zero.resize(Type::I64)),
         ty => value ^ zero.resize(ty),
@@ -35,6 +63,9 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
     let hide_minus_one = |value| match copy.old.constant(value) {
         Some(u64::MAX) => hide(copy.val(value)),
         _ => copy.val(value),
+    };
+    let hide_unless = |is_safe: bool, value| {
+        if is_safe || copy.old.constant(value).is_some() { copy.val(value) } else { hide(copy.val(value)) }
     };
     let is_short = |value| matches!(copy.old.ty(value), Type::I8 | Type::I16);
     let extend = |value, is_signed| {
@@ -49,7 +80,15 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
             let [x, y] = [x, y].map(|value| extend(value, matches!(op, Compare::SLt | Compare::SLe)));
             hide(x).compare(op, y)
         }
-        (&Op::Binary(Binary::Sub, x, y), Some(Type::I64)) => hide(copy.val(x)) - copy.val(y),
+        (&Op::Compare(op, x, y), _) if copy.old.ty(x) == Type::I64 => {
+            hide_unless(false, x).compare(op, hide_unless(false, y))
+        }
+        (Op::Binary(Binary::UMin | Binary::UMax | Binary::SMin | Binary::SMax, ..), Some(ty @ Type::I64)) => {
+            hide(copy.builder.op(ty, copy.op(&inst.op)))
+        }
+        (&Op::Binary(Binary::Mul, x, y), _) if !copy.old.constant(y).is_some_and(u64::is_power_of_two) => {
+            hide_unless(wide.contains(&x), x) * hide_unless(wide.contains(&y), y)
+        }
         (&Op::Select([condition, x, y]), _) => copy.val(condition).select(hide_minus_one(x), hide_minus_one(y)),
         (&Op::Set { var, index, value }, _) => return copy.builder.set(var, copy.val(index), hide_minus_one(value)),
         (Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _), Some(ty @ Type::I64)) => {
@@ -60,7 +99,7 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
         (Op::Convert(Convert::ToHalf | Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
             hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
-        _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, inst)),
+        _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, wide, inst)),
     };
     copy.define(inst, result);
 }
