@@ -16,6 +16,8 @@ pub use spirl_runtime::{
 };
 pub use spirl_trace::{Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Target};
 
+pub mod image;
+
 /// What nearly every program that has a kernel needs.
 pub mod prelude {
     pub use crate::{

@@ -6,6 +6,7 @@
 extern crate self as spirl;
 
 mod float;
+mod image;
 mod matrix;
 mod memory;
 mod portable;
@@ -17,6 +18,7 @@ mod tensor_float;
 mod vector;
 
 pub use float::Float;
+pub use image::{Image, Linear, Nearest, Sampler};
 pub use matrix::{
     Accumulates, ColMajor, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout, MatrixRole, RowMajor,
     Subgroup,

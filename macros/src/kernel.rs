@@ -12,12 +12,26 @@ enum Passing {
     Value,
     /// The element type, and whether the slice is `&mut`.
     Slice(Box<Type>, bool),
+    /// The dimension and the format, whether it is a slice of images, and whether it is `&mut`.
+    Image(TokenStream, bool, bool),
 }
 
 struct Param {
     name: Ident,
     ty: Type,
     passing: Passing,
+}
+
+/// How a referent is passed if it is spelt `Image<D, F>`, or is a slice of those.
+fn image(ty: &Type, is_set: bool, is_mutable: bool) -> Option<Passing> {
+    let last = match ty {
+        Type::Group(group) => return image(&group.elem, is_set, is_mutable),
+        Type::Slice(slice) if !is_set => return image(&slice.elem, true, is_mutable),
+        Type::Path(path) => path.path.segments.last().filter(|last| last.ident == "Image")?,
+        _ => return None,
+    };
+    let syn::PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
+    (generics.args.len() == 2).then(|| Passing::Image(quote!(#generics), is_set, is_mutable))
 }
 
 fn param(position: usize, input: &mut FnArg) -> syn::Result<Param> {
@@ -35,6 +49,7 @@ fn param(position: usize, input: &mut FnArg) -> syn::Result<Param> {
             return Err(Error::new_spanned(ty, "a kernel cannot take `impl Trait`; name the type parameter"));
         }
         _ if item::take_marker(&mut input.attrs, "comptime").is_some() => Passing::Comptime,
+        Type::Reference(to) if let Some(image) = image(&to.elem, false, to.mutability.is_some()) => image,
         Type::Reference(reference) => match &*reference.elem {
             Type::Slice(slice) => Passing::Slice(slice.elem.clone(), reference.mutability.is_some()),
             _ => return Err(Error::new_spanned(ty, "a kernel takes buffers as slices, and anything else by value")),
@@ -106,11 +121,18 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     let launch_params = params.iter().map(|Param { name, ty, passing }| match passing {
         Passing::Slice(element, false) => quote!(#name: &impl #root::AsSlice<#element>),
         Passing::Slice(element, true) => quote!(#name: &mut impl #root::AsSliceMut<#element>),
+        Passing::Image(generics, is_set, is_mutable) => {
+            let (host, mutable) =
+                (if *is_set { quote!(ImageSet) } else { quote!(ImageBuffer) }, is_mutable.then(|| quote!(mut)));
+            quote!(#name: &#mutable #root::image::#host #generics)
+        }
         Passing::Comptime | Passing::Value => quote!(#name: #ty),
     });
     let pushes = params.iter().map(|param @ Param { name, passing, .. }| match passing {
         Passing::Slice(_, false) => quote!(#arguments.slice(#name);),
         Passing::Slice(_, true) => quote!(#arguments.slice_mut(#name);),
+        Passing::Image(_, false, is_mutable) => quote!(#arguments.image(#name, #is_mutable);),
+        Passing::Image(_, true, is_mutable) => quote!(#arguments.image_set(#name, #is_mutable);),
         Passing::Value => {
             let vetted = vetted(param);
             quote!(#arguments.encoded(&#name, #vetted.encode);)

@@ -45,6 +45,8 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// A parameter is a `&[T]` or a `&mut [T]`, fed from a buffer, or a value with no references in it. A `#[comptime]`
 /// value is folded into the module: `launch` takes it in its place, and `compile` after the target.
+///
+/// It can also be a reference to an `Image<D, F>` or to a slice of them, spelt under that name.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, |item| kernel::kernel(options::parse(arguments.into(), true)?, item))

@@ -54,6 +54,11 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// `slices` one for each of those that is a buffer.
     fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()>;
 
+    /// The driver's own images, if its targets can have them.
+    fn images(&self) -> Option<&dyn crate::image::NativeImages> {
+        None
+    }
+
     /// Waits for everything so far, and returns the first fault that has not been returned yet.
     fn sync(&self) -> Result<()>;
 

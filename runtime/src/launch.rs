@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 use spirl_codegen::ir::Param;
+use spirl_codegen::ir::intrinsic::ImageParam;
 use spirl_codegen::{Facts, Module, Program};
 use spirl_trace::{DeviceType, Entry};
 
 use crate::backend::{Binding, Handle};
+use crate::image::{ImageBuffer, ImageSet, Images};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Queue, Result, Slice, lock};
 
 /// The run-time arguments of one launch, in order. Internal.
@@ -19,6 +21,7 @@ pub struct Arguments<'a> {
     slices: Vec<Binding<'a>>,
     /// One for each of `slices`.
     origins: Vec<Origin<'a>>,
+    images: Vec<ImageParam>,
 }
 
 struct Origin<'a> {
@@ -53,6 +56,23 @@ impl<'a> Arguments<'a> {
         self.bind(AsSlice::as_slice(slice), true);
     }
 
+    /// Adds an `&Image<D, F>`, or one that is `&mut`.
+    pub fn image<D, F>(&mut self, image: &'a ImageBuffer<D, F>, writable: bool) {
+        self.bind_images(&image.0, false, writable);
+    }
+
+    /// Adds an `&[Image<D, F>]`, or one that is `&mut`.
+    pub fn image_set<D, F>(&mut self, set: &'a ImageSet<D, F>, writable: bool) {
+        self.bind_images(&set.0, true, writable);
+    }
+
+    fn bind_images(&mut self, images: &'a Images, is_set: bool, writable: bool) {
+        let (buffer, Images { ty, backing, .. }) = (self.words.len() as u32, images);
+        self.images.push(ImageParam { buffer, ty: *ty, is_set, writable, backing: *backing });
+        self.bind(images.buffer.as_slice(), writable);
+        self.words.extend(is_set.then_some(images.len() as u64));
+    }
+
     fn bind<T: Pod>(&mut self, slice: Slice<'a, T>, writable: bool) {
         self.origins.push(Origin { device: slice.device(), word: self.words.len(), element_bytes: size_of::<T>() });
         self.slices.push(slice.binding(writable));
@@ -85,7 +105,7 @@ fn launch_on(device: &Device, entry: &Entry, grid: Grid, arguments: &Arguments<'
         return Ok(());
     };
     let variant = device.cache().variant(device, &instance, instance.program.facts(&arguments.words, groups))?;
-    if !arguments.fit(&variant.module.ir().params) {
+    if !arguments.fit(&variant.module.ir().params) || arguments.images != variant.module.ir().images {
         let name = entry.name;
         return Err(Error::InvalidArgument(format!(
             "a bug in spirl: `{name}` and its launch disagree on its arguments"

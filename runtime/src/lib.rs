@@ -9,6 +9,7 @@ mod device;
 mod error;
 mod foreign;
 mod grid;
+mod image;
 mod launch;
 mod simulator;
 mod statistics;
@@ -23,6 +24,7 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use foreign::{ForeignShader, ForeignSlice};
 pub use grid::Grid;
+pub use image::{ImageBuffer, ImageSet};
 #[doc(hidden)]
 pub use launch::{Arguments, launch};
 pub use statistics::Statistics;

@@ -1,3 +1,4 @@
 //! Each family of intrinsics, native and portable, against references that share no code with it.
 
 mod catalog;
+mod image;

@@ -61,7 +61,7 @@ pub fn pad(ty: &Type, words: &mut Vec<u64>) {
             words.extend(adt.is_enum.then_some(0));
             adt.variants.iter().flat_map(|variant| &variant.fields).for_each(|field| pad(&field.ty, words));
         }
-        Type::Matrix(..) | Type::Iterator => {}
+        Type::Matrix(..) | Type::Image(_) | Type::Iterator => {}
     }
 }
 

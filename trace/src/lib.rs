@@ -5,6 +5,7 @@
 mod callee;
 mod device_type;
 mod entry;
+pub mod image;
 mod location;
 mod methods;
 mod target;

@@ -91,6 +91,8 @@ pub enum Type {
     Vector(Scalar, usize),
     /// A cooperative matrix, with its rows and columns.
     Matrix(Component, Role, [usize; 2]),
+    /// An image, which is only ever behind a reference.
+    Image(crate::image::ImageType),
     /// One of std's iterators, other than a range.
     Iterator,
 }
@@ -182,6 +184,7 @@ impl Type {
             Self::Array(element, len) => element.bytes() * len,
             Self::Vector(scalar, len) => scalar.bytes() as usize * len,
             Self::Adt(adt) => adt.bytes,
+            Self::Image(_) => crate::image::IMAGE_BYTES,
             Self::Ref(..) | Self::Slice(_) | Self::Matrix(..) | Self::Iterator => 0,
         }
     }
@@ -190,7 +193,7 @@ impl Type {
     pub fn is_users(&self) -> bool {
         match self.peeled() {
             Self::Adt(adt) => !adt.is_std,
-            Self::Vector(..) | Self::Matrix(..) => true,
+            Self::Vector(..) | Self::Matrix(..) | Self::Image(_) => true,
             _ => false,
         }
     }

@@ -3,6 +3,7 @@
 //! The lowering asks a [`Row`] whether it is native, the emitter takes opcodes and capabilities from it, and
 //! `spec/operations.md` is [`markdown`] of them all.
 
+pub mod image;
 mod page;
 
 pub use page::markdown;
@@ -12,6 +13,7 @@ use spirl_trace::{Capability, Dialect, Target};
 /// Every family's title and rows.
 #[rustfmt::skip]
 pub static FAMILIES: &[(&str, &[&Row])] = &[
+    ("Images", image::ROWS),
 ];
 
 /// One operation, on the types that share an instruction.

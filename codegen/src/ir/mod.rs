@@ -223,6 +223,8 @@ pub struct Kernel {
     pub params: Vec<Param>,
     /// The name of each [`Root::Buffer`] that has one.
     pub buffer_names: BTreeMap<u32, &'static str>,
+    /// The buffers that stand for images.
+    pub images: Vec<intrinsic::ImageParam>,
     /// Workgroup memory, named by [`Root::Shared`].
     pub shared: Vec<Shared>,
     /// The table behind [`Var`].

@@ -87,6 +87,7 @@ impl<'b> Lowerer<'b> {
                     .map(|field| self.load_memory(root, offset + field.offset as u64, &field.ty));
                 Value::Record(Kind::Adt(adt.clone(), 0), fields.collect::<Flow<Rc<[_]>>>()?)
             }
+            Type::Image(_) => return self.refuse("an image cannot be moved or swapped; swap references to it"),
             _ => return self.refuse("only numbers, and arrays and structs of them, can be in memory"),
         })
     }

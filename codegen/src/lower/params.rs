@@ -80,6 +80,9 @@ impl<'b> Lowerer<'b> {
     }
 
     fn param(&mut self, ty: &Type) -> Flow<Value<'b>> {
+        if let Some(image) = self.image_param(ty) {
+            return Ok(image);
+        }
         let b = self.b;
         let declare = |param| {
             b.kernel_mut().params.push(param);

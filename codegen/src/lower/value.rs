@@ -189,6 +189,7 @@ impl<'b> Lowerer<'b> {
                 }
                 Value::Enum(adt.clone(), tag.unwrap_or(self.b.u32(0)), variants.into())
             }
+            Type::Image(_) => return self.refuse("an image must be a parameter of its own, behind one reference"),
             Type::Matrix(..) | Type::Iterator => {
                 return self.refuse("a matrix or an iterator cannot come from the host");
             }

@@ -1,11 +1,11 @@
 //! What the families in [`intrinsic`](super::intrinsic) build on: a row's instruction, scopes and semantics.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::BuiltIn;
+use rspirv::spirv::{BuiltIn, MemorySemantics};
 
 use super::writer::Id;
 use super::{Emitter, vendor};
-use crate::catalog::{Opcode, Row};
+use crate::catalog::{Opcode, Row, image::Backing};
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Ordering, Reach};
 use crate::ir::{Type, Value};
@@ -48,6 +48,9 @@ impl Emitter<'_> {
 
     /// The constant for semantics that order workgroup memory, and `buffers` too.
     pub(super) fn semantics(&mut self, ordering: Ordering, buffers: bool) -> Id {
-        self.w.int(self.dialect.semantics(ordering, buffers).bits())
+        let mut semantics = self.dialect.semantics(ordering, buffers);
+        let images = self.kernel.images.iter().any(|image| image.writable && image.backing != Backing::Buffer);
+        semantics.set(MemorySemantics::IMAGE_MEMORY, buffers && images && !semantics.is_empty());
+        self.w.int(semantics.bits())
     }
 }

@@ -69,6 +69,7 @@ fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout
         kernel: &kernel,
         target,
         arguments: Arguments::read(&mut w, &mut *dialect, &kernel, target, &usage)?,
+        images: intrinsic::Images::declare(&mut w, &kernel),
         dialect,
         w,
         usage,
@@ -97,6 +98,7 @@ struct Emitter<'a> {
     w: Writer,
     dialect: Box<dyn Dialect>,
     arguments: Arguments,
+    images: intrinsic::Images,
     /// The ids of the instructions' results so far.
     values: Vec<Id>,
     /// Variables are declared where they are first used, as are allocations.

@@ -96,6 +96,11 @@ unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usiz
     let driver = [properties.v12.driver_name_as_c_str(), properties.v12.driver_info_as_c_str()]
         .map(|text| text.unwrap_or_default().to_string_lossy())
         .join(" ");
+    // SAFETY: the caller vouches for the handle.
+    if unsafe { super::image::is_supported(&instance.raw, physical, &features) } {
+        target.capabilities.insert(spirl_trace::Capability::ImageBasic);
+    }
+
     let (kind, rank) = match core.device_type {
         vk::PhysicalDeviceType::DISCRETE_GPU => (DeviceKind::Gpu, 3),
         vk::PhysicalDeviceType::INTEGRATED_GPU => (DeviceKind::Gpu, 2),

@@ -1,7 +1,7 @@
 //! Vulkan buffers, and the record of their use from which barriers and lifetimes follow.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
@@ -9,6 +9,7 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 
 use super::context::Context;
 use super::failed;
+use super::image::Image;
 use crate::{Error, Result, lock};
 
 /// Where a buffer's memory is.
@@ -28,6 +29,8 @@ pub struct Buffer {
     /// Zero for staging.
     pub address: u64,
     pub history: History,
+    /// The images whose headers it holds.
+    pub images: OnceLock<Vec<Image>>,
     context: Arc<Context>,
 }
 
@@ -56,8 +59,8 @@ impl Buffer {
         let info = vk::BufferCreateInfo::default().size(size).usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         // SAFETY: the size is neither zero nor past the limit.
         let raw = unsafe { device.create_buffer(&info, None) }.map_err(refused("vkCreateBuffer"))?;
-        let (allocation, history) = Default::default();
-        let mut buffer = Self { raw, place, allocation, address: 0, history, context: context.clone() };
+        let (allocation, history, images) = Default::default();
+        let mut buffer = Self { raw, place, allocation, address: 0, history, images, context: context.clone() };
 
         // SAFETY: the buffer is this device's.
         let mut requirements = unsafe { device.get_buffer_memory_requirements(raw) };
@@ -79,6 +82,15 @@ impl Buffer {
             }
         }
         Ok(buffer)
+    }
+
+    pub fn images(&self) -> &[Image] {
+        self.images.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// The memory that dropping it frees.
+    pub fn held_bytes(&self) -> u64 {
+        self.images().iter().fold(self.allocation.size(), |bytes, image| bytes + image.allocation.size())
     }
 }
 

@@ -15,9 +15,11 @@ pub struct Context {
     /// Declared before `device`, so that it frees its blocks first.
     pub allocator: Mutex<Allocator>,
     pub device: Logical,
-    /// The layout of every pipeline: all the push constants that the device has, and no descriptors.
+    /// The layout of every pipeline without images: all the push constants that the device has, and no descriptors.
     pub layout: vk::PipelineLayout,
     pub pipeline_cache: vk::PipelineCache,
+    pub physical: vk::PhysicalDevice,
+    pub argument_bytes: u32,
     pub largest_buffer: u64,
     pub pins_subgroups: bool,
     pub executables: Option<pipeline_executable_properties::Device>,
@@ -55,10 +57,12 @@ impl Context {
             device,
             layout: vk::PipelineLayout::null(),
             pipeline_cache: vk::PipelineCache::null(),
+            physical: adapter.physical,
+            argument_bytes: info.target.limits.argument_bytes,
             largest_buffer: adapter.largest_buffer,
             pins_subgroups: adapter.pins_subgroups,
         };
-        let size = info.target.limits.argument_bytes;
+        let size = context.argument_bytes;
         let ranges = [vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(size)];
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
         let device = &context.device;

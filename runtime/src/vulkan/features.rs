@@ -76,11 +76,16 @@ impl Features {
     fn wanted(&self) -> Self {
         let matrix = self.matrix.filter(|has| has.cooperative_matrix == vk::TRUE);
         Self {
-            core: keep!(self.core, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64),
+            core: keep!(self.core, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64
+                shader_sampled_image_array_dynamic_indexing shader_storage_image_array_dynamic_indexing
+            ),
             v11: keep!(self.v11, PhysicalDeviceVulkan11Features: storage_buffer16_bit_access),
             v12: keep!(self.v12, PhysicalDeviceVulkan12Features:
                 buffer_device_address vulkan_memory_model vulkan_memory_model_device_scope timeline_semaphore
                 shader_int8 shader_float16 storage_buffer8_bit_access shader_subgroup_extended_types scalar_block_layout
+                shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing
+                descriptor_binding_sampled_image_update_after_bind descriptor_binding_storage_image_update_after_bind
+                descriptor_binding_update_unused_while_pending descriptor_binding_partially_bound runtime_descriptor_array
                 shader_buffer_int64_atomics shader_shared_int64_atomics
             ),
             v13: keep!(self.v13, PhysicalDeviceVulkan13Features:

@@ -7,9 +7,11 @@ mod adapter;
 mod buffer;
 mod capabilities;
 mod context;
+mod descriptors;
 mod extensions;
 mod faults;
 mod features;
+mod image;
 mod instance;
 mod memory;
 mod pipeline;
@@ -19,15 +21,17 @@ mod stream;
 mod tests;
 mod timer;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use ash::vk;
 use spirl_codegen::Module;
+use spirl_codegen::catalog::image::Backing;
 
 use self::buffer::Place;
 use self::context::Context;
+use self::descriptors::Table;
 use self::faults::Faults;
 use self::instance::Instance;
 use self::memory::{Memory, STAGING_BYTES};
@@ -35,6 +39,7 @@ pub use self::pipeline::Pipeline;
 use self::stream::Stream;
 use self::timer::Clock;
 use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
+use crate::image::NativeImages;
 use crate::{DeviceInfo, Error, Result};
 
 /// The usable devices, best first. Without a driver there are none.
@@ -77,7 +82,10 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
         .matrix2
         .is_some_and(|has| [has.workgroup_scope, has.flexible_dimensions, has.tensor_addressing] == [vk::TRUE; 3]);
     let clock = Some(clock).filter(|clock| clock.bits > 0);
-    Ok((adapter.info, Vulkan { stream, faults, feeder: Some(feeder), clock, workgroup_matrices }))
+    Ok((
+        adapter.info,
+        Vulkan { stream, faults, feeder: Some(feeder), clock, workgroup_matrices, table: Mutex::default() },
+    ))
 }
 
 fn validating() -> bool {
@@ -91,6 +99,7 @@ pub struct Vulkan {
     feeder: Option<JoinHandle<Result<()>>>,
     clock: Option<Clock>,
     workgroup_matrices: bool,
+    table: Mutex<Option<Arc<Table>>>,
 }
 
 /// A module that is ready to launch.
@@ -111,7 +120,7 @@ impl Vulkan {
     /// As for [`Pipeline::new`].
     pub unsafe fn pipeline(&self, name: &'static str, words: &[u32], lanes: Option<u32>) -> Result<Arc<Pipeline>> {
         // SAFETY: passed on to the caller.
-        unsafe { Pipeline::new(self.stream.context(), name, words, lanes, vk::PipelineCreateFlags::empty()) }
+        unsafe { Pipeline::new(self.stream.context(), name, words, lanes, vk::PipelineCreateFlags::empty(), None) }
             .map(Arc::new)
     }
 
@@ -129,9 +138,12 @@ impl Vulkan {
     ) -> Result<()> {
         let uses = slices.iter().map(|slice| (slice.memory.get(), slice.writable));
         let uses = uses.chain(can_fault.then_some((&self.faults.record, false)));
-        let layout = self.stream.context().layout;
+        let layout = pipeline.table.as_ref().map_or(self.stream.context().layout, |table| table.layout);
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
         self.stream.record(uses, Some(pipeline), |device, commands| unsafe {
+            if let Some(table) = &pipeline.table {
+                device.cmd_bind_descriptor_sets(commands, vk::PipelineBindPoint::COMPUTE, layout, 0, &[table.set], &[]);
+            }
             if !constants.is_empty() {
                 device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, constants);
             }
@@ -183,8 +195,12 @@ impl Backend for Vulkan {
     }
 
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
+        let (name, lanes, flags) = (module.ir().name, module.subgroup_size(), vk::PipelineCreateFlags::empty());
+        let has_descriptors = module.ir().images.iter().any(|image| image.backing == Backing::Descriptors);
+        let table = has_descriptors.then(|| self.table()).transpose()?;
         // SAFETY: the compiler made the module for this device's target.
-        let pipeline = unsafe { self.pipeline(module.ir().name, module.words(), module.subgroup_size()) }?;
+        let pipeline =
+            Arc::new(unsafe { Pipeline::new(self.stream.context(), name, module.words(), lanes, flags, table) }?);
         let mut constants = vec![0; module.layout().bytes as usize];
         if let Some(offset) = module.layout().fault_record {
             put(&mut constants, (offset, 8), self.faults.record.address);
@@ -194,7 +210,12 @@ impl Backend for Vulkan {
     }
 
     fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
-        statistics::query(self.stream.context(), &pipeline.get::<Kernel>().module)
+        let Kernel { pipeline, module, .. } = pipeline.get();
+        statistics::query(self.stream.context(), module, pipeline.table.clone())
+    }
+
+    fn images(&self) -> Option<&dyn NativeImages> {
+        Some(self)
     }
 
     fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {

@@ -5,25 +5,29 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::context::Context;
+use super::descriptors::Table;
 use crate::{Error, Result};
 
 pub struct Pipeline {
     pub raw: vk::Pipeline,
     pub name: &'static str,
+    /// The descriptors, if it has images.
+    pub table: Option<Arc<Table>>,
     context: Arc<Context>,
 }
 
 impl Pipeline {
     /// # Safety
     ///
-    /// The module must be valid for the device and use no descriptors. A `subgroup_size` must be one of the target's,
-    /// and divide the workgroup's extent along x.
+    /// The module must be valid for the device and use no descriptors but those of `table`. A `subgroup_size` must be
+    /// one of the target's, and divide the workgroup's extent along x.
     pub unsafe fn new(
         context: &Arc<Context>,
         name: &'static str,
         words: &[u32],
         subgroup_size: Option<u32>,
         flags: vk::PipelineCreateFlags,
+        table: Option<Arc<Table>>,
     ) -> Result<Self> {
         let device = &context.device;
         let refused = |error| Error::Driver(format!("the driver would not compile `{name}` ({error:?})"));
@@ -43,7 +47,8 @@ impl Pipeline {
                 stage = stage.push_next(&mut pin);
             }
         }
-        let info = vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(context.layout);
+        let layout = table.as_ref().map_or(context.layout, |table| table.layout);
+        let info = vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(layout);
         // SAFETY: the cache synchronises itself, and a pipeline does not need its module once it is made.
         let made = unsafe {
             let made = device.create_compute_pipelines(context.pipeline_cache, &[info], None);
@@ -53,7 +58,7 @@ impl Pipeline {
         // The layer turns an invalid module into a bare error code, and says the rest in a message.
         let made =
             made.map_err(|(_, error)| device.instance.take_messages().err().unwrap_or_else(|| refused(error)))?;
-        Ok(Self { raw: made[0], name, context: context.clone() })
+        Ok(Self { raw: made[0], name, table, context: context.clone() })
     }
 }
 

@@ -6,16 +6,17 @@ use ash::vk::{self, PipelineExecutableStatisticFormatKHR as Format};
 use spirl_codegen::Module;
 
 use super::context::Context;
+use super::descriptors::Table;
 use super::failed;
 use super::pipeline::Pipeline;
 use crate::Result;
 
 /// Compiles the module again, since asking for statistics may keep a driver from using its caches.
-pub fn query(context: &Arc<Context>, module: &Module) -> Result<Vec<(String, u64)>> {
+pub fn query(context: &Arc<Context>, module: &Module, table: Option<Arc<Table>>) -> Result<Vec<(String, u64)>> {
     let Some(extension) = &context.executables else { return Ok(Vec::new()) };
     let (name, flags) = (module.ir().name, vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR);
     // SAFETY: the compiler made the module for this device's target, and the device has the flag's extension.
-    let pipeline = unsafe { Pipeline::new(context, name, module.words(), module.subgroup_size(), flags) }?;
+    let pipeline = unsafe { Pipeline::new(context, name, module.words(), module.subgroup_size(), flags, table) }?;
     let info = vk::PipelineInfoKHR::default().pipeline(pipeline.raw);
     // SAFETY: the pipeline is alive.
     let executables = unsafe { extension.get_pipeline_executable_properties(&info) }

@@ -206,7 +206,7 @@ impl Stream {
         loop {
             let state = self.state()?;
             let held = || state.released.iter().filter(|buffer| buffer.place == place);
-            let over = held().map(|buffer| buffer.allocation.size()).sum::<u64>() > backlog;
+            let over = held().map(|buffer| buffer.held_bytes()).sum::<u64>() > backlog;
             match held().map(|buffer| buffer.history.batch()).min() {
                 Some(oldest) if over => self.wait(state, oldest)?,
                 _ => return Ok(()),

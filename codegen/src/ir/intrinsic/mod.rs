@@ -4,11 +4,13 @@
 
 mod atomic;
 mod group;
+mod image;
 
 use std::fmt::Debug;
 
 pub use atomic::{Atomic, AtomicOp, Ordering, Reach, Sync};
 pub use group::{Group, Reduction, Span};
+pub use image::{Image, ImageParam, Lod};
 
 use super::{Access, Op, Scope, Type, Value};
 
@@ -19,6 +21,7 @@ pub enum Intrinsic {
     Atomic(Atomic),
     Sync(Sync),
     Group(Group),
+    Image(Image),
 }
 
 impl Intrinsic {
@@ -28,6 +31,7 @@ impl Intrinsic {
             Self::Atomic(op) => op,
             Self::Sync(op) => op,
             Self::Group(op) => op,
+            Self::Image(op) => op,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod basic;
 mod float;
+mod image;
 mod matrix;
 
 use spirl_trace::Instance;
@@ -21,6 +22,7 @@ impl<'b> Lowerer<'b> {
         let families = [
             Self::basic,
             Self::float,
+            Self::image,
             Self::matrix,
         ];
         families.iter().find_map(|family| family(self, name, instance, arguments).transpose()).transpose()

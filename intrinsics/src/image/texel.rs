@@ -1,0 +1,230 @@
+//! Single texels, from the driver's image or from the buffer.
+//!
+//! A level is its [`Header`], and a value is the bits of four 32-bit channels. The compiler knows which parameter a
+//! header is in, so the tests of type and storage below fold away.
+
+#![expect(unused_variables, reason = "some bodies are the compiler's")]
+
+use half::f16;
+use spirl_macros::{DeviceType, device};
+use spirl_trace::image::{ChannelOrder, ChannelType, Header, Shape, UNIT_BYTES};
+
+use crate::device_only;
+
+/// The operations that a target may have an instruction for. The compiler goes by their names.
+#[derive(DeviceType, Clone, Copy)]
+pub enum Operation {
+    Size,
+    ChannelType,
+    ChannelOrder,
+    Read,
+    Write,
+    Sample,
+    SampleLevel,
+    SampleGrad,
+}
+
+/// What lies `bytes` after an image or a header.
+#[device]
+#[intrinsic("image_behind")]
+pub fn behind<A, B>(from: &A, bytes: usize) -> &B {
+    device_only("Image")
+}
+
+#[device]
+#[intrinsic("image_behind")]
+pub fn behind_mut<A, B>(from: &mut A, bytes: usize) -> &mut B {
+    device_only("Image")
+}
+
+/// Fills the scalars of a `B` with the bits of those of `from` that are as wide, in order, and then with zeros.
+#[device]
+#[intrinsic("image_reshape")]
+pub fn reshape<A, B>(from: A) -> B {
+    device_only("Image")
+}
+
+#[device]
+#[intrinsic("image_shape")]
+pub fn shape(image: &Header) -> Shape {
+    device_only("Image")
+}
+
+/// See [`Shape::axes`].
+#[device]
+#[intrinsic("image_axes")]
+pub fn axes(image: &Header) -> usize {
+    device_only("Image")
+}
+
+#[device]
+#[intrinsic("image_channel_type")]
+fn channel_type(image: &Header) -> ChannelType {
+    device_only("Image")
+}
+
+#[device]
+#[intrinsic("image_channel_order")]
+fn channel_order(image: &Header) -> ChannelOrder {
+    device_only("Image")
+}
+
+/// Whether the driver holds this level, and has the instruction.
+#[device]
+#[intrinsic("image_is_native")]
+pub fn is_native(image: &Header, operation: Operation) -> bool {
+    device_only("Image")
+}
+
+/// The instruction, where [`is_native`] holds. `operands` is flattened.
+#[device]
+#[intrinsic("image_native")]
+pub fn native<A>(image: &Header, operation: Operation, handle: u64, operands: A) -> [u32; 4] {
+    device_only("Image")
+}
+
+#[device]
+#[intrinsic("image_check_index")]
+pub fn check_index(is_inside: bool) {
+    device_only("Image")
+}
+
+#[device]
+#[intrinsic("image_check_level")]
+fn check_level(exists: bool) {
+    device_only("Image")
+}
+
+#[device]
+pub fn size(image: &Header) -> [usize; 3] {
+    let size: [u32; 3] = if is_native(image, Operation::Size) {
+        reshape(native(image, Operation::Size, image.handle, ()))
+    } else {
+        image.size
+    };
+    size.map(|extent| extent as usize)
+}
+
+#[device]
+pub fn query_channel_type(image: &Header) -> ChannelType {
+    if !is_native(image, Operation::ChannelType) {
+        return channel_type(image);
+    }
+    match native(image, Operation::ChannelType, image.handle, ())[0] {
+        number if number == ChannelType::Unorm8 as u32 => ChannelType::Unorm8,
+        number if number == ChannelType::Sint32 as u32 => ChannelType::Sint32,
+        number if number == ChannelType::Uint32 as u32 => ChannelType::Uint32,
+        number if number == ChannelType::Float16 as u32 => ChannelType::Float16,
+        _ => ChannelType::Float32,
+    }
+}
+
+#[device]
+pub fn query_channel_order(image: &Header) -> ChannelOrder {
+    if !is_native(image, Operation::ChannelOrder) {
+        channel_order(image)
+    } else if native(image, Operation::ChannelOrder, image.handle, ())[0] == ChannelOrder::R as u32 {
+        ChannelOrder::R
+    } else {
+        ChannelOrder::Rgba
+    }
+}
+
+#[device]
+pub fn level_offset(image: &Header, level: usize) -> usize {
+    check_level(level < image.levels as usize);
+    level * size_of::<Header>()
+}
+
+#[device]
+fn checked(image: &Header, [x, y, z]: [usize; 3]) -> [u32; 3] {
+    let [width, height, depth] = image.size;
+    check_index((x < width as usize) & (y < height as usize) & (z < depth as usize));
+    [x as u32, y as u32, z as u32]
+}
+
+/// The bytes from a header to one of its texels. A level has fewer than 2³² of them.
+#[device]
+fn offset<T>(image: &Header, [x, y, z]: [u32; 3]) -> usize {
+    let [width, height, _] = image.size;
+    image.texels as usize * UNIT_BYTES + ((z * height + y) * width + x) as usize * size_of::<T>()
+}
+
+#[device]
+fn load<T: Copy>(image: &Header, index: [u32; 3]) -> [T; 4] {
+    if channel_order(image) == ChannelOrder::R {
+        [*behind::<Header, T>(image, offset::<T>(image, index)); 4]
+    } else {
+        *behind::<Header, [T; 4]>(image, offset::<[T; 4]>(image, index))
+    }
+}
+
+#[device]
+fn store<T: Copy>(image: &mut Header, index: [u32; 3], channels: [T; 4]) {
+    if channel_order(image) == ChannelOrder::R {
+        let offset = offset::<T>(image, index);
+        *behind_mut::<Header, T>(image, offset) = channels[0];
+    } else {
+        let offset = offset::<[T; 4]>(image, index);
+        *behind_mut::<Header, [T; 4]>(image, offset) = channels;
+    }
+}
+
+/// A product, since some devices divide too roughly for 255 to give 1.
+#[device]
+fn from_unorm(code: u8) -> u32 {
+    (code as f32 * (1.0 / 255.0)).to_bits()
+}
+
+#[device]
+fn from_half(half: f16) -> u32 {
+    half.to_f32().to_bits()
+}
+
+/// A texel that is known to be inside the level.
+#[device]
+pub fn fetch(image: &Header, index: [u32; 3]) -> [u32; 4] {
+    if is_native(image, Operation::Read) {
+        return native(image, Operation::Read, image.handle, index);
+    }
+    match channel_type(image) {
+        ChannelType::Unorm8 => load::<u8>(image, index).map(from_unorm),
+        ChannelType::Float16 => load::<f16>(image, index).map(from_half),
+        _ => load::<u32>(image, index),
+    }
+}
+
+#[device]
+pub fn read(image: &Header, index: [usize; 3]) -> [u32; 4] {
+    fetch(image, checked(image, index))
+}
+
+#[device]
+fn to_unorm(bits: u32) -> u8 {
+    (f32::from_bits(bits) * 255.0).round_ties_even() as u8
+}
+
+#[device]
+fn to_half(bits: u32) -> f16 {
+    f16::from_f32(f32::from_bits(bits))
+}
+
+#[device]
+pub fn write(image: &mut Header, index: [usize; 3], value: [u32; 4]) {
+    let index = checked(image, index);
+    if is_native(image, Operation::Write) {
+        // A driver may round either way, so it is given a value that the format has.
+        let value = match channel_type(image) {
+            ChannelType::Unorm8 => value.map(to_unorm).map(from_unorm),
+            ChannelType::Float16 => value.map(to_half).map(from_half),
+            _ => value,
+        };
+        native(image, Operation::Write, image.handle, (index, value));
+        return;
+    }
+    match channel_type(image) {
+        ChannelType::Unorm8 => store(image, index, value.map(to_unorm)),
+        ChannelType::Float16 => store(image, index, value.map(to_half)),
+        _ => store(image, index, value),
+    }
+}

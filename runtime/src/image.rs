@@ -1,0 +1,276 @@
+//! Images on the host's side. Every size is checked here, so back ends trust theirs.
+//!
+//! An image, or a set of them, is a buffer of headers (see `spirl_trace::image`). The texels lie behind the headers, or
+//! in the driver's own images, which then live and are ordered with that buffer.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Zeroable;
+use spirl_codegen::catalog::image::{Backing, SAMPLED_HANDLES};
+use spirl_trace::image::{Dimension, Format, Header, IMAGE_BYTES, ImageType, MOST_LEVELS, Shape, UNIT_BYTES};
+
+use crate::backend::Handle;
+use crate::{AsSlice, Buffer, Device, Error, Result};
+
+/// The longest axis. A driver's own images may have a lower limit.
+const LONGEST: usize = 1 << (MOST_LEVELS - 1);
+
+/// The element of an image's buffer.
+pub(crate) type Unit = [u8; UNIT_BYTES];
+
+/// The size of an image's first level, as in its header, and its number of levels.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extent {
+    pub size: [u32; 3],
+    pub levels: usize,
+}
+
+/// One level of one of the images of a buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Level<'a> {
+    pub memory: &'a Handle,
+    pub image: usize,
+    pub level: usize,
+    pub size: [u32; 3],
+}
+
+/// What a back end adds to have images of its own. The operations are ordered with those of its `Backend`.
+pub(crate) trait NativeImages {
+    /// Makes images full of zeros that belong to a new allocation, and returns the handle of each level in turn.
+    /// With [`Backing::Handles`], each is followed by its sampled handles.
+    fn attach(&self, memory: &Handle, ty: ImageType, backing: Backing, extents: &[Extent]) -> Result<Vec<u64>>;
+
+    /// Replaces all the texels of a level.
+    fn write_level(&self, level: Level<'_>, data: &[u8]) -> Result<()>;
+
+    /// Copies out all the texels of a level, and fails where `sync` would.
+    fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()>;
+}
+
+impl Extent {
+    fn new(shape: Shape, given: &[usize], levels: usize) -> Result<Self> {
+        let invalid = |why: &str| Error::InvalidArgument(format!("an image cannot have the size {given:?}: {why}"));
+        if given.contains(&0) {
+            return Err(invalid("each extent must be at least 1"));
+        } else if shape == Shape::Cube && (given[0] != given[1] || given[2] != 6) {
+            return Err(invalid("a cube's size is `[n, n, 6]`"));
+        } else if given.iter().any(|&extent| extent > LONGEST) || given.iter().product::<usize>() > u32::MAX as usize {
+            return Err(Error::Limit(format!(
+                "an image of {given:?} is too large: it can have {LONGEST} texels on an axis, and fewer than 2^32 in all"
+            )));
+        }
+        let most = given[..shape.axes()].iter().max().map_or(0, |longest| longest.ilog2() as usize) + 1;
+        if !(1..=most).contains(&levels) {
+            let message = format!("an image of {given:?} can have from 1 to {most} mip levels, and not {levels}");
+            return Err(Error::InvalidArgument(message));
+        }
+        Ok(Self { size: std::array::from_fn(|axis| given.get(axis).map_or(1, |&extent| extent as u32)), levels })
+    }
+
+    /// The size of one of its levels.
+    pub fn at(self, shape: Shape, level: usize) -> [u32; 3] {
+        std::array::from_fn(
+            |axis| if axis < shape.axes() { (self.size[axis] >> level).max(1) } else { self.size[axis] },
+        )
+    }
+}
+
+fn count(size: [u32; 3]) -> usize {
+    size.iter().map(|&extent| extent as usize).product()
+}
+
+/// Images of one type, which is not a type parameter.
+pub(crate) struct Images {
+    pub buffer: Buffer<Unit>,
+    pub ty: ImageType,
+    pub backing: Backing,
+    headers: Vec<[Header; MOST_LEVELS]>,
+}
+
+impl Images {
+    fn new(device: &Device, ty: ImageType, is_set: bool, extents: &[Extent]) -> Result<Self> {
+        let backing = Backing::of(device.target(), ty, is_set);
+        let sampled = if backing == Backing::Handles { SAMPLED_HANDLES as usize } else { 0 };
+        let mut headers = vec![[Header::zeroed(); MOST_LEVELS]; extents.len()];
+        let mut units = extents.len() * IMAGE_BYTES / UNIT_BYTES;
+        for (image, extent) in extents.iter().enumerate() {
+            for (level, header) in headers[image][..extent.levels].iter_mut().enumerate() {
+                (header.size, header.levels) = (extent.at(ty.shape, level), (extent.levels - level) as u32);
+                header.texels = (units - header_offset(image, level) / UNIT_BYTES) as u64;
+                let bytes = if is_native(backing, level) { 8 * sampled } else { count(header.size) * ty.texel_bytes() };
+                units += bytes.div_ceil(UNIT_BYTES);
+            }
+        }
+        let mut images = Self { buffer: device.zeros(units)?, ty, backing, headers };
+        let mut joined: Vec<u64> = Vec::new();
+        if backing != Backing::Buffer {
+            let handles = images.native()?.attach(images.memory(), ty, backing, extents)?;
+            let used = images.headers.iter_mut().flatten().filter(|header| header.levels > 0);
+            for (header, handles) in used.zip(handles.chunks(1 + sampled)) {
+                header.handle = handles[0];
+                joined.extend(&handles[1..]);
+            }
+        }
+        let head: [&[u8]; 2] = [bytemuck::cast_slice(&images.headers), bytemuck::cast_slice(&joined)];
+        device.backend().write(images.memory(), 0, &head.concat())?;
+        Ok(images)
+    }
+
+    pub fn len(&self) -> usize {
+        self.headers.len()
+    }
+
+    fn device(&self) -> &Device {
+        self.buffer.as_slice().device()
+    }
+
+    fn memory(&self) -> &Handle {
+        self.buffer.as_slice().binding(false).memory
+    }
+
+    fn native(&self) -> Result<&dyn NativeImages> {
+        let missing = || Error::Driver(format!("the target of `{}` has images that it lacks", self.device().info().id));
+        self.device().backend().images().ok_or_else(missing)
+    }
+
+    fn header(&self, image: usize, level: usize) -> Result<&Header> {
+        let (images, invalid) = (self.len(), Error::InvalidArgument);
+        let all = self.headers.get(image).ok_or_else(|| invalid(format!("a set of {images} has no image {image}")))?;
+        let levels = all[0].levels as usize;
+        all[..levels].get(level).ok_or_else(|| invalid(format!("an image of {levels} mip levels has no level {level}")))
+    }
+
+    fn size<D: Dimension>(&self, image: usize, level: usize) -> Option<D::Index> {
+        let (mut size, header) = (D::Index::default(), self.header(image, level).ok()?);
+        size.as_mut().iter_mut().zip(header.size).for_each(|(to, extent)| *to = extent as usize);
+        Some(size)
+    }
+
+    fn write(&mut self, image: usize, level: usize, data: &[u8]) -> Result<()> {
+        let &Header { size, texels, .. } = self.header(image, level)?;
+        fills(self.ty, size, data.len() / self.ty.texel_bytes())?;
+        if is_native(self.backing, level) {
+            return self.native()?.write_level(Level { memory: self.memory(), image, level, size }, data);
+        }
+        self.device().backend().write(self.memory(), header_offset(image, level) + texels as usize * UNIT_BYTES, data)
+    }
+
+    fn read<F: Format>(&self, image: usize, level: usize) -> Result<Vec<F::Texel>> {
+        let &Header { size, texels, .. } = self.header(image, level)?;
+        let full = |()| Error::out_of_memory(count(size) * self.ty.texel_bytes(), "the host has no room for a copy");
+        let mut data = bytemuck::try_zeroed_vec(count(size)).map_err(full)?;
+        let bytes = bytemuck::cast_slice_mut(&mut data);
+        if is_native(self.backing, level) {
+            self.native()?.read_level(Level { memory: self.memory(), image, level, size }, bytes)?;
+        } else {
+            let start = header_offset(image, level) + texels as usize * UNIT_BYTES;
+            self.device().backend().read(self.memory(), start, bytes)?;
+        }
+        Ok(data)
+    }
+}
+
+fn is_native(backing: Backing, level: usize) -> bool {
+    backing != Backing::Buffer && (backing != Backing::Argument || level == 0)
+}
+
+fn header_offset(image: usize, level: usize) -> usize {
+    image * IMAGE_BYTES + level * size_of::<Header>()
+}
+
+fn fills(ty: ImageType, size: [u32; 3], given: usize) -> Result<()> {
+    let (needed, size) = (count(size), &size[..ty.shape.coordinates()]);
+    if given == needed {
+        return Ok(());
+    }
+    Err(Error::InvalidArgument(format!("a level of {size:?} has {needed} texels, and {given} were given")))
+}
+
+/// An image in a device's memory, which feeds a kernel's `&Image<D, F>` or `&mut Image<D, F>`.
+///
+/// The host sees a level as a slice of texels, in which x changes fastest. It may be dropped while launches use it.
+pub struct ImageBuffer<D, F>(pub(crate) Images, PhantomData<(D, F)>);
+
+impl<D: Dimension, F: Format> ImageBuffer<D, F> {
+    /// Makes an image of zeros. Each mip level after the first is half as long on each axis, rounded down, or 1.
+    pub fn zeros(device: &Device, size: D::Index, levels: usize) -> Result<Self> {
+        let extent = Extent::new(D::SHAPE, size.as_ref(), levels)?;
+        Ok(Self(Images::new(device, ImageType::of::<D, F>(), false, &[extent])?, PhantomData))
+    }
+
+    /// Makes an image of one level that holds a copy of `texels`.
+    pub fn upload(device: &Device, size: D::Index, texels: &[F::Texel]) -> Result<Self> {
+        fills(ImageType::of::<D, F>(), Extent::new(D::SHAPE, size.as_ref(), 1)?.size, texels.len())?;
+        let mut image = Self::zeros(device, size, 1)?;
+        image.write(0, texels)?;
+        Ok(image)
+    }
+
+    /// The size of a level, if there is one.
+    pub fn size(&self, level: usize) -> Option<D::Index> {
+        self.0.size::<D>(0, level)
+    }
+
+    /// Replaces all the texels of a level. Earlier launches see the old ones.
+    pub fn write(&mut self, level: usize, texels: &[F::Texel]) -> Result<()> {
+        self.0.write(0, level, bytemuck::cast_slice(texels))
+    }
+
+    /// Waits for the device and copies a level out. Like [`Device::sync`], it returns a pending fault.
+    pub fn read(&self, level: usize) -> Result<Vec<F::Texel>> {
+        self.0.read::<F>(0, level)
+    }
+}
+
+/// Images of one type and of any sizes, which feed a kernel's `&[Image<D, F>]` or `&mut [Image<D, F>]`.
+///
+/// An image's position in the set is its *handle*. Each behaves as an [`ImageBuffer`] does.
+pub struct ImageSet<D, F>(pub(crate) Images, PhantomData<(D, F)>);
+
+impl<D: Dimension, F: Format> ImageSet<D, F> {
+    /// Makes an image of zeros for each size and number of mip levels.
+    pub fn zeros(device: &Device, images: &[(D::Index, usize)]) -> Result<Self> {
+        let extents = images.iter().map(|(size, levels)| Extent::new(D::SHAPE, size.as_ref(), *levels));
+        let extents = extents.collect::<Result<Vec<_>>>()?;
+        Ok(Self(Images::new(device, ImageType::of::<D, F>(), true, &extents)?, PhantomData))
+    }
+
+    /// The number of images.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no images.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The size of a level of one image, if there is one.
+    pub fn size(&self, handle: usize, level: usize) -> Option<D::Index> {
+        self.0.size::<D>(handle, level)
+    }
+
+    /// Replaces all the texels of a level of one image.
+    pub fn write(&mut self, handle: usize, level: usize, texels: &[F::Texel]) -> Result<()> {
+        self.0.write(handle, level, bytemuck::cast_slice(texels))
+    }
+
+    /// Waits for the device and copies out a level of one image.
+    pub fn read(&self, handle: usize, level: usize) -> Result<Vec<F::Texel>> {
+        self.0.read::<F>(handle, level)
+    }
+}
+
+impl<D: Dimension, F: Format> fmt::Debug for ImageBuffer<D, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = self.size(0).unwrap_or_default();
+        f.debug_struct("ImageBuffer").field("size", &size).field("device", self.0.device()).finish()
+    }
+}
+
+impl<D: Dimension, F: Format> fmt::Debug for ImageSet<D, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ImageSet").field("len", &self.len()).field("device", self.0.device()).finish()
+    }
+}
