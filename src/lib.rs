@@ -3,6 +3,7 @@
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
+pub use spirl_intrinsics::atomic::{self, Atomic};
 pub use spirl_intrinsics::tf32;
 pub use spirl_intrinsics::{
     Accumulates, Axes, ColMajor, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout,
@@ -20,6 +21,7 @@ pub mod image;
 
 /// What nearly every program that has a kernel needs.
 pub mod prelude {
+    pub use crate::atomic::{self, Atomic, Ordering};
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB, Matrix, Pod, Queue,
         RowMajor, Subgroup, Target, Vector, barrier, bf16, cast_slice, cast_slice_mut, device, f16, global_id, kernel,

@@ -1,6 +1,7 @@
 //! Runs one test body on every device present, and validates what each compiled.
 
 use std::{
+    collections::{BTreeSet, HashMap},
     io::Write,
     process::{Command, Stdio},
     sync::{Mutex, OnceLock},
@@ -106,6 +107,25 @@ pub fn ocloc(module: &Module, device: &str) -> Option<String> {
         assert!(output.status.success(), "ocloc, {} for {device}: {}\n{log}", module.entry_point(), output.status);
     }
     Some(std::fs::read_to_string(folder.path().join(format!("d/.text.{}.asm", module.entry_point()))).unwrap())
+}
+
+/// The distinct lines of a module that hold any of `words`, with constants and types spelt out and other ids left out.
+#[allow(dead_code)]
+pub fn encodings(module: &Module, words: &[&str]) -> String {
+    let text = module.disassemble();
+    let definitions: HashMap<_, _> = text.lines().filter_map(|line| line.split_once(" = ")).collect();
+    let spell = |word: &str| match definitions.get(word).map(|it| it.split_whitespace().collect::<Vec<_>>()).as_deref()
+    {
+        Some(["OpConstant", _, value]) => value.to_string(),
+        Some(["OpTypeInt", bits, _]) => format!("i{bits}"),
+        Some(["OpTypeFloat", bits]) => format!("f{bits}"),
+        Some([ty, ..]) if let Some(name) = ty.strip_prefix("OpType") => name.to_lowercase(),
+        Some(_) => "_".into(),
+        None => word.into(),
+    };
+    let lines = text.lines().filter(|line| words.iter().any(|word| line.contains(word)));
+    let spelt = lines.map(|line| line.rsplit(" = ").next().unwrap().split_whitespace().map(spell).collect::<Vec<_>>());
+    spelt.map(|words| words.join(" ") + "\n").collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Seeded numbers from -1 to 1.

@@ -5,6 +5,7 @@
 
 extern crate self as spirl;
 
+pub mod atomic;
 mod float;
 mod image;
 mod matrix;

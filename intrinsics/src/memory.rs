@@ -1,17 +1,19 @@
 //! Workgroup memory, the barrier that orders it, and views of memory as another type.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use spirl_macros::device;
 
 use crate::device_only;
 
 /// Memory that the invocations of a workgroup share. Its contents start unspecified.
 ///
+/// `T` is made of numbers and [atomics](crate::atomic::Atomic), in arrays and structs.
+///
 /// Each inlined call gets an allocation of its own, so a call inside a run-time loop is refused. The reference is
 /// exclusive to the workgroup, not to the invocation: put a [`barrier()`] between a write and another invocation's use.
 #[device]
 #[intrinsic("shared")]
-pub fn shared<T: Pod>() -> &'static mut T {
+pub fn shared<T: Zeroable>() -> &'static mut T {
     device_only("shared")
 }
 

@@ -34,6 +34,17 @@ fn image(ty: &Type, is_set: bool, is_mutable: bool) -> Option<Passing> {
     (generics.args.len() == 2).then(|| Passing::Image(quote!(#generics), is_set, is_mutable))
 }
 
+/// The `T` of a type that is spelt `Atomic<T>`.
+fn atomic_element(ty: &Type) -> Option<&Type> {
+    let last = match ty {
+        Type::Group(group) => return atomic_element(&group.elem),
+        Type::Path(path) => path.path.segments.last().filter(|last| last.ident == "Atomic")?,
+        _ => return None,
+    };
+    let syn::PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
+    if let syn::GenericArgument::Type(element) = generics.args.first()? { Some(element) } else { None }
+}
+
 fn param(position: usize, input: &mut FnArg) -> syn::Result<Param> {
     let FnArg::Typed(input) = input else { return Err(Error::new_spanned(input, "a kernel cannot take `self`")) };
     let name = match &*input.pat {
@@ -51,7 +62,10 @@ fn param(position: usize, input: &mut FnArg) -> syn::Result<Param> {
         _ if item::take_marker(&mut input.attrs, "comptime").is_some() => Passing::Comptime,
         Type::Reference(to) if let Some(image) = image(&to.elem, false, to.mutability.is_some()) => image,
         Type::Reference(reference) => match &*reference.elem {
-            Type::Slice(slice) => Passing::Slice(slice.elem.clone(), reference.mutability.is_some()),
+            Type::Slice(slice) => match atomic_element(&slice.elem) {
+                Some(element) => Passing::Slice(element.clone().into(), true),
+                None => Passing::Slice(slice.elem.clone(), reference.mutability.is_some()),
+            },
             _ => return Err(Error::new_spanned(ty, "a kernel takes buffers as slices, and anything else by value")),
         },
         _ => Passing::Value,

@@ -87,6 +87,7 @@ pub enum Step<'k> {
 
     Atomic { atomic: Atomic, ty: Type, to: Option<Register>, place: Place, operands: [Register; 2] },
     Sync(Sync),
+    Faulted { to: Register },
     Group { op: Group, ty: Type, to: Register, operands: [Register; 2] },
     Barrier(Scope),
     Any { to: Register, from: Register },

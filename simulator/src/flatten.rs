@@ -2,6 +2,7 @@
 //!
 //! Registers are reused as soon as their values die, so that the state of an unrolled kernel stays in the cache.
 
+use spirl_codegen::ir::intrinsic::{Ordering, Sync};
 use spirl_codegen::ir::{
     Access, Binary, Builtin, Inst, Intrinsic, Kernel, Location, MatrixType, Op, Tile, Type, Value, Var, VarInfo,
 };
@@ -177,8 +178,8 @@ impl<'k> Flattener<'k, '_> {
                 }
             }
             // One subgroup runs at a time, so every access is atomic.
-            Op::Load(access) | Op::AtomicLoad(access) => Step::Load { to, ty, place: self.place(access) },
-            Op::Store(access, value) | Op::AtomicStore(access, value) => {
+            Op::Load(access) => Step::Load { to, ty, place: self.place(access) },
+            Op::Store(access, value) => {
                 Step::Store { place: self.place(access), ty: self.ty(value), from: self.read(value) }
             }
             Op::Barrier(scope) => Step::Barrier(scope),
@@ -202,6 +203,11 @@ impl<'k> Flattener<'k, '_> {
                 match (&call.intrinsic, call.access) {
                     (&Intrinsic::Atomic(atomic), Some(access)) => {
                         Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place: self.place(access), operands }
+                    }
+                    (Intrinsic::Sync(Sync::Faulted), _) => Step::Faulted { to },
+                    // One step runs at a time, so every fence is in a total order.
+                    (&Intrinsic::Sync(Sync::Sequential(reach)), _) => {
+                        Step::Sync(Sync::Fence(Ordering::AcquireRelease, reach))
                     }
                     (&Intrinsic::Sync(sync), _) => Step::Sync(sync),
                     (&Intrinsic::Group(op), _) => Step::Group { op, ty, to, operands },

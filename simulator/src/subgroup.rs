@@ -217,6 +217,7 @@ impl<'p> Subgroup<'p> {
                     })?;
                 }
                 Step::Matrix(ref step) => self.matrix(step, context)?,
+                Step::Faulted { to } => lanes::fill(self.lanes(to), context.fault.is_some().into()),
                 Step::Report(fault) => {
                     context.fault.get_or_insert(self.lanes(fault)[self.first_active()].get() as u32);
                 }

@@ -1,4 +1,5 @@
 //! Each family of intrinsics, native and portable, against references that share no code with it.
 
+mod atomic;
 mod catalog;
 mod image;

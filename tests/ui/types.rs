@@ -69,11 +69,6 @@ fn unmet_bound(x: u32) {
 #[device]
 fn half(x: impl Float) {}
 
-#[device]
-fn shared_without_pod() {
-    let flags = shared::<[bool; 4]>(); // error
-}
-
 type Tile<T, Role, const R: usize = 16> = Matrix<T, Role, R, 16>;
 
 #[device]

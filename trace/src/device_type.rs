@@ -7,7 +7,7 @@ use std::{
     mem::offset_of,
     ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive},
     slice,
-    sync::Arc,
+    sync::{Arc, atomic},
 };
 
 use half::{bf16, f16};
@@ -248,6 +248,54 @@ impl<T: DeviceType> DeviceType for Option<T> {
             Some(value) => value.encode(words),
             None => pad(&T::describe(), words),
         }
+    }
+}
+
+impl<T, E> Builtin for Result<T, E> {}
+
+impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
+    fn describe() -> Type {
+        let variant =
+            |name, discriminant, ty| Variant { name, discriminant, fields: vec![Field { name: "0", ty, offset: 0 }] };
+        std_adt::<Self>("Result", vec![variant("Ok", 0, T::describe()), variant("Err", 1, E::describe())])
+    }
+
+    fn placeholder() -> Box<Self> {
+        Box::new(Ok(placeholder()))
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        words.push(self.is_err().into());
+        match self {
+            Ok(value) => {
+                value.encode(words);
+                pad(&E::describe(), words);
+            }
+            Err(error) => {
+                pad(&T::describe(), words);
+                error.encode(words);
+            }
+        }
+    }
+}
+
+const MEMORY_ORDERINGS: [(&str, atomic::Ordering); 5] = {
+    use atomic::Ordering::*;
+    [("Relaxed", Relaxed), ("Release", Release), ("Acquire", Acquire), ("AcqRel", AcqRel), ("SeqCst", SeqCst)]
+};
+
+impl DeviceType for atomic::Ordering {
+    fn describe() -> Type {
+        let variant = |(name, order)| Variant { name, discriminant: order as i128, fields: Vec::new() };
+        std_adt::<Self>("atomic::Ordering", MEMORY_ORDERINGS.map(variant).into())
+    }
+
+    fn placeholder() -> Box<Self> {
+        Box::new(Self::Relaxed)
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        words.push(MEMORY_ORDERINGS.iter().position(|(_, order)| order == self).unwrap_or(4) as u64);
     }
 }
 

@@ -87,6 +87,7 @@ family!(BOOL_BY_VALUE [] [then_some] [] mirror BoolMirror &mut Self);
 family!(OPTION_BY_VALUE
     [unwrap unwrap_or_default copied cloned flatten] [expect unwrap_or or xor] []
     mirror OptionMirror &mut Self);
+family!(RESULT_BY_VALUE [unwrap] [expect unwrap_or] []);
 family!(CHUNKS [first_chunk first_chunk_mut as_chunks as_chunks_mut] [] []);
 // These take generic arguments or closures, which a mirror cannot repeat, or are found before any trait.
 family!(UNMIRRORED_SLICE [into_iter] [] []);
@@ -97,6 +98,7 @@ family!(OPTION
     [is_some is_none as_ref as_mut take]
     [unwrap_or_else map and and_then or_else filter zip is_some_and is_none_or replace]
     [map_or map_or_else]);
+family!(RESULT [is_ok is_err ok err unwrap_err] [unwrap_or_else map map_err and_then is_ok_and is_err_and] []);
 family!(ORDERING [is_lt is_le is_gt is_ge is_eq is_ne reverse] [] []);
 family!(RANGE [is_empty] [contains] []);
 family!(ITERATOR
@@ -120,6 +122,8 @@ impl<T, const N: usize> SliceMutMirror for [T; N] {}
 impl<T> SliceMirror for &mut [T] {}
 impl<T> OptionMirror for &Option<T> {}
 impl<T> OptionMirror for &mut Option<T> {}
+impl<T, E> OptionMirror for &Result<T, E> {}
+impl<T, E> OptionMirror for &mut Result<T, E> {}
 
 /// The mirror of `CHUNKS`, whose methods take a length.
 #[allow(missing_docs)]
@@ -170,6 +174,7 @@ pub(crate) fn lookup(receiver: &Type, name: &str) -> Option<Lookup> {
         Type::Array(..) if any(&[SLICE, SLICE_MUT, CHUNKS]) => return Some(Lookup::Mirrored),
         Type::Array(..) => (&[], &[ARRAY, UNMIRRORED_SLICE]),
         Type::Adt(adt) if adt.is_std && adt.name == "Option" => (&[OPTION_BY_VALUE], &[OPTION]),
+        Type::Adt(adt) if adt.is_std && adt.name == "Result" => (&[RESULT_BY_VALUE], &[RESULT]),
         Type::Adt(adt) if adt.is_std && adt.name == "Ordering" => (&[], &[ORDERING]),
         Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") && any(&[RANGE]) => {
             return Some(Lookup::Inherent);

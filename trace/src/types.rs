@@ -141,6 +141,9 @@ pub struct Field {
 }
 
 impl Adt {
+    /// The name of the one field of `Atomic`, which no user's struct can have.
+    pub const ATOMIC_FIELD: &str = "(atomic)";
+
     /// Describes `T` as a user's struct or enum.
     pub fn of<T>(name: &'static str, is_enum: bool, derives: &'static [&'static str], variants: Vec<Variant>) -> Self {
         const { assert!(!std::mem::needs_drop::<T>(), "a type with a destructor cannot be used in device code") };
@@ -187,6 +190,11 @@ impl Type {
             Self::Image(_) => crate::image::IMAGE_BYTES,
             Self::Ref(..) | Self::Slice(_) | Self::Matrix(..) | Self::Iterator => 0,
         }
+    }
+
+    /// Whether this is an `Atomic`.
+    pub fn is_atomic(&self) -> bool {
+        matches!(self, Self::Adt(adt) if matches!(&adt.variants[0].fields[..], [field] if field.name == Adt::ATOMIC_FIELD))
     }
 
     /// Whether a user's impl could be chosen for an operation on this type.

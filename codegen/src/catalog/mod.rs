@@ -3,6 +3,7 @@
 //! The lowering asks a [`Row`] whether it is native, the emitter takes opcodes and capabilities from it, and
 //! `spec/operations.md` is [`markdown`] of them all.
 
+pub(crate) mod atomic;
 pub mod image;
 mod page;
 
@@ -14,6 +15,7 @@ use spirl_trace::{Capability, Dialect, Target};
 #[rustfmt::skip]
 pub static FAMILIES: &[(&str, &[&Row])] = &[
     ("Images", image::ROWS),
+    ("Atomics", atomic::ROWS),
 ];
 
 /// One operation, on the types that share an instruction.

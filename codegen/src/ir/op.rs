@@ -197,9 +197,6 @@ pub enum Op {
     /// Reads a number or a vector of words.
     Load(Access),
     Store(Access, Value),
-    /// A relaxed atomic read of an `I32` in workgroup memory.
-    AtomicLoad(Access),
-    AtomicStore(Access, Value),
     /// Waits for the whole scope, and orders its accesses to buffers and to workgroup memory.
     Barrier(Scope),
 
@@ -258,8 +255,8 @@ macro_rules! operands {
             | Op::Shuffle { value: a, lane: b } => [a, b].into_iter().for_each($visit),
             Op::MulAdd(all) | Op::Select(all) | Op::MatrixMulAdd(all) => all.into_iter().for_each($visit),
             Op::Pack(all) => all.into_iter().for_each($visit),
-            Op::Load(place) | Op::AtomicLoad(place) => access(place),
-            Op::Store(place, a) | Op::AtomicStore(place, a) | Op::MatrixLoad(Tile { access: place, stride: a, .. }) => {
+            Op::Load(place) => access(place),
+            Op::Store(place, a) | Op::MatrixLoad(Tile { access: place, stride: a, .. }) => {
                 access(place);
                 $visit(a);
             }
@@ -348,9 +345,7 @@ impl Op {
     /// The memory that this operation touches.
     pub fn access(&self) -> Option<&Access> {
         match self {
-            Op::Load(access) | Op::Store(access, _) | Op::AtomicLoad(access) | Op::AtomicStore(access, _) => {
-                Some(access)
-            }
+            Op::Load(access) | Op::Store(access, _) => Some(access),
             Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&tile.access),
             Op::Intrinsic(call) => call.access.as_ref(),
             _ => None,
@@ -360,9 +355,7 @@ impl Op {
     /// Like [`Op::access`], with the right to change it.
     pub fn access_mut(&mut self) -> Option<&mut Access> {
         match self {
-            Op::Load(access) | Op::Store(access, _) | Op::AtomicLoad(access) | Op::AtomicStore(access, _) => {
-                Some(access)
-            }
+            Op::Load(access) | Op::Store(access, _) => Some(access),
             Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&mut tile.access),
             Op::Intrinsic(call) => call.access.as_mut(),
             _ => None,

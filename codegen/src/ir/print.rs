@@ -157,8 +157,6 @@ impl<'a> Printer<'a> {
             Op::Set { var, index, value } => format!("{} = {}", self.element(*var, *index), self.value(*value)),
             Op::Load(access) => format!("load {}", self.access(access)),
             Op::Store(access, value) => format!("store {}, {}", self.access(access), self.value(*value)),
-            Op::AtomicLoad(access) => format!("atomic.load {}", self.access(access)),
-            Op::AtomicStore(access, value) => format!("atomic.store {}, {}", self.access(access), self.value(*value)),
             Op::Barrier(scope) => format!("barrier.{}", name(scope)),
             Op::Any(_) => self.plain("any", op),
             Op::Shuffle { .. } => self.plain("shuffle", op),

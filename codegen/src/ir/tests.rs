@@ -145,7 +145,6 @@ fn verifier_rejects_each_broken_invariant() {
     rejects("read-only", |d, x| d.run(Op::Store(at(Root::Buffer(0), x, 4), x)));
     rejects("not a buffer", |d, x| d.run(Op::Store(at(Root::Buffer(1), x, 4), x)));
     rejects("not an alignment", |d, x| d.run(Op::Store(at(Root::Buffer(2), x, 12), x)));
-    rejects("not in workgroup memory", |d, x| d.run(Op::AtomicStore(at(Root::Buffer(2), x, 4), x)));
     rejects("not a scalar", |d, _| d.value(Type::I64, Op::Param(0)));
     rejects("fault 0", |d, x| d.run(Op::Check(x, 0)));
     rejects("multiple of 16", |d, _| d.shared(20));

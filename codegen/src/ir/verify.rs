@@ -6,7 +6,7 @@
 //! - a label names one construct, and a `break` is inside it;
 //! - a `break` or a `return` is the last instruction of its block;
 //! - a variable that is used has elements, a constant index is in range, and a table is whole and is never set;
-//! - an alignment is a power of two up to 16, atomics are in workgroup memory, and a read-only buffer is not written;
+//! - an alignment is a power of two up to 16, and a read-only buffer is not written;
 //! - a buffer parameter is followed by its length, and an allocation is a multiple of 16 bytes, not zero if used.
 
 use std::mem::replace;
@@ -176,7 +176,6 @@ impl Verifier<'_> {
             },
             Op::Get { var, index } => self.element(var, index)?.ty == result && ty(index) == Type::I32,
             Op::Load(access) => self.access(&access, false)? && result.bytes() > 0,
-            Op::AtomicLoad(access) => self.atomic(&access)? && result == Type::I32,
             Op::Any(a) => result == Type::Bool && ty(a) == Type::Bool,
             Op::Shuffle { value, lane } => {
                 matches!(result, Type::I32 | Type::F32) && ty(value) == result && ty(lane) == Type::I32
@@ -205,7 +204,6 @@ impl Verifier<'_> {
                 info.ty == ty(value) && ty(index) == Type::I32
             }
             Op::Store(access, value) => self.access(&access, true)? && ty(value).bytes() > 0,
-            Op::AtomicStore(access, value) => self.atomic(&access)? && ty(value) == Type::I32,
             Op::MatrixStore(tile, value) => self.tile(&tile, ty(value), true)?,
             Op::Check(condition, index) => fault(index.into()).map(|()| ty(condition) == Type::Bool)?,
             // A constant index is not checked: one that stands for "no fault" may be folded into a dead branch.
@@ -241,11 +239,6 @@ impl Verifier<'_> {
             }
         };
         Ok(addressed && access.guard.is_none_or(|guard| self.kernel.ty(guard) == Type::Bool))
-    }
-
-    fn atomic(&self, access: &Access) -> Result<bool, String> {
-        ensure!(matches!(access.root, Root::Shared(_)), "an atomic is not in workgroup memory");
-        self.access(access, true)
     }
 
     fn tile(&self, tile: &Tile, ty: Type, writes: bool) -> Result<bool, String> {

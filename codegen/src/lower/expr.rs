@@ -134,6 +134,9 @@ impl<'b> Lowerer<'b> {
             Kind::Closure(closure) => self.closure(closure),
             Kind::Try(operand) => {
                 let option = Place::frozen(self.expr(operand)?);
+                if matches!(self.layer(&option), Layer::Enum(adt) if adt.name == "Result") {
+                    return self.refuse("`?` on a `Result` is not supported in device code; write a `match`");
+                }
                 let is_some = self.is_some(&option)?;
                 self.when(!is_some, |this| this.return_value(this.none()))?;
                 self.payload(&option).and_then(|payload| self.read(&payload))

@@ -95,6 +95,7 @@ impl<'b> Lowerer<'b> {
     pub fn store_memory(&mut self, root: Root, offset: Val<'b>, ty: &Type, value: &Value<'b>) -> Flow<()> {
         self.step(1)?;
         match (ty, value) {
+            (_, Value::Record(_, fields)) if ty.is_atomic() => self.initialise_atomic(root, offset, &fields[0])?,
             (Type::Scalar(scalar), Value::Scalar(num)) if *scalar == num.ty && *scalar != Scalar::Bool => {
                 self.b.effect(Op::Store(access(root, offset), num.val.id));
             }

@@ -106,7 +106,15 @@ pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
         return Err(error);
     }
     drop(lowerer);
-    Ok(builder.finish())
+    let kernel = builder.finish();
+    let has_typed_memory = target.dialect == spirl_trace::Dialect::Vulkan && target.features.shared_float_atomics;
+    if has_typed_memory && intrinsic::mixes_float_atomics(&kernel) {
+        // The allocation must be an array of integers, which shows only once all its uses are known.
+        let mut target = target.clone();
+        target.features.shared_float_atomics = false;
+        return lower(entry, &target);
+    }
+    Ok(kernel)
 }
 
 impl<'b> Lowerer<'b> {

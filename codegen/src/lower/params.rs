@@ -98,6 +98,7 @@ impl<'b> Lowerer<'b> {
             }
         };
         if let (&Type::Ref(_, writable), Type::Slice(element)) = (ty, ty.peeled()) {
+            let writable = writable || element.is_atomic();
             let root = Root::Buffer(declare(Param::Buffer { writable, element_bytes: element.bytes() as u32 }));
             let first = Place::of(place::Target::Memory(root, b.u64(0), Type::clone(&element)));
             return Ok(Value::Ref(Rc::new(Place { len: Some(word(Scalar::Usize)), ..first })));

@@ -138,15 +138,16 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Runs accesses only if `guard` holds, and gives the basic block that they are in.
+    /// Runs accesses only if `guard` holds, and gives the basic block that they end in.
     fn when<'i>(&mut self, guard: Value, accesses: impl IntoIterator<Item = &'i Inst>) -> Result<Id> {
         let (guard, then, merge) = (self.value(guard), self.w.id(), self.exit());
         self.selection(merge);
         self.w.terminate(Code::BranchConditional, &[guard, then, merge.id]);
         self.w.begin(then);
         accesses.into_iter().try_for_each(|inst| self.inst(inst))?;
+        let last = self.w.current().unwrap_or(then);
         self.merge(merge);
-        Ok(then)
+        Ok(last)
     }
 
     fn guarded_load(&mut self, guard: Value, load: &Inst, result: Value) -> Result<()> {

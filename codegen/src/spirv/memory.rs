@@ -101,15 +101,6 @@ impl Emitter<'_> {
         self.is_vulkan().then(|| self.usage.units[index as usize])
     }
 
-    /// The pointer, the scope and the semantics of an atomic.
-    pub(super) fn atomic(&mut self, access: &Access) -> Result<[Id; 3]> {
-        Ok([
-            self.pointer(access, Type::I32)?.id,
-            self.scope(Reach::Workgroup),
-            self.semantics(Ordering::Relaxed, false),
-        ])
-    }
-
     /// Records the fault with this index, unless one is on record.
     pub(super) fn report(&mut self, index: Id) {
         let [record, base] = self.arguments.fault_record();

@@ -58,7 +58,7 @@ pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
 fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout)> {
     let mut kernel = kernel.clone();
     exits::lower(&mut kernel);
-    let usage = Usage::of(&kernel)?;
+    let usage = Usage::of(&kernel, target)?;
     let mut w = Writer::default();
     w.matrices = matrix::Flavour::of(target);
     let mut dialect: Box<dyn Dialect> = match target.dialect {
@@ -191,10 +191,6 @@ impl Emitter<'_> {
                 self.w.op(Code::Load, ty, &[pointer])
             }
             Op::Load(ref access) => self.load(access, ty)?,
-            Op::AtomicLoad(ref access) => {
-                let operands = self.atomic(access)?;
-                self.w.op(Code::AtomicLoad, ty, &operands)
-            }
             Op::Any(a) => {
                 let operands = [self.scope(Reach::Subgroup), self.value(a)];
                 self.w.op(Code::GroupNonUniformAny, ty, &operands)
@@ -217,10 +213,6 @@ impl Emitter<'_> {
                 self.w.run(Code::Store, ids(&operands));
             }
             Op::Store(ref access, value) => self.store(access, value)?,
-            Op::AtomicStore(ref access, value) => {
-                let ([pointer, scope, semantics], value) = (self.atomic(access)?, self.value(value));
-                self.w.run(Code::AtomicStore, ids(&[pointer, scope, semantics, value]));
-            }
             Op::MatrixStore(ref tile, value) => self.store_matrix(tile, value)?,
             Op::Barrier(scope) => self.barrier(scope, self.usage.orders_buffers(inst)),
             Op::Report(index) => {

@@ -3,9 +3,11 @@
 use std::ptr;
 
 use rustc_hash::FxHashSet;
+use spirl_trace::{Dialect, Target};
 
 use crate::error::{CompileError, Result};
-use crate::ir::{Access, Inst, Kernel, Layout, Op, Root, Tile, Type, walk};
+use crate::ir::intrinsic::{Atomic, Ordering, Sync};
+use crate::ir::{Access, Inst, Intrinsic, Kernel, Layout, Op, Root, Tile, Type, walk};
 
 pub(super) struct Usage {
     /// Whether each parameter is read.
@@ -13,37 +15,49 @@ pub(super) struct Usage {
     pub fault_record: bool,
     /// For each allocation of workgroup memory, the size of an element of its array.
     pub units: Vec<u32>,
+    /// For each allocation with atomics, the type that they all take.
+    pub atomics: Vec<Option<Type>>,
     buffer_barriers: FxHashSet<*const Inst>,
 }
 
 impl Usage {
-    pub fn of(kernel: &Kernel) -> Result<Self> {
+    pub fn of(kernel: &Kernel, target: &Target) -> Result<Self> {
         let mut usage = Self {
             params: vec![false; kernel.params.len()],
             fault_record: false,
             units: vec![16; kernel.shared.len()],
+            atomics: vec![None; kernel.shared.len()],
             buffer_barriers: buffer_barriers(kernel),
         };
-        let mut atomics = Vec::new();
+        let (mut atomics, mut is_plain) = (Vec::new(), vec![false; kernel.shared.len()]);
         walk(&kernel.body, &mut |inst| {
             match (&inst.op, inst.op.access().map(|access| access.root)) {
                 (&Op::Param(index), _) | (_, Some(Root::Buffer(index))) => usage.params[index as usize] = true,
-                (op, Some(Root::Shared(index))) => {
+                (_, Some(Root::Shared(index))) => {
                     let unit = &mut usage.units[index as usize];
                     *unit = largest_unit(kernel, inst).min(*unit);
-                    if matches!(op, Op::AtomicLoad(_) | Op::AtomicStore(..)) {
-                        atomics.push((index, inst.at));
+                    match Atomic::of(kernel, inst) {
+                        Some((_, Type::I16)) => atomics.push((index as usize, Type::I32, inst.at)),
+                        Some((_, ty)) => atomics.push((index as usize, ty, inst.at)),
+                        None => is_plain[index as usize] = true,
                     }
                 }
                 _ => {}
             }
+            usage.fault_record |= matches!(sync(inst), Some(Sync::Faulted | Sync::Sequential(_)));
             usage.fault_record |=
                 matches!(inst.op, Op::Report(_) | Op::Load(Access { root: Root::Buffer(_), guard: Some(_), .. }));
         });
-        if let Some(&(_, at)) = atomics.iter().find(|(index, _)| usage.units[*index as usize] < 4) {
-            let message = "this atomic shares its workgroup memory with values narrower than 32 bits: \
-                           give it an allocation of its own";
-            return Err(CompileError::unsupported(message).at(kernel.name, at));
+        for (index, ty, at) in atomics.into_iter().filter(|_| target.dialect == Dialect::Vulkan) {
+            let element = usage.atomics[index].get_or_insert(ty);
+            if element.bytes() != ty.bytes() || usage.units[index] < 4 || is_plain[index] && ty != Type::I32 {
+                let message = "this atomic shares its workgroup memory with values of another width or type: \
+                               give it an allocation of its own";
+                return Err(CompileError::unsupported(message).at(kernel.name, at));
+            }
+            if ty.is_float() {
+                *element = ty;
+            }
         }
         Ok(usage)
     }
@@ -52,6 +66,11 @@ impl Usage {
     pub fn orders_buffers(&self, barrier: &Inst) -> bool {
         self.buffer_barriers.contains(&ptr::from_ref(barrier))
     }
+}
+
+fn sync(inst: &Inst) -> Option<Sync> {
+    let Op::Intrinsic(call) = &inst.op else { return None };
+    if let Intrinsic::Sync(sync) = call.intrinsic { Some(sync) } else { None }
 }
 
 /// The largest size that a tile's start, its stride and its lines are all multiples of.
@@ -66,7 +85,7 @@ pub(super) fn tile_unit(tile: &Tile, ty: Type) -> u32 {
 fn largest_unit(kernel: &Kernel, inst: &Inst) -> u32 {
     match (&inst.op, inst.result) {
         (Op::Store(_, value), _) => kernel.ty(*value).bytes(),
-        (Op::AtomicLoad(_) | Op::AtomicStore(..), _) => 4,
+        _ if Atomic::of(kernel, inst).is_some() => 4,
         (&Op::MatrixLoad(tile), Some(value)) | (&Op::MatrixStore(tile, value), _) => tile_unit(&tile, kernel.ty(value)),
         _ => 16,
     }
@@ -94,11 +113,17 @@ fn buffer_barriers(kernel: &Kernel) -> FxHashSet<*const Inst> {
         if let Some(&Access { root: Root::Buffer(index), .. }) = inst.op.access() {
             let (first, last, written) = &mut spans[index as usize];
             (*first, *last) = (time.min(*first), time);
-            *written |= inst.result.is_none();
+            *written |= inst.result.is_none() || matches!(&inst.op, Op::Intrinsic(call) if call.writes_access());
         }
     }
     spans.retain(|&(.., written)| written);
-    let spanned = |time| spans.iter().any(|&(first, last, _)| (first..=last).contains(&time));
+    // A barrier also carries the accesses of its workgroup to and from an invocation that acquires or releases.
+    let mut publishes = false;
+    walk(&kernel.body, &mut |inst| {
+        publishes |= matches!(sync(inst), Some(Sync::Fence(..) | Sync::Sequential(_)))
+            || Atomic::of(kernel, inst).is_some_and(|(atomic, _)| atomic.ordering != Ordering::Relaxed);
+    });
+    let spanned = |time| publishes || spans.iter().any(|&(first, last, _)| (first..=last).contains(&time));
     events.retain(|&(time, inst)| matches!(inst.op, Op::Barrier(_)) && spanned(time));
     events.into_iter().map(|(_, inst)| ptr::from_ref(inst)).collect()
 }

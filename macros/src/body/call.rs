@@ -147,7 +147,8 @@ impl Body {
         let mut arguments = Arguments::default();
         for expr in exprs {
             // Syntax cannot tell any other constructor, passed as a function, from a variant with no fields.
-            if matches!(bare(expr), Expr::Path(path) if path.path.is_ident("Some")) {
+            if matches!(bare(expr), Expr::Path(path) if ["Some", "Ok", "Err"].iter().any(|name| path.path.is_ident(name)))
+            {
                 let payload = hidden("payload");
                 *expr = parse_quote!(|#payload| #expr(#payload));
             }

@@ -86,7 +86,7 @@ impl Features {
                 shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing
                 descriptor_binding_sampled_image_update_after_bind descriptor_binding_storage_image_update_after_bind
                 descriptor_binding_update_unused_while_pending descriptor_binding_partially_bound runtime_descriptor_array
-                shader_buffer_int64_atomics shader_shared_int64_atomics
+                shader_buffer_int64_atomics shader_shared_int64_atomics vulkan_memory_model_availability_visibility_chains
             ),
             v13: keep!(self.v13, PhysicalDeviceVulkan13Features:
                 subgroup_size_control compute_full_subgroups synchronization2 maintenance4 shader_integer_dot_product

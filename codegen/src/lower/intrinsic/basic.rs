@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spirl_trace::{Instance, Type};
+use spirl_trace::{Instance, Scalar, Type};
 
 use crate::{
     FaultKind,
@@ -14,6 +14,17 @@ use crate::{
         value::{Kind, Value},
     },
 };
+
+/// Whether any bytes are a value of this type.
+fn is_storable(ty: &Type) -> bool {
+    match ty {
+        Type::Scalar(scalar) => *scalar != Scalar::Bool,
+        Type::Vector(..) => true,
+        Type::Array(element, _) => is_storable(element),
+        Type::Adt(adt) => !adt.is_enum && adt.variants[0].fields.iter().all(|field| is_storable(&field.ty)),
+        _ => false,
+    }
+}
 
 impl<'b> Lowerer<'b> {
     pub fn basic(
@@ -78,6 +89,9 @@ impl<'b> Lowerer<'b> {
     fn shared(&mut self, ty: &Type) -> Flow<Value<'b>> {
         if !self.loops.is_empty() {
             return self.refuse("`shared` cannot be called inside a run-time loop, since each call is an allocation; call it before the loop");
+        }
+        if !is_storable(ty) {
+            return self.refuse("only numbers and atomics, and arrays and structs of them, can be in workgroup memory");
         }
         let bytes = u32::try_from(ty.bytes().max(1).next_multiple_of(16)).unwrap_or(u32::MAX);
         let elements = std::iter::successors(Some(ty), |ty| if let Type::Array(ty, _) = ty { Some(ty) } else { None });

@@ -1,10 +1,12 @@
 //! The functions of `spirl-intrinsics` whose bodies are the compiler's, a file for each family.
 
+mod atomic;
 mod basic;
 mod float;
 mod image;
 mod matrix;
 
+pub use atomic::mixes_float_atomics;
 use spirl_trace::Instance;
 
 use super::{Flow, Lowerer, value::Value};
@@ -20,6 +22,7 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Option<Value<'b>>> {
         #[rustfmt::skip]
         let families = [
+            Self::atomic,
             Self::basic,
             Self::float,
             Self::image,

@@ -5,6 +5,7 @@ mod float;
 mod integer;
 mod iterator;
 mod option;
+mod result;
 mod slice;
 
 pub use iterator::Adapter;
@@ -98,7 +99,10 @@ impl<'b> Lowerer<'b> {
             Layer::Enum(adt) if adt.is_std && adt.name == "Option" => {
                 self.option_method(name, &place, arguments, output)
             }
-            Layer::Enum(adt) if adt.is_std => {
+            Layer::Enum(adt) if adt.is_std && adt.name == "Result" => {
+                self.result_method(name, &place, arguments, output)
+            }
+            Layer::Enum(adt) if adt.is_std && adt.name == "Ordering" => {
                 let relation = Relation::of_ordering(self.tag(&place)?);
                 match name.strip_prefix("is_") {
                     Some(comparison) => Ok(Value::bool(relation.holds(comparison))),

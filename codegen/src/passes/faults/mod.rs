@@ -6,6 +6,7 @@
 //! indices and divisors made safe, and its loops end. It reports when it returns. Its values are junk from then on,
 //! so wherever junk could steer it past a collective, the scope first votes, and leaves together (`steering`).
 
+mod spins;
 mod steering;
 
 use std::cell::OnceCell;
@@ -14,7 +15,10 @@ use steering::Steering;
 
 use crate::{
     build::{Local, Rebuild, Val, rebuild},
-    ir::{Access, Binary, Block, Builtin, Inst, Kernel, Label, Location, Op, Root, Scope, Shared, Type, Var, walk},
+    ir::{
+        Access, Binary, Block, Builtin, Inst, Kernel, Label, Location, Op, Root, Scope, Shared, Type, Var,
+        intrinsic::Atomic, walk,
+    },
 };
 
 /// A loop that holds a barrier asks this often whether the workgroup has faulted.
@@ -34,6 +38,9 @@ pub fn run(kernel: &mut Kernel) -> bool {
     });
     let has_checks = !checks.is_empty();
     kernel.checks = checks;
+    if has_checks {
+        spins::run(kernel, has_collectives);
+    }
     if has_checks && has_collectives {
         rebuild(kernel, poison);
     } else if has_checks {
@@ -88,7 +95,7 @@ fn poison(copy: &Rebuild<'_>) {
         b.at.set(Location::NONE);
         let is_first = (0..3)
             .fold(b.bool(true), |so_far, axis| so_far & b.op(Type::I32, Op::Builtin(Builtin::LocalId(axis))).eq(0));
-        b.when(is_first, || b.effect(Op::AtomicStore(ballot, b.u32(0).id)));
+        b.when(is_first, || b.effect(Atomic::relaxed(ballot, Some(b.u32(0).id))));
         b.effect(Op::Barrier(Scope::Workgroup));
     }
     b.effect(Op::Block(b.label(), body));
@@ -123,9 +130,9 @@ impl<'b> Poison<'_, 'b> {
         });
         // The simulator lets no barrier from nowhere excuse a race in the user's code.
         let at = b.at.replace(Location::NONE);
-        b.when(!is_sound, || b.effect(Op::AtomicStore(ballot, b.u32(1).id)));
+        b.when(!is_sound, || b.effect(Atomic::relaxed(ballot, Some(b.u32(1).id))));
         b.effect(Op::Barrier(Scope::Workgroup));
-        let votes = b.op(Type::I32, Op::AtomicLoad(ballot));
+        let votes = b.op(Type::I32, Atomic::relaxed(ballot, None));
         // Otherwise an invocation could run ahead, fault, and cast its next vote while others still read this one.
         b.effect(Op::Barrier(Scope::Workgroup));
         b.at.set(at);
@@ -187,7 +194,7 @@ impl<'b> Poison<'_, 'b> {
                     b.bool(*kind == Binary::SDiv) & divisor.eq(u64::MAX) & dividend.eq(1 << (divisor.ty().bits() - 1));
                 *y = (divisor.eq(0) | overflows).select(divisor.like(1), divisor).id;
             }
-            Op::Load(access) | Op::Store(access, _) | Op::AtomicLoad(access) | Op::AtomicStore(access, _) => {
+            Op::Load(access) | Op::Store(access, _) => {
                 access.guard = Some(is_sound.id);
             }
             Op::Intrinsic(call) if call.intrinsic.family().collective().is_none() => {

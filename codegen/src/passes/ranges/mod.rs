@@ -13,7 +13,8 @@ use range::Range;
 use crate::{
     Facts,
     ir::{
-        Access, Binary, Block, Builtin, Compare, Convert, Inst, Kernel, Op, Param, Root, Type, Unary, Value, Var, walk,
+        Access, Binary, Block, Builtin, Compare, Convert, Inst, Intrinsic, Kernel, Op, Param, Root, Type, Unary, Value,
+        Var, walk,
     },
 };
 
@@ -293,7 +294,10 @@ impl Analysis<'_> {
 
     fn align(&mut self, inst: &mut Inst) {
         let moved = match inst.op {
-            Op::Store(_, value) | Op::AtomicStore(_, value) | Op::MatrixStore(_, value) => Some(value),
+            Op::Store(_, value) | Op::MatrixStore(_, value) => Some(value),
+            Op::Intrinsic(ref call) if matches!(call.intrinsic, Intrinsic::Atomic(_)) => {
+                inst.result.or(call.operands.first().copied())
+            }
             _ => inst.result,
         };
         let (Some(&Access { root, offset, .. }), Some(ty)) =

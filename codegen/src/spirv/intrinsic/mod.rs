@@ -1,5 +1,6 @@
 //! Emits the operations of [`crate::ir::intrinsic`], a file for each family.
 
+mod atomic;
 mod image;
 
 pub(super) use image::Images;
@@ -7,13 +8,17 @@ pub(super) use image::Images;
 use super::{Emitter, writer::Id};
 use crate::{
     error::{CompileError, Result},
-    ir::{Call, Intrinsic, Type},
+    ir::{Call, Intrinsic, Type, intrinsic::Sync},
 };
 
 impl Emitter<'_> {
     /// Gives the id of the result, if the call has one. A guard is left to the caller.
-    pub(super) fn intrinsic(&mut self, call: &Call, _result: Option<Type>) -> Result<Option<Id>> {
+    pub(super) fn intrinsic(&mut self, call: &Call, result: Option<Type>) -> Result<Option<Id>> {
         match call.intrinsic {
+            Intrinsic::Atomic(atomic) => self.atomic(atomic, call, result),
+            Intrinsic::Sync(Sync::Fence(ordering, reach)) => self.fence(ordering, reach),
+            Intrinsic::Sync(Sync::Sequential(reach)) => self.sequential_fence(reach),
+            Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),
             Intrinsic::Image(op) => self.image(op, call),
             _ => Err(CompileError::internal(format_args!("{:?} reached the emitter", call.intrinsic))),
         }

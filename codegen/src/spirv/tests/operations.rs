@@ -4,6 +4,7 @@ use spirl_trace::{Features, Target};
 
 use super::{checked, emit, lines};
 use crate::CompileErrorKind;
+use crate::ir::intrinsic::Atomic;
 use crate::ir::tests::Draft;
 use crate::ir::{Type::*, *};
 
@@ -111,8 +112,8 @@ fn every_type_moves_through_every_memory() {
             }
         }
         let access = Access { root: d.shared(16), offset, align: 4, guard };
-        let value = d.value(I32, Op::AtomicLoad(access));
-        d.run(Op::AtomicStore(access, value));
+        let value = d.value(I32, Atomic::relaxed(access, None));
+        d.run(Atomic::relaxed(access, Some(value)));
     }
     checked(&d.0, &Target::vulkan());
 }
@@ -270,7 +271,7 @@ fn what_cannot_be_emitted_is_refused() {
         let (root, narrow) = (d.shared(16), d.constant(I16, 0));
         store(d, root, narrow);
         let access = d.start(root, 4);
-        d.value(I32, Op::AtomicLoad(access))
+        d.value(I32, Atomic::relaxed(access, None))
     });
     refuses(Limit, "65536 entries", |d, _| {
         let (var, index) = (d.table(I32, &vec![0; 1 << 16]), d.int(0));
