@@ -67,7 +67,7 @@ fn the_library_gemm_uses_the_matrix_engines() {
         assert_eq!((last(device).matrix_path(), gemm.path::<f16>(device.target())), (Some(path), path));
         assert_dpas(&last(device), Some("hf * hf"));
 
-        let (a, mut c) = (device.zeros::<bf16>(35 * 35).unwrap(), device.zeros::<f32>(35 * 35).unwrap());
+        let (a, mut c) = (device.zeros::<bf16>(35 * 35).unwrap(), device.zeros::<f16>(35 * 35).unwrap());
         Gemm::new(35, 35, 35).transpose_b(true).launch(device, &a, &a, &mut c).unwrap();
         assert_dpas(&last(device), Some("bf * bf"));
     });
@@ -238,20 +238,32 @@ fn every_layout_loads_and_stores() {
     });
 }
 
+/// No engine has a `bf16` accumulator, and `dg2` has no `f16` one.
 #[kernel(subgroups = 2)]
-fn casts(x: &[f16], out: &mut [bf16]) {
+fn casts(x: &[f16], y: &[f32], out: &mut [bf16], rounded: &mut [f32], fill: bf16) {
     let start = subgroup::id() * 128;
     Matrix::<f16, MatA, 8, 16>::load(&x[start..], RowMajor(16)).cast::<bf16>().store(&mut out[start..], RowMajor(16));
+    let mut sum = Matrix::<bf16, MatAcc, 8, 16>::fill(fill);
+    if start > 0 {
+        sum = Matrix::<f16, MatAcc, 8, 16>::load(&x[start..], ColMajor(8)).cast();
+    }
+    sum.store(&mut out[256 + start..], ColMajor(8));
+    let wide = Matrix::<f32, MatAcc, 8, 16>::load(&y[start..], RowMajor(16));
+    wide.cast::<bf16>().cast::<f32>().store(&mut rounded[start..], RowMajor(16));
 }
 
 #[test]
-fn casts_go_through_the_lanes() {
-    let x: Vec<_> = random(2, 256).into_iter().map(f16::from_f32).collect();
-    let expected: Vec<_> = x.iter().map(|x| bf16::from_f32(x.to_f32())).collect();
+fn casts_round_and_stay_on_the_engines() {
+    let (y, fill) = (random(2, 256), bf16::from_f32(1.5));
+    let x: Vec<_> = y.iter().copied().map(f16::from_f32).collect();
+    let narrow: Vec<_> = x.iter().map(|x| bf16::from_f32(x.to_f32())).collect();
     on([Target::dg2(), Target::pvc()].map(Device::simulator), |device| {
-        let mut out = device.zeros(256).unwrap();
-        casts::launch(device, Grid::groups(1), &device.upload(&x).unwrap(), &mut out).unwrap();
-        assert_eq!((out.read().unwrap(), last(device).matrix_path()), (expected.clone(), Some(MatrixPath::Native)));
+        let (mut out, mut rounded) = (device.zeros(512).unwrap(), device.zeros(256).unwrap());
+        let inputs = (device.upload(&x).unwrap(), device.upload(&y).unwrap());
+        casts::launch(device, Grid::groups(1), &inputs.0, &inputs.1, &mut out, &mut rounded, fill).unwrap();
+        assert_eq!(out.read().unwrap(), [&narrow[..], &[fill; 128], &narrow[128..]].concat());
+        assert_eq!(rounded.read().unwrap(), y.iter().map(|&y| bf16::from_f32(y).to_f32()).collect::<Vec<_>>());
+        assert_ne!(last(device).matrix_path(), Some(MatrixPath::Emulated));
         assert_dpas(&last(device), None);
     });
 }

@@ -30,9 +30,23 @@ pub fn usable(kernel: &Kernel, target: &Target) -> Target {
     target
 }
 
+/// The type that holds a matrix. A 16-bit accumulator that the engines lack is an `f32` one, already rounded, so that
+/// a cast of a product's result does not have the whole product emulated.
+pub fn held(matrix: MatrixType, target: &Target) -> MatrixType {
+    let is_lacking = target.dialect == Dialect::Kernel
+        && (matrix.role, matrix.component.bytes()) == (Role::Accumulator, 2)
+        && !target.matrices.iter().any(|shape| shape.accumulator == matrix.component);
+    if is_lacking { MatrixType { component: Component::F32, ..matrix } } else { matrix }
+}
+
 pub fn run(kernel: &mut Kernel, target: &Target) {
     let Some(lanes) = kernel.subgroup_size.filter(|_| target.dialect == Dialect::Kernel) else { return };
     rebuild(kernel, |copy| {
+        for var in &mut copy.builder.kernel_mut().vars {
+            if let Type::Matrix(matrix) = &mut var.ty {
+                *matrix = held(*matrix, target);
+            }
+        }
         let pass = Stager { copy, target, lanes, scratch: RefCell::default() };
         copy.block(&copy.old.body, &|inst| pass.inst(inst));
     });
@@ -62,6 +76,11 @@ impl<'b> Stager<'_, 'b> {
             (&Op::Convert(_, value), Some(to)) if let Some(from) = self.matrix(value) => {
                 copy.define(inst, self.convert(copy.val(value), from, to));
             }
+            (&Op::Get { var, index }, Some(_)) => copy.define(inst, copy.builder.get(var, copy.val(index))),
+            (&Op::MatrixSplat(value), Some(matrix)) if held(matrix, self.target) != matrix => {
+                let splat = Op::MatrixSplat(copy.val(value).widen_float(matrix.component, &self.target.features).id);
+                copy.define(inst, copy.builder.op(Type::Matrix(held(matrix, self.target)), splat));
+            }
             _ => copy.copy(inst, &|inst| self.inst(inst)),
         }
     }
@@ -81,7 +100,8 @@ impl<'b> Stager<'_, 'b> {
     fn is_direct(&self, tile: Tile, matrix: MatrixType, stores: bool) -> Val<'b> {
         let b = self.copy.builder;
         let is_block = self.lanes >= BLOCK_LANES && matches!(tile.access.root, Root::Buffer(_));
-        if !self.has_layout(matrix, tile.layout, stores) || tile.access.align < if is_block { 16 } else { 4 } {
+        let has_routine = held(matrix, self.target) == matrix && self.has_layout(matrix, tile.layout, stores);
+        if !has_routine || tile.access.align < if is_block { 16 } else { 4 } {
             return b.bool(false);
         }
         if !is_block {
@@ -93,12 +113,13 @@ impl<'b> Stager<'_, 'b> {
     }
 
     fn load(&self, tile: Tile, matrix: MatrixType) -> Val<'b> {
-        let (b, ty, is_direct) = (self.copy.builder, Type::Matrix(matrix), self.is_direct(tile, matrix, false));
+        let held = held(matrix, self.target);
+        let (b, ty, is_direct) = (self.copy.builder, Type::Matrix(held), self.is_direct(tile, matrix, false));
         let result = b.var(ty, 1);
         let load = |tile| b.set(result, b.u32(0), b.op(ty, Op::MatrixLoad(tile)));
         self.either(is_direct, &|| load(tile), &|| {
-            let [staged] = self.stage([(matrix, tile.layout, false)]);
-            self.move_elements((tile, matrix), (staged, matrix));
+            let [staged] = self.stage([(held, tile.layout, false)]);
+            self.move_elements((tile, matrix), matrix.component, (staged, held));
             b.effect(Op::Barrier(Scope::Subgroup));
             load(staged);
         });
@@ -106,21 +127,25 @@ impl<'b> Stager<'_, 'b> {
     }
 
     fn store(&self, tile: Tile, matrix: MatrixType, value: Val<'b>) {
-        let b = self.copy.builder;
+        let (b, held) = (self.copy.builder, held(matrix, self.target));
         self.either(self.is_direct(tile, matrix, true), &|| b.effect(Op::MatrixStore(tile, value.id)), &|| {
-            let [staged] = self.stage([(matrix, tile.layout, true)]);
+            let [staged] = self.stage([(held, tile.layout, true)]);
             b.effect(Op::MatrixStore(staged, value.id));
             b.effect(Op::Barrier(Scope::Subgroup));
-            self.move_elements((staged, matrix), (tile, matrix));
+            self.move_elements((staged, held), matrix.component, (tile, matrix));
         });
     }
 
     fn convert(&self, value: Val<'b>, from: MatrixType, to: MatrixType) -> Val<'b> {
-        let b = self.copy.builder;
+        let (b, rounding) = (self.copy.builder, to.component);
+        let (from, to) = (held(from, self.target), held(to, self.target));
+        if from.component == rounding {
+            return value;
+        }
         let [source, result] = self.stage([(from, Layout::RowMajor, true), (to, Layout::RowMajor, false)]);
         b.effect(Op::MatrixStore(source, value.id));
         b.effect(Op::Barrier(Scope::Subgroup));
-        self.move_elements((source, from), (result, to));
+        self.move_elements((source, from), rounding, (result, to));
         b.effect(Op::Barrier(Scope::Subgroup));
         b.op(Type::Matrix(to), Op::MatrixLoad(result))
     }
@@ -164,8 +189,8 @@ impl<'b> Stager<'_, 'b> {
         })
     }
 
-    /// Copies a tile to another, in a loop to keep the code short, and converts floats on the way.
-    fn move_elements(&self, (from, source): (Tile, MatrixType), (to, result): (Tile, MatrixType)) {
+    /// Copies a tile to another, in a loop to keep the code short, and rounds floats to `rounding` on the way.
+    fn move_elements(&self, (from, source): (Tile, MatrixType), rounding: Component, (to, result): (Tile, MatrixType)) {
         let (b, features, columns) = (self.copy.builder, &self.target.features, u64::from(source.columns));
         let count = u32::from(source.rows) * u32::from(source.columns);
         b.count(b.u32(0), b.u32(count), self.lanes.into(), |first| {
@@ -173,8 +198,10 @@ impl<'b> Stager<'_, 'b> {
             let at = |tile, matrix| self.element(tile, matrix, element / columns, element % columns);
             b.when(element.ult(u64::from(count)), || {
                 let mut value = b.op(Type::of(source.component), Op::Load(at(from, source)));
-                if source.component != result.component {
-                    value = value.widen_float(source.component, features).narrow_float(result.component, features);
+                for (from, to) in [(source.component, rounding), (rounding, result.component)] {
+                    if from != to {
+                        value = value.widen_float(from, features).narrow_float(to, features);
+                    }
                 }
                 b.effect(Op::Store(at(to, result), value.id));
             });

@@ -6,6 +6,7 @@ use spirl_trace::{MatrixShape, Target};
 use crate::{
     MatrixPath,
     ir::{Kernel, MatrixType, Op, Role, Type, Value, walk},
+    passes::xmx,
 };
 
 /// The native type that each matrix type is made of, if any.
@@ -74,7 +75,9 @@ pub fn choose(kernel: &Kernel, target: &Target) -> Plan {
             };
             class.iter().all(|types| match types.len() {
                 3 => target.matrices.iter().any(|shape| types.iter().all(|&matrix| listed(shape, matrix))),
-                _ => types.iter().all(|&matrix| target.matrices.iter().any(|shape| listed(shape, matrix))),
+                _ => types
+                    .iter()
+                    .all(|&matrix| target.matrices.iter().any(|shape| listed(shape, xmx::held(matrix, target)))),
             })
         };
         let size = target.matrices.iter().filter(suits).max_by_key(|shape| shape.m * shape.n * shape.k);
