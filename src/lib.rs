@@ -10,6 +10,7 @@ pub use spirl_intrinsics::{
     MatrixRole, Number, RowMajor, Subgroup, Vector, barrier, cast_slice, cast_slice_mut, global_id, local_id, shared,
     subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
+pub use spirl_intrinsics::{combine, workgroup};
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::{
     AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, Error, Grid, Queue, Result, Slice, SliceMut,
@@ -27,6 +28,7 @@ pub mod prelude {
         RowMajor, Subgroup, Target, Vector, barrier, bf16, cast_slice, cast_slice_mut, device, f16, global_id, kernel,
         local_id, shared, subgroup, tf32, workgroup_count, workgroup_id, workgroup_size,
     };
+    pub use crate::{combine, workgroup};
 }
 
 /// Two parts of a buffer can be two arguments of one launch.
@@ -53,6 +55,10 @@ pub mod prelude {
 /// ```
 #[cfg(doctest)]
 pub struct Aliasing;
+
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../spec/subgroups.md"), include_str!("../spec/workgroups.md"))]
+pub struct Collectives;
 
 /// What the macros' expansions use. It may change in any version.
 #[doc(hidden)]

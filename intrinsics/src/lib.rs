@@ -6,6 +6,7 @@
 extern crate self as spirl;
 
 pub mod atomic;
+pub mod combine;
 mod float;
 mod image;
 mod matrix;
@@ -17,6 +18,7 @@ pub mod subgroup;
 #[path = "tf32.rs"]
 mod tensor_float;
 mod vector;
+pub mod workgroup;
 
 pub use float::Float;
 pub use image::{Image, Linear, Nearest, Sampler};

@@ -20,6 +20,7 @@ pub fn shared<T: Zeroable>() -> &'static mut T {
 /// Waits for the whole workgroup, and orders its accesses to memory. Every invocation must reach it.
 #[device]
 #[intrinsic("barrier")]
+#[doc(alias = "__spirv_ControlBarrier")]
 pub fn barrier() {
     device_only("barrier")
 }

@@ -1,6 +1,19 @@
 //! The invocations that run in lockstep. Using any of this pins the width of the kernel's subgroups.
+//!
+//! Votes, shuffles and reductions are among the *active* lanes: those that reach the call together.
+//! `spec/subgroups.md` has the details.
 
+mod reduction;
+mod shuffles;
+mod vote;
+
+pub use reduction::{exclusive_scan, inclusive_scan, max, min, product, reduce, reduce_clusters, sum};
+pub use shuffles::{
+    block_load, block_store, broadcast, broadcast_first, shuffle, shuffle_down, shuffle_down_across, shuffle_up,
+    shuffle_up_across, shuffle_xor,
+};
 use spirl_macros::device;
+pub use vote::{Ballot, all, any, ballot, elect};
 
 use crate::device_only;
 

@@ -333,6 +333,20 @@ impl<'p> Subgroup<'p> {
                 lanes::fill(result, self.active_where(from) as u64);
                 lanes::fill(self.lanes(to + 1), (self.active_where(from) >> 64) as u64);
             }
+            Group::Count(_) | Group::Lowest => lanes::each(self.active).for_each(|lane| {
+                let bits = Mask::from(values[lane].get()) | Mask::from(self.lanes(from + 1)[lane].get()) << 64;
+                let end = match op {
+                    Group::Count(Span::Exclusive) => lane,
+                    Group::Count(Span::Inclusive) => lane + 1,
+                    _ => self.program.width,
+                };
+                let mut set = lanes::each(bits).take_while(|&bit| bit < end);
+                result[lane].set(if op == Group::Lowest {
+                    set.next().map_or(JUNK & ty.mask(), |bit| bit as u64)
+                } else {
+                    set.count() as u64
+                });
+            }),
             Group::All => lanes::fill(result, (self.active_where(from) == self.active).into()),
             Group::Broadcast => {
                 let source = self.lanes(other)[self.first_active()].get();

@@ -3,3 +3,5 @@
 mod atomic;
 mod catalog;
 mod image;
+mod subgroup;
+mod workgroup;

@@ -6,6 +6,8 @@
 pub(crate) mod atomic;
 pub mod image;
 mod page;
+pub(crate) mod subgroup;
+pub(crate) mod workgroup;
 
 pub use page::markdown;
 use rspirv::spirv::{GlslStd450Op, Op as Code, OpenclStd100Op};
@@ -16,6 +18,8 @@ use spirl_trace::{Capability, Dialect, Target};
 pub static FAMILIES: &[(&str, &[&Row])] = &[
     ("Images", image::ROWS),
     ("Atomics", atomic::ROWS),
+    ("Subgroups", subgroup::ROWS),
+    ("Workgroups", workgroup::ROWS),
 ];
 
 /// One operation, on the types that share an instruction.

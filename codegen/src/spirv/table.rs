@@ -119,7 +119,7 @@ pub(super) fn convert(op: Convert) -> Code {
 /// The capability that an instruction needs, beyond those of its types.
 pub(super) fn capability(code: Code) -> Option<Capability> {
     match code {
-        Code::GroupNonUniformAny => Some(Capability::GroupNonUniformVote),
+        Code::GroupNonUniformAny | Code::GroupNonUniformAll => Some(Capability::GroupNonUniformVote),
         Code::GroupNonUniformShuffle => Some(Capability::GroupNonUniformShuffle),
         _ => None,
     }

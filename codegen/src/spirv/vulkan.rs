@@ -12,7 +12,7 @@ use super::dialect::{self, Dialect, Pointee, Pointer};
 use super::writer::{Id, Writer, directive, ids};
 use crate::Argument;
 use crate::ir::intrinsic::{Ordering, Reach};
-use crate::ir::{Kernel, Type};
+use crate::ir::{Intrinsic, Kernel, Op, Type, walk};
 
 pub(super) const ENTRY_POINT: &str = "main";
 
@@ -115,6 +115,17 @@ impl Dialect for Vulkan {
 
         let main = w.entry_point(ExecutionModel::GLCompute, ENTRY_POINT);
         w.mode(main, ExecutionMode::LocalSize, &kernel.workgroup);
+
+        // Otherwise a driver may choose which lanes meet at an operation of the subgroup.
+        let mut counts_lanes = false;
+        walk(&kernel.body, &mut |inst| {
+            counts_lanes |= matches!(inst.op, Op::Any(_) | Op::Shuffle { .. })
+                || matches!(&inst.op, Op::Intrinsic(call) if matches!(call.intrinsic, Intrinsic::Group(_)));
+        });
+        if counts_lanes && target.features.maximal_reconvergence {
+            w.module.extensions.push(directive(Code::Extension, vec!["SPV_KHR_maximal_reconvergence".into()]));
+            w.mode(main, ExecutionMode::MaximallyReconvergesKHR, &[]);
+        }
 
         let (features, exact) = (target.features, !kernel.fast_math);
         let nearest = (ExecutionMode::RoundingModeRTE, Capability::RoundingModeRTE);

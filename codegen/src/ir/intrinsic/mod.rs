@@ -5,12 +5,14 @@
 mod atomic;
 mod group;
 mod image;
+mod transfer;
 
 use std::fmt::Debug;
 
 pub use atomic::{Atomic, AtomicOp, Ordering, Reach, Sync};
 pub use group::{Group, Reduction, Span};
 pub use image::{Image, ImageParam, Lod};
+pub use transfer::Transfer;
 
 use super::{Access, Op, Scope, Type, Value};
 
@@ -21,6 +23,7 @@ pub enum Intrinsic {
     Atomic(Atomic),
     Sync(Sync),
     Group(Group),
+    Transfer(Transfer),
     Image(Image),
 }
 
@@ -31,6 +34,7 @@ impl Intrinsic {
             Self::Atomic(op) => op,
             Self::Sync(op) => op,
             Self::Group(op) => op,
+            Self::Transfer(op) => op,
             Self::Image(op) => op,
         }
     }

@@ -5,6 +5,8 @@ mod basic;
 mod float;
 mod image;
 mod matrix;
+mod subgroup;
+mod workgroup;
 
 pub use atomic::mixes_float_atomics;
 use spirl_trace::Instance;
@@ -22,11 +24,13 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Option<Value<'b>>> {
         #[rustfmt::skip]
         let families = [
+            Self::workgroup, // It vets a barrier before `basic` lowers it.
             Self::atomic,
             Self::basic,
             Self::float,
             Self::image,
             Self::matrix,
+            Self::subgroup,
         ];
         families.iter().find_map(|family| family(self, name, instance, arguments).transpose()).transpose()
     }

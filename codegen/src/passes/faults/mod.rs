@@ -200,7 +200,17 @@ impl<'b> Poison<'_, 'b> {
             Op::Intrinsic(call) if call.intrinsic.family().collective().is_none() => {
                 call.access.iter_mut().for_each(|access| access.guard = Some(is_sound.id));
             }
+            Op::Shuffle { lane, .. } if matches!(inst.op, Op::Shuffle { lane, .. } if self.steering.may_be_junk(lane)) =>
+            {
+                // Junk may name an inactive lane, and may have come from another lane than this one.
+                let has_junk = b.op(Type::Bool, Op::Any((!is_sound).id));
+                *lane = has_junk.select(b.op(Type::I32, Op::Builtin(Builtin::Lane)), b.val(*lane)).id;
+            }
             Op::Intrinsic(call) if call.access.is_none() => {}
+            Op::Intrinsic(call) if call.intrinsic.family().collective() == Some(Scope::Workgroup) => {
+                self.workgroup_vote();
+                self.is_sound.set(b.bool(true));
+            }
             Op::MatrixLoad(_) | Op::MatrixStore(..) | Op::MatrixSplat(_) | Op::Intrinsic(_) => {
                 // The operands of these must be the same in every lane.
                 let all_sound = !b.op(Type::Bool, Op::Any((!is_sound).id));

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Effect, Inst, Kernel, Label, Op, Scope, Type, Value, walk};
+use crate::ir::{Block, Effect, Inst, Intrinsic, Kernel, Label, Op, Scope, Type, Value, walk};
 
 /// The scope that must reach this instruction together.
 pub fn collective(kernel: &Kernel, inst: &Inst) -> Option<Scope> {
@@ -93,6 +93,8 @@ impl Steering {
                     again |= self.spread(body, is_steered || ends_early || self.junk_exits[label.index()]);
                 }
                 Op::Get { var, .. } => is_junk |= self.junk_vars[var.index()],
+                // A poisoned lane still joins these, so the set of active lanes is never junk.
+                Op::Intrinsic(call) if matches!(call.intrinsic, Intrinsic::Group(_)) => {}
                 Op::Intrinsic(call) => is_junk |= call.effect() != Effect::Pure,
                 op => is_junk |= op.access().is_some(),
             }

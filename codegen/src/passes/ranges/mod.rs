@@ -295,7 +295,7 @@ impl Analysis<'_> {
     fn align(&mut self, inst: &mut Inst) {
         let moved = match inst.op {
             Op::Store(_, value) | Op::MatrixStore(_, value) => Some(value),
-            Op::Intrinsic(ref call) if matches!(call.intrinsic, Intrinsic::Atomic(_)) => {
+            Op::Intrinsic(ref call) if matches!(call.intrinsic, Intrinsic::Atomic(_) | Intrinsic::Transfer(_)) => {
                 inst.result.or(call.operands.first().copied())
             }
             _ => inst.result,

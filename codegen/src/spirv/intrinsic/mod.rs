@@ -1,13 +1,14 @@
 //! Emits the operations of [`crate::ir::intrinsic`], a file for each family.
 
 mod atomic;
+mod group;
 mod image;
 
 pub(super) use image::Images;
 
 use super::{Emitter, writer::Id};
 use crate::{
-    error::{CompileError, Result},
+    error::Result,
     ir::{Call, Intrinsic, Type, intrinsic::Sync},
 };
 
@@ -18,9 +19,11 @@ impl Emitter<'_> {
             Intrinsic::Atomic(atomic) => self.atomic(atomic, call, result),
             Intrinsic::Sync(Sync::Fence(ordering, reach)) => self.fence(ordering, reach),
             Intrinsic::Sync(Sync::Sequential(reach)) => self.sequential_fence(reach),
+            Intrinsic::Sync(half @ (Sync::Arrive | Sync::Wait)) => self.half_of_a_barrier(half == Sync::Wait),
+            Intrinsic::Group(op) => self.group(op, call, result),
+            Intrinsic::Transfer(op) => self.transfer(op, call, result),
             Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),
             Intrinsic::Image(op) => self.image(op, call),
-            _ => Err(CompileError::internal(format_args!("{:?} reached the emitter", call.intrinsic))),
         }
     }
 }

@@ -1,0 +1,67 @@
+//! The ways of moving data that only the Kernel dialect has. The simulator never sees them.
+
+use super::{Effect, Family};
+use crate::ir::{Scope, Type};
+
+/// A shuffle, a block access, an asynchronous copy or a prefetch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Transfer {
+    /// An `I32`, and the lane to take it from. A bad lane gives an unspecified value, like in the next three.
+    Shuffle,
+    /// An `I32`, and a mask.
+    ShuffleXor,
+    /// The previous and the current `I32`, and a distance.
+    ShuffleUp,
+    /// The current and the next `I32`, and a distance.
+    ShuffleDown,
+    /// One integer for each lane, from consecutive places that start at the access.
+    BlockLoad,
+    /// The converse.
+    BlockStore,
+    /// Gives an `I32` that stands for the workgroup memory of the next `Copy`, whose elements have this type.
+    Stage(Type),
+    /// Takes a stage, an `I64` count and an `I64` stride in the buffer, and gives an `I32` that stands for an event.
+    Copy {
+        /// The type of an element.
+        element: Type,
+        /// Whether the buffer is the destination.
+        to_buffer: bool,
+    },
+    /// Waits for an event.
+    Await,
+    /// Takes an `I64` number of bytes.
+    Prefetch,
+}
+
+impl Family for Transfer {
+    fn effect(&self) -> Effect {
+        use Transfer::*;
+        if matches!(self, BlockStore | Copy { .. } | Await | Prefetch) { Effect::Writes } else { Effect::Reads }
+    }
+
+    fn collective(&self) -> Option<Scope> {
+        match self {
+            Self::Prefetch => None,
+            Self::Stage(_) | Self::Copy { .. } | Self::Await => Some(Scope::Workgroup),
+            _ => Some(Scope::Subgroup),
+        }
+    }
+
+    fn writes_access(&self) -> bool {
+        matches!(self, Self::BlockStore | Self::Copy { to_buffer: true, .. })
+    }
+
+    fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
+        use {Transfer::*, Type::*};
+        match (self, operands, result, has_access) {
+            (BlockLoad, [], Some(ty), true) | (BlockStore, &[ty], None, true) => ty.is_int(),
+            (Shuffle | ShuffleXor, [I32, I32], Some(I32), false)
+            | (ShuffleUp | ShuffleDown, [I32, I32, I32], Some(I32), false)
+            | (Stage(_), [], Some(I32), true)
+            | (Copy { .. }, [I32, I64, I64], Some(I32), true)
+            | (Await, [I32], None, false)
+            | (Prefetch, [I64], None, true) => true,
+            _ => false,
+        }
+    }
+}

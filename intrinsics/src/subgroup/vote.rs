@@ -1,0 +1,130 @@
+//! Votes and ballots.
+
+#![expect(unused_variables, reason = "some of these bodies are the compiler's")]
+
+use spirl_macros::{DeviceType, device};
+
+use super::{lane, size};
+use crate::device_only;
+
+/// A set of lanes, from [`ballot()`].
+#[derive(DeviceType, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ballot([u32; 4]);
+
+/// Whether `condition` holds in any active lane.
+#[device]
+#[intrinsic("any")]
+#[doc(alias = "__spirv_GroupNonUniformAny")]
+pub fn any(condition: bool) -> bool {
+    device_only("subgroup::any")
+}
+
+/// Whether `condition` holds in every active lane.
+#[device]
+#[intrinsic("all")]
+#[doc(alias = "__spirv_GroupNonUniformAll")]
+pub fn all(condition: bool) -> bool {
+    device_only("subgroup::all")
+}
+
+/// The active lanes in which `condition` holds.
+#[device]
+#[doc(alias = "__spirv_GroupNonUniformBallot")]
+pub fn ballot(condition: bool) -> Ballot {
+    Ballot(ballot_words(condition))
+}
+
+/// True in the first active lane alone.
+#[device]
+pub fn elect() -> bool {
+    ballot(true).count_before() == 0
+}
+
+#[device]
+#[portable("ballot")]
+fn ballot_words(condition: bool) -> [u32; 4] {
+    let mut words = [0; 4];
+    #[unroll]
+    for word in 0..size().div_ceil(32) {
+        for bit in 0..size().min(32) {
+            words[word] |= (any(condition && lane() == word * 32 + bit) as u32) << bit;
+        }
+    }
+    words
+}
+
+#[device]
+impl Ballot {
+    /// A bit for each lane. Lane 0 is the lowest bit of the first word.
+    pub fn words(self) -> [u32; 4] {
+        self.0
+    }
+
+    /// Whether it holds this lane.
+    pub fn contains(self, lane: usize) -> bool {
+        let word = if lane < 64 { [self.0[0], self.0[1]] } else { [self.0[2], self.0[3]] };
+        lane < 128 && (if lane & 32 == 0 { word[0] } else { word[1] }) >> (lane % 32) & 1 == 1
+    }
+
+    /// The number of its lanes.
+    #[portable("ballot_count")]
+    #[doc(alias = "__spirv_GroupNonUniformBallotBitCount")]
+    pub fn count(self) -> usize {
+        (self.0[0].count_ones() + self.0[1].count_ones() + self.0[2].count_ones() + self.0[3].count_ones()) as usize
+    }
+
+    /// The number of its lanes that come before this invocation's.
+    #[portable("ballot_count_before")]
+    pub fn count_before(self) -> usize {
+        self.within(0, lane()).count()
+    }
+
+    /// The number of its lanes up to this invocation's, that one included.
+    #[portable("ballot_count_through")]
+    pub fn count_through(self) -> usize {
+        self.within(0, lane() + 1).count()
+    }
+
+    /// Its lowest lane.
+    #[doc(alias = "__spirv_GroupNonUniformBallotFindLSB")]
+    pub fn first(self) -> Option<usize> {
+        (self.0 != [0; 4]).then_some(self.lowest())
+    }
+
+    /// Its highest lane.
+    pub fn last(self) -> Option<usize> {
+        let mut found = None;
+        #[unroll]
+        for word in 0..4 {
+            if self.0[word] != 0 {
+                found = Some(word * 32 + 31 - self.0[word].leading_zeros() as usize);
+            }
+        }
+        found
+    }
+
+    /// Unspecified if it is empty.
+    #[portable("ballot_lowest")]
+    pub(super) fn lowest(self) -> usize {
+        let mut found = 0;
+        #[unroll]
+        for word in (0..4).rev() {
+            if self.0[word] != 0 {
+                found = word * 32 + self.0[word].trailing_zeros() as usize;
+            }
+        }
+        found
+    }
+
+    /// Its lanes from `start` to just before `end`.
+    pub(super) fn within(self, start: usize, end: usize) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & lanes_below(end, word) & !lanes_below(start, word)))
+    }
+}
+
+/// One word of the set of lanes before `end`.
+#[device]
+fn lanes_below(end: usize, word: usize) -> u32 {
+    let count = (end as u32).saturating_sub(word as u32 * 32);
+    if count >= 32 { u32::MAX } else { (1 << count) - 1 }
+}
