@@ -109,22 +109,28 @@ fn without_overflow<T>(parse: impl FnOnce() -> T) -> Result<T> {
 
 /// Writes a row-major matrix. The file appears whole or not at all.
 pub fn write(path: &Path, shape: [usize; 2], elements: &[f32]) -> Result<()> {
-    write_npy(path, shape, elements).with_context(|| format!("{}: cannot write it", path.display()))
+    replace(path, |file| {
+        let options = npyz::WriteOptions::new().default_dtype().shape(&shape.map(|extent| extent as u64));
+        let mut writer = options.writer(BufWriter::new(file)).begin_nd()?;
+        writer.extend(elements.iter().copied())?;
+        Ok(writer.finish()?)
+    })
 }
 
-fn write_npy(path: &Path, shape: [usize; 2], elements: &[f32]) -> Result<()> {
-    // The rename would replace a link or a special file, where the user means to write through it.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    ensure!(path.is_file() || !path.exists(), "it is not a regular file");
-    let folder = path.parent().filter(|folder| folder.is_dir()).context("its folder does not exist")?;
+/// Has `fill` write a file, which appears whole or not at all.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
+    let write = || {
+        // The rename would replace a link or a special file, where the user means to write through it.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        ensure!(path.is_file() || !path.exists(), "it is not a regular file");
+        let folder = path.parent().filter(|folder| folder.is_dir()).context("its folder does not exist")?;
 
-    // `tempfile`'s own files are private to their owner.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    let options = npyz::WriteOptions::new().default_dtype().shape(&shape.map(|extent| extent as u64));
-    let mut writer = options.writer(BufWriter::new(&mut file)).begin_nd()?;
-    writer.extend(elements.iter().copied())?;
-    writer.finish()?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map_err(|error| error.error)?;
-    Ok(())
+        // `tempfile`'s own files are private to their owner.
+        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        fill(file.as_file_mut())?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map_err(|error| error.error)?;
+        Ok(())
+    };
+    write().with_context(|| format!("{}: cannot write it", path.display()))
 }

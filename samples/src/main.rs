@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod devices;
 mod files;
+mod filter;
 mod gemm;
 mod matrix;
 mod reference;
@@ -32,6 +33,8 @@ struct Options {
 enum Command {
     /// Multiply two matrices from .npy or .safetensors files
     Gemm(gemm::Options),
+    /// Blur or resize a PNG picture
+    Filter(filter::Options),
     /// List the devices, with their limits and matrix shapes
     Devices,
     /// Time spirl's kernels beside hand-written GLSL shaders
@@ -43,6 +46,7 @@ fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Re
     match command {
         None => demo::run(&open()?, out),
         Some(Command::Gemm(options)) => gemm::run(&options, &open()?, out),
+        Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
         Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),
         Some(Command::Devices) => Ok(Device::list().iter().try_for_each(|info| devices::describe(info, out))?),
         Some(Command::Bench(options)) => bench::run(&options, &open()?, out),

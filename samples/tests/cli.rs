@@ -1,5 +1,8 @@
 //! The samples program as its users run it, on the simulator.
 
+#[path = "cli/filter.rs"]
+mod filter;
+
 use std::fs;
 use std::process::Command;
 
