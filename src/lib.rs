@@ -1,15 +1,17 @@
 #![doc = include_str!("../README.md")]
 
+pub mod pipe;
+
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
 pub use spirl_intrinsics::atomic::{self, Atomic};
-pub use spirl_intrinsics::tf32;
 pub use spirl_intrinsics::{
     Accumulates, Axes, ColMajor, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout,
     MatrixRole, Number, RowMajor, Subgroup, Vector, barrier, cast_slice, cast_slice_mut, global_id, local_id, shared,
     subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
+pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, tf32};
 pub use spirl_intrinsics::{combine, workgroup};
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::{

@@ -109,6 +109,24 @@ pub fn ocloc(module: &Module, device: &str) -> Option<String> {
     Some(std::fs::read_to_string(folder.path().join(format!("d/.text.{}.asm", module.entry_point()))).unwrap())
 }
 
+/// Has Khronos's translator turn a module into LLVM bitcode, in which names can be read. `None` if it is not installed.
+#[allow(dead_code)]
+#[track_caller]
+pub fn translate(module: &Module) -> Option<String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.spv"), bytemuck::cast_slice(module.words())).unwrap();
+    let mut command = Command::new("llvm-spirv");
+    command.args("-r --spirv-target-env=SPV-IR k.spv -o k.bc".split(' ')).current_dir(&folder);
+    let output = command.output().inspect_err(|_| missing("llvm-spirv")).ok()?;
+    assert!(
+        output.status.success(),
+        "llvm-spirv: {}\n{}",
+        String::from_utf8_lossy(&output.stderr),
+        module.disassemble()
+    );
+    Some(String::from_utf8_lossy(&std::fs::read(folder.path().join("k.bc")).unwrap()).into())
+}
+
 /// The distinct lines of a module that hold any of `words`, with constants and types spelt out and other ids left out.
 #[allow(dead_code)]
 pub fn encodings(module: &Module, words: &[&str]) -> String {

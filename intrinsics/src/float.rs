@@ -27,7 +27,8 @@ macro_rules! float {
     ([$($name:ident($($argument:ident),*))*] [$($test:ident)*]) => {
         /// The float types: `f16`, `bf16`, `f32` and `f64`.
         ///
-        /// `f16` and `bf16` compute in `f32`, and round the result. `spec/floats.md` lists each method's accuracy.
+        /// `f16` and `bf16` compute in `f32`, and round the result, but `bf16`'s `mul_add` rounds only once.
+        /// `spec/floats.md` lists each method's accuracy.
         ///
         /// ```
         /// # extern crate spirl_intrinsics as spirl;
@@ -40,6 +41,7 @@ macro_rules! float {
         /// assert!((gelu(1.0f32) - 0.841_344_7).abs() < 1e-6);
         /// assert_eq!(gelu(f16::from_f32(25.0)).to_f32(), 25.0);
         /// ```
+        #[doc(alias = "__clc_fabs", alias = "__clc_fmin", alias = "__clc_fmax", alias = "__clc_fma")]
         #[device]
         pub trait Float:
             Number
@@ -168,7 +170,7 @@ impl Float for f32 {
 }
 
 macro_rules! halves {
-    ($($ty:ident)*) => {$(
+    ($($ty:ident { $($own:tt)* })*) => {$(
         #[device]
         impl Float for $ty {
             constants!($ty $ty::ZERO, $ty::ONE);
@@ -180,8 +182,21 @@ macro_rules! halves {
             fn to_f32(self) -> f32 {
                 $ty::to_f32(self)
             }
+
+            fn abs(self) -> Self {
+                $ty::from_bits(self.to_bits() & 0x7fff)
+            }
+
+            $($own)*
         }
     )*};
 }
 
-halves!(f16 bf16);
+halves! {
+    f16 {}
+    bf16 {
+        fn mul_add(self, a: Self, b: Self) -> Self {
+            portable::bf16_mul_add(self, a, b)
+        }
+    }
+}

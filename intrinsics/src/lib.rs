@@ -8,12 +8,19 @@ extern crate self as spirl;
 pub mod atomic;
 pub mod combine;
 mod float;
+pub mod hardware;
 mod image;
 mod matrix;
 mod memory;
+pub mod native;
+mod number;
+pub mod pipe;
+pub mod pointer;
 mod portable;
 mod position;
+pub mod ptx;
 pub mod subgroup;
+mod task;
 // A module cannot share the name of its type.
 #[path = "tf32.rs"]
 mod tensor_float;
@@ -27,9 +34,11 @@ pub use matrix::{
     Subgroup,
 };
 pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
+pub use number::Number;
 pub use position::{Axes, global_id, local_id, workgroup_count, workgroup_id, workgroup_size};
+pub use task::{Task, TaskSequence};
 pub use tensor_float::tf32;
-pub use vector::{Number, Vector};
+pub use vector::Vector;
 
 /// What the macros' expansions use.
 #[doc(hidden)]

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use spirl_macros::device;
 use spirl_trace::{DeviceType, Type};
 
-use crate::{Number, sealed::Sealed};
+use crate::sealed::Sealed;
 
 /// An `f32` that has been rounded to 10 bits of fraction. It has `f32`'s range and layout, and `f16`'s precision.
 ///
@@ -23,8 +23,6 @@ use crate::{Number, sealed::Sealed};
 pub struct tf32(f32);
 
 impl Sealed for tf32 {}
-
-impl Number for tf32 {}
 
 // The compiler sees an `f32`, which compares and moves alike. rustc keeps the two apart.
 impl DeviceType for tf32 {

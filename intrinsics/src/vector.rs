@@ -1,25 +1,27 @@
 //! Short runs of numbers that move as one.
 
+use std::ops;
+
 use bytemuck::{Pod, Zeroable};
-use half::{bf16, f16};
 use spirl_macros::device;
 use spirl_trace::{DeviceType, Type, placeholder};
 
-use crate::sealed::Sealed;
-
-/// The integer and float types.
-pub trait Number: Sealed + DeviceType + Pod + Default + PartialOrd {}
-
-macro_rules! numbers {
-    ($($ty:ty)*) => { $(impl Number for $ty {})* };
-}
-
-numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64);
+use crate::{Number, number::convert};
 
 /// `N` numbers, packed in registers as they are in memory.
 ///
 /// A load or a store takes one instruction for each 16 bytes where the address is known to be aligned, and narrower
-/// ones elsewhere. An array moves the same way, but holds each element in a register of its own.
+/// ones elsewhere. An array moves the same way, but holds each element in a register of its own. There is no
+/// padding: three `f32`s take 12 bytes.
+///
+/// Arithmetic is element by element, with another vector or with one number on the right.
+///
+/// ```
+/// # use {half::bf16, spirl_intrinsics::Vector};
+/// let v = Vector::from_array([1.0f32, 2.0, 3.0]);
+/// assert_eq!((v * v + 0.5).map(f32::floor).cast::<u8>().to_array(), [1, 4, 9]);
+/// assert_eq!(v.cast::<bf16>().cast::<f32>(), v);
+/// ```
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Vector<T, const N: usize>([T; N]);
@@ -69,4 +71,83 @@ impl<T: Number, const N: usize> Vector<T, N> {
     pub fn store(self, destination: &mut [T]) {
         destination[..N].copy_from_slice(&self.0);
     }
+
+    /// Applies `f` to each element, in order.
+    pub fn map<U: Number>(self, f: impl FnMut(T) -> U) -> Vector<U, N> {
+        Vector::from_array(self.to_array().map(f))
+    }
+
+    /// Applies `f` to each element and its like in `other`, in order.
+    pub fn zip_with<U: Number, R: Number>(self, other: Vector<U, N>, mut f: impl FnMut(T, U) -> R) -> Vector<R, N> {
+        let (left, right) = (self.to_array(), other.to_array());
+        Vector::from_array(std::array::from_fn(|index| f(left[index], right[index])))
+    }
+
+    /// Converts each element as `as` would. `f16`, `bf16` and `tf32` go through `f32`, and round to nearest-even.
+    #[doc(alias = "__spirv_ConvertFToBF16INTEL", alias = "__spirv_ConvertBF16ToFINTEL")]
+    pub fn cast<U: Number>(self) -> Vector<U, N> {
+        self.map(|element| convert(element))
+    }
+}
+
+impl<T: Number, const N: usize> Default for Vector<T, N> {
+    fn default() -> Self {
+        Self::zeroed()
+    }
+}
+
+#[device]
+impl<T: Number, const N: usize> PartialEq for Vector<T, N> {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_array() == other.to_array()
+    }
+}
+
+#[device]
+impl<T: Number + ops::Neg<Output = T>, const N: usize> ops::Neg for Vector<T, N> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.map(|element| -element)
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident $assign:ident $assign_method:ident $op:tt;)*) => {$(
+        #[device]
+        impl<T: Number + ops::$trait<Output = T>, const N: usize> ops::$trait for Vector<T, N> {
+            type Output = Self;
+
+            fn $method(self, right: Self) -> Self {
+                self.zip_with(right, |left, right| left $op right)
+            }
+        }
+
+        #[device]
+        impl<T: Number + ops::$trait<Output = T>, const N: usize> ops::$trait<T> for Vector<T, N> {
+            type Output = Self;
+
+            fn $method(self, right: T) -> Self {
+                self.map(|left| left $op right)
+            }
+        }
+
+        #[device]
+        impl<T: Number, R, const N: usize> ops::$assign<R> for Vector<T, N>
+        where
+            Self: ops::$trait<R, Output = Self>,
+        {
+            fn $assign_method(&mut self, right: R) {
+                *self = *self $op right;
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add AddAssign add_assign +;
+    Sub sub SubAssign sub_assign -;
+    Mul mul MulAssign mul_assign *;
+    Div div DivAssign div_assign /;
+    Rem rem RemAssign rem_assign %;
 }

@@ -76,6 +76,14 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     fn view(&self) -> Slice<'a, T> {
         self.0
     }
+
+    /// The same elements as another type of their size. Internal.
+    #[doc(hidden)]
+    pub fn retype<U: Pod>(self) -> SliceMut<'a, U> {
+        const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() >= align_of::<U>()) };
+        let Slice { storage, start, len, .. } = self.0;
+        SliceMut(Slice { storage, start, len, element: PhantomData })
+    }
 }
 
 impl<'a, T: Pod> Slice<'a, T> {

@@ -72,6 +72,8 @@ pub enum Step<'k> {
     Pack { to: Register, low: Register, high: Register },
     Extract { to: Register, from: Register, shift: u32 },
     Fill { to: Register, bits: u64 },
+    Clock { to: Register },
+    Approximate { function: fn(f32) -> f32, to: Register, from: Register },
     WorkgroupId { to: Register, axis: usize },
     LocalId { to: Register, axis: usize },
     SubgroupId { to: Register },

@@ -8,7 +8,7 @@ use spirl_codegen::ir::{
 };
 
 use crate::bytecode::{Array, Join, MatrixStep, Place, Program, Register, Step, TilePlace, span};
-use crate::{Argument, Error, lanes};
+use crate::{Argument, Error, instruction, lanes};
 
 /// The subgroup width of a kernel that demands none.
 const DEFAULT_WIDTH: u32 = 32;
@@ -209,6 +209,8 @@ impl<'k> Flattener<'k, '_> {
                     (&Intrinsic::Sync(Sync::Sequential(reach)), _) => {
                         Step::Sync(Sync::Fence(Ordering::AcquireRelease, reach))
                     }
+                    (Intrinsic::Instruction(it), _) if let Some(step) = instruction::step(it, to, operands[0]) => step,
+                    (&Intrinsic::Address(of), _) => instruction::address(self.arguments[of.0 as usize], to),
                     (&Intrinsic::Sync(sync), _) => Step::Sync(sync),
                     (&Intrinsic::Group(op), _) => Step::Group { op, ty, to, operands },
                     _ => return Err(format!("{:?} at {at} cannot be simulated", call.intrinsic)),

@@ -11,6 +11,7 @@ mod bytecode;
 mod combine;
 mod error;
 mod flatten;
+mod instruction;
 mod lanes;
 mod matrix;
 mod memory;

@@ -131,6 +131,11 @@ impl<'p> Subgroup<'p> {
                     lanes::map1(self.lanes(to), self.lanes(from), |pair| pair >> shift & Type::I32.mask());
                 }
                 Step::Fill { to, bits } => lanes::fill(self.lanes(to), bits),
+                Step::Clock { to } => lanes::fill(self.lanes(to), crate::instruction::tick()),
+                Step::Approximate { function, to, from } => {
+                    let apply = |bits: u64| function(f32::from_bits(bits as u32)).to_bits().into();
+                    self.lanes(to).iter().zip(self.lanes(from)).for_each(|(to, from)| to.set(apply(from.get())));
+                }
                 Step::WorkgroupId { to, axis } => lanes::fill(self.lanes(to), context.workgroup[axis].into()),
                 Step::LocalId { to, axis } => {
                     self.lanes(to).iter().zip(&self.invocations).for_each(|(to, id)| to.set(id[axis].into()));

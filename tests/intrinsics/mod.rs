@@ -2,6 +2,10 @@
 
 mod atomic;
 mod catalog;
+mod float;
+mod fpga;
 mod image;
+mod pointer;
+mod ptx;
 mod subgroup;
 mod workgroup;

@@ -4,8 +4,13 @@
 //! `spec/operations.md` is [`markdown`] of them all.
 
 pub(crate) mod atomic;
+pub mod float;
+pub mod fpga;
+pub mod hardware;
 pub mod image;
 mod page;
+pub mod pointer;
+pub mod ptx;
 pub(crate) mod subgroup;
 pub(crate) mod workgroup;
 
@@ -20,6 +25,12 @@ pub static FAMILIES: &[(&str, &[&Row])] = &[
     ("Atomics", atomic::ROWS),
     ("Subgroups", subgroup::ROWS),
     ("Workgroups", workgroup::ROWS),
+    ("Floats", &float::ROWS),
+    ("PTX", &ptx::ROWS),
+    ("Pointers", &pointer::ROWS),
+    ("Clocks and hardware ids", &hardware::ROWS),
+    ("Pipes", &fpga::PIPES),
+    ("Task sequences", &fpga::TASKS),
 ];
 
 /// One operation, on the types that share an instruction.
@@ -73,6 +84,8 @@ pub enum Otherwise {
     Portable,
     /// A portable body that needs these.
     PortableWith(&'static [Capability]),
+    /// A portable body that needs this to hold.
+    PortableWhere(Condition),
     /// Nothing can.
     Refused,
     /// It is ordinary code, on the host or on the device, and no instruction is missed.
@@ -105,6 +118,11 @@ fn lacking<'a>(needs: &'a [Capability], target: &'a Target) -> impl Iterator<Ite
 }
 
 impl Row {
+    /// A row that is ordinary code on every target.
+    pub const fn library(rust: &'static str, names: &'static [&'static str], meaning: &'static str) -> Self {
+        Self { rust, names, meaning, vulkan: None, kernel: None, otherwise: Otherwise::Library }
+    }
+
     /// Its instruction in a dialect.
     pub fn encoding(&self, dialect: Dialect) -> Option<&Encoding> {
         if dialect == Dialect::Vulkan { self.vulkan.as_ref() } else { self.kernel.as_ref() }
@@ -119,6 +137,7 @@ impl Row {
         let has_body = match self.otherwise {
             Otherwise::Portable | Otherwise::Library => true,
             Otherwise::PortableWith(needs) => lacking(needs, target).next().is_none(),
+            Otherwise::PortableWhere((_, holds)) => holds(target),
             Otherwise::Refused => false,
         };
         match (has_instruction, has_body) {

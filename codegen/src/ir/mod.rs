@@ -239,6 +239,8 @@ pub struct Kernel {
     pub checks: Vec<(u32, Location)>,
     /// The intrinsics that got their portable bodies, and where each is called.
     pub emulated: Vec<(&'static str, Location)>,
+    /// The functions that an FPGA's task sequences call.
+    pub tasks: Vec<std::sync::Arc<intrinsic::Task>>,
     /// The code.
     pub body: Block,
 }

@@ -98,11 +98,22 @@ pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
     let instance = spirl_trace::trace(entry.call)?;
     let at = instance.function.locate(instance.function.body.0);
     let (workgroup, lanes) = params::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
+    function(entry, target, (workgroup, lanes), at, |lowerer| lowerer.kernel(instance))
+}
+
+/// Lowers one function of a module: the kernel, or a task that it starts.
+fn function(
+    entry: &Entry,
+    target: &Target,
+    (workgroup, lanes): ([u32; 3], u32),
+    at: Location,
+    body: impl FnOnce(&mut Lowerer<'_>) -> Flow<()>,
+) -> Result<Kernel, CompileError> {
     let builder = Builder::new(Kernel { name: entry.name, workgroup, fast_math: entry.fast_math, ..Kernel::default() });
     builder.at.set(at);
     let (frames, loops, faults, constants, tables) = Default::default();
     let mut lowerer = Lowerer { b: &builder, entry, target, lanes, frames, loops, steps: 0, faults, constants, tables };
-    if let Err(Stop::Error(error)) = lowerer.kernel(instance) {
+    if let Err(Stop::Error(error)) = body(&mut lowerer) {
         return Err(error);
     }
     drop(lowerer);

@@ -75,11 +75,6 @@ pub fn component(scalar: Scalar) -> Component {
 }
 
 impl<'b> Lowerer<'b> {
-    /// An `f16` or a `bf16` as an `f32`. Anything else is returned as it is.
-    pub fn widen(&self, x: Num<'b>) -> Val<'b> {
-        x.val.widen_float(component(x.ty), &self.target.features)
-    }
-
     pub fn check_divisor(&mut self, divisor: Val<'b>) -> Flow<()> {
         self.check(!divisor.eq(0), FaultKind::DivisionByZero, "division by zero")
     }
@@ -138,7 +133,7 @@ impl<'b> Lowerer<'b> {
         let val = match () {
             _ if from == to => x.val,
             _ if from.is_half() => self.cast(Num { ty: Scalar::F32, val: self.widen(x) }, to).val,
-            _ if to.is_half() => self.cast(x, Scalar::F32).val.narrow_float(component(to), &self.target.features),
+            _ if to.is_half() => self.narrow(self.cast(x, Scalar::F32).val, to),
             _ if from == Scalar::Bool => {
                 self.cast(Num { ty: Scalar::U32, val: x.val.select(self.b.u32(1), 0) }, to).val
             }

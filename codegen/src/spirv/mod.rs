@@ -58,32 +58,7 @@ pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
 fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout)> {
     let mut kernel = kernel.clone();
     exits::lower(&mut kernel);
-    let usage = Usage::of(&kernel, target)?;
-    let mut w = Writer::default();
-    w.matrices = matrix::Flavour::of(target);
-    let mut dialect: Box<dyn Dialect> = match target.dialect {
-        spirl_trace::Dialect::Vulkan => Box::new(vulkan::Vulkan::default()),
-        _ => Box::new(kernel::OpenCl),
-    };
-    let mut emitter = Emitter {
-        kernel: &kernel,
-        target,
-        arguments: Arguments::read(&mut w, &mut *dialect, &kernel, target, &usage)?,
-        images: intrinsic::Images::declare(&mut w, &kernel),
-        dialect,
-        w,
-        usage,
-        values: vec![0; kernel.values.len()],
-        vars: vec![None; kernel.vars.len()],
-        shared: vec![None; kernel.shared.len()],
-        exits: vec![flow::Exit::default(); kernel.labels as usize],
-        sums: FxHashMap::default(),
-        multiplies: 0,
-        granted: 0,
-    };
-    if !emitter.is_vulkan() {
-        emitter.define_variables()?;
-    }
+    let mut emitter = Emitter::new(&kernel, target, Writer::default())?;
     emitter.block(&kernel.body)?;
     if emitter.w.current().is_some() {
         emitter.w.terminate(Code::Return, &[]);
@@ -112,9 +87,41 @@ struct Emitter<'a> {
     multiplies: usize,
     /// How many of the writer's capabilities the target is known to have.
     granted: usize,
+    fpga: intrinsic::fpga::State,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    /// Begins a function.
+    fn new(kernel: &'a Kernel, target: &'a Target, mut w: Writer) -> Result<Self> {
+        let usage = Usage::of(kernel, target)?;
+        w.matrices = matrix::Flavour::of(target);
+        let mut dialect: Box<dyn Dialect> = match target.dialect {
+            spirl_trace::Dialect::Vulkan => Box::new(vulkan::Vulkan::default()),
+            _ => Box::new(kernel::OpenCl),
+        };
+        let mut emitter = Emitter {
+            kernel,
+            target,
+            arguments: Arguments::read(&mut w, &mut *dialect, kernel, target, &usage)?,
+            images: intrinsic::Images::declare(&mut w, kernel),
+            dialect,
+            w,
+            usage,
+            values: vec![0; kernel.values.len()],
+            vars: vec![None; kernel.vars.len()],
+            shared: vec![None; kernel.shared.len()],
+            exits: vec![flow::Exit::default(); kernel.labels as usize],
+            sums: FxHashMap::default(),
+            multiplies: 0,
+            granted: 0,
+            fpga: intrinsic::fpga::State::default(),
+        };
+        if !emitter.is_vulkan() {
+            emitter.define_variables()?;
+        }
+        Ok(emitter)
+    }
+
     /// Emits an instruction that is not control flow. A guard is left to the caller, except on a load from a buffer.
     fn inst(&mut self, inst: &Inst) -> Result<()> {
         if let (Op::Binary(Binary::Add, rest, term), Some(sum)) = (&inst.op, inst.result)

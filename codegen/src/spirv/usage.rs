@@ -33,6 +33,9 @@ impl Usage {
         walk(&kernel.body, &mut |inst| {
             match (&inst.op, inst.op.access().map(|access| access.root)) {
                 (&Op::Param(index), _) | (_, Some(Root::Buffer(index))) => usage.params[index as usize] = true,
+                (Op::Intrinsic(call), _) if let Intrinsic::Address(of) = call.intrinsic => {
+                    usage.params[of.0 as usize] = true
+                }
                 (_, Some(Root::Shared(index))) => {
                     let unit = &mut usage.units[index as usize];
                     *unit = largest_unit(kernel, inst).min(*unit);

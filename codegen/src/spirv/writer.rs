@@ -1,7 +1,9 @@
-//! A SPIR-V module of one function, under construction: ids, types, constants, capabilities and basic blocks.
+//! A SPIR-V module under construction: ids, types, constants, capabilities and basic blocks.
 //!
 //! `rspirv`'s own builder searches the whole module for each type and does not share constants, so this one fills
 //! `rspirv`'s data representation directly.
+
+use std::mem::take;
 
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef};
 use rspirv::spirv::{
@@ -49,6 +51,9 @@ pub(super) struct Writer {
     /// The block that takes new instructions. There is none after a terminator.
     current: Option<Id>,
 }
+
+/// See [`Writer::suspend`].
+pub(super) struct Suspended(Vec<Instruction>, Vec<Instruction>, Vec<dr::Block>, Option<Id>);
 
 impl Writer {
     pub fn id(&mut self) -> Id {
@@ -299,19 +304,36 @@ impl Writer {
         self.module.execution_modes.push(directive(Code::ExecutionMode, operands.collect()));
     }
 
+    /// Sets the function aside, so that another can be written.
+    pub fn suspend(&mut self) -> Suspended {
+        Suspended(take(&mut self.parameters), take(&mut self.locals), take(&mut self.blocks), self.current.take())
+    }
+
+    /// Closes that other function, which returns a `result`, and gives its id.
+    pub fn resume(&mut self, caller: Suspended, result: Id) -> Id {
+        let function = self.id();
+        self.close(function, result);
+        Suspended(self.parameters, self.locals, self.blocks, self.current) = caller;
+        function
+    }
+
+    fn close(&mut self, function: Id, result: Id) {
+        let types = [result].into_iter().chain(self.parameters.iter().filter_map(|parameter| parameter.result_type));
+        let signature = self.intern(Code::TypeFunction, None, types.map(IdRef).collect());
+        let operands = vec![FunctionControl::NONE.into(), IdRef(signature)];
+        self.blocks[0].instructions.splice(..0, take(&mut self.locals));
+        self.module.functions.push(dr::Function {
+            def: Some(Instruction::new(Code::Function, Some(result), Some(function), operands)),
+            end: Some(directive(Code::FunctionEnd, Vec::new())),
+            parameters: take(&mut self.parameters),
+            blocks: take(&mut self.blocks),
+        });
+    }
+
     /// Closes the function, whose id is `function`, and the module.
     pub fn finish(mut self, function: Id, (major, minor): (u8, u8)) -> dr::Module {
         let void = self.intern(Code::TypeVoid, None, Vec::new());
-        let types = [void].into_iter().chain(self.parameters.iter().filter_map(|parameter| parameter.result_type));
-        let signature = self.intern(Code::TypeFunction, None, types.map(IdRef).collect());
-        let operands = vec![FunctionControl::NONE.into(), IdRef(signature)];
-        self.blocks[0].instructions.splice(..0, self.locals);
-        self.module.functions.push(dr::Function {
-            def: Some(Instruction::new(Code::Function, Some(void), Some(function), operands)),
-            end: Some(directive(Code::FunctionEnd, Vec::new())),
-            parameters: self.parameters,
-            blocks: self.blocks,
-        });
+        self.close(function, void);
 
         let core = self.capabilities.iter().map(|&it| (it as u32, it.into(), table::extension(it)));
         let listed = self.needs.iter().map(|&it| (it as u32, vendor::capability(it), it.extension()));

@@ -9,10 +9,12 @@ mod circular;
 mod exponential;
 #[rustfmt::skip]
 mod fits;
+mod fused;
 mod logarithm;
 mod real;
 
 pub use exponential::erf;
+pub use fused::bf16_mul_add;
 use spirl_trace::placeholder;
 
 use self::{arithmetic::*, circular::*, exponential::*, logarithm::*, real::Real};

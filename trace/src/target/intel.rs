@@ -61,6 +61,7 @@ impl Target {
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, AtomicFloat16MinMaxEXT]);
         target.capabilities.extend([SubgroupShuffleINTEL, SubgroupBufferBlockIOINTEL, SplitBarrierINTEL]);
         target.capabilities.extend([BFloat16ConversionINTEL, GenericPointer, ShaderClockKHR]);
+        target.capabilities.extend([DotProduct, DotProductInput4x8BitPacked]);
         target.capabilities.extend([PackedCooperativeMatrixINTEL, CooperativeMatrixInvocationInstructionsINTEL]);
         target.capabilities.insert(CooperativeMatrixBFloat16ComponentTypeINTEL);
         target

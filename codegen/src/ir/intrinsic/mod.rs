@@ -3,15 +3,19 @@
 //! A pass sees a [`Call`]'s operands, its one access to memory, its [`Effect`] and whether it is a collective.
 
 mod atomic;
+mod fpga;
 mod group;
 mod image;
+mod instruction;
 mod transfer;
 
 use std::fmt::Debug;
 
 pub use atomic::{Atomic, AtomicOp, Ordering, Reach, Sync};
+pub use fpga::{Fpga, Pipe, Task};
 pub use group::{Group, Reduction, Span};
 pub use image::{Image, ImageParam, Lod};
+pub use instruction::{Address, Instruction};
 pub use transfer::Transfer;
 
 use super::{Access, Op, Scope, Type, Value};
@@ -20,6 +24,9 @@ use super::{Access, Op, Scope, Type, Value};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Intrinsic {
+    Address(Address),
+    Instruction(Instruction),
+    Fpga(Fpga),
     Atomic(Atomic),
     Sync(Sync),
     Group(Group),
@@ -31,6 +38,9 @@ impl Intrinsic {
     /// What the passes and the verifier ask.
     pub fn family(&self) -> &dyn Family {
         match self {
+            Self::Address(op) => op,
+            Self::Instruction(op) => op,
+            Self::Fpga(op) => op,
             Self::Atomic(op) => op,
             Self::Sync(op) => op,
             Self::Group(op) => op,

@@ -3,8 +3,12 @@
 mod atomic;
 mod basic;
 mod float;
+mod fpga;
+mod hardware;
 mod image;
 mod matrix;
+mod pointer;
+mod ptx;
 mod subgroup;
 mod workgroup;
 
@@ -29,6 +33,11 @@ impl<'b> Lowerer<'b> {
             Self::basic,
             Self::float,
             Self::image,
+            Self::hardware,
+            Self::pipe,
+            Self::pointer,
+            Self::ptx,
+            Self::task,
             Self::matrix,
             Self::subgroup,
         ];
@@ -37,7 +46,6 @@ impl<'b> Lowerer<'b> {
 
     /// Whether the target has the instruction. It is an error if it does not, and the row has no portable body or
     /// the kernel allows none.
-    #[allow(dead_code)]
     pub fn is_native(&mut self, row: &'static Row) -> Flow<bool> {
         match row.support(self.target) {
             Support::Native => Ok(true),

@@ -1,8 +1,10 @@
 //! Emits the operations of [`crate::ir::intrinsic`], a file for each family.
 
 mod atomic;
+pub(super) mod fpga;
 mod group;
 mod image;
+mod instruction;
 
 pub(super) use image::Images;
 
@@ -24,6 +26,9 @@ impl Emitter<'_> {
             Intrinsic::Transfer(op) => self.transfer(op, call, result),
             Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),
             Intrinsic::Image(op) => self.image(op, call),
+            Intrinsic::Address(address) => self.buffer_address(address),
+            Intrinsic::Instruction(ref instruction) => self.instruction(instruction, call),
+            Intrinsic::Fpga(ref op) => self.fpga(op, call, result),
         }
     }
 }

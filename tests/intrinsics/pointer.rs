@@ -1,0 +1,181 @@
+//! Address spaces and addresses, the clocks, and hardware ids.
+
+use spirl::{
+    Capability, hardware,
+    pointer::{self, Space},
+    prelude::*,
+};
+
+use crate::support::*;
+
+const NONE: u64 = u64::MAX;
+
+/// Invocation `i` holds a reference to the first buffer, workgroup memory, a local, the second buffer, or a constant.
+#[kernel(workgroup = 5)]
+#[allow(unsafe_code)]
+fn spaces(first: &[u32], second: &mut [u32], out: &mut [[u64; 7]]) {
+    let (i, tile, mut local) = (local_id().x, shared::<[u32; 2]>(), [30, 31]);
+    if i == 1 {
+        *tile = [20, 21];
+    }
+    let chosen: &[u32] = match i {
+        0 => first,
+        1 => tile,
+        2 => &local,
+        3 => second,
+        _ => &[50, 51],
+    };
+    let read = |space| pointer::cast(&chosen[1], space).map_or(NONE, |x| *x as u64);
+    let [global, workgroup, private] = [read(Space::Global), read(Space::Workgroup), read(Space::Private)];
+    let (space, distance) = (pointer::space(chosen), pointer::address(&chosen[1]).zip(pointer::address(chosen)));
+    // SAFETY: that is the space that it is in.
+    let unchecked = unsafe { pointer::cast_unchecked(chosen, space)[0] };
+
+    let target = match i {
+        1 => &mut tile[0],
+        3 => &mut second[0],
+        _ => &mut local[0],
+    };
+    if let Some(global) = pointer::cast_mut(&mut *target, Space::Global) {
+        *global += 100;
+    } else if pointer::space(&*target) == Space::Private {
+        // SAFETY: it has just been tested.
+        unsafe { *pointer::cast_unchecked_mut(&mut *target, Space::Private) += 200 };
+    }
+    let distance = distance.map_or(NONE, |(end, start)| (end - start) as u64);
+    out[i] = [space as u64, global, workgroup, private, distance, unchecked.into(), (*target).into()];
+}
+
+#[test]
+fn a_reference_chosen_at_run_time_knows_its_space() {
+    on_every_device(|device| {
+        let (first, mut second) = (device.upload(&[10, 11]).unwrap(), device.upload(&[40, 41]).unwrap());
+        let mut out = device.zeros(5).unwrap();
+        spaces::launch(device, Grid::threads(5), &first, &mut second, &mut out).unwrap();
+        let expected = [
+            [0, 11, NONE, NONE, 4, 10, 230],
+            [1, NONE, 21, NONE, 4, 20, 20],
+            [2, NONE, NONE, 31, NONE, 30, 230],
+            [0, 41, NONE, NONE, 4, 40, 140],
+            [2, NONE, NONE, 51, NONE, 50, 230],
+        ];
+        assert_eq!(out.read().unwrap(), expected);
+    });
+}
+
+#[kernel(workgroup = 1)]
+fn addresses(whole: &[u16], part: &[u16], other: &[u16], out: &mut [Vector<usize, 8>]) {
+    let (bytes, words, copy) = (shared::<[u8; 20]>(), shared::<[u32; 4]>(), whole[0]);
+    let all = [
+        pointer::address(whole),
+        pointer::address(part),
+        pointer::address(other),
+        pointer::address(&bytes[3]),
+        pointer::address(&words[1]),
+        pointer::address(&copy),
+        pointer::address(&whole),
+        pointer::address(&whole[7]),
+    ];
+    out[0] = Vector::from_array(all.map(|address| address.unwrap_or(usize::MAX)));
+}
+
+#[test]
+fn addresses_follow_the_layout() {
+    on_every_device(|device| {
+        let (whole, other, mut out) = (device.zeros(8).unwrap(), device.zeros(8).unwrap(), device.zeros(1).unwrap());
+        addresses::launch(device, Grid::threads(1), &whole, &whole.slice(3..).unwrap(), &other, &mut out).unwrap();
+        let [start, part, other, rest @ ..] = out.read().unwrap()[0].to_array();
+        assert!(start != 0 && start % 16 == 0 && part == start + 6 && other.abs_diff(start) >= 16);
+        assert_eq!(rest, [3, 36, usize::MAX, usize::MAX, start + 14]);
+    });
+}
+
+#[kernel(workgroup = 1)]
+fn folded(x: &[u32], out: &mut [u32]) {
+    for to in out {
+        *to = match (pointer::cast(x, Space::Workgroup), pointer::space(&*to)) {
+            (None, Space::Global) => 1,
+            _ => panic!("the spaces are known"),
+        };
+    }
+}
+
+#[test]
+fn known_spaces_leave_no_code() {
+    let module = folded::compile(&Target::vulkan()).unwrap();
+    assert!(module.layout().fault_record.is_none(), "{}", module.ir());
+}
+
+/// Each trip's load depends on the last, and on the first readings.
+#[kernel(workgroup = 1)]
+fn clocks(chain: &[u32], out: &mut [u64]) {
+    let start = [hardware::subgroup_clock(), hardware::device_clock()];
+    let mut link = (start[0] ^ start[1]) as usize % 2;
+    for _ in 0..20_000 {
+        link = chain[link] as usize;
+    }
+    out[4] = link as u64;
+    out[..4].copy_from_slice(&[start[0], hardware::subgroup_clock(), start[1], hardware::device_clock()]);
+}
+
+#[test]
+fn the_clocks_rise_or_are_refused_by_name() {
+    let run = |device: &Device| {
+        let mut out = device.zeros(5)?;
+        clocks::launch(device, Grid::threads(1), &device.upload(&[1, 2, 0])?, &mut out).and_then(|()| out.read())
+    };
+    let without = simulator(|target| _ = target.capabilities.remove(&Capability::ShaderClockKHR));
+    on(devices().into_iter().chain([without]), |device| match run(device) {
+        Ok(ticks) => {
+            assert!(device.target().capabilities.contains(&Capability::ShaderClockKHR));
+            assert!(ticks[0] < ticks[1] && ticks[2] < ticks[3], "{ticks:?}");
+            assert!(run(device).unwrap()[2] > ticks[3]);
+        }
+        Err(error) => {
+            let error = error.to_string();
+            assert!(!device.target().capabilities.contains(&Capability::ShaderClockKHR), "{error}");
+            assert!(error.contains("hardware::subgroup_clock") && error.contains("ShaderClockKHR"), "{error}");
+        }
+    });
+}
+
+#[kernel(workgroup = [3, 2, 2])]
+fn ids(out: &mut [[usize; 2]]) {
+    let at = global_id();
+    out[(at.z * 6 + at.y) * 6 + at.x] = [hardware::thread_id(), hardware::sub_device_id()];
+}
+
+#[test]
+fn emulated_threads_are_numbered_through_the_grid() {
+    on(devices().into_iter().map(|device| device.retarget(Target::portable)), |device| {
+        let mut out = device.upload(&[[1; 2]; 144]).unwrap();
+        ids::launch(device, Grid::groups([2, 3, 2]), &mut out).unwrap();
+        assert_eq!(out.read().unwrap(), Vec::from_iter((0..144).map(|i| [i, 0])));
+        assert_eq!(device.modules()[0].emulated(), ["hardware::sub_device_id", "hardware::thread_id"]);
+    });
+}
+
+#[test]
+fn snapshot_of_the_encodings() {
+    let modules = [
+        clocks::compile(&Target::h100()),
+        clocks::compile(&Target::bmg()),
+        addresses::compile(&Target::bmg()),
+        ids::compile(&Target::fpga()),
+    ];
+    let text = modules.map(Result::unwrap).map(|module| {
+        validate(&module);
+        let lines = encodings(&module, &["Clock", "_clock", "PtrToU", "INTEL"]);
+        format!("# {} on {}\n{lines}", module.ir().name, module.target().name)
+    });
+    insta::assert_snapshot!(text.concat());
+}
+
+#[test]
+fn intels_compilers_take_them() {
+    for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
+        ocloc(&clocks::compile(&target).unwrap(), &target.name);
+    }
+    ocloc(&addresses::compile(&Target::bmg()).unwrap(), "bmg");
+    translate(&ids::compile(&Target::fpga()).unwrap());
+}
