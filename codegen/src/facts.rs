@@ -2,7 +2,7 @@
 //!
 //! Each distinct set of facts costs a compile, so they are coarse, and those that cannot matter are left out.
 
-use crate::ir::{Binary, Convert, Kernel, Op, Root, Type, Value, walk};
+use crate::ir::{Binary, Convert, Intrinsic, Kernel, Op, Root, Type, Value, walk};
 
 /// Below this, a length or an index is *small*: sums of two, and products by a tile's size, stay cheap.
 const SMALL: u64 = 1 << 31;
@@ -64,6 +64,7 @@ impl Relevance {
                     pending.push(tile.stride);
                     16
                 }
+                Op::Intrinsic(ref call) if let Intrinsic::Transfer(op) = call.intrinsic => op.wanted_alignment(),
                 Op::Store(_, value) => kernel.ty(value).bytes(),
                 _ => inst.result.map_or(0, |result| kernel.ty(result).bytes()),
             };

@@ -263,10 +263,13 @@ fn lavapipe_has_what_its_preset_says() {
     let preset = Target::lavapipe();
     let is_it =
         |device: &Device| device.info().name.starts_with("llvmpipe") && device.target().matrices == preset.matrices;
-    for device in devices().into_iter().filter(is_it) {
+    let found: Vec<_> = devices().into_iter().filter(is_it).collect();
+    if found.is_empty() {
+        missing("the lavapipe of the preset");
+    }
+    for device in found {
         assert_eq!(device.target().features, preset.features);
-        let differences: Vec<_> = device.target().capabilities.symmetric_difference(&preset.capabilities).collect();
-        assert!(differences.iter().all(|it| **it == Capability::ImageBasic), "{differences:?}");
+        assert_eq!(device.target().capabilities, preset.capabilities);
     }
 }
 

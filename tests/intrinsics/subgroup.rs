@@ -340,6 +340,12 @@ fn a_float_sum_or_maximum_is_one_instruction() {
     assert!(text.contains("MaximallyReconvergesKHR") && !text.contains("OpLoopMerge"));
 }
 
+/// The module of a launch on whole buffers, whose addresses suit Intel's block write.
+fn aligned_blocks(target: &Target) -> spirl::Module {
+    let program = spirl_codegen::Program::new(&blocks::entry::<u32>(), target).unwrap();
+    program.compile(&program.facts(&[64; 6], [1; 3])).unwrap()
+}
+
 #[test]
 fn snapshot_of_the_encodings() {
     let mut text = String::new();
@@ -352,6 +358,7 @@ fn snapshot_of_the_encodings() {
             ("f32", arithmetic::compile::<f32>(&target)),
             ("others", others::compile(&target)),
             ("blocks", blocks::compile::<u32>(&target)),
+            ("aligned blocks", Ok(aligned_blocks(&target))),
         ] {
             let module = module.unwrap();
             validate(&module);

@@ -33,6 +33,18 @@ pub enum Transfer {
     Prefetch,
 }
 
+impl Transfer {
+    /// What the instruction needs of its address, beyond the size of a block's element.
+    pub fn wanted_alignment(self) -> u32 {
+        match self {
+            Self::BlockLoad => 4,
+            Self::BlockStore => 16,
+            Self::Stage(element) | Self::Copy { element, .. } => element.bytes(),
+            _ => 1,
+        }
+    }
+}
+
 impl Family for Transfer {
     fn effect(&self) -> Effect {
         use Transfer::*;

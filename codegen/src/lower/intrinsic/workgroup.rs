@@ -6,7 +6,7 @@ use crate::{
     build::Val,
     catalog::workgroup as rows,
     ir::{
-        self, Access, Intrinsic, Op, Root, Scope, Shared,
+        self, Access, Intrinsic, Op, Param, Root, Scope, Shared,
         intrinsic::{Sync, Transfer},
     },
     lower::{
@@ -102,11 +102,17 @@ impl<'b> Lowerer<'b> {
         let (b, (dense, count), (strided, _)) = (self.b, self.slice(dense)?, self.slice(strided)?);
         let (
             &[Target::Memory(near @ Root::Shared(_), near_offset, Type::Scalar(scalar))],
-            &[Target::Memory(far @ Root::Buffer(_), far_offset, _)],
+            &[Target::Memory(far @ Root::Buffer(param), far_offset, _)],
         ) = (&dense.targets[..], &strided.targets[..])
         else {
             return Ok(None);
         };
+        // A cast from narrower elements may leave the slice unaligned.
+        let is_narrower = |bytes: u32| !bytes.is_multiple_of(scalar.bytes());
+        if matches!(b.kernel().params[param as usize], Param::Buffer { element_bytes, .. } if is_narrower(element_bytes))
+        {
+            return Ok(None);
+        }
         let (element, stride) = (ir_type(scalar), self.val(stride)?);
         let stage = Intrinsic::Transfer(Transfer::Stage(element)).call(Some(memory::access(near, near_offset)), []);
         let operands = [b.op(ir::Type::I32, stage).id, count.id, stride.id];

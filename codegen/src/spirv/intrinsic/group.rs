@@ -55,7 +55,12 @@ impl Emitter<'_> {
             (Transfer::ShuffleDown, _) => self.encode(&subgroup::SHUFFLE_DOWN, result, ids(&values)),
             (Transfer::BlockLoad | Transfer::BlockStore, Some(access)) => {
                 let ty = result.unwrap_or_else(|| self.kernel.ty(call.operands[0]));
-                self.block_access(access, ty, values.first().copied())
+                self.block_access(op, access, ty, values.first().copied())
+            }
+            (Transfer::Stage(_) | Transfer::Copy { .. }, Some(access)) if access.align < op.wanted_alignment() => {
+                Err(CompileError::unsupported(
+                    "a slice of this copy is not known to be aligned for its elements; cast it before taking a part of it",
+                ))
             }
             (Transfer::Stage(element), Some(access)) => Ok(Some(self.pointer(access, element)?.id)),
             (Transfer::Copy { element, to_buffer }, Some(access)) => {
@@ -82,11 +87,11 @@ impl Emitter<'_> {
         }
     }
 
-    /// A block read needs an address that is a multiple of 4, and a write one of 16. Elsewhere each lane goes alone.
-    fn block_access(&mut self, access: &Access, ty: Type, stored: Option<Id>) -> Result<Option<Id>> {
-        let (row, align) = if stored.is_some() { (&subgroup::BLOCK_STORE, 16) } else { (&subgroup::BLOCK_LOAD, 4) };
+    /// Where the address is not known to suit the instruction, each lane goes alone.
+    fn block_access(&mut self, op: Transfer, access: &Access, ty: Type, stored: Option<Id>) -> Result<Option<Id>> {
+        let row = if stored.is_some() { &subgroup::BLOCK_STORE } else { &subgroup::BLOCK_LOAD };
         let result = stored.is_none().then_some(ty);
-        if access.align >= ty.bytes().max(align) {
+        if access.align >= ty.bytes().max(op.wanted_alignment()) {
             let operands: Vec<_> = [self.pointer(access, ty)?.id].into_iter().chain(stored).collect();
             return self.encode(row, result, ids(&operands));
         }
