@@ -6,6 +6,7 @@ mod devices;
 mod files;
 mod filter;
 mod gemm;
+mod histogram;
 mod matrix;
 mod reference;
 mod timing;
@@ -35,6 +36,8 @@ enum Command {
     Gemm(gemm::Options),
     /// Blur or resize a PNG picture
     Filter(filter::Options),
+    /// Count the bytes of any file
+    Histogram(histogram::Options),
     /// List the devices, with their limits and matrix shapes
     Devices,
     /// Time spirl's kernels beside hand-written GLSL shaders
@@ -47,6 +50,7 @@ fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Re
         None => demo::run(&open()?, out),
         Some(Command::Gemm(options)) => gemm::run(&options, &open()?, out),
         Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
+        Some(Command::Histogram(options)) => histogram::run(&options, &open()?, out),
         Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),
         Some(Command::Devices) => Ok(Device::list().iter().try_for_each(|info| devices::describe(info, out))?),
         Some(Command::Bench(options)) => bench::run(&options, &open()?, out),

@@ -254,3 +254,20 @@ fn the_benchmark_times_our_kernels_and_says_what_it_skips() {
     let phrases = ["spirl GEMM", "spirl copy", "gemm_subgroup.comp", "peak.comp", "skipped", "FLOPS", "B/s"];
     Folder::new().prints("bench --device sim --size 32 --size 45", &phrases);
 }
+
+#[test]
+fn a_histogram_counts_every_byte() {
+    let folder = Folder::new();
+    // Two workgroups' worth, and a tail that is no whole run.
+    folder.write("text", ["ab".repeat(2500), "a".repeat(2500), "\n".repeat(7)].concat());
+    let rows = ["bytes:  7507, with 3 values", "0x0a              7", "0x61 a         5000", "0x62 b         2500"];
+    folder.prints("histogram text", &rows);
+    let (_, top, _) = folder.run("histogram text --top 1");
+    assert!(top.contains(rows[2]) && top.matches("0x").count() == 1, "{top}");
+    folder.write("every", (0..=u8::MAX).collect::<Vec<_>>());
+    folder.prints("histogram every", &["256 values and an entropy of 8.000 bits", "0xff              1"]);
+    folder.write("empty", "");
+    folder.prints("histogram empty", &["bytes:  0, with 0 values and an entropy of 0.000 bits"]);
+    folder.refuses("histogram absent", &["absent: cannot read it"]);
+    folder.refuses("histogram .", &["cannot read it"]);
+}
