@@ -17,6 +17,7 @@ pub enum Exact {
 }
 
 /// How the host converts numbers.
+#[doc(hidden)]
 pub trait Exactly {
     const IS_INT: bool = false;
     const IS_TF32: bool = false;

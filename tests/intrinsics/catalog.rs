@@ -34,7 +34,8 @@ fn sources(folder: &Path) -> String {
 fn every_name_is_an_alias() {
     let text =
         ["intrinsics", "runtime", "kernels"].map(|name| sources(&Path::new(ROOT).join(name).join("src"))).concat();
-    let missing: Vec<_> =
-        rows().flat_map(|row| row.names).filter(|name| !text.contains(&format!("{name:?}"))).collect();
+    // rustc refuses an alias that is the item's own name.
+    let is_known = |name: &str| text.contains(&format!("{name:?}")) || text.contains(&format!("pub fn {name}<"));
+    let missing: Vec<_> = rows().flat_map(|row| row.names).filter(|name| !is_known(name)).collect();
     assert!(missing.is_empty(), "no doc(alias) for {missing:?}");
 }
