@@ -10,6 +10,7 @@ mod intel;
 mod intrinsics;
 mod language;
 mod launch;
+mod level_zero;
 mod matrices;
 mod refusals;
 mod regressions;

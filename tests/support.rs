@@ -33,8 +33,10 @@ pub fn devices() -> Vec<Device> {
         Ok(id) => vec![id],
         Err(_) => Device::list().into_iter().map(|info| info.id).collect(),
     });
-    if !ids.iter().any(|id| id.starts_with("vulkan")) {
-        missing("vulkan");
+    for driver in ["vulkan", "level-zero"] {
+        if !ids.iter().any(|id| id.starts_with(driver)) {
+            missing(driver);
+        }
     }
     ids.iter().map(|id| Device::open(id).unwrap()).collect()
 }

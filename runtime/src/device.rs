@@ -12,7 +12,7 @@ use crate::backend::Backend;
 use crate::launch::{Cache, Variant};
 use crate::sealed::Sealed;
 use crate::simulator::{self, Simulator};
-use crate::{Buffer, Error, Result, Statistics, vulkan};
+use crate::{Buffer, Error, Result, Statistics, level_zero, vulkan};
 
 /// What does a device's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,7 +89,7 @@ struct Shared {
 }
 
 impl Device {
-    /// Opens a GPU, or else a CPU driver, or else the simulator.
+    /// Opens a GPU, or else a CPU driver, or else the simulator. Between equals, Vulkan comes before Level Zero.
     ///
     /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that [`open`](Self::open) takes.
     pub fn best() -> Result<Self> {
@@ -98,16 +98,20 @@ impl Device {
                 Error::NoDevice { id, reason } => Error::no_device(&id, reason + " (SPIRL_DEVICE asks for it)"),
                 other => other,
             }),
-            None if vulkan::list().is_empty() => Self::open("sim"),
-            None => Self::open("vulkan"),
+            // Level Zero's drivers are not started where they could not win.
+            None => match vulkan::list().first() {
+                Some(info) if info.kind == DeviceKind::Gpu => Self::open(&info.id),
+                _ => Self::open(&Self::list()[0].id),
+            },
         }
     }
 
-    /// Opens `sim` (the simulator), `vulkan` (the best Vulkan device) or `vulkan:N` (one from [`list`](Self::list)).
+    /// Opens `sim` (the simulator), `vulkan` or `level-zero` (the best device of that kind), or `vulkan:N` or
+    /// `level-zero:N` (one from [`list`](Self::list)).
     ///
     /// A device that is missing is an error: no other takes its place.
     pub fn open(id: &str) -> Result<Self> {
-        let unknown = || Error::no_device(id, "expected `sim`, `vulkan`, or `vulkan:N` with a device's number");
+        let unknown = || Error::no_device(id, "expected `sim`, `vulkan` or `level-zero`, or a number as in `vulkan:0`");
         let (driver, index) = match id.split_once(':') {
             Some((driver, index)) => (driver, Some(index.parse().map_err(|_| unknown())?)),
             None => (id, None),
@@ -119,7 +123,8 @@ impl Device {
                 Ok(Self::new(info, backend))
             }
             ("level-zero", _) => {
-                Err(Error::no_device(id, "this build of spirl has no Level Zero back end; use `vulkan` or `sim`"))
+                let (info, backend) = level_zero::open(id, index)?;
+                Ok(Self::new(info, backend))
             }
             _ => Err(unknown()),
         }
@@ -136,6 +141,8 @@ impl Device {
     /// The devices that can be opened, from the best to the simulator.
     pub fn list() -> Vec<DeviceInfo> {
         let mut devices = vulkan::list();
+        devices.extend(level_zero::list());
+        devices.sort_by_key(|info| info.kind != DeviceKind::Gpu);
         devices.push(DeviceInfo::simulator(Target::simulator()));
         devices
     }
@@ -174,8 +181,8 @@ impl Device {
 
     /// Measures how long the device takes over the launches that `work` makes, and then does as [`sync`](Self::sync).
     ///
-    /// A driver's own timestamps are used, and the launches are held back until `work` returns or waits, so that the
-    /// host's share is left out. The simulator is measured by the wall clock.
+    /// A driver's own timestamps are used. On Vulkan the launches are held back until `work` returns or waits, so that the
+    /// host's share is left out. On Level Zero they start at once. The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         self.backend().time(Box::new(work))
     }

@@ -7,14 +7,21 @@ mod backend;
 mod buffer;
 mod device;
 mod error;
+mod faults;
 mod foreign;
 mod grid;
+mod history;
 mod image;
 mod launch;
+#[allow(unsafe_code)]
+mod level_zero;
+mod packing;
 mod simulator;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod timing;
+mod validation;
 #[allow(unsafe_code)]
 mod vulkan;
 

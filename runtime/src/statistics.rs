@@ -26,13 +26,13 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    /// No specification names the figures, so each is looked for under what NVIDIA's and Mesa's drivers call it.
+    /// No specification names the figures, so each is looked for under what NVIDIA, Mesa and Level Zero call it.
     pub(crate) fn new(module: Arc<Module>, all: Vec<(String, u64)>) -> Self {
         Self {
             kernel: module.ir().name,
             registers: find(&all, &["Register Count", "VGPRs", "GRF registers"]),
-            spill_bytes: find(&all, &["Local Memory Size", "Scratch size", "Scratch Memory Size"]),
-            shared_bytes: find(&all, &["Shared Memory Size", "LDS size", "Workgroup Memory Size"]),
+            spill_bytes: find(&all, &["Local Memory Size", "Scratch size", "Scratch Memory Size", "spillMemSize"]),
+            shared_bytes: find(&all, &["Shared Memory Size", "LDS size", "Workgroup Memory Size", "localMemSize"]),
             module,
             all,
         }

@@ -1,4 +1,4 @@
-//! The public types, on the simulator and on Vulkan where there is a driver.
+//! The public types, on the simulator and on each driver that is present.
 
 use std::io::Write;
 
@@ -6,23 +6,32 @@ use spirl_trace::{Entry, Target, Workgroup};
 
 use crate::*;
 
-/// The best Vulkan device. Having none is a failure if `SPIRL_REQUIRE` names `vulkan`.
-pub fn vulkan() -> Option<Device> {
-    let required =
-        std::env::var("SPIRL_REQUIRE").is_ok_and(|names| names.split(',').any(|name| name.trim() == "vulkan"));
-    match Device::open("vulkan") {
+/// The best device of a driver, or a skip if it has none.
+pub fn best_of(driver: &str) -> Option<Device> {
+    match Device::open(driver) {
         Ok(device) => Some(device),
-        Err(error) if required || Device::list().len() > 1 => panic!("{error}"),
+        Err(error) if Device::list().iter().any(|info| info.id.starts_with(driver)) => panic!("{error}"),
         Err(error) => {
-            skip(&error.to_string());
+            missing(driver, &error.to_string());
             None
         }
     }
 }
 
+pub fn vulkan() -> Option<Device> {
+    best_of("vulkan")
+}
+
+/// Skips, or fails if `SPIRL_REQUIRE` names `what`.
+pub fn missing(what: &str, reason: &str) {
+    let required = std::env::var("SPIRL_REQUIRE").is_ok_and(|names| names.split(',').any(|name| name.trim() == what));
+    assert!(!required, "SPIRL_REQUIRE lists {what}: {reason}");
+    skip(reason);
+}
+
 /// Writes past the harness, which hides what a passing test says through `eprintln!`.
 pub fn skip(reason: &str) {
-    let _ = writeln!(std::io::stderr(), "{} skips Vulkan: {reason}", std::thread::current().name().unwrap_or("a test"));
+    let _ = writeln!(std::io::stderr(), "{} skips: {reason}", std::thread::current().name().unwrap_or("a test"));
 }
 
 pub fn message<T>(result: Result<T>) -> String {
@@ -30,7 +39,7 @@ pub fn message<T>(result: Result<T>) -> String {
 }
 
 fn on_each(test: impl Fn(&Device) -> Result<()>) -> Result<()> {
-    [Device::open("sim")?].into_iter().chain(vulkan()).try_for_each(|device| test(&device))
+    ["sim", "vulkan", "level-zero"].into_iter().filter_map(best_of).try_for_each(|device| test(&device))
 }
 
 #[test]
@@ -41,18 +50,18 @@ fn listed_devices_open_as_described() -> Result<()> {
         assert_eq!(Device::open(&info.id)?.info(), info);
         assert!(info.target.subgroup_sizes.contains(&info.target.subgroup_size));
     }
-    if let Some(device) = vulkan() {
-        assert_eq!(device.info(), &devices[0]);
+    for driver in ["vulkan", "level-zero"] {
+        let first = devices.iter().find(|info| info.id.starts_with(driver));
+        assert_eq!(best_of(driver).as_ref().map(Device::info), first);
     }
     Ok(())
 }
 
 #[test]
 fn a_missing_device_is_an_error() {
-    for id in ["", "cuda", "sim:0", "vulkan:", "vulkan:-1", "vulkan:999", "level-zero"] {
+    for id in ["", "cuda", "sim:0", "vulkan:", "vulkan:-1", "vulkan:999", "level-zero:x", "level-zero:999"] {
         assert!(message(Device::open(id)).starts_with(&format!("cannot open device `{id}`: ")));
     }
-    assert!(message(Device::open("level-zero")).contains("no Level Zero back end"));
 }
 
 #[test]

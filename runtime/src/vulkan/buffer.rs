@@ -1,6 +1,5 @@
-//! Vulkan buffers, and the record of their use from which barriers and lifetimes follow.
+//! Vulkan buffers.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
@@ -10,6 +9,7 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 use super::context::Context;
 use super::failed;
 use super::image::Image;
+use crate::history::History;
 use crate::{Error, Result, lock};
 
 /// Where a buffer's memory is.
@@ -101,32 +101,5 @@ impl Drop for Buffer {
         if let Err(error) = lock(&self.context.allocator).free(std::mem::take(&mut self.allocation)) {
             tracing::warn!(%error, "cannot free a buffer");
         }
-    }
-}
-
-/// When a buffer was last used. An epoch is the stretch between two barriers; epochs and batches count from 1.
-///
-/// The fields change only under the stream's lock, and are atomic just so that buffers can be shared.
-#[derive(Default)]
-pub struct History {
-    read_epoch: AtomicU64,
-    write_epoch: AtomicU64,
-    batch: AtomicU64,
-}
-
-impl History {
-    /// Whether one more use in this epoch would race with an earlier one.
-    pub fn conflicts(&self, epoch: u64, writes: bool) -> bool {
-        self.write_epoch.load(Relaxed) == epoch || (writes && self.read_epoch.load(Relaxed) == epoch)
-    }
-
-    pub fn note(&self, epoch: u64, writes: bool, batch: u64) {
-        (if writes { &self.write_epoch } else { &self.read_epoch }).store(epoch, Relaxed);
-        self.batch.store(batch, Relaxed);
-    }
-
-    /// The last batch that uses the buffer.
-    pub fn batch(&self) -> u64 {
-        self.batch.load(Relaxed)
     }
 }

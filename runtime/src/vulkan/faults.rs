@@ -1,55 +1,35 @@
-//! The device's fault record, and the table that turns its code into a [`Fault`].
+//! The device's fault record.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk;
-use spirl_codegen::Fault;
 
 use super::buffer::Place;
 use super::memory::Memory;
 use super::stream::{Stream, barrier};
-use crate::{Error, Result, lock};
+use crate::Result;
+use crate::faults::FaultTable;
 
 pub struct Faults {
     /// Device-local, since a whole grid may contend for it. Launches count as readers: their atomics do not conflict.
     pub record: Memory,
-    /// The faults of every pipeline, one after another. A code is an index plus 1.
-    table: Mutex<Vec<Fault>>,
-    /// Whether a launch that can fault has been recorded since the record was last collected.
-    possible: AtomicBool,
+    pub table: FaultTable,
 }
 
 impl Faults {
-    /// The size of the record, as `ArgumentLayout` gives it.
-    pub const BYTES: usize = 32;
-
     /// `record` must be zeroed.
     pub fn new(record: Memory) -> Self {
-        Self { record, table: Mutex::default(), possible: AtomicBool::new(false) }
-    }
-
-    /// Adds the faults of one pipeline, and returns their base.
-    pub fn register(&self, faults: &[Fault]) -> u32 {
-        let mut table = lock(&self.table);
-        let base = table.len() as u32;
-        table.extend_from_slice(faults);
-        base
-    }
-
-    /// Notes that a launch that can fault has just been recorded.
-    pub fn expect(&self) {
-        self.possible.store(true, SeqCst);
+        Self { record, table: FaultTable::default() }
     }
 
     /// Waits for the stream, and returns the fault in the record.
     ///
     /// The queue copies and clears the record, since the host would race with launches from other threads.
     pub fn collect(&self, stream: &Arc<Stream>) -> Result<()> {
-        if !self.possible.swap(false, SeqCst) {
+        if !self.table.take_expected() {
             return stream.finish();
         }
-        let copy = Memory::new(stream, 4, Place::Staging).inspect_err(|_| self.expect())?;
+        let copy = Memory::new(stream, 4, Place::Staging).inspect_err(|_| self.table.expect())?;
         // SAFETY: the batch is recording, and both buffers have the four bytes.
         stream.record([(&self.record, true), (&copy, true)], None, |device, commands| unsafe {
             device.cmd_copy_buffer(commands, self.record.raw, copy.raw, &[vk::BufferCopy::default().size(4)]);
@@ -60,10 +40,6 @@ impl Faults {
 
         let mut code = [0; 4];
         copy.copy_out(&mut code);
-        let Some(index) = u32::from_ne_bytes(code).checked_sub(1) else { return Ok(()) };
-        Err(match lock(&self.table).get(index as usize) {
-            Some(fault) => Error::Fault(fault.clone()),
-            None => Error::Driver(format!("a kernel reported fault {index}, which none has: memory was overwritten")),
-        })
+        self.table.decode(u32::from_ne_bytes(code))
     }
 }

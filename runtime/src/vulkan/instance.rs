@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::{ext, vk};
 
+use crate::validation::abort_on;
 use crate::{Error, Result, lock};
 
 const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -96,12 +97,8 @@ impl Drop for Instance {
             }
             self.raw.destroy_instance(None);
         }
-        // No call is left to return these from, and whoever asked for validation must not miss them. A test harness
-        // captures `eprintln!`, and would lose the text in the abort.
         if let Err(error) = self.take_messages() {
-            use std::io::Write;
-            let _ = writeln!(std::io::stderr(), "spirl: as a device closes, {error}");
-            std::process::abort();
+            abort_on(&error);
         }
     }
 }

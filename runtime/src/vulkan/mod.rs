@@ -37,9 +37,12 @@ use self::instance::Instance;
 use self::memory::{Memory, STAGING_BYTES};
 pub use self::pipeline::Pipeline;
 use self::stream::Stream;
-use self::timer::Clock;
 use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
+use crate::faults::FaultTable;
 use crate::image::NativeImages;
+use crate::packing::Packing;
+use crate::timing::Clock;
+use crate::validation::validating;
 use crate::{DeviceInfo, Error, Result};
 
 /// The usable devices, best first. Without a driver there are none.
@@ -70,13 +73,13 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
 
     // SAFETY: the adapter is the instance's, and the new device has one queue, in that family.
     let stream = Arc::new(unsafe { Stream::new(Arc::new(Context::new(instance, &adapter)?), adapter.family) }?);
-    let faults = Faults::new(zeros(&stream, Faults::BYTES)?);
+    let faults = Faults::new(zeros(&stream, FaultTable::RECORD_BYTES)?);
     let fed = stream.clone();
     let feeder = thread::Builder::new()
         .name("spirl queue".into())
         .spawn(move || fed.feed())
         .map_err(|error| refuse(format!("cannot start a thread for its queue: {error}")))?;
-    let clock = Clock { bits: adapter.timestamp_bits, nanoseconds_per_tick: adapter.timestamp_period };
+    let clock = Clock { bits: adapter.timestamp_bits, nanoseconds_per_tick: adapter.timestamp_period.into() };
     let workgroup_matrices = adapter
         .features
         .matrix2
@@ -86,10 +89,6 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
         adapter.info,
         Vulkan { stream, faults, feeder: Some(feeder), clock, workgroup_matrices, table: Mutex::default() },
     ))
-}
-
-fn validating() -> bool {
-    std::env::var_os("SPIRL_VALIDATE").is_some_and(|value| !value.is_empty() && value != "0")
 }
 
 /// An open device.
@@ -106,8 +105,7 @@ pub struct Vulkan {
 struct Kernel {
     pipeline: Arc<Pipeline>,
     module: Arc<Module>,
-    /// The push constants, with only the fault record's fields filled in.
-    constants: Vec<u8>,
+    packing: Packing,
 }
 
 impl Vulkan {
@@ -150,7 +148,7 @@ impl Vulkan {
             device.cmd_dispatch(commands, x, y, z);
         })?;
         if can_fault {
-            self.faults.expect();
+            self.faults.table.expect();
         }
         self.stream.pace()
     }
@@ -201,12 +199,8 @@ impl Backend for Vulkan {
         // SAFETY: the compiler made the module for this device's target.
         let pipeline =
             Arc::new(unsafe { Pipeline::new(self.stream.context(), name, module.words(), lanes, flags, table) }?);
-        let mut constants = vec![0; module.layout().bytes as usize];
-        if let Some(offset) = module.layout().fault_record {
-            put(&mut constants, (offset, 8), self.faults.record.address);
-            put(&mut constants, (offset + 8, 4), self.faults.register(&module.ir().faults).into());
-        }
-        Ok(Handle::new(Kernel { pipeline, module: module.clone(), constants }))
+        let packing = Packing::new(module, self.faults.record.address, &self.faults.table);
+        Ok(Handle::new(Kernel { pipeline, module: module.clone(), packing }))
     }
 
     fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
@@ -219,13 +213,8 @@ impl Backend for Vulkan {
     }
 
     fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
-        let Kernel { pipeline, module, constants } = pipeline.get();
-        let (layout, mut constants) = (module.layout(), constants.clone());
-        for (field, &word) in layout.params.iter().zip(words) {
-            if let Some(field) = *field {
-                put(&mut constants, field, word);
-            }
-        }
+        let Kernel { pipeline, module, packing } = pipeline.get();
+        let (layout, constants) = (module.layout(), packing.pack(words));
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
         unsafe { self.run(pipeline, groups, &constants, slices, layout.fault_record.is_some()) }
     }
@@ -237,7 +226,7 @@ impl Backend for Vulkan {
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {
         let Some(clock) = self.clock else { return time_on_host(self, work) };
-        let elapsed = clock.time(&self.stream, work)?;
+        let elapsed = timer::time(clock, &self.stream, work)?;
         self.sync().map(|()| elapsed)
     }
 }
@@ -258,15 +247,6 @@ fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Memory> {
     })?;
     stream.pace()?;
     Ok(memory)
-}
-
-/// Writes a word into a field of the push constants, given as an offset and a size of 4 or 8.
-fn put(constants: &mut [u8], (offset, size): (u32, u32), word: u64) {
-    let field = &mut constants[offset as usize..][..size as usize];
-    match size {
-        4 => field.copy_from_slice(&(word as u32).to_ne_bytes()),
-        _ => field.copy_from_slice(&word.to_ne_bytes()),
-    }
 }
 
 /// Turns the code that a Vulkan call returned into an error.

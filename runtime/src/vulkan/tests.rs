@@ -170,7 +170,7 @@ fn a_fault_code_comes_back_once() -> Result<()> {
         backend.run(&pipeline, [1; 3], bytemuck::bytes_of(&addresses), &[code.as_slice().binding(false)], true)?;
     }
     assert!(message(code.read()).contains("fault 41"));
-    backend.faults.expect();
+    backend.faults.table.expect();
     assert_eq!(code.read()?, [41]);
     Ok(())
 }

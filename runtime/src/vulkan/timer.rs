@@ -8,14 +8,7 @@ use super::failed;
 use super::stream::{Stream, barrier};
 use crate::Result;
 use crate::backend::Work;
-
-/// The queue's clock.
-#[derive(Clone, Copy)]
-pub struct Clock {
-    /// It wraps at this many bits, which are more than zero.
-    pub bits: u32,
-    pub nanoseconds_per_tick: f32,
-}
+use crate::timing::Clock;
 
 /// One measurement. Dropping it tidies up, even if the work fails or panics.
 struct Timer<'a> {
@@ -23,37 +16,34 @@ struct Timer<'a> {
     queries: vk::QueryPool,
 }
 
-impl Clock {
-    pub fn time(self, stream: &Stream, work: Work<'_>) -> Result<Duration> {
-        const AFTER_ALL: vk::PipelineStageFlags2 = vk::PipelineStageFlags2::ALL_COMMANDS;
-        let device = &stream.context().device;
-        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
-        // SAFETY: the structure is complete.
-        let queries = unsafe { device.create_query_pool(&info, None) }.map_err(failed("vkCreateQueryPool"))?;
-        stream.hold();
-        let timer = Timer { stream, queries };
+pub fn time(clock: Clock, stream: &Stream, work: Work<'_>) -> Result<Duration> {
+    const AFTER_ALL: vk::PipelineStageFlags2 = vk::PipelineStageFlags2::ALL_COMMANDS;
+    let device = &stream.context().device;
+    let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+    // SAFETY: the structure is complete.
+    let queries = unsafe { device.create_query_pool(&info, None) }.map_err(failed("vkCreateQueryPool"))?;
+    stream.hold();
+    let timer = Timer { stream, queries };
 
-        // SAFETY: the batch is recording, and the timer keeps the pool until it has run.
-        stream.record([], None, |device, commands| unsafe {
-            device.cmd_reset_query_pool(commands, timer.queries, 0, 2);
-            // Without this, the work could start beside earlier work, and so before the timestamp.
-            barrier(device, commands);
-            device.cmd_write_timestamp2(commands, AFTER_ALL, timer.queries, 0);
-        })?;
-        work()?;
-        // SAFETY: as above.
-        stream.record([], None, |device, commands| unsafe {
-            device.cmd_write_timestamp2(commands, AFTER_ALL, timer.queries, 1);
-        })?;
-        stream.finish()?;
+    // SAFETY: the batch is recording, and the timer keeps the pool until it has run.
+    stream.record([], None, |device, commands| unsafe {
+        device.cmd_reset_query_pool(commands, timer.queries, 0, 2);
+        // Without this, the work could start beside earlier work, and so before the timestamp.
+        barrier(device, commands);
+        device.cmd_write_timestamp2(commands, AFTER_ALL, timer.queries, 0);
+    })?;
+    work()?;
+    // SAFETY: as above.
+    stream.record([], None, |device, commands| unsafe {
+        device.cmd_write_timestamp2(commands, AFTER_ALL, timer.queries, 1);
+    })?;
+    stream.finish()?;
 
-        let mut stamps = [0u64; 2];
-        // SAFETY: both queries have been written.
-        unsafe { device.get_query_pool_results(timer.queries, 0, &mut stamps, vk::QueryResultFlags::TYPE_64) }
-            .map_err(failed("vkGetQueryPoolResults"))?;
-        let ticks = stamps[1].wrapping_sub(stamps[0]) & (u64::MAX >> (64 - self.bits));
-        Ok(Duration::from_nanos((ticks as f64 * f64::from(self.nanoseconds_per_tick)) as u64))
-    }
+    let mut stamps = [0u64; 2];
+    // SAFETY: both queries have been written.
+    unsafe { device.get_query_pool_results(timer.queries, 0, &mut stamps, vk::QueryResultFlags::TYPE_64) }
+        .map_err(failed("vkGetQueryPoolResults"))?;
+    Ok(clock.between(stamps))
 }
 
 impl Drop for Timer<'_> {

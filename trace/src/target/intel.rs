@@ -6,7 +6,8 @@ impl Target {
     /// An Intel Arc A-series GPU.
     pub fn dg2() -> Self {
         let mut target = Self::xe("dg2", vec![8, 16, 32], 64 << 10);
-        target.features.float64 = false;
+        let has = &mut target.features;
+        (has.float64, has.special_values64, has.subnormals64) = (false, false, false);
         [1, 2, 4, 8].into_iter().for_each(|m| target.list_dpas(8, m, 8));
         target.capabilities.insert(BindlessImagesINTEL);
         target

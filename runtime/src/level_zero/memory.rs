@@ -1,0 +1,161 @@
+//! Allocations, which live until both their handle and the commands that use them have done.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::api::*;
+use super::context::{Context, destroyed};
+use super::stream::{Resource, Stream, Use};
+use crate::history::History;
+use crate::{Error, Result};
+
+/// Transfers go through host memory in pieces of this size.
+pub const STAGING_BYTES: usize = 16 << 20;
+/// With more than this waiting to be freed, an allocation waits for the device first.
+pub const MOST_RELEASED: usize = 128 << 20;
+/// Kernels rely on 16, and Intel's block loads on 64.
+const ALIGNMENT: usize = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// The device's own, for kernels.
+    Device,
+    /// The host's, for transfers.
+    Staging,
+}
+
+pub struct Memory(Arc<Allocation>);
+
+struct Allocation {
+    address: usize,
+    bytes: usize,
+    history: History,
+    context: Arc<Context>,
+}
+
+impl Memory {
+    pub fn new(stream: &Stream, bytes: usize, place: Place) -> Result<Self> {
+        let context = stream.context();
+        stream.check()?;
+        // Level Zero has no empty allocations, and fills are faster in whole words.
+        let largest = context.adapter.largest_buffer;
+        let size = bytes.max(1).checked_next_multiple_of(16).filter(|&size| size as u64 <= largest);
+        let size =
+            size.ok_or_else(|| Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}")))?;
+        if context.released.load(Relaxed) > MOST_RELEASED {
+            stream.finish()?;
+        }
+        let mut address = allocate(context, size, place)?;
+        if address.is_none() {
+            stream.finish()?;
+            address = allocate(context, size, place)?;
+        }
+        let address =
+            address.ok_or_else(|| Error::out_of_memory(bytes, "the device has no room; drop some buffers first"))?;
+        Ok(Self(Arc::new(Allocation { address, bytes: size, history: History::default(), context: context.clone() })))
+    }
+
+    /// Device memory whose bytes are all zero.
+    pub fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
+        let memory = Self::new(stream, bytes, Place::Device)?;
+        // SAFETY: the fill covers just the allocation, whose size is a multiple of 4.
+        stream.record([memory.written()], None, |api, list| unsafe { memory.clear(api, list, memory.0.bytes) })?;
+        Ok(memory)
+    }
+
+    /// Host memory that holds a copy of `data`.
+    pub fn staged(stream: &Stream, data: &[u8]) -> Result<Self> {
+        let memory = Self::new(stream, data.len(), Place::Staging)?;
+        // SAFETY: it is the host's, large enough, and new.
+        unsafe { memory.at(0).cast::<u8>().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        Ok(memory)
+    }
+
+    /// # Safety
+    ///
+    /// It must be the host's, at least as long as `data`, and written by commands that have all finished.
+    pub unsafe fn copy_out(&self, data: &mut [u8]) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.at(0).cast::<u8>().copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) }
+    }
+
+    /// Appends a command that zeroes its first bytes.
+    ///
+    /// # Safety
+    ///
+    /// Call it within [`Stream::record`], for a multiple of 4 bytes that it has.
+    pub unsafe fn clear(&self, api: &Api, list: ze_command_list_handle_t, bytes: usize) -> super::bindings::Status {
+        static ZERO: u32 = 0;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            api.zeCommandListAppendMemoryFill(list, self.at(0), (&raw const ZERO).cast(), 4, bytes, NO_SIGNAL, 0, None)
+        }
+    }
+
+    pub fn address(&self) -> u64 {
+        self.0.address as u64
+    }
+
+    pub fn at(&self, offset: usize) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.0.address + offset)
+    }
+
+    pub fn used(&self, writes: bool) -> Use {
+        Use { resource: self.0.clone(), writes }
+    }
+
+    pub fn read(&self) -> Use {
+        self.used(false)
+    }
+
+    pub fn written(&self) -> Use {
+        self.used(true)
+    }
+}
+
+/// The address of a new allocation, or `None` if there is no room.
+fn allocate(context: &Context, bytes: usize, place: Place) -> Result<Option<usize>> {
+    let Context { api, raw, adapter, .. } = context;
+    let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
+    let mut relaxed = ze_relaxed_allocation_limits_exp_desc_t { flags, ..Default::default() };
+    let (mut desc, mut pointer) = (ze_device_mem_alloc_desc_t::default(), std::ptr::null_mut());
+    if bytes as u64 > adapter.ordinary_buffer {
+        desc.pNext = (&raw mut relaxed).cast();
+    }
+    // SAFETY: the size is not zero, and is past the ordinary limit only where the driver has the extension.
+    let made = unsafe {
+        match place {
+            Place::Device => api.zeMemAllocDevice(*raw, &desc, bytes, ALIGNMENT, adapter.device, &mut pointer),
+            Place::Staging => api.zeMemAllocHost(*raw, &Default::default(), bytes, ALIGNMENT, &mut pointer),
+        }
+    };
+    const FULL: [u32; 3] =
+        [ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, ZE_RESULT_ERROR_UNSUPPORTED_SIZE];
+    match made {
+        Ok(()) => Ok(Some(pointer.expose_provenance())),
+        Err(failure) if FULL.contains(&failure.code) => Ok(None),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+impl Resource for Allocation {
+    fn history(&self) -> &History {
+        &self.history
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.0.context.released.fetch_add(self.0.bytes, Relaxed);
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let Context { api, raw, released, .. } = &*self.context;
+        // SAFETY: the stream holds an allocation until the device has done with it.
+        destroyed(unsafe { api.zeMemFree(*raw, std::ptr::with_exposed_provenance_mut(self.address)) });
+        released.fetch_sub(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,216 @@
+//! The Level Zero back end.
+//!
+//! `api` binds the loader, `adapter` and `target` describe its devices, and `context` opens one. `stream` orders all work
+//! on one immediate command list. This file turns the operations of a [`Backend`] into commands for it.
+
+mod adapter;
+mod api;
+mod bindings;
+mod context;
+mod event;
+mod kernel;
+mod loader;
+mod memory;
+mod stream;
+mod target;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use spirl_codegen::Module;
+use spirl_codegen::ir::Param;
+
+use self::api::{NO_SIGNAL, ze_group_count_t};
+use self::context::Context;
+use self::kernel::{Kernel, Source};
+use self::memory::{Memory, Place, STAGING_BYTES};
+use self::stream::Stream;
+use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
+use crate::faults::FaultTable;
+use crate::packing::Packing;
+use crate::{DeviceInfo, Error, Result};
+
+/// The usable devices, best first. Without a driver there are none.
+pub fn list() -> Vec<DeviceInfo> {
+    let adapters = adapter::enumerate().inspect_err(|reason| tracing::info!(reason, "no Level Zero devices"));
+    let adapters = adapters.unwrap_or_default();
+    for reason in adapters.iter().filter_map(|adapter| adapter.as_ref().err()) {
+        tracing::info!(reason, "skipped a Level Zero device");
+    }
+    adapter::ranked(adapters).into_iter().map(|adapter| adapter.info).collect()
+}
+
+/// Opens the device with the given number, or else the best. `id` is for messages.
+pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, LevelZero)> {
+    let refuse = |reason| Error::no_device(id, reason);
+    let mut adapters = adapter::enumerate().map_err(refuse)?;
+    let adapter = match index {
+        Some(index) if index < adapters.len() => adapters.swap_remove(index),
+        Some(_) => Err(format!("the last Level Zero device is `level-zero:{}`", adapters.len() - 1)),
+        None => {
+            let reasons: Vec<_> = adapters.iter().filter_map(|adapter| adapter.as_ref().err().cloned()).collect();
+            adapter::ranked(adapters).into_iter().next().ok_or_else(|| reasons.join("; "))
+        }
+    }
+    .map_err(refuse)?;
+
+    let info = adapter.info.clone();
+    let stream = Stream::new(Context::new(adapter)?)?;
+    let record = Memory::zeros(&stream, FaultTable::RECORD_BYTES)?;
+    Ok((info, LevelZero { stream, record, faults: FaultTable::default() }))
+}
+
+/// An open device.
+pub struct LevelZero {
+    stream: Stream,
+    /// The fault record. Launches count as its readers: their atomics do not conflict.
+    record: Memory,
+    faults: FaultTable,
+}
+
+/// A module that is ready to launch.
+struct Loaded {
+    kernel: Arc<Kernel>,
+    module: Arc<Module>,
+    packing: Packing,
+}
+
+impl LevelZero {
+    /// Starts a copy between two allocations, each with a byte offset. The ranges are not empty, and have been checked.
+    fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
+        // SAFETY: each range is within its allocation.
+        self.stream.record([from.0.read(), to.0.written()], None, |api, list| unsafe {
+            api.zeCommandListAppendMemoryCopy(list, to.0.at(to.1), from.0.at(from.1), bytes, NO_SIGNAL, 0, None)
+        })
+    }
+
+    /// Has the device write its clock, after everything before and before everything after.
+    fn stamp(&self, stamps: &Memory, index: usize) -> Result<()> {
+        // SAFETY: the caller's allocation has that word.
+        self.stream.record([stamps.written()], None, |api, list| unsafe {
+            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
+            api.zeCommandListAppendWriteGlobalTimestamp(list, stamps.at(8 * index).cast(), NO_SIGNAL, 0, None)?;
+            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)
+        })
+    }
+}
+
+impl Backend for LevelZero {
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
+        let stream = &self.stream;
+        let memory = if zeroed { Memory::zeros(stream, bytes) } else { Memory::new(stream, bytes, Place::Device) }?;
+        let address = memory.address();
+        Ok((Handle::new(memory), address))
+    }
+
+    fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
+        for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
+            let staging = Memory::staged(&self.stream, part)?;
+            self.copy((&staging, 0), (memory.get(), start + index * STAGING_BYTES), part.len())?;
+        }
+        Ok(())
+    }
+
+    fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
+        if data.is_empty() {
+            return self.sync();
+        }
+        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
+        for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
+            self.copy((memory.get(), start + index * STAGING_BYTES), (&staging, 0), part.len())?;
+            self.sync()?;
+            // SAFETY: the copy into it has finished.
+            unsafe { staging.copy_out(part) };
+        }
+        Ok(())
+    }
+
+    fn load(&self, module: &Arc<Module>) -> Result<Handle> {
+        let source = Source {
+            name: module.ir().name,
+            words: module.words(),
+            entry_point: module.entry_point(),
+            workgroup: module.workgroup_size(),
+            subgroup_size: module.subgroup_size(),
+        };
+        // SAFETY: the compiler made the module for this device's target.
+        let kernel = Arc::new(unsafe { Kernel::new(self.stream.context(), &source) }?);
+        let packing = Packing::new(module, self.record.address(), &self.faults);
+        Ok(Handle::new(Loaded { kernel, module: module.clone(), packing }))
+    }
+
+    fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
+        let (kernel, mut has) = (&pipeline.get::<Loaded>().kernel, Default::default());
+        // SAFETY: any thread may ask.
+        unsafe { self.stream.context().api.zeKernelGetProperties(kernel.raw, &mut has) }?;
+        let figures = [
+            ("localMemSize", has.localMemSize),
+            ("privateMemSize", has.privateMemSize),
+            ("spillMemSize", has.spillMemSize),
+        ];
+        Ok(figures.map(|(name, bytes)| (name.into(), bytes.into())).into())
+    }
+
+    fn dispatch(&self, pipeline: &Handle, [x, y, z]: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
+        let Loaded { kernel, module, packing } = pipeline.get();
+        // A driver looks each pointer up, and an empty slice may start just past its allocation.
+        let mut words = words.to_vec();
+        let addresses = words.iter_mut().zip(&module.ir().params).filter(|(_, at)| matches!(at, Param::Buffer { .. }));
+        for ((address, _), slice) in addresses.zip(slices).filter(|(_, slice)| slice.bytes == 0) {
+            *address = slice.memory.get::<Memory>().address();
+        }
+
+        let (layout, packed) = (module.layout(), packing.pack(&words));
+        let uses = slices.iter().map(|slice| slice.memory.get::<Memory>().used(slice.writable));
+        let uses = uses.chain(layout.fault_record.map(|_| self.record.read()));
+        let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
+        self.stream.record(uses, Some(kernel), |api, list| unsafe {
+            for (index, argument) in (0..).zip(&layout.arguments) {
+                // The driver reads a pointer as one, so it must be aligned.
+                let (bytes, mut word) = (&packed[argument.offset as usize..][..argument.size as usize], 0u64);
+                bytemuck::bytes_of_mut(&mut word)[..bytes.len()].copy_from_slice(bytes);
+                api.zeKernelSetArgumentValue(kernel.raw, index, bytes.len(), (&raw const word).cast())?;
+            }
+            api.zeCommandListAppendLaunchKernel(list, kernel.raw, &groups, NO_SIGNAL, 0, None)
+        })?;
+        if layout.fault_record.is_some() {
+            self.faults.expect();
+        }
+        Ok(())
+    }
+
+    fn sync(&self) -> Result<()> {
+        let stream = &self.stream;
+        if !self.faults.take_expected() {
+            return stream.finish();
+        }
+        let copy = Memory::new(stream, 4, Place::Staging).inspect_err(|_| self.faults.expect())?;
+        // The device copies and clears the record, since the host would race with launches from other threads.
+        // SAFETY: both allocations have the four bytes.
+        stream.record([self.record.written(), copy.written()], None, |api, list| unsafe {
+            api.zeCommandListAppendMemoryCopy(list, copy.at(0), self.record.at(0), 4, NO_SIGNAL, 0, None)?;
+            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
+            self.record.clear(api, list, 4)
+        })?;
+        stream.finish()?;
+        let mut code = [0; 4];
+        // SAFETY: the copy into it has finished.
+        unsafe { copy.copy_out(&mut code) };
+        self.faults.decode(u32::from_ne_bytes(code))
+    }
+
+    fn time(&self, work: Work<'_>) -> Result<Duration> {
+        let Some(clock) = self.stream.context().adapter.clock else { return time_on_host(self, work) };
+        let (stamps, mut ticks) = (Memory::staged(&self.stream, &[0; 16])?, [0u64; 2]);
+        self.stamp(&stamps, 0)?;
+        work()?;
+        self.stamp(&stamps, 1)?;
+        self.sync()?;
+        // SAFETY: both words have been written.
+        unsafe { stamps.copy_out(bytemuck::bytes_of_mut(&mut ticks)) };
+        Ok(clock.between(ticks))
+    }
+}

@@ -1,0 +1,172 @@
+//! What a device reports, as a [`Target`].
+//!
+//! A driver that is handed an extension of SPIR-V that it lacks ends the process, and Level Zero has no list of them.
+//! So a capability is granted only on evidence: a flag or an extension that stands for it, or else a GPU that a preset
+//! describes, under a driver as new as the one that the presets were checked against.
+
+use std::collections::BTreeSet;
+
+use spirl_trace::{Capability, Capability::*, Features, Target};
+
+use super::api::*;
+
+const INTEL: u32 = 0x8086;
+/// What release 26.27 of Intel's driver reports. Some earlier ones lack cooperative matrices.
+const CHECKED_API: u32 = version(1, 15);
+/// Whether the back end has the driver's own images. Without them, images are buffers.
+const IMAGES: bool = false;
+
+#[derive(Clone, Default)]
+pub struct Properties {
+    pub api_version: u32,
+    pub extensions: BTreeSet<String>,
+    pub device: ze_device_properties_t,
+    pub compute: ze_device_compute_properties_t,
+    pub module: ze_device_module_properties_t,
+    pub float_atomics: ze_float_atomic_ext_properties_t,
+    pub image: ze_device_image_properties_t,
+}
+
+impl Properties {
+    pub fn extension(&self, name: &str) -> bool {
+        self.extensions.contains(name)
+    }
+
+    fn flag(&self, flag: u32) -> bool {
+        self.module.flags & flag != 0
+    }
+
+    fn is_intel_gpu(&self) -> bool {
+        self.device.vendorId == INTEL && self.device.r#type == ZE_DEVICE_TYPE_GPU
+    }
+
+    /// The preset that vouches for what the driver cannot report.
+    fn preset(&self) -> Option<Target> {
+        if !self.is_intel_gpu() || self.api_version < CHECKED_API {
+            return None;
+        }
+        match self.device.deviceId {
+            0x4f80..=0x4f88 | 0x5690..=0x5697 | 0x56a0..=0x56c2 => Some(Target::dg2()),
+            // 0x0bd4 is the same chip without matrix units.
+            0x0bd5..=0x0bdb | 0x0b69 | 0x0b6e => Some(Target::pvc()),
+            0xe202..=0xe223 => Some(Target::bmg()),
+            _ => None,
+        }
+    }
+}
+
+/// The target, or why the device cannot be used.
+pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
+    let Properties { compute, module, .. } = has;
+    if module.spirvVersionSupported < version(1, 4) {
+        return Err(format!("{name} does not take SPIR-V 1.4, which spirl needs; update its driver"));
+    }
+    let mut sizes: Vec<_> = compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect();
+    sizes.sort_unstable();
+    let usual = sizes.iter().copied().min_by_key(|size| size.abs_diff(16));
+    let usual = usual.ok_or_else(|| format!("{name} has no subgroups, which spirl needs"))?;
+
+    let mut target = has.preset().filter(|preset| sizes.contains(&preset.subgroup_size)).unwrap_or_else(|| {
+        let mut bare = Target::bmg();
+        bare.matrices.clear();
+        bare.capabilities.clear();
+        bare.subgroup_size = usual;
+        bare
+    });
+    target.name = name.into();
+    target.features = features(has);
+    for (capability, granted) in reported(has, &target.capabilities) {
+        target.capabilities.remove(&capability);
+        target.capabilities.extend(granted.then_some(capability));
+    }
+
+    let limits = &mut target.limits;
+    limits.workgroup_invocations = compute.maxTotalGroupSize;
+    limits.workgroup_size = [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ];
+    limits.workgroup_subgroups = compute.maxTotalGroupSize / sizes[0].max(1);
+    limits.workgroup_count = [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ];
+    limits.shared_bytes = compute.maxSharedLocalMemory;
+    limits.argument_bytes = module.maxArgumentsSize;
+    target.subgroup_sizes = sizes;
+    Ok(target)
+}
+
+fn features(has: &Properties) -> Features {
+    let (module, atomics) = (&has.module, &has.float_atomics);
+    let holds = |flags: u32, wanted: u32| flags & wanted == wanted;
+    let mut features = Features::default();
+    // Every environment of Level Zero has these.
+    (features.int8, features.int16) = (true, true);
+    let exact = ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
+    features.float16 = has.flag(ZE_DEVICE_MODULE_FLAG_FP16) && holds(module.fp16flags, exact);
+    features.float64 = has.flag(ZE_DEVICE_MODULE_FLAG_FP64);
+    features.special_values32 = holds(module.fp32flags, ZE_DEVICE_FP_FLAG_INF_NAN);
+    features.special_values64 = features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_INF_NAN);
+    features.subnormals32 = holds(module.fp32flags, ZE_DEVICE_FP_FLAG_DENORM);
+    features.subnormals64 = features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_DENORM);
+    features.subgroup_operations = subgroup_operations(has);
+    features.shared_atomics64 = has.flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
+    let local = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
+    features.shared_float_atomics =
+        holds(atomics.fp32Flags, local) && (!features.float64 || holds(atomics.fp64Flags, local));
+    features
+}
+
+/// Intel's GPU driver has them on every device, and does not list the extension.
+fn subgroup_operations(has: &Properties) -> bool {
+    has.extension("ZE_extension_subgroups") || has.is_intel_gpu()
+}
+
+/// The capabilities on which the driver has a say, and its verdict. `preset` holds those that a preset vouches for.
+fn reported(has: &Properties, preset: &BTreeSet<Capability>) -> Vec<(Capability, bool)> {
+    // A driver may list an extension of SPIR-V by its own name.
+    let known = |capability: Capability| {
+        preset.contains(&capability) || capability.extension().is_some_and(|name| has.extension(name))
+    };
+    let (subgroups, dot) = (subgroup_operations(has), has.flag(ZE_DEVICE_MODULE_FLAG_DP4A));
+    let mut verdicts = vec![
+        // Every environment of Level Zero has these three.
+        (GenericPointer, true),
+        (SubgroupShuffleINTEL, true),
+        (SubgroupBufferBlockIOINTEL, true),
+        (Int64Atomics, has.flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS)),
+        (GroupNonUniformArithmetic, subgroups),
+        (GroupNonUniformBallot, subgroups),
+        (GroupNonUniformShuffleRelative, subgroups),
+        (GroupNonUniformClustered, subgroups),
+        (BFloat16ConversionINTEL, has.extension("ZE_extension_bfloat16_conversions")),
+        (DotProduct, dot && known(DotProduct)),
+        (DotProductInput4x8BitPacked, dot && known(DotProductInput4x8BitPacked)),
+        (ShaderClockKHR, known(ShaderClockKHR)),
+        (ImageBasic, IMAGES && has.image.maxImageDims2D > 0),
+        (BindlessImagesINTEL, IMAGES && known(BindlessImagesINTEL) && has.extension("ZE_experimental_bindless_image")),
+    ];
+
+    let atomics = &has.float_atomics;
+    // dg2 claims atomics on `f64` without having the type.
+    let width = |flag, flags| if has.flag(flag) { flags } else { 0 };
+    let (mut half, double) =
+        (width(ZE_DEVICE_MODULE_FLAG_FP16, atomics.fp16Flags), width(ZE_DEVICE_MODULE_FLAG_FP64, atomics.fp64Flags));
+    if has.device.r#type == ZE_DEVICE_TYPE_CPU {
+        // Intel's runtime for CPUs claims it, and fails to link it.
+        half &= !ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD;
+    }
+    for (flags, add, min_max) in [
+        (half, AtomicFloat16AddEXT, AtomicFloat16MinMaxEXT),
+        (atomics.fp32Flags, AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT),
+        (double, AtomicFloat64AddEXT, AtomicFloat64MinMaxEXT),
+    ] {
+        verdicts.push((add, flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD != 0));
+        verdicts.push((min_max, flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX != 0));
+    }
+    verdicts
+}
+
+/// The extensions of SPIR-V that the driver of a target that [`read`] gave is known to take.
+pub fn spirv_extensions(target: &Target, has: &Properties) -> BTreeSet<String> {
+    let granted = target.capabilities.iter().filter_map(|capability| capability.extension());
+    let matrices = ["SPV_KHR_cooperative_matrix", "SPV_INTEL_joint_matrix"];
+    let matrices = matrices.into_iter().filter(|_| !target.matrices.is_empty());
+    let listed = has.extensions.iter().map(String::as_str).filter(|name| name.starts_with("SPV_"));
+    granted.chain(matrices).chain(listed).map(String::from).collect()
+}

@@ -1,0 +1,157 @@
+//! The stream's ordering and failures, and modules that the compiler would never make.
+
+mod header;
+mod target;
+
+use std::any::Any;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rspirv::binary::Assemble;
+use rspirv::dr::{Builder, Operand};
+use rspirv::spirv;
+
+use super::api::*;
+use super::bindings::Failure;
+use super::*;
+use crate::Device;
+use crate::tests::{best_of, message, skip};
+use crate::validation::validating;
+
+fn on_level_zero(test: impl FnOnce(&Device, &LevelZero) -> Result<()>) -> Result<()> {
+    let Some(device) = best_of("level-zero") else { return Ok(()) };
+    let backend: &dyn Any = device.backend();
+    test(&device, backend.downcast_ref().unwrap())
+}
+
+/// A kernel that does nothing, or calls a function that nobody defines.
+fn words(extension: Option<&str>, import: Option<&str>) -> Vec<u32> {
+    let mut b = Builder::new();
+    b.set_version(1, 4);
+    for capability in [spirv::Capability::Addresses, spirv::Capability::Kernel, spirv::Capability::Linkage] {
+        b.capability(capability);
+    }
+    extension.into_iter().for_each(|name| b.extension(name));
+    b.memory_model(spirv::AddressingModel::Physical64, spirv::MemoryModel::OpenCL);
+    let void = b.type_void();
+    let signature = b.type_function(void, []);
+    let import = import.map(|name| {
+        let id = b.begin_function(void, None, spirv::FunctionControl::NONE, signature).unwrap();
+        b.end_function().unwrap();
+        let linkage = [Operand::from(name), spirv::LinkageType::Import.into()];
+        b.decorate(id, spirv::Decoration::LinkageAttributes, linkage);
+        id
+    });
+    let main = b.begin_function(void, None, spirv::FunctionControl::NONE, signature).unwrap();
+    b.begin_block(None).unwrap();
+    if let Some(id) = import {
+        b.function_call(void, None, id, []).unwrap();
+    }
+    b.ret().unwrap();
+    b.end_function().unwrap();
+    b.entry_point(spirv::ExecutionModel::Kernel, main, "idle", []);
+    b.module().assemble()
+}
+
+fn build(backend: &LevelZero, words: &[u32], subgroup_size: Option<u32>) -> Result<Arc<Kernel>> {
+    let source = Source { name: "idle", words, entry_point: "idle", workgroup: [1; 3], subgroup_size };
+    // SAFETY: the module is valid.
+    unsafe { Kernel::new(backend.stream.context(), &source) }.map(Arc::new)
+}
+
+#[test]
+fn a_failed_build_shows_the_log() -> Result<()> {
+    on_level_zero(|device, backend| {
+        let text = message(build(backend, &words(None, Some("defined_nowhere")), None));
+        assert!(
+            text.starts_with("the driver would not compile `idle`: ") && text.contains("defined_nowhere"),
+            "{text}"
+        );
+        build(backend, &words(None, None), None)?;
+        device.sync()
+    })
+}
+
+#[test]
+fn what_would_end_the_process_never_reaches_the_driver() -> Result<()> {
+    on_level_zero(|_, backend| {
+        let text = message(build(backend, &words(Some("SPV_INTEL_tensor_float32_rounding"), None), None));
+        assert!(text.starts_with("`idle` needs SPV_INTEL_tensor_float32_rounding, which the driver"), "{text}");
+        let text = message(build(backend, &words(None, None), Some(128)));
+        assert!(text.starts_with("`idle` needs subgroups of 128 lanes"), "{text}");
+        build(backend, &words(Some("SPV_INTEL_subgroups"), None), None).map(drop)
+    })
+}
+
+#[test]
+fn barriers_come_only_between_conflicts() -> Result<()> {
+    on_level_zero(|_, backend| {
+        let [a, b, c, d] = [(); 4].map(|()| Memory::new(&backend.stream, 16, Place::Device).unwrap());
+        let copy = |from, to| backend.copy((from, 0), (to, 0), 16).and_then(|()| Ok(backend.stream.state()?.barriers));
+        let start = copy(&a, &b)?;
+        assert_eq!(copy(&a, &c)?, start, "two reads");
+        assert_eq!(copy(&b, &d)?, start + 1, "a read after a write");
+        assert_eq!(copy(&a, &b)?, start + 2, "a write after a read");
+        assert_eq!(copy(&c, &b)?, start + 3, "two writes");
+        assert_eq!(copy(&d, &a)?, start + 3, "conflicts that a barrier has settled");
+        Ok(())
+    })
+}
+
+#[test]
+fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
+    on_level_zero(|device, backend| {
+        let stream = &backend.stream;
+        let mut latest = Memory::staged(stream, &[7; 4096])?;
+        for _ in 0..3000 {
+            let next = Memory::zeros(stream, 4096)?;
+            backend.copy((&latest, 0), (&next, 0), 4096)?;
+            latest = next;
+            assert!(stream.state()?.in_flight.len() <= stream::MOST_BATCHES);
+        }
+        let (latest, mut data) = (Handle::new(latest), [0; 4096]);
+        backend.read(&latest, 0, &mut data)?;
+        assert_eq!((data, stream.context().released.load(Relaxed)), ([7; 4096], 0));
+
+        for _ in 0..12 {
+            device.zeros::<u8>(STAGING_BYTES)?;
+            assert!(stream.context().released.load(Relaxed) <= memory::MOST_RELEASED + STAGING_BYTES);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_lost_device_fails_everything_and_hangs_nothing() -> Result<()> {
+    on_level_zero(|device, backend| {
+        let (kernel, mut buffer) = (build(backend, &words(None, None), None)?, device.zeros::<u8>(1)?);
+        let one = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
+        // SAFETY: the kernel has no arguments.
+        backend.stream.record([], Some(&kernel), |api, list| unsafe {
+            api.zeCommandListAppendLaunchKernel(list, kernel.raw, &one, NO_SIGNAL, 0, None)
+        })?;
+        backend.stream.state()?.injected = Some(Failure { call: "", code: ZE_RESULT_ERROR_DEVICE_LOST });
+        let results = [device.sync(), buffer.read().map(drop), buffer.write(&[0]), device.zeros::<u8>(1).map(drop)];
+        for result in results.into_iter().chain([device.time(|| Ok(())).map(drop)]) {
+            assert!(matches!(&result, Err(Error::DeviceLost { kernels }) if kernels == &["idle"]), "{result:?}");
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_complaint_of_the_validation_layer_is_an_error() -> Result<()> {
+    on_level_zero(|device, backend| {
+        if !validating() {
+            skip("SPIRL_VALIDATE is not set");
+            return Ok(());
+        }
+        // SAFETY: the layer stops the call.
+        let copied = backend.stream.record([], None, |api, list| unsafe {
+            api.zeCommandListAppendMemoryCopy(list, std::ptr::null_mut(), std::ptr::null(), 4, NO_SIGNAL, 0, None)
+        });
+        for result in [copied, device.sync()] {
+            assert!(message(result).contains("MemoryCopy failed: ZE_RESULT_ERROR_INVALID_NULL_POINTER"));
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,18 @@
+//! A device's clock.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    /// It wraps at this many bits, which are more than zero.
+    pub bits: u32,
+    pub nanoseconds_per_tick: f64,
+}
+
+impl Clock {
+    /// The time from one reading to a later one.
+    pub fn between(self, [start, end]: [u64; 2]) -> Duration {
+        let ticks = end.wrapping_sub(start) & (u64::MAX >> (64 - self.bits));
+        Duration::from_nanos((ticks as f64 * self.nanoseconds_per_tick) as u64)
+    }
+}
