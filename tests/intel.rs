@@ -268,22 +268,11 @@ fn casts_round_and_stay_on_the_engines() {
     });
 }
 
-/// The distinct lines that hold any of `words`, with their ids left out.
-fn excerpt(module: &Module, words: &[&str]) -> String {
-    let mut lines = Vec::new();
-    for line in module.disassemble().lines().filter(|line| words.iter().any(|word| line.contains(word))) {
-        let parts: Vec<_> =
-            line.split_whitespace().map(|part| if part.starts_with('%') { "%" } else { part }).collect();
-        lines.extend(Some(parts.join(" ")).filter(|line| !lines.contains(line)));
-    }
-    lines.join("\n")
-}
-
 #[test]
 fn snapshot_of_the_dialect() {
     insta::assert_snapshot!("saxpy.bmg", saxpy::compile(&Target::bmg()).unwrap().disassemble());
     let words = ["OpCapability", "Mode", "Decorate", "OpExtInst", "OpVariable", "Barrier", "OpGroup"];
-    insta::assert_snapshot!("dialect.dg2", excerpt(&dialect::compile(&Target::dg2()).unwrap(), &words));
+    insta::assert_snapshot!("dialect.dg2", encodings(&dialect::compile(&Target::dg2()).unwrap(), &words));
 }
 
 #[test]
@@ -294,5 +283,5 @@ fn snapshot_of_each_matrix_encoding() {
         multiplied::<_, _, i32, 32>(&device, SIGNED, UNSIGNED),
         multiplied::<_, _, f32, 16>(&device.retarget(with_joint_matrices), HALF, HALF),
     ];
-    insta::assert_snapshot!("matrices.pvc", modules.map(|module| excerpt(&module, &words)).join("\n\n"));
+    insta::assert_snapshot!("matrices.pvc", modules.map(|module| encodings(&module, &words)).join("\n"));
 }

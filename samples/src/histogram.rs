@@ -29,7 +29,7 @@ pub struct Options {
 }
 
 #[kernel(workgroup = BINS)]
-fn count(bytes: &[u8], totals: &[Atomic<u32>]) {
+pub fn count(bytes: &[u8], totals: &[Atomic<u32>]) {
     let (own, bins) = (local_id().x, shared::<[Atomic<u32>; BINS]>());
     bins[own].store(0, Ordering::Relaxed);
     barrier();

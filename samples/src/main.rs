@@ -7,6 +7,8 @@ mod files;
 mod filter;
 mod gemm;
 mod histogram;
+#[cfg(test)]
+mod intel;
 mod matrix;
 mod reference;
 mod timing;

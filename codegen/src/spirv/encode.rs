@@ -10,7 +10,6 @@ use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Ordering, Reach};
 use crate::ir::{Type, Value};
 
-#[allow(dead_code)]
 impl Emitter<'_> {
     /// Emits a row's instruction in this dialect, and declares its capabilities. It has a result if it has a type.
     pub(super) fn encode(&mut self, row: &Row, result: Option<Type>, operands: Vec<Operand>) -> Result<Option<Id>> {

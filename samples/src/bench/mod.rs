@@ -50,7 +50,7 @@ fn gemm_contest(device: &Device, size: usize, out: &mut impl Write) -> Result<()
 }
 
 #[kernel(workgroup = 256)]
-fn copy(x: &[u32], y: &mut [u32]) {
+pub fn copy(x: &[u32], y: &mut [u32]) {
     let i = 4 * global_id().x;
     if i < y.len() {
         Vector::<u32, 4>::load(&x[i..]).store(&mut y[i..]);

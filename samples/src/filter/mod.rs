@@ -47,7 +47,7 @@ fn parse_size(text: &str) -> Result<[usize; 2]> {
 
 /// Resamples along one axis, with a Gaussian of `sigma` texels of the source, which is cut off at `radius`.
 #[kernel(workgroup = [16, 16])]
-fn convolve(
+pub fn convolve(
     from: &Image<Dim2, Rgba32Float>,
     to: &mut Image<Dim2, Rgba32Float>,
     step: [f32; 2],
