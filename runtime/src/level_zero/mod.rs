@@ -187,7 +187,7 @@ impl Backend for LevelZero {
         if !self.faults.take_expected() {
             return stream.finish();
         }
-        let copy = Memory::new(stream, 4, Place::Staging).inspect_err(|_| self.faults.expect())?;
+        let copy = Memory::staged(stream, &[0; 4]).inspect_err(|_| self.faults.expect())?;
         // The device copies and clears the record, since the host would race with launches from other threads.
         // SAFETY: both allocations have the four bytes.
         stream.record([self.record.written(), copy.written()], None, |api, list| unsafe {
