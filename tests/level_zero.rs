@@ -115,7 +115,8 @@ fn intels_gpu_driver_accepts_every_call() {
                 // Capture. Other receivers look for a simulator on the network.
                 ("SetCommandStreamReceiver", "1"),
                 ("UseAubStream", "0"),
-                ("HardwareInfoOverride", "2x4x16"),
+                // The last number is the vector engines in a core, from which the largest workgroup follows.
+                ("HardwareInfoOverride", if family == "dg2" { "2x4x16" } else { "2x4x8" }),
                 ("UseExternalAllocatorForSshAndDsh", "0"),
                 ("NEO_CACHE_PERSISTENT", "0"),
                 ("ProductFamilyOverride", family),
