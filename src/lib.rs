@@ -14,6 +14,7 @@ pub use spirl_intrinsics::{
 pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, tf32};
 pub use spirl_intrinsics::{combine, workgroup};
 pub use spirl_macros::{DeviceType, device, kernel};
+pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, Error, Grid, Queue, Result, Slice, SliceMut,
     Statistics,

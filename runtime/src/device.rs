@@ -109,15 +109,19 @@ impl Device {
     /// Opens `sim` (the simulator), `vulkan` or `level-zero` (the best device of that kind), or `vulkan:N` or
     /// `level-zero:N` (one from [`list`](Self::list)).
     ///
+    /// The simulator takes [`Options`](simulator::Options) after a colon, as in `sim:h100,lanes=8,seed=3`.
+    ///
     /// A device that is missing is an error: no other takes its place.
     pub fn open(id: &str) -> Result<Self> {
         let unknown = || Error::no_device(id, "expected `sim`, `vulkan` or `level-zero`, or a number as in `vulkan:0`");
+        if id.split(':').next() == Some("sim") {
+            return id.parse::<simulator::Options>().map(Self::simulator);
+        }
         let (driver, index) = match id.split_once(':') {
             Some((driver, index)) => (driver, Some(index.parse().map_err(|_| unknown())?)),
             None => (id, None),
         };
         match (driver, index) {
-            ("sim", None) => Ok(Self::simulator(Target::simulator())),
             ("vulkan", _) => {
                 let (info, backend) = vulkan::open(id, index)?;
                 Ok(Self::new(info, backend))
@@ -130,12 +134,14 @@ impl Device {
         }
     }
 
-    /// A simulator that has the features, limits and matrices of `target`.
+    /// A simulator that has the features, limits and matrices of a [`Target`], or [`Options`](simulator::Options).
     ///
     /// It executes atomics, barriers and the standard subgroup operations itself. It drops the other capabilities, so
     /// intrinsics that need them take their portable bodies.
-    pub fn simulator(target: Target) -> Self {
-        Self::new(DeviceInfo::simulator(target), Simulator::default())
+    pub fn simulator(options: impl Into<simulator::Options>) -> Self {
+        let options = options.into();
+        let backend = Simulator::new(&options);
+        Self::new(DeviceInfo::simulator(options.target), backend)
     }
 
     /// The devices that can be opened, from the best to the simulator.

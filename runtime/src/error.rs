@@ -3,6 +3,7 @@
 use std::fmt;
 
 use spirl_codegen::{CompileError, Fault};
+use spirl_simulator::Report;
 
 /// The result of anything that uses a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,9 +56,9 @@ pub enum Error {
     /// A range, a length or another argument does not fit.
     #[error("{0}")]
     InvalidArgument(String),
-    /// The simulator stopped an earlier launch, which did something that no device defines.
-    #[error("{0}")]
-    Simulation(String),
+    /// The simulator found a bug in an earlier launch, such as a data race.
+    #[error(transparent)]
+    Simulation(Box<Report>),
     /// A call into the driver failed.
     #[error("{0}")]
     Driver(String),

@@ -16,7 +16,7 @@ mod launch;
 #[allow(unsafe_code)]
 mod level_zero;
 mod packing;
-mod simulator;
+pub mod simulator;
 mod statistics;
 #[cfg(test)]
 mod tests;

@@ -1,15 +1,22 @@
-//! The simulator as a device. A launch runs at once, but what goes wrong in it waits for a read or a sync, as on a GPU.
+//! The simulator, which finds a kernel's bugs: its options, its reports and its profiles.
+//!
+//! A launch runs at once, but what goes wrong in it waits for a read or a sync, as on a GPU.
 
+mod options;
+
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use options::{Options, sweep};
 use spirl_codegen::Module;
-use spirl_codegen::ir::Param;
-use spirl_simulator::{Argument, Launch};
+use spirl_codegen::ir::{Location, Param};
+use spirl_simulator::{Argument, Launch, Outcome, Settings};
+pub use spirl_simulator::{Label, LineProfile, Profile, Report, ReportKind};
 use spirl_trace::{Capability, Target};
 
 use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
-use crate::{Error, Result, lock};
+use crate::{Device, Error, Result, lock};
 
 /// A host that overcommits would grant much more, and kill the process once it was used.
 const LARGEST_BUFFER: u64 = 4 << 30;
@@ -45,11 +52,54 @@ pub(crate) fn executable(mut target: Target) -> Target {
     target
 }
 
-#[derive(Default)]
 pub(crate) struct Simulator {
     /// The first failure that nobody has seen. A launch holds this lock throughout, so it may lock its memory in any
     /// order.
     pending: Mutex<Option<Error>>,
+    settings: Mutex<Settings>,
+    /// One for each call of [`Device::profile`] in progress.
+    profiles: Mutex<Vec<Profile>>,
+}
+
+impl Simulator {
+    pub fn new(options: &Options) -> Self {
+        Self { pending: Mutex::default(), settings: Mutex::new(options.settings.clone()), profiles: Mutex::default() }
+    }
+}
+
+impl Device {
+    fn as_simulator(&self) -> Result<&Simulator> {
+        let backend: &dyn Any = self.backend();
+        let advice =
+            || format!("{} is not a simulator; use `Device::simulator(device.target().clone())`", self.info().name);
+        backend.downcast_ref().ok_or_else(|| Error::InvalidArgument(advice()))
+    }
+
+    /// On a simulator, counts what each source line costs in the launches that `work` makes, and then does as
+    /// [`sync`](Self::sync).
+    pub fn profile(&self, work: impl FnOnce() -> Result<()>) -> Result<Profile> {
+        let profiles = &self.as_simulator()?.profiles;
+        lock(profiles).push(Profile::default());
+        let result = work().and_then(|()| self.sync());
+        let profile = lock(profiles).pop().unwrap_or_default();
+        result.map(|()| profile)
+    }
+
+    /// The barriers in the source of what this device has compiled.
+    #[doc(hidden)]
+    pub fn barriers(&self) -> Vec<Location> {
+        let mut all: Vec<_> = self.modules().iter().flat_map(|module| spirl_simulator::barriers(module.ir())).collect();
+        all.sort_by_key(|at| (at.source.file, at.line, at.column));
+        all.dedup();
+        all
+    }
+
+    /// On a simulator, leaves every copy of one of [`Device::barriers`] out of the launches that follow.
+    #[doc(hidden)]
+    pub fn drop_barrier(&self, barrier: Option<Location>) -> Result<()> {
+        lock(&self.as_simulator()?.settings).dropped_barrier = barrier;
+        Ok(())
+    }
 }
 
 impl Backend for Simulator {
@@ -91,13 +141,20 @@ impl Backend for Simulator {
             *argument = Argument::Slice { memory, start: slice.start, bytes: slice.bytes };
         }
 
+        let profile = !lock(&self.profiles).is_empty();
+        let settings = Settings { profile, ..lock(&self.settings).clone() };
+        Options::check(&settings).map_err(Error::InvalidArgument)?;
         let mut pending = lock(&self.pending);
         let mut guards: Vec<_> = allocations.into_iter().map(lock).collect();
         let mut memory: Vec<_> = guards.iter_mut().map(|data| data.as_mut_slice()).collect();
-        let failure = match spirl_simulator::run(kernel, Launch { groups, arguments: &arguments, memory: &mut memory })
-        {
-            Ok(fault) => fault.map(|index| Error::Fault(kernel.faults[index as usize].clone())),
-            Err(error) => Some(Error::Simulation(error.to_string())),
+        let launch = Launch { groups, arguments: &arguments, memory: &mut memory };
+        let failure = match spirl_simulator::run(kernel, launch, &settings) {
+            Ok(Outcome { fault, profile }) => {
+                lock(&self.profiles).iter_mut().for_each(|total| total.absorb(profile.clone()));
+                fault.map(|index| Error::Fault(kernel.faults[index as usize].clone()))
+            }
+            Err(spirl_simulator::Error::Report(report)) => Some(Error::Simulation(report)),
+            Err(error) => return Err(Error::Limit(error.to_string())),
         };
         *pending = pending.take().or(failure);
         Ok(())

@@ -7,7 +7,7 @@
 //! left active, execution skips to `idle`: the next join of the innermost construct.
 
 use spirl_codegen::ir::intrinsic::{Atomic, Group, Sync};
-use spirl_codegen::ir::{Binary, Component, Kernel, Layout, Location, MatrixType, Root, Scope, Type};
+use spirl_codegen::ir::{Binary, Component, Layout, MatrixType, Scope, Type};
 
 use crate::lanes::{Map1, Map2};
 
@@ -16,24 +16,6 @@ pub type Register = u32;
 
 /// The index of a join.
 pub type Join = u32;
-
-/// A kernel that is ready to run.
-pub struct Program<'k> {
-    pub kernel: &'k Kernel,
-    /// Lanes in a subgroup.
-    pub width: usize,
-    pub steps: Vec<Step<'k>>,
-    /// Where each step comes from.
-    pub locations: Vec<Location>,
-    /// The position of each join's step.
-    pub joins: Vec<usize>,
-    pub registers: u32,
-    pub matrices: u32,
-    /// The registers that hold a constant throughout.
-    pub constants: Vec<(Register, u64)>,
-    /// The private arrays, which every workgroup finds full of junk.
-    pub arrays: Vec<Array>,
-}
 
 /// A private array.
 #[derive(Clone, Copy)]
@@ -46,7 +28,10 @@ pub struct Array {
 /// An [`Access`](spirl_codegen::ir::Access) on registers.
 #[derive(Clone, Copy)]
 pub struct Place {
-    pub root: Root,
+    /// An index into [`Program::regions`](crate::program::Program::regions).
+    pub region: usize,
+    /// An index into [`Program::sites`](crate::program::Program::sites).
+    pub site: u16,
     pub offset: Register,
     pub align: u32,
     pub guard: Option<Register>,
@@ -103,8 +88,16 @@ pub enum Step<'k> {
     Leave { join: Option<Join>, idle: Join },
     /// Makes the lanes that wait here active again.
     Join { join: Join, idle: Join },
-    Jump(usize),
+    /// Goes back to the start of the loop that ends at a join.
+    Repeat { start: usize, join: Join },
     End,
+}
+
+impl Step<'_> {
+    /// Whether the whole workgroup must reach it.
+    pub fn joins_workgroup(&self) -> bool {
+        matches!(self, Self::Barrier(Scope::Workgroup) | Self::Sync(Sync::Arrive | Sync::Wait))
+    }
 }
 
 /// An instruction on matrices, which needs every lane.

@@ -2,57 +2,35 @@
 //!
 //! Registers are reused as soon as their values die, so that the state of an unrolled kernel stays in the cache.
 
+use rustc_hash::FxHashMap;
 use spirl_codegen::ir::intrinsic::{Ordering, Sync};
 use spirl_codegen::ir::{
-    Access, Binary, Builtin, Inst, Intrinsic, Kernel, Location, MatrixType, Op, Tile, Type, Value, Var, VarInfo,
+    Access, Binary, Builtin, Inst, Intrinsic, Location, MatrixType, Op, Root, Tile, Type, Value, Var, VarInfo,
 };
 
-use crate::bytecode::{Array, Join, MatrixStep, Place, Program, Register, Step, TilePlace, span};
-use crate::{Argument, Error, instruction, lanes};
+use crate::bytecode::{Array, Join, MatrixStep, Place, Register, Step, TilePlace, span};
+use crate::program::{Loop, Manner, Program, Site};
+use crate::{Argument, instruction, lanes};
 
-/// The subgroup width of a kernel that demands none.
-const DEFAULT_WIDTH: u32 = 32;
-
-/// Flattens a kernel for a launch whose arguments have been checked.
-pub fn flatten<'k>(kernel: &'k Kernel, arguments: &[Argument], groups: [u32; 3]) -> Result<Program<'k>, Error> {
-    let invalid = |reason| Error::Invalid { kernel: kernel.name, reason };
-    let width = kernel.subgroup_size.unwrap_or(DEFAULT_WIDTH);
-    if !(1..=lanes::Mask::BITS).contains(&width) {
-        return Err(invalid(format!("a subgroup has 1 to {} lanes, not {width}", lanes::Mask::BITS)));
-    }
-    let mut flattener = Flattener {
-        program: Program {
-            kernel,
-            width: width as usize,
-            steps: Vec::new(),
-            locations: Vec::new(),
-            joins: vec![0; kernel.labels as usize],
-            registers: 0,
-            matrices: 0,
-            constants: Vec::new(),
-            arrays: Vec::new(),
-        },
-        arguments,
-        groups,
-        values: vec![None; kernel.values.len()],
-        vars: vec![None; kernel.vars.len()],
-        free: Default::default(),
-    };
+/// Gives a new program its steps.
+pub fn flatten(program: Program<'_>) -> Result<Program<'_>, String> {
+    let (values, vars) = (vec![None; program.kernel.values.len()], vec![None; program.kernel.vars.len()]);
+    let (kernel, mut flattener) =
+        (program.kernel, Flattener { program, values, vars, free: Default::default(), sites: Default::default() });
     let end = flattener.new_join();
-    flattener.block(&kernel.body, end).map_err(invalid)?;
+    flattener.block(&kernel.body, end)?;
     flattener.program.joins[end as usize] = flattener.program.steps.len();
     flattener.push(Step::End, Location::NONE);
     Ok(flattener.program)
 }
 
-struct Flattener<'k, 'a> {
+struct Flattener<'k> {
     program: Program<'k>,
-    arguments: &'a [Argument],
-    groups: [u32; 3],
     values: Vec<Option<Register>>,
     vars: Vec<Option<Array>>,
     /// The registers whose values have died, by [`class`].
     free: [Vec<Register>; 3],
+    sites: FxHashMap<Site, u16>,
 }
 
 /// Types of one class can use each other's registers.
@@ -78,7 +56,7 @@ fn deaths(block: &[Inst]) -> Vec<Vec<Value>> {
     deaths
 }
 
-impl<'k> Flattener<'k, '_> {
+impl<'k> Flattener<'k> {
     fn block(&mut self, block: &[Inst], idle: Join) -> Result<(), String> {
         for (inst, dead) in block.iter().zip(deaths(block)) {
             self.inst(inst, idle)?;
@@ -109,7 +87,8 @@ impl<'k> Flattener<'k, '_> {
                 let start = self.program.steps.len();
                 self.block(body, label.0)?;
                 if matches!(inst.op, Op::Loop(..)) {
-                    self.push(Step::Jump(start), at);
+                    self.push(Step::Repeat { start, join: label.0 }, at);
+                    self.program.loops.push(Loop { steps: start..self.program.steps.len(), join: label.0, at });
                 }
                 self.place_join(label.0, idle, at);
             }
@@ -152,10 +131,12 @@ impl<'k> Flattener<'k, '_> {
             Op::Extract(vector, word) => Step::Extract { to, from: self.read(vector) + word / 2, shift: word % 2 * 32 },
             Op::Builtin(Builtin::LocalId(axis)) => Step::LocalId { to, axis: axis.into() },
             Op::Builtin(Builtin::WorkgroupId(axis)) => Step::WorkgroupId { to, axis: axis.into() },
-            Op::Builtin(Builtin::WorkgroupCount(axis)) => Step::Fill { to, bits: self.groups[axis as usize].into() },
+            Op::Builtin(Builtin::WorkgroupCount(axis)) => {
+                Step::Fill { to, bits: self.program.groups[axis as usize].into() }
+            }
             Op::Builtin(Builtin::SubgroupId) => Step::SubgroupId { to },
             Op::Builtin(Builtin::Lane) => Step::Lane { to },
-            Op::Param(index) => match self.arguments[index as usize] {
+            Op::Param(index) => match self.program.arguments[index as usize] {
                 Argument::Scalar(bits) => Step::Fill { to, bits: bits & ty.mask() },
                 Argument::Slice { .. } => return Err(format!("{at} reads a slice as a scalar")),
             },
@@ -177,20 +158,23 @@ impl<'k> Flattener<'k, '_> {
                     (_, None) => Step::Set { array, index: self.read(index), from },
                 }
             }
-            // One subgroup runs at a time, so every access is atomic.
-            Op::Load(access) => Step::Load { to, ty, place: self.place(access) },
-            Op::Store(access, value) => {
-                Step::Store { place: self.place(access), ty: self.ty(value), from: self.read(value) }
+            Op::Load(access) => {
+                Step::Load { to, ty, place: self.place(access, ty.bytes(), Site { at, manner: Manner::Plain })? }
             }
+            Op::Store(access, value) => {
+                let (ty, site) = (self.ty(value), Site { at, manner: Manner::Plain });
+                Step::Store { place: self.place(access, ty.bytes(), site)?, ty, from: self.read(value) }
+            }
+            Op::Barrier(_) if Some(at) == self.program.settings.dropped_barrier => return Ok(()),
             Op::Barrier(scope) => Step::Barrier(scope),
             Op::Any(value) => Step::Any { to, from: self.read(value) },
             Op::Shuffle { value, lane } => Step::Shuffle { to, from: self.read(value), lane: self.read(lane) },
             Op::MatrixSplat(value) => {
                 Step::Matrix(MatrixStep::Splat { to, ty: matrix(ty, at)?, from: self.read(value) })
             }
-            Op::MatrixLoad(tile) => Step::Matrix(MatrixStep::Load { to, tile: self.tile(tile, matrix(ty, at)?) }),
+            Op::MatrixLoad(tile) => Step::Matrix(MatrixStep::Load { to, tile: self.tile(tile, ty, at)? }),
             Op::MatrixStore(tile, value) => {
-                let tile = self.tile(tile, matrix(self.ty(value), at)?);
+                let tile = self.tile(tile, self.ty(value), at)?;
                 Step::Matrix(MatrixStep::Store { tile, from: self.read(value) })
             }
             Op::MatrixMulAdd(operands) => {
@@ -202,7 +186,8 @@ impl<'k> Flattener<'k, '_> {
                 let ty = call.operands.first().map_or(ty, |&value| self.ty(value));
                 match (&call.intrinsic, call.access) {
                     (&Intrinsic::Atomic(atomic), Some(access)) => {
-                        Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place: self.place(access), operands }
+                        let place = self.place(access, ty.bytes(), Site { at, manner: Manner::Atomic(atomic) })?;
+                        Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place, operands }
                     }
                     (Intrinsic::Sync(Sync::Faulted), _) => Step::Faulted { to },
                     // One step runs at a time, so every fence is in a total order.
@@ -210,7 +195,7 @@ impl<'k> Flattener<'k, '_> {
                         Step::Sync(Sync::Fence(Ordering::AcquireRelease, reach))
                     }
                     (Intrinsic::Instruction(it), _) if let Some(step) = instruction::step(it, to, operands[0]) => step,
-                    (&Intrinsic::Address(of), _) => instruction::address(self.arguments[of.0 as usize], to),
+                    (&Intrinsic::Address(of), _) => instruction::address(self.program.arguments[of.0 as usize], to),
                     (&Intrinsic::Sync(sync), _) => Step::Sync(sync),
                     (&Intrinsic::Group(op), _) => Step::Group { op, ty, to, operands },
                     _ => return Err(format!("{:?} at {at} cannot be simulated", call.intrinsic)),
@@ -281,12 +266,35 @@ impl<'k> Flattener<'k, '_> {
         (index < array.len.into() && span(array.ty) == 1).then(|| array.first + index as u32)
     }
 
-    fn place(&mut self, Access { root, offset, align, guard }: Access) -> Place {
-        Place { root, offset: self.read(offset), align, guard: guard.map(|guard| self.read(guard)) }
+    /// An access to runs of `bytes`.
+    fn place(
+        &mut self,
+        Access { root, offset, align, guard }: Access,
+        bytes: u32,
+        site: Site,
+    ) -> Result<Place, String> {
+        let index = match root {
+            Root::Buffer(index) => index as usize,
+            Root::Shared(index) => self.program.arguments.len() + index as usize,
+        };
+        let align = if matches!(site.manner, Manner::Tile(..)) { align } else { align.max(bytes) };
+        let region = &mut self.program.regions[index];
+        region.granule = region.granule.min(1 << (align | bytes).trailing_zeros());
+        if let Manner::Atomic(atomic) = site.manner {
+            region.atomics = Some(region.atomics.map_or(atomic.reach, |reach| reach.min(atomic.reach)));
+        }
+        let next = u16::try_from(self.sites.len()).map_err(|_| "too many places access memory")?;
+        let site = *self.sites.entry(site).or_insert_with(|| {
+            self.program.sites.push(site);
+            next
+        });
+        Ok(Place { region: index, site, offset: self.read(offset), align, guard: guard.map(|guard| self.read(guard)) })
     }
 
-    fn tile(&mut self, Tile { access, layout, stride }: Tile, ty: MatrixType) -> TilePlace {
-        TilePlace { place: self.place(access), layout, stride: self.read(stride), ty }
+    fn tile(&mut self, Tile { access, layout, stride }: Tile, ty: Type, at: Location) -> Result<TilePlace, String> {
+        let ty = matrix(ty, at)?;
+        let (bytes, site) = (ty.lines(layout).1 * ty.component.bytes(), Site { at, manner: Manner::Tile(ty, layout) });
+        Ok(TilePlace { place: self.place(access, bytes, site)?, layout, stride: self.read(stride), ty })
     }
 }
 

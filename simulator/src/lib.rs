@@ -1,31 +1,34 @@
-//! Runs the IR of spirl on the CPU, with real workgroups, subgroups, barriers and matrices.
+//! Runs the IR of spirl on the CPU, with real workgroups, subgroups, barriers and matrices, and finds a kernel's bugs.
 //!
-//! The tree is flattened to a bytecode, which one subgroup at a time executes under a mask of active lanes.
+//! The tree is flattened to a bytecode, which one subgroup at a time executes under a mask of active lanes
+//! (`subgroup`). `schedule` chooses the subgroup, `threads` shares out the workgroups, and `observe` holds the checks.
 //!
-//! The simulator is also the compiler's oracle, so it is strict. What SPIR-V calls undefined behaviour is an
-//! [`Error`], and what it calls an undefined value is junk: `0xfff5` repeated, which is a NaN in every float type.
+//! The simulator is also the compiler's oracle, so it is strict. What SPIR-V calls undefined behaviour is a
+//! [`Report`], and what it calls an undefined value is junk: `0xfff5` repeated, which is a NaN in every float type.
 //!
 //! Internal: programs reach it through `spirl::Device`.
 
 mod bytecode;
 mod combine;
-mod error;
 mod flatten;
 mod instruction;
 mod lanes;
 mod matrix;
 mod memory;
+mod observe;
+mod pages;
+mod profile;
+mod program;
+mod report;
+mod schedule;
 mod subgroup;
 #[cfg(test)]
 mod tests;
+mod threads;
 
-pub use error::{Cause, Error};
-
-use spirl_codegen::ir::Kernel;
-
-use bytecode::Program;
-use memory::Memory;
-use subgroup::{Context, Subgroup};
+pub use profile::{LineProfile, Profile};
+pub use report::{Label, Report, ReportKind};
+use spirl_codegen::ir::{Kernel, Location, Op, Param, walk};
 
 /// Stands for every value that is unspecified.
 const JUNK: u64 = 0xfff5_fff5_fff5_fff5;
@@ -46,7 +49,7 @@ pub struct Launch<'a, 'm> {
 pub enum Argument {
     /// The bits of a scalar. Those beyond the parameter's width are ignored.
     Scalar(u64),
-    /// Part of an allocation, which other slices may share.
+    /// Part of an allocation. Only slices that the kernel cannot write may overlap.
     Slice {
         /// An index into [`Launch::memory`]. An empty slice may name any.
         memory: usize,
@@ -57,53 +60,107 @@ pub enum Argument {
     },
 }
 
-/// Runs a kernel that has been through every pass and the verifier.
-///
-/// Returns the index into [`Kernel::faults`] of the first fault that it reported, if there was one.
-pub fn run(kernel: &Kernel, launch: Launch<'_, '_>) -> Result<Option<u32>, Error> {
-    let Launch { groups, arguments, memory } = launch;
-    let memory = Memory::new(kernel, arguments, memory)?;
-    if groups.contains(&0) {
-        return Ok(None);
-    }
-    let program = flatten::flatten(kernel, arguments, groups)?;
-    let mut subgroups = Subgroup::all(&program);
-    let mut context = Context { memory, workgroup: [0; 3], fault: None };
-    for z in 0..groups[2] {
-        for y in 0..groups[1] {
-            for x in 0..groups[0] {
-                context.workgroup = [x, y, z];
-                run_workgroup(&program, &mut subgroups, &mut context)?;
-            }
-        }
-    }
-    Ok(context.fault)
+/// How a launch is run and checked.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The width of a subgroup, for a kernel that demands none.
+    pub subgroup_size: u32,
+    /// Decides the schedule and the layouts of matrices.
+    pub seed: u64,
+    /// Whether to look for data races.
+    pub races: bool,
+    /// Whether to look for reads of uninitialised workgroup memory.
+    pub uninitialised: bool,
+    /// The trips of loops that subgroups may make before a workgroup must finish.
+    pub budget: u64,
+    /// The most threads to use.
+    pub threads: usize,
+    /// Whether to gather a [`Profile`].
+    pub profile: bool,
+    /// One of the kernel's [`barriers`], which is left out.
+    pub dropped_barrier: Option<Location>,
 }
 
-/// Gives each subgroup a turn, from one workgroup barrier to the next, until all have finished.
-fn run_workgroup(program: &Program<'_>, subgroups: &mut [Subgroup<'_>], context: &mut Context) -> Result<(), Error> {
-    context.memory.reset_shared();
-    subgroups.iter_mut().for_each(Subgroup::reset);
-    loop {
-        let arrived = subgroups.iter().map(|subgroup| subgroup.arrivals).min();
-        let mut moved = false;
-        for subgroup in &mut *subgroups {
-            if subgroup.yielded || subgroup.awaits_arrivals() && Some(subgroup.arrivals) <= arrived {
-                subgroup.resume(context)?;
-                moved = true;
-            }
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            subgroup_size: 32,
+            seed: 0,
+            races: true,
+            uninitialised: true,
+            budget: 1 << 24,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            profile: false,
+            dropped_barrier: None,
         }
-        if moved {
-            continue;
-        }
-        let Some(waiting) = subgroups.iter().find(|subgroup| subgroup.barrier().is_some()) else { return Ok(()) };
-        if let Some(absent) = subgroups.iter().find(|subgroup| subgroup.barrier() != waiting.barrier()) {
-            let cause = match absent.barrier() {
-                Some(step) => Cause::DifferentBarriers { subgroup: absent.id(), other: program.locations[step] },
-                None => Cause::FinishedBeforeBarrier { subgroup: absent.id() },
-            };
-            return Err(waiting.error(cause.in_lane(0), context));
-        }
-        subgroups.iter_mut().for_each(|subgroup| subgroup.yielded = true);
     }
+}
+
+/// What a launch came to, if the kernel did nothing undefined.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// The index into [`Kernel::faults`] of the first fault that it reported.
+    pub fault: Option<u32>,
+    /// Empty unless [`Settings::profile`] asks for it.
+    pub profile: Profile,
+}
+
+/// Why a simulation stops.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The launch does not fit the kernel, or the kernel is not final IR.
+    #[error("cannot simulate `{kernel}`: {reason}")]
+    #[allow(missing_docs)]
+    Invalid { kernel: &'static str, reason: String },
+    /// The kernel has a bug.
+    #[error(transparent)]
+    Report(Box<Report>),
+}
+
+/// Runs a kernel that has been through every pass and the verifier.
+pub fn run(kernel: &Kernel, launch: Launch<'_, '_>, settings: &Settings) -> Result<Outcome, Error> {
+    let Launch { groups, arguments, memory } = launch;
+    let invalid = |reason| Error::Invalid { kernel: kernel.name, reason };
+    check_arguments(kernel, arguments, memory).map_err(invalid)?;
+    let program =
+        program::Program::new(kernel, settings, arguments, groups).and_then(flatten::flatten).map_err(invalid)?;
+    let allocations: Vec<&[u8]> = memory.iter().map(|allocation| &**allocation).collect();
+    let threads::Outcome { memory: changes, report, fault, profile } = threads::run(&program, &allocations);
+    memory::commit(changes, arguments, memory);
+    match report {
+        Some(report) => {
+            let Settings { seed, .. } = settings;
+            Err(Error::Report(report.note(format!("simulated with {} lanes and seed {seed}", program.width))))
+        }
+        None => Ok(Outcome { fault, profile }),
+    }
+}
+
+/// The places in the source that give a kernel a whole barrier, of either scope, in order.
+pub fn barriers(kernel: &Kernel) -> Vec<Location> {
+    let mut places = Vec::new();
+    walk(&kernel.body, &mut |inst| {
+        if matches!(inst.op, Op::Barrier(_)) && inst.at != Location::NONE && !places.contains(&inst.at) {
+            places.push(inst.at);
+        }
+    });
+    places
+}
+
+fn check_arguments(kernel: &Kernel, arguments: &[Argument], allocations: &[&mut [u8]]) -> Result<(), String> {
+    if arguments.len() != kernel.params.len() {
+        return Err(format!("it takes {} arguments, and got {}", kernel.params.len(), arguments.len()));
+    }
+    for (position, (param, argument)) in kernel.params.iter().zip(arguments).enumerate() {
+        match (param, *argument) {
+            (Param::Scalar(_), Argument::Scalar(_)) | (Param::Buffer { .. }, Argument::Slice { bytes: 0, .. }) => {}
+            (Param::Buffer { .. }, Argument::Slice { memory, start, bytes }) => {
+                if allocations.get(memory).and_then(|allocation| allocation.get(start..)?.get(..bytes)).is_none() {
+                    return Err(format!("argument {position}, {argument:?}, leaves its allocation"));
+                }
+            }
+            _ => return Err(format!("argument {position} is {argument:?}, where it takes {param:?}")),
+        }
+    }
+    Ok(())
 }

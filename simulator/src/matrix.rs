@@ -5,8 +5,8 @@ use std::rc::Rc;
 use half::{bf16, f16};
 use spirl_codegen::ir::{Component, Layout, MatrixType};
 
-use crate::memory::{Region, aligned};
-use crate::{Cause, JUNK};
+use crate::JUNK;
+use crate::memory::Bytes;
 
 /// The elements in row-major order, each widened to the bits of an `f32` or an `i32`.
 #[derive(Clone, Default)]
@@ -19,31 +19,27 @@ pub struct Footprint {
     pub layout: Layout,
     pub offset: u64,
     pub stride: u64,
-    pub align: u32,
 }
 
 impl Footprint {
-    /// The number of lines, and of elements in each.
-    fn lines(self) -> (usize, usize) {
-        let (rows, columns) = (self.ty.rows.into(), self.ty.columns.into());
-        if self.layout == Layout::RowMajor { (rows, columns) } else { (columns, rows) }
+    /// The bytes in one line.
+    fn line_bytes(self) -> usize {
+        (self.ty.lines(self.layout).1 * self.ty.component.bytes()) as usize
     }
 
-    /// The bytes from the start of the first line to the end of the last.
-    fn extent(self) -> Result<u64, Cause> {
-        aligned("stride", self.stride, self.align)?;
-        let (lines, len) = self.lines();
-        let line_bytes = len as u64 * u64::from(self.ty.component.bytes());
-        Ok(self.stride.saturating_mul(lines as u64 - 1).saturating_add(line_bytes))
+    /// The offset of each line.
+    fn offsets(self) -> impl Iterator<Item = u64> {
+        (0..).map(move |line: u64| self.offset + line * self.stride)
     }
 
-    /// Visits each element with its index in the matrix and the offset of its first byte from the tile's.
+    /// Visits each element with its index in the matrix, and the position of its first byte once the lines are joined.
     #[inline]
     fn for_each(self, mut visit: impl FnMut(usize, usize)) {
-        let ((lines, len), size) = (self.lines(), self.ty.component.bytes() as usize);
+        let ((lines, len), size) = (self.ty.lines(self.layout), self.ty.component.bytes() as usize);
+        let (lines, len) = (lines as usize, len as usize);
         let (across, along) = if self.layout == Layout::RowMajor { (len, 1) } else { (1, lines) };
         for line in 0..lines {
-            (0..len).for_each(|i| visit(line * across + i * along, line * self.stride as usize + i * size));
+            (0..len).for_each(|i| visit(line * across + i * along, (line * len + i) * size));
         }
     }
 }
@@ -60,8 +56,13 @@ impl Matrix {
     }
 
     /// Reads a tile.
-    pub fn load(region: &Region<'_>, tile: Footprint) -> Result<Self, Cause> {
-        let (bytes, component) = (region.read(tile.offset, tile.extent()?, tile.align)?, tile.ty.component);
+    pub fn load(memory: &Bytes<'_>, tile: Footprint) -> Self {
+        let component = tile.ty.component;
+        let mut bytes = vec![0; elements(tile.ty) * component.bytes() as usize];
+        bytes
+            .chunks_mut(tile.line_bytes())
+            .zip(tile.offsets())
+            .for_each(|(line, offset)| memory.read_run(offset, line));
         let mut matrix = vec![0; elements(tile.ty)];
         tile.for_each(|index, at| {
             let bits = match component.bytes() {
@@ -71,17 +72,17 @@ impl Matrix {
             };
             matrix[index] = widen(component, bits);
         });
-        Ok(Self(matrix.into()))
+        Self(matrix.into())
     }
 
     /// Writes a tile.
-    pub fn store(&self, region: &mut Region<'_>, tile: Footprint) -> Result<(), Cause> {
-        let (bytes, component) = (region.write(tile.offset, tile.extent()?, tile.align)?, tile.ty.component);
-        let size = component.bytes() as usize;
+    pub fn store(&self, memory: &mut Bytes<'_>, tile: Footprint) {
+        let (component, size) = (tile.ty.component, tile.ty.component.bytes() as usize);
+        let mut bytes = vec![0; self.0.len() * size];
         tile.for_each(|index, at| {
             bytes[at..at + size].copy_from_slice(&narrow(component, self.0[index]).to_le_bytes()[..size]);
         });
-        Ok(())
+        bytes.chunks(tile.line_bytes()).zip(tile.offsets()).for_each(|(line, offset)| memory.write_run(offset, line));
     }
 
     /// Rounds a float matrix to another float type.

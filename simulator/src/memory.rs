@@ -1,105 +1,132 @@
-//! The buffers of a launch and the memory of the current workgroup, with every access checked.
+//! The bytes of buffers and of workgroup memory.
+//!
+//! Writes go to copies of the pages that they touch. So threads share no mutable memory, and a launch can be run again.
 
-use spirl_codegen::ir::{Kernel, Param, Root};
+use spirl_codegen::ir::Root;
 
-use crate::{Argument, Cause, Error, JUNK};
+use crate::Argument;
+use crate::pages::Pages;
+use crate::program::Program;
 
-/// Everything that a [`Root`] can name.
-pub struct Memory<'a> {
-    kernel: &'a Kernel,
-    arguments: &'a [Argument],
-    allocations: Vec<&'a mut [u8]>,
-    shared: Vec<Vec<u8>>,
+/// A multiple of the widest scalar access, so that none crosses from one page to the next.
+const PAGE: usize = 1024;
+
+/// The pages of a region that have been written.
+pub type Changes = Pages<u8, PAGE>;
+
+/// The bytes of one [`Root`]. Accesses must have been checked against its bounds.
+pub struct Bytes<'a> {
+    /// From the 16-byte boundary at or before its start, as the launch found it.
+    original: &'a [u8],
+    /// The distance from that boundary to its start.
+    skew: usize,
+    changes: Changes,
 }
 
-/// The bytes of one [`Root`].
-pub struct Region<'a> {
-    bytes: &'a mut [u8],
-    /// The address of the first byte, counted from the start of its allocation.
-    address: u64,
-    name: &'static str,
-    writable: bool,
+impl Bytes<'_> {
+    /// Reads a value that is aligned to its size.
+    #[inline(always)]
+    pub fn read<const N: usize>(&self, offset: u64) -> [u8; N] {
+        let at = self.skew + offset as usize;
+        let bytes = self.changes.page(at / PAGE).map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
+        *bytes.first_chunk().expect("the access has been checked")
+    }
+
+    /// Writes a value that is aligned to its size.
+    #[inline(always)]
+    pub fn write(&mut self, offset: u64, bytes: &[u8]) {
+        let (at, original) = (self.skew + offset as usize, self.original);
+        let page = self.changes.page_mut(at / PAGE, |page| {
+            let old = &original[at / PAGE * PAGE..];
+            page[..old.len().min(PAGE)].copy_from_slice(&old[..old.len().min(PAGE)]);
+        });
+        page[at % PAGE..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// Reads any run of bytes.
+    pub fn read_run(&self, offset: u64, mut bytes: &mut [u8]) {
+        let mut at = self.skew + offset as usize;
+        while let Some(part @ [_, ..]) = bytes.split_off_mut(..bytes.len().min(PAGE - at % PAGE)) {
+            let source = self.changes.page(at / PAGE).map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
+            part.copy_from_slice(&source[..part.len()]);
+            at += part.len();
+        }
+    }
+
+    /// Writes any run of bytes.
+    pub fn write_run(&mut self, mut offset: u64, mut bytes: &[u8]) {
+        while let Some(part @ [_, ..]) = bytes.split_off(..bytes.len().min(PAGE - (self.skew + offset as usize) % PAGE))
+        {
+            self.write(offset, part);
+            offset += part.len() as u64;
+        }
+    }
+}
+
+/// Everything that a [`Root`] can name, for one thread.
+pub struct Memory<'a> {
+    program: &'a Program<'a>,
+    /// By [`Program::instance`].
+    pub instances: Vec<Bytes<'a>>,
 }
 
 impl<'a> Memory<'a> {
-    /// Checks that the arguments fit the kernel and the allocations.
-    pub fn new(kernel: &'a Kernel, arguments: &'a [Argument], memory: &'a mut [&mut [u8]]) -> Result<Self, Error> {
-        let invalid = |reason| Err(Error::Invalid { kernel: kernel.name, reason });
-        if arguments.len() != kernel.params.len() {
-            return invalid(format!("it takes {} arguments, and got {}", kernel.params.len(), arguments.len()));
-        }
-        for (position, (param, argument)) in kernel.params.iter().zip(arguments).enumerate() {
-            match (param, *argument) {
-                (Param::Scalar(_), Argument::Scalar(_)) | (Param::Buffer { .. }, Argument::Slice { bytes: 0, .. }) => {}
-                (Param::Buffer { .. }, Argument::Slice { memory: index, start, bytes }) => {
-                    if memory.get(index).and_then(|allocation| allocation.get(start..)?.get(..bytes)).is_none() {
-                        return invalid(format!("argument {position}, {argument:?}, leaves its allocation"));
-                    }
+    /// The buffers of a launch.
+    pub fn new(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Self {
+        let buffer = |(region, argument): (&crate::program::Region, &Argument)| {
+            let original = match *argument {
+                Argument::Slice { memory, start, bytes: bytes @ 1.. } => {
+                    &allocations[memory][start - region.skew..start + bytes]
                 }
-                _ => return invalid(format!("argument {position} is {argument:?}, where it takes {param:?}")),
+                _ => &[],
+            };
+            Bytes {
+                original,
+                skew: region.skew,
+                changes: Pages::new(if region.is_writable { original.len() } else { 0 }),
             }
-        }
-        let allocations = memory.iter_mut().map(|allocation| &mut **allocation).collect();
-        let shared = kernel.shared.iter().map(|shared| vec![0; shared.bytes as usize]).collect();
-        Ok(Self { kernel, arguments, allocations, shared })
+        };
+        Self { program, instances: program.regions.iter().zip(program.arguments).map(buffer).collect() }
     }
 
-    /// Fills workgroup memory with junk.
-    pub fn reset_shared(&mut self) {
-        self.shared.iter_mut().for_each(|bytes| bytes.as_chunks_mut().0.fill(JUNK.to_le_bytes()));
-    }
-
-    /// Finds the bytes of a root.
-    pub fn region(&mut self, root: Root) -> Region<'_> {
-        match root {
-            Root::Shared(index) => {
-                let bytes = &mut self.shared[index as usize];
-                Region { bytes, address: 0, name: "a piece of workgroup memory", writable: true }
-            }
-            Root::Buffer(index) => {
-                let (bytes, start) = match self.arguments[index as usize] {
-                    Argument::Slice { memory, start, bytes: bytes @ 1.. } => {
-                        (&mut self.allocations[memory][start..][..bytes], start)
-                    }
-                    _ => Default::default(),
-                };
-                let writable = matches!(self.kernel.params[index as usize], Param::Buffer { writable: true, .. });
-                Region { bytes, address: start as u64, name: "a slice", writable }
+    /// Gives the workgroup in a slot memory that is full of junk.
+    pub fn start(&mut self, slot: usize) {
+        let shared =
+            self.program.regions.iter().enumerate().filter(|(_, region)| matches!(region.root, Root::Shared(_)));
+        for (index, region) in shared {
+            let bytes = Bytes { original: &self.program.junk[..region.len], skew: 0, changes: Pages::new(region.len) };
+            match self.instances.get_mut(self.program.instance(index, slot)) {
+                Some(old) => *old = bytes,
+                None => self.instances.push(bytes),
             }
         }
+    }
+
+    /// Takes over what another thread wrote to the buffers.
+    pub fn absorb(&mut self, other: Self) {
+        for (ours, theirs) in self.instances.iter_mut().zip(other.instances).take(self.program.arguments.len()) {
+            ours.changes.absorb(theirs.changes, |number, page, theirs| {
+                for ((byte, &new), &old) in page.iter_mut().zip(theirs).zip(&ours.original[number * PAGE..]) {
+                    *byte = if new == old { *byte } else { new };
+                }
+            });
+        }
+    }
+
+    /// What was written to each argument.
+    pub fn into_changes(self) -> Vec<Changes> {
+        self.instances.into_iter().take(self.program.arguments.len()).map(|bytes| bytes.changes).collect()
     }
 }
 
-impl Region<'_> {
-    /// The bytes that a load reads.
-    #[inline]
-    pub fn read(&self, offset: u64, bytes: u64, align: u32) -> Result<&[u8], Cause> {
-        Ok(&self.bytes[self.range(offset, bytes, align)?])
-    }
-
-    /// The bytes that a store writes.
-    #[inline]
-    pub fn write(&mut self, offset: u64, bytes: u64, align: u32) -> Result<&mut [u8], Cause> {
-        if !self.writable {
-            return Err(Cause::ReadOnly);
+/// Writes a launch's changes to its allocations.
+pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [&mut [u8]]) {
+    for (changes, argument) in changes.iter().zip(arguments) {
+        let Argument::Slice { memory, start, bytes } = *argument else { continue };
+        for (number, page) in changes.iter() {
+            let first = start / 16 * 16 + number * PAGE;
+            let range = first.max(start)..(first + PAGE).min(start + bytes);
+            allocations[memory][range.clone()].copy_from_slice(&page[range.start - first..range.end - first]);
         }
-        let range = self.range(offset, bytes, align)?;
-        Ok(&mut self.bytes[range])
     }
-
-    #[inline]
-    fn range(&self, offset: u64, bytes: u64, align: u32) -> Result<std::ops::Range<usize>, Cause> {
-        let (end, size) = (offset.saturating_add(bytes), self.bytes.len());
-        if end > size as u64 {
-            return Err(Cause::OutOfBounds { region: self.name, offset, bytes, size });
-        }
-        aligned("address", self.address + offset, align)?;
-        Ok(offset as usize..end as usize)
-    }
-}
-
-/// Checks a claim that a power of two divides a value.
-#[inline]
-pub fn aligned(what: &'static str, value: u64, align: u32) -> Result<(), Cause> {
-    if value & u64::from(align - 1) == 0 { Ok(()) } else { Err(Cause::Misaligned { what, value, align }) }
 }

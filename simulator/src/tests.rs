@@ -4,7 +4,7 @@ use half::f16;
 use spirl_codegen::ir::{Type::*, *};
 use spirl_trace::Source;
 
-use crate::{Argument, Cause, Error, JUNK, Launch};
+use crate::{Argument, Error, JUNK, Launch, ReportKind::*, Settings};
 
 const OUT: Root = Root::Buffer(0);
 const JUNK32: u32 = JUNK as u32;
@@ -93,7 +93,10 @@ impl Builder {
     fn launch(&self, groups: u32, words: &[u32]) -> Result<(Vec<u32>, Option<u32>), Error> {
         let mut bytes: Vec<u8> = [&[0; 3], words, &[0; 4]].concat().into_iter().flat_map(u32::to_le_bytes).collect();
         let arguments = &[Argument::Slice { memory: 0, start: 12, bytes: words.len() * 4 }];
-        let fault = crate::run(&self.kernel, Launch { groups: [groups, 1, 1], arguments, memory: &mut [&mut bytes] })?;
+        let launch = Launch { groups: [groups, 1, 1], arguments, memory: &mut [&mut bytes] };
+        // These kernels look at junk, and take no care over the order of their matrix accesses.
+        let settings = Settings { races: false, uninitialised: false, ..Settings::default() };
+        let fault = crate::run(&self.kernel, launch, &settings)?.fault;
         Ok((bytes[12..].as_chunks().0[..words.len()].iter().copied().map(u32::from_le_bytes).collect(), fault))
     }
 
@@ -106,12 +109,13 @@ fn matrix(component: Component, role: Role, rows: u16, columns: u16) -> Type {
     Matrix(MatrixType { component, role, rows, columns })
 }
 
-/// Why a kernel of 64 invocations, on a slice of 64 words, is stopped.
-fn cause(build: impl FnOnce(&mut Builder)) -> Cause {
+/// Asserts why a kernel of 64 invocations, on a slice of 64 words, is stopped.
+#[track_caller]
+fn assert_stopped(kind: crate::ReportKind, text: &str, build: impl FnOnce(&mut Builder)) {
     let mut b = Builder::new(64, Some(32));
     build(&mut b);
     match b.launch(1, &[0; 64]) {
-        Err(Error::Undefined { cause, .. }) => cause,
+        Err(Error::Report(report)) => assert!(report.kind() == kind && report.to_string().contains(text), "{report}"),
         other => panic!("{other:?}"),
     }
 }
@@ -233,6 +237,7 @@ fn votes_shuffles_and_reports_see_active_lanes_only() {
         b.output(id, value);
         b.branch(high, |b| b.run(Op::Report(id)), |_| {});
     });
+    b.run(Op::Barrier(Scope::Workgroup));
     b.run(Op::Report(id));
     assert_eq!(b.launch(1, &[9; 8]), Ok((vec![1, 0, 3, 2, 4, 5, 9, 9], Some(2))));
 }
@@ -278,70 +283,57 @@ fn matrices_round_when_converted_and_keep_their_bits_when_moved() {
 }
 
 #[test]
-fn an_error_names_the_cause_the_line_and_the_invocation() {
+fn arguments_must_fit_the_kernel() {
+    assert_stopped(Undefined, "as `&mut`", |b| {
+        b.kernel.params[0] = Param::Buffer { writable: false, element_bytes: 4 };
+        let id = b.id();
+        b.output(id, id);
+    });
     let mut b = Builder::new(8, None);
-    let id = b.id();
-    b.output(id, id);
-    assert_eq!(
-        b.launch(1, &[0; 5]).unwrap_err().to_string(),
-        "out-of-bounds access: 4 bytes at offset 20 of a slice that is 20 bytes long\n  \
-         --> k.rs:3:1, in `test` (invocation [5, 0, 0] of workgroup [0, 0, 0])"
-    );
-    b.kernel.params[0] = Param::Buffer { writable: false, element_bytes: 4 };
-    assert!(matches!(b.launch(1, &[0; 8]), Err(Error::Undefined { cause: Cause::ReadOnly, .. })));
     b.kernel.params[0] = Param::Scalar(I32);
     assert!(matches!(b.launch(1, &[0; 8]), Err(Error::Invalid { .. })));
 }
 
 #[test]
 fn undefined_scalar_operations_are_errors() {
-    let divide = |a, divisor| {
-        cause(|b| {
+    for (a, divisor, text) in [(1, 0, "divides by zero"), (1 << 31, u32::MAX, "by -1")] {
+        assert_stopped(Undefined, text, |b| {
             let a = b.int(a);
             b.with(Binary::SDiv, a, divisor);
-        })
-    };
-    assert_eq!([divide(1, 0), divide(1 << 31, u32::MAX)], [Cause::DivisionByZero, Cause::DivisionOverflow]);
-    let index = cause(|b| {
+        });
+    }
+    assert_stopped(OutOfBounds, "of a local array of 40", |b| {
         let (index, var) = (b.id(), b.kernel.add_var(I32, 40));
         b.value(I32, Op::Get { var, index });
     });
-    assert_eq!(index, Cause::IndexOutOfRange { index: 40, len: 40 });
-    let misaligned = cause(|b| {
+    assert_stopped(Undefined, "address is not a multiple of 8", |b| {
         let offset = b.int(0);
         b.value(I32, Op::Load(Access { root: OUT, offset, align: 8, guard: None }));
     });
-    assert_eq!(misaligned, Cause::Misaligned { what: "address", value: 12, align: 8 });
 }
 
 #[test]
-fn divergent_collectives_are_errors() {
-    let barrier = |b: &mut Builder| b.run(Op::Barrier(Scope::Workgroup));
-    assert_eq!(cause(|b| b.in_first(5, barrier)), Cause::Divergent { operation: "barrier", active: 5, lanes: 32 });
-    assert_eq!(cause(|b| b.in_first(32, barrier)), Cause::FinishedBeforeBarrier { subgroup: 1 });
-    let different = cause(|b| {
-        b.in_first(32, barrier);
-        barrier(b);
-    });
-    assert!(matches!(different, Cause::DifferentBarriers { subgroup: 1, other: Location { line: 5, .. } }));
-    let shuffle = cause(|b| {
-        let lane = b.int(7);
-        b.in_first(7, |b| _ = b.value(I32, Op::Shuffle { value: lane, lane }));
-    });
-    assert_eq!(shuffle, Cause::InactiveLane { lane: 7 });
+fn the_halves_of_split_barriers_must_alternate() {
+    use intrinsic::Sync::{Arrive, Wait};
+    for (halves, text) in [([Arrive, Wait, Wait], "without having arrived"), ([Arrive, Arrive, Wait], "arrives again")]
+    {
+        assert_stopped(DivergentBarrier, text, |b| {
+            halves.into_iter().for_each(|half| b.run(Intrinsic::Sync(half).call(None, [])))
+        });
+    }
 }
 
 #[test]
 fn bad_tiles_are_errors() {
-    let load = |lanes, change: fn(&mut Builder, &mut Tile)| {
-        cause(|b| {
+    let load = |kind, text, lanes, change: fn(&mut Builder, &mut Tile)| {
+        assert_stopped(kind, text, |b| {
             let mut tile = b.tile(0, Layout::RowMajor, 32);
             change(b, &mut tile);
             b.in_first(lanes, |b| _ = b.value(matrix(Component::F32, Role::A, 8, 8), Op::MatrixLoad(tile)));
         })
     };
-    assert_eq!(load(31, |_, _| {}), Cause::Divergent { operation: "matrix operation", active: 31, lanes: 32 });
-    assert_eq!(load(32, |b, tile| tile.stride = b.id()), Cause::NotUniform { operand: "stride" });
-    assert_eq!(load(32, |b, tile| tile.stride = b.int(2)), Cause::Misaligned { what: "stride", value: 2, align: 4 });
-    assert!(matches!(load(32, |b, tile| tile.access.offset = b.int(4)), Cause::OutOfBounds { bytes: 256, .. }));
+    load(DivergentMatrix, "only lanes 0..31", 31, |_, _| {});
+    load(MismatchedOperand, "another stride", 32, |b, tile| tile.stride = b.id());
+    load(Undefined, "its stride is 2 bytes", 32, |b, tile| tile.stride = b.int(2));
+    load(OutOfBounds, "has 64 elements", 32, |b, tile| tile.access.offset = b.int(4));
 }

@@ -1,0 +1,101 @@
+//! Gathers a [`Profile`], on a model of memory that most GPUs come close to.
+
+use spirl_codegen::FaultKind;
+use spirl_codegen::ir::{Location, Root};
+
+use super::{Access, Actor, Event, Observer, Shape, Verdict};
+use crate::program::Program;
+use crate::{LineProfile, Profile};
+
+const BANKS: usize = 32;
+const BANK_BYTES: u64 = 4;
+const SECTOR_BYTES: u64 = 32;
+
+/// A tile moves through workgroup memory in blocks of 8 lines of 16 bytes.
+const BLOCK_LINES: usize = 8;
+const BLOCK_BYTES: u64 = 16;
+
+pub struct Profiler {
+    /// By step.
+    counts: Vec<LineProfile>,
+}
+
+impl Observer for Profiler {
+    fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict {
+        let counts = &mut self.counts[actor.step];
+        match *event {
+            Event::Branch(taken) => {
+                counts.branches += 1;
+                counts.divergent_branches += u64::from(taken != 0 && taken != actor.active);
+            }
+            Event::Access(access) => {
+                let (region, mut runs) = (&actor.program.regions[access.place.region], Vec::new());
+                access.runs(|lane, offset| {
+                    runs.push((lane.unwrap_or(runs.len()), region.skew as u64 + offset));
+                    Ok(())
+                })?;
+                match region.root {
+                    Root::Buffer(_) => count_sectors(counts, &runs, access.bytes.into()),
+                    Root::Shared(_) => count_passes(counts, &runs, access),
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The different units of `unit` bytes that runs touch.
+fn units(runs: &[(usize, u64)], bytes: u64, unit: u64) -> Vec<u64> {
+    let mut units: Vec<_> = runs.iter().flat_map(|&(_, start)| start / unit..(start + bytes).div_ceil(unit)).collect();
+    units.sort_unstable();
+    units.dedup();
+    units
+}
+
+fn count_sectors(counts: &mut LineProfile, runs: &[(usize, u64)], bytes: u64) {
+    let moved = units(runs, bytes, SECTOR_BYTES).len() as u64;
+    counts.sectors += moved;
+    counts.uncoalesced_sectors += moved - (units(runs, bytes, 1).len() as u64).div_ceil(SECTOR_BYTES);
+}
+
+/// One pass serves as many neighbouring lanes as the banks could, and lanes that want the same word share it.
+fn count_passes(counts: &mut LineProfile, runs: &[(usize, u64)], access: &Access<'_>) {
+    let bytes = u64::from(access.bytes);
+    let (together, part) = match access.shape {
+        Shape::Lanes { .. } => (BANKS / bytes.div_ceil(BANK_BYTES) as usize, bytes),
+        Shape::Tile { .. } => (BLOCK_LINES, bytes.min(BLOCK_BYTES)),
+    };
+    for phase in runs.chunk_by(|a, b| a.0 / together == b.0 / together) {
+        let mut words = [0; BANKS];
+        units(phase, part, BANK_BYTES).into_iter().for_each(|word| words[word as usize % BANKS] += 1);
+        let (passes, parts) = (words.into_iter().max().unwrap_or(1), bytes.div_ceil(part));
+        counts.bank_passes += passes * parts;
+        counts.bank_conflicts += (passes - 1) * parts;
+    }
+}
+
+impl Profiler {
+    pub fn new(program: &Program<'_>) -> Self {
+        Self { counts: vec![LineProfile::default(); program.steps.len()] }
+    }
+
+    /// The counts by line, with what the compiler noted.
+    pub fn into_profile(self, program: &Program<'_>) -> Profile {
+        let (mut profile, kernel) = (Profile::default(), program.kernel);
+        for (counts, &at) in self.counts.iter().zip(&program.locations) {
+            if at != Location::NONE && *counts != LineProfile::default() {
+                profile.line(at).add(counts);
+            }
+        }
+        for &(fault, at) in &kernel.checks {
+            if kernel.faults[fault as usize].kind() == FaultKind::OutOfBounds {
+                profile.line(at).bounds_checks += 1;
+            }
+        }
+        for &(name, at) in &kernel.emulated {
+            profile.line(at).add(&LineProfile { emulated: vec![name], ..LineProfile::default() });
+        }
+        profile
+    }
+}

@@ -1,0 +1,103 @@
+//! What each line of the source costs, in the terms that matter on a GPU.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use spirl_codegen::ir::Location;
+
+/// Counts for each line of the kernels that ran. It prints as a list of the lines that have something to mend.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Profile {
+    lines: BTreeMap<(&'static str, u32), LineProfile>,
+}
+
+/// The counts of one line. An access or a branch counts once for a whole subgroup.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LineProfile {
+    /// The source file, as rustc names it.
+    pub file: &'static str,
+    /// The line, counted from 1.
+    pub line: u32,
+    /// Its text.
+    pub text: &'static str,
+    /// Passes over workgroup memory, which has 32 banks of 4 bytes.
+    pub bank_passes: u64,
+    /// Those of the passes that were needed only because two words were in one bank.
+    pub bank_conflicts: u64,
+    /// The 32-byte sectors of buffers that were moved.
+    pub sectors: u64,
+    /// Those of the sectors that the same bytes would not have needed side by side.
+    pub uncoalesced_sectors: u64,
+    /// Branches, and tests of whether a loop goes on.
+    pub branches: u64,
+    /// Those of the branches at which the lanes parted.
+    pub divergent_branches: u64,
+    /// The bounds checks in its code that the compiler could not prove needless.
+    pub bounds_checks: u64,
+    /// The intrinsics that it calls and the target emulates.
+    pub emulated: Vec<&'static str>,
+}
+
+impl Profile {
+    /// Every line that has a count, by file and line.
+    pub fn lines(&self) -> impl Iterator<Item = &LineProfile> {
+        self.lines.values()
+    }
+
+    #[doc(hidden)]
+    pub fn absorb(&mut self, other: Self) {
+        for (key, line) in other.lines {
+            self.lines.entry(key).and_modify(|ours| ours.add(&line)).or_insert(line);
+        }
+    }
+
+    pub(crate) fn line(&mut self, at: Location) -> &mut LineProfile {
+        let (file, line) = (at.source.file, at.line);
+        let blank = || LineProfile { file, line, text: at.text().unwrap_or_default().trim(), ..LineProfile::default() };
+        self.lines.entry((file, line)).or_insert_with(blank)
+    }
+}
+
+impl LineProfile {
+    /// Adds up what was run. What was compiled does not grow by being launched again.
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.bank_passes += other.bank_passes;
+        self.bank_conflicts += other.bank_conflicts;
+        self.sectors += other.sectors;
+        self.uncoalesced_sectors += other.uncoalesced_sectors;
+        self.branches += other.branches;
+        self.divergent_branches += other.divergent_branches;
+        self.bounds_checks = self.bounds_checks.max(other.bounds_checks);
+        self.emulated.extend(&other.emulated);
+        self.emulated.sort_unstable();
+        self.emulated.dedup();
+    }
+
+    fn findings(&self) -> Vec<String> {
+        let shares = [
+            ("bank conflicts", self.bank_conflicts, self.bank_passes, "passes"),
+            ("uncoalesced", self.uncoalesced_sectors, self.sectors, "sectors"),
+            ("divergent", self.divergent_branches, self.branches, "branches"),
+        ];
+        let shares = shares.into_iter().filter(|&(_, part, ..)| part > 0);
+        let mut findings: Vec<_> =
+            shares.map(|(what, part, whole, unit)| format!("{what}: {part} of {whole} {unit}")).collect();
+        findings.extend((self.bounds_checks > 0).then(|| format!("bounds checks: {}", self.bounds_checks)));
+        findings.extend(self.emulated.iter().map(|name| format!("emulated: `{name}`")));
+        findings
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for line in self.lines() {
+            let findings = line.findings();
+            if !findings.is_empty() {
+                writeln!(f, "{}:{}: {}", line.file, line.line, line.text)?;
+                findings.iter().try_for_each(|finding| writeln!(f, "    {finding}"))?;
+            }
+        }
+        Ok(())
+    }
+}
