@@ -30,7 +30,7 @@ fn ordinary_mistakes_read_as_in_plain_rust() {
     assert_eq!(device, plain);
 }
 
-/// Each mistake is marked `// error`, and must draw exactly one, on that line. A probe's repeat is marked too.
+/// Each mistake is marked `// error`, and must draw exactly one, on that line.
 #[test]
 fn each_mistake_draws_one_error_at_its_line() {
     macro_rules! files {
@@ -39,8 +39,8 @@ fn each_mistake_draws_one_error_at_its_line() {
         };
     }
 
-    for (name, source, stderr) in files!("syntax" "types" "names" "kernels" "renamed" "ordinary") {
-        let count = |line: &str| usize::from(line.contains("// error")) + usize::from(line.ends_with(", twice"));
+    for (name, source, stderr) in files!("syntax" "types" "names" "kernels" "renamed" "impostors" "macros" "ordinary") {
+        let count = |line: &str| usize::from(line.contains("// error"));
         let marked: Vec<_> = (1..).zip(source.lines()).flat_map(|(at, line)| vec![at; count(line)]).collect();
         let line =
             |error: &str| error.split_once(&format!("--> tests/ui/{name}.rs:"))?.1.split(':').next()?.parse().ok();

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Data, DeriveInput, Error, Fields, spanned::Spanned};
+use syn::{Data, DeriveInput, Error, Fields, parse_quote, spanned::Spanned};
 
 use crate::{generics, options};
 
@@ -10,7 +10,9 @@ use crate::{generics, options};
 ///
 /// rustc shows a derive only the `#[derive]` attributes after its own, and no trait tells a derived impl from a
 /// written one, so the rest are read from the source. Where that fails, using them is an error, never a guess.
-fn sibling_derives(input: &DeriveInput) -> Vec<&'static str> {
+///
+/// Each comes with whether it is written as a bare name, which may be another crate's derive.
+fn sibling_derives(input: &DeriveInput) -> Vec<(&'static str, bool)> {
     let site = Span::call_site().unwrap();
     let source = site.local_file().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
     let line_start: usize = source.split_inclusive('\n').take(site.line().saturating_sub(1)).map(str::len).sum();
@@ -39,7 +41,30 @@ fn sibling_derives(input: &DeriveInput) -> Vec<&'static str> {
         names.iter().any(|listed| paths.iter().any(|path| path == listed.trim_start_matches("::")))
     };
     let traits = [("Clone", "clone"), ("PartialEq", "cmp"), ("PartialOrd", "cmp")];
-    traits.into_iter().filter(is_listed).map(|(name, _)| name).collect()
+    traits.into_iter().filter(is_listed).map(|(name, _)| (name, names.iter().any(|listed| listed == name))).collect()
+}
+
+/// Has rustc refuse a derive that only has the name of std's, and an inherent `clone` that hides the derived one.
+fn check_siblings(input: &DeriveInput, siblings: &[(&str, bool)], private: &TokenStream) -> TokenStream {
+    let (name, mut generics) = (&input.ident, input.generics.clone());
+    let bare = siblings
+        .iter()
+        .filter(|(_, is_bare)| *is_bare)
+        .map(|(derive, _)| format_ident!("{derive}", span = name.span()));
+    let clone = siblings.iter().any(|&(derive, _)| derive == "Clone").then(|| {
+        let (_, arguments, _) = input.generics.split_for_impl();
+        generics.make_where_clause().predicates.push(parse_quote!(#name #arguments: ::core::clone::Clone));
+        let (parameters, _, clause) = generics.split_for_impl();
+        let found = quote_spanned!(name.span()=> #name::clone);
+        quote!(fn check #parameters () #clause { #private::names::derived_clone(<#name #arguments as ::core::clone::Clone>::clone, #found) })
+    });
+    quote! {
+        #[allow(unused, deprecated, clippy::all)]
+        const _: () = {
+            #clone
+            { use #private::names::std_derives::*; #(use #bare as _;)* }
+        };
+    }
 }
 
 pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
@@ -47,7 +72,8 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let arguments = arguments.map(|attribute| attribute.parse_args()).transpose()?.unwrap_or_default();
     let private = options::parse(arguments, false)?.private();
     generics::bound(&mut input.generics, &private);
-    let mut derives = sibling_derives(&input);
+    let siblings = sibling_derives(&input);
+    let mut derives: Vec<_> = siblings.iter().map(|&(name, _)| name).collect();
 
     let variants: Vec<(String, TokenStream, &Fields)> = match &input.data {
         Data::Struct(data) => vec![(String::new(), quote!(Self), &data.fields)],
@@ -103,10 +129,25 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
         quote!(#path { #(#bindings),* } => { #tag #(#parts)* })
     });
 
-    let (_, first, first_fields) = &variants[0];
-    let placeholders = first_fields.members().zip(*first_fields).map(|(member, field)| {
-        let ty = &field.ty;
-        quote_spanned!(ty.span()=> #member: *<#ty as #private::DeviceType>::placeholder())
+    let placeholder = |(_, path, fields): &(String, TokenStream, &Fields)| {
+        let fields = fields.members().zip(*fields).map(|(member, field)| {
+            let ty = &field.ty;
+            quote_spanned!(ty.span()=> #member: *<#ty as #private::DeviceType>::placeholder())
+        });
+        quote!(::std::boxed::Box::new(#path { #(#fields),* }))
+    };
+    let first = placeholder(&variants[0]);
+    let placeholder_variant = is_enum.then(|| {
+        let (index, indices, values) =
+            (format_ident!("index", span = Span::mixed_site()), 0..variants.len(), variants.iter().map(placeholder));
+        quote! {
+            fn placeholder_variant(#index: usize) -> ::core::option::Option<::std::boxed::Box<Self>> {
+                match #index {
+                    #(#indices => ::core::option::Option::Some(#values),)*
+                    _ => ::core::option::Option::None,
+                }
+            }
+        }
     });
     let name = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
@@ -117,8 +158,10 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
             (quote!(<#private::witness::Slot<#name>>::HAS_DROP), quote_spanned!(name.span()=> panic!(#message)));
         quote!(const _: () = { #[allow(unused_imports)] use #private::witness::Lacks as _; if #found { #panic } };)
     });
+    let sibling_checks = check_siblings(&input, &siblings, &private);
     Ok(quote! {
         #destructor_check
+        #sibling_checks
 
         #[automatically_derived]
         #[allow(unused_variables, clippy::needless_borrow, clippy::init_numbered_fields)]
@@ -132,8 +175,10 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
             }
 
             fn placeholder() -> ::std::boxed::Box<Self> {
-                ::std::boxed::Box::new(#first { #(#placeholders),* })
+                #first
             }
+
+            #placeholder_variant
 
             fn encode(&self, #words: &mut ::std::vec::Vec<u64>) {
                 match *self { #(#encodings)* }

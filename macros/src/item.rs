@@ -1,8 +1,8 @@
 //! `#[device]` on a function, an `impl` or a `trait`.
 
-use proc_macro2::{Span, TokenStream};
-use quote::quote;
-use syn::{Attribute, Block, Error, ImplItem, Item, Signature, TraitItem, parse_quote, visit_mut::VisitMut};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Attribute, Block, Error, FnArg, ImplItem, Item, Signature, TraitItem, parse_quote, visit_mut::VisitMut};
 
 use crate::{body, generics, options::Options};
 
@@ -10,6 +10,9 @@ use crate::{body, generics, options::Options};
 const RESERVED: &str = "allow assert bench cfg cold column concat dbg deny deprecated derive device doc env eprint \
     eprintln expect feature file forbid format ignore include inline kernel line link matches panic path print println \
     repr stringify test todo unimplemented unreachable used vec warn write writeln";
+
+/// There is a twin for each of this many parameters.
+pub const BLAMED_PARAMETERS: usize = 6;
 
 pub fn has_twin(name: &syn::Ident) -> bool {
     !RESERVED.split(' ').any(|reserved| name == reserved)
@@ -99,10 +102,34 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     Ok(quote!(#item))
 }
 
+/// The first parameter that alone decides a bounded type, which is where rustc reports an unmet bound of that type.
+fn blamed_parameter(signature: &Signature) -> Option<usize> {
+    fn mentions(tokens: TokenStream, name: &str) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Group(group) => mentions(group.stream(), name),
+            other => other.to_string() == name,
+        })
+    }
+
+    let has_clause = signature.generics.where_clause.is_some();
+    let bounded = signature.generics.type_params().filter(|param| has_clause || !param.bounds.is_empty());
+    let users = |name: &str| -> Vec<usize> {
+        let inputs = signature.inputs.iter().enumerate();
+        inputs.filter(|(_, input)| mentions(input.to_token_stream(), name)).map(|(position, _)| position).collect()
+    };
+    let named = bounded.map(|param| users(&param.ident.to_string())).filter(|users| users.len() == 1).flatten();
+    let is_value = |&position: &usize| match &signature.inputs[position] {
+        FnArg::Typed(input) => generics::stub(&input.ty, &signature.generics, &TokenStream::new()).is_none(),
+        FnArg::Receiver(_) => false,
+    };
+    named.chain(users("impl")).filter(is_value).min().filter(|&position| position < BLAMED_PARAMETERS)
+}
+
 /// The macro by which callers know a free function to be `#[device]`.
 pub fn twin(options: &Options, item: &Item) -> Option<TokenStream> {
     let Item::Fn(item) = item else { return None };
     let (private, visibility, name) = (options.private(), &item.vis, &item.sig.ident);
-    has_twin(name)
-        .then(|| quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::device_function as #name;))
+    let twin = blamed_parameter(&item.sig)
+        .map_or_else(|| format_ident!("device_function"), |position| format_ident!("device_function_{position}"));
+    has_twin(name).then(|| quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::#twin as #name;))
 }

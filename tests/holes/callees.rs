@@ -86,6 +86,66 @@ impl Unit for Metres {
 }
 
 #[device]
+trait Width {
+    fn width(&self) -> f32;
+}
+
+#[device]
+impl Width for Metres {
+    fn width(&self) -> f32 {
+        self.0
+    }
+}
+
+impl Metres {
+    #[track_caller]
+    fn width(&self) -> f32 {
+        Width::width(self) * 3.0
+    }
+}
+
+#[device]
+fn width_of(x: impl Width) -> f32 {
+    x.width()
+}
+
+/// Everything that one call of a macro writes has that call's location.
+macro_rules! wrapper_and_caller {
+    () => {
+        #[device]
+        impl Width for Feet {
+            fn width(&self) -> f32 {
+                self.0.0
+            }
+        }
+
+        impl Feet {
+            fn width(&self) -> f32 {
+                Width::width(self) * 3.0
+            }
+        }
+
+        #[device]
+        fn width_in_feet(x: f32) -> f32 {
+            Feet(Metres(x)).width()
+        }
+    };
+}
+
+wrapper_and_caller!();
+
+/// An optimiser takes the wrappers' frames away, and nothing else shows them.
+#[cfg(debug_assertions)]
+mod by_their_frames {
+    use super::*;
+
+    cases! {
+        tracked_method_of_the_same_type: |x| Metres(x[0]).width() => "the method `width` of";
+        method_written_with_its_caller: |x| width_in_feet(x[0]) => "the method `width` of";
+    }
+}
+
+#[device]
 impl Mul for Metres {
     type Output = f32;
 
@@ -219,6 +279,8 @@ cases! {
     tracked_function_of_another_instance: |x| Tagged::<f32>::scale(x[0]) => "scale` is not device code";
     tracked_function_of_a_trait: |x| <Metres as Unit>::unit(x[0]) => "Unit>::unit` is not device code";
     wrapper_as_a_value: |x| Some(x[0]).map(<Metres as Unit>::unit).unwrap() => "Unit>::unit` is not device code";
+
+    trait_method_behind_a_wrapper: |x| width_of(Metres(x[0]));
 
     device_operator: |x| Metres(x[0]) * Metres(x[1]) + x[Metres(x[0])];
     host_operator: |x| (Metres(x[0]) + Metres(x[1])).0 => "`add` on";

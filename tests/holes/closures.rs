@@ -24,7 +24,53 @@ fn lend(f: impl Fn(&f32) -> f32, x: f32) -> f32 {
     f(&x)
 }
 
+#[derive(DeviceType)]
+struct Cursor<'a> {
+    at: &'a f32,
+    steps: f32,
+}
+
+#[device]
+impl<'a> Cursor<'a> {
+    fn jump(&mut self, to: &'a f32) {
+        self.at = to;
+    }
+
+    fn steps(&self) -> f32 {
+        self.steps
+    }
+}
+
+#[device]
+fn jump<'a>(cursor: &mut Cursor<'a>, to: &'a f32) {
+    cursor.at = to;
+}
+
 cases! {
+    method_moves_a_reference_on: |x| {
+        let mut cursor = Cursor { at: &x[0], steps: 0.0 };
+        let f = || *cursor.at;
+        cursor.jump(&x[1]);
+        f()
+    } => "`cursor` changes here";
+    function_moves_a_reference_on: |x| {
+        let cursor = &mut Cursor { at: &x[0], steps: 0.0 };
+        let f = || *cursor.at;
+        jump(cursor, &x[1]);
+        f()
+    } => "`cursor` changes here";
+    pattern_moves_a_reference_on: |x| {
+        let mut cursor = Cursor { at: &x[0], steps: 0.0 };
+        let f = || *cursor.at;
+        let Cursor { ref mut at, .. } = cursor;
+        *at = &x[1];
+        f()
+    } => "`cursor` changes here";
+    method_only_reads: |x| {
+        let cursor = &mut Cursor { at: &x[0], steps: x[1] };
+        let f = || *cursor.at;
+        cursor.steps() + cursor.at.abs() + f()
+    };
     move_copies_at_once: |x| {
         let mut y = x[0];
         let f = move || y;

@@ -23,7 +23,7 @@ mod triple {
 
 use triple::triple;
 
-#[derive(DeviceType, Clone, Copy)]
+#[derive(DeviceType, Clone, Copy, PartialEq)]
 enum Sign {
     Plus,
     Minus,
@@ -88,6 +88,58 @@ mod forbids_unsafe {
 fn unchecked(x: &[f32]) -> f32 {
     // SAFETY: the input has four elements.
     unsafe { *x.get_unchecked(1) }
+}
+
+#[derive(DeviceType, Clone, Copy)]
+enum Shape<T> {
+    Dot,
+    Line(T),
+    Ring(T),
+    Tile { side: T },
+    Cube { side: T },
+}
+
+mod honest {
+    use super::Shape::*;
+
+    cases! {
+        variants_without_their_enum: |x| {
+            let shapes = [Dot, Line(x[0]), Ring(x[1]), Tile { side: x[2] }, Cube { side: x[3] }];
+            let (mut sum, pair) = (0.0, (1, Some(&shapes[1])));
+            for (i, shape) in shapes.iter().enumerate() {
+                sum += match (i, shape) {
+                    (_, Line(y) | Ring(y)) => *y,
+                    (3, &Tile { side }) => side * 10.0,
+                    _ => f32::from(matches!(shapes[i], Dot) || matches!(*shape, Cube { .. })),
+                };
+            }
+            let Some(Line(length)) = pair.1 else { return 0.0 };
+            if let [Dot, rest @ ..] = shapes { sum + length + rest.len() as f32 } else { sum }
+        };
+    }
+}
+
+mod swapped {
+    use super::{
+        Shape::{self, Cube as Tile, Ring as Line},
+        Sign::{self, Minus as Plus},
+    };
+
+    mod constants {
+        #[allow(non_upper_case_globals)]
+        pub const Minus: super::Sign = super::Sign::Plus;
+    }
+
+    cases! {
+        pattern: |x| if let Plus = Sign::Plus { x[0] } else { x[1] } => "`Plus` here is not `Sign::Plus`";
+        nested_pattern: |x| match &[Some(Shape::Line(x[0]))][0] {
+            Some(Line(y)) => *y,
+            _ => 0.0,
+        } => "`Line` here is not";
+        constant: |x| if matches!(Sign::Plus, constants::Minus) { x[0] } else { x[1] } => "`Minus` here is not";
+        constructor: |x| f32::from(matches!(Line(x[0]), Shape::Line(_))) => "`Line` here is not";
+        constructor_with_names: |x| f32::from(matches!(Tile { side: x[0] }, Shape::Dot)) => "`Tile` here is not";
+    }
 }
 
 cases! {

@@ -104,6 +104,19 @@ fn missing_bound<T: Copy>(a: T, b: T) {
 }
 
 #[inline]
+fn scale<T: std::ops::Neg>(by: f32, value: T) {}
+
+#[inline]
+fn unmet_bound(point: Point) {
+    scale(1.0, point); // error
+}
+
+#[inline]
+fn unmet_bound_of_an_expression(n: u32) {
+    self::scale(1.0, n + 1); // error
+}
+
+#[inline]
 fn use_after_move(point: Point) -> f32 {
     let moved = point;
     point.x // error

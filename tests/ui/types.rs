@@ -63,7 +63,7 @@ impl Drop for Guard {
 
 #[device]
 fn unmet_bound(x: u32) {
-    half(x); // error, twice
+    half(x); // error
 }
 
 #[device]

@@ -11,6 +11,8 @@ use crate::{Instance, Site, Type, tree::At};
 pub(crate) struct Answer {
     pub instance: &'static Instance,
     pub caller: &'static Caller<'static>,
+    /// Whether the stack showed another function between it and the probe of a method.
+    pub is_wrapped: bool,
 }
 
 /// A call that is being repeated on placeholders.
@@ -135,7 +137,7 @@ impl Probe {
         }
     }
 
-    fn accepts(&self, Answer { instance, caller }: &Answer) -> bool {
+    fn accepts(&self, Answer { instance, caller, is_wrapped }: &Answer) -> bool {
         let direct = (caller.file(), caller.line()) == (self.caller.file(), self.caller.line());
         let through_std = caller.file().replace('\\', "/").contains("library/core/src/");
         let name = instance.function.name;
@@ -149,7 +151,7 @@ impl Probe {
         };
         match self.form {
             Form::Method(receiver, result) => {
-                direct && (converts(receiver, result) || name == self.name && owns(receiver))
+                direct && (converts(receiver, result) || name == self.name && owns(receiver) && !is_wrapped)
             }
             Form::Operator(left, right) if is_comparison(self.name) => {
                 let provides = name == if matches!(self.name, "eq" | "ne") { "eq" } else { "partial_cmp" };

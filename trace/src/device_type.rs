@@ -28,6 +28,12 @@ pub trait DeviceType {
     #[doc(hidden)]
     fn placeholder() -> Box<Self>;
 
+    /// Like `placeholder`, in the variant with this index. `None` unless it is an enum, or a reference to one.
+    #[doc(hidden)]
+    fn placeholder_variant(_index: usize) -> Option<Box<Self>> {
+        None
+    }
+
     #[doc(hidden)]
     fn placeholders(count: usize) -> Vec<Self>
     where
@@ -122,6 +128,10 @@ macro_rules! references {
                 // A struct is built on the stack, so its size is checked before that frame is entered.
                 tracer::limit_bytes(T::describe().bytes());
                 Box::new(Box::leak(T::placeholder()))
+            }
+
+            fn placeholder_variant(index: usize) -> Option<Box<Self>> {
+                Some(Box::new(Box::leak(T::placeholder_variant(index)?)))
             }
 
             fn encode(&self, words: &mut Vec<u64>) {
@@ -242,6 +252,10 @@ impl<T: DeviceType> DeviceType for Option<T> {
         Box::new(None)
     }
 
+    fn placeholder_variant(index: usize) -> Option<Box<Self>> {
+        Some(Box::new((index == 1).then(placeholder)))
+    }
+
     fn encode(&self, words: &mut Vec<u64>) {
         words.push(self.is_some().into());
         match self {
@@ -310,6 +324,10 @@ impl DeviceType for Ordering {
 
     fn placeholder() -> Box<Self> {
         Box::new(Self::Equal)
+    }
+
+    fn placeholder_variant(index: usize) -> Option<Box<Self>> {
+        Some(Box::new(index.cmp(&1)))
     }
 
     fn encode(&self, words: &mut Vec<u64>) {

@@ -3,11 +3,14 @@
 //! Internal, apart from what `spirl` re-exports.
 
 mod callee;
+mod captures;
 mod device_type;
 mod entry;
 pub mod image;
+mod frames;
 mod location;
 mod methods;
+pub mod names;
 mod target;
 mod tracer;
 pub mod tree;
@@ -25,9 +28,9 @@ pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 pub mod probe_traits {
     pub use crate::{
         methods::{
-            AnyFloatMirror as _, BoolMirror as _, ChunkMirror as _, FloatMirror as _, HalfMirror as _,
-            IntegerMirror as _, OptionMirror as _, SignedMirror as _, SliceMirror as _, SliceMutMirror as _,
-            UnsignedMirror as _,
+            AnyFloatMirror as _, ArrayRival as _, BoolMirror as _, ChunkMirror as _, FloatMirror as _, HalfMirror as _,
+            IntegerMirror as _, NumberRival as _, OptionMirror as _, OptionReadRival as _, OptionRival as _,
+            RangeRival as _, SignedMirror as _, SliceMirror as _, SliceMutMirror as _, UnsignedMirror as _,
         },
         witness::{
             KnownBuiltin as _, KnownExactSize as _, KnownExactSizeBehind as _, KnownIntoIterator as _,
@@ -36,13 +39,25 @@ pub mod probe_traits {
     };
 }
 
-/// Every free device function has this macro as a twin of the same name, which lets a caller ask rustc whether a
-/// path names one. Macros have a namespace of their own, so the twin never clashes with a module or a type.
-#[macro_export]
-macro_rules! device_function {
-    ($accepted:block $refused:block) => {
-        $accepted
-    };
+/// Defines the twins. After `@` come the alternatives that `blame` in `macros/src/body/call.rs` offers.
+macro_rules! twins {
+    ($d:tt $($name:ident [$($skipped:ident)*])*) => {$(
+        /// Every free device function has one of these as a twin of the same name, which lets a caller ask rustc
+        /// whether a path names one. Macros have a namespace of their own, so it never clashes with a module or a type.
+        ///
+        /// The number is that of the parameter which an unmet bound is blamed on.
+        #[macro_export]
+        macro_rules! $name {
+            (@ $({$d($d $skipped:tt)*})* {$d($d chosen:tt)*} $d($d rest:tt)*) => { $d($d chosen)* };
+            (@ {$d($d first:tt)*} $d($d rest:tt)*) => { $d($d first)* };
+            ($d accepted:block $d refused:block) => { $d accepted };
+        }
+    )*};
+}
+
+twins! {
+    $ device_function [] device_function_0 [a] device_function_1 [a b] device_function_2 [a b c]
+    device_function_3 [a b c e] device_function_4 [a b c e f] device_function_5 [a b c e f g]
 }
 
 /// What a caller finds when a function has no twin.

@@ -2,6 +2,8 @@
 //!
 //! Tracing never executes these: placeholders could make them panic.
 
+use std::ops::{Range, RangeInclusive};
+
 use half::{bf16, f16};
 
 use crate::{DeviceType, Scalar, Type, placeholder, tracer};
@@ -146,6 +148,29 @@ pub trait ChunkMirror<T: DeviceType> {
 }
 
 impl<T: DeviceType, const N: usize> ChunkMirror<T> for [T; N] {}
+
+/// Defines a trait that takes by value what std's methods take by reference.
+///
+/// A user's trait that does the same is found before std's method. Beside one of these it is ambiguous, and so an error.
+/// The tracer takes these calls for std's, and runs none.
+macro_rules! rival {
+    ($name:ident [$($none:ident)*] [$($one:ident)*] $(for [$($generics:tt)*] $ty:ty)*) => {
+        #[allow(missing_docs, clippy::wrong_self_convention)]
+        pub trait $name: Sized {
+            $(fn $none<R: DeviceType>(self) -> R { reached() })*
+            $(fn $one<A, R: DeviceType>(self, _: A) -> R { reached() })*
+        }
+
+        $(impl<$($generics)*> $name for $ty {})*
+    };
+}
+
+rival!(OptionReadRival [is_some is_none as_ref] [] for [T] Option<T> for [T] &mut Option<T>);
+rival!(OptionRival [as_mut take] [replace] for [T] Option<T>);
+rival!(ArrayRival [as_slice] [] for [T, const N: usize] [T; N] for [T, const N: usize] &mut [T; N]);
+rival!(RangeRival [is_empty] [contains]
+    for [T] Range<T> for [T] &mut Range<T> for [T] RangeInclusive<T> for [T] &mut RangeInclusive<T>);
+rival!(NumberRival [] [total_cmp] for [] f32 for [] f64 for [] f16 for [] bf16);
 
 /// How sure the tracer can be that a method is std's.
 #[derive(Clone, Copy, PartialEq, Eq)]

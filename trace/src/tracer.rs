@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     DeviceType, Location, Type,
     callee::{self, Answer, Form, Probe},
+    frames,
     methods::{self, Lookup},
     placeholder,
     tree::{At, Function},
@@ -82,6 +83,8 @@ pub struct TraceError {
 struct Replies {
     answers: Vec<Answer>,
     reached_mirror: bool,
+    /// While a method is probed: an address that is further out on the stack, and the frames from there to the probe.
+    depth: Option<(usize, usize)>,
     error: Option<TraceError>,
 }
 
@@ -165,6 +168,7 @@ pub fn trace(call: fn()) -> Result<&'static Instance, TraceError> {
 
 /// A device function's whole behaviour while tracing. The type of `probes` differs for each generic instance.
 #[track_caller]
+#[inline(never)]
 pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(function: &'static Function, owner: &'static str, probes: F) -> R {
     let blank = || Instance {
         function,
@@ -181,14 +185,20 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(function: &'static Function, ow
     placeholder()
 }
 
+#[inline(never)]
 fn reply(id: TypeId, blank: &dyn Fn() -> Instance, probes: &dyn Fn(&mut Tracer), caller: &'static Caller<'static>) {
     let instances = || INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
     let known = instances().get(&id).copied();
     let mut replies = REPLIES.take();
+    // This frame stands where `Tracer::method`'s stood, and beyond it are those of `answer` and of the callee.
+    let mut is_wrapped = false;
+    if let Some((floor, depth)) = replies.depth {
+        is_wrapped = frames::count(floor) > depth + 2;
+    }
     match known.map_or_else(|| instantiate(id, blank(), probes), Ok) {
         Ok(instance) => {
             instances().entry(id).or_insert(instance);
-            replies.answers.push(Answer { instance, caller });
+            replies.answers.push(Answer { instance, caller, is_wrapped });
         }
         Err(failure) => replies.error = Some(failure),
     }
@@ -222,7 +232,7 @@ fn instantiate(id: TypeId, instance: Instance, probes: &dyn Fn(&mut Tracer)) -> 
 /// Takes a function's probes, in the order of their sites. A method that returns `bool` says whether to make the
 /// call that it announces.
 pub struct Tracer {
-    instance: Instance,
+    pub(crate) instance: Instance,
     /// The `type_name` of each slot.
     names: Vec<&'static str>,
     at: At,
@@ -243,12 +253,12 @@ impl Tracer {
         }
         self.instance.types.push(ty);
         self.names.push(type_name::<T>());
-        Witness { index: self.names.len() as u32 - 1, placeholder: vetted.placeholder }
+        Witness { index: self.names.len() as u32 - 1, placeholder: vetted.placeholder, variant: vetted.variant }
     }
 
     /// Passes over a slot that holds a function or a closure.
     pub fn skip<T>(&mut self, _: Slot<T>) -> Witness<T> {
-        Witness { index: self.slot(Slot::<()>::NEW.vetted()).index, placeholder: || never() }
+        Witness { index: self.slot(Slot::<()>::NEW.vetted()).index, placeholder: || never(), variant: |_| None }
     }
 
     /// Records the slot of each parameter.
@@ -306,6 +316,7 @@ impl Tracer {
 
     /// Announces a method call.
     #[track_caller]
+    #[inline(never)]
     pub fn method(
         &mut self,
         at: At,
@@ -327,7 +338,14 @@ impl Tracer {
         };
         let (form, caller) =
             (Form::Method(self.names[receiver as usize], self.names[result as usize]), Caller::caller());
-        self.begin(Probe { at, name, form, caller, defaults_to_std: name == "clone", output: None }, is_std)
+        let probe = Probe { at, name, form, caller, defaults_to_std: name == "clone", output: None };
+        let is_probed = self.begin(probe, is_std);
+        if is_probed {
+            let floor = std::ptr::from_ref(self).addr();
+            let depth = frames::count(floor);
+            REPLIES.with_borrow_mut(|replies| replies.depth = Some((floor, depth)));
+        }
+        is_probed
     }
 
     /// Announces an operator, a comparison or an index, named as its trait's method.
@@ -355,20 +373,12 @@ impl Tracer {
         false
     }
 
-    /// Reports that a variable is written while something that may hold a closure over it is alive. Each has the
-    /// slot of its type, unless it is a closure.
-    pub fn overwrite(&mut self, at: At, name: &str, variable: &[u32], holder: &[u32]) {
-        let is_borrowed = variable.iter().any(|&slot| matches!(self.ty(slot), Type::Scalar(_)));
-        let holds_closure = holder.iter().all(|&slot| matches!(self.ty(slot), Type::Iterator));
-        if holds_closure && !is_borrowed && self.evaluate(at) {
-            self.fail(error(format!(
-                "`{name}` changes here while a closure that captured it is in use: make the closure `move`, or give \
-                 the new value a name of its own"
-            )));
-        }
+    /// Refuses the site that was last announced.
+    pub(crate) fn refuse(&mut self, message: String) {
+        self.fail(error(message));
     }
 
-    fn ty(&self, slot: u32) -> &Type {
+    pub(crate) fn ty(&self, slot: u32) -> &Type {
         &self.instance.types[slot as usize]
     }
 

@@ -59,7 +59,12 @@ impl<T: ?Sized> Slot<T> {
     where
         T: DeviceType,
     {
-        Vetted { describe: T::describe, placeholder: T::placeholder, encode: T::encode }
+        Vetted {
+            describe: T::describe,
+            placeholder: T::placeholder,
+            variant: T::placeholder_variant,
+            encode: T::encode,
+        }
     }
 }
 
@@ -68,6 +73,7 @@ impl<T: ?Sized> Slot<T> {
 pub struct Vetted<T: ?Sized> {
     pub describe: fn() -> Type,
     pub placeholder: fn() -> Box<T>,
+    pub variant: fn(usize) -> Option<Box<T>>,
     pub encode: fn(&T, &mut Vec<u64>),
 }
 
@@ -97,6 +103,7 @@ pub struct Witness<T: ?Sized> {
     /// The slot's number.
     pub index: u32,
     pub(crate) placeholder: fn() -> Box<T>,
+    pub(crate) variant: fn(usize) -> Option<Box<T>>,
 }
 
 impl<T: ?Sized> Witness<T> {

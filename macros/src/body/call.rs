@@ -1,11 +1,11 @@
 //! Calls, closures and functions used as values, and the probe that finds the callee of each.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprClosure, ExprPath, Lit, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated};
 
 use super::{Body, bare, hidden, is_upper, last_name, next, slots};
-use crate::item::has_twin;
+use crate::item::{BLAMED_PARAMETERS, has_twin};
 
 const PRIMITIVES: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 tf32 f32 f64";
 
@@ -20,6 +20,25 @@ const CLOSURE_HOLDERS: &str = "map filter";
 
 fn is_among(names: &str, name: &Ident) -> bool {
     names.split(' ').any(|listed| name == listed)
+}
+
+/// Statements that bind a function and its `type_name`, and span `first` to `last`.
+///
+/// They repeat any unmet bound of the function, and rustc drops the repeat only if it has the span of the first report.
+fn blame(function: &ExprPath, (first, last): (Span, Span), hygiene: Span, moves_path: bool) -> TokenStream {
+    let (first, last) = (first.resolved_at(hygiene), last.resolved_at(hygiene));
+    let (callee, item) = (Ident::new("__callee", first), Ident::new("__item", hygiene));
+    let (end, stretch) = (Ident::new("__callee", last), quote_spanned!(last=> ::<>));
+    let mut path = function.to_token_stream();
+    if moves_path {
+        let moved = |mut token: TokenTree| {
+            token.set_span(token.span().located_at(first));
+            token
+        };
+        path = path.into_iter().map(moved).chain(stretch.clone()).collect();
+    }
+    // Without `ref` the function would be coerced, which hides the signatures that it expects of closures.
+    quote_spanned!(first=> let ref #end = #path; let #item = ::core::any::type_name_of_val #stretch(#callee #stretch);)
 }
 
 /// The arguments of a call, walked.
@@ -60,7 +79,7 @@ impl Body {
                 self.slots[index] = None;
                 let (span, slot, name) = (outline.ends.0, slots::slot(index), last_name(&path.path).to_string());
                 let (at, stub) = (self.at(span), quote!(#private::witness::Wrap(#slot, #path).1));
-                self.probe_if_device(&path, |_| quote_spanned!(span=> #tracer.function_value(#at, #name, &#stub);));
+                self.probe_if_device(&path, |_, _| quote_spanned!(span=> #tracer.function_value(#at, #name, &#stub);));
                 let site = next(&mut self.sites);
                 (span, quote!(Function(#site)), stub)
             }
@@ -110,14 +129,14 @@ impl Body {
         (kind, quote!(move |#inputs| #output { #private::witness::never(); #ties }))
     }
 
-    /// Adds the probe of a function, which is given its path. Has rustc refuse a free function that is not `#[device]`.
-    fn probe_if_device(&mut self, function: &ExprPath, probe: impl FnOnce(&ExprPath) -> TokenStream) {
+    /// Adds the probe of a function, which is given its path and its twin. Has rustc refuse a free function that is not `#[device]`.
+    fn probe_if_device(&mut self, function: &ExprPath, probe: impl FnOnce(&ExprPath, Option<&Ident>) -> TokenStream) {
         let (mut path, name) = (function.path.clone(), last_name(&function.path));
         let mut owners = function.path.segments.iter().rev().skip(1).map(|segment| &segment.ident);
         let is_associated =
             function.qself.is_some() || owners.next().is_some_and(|o| is_upper(o) || is_among(PRIMITIVES, o));
         if is_associated || is_among(STD_FUNCTIONS, name) || !has_twin(name) {
-            return self.probes.extend(probe(function));
+            return self.probes.extend(probe(function, None));
         }
         path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
         // With a type of that name the import cannot fail, which leaves a mistyped name for the body alone to report.
@@ -128,7 +147,7 @@ impl Body {
         if decoy.is_some() {
             alias.path.segments[0].ident = twin.clone();
         }
-        let probe = probe(&alias);
+        let probe = probe(&alias, Some(&twin));
         // The inner import hides the outer macro only if the function has a twin.
         self.probes.extend(quote!({
             use #private::{host_function as #twin, witness::{Unresolved::Function as #twin, refuse as #refuse}};
@@ -181,6 +200,7 @@ impl Body {
             let fields = call.args.iter_mut().map(|field| self.expr(field)).collect::<Vec<_>>();
             let names = (0..fields.len()).map(|position| position.to_string());
             let slot = self.wrap(expr, outline, quote!());
+            self.check_constructor(&function.path, quote!((..)), slot);
             let (witness, slot) = (slots::witness(slot), slot as u32);
             // Only a constructor can be a pattern, so this refuses a function with a capital letter.
             self.probes.extend(quote!(if false { if let #function(..) = #witness.value() {} }));
@@ -192,25 +212,27 @@ impl Body {
         let (mut dead, parentheses) = (TokenStream::new(), call.paren_token.span.join());
         // Empty generics stretch the probe's name for the function over the whole of its path.
         let stretch = quote_spanned!(slots::ends(&function).1.resolved_at(span)=> ::<>);
+        let argument_ends: Vec<_> = call.args.iter().take(BLAMED_PARAMETERS).map(slots::ends).collect();
         let Arguments { trees, placeholders, witnesses, .. } = self.arguments(&mut call.args, &mut dead);
         let slot = self.wrap(expr, outline, dead);
         let (result, at, callee) = (slots::witness(slot), self.at(span), Ident::new("__callee", span));
         let call = quote_spanned!(parentheses=> #callee #stretch(#placeholders));
         let call = self.as_unsafe_as_the_source(call);
         let call = quote!(#result.eat(#call););
-        // An unmet bound is blamed on the generic that is written for it, and rustc drops a second report of it there.
-        let (blamed, _) = match &function.path.segments[function.path.segments.len() - 1].arguments {
-            PathArguments::AngleBracketed(generics) => slots::ends(&generics.args.first()),
-            _ => (span, span),
+        // rustc blames an unmet bound on the generic that is written for it, or on the argument that decides it.
+        let written = match &function.path.segments[function.path.segments.len() - 1].arguments {
+            PathArguments::AngleBracketed(generics) => Some(slots::ends(&generics.args.first())),
+            _ => None,
         };
-        let blamed = blamed.resolved_at(span);
-        let item = quote_spanned!(blamed=> ::core::any::type_name_of_val(__callee));
-        // Without `ref` the function would be coerced, which hides the signatures that it expects of closures.
-        let binding = quote_spanned!(blamed=> ref __callee);
-        self.probe_if_device(&function, |function| {
+        self.probe_if_device(&function, |function, twin| {
+            let mut bindings = blame(function, written.unwrap_or((span, span)), span, false);
+            if let Some(twin) = twin.filter(|_| written.is_none()) {
+                let choices = argument_ends.iter().map(|&ends| blame(function, ends, span, true));
+                bindings = quote!(#twin!(@ { #bindings } #({ #choices })*););
+            }
             quote_spanned! {span=> {
-                let #binding = #function;
-                if #tracer.call(#at, #text, #item, &[#(#witnesses.index,)* #result.index]) { #call }
+                #bindings
+                if #tracer.call(#at, #text, __item, &[#(#witnesses.index,)* #result.index]) { #call }
             }}
         });
         let (site, slot) = (next(&mut self.sites), slot as u32);
@@ -225,6 +247,7 @@ impl Body {
         let message = (call.method == "expect" && call.args.len() == 1 && is_text(&call.args[0]))
             .then(|| std::mem::take(&mut call.args));
         let (mut dead, span, name) = (TokenStream::new(), call.method.span(), call.method.to_string());
+        let mention = self.is_field_path(&call.receiver).then_some(self.captures.mentions.len());
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
         let Arguments { trees, placeholders, has_closure, .. } = self.arguments(&mut call.args, &mut dead);
         let placeholders = message.as_ref().map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
@@ -244,6 +267,9 @@ impl Body {
             if #tracer.method(#at, #name, #witness.index, (&&&#witness).knowledge(), (&&&&&#witness).iteration(), #result.index) { #probe }
         });
         let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
+        if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
+            mention.method = Some(site);
+        }
         quote!(Method(#site, &[#receiver, #(#trees),*], #slot))
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use proc_macro2::Ident;
 use quote::quote;
 
-use super::{Body, hidden};
+use super::{Body, hidden, optional};
 
 /// One use of a local, with the fields that are taken from it.
 #[derive(Clone)]
@@ -20,6 +20,8 @@ pub struct Mention {
     pub slot: Option<u32>,
     pub fields: Vec<String>,
     pub is_written: bool,
+    /// The site of the method that it is the receiver of.
+    pub method: Option<u32>,
 }
 
 /// A value that may hold closures.
@@ -67,8 +69,8 @@ impl Captures {
         }
     }
 
-    /// Each write to something that a closure in `holder` has captured.
-    fn overwritten(&self, holder: &Holder) -> impl Iterator<Item = &Mention> {
+    /// Each later use of something that a closure in `holder` has captured, and the capture.
+    fn clashes(&self, holder: &Holder) -> Vec<(&Mention, &Mention)> {
         let inside = |body: &Range<usize>| holder.made.start <= body.start && body.end <= holder.made.end;
         let captured: Vec<_> = (self.closures.iter().filter(|(body, _)| inside(body)))
             .flat_map(|(body, own)| self.mentions[body.clone()].iter().filter(|mention| mention.binding < *own))
@@ -76,7 +78,10 @@ impl Captures {
         let overlaps =
             |a: &Mention, b: &Mention| a.binding == b.binding && a.fields.iter().zip(&b.fields).all(|(a, b)| a == b);
         let later = self.mentions[holder.made.end..holder.end].iter();
-        later.filter(move |write| write.is_written && captured.iter().any(|capture| overlaps(capture, write)))
+        let pairs = later.flat_map(|used| captured.iter().map(move |&capture| (used, capture)));
+        let mut pairs: Vec<_> = pairs.filter(|(used, capture)| overlaps(used, capture)).collect();
+        pairs.dedup_by(|a, b| std::ptr::eq(a.0, b.0) && (a.0.is_written || a.1.fields == b.1.fields));
+        pairs
     }
 }
 
@@ -84,13 +89,22 @@ impl Body {
     /// Left to the tracer, which knows the types, and which runs only once rustc has accepted the borrows.
     pub fn check_captures(&mut self) {
         let (mut captures, tracer) = (std::mem::take(&mut self.captures), hidden("tracer"));
+        let tree = hidden("__tree");
         captures.find_ends();
         for holder in &captures.holders {
-            for write in captures.overwritten(holder) {
-                let (span, name) = (write.name.span(), write.name.to_string());
-                let (at, variable) = (self.at(span), write.slot.into_iter());
-                let holder = holder.slot.into_iter();
-                self.probes.extend(quote!(#tracer.overwrite(#at, #name, &[#(#variable)*], &[#(#holder)*]);));
+            for (used, capture) in captures.clashes(holder) {
+                let (at, name) = (self.at(used.name.span()), used.name.to_string());
+                let (variable, holder) = (used.slot.into_iter(), holder.slot.into_iter());
+                let report = quote!(#tracer.overwrite(#at, #name, &[#(#variable)*], &[#(#holder)*]););
+                let (part, captured, method) = (&used.fields, &capture.fields, optional(used.method));
+                // Otherwise only types tell whether it is a write: to a method's receiver, or through a `&mut`.
+                match used.slot {
+                    _ if used.is_written => self.probes.extend(report),
+                    Some(slot) if used.method.is_some() || part.len() < captured.len() => self.probes.extend(quote! {
+                        if #tracer.may_write(#at, #slot, [&[#(#part),*], &[#(#captured),*]], #tree::#method) { #report }
+                    }),
+                    _ => {}
+                }
             }
         }
     }

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Block, Expr, ExprMacro, ExprMatch, Item, Lifetime, Local, Pat, Stmt, spanned::Spanned};
 
-use super::{Body, Target, captures::Holder, next, optional, optional_child, verbatim};
+use super::{Body, Target, captures::Holder, next, optional, optional_child, pattern::has_ref_mut, verbatim};
 use crate::item::take_marker;
 
 impl Body {
@@ -48,9 +48,11 @@ impl Body {
         if let Some(init) = &mut local.init {
             self.extends_temporaries = true;
             (value, stub) = self.callable(&mut init.expr).unzip();
-            value = value.or_else(|| Some(self.expr(&mut init.expr)));
+            // Without an `else`, a name with a capital letter is a binding and no variant.
+            let pattern = Some(&local.pat).filter(|pattern| init.diverge.is_some() || has_ref_mut(pattern));
+            value = value.or_else(|| Some(self.scrutinee(&mut init.expr, pattern)));
             self.extends_temporaries = false;
-            if let (Expr::Verbatim(_), Pat::Ident(name), None) = (&*init.expr, &local.pat, &stub) {
+            if let (Expr::Verbatim(_), Pat::Ident(name), None, None) = (&*init.expr, &local.pat, &stub, &init.diverge) {
                 // With one span, the value and the name make one error if their type is not a device type.
                 *self.slots.last_mut().expect("the value is wrapped") = Some(name.ident.span());
             }
@@ -99,7 +101,7 @@ impl Body {
     }
 
     pub fn match_expr(&mut self, node: &mut ExprMatch) -> TokenStream {
-        let scrutinee = self.expr(&mut node.expr);
+        let scrutinee = self.scrutinee(&mut node.expr, node.arms.iter().map(|arm| &arm.pat));
         let outer = std::mem::take(&mut self.untied);
         let arms: Vec<_> = (node.arms.iter_mut())
             .map(|arm| {
@@ -137,7 +139,7 @@ impl Body {
                 self.node(span, kind)
             }
             Expr::Let(test) => {
-                let (value, pattern) = (self.expr(&mut test.expr), self.pattern(&test.pat));
+                let (value, pattern) = (self.scrutinee(&mut test.expr, [&*test.pat]), self.pattern(&test.pat));
                 self.node(span, quote!(Test(#pattern, &#value)))
             }
             _ => self.expr(expr),

@@ -56,7 +56,7 @@ impl Body {
     }
 
     /// Whether `expr` is a local, or a field of one at any depth.
-    fn is_field_path(&self, expr: &Expr) -> bool {
+    pub fn is_field_path(&self, expr: &Expr) -> bool {
         match bare(expr) {
             Expr::Field(field) => self.is_field_path(&field.base),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.is_field_path(&unary.expr),
@@ -173,8 +173,10 @@ impl Body {
                 quote!(Repeat(&#element, #slot))
             }
             Expr::Struct(literal) => {
-                let (name, fields, rest) = self.struct_literal(literal);
-                let slot = self.wrap(expr, outline, quote!()) as u32;
+                let (path, (name, fields, rest)) = (literal.path.clone(), self.struct_literal(literal));
+                let slot = self.wrap(expr, outline, quote!());
+                self.check_constructor(&path, quote!({ .. }), slot);
+                let slot = slot as u32;
                 quote!(Construct(#name, #slot, #fields, #rest))
             }
             Expr::Call(_) => self.call(expr),
@@ -203,7 +205,7 @@ impl Body {
             && let name = last_name(&path.path).clone()
             && let Some(&Local { binding, slot, .. }) = self.locals.iter().rfind(|local| local.name == name)
         {
-            self.captures.mentions.push(Mention { name, binding, slot, fields: Vec::new(), is_written });
+            self.captures.mentions.push(Mention { name, binding, slot, fields: Vec::new(), is_written, method: None });
         }
         let (tracer, name, index) = (hidden("tracer"), self.local_name(expr), next(&mut self.uses));
         self.probes.extend(quote!(#tracer.local(&#name);));
@@ -255,6 +257,7 @@ impl Body {
         let slots::Typed { tree, placeholder, witness: position } = self.typed(&mut index.index, dead);
         let (name, mutability) = if is_written { ("index_mut", quote!(mut)) } else { ("index", quote!()) };
         let (base_tree, witness) = (base.tree, base.witness);
+        self.latest_element = quote!((*#witness.boxed())[#placeholder]);
         let make = Ident::new(if is_written { "writable" } else { "boxed" }, span);
         let probe = quote_spanned!(span=> &#mutability (*#witness.#make()));
         let probe = quote_spanned!(index.bracket_token.span.join()=> #probe[#placeholder]);

@@ -1,6 +1,6 @@
 //! The macros that device code may call. An attribute cannot expand a macro, so it must know each one.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
     BinOp, Expr, ExprMatch, ExprParen, Lit, Macro, Pat, Token,
@@ -39,6 +39,9 @@ impl Body {
         let path = std::mem::replace(&mut call.mac.path, parse_quote_spanned!(span=> ::core::#name));
         let is_std = path.segments.len() == 1 || ["core", "std"].iter().any(|root| path.segments[0].ident == root);
         let name = if is_std { name.to_string() } else { String::new() };
+        if let Some(name) = path.get_ident() {
+            self.check_macro(name);
+        }
         let kind = match name.as_str() {
             "cfg" => Ok(self.inferred_constant(expr)),
             "matches" => matches.parse2(call.mac.tokens.clone()).map(|mut node| {
@@ -74,6 +77,22 @@ impl Body {
                 TokenStream::new()
             }
         }
+    }
+
+    /// Has rustc refuse a macro of the user's that has the name of one of std's.
+    fn check_macro(&mut self, name: &Ident) {
+        let arguments = match name.to_string().trim_start_matches("debug_") {
+            "panic" | "unreachable" | "todo" | "unimplemented" => quote!(),
+            "print" | "println" => quote!(""),
+            "assert" => quote!(true),
+            "assert_eq" | "assert_ne" => quote!((), ()),
+            "matches" => quote!((), _),
+            "cfg" => quote!(any()),
+            _ => return,
+        };
+        let private = &self.private;
+        self.probes
+            .extend(quote!(const _: () = { use #private::names::std_macros::*; fn check() { #name!(#arguments); } };));
     }
 
     fn assertion(&mut self, call: &mut Macro, span: Span) -> syn::Result<TokenStream> {

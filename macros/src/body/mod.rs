@@ -16,6 +16,7 @@ mod expr;
 mod macros;
 mod pattern;
 mod slots;
+mod variants;
 
 use std::collections::BTreeSet;
 
@@ -62,6 +63,8 @@ struct Body {
     in_unsafe: bool,
     has_unsafe: bool,
     probes: TokenStream,
+    /// Among the probes, a place with the type of the latest index expression.
+    latest_element: TokenStream,
     /// The source files that the tokens come from.
     files: Vec<String>,
     sites: u32,
@@ -263,6 +266,16 @@ pub fn rewrite(
     let (params, param_slots): (Vec<_>, Vec<_>) =
         signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
     let open = body.open();
+    // Those items hide parameters, which the probes' own names for the parameters do not let them do.
+    let closures = body.locals.iter().filter(|local| local.slot.is_none() && !items.is_empty());
+    let (before_items, after_items): (TokenStream, TokenStream) = closures
+        .map(|Local { name, binding, .. }| {
+            let slot = hidden(&format!("parameter_{binding}"));
+            let tie = slots::dead_statement(quote!(#slot.tie(&#name);));
+            let check = quote_spanned!(name.span()=> #private::names::unhidden(#slot, &#name););
+            (quote!(let #slot = #private::witness::Slot::NEW; #tie), slots::dead_statement(check))
+        })
+        .unzip();
     let tree = match intrinsic {
         Some((name, false)) => {
             block.stmts.insert(0, body.ties());
@@ -301,6 +314,7 @@ pub fn rewrite(
     let allow_unsafe = body.has_unsafe.then(|| quote!(#[allow(unsafe_code)]));
     let expansion = quote! {
         #(#items)*
+        #after_items
         #groups
         #open
         if !#private::tracing() #real_body else {
@@ -321,6 +335,7 @@ pub fn rewrite(
         }
         }
     };
+    let expansion = if before_items.is_empty() { expansion } else { quote!(#before_items { #expansion }) };
     Ok(Block { brace_token: block.brace_token, stmts: vec![verbatim(expansion)] })
 }
 

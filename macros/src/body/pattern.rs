@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{Expr, Lit, Pat, PatIdent, RangeLimits, UnOp, spanned::Spanned};
+use syn::{Expr, Lit, Pat, PatIdent, RangeLimits, UnOp, spanned::Spanned, visit_mut::VisitMut};
 
 use super::{
     Body, Local, bare, hidden, is_all_caps, is_upper, last_name, next, optional, optional_child, slots, untyped,
@@ -21,6 +21,22 @@ struct Seen {
     cannot_fail: bool,
     /// In a later alternative of an or-pattern, those of the first, which it repeats.
     repeats: Option<Vec<(Ident, u32, u32)>>,
+}
+
+/// Whether the pattern borrows what it meets mutably.
+pub fn has_ref_mut(pattern: &Pat) -> bool {
+    struct Search(bool);
+
+    impl VisitMut for Search {
+        fn visit_pat_ident_mut(&mut self, name: &mut PatIdent) {
+            self.0 |= name.by_ref.is_some() && name.mutability.is_some();
+            syn::visit_mut::visit_pat_ident_mut(self, name);
+        }
+    }
+
+    let mut search = Search(false);
+    search.visit_pat_mut(&mut pattern.clone());
+    search.0
 }
 
 fn mode(pattern: &PatIdent) -> TokenStream {
@@ -123,6 +139,9 @@ impl Body {
                 quote!(Range(#start, #end, #is_inclusive))
             }
             Pat::Or(or) => {
+                if seen.cannot_fail {
+                    self.check_alternatives(pattern);
+                }
                 let (start, outer) = (seen.names.len(), seen.repeats.clone());
                 let (mut cases, cannot_fail) = (Vec::new(), std::mem::take(&mut seen.cannot_fail));
                 for case in &or.cases {
