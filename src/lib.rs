@@ -2,6 +2,10 @@
 
 pub mod pipe;
 
+extern crate self as spirl;
+
+pub mod dispatch;
+
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
@@ -16,10 +20,12 @@ pub use spirl_intrinsics::{combine, workgroup};
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
-    AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, Error, Grid, Queue, Result, Slice, SliceMut,
-    Statistics,
+    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Queue,
+    Recorder, Recording, Result, Slice, SliceMut, Statistics,
 };
-pub use spirl_trace::{Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Target};
+pub use spirl_trace::{
+    Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Parameter, ParameterKind, Target,
+};
 
 pub mod image;
 

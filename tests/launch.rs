@@ -1,5 +1,11 @@
 //! Launches: their order, their arguments, and the variants that those compile.
 
+mod dispatch;
+mod erased;
+mod limits;
+mod print;
+mod recorder;
+
 use spirl::prelude::*;
 
 use crate::support::*;

@@ -16,3 +16,4 @@ mod refusals;
 mod regressions;
 mod snapshots;
 mod support;
+mod tune;

@@ -2,6 +2,8 @@
 //!
 //! Each distinct set of facts costs a compile, so they are coarse, and those that cannot matter are left out.
 
+use smallvec::SmallVec;
+
 use crate::ir::{Binary, Convert, Intrinsic, Kernel, Op, Root, Type, Value, walk};
 
 /// Below this, a length or an index is *small*: sums of two, and products by a tile's size, stay cheap.
@@ -11,9 +13,11 @@ const SMALL: u64 = 1 << 31;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Facts {
     /// For each parameter: how many low bits are zero, and whether it is small.
-    params: Vec<(u8, bool)>,
+    params: SmallVec<[(u8, bool); 24]>,
     /// Whether every global id is small.
     is_grid_small: bool,
+    /// The axes on which the grid has more workgroups than one dispatch may.
+    pub(crate) is_cut: [bool; 3],
 }
 
 impl Facts {
@@ -89,12 +93,12 @@ impl Relevance {
         Self { params }
     }
 
-    pub fn facts(&self, words: &[u64], invocations: [u64; 3]) -> Facts {
+    pub fn facts(&self, words: &[u64], invocations: [u64; 3], is_cut: [bool; 3]) -> Facts {
         let fact = |(&(alignment, size), &word): (&(bool, bool), &u64)| {
             let zeros = word.trailing_zeros().min(4) as u8;
             (if alignment && zeros >= 2 { zeros } else { 0 }, size && word < SMALL)
         };
         let params = self.params.iter().zip(words).map(fact).collect();
-        Facts { params, is_grid_small: invocations.iter().all(|&count| count < SMALL) }
+        Facts { params, is_cut, is_grid_small: invocations.iter().all(|&count| count < SMALL) }
     }
 }

@@ -7,6 +7,7 @@ pub mod catalog;
 mod error;
 mod facts;
 pub mod ir;
+pub mod log;
 mod lower;
 mod module;
 mod passes;

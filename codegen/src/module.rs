@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use spirl_trace::Target;
+use spirl_trace::{Parameter, Target};
 
 use crate::{
     ir::{Kernel, Type},
@@ -67,6 +67,7 @@ pub struct ArgumentLayout {
 pub struct Module {
     pub(crate) words: Vec<u32>,
     pub(crate) entry_point: String,
+    pub(crate) parameters: Vec<Parameter>,
     pub(crate) target: Target,
     pub(crate) ir: Kernel,
     pub(crate) layout: ArgumentLayout,
@@ -82,6 +83,11 @@ impl Module {
     /// The name of its entry point: `main` on Vulkan, and the kernel's name after `spirl_` on Level Zero.
     pub fn entry_point(&self) -> &str {
         &self.entry_point
+    }
+
+    /// What a launch takes, in order. `#[comptime]` parameters are not among them.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
     }
 
     /// The target that it was compiled for.

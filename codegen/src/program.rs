@@ -1,6 +1,6 @@
 //! The compiler's driver: trace, lower, run the passes, emit.
 
-use spirl_trace::{Entry, Target};
+use spirl_trace::{Entry, Parameter, Target};
 
 use crate::{
     CompileError, Facts, Module,
@@ -20,6 +20,7 @@ pub struct Program {
     kernel: Kernel,
     target: Target,
     relevance: Relevance,
+    parameters: Vec<Parameter>,
 }
 
 pub(crate) fn with_large_stack<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
@@ -38,7 +39,8 @@ impl Program {
         with_large_stack(|| {
             let mut kernel = lower::lower(entry, target)?;
             passes::prepare(&mut kernel)?;
-            Ok(Self { relevance: Relevance::new(&kernel), kernel, target: target.clone() })
+            let (relevance, parameters) = (Relevance::new(&kernel), (entry.parameters)());
+            Ok(Self { relevance, parameters, kernel, target: target.clone() })
         })
     }
 
@@ -50,8 +52,9 @@ impl Program {
     /// The facts that hold for a launch of `groups` workgroups. `words` has one entry for each parameter of the IR;
     /// a buffer's is its address.
     pub fn facts(&self, words: &[u64], groups: [u32; 3]) -> Facts {
-        self.relevance
-            .facts(words, [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(self.kernel.workgroup[axis])))
+        let invocations = [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(self.kernel.workgroup[axis]));
+        let is_cut = [0, 1, 2].map(|axis| groups[axis] > self.target.limits.workgroup_count[axis]);
+        self.relevance.facts(words, invocations, is_cut)
     }
 
     /// Runs the passes and the emitter.
@@ -62,7 +65,8 @@ impl Program {
             check_shared(&ir, &self.target)?;
             let (words, layout) = spirv::emit(&ir, &self.target)?;
             let entry_point = spirv::entry_point(&ir, &self.target);
-            Ok(Module { entry_point, target: self.target.clone(), words, ir, layout, matrix_path })
+            let parameters = self.parameters.clone();
+            Ok(Module { entry_point, parameters, target: self.target.clone(), words, ir, layout, matrix_path })
         })
     }
 }

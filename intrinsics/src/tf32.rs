@@ -37,6 +37,10 @@ impl DeviceType for tf32 {
     fn encode(&self, words: &mut Vec<u64>) {
         self.0.encode(words);
     }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        DeviceType::decode(words).map(|inner| Box::new(Self(*inner)))
+    }
 }
 
 #[device]

@@ -39,6 +39,10 @@ impl<T: Number, const N: usize> DeviceType for Vector<T, N> {
     fn encode(&self, words: &mut Vec<u64>) {
         self.0.encode(words);
     }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        DeviceType::decode(words).map(|inner| Box::new(Self(*inner)))
+    }
 }
 
 #[device]

@@ -149,6 +149,24 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
             }
         }
     });
+    let decodings = variants.iter().enumerate().map(|(held, (_, path, fields))| {
+        let names: Vec<_> = (0..fields.len()).map(|i| format_ident!("field_{i}", span = Span::mixed_site())).collect();
+        let parts = variants.iter().enumerate().flat_map(|(index, (.., fields))| {
+            let (names, private, words) = (&names, &private, &words);
+            fields.iter().enumerate().map(move |(position, syn::Field { ty, .. })| match names.get(position) {
+                Some(name) if index == held => {
+                    quote_spanned!(ty.span()=> let #name = *<#ty as #private::DeviceType>::decode(#words)?;)
+                }
+                _ => {
+                    let ty = describe(ty);
+                    quote!(#private::print::skip(&#ty, #words)?;)
+                }
+            })
+        });
+        let (held, members) = (held as u64, fields.members());
+        quote!(#held => { #(#parts)* #path { #(#members: #names),* } })
+    });
+    let tag = if is_enum { quote!(#private::print::word(#words)?) } else { quote!(0) };
     let name = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     // A generic type is checked when it is instantiated.
@@ -182,6 +200,11 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
 
             fn encode(&self, #words: &mut ::std::vec::Vec<u64>) {
                 match *self { #(#encodings)* }
+            }
+
+            fn decode(#words: &mut &[u64]) -> ::core::option::Option<::std::boxed::Box<Self>> {
+                let value = match #tag { #(#decodings)* _ => return ::core::option::Option::None };
+                ::core::option::Option::Some(::std::boxed::Box::new(value))
             }
         }
     })

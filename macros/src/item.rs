@@ -102,15 +102,16 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     Ok(quote!(#item))
 }
 
+/// Whether `name` is among the tokens, at any depth.
+pub fn mentions(tokens: TokenStream, name: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        other => other.to_string() == name,
+    })
+}
+
 /// The first parameter that alone decides a bounded type, which is where rustc reports an unmet bound of that type.
 fn blamed_parameter(signature: &Signature) -> Option<usize> {
-    fn mentions(tokens: TokenStream, name: &str) -> bool {
-        tokens.into_iter().any(|token| match token {
-            TokenTree::Group(group) => mentions(group.stream(), name),
-            other => other.to_string() == name,
-        })
-    }
-
     let has_clause = signature.generics.where_clause.is_some();
     let bounded = signature.generics.type_params().filter(|param| has_clause || !param.bounds.is_empty());
     let users = |name: &str| -> Vec<usize> {

@@ -95,6 +95,15 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     }
     let params = function.sig.inputs.iter_mut().enumerate().map(|(position, input)| param(position, input));
     let params = params.collect::<syn::Result<Vec<_>>>()?;
+    // A parameter that only sizes the workgroup is not unused.
+    let width = &options.subgroup_size;
+    for (input, param) in function.sig.inputs.iter_mut().zip(&params) {
+        if let FnArg::Typed(input) = input
+            && item::mentions(quote!(#workgroup #width), &param.name.to_string())
+        {
+            input.attrs.push(syn::parse_quote!(#[allow(unused_variables)]));
+        }
+    }
     let conditions: Vec<_> =
         function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect();
     item::function(&private, &mut function.attrs, &mut function.sig, &mut function.block, false)?;
@@ -132,13 +141,27 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         |Param { name, ty, .. }: &Param| quote_spanned!(name.span()=> { #private::witness::Slot::<#ty>::NEW }.vetted());
     let placeholders = params.iter().map(vetted).map(|vetted| quote!(*(#vetted.placeholder)()));
     let comptime_vetted = comptime().map(vetted);
+    let host_image = |generics: &TokenStream, is_set| match is_set {
+        true => quote!(#root::image::ImageSet #generics),
+        false => quote!(#root::image::ImageBuffer #generics),
+    };
+    let reflection = params.iter().filter_map(|Param { name, ty, passing }| {
+        let (ty, kind) = match passing {
+            Passing::Comptime => return None,
+            Passing::Value => (quote!(#ty), quote!(Value)),
+            Passing::Slice(element, false) => (quote!(#element), quote!(Slice)),
+            Passing::Slice(element, true) => (quote!(#element), quote!(SliceMut)),
+            Passing::Image(generics, is_set, false) => (host_image(generics, *is_set), quote!(Image)),
+            Passing::Image(generics, is_set, true) => (host_image(generics, *is_set), quote!(ImageMut)),
+        };
+        Some(quote!(#private::Parameter::of::<#ty>(::core::stringify!(#name), #private::ParameterKind::#kind)))
+    });
     let launch_params = params.iter().map(|Param { name, ty, passing }| match passing {
         Passing::Slice(element, false) => quote!(#name: &impl #root::AsSlice<#element>),
         Passing::Slice(element, true) => quote!(#name: &mut impl #root::AsSliceMut<#element>),
         Passing::Image(generics, is_set, is_mutable) => {
-            let (host, mutable) =
-                (if *is_set { quote!(ImageSet) } else { quote!(ImageBuffer) }, is_mutable.then(|| quote!(mut)));
-            quote!(#name: &#mutable #root::image::#host #generics)
+            let (host, mutable) = (host_image(generics, *is_set), is_mutable.then(|| quote!(mut)));
+            quote!(#name: &#mutable #host)
         }
         Passing::Comptime | Passing::Value => quote!(#name: #ty),
     });
@@ -191,6 +214,12 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
                 #private::compile(&Self::entry::<#(#turbofish),*>(#(#comptime_names),*), #target)
             }
 
+            /// The kernel as a value, which takes its run-time arguments as a list and checks their types then.
+            #safety_doc
+            #visibility #unsafety fn erased #generics (#(#comptime_names: #comptime_types),*) -> #root::ErasedKernel #where_clause {
+                #root::ErasedKernel::new(Self::entry::<#(#turbofish),*>(#(#comptime_names),*))
+            }
+
             fn entry #generics (#(#comptime_names: #comptime_types),*) -> #private::Entry #where_clause {
                 let mut #words = ::std::vec::Vec::new();
                 #((#comptime_vetted.encode)(&#comptime_names, &mut #words);)*
@@ -203,6 +232,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
                     subgroup_size: #subgroup_size,
                     fast_math: #fast_math,
                     native: #native,
+                    parameters: || ::std::vec![#(#reflection),*],
                     is_comptime: &[#(#is_comptime),*],
                     comptime: #words,
                 }

@@ -30,7 +30,8 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expansion
 }
 
-/// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)` and `name::compile(target)`.
+/// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)`, `name::compile(target)` and
+/// `name::erased()`.
 ///
 /// | Option | Meaning |
 /// |---|---|

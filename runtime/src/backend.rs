@@ -17,6 +17,11 @@ impl Handle {
         Self(Arc::new(object))
     }
 
+    /// The same for clones, and different for any two others that are alive together.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub fn get<T: Any>(&self) -> &T {
         self.0.downcast_ref().expect("a handle goes only to the device that made it")
     }
@@ -57,6 +62,16 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The driver's own images, if its targets can have them.
     fn images(&self) -> Option<&dyn crate::image::NativeImages> {
         None
+    }
+
+    /// Turns a recording into something that replays faster than a loop over its steps, if the driver has that.
+    fn prepare(&self, _steps: &[crate::recorder::Step]) -> Result<Option<Handle>> {
+        Ok(None)
+    }
+
+    /// Runs what [`prepare`](Self::prepare) made.
+    fn replay(&self, _prepared: &Handle) -> Result<()> {
+        unreachable!("this back end prepares no recording")
     }
 
     /// Waits for everything so far, and returns the first fault that has not been returned yet.

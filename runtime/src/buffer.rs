@@ -146,7 +146,8 @@ macro_rules! readable {
                 let view = self.view();
                 let mut data = bytemuck::try_zeroed_vec(view.len)
                     .map_err(|()| Error::out_of_memory(view.len * size_of::<T>(), "the host has no room for a copy"))?;
-                view.device().backend().read(&view.storage.memory, view.offset(), bytemuck::cast_slice_mut(&mut data))?;
+                let (device, bytes) = (view.device(), bytemuck::cast_slice_mut(&mut data));
+                device.flushed(device.backend().read(&view.storage.memory, view.offset(), bytes))?;
                 Ok(data)
             }
 

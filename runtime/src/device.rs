@@ -10,9 +10,10 @@ use spirl_trace::Target;
 
 use crate::backend::Backend;
 use crate::launch::{Cache, Variant};
+use crate::log::Log;
 use crate::sealed::Sealed;
 use crate::simulator::{self, Simulator};
-use crate::{Buffer, Error, Result, Statistics, level_zero, vulkan};
+use crate::{Buffer, Error, Recorder, Result, Statistics, level_zero, vulkan};
 
 /// What does a device's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,7 +86,15 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     info: DeviceInfo,
     cache: Cache,
+    log: Log,
     backend: Arc<dyn Backend>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // A fault that nobody has asked for interrupts the first try.
+        _ = self.log.flush(&*self.backend).or_else(|_| self.log.flush(&*self.backend));
+    }
 }
 
 impl Device {
@@ -155,7 +164,7 @@ impl Device {
 
     pub(crate) fn new(info: DeviceInfo, backend: impl Backend) -> Self {
         tracing::debug!(id = info.id, name = info.name, "opened a device");
-        Self(Arc::new(Shared { info, cache: Cache::default(), backend: Arc::new(backend) }))
+        Self(Arc::new(Shared { info, cache: Cache::default(), log: Log::default(), backend: Arc::new(backend) }))
     }
 
     /// Which device this is.
@@ -182,7 +191,7 @@ impl Device {
 
     /// Waits for every launch so far. Returns the first fault among them, unless it has been returned before.
     pub fn sync(&self) -> Result<()> {
-        self.backend().sync()
+        self.flushed(self.backend().sync())
     }
 
     /// Measures how long the device takes over the launches that `work` makes, and then does as [`sync`](Self::sync).
@@ -190,7 +199,31 @@ impl Device {
     /// A driver's own timestamps are used. On Vulkan the launches are held back until `work` returns or waits, so that the
     /// host's share is left out. On Level Zero they start at once. The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        self.backend().time(Box::new(work))
+        self.flushed(self.backend().time(Box::new(work)))
+    }
+
+    /// Appends to `output` what the launches in `work` print, and does as [`sync`](Self::sync) before and after.
+    ///
+    /// Otherwise a kernel's `print!` and `println!` reach the host's at the next `read`, `sync` or `time`. A capture
+    /// takes the whole device's output, from whichever thread.
+    ///
+    /// ```
+    /// use spirl::prelude::*;
+    ///
+    /// #[kernel(workgroup = 1)]
+    /// fn greet(x: f32) {
+    ///     println!("{:?} has {x:.2}", global_id());
+    /// }
+    ///
+    /// let (device, mut output) = (Device::best()?, String::new());
+    /// device.capture(&mut output, || greet::launch(&device, Grid::threads(1), 0.5))?;
+    /// assert_eq!(output, "Axes { x: 0, y: 0, z: 0 } has 0.50\n");
+    /// # Ok::<(), spirl::Error>(())
+    /// ```
+    #[doc(alias = "__spirv_ocl_printf")]
+    pub fn capture(&self, output: &mut String, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.sync()?;
+        self.log().capture(output, || work().and(self.sync()))
     }
 
     /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest first.
@@ -207,7 +240,7 @@ impl Device {
     #[doc(hidden)]
     pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
         let info = DeviceInfo { target: change(self.target().clone()), ..self.info().clone() };
-        Self(Arc::new(Shared { info, cache: Cache::default(), backend: self.0.backend.clone() }))
+        Self(Arc::new(Shared { info, cache: Cache::default(), log: Log::default(), backend: self.0.backend.clone() }))
     }
 
     /// The modules that launches on this device have compiled, oldest first.
@@ -218,6 +251,16 @@ impl Device {
 
     pub(crate) fn backend(&self) -> &dyn Backend {
         &*self.0.backend
+    }
+
+    pub(crate) fn log(&self) -> &Log {
+        &self.0.log
+    }
+
+    /// Follows a wait: prints what the kernels have, even if one of them faulted.
+    pub(crate) fn flushed<T>(&self, outcome: Result<T>) -> Result<T> {
+        let flushed = self.log().flush(self.backend());
+        outcome.and_then(|value| flushed.map(|()| value))
     }
 
     pub(crate) fn cache(&self) -> &Cache {
@@ -235,10 +278,23 @@ impl fmt::Debug for Device {
     }
 }
 
-/// Where a launch goes. [`Device`] implements it, and no type outside spirl can.
+/// Where a launch goes. [`Device`] and [`Recorder`] implement it, and no type outside spirl can.
 pub trait Queue: Sealed {
     /// The device that runs the launches.
     fn device(&self) -> &Device;
+
+    /// Makes a buffer that is zero at this point among the launches, on every replay too. Scratch memory comes from here.
+    fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>>
+    where
+        Self: Sized,
+    {
+        Buffer::new(self.device(), len, true)
+    }
+
+    #[doc(hidden)]
+    fn recorder(&self) -> Option<&Recorder> {
+        None
+    }
 }
 
 impl Sealed for Device {}

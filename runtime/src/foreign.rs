@@ -80,7 +80,11 @@ impl ForeignShader {
         if !bytes.is_multiple_of(4) || bytes > limit {
             return Err(Error::Limit(format!("push constants take a multiple of 4 bytes up to {limit}, not {bytes}")));
         }
-        let Some(groups) = Grid::groups(groups).resolve(NAME, [1; 3], target)? else { return Ok(()) };
+        let Some(groups) = Grid::groups(groups).resolve(NAME, [1; 3])? else { return Ok(()) };
+        let most = target.limits.workgroup_count;
+        if (0..3).any(|axis| groups[axis] > most[axis]) {
+            return Err(Error::Limit(format!("{} dispatches up to {most:?} workgroups, not {groups:?}", target.name)));
+        }
         let slices: Vec<_> = slices.iter().map(|slice| slice.binding).collect();
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the accesses.
         unsafe { self.device.vulkan()?.run(&self.pipeline, groups, constants, &slices, false) }

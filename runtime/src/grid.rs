@@ -1,10 +1,11 @@
 //! The size of a launch.
 
-use spirl_trace::Target;
-
 use crate::{Error, Result};
 
 /// How many invocations a launch has, on up to three axes. A grid that is zero on any axis runs nothing.
+///
+/// An axis may have up to `u32::MAX` workgroups, whatever the device's own limit is.
+#[doc(alias = "dim3")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     extent: [usize; 3],
@@ -47,23 +48,29 @@ impl Grid {
     }
 
     /// The workgroups on each axis, or `None` if there are none.
-    pub(crate) fn resolve(self, kernel: &str, workgroup: [u32; 3], target: &Target) -> Result<Option<[u32; 3]>> {
+    pub(crate) fn resolve(self, kernel: &str, workgroup: [u32; 3]) -> Result<Option<[u32; 3]>> {
         if self.extent.contains(&0) {
             return Ok(None);
         }
         let mut groups = [0; 3];
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
             let count = self.extent[axis].div_ceil(if self.in_threads { workgroup[axis] as usize } else { 1 });
-            let limit = target.limits.workgroup_count[axis];
-            if count > limit as usize {
-                return Err(Error::Limit(format!(
-                    "the grid of `{kernel}` has {count} workgroups along {name}, and {} allows {limit}; \
+            groups[axis] = count.try_into().map_err(|_| {
+                Error::Limit(format!(
+                    "the grid of `{kernel}` has {count} workgroups along {name}, and an axis holds {}; \
                      spread it over more axes, or give each invocation more work",
-                    target.name
-                )));
-            }
-            groups[axis] = count as u32;
+                    u32::MAX
+                ))
+            })?;
         }
         Ok(Some(groups))
     }
+}
+
+/// Cuts a grid into slabs that are within `limit`: the first workgroup of each, and its size. x varies fastest.
+pub(crate) fn slabs(groups: [u32; 3], limit: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
+    let limit = limit.map(|most| most.max(1));
+    let starts = move |axis: usize| (0..groups[axis]).step_by(limit[axis] as usize);
+    let firsts = starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
+    firsts.map(move |first| (first, [0, 1, 2].map(|axis| limit[axis].min(groups[axis] - first[axis]))))
 }

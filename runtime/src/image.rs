@@ -162,10 +162,11 @@ impl Images {
         let mut data = bytemuck::try_zeroed_vec(count(size)).map_err(full)?;
         let bytes = bytemuck::cast_slice_mut(&mut data);
         if is_native(self.backing, level) {
-            self.native()?.read_level(Level { memory: self.memory(), image, level, size }, bytes)?;
+            self.device()
+                .flushed(self.native()?.read_level(Level { memory: self.memory(), image, level, size }, bytes))?;
         } else {
             let start = header_offset(image, level) + texels as usize * UNIT_BYTES;
-            self.device().backend().read(self.memory(), start, bytes)?;
+            self.device().flushed(self.device().backend().read(self.memory(), start, bytes))?;
         }
         Ok(data)
     }

@@ -1,26 +1,42 @@
 //! What a kernel's generated `launch` function calls: it gathers arguments, finds or compiles a pipeline, and runs it.
 
 use std::any::TypeId;
+use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirl_codegen::ir::Param;
 use spirl_codegen::ir::intrinsic::ImageParam;
 use spirl_codegen::{Facts, Module, Program};
 use spirl_trace::{DeviceType, Entry};
 
 use crate::backend::{Binding, Handle};
+use crate::grid::slabs;
 use crate::image::{ImageBuffer, ImageSet, Images};
+use crate::log::LogArguments;
+use crate::recorder::{Action, Recorder};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Queue, Result, Slice, lock};
+
+/// A launch with up to this many slices allocates nothing for them.
+const SLICES: usize = 8;
+
+thread_local! {
+    static SPARE_WORDS: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+}
+
+/// A launch's words, whose allocation passes to the thread's next launch.
+#[derive(Default)]
+struct Words(Vec<u64>);
 
 /// The run-time arguments of one launch, in order. Internal.
 #[derive(Default)]
 pub struct Arguments<'a> {
-    words: Vec<u64>,
-    slices: Vec<Binding<'a>>,
+    words: Words,
+    slices: SmallVec<[Binding<'a>; SLICES]>,
     /// One for each of `slices`.
-    origins: Vec<Origin<'a>>,
+    origins: SmallVec<[Origin<'a>; SLICES]>,
     images: Vec<ImageParam>,
 }
 
@@ -33,7 +49,7 @@ struct Origin<'a> {
 impl<'a> Arguments<'a> {
     /// No arguments yet.
     pub fn new() -> Self {
-        Self { words: Vec::with_capacity(16), ..Self::default() }
+        Self { words: Words(SPARE_WORDS.try_with(Cell::take).unwrap_or_default()), ..Self::default() }
     }
 
     /// Adds an argument that is passed by value.
@@ -43,7 +59,7 @@ impl<'a> Arguments<'a> {
 
     /// Like [`Arguments::value`], for a macro that has reported an unmet bound elsewhere.
     pub fn encoded<T>(&mut self, value: &T, encode: fn(&T, &mut Vec<u64>)) {
-        encode(value, &mut self.words);
+        encode(value, &mut self.words.0);
     }
 
     /// Adds a `&[T]`.
@@ -67,16 +83,33 @@ impl<'a> Arguments<'a> {
     }
 
     fn bind_images(&mut self, images: &'a Images, is_set: bool, writable: bool) {
-        let (buffer, Images { ty, backing, .. }) = (self.words.len() as u32, images);
+        let (buffer, Images { ty, backing, .. }) = (self.words.0.len() as u32, images);
         self.images.push(ImageParam { buffer, ty: *ty, is_set, writable, backing: *backing });
         self.bind(images.buffer.as_slice(), writable);
-        self.words.extend(is_set.then_some(images.len() as u64));
+        self.words.0.extend(is_set.then_some(images.len() as u64));
     }
 
     fn bind<T: Pod>(&mut self, slice: Slice<'a, T>, writable: bool) {
-        self.origins.push(Origin { device: slice.device(), word: self.words.len(), element_bytes: size_of::<T>() });
+        self.origins.push(Origin { device: slice.device(), word: self.words.0.len(), element_bytes: size_of::<T>() });
         self.slices.push(slice.binding(writable));
-        self.words.extend([slice.address(), slice.len() as u64]);
+        self.words.0.extend([slice.address(), slice.len() as u64]);
+    }
+
+    /// Adds all of `other`. Its slices may be written if `writable`.
+    pub(crate) fn append(&mut self, other: &Self, writable: bool) {
+        let start = self.words.0.len();
+        self.words.0.extend(&other.words.0);
+        self.slices.extend(other.slices.iter().map(|&slice| Binding { writable, ..slice }));
+        self.origins.extend(other.origins.iter().map(|origin| Origin { word: start + origin.word, ..*origin }));
+        self.images.extend(other.images.iter().map(|&image| ImageParam {
+            buffer: start as u32 + image.buffer,
+            writable,
+            ..image
+        }));
+    }
+
+    pub(crate) fn are_on(&self, device: &Device) -> bool {
+        self.origins.iter().all(|origin| origin.device.is(device))
     }
 
     /// Whether these are what a kernel expects. Its bounds checks, and the barriers round it, mean nothing otherwise.
@@ -87,31 +120,64 @@ impl<'a> Arguments<'a> {
         });
         let given =
             self.origins.iter().zip(&self.slices).map(|(at, slice)| (at.word, at.element_bytes, slice.writable));
-        params.len() == self.words.len() && expected.eq(given)
+        params.len() == self.words.0.len() && expected.eq(given)
+    }
+}
+
+impl Drop for Words {
+    fn drop(&mut self) {
+        self.0.clear();
+        _ = SPARE_WORDS.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
     }
 }
 
 /// Starts a kernel, compiling it first if the device has not seen it with arguments like these. Internal.
 pub fn launch(queue: &impl Queue, entry: &Entry, grid: Grid, arguments: Arguments<'_>) -> Result<()> {
-    launch_on(queue.device(), entry, grid, &arguments)
+    launch_on(queue.device(), queue.recorder(), entry, grid, arguments)
 }
 
-fn launch_on(device: &Device, entry: &Entry, grid: Grid, arguments: &Arguments<'_>) -> Result<()> {
-    if arguments.origins.iter().any(|origin| !origin.device.is(device)) {
+fn launch_on(
+    device: &Device,
+    recorder: Option<&Recorder>,
+    entry: &Entry,
+    grid: Grid,
+    arguments: Arguments<'_>,
+) -> Result<()> {
+    if !arguments.are_on(device) {
         return Err(Error::WrongDevice { kernel: entry.name });
     }
     let instance = device.cache().instance(device, entry)?;
-    let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size(), device.target())? else {
-        return Ok(());
-    };
-    let variant = device.cache().variant(device, &instance, instance.program.facts(&arguments.words, groups))?;
-    if !arguments.fit(&variant.module.ir().params) || arguments.images != variant.module.ir().images {
+    let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size())? else { return Ok(()) };
+    let variant = device.cache().variant(device, &instance, instance.program.facts(&arguments.words.0, groups))?;
+
+    // The compiler adds parameters after the kernel's own: the log's, and then two for each axis that is cut.
+    let limit = device.target().limits.workgroup_count;
+    let cut_axes = || (0..3).filter(|&axis| groups[axis] > limit[axis]);
+    let (ir, log) = (variant.module.ir(), variant.log.as_ref());
+    let added = log.map_or(0, |log| log.words.len()) + 2 * cut_axes().count();
+    if !arguments.fit(&ir.params[..ir.params.len() - added]) || arguments.images != ir.images {
         let name = entry.name;
         return Err(Error::InvalidArgument(format!(
             "a bug in spirl: `{name}` and its launch disagree on its arguments"
         )));
     }
-    device.backend().dispatch(&variant.pipeline, groups, &arguments.words, &arguments.slices)
+    let (mut words, mut slices): (Words, SmallVec<[Binding<'_>; SLICES]>) =
+        (arguments.words, SmallVec::from_slice(&arguments.slices));
+    words.0.extend(log.iter().flat_map(|log| log.words));
+    slices.extend(log.map(LogArguments::binding));
+
+    let (pipeline, prints, fixed) = (&variant.pipeline, log.is_some(), words.0.len());
+    let _log = (prints && recorder.is_none()).then(|| device.log().expect());
+    slabs(groups, limit).try_for_each(|(first, size)| {
+        words.0.truncate(fixed);
+        words.0.extend(cut_axes().flat_map(|axis| [first[axis], groups[axis]].map(u64::from)));
+        let Some(recorder) = recorder else { return device.backend().dispatch(pipeline, size, &words.0, &slices) };
+        recorder.push(
+            Action::Dispatch { pipeline: pipeline.clone(), groups: size, words: words.0.clone(), prints },
+            &slices,
+        );
+        Ok(())
+    })
 }
 
 /// The kernels that one device has compiled.
@@ -135,6 +201,7 @@ struct Instance {
 pub(crate) struct Variant {
     pub module: Arc<Module>,
     pub pipeline: Handle,
+    log: Option<LogArguments>,
 }
 
 impl Cache {
@@ -159,9 +226,10 @@ impl Cache {
         let module = Arc::new(instance.program.compile(&facts)?);
         tracing::debug!(kernel = module.ir().name, ?facts, words = module.words().len(), "compiled a kernel");
         let pipeline = device.backend().load(&module)?;
+        let log = device.log().register(device.backend(), &module.ir().prints)?;
         let mut variants = lock(&instance.variants);
         let variant = variants.entry(facts).or_insert_with(|| {
-            let variant = Arc::new(Variant { module, pipeline });
+            let variant = Arc::new(Variant { module, pipeline, log });
             lock(&self.variants).push(variant.clone());
             variant
         });

@@ -6,6 +6,7 @@
 mod backend;
 mod buffer;
 mod device;
+mod erased;
 mod error;
 mod faults;
 mod foreign;
@@ -15,7 +16,9 @@ mod image;
 mod launch;
 #[allow(unsafe_code)]
 mod level_zero;
+mod log;
 mod packing;
+mod recorder;
 pub mod simulator;
 mod statistics;
 #[cfg(test)]
@@ -27,6 +30,7 @@ mod vulkan;
 
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 pub use device::{Device, DeviceInfo, DeviceKind, Queue};
+pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use foreign::{ForeignShader, ForeignSlice};
@@ -34,6 +38,7 @@ pub use grid::Grid;
 pub use image::{ImageBuffer, ImageSet};
 #[doc(hidden)]
 pub use launch::{Arguments, launch};
+pub use recorder::{Recorder, Recording};
 pub use statistics::Statistics;
 
 mod sealed {

@@ -1,5 +1,6 @@
 //! A launch's arguments as the bytes that a module expects.
 
+use smallvec::SmallVec;
 use spirl_codegen::Module;
 
 use crate::faults::FaultTable;
@@ -24,8 +25,8 @@ impl Packing {
     }
 
     /// `words` has one entry for each parameter.
-    pub fn pack(&self, words: &[u64]) -> Vec<u8> {
-        let mut packed = self.blank.clone();
+    pub fn pack(&self, words: &[u64]) -> SmallVec<[u8; 256]> {
+        let mut packed = SmallVec::from_slice(&self.blank);
         for (field, &word) in self.fields.iter().zip(words) {
             if let Some(field) = *field {
                 put(&mut packed, field, word);

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use spirl_trace::{Entry, Target, Workgroup};
+use spirl_trace::{Entry, Workgroup};
 
 use crate::*;
 
@@ -164,12 +164,12 @@ fn timing_passes_on_an_error() -> Result<()> {
 
 #[test]
 fn grids_round_up_and_keep_to_limits() -> Result<()> {
-    let groups = |grid: Grid| grid.resolve("fill", [64, 2, 1], &Target::vulkan());
+    let groups = |grid: Grid| grid.resolve("fill", [64, 2, 1]);
     assert_eq!(groups(Grid::threads(3))?, Some([1, 1, 1]));
     assert_eq!(groups(Grid::threads([129, 4]))?, Some([3, 2, 1]));
     assert_eq!(groups(Grid::groups([2, 3, 65535]))?, Some([2, 3, 65535]));
     assert_eq!(groups(Grid::groups([usize::MAX, 0]))?, None);
-    assert!(message(groups(Grid::groups([1, 65536]))).contains("`fill` has 65536 workgroups along y"));
+    assert!(message(groups(Grid::groups([1, 1 << 32]))).contains("`fill` has 4294967296 workgroups along y"));
     assert!(groups(Grid::threads(usize::MAX)).is_err());
     Ok(())
 }
@@ -185,6 +185,7 @@ fn a_launch_refuses_the_buffer_of_another_device() -> Result<()> {
         subgroup_size: None,
         fast_math: false,
         native: false,
+        parameters: Vec::new,
         is_comptime: &[false],
         comptime: Vec::new(),
     };

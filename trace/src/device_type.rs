@@ -12,7 +12,7 @@ use std::{
 
 use half::{bf16, f16};
 
-use crate::{Adt, Field, Scalar, Type, Variant, tracer};
+use crate::{Adt, Field, Scalar, Type, Variant, print, tracer};
 
 /// A type that device code can hold. Derive it for your own structs and enums.
 #[diagnostic::on_unimplemented(
@@ -46,6 +46,12 @@ pub trait DeviceType {
     /// fields of every variant, with [`pad`] for those that it does not hold.
     #[doc(hidden)]
     fn encode(&self, words: &mut Vec<u64>);
+
+    /// The inverse of `encode`, which takes its words from the front. `None` for a type that holds a reference.
+    #[doc(hidden)]
+    fn decode(_words: &mut &[u64]) -> Option<Box<Self>> {
+        None
+    }
 }
 
 /// Marks the types whose methods are std's wherever the type is spelled out, as opposed to being a type parameter.
@@ -54,6 +60,11 @@ pub trait Builtin {}
 /// A placeholder, by value.
 pub fn placeholder<T: DeviceType>() -> T {
     *T::placeholder()
+}
+
+/// [`DeviceType::decode`], by value.
+fn decode<T: DeviceType>(words: &mut &[u64]) -> Option<T> {
+    T::decode(words).map(|value| *value)
 }
 
 /// Appends the zeros that stand for an absent value of type `ty`.
@@ -72,7 +83,7 @@ pub fn pad(ty: &Type, words: &mut Vec<u64>) {
 }
 
 macro_rules! scalars {
-    ($($ty:ident $scalar:ident |$value:ident| $bits:expr;)*) => {$(
+    ($($ty:ident $scalar:ident |$value:ident| $bits:expr, $decoded:expr;)*) => {$(
         impl Builtin for $ty {}
 
         impl DeviceType for $ty {
@@ -92,26 +103,31 @@ macro_rules! scalars {
                 let $value = *self;
                 words.push($bits as u64);
             }
+
+            fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+                let $value = print::word(words)?;
+                Some(Box::new($decoded))
+            }
         }
     )*};
 }
 
 scalars! {
-    bool Bool |x| x;
-    u8 U8 |x| x;
-    u16 U16 |x| x;
-    u32 U32 |x| x;
-    u64 U64 |x| x;
-    usize Usize |x| x;
-    i8 I8 |x| x.cast_unsigned();
-    i16 I16 |x| x.cast_unsigned();
-    i32 I32 |x| x.cast_unsigned();
-    i64 I64 |x| x;
-    isize Isize |x| x;
-    f16 F16 |x| x.to_bits();
-    bf16 BF16 |x| x.to_bits();
-    f32 F32 |x| x.to_bits();
-    f64 F64 |x| x.to_bits();
+    bool Bool |x| x, x != 0;
+    u8 U8 |x| x, x as u8;
+    u16 U16 |x| x, x as u16;
+    u32 U32 |x| x, x as u32;
+    u64 U64 |x| x, x;
+    usize Usize |x| x, x as usize;
+    i8 I8 |x| x.cast_unsigned(), x as i8;
+    i16 I16 |x| x.cast_unsigned(), x as i16;
+    i32 I32 |x| x.cast_unsigned(), x as i32;
+    i64 I64 |x| x, x as i64;
+    isize Isize |x| x, x as isize;
+    f16 F16 |x| x.to_bits(), f16::from_bits(x as u16);
+    bf16 BF16 |x| x.to_bits(), bf16::from_bits(x as u16);
+    f32 F32 |x| x.to_bits(), f32::from_bits(x as u32);
+    f64 F64 |x| x.to_bits(), f64::from_bits(x);
 }
 
 macro_rules! references {
@@ -158,6 +174,10 @@ impl<T: DeviceType> DeviceType for [T] {
         words.push(self.len() as u64);
         self.iter().for_each(|element| element.encode(words));
     }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        (0..print::word(words)?).map(|_| decode(words)).collect()
+    }
 }
 
 impl<T, const N: usize> Builtin for [T; N] {}
@@ -175,6 +195,10 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     fn encode(&self, words: &mut Vec<u64>) {
         self.iter().for_each(|element| element.encode(words));
     }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        (0..N).map(|_| decode(words)).collect::<Option<Vec<T>>>()?.try_into().ok()
+    }
 }
 
 fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
@@ -183,11 +207,36 @@ fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
     Adt { name, id, bytes, is_enum, is_std: true, derives, deref: None, variants }.into()
 }
 
-/// `[generics] type, name, placeholder, |self| { field: type = value at offset }`
+/// Gives the fields of a struct: from words if it has any, and otherwise as placeholders.
+struct Parts<'a, 'w>(Option<&'a mut &'w [u64]>);
+
+impl Parts<'_, '_> {
+    fn take<T: DeviceType>(&mut self) -> Option<T> {
+        self.0.as_deref_mut().map_or_else(|| Some(placeholder()), decode)
+    }
+}
+
+trait Assemble {
+    fn assemble(words: Option<&mut &[u64]>) -> Option<Box<Self>>;
+}
+
+/// An inclusive range can be made exhausted only by running it, so `Debug` shows one as if it were not.
+fn inclusive<T>(start: T, end: T, _is_exhausted: bool) -> RangeInclusive<T> {
+    start..=end
+}
+
+/// `[generics] type, name, |part| a value made of `part`s, |self| { field: type = value at offset }`
 macro_rules! structs {
-    ($([$($generic:ident)*] $ty:ty, $name:literal, $placeholder:expr,
+    ($([$($generic:ident)*] $ty:ty, $name:literal, |$part:pat_param| $build:expr,
        |$this:pat_param| { $($field:tt: $field_ty:ty = $value:expr, $offset:expr;)* })*) => {$(
         impl<$($generic),*> Builtin for $ty {}
+
+        impl<$($generic: DeviceType),*> Assemble for $ty {
+            fn assemble(words: Option<&mut &[u64]>) -> Option<Box<Self>> {
+                let $part = &mut Parts(words);
+                Some(Box::new($build))
+            }
+        }
 
         impl<$($generic: DeviceType),*> DeviceType for $ty {
             fn describe() -> Type {
@@ -196,7 +245,11 @@ macro_rules! structs {
             }
 
             fn placeholder() -> Box<Self> {
-                Box::new($placeholder)
+                Self::assemble(None).unwrap_or_else(|| unreachable!("placeholders do not run out"))
+            }
+
+            fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+                Self::assemble(Some(words))
             }
 
             fn encode(&self, _words: &mut Vec<u64>) {
@@ -208,14 +261,14 @@ macro_rules! structs {
 }
 
 structs! {
-    [] (), "", (), |_| {}
-    [] RangeFull, "RangeFull", .., |_| {}
-    [T] PhantomData<T>, "PhantomData", PhantomData, |_| {}
-    [T] Range<T>, "Range", placeholder()..placeholder(), |r| { start: T = r.start, 0; end: T = r.end, 0; }
-    [T] RangeFrom<T>, "RangeFrom", placeholder().., |r| { start: T = r.start, 0; }
-    [T] RangeTo<T>, "RangeTo", ..placeholder(), |r| { end: T = r.end, 0; }
-    [T] RangeToInclusive<T>, "RangeToInclusive", ..=placeholder(), |r| { end: T = r.end, 0; }
-    [T] RangeInclusive<T>, "RangeInclusive", placeholder()..=placeholder(), |r| {
+    [] (), "", |_| (), |_| {}
+    [] RangeFull, "RangeFull", |_| .., |_| {}
+    [T] PhantomData<T>, "PhantomData", |_| PhantomData, |_| {}
+    [T] Range<T>, "Range", |part| part.take()?..part.take()?, |r| { start: T = r.start, 0; end: T = r.end, 0; }
+    [T] RangeFrom<T>, "RangeFrom", |part| part.take()?.., |r| { start: T = r.start, 0; }
+    [T] RangeTo<T>, "RangeTo", |part| ..part.take()?, |r| { end: T = r.end, 0; }
+    [T] RangeToInclusive<T>, "RangeToInclusive", |part| ..=part.take()?, |r| { end: T = r.end, 0; }
+    [T] RangeInclusive<T>, "RangeInclusive", |part| inclusive(part.take()?, part.take()?, part.take()?), |r| {
         start: T = r.start(), 0;
         end: T = r.end(), 0;
         exhausted: bool = matches!(std::ops::RangeBounds::end_bound(r), std::ops::Bound::Excluded(_)), 0;
@@ -225,7 +278,7 @@ structs! {
 macro_rules! tuples {
     ($(($($element:ident $index:tt)*))*) => {
         structs! {$(
-            [$($element)*] ($($element,)*), "", ($(placeholder::<$element>(),)*), |tuple| {
+            [$($element)*] ($($element,)*), "", |part| ($(part.take::<$element>()?,)*), |tuple| {
                 $($index: $element = tuple.$index, offset_of!(Self, $index);)*
             }
         )*}
@@ -261,6 +314,13 @@ impl<T: DeviceType> DeviceType for Option<T> {
         match self {
             Some(value) => value.encode(words),
             None => pad(&T::describe(), words),
+        }
+    }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        match print::word(words)? {
+            0 => print::skip(&T::describe(), words).map(|()| Box::new(None)),
+            _ => decode(words).map(|value| Box::new(Some(value))),
         }
     }
 }
@@ -332,6 +392,10 @@ impl DeviceType for Ordering {
 
     fn encode(&self, words: &mut Vec<u64>) {
         words.push((*self as i64 + 1) as u64);
+    }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        Some(Box::new(print::word(words)?.cmp(&1)))
     }
 }
 

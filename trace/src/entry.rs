@@ -34,6 +34,8 @@ pub struct Entry {
     pub fast_math: bool,
     /// Whether an intrinsic that the target would emulate is an error.
     pub native: bool,
+    /// Lists the parameters that are not `#[comptime]`.
+    pub parameters: fn() -> Vec<crate::Parameter>,
     /// Which parameters are `#[comptime]`.
     pub is_comptime: &'static [bool],
     /// The values of those parameters, encoded one after another.

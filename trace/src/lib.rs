@@ -6,11 +6,13 @@ mod callee;
 mod captures;
 mod device_type;
 mod entry;
-pub mod image;
 mod frames;
+pub mod image;
 mod location;
 mod methods;
 pub mod names;
+pub mod print;
+mod reflection;
 mod target;
 mod tracer;
 pub mod tree;
@@ -20,6 +22,7 @@ pub mod witness;
 pub use device_type::{DeviceType, pad, placeholder};
 pub use entry::{Entry, Library, Workgroup, type_id_of};
 pub use location::{Location, Source};
+pub use reflection::{Parameter, ParameterKind};
 pub use target::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
 pub use tracer::{Instance, Site, TraceError, Tracer, answer, on_host, trace, tracing};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
@@ -32,6 +35,7 @@ pub mod probe_traits {
             IntegerMirror as _, NumberRival as _, OptionMirror as _, OptionReadRival as _, OptionRival as _,
             RangeRival as _, SignedMirror as _, SliceMirror as _, SliceMutMirror as _, UnsignedMirror as _,
         },
+        print::NoReference as _,
         witness::{
             KnownBuiltin as _, KnownExactSize as _, KnownExactSizeBehind as _, KnownIntoIterator as _,
             KnownIterator as _, KnownNoIterator as _, KnownOpaque as _, KnownOrdered as _, Writable as _,

@@ -65,6 +65,8 @@ pub enum Site {
     },
     /// A compound assignment on two primitives. Unlike a call of a trait's method, it evaluates its right side first.
     Primitive,
+    /// A `print!` or a `println!`.
+    Print(crate::print::Print),
 }
 
 /// Something that cannot be device code.

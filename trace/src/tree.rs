@@ -97,6 +97,8 @@ pub enum Kind {
     /// The condition and the message.
     Assert(Child, &'static str),
     Panic(&'static str),
+    /// `print!` or `println!`, and those of its arguments that are not text.
+    Print(Site, Children),
     /// The whole body of a function that the compiler implements, and its portable body if it has one.
     Intrinsic(&'static str, Option<Child>),
 }

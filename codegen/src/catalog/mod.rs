@@ -8,6 +8,7 @@ pub mod float;
 pub mod fpga;
 pub mod hardware;
 pub mod image;
+mod launch;
 mod page;
 pub mod pointer;
 pub mod ptx;
@@ -31,6 +32,7 @@ pub static FAMILIES: &[(&str, &[&Row])] = &[
     ("Clocks and hardware ids", &hardware::ROWS),
     ("Pipes", &fpga::PIPES),
     ("Task sequences", &fpga::TASKS),
+    ("Launching and printing", launch::ROWS),
 ];
 
 /// One operation, on the types that share an instruction.

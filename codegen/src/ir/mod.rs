@@ -241,6 +241,10 @@ pub struct Kernel {
     pub emulated: Vec<(&'static str, Location)>,
     /// The functions that an FPGA's task sequences call.
     pub tasks: Vec<std::sync::Arc<intrinsic::Task>>,
+    /// The calls of `print!` and `println!`, in the order of their ids.
+    pub prints: Vec<&'static spirl_trace::print::Print>,
+    /// If there are any, the index of the [log](crate::log) among [`Kernel::params`].
+    pub log: u32,
     /// The code.
     pub body: Block,
 }

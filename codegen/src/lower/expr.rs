@@ -144,6 +144,7 @@ impl<'b> Lowerer<'b> {
             Kind::Assert(condition, message) => {
                 self.condition(condition).and_then(|holds| self.check(holds, FaultKind::Panic, message)).map(unit)
             }
+            Kind::Print(site, arguments) => self.print(site, arguments),
             Kind::Panic(message) => self.panic(message),
             ref kind => self.control(kind),
         }

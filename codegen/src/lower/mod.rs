@@ -14,6 +14,7 @@ mod memory;
 mod params;
 mod pattern;
 mod place;
+mod print;
 mod scalar;
 mod stdlib;
 mod storage;

@@ -25,7 +25,7 @@ use crate::{
 
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
-        // No driver that needs this allows 2³¹ workgroups along z.
+        // No driver that needs this allows 2³¹ workgroups along z. The built-in counts one dispatch, not the grid.
         let zero = copy.builder.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31;
         let wide = plainly_wide(copy.old);
         copy.block(&copy.old.body, &|inst| rewrite(copy, zero, &wide, inst));

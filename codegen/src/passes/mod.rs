@@ -7,6 +7,7 @@ mod matrices;
 mod narrow;
 mod ranges;
 mod simplify;
+mod slabs;
 mod split;
 mod widths;
 mod xmx;
@@ -63,6 +64,9 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
         step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
     }
     tidy(kernel)?;
+    if facts.is_cut.contains(&true) {
+        step(kernel, "slabs", |kernel| slabs::run(kernel, facts.is_cut))?;
+    }
     if target.quirks.miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;
         step(kernel, "dead", dead::run)?;

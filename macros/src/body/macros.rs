@@ -63,10 +63,15 @@ impl Body {
                 let (enabled, check) = (self.node(span, quote!(Constant(#site))), self.node(span, kind));
                 quote!(If(&#enabled, &#check, None))
             }),
+            name @ ("print" | "println") => {
+                call.mac.path.segments[0].ident = Ident::new("std", span);
+                self.print(&mut call.mac, span, name == "println")
+            }
             "vec" | "format" => Err(syn::Error::new_spanned(path, "a device has no heap; use an array, or a buffer")),
             _ => {
                 let advice = "device code can call only the `assert` family, `panic!`, `unreachable!`, `todo!`, \
-                    `unimplemented!`, `matches!` and `cfg!`; use a device function, or let the macro write the whole function";
+                    `unimplemented!`, `matches!`, `cfg!`, `print!` and `println!`; use a device function, or let the \
+                    macro write the whole function";
                 Err(syn::Error::new_spanned(path, advice))
             }
         };
@@ -123,6 +128,6 @@ impl Body {
     }
 }
 
-fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
+pub fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
     Ok(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect())
 }

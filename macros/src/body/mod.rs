@@ -15,6 +15,7 @@ mod control;
 mod expr;
 mod macros;
 mod pattern;
+mod print;
 mod slots;
 mod variants;
 

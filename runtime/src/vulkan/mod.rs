@@ -15,6 +15,7 @@ mod image;
 mod instance;
 mod memory;
 mod pipeline;
+mod replay;
 mod statistics;
 mod stream;
 #[cfg(test)]
@@ -36,11 +37,13 @@ use self::faults::Faults;
 use self::instance::Instance;
 use self::memory::{Memory, STAGING_BYTES};
 pub use self::pipeline::Pipeline;
+use self::replay::Replay;
 use self::stream::Stream;
 use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
 use crate::faults::FaultTable;
 use crate::image::NativeImages;
 use crate::packing::Packing;
+use crate::recorder::Step;
 use crate::timing::Clock;
 use crate::validation::validating;
 use crate::{DeviceInfo, Error, Result};
@@ -129,24 +132,16 @@ impl Vulkan {
     pub unsafe fn run(
         &self,
         pipeline: &Arc<Pipeline>,
-        [x, y, z]: [u32; 3],
+        groups: [u32; 3],
         constants: &[u8],
         slices: &[Binding<'_>],
         can_fault: bool,
     ) -> Result<()> {
         let uses = slices.iter().map(|slice| (slice.memory.get(), slice.writable));
         let uses = uses.chain(can_fault.then_some((&self.faults.record, false)));
-        let layout = pipeline.table.as_ref().map_or(self.stream.context().layout, |table| table.layout);
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
-        self.stream.record(uses, Some(pipeline), |device, commands| unsafe {
-            if let Some(table) = &pipeline.table {
-                device.cmd_bind_descriptor_sets(commands, vk::PipelineBindPoint::COMPUTE, layout, 0, &[table.set], &[]);
-            }
-            if !constants.is_empty() {
-                device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, constants);
-            }
-            device.cmd_dispatch(commands, x, y, z);
-        })?;
+        self.stream
+            .record(uses, Some(pipeline), |_, commands| unsafe { pipeline.dispatch(commands, groups, constants) })?;
         if can_fault {
             self.faults.table.expect();
         }
@@ -217,6 +212,14 @@ impl Backend for Vulkan {
         let (layout, constants) = (module.layout(), packing.pack(words));
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
         unsafe { self.run(pipeline, groups, &constants, slices, layout.fault_record.is_some()) }
+    }
+
+    fn prepare(&self, steps: &[Step]) -> Result<Option<Handle>> {
+        Replay::new(self, steps).map(|replay| Some(Handle::new(replay)))
+    }
+
+    fn replay(&self, prepared: &Handle) -> Result<()> {
+        prepared.get::<Replay>().run(self)
     }
 
     fn sync(&self) -> Result<()> {

@@ -60,6 +60,24 @@ impl Pipeline {
             made.map_err(|(_, error)| device.instance.take_messages().err().unwrap_or_else(|| refused(error)))?;
         Ok(Self { raw: made[0], name, table, context: context.clone() })
     }
+
+    /// # Safety
+    ///
+    /// `commands` must be recording with this pipeline bound, and the rest be as for [`Vulkan::run`](super::Vulkan::run).
+    pub unsafe fn dispatch(&self, commands: vk::CommandBuffer, [x, y, z]: [u32; 3], constants: &[u8]) {
+        let (device, layout) =
+            (&self.context.device, self.table.as_ref().map_or(self.context.layout, |table| table.layout));
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if let Some(table) = &self.table {
+                device.cmd_bind_descriptor_sets(commands, vk::PipelineBindPoint::COMPUTE, layout, 0, &[table.set], &[]);
+            }
+            if !constants.is_empty() {
+                device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, constants);
+            }
+            device.cmd_dispatch(commands, x, y, z);
+        }
+    }
 }
 
 impl Drop for Pipeline {

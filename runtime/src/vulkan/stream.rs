@@ -1,13 +1,15 @@
 //! The queue: commands in order, with barriers where they conflict, gathered into batches.
 //!
-//! A submission costs far more than a command. So a batch is submitted at once only while the device is short of work;
-//! otherwise it stays open until it is large, until someone waits, or until [`Stream::feed`] sees the device running
-//! dry. Batches are numbered from 1, and each sets a timeline semaphore to its number as it ends.
+//! A submission costs far more than a command. So a batch is submitted at once only while the device is short of work
+//! and the last submission is [`GATHER`] old. Otherwise it stays open until it is large, until someone waits, or until
+//! [`Stream::feed`] sees both of those hold. Batches are numbered from 1, and each sets a timeline semaphore to its
+//! number as it ends.
 //!
 //! The first failure is final: work has been lost, so everything after it returns the same error and waits for nothing.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, AccessFlags2 as Access, PipelineStageFlags2 as Stage};
@@ -17,10 +19,13 @@ use super::context::Context;
 use super::failed;
 use super::memory::Memory;
 use super::pipeline::Pipeline;
+use super::replay::Commands;
 use crate::{Error, Result, lock};
 
 /// The device is short of work with fewer batches than this: one to run, and one to follow without a gap.
 const ENOUGH_BATCHES: usize = 2;
+/// A device that outruns the host is always short of work. Without this pause, each launch would pay for a submission.
+const GATHER: Duration = Duration::from_micros(50);
 /// With this many in flight, the host waits.
 pub const MOST_BATCHES: usize = 16;
 /// The commands in a large batch.
@@ -37,6 +42,7 @@ pub struct Stream {
     state: Mutex<State>,
     /// Wakes [`Stream::feed`].
     wake: Condvar,
+    pub family: u32,
     queue: vk::Queue,
     pool: vk::CommandPool,
     timeline: vk::Semaphore,
@@ -49,6 +55,8 @@ pub struct State {
     /// Numbered from `completed + 1`.
     pub in_flight: VecDeque<Batch>,
     completed: u64,
+    /// When the last batch was submitted, unless someone has waited for it since.
+    submitted_at: Option<Instant>,
     spare: Vec<vk::CommandBuffer>,
     pub barriers: u64,
     /// Buffers that only unfinished batches still need.
@@ -66,6 +74,8 @@ pub struct Batch {
     commands: vk::CommandBuffer,
     len: usize,
     pipelines: Vec<Arc<Pipeline>>,
+    bound: vk::Pipeline,
+    replays: Vec<Arc<Commands>>,
     /// Whether [`Stream::feed`] has been told of it.
     watched: bool,
 }
@@ -75,12 +85,20 @@ impl State {
         self.completed + self.in_flight.len() as u64
     }
 
+    /// How much longer the open batch should gather commands.
+    fn pause(&self) -> Duration {
+        self.submitted_at.map_or(Duration::ZERO, |at| GATHER.saturating_sub(at.elapsed()))
+    }
+
     /// Makes a failed call final.
     fn check<T>(&mut self, call: &'static str, result: VkResult<T>) -> Result<T> {
         result.map_err(|code| {
             let mut error = failed(call)(code);
             if let Error::DeviceLost { kernels } = &mut error {
-                kernels.extend(self.in_flight.iter().flat_map(|batch| &batch.pipelines).map(|pipeline| pipeline.name));
+                for batch in &self.in_flight {
+                    let replayed = batch.replays.iter().flat_map(|replay| &replay.pipelines);
+                    kernels.extend(batch.pipelines.iter().chain(replayed).map(|pipeline| pipeline.name));
+                }
                 kernels.sort_unstable();
                 kernels.dedup();
             }
@@ -104,6 +122,7 @@ impl Stream {
             let mut stream = Self {
                 state: Mutex::default(),
                 wake: Condvar::new(),
+                family,
                 queue: context.device.get_device_queue(family, 0),
                 pool: vk::CommandPool::null(),
                 timeline: vk::Semaphore::null(),
@@ -135,6 +154,40 @@ impl Stream {
         pipeline: Option<&Arc<Pipeline>>,
         command: impl FnOnce(&ash::Device, vk::CommandBuffer),
     ) -> Result<()> {
+        self.add(uses, |device, batch| {
+            if let Some(pipeline) = pipeline.filter(|pipeline| pipeline.raw != batch.bound) {
+                // SAFETY: the batch is recording, and holds the pipeline from here on.
+                unsafe { device.cmd_bind_pipeline(batch.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw) };
+                batch.bound = pipeline.raw;
+                batch.pipelines.push(pipeline.clone());
+            }
+            command(device, batch.commands);
+            batch.len += 1;
+        })
+    }
+
+    /// Like [`record`](Self::record), for a whole recording.
+    pub fn execute<'a>(
+        &self,
+        uses: impl Iterator<Item = (&'a Memory, bool)> + Clone,
+        replay: &Arc<Commands>,
+    ) -> Result<()> {
+        self.add(uses, |device, batch| {
+            // SAFETY: the batch is recording, and holds the commands from here on. They allow simultaneous use.
+            unsafe { device.cmd_execute_commands(batch.commands, &[replay.raw]) };
+            batch.replays.push(replay.clone());
+            // A secondary command buffer leaves the binding undefined.
+            batch.bound = vk::Pipeline::null();
+            batch.len += replay.len;
+        })
+    }
+
+    /// Gives `command` the open batch, after a barrier if one is needed.
+    fn add<'a>(
+        &self,
+        uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
+        command: impl FnOnce(&ash::Device, &mut Batch),
+    ) -> Result<()> {
         let (device, state, uses) = (&self.context.device, &mut *self.state()?, uses.into_iter());
         let mut batch = match state.open.take() {
             Some(batch) => batch,
@@ -146,13 +199,7 @@ impl Stream {
             state.barriers += 1;
         }
         uses.for_each(|(memory, writes)| memory.history.note(state.barriers + 1, writes, state.submitted() + 1));
-        if let Some(pipeline) = pipeline.filter(|new| batch.pipelines.last().is_none_or(|old| old.raw != new.raw)) {
-            // SAFETY: the batch is recording, and holds the pipeline from here on.
-            unsafe { device.cmd_bind_pipeline(batch.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw) };
-            batch.pipelines.push(pipeline.clone());
-        }
-        command(device, batch.commands);
-        batch.len += 1;
+        command(device, &mut batch);
         state.open = Some(batch);
         Ok(())
     }
@@ -166,8 +213,11 @@ impl Stream {
         if !large && (timing || std::mem::replace(&mut batch.watched, true)) {
             return Ok(());
         }
-        self.retire(&mut state)?;
-        if !large && state.in_flight.len() >= ENOUGH_BATCHES {
+        let is_early = !large && !state.pause().is_zero();
+        if !is_early {
+            self.retire(&mut state)?;
+        }
+        if is_early || !large && state.in_flight.len() >= ENOUGH_BATCHES {
             self.wake.notify_one();
             return Ok(());
         }
@@ -183,7 +233,10 @@ impl Stream {
     pub fn finish(&self) -> Result<()> {
         let state = self.state()?;
         let last = state.submitted() + u64::from(state.open.is_some());
-        self.wait(state, last)
+        self.wait(state, last)?;
+        // A host that waits is not running ahead, so what it does next should start at once.
+        lock(&self.state).submitted_at = None;
+        Ok(())
     }
 
     /// Waits until nothing that reached the queue is in use, even after a failure.
@@ -232,6 +285,10 @@ impl Stream {
             let mut state = self.wake.wait_while(self.state()?, idle).unwrap_or_else(PoisonError::into_inner);
             if state.closing || state.failure.is_some() {
                 return Ok(());
+            }
+            let pause = state.pause();
+            if !pause.is_zero() {
+                drop(self.wake.wait_timeout(state, pause));
             } else if state.in_flight.len() < ENOUGH_BATCHES {
                 self.submit(&mut state)?;
             } else {
@@ -258,7 +315,14 @@ impl Stream {
                 None => state.check("vkAllocateCommandBuffers", device.allocate_command_buffers(&allocate))?[0],
             };
             state.check("vkBeginCommandBuffer", device.begin_command_buffer(commands, &begin))?;
-            Ok(Batch { commands, len: 0, pipelines: Vec::new(), watched: false })
+            Ok(Batch {
+                commands,
+                len: 0,
+                pipelines: Vec::new(),
+                bound: vk::Pipeline::null(),
+                replays: Vec::new(),
+                watched: false,
+            })
         }
     }
 
@@ -266,6 +330,7 @@ impl Stream {
         let Some(batch) = state.open.take() else { return Ok(()) };
         let (device, commands) = (&self.context.device, batch.commands);
         state.in_flight.push_back(batch);
+        state.submitted_at = Some(Instant::now());
         #[cfg(test)]
         if let Some(code) = state.injected {
             return state.check("vkQueueSubmit2", Err(code));

@@ -202,6 +202,7 @@ fn foreign_shaders_are_checked() -> Result<()> {
         assert!(message(ForeignShader::load(&test.device, &words, Some(3))).contains("3 lanes"));
         assert!(message(test.shader.dispatch([1; 3], &[0; 3], &[])).contains("multiple of 4"));
         assert!(message(test.shader.dispatch([1, usize::MAX, 1], &[0; 16], &[])).contains("along y"));
+        assert!(message(test.shader.dispatch([1, u32::MAX as usize, 1], &[0; 16], &[])).contains("dispatches up to"));
     }
     Ok(())
 }

@@ -1,0 +1,121 @@
+//! Finds the fastest of a kernel's variants on a device, and remembers it.
+//!
+//! ```
+//! use spirl::prelude::*;
+//! use spirl_kernels::tune::{Tuner, shape_class};
+//!
+//! #[kernel(workgroup = threads)]
+//! fn double(#[comptime] threads: usize, x: &mut [f32]) {
+//!     if let Some(x) = x.get_mut(global_id().x) {
+//!         *x *= 2.0;
+//!     }
+//! }
+//!
+//! let (device, tuner, len) = (Device::best()?, Tuner::in_memory(), 1000);
+//! let mut scratch = device.zeros(len)?;
+//! let threads = tuner.tune(&device, "double", &shape_class([len]), &[64, 256, 1 << 20], |&threads| {
+//!     double::launch(&device, Grid::threads(len), threads, &mut scratch)
+//! })?;
+//! assert!(*threads <= 256); // No device has workgroups as large as the last.
+//! # Ok::<(), spirl::Error>(())
+//! ```
+
+mod race;
+mod store;
+
+use std::{
+    fmt::Debug,
+    path::PathBuf,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use spirl::{Device, Error, Result};
+use store::{Key, Store, Winner};
+
+/// Tunes kernels, and keeps the winners by device, driver, kernel and shape class.
+///
+/// Trouble with its file is never an error. It warns, and goes on with what it has in memory.
+#[derive(Debug)]
+pub struct Tuner(Mutex<Store>);
+
+/// Names the shapes that should share a winner: each extent is rounded up to a power of two, as in `1024x64`.
+pub fn shape_class(extents: impl IntoIterator<Item = usize>) -> String {
+    let rounded = extents.into_iter().map(|extent| (extent as u128).next_power_of_two().to_string());
+    rounded.collect::<Vec<_>>().join("x")
+}
+
+fn key(device: &Device, kernel: &str, shape: &str) -> Key {
+    let info = device.info();
+    Key { device: info.name.clone(), driver: info.driver.clone(), kernel: kernel.into(), shape: shape.into() }
+}
+
+fn labels(variants: &[impl Debug]) -> Vec<String> {
+    variants.iter().map(|variant| format!("{variant:?}")).collect()
+}
+
+impl Tuner {
+    /// Uses the file that `SPIRL_TUNING` names, or else `spirl/tuning.json` in the user's cache folder.
+    pub fn new() -> Self {
+        let named = std::env::var_os("SPIRL_TUNING").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Self(Mutex::new(Store::new(named.or_else(|| Some(dirs::cache_dir()?.join("spirl").join("tuning.json"))))))
+    }
+
+    /// Uses the file at `path`, which need not exist yet.
+    pub fn with_file(path: impl Into<PathBuf>) -> Self {
+        Self(Mutex::new(Store::new(Some(path.into()))))
+    }
+
+    /// Uses no file.
+    pub fn in_memory() -> Self {
+        Self(Mutex::new(Store::new(None)))
+    }
+
+    /// The stored winner, if these same variants have been tuned. It launches nothing and reads no file.
+    pub fn winner<'v, V: Debug>(&self, device: &Device, kernel: &str, shape: &str, variants: &'v [V]) -> Option<&'v V> {
+        self.store().find(&key(device, kernel, shape), &labels(variants)).map(|index| &variants[index])
+    }
+
+    /// The stored winner, or else the variant that `launch` runs fastest with, which is then stored.
+    ///
+    /// `launch` runs many times, so give it buffers that it may overwrite. A variant that the device refuses is skipped,
+    /// and if all are, the first refusal is returned. Any other error, such as a fault, is returned at once.
+    ///
+    /// A variant is known by its `Debug` text. `kernel` should name the element types and whatever else makes it differ.
+    pub fn tune<'v, V: Debug>(
+        &self,
+        device: &Device,
+        kernel: &str,
+        shape: &str,
+        variants: &'v [V],
+        mut launch: impl FnMut(&V) -> Result<()>,
+    ) -> Result<&'v V> {
+        let (key, labels) = (key(device, kernel, shape), labels(variants));
+        if let Some(index) = self.store().find_or_reload(&key, &labels) {
+            return Ok(&variants[index]);
+        }
+        if let Some((_, twin)) = labels.iter().enumerate().find(|&(index, label)| labels[..index].contains(label)) {
+            return Err(Error::InvalidArgument(format!("two variants of `{kernel}` print as `{twin}`; drop one")));
+        }
+        let fastest = race::fastest(device, variants.len(), &mut |index| launch(&variants[index]))?;
+        let (index, time) =
+            fastest.ok_or_else(|| Error::InvalidArgument(format!("`{kernel}` has no variants to tune")))?;
+        let winner = Winner { winner: labels[index].clone(), nanoseconds: time.as_nanos() as u64, variants: labels };
+        self.store().insert(key, winner);
+        Ok(&variants[index])
+    }
+
+    /// What has gone wrong with the file. Each was also sent to `tracing` or, if nothing listens there, to stderr.
+    pub fn warnings(&self) -> Vec<String> {
+        self.store().warnings.clone()
+    }
+
+    fn store(&self) -> MutexGuard<'_, Store> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Default for Tuner {
+    fn default() -> Self {
+        Self::new()
+    }
+}

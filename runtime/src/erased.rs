@@ -1,0 +1,193 @@
+//! Launching by name, from arguments whose types are known only at run time.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bytemuck::Pod;
+use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind};
+
+use crate::image::{ImageBuffer, ImageSet};
+use crate::{Arguments, AsSlice, AsSliceMut, Error, Grid, Queue, Result};
+
+/// One instance of a kernel, with its signature as data. `name::erased::<T, N>(comptime_arguments..)` makes it.
+#[derive(Clone)]
+pub struct ErasedKernel {
+    entry: Entry,
+    parameters: Vec<Parameter>,
+}
+
+/// One argument of an [`ErasedKernel`]. It borrows a buffer as a typed launch does.
+#[doc(alias = "args_selector")]
+pub struct Argument<'a> {
+    given: Parameter,
+    parts: Arguments<'a>,
+}
+
+/// Kernels under names that are chosen at run time.
+///
+/// ```
+/// use spirl::{Argument, Launcher, prelude::*};
+///
+/// #[kernel(workgroup = 1)]
+/// fn scale(factor: f32, x: &mut [f32]) {
+///     x[global_id().x] *= factor;
+/// }
+///
+/// let mut launcher = Launcher::new();
+/// launcher.insert("scale", scale::erased())?;
+///
+/// let device = Device::best()?;
+/// let mut x = device.upload(&[1.0f32, 2.0])?;
+/// launcher.launch("scale", &device, Grid::threads(2), [Argument::value(3.0f32), Argument::slice_mut(&mut x)])?;
+/// assert_eq!(x.read()?, [3.0, 6.0]);
+/// # Ok::<(), spirl::Error>(())
+/// ```
+#[doc(alias = "kernel_launcher")]
+#[derive(Clone, Debug, Default)]
+pub struct Launcher(BTreeMap<String, ErasedKernel>);
+
+impl<'a> Argument<'a> {
+    fn new<T>(kind: Kind, add: impl FnOnce(&mut Arguments<'a>)) -> Self {
+        let mut parts = Arguments::default();
+        add(&mut parts);
+        Self { given: Parameter::of::<T>("", kind), parts }
+    }
+
+    /// Feeds a parameter of exactly this type. No number is converted.
+    pub fn value<T: DeviceType>(value: T) -> Self {
+        Self::new::<T>(Kind::Value, |parts| parts.value(&value))
+    }
+
+    /// Feeds a `&[T]`.
+    pub fn slice<T: Pod>(slice: &'a impl AsSlice<T>) -> Self {
+        Self::new::<T>(Kind::Slice, |parts| parts.slice(slice))
+    }
+
+    /// Feeds a `&mut [T]`, a `&[Atomic<T>]` or a `&[T]`.
+    pub fn slice_mut<T: Pod>(slice: &'a mut impl AsSliceMut<T>) -> Self {
+        Self::new::<T>(Kind::SliceMut, |parts| parts.slice_mut(slice))
+    }
+
+    /// Feeds an `&Image<D, F>`.
+    pub fn image<D, F>(image: &'a ImageBuffer<D, F>) -> Self {
+        Self::new::<ImageBuffer<D, F>>(Kind::Image, |parts| parts.image(image, false))
+    }
+
+    /// Feeds an `&mut Image<D, F>`, or one that is not `mut`.
+    pub fn image_mut<D, F>(image: &'a mut ImageBuffer<D, F>) -> Self {
+        Self::new::<ImageBuffer<D, F>>(Kind::ImageMut, |parts| parts.image(image, true))
+    }
+
+    /// Feeds an `&[Image<D, F>]`.
+    pub fn image_set<D, F>(set: &'a ImageSet<D, F>) -> Self {
+        Self::new::<ImageSet<D, F>>(Kind::Image, |parts| parts.image_set(set, false))
+    }
+
+    /// Feeds an `&mut [Image<D, F>]`, or one that is not `mut`.
+    pub fn image_set_mut<D, F>(set: &'a mut ImageSet<D, F>) -> Self {
+        Self::new::<ImageSet<D, F>>(Kind::ImageMut, |parts| parts.image_set(set, true))
+    }
+
+    fn feeds(&self, wanted: &Parameter) -> bool {
+        let kinds = (self.given.kind, wanted.kind);
+        let weakens = matches!(kinds, (Kind::SliceMut, Kind::Slice) | (Kind::ImageMut, Kind::Image));
+        self.given.type_id == wanted.type_id && (kinds.0 == kinds.1 || weakens)
+    }
+}
+
+impl ErasedKernel {
+    #[doc(hidden)]
+    pub fn new(entry: Entry) -> Self {
+        Self { parameters: (entry.parameters)(), entry }
+    }
+
+    /// The name of the function.
+    pub fn name(&self) -> &'static str {
+        self.entry.name
+    }
+
+    /// What a launch takes, as `Module::parameters` lists it.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// Checks the arguments against the parameters, and starts the kernel.
+    pub fn launch<'a>(
+        &self,
+        queue: &impl Queue,
+        grid: Grid,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Result<()> {
+        let refuse = |reason| Err(Error::InvalidArgument(format!("cannot launch `{self}`: {reason}")));
+        let (mut arguments, mut all) = (arguments.into_iter(), Arguments::new());
+        for wanted @ Parameter { name, kind, .. } in &self.parameters {
+            let Some(argument) = arguments.next() else { return refuse(format!("`{name}` has no argument")) };
+            if !argument.feeds(wanted) {
+                let (wanted, given) = (wanted.written_type(), argument.given.written_type());
+                return refuse(format!("`{name}` takes `{wanted}`, and was given `{given}`"));
+            } else if !argument.parts.are_on(queue.device()) {
+                return refuse(format!("`{name}` was given a buffer of another `Device`"));
+            }
+            all.append(&argument.parts, matches!(kind, Kind::SliceMut | Kind::ImageMut));
+        }
+        match (self.parameters.len(), arguments.count()) {
+            (_, 0) => crate::launch(queue, &self.entry, grid, all),
+            (wanted, extra) => refuse(format!("it takes {wanted} arguments, and was given {}", wanted + extra)),
+        }
+    }
+}
+
+impl Launcher {
+    /// No kernels yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a kernel. It is an error if the name is taken.
+    pub fn insert(&mut self, name: impl Into<String>, kernel: ErasedKernel) -> Result<()> {
+        let name = name.into();
+        if let Some(known) = self.0.get(&name) {
+            return Err(Error::InvalidArgument(format!("the name `{name}` is taken by `{known}`; choose another")));
+        }
+        self.0.insert(name, kernel);
+        Ok(())
+    }
+
+    /// The kernel of that name, or an error that lists the names.
+    pub fn get(&self, name: &str) -> Result<&ErasedKernel> {
+        let known = || self.0.keys().collect::<Vec<_>>();
+        let unknown = || Error::InvalidArgument(format!("no kernel is named `{name}`; the names are {:?}", known()));
+        self.0.get(name).ok_or_else(unknown)
+    }
+
+    /// [`get`](Self::get), then [`ErasedKernel::launch`].
+    pub fn launch<'a>(
+        &self,
+        name: &str,
+        queue: &impl Queue,
+        grid: Grid,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Result<()> {
+        self.get(name)?.launch(queue, grid, arguments)
+    }
+}
+
+/// Shows its signature.
+impl fmt::Display for ErasedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        write!(f, "{}({})", self.name(), parameters.join(", "))
+    }
+}
+
+impl fmt::Debug for ErasedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ErasedKernel({self})")
+    }
+}
+
+impl fmt::Debug for Argument<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Argument({})", self.given.written_type())
+    }
+}

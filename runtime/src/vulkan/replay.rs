@@ -1,0 +1,97 @@
+//! A recording as a secondary command buffer, which a batch runs with one command.
+
+use std::sync::Arc;
+
+use ash::vk;
+use rustc_hash::FxHashMap;
+
+use super::context::Context;
+use super::memory::Memory;
+use super::pipeline::Pipeline;
+use super::stream::barrier;
+use super::{Kernel, Vulkan, failed};
+use crate::Result;
+use crate::backend::Handle;
+use crate::recorder::{Action, Step};
+
+/// What a batch keeps until it has run. The buffers are not here: their histories keep them.
+pub struct Commands {
+    pub raw: vk::CommandBuffer,
+    pub len: usize,
+    pub pipelines: Vec<Arc<Pipeline>>,
+    pool: vk::CommandPool,
+    context: Arc<Context>,
+}
+
+pub struct Replay {
+    commands: Arc<Commands>,
+    /// Each allocation, and whether any step writes it.
+    uses: Vec<(Handle, bool)>,
+    can_fault: bool,
+}
+
+impl Replay {
+    pub fn new(vulkan: &Vulkan, steps: &[Step]) -> Result<Self> {
+        let context = vulkan.stream.context();
+        let (device, info) = (&context.device, vk::CommandPoolCreateInfo::default());
+        // SAFETY: the family is that of the device's queue.
+        let pool = unsafe { device.create_command_pool(&info.queue_family_index(vulkan.stream.family), None) }
+            .map_err(failed("vkCreateCommandPool"))?;
+        let (raw, pipelines) = Default::default();
+        let mut commands = Commands { raw, len: steps.len(), pipelines, pool, context: context.clone() };
+
+        let allocate = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        let inheritance = vk::CommandBufferInheritanceInfo::default();
+        let begin = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
+            .inheritance_info(&inheritance);
+        let mut can_fault = false;
+        // SAFETY: no other thread has the pool. Each step was checked as a launch is, and the replay holds its buffers.
+        unsafe {
+            let made = device.allocate_command_buffers(&allocate.level(vk::CommandBufferLevel::SECONDARY));
+            let raw = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
+            device.begin_command_buffer(raw, &begin).map_err(failed("vkBeginCommandBuffer"))?;
+            for step in steps {
+                if step.waits {
+                    barrier(device, raw);
+                }
+                let Action::Dispatch { pipeline, groups, words, .. } = &step.action else {
+                    device.cmd_fill_buffer(raw, step.slices[0].memory.get::<Memory>().raw, 0, vk::WHOLE_SIZE, 0);
+                    continue;
+                };
+                let Kernel { pipeline, module, packing } = pipeline.get();
+                if commands.pipelines.last().is_none_or(|bound| bound.raw != pipeline.raw) {
+                    device.cmd_bind_pipeline(raw, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
+                    commands.pipelines.push(pipeline.clone());
+                }
+                pipeline.dispatch(raw, *groups, &packing.pack(words));
+                can_fault |= module.layout().fault_record.is_some();
+            }
+            device.end_command_buffer(raw).map_err(failed("vkEndCommandBuffer"))?;
+            commands.raw = raw;
+        }
+
+        let mut uses = FxHashMap::default();
+        for slice in steps.iter().flat_map(|step| &step.slices) {
+            uses.entry(slice.memory.id()).or_insert_with(|| (slice.memory.clone(), false)).1 |= slice.writable;
+        }
+        Ok(Self { commands: Arc::new(commands), uses: uses.into_values().collect(), can_fault })
+    }
+
+    /// To the stream it is one command that uses every buffer.
+    pub fn run(&self, vulkan: &Vulkan) -> Result<()> {
+        let uses = self.uses.iter().map(|(memory, writes)| (memory.get(), *writes));
+        vulkan.stream.execute(uses.chain(self.can_fault.then_some((&vulkan.faults.record, false))), &self.commands)?;
+        if self.can_fault {
+            vulkan.faults.table.expect();
+        }
+        vulkan.stream.pace()
+    }
+}
+
+impl Drop for Commands {
+    fn drop(&mut self) {
+        // SAFETY: a batch holds the commands until it has run.
+        unsafe { self.context.device.destroy_command_pool(self.pool, None) }
+    }
+}

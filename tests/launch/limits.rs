@@ -1,0 +1,114 @@
+//! Launches at and past the limits of a device.
+
+use spirl::{DeviceKind, Error, Recorder, prelude::*};
+
+use crate::support::*;
+
+#[kernel(workgroup = [2, 1, 2])]
+fn places(out: &mut [[u32; 7]]) {
+    let (group, count, at) = (workgroup_id(), workgroup_count(), global_id());
+    let cell = &mut out[(at.z * count.y + at.y) * count.x * 2 + at.x];
+    *cell = [group.x, group.y, group.z, count.x, count.y, count.z, cell[6] as usize + 1].map(|n| n as u32);
+}
+
+fn check_places(device: &Device, [x, y, z]: [usize; 3], is_recorded: bool) {
+    let mut out = device.zeros(4 * x * y * z).unwrap();
+    if is_recorded {
+        let recorder = Recorder::new(device);
+        places::launch(&recorder, Grid::groups([x, y, z]), &mut out).unwrap();
+        recorder.finish().unwrap().replay().unwrap();
+    } else {
+        places::launch(device, Grid::groups([x, y, z]), &mut out).unwrap();
+    }
+    for (i, cell) in out.read().unwrap().into_iter().enumerate() {
+        assert_eq!(cell, [i / 2 % x, i / (2 * x) % y, i / (4 * x * y), x, y, z, 1].map(|n| n as u32));
+    }
+}
+
+#[test]
+fn a_grid_is_cut_on_any_axis_and_costs_others_nothing() {
+    let narrow = |mut target: Target| {
+        target.limits.workgroup_count = [3, 2, 4];
+        target
+    };
+    on(devices().iter().map(|device| device.retarget(narrow)), |device| {
+        check_places(device, [3, 2, 4], false);
+        check_places(device, [7, 5, 9], false);
+        check_places(device, [6, 4, 8], true);
+        check_places(device, [1, 3, 1], false);
+        let words: Vec<_> = device.modules().iter().map(|module| module.ir().params.len()).collect();
+        assert_eq!(words, [2, 8, 4]);
+    });
+}
+
+#[kernel(workgroup = 256)]
+fn increment(x: &mut [u8]) {
+    if let Some(x) = x.get_mut(global_id().x) {
+        *x += 1;
+    }
+}
+
+#[test]
+fn more_than_65535_groups_on_an_axis() {
+    on_every_device(|device| {
+        // The simulator would take long over the threads, and knows nothing of them that it does not of the groups.
+        if device.info().kind != DeviceKind::Simulator {
+            let mut x = device.zeros(16_777_217).unwrap();
+            increment::launch(device, Grid::threads(x.len()), &mut x).unwrap();
+            assert!(x.read().unwrap() == vec![1; 16_777_217]);
+        }
+        check_places(device, [1, 1, 65_537], false);
+        let huge = increment::launch(device, Grid::groups([1, 1 << 32]), &mut device.zeros(1).unwrap());
+        assert!(matches!(huge, Err(Error::Limit(message)) if message.contains("4294967296 workgroups along y")));
+    });
+}
+
+#[kernel(workgroup = 1)]
+fn put(index: usize, value: u32, x: &mut [u32]) {
+    x[index] = value;
+}
+
+#[test]
+fn an_offset_past_4_gib_does_not_wrap() {
+    const FAR: usize = (1 << 30) + 3;
+    on_every_device(|device| match device.zeros(FAR + 1) {
+        Ok(mut x) => {
+            put::launch(device, Grid::threads(1), FAR, 7, &mut x).unwrap();
+            assert_eq!([3, FAR].map(|at| x.slice(at..=at).unwrap().read().unwrap()), [[0], [7]]);
+        }
+        Err(error) => assert!(matches!(error, Error::OutOfMemory { bytes, .. } if bytes > 1 << 32), "{error}"),
+    });
+}
+
+#[kernel(workgroup = 64)]
+fn sum(#[comptime] returns_early: bool, x: &[u32], total: &mut [u32]) {
+    let (i, parts) = (local_id().x, shared::<[u32; 64]>());
+    if returns_early && i >= x.len() {
+        return;
+    }
+    parts[i] = if i < x.len() { x[i] } else { 0 };
+    barrier();
+    if i == 0 {
+        (total[0], total[1]) = (parts.iter().sum(), x.len() as u32);
+    }
+}
+
+#[test]
+fn a_masked_sum_is_right_of_37_elements_and_of_none() {
+    on_every_device(|device| {
+        for len in [37, 0] {
+            let (x, mut total) = (device.upload(&vec![1; len]).unwrap(), device.upload(&[9, 9]).unwrap());
+            sum::launch(device, Grid::groups(1), false, &x, &mut total).unwrap();
+            assert_eq!((total.read().unwrap(), x.read().unwrap()), (vec![len as u32; 2], vec![1; len]));
+        }
+    });
+}
+
+#[test]
+fn a_return_before_a_barrier_is_diagnosed() {
+    let device = simulator(|_| ());
+    let (x, mut total) = (device.upload(&[1; 37]).unwrap(), device.zeros(2).unwrap());
+    sum::launch(&device, Grid::groups(1), true, &x, &mut total).unwrap();
+    let error = device.sync().unwrap_err().to_string();
+    assert!(error.contains("barrier") && error.contains("limits.rs"), "{error}");
+}

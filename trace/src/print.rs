@@ -1,0 +1,100 @@
+//! What the tracer keeps of a `print!` or a `println!`.
+//!
+//! A device only writes the arguments down. The host makes Rust values of them again and runs the real `format!`, so
+//! every flag, and every hand-written `Display`, means what it does on the host.
+
+use crate::{
+    Site, Tracer, Type, pad,
+    tree::At,
+    witness::{Slot, Witness},
+};
+
+/// Formats the words of one call's arguments, as [`DeviceType::encode`](crate::DeviceType::encode) writes them.
+pub type Format = fn(&mut &[u64]) -> Option<String>;
+
+/// One call in the source.
+#[derive(Debug)]
+pub struct Print {
+    /// It includes the newline of a `println!`.
+    pub format: Format,
+    /// The type of each argument, behind any references.
+    pub types: Vec<Type>,
+}
+
+/// Takes the next word.
+pub fn word(words: &mut &[u64]) -> Option<u64> {
+    words.split_off_first().copied()
+}
+
+/// The number of words that a value of this type has.
+pub fn width(ty: &Type) -> usize {
+    let mut words = Vec::new();
+    pad(ty, &mut words);
+    words.len()
+}
+
+/// Passes over a value that is absent.
+pub fn skip(ty: &Type, words: &mut &[u64]) -> Option<()> {
+    words.split_off(..width(ty)).map(drop)
+}
+
+impl<T: ?Sized> Witness<T> {
+    /// The start of a chain of [`Slot::referent`].
+    pub fn slot(self) -> Slot<T> {
+        Slot::NEW
+    }
+}
+
+impl<T: ?Sized> Slot<&T> {
+    /// Hides [`NoReference::referent`].
+    pub fn referent(self) -> Slot<T> {
+        Slot::NEW
+    }
+}
+
+impl<T: ?Sized> Slot<&mut T> {
+    /// Hides [`NoReference::referent`].
+    pub fn referent(self) -> Slot<T> {
+        Slot::NEW
+    }
+}
+
+/// What is found on the slot of a type that is not spelt as a reference.
+pub trait NoReference: Sized {
+    /// The slot itself.
+    fn referent(self) -> Self {
+        self
+    }
+}
+
+impl<T: ?Sized> NoReference for Slot<T> {}
+
+/// Whether the host could make a value of this type from its words alone.
+fn is_plain(ty: &Type) -> bool {
+    match ty {
+        Type::Scalar(_) | Type::Vector(..) => true,
+        Type::Slice(element) | Type::Array(element, _) => is_plain(element),
+        Type::Adt(_) if ty.is_atomic() => false,
+        Type::Adt(adt) => adt.variants.iter().flat_map(|variant| &variant.fields).all(|field| is_plain(&field.ty)),
+        _ => false,
+    }
+}
+
+impl Tracer {
+    /// Records a call, given the slot of each argument and a way to try decoding them all.
+    pub fn print(&mut self, at: At, format: Format, decodes: fn(&mut &[u64]) -> Option<()>, arguments: &[u32]) {
+        if !self.evaluate(at) {
+            return;
+        }
+        let types: Vec<_> = arguments.iter().map(|&slot| self.ty(slot).peeled()).collect();
+        let zeros = || vec![0; types.iter().map(width).sum()];
+        if !types.iter().all(is_plain) || decodes(&mut zeros().as_slice()).is_none() {
+            return self.refuse(
+                "only numbers, and slices, arrays, tuples, structs and enums of them, can be printed: print the parts \
+                 of this, and dereference any reference inside it"
+                    .into(),
+            );
+        }
+        self.instance.sites.push(Site::Print(Print { format, types }));
+    }
+}

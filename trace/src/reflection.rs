@@ -1,0 +1,62 @@
+//! What a kernel says about its parameters.
+
+use std::{
+    any::{TypeId, type_name},
+    fmt,
+};
+
+/// How a launch feeds a [`Parameter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// By value.
+    Value,
+    /// From a buffer that is only read.
+    Slice,
+    /// From a buffer that may be written: a `&mut [T]`, or a `&[Atomic<T>]`.
+    SliceMut,
+    /// From an image, or a set of them, that is only read.
+    Image,
+    /// From an image, or a set of them, that may be written.
+    ImageMut,
+}
+
+/// One of the parameters that a kernel takes at run time. `Display` shows it as in a signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name in the source.
+    pub name: &'static str,
+    /// How it is fed.
+    pub kind: ParameterKind,
+    /// The type of the value, of a buffer's elements, or of the image on the host.
+    pub type_id: TypeId,
+    /// The name of that type.
+    pub type_name: &'static str,
+}
+
+impl Parameter {
+    #[doc(hidden)]
+    pub fn of<T: ?Sized>(name: &'static str, kind: ParameterKind) -> Self {
+        Self { name, kind, type_id: typeid::of::<T>(), type_name: type_name::<T>() }
+    }
+
+    /// Its whole type, such as `&mut [f32]`.
+    #[doc(hidden)]
+    pub fn written_type(&self) -> String {
+        let name = self.type_name;
+        match self.kind {
+            ParameterKind::Value => name.into(),
+            ParameterKind::Slice => format!("&[{name}]"),
+            ParameterKind::SliceMut => format!("&mut [{name}]"),
+            ParameterKind::Image => format!("&{name}"),
+            ParameterKind::ImageMut => format!("&mut {name}"),
+        }
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.written_type())
+    }
+}
