@@ -4,7 +4,7 @@
 
 use std::{io::ErrorKind, process::Command};
 
-use spirl::{Capability, Error, MatrixPath, prelude::*};
+use spirl::{Capability, Error, MatrixPath, image::*, prelude::*};
 
 use crate::support::*;
 
@@ -52,6 +52,11 @@ fn tile(a: &[f16], b: &[f16], c: &mut [f32]) {
     a.mul_add(b, Matrix::<f32, MatAcc, 16, 16>::zero()).store(c, RowMajor(16));
 }
 
+#[kernel(workgroup = 1)]
+fn blend(from: &Image<Dim1Array, R8Unorm>, to: &mut Image<Dim3, Rgba16Float>) {
+    to.write([0; 3], [from.sample(Linear(Address::Repeat), ([0.5], 1)); 4]);
+}
+
 #[test]
 fn what_is_missing_is_named() {
     if let Some(expected) = role() {
@@ -78,6 +83,9 @@ fn exercise(device: &Device) -> spirl::Result<(Vec<u32>, spirl::Result<()>)> {
     let (from, index, mut to) = (device.upload(&[1, 2, 3, 4])?, device.upload(&[3, 0, 4])?, device.zeros(3)?);
     device.time(|| gather::launch(device, Grid::threads(2), 5, &from, &index, &mut to.slice_mut(..2)?))?;
     let written = to.read()?;
+    let (lines, mut solid) = (ImageBuffer::upload(device, [2, 2], &[0; 4])?, ImageBuffer::zeros(device, [2; 3], 2)?);
+    blend::launch(device, Grid::groups(1), &lines, &mut solid)?;
+    solid.read(0)?;
     for _ in 0..300 {
         gather::launch(device, Grid::threads(3), 5, &from.slice(4..)?, &index, &mut to)?;
     }
@@ -118,6 +126,8 @@ fn intels_gpu_driver_accepts_every_call() {
                 // The last number is the vector engines in a core, from which the largest workgroup follows.
                 ("HardwareInfoOverride", if family == "dg2" { "2x4x16" } else { "2x4x8" }),
                 ("UseExternalAllocatorForSshAndDsh", "0"),
+                // Without that allocator, a bindless kernel with an image overflows the driver's heap on dg2.
+                ("UseBindlessMode", if family == "dg2" { "0" } else { "-1" }),
                 ("NEO_CACHE_PERSISTENT", "0"),
                 ("ProductFamilyOverride", family),
             ];
@@ -133,10 +143,8 @@ fn intels_gpu_driver_accepts_every_call() {
     let device = Device::open("level-zero").unwrap();
     assert!(device.info().name.contains(id), "{} is not {family}", device.info().name);
     preset.name = device.info().name.clone();
-    // This mode needs the allocator turned off that bindless images rest on.
+    // The back end makes no bindless images.
     preset.capabilities.remove(&Capability::BindlessImagesINTEL);
-    // The back end keeps images in buffers.
-    preset.capabilities.remove(&Capability::ImageBasic);
     assert_eq!(device.target(), &preset);
 
     exercise(&device).unwrap().1.unwrap();

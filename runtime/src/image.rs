@@ -5,9 +5,10 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::Zeroable;
-use spirl_codegen::catalog::image::{Backing, SAMPLED_HANDLES};
+use spirl_codegen::catalog::image::Backing;
 use spirl_trace::image::{Dimension, Format, Header, IMAGE_BYTES, ImageType, MOST_LEVELS, Shape, UNIT_BYTES};
 
 use crate::backend::Handle;
@@ -37,9 +38,12 @@ pub(crate) struct Level<'a> {
 
 /// What a back end adds to have images of its own. The operations are ordered with those of its `Backend`.
 pub(crate) trait NativeImages {
-    /// Makes images full of zeros that belong to a new allocation, and returns the handle of each level in turn.
-    /// With [`Backing::Handles`], each is followed by its sampled handles.
-    fn attach(&self, memory: &Handle, ty: ImageType, backing: Backing, extents: &[Extent]) -> Result<Vec<u64>>;
+    /// The one way in which it holds texels.
+    fn backing(&self) -> Backing;
+
+    /// Makes images full of zeros that belong to a new allocation, and returns the handle of each level in turn, if
+    /// levels have handles.
+    fn attach(&self, memory: &Handle, ty: ImageType, extents: &[Extent]) -> Result<Vec<u64>>;
 
     /// Replaces all the texels of a level.
     fn write_level(&self, level: Level<'_>, data: &[u8]) -> Result<()>;
@@ -69,10 +73,45 @@ impl Extent {
     }
 
     /// The size of one of its levels.
-    pub fn at(self, shape: Shape, level: usize) -> [u32; 3] {
-        std::array::from_fn(
-            |axis| if axis < shape.axes() { (self.size[axis] >> level).max(1) } else { self.size[axis] },
-        )
+    fn at(mut self, shape: Shape, level: usize) -> [u32; 3] {
+        self.size[..shape.axes()].iter_mut().for_each(|extent| *extent = (*extent >> level).max(1));
+        self.size
+    }
+}
+
+/// A box of whole rows in a level, and where its texels are among the host's bytes.
+pub(crate) struct Part {
+    pub start: [u32; 3],
+    pub size: [u32; 3],
+    pub bytes: Range<usize>,
+}
+
+impl Part {
+    /// Cuts a level into parts of at most `most_bytes`, which must hold the longest row.
+    pub fn all(ty: ImageType, [width, height, depth]: [u32; 3], most_bytes: usize) -> impl Iterator<Item = Self> {
+        let row = width as usize * ty.texel_bytes();
+        let rows = (most_bytes / row) as u32;
+        let (rows, slices) = (rows.min(height), (rows / height).max(1));
+        let part = move |y: u32, z: u32| {
+            let (size, first) = ([width, rows.min(height - y), slices.min(depth - z)], row * (z * height + y) as usize);
+            Self { start: [0, y, z], size, bytes: first..first + count(size) * ty.texel_bytes() }
+        };
+        (0..depth)
+            .step_by(slices as usize)
+            .flat_map(move |z| (0..height).step_by(rows as usize).map(move |y| part(y, z)))
+    }
+}
+
+/// Holds a level to a driver's limits, and returns its bytes.
+pub(crate) fn check_size(ty: ImageType, size: [u32; 3], largest: [u32; 3], most_bytes: u64) -> Result<usize> {
+    let bytes = count(size) * ty.texel_bytes();
+    let [size, largest] = [&size, &largest].map(|extents| &extents[..ty.shape.coordinates()]);
+    if size.iter().zip(largest).any(|(extent, limit)| extent > limit) {
+        Err(Error::Limit(format!("an image of {size:?} is too large: the device's largest is {largest:?}")))
+    } else if bytes as u64 > most_bytes {
+        Err(Error::out_of_memory(bytes, format!("the device's largest image has {most_bytes}")))
+    } else {
+        Ok(bytes)
     }
 }
 
@@ -91,29 +130,24 @@ pub(crate) struct Images {
 impl Images {
     fn new(device: &Device, ty: ImageType, is_set: bool, extents: &[Extent]) -> Result<Self> {
         let backing = Backing::of(device.target(), ty, is_set);
-        let sampled = if backing == Backing::Handles { SAMPLED_HANDLES as usize } else { 0 };
         let mut headers = vec![[Header::zeroed(); MOST_LEVELS]; extents.len()];
         let mut units = extents.len() * IMAGE_BYTES / UNIT_BYTES;
         for (image, extent) in extents.iter().enumerate() {
             for (level, header) in headers[image][..extent.levels].iter_mut().enumerate() {
                 (header.size, header.levels) = (extent.at(ty.shape, level), (extent.levels - level) as u32);
                 header.texels = (units - header_offset(image, level) / UNIT_BYTES) as u64;
-                let bytes = if is_native(backing, level) { 8 * sampled } else { count(header.size) * ty.texel_bytes() };
-                units += bytes.div_ceil(UNIT_BYTES);
+                if !is_native(backing, level) {
+                    units += (count(header.size) * ty.texel_bytes()).div_ceil(UNIT_BYTES);
+                }
             }
         }
         let mut images = Self { buffer: device.zeros(units)?, ty, backing, headers };
-        let mut joined: Vec<u64> = Vec::new();
         if backing != Backing::Buffer {
-            let handles = images.native()?.attach(images.memory(), ty, backing, extents)?;
+            let handles = images.native()?.attach(images.memory(), ty, extents)?;
             let used = images.headers.iter_mut().flatten().filter(|header| header.levels > 0);
-            for (header, handles) in used.zip(handles.chunks(1 + sampled)) {
-                header.handle = handles[0];
-                joined.extend(&handles[1..]);
-            }
+            used.zip(handles).for_each(|(header, handle)| header.handle = handle);
         }
-        let head: [&[u8]; 2] = [bytemuck::cast_slice(&images.headers), bytemuck::cast_slice(&joined)];
-        device.backend().write(images.memory(), 0, &head.concat())?;
+        device.backend().write(images.memory(), 0, bytemuck::cast_slice(&images.headers))?;
         Ok(images)
     }
 
@@ -131,7 +165,7 @@ impl Images {
 
     fn native(&self) -> Result<&dyn NativeImages> {
         let missing = || Error::Driver(format!("the target of `{}` has images that it lacks", self.device().info().id));
-        self.device().backend().images().ok_or_else(missing)
+        self.device().backend().images().filter(|images| images.backing() == self.backing).ok_or_else(missing)
     }
 
     fn header(&self, image: usize, level: usize) -> Result<&Header> {

@@ -1,5 +1,6 @@
 // Immediate command lists and events. A list runs its commands in any order that its barriers allow, as on a GPU, so a
 // missing barrier gives wrong results here too.
+#include "image.h"
 #include "kernel.h"
 
 #include <pthread.h>
@@ -129,6 +130,8 @@ TABLE(CommandList, command_list) {
     table->pfnAppendBarrier = barrier;
     table->pfnAppendMemoryCopy = copy;
     table->pfnAppendMemoryFill = fill;
+    table->pfnAppendImageCopyFromMemory = copy_to_image;
+    table->pfnAppendImageCopyToMemory = copy_from_image;
     table->pfnAppendLaunchKernel = launch;
     table->pfnAppendWriteGlobalTimestamp = timestamp;
     return ZE_RESULT_SUCCESS;

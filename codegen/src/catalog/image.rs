@@ -89,8 +89,8 @@ pub enum Backing {
     Argument,
     /// Every level is the driver's, and its handle is its slot in each [`Binding`].
     Descriptors,
-    /// Every level is the driver's, and has a handle. In place of its texels, the buffer holds [`SAMPLED_HANDLES`]
-    /// more, which join it to each sampler.
+    /// Every level is the driver's, and has a handle. In place of its texels, the buffer holds eight more, which join
+    /// it to each sampler by [`sampler_index`]. No device of the runtime has this.
     Handles,
 }
 
@@ -123,10 +123,7 @@ pub enum Binding {
     Sampler = 3,
 }
 
-/// Each address mode with each filter.
-pub const SAMPLED_HANDLES: u32 = 2 * Address::ALL.len() as u32;
-
-/// Those, and each address mode again for integers, whose border differs on Vulkan.
+/// Each address mode with each filter, and again for integers, whose border differs on Vulkan.
 pub const SAMPLERS: u32 = 3 * Address::ALL.len() as u32;
 
 /// The position of a sampler among them.

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 
 use super::api::*;
 use super::bindings::Status;
+use super::image::ImageLimits;
 use super::loader::{Loader, NO_DEVICE};
 use super::target::{self, Properties};
 use crate::timing::Clock;
@@ -23,6 +24,7 @@ pub struct Adapter {
     /// An allocation that is larger than this must ask for the limit to be relaxed.
     pub ordinary_buffer: u64,
     pub largest_buffer: u64,
+    pub images: ImageLimits,
     /// The extensions of SPIR-V that a module may name.
     pub spirv_extensions: BTreeSet<String>,
     rank: u8,
@@ -132,6 +134,7 @@ unsafe fn examine(
         clock,
         ordinary_buffer,
         largest_buffer,
+        images: (&has.image).into(),
         rank,
     }))
 }

@@ -7,7 +7,7 @@ use std::ffi::{c_char, c_void};
 super::bindings::bindings! {
     handles {
         ze_driver_handle_t, ze_device_handle_t, ze_context_handle_t, ze_command_list_handle_t, ze_event_pool_handle_t,
-        ze_event_handle_t, ze_module_handle_t, ze_module_build_log_handle_t, ze_kernel_handle_t,
+        ze_event_handle_t, ze_module_handle_t, ze_module_build_log_handle_t, ze_kernel_handle_t, ze_image_handle_t,
     }
 
     constants {
@@ -60,6 +60,29 @@ super::bindings::bindings! {
         ZE_EVENT_SCOPE_FLAG_HOST = 4,
         ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE = 1,
         ZE_MODULE_FORMAT_IL_SPIRV = 0,
+
+        ZE_IMAGE_FLAG_KERNEL_WRITE = 1,
+        ZE_IMAGE_TYPE_1D = 0,
+        ZE_IMAGE_TYPE_1DARRAY = 1,
+        ZE_IMAGE_TYPE_2D = 2,
+        ZE_IMAGE_TYPE_2DARRAY = 3,
+        ZE_IMAGE_TYPE_3D = 4,
+        ZE_IMAGE_FORMAT_LAYOUT_8 = 0,
+        ZE_IMAGE_FORMAT_LAYOUT_16 = 1,
+        ZE_IMAGE_FORMAT_LAYOUT_32 = 2,
+        ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 = 4,
+        ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 = 6,
+        ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 = 8,
+        ZE_IMAGE_FORMAT_TYPE_UINT = 0,
+        ZE_IMAGE_FORMAT_TYPE_SINT = 1,
+        ZE_IMAGE_FORMAT_TYPE_UNORM = 2,
+        ZE_IMAGE_FORMAT_TYPE_FLOAT = 4,
+        ZE_IMAGE_FORMAT_SWIZZLE_R = 0,
+        ZE_IMAGE_FORMAT_SWIZZLE_G = 1,
+        ZE_IMAGE_FORMAT_SWIZZLE_B = 2,
+        ZE_IMAGE_FORMAT_SWIZZLE_A = 3,
+        ZE_IMAGE_FORMAT_SWIZZLE_0 = 4,
+        ZE_IMAGE_FORMAT_SWIZZLE_1 = 5,
     }
 
     structures {
@@ -107,6 +130,12 @@ super::bindings::bindings! {
             requiredNumSubGroups: u32, requiredSubgroupSize: u32, maxSubgroupSize: u32, maxNumSubgroups: u32,
             localMemSize: u32, privateMemSize: u32, spillMemSize: u32, uuid: [u8; 32],
         }
+        ze_image_format_t { layout: u32, r#type: u32, x: u32, y: u32, z: u32, w: u32 }
+        ze_image_desc_t = 0x13 {
+            flags: u32, r#type: u32, format: ze_image_format_t, width: u64, height: u32, depth: u32, arraylevels: u32,
+            miplevels: u32,
+        }
+        ze_image_region_t { originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32 }
         ze_group_count_t { groupCountX: u32, groupCountY: u32, groupCountZ: u32 }
     }
 
@@ -141,6 +170,11 @@ super::bindings::bindings! {
             out: &mut *mut c_void,
         );
         zeMemFree(context: ze_context_handle_t, pointer: *mut c_void);
+
+        zeImageCreate(
+            context: ze_context_handle_t, device: ze_device_handle_t, desc: &ze_image_desc_t, out: &mut ze_image_handle_t,
+        );
+        zeImageDestroy(image: ze_image_handle_t);
 
         zeModuleCreate(
             context: ze_context_handle_t, device: ze_device_handle_t, desc: &ze_module_desc_t,
@@ -178,6 +212,14 @@ super::bindings::bindings! {
         );
         zeCommandListAppendMemoryFill(
             list: ze_command_list_handle_t, to: *mut c_void, pattern: *const c_void, pattern_bytes: usize, bytes: usize,
+            signal: Signal, wait_count: u32, waits: Waits,
+        );
+        zeCommandListAppendImageCopyFromMemory(
+            list: ze_command_list_handle_t, to: ze_image_handle_t, from: *const c_void, region: &ze_image_region_t,
+            signal: Signal, wait_count: u32, waits: Waits,
+        );
+        zeCommandListAppendImageCopyToMemory(
+            list: ze_command_list_handle_t, to: *mut c_void, from: ze_image_handle_t, region: &ze_image_region_t,
             signal: Signal, wait_count: u32, waits: Waits,
         );
         zeCommandListAppendLaunchKernel(

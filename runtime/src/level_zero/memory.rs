@@ -1,11 +1,12 @@
 //! Allocations, which live until both their handle and the commands that use them have done.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use super::api::*;
 use super::context::{Context, destroyed};
+use super::image::Image;
 use super::stream::{Resource, Stream, Use};
 use crate::history::History;
 use crate::{Error, Result};
@@ -31,6 +32,8 @@ struct Allocation {
     address: usize,
     bytes: usize,
     history: History,
+    /// The image whose headers it holds.
+    image: OnceLock<Image>,
     context: Arc<Context>,
 }
 
@@ -53,7 +56,13 @@ impl Memory {
         }
         let address =
             address.ok_or_else(|| Error::out_of_memory(bytes, "the device has no room; drop some buffers first"))?;
-        Ok(Self(Arc::new(Allocation { address, bytes: size, history: History::default(), context: context.clone() })))
+        Ok(Self(Arc::new(Allocation {
+            address,
+            bytes: size,
+            history: History::default(),
+            image: OnceLock::new(),
+            context: context.clone(),
+        })))
     }
 
     /// Device memory whose bytes are all zero.
@@ -91,6 +100,10 @@ impl Memory {
         unsafe {
             api.zeCommandListAppendMemoryFill(list, self.at(0), (&raw const ZERO).cast(), 4, bytes, NO_SIGNAL, 0, None)
         }
+    }
+
+    pub fn image(&self) -> &OnceLock<Image> {
+        &self.0.image
     }
 
     pub fn address(&self) -> u64 {
@@ -139,6 +152,13 @@ fn allocate(context: &Context, bytes: usize, place: Place) -> Result<Option<usiz
     }
 }
 
+impl Allocation {
+    /// The memory that dropping it frees.
+    fn held_bytes(&self) -> usize {
+        self.bytes + self.image.get().map_or(0, |image| image.bytes)
+    }
+}
+
 impl Resource for Allocation {
     fn history(&self) -> &History {
         &self.history
@@ -147,7 +167,7 @@ impl Resource for Allocation {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.0.context.released.fetch_add(self.0.bytes, Relaxed);
+        self.0.context.released.fetch_add(self.0.held_bytes(), Relaxed);
     }
 }
 
@@ -156,6 +176,6 @@ impl Drop for Allocation {
         let Context { api, raw, released, .. } = &*self.context;
         // SAFETY: the stream holds an allocation until the device has done with it.
         destroyed(unsafe { api.zeMemFree(*raw, std::ptr::with_exposed_provenance_mut(self.address)) });
-        released.fetch_sub(self.bytes, Relaxed);
+        released.fetch_sub(self.held_bytes(), Relaxed);
     }
 }

@@ -8,6 +8,7 @@ mod api;
 mod bindings;
 mod context;
 mod event;
+mod image;
 mod kernel;
 mod loader;
 mod memory;
@@ -29,6 +30,7 @@ use self::memory::{Memory, Place, STAGING_BYTES};
 use self::stream::Stream;
 use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
 use crate::faults::FaultTable;
+use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::{DeviceInfo, Error, Result};
 
@@ -153,6 +155,10 @@ impl Backend for LevelZero {
         Ok(figures.map(|(name, bytes)| (name.into(), bytes.into())).into())
     }
 
+    fn images(&self) -> Option<&dyn NativeImages> {
+        Some(self)
+    }
+
     fn dispatch(&self, pipeline: &Handle, [x, y, z]: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
         let Loaded { kernel, module, packing } = pipeline.get();
         // A driver looks each pointer up, and an empty slice may start just past its allocation.
@@ -165,6 +171,7 @@ impl Backend for LevelZero {
         let (layout, packed) = (module.layout(), packing.pack(&words));
         let uses = slices.iter().map(|slice| slice.memory.get::<Memory>().used(slice.writable));
         let uses = uses.chain(layout.fault_record.map(|_| self.record.read()));
+        let images = image::arguments(module, slices);
         let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
         self.stream.record(uses, Some(kernel), |api, list| unsafe {
@@ -173,6 +180,9 @@ impl Backend for LevelZero {
                 let (bytes, mut word) = (&packed[argument.offset as usize..][..argument.size as usize], 0u64);
                 bytemuck::bytes_of_mut(&mut word)[..bytes.len()].copy_from_slice(bytes);
                 api.zeKernelSetArgumentValue(kernel.raw, index, bytes.len(), (&raw const word).cast())?;
+            }
+            for (index, image) in (layout.arguments.len() as u32..).zip(&images) {
+                api.zeKernelSetArgumentValue(kernel.raw, index, size_of_val(image), std::ptr::from_ref(image).cast())?;
             }
             api.zeCommandListAppendLaunchKernel(list, kernel.raw, &groups, NO_SIGNAL, 0, None)
         })?;

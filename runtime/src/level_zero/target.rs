@@ -13,8 +13,6 @@ use super::api::*;
 const INTEL: u32 = 0x8086;
 /// What release 26.27 of Intel's driver reports. Some earlier ones lack cooperative matrices.
 const CHECKED_API: u32 = version(1, 15);
-/// Whether the back end has the driver's own images. Without them, images are buffers.
-const IMAGES: bool = false;
 
 #[derive(Clone, Default)]
 pub struct Properties {
@@ -138,8 +136,9 @@ fn reported(has: &Properties, preset: &BTreeSet<Capability>) -> Vec<(Capability,
         (DotProduct, dot && known(DotProduct)),
         (DotProductInput4x8BitPacked, dot && known(DotProductInput4x8BitPacked)),
         (ShaderClockKHR, known(ShaderClockKHR)),
-        (ImageBasic, IMAGES && has.image.maxImageDims2D > 0),
-        (BindlessImagesINTEL, IMAGES && known(BindlessImagesINTEL) && has.extension("ZE_experimental_bindless_image")),
+        (ImageBasic, has.image.maxImageDims2D > 0),
+        // The back end makes no bindless images, so a slice of images stays in a buffer.
+        (BindlessImagesINTEL, false),
     ];
 
     let atomics = &has.float_atomics;

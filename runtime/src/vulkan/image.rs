@@ -16,7 +16,7 @@ use super::features::Features;
 use super::memory::{Memory, STAGING_BYTES};
 use super::{Vulkan, failed};
 use crate::backend::{Backend, Handle};
-use crate::image::{Extent, Level, NativeImages};
+use crate::image::{Extent, Level, NativeImages, Part, check_size};
 use crate::{Error, Result, lock};
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
@@ -99,7 +99,7 @@ impl Image {
         if ty.shape == Shape::Cube {
             info.flags = vk::ImageCreateFlags::CUBE_COMPATIBLE;
         }
-        let (device, size) = (&context.device, &extent.size[..ty.shape.coordinates()]);
+        let device = &context.device;
         let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = info;
         let (instance, physical) = (&device.instance.raw, context.physical);
         // SAFETY: the physical device is the instance's.
@@ -111,14 +111,9 @@ impl Image {
         if ty.shape.is_layered() {
             largest[ty.shape.axes()] = most.max_array_layers;
         }
-        if size.iter().zip(largest).any(|(&extent, limit)| extent > limit) {
-            let largest = &largest[..size.len()];
-            return Err(Error::Limit(format!(
-                "an image of {size:?} is too large: the device's largest is {largest:?}"
-            )));
-        }
+        let most_bytes = context.largest_buffer.min(most.max_resource_size);
+        let bytes = check_size(ty, extent.size, largest, most_bytes)?;
 
-        let bytes = size.iter().fold(ty.texel_bytes(), |bytes, &extent| bytes * extent as usize);
         let full = || Error::out_of_memory(bytes, "the device has no room for the image; drop some others first");
         let refused = |call| {
             move |error| match error {
@@ -126,19 +121,14 @@ impl Image {
                 _ => failed(call)(error),
             }
         };
-        let largest = context.largest_buffer.min(most.max_resource_size);
-        let too_large = || Error::out_of_memory(bytes, format!("the device's largest image has {largest}"));
-        if bytes as u64 > largest {
-            return Err(too_large());
-        }
         // SAFETY: the description is within the limits that were just read.
         let raw = unsafe { device.create_image(&info, None) }.map_err(refused("vkCreateImage"))?;
         let (allocation, views, slots) = Default::default();
         let mut image = Self { raw, ty, allocation, views, slots, table: table.clone() };
         // SAFETY: the image is this device's.
         let requirements = unsafe { device.get_image_memory_requirements(raw) };
-        if requirements.size > largest {
-            return Err(too_large());
+        if requirements.size > most_bytes {
+            return Err(full());
         }
         let (location, allocation_scheme) = (MemoryLocation::GpuOnly, AllocationScheme::GpuAllocatorManaged);
         let request = AllocationCreateDesc { name: "", requirements, location, linear: false, allocation_scheme };
@@ -181,25 +171,15 @@ impl Image {
         Ok(())
     }
 
-    /// Cuts a level into copies that each fit in a staging buffer, in the host's order, with their sizes in bytes.
-    fn parts(&self, level: Level<'_>) -> Vec<(vk::BufferImageCopy, usize)> {
-        let [width, height, depth] = level.size;
-        let row = width as usize * self.ty.texel_bytes();
-        let rows = (STAGING_BYTES / row) as u32;
-        let (rows, slices) = (rows.min(height), (rows / height).max(1));
-        let part = |y: u32, z: u32| {
-            let size = [width, rows.min(height - y), slices.min(depth - z)];
-            let (start, layer) = split(self.ty.shape, [0, y, z], 0);
-            let ([width, height, depth], layers) = split(self.ty.shape, size, 1);
-            let target = vk::ImageSubresourceLayers::default().aspect_mask(COLOR).mip_level(level.level as u32);
-            let copy = vk::BufferImageCopy::default()
-                .image_subresource(target.base_array_layer(layer).layer_count(layers))
-                .image_offset(vk::Offset3D { x: 0, y: start[1] as i32, z: start[2] as i32 })
-                .image_extent(vk::Extent3D { width, height, depth });
-            (copy, row * (size[1] * size[2]) as usize)
-        };
-        let starts = (0..depth).step_by(slices as usize);
-        starts.flat_map(|z| (0..height).step_by(rows as usize).map(move |y| part(y, z))).collect()
+    /// The copy between a part of a level and the start of a buffer.
+    fn copy(&self, level: usize, part: &Part) -> [vk::BufferImageCopy; 1] {
+        let ([x, y, z], layer) = split(self.ty.shape, part.start, 0);
+        let ([width, height, depth], layers) = split(self.ty.shape, part.size, 1);
+        let target = vk::ImageSubresourceLayers::default().aspect_mask(COLOR).mip_level(level as u32);
+        [vk::BufferImageCopy::default()
+            .image_subresource(target.base_array_layer(layer).layer_count(layers))
+            .image_offset(vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 })
+            .image_extent(vk::Extent3D { width, height, depth })]
     }
 
     /// # Safety
@@ -249,7 +229,11 @@ impl Vulkan {
 }
 
 impl NativeImages for Vulkan {
-    fn attach(&self, memory: &Handle, ty: ImageType, _: Backing, extents: &[Extent]) -> Result<Vec<u64>> {
+    fn backing(&self) -> Backing {
+        Backing::Descriptors
+    }
+
+    fn attach(&self, memory: &Handle, ty: ImageType, extents: &[Extent]) -> Result<Vec<u64>> {
         let (memory, table) = (memory.get::<Memory>(), self.table()?);
         let make = || extents.iter().map(|&extent| Image::new(&table, ty, extent)).collect::<Result<Vec<_>>>();
         // Images that have been dropped may still hold memory and slots.
@@ -262,15 +246,20 @@ impl NativeImages for Vulkan {
         Ok(images.iter().flat_map(|image| &image.slots).map(|&slot| slot.into()).collect())
     }
 
-    fn write_level(&self, level: Level<'_>, mut data: &[u8]) -> Result<()> {
+    fn write_level(&self, level: Level<'_>, data: &[u8]) -> Result<()> {
         let memory = level.memory.get::<Memory>();
         let image = &memory.images()[level.image];
-        for (copy, bytes) in image.parts(level) {
-            let staging = Memory::staged(&self.stream, &data[..bytes])?;
-            data = &data[bytes..];
+        for part in Part::all(image.ty, level.size, STAGING_BYTES) {
+            let staging = Memory::staged(&self.stream, &data[part.bytes.clone()])?;
             // SAFETY: the batch is recording, and the part is within the level and fills the buffer.
             self.stream.record([(&staging, false), (memory, true)], None, |device, commands| unsafe {
-                device.cmd_copy_buffer_to_image(commands, staging.raw, image.raw, GENERAL, &[copy]);
+                device.cmd_copy_buffer_to_image(
+                    commands,
+                    staging.raw,
+                    image.raw,
+                    GENERAL,
+                    &image.copy(level.level, &part),
+                );
             })?;
             self.stream.pace()?;
         }
@@ -278,17 +267,22 @@ impl NativeImages for Vulkan {
     }
 
     fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()> {
-        let (memory, mut start) = (level.memory.get::<Memory>(), 0);
+        let memory = level.memory.get::<Memory>();
         let image = &memory.images()[level.image];
         let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
-        for (copy, bytes) in image.parts(level) {
+        for part in Part::all(image.ty, level.size, STAGING_BYTES) {
             // SAFETY: the batch is recording, and the part is within the level and the buffer.
             self.stream.record([(memory, false), (&staging, true)], None, |device, commands| unsafe {
-                device.cmd_copy_image_to_buffer(commands, image.raw, GENERAL, staging.raw, &[copy]);
+                device.cmd_copy_image_to_buffer(
+                    commands,
+                    image.raw,
+                    GENERAL,
+                    staging.raw,
+                    &image.copy(level.level, &part),
+                );
             })?;
             self.sync()?;
-            staging.copy_out(&mut data[start..][..bytes]);
-            start += bytes;
+            staging.copy_out(&mut data[part.bytes]);
         }
         Ok(())
     }

@@ -237,6 +237,32 @@ fn each_lane_can_take_its_own_handle() {
     });
 }
 
+#[kernel(workgroup = 4)]
+fn descend(fixed: &Image<Dim1, R32Float>, changing: &mut Image<Dim1, R32Float>, sampler: Linear, to: &mut [f32]) {
+    let i = local_id().x;
+    let mut image = if i < 2 { fixed } else { &*changing };
+    for _ in 0..i % 2 {
+        image = image.level(1);
+    }
+    to[i] = image.sample(sampler, [0.0]) + image.read([0]);
+}
+
+#[test]
+fn one_reference_can_be_a_read_only_or_a_writable_image() {
+    native_and_portable(|device| {
+        let [fixed, mut changing] = [1.0, 10.0].map(|scale| {
+            let mut image = ImageBuffer::zeros(device, [2], 2).unwrap();
+            image.write(0, &[2.0 * scale, 4.0 * scale]).and(image.write(1, &[7.0 * scale])).map(|()| image).unwrap()
+        });
+        let (sampler, mut to) = (Linear(Address::Repeat), device.zeros(4).unwrap());
+        descend::launch(device, Grid::groups(1), &fixed, &mut changing, sampler, &mut to).unwrap();
+        // The launch outlives them.
+        drop((fixed, changing));
+        let seen = to.read().unwrap().into_iter().map(f64::from);
+        crate::support::assert_close(seen, &[5.0, 14.0, 50.0, 140.0], 1e-3, "a lane");
+    });
+}
+
 /// The barrier keeps an invocation that has faulted running, so its write must be held back.
 #[kernel(workgroup = 1)]
 fn misuse(
@@ -298,11 +324,15 @@ fn what_is_outside_an_image_is_a_fault() {
 #[test]
 fn large_levels_cross_in_parts() {
     on_every_device(|device| {
-        // Each is over the 8 MiB of one staging buffer: by its rows, and by its layers.
-        for size in [[1100, 500, 1], [300, 200, 9]] {
+        // Each is over the 16 MiB of the largest staging buffer: by its rows, and by its layers.
+        for size in [[1100, 1000, 1], [300, 200, 18]] {
             let bytes: Vec<u32> = (0..4 * size.iter().product::<usize>() as u32).collect();
             let image = ImageBuffer::<Dim2Array, Rgba32Uint>::upload(device, size, bytemuck::cast_slice(&bytes));
             assert!(bytemuck::cast_slice::<_, u32>(&image.unwrap().read(0).unwrap()) == bytes, "{size:?}");
+        }
+        if has_images(device) {
+            let message = ImageBuffer::<Dim1Array, R8Unorm>::zeros(device, [1, 32768], 1).unwrap_err().to_string();
+            assert!(message.contains("the device's largest is"), "{message}");
         }
     });
 }

@@ -53,8 +53,8 @@ fn kernel_type(w: &mut Writer, image: &ImageParam) -> Id {
     let shape = image.ty.shape;
     w.need(spirl_trace::Capability::ImageBasic);
     if shape.axes() == 1 {
+        // This serves for writes too. Intel's runtime for CPUs refuses `Image1D`.
         w.require(Capability::Sampled1D);
-        w.require(Capability::Image1D);
     }
     if image.writable {
         w.require(Capability::ImageReadWrite);
