@@ -44,7 +44,7 @@ fn every_kind_of_png_keeps_its_pixels() {
         folder.png(&picture, |_| ());
         assert_eq!(folder.filtered("in.png --blur 0"), picture);
     }
-    folder.png(&([2, 1], Indexed, 2, vec![0b01_00_0000]), |encoder| {
+    folder.png(&([2, 1], Indexed, 2, vec![0b0100_0000]), |encoder| {
         encoder.set_palette(&[9, 8, 7, 200, 100, 50]);
         encoder.set_trns(&[77]);
         encoder.set_source_gamma(png::ScaledFloat::from_scaled(55_555));
