@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use spirl::{
-    Accumulates, MatrixElement,
+    Accumulates, DeviceKind, MatrixElement,
     prelude::*,
     ptx::{self, ColumnA, Fragment, Layout, Left, Permute, Right, RowB},
 };
@@ -192,14 +192,21 @@ macro_rules! cases {
         const CASES: &[(usize, [&str; 3], [Map; 3])] = &[$(($k, [stringify!($a), stringify!($b), stringify!($c)], $maps)),*];
 
         #[kernel(workgroup = 64, subgroup_size = WIDTH)]
-        fn multiplies<const WIDTH: usize>(shares: &[Share], out: &mut [[[i32; 16]; 4]]) {$(
-            let ([a, b, c], [to_a, to_b, to_c, d]) = (&shares[$case * 64 + invocation()], &mut out[$case * 64 + invocation()]);
-            flat(Fragment::<$a, $left, $m, $k>::positions(), to_a);
-            flat(Fragment::<$b, $right, $k, 8>::positions(), to_b);
-            flat(Fragment::<$c, MatAcc, $m, 8>::positions(), to_c);
-            let a = Fragment::<$a, $left, $m, $k>::from_array(fragment(a));
-            let b = Fragment::<$b, $right, $k, 8>::from_array(fragment(b));
-            multiply(a, b, Fragment::<$c, MatAcc, $m, 8>::from_array(fragment(c)), d);
+        fn multiplies<const WIDTH: usize>(#[comptime] case: usize, shares: &[Share], out: &mut [[i32; 16]]) {
+            let ([a, b, c], d) = (&shares[invocation()], &mut out[invocation()]);
+            $(if case == $case {
+                let a = Fragment::<$a, $left, $m, $k>::from_array(fragment(a));
+                let b = Fragment::<$b, $right, $k, 8>::from_array(fragment(b));
+                multiply(a, b, Fragment::<$c, MatAcc, $m, 8>::from_array(fragment(c)), d);
+            })*
+        }
+
+        #[kernel(workgroup = 64, subgroup_size = 32)]
+        fn positions(out: &mut [Share]) {$(
+            let [a, b, c] = &mut out[$case * 64 + invocation()];
+            flat(Fragment::<$a, $left, $m, $k>::positions(), a);
+            flat(Fragment::<$b, $right, $k, 8>::positions(), b);
+            flat(Fragment::<$c, MatAcc, $m, 8>::positions(), c);
         )*}
     };
 }
@@ -219,7 +226,7 @@ cases! {
 
 #[test]
 fn mma_in_every_shape() {
-    let (mut shares, mut expected) = (Vec::<Share>::new(), Vec::new());
+    let (mut shares, mut places, mut expected) = (Vec::<Share>::new(), Vec::<Share>::new(), Vec::new());
     for (case, &(k, types, maps)) in CASES.iter().enumerate() {
         for me in 0..64 {
             // Every warp, and in m8n8k4 every product, has matrices of its own.
@@ -238,22 +245,26 @@ fn mma_in_every_shape() {
                 from_fn(|i| if i < count { value(position([lane, lane / 4, lane % 4, lane / 16 * 4, i])) } else { 0 })
             };
             shares.push(from_fn(|matrix| each(matrix, &|at| element(matrix, at))));
-            let [a, b, c] = from_fn(|matrix| each(matrix, &|(row, column)| (100 * row + column) as i32));
+            places.push(from_fn(|matrix| each(matrix, &|(row, column)| (100 * row + column) as i32)));
             let dot = |row, column| (0..k).map(|p| element(0, (row, p)) * element(1, (p, column))).sum::<i32>();
-            expected.push([
-                a,
-                b,
-                c,
-                each(2, &|(row, column)| element(2, (row, column)).wrapping_add(dot(row, column))),
-            ]);
+            expected.push(each(2, &|(row, column)| element(2, (row, column)).wrapping_add(dot(row, column))));
         }
     }
+    on([simulator(|_| ())], |device| {
+        let mut out = device.zeros(places.len()).unwrap();
+        positions::launch(device, Grid::threads(64), &mut out).unwrap();
+        assert_eq!(out.read().unwrap(), places);
+    });
     let check = |device: &Device, is_wide: bool| {
-        let (input, mut out) = (device.upload(&shares).unwrap(), device.zeros(shares.len()).unwrap());
-        let launch = if is_wide { multiplies::launch::<64> } else { multiplies::launch::<32> };
-        launch(device, Grid::threads(64), &input, &mut out).unwrap();
-        for (i, (actual, expected)) in out.read().unwrap().iter().zip(&expected).enumerate() {
-            assert_eq!(actual, expected, "case {}, invocation {}", i / 64, i % 64);
+        for (case, (shares, expected)) in shares.chunks(64).zip(expected.chunks(64)).enumerate() {
+            if device.info().kind == DeviceKind::Cpu && ![3, 5, 9].contains(&case) {
+                println!("skipped case {case}: a driver for processors takes seconds to compile each");
+                continue;
+            }
+            let (input, mut out) = (device.upload(shares).unwrap(), device.zeros(64).unwrap());
+            let launch = if is_wide { multiplies::launch::<64> } else { multiplies::launch::<32> };
+            launch(device, Grid::threads(64), case, &input, &mut out).unwrap();
+            assert_eq!(out.read().unwrap(), expected, "case {case}");
         }
     };
     // The simulator has no dot product, so it takes the portable one.
