@@ -13,7 +13,7 @@ fn role() -> Option<String> {
     std::env::var("SPIRL_TEST_CHILD").ok()
 }
 
-/// Runs the current test again, under a wrapper if one is named, and returns what it printed. `None` without the wrapper.
+/// Runs the current test again, and returns what it printed. `None` if a wrapper is named and is missing.
 fn child(wrapper: Option<&str>, role: &str, variables: &[(&str, &str)]) -> Option<String> {
     let (program, folder) = (std::env::current_exe().unwrap(), tempfile::tempdir().unwrap());
     let mut command = Command::new(wrapper.map_or(program.as_os_str(), AsRef::as_ref));

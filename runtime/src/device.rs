@@ -196,8 +196,8 @@ impl Device {
 
     /// Measures how long the device takes over the launches that `work` makes, and then does as [`sync`](Self::sync).
     ///
-    /// A driver's own timestamps are used. On Vulkan the launches are held back until `work` returns or waits, so that the
-    /// host's share is left out. On Level Zero they start at once. The simulator is measured by the wall clock.
+    /// A driver's own timestamps are used. On Vulkan the launches are held back until `work` returns or waits, so that
+    /// the host's share is left out. On Level Zero they start at once. The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         self.flushed(self.backend().time(Box::new(work)))
     }

@@ -1,5 +1,5 @@
 // Immediate command lists and events. A list runs its commands in any order that its barriers allow, as on a GPU, so a
-// missing barrier gives wrong results here too.
+// missing barrier can give wrong results here too.
 #include "image.h"
 #include "kernel.h"
 

@@ -75,7 +75,8 @@ static ze_result_t destroy_kernel(ze_kernel_handle_t kernel) {
 static ze_result_t kernel_properties(ze_kernel_handle_t kernel, ze_kernel_properties_t *out) {
     cl_ulong local = 0, private = 0;
     cl_int status = clGetKernelWorkGroupInfo(kernel->raw, cl.device, CL_KERNEL_LOCAL_MEM_SIZE, 8, &local, NULL);
-    if (!status) status = clGetKernelWorkGroupInfo(kernel->raw, cl.device, CL_KERNEL_PRIVATE_MEM_SIZE, 8, &private, NULL);
+    if (!status)
+        status = clGetKernelWorkGroupInfo(kernel->raw, cl.device, CL_KERNEL_PRIVATE_MEM_SIZE, 8, &private, NULL);
     out->localMemSize = local, out->privateMemSize = private, out->spillMemSize = 0;
     return result(status);
 }

@@ -32,8 +32,8 @@ impl From<Failure> for Error {
 
 /// Declares handles, constants, structures and a table of functions.
 ///
-/// A structure with a tag gets `stype` and `pNext` as its first fields. `default()` sets the tag and zeroes the rest, so
-/// every field must be an integer, a pointer, or an array of those. Each function becomes a method of the table.
+/// A structure with a tag gets `stype` and `pNext` as its first fields. `default()` sets the tag and zeroes the rest,
+/// so every field must be an integer, a pointer, or an array of those. Each function becomes a method of the table.
 macro_rules! bindings {
     (
         handles { $($handle:ident),* $(,)? }
@@ -82,7 +82,7 @@ macro_rules! bindings {
         /// Expressions of C++, each with the value that these bindings take it to have.
         #[cfg(test)]
         pub fn claims() -> Vec<(String, usize)> {
-            let mut claims: Vec<_> = CONSTANTS.iter().map(|&(name, value)| (name.to_string(), value as usize)).collect();
+            let mut claims = vec![$((stringify!($constant).to_owned(), $constant as usize)),*];
             $(claims.push((format!("sizeof({})", stringify!($handle)), size_of::<$handle>()));)*
             $(claims.extend($structure::claims());)*
             $(

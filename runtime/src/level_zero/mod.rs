@@ -1,7 +1,7 @@
 //! The Level Zero back end.
 //!
-//! `api` binds the loader, `adapter` and `target` describe its devices, and `context` opens one. `stream` orders all work
-//! on one immediate command list. This file turns the operations of a [`Backend`] into commands for it.
+//! `api` binds the loader, `adapter` and `target` describe its devices, and `context` opens one. `stream` orders all
+//! work on one immediate command list. This file turns the operations of a [`Backend`] into commands for it.
 
 mod adapter;
 mod api;
