@@ -25,7 +25,7 @@ use spirl::Device;
 #[derive(Parser)]
 #[command(version)]
 struct Options {
-    /// `sim`, `vulkan` or `vulkan:N` [default: SPIRL_DEVICE if it is set, or else the best device]
+    /// `sim`, `vulkan[:N]` or `level-zero[:N]` [default: SPIRL_DEVICE if it is set, or else the best device]
     #[arg(long, global = true, value_name = "ID")]
     device: Option<String>,
     #[command(subcommand)]
