@@ -10,9 +10,6 @@ const NAME: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.
 
 pub struct Loader {
     pub api: Api,
-    /// For the tables of functions that only some programs need.
-    #[allow(dead_code)]
-    pub library: &'static Library,
 }
 
 impl Loader {
@@ -35,7 +32,7 @@ impl Loader {
             let library = Box::leak(Box::new(Library::new(path).map_err(missing)?));
             let api = Api::load(library).map_err(missing)?;
             api.zeInit(0).map_err(|failure| format!("{NO_DEVICE} ({failure})"))?;
-            Ok(Self { api, library })
+            Ok(Self { api })
         }
     }
 }
