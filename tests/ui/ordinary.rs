@@ -117,6 +117,16 @@ fn unmet_bound_of_an_expression(n: u32) {
 }
 
 #[device]
+fn missing_display(point: Point) {
+    println!("{}", point); // error
+}
+
+#[device]
+fn unused_format_argument(x: f32) {
+    println!("{}", x, x + 1.0); // error
+}
+
+#[device]
 fn use_after_move(point: Point) -> f32 {
     let moved = point;
     point.x // error

@@ -117,6 +117,16 @@ fn unmet_bound_of_an_expression(n: u32) {
 }
 
 #[inline]
+fn missing_display(point: Point) {
+    println!("{}", point); // error
+}
+
+#[inline]
+fn unused_format_argument(x: f32) {
+    println!("{}", x, x + 1.0); // error
+}
+
+#[inline]
 fn use_after_move(point: Point) -> f32 {
     let moved = point;
     point.x // error

@@ -114,4 +114,14 @@ fn caller_of_a_refused_function() -> f32 {
     vector() + unknown_macro(1.0)
 }
 
+#[device]
+fn printed_address(x: &u32) {
+    println!("{x:p}"); // error
+}
+
+#[device]
+fn computed_format() {
+    println!(concat!("a", "b")); // error
+}
+
 fn main() {}

@@ -35,7 +35,7 @@ pub mod probe_traits {
             IntegerMirror as _, NumberRival as _, OptionMirror as _, OptionReadRival as _, OptionRival as _,
             RangeRival as _, SignedMirror as _, SliceMirror as _, SliceMutMirror as _, UnsignedMirror as _,
         },
-        print::NoReference as _,
+        print::{NoFormat as _, NoReference as _},
         witness::{
             KnownBuiltin as _, KnownExactSize as _, KnownExactSizeBehind as _, KnownIntoIterator as _,
             KnownIterator as _, KnownNoIterator as _, KnownOpaque as _, KnownOrdered as _, Writable as _,

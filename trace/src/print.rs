@@ -69,6 +69,31 @@ pub trait NoReference: Sized {
 
 impl<T: ?Sized> NoReference for Slot<T> {}
 
+macro_rules! formats {
+    ($($name:ident)*) => {
+        $(#[allow(non_snake_case)]
+        impl<T: ?Sized + std::fmt::$name> Slot<T> {
+            /// Hides the method of [`NoFormat`] that has this name.
+            pub fn $name(self) -> Self {
+                self
+            }
+        })*
+
+        /// What is found on the slot of a type that lacks one of `fmt`'s traits. The body reports that, and the probe
+        /// goes on with a type that has them all, so as not to report it again.
+        #[allow(non_snake_case, missing_docs)]
+        pub trait NoFormat: Sized {
+            $(fn $name(self) -> Slot<u8> {
+                Slot::NEW
+            })*
+        }
+    };
+}
+
+formats!(Display Debug LowerHex UpperHex Octal Binary LowerExp UpperExp);
+
+impl<T: ?Sized> NoFormat for Slot<T> {}
+
 /// Whether the host could make a value of this type from its words alone.
 fn is_plain(ty: &Type) -> bool {
     match ty {

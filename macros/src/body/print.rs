@@ -138,10 +138,10 @@ impl Body {
             let ty = if traits.contains(&None) {
                 quote!(usize)
             } else {
-                let traits = traits.iter().flatten().map(|name| format_ident!("{name}"));
+                let traits: Vec<_> = traits.iter().flatten().map(|name| format_ident!("{name}")).collect();
                 bounds.push(quote!(#generic: ?::core::marker::Sized + #private::DeviceType #(+ ::core::fmt::#traits)*));
                 generics.push(quote!(#generic));
-                given.push(self.spanning(quote!(#witness.slot().referent().referent().referent()), ends));
+                given.push(self.spanning(quote!(#witness.slot().referent().referent().referent()#(.#traits())*), ends));
                 quote!(#generic)
             };
             decoders.push(quote!(let #decoded = <#ty as #private::DeviceType>::decode(#words)?;));
