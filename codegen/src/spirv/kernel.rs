@@ -106,7 +106,7 @@ impl Dialect for OpenCl {
         semantics
     }
 
-    fn finish(&self, mut w: Writer, kernel: &Kernel, _: &Target) -> dr::Module {
+    fn finish(&self, mut w: Writer, kernel: &Kernel, target: &Target) -> dr::Module {
         for capability in [Capability::Addresses, Capability::Kernel, Capability::Int64] {
             w.require(capability);
         }
@@ -118,6 +118,9 @@ impl Dialect for OpenCl {
         if let Some(width) = kernel.subgroup_size {
             w.require(Capability::SubgroupDispatch);
             w.mode(main, ExecutionMode::SubgroupSize, &[width]);
+        } else if target.quirks.faulty_vectoriser {
+            // Saying that the code is in `float4`s already turns it off. Subgroups cannot do without it.
+            w.mode(main, ExecutionMode::VecTypeHint, &[4 << 16 | 5]);
         }
         if !kernel.fast_math {
             w.mode(main, ExecutionMode::ContractionOff, &[]);

@@ -1,7 +1,7 @@
 //! The facts about SPIR-V: the instruction behind each operation, and what each capability takes.
 
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Code, OpenclStd100Op as OpenCl};
-use spirl_trace::{Dialect, Target};
+use spirl_trace::Target;
 
 use crate::ir::{Binary, Compare, Convert, Type, Unary};
 
@@ -136,7 +136,7 @@ pub(super) fn extension(capability: Capability) -> Option<&'static str> {
 
 /// If a target does not cover a capability: what a kernel needs it for, and the name of the feature.
 ///
-/// On Vulkan the capabilities of matrices, `Float16` among them, come with the shapes that a target lists.
+/// `Float16` comes with what uses it: a matrix shape, an atomic's capability, or the feature `float16`.
 pub(super) fn missing(capability: Capability, target: &Target) -> Option<(&'static str, &'static str)> {
     use Capability::*;
     let features = target.features;
@@ -145,7 +145,6 @@ pub(super) fn missing(capability: Capability, target: &Target) -> Option<(&'stat
         Int16 | StorageBuffer16BitAccess => (features.int16, "16-bit numbers", "int16"),
         Float64 => (features.float64, "`f64`", "float64"),
         RoundingModeRTE => (features.float16, "conversions of `f16`", "float16"),
-        Float16 if target.dialect != Dialect::Vulkan => (features.float16, "conversions of `f16`", "float16"),
         GroupNonUniformVote | GroupNonUniformShuffle => {
             (features.subgroup_operations, "subgroup votes and shuffles", "subgroup_operations")
         }

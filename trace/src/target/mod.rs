@@ -52,6 +52,8 @@ pub struct Quirks {
     pub lockstep_subgroups: bool,
     /// Some integer idioms must be hidden from the driver's optimiser.
     pub miscompiles_idioms: bool,
+    /// The driver's vectoriser miscompiles private arrays and scans of `bool`s, and crashes on some loops.
+    pub faulty_vectoriser: bool,
     /// Every intrinsic that has a portable body takes it.
     pub prefers_portable: bool,
     /// Integer overflow is a fault, as in a debug build. The simulator has this as an option.
