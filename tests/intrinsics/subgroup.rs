@@ -7,9 +7,22 @@ use spirl::{Error, Number, combine::*, prelude::*, subgroup::*};
 use crate::support::*;
 
 /// Every device natively and portably, and the simulator at the extreme widths. The test is given the width.
-pub fn at_every_width(test: impl Fn(&Device, usize)) {
+fn at_every_width(test: impl Fn(&Device, usize)) {
+    with_portable(Target::portable, test);
+}
+
+/// Like [`at_every_width`], but drivers keep their ballots, since a portable one in each reduction is slow to compile.
+fn with_and_without_arithmetic(test: impl Fn(&Device, usize)) {
+    let without = |mut target: Target| {
+        target.capabilities.remove(&spirl::Capability::GroupNonUniformArithmetic);
+        target
+    };
+    with_portable(without, test);
+}
+
+fn with_portable(portable: fn(Target) -> Target, test: impl Fn(&Device, usize)) {
     let test = |device: &Device| test(device, device.target().subgroup_size as usize);
-    native_and_portable(test);
+    on(devices().into_iter().flat_map(|device| [device.retarget(portable), device]), test);
     let at = |width| simulator(|target| target.subgroup_size = width);
     on([at(4), at(128), at(128).retarget(Target::portable)], test);
 }
@@ -181,7 +194,7 @@ where
 
 #[test]
 fn arithmetic_reduces_and_scans() {
-    at_every_width(|device, width| {
+    with_and_without_arithmetic(|device, width| {
         check_arithmetic(device, width, |n| n, [i8::MIN, i8::MAX]);
         check_arithmetic(device, width, f32::from, [f32::NEG_INFINITY, f32::INFINITY]);
     });
@@ -215,7 +228,7 @@ impl Combine<[u32; 2]> for Compose {
 fn others(parts: bool, x: &[u32], out: &mut [[[u32; 4]; 8]]) {
     let value = x[lane()];
     if is_active(lane(), size(), parts) {
-        let [a, b, c] = [spans(value & 7 != 0, And), spans(value & 7 == 0, Or), spans(value & 1 == 0, Xor)];
+        let [a, b, c] = [spans(value & 3 != 0, And), spans(value & 3 == 0, Or), spans(value & 1 == 0, Xor)];
         let [a, b, c] = [a, b, c].map(|truths| truths.map(|truth| truth as u32));
         let (composed, float) =
             (spans([value | 1, value], Compose), if lane() == 2 { f32::NAN } else { lane() as f32 });
@@ -226,8 +239,8 @@ fn others(parts: bool, x: &[u32], out: &mut [[[u32; 4]; 8]]) {
 
 #[test]
 fn bits_truths_and_an_operation_of_ones_own_do_too() {
-    at_every_width(|device, width| {
-        let x: Vec<_> = (0..width as u32).map(|i| i.wrapping_mul(0x9e37_79b9) >> 7 | 1 << 30).collect();
+    with_and_without_arithmetic(|device, width| {
+        let x: Vec<_> = (1..=width as u32).map(|i| i.wrapping_mul(0x9e37_79b9) >> 7 | 1 << 30).collect();
         let truths = |test: fn(u32) -> bool| x.iter().map(|&it| test(it) as u32).collect::<Vec<_>>();
         let maps: Vec<_> = x.iter().map(|&it| [it | 1, it]).collect();
         for &parts in partings(device) {
@@ -241,8 +254,8 @@ fn bits_truths_and_an_operation_of_ones_own_do_too() {
                     folds(&x, lane, parts, !0, u32::bitand),
                     folds(&x, lane, parts, 0, u32::bitor),
                     folds(&x, lane, parts, 0, u32::bitxor),
-                    folds(&truths(|it| it & 7 != 0), lane, parts, 1, u32::bitand),
-                    folds(&truths(|it| it & 7 == 0), lane, parts, 0, u32::bitor),
+                    folds(&truths(|it| it & 3 != 0), lane, parts, 1, u32::bitand),
+                    folds(&truths(|it| it & 3 == 0), lane, parts, 0, u32::bitor),
                     folds(&truths(|it| it & 1 == 0), lane, parts, 0, u32::bitxor),
                     folds(&maps, lane, parts, [1, 0], |a, b| Compose.combine(a, b)).map(|it| it[1]),
                     ends.map(|n| n as u32),

@@ -86,6 +86,17 @@ pub static CLUSTERS: Row = both!(
     &[GroupNonUniformClustered],
     Portable
 );
+pub static EXCLUSIVE_SUM: Row = Row {
+    rust: "subgroup::exclusive_scan with Sum",
+    names: &[],
+    meaning: "As above, unless the driver gets it wrong",
+    vulkan: Core(Code::GroupNonUniformFAdd).with(&[GroupNonUniformArithmetic]),
+    kernel: Core(Code::GroupNonUniformFAdd).when(
+        &[GroupNonUniformArithmetic],
+        ("a driver that leaves out the inactive lanes", |target| !target.quirks.sums_inactive_lanes),
+    ),
+    otherwise: Portable,
+};
 pub static CUSTOM: Row = Row {
     rust: "impl Combine",
     names: &[],
@@ -149,9 +160,9 @@ pub static BLOCK_STORE: Row = intel(
 );
 
 macro_rules! reductions {
-    ($($row:ident $pattern:pat, $code:ident $($is_listed:literal)?, $rust:literal;)*) => {
+    ($($row:ident $pattern:pat, $code:ident, $rust:literal;)*) => {
         $(static $row: Row = both!(
-            concat!("combine::", $rust), [$(concat!("__spirv_", stringify!($code), $is_listed))?],
+            concat!("combine::", $rust), [concat!("__spirv_", stringify!($code))],
             "`subgroup::reduce`, `inclusive_scan` and `exclusive_scan` with this operation",
             $code, &[GroupNonUniformArithmetic], Portable
         );)*
@@ -166,27 +177,25 @@ macro_rules! reductions {
 
         pub static ROWS: &[&Row] = &[
             &ANY, &ALL, &BALLOT, &COUNT, &FIRST, &BROADCAST, &SHUFFLE, &SHUFFLE_INTEL, &SHUFFLE_XOR, &SHUFFLE_UP,
-            &SHUFFLE_DOWN, &BLOCK_LOAD, &BLOCK_STORE, $(&$row,)* &CLUSTERS, &CUSTOM,
+            &SHUFFLE_DOWN, &BLOCK_LOAD, &BLOCK_STORE, $(&$row,)* &CLUSTERS, &EXCLUSIVE_SUM, &CUSTOM,
         ];
     };
 }
 
-// An empty string marks the instructions that DPC++ has a name for.
 reductions! {
-    IADD (Add, _), GroupNonUniformIAdd "", "Sum on integers";
-    FADD (FAdd, _), GroupNonUniformFAdd "", "Sum on floats";
-    IMUL (Mul, _), GroupNonUniformIMul "", "Product on integers";
-    FMUL (FMul, _), GroupNonUniformFMul "", "Product on floats";
-    UMIN (UMin, _), GroupNonUniformUMin "", "Min on unsigned integers";
-    SMIN (SMin, _), GroupNonUniformSMin "", "Min on signed integers";
-    FMIN (FMin, _), GroupNonUniformFMin "", "Min on floats";
-    UMAX (UMax, _), GroupNonUniformUMax "", "Max on unsigned integers";
-    SMAX (SMax, _), GroupNonUniformSMax "", "Max on signed integers";
-    FMAX (FMax, _), GroupNonUniformFMax "", "Max on floats";
-    LOGICAL_AND (And, Bool), GroupNonUniformLogicalAnd "", "And on bool";
-    LOGICAL_OR (Or, Bool), GroupNonUniformLogicalOr "", "Or on bool";
-    LOGICAL_XOR (Xor, Bool), GroupNonUniformLogicalXor, "Xor on bool";
-    AND (And, _), GroupNonUniformBitwiseAnd "", "And on integers";
-    OR (Or, _), GroupNonUniformBitwiseOr "", "Or on integers";
-    XOR (Xor, _), GroupNonUniformBitwiseXor "", "Xor on integers";
+    IADD (Add, _), GroupNonUniformIAdd, "Sum on integers";
+    FADD (FAdd, _), GroupNonUniformFAdd, "Sum on floats";
+    IMUL (Mul, _), GroupNonUniformIMul, "Product on integers";
+    FMUL (FMul, _), GroupNonUniformFMul, "Product on floats";
+    UMIN (UMin, _), GroupNonUniformUMin, "Min on unsigned integers";
+    SMIN (SMin, _), GroupNonUniformSMin, "Min on signed integers";
+    FMIN (FMin, _), GroupNonUniformFMin, "Min on floats";
+    UMAX (UMax, _), GroupNonUniformUMax, "Max on unsigned integers";
+    SMAX (SMax, _), GroupNonUniformSMax, "Max on signed integers";
+    FMAX (FMax, _), GroupNonUniformFMax, "Max on floats";
+    LOGICAL_AND (And, Bool), GroupNonUniformLogicalAnd, "And on bool";
+    LOGICAL_OR (Or, Bool), GroupNonUniformLogicalOr, "Or on bool";
+    AND (And, _), GroupNonUniformBitwiseAnd, "And on integers";
+    OR (Or, _), GroupNonUniformBitwiseOr, "Or on integers";
+    XOR (Xor, _), GroupNonUniformBitwiseXor, "Xor on integers and bool";
 }

@@ -54,6 +54,8 @@ pub struct Quirks {
     pub miscompiles_idioms: bool,
     /// The driver's vectoriser miscompiles private arrays and scans of `bool`s, and crashes on some loops.
     pub faulty_vectoriser: bool,
+    /// An exclusive sum adds in junk for the inactive lanes.
+    pub sums_inactive_lanes: bool,
     /// Every intrinsic that has a portable body takes it.
     pub prefers_portable: bool,
     /// Integer overflow is a fault, as in a debug build. The simulator has this as an option.

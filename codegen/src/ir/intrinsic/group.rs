@@ -3,7 +3,7 @@
 use super::{Effect, Family};
 use crate::ir::{Scope, Type};
 
-/// How a reduction combines two values. `And`, `Or` and `Xor` take `Bool`s too.
+/// How a reduction combines two values. `And` and `Or` take `Bool`s too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Reduction {

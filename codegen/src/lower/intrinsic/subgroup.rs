@@ -215,6 +215,8 @@ impl<'b> Lowerer<'b> {
     fn reduction(&mut self, value: Num<'b>, name: &str, span: Span) -> Flow<Option<Value<'b>>> {
         use Reduction::*;
         let wide = match value.ty {
+            // Intel's runtime for processors scans wrongly with `OpGroupNonUniformLogicalXor`.
+            Scalar::Bool if name == "Xor" => Scalar::U32,
             Scalar::U8 | Scalar::U16 => Scalar::U32,
             Scalar::I8 | Scalar::I16 => Scalar::I32,
             Scalar::F16 | Scalar::BF16 => Scalar::F32,
@@ -234,9 +236,15 @@ impl<'b> Lowerer<'b> {
             (_, true) => signed,
             _ => unsigned,
         };
-        let is_clustered = matches!(span, Span::Cluster(_));
-        if !self.is_native(rows::of(op, ir_type(wide)))? || is_clustered && !self.is_native(&rows::CLUSTERS)? {
-            return Ok(None);
+        let form = match (span, op) {
+            (Span::Cluster(_), _) => Some(&rows::CLUSTERS),
+            (Span::Exclusive, Add | FAdd) => Some(&rows::EXCLUSIVE_SUM),
+            _ => None,
+        };
+        for row in [rows::of(op, ir_type(wide))].into_iter().chain(form) {
+            if !self.is_native(row)? {
+                return Ok(None);
+            }
         }
         let operand = self.cast(value, wide).val;
         let mut val = self.b.op(operand.ty(), Intrinsic::Group(Group::Reduce(op, span)).call(None, [operand.id]));
@@ -244,6 +252,9 @@ impl<'b> Lowerer<'b> {
             // The identity of the wide type does not truncate to that of the short one.
             let identity = self.identity(name, value.ty);
             val = val.binary(if op == SMin { Binary::SMin } else { Binary::SMax }, self.cast(identity, wide).val);
+        }
+        if wide != value.ty && value.ty == Scalar::Bool {
+            return Ok(Some(Value::bool(!val.eq(0))));
         }
         Ok(Some(self.cast(Num { ty: wide, val }, value.ty).into()))
     }
