@@ -14,6 +14,7 @@ mod level_zero;
 mod matrices;
 mod refusals;
 mod regressions;
+mod simulator;
 mod snapshots;
 mod support;
 mod tune;

@@ -1,7 +1,8 @@
 //! Decides who runs next, on one thread. Every choice follows from the seed.
 //!
 //! A subgroup runs until it meets a barrier, has done an atomic, or has been round loops for long. Where workgroups
-//! talk through atomics, several are in progress at once, and more join them whenever all seem to be waiting.
+//! talk through atomics, several are in progress at once. One that seems to be waiting sleeps until an atomic changes,
+//! and more are started whenever all are asleep.
 
 use fastrand::Rng;
 
@@ -17,7 +18,7 @@ const RESIDENT: usize = 4;
 const MOST_INVOCATIONS: usize = 1 << 18;
 const MOST_RESIDENT: usize = 1024;
 
-/// The workgroups in progress count as stuck after this many fruitless polls for each of their subgroups.
+/// A workgroup seems to be waiting after this many fruitless polls for each of its subgroups.
 const PATIENCE: u64 = 64;
 
 /// A slot, which one workgroup after another runs in.
@@ -28,6 +29,8 @@ struct Workgroup<'p> {
     /// Those at the second half of a split barrier.
     waiting: Vec<usize>,
     finished: usize,
+    /// Its polls since it last changed an atomic.
+    polls: u64,
     random: Rng,
 }
 
@@ -35,7 +38,7 @@ impl<'p> Workgroup<'p> {
     fn new(program: &'p Program<'p>, slot: usize) -> Self {
         let subgroups = (0..program.subgroups()).map(|id| Subgroup::new(program, slot, id)).collect();
         let (ready, at_barrier, waiting) = Default::default();
-        Self { subgroups, ready, at_barrier, waiting, finished: 0, random: Rng::with_seed(0) }
+        Self { subgroups, ready, at_barrier, waiting, finished: 0, polls: 0, random: Rng::with_seed(0) }
     }
 
     fn start(&mut self, number: u32, context: &mut Context<'_>) -> Verdict {
@@ -44,7 +47,7 @@ impl<'p> Workgroup<'p> {
         let actor = self.subgroups[0].actor();
         // A workgroup's schedule must not depend on which thread it falls to.
         self.random = Rng::with_seed(Rng::with_seed(actor.program.settings.seed).u64(..) ^ u64::from(number));
-        self.finished = 0;
+        (self.finished, self.polls) = (0, 0);
         context.memory.start(actor.slot);
         context.observers.observe(&actor, Event::Start)
     }
@@ -85,25 +88,39 @@ pub fn run<'p>(program: &'p Program<'p>, context: &mut Context<'_>, numbers: imp
         true => (RESIDENT, (MOST_INVOCATIONS / program.invocations.len()).clamp(RESIDENT, MOST_RESIDENT)),
         false => (1, 1),
     };
-    let (mut slots, mut resident, mut free) = (Vec::new(), Vec::new(), Vec::new());
-    let mut random = Rng::with_seed(program.settings.seed);
+    let (mut slots, mut awake, mut asleep, mut free) =
+        (Vec::<Workgroup<'p>>::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut random, patience) = (Rng::with_seed(program.settings.seed), PATIENCE * program.subgroups() as u64);
     loop {
-        let is_stuck = context.observers.polls() > PATIENCE * (resident.len() * program.subgroups()) as u64;
-        let wanted = if is_stuck { (2 * resident.len()).clamp(usual, most) } else { usual };
-        for number in numbers.by_ref().take(wanted.saturating_sub(resident.len())) {
+        let resident = awake.len() + asleep.len();
+        let wanted = if awake.is_empty() { (2 * resident).clamp(usual, most) } else { usual };
+        if awake.is_empty() {
+            asleep.iter().for_each(|&slot: &usize| slots[slot].polls = 0);
+            awake.append(&mut asleep);
+        }
+        for number in numbers.by_ref().take(wanted.saturating_sub(resident)) {
             let slot = free.pop().unwrap_or_else(|| {
                 slots.push(Workgroup::new(program, slots.len()));
                 slots.len() - 1
             });
             slots[slot].start(number, context)?;
-            resident.push(slot);
+            awake.push(slot);
         }
-        if resident.is_empty() {
+        if awake.is_empty() {
             return Ok(());
         }
-        let position = random.usize(..resident.len());
-        if slots[resident[position]].turn(context)? {
-            free.push(resident.swap_remove(position));
+        let position = random.usize(..awake.len());
+        let workgroup = &mut slots[awake[position]];
+        let has_finished = workgroup.turn(context)?;
+        let activity = context.observers.take_activity();
+        workgroup.polls = if activity.changed { 0 } else { workgroup.polls + u64::from(activity.polled) };
+        if has_finished {
+            free.push(awake.swap_remove(position));
+        } else if activity.polled && workgroup.polls > patience {
+            asleep.push(awake.swap_remove(position));
+        }
+        if has_finished || activity.changed {
+            awake.append(&mut asleep);
         }
     }
 }

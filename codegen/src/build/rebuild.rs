@@ -61,10 +61,13 @@ impl<'b> Rebuild<'b> {
 
     /// Passes each reachable instruction of `block` to `each`.
     pub fn block(&self, block: &Block, each: &dyn Fn(&Inst)) {
+        let outer = self.builder.at.get();
         for inst in block.iter().take_while(|_| !self.builder.is_unreachable()) {
             self.builder.at.set(inst.at);
             each(inst);
         }
+        // The construct that holds the block is added next.
+        self.builder.at.set(outer);
     }
 
     /// Builds an `if` from old arms.

@@ -188,9 +188,9 @@ impl Observers {
         }
     }
 
-    /// How often atomics have been polled since one last changed.
-    pub fn polls(&self) -> u64 {
-        self.progress.polls()
+    /// What atomics have done since the last call.
+    pub fn take_activity(&mut self) -> progress::Activity {
+        std::mem::take(&mut self.progress.activity)
     }
 
     /// What outlives the thread.

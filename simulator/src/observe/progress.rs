@@ -10,27 +10,39 @@ use crate::{Report, ReportKind, lanes};
 #[derive(Default)]
 pub struct Progress {
     trips: u64,
-    /// The atomic accesses that have changed nothing since one last did.
-    polls: u64,
-    /// The value of `trips` when one last did.
+    pub activity: Activity,
+    /// The value of `trips` when an atomic last changed.
     changed_at: u64,
-    /// The last poll's subgroup in its slot, step, lane, region and offset.
-    last_poll: Option<((usize, usize), usize, usize, usize, u64)>,
+    last_poll: Option<Poll>,
+}
+
+/// What the scheduler needs to know of a turn.
+#[derive(Default)]
+pub struct Activity {
+    pub changed: bool,
+    pub polled: bool,
+}
+
+/// An atomic access that changed nothing, of a kind that can be used to wait.
+#[derive(Clone, Copy)]
+struct Poll {
+    /// The slot and the subgroup.
+    who: (usize, usize),
+    step: usize,
+    lane: usize,
+    region: usize,
+    offset: u64,
 }
 
 impl Progress {
-    pub fn polls(&self) -> u64 {
-        self.polls
-    }
-
     #[cold]
     fn report(&self, actor: &Actor<'_>, trips: &[u64]) -> Option<Box<Report>> {
         let (program, budget) = (actor.program, actor.program.settings.budget);
         let longest = program.loops_around(actor.step).max_by_key(|repeat| trips[repeat.join as usize])?;
-        let poll = self.last_poll.filter(|&(who, step, ..)| {
+        let poll = self.last_poll.filter(|&Poll { who, step, .. }| {
             who == (actor.slot, actor.subgroup) && longest.steps.contains(&step) && self.changed_at <= budget / 2
         });
-        let Some((_, step, lane, region, offset)) = poll else {
+        let Some(Poll { step, lane, region, offset, .. }) = poll else {
             let mut report =
                 actor.report(ReportKind::EndlessLoop, Some(actor.first_lane()), "{who} is still in this loop");
             report.labels[0].at = longest.at;
@@ -55,15 +67,16 @@ impl Observer for Progress {
         match *event {
             Event::Finish => *self = Self::default(),
             Event::Atomic { old, update: Some(new), .. } if old != new => {
-                (self.polls, self.changed_at) = (0, self.trips)
+                (self.activity.changed, self.changed_at) = (true, self.trips)
             }
             Event::Atomic { place, atomic, lane, offset, .. } => {
                 use AtomicOp::*;
                 let is_vote = matches!(actor.program.regions[place.region].root,
                     Root::Shared(index) if actor.program.kernel.shared[index as usize].at == Location::NONE);
                 if !is_vote && !matches!(atomic.op, Store | UMin | UMax | SMin | SMax | FMin | FMax) {
-                    self.polls += u64::from(lane == actor.first_lane());
-                    self.last_poll = Some(((actor.slot, actor.subgroup), actor.step, lane, place.region, offset));
+                    self.activity.polled = true;
+                    let who = (actor.slot, actor.subgroup);
+                    self.last_poll = Some(Poll { who, step: actor.step, lane, region: place.region, offset });
                 }
             }
             Event::Trip { trips } => {
@@ -72,7 +85,7 @@ impl Observer for Progress {
                 let budget = actor.program.settings.budget;
                 if self.trips > budget
                     && let Some(report) = self.report(actor, trips)
-                    && (report.kind == ReportKind::Deadlock || self.polls == 0 || self.trips - budget > 4096)
+                    && (report.kind == ReportKind::Deadlock || self.last_poll.is_none() || self.trips - budget > 4096)
                 {
                     return Err(report);
                 }

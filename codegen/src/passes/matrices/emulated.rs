@@ -65,10 +65,19 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     pub fn load_emulated(&self, tile: Tile, matrix: MatrixType) -> Parts<'b> {
+        let (b, ty, registers) = (self.copy.builder, Type::of(matrix.component), self.spread(matrix).registers);
+        let is_padded = registers * self.lanes != u32::from(matrix.rows) * u32::from(matrix.columns);
         let load = |register| {
-            self.copy.builder.op(Type::of(matrix.component), Op::Load(self.locate(tile, matrix, register).0))
+            let (access, is_element) = self.locate(tile, matrix, register);
+            if !is_padded {
+                return b.op(ty, Op::Load(access));
+            }
+            // A lane that read another's element as its padding would race with a store to the same tile.
+            let element = b.local(b.constant(ty, 0));
+            b.when(is_element, || element.set(b.op(ty, Op::Load(access))));
+            element.get()
         };
-        (0..self.spread(matrix).registers).map(|register| self.to_register(load(register), matrix.component)).collect()
+        (0..registers).map(|register| self.to_register(load(register), matrix.component)).collect()
     }
 
     pub fn store_emulated(&self, tile: Tile, matrix: MatrixType, parts: Parts<'b>) {

@@ -1,0 +1,54 @@
+//! Which lane holds which element of a matrix. No device says, so here the seed does, afresh for each type.
+
+use std::hash::{Hash, Hasher};
+
+use fastrand::Rng;
+use rustc_hash::FxHasher;
+use spirl_codegen::ir::MatrixType;
+
+/// The elements of one matrix type, dealt out to the lanes.
+pub struct Shares {
+    lanes: usize,
+    /// The row-major position of each lane's first element, then of each one's second, and so on.
+    positions: Vec<usize>,
+}
+
+impl Shares {
+    /// The same arguments give the same deal.
+    pub fn new(ty: MatrixType, lanes: usize, seed: u64) -> Self {
+        let mut hasher = FxHasher::default();
+        (ty, seed).hash(&mut hasher);
+        let mut positions: Vec<_> = (0..usize::from(ty.rows) * usize::from(ty.columns)).collect();
+        Rng::with_seed(hasher.finish()).shuffle(&mut positions);
+        Self { lanes, positions }
+    }
+
+    /// The length of each lane's share. If the lanes do not divide the elements, some shares end in padding.
+    pub fn len(&self) -> usize {
+        self.positions.len().div_ceil(self.lanes)
+    }
+
+    /// The row-major position of a lane's element. `None` for padding, and past the end.
+    pub fn position(&self, lane: usize, index: usize) -> Option<usize> {
+        self.positions.get(index.checked_mul(self.lanes)?.checked_add(lane)?).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spirl_codegen::ir::{Component, Role};
+
+    use super::*;
+
+    #[test]
+    fn each_element_has_one_holder_that_the_seed_and_the_type_choose() {
+        let deal = |role, seed| {
+            let shares = Shares::new(MatrixType { component: Component::F16, role, rows: 5, columns: 6 }, 4, seed);
+            (0..4 * shares.len()).filter_map(|at| shares.position(at % 4, at / 4)).collect::<Vec<_>>()
+        };
+        let mut positions = deal(Role::A, 1);
+        assert!(positions == deal(Role::A, 1) && positions != deal(Role::A, 2) && positions != deal(Role::B, 1));
+        positions.sort_unstable();
+        assert!(positions.into_iter().eq(0..30));
+    }
+}

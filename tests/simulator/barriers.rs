@@ -1,0 +1,69 @@
+//! Every barrier in the library's kernels is needed, and the simulator notices when one is gone.
+
+use std::collections::BTreeSet;
+
+use spirl::{Error, prelude::*, simulator::ReportKind};
+use spirl_kernels::Gemm;
+
+/// Runs `launch` once as it is, which must be clean, and then once without each barrier in the source of its kernels.
+///
+/// A barrier counts as needed if any of the launches needs it on any of the targets, so `launch` should take every
+/// path. It must pass on the errors of a read or a sync, and not unwrap them. Returns the number of barriers.
+#[track_caller]
+pub fn assert_barriers_are_needed(
+    targets: impl IntoIterator<Item = Target>,
+    launch: impl Fn(&Device) -> spirl::Result<()>,
+) -> usize {
+    let (mut all, mut needed) = (BTreeSet::new(), BTreeSet::new());
+    for device in targets.into_iter().map(Device::simulator) {
+        let run = || launch(&device).and_then(|()| device.sync());
+        run().unwrap_or_else(|error| panic!("on {}: {error}", device.info().name));
+        for barrier in device.barriers() {
+            all.insert(barrier.to_string());
+            if needed.contains(&barrier.to_string()) {
+                continue;
+            }
+            device.drop_barrier(Some(barrier)).unwrap();
+            match run() {
+                Ok(()) => {}
+                Err(Error::Simulation(report))
+                    if matches!(report.kind(), ReportKind::DataRace | ReportKind::UninitialisedRead) =>
+                {
+                    needed.insert(barrier.to_string());
+                }
+                Err(error) => panic!("without the barrier at {barrier}: {error}"),
+            }
+        }
+    }
+    assert!(all == needed, "nothing is reported without the barrier at {:?}", all.difference(&needed));
+    all.len()
+}
+
+#[test]
+fn in_the_gemm() {
+    let targets = [Target::h100(), Target::vulkan(), Target::lavapipe(), Target::dg2(), Target::bmg()];
+    let count = assert_barriers_are_needed(targets, |device| {
+        let (m, n, k) = (40, 24, 136);
+        let (a, b) = (device.zeros::<f16>(m * k)?, device.zeros::<f16>(k * n)?);
+        Gemm::new(m, n, k).launch(device, &a, &b, &mut device.zeros::<f32>(m * n)?).unwrap();
+        Ok(())
+    });
+    assert!(count >= 2, "{count}");
+}
+
+#[kernel(workgroup = 64)]
+fn cautious(out: &mut [u32]) {
+    let (i, tile) = (local_id().x, shared::<[u32; 64]>());
+    tile[i] = i as u32;
+    barrier();
+    out[i] = tile[63 - i];
+    barrier();
+}
+
+#[test]
+#[should_panic(expected = "nothing is reported without the barrier")]
+fn a_needless_one_is_noticed() {
+    assert_barriers_are_needed([Target::h100()], |device| {
+        cautious::launch(device, Grid::groups(1), &mut device.zeros(64)?)
+    });
+}
