@@ -132,7 +132,8 @@ impl Emitter<'_> {
         self.w.terminate(Code::Branch, &[header]);
 
         // A loop around matrices is sized to fill the registers, and unrolling it makes them spill.
-        let control = if self.multiplies > multiplies { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
+        let stays_rolled = self.multiplies > multiplies || self.target.quirks.faulty_unroller;
+        let control = if stays_rolled { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
         self.w.prepend(position, Code::LoopMerge, vec![IdRef(merge.id), IdRef(next.id), control.into()]);
         self.merge(self.exits[label.index()]);
         Ok(())

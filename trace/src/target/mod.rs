@@ -52,8 +52,10 @@ pub struct Quirks {
     pub lockstep_subgroups: bool,
     /// Some integer idioms must be hidden from the driver's optimiser.
     pub miscompiles_idioms: bool,
-    /// The driver's vectoriser miscompiles private arrays and scans of `bool`s, and crashes on some loops.
+    /// The driver's vectoriser miscompiles private arrays, and crashes on some loops.
     pub faulty_vectoriser: bool,
+    /// The driver's compiler crashes after it has unrolled some nested loops.
+    pub faulty_unroller: bool,
     /// An exclusive sum adds in junk for the inactive lanes.
     pub sums_inactive_lanes: bool,
     /// Every intrinsic that has a portable body takes it.
