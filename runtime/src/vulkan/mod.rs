@@ -140,8 +140,8 @@ impl Vulkan {
         let uses = slices.iter().map(|slice| (slice.memory.get(), slice.writable));
         let uses = uses.chain(can_fault.then_some((&self.faults.record, false)));
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
-        self.stream
-            .record(uses, Some(pipeline), |_, commands| unsafe { pipeline.dispatch(commands, groups, constants) })?;
+        let dispatch = |commands| unsafe { pipeline.dispatch(commands, groups, constants) };
+        self.stream.record(uses, Some(pipeline), |_, commands| dispatch(commands))?;
         if can_fault {
             self.faults.table.expect();
         }

@@ -5,18 +5,14 @@ use rspirv::spirv::{GroupOperation, Op as Code, StorageClass};
 
 use crate::catalog::{subgroup, workgroup};
 use crate::error::{CompileError, Result};
-use crate::ir::intrinsic::{Group, Ordering, Reach, Reduction, Span, Transfer};
+use crate::ir::intrinsic::{Group, Ordering, Reach, Span, Transfer};
 use crate::ir::{Access, Builtin, Call, Root, Type};
 use crate::spirv::Emitter;
 use crate::spirv::writer::{Id, ids};
 
 impl Emitter<'_> {
     pub(super) fn group(&mut self, op: Group, call: &Call, result: Option<Type>) -> Result<Option<Id>> {
-        // Intel's runtime for processors gets the logical form's exclusive scan wrong.
-        let as_word = self.target.quirks.faulty_vectoriser
-            && matches!((op, result), (Group::Reduce(Reduction::Xor, _), Some(Type::Bool)));
         let (row, span) = match op {
-            Group::Reduce(op, span) if as_word => (subgroup::of(op, Type::I32), Some(span)),
             Group::Reduce(op, span) => (subgroup::of(op, self.kernel.ty(call.operands[0])), Some(span)),
             Group::Count(span) => (&subgroup::COUNT, Some(span)),
             Group::Lowest => (&subgroup::FIRST, None),
@@ -34,20 +30,11 @@ impl Emitter<'_> {
             }
             .into()
         }));
-        if as_word {
-            let choice = [self.value(call.operands[0]), self.w.int(1), self.w.int(0)];
-            operands.push(IdRef(self.w.op(Code::Select, Type::I32, &choice)));
-        } else {
-            operands.extend(self.operands(&call.operands));
-        }
+        operands.extend(self.operands(&call.operands));
         if let Some(Span::Cluster(size)) = span {
             let clusters = subgroup::CLUSTERS.encoding(self.target.dialect);
             clusters.iter().flat_map(|encoding| encoding.needs).for_each(|&need| self.w.need(need));
             operands.push(IdRef(self.w.int(size)));
-        }
-        if as_word {
-            let (word, zero) = (self.encode(row, Some(Type::I32), operands)?, self.w.int(0));
-            return Ok(word.map(|word| self.w.op(Code::INotEqual, Type::Bool, &[word, zero])));
         }
         self.encode(row, result, operands)
     }
