@@ -11,9 +11,9 @@ pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
 pub use spirl_intrinsics::atomic::{self, Atomic};
 pub use spirl_intrinsics::{
-    Accumulates, Axes, ColMajor, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout,
-    MatrixRole, Number, RowMajor, Subgroup, Vector, barrier, cast_slice, cast_slice_mut, global_id, local_id, shared,
-    subgroup, workgroup_count, workgroup_id, workgroup_size,
+    Accumulates, Axes, ColMajor, Decode, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixLayout, MatrixRole,
+    MatrixScope, Number, Packed, RowMajor, Subgroup, Vector, Workgroup, barrier, cast_slice, cast_slice_mut, global_id,
+    local_id, shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
 pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, tf32};
 pub use spirl_intrinsics::{combine, workgroup};
@@ -21,7 +21,7 @@ pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Queue,
-    Recorder, Recording, Result, Slice, SliceMut, Statistics,
+    Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics,
 };
 pub use spirl_trace::{
     Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Parameter, ParameterKind, Target,
@@ -34,8 +34,8 @@ pub mod prelude {
     pub use crate::atomic::{self, Atomic, Ordering};
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB, Matrix, Pod, Queue,
-        RowMajor, Subgroup, Target, Vector, barrier, bf16, cast_slice, cast_slice_mut, device, f16, global_id, kernel,
-        local_id, shared, subgroup, tf32, workgroup_count, workgroup_id, workgroup_size,
+        RowMajor, Subgroup, Target, Vector, Workgroup, barrier, bf16, cast_slice, cast_slice_mut, device, f16,
+        global_id, kernel, local_id, shared, subgroup, tf32, workgroup_count, workgroup_id, workgroup_size,
     };
     pub use crate::{combine, workgroup};
 }

@@ -69,6 +69,7 @@ impl Relevance {
                     16
                 }
                 Op::Intrinsic(ref call) if let Intrinsic::Transfer(op) = call.intrinsic => op.wanted_alignment(),
+                Op::Intrinsic(ref call) if matches!(call.intrinsic, Intrinsic::Matrix(_)) => 16,
                 Op::Store(_, value) => kernel.ty(value).bytes(),
                 _ => inst.result.map_or(0, |result| kernel.ty(result).bytes()),
             };
@@ -82,6 +83,9 @@ impl Relevance {
         while let Some(value) = pending.pop() {
             match definitions[value.index()].take() {
                 Some(&Op::Param(param)) => params[param as usize].0 = true,
+                Some(Op::Intrinsic(call)) if let Intrinsic::Address(of) = call.intrinsic => {
+                    params[of.0 as usize].0 = true
+                }
                 Some(Op::Get { var, .. }) => pending.append(&mut sets[var.index()]),
                 Some(Op::Binary(Binary::UDiv | Binary::UShr, ..)) => {}
                 Some(op @ (Op::Binary(..) | Op::Select(_) | Op::Convert(Convert::Unsigned | Convert::Signed, _))) => {

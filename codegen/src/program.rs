@@ -6,7 +6,7 @@ use crate::{
     CompileError, Facts, Module,
     error::Result,
     facts::Relevance,
-    ir::{Kernel, Location},
+    ir::{Kernel, Location, Scope, Type, walk},
     lower, passes, spirv,
 };
 
@@ -72,8 +72,14 @@ impl Program {
 }
 
 fn check_shared(kernel: &Kernel, target: &Target) -> Result<()> {
-    let (total, limit) =
-        (kernel.shared.iter().map(|shared| u64::from(shared.bytes)).sum::<u64>(), target.limits.shared_bytes);
+    let mut limit = target.limits.shared_bytes;
+    let is_wide = |ty| matches!(ty, Type::Matrix(matrix) if matrix.scope == Scope::Workgroup);
+    walk(&kernel.body, &mut |inst| {
+        if inst.result.is_some_and(|result| is_wide(kernel.ty(result))) {
+            limit = target.limits.shared_bytes.saturating_sub(target.quirks.matrix_shared_bytes);
+        }
+    });
+    let total = kernel.shared.iter().map(|shared| u64::from(shared.bytes)).sum::<u64>();
     let Some(largest) = kernel.shared.iter().max_by_key(|shared| shared.bytes).filter(|_| total > limit.into()) else {
         return Ok(());
     };

@@ -30,8 +30,8 @@ pub mod workgroup;
 pub use float::Float;
 pub use image::{Image, Linear, Nearest, Sampler};
 pub use matrix::{
-    Accumulates, ColMajor, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixFloat, MatrixLayout, MatrixRole, RowMajor,
-    Subgroup,
+    Accumulates, ColMajor, Decode, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixLayout, MatrixRole, MatrixScope,
+    Packed, RowMajor, Subgroup, Workgroup,
 };
 pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
 pub use number::Number;

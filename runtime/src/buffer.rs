@@ -64,7 +64,12 @@ impl<T: Pod> Buffer<T> {
             reason: format!("the size of {len} elements overflows `usize`"),
         })?;
         let (memory, address) = device.backend().allocate(bytes, zeroed)?;
-        Ok(Self { storage: Storage { memory, address, device: device.clone() }, len, element: PhantomData })
+        Ok(Self::over(device, memory, address, len))
+    }
+
+    /// The first `len` elements of an allocation that has room for them.
+    pub(crate) fn over(device: &Device, memory: Handle, address: u64, len: usize) -> Self {
+        Self { storage: Storage { memory, address, device: device.clone() }, len, element: PhantomData }
     }
 
     fn view(&self) -> Slice<'_, T> {

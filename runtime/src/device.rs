@@ -11,6 +11,7 @@ use spirl_trace::Target;
 use crate::backend::Backend;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
+use crate::scratch::{Pool, Scratch};
 use crate::sealed::Sealed;
 use crate::simulator::{self, Simulator};
 use crate::{Buffer, Error, Recorder, Result, Statistics, level_zero, vulkan};
@@ -87,6 +88,7 @@ struct Shared {
     info: DeviceInfo,
     cache: Cache,
     log: Log,
+    pool: Pool,
     backend: Arc<dyn Backend>,
 }
 
@@ -164,7 +166,13 @@ impl Device {
 
     pub(crate) fn new(info: DeviceInfo, backend: impl Backend) -> Self {
         tracing::debug!(id = info.id, name = info.name, "opened a device");
-        Self(Arc::new(Shared { info, cache: Cache::default(), log: Log::default(), backend: Arc::new(backend) }))
+        Self(Arc::new(Shared {
+            info,
+            cache: Cache::default(),
+            log: Log::default(),
+            pool: Pool::default(),
+            backend: Arc::new(backend),
+        }))
     }
 
     /// Which device this is.
@@ -240,7 +248,13 @@ impl Device {
     #[doc(hidden)]
     pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
         let info = DeviceInfo { target: change(self.target().clone()), ..self.info().clone() };
-        Self(Arc::new(Shared { info, cache: Cache::default(), log: Log::default(), backend: self.0.backend.clone() }))
+        Self(Arc::new(Shared {
+            info,
+            cache: Cache::default(),
+            log: Log::default(),
+            pool: Pool::default(),
+            backend: self.0.backend.clone(),
+        }))
     }
 
     /// The modules that launches on this device have compiled, oldest first.
@@ -267,6 +281,10 @@ impl Device {
         &self.0.cache
     }
 
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -283,7 +301,14 @@ pub trait Queue: Sealed {
     /// The device that runs the launches.
     fn device(&self) -> &Device;
 
-    /// Makes a buffer that is zero at this point among the launches, on every replay too. Scratch memory comes from here.
+    /// Room for `len` intermediate results of launches on this queue. Its contents are unspecified.
+    ///
+    /// A device keeps the last 8 that were dropped, and hands them out again, so this is cheap in a loop.
+    fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
+        Scratch::fresh(self.device(), len)
+    }
+
+    /// Makes a buffer that is zero at this point among the launches, on every replay too.
     fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>>
     where
         Self: Sized,
@@ -302,5 +327,9 @@ impl Sealed for Device {}
 impl Queue for Device {
     fn device(&self) -> &Device {
         self
+    }
+
+    fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
+        Scratch::pooled(self, len)
     }
 }

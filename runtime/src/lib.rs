@@ -19,6 +19,7 @@ mod level_zero;
 mod log;
 mod packing;
 mod recorder;
+mod scratch;
 pub mod simulator;
 mod statistics;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub use image::{ImageBuffer, ImageSet};
 #[doc(hidden)]
 pub use launch::{Arguments, launch};
 pub use recorder::{Recorder, Recording};
+pub use scratch::Scratch;
 pub use statistics::Statistics;
 
 mod sealed {

@@ -43,12 +43,16 @@ pub(crate) fn executable(mut target: Target) -> Target {
                 | SplitBarrierINTEL
                 | ShaderClockKHR
                 | GenericPointer
+                | CooperativeMatrixReductionsNV
+                | CooperativeMatrixConversionsNV
+                | CooperativeMatrixPerElementOperationsNV
                 | JointMatrixINTEL
                 | PackedCooperativeMatrixINTEL
                 | CooperativeMatrixTF32ComponentTypeINTEL
                 | CooperativeMatrixBFloat16ComponentTypeINTEL
         )
     });
+    target.workgroup_matrices.clear();
     target
 }
 

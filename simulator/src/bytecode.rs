@@ -6,10 +6,11 @@
 //! Control flow moves lanes between the active mask and *joins*, where they wait for the others. Whenever no lane is
 //! left active, execution skips to `idle`: the next join of the innermost construct.
 
-use spirl_codegen::ir::intrinsic::{Atomic, Group, Sync};
+use spirl_codegen::ir::intrinsic::{Atomic, Group, Reduction, Sync};
 use spirl_codegen::ir::{Binary, Component, Layout, MatrixType, Scope, Type};
 
 use crate::lanes::{Map1, Map2};
+use crate::shares::Shares;
 
 /// The index of a register, or of an entry in the matrix file.
 pub type Register = u32;
@@ -80,6 +81,8 @@ pub enum Step<'k> {
     Any { to: Register, from: Register },
     Shuffle { to: Register, from: Register, lane: Register },
     Matrix(MatrixStep),
+    /// Gives each lane the element of a matrix at its own position.
+    Element { to: Register, from: Register, component: Component, positions: Box<[usize]> },
     Report(Register),
 
     /// Sends the lanes in which the condition is false to a join.
@@ -110,6 +113,11 @@ pub enum MatrixStep {
     Set { array: Array, index: Register, from: Register },
     Load { to: Register, tile: TilePlace },
     Store { tile: TilePlace, from: Register },
+    Indices { to: Register, ty: MatrixType, is_column: bool },
+    Transpose { to: Register, ty: MatrixType, from: Register },
+    Reduce { to: Register, ty: MatrixType, op: Reduction, is_of_columns: bool, from: Register },
+    /// Each operand holds `each` elements of a lane's share.
+    Build { to: Register, ty: MatrixType, shares: Shares, each: usize, operands: Vec<Register> },
 }
 
 /// How many registers a value takes.

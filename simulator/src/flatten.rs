@@ -3,13 +3,14 @@
 //! Registers are reused as soon as their values die, so that the state of an unrolled kernel stays in the cache.
 
 use rustc_hash::FxHashMap;
-use spirl_codegen::ir::intrinsic::{Ordering, Sync};
+use spirl_codegen::ir::intrinsic::{Cooperative, Ordering, Sync};
 use spirl_codegen::ir::{
     Access, Binary, Builtin, Inst, Intrinsic, Location, MatrixType, Op, Root, Tile, Type, Value, Var, VarInfo,
 };
 
 use crate::bytecode::{Array, Join, MatrixStep, Place, Register, Step, TilePlace, span};
 use crate::program::{Loop, Manner, Program, Site};
+use crate::shares::Shares;
 use crate::{Argument, instruction, lanes};
 
 /// Gives a new program its steps.
@@ -189,6 +190,7 @@ impl<'k> Flattener<'k> {
                         let place = self.place(access, ty.bytes(), Site { at, manner: Manner::Atomic(atomic) })?;
                         Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place, operands }
                     }
+                    (&Intrinsic::Matrix(op), None) => self.cooperative(op, &call.operands, inst.result, to, at)?,
                     (Intrinsic::Sync(Sync::Faulted), _) => Step::Faulted { to },
                     // One step runs at a time, so every fence is in a total order.
                     (&Intrinsic::Sync(Sync::Sequential(reach)), _) => {
@@ -207,6 +209,43 @@ impl<'k> Flattener<'k> {
         };
         self.push(step, at);
         Ok(())
+    }
+
+    fn cooperative(
+        &mut self,
+        op: Cooperative,
+        operands: &[Value],
+        result: Option<Value>,
+        to: Register,
+        at: Location,
+    ) -> Result<Step<'k>, String> {
+        let types = || result.iter().chain(operands).map(|&value| self.ty(value));
+        let ty = matrix(types().find(|ty| matches!(ty, Type::Matrix(_))).unwrap_or(Type::Bool), at)?;
+        let (width, component, each) =
+            (self.program.width, ty.component, types().last().map_or(0, Type::bytes) / ty.component.bytes());
+        let shares = || Shares::new(ty, width, self.program.settings.seed);
+        let shares = matches!(op, Cooperative::Element(_) | Cooperative::Build).then(shares);
+        let operands: Vec<_> = operands.iter().map(|&value| self.read(value)).collect();
+        Ok(Step::Matrix(match (op, shares, &operands[..]) {
+            (Cooperative::Length, ..) => {
+                return Ok(Step::Fill { to, bits: u64::from(ty.elements()).div_ceil(width as u64) });
+            }
+            (Cooperative::Element(index), Some(shares), &[from]) => {
+                let positions: Option<_> = (0..width).map(|lane| shares.position(lane, index as usize)).collect();
+                let positions = positions.ok_or_else(|| format!("{at} reads past the end of a matrix's share"))?;
+                return Ok(Step::Element { to, from, component, positions });
+            }
+            (Cooperative::Build, Some(shares), _) => {
+                MatrixStep::Build { to, ty, shares, each: each as usize, operands }
+            }
+            (Cooperative::Indices(is_column), ..) => MatrixStep::Indices { to, ty, is_column },
+            (Cooperative::Recast, _, &[from]) => MatrixStep::Convert { to, component, from },
+            (Cooperative::Transpose, _, &[from]) => MatrixStep::Transpose { to, ty, from },
+            (Cooperative::Reduce(op, is_of_columns), _, &[from]) => {
+                MatrixStep::Reduce { to, ty, op, is_of_columns, from }
+            }
+            _ => return Err(format!("{op:?} at {at} cannot be simulated")),
+        }))
     }
 
     fn push(&mut self, step: Step<'k>, at: Location) {

@@ -21,7 +21,6 @@ mod profile;
 mod program;
 mod report;
 mod schedule;
-#[cfg_attr(not(test), expect(dead_code, reason = "no operation shows a lane its share yet"))]
 mod shares;
 mod subgroup;
 #[cfg(test)]

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use half::{bf16, f16};
-use spirl_codegen::ir::{Component, Layout, MatrixType};
+use spirl_codegen::ir::{Component, Layout, MatrixType, Type, intrinsic::Reduction};
 
 use crate::JUNK;
+use crate::combine::combine;
 use crate::memory::Bytes;
 
 /// The elements in row-major order, each widened to the bits of an `f32` or an `i32`.
@@ -35,11 +36,12 @@ impl Footprint {
     /// Visits each element with its index in the matrix, and the position of its first byte once the lines are joined.
     #[inline]
     fn for_each(self, mut visit: impl FnMut(usize, usize)) {
-        let ((lines, len), size) = (self.ty.lines(self.layout), self.ty.component.bytes() as usize);
-        let (lines, len) = (lines as usize, len as usize);
-        let (across, along) = if self.layout == Layout::RowMajor { (len, 1) } else { (1, lines) };
-        for line in 0..lines {
-            (0..len).for_each(|i| visit(line * across + i * along, (line * len + i) * size));
+        let (len, size) = (u64::from(self.ty.lines(self.layout).1), u64::from(self.ty.component.bytes()));
+        for row in 0..u64::from(self.ty.rows) {
+            for column in 0..u64::from(self.ty.columns) {
+                let [line, position] = self.ty.place(self.layout, [row, column]);
+                visit((row * u64::from(self.ty.columns) + column) as usize, ((line * len + position) * size) as usize);
+            }
         }
     }
 }
@@ -53,6 +55,34 @@ impl Matrix {
     /// A matrix with unspecified contents.
     pub fn junk(ty: MatrixType) -> Self {
         Self::splat(ty, JUNK)
+    }
+
+    /// A matrix of elements as they are in memory, in row-major order.
+    pub fn from_bits(ty: MatrixType, elements: impl Iterator<Item = u64>) -> Self {
+        Self(elements.map(|bits| widen(ty.component, bits as u32)).collect())
+    }
+
+    /// An element as it is in memory.
+    pub fn bits(&self, component: Component, position: usize) -> u64 {
+        u64::from(narrow(component, self.0[position])) & Type::of(component).mask()
+    }
+
+    /// Its transpose, whose type is `ty`.
+    pub fn transpose(&self, ty: MatrixType) -> Self {
+        let (rows, columns) = (usize::from(ty.rows), usize::from(ty.columns));
+        Self((0..rows * columns).map(|at| self.0[at % columns * rows + at / columns]).collect())
+    }
+
+    /// Replaces each 32-bit element by the reduction of its row or its column.
+    pub fn reduce(&self, ty: MatrixType, op: Reduction, is_of_columns: bool) -> Self {
+        let (columns, scalar) = (usize::from(ty.columns), Type::of(ty.component));
+        let line = |at: usize| if is_of_columns { at % columns } else { at / columns };
+        let mut totals = vec![None; self.0.len()];
+        for (at, &element) in self.0.iter().enumerate() {
+            let total = &mut totals[line(at)];
+            *total = Some(total.map_or(element.into(), |total| combine(op, scalar, total, element.into())));
+        }
+        Self((0..self.0.len()).map(|at| totals[line(at)].unwrap_or(JUNK) as u32).collect())
     }
 
     /// Reads a tile.
@@ -92,7 +122,7 @@ impl Matrix {
 
     /// `a * b + c`, whose type is `ty`. Floats are summed in `f32` and rounded at the end.
     pub fn mul_add(ty: MatrixType, operands: [&Self; 3]) -> Self {
-        if matches!(ty.component, Component::F16 | Component::BF16 | Component::F32) {
+        if ty.component.is_float() {
             let float = f32::from_bits;
             multiply(ty, operands, |a, b, sum| (float(a) * float(b) + float(sum)).to_bits())
         } else {

@@ -23,11 +23,6 @@ impl Shares {
         Self { lanes, positions }
     }
 
-    /// The length of each lane's share. If the lanes do not divide the elements, some shares end in padding.
-    pub fn len(&self) -> usize {
-        self.positions.len().div_ceil(self.lanes)
-    }
-
     /// The row-major position of a lane's element. `None` for padding, and past the end.
     pub fn position(&self, lane: usize, index: usize) -> Option<usize> {
         self.positions.get(index.checked_mul(self.lanes)?.checked_add(lane)?).copied()
@@ -36,15 +31,19 @@ impl Shares {
 
 #[cfg(test)]
 mod tests {
-    use spirl_codegen::ir::{Component, Role};
+    use spirl_codegen::ir::{Component, Role, Scope};
 
     use super::*;
 
     #[test]
     fn each_element_has_one_holder_that_the_seed_and_the_type_choose() {
         let deal = |role, seed| {
-            let shares = Shares::new(MatrixType { component: Component::F16, role, rows: 5, columns: 6 }, 4, seed);
-            (0..4 * shares.len()).filter_map(|at| shares.position(at % 4, at / 4)).collect::<Vec<_>>()
+            let shares = Shares::new(
+                MatrixType { component: Component::F16, role, rows: 5, columns: 6, scope: Scope::Subgroup },
+                4,
+                seed,
+            );
+            (0..32).filter_map(|at| shares.position(at % 4, at / 4)).collect::<Vec<_>>()
         };
         let mut positions = deal(Role::A, 1);
         assert!(positions == deal(Role::A, 1) && positions != deal(Role::A, 2) && positions != deal(Role::B, 1));

@@ -5,6 +5,7 @@ mod catalog;
 mod float;
 mod fpga;
 mod image;
+mod matrix;
 mod pointer;
 mod ptx;
 mod subgroup;

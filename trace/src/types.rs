@@ -90,7 +90,8 @@ pub enum Type {
     /// Scalars that stay packed in registers as they are in memory.
     Vector(Scalar, usize),
     /// A cooperative matrix, with its rows and columns.
-    Matrix(Component, Role, [usize; 2]),
+    /// Its rows and columns, and whether a whole workgroup holds it.
+    Matrix(Component, Role, [usize; 2], bool),
     /// An image, which is only ever behind a reference.
     Image(crate::image::ImageType),
     /// One of std's iterators, other than a range.

@@ -8,7 +8,9 @@ pub mod float;
 pub mod fpga;
 pub mod hardware;
 pub mod image;
+mod kernels;
 mod launch;
+pub mod matrix;
 mod page;
 pub mod pointer;
 pub mod ptx;
@@ -22,6 +24,7 @@ use spirl_trace::{Capability, Dialect, Target};
 /// Every family's title and rows.
 #[rustfmt::skip]
 pub static FAMILIES: &[(&str, &[&Row])] = &[
+    ("Matrices", matrix::ROWS),
     ("Images", image::ROWS),
     ("Atomics", atomic::ROWS),
     ("Subgroups", subgroup::ROWS),
@@ -33,6 +36,7 @@ pub static FAMILIES: &[(&str, &[&Row])] = &[
     ("Pipes", &fpga::PIPES),
     ("Task sequences", &fpga::TASKS),
     ("Launching and printing", launch::ROWS),
+    ("Whole kernels", kernels::ROWS),
 ];
 
 /// One operation, on the types that share an instruction.

@@ -53,7 +53,7 @@ pub static AWAIT: Row = Row {
 pub static PREFETCH: Row = Row {
     rust: "workgroup::prefetch",
     names: &["__spirv_ocl_prefetch"],
-    meaning: "Hints that a slice of a buffer will be read. Its portable body does nothing",
+    meaning: "Hints that a slice of a buffer will be read. On NVIDIA it loads the start of a read-only slice, and elsewhere on Vulkan it does nothing",
     vulkan: None,
     kernel: OpenCl(OpenclStd100Op::prefetch).with(&[]),
     otherwise: Portable,

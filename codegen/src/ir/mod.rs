@@ -25,7 +25,10 @@ pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope,
 pub use spirl_trace::{Component, Location, Role};
 pub use verify::verify;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    ops::{Add, Div, Mul, Rem},
+};
 
 use crate::Fault;
 
@@ -118,11 +121,11 @@ impl Type {
 
     /// The scalar that holds one element of a matrix.
     pub fn of(component: Component) -> Self {
-        if component == Component::F32 { Self::F32 } else { Self::raw(component.bytes()) }
+        if matches!(component, Component::F32 | Component::TF32) { Self::F32 } else { Self::raw(component.bytes()) }
     }
 }
 
-/// A matrix that the lanes of a subgroup hold between them.
+/// A matrix that the invocations of a scope hold between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct MatrixType {
@@ -130,13 +133,36 @@ pub struct MatrixType {
     pub role: Role,
     pub rows: u16,
     pub columns: u16,
+    pub scope: Scope,
 }
 
 impl MatrixType {
     /// The number of lines that it has in memory, and the number of elements in each.
     pub fn lines(self, layout: Layout) -> (u32, u32) {
         let (rows, columns) = (self.rows.into(), self.columns.into());
-        if layout == Layout::RowMajor { (rows, columns) } else { (columns, rows) }
+        match layout {
+            Layout::RowMajor => (rows, columns),
+            Layout::ColumnMajor => (columns, rows),
+            Layout::Packed => (rows * self.component.bytes() / 4, columns * 4 / self.component.bytes()),
+        }
+    }
+
+    /// The line of the element at a row and a column, and its position there.
+    pub fn place<N>(self, layout: Layout, [row, column]: [N; 2]) -> [N; 2]
+    where
+        N: Copy + Add<Output = N> + Mul<u64, Output = N> + Div<u64, Output = N> + Rem<u64, Output = N>,
+    {
+        let group = u64::from(4 / self.component.bytes());
+        match layout {
+            Layout::RowMajor => [row, column],
+            Layout::ColumnMajor => [column, row],
+            Layout::Packed => [row / group, column * group + row % group],
+        }
+    }
+
+    /// The number of elements.
+    pub fn elements(self) -> u32 {
+        u32::from(self.rows) * u32::from(self.columns)
     }
 }
 
@@ -219,6 +245,8 @@ pub struct Kernel {
     pub subgroup_size: Option<u32>,
     /// Whether floats may lose NaN, infinity, signed zero and their order of evaluation.
     pub fast_math: bool,
+    /// Whether it is an error for an intrinsic to be emulated.
+    pub native: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
     /// The name of each [`Root::Buffer`] that has one.
@@ -239,7 +267,7 @@ pub struct Kernel {
     pub checks: Vec<(u32, Location)>,
     /// The intrinsics that got their portable bodies, and where each is called.
     pub emulated: Vec<(&'static str, Location)>,
-    /// The functions that an FPGA's task sequences call.
+    /// The functions that an FPGA's task sequences call, and those that decode blocks of a matrix.
     pub tasks: Vec<std::sync::Arc<intrinsic::Task>>,
     /// The calls of `print!` and `println!`, in the order of their ids.
     pub prints: Vec<&'static spirl_trace::print::Print>,

@@ -150,9 +150,11 @@ pub struct Access {
 pub enum Layout {
     RowMajor,
     ColumnMajor,
+    /// Each line holds the rows that fill 4 bytes of a column, interleaved.
+    Packed,
 }
 
-/// A matrix in memory. Every operand, the guard included, is the same in all lanes of the subgroup.
+/// A matrix in memory. Every operand, the guard included, is the same throughout its scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
     /// Its first element.

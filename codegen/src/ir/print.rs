@@ -12,8 +12,9 @@ use super::{Access, Builtin, Inst, Kernel, Label, MatrixType, Op, Param, Root, T
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Matrix(MatrixType { component, role, rows, columns }) => {
-                write!(f, "{}<{component}, {rows}x{columns}>", name(role))
+            Self::Matrix(MatrixType { component, role, rows, columns, scope }) => {
+                let scope = if *scope == super::Scope::Workgroup { ", workgroup" } else { "" };
+                write!(f, "{}<{component}, {rows}x{columns}{scope}>", name(role))
             }
             _ => f.write_str(&name(self)),
         }

@@ -110,7 +110,13 @@ fn function(
     at: Location,
     body: impl FnOnce(&mut Lowerer<'_>) -> Flow<()>,
 ) -> Result<Kernel, CompileError> {
-    let builder = Builder::new(Kernel { name: entry.name, workgroup, fast_math: entry.fast_math, ..Kernel::default() });
+    let builder = Builder::new(Kernel {
+        name: entry.name,
+        workgroup,
+        fast_math: entry.fast_math,
+        native: entry.native,
+        ..Kernel::default()
+    });
     builder.at.set(at);
     let (frames, loops, faults, constants, tables) = Default::default();
     let mut lowerer = Lowerer { b: &builder, entry, target, lanes, frames, loops, steps: 0, faults, constants, tables };

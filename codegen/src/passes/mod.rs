@@ -3,14 +3,15 @@
 mod dead;
 mod faults;
 mod idioms;
-mod matrices;
+pub mod matrices;
 mod narrow;
+mod prefetch;
 mod ranges;
 mod simplify;
 mod slabs;
 mod split;
 mod widths;
-mod xmx;
+pub mod xmx;
 
 use spirl_trace::Target;
 
@@ -49,10 +50,17 @@ pub fn prepare(kernel: &mut Kernel) -> Result<()> {
 pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Option<MatrixPath>> {
     step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
     tidy(kernel)?;
-    let target = &xmx::usable(kernel, target);
     let path = step(kernel, "matrices", |kernel| matrices::run(kernel, target))?;
     if path.is_some() {
         step(kernel, "xmx", |kernel| xmx::run(kernel, target))?;
+    }
+    if let Some(&(name, at)) = kernel.emulated.first().filter(|_| kernel.native) {
+        let message = format!(
+            "`{name}` is not native on target `{}` for these types, and the kernel is marked `native`; remove the mark to \
+             have it emulated",
+            target.name
+        );
+        return Err(CompileError::unsupported(message).at(kernel.name, at));
     }
     step(kernel, "split", split::run)?;
     let fits = step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
@@ -66,6 +74,9 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
     tidy(kernel)?;
     if facts.is_cut.contains(&true) {
         step(kernel, "slabs", |kernel| slabs::run(kernel, facts.is_cut))?;
+    }
+    if target.quirks.prefetches_by_loading {
+        step(kernel, "prefetch", prefetch::run)?;
     }
     if target.quirks.miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;

@@ -19,24 +19,50 @@ const BLOCK_LANES: u32 = 16;
 /// The greatest pitch of such a message.
 const LONGEST_STRIDE: u64 = 1 << 24;
 
-/// The target with only the shapes that this kernel can use.
-pub fn usable(kernel: &Kernel, target: &Target) -> Target {
-    let (mut target, lanes) = (target.clone(), kernel.subgroup_size);
-    // The compiler takes the integers of the older encoding for 64-bit ones.
-    let only_half = target.capabilities.contains(&Capability::JointMatrixINTEL);
-    target.matrices.retain(|shape| {
-        shape.subgroup_size.is_none_or(|width| Some(width) == lanes) && (!only_half || shape.a == Component::F16)
-    });
-    target
-}
-
 /// The type that holds a matrix. A 16-bit accumulator that the engines lack is an `f32` one, already rounded, so that
 /// a cast of a product's result does not have the whole product emulated.
-pub fn held(matrix: MatrixType, target: &Target) -> MatrixType {
+pub fn held(matrix: MatrixType, kernel: &Kernel, target: &Target) -> MatrixType {
     let is_lacking = target.dialect == Dialect::Kernel
         && (matrix.role, matrix.component.bytes()) == (Role::Accumulator, 2)
-        && !target.matrices.iter().any(|shape| shape.accumulator == matrix.component);
+        && !super::matrices::accumulates(kernel, target, matrix.component);
     if is_lacking { MatrixType { component: Component::F32, ..matrix } } else { matrix }
+}
+
+/// Whether the compiler has a routine to load or to store a layout.
+fn has_layout(matrix: MatrixType, layout: Layout, stores: bool, lanes: u32) -> bool {
+    let bytes = matrix.component.bytes();
+    match (matrix.role, layout) {
+        (Role::A, Layout::ColumnMajor) => lanes >= BLOCK_LANES && matrix.rows == 8 && bytes < 4,
+        (Role::B, Layout::ColumnMajor) => bytes < 4,
+        (Role::B, Layout::RowMajor) => !(stores && bytes == 1 && lanes < BLOCK_LANES),
+        (Role::Accumulator, Layout::ColumnMajor) => bytes == 4 && matrix.rows <= 8,
+        _ => true,
+    }
+}
+
+/// Whether it has a checked fill for a native type.
+pub fn fills(part: MatrixType, target: &Target, lanes: u32) -> bool {
+    let is_half_sum = (part.role, part.component.bytes()) == (Role::Accumulator, 2);
+    lanes == BLOCK_LANES
+        && part.rows.is_multiple_of(8)
+        && !is_half_sum
+        && !target.capabilities.contains(&Capability::JointMatrixINTEL)
+}
+
+/// Whether it has a checked load or store.
+pub fn clips(part: MatrixType, layout: Layout, stores: bool, target: &Target, lanes: u32) -> bool {
+    fills(part, target, lanes) && layout == Layout::RowMajor && (!stores || part.role == Role::Accumulator)
+}
+
+/// Whether a matrix is a surface that block messages can address. All but `lines` are `I64` numbers of bytes.
+pub fn is_surface<'b>(address: Val<'b>, stride: Val<'b>, lines: Val<'b>, [len, position]: [Val<'b>; 2]) -> Val<'b> {
+    let is_aligned = (address & 63 | stride & 15 | (len | position) & 3).eq(0);
+    is_aligned & !len.ult(64) & len.ule(stride) & stride.ule(LONGEST_STRIDE) & (lines - 1).ult(LONGEST_STRIDE)
+}
+
+/// Whether it can prefetch a tile of so many lines of so many bytes.
+pub fn prefetches(lines: u32, bytes: u32, lanes: u32) -> bool {
+    lanes == BLOCK_LANES && lines.is_power_of_two() && lines <= 32 && [32, 64].contains(&bytes)
 }
 
 pub fn run(kernel: &mut Kernel, target: &Target) {
@@ -44,7 +70,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) {
     rebuild(kernel, |copy| {
         for var in &mut copy.builder.kernel_mut().vars {
             if let Type::Matrix(matrix) = &mut var.ty {
-                *matrix = held(*matrix, target);
+                *matrix = held(*matrix, copy.old, target);
             }
         }
         let pass = Stager { copy, target, lanes, scratch: RefCell::default() };
@@ -77,22 +103,11 @@ impl<'b> Stager<'_, 'b> {
                 copy.define(inst, self.convert(copy.val(value), from, to));
             }
             (&Op::Get { var, index }, Some(_)) => copy.define(inst, copy.builder.get(var, copy.val(index))),
-            (&Op::MatrixSplat(value), Some(matrix)) if held(matrix, self.target) != matrix => {
+            (&Op::MatrixSplat(value), Some(matrix)) if held(matrix, self.copy.old, self.target) != matrix => {
                 let splat = Op::MatrixSplat(copy.val(value).widen_float(matrix.component, &self.target.features).id);
-                copy.define(inst, copy.builder.op(Type::Matrix(held(matrix, self.target)), splat));
+                copy.define(inst, copy.builder.op(Type::Matrix(held(matrix, self.copy.old, self.target)), splat));
             }
             _ => copy.copy(inst, &|inst| self.inst(inst)),
-        }
-    }
-
-    fn has_layout(&self, matrix: MatrixType, layout: Layout, stores: bool) -> bool {
-        let bytes = matrix.component.bytes();
-        match (matrix.role, layout) {
-            (Role::A, Layout::ColumnMajor) => self.lanes >= BLOCK_LANES && matrix.rows == 8 && bytes < 4,
-            (Role::B, Layout::ColumnMajor) => bytes < 4,
-            (Role::B, Layout::RowMajor) => !(stores && bytes == 1 && self.lanes < BLOCK_LANES),
-            (Role::Accumulator, Layout::ColumnMajor) => bytes == 4 && matrix.rows <= 8,
-            _ => true,
         }
     }
 
@@ -100,7 +115,8 @@ impl<'b> Stager<'_, 'b> {
     fn is_direct(&self, tile: Tile, matrix: MatrixType, stores: bool) -> Val<'b> {
         let b = self.copy.builder;
         let is_block = self.lanes >= BLOCK_LANES && matches!(tile.access.root, Root::Buffer(_));
-        let has_routine = held(matrix, self.target) == matrix && self.has_layout(matrix, tile.layout, stores);
+        let has_routine =
+            held(matrix, self.copy.old, self.target) == matrix && has_layout(matrix, tile.layout, stores, self.lanes);
         if !has_routine || tile.access.align < if is_block { 16 } else { 4 } {
             return b.bool(false);
         }
@@ -113,7 +129,7 @@ impl<'b> Stager<'_, 'b> {
     }
 
     fn load(&self, tile: Tile, matrix: MatrixType) -> Val<'b> {
-        let held = held(matrix, self.target);
+        let held = held(matrix, self.copy.old, self.target);
         let (b, ty, is_direct) = (self.copy.builder, Type::Matrix(held), self.is_direct(tile, matrix, false));
         let result = b.var(ty, 1);
         let load = |tile| b.set(result, b.u32(0), b.op(ty, Op::MatrixLoad(tile)));
@@ -127,7 +143,7 @@ impl<'b> Stager<'_, 'b> {
     }
 
     fn store(&self, tile: Tile, matrix: MatrixType, value: Val<'b>) {
-        let (b, held) = (self.copy.builder, held(matrix, self.target));
+        let (b, held) = (self.copy.builder, held(matrix, self.copy.old, self.target));
         self.either(self.is_direct(tile, matrix, true), &|| b.effect(Op::MatrixStore(tile, value.id)), &|| {
             let [staged] = self.stage([(held, tile.layout, true)]);
             b.effect(Op::MatrixStore(staged, value.id));
@@ -138,7 +154,7 @@ impl<'b> Stager<'_, 'b> {
 
     fn convert(&self, value: Val<'b>, from: MatrixType, to: MatrixType) -> Val<'b> {
         let (b, rounding) = (self.copy.builder, to.component);
-        let (from, to) = (held(from, self.target), held(to, self.target));
+        let (from, to) = (held(from, self.copy.old, self.target), held(to, self.copy.old, self.target));
         if from.component == rounding {
             return value;
         }
@@ -177,7 +193,7 @@ impl<'b> Stager<'_, 'b> {
         let mut next = b.op(Type::I32, Op::Builtin(Builtin::SubgroupId)) * u64::from(share);
         wanted.map(|(matrix, layout, stores)| {
             let mut layouts = [layout, Layout::RowMajor].into_iter();
-            let layout = layouts.find(|&it| self.has_layout(matrix, it, stores)).unwrap_or(Layout::ColumnMajor);
+            let layout = layouts.find(|&it| has_layout(matrix, it, stores, self.lanes)).unwrap_or(Layout::ColumnMajor);
             let (offset, stride) = (next.id, matrix.lines(layout).1 * matrix.component.bytes());
             next = next + u64::from(size(matrix));
             let align = 1 << (stride | 16).trailing_zeros();
@@ -210,10 +226,7 @@ impl<'b> Stager<'_, 'b> {
 
     fn element(&self, tile: Tile, matrix: MatrixType, row: Val<'b>, column: Val<'b>) -> Access {
         let (b, bytes) = (self.copy.builder, matrix.component.bytes());
-        let (line, position) = match tile.layout {
-            Layout::RowMajor => (row, column),
-            Layout::ColumnMajor => (column, row),
-        };
+        let [line, position] = matrix.place(tile.layout, [row, column]);
         let (start, stride) = (b.val(tile.access.offset), b.val(tile.stride));
         let ty = start.ty();
         let offset = start + line.resize(ty) * stride.resize(ty) + position.resize(ty) * u64::from(bytes);

@@ -41,6 +41,15 @@ impl Arguments {
         Ok(Self { layout, values })
     }
 
+    /// The arguments of a function that cannot fault, from the value of each parameter.
+    pub fn given(kernel: &Kernel, usage: &Usage, params: &[Id]) -> Self {
+        let layout = lay_out(kernel, usage);
+        let param = |argument: &Argument| {
+            layout.params.iter().position(|&place| place == Some((argument.offset, argument.size)))
+        };
+        Self { values: layout.arguments.iter().filter_map(param).map(|index| params[index]).collect(), layout }
+    }
+
     fn at(&self, offset: u32) -> Id {
         self.values[self.layout.arguments.partition_point(|argument| argument.offset < offset)]
     }

@@ -182,4 +182,5 @@ fn is_private(op: &Op) -> bool {
     use Op::*;
     matches!(op, Unary(..) | Binary(..) | Compare(..) | Convert(..) | MulAdd(_) | Select(_) | Pack(_) | Extract(..))
         || matches!(op, Builtin(_) | Param(_) | Get { .. } | Set { .. } | MatrixSplat(_) | MatrixMulAdd(_))
+        || matches!(op, Intrinsic(call) if matches!(call.intrinsic, crate::ir::Intrinsic::Matrix(_)) && op.is_pure())
 }

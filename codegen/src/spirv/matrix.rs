@@ -12,8 +12,9 @@ use super::memory::check_alignment;
 use super::usage::tile_unit;
 use super::writer::{Id, Writer, ids};
 use super::{Emitter, vendor};
+use crate::catalog::{Row, matrix as rows};
 use crate::error::{CompileError, Result};
-use crate::ir::{Access, Component, Layout, MatrixType, Role, Tile, Type, Value};
+use crate::ir::{Access, Component, Layout, MatrixType, Role, Root, Tile, Type, Value};
 
 /// The way in which a module spells its matrices.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -52,6 +53,22 @@ impl Writer {
         }
     }
 
+    /// What Intel's compiler wants a pointer to. It counts a stride in the matrix's elements, whatever the pointee.
+    pub fn pointee(&self, component: Component) -> Pointee {
+        if component == Component::F16 { Pointee::Half } else { Type::of(component).into() }
+    }
+
+    pub fn layout(&mut self, layout: Layout) -> Id {
+        if layout == Layout::Packed {
+            self.need(PackedCooperativeMatrixINTEL);
+        }
+        self.int(match layout {
+            Layout::RowMajor => CooperativeMatrixLayout::RowMajorKHR as u32,
+            Layout::ColumnMajor => CooperativeMatrixLayout::ColumnMajorKHR as u32,
+            Layout::Packed => vendor::PACKED_LAYOUT,
+        })
+    }
+
     pub fn matrix_type(&mut self, matrix: MatrixType) -> Id {
         let role = match matrix.role {
             Role::A => CooperativeMatrixUse::MatrixAKHR,
@@ -59,8 +76,9 @@ impl Writer {
             Role::Accumulator => CooperativeMatrixUse::MatrixAccumulatorKHR,
         };
         let component = self.component_type(matrix.component);
+        let scope = if matrix.scope == crate::ir::Scope::Subgroup { Scope::Subgroup } else { Scope::Workgroup };
         let [scope, rows, columns, role] =
-            [Scope::Subgroup as u32, matrix.rows.into(), matrix.columns.into(), role as u32].map(|n| self.int(n));
+            [scope as u32, matrix.rows.into(), matrix.columns.into(), role as u32].map(|n| self.int(n));
         if self.matrices == Flavour::Joint {
             self.need(JointMatrixINTEL);
             let layout = self.int(match matrix.role {
@@ -76,25 +94,23 @@ impl Writer {
 }
 
 impl Emitter<'_> {
-    pub(super) fn load_matrix(&mut self, tile: &Tile, ty: Type) -> Result<Id> {
-        let (operands, ty) = (self.tile(tile, ty, None)?, self.w.ty(ty));
-        Ok(self.either(Code::CooperativeMatrixLoadKHR, vendor::JOINT_LOAD, ty, operands))
-    }
-
-    pub(super) fn store_matrix(&mut self, tile: &Tile, value: Value) -> Result<()> {
-        let operands = self.tile(tile, self.kernel.ty(value), Some(value))?;
-        match self.w.matrices {
-            Flavour::Joint => self.w.vendor(vendor::JOINT_STORE, None, operands),
-            _ => self.w.emit(Code::CooperativeMatrixStoreKHR, None, operands),
-        };
-        Ok(())
-    }
-
-    fn either(&mut self, cooperative: Code, joint: vendor::Opcode, ty: Id, operands: Vec<Operand>) -> Id {
-        match self.w.matrices {
-            Flavour::Joint => self.w.vendor(joint, Some(ty), operands).expect("it has a type"),
-            _ => self.w.compute(cooperative, ty, operands),
+    /// Loads a tile, or stores `stored` there.
+    pub(super) fn move_matrix(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Option<Id>> {
+        let is_wide = matrix(ty)?.scope == crate::ir::Scope::Workgroup && matches!(tile.access.root, Root::Buffer(_));
+        if is_wide && self.target.capabilities.contains(&CooperativeMatrixTensorAddressingNV) {
+            check_alignment(&tile.access, 16)?;
+            return self.whole_tensor(tile, matrix(ty)?, stored);
         }
+        let operands = self.tile(tile, ty, stored)?;
+        match stored {
+            Some(_) => self.either([&rows::STORE, &rows::JOINT_STORE], None, operands),
+            None => self.either([&rows::LOAD, &rows::JOINT_LOAD], Some(ty), operands),
+        }
+    }
+
+    /// Emits the row of `SPV_KHR_cooperative_matrix`, or that of Intel's older encoding.
+    fn either(&mut self, rows: [&Row; 2], ty: Option<Type>, operands: Vec<Operand>) -> Result<Option<Id>> {
+        self.encode(rows[usize::from(self.w.matrices == Flavour::Joint)], ty, operands)
     }
 
     /// The operands of a matrix load, or of a store of `stored`.
@@ -108,18 +124,12 @@ impl Emitter<'_> {
         let pointee = match (self.w.matrices, matrix.component) {
             // The wider the pointee, the more of the stride's alignment the driver can see.
             (Flavour::Vulkan, _) => Type::raw(self.unit(access.root).unwrap_or(tile_unit(tile, ty))).into(),
-            // Intel's compiler counts a stride in the matrix's elements, whatever the pointee.
-            (_, Component::F16) => Pointee::Half,
-            (_, component) => Type::of(component).into(),
+            (_, component) => self.w.pointee(component),
         };
         let pointer = self.pointer(&access, pointee)?;
-        let layout = match layout {
-            Layout::RowMajor => CooperativeMatrixLayout::RowMajorKHR,
-            Layout::ColumnMajor => CooperativeMatrixLayout::ColumnMajorKHR,
-        };
         let mut operands = vec![IdRef(pointer.id)];
         operands.extend(stored.map(|value| IdRef(self.value(value))));
-        let (layout, stride) = (self.w.int(layout as u32), self.count(stride, pointee.bytes()));
+        let (layout, stride) = (self.w.layout(layout), self.count(stride, pointee.bytes()));
         match self.w.matrices {
             Flavour::Vulkan => operands.extend(ids(&[layout, stride]).into_iter().chain(pointer.operands)),
             // Intel's compiler takes the literal after `Aligned` for an id, and crashes unless that is a value's.
@@ -143,14 +153,12 @@ impl Emitter<'_> {
             let element = self.w.intern(Code::Constant, Some(component), vec![literal.into()]);
             return Ok(self.w.intern(Code::ConstantComposite, Some(ty), ids(&[element])));
         }
-        let mut element = self.value(value);
-        if component != self.w.ty(self.kernel.ty(value)) {
-            element = self.w.compute(Code::Bitcast, component, ids(&[element]));
-        }
+        let element = self.value(value);
+        let element = self.w.recast(element, self.kernel.ty(value), component);
         Ok(self.w.compute(Code::CompositeConstruct, ty, ids(&[element])))
     }
 
-    pub(super) fn multiply(&mut self, ty: Type, all: [Value; 3]) -> Id {
+    pub(super) fn multiply(&mut self, ty: Type, all: [Value; 3]) -> Result<Id> {
         use CooperativeMatrixOperands as Signs;
         self.multiplies += 1;
         // It is this mask, not the component type, that says how an integer is extended.
@@ -172,14 +180,16 @@ impl Emitter<'_> {
             (Flavour::Intel, Ok(Component::BF16)) => {
                 factors(CooperativeMatrixBFloat16ComponentTypeINTEL, vendor::BF16_FACTORS)
             }
+            (Flavour::Intel, Ok(Component::TF32)) => {
+                factors(CooperativeMatrixTF32ComponentTypeINTEL, vendor::TF32_FACTORS)
+            }
             _ => (!signs.is_empty()).then(|| signs.into()),
         });
-        let ty = self.w.ty(ty);
-        self.either(Code::CooperativeMatrixMulAddKHR, vendor::JOINT_MAD, ty, operands)
+        self.either([&rows::MUL_ADD, &rows::JOINT_MAD], Some(ty), operands).map(|id| id.expect("it has a type"))
     }
 }
 
-fn matrix(ty: Type) -> Result<MatrixType> {
+pub(super) fn matrix(ty: Type) -> Result<MatrixType> {
     let Type::Matrix(matrix) = ty else { return Err(CompileError::internal(format_args!("{ty:?} is not a matrix"))) };
     Ok(matrix)
 }

@@ -58,7 +58,7 @@ pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
 fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout)> {
     let mut kernel = kernel.clone();
     exits::lower(&mut kernel);
-    let mut emitter = Emitter::new(&kernel, target, Writer::default())?;
+    let mut emitter = Emitter::new(&kernel, target, Writer::default(), None)?;
     emitter.block(&kernel.body)?;
     if emitter.w.current().is_some() {
         emitter.w.terminate(Code::Return, &[]);
@@ -88,11 +88,13 @@ struct Emitter<'a> {
     /// How many of the writer's capabilities the target is known to have.
     granted: usize,
     fpga: intrinsic::fpga::State,
+    /// In a decoder, the type that it returns.
+    decoded: Id,
 }
 
 impl<'a> Emitter<'a> {
-    /// Begins a function.
-    fn new(kernel: &'a Kernel, target: &'a Target, mut w: Writer) -> Result<Self> {
+    /// Begins a function, or goes on with one that has the values of its `params` already.
+    fn new(kernel: &'a Kernel, target: &'a Target, mut w: Writer, params: Option<&[Id]>) -> Result<Self> {
         let usage = Usage::of(kernel, target)?;
         w.matrices = matrix::Flavour::of(target);
         let mut dialect: Box<dyn Dialect> = match target.dialect {
@@ -102,7 +104,10 @@ impl<'a> Emitter<'a> {
         let mut emitter = Emitter {
             kernel,
             target,
-            arguments: Arguments::read(&mut w, &mut *dialect, kernel, target, &usage)?,
+            arguments: match params {
+                Some(params) => Arguments::given(kernel, &usage, params),
+                None => Arguments::read(&mut w, &mut *dialect, kernel, target, &usage)?,
+            },
             images: intrinsic::Images::declare(&mut w, kernel),
             dialect,
             w,
@@ -114,6 +119,7 @@ impl<'a> Emitter<'a> {
             sums: FxHashMap::default(),
             multiplies: 0,
             granted: 0,
+            decoded: 0,
             fpga: intrinsic::fpga::State::default(),
         };
         if !emitter.is_vulkan() {
@@ -207,8 +213,8 @@ impl<'a> Emitter<'a> {
                 self.w.op(Code::GroupNonUniformShuffle, ty, &operands)
             }
             Op::MatrixSplat(a) => self.splat(ty, a)?,
-            Op::MatrixLoad(ref tile) => self.load_matrix(tile, ty)?,
-            Op::MatrixMulAdd(all) => self.multiply(ty, all),
+            Op::MatrixLoad(ref tile) => self.move_matrix(tile, ty, None)?.expect("a load has a result"),
+            Op::MatrixMulAdd(all) => self.multiply(ty, all)?,
             _ => return Err(CompileError::internal(format_args!("{op:?} has a result"))),
         })
     }
@@ -220,7 +226,7 @@ impl<'a> Emitter<'a> {
                 self.w.run(Code::Store, ids(&operands));
             }
             Op::Store(ref access, value) => self.store(access, value)?,
-            Op::MatrixStore(ref tile, value) => self.store_matrix(tile, value)?,
+            Op::MatrixStore(ref tile, value) => drop(self.move_matrix(tile, self.kernel.ty(value), Some(value))?),
             Op::Barrier(scope) => self.barrier(scope, self.usage.orders_buffers(inst)),
             Op::Report(index) => {
                 let index = self.value(index);

@@ -7,7 +7,7 @@ use spirl_trace::{Dialect, Target};
 
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Atomic, Ordering, Sync};
-use crate::ir::{Access, Inst, Intrinsic, Kernel, Layout, Op, Root, Tile, Type, walk};
+use crate::ir::{Access, Inst, Intrinsic, Kernel, Op, Root, Tile, Type, walk};
 
 pub(super) struct Usage {
     /// Whether each parameter is read.
@@ -79,8 +79,7 @@ fn sync(inst: &Inst) -> Option<Sync> {
 /// The largest size that a tile's start, its stride and its lines are all multiples of.
 pub(super) fn tile_unit(tile: &Tile, ty: Type) -> u32 {
     let Type::Matrix(matrix) = ty else { return tile.access.align };
-    let elements = if tile.layout == Layout::RowMajor { matrix.columns } else { matrix.rows };
-    1 << (tile.access.align | (u32::from(elements) * matrix.component.bytes())).trailing_zeros()
+    1 << (tile.access.align | (matrix.lines(tile.layout).1 * matrix.component.bytes())).trailing_zeros()
 }
 
 /// The largest array element that an access to workgroup memory can work with. A store must cover whole elements,

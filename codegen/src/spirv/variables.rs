@@ -19,11 +19,7 @@ impl Emitter<'_> {
         let id = self.w.ty(ty);
         Ok(match ty {
             _ if self.is_vulkan() => self.w.intern(Code::Undef, Some(id), Vec::new()),
-            Type::Matrix(matrix) => {
-                let zero = self.w.component_type(matrix.component);
-                let zero = self.w.intern(Code::ConstantNull, Some(zero), Vec::new());
-                self.w.compute(Code::CompositeConstruct, id, ids(&[zero]))
-            }
+            Type::Matrix(matrix) => self.w.zeros(matrix),
             _ => self.w.intern(Code::ConstantNull, Some(id), Vec::new()),
         })
     }

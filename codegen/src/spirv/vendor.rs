@@ -29,11 +29,9 @@ pub(super) fn capability(capability: Capability) -> Operand {
 pub(super) type Opcode = (&'static str, u16);
 
 pub(super) const JOINT_TYPE: Opcode = ("TypeJointMatrixINTEL", 6119);
-pub(super) const JOINT_LOAD: Opcode = ("JointMatrixLoadINTEL", 6120);
-pub(super) const JOINT_STORE: Opcode = ("JointMatrixStoreINTEL", 6121);
-pub(super) const JOINT_MAD: Opcode = ("JointMatrixMadINTEL", 6122);
 
-/// The operand of a multiply whose factors hold `bf16`.
+/// The operands of a multiply whose factors hold `tf32`, and `bf16`.
+pub(super) const TF32_FACTORS: (&str, u32) = ("MatrixAAndBTF32ComponentsINTEL", 0x20);
 pub(super) const BF16_FACTORS: (&str, u32) = ("MatrixAAndBBFloat16ComponentsINTEL", 0x40);
 
 /// The layout of a right factor whose rows are interleaved, and that of a matrix type which leaves it to each access.

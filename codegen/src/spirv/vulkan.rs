@@ -28,6 +28,17 @@ pub(super) fn shared_pointer(w: &mut Writer, pointee: impl Into<Pointee>, path: 
     Pointer { id: w.chain(StorageClass::Workgroup, pointee, path), operands }
 }
 
+impl Writer {
+    /// Declares what it takes to have numbers of this size in a buffer.
+    pub fn require_storage(&mut self, bytes: u32) {
+        match bytes {
+            1 => self.require(Capability::StorageBuffer8BitAccess),
+            2 => self.require(Capability::StorageBuffer16BitAccess),
+            _ => {}
+        }
+    }
+}
+
 impl Dialect for Vulkan {
     fn arguments(&mut self, w: &mut Writer, arguments: &[Argument], _: &dyn Fn(&Argument) -> bool) -> Vec<Id> {
         if arguments.is_empty() {
@@ -60,11 +71,7 @@ impl Dialect for Vulkan {
         const CLASS: StorageClass = StorageClass::PhysicalStorageBuffer;
         let reference = *self.references.entry((pointee, writable)).or_insert_with(|| {
             let element = pointee.ty(w);
-            match pointee.bytes() {
-                1 => w.require(Capability::StorageBuffer8BitAccess),
-                2 => w.require(Capability::StorageBuffer16BitAccess),
-                _ => {}
-            }
+            w.require_storage(pointee.bytes());
             let array = w.declare(Code::TypeRuntimeArray, None, ids(&[element]));
             w.decorate(array, Decoration::ArrayStride, Some(pointee.bytes().into()));
             let block = w.declare(Code::TypeStruct, None, ids(&[array]));
@@ -145,7 +152,8 @@ impl Dialect for Vulkan {
                 w.mode(main, mode, &[bits]);
             }
         }
-        // From 1.6 on, a driver may vary the subgroup size without being asked.
-        w.finish(main, (1, 5))
+        // From 1.6 on, a driver may vary the subgroup size without being asked. Matrices pin it.
+        let is_extended = w.needs.iter().any(|need| need.extension() == Some("SPV_NV_cooperative_matrix2"));
+        w.finish(main, (1, 5 + u8::from(is_extended)))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use ash::{khr, vk};
-use spirl_trace::{Component, MatrixShape, Target};
+use ash::vk;
+use spirl_trace::Target;
 
-use super::extensions::COMPONENT_BFLOAT16;
+use super::extensions::Matrix2Properties;
 use super::features::Features;
 use super::instance::Instance;
 use crate::{DeviceInfo, DeviceKind};
@@ -32,6 +32,7 @@ struct Properties {
     v12: vk::PhysicalDeviceVulkan12Properties<'static>,
     v13: vk::PhysicalDeviceVulkan13Properties<'static>,
     matrix: vk::PhysicalDeviceCooperativeMatrixPropertiesKHR<'static>,
+    matrix2: Matrix2Properties,
 }
 
 /// Every device in the loader's order, which gives each its number, or the reason why it cannot be used.
@@ -81,16 +82,17 @@ unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usiz
     if features.matrix.is_some() {
         head = head.push_next(&mut properties.matrix);
     }
+    if features.matrix2.is_some() {
+        head = head.push_next(&mut properties.matrix2);
+    }
     // SAFETY: the device knows every structure in the chain.
     unsafe { instance.raw.get_physical_device_properties2(physical, &mut head) };
 
     let mut target = target(&name, &features, &properties);
     if properties.matrix.cooperative_matrix_supported_stages.contains(vk::ShaderStageFlags::COMPUTE) {
-        let extension = khr::cooperative_matrix::Instance::new(&instance.entry, &instance.raw);
         // SAFETY: the stages are set only where the device has the extension.
-        let listed =
-            unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) }.map_err(failed)?;
-        target.matrices = listed.iter().filter_map(|shape| matrix_shape(shape, &features)).collect();
+        unsafe { super::matrices::fill(&mut target, instance, physical, &features) }.map_err(failed)?;
+        target.quirks.matrix_shared_bytes = properties.matrix2.reserved_shared_bytes;
     }
 
     let driver = [properties.v12.driver_name_as_c_str(), properties.v12.driver_info_as_c_str()]
@@ -151,6 +153,9 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     // those that still wait. Its lanes are those of one SIMD register, so it needs none.
     target.quirks.lockstep_subgroups = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     target.quirks.miscompiles_idioms = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+    target.quirks.prefetches_by_loading = target.quirks.miscompiles_idioms;
+    // AMD's hold each element of a factor twice.
+    target.quirks.deals_matrices_evenly = target.quirks.lockstep_subgroups || target.quirks.miscompiles_idioms;
 
     let has = &mut target.features;
     has.int8 = all([features.v12.shader_int8, features.v12.storage_buffer8_bit_access]);
@@ -189,28 +194,6 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
         vec![v11.subgroup_size]
     };
     target
-}
-
-/// A multiply that the device lists, if modules can use it.
-fn matrix_shape(listed: &vk::CooperativeMatrixPropertiesKHR<'_>, features: &Features) -> Option<MatrixShape> {
-    use vk::ComponentTypeKHR as Listed;
-    let bytes = all([features.v12.shader_int8]);
-    let bfloat16 = features.bfloat16.is_some_and(|has| all([has.shader_type, has.cooperative_matrix]));
-    let component = |listed| match listed {
-        Listed::FLOAT16 if all([features.v12.shader_float16]) => Some(Component::F16),
-        COMPONENT_BFLOAT16 if bfloat16 => Some(Component::BF16),
-        Listed::FLOAT32 => Some(Component::F32),
-        Listed::SINT8 if bytes => Some(Component::I8),
-        Listed::UINT8 if bytes => Some(Component::U8),
-        Listed::SINT32 => Some(Component::I32),
-        Listed::UINT32 => Some(Component::U32),
-        _ => None,
-    };
-    let plain = listed.scope == vk::ScopeKHR::SUBGROUP
-        && listed.saturating_accumulation == vk::FALSE
-        && listed.c_type == listed.result_type;
-    let (a, b, accumulator) = (component(listed.a_type)?, component(listed.b_type)?, component(listed.c_type)?);
-    plain.then(|| MatrixShape::new([listed.m_size, listed.n_size, listed.k_size], a, b, accumulator))
 }
 
 #[cfg(test)]

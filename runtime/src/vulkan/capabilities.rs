@@ -13,6 +13,7 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
     let half = target.features.int16 && on(features.v12.shader_float16);
     // Without this, no subgroup operation takes a 64-bit integer.
     let wide = on(features.v12.shader_subgroup_extended_types);
+    let matrix2 = features.matrix2.unwrap_or_default();
     let dot = on(features.v13.shader_integer_dot_product);
 
     // Each float atomic, in buffers and in workgroup memory.
@@ -30,6 +31,12 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
         (GroupNonUniformClustered, wide && subgroup.contains(Subgroup::CLUSTERED)),
         (GroupNonUniformBallot, subgroup.contains(Subgroup::BALLOT)),
         (GroupNonUniformShuffleRelative, subgroup.contains(Subgroup::SHUFFLE_RELATIVE)),
+        (CooperativeMatrixReductionsNV, on(matrix2.reductions)),
+        (CooperativeMatrixConversionsNV, on(matrix2.conversions)),
+        (CooperativeMatrixPerElementOperationsNV, on(matrix2.per_element_operations)),
+        (CooperativeMatrixTensorAddressingNV, on(matrix2.tensor_addressing)),
+        (TensorAddressingNV, on(matrix2.tensor_addressing)),
+        (CooperativeMatrixBlockLoadsNV, on(matrix2.block_loads)),
         (DotProduct, dot),
         (DotProductInput4x8BitPacked, dot),
         (ShaderClockKHR, on(clock.shader_subgroup_clock) && on(clock.shader_device_clock)),

@@ -56,3 +56,48 @@ features! {
         block_loads,
     }
 }
+
+/// `VkPhysicalDeviceCooperativeMatrix2PropertiesNV`.
+#[repr(C)]
+pub struct Matrix2Properties {
+    s_type: vk::StructureType,
+    p_next: *mut c_void,
+    max_workgroup_size: u32,
+    max_dimension: u32,
+    pub reserved_shared_bytes: u32,
+}
+
+impl Default for Matrix2Properties {
+    fn default() -> Self {
+        let s_type = vk::StructureType::from_raw(1_000_593_002);
+        Self { s_type, p_next: null_mut(), max_workgroup_size: 0, max_dimension: 0, reserved_shared_bytes: 0 }
+    }
+}
+
+// SAFETY: it has the header's layout and tag, and the registry lists it as extending this structure.
+unsafe impl vk::ExtendsPhysicalDeviceProperties2 for Matrix2Properties {}
+
+/// `VkCooperativeMatrixFlexibleDimensionsPropertiesNV`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FlexibleShape {
+    s_type: vk::StructureType,
+    p_next: *mut c_void,
+    pub granularity: [u32; 3],
+    /// Of the factors, the accumulator and the result.
+    pub types: [vk::ComponentTypeKHR; 4],
+    pub saturates: vk::Bool32,
+    pub scope: vk::ScopeKHR,
+    pub invocations: u32,
+}
+
+impl Default for FlexibleShape {
+    fn default() -> Self {
+        let (granularity, types, saturates, scope, invocations) = Default::default();
+        let s_type = vk::StructureType::from_raw(1_000_593_001);
+        Self { s_type, p_next: null_mut(), granularity, types, saturates, scope, invocations }
+    }
+}
+
+pub const LIST_FLEXIBLE_SHAPES: &CStr = c"vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV";
+pub type ListFlexibleShapes = unsafe extern "system" fn(vk::PhysicalDevice, *mut u32, *mut FlexibleShape) -> vk::Result;

@@ -13,6 +13,7 @@ mod faults;
 mod features;
 mod image;
 mod instance;
+mod matrices;
 mod memory;
 mod pipeline;
 mod replay;

@@ -91,6 +91,25 @@ impl Subgroup<'_> {
             MatrixStep::Splat { to, ty, from } => (to, Matrix::splat(ty, self.uniform("value", from, context)?)),
             MatrixStep::Convert { to, component, from } => (to, matrix(from).convert(component)),
             MatrixStep::MulAdd { to, ty, operands } => (to, Matrix::mul_add(ty, operands.map(matrix))),
+            MatrixStep::Transpose { to, ty, from } => (to, matrix(from).transpose(ty)),
+            MatrixStep::Reduce { to, ty, op, is_of_columns, from } => (to, matrix(from).reduce(ty, op, is_of_columns)),
+            MatrixStep::Indices { to, ty, is_column } => {
+                let columns = u64::from(ty.columns);
+                let index = |at| if is_column { at % columns } else { at / columns };
+                (to, Matrix::from_bits(ty, (0..ty.elements().into()).map(index)))
+            }
+            MatrixStep::Build { to, ty, ref shares, each, ref operands } => {
+                let (mut elements, bits) = (vec![JUNK; ty.elements() as usize], 8 * ty.component.bytes() as usize);
+                for index in 0..operands.len() * each {
+                    for (lane, word) in self.lanes(operands[index / each]).iter().enumerate() {
+                        shares
+                            .position(lane, index)
+                            .into_iter()
+                            .for_each(|at| elements[at] = word.get() >> (index % each * bits));
+                    }
+                }
+                (to, Matrix::from_bits(ty, elements.into_iter()))
+            }
             MatrixStep::Get { to, array, index } => (to, matrix(element(array, index)?).clone()),
             MatrixStep::Set { array, index, from } => (element(array, index)?, matrix(from).clone()),
             MatrixStep::Load { to, ref tile } => match self.footprint(tile, false, context)? {

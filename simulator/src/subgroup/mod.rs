@@ -191,6 +191,10 @@ impl<'p> Subgroup<'p> {
                 Step::Any { to, from } => lanes::fill(self.lanes(to), (self.active_where(from) != 0).into()),
                 Step::Shuffle { to, from, lane } => self.shuffle(to, from, lane, context)?,
                 Step::Matrix(ref step) => self.matrix(step, context)?,
+                Step::Element { to, from, component, ref positions } => {
+                    let matrix = &self.matrices[from as usize];
+                    self.lanes(to).iter().zip(positions).for_each(|(to, &at)| to.set(matrix.bits(component, at)));
+                }
                 Step::Faulted { to } => lanes::fill(self.lanes(to), context.observers.fault.is_some().into()),
                 Step::Report(fault) => {
                     let actor = self.actor();

@@ -4,7 +4,10 @@ mod capability;
 mod intel;
 mod presets;
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 pub use capability::Capability;
 
@@ -30,6 +33,9 @@ pub struct Target {
     pub subgroup_sizes: Vec<u32>,
     /// The multiplies that the device does in one instruction.
     pub matrices: Vec<MatrixShape>,
+    /// For each number of invocations, the multiplies that a workgroup does in one instruction, as it does their
+    /// multiples.
+    pub workgroup_matrices: BTreeMap<u32, Vec<MatrixShape>>,
     #[doc(hidden)]
     pub quirks: Quirks,
 }
@@ -58,6 +64,12 @@ pub struct Quirks {
     pub faulty_unroller: bool,
     /// An exclusive sum adds in junk for the inactive lanes.
     pub sums_inactive_lanes: bool,
+    /// There is no instruction to prefetch with, and a load that nothing waits for does as well.
+    pub prefetches_by_loading: bool,
+    /// Each element of a native matrix is held by just one invocation, and all hold as many.
+    pub deals_matrices_evenly: bool,
+    /// The workgroup memory that the driver takes for itself in a kernel with a workgroup's matrices.
+    pub matrix_shared_bytes: u32,
     /// Every intrinsic that has a portable body takes it.
     pub prefers_portable: bool,
     /// Integer overflow is a fault, as in a debug build. The simulator has this as an option.
@@ -119,6 +131,7 @@ pub struct Limits {
 pub enum Component {
     F16,
     BF16,
+    TF32,
     F32,
     I8,
     U8,
@@ -132,8 +145,13 @@ impl Component {
         match self {
             Self::I8 | Self::U8 => 1,
             Self::F16 | Self::BF16 => 2,
-            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::TF32 | Self::F32 | Self::I32 | Self::U32 => 4,
         }
+    }
+
+    /// Whether it is a float.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::TF32 | Self::F32)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Named targets, apart from Intel's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Capability::*, Component, Dialect, Features, Limits, MatrixShape, Quirks, Target};
 
@@ -45,6 +45,7 @@ impl Target {
             subgroup_size: 32,
             subgroup_sizes: vec![32],
             matrices: Vec::new(),
+            workgroup_matrices: BTreeMap::new(),
             quirks: Quirks::default(),
         }
     }
@@ -54,6 +55,7 @@ impl Target {
         use Component::*;
         let mut target = Self { name: "h100".into(), ..Self::vulkan() };
         target.quirks.miscompiles_idioms = true;
+        target.quirks.prefetches_by_loading = true;
         target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
         target.limits.workgroup_count[0] = i32::MAX as u32;
@@ -66,6 +68,15 @@ impl Target {
             target.list(size, &[(U8, U32), (I8, I32)]);
         }
         target.list([16, 16, 16], &[(BF16, F32)]);
+        target.extend_matrices();
+        target.capabilities.extend([TensorAddressingNV, CooperativeMatrixTensorAddressingNV]);
+        target.capabilities.insert(CooperativeMatrixBlockLoadsNV);
+        target.quirks.matrix_shared_bytes = 8 << 10;
+        for (invocations, [m, n]) in [(32, [16, 16]), (64, [16, 16]), (128, [32, 16]), (256, [32, 32])] {
+            let types = [(F16, F16), (F16, F32), (BF16, F32), (U8, U32), (I8, I32)];
+            let shapes = types.map(|(input, sum)| MatrixShape::new([m, n, 32 / input.bytes()], input, input, sum));
+            target.workgroup_matrices.insert(invocations, shapes.into());
+        }
         target
     }
 
@@ -80,13 +91,14 @@ impl Target {
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);
+        target.extend_matrices();
         target
     }
 
     /// The built-in simulator: an H100's matrices and limits, with subnormals and every subgroup width.
     pub fn simulator() -> Self {
         let mut target = Self { name: "simulator".into(), subgroup_sizes: vec![4, 8, 16, 32, 64, 128], ..Self::h100() };
-        target.quirks = Quirks::default();
+        target.quirks = Quirks { deals_matrices_evenly: true, ..Quirks::default() };
         target.features.subnormals32 = true;
         target.features.subnormals64 = true;
         target.limits.workgroup_subgroups = 256;
@@ -98,6 +110,7 @@ impl Target {
     pub fn portable(mut self) -> Self {
         self.quirks.prefers_portable = true;
         self.matrices.clear();
+        self.workgroup_matrices.clear();
         self
     }
 
@@ -106,6 +119,13 @@ impl Target {
         [Self::vulkan, Self::h100, Self::lavapipe, Self::dg2, Self::pvc, Self::bmg, Self::fpga, Self::simulator]
             .map(|preset| preset())
             .into()
+    }
+
+    /// Adds what NVIDIA's driver and Mesa's for processors both have beyond `VK_KHR_cooperative_matrix`.
+    fn extend_matrices(&mut self) {
+        self.quirks.deals_matrices_evenly = true;
+        self.capabilities.extend([CooperativeMatrixReductionsNV, CooperativeMatrixConversionsNV]);
+        self.capabilities.insert(CooperativeMatrixPerElementOperationsNV);
     }
 
     pub(super) fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {

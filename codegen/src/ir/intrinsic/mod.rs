@@ -7,6 +7,7 @@ mod fpga;
 mod group;
 mod image;
 mod instruction;
+mod matrix;
 mod transfer;
 
 use std::fmt::Debug;
@@ -16,6 +17,7 @@ pub use fpga::{Fpga, Pipe, Task};
 pub use group::{Group, Reduction, Span};
 pub use image::{Image, ImageParam, Lod};
 pub use instruction::{Address, Instruction};
+pub use matrix::{Cooperative, Source};
 pub use transfer::Transfer;
 
 use super::{Access, Op, Scope, Type, Value};
@@ -32,6 +34,7 @@ pub enum Intrinsic {
     Group(Group),
     Transfer(Transfer),
     Image(Image),
+    Matrix(Cooperative),
 }
 
 impl Intrinsic {
@@ -46,6 +49,7 @@ impl Intrinsic {
             Self::Group(op) => op,
             Self::Transfer(op) => op,
             Self::Image(op) => op,
+            Self::Matrix(op) => op,
         }
     }
 

@@ -39,6 +39,8 @@ impl<'b> Lowerer<'b> {
             Self::ptx,
             Self::task,
             Self::matrix,
+            Self::matrix_elements,
+            Self::matrix_edges,
             Self::subgroup,
         ];
         families.iter().find_map(|family| family(self, name, instance, arguments).transpose()).transpose()
@@ -55,5 +57,17 @@ impl<'b> Lowerer<'b> {
             }
             _ => self.refuse(row.refusal(self.target)),
         }
+    }
+
+    /// Like [`Lowerer::is_native`], for an instruction that takes only the operands that it `suits`.
+    pub fn is_native_if(&mut self, row: &'static Row, suits: bool) -> Flow<bool> {
+        if !self.is_native(row)? {
+            return Ok(false);
+        }
+        if !suits {
+            // The passes refuse this in a kernel that is marked `native`.
+            self.b.kernel_mut().note_emulated(row.rust, self.b.here());
+        }
+        Ok(suits)
     }
 }

@@ -63,7 +63,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// The address of the first byte of a region.
-    fn start(&self, root: Root) -> Val<'b> {
+    pub(super) fn start(&self, root: Root) -> Val<'b> {
         match root {
             Root::Buffer(param) => self.b.op(ir::Type::I64, Intrinsic::Address(Address(param)).call(None, [])),
             Root::Shared(index) => {

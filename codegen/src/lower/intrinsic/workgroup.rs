@@ -44,7 +44,7 @@ impl<'b> Lowerer<'b> {
                     b.effect(Intrinsic::Transfer(Transfer::Await).call(None, [self.val(&event[0])?.id]));
                 }
             }
-            ("prefetch", [slice]) if self.is_native(&rows::PREFETCH)? => {
+            ("prefetch", [slice]) if self.is_native(&rows::PREFETCH)? || self.target.quirks.prefetches_by_loading => {
                 let (place, len) = self.slice(slice)?;
                 self.with_target(&place, &|_, target| {
                     if let Target::Memory(root @ Root::Buffer(_), offset, ty) = target {

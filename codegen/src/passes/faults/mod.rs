@@ -4,10 +4,12 @@
 //!
 //! Elsewhere the others would wait for it, so it is *poisoned* and carries on: its accesses to memory are guarded, its
 //! indices and divisors made safe, and its loops end. It reports when it returns. Its values are junk from then on,
-//! so wherever junk could steer it past a collective, the scope first votes, and leaves together (`steering`).
+//! so wherever junk could steer it past a collective, the scope first votes, and leaves together (`steering`). A check
+//! that is the same for the whole scope needs none of that (`uniform`).
 
 mod spins;
 mod steering;
+mod uniform;
 
 use std::cell::OnceCell;
 
@@ -29,17 +31,22 @@ const NO_FAULT: u64 = u32::MAX as u64;
 
 /// Returns whether invocations are poisoned.
 pub fn run(kernel: &mut Kernel) -> bool {
-    let (mut checks, mut has_collectives) = (Vec::new(), false);
+    let (mut checks, mut widest) = (Vec::new(), None);
     walk(&kernel.body, &mut |inst| {
         if let Op::Check(_, fault) = inst.op {
             checks.push((fault, inst.at));
         }
-        has_collectives |= steering::collective(kernel, inst).is_some();
+        widest = widest.max(steering::collective(kernel, inst));
     });
-    let has_checks = !checks.is_empty();
+    let (mut has_checks, has_collectives) = (!checks.is_empty(), widest.is_some());
     kernel.checks = checks;
     if has_checks {
         spins::run(kernel, has_collectives);
+    }
+    if let Some(scope) = widest.filter(|_| has_checks) {
+        uniform::run(kernel, scope);
+        has_checks = false;
+        walk(&kernel.body, &mut |inst| has_checks |= matches!(inst.op, Op::Check(..)));
     }
     if has_checks && has_collectives {
         rebuild(kernel, poison);
@@ -207,7 +214,9 @@ impl<'b> Poison<'_, 'b> {
                 *lane = has_junk.select(b.op(Type::I32, Op::Builtin(Builtin::Lane)), b.val(*lane)).id;
             }
             Op::Intrinsic(call) if call.access.is_none() => {}
-            Op::Intrinsic(call) if call.intrinsic.family().collective() == Some(Scope::Workgroup) => {
+            Op::MatrixLoad(_) | Op::MatrixStore(..) | Op::MatrixSplat(_) | Op::Intrinsic(_)
+                if steering::collective(copy.old, inst) == Some(Scope::Workgroup) =>
+            {
                 self.workgroup_vote();
                 self.is_sound.set(b.bool(true));
             }

@@ -9,13 +9,13 @@ use crate::ir::{Block, Effect, Inst, Intrinsic, Kernel, Label, Op, Scope, Type, 
 
 /// The scope that must reach this instruction together.
 pub fn collective(kernel: &Kernel, inst: &Inst) -> Option<Scope> {
-    let is_matrix = |value: Value| matches!(kernel.ty(value), Type::Matrix(_));
+    let of = |value: Value| if let Type::Matrix(matrix) = kernel.ty(value) { Some(matrix.scope) } else { None };
     match inst.op {
         Op::Barrier(scope) => Some(scope),
-        Op::Intrinsic(ref call) => call.intrinsic.family().collective(),
-        Op::Any(_) | Op::Shuffle { .. } | Op::MatrixStore(..) => Some(Scope::Subgroup),
-        Op::Set { value, .. } => is_matrix(value).then_some(Scope::Subgroup),
-        _ => inst.result.is_some_and(is_matrix).then_some(Scope::Subgroup),
+        Op::Intrinsic(ref call) => call.intrinsic.family().collective().or(inst.result.and_then(of)),
+        Op::Any(_) | Op::Shuffle { .. } => Some(Scope::Subgroup),
+        Op::Set { value, .. } | Op::MatrixStore(_, value) => of(value),
+        _ => inst.result.and_then(of),
     }
 }
 

@@ -3,11 +3,12 @@
 //! Elements are numbered column by column in an A matrix, and row by row in the others. Element `e` is register
 //! `e / lanes` of lane `e % lanes`. Lines are padded to divide the subgroup's width or to be a multiple of it. Then,
 //! in each step of a product, all lanes want the same register of the others, which is all that a shuffle can give.
+//! A workgroup's matrix has no such padding, and is multiplied through workgroup memory.
 
-use super::{Legalise, Parts};
+use super::{Legalise, Parts, holder};
 use crate::{
     build::Val,
-    ir::{Access, Binary, Builtin, Component, Convert, Layout, MatrixType, Op, Role, Tile, Type},
+    ir::{Access, Binary, Builtin, Component, Convert, Layout, MatrixType, Op, Role, Scope, Tile, Type},
 };
 
 /// How one matrix lies across the lanes.
@@ -20,15 +21,16 @@ pub struct Spread {
 
 /// Elements are held at full width, already rounded to their own type.
 pub fn register_type(component: Component) -> Type {
-    if matches!(component, Component::F16 | Component::BF16 | Component::F32) { Type::F32 } else { Type::I32 }
+    if component.is_float() { Type::F32 } else { Type::I32 }
 }
 
 impl<'b> Legalise<'_, 'b> {
     pub fn spread(&self, matrix: MatrixType) -> Spread {
         let order = if matrix.role == Role::A { Layout::ColumnMajor } else { Layout::RowMajor };
         let (lines, len) = matrix.lines(order);
-        let pitch = len.next_power_of_two().min(len.next_multiple_of(self.lanes));
-        Spread { order, pitch, registers: (lines * pitch).div_ceil(self.lanes) }
+        let padded = len.next_power_of_two().min(len.next_multiple_of(self.lanes));
+        let pitch = if matrix.scope == Scope::Subgroup { padded } else { len };
+        Spread { order, pitch, registers: (lines * pitch).div_ceil(self.holders(matrix)) }
     }
 
     pub fn to_register(&self, element: Val<'b>, component: Component) -> Val<'b> {
@@ -39,7 +41,7 @@ impl<'b> Legalise<'_, 'b> {
         }
     }
 
-    fn to_element(&self, register: Val<'b>, component: Component) -> Val<'b> {
+    pub fn to_element(&self, register: Val<'b>, component: Component) -> Val<'b> {
         if component.bytes() == 1 {
             register.resize(Type::I8)
         } else {
@@ -51,22 +53,30 @@ impl<'b> Legalise<'_, 'b> {
         self.to_register(self.to_element(register, component), component)
     }
 
-    /// Where this lane's register lies in a tile, and whether it is an element and not padding.
-    fn locate(&self, tile: Tile, matrix: MatrixType, register: u32) -> (Access, Val<'b>) {
-        let Spread { order, pitch, .. } = self.spread(matrix);
-        let ((lines, len), first, lane) = (matrix.lines(order), register * self.lanes, self.builtin(Builtin::Lane));
+    pub fn is_padded(&self, matrix: MatrixType) -> bool {
+        self.spread(matrix).registers * self.holders(matrix) != matrix.elements()
+    }
+
+    /// The row and the column of this invocation's register, and whether it is an element and not padding.
+    pub fn place(&self, matrix: MatrixType, register: u32) -> ([Val<'b>; 2], Val<'b>) {
+        let (Spread { order, pitch, .. }, own) = (self.spread(matrix), holder(self.copy.builder, matrix));
+        let ((lines, len), first) = (matrix.lines(order), register * self.holders(matrix));
+        // In a subgroup no sum of the two terms carries into the next line, so the constant one can stay outermost.
+        let (own, first) = if matrix.scope == Scope::Subgroup { (own, first) } else { (own + u64::from(first), 0) };
         let (line, position) =
-            (lane / u64::from(pitch) + u64::from(first / pitch), lane % u64::from(pitch) + u64::from(first % pitch));
+            (own / u64::from(pitch) + u64::from(first / pitch), own % u64::from(pitch) + u64::from(first % pitch));
         let is_element = line.ult(u64::from(lines)) & position.ult(u64::from(len));
-        let (line, position) = (line.umin(u64::from(lines - 1)), position.umin(u64::from(len - 1)));
-        let (line, position) = if tile.layout == order { (line, position) } else { (position, line) };
-        let align = tile.access.align.min(matrix.component.bytes());
-        (Access { offset: self.element_offset(tile, matrix, line, position), align, ..tile.access }, is_element)
+        (matrix.place(order, [line.umin(u64::from(lines - 1)), position.umin(u64::from(len - 1))]), is_element)
+    }
+
+    fn locate(&self, tile: Tile, matrix: MatrixType, register: u32) -> (Access, Val<'b>) {
+        let (at, is_element) = self.place(matrix, register);
+        (self.element(tile, matrix, at), is_element)
     }
 
     pub fn load_emulated(&self, tile: Tile, matrix: MatrixType) -> Parts<'b> {
         let (b, ty, registers) = (self.copy.builder, Type::of(matrix.component), self.spread(matrix).registers);
-        let is_padded = registers * self.lanes != u32::from(matrix.rows) * u32::from(matrix.columns);
+        let is_padded = self.is_padded(matrix);
         let load = |register| {
             let (access, is_element) = self.locate(tile, matrix, register);
             if !is_padded {
@@ -115,14 +125,43 @@ impl<'b> Legalise<'_, 'b> {
                 let first = u64::from(register) * lanes;
                 let from_left = fetch(a, k * height + first / width, Some(lane / width));
                 let from_right = fetch(x, k * width + first % width, (width < lanes).then(|| lane % width));
-                let sum = b.get(sums, b.u32(register));
-                let sum = match ty {
-                    Type::F32 => b.op(ty, Op::MulAdd([from_left.id, from_right.id, sum.id])),
-                    _ => from_left.binary(Binary::Mul, from_right) + sum,
-                };
-                b.set(sums, b.u32(register), sum);
+                b.set(sums, b.u32(register), self.add_product(from_left, from_right, b.get(sums, b.u32(register))));
             }
         });
         (0..registers).map(|register| self.round(b.get(sums, b.u32(register)), result.component)).collect()
+    }
+
+    /// The product of a workgroup's matrices, whose factors go through workgroup memory.
+    pub fn multiply_in_memory(
+        &self,
+        [a, x, sums]: [Parts<'b>; 3],
+        [left, right, result]: [MatrixType; 3],
+    ) -> Parts<'b> {
+        let (b, tiles) =
+            (self.copy.builder, [self.scratch(left, Layout::RowMajor, 0), self.scratch(right, Layout::RowMajor, 1)]);
+        self.store_emulated(tiles[0], left, a);
+        self.store_emulated(tiles[1], right, x);
+        b.effect(Op::Barrier(Scope::Workgroup));
+        let sums: Vec<_> = sums.into_iter().map(|sum| b.local(sum)).collect();
+        b.count(b.u32(0), b.u32(left.columns.into()), 1, |k| {
+            for (sum, register) in sums.iter().zip(0..) {
+                let [row, column] = self.place(result, register).0;
+                let [a, x] = [(tiles[0], left, [row, k]), (tiles[1], right, [k, column])].map(|(tile, matrix, at)| {
+                    self.to_register(
+                        b.op(Type::of(matrix.component), Op::Load(self.element(tile, matrix, at))),
+                        matrix.component,
+                    )
+                });
+                sum.set(self.add_product(a, x, sum.get()));
+            }
+        });
+        sums.iter().map(|sum| self.round(sum.get(), result.component)).collect()
+    }
+
+    fn add_product(&self, left: Val<'b>, right: Val<'b>, sum: Val<'b>) -> Val<'b> {
+        match sum.ty() {
+            Type::F32 => self.copy.builder.op(Type::F32, Op::MulAdd([left.id, right.id, sum.id])),
+            _ => left.binary(Binary::Mul, right) + sum,
+        }
     }
 }

@@ -2,36 +2,73 @@
 //!
 //! Each matrix becomes a list of *parts*. Where its shape is a multiple of one that the target lists, those are
 //! native matrices (`tiled`). Otherwise they are the scalars that each lane holds (`emulated`). Types that meet in an
-//! operation must agree, so the choice is made for each such class of types (`choose`).
+//! operation must agree, so the choice is made for each such class of types (`choose`). A type and that choice are a
+//! *form*.
 
 mod choose;
 mod emulated;
+mod extended;
+mod scratch;
+mod shares;
 mod tiled;
 
 use std::cell::RefCell;
 
 use choose::Plan;
+pub use choose::{accumulates, alone};
 use rustc_hash::FxHashMap;
 use spirl_trace::Target;
 
 use crate::{
     MatrixPath,
-    build::{Rebuild, Val, rebuild},
-    ir::{Builtin, Convert, Inst, Kernel, MatrixType, Op, Root, Tile, Type, Value, Var},
+    build::{Builder, Rebuild, Val, rebuild},
+    catalog::matrix as rows,
+    ir::{
+        Builtin, Call, Convert, Inst, Intrinsic, Kernel, Location, MatrixType, Op, Root, Scope, Tile, Type, Value, Var,
+        intrinsic::Cooperative,
+    },
 };
 
 type Parts<'b> = Vec<Val<'b>>;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Form {
+    matrix: MatrixType,
+    /// The type of its parts, unless they are scalars.
+    native: Option<MatrixType>,
+}
+
+/// The number of invocations that hold a matrix.
+pub fn holders(kernel: &Kernel, matrix: MatrixType) -> u32 {
+    match matrix.scope {
+        Scope::Subgroup => kernel.subgroup_size.expect("a matrix pins the subgroups"),
+        Scope::Workgroup => kernel.workgroup.iter().product(),
+    }
+}
+
+/// This invocation's number among them.
+pub fn holder(b: &Builder, matrix: MatrixType) -> Val<'_> {
+    let (builtin, lanes) = (|builtin| b.op(Type::I32, Op::Builtin(builtin)), b.kernel().subgroup_size.unwrap_or(1));
+    match matrix.scope {
+        Scope::Subgroup => builtin(Builtin::Lane),
+        Scope::Workgroup => builtin(Builtin::SubgroupId) * u64::from(lanes) + builtin(Builtin::Lane),
+    }
+}
 
 /// Returns the slowest path that any matrix takes.
 pub fn run(kernel: &mut Kernel, target: &Target) -> Option<MatrixPath> {
     let plan = choose::choose(kernel, target);
     let path = plan.path()?;
+    let opened = RefCell::default();
     rebuild(kernel, |copy| {
         let lanes = copy.old.subgroup_size.unwrap_or(target.subgroup_size);
         let (parts, vars, scratch) = Default::default();
-        let pass = Legalise { copy, target, plan: &plan, lanes, parts, vars, scratch };
+        let pass = Legalise { copy, target, plan: &plan, lanes, parts, vars, scratch, opened: &opened };
         copy.block(&copy.old.body, &|inst| pass.inst(inst));
     });
+    for (native, at) in opened.into_inner() {
+        shares::check_length(kernel, native, native.elements() / holders(kernel, native), at);
+    }
     Some(path)
 }
 
@@ -42,13 +79,27 @@ struct Legalise<'a, 'b> {
     lanes: u32,
     parts: RefCell<FxHashMap<Value, Parts<'b>>>,
     vars: RefCell<FxHashMap<Var, Var>>,
-    /// The workgroup memory that unaligned tiles of each type pass through.
-    scratch: RefCell<FxHashMap<(u32, u32), Root>>,
+    /// The workgroup memory that tiles pass through, by their size, that of an element, the scope and a number.
+    scratch: RefCell<FxHashMap<(u32, u32, Scope, u32), Root>>,
+    /// The native types whose elements are reached, and where that first happens.
+    opened: &'a RefCell<Vec<(MatrixType, Location)>>,
 }
 
 impl<'b> Legalise<'_, 'b> {
     fn matrix(&self, value: Value) -> Option<MatrixType> {
         if let Type::Matrix(matrix) = self.copy.old.ty(value) { Some(matrix) } else { None }
+    }
+
+    fn form(&self, value: Value) -> Option<Form> {
+        self.matrix(value).map(|matrix| Form { matrix, native: self.plan.native(matrix) })
+    }
+
+    fn alone(&self, Form { matrix, .. }: Form) -> Form {
+        Form { matrix, native: alone(self.copy.old, self.target, matrix) }
+    }
+
+    fn holders(&self, matrix: MatrixType) -> u32 {
+        holders(self.copy.old, matrix)
     }
 
     fn parts(&self, value: Value) -> Parts<'b> {
@@ -79,16 +130,48 @@ impl<'b> Legalise<'_, 'b> {
         Tile { access: self.copy.access(old.access), stride: self.copy.val(old.stride).id, ..old }
     }
 
-    /// The offset of the element at `position` in line `line` of a tile. Both are `I32`s.
-    fn element_offset(&self, tile: Tile, matrix: MatrixType, line: Val<'b>, position: Val<'b>) -> Value {
-        let (start, stride) = (self.copy.builder.val(tile.access.offset), self.copy.builder.val(tile.stride));
-        let ty = start.ty();
-        (start + line.resize(ty) * stride.resize(ty) + position.resize(ty) * u64::from(matrix.component.bytes())).id
+    fn load(&self, tile: Tile, Form { matrix, native }: Form) -> Parts<'b> {
+        native.map_or_else(|| self.load_emulated(tile, matrix), |native| self.load_tiled(tile, matrix, native))
+    }
+
+    fn store(&self, tile: Tile, Form { matrix, native }: Form, parts: Parts<'b>) {
+        match native {
+            Some(native) => self.store_tiled(tile, matrix, native, parts),
+            None => self.store_emulated(tile, matrix, parts),
+        }
+    }
+
+    fn cooperative(&self, inst: &Inst, op: Cooperative, call: &Call) {
+        let (copy, access) = (self.copy, call.access.map(|access| self.copy.access(access)));
+        let operand = call.operands.last().and_then(|&value| Some((value, self.form(value)?)));
+        let result = inst.result.and_then(|value| self.form(value));
+        let part = |value, index: u32| self.parts.borrow()[&value][index as usize];
+        let parts = match (op, operand, result, access) {
+            (Cooperative::Element(index), Some((opened, _)), ..) => return copy.define(inst, part(opened, index)),
+            (Cooperative::Coordinate(index, is_column), Some((places, _)), ..) => {
+                return copy.define(inst, part(places, 2 * index + u32::from(is_column)));
+            }
+            (Cooperative::StoreFragments, Some((value, form)), _, Some(start)) => {
+                return self.store_fragments(start, self.parts(value), form);
+            }
+            (Cooperative::LoadFragments, _, Some(form), Some(start)) => self.load_fragments(start, form),
+            (Cooperative::Open, Some((value, form)), ..) => self.open(self.parts(value), form),
+            (Cooperative::Locate, _, Some(form), _) => self.places(form),
+            (Cooperative::Build, _, Some(form), _) => {
+                self.build(call.operands.iter().map(|&it| copy.val(it)).collect(), form)
+            }
+            (_, None, None, _) => return copy.copy(inst, &|_| ()),
+            _ => self.extended(op, call, operand.map(|(_, form)| form), result),
+        };
+        self.parts.borrow_mut().extend(inst.result.map(|result| (result, parts)));
     }
 
     fn inst(&self, inst: &Inst) {
         let (copy, b) = (self.copy, self.copy.builder);
         let subject = match inst.op {
+            Op::Intrinsic(ref call) if let Intrinsic::Matrix(op) = call.intrinsic => {
+                return self.cooperative(inst, op, call);
+            }
             Op::Set { value, .. } | Op::MatrixStore(_, value) => Some(value),
             _ => inst.result,
         };
@@ -115,20 +198,22 @@ impl<'b> Legalise<'_, 'b> {
             (&Op::Convert(_, value), None) => {
                 self.parts(value).iter().map(|&part| self.round(part, matrix.component)).collect()
             }
-            (&Op::MatrixLoad(tile), Some(native)) => self.load_tiled(self.tile(tile), matrix, native),
-            (&Op::MatrixLoad(tile), None) => self.load_emulated(self.tile(tile), matrix),
-            (&Op::MatrixStore(tile, value), Some(native)) => {
-                return self.store_tiled(self.tile(tile), matrix, native, self.parts(value));
-            }
-            (&Op::MatrixStore(tile, value), None) => {
-                return self.store_emulated(self.tile(tile), matrix, self.parts(value));
+            (&Op::MatrixLoad(tile), _) => self.load(self.tile(tile), Form { matrix, native }),
+            (&Op::MatrixStore(tile, value), _) => {
+                return self.store(self.tile(tile), Form { matrix, native }, self.parts(value));
             }
             (&Op::MatrixMulAdd(operands), _) => {
                 let (parts, left) =
                     (operands.map(|operand| self.parts(operand)), self.matrix(operands[0]).unwrap_or(matrix));
-                match native {
-                    Some(native) => self.multiply_tiled(parts, tiled::grid(matrix, native)),
-                    None => self.multiply_emulated(parts, left, matrix),
+                if native.is_none() {
+                    b.kernel_mut().note_emulated(rows::MUL_ADD.rust, inst.at);
+                }
+                match (native, matrix.scope) {
+                    (Some(native), _) => self.multiply_tiled(parts, tiled::grid(matrix, native)),
+                    (None, Scope::Subgroup) => self.multiply_emulated(parts, left, matrix),
+                    (None, Scope::Workgroup) => {
+                        self.multiply_in_memory(parts, [left, self.matrix(operands[1]).unwrap_or(matrix), matrix])
+                    }
                 }
             }
             (op, _) => unreachable!("the verifier allows no {op:?} on matrices"),

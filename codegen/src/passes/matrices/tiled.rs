@@ -1,9 +1,10 @@
 //! Matrices as a row-major grid of native ones.
 
-use super::{Legalise, Parts};
+use super::{Legalise, Parts, holder};
 use crate::{
     build::Val,
-    ir::{Access, Builtin, Layout, MatrixType, Op, Root, Scope, Shared, Tile, Type},
+    catalog::{Support, matrix as rows},
+    ir::{Access, Layout, MatrixType, Op, Scope, Tile, Type},
 };
 
 /// The rows and the columns of the grid.
@@ -23,7 +24,7 @@ impl<'b> Legalise<'_, 'b> {
         let subtile = |part: u32| {
             let (row, column) =
                 (b.u32(part / columns * u32::from(native.rows)), b.u32(part % columns * u32::from(native.columns)));
-            let (line, position) = if tile.layout == Layout::RowMajor { (row, column) } else { (column, row) };
+            let [line, position] = matrix.place(tile.layout, [row, column]);
             Tile {
                 access: Access { offset: self.element_offset(tile, matrix, line, position), align, ..tile.access },
                 ..tile
@@ -32,34 +33,33 @@ impl<'b> Legalise<'_, 'b> {
         (0..rows * columns).map(subtile).collect()
     }
 
-    /// If `tile` is not aligned, an aligned one in workgroup memory that is this subgroup's own.
+    /// If no instruction can take `tile`, one in workgroup memory that it can.
     fn stage(&self, tile: Tile, native: MatrixType) -> Option<Tile> {
-        let (b, (lines, len), size) = (self.copy.builder, native.lines(tile.layout), native.component.bytes());
-        (tile.access.align < required_alignment(native, tile.layout)).then(|| {
-            let (bytes, subgroups) = (lines * len * size, self.copy.old.workgroup.iter().product::<u32>() / self.lanes);
-            let root = *self.scratch.borrow_mut().entry((bytes, size)).or_insert_with(|| {
-                b.kernel_mut().shared.push(Shared::new((bytes * subgroups).next_multiple_of(16), b.at.get()));
-                Root::Shared(b.kernel().shared.len() as u32 - 1)
-            });
-            let offset = (self.builtin(Builtin::SubgroupId) * u64::from(bytes)).id;
-            let access = Access { root, offset, align: required_alignment(native, tile.layout), guard: None };
-            // Whatever last used the scratch space must be done with it.
-            b.effect(Op::Barrier(Scope::Subgroup));
-            Tile { access, layout: tile.layout, stride: b.u32(len * size).id }
-        })
+        let lacks_layout = tile.layout == Layout::Packed && rows::PACKED.support(self.target) != Support::Native;
+        if lacks_layout {
+            self.copy.builder.kernel_mut().note_emulated(rows::PACKED.rust, self.copy.builder.here());
+        }
+        let layout = if lacks_layout { Layout::RowMajor } else { tile.layout };
+        (lacks_layout || tile.access.align < required_alignment(native, layout))
+            .then(|| self.scratch(native, layout, 0))
     }
 
     fn copy_elements(&self, from: Tile, to: Tile, native: MatrixType) {
-        let (b, (lines, len), size) = (self.copy.builder, native.lines(from.layout), native.component.bytes());
-        for first in (0..lines * len).step_by(self.lanes as usize) {
-            let element = self.builtin(Builtin::Lane) + u64::from(first);
-            let [from, to] = [from, to].map(|tile| {
-                let offset = self.element_offset(tile, native, element / u64::from(len), element % u64::from(len));
-                Access { offset, align: tile.access.align.min(size), ..tile.access }
+        let b = self.copy.builder;
+        let order = if from.layout == Layout::ColumnMajor { from.layout } else { Layout::RowMajor };
+        let (len, holders) = (u64::from(native.lines(order).1), self.holders(native));
+        let copy = |first: Val<'b>| {
+            let element = holder(b, native) + first;
+            // Between rows and columns, and lines and positions, the map is its own inverse.
+            let [from, to] =
+                [from, to].map(|tile| self.element(tile, native, native.place(order, [element / len, element % len])));
+            b.when(element.ult(u64::from(native.elements())), || {
+                b.effect(Op::Store(to, b.op(Type::raw(native.component.bytes()), Op::Load(from)).id))
             });
-            b.when(element.ult(u64::from(lines * len)), || {
-                b.effect(Op::Store(to, b.op(Type::raw(size), Op::Load(from)).id))
-            });
+        };
+        match native.scope {
+            Scope::Subgroup => (0..native.elements()).step_by(holders as usize).for_each(|first| copy(b.u32(first))),
+            Scope::Workgroup => b.count(b.u32(0), b.u32(native.elements()), holders.into(), copy),
         }
     }
 
@@ -68,7 +68,7 @@ impl<'b> Legalise<'_, 'b> {
         let load = |tile: Tile| {
             let staged = self.stage(tile, native).inspect(|&staged| {
                 self.copy_elements(tile, staged, native);
-                b.effect(Op::Barrier(Scope::Subgroup));
+                b.effect(Op::Barrier(native.scope));
             });
             b.op(Type::Matrix(native), Op::MatrixLoad(staged.unwrap_or(tile)))
         };
@@ -81,7 +81,7 @@ impl<'b> Legalise<'_, 'b> {
             let staged = self.stage(tile, native);
             b.effect(Op::MatrixStore(staged.unwrap_or(tile), part.id));
             if let Some(staged) = staged {
-                b.effect(Op::Barrier(Scope::Subgroup));
+                b.effect(Op::Barrier(native.scope));
                 self.copy_elements(staged, tile, native);
             }
         }

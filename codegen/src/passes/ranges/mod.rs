@@ -239,6 +239,9 @@ impl Analysis<'_> {
             Op::Builtin(Builtin::SubgroupId) => below(size.iter().product::<u32>() / lanes),
             Op::Builtin(Builtin::Lane) => below(lanes),
             Op::Param(index) => Range::new(0, self.facts.most(index).min(ty.mask())).aligned(self.facts.zeros(index)),
+            Op::Intrinsic(ref call) if let Intrinsic::Address(of) = call.intrinsic => {
+                Range::any(ty).aligned(self.facts.zeros(of.0))
+            }
             Op::Get { var, .. } => match (&self.kernel.vars[var.index()], self.vars[var.index()]) {
                 (crate::ir::VarInfo { table: Some(table), .. }, _) => {
                     table.iter().map(|&bits| Range::exactly(bits)).reduce(Range::union).unwrap_or(Range::any(ty))

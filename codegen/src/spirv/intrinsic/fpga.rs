@@ -204,7 +204,7 @@ impl Emitter<'_> {
 
     fn write_task(&mut self, task: &Task, body: &Kernel) -> Result<Id> {
         let caller = self.w.suspend();
-        let mut emitter = Emitter::new(body, self.target, take(&mut self.w))?;
+        let mut emitter = Emitter::new(body, self.target, take(&mut self.w), None)?;
         for &ty in &task.inputs {
             let ty = emitter.w.ty(ty);
             emitter.fpga.arguments.push(emitter.w.parameter(ty));

@@ -5,6 +5,8 @@ pub(super) mod fpga;
 mod group;
 mod image;
 mod instruction;
+mod matrix;
+mod tensor;
 
 pub(super) use image::Images;
 
@@ -26,6 +28,7 @@ impl Emitter<'_> {
             Intrinsic::Transfer(op) => self.transfer(op, call, result),
             Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),
             Intrinsic::Image(op) => self.image(op, call),
+            Intrinsic::Matrix(op) => self.cooperative(op, call, result),
             Intrinsic::Address(address) => self.buffer_address(address),
             Intrinsic::Instruction(ref instruction) => self.instruction(instruction, call),
             Intrinsic::Fpga(ref op) => self.fpga(op, call, result),

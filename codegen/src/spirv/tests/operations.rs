@@ -23,7 +23,7 @@ fn store(d: &mut Draft, root: Root, value: Value) {
 }
 
 fn matrix(component: Component, role: Role) -> Type {
-    Matrix(MatrixType { component, role, rows: 16, columns: 16 })
+    Matrix(MatrixType { component, role, rows: 16, columns: 16, scope: Scope::Subgroup })
 }
 
 /// Adds the operation if the verifier takes it, so that all that it lets through gets emitted.

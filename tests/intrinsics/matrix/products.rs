@@ -1,7 +1,8 @@
 //! `Matrix` gives the same product natively, tiled and emulated, in every layout and at any alignment.
 
-use spirl::{Accumulates, MatrixElement, MatrixPath, prelude::*};
+use spirl::{Accumulates, MatrixElement, MatrixPath, MatrixScope, prelude::*};
 
+use super::{Exact, values};
 use crate::support::*;
 
 /// Where a tile lies in its buffer.
@@ -12,7 +13,7 @@ struct Placement {
 }
 
 /// `c = a * b + fill`. With `transposed`, all three are column-major.
-#[kernel(subgroups = 1)]
+#[kernel(subgroups = if Scope::IS_WORKGROUP { 4 } else { 1 })]
 fn multiply<
     A: MatrixElement,
     B: MatrixElement,
@@ -20,6 +21,7 @@ fn multiply<
     const M: usize,
     const N: usize,
     const K: usize,
+    Scope: MatrixScope,
 >(
     #[comptime] transposed: bool,
     a: &[A],
@@ -28,42 +30,33 @@ fn multiply<
     fill: S,
     Placement { start, padding }: Placement,
 ) {
-    let sum = Matrix::<S, MatAcc, M, N>::fill(fill);
+    let sum = Matrix::<S, MatAcc, M, N, Scope>::fill(fill);
     if transposed {
-        let x = Matrix::<A, MatA, M, K>::load(&a[start..], ColMajor(M + padding));
+        let x = Matrix::<A, MatA, M, K, Scope>::load(&a[start..], ColMajor(M + padding));
         x.mul_add(Matrix::load(&b[start..], ColMajor(K + padding)), sum).store(&mut c[start..], ColMajor(M + padding));
     } else {
-        let x = Matrix::<A, MatA, M, K>::load(&a[start..], RowMajor(K + padding));
+        let x = Matrix::<A, MatA, M, K, Scope>::load(&a[start..], RowMajor(K + padding));
         x.mul_add(Matrix::load(&b[start..], RowMajor(N + padding)), sum).store(&mut c[start..], RowMajor(N + padding));
     }
 }
 
-/// Small integers, which every element type holds and sums exactly.
-trait Exact: MatrixElement + Into<f64> {
-    fn of(value: i32) -> Self;
-}
-
-macro_rules! exact {
-    ($($ty:ty => $convert:expr;)*) => {$(
-        impl Exact for $ty {
-            fn of(value: i32) -> Self {
-                $convert(value)
-            }
-        }
-    )*};
-}
-
-exact! {
-    f16 => |x| f16::from_f32(x as f32);
-    bf16 => |x| bf16::from_f32(x as f32);
-    f32 => |x| x as f32;
-    i8 => |x| (x * 31) as i8;
-    u8 => |x| (x * 31) as u8;
-    i32 => |x| x;
-    u32 => |x| x as u32;
-}
-
 fn check<A: Exact, B: Exact, S: Exact + Accumulates<A, B>, const M: usize, const N: usize, const K: usize>(
+    device: &Device,
+    transposed: bool,
+    placement: Placement,
+) -> MatrixPath {
+    check_in::<A, B, S, M, N, K, Subgroup>(device, transposed, placement)
+}
+
+fn check_in<
+    A: Exact,
+    B: Exact,
+    S: Exact + Accumulates<A, B>,
+    const M: usize,
+    const N: usize,
+    const K: usize,
+    Scope: MatrixScope,
+>(
     device: &Device,
     transposed: bool,
     placement: Placement,
@@ -78,20 +71,29 @@ fn check<A: Exact, B: Exact, S: Exact + Accumulates<A, B>, const M: usize, const
     let b: Vec<B> = (0..len([K, N])).map(|_| B::of(random.i32(-4..=4))).collect();
     let mut expected = vec![99.0; len([M, N])];
     for (index, sum) in
-        product([M, N, K], |i, p| a[at([M, K], i, p)].into(), |p, j| b[at([K, N], p, j)].into()).iter().enumerate()
+        product([M, N, K], |i, p| a[at([M, K], i, p)].value(), |p, j| b[at([K, N], p, j)].value()).iter().enumerate()
     {
         expected[at([M, N], index / N, index % N)] = sum + 3.0;
     }
 
     let (a, b) = (device.upload(&a).unwrap(), device.upload(&b).unwrap());
     let mut c = device.upload(&vec![S::of(99); expected.len()]).unwrap();
-    multiply::launch::<A, B, S, M, N, K>(device, Grid::groups(1), transposed, &a, &b, &mut c, S::of(3), placement)
-        .unwrap();
+    multiply::launch::<A, B, S, M, N, K, Scope>(
+        device,
+        Grid::groups(1),
+        transposed,
+        &a,
+        &b,
+        &mut c,
+        S::of(3),
+        placement,
+    )
+    .unwrap();
     let what = format!(
         "{:?} {M}x{N}x{K}, transposed: {transposed}, {placement:?}",
         (A::COMPONENT, B::COMPONENT, S::COMPONENT)
     );
-    assert_close(c.read().unwrap().into_iter().map(Into::into), &expected, 0.0, &what);
+    assert_close(values(&c), &expected, 0.0, &what);
     device.modules().last().unwrap().matrix_path().unwrap()
 }
 
@@ -112,6 +114,21 @@ fn every_element_type() {
         check::<u8, u8, u32, 16, 8, 32>(device, true, DENSE);
         check::<i8, u8, i32, 16, 8, 32>(device, false, DENSE);
         check::<u8, i8, i32, 4, 4, 8>(device, false, DENSE);
+        check::<tf32, tf32, f32, 8, 16, 8>(device, false, DENSE);
+    });
+    on([Device::simulator(Target::bmg())], |device| {
+        assert_eq!(check::<tf32, tf32, f32, 8, 16, 8>(device, true, DENSE), MatrixPath::Native);
+        assert_eq!(check::<u8, i8, i32, 8, 16, 32>(device, false, DENSE), MatrixPath::Native);
+    });
+}
+
+#[test]
+fn a_whole_workgroup_multiplies() {
+    on(with_presets(), |device| {
+        let path = check_in::<f16, f16, f32, 32, 32, 16, Workgroup>(device, false, DENSE);
+        assert_eq!(path == MatrixPath::Native, !device.target().workgroup_matrices.is_empty());
+        check_in::<i8, i8, i32, 32, 16, 32, Workgroup>(device, true, Placement { start: 1, padding: 3 });
+        check_in::<f32, f32, f32, 5, 7, 3, Workgroup>(device, true, DENSE);
     });
 }
 

@@ -1,0 +1,50 @@
+//! Turns each prefetch into a load of the slice's first word, which brings its sector into the L1 cache.
+//!
+//! A driver drops a load whose result is not used, and waits for one whose result is. So each result is kept until
+//! its prefetch runs again, and only then joins a sum, which a branch that is never taken uses at the end.
+
+use std::cell::RefCell;
+
+use crate::{
+    build::{Local, Rebuild, rebuild},
+    ir::{Access, Builtin, Inst, Intrinsic, Kernel, Op, Param, Root, Type, Value, intrinsic::Transfer, walk},
+};
+
+fn prefetched(inst: &Inst) -> Option<(Access, Value)> {
+    let Op::Intrinsic(call) = &inst.op else { return None };
+    (call.intrinsic == Intrinsic::Transfer(Transfer::Prefetch)).then(|| Some((call.access?, call.operands[0])))?
+}
+
+pub fn run(kernel: &mut Kernel) {
+    let mut count = 0;
+    walk(&kernel.body, &mut |inst| count += usize::from(prefetched(inst).is_some()));
+    if count == 0 {
+        return;
+    }
+    rebuild(kernel, |copy| {
+        let b = copy.builder;
+        let (sum, kept): (_, Vec<_>) = (b.local(b.u32(0)), (0..count).map(|_| b.local(b.u32(0))).collect());
+        let unused = RefCell::new(kept);
+        copy.block(&copy.old.body, &|inst| rewrite(copy, sum, &unused, inst));
+        // No driver that needs this allows 2³¹ workgroups along z.
+        let never = b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))).slt(0);
+        b.when(never, || b.effect(Op::Report(sum.get().id)));
+    });
+}
+
+fn rewrite<'b>(copy: &Rebuild<'b>, sum: Local<'b>, unused: &RefCell<Vec<Local<'b>>>, inst: &Inst) {
+    let Some((access, bytes)) = prefetched(inst) else {
+        return copy.copy(inst, &|inst| rewrite(copy, sum, unused, inst));
+    };
+    let (b, access, bytes) = (copy.builder, copy.access(access), copy.val(bytes));
+    // A load of what another invocation may be writing would be a data race.
+    let Root::Buffer(param) = access.root else { return };
+    let Some(kept) = unused.borrow_mut().pop() else { return };
+    if let Param::Buffer { writable: false, .. } = copy.old.params[param as usize] {
+        let size = bytes.constant().map_or(1, |bytes| 1 << bytes.trailing_zeros().min(2)).min(access.align);
+        b.when(!bytes.eq(0), || {
+            sum.set(sum.get() ^ kept.get());
+            kept.set(b.op(Type::raw(size), Op::Load(access)).resize(Type::I32));
+        });
+    }
+}

@@ -1,0 +1,146 @@
+//! The elements that each invocation holds of a matrix: its *share*.
+
+use std::ops;
+
+use spirl_macros::device;
+
+use super::{Matrix, MatrixElement, MatrixRole, MatrixScope};
+use crate::device_only;
+
+#[device]
+impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> Matrix<T, Role, R, C, S> {
+    /// The elements that each invocation holds: `R * C` over the number of invocations, rounded up. It is known at
+    /// compile time.
+    #[doc(alias = "__spirv_CooperativeMatrixLengthKHR", alias = "__spirv_JointMatrixWorkItemLengthINTEL")]
+    pub fn share_len() -> usize {
+        Self::zero().len()
+    }
+
+    /// The row and the column of this invocation's element `index`. They depend on the device and on the type.
+    ///
+    /// `None` for the padding that ends some shares where the invocations do not divide the elements.
+    #[doc(alias = "__spirv_JointMatrixGetElementCoordINTEL")]
+    pub fn coordinates(index: usize) -> Option<(usize, usize)> {
+        let (matrix, place) = (Self::zero(), Self::zero().place(index));
+        if matrix.holds(index) { Some(place) } else { None }
+    }
+
+    /// This invocation's element `index`. Padding has an unspecified value.
+    #[intrinsic("matrix_get")]
+    #[doc(alias = "__spirv_VectorExtractDynamic", alias = "__spirv_AccessChain")]
+    pub fn get(self, index: usize) -> T {
+        device_only("Matrix::get")
+    }
+
+    /// Replaces this invocation's element `index`. Both arguments may differ between invocations.
+    #[doc(alias = "__spirv_VectorInsertDynamic")]
+    pub fn set(&mut self, index: usize, value: T) {
+        assert!(index < Self::share_len(), "the index is past the end of the matrix's share");
+        let old = *self;
+        *self = Self::from_share(|own| {
+            let element = old.get(own);
+            if own == index { value } else { element }
+        });
+    }
+
+    /// A matrix whose element at each row and column is what `f` gives, called by the invocation that holds it.
+    pub fn from_fn(mut f: impl FnMut(usize, usize) -> T) -> Self {
+        Self::from_share(|index| match Self::coordinates(index) {
+            Some((row, column)) => f(row, column),
+            None => T::default(),
+        })
+    }
+
+    /// Applies `f` to each element.
+    #[must_use]
+    pub fn map(self, mut f: impl FnMut(T) -> T) -> Self {
+        self.zip_with(self, |element, _| f(element))
+    }
+
+    /// Applies `f` to each element, after its row and its column.
+    #[must_use]
+    pub fn map_indexed(self, mut f: impl FnMut(usize, usize, T) -> T) -> Self {
+        Self::from_share(|index| match (Self::coordinates(index), self.get(index)) {
+            (Some((row, column)), element) => f(row, column, element),
+            (None, padding) => padding,
+        })
+    }
+
+    /// Applies `f` to each element and its like in `other`.
+    #[must_use]
+    pub fn zip_with(self, other: Self, mut f: impl FnMut(T, T) -> T) -> Self {
+        Self::from_share(|index| {
+            let (left, right) = (self.get(index), other.get(index));
+            if self.holds(index) { f(left, right) } else { left }
+        })
+    }
+
+    /// Calls `f` on each index of the share.
+    #[intrinsic("matrix_from_share")]
+    fn from_share(f: impl FnMut(usize) -> T) -> Self {
+        device_only("Matrix::map")
+    }
+
+    /// Whether an index names an element, and not padding.
+    #[intrinsic("matrix_holds")]
+    fn holds(self, index: usize) -> bool {
+        device_only("Matrix::map")
+    }
+
+    #[intrinsic("matrix_len")]
+    fn len(self) -> usize {
+        device_only("Matrix::share_len")
+    }
+
+    #[intrinsic("matrix_place")]
+    fn place(self, index: usize) -> (usize, usize) {
+        device_only("Matrix::coordinates")
+    }
+}
+
+#[device]
+impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::Neg for Matrix<T, Role, R, C, S>
+where
+    T: MatrixElement + ops::Neg<Output = T>,
+{
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.map(|element| -element)
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident $op:tt;)*) => {$(
+        #[device]
+        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait for Matrix<T, Role, R, C, S>
+        where
+            T: MatrixElement + ops::$trait<Output = T>,
+        {
+            type Output = Self;
+
+            fn $method(self, right: Self) -> Self {
+                self.zip_with(right, |left, right| left $op right)
+            }
+        }
+
+        #[device]
+        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait<T> for Matrix<T, Role, R, C, S>
+        where
+            T: MatrixElement + ops::$trait<Output = T>,
+        {
+            type Output = Self;
+
+            fn $method(self, right: T) -> Self {
+                self.map(|left| left $op right)
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add +;
+    Sub sub -;
+    Mul mul *;
+    Div div /;
+}

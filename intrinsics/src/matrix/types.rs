@@ -1,0 +1,166 @@
+//! The parameters of a matrix: its elements, role and scope, and the layouts that it can have in memory.
+
+use half::{bf16, f16};
+use spirl_macros::{DeviceType, device};
+use spirl_trace::{Component, DeviceType, Role};
+
+use crate::{Number, sealed::Sealed, tf32};
+
+/// The types that a [`Matrix`] can hold.
+pub trait MatrixElement: Number {
+    /// Its name among a target's matrix shapes.
+    const COMPONENT: Component;
+}
+
+/// The accumulator types for a product of `A`s and `B`s.
+#[diagnostic::on_unimplemented(message = "a product of `{A}` and `{B}` matrices cannot be accumulated in `{Self}`")]
+pub trait Accumulates<A: MatrixElement, B: MatrixElement>: MatrixElement {}
+
+macro_rules! elements {
+    ($($ty:ty: $component:ident $(accumulates $($a:ident * $b:ident),*)?;)*) => {$(
+        impl MatrixElement for $ty {
+            const COMPONENT: Component = Component::$component;
+        }
+
+        $($(impl Accumulates<$a, $b> for $ty {})*)?
+    )*};
+}
+
+elements! {
+    f16: F16 accumulates f16 * f16;
+    bf16: BF16;
+    tf32: TF32;
+    f32: F32 accumulates f16 * f16, bf16 * bf16, tf32 * tf32, f32 * f32;
+    i8: I8;
+    u8: U8;
+    i32: I32 accumulates i8 * i8, i8 * u8, u8 * i8, u8 * u8;
+    u32: U32 accumulates u8 * u8;
+}
+
+/// [`MatA`], [`MatB`] or [`MatAcc`].
+pub trait MatrixRole: Sealed + DeviceType + Copy {
+    #[doc(hidden)]
+    const ROLE: Role;
+}
+
+macro_rules! roles {
+    ($(#[$doc:meta] $name:ident: $role:ident;)*) => {$(
+        #[$doc]
+        #[derive(DeviceType, Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl Sealed for $name {}
+
+        impl MatrixRole for $name {
+            const ROLE: Role = Role::$role;
+        }
+    )*};
+}
+
+roles! {
+    /// The role of the left factor of a product.
+    MatA: A;
+    /// The role of the right factor of a product.
+    MatB: B;
+    /// The role of the accumulator and the result of a product.
+    MatAcc: Accumulator;
+}
+
+/// [`Subgroup`] or [`Workgroup`]: the invocations that hold a matrix between them.
+#[device]
+pub trait MatrixScope: Sealed + DeviceType + Copy {
+    #[doc(hidden)]
+    const IS_WORKGROUP: bool;
+}
+
+/// The scope of a matrix that one subgroup holds.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Subgroup;
+
+/// The scope of a matrix that a whole workgroup holds.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Workgroup;
+
+impl Sealed for Subgroup {}
+impl Sealed for Workgroup {}
+
+#[device]
+impl MatrixScope for Subgroup {
+    const IS_WORKGROUP: bool = false;
+}
+
+#[device]
+impl MatrixScope for Workgroup {
+    const IS_WORKGROUP: bool = true;
+}
+
+/// [`RowMajor`], [`ColMajor`], or for a right factor [`Packed`].
+#[device]
+pub trait MatrixLayout<Role>: Sealed + DeviceType + Copy {
+    #[doc(hidden)]
+    fn stride(self) -> usize;
+
+    /// The line of the element at a row and a column, and its position there. `bytes` is the size of an element.
+    #[doc(hidden)]
+    fn place(self, at: [usize; 2], bytes: usize) -> [usize; 2];
+
+    /// The number of lines of a matrix of this size, and their length.
+    #[doc(hidden)]
+    fn lines(self, size: [usize; 2], bytes: usize) -> [usize; 2] {
+        self.place(size, bytes)
+    }
+}
+
+/// A tile whose rows are contiguous, and start this many elements apart.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct RowMajor(pub usize);
+
+/// A tile whose columns are contiguous, and start this many elements apart.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct ColMajor(pub usize);
+
+/// A right factor whose rows are interleaved, so that each 4 bytes hold neighbours from one column. Intel calls this
+/// VNNI. The groups of rows start this many elements apart.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Packed(pub usize);
+
+impl Sealed for RowMajor {}
+impl Sealed for ColMajor {}
+impl Sealed for Packed {}
+
+#[device]
+impl<Role> MatrixLayout<Role> for RowMajor {
+    fn stride(self) -> usize {
+        self.0
+    }
+
+    fn place(self, at: [usize; 2], _bytes: usize) -> [usize; 2] {
+        at
+    }
+}
+
+#[device]
+impl<Role> MatrixLayout<Role> for ColMajor {
+    fn stride(self) -> usize {
+        self.0
+    }
+
+    fn place(self, [row, column]: [usize; 2], _bytes: usize) -> [usize; 2] {
+        [column, row]
+    }
+}
+
+#[device]
+impl MatrixLayout<MatB> for Packed {
+    fn stride(self) -> usize {
+        self.0
+    }
+
+    fn place(self, [row, column]: [usize; 2], bytes: usize) -> [usize; 2] {
+        [row / (4 / bytes), column * (4 / bytes) + row % (4 / bytes)]
+    }
+
+    fn lines(self, [rows, columns]: [usize; 2], bytes: usize) -> [usize; 2] {
+        [rows.div_ceil(4 / bytes), columns.saturating_mul(4 / bytes)]
+    }
+}

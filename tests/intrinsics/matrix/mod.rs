@@ -1,0 +1,64 @@
+//! Matrices, against the same arithmetic on the host.
+
+mod edges;
+mod elements;
+mod encodings;
+mod products;
+
+use spirl::{MatrixElement, prelude::*};
+
+use crate::support::*;
+
+/// Small integers, which every element type holds and sums exactly.
+trait Exact: MatrixElement {
+    fn of(value: i32) -> Self;
+    fn value(self) -> f64;
+}
+
+macro_rules! exact {
+    ($($ty:ty => $convert:expr, $back:expr;)*) => {$(
+        impl Exact for $ty {
+            fn of(value: i32) -> Self {
+                $convert(value)
+            }
+
+            fn value(self) -> f64 {
+                $back(self).into()
+            }
+        }
+    )*};
+}
+
+exact! {
+    f16 => |x| f16::from_f32(x as f32), f16::to_f32;
+    bf16 => |x| bf16::from_f32(x as f32), bf16::to_f32;
+    tf32 => |x| tf32::from_f32(x as f32), tf32::to_f32;
+    f32 => |x| x as f32, f32::from;
+    i8 => |x| (x * 31) as i8, i32::from;
+    u8 => |x| (x * 31) as u8, i32::from;
+    i32 => |x| x, i32::from;
+    u32 => |x| x as u32, u32::from;
+}
+
+fn small<T: Exact>(seed: u64, len: usize) -> Vec<T> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| T::of(random.i32(-4..=4))).collect()
+}
+
+fn values<T: Exact>(buffer: &Buffer<T>) -> Vec<f64> {
+    buffer.read().unwrap().into_iter().map(T::value).collect()
+}
+
+/// Every device, each GPU portably too, and simulators of each way to hold a matrix: dealt evenly, in an unknown way,
+/// as Intel's, and emulated at the extreme widths.
+fn in_every_form(test: impl Fn(&Device)) {
+    let gpus = devices().into_iter().filter(|device| device.info().kind == spirl::DeviceKind::Gpu);
+    let others = [
+        Device::simulator(Target::lavapipe()),
+        Device::simulator(Target::bmg()),
+        simulator(|target| target.quirks.deals_matrices_evenly = false),
+        simulator(|target| target.subgroup_size = 4).retarget(Target::portable),
+        simulator(|target| target.subgroup_size = 128).retarget(Target::portable),
+    ];
+    on(devices().into_iter().chain(gpus.map(|gpu| gpu.retarget(Target::portable))).chain(others), test);
+}
