@@ -1,6 +1,35 @@
-//! Tuned kernels, written in spirl against its public interface alone.
+//! Tuned kernels, written against spirl's public interface alone.
+//!
+//! Each checks its sizes and strides against its buffers first. If they do not fit, it returns
+//! [`spirl::Error::InvalidArgument`], which names them, and nothing runs.
 
+mod attention;
+mod check;
 mod gemm;
+mod quantized;
+mod reduce;
+mod rows;
+mod runs;
+mod scan;
+mod sparse;
+mod transpose;
 pub mod tune;
 
-pub use gemm::{Gemm, GemmError, GemmInput, GemmOutput};
+pub use attention::Attention;
+pub use gemm::{Epilogue, Gemm, GemmInput, GemmOutput, GemmWeights};
+pub use quantized::{Q4_0, Q8_0};
+pub use reduce::reduce;
+pub use rows::{layer_norm, rms_norm, softmax};
+pub use scan::{ScanElement, exclusive_sum, inclusive_sum};
+pub use sparse::SparseMatrix;
+pub use transpose::Transpose;
+
+/// The floats whose arithmetic the kernels do in `f32`: `f16`, `bf16` and `f32`.
+pub trait Real: spirl::Float + GemmInput<Sum = f32> + GemmOutput<f32> {}
+
+impl Real for spirl::f16 {}
+impl Real for spirl::bf16 {}
+impl Real for f32 {}
+fn knob(i: usize, d: usize) -> usize {
+    std::env::var("KNOB").ok().and_then(|s| s.split(",").nth(i)?.parse().ok()).unwrap_or(d)
+} //SHIM

@@ -22,7 +22,7 @@ pub fn run(device: &Device, out: &mut impl Write) -> Result<()> {
     let size = choose_size(device)?;
     let (gemm, factors) = (Gemm::new(size, size, size).transpose_b(true), Factors::new(size));
     writeln!(out, "GEMM:   {size} x {size} x {size}, f16 with f32 sums")?;
-    writeln!(out, "path:   {}", gemm.path::<f16>(device.target()))?;
+    writeln!(out, "path:   {}", devices::path::<f16>(device))?;
 
     let (a, b, mut c) = (device.upload(&factors.a)?, device.upload(&factors.b)?, device.zeros::<f32>(size * size)?);
     let time = timing::medians(device, 1, |_| Ok(gemm.launch(device, &a, &b, &mut c)?))?[0];

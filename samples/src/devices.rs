@@ -23,3 +23,8 @@ pub fn describe(DeviceInfo { id, name, kind, target, .. }: &DeviceInfo, out: &mu
     let shapes = if shapes.is_empty() { "none, so they are emulated".into() } else { shapes.join("\n              ") };
     writeln!(out, "  matrices:   {shapes}")
 }
+
+/// How a device multiplies matrices of `T`.
+pub fn path<T: spirl_kernels::GemmInput>(device: &Device) -> &'static str {
+    if spirl_kernels::Gemm::uses_matrix_units::<T>(device.target()) { "matrix units" } else { "scalar" }
+}

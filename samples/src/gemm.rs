@@ -40,12 +40,12 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
         let a = upload::<bf16>(device, "A", &options.a, a, false, out)?;
         let b = upload::<bf16>(device, "B", &options.b, b, transpose, out)?;
         gemm.launch(device, &a, &b, &mut c)?;
-        gemm.path::<bf16>(device.target())
+        devices::path::<bf16>(device)
     } else {
         let a = upload::<f16>(device, "A", &options.a, a, false, out)?;
         let b = upload::<f16>(device, "B", &options.b, b, transpose, out)?;
         gemm.launch(device, &a, &b, &mut c)?;
-        gemm.path::<f16>(device.target())
+        devices::path::<f16>(device)
     };
     writeln!(out, "path:   {path}")?;
     files::write(&options.output, [m, n], &c.read()?)?;

@@ -11,9 +11,11 @@ use crate::{bench, filter, histogram};
 #[test]
 fn every_kernel_compiles() {
     for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
-        for module in
-            [bench::copy::compile(&target), filter::convolve::compile(&target), histogram::count::compile(&target)]
-        {
+        for module in [
+            bench::memory::copy::compile(&target),
+            filter::convolve::compile(&target),
+            histogram::count::compile(&target),
+        ] {
             let module = module.unwrap();
             support::validate(&module);
             support::ocloc(&module, &target.name);

@@ -42,7 +42,7 @@ enum Command {
     Histogram(histogram::Options),
     /// List the devices, with their limits and matrix shapes
     Devices,
-    /// Time spirl's kernels beside hand-written GLSL shaders
+    /// Check and time the library's kernels
     Bench(bench::Options),
 }
 

@@ -1,21 +1,63 @@
 //! Random inputs, and the check of a product against the host's `f64` arithmetic.
 
 use anyhow::{Result, ensure};
-use spirl::f16;
+use spirl::{Buffer, Device, Pod, f16};
 
 /// Samples of the standard normal distribution, by the method of Box and Muller.
-pub fn normal(seed: u64, len: usize) -> Vec<f16> {
+fn samples(seed: u64) -> impl Iterator<Item = f32> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let pair = || {
+    let pair = move || {
         let radius = (-2.0 * (1.0 - rng.f32()).ln()).sqrt();
         let (sin, cos) = (std::f32::consts::TAU * rng.f32()).sin_cos();
-        [radius * sin, radius * cos].map(f16::from_f32)
+        [radius * sin, radius * cos]
     };
-    std::iter::repeat_with(pair).flatten().take(len).collect()
+    std::iter::repeat_with(pair).flatten()
+}
+
+fn normal(seed: u64, len: usize) -> Vec<f16> {
+    samples(seed).take(len).map(f16::from_f32).collect()
+}
+
+/// A long array of random data. It repeats with a prime period, so an element from the wrong place still shows.
+pub struct Noise<T> {
+    period: Vec<T>,
+    len: usize,
+}
+
+impl<T: Pod> Noise<T> {
+    /// Normal numbers, each passed through `round`.
+    pub fn new(seed: u64, len: usize, round: impl Fn(f32) -> T) -> Self {
+        Self { period: samples(seed).take(len.min(1_000_003)).map(round).collect(), len }
+    }
+
+    pub fn of(len: usize, period: usize, make: impl Fn(usize) -> T) -> Self {
+        Self { period: (0..len.min(period)).map(make).collect(), len }
+    }
+
+    pub fn at(&self, index: usize) -> T {
+        self.period[index % self.period.len()]
+    }
+
+    pub fn upload(&self, device: &Device) -> Result<Buffer<T>> {
+        Ok(device.upload(&self.period.repeat(self.len.div_ceil(self.period.len()))[..self.len])?)
+    }
+}
+
+impl Noise<f32> {
+    pub fn sum_before(&self, end: usize) -> f64 {
+        let sum = |len: usize| self.period[..len].iter().copied().map(f64::from).sum::<f64>();
+        (end / self.period.len()) as f64 * sum(self.period.len()) + sum(end % self.period.len())
+    }
+}
+
+/// The first and the last of `len` positions, and `count` more at random.
+pub fn spread(len: usize, count: usize, seed: u64) -> impl Iterator<Item = usize> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    [0, len - 1].into_iter().chain(std::iter::repeat_with(move || rng.usize(..len)).take(count))
 }
 
 /// The dot product, and the sum of the magnitudes of its terms.
-pub fn dot(a: &[f16], b: &[f16]) -> (f64, f64) {
+fn dot(a: &[f16], b: &[f16]) -> (f64, f64) {
     let terms = a.iter().zip(b).map(|(a, b)| a.to_f64() * b.to_f64());
     terms.fold((0.0, 0.0), |(sum, magnitude), term| (sum + term, magnitude + term.abs()))
 }

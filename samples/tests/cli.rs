@@ -251,8 +251,10 @@ fn devices_are_listed_and_a_wrong_one_is_refused() {
 
 #[test]
 fn the_benchmark_times_our_kernels_and_says_what_it_skips() {
-    let phrases = ["spirl GEMM", "spirl copy", "gemm_subgroup.comp", "peak.comp", "skipped", "FLOPS", "B/s"];
-    Folder::new().prints("bench --device sim --size 32 --size 45", &phrases);
+    let phrases = ["gemm-f16-1024: 2 x 2 x 2", "skipped gemm_subgroup.comp", "FLOPS", "B/s", "spirl has"];
+    let folder = Folder::new();
+    folder.prints("bench --device sim --shrink 512 f16-1024 same-subgroup softmax --json figures", &phrases);
+    folder.refuses("bench --device sim --shrink 512 softmin", &["no work is named `softmin`", "softmax"]);
 }
 
 #[test]

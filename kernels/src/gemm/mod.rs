@@ -1,55 +1,30 @@
-//! Dense matrix products: checks the sizes, and picks the variant of the kernel that suits them and the device.
+//! Dense matrix products. This file describes and checks one; `choose` picks among the four kernels.
 
-mod tiled;
+mod choose;
+mod large;
+pub(crate) mod operand;
+pub(crate) mod pack;
+mod scalar;
+mod skinny;
+mod types;
+mod vector;
 
-use spirl::{Accumulates, MatrixFloat, MatrixPath, prelude::*};
-use tiled::{Variant, product};
+pub(crate) use choose::has_matrices;
+use choose::{Factor, Job};
+use operand::{Finish, Form, Strided};
+use spirl::{Result, prelude::*};
+use types::Identity;
+pub use types::{Epilogue, GemmInput, GemmOutput, GemmWeights};
+pub(crate) use types::{RUN, sealed};
 
-/// The types that a [`Gemm`] multiplies: `f16` and `bf16`.
-pub trait GemmInput: MatrixFloat + sealed::Input {}
+use crate::check;
 
-impl GemmInput for f16 {}
-impl GemmInput for bf16 {}
+const NAMES: [&str; 3] = ["A", "B", "C"];
 
-/// The types that a [`Gemm`] writes: `f32` and `f16`.
-pub trait GemmOutput: MatrixFloat + sealed::Output {}
-
-impl GemmOutput for f32 {}
-impl GemmOutput for f16 {}
-
-mod sealed {
-    pub trait Input {}
-    pub trait Output {}
-
-    impl Input for spirl::f16 {}
-    impl Input for spirl::bf16 {}
-    impl Output for f32 {}
-    impl Output for spirl::f16 {}
-}
-
-/// Why a product was not launched.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum GemmError {
-    /// A buffer does not hold the matrix that the sizes describe.
-    #[error("{matrix} is {rows} x {columns}, but its buffer has {len} elements")]
-    #[non_exhaustive]
-    Size {
-        /// `A`, `B` or `C`.
-        matrix: char,
-        /// The rows that it has in memory.
-        rows: usize,
-        /// The columns that it has in memory.
-        columns: usize,
-        /// The length of its buffer.
-        len: usize,
-    },
-    /// The device refused the launch.
-    #[error(transparent)]
-    Device(#[from] spirl::Error),
-}
-
-/// The product `C = A * B` of row-major matrices, accumulated in `f32`. `A` is `m`×`k` and `B` is `k`×`n`.
+/// The product `C = alpha * A * B + beta * C` of row-major matrices. `A` is `m`×`k` and `B` is `k`×`n`.
+///
+/// Floats are summed in `f32`, and `i8`s in `i32`, which wraps. A product on matrix units takes
+/// [scratch memory](spirl::Queue::scratch) of about the size of its factors.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -60,73 +35,183 @@ pub enum GemmError {
 /// let mut c = device.zeros::<f32>(1)?;
 /// spirl_kernels::Gemm::new(1, 1, 2).launch(&device, &a, &b, &mut c)?;
 /// assert_eq!(c.read()?, [11.0]);
-/// # Ok::<(), spirl_kernels::GemmError>(())
+/// # Ok::<(), spirl::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
+#[doc(alias = "gemm", alias = "gemm_batch")]
 pub struct Gemm {
     m: usize,
     n: usize,
     k: usize,
-    transpose_b: bool,
+    transposes: [bool; 2],
+    leading: Option<[usize; 3]>,
+    scale: [f64; 2],
+    batch: Batch,
+}
+
+#[derive(Clone, Debug)]
+enum Batch {
+    Strided(usize, [usize; 3]),
+    Listed(Vec<[usize; 3]>),
 }
 
 impl Gemm {
-    /// A product of these sizes. Any of them may be zero.
+    /// A product of these sizes. Each may be zero, and must be less than 2³¹.
     pub fn new(m: usize, n: usize, k: usize) -> Self {
-        Self { m, n, k, transpose_b: false }
+        Self { m, n, k, transposes: [false; 2], leading: None, scale: [1.0, 0.0], batch: Batch::Strided(1, [0; 3]) }
     }
 
-    /// Takes `B` as its `n`×`k` transpose, as the weights of a linear layer are stored.
+    /// Takes `A` as its `k`×`m` transpose.
     #[must_use]
-    pub fn transpose_b(self, transpose_b: bool) -> Self {
-        Self { transpose_b, ..self }
+    pub fn transpose_a(self, transpose: bool) -> Self {
+        Self { transposes: [transpose, self.transposes[1]], ..self }
     }
 
-    /// How a target multiplies the kernel's 16×16 fragments of `T`.
-    pub fn path<T: GemmInput>(&self, target: &Target) -> MatrixPath {
-        let fits = |shape: &&spirl::MatrixShape| {
-            (shape.a, shape.b, shape.accumulator) == (T::COMPONENT, T::COMPONENT, spirl::Component::F32)
-                && shape.subgroup_size.is_none_or(|lanes| lanes == target.subgroup_size)
-                && [shape.m, shape.n, shape.k].iter().all(|&side| 16u32.is_multiple_of(side))
-        };
-        match target.matrices.iter().filter(fits).map(|shape| shape.m * shape.n * shape.k).max() {
-            Some(4096) => MatrixPath::Native,
-            Some(_) => MatrixPath::Tiled,
-            None => MatrixPath::Emulated,
-        }
+    /// Takes `B` as its `n`×`k` transpose, as the weights of a linear layer are stored. Quantised weights must be.
+    #[must_use]
+    pub fn transpose_b(self, transpose: bool) -> Self {
+        Self { transposes: [self.transposes[0], transpose], ..self }
     }
 
-    /// Starts the product, and returns without waiting for it. Each buffer must be exactly as long as its matrix.
-    pub fn launch<T: GemmInput, O: GemmOutput>(
+    /// The elements from one stored row to the next, in `A`, `B` and `C`. By default rows are adjacent.
+    ///
+    /// Here and in batches, quantised weights are counted one by one, not in blocks.
+    #[must_use]
+    pub fn leading_dimensions(self, a: usize, b: usize, c: usize) -> Self {
+        Self { leading: Some([a, b, c]), ..self }
+    }
+
+    /// Sets `alpha` and `beta`, which are 1 and 0 by default. With a `beta` of zero, `C` is not read. A product of
+    /// integers takes whole numbers.
+    #[must_use]
+    pub fn scale(self, alpha: f64, beta: f64) -> Self {
+        Self { scale: [alpha, beta], ..self }
+    }
+
+    /// Does `count` products, whose `A`s, `B`s and `C`s start these many elements apart. A factor's stride may be zero.
+    #[must_use]
+    pub fn batch(self, count: usize, strides: [usize; 3]) -> Self {
+        Self { batch: Batch::Strided(count, strides), ..self }
+    }
+
+    /// Does one product for each entry, which says where its `A`, `B` and `C` start in their buffers.
+    #[must_use]
+    pub fn batch_list(self, starts: impl Into<Vec<[usize; 3]>>) -> Self {
+        Self { batch: Batch::Listed(starts.into()), ..self }
+    }
+
+    /// Whether a target multiplies `T`s on matrix units.
+    pub fn uses_matrix_units<T: GemmInput>(target: &Target) -> bool {
+        has_matrices::<T>(target)
+    }
+
+    /// Starts the product, and returns without waiting for it.
+    ///
+    /// It is an error, and nothing runs, if a matrix leaves its buffer or if two elements of `C` coincide.
+    pub fn launch<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>>(
         &self,
         queue: &impl Queue,
         a: &impl AsSlice<T>,
-        b: &impl AsSlice<T>,
+        b: &impl AsSlice<W>,
         c: &mut impl AsSliceMut<O>,
-    ) -> Result<(), GemmError>
-    where
-        f32: Accumulates<T, T>,
-    {
-        let Self { m, n, k, transpose_b } = *self;
-        let b_shape = if transpose_b { (n, k) } else { (k, n) };
-        for (matrix, (rows, columns), len) in [('A', (m, k), a.len()), ('B', b_shape, b.len()), ('C', (m, n), c.len())]
-        {
-            if rows.checked_mul(columns) != Some(len) {
-                return Err(GemmError::Size { matrix, rows, columns, len });
-            }
-        }
-        let target = queue.device().target();
-        let is_large = self.path::<T>(target) == MatrixPath::Native
-            && target.limits.shared_bytes >= 48 << 10
-            // On fewer lanes, the sums of a large tile do not fit in a subgroup's registers.
-            && target.subgroup_size >= 32;
-        // Where each multiply is many instructions, a large tile would take the driver a minute to compile.
-        let (tile, depth) = if is_large { (128, 64) } else { (32, 16) };
-        let is_ragged = !(m.is_multiple_of(tile) && n.is_multiple_of(tile) && k.is_multiple_of(depth) && k > 0);
-        let (variant, tiles) = (Variant { depth, transpose_b, is_ragged }, m.div_ceil(tile) * n.div_ceil(tile));
-        let width = tiles.clamp(1, target.limits.workgroup_count[0] as usize);
-        let grid = Grid::groups([width, tiles.div_ceil(width)]);
-        let launch = if is_large { product::launch::<T, O, 128, 4> } else { product::launch::<T, O, 32, 1> };
-        Ok(launch(queue, grid, variant, a, b, c, m, n, k)?)
+    ) -> Result<()> {
+        self.launch_with(queue, a, b, c, Identity, a)
     }
+
+    /// Like [`Gemm::launch`], and passes each element through `epilogue`, which may read `extra`.
+    pub fn launch_with<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod + DeviceType>(
+        &self,
+        queue: &impl Queue,
+        a: &impl AsSlice<T>,
+        b: &impl AsSlice<W>,
+        c: &mut impl AsSliceMut<O>,
+        epilogue: impl Epilogue<T::Sum, X>,
+        extra: &impl AsSlice<X>,
+    ) -> Result<()> {
+        let (left, right) = (self.place(0, a.len(), 1)?, self.place(1, b.len(), W::BLOCK)?);
+        let result = self.place(2, c.len(), 1)?;
+        if size_of::<T>() == 1 && self.scale.iter().any(|&factor| f64::from(factor as i32) != factor) {
+            return check::invalid(format!("alpha and beta are {:?}, and must be `i32`s for integers", self.scale));
+        }
+        let (batches, list) = match &self.batch {
+            Batch::Strided(count, _) => (check::small("the batch's count", *count)? as usize, None),
+            Batch::Listed(starts) => (starts.len(), Some(queue.device().upload(starts)?)),
+        };
+        if self.m == 0 || self.n == 0 || batches == 0 {
+            return Ok(());
+        }
+        let no_list = queue.scratch(0)?;
+        let [alpha, beta] = self.scale.map(sealed::Sum::from_f64);
+        let job = Job {
+            queue,
+            c: c.as_slice_mut(),
+            result,
+            reads_c: self.scale[1] != 0.0,
+            batches,
+            list: list.as_ref().map_or(no_list.as_slice(), AsSlice::as_slice),
+            extra: extra.as_slice(),
+            finish: Finish { alpha, beta, epilogue },
+        };
+        let (a, b): (Factor<'_, T>, Factor<'_, W>) = ((a.as_slice(), left.0, left.1), (b.as_slice(), right.0, right.1));
+        if const { size_of::<T>() == 1 } { job.launch::<T, W, 32>(a, b) } else { job.launch::<T, W, 16>(a, b) }
+    }
+
+    /// Checks matrix number `matrix` against its buffer, which has `len` blocks of `block` elements.
+    fn place(&self, matrix: usize, len: usize, block: usize) -> Result<(Form, Strided)> {
+        let (name, len) = (NAMES[matrix], len.saturating_mul(block));
+        let [m, n, k] = [check::small("m", self.m)?, check::small("n", self.n)?, check::small("k", self.k)?];
+        let (lines, along, is_along) = [(m, k, !self.transposes[0]), (n, k, self.transposes[1]), (m, n, true)][matrix];
+        let [rows, columns] = if is_along { [lines, along] } else { [along, lines] }.map(|size| size as usize);
+        let stride = self.leading.map_or(columns, |leading| leading[matrix]);
+        if stride < columns {
+            return check::invalid(format!("the leading dimension of {name} is {stride}, but its rows have {columns}"));
+        }
+
+        let fits = if matrix == 2 { check::output } else { check::input };
+        let (batch_stride, listed, starts) = match &self.batch {
+            Batch::Strided(count, strides) => {
+                fits(name, &[(*count, strides[matrix]), (rows, stride), (columns, 1)], len)?;
+                let batch_stride = if *count > 1 { strides[matrix] } else { 0 };
+                (batch_stride, None, batch_stride)
+            }
+            Batch::Listed(list) => {
+                for (entry, starts) in list.iter().enumerate() {
+                    let (axes, left) = ([(rows, stride), (columns, 1)], len.saturating_sub(starts[matrix]));
+                    if check::extent(&axes) > left as u128 {
+                        fits(&format!("{name} of entry {entry}, from {} on,", starts[matrix]), &axes, left)?;
+                    }
+                }
+                if matrix == 2 {
+                    check_apart(list, [rows, columns], stride)?;
+                }
+                let starts = list.iter().fold(0, |all, starts| all | starts[matrix]);
+                (0, Some((matrix, if starts.is_multiple_of(16) { 16 } else { 1 })), starts)
+            }
+        };
+        if block > 1 && !(is_along && (columns | stride | starts).is_multiple_of(block)) {
+            return check::invalid(format!(
+                "a quantised B must be transposed, and k ({k}), its leading dimension ({stride}) and the starts of its \
+                 matrices must be multiples of {block}"
+            ));
+        }
+        let stride = check::small(&format!("the leading dimension of {name}"), stride)?;
+        let form = Form { is_along, listed, has_whole_runs: columns.is_multiple_of(RUN) };
+        Ok((form, Strided { lines, len: along, stride, batch_stride }))
+    }
+}
+
+/// No two `C`s of a list may share an element. They may lie side by side within the same rows.
+fn check_apart(list: &[[usize; 3]], [rows, columns]: [usize; 2], stride: usize) -> Result<()> {
+    let extent = check::extent(&[(rows, stride), (columns, 1)]);
+    let mut starts: Vec<_> = list.iter().enumerate().map(|(entry, starts)| (starts[2], entry)).collect();
+    starts.sort_unstable();
+    for (position, &(start, entry)) in starts.iter().enumerate() {
+        let mut near = starts[position + 1..].iter().take_while(|other| ((other.0 - start) as u128) < extent);
+        if let Some((_, other)) =
+            near.find(|other| !(columns..=stride - columns).contains(&((other.0 - start) % stride)))
+        {
+            return check::invalid(format!("the Cs of entries {entry} and {other} would overwrite each other"));
+        }
+    }
+    Ok(())
 }

@@ -8,8 +8,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
-use spirl::{Buffer, Component, Device, DeviceKind, MatrixShape};
+use spirl::{Buffer, Component, Device, MatrixShape};
 use spirl_runtime::{ForeignShader, ForeignSlice};
+
+use super::contest::Bench;
 
 /// The workgroups of `peak.comp`: eight for each multiprocessor of an H100.
 pub const PEAK_GROUPS: usize = 1056;
@@ -66,9 +68,16 @@ impl Baseline {
         }
     }
 
-    /// Compiles it for a device. An error is a reason to skip it.
-    pub fn load(self, device: &Device) -> Result<Loaded> {
-        ensure!(device.info().kind != DeviceKind::Simulator, "the simulator does not run GLSL");
+    /// Compiles it for the benchmark's device, or says why the work `name` goes without it.
+    pub fn load_or_skip(self, bench: &mut Bench<'_>, name: &str) -> Result<Option<Loaded>> {
+        match self.load(bench.device) {
+            Ok(shader) => Ok(Some(shader)),
+            Err(reason) => bench.heading(name, &format!("skipped {}: {reason:#}", self.file().0)).map(|()| None),
+        }
+    }
+
+    fn load(self, device: &Device) -> Result<Loaded> {
+        ensure!(device.info().id.starts_with("vulkan"), "only Vulkan runs GLSL");
         let (target, has_matrices) = (device.target(), !matches!(self, Self::Copy { .. }));
         ensure!(target.limits.workgroup_invocations >= 256, "it needs workgroups of 256 invocations");
         if has_matrices {
@@ -95,12 +104,12 @@ impl Baseline {
         let ((name, text), folder) = (self.file(), tempfile::tempdir()?);
         let (source, binary) = (folder.path().join(name), folder.path().join("shader.spv"));
         fs::write(&source, text)?;
-        let mut glslang = Command::new("glslangValidator");
+        let mut glslang = Command::new("glslang");
         glslang.args(["--target-env", "vulkan1.3", "-o"]).args([&binary, &source]);
-        let output = glslang.output().context("cannot run glslangValidator from PATH")?;
+        let output = glslang.output().context("cannot run glslang from PATH")?;
         let log = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
         let complaint = log.lines().find(|line| line.contains("ERROR")).or(log.lines().next()).unwrap_or_default();
-        ensure!(output.status.success(), "glslangValidator refuses it, and may be too old: {complaint}");
+        ensure!(output.status.success(), "glslang refuses it, and may be too old: {complaint}");
         Ok(bytemuck::pod_collect_to_vec(&fs::read(binary)?))
     }
 }

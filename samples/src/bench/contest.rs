@@ -1,59 +1,103 @@
-//! Times rival ways to do one piece of work, checks each, and prints their rows of the table.
+//! Times rival ways to do one piece of work, checks each, and reports their rows of the table.
 
-use std::io::Write;
+use std::{cell::RefCell, io::Write, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result};
 use bytemuck::Pod;
+use serde_json::{Value, json};
 use spirl::{Buffer, Device};
 
-use super::baseline::Baseline;
 use crate::timing::{self, Rate};
 
-/// Starts one rival, which writes to the buffer.
-type Launch<'a, O> = &'a dyn Fn(&mut Buffer<O>) -> Result<()>;
-
-/// One piece of work, and those who do it.
-pub struct Contest<'a, I, O> {
-    pub title: String,
-    /// The amount of work in a launch, and the unit of its rate.
-    pub work: (f64, &'static str),
-    /// The name and the launch of spirl's kernel.
-    pub ours: Option<(&'static str, Launch<'a, O>)>,
-    pub baselines: &'a [Baseline],
-    /// What the baselines read.
-    pub inputs: [&'a Buffer<I>; 2],
-    pub output_len: usize,
-    pub check: &'a dyn Fn(&[O]) -> Result<()>,
+/// The state of one run of the command.
+pub struct Bench<'a> {
+    pub device: &'a Device,
+    pub out: &'a mut dyn Write,
+    pub only: &'a [String],
+    pub shrink: usize,
+    /// Of all the work so far, wanted or not.
+    pub names: Vec<String>,
+    pub rows: Vec<Value>,
 }
 
-impl<I: Pod, O: Pod> Contest<'_, I, O> {
-    pub fn run(&self, device: &Device, out: &mut impl Write) -> Result<()> {
-        let (mut shaders, mut skipped) = (Vec::new(), Vec::new());
-        for baseline in self.baselines {
-            let (name, [a, b]) = (baseline.file().0, self.inputs);
-            match baseline.load(device) {
-                Ok(shader) => shaders.push((name, move |c: &mut Buffer<O>| shader.launch(a, b, c))),
-                Err(reason) => skipped.push((name, reason)),
-            }
-        }
-        let shaders = shaders.iter().map(|(name, launch)| (*name, launch as Launch<'_, O>));
-        let rivals: Vec<_> = self.ours.into_iter().chain(shaders).collect();
+/// One way to do a piece of work. Each has its own output, so that none can pass on another's result.
+pub struct Rival<'a> {
+    name: &'a str,
+    /// The amount of work in a launch, and the unit of its rate.
+    work: (f64, &'static str),
+    launch: Box<dyn Fn() -> Result<()> + 'a>,
+    check: Box<dyn Fn() -> Result<()> + 'a>,
+}
 
-        // Each has its own output, so that none can pass on another's result.
-        let mut outputs = rivals.iter().map(|_| device.zeros(self.output_len)).collect::<Result<Vec<_>, _>>()?;
-        let times = timing::medians(device, rivals.len(), |rival| rivals[rival].1(&mut outputs[rival]))?;
-        for (&(name, _), output) in rivals.iter().zip(&outputs) {
-            (self.check)(&output.read()?).context(name)?;
-        }
+impl<'a> Rival<'a> {
+    pub fn new<O: Pod>(
+        name: &'a str,
+        work: (f64, &'static str),
+        output: Buffer<O>,
+        launch: impl Fn(&mut Buffer<O>) -> Result<()> + 'a,
+        check: impl Fn(&Buffer<O>) -> Result<()> + 'a,
+    ) -> Self {
+        let output = Rc::new(RefCell::new(output));
+        let written = output.clone();
+        let (launch, check) = (move || launch(&mut written.borrow_mut()), move || check(&output.borrow()));
+        Self { name, work, launch: Box::new(launch), check: Box::new(check) }
+    }
+}
 
-        writeln!(out, "\n{:<38}{:>10}{:>16}{:>14}", self.title, "median", "rate", "spirl / this")?;
-        for (rival, ((name, _), time)) in rivals.iter().zip(&times).enumerate() {
-            write!(out, "  {name:<36}{time:>10.2?}{:>16}", Rate(self.work.0 / time.as_secs_f64(), self.work.1))?;
-            if self.ours.is_some() && rival > 0 {
-                write!(out, "{:>14.3}", time.div_duration_f64(times[0]))?;
-            }
-            writeln!(out)?;
+impl Bench<'_> {
+    /// Whether to run the work with this name.
+    pub fn wants(&mut self, name: &str) -> bool {
+        self.names.push(name.into());
+        self.only.is_empty() || self.only.iter().any(|word| name.contains(word))
+    }
+
+    /// One side of a problem.
+    pub fn side(&self, full: usize) -> usize {
+        full.div_ceil(self.shrink)
+    }
+
+    /// Runs the rivals in turn. The first is spirl's, and the others' rows give its rate as a share of theirs.
+    pub fn contest(&mut self, name: &str, title: &str, rivals: &[Rival<'_>]) -> Result<()> {
+        let mut statistics = Vec::new();
+        for rival in rivals {
+            let known = self.device.statistics()?.len();
+            (rival.launch)().and_then(|()| (rival.check)()).with_context(|| format!("{name}, {}", rival.name))?;
+            statistics.push(self.device.statistics()?.split_off(known));
         }
-        Ok(skipped.iter().try_for_each(|(name, reason)| writeln!(out, "  {name:<20}skipped: {reason:#}"))?)
+        let times = timing::medians(self.device, rivals.len(), |rival| (rivals[rival].launch)())?;
+        let rate = |rival: usize| rivals[rival].work.0 / times[rival].as_secs_f64();
+        self.heading(name, title)?;
+        for (index, (rival, statistics)) in rivals.iter().zip(statistics).enumerate() {
+            (rival.check)().with_context(|| format!("{name}, {}", rival.name))?;
+            let share = (index > 0).then(|| rate(0) / rate(index));
+            self.row(name, rival.name, times[index], rival.work, share)?;
+            for kernel in &statistics {
+                writeln!(self.out, "      {kernel}")?;
+            }
+            let kernels = statistics.iter().map(|it| {
+                json!({"kernel": it.kernel, "registers": it.registers, "spill_bytes": it.spill_bytes, "shared_bytes": it.shared_bytes})
+            });
+            self.rows.last_mut().into_iter().for_each(|row| row["kernels"] = kernels.clone().collect());
+        }
+        Ok(())
+    }
+
+    pub fn heading(&mut self, name: &str, title: &str) -> Result<()> {
+        Ok(writeln!(self.out, "\n{name}: {title}")?)
+    }
+
+    pub fn row(
+        &mut self,
+        work: &str,
+        who: &str,
+        time: Duration,
+        (amount, unit): (f64, &'static str),
+        share: Option<f64>,
+    ) -> Result<()> {
+        let rate = amount / time.as_secs_f64();
+        let ratio = share.map(|share| format!("   spirl has {share:.3} of this")).unwrap_or_default();
+        writeln!(self.out, "  {who:<24}{time:>10.2?}{:>18}{ratio}", Rate(rate, unit))?;
+        self.rows.push(json!({"work": work, "who": who, "seconds": time.as_secs_f64(), "rate": rate, "unit": unit}));
+        Ok(())
     }
 }

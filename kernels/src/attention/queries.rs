@@ -1,0 +1,171 @@
+//! Attention one query at a time, for decoding and for devices without matrix units.
+//!
+//! A *team* of lanes shares each key, and keeps a running softmax over the keys that fall to it. The teams of a
+//! workgroup then merge theirs. With few queries the keys are split between workgroups too, and a second kernel
+//! merges those.
+
+use spirl::{Result, Slice, SliceMut, native::exp2, prelude::*};
+
+use super::{HIDDEN, NO_SCORE, Problem};
+use crate::Real;
+
+const THREADS: usize = 128;
+const RUN: usize = 8;
+
+/// The most teams in a workgroup, and the most runs of a head that one lane holds.
+const MOST_TEAMS: usize = 32;
+const MOST_RUNS: usize = 4;
+
+/// The keys that a team has in flight at once.
+const KEYS: usize = 4;
+
+/// Splitting aims for this many workgroups, and leaves each at least this many keys.
+const WORKGROUPS: usize = 1024;
+const FEWEST_KEYS: usize = 256;
+
+/// The running softmax of some keys, for one element of a head.
+#[derive(DeviceType, Clone, Copy, Pod, spirl::Zeroable)]
+#[repr(C)]
+struct Partial {
+    greatest: f32,
+    total: f32,
+    sum: f32,
+}
+
+#[device]
+impl Partial {
+    fn merge(count: usize, part: impl Fn(usize) -> Self) -> Self {
+        let greatest = (0..count).fold(NO_SCORE, |greatest, i| greatest.max(part(i).greatest));
+        (0..count).fold(Self { greatest, total: 0.0, sum: 0.0 }, |all, i| {
+            let (part, weight) = (part(i), exp2(part(i).greatest - greatest));
+            Self { greatest, total: part.total.mul_add(weight, all.total), sum: part.sum.mul_add(weight, all.sum) }
+        })
+    }
+
+    fn result<T: Float>(self) -> T {
+        T::from_f32(if self.total == 0.0 { 0.0 } else { self.sum / self.total })
+    }
+}
+
+/// Where the query of this workgroup starts in `Q` and in the output, and its number among all the queries.
+#[device]
+fn own_query(problem: Problem) -> (usize, usize) {
+    let (id, queries) = (workgroup_id(), problem.queries);
+    (queries.start(id.y as u32) + id.x * queries.token_stride as usize, id.y * queries.tokens as usize + id.x)
+}
+
+#[kernel(workgroup = THREADS)]
+fn attend_once<T: Real, const HEAD: usize>(
+    #[comptime] is_causal: bool,
+    #[comptime] is_split: bool,
+    q: &[T],
+    k: &[T],
+    v: &[T],
+    output: &mut [T],
+    partials: &mut [Partial],
+    problem: Problem,
+    share: u32,
+) {
+    let lanes = subgroup::size().min(HEAD / RUN);
+    let (teams, runs) = (THREADS / lanes, HEAD / RUN / lanes);
+    let (team, member) = (workgroup::index() / lanes, workgroup::index() % lanes);
+    let load = |tensor: &[T], start: usize| -> [[f32; RUN]; MOST_RUNS] {
+        let head = &tensor[start..][..HEAD];
+        std::array::from_fn(|i| Vector::load(&head[(i % runs * lanes + member) * RUN..]).to_array().map(Float::to_f32))
+    };
+    let (id, (start, number)) = (workgroup_id(), own_query(problem));
+    let (query, head) = (load(q, start), problem.keys.start(problem.key_head(id.y as u32)));
+    let end = problem.visible(id.x as u32, is_causal).min((id.z as u32 + 1) * share);
+
+    let (mut greatest, mut total, mut sums) = (NO_SCORE, 0.0f32, [[0.0f32; RUN]; MOST_RUNS]);
+    for first in (id.z as u32 * share..end).step_by(teams * KEYS) {
+        let keys: [u32; KEYS] = std::array::from_fn(|j| first + (j * teams + team) as u32);
+        let starts = keys.map(|key| head + key.min(end - 1) as usize * problem.keys.token_stride as usize);
+        let (all_keys, values) = (starts.map(|start| load(k, start)), starts.map(|start| load(v, start)));
+        let scores: [f32; KEYS] = std::array::from_fn(|j| {
+            let mut dot = 0.0f32;
+            #[unroll]
+            for i in 0..runs * RUN {
+                dot = query[i / RUN][i % RUN].mul_add(all_keys[j][i / RUN][i % RUN], dot);
+            }
+            #[unroll]
+            for round in 0..lanes.ilog2() {
+                dot += subgroup::shuffle_xor(dot, 1 << round);
+            }
+            if keys[j] < end { dot * problem.scale } else { HIDDEN }
+        });
+        let most = scores.into_iter().fold(greatest, f32::max);
+        let (shrink, weights) = (exp2(greatest - most), scores.map(|score| exp2(score - most)));
+        (greatest, total) = (most, total.mul_add(shrink, weights.into_iter().sum()));
+        #[unroll]
+        for i in 0..runs * RUN {
+            let mut sum = sums[i / RUN][i % RUN] * shrink;
+            #[unroll]
+            for j in 0..KEYS {
+                sum = weights[j].mul_add(values[j][i / RUN][i % RUN], sum);
+            }
+            sums[i / RUN][i % RUN] = sum;
+        }
+    }
+
+    let (all_sums, all_totals) = (shared::<[[f32; HEAD]; MOST_TEAMS]>(), shared::<[[f32; 2]; MOST_TEAMS]>());
+    #[unroll]
+    for i in 0..runs {
+        Vector::from_array(sums[i]).store(&mut all_sums[team][(i * lanes + member) * RUN..]);
+    }
+    if member == 0 {
+        all_totals[team] = [greatest, total];
+    }
+    barrier();
+    let element = local_id().x;
+    if element < HEAD {
+        let part =
+            |i: usize| Partial { greatest: all_totals[i][0], total: all_totals[i][1], sum: all_sums[i][element] };
+        let merged = Partial::merge(teams, part);
+        if is_split {
+            partials[(number * workgroup_count().z + id.z) * HEAD + element] = merged;
+        } else {
+            output[start + element] = merged.result();
+        }
+    }
+}
+
+#[kernel(workgroup = HEAD)]
+fn merge_splits<T: Real, const HEAD: usize>(partials: &[Partial], output: &mut [T], problem: Problem, splits: u32) {
+    let ((start, number), splits, element) = (own_query(problem), splits as usize, local_id().x);
+    output[start + element] = Partial::merge(splits, |i| partials[(number * splits + i) * HEAD + element]).result();
+}
+
+pub fn launch<T: Real, const HEAD: usize>(
+    queue: &impl Queue,
+    problem: Problem,
+    is_causal: bool,
+    batch: usize,
+    [q, k, v]: [Slice<'_, T>; 3],
+    mut output: SliceMut<'_, T>,
+) -> Result<()> {
+    let (tokens, heads, keys) =
+        (problem.queries.tokens as usize, batch * problem.queries.heads as usize, problem.keys.tokens as usize);
+    let splits = (WORKGROUPS / (tokens * heads)).min(keys / FEWEST_KEYS).clamp(1, 64);
+    let (is_split, share) = (splits > 1, keys.div_ceil(splits) as u32);
+    let mut partials = queue.scratch(if is_split { tokens * heads * splits * HEAD } else { 0 })?;
+    let grid = Grid::groups([tokens, heads, splits]);
+    attend_once::launch::<T, HEAD>(
+        queue,
+        grid,
+        is_causal,
+        is_split,
+        &q,
+        &k,
+        &v,
+        &mut output,
+        &mut partials,
+        problem,
+        share,
+    )?;
+    if is_split {
+        let grid = Grid::groups([tokens, heads]);
+        merge_splits::launch::<T, HEAD>(queue, grid, &partials, &mut output, problem, splits as u32)?;
+    }
+    Ok(())
+}

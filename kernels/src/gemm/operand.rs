@@ -1,0 +1,185 @@
+//! How every product reads its factors and writes its result.
+//!
+//! A factor is a set of *lines*, each as long as the sums: the rows of `A`, or the columns of `B`.
+
+use spirl::{MatrixRole, prelude::*};
+
+use super::{Epilogue, GemmInput, GemmOutput, GemmWeights, RUN, sealed::Sum};
+
+/// The lines in a fragment: the matrix that one multiply takes.
+pub const SIDE: usize = 16;
+
+/// The most runs that one invocation moves of a block. Those that go unused cost nothing.
+const MAX_RUNS: usize = 32;
+
+/// What is known of a factor or a result at compile time.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Form {
+    /// Whether the elements of a line are adjacent. Otherwise lines are.
+    pub is_along: bool,
+    /// Which entry of the batch's list says where it starts, and a number that divides all of those.
+    pub listed: Option<(usize, usize)>,
+    /// Whether its contiguous axis is a whole number of runs.
+    pub has_whole_runs: bool,
+}
+
+/// Where a factor or a result lies in its buffer.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Strided {
+    pub lines: u32,
+    pub len: u32,
+    /// The step along the axis that is not contiguous.
+    pub stride: u32,
+    pub batch_stride: usize,
+}
+
+/// One matrix of a batch.
+#[derive(DeviceType, Clone, Copy)]
+pub struct View {
+    pub form: Form,
+    pub lines: usize,
+    pub len: usize,
+    pub stride: usize,
+    pub start: usize,
+}
+
+/// A line and a position along it, or a number of each.
+#[derive(DeviceType, Clone, Copy)]
+pub struct At(pub usize, pub usize);
+
+#[device]
+impl Strided {
+    pub fn view(self, form: Form, list: &[[usize; 3]], batch: usize) -> View {
+        let start = match form.listed {
+            Some((entry, divisor)) => list[batch][entry] / divisor * divisor,
+            None => batch * self.batch_stride,
+        };
+        View { form, lines: self.lines as usize, len: self.len as usize, stride: self.stride as usize, start }
+    }
+}
+
+#[device]
+impl View {
+    /// Puts the contiguous axis last.
+    fn orient(self, at: At) -> At {
+        if self.form.is_along { at } else { At(at.1, at.0) }
+    }
+
+    /// The elements from `position` to the end of the contiguous axis, or enough if a run cannot cross that end.
+    pub fn available(self, position: usize) -> usize {
+        if self.form.has_whole_runs { RUN } else { self.orient(At(self.lines, self.len)).1 - position }
+    }
+
+    /// Where this invocation's run `i` of a block starts, with the contiguous axis last, if it has that many.
+    pub fn share(self, size: At, i: usize) -> Option<At> {
+        let (size, run) = (self.orient(size), i * workgroup_size().x + local_id().x);
+        let across = size.1 / RUN;
+        if run < size.0 * across { Some(At(run / across, run % across * RUN)) } else { None }
+    }
+
+    /// Reads this invocation's share of the block at `corner`. Beyond the factor's edges are zeros.
+    pub fn fetch<T: GemmInput, W: GemmWeights<T>>(
+        self,
+        data: &[W],
+        corner: At,
+        size: At,
+    ) -> [Vector<T, RUN>; MAX_RUNS] {
+        let (corner, shape) = (self.orient(corner), self.orient(At(self.lines, self.len)));
+        let mut runs = [Vector::fill(T::default()); MAX_RUNS];
+        #[unroll]
+        for i in 0..runs_each(size) {
+            if let Some(At(down, across)) = self.share(size, i)
+                && corner.0 + down < shape.0
+                && corner.1 + across < shape.1
+            {
+                let at = self.start + (corner.0 + down) * self.stride + corner.1 + across;
+                runs[i] = W::run(data, at, self.available(corner.1 + across));
+            }
+        }
+        runs
+    }
+
+    /// The step between the rows of a block in workgroup memory. The padding spreads them over the banks.
+    pub fn pitch<T: GemmInput>(self, size: At) -> usize {
+        self.orient(size).1 + 16 / size_of::<T>()
+    }
+
+    /// Writes what [`View::fetch`] read to workgroup memory, in the orientation that it had.
+    pub fn stash<T: GemmInput>(self, runs: &[Vector<T, RUN>; MAX_RUNS], size: At, block: &mut [T]) {
+        #[unroll]
+        for i in 0..runs_each(size) {
+            if let Some(At(down, across)) = self.share(size, i) {
+                runs[i].store(&mut block[down * self.pitch::<T>(size) + across..]);
+            }
+        }
+    }
+
+    /// The fragment at `at` in a stashed block. Its rows are lines if it is the left factor.
+    pub fn fragment<T: GemmInput, Role: MatrixRole, const R: usize, const C: usize>(
+        self,
+        block: &[T],
+        size: At,
+        at: At,
+        is_left: bool,
+    ) -> Matrix<T, Role, R, C> {
+        let (at, pitch) = (self.orient(at), self.pitch::<T>(size));
+        let tile = &block[at.0 * pitch + at.1..];
+        if self.form.is_along == is_left {
+            Matrix::load(tile, RowMajor(pitch))
+        } else {
+            Matrix::load(tile, ColMajor(pitch))
+        }
+    }
+}
+
+/// The runs of a block that each invocation moves.
+#[device]
+pub fn runs_each(size: At) -> usize {
+    (size.0 * size.1 / RUN).div_ceil(workgroup_size().x)
+}
+
+/// What turns sums into elements of `C`.
+#[derive(DeviceType, Clone, Copy)]
+pub struct Finish<S, E> {
+    pub alpha: S,
+    pub beta: S,
+    pub epilogue: E,
+}
+
+/// The forms of the left factor, the right one and the result, and whether the old result is read.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Forms(pub [Form; 3], pub bool);
+
+/// Finishes the sums of one row from `at` on, and writes those that lie inside `C`.
+///
+/// A result that is not `is_along` is the transpose of `C`: the factors have changed places.
+#[device]
+pub fn write<S: Sum, O: GemmOutput<S>, X, E: Epilogue<S, X>, const N: usize>(
+    c: &mut [O],
+    (view, reads_c): (View, bool),
+    (finish, extra): (Finish<S, E>, &[X]),
+    at: At,
+    sums: [S; N],
+) {
+    let element = |i: usize, old: O| {
+        let kept = if reads_c { finish.beta.times_plus(old.to_sum(), S::default()) } else { S::default() };
+        let At(row, column) = view.orient(At(at.0, at.1 + i));
+        O::from_sum(finish.epilogue.apply(finish.alpha.times_plus(sums[i], kept), row, column, extra))
+    };
+    if at.0 >= view.lines || at.1 >= view.len {
+        return;
+    }
+    if view.form.is_along && (view.form.has_whole_runs || at.1 + N <= view.len) {
+        let run = &mut c[view.start + at.0 * view.stride + at.1..];
+        let old = if reads_c { Vector::<O, N>::load(run).to_array() } else { [O::default(); N] };
+        return Vector::<O, N>::from_array(std::array::from_fn(|i| element(i, old[i]))).store(run);
+    }
+    #[unroll]
+    for i in 0..N {
+        if at.1 + i < view.len {
+            let At(row, column) = view.orient(At(at.0, at.1 + i));
+            let slot = &mut c[view.start + row * view.stride + column];
+            *slot = element(i, if reads_c { *slot } else { O::default() });
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The product without matrix units. Each invocation sums a small square of `C` in its own registers.
+//!
+//! While one slab of the factors is multiplied out of workgroup memory, the next is on its way into registers.
+
+use spirl::prelude::*;
+
+use super::{
+    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    operand::{At, Finish, Forms, Strided, View, runs_each, write},
+    sealed::Sum,
+};
+
+/// A workgroup is a square of this many invocations on a side.
+const THREADS: usize = 16;
+
+/// The lines of a *square*, in which each invocation has four rows and four columns.
+pub const SQUARE: usize = 4 * THREADS;
+
+/// The most squares on a side of a workgroup's tile.
+const MOST: usize = 2;
+
+/// The length of the lines in a slab.
+const DEPTH: usize = 16;
+
+const PITCH: usize = MOST * SQUARE + 4;
+
+/// Widens an invocation's runs, and writes them so that lines are adjacent.
+#[device]
+fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut [[T::Sum; PITCH]; DEPTH]) {
+    #[unroll]
+    for i in 0..runs_each(size) {
+        if let Some(At(down, across)) = view.share(size, i) {
+            #[unroll]
+            for (j, element) in runs[i].to_array().into_iter().enumerate() {
+                let (position, line) = if view.form.is_along { (across + j, down) } else { (down, across + j) };
+                slab[position][line] = element.widen();
+            }
+        }
+    }
+}
+
+#[kernel(workgroup = THREADS * THREADS)]
+pub fn scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>>(
+    #[comptime] squares: usize,
+    #[comptime] forms: Forms,
+    a: &[T],
+    b: &[W],
+    c: &mut [O],
+    list: &[[usize; 3]],
+    extra: &[X],
+    factors: [Strided; 2],
+    result: Strided,
+    finish: Finish<T::Sum, E>,
+) {
+    let (id, size) = (workgroup_id(), At(squares * SQUARE, DEPTH));
+    let (left, right) = (factors[0].view(forms.0[0], list, id.z), factors[1].view(forms.0[1], list, id.z));
+    let (corner, own) = (At(id.y * size.0, id.x * size.0), At(local_id().x / THREADS * 4, local_id().x % THREADS * 4));
+    let fetch = |start: usize| {
+        (left.fetch::<T, T>(a, At(corner.0, start), size), right.fetch::<T, W>(b, At(corner.1, start), size))
+    };
+    let (a_slab, b_slab) = (shared::<[[T::Sum; PITCH]; DEPTH]>(), shared::<[[T::Sum; PITCH]; DEPTH]>());
+
+    let mut sums = [[[T::Sum::default(); 4]; MOST]; 4 * MOST];
+    let mut next = fetch(0);
+    for start in (0..left.len).step_by(DEPTH) {
+        barrier();
+        stash(left, &next.0, size, a_slab);
+        stash(right, &next.1, size, b_slab);
+        barrier();
+        next = fetch(start + DEPTH);
+        for position in 0..DEPTH {
+            let four = |slab: &[T::Sum; PITCH], first: usize| Vector::<T::Sum, 4>::load(&slab[first..]).to_array();
+            let xs: [_; MOST] = std::array::from_fn(|i| four(&a_slab[position], i * SQUARE + own.0));
+            let ys: [_; MOST] = std::array::from_fn(|j| four(&b_slab[position], j * SQUARE + own.1));
+            #[unroll]
+            for i in 0..4 * squares {
+                #[unroll]
+                for j in 0..4 * squares {
+                    sums[i][j / 4][j % 4] = xs[i / 4][i % 4].times_plus(ys[j / 4][j % 4], sums[i][j / 4][j % 4]);
+                }
+            }
+        }
+    }
+
+    let view = result.view(forms.0[2], list, id.z);
+    #[unroll]
+    for i in 0..4 * squares {
+        #[unroll]
+        for j in 0..squares {
+            let at = At(corner.0 + i / 4 * SQUARE + own.0 + i % 4, corner.1 + j * SQUARE + own.1);
+            write(c, (view, forms.1), (finish, extra), at, sums[i][j]);
+        }
+    }
+}

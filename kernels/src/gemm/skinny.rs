@@ -1,0 +1,84 @@
+//! The product of a packed factor of a few lines, and a large one that is read just once, where it lies.
+//!
+//! A workgroup takes one fragment's lines of the large factor. Its subgroups split their length between them.
+
+use spirl::prelude::*;
+
+use super::{
+    Epilogue, GemmInput, GemmOutput, GemmWeights,
+    operand::{At, Finish, Forms, SIDE, Strided, write},
+    pack::Panels,
+    sealed::Sum,
+};
+
+/// The most fragments across the small factor.
+pub const MOST: usize = 4;
+
+const SUBGROUPS: usize = 8;
+
+/// The length of the large factor's lines that a workgroup holds at once.
+const SLAB: usize = 512;
+
+#[kernel(subgroups = SUBGROUPS)]
+pub fn skinny<
+    T: GemmInput,
+    W: GemmWeights<T>,
+    O: GemmOutput<T::Sum>,
+    X: Pod,
+    E: Epilogue<T::Sum, X>,
+    const DEPTH: usize,
+>(
+    #[comptime] panels: Panels,
+    #[comptime] forms: Forms,
+    small: &[T],
+    large: &[W],
+    c: &mut [O],
+    list: &[[usize; 3]],
+    extra: &[X],
+    small_batch_stride: usize,
+    factor: Strided,
+    result: Strided,
+    finish: Finish<T::Sum, E>,
+) {
+    let (first, batch) = (workgroup_id().x * SIDE, workgroup_id().z);
+    let (factor, view) = (factor.view(forms.0[1], list, batch), result.view(forms.0[2], list, batch));
+    let small = &small[batch * small_batch_stride..];
+    // Across the lines, the padding takes as much room as the data.
+    let size = At(SIDE, if factor.form.is_along { SLAB } else { SLAB / 2 });
+    let block = shared::<[[T; SLAB + 16]; SIDE]>().as_flattened_mut();
+
+    let mut sums = [Matrix::<T::Sum, MatAcc, SIDE, SIDE>::zero(); MOST];
+    for start in (0..factor.len).step_by(size.1) {
+        let runs = factor.fetch::<T, W>(large, At(first, start), size);
+        barrier();
+        factor.stash(&runs, size, block);
+        barrier();
+        #[unroll]
+        for step in (0..size.1 / DEPTH).step_by(SUBGROUPS) {
+            let position = (step + subgroup::id()) * DEPTH;
+            if start + position < factor.len {
+                let right = factor.fragment::<T, MatB, DEPTH, SIDE>(block, size, At(0, position), false);
+                let left = &small[(start + position) * panels.fragments * SIDE..][..panels.fragments * SIDE * DEPTH];
+                #[unroll]
+                for i in 0..panels.fragments {
+                    let left = Matrix::<T, MatA, SIDE, DEPTH>::load_fragments(&left[i * SIDE * DEPTH..]);
+                    sums[i] = left.mul_add(right, sums[i]);
+                }
+            }
+        }
+    }
+
+    let parts = shared::<[[T::Sum; SIDE * SIDE]; SUBGROUPS]>();
+    #[unroll]
+    for i in 0..panels.fragments {
+        if i > 0 {
+            barrier();
+        }
+        sums[i].store(&mut parts[subgroup::id()], RowMajor(SIDE));
+        barrier();
+        for element in (local_id().x..SIDE * SIDE).step_by(workgroup_size().x) {
+            let sum = parts.iter().fold(T::Sum::default(), |sum, part| sum.plus(part[element]));
+            write(c, (view, forms.1), (finish, extra), At(i * SIDE + element / SIDE, first + element % SIDE), [sum]);
+        }
+    }
+}

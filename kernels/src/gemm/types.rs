@@ -1,0 +1,204 @@
+//! The element types of a product, and what can be done to its results.
+
+use spirl::{Accumulates, MatrixElement, Number, prelude::*};
+
+/// The elements that an invocation reads or writes at once.
+pub const RUN: usize = 8;
+
+/// The types that a [`Gemm`](super::Gemm) multiplies: `f16`, `bf16`, `f32` and `i8`.
+pub trait GemmInput: sealed::Input<Wide = Self::Sum> {
+    /// The type of its sums: `i32` for `i8`, and otherwise `f32`.
+    type Sum: Accumulates<Self, Self> + sealed::Sum;
+}
+
+/// What `B` can hold when `A` holds `T`s: `T` itself, or for floats [`Q8_0`](crate::Q8_0) or [`Q4_0`](crate::Q4_0).
+pub trait GemmWeights<T: GemmInput>: sealed::Weights<T> {}
+
+/// What `C` can hold when the sums are `S`s: `f16`, `bf16` or `f32` for `f32`, and `i32` for `i32`.
+pub trait GemmOutput<S: DeviceType>: sealed::Output<S> {}
+
+/// A function that a [`Gemm`](super::Gemm) applies to each element of `C` on its way out. `S` is the type of the
+/// sums, and `X` that of a buffer which the function may read.
+///
+/// ```
+/// use spirl::prelude::*;
+/// use spirl_kernels::{Epilogue, Gemm};
+///
+/// #[derive(DeviceType, Clone, Copy)]
+/// struct BiasRelu;
+///
+/// #[device]
+/// impl Epilogue<f32, f32> for BiasRelu {
+///     fn apply(self, value: f32, _row: usize, column: usize, bias: &[f32]) -> f32 {
+///         (value + bias[column]).max(0.0)
+///     }
+/// }
+///
+/// let device = Device::best()?;
+/// let (a, b, bias) = (device.upload(&[2.0f32])?, device.upload(&[3.0f32, -4.0])?, device.upload(&[1.0f32, 1.0])?);
+/// let mut c = device.zeros::<f32>(2)?;
+/// Gemm::new(1, 2, 1).launch_with(&device, &a, &b, &mut c, BiasRelu, &bias)?;
+/// assert_eq!(c.read()?, [7.0, 0.0]);
+/// # Ok::<(), spirl::Error>(())
+/// ```
+#[device]
+pub trait Epilogue<S, X>: DeviceType + Copy {
+    /// Takes `alpha * sum + beta * c` for one element, and gives what to store.
+    fn apply(self, value: S, row: usize, column: usize, extra: &[X]) -> S;
+}
+
+/// The epilogue that does nothing.
+#[derive(DeviceType, Clone, Copy)]
+pub struct Identity;
+
+#[device]
+impl<S, X> Epilogue<S, X> for Identity {
+    fn apply(self, value: S, _row: usize, _column: usize, _extra: &[X]) -> S {
+        value
+    }
+}
+
+pub(crate) mod sealed {
+    use super::*;
+
+    #[device]
+    pub trait Sum: Number {
+        /// `self * factor + sum`.
+        fn times_plus(self, factor: Self, sum: Self) -> Self;
+        fn plus(self, other: Self) -> Self;
+        /// The nearest value.
+        fn from_f64(value: f64) -> Self;
+    }
+
+    #[device]
+    pub trait Input: MatrixElement {
+        type Wide: DeviceType;
+        fn widen(self) -> Self::Wide;
+    }
+
+    /// Positions count weights, not blocks.
+    #[device]
+    pub trait Weights<T: GemmInput>: Pod + DeviceType {
+        /// The weights in one `Self`.
+        const BLOCK: usize;
+        /// The weights that [`Weights::dot`] takes.
+        const DOT: usize;
+
+        /// The run at `at`, where `available` weights are left in the line. Past those are zeros.
+        fn run(data: &[Self], at: usize, available: usize) -> Vector<T, RUN>;
+
+        /// Adds to `sum` the products of `x` and the weights at `at`. `in_pairs` says that `data` has an even length.
+        fn dot(data: &[Self], at: usize, available: usize, in_pairs: bool, x: &[T::Sum; 32], sum: T::Sum) -> T::Sum;
+    }
+
+    #[device]
+    pub trait Output<S>: Number {
+        fn from_sum(sum: S) -> Self;
+        fn to_sum(self) -> S;
+    }
+}
+
+#[device]
+impl sealed::Sum for f32 {
+    fn times_plus(self, factor: Self, sum: Self) -> Self {
+        self.mul_add(factor, sum)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        self + other
+    }
+
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+#[device]
+impl sealed::Sum for i32 {
+    fn times_plus(self, factor: Self, sum: Self) -> Self {
+        self.wrapping_mul(factor).wrapping_add(sum)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        self.wrapping_add(other)
+    }
+
+    fn from_f64(value: f64) -> Self {
+        value as i32
+    }
+}
+
+macro_rules! inputs {
+    ($($ty:ident: $sum:ident),*) => {$(
+        impl GemmInput for $ty {
+            type Sum = $sum;
+        }
+
+        #[device]
+        impl sealed::Input for $ty {
+            type Wide = $sum;
+
+            fn widen(self) -> $sum {
+                $sum::from(self)
+            }
+        }
+    )*};
+}
+
+inputs!(f16: f32, bf16: f32, f32: f32, i8: i32);
+
+impl<T: GemmInput> GemmWeights<T> for T {}
+
+#[device]
+impl<T: GemmInput> sealed::Weights<T> for T {
+    const BLOCK: usize = 1;
+    const DOT: usize = RUN;
+
+    fn run(data: &[T], at: usize, available: usize) -> Vector<T, RUN> {
+        if available >= RUN {
+            return Vector::load(&data[at..]);
+        }
+        Vector::from_array(std::array::from_fn(|i| if i < available { data[at + i] } else { T::default() }))
+    }
+
+    fn dot(data: &[T], at: usize, available: usize, _in_pairs: bool, x: &[T::Sum; 32], mut sum: T::Sum) -> T::Sum {
+        let weights = <T as sealed::Weights<T>>::run(data, at, available).to_array();
+        #[unroll]
+        for i in 0..RUN {
+            sum = sealed::Sum::times_plus(weights[i].widen(), x[i], sum);
+        }
+        sum
+    }
+}
+
+macro_rules! float_outputs {
+    ($($ty:ident)*) => {$(
+        impl GemmOutput<f32> for $ty {}
+
+        #[device]
+        impl sealed::Output<f32> for $ty {
+            fn from_sum(sum: f32) -> Self {
+                <$ty as Float>::from_f32(sum)
+            }
+
+            fn to_sum(self) -> f32 {
+                f32::from(self)
+            }
+        }
+    )*};
+}
+
+float_outputs!(f16 bf16 f32);
+
+impl GemmOutput<i32> for i32 {}
+
+#[device]
+impl sealed::Output<i32> for i32 {
+    fn from_sum(sum: i32) -> Self {
+        sum
+    }
+
+    fn to_sum(self) -> i32 {
+        self
+    }
+}

@@ -1,0 +1,70 @@
+//! Combines all the elements of a buffer.
+
+use spirl::{Number, Result, combine::Combine, prelude::*};
+
+use crate::{check, runs};
+
+const THREADS: usize = 256;
+const RUN: usize = 4;
+
+/// The runs that an invocation has in flight at once.
+const LOADS: usize = 8;
+
+const STEP: usize = THREADS * RUN * LOADS;
+
+/// Workgroup `i` combines the `share` elements from `i * share` on.
+#[kernel(workgroup = THREADS)]
+fn combine_shares<T: Number, O: Combine<T>>(#[comptime] op: O, x: &[T], results: &mut [T], steps: u32) {
+    let share = steps as usize * STEP;
+    let x = &x[workgroup_id().x * share..];
+    let x = &x[..x.len().min(share)];
+    let mut totals = [op.identity(); RUN];
+    let mut add = |run: [T; RUN]| totals = std::array::from_fn(|i| op.combine(totals[i], run[i]));
+    for step in x.chunks_exact(STEP) {
+        #[unroll]
+        for i in 0..LOADS {
+            add(runs::load(step, (i * THREADS + local_id().x) * RUN, op.identity(), true));
+        }
+    }
+    for at in (x.len() / STEP * STEP + local_id().x * RUN..x.len()).step_by(THREADS * RUN) {
+        add(runs::load(x, at, op.identity(), false));
+    }
+    let total = workgroup::reduce(totals.into_iter().fold(op.identity(), |all, one| op.combine(all, one)), op);
+    if local_id().x == 0 {
+        results[workgroup_id().x] = total;
+    }
+}
+
+/// Combines the elements of `x` into the one element of `result`. With no elements, that is `op`'s identity.
+///
+/// `op` must be commutative. The order depends only on the length and the device, so a float sum is repeatable.
+///
+/// ```
+/// use spirl::prelude::*;
+///
+/// let device = Device::best()?;
+/// let mut sum = device.zeros(1)?;
+/// spirl_kernels::reduce(&device, combine::Sum, &device.upload(&[1u32, 2, 3])?, &mut sum)?;
+/// assert_eq!(sum.read()?, [6]);
+/// # Ok::<(), spirl::Error>(())
+/// ```
+pub fn reduce<T: Number, O: Combine<T> + DeviceType>(
+    queue: &impl Queue,
+    op: O,
+    x: &impl AsSlice<T>,
+    result: &mut impl AsSliceMut<T>,
+) -> Result<()> {
+    if result.len() != 1 {
+        return check::invalid(format!("the result of a reduction is 1 element, but its buffer has {}", result.len()));
+    }
+    // One workgroup then combines all the shares in a single step.
+    let steps = x.len().div_ceil(STEP * STEP).max(1);
+    let steps = crate::knob(0, steps); //SHIM
+    let shares = x.len().div_ceil(steps * STEP);
+    if shares <= 1 {
+        return combine_shares::launch(queue, Grid::groups(1), op, x, result, 1);
+    }
+    let mut totals = queue.scratch(shares)?;
+    combine_shares::launch(queue, Grid::groups(shares), op, x, &mut totals, check::small("the steps", steps)?)?;
+    combine_shares::launch(queue, Grid::groups(1), op, &totals, result, 1)
+}

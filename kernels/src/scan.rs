@@ -1,0 +1,201 @@
+//! Prefix sums in one pass, by decoupled look-back (Merrill and Garland, 2016).
+//!
+//! A workgroup sums its tile and publishes that. It then adds up what the tiles before it have published, until it
+//! meets one that knows its whole prefix, and publishes its own. Tiles are numbered as they start, so whatever a
+//! workgroup waits for is already running.
+
+use spirl::{
+    DeviceKind, Number, Result,
+    combine::{Combine, Sum},
+    prelude::*,
+};
+
+use crate::{check, runs};
+
+const THREADS: usize = 256;
+const RUN: usize = 4;
+
+/// The most runs that an invocation holds. Look-backs form a chain, which only large tiles keep short enough.
+const MOST: usize = 16;
+
+/// What a tile has published. Zero is nothing yet.
+const OWN_SUM: u32 = 1;
+const PREFIX: u32 = 2;
+
+/// The types that have prefix sums: `f32`, `u32` and `i32`. Integers wrap.
+pub trait ScanElement: sealed::Word {}
+
+mod sealed {
+    #[spirl::device]
+    pub trait Word: spirl::Number {
+        fn to_word(self) -> u32;
+        fn from_word(word: u32) -> Self;
+    }
+}
+
+macro_rules! elements {
+    ($($ty:ty: |$value:ident| $to:expr, $from:expr;)*) => {$(
+        impl ScanElement for $ty {}
+
+        #[device]
+        impl sealed::Word for $ty {
+            fn to_word(self) -> u32 {
+                let $value = self;
+                $to
+            }
+
+            fn from_word($value: u32) -> Self {
+                $from
+            }
+        }
+    )*};
+}
+
+elements! {
+    f32: |x| x.to_bits(), f32::from_bits(x);
+    u32: |x| x, x;
+    i32: |x| x as u32, x as i32;
+}
+
+#[device]
+fn add<T: Number>(a: T, b: T) -> T {
+    Sum.combine(a, b)
+}
+
+/// Each half of the value goes in one word with the flag, so no fence is needed, and no 64-bit atomic.
+#[device]
+fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value: T) {
+    let (words, word) = (&state[2 * tile..][..2], value.to_word());
+    words[0].store(flag << 16 | word & 0xffff, Ordering::Relaxed);
+    words[1].store(flag << 16 | word >> 16, Ordering::Relaxed);
+}
+
+/// The sum of all the tiles before `tile`. One subgroup calls this, and looks at a tile in each lane.
+#[device]
+fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
+    let (mut end, mut sum, lane) = (tile, T::default(), subgroup::lane());
+    loop {
+        let (mut flag, mut value) = (PREFIX, T::default());
+        if lane < end {
+            let words = &state[2 * (end - 1 - lane)..][..2];
+            let (low, high) = (words[0].load(Ordering::Relaxed), words[1].load(Ordering::Relaxed));
+            flag = if low >> 16 == high >> 16 { low >> 16 } else { 0 };
+            value = T::from_word(high << 16 | low & 0xffff);
+        }
+        let nearest = subgroup::ballot(flag == PREFIX).first();
+        let counts = nearest.is_none_or(|nearest| lane <= nearest);
+        if subgroup::any(counts && flag == 0) {
+            continue;
+        }
+        sum = add(sum, subgroup::sum(if counts { value } else { T::default() }));
+        if nearest.is_some() {
+            return sum;
+        }
+        end -= subgroup::size();
+    }
+}
+
+/// `state` has a pair of words for each tile, and then the number of tiles that have started.
+#[kernel(workgroup = THREADS)]
+fn scan<T: ScanElement>(
+    #[comptime] held: usize,
+    #[comptime] is_whole: bool,
+    #[comptime] is_inclusive: bool,
+    x: &[T],
+    y: &mut [T],
+    state: &[Atomic<u32>],
+) {
+    let ticket = shared::<u32>();
+    if local_id().x == 0 {
+        *ticket = state[state.len() - 1].fetch_add(1, Ordering::Relaxed);
+    }
+    barrier();
+    let (tile, lanes, len) = (*ticket as usize, subgroup::size(), THREADS * held * RUN);
+    let end = if is_whole { len } else { len.min(x.len() - tile * len) };
+    let (x, y) = (&x[tile * len..][..end], &mut y[tile * len..][..end]);
+    let at = |i: usize| ((subgroup::id() * held + i) * lanes + subgroup::lane()) * RUN;
+
+    // Each subgroup scans its own stretch, a run in each lane at a time.
+    let mut values = [[T::default(); RUN]; MOST];
+    #[unroll]
+    for i in 0..held {
+        values[i] = runs::load(x, at(i), T::default(), is_whole);
+    }
+    let mut stretch = T::default();
+    #[unroll]
+    for i in 0..held {
+        let own = values[i].into_iter().fold(T::default(), add);
+        let mut sum = add(stretch, subgroup::exclusive_scan(own, Sum));
+        #[unroll]
+        for value in &mut values[i] {
+            let before = sum;
+            sum = add(sum, *value);
+            *value = if is_inclusive { sum } else { before };
+        }
+        stretch = subgroup::broadcast(sum, lanes - 1);
+    }
+
+    let stretches = workgroup::scan(if subgroup::lane() == lanes - 1 { stretch } else { T::default() }, Sum);
+    let earlier = shared::<T>();
+    if subgroup::id() == 0 {
+        if subgroup::lane() == 0 {
+            publish(state, tile, OWN_SUM, stretches.total);
+        }
+        let sum = look_back::<T>(state, tile);
+        if subgroup::lane() == 0 {
+            publish(state, tile, PREFIX, add(sum, stretches.total));
+            *earlier = sum;
+        }
+    }
+    barrier();
+    let before = add(*earlier, stretches.exclusive);
+    #[unroll]
+    for i in 0..held {
+        runs::store(y, at(i), values[i].map(|value| add(before, value)), is_whole);
+    }
+}
+
+fn launch<T: ScanElement>(
+    queue: &impl Queue,
+    is_inclusive: bool,
+    x: &impl AsSlice<T>,
+    y: &mut impl AsSliceMut<T>,
+) -> Result<()> {
+    if x.len() != y.len() {
+        return check::invalid(format!("the input has {} elements, but the output has {}", x.len(), y.len()));
+    }
+    let held = if queue.device().info().kind == DeviceKind::Gpu && x.len() >= 1 << 22 { MOST } else { 2 };
+    let held = crate::knob(0, held); //SHIM
+    let len = THREADS * held * RUN;
+    let tiles = x.len().div_ceil(len);
+    let mut state = queue.zeros(2 * tiles + 1)?;
+    scan::launch(queue, Grid::groups(tiles), held, x.len().is_multiple_of(len), is_inclusive, x, y, &mut state)
+}
+
+/// Sets `y[i]` to the sum of `x[..=i]`. The rounding of a float sum may differ from run to run.
+///
+/// ```
+/// use spirl::prelude::*;
+///
+/// let device = Device::best()?;
+/// let mut sums = device.zeros(3)?;
+/// spirl_kernels::inclusive_sum(&device, &device.upload(&[1u32, 2, 3])?, &mut sums)?;
+/// assert_eq!(sums.read()?, [1, 3, 6]);
+/// # Ok::<(), spirl::Error>(())
+/// ```
+pub fn inclusive_sum<T: ScanElement>(
+    queue: &impl Queue,
+    x: &impl AsSlice<T>,
+    y: &mut impl AsSliceMut<T>,
+) -> Result<()> {
+    launch(queue, true, x, y)
+}
+
+/// Like [`inclusive_sum`], with the sum of `x[..i]`.
+pub fn exclusive_sum<T: ScanElement>(
+    queue: &impl Queue,
+    x: &impl AsSlice<T>,
+    y: &mut impl AsSliceMut<T>,
+) -> Result<()> {
+    launch(queue, false, x, y)
+}

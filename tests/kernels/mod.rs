@@ -1,0 +1,51 @@
+//! The library's kernels against `f64` on the host, at sizes round their tiles.
+
+mod attention;
+mod gemm;
+mod memory;
+mod sparse;
+
+use spirl::{Error, prelude::*};
+
+use crate::support::*;
+
+/// Simulators of every subgroup width.
+fn widths() -> impl Iterator<Item = Device> {
+    [4, 8, 16, 32, 64, 128].into_iter().map(|lanes| simulator(|target| target.subgroup_size = lanes))
+}
+
+fn upload<T: Float>(device: &Device, values: &[f32]) -> (Buffer<T>, Vec<f64>) {
+    let rounded: Vec<_> = values.iter().map(|&value| T::from_f32(value)).collect();
+    (device.upload(&rounded).unwrap(), rounded.into_iter().map(|value| value.to_f32().into()).collect())
+}
+
+fn read<T: Float>(buffer: &Buffer<T>) -> Vec<f64> {
+    buffer.read().unwrap().into_iter().map(|value| value.to_f32().into()).collect()
+}
+
+#[track_caller]
+fn assert_refused<T>(result: spirl::Result<T>, message: &str) {
+    match result {
+        Err(Error::InvalidArgument(found)) => assert_eq!(found, message),
+        other => panic!("expected `{message}`, and got {:?}", other.err()),
+    }
+}
+
+#[test]
+fn scratch_memory_is_used_again_but_never_twice_at_once() {
+    #[kernel(workgroup = 1)]
+    fn put(value: u32, slot: &mut [u32]) {
+        slot[0] = value;
+    }
+
+    on_every_device(|device| {
+        let held = |scratch: &spirl::Scratch<u32>| scratch.as_slice().read().unwrap()[0];
+        let (mut first, mut second) = (device.scratch(100).unwrap(), device.scratch(100).unwrap());
+        put::launch(device, Grid::groups(1), 1, &mut first).unwrap();
+        put::launch(device, Grid::groups(1), 2, &mut second).unwrap();
+        assert_eq!((held(&first), held(&second)), (1, 2));
+        drop(first);
+        let third = device.scratch(90).unwrap();
+        assert_eq!((third.len(), held(&third)), (90, 1));
+    });
+}
