@@ -61,11 +61,15 @@ fn ordinary_kernels_compile() {
 fn the_library_gemm_uses_the_matrix_engines() {
     on(gpus(), |device| {
         let (a, mut c) = (device.zeros::<f16>(64 * 64).unwrap(), device.zeros::<f32>(64 * 64).unwrap());
-        let gemm = Gemm::new(64, 64, 64);
-        gemm.launch(device, &a, &a, &mut c).unwrap();
+        Gemm::new(64, 64, 64).launch(device, &a, &a, &mut c).unwrap();
         let path = if device.target().name == "dg2" { MatrixPath::Tiled } else { MatrixPath::Native };
-        assert_eq!((last(device).matrix_path(), gemm.path::<f16>(device.target())), (Some(path), path));
+        assert_eq!(last(device).matrix_path(), Some(path));
+        assert_dpas(&device.modules()[0], None);
         assert_dpas(&last(device), Some("hf * hf"));
+
+        let (a, mut c) = (device.zeros::<i8>(64 * 64).unwrap(), device.zeros::<i32>(64 * 64).unwrap());
+        Gemm::new(64, 64, 64).launch(device, &a, &a, &mut c).unwrap();
+        assert_dpas(&last(device), Some("b * b"));
 
         let (a, mut c) = (device.zeros::<bf16>(35 * 35).unwrap(), device.zeros::<f16>(35 * 35).unwrap());
         Gemm::new(35, 35, 35).transpose_b(true).launch(device, &a, &a, &mut c).unwrap();
@@ -162,6 +166,10 @@ fn the_older_encoding_multiplies_f16_alone() {
         assert!(!module.disassemble().contains("Cooperative"));
         assert_dpas(&module, Some("hf * hf"));
         assert_eq!(multiplied::<_, _, i32, 32>(device, SIGNED, SIGNED).matrix_path(), Some(MatrixPath::Emulated));
+
+        let (a, mut c) = (device.zeros::<f16>(64 * 64).unwrap(), device.zeros::<f32>(64 * 64).unwrap());
+        Gemm::new(64, 64, 64).launch(device, &a, &a, &mut c).unwrap();
+        assert_dpas(&last(device), Some("hf * hf"));
     });
 }
 

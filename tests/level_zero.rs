@@ -158,14 +158,9 @@ fn intels_gpu_driver_accepts_every_call() {
     }
 }
 
-fn large() -> bool {
-    std::env::var_os("SPIRL_TEST_LARGE").is_some()
-}
-
 #[test]
 fn a_buffer_past_4_gib_is_indexed_in_full() -> spirl::Result<()> {
     if !large() {
-        missing("SPIRL_TEST_LARGE");
         return Ok(());
     }
     let Some(device) = level_zero() else { return Ok(()) };

@@ -111,6 +111,27 @@ pub fn ocloc(module: &Module, device: &str) -> Option<String> {
     Some(std::fs::read_to_string(folder.path().join(format!("d/.text.{}.asm", module.entry_point()))).unwrap())
 }
 
+/// Has Intel's GPU compiler take a kernel's module for each of `dg2`, `pvc` and `bmg`.
+#[allow(dead_code)]
+#[track_caller]
+pub fn ocloc_on_each(compile: impl Fn(&Target) -> spirl::Result<Module>) {
+    for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
+        let module = compile(&target).unwrap();
+        validate(&module);
+        ocloc(&module, &target.name);
+    }
+}
+
+/// Whether to run the tests that take minutes or gigabytes. Says so if not.
+#[allow(dead_code)]
+pub fn large() -> bool {
+    let is_wanted = std::env::var_os("SPIRL_TEST_LARGE").is_some();
+    if !is_wanted {
+        missing("SPIRL_TEST_LARGE");
+    }
+    is_wanted
+}
+
 /// Has Khronos's translator turn a module into LLVM bitcode, in which names can be read. `None` if it is not installed.
 #[allow(dead_code)]
 #[track_caller]

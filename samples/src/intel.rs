@@ -4,21 +4,11 @@
 #[path = "../../tests/support.rs"]
 mod support;
 
-use spirl::Target;
-
 use crate::{bench, filter, histogram};
 
 #[test]
 fn every_kernel_compiles() {
-    for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
-        for module in [
-            bench::memory::copy::compile(&target),
-            filter::convolve::compile(&target),
-            histogram::count::compile(&target),
-        ] {
-            let module = module.unwrap();
-            support::validate(&module);
-            support::ocloc(&module, &target.name);
-        }
-    }
+    support::ocloc_on_each(bench::memory::copy::compile);
+    support::ocloc_on_each(filter::convolve::compile);
+    support::ocloc_on_each(histogram::count::compile);
 }

@@ -190,6 +190,9 @@ impl<'k> Flattener<'k> {
                         let place = self.place(access, ty.bytes(), Site { at, manner: Manner::Atomic(atomic) })?;
                         Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place, operands }
                     }
+                    (Intrinsic::Transfer(Transfer::Prefetch) | Intrinsic::Matrix(Cooperative::Prefetch(..)), _) => {
+ return Ok(());
+}
                     (&Intrinsic::Matrix(op), None) => self.cooperative(op, &call.operands, inst.result, to, at)?,
                     (Intrinsic::Sync(Sync::Faulted), _) => Step::Faulted { to },
                     // One step runs at a time, so every fence is in a total order.

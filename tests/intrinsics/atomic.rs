@@ -298,7 +298,13 @@ fn snapshot_of_the_encodings() {
 
 #[test]
 fn intels_compiler_takes_them() {
-    ocloc(&in_turn::compile::<f16>(&Target::bmg(), true).unwrap(), "bmg");
-    ocloc(&in_turn::compile::<f64>(&Target::pvc(), true).unwrap(), "pvc");
-    ocloc(&contend::compile::<f32>(&Target::dg2()).unwrap(), "dg2");
+    ocloc_on_each(|target| in_turn::compile::<u32>(target, true));
+    ocloc_on_each(|target| in_turn::compile::<i64>(target, true));
+    ocloc_on_each(|target| in_turn::compile::<f16>(target, true));
+    ocloc_on_each(|target| in_turn::compile::<f32>(target, true));
+    ocloc_on_each(bitwise::compile::<u32>);
+    // `dg2` has no `f64`.
+    for target in [Target::pvc(), Target::bmg()] {
+        ocloc(&in_turn::compile::<f64>(&target, true).unwrap(), &target.name);
+    }
 }

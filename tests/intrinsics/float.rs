@@ -91,27 +91,41 @@ fn entry(row: u32, len: u32, stride: u32) -> [u32; 3] {
     [before, step, after]
 }
 
-#[test]
-fn bf16_conversion_agrees_with_half() {
-    on_every_device(|device| {
-        let is_gpu = device.info().kind == DeviceKind::Gpu;
-        let (rows, len, stride) = if is_gpu { (1 << 16, 1 << 16, 1) } else { (1 << 16, 2, 32_749) };
-        let share = rows / std::thread::available_parallelism().map_or(1, usize::from) + 1;
-        let mut expected = vec![[0; 3]; rows];
-        std::thread::scope(|scope| {
-            for (part, first) in expected.chunks_mut(share).zip((0..).step_by(share)) {
-                scope.spawn(move || part.iter_mut().zip(first..).for_each(|(to, row)| *to = entry(row, len, stride)));
-            }
-        });
+fn check_against_half(devices: Vec<Device>, rows: usize, len: u32, stride: u32) {
+    let share = rows / std::thread::available_parallelism().map_or(1, usize::from) + 1;
+    let mut expected = vec![[0; 3]; rows];
+    std::thread::scope(|scope| {
+        for (part, first) in expected.chunks_mut(share).zip((0..).step_by(share)) {
+            scope.spawn(move || part.iter_mut().zip(first..).for_each(|(to, row)| *to = entry(row, len, stride)));
+        }
+    });
+    on(devices.into_iter().flat_map(|device| [device.retarget(Target::portable), device]), |device| {
         let (expected, mut agreed) = (device.upload(&expected).unwrap(), device.zeros(rows).unwrap());
         agreements::launch(device, Grid::threads(rows), len, stride, &expected, &mut agreed).unwrap();
         for (row, count) in (0..).zip(agreed.read().unwrap()) {
             assert_eq!(count, len, "among the inputs from {:#010x} on", row * len * stride);
         }
-        let what = if is_gpu { "all 2^32 inputs".into() } else { format!("a sample, every {stride}th input") };
-        // Written directly, so that the test harness does not swallow it.
-        writeln!(std::io::stderr(), "f32 to bf16 agrees with `half` on {what}, on {}", device.info().name).unwrap();
     });
+}
+
+#[test]
+fn bf16_conversion_agrees_with_half_on_a_sample() {
+    check_against_half(devices(), 1 << 16, 2, 32_749);
+}
+
+#[test]
+fn bf16_conversion_agrees_with_half_on_every_input() {
+    if !large() {
+        return;
+    }
+    let drivers: Vec<_> = devices().into_iter().filter(|device| device.info().kind != DeviceKind::Simulator).collect();
+    if drivers.is_empty() {
+        return missing("a driver");
+    }
+    let names: Vec<_> = drivers.iter().map(|device| device.info().name.clone()).collect();
+    check_against_half(drivers, 1 << 16, 1 << 16, 1);
+    // Written directly, so that the test harness does not swallow it.
+    writeln!(std::io::stderr(), "f32 to bf16 agrees with `half` on all 2^32 inputs, on {names:?}").unwrap();
 }
 
 #[kernel(workgroup = 64)]
@@ -261,8 +275,7 @@ fn snapshot_of_the_encodings() {
 
 #[test]
 fn intels_compiler_takes_them() {
-    for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
-        ocloc(&conversions::compile(&target).unwrap(), &target.name);
-    }
-    ocloc(&approximations::compile(&Target::bmg()).unwrap(), "bmg");
+    ocloc_on_each(conversions::compile);
+    ocloc_on_each(arithmetic::compile);
+    ocloc_on_each(approximations::compile);
 }

@@ -173,9 +173,8 @@ fn snapshot_of_the_encodings() {
 
 #[test]
 fn intels_compilers_take_them() {
-    for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
-        ocloc(&clocks::compile(&target).unwrap(), &target.name);
-    }
-    ocloc(&addresses::compile(&Target::bmg()).unwrap(), "bmg");
+    ocloc_on_each(clocks::compile);
+    ocloc_on_each(spaces::compile);
+    ocloc_on_each(addresses::compile);
     translate(&ids::compile(&Target::fpga()).unwrap());
 }

@@ -321,5 +321,5 @@ fn intels_compiler_takes_them() {
         let code = ocloc(&on_bytes::compile(&target).unwrap(), &target.name);
         assert!(code.is_none_or(|code| code.contains("dp4a")));
     }
-    ocloc(&tile::compile::<32>(&Target::bmg()).unwrap(), "bmg");
+    ocloc_on_each(tile::compile::<32>);
 }

@@ -376,10 +376,18 @@ fn snapshot_of_the_encodings() {
             let module = module.unwrap();
             validate(&module);
             text += &format!("# {name} on {}\n{}", target.name, encodings(&module, &["GroupNon", "OpSubgroup"]));
-            if target.name == "bmg" && !["u32", "i64"].contains(&name) {
-                ocloc(&module, "bmg");
-            }
         }
     }
     insta::assert_snapshot!(text);
+}
+
+#[test]
+fn intels_compiler_takes_them() {
+    ocloc_on_each(votes::compile);
+    ocloc_on_each(shuffles::compile);
+    ocloc_on_each(arithmetic::compile::<u32>);
+    ocloc_on_each(arithmetic::compile::<i64>);
+    ocloc_on_each(arithmetic::compile::<f32>);
+    ocloc_on_each(others::compile);
+    ocloc_on_each(|target| Ok(aligned_blocks(target)));
 }

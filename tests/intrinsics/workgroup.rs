@@ -171,10 +171,14 @@ fn snapshot_of_the_encodings() {
             validate(&module);
             text +=
                 &format!("# {name} on {}\n{}", target.name, encodings(&module, &["Barrier", "OpGroup", "prefetch"]));
-            if target.name == "bmg" {
-                ocloc(&module, "bmg");
-            }
         }
     }
     insta::assert_snapshot!(text);
+}
+
+#[test]
+fn intels_compiler_takes_them() {
+    ocloc_on_each(rotate::compile);
+    ocloc_on_each(phases::compile);
+    ocloc_on_each(copies::compile::<f32>);
 }

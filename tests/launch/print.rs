@@ -82,6 +82,11 @@ fn formatting_is_rusts() {
     });
 }
 
+#[test]
+fn intels_compiler_takes_it() {
+    ocloc_on_each(count::compile);
+}
+
 #[kernel(workgroup = [4, 8])]
 fn count(limits: &[u32]) {
     let i = global_id().y * 4 + global_id().x;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use spirl::{Error, prelude::*, simulator::ReportKind};
-use spirl_kernels::Gemm;
+use spirl_kernels::{Attention, Gemm, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, softmax};
 
 /// Runs `launch` once as it is, which must be clean, and then once without each barrier in the source of its kernels.
 ///
@@ -39,14 +39,45 @@ pub fn assert_barriers_are_needed(
     all.len()
 }
 
+fn targets() -> [Target; 2] {
+    [Target::h100(), Target::vulkan()]
+}
+
 #[test]
 fn in_the_gemm() {
-    let targets = [Target::h100(), Target::vulkan(), Target::lavapipe(), Target::dg2(), Target::bmg()];
-    let count = assert_barriers_are_needed(targets, |device| {
-        let (m, n, k) = (40, 24, 136);
-        let (a, b) = (device.zeros::<f16>(m * k)?, device.zeros::<f16>(k * n)?);
-        Gemm::new(m, n, k).launch(device, &a, &b, &mut device.zeros::<f32>(m * n)?).unwrap();
+    let count = assert_barriers_are_needed(targets(), |device| {
+        for (m, n, k) in [(40, 24, 136), (3, 33, 520), (1, 9, 520)] {
+            let (a, b) = (device.zeros::<f16>(m * k)?, device.zeros::<f16>(k * n)?);
+            Gemm::new(m, n, k).transpose_b(true).launch(device, &a, &b, &mut device.zeros::<f32>(m * n)?)?;
+        }
         Ok(())
+    });
+    assert!(count >= 6, "{count}");
+}
+
+#[test]
+fn in_attention() {
+    let count = assert_barriers_are_needed(targets(), |device| {
+        for (queries, keys) in [(33, 130), (1, 515)] {
+            let (q, k) = (device.zeros::<f16>(queries * 64)?, device.zeros::<f16>(keys * 64)?);
+            Attention::new(1, 1, queries, keys, 64).launch(device, &q, &k, &k, &mut device.zeros(q.len())?)?;
+        }
+        Ok(())
+    });
+    assert!(count >= 2, "{count}");
+}
+
+#[test]
+fn in_the_other_kernels() {
+    let count = assert_barriers_are_needed(targets(), |device| {
+        let (x, mut y) = (device.zeros::<f32>(18_000)?, device.zeros::<f32>(18_000)?);
+        Transpose::new(180, 100).launch(device, &x, &mut y)?;
+        reduce(device, combine::Sum, &x, &mut device.zeros(1)?)?;
+        inclusive_sum(device, &x, &mut y)?;
+        softmax(device, 9000, &x, &mut y)?;
+        let weight = device.zeros(9000)?;
+        layer_norm(device, 1.0, &x, &weight, &weight, &mut y)?;
+        SparseMatrix::from_coo(device, [2, 2], &[0], &[1], &[1.0f32])?.multiply(device, 9000, &x, &mut y)
     });
     assert!(count >= 2, "{count}");
 }

@@ -16,3 +16,12 @@ fn report(device: &Device) -> Report {
         other => panic!("expected a report, and got {other:?}"),
     }
 }
+
+const MANUAL: &str = include_str!("../../docs/debugging.md");
+
+/// The manual's examples are real output.
+#[track_caller]
+fn assert_in_manual(output: &impl std::fmt::Display) {
+    let block = format!("```text\n{}\n```", output.to_string().trim_end());
+    assert!(MANUAL.contains(&block), "docs/debugging.md should show:\n{block}");
+}

@@ -52,7 +52,7 @@ fn lines_get_their_costs() {
     assert_eq!((copy.sectors, copy.uncoalesced_sectors, copy.bank_conflicts, copy.bounds_checks), (128, 0, 0, 1));
     assert_eq!((store.sectors, store.uncoalesced_sectors, store.bounds_checks), (1024, 896, 1));
     assert_eq!((branch.branches, branch.divergent_branches, atomic.emulated.len()), (1, 1, 1));
-    assert!(plain.to_string().contains("let value = tile[i][row];\n    bank conflicts: 992 of 1024 passes\n"));
+    super::assert_in_manual(&plain);
 
     let mut out = device.zeros(256 * 4000).unwrap();
     let plain = device.profile(|| load_tile::launch::<64>(&device, Grid::groups(4000), &mut out)).unwrap();

@@ -29,7 +29,7 @@ macro_rules! cases {
                 };
                 let lines = super::super::marked_lines(include_str!($file), stringify!($kernel));
                 let expected = (spirl::simulator::ReportKind::$kind, None$(.or(Some($variable)))?, lines);
-                super::super::check($target, launch, expected);
+                super::super::check(stringify!($kernel), $target, launch, expected);
             }
         )*}
     };
@@ -42,7 +42,7 @@ fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
     from_start.take_while(|&(line, _)| line != "}").filter(|(line, _)| line.ends_with("// !")).map(|(_, n)| n).collect()
 }
 
-fn check(target: Target, launch: Launch, expected: (ReportKind, Option<&str>, BTreeSet<u32>)) {
+fn check(kernel: &str, target: Target, launch: Launch, expected: (ReportKind, Option<&str>, BTreeSet<u32>)) {
     for (lanes, seed) in [(32, 0), (8, 1), (128, 2)] {
         let device = Device::simulator(Options::new(target.clone()).subgroup_size(lanes).seed(seed).budget(20_000));
         let x = device.upload(&(0..4096).collect::<Vec<u32>>()).unwrap();
@@ -55,6 +55,9 @@ fn check(target: Target, launch: Launch, expected: (ReportKind, Option<&str>, BT
         let lines = report.labels().iter().map(|label| label.line()).collect();
         assert_eq!((report.kind(), report.variable(), lines), expected);
         assert!(report.labels().iter().all(|label| label.file().contains("simulator/broken")));
+        if seed == 0 && super::MANUAL.contains(&format!("in kernel `{kernel}`")) {
+            super::assert_in_manual(&report.to_string().replace(" // !", ""));
+        }
         run(true);
         device.sync().unwrap();
     }

@@ -1,4 +1,4 @@
-//! The ways of moving data that only the Kernel dialect has. The simulator never sees them.
+//! The ways of moving data that only the Kernel dialect has. The simulator sees only prefetches, and skips them.
 
 use super::{Effect, Family};
 use crate::ir::{Scope, Type};
