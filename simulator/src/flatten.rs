@@ -3,7 +3,7 @@
 //! Registers are reused as soon as their values die, so that the state of an unrolled kernel stays in the cache.
 
 use rustc_hash::FxHashMap;
-use spirl_codegen::ir::intrinsic::{Cooperative, Ordering, Sync};
+use spirl_codegen::ir::intrinsic::{Cooperative, Ordering, Sync, Transfer};
 use spirl_codegen::ir::{
     Access, Binary, Builtin, Inst, Intrinsic, Location, MatrixType, Op, Root, Tile, Type, Value, Var, VarInfo,
 };
