@@ -16,5 +16,5 @@ mod spirv;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
 pub use facts::Facts;
-pub use module::{Argument, ArgumentLayout, MatrixPath, Module};
+pub use module::{Argument, ArgumentLayout, HARMLESS_BYTES, MatrixPath, Module};
 pub use program::Program;

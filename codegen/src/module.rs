@@ -28,6 +28,9 @@ impl fmt::Display for MatrixPath {
     }
 }
 
+/// The part of the fault record that loads read in place of their own, once a fault has stopped them.
+pub const HARMLESS_BYTES: u32 = 240;
+
 /// One word of a launch's packed arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Argument {
@@ -53,8 +56,8 @@ pub struct ArgumentLayout {
     pub params: Vec<Option<(u32, u32)>>,
     /// Present when the kernel can fault: the offset of the fault record's 8-byte address, which a 4-byte base follows.
     ///
-    /// The record is 32 bytes long and aligned to 16. Its first word is zero until a kernel writes `base + index + 1`
-    /// there, `index` being into [`Kernel::faults`]. Loads that a fault has stopped read its second half instead.
+    /// The record is aligned to 16. Its first word is zero until a kernel writes `base + index + 1` there, `index`
+    /// being into [`Kernel::faults`]. [`HARMLESS_BYTES`] follow from byte 16 on.
     pub fault_record: Option<u32>,
     /// Every word, by rising offset. On Level Zero these are the kernel's parameters, in order.
     pub arguments: Vec<Argument>,

@@ -30,6 +30,3 @@ pub trait Real: spirl::Float + GemmInput<Sum = f32> + GemmOutput<f32> {}
 impl Real for spirl::f16 {}
 impl Real for spirl::bf16 {}
 impl Real for f32 {}
-fn knob(i: usize, d: usize) -> usize {
-    std::env::var("KNOB").ok().and_then(|s| s.split(",").nth(i)?.parse().ok()).unwrap_or(d)
-} //SHIM

@@ -59,7 +59,6 @@ pub fn reduce<T: Number, O: Combine<T> + DeviceType>(
     }
     // One workgroup then combines all the shares in a single step.
     let steps = x.len().div_ceil(STEP * STEP).max(1);
-    let steps = crate::knob(0, steps); //SHIM
     let shares = x.len().div_ceil(steps * STEP);
     if shares <= 1 {
         return combine_shares::launch(queue, Grid::groups(1), op, x, result, 1);

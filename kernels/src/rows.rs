@@ -121,7 +121,6 @@ fn plan(queue: &impl Queue, columns: usize, [input, output]: [usize; 2]) -> Resu
     }
     let (runs, lanes) = (columns.div_ceil(RUN).max(1), queue.device().target().subgroup_size as usize);
     let threads = runs.div_ceil(4).next_power_of_two().clamp(lanes, 256);
-    let threads = crate::knob(0, threads); //SHIM
     let held = runs.div_ceil(threads).min(MOST);
     let len = threads * held * RUN;
     let deal = Deal { threads, held, is_whole: columns.is_multiple_of(len), is_long: columns > len };

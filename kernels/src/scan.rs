@@ -16,7 +16,7 @@ const THREADS: usize = 256;
 const RUN: usize = 4;
 
 /// The most runs that an invocation holds. Look-backs form a chain, which only large tiles keep short enough.
-const MOST: usize = 16;
+const MOST: usize = 8;
 
 /// What a tile has published. Zero is nothing yet.
 const OWN_SUM: u32 = 1;
@@ -74,9 +74,12 @@ fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value:
 #[device]
 fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
     let (mut end, mut sum, lane) = (tile, T::default(), subgroup::lane());
+    let (mut flag, mut value) = (0, T::default());
     loop {
-        let (mut flag, mut value) = (PREFIX, T::default());
-        if lane < end {
+        // Every workgroup polls the same few cache lines, so a lane that has its answer does not ask again.
+        if lane >= end {
+            (flag, value) = (PREFIX, T::default());
+        } else if flag == 0 {
             let words = &state[2 * (end - 1 - lane)..][..2];
             let (low, high) = (words[0].load(Ordering::Relaxed), words[1].load(Ordering::Relaxed));
             flag = if low >> 16 == high >> 16 { low >> 16 } else { 0 };
@@ -91,7 +94,7 @@ fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
         if nearest.is_some() {
             return sum;
         }
-        end -= subgroup::size();
+        (end, flag) = (end - subgroup::size(), 0);
     }
 }
 
@@ -115,27 +118,19 @@ fn scan<T: ScanElement>(
     let (x, y) = (&x[tile * len..][..end], &mut y[tile * len..][..end]);
     let at = |i: usize| ((subgroup::id() * held + i) * lanes + subgroup::lane()) * RUN;
 
-    // Each subgroup scans its own stretch, a run in each lane at a time.
+    // Other tiles wait for this one's sum, so that comes first, and the scan within it last.
     let mut values = [[T::default(); RUN]; MOST];
     #[unroll]
     for i in 0..held {
         values[i] = runs::load(x, at(i), T::default(), is_whole);
     }
-    let mut stretch = T::default();
+    let sums = values.map(|run| add(add(run[0], run[1]), add(run[2], run[3])));
+    let mut own = T::default();
     #[unroll]
     for i in 0..held {
-        let own = values[i].into_iter().fold(T::default(), add);
-        let mut sum = add(stretch, subgroup::exclusive_scan(own, Sum));
-        #[unroll]
-        for value in &mut values[i] {
-            let before = sum;
-            sum = add(sum, *value);
-            *value = if is_inclusive { sum } else { before };
-        }
-        stretch = subgroup::broadcast(sum, lanes - 1);
+        own = add(own, sums[i]);
     }
-
-    let stretches = workgroup::scan(if subgroup::lane() == lanes - 1 { stretch } else { T::default() }, Sum);
+    let stretches = workgroup::scan(own, Sum);
     let earlier = shared::<T>();
     if subgroup::id() == 0 {
         if subgroup::lane() == 0 {
@@ -148,10 +143,19 @@ fn scan<T: ScanElement>(
         }
     }
     barrier();
-    let before = add(*earlier, stretches.exclusive);
+
+    // Each subgroup scans its own stretch, a run in each lane at a time.
+    let mut stretch = add(*earlier, subgroup::broadcast(stretches.exclusive, 0));
     #[unroll]
     for i in 0..held {
-        runs::store(y, at(i), values[i].map(|value| add(before, value)), is_whole);
+        let mut sum = subgroup::exclusive_scan(sums[i], Sum);
+        let run = values[i].map(|value| {
+            let exclusive = sum;
+            sum = add(sum, value);
+            add(stretch, if is_inclusive { sum } else { exclusive })
+        });
+        runs::store(y, at(i), run, is_whole);
+        stretch = add(stretch, subgroup::broadcast(sum, lanes - 1));
     }
 }
 
@@ -165,7 +169,6 @@ fn launch<T: ScanElement>(
         return check::invalid(format!("the input has {} elements, but the output has {}", x.len(), y.len()));
     }
     let held = if queue.device().info().kind == DeviceKind::Gpu && x.len() >= 1 << 22 { MOST } else { 2 };
-    let held = crate::knob(0, held); //SHIM
     let len = THREADS * held * RUN;
     let tiles = x.len().div_ceil(len);
     let mut state = queue.zeros(2 * tiles + 1)?;

@@ -17,7 +17,7 @@ pub(crate) struct FaultTable {
 
 impl FaultTable {
     /// The size of the record, as `ArgumentLayout` gives it.
-    pub const RECORD_BYTES: usize = 32;
+    pub const RECORD_BYTES: usize = 16 + spirl_codegen::HARMLESS_BYTES as usize;
 
     /// Adds the faults of one pipeline, and returns their base.
     pub fn register(&self, faults: &[Fault]) -> u32 {

@@ -6,6 +6,7 @@
 mod backend;
 mod buffer;
 mod device;
+mod dump;
 mod erased;
 mod error;
 mod faults;

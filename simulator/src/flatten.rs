@@ -191,8 +191,8 @@ impl<'k> Flattener<'k> {
                         Step::Atomic { atomic, ty, to: inst.result.map(|_| to), place, operands }
                     }
                     (Intrinsic::Transfer(Transfer::Prefetch) | Intrinsic::Matrix(Cooperative::Prefetch(..)), _) => {
- return Ok(());
-}
+                        return Ok(());
+                    }
                     (&Intrinsic::Matrix(op), None) => self.cooperative(op, &call.operands, inst.result, to, at)?,
                     (Intrinsic::Sync(Sync::Faulted), _) => Step::Faulted { to },
                     // One step runs at a time, so every fence is in a total order.

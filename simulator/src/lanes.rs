@@ -95,7 +95,7 @@ pub fn convert(op: Convert) -> Map1 {
 /// The loop of a [`Binary`].
 pub fn binary(op: Binary) -> Map2 {
     per_operation!(
-        op: Binary [Add Sub Mul UDiv URem SDiv And Or Xor Shl UShr SShr UMin UMax SMin SMax FAdd FSub FMul FDiv],
+        op: Binary [Add Sub Mul UDiv URem SDiv And Or Xor Shl UShr SShr UMin UMax SMin SMax FAdd FSub FMul FDiv FMin FMax],
         OP => |ty, to, a, b| map2(to, a, b, move |a, b| eval::binary(OP, ty, a, b).unwrap_or(JUNK & ty.mask()))
     )
 }

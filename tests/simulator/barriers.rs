@@ -75,7 +75,7 @@ fn in_the_other_kernels() {
         reduce(device, combine::Sum, &x, &mut device.zeros(1)?)?;
         inclusive_sum(device, &x, &mut y)?;
         softmax(device, 9000, &x, &mut y)?;
-        let weight = device.zeros(9000)?;
+        let weight = device.zeros::<f32>(9000)?;
         layer_norm(device, 1.0, &x, &weight, &weight, &mut y)?;
         SparseMatrix::from_coo(device, [2, 2], &[0], &[1], &[1.0f32])?.multiply(device, 9000, &x, &mut y)
     });

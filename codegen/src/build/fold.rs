@@ -85,6 +85,9 @@ fn variables<'b>(op: Binary, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
         (Add, _, Some((rest, term)), _) => rest + y + term,
         (Add, _, _, Some((rest, term))) => x + rest + term,
         (Sub, _, Some((left, a)), Some((right, c))) if left.id == right.id => x.like(a.wrapping_sub(c)),
+        (Sub, _, Some((left, term)), None) if matches!(left.op(), Some(Op::Binary(Add, first, _)) if first == y.id) => {
+            left - y + term
+        }
         (Sub, Some(Op::Binary(Add, first, second)), ..) if first == y.id => x.builder.val(second),
         (Sub, Some(Op::Binary(Add, first, second)), ..) if second == y.id => x.builder.val(first),
         _ => return None,

@@ -132,6 +132,15 @@ impl<'b> Val<'b> {
         self.binary(Binary::UMin, right)
     }
 
+    /// The lesser or the greater float. A NaN loses.
+    pub fn float_extreme(self, is_min: bool, other: Self) -> Self {
+        if self.builder.kernel().fast_math {
+            return self.binary(if is_min { Binary::FMin } else { Binary::FMax }, other);
+        }
+        let wins = if is_min { other.compare(Compare::FLt, self) } else { self.compare(Compare::FLt, other) };
+        (wins | self.compare(Compare::FNe, self)).select(other, self)
+    }
+
     /// `then` where this `Bool` holds, and `otherwise` elsewhere.
     pub fn select(self, then: Self, otherwise: impl Operand<'b>) -> Self {
         self.builder.op(then.ty(), Op::Select([self.id, then.id, otherwise.beside(then).id]))

@@ -80,6 +80,8 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> Option<u64> {
         Binary::FSub => on_floats(|a, b| a - b),
         Binary::FMul => on_floats(|a, b| a * b),
         Binary::FDiv => on_floats(|a, b| a / b),
+        Binary::FMin => on_floats(|a, b| if b < a || a.is_nan() { b } else { a }),
+        Binary::FMax => on_floats(|a, b| if b > a || a.is_nan() { b } else { a }),
     };
     Some(bits & ty.mask())
 }

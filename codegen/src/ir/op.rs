@@ -57,6 +57,9 @@ pub enum Binary {
     FSub,
     FMul,
     FDiv,
+    /// For fast maths only, like the next: Vulkan lets a driver assume that these never meet a NaN.
+    FMin,
+    FMax,
 }
 
 /// A comparison of two values of one type, which gives a `Bool`.

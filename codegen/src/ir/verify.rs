@@ -271,7 +271,7 @@ fn binary(op: Binary, ty: Type) -> bool {
     match op {
         And | Or | Xor => ty.is_int() || ty == Type::Bool,
         Add | Sub | Mul | UDiv | URem | SDiv | Shl | UShr | SShr | UMin | UMax | SMin | SMax => ty.is_int(),
-        FAdd | FSub | FMul | FDiv => ty.is_float(),
+        FAdd | FSub | FMul | FDiv | FMin | FMax => ty.is_float(),
     }
 }
 

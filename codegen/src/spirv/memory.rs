@@ -9,6 +9,7 @@ use rspirv::spirv::{Op as Code, StorageClass};
 use super::dialect::{Pointee, Pointer};
 use super::writer::{Id, ids};
 use super::{Emitter, kernel, vulkan};
+use crate::HARMLESS_BYTES;
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Ordering, Reach};
 use crate::ir::{Access, Param, Root, Type, Value};
@@ -28,10 +29,22 @@ impl Emitter<'_> {
         match access.root {
             // Without a branch around it, the driver is free to issue the load early.
             Root::Buffer(index) if let Some(guard) = access.guard => {
-                let address = self.address(index, access.offset);
+                // Loads that differ by a small constant share one select.
+                let is_near = |&(_, term): &(Value, u32)| {
+                    term % access.align == 0
+                        && term + ty.bytes() <= HARMLESS_BYTES
+                        && self.kernel.ty(access.offset) == Type::I64
+                };
+                let (offset, term) =
+                    self.sums.get(&access.offset).copied().filter(is_near).unwrap_or((access.offset, 0));
+                let address = self.address(index, offset);
                 let operands = ids(&[self.value(guard), address, self.harmless_address()]);
                 let address_type = self.dialect.address_type(&mut self.w);
-                let address = self.w.compute(Code::Select, address_type, operands);
+                let mut address = self.w.compute(Code::Select, address_type, operands);
+                if term != 0 {
+                    let term = self.w.constant(Type::I64, term.into());
+                    address = self.dialect.advance(&mut self.w, address, term);
+                }
                 let pointer = self.buffer_pointer(index, address, ty.into(), access.align);
                 Ok(self.read(pointer, ty))
             }
@@ -112,7 +125,7 @@ impl Emitter<'_> {
         self.w.op(Code::AtomicCompareExchange, Type::I32, &[pointer, scope, relaxed, relaxed, code, zero]);
     }
 
-    /// The address of 16 aligned bytes that can always be read.
+    /// The address of [`HARMLESS_BYTES`] that can always be read.
     fn harmless_address(&mut self) -> Id {
         let ([record, _], half) = (self.arguments.fault_record(), self.w.constant(Type::I64, 16));
         self.dialect.advance(&mut self.w, record, half)

@@ -81,7 +81,7 @@ struct Emitter<'a> {
     shared: Vec<Option<Id>>,
     /// Where each label leads.
     exits: Vec<flow::Exit>,
-    /// The `I32` values that are another plus a constant.
+    /// The values that are another plus a constant.
     sums: FxHashMap<Value, (Value, u32)>,
     /// The number of matrix multiplies so far.
     multiplies: usize,

@@ -84,6 +84,8 @@ pub(super) fn binary(op: Binary, ty: Type) -> Opcode {
         Binary::FSub => Core(Code::FSub),
         Binary::FMul => Core(Code::FMul),
         Binary::FDiv => Core(Code::FDiv),
+        Binary::FMin => Extended(Glsl::NMin, OpenCl::fmin),
+        Binary::FMax => Extended(Glsl::NMax, OpenCl::fmax),
     }
 }
 

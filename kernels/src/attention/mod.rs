@@ -46,7 +46,7 @@ struct Tensor {
     heads: u32,
     tokens: u32,
     token_stride: u32,
-    head_stride: usize,
+    head_stride: u32,
     batch_stride: usize,
 }
 
@@ -63,7 +63,7 @@ struct Problem {
 impl Tensor {
     /// Where a head starts. Heads are numbered through the whole batch.
     fn start(self, head: u32) -> usize {
-        (head / self.heads) as usize * self.batch_stride + (head % self.heads) as usize * self.head_stride
+        (head / self.heads) as usize * self.batch_stride + (head % self.heads) as usize * self.head_stride as usize
     }
 }
 
@@ -170,7 +170,7 @@ impl Attention {
             heads: check::small("the number of heads", heads)?,
             tokens: check::small("the number of tokens", tokens)?,
             token_stride: check::small("the stride of tokens", token)?,
-            head_stride,
+            head_stride: check::small("the stride of heads", head_stride)?,
             batch_stride,
         };
         Ok((tensor, [(self.batch, batch_stride), (heads, head_stride), (tokens, token), (size, 1)]))

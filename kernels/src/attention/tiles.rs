@@ -38,7 +38,7 @@ struct Tile {
 
 /// Whether a target has the workgroup memory for the queries, and the registers for a subgroup's sums.
 pub fn fits(target: &Target) -> bool {
-    target.limits.shared_bytes >= 40 << 10 && target.subgroup_size >= 16
+    target.limits.shared_bytes >= 48 << 10 && target.subgroup_size >= 16
 }
 
 #[device]
@@ -89,7 +89,7 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
     let (len, window) = ((trips + tile.ahead) * trip, (tile.ahead + 1) * trip);
     let (keys, values) = (keys[start..][..len].windows(window), values[start..][..len].windows(window));
 
-    // Every element of a row of `greatest` and of `totals` is the same.
+    // Every element of a row of `greatest` is the same. A row of `totals` is added up at the end.
     let (mut greatest, mut totals) = ([Sums::fill(NO_SCORE); MOST[0]], [Sums::zero(); MOST[0]]);
     let (mut sums, mut first_key) = ([[Sums::zero(); MOST[2]]; MOST[0]], 0);
     for (keys, values) in keys.step_by(trip).zip(values.step_by(trip)) {
@@ -130,13 +130,13 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
             }
             let most = (most.reduce_rows(combine::Max) * problem.scale).zip_with(greatest[i], f32::max);
             let shrink = (greatest[i] - most).map(exp2);
-            let mut total = totals[i] * shrink * (1.0 / SIDE as f32);
+            let mut total = totals[i] * shrink;
             #[unroll]
             for j in 0..tile.keys {
                 let weight = scores[i][j].zip_with(most, |score, most| exp2(score.mul_add(problem.scale, -most)));
                 (total, weights[i][j]) = (total + weight, weight.convert());
             }
-            (greatest[i], totals[i]) = (most, total.reduce_rows(combine::Sum));
+            (greatest[i], totals[i]) = (most, total);
             #[unroll]
             for step in 0..steps {
                 sums[i][step] = sums[i][step] * shrink;
@@ -156,7 +156,7 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
     subgroup::barrier();
     #[unroll]
     for i in 0..tile.rows {
-        let share = totals[i].map(|total| if total == 0.0 { 0.0 } else { 1.0 / total });
+        let share = totals[i].reduce_rows(combine::Sum).map(|total| if total == 0.0 { 0.0 } else { 1.0 / total });
         #[unroll]
         for step in 0..steps {
             (sums[i][step] * share).cast::<T>().store(&mut block[i * SIDE * PITCH + step * SIDE..], RowMajor(PITCH));
@@ -181,18 +181,12 @@ pub fn launch<T: Real, const HEAD: usize, const PITCH: usize>(
     mut output: SliceMut<'_, T>,
 ) -> Result<()> {
     let tile = Tile { rows: 1, keys: 4, holds_queries: true, ahead: 1 };
-    let tile = Tile {
-        rows: crate::knob(0, tile.rows),
-        keys: crate::knob(1, tile.keys),
-        holds_queries: crate::knob(2, 1) == 1,
-        ahead: crate::knob(3, 1),
-    }; //SHIM
     let (keys, no_list) = (problem.keys, queue.scratch(0)?);
     let outer = Some(Outer { count: keys.heads, stride: keys.batch_stride });
     // Hidden keys up to a whole block are packed as zeros, so that every head of both has the same size.
     let pack = |data, is_along, fragments| {
         let (lines, len) = if is_along { (keys.tokens, HEAD as u32) } else { (HEAD as u32, keys.tokens) };
-        let factor = Strided { lines, len, stride: keys.token_stride, batch_stride: keys.head_stride };
+        let factor = Strided { lines, len, stride: keys.token_stride, batch_stride: keys.head_stride as usize };
         let (form, panels) =
             (Form { is_along, listed: None, has_whole_runs: true }, Panels { is_left: false, fragments });
         let (batch, slack) = ((&no_list, batch * keys.heads as usize, outer), tile.ahead * BLOCK * HEAD);

@@ -98,11 +98,6 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
                 && (tile.fragments[0] <= 2 || self.queue.device().target().subgroup_size >= 32)
         };
         let tile = *TILES.iter().find(suits).unwrap_or(&TILES[TILES.len() - 1]);
-        let tile = Tile {
-            subgroups: [0, 1].map(|i| crate::knob(i, tile.subgroups[i])),
-            fragments: [0, 1].map(|i| crate::knob(2 + i, tile.fragments[i])),
-            ahead: crate::knob(4, tile.ahead),
-        }; //SHIM
         let slack = |side: usize| tile.ahead * large::STEPS * tile.fragments[side] * SIDE * DEPTH;
         let left = self.pack::<T, T, DEPTH>(a, tile.panels(0), slack(0))?;
         let right = self.pack::<T, W, DEPTH>(b, tile.panels(1), slack(1))?;
@@ -155,7 +150,6 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         large: Factor<'_, W>,
     ) -> Result<()> {
         let each = W::DOT * self.queue.device().target().subgroup_size as usize;
-        let each = crate::knob(0, each); //SHIM
         vector::vector::launch::<T, V, W, O, X, E>(
             self.queue,
             Grid::groups([(large.2.lines as usize).div_ceil(vector::LINES), small.2.lines as usize, self.batches]),

@@ -107,6 +107,10 @@ impl Body {
             let was_in_closure = std::mem::replace(&mut this.in_closure, true);
             let tree = this.expr(&mut closure.body);
             this.in_closure = was_in_closure;
+            if let Expr::Block(body) = &mut *closure.body {
+                // As an argument, the user's braces would draw a warning that they are needless.
+                body.block.brace_token = syn::token::Brace(proc_macro2::Span::mixed_site());
+            }
             let result = slots::witness(this.wrap(&mut closure.body, outline, quote!()));
             let body = &closure.body;
             *closure.body = Expr::Verbatim(quote!({ #ties #body }));

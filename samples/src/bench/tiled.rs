@@ -40,16 +40,20 @@ pub fn by_subgroups(#[comptime] is_checked: bool, a: &[f16], b: &[f16], c: &mut 
     let (tile, n, k) = (corner(n), n as usize, k as usize);
     let own = (subgroup::id() / 2 * TILE / 2, subgroup::id() % 2 * TILE / 2);
     let (row, column) = (local_id().x / (DEPTH / RUN), local_id().x % (DEPTH / RUN) * RUN);
-    let fetch = |matrix: &[f16], top: usize, start: usize| -> [Vector<f16, RUN>; 8] {
-        let first = (top + row) * k + column + start;
-        std::array::from_fn(|i| Vector::load(part(matrix, first + i * 16 * k, RUN, is_checked)))
+    // A window holds this invocation's part of one slab. All are as long, so only the first needs checks.
+    let len = 7 * 16 * k + RUN;
+    let rows = |matrix, top: usize| part(matrix, (top + row) * k + column, len + k - DEPTH, is_checked);
+    let (a, b) = (rows(a, tile.0), rows(b, tile.1));
+    let fetch = |window: &[f16]| -> [Vector<f16, RUN>; 8] {
+        std::array::from_fn(|i| Vector::load(part(window, i * 16 * k, RUN, is_checked)))
     };
     let a_block = shared::<[[f16; PITCH]; TILE]>().as_flattened_mut();
     let b_block = shared::<[[f16; PITCH]; TILE]>().as_flattened_mut();
 
     let mut sums = [[Matrix::<f32, MatAcc, 16, 16>::zero(); 4]; 4];
-    let mut next = (fetch(a, tile.0, 0), fetch(b, tile.1, 0));
-    for start in (0..k).step_by(DEPTH) {
+    // The last slab is multiplied first. The last trip fetches it again, which costs less than a branch.
+    let mut next = (fetch(&a[k - DEPTH..][..len]), fetch(&b[k - DEPTH..][..len]));
+    for (a, b) in a.windows(len).step_by(DEPTH).zip(b.windows(len).step_by(DEPTH)) {
         barrier();
         #[unroll]
         for i in 0..8 {
@@ -57,9 +61,7 @@ pub fn by_subgroups(#[comptime] is_checked: bool, a: &[f16], b: &[f16], c: &mut 
             next.1[i].store(&mut b_block[(row + i * 16) * PITCH + column..]);
         }
         barrier();
-        // The last trip fetches its own slab again, which costs less than a branch.
-        let ahead = if start + DEPTH < k { start + DEPTH } else { start };
-        next = (fetch(a, tile.0, ahead), fetch(b, tile.1, ahead));
+        next = (fetch(a), fetch(b));
         #[unroll]
         for p in (0..DEPTH).step_by(16) {
             let left: [Matrix<f16, MatA, 16, 16>; 4] =

@@ -246,7 +246,11 @@ impl<'b> Lowerer<'b> {
                 return Ok(None);
             }
         }
-        let operand = self.cast(value, wide).val;
+        let mut operand = self.cast(value, wide).val;
+        if matches!(op, FMin | FMax) && !self.entry.fast_math {
+            // NVIDIA's driver lets a NaN displace a number.
+            operand = operand.compare(ir::Compare::FNe, operand).select(self.identity(name, wide).val, operand);
+        }
         let mut val = self.b.op(operand.ty(), Intrinsic::Group(Group::Reduce(op, span)).call(None, [operand.id]));
         if wide != value.ty && span == Span::Exclusive && matches!(op, SMin | SMax) {
             // The identity of the wide type does not truncate to that of the short one.

@@ -175,9 +175,11 @@ impl<'b> Lowerer<'b> {
                 let is_zero = self.val(step)?.eq(0);
                 self.check(!is_zero, FaultKind::Panic, "`step_by` needs a step that is not zero")?;
                 return match (&iterator, self.adapter(&Place::frozen(iterator.clone()))?.0) {
-                    (Value::Record(_, bounds), Adapter::Counter) => {
-                        let fields = [&bounds[..], &[step.clone(), Value::bool(self.b.bool(true))]].concat();
-                        Ok(Value::Record(Kind::Iterator(Adapter::Stride), fields.into()))
+                    (Value::Record(_, inner), adapter @ (Adapter::Counter | Adapter::Indexed(_))) => {
+                        let fields =
+                            [&inner[..2], &[step.clone(), Value::bool(self.b.bool(true))], &inner[2..]].concat();
+                        let item = if let Adapter::Indexed(item) = adapter { Some(item) } else { None };
+                        Ok(Value::Record(Kind::Iterator(Adapter::Stride(item)), fields.into()))
                     }
                     _ => wrap(Adapter::StepBy, &[step.clone(), self.zero()]),
                 };

@@ -35,8 +35,8 @@ pub enum Adapter {
     Inclusive,
     /// `start`, like a `RangeFrom`.
     Endless,
-    /// `start, end, step, has not wrapped`
-    Stride,
+    /// `start, end, step, has not wrapped`, and over a sequence the rest of `Indexed`.
+    Stride(Option<Item>),
     /// `start, end, sequence, sample`. The sample's length is the size of a chunk: a loop forgets that a number is
     /// constant, but not that a length is. An iterator that owns its array has no sample.
     Indexed(Item),
@@ -160,17 +160,21 @@ impl<'b> Lowerer<'b> {
                 Ok(self.update(place, |item| has_more.select(item + step, item))?.into())
             }
             (Adapter::Endless, [start]) => Ok(self.update(start, |item| item + 1)?.into()),
-            (Adapter::Stride, [start, end, step, is_live]) => {
+            (Adapter::Stride(item), [start, end, step, is_live, rest @ ..]) => {
                 let (first, past, step, live) =
                     (self.get_num(start)?, self.get_num(end)?, self.get_num(step)?.val, self.get_num(is_live)?.val);
                 demand(self, live & first.below(past.val))?;
-                if back {
+                let index = if back {
                     let last =
                         first.val + ((past.val - first.val - 1).resize(Type::I64) / step * step).resize(first.val.ty());
-                    return self.write(end, &first.with(last)).map(|()| first.with(last));
-                }
-                self.write(is_live, &Value::bool(step.ule((first.greatest() - first.val).resize(Type::I64))))?;
-                self.write(start, &first.with(first.val + step.resize(first.val.ty()))).map(|()| first.into())
+                    self.write(end, &first.with(last))?;
+                    last
+                } else {
+                    self.write(is_live, &Value::bool(step.ule((first.greatest() - first.val).resize(Type::I64))))?;
+                    self.write(start, &first.with(first.val + step.resize(first.val.ty())))?;
+                    first.val
+                };
+                item.map_or(Ok(first.with(index)), |item| self.item(item, rest, index))
             }
             (Adapter::Rev, [inner]) => self.next(inner, !back, demand),
             (Adapter::Copied(is_clone), [inner]) => {
@@ -224,6 +228,12 @@ impl<'b> Lowerer<'b> {
                     self.advance(first, saturating_sub(a, b), true)?;
                     self.advance(second, saturating_sub(b, a), true)?;
                 }
+                // A loop with one exit takes fewer copies of its variables on NVIDIA's driver.
+                if let (Some(a), Some(b)) = (self.has_next(first)?, self.has_next(second)?) {
+                    demand(self, a & b)?;
+                    let mut next = |inner| self.next(inner, back, &mut |_, _| Ok(()));
+                    return Ok(Value::tuple([next(first)?, next(second)?]));
+                }
                 Ok(Value::tuple([self.next(first, back, demand)?, self.next(second, back, demand)?]))
             }
             (Adapter::Map, [inner, closure]) => {
@@ -236,6 +246,20 @@ impl<'b> Lowerer<'b> {
             }),
             _ => self.mismatch("an iterator"),
         }
+    }
+
+    /// Whether there is another item, for an iterator that is only a count, and that no one else can see.
+    fn has_next(&mut self, iterator: &Place<'b>) -> Flow<Option<Val<'b>>> {
+        if !matches!(self.layer(iterator), Layer::Record(..)) {
+            return Ok(None);
+        }
+        let (adapter, fields) = self.adapter(iterator)?;
+        let is_live = match adapter {
+            Adapter::Counter | Adapter::Indexed(_) => self.b.bool(true),
+            Adapter::Stride(_) => self.get_num(&fields[3])?.val,
+            _ => return Ok(None),
+        };
+        Ok(Some(is_live & self.get_num(&fields[0])?.below(self.get_num(&fields[1])?.val)))
     }
 
     /// Calls a predicate on a reference to `item`.
@@ -270,7 +294,7 @@ impl<'b> Lowerer<'b> {
                 let (count, is_ordered) = distance(self)?;
                 (is_ordered & !self.get_num(&fields[2])?.val).select(count + 1, 0)
             }
-            Adapter::Stride => {
+            Adapter::Stride(_) => {
                 self.get_num(&fields[3])?.val.select(div_ceil(distance(self)?.0, self.get_num(&fields[2])?.val), 0)
             }
             Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate | Adapter::Map => self.len(&fields[0])?,

@@ -153,6 +153,7 @@ impl<'b> Lowerer<'b> {
             (true, false, false) => x.val.binary(Binary::UMax, y.val),
             (true, true, true) => x.val.binary(Binary::SMin, y.val),
             (true, true, false) => x.val.binary(Binary::SMax, y.val),
+            _ if x.ty.is_float() => x.val.float_extreme(is_min, y.val),
             _ => {
                 let (relation, is_number) = (self.relate_scalars(y, x), self.relate_scalars(x, x).equal);
                 (if is_min { relation.less } else { relation.greater } | !is_number).select(y.val, x.val)

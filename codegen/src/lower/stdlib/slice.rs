@@ -84,7 +84,7 @@ impl<'b> Lowerer<'b> {
                 match kind {
                     "chunks" => self.indexed(Item::RaggedChunk, slice, len / size + (len % size).umin(1), size),
                     "chunks_exact" => self.indexed(Item::Chunk, slice, len / size, size),
-                    _ => self.indexed(Item::Window, slice, len.ult(size).select(zero, len - size + 1), size),
+                    _ => self.indexed(Item::Window, slice, len - len.umin(size - 1), size),
                 }
             }
             ("first", []) => self.get(&slice, Selection { start: zero, end: None, fits: !len.eq(0) }),

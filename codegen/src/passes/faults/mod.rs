@@ -165,6 +165,11 @@ impl<'b> Poison<'_, 'b> {
                 run(&|| self.is_sound.set(was_sound));
                 self.is_sound.set(was_sound);
             }
+            Some(Scope::Workgroup) if !has_checks => {
+                self.workgroup_vote();
+                run(&|| self.is_sound.set(b.bool(true)));
+                self.is_sound.set(b.bool(true));
+            }
             Some(Scope::Workgroup) => run(&|| {
                 self.trips.set(self.trips.get() + 1);
                 b.when((self.trips.get() % TRIPS_PER_VOTE).eq(0), || self.workgroup_vote());

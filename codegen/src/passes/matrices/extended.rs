@@ -7,7 +7,7 @@ use super::{Form, Legalise, Parts, tiled::grid};
 use crate::{
     build::Val,
     ir::{
-        Binary, Call, Compare, Layout, MatrixType, Type,
+        Binary, Call, Layout, MatrixType, Type,
         intrinsic::{Cooperative, Reduction},
     },
 };
@@ -63,18 +63,15 @@ impl<'b> Legalise<'_, 'b> {
 
     fn combine(&self, reduction: Reduction, parts: [Val<'b>; 2], native: MatrixType) -> Val<'b> {
         let [left, right] = parts.map(|part| self.elements_of(part, native));
-        let each = |(x, y): (Val<'b>, Val<'b>)| {
-            let unless = |wins: Val<'b>| (wins | x.compare(Compare::FNe, x)).select(y, x);
-            match reduction {
-                Reduction::FMin => unless(y.compare(Compare::FLt, x)),
-                Reduction::FMax => unless(x.compare(Compare::FLt, y)),
-                Reduction::FAdd => x.binary(Binary::FAdd, y),
-                Reduction::UMin => x.binary(Binary::UMin, y),
-                Reduction::UMax => x.binary(Binary::UMax, y),
-                Reduction::SMin => x.binary(Binary::SMin, y),
-                Reduction::SMax => x.binary(Binary::SMax, y),
-                _ => x + y,
-            }
+        let each = |(x, y): (Val<'b>, Val<'b>)| match reduction {
+            Reduction::FMin => x.float_extreme(true, y),
+            Reduction::FMax => x.float_extreme(false, y),
+            Reduction::FAdd => x.binary(Binary::FAdd, y),
+            Reduction::UMin => x.binary(Binary::UMin, y),
+            Reduction::UMax => x.binary(Binary::UMax, y),
+            Reduction::SMin => x.binary(Binary::SMin, y),
+            Reduction::SMax => x.binary(Binary::SMax, y),
+            _ => x + y,
         };
         self.part_of(&left.into_iter().zip(right).map(each).collect::<Vec<_>>(), native)
     }

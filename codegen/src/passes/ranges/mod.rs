@@ -226,6 +226,10 @@ impl Analysis<'_> {
             Op::Binary(Binary::Sub, x, y) if self.ordered.iter().rev().take(RECENT).any(|&pair| pair == (y, x)) => {
                 Range::difference(self.range(x), self.range(y))
             }
+            // A saturating subtraction.
+            Op::Binary(Binary::Sub, x, y) if matches!(self.conditions.get(y.index()), Some(&Some(Op::Binary(Binary::UMin, first, _))) if first == x) => {
+                Range::difference(self.range(x), self.range(y))
+            }
             Op::Binary(op, x, y) => Range::binary(op, ty, self.range(x), self.range(y)),
             Op::Compare(op, x, y) => Range::compare(op, self.kernel.ty(x), self.range(x), self.range(y)),
             Op::Convert(op, x) => Range::convert(op, self.kernel.ty(x), ty, self.range(x)),

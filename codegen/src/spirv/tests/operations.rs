@@ -53,7 +53,7 @@ fn every_scalar_operation_validates_on_every_type() {
     {
         use Binary::*;
         let on_ints = [Add, Sub, Mul, UDiv, URem, SDiv, And, Or, Xor, Shl, UShr, SShr, UMin, UMax, SMin, SMax];
-        on_ints.iter().chain(&[FAdd, FSub, FMul, FDiv]).for_each(|&op| each(&|a| Op::Binary(op, a, a)));
+        on_ints.iter().chain(&[FAdd, FSub, FMul, FDiv, FMin, FMax]).for_each(|&op| each(&|a| Op::Binary(op, a, a)));
     }
     {
         use Compare::*;
