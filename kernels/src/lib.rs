@@ -30,3 +30,7 @@ pub trait Real: spirl::Float + GemmInput<Sum = f32> + GemmOutput<f32> {}
 impl Real for spirl::f16 {}
 impl Real for spirl::bf16 {}
 impl Real for f32 {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+struct Manual;

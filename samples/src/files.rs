@@ -99,7 +99,7 @@ fn two_dimensions<T: Copy + std::fmt::Debug>(shape: &[T]) -> Result<[T; 2]> {
 }
 
 /// Parses a header. Both libraries add or multiply its sizes unchecked, which panics in a debug build.
-fn without_overflow<T>(parse: impl FnOnce() -> T) -> Result<T> {
+pub fn without_overflow<T>(parse: impl FnOnce() -> T) -> Result<T> {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
     let parsed = panic::catch_unwind(panic::AssertUnwindSafe(parse));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use spirl::{Buffer, Device, bf16, f16};
 use spirl_kernels::Gemm;
 
-use crate::matrix::{Elements, Half, Matrix};
+use crate::matrix::{Elements, Factor, Matrix};
 use crate::{devices, files};
 
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ fn sizes(options: &Options, [m, k]: [usize; 2], [rows, columns]: [usize; 2]) -> 
 }
 
 /// Rounds a factor, says what that did, and moves it to the device.
-fn upload<T: Half>(
+fn upload<T: Factor>(
     device: &Device,
     label: &str,
     source: &Path,

@@ -11,6 +11,7 @@ mod histogram;
 mod intel;
 mod matrix;
 mod reference;
+mod sparse;
 mod timing;
 
 use std::io::{self, Write};
@@ -36,6 +37,8 @@ struct Options {
 enum Command {
     /// Multiply two matrices from .npy or .safetensors files
     Gemm(gemm::Options),
+    /// Multiply a sparse matrix from a Matrix Market file by a dense one
+    Sparse(sparse::Options),
     /// Blur or resize a PNG picture
     Filter(filter::Options),
     /// Count the bytes of any file
@@ -51,6 +54,7 @@ fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Re
     match command {
         None => demo::run(&open()?, out),
         Some(Command::Gemm(options)) => gemm::run(&options, &open()?, out),
+        Some(Command::Sparse(options)) => sparse::run(&options, &open()?, out),
         Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
         Some(Command::Histogram(options)) => histogram::run(&options, &open()?, out),
         Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),

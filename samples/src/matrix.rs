@@ -42,7 +42,7 @@ pub struct Matrix {
 }
 
 /// A type that the GEMM multiplies.
-pub trait Half: bytemuck::Pod + Into<f64> {
+pub trait Factor: bytemuck::Pod + Into<f64> {
     const NAME: &str;
     const MAX: Self;
 
@@ -50,7 +50,7 @@ pub trait Half: bytemuck::Pod + Into<f64> {
     fn nearest(value: f64) -> Self;
 }
 
-impl Half for f16 {
+impl Factor for f16 {
     const NAME: &str = "f16";
     const MAX: Self = f16::MAX;
 
@@ -59,7 +59,16 @@ impl Half for f16 {
     }
 }
 
-impl Half for bf16 {
+impl Factor for f32 {
+    const NAME: &str = "f32";
+    const MAX: Self = f32::MAX;
+
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Factor for bf16 {
     const NAME: &str = "bf16";
     const MAX: Self = bf16::MAX;
 
@@ -90,7 +99,7 @@ pub struct Rounded<T> {
 
 impl Matrix {
     /// Rounds the matrix, or its transpose, into row-major order. A finite element must stay finite.
-    pub fn round<T: Half>(&self, transpose: bool) -> Result<Rounded<T>> {
+    pub fn round<T: Factor>(&self, transpose: bool) -> Result<Rounded<T>> {
         let [rows, columns] = self.shape;
         let mut rounded = Rounded { elements: Vec::with_capacity(rows * columns), vanished: 0 };
         for i in 0..rows * columns {

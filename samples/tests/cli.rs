@@ -2,6 +2,8 @@
 
 #[path = "cli/filter.rs"]
 mod filter;
+#[path = "cli/sparse.rs"]
+mod sparse;
 
 use std::fs;
 use std::process::Command;

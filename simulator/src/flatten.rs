@@ -225,7 +225,7 @@ impl<'k> Flattener<'k> {
         let types = || result.iter().chain(operands).map(|&value| self.ty(value));
         let ty = matrix(types().find(|ty| matches!(ty, Type::Matrix(_))).unwrap_or(Type::Bool), at)?;
         let (width, component, each) =
-            (self.program.width, ty.component, types().last().map_or(0, Type::bytes) / ty.component.bytes());
+            (self.program.width, ty.component, types().next_back().map_or(0, Type::bytes) / ty.component.bytes());
         let shares = || Shares::new(ty, width, self.program.settings.seed);
         let shares = matches!(op, Cooperative::Element(_) | Cooperative::Build).then(shares);
         let operands: Vec<_> = operands.iter().map(|&value| self.read(value)).collect();

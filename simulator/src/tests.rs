@@ -106,7 +106,7 @@ impl Builder {
 }
 
 fn matrix(component: Component, role: Role, rows: u16, columns: u16) -> Type {
-    Matrix(MatrixType { component, role, rows, columns })
+    Matrix(MatrixType { component, role, rows, columns, scope: spirl_codegen::ir::Scope::Subgroup })
 }
 
 /// Asserts why a kernel of 64 invocations, on a slice of 64 words, is stopped.

@@ -2,8 +2,7 @@
 //!
 //! `build.rs` writes the programs. To run one again, set `SPIRL_FUZZ_FIRST` to its seed and `SPIRL_FUZZ_COUNT` to 1.
 //!
-//! A difference on lavapipe alone may be LLVM's. Then it goes away with `GALLIVM_PERF=nopt`, as that of seed 1765 does
-//! on LLVM 23.1.
+//! A difference on lavapipe alone may be LLVM's. Then it goes away with `GALLIVM_PERF=nopt`.
 
 // A small batch leaves some of the library unused, and the suite's harness has more than this test needs.
 #[allow(dead_code)]

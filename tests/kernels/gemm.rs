@@ -191,6 +191,25 @@ fn quantised_weights() {
     });
 }
 
+/// The vector is rounded to integers here, which must neither overflow nor swallow a NaN.
+#[test]
+fn nibbles_meet_any_vector() {
+    on_every_device(|device| {
+        let block = Q4_0::quantize(&random(4, 32).try_into().unwrap());
+        for largest in [0.0, 1e-20, 2f32.next_down(), -3e30, f32::NAN] {
+            let mut x: Vec<_> = random(5, 32).iter().map(|x| if largest.is_nan() { *x } else { x * largest }).collect();
+            x[7] = largest;
+            let (a, b, mut c) =
+                (device.upload(&x).unwrap(), device.upload(&[block]).unwrap(), device.zeros(1).unwrap());
+            Gemm::new(1, 1, 32).transpose_b(true).launch::<f32, _, f32>(device, &a, &b, &mut c).unwrap();
+            let (found, expected) =
+                (read(&c)[0], product([1, 1, 32], |_, p| x[p].into(), |p, _| block.dequantize()[p].into())[0]);
+            let is_close = (found - expected).abs() <= 5e-4 * f64::from(largest.abs());
+            assert!(is_close || found.is_nan() && largest.is_nan(), "{found}, not {expected}");
+        }
+    });
+}
+
 #[test]
 fn quantising_loses_at_most_a_step() {
     let weights: [f32; 32] = random(3, 32).try_into().unwrap();

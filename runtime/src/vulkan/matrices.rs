@@ -27,7 +27,7 @@ pub unsafe fn fill(
         }
     }
 
-    if !features.matrix2.is_some_and(|has| has.workgroup_scope & has.flexible_dimensions == vk::TRUE) {
+    if features.matrix2.is_none_or(|has| has.workgroup_scope & has.flexible_dimensions != vk::TRUE) {
         return Ok(());
     }
     // SAFETY: the instance is alive.
