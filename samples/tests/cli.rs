@@ -123,7 +123,7 @@ fn every_npy_type_and_order_gives_the_same_product() {
         save("b.npy", ty, order, [k, n], &b);
         save("bt.npy", ty, order, [n, k], &|j, p| b(p, j));
         for inputs in ["a.npy b.npy", "a.npy bt.npy --transpose-b"] {
-            let product = folder.product(inputs, &["simulator", "native", "19 x 35"]);
+            let product = folder.product(inputs, &["simulator", "matrix units", "19 x 35"]);
             assert_eq!(product, (vec![m, n], expected.clone()), "{ty} {order:?} {inputs}");
         }
     }
@@ -241,7 +241,7 @@ fn the_output_is_an_ordinary_file_that_a_failure_leaves_alone() {
 
 #[test]
 fn the_default_job_checks_a_gemm() {
-    Folder::new().prints("--device sim", &["simulator", "native", "FLOPS", "entries agree"]);
+    Folder::new().prints("--device sim", &["simulator", "matrix units", "FLOPS", "entries agree"]);
 }
 
 #[test]
