@@ -29,6 +29,11 @@ pub use spirl_trace::{
 
 pub mod image;
 
+/// Floats, fixed point and integers of any width, and the formats of machine learning. `spec/numbers.md` defines them.
+pub mod num {
+    pub use spirl_num::public::*;
+}
+
 /// What nearly every program that has a kernel needs.
 pub mod prelude {
     pub use crate::atomic::{self, Atomic, Ordering};
@@ -66,7 +71,7 @@ pub mod prelude {
 pub struct Aliasing;
 
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../spec/subgroups.md"), include_str!("../spec/workgroups.md"))]
+#[doc = concat!(include_str!("../spec/subgroups.md"), include_str!("../spec/numbers.md"), include_str!("../spec/workgroups.md"))]
 pub struct Collectives;
 
 /// What the macros' expansions use. It may change in any version.

@@ -11,6 +11,7 @@ mod kernels;
 mod language;
 mod launch;
 mod level_zero;
+mod numbers;
 mod refusals;
 mod regressions;
 mod simulator;

@@ -1,6 +1,6 @@
 //! Weights in ggml's block formats, and how the products read them.
 
-use spirl::{Zeroable, prelude::*, ptx::dp4a};
+use spirl::{Decode, Zeroable, prelude::*, ptx::dp4a};
 
 use crate::gemm::{GemmInput, GemmWeights, RUN, sealed::Weights};
 
@@ -44,7 +44,7 @@ impl Q8_0 {
 
     /// The weights that it stands for.
     pub fn dequantize(&self) -> [f32; 32] {
-        self.quants.map(|quant| self.scale.to_f32() * f32::from(quant))
+        std::array::from_fn(|i| self.element(i))
     }
 }
 
@@ -58,7 +58,25 @@ impl Q4_0 {
 
     /// The weights that it stands for.
     pub fn dequantize(&self) -> [f32; 32] {
-        std::array::from_fn(|i| self.scale.to_f32() * (f32::from(self.quants[i % 16] >> (i / 16 * 4) & 15) - 8.0))
+        std::array::from_fn(|i| self.element(i))
+    }
+}
+
+#[device]
+impl<T: Float> Decode<T> for Q8_0 {
+    const LEN: usize = BLOCK;
+
+    fn element(&self, index: usize) -> T {
+        T::from_f32(self.scale.to_f32() * f32::from(self.quants[index]))
+    }
+}
+
+#[device]
+impl<T: Float> Decode<T> for Q4_0 {
+    const LEN: usize = BLOCK;
+
+    fn element(&self, index: usize) -> T {
+        T::from_f32(self.scale.to_f32() * (f32::from(self.quants[index % 16] >> (index / 16 * 4) & 15) - 8.0))
     }
 }
 

@@ -82,6 +82,11 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         self.0
     }
 
+    /// See [`Slice::cast`].
+    pub fn cast<U: Pod>(self) -> Result<SliceMut<'a, U>> {
+        self.0.cast().map(SliceMut)
+    }
+
     /// The same elements as another type of their size. Internal.
     #[doc(hidden)]
     pub fn retype<U: Pod>(self) -> SliceMut<'a, U> {
@@ -94,6 +99,24 @@ impl<'a, T: Pod> SliceMut<'a, T> {
 impl<'a, T: Pod> Slice<'a, T> {
     fn view(&self) -> Self {
         *self
+    }
+
+    /// The same bytes as elements of another type. The view must start and end at whole numbers of them in its buffer.
+    ///
+    /// ```
+    /// let pairs = spirl::Device::best()?.upload(&[[1u16, 2], [3, 4]])?;
+    /// assert_eq!(pairs.slice(1..)?.cast::<u16>()?.read()?, [3, 4]);
+    /// assert!(pairs.slice(1..)?.cast::<u64>().is_err());
+    /// # Ok::<(), spirl::Error>(())
+    /// ```
+    pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
+        let (start, bytes, size) = (self.offset(), self.len * size_of::<T>(), size_of::<U>());
+        if size == 0 || !start.is_multiple_of(size) || !bytes.is_multiple_of(size) {
+            let message =
+                format!("bytes {start}..{} of a buffer are not whole elements of {size} bytes", start + bytes);
+            return Err(Error::InvalidArgument(message));
+        }
+        Ok(Slice { storage: self.storage, start: start / size, len: bytes / size, element: PhantomData })
     }
 
     fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {

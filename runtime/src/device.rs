@@ -236,10 +236,11 @@ impl Device {
 
     /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest first.
     ///
-    /// It is slow: the driver may compile each kernel again.
+    /// The first call that meets a kernel is slow: the driver may compile it again.
     pub fn statistics(&self) -> Result<Vec<Statistics>> {
         let describe = |variant: &Arc<Variant>| {
-            Ok(Statistics::new(variant.module.clone(), self.backend().statistics(&variant.pipeline)?))
+            let all = variant.statistics.get_or_init(|| self.backend().statistics(&variant.pipeline));
+            Ok(Statistics::new(variant.module.clone(), all.clone()?))
         };
         self.cache().variants().iter().map(describe).collect()
     }
@@ -281,10 +282,6 @@ impl Device {
         &self.0.cache
     }
 
-    pub(crate) fn pool(&self) -> &Pool {
-        &self.0.pool
-    }
-
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -303,9 +300,9 @@ pub trait Queue: Sealed {
 
     /// Room for `len` intermediate results of launches on this queue. Its contents are unspecified.
     ///
-    /// A device keeps the last 8 that were dropped, and hands them out again, so this is cheap in a loop.
+    /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a loop.
     fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
-        Scratch::fresh(self.device(), len)
+        Scratch::new(self.device(), self.recorder().map_or(&self.device().0.pool, |recorder| &recorder.pool), len)
     }
 
     /// Makes a buffer that is zero at this point among the launches, on every replay too.
@@ -327,9 +324,5 @@ impl Sealed for Device {}
 impl Queue for Device {
     fn device(&self) -> &Device {
         self
-    }
-
-    fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
-        Scratch::pooled(self, len)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
@@ -173,7 +173,13 @@ fn launch_on(
         words.0.extend(cut_axes().flat_map(|axis| [first[axis], groups[axis]].map(u64::from)));
         let Some(recorder) = recorder else { return device.backend().dispatch(pipeline, size, &words.0, &slices) };
         recorder.push(
-            Action::Dispatch { pipeline: pipeline.clone(), groups: size, words: words.0.clone(), prints },
+            Action::Dispatch {
+                kernel: entry.name,
+                pipeline: pipeline.clone(),
+                groups: size,
+                words: words.0.clone(),
+                prints,
+            },
             &slices,
         );
         Ok(())
@@ -201,6 +207,7 @@ struct Instance {
 pub(crate) struct Variant {
     pub module: Arc<Module>,
     pub pipeline: Handle,
+    pub statistics: OnceLock<Result<Vec<(String, u64)>>>,
     log: Option<LogArguments>,
 }
 
@@ -230,7 +237,7 @@ impl Cache {
         let log = device.log().register(device.backend(), &module.ir().prints)?;
         let mut variants = lock(&instance.variants);
         let variant = variants.entry(facts).or_insert_with(|| {
-            let variant = Arc::new(Variant { module, pipeline, log });
+            let variant = Arc::new(Variant { module, pipeline, statistics: OnceLock::new(), log });
             lock(&self.variants).push(variant.clone());
             variant
         });

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, Binding, Handle};
+use crate::scratch::Pool;
 use crate::sealed::Sealed;
 use crate::{Buffer, Device, Queue, Result, lock};
 
@@ -39,6 +41,8 @@ use crate::{Buffer, Device, Queue, Result, lock};
 /// ```
 pub struct Recorder {
     steps: Mutex<Vec<Step>>,
+    /// Its own, since a replay may come while the device's is lent out.
+    pub(crate) pool: Pool,
     device: Device,
 }
 
@@ -64,7 +68,7 @@ pub(crate) struct Step {
 
 pub(crate) enum Action {
     /// As [`Backend::dispatch`].
-    Dispatch { pipeline: Handle, groups: [u32; 3], words: Vec<u64>, prints: bool },
+    Dispatch { kernel: &'static str, pipeline: Handle, groups: [u32; 3], words: Vec<u64>, prints: bool },
     /// Zeroes the step's one slice, which is a whole allocation.
     Clear,
 }
@@ -115,7 +119,7 @@ fn place_barriers(steps: &mut [Step]) {
 impl Recorder {
     /// Starts an empty recording.
     pub fn new(device: &Device) -> Self {
-        Self { steps: Mutex::default(), device: device.clone() }
+        Self { steps: Mutex::default(), pool: Pool::default(), device: device.clone() }
     }
 
     /// Ends it. Nothing has run yet.
@@ -162,6 +166,19 @@ impl Recording {
             Some(prepared) => backend.replay(prepared),
             None => self.steps.iter().try_for_each(|step| step.run(backend)),
         }
+    }
+
+    /// Replays it one launch at a time, and gives each kernel's name and time, as [`Device::time`] measures it.
+    pub fn time_each(&self) -> Result<Vec<(&'static str, Duration)>> {
+        let time = |step: &Step| {
+            let name = if let Action::Dispatch { kernel, .. } = step.action { kernel } else { "zeros" };
+            let run = || {
+                let _log = self.prints.then(|| self.device.log().expect());
+                step.run(self.device.backend())
+            };
+            Ok((name, self.device.time(run)?))
+        };
+        self.steps.iter().map(time).collect()
     }
 
     /// The number of launches that must wait for earlier ones, because they use a range that one of the two writes.

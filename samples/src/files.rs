@@ -6,7 +6,7 @@ use std::{fs, panic};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
-use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use safetensors::{Dtype, SafeTensorError, SafeTensors, tensor::TensorView};
 use spirl::{bf16, f16};
 
 use crate::matrix::{Elements, Matrix};
@@ -52,25 +52,32 @@ fn read_npy(mut bytes: &[u8]) -> Result<Matrix> {
     Ok(Matrix { shape: [rows.try_into()?, columns.try_into()?], column_major, elements })
 }
 
-fn read_safetensors(bytes: &[u8], name: Option<&str>) -> Result<Matrix> {
-    let file = without_overflow(|| SafeTensors::deserialize(bytes))?.map_err(|error| match error {
+pub fn open_safetensors(bytes: &[u8]) -> Result<SafeTensors<'_>> {
+    without_overflow(|| SafeTensors::deserialize(bytes))?.map_err(|error| match error {
         SafeTensorError::HeaderTooSmall | SafeTensorError::InvalidHeaderLength => {
             anyhow!("the file is truncated within its header")
         }
         SafeTensorError::MetadataIncompleteBuffer => anyhow!("the file is truncated, or longer than its header says"),
         _ => anyhow!("not a valid .safetensors file: {error}"),
-    })?;
+    })
+}
+
+pub fn elements(tensor: &TensorView<'_>) -> Result<Elements> {
+    Ok(match tensor.dtype() {
+        Dtype::F16 => Elements::F16(decode(tensor.data(), f16::from_le_bytes)),
+        Dtype::BF16 => Elements::BF16(decode(tensor.data(), bf16::from_le_bytes)),
+        Dtype::F32 => Elements::F32(decode(tensor.data(), f32::from_le_bytes)),
+        Dtype::F64 => Elements::F64(decode(tensor.data(), f64::from_le_bytes)),
+        other => bail!("its elements have type {other}, and must be F16, BF16, F32 or F64"),
+    })
+}
+
+fn read_safetensors(bytes: &[u8], name: Option<&str>) -> Result<Matrix> {
+    let file = open_safetensors(bytes)?;
     let name = choose_tensor(file.names(), name)?;
     let tensor = file.tensor(name)?;
     let matrix = || {
-        let elements = match tensor.dtype() {
-            Dtype::F16 => Elements::F16(decode(tensor.data(), f16::from_le_bytes)),
-            Dtype::BF16 => Elements::BF16(decode(tensor.data(), bf16::from_le_bytes)),
-            Dtype::F32 => Elements::F32(decode(tensor.data(), f32::from_le_bytes)),
-            Dtype::F64 => Elements::F64(decode(tensor.data(), f64::from_le_bytes)),
-            other => bail!("its elements have type {other}, and must be F16, BF16, F32 or F64"),
-        };
-        Ok(Matrix { shape: two_dimensions(tensor.shape())?, column_major: false, elements })
+        anyhow::Ok(Matrix { elements: elements(&tensor)?, shape: two_dimensions(tensor.shape())?, column_major: false })
     };
     matrix().with_context(|| format!("tensor `{name}`"))
 }

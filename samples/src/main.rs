@@ -10,9 +10,11 @@ mod histogram;
 #[cfg(test)]
 mod intel;
 mod matrix;
+mod quantise;
 mod reference;
 mod sparse;
 mod timing;
+mod transcribe;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,6 +41,10 @@ enum Command {
     Gemm(gemm::Options),
     /// Multiply a sparse matrix from a Matrix Market file by a dense one
     Sparse(sparse::Options),
+    /// Measure and plot the error of number formats on a model's tensors
+    Quantise(quantise::Options),
+    /// Turn speech into text with Whisper
+    Transcribe(transcribe::Options),
     /// Blur or resize a PNG picture
     Filter(filter::Options),
     /// Count the bytes of any file
@@ -55,6 +61,8 @@ fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Re
         None => demo::run(&open()?, out),
         Some(Command::Gemm(options)) => gemm::run(&options, &open()?, out),
         Some(Command::Sparse(options)) => sparse::run(&options, &open()?, out),
+        Some(Command::Quantise(options)) => quantise::run(&options, &open()?, out),
+        Some(Command::Transcribe(options)) => transcribe::run(&options, device.as_deref()),
         Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
         Some(Command::Histogram(options)) => histogram::run(&options, &open()?, out),
         Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),

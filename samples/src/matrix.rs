@@ -22,7 +22,16 @@ impl Elements {
         }
     }
 
-    fn get(&self, index: usize) -> f64 {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::F16(all) => all.len(),
+            Self::BF16(all) => all.len(),
+            Self::F32(all) => all.len(),
+            Self::F64(all) => all.len(),
+        }
+    }
+
+    pub fn get(&self, index: usize) -> f64 {
         match self {
             Self::F16(all) => all[index].into(),
             Self::BF16(all) => all[index].into(),

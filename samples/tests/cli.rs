@@ -2,6 +2,8 @@
 
 #[path = "cli/filter.rs"]
 mod filter;
+#[path = "cli/quantise.rs"]
+mod quantise;
 #[path = "cli/sparse.rs"]
 mod sparse;
 

@@ -32,8 +32,9 @@ fn sources(folder: &Path) -> String {
 
 #[test]
 fn every_name_is_an_alias() {
-    let text =
-        [".", "intrinsics", "runtime", "kernels"].map(|name| sources(&Path::new(ROOT).join(name).join("src"))).concat();
+    let text = [".", "intrinsics", "num", "runtime", "kernels"]
+        .map(|name| sources(&Path::new(ROOT).join(name).join("src")))
+        .concat();
     // rustc refuses an alias that is the item's own name.
     let is_known = |name: &str| text.contains(&format!("{name:?}")) || text.contains(&format!("pub fn {name}<"));
     let missing: Vec<_> = rows().flat_map(|row| row.names).filter(|name| !is_known(name)).collect();

@@ -68,6 +68,26 @@ fn decoding() {
 }
 
 #[test]
+fn a_replay_sees_the_counts_grow() {
+    on_every_device(|device| {
+        // With queries of zeros, each output is the mean of the values that are there.
+        let (q, values) = (device.zeros::<f32>(2 * 64).unwrap(), (0..2 * 600 * 64).map(|i| (i / 64) as f32));
+        let (v, mut counts) = (device.upload(&values.collect::<Vec<_>>()).unwrap(), device.zeros(2).unwrap());
+        let (recorder, mut output) = (spirl::Recorder::new(device), device.zeros(2 * 64).unwrap());
+        Attention::new(2, 1, 1, 600, 64).launch_cached(&recorder, &q, &v, &v, &counts, &mut output).unwrap();
+        let recording = recorder.finish().unwrap();
+        for (given, means) in [([0, 1], [0.0, 600.0]), ([600, 77], [299.5, 638.0])] {
+            counts.write(&given).unwrap();
+            assert_eq!(recording.time_each().unwrap()[0].0, "attend_once");
+            assert_close(read(&output), means.map(|mean| [mean; 64]).as_flattened(), 1e-3, "the means");
+        }
+        counts.write(&[1, 601]).unwrap();
+        recording.replay().unwrap();
+        assert!(device.sync().unwrap_err().to_string().contains("a count is above the number of keys"));
+    });
+}
+
+#[test]
 fn every_subgroup_width() {
     on(widths(), |device| {
         [[9, 70], [1, 515]].into_iter().for_each(|tokens| check::<f16>(device, [1, 1, 1], tokens, 128, true))

@@ -35,7 +35,7 @@ pub struct Function {
 impl Function {
     /// Whether it is one of spirl's intrinsics, or part of one's portable body.
     pub fn is_built_in(&self) -> bool {
-        self.module.split("::").next() == Some("spirl_intrinsics")
+        matches!(self.module.split("::").next(), Some("spirl_intrinsics" | "spirl_num"))
     }
 
     pub fn locate(&'static self, At(source, line, column): At) -> Location {

@@ -11,6 +11,7 @@ pub mod image;
 mod kernels;
 mod launch;
 pub mod matrix;
+pub(crate) mod number;
 mod page;
 pub mod pointer;
 pub mod ptx;
@@ -30,6 +31,8 @@ pub static FAMILIES: &[(&str, &[&Row])] = &[
     ("Subgroups", subgroup::ROWS),
     ("Workgroups", workgroup::ROWS),
     ("Floats", &float::ROWS),
+    ("Floats of any width", number::FLOATS),
+    ("Fixed point", number::FIXED_POINT),
     ("PTX", &ptx::ROWS),
     ("Pointers", &pointer::ROWS),
     ("Clocks and hardware ids", &hardware::ROWS),

@@ -3,7 +3,7 @@
 mod queries;
 mod tiles;
 
-use spirl::{Result, prelude::*};
+use spirl::{Result, Slice, SliceMut, prelude::*};
 
 use crate::{Real, check, gemm::has_matrices};
 
@@ -129,6 +129,40 @@ impl Attention {
         v: &impl AsSlice<T>,
         output: &mut impl AsSliceMut<T>,
     ) -> Result<()> {
+        self.start(queue, [q.as_slice(), k.as_slice(), v.as_slice()], None, output.as_slice_mut())
+    }
+
+    /// Like [`Attention::launch`], where only the first `counts[i]` keys of item `i` of the batch are there yet.
+    ///
+    /// The device reads the counts, so one recording can decode token after token. A count above the number of keys
+    /// is a fault. This takes one query at a time, and no matrix units.
+    pub fn launch_cached<T: Real>(
+        &self,
+        queue: &impl Queue,
+        q: &impl AsSlice<T>,
+        k: &impl AsSlice<T>,
+        v: &impl AsSlice<T>,
+        counts: &impl AsSlice<u32>,
+        output: &mut impl AsSliceMut<T>,
+    ) -> Result<()> {
+        if counts.len() != self.batch {
+            return check::invalid(format!(
+                "the batch has {} items, but there are {} counts",
+                self.batch,
+                counts.len()
+            ));
+        }
+        self.start(queue, [q.as_slice(), k.as_slice(), v.as_slice()], Some(counts.as_slice()), output.as_slice_mut())
+    }
+
+    fn start<T: Real>(
+        &self,
+        queue: &impl Queue,
+        inputs: [Slice<'_, T>; 3],
+        counts: Option<Slice<'_, u32>>,
+        output: SliceMut<'_, T>,
+    ) -> Result<()> {
+        let [q, k, v] = &inputs;
         let Self { batch, heads, head_size, scale, .. } = *self;
         if ![64, 128].contains(&head_size) {
             return check::invalid(format!("the head size is {head_size}, and must be 64 or 128"));
@@ -150,16 +184,14 @@ impl Attention {
         }
 
         let problem = Problem { queries, keys, scale: scale * std::f32::consts::LOG2_E };
-        let (inputs, output) = ([q.as_slice(), k.as_slice(), v.as_slice()], output.as_slice_mut());
         let target = queue.device().target();
-        let has_tiles = has_matrices::<T>(target) && tiles::fits(target) && queries.tokens > 4;
-        let launch = match (has_tiles, head_size) {
-            (true, 64) => tiles::launch::<T, 64, 72>,
-            (true, _) => tiles::launch::<T, 128, 136>,
-            (false, 64) => queries::launch::<T, 64>,
-            (false, _) => queries::launch::<T, 128>,
-        };
-        launch(queue, problem, self.is_causal, batch, inputs, output)
+        let has_tiles = has_matrices::<T>(target) && tiles::fits(target) && queries.tokens > 4 && counts.is_none();
+        match (has_tiles, head_size) {
+            (true, 64) => tiles::launch::<T, 64, 72>(queue, problem, self.is_causal, batch, inputs, output),
+            (true, _) => tiles::launch::<T, 128, 136>(queue, problem, self.is_causal, batch, inputs, output),
+            (false, 64) => queries::launch::<T, 64>(queue, problem, self.is_causal, batch, inputs, counts, output),
+            (false, _) => queries::launch::<T, 128>(queue, problem, self.is_causal, batch, inputs, counts, output),
+        }
     }
 
     fn tensor(&self, side: usize) -> Result<(Tensor, [(usize, usize); 4])> {

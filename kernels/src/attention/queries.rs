@@ -58,14 +58,21 @@ fn own_query(problem: Problem) -> (usize, usize) {
 fn attend_once<T: Real, const HEAD: usize>(
     #[comptime] is_causal: bool,
     #[comptime] is_split: bool,
+    #[comptime] is_counted: bool,
     q: &[T],
     k: &[T],
     v: &[T],
+    counts: &[u32],
     output: &mut [T],
     partials: &mut [Partial],
-    problem: Problem,
-    share: u32,
+    mut problem: Problem,
 ) {
+    if is_counted {
+        let count = counts[(workgroup_id().y as u32 / problem.queries.heads) as usize];
+        assert!(count <= problem.keys.tokens, "a count is above the number of keys");
+        problem.keys.tokens = count;
+    }
+    let share = problem.keys.tokens.div_ceil(workgroup_count().z as u32);
     let lanes = subgroup::size().min(HEAD / RUN);
     let (teams, runs) = (THREADS / lanes, HEAD / RUN / lanes);
     let (team, member) = (workgroup::index() / lanes, workgroup::index() % lanes);
@@ -142,12 +149,13 @@ pub fn launch<T: Real, const HEAD: usize>(
     is_causal: bool,
     batch: usize,
     [q, k, v]: [Slice<'_, T>; 3],
+    counts: Option<Slice<'_, u32>>,
     mut output: SliceMut<'_, T>,
 ) -> Result<()> {
     let (tokens, heads, keys) =
         (problem.queries.tokens as usize, batch * problem.queries.heads as usize, problem.keys.tokens as usize);
     let splits = (WORKGROUPS / (tokens * heads)).min(keys / FEWEST_KEYS).clamp(1, 64);
-    let (is_split, share) = (splits > 1, keys.div_ceil(splits) as u32);
+    let (is_split, no_counts) = (splits > 1, queue.scratch(0)?);
     let mut partials = queue.scratch(if is_split { tokens * heads * splits * HEAD } else { 0 })?;
     let grid = Grid::groups([tokens, heads, splits]);
     attend_once::launch::<T, HEAD>(
@@ -155,13 +163,14 @@ pub fn launch<T: Real, const HEAD: usize>(
         grid,
         is_causal,
         is_split,
+        counts.is_some(),
         &q,
         &k,
         &v,
+        &counts.unwrap_or(no_counts.as_slice()),
         &mut output,
         &mut partials,
         problem,
-        share,
     )?;
     if is_split {
         let grid = Grid::groups([tokens, heads]);

@@ -45,6 +45,7 @@ pub struct Gemm {
     k: usize,
     transposes: [bool; 2],
     leading: Option<[usize; 3]>,
+    sliding: Option<usize>,
     scale: [f64; 2],
     batch: Batch,
 }
@@ -58,7 +59,16 @@ enum Batch {
 impl Gemm {
     /// A product of these sizes. Each may be zero, and must be less than 2³¹.
     pub fn new(m: usize, n: usize, k: usize) -> Self {
-        Self { m, n, k, transposes: [false; 2], leading: None, scale: [1.0, 0.0], batch: Batch::Strided(1, [0; 3]) }
+        Self {
+            m,
+            n,
+            k,
+            transposes: [false; 2],
+            leading: None,
+            sliding: None,
+            scale: [1.0, 0.0],
+            batch: Batch::Strided(1, [0; 3]),
+        }
     }
 
     /// Takes `A` as its `k`×`m` transpose.
@@ -79,6 +89,13 @@ impl Gemm {
     #[must_use]
     pub fn leading_dimensions(self, a: usize, b: usize, c: usize) -> Self {
         Self { leading: Some([a, b, c]), ..self }
+    }
+
+    /// Takes the stored rows of `A` as windows that start `step` elements apart, and may overlap. That makes the
+    /// product a convolution in one dimension.
+    #[must_use]
+    pub fn sliding(self, step: usize) -> Self {
+        Self { sliding: Some(step), ..self }
     }
 
     /// Sets `alpha` and `beta`, which are 1 and 0 by default. With a `beta` of zero, `C` is not read. A product of
@@ -162,8 +179,9 @@ impl Gemm {
         let [m, n, k] = [check::small("m", self.m)?, check::small("n", self.n)?, check::small("k", self.k)?];
         let (lines, along, is_along) = [(m, k, !self.transposes[0]), (n, k, self.transposes[1]), (m, n, true)][matrix];
         let [rows, columns] = if is_along { [lines, along] } else { [along, lines] }.map(|size| size as usize);
-        let stride = self.leading.map_or(columns, |leading| leading[matrix]);
-        if stride < columns {
+        let step = self.sliding.filter(|_| matrix == 0);
+        let stride = step.or(self.leading.map(|leading| leading[matrix])).unwrap_or(columns);
+        if stride < columns && step.is_none() {
             return check::invalid(format!("the leading dimension of {name} is {stride}, but its rows have {columns}"));
         }
 

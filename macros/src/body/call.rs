@@ -259,7 +259,8 @@ impl Body {
 
         let (method, turbofish, witness) = (&call.method, &call.turbofish, receiver.witness);
         let boxed = quote_spanned!(outline.ends.0=> (*#witness.boxed()));
-        let probe = quote_spanned!(call.paren_token.span.join()=> #boxed.#method #turbofish(#placeholders));
+        let brackets = call.paren_token.span.join();
+        let probe = quote_spanned!(brackets=> #boxed.#method #turbofish(#placeholders));
         let is_untied = has_closure && is_among(CLOSURE_HOLDERS, method);
         let probe = self.as_unsafe_as_the_source(probe);
         let slot = self.wrap(expr, outline, dead);
@@ -267,9 +268,10 @@ impl Body {
         // The result may borrow the placeholder, so it meets its slot where the borrow checker does not look.
         let tie = if is_untied { quote!() } else { slots::dead_statement(quote!(#result.eat(__result);)) };
         let probe = quote!(match #probe { __result => { #tie } });
-        self.probes.extend(quote_spanned! {span=>
-            if #tracer.method(#at, #name, #witness.index, (&&&#witness).knowledge(), (&&&&&#witness).iteration(), #result.index) { #probe }
-        });
+        // rustc places a call by its name and its brackets, and a `macro_rules!` may have supplied just one of them.
+        let arguments = quote_spanned!(span=> #at, #name, #witness.index, (&&&#witness).knowledge(), (&&&&&#witness).iteration(), #result.index);
+        let arguments = quote_spanned!(brackets=> (#arguments));
+        self.probes.extend(quote_spanned!(span=> if #tracer.method #arguments { #probe }));
         let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);

@@ -1,13 +1,17 @@
 //! The kernels whose limit is the memory's bandwidth. Each takes turns with a plain copy.
 
 use anyhow::{Result, ensure};
-use spirl::{Buffer, prelude::*};
+use spirl::{
+    Buffer,
+    num::{E4M3, Minifloat},
+    prelude::*,
+};
 use spirl_kernels::{Gemm, GemmWeights, Q4_0, Q8_0, Transpose};
 
 use super::{
     baseline::Baseline,
     contest::{Bench, Rival},
-    products,
+    numbers, products,
 };
 use crate::reference::{Noise, spread};
 
@@ -116,6 +120,13 @@ impl Input {
                 };
                 (x.len().to_string(), self.rival(device, |y| spirl_kernels::inclusive_sum(device, x, y), is_right)?)
             }
+            "round-e4m3" => {
+                let expected =
+                    move |row| self.row(row, side).iter().map(|&x| E4M3::from_f32(x as f32).to_f32().into()).collect();
+                let launch =
+                    |y: &mut _| numbers::round::launch(device, Grid::threads(x.len() / 4), Minifloat::E4M3, x, y);
+                (x.len().to_string(), self.rival(device, launch, move |y| check_rows(y, side, 0.0, expected))?)
+            }
             "softmax" => {
                 let expected = move |row| {
                     let powers: Vec<_> = self.row(row, columns).into_iter().map(f64::exp).collect();
@@ -136,6 +147,21 @@ impl Input {
             }
         };
         bench.contest(name, &format!("{title} of f32"), &[ours, self.copier(device, "copy")?])
+    }
+
+    fn encode(&self, bench: &mut Bench<'_>, name: &str) -> Result<()> {
+        let (device, groups) = (bench.device, self.x.len() / 2048);
+        let launch =
+            |y: &mut _| Ok(numbers::encode::launch(device, Grid::groups(groups), Minifloat::E4M3, &self.x, y)?);
+        let is_right = |y: &Buffer<u32>| {
+            spread(y.len(), 100, 1).try_for_each(|i| {
+                let expected = std::array::from_fn(|j| E4M3::from_f32(self.data.at(4 * i + j)).to_bits());
+                ensure!(y.slice(i..=i)?.read()? == [u32::from_le_bytes(expected)], "wrong result in word {i}");
+                Ok(())
+            })
+        };
+        let ours = Rival::new("spirl", self.bytes(1.25), device.zeros(groups * 512)?, launch, is_right);
+        bench.contest(name, &format!("{} of f32 to bytes", self.x.len()), &[ours, self.copier(device, "copy")?])
     }
 
     /// `pack` makes one `W` of the next weights, and `weight` reads one of them back.
@@ -166,19 +192,20 @@ impl Input {
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    let names = ["copy", "transpose", "sum", "scan", "softmax", "layer-norm", "rms-norm"];
-    let names = names.into_iter().chain(["matvec-q4", "matvec-q8", "matvec-f16"]);
+    let names = ["copy", "transpose", "sum", "scan", "softmax", "layer-norm", "rms-norm", "round-e4m3"];
+    let names = names.into_iter().chain(["matvec-q4", "matvec-q8", "matvec-f16", "encode-e4m3"]);
     let wanted: Vec<_> = names.filter(|name| bench.wants(name)).collect();
     if wanted.is_empty() {
         return Ok(());
     }
-    let side = bench.side(16384).next_multiple_of(32);
+    let side = bench.side(16384).next_multiple_of(64);
     let data = Noise::new(4, side * side, |x| x);
     let input = Input { side, x: data.upload(bench.device)?, data };
     wanted.into_iter().try_for_each(|name| match name {
         "matvec-q4" => input.matrix_vector(bench, name, 32, Q4_0::quantize, |block, i| block.dequantize()[i]),
         "matvec-q8" => input.matrix_vector(bench, name, 32, Q8_0::quantize, |block, i| block.dequantize()[i]),
         "matvec-f16" => input.matrix_vector(bench, name, 1, |next| f16::from_f32(next[0]), |weight, _| weight.into()),
+        "encode-e4m3" => input.encode(bench, name),
         _ => input.run(bench, name),
     })
 }

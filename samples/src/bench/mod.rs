@@ -5,6 +5,7 @@ mod baseline;
 mod contest;
 mod launches;
 pub mod memory;
+pub mod numbers;
 mod products;
 mod same;
 mod sparse;
@@ -35,7 +36,7 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
     devices::announce(device, out)?;
     let shrink = options.shrink.unwrap_or(if device.info().kind == DeviceKind::Gpu { 1 } else { 64 }).into();
     let mut bench = Bench { device, out, only: &options.only, shrink, names: Vec::new(), rows: Vec::new() };
-    for part in [launches::run, products::run, same::run, attention::run, memory::run, sparse::run] {
+    for part in [launches::run, products::run, same::run, attention::run, memory::run, sparse::run, numbers::run] {
         part(&mut bench)?;
     }
     for word in &options.only {

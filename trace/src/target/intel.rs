@@ -46,7 +46,17 @@ impl Target {
 
     /// An FPGA tool chain. Its modules are for that compiler: no device of the runtime takes them.
     pub fn fpga() -> Self {
-        let capabilities = [GenericPointer, HWThreadQueryINTEL, Pipes, BlockingPipesINTEL, TaskSequenceINTEL].into();
+        let capabilities = [
+            GenericPointer,
+            HWThreadQueryINTEL,
+            Pipes,
+            BlockingPipesINTEL,
+            TaskSequenceINTEL,
+            ArbitraryPrecisionIntegersINTEL,
+            ArbitraryPrecisionFloatingPointINTEL,
+            ArbitraryPrecisionFixedPointINTEL,
+        ]
+        .into();
         Self { name: "fpga".into(), dialect: Dialect::Kernel, capabilities, ..Self::vulkan() }
     }
 

@@ -8,6 +8,7 @@ mod group;
 mod image;
 mod instruction;
 mod matrix;
+mod number;
 mod transfer;
 
 use std::fmt::Debug;
@@ -18,6 +19,7 @@ pub use group::{Group, Reduction, Span};
 pub use image::{Image, ImageParam, Lod};
 pub use instruction::{Address, Instruction};
 pub use matrix::{Cooperative, Source};
+pub use number::Number;
 pub use transfer::Transfer;
 
 use super::{Access, Op, Scope, Type, Value};
@@ -35,6 +37,7 @@ pub enum Intrinsic {
     Transfer(Transfer),
     Image(Image),
     Matrix(Cooperative),
+    Number(Box<Number>),
 }
 
 impl Intrinsic {
@@ -50,6 +53,7 @@ impl Intrinsic {
             Self::Transfer(op) => op,
             Self::Image(op) => op,
             Self::Matrix(op) => op,
+            Self::Number(op) => &**op,
         }
     }
 

@@ -7,6 +7,7 @@ mod fpga;
 mod hardware;
 mod image;
 mod matrix;
+mod number;
 mod pointer;
 mod ptx;
 mod subgroup;
@@ -34,6 +35,7 @@ impl<'b> Lowerer<'b> {
             Self::float,
             Self::image,
             Self::hardware,
+            Self::number,
             Self::pipe,
             Self::pointer,
             Self::ptx,

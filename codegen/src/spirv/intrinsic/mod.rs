@@ -6,6 +6,7 @@ mod group;
 mod image;
 mod instruction;
 mod matrix;
+mod number;
 mod tensor;
 
 pub(super) use image::Images;
@@ -31,6 +32,7 @@ impl Emitter<'_> {
             Intrinsic::Matrix(op) => self.cooperative(op, call, result),
             Intrinsic::Address(address) => self.buffer_address(address),
             Intrinsic::Instruction(ref instruction) => self.instruction(instruction, call),
+            Intrinsic::Number(ref number) => self.number(number, call),
             Intrinsic::Fpga(ref op) => self.fpga(op, call, result),
         }
     }

@@ -1,0 +1,124 @@
+//! Finds a model's files, in a folder or on the Hugging Face hub, and reads its settings.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use tokenizers::Tokenizer;
+
+use crate::{layers::HEAD, weights};
+
+const NAMES: [&str; 4] = ["config.json", "generation_config.json", "tokenizer.json", WEIGHTS];
+const WEIGHTS: &str = "model.safetensors";
+
+/// The folder of a model in the format of the transformers library.
+pub struct Files(PathBuf);
+
+/// The shape of a model.
+#[derive(Deserialize)]
+pub struct Config {
+    pub d_model: usize,
+    pub num_mel_bins: usize,
+    pub vocab_size: usize,
+    pub max_source_positions: usize,
+    pub max_target_positions: usize,
+    pub encoder_layers: usize,
+    pub decoder_layers: usize,
+    pub encoder_ffn_dim: usize,
+    pub decoder_ffn_dim: usize,
+    encoder_attention_heads: usize,
+    decoder_attention_heads: usize,
+}
+
+/// Its special tokens. A model for English alone has no languages and no tasks.
+#[derive(Deserialize)]
+pub struct Generation {
+    pub decoder_start_token_id: u32,
+    pub eos_token_id: u32,
+    pub no_timestamps_token_id: u32,
+    #[serde(default)]
+    pub suppress_tokens: Vec<u32>,
+    #[serde(default)]
+    pub begin_suppress_tokens: Vec<u32>,
+    #[serde(default)]
+    pub lang_to_id: BTreeMap<String, u32>,
+    #[serde(default)]
+    pub task_to_id: BTreeMap<String, u32>,
+}
+
+impl Files {
+    /// `model` is a folder, or else a name such as `openai/whisper-tiny`, which is downloaded unless it is cached.
+    pub fn find(model: &str) -> Result<Self> {
+        let mut folder = PathBuf::from(model);
+        if !folder.is_dir() {
+            let is_name = model.split('/').count() == 2 && !model.starts_with(['.', '/', '~']) && !folder.exists();
+            ensure!(is_name, "there is no folder `{model}`, and it is not a name such as `openai/whisper-tiny`");
+            let hub = hf_hub::api::sync::ApiBuilder::from_env().with_progress(true).build()?.model(model.into());
+            for name in NAMES {
+                let failed =
+                    |error| anyhow!("there is no folder `{model}`, and its {name} cannot be downloaded: {error}");
+                folder = hub.get(name).map_err(failed)?.with_file_name("");
+            }
+        }
+        for name in NAMES {
+            ensure!(folder.join(name).is_file(), "the model in {} is incomplete: it has no {name}", folder.display());
+        }
+        Ok(Self(folder))
+    }
+
+    fn parse<T>(&self, name: &str, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
+        let path = self.0.join(name);
+        fs::read(&path).context("cannot read it").and_then(parse).with_context(|| path.display().to_string())
+    }
+
+    pub(crate) fn config(&self) -> Result<Config> {
+        self.parse("config.json", |bytes| {
+            let config: Config = serde_json::from_slice(&bytes).context("it does not describe a Whisper")?;
+            let heads = [config.encoder_attention_heads, config.decoder_attention_heads];
+            ensure!(
+                heads.map(|heads| heads.checked_mul(HEAD)) == [Some(config.d_model); 2],
+                "its heads are not {HEAD} wide"
+            );
+            let sizes = [config.d_model, config.num_mel_bins, config.max_source_positions, config.max_target_positions];
+            ensure!(
+                sizes.iter().all(|size| (5..=16384).contains(size)),
+                "its sizes {sizes:?} are not all from 5 to 16384"
+            );
+            Ok(config)
+        })
+    }
+
+    pub(crate) fn generation(&self) -> Result<Generation> {
+        self.parse("generation_config.json", |bytes| Ok(serde_json::from_slice(&bytes)?))
+    }
+
+    pub(crate) fn weights(&self) -> Result<Vec<u8>> {
+        self.parse(WEIGHTS, Ok)
+    }
+
+    pub(crate) fn weights_path(&self) -> String {
+        self.0.join(WEIGHTS).display().to_string()
+    }
+
+    /// What turns its tokens into text.
+    pub fn tokenizer(&self) -> Result<Tokenizer> {
+        self.parse("tokenizer.json", |bytes| Tokenizer::from_bytes(bytes).map_err(|error| anyhow!(error)))
+    }
+
+    /// Writes a copy whose matrices are in `Q8_0`. The folder is new, and appears whole or not at all.
+    pub fn save_quantised(&self, folder: &Path) -> Result<()> {
+        let quantised = self.parse(WEIGHTS, |bytes| weights::quantise_file(&bytes))?;
+        let save = || {
+            ensure!(!folder.exists(), "it exists already");
+            let beside = tempfile::tempdir_in(std::path::absolute(folder)?.with_file_name(""))?;
+            let draft = beside.path().join("model");
+            fs::create_dir(&draft)?;
+            NAMES[..3].iter().try_for_each(|name| fs::write(draft.join(name), fs::read(self.0.join(name))?))?;
+            fs::write(draft.join(WEIGHTS), quantised)?;
+            Ok(fs::rename(draft, folder)?)
+        };
+        save().with_context(|| format!("cannot save the model in {}", folder.display()))
+    }
+}

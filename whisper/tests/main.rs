@@ -1,0 +1,187 @@
+//! A small Whisper against a plain reference, and the command as its users run it. Nothing is downloaded.
+
+mod reference;
+
+use std::f32::consts::TAU;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use hound::{SampleFormat, WavSpec, WavWriter};
+use reference::{Model, WINDOW};
+use spirl::Device;
+use spirl_whisper::{Files, Precision, Whisper, audio::Audio};
+
+/// Two tones that swell, at any moment.
+fn sound(seconds: f32) -> f32 {
+    (0.3 * (TAU * 440.0 * seconds).sin() + 0.2 * (TAU * 1250.0 * seconds).sin()) * (TAU * 3.0 * seconds).sin()
+}
+
+fn noisy(seed: u64, len: usize) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|i| sound(i as f32 * seed as f32 / 16e3) + 0.02 * random.f32()).collect()
+}
+
+fn wav(path: &Path, (sample_rate, channels, bits): (u32, u16, u16), samples: impl IntoIterator<Item = f32>) {
+    let sample_format = if bits == 32 { SampleFormat::Float } else { SampleFormat::Int };
+    let mut writer =
+        WavWriter::create(path, WavSpec { channels, sample_rate, bits_per_sample: bits, sample_format }).unwrap();
+    for x in samples.into_iter().flat_map(|x| std::iter::repeat_n(x, channels.into())) {
+        if bits == 32 {
+            writer.write_sample(x)
+        } else {
+            writer.write_sample((x * (1 << (bits - 1)) as f32).round() as i32)
+        }
+        .unwrap();
+    }
+    writer.finalize().unwrap();
+}
+
+/// It starts with the model `m` and the recording `a.wav`.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        Model::new().save(&folder.path("m"));
+        wav(&folder.path("a.wav"), (16_000, 1, 32), noisy(1, WINDOW));
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn files(&self, name: &str) -> Files {
+        Files::find(self.path(name).to_str().unwrap()).unwrap()
+    }
+
+    /// Standard output and standard error.
+    fn run(&self, arguments: &str, code: i32) -> [String; 2] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_transcribe"));
+        let output =
+            command.current_dir(&self.0).args(["--device", "sim"]).args(arguments.split(' ')).output().unwrap();
+        let texts = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "{arguments}: {texts:?}");
+        texts
+    }
+
+    #[track_caller]
+    fn refuses(&self, arguments: &str, cause: &str) {
+        let [_, error] = self.run(arguments, 1);
+        assert!(error.contains(cause) && error.lines().count() == 1, "{arguments}: {error}");
+    }
+}
+
+fn relative_error(found: &[f32], expected: &[Vec<f64>]) -> f64 {
+    let pairs = || found.iter().zip(expected.iter().flatten());
+    (pairs().map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>() / pairs().map(|(_, b)| b * b).sum::<f64>()).sqrt()
+}
+
+/// The simulator has every check on. The second window shows that a replay starts afresh.
+#[test]
+fn the_model_is_the_reference() {
+    let (folder, model, windows) = (Folder::new(), Model::new(), [noisy(1, WINDOW), noisy(3, WINDOW / 2)]);
+    let expected =
+        windows.each_ref().map(|samples| model.encode(samples)).map(|features| (model.decode(&features), features));
+    assert!(expected[0].0 != expected[1].0 && expected[0].0.len() > 4, "the model is too dull to show anything");
+    let drivers = Device::list().into_iter().map(|info| info.id).filter(|id| id.starts_with("vulkan"));
+    for id in drivers.chain(["sim:h100".into(), "sim:vulkan,lanes=8".into()]) {
+        let mut whisper = Whisper::load(&Device::open(&id).unwrap(), &folder.files("m"), None, None).unwrap();
+        for (samples, (tokens, features)) in windows.iter().zip(&expected) {
+            assert_eq!(&whisper.transcribe(samples).unwrap(), tokens, "on {id}");
+            assert!(relative_error(&whisper.features().unwrap(), features) < 5e-3, "on {id}");
+        }
+    }
+}
+
+#[test]
+fn quantised_weights_are_close_and_the_same_once_saved() {
+    let (folder, device, samples) = (Folder::new(), Device::open("sim").unwrap(), noisy(1, WINDOW));
+    folder.run("--model m --save q", 0);
+    let [direct, saved] = [("m", Some(Precision::Q8)), ("q", None)].map(|(name, precision)| {
+        let mut whisper = Whisper::load(&device, &folder.files(name), precision, Some("fr")).unwrap();
+        (whisper.transcribe(&samples).unwrap(), whisper.features().unwrap())
+    });
+    assert!(direct == saved);
+    assert!((3e-3..5e-2).contains(&relative_error(&saved.1, &Model::new().encode(&samples))));
+    folder.refuses("--model m --save q", "cannot save the model in q: it exists already");
+
+    let mut bytes = fs::read(folder.path("q/model.safetensors")).unwrap();
+    let at = bytes.windows(16).position(|text| text == b"\"spirl_q8_0\":\"1\"").unwrap();
+    bytes[at + 14] = b'2';
+    fs::write(folder.path("q/model.safetensors"), bytes).unwrap();
+    folder.refuses("a.wav --model q", "its Q8_0 format has version 2");
+}
+
+#[test]
+fn the_command_prints_text_and_timings() {
+    let (folder, model) = (Folder::new(), Model::new());
+    let words: Vec<_> =
+        model.decode(&model.encode(&noisy(1, WINDOW))).iter().map(|token| format!("w{token}")).collect();
+    let [text, table] = folder.run("a.wav --model m --timings", 0);
+    assert_eq!(text, words.join(" ") + "\n");
+    assert!(table.lines().any(|line| line.split_whitespace().take(2).eq(["log_mel", "1"])), "{table}");
+    wav(&folder.path("silence.wav"), (8000, 1, 16), [0.0; 4000]);
+    assert_eq!(folder.run("silence.wav --model m", 0)[0], "");
+}
+
+#[test]
+fn every_kind_of_wav_gives_the_same_samples() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.wav");
+    for kind @ (rate, _, bits) in [(16_000, 1, 16), (8000, 1, 8), (44_100, 2, 24), (48_000, 6, 32), (11_025, 2, 16)] {
+        wav(&path, kind, (0..rate).map(|i| sound(i as f32 / rate as f32)));
+        let mut audio = Audio::open(&path).unwrap();
+        let windows: Vec<_> = std::iter::from_fn(|| audio.window(6000).unwrap()).collect();
+        let (samples, tolerance) = (windows.concat(), if bits == 8 { 0.02 } else { 0.01 });
+        assert_eq!(samples.len(), 16_000);
+        // A resampler may be late by a part of a sample, so this compares the swell and not the phase.
+        let power =
+            |at: usize, x: &dyn Fn(usize) -> f32| ((at..at + 400).map(|i| x(i).powi(2)).sum::<f32>() / 400.0).sqrt();
+        for at in (0..16_000).step_by(400) {
+            assert!(
+                (power(at, &|i| samples[i]) - power(at, &|i| sound(i as f32 / 16e3))).abs() < tolerance,
+                "{kind:?} at {at}"
+            );
+        }
+        // The sound is quiet at each sixth of a second.
+        assert!(windows[0].len().abs_diff(5333) < 30, "{kind:?}: {}", windows[0].len());
+    }
+}
+
+#[test]
+fn bad_recordings_are_named() {
+    let folder = Folder::new();
+    let whole = fs::read(folder.path("a.wav")).unwrap();
+    for (bytes, cause) in [
+        (&b""[..], "b.wav: it is empty"),
+        (b"These are the minutes of the meeting.", "b.wav: it is not audio"),
+        (&whole[..30], "its header is cut short"),
+        (&whole[..whole.len() - 4000], "b.wav: it is cut short: it announces 0.20 s"),
+    ] {
+        fs::write(folder.path("b.wav"), bytes).unwrap();
+        folder.refuses("b.wav --model m", cause);
+    }
+    wav(&folder.path("b.wav"), (16_000, 1, 16), []);
+    folder.refuses("b.wav --model m", "it has a header, and no sound");
+    wav(&folder.path("b.wav"), (16_000, 1, 32), [f32::NAN]);
+    folder.refuses("b.wav --model m", "it is damaged");
+    folder.refuses("none.wav --model m", "none.wav: cannot read it");
+}
+
+#[test]
+fn bad_models_are_named() {
+    let (folder, mut model) = (Folder::new(), Model::new());
+    folder.refuses("a.wav --model ./none", "there is no folder `./none`");
+    folder.refuses("a.wav --model m --language xx", "the model has no language `xx`");
+    model.0.remove("model.encoder.conv2.bias");
+    model.save(&folder.path("m"));
+    folder.refuses("a.wav --model m", "tensor `model.encoder.conv2.bias`: it is missing");
+    fs::File::options().write(true).open(folder.path("m/model.safetensors")).unwrap().set_len(50_000).unwrap();
+    folder.refuses("a.wav --model m", "model.safetensors: it is cut short");
+    fs::write(folder.path("m/config.json"), "{}").unwrap();
+    folder.refuses("a.wav --model m", "config.json: it does not describe a Whisper");
+    fs::remove_file(folder.path("m/tokenizer.json")).unwrap();
+    folder.refuses("a.wav --model m", "incomplete: it has no tokenizer.json");
+}
