@@ -15,7 +15,7 @@ pub use spirl_intrinsics::{
     MatrixScope, Number, Packed, RowMajor, Subgroup, Vector, Workgroup, barrier, cast_slice, cast_slice_mut, global_id,
     local_id, shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
-pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, tf32};
+pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, raw, tf32};
 pub use spirl_intrinsics::{combine, workgroup};
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
@@ -28,6 +28,14 @@ pub use spirl_trace::{
 };
 
 pub mod image;
+
+/// For an application that has a Vulkan device of its own. See [`Device::from_vulkan`].
+#[cfg(feature = "vulkan")]
+pub mod vulkan {
+    #[doc(no_inline)]
+    pub use spirl_runtime::ash;
+    pub use spirl_runtime::{BufferAccess, DeviceFeatures};
+}
 
 /// Floats, fixed point and integers of any width, and the formats of machine learning. `spec/numbers.md` defines them.
 pub mod num {
@@ -70,9 +78,20 @@ pub mod prelude {
 #[cfg(doctest)]
 pub struct Aliasing;
 
+/// The manual's examples.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../spec/subgroups.md"), include_str!("../spec/numbers.md"), include_str!("../spec/workgroups.md"))]
-pub struct Collectives;
+mod manual {
+    macro_rules! pages {
+        ($($folder:ident: $($page:ident)*;)*) => {$($(
+            #[doc = include_str!(concat!("../", stringify!($folder), "/", stringify!($page), ".md"))]
+            mod $page {}
+        )*)*};
+    }
+    pages! {
+        docs: debugging embedding kernels runtime tuning tutorial;
+        spec: atomics launching numbers ptx subgroups workgroups;
+    }
+}
 
 /// What the macros' expansions use. It may change in any version.
 #[doc(hidden)]

@@ -1,6 +1,7 @@
 //! The test suite, by what each part proves. One binary, since each more costs a link.
 
 mod compile_errors;
+mod embedding;
 mod examples;
 mod faults;
 mod float_maths;

@@ -5,6 +5,7 @@
 mod build;
 pub mod catalog;
 mod error;
+mod export;
 mod facts;
 pub mod ir;
 pub mod log;

@@ -59,6 +59,10 @@ pub struct ArgumentLayout {
     /// The record is aligned to 16. Its first word is zero until a kernel writes `base + index + 1` there, `index`
     /// being into [`Kernel::faults`]. [`HARMLESS_BYTES`] follow from byte 16 on.
     pub fault_record: Option<u32>,
+    /// Whether it uses a fault record. Behind a descriptor, that has no words here, and its base is zero.
+    pub can_fault: bool,
+    /// For each parameter that is a slice behind a descriptor and is used, its binding.
+    pub bindings: Vec<Option<u32>>,
     /// Every word, by rising offset. On Level Zero these are the kernel's parameters, in order.
     pub arguments: Vec<Argument>,
     /// The size of the whole, a multiple of 4.

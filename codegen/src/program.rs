@@ -66,7 +66,9 @@ impl Program {
             let (words, layout) = spirv::emit(&ir, &self.target)?;
             let entry_point = spirv::entry_point(&ir, &self.target);
             let parameters = self.parameters.clone();
-            Ok(Module { entry_point, parameters, target: self.target.clone(), words, ir, layout, matrix_path })
+            let module =
+                Module { entry_point, parameters, target: self.target.clone(), words, ir, layout, matrix_path };
+            module.dump().map(|()| module)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The operations that a [subgroup](crate::subgroup::reduce) or a [workgroup](crate::workgroup::reduce) reduces and
+//! The operations that a [subgroup](crate::subgroup::reduce()) or a [workgroup](crate::workgroup::reduce()) reduces and
 //! scans with.
 //!
 //! The bitwise ones take no floats.

@@ -19,6 +19,7 @@ pub mod pointer;
 mod portable;
 mod position;
 pub mod ptx;
+pub mod raw;
 pub mod subgroup;
 mod task;
 // A module cannot share the name of its type.

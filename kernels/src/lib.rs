@@ -6,7 +6,7 @@
 mod attention;
 mod check;
 mod gemm;
-mod quantized;
+mod quantised;
 mod reduce;
 mod rows;
 mod runs;
@@ -17,7 +17,7 @@ pub mod tune;
 
 pub use attention::Attention;
 pub use gemm::{Epilogue, Gemm, GemmInput, GemmOutput, GemmWeights};
-pub use quantized::{Q4_0, Q8_0};
+pub use quantised::{Q4_0, Q8_0};
 pub use reduce::reduce;
 pub use rows::{layer_norm, rms_norm, softmax};
 pub use scan::{ScanElement, exclusive_sum, inclusive_sum};
@@ -30,7 +30,3 @@ pub trait Real: spirl::Float + GemmInput<Sum = f32> + GemmOutput<f32> {}
 impl Real for spirl::f16 {}
 impl Real for spirl::bf16 {}
 impl Real for f32 {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/kernels.md")]
-struct Manual;

@@ -18,6 +18,9 @@ const RUN: usize = 4;
 /// The most runs that an invocation holds. Look-backs form a chain, which only large tiles keep short enough.
 const MOST: usize = 8;
 
+/// Words of state for each tile. It uses two, but polls slow the other tiles' stores to the same cache line.
+const SLOT: usize = 32;
+
 /// What a tile has published. Zero is nothing yet.
 const OWN_SUM: u32 = 1;
 const PREFIX: u32 = 2;
@@ -65,7 +68,7 @@ fn add<T: Number>(a: T, b: T) -> T {
 /// Each half of the value goes in one word with the flag, so no fence is needed, and no 64-bit atomic.
 #[device]
 fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value: T) {
-    let (words, word) = (&state[2 * tile..][..2], value.to_word());
+    let (words, word) = (&state[SLOT * tile..][..2], value.to_word());
     words[0].store(flag << 16 | word & 0xffff, Ordering::Relaxed);
     words[1].store(flag << 16 | word >> 16, Ordering::Relaxed);
 }
@@ -80,7 +83,7 @@ fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
         if lane >= end {
             (flag, value) = (PREFIX, T::default());
         } else if flag == 0 {
-            let words = &state[2 * (end - 1 - lane)..][..2];
+            let words = &state[SLOT * (end - 1 - lane)..][..2];
             let (low, high) = (words[0].load(Ordering::Relaxed), words[1].load(Ordering::Relaxed));
             flag = if low >> 16 == high >> 16 { low >> 16 } else { 0 };
             value = T::from_word(high << 16 | low & 0xffff);
@@ -98,7 +101,7 @@ fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
     }
 }
 
-/// `state` has a pair of words for each tile, and then the number of tiles that have started.
+/// `state` has a slot for each tile, and then the number of tiles that have started.
 #[kernel(workgroup = THREADS)]
 fn scan<T: ScanElement>(
     #[comptime] held: usize,
@@ -171,7 +174,7 @@ fn launch<T: ScanElement>(
     let held = if queue.device().info().kind == DeviceKind::Gpu && x.len() >= 1 << 22 { MOST } else { 2 };
     let len = THREADS * held * RUN;
     let tiles = x.len().div_ceil(len);
-    let mut state = queue.zeros(2 * tiles + 1)?;
+    let mut state = queue.zeros(SLOT * tiles + 1)?;
     scan::launch(queue, Grid::groups(tiles), held, x.len().is_multiple_of(len), is_inclusive, x, y, &mut state)
 }
 

@@ -29,7 +29,7 @@ pub fn pack<const N: usize, const WORDS: usize>(bits: u32, codes: [u32; N]) -> [
     words
 }
 
-/// The code at `index`, among those that [`pack`] laid in `words`. It panics if that is past their end.
+/// The code at `index`, among those that [`pack()`] laid in `words`. It panics if that is past their end.
 #[device]
 pub fn unpack(bits: u32, words: &[u32], index: usize) -> u32 {
     assert!(bits.wrapping_sub(1) < 32, "a packed code has from 1 to 32 bits");

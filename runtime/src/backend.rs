@@ -50,6 +50,14 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Makes a pipeline. This may be slow, and must not keep other threads from the device.
     fn load(&self, module: &Arc<Module>) -> Result<Handle>;
 
+    /// Keeps pipelines in this folder from now on, if the driver can.
+    fn cache_pipelines(&self, _folder: &std::path::Path) {}
+
+    /// Without a queue, a device can only allocate and load.
+    fn has_queue(&self) -> bool {
+        true
+    }
+
     /// The driver's figures on a pipeline's machine code, each under a name that `Statistics` knows if it is one of those.
     fn statistics(&self, _pipeline: &Handle) -> Result<Vec<(String, u64)>> {
         Ok(Vec::new())

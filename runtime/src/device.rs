@@ -135,7 +135,7 @@ impl Device {
         match (driver, index) {
             ("vulkan", _) => {
                 let (info, backend) = vulkan::open(id, index)?;
-                Ok(Self::new(info, backend))
+                Self::new(info, backend).with_cache_of_environment()
             }
             ("level-zero", _) => {
                 let (info, backend) = level_zero::open(id, index)?;
@@ -173,6 +173,23 @@ impl Device {
             pool: Pool::default(),
             backend: Arc::new(backend),
         }))
+    }
+
+    pub(crate) fn with_cache_of_environment(self) -> Result<Self> {
+        let folder = std::env::var_os("SPIRL_CACHE").filter(|folder| !folder.is_empty());
+        folder.map_or(Ok(()), |folder| self.cache_pipelines(folder)).map(|()| self)
+    }
+
+    /// Keeps the driver's machine code in a folder from now on, so that later runs start sooner. The environment
+    /// variable `SPIRL_CACHE` does the same. Only Vulkan devices use it.
+    ///
+    /// Processes and devices may share a folder. A damaged file is replaced, and any may be deleted at any time.
+    pub fn cache_pipelines(&self, folder: impl AsRef<std::path::Path>) -> Result<()> {
+        let folder = folder.as_ref();
+        let refuse = |error| Error::InvalidArgument(format!("cannot cache pipelines in {}: {error}", folder.display()));
+        std::fs::create_dir_all(folder).map_err(refuse)?;
+        self.backend().cache_pipelines(folder);
+        Ok(())
     }
 
     /// Which device this is.

@@ -232,7 +232,6 @@ impl Cache {
         }
         let module = Arc::new(instance.program.compile(&facts)?);
         tracing::debug!(kernel = module.ir().name, ?facts, words = module.words().len(), "compiled a kernel");
-        crate::dump::dump(&module)?;
         let pipeline = device.backend().load(&module)?;
         let log = device.log().register(device.backend(), &module.ir().prints)?;
         let mut variants = lock(&instance.variants);

@@ -3,18 +3,24 @@
 //! The public types check what a caller asks for and compile kernels on first use. Everything that touches a device
 //! is behind one trait, `Backend`, which the simulator and each driver implement.
 
+// Some of what the drivers share is unused without them.
+#![cfg_attr(not(all(feature = "vulkan", feature = "level-zero")), allow(dead_code))]
+
+#[cfg(not(all(feature = "vulkan", feature = "level-zero")))]
+mod absent;
 mod backend;
 mod buffer;
 mod device;
-mod dump;
 mod erased;
 mod error;
 mod faults;
+#[cfg(feature = "vulkan")]
 mod foreign;
 mod grid;
 mod history;
 mod image;
 mod launch;
+#[cfg(feature = "level-zero")]
 #[allow(unsafe_code)]
 mod level_zero;
 mod log;
@@ -27,13 +33,19 @@ mod statistics;
 mod tests;
 mod timing;
 mod validation;
+#[cfg(feature = "vulkan")]
 #[allow(unsafe_code)]
 mod vulkan;
 
+#[cfg(not(feature = "level-zero"))]
+use absent as level_zero;
+#[cfg(not(feature = "vulkan"))]
+use absent as vulkan;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 pub use device::{Device, DeviceInfo, DeviceKind, Queue};
 pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
+#[cfg(feature = "vulkan")]
 #[doc(hidden)]
 pub use foreign::{ForeignShader, ForeignSlice};
 pub use grid::Grid;
@@ -43,6 +55,11 @@ pub use launch::{Arguments, launch};
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;
 pub use statistics::Statistics;
+#[cfg(feature = "vulkan")]
+pub use {
+    ash,
+    vulkan::{BufferAccess, DeviceFeatures},
+};
 
 mod sealed {
     pub trait Sealed {}

@@ -51,11 +51,11 @@ pub struct Recorder {
 /// It keeps their buffers alive, and does not borrow them. A replay takes its place in the device's order as launches
 /// do, so it sees every earlier `write`, and a later `read` waits for it.
 pub struct Recording {
-    steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// The back end's own form of the steps, if it has one.
     prepared: Option<Handle>,
     prints: bool,
-    device: Device,
+    pub(crate) device: Device,
 }
 
 /// One command of a recording.
@@ -76,7 +76,7 @@ pub(crate) enum Action {
 /// A [`Binding`] that owns its allocation.
 pub(crate) struct Held {
     pub memory: Handle,
-    range: Range<usize>,
+    pub range: Range<usize>,
     pub writable: bool,
 }
 
@@ -148,7 +148,7 @@ impl Queue for Recorder {
     }
 
     fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let buffer = self.device.zeros(len)?;
+        let buffer = Buffer::new(&self.device, len, self.device.backend().has_queue())?;
         self.push(Action::Clear, &[crate::AsSlice::as_slice(&buffer).binding(true)]);
         Ok(buffer)
     }

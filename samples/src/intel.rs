@@ -4,13 +4,15 @@
 #[path = "../../tests/support.rs"]
 mod support;
 
-use crate::{bench, filter, histogram, quantise};
+use crate::{bench, embed, filter, histogram, quantise};
 
 #[test]
 fn every_kernel_compiles() {
     support::ocloc_on_each(bench::memory::copy::compile);
     support::ocloc_on_each(filter::convolve::compile);
     support::ocloc_on_each(histogram::count::compile);
+    support::ocloc_on_each(embed::square::compile);
+    support::ocloc_on_each(embed::overrun::compile);
     let format = spirl::num::Minifloat::E4M3;
     support::ocloc_on_each(|target| quantise::measure::compile(target, quantise::Scheme::Blocks(format)));
     support::ocloc_on_each(|target| bench::numbers::round::compile(target, format));

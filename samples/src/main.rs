@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod devices;
+mod embed;
 mod files;
 mod filter;
 mod gemm;
@@ -49,6 +50,8 @@ enum Command {
     Filter(filter::Options),
     /// Count the bytes of any file
     Histogram(histogram::Options),
+    /// Lend spirl an ash application's device, and record kernels into its command buffer
+    Embed,
     /// List the devices, with their limits and matrix shapes
     Devices,
     /// Check and time the library's kernels
@@ -63,6 +66,7 @@ fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Re
         Some(Command::Sparse(options)) => sparse::run(&options, &open()?, out),
         Some(Command::Quantise(options)) => quantise::run(&options, &open()?, out),
         Some(Command::Transcribe(options)) => transcribe::run(&options, device.as_deref()),
+        Some(Command::Embed) => embed::run(out),
         Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
         Some(Command::Histogram(options)) => histogram::run(&options, &open()?, out),
         Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),

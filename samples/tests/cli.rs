@@ -277,3 +277,20 @@ fn a_histogram_counts_every_byte() {
     folder.refuses("histogram absent", &["absent: cannot read it"]);
     folder.refuses("histogram .", &["cannot read it"]);
 }
+
+#[test]
+fn an_ash_application_runs_what_spirl_records() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spirl-samples"));
+    if spirl::Device::open("vulkan").is_err() {
+        assert!(!std::env::var("SPIRL_REQUIRE").is_ok_and(|names| names.contains("vulkan")));
+        return std::io::Write::write_all(&mut std::io::stderr(), b"skipped: the ash sample, which needs Vulkan\n")
+            .unwrap();
+    } else if std::env::var_os("SPIRL_VALIDATE").is_some() {
+        command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation").env("VK_LAYER_VALIDATE_SYNC", "1");
+    }
+    let output = command.arg("embed").output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    // Every ten squares add up to 285.
+    assert!(output.status.success() && text.contains("barriers: 3\nsum:      1425000\n"), "{text}");
+    assert!(text.contains("x[x.len()] = 0") && !text.contains("Validation"), "{text}");
+}

@@ -81,7 +81,10 @@ fn sizes_round_a_tile() {
         for sizes in [[0, 5, 3], [5, 0, 3], [9, 11, 0], [1, 1, 1], [63, 65, 65], [65, 63, 63], [64, 64, 64]] {
             case(sizes).check::<f16, f32>(device);
         }
-        assert_eq!(last(device), if Gemm::uses_matrix_units::<f16>(device.target()) { "large" } else { "scalar" });
+        assert_eq!(
+            last(device),
+            if Gemm::uses_matrix_units::<f16>(device.target()) { "gemm_large" } else { "gemm_scalar" }
+        );
     });
 }
 
@@ -120,11 +123,11 @@ fn skinny_and_vector_shapes() {
             assert_eq!(
                 last(device),
                 if sizes.contains(&1) {
-                    "vector"
+                    "gemm_vector"
                 } else if has_matrices {
-                    "skinny"
+                    "gemm_skinny"
                 } else {
-                    "scalar"
+                    "gemm_scalar"
                 }
             );
         }
@@ -195,7 +198,7 @@ fn quantised_weights() {
 #[test]
 fn nibbles_meet_any_vector() {
     on_every_device(|device| {
-        let block = Q4_0::quantize(&random(4, 32).try_into().unwrap());
+        let block = Q4_0::quantise(&random(4, 32).try_into().unwrap());
         for largest in [0.0, 1e-20, 2f32.next_down(), -3e30, f32::NAN] {
             let mut x: Vec<_> = random(5, 32).iter().map(|x| if largest.is_nan() { *x } else { x * largest }).collect();
             x[7] = largest;
@@ -203,7 +206,7 @@ fn nibbles_meet_any_vector() {
                 (device.upload(&x).unwrap(), device.upload(&[block]).unwrap(), device.zeros(1).unwrap());
             Gemm::new(1, 1, 32).transpose_b(true).launch::<f32, _, f32>(device, &a, &b, &mut c).unwrap();
             let (found, expected) =
-                (read(&c)[0], product([1, 1, 32], |_, p| x[p].into(), |p, _| block.dequantize()[p].into())[0]);
+                (read(&c)[0], product([1, 1, 32], |_, p| x[p].into(), |p, _| block.dequantise()[p].into())[0]);
             let is_close = (found - expected).abs() <= 5e-4 * f64::from(largest.abs());
             assert!(is_close || found.is_nan() && largest.is_nan(), "{found}, not {expected}");
         }
@@ -213,11 +216,11 @@ fn nibbles_meet_any_vector() {
 #[test]
 fn quantising_loses_at_most_a_step() {
     let weights: [f32; 32] = random(3, 32).try_into().unwrap();
-    let (q4, q8) = (Q4_0::quantize(&weights), Q8_0::quantize(&weights));
-    assert_close(q4.dequantize().map(f64::from), &weights.map(f64::from), 1.0 / 8.0, "Q4_0");
-    assert_close(q8.dequantize().map(f64::from), &weights.map(f64::from), 0.6 / 127.0, "Q8_0");
+    let (q4, q8) = (Q4_0::quantise(&weights), Q8_0::quantise(&weights));
+    assert_close(q4.dequantise().map(f64::from), &weights.map(f64::from), 1.0 / 8.0, "Q4_0");
+    assert_close(q8.dequantise().map(f64::from), &weights.map(f64::from), 0.6 / 127.0, "Q8_0");
     assert_eq!(
-        (Q4_0::quantize(&[0.0; 32]).dequantize(), Q8_0::quantize(&[0.0; 32]).dequantize()),
+        (Q4_0::quantise(&[0.0; 32]).dequantise(), Q8_0::quantise(&[0.0; 32]).dequantise()),
         ([0.0; 32], [0.0; 32])
     );
 }

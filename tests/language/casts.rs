@@ -87,3 +87,22 @@ fn literals_and_enums([a, ..]: [u32; 4], log: &mut Log) {
 }
 
 agree_on_samples!(literals_and_enums);
+
+/// A macro hands over `$method` with a span of its own, which must not split the call.
+#[test]
+fn a_macro_may_name_the_method() {
+    macro_rules! call {
+        ($($method:ident)*) => {
+            #[kernel(workgroup = 1)]
+            fn each(x: u32, out: &mut [u32]) {
+                out.copy_from_slice(&[$(x.$method()),*]);
+            }
+        };
+    }
+    call!(count_ones leading_zeros);
+    crate::support::on_every_device(|device| {
+        let mut out = device.zeros(2).unwrap();
+        each::launch(device, Grid::groups(1), 0xf0, &mut out).unwrap();
+        assert_eq!(out.read().unwrap(), [4, 24]);
+    });
+}

@@ -80,6 +80,34 @@ fn an_offset_past_4_gib_does_not_wrap() {
     });
 }
 
+#[kernel(workgroup = 256)]
+fn number(checks: bool, x: &mut [u64], right: &[Atomic<u32>]) {
+    let (i, last) = (global_id().x, x.len() - 1);
+    if !checks {
+        x[i] = i as u64;
+    } else if workgroup::sum(u32::from(x[last - i] == (last - i) as u64)) == 256 && local_id().x == 0 {
+        right[0].fetch_add(256, Ordering::Relaxed);
+    }
+}
+
+/// A device that cannot have such a buffer says so in the test above. A GPU must have it here.
+#[test]
+fn a_buffer_past_4_gib_is_indexed_from_end_to_end() {
+    const LEN: usize = 5 << 27;
+    if large() {
+        on(devices().into_iter().filter(|device| device.info().kind == DeviceKind::Gpu), |device| {
+            let (mut x, mut right) = (device.zeros(LEN).unwrap(), device.zeros(1).unwrap());
+            [false, true]
+                .into_iter()
+                .for_each(|checks| number::launch(device, Grid::threads(LEN), checks, &mut x, &mut right).unwrap());
+            assert_eq!(right.read().unwrap(), [LEN as u32]);
+            for at in [0, (1 << 28) - 1, (1 << 29) - 1, LEN - 2] {
+                assert_eq!(x.slice(at..at + 2).unwrap().read().unwrap(), [at as u64, at as u64 + 1]);
+            }
+        });
+    }
+}
+
 #[kernel(workgroup = 64)]
 fn sum(#[comptime] returns_early: bool, x: &[u32], total: &mut [u32]) {
     let (i, parts) = (local_id().x, shared::<[u32; 64]>());

@@ -54,7 +54,7 @@ fn values(tensor: &TensorView<'_>) -> Result<(Vec<usize>, Vec<f32>)> {
         (Dtype::BF16, _) => pod_collect_to_vec::<_, bf16>(data).into_iter().map(f32::from).collect(),
         (Dtype::U8, &[rows, blocks, 34]) => {
             shape = vec![rows, blocks * 32];
-            pod_collect_to_vec::<_, Q8_0>(data).iter().flat_map(Q8_0::dequantize).collect()
+            pod_collect_to_vec::<_, Q8_0>(data).iter().flat_map(Q8_0::dequantise).collect()
         }
         (other, _) => bail!("its elements are {other}, and must be F32, F16 or BF16"),
     };
@@ -63,7 +63,7 @@ fn values(tensor: &TensorView<'_>) -> Result<(Vec<usize>, Vec<f32>)> {
 }
 
 fn quantise(values: &[f32]) -> Vec<Q8_0> {
-    values.as_chunks().0.iter().map(Q8_0::quantize).collect()
+    values.as_chunks().0.iter().map(Q8_0::quantise).collect()
 }
 
 pub fn quantise_file(bytes: &[u8]) -> Result<Vec<u8>> {

@@ -249,6 +249,8 @@ pub struct Kernel {
     pub native: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
+    /// For each of those that the source has, the name of the parameter that it is part of.
+    pub param_names: Vec<&'static str>,
     /// The name of each [`Root::Buffer`] that has one.
     pub buffer_names: BTreeMap<u32, &'static str>,
     /// The buffers that stand for images.

@@ -1,13 +1,13 @@
 //! The IR as text, for people and for snapshots.
 //!
 //! Values, variables and labels are numbered in order of appearance, and source locations are left out, so the text
-//! changes only when the code does. IR that the verifier rejects prints too.
+//! changes only when the code does. `{:#}` puts them in. IR that the verifier rejects prints too.
 
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Builtin, Inst, Kernel, Label, MatrixType, Op, Param, Root, Tile, Type, Value, Var};
+use super::{Access, Builtin, Inst, Kernel, Label, Location, MatrixType, Op, Param, Root, Tile, Type, Value, Var};
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,6 +24,7 @@ impl fmt::Display for Type {
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut printer = Printer::new(self);
+        printer.line = f.alternate().then_some(Location::NONE);
         printer.block(&self.body, 1)?;
 
         write!(f, "kernel {}, workgroup {:?}", self.name, self.workgroup)?;
@@ -100,17 +101,30 @@ struct Printer<'a> {
     values: Numbering,
     vars: Numbering,
     labels: Numbering,
+    /// The last line of source that has been quoted, if any are to be.
+    line: Option<Location>,
 }
 
 impl<'a> Printer<'a> {
     fn new(kernel: &'a Kernel) -> Self {
         let [values, vars, labels] = Default::default();
-        Self { kernel, text: String::new(), values, vars, labels }
+        Self { kernel, text: String::new(), values, vars, labels, line: None }
     }
 
     fn block(&mut self, block: &[Inst], depth: usize) -> fmt::Result {
         let indent = "  ".repeat(depth);
         for inst in block {
+            let at = Location { column: 0, ..inst.at };
+            if at != Location::NONE && self.line.is_some_and(|last| last != at) {
+                writeln!(
+                    self.text,
+                    "{indent}// {}:{}: {}",
+                    at.source.file,
+                    at.line,
+                    at.text().unwrap_or_default().trim()
+                )?;
+                self.line = Some(at);
+            }
             self.text += &indent;
             if let Some(result) = inst.result {
                 let ty = self.kernel.values.get(result.index()).map_or("?".into(), |info| info.ty.to_string());

@@ -151,7 +151,9 @@ impl<'b> Lowerer<'b> {
     fn trail(&self) -> Trail {
         let mut at = self.b.at.get();
         let frame = |frame: &Frame<'_>| (frame.instance.function.name, std::mem::replace(&mut at, frame.called_at));
-        Trail { frames: self.frames.iter().rev().map(frame).collect() }
+        // What goes wrong inside one of spirl's own functions is reported where the user calls it.
+        let inside = self.frames.iter().rev().take_while(|frame| frame.user.is_some()).count();
+        Trail { frames: self.frames.iter().rev().map(frame).collect::<Vec<_>>().split_off(inside) }
     }
 
     fn fail<T>(&self, error: CompileError) -> Flow<T> {

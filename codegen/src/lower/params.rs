@@ -72,9 +72,13 @@ impl<'b> Lowerer<'b> {
             self.pin_subgroups()?;
         }
         let mut words = self.entry.comptime.iter();
-        let mut arguments = Vec::new();
+        let (mut arguments, mut parameters) = (Vec::new(), (self.entry.parameters)().into_iter());
         for (ty, &is_comptime) in instance.params.iter().zip(self.entry.is_comptime) {
             arguments.push(if is_comptime { self.decode_constant(ty, &mut words)? } else { self.param(ty)? });
+            if !is_comptime && let Some(parameter) = parameters.next() {
+                let kernel = &mut *self.b.kernel_mut();
+                kernel.param_names.resize(kernel.params.len(), parameter.name);
+            }
         }
         self.run(instance.function.params, &instance.function.body, arguments).map(drop)
     }

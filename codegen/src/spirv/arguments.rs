@@ -24,7 +24,7 @@ impl Arguments {
         target: &Target,
         usage: &Usage,
     ) -> Result<Self> {
-        let layout = lay_out(kernel, usage);
+        let layout = lay_out(kernel, target, usage);
         if layout.bytes > target.limits.argument_bytes {
             return Err(CompileError::limit(format!(
                 "the arguments of `{}` take {} bytes, and target `{}` allows {}: pass some of them in a buffer",
@@ -42,8 +42,8 @@ impl Arguments {
     }
 
     /// The arguments of a function that cannot fault, from the value of each parameter.
-    pub fn given(kernel: &Kernel, usage: &Usage, params: &[Id]) -> Self {
-        let layout = lay_out(kernel, usage);
+    pub fn given(kernel: &Kernel, target: &Target, usage: &Usage, params: &[Id]) -> Self {
+        let layout = lay_out(kernel, target, usage);
         let param = |argument: &Argument| {
             layout.params.iter().position(|&place| place == Some((argument.offset, argument.size)))
         };
@@ -67,21 +67,28 @@ impl Arguments {
 }
 
 /// Packs the words that are read. The wide ones go first, so none is padded.
-fn lay_out(kernel: &Kernel, usage: &Usage) -> ArgumentLayout {
+fn lay_out(kernel: &Kernel, target: &Target, usage: &Usage) -> ArgumentLayout {
     fn push(layout: &mut ArgumentLayout, size: u32, is_pointer: bool) -> u32 {
         layout.arguments.push(Argument { offset: layout.bytes, size, is_pointer });
         layout.bytes += size;
         layout.bytes - size
     }
-    let mut layout = ArgumentLayout { params: vec![None; kernel.params.len()], ..ArgumentLayout::default() };
+    let mut free = super::bindings::FIRST_SLICE..;
+    let bind = |(param, &is_used): (&Param, &bool)| {
+        let binding = matches!(param, Param::Buffer { .. }).then(|| free.next()).flatten();
+        binding.filter(|_| is_used && target.uses_descriptors)
+    };
+    let (params, bindings) =
+        (vec![None; kernel.params.len()], kernel.params.iter().zip(&usage.params).map(bind).collect());
+    let mut layout = ArgumentLayout { params, bindings, can_fault: usage.fault_record, ..ArgumentLayout::default() };
     for size in [8, 4] {
         for (index, param) in kernel.params.iter().enumerate() {
             let ty = if let Param::Scalar(ty) = *param { ty } else { Type::I64 };
-            if usage.params[index] && ty.bytes() == size {
+            if usage.params[index] && ty.bytes() == size && layout.bindings[index].is_none() {
                 layout.params[index] = Some((push(&mut layout, size, matches!(param, Param::Buffer { .. })), size));
             }
         }
-        if size == 8 && usage.fault_record {
+        if size == 8 && usage.fault_record && !target.uses_descriptors {
             layout.fault_record = Some(push(&mut layout, 8, true));
             push(&mut layout, 4, false);
         }

@@ -27,6 +27,15 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, access: &Access, ty: Type) -> Result<Id> {
         check_alignment(access, ty.bytes())?;
         match access.root {
+            Root::Buffer(index) if self.target.uses_descriptors => {
+                let mut words = Vec::new();
+                for step in 0..whole_words(ty)? {
+                    let pointer = self.word_pointer(index, access, step);
+                    words.push(self.read(pointer, Type::I32));
+                }
+                let raw = self.join(&words, 4);
+                Ok(self.bitcast(raw, Type::raw(ty.bytes()), ty))
+            }
             // Without a branch around it, the driver is free to issue the load early.
             Root::Buffer(index) if let Some(guard) = access.guard => {
                 // Loads that differ by a small constant share one select.
@@ -70,6 +79,13 @@ impl Emitter<'_> {
         let (ty, value) = (self.kernel.ty(value), self.value(value));
         check_alignment(access, ty.bytes())?;
         match access.root {
+            Root::Buffer(index) if self.target.uses_descriptors => {
+                let (size, raw) = (4 * whole_words(ty)?, self.bitcast(value, ty, Type::raw(ty.bytes())));
+                for (step, word) in (0..).zip(self.split(raw, size, 4)) {
+                    let pointer = self.word_pointer(index, access, step);
+                    self.write(pointer, word);
+                }
+            }
             Root::Shared(index) if self.is_vulkan() => {
                 let (slot, raw) = (self.slot(index, access.offset), self.bitcast(value, ty, Type::raw(ty.bytes())));
                 for (step, unit) in (0..).zip(self.split(raw, ty.bytes(), slot.unit)) {
@@ -86,6 +102,10 @@ impl Emitter<'_> {
     pub(super) fn pointer(&mut self, access: &Access, pointee: impl Into<Pointee>) -> Result<Pointer> {
         let pointee = pointee.into();
         match access.root {
+            Root::Buffer(index) if self.target.uses_descriptors => match pointee {
+                Pointee::Value(Type::I32) => Ok(self.word_pointer(index, access, 0)),
+                _ => Err(needs_addresses("an atomic that is not a 32-bit integer, or a native matrix")),
+            },
             Root::Buffer(index) => {
                 let address = self.address(index, access.offset);
                 Ok(self.buffer_pointer(index, address, pointee, access.align))
@@ -108,6 +128,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// Points `step` words past the start of an access to a buffer behind a descriptor, or at its first if a guard fails.
+    fn word_pointer(&mut self, buffer: u32, access: &Access, step: u32) -> Pointer {
+        let mut bytes = self.value(access.offset);
+        if self.kernel.ty(access.offset) == Type::I64 {
+            // A binding has less than 4 GiB.
+            bytes = self.w.op(Code::UConvert, Type::I32, &[bytes]);
+        }
+        let first = self.by(Code::ShiftRightLogical, bytes, 2);
+        let mut index = self.by(Code::IAdd, first, step);
+        if let Some(guard) = access.guard {
+            let operands = [self.value(guard), index, self.w.int(0)];
+            index = self.w.op(Code::Select, Type::I32, &operands);
+        }
+        Pointer { id: self.bound_word(Some(buffer), index), operands: Vec::new() }
+    }
+
     /// The size of the units that a root is made of, if it has no addresses.
     pub(super) fn unit(&self, root: Root) -> Option<u32> {
         let Root::Shared(index) = root else { return None };
@@ -116,8 +152,8 @@ impl Emitter<'_> {
 
     /// Records the fault with this index, unless one is on record.
     pub(super) fn report(&mut self, index: Id) {
-        let [record, base] = self.arguments.fault_record();
-        let pointer = self.dialect.buffer_pointer(&mut self.w, record, Type::I32.into(), 4, true).id;
+        let pointer = self.fault_word();
+        let base = if self.target.uses_descriptors { self.w.int(0) } else { self.arguments.fault_record()[1] };
         let (scope, relaxed) = (self.scope(Reach::Device), self.semantics(Ordering::Relaxed, true));
         let [zero, one] = [0, 1].map(|n| self.w.int(n));
         let code = self.w.op(Code::IAdd, Type::I32, &[base, index]);
@@ -259,6 +295,14 @@ impl Emitter<'_> {
             words.into_iter().flat_map(|word| self.split(word, 4, unit)).collect()
         }
     }
+}
+
+pub(super) fn needs_addresses(what: &str) -> CompileError {
+    CompileError::unsupported(format!("this target's buffers are words behind descriptors, so it cannot have {what}"))
+}
+
+fn whole_words(ty: Type) -> Result<u32> {
+    Some(ty.bytes() / 4).filter(|&words| words > 0).ok_or_else(|| needs_addresses("an access of 8 or 16 bits"))
 }
 
 /// A pass that leaves an access less aligned than this would get wrong results from the driver, and no error.

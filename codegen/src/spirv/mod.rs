@@ -5,6 +5,8 @@
 //! Opcodes and capabilities are in [`table`], and what differs between Vulkan and Level Zero is behind [`dialect`].
 
 mod arguments;
+mod bindings;
+mod debug;
 mod dialect;
 mod encode;
 mod exits;
@@ -39,12 +41,29 @@ use crate::ir::{Binary, Builtin, Convert, Inst, Kernel, Op, Scope, Type, Unary, 
 
 /// Emits a kernel that the verifier accepts and that has been through all the passes.
 pub(crate) fn emit(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, ArgumentLayout)> {
-    write(kernel, target).map(|(module, layout)| (vendor::assemble(&module), layout))
+    write(kernel, target, None).map(|(module, layout, _)| (vendor::assemble(&module), layout))
 }
 
 /// The text of what [`emit`] gives. It is written afresh, because no parser knows all of Intel's instructions.
 pub(crate) fn disassemble(kernel: &Kernel, target: &Target) -> Result<String> {
-    write(kernel, target).map(|(module, _)| vendor::disassemble(&module))
+    write(kernel, target, None).map(|(module, ..)| vendor::disassemble(&module))
+}
+
+/// The same code with Rust's names and source lines, as words and as text.
+pub(crate) fn annotate(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, String)> {
+    let (module, _, lines) = write(kernel, target, Some(debug::Lines::default()))?;
+    let texts = lines.unwrap_or_default().texts;
+    let quote =
+        |line: &str| texts.get(line.trim()).map_or_else(|| format!("{line}\n"), |text| format!("{line} ; {text}\n"));
+    Ok((vendor::assemble(&module), vendor::disassemble(&module).lines().map(quote).collect()))
+}
+
+/// The names of the capabilities and of the extensions that a module declares.
+pub(crate) fn requirements(kernel: &Kernel, target: &Target) -> Result<(Vec<String>, Vec<String>)> {
+    let text = disassemble(kernel, target)?;
+    let names =
+        |op| text.lines().filter_map(|line| Some(line.strip_prefix(op)?.trim_matches('"').to_owned())).collect();
+    Ok((names("OpCapability "), names("OpExtension ")))
 }
 
 pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
@@ -55,15 +74,23 @@ pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
     }
 }
 
-fn write(kernel: &Kernel, target: &Target) -> Result<(dr::Module, ArgumentLayout)> {
+fn write(
+    kernel: &Kernel,
+    target: &Target,
+    lines: Option<debug::Lines>,
+) -> Result<(dr::Module, ArgumentLayout, Option<debug::Lines>)> {
     let mut kernel = kernel.clone();
     exits::lower(&mut kernel);
     let mut emitter = Emitter::new(&kernel, target, Writer::default(), None)?;
+    emitter.lines = lines;
     emitter.block(&kernel.body)?;
+    if emitter.lines.is_some() {
+        emitter.name_all();
+    }
     if emitter.w.current().is_some() {
         emitter.w.terminate(Code::Return, &[]);
     }
-    Ok((emitter.dialect.finish(emitter.w, &kernel, target), emitter.arguments.layout))
+    Ok((emitter.dialect.finish(emitter.w, &kernel, target), emitter.arguments.layout, emitter.lines))
 }
 
 struct Emitter<'a> {
@@ -79,6 +106,10 @@ struct Emitter<'a> {
     /// Variables are declared where they are first used, as are allocations.
     vars: Vec<Option<Id>>,
     shared: Vec<Option<Id>>,
+    /// The variables of descriptors, by binding.
+    bound: FxHashMap<u32, Id>,
+    /// Present if the module is to be annotated.
+    lines: Option<debug::Lines>,
     /// Where each label leads.
     exits: Vec<flow::Exit>,
     /// The values that are another plus a constant.
@@ -97,15 +128,16 @@ impl<'a> Emitter<'a> {
     fn new(kernel: &'a Kernel, target: &'a Target, mut w: Writer, params: Option<&[Id]>) -> Result<Self> {
         let usage = Usage::of(kernel, target)?;
         w.matrices = matrix::Flavour::of(target);
+        w.uses_descriptors = target.uses_descriptors;
         let mut dialect: Box<dyn Dialect> = match target.dialect {
-            spirl_trace::Dialect::Vulkan => Box::new(vulkan::Vulkan::default()),
+            spirl_trace::Dialect::Vulkan => Box::new(vulkan::Vulkan::new(target)),
             _ => Box::new(kernel::OpenCl),
         };
         let mut emitter = Emitter {
             kernel,
             target,
             arguments: match params {
-                Some(params) => Arguments::given(kernel, &usage, params),
+                Some(params) => Arguments::given(kernel, target, &usage, params),
                 None => Arguments::read(&mut w, &mut *dialect, kernel, target, &usage)?,
             },
             images: intrinsic::Images::declare(&mut w, kernel),
@@ -117,6 +149,8 @@ impl<'a> Emitter<'a> {
             shared: vec![None; kernel.shared.len()],
             exits: vec![flow::Exit::default(); kernel.labels as usize],
             sums: FxHashMap::default(),
+            bound: FxHashMap::default(),
+            lines: None,
             multiplies: 0,
             granted: 0,
             decoded: 0,
@@ -135,6 +169,7 @@ impl<'a> Emitter<'a> {
         {
             self.sums.insert(sum, (*rest, term as u32));
         }
+        self.locate(inst.at);
         let done = match (&inst.op, inst.result) {
             (Op::Intrinsic(call), result) => {
                 self.intrinsic(call, result.map(|result| self.kernel.ty(result))).map(|id| {

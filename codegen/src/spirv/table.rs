@@ -147,6 +147,9 @@ pub(super) fn missing(capability: Capability, target: &Target) -> Option<(&'stat
         Int16 | StorageBuffer16BitAccess => (features.int16, "16-bit numbers", "int16"),
         Float64 => (features.float64, "`f64`", "float64"),
         RoundingModeRTE => (features.float16, "conversions of `f16`", "float16"),
+        GroupNonUniform if target.uses_descriptors => {
+            (features.subgroup_operations, "subgroups", "subgroup_operations")
+        }
         GroupNonUniformVote | GroupNonUniformShuffle => {
             (features.subgroup_operations, "subgroup votes and shuffles", "subgroup_operations")
         }

@@ -48,8 +48,8 @@ impl Usage {
                 _ => {}
             }
             usage.fault_record |= matches!(sync(inst), Some(Sync::Faulted | Sync::Sequential(_)));
-            usage.fault_record |=
-                matches!(inst.op, Op::Report(_) | Op::Load(Access { root: Root::Buffer(_), guard: Some(_), .. }));
+            let is_guarded = matches!(inst.op, Op::Load(Access { root: Root::Buffer(_), guard: Some(_), .. }));
+            usage.fault_record |= matches!(inst.op, Op::Report(_)) || is_guarded && !target.uses_descriptors;
         });
         for (index, ty, at) in atomics.into_iter().filter(|_| target.dialect == Dialect::Vulkan) {
             let element = usage.atomics[index].get_or_insert(ty);

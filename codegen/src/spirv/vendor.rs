@@ -26,9 +26,9 @@ pub(super) fn capability(capability: Capability) -> Operand {
 }
 
 /// An opcode's name, with or without `Op`, and its number.
-pub(super) type Opcode = (&'static str, u16);
+pub(super) type Opcode<'a> = (&'a str, u16);
 
-pub(super) const JOINT_TYPE: Opcode = ("TypeJointMatrixINTEL", 6119);
+pub(super) const JOINT_TYPE: Opcode<'_> = ("TypeJointMatrixINTEL", 6119);
 
 /// The operands of a multiply whose factors hold `tf32`, and `bf16`.
 pub(super) const TF32_FACTORS: (&str, u32) = ("MatrixAAndBTF32ComponentsINTEL", 0x20);
@@ -38,19 +38,19 @@ pub(super) const BF16_FACTORS: (&str, u32) = ("MatrixAAndBBFloat16ComponentsINTE
 pub(super) const PACKED_LAYOUT: u32 = 2;
 pub(super) const DYNAMIC_LAYOUT: u32 = 3;
 
-fn with_opcode((name, number): Opcode, mut operands: Vec<Operand>) -> Vec<Operand> {
+fn with_opcode((name, number): Opcode<'_>, mut operands: Vec<Operand>) -> Vec<Operand> {
     operands.insert(0, word(name.strip_prefix("Op").unwrap_or(name), number.into()));
     operands
 }
 
 impl Writer {
     /// Adds an instruction, which has a result if it has a type.
-    pub fn vendor(&mut self, opcode: Opcode, ty: Option<Id>, operands: Vec<Operand>) -> Option<Id> {
+    pub fn vendor(&mut self, opcode: Opcode<'_>, ty: Option<Id>, operands: Vec<Operand>) -> Option<Id> {
         self.emit(Code::Nop, ty, with_opcode(opcode, operands))
     }
 
     /// Declares a type, unless that has been done.
-    pub fn vendor_type(&mut self, opcode: Opcode, operands: Vec<Operand>) -> Id {
+    pub fn vendor_type(&mut self, opcode: Opcode<'_>, operands: Vec<Operand>) -> Id {
         self.intern(Code::Nop, None, with_opcode(opcode, operands))
     }
 }

@@ -16,15 +16,22 @@ use crate::ir::{Intrinsic, Kernel, Op, Type, walk};
 
 pub(super) const ENTRY_POINT: &str = "main";
 
-#[derive(Default)]
 pub(super) struct Vulkan {
+    /// Such a module keeps to what wgpu can read: logical addressing, and GLSL's memory model.
+    uses_descriptors: bool,
     /// Pointer types of buffers, by element type and by whether they are writable.
     references: FxHashMap<(Pointee, bool), Id>,
 }
 
+impl Vulkan {
+    pub fn new(target: &Target) -> Self {
+        Self { uses_descriptors: target.uses_descriptors, references: FxHashMap::default() }
+    }
+}
+
 /// Points into a workgroup variable. Barriers order only the accesses that are marked as not private.
 pub(super) fn shared_pointer(w: &mut Writer, pointee: impl Into<Pointee>, path: &[Id]) -> Pointer {
-    let operands = vec![MemoryAccess::NON_PRIVATE_POINTER.into()];
+    let operands = if w.uses_descriptors { Vec::new() } else { vec![MemoryAccess::NON_PRIVATE_POINTER.into()] };
     Pointer { id: w.chain(StorageClass::Workgroup, pointee, path), operands }
 }
 
@@ -47,11 +54,16 @@ impl Dialect for Vulkan {
         let types = arguments.iter().map(|argument| IdRef(w.ty(argument.ty()))).collect();
         let block = w.declare(Code::TypeStruct, None, types);
         w.decorate(block, Decoration::Block, None);
-        let variable = w.global(StorageClass::PushConstant, block);
+        let (class, variable) = match self.uses_descriptors {
+            true => {
+                (StorageClass::StorageBuffer, w.bind(block, arguments.len() as u32, super::bindings::ARGUMENTS, false))
+            }
+            false => (StorageClass::PushConstant, w.global(StorageClass::PushConstant, block)),
+        };
         let read = |(member, argument): (u32, &Argument)| {
             w.decorate_member(block, member, Decoration::Offset, Some(argument.offset.into()));
             let member = w.int(member);
-            let pointer = w.chain(StorageClass::PushConstant, argument.ty(), &[variable, member]);
+            let pointer = w.chain(class, argument.ty(), &[variable, member]);
             w.op(Code::Load, argument.ty(), &[pointer])
         };
         (0..).zip(arguments).map(read).collect()
@@ -97,6 +109,7 @@ impl Dialect for Vulkan {
         match reach {
             Reach::Subgroup => spirv::Scope::Subgroup,
             Reach::Workgroup => spirv::Scope::Workgroup,
+            Reach::Device if self.uses_descriptors => spirv::Scope::Device,
             // `Device` scope would need a feature of its own, and every launch is on one queue.
             Reach::Device => spirv::Scope::QueueFamily,
         }
@@ -106,18 +119,23 @@ impl Dialect for Vulkan {
         use Ordering::*;
         let mut semantics = dialect::order(ordering);
         semantics.set(MemorySemantics::UNIFORM_MEMORY, buffers && ordering != Relaxed);
+        if self.uses_descriptors {
+            return semantics;
+        }
         semantics.set(MemorySemantics::MAKE_AVAILABLE, matches!(ordering, Release | AcquireRelease));
         semantics.set(MemorySemantics::MAKE_VISIBLE, matches!(ordering, Acquire | AcquireRelease));
         semantics
     }
 
     fn finish(&self, mut w: Writer, kernel: &Kernel, target: &Target) -> dr::Module {
-        for capability in
-            [Capability::Shader, Capability::VulkanMemoryModel, Capability::PhysicalStorageBufferAddresses]
-        {
-            w.require(capability);
-        }
-        let models = vec![AddressingModel::PhysicalStorageBuffer64.into(), MemoryModel::Vulkan.into()];
+        w.require(Capability::Shader);
+        let models = if self.uses_descriptors {
+            vec![AddressingModel::Logical.into(), MemoryModel::GLSL450.into()]
+        } else {
+            w.require(Capability::VulkanMemoryModel);
+            w.require(Capability::PhysicalStorageBufferAddresses);
+            vec![AddressingModel::PhysicalStorageBuffer64.into(), MemoryModel::Vulkan.into()]
+        };
         w.module.memory_model = Some(directive(Code::MemoryModel, models));
 
         let main = w.entry_point(ExecutionModel::GLCompute, ENTRY_POINT);

@@ -37,6 +37,7 @@ pub(super) struct Writer {
     /// The capabilities that a target lists, in order of first use.
     pub needs: Vec<spirl_trace::Capability>,
     pub matrices: Flavour,
+    pub uses_descriptors: bool,
     /// The variables outside the function.
     pub interface: Vec<Id>,
     last_id: Id,

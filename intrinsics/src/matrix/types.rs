@@ -6,7 +6,7 @@ use spirl_trace::{Component, DeviceType, Role};
 
 use crate::{Number, sealed::Sealed, tf32};
 
-/// The types that a [`Matrix`] can hold.
+/// The types that a [`Matrix`](crate::Matrix) can hold.
 pub trait MatrixElement: Number {
     /// Its name among a target's matrix shapes.
     const COMPONENT: Component;

@@ -103,7 +103,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         let right = self.pack::<T, W, DEPTH>(b, tile.panels(1), slack(1))?;
         // The packed factors have one form, whatever they came from.
         let forms = Forms([self.result.0; 3], self.reads_c);
-        large::large::launch::<T, O, X, E, DEPTH>(
+        large::gemm_large::launch::<T, O, X, E, DEPTH>(
             self.queue,
             Grid::groups([count(&tile), 1, self.batches]),
             tile,
@@ -127,7 +127,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
     ) -> Result<()> {
         let panels = Panels { is_left: true, fragments: (small.2.lines as usize).div_ceil(SIDE).next_power_of_two() };
         let (left, batch_stride) = self.pack::<T, V, DEPTH>(small, panels, 0)?;
-        skinny::skinny::launch::<T, W, O, X, E, DEPTH>(
+        skinny::gemm_skinny::launch::<T, W, O, X, E, DEPTH>(
             self.queue,
             Grid::groups([(large.2.lines as usize).div_ceil(SIDE), 1, self.batches]),
             panels,
@@ -150,7 +150,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         large: Factor<'_, W>,
     ) -> Result<()> {
         let each = W::DOT * self.queue.device().target().subgroup_size as usize;
-        vector::vector::launch::<T, V, W, O, X, E>(
+        vector::gemm_vector::launch::<T, V, W, O, X, E>(
             self.queue,
             Grid::groups([(large.2.lines as usize).div_ceil(vector::LINES), small.2.lines as usize, self.batches]),
             (large.2.len as usize).div_ceil(each).next_power_of_two().min(4),
@@ -172,7 +172,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         let is_large = grid(2).iter().product::<usize>() * self.batches >= ENOUGH_WORKGROUPS;
         let squares = if is_large && self.queue.device().info().kind != DeviceKind::Cpu { 2 } else { 1 };
         let [across, down] = grid(squares);
-        scalar::scalar::launch::<T, W, O, X, E>(
+        scalar::gemm_scalar::launch::<T, W, O, X, E>(
             self.queue,
             Grid::groups([across, down, self.batches]),
             squares,

@@ -42,7 +42,7 @@ impl Tile {
 }
 
 #[kernel(subgroups = tile.subgroups[0] * tile.subgroups[1])]
-pub fn large<T: GemmInput, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>, const DEPTH: usize>(
+pub fn gemm_large<T: GemmInput, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>, const DEPTH: usize>(
     #[comptime] tile: Tile,
     #[comptime] forms: Forms,
     a: &[T],

@@ -40,7 +40,7 @@ fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut
 }
 
 #[kernel(workgroup = THREADS * THREADS)]
-pub fn scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>>(
+pub fn gemm_scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>>(
     #[comptime] squares: usize,
     #[comptime] forms: Forms,
     a: &[T],

@@ -20,7 +20,7 @@ const SUBGROUPS: usize = 8;
 const SLAB: usize = 512;
 
 #[kernel(subgroups = SUBGROUPS)]
-pub fn skinny<
+pub fn gemm_skinny<
     T: GemmInput,
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,

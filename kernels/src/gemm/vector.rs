@@ -14,7 +14,7 @@ pub const LINES: usize = 8;
 const MOST_SUBGROUPS: usize = 8;
 
 #[kernel(subgroups = subgroups)]
-pub fn vector<
+pub fn gemm_vector<
     T: GemmInput,
     V: GemmWeights<T>,
     W: GemmWeights<T>,

@@ -18,7 +18,7 @@ use crate::{op::Op, wide::mask};
 ///
 /// The bias, the subnormals, the infinities and the NaNs are those of IEEE 754, so `ApFloat<8, 23>` is `f32`.
 /// Operators and methods round to nearest-even and keep subnormals. [`Control`] has the other modes, and takes
-/// operands of different formats. Every format takes 8 bytes; [`pack`](crate::public::pack) stores it densely.
+/// operands of different formats. Every format takes 8 bytes; [`pack`](crate::public::pack()) stores it densely.
 ///
 /// ```
 /// # use spirl_num::public::ApFloat;

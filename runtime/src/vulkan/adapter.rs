@@ -22,6 +22,7 @@ pub struct Adapter {
     pub timestamp_period: f32,
     pub largest_buffer: u64,
     pub pins_subgroups: bool,
+    pub cache_id: [u8; vk::UUID_SIZE],
     rank: u8,
 }
 
@@ -41,7 +42,8 @@ pub fn enumerate(instance: &Instance) -> Result<Vec<Result<Adapter, String>>, St
     let devices = unsafe { instance.raw.enumerate_physical_devices() }
         .map_err(|error| format!("the Vulkan loader found no device ({error:?}); install a driver, or use `sim`"))?;
     // SAFETY: each handle is the instance's.
-    Ok(devices.into_iter().enumerate().map(|(index, device)| unsafe { examine(instance, device, index) }).collect())
+    let each = |(index, device)| unsafe { examine(instance, device, format!("vulkan:{index}"), None) };
+    Ok(devices.into_iter().enumerate().map(each).collect())
 }
 
 /// The usable devices, best first. Equals keep the loader's order.
@@ -51,10 +53,17 @@ pub fn ranked(adapters: Vec<Result<Adapter, String>>) -> Vec<Adapter> {
     usable
 }
 
+/// Describes a device with the `enabled` features, or else with all that it has.
+///
 /// # Safety
 ///
 /// `physical` must be a device of `instance`.
-unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usize) -> Result<Adapter, String> {
+pub unsafe fn examine(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+    id: String,
+    enabled: Option<&Features>,
+) -> Result<Adapter, String> {
     // SAFETY: the caller vouches for the handle.
     let core = unsafe { instance.raw.get_physical_device_properties(physical) };
     let name = core.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned();
@@ -64,7 +73,8 @@ unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usiz
     }
     let failed = |error| format!("{name} could not be queried ({error:?})");
     // SAFETY: it has Vulkan 1.3.
-    let features = unsafe { Features::query(&instance.raw, physical) }.map_err(failed)?;
+    let features =
+        enabled.cloned().map_or_else(|| unsafe { Features::query(&instance.raw, physical) }, Ok).map_err(failed)?;
     let missing = features.missing();
     if !missing.is_empty() {
         return Err(format!("{name} lacks {}, which spirl needs", missing.join(" and ")));
@@ -111,12 +121,13 @@ unsafe fn examine(instance: &Instance, physical: vk::PhysicalDevice, index: usiz
     };
     Ok(Adapter {
         physical,
-        info: DeviceInfo { id: format!("vulkan:{index}"), name, driver, kind, target },
+        info: DeviceInfo { id, name, driver, kind, target },
         family: family as u32,
         timestamp_bits: families[family].timestamp_valid_bits,
         timestamp_period: core.limits.timestamp_period,
         largest_buffer: properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size),
         pins_subgroups: pins_subgroups(&features, &properties),
+        cache_id: core.pipeline_cache_uuid,
         features,
         rank,
     })

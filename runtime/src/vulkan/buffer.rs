@@ -19,6 +19,8 @@ pub enum Place {
     Device,
     /// Mapped and coherent on the host, for transfers.
     Staging,
+    /// The same, for kernels.
+    Mapped,
 }
 
 /// A buffer that is destroyed as it drops. Only a `Memory`, which delays that, is given to the queue.
@@ -53,8 +55,13 @@ impl Buffer {
             Place::Device => (Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS, MemoryLocation::GpuOnly),
             // Cached host memory serves both directions, and leaves the device's own to kernels.
             Place::Staging => (Usage::empty(), MemoryLocation::GpuToCpu),
+            Place::Mapped => (Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS, MemoryLocation::GpuToCpu),
         };
 
+        #[cfg(test)]
+        if let Some(code) = *lock(&context.injected) {
+            return Err(refused("vkCreateBuffer")(code));
+        }
         let device = &context.device;
         let info = vk::BufferCreateInfo::default().size(size).usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         // SAFETY: the size is neither zero nor past the limit.
@@ -77,7 +84,7 @@ impl Buffer {
         unsafe {
             let (memory, offset) = (buffer.allocation.memory(), buffer.allocation.offset());
             device.bind_buffer_memory(raw, memory, offset).map_err(refused("vkBindBufferMemory"))?;
-            if place == Place::Device {
+            if place != Place::Staging {
                 buffer.address = device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw));
             }
         }

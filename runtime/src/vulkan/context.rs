@@ -1,6 +1,7 @@
 //! The logical device, which every other Vulkan object keeps alive.
 
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use ash::{khr::pipeline_executable_properties, vk};
@@ -9,7 +10,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use super::adapter::Adapter;
 use super::failed;
 use super::instance::Instance;
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 pub struct Context {
     /// Declared before `device`, so that it frees its blocks first.
@@ -17,29 +18,37 @@ pub struct Context {
     pub device: Logical,
     /// The layout of every pipeline without images: all the push constants that the device has, and no descriptors.
     pub layout: vk::PipelineLayout,
-    pub pipeline_cache: vk::PipelineCache,
+    /// Where pipelines are kept, and what tells this driver's apart from others'.
+    pub cache_folder: Mutex<Option<PathBuf>>,
+    pub cache_id: [u8; vk::UUID_SIZE],
     pub physical: vk::PhysicalDevice,
     pub argument_bytes: u32,
     pub largest_buffer: u64,
     pub pins_subgroups: bool,
     pub executables: Option<pipeline_executable_properties::Device>,
+    /// What making a buffer returns, in place of reaching the driver.
+    #[cfg(test)]
+    pub injected: Mutex<Option<vk::Result>>,
 }
 
 pub struct Logical {
     raw: ash::Device,
     pub instance: Arc<Instance>,
+    is_lent: bool,
 }
 
 impl Context {
     /// # Safety
     ///
-    /// `adapter` must come from `instance`.
-    pub unsafe fn new(instance: Arc<Instance>, adapter: &Adapter) -> Result<Self> {
-        let info = &adapter.info;
+    /// `adapter` must come from `instance`. A device that is `lent` must be the adapter's, with its features.
+    pub unsafe fn new(instance: Arc<Instance>, adapter: &Adapter, lent: Option<ash::Device>) -> Result<Self> {
+        let (info, is_lent) = (&adapter.info, lent.is_some());
         // SAFETY: the features and the family were read from this device.
-        let raw = unsafe { adapter.features.create_device(&instance.raw, adapter.physical, adapter.family) }
+        let create = || unsafe { adapter.features.create_device(&instance.raw, adapter.physical, adapter.family) };
+        let raw = lent
+            .map_or_else(create, Ok)
             .map_err(|error| Error::no_device(&info.id, format!("{} would not start ({error:?})", info.name)))?;
-        let device = Logical { raw, instance };
+        let device = Logical { raw, instance, is_lent };
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: device.instance.raw.clone(),
             device: device.raw.clone(),
@@ -56,7 +65,10 @@ impl Context {
                 .map(|_| pipeline_executable_properties::Device::new(&device.instance.raw, &device)),
             device,
             layout: vk::PipelineLayout::null(),
-            pipeline_cache: vk::PipelineCache::null(),
+            cache_folder: Mutex::default(),
+            cache_id: adapter.cache_id,
+            #[cfg(test)]
+            injected: Mutex::default(),
             physical: adapter.physical,
             argument_bytes: info.target.limits.argument_bytes,
             largest_buffer: adapter.largest_buffer,
@@ -66,23 +78,21 @@ impl Context {
         let ranges = [vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(size)];
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
         let device = &context.device;
-        // SAFETY: the range is the device's limit, and `drop` destroys whichever of the two was made.
-        unsafe {
-            context.layout = device.create_pipeline_layout(&layout, None).map_err(failed("vkCreatePipelineLayout"))?;
-            context.pipeline_cache =
-                device.create_pipeline_cache(&Default::default(), None).map_err(failed("vkCreatePipelineCache"))?;
-        }
+        // SAFETY: the range is the device's limit.
+        context.layout =
+            unsafe { device.create_pipeline_layout(&layout, None) }.map_err(failed("vkCreatePipelineLayout"))?;
         Ok(context)
+    }
+
+    pub fn cache_pipelines(&self, folder: &Path) {
+        *lock(&self.cache_folder) = Some(folder.into());
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: whatever used these held the context.
-        unsafe {
-            self.device.destroy_pipeline_cache(self.pipeline_cache, None);
-            self.device.destroy_pipeline_layout(self.layout, None);
-        }
+        // SAFETY: whatever used it held the context.
+        unsafe { self.device.destroy_pipeline_layout(self.layout, None) }
     }
 }
 
@@ -96,7 +106,9 @@ impl Deref for Logical {
 
 impl Drop for Logical {
     fn drop(&mut self) {
-        // SAFETY: each object of the device held the context, so all are gone.
-        unsafe { self.raw.destroy_device(None) }
+        if !self.is_lent {
+            // SAFETY: each object of the device held the context, so all are gone.
+            unsafe { self.raw.destroy_device(None) }
+        }
     }
 }

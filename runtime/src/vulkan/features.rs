@@ -9,7 +9,7 @@ use ash::{ext, khr, vk};
 use super::extensions::{BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features};
 
 /// What a device has, among the things that spirl enables. The structures are not linked to each other.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Features {
     pub core: vk::PhysicalDeviceFeatures,
     pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
@@ -133,6 +133,19 @@ impl Features {
         physical: vk::PhysicalDevice,
         family: u32,
     ) -> VkResult<ash::Device> {
+        let names: Vec<_> = self.extensions().into_iter().map(CStr::as_ptr).collect();
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
+        // SAFETY: the caller vouches that the device has all this.
+        unsafe { instance.create_device(physical, &self.clone().link(info), None) }
+    }
+
+    /// Turns them all on in `info`. This copy is not fit for anything else afterwards.
+    pub fn link<'a>(&'a mut self, info: vk::DeviceCreateInfo<'a>) -> vk::DeviceCreateInfo<'a> {
+        chain!(info.enabled_features(&self.core), self)
+    }
+
+    pub fn extensions(&self) -> Vec<&'static CStr> {
         let extensions = [
             self.matrix.map(|_| khr::cooperative_matrix::NAME),
             self.matrix2.map(|_| MATRIX_2),
@@ -143,14 +156,6 @@ impl Features {
             self.executables.map(|_| khr::pipeline_executable_properties::NAME),
             self.clock.map(|_| khr::shader_clock::NAME),
         ];
-        let extensions: Vec<_> = extensions.into_iter().flatten().map(CStr::as_ptr).collect();
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-        let info = vk::DeviceCreateInfo::default()
-            .queue_create_infos(&queues)
-            .enabled_extension_names(&extensions)
-            .enabled_features(&self.core);
-        let mut linked = self.wanted();
-        // SAFETY: the caller vouches that the device has all this.
-        unsafe { instance.create_device(physical, &chain!(info, linked), None) }
+        extensions.into_iter().flatten().collect()
     }
 }

@@ -21,6 +21,7 @@ pub struct Instance {
     messenger: vk::DebugUtilsMessengerEXT,
     /// In an `Arc` because the messenger keeps its address.
     messages: Arc<Messages>,
+    is_lent: bool,
 }
 
 impl Instance {
@@ -74,7 +75,13 @@ impl Instance {
         let application = vk::ApplicationInfo::default().engine_name(c"spirl").api_version(vk::API_VERSION_1_3);
         // SAFETY: everything that the structure points to is alive.
         let raw = unsafe { entry.create_instance(&info.application_info(&application), None) }?;
-        Ok(Self { entry, raw, messenger: vk::DebugUtilsMessengerEXT::null(), messages: Arc::default() })
+        Ok(Self { entry, raw, messenger: vk::DebugUtilsMessengerEXT::null(), messages: Arc::default(), is_lent: false })
+    }
+
+    /// An application's own, which is not destroyed with this.
+    pub fn lent(entry: &ash::Entry, raw: &ash::Instance) -> Self {
+        let messenger = vk::DebugUtilsMessengerEXT::null();
+        Self { entry: entry.clone(), raw: raw.clone(), messenger, messages: Arc::default(), is_lent: true }
     }
 
     fn debug(&self) -> ext::debug_utils::Instance {
@@ -90,6 +97,9 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
+        if self.is_lent {
+            return;
+        }
         // SAFETY: a device keeps its instance alive, so none is left.
         unsafe {
             if self.messenger != vk::DebugUtilsMessengerEXT::null() {

@@ -22,7 +22,7 @@ impl Memory {
         // A host that runs ahead of the device would otherwise fill memory with buffers that it has dropped.
         let backlog = match place {
             Place::Device => 1 << 30,
-            Place::Staging => 3 * STAGING_BYTES as u64,
+            Place::Staging | Place::Mapped => 3 * STAGING_BYTES as u64,
         };
         stream.reclaim(place, backlog)?;
         let buffer = match Buffer::new(stream.context(), bytes, place) {

@@ -5,6 +5,7 @@
 
 mod adapter;
 mod buffer;
+mod cache;
 mod capabilities;
 mod context;
 mod descriptors;
@@ -13,6 +14,7 @@ mod faults;
 mod features;
 mod image;
 mod instance;
+mod lent;
 mod matrices;
 mod memory;
 mod pipeline;
@@ -36,6 +38,7 @@ use self::context::Context;
 use self::descriptors::Table;
 use self::faults::Faults;
 use self::instance::Instance;
+pub use self::lent::{BufferAccess, DeviceFeatures};
 use self::memory::{Memory, STAGING_BYTES};
 pub use self::pipeline::Pipeline;
 use self::replay::Replay;
@@ -76,7 +79,7 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
     .map_err(refuse)?;
 
     // SAFETY: the adapter is the instance's, and the new device has one queue, in that family.
-    let stream = Arc::new(unsafe { Stream::new(Arc::new(Context::new(instance, &adapter)?), adapter.family) }?);
+    let stream = Arc::new(unsafe { Stream::new(Arc::new(Context::new(instance, &adapter, None)?), adapter.family) }?);
     let faults = Faults::new(zeros(&stream, FaultTable::RECORD_BYTES)?);
     let fed = stream.clone();
     let feeder = thread::Builder::new()
@@ -110,6 +113,21 @@ struct Kernel {
     pipeline: Arc<Pipeline>,
     module: Arc<Module>,
     packing: Packing,
+}
+
+impl Kernel {
+    /// `module` is for the device's target, and `record` is the address of its fault record.
+    fn load(
+        context: &Arc<Context>,
+        module: &Arc<Module>,
+        table: Option<Arc<Table>>,
+        (record, faults): (u64, &FaultTable),
+    ) -> Result<Handle> {
+        let (name, lanes, flags) = (module.ir().name, module.subgroup_size(), vk::PipelineCreateFlags::empty());
+        // SAFETY: the compiler made the module for this device's target.
+        let pipeline = Arc::new(unsafe { Pipeline::new(context, name, module.words(), lanes, flags, table) }?);
+        Ok(Handle::new(Self { pipeline, module: module.clone(), packing: Packing::new(module, record, faults) }))
+    }
 }
 
 impl Vulkan {
@@ -189,14 +207,13 @@ impl Backend for Vulkan {
     }
 
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
-        let (name, lanes, flags) = (module.ir().name, module.subgroup_size(), vk::PipelineCreateFlags::empty());
         let has_descriptors = module.ir().images.iter().any(|image| image.backing == Backing::Descriptors);
         let table = has_descriptors.then(|| self.table()).transpose()?;
-        // SAFETY: the compiler made the module for this device's target.
-        let pipeline =
-            Arc::new(unsafe { Pipeline::new(self.stream.context(), name, module.words(), lanes, flags, table) }?);
-        let packing = Packing::new(module, self.faults.record.address, &self.faults.table);
-        Ok(Handle::new(Kernel { pipeline, module: module.clone(), packing }))
+        Kernel::load(self.stream.context(), module, table, (self.faults.record.address, &self.faults.table))
+    }
+
+    fn cache_pipelines(&self, folder: &std::path::Path) {
+        self.stream.context().cache_pipelines(folder);
     }
 
     fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {

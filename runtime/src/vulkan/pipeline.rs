@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use ash::vk;
 
+use super::cache::Entry;
 use super::context::Context;
 use super::descriptors::Table;
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 pub struct Pipeline {
     pub raw: vk::Pipeline,
@@ -49,9 +50,20 @@ impl Pipeline {
         }
         let layout = table.as_ref().map_or(context.layout, |table| table.layout);
         let info = vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(layout);
-        // SAFETY: the cache synchronises itself, and a pipeline does not need its module once it is made.
+        let key = (context.cache_id, words, subgroup_size, flags.as_raw());
+        let entry = lock(&context.cache_folder).as_deref().map(|folder| Entry::new(folder, key));
+        let stored = entry.as_ref().and_then(Entry::read);
+        let cache = vk::PipelineCacheCreateInfo::default().initial_data(stored.as_deref().unwrap_or_default());
+        // SAFETY: the data is what a driver gave, and a pipeline needs neither its module nor its cache once it is made.
         let made = unsafe {
-            let made = device.create_compute_pipelines(context.pipeline_cache, &[info], None);
+            let cache = entry.as_ref().and_then(|_| device.create_pipeline_cache(&cache, None).ok());
+            let made = device.create_compute_pipelines(cache.unwrap_or_default(), &[info], None);
+            if let Some((entry, cache)) = entry.zip(cache) {
+                if made.is_ok() && stored.is_none() {
+                    device.get_pipeline_cache_data(cache).iter().for_each(|data| entry.write(data));
+                }
+                device.destroy_pipeline_cache(cache, None);
+            }
             device.destroy_shader_module(module, None);
             made
         };

@@ -30,6 +30,40 @@ pub struct Replay {
     can_fault: bool,
 }
 
+/// Records steps, and gives the pipelines that they need and whether any can fault. `buffer` opens an allocation.
+///
+/// # Safety
+///
+/// `commands` must be recording, on this thread alone, and the steps be those of a recording for this device.
+pub unsafe fn record(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    steps: &[Step],
+    buffer: fn(&Handle) -> vk::Buffer,
+) -> (Vec<Arc<Pipeline>>, bool) {
+    let (mut pipelines, mut can_fault) = (Vec::<Arc<Pipeline>>::new(), false);
+    for step in steps {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if step.waits {
+                barrier(device, commands);
+            }
+            let Action::Dispatch { pipeline, groups, words, .. } = &step.action else {
+                device.cmd_fill_buffer(commands, buffer(&step.slices[0].memory), 0, vk::WHOLE_SIZE, 0);
+                continue;
+            };
+            let Kernel { pipeline, module, packing } = pipeline.get();
+            if pipelines.last().is_none_or(|bound| bound.raw != pipeline.raw) {
+                device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
+                pipelines.push(pipeline.clone());
+            }
+            pipeline.dispatch(commands, *groups, &packing.pack(words));
+            can_fault |= module.layout().can_fault;
+        }
+    }
+    (pipelines, can_fault)
+}
+
 impl Replay {
     pub fn new(vulkan: &Vulkan, steps: &[Step]) -> Result<Self> {
         let context = vulkan.stream.context();
@@ -45,28 +79,13 @@ impl Replay {
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
             .inheritance_info(&inheritance);
-        let mut can_fault = false;
+        let can_fault;
         // SAFETY: no other thread has the pool. Each step was checked as a launch is, and the replay holds its buffers.
         unsafe {
             let made = device.allocate_command_buffers(&allocate.level(vk::CommandBufferLevel::SECONDARY));
             let raw = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
             device.begin_command_buffer(raw, &begin).map_err(failed("vkBeginCommandBuffer"))?;
-            for step in steps {
-                if step.waits {
-                    barrier(device, raw);
-                }
-                let Action::Dispatch { pipeline, groups, words, .. } = &step.action else {
-                    device.cmd_fill_buffer(raw, step.slices[0].memory.get::<Memory>().raw, 0, vk::WHOLE_SIZE, 0);
-                    continue;
-                };
-                let Kernel { pipeline, module, packing } = pipeline.get();
-                if commands.pipelines.last().is_none_or(|bound| bound.raw != pipeline.raw) {
-                    device.cmd_bind_pipeline(raw, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
-                    commands.pipelines.push(pipeline.clone());
-                }
-                pipeline.dispatch(raw, *groups, &packing.pack(words));
-                can_fault |= module.layout().fault_record.is_some();
-            }
+            (commands.pipelines, can_fault) = record(device, raw, steps, |memory| memory.get::<Memory>().raw);
             device.end_command_buffer(raw).map_err(failed("vkEndCommandBuffer"))?;
             commands.raw = raw;
         }

@@ -406,7 +406,7 @@ pub unsafe fn barrier(device: &ash::Device, commands: vk::CommandBuffer) {
 }
 
 /// Like [`barrier`], for the later accesses of the given stages only.
-unsafe fn order(device: &ash::Device, commands: vk::CommandBuffer, stages: Stage, access: Access) {
+pub unsafe fn order(device: &ash::Device, commands: vk::CommandBuffer, stages: Stage, access: Access) {
     let earlier = vk::MemoryBarrier2::default().src_stage_mask(STAGES).src_access_mask(WRITES);
     let barriers = [earlier.dst_stage_mask(stages).dst_access_mask(access)];
     // SAFETY: the caller vouches for the command buffer.

@@ -191,6 +191,47 @@ fn a_lost_device_fails_everything_and_hangs_nothing() -> Result<()> {
 }
 
 #[test]
+fn no_memory_for_a_buffer_is_an_error_that_passes() -> Result<()> {
+    let Some(test) = Fixture::new() else { return Ok(()) };
+    let (from, mut to) = (test.device.upload(&[1])?, test.device.zeros(1)?);
+    let inject = |code| *crate::lock(&test.device.vulkan().unwrap().stream.context().injected) = code;
+    for code in [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_OUT_OF_HOST_MEMORY] {
+        test.increment(&from, &mut to)?;
+        inject(Some(code));
+        let results = [test.device.zeros::<u8>(1).map(drop), to.write(&[9]), to.read().map(drop)];
+        assert!(results.iter().all(|result| matches!(result, Err(Error::OutOfMemory { .. }))), "{results:?}");
+        inject(None);
+        assert_eq!(to.read()?, [2]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failed_submission_stops_every_thread() {
+    for code in [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_DEVICE_LOST] {
+        let Some(test) = Fixture::new() else { return };
+        let work = |thread: usize| -> Result<()> {
+            for round in 0.. {
+                if (thread, round) == (0, 50) {
+                    test.state().injected = Some(code);
+                }
+                let (from, mut to) = (test.device.upload(&[round])?, test.device.zeros(1)?);
+                test.increment(&from, &mut to)?;
+                assert_eq!(to.read()?, [round + 1]);
+            }
+            Ok(())
+        };
+        let errors = thread::scope(|scope| {
+            [0, 1, 2, 3].map(|i| scope.spawn(move || work(i))).map(|it| message(it.join().unwrap()))
+        });
+        assert!(
+            errors.iter().all(|error| error.contains("was lost") || error.contains("OUT_OF_DEVICE_MEMORY")),
+            "{errors:?}"
+        );
+    }
+}
+
+#[test]
 fn foreign_shaders_are_checked() -> Result<()> {
     let Some(test) = Fixture::new() else { return Ok(()) };
     let (words, simulator) = (increment_words().unwrap(), Device::open("sim")?);

@@ -202,8 +202,8 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let data = Noise::new(4, side * side, |x| x);
     let input = Input { side, x: data.upload(bench.device)?, data };
     wanted.into_iter().try_for_each(|name| match name {
-        "matvec-q4" => input.matrix_vector(bench, name, 32, Q4_0::quantize, |block, i| block.dequantize()[i]),
-        "matvec-q8" => input.matrix_vector(bench, name, 32, Q8_0::quantize, |block, i| block.dequantize()[i]),
+        "matvec-q4" => input.matrix_vector(bench, name, 32, Q4_0::quantise, |block, i| block.dequantise()[i]),
+        "matvec-q8" => input.matrix_vector(bench, name, 32, Q8_0::quantise, |block, i| block.dequantise()[i]),
         "matvec-f16" => input.matrix_vector(bench, name, 1, |next| f16::from_f32(next[0]), |weight, _| weight.into()),
         "encode-e4m3" => input.encode(bench, name),
         _ => input.run(bench, name),

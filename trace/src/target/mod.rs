@@ -21,6 +21,9 @@ pub struct Target {
     pub name: String,
     /// The kind of module that its driver takes.
     pub dialect: Dialect,
+    /// On Vulkan, whether buffers are bound through descriptors, and not passed by address. spirl's own Vulkan
+    /// devices cannot run such a module.
+    pub uses_descriptors: bool,
     /// The number types that the device has, and what its floats can be told to do.
     pub features: Features,
     /// What makes intrinsics native. Take one away, and those that need it get their portable bodies.

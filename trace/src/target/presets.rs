@@ -10,6 +10,7 @@ impl Target {
         Self {
             name: "vulkan".into(),
             dialect: Dialect::Vulkan,
+            uses_descriptors: false,
             capabilities: BTreeSet::from([
                 Int64Atomics,
                 GroupNonUniformArithmetic,
@@ -48,6 +49,18 @@ impl Target {
             workgroup_matrices: BTreeMap::new(),
             quirks: Quirks::default(),
         }
+    }
+
+    /// What wgpu can load on a device with `SHADER_INT64`: descriptors, numbers of 32 bits and integers of 64, and no
+    /// subgroups. The limits are wgpu's defaults.
+    pub fn wgpu() -> Self {
+        let (features, capabilities) = Default::default();
+        let mut target = Self { name: "wgpu".into(), uses_descriptors: true, features, capabilities, ..Self::vulkan() };
+        target.limits.workgroup_invocations = 256;
+        target.limits.workgroup_size = [256, 256, 64];
+        target.limits.shared_bytes = 16 << 10;
+        target.limits.argument_bytes = 64 << 10;
+        target
     }
 
     /// An NVIDIA H100 on Vulkan, as driver 580 reports it.
@@ -114,11 +127,26 @@ impl Target {
         self
     }
 
+    /// The preset with this name, such as `h100`.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::presets().into_iter().find(|target| target.name == name)
+    }
+
     /// Every named target.
     pub fn presets() -> Vec<Self> {
-        [Self::vulkan, Self::h100, Self::lavapipe, Self::dg2, Self::pvc, Self::bmg, Self::fpga, Self::simulator]
-            .map(|preset| preset())
-            .into()
+        [
+            Self::vulkan,
+            Self::h100,
+            Self::lavapipe,
+            Self::dg2,
+            Self::pvc,
+            Self::bmg,
+            Self::fpga,
+            Self::wgpu,
+            Self::simulator,
+        ]
+        .map(|preset| preset())
+        .into()
     }
 
     /// Adds what NVIDIA's driver and Mesa's for processors both have beyond `VK_KHR_cooperative_matrix`.

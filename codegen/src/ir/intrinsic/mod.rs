@@ -9,6 +9,7 @@ mod image;
 mod instruction;
 mod matrix;
 mod number;
+mod raw;
 mod transfer;
 
 use std::fmt::Debug;
@@ -20,6 +21,7 @@ pub use image::{Image, ImageParam, Lod};
 pub use instruction::{Address, Instruction};
 pub use matrix::{Cooperative, Source};
 pub use number::Number;
+pub use raw::Raw;
 pub use transfer::Transfer;
 
 use super::{Access, Op, Scope, Type, Value};
@@ -38,6 +40,7 @@ pub enum Intrinsic {
     Image(Image),
     Matrix(Cooperative),
     Number(Box<Number>),
+    Raw(Box<Raw>),
 }
 
 impl Intrinsic {
@@ -53,6 +56,7 @@ impl Intrinsic {
             Self::Transfer(op) => op,
             Self::Image(op) => op,
             Self::Matrix(op) => op,
+            Self::Raw(op) => &**op,
             Self::Number(op) => &**op,
         }
     }

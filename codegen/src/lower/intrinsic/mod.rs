@@ -10,6 +10,7 @@ mod matrix;
 mod number;
 mod pointer;
 mod ptx;
+mod raw;
 mod subgroup;
 mod workgroup;
 
@@ -39,6 +40,7 @@ impl<'b> Lowerer<'b> {
             Self::pipe,
             Self::pointer,
             Self::ptx,
+            Self::raw,
             Self::task,
             Self::matrix,
             Self::matrix_elements,

@@ -185,7 +185,7 @@ impl<'b> Lowerer<'b> {
         Ok(match self.variant_name(span, "a span")? {
             "Inclusive" => Span::Inclusive,
             "Exclusive" => Span::Exclusive,
-            _ if cluster == lanes.into() => Span::All,
+            _ if cluster == u64::from(lanes) => Span::All,
             _ => Span::Cluster(cluster as u32),
         })
     }

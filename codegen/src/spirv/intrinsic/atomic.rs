@@ -8,6 +8,7 @@ use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Atomic, AtomicOp, Ordering, Reach};
 use crate::ir::{Access, Call, Root, Type};
 use crate::spirv::dialect::Pointee;
+use crate::spirv::memory::needs_addresses;
 use crate::spirv::writer::{Id, ids};
 use crate::spirv::{Emitter, kernel, vulkan};
 
@@ -69,6 +70,7 @@ impl Emitter<'_> {
                 return Ok([self.pointer(access, Type::I32)?.id, self.w.op(Code::BitwiseAnd, Type::I32, &operands)]);
             }
             Root::Shared(_) => (StorageClass::Workgroup, self.pointer(access, Type::I8)?.id),
+            Root::Buffer(_) if self.target.uses_descriptors => return Err(needs_addresses("a 16-bit atomic")),
             Root::Buffer(index) => (StorageClass::CrossWorkgroup, self.address(index, access.offset)),
         };
         let bits = if self.is_vulkan() { address } else { self.w.op(Code::ConvertPtrToU, Type::I64, &[address]) };
@@ -165,8 +167,7 @@ impl Emitter<'_> {
     }
 
     fn on_fault_record(&mut self, op: AtomicOp, ordering: Ordering) -> Vec<Id> {
-        let [record, _] = self.arguments.fault_record();
-        let pointer = self.dialect.buffer_pointer(&mut self.w, record, Type::I32.into(), 4, true).id;
+        let pointer = self.fault_word();
         self.atomic_operands(Atomic { op, ordering, reach: Reach::Device }, pointer)
     }
 }

@@ -21,6 +21,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn buffer_address(&mut self, Address(param): Address) -> Result<Option<Id>> {
+        if self.target.uses_descriptors {
+            return Err(crate::spirv::memory::needs_addresses("an address"));
+        }
         let address = self.arguments.param(param);
         if self.is_vulkan() { Ok(Some(address)) } else { self.encode(&ADDRESS, Some(Type::I64), ids(&[address])) }
     }

@@ -7,6 +7,7 @@ mod image;
 mod instruction;
 mod matrix;
 mod number;
+mod raw;
 mod tensor;
 
 pub(super) use image::Images;
@@ -33,6 +34,7 @@ impl Emitter<'_> {
             Intrinsic::Address(address) => self.buffer_address(address),
             Intrinsic::Instruction(ref instruction) => self.instruction(instruction, call),
             Intrinsic::Number(ref number) => self.number(number, call),
+            Intrinsic::Raw(ref raw) => Ok(self.raw(raw, call, result)),
             Intrinsic::Fpga(ref op) => self.fpga(op, call, result),
         }
     }

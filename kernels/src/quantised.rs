@@ -37,27 +37,27 @@ fn inverse(scale: f32) -> f32 {
 
 impl Q8_0 {
     /// Rounds weights on the host, so that the largest in magnitude becomes ±127.
-    pub fn quantize(weights: &[f32; 32]) -> Self {
+    pub fn quantise(weights: &[f32; 32]) -> Self {
         let scale = extreme(weights).abs() / 127.0;
         Self { scale: f16::from_f32(scale), quants: weights.map(|weight| (weight * inverse(scale)).round() as i8) }
     }
 
     /// The weights that it stands for.
-    pub fn dequantize(&self) -> [f32; 32] {
+    pub fn dequantise(&self) -> [f32; 32] {
         std::array::from_fn(|i| self.element(i))
     }
 }
 
 impl Q4_0 {
     /// Rounds weights on the host, so that the largest in magnitude becomes -8.
-    pub fn quantize(weights: &[f32; 32]) -> Self {
+    pub fn quantise(weights: &[f32; 32]) -> Self {
         let scale = extreme(weights) / -8.0;
         let quant = |i: usize| ((weights[i] * inverse(scale) + 8.5) as u8).min(15);
         Self { scale: f16::from_f32(scale), quants: std::array::from_fn(|i| quant(i) | quant(16 + i) << 4) }
     }
 
     /// The weights that it stands for.
-    pub fn dequantize(&self) -> [f32; 32] {
+    pub fn dequantise(&self) -> [f32; 32] {
         std::array::from_fn(|i| self.element(i))
     }
 }

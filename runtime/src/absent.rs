@@ -1,0 +1,13 @@
+//! Stands in for a back end whose cargo feature is off.
+
+use crate::simulator::Simulator;
+use crate::{DeviceInfo, Error, Result};
+
+pub fn list() -> Vec<DeviceInfo> {
+    Vec::new()
+}
+
+pub fn open(id: &str, _: Option<usize>) -> Result<(DeviceInfo, Simulator)> {
+    let feature = id.split(':').next().unwrap_or(id);
+    Err(Error::no_device(id, format!("spirl was built without its feature `{feature}`")))
+}
