@@ -18,6 +18,7 @@ pub fn run(options: &Options, device: Option<&str>) -> Result<()> {
     cargo.args([
         "run",
         "--release",
+        "--features=hub",
         "--manifest-path",
         concat!(env!("CARGO_MANIFEST_DIR"), "/../whisper/Cargo.toml"),
         "--",

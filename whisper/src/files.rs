@@ -8,6 +8,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use tokenizers::Tokenizer;
 
+#[cfg(feature = "hub")]
+use crate::hub::download;
 use crate::{layers::HEAD, weights};
 
 const NAMES: [&str; 4] = ["config.json", "generation_config.json", "tokenizer.json", WEIGHTS];
@@ -48,6 +50,11 @@ pub struct Generation {
     pub task_to_id: BTreeMap<String, u32>,
 }
 
+#[cfg(not(feature = "hub"))]
+fn download(_model: &str, _file: &str) -> Result<PathBuf> {
+    Err(anyhow!("this program was built without the feature `hub`"))
+}
+
 impl Files {
     /// `model` is a folder, or else a name such as `openai/whisper-tiny`, which is downloaded unless it is cached.
     pub fn find(model: &str) -> Result<Self> {
@@ -55,11 +62,9 @@ impl Files {
         if !folder.is_dir() {
             let is_name = model.split('/').count() == 2 && !model.starts_with(['.', '/', '~']) && !folder.exists();
             ensure!(is_name, "there is no folder `{model}`, and it is not a name such as `openai/whisper-tiny`");
-            let hub = hf_hub::api::sync::ApiBuilder::from_env().with_progress(true).build()?.model(model.into());
             for name in NAMES {
-                let failed =
-                    |error| anyhow!("there is no folder `{model}`, and its {name} cannot be downloaded: {error}");
-                folder = hub.get(name).map_err(failed)?.with_file_name("");
+                let failed = || format!("there is no folder `{model}`, and its {name} cannot be downloaded");
+                folder = download(model, name).with_context(failed)?.with_file_name("");
             }
         }
         for name in NAMES {

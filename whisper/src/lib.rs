@@ -4,6 +4,8 @@ pub mod audio;
 mod decoder;
 mod encoder;
 mod files;
+#[cfg(feature = "hub")]
+mod hub;
 mod layers;
 mod spectrogram;
 mod weights;
