@@ -84,7 +84,7 @@ fn an_offset_past_4_gib_does_not_wrap() {
 fn number(checks: bool, x: &mut [u64], right: &[Atomic<u32>]) {
     let (i, last) = (global_id().x, x.len() - 1);
     if !checks {
-        x[i] = i as u64;
+        x[i] += i as u64;
     } else if workgroup::sum(u32::from(x[last - i] == (last - i) as u64)) == 256 && local_id().x == 0 {
         right[0].fetch_add(256, Ordering::Relaxed);
     }
@@ -96,6 +96,16 @@ fn a_buffer_past_4_gib_is_indexed_from_end_to_end() {
     const LEN: usize = 5 << 27;
     if large() {
         on(devices().into_iter().filter(|device| device.info().kind == DeviceKind::Gpu), |device| {
+            // Memory that has been used shows a fill that stops short.
+            number::launch(
+                device,
+                Grid::threads(LEN),
+                false,
+                &mut device.zeros(LEN).unwrap(),
+                &mut device.zeros(1).unwrap(),
+            )
+            .unwrap();
+            device.sync().unwrap();
             let (mut x, mut right) = (device.zeros(LEN).unwrap(), device.zeros(1).unwrap());
             [false, true]
                 .into_iter()

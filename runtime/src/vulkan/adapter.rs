@@ -20,6 +20,8 @@ pub struct Adapter {
     pub timestamp_bits: u32,
     /// Nanoseconds in one tick of the clock.
     pub timestamp_period: f32,
+    pub largest_allocation: u64,
+    /// It is more than that where buffers can be sparse.
     pub largest_buffer: u64,
     pub pins_subgroups: bool,
     pub cache_id: [u8; vk::UUID_SIZE],
@@ -119,13 +121,25 @@ pub unsafe fn examine(
         vk::PhysicalDeviceType::CPU => (DeviceKind::Cpu, 0),
         _ => (DeviceKind::Gpu, 1),
     };
+    let largest_allocation = properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size);
+    let mut largest_buffer = largest_allocation;
+    if features.core.sparse_binding == vk::TRUE && families[family].queue_flags.contains(vk::QueueFlags::SPARSE_BINDING)
+    {
+        // SAFETY: the caller vouches for the handle.
+        let memory = unsafe { instance.raw.get_physical_device_memory_properties(physical) };
+        let heaps = memory.memory_heaps_as_slice().iter();
+        let heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let room = heaps.map(|heap| heap.size).max().unwrap_or(0).min(core.limits.sparse_address_space_size);
+        largest_buffer = room.min(properties.v13.max_buffer_size).max(largest_allocation);
+    }
     Ok(Adapter {
         physical,
         info: DeviceInfo { id, name, driver, kind, target },
         family: family as u32,
         timestamp_bits: families[family].timestamp_valid_bits,
         timestamp_period: core.limits.timestamp_period,
-        largest_buffer: properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size),
+        largest_allocation,
+        largest_buffer,
         pins_subgroups: pins_subgroups(&features, &properties),
         cache_id: core.pipeline_cache_uuid,
         features,

@@ -9,6 +9,7 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 use super::context::Context;
 use super::failed;
 use super::image::Image;
+use super::pieces::{self, PIECE_BYTES};
 use crate::history::History;
 use crate::{Error, Result, lock};
 
@@ -28,6 +29,8 @@ pub struct Buffer {
     pub raw: vk::Buffer,
     pub place: Place,
     pub allocation: Allocation,
+    /// In place of that, for a sparse buffer.
+    pieces: Vec<Allocation>,
     /// Zero for staging.
     pub address: u64,
     pub history: History,
@@ -64,26 +67,40 @@ impl Buffer {
         }
         let device = &context.device;
         let info = vk::BufferCreateInfo::default().size(size).usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        let is_sparse = size > context.largest_allocation;
+        let info = if is_sparse { info.flags(vk::BufferCreateFlags::SPARSE_BINDING) } else { info };
         // SAFETY: the size is neither zero nor past the limit.
         let raw = unsafe { device.create_buffer(&info, None) }.map_err(refused("vkCreateBuffer"))?;
-        let (allocation, history, images) = Default::default();
-        let mut buffer = Self { raw, place, allocation, address: 0, history, images, context: context.clone() };
+        let (allocation, pieces, history, images) = Default::default();
+        let mut buffer = Self { raw, place, allocation, pieces, address: 0, history, images, context: context.clone() };
 
         // SAFETY: the buffer is this device's.
         let mut requirements = unsafe { device.get_buffer_memory_requirements(raw) };
         // Kernels rely on 16. Whole cache lines keep the rows of a matrix from straddling them.
         requirements.alignment = requirements.alignment.max(256);
         let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
-        let request = AllocationCreateDesc { name: "", requirements, location, linear: true, allocation_scheme };
-        buffer.allocation = lock(&context.allocator).allocate(&request).map_err(|error| match error {
-            AllocationError::OutOfMemory => full(),
-            AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => full(),
-            _ => Error::Driver(format!("cannot allocate {bytes} bytes: {error}")),
-        })?;
-        // SAFETY: the memory meets the buffer's requirements, and the allocator lets it have addresses.
+        let allocate = |size| {
+            let requirements = vk::MemoryRequirements { size, ..requirements };
+            let request = AllocationCreateDesc { name: "", requirements, location, linear: true, allocation_scheme };
+            lock(&context.allocator).allocate(&request).map_err(|error| match error {
+                AllocationError::OutOfMemory => full(),
+                AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => full(),
+                _ => Error::Driver(format!("cannot allocate {bytes} bytes: {error}")),
+            })
+        };
+        // SAFETY: the memory meets the buffer's requirements, and the allocator lets it have addresses. Only a device
+        // whose queue binds has buffers that are larger than an allocation.
         unsafe {
-            let (memory, offset) = (buffer.allocation.memory(), buffer.allocation.offset());
-            device.bind_buffer_memory(raw, memory, offset).map_err(refused("vkBindBufferMemory"))?;
+            if is_sparse {
+                for start in (0..requirements.size).step_by(PIECE_BYTES as usize) {
+                    buffer.pieces.push(allocate(PIECE_BYTES.min(requirements.size - start))?);
+                }
+                pieces::bind(context, raw, &buffer.pieces).map_err(refused("vkQueueBindSparse"))?;
+            } else {
+                buffer.allocation = allocate(requirements.size)?;
+                let (memory, offset) = (buffer.allocation.memory(), buffer.allocation.offset());
+                device.bind_buffer_memory(raw, memory, offset).map_err(refused("vkBindBufferMemory"))?;
+            }
             if place != Place::Staging {
                 buffer.address = device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw));
             }
@@ -97,7 +114,8 @@ impl Buffer {
 
     /// The memory that dropping it frees.
     pub fn held_bytes(&self) -> u64 {
-        self.images().iter().fold(self.allocation.size(), |bytes, image| bytes + image.allocation.size())
+        let images = self.images().iter().map(|image| &image.allocation);
+        images.chain(&self.pieces).chain([&self.allocation]).map(Allocation::size).sum()
     }
 }
 
@@ -105,8 +123,10 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: the stream lets go of a buffer only once the queue has done with it.
         unsafe { self.context.device.destroy_buffer(self.raw, None) };
-        if let Err(error) = lock(&self.context.allocator).free(std::mem::take(&mut self.allocation)) {
-            tracing::warn!(%error, "cannot free a buffer");
+        for allocation in self.pieces.drain(..).chain([std::mem::take(&mut self.allocation)]) {
+            if let Err(error) = lock(&self.context.allocator).free(allocation) {
+                tracing::warn!(%error, "cannot free a buffer");
+            }
         }
     }
 }

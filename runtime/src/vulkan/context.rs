@@ -23,7 +23,10 @@ pub struct Context {
     pub cache_id: [u8; vk::UUID_SIZE],
     pub physical: vk::PhysicalDevice,
     pub argument_bytes: u32,
+    pub largest_allocation: u64,
     pub largest_buffer: u64,
+    /// Null on a lent device.
+    pub queue: Mutex<vk::Queue>,
     pub pins_subgroups: bool,
     pub executables: Option<pipeline_executable_properties::Device>,
     /// What making a buffer returns, in place of reaching the driver.
@@ -59,10 +62,13 @@ impl Context {
         })
         .map_err(|error| Error::Driver(format!("cannot manage the memory of {}: {error}", info.name)))?;
 
+        // SAFETY: a device of spirl's own has that queue.
+        let queue = if is_lent { vk::Queue::null() } else { unsafe { device.get_device_queue(adapter.family, 0) } };
         let mut context = Self {
             allocator: Mutex::new(allocator),
             executables: (adapter.features.executables)
                 .map(|_| pipeline_executable_properties::Device::new(&device.instance.raw, &device)),
+            queue: Mutex::new(queue),
             device,
             layout: vk::PipelineLayout::null(),
             cache_folder: Mutex::default(),
@@ -71,7 +77,8 @@ impl Context {
             injected: Mutex::default(),
             physical: adapter.physical,
             argument_bytes: info.target.limits.argument_bytes,
-            largest_buffer: adapter.largest_buffer,
+            largest_allocation: adapter.largest_allocation,
+            largest_buffer: if is_lent { adapter.largest_allocation } else { adapter.largest_buffer },
             pins_subgroups: adapter.pins_subgroups,
         };
         let size = context.argument_bytes;

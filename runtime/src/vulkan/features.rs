@@ -76,7 +76,7 @@ impl Features {
     fn wanted(&self) -> Self {
         let matrix = self.matrix.filter(|has| has.cooperative_matrix == vk::TRUE);
         Self {
-            core: keep!(self.core, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64
+            core: keep!(self.core, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64 sparse_binding
                 shader_sampled_image_array_dynamic_indexing shader_storage_image_array_dynamic_indexing
             ),
             v11: keep!(self.v11, PhysicalDeviceVulkan11Features: storage_buffer16_bit_access),

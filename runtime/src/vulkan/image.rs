@@ -111,7 +111,7 @@ impl Image {
         if ty.shape.is_layered() {
             largest[ty.shape.axes()] = most.max_array_layers;
         }
-        let most_bytes = context.largest_buffer.min(most.max_resource_size);
+        let most_bytes = context.largest_allocation.min(most.max_resource_size);
         let bytes = check_size(ty, extent.size, largest, most_bytes)?;
 
         let full = || Error::out_of_memory(bytes, "the device has no room for the image; drop some others first");

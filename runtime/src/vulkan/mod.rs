@@ -17,6 +17,7 @@ mod instance;
 mod lent;
 mod matrices;
 mod memory;
+mod pieces;
 mod pipeline;
 mod replay;
 mod statistics;
@@ -262,9 +263,9 @@ impl Drop for Vulkan {
 
 fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Memory> {
     let memory = Memory::new(stream, bytes, Place::Device)?;
-    // SAFETY: the batch is recording. The buffer's size is a multiple of 4, so the fill reaches its end.
+    // SAFETY: the batch is recording. The buffer's size is a multiple of 4.
     stream.record([(&memory, true)], None, |device, commands| unsafe {
-        device.cmd_fill_buffer(commands, memory.raw, 0, vk::WHOLE_SIZE, 0);
+        pieces::clear(device, commands, memory.raw, bytes as u64);
     })?;
     stream.pace()?;
     Ok(memory)

@@ -49,7 +49,12 @@ pub unsafe fn record(
                 barrier(device, commands);
             }
             let Action::Dispatch { pipeline, groups, words, .. } = &step.action else {
-                device.cmd_fill_buffer(commands, buffer(&step.slices[0].memory), 0, vk::WHOLE_SIZE, 0);
+                super::pieces::clear(
+                    device,
+                    commands,
+                    buffer(&step.slices[0].memory),
+                    step.slices[0].range.len() as u64,
+                );
                 continue;
             };
             let Kernel { pipeline, module, packing } = pipeline.get();

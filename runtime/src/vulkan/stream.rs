@@ -38,12 +38,11 @@ const WRITES: Access = Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::
 const READS: Access = Access::from_raw(Access::SHADER_READ.as_raw() | Access::TRANSFER_READ.as_raw());
 
 pub struct Stream {
-    /// Also guards the queue and the pool, which Vulkan leaves to the caller to synchronise.
+    /// Also guards the pool, which Vulkan leaves to the caller to synchronise.
     state: Mutex<State>,
     /// Wakes [`Stream::feed`].
     wake: Condvar,
     pub family: u32,
-    queue: vk::Queue,
     pool: vk::CommandPool,
     timeline: vk::Semaphore,
     context: Arc<Context>,
@@ -123,7 +122,6 @@ impl Stream {
                 state: Mutex::default(),
                 wake: Condvar::new(),
                 family,
-                queue: context.device.get_device_queue(family, 0),
                 pool: vk::CommandPool::null(),
                 timeline: vk::Semaphore::null(),
                 context,
@@ -243,7 +241,7 @@ impl Stream {
     pub fn drain(&self) {
         let _state = lock(&self.state);
         // SAFETY: the lock is held. The call returns on a lost device too, whose objects count as unused.
-        let _ = unsafe { self.context.device.queue_wait_idle(self.queue) };
+        let _ = unsafe { self.context.device.queue_wait_idle(*lock(&self.context.queue)) };
     }
 
     /// Destroys a buffer as soon as no batch needs it.
@@ -343,7 +341,8 @@ impl Stream {
         unsafe {
             order(device, commands, Stage::HOST, Access::HOST_READ);
             state.check("vkEndCommandBuffer", device.end_command_buffer(commands))?;
-            state.check("vkQueueSubmit2", device.queue_submit2(self.queue, &[submit], vk::Fence::null()))
+            state
+                .check("vkQueueSubmit2", device.queue_submit2(*lock(&self.context.queue), &[submit], vk::Fence::null()))
         }
     }
 

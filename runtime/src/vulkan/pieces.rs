@@ -1,0 +1,49 @@
+//! Buffers that are larger than any one allocation may be, which on NVIDIA is just under 4 GiB.
+//!
+//! Such a buffer is sparse: one range of addresses, bound to several allocations.
+
+use ash::{prelude::VkResult, vk};
+use gpu_allocator::vulkan::Allocation;
+
+use super::context::Context;
+use crate::lock;
+
+/// The most that is allocated or filled at once. Some drivers count a fill's bytes in 32 bits.
+pub const PIECE_BYTES: u64 = 1 << 30;
+
+/// Binds a sparse buffer to `pieces`, one after another, and waits for that.
+///
+/// # Safety
+///
+/// The context must have a queue that binds. The pieces must meet the buffer's requirements, and add up to its size.
+pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation]) -> VkResult<()> {
+    let (device, mut end) = (&context.device, 0);
+    // SAFETY: passed on to the caller. The queue is locked, and the fence has no more use after the wait.
+    unsafe {
+        let each = |piece: &Allocation| {
+            end += piece.size();
+            let bind = vk::SparseMemoryBind::default().resource_offset(end - piece.size()).size(piece.size());
+            bind.memory(piece.memory()).memory_offset(piece.offset())
+        };
+        let binds: Vec<_> = pieces.iter().map(each).collect();
+        let buffers = [vk::SparseBufferMemoryBindInfo::default().buffer(buffer).binds(&binds)];
+        let (info, fence) = (vk::BindSparseInfo::default(), device.create_fence(&Default::default(), None)?);
+        let bound = device.queue_bind_sparse(*lock(&context.queue), &[info.buffer_binds(&buffers)], fence);
+        let bound = bound.and_then(|()| device.wait_for_fences(&[fence], true, u64::MAX));
+        device.destroy_fence(fence, None);
+        bound
+    }
+}
+
+/// Records fills that zero the first `bytes` of a buffer, and up to three more.
+///
+/// # Safety
+///
+/// `commands` must be recording, and the buffer have those bytes.
+pub unsafe fn clear(device: &ash::Device, commands: vk::CommandBuffer, buffer: vk::Buffer, bytes: u64) {
+    for start in (0..bytes).step_by(PIECE_BYTES as usize) {
+        let size = (bytes - start).min(PIECE_BYTES).next_multiple_of(4);
+        // SAFETY: passed on to the caller.
+        unsafe { device.cmd_fill_buffer(commands, buffer, start, size, 0) }
+    }
+}
