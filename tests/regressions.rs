@@ -131,3 +131,26 @@ fn only_zero_and_the_least_integer_are_their_own_negation() {
         assert_eq!(outputs.read().unwrap(), (0..32).map(|i| i % 2 * i * 64).collect::<Vec<_>>());
     });
 }
+
+/// The pass `idioms` has the reason. The lanes that take part are not all, and not the last.
+#[test]
+fn nvidia_is_not_left_to_reduce_integers() {
+    #[kernel(subgroups = 1)]
+    fn run(outputs: &mut [u64]) {
+        let lane = subgroup::lane();
+        if lane % 3 == 0 {
+            outputs[lane] = subgroup::sum((lane as u64) << 30) + subgroup::max(lane as u32) as u64;
+        }
+    }
+
+    let text = run::compile(&Target::h100()).unwrap().disassemble();
+    assert!(text.contains("InclusiveScan") && !text.contains(" Reduce "), "{text}");
+    let wide = ["sim:h100", "sim:h100,lanes=128"].map(|id| Device::open(id).unwrap());
+    on(devices().into_iter().chain(wide), |device| {
+        let lanes = u64::from(device.target().subgroup_size);
+        let mut outputs = device.zeros::<u64>(lanes as usize).unwrap();
+        run::launch(device, Grid::groups(1), &mut outputs).unwrap();
+        let all = ((0..lanes).step_by(3).sum::<u64>() << 30) + (lanes - 1) / 3 * 3;
+        assert_eq!(outputs.read().unwrap(), (0..lanes).map(|i| if i % 3 == 0 { all } else { 0 }).collect::<Vec<_>>());
+    });
+}

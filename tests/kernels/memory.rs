@@ -54,6 +54,7 @@ fn reductions_and_scans() {
     on_every_device(|device| {
         [0, 1, 2047, 2049, 8191, 8193, 2048 * 40].into_iter().for_each(|len| check_sums(device, len));
         if device.info().kind == DeviceKind::Gpu {
+            // NVIDIA's driver miscompiles the first of these, if it is left to reduce integers itself.
             [(1 << 22) + 1, (1 << 26) + (1 << 14) - 1].into_iter().for_each(|len| check_sums(device, len));
         }
 

@@ -12,15 +12,18 @@
 //! | The sign of an `i64`, written as selects | Some kernels fail to compile |
 //! | `f32` to `f16` and back | The rounding is skipped |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits |
+//! | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition |
 //!
 //! Arithmetic on 8 and 16 bits is done in 32, which is the width of a register anyway. Comparisons, minima and
-//! maxima in 64 bits are all hidden, since the driver builds its idioms from those.
+//! maxima in 64 bits are all hidden, since the driver builds its idioms from those. A reduction of integers becomes
+//! the last lane's result of a scan.
 
 use rustc_hash::FxHashSet;
 
 use crate::{
     build::{Rebuild, Val, rebuild},
-    ir::{Binary, Builtin, Compare, Convert, Inst, Kernel, Op, Type, Value, Var, walk},
+    ir::intrinsic::{Group, Reduction, Span},
+    ir::{Binary, Builtin, Compare, Convert, Inst, Intrinsic, Kernel, Op, Type, Unary, Value, Var, walk},
 };
 
 pub fn run(kernel: &mut Kernel) {
@@ -53,6 +56,19 @@ fn plainly_wide(kernel: &Kernel) -> FxHashSet<Value> {
         values.extend(inst.result.filter(|_| is_wide));
     });
     values
+}
+
+fn reduce_by_scanning(op: Reduction, x: Val<'_>) -> Val<'_> {
+    let b = x.builder;
+    let group = |ty, op, operand: Val<'_>| b.op(ty, Intrinsic::Group(op).call(None, [operand.id]));
+    let active = group(Type::I32x4, Group::Ballot, b.constant(Type::Bool, 1));
+    let last = (0..4).fold(b.u32(0), |lower, i| {
+        let word = active.bytes(4 * i, 4);
+        word.eq(0).select(lower, word.unary(Unary::HighestBit) + u64::from(32 * i))
+    });
+    let scanned = group(x.ty(), Group::Reduce(op, Span::Inclusive), x).to_raw();
+    let word = |start| b.op(Type::I32, Op::Shuffle { value: scanned.bytes(start, 4).id, lane: last.id });
+    b.join(&(0..x.ty().bytes()).step_by(4).map(word).collect::<Vec<_>>()).bits(x.ty())
 }
 
 fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst: &Inst) {
@@ -98,6 +114,11 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
         }
         (Op::Convert(Convert::ToHalf | Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
             hide(copy.builder.op(ty, copy.op(&inst.op)))
+        }
+        (Op::Intrinsic(call), Some(Type::I32 | Type::I64))
+            if let Intrinsic::Group(Group::Reduce(op, Span::All)) = call.intrinsic =>
+        {
+            reduce_by_scanning(op, copy.val(call.operands[0]))
         }
         _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, wide, inst)),
     };
