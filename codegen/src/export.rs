@@ -44,10 +44,12 @@ impl Module {
             let messages: Vec<_> = ir.faults.iter().map(ToString::to_string).collect();
             json!({"offset": layout.fault_record, "bytes": 16 + crate::HARMLESS_BYTES, "messages": messages})
         });
+        // wgpu pads a structure to its alignment.
+        let argument_bytes = layout.bytes.next_multiple_of(if self.target.uses_descriptors { 8 } else { 1 });
         let reflection = json!({
             "version": REFLECTION_VERSION, "kernel": ir.name, "target": self.target.name, "entry_point": self.entry_point,
             "workgroup_size": ir.workgroup, "subgroup_size": ir.subgroup_size, "shared_bytes": self.shared_bytes(),
-            "capabilities": capabilities, "extensions": extensions, "argument_bytes": layout.bytes,
+            "capabilities": capabilities, "extensions": extensions, "argument_bytes": argument_bytes,
             "parameters": self.parameters.iter().map(parameter).collect::<Vec<Value>>(), "faults": faults,
         });
         Ok(format!("{reflection:#}\n"))

@@ -209,6 +209,15 @@ impl<'a> Emitter<'a> {
 
     fn value(&mut self, value: Value) -> Id {
         match self.kernel.constant(value) {
+            // wgpu refuses a literal that is infinite or NaN.
+            Some(bits)
+                if self.target.uses_descriptors
+                    && self.kernel.ty(value) == Type::F32
+                    && !f32::from_bits(bits as u32).is_finite() =>
+            {
+                let bits = self.w.int(bits as u32);
+                self.w.op(Code::Bitcast, Type::F32, &[bits])
+            }
             Some(bits) => self.w.constant(self.kernel.ty(value), bits),
             None => self.values[value.index()],
         }

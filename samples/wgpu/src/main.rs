@@ -37,11 +37,13 @@ fn histogram(device: &wgpu::Device, queue: &wgpu::Queue, values: &[f32], scale: 
     });
 
     // The arguments are at binding 0, the fault record is at 1, and the slices follow.
-    let (arguments, record) = (arguments(&reflection, values.len(), scale)?, vec![0; number(&reflection["faults"]["bytes"])?]);
+    let (arguments, record) =
+        (arguments(&reflection, values.len(), scale)?, vec![0; number(&reflection["faults"]["bytes"])?]);
     let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
     let buffers = [&arguments[..], &record, bytemuck::cast_slice(values), &[0; 4 * BINS]]
         .map(|contents| device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage }));
-    let entries = [0, 1, 2, 3].map(|i| wgpu::BindGroupEntry { binding: i as u32, resource: buffers[i].as_entire_binding() });
+    let entries =
+        [0, 1, 2, 3].map(|i| wgpu::BindGroupEntry { binding: i as u32, resource: buffers[i].as_entire_binding() });
     let layout = &pipeline.get_bind_group_layout(0);
     let group = device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries });
 
