@@ -17,7 +17,7 @@ pub struct Options {
 impl Options {
     /// The path of the `spirl` crate.
     pub fn root(&self) -> TokenStream {
-        self.krate.as_ref().map_or_else(|| quote!(::spirl), |path| quote!(#path))
+        self.krate.as_ref().map_or_else(by_manifest, |path| quote!(#path))
     }
 
     /// The path of the module that expansions use.
@@ -53,4 +53,14 @@ pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
     });
     parser.parse2(arguments)?;
     Ok(options)
+}
+
+/// spirl under the name that the user's `Cargo.toml` gives it.
+fn by_manifest() -> TokenStream {
+    let name = match proc_macro_crate::crate_name("spirl") {
+        Ok(proc_macro_crate::FoundCrate::Name(name)) => name,
+        _ => "spirl".into(),
+    };
+    let name = quote::format_ident!("{name}");
+    quote!(::#name)
 }
