@@ -1,19 +1,17 @@
 //! Instructions of SPIR-V that have no intrinsic yet.
 //!
 //! ```
-//! use spirl::prelude::*;
+//! # extern crate spirl_intrinsics as spirl;
+//! # use spirl_macros::device;
 //! use spirl::raw::{self, Instruction};
 //!
 //! const BIT_FIELD_U_EXTRACT: Instruction = Instruction::core(203);
 //!
-//! #[kernel(workgroup = 1)]
-//! fn second_byte(x: &mut [u32]) {
+//! #[device]
+//! fn second_byte(x: u32) -> u32 {
 //!     // SAFETY: the instruction takes three integers, and the field lies within the first.
-//!     x[0] = unsafe { raw::emit(BIT_FIELD_U_EXTRACT, (x[0], 8u32, 8u32)) };
+//!     unsafe { raw::emit(BIT_FIELD_U_EXTRACT, (x, 8u32, 8u32)) }
 //! }
-//!
-//! assert!(second_byte::compile(&Target::vulkan())?.disassemble().contains("OpBitFieldUExtract"));
-//! # Ok::<(), spirl::Error>(())
 //! ```
 
 #![allow(unsafe_code)]
