@@ -90,6 +90,53 @@ agrees!(a_large_float_bounds_a_loop, |x| {
     count
 });
 
+agrees!(the_largest_float_indexes_an_array, |x| {
+    let mut all = [x[0], x[1], x[2]];
+    for word in x {
+        all[(if (2..3).any(|_| all[1] < 3) { f32::MAX } else { -0.0 }) as usize & 2] ^= word;
+    }
+    all[0] ^ all[2].rotate_left(7)
+});
+
+agrees!(a_product_with_infinity_is_added_to, |x| {
+    let sum = -((x[0] % 8 + 1) as f32) * f32::INFINITY + 3.0;
+    u64::from((if sum.abs() < 1e-10 { 0.0 } else { sum }).to_bits())
+});
+
+agrees!(a_literal_zero_divides, |x| {
+    let quotient = (x[0] as i8 | 1) as f32 / 0.0;
+    u64::from((if quotient.abs() < 1e-10 { 0.0 } else { quotient }).to_bits())
+});
+
+agrees!(a_counter_wraps_into_its_exit, |x| {
+    let (mut counter, mut total) = (u64::MAX - 1, x[0]);
+    loop {
+        counter = counter.wrapping_add(1);
+        total = total.wrapping_mul(total ^ x[1]);
+        if counter <= 3 {
+            break total;
+        }
+    }
+});
+
+agrees!(a_counter_less_a_constant_wraps_into_its_exit, |x| {
+    let (mut counter, mut total) = (0u32, x[0]);
+    while counter.wrapping_sub(3) > 4 {
+        counter = counter.wrapping_add(1);
+        total = total.wrapping_mul(total ^ x[1]);
+    }
+    total
+});
+
+agrees!(a_signed_counter_wraps_downwards_into_its_exit, |x| {
+    let (mut counter, mut total) = (i32::MIN + 2, x[0]);
+    while counter < i32::MAX - 3 {
+        counter = counter.wrapping_sub(1);
+        total = total.wrapping_mul(total ^ x[1]);
+    }
+    total
+});
+
 agrees!(a_short_compares_with_its_swapped_bytes, |x| {
     let short = (x[0] as i16).wrapping_sub(3417);
     u64::from(short >= i16::from_le_bytes(short.to_be_bytes()))

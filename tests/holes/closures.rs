@@ -140,4 +140,27 @@ cases! {
         }
         sum + *r
     } => "`r` changes here";
+    closure_is_used_up_before_the_loop: |x| {
+        let mut pair = [x[0], x[1]];
+        for (y, i) in x.iter().zip(0..(0..3).filter(|&i| pair[i % 2] > 5.0).count() + 2) {
+            pair = [pair[1] + y, i as f32];
+        }
+        pair[0]
+    };
+    one_closure_is_used_up_and_another_lives: |x| {
+        let (mut r, mut sum) = (&x[0], 0.0);
+        for y in (0..(0..3).filter(|_| *r > 0.0).count()).map(|i| *r + i as f32) {
+            sum += y;
+            r = &x[1];
+        }
+        sum + *r
+    } => "`r` changes here";
+    closure_lives_inside_a_call_that_gives_a_number: |x| {
+        x.iter().fold(0.0, |sum, next| {
+            let mut r = &x[0];
+            let f = || *r;
+            r = next;
+            sum + f() * 100.0 + *r
+        })
+    } => "`r` changes here";
 }

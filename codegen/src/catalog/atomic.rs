@@ -2,6 +2,7 @@
 
 use rspirv::spirv::Op as Code;
 use spirl_trace::Capability::{self, *};
+use spirl_trace::Target;
 
 use super::{Opcode::Core, Otherwise, Row};
 use crate::ir::{Type, intrinsic::AtomicOp};
@@ -114,6 +115,9 @@ pub static SHARED_LONG: Row = Row {
     otherwise: Otherwise::Refused,
 };
 
+const IN_SHARED: (&str, fn(&Target) -> bool) =
+    ("the feature `shared_float_atomics`", |target| target.features.shared_float_atomics);
+
 pub static SHARED_FLOAT: Row = Row {
     rust: "shared::<Atomic<f32, f64>>",
     names: &[],
@@ -125,7 +129,7 @@ pub static SHARED_FLOAT: Row = Row {
             |target| target.features.shared_float_atomics,
         ),
     ),
-    kernel: Core(Code::AtomicFAddEXT).with(&[]),
+    kernel: Core(Code::AtomicFAddEXT).when(&[], IN_SHARED),
     otherwise: Otherwise::Portable,
 };
 
@@ -134,7 +138,7 @@ pub static SHARED_HALF: Row = Row {
     names: &[],
     meaning: "The `f16` arithmetic above, in workgroup memory",
     vulkan: None,
-    kernel: Core(Code::AtomicFAddEXT).with(&[]),
+    kernel: Core(Code::AtomicFAddEXT).when(&[], IN_SHARED),
     otherwise: Otherwise::Portable,
 };
 

@@ -95,7 +95,7 @@ pub enum Convert {
     FromUnsigned,
     /// From a signed integer to a float.
     FromSigned,
-    /// From a float, towards zero, to `I32` or `I64`. Undefined on NaN and out of range.
+    /// From a float, towards zero, to `I32` or `I64`. Must not run on NaN, or out of range.
     ToUnsigned,
     /// Like `ToUnsigned`, to a signed integer.
     ToSigned,

@@ -153,12 +153,12 @@ impl<'b> Lowerer<'b> {
         let (ty, is_signed) = (ir_type(to), to.is_signed());
         let limit = 2f64.powi(ty.bits() as i32 - i32::from(is_signed));
         let wide = if to.bytes() == 8 { Type::I64 } else { Type::I32 };
-        let inside = x.convert(if is_signed { Convert::ToSigned } else { Convert::ToUnsigned }, wide).resize(ty);
-        let result = Num { ty: to, val: inside };
-        let is_low = x.compare(Compare::FLe, x.like_float(if is_signed { -limit } else { 0.0 }));
-        let is_high = x.like_float(limit).compare(Compare::FLe, x);
-        let number = is_high.select(result.greatest(), is_low.select(result.least(), inside));
-        x.compare(Compare::FEq, x).select(number, 0)
+        let [least, limit] = [if is_signed { -limit } else { 0.0 }, limit].map(|bound| x.like_float(bound));
+        // Converting what does not fit is undefined behaviour, even if the result is not used. NaN fails every test.
+        let below = x.compare(Compare::FLt, limit).select(x, x.like_float(0.0));
+        let safe = x.compare(Compare::FLe, least).select(least, below);
+        let val = safe.convert(if is_signed { Convert::ToSigned } else { Convert::ToUnsigned }, wide).resize(ty);
+        limit.compare(Compare::FLe, x).select(Num { ty: to, val }.greatest(), val)
     }
 
     pub fn discriminant(&self, adt: &Adt, tag: Val<'b>, to: Scalar) -> Num<'b> {

@@ -21,18 +21,21 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    build::{Rebuild, Val, rebuild},
+    build::{Builder, Rebuild, Val, rebuild},
     ir::intrinsic::{Group, Reduction, Span},
     ir::{Binary, Builtin, Compare, Convert, Inst, Intrinsic, Kernel, Op, Type, Unary, Value, Var, walk},
 };
 
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
-        // No driver that needs this allows 2³¹ workgroups along z. The built-in counts one dispatch, not the grid.
-        let zero = copy.builder.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31;
-        let wide = plainly_wide(copy.old);
+        let (zero, wide) = (unknown_zero(copy.builder), plainly_wide(copy.old));
         copy.block(&copy.old.body, &|inst| rewrite(copy, zero, &wide, inst));
     });
+}
+
+/// No driver that needs this allows 2³¹ workgroups along z. The built-in counts one dispatch, not the grid.
+pub fn unknown_zero(b: &Builder) -> Val<'_> {
+    b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31
 }
 
 /// The values that no optimiser will take for one bit of another. Addresses are made of these, and stay in view.

@@ -3,6 +3,7 @@
 mod dead;
 mod faults;
 mod idioms;
+mod infinities;
 pub mod matrices;
 mod narrow;
 mod prefetch;
@@ -80,6 +81,10 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
     }
     if target.quirks.miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;
+        step(kernel, "dead", dead::run)?;
+    }
+    if target.quirks.misjudges_infinities && !kernel.fast_math {
+        step(kernel, "infinities", infinities::run)?;
         step(kernel, "dead", dead::run)?;
     }
     Ok(path)

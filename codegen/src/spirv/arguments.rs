@@ -9,6 +9,9 @@ use crate::error::{CompileError, Result};
 use crate::ir::{Kernel, Param, Type};
 use crate::{Argument, ArgumentLayout};
 
+/// SPIR-V's universal limit for a function.
+const MOST_PARAMETERS: usize = 255;
+
 pub(super) struct Arguments {
     pub layout: ArgumentLayout,
     /// One for each of the layout's arguments.
@@ -29,6 +32,14 @@ impl Arguments {
             return Err(CompileError::limit(format!(
                 "the arguments of `{}` take {} bytes, and target `{}` allows {}: pass some of them in a buffer",
                 kernel.name, layout.bytes, target.name, target.limits.argument_bytes
+            )));
+        }
+        let parameters = layout.arguments.len() + kernel.images.len();
+        if target.dialect != spirl_trace::Dialect::Vulkan && parameters > MOST_PARAMETERS {
+            return Err(CompileError::limit(format!(
+                "the arguments of `{}` are {parameters} numbers, and SPIR-V allows {MOST_PARAMETERS}: pass some of them \
+                 in a buffer",
+                kernel.name
             )));
         }
         let constant = |argument: &Argument| {

@@ -1,7 +1,7 @@
 //! What the families in [`intrinsic`](super::intrinsic) build on: a row's instruction, scopes and semantics.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{BuiltIn, MemorySemantics};
+use rspirv::spirv::{BuiltIn, Capability, MemorySemantics};
 
 use super::writer::Id;
 use super::{Emitter, vendor};
@@ -42,6 +42,10 @@ impl Emitter<'_> {
 
     /// The constant for a scope.
     pub(super) fn scope(&mut self, reach: Reach) -> Id {
+        // VUID-StandaloneSpirv-SubgroupVoteKHR-07951
+        if reach == Reach::Subgroup && self.is_vulkan() {
+            self.w.require(Capability::GroupNonUniform);
+        }
         self.w.int(self.dialect.scope(reach) as u32)
     }
 

@@ -124,7 +124,7 @@ impl Emitter<'_> {
         let position = self.w.begin(header);
         self.w.terminate(Code::Branch, &[start]);
 
-        let multiplies = self.multiplies;
+        let (multiplies, outer_wraps) = (self.multiplies, std::mem::take(&mut self.wraps));
         self.w.begin(start);
         self.block(body)?;
         self.fall(&mut next);
@@ -133,7 +133,8 @@ impl Emitter<'_> {
 
         // A loop around matrices is sized to fill the registers, and unrolling it makes them spill.
         let stays_rolled = self.multiplies > multiplies || self.target.quirks.faulty_unroller;
-        let control = if stays_rolled { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
+        let is_miscounted = std::mem::replace(&mut self.wraps, outer_wraps) > 0 && self.is_vulkan();
+        let control = if stays_rolled || is_miscounted { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
         self.w.prepend(position, Code::LoopMerge, vec![IdRef(merge.id), IdRef(next.id), control.into()]);
         self.merge(self.exits[label.index()]);
         Ok(())

@@ -22,6 +22,7 @@ mod usage;
 mod variables;
 mod vendor;
 mod vulkan;
+mod wrapping;
 mod writer;
 
 use rspirv::dr;
@@ -116,6 +117,8 @@ struct Emitter<'a> {
     sums: FxHashMap<Value, (Value, u32)>,
     /// The number of matrix multiplies so far.
     multiplies: usize,
+    /// The number of [wrapping] tests so far in the innermost loop.
+    wraps: usize,
     /// How many of the writer's capabilities the target is known to have.
     granted: usize,
     fpga: intrinsic::fpga::State,
@@ -152,6 +155,7 @@ impl<'a> Emitter<'a> {
             bound: FxHashMap::default(),
             lines: None,
             multiplies: 0,
+            wraps: 0,
             granted: 0,
             decoded: 0,
             fpga: intrinsic::fpga::State::default(),
@@ -169,6 +173,7 @@ impl<'a> Emitter<'a> {
         {
             self.sums.insert(sum, (*rest, term as u32));
         }
+        self.wraps += usize::from(inst.result.is_some_and(|result| self.usage.wrapping.contains(&result)));
         self.locate(inst.at);
         let done = match (&inst.op, inst.result) {
             (Op::Intrinsic(call), result) => {
@@ -306,11 +311,14 @@ impl<'a> Emitter<'a> {
     fn barrier(&mut self, scope: Scope, buffers: bool) {
         let waits = scope == Scope::Workgroup || !self.target.quirks.lockstep_subgroups;
         let scope = self.scope(if scope == Scope::Subgroup { Reach::Subgroup } else { Reach::Workgroup });
+        // Without chains, one invocation's release cannot pass on what a barrier has brought it from another.
+        let is_direct = self.usage.publishes && self.is_vulkan() && !self.target.features.memory_chains;
+        let memory = if is_direct && !self.target.uses_descriptors { self.scope(Reach::Device) } else { scope };
         let semantics = self.semantics(Ordering::AcquireRelease, buffers);
         if waits {
-            self.w.run(Code::ControlBarrier, ids(&[scope, scope, semantics]));
+            self.w.run(Code::ControlBarrier, ids(&[scope, memory, semantics]));
         } else {
-            self.w.run(Code::MemoryBarrier, ids(&[scope, semantics]));
+            self.w.run(Code::MemoryBarrier, ids(&[memory, semantics]));
         }
     }
 
@@ -326,10 +334,12 @@ impl<'a> Emitter<'a> {
         id
     }
 
-    /// Vulkan's floats are loose unless each result says otherwise, and OpenCL's are exact.
+    /// Vulkan's floats are loose unless the entry point or each result says otherwise, and OpenCL's are exact.
     fn mark_float(&mut self, opcode: Opcode, result: Id) {
         match (self.is_vulkan(), self.kernel.fast_math, opcode) {
-            (true, false, _) if opcode.contracts() => self.w.decorate(result, Decoration::NoContraction, None),
+            (true, false, _) if opcode.contracts() && !self.target.features.exact_floats => {
+                self.w.decorate(result, Decoration::NoContraction, None);
+            }
             // With the other flags a NaN would be undefined behaviour, which could take a bounds check with it.
             (false, true, Opcode::Core(Code::FAdd | Code::FSub | Code::FMul | Code::FDiv)) => {
                 let mode = FPFastMathMode::NSZ | FPFastMathMode::ALLOW_RECIP;

@@ -130,6 +130,7 @@ pub(super) fn capability(code: Code) -> Option<Capability> {
 /// The extension that brings a capability to SPIR-V 1.5.
 pub(super) fn extension(capability: Capability) -> Option<&'static str> {
     match capability {
+        Capability::FloatControls2 => Some("SPV_KHR_float_controls2"),
         Capability::CooperativeMatrixKHR => Some("SPV_KHR_cooperative_matrix"),
         Capability::BFloat16TypeKHR | Capability::BFloat16CooperativeMatrixKHR => Some("SPV_KHR_bfloat16"),
         _ => None,

@@ -7,7 +7,7 @@ use spirl_trace::{Dialect, Target};
 
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Atomic, Ordering, Sync};
-use crate::ir::{Access, Inst, Intrinsic, Kernel, Op, Root, Tile, Type, walk};
+use crate::ir::{Access, Inst, Intrinsic, Kernel, Op, Root, Tile, Type, Value, walk};
 
 pub(super) struct Usage {
     /// Whether each parameter is read.
@@ -17,17 +17,24 @@ pub(super) struct Usage {
     pub units: Vec<u32>,
     /// For each allocation with atomics, the type that they all take.
     pub atomics: Vec<Option<Type>>,
+    /// Whether anything acquires or releases.
+    pub publishes: bool,
+    /// See [`wrapping`](super::wrapping).
+    pub wrapping: FxHashSet<Value>,
     buffer_barriers: FxHashSet<*const Inst>,
 }
 
 impl Usage {
     pub fn of(kernel: &Kernel, target: &Target) -> Result<Self> {
+        let publishes = publishes(kernel);
         let mut usage = Self {
             params: vec![false; kernel.params.len()],
             fault_record: false,
             units: vec![16; kernel.shared.len()],
             atomics: vec![None; kernel.shared.len()],
-            buffer_barriers: buffer_barriers(kernel),
+            publishes,
+            wrapping: super::wrapping::tests(kernel),
+            buffer_barriers: buffer_barriers(kernel, publishes),
         };
         let (mut atomics, mut is_plain) = (Vec::new(), vec![false; kernel.shared.len()]);
         walk(&kernel.body, &mut |inst| {
@@ -76,6 +83,15 @@ fn sync(inst: &Inst) -> Option<Sync> {
     if let Intrinsic::Sync(sync) = call.intrinsic { Some(sync) } else { None }
 }
 
+fn publishes(kernel: &Kernel) -> bool {
+    let mut found = false;
+    walk(&kernel.body, &mut |inst| {
+        found |= matches!(sync(inst), Some(Sync::Fence(..) | Sync::Sequential(_)))
+            || Atomic::of(kernel, inst).is_some_and(|(atomic, _)| atomic.ordering != Ordering::Relaxed);
+    });
+    found
+}
+
 /// The largest size that a tile's start, its stride and its lines are all multiples of.
 pub(super) fn tile_unit(tile: &Tile, ty: Type) -> u32 {
     let Type::Matrix(matrix) = ty else { return tile.access.align };
@@ -95,7 +111,7 @@ fn largest_unit(kernel: &Kernel, inst: &Inst) -> u32 {
 
 /// The barriers that can run between two accesses to a buffer that the kernel writes. The others, such as those in
 /// the main loop of a GEMM, need not wait for buffer accesses that are in flight.
-fn buffer_barriers(kernel: &Kernel) -> FxHashSet<*const Inst> {
+fn buffer_barriers(kernel: &Kernel, publishes: bool) -> FxHashSet<*const Inst> {
     /// Lists accesses and barriers, each with the earliest time at which it can run. All of a loop is one time.
     fn timeline<'a>(block: &'a [Inst], looping: Option<usize>, events: &mut Vec<(usize, &'a Inst)>) {
         for inst in block {
@@ -120,11 +136,6 @@ fn buffer_barriers(kernel: &Kernel) -> FxHashSet<*const Inst> {
     }
     spans.retain(|&(.., written)| written);
     // A barrier also carries the accesses of its workgroup to and from an invocation that acquires or releases.
-    let mut publishes = false;
-    walk(&kernel.body, &mut |inst| {
-        publishes |= matches!(sync(inst), Some(Sync::Fence(..) | Sync::Sequential(_)))
-            || Atomic::of(kernel, inst).is_some_and(|(atomic, _)| atomic.ordering != Ordering::Relaxed);
-    });
     let spanned = |time| publishes || spans.iter().any(|&(first, last, _)| (first..=last).contains(&time));
     events.retain(|&(time, inst)| matches!(inst.op, Op::Barrier(_)) && spanned(time));
     events.into_iter().map(|(_, inst)| ptr::from_ref(inst)).collect()

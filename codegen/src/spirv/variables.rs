@@ -58,7 +58,8 @@ impl Emitter<'_> {
                 info.len
             )));
         }
-        let is_global = info.table.is_some() && !self.is_vulkan();
+        // A `bool` has no size, so it cannot be in memory that the host sees.
+        let is_global = info.table.is_some() && !self.is_vulkan() && info.ty != Type::Bool;
         let w = &mut self.w;
         let variable = *self.vars[var.index()].get_or_insert_with(|| {
             let ty = if info.len == 1 { w.ty(info.ty) } else { w.array_type(info.ty, info.len) };

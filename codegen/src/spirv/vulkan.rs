@@ -2,11 +2,11 @@
 
 use rspirv::dr::{self, Operand::IdRef};
 use rspirv::spirv::{
-    self, AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryAccess, MemoryModel,
-    MemorySemantics, Op as Code, StorageClass,
+    self, AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPFastMathMode, MemoryAccess,
+    MemoryModel, MemorySemantics, Op as Code, StorageClass,
 };
 use rustc_hash::FxHashMap;
-use spirl_trace::Target;
+use spirl_trace::{Features, Target};
 
 use super::dialect::{self, Dialect, Pointee, Pointer};
 use super::writer::{Id, Writer, directive, ids};
@@ -152,26 +152,44 @@ impl Dialect for Vulkan {
             w.mode(main, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
 
-        let (features, exact) = (target.features, !kernel.fast_math);
-        let nearest = (ExecutionMode::RoundingModeRTE, Capability::RoundingModeRTE);
-        let subnormals = (ExecutionMode::DenormPreserve, Capability::DenormPreserve);
-        let special = (ExecutionMode::SignedZeroInfNanPreserve, Capability::SignedZeroInfNanPreserve);
-        for ((mode, capability), bits, wanted) in [
-            (nearest, 16, features.float16),
-            (subnormals, 16, features.float16),
-            (special, 16, features.float16),
-            (subnormals, 32, exact && features.subnormals32),
-            (special, 32, exact && features.special_values32),
-            (subnormals, 64, exact && features.subnormals64),
-            (special, 64, exact && features.special_values64),
+        float_modes(&mut w, main, target.features, !kernel.fast_math);
+        // From 1.6 on, a driver may vary the subgroup size without being asked. Matrices pin it.
+        let is_extended = w.needs.iter().any(|need| need.extension() == Some("SPV_NV_cooperative_matrix2"));
+        w.finish(main, (1, 5 + u8::from(is_extended)))
+    }
+}
+
+/// Left alone, a driver may round either way, flush subnormals, and assume that there is no NaN, infinity or -0.
+fn float_modes(w: &mut Writer, main: Id, features: Features, exact: bool) {
+    let widths: Vec<_> = [16, 32, 64].into_iter().filter(|&bits| w.has_floats(bits)).collect();
+    // Some devices have one rounding mode for several widths, so all three are named.
+    let all_nearest = exact && features.nearest_rounding && !widths.is_empty();
+    // This reaches the extended instructions too, such as `Fma` and `Floor`, which the older mode does not.
+    let has_defaults = exact && features.exact_floats;
+    let nearest = (ExecutionMode::RoundingModeRTE, Capability::RoundingModeRTE);
+    let subnormals = (ExecutionMode::DenormPreserve, Capability::DenormPreserve);
+    let special = (ExecutionMode::SignedZeroInfNanPreserve, Capability::SignedZeroInfNanPreserve);
+    for (bits, keeps_subnormals, keeps_special) in [
+        (16, features.float16, features.float16),
+        (32, exact && features.subnormals32, exact && features.special_values32),
+        (64, exact && features.subnormals64, exact && features.special_values64),
+    ] {
+        let is_used = widths.contains(&bits);
+        for ((mode, capability), wanted) in [
+            (nearest, all_nearest || is_used && bits == 16 && features.float16),
+            (subnormals, is_used && keeps_subnormals),
+            (special, is_used && keeps_special && !has_defaults),
         ] {
-            if wanted && w.has_floats(bits) {
+            if wanted {
                 w.require(capability);
                 w.mode(main, mode, &[bits]);
             }
         }
-        // From 1.6 on, a driver may vary the subgroup size without being asked. Matrices pin it.
-        let is_extended = w.needs.iter().any(|need| need.extension() == Some("SPV_NV_cooperative_matrix2"));
-        w.finish(main, (1, 5 + u8::from(is_extended)))
+        if is_used && has_defaults {
+            w.require(Capability::FloatControls2);
+            let (mode, none) = (ExecutionMode::FPFastMathDefault.into(), w.int(FPFastMathMode::NONE.bits()));
+            let operands = vec![IdRef(main), mode, IdRef(w.float_type(bits)), IdRef(none)];
+            w.module.execution_modes.push(directive(Code::ExecutionModeId, operands));
+        }
     }
 }

@@ -29,7 +29,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// is known to be inside.
     #[doc(alias = "__spirv_CooperativeMatrixLoadCheckedINTEL")]
     pub fn load_clipped(source: &[T], layout: impl MatrixLayout<Role>, size: [usize; 2], corner: [usize; 2]) -> Self {
-        let window = Self::window(source.len(), 1, layout, size, corner);
+        let window = Self::window(source.len(), [1, size_of::<T>()], layout, size, corner);
         if Self::zero().clips(source, layout, window, false) {
             return Self::read(source, layout, window);
         }
@@ -48,7 +48,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         size: [usize; 2],
         corner: [usize; 2],
     ) {
-        let window = Self::window(destination.len(), 1, layout, size, corner);
+        let window = Self::window(destination.len(), [1, size_of::<T>()], layout, size, corner);
         assert!(window[0][0] <= 1 || window[0][1] <= layout.stride(), "the stride is shorter than the matrix's lines");
         if self.clips(destination, layout, window, true) {
             return self.write(destination, layout, window);
@@ -79,7 +79,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         size: [usize; 2],
         corner: [usize; 2],
     ) -> Self {
-        let window = Self::window(source.len(), B::LEN, layout, size, corner);
+        let window = Self::window(source.len(), [B::LEN, size_of::<B>()], layout, size, corner);
         if Self::zero().decodes(source, layout, B::LEN, B::element) {
             return Self::read_blocks(source, layout, window, B::LEN, B::element);
         }
@@ -92,7 +92,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// Checks a matrix against a slice of `available` blocks of `block` elements.
     fn window(
         available: usize,
-        block: usize,
+        [block, bytes]: [usize; 2],
         layout: impl MatrixLayout<Role>,
         size: [usize; 2],
         corner: [usize; 2],
@@ -102,6 +102,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         assert!(lines < LIMIT && len < LIMIT && layout.stride() < LIMIT, "a clipped matrix spans 2³¹ elements or more");
         let extent = if lines == 0 || len == 0 { 0 } else { (lines - 1) * layout.stride() + len.div_ceil(block) };
         assert!(extent < LIMIT, "a clipped matrix spans 2³¹ elements or more");
+        // Drivers may compute an offset in 32 bits.
+        assert!(extent <= u32::MAX as usize / bytes, "a clipped matrix spans 4 GiB or more");
         assert!(extent <= available, "a clipped matrix leaves its slice");
         [[lines, len], layout.place([corner[0].min(size[0]), corner[1].min(size[1])], size_of::<T>())]
     }

@@ -119,7 +119,8 @@ impl Body {
         });
         (self.targets, self.untied, self.extends_temporaries) = (targets, outer_untied, extends);
         if closure.capture.is_none() {
-            self.captures.closures.push((first_mention..self.captures.mentions.len(), first_binding));
+            let body = first_mention..self.captures.mentions.len();
+            self.captures.closures.push(super::captures::Borrower { body, own: first_binding, calls: Vec::new() });
         }
         let (private, inputs, output) = (&self.private, &closure.inputs, &closure.output);
         let (is_move, last_use) = (closure.capture.is_some(), self.uses);
@@ -217,6 +218,7 @@ impl Body {
         // Empty generics stretch the probe's name for the function over the whole of its path.
         let stretch = quote_spanned!(slots::ends(&function).1.resolved_at(span)=> ::<>);
         let argument_ends: Vec<_> = call.args.iter().take(BLAMED_PARAMETERS).map(slots::ends).collect();
+        let start = self.captures.begin_call();
         let Arguments { trees, placeholders, witnesses, .. } = self.arguments(&mut call.args, &mut dead);
         let slot = self.wrap(expr, outline, dead);
         let (result, at, callee) = (slots::witness(slot), self.at(span), Ident::new("__callee", span));
@@ -240,6 +242,7 @@ impl Body {
             }}
         });
         let (site, slot) = (next(&mut self.sites), slot as u32);
+        self.captures.end_call(start, slot);
         quote!(Call(#site, &[#(#trees),*], #slot))
     }
 
@@ -252,6 +255,7 @@ impl Body {
             .then(|| std::mem::take(&mut call.args));
         let (mut dead, span, name) = (TokenStream::new(), call.method.span(), call.method.to_string());
         let mention = self.is_field_path(&call.receiver).then_some(self.captures.mentions.len());
+        let start = self.captures.begin_call();
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
         let Arguments { trees, placeholders, has_closure, .. } = self.arguments(&mut call.args, &mut dead);
         let placeholders = message.as_ref().map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
@@ -276,6 +280,7 @@ impl Body {
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);
         }
+        self.captures.end_call(start, slot);
         quote!(Method(#site, &[#receiver, #(#trees),*], #slot))
     }
 }

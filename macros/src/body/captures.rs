@@ -37,12 +37,20 @@ pub struct Holder {
     pub end: usize,
 }
 
+/// A closure that is not `move`.
+pub struct Borrower {
+    pub body: Range<usize>,
+    /// The first binding that is its own.
+    pub own: u32,
+    /// Each call that it is inside: the mentions in that, and the slot of its result.
+    pub calls: Vec<(Range<usize>, u32)>,
+}
+
 /// Positions are indices into `mentions`, which is in the order of the source.
 #[derive(Default)]
 pub struct Captures {
     pub mentions: Vec<Mention>,
-    /// The body of each closure that is not `move`, and the first binding that is its own.
-    pub closures: Vec<(Range<usize>, u32)>,
+    pub closures: Vec<Borrower>,
     pub holders: Vec<Holder>,
     pub loops: Vec<Range<usize>>,
 }
@@ -53,6 +61,16 @@ impl Captures {
         let writes = self.mentions[start..].iter().filter(|mention| mention.is_written).cloned().collect();
         self.mentions[start..].iter_mut().for_each(|mention| mention.is_written = false);
         writes
+    }
+
+    /// The numbers of mentions and of closures so far, for [`Self::end_call`].
+    pub fn begin_call(&self) -> (usize, usize) {
+        (self.mentions.len(), self.closures.len())
+    }
+
+    /// Notes a call around the closures that were made in it, which its result may or may not hold.
+    pub fn end_call(&mut self, (mention, closure): (usize, usize), result: u32) {
+        self.closures[closure..].iter_mut().for_each(|it| it.calls.push((mention..self.mentions.len(), result)));
     }
 
     /// Extends each holder's life over its uses, the loops around them, and the holders that are made of it.
@@ -69,18 +87,26 @@ impl Captures {
         }
     }
 
-    /// Each later use of something that a closure in `holder` has captured, and the capture.
-    fn clashes(&self, holder: &Holder) -> Vec<(&Mention, &Mention)> {
+    /// Each later use of something that a closure in `holder` has captured, the capture, and the slots of the
+    /// results that the closure must pass through to be held.
+    fn clashes(&self, holder: &Holder) -> Vec<(&Mention, &Mention, Vec<u32>)> {
         let inside = |body: &Range<usize>| holder.made.start <= body.start && body.end <= holder.made.end;
-        let captured: Vec<_> = (self.closures.iter().filter(|(body, _)| inside(body)))
-            .flat_map(|(body, own)| self.mentions[body.clone()].iter().filter(|mention| mention.binding < *own))
+        let captured: Vec<_> = (self.closures.iter().filter(|closure| inside(&closure.body)))
+            .flat_map(|Borrower { body, own, calls }| {
+                let results: Vec<_> = calls.iter().filter(|(call, _)| inside(call)).map(|&(_, slot)| slot).collect();
+                let outer = self.mentions[body.clone()].iter().filter(|mention| mention.binding < *own);
+                outer.map(move |mention| (mention, results.clone()))
+            })
             .collect();
         let overlaps =
             |a: &Mention, b: &Mention| a.binding == b.binding && a.fields.iter().zip(&b.fields).all(|(a, b)| a == b);
         let later = self.mentions[holder.made.end..holder.end].iter();
-        let pairs = later.flat_map(|used| captured.iter().map(move |&capture| (used, capture)));
-        let mut pairs: Vec<_> = pairs.filter(|(used, capture)| overlaps(used, capture)).collect();
-        pairs.dedup_by(|a, b| std::ptr::eq(a.0, b.0) && (a.0.is_written || a.1.fields == b.1.fields));
+        let pairs = later.flat_map(|used| {
+            let clashing = captured.iter().filter(move |(capture, _)| overlaps(used, capture));
+            clashing.map(move |(capture, results)| (used, *capture, results.clone()))
+        });
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.dedup_by(|a, b| std::ptr::eq(a.0, b.0) && a.2 == b.2 && (a.0.is_written || a.1.fields == b.1.fields));
         pairs
     }
 }
@@ -92,10 +118,10 @@ impl Body {
         let tree = hidden("__tree");
         captures.find_ends();
         for holder in &captures.holders {
-            for (used, capture) in captures.clashes(holder) {
+            for (used, capture, results) in captures.clashes(holder) {
                 let (at, name) = (self.at(used.name.span()), used.name.to_string());
                 let (variable, holder) = (used.slot.into_iter(), holder.slot.into_iter());
-                let report = quote!(#tracer.overwrite(#at, #name, &[#(#variable)*], &[#(#holder)*]););
+                let report = quote!(#tracer.overwrite(#at, #name, &[#(#variable)*], &[#(#holder)*], &[#(#results),*]););
                 let (part, captured, method) = (&used.fields, &capture.fields, optional(used.method));
                 // Otherwise only types tell whether it is a write: to a method's receiver, or through a `&mut`.
                 match used.slot {

@@ -59,6 +59,12 @@ pub fn ranked(adapters: Vec<Result<Adapter, String>>) -> Vec<Adapter> {
     usable
 }
 
+/// One list takes the launches, the copies, and the fills with a word.
+pub fn does_everything(group: &ze_command_queue_group_properties_t) -> bool {
+    const NEEDED: u32 = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    group.flags & NEEDED == NEEDED && group.maxMemoryFillPatternSize >= 4
+}
+
 /// Asks a query for its count, and then for its items.
 fn all<T: Clone + Default>(query: impl Fn(*mut u32, *mut T) -> Status) -> Status<Vec<T>> {
     let mut count = 0;
@@ -111,9 +117,8 @@ unsafe fn examine(
             all(|count, out| api.zeDeviceGetMemoryProperties(device, count, out))?,
         )
     };
-    let Some(ordinal) = groups.iter().position(|group| group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0)
-    else {
-        return Ok(Err(format!("{name} has no compute queue")));
+    let Some(ordinal) = groups.iter().position(does_everything) else {
+        return Ok(Err(format!("{name} has no queue that computes, copies and fills")));
     };
 
     let ordinary_buffer = has.device.maxMemAllocSize;

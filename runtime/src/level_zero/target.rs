@@ -107,9 +107,15 @@ fn features(has: &Properties) -> Features {
     features.subnormals64 = features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_DENORM);
     features.subgroup_operations = subgroup_operations(has);
     features.shared_atomics64 = has.flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
-    let local = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
-    features.shared_float_atomics =
-        holds(atomics.fp32Flags, local) && (!features.float64 || holds(atomics.fp64Flags, local));
+    let pairs = [
+        (ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD, ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD),
+        (ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX, ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX),
+    ];
+    let is_local = |flags| pairs.iter().all(|&(global, local)| holds(flags, local) || !holds(flags, global));
+    features.shared_float_atomics = is_local(atomics.fp16Flags)
+        && is_local(atomics.fp32Flags)
+        && (!features.float64 || is_local(atomics.fp64Flags));
+    (features.nearest_rounding, features.exact_floats) = (true, true);
     features
 }
 

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use ash::vk;
 use spirl_trace::Target;
 
+use super::descriptors;
 use super::extensions::Matrix2Properties;
 use super::features::Features;
 use super::instance::Instance;
@@ -111,7 +112,7 @@ pub unsafe fn examine(
         .map(|text| text.unwrap_or_default().to_string_lossy())
         .join(" ");
     // SAFETY: the caller vouches for the handle.
-    if unsafe { super::image::is_supported(&instance.raw, physical, &features) } {
+    if unsafe { super::image::is_supported(&instance.raw, physical, &features) } && descriptors::fit(&properties.v12) {
         target.capabilities.insert(spirl_trace::Capability::ImageBasic);
     }
 
@@ -129,8 +130,11 @@ pub unsafe fn examine(
         let memory = unsafe { instance.raw.get_physical_device_memory_properties(physical) };
         let heaps = memory.memory_heaps_as_slice().iter();
         let heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        let room = heaps.map(|heap| heap.size).max().unwrap_or(0).min(core.limits.sparse_address_space_size);
-        largest_buffer = room.min(properties.v13.max_buffer_size).max(largest_allocation);
+        let room = heaps.map(|heap| heap.size).max().unwrap_or(0);
+        // The limit is on all sparse buffers together: those that fill the memory, and one more that fails to.
+        if core.limits.sparse_address_space_size / 2 >= room {
+            largest_buffer = room.min(properties.v13.max_buffer_size).max(largest_allocation);
+        }
     }
     Ok(Adapter {
         physical,
@@ -178,6 +182,9 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     // those that still wait. Its lanes are those of one SIMD register, so it needs none.
     target.quirks.lockstep_subgroups = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     target.quirks.miscompiles_idioms = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+    // Mesa's drivers share an optimiser.
+    target.quirks.misjudges_infinities =
+        v12.driver_info_as_c_str().is_ok_and(|info| info.to_bytes().starts_with(b"Mesa"));
     target.quirks.prefetches_by_loading = target.quirks.miscompiles_idioms;
     // AMD's hold each element of a factor twice.
     target.quirks.deals_matrices_evenly = target.quirks.lockstep_subgroups || target.quirks.miscompiles_idioms;
@@ -199,6 +206,17 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     has.special_values64 = has.float64 && all([v12.shader_signed_zero_inf_nan_preserve_float64]);
     has.subnormals32 = denormals != Independence::NONE && all([v12.shader_denorm_preserve_float32]);
     has.subnormals64 = has.float64 && denormals == Independence::ALL && all([v12.shader_denorm_preserve_float64]);
+    has.nearest_rounding = all([
+        v12.shader_rounding_mode_rte_float16,
+        v12.shader_rounding_mode_rte_float32,
+        v12.shader_rounding_mode_rte_float64,
+    ]);
+    has.exact_floats = all([
+        features.float_controls.unwrap_or_default().shader_float_controls2,
+        v12.shader_signed_zero_inf_nan_preserve_float16,
+        v12.shader_signed_zero_inf_nan_preserve_float32,
+        v12.shader_signed_zero_inf_nan_preserve_float64,
+    ]);
     has.subgroup_operations = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
         && v11.subgroup_supported_operations.contains(Subgroup::BASIC | Subgroup::VOTE | Subgroup::SHUFFLE);
     let subgroup = if has.subgroup_operations { v11.subgroup_supported_operations } else { Subgroup::empty() };
@@ -218,6 +236,10 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     } else {
         vec![v11.subgroup_size]
     };
+    if !pins_subgroups(features, properties) && v13.min_subgroup_size != v13.max_subgroup_size {
+        // These need SPIR-V 1.6, in which a width that is not pinned may vary.
+        target.capabilities.retain(|capability| capability.extension() != Some("SPV_NV_cooperative_matrix2"));
+    }
     target
 }
 

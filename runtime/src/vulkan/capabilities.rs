@@ -49,6 +49,7 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
     has.shared_float_atomics = on(add.shader_shared_float32_atomics)
         && add.shader_shared_float64_atomics >= add.shader_buffer_float64_atomic_add
         && floats.iter().all(|&(_, in_buffers, in_shared)| in_shared >= in_buffers);
+    has.memory_chains = on(features.v12.vulkan_memory_model_availability_visibility_chains);
     has.maximal_reconvergence = features.reconvergence.is_some_and(|has| on(has.shader_maximal_reconvergence));
 }
 

@@ -12,8 +12,21 @@ use super::context::Context;
 use super::failed;
 use crate::{Error, Result, lock};
 
-/// The levels that can exist at once. Any device that indexes descriptors allows 500,000 of them in all.
+/// The levels that can exist at once. Any device with `descriptorIndexing` allows 500,000 descriptors.
 const SLOTS: u32 = 1 << 15;
+
+/// Whether the set is within a device's limits. A slot is two sampled images and one for storage.
+pub fn fit(limits: &vk::PhysicalDeviceVulkan12Properties<'_>) -> bool {
+    let all = [
+        limits.max_update_after_bind_descriptors_in_all_pools,
+        limits.max_per_stage_update_after_bind_resources,
+        limits.max_per_stage_descriptor_update_after_bind_sampled_images,
+        limits.max_per_stage_descriptor_update_after_bind_storage_images,
+        limits.max_descriptor_set_update_after_bind_sampled_images,
+        limits.max_descriptor_set_update_after_bind_storage_images,
+    ];
+    all.iter().all(|&limit| limit >= 3 * SLOTS + SAMPLERS)
+}
 
 pub struct Table {
     /// The layout of the pipelines that use images: this set, and the same push constants as the others.

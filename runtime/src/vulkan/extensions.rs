@@ -1,4 +1,4 @@
-//! The parts of `vulkan_core.h` (version 1.4.341) that are newer than `ash`.
+//! The parts of `vulkan_core.h` (version 1.4.341) that `ash` lacks or hides.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use ash::vk;
 
 pub const BFLOAT16: &CStr = c"VK_KHR_shader_bfloat16";
+pub const PORTABILITY_SUBSET: &CStr = c"VK_KHR_portability_subset";
 pub const MATRIX_2: &CStr = c"VK_NV_cooperative_matrix2";
 
 /// `VK_COMPONENT_TYPE_BFLOAT16_KHR`.

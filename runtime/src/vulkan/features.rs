@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
 
-use super::extensions::{BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features};
+use super::extensions::{BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features, PORTABILITY_SUBSET};
 
 /// What a device has, among the things that spirl enables. The structures are not linked to each other.
 #[derive(Clone, Default)]
@@ -23,12 +23,17 @@ pub struct Features {
     pub atomic_float2: Option<vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>>,
     pub executables: Option<vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>>,
     pub clock: Option<vk::PhysicalDeviceShaderClockFeaturesKHR<'static>>,
+    pub float_controls: Option<vk::PhysicalDeviceShaderFloatControls2FeaturesKHR<'static>>,
+    /// A device that has `VK_KHR_portability_subset` must be created with it.
+    pub is_subset: bool,
 }
 
 /// Links the structures of the extensions that are present into `$head`.
 macro_rules! chain {
     ($head:expr, $features:ident) => {
-        chain!($head, $features: executables matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock)
+        chain!($head, $features:
+            executables matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock float_controls
+        )
     };
     ($head:expr, $features:ident: $($extension:ident)*) => {{
         let mut head = $head.push_next(&mut $features.v11).push_next(&mut $features.v12).push_next(&mut $features.v13);
@@ -63,6 +68,8 @@ impl Features {
             atomic_float2: has(ext::shader_atomic_float2::NAME).then(Default::default),
             executables: has(khr::pipeline_executable_properties::NAME).then(Default::default),
             clock: has(khr::shader_clock::NAME).then(Default::default),
+            float_controls: has(khr::shader_float_controls2::NAME).then(Default::default),
+            is_subset: has(PORTABILITY_SUBSET),
             ..Self::default()
         };
         let mut head = chain!(vk::PhysicalDeviceFeatures2::default(), all);
@@ -106,6 +113,9 @@ impl Features {
             executables: (self.executables.filter(|has| has.pipeline_executable_info == vk::TRUE))
                 .map(|has| keep!(has, PhysicalDevicePipelineExecutablePropertiesFeaturesKHR: pipeline_executable_info)),
             clock: self.clock.map(|has| vk::PhysicalDeviceShaderClockFeaturesKHR { p_next: null_mut(), ..has }),
+            float_controls: (self.float_controls)
+                .map(|has| keep!(has, PhysicalDeviceShaderFloatControls2FeaturesKHR: shader_float_controls2)),
+            is_subset: self.is_subset,
         }
     }
 
@@ -155,6 +165,8 @@ impl Features {
             self.atomic_float2.map(|_| ext::shader_atomic_float2::NAME),
             self.executables.map(|_| khr::pipeline_executable_properties::NAME),
             self.clock.map(|_| khr::shader_clock::NAME),
+            self.float_controls.map(|_| khr::shader_float_controls2::NAME),
+            self.is_subset.then_some(PORTABILITY_SUBSET),
         ];
         extensions.into_iter().flatten().collect()
     }

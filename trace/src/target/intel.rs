@@ -65,6 +65,7 @@ impl Target {
         let mut target = Self { name, dialect: Dialect::Kernel, subgroup_size, subgroup_sizes, ..Self::vulkan() };
         target.features.subnormals32 = true;
         target.features.subnormals64 = true;
+        target.features.exact_floats = true;
         target.limits.workgroup_size = [1024; 3];
         target.limits.workgroup_subgroups = 1024 / subgroup_size;
         target.limits.workgroup_count = [u32::MAX; 3];

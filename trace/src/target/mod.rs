@@ -61,6 +61,8 @@ pub struct Quirks {
     pub lockstep_subgroups: bool,
     /// Some integer idioms must be hidden from the driver's optimiser.
     pub miscompiles_idioms: bool,
+    /// Constant infinities, and divisors of zero, must be hidden from it.
+    pub misjudges_infinities: bool,
     /// The driver's vectoriser miscompiles private arrays, and crashes on some loops.
     pub faulty_vectoriser: bool,
     /// The driver's compiler crashes after it has unrolled some nested loops.
@@ -99,13 +101,19 @@ pub struct Features {
     pub subnormals32: bool,
     /// `f64` arithmetic can be told to keep subnormals.
     pub subnormals64: bool,
+    /// Floats of every width can be told to round to nearest. Level Zero's always do.
+    pub nearest_rounding: bool,
+    /// Every float instruction can be told to be exact, by `SPV_KHR_float_controls2`. Level Zero's always are.
+    pub exact_floats: bool,
+    /// On Vulkan, a release also publishes the writes that a barrier has shown to its invocation.
+    pub memory_chains: bool,
     /// Votes and shuffles among the lanes of a subgroup.
     pub subgroup_operations: bool,
     /// Lanes that part at a branch can be told to meet again at its end, and no sooner.
     pub maximal_reconvergence: bool,
     /// The 64-bit integer atomics that buffers have work in workgroup memory too.
     pub shared_atomics64: bool,
-    /// The `f32` and `f64` atomics that buffers have work in workgroup memory too.
+    /// The float atomics that buffers have work in workgroup memory too. On Vulkan that leaves out `f16`.
     pub shared_float_atomics: bool,
 }
 

@@ -30,6 +30,9 @@ impl Target {
                 special_values64: true,
                 subnormals32: false,
                 subnormals64: false,
+                nearest_rounding: true,
+                exact_floats: false,
+                memory_chains: false,
                 subgroup_operations: true,
                 maximal_reconvergence: false,
                 shared_atomics64: true,
@@ -69,6 +72,7 @@ impl Target {
         let mut target = Self { name: "h100".into(), ..Self::vulkan() };
         target.quirks.miscompiles_idioms = true;
         target.quirks.prefetches_by_loading = true;
+        (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
         target.limits.workgroup_count[0] = i32::MAX as u32;
@@ -98,9 +102,11 @@ impl Target {
         use Component::*;
         let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
         target.features.float16 = false;
+        (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
         target.quirks.lockstep_subgroups = true;
+        target.quirks.misjudges_infinities = true;
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);

@@ -18,8 +18,8 @@ use crate::{
     passes::{matrices, xmx},
 };
 
-/// A tile's stride, in bytes, must fit the 32 bits that drivers give it.
-const MAX_STRIDE_BYTES: u64 = u32::MAX as u64;
+/// Drivers may compute the offsets within a tile in 32 bits (VUID-RuntimeSpirv-None-10834).
+const MAX_TILE_BYTES: u64 = u32::MAX as u64;
 
 /// A workgroup's tile is a tensor, whose elements are counted in 32 bits.
 const MAX_WORKGROUP_STRIDE_BYTES: u64 = (1 << 24) - 1;
@@ -144,11 +144,8 @@ impl<'b> Lowerer<'b> {
             let message = "tile out of bounds: its stride is 16 MiB or more";
             self.check(stride.ule(MAX_WORKGROUP_STRIDE_BYTES / size), FaultKind::OutOfBounds, message)?;
         }
-        self.check(
-            stride.ule(MAX_STRIDE_BYTES / size),
-            FaultKind::OutOfBounds,
-            "tile out of bounds: its stride is 4 GiB or more",
-        )?;
+        let longest = (MAX_TILE_BYTES / size - u64::from(len)) / u64::from(lines - 1).max(1);
+        self.check(stride.ule(longest), FaultKind::OutOfBounds, "tile out of bounds: it spans 4 GiB or more")?;
         self.check(
             (stride * u64::from(lines - 1) + u64::from(len)).ule(available),
             FaultKind::OutOfBounds,
