@@ -17,5 +17,6 @@ mod refusals;
 mod regressions;
 mod simulator;
 mod snapshots;
+mod specifications;
 mod support;
 mod tune;

@@ -14,7 +14,7 @@ fn main() {
     let (mut modules, mut cases) = (String::new(), String::new());
     for seed in first..first + count {
         let source = generator::program(seed);
-        let kernel = if seed % 3 == 0 { "poisoning" } else { "returning" };
+        let kernel = ["poisoning", "returning", "voting", "returning"][seed as usize % 4];
         modules += &format!("mod seed_{seed} {{\nuse super::*;\n{source}}}\n");
         cases += &format!("case!({seed}, {kernel}, seed_{seed}::Subject, {source:?}),\n");
     }

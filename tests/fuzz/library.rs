@@ -40,6 +40,18 @@ pub fn poisoning<P: Program>(live: u32, n: usize, inputs: &[u64], outputs: &mut 
     barrier();
 }
 
+/// The same on one trip of a loop with a barrier, which the workgroup votes to leave after a fault.
+#[kernel(workgroup = 32)]
+pub fn voting<P: Program>(live: u32, n: usize, inputs: &[u64], outputs: &mut [u64]) {
+    let lane = local_id().x;
+    for trip in 0..inputs.len() / (LANES * WORDS) + 1 {
+        if trip == lane % 2 && live >> lane & 1 == 1 {
+            invoke::<P>(lane, n, inputs, outputs);
+        }
+        barrier();
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, DeviceType)]
 pub struct Record {
     pub id: u16,

@@ -6,7 +6,7 @@
 
 use super::{
     Generator, Scope, choose,
-    types::{INTEGERS, Ty, U32},
+    types::{INTEGERS, Ty, U16, U32},
 };
 
 impl Generator {
@@ -94,11 +94,25 @@ impl Generator {
             // A device that fused these would round once.
             1u8 => format!("flush_{ty}({} * {} + {})", value(), value(), value()),
             2u8 => format!("({}.{}({}) + 0.0)", value(), self.word("min max"), value()),
-            3u8 => format!("{}.{}()", value(), self.word("floor ceil trunc round_ties_even abs")),
+            3u8 => format!("{}.{}()", value(), self.word("floor ceil trunc round round_ties_even fract abs signum")),
             1u8 => format!("(-{})", value()),
             3u8 => format!("({} as {ty})", self.expr(scope, &self.integer())),
             1u8 => format!("flush_{ty}({} as {ty})", self.expr(scope, &self.float())),
             2u8 => format!("flush_{ty}({ty}::from_bits({}))", self.expr(scope, &bits)),
+            4 * u8::from(ty.bits() == 32) => format!("flush_f32({}.to_f32())", self.half(scope, self.word("f16 bf16"))),
+        })
+    }
+
+    /// An `f16` or a `bf16`.
+    fn half(&self, scope: &Scope, ty: &str) -> String {
+        let (value, more) = (|| self.half(scope, ty), self.spend());
+        choose!(self, {
+            3u8 => format!("{ty}::from_f32({})", self.expr(scope, &Ty::Float(32))),
+            ty == "f16" => format!("f16::from_bits({})", self.expr(scope, &U16)),
+            2 * u8::from(more) => format!("({} {} {})", value(), self.word("+ -"), value()),
+            more => format!("{ty}::from_f32(flush_f32(({} * {}).to_f32()))", value(), value()),
+            more => format!("(-{})", value()),
+            more => format!("(if {} {} {} {{ {ty}::ONE }} else {{ {} }})", value(), self.word("< <= =="), value(), value()),
         })
     }
 }

@@ -87,11 +87,17 @@ fn every_scalar_operation_validates_on_every_type() {
     d.run(Op::Barrier(Scope::Subgroup));
     d.run(Op::Report(x));
 
-    let exact = checked(&d.0, &Target::simulator());
-    assert_eq!((lines(&exact, &["NoContraction"]), lines(&exact, &["OpExecutionMode", "Preserve"])), (40, 6));
+    let marks = |kernel: &Kernel, has_defaults| {
+        let mut target = Target::simulator();
+        target.features.exact_floats = has_defaults;
+        let text = checked(kernel, &target);
+        let modes =
+            ["Preserve", "RoundingModeRTE", "FPFastMathDefault"].map(|it| lines(&text, &["OpExecutionMode", it]));
+        (lines(&text, &["NoContraction"]), modes)
+    };
+    assert_eq!([marks(&d.0, false), marks(&d.0, true)], [(40, [6, 3, 0]), (0, [3, 3, 3])]);
     d.0.fast_math = true;
-    let fast = checked(&d.0, &Target::simulator());
-    assert_eq!((lines(&fast, &["NoContraction"]), lines(&fast, &["OpExecutionMode", "Preserve"])), (0, 2));
+    assert_eq!([marks(&d.0, false), marks(&d.0, true)], [(0, [2, 1, 0]); 2]);
 }
 
 #[test]
@@ -193,8 +199,8 @@ fn a_gemm_has_the_form_of_a_hand_written_shader() {
         assert_eq!(lines(&text, &once), 1, "{once:?} in\n{text}");
     }
     let capabilities: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("OpCapability ")).collect();
-    let expected = "Shader Float16 Int64 DenormPreserve SignedZeroInfNanPreserve RoundingModeRTE VulkanMemoryModel \
-                    PhysicalStorageBufferAddresses CooperativeMatrixKHR";
+    let expected = "Shader Float16 Int64 DenormPreserve RoundingModeRTE VulkanMemoryModel \
+                    PhysicalStorageBufferAddresses CooperativeMatrixKHR FloatControls2";
     assert_eq!(capabilities.join(" "), expected);
 }
 
@@ -243,6 +249,20 @@ fn arguments_are_packed_and_limited() {
     let error = emit(&d.0, &target).unwrap_err();
     assert_eq!(error.kind(), CompileErrorKind::Limit);
     assert!(error.to_string().contains("take 40 bytes"), "{error}");
+}
+
+#[test]
+fn a_kernel_has_no_more_parameters_than_a_function_may() {
+    let mut d = Draft::new();
+    let mut add = |count| {
+        for _ in 0..count {
+            d.0.params.push(Param::Scalar(I32));
+            d.value(I32, Op::Param(d.0.params.len() as u32 - 1));
+        }
+        emit(&d.0, &Target::bmg()).map(drop).map_err(|error| error.to_string())
+    };
+    assert_eq!(add(255), Ok(()));
+    assert!(add(1).unwrap_err().contains("are 256 numbers, and SPIR-V allows 255"));
 }
 
 #[test]

@@ -30,6 +30,32 @@ fn a_preset_speaks_only_for_its_own_devices_and_drivers() {
 }
 
 #[test]
+fn float_atomics_in_workgroup_memory_need_their_own_flags() {
+    let shares = |half, single| {
+        let mut has = gpu(0, 0);
+        (has.float_atomics.fp16Flags, has.float_atomics.fp32Flags) = (half, single);
+        read("", &has).unwrap().features.shared_float_atomics
+    };
+    let global = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD;
+    let both = global | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD;
+    assert_eq!([shares(0, both), shares(global, both), shares(both, global)], [true, false, false]);
+}
+
+#[test]
+fn a_queue_must_compute_copy_and_fill() {
+    let (compute, copy) = (ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE, ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY);
+    let suits = |(flags, pattern)| {
+        let group =
+            ze_command_queue_group_properties_t { flags, maxMemoryFillPatternSize: pattern, ..Default::default() };
+        crate::level_zero::adapter::does_everything(&group)
+    };
+    assert_eq!(
+        [(compute | copy, 4), (compute, 4), (copy, 4), (compute | copy, 1)].map(suits),
+        [true, false, false, false]
+    );
+}
+
+#[test]
 fn a_device_that_lacks_an_essential_says_which() {
     let (mut old, mut scalar) = (gpu(0, 0), gpu(0, 0));
     old.module.spirvVersionSupported = version(1, 2);
