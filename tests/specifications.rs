@@ -99,7 +99,7 @@ fn float_atomics_in_workgroup_memory_are_native_only_where_the_device_says() {
 
 #[test]
 fn a_tile_that_spans_4_gib_is_a_fault() {
-    type Sums = Matrix<f32, Accumulator, 16, 16>;
+    type Sums = Matrix<f32, MatAcc, 16, 16>;
 
     #[kernel(subgroups = 1)]
     fn run(is_clipped: u32, stride: usize, x: &mut [f32]) {
@@ -120,6 +120,30 @@ fn a_tile_that_spans_4_gib_is_a_fault() {
                 fault.kind() == kind && fault.to_string().contains("spans 4 GiB or more")
             };
             assert_eq!([longest, longest + 1].map(is_too_long), [false, true]);
+        }
+    });
+}
+
+/// NVIDIA's tensor addressing, which may serve either, demands it.
+#[test]
+fn the_lines_of_a_clipped_matrix_or_of_a_workgroup_s_tile_do_not_overlap() {
+    #[kernel(subgroups = 1)]
+    fn run(is_clipped: u32, stride: usize, x: &[f32], y: &mut [f32]) {
+        if is_clipped == 1 {
+            Matrix::<f32, MatAcc, 16, 16>::load_clipped(x, RowMajor(stride), [9, 16], [0, 0]).store(y, RowMajor(16));
+        } else {
+            Matrix::<f32, MatAcc, 16, 16, Workgroup>::load(x, RowMajor(stride)).store(y, RowMajor(16));
+        }
+    }
+
+    on_every_device(|device| {
+        let (x, mut y) = (device.zeros(256).unwrap(), device.zeros(256).unwrap());
+        for is_clipped in [0, 1] {
+            let mut outcome = |stride| {
+                run::launch(device, Grid::groups(1), is_clipped, stride, &x, &mut y).unwrap();
+                device.sync().map_err(|error| error.to_string().contains("shorter than"))
+            };
+            assert_eq!([outcome(16), outcome(8)], [Ok(()), Err(true)]);
         }
     });
 }

@@ -25,8 +25,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// Reads the tile at `corner` of a matrix of `size` that starts at the start of `source`. Both are rows and then
     /// columns. What lies outside the matrix is zero.
     ///
-    /// It is a fault if the matrix leaves the slice, or spans 2³¹ elements. [`Matrix::load`] is faster for a tile that
-    /// is known to be inside.
+    /// It is a fault if the matrix leaves the slice, overlaps itself, or spans 2³¹ elements or 4 GiB. [`Matrix::load`]
+    /// is faster for a tile that is known to be inside.
     #[doc(alias = "__spirv_CooperativeMatrixLoadCheckedINTEL")]
     pub fn load_clipped(source: &[T], layout: impl MatrixLayout<Role>, size: [usize; 2], corner: [usize; 2]) -> Self {
         let window = Self::window(source.len(), [1, size_of::<T>()], layout, size, corner);
@@ -49,7 +49,6 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         corner: [usize; 2],
     ) {
         let window = Self::window(destination.len(), [1, size_of::<T>()], layout, size, corner);
-        assert!(window[0][0] <= 1 || window[0][1] <= layout.stride(), "the stride is shorter than the matrix's lines");
         if self.clips(destination, layout, window, true) {
             return self.write(destination, layout, window);
         }
@@ -100,6 +99,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         const LIMIT: usize = 1 << 31;
         let [lines, len] = layout.lines(size, size_of::<T>());
         assert!(lines < LIMIT && len < LIMIT && layout.stride() < LIMIT, "a clipped matrix spans 2³¹ elements or more");
+        // Stores would race, and `OpTensorLayoutSetStrideNV` forbids it for loads too.
+        assert!(len.div_ceil(block) <= layout.stride(), "the stride is shorter than the matrix's lines");
         let extent = if lines == 0 || len == 0 { 0 } else { (lines - 1) * layout.stride() + len.div_ceil(block) };
         assert!(extent < LIMIT, "a clipped matrix spans 2³¹ elements or more");
         // Drivers may compute an offset in 32 bits.

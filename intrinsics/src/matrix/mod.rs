@@ -56,7 +56,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::fill")
     }
 
-    /// Reads the tile that starts at the start of `source`. It is a fault if the tile leaves the slice.
+    /// Reads the tile that starts at the start of `source`. It is a fault if the tile leaves the slice, or if it is a
+    /// workgroup's and overlaps itself.
     ///
     /// It is fastest where the address and the stride are known to be multiples of 16 bytes.
     #[intrinsic("matrix_load")]

@@ -151,11 +151,12 @@ impl<'b> Lowerer<'b> {
             FaultKind::OutOfBounds,
             "tile out of bounds",
         )?;
-        if is_written {
+        // A workgroup's tile may become a tensor, whose lines must not overlap.
+        if is_written || matrix.scope == Scope::Workgroup {
             self.check(
                 !stride.ult(u64::from(len)),
                 FaultKind::Panic,
-                "the stride of a stored tile is shorter than its lines",
+                "the stride of this tile is shorter than its lines",
             )?;
         }
         let stride = (stride * size).resize(ir::Type::I32).id;
