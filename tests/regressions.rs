@@ -150,6 +150,22 @@ agrees!(a_product_by_a_low_bit_goes_into_an_array, |x| {
     all[(x[3] % 5) as usize] ^ all[0].rotate_left(9) ^ all[1].rotate_left(18)
 });
 
+agrees!(the_low_bits_of_a_square_are_multiplied, |x| {
+    let mut all = x;
+    for i in 1..(x[3] as usize).min(7) {
+        all[i / 2] = all[i / 2].wrapping_add((all[3].wrapping_pow(2) & 3) * 6);
+    }
+    all[0] ^ all[1].rotate_left(9) ^ all[2].rotate_left(18)
+});
+
+agrees!(the_low_bit_of_a_quotient_chooses, |x| {
+    let mut all = [x[1] as u32, x[2] as u32, x[3] as u32];
+    if x[0].wrapping_add(4).div_ceil(x[0] | 1) & 1 == 1 {
+        all[usize::from(x[0].wrapping_pow(all[1] & 3) < 7)] ^= 5;
+    }
+    u64::from(all[0]) << 32 | u64::from(all[1])
+});
+
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {

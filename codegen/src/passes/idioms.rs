@@ -8,15 +8,15 @@
 //! | Negating an `i8` or an `i16`, then widening it | `MIN` comes out positive |
 //! | Swapping the bytes of 16 bits by shifts | The result is wrong |
 //! | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end |
-//! | A product by the lowest bit of a 64-bit value | The bit is compared with a constant whose high word is junk |
+//! | A test of the lowest bit of a 64-bit value, or a product by it | The bit is compared with a constant whose high word is junk |
 //! | The sign of an `i64`, written as selects | Some kernels fail to compile |
 //! | `f32` to `f16` and back | The rounding is skipped |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits |
 //! | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition |
 //!
-//! Arithmetic on 8 and 16 bits is done in 32, which is the width of a register anyway. Comparisons, minima and
-//! maxima in 64 bits are all hidden, since the driver builds its idioms from those. A reduction of integers becomes
-//! the last lane's result of a scan.
+//! Arithmetic on 8 and 16 bits is done in 32, which is the width of a register anyway. Comparisons, minima,
+//! maxima, masks and truncations of 64 bits are all hidden, since the driver builds its idioms from those. A reduction
+//! of integers becomes the last lane's result of a scan.
 
 use rustc_hash::FxHashSet;
 
@@ -34,8 +34,10 @@ pub fn run(kernel: &mut Kernel) {
 }
 
 /// No driver that needs this allows 2³¹ workgroups along z. The built-in counts one dispatch, not the grid.
+/// None of the result's bits is known, and none follows from another.
 pub fn unknown_zero(b: &Builder) -> Val<'_> {
-    b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31
+    let [y, z] = [1, 2].map(|axis| b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(axis))));
+    z.binary(Binary::SShr, 31) & y
 }
 
 /// The values that no optimiser will take for one bit of another. Addresses are made of these, and stay in view.
@@ -107,6 +109,12 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
         }
         (&Op::Binary(Binary::Mul, x, y), _) if !copy.old.constant(y).is_some_and(u64::is_power_of_two) => {
             hide_unless(wide.contains(&x), x) * hide_unless(wide.contains(&y), y)
+        }
+        (&Op::Binary(Binary::And | Binary::URem, ..), Some(ty @ Type::I64)) => {
+            hide(copy.builder.op(ty, copy.op(&inst.op)))
+        }
+        (&Op::Convert(Convert::Unsigned, x), Some(ty)) if copy.old.ty(x) == Type::I64 => {
+            hide(copy.val(x).resize(Type::I32)).resize(ty)
         }
         (&Op::Select([condition, x, y]), _) => copy.val(condition).select(hide_minus_one(x), hide_minus_one(y)),
         (&Op::Set { var, index, value }, _) => return copy.builder.set(var, copy.val(index), hide_minus_one(value)),

@@ -92,13 +92,14 @@ pub fn divide<T: Real>(x: T, y: T) -> T {
 /// `x % y`, by long division of the significands, and whether it is below zero, even if it is then flushed.
 #[device]
 fn remainder<T: Real>(x: T, y: T) -> (T, bool) {
-    if !(x.is_finite() && y.abs() > T::ZERO) {
+    // The tests are on integers, since a device may flush subnormals in a comparison and not in a division.
+    let ((mut rest, high), (divisor, low)) = (integer_parts(x), integer_parts(y));
+    if !x.is_finite() || y.is_nan() || divisor == 0 {
         return (T::NAN, false);
     }
-    if x.abs() < y.abs() {
-        return (x, x < T::ZERO);
+    if high < low || high == low && rest < divisor {
+        return (x, x.is_sign_negative() && rest != 0);
     }
-    let ((mut rest, high), (divisor, low)) = (integer_parts(x), integer_parts(y));
     let mut gap = high - low;
     loop {
         let step = gap.min(63 - T::FRACTION);
@@ -106,7 +107,7 @@ fn remainder<T: Real>(x: T, y: T) -> (T, bool) {
         rest = (rest << step) % divisor.max(1);
         gap -= step;
         if gap == 0 {
-            return (scale(T::from_u64(rest), low).copysign(x), x < T::ZERO && rest != 0);
+            return (scale(T::from_u64(rest), low).copysign(x), x.is_sign_negative() && rest != 0);
         }
     }
 }

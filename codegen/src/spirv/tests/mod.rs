@@ -7,10 +7,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use rspirv::binary::Disassemble;
 use spirl_trace::Target;
 
-use super::emit;
+use super::{disassemble, emit};
 use crate::ir::{Kernel, verify};
 
 static HAS_VALIDATOR: LazyLock<bool> = LazyLock::new(|| {
@@ -30,7 +29,7 @@ fn checked(kernel: &Kernel, target: &Target) -> String {
     assert_eq!(verify(kernel), Ok(()));
     let (words, _) = emit(kernel, target).unwrap();
     assert_eq!(words, emit(kernel, target).unwrap().0);
-    let text = rspirv::dr::load_words(&words).unwrap().disassemble();
+    let text = disassemble(kernel, target).unwrap();
     if *HAS_VALIDATOR {
         let mut command = Command::new("spirv-val");
         command.args(["--target-env", "vulkan1.3", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
