@@ -166,6 +166,17 @@ agrees!(the_low_bit_of_a_quotient_chooses, |x| {
     u64::from(all[0]) << 32 | u64::from(all[1])
 });
 
+agrees!(the_zeros_of_a_byte_in_an_array_are_counted, |x| {
+    let mut bytes = x.map(|word| word as i8);
+    bytes[x[3] as usize % 4..].reverse();
+    bytes[x[0] as usize % 4].count_zeros().into()
+});
+
+agrees!(a_large_integer_becomes_a_half, |x| {
+    let [a, b] = [x[1], x[2]].map(|word| f16::from_f32(word as f32));
+    u64::from(a.to_bits()) << 16 | u64::from(b.to_bits())
+});
+
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {

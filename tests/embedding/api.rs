@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, fs, path::Path, process::Command};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn text(html: &str) -> String {
-    let plain: String = html.split('<').map(|part| part.split_once('>').map_or(part, |(_, after)| after)).collect();
+    // A long declaration is folded under a summary.
+    let parts = html.split('<').filter(|part| !part.starts_with("span>Show "));
+    let plain: String = parts.map(|part| part.split_once('>').map_or(part, |(_, after)| after)).collect();
     let plain = plain.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").replace("&#39;", "'");
     let plain = plain.replace("where ", " where ");
     plain.split_whitespace().collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")")

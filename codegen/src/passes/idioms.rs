@@ -6,11 +6,13 @@
 //! | Idiom | Fault |
 //! |---|---|
 //! | Negating an `i8` or an `i16`, then widening it | `MIN` comes out positive |
+//! | Inverting an `i8`, then counting its bits | All 32 bits of the register are counted |
 //! | Swapping the bytes of 16 bits by shifts | The result is wrong |
 //! | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end |
 //! | A test of the lowest bit of a 64-bit value, or a product by it | The bit is compared with a constant whose high word is junk |
 //! | The sign of an `i64`, written as selects | Some kernels fail to compile |
 //! | `f32` to `f16` and back | The rounding is skipped |
+//! | `u64` to `f32` to `f16` | The two become one conversion, which is wrong from 2⁶³ on |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits |
 //! | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition |
 //!
@@ -97,6 +99,7 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
             let is_signed = matches!(op, Binary::SDiv | Binary::SShr | Binary::SMin | Binary::SMax);
             hide(extend(x, is_signed).binary(op, extend(y, is_signed))).resize(ty)
         }
+        (&Op::Unary(op, x), Some(ty)) if is_short(x) => hide(extend(x, false).unary(op)).resize(ty),
         (&Op::Compare(op, x, y), _) if is_short(x) => {
             let [x, y] = [x, y].map(|value| extend(value, matches!(op, Compare::SLt | Compare::SLe)));
             hide(x).compare(op, y)
@@ -123,7 +126,13 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
             let whole = copy.builder.op(ty, copy.op(&inst.op));
             whole ^ whole >> 32 & zero.resize(ty)
         }
-        (Op::Convert(Convert::ToHalf | Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
+        (&Op::Convert(Convert::ToHalf, x), Some(ty)) => {
+            let x = copy.val(x);
+            let is_computed = matches!(x.op(), Some(Op::Binary(..) | Op::MulAdd(_) | Op::Load(_)));
+            let x = if is_computed { x } else { hide(x.bits(Type::I32)).bits(Type::F32) };
+            hide(x.convert(Convert::ToHalf, ty))
+        }
+        (Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
             hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
         (Op::Intrinsic(call), Some(Type::I32 | Type::I64))

@@ -310,10 +310,11 @@ impl<'a> Emitter<'a> {
 
     fn barrier(&mut self, scope: Scope, buffers: bool) {
         let waits = scope == Scope::Workgroup || !self.target.quirks.lockstep_subgroups;
-        let scope = self.scope(if scope == Scope::Subgroup { Reach::Subgroup } else { Reach::Workgroup });
+        let reach = if scope == Scope::Subgroup { Reach::Subgroup } else { Reach::Workgroup };
         // Without chains, one invocation's release cannot pass on what a barrier has brought it from another.
-        let is_direct = self.usage.publishes && self.is_vulkan() && !self.target.features.memory_chains;
-        let memory = if is_direct && !self.target.uses_descriptors { self.scope(Reach::Device) } else { scope };
+        let is_direct = self.is_vulkan() && !self.target.features.memory_chains && !self.target.uses_descriptors;
+        let memory = self.usage.publishes.filter(|_| is_direct).map_or(reach, |widest| widest.max(reach));
+        let [scope, memory] = [reach, memory].map(|reach| self.scope(reach));
         let semantics = self.semantics(Ordering::AcquireRelease, buffers);
         if waits {
             self.w.run(Code::ControlBarrier, ids(&[scope, memory, semantics]));

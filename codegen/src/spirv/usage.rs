@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use spirl_trace::{Dialect, Target};
 
 use crate::error::{CompileError, Result};
-use crate::ir::intrinsic::{Atomic, Ordering, Sync};
+use crate::ir::intrinsic::{Atomic, Ordering, Reach, Sync};
 use crate::ir::{Access, Inst, Intrinsic, Kernel, Op, Root, Tile, Type, Value, walk};
 
 pub(super) struct Usage {
@@ -17,8 +17,8 @@ pub(super) struct Usage {
     pub units: Vec<u32>,
     /// For each allocation with atomics, the type that they all take.
     pub atomics: Vec<Option<Type>>,
-    /// Whether anything acquires or releases.
-    pub publishes: bool,
+    /// The widest reach of anything that acquires or releases.
+    pub publishes: Option<Reach>,
     /// See [`wrapping`](super::wrapping).
     pub wrapping: FxHashSet<Value>,
     buffer_barriers: FxHashSet<*const Inst>,
@@ -34,7 +34,7 @@ impl Usage {
             atomics: vec![None; kernel.shared.len()],
             publishes,
             wrapping: super::wrapping::tests(kernel),
-            buffer_barriers: buffer_barriers(kernel, publishes),
+            buffer_barriers: buffer_barriers(kernel, publishes.is_some()),
         };
         let (mut atomics, mut is_plain) = (Vec::new(), vec![false; kernel.shared.len()]);
         walk(&kernel.body, &mut |inst| {
@@ -83,13 +83,16 @@ fn sync(inst: &Inst) -> Option<Sync> {
     if let Intrinsic::Sync(sync) = call.intrinsic { Some(sync) } else { None }
 }
 
-fn publishes(kernel: &Kernel) -> bool {
-    let mut found = false;
+fn publishes(kernel: &Kernel) -> Option<Reach> {
+    let mut widest = None;
     walk(&kernel.body, &mut |inst| {
-        found |= matches!(sync(inst), Some(Sync::Fence(..) | Sync::Sequential(_)))
-            || Atomic::of(kernel, inst).is_some_and(|(atomic, _)| atomic.ordering != Ordering::Relaxed);
+        widest = widest.max(match (sync(inst), Atomic::of(kernel, inst)) {
+            (Some(Sync::Fence(_, reach) | Sync::Sequential(reach)), _) => Some(reach),
+            (_, Some((atomic, _))) if atomic.ordering != Ordering::Relaxed => Some(atomic.reach),
+            _ => None,
+        });
     });
-    found
+    widest
 }
 
 /// The largest size that a tile's start, its stride and its lines are all multiples of.
