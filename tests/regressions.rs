@@ -177,6 +177,17 @@ agrees!(a_large_integer_becomes_a_half, |x| {
     u64::from(a.to_bits()) << 16 | u64::from(b.to_bits())
 });
 
+agrees!(a_chosen_part_of_an_array_is_written, |x| {
+    let mut all = x.map(|word| word as u32);
+    for i in 0..(x[3] % 5) as usize {
+        all[i / 2] = all[i / 2].wrapping_add(all[x[1] as usize % 4]);
+        let part = if x[0] != 7 { &mut all[2..] } else { &mut all[..] };
+        part[0] ^= i as u32 + 1;
+        part[part.len() / 2] = x[2] as u32;
+    }
+    all.iter().fold(0u64, |digest, &word| digest.rotate_left(13) ^ u64::from(word))
+});
+
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {

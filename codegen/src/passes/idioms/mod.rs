@@ -10,6 +10,7 @@
 //! | Swapping the bytes of 16 bits by shifts | The result is wrong |
 //! | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end |
 //! | A test of the lowest bit of a 64-bit value, or a product by it | The bit is compared with a constant whose high word is junk |
+//! | Writing to a local array at an index that is one of two constants | The other element is written |
 //! | The sign of an `i64`, written as selects | Some kernels fail to compile |
 //! | `f32` to `f16` and back | The rounding is skipped |
 //! | `u64` to `f32` to `f16` | The two become one conversion, which is wrong from 2⁶³ on |
@@ -17,21 +18,22 @@
 //! | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition |
 //!
 //! Arithmetic on 8 and 16 bits is done in 32, which is the width of a register anyway. Comparisons, minima,
-//! maxima, masks and truncations of 64 bits are all hidden, since the driver builds its idioms from those. A reduction
+//! maxima and masks in 64 bits are all hidden, since the driver builds its idioms from those. A reduction
 //! of integers becomes the last lane's result of a scan.
 
-use rustc_hash::FxHashSet;
+mod survey;
 
+use self::survey::Survey;
 use crate::{
     build::{Builder, Rebuild, Val, rebuild},
     ir::intrinsic::{Group, Reduction, Span},
-    ir::{Binary, Builtin, Compare, Convert, Inst, Intrinsic, Kernel, Op, Type, Unary, Value, Var, walk},
+    ir::{Binary, Builtin, Compare, Convert, Inst, Intrinsic, Kernel, Op, Type, Unary, Var},
 };
 
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
-        let (zero, wide) = (unknown_zero(copy.builder), plainly_wide(copy.old));
-        copy.block(&copy.old.body, &|inst| rewrite(copy, zero, &wide, inst));
+        let (zero, survey) = (unknown_zero(copy.builder), Survey::of(copy.old));
+        copy.block(&copy.old.body, &|inst| rewrite(copy, zero, &survey, inst));
     });
 }
 
@@ -40,29 +42,6 @@ pub fn run(kernel: &mut Kernel) {
 pub fn unknown_zero(b: &Builder) -> Val<'_> {
     let [y, z] = [1, 2].map(|axis| b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(axis))));
     z.binary(Binary::SShr, 31) & y
-}
-
-/// The values that no optimiser will take for one bit of another. Addresses are made of these, and stay in view.
-fn plainly_wide(kernel: &Kernel) -> FxHashSet<Value> {
-    let (mut values, mut sums, mut counters) =
-        (FxHashSet::default(), FxHashSet::default(), FxHashSet::<Var>::default());
-    walk(&kernel.body, &mut |inst| match inst.op {
-        Op::Binary(Binary::Add, ..) => sums.extend(inst.result),
-        Op::Set { var, value, .. } if sums.contains(&value) => _ = counters.insert(var),
-        _ => {}
-    });
-    walk(&kernel.body, &mut |inst| {
-        let is_wide = match inst.op {
-            Op::Builtin(_) | Op::Param(_) | Op::Load(_) => true,
-            Op::Get { var, .. } => counters.contains(&var),
-            Op::Binary(Binary::And | Binary::URem, x, y) => values.contains(&x) && kernel.constant(y) > Some(2),
-            Op::Binary(Binary::Add | Binary::Mul, x, y) => values.contains(&x) || values.contains(&y),
-            Op::Binary(Binary::UDiv | Binary::UShr, x, _) | Op::Convert(Convert::Unsigned, x) => values.contains(&x),
-            _ => false,
-        };
-        values.extend(inst.result.filter(|_| is_wide));
-    });
-    values
 }
 
 fn reduce_by_scanning(op: Reduction, x: Val<'_>) -> Val<'_> {
@@ -78,7 +57,8 @@ fn reduce_by_scanning(op: Reduction, x: Val<'_>) -> Val<'_> {
     b.join(&(0..x.ty().bytes()).step_by(4).map(word).collect::<Vec<_>>()).bits(x.ty())
 }
 
-fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst: &Inst) {
+fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) {
+    let Survey { wide, cut, counted } = survey;
     let hide = |value: Val<'b>| match value.ty() {
         Type::I64 => value ^ (zero.resize(Type::I64) << 32 | zero.resize(Type::I64)),
         ty => value ^ zero.resize(ty),
@@ -89,6 +69,14 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
     };
     let hide_unless = |is_safe: bool, value| {
         if is_safe || copy.old.constant(value).is_some() { copy.val(value) } else { hide(copy.val(value)) }
+    };
+    let place =
+        |var: Var, index| hide_unless(counted.contains(&index) || copy.old.vars[var.index()].table.is_some(), index);
+    let keeps_few_bits = |op, y| match (op, copy.old.constant(y)) {
+        (Binary::And, mask) => mask.is_none_or(|mask| mask.count_ones() <= 8),
+        (Binary::URem, Some(divisor)) => divisor <= 256,
+        (Binary::Shl, Some(amount)) => amount >= 24,
+        _ => false,
     };
     let is_short = |value| matches!(copy.old.ty(value), Type::I8 | Type::I16);
     let extend = |value, is_signed| {
@@ -116,11 +104,17 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
         (&Op::Binary(Binary::And | Binary::URem, ..), Some(ty @ Type::I64)) => {
             hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
-        (&Op::Convert(Convert::Unsigned, x), Some(ty)) if copy.old.ty(x) == Type::I64 => {
+        (&Op::Binary(op, x, y), _) if keeps_few_bits(op, y) && (cut.contains(&x) || cut.contains(&y)) => {
+            hide_unless(!cut.contains(&x), x).binary(op, hide_unless(!cut.contains(&y), y))
+        }
+        (&Op::Convert(Convert::Unsigned, x), Some(ty @ (Type::I8 | Type::I16)))
+            if copy.old.ty(x) == Type::I64 || cut.contains(&x) =>
+        {
             hide(copy.val(x).resize(Type::I32)).resize(ty)
         }
         (&Op::Select([condition, x, y]), _) => copy.val(condition).select(hide_minus_one(x), hide_minus_one(y)),
-        (&Op::Set { var, index, value }, _) => return copy.builder.set(var, copy.val(index), hide_minus_one(value)),
+        (&Op::Get { var, index }, _) => copy.builder.get(var, place(var, index)),
+        (&Op::Set { var, index, value }, _) => return copy.builder.set(var, place(var, index), hide_minus_one(value)),
         (Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _), Some(ty @ Type::I64)) => {
             // The low word must seem to depend on the high one.
             let whole = copy.builder.op(ty, copy.op(&inst.op));
@@ -140,7 +134,7 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, wide: &FxHashSet<Value>, inst:
         {
             reduce_by_scanning(op, copy.val(call.operands[0]))
         }
-        _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, wide, inst)),
+        _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, survey, inst)),
     };
     copy.define(inst, result);
 }
