@@ -172,9 +172,10 @@ agrees!(the_zeros_of_a_byte_in_an_array_are_counted, |x| {
     bytes[x[0] as usize % 4].count_zeros().into()
 });
 
-agrees!(a_large_integer_becomes_a_half, |x| {
+agrees!(a_negated_half_has_been_rounded, |x| {
     let [a, b] = [x[1], x[2]].map(|word| f16::from_f32(word as f32));
-    u64::from(a.to_bits()) << 16 | u64::from(b.to_bits())
+    let sum = (-a + b).to_f32();
+    if sum.is_nan() { 1 } else { sum.to_bits().into() }
 });
 
 agrees!(a_chosen_part_of_an_array_is_written, |x| {

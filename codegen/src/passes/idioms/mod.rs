@@ -1,7 +1,7 @@
 //! Hides from a driver the integer idioms that it recognises and then gets wrong.
 //!
-//! A value is hidden by an exclusive or with a zero that the driver cannot know to be zero. These were seen on
-//! NVIDIA's driver 580, each in a module that is valid and that other drivers run rightly:
+//! A value is hidden by an or with a zero that the driver cannot know to be zero. An exclusive or would cancel where
+//! two meet. These were seen on NVIDIA's driver 580, each in a module that is valid and that other drivers run rightly:
 //!
 //! | Idiom | Fault |
 //! |---|---|
@@ -13,7 +13,6 @@
 //! | Writing to a local array at an index that is one of two constants | The other element is written |
 //! | The sign of an `i64`, written as selects | Some kernels fail to compile |
 //! | `f32` to `f16` and back | The rounding is skipped |
-//! | `u64` to `f32` to `f16` | The two become one conversion, which is wrong from 2⁶³ on |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits |
 //! | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition |
 //!
@@ -38,10 +37,9 @@ pub fn run(kernel: &mut Kernel) {
 }
 
 /// No driver that needs this allows 2³¹ workgroups along z. The built-in counts one dispatch, not the grid.
-/// None of the result's bits is known, and none follows from another.
+/// Only the lowest bit of the result is unknown. A zero with more costs attention 2% of its speed.
 pub fn unknown_zero(b: &Builder) -> Val<'_> {
-    let [y, z] = [1, 2].map(|axis| b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(axis))));
-    z.binary(Binary::SShr, 31) & y
+    b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31
 }
 
 fn reduce_by_scanning(op: Reduction, x: Val<'_>) -> Val<'_> {
@@ -59,12 +57,13 @@ fn reduce_by_scanning(op: Reduction, x: Val<'_>) -> Val<'_> {
 
 fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) {
     let Survey { wide, cut, counted } = survey;
-    let hide = |value: Val<'b>| match value.ty() {
-        Type::I64 => value ^ (zero.resize(Type::I64) << 32 | zero.resize(Type::I64)),
-        ty => value ^ zero.resize(ty),
+    let zero_like = |value: Val<'b>| match value.ty() {
+        Type::I64 => zero.resize(Type::I64) << 32 | zero.resize(Type::I64),
+        ty => zero.resize(ty),
     };
+    let hide = |value: Val<'b>| value | zero_like(value);
     let hide_minus_one = |value| match copy.old.constant(value) {
-        Some(u64::MAX) => hide(copy.val(value)),
+        Some(u64::MAX) => copy.val(value) ^ zero_like(copy.val(value)),
         _ => copy.val(value),
     };
     let hide_unless = |is_safe: bool, value| {
@@ -116,17 +115,11 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
         (&Op::Get { var, index }, _) => copy.builder.get(var, place(var, index)),
         (&Op::Set { var, index, value }, _) => return copy.builder.set(var, place(var, index), hide_minus_one(value)),
         (Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _), Some(ty @ Type::I64)) => {
-            // The low word must seem to depend on the high one.
+            // Every bit of the low word must seem to depend on the high one.
             let whole = copy.builder.op(ty, copy.op(&inst.op));
-            whole ^ whole >> 32 & zero.resize(ty)
+            whole ^ whole >> 32 & (zero.like(0) - zero).resize(ty)
         }
-        (&Op::Convert(Convert::ToHalf, x), Some(ty)) => {
-            let x = copy.val(x);
-            let is_computed = matches!(x.op(), Some(Op::Binary(..) | Op::MulAdd(_) | Op::Load(_)));
-            let x = if is_computed { x } else { hide(x.bits(Type::I32)).bits(Type::F32) };
-            hide(x.convert(Convert::ToHalf, ty))
-        }
-        (Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
+        (Op::Convert(Convert::ToHalf | Convert::ToSigned | Convert::ToUnsigned, _), Some(ty)) => {
             hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
         (Op::Intrinsic(call), Some(Type::I32 | Type::I64))
