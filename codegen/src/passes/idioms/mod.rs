@@ -74,7 +74,7 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
     let keeps_few_bits = |op, y| match (op, copy.old.constant(y)) {
         (Binary::And, mask) => mask.is_none_or(|mask| mask.count_ones() <= 8),
         (Binary::URem, Some(divisor)) => divisor <= 256,
-        (Binary::Shl, Some(amount)) => amount >= 24,
+        (Binary::Shl, Some(amount)) => amount >= 30,
         _ => false,
     };
     let is_short = |value| matches!(copy.old.ty(value), Type::I8 | Type::I16);

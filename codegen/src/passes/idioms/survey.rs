@@ -58,6 +58,7 @@ fn cut_from_64_bits(kernel: &Kernel) -> FxHashSet<Value> {
                 Op::Set { var, value, .. } if values.contains(&value) => _ = vars.insert(var),
                 Op::Get { var, .. } => is_cut = vars.contains(&var),
                 Op::Convert(Convert::Unsigned, x) => is_cut = kernel.ty(x) == Type::I64,
+                Op::Binary(Binary::Shl | Binary::UShr | Binary::SShr, x, _) => is_cut = values.contains(&x),
                 Op::Unary(..) | Op::Binary(..) | Op::Select(_) => inst.op.operands(|x| is_cut |= values.contains(&x)),
                 _ => {}
             }
