@@ -189,6 +189,13 @@ agrees!(a_chosen_part_of_an_array_is_written, |x| {
     all.iter().fold(0u64, |digest, &word| digest.rotate_left(13) ^ u64::from(word))
 });
 
+agrees!(a_short_s_swapped_bytes_are_added_into_an_array, |x| {
+    let mut all = x.map(|word| word as u16);
+    let swapped = u16::from_le_bytes(all[x[3] as usize % 4].to_be_bytes());
+    all[x[0] as usize % 4] = all[x[0] as usize % 4].wrapping_add(swapped);
+    all.iter().fold(0, |digest, &short| digest << 16 | u64::from(short))
+});
+
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {

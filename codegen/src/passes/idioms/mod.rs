@@ -1,7 +1,7 @@
 //! Hides from a driver the integer idioms that it recognises and then gets wrong.
 //!
-//! A value is hidden by an or with a zero that the driver cannot know to be zero. An exclusive or would cancel where
-//! two meet. These were seen on NVIDIA's driver 580, each in a module that is valid and that other drivers run rightly:
+//! A value is hidden by an exclusive or with a zero that the driver cannot know to be zero. These were seen on
+//! NVIDIA's driver 580, each in a module that is valid and that other drivers run rightly:
 //!
 //! | Idiom | Fault |
 //! |---|---|
@@ -42,6 +42,16 @@ pub fn unknown_zero(b: &Builder) -> Val<'_> {
     b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(2))) >> 31
 }
 
+/// Whether a value may be hidden already, so that a second exclusive or would cancel the first. It gets an or. That is
+/// no good for all values: the driver gathers the ors of a swap of bytes, and finds the swap again.
+fn is_exclusive_or(value: Val<'_>) -> bool {
+    match value.op() {
+        Some(Op::Binary(Binary::Xor, ..) | Op::Unary(Unary::Not, _)) => true,
+        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => is_exclusive_or(value.builder.val(x)),
+        _ => false,
+    }
+}
+
 fn reduce_by_scanning(op: Reduction, x: Val<'_>) -> Val<'_> {
     let b = x.builder;
     let group = |ty, op, operand: Val<'_>| b.op(ty, Intrinsic::Group(op).call(None, [operand.id]));
@@ -61,7 +71,8 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
         Type::I64 => zero.resize(Type::I64) << 32 | zero.resize(Type::I64),
         ty => zero.resize(ty),
     };
-    let hide = |value: Val<'b>| value | zero_like(value);
+    let hide =
+        |value: Val<'b>| if is_exclusive_or(value) { value | zero_like(value) } else { value ^ zero_like(value) };
     let hide_minus_one = |value| match copy.old.constant(value) {
         Some(u64::MAX) => copy.val(value) ^ zero_like(copy.val(value)),
         _ => copy.val(value),
