@@ -166,10 +166,11 @@ agrees!(the_low_bit_of_a_quotient_chooses, |x| {
     u64::from(all[0]) << 32 | u64::from(all[1])
 });
 
-agrees!(the_zeros_of_a_byte_in_an_array_are_counted, |x| {
+agrees!(the_zeros_of_a_byte_or_a_short_in_an_array_are_counted, |x| {
     let mut bytes = x.map(|word| word as i8);
     bytes[x[3] as usize % 4..].reverse();
-    bytes[x[0] as usize % 4].count_zeros().into()
+    let shorts = x.map(|word| word as u16);
+    u64::from(bytes[x[0] as usize % 4].count_zeros()) << 8 | u64::from(shorts[x[1] as usize % 4].trailing_zeros())
 });
 
 agrees!(a_negated_half_has_been_rounded, |x| {

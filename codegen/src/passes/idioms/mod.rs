@@ -6,7 +6,7 @@
 //! | Idiom | Fault |
 //! |---|---|
 //! | Negating an `i8` or an `i16`, then widening it | `MIN` comes out positive |
-//! | Inverting an `i8`, then counting its bits | All 32 bits of the register are counted |
+//! | Inverting 8 or 16 bits, then counting the ones | All 32 bits of the register are counted |
 //! | Swapping the bytes of 16 bits by shifts | The result is wrong |
 //! | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end |
 //! | A test of the lowest bit of a 64-bit value, or a product by it | The bit is compared with a constant whose high word is junk |
@@ -98,6 +98,9 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
             hide(extend(x, is_signed).binary(op, extend(y, is_signed))).resize(ty)
         }
         (&Op::Unary(op, x), Some(ty)) if is_short(x) => hide(extend(x, false).unary(op)).resize(ty),
+        (&Op::Unary(op @ (Unary::CountOnes | Unary::HighestBit | Unary::ReverseBits), x), _) => {
+            hide_unless(false, x).unary(op)
+        }
         (&Op::Compare(op, x, y), _) if is_short(x) => {
             let [x, y] = [x, y].map(|value| extend(value, matches!(op, Compare::SLt | Compare::SLe)));
             hide(x).compare(op, y)
