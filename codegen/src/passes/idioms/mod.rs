@@ -44,10 +44,13 @@ pub fn unknown_zero(b: &Builder) -> Val<'_> {
 
 /// Whether a value may be hidden already, so that a second exclusive or would cancel the first. It gets an or. That is
 /// no good for all values: the driver gathers the ors of a swap of bytes, and finds the swap again.
-fn is_exclusive_or(value: Val<'_>) -> bool {
+/// The search looks through at most `masks` masks.
+fn may_cancel(value: Val<'_>, masks: u32) -> bool {
+    let below = |x, masks| may_cancel(value.builder.val(x), masks);
     match value.op() {
         Some(Op::Binary(Binary::Xor, ..) | Op::Unary(Unary::Not, _)) => true,
-        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => is_exclusive_or(value.builder.val(x)),
+        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => below(x, masks),
+        Some(Op::Binary(Binary::And, x, y)) if masks > 0 => below(x, masks - 1) || below(y, masks - 1),
         _ => false,
     }
 }
@@ -71,8 +74,7 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
         Type::I64 => zero.resize(Type::I64) << 32 | zero.resize(Type::I64),
         ty => zero.resize(ty),
     };
-    let hide =
-        |value: Val<'b>| if is_exclusive_or(value) { value | zero_like(value) } else { value ^ zero_like(value) };
+    let hide = |value: Val<'b>| if may_cancel(value, 2) { value | zero_like(value) } else { value ^ zero_like(value) };
     let hide_minus_one = |value| match copy.old.constant(value) {
         Some(u64::MAX) => copy.val(value) ^ zero_like(copy.val(value)),
         _ => copy.val(value),
