@@ -197,6 +197,12 @@ agrees!(a_short_s_swapped_bytes_are_added_into_an_array, |x| {
     all.iter().fold(0, |digest, &short| digest << 16 | u64::from(short))
 });
 
+agrees!(the_low_bit_of_a_quotient_indexes_from_the_end, |x| {
+    let mut pair = [x[1], x[2]];
+    pair[usize::from(x[3] < 5)] <<= 47;
+    x[0] % (pair[1 - (x[0].div_ceil(pair[1] & 7 | 2) % 2) as usize] & 7 | 2)
+});
+
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {

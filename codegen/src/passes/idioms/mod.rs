@@ -120,7 +120,9 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
             hide(copy.builder.op(ty, copy.op(&inst.op)))
         }
         (&Op::Binary(op, x, y), _) if keeps_few_bits(op, y) && (cut.contains(&x) || cut.contains(&y)) => {
-            hide_unless(!cut.contains(&x), x).binary(op, hide_unless(!cut.contains(&y), y))
+            // Arithmetic on one bit becomes exclusive ors, in which a later hiding would cancel this one.
+            let [x, y] = [x, y].map(|it| if cut.contains(&it) { copy.val(it) | zero } else { copy.val(it) });
+            x.binary(op, y)
         }
         (&Op::Convert(Convert::Unsigned, x), Some(ty @ (Type::I8 | Type::I16)))
             if copy.old.ty(x) == Type::I64 || cut.contains(&x) =>
