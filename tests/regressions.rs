@@ -203,6 +203,12 @@ agrees!(the_low_bit_of_a_quotient_indexes_from_the_end, |x| {
     x[0] % (pair[1 - (x[0].div_ceil(pair[1] & 7 | 2) % 2) as usize] & 7 | 2)
 });
 
+agrees!(a_short_is_rotated_by_a_byte_in_a_branch, |x| {
+    let short = x[1] as u16;
+    let (a, b) = if short & 3 == 0 && x[2] >= 6 { (short.rotate_right(8), 3) } else { (short, short) };
+    u64::from(a) * 31 + u64::from(b)
+});
+
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {

@@ -95,6 +95,10 @@ fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, survey: &Survey, inst: &Inst) 
         copy.val(value).convert(if is_signed { Convert::Signed } else { Convert::Unsigned }, Type::I32)
     };
     let result = match (&inst.op, inst.result.map(|result| copy.old.ty(result))) {
+        // Half of a swap of bytes, which the driver can find through hidden results.
+        (&Op::Binary(Binary::Shl, x, y), Some(ty @ Type::I16)) if copy.old.constant(y) == Some(8) => {
+            hide(extend(x, false).binary(Binary::Shl, hide(extend(y, false)))).resize(ty)
+        }
         (&Op::Binary(op, x, y), Some(ty)) if is_short(x) => {
             let is_signed = matches!(op, Binary::SDiv | Binary::SShr | Binary::SMin | Binary::SMax);
             hide(extend(x, is_signed).binary(op, extend(y, is_signed))).resize(ty)
