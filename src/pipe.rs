@@ -82,7 +82,7 @@ impl<T: Pod, const CAPACITY: usize, const ID: u32> Pipe<T, CAPACITY, ID> {
         self.words.as_slice_mut().retype()
     }
 
-    /// Waits for the device, and counts the packets that are yet to be read. It returns a pending fault.
+    /// Waits for the device, and counts the packets that are yet to be read. It returns faults as a `read` does.
     pub fn pending(&self) -> Result<usize> {
         let counts = self.words.slice(..2)?.read()?;
         Ok(ends::len([counts[0], counts[1]]))

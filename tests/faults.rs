@@ -1,5 +1,7 @@
 //! Where Rust would panic, a launch gives an `Err` that names the line, harms no memory, and ends.
 
+mod spoiling;
+
 use spirl::{Error, FaultKind, prelude::*};
 
 use crate::{examples::tile_gemm, support::*};
@@ -87,7 +89,7 @@ fn each_kind_of_fault_names_its_line_and_stops_the_invocation() {
                 one_misbehaves::launch(device, Grid::groups(1), waits, case, &x, 4, &mut out).unwrap();
                 assert!(assert_fault(device, kind, text).contains("called from `one_misbehaves`"));
                 let expected: Vec<i32> = (0..128).map(|i| if i % 64 == 37 { i32::from(i < 64) } else { 2 }).collect();
-                assert_eq!(out.read().unwrap(), expected, "{text}");
+                assert_eq!(out.read_despite_faults().unwrap(), expected, "{text}");
             }
             let mut out = device.zeros(128).unwrap();
             one_misbehaves::launch(device, Grid::groups(1), waits, 12, &x, 4, &mut out).unwrap();
@@ -108,7 +110,11 @@ fn a_view_is_a_boundary_and_the_fault_comes_from_read() {
         fill_past_the_end::launch(device, Grid::threads(64), &mut buffer.slice_mut(3..40).unwrap()).unwrap();
         let message = buffer.read().unwrap_err().to_string();
         assert!(message.starts_with("index out of bounds") && message.contains("out[global_id().x] = 1;"), "{message}");
-        assert_eq!(buffer.read().unwrap(), (0..64).map(|i| u32::from((3..40).contains(&i))).collect::<Vec<_>>());
+        assert_eq!(buffer.slice(40..).unwrap().read().unwrap(), [0; 24]);
+        assert_eq!(
+            buffer.read_despite_faults().unwrap(),
+            (0..64).map(|i| u32::from((3..40).contains(&i))).collect::<Vec<_>>()
+        );
     });
 }
 
@@ -184,7 +190,7 @@ fn a_tile_that_leaves_its_slice_is_a_fault() {
         assert_fault(device, FaultKind::OutOfBounds, "load(&a[row * k + p..]");
         tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 8, 16).unwrap();
         assert_fault(device, FaultKind::Panic, "acc.store(");
-        assert_eq!(c.read().unwrap(), [5.0; 256]);
+        assert_eq!(c.read_despite_faults().unwrap(), [5.0; 256]);
     });
 }
 

@@ -7,6 +7,10 @@ pub fn list() -> Vec<DeviceInfo> {
     Vec::new()
 }
 
+pub fn passed_over() -> Vec<String> {
+    Vec::new()
+}
+
 pub fn open(id: &str, _: Option<usize>) -> Result<(DeviceInfo, Simulator)> {
     let feature = id.split(':').next().unwrap_or(id);
     Err(Error::no_device(id, format!("spirl was built without its feature `{feature}`")))

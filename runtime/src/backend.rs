@@ -1,12 +1,14 @@
 //! What the rest of the crate needs from a driver.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use spirl_codegen::Module;
 
 use crate::Result;
+use crate::faults::{Code, FaultTable, Record};
 
 /// An allocation or a pipeline, whose type only the back end that made it knows.
 #[derive(Clone)]
@@ -25,6 +27,34 @@ impl Handle {
     pub fn get<T: Any>(&self) -> &T {
         self.0.downcast_ref().expect("a handle goes only to the device that made it")
     }
+
+    pub fn downgrade(&self) -> WeakHandle {
+        WeakHandle(Arc::downgrade(&self.0))
+    }
+}
+
+/// Names a [`Handle`] without keeping its object. It equals no later handle's, even once that object is gone.
+#[derive(Clone)]
+pub(crate) struct WeakHandle(Weak<dyn Any + Send + Sync>);
+
+impl WeakHandle {
+    pub fn is_freed(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
+
+impl PartialEq for WeakHandle {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Eq for WeakHandle {}
+
+impl Hash for WeakHandle {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_ptr().addr().hash(state);
+    }
 }
 
 /// A range of one allocation, which the caller has checked.
@@ -36,6 +66,19 @@ pub(crate) struct Binding<'a> {
     pub writable: bool,
 }
 
+/// One run of a pipeline, on a grid that is not empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Dispatch<'a> {
+    pub pipeline: &'a Handle,
+    pub groups: [u32; 3],
+    /// One for each parameter of the module.
+    pub words: &'a [u64],
+    /// One for each of those that is a buffer.
+    pub slices: &'a [Binding<'a>],
+    /// Present if the module [can fault](Backend::can_fault).
+    pub record: Option<Record<'a>>,
+}
+
 /// A device. Its operations take effect in the order of the calls, though they may return earlier.
 pub(crate) trait Backend: Any + Send + Sync {
     /// Returns an allocation and its address, a multiple of 16. Work in flight outlasts the handle safely.
@@ -44,7 +87,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Copies `data` to a byte offset in an allocation.
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()>;
 
-    /// Fills `data` from a byte offset in an allocation, and fails where [`sync`](Self::sync) would.
+    /// Does as [`sync`](Self::sync), and fills `data` from a byte offset in an allocation.
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()>;
 
     /// Makes a pipeline. This may be slow, and must not keep other threads from the device.
@@ -63,9 +106,24 @@ pub(crate) trait Backend: Any + Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Runs a pipeline on a grid that is not empty. `words` has one entry for each parameter of the module, and
-    /// `slices` one for each of those that is a buffer.
-    fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()>;
+    fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()>;
+
+    /// Whether a dispatch of this module needs a fault record.
+    fn can_fault(&self, module: &Module) -> bool {
+        module.layout().can_fault
+    }
+
+    /// What the codes in its fault records mean.
+    fn faults(&self) -> &FaultTable;
+
+    /// Starts to copy runs of fault records to the host, one after another, and then clears them. Returns the copy.
+    fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle>;
+
+    /// Whether such a copy is known to have ended.
+    fn has_arrived(&self, copy: &Handle) -> bool;
+
+    /// Waits for such a copy, and gives the code in each of its records.
+    fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>>;
 
     /// The driver's own images, if its targets can have them.
     fn images(&self) -> Option<&dyn crate::image::NativeImages> {
@@ -82,10 +140,10 @@ pub(crate) trait Backend: Any + Send + Sync {
         unreachable!("this back end prepares no recording")
     }
 
-    /// Waits for everything so far, and returns the first fault that has not been returned yet.
+    /// Waits for everything so far.
     fn sync(&self) -> Result<()>;
 
-    /// Measures the operations that `work` starts, then does as [`sync`](Self::sync).
+    /// Measures the operations that `work` starts, and waits for them.
     fn time(&self, work: Work<'_>) -> Result<Duration>;
 }
 

@@ -7,6 +7,7 @@ use std::ops::{Bound, RangeBounds};
 use bytemuck::Pod;
 
 use crate::backend::{Binding, Handle};
+use crate::device::IfSpoiled;
 use crate::sealed::Sealed;
 use crate::{Device, Error, Result};
 
@@ -142,6 +143,15 @@ impl<'a, T: Pod> Slice<'a, T> {
         self.start * size_of::<T>()
     }
 
+    /// Waits for the device and copies the elements out.
+    fn copy_out(self, spoiled: IfSpoiled) -> Result<Vec<T>> {
+        let range = self.binding(false);
+        let no_room = |()| Error::out_of_memory(range.bytes, "the host has no room for a copy");
+        let mut data = bytemuck::try_zeroed_vec(self.len).map_err(no_room)?;
+        let copy = || self.device().backend().read(range.memory, range.start, bytemuck::cast_slice_mut(&mut data));
+        self.device().read(&range, spoiled, copy).map(|()| data)
+    }
+
     pub(crate) fn device(self) -> &'a Device {
         &self.storage.device
     }
@@ -169,14 +179,17 @@ macro_rules! readable {
                 self.len() == 0
             }
 
-            /// Waits for the device and copies the elements out. Like [`Device::sync`], it returns a pending fault.
+            /// Waits for the device and copies the elements out.
+            ///
+            /// It fails if a fault has spoiled any of them, or if one of this thread's launches has a fault that has
+            /// not been returned yet.
             pub fn read(&self) -> Result<Vec<T>> {
-                let view = self.view();
-                let mut data = bytemuck::try_zeroed_vec(view.len)
-                    .map_err(|()| Error::out_of_memory(view.len * size_of::<T>(), "the host has no room for a copy"))?;
-                let (device, bytes) = (view.device(), bytemuck::cast_slice_mut(&mut data));
-                device.flushed(device.backend().read(&view.storage.memory, view.offset(), bytes))?;
-                Ok(data)
+                self.view().copy_out(IfSpoiled::Fail)
+            }
+
+            /// Like [`read`](Self::read), for debugging: it returns no fault, and what one has spoiled is junk.
+            pub fn read_despite_faults(&self) -> Result<Vec<T>> {
+                self.view().copy_out(IfSpoiled::Copy)
             }
 
             /// A view of the elements in `range`, or an error if that is out of bounds.
@@ -206,6 +219,8 @@ macro_rules! writable {
     ($ty:ty) => {
         impl<T: Pod> $ty {
             /// Replaces the elements with `data`, which must be as long. Earlier launches see the old ones.
+            ///
+            /// If a fault had spoiled them, they are sound again.
             pub fn write(&mut self, data: &[T]) -> Result<()> {
                 let (view, given) = (self.view(), data.len());
                 if given != view.len {
@@ -214,7 +229,9 @@ macro_rules! writable {
                         view.len
                     )));
                 }
-                view.device().backend().write(&view.storage.memory, view.offset(), bytemuck::cast_slice(data))
+                let range = view.binding(true);
+                let write = || view.device().backend().write(range.memory, range.start, bytemuck::cast_slice(data));
+                view.device().ledger().mend(&range, write)
             }
 
             /// A mutable view of the elements in `range`, or an error if that is out of bounds.

@@ -8,13 +8,14 @@ use bytemuck::Pod;
 use spirl_codegen::Module;
 use spirl_trace::Target;
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Binding};
+use crate::faults::Ledger;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
 use crate::scratch::{Pool, Scratch};
 use crate::sealed::Sealed;
 use crate::simulator::{self, Simulator};
-use crate::{Buffer, Error, Recorder, Result, Statistics, level_zero, vulkan};
+use crate::{AsSlice, Buffer, Error, Recorder, Result, Statistics, level_zero, vulkan, warn};
 
 /// What does a device's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +70,9 @@ impl DeviceInfo {
 /// Something that holds buffers and runs kernels.
 ///
 /// Transfers and launches take effect in the order in which they are made. Launches return before they have run, so a
-/// fault in one comes back from the next `read`, [`sync`](Self::sync) or [`time`](Self::time), on whichever thread.
+/// fault in one comes back from the same thread's next `read`, [`sync`](Self::sync) or [`time`](Self::time). It also
+/// spoils what the launch could write, and all that is computed from that: reading any of it gives the fault, on every
+/// thread, until a `write` replaces it.
 ///
 /// Clones are the same device. Opening it twice gives two, which share neither buffers nor faults.
 ///
@@ -84,9 +87,17 @@ impl DeviceInfo {
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
+/// What a read does about faults.
+#[derive(Clone, Copy)]
+pub(crate) enum IfSpoiled {
+    Fail,
+    Copy,
+}
+
 struct Shared {
     info: DeviceInfo,
     cache: Cache,
+    ledger: Ledger,
     log: Log,
     pool: Pool,
     backend: Arc<dyn Backend>,
@@ -94,13 +105,17 @@ struct Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // A fault that nobody has asked for interrupts the first try.
-        _ = self.log.flush(&*self.backend).or_else(|_| self.log.flush(&*self.backend));
+        _ = self.log.flush(&*self.backend);
+        for fault in self.ledger.unclaimed() {
+            warn(&format!("`{}` was dropped before anything asked for this fault: {fault}", self.info.id));
+        }
     }
 }
 
 impl Device {
     /// Opens a GPU, or else a CPU driver, or else the simulator. Between equals, Vulkan comes before Level Zero.
+    ///
+    /// If it settles for less than a GPU after passing over every Vulkan device, it says why on stderr.
     ///
     /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that [`open`](Self::open) takes.
     pub fn best() -> Result<Self> {
@@ -112,7 +127,13 @@ impl Device {
             // Level Zero's drivers are not started where they could not win.
             None => match vulkan::list().first() {
                 Some(info) if info.kind == DeviceKind::Gpu => Self::open(&info.id),
-                _ => Self::open(&Self::list()[0].id),
+                best_of_vulkan => {
+                    let best = &Self::list()[0];
+                    if best_of_vulkan.is_none() && best.kind != DeviceKind::Gpu {
+                        vulkan::passed_over().iter().for_each(|reason| warn(&format!("using `{}`: {reason}", best.id)));
+                    }
+                    Self::open(&best.id)
+                }
             },
         }
     }
@@ -166,12 +187,17 @@ impl Device {
 
     pub(crate) fn new(info: DeviceInfo, backend: impl Backend) -> Self {
         tracing::debug!(id = info.id, name = info.name, "opened a device");
+        Self::over(info, Arc::new(backend))
+    }
+
+    fn over(info: DeviceInfo, backend: Arc<dyn Backend>) -> Self {
         Self(Arc::new(Shared {
             info,
             cache: Cache::default(),
+            ledger: Ledger::new(backend.clone()),
             log: Log::default(),
             pool: Pool::default(),
-            backend: Arc::new(backend),
+            backend,
         }))
     }
 
@@ -204,8 +230,8 @@ impl Device {
 
     /// Makes a buffer that holds a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self, data.len(), false)?;
-        buffer.write(data)?;
+        let buffer = Buffer::new(self, data.len(), false)?;
+        self.backend().write(buffer.as_slice().binding(true).memory, 0, bytemuck::cast_slice(data))?;
         Ok(buffer)
     }
 
@@ -214,9 +240,11 @@ impl Device {
         Buffer::new(self, len, true)
     }
 
-    /// Waits for every launch so far. Returns the first fault among them, unless it has been returned before.
+    /// Waits for every launch so far, and returns the oldest fault of this thread's that has not been returned yet.
+    ///
+    /// If there is none, it returns one that was left by a thread that has ended.
     pub fn sync(&self) -> Result<()> {
-        self.flushed(self.backend().sync())
+        self.flushed(|| self.ledger().sync())
     }
 
     /// Measures how long the device takes over the launches that `work` makes, and then does as [`sync`](Self::sync).
@@ -224,13 +252,14 @@ impl Device {
     /// A driver's own timestamps are used. On Vulkan the launches are held back until `work` returns or waits, so that
     /// the host's share is left out. On Level Zero they start at once. The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        self.flushed(self.backend().time(Box::new(work)))
+        let elapsed = self.backend().time(Box::new(work))?;
+        self.sync().map(|()| elapsed)
     }
 
     /// Appends to `output` what the launches in `work` print, and does as [`sync`](Self::sync) before and after.
     ///
     /// Otherwise a kernel's `print!` and `println!` reach the host's at the next `read`, `sync` or `time`. A capture
-    /// takes the whole device's output, from whichever thread.
+    /// takes the output of this thread's launches alone. If `work` fails, a fault waits for the next of those calls.
     ///
     /// ```
     /// use spirl::prelude::*;
@@ -248,7 +277,14 @@ impl Device {
     #[doc(alias = "__spirv_ocl_printf")]
     pub fn capture(&self, output: &mut String, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.sync()?;
-        self.log().capture(output, || work().and(self.sync()))
+        self.log().capture(output, || match work() {
+            Ok(()) => self.sync(),
+            Err(error) => {
+                // The closure's error is the one to return, and its output still belongs in the capture.
+                _ = self.log().flush(self.backend());
+                Err(error)
+            }
+        })
     }
 
     /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest first.
@@ -266,13 +302,7 @@ impl Device {
     #[doc(hidden)]
     pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
         let info = DeviceInfo { target: change(self.target().clone()), ..self.info().clone() };
-        Self(Arc::new(Shared {
-            info,
-            cache: Cache::default(),
-            log: Log::default(),
-            pool: Pool::default(),
-            backend: self.0.backend.clone(),
-        }))
+        Self::over(info, self.0.backend.clone())
     }
 
     /// The modules that launches on this device have compiled, oldest first.
@@ -289,10 +319,27 @@ impl Device {
         &self.0.log
     }
 
-    /// Follows a wait: prints what the kernels have, even if one of them faulted.
-    pub(crate) fn flushed<T>(&self, outcome: Result<T>) -> Result<T> {
-        let flushed = self.log().flush(self.backend());
-        outcome.and_then(|value| flushed.map(|()| value))
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
+    /// Prints what the kernels have, and then does a wait. In the other order, a failure to print would lose a fault.
+    pub(crate) fn flushed(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.log().flush(self.backend())?;
+        wait()
+    }
+
+    /// Has `copy` wait for the device and copy a range out.
+    pub(crate) fn read(
+        &self,
+        range: &Binding<'_>,
+        spoiled: IfSpoiled,
+        copy: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.flushed(|| match spoiled {
+            IfSpoiled::Fail => self.ledger().read(range, copy),
+            IfSpoiled::Copy => copy(),
+        })
     }
 
     pub(crate) fn cache(&self) -> &Cache {
@@ -319,7 +366,15 @@ pub trait Queue: Sealed {
     ///
     /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a loop.
     fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
-        Scratch::new(self.device(), self.recorder().map_or(&self.device().0.pool, |recorder| &recorder.pool), len)
+        let device = self.device();
+        let scratch = Scratch::new(device, self.recorder().map_or(&device.0.pool, |recorder| &recorder.pool), len)?;
+        // Nothing may depend on what its last owner left, so a fault of that owner's must not pass to this one.
+        let range = scratch.as_slice().binding(true);
+        match self.recorder() {
+            Some(recorder) => recorder.mend(&range),
+            None => device.ledger().mend(&range, || Ok(()))?,
+        }
+        Ok(scratch)
     }
 
     /// Makes a buffer that is zero at this point among the launches, on every replay too.

@@ -86,8 +86,10 @@ impl ForeignShader {
             return Err(Error::Limit(format!("{} dispatches up to {most:?} workgroups, not {groups:?}", target.name)));
         }
         let slices: Vec<_> = slices.iter().map(|slice| slice.binding).collect();
+        let vulkan = self.device.vulkan()?;
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the accesses.
-        unsafe { self.device.vulkan()?.run(&self.pipeline, groups, constants, &slices, false) }
+        let run = || unsafe { vulkan.run(&self.pipeline, groups, constants, &slices, None) };
+        self.device.ledger().launch(&slices, false, |_| run())
     }
 }
 

@@ -11,7 +11,8 @@ use bytemuck::Zeroable;
 use spirl_codegen::catalog::image::Backing;
 use spirl_trace::image::{Dimension, Format, Header, IMAGE_BYTES, ImageType, MOST_LEVELS, Shape, UNIT_BYTES};
 
-use crate::backend::Handle;
+use crate::backend::{Binding, Handle};
+use crate::device::IfSpoiled;
 use crate::{AsSlice, Buffer, Device, Error, Result};
 
 /// The longest axis. A driver's own images may have a lower limit.
@@ -48,7 +49,7 @@ pub(crate) trait NativeImages {
     /// Replaces all the texels of a level.
     fn write_level(&self, level: Level<'_>, data: &[u8]) -> Result<()>;
 
-    /// Copies out all the texels of a level, and fails where `sync` would.
+    /// Does as `sync`, and copies out all the texels of a level.
     fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()>;
 }
 
@@ -181,27 +182,45 @@ impl Images {
         Some(size)
     }
 
+    /// The bytes of the buffer that stand for a level when it is spoiled or mended.
+    ///
+    /// Its texels may not be in the buffer at all, and a launch takes the headers too. So the levels share out the whole
+    /// buffer between them: each has its header, and the last of an image has all up to the next image.
+    fn stand_in(&self, image: usize, level: usize) -> Binding<'_> {
+        let whole = self.buffer.as_slice().binding(true);
+        let start = header_offset(image, level);
+        let end = match (self.headers[image][level].levels, self.len() - image) {
+            (1, 1) => whole.bytes,
+            (1, _) => header_offset(image + 1, 0),
+            _ => header_offset(image, level + 1),
+        };
+        Binding { start, bytes: end - start, ..whole }
+    }
+
     fn write(&mut self, image: usize, level: usize, data: &[u8]) -> Result<()> {
         let &Header { size, texels, .. } = self.header(image, level)?;
         fills(self.ty, size, data.len() / self.ty.texel_bytes())?;
-        if is_native(self.backing, level) {
-            return self.native()?.write_level(Level { memory: self.memory(), image, level, size }, data);
-        }
-        self.device().backend().write(self.memory(), header_offset(image, level) + texels as usize * UNIT_BYTES, data)
+        self.device().ledger().mend(&self.stand_in(image, level), || {
+            if is_native(self.backing, level) {
+                return self.native()?.write_level(Level { memory: self.memory(), image, level, size }, data);
+            }
+            let start = header_offset(image, level) + texels as usize * UNIT_BYTES;
+            self.device().backend().write(self.memory(), start, data)
+        })
     }
 
-    fn read<F: Format>(&self, image: usize, level: usize) -> Result<Vec<F::Texel>> {
+    fn read<F: Format>(&self, image: usize, level: usize, spoiled: IfSpoiled) -> Result<Vec<F::Texel>> {
         let &Header { size, texels, .. } = self.header(image, level)?;
         let full = |()| Error::out_of_memory(count(size) * self.ty.texel_bytes(), "the host has no room for a copy");
         let mut data = bytemuck::try_zeroed_vec(count(size)).map_err(full)?;
         let bytes = bytemuck::cast_slice_mut(&mut data);
-        if is_native(self.backing, level) {
-            self.device()
-                .flushed(self.native()?.read_level(Level { memory: self.memory(), image, level, size }, bytes))?;
-        } else {
+        self.device().read(&self.stand_in(image, level), spoiled, || {
+            if is_native(self.backing, level) {
+                return self.native()?.read_level(Level { memory: self.memory(), image, level, size }, bytes);
+            }
             let start = header_offset(image, level) + texels as usize * UNIT_BYTES;
-            self.device().flushed(self.device().backend().read(self.memory(), start, bytes))?;
-        }
+            self.device().backend().read(self.memory(), start, bytes)
+        })?;
         Ok(data)
     }
 }
@@ -252,9 +271,14 @@ impl<D: Dimension, F: Format> ImageBuffer<D, F> {
         self.0.write(0, level, bytemuck::cast_slice(texels))
     }
 
-    /// Waits for the device and copies a level out. Like [`Device::sync`], it returns a pending fault.
+    /// Waits for the device and copies a level out. It returns faults as [`Buffer::read`] does.
     pub fn read(&self, level: usize) -> Result<Vec<F::Texel>> {
-        self.0.read::<F>(0, level)
+        self.0.read::<F>(0, level, IfSpoiled::Fail)
+    }
+
+    /// Like [`Buffer::read_despite_faults`], for a level.
+    pub fn read_despite_faults(&self, level: usize) -> Result<Vec<F::Texel>> {
+        self.0.read::<F>(0, level, IfSpoiled::Copy)
     }
 }
 
@@ -293,7 +317,12 @@ impl<D: Dimension, F: Format> ImageSet<D, F> {
 
     /// Waits for the device and copies out a level of one image.
     pub fn read(&self, handle: usize, level: usize) -> Result<Vec<F::Texel>> {
-        self.0.read::<F>(handle, level)
+        self.0.read::<F>(handle, level, IfSpoiled::Fail)
+    }
+
+    /// Like [`Buffer::read_despite_faults`], for a level of one image.
+    pub fn read_despite_faults(&self, handle: usize, level: usize) -> Result<Vec<F::Texel>> {
+        self.0.read::<F>(handle, level, IfSpoiled::Copy)
     }
 }
 

@@ -12,11 +12,11 @@ use spirl_codegen::ir::intrinsic::ImageParam;
 use spirl_codegen::{Facts, Module, Program};
 use spirl_trace::{DeviceType, Entry};
 
-use crate::backend::{Binding, Handle};
+use crate::backend::{Binding, Dispatch, Handle};
 use crate::grid::slabs;
 use crate::image::{ImageBuffer, ImageSet, Images};
 use crate::log::LogArguments;
-use crate::recorder::{Action, Recorder};
+use crate::recorder::{Launch, Recorder};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Queue, Result, Slice, lock};
 
 /// A launch with up to this many slices allocates nothing for them.
@@ -167,23 +167,32 @@ fn launch_on(
     slices.extend(log.map(LogArguments::binding));
 
     let (pipeline, prints, fixed) = (&variant.pipeline, log.is_some(), words.0.len());
-    let _log = (prints && recorder.is_none()).then(|| device.log().expect());
-    slabs(groups, limit).try_for_each(|(first, size)| {
-        words.0.truncate(fixed);
-        words.0.extend(cut_axes().flat_map(|axis| [first[axis], groups[axis]].map(u64::from)));
-        let Some(recorder) = recorder else { return device.backend().dispatch(pipeline, size, &words.0, &slices) };
-        recorder.push(
-            Action::Dispatch {
-                kernel: entry.name,
-                pipeline: pipeline.clone(),
-                groups: size,
-                words: words.0.clone(),
-                prints,
-            },
-            &slices,
-        );
-        Ok(())
-    })
+    let _log = (prints && recorder.is_none()).then(|| device.log().expect(device.backend())).transpose()?;
+    // The log is left out of these, since what is printed before a fault is sound.
+    let takes = &arguments.slices;
+    let can_fault = variant.can_fault;
+    // The slabs of a grid share one fault record, so that a later one stops waiting for one that has faulted.
+    let mut for_each_slab = |each: &dyn Fn([u32; 3], &[u64], bool) -> Result<()>| {
+        slabs(groups, limit).try_for_each(|(first, size)| {
+            words.0.truncate(fixed);
+            words.0.extend(cut_axes().flat_map(|axis| [first[axis], groups[axis]].map(u64::from)));
+            each(size, &words.0, first == [0; 3])
+        })
+    };
+    match recorder {
+        None => device.ledger().launch(takes, can_fault, |record| {
+            for_each_slab(&|groups, words, _| {
+                device.backend().dispatch(Dispatch { pipeline, groups, words, slices: &slices, record })
+            })
+        }),
+        Some(recorder) => for_each_slab(&|groups, words, is_first_slab| {
+            let pipeline = pipeline.clone();
+            let words = words.to_vec();
+            let launch = Launch { kernel: entry.name, pipeline, groups, words, prints, can_fault, is_first_slab };
+            recorder.launch(launch, &slices, takes);
+            Ok(())
+        }),
+    }
 }
 
 /// The kernels that one device has compiled.
@@ -209,6 +218,7 @@ pub(crate) struct Variant {
     pub pipeline: Handle,
     pub statistics: OnceLock<Result<Vec<(String, u64)>>>,
     log: Option<LogArguments>,
+    can_fault: bool,
 }
 
 impl Cache {
@@ -234,9 +244,10 @@ impl Cache {
         tracing::debug!(kernel = module.ir().name, ?facts, words = module.words().len(), "compiled a kernel");
         let pipeline = device.backend().load(&module)?;
         let log = device.log().register(device.backend(), &module.ir().prints)?;
+        let can_fault = device.backend().can_fault(&module);
         let mut variants = lock(&instance.variants);
         let variant = variants.entry(facts).or_insert_with(|| {
-            let variant = Arc::new(Variant { module, pipeline, statistics: OnceLock::new(), log });
+            let variant = Arc::new(Variant { module, pipeline, statistics: OnceLock::new(), log, can_fault });
             lock(&self.variants).push(variant.clone());
             variant
         });

@@ -65,6 +65,15 @@ mod sealed {
     pub trait Sealed {}
 }
 
+/// Reports what no call can return as an error. It goes to stderr unless a `tracing` subscriber takes it.
+fn warn(message: &str) {
+    if tracing::enabled!(tracing::Level::WARN) {
+        tracing::warn!("{message}");
+    } else {
+        eprintln!("spirl: {message}");
+    }
+}
+
 /// Locks a mutex whether or not a thread panicked while holding it, so that one panic does not spread into drops.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

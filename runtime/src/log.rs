@@ -1,8 +1,12 @@
 //! Reads what kernels have printed, and formats it. [`layout`] describes the buffer.
+//!
+//! A device has one log, which holds the output for one destination at a time. It is emptied before a launch that
+//! prints for another.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
+use std::thread::{self, ThreadId};
 
 use spirl_codegen::log as layout;
 use spirl_trace::print::Print;
@@ -12,15 +16,12 @@ use crate::{Result, lock};
 
 const WORDS: usize = (layout::HEADER + layout::CAPACITY) as usize;
 
-/// One device's log. A device whose kernels never print has no buffer for it, and never takes its locks.
+/// One device's log. A device whose kernels never print has no buffer for it, and its waits never take the lock.
 #[derive(Default)]
 pub(crate) struct Log {
     /// Held while a kernel that prints is dispatched, so that none comes between reading the log and clearing it.
     contents: Mutex<Contents>,
-    /// Whether such a kernel has been dispatched since the log was read.
-    is_dirty: AtomicBool,
-    /// The text of each capture in progress. The last gets the output.
-    captures: Mutex<Vec<String>>,
+    is_used: AtomicBool,
 }
 
 #[derive(Default)]
@@ -28,6 +29,33 @@ pub(crate) struct Contents {
     buffer: Option<(Handle, u64)>,
     /// A record's id is an index plus 1.
     prints: Vec<&'static Print>,
+    /// Where the output in the buffer is to go. `None` if nothing has been dispatched since it was emptied.
+    destination: Option<Destination>,
+    /// What has been read from the buffer and not yet formatted, oldest first.
+    pages: Vec<Page>,
+    /// Those in progress, oldest first.
+    captures: Vec<Capture>,
+    captures_started: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Destination {
+    Terminal,
+    /// The capture with this number, or the terminal once that has ended.
+    Capture(u64),
+}
+
+struct Capture {
+    destination: Destination,
+    thread: ThreadId,
+    text: String,
+}
+
+struct Page {
+    destination: Destination,
+    records: Vec<u32>,
+    /// The number of prints that did not fit.
+    dropped: u64,
 }
 
 /// The arguments that a kernel which prints takes after its own.
@@ -42,6 +70,21 @@ impl LogArguments {
     }
 }
 
+impl Contents {
+    /// Waits for the device, and moves what is in the buffer to a page.
+    fn drain(&mut self, backend: &dyn Backend) -> Result<()> {
+        let (Some((memory, _)), Some(destination)) = (&self.buffer, self.destination) else { return Ok(()) };
+        let mut header = [0u32; layout::HEADER as usize];
+        backend.read(memory, 0, bytemuck::cast_slice_mut(&mut header))?;
+        let mut records = vec![0u32; header[layout::CURSOR as usize].min(layout::CAPACITY) as usize];
+        backend.read(memory, size_of_val(&header), bytemuck::cast_slice_mut(&mut records))?;
+        backend.write(memory, 0, &[0; 4 * layout::HEADER as usize])?;
+        self.pages.push(Page { destination, records, dropped: join(&header[layout::DROPPED as usize..]) });
+        self.destination = None;
+        Ok(())
+    }
+}
+
 impl Log {
     /// Adds the prints of one module.
     pub fn register(&self, backend: &dyn Backend, prints: &[&'static Print]) -> Result<Option<LogArguments>> {
@@ -53,63 +96,86 @@ impl Log {
         let words = [address, WORDS as u64, contents.prints.len() as u64 + 1];
         contents.buffer = Some((memory.clone(), address));
         contents.prints.extend(prints);
+        self.is_used.store(true, SeqCst);
         Ok(Some(LogArguments { memory, words }))
     }
 
     /// Announces a dispatch that prints, which must be made before the guard drops.
-    pub fn expect(&self) -> MutexGuard<'_, Contents> {
-        let contents = lock(&self.contents);
-        self.is_dirty.store(true, SeqCst);
-        contents
+    pub fn expect(&self, backend: &dyn Backend) -> Result<MutexGuard<'_, Contents>> {
+        let mut contents = lock(&self.contents);
+        let thread = thread::current().id();
+        let innermost = contents.captures.iter().rfind(|capture| capture.thread == thread);
+        let destination = Some(innermost.map_or(Destination::Terminal, |capture| capture.destination));
+        if contents.destination != destination {
+            contents.drain(backend)?;
+            contents.destination = destination;
+        }
+        Ok(contents)
     }
 
-    /// Prints what is in the log, and empties it.
+    /// Empties the log, and delivers all that has been printed, except what another thread's capture is waiting for.
     pub fn flush(&self, backend: &dyn Backend) -> Result<()> {
-        if !self.is_dirty.load(SeqCst) {
+        if !self.is_used.load(SeqCst) {
             return Ok(());
         }
-        let contents = lock(&self.contents);
-        let Some((memory, _)) = &contents.buffer else { return Ok(()) };
-        let mut header = [0u32; layout::HEADER as usize];
-        backend.read(memory, 0, bytemuck::cast_slice_mut(&mut header))?;
-        let mut records = vec![0u32; header[layout::CURSOR as usize].min(layout::CAPACITY) as usize];
-        backend.read(memory, size_of_val(&header), bytemuck::cast_slice_mut(&mut records))?;
-        backend.write(memory, 0, &[0; 4 * layout::HEADER as usize])?;
-        self.is_dirty.store(false, SeqCst);
+        let mut contents = lock(&self.contents);
+        contents.drain(backend)?;
+        let Contents { pages, captures, prints, .. } = &mut *contents;
+        let is_ours = |page: &mut Page| {
+            let capture = captures.iter().find(|capture| capture.destination == page.destination);
+            capture.is_none_or(|capture| capture.thread == thread::current().id())
+        };
+        let pages: Vec<Page> = pages.extract_if(.., is_ours).collect();
+        if pages.is_empty() {
+            return Ok(());
+        }
         // The user's `Display` runs next, and may use the device.
-        let prints = contents.prints.clone();
+        let prints = prints.clone();
         drop(contents);
+        pages.iter().for_each(|page| self.deliver(page, &prints));
+        Ok(())
+    }
 
-        let text = render(&records, &prints);
-        let notice = match join(&header[layout::DROPPED as usize..]) {
+    fn deliver(&self, page: &Page, prints: &[&'static Print]) {
+        let text = render(&page.records, prints);
+        let notice = match page.dropped {
             0 => String::new(),
             dropped => format!(
                 "{}[spirl: {dropped} more prints did not fit in the log; print less, or `sync` more often]\n",
                 if text.ends_with('\n') || text.is_empty() { "" } else { "\n" }
             ),
         };
-        match lock(&self.captures).last_mut() {
-            Some(captured) => captured.extend([text, notice]),
+        match lock(&self.contents).captures.iter_mut().find(|capture| capture.destination == page.destination) {
+            Some(capture) => capture.text.extend([text, notice]),
             None => {
                 print!("{text}");
                 eprint!("{notice}");
             }
         }
-        Ok(())
     }
 
-    /// Sends the output to `output` while `work` runs, even if that panics.
+    /// Sends the output of this thread's launches to `output` while `work` runs, even if that panics.
     pub fn capture<R>(&self, output: &mut String, work: impl FnOnce() -> R) -> R {
-        struct Capture<'a>(&'a Log, &'a mut String);
+        struct Guard<'a> {
+            log: &'a Log,
+            destination: Destination,
+            output: &'a mut String,
+        }
 
-        impl Drop for Capture<'_> {
+        impl Drop for Guard<'_> {
             fn drop(&mut self) {
-                self.1.extend(lock(&self.0.captures).pop());
+                let captures = &mut lock(&self.log.contents).captures;
+                let ended = captures.extract_if(.., |capture| capture.destination == self.destination);
+                self.output.extend(ended.map(|capture| capture.text));
             }
         }
 
-        lock(&self.captures).push(String::new());
-        let _capture = Capture(self, output);
+        let mut contents = lock(&self.contents);
+        let destination = Destination::Capture(contents.captures_started);
+        contents.captures_started += 1;
+        contents.captures.push(Capture { destination, thread: thread::current().id(), text: String::new() });
+        drop(contents);
+        let _guard = Guard { log: self, destination, output };
         work()
     }
 }

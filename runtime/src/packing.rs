@@ -3,17 +3,20 @@
 use smallvec::SmallVec;
 use spirl_codegen::Module;
 
-use crate::faults::FaultTable;
+use crate::faults::{FaultTable, Record};
 
 pub(crate) struct Packing {
     /// For each parameter, the offset and the size of its field.
     fields: Vec<Option<(u32, u32)>>,
+    /// The offset of the fault record's address.
+    record: Option<u32>,
     /// The whole, with only the fault record's fields filled in.
     blank: Vec<u8>,
 }
 
 impl Packing {
-    /// Also adds the module's faults to the table. `record` is the address of the device's fault record.
+    /// Also adds the module's faults to the table. `record` is the address of the fault record of any dispatch that
+    /// has none of its own.
     pub fn new(module: &Module, record: u64, faults: &FaultTable) -> Self {
         let layout = module.layout();
         let mut blank = vec![0; layout.bytes as usize];
@@ -21,16 +24,19 @@ impl Packing {
             put(&mut blank, (offset, 8), record);
             put(&mut blank, (offset + 8, 4), faults.register(&module.ir().faults).into());
         }
-        Self { fields: layout.params.clone(), blank }
+        Self { fields: layout.params.clone(), record: layout.fault_record, blank }
     }
 
     /// `words` has one entry for each parameter.
-    pub fn pack(&self, words: &[u64]) -> SmallVec<[u8; 256]> {
+    pub fn pack(&self, words: &[u64], record: Option<Record<'_>>) -> SmallVec<[u8; 256]> {
         let mut packed = SmallVec::from_slice(&self.blank);
         for (field, &word) in self.fields.iter().zip(words) {
             if let Some(field) = *field {
                 put(&mut packed, field, word);
             }
+        }
+        if let Some((offset, record)) = self.record.zip(record) {
+            put(&mut packed, (offset, 8), record.address);
         }
         packed
     }

@@ -2,16 +2,17 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use crate::backend::{Backend, Binding, Handle};
+use crate::backend::{Backend, Binding, Dispatch, Handle};
+use crate::faults::{Effect, RECORD_BYTES, Record, Script, Span};
 use crate::scratch::Pool;
 use crate::sealed::Sealed;
-use crate::{Buffer, Device, Queue, Result, lock};
+use crate::{AsSlice, Buffer, Device, Queue, Result, lock};
 
 /// A [`Queue`] that keeps its launches in place of running them.
 ///
@@ -40,10 +41,19 @@ use crate::{Buffer, Device, Queue, Result, lock};
 /// # Ok::<(), spirl::Error>(())
 /// ```
 pub struct Recorder {
-    steps: Mutex<Vec<Step>>,
+    draft: Mutex<Draft>,
     /// Its own, since a replay may come while the device's is lent out.
     pub(crate) pool: Pool,
     device: Device,
+}
+
+#[derive(Default)]
+struct Draft {
+    steps: Vec<Step>,
+    /// One for each step.
+    effects: Vec<Effect>,
+    /// What is mended before the next step.
+    mends: Vec<Span>,
 }
 
 /// The launches of a [`Recorder`], ready to run.
@@ -52,6 +62,7 @@ pub struct Recorder {
 /// do, so it sees every earlier `write`, and a later `read` waits for it.
 pub struct Recording {
     pub(crate) steps: Vec<Step>,
+    script: Arc<Script>,
     /// The back end's own form of the steps, if it has one.
     prepared: Option<Handle>,
     prints: bool,
@@ -64,13 +75,31 @@ pub(crate) struct Step {
     pub slices: Vec<Held>,
     /// Whether it conflicts with a step since the last that waited.
     pub waits: bool,
+    record: Option<OwnedRecord>,
+}
+
+/// The arguments of [`Record::at`].
+struct OwnedRecord {
+    memory: Handle,
+    first: u64,
+    index: usize,
 }
 
 pub(crate) enum Action {
-    /// As [`Backend::dispatch`].
-    Dispatch { kernel: &'static str, pipeline: Handle, groups: [u32; 3], words: Vec<u64>, prints: bool },
+    Launch(Launch),
     /// Zeroes the step's one slice, which is a whole allocation.
     Clear,
+}
+
+/// The parts of a [`Dispatch`] that are not memory.
+pub(crate) struct Launch {
+    pub kernel: &'static str,
+    pub pipeline: Handle,
+    pub groups: [u32; 3],
+    pub words: Vec<u64>,
+    pub prints: bool,
+    pub can_fault: bool,
+    pub is_first_slab: bool,
 }
 
 /// A [`Binding`] that owns its allocation.
@@ -87,10 +116,20 @@ impl Held {
 }
 
 impl Step {
+    fn launch(&self) -> Option<&Launch> {
+        if let Action::Launch(launch) = &self.action { Some(launch) } else { None }
+    }
+
+    pub fn record(&self) -> Option<Record<'_>> {
+        self.record.as_ref().map(|record| Record::at(&record.memory, record.first, record.index))
+    }
+
     fn run(&self, backend: &dyn Backend) -> Result<()> {
         let slices: smallvec::SmallVec<[_; 8]> = self.slices.iter().map(Held::binding).collect();
         match &self.action {
-            Action::Dispatch { pipeline, groups, words, .. } => backend.dispatch(pipeline, *groups, words, &slices),
+            Action::Launch(Launch { pipeline, groups, words, .. }) => {
+                backend.dispatch(Dispatch { pipeline, groups: *groups, words, slices: &slices, record: self.record() })
+            }
             Action::Clear => backend.write(slices[0].memory, 0, &vec![0; slices[0].bytes]),
         }
     }
@@ -116,27 +155,59 @@ fn place_barriers(steps: &mut [Step]) {
     }
 }
 
+/// Gives each launch that can fault a record, at the index of its first step in the allocation that this returns.
+fn place_records(steps: &mut [Step], backend: &dyn Backend) -> Result<Option<Handle>> {
+    let can_fault = |step: &Step| step.launch().is_some_and(|launch| launch.can_fault);
+    // A lent device cannot clear or copy records, so all its launches share one that the host can see.
+    if !backend.has_queue() || !steps.iter().any(can_fault) {
+        return Ok(None);
+    }
+    let (memory, first) = backend.allocate(steps.len() * RECORD_BYTES, true)?;
+    let mut index = 0;
+    for (position, step) in steps.iter_mut().enumerate().filter(|(_, step)| can_fault(step)) {
+        if step.launch().is_some_and(|launch| launch.is_first_slab) {
+            index = position;
+        }
+        step.record = Some(OwnedRecord { memory: memory.clone(), first, index });
+    }
+    Ok(Some(memory))
+}
+
 impl Recorder {
     /// Starts an empty recording.
     pub fn new(device: &Device) -> Self {
-        Self { steps: Mutex::default(), pool: Pool::default(), device: device.clone() }
+        Self { draft: Mutex::default(), pool: Pool::default(), device: device.clone() }
     }
 
     /// Ends it. Nothing has run yet.
     pub fn finish(self) -> Result<Recording> {
-        let mut steps = std::mem::take(&mut *lock(&self.steps));
+        let backend = self.device.backend();
+        let Draft { mut steps, effects, .. } = std::mem::take(&mut *lock(&self.draft));
         place_barriers(&mut steps);
-        let prints = steps.iter().any(|step| matches!(step.action, Action::Dispatch { prints: true, .. }));
-        Ok(Recording { prepared: self.device.backend().prepare(&steps)?, steps, prints, device: self.device })
+        let script = Arc::new(Script { effects, records: place_records(&mut steps, backend)? });
+        let prints = steps.iter().filter_map(Step::launch).any(|launch| launch.prints);
+        Ok(Recording { prepared: backend.prepare(&steps)?, steps, script, prints, device: self.device })
     }
 
-    pub(crate) fn push(&self, action: Action, slices: &[Binding<'_>]) {
+    /// Adds a launch that binds `slices`. Those that a fault can spoil, or come from, are `takes`.
+    pub(crate) fn launch(&self, launch: Launch, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
+        self.push(Action::Launch(launch), slices, takes);
+    }
+
+    /// Says that from here on, nothing depends on what a range held before.
+    pub(crate) fn mend(&self, range: &Binding<'_>) {
+        lock(&self.draft).mends.push(range.into());
+    }
+
+    fn push(&self, action: Action, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
         let hold = |&Binding { memory, start, bytes, writable }: &Binding<'_>| Held {
             memory: memory.clone(),
             range: start..start + bytes,
             writable,
         };
-        lock(&self.steps).push(Step { action, slices: slices.iter().map(hold).collect(), waits: false });
+        let Draft { steps, effects, mends } = &mut *lock(&self.draft);
+        steps.push(Step { action, slices: slices.iter().map(hold).collect(), waits: false, record: None });
+        effects.push(Effect { mends: std::mem::take(mends), takes: takes.iter().map(Span::from).collect() });
     }
 }
 
@@ -149,7 +220,9 @@ impl Queue for Recorder {
 
     fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let buffer = Buffer::new(&self.device, len, self.device.backend().has_queue())?;
-        self.push(Action::Clear, &[crate::AsSlice::as_slice(&buffer).binding(true)]);
+        let whole = buffer.as_slice().binding(true);
+        self.mend(&whole);
+        self.push(Action::Clear, &[whole], &[]);
         Ok(buffer)
     }
 
@@ -161,24 +234,30 @@ impl Queue for Recorder {
 impl Recording {
     /// Starts the launches, and returns without waiting for them. A fault comes back as that of any launch does.
     pub fn replay(&self) -> Result<()> {
-        let (backend, _log) = (self.device.backend(), self.prints.then(|| self.device.log().expect()));
-        match &self.prepared {
+        let backend = self.device.backend();
+        self.start(0..self.steps.len(), || match &self.prepared {
             Some(prepared) => backend.replay(prepared),
             None => self.steps.iter().try_for_each(|step| step.run(backend)),
-        }
+        })
+    }
+
+    /// Has `run` start some of the steps.
+    fn start(&self, steps: Range<usize>, run: impl FnOnce() -> Result<()>) -> Result<()> {
+        let _log = self.prints.then(|| self.device.log().expect(self.device.backend())).transpose()?;
+        self.device.ledger().replay(&self.script, steps, run)
     }
 
     /// Replays it one launch at a time, and gives each kernel's name and time, as [`Device::time`] measures it.
     pub fn time_each(&self) -> Result<Vec<(&'static str, Duration)>> {
-        let time = |step: &Step| {
-            let name = if let Action::Dispatch { kernel, .. } = step.action { kernel } else { "zeros" };
-            let run = || {
-                let _log = self.prints.then(|| self.device.log().expect());
-                step.run(self.device.backend())
-            };
-            Ok((name, self.device.time(run)?))
-        };
-        self.steps.iter().map(time).collect()
+        let mut times = Vec::new();
+        let mut first = 0;
+        for slabs in self.steps.chunk_by(|_, next| next.launch().is_some_and(|launch| !launch.is_first_slab)) {
+            let name = slabs[0].launch().map_or("zeros", |launch| launch.kernel);
+            let run = || slabs.iter().try_for_each(|step| step.run(self.device.backend()));
+            times.push((name, self.device.time(|| self.start(first..first + slabs.len(), run))?));
+            first += slabs.len();
+        }
+        Ok(times)
     }
 
     /// The number of launches that must wait for earlier ones, because they use a range that one of the two writes.
@@ -189,7 +268,7 @@ impl Recording {
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorder").field("steps", &lock(&self.steps).len()).field("device", &self.device).finish()
+        f.debug_struct("Recorder").field("steps", &lock(&self.draft).steps.len()).field("device", &self.device).finish()
     }
 }
 

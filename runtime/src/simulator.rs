@@ -6,6 +6,7 @@ mod options;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 pub use options::{Options, sweep};
@@ -15,7 +16,8 @@ use spirl_simulator::{Argument, Launch, Outcome, Settings};
 pub use spirl_simulator::{Label, LineProfile, Profile, Report, ReportKind};
 use spirl_trace::{Capability, Target};
 
-use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
+use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
+use crate::faults::{self, Code, FaultTable};
 use crate::{Device, Error, Result, lock};
 
 /// A host that overcommits would grant much more, and kill the process once it was used.
@@ -57,17 +59,22 @@ pub(crate) fn executable(mut target: Target) -> Target {
 }
 
 pub(crate) struct Simulator {
-    /// The first failure that nobody has seen. A launch holds this lock throughout, so it may lock its memory in any
-    /// order.
-    pending: Mutex<Option<Error>>,
+    /// A launch holds this throughout, so it may lock its memory in any order.
+    running: Mutex<()>,
+    faults: FaultTable,
     settings: Mutex<Settings>,
-    /// One for each call of [`Device::profile`] in progress.
-    profiles: Mutex<Vec<Profile>>,
+    /// One for each call of [`Device::profile`] in progress, with the thread that made it.
+    profiles: Mutex<Vec<(ThreadId, Profile)>>,
 }
 
 impl Simulator {
     pub fn new(options: &Options) -> Self {
-        Self { pending: Mutex::default(), settings: Mutex::new(options.settings.clone()), profiles: Mutex::default() }
+        Self {
+            running: Mutex::default(),
+            faults: FaultTable::default(),
+            settings: Mutex::new(options.settings.clone()),
+            profiles: Mutex::default(),
+        }
     }
 }
 
@@ -79,13 +86,16 @@ impl Device {
         backend.downcast_ref().ok_or_else(|| Error::InvalidArgument(advice()))
     }
 
-    /// On a simulator, counts what each source line costs in the launches that `work` makes, and then does as
-    /// [`sync`](Self::sync).
+    /// On a simulator, counts what each source line costs in the launches that `work` makes on this thread, and then
+    /// does as [`sync`](Self::sync).
     pub fn profile(&self, work: impl FnOnce() -> Result<()>) -> Result<Profile> {
         let profiles = &self.as_simulator()?.profiles;
-        lock(profiles).push(Profile::default());
+        let thread = thread::current().id();
+        lock(profiles).push((thread, Profile::default()));
         let result = work().and_then(|()| self.sync());
-        let profile = lock(profiles).pop().unwrap_or_default();
+        let mut profiles = lock(profiles);
+        let innermost = profiles.iter().rposition(|(owner, _)| *owner == thread).expect("it was pushed above");
+        let (_, profile) = profiles.remove(innermost);
         result.map(|()| profile)
     }
 
@@ -121,7 +131,6 @@ impl Backend for Simulator {
     }
 
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
-        self.sync()?;
         data.copy_from_slice(&lock(memory.get::<Memory>())[start..][..data.len()]);
         Ok(())
     }
@@ -130,7 +139,7 @@ impl Backend for Simulator {
         Ok(Handle::new(module.clone()))
     }
 
-    fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
+    fn dispatch(&self, Dispatch { pipeline, groups, words, slices, record }: Dispatch<'_>) -> Result<()> {
         let kernel = pipeline.get::<Arc<Module>>().ir();
         let mut allocations: Vec<&Memory> = Vec::new();
         let mut arguments: Vec<_> = words.iter().map(|&word| Argument::Scalar(word)).collect();
@@ -145,27 +154,63 @@ impl Backend for Simulator {
             *argument = Argument::Slice { memory, start: slice.start, bytes: slice.bytes };
         }
 
-        let profile = !lock(&self.profiles).is_empty();
+        let thread = thread::current().id();
+        let profile = lock(&self.profiles).iter().any(|(owner, _)| *owner == thread);
         let settings = Settings { profile, ..lock(&self.settings).clone() };
         Options::check(&settings).map_err(Error::InvalidArgument)?;
-        let mut pending = lock(&self.pending);
+        let _running = lock(&self.running);
         let mut guards: Vec<_> = allocations.into_iter().map(lock).collect();
         let mut memory: Vec<_> = guards.iter_mut().map(|data| data.as_mut_slice()).collect();
         let launch = Launch { groups, arguments: &arguments, memory: &mut memory };
         let failure = match spirl_simulator::run(kernel, launch, &settings) {
             Ok(Outcome { fault, profile }) => {
-                lock(&self.profiles).iter_mut().for_each(|total| total.absorb(profile.clone()));
+                for (_, total) in lock(&self.profiles).iter_mut().filter(|(owner, _)| *owner == thread) {
+                    total.absorb(profile.clone());
+                }
                 fault.map(|index| Error::Fault(kernel.faults[index as usize].clone()))
             }
             Err(spirl_simulator::Error::Report(report)) => Some(Error::Simulation(report)),
             Err(error) => return Err(Error::Limit(error.to_string())),
         };
-        *pending = pending.take().or(failure);
+        if let Some((error, record)) = failure.zip(record) {
+            // As on a device, the first code in a record stays.
+            let word = &mut lock(record.binding.memory.get::<Memory>())[record.binding.start..][..4];
+            if word == [0; 4] {
+                word.copy_from_slice(&self.faults.intern(error).to_ne_bytes());
+            }
+        }
         Ok(())
     }
 
+    /// A kernel with no checks can still race.
+    fn can_fault(&self, _: &Module) -> bool {
+        true
+    }
+
+    fn faults(&self) -> &FaultTable {
+        &self.faults
+    }
+
+    fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle> {
+        let mut codes = Vec::new();
+        for run in records {
+            let bytes = &mut lock(run.memory.get::<Memory>())[run.start..][..run.bytes];
+            codes.extend(faults::codes(bytes));
+            bytes.fill(0);
+        }
+        Ok(Handle::new(codes))
+    }
+
+    fn has_arrived(&self, _: &Handle) -> bool {
+        true
+    }
+
+    fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>> {
+        Ok(copy.get::<Vec<Option<Code>>>().clone())
+    }
+
     fn sync(&self) -> Result<()> {
-        lock(&self.pending).take().map_or(Ok(()), Err)
+        Ok(())
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {

@@ -94,22 +94,26 @@ fn packets_keep_their_order_and_blocking_for_ever_is_a_fault() {
     on_every_device(|device| {
         let (mut near, mut far, one) = (Pipe::new(device).unwrap(), Pipe::new(device).unwrap(), Grid::threads(1));
         let (mut queue, mut expected, mut next) = (VecDeque::new(), Vec::new(), 1 << 40);
-        for (written, read, fault) in [(2, 1, ""), (2, 2, ""), (3, 0, "is full"), (0, 3, ""), (1, 1 << 40, "is empty")]
-        {
+        for (written, read) in [(2, 1), (2, 2), (2, 0), (0, 3)] {
             produce::launch(device, one, next, written, &mut near.writer()).unwrap();
             relay::launch(device, one, read, &mut near.reader(), &mut far.writer()).unwrap();
-            let error = device.sync().err().map(|error| error.to_string()).unwrap_or_default();
-            assert!(error.contains(fault) && error.is_empty() == fault.is_empty(), "{error}");
-            assert!(fault.is_empty() || error.contains("block for ever") && error.contains("fpga.rs"), "{error}");
-
-            queue.extend((next..next + written).take(3 - queue.len()));
-            expected.extend(queue.drain(..read.min(queue.len())).map(|value| value + 1));
+            queue.extend(next..next + written);
+            expected.extend(queue.drain(..read).map(|value| value + 1));
             next += written;
             assert_eq!([near.pending().unwrap(), far.pending().unwrap()], [queue.len(), expected.len()]);
         }
         let mut out = device.zeros(expected.len()).unwrap();
         consume::launch(device, one, &mut far.reader(), &mut out).unwrap();
         assert_eq!(out.read().unwrap(), expected);
+
+        for (written, read, fault) in [(4, 0, "is full"), (1, 1 << 40, "is empty")] {
+            let (mut near, mut far) = (Pipe::new(device).unwrap(), Pipe::new(device).unwrap());
+            produce::launch(device, one, next, written, &mut near.writer()).unwrap();
+            relay::launch(device, one, read, &mut near.reader(), &mut far.writer()).unwrap();
+            let error = device.sync().unwrap_err().to_string();
+            assert!([fault, "block for ever", "fpga.rs"].iter().all(|text| error.contains(text)), "{error}");
+            assert!(near.pending().is_err() && far.pending().is_err(), "packets are missing from both");
+        }
     });
 }
 

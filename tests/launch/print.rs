@@ -163,3 +163,31 @@ fn a_reference_inside_a_value_is_refused() {
     let error = nested_reference::compile(&Target::vulkan()).unwrap_err().to_string();
     assert!(error.contains("dereference any reference") && error.contains("x.first()"), "{error}");
 }
+
+#[kernel(workgroup = 1)]
+fn say(tag: usize) {
+    println!("{tag}");
+}
+
+#[test]
+fn each_thread_captures_its_own_launches() {
+    on_every_device(|device| {
+        let work = |tag: usize| {
+            let recorder = Recorder::new(device);
+            say::launch(&recorder, Grid::groups(1), tag + 10).unwrap();
+            let recording = recorder.finish().unwrap();
+            for _ in 0..30 {
+                let text = printed(device, || {
+                    say::launch(device, Grid::groups(1), tag)?;
+                    assert_eq!(printed(device, || say::launch(device, Grid::groups(1), 99)), "99\n");
+                    recording.replay()
+                });
+                assert_eq!(text, format!("{tag}\n{}\n", tag + 10));
+            }
+        };
+        std::thread::scope(|scope| (0..3).for_each(|tag| _ = scope.spawn(move || work(tag))));
+
+        let elsewhere = || say::launch(device, Grid::groups(1), 7);
+        assert_eq!(printed(device, || std::thread::scope(|scope| scope.spawn(elsewhere).join().unwrap())), "");
+    });
+}

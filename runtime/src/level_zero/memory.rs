@@ -69,7 +69,7 @@ impl Memory {
     pub fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
         let memory = Self::new(stream, bytes, Place::Device)?;
         // SAFETY: the fill covers just the allocation, whose size is a multiple of 4.
-        stream.record([memory.written()], None, |api, list| unsafe { memory.clear(api, list, memory.0.bytes) })?;
+        stream.record([memory.written()], None, |api, list| unsafe { memory.clear(api, list, 0, memory.0.bytes) })?;
         Ok(memory)
     }
 
@@ -89,21 +89,41 @@ impl Memory {
         unsafe { self.at(0).cast::<u8>().copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) }
     }
 
-    /// Appends a command that zeroes its first bytes.
+    /// Appends a command that zeroes some of its bytes.
     ///
     /// # Safety
     ///
-    /// Call it within [`Stream::record`], for a multiple of 4 bytes that it has.
-    pub unsafe fn clear(&self, api: &Api, list: ze_command_list_handle_t, bytes: usize) -> super::bindings::Status {
+    /// Call it within [`Stream::record`], for whole words that it has.
+    pub unsafe fn clear(
+        &self,
+        api: &Api,
+        list: ze_command_list_handle_t,
+        start: usize,
+        bytes: usize,
+    ) -> super::bindings::Status {
         static ZERO: u32 = 0;
         // SAFETY: passed on to the caller.
         unsafe {
-            api.zeCommandListAppendMemoryFill(list, self.at(0), (&raw const ZERO).cast(), 4, bytes, NO_SIGNAL, 0, None)
+            api.zeCommandListAppendMemoryFill(
+                list,
+                self.at(start),
+                (&raw const ZERO).cast(),
+                4,
+                bytes,
+                NO_SIGNAL,
+                0,
+                None,
+            )
         }
     }
 
     pub fn image(&self) -> &OnceLock<Image> {
         &self.0.image
+    }
+
+    /// The last batch that uses it.
+    pub fn last_batch(&self) -> u64 {
+        self.0.history.batch()
     }
 
     pub fn address(&self) -> u64 {

@@ -28,8 +28,8 @@ use self::context::Context;
 use self::kernel::{Kernel, Source};
 use self::memory::{Memory, Place, STAGING_BYTES};
 use self::stream::Stream;
-use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
-use crate::faults::FaultTable;
+use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
+use crate::faults::{self, Code, FaultTable};
 use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::{DeviceInfo, Error, Result};
@@ -60,15 +60,12 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, LevelZero)> {
 
     let info = adapter.info.clone();
     let stream = Stream::new(Context::new(adapter)?)?;
-    let record = Memory::zeros(&stream, FaultTable::RECORD_BYTES)?;
-    Ok((info, LevelZero { stream, record, faults: FaultTable::default() }))
+    Ok((info, LevelZero { stream, faults: FaultTable::default() }))
 }
 
 /// An open device.
 pub struct LevelZero {
     stream: Stream,
-    /// The fault record. Launches count as its readers: their atomics do not conflict.
-    record: Memory,
     faults: FaultTable,
 }
 
@@ -77,6 +74,12 @@ struct Loaded {
     kernel: Arc<Kernel>,
     module: Arc<Module>,
     packing: Packing,
+}
+
+/// Fault records on their way to the host.
+struct Copied {
+    staging: Memory,
+    bytes: usize,
 }
 
 impl LevelZero {
@@ -139,7 +142,7 @@ impl Backend for LevelZero {
         };
         // SAFETY: the compiler made the module for this device's target.
         let kernel = Arc::new(unsafe { Kernel::new(self.stream.context(), &source) }?);
-        let packing = Packing::new(module, self.record.address(), &self.faults);
+        let packing = Packing::new(module, 0, &self.faults);
         Ok(Handle::new(Loaded { kernel, module: module.clone(), packing }))
     }
 
@@ -159,7 +162,7 @@ impl Backend for LevelZero {
         Some(self)
     }
 
-    fn dispatch(&self, pipeline: &Handle, [x, y, z]: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
+    fn dispatch(&self, Dispatch { pipeline, groups: [x, y, z], words, slices, record }: Dispatch<'_>) -> Result<()> {
         let Loaded { kernel, module, packing } = pipeline.get();
         // A driver looks each pointer up, and an empty slice may start just past its allocation.
         let mut words = words.to_vec();
@@ -168,9 +171,9 @@ impl Backend for LevelZero {
             *address = slice.memory.get::<Memory>().address();
         }
 
-        let (layout, packed) = (module.layout(), packing.pack(&words));
-        let uses = slices.iter().map(|slice| slice.memory.get::<Memory>().used(slice.writable));
-        let uses = uses.chain(layout.fault_record.map(|_| self.record.read()));
+        let (layout, packed) = (module.layout(), packing.pack(&words, record));
+        let bindings = slices.iter().chain(record.as_ref().map(|record| &record.binding));
+        let uses = bindings.map(|slice| slice.memory.get::<Memory>().used(slice.writable));
         let images = image::arguments(module, slices);
         let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
@@ -185,31 +188,47 @@ impl Backend for LevelZero {
                 api.zeKernelSetArgumentValue(kernel.raw, index, size_of_val(image), std::ptr::from_ref(image).cast())?;
             }
             api.zeCommandListAppendLaunchKernel(list, kernel.raw, &groups, NO_SIGNAL, 0, None)
+        })
+    }
+
+    fn faults(&self) -> &FaultTable {
+        &self.faults
+    }
+
+    fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle> {
+        let bytes = records.iter().map(|run| run.bytes).sum();
+        let staging = Memory::new(&self.stream, bytes, Place::Staging)?;
+        // Launches count as readers of their records, so only a writer waits for them.
+        let uses = records.iter().map(|run| run.memory.get()).chain([&staging]).map(Memory::written);
+        // SAFETY: each run is whole words of its allocation, and the staging buffer has room for all.
+        self.stream.record(uses, None, |api, list| unsafe {
+            let mut end = 0;
+            for run in records {
+                let from = run.memory.get::<Memory>().at(run.start);
+                api.zeCommandListAppendMemoryCopy(list, staging.at(end), from, run.bytes, NO_SIGNAL, 0, None)?;
+                end += run.bytes;
+            }
+            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
+            records.iter().try_for_each(|run| run.memory.get::<Memory>().clear(api, list, run.start, run.bytes))
         })?;
-        if layout.fault_record.is_some() {
-            self.faults.expect();
-        }
-        Ok(())
+        Ok(Handle::new(Copied { staging, bytes }))
+    }
+
+    fn has_arrived(&self, copy: &Handle) -> bool {
+        self.stream.has_finished(copy.get::<Copied>().staging.last_batch())
+    }
+
+    fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>> {
+        let Copied { staging, bytes } = copy.get();
+        self.stream.finish_batch(staging.last_batch())?;
+        let mut records = vec![0; *bytes];
+        // SAFETY: the copies into it have finished.
+        unsafe { staging.copy_out(&mut records) };
+        Ok(faults::codes(&records))
     }
 
     fn sync(&self) -> Result<()> {
-        let stream = &self.stream;
-        if !self.faults.take_expected() {
-            return stream.finish();
-        }
-        let copy = Memory::staged(stream, &[0; 4]).inspect_err(|_| self.faults.expect())?;
-        // The device copies and clears the record, since the host would race with launches from other threads.
-        // SAFETY: both allocations have the four bytes.
-        stream.record([self.record.written(), copy.written()], None, |api, list| unsafe {
-            api.zeCommandListAppendMemoryCopy(list, copy.at(0), self.record.at(0), 4, NO_SIGNAL, 0, None)?;
-            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
-            self.record.clear(api, list, 4)
-        })?;
-        stream.finish()?;
-        let mut code = [0; 4];
-        // SAFETY: the copy into it has finished.
-        unsafe { copy.copy_out(&mut code) };
-        self.faults.decode(u32::from_ne_bytes(code))
+        self.stream.finish()
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {

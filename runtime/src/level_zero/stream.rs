@@ -160,6 +160,20 @@ impl Stream {
         self.wait(state, last)
     }
 
+    /// Like [`finish`](Self::finish), for one batch and those before it.
+    pub fn finish_batch(&self, batch: u64) -> Result<()> {
+        let mut state = self.state()?;
+        if batch > state.ended() {
+            self.end_batch(&mut state)?;
+        }
+        self.wait(state, batch)
+    }
+
+    /// Whether a batch has been seen to end.
+    pub fn has_finished(&self, batch: u64) -> bool {
+        batch <= lock(&self.state).completed
+    }
+
     fn barrier(&self, state: &mut State, signal: Signal) -> Result<()> {
         // SAFETY: the lock is held, and the event, if there is one, has been reset and is held until it is signalled.
         state.check(unsafe { self.context.api.zeCommandListAppendBarrier(self.list, signal, 0, None) })?;

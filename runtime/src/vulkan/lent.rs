@@ -16,8 +16,8 @@ use super::context::Context;
 use super::features::Features;
 use super::instance::Instance;
 use super::{Kernel, adapter, replay, stream};
-use crate::backend::{Backend, Binding, Handle, Work};
-use crate::faults::FaultTable;
+use crate::backend::{Backend, Binding, Dispatch, Handle, Work};
+use crate::faults::{Code, FaultTable, RECORD_BYTES};
 use crate::{Buffer, Device, Error, Recording, Result};
 
 /// The features and extensions of a physical device that spirl can use, to be enabled when its device is created.
@@ -128,7 +128,23 @@ impl Backend for Lent {
         refusal()
     }
 
-    fn dispatch(&self, _: &Handle, _: [u32; 3], _: &[u64], _: &[Binding<'_>]) -> Result<()> {
+    fn dispatch(&self, _: Dispatch<'_>) -> Result<()> {
+        refusal()
+    }
+
+    fn faults(&self) -> &FaultTable {
+        &self.faults
+    }
+
+    fn take_records(&self, _: &[Binding<'_>]) -> Result<Handle> {
+        refusal()
+    }
+
+    fn has_arrived(&self, _: &Handle) -> bool {
+        false
+    }
+
+    fn codes(&self, _: &Handle) -> Result<Vec<Option<Code>>> {
         refusal()
     }
 
@@ -166,7 +182,7 @@ impl Device {
         adapter.info.target.capabilities.remove(&spirl_trace::Capability::ImageBasic);
         // SAFETY: likewise.
         let context = Arc::new(unsafe { Context::new(instance, &adapter, Some(device.clone())) }?);
-        let mut record = buffer::Buffer::new(&context, FaultTable::RECORD_BYTES, Place::Mapped)?;
+        let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Place::Mapped)?;
         record.allocation.mapped_slice_mut().expect("it is mapped").fill(0);
         Self::new(adapter.info, Lent { context, record, faults: FaultTable::default() }).with_cache_of_environment()
     }
@@ -207,7 +223,8 @@ impl Device {
         let lent = self.lent()?;
         let word = lent.record.allocation.mapped_ptr().expect("it is mapped").cast::<u32>();
         // SAFETY: the record is coherent and aligned, and the caller vouches that nothing else is using it.
-        lent.faults.decode(unsafe { word.replace(0) })
+        let code = Code::new(unsafe { word.replace(0) });
+        code.map_or(Ok(()), |code| Err(lent.faults.decode(code)))
     }
 }
 

@@ -42,9 +42,14 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Fills `data` from the start of a staging buffer that the queue has done with.
+    /// The contents of a staging buffer that the queue has done with.
+    pub fn mapped(&self) -> &[u8] {
+        self.allocation.mapped_slice().expect("staging is mapped")
+    }
+
+    /// Fills `data` from the start of those.
     pub fn copy_out(&self, data: &mut [u8]) {
-        data.copy_from_slice(&self.allocation.mapped_slice().expect("staging is mapped")[..data.len()]);
+        data.copy_from_slice(&self.mapped()[..data.len()]);
     }
 }
 

@@ -10,7 +10,6 @@ mod capabilities;
 mod context;
 mod descriptors;
 mod extensions;
-mod faults;
 mod features;
 mod image;
 mod instance;
@@ -19,6 +18,7 @@ mod matrices;
 mod memory;
 mod pieces;
 mod pipeline;
+mod records;
 mod replay;
 mod statistics;
 mod stream;
@@ -37,15 +37,14 @@ use spirl_codegen::catalog::image::Backing;
 use self::buffer::Place;
 use self::context::Context;
 use self::descriptors::Table;
-use self::faults::Faults;
 use self::instance::Instance;
 pub use self::lent::{BufferAccess, DeviceFeatures};
 use self::memory::{Memory, STAGING_BYTES};
 pub use self::pipeline::Pipeline;
 use self::replay::Replay;
 use self::stream::Stream;
-use crate::backend::{Backend, Binding, Handle, Work, time_on_host};
-use crate::faults::FaultTable;
+use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
+use crate::faults::{Code, FaultTable, Record};
 use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::recorder::Step;
@@ -61,6 +60,12 @@ pub fn list() -> Vec<DeviceInfo> {
         tracing::info!(reason, "skipped a Vulkan device");
     }
     adapter::ranked(adapters).into_iter().map(|adapter| adapter.info).collect()
+}
+
+/// Why each of the devices that [`list`] leaves out cannot be used.
+pub fn passed_over() -> Vec<String> {
+    let adapters = Instance::shared().and_then(|instance| adapter::enumerate(&instance));
+    adapters.unwrap_or_default().into_iter().filter_map(|adapter| adapter.err()).collect()
 }
 
 /// Opens the device with the given number, or else the best. `id` is for messages.
@@ -81,7 +86,7 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
 
     // SAFETY: the adapter is the instance's, and the new device has one queue, in that family.
     let stream = Arc::new(unsafe { Stream::new(Arc::new(Context::new(instance, &adapter, None)?), adapter.family) }?);
-    let faults = Faults::new(zeros(&stream, FaultTable::RECORD_BYTES)?);
+    let faults = FaultTable::default();
     let fed = stream.clone();
     let feeder = thread::Builder::new()
         .name("spirl queue".into())
@@ -102,7 +107,7 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
 /// An open device.
 pub struct Vulkan {
     stream: Arc<Stream>,
-    faults: Faults,
+    faults: FaultTable,
     feeder: Option<JoinHandle<Result<()>>>,
     clock: Option<Clock>,
     workgroup_matrices: bool,
@@ -117,7 +122,7 @@ struct Kernel {
 }
 
 impl Kernel {
-    /// `module` is for the device's target, and `record` is the address of its fault record.
+    /// `module` is for the device's target, and `record` is as for [`Packing::new`].
     fn load(
         context: &Arc<Context>,
         module: &Arc<Module>,
@@ -148,23 +153,20 @@ impl Vulkan {
     /// # Safety
     ///
     /// The pipeline must be this device's, and the grid and the constants within its limits. The shader must touch
-    /// only `slices`, as their flags allow, and the fault record if it `can_fault`.
+    /// only `slices`, as their flags allow, and the fault record if it has one.
     pub unsafe fn run(
         &self,
         pipeline: &Arc<Pipeline>,
         groups: [u32; 3],
         constants: &[u8],
         slices: &[Binding<'_>],
-        can_fault: bool,
+        record: Option<Record<'_>>,
     ) -> Result<()> {
-        let uses = slices.iter().map(|slice| (slice.memory.get(), slice.writable));
-        let uses = uses.chain(can_fault.then_some((&self.faults.record, false)));
+        let bindings = slices.iter().chain(record.as_ref().map(|record| &record.binding));
+        let uses = bindings.map(|slice| (slice.memory.get(), slice.writable));
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
         let dispatch = |commands| unsafe { pipeline.dispatch(commands, groups, constants) };
         self.stream.record(uses, Some(pipeline), |_, commands| dispatch(commands))?;
-        if can_fault {
-            self.faults.table.expect();
-        }
         self.stream.pace()
     }
 
@@ -210,7 +212,7 @@ impl Backend for Vulkan {
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
         let has_descriptors = module.ir().images.iter().any(|image| image.backing == Backing::Descriptors);
         let table = has_descriptors.then(|| self.table()).transpose()?;
-        Kernel::load(self.stream.context(), module, table, (self.faults.record.address, &self.faults.table))
+        Kernel::load(self.stream.context(), module, table, (0, &self.faults))
     }
 
     fn cache_pipelines(&self, folder: &std::path::Path) {
@@ -226,11 +228,26 @@ impl Backend for Vulkan {
         Some(self)
     }
 
-    fn dispatch(&self, pipeline: &Handle, groups: [u32; 3], words: &[u64], slices: &[Binding<'_>]) -> Result<()> {
-        let Kernel { pipeline, module, packing } = pipeline.get();
-        let (layout, constants) = (module.layout(), packing.pack(words));
+    fn dispatch(&self, Dispatch { pipeline, groups, words, slices, record }: Dispatch<'_>) -> Result<()> {
+        let Kernel { pipeline, packing, .. } = pipeline.get();
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
-        unsafe { self.run(pipeline, groups, &constants, slices, layout.fault_record.is_some()) }
+        unsafe { self.run(pipeline, groups, &packing.pack(words, record), slices, record) }
+    }
+
+    fn faults(&self) -> &FaultTable {
+        &self.faults
+    }
+
+    fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle> {
+        records::Copied::start(&self.stream, records).map(Handle::new)
+    }
+
+    fn has_arrived(&self, copy: &Handle) -> bool {
+        copy.get::<records::Copied>().has_arrived(&self.stream)
+    }
+
+    fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>> {
+        copy.get::<records::Copied>().codes(&self.stream)
     }
 
     fn prepare(&self, steps: &[Step]) -> Result<Option<Handle>> {
@@ -242,14 +259,13 @@ impl Backend for Vulkan {
     }
 
     fn sync(&self) -> Result<()> {
-        let outcome = self.faults.collect(&self.stream);
+        let outcome = self.stream.finish();
         self.stream.context().device.instance.take_messages().and(outcome)
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {
         let Some(clock) = self.clock else { return time_on_host(self, work) };
-        let elapsed = timer::time(clock, &self.stream, work)?;
-        self.sync().map(|()| elapsed)
+        timer::time(clock, &self.stream, work)
     }
 }
 

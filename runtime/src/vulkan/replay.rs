@@ -12,7 +12,7 @@ use super::stream::barrier;
 use super::{Kernel, Vulkan, failed};
 use crate::Result;
 use crate::backend::Handle;
-use crate::recorder::{Action, Step};
+use crate::recorder::{Action, Launch, Step};
 
 /// What a batch keeps until it has run. The buffers are not here: their histories keep them.
 pub struct Commands {
@@ -27,7 +27,6 @@ pub struct Replay {
     commands: Arc<Commands>,
     /// Each allocation, and whether any step writes it.
     uses: Vec<(Handle, bool)>,
-    can_fault: bool,
 }
 
 /// Records steps, and gives the pipelines that they need and whether any can fault. `buffer` opens an allocation.
@@ -48,7 +47,7 @@ pub unsafe fn record(
             if step.waits {
                 barrier(device, commands);
             }
-            let Action::Dispatch { pipeline, groups, words, .. } = &step.action else {
+            let Action::Launch(Launch { pipeline, groups, words, .. }) = &step.action else {
                 super::pieces::clear(
                     device,
                     commands,
@@ -62,7 +61,7 @@ pub unsafe fn record(
                 device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
                 pipelines.push(pipeline.clone());
             }
-            pipeline.dispatch(commands, *groups, &packing.pack(words));
+            pipeline.dispatch(commands, *groups, &packing.pack(words, step.record()));
             can_fault |= module.layout().can_fault;
         }
     }
@@ -84,13 +83,12 @@ impl Replay {
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
             .inheritance_info(&inheritance);
-        let can_fault;
         // SAFETY: no other thread has the pool. Each step was checked as a launch is, and the replay holds its buffers.
         unsafe {
             let made = device.allocate_command_buffers(&allocate.level(vk::CommandBufferLevel::SECONDARY));
             let raw = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
             device.begin_command_buffer(raw, &begin).map_err(failed("vkBeginCommandBuffer"))?;
-            (commands.pipelines, can_fault) = record(device, raw, steps, |memory| memory.get::<Memory>().raw);
+            (commands.pipelines, _) = record(device, raw, steps, |memory| memory.get::<Memory>().raw);
             device.end_command_buffer(raw).map_err(failed("vkEndCommandBuffer"))?;
             commands.raw = raw;
         }
@@ -99,16 +97,15 @@ impl Replay {
         for slice in steps.iter().flat_map(|step| &step.slices) {
             uses.entry(slice.memory.id()).or_insert_with(|| (slice.memory.clone(), false)).1 |= slice.writable;
         }
-        Ok(Self { commands: Arc::new(commands), uses: uses.into_values().collect(), can_fault })
+        // All the steps' records are in one allocation.
+        let records = steps.iter().find_map(Step::record).map(|record| (record.binding.memory.clone(), false));
+        Ok(Self { commands: Arc::new(commands), uses: uses.into_values().chain(records).collect() })
     }
 
     /// To the stream it is one command that uses every buffer.
     pub fn run(&self, vulkan: &Vulkan) -> Result<()> {
         let uses = self.uses.iter().map(|(memory, writes)| (memory.get(), *writes));
-        vulkan.stream.execute(uses.chain(self.can_fault.then_some((&vulkan.faults.record, false))), &self.commands)?;
-        if self.can_fault {
-            vulkan.faults.table.expect();
-        }
+        vulkan.stream.execute(uses, &self.commands)?;
         vulkan.stream.pace()
     }
 }

@@ -237,6 +237,16 @@ impl Stream {
         Ok(())
     }
 
+    /// Like [`finish`](Self::finish), for one batch and those before it.
+    pub fn finish_batch(&self, batch: u64) -> Result<()> {
+        self.wait(self.state()?, batch)
+    }
+
+    /// Whether a batch has been seen to end.
+    pub fn has_finished(&self, batch: u64) -> bool {
+        batch <= lock(&self.state).completed
+    }
+
     /// Waits until nothing that reached the queue is in use, even after a failure.
     pub fn drain(&self) {
         let _state = lock(&self.state);

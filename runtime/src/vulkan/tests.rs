@@ -163,14 +163,16 @@ fn staging_memory_is_bounded() -> Result<()> {
 fn a_fault_code_comes_back_once() -> Result<()> {
     let Some(device) = vulkan() else { return Ok(()) };
     let (backend, code) = (device.vulkan()?, device.upload(&[41u32])?);
-    let addresses = [code.as_slice().address(), backend.faults.record.address];
+    let slices = [code.as_slice().binding(false)];
     // SAFETY: the one invocation reads `code` and writes the fault record.
-    unsafe {
+    device.ledger().launch(&slices, true, |record| unsafe {
+        let addresses = [code.as_slice().address(), record.unwrap().address];
         let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
-        backend.run(&pipeline, [1; 3], bytemuck::bytes_of(&addresses), &[code.as_slice().binding(false)], true)?;
-    }
+        backend.run(&pipeline, [1; 3], bytemuck::bytes_of(&addresses), &slices, record)
+    })?;
     assert!(message(code.read()).contains("fault 41"));
-    backend.faults.table.expect();
+    // The next launch gets the same record, which must have been cleared.
+    device.ledger().launch(&slices, true, |_| Ok(()))?;
     assert_eq!(code.read()?, [41]);
     Ok(())
 }

@@ -316,7 +316,11 @@ fn what_is_outside_an_image_is_a_fault() {
             let message = device.sync().err().map(|error| error.to_string()).unwrap_or_default();
             assert!(message.contains(fault) && message.is_empty() == fault.is_empty(), "{case}, {n}, {x}: {message}");
             assert!(fault.is_empty() || message.contains(file!().rsplit('/').next().unwrap()), "{message}");
-            assert_eq!(to.read(0).unwrap(), [if fault.is_empty() { 1.0 } else { 0.0 }], "{case}, {n}, {x}");
+            assert_eq!(
+                to.read_despite_faults(0).unwrap(),
+                [if fault.is_empty() { 1.0 } else { 0.0 }],
+                "{case}, {n}, {x}"
+            );
         }
     });
 }

@@ -1,0 +1,73 @@
+//! The faults that have not yet been returned to the threads whose launches made them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use super::Code;
+
+thread_local! {
+    static ALIVE: Arc<()> = Arc::new(());
+}
+
+/// A thread, which can be asked whether it has ended.
+#[derive(Clone, Default)]
+pub(super) struct Author(Weak<()>);
+
+impl Author {
+    pub fn current() -> Self {
+        ALIVE.try_with(|alive| Self(Arc::downgrade(alive))).unwrap_or_default()
+    }
+
+    pub fn is_current(&self) -> bool {
+        ALIVE.try_with(|alive| Arc::as_ptr(alive) == self.0.as_ptr()).unwrap_or(false)
+    }
+
+    fn has_ended(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
+
+struct Letter {
+    author: Author,
+    code: Code,
+}
+
+/// Oldest first.
+#[derive(Default)]
+pub(super) struct Inbox(VecDeque<Letter>);
+
+impl Inbox {
+    /// A loop of launches that all fail in the same way makes one error, and not one for each.
+    pub fn post(&mut self, author: &Author, code: Code) {
+        let is_repeat = |letter: &Letter| {
+            letter.code == code
+                && (letter.author.0.ptr_eq(&author.0) || letter.author.has_ended() && author.has_ended())
+        };
+        if !self.0.iter().any(is_repeat) {
+            self.0.push_back(Letter { author: author.clone(), code });
+        }
+    }
+
+    /// What a wait returns: this thread's oldest fault, or else that of a thread which can no longer ask.
+    pub fn take_for_wait(&mut self) -> Option<Code> {
+        self.take(|letter| letter.author.is_current()).or_else(|| self.take(|letter| letter.author.has_ended()))
+    }
+
+    /// What a read returns, given the fault that has spoiled its range, if one has.
+    pub fn take_for_read(&mut self, cause: Option<Code>) -> Option<Code> {
+        let is_cause = |letter: &Letter| Some(letter.code) == cause;
+        self.take(|letter| is_cause(letter) && letter.author.is_current())
+            .or_else(|| self.take(|letter| letter.author.is_current()))
+            .or_else(|| self.take(|letter| is_cause(letter) && letter.author.has_ended()))
+            .or(cause)
+    }
+
+    pub fn take_all(&mut self) -> Vec<Code> {
+        self.0.drain(..).map(|letter| letter.code).collect()
+    }
+
+    fn take(&mut self, is_wanted: impl Fn(&Letter) -> bool) -> Option<Code> {
+        let position = self.0.iter().position(is_wanted)?;
+        self.0.remove(position).map(|letter| letter.code)
+    }
+}
