@@ -17,13 +17,24 @@ macro_rules! agrees {
                 outputs[local_id().x] = subject(inputs[local_id().x]);
             }
 
-            on_every_device(|device| {
+            on(pipelines().into_iter().chain(with_every_workaround()), |device| {
                 let mut outputs = device.zeros::<u64>(INPUTS.len()).unwrap();
                 run::launch(device, Grid::groups(1), &device.upload(&INPUTS).unwrap(), &mut outputs).unwrap();
                 assert_eq!(outputs.read().unwrap(), INPUTS.map(subject));
             });
         }
     };
+}
+
+/// The Vulkan devices, compiling as `Target::vulkan()` does for a module that is saved.
+fn with_every_workaround() -> impl Iterator<Item = Device> {
+    let vulkan = devices().into_iter().filter(|device| device.info().id.starts_with("vulkan"));
+    vulkan.map(|device| {
+        device.retarget(|mut target| {
+            target.quirks = Target::vulkan().quirks;
+            target
+        })
+    })
 }
 
 const INPUTS: [[u64; 4]; 8] = [
@@ -231,12 +242,18 @@ fn only_zero_and_the_least_integer_are_their_own_negation() {
         }
     }
 
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut outputs = device.zeros::<u64>(32).unwrap();
         run::launch(device, Grid::groups(1), &mut outputs).unwrap();
         assert_eq!(outputs.read().unwrap(), (0..32).map(|i| i % 2 * i * 64).collect::<Vec<_>>());
     });
 }
+
+agrees!(a_double_above_two_to_the_24_is_rounded, |x| {
+    let y = (x[0] as i64 >> 20) as f64 * 0.375 + x[1] as u32 as f64;
+    let all = [y.trunc(), y.floor(), y.ceil(), y.round(), y.round_ties_even(), y.fract()];
+    all.into_iter().fold(0, |mixed: u64, whole| mixed.rotate_left(7) ^ whole.to_bits())
+});
 
 /// The pass `idioms` has the reason. The lanes that take part are not all, and not the last.
 #[test]
@@ -249,8 +266,10 @@ fn nvidia_is_not_left_to_reduce_integers() {
         }
     }
 
-    let text = run::compile(&Target::h100()).unwrap().disassemble();
-    assert!(text.contains("InclusiveScan") && !text.contains(" Reduce "), "{text}");
+    for target in [Target::h100(), Target::vulkan()] {
+        let text = run::compile(&target).unwrap().disassemble();
+        assert!(text.contains("InclusiveScan") && !text.contains(" Reduce "), "{text}");
+    }
     let wide = ["sim:h100", "sim:h100,lanes=128"].map(|id| Device::open(id).unwrap());
     on(devices().into_iter().chain(wide), |device| {
         let lanes = u64::from(device.target().subgroup_size);

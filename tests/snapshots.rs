@@ -14,7 +14,7 @@ fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
 
 #[test]
 fn saxpy_with_nothing_assumed() {
-    let module = saxpy::compile(&Target::vulkan()).unwrap();
+    let module = saxpy::compile(&plain_vulkan()).unwrap();
     insta::assert_snapshot!("saxpy.vulkan.ir", module.ir());
     insta::assert_snapshot!("saxpy.vulkan.spirv", module.disassemble());
 }
@@ -34,5 +34,5 @@ fn tile_gemm_on_each_path() {
     insta::assert_snapshot!("tile_gemm.h100.ir", native.ir());
     insta::assert_snapshot!("tile_gemm.h100.spirv", native.disassemble());
     insta::assert_snapshot!("tile_gemm.lavapipe.ir", launched(Target::lavapipe()).ir());
-    insta::assert_snapshot!("tile_gemm.vulkan.ir", launched(Target::vulkan()).ir());
+    insta::assert_snapshot!("tile_gemm.vulkan.ir", launched(plain_vulkan()).ir());
 }

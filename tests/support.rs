@@ -41,6 +41,14 @@ pub fn devices() -> Vec<Device> {
     ids.iter().map(|id| Device::open(id).unwrap()).collect()
 }
 
+/// `Target::vulkan()` with no workarounds, whose modules show the plain encoding of each operation.
+#[allow(dead_code)]
+pub fn plain_vulkan() -> Target {
+    let mut target = Target::vulkan();
+    target.quirks = Default::default();
+    target
+}
+
 /// A simulator with a changed target.
 pub fn simulator(change: impl FnOnce(&mut Target)) -> Device {
     let mut target = Target::simulator();
@@ -66,6 +74,17 @@ pub fn native_and_portable(test: impl Fn(&Device)) {
 
 pub fn on_every_device(test: impl Fn(&Device)) {
     on(devices(), test);
+}
+
+/// The devices, and simulators that run the workarounds for drivers that may be absent: the H100's, and all at once.
+pub fn pipelines() -> Vec<Device> {
+    let simulated = ["sim:h100", "sim:vulkan"].into_iter().filter(|_| std::env::var_os("SPIRL_DEVICE").is_none());
+    devices().into_iter().chain(simulated.map(|id| Device::open(id).unwrap())).collect()
+}
+
+#[allow(dead_code)]
+pub fn on_every_pipeline(test: impl Fn(&Device)) {
+    on(pipelines(), test);
 }
 
 /// Runs a tool of SPIRV-Tools on a module, and returns what it prints. `None` if it is not installed.

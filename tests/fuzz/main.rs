@@ -116,7 +116,7 @@ impl Trial {
                 }
             }
         }
-        let outputs = outputs.read()?;
+        let outputs = outputs.read_despite_faults()?;
         for (lane, (actual, expected)) in outputs.chunks(WORDS + 1).zip(self.outputs.chunks(WORDS + 1)).enumerate() {
             if actual != expected {
                 Err(format!("{}\n  host {expected:?}\ndevice {actual:?}", describe(lane)))?;
@@ -131,7 +131,7 @@ impl Trial {
 
 #[test]
 fn devices_agree_with_plain_rust() {
-    let devices = support::devices();
+    let devices = support::pipelines();
     let (mut differing, mut panics) = (Vec::new(), 0);
     // Panics are expected on the host, and reported below if they come from the compiler.
     let hook = panic::take_hook();

@@ -362,7 +362,7 @@ fn aligned_blocks(target: &Target) -> spirl::Module {
 #[test]
 fn snapshot_of_the_encodings() {
     let mut text = String::new();
-    for target in [Target::vulkan(), Target::bmg()] {
+    for target in [plain_vulkan(), Target::bmg()] {
         for (name, module) in [
             ("votes", votes::compile(&target)),
             ("shuffles", shuffles::compile(&target)),

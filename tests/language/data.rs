@@ -190,7 +190,7 @@ fn at_compile_time(#[comptime] all: (Settings, Shape, (f64, Option<i16>)), out: 
 
 #[test]
 fn structs_and_enums_are_parameters() {
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         for (flip, (shape, limit)) in [true, false, true].into_iter().zip(SHAPES) {
             let settings = Settings { corner: CORNERS[1], flip, weights: [3, -5], scale: f16::MAX, big: 1 << 40 };
             let (rest, mut out) = ((0.5, limit.map(i16::from)), device.zeros(2).unwrap());

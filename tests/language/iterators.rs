@@ -264,7 +264,7 @@ fn a_chain_of_adapters_is_one_loop_with_no_checks() {
     let count = |word: &str| text.split_whitespace().filter(|&found| found == word).count();
     assert_eq!(["loop", "load", "store", "check", "report"].map(count), [1, 2, 1, 0, 0], "{text}");
     assert!(module.layout().fault_record.is_none(), "{text}");
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let [x, y, mut out] = [&[1, 2, 3, 4][..], &[5, 6, 7], &[0]].map(|data| device.upload(data).unwrap());
         weighted_dot::launch(device, Grid::threads(1), &x, &y, &mut out).unwrap();
         assert_eq!(out.read().unwrap(), [54]);

@@ -64,7 +64,7 @@ fn writing_a_field_leaves_the_others() {
     let packed = [1, 2, 3].map(|n| Packed { tag: n, count: usize::from(n) << 33, weight: n.into() });
     let mut expected = (vertices, blocks(), packed);
     edit(1, &mut expected.0, &mut expected.1, &mut expected.2);
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         for known in [None, Some(1)] {
             let (mut v, mut b) = (device.upload(&vertices).unwrap(), device.upload(&blocks()).unwrap());
             let mut p = device.upload(&packed).unwrap();
@@ -88,7 +88,7 @@ fn rotate_blocks(from: &[Block], to: &mut [Block]) {
 #[test]
 fn a_struct_passes_through_every_kind_of_memory() {
     let [a, b, c] = blocks();
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut to = device.zeros(3).unwrap();
         rotate_blocks::launch(device, Grid::threads(3), &device.upload(&blocks()).unwrap(), &mut to).unwrap();
         assert_eq!(to.read().unwrap(), [b, c, a]);
@@ -103,7 +103,7 @@ fn follow(table: &[usize], halves: &mut [u16]) {
 
 #[test]
 fn each_load_has_its_own_alignment() {
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut halves = device.upload(&[0, 0, 0, 513]).unwrap();
         follow::launch(device, Grid::threads(1), &device.upload(&[3]).unwrap(), &mut halves).unwrap();
         assert_eq!(halves.read().unwrap()[0], 513);
@@ -121,7 +121,7 @@ fn add_to(from: &[u8], to: &mut [u8]) {
 /// One range as both `&` and `&mut` is a borrow error, which a doctest of the crate pins.
 #[test]
 fn disjoint_halves_of_a_buffer_are_two_arguments() {
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut buffer = device.upload(&[1, 2, 3, 10, 20, 30]).unwrap();
         let (low, mut high) = buffer.split_at_mut(3).unwrap();
         add_to::launch(device, Grid::threads(3), &low, &mut high).unwrap();

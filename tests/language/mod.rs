@@ -10,6 +10,7 @@ mod data;
 mod integers;
 mod iterators;
 mod layout;
+mod length;
 mod patterns;
 mod pitfalls;
 mod references;

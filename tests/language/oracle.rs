@@ -4,7 +4,7 @@
 
 use std::fmt::Debug;
 
-use spirl::{DeviceKind, prelude::*};
+use spirl::prelude::*;
 
 use crate::support::*;
 
@@ -14,7 +14,7 @@ type Row = [i64; CAPACITY];
 /// Fills the rest of a row, so that a result too many or too few shows.
 const UNWRITTEN: i64 = 0x5555_5555_5555_5555;
 
-/// Folding is the same for every device, so drivers, which compile slowly, get only this many literal inputs.
+/// Folding is the same for every device, so all but the plain simulator get only this many literal inputs.
 const LITERALS: usize = 5;
 
 /// Small numbers, in many orders, for the cases that are not about arithmetic.
@@ -134,12 +134,12 @@ pub struct Agreed {
 impl Agreed {
     /// The lines of the buffer-fed kernel's SPIR-V that have this opcode or extended instruction.
     pub fn instructions(&self, names: &[&str]) -> Vec<String> {
-        let text = (self.compile)(&Target::vulkan()).unwrap().disassemble();
+        let text = (self.compile)(&plain_vulkan()).unwrap().disassemble();
         text.lines().filter(|line| line.split(' ').any(|word| names.contains(&word))).map(String::from).collect()
     }
 
     pub fn disassemble(&self) -> String {
-        (self.compile)(&Target::vulkan()).unwrap().disassemble()
+        (self.compile)(&plain_vulkan()).unwrap().disassemble()
     }
 }
 
@@ -151,7 +151,7 @@ pub fn run<C: Case<T> + DeviceType, T: Pod + DeviceType + Debug>(inputs: &[T]) -
         assert!((1..CAPACITY).contains(&log.len), "{input:?} logs {} results", log.len);
         log.row[..log.len].to_vec()
     };
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let compare = |how: &str, inputs: &[T], launch: &dyn Fn(&mut Buffer<Row>) -> spirl::Result<()>| {
             let mut rows = device.upload(&vec![[UNWRITTEN; CAPACITY]; inputs.len()]).unwrap();
             let rows = launch(&mut rows).and_then(|()| rows.read()).unwrap_or_else(|error| panic!("{how}: {error}"));
@@ -164,7 +164,7 @@ pub fn run<C: Case<T> + DeviceType, T: Pod + DeviceType + Debug>(inputs: &[T]) -
         };
         let (buffer, grid) = (device.upload(inputs).unwrap(), Grid::threads(inputs.len()));
         compare("buffer-fed", inputs, &|rows| fed::launch::<C, T>(device, grid, &buffer, rows));
-        let step = if device.info().kind == DeviceKind::Simulator { 1 } else { inputs.len().div_ceil(LITERALS) };
+        let step = if device.target().name == Target::simulator().name { 1 } else { inputs.len().div_ceil(LITERALS) };
         for inputs in inputs.iter().copied().step_by(step).collect::<Vec<_>>().chunks(LITERALS) {
             compare("literal", inputs, &|rows| literal::launch::<C, T>(device, Grid::threads(1), inputs, rows));
         }

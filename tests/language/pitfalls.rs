@@ -51,7 +51,7 @@ fn guarded_buffer_load(v: &[u32], out: &mut [u32]) {
 #[test]
 fn a_guarded_load_does_not_run() {
     assert_eq!(agree!(guarded_load, [usize; 2], [0, 1, 2, 3].map(|i| [i, 2])).logs, [[5], [6], [99], [99]]);
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut out = device.zeros(4).unwrap();
         guarded_buffer_load::launch(device, Grid::threads(4), &device.upload(&[5, 6]).unwrap(), &mut out).unwrap();
         assert_eq!(out.read().unwrap(), [5, 6, 99, 99]);
@@ -111,7 +111,7 @@ fn exchange_in_buffer(v: &mut [u32], i: usize, j: usize) {
 #[test]
 fn a_load_keeps_its_value_across_a_write() {
     assert_eq!(agree!(exchange_locals, [usize; 2], [[0, 2], [1, 1]]).logs, [[8, 5, 3], [3, 5, 8]]);
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         for (i, j, expected) in [(0, 2, [8, 5, 3]), (1, 1, [3, 5, 8])] {
             let mut v = device.upload(&[3, 5, 8]).unwrap();
             exchange_in_buffer::launch(device, Grid::threads(1), &mut v, i, j).unwrap();
@@ -157,7 +157,7 @@ fn strided_copy(#[comptime] known: Option<usize>, from: &[u32], to: &mut [u32]) 
 #[test]
 fn a_return_leaves_a_loop() {
     let items: Vec<u32> = (1..=19).collect();
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         for known in [None, Some(19)] {
             let (from, mut to) = (device.upload(&items).unwrap(), device.upload(&[77; 20]).unwrap());
             strided_copy::launch(device, Grid::threads(8), known, &from, &mut to).unwrap();
@@ -207,13 +207,13 @@ fn divide(#[comptime] known: Option<[i32; 2]>, operands: &mut [[i32; 2]]) {
 
 #[test]
 fn an_undefined_division_is_a_fault() {
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         for (operands, kind) in [([1, 0], FaultKind::DivisionByZero), ([i32::MIN, -1], FaultKind::Overflow)] {
             for known in [None, Some(operands)] {
                 let mut buffer = device.upload(&[operands]).unwrap();
                 divide::launch(device, Grid::threads(1), known, &mut buffer).unwrap();
                 assert!(matches!(device.sync(), Err(Error::Fault(fault)) if fault.kind() == kind));
-                assert_eq!(buffer.read().unwrap(), [operands]);
+                assert_eq!(buffer.read_despite_faults().unwrap(), [operands]);
             }
         }
     });
@@ -241,14 +241,14 @@ fn shifts_keep_the_sign_and_mask_the_amount() {
     let logs = agree!(shifts, [i32; 2], [[-20, 2], [-128, 7], [-20, 66]]).logs;
     assert_eq!(logs, [[-5, -5, 65456, -80], [-1, -1, 49152, -16384], [-5, -5, 65456, -80]]);
     // These are a release build's values: a debug build panics.
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         for known in [None, Some(66)] {
             let mut x = device.upload(&[66, -20, -128, 3]).unwrap();
             shift_operators::launch(device, Grid::threads(1), known, &mut x).unwrap();
             assert_eq!(x.read().unwrap(), [66, -5, -32, 12]);
         }
     });
-    let text = shift_operators::compile(&Target::vulkan(), None).unwrap().disassemble();
+    let text = shift_operators::compile(&plain_vulkan(), None).unwrap().disassemble();
     let amounts = text.lines().filter(|line| line.contains("OpShift")).map(|line| line.rsplit(' ').next().unwrap());
     let variable: Vec<_> = amounts.map(|id| definition(&text, id)).filter(|words| words[2] != "OpConstant").collect();
     let masks = variable.iter().map(|words| {

@@ -51,7 +51,7 @@ fn unchecked(x: &mut [u32]) {
 
 #[test]
 fn unchecked_access() {
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut x = device.upload(&[0, 2, 30]).unwrap();
         unchecked::launch(device, Grid::threads(1), &mut x).unwrap();
         assert_eq!(x.read().unwrap(), [32, 2, 30]);
@@ -199,7 +199,7 @@ fn relay_through_memory(x: &mut [[u32; 4]], y: &mut [[u32; 4]]) {
 fn one_reference_reaches_buffers_shared_memory_and_locals() {
     let (mut first, mut second) = (SAMPLES, [[2; 4]; SAMPLES.len()]);
     first.iter_mut().zip(&mut second).for_each(|(x, y)| relay(x, y, &mut [0; 4]));
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let (mut x, mut y) = (device.upload(&SAMPLES).unwrap(), device.upload(&[[2; 4]; SAMPLES.len()]).unwrap());
         relay_through_memory::launch(device, Grid::threads(SAMPLES.len()), &mut x, &mut y).unwrap();
         assert_eq!((x.read().unwrap(), y.read().unwrap()), (first.into(), second.into()));
@@ -229,7 +229,7 @@ fn reinterpreted_slices_alias() {
     let rows = SAMPLES.map(|[a, b, c, d]| [a, b * 0x0101_0101, c << 16, d, 6.5f32.to_bits()]);
     let mut expected = rows;
     expected.iter_mut().for_each(|row| reinterpret(row));
-    on_every_device(|device| {
+    on_every_pipeline(|device| {
         let mut buffer = device.upload(&rows).unwrap();
         reinterpret_rows::launch(device, Grid::threads(rows.len()), &mut buffer).unwrap();
         assert_eq!(buffer.read().unwrap(), expected);

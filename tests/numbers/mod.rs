@@ -3,6 +3,7 @@
 mod cases;
 mod devices;
 mod ml;
+mod narrowing;
 mod types;
 
 use cases::{Line, Mode, digest, lines};

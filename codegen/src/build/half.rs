@@ -51,3 +51,40 @@ impl Val<'_> {
         }
     }
 }
+
+/// Rounding to `f32` and then to a narrower format can make a tie that was not there. These keep any bits that they drop
+/// as a one in the last place, which rules that out: see Boldo and Melquiond, "When double rounding is odd" (2005).
+impl Val<'_> {
+    /// An `F64` as an `F32` that rounds to any narrower format as it would itself.
+    ///
+    /// It is all integer arithmetic, since a device may flush the subnormals that `bf16` needs.
+    pub fn shorten_float(self) -> Self {
+        let bits = self.bits(Type::I64);
+        let (high, low) = ((bits >> 32).resize(Type::I32), bits.resize(Type::I32));
+        let mark = |lost: Self| lost.eq(0).select(lost.like(0), 1);
+        let fraction = (high & 0xf_ffff) << 3 | low >> 29 | mark(low & 0x1fff_ffff);
+        let exponent = high >> 20 & 0x7ff;
+
+        // The two biases differ by 896.
+        let normal = (exponent - 896) << 23 | fraction;
+        let significand = fraction | 1 << 23;
+        let shift = (high.like(897) - exponent).umin(31);
+        let subnormal = significand >> shift | mark(significand & ((high.like(1) << shift) - 1));
+        let is_nan = exponent.eq(0x7ff) & !fraction.eq(0);
+        let huge = is_nan.select(fraction | 0x7fc0_0000, 0x7f80_0000);
+        let magnitude = exponent.ule(896).select(subnormal, exponent.ult(896 + 255).select(normal, huge));
+        (magnitude | high & 0x8000_0000).bits(Type::F32)
+    }
+
+    /// An integer as one that an `F32` holds exactly, and that rounds to 11 bits or fewer as it would itself.
+    pub fn shorten_integer(self, is_signed: bool) -> Self {
+        // Each step leaves from 13 to 24 bits.
+        let steps = (12..).step_by(11).take_while(|dropped| dropped + 12 < u64::from(self.ty().bits()));
+        steps.fold(self, |x, dropped| {
+            let mask = (1 << dropped) - 1;
+            let limit = 1 << (dropped + 12);
+            let is_short = if is_signed { (x + limit).ult(2 * limit) } else { x.ult(limit) };
+            is_short.select(x, (x | ((x & mask) + mask)) & !mask)
+        })
+    }
+}

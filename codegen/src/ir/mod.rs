@@ -14,6 +14,8 @@
 
 pub mod eval;
 pub mod intrinsic;
+#[cfg(test)]
+pub(crate) mod nests;
 mod op;
 mod print;
 #[cfg(test)]
@@ -247,6 +249,8 @@ pub struct Kernel {
     pub fast_math: bool,
     /// Whether it is an error for an intrinsic to be emulated.
     pub native: bool,
+    /// Whether its control flow is so deep that no loop may be unrolled, which would add to that.
+    pub stays_rolled: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
     /// For each of those that the source has, the name of the parameter that it is part of.

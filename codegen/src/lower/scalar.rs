@@ -123,7 +123,7 @@ impl<'b> Lowerer<'b> {
         }))
     }
 
-    /// `x as to`, and the conversions of `f16` and `bf16`, which go through `f32`.
+    /// `x as to`, and the conversions of `f16` and `bf16`. Each rounds once.
     pub fn cast(&self, x: Num<'b>, to: Scalar) -> Num<'b> {
         let (from, ty) = (x.ty, ir_type(to));
         let extend = |ty: Type| match from.is_signed() && ty.bits() > x.val.ty().bits() {
@@ -133,7 +133,9 @@ impl<'b> Lowerer<'b> {
         let val = match () {
             _ if from == to => x.val,
             _ if from.is_half() => self.cast(Num { ty: Scalar::F32, val: self.widen(x) }, to).val,
-            _ if to.is_half() => self.narrow(self.cast(x, Scalar::F32).val, to),
+            // An integer that an `f32` cannot hold is far past the largest `f16`.
+            _ if to == Scalar::F16 && from.is_int() => self.narrow(self.cast(x, Scalar::F32).val, to),
+            _ if to.is_half() => self.narrow(self.shorten(x), to),
             _ if from == Scalar::Bool => {
                 self.cast(Num { ty: Scalar::U32, val: x.val.select(self.b.u32(1), 0) }, to).val
             }
@@ -146,6 +148,15 @@ impl<'b> Lowerer<'b> {
             _ => extend(ty),
         };
         Num { ty: to, val }
+    }
+
+    /// A number as an `f32` that rounds to `f16`, `bf16` or `tf32` as the number itself would.
+    pub fn shorten(&self, x: Num<'b>) -> Val<'b> {
+        match x.ty {
+            Scalar::F64 => x.val.shorten_float(),
+            ty if ty.is_int() => self.cast(Num { ty, val: x.val.shorten_integer(ty.is_signed()) }, Scalar::F32).val,
+            _ => self.cast(x, Scalar::F32).val,
+        }
     }
 
     /// A float as an integer. The bounds are compared as powers of two, which a float holds exactly.

@@ -6,8 +6,10 @@ mod idioms;
 mod infinities;
 pub mod matrices;
 mod narrow;
+mod nesting;
 mod prefetch;
 mod ranges;
+mod roundings;
 mod simplify;
 mod slabs;
 mod split;
@@ -79,6 +81,9 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
     if target.quirks.prefetches_by_loading {
         step(kernel, "prefetch", prefetch::run)?;
     }
+    if target.quirks.misrounds_doubles {
+        step(kernel, "roundings", roundings::run)?;
+    }
     if target.quirks.miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;
         step(kernel, "dead", dead::run)?;
@@ -87,5 +92,6 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
         step(kernel, "infinities", infinities::run)?;
         step(kernel, "dead", dead::run)?;
     }
+    step(kernel, "nesting", |kernel| nesting::run(kernel, target))??;
     Ok(path)
 }

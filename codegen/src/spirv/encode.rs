@@ -27,7 +27,7 @@ impl Emitter<'_> {
             (Opcode::Core(code), _) => w.emit(code, ty, operands),
             (Opcode::Vendor(name, number), _) => w.vendor((name, number), ty, operands),
             (Opcode::Glsl(op), _) => Some(w.glsl(op, ty, operands)),
-            (Opcode::OpenCl(op), _) => Some(w.opencl(op, ty, operands)),
+            (Opcode::OpenCl(op), _) => Some(self.opencl(op, ty, operands)),
             (Opcode::BuiltIn(name, number), Some(ty)) => {
                 Some(w.builtin(BuiltIn::from_u32(number).map_or_else(|| vendor::word(name, number), Operand::from), ty))
             }

@@ -132,7 +132,8 @@ impl Emitter<'_> {
         self.w.terminate(Code::Branch, &[header]);
 
         // A loop around matrices is sized to fill the registers, and unrolling it makes them spill.
-        let stays_rolled = self.multiplies > multiplies || self.target.quirks.faulty_unroller;
+        let stays_rolled =
+            self.multiplies > multiplies || self.kernel.stays_rolled || self.target.quirks.faulty_unroller;
         let is_miscounted = std::mem::replace(&mut self.wraps, outer_wraps) > 0 && self.is_vulkan();
         let control = if stays_rolled || is_miscounted { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
         self.w.prepend(position, Code::LoopMerge, vec![IdRef(merge.id), IdRef(next.id), control.into()]);

@@ -26,7 +26,7 @@ mod wrapping;
 mod writer;
 
 use rspirv::dr;
-use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code, OpenclStd100Op};
 use rustc_hash::FxHashMap;
 use spirl_trace::Target;
 
@@ -212,6 +212,16 @@ impl<'a> Emitter<'a> {
         self.target.dialect == spirl_trace::Dialect::Vulkan
     }
 
+    fn lanes(&self) -> u32 {
+        self.kernel.subgroup_size.unwrap_or(self.target.subgroup_size)
+    }
+
+    /// An instruction of `OpenCL.std`.
+    fn opencl(&mut self, op: OpenclStd100Op, ty: Option<Id>, operands: Vec<dr::Operand>) -> Id {
+        let op = if self.target.quirks.approximates_coarsely { table::accurate(op) } else { op };
+        self.w.opencl(op, ty, operands)
+    }
+
     fn value(&mut self, value: Value) -> Id {
         match self.kernel.constant(value) {
             // wgpu refuses a literal that is infinite or NaN.
@@ -309,7 +319,9 @@ impl<'a> Emitter<'a> {
     }
 
     fn barrier(&mut self, scope: Scope, buffers: bool) {
-        let waits = scope == Scope::Workgroup || !self.target.quirks.lockstep_subgroups;
+        // A portable module's 32 lanes may be NVIDIA's, which do run apart. lavapipe never has more than 16.
+        let is_lockstep = self.target.quirks.lockstep_subgroups && self.lanes() <= 16;
+        let waits = scope == Scope::Workgroup || !is_lockstep;
         let reach = if scope == Scope::Subgroup { Reach::Subgroup } else { Reach::Workgroup };
         // Without chains, one invocation's release cannot pass on what a barrier has brought it from another.
         let is_direct = self.is_vulkan() && !self.target.features.memory_chains && !self.target.uses_descriptors;
@@ -328,7 +340,7 @@ impl<'a> Emitter<'a> {
         let id = match opcode {
             Opcode::Core(code) => self.w.compute(code, ty, operands),
             Opcode::Extended(op, _) if self.is_vulkan() => self.w.glsl(op, Some(ty), operands),
-            Opcode::Extended(_, op) if self.kernel.fast_math => self.w.opencl(table::fast(op), Some(ty), operands),
+            Opcode::Extended(_, op) if self.kernel.fast_math => self.opencl(table::fast(op), Some(ty), operands),
             Opcode::Extended(_, op) => self.w.opencl(op, Some(ty), operands),
         };
         self.mark_float(opcode, id);

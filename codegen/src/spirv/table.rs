@@ -48,15 +48,22 @@ pub(super) fn unary(op: Unary, ty: Type) -> Opcode {
     }
 }
 
-/// The hardware's own approximation, whose accuracy OpenCL does not bound. It exists for `F32` only.
+/// Each function, and the hardware's own approximation of it, whose accuracy OpenCL does not bound.
+const APPROXIMATIONS: [(OpenCl, OpenCl); 4] = [
+    (OpenCl::exp2, OpenCl::native_exp2),
+    (OpenCl::log2, OpenCl::native_log2),
+    (OpenCl::sin, OpenCl::native_sin),
+    (OpenCl::cos, OpenCl::native_cos),
+];
+
+/// A function's approximation, if it has one. Those exist for `F32` only.
 pub(super) fn fast(op: OpenCl) -> OpenCl {
-    match op {
-        OpenCl::exp2 => OpenCl::native_exp2,
-        OpenCl::log2 => OpenCl::native_log2,
-        OpenCl::sin => OpenCl::native_sin,
-        OpenCl::cos => OpenCl::native_cos,
-        op => op,
-    }
+    APPROXIMATIONS.iter().find(|&&(accurate, _)| accurate == op).map_or(op, |&(_, native)| native)
+}
+
+/// The inverse of [`fast`].
+pub(super) fn accurate(op: OpenCl) -> OpenCl {
+    APPROXIMATIONS.iter().find(|&&(_, native)| native == op).map_or(op, |&(accurate, _)| accurate)
 }
 
 pub(super) fn binary(op: Binary, ty: Type) -> Opcode {

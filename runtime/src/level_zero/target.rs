@@ -75,6 +75,8 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
     target.features = features(has);
     target.quirks.faulty_vectoriser = has.device.r#type == ZE_DEVICE_TYPE_CPU;
     target.quirks.faulty_unroller = has.device.r#type == ZE_DEVICE_TYPE_CPU;
+    // Without AVX-512, `native_exp2(-12)` is wrong in its fifth digit.
+    target.quirks.approximates_coarsely = has.device.r#type == ZE_DEVICE_TYPE_CPU;
     target.quirks.sums_inactive_lanes = has.device.r#type == ZE_DEVICE_TYPE_CPU;
     for (capability, granted) in reported(has, &target.capabilities) {
         target.capabilities.remove(&capability);

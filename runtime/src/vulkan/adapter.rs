@@ -111,6 +111,12 @@ pub unsafe fn examine(
     let driver = [properties.v12.driver_name_as_c_str(), properties.v12.driver_info_as_c_str()]
         .map(|text| text.unwrap_or_default().to_string_lossy())
         .join(" ");
+    if cuts_loops_short(&properties.v12) {
+        return Err(format!(
+            "{name} has the driver {driver}, which silently ends a kernel's loops after 65,535 trips; install Mesa \
+             {FIRST_SOUND_LAVAPIPE} or later"
+        ));
+    }
     // SAFETY: the caller vouches for the handle.
     if unsafe { super::image::is_supported(&instance.raw, physical, &features) } && descriptors::fit(&properties.v12) {
         target.capabilities.insert(spirl_trace::Capability::ImageBasic);
@@ -151,6 +157,16 @@ pub unsafe fn examine(
     })
 }
 
+/// Mesa 22.3's lavapipe counts the trips of all a kernel's loops together, and 25.0's does not. No code avoids that.
+const FIRST_SOUND_LAVAPIPE: u32 = 25;
+
+/// Old versions report 1 as their `driverVersion`, so this reads text such as `Mesa 22.3.6 (LLVM 15.0.6)`.
+fn cuts_loops_short(properties: &vk::PhysicalDeviceVulkan12Properties<'_>) -> bool {
+    let info = properties.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
+    let major = info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    properties.driver_id == vk::DriverId::MESA_LLVMPIPE && major.is_some_and(|major| major < FIRST_SOUND_LAVAPIPE)
+}
+
 /// Prefers a family without graphics: on NVIDIA's, kernels with much workgroup memory run up to twice as fast.
 fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<usize> {
     let has = |index: usize, flag| families[index].queue_flags.contains(flag);
@@ -174,20 +190,23 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     let Properties { limits, v11, v12, v13, .. } = properties;
     let mut target = Target::vulkan();
     target.name = name.into();
-    target.matrices.clear();
+    target.quirks = Default::default();
 
     // A module sets each width's float modes alone, which a device may allow for all widths, for 32 bits, or for none.
     let denormals = v12.denorm_behavior_independence;
+    let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     // lavapipe takes a subgroup's control barrier for the whole workgroup's, and when one subgroup ends it abandons
     // those that still wait. Its lanes are those of one SIMD register, so it needs none.
-    target.quirks.lockstep_subgroups = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    target.quirks.lockstep_subgroups = is_lavapipe;
+    target.quirks.misrounds_doubles = is_lavapipe;
+    target.quirks.has_shallow_stacks = is_lavapipe;
     target.quirks.miscompiles_idioms = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
     // Mesa's drivers share an optimiser.
     target.quirks.misjudges_infinities =
         v12.driver_info_as_c_str().is_ok_and(|info| info.to_bytes().starts_with(b"Mesa"));
     target.quirks.prefetches_by_loading = target.quirks.miscompiles_idioms;
     // AMD's hold each element of a factor twice.
-    target.quirks.deals_matrices_evenly = target.quirks.lockstep_subgroups || target.quirks.miscompiles_idioms;
+    target.quirks.deals_matrices_evenly = is_lavapipe || target.quirks.miscompiles_idioms;
 
     let has = &mut target.features;
     has.int8 = all([features.v12.shader_int8, features.v12.storage_buffer8_bit_access]);
@@ -253,6 +272,16 @@ mod tests {
         let families = [Q::TRANSFER, Q::GRAPHICS | Q::COMPUTE, Q::COMPUTE | Q::TRANSFER]
             .map(|flags| vk::QueueFamilyProperties::default().queue_flags(flags));
         assert_eq!([1, 2, 3].map(|count| compute_family(&families[..count])), [None, Some(1), Some(2)]);
+    }
+
+    #[test]
+    fn only_an_old_lavapipe_is_passed_over() {
+        let is_passed_over = |id, info| {
+            cuts_loops_short(&vk::PhysicalDeviceVulkan12Properties::default().driver_id(id).driver_info(info).unwrap())
+        };
+        assert!(is_passed_over(vk::DriverId::MESA_LLVMPIPE, c"Mesa 22.3.6 (LLVM 15.0.6)"));
+        assert!(!is_passed_over(vk::DriverId::MESA_LLVMPIPE, c"Mesa 25.0.7-2~bpo12+1 (LLVM 15.0.6)"));
+        assert!(!is_passed_over(vk::DriverId::MESA_RADV, c"Mesa 22.3.6"));
     }
 
     #[test]

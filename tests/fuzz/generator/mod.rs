@@ -6,6 +6,7 @@
 
 mod expr;
 mod iterator;
+mod length;
 mod number;
 mod pattern;
 mod place;
@@ -18,6 +19,9 @@ use types::{INTEGERS, Ty, U64, USIZE};
 
 /// Roughly the most operations in a program.
 const SIZE: u32 = 21;
+
+/// One seed in this many makes a program with a [long statement](Generator::long_statement).
+const LONG_PERIOD: u64 = 5;
 
 /// Evaluates one of the arms, each as often as its weight says. A weight of zero rules its arm out.
 macro_rules! choose {
@@ -171,6 +175,14 @@ impl Generator {
         result
     }
 
+    /// Runs `make` with just `fuel`, which the rest of the program does not pay for.
+    fn refuelled<R>(&self, fuel: u32, make: impl FnOnce() -> R) -> R {
+        let before = self.fuel.replace(fuel);
+        let result = make();
+        self.fuel.set(before);
+        result
+    }
+
     /// Returns the text of a helper function, and its signature.
     fn helper(&self) -> (String, Function) {
         let (name, params, result) = (self.name("helper"), vec![self.integer(), self.ty()], self.ty());
@@ -187,7 +199,7 @@ impl Generator {
         (text, Function { name, params, borrows: Some(borrows), result, is_fn_mut: false })
     }
 
-    fn program(&self) -> String {
+    fn program(&self, is_long: bool) -> String {
         let (mut text, mut scope) = (String::new(), Scope { returns: Some(U64), ..Scope::default() });
         if self.one_in(4) {
             let (helper, function) = self.helper();
@@ -211,6 +223,9 @@ impl Generator {
         while self.fuel.get() > 0 {
             text += &self.limited(SIZE * 2 / 3, || self.statements(&mut scope, 1));
         }
+        if is_long {
+            text += &self.long_statement(&mut scope);
+        }
         let results: Vec<_> = scope.variables[given..].iter().map(|it| types::digest(&it.name, &it.ty, &U64)).collect();
         text + &format!("[{}].digest()\n}}\n}}\n", results.join(", "))
     }
@@ -225,7 +240,7 @@ pub fn program(seed: u64) -> String {
     }
     let generator = Generator { state: random.u64(..).into(), names: 0.into(), fuel: SIZE.into(), palette };
     let (mut text, mut depth) = (String::new(), 0);
-    for line in generator.program().lines() {
+    for line in generator.program(seed % LONG_PERIOD == LONG_PERIOD - 1).lines() {
         depth -= usize::from(line.starts_with('}'));
         text += &format!("{}{line}\n", "    ".repeat(depth));
         depth += usize::from(line.ends_with('{'));

@@ -77,7 +77,7 @@ impl Generator {
         text
     }
 
-    fn assignment(&self, scope: &Scope) -> String {
+    pub fn assignment(&self, scope: &Scope) -> String {
         let Some(place) = self.place(scope, true, |ty| !matches!(ty, Ty::Slice(_))) else { return String::new() };
         let (ty, is_int) = (&place.ty, place.ty.is_int());
         let (operator, value) = choose!(self, {
@@ -115,7 +115,7 @@ impl Generator {
     }
 
     /// A `break`, a `continue` or a `return`, if there is anywhere to go.
-    fn jump(&self, scope: &Scope) -> Option<String> {
+    pub fn jump(&self, scope: &Scope) -> Option<String> {
         let value =
             |ty: &Option<Ty>| ty.as_ref().map_or_else(String::new, |ty| self.limited(2, || self.expr(scope, ty)));
         if scope.labels.is_empty() || scope.returns.is_some() && self.one_in(8) {
@@ -145,7 +145,7 @@ impl Generator {
     }
 
     /// Returns a new loop's label, and the scope inside it.
-    fn enter_loop(&self, scope: &Scope, value: Option<Ty>) -> (String, Scope) {
+    pub fn enter_loop(&self, scope: &Scope, value: Option<Ty>) -> (String, Scope) {
         let (name, mut inside) = (self.name("'l"), scope.clone());
         inside.labels.push(Label { name: name.clone(), is_loop: true, value });
         (name, inside)

@@ -57,12 +57,12 @@ impl Target {
             ArbitraryPrecisionFixedPointINTEL,
         ]
         .into();
-        Self { name: "fpga".into(), dialect: Dialect::Kernel, capabilities, ..Self::vulkan() }
+        Self { name: "fpga".into(), dialect: Dialect::Kernel, capabilities, ..Self::typical() }
     }
 
     fn xe(name: &str, subgroup_sizes: Vec<u32>, shared_bytes: u32) -> Self {
         let (name, subgroup_size) = (name.into(), subgroup_sizes[0]);
-        let mut target = Self { name, dialect: Dialect::Kernel, subgroup_size, subgroup_sizes, ..Self::vulkan() };
+        let mut target = Self { name, dialect: Dialect::Kernel, subgroup_size, subgroup_sizes, ..Self::typical() };
         target.features.subnormals32 = true;
         target.features.subnormals64 = true;
         target.features.exact_floats = true;

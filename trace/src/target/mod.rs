@@ -57,12 +57,18 @@ pub enum Dialect {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Quirks {
-    /// The lanes of a subgroup never run apart, and a barrier among them must do no more than order memory.
+    /// The lanes of a subgroup of up to 16 never run apart, and a barrier among them must do no more than order memory.
     pub lockstep_subgroups: bool,
     /// Some integer idioms must be hidden from the driver's optimiser.
     pub miscompiles_idioms: bool,
     /// Constant infinities, and divisors of zero, must be hidden from it.
     pub misjudges_infinities: bool,
+    /// It cannot round an `f64` to a whole number.
+    pub misrounds_doubles: bool,
+    /// It ignores the branches and the loops that are nested more than 80 deep.
+    pub has_shallow_stacks: bool,
+    /// Its `native_` functions are far less accurate than a GPU's.
+    pub approximates_coarsely: bool,
     /// The driver's vectoriser miscompiles private arrays, and crashes on some loops.
     pub faulty_vectoriser: bool,
     /// The driver's compiler crashes after it has unrolled some nested loops.
@@ -79,6 +85,23 @@ pub struct Quirks {
     pub prefers_portable: bool,
     /// Integer overflow is a fault, as in a debug build. The simulator has this as an option.
     pub checks_overflow: bool,
+}
+
+impl Quirks {
+    /// What avoids the faults of every Vulkan driver at once, for a module that may meet any of them.
+    pub(crate) fn of_any_vulkan_driver() -> Self {
+        Self { miscompiles_idioms: true, ..Self::of_lavapipe() }
+    }
+
+    pub(crate) fn of_lavapipe() -> Self {
+        Self {
+            lockstep_subgroups: true,
+            misjudges_infinities: true,
+            misrounds_doubles: true,
+            has_shallow_stacks: true,
+            ..Self::default()
+        }
+    }
 }
 
 /// The optional parts of SPIR-V. Every target has 64-bit integers.

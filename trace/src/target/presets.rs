@@ -6,7 +6,14 @@ use super::{Capability::*, Component, Dialect, Features, Limits, MatrixShape, Qu
 
 impl Target {
     /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix instructions.
+    ///
+    /// Its modules may meet any driver, so they avoid the known faults of all of them. A device's own target costs less.
     pub fn vulkan() -> Self {
+        Self { quirks: Quirks::of_any_vulkan_driver(), ..Self::typical() }
+    }
+
+    /// [`Target::vulkan`] with a driver that has no faults.
+    pub(super) fn typical() -> Self {
         Self {
             name: "vulkan".into(),
             dialect: Dialect::Vulkan,
@@ -69,7 +76,7 @@ impl Target {
     /// An NVIDIA H100 on Vulkan, as driver 580 reports it.
     pub fn h100() -> Self {
         use Component::*;
-        let mut target = Self { name: "h100".into(), ..Self::vulkan() };
+        let mut target = Self { name: "h100".into(), ..Self::typical() };
         target.quirks.miscompiles_idioms = true;
         target.quirks.prefetches_by_loading = true;
         (target.features.exact_floats, target.features.memory_chains) = (true, true);
@@ -100,13 +107,12 @@ impl Target {
     /// Mesa's CPU driver, version 26, on a processor with 256-bit vectors.
     pub fn lavapipe() -> Self {
         use Component::*;
-        let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::vulkan() };
+        let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::typical() };
         target.features.float16 = false;
         (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
-        target.quirks.lockstep_subgroups = true;
-        target.quirks.misjudges_infinities = true;
+        target.quirks = Quirks::of_lavapipe();
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);

@@ -29,6 +29,7 @@ impl<'b> Lowerer<'b> {
         let result = match name {
             "identity" => Some(x.val),
             "as_type" => Some(self.cast(x, to).val),
+            "shorten" => Some(self.shorten(x)),
             "to_word" => Some(x.val.to_raw().resize(I32)),
             "from_word" => Some(x.val.bytes(0, to.bytes()).bits(ir_type(to))),
             "tf32_round" => self.conversion(on_f32(&rows::TO_TF32), x.val),
