@@ -2,20 +2,13 @@
 //! recording serves every step.
 
 use anyhow::{Context, Result, ensure};
-use spirl::{Decode, Recorder, combine::Max, prelude::*};
+use spirl::{Decode, Recorder, prelude::*};
 use spirl_kernels::Q8_0;
 
+use crate::choice::{FIRST, LANGUAGE, LATER, OPEN, VERDICT, allowed, choose};
 use crate::files::{Config, Generation};
 use crate::layers::{Bias, Linear, Stream};
 use crate::weights::{Store, Weights};
-
-/// Where a token may be chosen: as the language, as the first of the text, or later. A token has a bit for each.
-const LANGUAGE: u32 = 0;
-const FIRST: u32 = 1;
-const LATER: u32 = 2;
-
-/// A place in the list of tokens that is still to be chosen holds this, plus one of the above.
-const OPEN: u32 = 1 << 31;
 
 const THREADS: usize = 256;
 
@@ -55,33 +48,30 @@ fn remember(pair: &[f16], count: &[u32], cache: &mut [f16]) {
     }
 }
 
-/// Takes the likeliest token that is allowed, and among equals the first, unless the next one is given.
-#[kernel(workgroup = THREADS)]
-fn choose(logits: &[f32], allowed: &[u8], tokens: &mut [u32], count: &mut [u32]) {
-    let (position, mut best) = (count[0] as usize, (f32::NEG_INFINITY, 0));
-    let place = tokens[position];
-    for token in (local_id().x..logits.len()).step_by(THREADS) {
-        let (logit, is_allowed) = (logits[token], allowed[token] >> (place % 4) & 1 == 1);
-        assert!(logit.is_finite(), "the model's activations have overflowed");
-        if is_allowed & (logit > best.0) {
-            best = (logit, token as u32);
-        }
-    }
-    let greatest = workgroup::reduce(best.0, Max);
-    let token = workgroup::reduce(if best.0 == greatest { best.1 } else { u32::MAX }, combine::Min);
-    barrier();
-    if local_id().x == 0 {
-        (tokens[position], count[0]) = (if place < OPEN { place } else { token }, position as u32 + 1);
-    }
-}
-
 pub struct Decoder {
     /// The list of tokens as it starts, and where its text does.
     blank: Vec<u32>,
     text_start: usize,
-    end: u32,
+    ends: Vec<u32>,
+    /// Whether the model has a token that says that nobody speaks.
+    has_verdict: bool,
     tokens: Buffer<u32>,
+    /// A log-probability for each place in the list.
+    scores: Buffer<f32>,
     count: Buffer<u32>,
+    temperature: Buffer<f32>,
+}
+
+/// The text's tokens so far.
+pub struct Progress {
+    pub tokens: Vec<u32>,
+    pub has_ended: bool,
+}
+
+pub struct Scores {
+    /// The sum over the text, with its end if it has one.
+    pub log_probability: f32,
+    pub no_speech: f32,
 }
 
 fn prompt(generation: &Generation, language: Option<&str>) -> Result<Vec<u32>> {
@@ -95,13 +85,6 @@ fn prompt(generation: &Generation, language: Option<&str>) -> Result<Vec<u32>> {
         (None, code) => ensure!(code.is_none_or(|code| code == "en"), "the model knows English alone"),
     }
     Ok([prompt, vec![generation.no_timestamps_token_id]].concat())
-}
-
-fn allowed(generation: &Generation, token: u32) -> u8 {
-    let is_text = token <= generation.eos_token_id && !generation.suppress_tokens.contains(&token);
-    let may_start = is_text && !generation.begin_suppress_tokens.contains(&token);
-    let is_language = token > generation.eos_token_id && generation.lang_to_id.values().any(|&id| id == token);
-    u8::from(is_language) << LANGUAGE | u8::from(may_start) << FIRST | u8::from(is_text) << LATER
 }
 
 impl Decoder {
@@ -145,7 +128,6 @@ impl Decoder {
             (Linear { weights: table, bias: device.zeros(words)?, shape: [words, width] }, device.zeros(words)?);
         head.launch::<f32>(step, &head.gemm(1), Bias, &stream.x, &mut logits)?;
         let allowed = device.upload(&(0..words as u32).map(|token| allowed(generation, token)).collect::<Vec<_>>())?;
-        choose::launch(step, Grid::groups(1), &logits, &allowed, &mut tokens, &mut count)?;
 
         let mut blank = prompt(generation, language)?;
         let is_known = |&token: &u32| token == OPEN + LANGUAGE || (token as usize) < words;
@@ -153,11 +135,30 @@ impl Decoder {
         let text_start = blank.len();
         blank.push(OPEN + FIRST);
         blank.resize(length, OPEN + LATER);
-        Ok(Self { blank, text_start, end: generation.eos_token_id, tokens, count })
+
+        let temperature = device.zeros(1)?;
+        let mut scores = device.zeros(length)?;
+        let no_speech = generation.no_speech_token();
+        let scored = no_speech.unwrap_or_default();
+        choose::launch(
+            step,
+            Grid::groups(1),
+            &logits,
+            &allowed,
+            scored,
+            &temperature,
+            &mut tokens,
+            &mut scores,
+            &mut count,
+        )?;
+        let ends = generation.eos_token_id.clone();
+        Ok(Self { blank, text_start, ends, has_verdict: no_speech.is_some(), tokens, scores, count, temperature })
     }
 
-    pub fn reset(&mut self) -> Result<()> {
+    /// Starts the text afresh.
+    pub fn reset(&mut self, temperature: f32) -> Result<()> {
         self.tokens.write(&self.blank)?;
+        self.temperature.write(&[temperature])?;
         Ok(self.count.write(&[1])?)
     }
 
@@ -166,12 +167,23 @@ impl Decoder {
         self.blank.len() - 1
     }
 
-    /// The text's tokens so far, and whether it has ended.
-    pub fn text(&self) -> Result<(Vec<u32>, bool)> {
-        let all = self.tokens.slice(self.text_start..)?.read()?;
-        Ok((
-            all.iter().copied().take_while(|&token| token != self.end && token < OPEN).collect(),
-            all.contains(&self.end),
-        ))
+    /// The steps after which the text is half as long as the list. OpenAI's program stops there.
+    pub fn usual_steps(&self) -> usize {
+        (self.text_start - 1 + self.blank.len() / 2).min(self.most_steps())
+    }
+
+    pub fn progress(&self) -> Result<Progress> {
+        let mut tokens = self.tokens.slice(self.text_start..)?.read()?;
+        tokens.retain(|&token| token < OPEN);
+        let end = tokens.iter().position(|token| self.ends.contains(token));
+        tokens.truncate(end.unwrap_or(tokens.len()));
+        Ok(Progress { tokens, has_ended: end.is_some() })
+    }
+
+    pub fn scores(&self, progress: &Progress) -> Result<Scores> {
+        let scores = self.scores.read()?;
+        let text = &scores[self.text_start..][..progress.tokens.len() + usize::from(progress.has_ended)];
+        let no_speech = if self.has_verdict { scores[VERDICT].exp() } else { 0.0 };
+        Ok(Scores { log_probability: text.iter().sum(), no_speech })
     }
 }

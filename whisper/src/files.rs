@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use tokenizers::Tokenizer;
 
 #[cfg(feature = "hub")]
@@ -38,16 +38,51 @@ pub struct Config {
 #[derive(Deserialize)]
 pub struct Generation {
     pub decoder_start_token_id: u32,
-    pub eos_token_id: u32,
+    #[serde(deserialize_with = "one_or_more")]
+    pub eos_token_id: Vec<u32>,
     pub no_timestamps_token_id: u32,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "empty_if_null")]
     pub suppress_tokens: Vec<u32>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "empty_if_null")]
     pub begin_suppress_tokens: Vec<u32>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "empty_if_null")]
     pub lang_to_id: BTreeMap<String, u32>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "empty_if_null")]
     pub task_to_id: BTreeMap<String, u32>,
+}
+
+/// The transformers library writes `null` for a setting that it has not been given.
+fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or_default())
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<u32>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Tokens {
+        One(u32),
+        More(Vec<u32>),
+    }
+    match Tokens::deserialize(source) {
+        Ok(Tokens::One(token)) => Ok(vec![token]),
+        Ok(Tokens::More(tokens)) if !tokens.is_empty() => Ok(tokens),
+        _ => Err(serde::de::Error::custom("`eos_token_id` must be a token, or a list of one or more")),
+    }
+}
+
+impl Generation {
+    /// Whether a token is neither text nor its end. Those follow the end in the vocabulary.
+    pub fn is_special(&self, token: u32) -> bool {
+        !self.eos_token_id.contains(&token) && self.eos_token_id.iter().any(|&end| end < token)
+    }
+
+    /// The token that says that nobody speaks. No setting names it, and its spelling varies, but in OpenAI's
+    /// vocabularies it comes just before the one for no timestamps.
+    pub fn no_speech_token(&self) -> Option<u32> {
+        let mut others = self.lang_to_id.values().chain(self.task_to_id.values()).chain([&self.decoder_start_token_id]);
+        let token = self.no_timestamps_token_id.checked_sub(1)?;
+        (self.is_special(token) && others.all(|&other| other != token)).then_some(token)
+    }
 }
 
 #[cfg(not(feature = "hub"))]
@@ -108,7 +143,7 @@ impl Files {
     }
 
     /// What turns its tokens into text.
-    pub fn tokenizer(&self) -> Result<Tokenizer> {
+    pub(crate) fn tokenizer(&self) -> Result<Tokenizer> {
         self.parse("tokenizer.json", |bytes| Tokenizer::from_bytes(bytes).map_err(|error| anyhow!(error)))
     }
 

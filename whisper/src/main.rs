@@ -5,16 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::Parser;
 use spirl::Device;
 use spirl_whisper::{Files, Precision, Whisper, audio::Audio};
-use tokenizers::Tokenizer;
 
-/// A window whose samples all stay below this is silence, in which Whisper would make up words.
-const SILENCE: f32 = 1e-4;
-
-/// Prints the text of a recording, a line for each window of up to 30 seconds.
+/// Prints the text of a recording, a line for each window of up to 30 seconds in which somebody speaks.
 #[derive(Parser)]
 #[command(name = "transcribe")]
 struct Options {
@@ -44,17 +40,10 @@ struct Options {
     device: Option<String>,
 }
 
-fn transcribe(
-    whisper: &mut Whisper,
-    tokenizer: &Tokenizer,
-    mut audio: Audio,
-    path: &Path,
-    out: &mut impl Write,
-) -> Result<()> {
+fn transcribe(whisper: &mut Whisper, mut audio: Audio, path: &Path, out: &mut impl Write) -> Result<()> {
     while let Some(samples) = audio.window(whisper.window()).with_context(|| path.display().to_string())? {
-        if samples.iter().any(|sample| sample.abs() >= SILENCE) {
-            let text = tokenizer.decode(&whisper.transcribe(&samples)?, true).map_err(|error| anyhow!(error))?;
-            writeln!(out, "{}", text.trim())?;
+        if let Some(attempt) = whisper.transcribe(&samples)? {
+            writeln!(out, "{}", attempt.text)?;
         }
     }
     Ok(())
@@ -68,10 +57,10 @@ fn run(options: &Options) -> Result<()> {
     options.save.iter().try_for_each(|folder| files.save_quantised(folder))?;
     let Some((audio, path)) = audio.zip(options.file.as_deref()) else { return Ok(()) };
 
-    let (device, tokenizer) = (options.device.as_deref().map_or_else(Device::best, Device::open)?, files.tokenizer()?);
+    let device = options.device.as_deref().map_or_else(Device::best, Device::open)?;
     let mut whisper = Whisper::load(&device, &files, options.weights, options.language.as_deref())?;
     whisper.timings = options.timings.then(Default::default);
-    transcribe(&mut whisper, &tokenizer, audio, path, &mut io::stdout())?;
+    transcribe(&mut whisper, audio, path, &mut io::stdout())?;
 
     if let Some(timings) = whisper.timings.take() {
         let mut rows = Vec::from_iter(timings);
@@ -82,7 +71,7 @@ fn run(options: &Options) -> Result<()> {
     let Some(report) = &options.bench else { return Ok(()) };
     let once = |_| {
         let start = Instant::now();
-        transcribe(&mut whisper, &tokenizer, open(path)?, path, &mut io::sink()).map(|()| start.elapsed())
+        transcribe(&mut whisper, open(path)?, path, &mut io::sink()).map(|()| start.elapsed())
     };
     let mut times = (0..21).map(once).collect::<Result<Vec<Duration>>>()?;
     times.sort_unstable();

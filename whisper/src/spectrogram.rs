@@ -46,12 +46,13 @@ fn log_mel(spectra: &[[f32; 2]], filters: &[Filter], levels: &mut [f32]) {
     }
 }
 
-/// Keeps the top 80 dB.
+/// Keeps the top 80 dB of the first `kept[0]` frames, and leaves the rest blank.
 #[kernel(workgroup = 256)]
-fn rescale(levels: &[f32], loudest: &[f32], mels: &mut [f16]) {
+fn rescale(levels: &[f32], loudest: &[f32], kept: &[u32], bands: u32, mels: &mut [f16]) {
     let i = global_id().x;
     if i < levels.len() {
-        mels[i] = f16::from_f32((levels[i].max(loudest[0] - 8.0) + 4.0) / 4.0);
+        let level = (levels[i].max(loudest[0] - 8.0) + 4.0) / 4.0;
+        mels[i] = f16::from_f32(if i < kept[0] as usize * bands as usize { level } else { 0.0 });
     }
 }
 
@@ -70,8 +71,8 @@ fn filters(count: usize) -> Vec<Filter> {
     (0..count).map(filter).collect()
 }
 
-/// Gives a row of `bands` for each frame, between two rows of zeros.
-pub fn record(queue: &Recorder, samples: &Buffer<f32>, bands: usize) -> Result<Buffer<f16>> {
+/// Gives a row of `bands` for each frame, between two rows of zeros. Frames from `kept[0]` on are zeros too.
+pub fn record(queue: &Recorder, samples: &Buffer<f32>, kept: &Buffer<u32>, bands: usize) -> Result<Buffer<f16>> {
     let (device, frames) = (queue.device(), samples.len() / HOP);
     // A cosine and a sine for each bin, under a Hann window.
     let wave = |i: usize| {
@@ -89,6 +90,6 @@ pub fn record(queue: &Recorder, samples: &Buffer<f32>, bands: usize) -> Result<B
     let grid = Grid::threads(levels.len());
     log_mel::launch(queue, grid, &spectra, &device.upload(&filters(bands))?, &mut levels)?;
     reduce(queue, combine::Max, &levels, &mut loudest)?;
-    rescale::launch(queue, grid, &levels, &loudest, &mut mels.slice_mut(bands..)?)?;
+    rescale::launch(queue, grid, &levels, &loudest, kept, bands as u32, &mut mels.slice_mut(bands..)?)?;
     Ok(mels)
 }

@@ -1,6 +1,7 @@
 //! A small Whisper against a plain reference, and the command as its users run it. Nothing is downloaded.
 
 mod reference;
+mod scripted;
 
 use std::f32::consts::TAU;
 use std::fs;
@@ -10,7 +11,7 @@ use std::process::Command;
 use hound::{SampleFormat, WavSpec, WavWriter};
 use reference::{Model, WINDOW};
 use spirl::Device;
-use spirl_whisper::{Files, Precision, Whisper, audio::Audio};
+use spirl_whisper::{Files, Padding, Precision, Whisper, audio::Audio};
 
 /// Two tones that swell, at any moment.
 fn sound(seconds: f32) -> f32 {
@@ -81,16 +82,24 @@ fn relative_error(found: &[f32], expected: &[Vec<f64>]) -> f64 {
 /// The simulator has every check on. The second window shows that a replay starts afresh.
 #[test]
 fn the_model_is_the_reference() {
-    let (folder, model, windows) = (Folder::new(), Model::new(), [noisy(1, WINDOW), noisy(3, WINDOW / 2)]);
-    let expected =
-        windows.each_ref().map(|samples| model.encode(samples)).map(|features| (model.decode(&features), features));
-    assert!(expected[0].0 != expected[1].0 && expected[0].0.len() > 4, "the model is too dull to show anything");
+    let folder = Folder::new();
+    let model = Model::new();
+    let short = noisy(3, WINDOW / 2);
+    let windows = [(&short, Padding::Blank), (&noisy(1, WINDOW), Padding::Silence)];
+    let features = windows.map(|(samples, padding)| model.encode(samples, padding));
+    let decoded = features.each_ref().map(|features| model.decode(features));
+    assert!(decoded[0].tokens != decoded[1].tokens && decoded[1].tokens.len() > 4, "the model is too dull");
     let drivers = Device::list().into_iter().map(|info| info.id).filter(|id| id.starts_with("vulkan"));
     for id in drivers.chain(["sim:h100".into(), "sim:vulkan,lanes=8".into()]) {
         let mut whisper = Whisper::load(&Device::open(&id).unwrap(), &folder.files("m"), None, None).unwrap();
-        for (samples, (tokens, features)) in windows.iter().zip(&expected) {
-            assert_eq!(&whisper.transcribe(samples).unwrap(), tokens, "on {id}");
+        for ((&(samples, padding), features), expected) in windows.iter().zip(&features).zip(&decoded) {
+            whisper.listen(samples, padding).unwrap();
             assert!(relative_error(&whisper.features().unwrap(), features) < 5e-3, "on {id}");
+            let found = whisper.decode(0.0).unwrap();
+            assert_eq!(found.tokens, expected.tokens, "on {id}");
+            let sum: f64 = expected.log_probabilities.iter().sum();
+            assert!((f64::from(found.log_probability) - sum).abs() < 0.05, "on {id}: {found:?}, not {sum}");
+            assert!((f64::from(found.no_speech) / expected.no_speech - 1.0).abs() < 0.03, "on {id}: {found:?}");
         }
     }
 }
@@ -101,10 +110,11 @@ fn quantised_weights_are_close_and_the_same_once_saved() {
     folder.run("--model m --save q", 0);
     let [direct, saved] = [("m", Some(Precision::Q8)), ("q", None)].map(|(name, precision)| {
         let mut whisper = Whisper::load(&device, &folder.files(name), precision, Some("fr")).unwrap();
-        (whisper.transcribe(&samples).unwrap(), whisper.features().unwrap())
+        whisper.listen(&samples, Padding::Silence).unwrap();
+        (whisper.decode(0.0).unwrap(), whisper.features().unwrap())
     });
     assert!(direct == saved);
-    assert!((3e-3..5e-2).contains(&relative_error(&saved.1, &Model::new().encode(&samples))));
+    assert!((3e-3..5e-2).contains(&relative_error(&saved.1, &Model::new().encode(&samples, Padding::Silence))));
     folder.refuses("--model m --save q", "cannot save the model in q: it exists already");
 
     let mut bytes = fs::read(folder.path("q/model.safetensors")).unwrap();
@@ -112,18 +122,6 @@ fn quantised_weights_are_close_and_the_same_once_saved() {
     bytes[at + 14] = b'2';
     fs::write(folder.path("q/model.safetensors"), bytes).unwrap();
     folder.refuses("a.wav --model q", "its Q8_0 format has version 2");
-}
-
-#[test]
-fn the_command_prints_text_and_timings() {
-    let (folder, model) = (Folder::new(), Model::new());
-    let words: Vec<_> =
-        model.decode(&model.encode(&noisy(1, WINDOW))).iter().map(|token| format!("w{token}")).collect();
-    let [text, table] = folder.run("a.wav --model m --timings", 0);
-    assert_eq!(text, words.join(" ") + "\n");
-    assert!(table.lines().any(|line| line.split_whitespace().take(2).eq(["log_mel", "1"])), "{table}");
-    wav(&folder.path("silence.wav"), (8000, 1, 16), [0.0; 4000]);
-    assert_eq!(folder.run("silence.wav --model m", 0)[0], "");
 }
 
 #[test]

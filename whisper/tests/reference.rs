@@ -6,6 +6,7 @@ use std::path::Path;
 
 use safetensors::{Dtype, tensor::TensorView};
 use serde_json::json;
+use spirl_whisper::Padding;
 
 const WIDTH: usize = 128;
 const BANDS: usize = 16;
@@ -13,6 +14,7 @@ const POSITIONS: usize = 10;
 const WORDS: usize = 40;
 const LENGTH: usize = 12;
 const END: u32 = 33;
+const NO_SPEECH: usize = 38;
 
 /// The samples in a window.
 pub const WINDOW: usize = POSITIONS * 320;
@@ -20,6 +22,14 @@ pub const WINDOW: usize = POSITIONS * 320;
 type Rows = Vec<Vec<f64>>;
 
 pub struct Model(pub BTreeMap<String, (Vec<usize>, Vec<f32>)>);
+
+/// A greedy decoding.
+pub struct Decoded {
+    pub tokens: Vec<u32>,
+    /// One for each token, and one for the end if there is one.
+    pub log_probabilities: Vec<f64>,
+    pub no_speech: f64,
+}
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -33,7 +43,7 @@ fn add(a: &Rows, b: &Rows) -> Rows {
     a.iter().zip(b).map(|(a, b)| a.iter().zip(b).map(|(a, b)| a + b).collect()).collect()
 }
 
-fn spectrogram(samples: &[f32]) -> Rows {
+fn spectrogram(samples: &[f32], padding: Padding) -> Rows {
     let sample = |i: isize| {
         let i = if i >= WINDOW as isize { 2 * (WINDOW as isize - 1) - i } else { i.abs() };
         samples.get(i as usize).map_or(0.0, |&x| f64::from(x))
@@ -58,7 +68,12 @@ fn spectrogram(samples: &[f32]) -> Rows {
     };
     let levels: Rows = (0..2 * POSITIONS as isize).map(frame).collect();
     let floor = levels.iter().flatten().fold(f64::MIN, |most, &level| most.max(level)) - 8.0;
-    levels.iter().map(|row| row.iter().map(|level| (level.max(floor) + 4.0) / 4.0).collect()).collect()
+    let mut rows: Rows =
+        levels.iter().map(|row| row.iter().map(|level| (level.max(floor) + 4.0) / 4.0).collect()).collect();
+    if let Padding::Blank = padding {
+        rows[samples.len() / 160..].fill(vec![0.0; BANDS]);
+    }
+    rows
 }
 
 impl Model {
@@ -104,8 +119,8 @@ impl Model {
             "decoder_ffn_dim": 160, "encoder_attention_heads": 2, "decoder_attention_heads": 2,
         });
         let generation = json!({
-            "eos_token_id": END, "decoder_start_token_id": 34, "lang_to_id": {"<|en|>": 35, "<|fr|>": 36, "<|de|>": 37},
-            "task_to_id": {"transcribe": 38}, "no_timestamps_token_id": 39,
+            "eos_token_id": END, "decoder_start_token_id": 34, "lang_to_id": {"<|en|>": 35, "<|fr|>": 36},
+            "task_to_id": {"transcribe": 37}, "no_timestamps_token_id": 39,
             "suppress_tokens": Vec::from_iter(0..8), "begin_suppress_tokens": Vec::from_iter(20..=END),
         });
         let vocab: BTreeMap<_, _> = (0..WORDS).map(|token| (format!("w{token}"), token)).collect();
@@ -172,29 +187,45 @@ impl Model {
         self.norm(&format!("{stack}.layer_norm"), &x)
     }
 
-    pub fn encode(&self, samples: &[f32]) -> Rows {
+    pub fn encode(&self, samples: &[f32], padding: Padding) -> Rows {
         let convolve = |name: &str, x: &Rows, stride: usize| {
             let tap = |t: usize, i: usize| x.get((t + i % 3).wrapping_sub(1)).map_or(0.0, |row| row[i / 3]);
             let patches = (0..x.len()).step_by(stride).map(|t| (0..3 * x[0].len()).map(|i| tap(t, i)).collect());
             self.linear(name, &patches.collect(), gelu)
         };
-        self.stack("encoder", &convolve("encoder.conv2", &convolve("encoder.conv1", &spectrogram(samples), 1), 2), None)
+        self.stack(
+            "encoder",
+            &convolve("encoder.conv2", &convolve("encoder.conv1", &spectrogram(samples, padding), 1), 2),
+            None,
+        )
     }
 
     /// The whole sequence goes through the decoder again for each token: there is no cache.
-    pub fn decode(&self, features: &Rows) -> Vec<u32> {
-        let (table, mut tokens) = (self.rows("decoder.embed_tokens.weight"), vec![34]);
-        let likeliest = |tokens: &[u32], allowed: std::ops::Range<u32>| {
-            let last = self
-                .stack("decoder", &tokens.iter().map(|&it| table[it as usize].clone()).collect(), Some(features))
-                .pop();
-            let logit = |token: &u32| dot(&table[*token as usize], last.as_ref().unwrap());
-            allowed.max_by(|a, b| logit(a).total_cmp(&logit(b))).unwrap()
+    pub fn decode(&self, features: &Rows) -> Decoded {
+        let table = self.rows("decoder.embed_tokens.weight");
+        let weights = |tokens: &[u32]| -> Vec<f64> {
+            let embedded = tokens.iter().map(|&token| table[token as usize].clone()).collect();
+            let last = self.stack("decoder", &embedded, Some(features)).pop().unwrap();
+            table.iter().map(|row| dot(row, &last).exp()).collect()
         };
-        tokens.extend([likeliest(&tokens, 35..38), 38, 39]);
+        let likeliest = |tokens: &[u32], allowed: std::ops::Range<usize>| {
+            let weights = weights(tokens);
+            let token = allowed.clone().max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap();
+            (token as u32, (weights[token] / weights[allowed].iter().sum::<f64>()).ln())
+        };
+        let at_start = weights(&[34]);
+        let mut tokens = vec![34, likeliest(&[34], 35..37).0, 37, 39];
+        let mut log_probabilities = Vec::new();
         while tokens.len() < LENGTH && !tokens.contains(&END) {
-            tokens.push(likeliest(&tokens, 8..if tokens.len() == 4 { 20 } else { END + 1 }));
+            let (token, log_probability) = likeliest(&tokens, 8..if tokens.len() == 4 { 20 } else { END as usize + 1 });
+            tokens.push(token);
+            log_probabilities.push(log_probability);
+            let is_a_guess = log_probabilities.iter().sum::<f64>() < -((LENGTH / 2 + 1) as f64);
+            if log_probabilities.len() == LENGTH / 2 && is_a_guess {
+                break;
+            }
         }
-        tokens.into_iter().skip(4).filter(|&token| token != END).collect()
+        let tokens = tokens.into_iter().skip(4).filter(|&token| token != END).collect();
+        Decoded { tokens, log_probabilities, no_speech: at_start[NO_SPEECH] / at_start.iter().sum::<f64>() }
     }
 }
