@@ -1,5 +1,6 @@
 //! The samples program: a checked GEMM, the product of a user's matrices, the list of devices, and benchmarks.
 
+mod array;
 mod bench;
 mod demo;
 mod devices;
@@ -10,9 +11,10 @@ mod gemm;
 mod histogram;
 #[cfg(test)]
 mod intel;
-mod matrix;
+mod memory;
 mod quantise;
 mod reference;
+mod rounding;
 mod sparse;
 mod timing;
 mod transcribe;
@@ -38,9 +40,9 @@ struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Multiply two matrices from .npy or .safetensors files
+    /// Multiply two matrices from .npy, .npz, .safetensors or Matrix Market files
     Gemm(gemm::Options),
-    /// Multiply a sparse matrix from a Matrix Market file by a dense one
+    /// Multiply a sparse matrix from a Matrix Market or .npz file by a dense one
     Sparse(sparse::Options),
     /// Measure and plot the error of number formats on a model's tensors
     Quantise(quantise::Options),

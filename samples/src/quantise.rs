@@ -5,10 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use plotters::prelude::*;
+use safetensors::tensor::TensorView;
 use spirl::num::{E8M0, Fixed, Minifloat};
 use spirl::prelude::*;
 
-use crate::{devices, files};
+use crate::array::ElementType;
+use crate::files::{self, Format};
+use crate::{devices, memory};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -81,13 +84,23 @@ pub fn measure(#[comptime] scheme: Scheme, x: &[f32], largest: f32, errors: &mut
         }
         Scheme::IntegerBlocks => Fixed::<8, 2>::from_f32(x).to_f32(),
     };
-    *error = block.iter().map(|&x| ((round(x / scale) * scale - x) / largest).powi(2)).sum();
+    // The difference comes first: a rounded element may be beyond `f32`, as for a mask of `f32::MIN`.
+    *error = block.iter().map(|&x| ((round(x / scale) - x / scale) * scale / largest).powi(2)).sum();
+}
+
+/// The elements of a tensor of floats, and none of any other.
+fn floats(tensor: &TensorView<'_>) -> Result<Vec<f32>> {
+    if !files::tensors::element_type(tensor).is_some_and(ElementType::is_float) {
+        return Ok(Vec::new());
+    }
+    memory::collect(files::tensors::array(tensor)?.values().map(|value| value.to_f64() as f32))
 }
 
 pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
     let name = || options.model.display().to_string();
-    let bytes = std::fs::read(&options.model).context("cannot read it").with_context(name)?;
-    let mut tensors = files::open_safetensors(&bytes).with_context(name)?.tensors();
+    let (format, bytes) = files::load(&options.model).with_context(name)?;
+    ensure!(format == Format::Safetensors, "{}: it is a {} file, and must be .safetensors", name(), format.name());
+    let mut tensors = files::tensors::open(&bytes).with_context(name)?.tensors();
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
     devices::announce(device, out)?;
     writeln!(
@@ -101,10 +114,13 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
 
     let (mut all_errors, mut all_norms, mut skipped) = ([0.0; 10], 0.0, 0);
     for (label, tensor) in &tensors {
-        let (label, elements) = (label.escape_debug().to_string(), files::elements(tensor).ok());
-        let values: Vec<_> = elements.iter().flat_map(|all| (0..all.len()).map(|i| all.get(i) as f32)).collect();
-        if let Some(index) = values.iter().position(|x| !x.is_finite()) {
-            anyhow::bail!("{}: element {index} of tensor `{label}` is not a finite f32", name());
+        let mut label = label.escape_debug().to_string();
+        let mut values = floats(tensor).with_context(|| format!("{}: tensor `{label}`", name()))?;
+        // A mask's -inf has no relative error. Zero adds to no sum and sets no scale, and keeps the blocks in place.
+        let left_out = values.iter().filter(|x| !x.is_finite()).count();
+        if left_out > 0 {
+            values.iter_mut().filter(|x| !x.is_finite()).for_each(|x| *x = 0.0);
+            label += &format!(" (without {left_out} not finite in f32)");
         }
         let largest = values.iter().fold(0.0, |most: f32, x| most.max(x.abs()));
         if !largest.is_normal() {
@@ -121,8 +137,8 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
         all_norms += norm;
         row(errors, norm, &label)?;
     }
-    ensure!(all_norms > 0.0, "{}: it has no tensor of floats that are not all zero", name());
-    row(all_errors, all_norms, &format!("(all together; {skipped} of zeros or of other types left out)"))?;
+    ensure!(all_norms > 0.0, "{}: it has no tensor of floats that are finite and not all zero", name());
+    row(all_errors, all_norms, &format!("(all together; {skipped} of zeros, masks or other types left out)"))?;
     let picture = plot(all_errors.map(|error| (error / all_norms).sqrt()))?;
     files::replace(&options.output, |file| Ok(file.write_all(picture.as_bytes())?))
 }

@@ -1,88 +1,64 @@
-//! A user's matrix on the host, and its rounding to the type that the device multiplies.
+//! Converts a user's array to a type that the device multiplies, and keeps count of what that changes.
+
+use std::fmt;
 
 use anyhow::{Result, bail};
 use spirl::{bf16, f16};
 
-/// The elements of a matrix, as its file has them.
-pub enum Elements {
-    F16(Vec<f16>),
-    BF16(Vec<bf16>),
-    F32(Vec<f32>),
-    F64(Vec<f64>),
-}
+use crate::array::{Array, Dimensions, Entry, Number};
+use crate::memory;
 
-impl Elements {
-    /// The name of the element type.
-    pub fn type_name(&self) -> &'static str {
-        match self {
-            Self::F16(_) => "f16",
-            Self::BF16(_) => "bf16",
-            Self::F32(_) => "f32",
-            Self::F64(_) => "f64",
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        match self {
-            Self::F16(all) => all.len(),
-            Self::BF16(all) => all.len(),
-            Self::F32(all) => all.len(),
-            Self::F64(all) => all.len(),
-        }
-    }
-
-    pub fn get(&self, index: usize) -> f64 {
-        match self {
-            Self::F16(all) => all[index].into(),
-            Self::BF16(all) => all[index].into(),
-            Self::F32(all) => all[index].into(),
-            Self::F64(all) => all[index],
-        }
-    }
-}
-
-/// A matrix from a file.
-pub struct Matrix {
-    /// Rows and columns.
-    pub shape: [usize; 2],
-    /// Whether the elements of a column are adjacent, rather than those of a row.
-    pub column_major: bool,
-    pub elements: Elements,
-}
-
-/// A type that the GEMM multiplies.
-pub trait Factor: bytemuck::Pod + Into<f64> {
+/// A type that the device multiplies.
+pub trait Factor: bytemuck::Pod {
     const NAME: &str;
     const MAX: Self;
 
     /// The nearest value, ties to even.
-    fn nearest(value: f64) -> Self;
-}
+    fn nearest(number: Number) -> Self;
 
-impl Factor for f16 {
-    const NAME: &str = "f16";
-    const MAX: Self = f16::MAX;
+    fn to_number(self) -> Number;
 
-    fn nearest(value: f64) -> Self {
-        Self::from_f32(round_to_odd(value))
+    /// Whether this type holds every element of an array exactly.
+    fn holds(array: &Array) -> bool {
+        array.values().all(|value| Self::nearest(value).to_number().is_same(value))
     }
 }
 
-impl Factor for f32 {
-    const NAME: &str = "f32";
-    const MAX: Self = f32::MAX;
+macro_rules! float_factor {
+    ($ty:ident, $nearest:expr) => {
+        impl Factor for $ty {
+            const NAME: &str = stringify!($ty);
+            const MAX: Self = $ty::MAX;
 
-    fn nearest(value: f64) -> Self {
-        value as f32
-    }
+            fn nearest(number: Number) -> Self {
+                $nearest(number.to_f64())
+            }
+
+            fn to_number(self) -> Number {
+                Number::Float(self.into())
+            }
+        }
+    };
 }
 
-impl Factor for bf16 {
-    const NAME: &str = "bf16";
-    const MAX: Self = bf16::MAX;
+float_factor!(f16, |value| f16::from_f32(round_to_odd(value)));
+float_factor!(bf16, |value| bf16::from_f32(round_to_odd(value)));
+float_factor!(f32, |value| value as f32);
+float_factor!(f64, |value| value);
 
-    fn nearest(value: f64) -> Self {
-        Self::from_f32(round_to_odd(value))
+impl Factor for i64 {
+    const NAME: &str = "i64";
+    const MAX: Self = i64::MAX;
+
+    fn nearest(number: Number) -> Self {
+        match number {
+            Number::Float(value) => value.round_ties_even() as i64,
+            Number::Integer(value) => value.clamp(i64::MIN.into(), i64::MAX.into()) as i64,
+        }
+    }
+
+    fn to_number(self) -> Number {
+        Number::Integer(self.into())
     }
 }
 
@@ -99,36 +75,78 @@ fn round_to_odd(value: f64) -> f32 {
     f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
 }
 
-/// A matrix that is ready to upload.
-pub struct Rounded<T> {
-    pub elements: Vec<T>,
+/// The conversion of one array. It prints as a description of the array and of what became of it.
+pub struct Rounding<'a> {
+    array: &'a Array,
+    target: &'static str,
+    changed: usize,
     /// How many elements were too small to stay apart from zero.
-    pub vanished: usize,
+    vanished: usize,
 }
 
-impl Matrix {
-    /// Rounds the matrix, or its transpose, into row-major order. A finite element must stay finite.
-    pub fn round<T: Factor>(&self, transpose: bool) -> Result<Rounded<T>> {
-        let [rows, columns] = self.shape;
-        let mut rounded = Rounded { elements: Vec::with_capacity(rows * columns), vanished: 0 };
-        for i in 0..rows * columns {
-            let (row, column) = if transpose { (i % rows, i / rows) } else { (i / columns, i % columns) };
-            let value = self.elements.get(if self.column_major { column * rows + row } else { row * columns + column });
-            let nearest = T::nearest(value);
-            if value.is_finite() && nearest.into().is_infinite() {
-                let (name, max): (_, f64) = (T::NAME, T::MAX.into());
-                bail!("element [{row}, {column}] is {value:?}, which overflows {name} (at most {max}); scale it down");
+impl<'a> Rounding<'a> {
+    pub fn new(array: &'a Array) -> Self {
+        Self { array, target: array.ty.name(), changed: 0, vanished: 0 }
+    }
+
+    /// Converts one element. A finite one must stay finite.
+    pub fn element<T: Factor>(&mut self, Entry { index, value }: Entry) -> Result<T> {
+        let nearest = T::nearest(value);
+        self.target = T::NAME;
+        if !nearest.to_number().is_same(value) {
+            let rounded = nearest.to_number().to_f64();
+            if rounded.is_infinite() {
+                let position = self.array.position(index);
+                let max = T::MAX.to_number();
+                bail!("element {position:?} is {value}, which overflows {} (at most {max})", T::NAME);
             }
-            rounded.vanished += usize::from(value != 0.0 && nearest.into() == 0.0);
-            rounded.elements.push(nearest);
+            self.changed += 1;
+            self.vanished += usize::from(rounded == 0.0);
         }
-        Ok(rounded)
+        Ok(nearest)
+    }
+
+    /// Converts the whole array into row-major order. With `transpose`, its last two axes change places.
+    pub fn dense<T: Factor>(&mut self, transpose: bool) -> Result<Vec<T>> {
+        let array = self.array;
+        let mut elements = memory::zeros(array.len())?;
+        for entry in array.entries() {
+            let place = match array.shape[..] {
+                [.., rows, columns] if transpose => {
+                    let within = entry.index % (rows * columns);
+                    entry.index - within + within % columns * rows + within / columns
+                }
+                _ => entry.index,
+            };
+            elements[place] = self.element(entry)?;
+        }
+        Ok(elements)
+    }
+}
+
+impl fmt::Display for Rounding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stored = self.array.ty.name();
+        write!(f, "{} {stored}", Dimensions(&self.array.shape))?;
+        if self.changed > 0 {
+            write!(f, ", rounded to {}", self.target)?;
+        } else if self.target != stored {
+            write!(f, ", exact in {}", self.target)?;
+        }
+        if self.vanished > 0 {
+            write!(f, " ({} too small for it became zero)", self.vanished)?;
+        }
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn nearest(value: f64) -> f16 {
+        f16::nearest(Number::Float(value))
+    }
 
     #[test]
     fn f64_rounds_once_around_every_tie() {
@@ -137,11 +155,11 @@ mod tests {
             let tie = (low.to_f64() + high.to_f64().min(65536.0)) / 2.0;
             let even = if bits % 2 == 0 { low } else { high };
             for (value, expected) in [(low.into(), low), (tie.next_down(), low), (tie, even), (tie.next_up(), high)] {
-                assert_eq!(f16::nearest(value).to_bits(), expected.to_bits(), "{value:e}");
-                assert_eq!(f16::nearest(-value).to_bits(), (-expected).to_bits(), "-{value:e}");
+                assert_eq!(nearest(value).to_bits(), expected.to_bits(), "{value:e}");
+                assert_eq!(nearest(-value).to_bits(), (-expected).to_bits(), "-{value:e}");
             }
         }
-        assert_eq!([1e300, f64::INFINITY, 1e-300].map(f16::nearest), [f16::INFINITY, f16::INFINITY, f16::ZERO]);
-        assert!(f16::nearest(f64::NAN).is_nan());
+        assert_eq!([1e300, f64::INFINITY, 1e-300].map(nearest), [f16::INFINITY, f16::INFINITY, f16::ZERO]);
+        assert!(nearest(f64::NAN).is_nan());
     }
 }

@@ -2,6 +2,10 @@
 
 #[path = "cli/filter.rs"]
 mod filter;
+#[path = "cli/gemm.rs"]
+mod gemm;
+#[path = "cli/numpy.rs"]
+mod numpy;
 #[path = "cli/quantise.rs"]
 mod quantise;
 #[path = "cli/sparse.rs"]
@@ -79,8 +83,14 @@ impl Folder {
     }
 
     #[track_caller]
-    fn product(&self, inputs: &str, phrases: &[&str]) -> (Vec<u64>, Vec<f32>) {
+    fn product<T: npyz::Deserialize>(&self, inputs: &str, phrases: &[&str]) -> (Vec<u64>, Vec<T>) {
         self.prints(&format!("gemm {inputs} -o c.npy --device sim"), phrases);
+        self.result()
+    }
+
+    /// The shape and the elements of `c.npy`, whose type must be `T`.
+    #[track_caller]
+    fn result<T: npyz::Deserialize>(&self) -> (Vec<u64>, Vec<T>) {
         let bytes = self.read("c.npy");
         let file = npyz::NpyFile::new(&bytes[..]).unwrap();
         assert_eq!(file.order(), Order::C);
@@ -125,22 +135,16 @@ fn every_npy_type_and_order_gives_the_same_product() {
         save("b.npy", ty, order, [k, n], &b);
         save("bt.npy", ty, order, [n, k], &|j, p| b(p, j));
         for inputs in ["a.npy b.npy", "a.npy bt.npy --transpose-b"] {
-            let product = folder.product(inputs, &["simulator", "matrix units", "19 x 35"]);
+            let phrases = ["simulator", "matrix units", "19 x 35"];
+            let product = if ty.ends_with("f8") {
+                let (shape, wide) = folder.product::<f64>(inputs, &phrases);
+                (shape, wide.into_iter().map(|element| element as f32).collect())
+            } else {
+                folder.product(inputs, &phrases)
+            };
             assert_eq!(product, (vec![m, n], expected.clone()), "{ty} {order:?} {inputs}");
         }
     }
-}
-
-#[test]
-fn inputs_are_rounded_once_and_it_says_so() {
-    let folder = Folder::new();
-    folder.npy("a.npy", "<f8", Order::C, &[4, 1], [2049.0f64.next_up(), 65519.0, 1e-10, f64::INFINITY]);
-    folder.npy("b.npy", "<f2", Order::C, &[1, 1], [f16::ONE]);
-    let (_, product) = folder.product("a.npy b.npy", &["f64, rounded to f16", "1 too small"]);
-    assert_eq!(product, [2050., 65504., 0., f32::INFINITY]);
-
-    folder.npy("big.npy", "<f4", Order::Fortran, &[2, 1], [1f32, -65520.]);
-    folder.refuses_input("big.npy", "[1, 0] is -65520.0, which overflows f16");
 }
 
 #[test]
@@ -152,25 +156,25 @@ fn tensors_come_from_safetensors_files() {
         ("layer.0.weight", Dtype::F16, &[2, 3], &values.map(|x| f16::from_f32(x).to_le_bytes()).concat()),
         ("layer.1.weight", Dtype::BF16, &[2, 3], &values.map(|x| bf16::from_f32(x).to_le_bytes()).concat()),
         ("layer.2.weight", Dtype::F32, &[2, 3], &values.map(f32::to_le_bytes).concat()),
-        ("layer:3", Dtype::F64, &[2, 3], &values.map(|x| f64::from(x).to_le_bytes()).concat()),
+        ("layer:3", Dtype::F8_E4M3, &[2, 3], &[0x38, 0x40, 0x44, 0x48, 0x4a, 0x4c]),
+        ("wide", Dtype::F64, &[2, 3], &values.map(|x| f64::from(x).to_le_bytes()).concat()),
         ("big", Dtype::BF16, &[2, 3], &big.map(bf16::to_le_bytes).concat()),
-        ("bias", Dtype::F16, &[1], &[0; 2]),
-        ("ids", Dtype::I32, &[1, 1], &[0; 4]),
+        ("phases", Dtype::C64, &[1, 1], &[0; 8]),
     ];
     folder.safetensors("w.safetensors", &tensors);
     folder.safetensors("one.safetensors", &tensors[..1]);
     for input in tensors[..4].iter().map(|(name, ..)| format!("w.safetensors:{name}")).chain(["one.safetensors".into()])
     {
-        assert_eq!(folder.product(&format!("{input} b.npy"), &[]).1, [4., 5., 10., 11.], "{input}");
+        assert_eq!(folder.product::<f32>(&format!("{input} b.npy"), &[]).1, [4., 5., 10., 11.], "{input}");
     }
-    let (_, product) = folder.product("w.safetensors:big w.safetensors:layer.1.weight --transpose-b", &["bf16"]);
+    let (_, product) = folder.product::<f32>("w.safetensors:big w.safetensors:layer.1.weight --transpose-b", &["bf16"]);
     assert_eq!(product, [14., 32., 32., 77.].map(|x| x * 65536.));
 
-    folder.refuses_input("w.safetensors:big", "overflows f16");
+    assert_eq!(folder.product::<f64>("w.safetensors:wide b.npy", &[]).1, [4., 5., 10., 11.]);
+
     folder.refuses_input("w.safetensors", "holds 7 tensors");
     folder.refuses_input("w.safetensors:layer.2.wieght", "nearest names are `layer.2.weight`");
-    folder.refuses_input("w.safetensors:bias", "2 dimensions");
-    folder.refuses_input("w.safetensors:ids", "type I32");
+    folder.refuses_input("w.safetensors:phases", "type C64");
 }
 
 #[test]
@@ -179,7 +183,7 @@ fn empty_matrices_work() {
     for [m, n, k] in [[0, 2, 3], [2, 0, 3], [2, 3, 0], [0, 0, 0]] {
         folder.npy("a.npy", "<f4", Order::C, &[m, k], vec![1f32; (m * k) as usize]);
         folder.npy("b.npy", "<f4", Order::C, &[k, n], vec![1f32; (k * n) as usize]);
-        assert_eq!(folder.product("a.npy b.npy", &[]), (vec![m, n], vec![0.; (m * n) as usize]));
+        assert_eq!(folder.product("a.npy b.npy", &[]), (vec![m, n], vec![0f32; (m * n) as usize]));
     }
 }
 
@@ -197,7 +201,7 @@ fn damaged_files_are_refused() {
         folder.refuses_input(cut, "not a valid");
     }
     folder.write("empty.npy", "");
-    folder.refuses_input("empty.npy", "not a valid .npy file");
+    folder.refuses_input("empty.npy", "the file is empty");
     folder.refuses_input("missing.npy", "cannot read");
     folder.refuses_input("missing.safetensors:w", "cannot read");
     for (shape, cause) in [
@@ -213,26 +217,11 @@ fn damaged_files_are_refused() {
 }
 
 #[test]
-fn wrong_types_ranks_and_sizes_are_refused() {
-    let folder = Folder::new();
-    folder.npy("ints.npy", "<i4", Order::C, &[2, 3], [0i32; 6]);
-    folder.refuses_input("ints.npy", "<i4");
-    for shape in [&[6][..], &[1, 2, 3]] {
-        folder.npy("rank.npy", "<f4", Order::C, shape, [0f32; 6]);
-        folder.refuses_input("rank.npy", "2 dimensions");
-    }
-    folder.refuses("gemm a.npy a.npy -o c.npy", &["a.npy", "2 x 3", "add --transpose-b"]);
-    folder.refuses("gemm a.npy b.npy --transpose-b -o c.npy", &["a.npy", "b.npy", "3 x 2", "drop --transpose-b"]);
-    folder.header("tall.npy", "(1099511627776, 0)");
-    folder.refuses("gemm tall.npy tall.npy --transpose-b -o c.npy", &["tall.npy", "impossibly large"]);
-}
-
-#[test]
 fn the_output_is_an_ordinary_file_that_a_failure_leaves_alone() {
     let folder = Folder::new();
     folder.refuses("gemm a.npy b.npy -o nowhere/c.npy", &["nowhere/c.npy", "folder"]);
     folder.refuses("gemm a.npy b.npy -o .", &["not a regular file"]);
-    folder.product("a.npy b.npy", &[]);
+    folder.product::<f32>("a.npy b.npy", &[]);
     let permissions = |name| fs::metadata(folder.0.path().join(name)).unwrap().permissions();
     assert_eq!(permissions("c.npy"), permissions("a.npy"));
 

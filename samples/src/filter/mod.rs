@@ -1,5 +1,6 @@
 //! The `filter` command: blurs and resizes a picture, in one pass along each axis.
 
+mod chunks;
 mod picture;
 
 use std::io::Write;

@@ -7,7 +7,8 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, anyhow, ensure};
 use png::{BitDepth, ColorType, DecodingError, Info, Transformations};
 
-use crate::files;
+use super::chunks::{self, Chunk};
+use crate::{files, memory};
 
 /// A pixel takes 16 bytes, so this is 2 GiB for each copy.
 const MOST_PIXELS: usize = 1 << 27;
@@ -15,8 +16,9 @@ const MOST_PIXELS: usize = 1 << 27;
 pub struct Picture {
     pub size: [usize; 2],
     pub pixels: Vec<[f32; 4]>,
-    /// How to write it: its channels, its depth, and the chunks that say how to show it.
+    /// How to write it: its channels and its depth.
     info: Info<'static>,
+    chunks: Vec<Chunk>,
 }
 
 pub fn check_size([width, height]: [usize; 2]) -> Result<()> {
@@ -55,7 +57,7 @@ impl Picture {
         };
         let mut info = Info::default();
         (info.color_type, info.bit_depth) = (ColorType::Rgb, BitDepth::Eight);
-        Self { size, pixels: (0..width * height).map(pixel).collect(), info }
+        Self { size, pixels: (0..width * height).map(pixel).collect(), info, chunks: Vec::new() }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -65,22 +67,20 @@ impl Picture {
     fn decode(file: Vec<u8>) -> Result<Self> {
         ensure!(!file.is_empty(), "the file is empty");
         ensure!(file.iter().zip(b"\x89PNG\r\n\x1a\n").all(|(a, b)| a == b), "not a PNG file: it lacks the signature");
-        let mut decoder = png::Decoder::new(Cursor::new(file));
+        let mut decoder = png::Decoder::new(Cursor::new(&file));
         // A palette becomes colour, a transparent colour becomes alpha, and depths below 8 become 8.
         decoder.set_transformations(Transformations::EXPAND);
         let header = decoder.read_header_info().map_err(explain)?;
         let size = [header.width as usize, header.height as usize];
         check_size(size)?;
         let mut reader = decoder.read_info().map_err(explain)?;
-        let mut bytes = vec![0; reader.output_buffer_size().context("it is too large")?];
+        let mut bytes = memory::zeros(reader.output_buffer_size().context("it is too large")?)?;
         let frame = reader.next_frame(&mut bytes).map_err(explain)?;
         reader.finish().map_err(explain)?;
 
-        let (source, mut info) = (reader.info(), Info::default());
+        let chunks = chunks::kept(&file, reader.info(), &frame)?;
+        let mut info = Info::default();
         (info.color_type, info.bit_depth) = (frame.color_type, frame.bit_depth);
-        (info.srgb, info.source_gamma, info.source_chromaticities) =
-            (source.srgb, source.gamma(), source.chromaticities());
-        (info.icc_profile, info.exif_metadata) = (source.icc_profile.clone(), source.exif_metadata.clone());
 
         let (width, most) = (frame.bit_depth as usize / 8, (1 << frame.bit_depth as u32) - 1);
         let linear: Vec<f32> = (0..=most).map(|code| from_srgb(code as f32 / most as f32)).collect();
@@ -98,8 +98,9 @@ impl Picture {
             let [red, green, blue] = colours.map(|channel| linear[code(channel)] * alpha);
             [red, green, blue, alpha]
         };
-        let pixels = bytes[..frame.buffer_size()].chunks(width * frame.color_type.samples()).map(pixel).collect();
-        Ok(Self { size: [frame.width as usize, frame.height as usize], pixels, info })
+        let pixels =
+            memory::collect(bytes[..frame.buffer_size()].chunks(width * frame.color_type.samples()).map(pixel))?;
+        Ok(Self { size: [frame.width as usize, frame.height as usize], pixels, info, chunks })
     }
 
     /// The file appears whole or not at all.
@@ -108,7 +109,7 @@ impl Picture {
         [info.width, info.height] = self.size.map(|extent| extent as u32);
         let channels: &[usize] = [&[0][..], &[0, 3], &[0, 1, 2], &[0, 1, 2, 3]][info.color_type.samples() - 1];
         let (width, most) = (info.bit_depth as usize / 8, ((1 << info.bit_depth as u32) - 1) as f32);
-        let mut bytes = Vec::with_capacity(self.pixels.len() * channels.len() * width);
+        let mut bytes = memory::with_capacity(self.pixels.len() * channels.len() * width)?;
         for pixel in &self.pixels {
             for &channel in channels {
                 // With no alpha this is NaN, which becomes zero.
@@ -119,6 +120,7 @@ impl Picture {
         files::replace(path, |file| {
             let mut file = BufWriter::new(file);
             let mut writer = png::Encoder::with_info(&mut file, info)?.write_header()?;
+            self.chunks.iter().try_for_each(|chunk| writer.write_chunk(chunk.kind, &chunk.data))?;
             writer.write_image_data(&bytes)?;
             writer.finish()?;
             Ok(file.flush()?)

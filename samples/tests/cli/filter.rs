@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use png::chunk::ChunkType;
 use png::{BitDepth, ColorType, ColorType::*, Encoder};
 
 use super::Folder;
@@ -53,6 +54,59 @@ fn every_kind_of_png_keeps_its_pixels() {
     assert!(folder.read("out.png").windows(8).any(|bytes| bytes == b"gAMA\0\0\xd9\x03"));
     folder.write("in.png", INTERLACED);
     assert_eq!(folder.filtered("in.png --blur 0"), ([3, 3], Grayscale, 8, (1..=9).map(|i| 10 * i).collect()));
+}
+
+/// A chunk as a file has it, up to its checksum.
+fn chunk(kind: &[u8; 4], data: &[u8]) -> Vec<u8> {
+    [&(data.len() as u32).to_be_bytes(), kind, data].concat()
+}
+
+fn find(file: &[u8], part: &[u8]) -> Option<usize> {
+    file.windows(part.len()).position(|bytes| bytes == part)
+}
+
+/// Two pixels from a palette with a transparent colour, after these chunks.
+fn with_chunks(chunks: &[(&[u8; 4], &[u8])]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = Encoder::new(&mut bytes, 2, 1);
+    encoder.set_color(Indexed);
+    encoder.set_palette(&[9, 8, 7, 200, 100, 50]);
+    encoder.set_trns(&[77]);
+    let mut writer = encoder.write_header().unwrap();
+    chunks.iter().for_each(|&(&kind, data)| writer.write_chunk(ChunkType(kind), data).unwrap());
+    writer.write_image_data(&[0, 1]).unwrap();
+    drop(writer);
+    bytes
+}
+
+#[test]
+fn colour_and_density_chunks_are_kept() {
+    let folder = Folder::new();
+    let same: [(&[u8; 4], &[u8]); 9] = [
+        (b"iCCP", b"name\0\0\x78\x9c\x03\0\0\0\0\x01"),
+        (b"sRGB", &[1]),
+        (b"gAMA", &[0, 1, 0x86, 0xa0]),
+        (b"cHRM", &[0, 0, 1, 2].repeat(8)),
+        (b"cICP", &[12, 13, 0, 1]),
+        (b"mDCV", &[3; 24]),
+        (b"cLLI", &[0, 0, 9, 0, 0, 0, 4, 0]),
+        (b"pHYs", &[0, 0, 0x0b, 0x13, 0, 0, 0x16, 0x26, 1]),
+        (b"eXIf", b"MM\0*\0\0\0\x08\0\0"),
+    ];
+    folder.write("in.png", with_chunks(&[&same[..], &[(b"sBIT", &[5, 6, 5]), (b"bKGD", &[1])]].concat()));
+    folder.filtered("in.png --size 3x3");
+    let output = folder.read("out.png");
+    let converted: [(&[u8; 4], &[u8]); 2] = [(b"sBIT", &[5, 6, 5, 8]), (b"bKGD", &[0, 200, 0, 100, 0, 50])];
+    for (kind, data) in same.into_iter().chain(converted) {
+        let place = find(&output, &chunk(kind, data));
+        assert!(place.is_some() && place < find(&output, b"IDAT"), "{}", kind.escape_ascii());
+    }
+
+    let mut damaged = folder.read("in.png");
+    let place = find(&damaged, b"cICP").unwrap();
+    damaged[place + 4] = 1;
+    folder.write("in.png", damaged);
+    folder.refuses("filter in.png -o new.png", &["its cICP chunk fails its checksum"]);
 }
 
 #[test]
