@@ -35,10 +35,17 @@ impl Attempt {
         self.text.len() as f64 / compressed.expect("a vector takes any bytes").len() as f64
     }
 
+    pub(crate) fn is_repetitive(&self) -> bool {
+        self.compression_ratio() > MOST_COMPRESSION
+    }
+
+    pub(crate) fn mean_log_probability(&self) -> f32 {
+        self.log_probability / (self.tokens.len() + 1) as f32
+    }
+
     /// Whether the text is neither a guess nor a repetition.
     pub(crate) fn is_plausible(&self) -> bool {
-        let mean = self.log_probability / (self.tokens.len() + 1) as f32;
-        mean >= LEAST_LOG_PROBABILITY && self.compression_ratio() <= MOST_COMPRESSION
+        self.mean_log_probability() >= LEAST_LOG_PROBABILITY && !self.is_repetitive()
     }
 
     pub(crate) fn suspects_noise(&self) -> bool {

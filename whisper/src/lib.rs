@@ -114,13 +114,21 @@ impl Whisper {
             self.listen(samples, Padding::Blank)?;
             attempt = self.decode(TEMPERATURES[0])?;
         }
+        let mut failed = Vec::new();
         for &temperature in &TEMPERATURES[1..] {
             if attempt.is_noise() || attempt.is_plausible() {
                 break;
             }
+            failed.push(attempt);
             attempt = self.decode(temperature)?;
         }
-        Ok((!attempt.is_noise()).then_some(attempt))
+        if attempt.is_noise() || attempt.is_plausible() {
+            return Ok((!attempt.is_noise()).then_some(attempt));
+        }
+        // Speech that is hard to hear fails at every temperature, and the hottest guess at it is seldom the best.
+        let guesses = failed.iter().chain([&attempt]).filter(|guess| !guess.is_repetitive());
+        let likeliest = guesses.max_by(|a, b| a.mean_log_probability().total_cmp(&b.mean_log_probability()));
+        Ok(Some(likeliest.unwrap_or(&attempt).clone()))
     }
 
     /// Encodes up to a window of samples.

@@ -134,10 +134,15 @@ fn repetition_stops_at_half_the_list_and_is_decoded_again() {
 }
 
 #[test]
-fn guesses_are_decoded_at_every_temperature_and_the_last_stands() {
-    let found = transcribe(0.1, |number| vec![(END, if number < 3 { -SURE } else { SURE })]).unwrap();
-    assert_eq!((found.tokens.len(), found.temperature), (3, 1.0));
-    assert!((found.log_probability + 3.0 * 40f32.ln()).abs() < 0.1, "{found:?}");
+fn if_every_temperature_fails_the_likeliest_text_that_does_not_repeat_stands() {
+    // Each of three words is twice as likely as its 39 rivals.
+    let guesses: Script = |number| if number < 3 { vec![(number, 2f32.ln()), (END, -SURE)] } else { vec![(END, SURE)] };
+    let found = transcribe(0.1, guesses).unwrap();
+    assert_eq!(found.text, "w0 w1 w2");
+    assert!((found.log_probability - 3.0 * (2.0f32 / 41.0).ln()).abs() < 0.1, "{found:?}");
+
+    let endless = transcribe(0.1, |_| vec![(7, SURE)]).unwrap();
+    assert_eq!((endless.tokens, endless.temperature), (vec![7; SIDE / 2], 1.0));
 }
 
 #[test]
