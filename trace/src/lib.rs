@@ -23,7 +23,7 @@ pub use device_type::{DeviceType, pad, placeholder};
 pub use entry::{Entry, Library, Workgroup, type_id_of};
 pub use location::{Location, Source};
 pub use reflection::{Parameter, ParameterKind};
-pub use target::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
+pub use target::{Capability, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Target};
 pub use tracer::{Instance, Site, TraceError, Tracer, answer, on_host, trace, tracing};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 

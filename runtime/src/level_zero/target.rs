@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use spirl_trace::{Capability, Capability::*, Features, Target};
+use spirl_trace::{Capability, Capability::*, Driver, Features, Quirks, Target};
 
 use super::api::*;
 
@@ -73,11 +73,7 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
     });
     target.name = name.into();
     target.features = features(has);
-    target.quirks.faulty_vectoriser = has.device.r#type == ZE_DEVICE_TYPE_CPU;
-    target.quirks.faulty_unroller = has.device.r#type == ZE_DEVICE_TYPE_CPU;
-    // Without AVX-512, `native_exp2(-12)` is wrong in its fifth digit.
-    target.quirks.approximates_coarsely = has.device.r#type == ZE_DEVICE_TYPE_CPU;
-    target.quirks.sums_inactive_lanes = has.device.r#type == ZE_DEVICE_TYPE_CPU;
+    target.quirks = Quirks::of(if has.device.r#type == ZE_DEVICE_TYPE_CPU { Driver::IntelCpu } else { Driver::Other });
     for (capability, granted) in reported(has, &target.capabilities) {
         target.capabilities.remove(&capability);
         target.capabilities.extend(granted.then_some(capability));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ash::vk;
-use spirl_trace::Target;
+use spirl_trace::{Driver, Quirks, Target};
 
 use super::descriptors;
 use super::extensions::Matrix2Properties;
@@ -157,6 +157,15 @@ pub unsafe fn examine(
     })
 }
 
+fn driver(properties: &vk::PhysicalDeviceVulkan12Properties<'_>) -> Driver {
+    match properties.driver_id {
+        vk::DriverId::NVIDIA_PROPRIETARY => Driver::Nvidia,
+        vk::DriverId::MESA_LLVMPIPE => Driver::Lavapipe,
+        _ if properties.driver_info_as_c_str().is_ok_and(|info| info.to_bytes().starts_with(b"Mesa")) => Driver::Mesa,
+        _ => Driver::Other,
+    }
+}
+
 /// Mesa 22.3's lavapipe counts the trips of all a kernel's loops together, and 25.0's does not. No code avoids that.
 const FIRST_SOUND_LAVAPIPE: u32 = 25;
 
@@ -164,7 +173,7 @@ const FIRST_SOUND_LAVAPIPE: u32 = 25;
 fn cuts_loops_short(properties: &vk::PhysicalDeviceVulkan12Properties<'_>) -> bool {
     let info = properties.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
     let major = info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-    properties.driver_id == vk::DriverId::MESA_LLVMPIPE && major.is_some_and(|major| major < FIRST_SOUND_LAVAPIPE)
+    driver(properties) == Driver::Lavapipe && major.is_some_and(|major| major < FIRST_SOUND_LAVAPIPE)
 }
 
 /// Prefers a family without graphics: on NVIDIA's, kernels with much workgroup memory run up to twice as fast.
@@ -190,23 +199,10 @@ fn target(name: &str, features: &Features, properties: &Properties) -> Target {
     let Properties { limits, v11, v12, v13, .. } = properties;
     let mut target = Target::vulkan();
     target.name = name.into();
-    target.quirks = Default::default();
+    target.quirks = Quirks::of(driver(v12));
 
     // A module sets each width's float modes alone, which a device may allow for all widths, for 32 bits, or for none.
     let denormals = v12.denorm_behavior_independence;
-    let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
-    // lavapipe takes a subgroup's control barrier for the whole workgroup's, and when one subgroup ends it abandons
-    // those that still wait. Its lanes are those of one SIMD register, so it needs none.
-    target.quirks.lockstep_subgroups = is_lavapipe;
-    target.quirks.misrounds_doubles = is_lavapipe;
-    target.quirks.has_shallow_stacks = is_lavapipe;
-    target.quirks.miscompiles_idioms = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
-    // Mesa's drivers share an optimiser.
-    target.quirks.misjudges_infinities =
-        v12.driver_info_as_c_str().is_ok_and(|info| info.to_bytes().starts_with(b"Mesa"));
-    target.quirks.prefetches_by_loading = target.quirks.miscompiles_idioms;
-    // AMD's hold each element of a factor twice.
-    target.quirks.deals_matrices_evenly = is_lavapipe || target.quirks.miscompiles_idioms;
 
     let has = &mut target.features;
     has.int8 = all([features.v12.shader_int8, features.v12.storage_buffer8_bit_access]);

@@ -3,6 +3,7 @@
 mod capability;
 mod intel;
 mod presets;
+mod quirks;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,6 +11,7 @@ use std::{
 };
 
 pub use capability::Capability;
+pub use quirks::{Driver, Quirks};
 
 /// Everything that the compiler needs to know about a device.
 ///
@@ -51,57 +53,6 @@ pub enum Dialect {
     Vulkan,
     /// An OpenCL-style kernel, for Level Zero.
     Kernel,
-}
-
-/// Where a driver departs from the specification, and the compiler works round it. Internal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Quirks {
-    /// The lanes of a subgroup of up to 16 never run apart, and a barrier among them must do no more than order memory.
-    pub lockstep_subgroups: bool,
-    /// Some integer idioms must be hidden from the driver's optimiser.
-    pub miscompiles_idioms: bool,
-    /// Constant infinities, and divisors of zero, must be hidden from it.
-    pub misjudges_infinities: bool,
-    /// It cannot round an `f64` to a whole number.
-    pub misrounds_doubles: bool,
-    /// It ignores the branches and the loops that are nested more than 80 deep.
-    pub has_shallow_stacks: bool,
-    /// Its `native_` functions are far less accurate than a GPU's.
-    pub approximates_coarsely: bool,
-    /// The driver's vectoriser miscompiles private arrays, and crashes on some loops.
-    pub faulty_vectoriser: bool,
-    /// The driver's compiler crashes after it has unrolled some nested loops.
-    pub faulty_unroller: bool,
-    /// An exclusive sum adds in junk for the inactive lanes.
-    pub sums_inactive_lanes: bool,
-    /// There is no instruction to prefetch with, and a load that nothing waits for does as well.
-    pub prefetches_by_loading: bool,
-    /// Each element of a native matrix is held by just one invocation, and all hold as many.
-    pub deals_matrices_evenly: bool,
-    /// The workgroup memory that the driver takes for itself in a kernel with a workgroup's matrices.
-    pub matrix_shared_bytes: u32,
-    /// Every intrinsic that has a portable body takes it.
-    pub prefers_portable: bool,
-    /// Integer overflow is a fault, as in a debug build. The simulator has this as an option.
-    pub checks_overflow: bool,
-}
-
-impl Quirks {
-    /// What avoids the faults of every Vulkan driver at once, for a module that may meet any of them.
-    pub(crate) fn of_any_vulkan_driver() -> Self {
-        Self { miscompiles_idioms: true, ..Self::of_lavapipe() }
-    }
-
-    pub(crate) fn of_lavapipe() -> Self {
-        Self {
-            lockstep_subgroups: true,
-            misjudges_infinities: true,
-            misrounds_doubles: true,
-            has_shallow_stacks: true,
-            ..Self::default()
-        }
-    }
 }
 
 /// The optional parts of SPIR-V. Every target has 64-bit integers.

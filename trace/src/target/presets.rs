@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Capability::*, Component, Dialect, Features, Limits, MatrixShape, Quirks, Target};
+use super::{Capability::*, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Target};
 
 impl Target {
     /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix instructions.
     ///
     /// Its modules may meet any driver, so they avoid the known faults of all of them. A device's own target costs less.
     pub fn vulkan() -> Self {
-        Self { quirks: Quirks::of_any_vulkan_driver(), ..Self::typical() }
+        Self { quirks: Quirks::of(Driver::AnyVulkan), ..Self::typical() }
     }
 
     /// [`Target::vulkan`] with a driver that has no faults.
@@ -77,8 +77,7 @@ impl Target {
     pub fn h100() -> Self {
         use Component::*;
         let mut target = Self { name: "h100".into(), ..Self::typical() };
-        target.quirks.miscompiles_idioms = true;
-        target.quirks.prefetches_by_loading = true;
+        target.quirks = Quirks::of(Driver::Nvidia);
         (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
@@ -112,7 +111,7 @@ impl Target {
         (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
         target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
-        target.quirks = Quirks::of_lavapipe();
+        target.quirks = Quirks::of(Driver::Lavapipe);
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);
@@ -163,7 +162,6 @@ impl Target {
 
     /// Adds what NVIDIA's driver and Mesa's for processors both have beyond `VK_KHR_cooperative_matrix`.
     fn extend_matrices(&mut self) {
-        self.quirks.deals_matrices_evenly = true;
         self.capabilities.extend([CooperativeMatrixReductionsNV, CooperativeMatrixConversionsNV]);
         self.capabilities.insert(CooperativeMatrixPerElementOperationsNV);
     }
