@@ -4,65 +4,31 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Fields, parse_quote, spanned::Spanned};
 
-use crate::{generics, options};
-
-/// Which of the traits that the compiler can run field by field are derived beside this one.
-///
-/// rustc shows a derive only the `#[derive]` attributes after its own, and no trait tells a derived impl from a
-/// written one, so the rest are read from the source. Where that fails, using them is an error, never a guess.
-///
-/// Each comes with whether it is written as a bare name, which may be another crate's derive.
-fn sibling_derives(input: &DeriveInput) -> Vec<(&'static str, bool)> {
-    let site = Span::call_site().unwrap();
-    let source = site.local_file().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
-    let line_start: usize = source.split_inclusive('\n').take(site.line().saturating_sub(1)).map(str::len).sum();
-    let column: usize = source[line_start..].chars().take(site.column().saturating_sub(1)).map(char::len_utf8).sum();
-    let (before, after) = source.split_at(line_start + column);
-    let derives = input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
-    let mut lists: Vec<_> =
-        derives.filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.to_string())).collect();
-    if let (Some((earlier, head)), Some((tail, _))) = (before.rsplit_once("derive("), after.split_once(')'))
-        && !head.contains(')')
-    {
-        let own = format!("{head}{tail}");
-        lists.push(own.lines().map(|line| line.split("//").next().unwrap_or(line)).collect());
-        // The lines above are this item's only if `derive` starts its own.
-        let mut lines = earlier.split('\n').rev().map(str::trim);
-        if lines.next() == Some("#[") {
-            let is_attribute = |line: &&str| line.starts_with("#[") && line.find(']') == Some(line.len() - 1);
-            let above = lines.filter(|line| !line.starts_with("//")).take_while(is_attribute);
-            lists.extend(above.filter_map(|line| line.strip_prefix("#[derive(")?.strip_suffix(")]").map(Into::into)));
-        }
-    }
-    let entries = lists.iter().filter(|list| !list.contains("/*")).flat_map(|list| list.split(','));
-    let names: Vec<_> = entries.map(|entry| entry.replace(char::is_whitespace, "")).collect();
-    let is_listed = |(name, module): &(&str, &str)| {
-        let paths = [name.to_string(), format!("std::{module}::{name}"), format!("core::{module}::{name}")];
-        names.iter().any(|listed| paths.iter().any(|path| path == listed.trim_start_matches("::")))
-    };
-    let traits = [("Clone", "clone"), ("PartialEq", "cmp"), ("PartialOrd", "cmp")];
-    traits.into_iter().filter(is_listed).map(|(name, _)| (name, names.iter().any(|listed| listed == name))).collect()
-}
+use crate::{
+    generics, options,
+    siblings::{self, Sibling},
+};
 
 /// Has rustc refuse a derive that only has the name of std's, and an inherent `clone` that hides the derived one.
-fn check_siblings(input: &DeriveInput, siblings: &[(&str, bool)], private: &TokenStream) -> TokenStream {
+fn check_siblings(input: &DeriveInput, siblings: &[Sibling], private: &TokenStream) -> TokenStream {
     let (name, mut generics) = (&input.ident, input.generics.clone());
-    let bare = siblings
-        .iter()
-        .filter(|(_, is_bare)| *is_bare)
-        .map(|(derive, _)| format_ident!("{derive}", span = name.span()));
-    let clone = siblings.iter().any(|&(derive, _)| derive == "Clone").then(|| {
+    let imports =
+        siblings.iter().filter(|sibling| sibling.is_bare).map(|Sibling { name: derive, condition, .. }| {
+            let derive = format_ident!("{derive}", span = name.span());
+            quote!(#condition use #derive as _;)
+        });
+    let clone = siblings.iter().find(|sibling| sibling.name == "Clone").map(|Sibling { condition, .. }| {
         let (_, arguments, _) = input.generics.split_for_impl();
         generics.make_where_clause().predicates.push(parse_quote!(#name #arguments: ::core::clone::Clone));
         let (parameters, _, clause) = generics.split_for_impl();
         let found = quote_spanned!(name.span()=> #name::clone);
-        quote!(fn check #parameters () #clause { #private::names::derived_clone(<#name #arguments as ::core::clone::Clone>::clone, #found) })
+        quote!(#condition fn check #parameters () #clause { #private::names::derived_clone(<#name #arguments as ::core::clone::Clone>::clone, #found) })
     });
     quote! {
         #[allow(unused, deprecated, clippy::all)]
         const _: () = {
             #clone
-            { use #private::names::std_derives::*; #(use #bare as _;)* }
+            { use #private::names::std_derives::*; #(#imports)* }
         };
     }
 }
@@ -72,8 +38,8 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let arguments = arguments.map(|attribute| attribute.parse_args()).transpose()?.unwrap_or_default();
     let private = options::parse(arguments, false)?.private();
     generics::bound(&mut input.generics, &private);
-    let siblings = sibling_derives(&input);
-    let mut derives: Vec<_> = siblings.iter().map(|&(name, _)| name).collect();
+    let siblings = siblings::of(&input);
+    let mut derives: Vec<_> = siblings.iter().collect();
 
     let variants: Vec<(String, TokenStream, &Fields)> = match &input.data {
         Data::Struct(data) => vec![(String::new(), quote!(Self), &data.fields)],
@@ -89,8 +55,9 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
         && !castable
         && data.variants.iter().any(|variant| variant.discriminant.is_some())
     {
-        derives.retain(|&name| name != "PartialOrd");
+        derives.retain(|sibling| sibling.name != "PartialOrd");
     }
+    let derives = derives.iter().map(|Sibling { name, condition, .. }| quote!(#condition #name));
 
     let describe = |ty: &syn::Type| quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe());
     let descriptions = variants.iter().enumerate().map(|(index, (name, path, fields))| {
@@ -180,6 +147,10 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     Ok(quote! {
         #destructor_check
         #sibling_checks
+
+        #[doc(hidden)]
+        #[automatically_derived]
+        impl #impl_generics #private::lookup::Derived for #name #type_generics #where_clause {}
 
         #[automatically_derived]
         #[allow(unused_variables, clippy::needless_borrow, clippy::init_numbered_fields)]

@@ -4,7 +4,11 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::{Attribute, Block, Error, FnArg, ImplItem, Item, Signature, TraitItem, parse_quote, visit_mut::VisitMut};
 
-use crate::{body, generics, options::Options};
+use crate::{
+    body, generics,
+    identity::{self, Home},
+    options::Options,
+};
 
 /// Names of std's macros and attributes. A twin called by one would hide it, so those functions have none.
 const RESERVED: &str = "allow assert bench cfg cold column concat dbg deny deprecated derive device doc env eprint \
@@ -37,13 +41,13 @@ pub fn strip_markers(item: &mut Item) {
     Strip.visit_item_mut(item);
 }
 
-/// Rewrites one function. `has_self` says whether `Self` is in scope.
+/// Rewrites one function.
 pub fn function(
     private: &TokenStream,
     attributes: &mut Vec<Attribute>,
     signature: &mut Signature,
     block: &mut Block,
-    has_self: bool,
+    home: &Home,
 ) -> syn::Result<()> {
     if let Some(token) = signature.constness {
         let advice = "a device function cannot be `const`; call a plain `const fn` from a `const { .. }` block instead";
@@ -56,7 +60,8 @@ pub fn function(
         take_marker(attributes, name).map(|marker| marker.parse_args().map(|name| (name, is_portable)))
     };
     let intrinsic = marker("intrinsic", false).or(marker("portable", true)).transpose()?;
-    *block = body::rewrite(private, signature, block.clone(), intrinsic, has_self)?;
+    identity::name_parameters(signature, block);
+    *block = body::rewrite(private, signature, block.clone(), intrinsic, home)?;
     generics::bound_signature(attributes, signature, private);
     if !attributes.iter().any(|attribute| attribute.path().is_ident("track_caller")) {
         attributes.push(parse_quote!(#[track_caller]));
@@ -66,13 +71,17 @@ pub fn function(
 
 pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     let private = options.private();
+    let mut markers = TokenStream::new();
     match &mut item {
-        Item::Fn(item) => function(&private, &mut item.attrs, &mut item.sig, &mut item.block, false)?,
+        Item::Fn(item) => function(&private, &mut item.attrs, &mut item.sig, &mut item.block, &Home::Free)?,
         Item::Impl(item) => {
             generics::bound(&mut item.generics, &private);
+            markers = identity::markers(&private, item);
+            let header = identity::ImplHeader::of(item);
             for member in &mut item.items {
                 if let ImplItem::Fn(member) = member {
-                    function(&private, &mut member.attrs, &mut member.sig, &mut member.block, true)?;
+                    let home = header.as_ref().map_or(Home::Inherent(&member.vis), Home::Impl);
+                    function(&private, &mut member.attrs, &mut member.sig, &mut member.block, &home)?;
                 }
             }
         }
@@ -80,10 +89,12 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
             generics::bound(&mut item.generics, &private);
             item.colon_token.get_or_insert_default();
             item.supertraits.push(parse_quote!(#private::DeviceType));
+            let (name, arguments) = (&item.ident, item.generics.split_for_impl().1);
+            let home = Home::Default(quote!(#name #arguments));
             for member in &mut item.items {
                 match member {
                     TraitItem::Fn(member) => match &mut member.default {
-                        Some(block) => function(&private, &mut member.attrs, &mut member.sig, block, true)?,
+                        Some(block) => function(&private, &mut member.attrs, &mut member.sig, block, &home)?,
                         None => generics::bound_signature(&mut member.attrs, &mut member.sig, &private),
                     },
                     TraitItem::Type(member) => {
@@ -99,7 +110,7 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
             return Err(Error::new(Span::call_site(), advice));
         }
     }
-    Ok(quote!(#item))
+    Ok(quote!(#item #markers))
 }
 
 /// Whether `name` is among the tokens, at any depth.

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Expr, FnArg, GenericParam, Item, Pat, ReturnType, Type, parse_quote_spanned, spanned::Spanned};
 
-use crate::{item, options::Options};
+use crate::{identity::Home, item, options::Options};
 
 /// How a launch supplies one parameter.
 enum Passing {
@@ -106,7 +106,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     }
     let conditions: Vec<_> =
         function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect();
-    item::function(&private, &mut function.attrs, &mut function.sig, &mut function.block, false)?;
+    item::function(&private, &mut function.attrs, &mut function.sig, &mut function.block, &Home::Free)?;
 
     let (visibility, name, unsafety) = (&function.vis, &function.sig.ident, function.sig.unsafety);
     let mut generics = function.sig.generics.clone();

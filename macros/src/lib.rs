@@ -6,9 +6,11 @@
 mod body;
 mod derive;
 mod generics;
+mod identity;
 mod item;
 mod kernel;
 mod options;
+mod siblings;
 
 use proc_macro::TokenStream;
 use quote::ToTokens;

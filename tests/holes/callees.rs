@@ -134,17 +134,6 @@ macro_rules! wrapper_and_caller {
 
 wrapper_and_caller!();
 
-/// An optimiser takes the wrappers' frames away, and nothing else shows them.
-#[cfg(debug_assertions)]
-mod by_their_frames {
-    use super::*;
-
-    cases! {
-        tracked_method_of_the_same_type: |x| Metres(x[0]).width() => "the method `width` of";
-        method_written_with_its_caller: |x| width_in_feet(x[0]) => "the method `width` of";
-    }
-}
-
 #[device]
 impl Mul for Metres {
     type Output = f32;
@@ -280,6 +269,8 @@ cases! {
     tracked_function_of_a_trait: |x| <Metres as Unit>::unit(x[0]) => "Unit>::unit` is not device code";
     wrapper_as_a_value: |x| Some(x[0]).map(<Metres as Unit>::unit).unwrap() => "Unit>::unit` is not device code";
 
+    tracked_method_of_the_same_type: |x| Metres(x[0]).width() => "the method `width` of";
+    method_written_with_its_caller: |x| width_in_feet(x[0]) => "the method `width` of";
     trait_method_behind_a_wrapper: |x| width_of(Metres(x[0]));
 
     device_operator: |x| Metres(x[0]) * Metres(x[1]) + x[Metres(x[0])];

@@ -1,11 +1,25 @@
 //! Decides what a probe has called.
 //!
 //! A host function may itself call a device function, so an answer alone proves nothing. It counts only if it is the
-//! sole answer, came straight from the probe, and has the name and the owner that the call asked for.
+//! sole answer, and is the function that rustc chose:
+//!
+//! - A path names an item, whose type is its own. The answer must be that item.
+//! - An operator is a path too: `a + b` is `<A as Add<B>>::add`. The answer must be that impl, on those types.
+//! - A method call has no type. The answer must be a method that rustc's search finds here, with nothing known to
+//!   come before it (`lookup.rs`). Unless it is the first in that search, no host method may show itself in between,
+//!   by its location, by its stack frame (`frames.rs`) or by what it does (`trials.rs`).
 
-use std::panic::Location as Caller;
+use std::{
+    any::{TypeId, type_name},
+    panic::Location as Caller,
+};
 
-use crate::{Instance, Site, Type, tree::At};
+use crate::{
+    DeviceType, Instance, Site, Type,
+    identity::{self, Identity, Item},
+    lookup::{Candidate, Knowledge, Lookup},
+    trials,
+};
 
 /// A device function's reply to being called while tracing.
 pub(crate) struct Answer {
@@ -15,28 +29,79 @@ pub(crate) struct Answer {
     pub is_wrapped: bool,
 }
 
-/// A call that is being repeated on placeholders.
-pub(crate) struct Probe {
-    pub at: At,
-    pub name: &'static str,
-    pub form: Form,
-    pub caller: &'static Caller<'static>,
-    /// Whether it is std's call when nothing answers.
-    pub defaults_to_std: bool,
-    /// The type of its result, where std's implementation may need it.
-    pub output: Option<Type>,
+/// The type of an operand, a parameter or a result.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    /// Its `type_name`, for messages.
+    pub(crate) name: &'static str,
+    /// See [`DeviceType::steps`]. The first is the type itself.
+    pub(crate) steps: Vec<TypeId>,
+    pub(crate) ty: Type,
 }
 
-/// How a call is written. Each holds a `type_name`.
+impl Operand {
+    pub(crate) fn new(name: &'static str, list_steps: fn(&mut Vec<TypeId>), ty: Type) -> Self {
+        let mut steps = Vec::new();
+        list_steps(&mut steps);
+        Self { name, steps, ty }
+    }
+
+    pub(crate) fn of<T: DeviceType>() -> Self {
+        Self::new(type_name::<T>(), T::steps, T::describe())
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        self.steps[0] == other.steps[0]
+    }
+
+    /// The type behind any references.
+    pub(crate) fn referent(&self) -> TypeId {
+        self.steps[self.ty.depth()]
+    }
+
+    /// Whether rustc's search can turn this receiver into the parameter `this`.
+    fn adjusts_to(&self, this: &Self) -> bool {
+        let borrowed = this.steps.get(1).filter(|_| this.ty.depth() > 0);
+        self.steps.contains(&this.steps[0]) || borrowed.is_some_and(|referent| self.steps.contains(referent))
+    }
+}
+
+/// A call that is being repeated on placeholders.
+pub(crate) struct Probe {
+    pub name: &'static str,
+    pub form: Form,
+    /// Whether it is std's call when no device function is the callee.
+    pub defaults_to_std: bool,
+    pub answers: Vec<Answer>,
+}
+
+/// How a call is written.
 pub(crate) enum Form {
-    /// That of the function.
-    Path(&'static str),
-    /// That of a function that is passed as a value, and so is called from inside std.
-    Value(&'static str),
-    /// Those of the receiver and of the result.
-    Method(&'static str, &'static str),
-    /// Those of the operands.
-    Operator(&'static str, Option<&'static str>),
+    /// By a path, or as a function that is passed by name. The operands leave closures out.
+    Path {
+        item: Item,
+        operands: Vec<Operand>,
+        result: Operand,
+    },
+    Operator(Vec<Operand>),
+    Method(Method),
+}
+
+/// A method call.
+pub(crate) struct Method {
+    pub receiver: Operand,
+    pub arguments: usize,
+    pub result: Operand,
+    pub lookup: Lookup,
+    /// The module that it is written in.
+    pub module: &'static str,
+    pub caller: &'static Caller<'static>,
+    /// An address that is further out on the stack, and the frames from there to the probe.
+    pub floor: usize,
+    pub depth: usize,
+    /// How often it has been made, and whether it came out of each trial as a direct call does.
+    pub runs: usize,
+    pub passes_trials: bool,
 }
 
 /// Whether the function with this `type_name` is std's or `half`'s, or belongs to one of std's traits.
@@ -80,37 +145,12 @@ pub(crate) fn is_comparison(name: &str) -> bool {
     matches!(name, "eq" | "ne" | "lt" | "le" | "gt" | "ge")
 }
 
-/// Whether the function with the `type_name` `item`, which is a trait's, is the one that holds the closure `path`.
-fn is_impl_of(item: &str, owner: &str, path: &str) -> bool {
-    let Some((name, _)) = item.strip_prefix(&format!("<{owner} as ")).and_then(split_trait) else { return false };
-    // An impl is printed in one of two ways, by where it is. A default method is printed as its trait's.
-    let is_default = without_generics(path).starts_with(&format!("{}::", without_generics(name)));
-    path.contains(&format!(" as {name}>::")) || path.contains(&format!("<impl {name} for ")) || is_default
-}
-
-/// Splits `Trait<A>>::method` at the bracket that closes nothing in it.
-fn split_trait(rest: &str) -> Option<(&str, &str)> {
-    let mut depth = 0;
-    let at = rest.find(|c| {
-        depth += i32::from(c == '<') - i32::from(c == '>');
-        depth < 0
-    })?;
-    Some(rest.split_at(at))
-}
-
-pub(crate) fn without_references(mut name: &str) -> &str {
-    while let Some(rest) = name.strip_prefix('&') {
-        name = rest.strip_prefix("'_ ").unwrap_or(rest).trim_start_matches("mut ");
-    }
-    name
-}
-
 impl Probe {
     /// Judges the answers that the probe drew.
-    pub fn settle(self, answers: Vec<Answer>, reached_mirror: bool) -> Result<Site, String> {
-        match answers.as_slice() {
+    pub fn settle(self) -> Result<Site, String> {
+        match self.answers.as_slice() {
             [answer] if self.accepts(answer) => Ok(Site::Device(answer.instance)),
-            [] if reached_mirror || self.defaults_to_std => Ok(self.into_std()),
+            [] if self.defaults_to_std => Ok(self.into_std()),
             // A derived impl calls those of its fields, which the compiler looks at for itself.
             _ if self.defaults_to_std && matches!(self.name, "clone" | "eq" | "ne") => Ok(self.into_std()),
             _ => Err(self.refusal()),
@@ -118,64 +158,142 @@ impl Probe {
     }
 
     pub fn into_std(self) -> Site {
-        Site::Std { name: self.name, output: self.output }
+        let output = if let Form::Path { result, .. } = self.form { Some(result.ty) } else { None };
+        Site::Std { name: self.name, output }
     }
 
     pub fn refusal(&self) -> String {
-        match self.form {
-            Form::Operator(ty, _) => {
-                format!("`{}` on `{ty}` is not device code: add `#[device]` to its `impl`", self.name)
+        let name = self.name;
+        match &self.form {
+            Form::Operator(operands) => {
+                format!("`{name}` on `{}` is not device code: add `#[device]` to its `impl`", operands[0].name)
             }
-            Form::Method(ty, _) => format!(
-                "the method `{}` of `{ty}` is not device code: add `#[device]` to its `impl` if it is your own; \
-                 spec/language.md lists the methods of std that are",
-                self.name
+            Form::Method(call) if self.answers.iter().any(|answer| answer.instance.function.name == name) => format!(
+                "the method `{name}` of `{}` may mean one that is not device code, though another of that name is: \
+                 add `#[device]` to each `impl` that has one, or call the one you mean by its path",
+                call.receiver.name
             ),
-            Form::Path(item) | Form::Value(item) => {
-                format!("`{item}` is not device code: add `#[device]` to it, or to its `impl`, if it is your own")
-            }
+            Form::Method(call) => format!(
+                "the method `{name}` of `{}` is not device code: add `#[device]` to its `impl` if it is your own; \
+                 spec/language.md lists the methods of std that are",
+                call.receiver.name
+            ),
+            Form::Path { item, .. } => format!(
+                "`{}` is not device code: add `#[device]` to it, or to its `impl`, if it is your own",
+                item.path
+            ),
         }
     }
 
-    fn accepts(&self, Answer { instance, caller, is_wrapped }: &Answer) -> bool {
-        let direct = (caller.file(), caller.line()) == (self.caller.file(), self.caller.line());
-        let through_std = caller.file().replace('\\', "/").contains("library/core/src/");
-        let name = instance.function.name;
-        let converts = |from: &str, to: &str| {
-            self.name == "into" && name == "from" && instance.param_names == [from] && instance.owner == to
-        };
-        let owns = |ty: &str| {
-            let (ty, owner) = (without_references(ty), without_references(instance.owner));
-            let unsizes = || owner.strip_suffix(']').is_some_and(|open| ty.starts_with(&format!("{open}; ")));
-            ty == owner || unsizes()
-        };
-        match self.form {
-            Form::Method(receiver, result) => {
-                direct && (converts(receiver, result) || name == self.name && owns(receiver) && !is_wrapped)
-            }
-            Form::Operator(left, right) if is_comparison(self.name) => {
-                let provides = name == if matches!(self.name, "eq" | "ne") { "eq" } else { "partial_cmp" };
-                let other = instance.param_names.get(1).copied().map(without_references);
-                (direct || through_std)
-                    && (name == self.name || provides)
-                    && owns(left)
-                    && other == right.map(without_references)
-            }
-            Form::Operator(left, right) => {
-                // Only indexing dereferences its operand.
-                let owns = instance.owner == left || name.starts_with("index") && owns(left);
-                (direct || through_std) && name == self.name && owns && instance.param_names.get(1).copied() == right
-            }
-            Form::Path(_) if !direct => false,
-            Form::Path(item) | Form::Value(item) if trait_of(item).is_some() => {
-                let (from, to) = (instance.param_names.first().unwrap_or(&""), instance.owner);
-                converts(from, to) && item == format!("<{from} as core::convert::Into<{to}>>::into")
-                    || name == self.name && is_impl_of(item, instance.owner, instance.path)
-            }
-            Form::Path(item) | Form::Value(item) => {
-                without_generics(instance.path).strip_suffix("::{{closure}}") == Some(&without_generics(item))
-                    && item.contains(instance.owner)
-            }
+    /// Says whether to make a method call, for the first time or as one more trial.
+    pub fn next_run(&mut self) -> bool {
+        let Form::Method(call) = &mut self.form else { return false };
+        call.passes_trials &= trials::end();
+        call.runs += 1;
+        if call.runs == 1 {
+            return true;
         }
+        // Each trial answers again, and must answer alike.
+        if let [first, .., last] = self.answers.as_slice()
+            && call.runs > 2
+        {
+            call.passes_trials &= std::ptr::eq(first.instance, last.instance);
+            self.answers.pop();
+        }
+        let scale = trials::SCALES.get(call.runs - 2);
+        let is_in_doubt = match (self.answers.as_slice(), &self.form) {
+            ([answer], Form::Method(call)) => self.accepts(answer) && !call.finds_first(answer.instance),
+            _ => false,
+        };
+        scale.filter(|_| is_in_doubt).map(|&scale| trials::begin(scale)).is_some()
+    }
+
+    fn accepts(&self, answer: &Answer) -> bool {
+        let callee = answer.instance;
+        match &self.form {
+            Form::Path { item, operands, result } => {
+                // A type that has `From` can have no `Into` but std's.
+                let is_into = is_std_item(item.path) && self.name == "into";
+                callee.identity.is(*item) || is_into && converts(callee, &operands[0], result)
+            }
+            Form::Operator(operands) => callee.identity.is_operator() && self.is_operator_of(callee, operands),
+            Form::Method(call) => call.reaches(self.name, answer),
+        }
+    }
+
+    /// Whether `callee`, which is an impl of one of std's operators, is all that this operator runs.
+    fn is_operator_of(&self, callee: &Instance, operands: &[Operand]) -> bool {
+        let Identity::Impl { is_hidden, has_macros, .. } = callee.identity else { return false };
+        let params = callee.operands.as_slice();
+        let is_named = callee.function.name == self.name;
+        match (operands, params) {
+            ([left, right], [this, other]) if is_comparison(self.name) => {
+                let is_equality = matches!(self.name, "eq" | "ne");
+                let required = if is_equality { "eq" } else { "partial_cmp" };
+                let is_provided = callee.function.name == required && !has_macros;
+                (is_named || is_provided) && compares([left, right], [this, other], is_equality)
+            }
+            ([base, index], [this, position]) if self.name.starts_with("index") => {
+                is_named && base.adjusts_to(this) && index.is(position) && !(is_hidden && base.ty.depth() > 0)
+            }
+            ([target, value], [this, other]) if self.name.ends_with("_assign") => {
+                is_named && this.steps[1] == target.steps[0] && value.is(other)
+            }
+            _ => is_named && operands.iter().zip(params).all(|(operand, param)| operand.is(param)),
+        }
+    }
+}
+
+/// Whether `callee` is `From::from` between these types.
+fn converts(callee: &Instance, from: &Operand, to: &Operand) -> bool {
+    callee.identity.is_operator()
+        && callee.function.name == "from"
+        && callee.operands[0].is(from)
+        && callee.output_id == to.steps[0]
+}
+
+/// Whether std's impls for references, which strip one from each side, lead from the operands to the parameters.
+fn compares([left, right]: [&Operand; 2], [this, other]: [&Operand; 2], is_equality: bool) -> bool {
+    let (mut a, mut b) = (left.ty.clone(), right.ty.clone());
+    let mut depth = 0;
+    while (left.steps[depth], right.steps[depth]) != (this.steps[1], other.steps[1]) {
+        (a, b) = match (a, b) {
+            // std has no order between a `&` and a `&mut`, so a user may write one.
+            (Type::Ref(a, x), Type::Ref(b, y)) if is_equality || x == y => (a(), b()),
+            _ => return false,
+        };
+        depth += 1;
+    }
+    true
+}
+
+impl Method {
+    /// Whether `callee`, if it applies, is at the first position of rustc's search, so that nothing can hide it.
+    fn finds_first(&self, callee: &Instance) -> bool {
+        matches!(callee.identity, Identity::Inherent { .. }) && self.receiver.is(&callee.operands[0])
+    }
+
+    fn reaches(&self, name: &str, answer: &Answer) -> bool {
+        let callee = answer.instance;
+        let is_found = match callee.identity {
+            Identity::Free(_) => false,
+            Identity::Inherent { visibility, .. } => {
+                self.lookup.candidate == Candidate::DeviceInherent
+                    && identity::is_visible(visibility, callee.function.module, self.module)
+            }
+            Identity::Impl { is_hidden, .. } => !is_hidden || self.lookup.knowledge != Knowledge::Derived,
+            Identity::Default(_) | Identity::GenericImpl { .. } => true,
+        };
+        let is_direct = (answer.caller.file(), answer.caller.line()) == (self.caller.file(), self.caller.line());
+        // std's `into` stands between the probe and `from`, and passes its caller's location on.
+        let is_conversion = name == "into"
+            && self.lookup.candidate == Candidate::TakenAsIs
+            && converts(callee, &self.receiver, &self.result);
+        let is_namesake = callee.function.name == name
+            && callee.operands.len() == self.arguments + 1
+            && self.receiver.adjusts_to(&callee.operands[0])
+            && callee.output_id == self.result.steps[0]
+            && !answer.is_wrapped;
+        is_found && is_direct && self.passes_trials && (is_conversion || is_namesake)
     }
 }

@@ -9,23 +9,13 @@ fn field(ty: &Type, name: &str) -> Option<Type> {
     adt.variants[0].fields.iter().find(|field| field.name == name).map(|field| field.ty.clone())
 }
 
-/// Whether a type is numbers and nothing else.
-fn is_plain(ty: &Type) -> bool {
-    match ty {
-        Type::Scalar(_) | Type::Vector(..) | Type::Matrix(..) => true,
-        Type::Array(element, _) => is_plain(element),
-        Type::Adt(adt) => adt.variants.iter().flat_map(|variant| &variant.fields).all(|field| is_plain(&field.ty)),
-        _ => false,
-    }
-}
-
 impl Tracer {
     /// Reports that a variable is written while something that may hold a closure over it is alive. Each has the
     /// slot of its type, unless it is a closure. The closure is gone if any of the `results` around it cannot hold it.
     pub fn overwrite(&mut self, at: At, name: &str, variable: &[u32], holder: &[u32], results: &[u32]) {
         let is_borrowed = variable.iter().any(|&slot| matches!(self.ty(slot), Type::Scalar(_)));
         let holds_closure = holder.iter().all(|&slot| matches!(self.ty(slot), Type::Iterator))
-            && !results.iter().any(|&slot| is_plain(self.ty(slot)));
+            && !results.iter().any(|&slot| self.ty(slot).is_plain());
         if holds_closure && !is_borrowed && self.evaluate(at) {
             self.refuse(format!(
                 "`{name}` changes here while a closure that captured it is in use: make the closure `move`, or give \

@@ -1,6 +1,7 @@
 //! [`DeviceType`], and its impls for the types of std and `half`.
 
 use std::{
+    any::TypeId,
     cmp::Ordering,
     iter::{Cloned, Copied, Enumerate, Filter, Map, Rev, Skip, StepBy, Take, Zip},
     marker::PhantomData,
@@ -12,7 +13,7 @@ use std::{
 
 use half::{bf16, f16};
 
-use crate::{Adt, Field, Scalar, Type, Variant, print, tracer};
+use crate::{Adt, Field, Scalar, Type, Variant, print, session, trials};
 
 /// A type that device code can hold. Derive it for your own structs and enums.
 #[diagnostic::on_unimplemented(
@@ -24,7 +25,7 @@ pub trait DeviceType {
     #[doc(hidden)]
     fn describe() -> Type;
 
-    /// Some valid value, which no code reads.
+    /// Some valid value, which only a host method could read.
     #[doc(hidden)]
     fn placeholder() -> Box<Self>;
 
@@ -40,6 +41,12 @@ pub trait DeviceType {
         Self: Sized,
     {
         (0..count).map(|_| placeholder()).collect()
+    }
+
+    /// Appends the types that rustc's search for a method goes through: this one, its referents, and an array's slice.
+    #[doc(hidden)]
+    fn steps(steps: &mut Vec<TypeId>) {
+        steps.push(typeid::of::<Self>());
     }
 
     /// Appends one word for each scalar. A slice starts with its length. An enum is its variant's index, then the
@@ -92,11 +99,12 @@ macro_rules! scalars {
             }
 
             fn placeholder() -> Box<Self> {
-                Box::default()
+                let word = trials::sample(Scalar::$scalar);
+                Self::decode(&mut [word].as_slice()).unwrap_or_default()
             }
 
             fn placeholders(count: usize) -> Vec<Self> {
-                vec![Self::default(); count]
+                vec![placeholder(); count]
             }
 
             fn encode(&self, words: &mut Vec<u64>) {
@@ -142,12 +150,17 @@ macro_rules! references {
             // Each instance of a function is traced once in a process, which bounds what leaks here.
             fn placeholder() -> Box<Self> {
                 // A struct is built on the stack, so its size is checked before that frame is entered.
-                tracer::limit_bytes(T::describe().bytes());
+                session::limit_bytes(T::describe().bytes());
                 Box::new(Box::leak(T::placeholder()))
             }
 
             fn placeholder_variant(index: usize) -> Option<Box<Self>> {
                 Some(Box::new(Box::leak(T::placeholder_variant(index)?)))
+            }
+
+            fn steps(steps: &mut Vec<TypeId>) {
+                steps.push(typeid::of::<Self>());
+                T::steps(steps);
             }
 
             fn encode(&self, words: &mut Vec<u64>) {
@@ -167,7 +180,7 @@ impl<T: DeviceType> DeviceType for [T] {
     }
 
     fn placeholder() -> Box<Self> {
-        Box::new([])
+        T::placeholders(usize::from(trials::fills(T::describe))).into()
     }
 
     fn encode(&self, words: &mut Vec<u64>) {
@@ -188,8 +201,12 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     }
 
     fn placeholder() -> Box<Self> {
-        tracer::limit_bytes(size_of::<Self>());
+        session::limit_bytes(size_of::<Self>());
         T::placeholders(N).try_into().unwrap_or_else(|_| unreachable!("there are N elements"))
+    }
+
+    fn steps(steps: &mut Vec<TypeId>) {
+        steps.extend([typeid::of::<Self>(), typeid::of::<[T]>()]);
     }
 
     fn encode(&self, words: &mut Vec<u64>) {
@@ -302,7 +319,7 @@ impl<T: DeviceType> DeviceType for Option<T> {
     }
 
     fn placeholder() -> Box<Self> {
-        Box::new(None)
+        Box::new(trials::fills(T::describe).then(placeholder))
     }
 
     fn placeholder_variant(index: usize) -> Option<Box<Self>> {
@@ -408,7 +425,7 @@ macro_rules! iterators {
 
             fn placeholder() -> Box<Self> {
                 $placeholder.map(Box::new).unwrap_or_else(|| {
-                    tracer::give_up("an iterator that holds a closure cannot pass between device functions; pass the closure".into())
+                    session::give_up("an iterator that holds a closure cannot pass between device functions; pass the closure".into())
                 })
             }
 

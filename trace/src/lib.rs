@@ -7,15 +7,19 @@ mod captures;
 mod device_type;
 mod entry;
 mod frames;
+pub mod identity;
 pub mod image;
 mod location;
+pub mod lookup;
 mod methods;
 pub mod names;
 pub mod print;
 mod reflection;
+mod session;
 mod target;
 mod tracer;
 pub mod tree;
+pub mod trials;
 mod types;
 pub mod witness;
 
@@ -23,23 +27,35 @@ pub use device_type::{DeviceType, pad, placeholder};
 pub use entry::{Entry, Library, Workgroup, type_id_of};
 pub use location::{Location, Source};
 pub use reflection::{Parameter, ParameterKind};
+pub use session::{TraceError, on_host, trace, tracing};
 pub use target::{Capability, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Target};
-pub use tracer::{Instance, Site, TraceError, Tracer, answer, on_host, trace, tracing};
+pub use tracer::{Instance, Site, Tracer, answer};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 
 /// The traits that probes have in scope.
 pub mod probe_traits {
     pub use crate::{
-        methods::{
-            AnyFloatMirror as _, ArrayRival as _, BoolMirror as _, ChunkMirror as _, FloatMirror as _, HalfMirror as _,
-            IntegerMirror as _, NumberRival as _, OptionMirror as _, OptionReadRival as _, OptionRival as _,
-            RangeRival as _, SignedMirror as _, SliceMirror as _, SliceMutMirror as _, UnsignedMirror as _,
+        identity::Fallback as _,
+        lookup::{
+            BehindNothing as _, BehindUnique as _, KnownBuiltin as _, KnownDerived as _, KnownOpaque as _,
+            OutcomeLongMirror as _, OutcomeMirror as _, OutcomeOther as _, OutcomeSame as _, PlanAsIs as _,
+            PlanBehindShared as _, PlanBehindUnique as _, PlanBorrowed as _, PlanDevice as _, PlanStd as _,
+            PlanUnknown as _, SizedAsIs as _, SizedInBox as _,
         },
         print::{NoFormat as _, NoReference as _},
-        witness::{
-            KnownBuiltin as _, KnownExactSize as _, KnownExactSizeBehind as _, KnownIntoIterator as _,
-            KnownIterator as _, KnownNoIterator as _, KnownOpaque as _, KnownOrdered as _, Writable as _,
-        },
+        trials::Unseen as _,
+        witness::Writable as _,
+    };
+}
+
+/// The traits that the dead repeats of a method call have in scope. See [`lookup`].
+pub mod mirrors {
+    pub use crate::methods::{
+        AnyFloatMirror as _, ArrayMirror as _, ArraySharedMirror as _, ArrayUniqueMirror as _, BoolMirror as _,
+        CloneMirror as _, FloatMirror as _, FloatOrderMirror as _, HalfMirror as _, IntegerMirror as _,
+        IteratorMirror as _, OptionMirror as _, OptionSharedMirror as _, OptionUniqueMirror as _, OrderingMirror as _,
+        RangeMirror as _, ResultMirror as _, ResultSharedMirror as _, SignedMirror as _, SliceMirror as _,
+        SliceMutMirror as _, UnsignedMirror as _,
     };
 }
 

@@ -198,6 +198,16 @@ impl Type {
         matches!(self, Self::Adt(adt) if matches!(&adt.variants[0].fields[..], [field] if field.name == Adt::ATOMIC_FIELD))
     }
 
+    /// Whether this is numbers and nothing else.
+    pub(crate) fn is_plain(&self) -> bool {
+        match self {
+            Self::Scalar(_) | Self::Vector(..) | Self::Matrix(..) => true,
+            Self::Array(element, _) => element.is_plain(),
+            Self::Adt(adt) => adt.variants.iter().flat_map(|variant| &variant.fields).all(|field| field.ty.is_plain()),
+            _ => false,
+        }
+    }
+
     /// Whether a user's impl could be chosen for an operation on this type.
     pub fn is_users(&self) -> bool {
         match self.peeled() {

@@ -3,9 +3,14 @@
 //! The macro gives each binding and each interesting expression a zero-sized [`Slot`], and rustc's inference fills
 //! in the slot's type. While tracing, each becomes a [`Witness`], which describes that type and makes placeholders.
 
-use std::{convert::Infallible, marker::PhantomData, ops::Deref};
+use std::{any::TypeId, convert::Infallible, marker::PhantomData, ops::Deref};
 
-use crate::{DeviceType, Type, device_type::Builtin, placeholder};
+use crate::{
+    DeviceType, Type,
+    callee::Operand,
+    placeholder, session,
+    trials::{self, End},
+};
 
 /// Stands for a type that rustc will infer.
 pub struct Slot<T: ?Sized>(PhantomData<fn() -> Box<T>>);
@@ -54,6 +59,11 @@ impl<T: ?Sized> Slot<T> {
     /// Like [`Slot::tie`], for a place that may not be aligned.
     pub fn tie_raw(self, _: *const T) {}
 
+    /// Stands for a value, in code that never runs.
+    pub fn imagine(self) -> Box<T> {
+        never()
+    }
+
     /// Demands a device type. rustc prints identical errors once, so every such demand goes through here.
     pub fn vetted(self) -> Vetted<T>
     where
@@ -64,7 +74,15 @@ impl<T: ?Sized> Slot<T> {
             placeholder: T::placeholder,
             variant: T::placeholder_variant,
             encode: T::encode,
+            steps: T::steps,
         }
+    }
+}
+
+impl<T> Slot<T> {
+    /// The slot of a value's type.
+    pub fn of(_: T) -> Self {
+        Self::NEW
     }
 }
 
@@ -75,6 +93,7 @@ pub struct Vetted<T: ?Sized> {
     pub placeholder: fn() -> Box<T>,
     pub variant: fn(usize) -> Option<Box<T>>,
     pub encode: fn(&T, &mut Vec<u64>),
+    pub steps: fn(&mut Vec<TypeId>),
 }
 
 #[allow(drop_bounds)]
@@ -104,12 +123,15 @@ pub struct Witness<T: ?Sized> {
     pub index: u32,
     pub(crate) placeholder: fn() -> Box<T>,
     pub(crate) variant: fn(usize) -> Option<Box<T>>,
+    pub(crate) encode: fn(&T, &mut Vec<u64>),
 }
 
 impl<T: ?Sized> Witness<T> {
     /// A placeholder that can be a receiver.
     pub fn boxed(self) -> Box<T> {
-        (self.placeholder)()
+        let value = (self.placeholder)();
+        trials::record_operand(End::Caller, &|words| (self.encode)(&value, words));
+        value
     }
 
     /// Ties a place's type to the slot.
@@ -189,7 +211,7 @@ pub struct Local<W>(pub u32, pub W);
 /// The body of a stub: a closure of the right signature, in place of one whose captures no placeholder can supply.
 /// Only a host function could get here, and the probe that called it is refused.
 pub fn never() -> ! {
-    std::panic::resume_unwind(Box::new(()))
+    session::abandon()
 }
 
 macro_rules! always_copy {
@@ -206,74 +228,14 @@ macro_rules! always_copy {
 
 always_copy!(Slot Witness);
 
-/// What the source, before monomorphisation, knows of a receiver's type. `(&&&witness).knowledge()` finds the first
-/// of these that applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Knowledge {
-    /// It is spelled out as one of std's, so its inherent methods are std's.
-    Builtin,
-    /// It is `Ord`, so `min`, `max` and `clamp` are that trait's.
-    Ordered,
-    /// Only a trait bound can have supplied the method.
-    Opaque,
-}
-
-macro_rules! knowledge {
-    ($($name:ident for $ty:ty: $knowledge:ident $(if $bound:ident)?;)*) => {$(
-        #[allow(missing_docs)]
-        pub trait $name {
-            fn knowledge(&self) -> Knowledge {
-                Knowledge::$knowledge
-            }
-        }
-
-        impl<T: ?Sized $(+ $bound)?> $name for $ty {}
-    )*};
-}
-
-knowledge! {
-    KnownBuiltin for &&Witness<T>: Builtin if Builtin;
-    KnownOrdered for &Witness<T>: Ordered if Ord;
-    KnownOpaque for Witness<T>: Opaque;
-}
-
-/// Which of std's traits of iteration the source knows a receiver to have, each implying those before it.
-/// `(&&&&&witness).iteration()` finds the last that applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub enum Iteration {
-    None,
-    IntoIterator,
-    Iterator,
-    ExactSize,
-}
-
-macro_rules! iteration {
-    ($($name:ident for $ty:ty: $iteration:ident $(if $bound:ident)?;)*) => {$(
-        #[allow(missing_docs)]
-        pub trait $name {
-            fn iteration(&self) -> Iteration {
-                Iteration::$iteration
-            }
-        }
-
-        impl<T: ?Sized $(+ $bound)?> $name for $ty {}
-    )*};
-}
-
-iteration! {
-    KnownExactSize for &&&&Witness<T>: ExactSize if ExactSizeIterator;
-    KnownExactSizeBehind for &&&Witness<&T>: ExactSize if ExactSizeIterator;
-    KnownIterator for &&Witness<T>: Iterator if Iterator;
-    KnownIntoIterator for &Witness<T>: IntoIterator if IntoIterator;
-    KnownNoIterator for Witness<T>: None;
-}
-
 /// A function that can be passed where a closure is expected.
 #[diagnostic::on_unimplemented(message = "device code cannot pass this function by name; pass a closure that calls it")]
 pub trait Callable<Arguments> {
     /// The type of its result.
     type Output: DeviceType;
+
+    /// The types of its arguments.
+    fn operands() -> Vec<Operand>;
 
     /// Calls it on placeholders.
     fn probe(&self);
@@ -283,6 +245,10 @@ macro_rules! callable {
     ($(($($argument:ident)*))*) => {$(
         impl<F: Fn($($argument),*) -> R, R: DeviceType, $($argument: DeviceType),*> Callable<($($argument,)*)> for F {
             type Output = R;
+
+            fn operands() -> Vec<Operand> {
+                vec![$(Operand::of::<$argument>()),*]
+            }
 
             fn probe(&self) {
                 self($(placeholder::<$argument>()),*);

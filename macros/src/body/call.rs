@@ -1,8 +1,8 @@
-//! Calls, closures and functions used as values, and the probe that finds the callee of each.
+//! Calls by path, closures and functions used as values, and the probe that finds the callee of each.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, ExprClosure, ExprPath, Lit, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated};
+use syn::{Expr, ExprClosure, ExprPath, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated};
 
 use super::{Body, bare, hidden, is_upper, last_name, next, slots};
 use crate::item::{BLAMED_PARAMETERS, has_twin};
@@ -15,14 +15,11 @@ const STD_FUNCTIONS: &str = "swap replace min max from_fn zip drop";
 /// Functions of no arguments that are evaluated on the host, once, and stand as constants.
 const CONSTANT_FUNCTIONS: &str = "default size_of align_of";
 
-/// Adapters whose result holds their closure. The type of a probe's result, which holds a stub, differs.
-const CLOSURE_HOLDERS: &str = "map filter";
-
-fn is_among(names: &str, name: &Ident) -> bool {
+pub fn is_among(names: &str, name: &Ident) -> bool {
     names.split(' ').any(|listed| name == listed)
 }
 
-/// Statements that bind a function and its `type_name`, and span `first` to `last`.
+/// Statements that bind a function and its `Item`, and span `first` to `last`.
 ///
 /// They repeat any unmet bound of the function, and rustc drops the repeat only if it has the span of the first report.
 fn blame(function: &ExprPath, (first, last): (Span, Span), hygiene: Span, moves_path: bool) -> TokenStream {
@@ -38,16 +35,16 @@ fn blame(function: &ExprPath, (first, last): (Span, Span), hygiene: Span, moves_
         path = path.into_iter().map(moved).chain(stretch.clone()).collect();
     }
     // Without `ref` the function would be coerced, which hides the signatures that it expects of closures.
-    quote_spanned!(first=> let ref #end = #path; let #item = ::core::any::type_name_of_val #stretch(#callee #stretch);)
+    quote_spanned!(first=> let ref #end = #path; let #item = __item_of #stretch(#callee #stretch);)
 }
 
 /// The arguments of a call, walked.
 #[derive(Default)]
-struct Arguments {
-    trees: Vec<TokenStream>,
-    placeholders: Punctuated<Expr, Token![,]>,
-    witnesses: Vec<TokenStream>,
-    has_closure: bool,
+pub struct Arguments {
+    pub trees: Vec<TokenStream>,
+    pub placeholders: Punctuated<Expr, Token![,]>,
+    pub witnesses: Vec<TokenStream>,
+    pub has_closure: bool,
 }
 
 impl Body {
@@ -161,12 +158,12 @@ impl Body {
         }));
     }
 
-    fn as_unsafe_as_the_source(&mut self, call: TokenStream) -> TokenStream {
+    pub fn as_unsafe_as_the_source(&mut self, call: TokenStream) -> TokenStream {
         self.has_unsafe |= self.in_unsafe;
         if self.in_unsafe { quote!(unsafe { #call }) } else { call }
     }
 
-    fn arguments(&mut self, exprs: &mut Punctuated<Expr, Token![,]>, dead: &mut TokenStream) -> Arguments {
+    pub fn arguments(&mut self, exprs: &mut Punctuated<Expr, Token![,]>, dead: &mut TokenStream) -> Arguments {
         let extends = std::mem::take(&mut self.extends_temporaries);
         let mut arguments = Arguments::default();
         for expr in exprs {
@@ -238,49 +235,11 @@ impl Body {
             }
             quote_spanned! {span=> {
                 #bindings
-                if #tracer.call(#at, #text, __item, &[#(#witnesses.index,)* #result.index]) { #call }
+                if #tracer.call(#at, #text, __item, &[#(#witnesses.index),*], #result.index) { #call }
             }}
         });
         let (site, slot) = (next(&mut self.sites), slot as u32);
         self.captures.end_call(start, slot);
         quote!(Call(#site, &[#(#trees),*], #slot))
-    }
-
-    pub fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
-        let (outline, tracer) = (self.outline(expr), hidden("tracer"));
-        let Expr::MethodCall(call) = expr else { unreachable!("the caller has matched a method call") };
-        // Its message is never shown by a device, which has no text.
-        let is_text = |argument: &Expr| matches!(bare(argument), Expr::Lit(text) if matches!(text.lit, Lit::Str(_)));
-        let message = (call.method == "expect" && call.args.len() == 1 && is_text(&call.args[0]))
-            .then(|| std::mem::take(&mut call.args));
-        let (mut dead, span, name) = (TokenStream::new(), call.method.span(), call.method.to_string());
-        let mention = self.is_field_path(&call.receiver).then_some(self.captures.mentions.len());
-        let start = self.captures.begin_call();
-        let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
-        let Arguments { trees, placeholders, has_closure, .. } = self.arguments(&mut call.args, &mut dead);
-        let placeholders = message.as_ref().map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
-        call.args.extend(message.into_iter().flatten());
-
-        let (method, turbofish, witness) = (&call.method, &call.turbofish, receiver.witness);
-        let boxed = quote_spanned!(outline.ends.0=> (*#witness.boxed()));
-        let brackets = call.paren_token.span.join();
-        let probe = quote_spanned!(brackets=> #boxed.#method #turbofish(#placeholders));
-        let is_untied = has_closure && is_among(CLOSURE_HOLDERS, method);
-        let probe = self.as_unsafe_as_the_source(probe);
-        let slot = self.wrap(expr, outline, dead);
-        let (result, at) = (slots::witness(slot), self.at(span));
-        // The result may borrow the placeholder, so it meets its slot where the borrow checker does not look.
-        let tie = if is_untied { quote!() } else { slots::dead_statement(quote!(#result.eat(__result);)) };
-        let probe = quote!(match #probe { __result => { #tie } });
-        // rustc places a call by its name and its brackets, and a `macro_rules!` may have supplied just one of them.
-        let arguments = quote_spanned!(span=> #at, #name, #witness.index, (&&&#witness).knowledge(), (&&&&&#witness).iteration(), #result.index);
-        let arguments = quote_spanned!(brackets=> (#arguments));
-        self.probes.extend(quote_spanned!(span=> if #tracer.method #arguments { #probe }));
-        let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
-        if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
-            mention.method = Some(site);
-        }
-        self.captures.end_call(start, slot);
-        quote!(Method(#site, &[#receiver, #(#trees),*], #slot))
     }
 }

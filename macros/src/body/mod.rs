@@ -2,11 +2,11 @@
 //!
 //! 1. the same body, with the type of each binding, literal and operand tied to a zero-sized slot (`slots`);
 //! 2. its syntax tree, as a `static`;
-//! 3. the probes: a closure with the body's scopes and names, which repeats each call on placeholders (`call`).
+//! 3. the probes: a closure with the body's scopes and names, which repeats each call on placeholders (`call`, `method`).
 //!
 //! ```text
 //! let slots = Default::default();
-//! if !tracing() { /* 1 */ } else { answer(&/* 2 */, |tracer| { /* 3 */ }) }
+//! if !tracing() { /* 1 */ } else { answer(&/* 2 */, identity, |tracer| { /* 3 */ }) }
 //! ```
 
 mod call;
@@ -14,6 +14,7 @@ mod captures;
 mod control;
 mod expr;
 mod macros;
+mod method;
 mod pattern;
 mod print;
 mod slots;
@@ -25,7 +26,11 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote, visit_mut::VisitMut};
 
-use crate::generics;
+pub use self::method::key;
+use crate::{
+    generics,
+    identity::{self, Home},
+};
 
 /// A name that is in scope.
 struct Local {
@@ -244,7 +249,7 @@ pub fn rewrite(
     signature: &mut Signature,
     mut block: Block,
     intrinsic: Option<(LitStr, bool)>,
-    has_self: bool,
+    home: &Home,
 ) -> syn::Result<Block> {
     if in_editor() {
         let mut item: Item = parse_quote!(fn f() #block);
@@ -264,6 +269,7 @@ pub fn rewrite(
     block.stmts = statements;
 
     let generics = signature.generics.clone();
+    let operands = body.operands(signature);
     let (params, param_slots): (Vec<_>, Vec<_>) =
         signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
     let open = body.open();
@@ -301,14 +307,14 @@ pub fn rewrite(
         .iter()
         .zip(texts)
         .map(|(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }));
-    let owner = if has_self { quote!(::core::any::type_name::<Self>()) } else { quote!("") };
+    let identity::Identity { prologue, value: identity } = identity::of(private, signature, home);
     let (name, bindings, probes, statements) = (signature.ident.to_string(), &body.names, &body.probes, &block.stmts);
     let (groups, witnesses) = body.declarations();
     let (tracer, tree_module) = (hidden("tracer"), hidden("__tree"));
     // A result that is no device type is reported where this is.
     let output = if let syn::ReturnType::Type(_, ty) = &signature.output { slots::ends(ty).0 } else { braces };
     let answer = Ident::new("__answer", output);
-    let arguments = quote!(&__TREE, #owner, |#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes });
+    let arguments = quote!(&__TREE, #identity, |#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes });
     let answered = quote_spanned!(output=> #answer(#arguments));
     let real_body = quote_spanned!(Span::call_site().located_at(braces)=> { #(#statements)* });
     // Under `forbid(unsafe_code)`, even the `allow` would be an error.
@@ -324,7 +330,7 @@ pub fn rewrite(
         #[deny(unsafe_op_in_unsafe_fn)]
         #[allow(warnings, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
         {
-            use #private::{answer as #answer, probe_traits::*, tree as #tree_module};
+            use #private::{answer as #answer, identity::item as __item_of, probe_traits::*, tree as #tree_module};
             static __TREE: #tree_module::Function = {
                 use #private::tree::*;
                 Function {
@@ -332,11 +338,13 @@ pub fn rewrite(
                     bindings: &[#(#bindings),*], params: &[#(#params),*], body: #tree,
                 }
             };
+            #operands
             #answered
         }
         }
     };
-    let expansion = if before_items.is_empty() { expansion } else { quote!(#before_items { #expansion }) };
+    let expansion =
+        if items.is_empty() { quote!(#prologue #expansion) } else { quote!(#prologue #before_items { #expansion }) };
     Ok(Block { brace_token: block.brace_token, stmts: vec![verbatim(expansion)] })
 }
 

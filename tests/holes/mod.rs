@@ -1,10 +1,9 @@
 //! Programs that could lead the front end to the wrong callee or value. Each gives the host's result, or an error.
 //!
 //! Those that rustc refuses are in `ui/`. No back end has a part in this, so they run on the simulator alone.
+//! `tests/shipped` runs them again, optimised.
 
 use spirl::{Error, prelude::*};
-
-use crate::support::*;
 
 const INPUT: [f32; 4] = [4.0, 9.0, -2.5, 0.5];
 
@@ -14,7 +13,7 @@ fn check(
     launch: fn(&Device, &Buffer<f32>, &mut Buffer<f32>) -> spirl::Result<()>,
     refusal: &[&str],
 ) {
-    let device = simulator(|_| ());
+    let device = Device::simulator(Target::simulator());
     let (input, mut output) = (device.upload(&INPUT).unwrap(), device.zeros(1).unwrap());
     match (launch(&device, &input, &mut output).and_then(|()| output.read()), refusal) {
         (Ok(output), []) => assert_eq!(output, [host(&INPUT)]),
@@ -27,7 +26,10 @@ fn check(
 /// `name: |input| value;` agrees with the host. `name: |input| value => "text";` is refused.
 macro_rules! cases {
     ($($name:ident: |$x:ident| $value:expr $(=> $refusal:literal)?;)*) => {$(
-        #[test]
+        #[cfg(not(test))]
+        inventory::submit!(crate::Case { name: concat!(module_path!(), "::", stringify!($name)), run: $name });
+
+        #[cfg_attr(test, test)]
         fn $name() {
             #[spirl::device]
             fn case($x: &[f32]) -> f32 {
@@ -47,6 +49,11 @@ macro_rules! cases {
 
 mod callees;
 mod closures;
+mod derives;
 mod names;
+mod namesakes;
 mod std_methods;
+mod stops;
+mod takeovers;
 mod traits;
+mod wrappers;

@@ -1,0 +1,224 @@
+//! Asks rustc how it resolved a method call.
+//!
+//! `x.m()` has no type that names its callee, but rustc's search has a fixed order. It tries the receiver's type `R`,
+//! then `&R`, then `&mut R`, then the same for each type that `R` dereferences to, and last for an array's slice. At
+//! each of those *positions*, an inherent method comes before a trait's, and two traits' methods are an error. So a
+//! call reaches a known method if that method applies and nothing stands at an earlier position. Three questions
+//! show that, and none runs the method:
+//!
+//! 1. Which known method applies? Traits that are keyed by the name say so, through [`Call`].
+//! 2. Are the positions of a reference free? A *mirror* (`methods.rs`) stands just behind them, and the call is
+//!    repeated in dead code with the mirrors in scope. Its type shows whether it got that far ([`Outcome`]).
+//! 3. Is the receiver borrowed, or taken by value? No mirror fits between those two, so [`is_borrowed`] looks.
+//!
+//! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that applies.
+
+use std::marker::PhantomData;
+
+use crate::{
+    device_type::Builtin,
+    witness::{Slot, Witness},
+};
+
+/// A method's name as a const generic argument: its FNV-1a hash. `key` in `macros/src/body/method.rs` must agree.
+pub(crate) const fn key(name: &str) -> u64 {
+    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+    let mut index = 0;
+    while index < name.len() {
+        hash = (hash ^ name.as_bytes()[index] as u64).wrapping_mul(0x100_0000_01b3);
+        index += 1;
+    }
+    hash
+}
+
+/// Marks the structs and enums that derive `DeviceType`, which are those that can have a user's inherent methods.
+pub trait Derived {}
+
+impl<T: Derived + ?Sized> Derived for &T {}
+impl<T: Derived + ?Sized> Derived for &mut T {}
+
+/// Holds where a `#[device]` inherent `impl` with a function of this name applies.
+pub trait DeviceInherent<const NAME: u64> {}
+
+impl<T: DeviceInherent<NAME> + ?Sized, const NAME: u64> DeviceInherent<NAME> for &T {}
+impl<T: DeviceInherent<NAME> + ?Sized, const NAME: u64> DeviceInherent<NAME> for &mut T {}
+
+/// Holds where an inherent method of std applies, for those that borrow their receiver or need more of its type.
+pub trait StdInherent<const NAME: u64, const ARGUMENTS: usize> {
+    /// The type behind any references.
+    type Owner: ?Sized;
+}
+
+impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInherent<NAME, N> for &T {
+    type Owner = T::Owner;
+}
+
+impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInherent<NAME, N> for &mut T {
+    type Owner = T::Owner;
+}
+
+/// Holds where a method of one of std's traits takes a receiver of this type as it is.
+pub trait TakenAsIs<const NAME: u64, const ARGUMENTS: usize, Output> {}
+
+/// Holds where a method of one of std's traits borrows a receiver of this type.
+pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize> {}
+
+/// Defines a trait for each rung. `(&&..&value).method()`, with a `&` for each rung, finds the first that applies.
+macro_rules! ladder {
+    ($method:ident $lifetime:tt: $($rung:ident [$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*) => {$(
+        ladder!(@rung $method $lifetime $rung [$($generics)*] $ty => $output = $value);
+    )*};
+    (@rung $method:ident [$($lifetime:lifetime)?] $rung:ident [$($generics:tt)*] $ty:ty => $output:ty = $value:expr) => {
+        #[allow(missing_docs)]
+        pub trait $rung<$($lifetime)?> {
+            type Answer;
+
+            fn $method(&self) -> Self::Answer;
+        }
+
+        impl<$($lifetime,)? $($generics)*> $rung<$($lifetime)?> for $ty {
+            type Answer = $output;
+
+            fn $method(&self) -> $output {
+                $value
+            }
+        }
+    };
+}
+
+/// What the source, before monomorphisation, knows of a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Knowledge {
+    /// It is spelled out as one of std's, so its inherent methods are std's.
+    Builtin,
+    /// It is spelled out as one of the user's, so its inherent methods are in sight.
+    Derived,
+    /// Anything else, such as a type parameter.
+    Opaque,
+}
+
+ladder! { knowledge []:
+    KnownBuiltin [T: Builtin + ?Sized] &&Witness<T> => Knowledge = Knowledge::Builtin;
+    KnownDerived [T: Derived + ?Sized] &Witness<T> => Knowledge = Knowledge::Derived;
+    KnownOpaque [T: ?Sized] Witness<T> => Knowledge = Knowledge::Opaque;
+}
+
+/// A method call on a receiver of type `R`.
+pub struct Call<R: ?Sized, Output, const NAME: u64, const ARGUMENTS: usize>(pub Slot<R>, pub Slot<Output>);
+
+/// Which known method applies to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Candidate {
+    /// See [`DeviceInherent`].
+    DeviceInherent,
+    /// See [`StdInherent`].
+    StdInherent,
+    /// See [`TakenAsIs`].
+    TakenAsIs,
+    /// See [`TakenBorrowed`].
+    TakenBorrowed,
+    /// None of those.
+    Unknown,
+}
+
+/// A call's candidate, and the receivers to repeat the call on. One that has nothing to show is the call's own, on
+/// which the call is sure to compile.
+pub struct Plan<Whole: ?Sized, Value: ?Sized, Shared: ?Sized, Unique: ?Sized> {
+    /// The method that applies.
+    pub candidate: Candidate,
+    /// For [`Lookup::reaches_mirror`].
+    pub whole: Slot<Whole>,
+    /// For [`Borrowing::is_borrowed`].
+    pub value: Slot<Value>,
+    /// For [`Borrowing::shared_reaches_mirror`].
+    pub shared: Slot<Shared>,
+    /// For [`Borrowing::unique_reaches_mirror`].
+    pub unique: Slot<Unique>,
+}
+
+fn plan<A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>(candidate: Candidate) -> Plan<A, B, C, D> {
+    Plan { candidate, whole: Slot::NEW, value: Slot::NEW, shared: Slot::NEW, unique: Slot::NEW }
+}
+
+ladder! { plan_repeats ['a]:
+    PlanDevice [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize] &&&&&&Call<R, O, K, N>
+        => Plan<R, R, R, R> = plan(Candidate::DeviceInherent);
+    PlanStd [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize] &&&&&Call<R, O, K, N>
+        => Plan<R, R::Owner, &'a R::Owner, &'a mut R::Owner> = plan(Candidate::StdInherent);
+    PlanAsIs [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize] &&&&Call<R, O, K, N>
+        => Plan<R, R, R, R> = plan(Candidate::TakenAsIs);
+    PlanBorrowed [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize] &&&Call<R, O, K, N>
+        => Plan<R, R, &'a R, R> = plan(Candidate::TakenBorrowed);
+    // A mirror takes `&mut self` on a reference, so these two would reach it before that reference's own positions.
+    PlanBehindShared ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &&Call<&'a mut &'r T, O, K, N>
+        => Plan<&'r T, &'a mut &'r T, &'a mut &'r T, &'a mut &'r T> = plan(Candidate::Unknown);
+    PlanBehindUnique ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &Call<&'a mut &'r mut T, O, K, N>
+        => Plan<&'r mut T, &'a mut &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T> = plan(Candidate::Unknown);
+    PlanUnknown [R: ?Sized, O, const K: u64, const N: usize] Call<R, O, K, N>
+        => Plan<R, R, R, R> = plan(Candidate::Unknown);
+}
+
+// `&mut T` is not `Clone`, so the search for `clone` goes on to `T`.
+ladder! { behind_unique []:
+    BehindUnique [T: ?Sized] &Slot<&mut T> => Slot<T> = Slot::NEW;
+    BehindNothing [T: ?Sized] Slot<T> => Slot<T> = Slot::NEW;
+}
+
+// What cannot be a variable is put in a box.
+ladder! { sized_slot []:
+    SizedAsIs [T] &Slot<T> => Slot<T> = Slot::NEW;
+    SizedInBox [T: ?Sized] Slot<T> => Slot<Box<T>> = Slot::NEW;
+}
+
+/// What a mirror returns. `LENGTH` is the const generic argument of a method that has one.
+pub struct Reached<const LENGTH: usize = 0>(PhantomData<()>);
+
+/// The type of a repeated call, and that of the call itself.
+pub struct Outcome<Repeated, Output>(pub Slot<Repeated>, pub Slot<Output>);
+
+// The first two rungs also supply what the repeated call has left for inference to find.
+ladder! { is_mirror []:
+    OutcomeSame [T] &&&Outcome<T, T> => bool = false;
+    OutcomeMirror [T] &&Outcome<Reached, T> => bool = true;
+    OutcomeLongMirror [T, const N: usize] &Outcome<Reached<N>, T> => bool = true;
+    OutcomeOther [T, U] Outcome<T, U> => bool = false;
+}
+
+/// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may hold.
+pub const BALLAST: [u8; 4096] = [0; 4096];
+
+/// Whether a call borrows its receiver, given a future that makes the call and then waits:
+///
+/// ```text
+/// async { let mut pair = (receiver, BALLAST); pair.0.method(); pending().await }
+/// ```
+///
+/// A future must keep a variable that has been borrowed, since a pointer to it may be alive. rustc drops one that was
+/// only read or moved. It lays a future out before it inlines anything, so the profile has no say.
+pub fn is_borrowed<F>(_: impl FnOnce() -> F) -> bool {
+    size_of::<F>() >= BALLAST.len()
+}
+
+/// What rustc has said about one method call.
+#[derive(Clone, Copy)]
+pub struct Lookup {
+    /// What the source knows of the receiver's type.
+    pub knowledge: Knowledge,
+    /// The known method that applies.
+    pub candidate: Candidate,
+    /// Whether the call reaches a mirror when those are in scope.
+    pub reaches_mirror: bool,
+    /// The macro asks for this only where std has a method of that name which borrows its receiver.
+    pub borrowing: Option<Borrowing>,
+}
+
+/// What stands at the three positions of the type that has the candidate.
+#[derive(Clone, Copy)]
+pub struct Borrowing {
+    /// Whether a value of that type is borrowed, which shows that no method takes it as it is.
+    pub is_borrowed: bool,
+    /// Whether no method takes a `&` of it.
+    pub shared_reaches_mirror: bool,
+    /// Whether no method takes a `&mut` of it.
+    pub unique_reaches_mirror: bool,
+}

@@ -1,0 +1,250 @@
+//! The state of a thread that is tracing, and the ways in which tracing stops early.
+//!
+//! A probe cannot always run to its end: a placeholder may be impossible to make, or a host method may panic on one.
+//! Where panics unwind, that ends in [`trace`]. Under `panic = "abort"` nothing can leave those frames, so tracing has
+//! a thread of its own, which sends the refusal and then sleeps for good.
+
+use std::{
+    any::TypeId,
+    cell::{Cell, RefCell},
+    panic,
+    sync::{
+        Arc, LazyLock, Mutex, PoisonError, Weak,
+        mpsc::{self, Sender},
+    },
+    thread,
+};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Instance, Location,
+    callee::{Answer, Probe},
+    tree::{At, Function},
+    trials,
+};
+
+/// The deepest chain of device calls.
+const MAX_DEPTH: usize = 256;
+
+/// Something that cannot be device code.
+#[derive(Clone, Debug)]
+pub struct TraceError {
+    /// What it is, and what to do about it.
+    pub message: String,
+    /// Whether it is past a limit, as opposed to impossible.
+    pub is_limit: bool,
+    /// Each function's name and the position in it, from the innermost call outwards.
+    pub frames: Vec<(&'static str, Location)>,
+}
+
+type Traced = Result<&'static Instance, TraceError>;
+
+/// A device function whose probes are running.
+pub(crate) struct Activation {
+    id: TypeId,
+    function: &'static Function,
+    /// The site that it has reached.
+    pub at: At,
+    /// The call that it is repeating.
+    pub probe: Option<Probe>,
+}
+
+/// One call of [`trace`].
+#[derive(Default)]
+struct Session {
+    stack: Vec<Activation>,
+    /// The answer to the outermost call.
+    root: Option<&'static Instance>,
+    /// The first refusal. No probe runs after it.
+    failure: Option<TraceError>,
+}
+
+thread_local! {
+    static TRACING: Cell<bool> = const { Cell::new(false) };
+    static SESSION: RefCell<Session> = RefCell::default();
+    /// On a thread that was started for tracing, where its result goes.
+    static RESULT: RefCell<Option<Sender<Traced>>> = const { RefCell::new(None) };
+}
+
+impl Session {
+    fn fail(&mut self, message: String, is_limit: bool) {
+        let frames = self.stack.iter().rev().map(|frame| (frame.function.name, frame.function.locate(frame.at)));
+        self.failure.get_or_insert_with(|| TraceError { message, is_limit, frames: frames.collect() });
+    }
+
+    /// Blames whatever was running when tracing stopped.
+    fn blame(&mut self) {
+        let message = match self.stack.last().map(|frame| &frame.probe) {
+            Some(Some(probe)) => probe.refusal(),
+            Some(None) => "this value is computed on the host when the kernel is compiled, and that panicked".into(),
+            None => "tracing panicked".into(),
+        };
+        self.fail(message, false);
+    }
+
+    fn finish(mut self) -> Traced {
+        match self.root {
+            Some(instance) if self.failure.is_none() => return Ok(instance),
+            _ => self.fail("not a device function".into(), false),
+        }
+        Err(self.failure.expect("it has failed"))
+    }
+}
+
+/// Whether device functions on this thread answer in place of running.
+#[inline]
+pub fn tracing() -> bool {
+    TRACING.get()
+}
+
+/// Runs host code for its value in the middle of tracing.
+pub fn on_host<R>(run: impl FnOnce() -> R) -> R {
+    TRACING.set(false);
+    let value = run();
+    TRACING.set(true);
+    value
+}
+
+/// Traces the one device function that `call` calls.
+pub fn trace(call: fn()) -> Traced {
+    watch_panics();
+    if cfg!(panic = "unwind") { trace_here(call) } else { trace_apart(call) }
+}
+
+fn trace_here(call: fn()) -> Traced {
+    // Host code that runs for a constant may compile a kernel of its own.
+    let outer = SESSION.take();
+    let was_tracing = TRACING.replace(true);
+    let has_stopped = trials::apart(|| panic::catch_unwind(call)).is_err();
+    TRACING.set(was_tracing);
+    let mut session = SESSION.replace(outer);
+    if has_stopped {
+        session.blame();
+    }
+    session.finish()
+}
+
+fn trace_apart(call: fn()) -> Traced {
+    /// Room for [`MAX_DEPTH`] unoptimised frames, and for the largest array that a device function may hold.
+    const STACK_BYTES: usize = 64 << 20;
+    /// The lowering asks for a portable body at each of its uses, which is too often to start a thread.
+    static KNOWN: LazyLock<Mutex<FxHashMap<usize, &'static Instance>>> = LazyLock::new(Mutex::default);
+
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(instance) = known().get(&(call as usize)) {
+        return Ok(instance);
+    }
+    let (sender, receiver) = mpsc::channel();
+    let started = thread::Builder::new().name("spirl-trace".into()).stack_size(STACK_BYTES).spawn(move || {
+        RESULT.set(Some(sender.clone()));
+        sender.send(trace_here(call))
+    });
+    let traced = started.ok().and_then(|_| receiver.recv().ok()).unwrap_or_else(|| trace_here(call));
+    known().extend(traced.as_ref().map(|&instance| (call as usize, instance)));
+    traced
+}
+
+/// Stops tracing, with the refusal that there is, or else with that of the current probe.
+pub(crate) fn abandon() -> ! {
+    if cfg!(panic = "unwind") {
+        panic::resume_unwind(Box::new(()));
+    }
+    let mut session = SESSION.take();
+    session.blame();
+    let traced = session.finish();
+    if let Some(sender) = RESULT.take() {
+        let _ = sender.send(traced);
+        loop {
+            thread::park();
+        }
+    }
+    // No thread could be started.
+    if let Err(TraceError { message, frames, .. }) = traced {
+        eprintln!("error: {message}");
+        frames.iter().for_each(|(name, location)| eprintln!("  in `{name}` at {location}"));
+    }
+    std::process::abort()
+}
+
+/// A probe of a method that is not device code runs it on placeholders. If that panics, the refusal says enough.
+fn watch_panics() {
+    /// Alive as long as the hook, which the program may replace.
+    static HOOK: Mutex<Weak<()>> = Mutex::new(Weak::new());
+
+    let mut hook = HOOK.lock().unwrap_or_else(PoisonError::into_inner);
+    if hook.strong_count() > 0 || thread::panicking() {
+        return;
+    }
+    let alive = Arc::new(());
+    *hook = Arc::downgrade(&alive);
+    let earlier = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        let _alive = &alive;
+        if !tracing() {
+            earlier(info);
+        }
+        let is_in_session = SESSION.try_with(|session| session.try_borrow().is_ok_and(|it| !it.stack.is_empty()));
+        if !cfg!(panic = "unwind") && (tracing() || is_in_session == Ok(true)) {
+            abandon();
+        }
+    }));
+}
+
+/// Refuses the site that the innermost function has reached.
+pub(crate) fn refuse(message: String) {
+    SESSION.with_borrow_mut(|session| session.fail(message, false));
+}
+
+pub(crate) fn has_failed() -> bool {
+    SESSION.with_borrow(|session| session.failure.is_some())
+}
+
+/// Like [`refuse`], where the probe cannot go on.
+pub(crate) fn give_up(message: String) -> ! {
+    refuse(message);
+    abandon()
+}
+
+/// Gives up unless a value of this size can exist on some device.
+pub(crate) fn limit_bytes(bytes: usize) {
+    const MAX_BYTES: usize = 4 << 20;
+    if bytes > MAX_BYTES {
+        let message = format!("a value of {bytes} bytes fits no device; use a buffer");
+        SESSION.with_borrow_mut(|session| session.fail(message, true));
+        abandon()
+    }
+}
+
+/// Runs the probes of the instance `id`, unless the call of it is refused.
+pub(crate) fn activate(id: TypeId, function: &'static Function, probes: impl FnOnce()) {
+    let depth = SESSION.with_borrow_mut(|session| {
+        let (name, depth) = (function.name, session.stack.len());
+        if session.stack.iter().any(|frame| frame.id == id) {
+            let message = format!("`{name}` calls itself, and a device has no stack: write the recursion as a loop");
+            session.fail(message, false);
+        } else if depth >= MAX_DEPTH {
+            session.fail(format!("device calls nest more than {MAX_DEPTH} deep"), true);
+        }
+        session.stack.push(Activation { id, function, at: function.body.0, probe: None });
+        depth
+    });
+    if !has_failed() {
+        probes();
+    }
+    SESSION.with_borrow_mut(|session| session.stack.truncate(depth));
+}
+
+/// Looks at the innermost function, if there is one.
+pub(crate) fn innermost<R>(look: impl FnOnce(&mut Activation) -> R) -> Option<R> {
+    SESSION.with_borrow_mut(|session| session.stack.last_mut().map(look))
+}
+
+/// Hands an answer to the probe that is waiting for it.
+pub(crate) fn deliver(answer: Answer) {
+    SESSION.with_borrow_mut(|session| match session.stack.last_mut() {
+        Some(Activation { probe: Some(probe), .. }) => probe.answers.push(answer),
+        Some(_) => {}
+        None => session.root = Some(answer.instance),
+    });
+}

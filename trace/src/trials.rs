@@ -1,0 +1,136 @@
+//! Tests that a method call does nothing but run the device method that answered it.
+//!
+//! Where rustc cannot be made to say that a call goes straight to that method, the call is repeated on samples. A
+//! direct call hands its operands over as they are, and gives back the very result. A host method in between has some
+//! purpose, and shows itself by changing one or the other. Unlike its stack frame, that survives optimisation.
+
+use std::cell::RefCell;
+
+use half::{bf16, f16};
+
+use crate::{DeviceType, Scalar, Type};
+
+/// What the samples of each trial start from. They pass any likely threshold, on each side.
+pub(crate) const SCALES: [f64; 3] = [30_011.0, -30_011.0, 0.0625];
+
+/// The values that passed one end of a call, as [`DeviceType::encode`] writes them.
+#[derive(Default)]
+pub(crate) struct Passed {
+    /// `None` for a parameter that has no name to be read by.
+    pub operands: Vec<Option<Vec<u64>>>,
+    pub result: Option<Vec<u64>>,
+}
+
+struct Trial {
+    scale: f64,
+    samples: u32,
+    caller: Passed,
+    callee: Passed,
+}
+
+thread_local! {
+    static TRIAL: RefCell<Option<Trial>> = const { RefCell::new(None) };
+}
+
+pub(crate) fn begin(scale: f64) {
+    TRIAL.set(Some(Trial { scale, samples: 0, caller: Passed::default(), callee: Passed::default() }));
+}
+
+/// Ends any trial, and says whether the two ends of the call saw the same.
+pub(crate) fn end() -> bool {
+    let Some(Trial { caller, callee, .. }) = TRIAL.take() else { return true };
+    // An array that is passed as a slice gains its length in front.
+    let arrived = |(sent, received): (&Option<Vec<u64>>, &Option<Vec<u64>>)| {
+        sent.as_ref().zip(received.as_ref()).is_none_or(|(sent, received)| received.ends_with(sent))
+    };
+    caller.operands.iter().zip(&callee.operands).all(arrived) && caller.result == callee.result
+}
+
+/// Runs `work` outside any trial.
+pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
+    let trial = TRIAL.take();
+    let result = work();
+    TRIAL.set(trial);
+    result
+}
+
+pub(crate) fn is_running() -> bool {
+    TRIAL.with_borrow(Option::is_some)
+}
+
+/// The bits of a scalar's placeholder: zero, or in a trial a number that differs from its neighbours.
+pub(crate) fn sample(scalar: Scalar) -> u64 {
+    TRIAL.with_borrow_mut(|trial| {
+        let Some(trial) = trial else { return 0 };
+        trial.samples += 1;
+        let step = trial.samples % 16;
+        let value = trial.scale * (1.0 + f64::from(step) / 16.0);
+        match scalar {
+            Scalar::Bool => u64::from(value > 1.0),
+            Scalar::F16 => f16::from_f64(value).to_bits().into(),
+            Scalar::BF16 => bf16::from_f64(value).to_bits().into(),
+            Scalar::F32 => (value as f32).to_bits().into(),
+            Scalar::F64 => value.to_bits(),
+            _ => (value as i64 + i64::from(step)).cast_unsigned(),
+        }
+    })
+}
+
+/// Whether the placeholder of a slice or an `Option` is to hold a value of this type. One with a reference might recur.
+pub(crate) fn fills(element: fn() -> Type) -> bool {
+    is_running() && element().is_plain()
+}
+
+/// An end of a call.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum End {
+    Caller,
+    Callee,
+}
+
+/// A value that passes an end of a call.
+pub struct Seen<'a, T: ?Sized>(pub End, pub &'a T);
+
+fn record(end: End, note: impl FnOnce(&mut Passed)) {
+    TRIAL.with_borrow_mut(|trial| match (trial, end) {
+        (Some(trial), End::Caller) => note(&mut trial.caller),
+        (Some(trial), End::Callee) => note(&mut trial.callee),
+        (None, _) => {}
+    });
+}
+
+pub(crate) fn record_operand(end: End, encode: &dyn Fn(&mut Vec<u64>)) {
+    record(end, |passed| encode(passed.operands.push_mut(None).insert(Vec::new())));
+}
+
+fn record_result(end: End, encode: &dyn Fn(&mut Vec<u64>)) {
+    record(end, |passed| encode(passed.result.insert(Vec::new())));
+}
+
+/// Records a parameter that has a pattern in place of a name.
+pub fn unnamed_operand() {
+    record(End::Callee, |passed| passed.operands.push(None));
+}
+
+impl<T: DeviceType + ?Sized> Seen<'_, T> {
+    /// Records the next operand.
+    pub fn operand(self) {
+        record_operand(self.0, &|words| self.1.encode(words));
+    }
+
+    /// Records the result.
+    pub fn result(self) {
+        record_result(self.0, &|words| self.1.encode(words));
+    }
+}
+
+/// What is found on a value that is of no device type. Its slot reports that, and once is enough.
+#[allow(missing_docs)]
+pub trait Unseen: Sized {
+    fn operand(self) {}
+
+    fn result(self) {}
+}
+
+impl<T: ?Sized> Unseen for Seen<'_, T> {}
