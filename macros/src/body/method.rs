@@ -39,6 +39,13 @@ struct Repeat {
     result: Ident,
 }
 
+impl Repeat {
+    fn on(&self, receiver: TokenStream) -> TokenStream {
+        let tail = &self.tail;
+        quote_spanned!(self.start=> (#receiver) #tail)
+    }
+}
+
 impl Body {
     pub fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
         let outline = self.outline(expr);
@@ -70,7 +77,9 @@ impl Body {
         // rustc places a call by its name and its brackets, and a `macro_rules!` may have supplied just one of them.
         let announcement =
             quote_spanned!(brackets=> (#at, #name, [#witness.index, #result.index], #arguments, #lookup));
-        self.probes.extend(quote_spanned!(span=> #tracer.method #announcement; while #tracer.next_run() { #run }));
+        let probe = quote_spanned!(span=> #tracer.method #announcement; while #tracer.next_run() { #run });
+        let probe = self.as_unsafe_as_the_source(probe);
+        self.probes.extend(quote!(#probe;));
 
         let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
@@ -80,14 +89,9 @@ impl Body {
         quote!(Method(#site, &[#receiver, #(#trees),*], #slot))
     }
 
-    fn repeat(&mut self, receiver: TokenStream, Repeat { start, tail, .. }: &Repeat) -> TokenStream {
-        let receiver = quote_spanned!(*start=> (#receiver));
-        self.as_unsafe_as_the_source(quote!(#receiver #tail))
-    }
-
     /// The call on placeholders.
-    fn run(&mut self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
-        let call = self.repeat(quote!(*#receiver.boxed()), repeat);
+    fn run(&self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
+        let call = repeat.on(quote!(*#receiver.boxed()));
         let (private, result, value) = (&self.private, &repeat.result, hidden("value"));
         // The result may borrow the placeholder, so it meets its slot where the borrow checker does not look.
         let tie = is_tied.then(|| slots::dead_statement(quote!(#result.eat(#value);)));
@@ -96,8 +100,8 @@ impl Body {
     }
 
     /// The call's `Lookup`.
-    fn lookup(&mut self, method: &Ident, arguments: usize, receiver: &TokenStream, repeat: &Repeat) -> TokenStream {
-        let (private, plan, result) = (self.private.clone(), hidden("plan"), &repeat.result);
+    fn lookup(&self, method: &Ident, arguments: usize, receiver: &TokenStream, repeat: &Repeat) -> TokenStream {
+        let (private, plan, result) = (&self.private, hidden("plan"), &repeat.result);
         let mut subject = quote!(#receiver.slot());
         let mut whole = quote!(#plan.whole);
         if method == "clone" {
@@ -128,8 +132,8 @@ impl Body {
     }
 
     /// Whether the call reaches a mirror from a receiver with the type of `slot`, as a `bool`.
-    fn reaches_mirror(&mut self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
-        let call = self.repeat(quote!(*#slot.imagine()), repeat);
+    fn reaches_mirror(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
+        let call = repeat.on(quote!(*#slot.imagine()));
         let (private, result) = (&self.private, &repeat.result);
         let repeated = quote! {
             if true { #private::witness::Slot::NEW } else { use #private::mirrors::*; loop {} #private::witness::Slot::of(#call) }
@@ -138,9 +142,9 @@ impl Body {
     }
 
     /// Whether the call borrows a receiver with the type of `slot`, as a `bool`.
-    fn is_borrowed(&mut self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
+    fn is_borrowed(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
         let (pair, value) = (hidden("pair"), hidden("value"));
-        let call = self.repeat(quote!(#pair.0), repeat);
+        let call = repeat.on(quote!(#pair.0));
         let (private, result) = (&self.private, &repeat.result);
         let outcome = quote!(#private::lookup::Outcome(#private::witness::Slot::of(#value), #result.slot()));
         let inference = slots::dead_statement(quote!((&&&&#outcome).is_mirror();));
