@@ -22,7 +22,13 @@ fn check_siblings(input: &DeriveInput, siblings: &[Sibling], private: &TokenStre
         generics.make_where_clause().predicates.push(parse_quote!(#name #arguments: ::core::clone::Clone));
         let (parameters, _, clause) = generics.split_for_impl();
         let found = quote_spanned!(name.span()=> #name::clone);
-        quote!(#condition fn check #parameters () #clause { #private::names::derived_clone(<#name #arguments as ::core::clone::Clone>::clone, #found) })
+        // The parameter brings the bounds that the type implies, such as `T: 'a`.
+        quote! {
+            #condition
+            fn check #parameters (_: &#name #arguments) #clause {
+                #private::names::derived_clone(<#name #arguments as ::core::clone::Clone>::clone, #found)
+            }
+        }
     });
     quote! {
         #[allow(unused, deprecated, clippy::all)]

@@ -3,8 +3,8 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::{
-    Block, FnArg, GenericParam, ImplItem, ItemImpl, Lifetime, Pat, Path, Signature, Type, Visibility, ext::IdentExt,
-    parse_quote, visit_mut::VisitMut,
+    Block, FnArg, GenericParam, ImplItem, ItemImpl, Lifetime, Pat, Path, Signature, Type, Visibility, parse_quote,
+    visit_mut::VisitMut,
 };
 
 use crate::{body::key, item::mentions};
@@ -163,9 +163,17 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
         Home::Default(_) => quote!(Default(#item)),
         Home::Impl(header) => {
             let operator = operator(&module, signature);
-            let is_hidden = is_hidden(&module, signature, header);
+            let owner = header.owner.as_ref().filter(|_| signature.receiver().is_some());
+            let is_hidden = owner.map_or_else(|| quote!(false), |it| has_host_function(&module, it, &signature.ident));
+            let reference_has_index = reference_has_index(&module, signature);
             let has_macros = header.has_macros;
-            quote!(Impl { item: #item, operator: #operator, is_hidden: #is_hidden, has_macros: #has_macros })
+            quote!(Impl {
+                item: #item,
+                operator: #operator,
+                is_hidden: #is_hidden,
+                reference_has_index: #reference_has_index,
+                has_macros: #has_macros,
+            })
         }
     };
     let arguments = parameter_names(&signature.generics);
@@ -183,7 +191,11 @@ fn infer_impl_traits(private: &TokenStream, this: &Ident, signature: &Signature)
         });
         let (unsafety, call) = (signature.unsafety, quote!(#this(#(#arguments),*)));
         let allow_unsafe = unsafety.map(|_| quote!(#[allow(unsafe_code)]));
-        quote!(#allow_unsafe #[allow(warnings, clippy::all, clippy::restriction)] let () = if false { loop {} #unsafety { #call }; };)
+        quote! {
+            #allow_unsafe
+            #[allow(warnings, unreachable_code, clippy::all, clippy::pedantic, clippy::restriction)]
+            let () = if false { loop {} #unsafety { #call }; };
+        }
     })
 }
 
@@ -214,20 +226,16 @@ fn operator(module: &TokenStream, signature: &Signature) -> TokenStream {
     }
 }
 
-/// Whether rustc's search meets something else before this function of a trait, as a `bool`.
-fn is_hidden(module: &TokenStream, signature: &Signature, header: &ImplHeader) -> TokenStream {
-    let name = &signature.ident;
-    let inherent = (header.owner.as_ref().filter(|_| signature.receiver().is_some()))
-        .map_or_else(|| quote!(false), |owner| has_host_function(module, owner, name));
+/// For `index` and `index_mut`, whether a reference to `Self` takes the same index, as a `bool`.
+fn reference_has_index(module: &TokenStream, signature: &Signature) -> TokenStream {
     match parameter_types(signature)[..] {
-        // An index tries a reference before its referent.
-        [_, index] if name.unraw() == "index" || name.unraw() == "index_mut" => {
-            let key = key(&format_ident!("index"));
-            let found = |ty| quote!(<#module::Signature<#ty, &#ty, #index, #key>>::operator().is_some());
-            let (shared, unique) = (found(quote!(&Self)), found(quote!(&mut Self)));
-            quote!(#inherent || #shared || #unique)
+        [_, index] if signature.ident == "index" || signature.ident == "index_mut" => {
+            let name = key(&format_ident!("index"));
+            let has_index = |ty| quote!(<#module::Signature<#ty, &#ty, #index, #name>>::operator().is_some());
+            let references = [quote!(&Self), quote!(&mut Self)].map(has_index);
+            quote!(#(#references)||*)
         }
-        _ => inherent,
+        _ => quote!(false),
     }
 }
 

@@ -135,7 +135,37 @@ fn patterns(_: impl Fn(f32) -> f32, &(a, b): &(impl Measure + Copy, f32)) -> f32
     a.same() + b
 }
 
+#[derive(DeviceType, Clone, Copy)]
+struct View<'a, T>(&'a [T]);
+
+#[device]
+trait Pick<A> {
+    fn pick<T: Copy>(&self, first: A, second: T) -> T;
+}
+
+/// rustc prints an impl in another way when it is apart from both its type and its trait.
+mod apart {
+    #[spirl::device]
+    impl<U> super::Pick<u8> for super::View<'_, U> {
+        fn pick<T: Copy>(&self, _: u8, second: T) -> T {
+            second
+        }
+    }
+}
+
+#[device]
+fn by_bounds<T: Clone + Ord>(
+    a: T,
+    b: &T,
+    mut items: impl ExactSizeIterator<Item = usize> + DoubleEndedIterator,
+) -> usize {
+    let ends = usize::from(items.next().is_some() && items.next_back().is_some());
+    ends + items.len() + usize::from(a.clone().max(b.clone()).cmp(b).is_eq() && b.cmp(&a).is_gt())
+}
+
 cases! {
+    generic_method_in_an_impl_apart: |x| View(x).pick(1, x[0]) + Pick::pick(&View(x), 2, x[1]);
+    methods_of_std_in_generic_code: |x| by_bounds(1, &x.len(), 0..x.len()) as f32;
     inherent_and_trait: |x| {
         let (point, r) = (Point(x[0]), &Point(x[1]));
         point.same() + point.earlier() + r.earlier() + point.generic(|y| y * 3.0) + through_the_trait(point)

@@ -12,21 +12,6 @@ impl Counter<u32> {
     }
 }
 
-trait Absent {
-    fn is_none(self) -> bool;
-}
-
-impl Absent for Option<u32> {
-    fn is_none(self) -> bool {
-        true
-    }
-}
-
-#[device]
-fn method_by_an_earlier_receiver(x: Option<u32>) -> bool {
-    x.is_none() // error
-}
-
 #[device]
 fn function_that_hides_a_parameter(f: impl Fn(u32) -> u32) -> u32 { // error
     fn f(x: u32) -> u32 {

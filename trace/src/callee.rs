@@ -223,7 +223,7 @@ impl Probe {
 
     /// Whether `callee`, which is an impl of one of std's operators, is all that this operator runs.
     fn is_operator_of(&self, callee: &Instance, operands: &[Operand]) -> bool {
-        let Identity::Impl { is_hidden, has_macros, .. } = callee.identity else { return false };
+        let Identity::Impl { reference_has_index, has_macros, .. } = callee.identity else { return false };
         let params = callee.operands.as_slice();
         let is_named = callee.function.name == self.name;
         match (operands, params) {
@@ -234,7 +234,7 @@ impl Probe {
                 (is_named || is_provided) && compares([left, right], [this, other], is_equality)
             }
             ([base, index], [this, position]) if self.name.starts_with("index") => {
-                is_named && base.adjusts_to(this) && index.is(position) && !(is_hidden && base.ty.depth() > 0)
+                is_named && base.adjusts_to(this) && index.is(position) && !(reference_has_index && base.ty.depth() > 0)
             }
             ([target, value], [this, other]) if self.name.ends_with("_assign") => {
                 is_named && this.steps[1] == target.steps[0] && value.is(other)

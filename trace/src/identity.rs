@@ -39,8 +39,10 @@ pub enum Identity {
         item: Item,
         /// The function of this name and signature among std's operators and `From`, which may be `item` itself.
         operator: Option<Item>,
-        /// Whether something that is not device code comes before it in rustc's search for a method or an index.
+        /// Whether `Self` is known to have an inherent function of this name that is not device code.
         is_hidden: bool,
+        /// Whether a reference to `Self` can be indexed as well, which rustc would try first.
+        reference_has_index: bool,
         /// Whether the `impl` calls a macro, whose functions `#[device]` cannot see.
         has_macros: bool,
     },
@@ -72,10 +74,14 @@ fn is_printed_alike(callee: &str, owner: &str, closure: &str) -> bool {
     let Some(rest) = callee.strip_prefix(&format!("<{owner} as ")) else { return false };
     let Some((bound, function)) = split_at_closing_bracket(rest) else { return false };
     let name = function.split('<').next().unwrap_or(function);
-    let from_first_bracket = closure.trim_start_matches(|c| c != '<');
-    [format!("<{owner} as {bound}>{name}<"), format!("<impl {bound} for {owner}>{name}<")]
-        .iter()
-        .any(|head| from_first_bracket.starts_with(head))
+    let heads = [format!("<{owner} as {bound}>{name}<"), format!("<impl {bound} for {owner}>{name}<")];
+    // Inside brackets, the same text would be part of a generic argument.
+    let mut depth = 0;
+    closure.char_indices().any(|(at, c)| {
+        let is_outside = depth == 0;
+        depth += i32::from(c == '<') - i32::from(c == '>');
+        is_outside && heads.iter().any(|head| closure[at..].starts_with(head))
+    })
 }
 
 /// Splits `Trait<A>>::name` round the bracket that closes nothing in it.

@@ -11,7 +11,8 @@
 //!    repeated in dead code with the mirrors in scope. Its type shows whether it got that far ([`Outcome`]).
 //! 3. Is the receiver borrowed, or taken by value? No mirror fits between those two, so [`is_borrowed`] looks.
 //!
-//! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that applies.
+//! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that applies. Where the
+//! answer is a type, such as [`Plan`], only dead code asks for it, and so rustc generates no code for the question.
 
 use std::marker::PhantomData;
 
@@ -121,9 +122,15 @@ pub enum Candidate {
     Unknown,
 }
 
+impl Candidate {
+    /// In the order of declaration, since a const generic argument cannot be an enum.
+    const ALL: [Self; 5] =
+        [Self::DeviceInherent, Self::StdInherent, Self::TakenAsIs, Self::TakenBorrowed, Self::Unknown];
+}
+
 /// A call's candidate, and the receivers to repeat the call on. One that has nothing to show is the call's own, on
 /// which the call is sure to compile.
-pub struct Plan<Whole: ?Sized, Value: ?Sized, Shared: ?Sized, Unique: ?Sized> {
+pub struct Plan<const CANDIDATE: usize, Whole: ?Sized, Value: ?Sized, Shared: ?Sized, Unique: ?Sized> {
     /// The method that applies.
     pub candidate: Candidate,
     /// For [`Lookup::reaches_mirror`].
@@ -136,26 +143,34 @@ pub struct Plan<Whole: ?Sized, Value: ?Sized, Shared: ?Sized, Unique: ?Sized> {
     pub unique: Slot<Unique>,
 }
 
-fn plan<A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>(candidate: Candidate) -> Plan<A, B, C, D> {
-    Plan { candidate, whole: Slot::NEW, value: Slot::NEW, shared: Slot::NEW, unique: Slot::NEW }
+impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized> Plan<CANDIDATE, A, B, C, D> {
+    /// The plan that its type stands for.
+    pub const NEW: Self = Self {
+        candidate: Candidate::ALL[CANDIDATE],
+        whole: Slot::NEW,
+        value: Slot::NEW,
+        shared: Slot::NEW,
+        unique: Slot::NEW,
+    };
 }
 
 ladder! { plan_repeats ['a]:
     PlanDevice [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize] &&&&&&Call<R, O, K, N>
-        => Plan<R, R, R, R> = plan(Candidate::DeviceInherent);
+        => Plan<{ Candidate::DeviceInherent as usize }, R, R, R, R> = Plan::NEW;
     PlanStd [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize] &&&&&Call<R, O, K, N>
-        => Plan<R, R::Owner, &'a R::Owner, &'a mut R::Owner> = plan(Candidate::StdInherent);
+        => Plan<{ Candidate::StdInherent as usize }, R, R::Owner, &'a R::Owner, &'a mut R::Owner> = Plan::NEW;
     PlanAsIs [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize] &&&&Call<R, O, K, N>
-        => Plan<R, R, R, R> = plan(Candidate::TakenAsIs);
+        => Plan<{ Candidate::TakenAsIs as usize }, R, R, R, R> = Plan::NEW;
     PlanBorrowed [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize] &&&Call<R, O, K, N>
-        => Plan<R, R, &'a R, R> = plan(Candidate::TakenBorrowed);
+        => Plan<{ Candidate::TakenBorrowed as usize }, R, R, &'a R, R> = Plan::NEW;
     // A mirror takes `&mut self` on a reference, so these two would reach it before that reference's own positions.
     PlanBehindShared ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &&Call<&'a mut &'r T, O, K, N>
-        => Plan<&'r T, &'a mut &'r T, &'a mut &'r T, &'a mut &'r T> = plan(Candidate::Unknown);
+        => Plan<{ Candidate::Unknown as usize }, &'r T, &'a mut &'r T, &'a mut &'r T, &'a mut &'r T> = Plan::NEW;
     PlanBehindUnique ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &Call<&'a mut &'r mut T, O, K, N>
-        => Plan<&'r mut T, &'a mut &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T> = plan(Candidate::Unknown);
+        => Plan<{ Candidate::Unknown as usize }, &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T>
+        = Plan::NEW;
     PlanUnknown [R: ?Sized, O, const K: u64, const N: usize] Call<R, O, K, N>
-        => Plan<R, R, R, R> = plan(Candidate::Unknown);
+        => Plan<{ Candidate::Unknown as usize }, R, R, R, R> = Plan::NEW;
 }
 
 // `&mut T` is not `Clone`, so the search for `clone` goes on to `T`.
@@ -176,12 +191,20 @@ pub struct Reached<const LENGTH: usize = 0>(PhantomData<()>);
 /// The type of a repeated call, and that of the call itself.
 pub struct Outcome<Repeated, Output>(pub Slot<Repeated>, pub Slot<Output>);
 
+/// A `bool` that is its type.
+pub struct Flag<const VALUE: bool>(pub bool);
+
+impl<const VALUE: bool> Flag<VALUE> {
+    /// The value.
+    pub const NEW: Self = Self(VALUE);
+}
+
 // The first two rungs also supply what the repeated call has left for inference to find.
 ladder! { is_mirror []:
-    OutcomeSame [T] &&&Outcome<T, T> => bool = false;
-    OutcomeMirror [T] &&Outcome<Reached, T> => bool = true;
-    OutcomeLongMirror [T, const N: usize] &Outcome<Reached<N>, T> => bool = true;
-    OutcomeOther [T, U] Outcome<T, U> => bool = false;
+    OutcomeSame [T] &&&Outcome<T, T> => Flag<false> = Flag::NEW;
+    OutcomeMirror [T] &&Outcome<Reached, T> => Flag<true> = Flag::NEW;
+    OutcomeLongMirror [T, const N: usize] &Outcome<Reached<N>, T> => Flag<true> = Flag::NEW;
+    OutcomeOther [T, U] Outcome<T, U> => Flag<false> = Flag::NEW;
 }
 
 /// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may hold.

@@ -134,7 +134,7 @@ impl Tracer {
     /// Records the type of the next slot.
     pub fn slot<T: ?Sized>(&mut self, vetted: Vetted<T>) -> Witness<T> {
         let index = self.push_slot((vetted.describe)(), SlotType { name: type_name::<T>(), steps: vetted.steps });
-        Witness { index, placeholder: vetted.placeholder, variant: vetted.variant, encode: vetted.encode }
+        Witness { index, placeholder: vetted.placeholder, variant: vetted.variant }
     }
 
     fn push_slot(&mut self, ty: Type, slot: SlotType) -> u32 {
@@ -152,7 +152,7 @@ impl Tracer {
     /// Passes over a slot that holds a function or a closure.
     pub fn skip<T>(&mut self, _: Slot<T>) -> Witness<T> {
         let index = self.slot(Slot::<()>::NEW.vetted()).index;
-        Witness { index, placeholder: || never(), variant: |_| None, encode: |_, _| {} }
+        Witness { index, placeholder: || never(), variant: |_| None }
     }
 
     /// Records the slot of each parameter.

@@ -54,7 +54,7 @@ pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-pub(crate) fn is_running() -> bool {
+fn is_running() -> bool {
     TRIAL.with_borrow(Option::is_some)
 }
 
@@ -76,9 +76,11 @@ pub(crate) fn sample(scalar: Scalar) -> u64 {
     })
 }
 
-/// Whether the placeholder of a slice or an `Option` is to hold a value of this type. One with a reference might recur.
+/// Whether the placeholder of a slice or an `Option` is to hold a value of this type. One with a reference might recur,
+/// and a large one might not fit the stack.
 pub(crate) fn fills(element: fn() -> Type) -> bool {
-    is_running() && element().is_plain()
+    const MAX_BYTES: usize = 4096;
+    is_running().then(element).is_some_and(|ty| ty.is_plain() && ty.bytes() <= MAX_BYTES)
 }
 
 /// An end of a call.
@@ -100,12 +102,28 @@ fn record(end: End, note: impl FnOnce(&mut Passed)) {
     });
 }
 
-pub(crate) fn record_operand(end: End, encode: &dyn Fn(&mut Vec<u64>)) {
-    record(end, |passed| encode(passed.operands.push_mut(None).insert(Vec::new())));
+fn record_operand(end: End, words: Vec<u64>) {
+    record(end, |passed| passed.operands.push(Some(words)));
 }
 
-fn record_result(end: End, encode: &dyn Fn(&mut Vec<u64>)) {
-    record(end, |passed| encode(passed.result.insert(Vec::new())));
+fn record_result(end: End, words: Vec<u64>) {
+    record(end, |passed| passed.result = Some(words));
+}
+
+/// The words of a value, if a trial is running.
+fn words<T: DeviceType + ?Sized>(value: &T) -> Vec<u64> {
+    let mut words = Vec::new();
+    if is_running() {
+        value.encode(&mut words);
+    }
+    words
+}
+
+/// A placeholder that a probe is about to pass.
+pub(crate) fn operand<T: DeviceType + ?Sized>() -> Box<T> {
+    let value = T::placeholder();
+    Seen::<T>(End::Caller, &value).operand();
+    value
 }
 
 /// Records a parameter that has a pattern in place of a name.
@@ -116,12 +134,12 @@ pub fn unnamed_operand() {
 impl<T: DeviceType + ?Sized> Seen<'_, T> {
     /// Records the next operand.
     pub fn operand(self) {
-        record_operand(self.0, &|words| self.1.encode(words));
+        record_operand(self.0, words(self.1));
     }
 
     /// Records the result.
     pub fn result(self) {
-        record_result(self.0, &|words| self.1.encode(words));
+        record_result(self.0, words(self.1));
     }
 }
 

@@ -5,12 +5,7 @@
 
 use std::{any::TypeId, convert::Infallible, marker::PhantomData, ops::Deref};
 
-use crate::{
-    DeviceType, Type,
-    callee::Operand,
-    placeholder, session,
-    trials::{self, End},
-};
+use crate::{DeviceType, Type, callee::Operand, placeholder, session, trials};
 
 /// Stands for a type that rustc will infer.
 pub struct Slot<T: ?Sized>(PhantomData<fn() -> Box<T>>);
@@ -71,7 +66,7 @@ impl<T: ?Sized> Slot<T> {
     {
         Vetted {
             describe: T::describe,
-            placeholder: T::placeholder,
+            placeholder: trials::operand::<T>,
             variant: T::placeholder_variant,
             encode: T::encode,
             steps: T::steps,
@@ -123,15 +118,12 @@ pub struct Witness<T: ?Sized> {
     pub index: u32,
     pub(crate) placeholder: fn() -> Box<T>,
     pub(crate) variant: fn(usize) -> Option<Box<T>>,
-    pub(crate) encode: fn(&T, &mut Vec<u64>),
 }
 
 impl<T: ?Sized> Witness<T> {
     /// A placeholder that can be a receiver.
     pub fn boxed(self) -> Box<T> {
-        let value = (self.placeholder)();
-        trials::record_operand(End::Caller, &|words| (self.encode)(&value, words));
-        value
+        (self.placeholder)()
     }
 
     /// Ties a place's type to the slot.

@@ -120,8 +120,9 @@ impl Body {
             quote!(::core::option::Option::None)
         };
         let name = key(method);
+        let call = quote!(#private::lookup::Call::<_, _, #name, #arguments>(#subject, #result.slot()));
         quote!({
-            let #plan = (&&&&&&&#private::lookup::Call::<_, _, #name, #arguments>(#subject, #result.slot())).plan_repeats();
+            let #plan = if true { #private::lookup::Plan::NEW } else { loop {} (&&&&&&&#call).plan_repeats() };
             #private::lookup::Lookup {
                 knowledge: (&&&#receiver).knowledge(),
                 candidate: #plan.candidate,
@@ -135,10 +136,9 @@ impl Body {
     fn reaches_mirror(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
         let call = repeat.on(quote!(*#slot.imagine()));
         let (private, result) = (&self.private, &repeat.result);
-        let repeated = quote! {
-            if true { #private::witness::Slot::NEW } else { use #private::mirrors::*; loop {} #private::witness::Slot::of(#call) }
-        };
-        quote!((&&&&#private::lookup::Outcome(#repeated, #result.slot())).is_mirror())
+        let outcome = quote!(#private::lookup::Outcome(#private::witness::Slot::of(#call), #result.slot()));
+        let asked = quote!({ use #private::mirrors::*; loop {} (&&&&#outcome).is_mirror() });
+        quote!((if true { #private::lookup::Flag::NEW } else #asked).0)
     }
 
     /// Whether the call borrows a receiver with the type of `slot`, as a `bool`.
