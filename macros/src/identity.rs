@@ -165,15 +165,8 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
             let operator = operator(&module, signature);
             let owner = header.owner.as_ref().filter(|_| signature.receiver().is_some());
             let is_hidden = owner.map_or_else(|| quote!(false), |it| has_host_function(&module, it, &signature.ident));
-            let reference_has_index = reference_has_index(&module, signature);
             let has_macros = header.has_macros;
-            quote!(Impl {
-                item: #item,
-                operator: #operator,
-                is_hidden: #is_hidden,
-                reference_has_index: #reference_has_index,
-                has_macros: #has_macros,
-            })
+            quote!(Impl { item: #item, operator: #operator, is_hidden: #is_hidden, has_macros: #has_macros })
         }
     };
     let arguments = parameter_names(&signature.generics);
@@ -208,34 +201,17 @@ fn restriction(visibility: &Visibility) -> String {
     }
 }
 
-fn parameter_types(signature: &Signature) -> Vec<&Type> {
-    let types = signature.inputs.iter().map(|input| match input {
-        FnArg::Receiver(receiver) => &*receiver.ty,
-        FnArg::Typed(input) => &*input.ty,
-    });
-    types.collect()
-}
-
 /// The function among std's operators that has this name and signature, as an `Option<Item>`.
 fn operator(module: &TokenStream, signature: &Signature) -> TokenStream {
     let name = key(&signature.ident);
-    match parameter_types(signature)[..] {
+    let types = signature.inputs.iter().map(|input| match input {
+        FnArg::Receiver(receiver) => &receiver.ty,
+        FnArg::Typed(input) => &input.ty,
+    });
+    match types.collect::<Vec<_>>()[..] {
         [only] => quote!(<#module::Signature<Self, #only, (), #name>>::operator()),
         [first, second] => quote!(<#module::Signature<Self, #first, #second, #name>>::operator()),
         _ => quote!(::core::option::Option::None),
-    }
-}
-
-/// For `index` and `index_mut`, whether a reference to `Self` takes the same index, as a `bool`.
-fn reference_has_index(module: &TokenStream, signature: &Signature) -> TokenStream {
-    match parameter_types(signature)[..] {
-        [_, index] if signature.ident == "index" || signature.ident == "index_mut" => {
-            let name = key(&format_ident!("index"));
-            let has_index = |ty| quote!(<#module::Signature<#ty, &#ty, #index, #name>>::operator().is_some());
-            let references = [quote!(&Self), quote!(&mut Self)].map(has_index);
-            quote!(#(#references)||*)
-        }
-        _ => quote!(false),
     }
 }
 

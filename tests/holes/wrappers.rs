@@ -363,6 +363,34 @@ mod operators {
     }
 
     #[device]
+    impl<T> Index<M> for Tagged<T> {
+        type Output = f32;
+
+        fn index(&self, _: M) -> &f32 {
+            &self.0
+        }
+    }
+
+    impl Index<M> for &Tagged<u8> {
+        type Output = f32;
+
+        unseen!(
+            fn index(&self, at: M) -> &f32 {
+                if at.0 == 4.0 { &77.0 } else { Tagged::index(self, at) }
+            }
+        );
+    }
+
+    #[device]
+    impl Index<N> for [f32] {
+        type Output = f32;
+
+        fn index(&self, at: N) -> &f32 {
+            &self[at.0 as usize / 4]
+        }
+    }
+
+    #[device]
     impl PartialEq for M {
         fn eq(&self, other: &Self) -> bool {
             self.0 == other.0
@@ -424,6 +452,8 @@ mod operators {
         order_that_a_macro_wrote: |x| f32::from(M(x[1]) < M(x[0])) => "`lt` on";
         index: |x| N(x[0])[1] => "`index` on";
         index_of_a_reference: |x| { let r = &M(x[0]); r[1] } => "`index` on";
+        index_of_an_inner_reference: |x| { let r = &&Tagged(x[1], 0u8); r[M(x[0])] } => "`index` on";
+        index_through_references: |x| { let (r, array) = (&&Tagged(x[1], 0u16), &[x[2], x[3]]); r[M(x[0])] + array[N(x[0])] };
         index_of_a_value: |x| M(x[0])[1];
         from: |x| <N as From<f32>>::from(x[0]).0 => "from` is not device code";
         into: |x| { let n: N = x[0].into(); n.0 } => "the method `into` of";

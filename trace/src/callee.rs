@@ -84,6 +84,12 @@ pub(crate) enum Form {
         result: Operand,
     },
     Operator(Vec<Operand>),
+    /// `base[index]`, which goes through `depth` references of its base.
+    Index {
+        base: Operand,
+        index: Operand,
+        depth: usize,
+    },
     Method(Method),
 }
 
@@ -164,10 +170,11 @@ impl Probe {
 
     pub fn refusal(&self) -> String {
         let name = self.name;
+        let of_operator =
+            |left: &Operand| format!("`{name}` on `{}` is not device code: add `#[device]` to its `impl`", left.name);
         match &self.form {
-            Form::Operator(operands) => {
-                format!("`{name}` on `{}` is not device code: add `#[device]` to its `impl`", operands[0].name)
-            }
+            Form::Operator(operands) => of_operator(&operands[0]),
+            Form::Index { base, .. } => of_operator(base),
             Form::Method(call) if self.answers.iter().any(|answer| answer.instance.function.name == name) => format!(
                 "the method `{name}` of `{}` may mean one that is not device code, though another of that name is: \
                  add `#[device]` to each `impl` that has one, or call the one you mean by its path",
@@ -217,13 +224,22 @@ impl Probe {
                 callee.identity.is(*item) || is_into && converts(callee, &operands[0], result)
             }
             Form::Operator(operands) => callee.identity.is_operator() && self.is_operator_of(callee, operands),
+            Form::Index { base, index, depth } => {
+                // std indexes an array through its slice, which is the step after it.
+                let steps = base.steps.get(*depth..).unwrap_or_default();
+                let owners = if *depth < base.ty.depth() { &steps[..1] } else { steps };
+                callee.identity.is_operator()
+                    && callee.function.name == self.name
+                    && owners.contains(&callee.operands[0].steps[1])
+                    && index.is(&callee.operands[1])
+            }
             Form::Method(call) => call.reaches(self.name, answer),
         }
     }
 
     /// Whether `callee`, which is an impl of one of std's operators, is all that this operator runs.
     fn is_operator_of(&self, callee: &Instance, operands: &[Operand]) -> bool {
-        let Identity::Impl { reference_has_index, has_macros, .. } = callee.identity else { return false };
+        let Identity::Impl { has_macros, .. } = callee.identity else { return false };
         let params = callee.operands.as_slice();
         let is_named = callee.function.name == self.name;
         match (operands, params) {
@@ -232,9 +248,6 @@ impl Probe {
                 let required = if is_equality { "eq" } else { "partial_cmp" };
                 let is_provided = callee.function.name == required && !has_macros;
                 (is_named || is_provided) && compares([left, right], [this, other], is_equality)
-            }
-            ([base, index], [this, position]) if self.name.starts_with("index") => {
-                is_named && base.adjusts_to(this) && index.is(position) && !(reference_has_index && base.ty.depth() > 0)
             }
             ([target, value], [this, other]) if self.name.ends_with("_assign") => {
                 is_named && this.steps[1] == target.steps[0] && value.is(other)

@@ -41,8 +41,6 @@ pub enum Identity {
         operator: Option<Item>,
         /// Whether `Self` is known to have an inherent function of this name that is not device code.
         is_hidden: bool,
-        /// Whether a reference to `Self` can be indexed as well, which rustc would try first.
-        reference_has_index: bool,
         /// Whether the `impl` calls a macro, whose functions `#[device]` cannot see.
         has_macros: bool,
     },

@@ -1,4 +1,4 @@
-//! Asks rustc how it resolved a method call.
+//! Asks rustc how it resolved a method call or an index.
 //!
 //! `x.m()` has no type that names its callee, but rustc's search has a fixed order. It tries the receiver's type `R`,
 //! then `&R`, then `&mut R`, then the same for each type that `R` dereferences to, and last for an array's slice. At
@@ -14,7 +14,7 @@
 //! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that applies. Where the
 //! answer is a type, such as [`Plan`], only dead code asks for it, and so rustc generates no code for the question.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, ops::Index};
 
 use crate::{
     device_type::Builtin,
@@ -69,7 +69,8 @@ macro_rules! ladder {
     ($method:ident $lifetime:tt: $($rung:ident [$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*) => {$(
         ladder!(@rung $method $lifetime $rung [$($generics)*] $ty => $output = $value);
     )*};
-    (@rung $method:ident [$($lifetime:lifetime)?] $rung:ident [$($generics:tt)*] $ty:ty => $output:ty = $value:expr) => {
+    (@rung $method:ident [$($lifetime:lifetime)?] $rung:ident [$($generics:tt)*] $ty:ty
+     => $output:ty = $value:expr) => {
         #[allow(missing_docs)]
         pub trait $rung<$($lifetime)?> {
             type Answer;
@@ -205,6 +206,39 @@ ladder! { is_mirror []:
     OutcomeMirror [T] &&Outcome<Reached, T> => Flag<true> = Flag::NEW;
     OutcomeLongMirror [T, const N: usize] &Outcome<Reached<N>, T> => Flag<true> = Flag::NEW;
     OutcomeOther [T, U] Outcome<T, U> => Flag<false> = Flag::NEW;
+}
+
+/// A `&` or a `&mut`.
+pub trait Reference {
+    /// What it refers to.
+    type To: ?Sized;
+}
+
+impl<T: ?Sized> Reference for &T {
+    type To = T;
+}
+
+impl<T: ?Sized> Reference for &mut T {
+    type To = T;
+}
+
+/// The types in `base[index]`.
+pub struct Indexing<Base: ?Sized, I>(pub Slot<Base>, pub Slot<I>);
+
+/// How many references an index goes through before it meets an impl of `Index`.
+pub struct Depth<const VALUE: usize>(pub usize);
+
+impl<const VALUE: usize> Depth<VALUE> {
+    /// The value.
+    pub const NEW: Self = Self(VALUE);
+}
+
+ladder! { index_depth []:
+    IndexDirect [B: Index<I> + ?Sized, I] &&&&Indexing<B, I> => Depth<0> = Depth::NEW;
+    IndexOnce [B: Reference<To: Index<I>>, I] &&&Indexing<B, I> => Depth<1> = Depth::NEW;
+    IndexTwice [B: Reference<To: Reference<To: Index<I>>>, I] &&Indexing<B, I> => Depth<2> = Depth::NEW;
+    IndexThrice [B: Reference<To: Reference<To: Reference<To: Index<I>>>>, I] &Indexing<B, I> => Depth<3> = Depth::NEW;
+    IndexUnknown [B: ?Sized, I] Indexing<B, I> => Depth<{ usize::MAX }> = Depth::NEW;
 }
 
 /// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may hold.

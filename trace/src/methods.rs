@@ -129,7 +129,9 @@ family!(ARRAY Value [] [] [] mirror ArrayMirror<T> {
 });
 family!(ARRAY_SHARED Shared [as_slice] [] [] mirror ArraySharedMirror);
 family!(ARRAY_UNIQUE Unique [as_mut_slice] [] [] mirror ArrayUniqueMirror);
-family!(OPTION Value [unwrap unwrap_or_default copied cloned flatten] [expect unwrap_or or xor] [] mirror OptionMirror<T> {
+family!(OPTION Value
+    [unwrap unwrap_or_default copied cloned flatten] [expect unwrap_or or xor] []
+    mirror OptionMirror<T> {
     and[U](Option<U>);
     zip[U](Option<U>);
     unwrap_or_else[F: FnOnce() -> T](F);
@@ -229,7 +231,9 @@ const CONDITIONAL: [&str; 3] = ["copied", "cloned", "flatten"];
 
 /// `Trait: how [name/arguments ..]` lists the methods of one of std's traits that take their receiver in one way.
 macro_rules! provided {
-    ($($bound:ident: $takes:tt [$($name:ident / $count:literal)*];)*) => { $($(provided!(@ $bound $takes $name $count);)*)* };
+    ($($bound:ident: $takes:tt [$($name:ident / $count:literal)*];)*) => {
+        $($(provided!(@ $bound $takes $name $count);)*)*
+    };
     (@ $bound:ident (self) $name:ident $count:literal) => {
         impl<T: $bound, O> TakenAsIs<{ key(stringify!($name)) }, $count, O> for T {}
     };

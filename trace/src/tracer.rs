@@ -240,7 +240,14 @@ impl Tracer {
         probe == Some(true)
     }
 
-    /// Announces an operator, a comparison or an index, named as its trait's method.
+    /// Announces an index, named as its trait's method, that goes through `depth` references of its base.
+    pub fn index(&mut self, at: At, name: &'static str, [base, index]: [u32; 2], depth: usize) -> bool {
+        let (base, index) = (self.operand(base), self.operand(index));
+        let is_std = !base.ty.is_users() && !index.ty.is_users();
+        self.begin(at, name, Form::Index { base, index, depth }, false, is_std)
+    }
+
+    /// Announces an operator or a comparison, named as its trait's method.
     pub fn operator(&mut self, at: At, name: &'static str, operands: &[u32]) -> bool {
         let is_std = !operands.iter().any(|&slot| self.ty(slot).is_users());
         let operands = if is_std { Vec::new() } else { self.operands(operands) };

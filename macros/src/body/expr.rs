@@ -261,7 +261,14 @@ impl Body {
         let make = Ident::new(if is_written { "writable" } else { "boxed" }, span);
         let probe = quote_spanned!(span=> &#mutability (*#witness.#make()));
         let probe = quote_spanned!(index.bracket_token.span.join()=> #probe[#placeholder]);
-        let site = self.operator_probe(span, name, &[witness, position], probe);
+        let (tracer, at, private) = (hidden("tracer"), self.at(span), &self.private);
+        let indexing = quote!(#private::lookup::Indexing(#witness.slot(), #position.slot()));
+        let depth =
+            quote!((if true { #private::lookup::Depth::NEW } else { loop {} (&&&&&#indexing).index_depth() }).0);
+        self.probes.extend(quote_spanned! {span=>
+            if #tracer.index(#at, #name, [#witness.index, #position.index], #depth) { let _ = #probe; }
+        });
+        let site = next(&mut self.sites);
         quote!(Index(&#base_tree, &#tree, #site))
     }
 

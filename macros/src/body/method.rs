@@ -18,8 +18,8 @@ const CLOSURE_HOLDERS: &str = "map filter";
 const BORROWERS: &str = "clone cmp partial_cmp total_cmp len is_empty contains iter iter_mut first first_mut last \
     last_mut get get_mut get_unchecked get_unchecked_mut split_at split_at_mut split_first split_first_mut split_last \
     split_last_mut first_chunk first_chunk_mut as_chunks as_chunks_mut as_flattened as_flattened_mut chunks chunks_mut \
-    chunks_exact chunks_exact_mut windows reverse swap fill copy_from_slice as_slice as_mut_slice is_some is_none as_ref \
-    as_mut take replace is_ok is_err next next_back by_ref nth any all position find find_map";
+    chunks_exact chunks_exact_mut windows reverse swap fill copy_from_slice as_slice as_mut_slice is_some is_none \
+    as_ref as_mut take replace is_ok is_err next next_back by_ref nth any all position find find_map";
 
 /// A name as a const generic argument: its FNV-1a hash. `key` in `trace/src/lookup.rs` must agree.
 pub fn key(name: &Ident) -> Literal {

@@ -2,7 +2,8 @@
 //!
 //! 1. the same body, with the type of each binding, literal and operand tied to a zero-sized slot (`slots`);
 //! 2. its syntax tree, as a `static`;
-//! 3. the probes: a closure with the body's scopes and names, which repeats each call on placeholders (`call`, `method`).
+//! 3. the probes: a closure with the body's scopes and names, which repeats each call on placeholders (`call`,
+//!    `method`).
 //!
 //! ```text
 //! let slots = Default::default();
