@@ -11,8 +11,8 @@ struct Trailing(f32);
     PartialEq, // (a bracket)
     /* a block /* in a block */ ) */ PartialOrd,
 )]
-/// A doc comment with a `#[derive(Clone)]` in it.
 
+/// A doc comment with a `#[derive(Clone)]` in it.
 #[doc = "] \" // text"] #[allow(
     dead_code,
 )] /* between */ # [ derive ( /* ) */ Clone, DeviceType /* , Copy */ ) ]
