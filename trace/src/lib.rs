@@ -36,13 +36,7 @@ pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 pub mod probe_traits {
     pub use crate::{
         identity::Fallback as _,
-        lookup::{
-            BehindNothing as _, BehindUnique as _, IndexDirect as _, IndexOnce as _, IndexThrice as _, IndexTwice as _,
-            IndexUnknown as _, KnownBuiltin as _, KnownDerived as _, KnownOpaque as _, OutcomeLongMirror as _,
-            OutcomeMirror as _, OutcomeOther as _, OutcomeSame as _, PlanAsIs as _, PlanBehindShared as _,
-            PlanBehindUnique as _, PlanBorrowed as _, PlanDevice as _, PlanStd as _, PlanUnknown as _, SizedAsIs as _,
-            SizedInBox as _,
-        },
+        lookup::{BehindUnique as _, Indexed as _, Judged as _, Known as _, Planned as _, SizedSlot as _},
         print::{NoFormat as _, NoReference as _},
         trials::Unseen as _,
         witness::Writable as _,

@@ -64,27 +64,24 @@ pub trait TakenAsIs<const NAME: u64, const ARGUMENTS: usize, Output> {}
 /// Holds where a method of one of std's traits borrows a receiver of this type.
 pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize> {}
 
-/// Defines a trait for each rung. `(&&..&value).method()`, with a `&` for each rung, finds the first that applies.
+/// Defines a trait with an impl for each rung. `(&&..&value).method()`, with a `&` for each rung, finds the first that
+/// applies. An impl can name `'a`, which rustc infers.
 macro_rules! ladder {
-    ($method:ident $lifetime:tt: $($rung:ident [$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*) => {$(
-        ladder!(@rung $method $lifetime $rung [$($generics)*] $ty => $output = $value);
-    )*};
-    (@rung $method:ident [$($lifetime:lifetime)?] $rung:ident [$($generics:tt)*] $ty:ty
-     => $output:ty = $value:expr) => {
+    ($ladder:ident::$method:ident: $([$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*) => {
         #[allow(missing_docs)]
-        pub trait $rung<$($lifetime)?> {
+        pub trait $ladder<'a> {
             type Answer;
 
             fn $method(&self) -> Self::Answer;
         }
 
-        impl<$($lifetime,)? $($generics)*> $rung<$($lifetime)?> for $ty {
+        $(impl<'a, $($generics)*> $ladder<'a> for $ty {
             type Answer = $output;
 
             fn $method(&self) -> $output {
                 $value
             }
-        }
+        })*
     };
 }
 
@@ -99,10 +96,10 @@ pub enum Knowledge {
     Opaque,
 }
 
-ladder! { knowledge []:
-    KnownBuiltin [T: Builtin + ?Sized] &&Witness<T> => Knowledge = Knowledge::Builtin;
-    KnownDerived [T: Derived + ?Sized] &Witness<T> => Knowledge = Knowledge::Derived;
-    KnownOpaque [T: ?Sized] Witness<T> => Knowledge = Knowledge::Opaque;
+ladder! { Known::knowledge:
+    [T: Builtin + ?Sized] &&Witness<T> => Knowledge = Knowledge::Builtin;
+    [T: Derived + ?Sized] &Witness<T> => Knowledge = Knowledge::Derived;
+    [T: ?Sized] Witness<T> => Knowledge = Knowledge::Opaque;
 }
 
 /// A method call on a receiver of type `R`.
@@ -155,35 +152,35 @@ impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized> Plan<CA
     };
 }
 
-ladder! { plan_repeats ['a]:
-    PlanDevice [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize] &&&&&&Call<R, O, K, N>
+ladder! { Planned::plan_repeats:
+    [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize] &&&&&&Call<R, O, K, N>
         => Plan<{ Candidate::DeviceInherent as usize }, R, R, R, R> = Plan::NEW;
-    PlanStd [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize] &&&&&Call<R, O, K, N>
+    [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize] &&&&&Call<R, O, K, N>
         => Plan<{ Candidate::StdInherent as usize }, R, R::Owner, &'a R::Owner, &'a mut R::Owner> = Plan::NEW;
-    PlanAsIs [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize] &&&&Call<R, O, K, N>
+    [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize] &&&&Call<R, O, K, N>
         => Plan<{ Candidate::TakenAsIs as usize }, R, R, R, R> = Plan::NEW;
-    PlanBorrowed [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize] &&&Call<R, O, K, N>
+    [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize] &&&Call<R, O, K, N>
         => Plan<{ Candidate::TakenBorrowed as usize }, R, R, &'a R, R> = Plan::NEW;
     // A mirror takes `&mut self` on a reference, so these two would reach it before that reference's own positions.
-    PlanBehindShared ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &&Call<&'a mut &'r T, O, K, N>
+    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &&Call<&'a mut &'r T, O, K, N>
         => Plan<{ Candidate::Unknown as usize }, &'r T, &'a mut &'r T, &'a mut &'r T, &'a mut &'r T> = Plan::NEW;
-    PlanBehindUnique ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &Call<&'a mut &'r mut T, O, K, N>
+    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &Call<&'a mut &'r mut T, O, K, N>
         => Plan<{ Candidate::Unknown as usize }, &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T>
         = Plan::NEW;
-    PlanUnknown [R: ?Sized, O, const K: u64, const N: usize] Call<R, O, K, N>
+    [R: ?Sized, O, const K: u64, const N: usize] Call<R, O, K, N>
         => Plan<{ Candidate::Unknown as usize }, R, R, R, R> = Plan::NEW;
 }
 
 // `&mut T` is not `Clone`, so the search for `clone` goes on to `T`.
-ladder! { behind_unique []:
-    BehindUnique [T: ?Sized] &Slot<&mut T> => Slot<T> = Slot::NEW;
-    BehindNothing [T: ?Sized] Slot<T> => Slot<T> = Slot::NEW;
+ladder! { BehindUnique::behind_unique:
+    [T: ?Sized] &Slot<&mut T> => Slot<T> = Slot::NEW;
+    [T: ?Sized] Slot<T> => Slot<T> = Slot::NEW;
 }
 
 // What cannot be a variable is put in a box.
-ladder! { sized_slot []:
-    SizedAsIs [T] &Slot<T> => Slot<T> = Slot::NEW;
-    SizedInBox [T: ?Sized] Slot<T> => Slot<Box<T>> = Slot::NEW;
+ladder! { SizedSlot::sized_slot:
+    [T] &Slot<T> => Slot<T> = Slot::NEW;
+    [T: ?Sized] Slot<T> => Slot<Box<T>> = Slot::NEW;
 }
 
 /// What a mirror returns. `LENGTH` is the const generic argument of a method that has one.
@@ -201,11 +198,11 @@ impl<const VALUE: bool> Flag<VALUE> {
 }
 
 // The first two rungs also supply what the repeated call has left for inference to find.
-ladder! { is_mirror []:
-    OutcomeSame [T] &&&Outcome<T, T> => Flag<false> = Flag::NEW;
-    OutcomeMirror [T] &&Outcome<Reached, T> => Flag<true> = Flag::NEW;
-    OutcomeLongMirror [T, const N: usize] &Outcome<Reached<N>, T> => Flag<true> = Flag::NEW;
-    OutcomeOther [T, U] Outcome<T, U> => Flag<false> = Flag::NEW;
+ladder! { Judged::is_mirror:
+    [T] &&&Outcome<T, T> => Flag<false> = Flag::NEW;
+    [T] &&Outcome<Reached, T> => Flag<true> = Flag::NEW;
+    [T, const N: usize] &Outcome<Reached<N>, T> => Flag<true> = Flag::NEW;
+    [T, U] Outcome<T, U> => Flag<false> = Flag::NEW;
 }
 
 /// A `&` or a `&mut`.
@@ -233,12 +230,12 @@ impl<const VALUE: usize> Depth<VALUE> {
     pub const NEW: Self = Self(VALUE);
 }
 
-ladder! { index_depth []:
-    IndexDirect [B: Index<I> + ?Sized, I] &&&&Indexing<B, I> => Depth<0> = Depth::NEW;
-    IndexOnce [B: Reference<To: Index<I>>, I] &&&Indexing<B, I> => Depth<1> = Depth::NEW;
-    IndexTwice [B: Reference<To: Reference<To: Index<I>>>, I] &&Indexing<B, I> => Depth<2> = Depth::NEW;
-    IndexThrice [B: Reference<To: Reference<To: Reference<To: Index<I>>>>, I] &Indexing<B, I> => Depth<3> = Depth::NEW;
-    IndexUnknown [B: ?Sized, I] Indexing<B, I> => Depth<{ usize::MAX }> = Depth::NEW;
+ladder! { Indexed::index_depth:
+    [B: Index<I> + ?Sized, I] &&&&Indexing<B, I> => Depth<0> = Depth::NEW;
+    [B: Reference<To: Index<I>>, I] &&&Indexing<B, I> => Depth<1> = Depth::NEW;
+    [B: Reference<To: Reference<To: Index<I>>>, I] &&Indexing<B, I> => Depth<2> = Depth::NEW;
+    [B: Reference<To: Reference<To: Reference<To: Index<I>>>>, I] &Indexing<B, I> => Depth<3> = Depth::NEW;
+    [B: ?Sized, I] Indexing<B, I> => Depth<{ usize::MAX }> = Depth::NEW;
 }
 
 /// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may hold.
