@@ -1,8 +1,13 @@
 //! Weights in ggml's block formats, and how the products read them.
 
-use spirl::{Decode, Zeroable, prelude::*, ptx::dp4a};
+use spirl::{Decode, Zeroable, prelude::*};
 
-use crate::gemm::{GemmInput, GemmWeights, RUN, sealed::Weights};
+use crate::gemm::{
+    GemmInput, GemmWeights, RUN,
+    operand::Stored,
+    sealed::{Input, Weights},
+    vector::{LINES, Work},
+};
 
 /// The weights in a block.
 const BLOCK: usize = 32;
@@ -26,20 +31,49 @@ pub struct Q4_0 {
     pub quants: [u8; 16],
 }
 
-/// The weight of the greatest magnitude.
+/// The weight of the greatest magnitude, or a NaN if there is one.
 fn extreme(weights: &[f32; BLOCK]) -> f32 {
-    weights.iter().fold(0.0, |best: f32, &weight| if weight.abs() > best.abs() { weight } else { best })
+    weights
+        .iter()
+        .fold(0.0, |best: f32, &weight| if weight.abs() > best.abs() || weight.is_nan() { weight } else { best })
 }
 
-fn inverse(scale: f32) -> f32 {
-    if scale == 0.0 { 0.0 } else { 1.0 / scale }
+/// The step between the quants of a block.
+struct Step {
+    stored: f16,
+    /// What turns a weight into a number of steps.
+    inverse: f32,
+}
+
+impl Step {
+    /// The step that makes `extreme` the quant `last`.
+    fn new(extreme: f32, last: f32) -> Self {
+        let step = extreme / last;
+        let nearest = f16::from_f32(step);
+        if !nearest.is_finite() {
+            return Self { stored: f16::NAN, inverse: 0.0 };
+        }
+        if step == 0.0 {
+            return Self { stored: nearest, inverse: 0.0 };
+        }
+        // ggml counts steps before it rounds them. That holds while the rounding moves no weight by half a step.
+        if ((nearest.to_f32() - step) * last).abs() <= 0.5 * step.abs().min(nearest.to_f32().abs()) {
+            return Self { stored: nearest, inverse: 1.0 / step };
+        }
+        // Subnormal steps are far apart. One that is rounded away from zero still reaches the extreme.
+        let is_short = nearest.to_f32().abs() < step.abs();
+        let stored = f16::from_bits(nearest.to_bits() + u16::from(is_short));
+        Self { stored, inverse: 1.0 / stored.to_f32() }
+    }
 }
 
 impl Q8_0 {
-    /// Rounds weights on the host, so that the largest in magnitude becomes ±127.
+    /// Rounds weights on the host, so that the largest in magnitude becomes ±127. None moves by more than the scale.
+    ///
+    /// If one is not finite, or is above about 8.3 million, no scale can hold the block, and all its weights are NaN.
     pub fn quantise(weights: &[f32; 32]) -> Self {
-        let scale = extreme(weights).abs() / 127.0;
-        Self { scale: f16::from_f32(scale), quants: weights.map(|weight| (weight * inverse(scale)).round() as i8) }
+        let step = Step::new(extreme(weights).abs(), 127.0);
+        Self { scale: step.stored, quants: weights.map(|weight| (weight * step.inverse).round() as i8) }
     }
 
     /// The weights that it stands for.
@@ -49,11 +83,14 @@ impl Q8_0 {
 }
 
 impl Q4_0 {
-    /// Rounds weights on the host, so that the largest in magnitude becomes -8.
+    /// Rounds weights on the host, so that the largest in magnitude becomes -8. The quants end at 7, so a weight of the
+    /// other sign may move by a whole step.
+    ///
+    /// If one is not finite, or is above about 524,000, no scale can hold the block, and all its weights are NaN.
     pub fn quantise(weights: &[f32; 32]) -> Self {
-        let scale = extreme(weights) / -8.0;
-        let quant = |i: usize| ((weights[i] * inverse(scale) + 8.5) as u8).min(15);
-        Self { scale: f16::from_f32(scale), quants: std::array::from_fn(|i| quant(i) | quant(16 + i) << 4) }
+        let step = Step::new(extreme(weights), -8.0);
+        let quant = |i: usize| ((weights[i] * step.inverse + 8.5) as u8).min(15);
+        Self { scale: step.stored, quants: std::array::from_fn(|i| quant(i) | quant(16 + i) << 4) }
     }
 
     /// The weights that it stands for.
@@ -80,97 +117,133 @@ impl<T: Float> Decode<T> for Q4_0 {
     }
 }
 
-/// Byte `i` of `word`, of which only the low `bits` bits count, times 2⁻²⁴.
-///
-/// That is a subnormal `f16`. Widening one is quick, where converting an integer is slow, and one mask serves both
-/// halves of the word.
-#[device]
-fn byte(word: u32, i: usize, bits: usize) -> f32 {
-    let halves = word >> (i % 2 * 8) & (((1 << bits) - 1) * 0x1_0001);
-    f16::from_bits((halves >> (i / 2 * 16)) as u16).to_f32()
-}
-
-/// Undoes the factor in [`byte`].
-const UNIT: f32 = 16_777_216.0;
-
 /// What the two formats have in common.
 #[device]
 trait Block: Pod + DeviceType {
     /// The bits in a quant, and so the 32-bit words that a block's fill.
     const BITS: usize;
 
-    /// Flipping these bits makes each quant of a word its weight plus half of the range.
+    /// Flipping these bits makes each quant of a word its value plus half of the range.
     const SIGNS: u32;
-
-    /// The sum of each element of `x` times its quant, as [`Block::SIGNS`] leaves that.
-    fn dot_quants(words: [u32; 8], x: &[f32; BLOCK]) -> f32;
-
-    fn half_range() -> f32 {
-        (1 << (Self::BITS - 1)) as f32
-    }
 }
 
 #[device]
 impl Block for Q8_0 {
     const BITS: usize = 8;
     const SIGNS: u32 = 0x8080_8080;
-
-    fn dot_quants(words: [u32; 8], x: &[f32; BLOCK]) -> f32 {
-        let mut total = 0.0;
-        #[unroll]
-        for i in 0..BLOCK {
-            total = byte(words[i / 4] ^ Self::SIGNS, i % 4, 8).mul_add(x[i], total);
-        }
-        total * UNIT
-    }
 }
 
 #[device]
 impl Block for Q4_0 {
     const BITS: usize = 4;
     const SIGNS: u32 = 0;
-
-    /// Floats cannot keep up with the memory here. So `x` is rounded to 16-bit integers, in steps of at most 2⁻¹⁴ of
-    /// its largest element, and each of their two bytes takes an integer dot product.
-    fn dot_quants(words: [u32; 8], x: &[f32; BLOCK]) -> f32 {
-        // The floor keeps the step and its inverse normal.
-        let mut largest = 1u32 << 27;
-        #[unroll]
-        for element in x {
-            largest = largest.max(element.abs().to_bits());
-        }
-        // The nudge keeps the largest from rounding up to 2¹⁵.
-        let exponent = (largest + (1 << 9)) >> 23;
-        let [step, inverse] = [exponent - 14, 268 - exponent].map(|exponent| f32::from_bits(exponent << 23));
-        let (mut low, mut high) = (0, 0);
-        #[unroll]
-        for run in 0..BLOCK / 4 {
-            // Adding 1.5 × 2²³ leaves the nearest integer in the low bits.
-            let fixed: [u32; 4] = std::array::from_fn(|i| x[run * 4 + i].mul_add(inverse, 12_582_912.0).to_bits());
-            let [even, odd] = [0, 1].map(|i| fixed[i] & 0xffff | fixed[i + 2] << 16);
-            let quants = words[run % 4] >> (run / 4 * 4) & 0x0f0f_0f0f;
-            low = dp4a(quants, even & 0x00ff_00ff | odd << 8 & 0xff00_ff00, low);
-            high = dp4a(quants as i32, (even >> 8 & 0x00ff_00ff | odd & 0xff00_ff00) as i32, high);
-        }
-        (high * 256 + low as i32) as f32 * step
-    }
 }
 
-/// The scale and the words of one block.
+/// The value of the quant at the bottom of byte `i` of `word`.
 ///
-/// A block is aligned to 2 bytes, and a pair of them to 4. With `in_pairs` it is cut out of whole words of its pair.
+/// Converting an integer is slow. Masked, the quant is a subnormal `f16`, which widens quickly. One mask serves both
+/// halves of the word.
 #[device]
-fn read_block<B: Block>(blocks: &[B], index: usize, in_pairs: bool) -> (f32, [u32; 8]) {
-    let count = if in_pairs { 2 } else { 1 };
-    let (halves, skipped) = (cast_slice::<B, u16>(&blocks[index / count * count..][..count]), index % count);
-    let (wide, mut raw) = (cast_slice::<u16, u32>(&halves[skipped * 2 * B::BITS..halves.len() & !1]), [0; 9]);
+fn quant_in_byte<B: Block>(word: u32, i: usize) -> f32 {
+    /// The reciprocal of the least `f16`.
+    const UNIT: f32 = 16_777_216.0;
+    let halves = (word ^ B::SIGNS) >> (i % 2 * 8) & (((1 << B::BITS) - 1) * 0x1_0001);
+    f16::from_bits((halves >> (i / 2 * 16)) as u16).to_f32().mul_add(UNIT, -((1 << (B::BITS - 1)) as f32))
+}
+
+/// The value of the quant that starts at bit `first` of `word`, in two instructions.
+///
+/// The quant stays where it is, in the fraction of a float whose exponent makes bit `first` worth 1. Subtracting the
+/// rest of that float is exact. Only the highest quants need a shift, and they share it.
+///
+/// The exponent comes from `one`, and so lives in a register. NVIDIA's driver masks and merges in one instruction only
+/// if they have no more than one constant between them.
+#[device]
+fn quant_at_bit<B: Block>(word: u32, first: usize, one: f32) -> f32 {
+    const FRACTION: usize = 23;
+    let shift = if first + B::BITS <= FRACTION { 0 } else { 16 };
+    let first = first - shift;
+    let mask = ((1 << B::BITS) - 1) << first;
+    let rest = one.to_bits() + (((FRACTION - first) << FRACTION) as u32 | B::SIGNS & mask);
+    let zero = (1 << (FRACTION - first)) + (1 << (B::BITS - 1));
+    f32::from_bits(word >> shift & mask ^ rest) - zero as f32
+}
+
+/// The scale and the quants of block `index` of a group of one or two, as words.
+///
+/// A block is aligned to 2 bytes, and a pair of them to 4. So one of a pair is cut out of the pair's whole words. The
+/// first block's quants start in the middle of a word. They are not shifted into place: their first two bytes come last.
+#[device]
+fn read_block<B: Block, const GROUP: usize>(group: &[B; GROUP], index: usize) -> (f32, [u32; 8]) {
+    let halves = cast_slice::<B, u16>(group);
+    let whole = cast_slice::<u16, u32>(&halves[..halves.len() & !1]);
+    let head = whole[index * B::BITS];
+    let mut words = [0; 8];
     #[unroll]
-    for i in 0..B::BITS {
-        raw[i] = wide[i];
+    for i in 1..B::BITS {
+        words[i - 1] = whole[index * B::BITS + i];
     }
-    raw[B::BITS] = if in_pairs { wide[B::BITS] } else { halves[2 * B::BITS].into() };
-    let word = |i: usize| ((u64::from(raw[i + 1]) << 32 | u64::from(raw[i])) >> (16 + 16 * skipped)) as u32;
-    (f16::from_bits((raw[0] >> (16 * skipped)) as u16).to_f32(), std::array::from_fn(word))
+    let tail = if GROUP == 2 { whole[(index + 1) * B::BITS] } else { halves[2 * B::BITS].into() };
+    let from_head = if index == 0 { 0xffff_0000 } else { 0 };
+    words[B::BITS - 1] = head & from_head | tail & !from_head;
+    (f16::from_bits((head >> (16 * index)) as u16).to_f32(), words)
+}
+
+/// Puts a block of the vector in the order in which [`read_block`] leaves the quants.
+#[device]
+fn in_read_order<B: Block>(x: [f32; BLOCK], index: usize) -> [f32; BLOCK] {
+    let bytes = 4 * B::BITS;
+    std::array::from_fn(|i| {
+        let straight = x[i];
+        let turned = x[i / bytes * bytes + (i + 2) % bytes];
+        if index == 0 { turned } else { straight }
+    })
+}
+
+/// [`Weights::dots`], a block at a time. `small` holds plain numbers.
+///
+/// Each quant gets its true value before it meets the vector. With an offset left in and taken off the sum, a large
+/// element of the vector would drown the others even where its own weight is zero.
+#[device]
+fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GROUP: usize>(
+    small: Stored<'_, V>,
+    large: Stored<'_, B>,
+    work: Work,
+) -> [f32; LINES] {
+    let count = large.view.len / (GROUP * BLOCK);
+    // Empty lines may start outside their buffers.
+    if count == 0 {
+        return [0.0; LINES];
+    }
+    // All are cut to one length, so that the loop needs no bounds check.
+    let vector = &small.data[small.view.start + work.row * small.view.stride..][..large.view.len];
+    let vector = &cast_slice::<V, [[V; BLOCK]; GROUP]>(vector)[..count];
+    let step = large.view.stride / (GROUP * BLOCK);
+    let mut rest = &large.data.as_chunks::<GROUP>().0[large.view.start / (GROUP * BLOCK) + work.first * step..];
+    let lines: [_; LINES] = std::array::from_fn(|i| {
+        let is_inside = work.form.fills_workgroups || work.first + i < large.view.lines;
+        rest = &rest[if i > 0 && is_inside { step } else { 0 }..];
+        &rest[..count]
+    });
+
+    let index = local_id().x % GROUP;
+    let mut sums = [0.0; LINES];
+    for group in (local_id().x / GROUP..count).step_by(workgroup_size().x / GROUP) {
+        let runs: [_; BLOCK / RUN] = std::array::from_fn(|i| V::run(&vector[group][index], i * RUN, RUN).to_array());
+        let x = in_read_order::<B>(std::array::from_fn(|i| Input::widen(runs[i / RUN][i % RUN])), index);
+        #[unroll]
+        for line in 0..LINES {
+            let (scale, words) = read_block::<B, GROUP>(&lines[line][group], index);
+            let mut total = 0.0;
+            #[unroll]
+            for i in 0..BLOCK {
+                let quant = quant_at_bit::<B>(words[i / 4 % B::BITS], i % 4 * 8 + i / 4 / B::BITS * 4, work.one);
+                total = quant.mul_add(x[i], total);
+            }
+            sums[line] = scale.mul_add(total, sums[line]);
+        }
+    }
+    sums
 }
 
 macro_rules! weights {
@@ -181,23 +254,27 @@ macro_rules! weights {
         impl<T: GemmInput<Sum = f32> + Float> Weights<T> for $block {
             const BLOCK: usize = BLOCK;
             const DOT: usize = BLOCK;
+            type Exact = f32;
 
-            fn run(blocks: &[Self], at: usize, _available: usize) -> Vector<T, RUN> {
-                let (block, first) = (&blocks[at / BLOCK], at % BLOCK / RUN * 2);
+            fn run(blocks: &[Self], at: usize, _available: usize) -> Vector<f32, RUN> {
+                let block = &blocks[at / BLOCK];
+                let scale = block.scale.to_f32();
+                let first = at % BLOCK / RUN * 2;
                 let word = |i: usize| cast_slice::<_, u32>(&block.quants)[first % Self::BITS + i];
-                let words = [0, 1].map(|i| (word(i) >> (first / Self::BITS * 4)) ^ Self::SIGNS);
-                let weight = |i: usize| byte(words[i / 4], i % 4, Self::BITS).mul_add(UNIT, -Self::half_range());
-                Vector::from_array(std::array::from_fn(|i| T::from_f32(weight(i) * block.scale.to_f32())))
+                let words = [0, 1].map(|i| word(i) >> (first / Self::BITS * 4));
+                Vector::from_array(std::array::from_fn(|i| quant_in_byte::<Self>(words[i / 4], i % 4) * scale))
             }
 
-            fn dot(blocks: &[Self], at: usize, _available: usize, in_pairs: bool, x: &[f32; BLOCK], sum: f32) -> f32 {
-                // What depends on `x` alone is computed once for all the lines. The offset also passes on a NaN.
-                let ((scale, words), mut offset) = (read_block(blocks, at / BLOCK, in_pairs), 0.0);
-                #[unroll]
-                for element in x {
-                    offset = element.mul_add(-Self::half_range(), offset);
+            fn rounded_run(blocks: &[Self], at: usize, available: usize) -> Vector<T, RUN> {
+                <Self as Weights<T>>::run(blocks, at, available).cast()
+            }
+
+            fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, Self>, work: Work) -> [f32; LINES] {
+                if work.form.in_pairs {
+                    dots_by_blocks::<T, V, Self, 2>(small, large, work)
+                } else {
+                    dots_by_blocks::<T, V, Self, 1>(small, large, work)
                 }
-                scale.mul_add(Self::dot_quants(words, x) + offset, sum)
             }
         }
     )*};

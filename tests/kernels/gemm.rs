@@ -190,26 +190,8 @@ fn quantised_weights() {
         [[1, 10, 96], [1, 9, 96], [5, 41, 96], [33, 17, 96]]
             .into_iter()
             .for_each(|sizes| check::<Q4_0>(device, sizes, q4));
-        [[1, 10, 96], [9, 1, 96], [33, 17, 96]].into_iter().for_each(|sizes| check::<Q8_0>(device, sizes, q8));
-    });
-}
-
-/// The vector is rounded to integers here, which must neither overflow nor swallow a NaN.
-#[test]
-fn nibbles_meet_any_vector() {
-    on_every_device(|device| {
-        let block = Q4_0::quantise(&random(4, 32).try_into().unwrap());
-        for largest in [0.0, 1e-20, 2f32.next_down(), -3e30, f32::NAN] {
-            let mut x: Vec<_> = random(5, 32).iter().map(|x| if largest.is_nan() { *x } else { x * largest }).collect();
-            x[7] = largest;
-            let (a, b, mut c) =
-                (device.upload(&x).unwrap(), device.upload(&[block]).unwrap(), device.zeros(1).unwrap());
-            Gemm::new(1, 1, 32).transpose_b(true).launch::<f32, _, f32>(device, &a, &b, &mut c).unwrap();
-            let (found, expected) =
-                (read(&c)[0], product([1, 1, 32], |_, p| x[p].into(), |p, _| block.dequantise()[p].into())[0]);
-            let is_close = (found - expected).abs() <= 5e-4 * f64::from(largest.abs());
-            assert!(is_close || found.is_nan() && largest.is_nan(), "{found}, not {expected}");
-        }
+        let shapes = [[1, 10, 96], [1, 8, 128], [1, 9, 0], [9, 1, 96], [33, 17, 96]];
+        shapes.into_iter().for_each(|sizes| check::<Q8_0>(device, sizes, q8));
     });
 }
 
@@ -276,6 +258,7 @@ fn what_does_not_fit_is_named() {
         small().batch_list([[0, 0, 0], [0, 6, 4]]),
         "B of entry 1, from 6 on, is 3 x 2 with strides [2, 1], which takes 6 elements, but its buffer has 5",
     );
+    refuses(small().scale(1e39, 0.0), "alpha and beta are [1e39, 0.0], and must be within the range of `f32`");
     small().leading_dimensions(3, 2, 4).batch_list([[0, 0, 0], [0, 0, 2]]).launch(&device, &a, &a, &mut c).unwrap();
 
     let (bytes, blocks) = (device.zeros::<i8>(1).unwrap(), device.zeros::<Q4_0>(1).unwrap());

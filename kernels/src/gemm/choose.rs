@@ -1,6 +1,6 @@
 //! Picks the kernel and the tile that suit a checked product and its device, and launches it.
 
-use spirl::{DeviceKind, MatrixShape, Result, Slice, SliceMut, prelude::*};
+use spirl::{DeviceKind, MatrixElement, MatrixShape, Result, Slice, SliceMut, prelude::*};
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights,
@@ -12,6 +12,9 @@ use super::{
 
 /// About as many workgroups as keep a large GPU busy. Vulkan has no portable way to ask.
 const ENOUGH_WORKGROUPS: usize = 120;
+
+/// Room enough for the arguments of a kernel that takes its factors both packed and as they are stored.
+const MENDING_ARGUMENT_BYTES: u32 = 256;
 
 /// From the fastest, where there is work enough, to the finest.
 const TILES: [Tile; 4] = [
@@ -38,7 +41,7 @@ pub struct Job<'a, Q, S, O, X, E> {
 
 /// Whether a target's matrix units multiply fragments of `T`.
 pub fn has_matrices<T: GemmInput>(target: &Target) -> bool {
-    let (input, sum) = (T::COMPONENT, <T::Sum as spirl::MatrixElement>::COMPONENT);
+    let (input, sum) = (T::COMPONENT, <T::Sum as MatrixElement>::COMPONENT);
     let depth = (32 / size_of::<T>()).max(16) as u32;
     let fits = |shape: &MatrixShape| {
         (shape.a, shape.b, shape.accumulator) == (input, input, sum)
@@ -48,6 +51,17 @@ pub fn has_matrices<T: GemmInput>(target: &Target) -> bool {
     size_of::<T>() < 4 && target.matrices.iter().any(fits)
 }
 
+/// Whether a weight may lie beyond the range of the `T` that matrix units take it as.
+fn may_overflow<T: GemmInput, W: GemmWeights<T>>() -> bool {
+    W::BLOCK > 1 && T::COMPONENT == f16::COMPONENT
+}
+
+/// A packed factor as it is stored, for a kernel that `mends`. Any other gets an empty one in the form `blank`, and so
+/// is compiled once for every form and alignment.
+fn unpacked<W: Pod>(factor: Factor<'_, W>, mends: bool, blank: Form) -> Result<Factor<'_, W>> {
+    Ok(if mends { factor } else { (factor.0.slice(..0)?, blank, Strided::default()) })
+}
+
 impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: Epilogue<S, X>> Job<'_, Q, S, O, X, E> {
     pub fn launch<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
         mut self,
@@ -55,7 +69,10 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         b: Factor<'_, W>,
     ) -> Result<()> {
         let (m, n) = (a.2.lines as usize, b.2.lines as usize);
-        let (few, has_matrices) = (m.min(n), has_matrices::<T>(self.queue.device().target()));
+        let few = m.min(n);
+        let target = self.queue.device().target();
+        let has_room = !may_overflow::<T, W>() || target.limits.argument_bytes >= MENDING_ARGUMENT_BYTES;
+        let has_matrices = has_matrices::<T>(target) && has_room;
         let is_vector = a.1.is_along && b.1.is_along && few <= if has_matrices { 1 } else { 4 };
         let is_skinny = has_matrices && few <= skinny::MOST * SIDE && m.max(n) >= 8 * few;
         if !is_vector && !is_skinny {
@@ -101,20 +118,27 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         let slack = |side: usize| tile.ahead * large::STEPS * tile.fragments[side] * SIDE * DEPTH;
         let left = self.pack::<T, T, DEPTH>(a, tile.panels(0), slack(0))?;
         let right = self.pack::<T, W, DEPTH>(b, tile.panels(1), slack(1))?;
-        // The packed factors have one form, whatever they came from.
-        let forms = Forms([self.result.0; 3], self.reads_c);
-        large::gemm_large::launch::<T, O, X, E, DEPTH>(
+        let mends = may_overflow::<T, W>();
+        let grid = Grid::groups([count(&tile), 1, self.batches]);
+        let k = a.2.len;
+        let a = unpacked(a, mends, self.result.0)?;
+        let b = unpacked(b, mends, self.result.0)?;
+        large::gemm_large::launch::<T, W, O, X, E, DEPTH>(
             self.queue,
-            Grid::groups([count(&tile), 1, self.batches]),
+            grid,
             tile,
-            forms,
+            self.forms(&a, &b),
+            mends,
             &left.0,
             &right.0,
+            &a.0,
+            &b.0,
             &mut self.c,
             &self.list,
             &self.extra,
-            a.2.len,
+            k,
             [left.1, right.1],
+            [a.2, b.2],
             self.result.1,
             self.finish,
         )
@@ -127,18 +151,22 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
     ) -> Result<()> {
         let panels = Panels { is_left: true, fragments: (small.2.lines as usize).div_ceil(SIDE).next_power_of_two() };
         let (left, batch_stride) = self.pack::<T, V, DEPTH>(small, panels, 0)?;
-        skinny::gemm_skinny::launch::<T, W, O, X, E, DEPTH>(
+        let mends = may_overflow::<T, V>() || may_overflow::<T, W>();
+        let small = unpacked(small, mends, large.1)?;
+        skinny::gemm_skinny::launch::<T, V, W, O, X, E, DEPTH>(
             self.queue,
             Grid::groups([(large.2.lines as usize).div_ceil(SIDE), 1, self.batches]),
             panels,
-            self.forms(&large, &large),
+            self.forms(&small, &large),
+            mends,
             &left,
+            &small.0,
             &large.0,
             &mut self.c,
             &self.list,
             &self.extra,
             batch_stride,
-            large.2,
+            [small.2, large.2],
             self.result.1,
             self.finish,
         )
@@ -154,7 +182,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
             self.queue,
             Grid::groups([(large.2.lines as usize).div_ceil(vector::LINES), small.2.lines as usize, self.batches]),
             (large.2.len as usize).div_ceil(each).next_power_of_two().min(4),
-            W::BLOCK > 1 && large.0.len().is_multiple_of(2),
+            vector::BlockForm::new(W::BLOCK, large.1, large.2),
             self.forms(&small, &large),
             &small.0,
             &large.0,
@@ -164,6 +192,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
             [small.2, large.2],
             self.result.1,
             self.finish,
+            1.0,
         )
     }
 

@@ -6,8 +6,9 @@
 use spirl::prelude::*;
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, RUN,
-    operand::{At, Finish, Forms, SIDE, Strided, write},
+    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    mend::mend,
+    operand::{At, Finish, Forms, SIDE, Stored, Strided, write},
     pack::{Panels, prefetch},
 };
 
@@ -41,17 +42,29 @@ impl Tile {
     }
 }
 
+/// The unpacked factors are read only with `mends`.
 #[kernel(subgroups = tile.subgroups[0] * tile.subgroups[1])]
-pub fn gemm_large<T: GemmInput, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>, const DEPTH: usize>(
+pub fn gemm_large<
+    T: GemmInput,
+    W: GemmWeights<T>,
+    O: GemmOutput<T::Sum>,
+    X: Pod,
+    E: Epilogue<T::Sum, X>,
+    const DEPTH: usize,
+>(
     #[comptime] tile: Tile,
     #[comptime] forms: Forms,
+    #[comptime] mends: bool,
     a: &[T],
     b: &[T],
+    unpacked_a: &[T],
+    unpacked_b: &[W],
     c: &mut [O],
     list: &[[usize; 3]],
     extra: &[X],
     k: u32,
     batch_strides: [usize; 2],
+    unpacked: [Strided; 2],
     result: Strided,
     finish: Finish<T::Sum, E>,
 ) {
@@ -109,8 +122,13 @@ pub fn gemm_large<T: GemmInput, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Su
             subgroup::barrier();
             for run in (subgroup::lane()..2 * SIDE * SIDE / RUN).step_by(subgroup::size()) {
                 let (row, column) = (run * RUN / (2 * SIDE), run * RUN % (2 * SIDE));
-                let sums = Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
+                let mut sums = Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
                 let at = At(corner.0 + i * SIDE + row, corner.1 + j * SIDE + column);
+                if mends {
+                    let left = Stored { data: unpacked_a, view: unpacked[0].view(forms.0[0], list, batch) };
+                    let right = Stored { data: unpacked_b, view: unpacked[1].view(forms.0[1], list, batch) };
+                    sums = mend::<T, T, W, RUN>(left, right, at, sums);
+                }
                 write(c, (view, forms.1), (finish, extra), at, sums);
             }
         }

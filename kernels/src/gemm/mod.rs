@@ -2,12 +2,13 @@
 
 mod choose;
 mod large;
+mod mend;
 pub(crate) mod operand;
 pub(crate) mod pack;
 mod scalar;
 mod skinny;
 mod types;
-mod vector;
+pub(crate) mod vector;
 
 pub(crate) use choose::has_matrices;
 use choose::{Factor, Job};
@@ -99,7 +100,7 @@ impl Gemm {
     }
 
     /// Sets `alpha` and `beta`, which are 1 and 0 by default. With a `beta` of zero, `C` is not read. A product of
-    /// integers takes whole numbers.
+    /// integers takes whole numbers, and one of floats takes those in the normal range of `f32`.
     #[must_use]
     pub fn scale(self, alpha: f64, beta: f64) -> Self {
         Self { scale: [alpha, beta], ..self }
@@ -149,6 +150,12 @@ impl Gemm {
         let result = self.place(2, c.len(), 1)?;
         if size_of::<T>() == 1 && self.scale.iter().any(|&factor| f64::from(factor as i32) != factor) {
             return check::invalid(format!("alpha and beta are {:?}, and must be `i32`s for integers", self.scale));
+        }
+        if self.scale.iter().any(|&factor| factor.is_finite() && factor != 0.0 && !(factor as f32).is_normal()) {
+            return check::invalid(format!(
+                "alpha and beta are {:?}, and must be within the range of `f32`",
+                self.scale
+            ));
         }
         let (batches, list) = match &self.batch {
             Batch::Strided(count, _) => (check::small("the batch's count", *count)? as usize, None),
@@ -203,7 +210,9 @@ impl Gemm {
                     check_apart(list, [rows, columns], stride)?;
                 }
                 let starts = list.iter().fold(0, |all, starts| all | starts[matrix]);
-                (0, Some((matrix, if starts.is_multiple_of(16) { 16 } else { 1 })), starts)
+                // Plain numbers are read fastest in aligned runs, and quantised weights in aligned pairs of blocks.
+                let divisor = 16.max(2 * block);
+                (0, Some((matrix, if starts.is_multiple_of(divisor) { divisor } else { 1 })), starts)
             }
         };
         if block > 1 && !(is_along && (columns | stride | starts).is_multiple_of(block)) {

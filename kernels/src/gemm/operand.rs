@@ -24,7 +24,7 @@ pub struct Form {
 }
 
 /// Where a factor or a result lies in its buffer.
-#[derive(DeviceType, Clone, Copy, Debug)]
+#[derive(DeviceType, Clone, Copy, Debug, Default)]
 pub struct Strided {
     pub lines: u32,
     pub len: u32,
@@ -41,6 +41,13 @@ pub struct View {
     pub len: usize,
     pub stride: usize,
     pub start: usize,
+}
+
+/// A factor where its caller left it.
+#[derive(DeviceType, Clone, Copy)]
+pub struct Stored<'a, W: 'a> {
+    pub data: &'a [W],
+    pub view: View,
 }
 
 /// A line and a position along it, or a number of each.
@@ -77,15 +84,25 @@ impl View {
         if run < size.0 * across { Some(At(run / across, run % across * RUN)) } else { None }
     }
 
-    /// Reads this invocation's share of the block at `corner`. Beyond the factor's edges are zeros.
+    /// Reads this invocation's share of the block at `corner`, as `T`s. Beyond the factor's edges are zeros.
     pub fn fetch<T: GemmInput, W: GemmWeights<T>>(
         self,
         data: &[W],
         corner: At,
         size: At,
     ) -> [Vector<T, RUN>; MAX_RUNS] {
+        self.fetch_with(corner, size, |at, available| W::rounded_run(data, at, available))
+    }
+
+    /// Like [`View::fetch`], where `run` reads each run, given its place and the elements that are available there.
+    pub fn fetch_with<U: GemmInput>(
+        self,
+        corner: At,
+        size: At,
+        run: impl Fn(usize, usize) -> Vector<U, RUN>,
+    ) -> [Vector<U, RUN>; MAX_RUNS] {
         let (corner, shape) = (self.orient(corner), self.orient(At(self.lines, self.len)));
-        let mut runs = [Vector::fill(T::default()); MAX_RUNS];
+        let mut runs = [Vector::fill(U::default()); MAX_RUNS];
         #[unroll]
         for i in 0..runs_each(size) {
             if let Some(At(down, across)) = self.share(size, i)
@@ -93,7 +110,7 @@ impl View {
                 && corner.1 + across < shape.1
             {
                 let at = self.start + (corner.0 + down) * self.stride + corner.1 + across;
-                runs[i] = W::run(data, at, self.available(corner.1 + across));
+                runs[i] = run(at, self.available(corner.1 + across));
             }
         }
         runs

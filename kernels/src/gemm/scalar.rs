@@ -56,7 +56,9 @@ pub fn gemm_scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Po
     let (left, right) = (factors[0].view(forms.0[0], list, id.z), factors[1].view(forms.0[1], list, id.z));
     let (corner, own) = (At(id.y * size.0, id.x * size.0), At(local_id().x / THREADS * 4, local_id().x % THREADS * 4));
     let fetch = |start: usize| {
-        (left.fetch::<T, T>(a, At(corner.0, start), size), right.fetch::<T, W>(b, At(corner.1, start), size))
+        let xs = left.fetch::<T, T>(a, At(corner.0, start), size);
+        let ys = right.fetch_with(At(corner.1, start), size, |at, available| W::run(b, at, available));
+        (xs, ys)
     };
     let (a_slab, b_slab) = (shared::<[[T::Sum; PITCH]; DEPTH]>(), shared::<[[T::Sum; PITCH]; DEPTH]>());
 

@@ -6,7 +6,8 @@ use spirl::prelude::*;
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights,
-    operand::{At, Finish, Forms, SIDE, Strided, write},
+    mend::mend,
+    operand::{At, Finish, Forms, SIDE, Stored, Strided, write},
     pack::Panels,
     sealed::Sum,
 };
@@ -19,9 +20,11 @@ const SUBGROUPS: usize = 8;
 /// The length of the large factor's lines that a workgroup holds at once.
 const SLAB: usize = 512;
 
+/// `unpacked` is the small factor as it is stored. It is read only with `mends`.
 #[kernel(subgroups = SUBGROUPS)]
 pub fn gemm_skinny<
     T: GemmInput,
+    V: GemmWeights<T>,
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Pod,
@@ -30,18 +33,20 @@ pub fn gemm_skinny<
 >(
     #[comptime] panels: Panels,
     #[comptime] forms: Forms,
+    #[comptime] mends: bool,
     small: &[T],
+    unpacked: &[V],
     large: &[W],
     c: &mut [O],
     list: &[[usize; 3]],
     extra: &[X],
     small_batch_stride: usize,
-    factor: Strided,
+    factors: [Strided; 2],
     result: Strided,
     finish: Finish<T::Sum, E>,
 ) {
     let (first, batch) = (workgroup_id().x * SIDE, workgroup_id().z);
-    let (factor, view) = (factor.view(forms.0[1], list, batch), result.view(forms.0[2], list, batch));
+    let (factor, view) = (factors[1].view(forms.0[1], list, batch), result.view(forms.0[2], list, batch));
     let small = &small[batch * small_batch_stride..];
     // Across the lines, the padding takes as much room as the data.
     let size = At(SIDE, if factor.form.is_along { SLAB } else { SLAB / 2 });
@@ -78,7 +83,13 @@ pub fn gemm_skinny<
         barrier();
         for element in (local_id().x..SIDE * SIDE).step_by(workgroup_size().x) {
             let sum = parts.iter().fold(T::Sum::default(), |sum, part| sum.plus(part[element]));
-            write(c, (view, forms.1), (finish, extra), At(i * SIDE + element / SIDE, first + element % SIDE), [sum]);
+            let at = At(i * SIDE + element / SIDE, first + element % SIDE);
+            let mut sums = [sum];
+            if mends {
+                let left = Stored { data: unpacked, view: factors[0].view(forms.0[0], list, batch) };
+                sums = mend::<T, V, W, 1>(left, Stored { data: large, view: factor }, at, sums);
+            }
+            write(c, (view, forms.1), (finish, extra), at, sums);
         }
     }
 }

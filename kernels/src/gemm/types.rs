@@ -2,6 +2,11 @@
 
 use spirl::{Accumulates, MatrixElement, Number, prelude::*};
 
+use super::{
+    operand::Stored,
+    vector::{self, LINES, Work},
+};
+
 /// The elements that an invocation reads or writes at once.
 pub const RUN: usize = 8;
 
@@ -66,6 +71,10 @@ pub(crate) mod sealed {
         /// `self * factor + sum`.
         fn times_plus(self, factor: Self, sum: Self) -> Self;
         fn plus(self, other: Self) -> Self;
+        /// Whether it is neither infinite nor NaN.
+        fn is_in_range(self) -> bool;
+        /// Whether it is not NaN.
+        fn is_number(self) -> bool;
         /// The nearest value.
         fn from_f64(value: f64) -> Self;
     }
@@ -81,14 +90,19 @@ pub(crate) mod sealed {
     pub trait Weights<T: GemmInput>: Pod + DeviceType {
         /// The weights in one `Self`.
         const BLOCK: usize;
-        /// The weights that [`Weights::dot`] takes.
+        /// The weights of a line that an invocation takes at once in [`Weights::dots`].
         const DOT: usize;
+        /// A type that holds every weight without rounding.
+        type Exact: GemmInput<Sum = T::Sum>;
 
         /// The run at `at`, where `available` weights are left in the line. Past those are zeros.
-        fn run(data: &[Self], at: usize, available: usize) -> Vector<T, RUN>;
+        fn run(data: &[Self], at: usize, available: usize) -> Vector<Self::Exact, RUN>;
 
-        /// Adds to `sum` the products of `x` and the weights at `at`. `in_pairs` says that `data` has an even length.
-        fn dot(data: &[Self], at: usize, available: usize, in_pairs: bool, x: &[T::Sum; 32], sum: T::Sum) -> T::Sum;
+        /// The same run, as matrix units take it.
+        fn rounded_run(data: &[Self], at: usize, available: usize) -> Vector<T, RUN>;
+
+        /// This invocation's share of the products of a vector with [`LINES`] lines of `large`.
+        fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, Self>, work: Work) -> [T::Sum; LINES];
     }
 
     #[device]
@@ -108,6 +122,14 @@ impl sealed::Sum for f32 {
         self + other
     }
 
+    fn is_in_range(self) -> bool {
+        self.is_finite()
+    }
+
+    fn is_number(self) -> bool {
+        !self.is_nan()
+    }
+
     fn from_f64(value: f64) -> Self {
         value as f32
     }
@@ -121,6 +143,14 @@ impl sealed::Sum for i32 {
 
     fn plus(self, other: Self) -> Self {
         self.wrapping_add(other)
+    }
+
+    fn is_in_range(self) -> bool {
+        true
+    }
+
+    fn is_number(self) -> bool {
+        true
     }
 
     fn from_f64(value: f64) -> Self {
@@ -153,6 +183,7 @@ impl<T: GemmInput> GemmWeights<T> for T {}
 impl<T: GemmInput> sealed::Weights<T> for T {
     const BLOCK: usize = 1;
     const DOT: usize = RUN;
+    type Exact = T;
 
     fn run(data: &[T], at: usize, available: usize) -> Vector<T, RUN> {
         if available >= RUN {
@@ -161,13 +192,12 @@ impl<T: GemmInput> sealed::Weights<T> for T {
         Vector::from_array(std::array::from_fn(|i| if i < available { data[at + i] } else { T::default() }))
     }
 
-    fn dot(data: &[T], at: usize, available: usize, _in_pairs: bool, x: &[T::Sum; 32], mut sum: T::Sum) -> T::Sum {
-        let weights = <T as sealed::Weights<T>>::run(data, at, available).to_array();
-        #[unroll]
-        for i in 0..RUN {
-            sum = sealed::Sum::times_plus(weights[i].widen(), x[i], sum);
-        }
-        sum
+    fn rounded_run(data: &[T], at: usize, available: usize) -> Vector<T, RUN> {
+        <T as sealed::Weights<T>>::run(data, at, available)
+    }
+
+    fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, T>, work: Work) -> [T::Sum; LINES] {
+        vector::dots_by_runs::<T, V>(small, large, work)
     }
 }
 

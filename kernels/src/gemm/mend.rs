@@ -1,0 +1,71 @@
+//! Takes again, from the factors as they are stored, the sums of quantised weights that are not finite.
+//!
+//! The fast kernels can overflow where the product does not. Matrix units take each weight as an `f16`, whose range
+//! ends below that of a block. The vector kernel sums a block's products before it applies the block's scale. Either
+//! leaves an infinity or a NaN in the sum, so one test of each sum finds them all.
+
+use spirl::prelude::*;
+
+use super::{
+    GemmInput, GemmWeights, RUN,
+    operand::{At, Stored},
+    sealed::{Input, Sum},
+};
+
+/// The run of a line from `position` on. The lines of a quantised product are whole runs.
+#[device]
+fn run<T: GemmInput, W: GemmWeights<T>>(factor: Stored<'_, W>, line: usize, position: usize) -> [T::Sum; RUN] {
+    let Stored { data, view } = factor;
+    let elements = if view.form.is_along {
+        W::run(data, view.start + line * view.stride + position, RUN).to_array()
+    } else {
+        std::array::from_fn(|i| W::run(data, view.start + (position + i) * view.stride + line, 1).to_array()[0])
+    };
+    elements.map(Input::widen)
+}
+
+/// The sum of one line of each factor, with every weight exact.
+#[device]
+fn dot<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>>(
+    left: Stored<'_, V>,
+    right: Stored<'_, W>,
+    at: At,
+) -> T::Sum {
+    let mut sum = T::Sum::default();
+    for position in (0..left.view.len).step_by(RUN) {
+        let xs = run::<T, V>(left, at.0, position);
+        let ys = run::<T, W>(right, at.1, position);
+        #[unroll]
+        for i in 0..RUN {
+            sum = xs[i].times_plus(ys[i], sum);
+        }
+        // Otherwise a factor full of NaNs would take the whole product at this pace.
+        if !sum.is_number() {
+            break;
+        }
+    }
+    sum
+}
+
+/// The sums of one row from `at` on: as they are if all are finite, and otherwise taken again.
+#[device]
+pub fn mend<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>, const N: usize>(
+    left: Stored<'_, V>,
+    right: Stored<'_, W>,
+    at: At,
+    mut sums: [T::Sum; N],
+) -> [T::Sum; N] {
+    let mut are_finite = true;
+    #[unroll]
+    for sum in sums {
+        are_finite &= sum.is_in_range();
+    }
+    if !are_finite && at.0 < left.view.lines {
+        for line in at.1..right.view.lines.min(at.1 + N) {
+            let sum = dot::<T, V, W>(left, right, At(at.0, line));
+            // An index that is not constant would move the sums out of registers.
+            sums = std::array::from_fn(|i| if at.1 + i == line { sum } else { sums[i] });
+        }
+    }
+    sums
+}
