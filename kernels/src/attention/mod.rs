@@ -1,5 +1,7 @@
-//! Fused attention. This file describes and checks it, and picks one of two kernels.
+//! Fused attention. This file describes and checks it, and picks one of two fast kernels. Both leave to `exact`
+//! the queries whose numbers are out of the ordinary.
 
+mod exact;
 mod queries;
 mod tiles;
 
@@ -90,7 +92,7 @@ impl Attention {
 
     /// Hides later keys from each query. The last query sees all the keys, as when the earlier ones are cached.
     ///
-    /// A query that sees no key gives zeros.
+    /// A hidden key and its value may hold anything. A query that sees no key gives zeros.
     #[must_use]
     pub fn causal(self, is_causal: bool) -> Self {
         Self { is_causal, ..self }

@@ -3,10 +3,15 @@
 //! A *team* of lanes shares each key, and keeps a running softmax over the keys that fall to it. The teams of a
 //! workgroup then merge theirs. With few queries the keys are split between workgroups too, and a second kernel
 //! merges those.
+//!
+//! Whatever goes wrong on the way leaves a result that is not finite, and the query then goes to [`exact`].
 
 use spirl::{Result, Slice, SliceMut, native::exp2, prelude::*};
 
-use super::{HIDDEN, NO_SCORE, Problem};
+use super::{
+    HIDDEN, NO_SCORE, Problem,
+    exact::{self, Inputs, Part},
+};
 use crate::Real;
 
 const THREADS: usize = 128;
@@ -41,10 +46,6 @@ impl Partial {
             Self { greatest, total: part.total.mul_add(weight, all.total), sum: part.sum.mul_add(weight, all.sum) }
         })
     }
-
-    fn result<T: Float>(self) -> T {
-        T::from_f32(if self.total == 0.0 { 0.0 } else { self.sum / self.total })
-    }
 }
 
 /// Where the query of this workgroup starts in `Q` and in the output, and its number among all the queries.
@@ -52,6 +53,40 @@ impl Partial {
 fn own_query(problem: Problem) -> (usize, usize) {
     let (id, queries) = (workgroup_id(), problem.queries);
     (queries.start(id.y as u32) + id.x * queries.token_stride as usize, id.y * queries.tokens as usize + id.x)
+}
+
+/// The problem, with only the keys that this workgroup's item of the batch has yet.
+#[device]
+fn counted(mut problem: Problem, counts: &[u32]) -> Problem {
+    let count = counts[(workgroup_id().y as u32 / problem.queries.heads) as usize];
+    assert!(count <= problem.keys.tokens, "a count is above the number of keys");
+    problem.keys.tokens = count;
+    problem
+}
+
+/// Writes the output of this workgroup's query. Each of the first `HEAD` invocations brings one element of it.
+#[device]
+fn finish<T: Real, const HEAD: usize>(
+    merged: Partial,
+    inputs: Inputs<'_, T>,
+    output: &mut [T],
+    problem: Problem,
+    is_causal: bool,
+) {
+    // The total is zero if every score lay below `NO_SCORE`.
+    let result = T::from_f32(merged.sum / merged.total);
+    let is_doubtful = merged.total == 0.0 || !Float::is_finite(result);
+    let first = subgroup::id() * subgroup::size();
+    if first >= HEAD {
+        return;
+    }
+    if subgroup::any(is_doubtful) {
+        let id = workgroup_id();
+        let part = Part { head: id.y as u32, token: id.x as u32, first, len: subgroup::size().min(HEAD) };
+        exact::attend::<T, HEAD>(inputs, output, problem, is_causal, part);
+    } else if workgroup::index() < HEAD {
+        output[own_query(problem).0 + workgroup::index()] = result;
+    }
 }
 
 #[kernel(workgroup = THREADS)]
@@ -65,13 +100,9 @@ fn attend_once<T: Real, const HEAD: usize>(
     counts: &[u32],
     output: &mut [T],
     partials: &mut [Partial],
-    mut problem: Problem,
+    problem: Problem,
 ) {
-    if is_counted {
-        let count = counts[(workgroup_id().y as u32 / problem.queries.heads) as usize];
-        assert!(count <= problem.keys.tokens, "a count is above the number of keys");
-        problem.keys.tokens = count;
-    }
+    let problem = if is_counted { counted(problem, counts) } else { problem };
     let share = problem.keys.tokens.div_ceil(workgroup_count().z as u32);
     let lanes = subgroup::size().min(HEAD / RUN);
     let (teams, runs) = (THREADS / lanes, HEAD / RUN / lanes);
@@ -85,6 +116,7 @@ fn attend_once<T: Real, const HEAD: usize>(
     let end = problem.visible(id.x as u32, is_causal).min((id.z as u32 + 1) * share);
 
     let (mut greatest, mut total, mut sums) = (NO_SCORE, 0.0f32, [[0.0f32; RUN]; MOST_RUNS]);
+    let mut are_finite = true;
     for first in (id.z as u32 * share..end).step_by(teams * KEYS) {
         let keys: [u32; KEYS] = std::array::from_fn(|j| first + (j * teams + team) as u32);
         let starts = keys.map(|key| head + key.min(end - 1) as usize * problem.keys.token_stride as usize);
@@ -99,7 +131,10 @@ fn attend_once<T: Real, const HEAD: usize>(
             for round in 0..lanes.ilog2() {
                 dot += subgroup::shuffle_xor(dot, 1 << round);
             }
-            if keys[j] < end { dot * problem.scale } else { HIDDEN }
+            // A dot product that has overflowed downwards would pass for a key of no weight.
+            let score = dot * problem.scale;
+            are_finite &= score.is_finite();
+            if keys[j] < end { score } else { HIDDEN }
         });
         let most = scores.into_iter().fold(greatest, f32::max);
         let (shrink, weights) = (exp2(greatest - most), scores.map(|score| exp2(score - most)));
@@ -121,26 +156,37 @@ fn attend_once<T: Real, const HEAD: usize>(
         Vector::from_array(sums[i]).store(&mut all_sums[team][(i * lanes + member) * RUN..]);
     }
     if member == 0 {
-        all_totals[team] = [greatest, total];
+        all_totals[team] = [greatest, if are_finite { total } else { f32::NAN }];
     }
     barrier();
-    let element = local_id().x;
-    if element < HEAD {
-        let part =
-            |i: usize| Partial { greatest: all_totals[i][0], total: all_totals[i][1], sum: all_sums[i][element] };
-        let merged = Partial::merge(teams, part);
-        if is_split {
-            partials[(number * workgroup_count().z + id.z) * HEAD + element] = merged;
-        } else {
-            output[start + element] = merged.result();
-        }
+    let element = workgroup::index() % HEAD;
+    let part = |i: usize| Partial { greatest: all_totals[i][0], total: all_totals[i][1], sum: all_sums[i][element] };
+    let merged = Partial::merge(teams, part);
+    if !is_split {
+        finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
+    } else if workgroup::index() < HEAD {
+        partials[(number * workgroup_count().z + id.z) * HEAD + element] = merged;
     }
 }
 
-#[kernel(workgroup = HEAD)]
-fn merge_splits<T: Real, const HEAD: usize>(partials: &[Partial], output: &mut [T], problem: Problem, splits: u32) {
-    let ((start, number), splits, element) = (own_query(problem), splits as usize, local_id().x);
-    output[start + element] = Partial::merge(splits, |i| partials[(number * splits + i) * HEAD + element]).result();
+#[kernel(workgroup = THREADS)]
+fn merge_splits<T: Real, const HEAD: usize>(
+    #[comptime] is_causal: bool,
+    #[comptime] is_counted: bool,
+    q: &[T],
+    k: &[T],
+    v: &[T],
+    counts: &[u32],
+    output: &mut [T],
+    partials: &[Partial],
+    problem: Problem,
+) {
+    let problem = if is_counted { counted(problem, counts) } else { problem };
+    // One more argument would not fit on every device.
+    let splits = partials.len() / (workgroup_count().x * workgroup_count().y * HEAD);
+    let first = own_query(problem).1 * splits;
+    let merged = Partial::merge(splits, |i| partials[(first + i) * HEAD + workgroup::index() % HEAD]);
+    finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
 }
 
 pub fn launch<T: Real, const HEAD: usize>(
@@ -156,6 +202,8 @@ pub fn launch<T: Real, const HEAD: usize>(
         (problem.queries.tokens as usize, batch * problem.queries.heads as usize, problem.keys.tokens as usize);
     let splits = (WORKGROUPS / (tokens * heads)).min(keys / FEWEST_KEYS).clamp(1, 64);
     let (is_split, no_counts) = (splits > 1, queue.scratch(0)?);
+    let is_counted = counts.is_some();
+    let counts = counts.unwrap_or(no_counts.as_slice());
     let mut partials = queue.scratch(if is_split { tokens * heads * splits * HEAD } else { 0 })?;
     let grid = Grid::groups([tokens, heads, splits]);
     attend_once::launch::<T, HEAD>(
@@ -163,18 +211,30 @@ pub fn launch<T: Real, const HEAD: usize>(
         grid,
         is_causal,
         is_split,
-        counts.is_some(),
+        is_counted,
         &q,
         &k,
         &v,
-        &counts.unwrap_or(no_counts.as_slice()),
+        &counts,
         &mut output,
         &mut partials,
         problem,
     )?;
     if is_split {
         let grid = Grid::groups([tokens, heads]);
-        merge_splits::launch::<T, HEAD>(queue, grid, &partials, &mut output, problem, splits as u32)?;
+        merge_splits::launch::<T, HEAD>(
+            queue,
+            grid,
+            is_causal,
+            is_counted,
+            &q,
+            &k,
+            &v,
+            &counts,
+            &mut output,
+            &partials,
+            problem,
+        )?;
     }
     Ok(())
 }

@@ -2,10 +2,15 @@
 //!
 //! `K` and `V` are packed as a product's factors are. Each subgroup then takes a few rows of queries past all their
 //! keys on its own, with no barrier, and never lets the scores leave its registers.
+//!
+//! A subgroup that has met numbers out of the ordinary says so, and a second kernel takes its queries to [`exact`].
 
 use spirl::{Result, Slice, SliceMut, native::exp2, prelude::*};
 
-use super::{HIDDEN, NO_SCORE, Problem};
+use super::{
+    HIDDEN, NO_SCORE, Problem,
+    exact::{self, Inputs, Part},
+};
 use crate::{
     GemmInput, Real,
     gemm::{
@@ -22,6 +27,16 @@ const QUERIES: usize = 128;
 const MOST: [usize; 3] = [2, 4, 8];
 
 const FRAGMENT: usize = SIDE * SIDE;
+
+/// The greatest weight is 2 to this power, near the top of `f16`, so that the small ones do not round to zero.
+const LIFT: f32 = 15.0;
+
+/// The greatest magnitude of a row's greatest score. Subtracting that from itself leaves its rounding error, which
+/// must stay well below 1.
+const MOST_SCORE: f32 = 1_048_576.0;
+
+/// The subgroups in a workgroup of [`attend_again`].
+const AGAIN_SUBGROUPS: usize = 4;
 
 type Sums = Matrix<f32, MatAcc, SIDE, SIDE>;
 
@@ -50,6 +65,18 @@ fn multiply<T: GemmInput>(
     left.mul_add(right, sums)
 }
 
+/// Combines this invocation's elements of a fragment with `start`.
+#[device]
+fn fold(fragment: Sums, start: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
+    let mut all = start;
+    #[unroll]
+    for i in 0..Sums::share_len() {
+        all = combine(all, fragment.get(i));
+    }
+    all
+}
+
+/// `doubts` gets a word for each fragment of queries, which is not zero if their outputs cannot be trusted.
 #[kernel(subgroups = QUERIES / SIDE / tile.rows, fast_math)]
 fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
     #[comptime] tile: Tile,
@@ -58,6 +85,7 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
     keys: &[T],
     values: &[T],
     output: &mut [T],
+    doubts: &mut [u32],
     problem: Problem,
 ) {
     // Under a causal mask the last queries have the most to do, so they start first.
@@ -92,6 +120,7 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
     // Every element of a row of `greatest` is the same. A row of `totals` is added up at the end.
     let (mut greatest, mut totals) = ([Sums::fill(NO_SCORE); MOST[0]], [Sums::zero(); MOST[0]]);
     let (mut sums, mut first_key) = ([[Sums::zero(); MOST[2]]; MOST[0]], 0);
+    let mut all_scores = 0.0f32;
     for (keys, values) in keys.step_by(trip).zip(values.step_by(trip)) {
         prefetch(&keys[tile.ahead * trip..], subgroup::id(), subgroups);
         prefetch(&values[tile.ahead * trip..], subgroup::id(), subgroups);
@@ -107,6 +136,14 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
                 for i in 0..tile.rows {
                     scores[i][j] = multiply(left[i], right, scores[i][j]);
                 }
+            }
+        }
+        // A dot product that has overflowed downwards would pass for a key of no weight, but shows in their sum.
+        // Those of `f16`s cannot overflow.
+        if Float::to_f32(T::MAX) > f16::MAX.to_f32() {
+            #[unroll]
+            for tile_number in 0..tile.rows * tile.keys {
+                all_scores += fold(scores[tile_number / tile.keys][tile_number % tile.keys], 0.0, |sum, x| sum + x);
             }
         }
         if first_key + (tile.keys * SIDE) as u32 > visible(0) {
@@ -128,7 +165,8 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
             for j in 1..tile.keys {
                 most = most.zip_with(scores[i][j], f32::max);
             }
-            let most = (most.reduce_rows(combine::Max) * problem.scale).zip_with(greatest[i], f32::max);
+            let lifted = |most: f32, earlier: f32| most.mul_add(problem.scale, -LIFT).max(earlier);
+            let most = most.reduce_rows(combine::Max).zip_with(greatest[i], lifted);
             let shrink = (greatest[i] - most).map(exp2);
             let mut total = totals[i] * shrink;
             #[unroll]
@@ -154,8 +192,10 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
 
     // The results take the place of the queries, and leave from there in whole runs.
     subgroup::barrier();
+    let mut is_doubtful = !all_scores.is_finite();
     #[unroll]
     for i in 0..tile.rows {
+        is_doubtful |= fold(greatest[i], 0.0, |most, score| most.max(score.abs())) > MOST_SCORE;
         let share = totals[i].reduce_rows(combine::Sum).map(|total| if total == 0.0 { 0.0 } else { 1.0 / total });
         #[unroll]
         for step in 0..steps {
@@ -167,7 +207,38 @@ fn attend<T: Real, const HEAD: usize, const PITCH: usize>(
         let (row, column) = (run * RUN / HEAD, run * RUN % HEAD);
         if top + row < view.lines {
             let at = view.start + (top + row) * view.stride + column;
-            Vector::<T, RUN>::load(&block[row * PITCH + column..]).store(&mut output[at..]);
+            let results = Vector::<T, RUN>::load(&block[row * PITCH + column..]);
+            results.store(&mut output[at..]);
+            #[unroll]
+            for result in results.to_array() {
+                is_doubtful |= !Float::is_finite(result);
+            }
+        }
+    }
+    let is_doubtful = subgroup::any(is_doubtful);
+    if subgroup::lane() < tile.rows {
+        let fragment = (head as usize * workgroup_count().x * QUERIES + top) / SIDE + subgroup::lane();
+        doubts[fragment] = is_doubtful.into();
+    }
+}
+
+/// Each subgroup takes a fragment of queries, and does nothing unless [`attend`] was in doubt of it.
+#[kernel(subgroups = AGAIN_SUBGROUPS)]
+fn attend_again<T: Real, const HEAD: usize>(
+    #[comptime] is_causal: bool,
+    q: &[T],
+    k: &[T],
+    v: &[T],
+    output: &mut [T],
+    doubts: &[u32],
+    problem: Problem,
+) {
+    let head = workgroup_id().y;
+    let fragment = workgroup_id().x * AGAIN_SUBGROUPS + subgroup::id();
+    if doubts[head * workgroup_count().x * AGAIN_SUBGROUPS + fragment] != 0 {
+        for token in fragment * SIDE..(problem.queries.tokens as usize).min((fragment + 1) * SIDE) {
+            let part = Part { head: head as u32, token: token as u32, first: 0, len: HEAD };
+            exact::attend::<T, HEAD>(Inputs { q, k, v }, output, problem, is_causal, part);
         }
     }
 }
@@ -192,8 +263,25 @@ pub fn launch<T: Real, const HEAD: usize, const PITCH: usize>(
         let (batch, slack) = ((&no_list, batch * keys.heads as usize, outer), tile.ahead * BLOCK * HEAD);
         packed::<T, T, SIDE>(queue, (data, form, factor), batch, panels, slack)
     };
-    let (k, v) = (pack(&k, true, tile.keys)?, pack(&v, false, HEAD / SIDE)?);
-    let grid =
-        Grid::groups([(problem.queries.tokens as usize).div_ceil(QUERIES), batch * problem.queries.heads as usize]);
-    attend::launch::<T, HEAD, PITCH>(queue, grid, tile, is_causal, &q, &k, &v, &mut output, problem)
+    let packed_k = pack(&k, true, tile.keys)?;
+    let packed_v = pack(&v, false, HEAD / SIDE)?;
+    let heads = batch * problem.queries.heads as usize;
+    let workgroups = (problem.queries.tokens as usize).div_ceil(QUERIES);
+    let fragments = workgroups * QUERIES / SIDE;
+    let mut doubts = queue.scratch(heads * fragments)?;
+    let grid = Grid::groups([workgroups, heads]);
+    attend::launch::<T, HEAD, PITCH>(
+        queue,
+        grid,
+        tile,
+        is_causal,
+        &q,
+        &packed_k,
+        &packed_v,
+        &mut output,
+        &mut doubts,
+        problem,
+    )?;
+    let grid = Grid::groups([fragments / AGAIN_SUBGROUPS, heads]);
+    attend_again::launch::<T, HEAD>(queue, grid, is_causal, &q, &k, &v, &mut output, &doubts, problem)
 }
