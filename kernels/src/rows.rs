@@ -67,6 +67,16 @@ impl Deal {
         total
     }
 
+    /// The greatest of `least` and of what `measure` gives for each element of the row. A NaN loses.
+    fn greatest<T: Float>(self, row: &[T], first: &Segment, least: f32, measure: impl Fn(f32) -> f32) -> f32 {
+        workgroup::reduce(self.fold(row, first, least, |most, x| most.max(measure(x))), Max)
+    }
+
+    /// The mean of the terms that `add` adds to a sum, one for each element of the row.
+    fn mean<T: Float>(self, row: &[T], first: &Segment, add: impl Fn(f32, f32) -> f32) -> f32 {
+        workgroup::sum(self.fold(row, first, 0.0, add)) / row.len() as f32
+    }
+
     /// This workgroup's row of a matrix. Its length is a constant where that is possible.
     fn row(self, columns: u32) -> (usize, usize) {
         let len = if self.is_whole && !self.is_long { self.threads * self.held * RUN } else { columns as usize };
@@ -79,11 +89,72 @@ fn softmax_rows<T: Float>(#[comptime] deal: Deal, x: &[T], y: &mut [T], columns:
     let (start, len) = deal.row(columns);
     let (x, y) = (&x[start..][..len], &mut y[start..][..len]);
     let first = deal.load(x, 0);
-    let greatest = workgroup::reduce(deal.fold(x, &first, f32::NEG_INFINITY, f32::max), Max);
+    let greatest = deal.greatest(x, &first, f32::NEG_INFINITY, |x| x);
     let scale = workgroup::sum(deal.fold(x, &first, 0.0, |sum, x| sum + (x - greatest).exp())).recip();
     deal.visit(x, &first, |at, run| {
         runs::store(y, at, run.map(|x| T::from_f32((x - greatest).exp() * scale)), deal.is_whole);
     });
+}
+
+/// What normalises a row: an element `x` becomes `(x * unit - pivot - mean) * scale`.
+#[derive(DeviceType, Clone, Copy)]
+struct Norm {
+    /// A power of two, in whose multiples the other fields are.
+    unit: f32,
+    /// The mean as nearly as one `f32` holds it, where the rest of it matters.
+    pivot: f32,
+    mean: f32,
+    scale: f32,
+}
+
+/// The plain formula is trusted while the mean is within this many standard deviations of zero. Beyond that, its
+/// rounding error is no longer small beside them.
+const MOST_OFFSET: f32 = 8.0;
+
+/// Below this variance, the squares that have underflowed may matter.
+const LEAST_VARIANCE: f32 = 1e-27;
+
+#[device]
+impl Norm {
+    /// The plain formula, if it suits the row.
+    fn plain<T: Float>(deal: Deal, is_centred: bool, row: &[T], first: &Segment, epsilon: f32) -> Option<Self> {
+        let mean = if is_centred { deal.mean(row, first, |sum, x| sum + x) } else { 0.0 };
+        let variance = deal.mean(row, first, |sum, x| (x - mean).mul_add(x - mean, sum));
+        let padded = variance + epsilon;
+        let is_offset = is_centred && mean.abs() > MOST_OFFSET * variance.sqrt();
+        if is_offset || !padded.is_finite() || padded < LEAST_VARIANCE {
+            return None;
+        }
+        Some(Self { unit: 1.0, pivot: 0.0, mean, scale: padded.sqrt().recip() })
+    }
+
+    /// The same for any row, in twice the passes. It scales the row so that no square overflows or is lost, and finds
+    /// the mean in two steps.
+    fn careful<T: Float>(deal: Deal, is_centred: bool, row: &[T], first: &Segment, epsilon: f32) -> Self {
+        let magnitude = deal.greatest(row, first, epsilon.abs().sqrt(), f32::abs);
+        let exponent = (magnitude.to_bits() >> 23).clamp(1, 253);
+        let unit = f32::from_bits((254 - exponent) << 23);
+
+        let mut pivot = 0.0;
+        let mut mean = 0.0;
+        if is_centred {
+            // Measured from one of its elements, a constant row is exactly zero.
+            let origin = row[0].to_f32() * unit;
+            pivot = origin + deal.mean(row, first, |sum, x| sum + (x * unit - origin));
+            mean = deal.mean(row, first, |sum, x| sum + (x * unit - pivot));
+        }
+        let mut norm = Self { unit, pivot, mean, scale: 1.0 };
+        let variance = deal.mean(row, first, |sum, x| norm.apply(x).mul_add(norm.apply(x), sum));
+        // An epsilon that shrank to zero would turn a constant row into NaNs.
+        let padding = epsilon * unit * unit;
+        let padding = if epsilon > 0.0 { padding.max(f32::MIN_POSITIVE) } else { padding };
+        norm.scale = (variance + padding).sqrt().recip();
+        norm
+    }
+
+    fn apply(self, x: f32) -> f32 {
+        (x * self.unit - self.pivot - self.mean) * self.scale
+    }
 }
 
 /// Without `is_centred` this is the RMS norm, and `bias` is not read.
@@ -100,13 +171,12 @@ fn normalise_rows<T: Float, O: Float, W: Float>(
     let (start, len) = deal.row(weight.len() as u32);
     let (x, y, weight) = (&x[start..][..len], &mut y[start..][..len], &weight[..len]);
     let first = deal.load(x, 0);
-    let mean = if is_centred { workgroup::sum(deal.fold(x, &first, 0.0, |sum, x| sum + x)) / len as f32 } else { 0.0 };
-    let squares = workgroup::sum(deal.fold(x, &first, 0.0, |sum, x| (x - mean).mul_add(x - mean, sum)));
-    let scale = (squares / len as f32 + epsilon).sqrt().recip();
+    let plain = Norm::plain(deal, is_centred, x, &first, epsilon);
+    let norm = plain.unwrap_or_else(|| Norm::careful(deal, is_centred, x, &first, epsilon));
     deal.visit(x, &first, |at, run| {
         let load = |vector: &[W]| runs::load::<W, RUN>(vector, at, W::ZERO, deal.is_whole).map(W::to_f32);
         let (weight, bias) = (load(weight), if is_centred { load(&bias[..len]) } else { [0.0; RUN] });
-        let run: [O; RUN] = std::array::from_fn(|i| O::from_f32(((run[i] - mean) * scale).mul_add(weight[i], bias[i])));
+        let run: [O; RUN] = std::array::from_fn(|i| O::from_f32(norm.apply(run[i]).mul_add(weight[i], bias[i])));
         runs::store(y, at, run, deal.is_whole);
     });
 }
@@ -129,7 +199,8 @@ fn plan(queue: &impl Queue, columns: usize, [input, output]: [usize; 2]) -> Resu
 
 /// The softmax of each row of `x`, whose rows have `columns` elements.
 ///
-/// An element of negative infinity gives zero. A row of nothing else, or one that holds a NaN, gives NaNs.
+/// An element of negative infinity gives zero. A row of nothing else, or one that holds a NaN or
+/// positive infinity, gives NaNs.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -151,6 +222,8 @@ pub fn softmax<T: Real>(
 }
 
 /// `(x - mean) / sqrt(variance + epsilon) * weight + bias` over each row of `x`. A row is as long as `weight`.
+///
+/// Finite elements may have any magnitude and any offset. A row that holds a NaN or an infinity gives NaNs.
 pub fn layer_norm<T: Real, O: Real, W: Real>(
     queue: &impl Queue,
     epsilon: f32,
@@ -167,6 +240,8 @@ pub fn layer_norm<T: Real, O: Real, W: Real>(
 }
 
 /// `x / sqrt(mean(x²) + epsilon) * weight` over each row of `x`. A row is as long as `weight`.
+///
+/// Finite elements may have any magnitude.
 pub fn rms_norm<T: Real, O: Real, W: Real>(
     queue: &impl Queue,
     epsilon: f32,
