@@ -1,6 +1,12 @@
 //! Combines all the elements of a buffer.
 
-use spirl::{Number, Result, combine::Combine, prelude::*};
+use std::{any::TypeId, mem::discriminant};
+
+use spirl::{
+    Number, Result,
+    combine::{Combine, Product, Sum},
+    prelude::*,
+};
 
 use crate::{check, runs};
 
@@ -12,32 +18,44 @@ const LOADS: usize = 8;
 
 const STEP: usize = THREADS * RUN * LOADS;
 
-/// Workgroup `i` combines the `share` elements from `i * share` on.
+#[device]
+fn convert<T: Number, U: Number>(value: T) -> U {
+    Vector::from_array([value]).cast().to_array()[0]
+}
+
+/// Workgroup `i` combines the `share` elements from `i * share` on, as `A`s.
 #[kernel(workgroup = THREADS)]
-fn combine_shares<T: Number, O: Combine<T>>(#[comptime] op: O, x: &[T], results: &mut [T], steps: u32) {
+fn combine_shares<T: Number, A: Number, R: Number, O: Combine<A>>(
+    #[comptime] op: O,
+    x: &[T],
+    results: &mut [R],
+    steps: u32,
+) {
     let share = steps as usize * STEP;
     let x = &x[workgroup_id().x * share..];
     let x = &x[..x.len().min(share)];
     let mut totals = [op.identity(); RUN];
-    let mut add = |run: [T; RUN]| totals = std::array::from_fn(|i| op.combine(totals[i], run[i]));
+    let mut add = |run: [T; RUN]| totals = std::array::from_fn(|i| op.combine(totals[i], convert(run[i])));
+    let padding = convert(op.identity());
     for step in x.chunks_exact(STEP) {
         #[unroll]
         for i in 0..LOADS {
-            add(runs::load(step, (i * THREADS + local_id().x) * RUN, op.identity(), true));
+            add(runs::load(step, (i * THREADS + local_id().x) * RUN, padding, true));
         }
     }
     for at in (x.len() / STEP * STEP + local_id().x * RUN..x.len()).step_by(THREADS * RUN) {
-        add(runs::load(x, at, op.identity(), false));
+        add(runs::load(x, at, padding, false));
     }
     let total = workgroup::reduce(totals.into_iter().fold(op.identity(), |all, one| op.combine(all, one)), op);
     if local_id().x == 0 {
-        results[workgroup_id().x] = total;
+        results[workgroup_id().x] = convert(total);
     }
 }
 
 /// Combines the elements of `x` into the one element of `result`. With no elements, that is `op`'s identity.
 ///
 /// `op` must be commutative. The order depends only on the length and the device, so a float sum is repeatable.
+/// The sum or the product of `f16`s or `bf16`s is taken in `f32`, and rounded once.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -57,13 +75,38 @@ pub fn reduce<T: Number, O: Combine<T> + DeviceType>(
     if result.len() != 1 {
         return check::invalid(format!("the result of a reduction is 1 element, but its buffer has {}", result.len()));
     }
+    let is_narrow = [TypeId::of::<f16>(), TypeId::of::<bf16>()].contains(&TypeId::of::<T>());
+    let operation = discriminant(&O::BUILTIN);
+    if is_narrow && operation == discriminant(&<Sum as Combine<f32>>::BUILTIN) {
+        launch::<T, f32, _>(queue, Sum, x, result)
+    } else if is_narrow && operation == discriminant(&<Product as Combine<f32>>::BUILTIN) {
+        launch::<T, f32, _>(queue, Product, x, result)
+    } else {
+        launch::<T, T, _>(queue, op, x, result)
+    }
+}
+
+/// Reduces `x` in the type `A`.
+fn launch<T: Number, A: Number, O: Combine<A> + DeviceType>(
+    queue: &impl Queue,
+    op: O,
+    x: &impl AsSlice<T>,
+    result: &mut impl AsSliceMut<T>,
+) -> Result<()> {
     // One workgroup then combines all the shares in a single step.
     let steps = x.len().div_ceil(STEP * STEP).max(1);
     let shares = x.len().div_ceil(steps * STEP);
     if shares <= 1 {
-        return combine_shares::launch(queue, Grid::groups(1), op, x, result, 1);
+        return combine_shares::launch::<T, A, T, O>(queue, Grid::groups(1), op, x, result, 1);
     }
     let mut totals = queue.scratch(shares)?;
-    combine_shares::launch(queue, Grid::groups(shares), op, x, &mut totals, check::small("the steps", steps)?)?;
-    combine_shares::launch(queue, Grid::groups(1), op, &totals, result, 1)
+    combine_shares::launch::<T, A, A, O>(
+        queue,
+        Grid::groups(shares),
+        op,
+        x,
+        &mut totals,
+        check::small("the steps", steps)?,
+    )?;
+    combine_shares::launch::<A, A, T, O>(queue, Grid::groups(1), op, &totals, result, 1)
 }
