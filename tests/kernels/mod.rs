@@ -3,6 +3,7 @@
 mod attention;
 mod gemm;
 mod memory;
+mod properties;
 mod sparse;
 
 use spirl::{Error, prelude::*};

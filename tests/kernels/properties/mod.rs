@@ -1,0 +1,106 @@
+//! Every kernel of the library against `f64`, on outliers, extreme scales and values that are not finite.
+//!
+//! A sum of `n` terms may be off by `n` times the epsilon of `f32` times the sum of their magnitudes. An infinity or a
+//! NaN must be what `f64` gives, and so may reach only the outputs that depend on it.
+
+mod attention;
+mod data;
+mod gemm;
+mod memory;
+mod quantisers;
+mod rows;
+
+use spirl::{DeviceKind, Recorder, prelude::*};
+
+use crate::support::*;
+
+const EPSILON: f64 = f32::EPSILON as f64;
+
+/// A device may take any smaller `f32` for zero.
+const TINY: f64 = f32::MIN_POSITIVE as f64;
+
+/// Every device, and the simulator as an H100, which takes the paths that a GPU takes.
+fn on_every_path(test: impl Fn(&Device)) {
+    let h100 = std::env::var_os("SPIRL_DEVICE").is_none().then(|| Device::simulator(Target::h100()));
+    on(devices().into_iter().chain(h100), test);
+}
+
+/// Whether a device takes every case. Drivers for processors need seconds to compile each, so they take one for each
+/// kernel, and so does the plain simulator.
+fn is_thorough(device: &Device) -> bool {
+    device.info().kind == DeviceKind::Gpu || device.target().name == Target::h100().name
+}
+
+/// Runs what `launch` records, and gives the names of its kernels.
+fn run(device: &Device, launch: impl FnOnce(&Recorder) -> spirl::Result<()>) -> Vec<String> {
+    let recorder = Recorder::new(device);
+    launch(&recorder).unwrap();
+    recorder.finish().unwrap().time_each().unwrap().into_iter().map(|(name, _)| name.to_string()).collect()
+}
+
+/// What a result may be before it is rounded to its type.
+#[derive(Clone, Copy, Debug)]
+enum Allowed {
+    Between(f64, f64),
+    Nan,
+    /// No bound holds for a sum whose terms overflow.
+    Anything,
+}
+
+impl Allowed {
+    fn around(value: f64, slack: f64) -> Self {
+        match value {
+            _ if value.is_nan() => Self::Nan,
+            _ if value.is_infinite() => Self::Between(value, value),
+            _ => Self::Between(value - slack - TINY, value + slack + TINY),
+        }
+    }
+
+    fn admits<O: Float>(self, found: f64) -> bool {
+        let round = |limit: f64| f64::from(O::from_f32(limit as f32).to_f32());
+        match self {
+            Self::Between(least, most) => (round(least)..=round(most)).contains(&found),
+            Self::Nan => found.is_nan(),
+            Self::Anything => true,
+        }
+    }
+}
+
+/// A sum in `f64`, with what its error bound needs.
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    sum: f64,
+    /// The sum of the magnitudes of the finite terms.
+    magnitude: f64,
+    count: f64,
+}
+
+impl Terms {
+    fn of(terms: impl IntoIterator<Item = f64>) -> Self {
+        terms.into_iter().fold(Self::default(), Self::plus)
+    }
+
+    fn plus(self, term: f64) -> Self {
+        let magnitude = self.magnitude + if term.is_finite() { term.abs() } else { 0.0 };
+        Self { sum: self.sum + term, magnitude, count: self.count + 1.0 }
+    }
+
+    /// The usual bound, and `extra` more.
+    fn allowed(self, extra: f64) -> Allowed {
+        if self.magnitude > 0.49 * f64::from(f32::MAX) && !self.sum.is_nan() {
+            return Allowed::Anything;
+        }
+        Allowed::around(self.sum, self.count * (EPSILON * self.magnitude + TINY) + extra)
+    }
+}
+
+/// `what` describes the element at an index.
+#[track_caller]
+fn assert_allowed<O: Float>(found: &Buffer<O>, allowed: &[Allowed], what: impl Fn(usize) -> String) {
+    let found = super::read(found);
+    assert_eq!(found.len(), allowed.len());
+    for (index, (found, allowed)) in found.into_iter().zip(allowed).enumerate() {
+        let ty = std::any::type_name::<O>();
+        assert!(allowed.admits::<O>(found), "{}: the {ty} at {index} is {found:e}, not {allowed:?}", what(index));
+    }
+}
