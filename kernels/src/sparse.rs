@@ -85,6 +85,16 @@ fn multiply<T: Real>(
     }
 }
 
+/// A few entries can claim billions of rows, so running out of the host's memory must be an error and not an abort.
+fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    let bytes = items.len() * size_of::<T>();
+    let no_room = |_| spirl::Error::Limit(format!("out of memory: the host has no {bytes} bytes for a sparse matrix"));
+    all.try_reserve_exact(items.len()).map_err(no_room)?;
+    all.extend(items);
+    Ok(all)
+}
+
 fn check_indices(what: &str, indices: &[u32], limit: usize) -> Result<()> {
     match indices.iter().position(|&index| index as usize >= limit) {
         Some(entry) => {
@@ -109,11 +119,11 @@ impl SparseMatrix {
             return check::invalid(format!("there are {} values, but {} row indices", values.len(), rows.len()));
         }
         check_indices("row", rows, shape[0])?;
-        let mut offsets = vec![0; shape[0] + 1];
+        let mut offsets = collect(std::iter::repeat_n(0, shape[0] + 1))?;
         rows.iter().for_each(|&row| offsets[row as usize + 1] += 1);
         (0..shape[0]).for_each(|row| offsets[row + 1] += offsets[row]);
-        let mut order: Vec<_> = (0..values.len()).collect();
-        order.sort_by_key(|&entry| rows[entry]);
+        let mut order = collect(0..values.len())?;
+        order.sort_unstable_by_key(|&entry| (rows[entry], entry));
         Self::upload(device, shape, &offsets, order.into_iter().map(|entry| (columns[entry], values[entry])))
     }
 
@@ -150,9 +160,9 @@ impl SparseMatrix {
         device: &Device,
         shape: [usize; 2],
         offsets: &[u32],
-        entries: impl Iterator<Item = (u32, T)>,
+        entries: impl ExactSizeIterator<Item = (u32, T)>,
     ) -> Result<Self> {
-        let entries: Vec<_> = entries.map(|(column, value)| Entry { column, value: Float::to_f32(value) }).collect();
+        let entries = collect(entries.map(|(column, value)| Entry { column, value: Float::to_f32(value) }))?;
         Ok(Self { shape, offsets: device.upload(offsets)?, entries: device.upload(&entries)? })
     }
 
