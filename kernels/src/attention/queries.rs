@@ -55,12 +55,16 @@ fn own_query(problem: Problem) -> (usize, usize) {
     (queries.start(id.y as u32) + id.x * queries.token_stride as usize, id.y * queries.tokens as usize + id.x)
 }
 
-/// The problem, with only the keys that this workgroup's item of the batch has yet.
+/// How many keys this workgroup's item of the batch has yet.
+#[device]
+fn own_count(problem: Problem, counts: &[u32]) -> u32 {
+    counts[(workgroup_id().y as u32 / problem.queries.heads) as usize]
+}
+
+/// The problem, with only those keys.
 #[device]
 fn counted(mut problem: Problem, counts: &[u32]) -> Problem {
-    let count = counts[(workgroup_id().y as u32 / problem.queries.heads) as usize];
-    assert!(count <= problem.keys.tokens, "a count is above the number of keys");
-    problem.keys.tokens = count;
+    problem.keys.tokens = problem.keys.tokens.min(own_count(problem, counts));
     problem
 }
 
@@ -102,6 +106,10 @@ fn attend_once<T: Real, const HEAD: usize>(
     partials: &mut [Partial],
     problem: Problem,
 ) {
+    if is_counted {
+        // The merge does not check this again, so that one mistake is one fault.
+        assert!(own_count(problem, counts) <= problem.keys.tokens, "a count is above the number of keys");
+    }
     let problem = if is_counted { counted(problem, counts) } else { problem };
     let share = problem.keys.tokens.div_ceil(workgroup_count().z as u32);
     let lanes = subgroup::size().min(HEAD / RUN);
