@@ -67,10 +67,25 @@ impl Grid {
     }
 }
 
-/// Cuts a grid into slabs that are within `limit`: the first workgroup of each, and its size. x varies fastest.
-pub(crate) fn slabs(groups: [u32; 3], limit: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
-    let limit = limit.map(|most| most.max(1));
-    let starts = move |axis: usize| (0..groups[axis]).step_by(limit[axis] as usize);
-    let firsts = starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-    firsts.map(move |first| (first, [0, 1, 2].map(|axis| limit[axis].min(groups[axis] - first[axis]))))
+/// A part of a grid that one dispatch can take.
+#[derive(Clone, Copy)]
+pub(crate) struct Slab {
+    /// Its first workgroup.
+    pub first: [u32; 3],
+    pub groups: [u32; 3],
+}
+
+/// Cuts a grid that is not empty into slabs that are within `limit`. x varies fastest.
+pub(crate) fn slabs(groups: [u32; 3], limit: [u32; 3]) -> impl Iterator<Item = Slab> {
+    let starting_at = move |first: [u32; 3]| {
+        let size = [0, 1, 2].map(|axis| limit[axis].max(1).min(groups[axis] - first[axis]));
+        Slab { first, groups: size }
+    };
+    std::iter::successors(Some(starting_at([0; 3])), move |slab| {
+        let axis = (0..3).find(|&axis| slab.first[axis] + slab.groups[axis] < groups[axis])?;
+        let mut first = slab.first;
+        first[..axis].fill(0);
+        first[axis] += slab.groups[axis];
+        Some(starting_at(first))
+    })
 }

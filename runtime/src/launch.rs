@@ -13,7 +13,7 @@ use spirl_codegen::{Facts, Module, Program};
 use spirl_trace::{DeviceType, Entry};
 
 use crate::backend::{Binding, Dispatch, Handle};
-use crate::grid::slabs;
+use crate::grid::{Slab, slabs};
 use crate::image::{ImageBuffer, ImageSet, Images};
 use crate::log::LogArguments;
 use crate::recorder::{Launch, Recorder};
@@ -161,38 +161,43 @@ fn launch_on(
             "a bug in spirl: `{name}` and its launch disagree on its arguments"
         )));
     }
-    let (mut words, mut slices): (Words, SmallVec<[Binding<'_>; SLICES]>) =
-        (arguments.words, SmallVec::from_slice(&arguments.slices));
+    let mut words = arguments.words;
     words.0.extend(log.iter().flat_map(|log| log.words));
-    slices.extend(log.map(LogArguments::binding));
-
-    let (pipeline, prints, fixed) = (&variant.pipeline, log.is_some(), words.0.len());
-    let _log = (prints && recorder.is_none()).then(|| device.log().expect(device.backend())).transpose()?;
-    // The log is left out of these, since what is printed before a fault is sound.
-    let takes = &arguments.slices;
-    let can_fault = variant.can_fault;
-    // The slabs of a grid share one fault record, so that a later one stops waiting for one that has faulted.
-    let mut for_each_slab = |each: &dyn Fn([u32; 3], &[u64], bool) -> Result<()>| {
-        slabs(groups, limit).try_for_each(|(first, size)| {
-            words.0.truncate(fixed);
-            words.0.extend(cut_axes().flat_map(|axis| [first[axis], groups[axis]].map(u64::from)));
-            each(size, &words.0, first == [0; 3])
-        })
+    // A fault does not spoil the log, since what was printed before it is sound.
+    let takes = arguments.slices.as_slice();
+    let with_log = log.map(|log| [takes, &[log.binding()]].concat());
+    let slices = with_log.as_deref().unwrap_or(takes);
+    let fixed = words.0.len();
+    let aim_at = |slab: Slab, words: &mut Vec<u64>| {
+        words.truncate(fixed);
+        words.extend(cut_axes().flat_map(|axis| [slab.first[axis], groups[axis]].map(u64::from)));
     };
-    match recorder {
-        None => device.ledger().launch(takes, can_fault, |record| {
-            for_each_slab(&|groups, words, _| {
-                device.backend().dispatch(Dispatch { pipeline, groups, words, slices: &slices, record })
-            })
-        }),
-        Some(recorder) => for_each_slab(&|groups, words, is_first_slab| {
-            let pipeline = pipeline.clone();
-            let words = words.to_vec();
-            let launch = Launch { kernel: entry.name, pipeline, groups, words, prints, can_fault, is_first_slab };
-            recorder.launch(launch, &slices, takes);
-            Ok(())
-        }),
+
+    // The slabs of a grid share one fault record, so that a later one stops waiting for one that has faulted.
+    let Variant { pipeline, can_fault, .. } = &*variant;
+    if let Some(recorder) = recorder {
+        for slab in slabs(groups, limit) {
+            aim_at(slab, &mut words.0);
+            let launch = Launch {
+                kernel: entry.name,
+                pipeline: pipeline.clone(),
+                groups: slab.groups,
+                words: words.0.clone(),
+                prints: log.is_some(),
+                can_fault: *can_fault,
+                is_first_slab: slab.first == [0; 3],
+            };
+            recorder.launch(launch, slices, takes);
+        }
+        return Ok(());
     }
+    let _log = log.map(|_| device.log().expect(device.backend())).transpose()?;
+    device.ledger().launch(takes, *can_fault, |record| {
+        slabs(groups, limit).try_for_each(|slab| {
+            aim_at(slab, &mut words.0);
+            device.backend().dispatch(Dispatch { pipeline, groups: slab.groups, words: &words.0, slices, record })
+        })
+    })
 }
 
 /// The kernels that one device has compiled.

@@ -240,7 +240,7 @@ impl NativeImages for Vulkan {
         let images = make().or_else(|_| self.stream.reclaim(Place::Device, 0).and_then(|()| make()))?;
         let images = memory.images.get_or_init(|| images);
         // SAFETY: the batch is recording, and the images are new.
-        self.stream.record([(memory, true)], None, |device, commands| unsafe {
+        self.stream.record([(memory, true)], |device, commands| unsafe {
             images.iter().for_each(|image| image.clear(device, commands));
         })?;
         Ok(images.iter().flat_map(|image| &image.slots).map(|&slot| slot.into()).collect())
@@ -252,7 +252,7 @@ impl NativeImages for Vulkan {
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
             let staging = Memory::staged(&self.stream, &data[part.bytes.clone()])?;
             // SAFETY: the batch is recording, and the part is within the level and fills the buffer.
-            self.stream.record([(&staging, false), (memory, true)], None, |device, commands| unsafe {
+            self.stream.record([(&staging, false), (memory, true)], |device, commands| unsafe {
                 device.cmd_copy_buffer_to_image(
                     commands,
                     staging.raw,
@@ -272,7 +272,7 @@ impl NativeImages for Vulkan {
         let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
             // SAFETY: the batch is recording, and the part is within the level and the buffer.
-            self.stream.record([(memory, false), (&staging, true)], None, |device, commands| unsafe {
+            self.stream.record([(memory, false), (&staging, true)], |device, commands| unsafe {
                 device.cmd_copy_image_to_buffer(
                     commands,
                     image.raw,

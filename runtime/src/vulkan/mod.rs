@@ -165,16 +165,14 @@ impl Vulkan {
         let bindings = slices.iter().chain(record.as_ref().map(|record| &record.binding));
         let uses = bindings.map(|slice| (slice.memory.get(), slice.writable));
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
-        let dispatch = |commands| unsafe { pipeline.dispatch(commands, groups, constants) };
-        self.stream.record(uses, Some(pipeline), |_, commands| dispatch(commands))?;
-        self.stream.pace()
+        self.stream.dispatch(uses, pipeline, |commands| unsafe { pipeline.dispatch(commands, groups, constants) })
     }
 
     /// Records a copy between two buffers, each with a byte offset. The ranges are not empty, and have been checked.
     fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
         let region = vk::BufferCopy { src_offset: from.1 as u64, dst_offset: to.1 as u64, size: bytes as u64 };
         // SAFETY: the batch is recording, and each range is within its buffer.
-        self.stream.record([(from.0, false), (to.0, true)], None, |device, commands| unsafe {
+        self.stream.record([(from.0, false), (to.0, true)], |device, commands| unsafe {
             device.cmd_copy_buffer(commands, from.0.raw, to.0.raw, &[region]);
         })
     }
@@ -280,7 +278,7 @@ impl Drop for Vulkan {
 fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Memory> {
     let memory = Memory::new(stream, bytes, Place::Device)?;
     // SAFETY: the batch is recording. The buffer's size is a multiple of 4.
-    stream.record([(&memory, true)], None, |device, commands| unsafe {
+    stream.record([(&memory, true)], |device, commands| unsafe {
         pieces::clear(device, commands, memory.raw, bytes as u64);
     })?;
     stream.pace()?;

@@ -26,7 +26,7 @@ impl Copied {
         // Launches count as readers of their records, so only a writer waits for them.
         let uses = records.iter().map(|run| run.memory.get()).chain([&staging]).map(|memory| (memory, true));
         // SAFETY: the batch is recording. Each run is whole words of its buffer, and the staging buffer has room for all.
-        stream.record(uses, None, |device, commands| unsafe {
+        stream.record(uses, |device, commands| unsafe {
             let mut dst_offset = 0;
             for run in records {
                 let region = vk::BufferCopy { src_offset: run.start as u64, dst_offset, size: run.bytes as u64 };

@@ -143,25 +143,39 @@ impl Stream {
         state.failure.clone().map_or(Ok(state), Err)
     }
 
-    /// Adds a command that uses the given buffers, and writes those paired with `true`. `pipeline` is bound for it.
+    /// Adds a command that uses the given buffers, and writes those paired with `true`.
     ///
     /// Nothing is submitted: follow with [`pace`](Self::pace) or [`finish`](Self::finish).
     pub fn record<'a>(
         &self,
         uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
-        pipeline: Option<&Arc<Pipeline>>,
         command: impl FnOnce(&ash::Device, vk::CommandBuffer),
     ) -> Result<()> {
-        self.add(uses, |device, batch| {
-            if let Some(pipeline) = pipeline.filter(|pipeline| pipeline.raw != batch.bound) {
+        self.add(&mut *self.state()?, uses, |device, batch| {
+            command(device, batch.commands);
+            batch.len += 1;
+        })
+    }
+
+    /// Like [`record`](Self::record) and then [`pace`](Self::pace), with `pipeline` bound for the command.
+    pub fn dispatch<'a>(
+        &self,
+        uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
+        pipeline: &Arc<Pipeline>,
+        command: impl FnOnce(vk::CommandBuffer),
+    ) -> Result<()> {
+        let mut state = self.state()?;
+        self.add(&mut state, uses, |device, batch| {
+            if pipeline.raw != batch.bound {
                 // SAFETY: the batch is recording, and holds the pipeline from here on.
                 unsafe { device.cmd_bind_pipeline(batch.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw) };
                 batch.bound = pipeline.raw;
                 batch.pipelines.push(pipeline.clone());
             }
-            command(device, batch.commands);
+            command(batch.commands);
             batch.len += 1;
-        })
+        })?;
+        self.pace_locked(state)
     }
 
     /// Like [`record`](Self::record), for a whole recording.
@@ -170,7 +184,7 @@ impl Stream {
         uses: impl Iterator<Item = (&'a Memory, bool)> + Clone,
         replay: &Arc<Commands>,
     ) -> Result<()> {
-        self.add(uses, |device, batch| {
+        self.add(&mut *self.state()?, uses, |device, batch| {
             // SAFETY: the batch is recording, and holds the commands from here on. They allow simultaneous use.
             unsafe { device.cmd_execute_commands(batch.commands, &[replay.raw]) };
             batch.replays.push(replay.clone());
@@ -183,10 +197,11 @@ impl Stream {
     /// Gives `command` the open batch, after a barrier if one is needed.
     fn add<'a>(
         &self,
+        state: &mut State,
         uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
         command: impl FnOnce(&ash::Device, &mut Batch),
     ) -> Result<()> {
-        let (device, state, uses) = (&self.context.device, &mut *self.state()?, uses.into_iter());
+        let (device, uses) = (&self.context.device, uses.into_iter());
         let mut batch = match state.open.take() {
             Some(batch) => batch,
             None => self.begin(state)?,
@@ -204,7 +219,10 @@ impl Stream {
 
     /// Sees to it that what has been recorded starts in time, and holds back a host that is far ahead.
     pub fn pace(&self) -> Result<()> {
-        let mut state = self.state()?;
+        self.pace_locked(self.state()?)
+    }
+
+    fn pace_locked(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
         let timing = state.timers > 0;
         let Some(batch) = &mut state.open else { return Ok(()) };
         let large = batch.len >= if timing { LARGE_TIMED_BATCH } else { LARGE_BATCH };

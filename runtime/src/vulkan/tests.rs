@@ -260,7 +260,7 @@ fn validation_reports_a_missing_barrier_once() -> Result<()> {
     let stream = &device.vulkan()?.stream;
     let memory = Memory::new(stream, 16, Place::Device)?;
     // SAFETY: both fills are within the buffer, and write the same bytes.
-    stream.record([(&memory, true)], None, |device, commands| unsafe {
+    stream.record([(&memory, true)], |device, commands| unsafe {
         device.cmd_fill_buffer(commands, memory.raw, 0, 16, 0);
         device.cmd_fill_buffer(commands, memory.raw, 0, 16, 0);
     })?;

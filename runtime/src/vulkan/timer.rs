@@ -26,7 +26,7 @@ pub fn time(clock: Clock, stream: &Stream, work: Work<'_>) -> Result<Duration> {
     let timer = Timer { stream, queries };
 
     // SAFETY: the batch is recording, and the timer keeps the pool until it has run.
-    stream.record([], None, |device, commands| unsafe {
+    stream.record([], |device, commands| unsafe {
         device.cmd_reset_query_pool(commands, timer.queries, 0, 2);
         // Without this, the work could start beside earlier work, and so before the timestamp.
         barrier(device, commands);
@@ -34,7 +34,7 @@ pub fn time(clock: Clock, stream: &Stream, work: Work<'_>) -> Result<Duration> {
     })?;
     work()?;
     // SAFETY: as above.
-    stream.record([], None, |device, commands| unsafe {
+    stream.record([], |device, commands| unsafe {
         device.cmd_write_timestamp2(commands, AFTER_ALL, timer.queries, 1);
     })?;
     stream.finish()?;
