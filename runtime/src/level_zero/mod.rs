@@ -197,7 +197,8 @@ impl Backend for LevelZero {
 
     fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle> {
         let bytes = records.iter().map(|run| run.bytes).sum();
-        let staging = Memory::new(&self.stream, bytes, Place::Staging)?;
+        // It starts as zeros for the sake of a driver that has no hardware, and so copies nothing.
+        let staging = Memory::staged(&self.stream, &vec![0; bytes])?;
         // Launches count as readers of their records, so only a writer waits for them.
         let uses = records.iter().map(|run| run.memory.get()).chain([&staging]).map(Memory::written);
         // SAFETY: each run is whole words of its allocation, and the staging buffer has room for all.
