@@ -23,9 +23,8 @@ pub use spirl_runtime::{
     Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Queue,
     Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics,
 };
-pub use spirl_trace::{
-    Capability, Component, DeviceType, Dialect, Features, Limits, MatrixShape, Parameter, ParameterKind, Target,
-};
+pub use spirl_targets::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
+pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
 
 pub mod image;
 

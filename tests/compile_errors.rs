@@ -1,8 +1,7 @@
 //! What rustc says about device code that is wrong. After a change, `TRYBUILD=overwrite` rewrites the pinned messages.
 
+use spirl_test_support::missing;
 use std::path::Path;
-
-use crate::support::missing;
 
 #[test]
 fn messages_are_as_pinned() {

@@ -1,8 +1,7 @@
 //! The two kernels that introduce spirl.
 
 use spirl::prelude::*;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[device]
 fn gelu(x: f32) -> f32 {

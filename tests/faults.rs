@@ -3,8 +3,9 @@
 mod spoiling;
 
 use spirl::{Error, FaultKind, prelude::*};
+use spirl_test_support::*;
 
-use crate::{examples::tile_gemm, support::*};
+use crate::examples::tile_gemm;
 
 /// Asserts that the device has a fault of this kind, on the source line that holds `text`.
 #[track_caller]

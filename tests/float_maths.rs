@@ -6,8 +6,7 @@ use std::{
 };
 
 use spirl::prelude::*;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// `erf` by mpmath, at 50 digits.
 #[rustfmt::skip]

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use spirl::{Accumulates, Capability, MatrixElement, MatrixPath, MatrixRole, Module, prelude::*};
 use spirl_kernels::Gemm;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 fn gpus() -> [Device; 3] {
     [Target::dg2(), Target::pvc(), Target::bmg()].map(Device::simulator)

@@ -7,8 +7,7 @@ mod print;
 mod recorder;
 
 use spirl::prelude::*;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(workgroup = 64)]
 fn add<T: spirl::Number + std::ops::Add<Output = T>>(#[comptime] twice: bool, step: T, x: &[T], y: &mut [T]) {

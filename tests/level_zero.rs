@@ -5,8 +5,7 @@
 use std::{io::ErrorKind, process::Command};
 
 use spirl::{Capability, Error, MatrixPath, image::*, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// In a child, what its parent asked of it.
 fn role() -> Option<String> {

@@ -18,5 +18,4 @@ mod regressions;
 mod simulator;
 mod snapshots;
 mod specifications;
-mod support;
 mod tune;

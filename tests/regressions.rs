@@ -1,8 +1,7 @@
 //! What the fuzzer has found, cut down.
 
 use spirl::prelude::*;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Defines a test that runs a body on each of `INPUTS`, on the host and on every device.
 macro_rules! agrees {

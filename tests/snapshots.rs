@@ -1,8 +1,9 @@
 //! The IR and the SPIR-V of a few kernels on named targets. These show what a change did; other tests show it right.
 
 use spirl::prelude::*;
+use spirl_test_support::*;
 
-use crate::{examples::tile_gemm, support::*};
+use crate::examples::tile_gemm;
 
 #[kernel(workgroup = 256)]
 fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {

@@ -5,8 +5,7 @@ use spirl::{
     atomic::{Ordering, Scope, fence_within},
     prelude::*,
 };
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// The instruction that defines the last operand of the one line that holds `op`.
 fn source<'a>(text: &'a str, op: &str) -> &'a str {

@@ -4,8 +4,7 @@ use std::{cell::Cell, fs, path::Path, process::Command};
 
 use spirl::{Error, prelude::*};
 use spirl_kernels::tune::{Tuner, shape_class};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(workgroup = threads)]
 fn spin(#[comptime] threads: usize, trips: u32, x: &mut [u32]) {

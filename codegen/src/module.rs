@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use spirl_trace::{Parameter, Target};
+use spirl_targets::Target;
+use spirl_trace::Parameter;
 
 use crate::{
     ir::{Kernel, Type},

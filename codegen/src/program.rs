@@ -1,6 +1,7 @@
 //! The compiler's driver: trace, lower, run the passes, emit.
 
-use spirl_trace::{Entry, Parameter, Target};
+use spirl_targets::Target;
+use spirl_trace::{Entry, Parameter};
 
 use crate::{
     CompileError, Facts, Module,

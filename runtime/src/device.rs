@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use spirl_codegen::Module;
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use crate::backend::{Backend, Binding};
 use crate::faults::Ledger;

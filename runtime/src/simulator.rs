@@ -14,7 +14,7 @@ use spirl_codegen::Module;
 use spirl_codegen::ir::{Location, Param};
 use spirl_simulator::{Argument, Launch, Outcome, Settings};
 pub use spirl_simulator::{Label, LineProfile, Profile, Report, ReportKind};
-use spirl_trace::{Capability, Target};
+use spirl_targets::{Capability, Target};
 
 use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
 use crate::faults::{self, Code, FaultTable};

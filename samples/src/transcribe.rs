@@ -20,7 +20,7 @@ pub fn run(options: &Options, device: Option<&str>) -> Result<()> {
         "--release",
         "--features=hub",
         "--manifest-path",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../whisper/Cargo.toml"),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/whisper/Cargo.toml"),
         "--",
     ]);
     cargo.args(device.into_iter().flat_map(|id| ["--device", id])).args(&options.arguments);

@@ -1,6 +1,5 @@
 //! spirl inside other people's programs: files, descriptors, threads, the cache and raw instructions.
 
-mod api;
 mod soak;
 
 use std::{fs, path::Path, process::Command};
@@ -8,8 +7,7 @@ use std::{fs, path::Path, process::Command};
 use serde_json::{Value, json};
 use spirl::raw::{self, Instruction, Literal};
 use spirl::{DeviceKind, Dialect, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[derive(DeviceType, Clone, Copy)]
 struct Line {

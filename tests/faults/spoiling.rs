@@ -6,8 +6,7 @@ use std::thread;
 
 use spirl::image::{Dim1, Image, ImageBuffer, R32Uint};
 use spirl::{Error, FaultKind, Recorder, Recording, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Faults if the divisor is zero.
 #[kernel(workgroup = 4)]

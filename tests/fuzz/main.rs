@@ -8,9 +8,6 @@
 #[allow(dead_code)]
 mod library;
 #[allow(dead_code)]
-#[path = "../support.rs"]
-mod support;
-
 use std::{
     any::Any,
     io::Write,
@@ -123,7 +120,7 @@ impl Trial {
             }
         }
         if let Some(module) = device.modules().last() {
-            support::validate(module);
+            spirl_test_support::validate(module);
         }
         Ok(())
     }
@@ -131,7 +128,7 @@ impl Trial {
 
 #[test]
 fn devices_agree_with_plain_rust() {
-    let devices = support::pipelines();
+    let devices = spirl_test_support::pipelines();
     let (mut differing, mut panics) = (Vec::new(), 0);
     // Panics are expected on the host, and reported below if they come from the compiler.
     let hook = panic::take_hook();

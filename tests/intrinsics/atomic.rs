@@ -5,8 +5,7 @@ use spirl::{
     atomic::{AtomicElement, AtomicInteger, Ordering::*, Scope},
     prelude::*,
 };
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// The operations that every type has, one after another. Each leaves what it returned in `seen`.
 #[device]

@@ -3,8 +3,7 @@
 use std::{array::from_fn, io::Write};
 
 use spirl::{DeviceKind, native, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// The nearest value with `f32`'s range and this many bits of fraction, by the host's rounding to integers.
 fn nearest(x: f64, fraction: i32) -> f32 {

@@ -7,8 +7,7 @@ use spirl::{
     pipe::{self, Pipe, Reader, Writer},
     prelude::*,
 };
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Six bytes, so that packets straddle words.
 #[derive(DeviceType, Clone, Copy, Debug, PartialEq, Pod, Zeroable)]

@@ -5,8 +5,7 @@ use spirl::{
     pointer::{self, Space},
     prelude::*,
 };
-
-use crate::support::*;
+use spirl_test_support::*;
 
 const NONE: u64 = u64::MAX;
 

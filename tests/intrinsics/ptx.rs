@@ -7,8 +7,7 @@ use spirl::{
     prelude::*,
     ptx::{self, ColumnA, Fragment, Layout, Left, Permute, Right, RowB},
 };
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(workgroup = 1)]
 fn on_bytes(x: &[[u32; 3]], out: &mut [[u32; 12]]) {

@@ -3,8 +3,7 @@
 use std::{fmt::Debug, ops::*};
 
 use spirl::{Error, Number, combine::*, prelude::*, subgroup::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Every device natively and portably, and the simulator at the extreme widths. The test is given the width.
 fn at_every_width(test: impl Fn(&Device, usize)) {

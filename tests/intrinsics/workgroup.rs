@@ -8,7 +8,7 @@ use spirl::{
 };
 
 use super::subgroup::{Compose, one_group};
-use crate::support::*;
+use spirl_test_support::*;
 
 #[track_caller]
 fn assert_fault(device: &Device, text: &str) {

@@ -2,7 +2,7 @@ use spirl::prelude::*;
 use spirl_kernels::{Attention, Real};
 
 use super::{assert_refused, read, upload, widths};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Tokens are outside heads here, as a transformer's projections leave them.
 fn check<T: Real>(

@@ -2,7 +2,7 @@ use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_kernels::{Epilogue, Gemm, Q4_0, Q8_0, Real};
 
 use super::{assert_refused, read, upload, widths};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// One product, or a batch of them. Whatever its buffers hold beside the matrices is NaN, so a stray read spoils the
 /// result and a stray write shows.

@@ -2,7 +2,7 @@ use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_kernels::{Real, Transpose, exclusive_sum, inclusive_sum, layer_norm, reduce, rms_norm, softmax};
 
 use super::{assert_refused, read, upload, widths};
-use crate::support::*;
+use spirl_test_support::*;
 
 fn words(len: usize) -> Vec<u32> {
     let mut random = fastrand::Rng::with_seed(len as u64);

@@ -7,8 +7,7 @@ mod properties;
 mod sparse;
 
 use spirl::{Error, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Simulators of every subgroup width.
 fn widths() -> impl Iterator<Item = Device> {

@@ -2,7 +2,7 @@ use spirl::prelude::*;
 use spirl_kernels::SparseMatrix;
 
 use super::{assert_refused, read, upload, widths};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// The entries come in any order, some share a place, and the first row is empty.
 fn check(device: &Device, [m, n, k]: [usize; 3], count: usize) {

@@ -100,7 +100,7 @@ fn a_macro_may_name_the_method() {
         };
     }
     call!(count_ones leading_zeros);
-    crate::support::on_every_pipeline(|device| {
+    spirl_test_support::on_every_pipeline(|device| {
         let mut out = device.zeros(2).unwrap();
         each::launch(device, Grid::groups(1), 0xf0, &mut out).unwrap();
         assert_eq!(out.read().unwrap(), [4, 24]);

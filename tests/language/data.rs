@@ -5,7 +5,7 @@ use std::{array, marker::PhantomData};
 use spirl::prelude::*;
 
 use super::oracle::Log;
-use crate::support::*;
+use spirl_test_support::*;
 
 #[derive(DeviceType, Clone, Copy, Default, PartialEq, PartialOrd)]
 struct Point {

@@ -121,7 +121,7 @@ fn overflow(#[comptime] known: Option<[i8; 2]>, x: &mut [i8]) {
 
 #[test]
 fn overflow_wraps_as_in_a_release_build() {
-    crate::support::on_every_pipeline(|device| {
+    spirl_test_support::on_every_pipeline(|device| {
         for known in [None, Some([-128, 127])] {
             let mut x = device.upload(&[-128, 127, 1, 1, 1, 1, 1, 1]).unwrap();
             overflow::launch(device, Grid::threads(1), known, &mut x).unwrap();

@@ -3,7 +3,7 @@
 use spirl::prelude::*;
 
 use super::oracle::Log;
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Makes a case that logs, for each iterator, a hash of its items in order.
 macro_rules! sequences {

@@ -3,8 +3,7 @@
 use std::mem::offset_of;
 
 use spirl::{Zeroable, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[derive(DeviceType, Pod, Zeroable, Clone, Copy, Debug, PartialEq)]
 #[repr(C)]

@@ -3,7 +3,7 @@
 use spirl::prelude::*;
 
 use super::oracle::Log;
-use crate::support::*;
+use spirl_test_support::*;
 
 /// On both sides of each case's last level, and of lavapipe's.
 const PICKS: [u32; 12] = [0, 1, 7, 8, 9, 40, 78, 79, 80, 81, 99, 100];

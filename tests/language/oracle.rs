@@ -5,8 +5,7 @@
 use std::fmt::Debug;
 
 use spirl::prelude::*;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 const CAPACITY: usize = 256;
 type Row = [i64; CAPACITY];

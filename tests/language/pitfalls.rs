@@ -5,7 +5,7 @@
 use spirl::{Error, FaultKind, prelude::*};
 
 use super::oracle::Log;
-use crate::support::*;
+use spirl_test_support::*;
 
 const NAN: i64 = -1;
 

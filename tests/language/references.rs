@@ -5,7 +5,7 @@ use std::mem;
 use spirl::prelude::*;
 
 use super::oracle::{Log, SAMPLES};
-use crate::support::*;
+use spirl_test_support::*;
 
 #[device]
 fn slicing([a, b, c, d]: [u32; 4], log: &mut Log) {

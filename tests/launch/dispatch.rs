@@ -4,8 +4,7 @@ use spirl::{
     dispatch::{Dimensions, Dispatch, Layout},
     prelude::*,
 };
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[device]
 fn add_bias(work: Dispatch<3>, [from, by]: [Layout<3>; 2], to: Layout<3, 1>, [x, bias]: [&[u32]; 2], y: &mut [u32]) {

@@ -7,7 +7,7 @@ use spirl::{
 };
 
 use super::add;
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(workgroup = 1)]
 fn mixed(at: (u8, usize), image: &Image<Dim1, R32Float>, total: &[Atomic<u32>]) {

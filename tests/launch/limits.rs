@@ -1,8 +1,7 @@
 //! Launches at and past the limits of a device.
 
 use spirl::{DeviceKind, Error, Recorder, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(workgroup = [2, 1, 2])]
 fn places(out: &mut [[u32; 7]]) {

@@ -3,8 +3,7 @@
 use std::fmt;
 
 use spirl::{Error, Recorder, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[derive(DeviceType, Clone, Copy, Debug)]
 struct Point<T> {

@@ -3,7 +3,7 @@
 use spirl::{Error, Recorder, prelude::*};
 
 use super::add;
-use crate::support::*;
+use spirl_test_support::*;
 
 fn plus(queue: &impl Queue, step: u32, x: &impl AsSlice<u32>, y: &mut impl AsSliceMut<u32>) {
     add::launch(queue, Grid::threads(y.len()), false, step, x, y).unwrap();

@@ -6,7 +6,7 @@ use spirl_num::raw::{Format, Op};
 
 use super::cases::{Line, Mode, OVERFLOWS, QUANTISATIONS, ROUNDINGS, Task, lines};
 use super::{ARITHMETIC, CASTS, FIXED, FUNCTIONS, WIDE_FUNCTIONS};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// One compilation of this serves every operation, format and mode.
 #[kernel(workgroup = 32)]

@@ -4,7 +4,7 @@ use spirl::num::*;
 use spirl::prelude::*;
 
 use super::cases::digest;
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Every code and midpoint of every format, and the neighbours of each.
 fn values() -> Vec<f32> {

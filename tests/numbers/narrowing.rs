@@ -1,8 +1,7 @@
 //! Conversions to `f16`, `bf16` and `tf32` round once, however wide the number that they start from.
 
 use spirl::{Number, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(workgroup = 64)]
 fn cast<T: Number, U: Number>(x: &[T], y: &mut [U]) {

@@ -2,8 +2,7 @@
 
 use spirl::num::*;
 use spirl::prelude::*;
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Any bits, or near an end of the range, or close to the last.
 fn pairs(count: usize) -> impl Iterator<Item = [u64; 2]> {

@@ -4,8 +4,7 @@ use spirl::{
     prelude::*,
     simulator::{LineProfile, Options},
 };
-
-use crate::support::devices;
+use spirl_test_support::devices;
 
 #[kernel(workgroup = 32)]
 fn transpose<const PITCH: usize>(x: &[f32], out: &mut [f32], largest: &[Atomic<f32>]) {

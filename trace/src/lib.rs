@@ -1,4 +1,4 @@
-//! The leaf that the other crates of spirl share: device types, syntax trees, the tracer and targets.
+//! What the macros expand to call: device types, syntax trees, and the tracer that gives a tree its types and callees.
 //!
 //! Internal, apart from what `spirl` re-exports.
 
@@ -16,7 +16,6 @@ pub mod names;
 pub mod print;
 mod reflection;
 mod session;
-mod target;
 mod tracer;
 pub mod tree;
 pub mod trials;
@@ -28,7 +27,6 @@ pub use entry::{Entry, Library, Workgroup, type_id_of};
 pub use location::{Location, Source};
 pub use reflection::{Parameter, ParameterKind};
 pub use session::{TraceError, on_host, trace, tracing};
-pub use target::{Capability, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Target};
 pub use tracer::{Instance, Site, Tracer, answer};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 

@@ -2,7 +2,7 @@
 
 use std::{any::TypeId, sync::Arc};
 
-use crate::Component;
+use spirl_targets::Component;
 
 /// A type with no parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

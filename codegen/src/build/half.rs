@@ -2,7 +2,7 @@
 //!
 //! They are built here, and not written as device functions, because the emulation of matrices needs them too.
 
-use spirl_trace::Features;
+use spirl_targets::Features;
 
 use super::Val;
 use crate::ir::{Binary, Component, Convert, Type};

@@ -1,8 +1,8 @@
 //! Atomics and fences.
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::Capability::{self, *};
-use spirl_trace::Target;
+use spirl_targets::Capability::{self, *};
+use spirl_targets::Target;
 
 use super::{Opcode::Core, Otherwise, Row};
 use crate::ir::{Type, intrinsic::AtomicOp};

@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use rspirv::spirv::{GlslStd450Op, Op as Code, OpenclStd100Op};
-use spirl_trace::Capability::{BFloat16ConversionINTEL, TensorFloat32RoundingINTEL};
+use spirl_targets::Capability::{BFloat16ConversionINTEL, TensorFloat32RoundingINTEL};
 
 use super::{Opcode, Otherwise, Row};
 

@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::Capability::{self, BlockingPipesINTEL, GenericPointer, Pipes, TaskSequenceINTEL};
+use spirl_targets::Capability::{self, BlockingPipesINTEL, GenericPointer, Pipes, TaskSequenceINTEL};
 
 use super::{Opcode, Otherwise, Row};
 

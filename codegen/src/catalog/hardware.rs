@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::Capability::{HWThreadQueryINTEL, ShaderClockKHR};
+use spirl_targets::Capability::{HWThreadQueryINTEL, ShaderClockKHR};
 
 use super::{Opcode, Otherwise, Row};
 

@@ -1,11 +1,11 @@
 //! Images, and where each target keeps their texels.
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::{
+use spirl_targets::{
     Capability::{BindlessImagesINTEL, ImageBasic},
     Dialect, Target,
-    image::{Address, ImageType, Shape},
 };
+use spirl_trace::image::{Address, ImageType, Shape};
 
 use super::{Encoding, Opcode, Otherwise, Row, Support};
 

@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::{Capability::*, Component};
+use spirl_targets::{Capability::*, Component};
 
 use super::{
     Condition,
@@ -159,8 +159,8 @@ pub static PREFETCH: Row = Row {
     ..row("Matrix::prefetch", &["__spirv_CooperativeMatrixPrefetchINTEL"], "Hints that a tile will be read")
 };
 
-const TENSORS: &[spirl_trace::Capability] = &[TensorAddressingNV, CooperativeMatrixTensorAddressingNV];
-const CHECKED: &[spirl_trace::Capability] = &[CooperativeMatrixCheckedInstructionsINTEL];
+const TENSORS: &[spirl_targets::Capability] = &[TensorAddressingNV, CooperativeMatrixTensorAddressingNV];
+const CHECKED: &[spirl_targets::Capability] = &[CooperativeMatrixCheckedInstructionsINTEL];
 
 pub static LOAD_CLIPPED: Row = Row {
     vulkan: Core(Code::CooperativeMatrixLoadTensorNV).when(TENSORS, LISTED),

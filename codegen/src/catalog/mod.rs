@@ -20,7 +20,7 @@ pub(crate) mod workgroup;
 
 pub use page::markdown;
 use rspirv::spirv::{GlslStd450Op, Op as Code, OpenclStd100Op};
-use spirl_trace::{Capability, Dialect, Target};
+use spirl_targets::{Capability, Dialect, Target};
 
 /// Every family's title and rows.
 #[rustfmt::skip]

@@ -1,6 +1,6 @@
 //! Floats and fixed point of any width, which are instructions on an FPGA alone.
 
-use spirl_trace::Capability::{
+use spirl_targets::Capability::{
     self, ArbitraryPrecisionFixedPointINTEL, ArbitraryPrecisionFloatingPointINTEL, ArbitraryPrecisionIntegersINTEL,
 };
 

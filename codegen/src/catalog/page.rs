@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use super::{Encoding, FAMILIES, Opcode, Otherwise, Row, Support};
 

@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::Capability::{DotProduct, DotProductInput4x8BitPacked};
+use spirl_targets::Capability::{DotProduct, DotProductInput4x8BitPacked};
 
 use super::{Opcode, Otherwise, Row};
 

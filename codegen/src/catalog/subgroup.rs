@@ -1,7 +1,7 @@
 //! Operations among the lanes of a subgroup.
 
 use rspirv::spirv::Op as Code;
-use spirl_trace::Capability::{self, *};
+use spirl_targets::Capability::{self, *};
 
 use super::{Opcode::Core, Otherwise, Otherwise::*, Row};
 use crate::ir::{Type, intrinsic::Reduction};

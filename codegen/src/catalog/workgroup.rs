@@ -1,7 +1,7 @@
 //! Barriers, copies and reductions of a whole workgroup.
 
 use rspirv::spirv::{Op as Code, OpenclStd100Op};
-use spirl_trace::Capability::{GenericPointer, SplitBarrierINTEL};
+use spirl_targets::Capability::{GenericPointer, SplitBarrierINTEL};
 
 use super::{Opcode::*, Otherwise::*, Row};
 

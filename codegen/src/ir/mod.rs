@@ -24,7 +24,8 @@ mod verify;
 
 pub use intrinsic::{Call, Effect, Intrinsic};
 pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope, Tile, Unary};
-pub use spirl_trace::{Component, Location, Role};
+pub use spirl_targets::Component;
+pub use spirl_trace::{Location, Role};
 pub use verify::verify;
 
 use std::{

@@ -25,7 +25,8 @@ use std::rc::Rc;
 use control::{Exit, LoopMark};
 use place::Place;
 use rustc_hash::FxHashMap;
-use spirl_trace::{Entry, Instance, Site, Target, TraceError, Type};
+use spirl_targets::Target;
+use spirl_trace::{Entry, Instance, Site, TraceError, Type};
 use storage::Storage;
 use value::Value;
 
@@ -125,7 +126,7 @@ fn function(
     }
     drop(lowerer);
     let kernel = builder.finish();
-    let has_typed_memory = target.dialect == spirl_trace::Dialect::Vulkan && target.features.shared_float_atomics;
+    let has_typed_memory = target.dialect == spirl_targets::Dialect::Vulkan && target.features.shared_float_atomics;
     if has_typed_memory && intrinsic::mixes_float_atomics(&kernel) {
         // The allocation must be an array of integers, which shows only once all its uses are known.
         let mut target = target.clone();

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use spirl_trace::{Entry, Instance, Scalar, Target, Type, Workgroup};
+use spirl_targets::Target;
+use spirl_trace::{Entry, Instance, Scalar, Type, Workgroup};
 
 use super::{
     Flow, Lowerer,

@@ -16,7 +16,7 @@ mod split;
 mod widths;
 pub mod xmx;
 
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use crate::{
     CompileError, Facts, MatrixPath,

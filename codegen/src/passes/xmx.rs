@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
-use spirl_trace::{Capability, Component, Dialect, Target};
+use spirl_targets::{Capability, Component, Dialect, Target};
 
 use crate::{
     build::{Rebuild, Val, rebuild},

@@ -1,6 +1,6 @@
 //! A launch's arguments: where each lies among the packed bytes, and its value in the entry point.
 
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use super::dialect::Dialect;
 use super::usage::Usage;
@@ -35,7 +35,7 @@ impl Arguments {
             )));
         }
         let parameters = layout.arguments.len() + kernel.images.len();
-        if target.dialect != spirl_trace::Dialect::Vulkan && parameters > MOST_PARAMETERS {
+        if target.dialect != spirl_targets::Dialect::Vulkan && parameters > MOST_PARAMETERS {
             return Err(CompileError::limit(format!(
                 "the arguments of `{}` are {parameters} numbers, and SPIR-V allows {MOST_PARAMETERS}: pass some of them \
                  in a buffer",

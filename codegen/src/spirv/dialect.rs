@@ -2,7 +2,7 @@
 
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::{self, MemorySemantics};
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use super::writer::{Id, Writer};
 use crate::Argument;

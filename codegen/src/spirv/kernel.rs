@@ -5,7 +5,7 @@ use rspirv::spirv::{
     self, AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute,
     MemoryAccess, MemoryModel, MemorySemantics, Op as Code, StorageClass,
 };
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use super::dialect::{self, Dialect, Pointee, Pointer};
 use super::writer::{Id, Writer, directive, ids};

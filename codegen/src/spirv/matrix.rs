@@ -5,7 +5,7 @@ use rspirv::spirv::{
     Capability, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse, FPEncoding, MemoryAccess,
     Op as Code, Scope,
 };
-use spirl_trace::{Capability::*, Dialect, Target};
+use spirl_targets::{Capability::*, Dialect, Target};
 
 use super::dialect::Pointee;
 use super::memory::check_alignment;

@@ -28,7 +28,7 @@ mod writer;
 use rspirv::dr;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code, OpenclStd100Op};
 use rustc_hash::FxHashMap;
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use self::arguments::Arguments;
 use self::dialect::Dialect;
@@ -68,7 +68,7 @@ pub(crate) fn requirements(kernel: &Kernel, target: &Target) -> Result<(Vec<Stri
 }
 
 pub(crate) fn entry_point(kernel: &Kernel, target: &Target) -> String {
-    if target.dialect == spirl_trace::Dialect::Vulkan {
+    if target.dialect == spirl_targets::Dialect::Vulkan {
         vulkan::ENTRY_POINT.into()
     } else {
         kernel::entry_point(kernel)
@@ -133,7 +133,7 @@ impl<'a> Emitter<'a> {
         w.matrices = matrix::Flavour::of(target);
         w.uses_descriptors = target.uses_descriptors;
         let mut dialect: Box<dyn Dialect> = match target.dialect {
-            spirl_trace::Dialect::Vulkan => Box::new(vulkan::Vulkan::new(target)),
+            spirl_targets::Dialect::Vulkan => Box::new(vulkan::Vulkan::new(target)),
             _ => Box::new(kernel::OpenCl),
         };
         let mut emitter = Emitter {
@@ -209,7 +209,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn is_vulkan(&self) -> bool {
-        self.target.dialect == spirl_trace::Dialect::Vulkan
+        self.target.dialect == spirl_targets::Dialect::Vulkan
     }
 
     fn lanes(&self) -> u32 {

@@ -1,7 +1,7 @@
 //! The facts about SPIR-V: the instruction behind each operation, and what each capability takes.
 
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Code, OpenclStd100Op as OpenCl};
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use crate::ir::{Binary, Compare, Convert, Type, Unary};
 

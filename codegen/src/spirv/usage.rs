@@ -3,7 +3,7 @@
 use std::ptr;
 
 use rustc_hash::FxHashSet;
-use spirl_trace::{Dialect, Target};
+use spirl_targets::{Dialect, Target};
 
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Atomic, Ordering, Reach, Sync};

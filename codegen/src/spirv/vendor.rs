@@ -6,7 +6,7 @@
 use rspirv::binary::{Assemble, Disassemble};
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{self, Op as Code};
-use spirl_trace::Capability;
+use spirl_targets::Capability;
 
 use super::writer::{Id, Writer};
 

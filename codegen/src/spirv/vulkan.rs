@@ -6,7 +6,7 @@ use rspirv::spirv::{
     MemoryModel, MemorySemantics, Op as Code, StorageClass,
 };
 use rustc_hash::FxHashMap;
-use spirl_trace::{Features, Target};
+use spirl_targets::{Features, Target};
 
 use super::dialect::{self, Dialect, Pointee, Pointer};
 use super::writer::{Id, Writer, directive, ids};

@@ -35,7 +35,7 @@ pub(super) struct Writer {
     /// In order of first use.
     pub capabilities: Vec<Capability>,
     /// The capabilities that a target lists, in order of first use.
-    pub needs: Vec<spirl_trace::Capability>,
+    pub needs: Vec<spirl_targets::Capability>,
     pub matrices: Flavour,
     pub uses_descriptors: bool,
     /// The variables outside the function.
@@ -69,7 +69,7 @@ impl Writer {
     }
 
     /// Declares a capability that a target lists, with its extension.
-    pub fn need(&mut self, capability: spirl_trace::Capability) {
+    pub fn need(&mut self, capability: spirl_targets::Capability) {
         if !self.needs.contains(&capability) {
             self.needs.push(capability);
         }

@@ -2,7 +2,8 @@
 
 use half::{bf16, f16};
 use spirl_macros::{DeviceType, device};
-use spirl_trace::{Component, DeviceType, Role};
+use spirl_targets::Component;
+use spirl_trace::{DeviceType, Role};
 
 use crate::{Number, sealed::Sealed, tf32};
 

@@ -1,7 +1,7 @@
 //! `mma`, through shuffles. A cooperative matrix cannot stand in for it, since its layout is the device's secret.
 
 use spirl_macros::device;
-use spirl_trace::Component;
+use spirl_targets::Component;
 
 use super::{
     bytes::dot,

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use spirl_trace::{Capability, Capability::*, Driver, Features, Quirks, Target};
+use spirl_targets::{Capability, Capability::*, Driver, Features, Quirks, Target};
 
 use super::api::*;
 

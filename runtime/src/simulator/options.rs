@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use spirl_simulator::Settings;
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use crate::{Device, Error, Result};
 
@@ -13,7 +13,7 @@ const WIDTHS: [u32; 6] = [4, 8, 16, 32, 64, 128];
 ///
 /// ```
 /// # use spirl_runtime::{Device, simulator::Options};
-/// # use spirl_trace::Target;
+/// # use spirl_targets::Target;
 /// let device = Device::simulator(Options::new(Target::h100()).subgroup_size(8).seed(3).overflow(true));
 /// let same = Device::open("sim:h100,lanes=8,seed=3,overflow")?;
 /// assert_eq!(device.target(), same.target());
@@ -147,7 +147,7 @@ impl FromStr for Options {
 ///
 /// ```
 /// # use spirl_runtime::simulator::sweep;
-/// # use spirl_trace::Target;
+/// # use spirl_targets::Target;
 /// sweep([Target::h100(), Target::lavapipe()], |device| {
 ///     let buffer = device.upload(&[1u32, 2])?; // and launch something
 ///     assert_eq!(buffer.read()?, [1, 2]);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ash::vk;
-use spirl_trace::{Driver, Quirks, Target};
+use spirl_targets::{Driver, Quirks, Target};
 
 use super::descriptors;
 use super::extensions::Matrix2Properties;
@@ -119,7 +119,7 @@ pub unsafe fn examine(
     }
     // SAFETY: the caller vouches for the handle.
     if unsafe { super::image::is_supported(&instance.raw, physical, &features) } && descriptors::fit(&properties.v12) {
-        target.capabilities.insert(spirl_trace::Capability::ImageBasic);
+        target.capabilities.insert(spirl_targets::Capability::ImageBasic);
     }
 
     let (kind, rank) = match core.device_type {

@@ -1,7 +1,7 @@
 //! Which intrinsics are native on a device, from the features that are turned on.
 
 use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
-use spirl_trace::{Capability::*, Target};
+use spirl_targets::{Capability::*, Target};
 
 use super::features::Features;
 

@@ -179,7 +179,7 @@ impl Device {
         let adapter = unsafe { adapter::examine(&instance, physical, ID.into(), Some(&features.features)) };
         let mut adapter = adapter.map_err(|reason| Error::no_device(ID, reason))?;
         // The driver's own images would need transitions of their layouts.
-        adapter.info.target.capabilities.remove(&spirl_trace::Capability::ImageBasic);
+        adapter.info.target.capabilities.remove(&spirl_targets::Capability::ImageBasic);
         // SAFETY: likewise.
         let context = Arc::new(unsafe { Context::new(instance, &adapter, Some(device.clone())) }?);
         let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Place::Mapped)?;

@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 
 use ash::{khr, prelude::VkResult, vk};
-use spirl_trace::{Component, MatrixShape, Target};
+use spirl_targets::{Component, MatrixShape, Target};
 
 use super::extensions::{COMPONENT_BFLOAT16, FlexibleShape, LIST_FLEXIBLE_SHAPES, ListFlexibleShapes};
 use super::features::Features;

@@ -3,7 +3,7 @@
 use spirl::{Module, image::*, prelude::*};
 
 use super::sampling::probe;
-use crate::support::{ocloc, validate};
+use spirl_test_support::{ocloc, validate};
 
 #[kernel(workgroup = 16)]
 fn plain(from: &Image<Dim2, Rgba8Unorm>, to: &mut Image<Dim2Array, R32Sint>, out: &mut [f32]) {

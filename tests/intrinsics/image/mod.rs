@@ -7,8 +7,7 @@ mod sampling;
 use std::fmt::Debug;
 
 use spirl::{Capability, Error, FaultKind, image::*, prelude::*};
-
-use crate::support::{native_and_portable, on_every_device, simulator};
+use spirl_test_support::{native_and_portable, on_every_device, simulator};
 
 /// Whether the device's texture units run a plain two-dimensional image.
 fn has_images(device: &Device) -> bool {
@@ -180,7 +179,7 @@ fn a_barrier_orders_texels_and_a_sample_sees_the_writes() {
         reduce::launch(device, Grid::groups(1), &mut image).unwrap();
         for (level, expected) in [(2, &[13.5, 17.5, 45.5, 49.5][..]), (3, &[31.5])] {
             let texels = image.read(level).unwrap().into_iter().map(f64::from);
-            crate::support::assert_close(texels, expected, 1e-4, "means");
+            spirl_test_support::assert_close(texels, expected, 1e-4, "means");
         }
     });
 }
@@ -225,7 +224,7 @@ fn each_lane_can_take_its_own_handle() {
                 2 => [209.0, 204.5, 220.0, 3.0],
                 _ => [-1.0, -1.0, -1.0, 3.0],
             };
-            crate::support::assert_close(results[i % 2][i / 2].map(f64::from), &expected, 0.05, "a lane");
+            spirl_test_support::assert_close(results[i % 2][i / 2].map(f64::from), &expected, 0.05, "a lane");
         }
 
         handles[5] = 3;
@@ -259,7 +258,7 @@ fn one_reference_can_be_a_read_only_or_a_writable_image() {
         // The launch outlives them.
         drop((fixed, changing));
         let seen = to.read().unwrap().into_iter().map(f64::from);
-        crate::support::assert_close(seen, &[5.0, 14.0, 50.0, 140.0], 1e-3, "a lane");
+        spirl_test_support::assert_close(seen, &[5.0, 14.0, 50.0, 140.0], 1e-3, "a lane");
     });
 }
 

@@ -3,7 +3,7 @@
 use spirl::{image::*, prelude::*};
 
 use super::{has_images, reference::Picture};
-use crate::support::native_and_portable;
+use spirl_test_support::native_and_portable;
 
 #[derive(DeviceType, Clone, Copy, Debug, Pod, bytemuck::Zeroable)]
 #[repr(C)]

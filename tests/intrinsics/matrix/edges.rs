@@ -3,7 +3,7 @@
 use spirl::{Decode, MatrixScope, Packed, Zeroable, prelude::*};
 
 use super::{Exact, in_every_form, small, values};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// `c = a * transpose(b) + 1`, a tile to each scope. Each stride is `padding` more than a row.
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]

@@ -3,7 +3,7 @@
 use spirl::{MatrixElement, MatrixRole, MatrixScope, combine::*, prelude::*};
 
 use super::{Exact, in_every_form, small, values};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Stores three matrices: a map with coordinates, each element by its holder, and the first of each share replaced.
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]

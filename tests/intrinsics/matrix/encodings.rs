@@ -3,7 +3,7 @@
 use spirl::{Capability, Module, prelude::*};
 
 use super::{edges, elements};
-use crate::support::*;
+use spirl_test_support::*;
 
 #[kernel(subgroups = 1)]
 fn tensor_float(a: &[tf32], c: &mut [f32]) {

@@ -6,8 +6,7 @@ mod encodings;
 mod products;
 
 use spirl::{MatrixElement, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Small integers, which every element type holds and sums exactly.
 trait Exact: MatrixElement {

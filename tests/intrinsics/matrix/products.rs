@@ -3,7 +3,7 @@
 use spirl::{Accumulates, MatrixElement, MatrixPath, MatrixScope, prelude::*};
 
 use super::{Exact, values};
-use crate::support::*;
+use spirl_test_support::*;
 
 /// Where a tile lies in its buffer.
 #[derive(DeviceType, Clone, Copy, Debug)]

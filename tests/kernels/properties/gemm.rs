@@ -9,7 +9,9 @@ use super::{
     data::{Kind, seeded},
     is_thorough, on_every_path, run,
 };
-use crate::{kernels::upload, support::*};
+use spirl_test_support::*;
+
+use crate::kernels::upload;
 
 /// What a factor can hold.
 trait Element: Pod {

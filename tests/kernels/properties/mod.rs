@@ -11,8 +11,7 @@ mod quantisers;
 mod rows;
 
 use spirl::{DeviceKind, Recorder, prelude::*};
-
-use crate::support::*;
+use spirl_test_support::*;
 
 const EPSILON: f64 = f32::EPSILON as f64;
 

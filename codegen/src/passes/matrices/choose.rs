@@ -1,7 +1,7 @@
 //! Chooses, for each class of matrix types that meet in operations, the listed shape to build them from.
 
 use rustc_hash::FxHashMap;
-use spirl_trace::{Capability, Component, MatrixShape, Target};
+use spirl_targets::{Capability, Component, MatrixShape, Target};
 
 use crate::{
     MatrixPath,

@@ -17,7 +17,7 @@ use std::cell::RefCell;
 use choose::Plan;
 pub use choose::{accumulates, alone};
 use rustc_hash::FxHashMap;
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use crate::{
     MatrixPath,

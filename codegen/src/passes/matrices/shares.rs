@@ -3,7 +3,7 @@
 //! Where the parts are known to hold each element just once, a share is the parts' own elements. Elsewhere element `i`
 //! of invocation `n` is number `i * holders + n` in row-major order, and it gets there through workgroup memory.
 
-use spirl_trace::Dialect;
+use spirl_targets::Dialect;
 
 use super::{Form, Legalise, Parts, holder, tiled::grid};
 use crate::{

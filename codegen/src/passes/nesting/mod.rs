@@ -16,7 +16,7 @@ mod flatten;
 #[cfg(test)]
 mod tests;
 
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use crate::{
     CompileError,

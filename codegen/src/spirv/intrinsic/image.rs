@@ -51,7 +51,7 @@ fn image_type(texel: Id, dim: Dim, is_arrayed: bool, sampled: u32, format: Image
 
 fn kernel_type(w: &mut Writer, image: &ImageParam) -> Id {
     let shape = image.ty.shape;
-    w.need(spirl_trace::Capability::ImageBasic);
+    w.need(spirl_targets::Capability::ImageBasic);
     if shape.axes() == 1 {
         // This serves for writes too. Intel's runtime for CPUs refuses `Image1D`.
         w.require(Capability::Sampled1D);

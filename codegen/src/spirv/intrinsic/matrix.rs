@@ -34,7 +34,7 @@ impl Emitter<'_> {
             (Cooperative::Recast, Some((value, from)), Some(to))
                 if matrix(from)?.component != matrix(to)?.component =>
             {
-                self.w.need(spirl_trace::Capability::CooperativeMatrixConversionsNV);
+                self.w.need(spirl_targets::Capability::CooperativeMatrixConversionsNV);
                 Ok(Some(self.w.op(Code::FConvert, to, &[value])))
             }
             (Cooperative::Recast, Some((value, _)), _) => self.encode(&rows::CONVERT, result, ids(&[value])),

@@ -1,7 +1,7 @@
 //! Control flow: random nests keep their behaviour and validate, and the usual shapes cost no flags.
 
 use fastrand::Rng;
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use super::{checked, lines};
 use crate::ir::nests::{Interpreter, mark, nest, toss};

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use spirl_trace::Target;
+use spirl_targets::Target;
 
 use super::{disassemble, emit};
 use crate::ir::{Kernel, verify};

@@ -1,6 +1,6 @@
 //! Operations, memory, arguments and capabilities.
 
-use spirl_trace::{Features, Target};
+use spirl_targets::{Features, Target};
 
 use super::{checked, emit, lines};
 use crate::CompileErrorKind;

@@ -1,6 +1,6 @@
 //! Capabilities come from evidence alone.
 
-use spirl_trace::{Capability::*, Target};
+use spirl_targets::{Capability::*, Target};
 
 use crate::level_zero::api::*;
 use crate::level_zero::target::{Properties, read, spirv_extensions};

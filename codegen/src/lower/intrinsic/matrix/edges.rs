@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use spirl_trace::{Dialect, Instance, Site, Type};
+use spirl_targets::Dialect;
+use spirl_trace::{Instance, Site, Type};
 
 use crate::{
     CompileError, Facts,

@@ -42,7 +42,6 @@ pub fn devices() -> Vec<Device> {
 }
 
 /// `Target::vulkan()` with no workarounds, whose modules show the plain encoding of each operation.
-#[allow(dead_code)]
 pub fn plain_vulkan() -> Target {
     let mut target = Target::vulkan();
     target.quirks = Default::default();
@@ -56,6 +55,7 @@ pub fn simulator(change: impl FnOnce(&mut Target)) -> Device {
     Device::simulator(target)
 }
 
+/// Runs a test on each of `devices`, and validates every module that it compiled.
 pub fn on(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Device)) {
     for device in devices {
         println!("on {}", device.info().name);
@@ -65,13 +65,13 @@ pub fn on(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Device)) {
     }
 }
 
-#[allow(dead_code)]
 /// Every device as it is, and again with each intrinsic that has a portable body taking it.
 pub fn native_and_portable(test: impl Fn(&Device)) {
     on_every_device(&test);
     on(devices().into_iter().map(|device| device.retarget(Target::portable)), test);
 }
 
+/// Runs a test on each of [`devices`].
 pub fn on_every_device(test: impl Fn(&Device)) {
     on(devices(), test);
 }
@@ -82,7 +82,7 @@ pub fn pipelines() -> Vec<Device> {
     devices().into_iter().chain(simulated.map(|id| Device::open(id).unwrap())).collect()
 }
 
-#[allow(dead_code)]
+/// Runs a test on each of [`pipelines`].
 pub fn on_every_pipeline(test: impl Fn(&Device)) {
     on(pipelines(), test);
 }
@@ -115,7 +115,6 @@ pub fn validate(module: &Module) {
 
 /// Compiles a module with Intel's GPU compiler for `dg2`, `pvc` or `bmg`, and gives the machine code as text. `None`
 /// if that is not installed.
-#[allow(dead_code)]
 #[track_caller]
 pub fn ocloc(module: &Module, device: &str) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
@@ -131,7 +130,6 @@ pub fn ocloc(module: &Module, device: &str) -> Option<String> {
 }
 
 /// Has Intel's GPU compiler take a kernel's module for each of `dg2`, `pvc` and `bmg`.
-#[allow(dead_code)]
 #[track_caller]
 pub fn ocloc_on_each(compile: impl Fn(&Target) -> spirl::Result<Module>) {
     for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
@@ -142,7 +140,6 @@ pub fn ocloc_on_each(compile: impl Fn(&Target) -> spirl::Result<Module>) {
 }
 
 /// Whether to run the tests that take minutes or gigabytes. Says so if not.
-#[allow(dead_code)]
 pub fn large() -> bool {
     let is_wanted = std::env::var_os("SPIRL_TEST_LARGE").is_some();
     if !is_wanted {
@@ -152,7 +149,6 @@ pub fn large() -> bool {
 }
 
 /// Has Khronos's translator turn a module into LLVM bitcode, in which names can be read. `None` if it is not installed.
-#[allow(dead_code)]
 #[track_caller]
 pub fn translate(module: &Module) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
@@ -170,7 +166,6 @@ pub fn translate(module: &Module) -> Option<String> {
 }
 
 /// The distinct lines of a module that hold any of `words`, with constants and types spelt out and other ids left out.
-#[allow(dead_code)]
 pub fn encodings(module: &Module, words: &[&str]) -> String {
     let text = module.disassemble();
     let definitions: HashMap<_, _> = text.lines().filter_map(|line| line.split_once(" = ")).collect();
@@ -199,6 +194,7 @@ pub fn product([m, n, k]: [usize; 3], a: impl Fn(usize, usize) -> f64, b: impl F
     (0..m * n).map(|at| (0..k).map(|p| a(at / n, p) * b(p, at % n)).sum()).collect()
 }
 
+/// Fails at the first element that is further than `tolerance` from its expected value.
 #[track_caller]
 pub fn assert_close(actual: impl IntoIterator<Item = f64>, expected: &[f64], tolerance: f64, what: &str) {
     let actual: Vec<f64> = actual.into_iter().collect();
