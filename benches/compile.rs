@@ -1,4 +1,5 @@
-//! The time and the memory that tracing and compiling to SPIR-V take: `cargo bench -p spirl --bench compile`.
+//! The time and the memory that tracing and compiling to SPIR-V take:
+//! `cargo bench -p spirl --bench compile`.
 //!
 //! A process traces each function once, so every sample is a process of its own.
 
@@ -7,6 +8,7 @@ use std::{process::Command, time::Instant};
 use peak_alloc::PeakAlloc;
 use spirl::prelude::*;
 use spirl_kernels::Gemm;
+use spirl_runtime::DeviceInternals;
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -32,31 +34,43 @@ fn chain(#[comptime] stages: usize, a: &[f16], c: &mut [f32], k: usize) {
             #[unroll]
             for p in (0..64).step_by(16) {
                 let left = Matrix::<f16, MatA, 16, 16>::load(&slab[p..], RowMajor(64));
-                sum = left.mul_add(Matrix::<f16, MatB, 16, 16>::load(&slab[p..], ColMajor(64)), sum);
+                sum = left.mul_add(
+                    Matrix::<f16, MatB, 16, 16>::load(&slab[p..], ColMajor(64)),
+                    sum,
+                );
             }
         }
         sum.store(&mut c[stage * 256..], RowMajor(16));
     }
 }
 
-/// Launches twice on a simulator of the H100, and prints how much longer the first took, the peak of the heap, and
-/// the size of the module. The operands are ones, so every result must be `k`.
+/// Launches twice on a simulator of the H100, and prints how much longer the first took, the peak
+/// of the heap, and the size of the module. The operands are ones, so every result must be `k`.
 fn sample(case: &str) -> Result<(), Box<dyn std::error::Error>> {
-    let (device, stages, k) = (Device::simulator(Target::h100()), case.parse::<usize>().ok(), 64);
+    let device = Device::simulator(Target::h100());
+    let stages = case.parse::<usize>().ok();
+    let k = 64;
     let (rows, results) = stages.map_or((128, 128 * 128), |stages| (stages * 16, stages * 256));
-    let (a, mut c) = (device.upload(&vec![f16::ONE; rows * k])?, device.zeros::<f32>(results)?);
+    let a = device.upload(&vec![f16::ONE; rows * k])?;
+    let mut c = device.zeros::<f32>(results)?;
     let mut seconds = [0.0; 2];
     for elapsed in &mut seconds {
         let start = Instant::now();
         match stages {
             Some(stages) => chain::launch(&device, Grid::groups(1), stages, &a, &mut c, k)?,
-            None => Gemm::new(rows, rows, k).transpose_b(true).launch(&device, &a, &a, &mut c)?,
+            None => Gemm::new(rows, rows, k)
+                .transpose_b(true)
+                .launch(&device, &a, &a, &mut c)?,
         }
         *elapsed = start.elapsed().as_secs_f64();
     }
     let peak = HEAP.peak_usage_as_mb();
     assert!(c.read()?.iter().all(|&sum| sum == k as f32), "wrong result");
-    println!("{} {peak} {}", (seconds[0] - seconds[1]) * 1e3, device.modules()[0].words().len());
+    println!(
+        "{} {peak} {}",
+        (seconds[0] - seconds[1]) * 1e3,
+        device.modules()[0].words().len()
+    );
     Ok(())
 }
 
@@ -64,12 +78,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if let Ok(case) = std::env::var("SPIRL_BENCH_CASE") {
         return sample(&case);
     }
-    let cases = [("the tuned GEMM", "gemm"), ("8 stages", "8"), ("80 stages", "80")];
+    let cases = [
+        ("the tuned GEMM", "gemm"),
+        ("8 stages", "8"),
+        ("80 stages", "80"),
+    ];
     let mut samples = cases.map(|_| Vec::new());
     for _ in 0..SAMPLES {
         for ((_, case), samples) in cases.iter().zip(&mut samples) {
-            let output = Command::new(std::env::current_exe()?).env("SPIRL_BENCH_CASE", case).output()?;
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            let output = Command::new(std::env::current_exe()?)
+                .env("SPIRL_BENCH_CASE", case)
+                .output()?;
+            assert!(
+                output.status.success(),
+                "{}",
+                String::from_utf8_lossy(&output.stderr)
+            );
             samples.push(
                 String::from_utf8(output.stdout)?
                     .split_whitespace()
@@ -78,13 +102,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             );
         }
     }
-    println!("{:16} {:>10} {:>14} {:>14}", "", "median ms", "peak heap MiB", "SPIR-V words");
+    println!(
+        "{:16} {:>10} {:>14} {:>14}",
+        "", "median ms", "peak heap MiB", "SPIR-V words"
+    );
     let medians = samples.map(|mut samples| {
         samples.sort_by(|a, b| a[0].total_cmp(&b[0]));
         samples.swap_remove(SAMPLES / 2)
     });
     for ((name, _), median) in cases.iter().zip(&medians) {
-        println!("{name:16} {:10.1} {:14.1} {:14}", median[0], median[1], median[2]);
+        println!(
+            "{name:16} {:10.1} {:14.1} {:14}",
+            median[0], median[1], median[2]
+        );
     }
     let [time, heap, words] = [0, 1, 2].map(|column| medians[2][column] / medians[1][column]);
     println!("{:16} {time:10.1} {heap:14.1} {words:14.1}", "80 / 8");

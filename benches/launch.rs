@@ -1,4 +1,5 @@
-//! The host's time for one launch, and for one launch of a replayed recording. The device's own is left out.
+//! The host's time for one launch, and for one launch of a replayed recording. The device's own is
+//! left out.
 
 use std::time::{Duration, Instant};
 
@@ -28,14 +29,20 @@ fn median(device: &Device, mut work: impl FnMut() -> spirl::Result<()>) -> spirl
 
 fn main() -> spirl::Result<()> {
     let device = Device::best()?;
-    let (x, mut y, grid) = (device.zeros(64)?, device.zeros(64)?, Grid::threads(64));
-    let launch = median(&device, || (0..LAUNCHES).try_for_each(|_| saxpy::launch(&device, grid, 2.0, &x, &mut y)))?;
+    let x = device.zeros(64)?;
+    let mut y = device.zeros(64)?;
+    let grid = Grid::threads(64);
+    let launch = median(&device, || {
+        (0..LAUNCHES).try_for_each(|_| saxpy::launch(&device, grid, 2.0, &x, &mut y))
+    })?;
     println!("{}\n{launch:>10?} for a launch", device.info().name);
     for length in [10, 100, LAUNCHES] {
         let recorder = Recorder::new(&device);
         (0..length).try_for_each(|_| saxpy::launch(&recorder, grid, 2.0, &x, &mut y))?;
         let recording = recorder.finish()?;
-        let replayed = median(&device, || (0..LAUNCHES / length).try_for_each(|_| recording.replay()))?;
+        let replayed = median(&device, || {
+            (0..LAUNCHES / length).try_for_each(|_| recording.replay())
+        })?;
         println!("{replayed:>10?} for a launch in a recording of {length}");
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! Maps the named dimensions of a tensor onto a grid, in the manner of oneDNN's dispatcher.
 //!
-//! [`Dimensions`] names them on the host. It makes the grid, a [`Dispatch`] that tells each invocation its [`Block`],
-//! and a [`Layout`] for each buffer. Both are plain values. As `#[comptime]` parameters they fold into the module, and
-//! otherwise one module serves every size.
+//! [`Dimensions`] names them on the host. It makes the grid, a [`Dispatch`] that tells each
+//! invocation its [`Block`], and a [`Layout`] for each buffer. Both are plain values. As
+//! `#[comptime]` parameters they fold into the module, and otherwise one module serves every size.
 //!
 //! ```
 //! use spirl::dispatch::{Dimensions, Dispatch, Layout};
@@ -29,7 +29,8 @@
 
 use crate::{DeviceType, Error, Grid, Result, device, global_id};
 
-/// The `D` dimensions that a kernel works over, from the slowest to the one on which neighbouring invocations lie.
+/// The `D` dimensions that a kernel works over, from the slowest to the one on which neighbouring
+/// invocations lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dimensions<const D: usize> {
     names: [&'static str; D],
@@ -56,7 +57,8 @@ pub struct Block<const D: usize> {
     pub len: [usize; D],
 }
 
-/// Where a tensor's elements lie in its buffer: a stride for each dimension, round `K` levels of dense inner blocks.
+/// Where a tensor's elements lie in its buffer: a stride for each dimension, round `K` levels of
+/// dense inner blocks.
 #[derive(DeviceType, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout<const D: usize, const K: usize = 0> {
     strides: [u32; D],
@@ -69,11 +71,15 @@ fn invalid<T>(message: String) -> Result<T> {
     Err(Error::InvalidArgument(message))
 }
 
-/// Figures are 32 bits wide to save room among a launch's arguments. Offsets and ids are computed in 64.
+/// Figures are 32 bits wide to save room among a launch's arguments. Offsets and ids are computed
+/// in 64.
 fn narrow(what: &str, name: &str, value: u128, least: u32) -> Result<u32> {
     match u32::try_from(value) {
         Ok(value) if value >= least => Ok(value),
-        _ => invalid(format!("the {what} of dimension `{name}` is {value}, and must be from {least} to {}", u32::MAX)),
+        _ => invalid(format!(
+            "the {what} of dimension `{name}` is {value}, and must be from {least} to {}",
+            u32::MAX
+        )),
     }
 }
 
@@ -81,13 +87,26 @@ impl<const D: usize> Dimensions<D> {
     /// Names each dimension and gives its size. Each invocation gets one index.
     pub fn new(dimensions: [(&'static str, usize); D]) -> Result<Self> {
         const { assert!(D > 0, "a dispatch needs a dimension") };
-        let mut all = Self { names: dimensions.map(|(name, _)| name), sizes: [0; D], blocks: [1; D] };
+        let mut all = Self {
+            names: dimensions.map(|(name, _)| name),
+            sizes: [0; D],
+            blocks: [1; D],
+        };
         all.positions(all.names)?;
         for (position, (name, size)) in dimensions.into_iter().enumerate() {
             all.sizes[position] = narrow("size", name, size as u128, 0)?;
         }
-        if all.sizes.iter().try_fold(1usize, |total, &size| total.checked_mul(size.max(1) as usize)).is_none() {
-            return invalid(format!("the dimensions {dimensions:?} have more indices than `usize` can count"));
+        if all
+            .sizes
+            .iter()
+            .try_fold(1usize, |total, &size| {
+                total.checked_mul(size.max(1) as usize)
+            })
+            .is_none()
+        {
+            return invalid(format!(
+                "the dimensions {dimensions:?} have more indices than `usize` can count"
+            ));
         }
         Ok(all)
     }
@@ -100,7 +119,11 @@ impl<const D: usize> Dimensions<D> {
 
     /// The number of blocks.
     pub fn blocks(&self) -> usize {
-        self.dispatch().counts.iter().map(|&count| count as usize).product()
+        self.dispatch()
+            .counts
+            .iter()
+            .map(|&count| count as usize)
+            .product()
     }
 
     /// One invocation for each block, along x. The kernel's workgroups must lie along x alone.
@@ -110,15 +133,20 @@ impl<const D: usize> Dimensions<D> {
 
     /// What the kernel takes.
     pub fn dispatch(&self) -> Dispatch<D> {
-        let mut counts = std::array::from_fn(|position| self.sizes[position].div_ceil(self.blocks[position]));
+        let mut counts =
+            std::array::from_fn(|position| self.sizes[position].div_ceil(self.blocks[position]));
         if counts.contains(&0) {
             counts[0] = 0;
         }
-        Dispatch { sizes: self.sizes, blocks: self.blocks, counts }
+        Dispatch {
+            sizes: self.sizes,
+            blocks: self.blocks,
+            counts,
+        }
     }
 
-    /// A dense tensor. `order` and then `inner` go from the outermost level to the innermost, so oneDNN's `nChw16c` is
-    /// `layout(["n", "c", "h", "w"], [("c", 16)])`.
+    /// A dense tensor. `order` and then `inner` go from the outermost level to the innermost, so
+    /// oneDNN's `nChw16c` is `layout(["n", "c", "h", "w"], [("c", 16)])`.
     ///
     /// A dimension is padded to whole inner blocks. One that `order` leaves out is broadcast.
     pub fn layout<const N: usize, const K: usize>(
@@ -127,12 +155,20 @@ impl<const D: usize> Dimensions<D> {
         inner: [(&str, usize); K],
     ) -> Result<Layout<D, K>> {
         let positions = self.positions(order)?;
-        let mut layout = Layout { strides: [0; D], inner: [(0, 0); K], elements: 0 };
-        let (mut outer, mut step) = (self.sizes, 1u128);
+        let mut layout = Layout {
+            strides: [0; D],
+            inner: [(0, 0); K],
+            elements: 0,
+        };
+        let mut outer = self.sizes;
+        let mut step = 1u128;
         for (level, (name, size)) in layout.inner.iter_mut().zip(inner) {
-            let (position, size) = (self.position(name)?, narrow("inner block", name, size as u128, 1)?);
+            let position = self.position(name)?;
+            let size = narrow("inner block", name, size as u128, 1)?;
             if !positions.contains(&position) {
-                return invalid(format!("dimension `{name}` has an inner block, so it must be in the order {order:?}"));
+                return invalid(format!(
+                    "dimension `{name}` has an inner block, so it must be in the order {order:?}"
+                ));
             }
             (*level, outer[position]) = ((position as u32, size), outer[position].div_ceil(size));
             step = step.saturating_mul(size.into());
@@ -146,18 +182,37 @@ impl<const D: usize> Dimensions<D> {
 
     /// A tensor with the given strides, in elements. A dimension that is left out is broadcast.
     pub fn strided<const N: usize>(&self, strides: [(&str, usize); N]) -> Result<Layout<D>> {
-        let (mut layout, mut last) = (Layout { strides: [0; D], inner: [], elements: 0 }, Some(0));
-        for (position, (name, stride)) in self.positions(strides.map(|(name, _)| name))?.into_iter().zip(strides) {
+        let mut layout = Layout {
+            strides: [0; D],
+            inner: [],
+            elements: 0,
+        };
+        let mut last = Some(0);
+        for (position, (name, stride)) in self
+            .positions(strides.map(|(name, _)| name))?
+            .into_iter()
+            .zip(strides)
+        {
             layout.strides[position] = narrow("stride", name, stride as u128, 0)?;
-            let reach = self.sizes[position].checked_sub(1).map(|index| u128::from(index) * stride as u128);
+            let reach = self.sizes[position]
+                .checked_sub(1)
+                .map(|index| u128::from(index) * stride as u128);
             last = last.zip(reach).map(|(last, reach)| last + reach);
         }
         layout.holding(last.map_or(0, |last| last + 1))
     }
 
     fn position(&self, name: &str) -> Result<usize> {
-        let unknown = || invalid(format!("no dimension is named `{name}`; the names are {:?}", self.names));
-        self.names.iter().position(|&known| known == name).map_or_else(unknown, Ok)
+        let unknown = || {
+            invalid(format!(
+                "no dimension is named `{name}`; the names are {:?}",
+                self.names
+            ))
+        };
+        self.names
+            .iter()
+            .position(|&known| known == name)
+            .map_or_else(unknown, Ok)
     }
 
     fn positions<const N: usize>(&self, names: [&str; N]) -> Result<[usize; N]> {
@@ -182,7 +237,9 @@ impl<const D: usize> Dispatch<D> {
 
     /// The block with this number, for a kernel that gives one to each subgroup or each workgroup.
     pub fn nth_block(&self, number: usize) -> Option<Block<D>> {
-        let (mut start, mut len, mut rest) = ([0; D], [0; D], number);
+        let mut start = [0; D];
+        let mut len = [0; D];
+        let mut rest = number;
         #[unroll]
         for position in (1..D).rev() {
             let count = (self.counts[position] as usize).max(1);
@@ -196,7 +253,11 @@ impl<const D: usize> Dispatch<D> {
         for position in 0..D {
             let block = self.blocks[position] as usize;
             start[position] *= block;
-            len[position] = if block == 1 { 1 } else { block.min(self.sizes[position] as usize - start[position]) };
+            len[position] = if block == 1 {
+                1
+            } else {
+                block.min(self.sizes[position] as usize - start[position])
+            };
         }
         Some(Block { start, len })
     }
@@ -204,7 +265,11 @@ impl<const D: usize> Dispatch<D> {
 
 impl<const D: usize, const K: usize> Layout<D, K> {
     fn holding(self, elements: u128) -> Result<Self> {
-        let too_many = |_| invalid(format!("the layout spans {elements} elements, which `usize` cannot count"));
+        let too_many = |_| {
+            invalid(format!(
+                "the layout spans {elements} elements, which `usize` cannot count"
+            ))
+        };
         usize::try_from(elements).map_or_else(too_many, |elements| Ok(Self { elements, ..self }))
     }
 }
@@ -219,10 +284,12 @@ impl<const D: usize, const K: usize> Layout<D, K> {
     /// Where the element with this index is.
     #[doc(alias = "GWS_GET_OFF")]
     pub fn offset(&self, mut index: [usize; D]) -> usize {
-        let (mut offset, mut step) = (0, 1);
+        let mut offset = 0;
+        let mut step = 1;
         #[unroll]
         for level in (0..K).rev() {
-            let (dimension, size) = (self.inner[level].0 as usize, (self.inner[level].1 as usize).max(1));
+            let dimension = self.inner[level].0 as usize;
+            let size = (self.inner[level].1 as usize).max(1);
             // A run-time index would keep the array out of registers.
             #[unroll]
             for (position, index) in index.iter_mut().enumerate() {

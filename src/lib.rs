@@ -11,17 +11,18 @@ pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
 pub use spirl_intrinsics::atomic::{self, Atomic};
 pub use spirl_intrinsics::{
-    Accumulates, Axes, ColMajor, Decode, Float, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixLayout, MatrixRole,
-    MatrixScope, Number, Packed, RowMajor, Subgroup, Vector, Workgroup, barrier, cast_slice, cast_slice_mut, global_id,
-    local_id, shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
+    Accumulates, Axes, ColMajor, Decode, Float, MatA, MatAcc, MatB, Matrix, MatrixElement,
+    MatrixLayout, MatrixRole, MatrixScope, Number, Packed, RowMajor, Subgroup, Vector, Workgroup,
+    barrier, cast_slice, cast_slice_mut, global_id, local_id, shared, subgroup, workgroup_count,
+    workgroup_id, workgroup_size,
 };
 pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, raw, tf32};
 pub use spirl_intrinsics::{combine, workgroup};
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
-    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Queue,
-    Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics,
+    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, ErasedKernel, Error,
+    Grid, Launcher, Queue, Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics,
 };
 pub use spirl_targets::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
 pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
@@ -36,7 +37,8 @@ pub mod vulkan {
     pub use spirl_runtime::{BufferAccess, DeviceFeatures};
 }
 
-/// Floats, fixed point and integers of any width, and the formats of machine learning. `spec/numbers.md` defines them.
+/// Floats, fixed point and integers of any width, and the formats of machine learning.
+/// `spec/numbers.md` defines them.
 pub mod num {
     pub use spirl_num::public::*;
 }
@@ -45,9 +47,10 @@ pub mod num {
 pub mod prelude {
     pub use crate::atomic::{self, Atomic, Ordering};
     pub use crate::{
-        AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB, Matrix, Pod, Queue,
-        RowMajor, Subgroup, Target, Vector, Workgroup, barrier, bf16, cast_slice, cast_slice_mut, device, f16,
-        global_id, kernel, local_id, shared, subgroup, tf32, workgroup_count, workgroup_id, workgroup_size,
+        AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB,
+        Matrix, Pod, Queue, RowMajor, Subgroup, Target, Vector, Workgroup, barrier, bf16,
+        cast_slice, cast_slice_mut, device, f16, global_id, kernel, local_id, shared, subgroup,
+        tf32, workgroup_count, workgroup_id, workgroup_size,
     };
     pub use crate::{combine, workgroup};
 }
@@ -100,6 +103,7 @@ pub mod __private {
     use spirl_codegen::{Facts, Program};
     pub use spirl_intrinsics::__private::*;
     pub use spirl_runtime::{Arguments, launch};
+    pub use spirl_targets::Target;
 
     pub fn compile(entry: &Entry, target: &Target) -> crate::Result<crate::Module> {
         Ok(Program::new(entry, target)?.compile(&Facts::default())?)

@@ -1,7 +1,8 @@
 //! Pipes: queues of packets from one kernel to another.
 //!
-//! Any number of invocations may write, or read, at once. Each one's own packets stay in order. Launches run one after
-//! another, so a pipe must hold all that is written to it before its reader is launched.
+//! Any number of invocations may write, or read, at once. Each one's own packets stay in order.
+//! Launches run one after another, so a pipe must hold all that is written to it before its reader
+//! is launched.
 //!
 //! ```
 //! use spirl::pipe::{self, Pipe, Reader, Writer};
@@ -69,7 +70,10 @@ pub struct Pipe<T, const CAPACITY: usize, const ID: u32 = 0> {
 impl<T: Pod, const CAPACITY: usize, const ID: u32> Pipe<T, CAPACITY, ID> {
     /// An empty pipe.
     pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self { words: device.zeros(const { ends::words::<T>(CAPACITY) })?, packet: PhantomData })
+        Ok(Self {
+            words: device.zeros(const { ends::words::<T>(CAPACITY) })?,
+            packet: PhantomData,
+        })
     }
 
     /// The argument for a kernel that writes to it.
@@ -82,7 +86,8 @@ impl<T: Pod, const CAPACITY: usize, const ID: u32> Pipe<T, CAPACITY, ID> {
         self.words.as_slice_mut().retype()
     }
 
-    /// Waits for the device, and counts the packets that are yet to be read. It returns faults as a `read` does.
+    /// Waits for the device, and counts the packets that are yet to be read. It returns faults as a
+    /// `read` does.
     pub fn pending(&self) -> Result<usize> {
         let counts = self.words.slice(..2)?.read()?;
         Ok(ends::len([counts[0], counts[1]]))

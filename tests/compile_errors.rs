@@ -1,4 +1,5 @@
-//! What rustc says about device code that is wrong. After a change, `TRYBUILD=overwrite` rewrites the pinned messages.
+//! What rustc says about device code that is wrong. After a change, `TRYBUILD=overwrite` rewrites
+//! the pinned messages.
 
 use spirl_test_support::missing;
 use std::path::Path;
@@ -16,15 +17,22 @@ fn messages_are_as_pinned() {
 #[test]
 fn ordinary_mistakes_read_as_in_plain_rust() {
     let without_spirl = include_str!("ui/ordinary.rs").replace("#[device]", "#[inline]");
-    assert_eq!(include_str!("ui/plain.rs"), without_spirl.replace("#[derive(spirl::DeviceType)]", "#[derive()]"));
+    assert_eq!(
+        include_str!("ui/plain.rs"),
+        without_spirl.replace("#[derive(spirl::DeviceType)]", "#[derive()]")
+    );
 
     let errors = |stderr: &str| {
-        let mut errors: Vec<_> =
-            stderr.trim().split("\n\n").map(|error| error.replace("ordinary.rs", "plain.rs")).collect();
+        let mut errors: Vec<_> = stderr
+            .trim()
+            .split("\n\n")
+            .map(|error| error.replace("ordinary.rs", "plain.rs"))
+            .collect();
         errors.sort();
         errors
     };
-    let (device, plain) = (errors(include_str!("ui/ordinary.stderr")), errors(include_str!("ui/plain.stderr")));
+    let device = errors(include_str!("ui/ordinary.stderr"));
+    let plain = errors(include_str!("ui/plain.stderr"));
     assert!(plain.len() >= 16);
     assert_eq!(device, plain);
 }
@@ -38,11 +46,23 @@ fn each_mistake_draws_one_error_at_its_line() {
         };
     }
 
-    for (name, source, stderr) in files!("syntax" "types" "names" "kernels" "renamed" "impostors" "macros" "ordinary") {
+    for (name, source, stderr) in
+        files!("syntax" "types" "names" "kernels" "renamed" "impostors" "macros" "ordinary")
+    {
         let count = |line: &str| usize::from(line.contains("// error"));
-        let marked: Vec<_> = (1..).zip(source.lines()).flat_map(|(at, line)| vec![at; count(line)]).collect();
-        let line =
-            |error: &str| error.split_once(&format!("--> tests/ui/{name}.rs:"))?.1.split(':').next()?.parse().ok();
+        let marked: Vec<_> = (1..)
+            .zip(source.lines())
+            .flat_map(|(at, line)| vec![at; count(line)])
+            .collect();
+        let line = |error: &str| {
+            error
+                .split_once(&format!("--> tests/ui/{name}.rs:"))?
+                .1
+                .split(':')
+                .next()?
+                .parse()
+                .ok()
+        };
         let mut reported: Vec<usize> = stderr
             .split("\n\n")
             .filter(|message| message.starts_with("error"))

@@ -10,14 +10,24 @@ use crate::examples::tile_gemm;
 /// Asserts that the device has a fault of this kind, on the source line that holds `text`.
 #[track_caller]
 fn assert_fault(device: &Device, kind: FaultKind, text: &str) -> String {
-    let Err(Error::Fault(fault)) = device.sync() else { panic!("no fault was reported for `{text}`") };
-    let (message, sources) =
-        (fault.to_string(), [("faults", include_str!("faults.rs")), ("examples", include_str!("examples.rs"))]);
+    let Err(Error::Fault(fault)) = device.sync() else {
+        panic!("no fault was reported for `{text}`")
+    };
+    let message = fault.to_string();
+    let sources = [
+        ("faults", include_str!("faults.rs")),
+        ("examples", include_str!("examples.rs")),
+    ];
     let place = sources.iter().find_map(|(file, source)| {
-        let line = source.lines().position(|line| line.contains(text) && !line.contains(&format!("{text}\"")))?;
+        let line = source
+            .lines()
+            .position(|line| line.contains(text) && !line.contains(&format!("{text}\"")))?;
         Some(format!("--> tests/{file}.rs:{}:", line + 1))
     });
-    assert!(fault.kind() == kind && message.contains(&place.unwrap()) && message.contains(text), "{message}");
+    assert!(
+        fault.kind() == kind && message.contains(&place.unwrap()) && message.contains(text),
+        "{message}"
+    );
     message
 }
 
@@ -47,7 +57,8 @@ fn misbehave(case: u32, x: &[i32], n: usize) -> i32 {
     }
 }
 
-/// With `waits`, the kernel has a collective, and so must poison an invocation where it could otherwise end it.
+/// With `waits`, the kernel has a collective, and so must poison an invocation where it could
+/// otherwise end it.
 #[kernel(workgroup = 64)]
 fn one_misbehaves(#[comptime] waits: bool, case: u32, x: &[i32], n: usize, out: &mut [i32]) {
     let i = local_id().x;
@@ -87,9 +98,12 @@ fn each_kind_of_fault_names_its_line_and_stops_the_invocation() {
         for waits in [false, true] {
             for (case, kind, text) in cases {
                 let mut out = device.zeros(128).unwrap();
-                one_misbehaves::launch(device, Grid::groups(1), waits, case, &x, 4, &mut out).unwrap();
+                one_misbehaves::launch(device, Grid::groups(1), waits, case, &x, 4, &mut out)
+                    .unwrap();
                 assert!(assert_fault(device, kind, text).contains("called from `one_misbehaves`"));
-                let expected: Vec<i32> = (0..128).map(|i| if i % 64 == 37 { i32::from(i < 64) } else { 2 }).collect();
+                let expected: Vec<i32> = (0..128)
+                    .map(|i| if i % 64 == 37 { i32::from(i < 64) } else { 2 })
+                    .collect();
                 assert_eq!(out.read_despite_faults().unwrap(), expected, "{text}");
             }
             let mut out = device.zeros(128).unwrap();
@@ -108,13 +122,24 @@ fn fill_past_the_end(out: &mut [u32]) {
 fn a_view_is_a_boundary_and_the_fault_comes_from_read() {
     on_every_device(|device| {
         let mut buffer = device.zeros::<u32>(64).unwrap();
-        fill_past_the_end::launch(device, Grid::threads(64), &mut buffer.slice_mut(3..40).unwrap()).unwrap();
+        fill_past_the_end::launch(
+            device,
+            Grid::threads(64),
+            &mut buffer.slice_mut(3..40).unwrap(),
+        )
+        .unwrap();
         let message = buffer.read().unwrap_err().to_string();
-        assert!(message.starts_with("index out of bounds") && message.contains("out[global_id().x] = 1;"), "{message}");
+        assert!(
+            message.starts_with("index out of bounds")
+                && message.contains("out[global_id().x] = 1;"),
+            "{message}"
+        );
         assert_eq!(buffer.slice(40..).unwrap().read().unwrap(), [0; 24]);
         assert_eq!(
             buffer.read_despite_faults().unwrap(),
-            (0..64).map(|i| u32::from((3..40).contains(&i))).collect::<Vec<_>>()
+            (0..64)
+                .map(|i| u32::from((3..40).contains(&i)))
+                .collect::<Vec<_>>()
         );
     });
 }
@@ -122,7 +147,8 @@ fn a_view_is_a_boundary_and_the_fault_comes_from_read() {
 /// Loops that only a fault can end, and branches that a poisoned invocation would take alone.
 #[kernel(subgroups = 2)]
 fn runaway(#[comptime] case: u32, x: &[u32], trips: usize, out: &mut [f32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 256]>());
+    let i = local_id().x;
+    let tile = shared::<[u32; 256]>();
     match case {
         0 => {
             let mut at = i;
@@ -146,7 +172,8 @@ fn runaway(#[comptime] case: u32, x: &[u32], trips: usize, out: &mut [f32]) {
         3 => {
             let mut sum = Matrix::<f32, MatAcc, 16, 16>::zero();
             for trip in 0..trips {
-                let (a, b) = (Matrix::<f16, MatA, 16, 16>::zero(), Matrix::<f16, MatB, 16, 16>::zero());
+                let a = Matrix::<f16, MatA, 16, 16>::zero();
+                let b = Matrix::<f16, MatB, 16, 16>::zero();
                 sum = a.mul_add(b, sum);
                 tile[i] = x[trip * subgroup::lane()];
             }
@@ -168,11 +195,25 @@ fn runaway(#[comptime] case: u32, x: &[u32], trips: usize, out: &mut [f32]) {
 
 #[test]
 fn loops_end_after_a_fault_and_no_barrier_is_split() {
-    let texts = ["while x[at] != 77", "x[trip + i]", "x[i * 1000]", "x[trip * subgroup::lane()]", "local[i] = tile["];
+    let texts = [
+        "while x[at] != 77",
+        "x[trip + i]",
+        "x[i * 1000]",
+        "x[trip * subgroup::lane()]",
+        "local[i] = tile[",
+    ];
     on_every_device(|device| {
         let x = device.upload(&[2u32; 300]).unwrap();
         for (text, case) in texts.into_iter().zip(0..) {
-            runaway::launch(device, Grid::groups(1), case, &x, 1 << 60, &mut device.zeros(512).unwrap()).unwrap();
+            runaway::launch(
+                device,
+                Grid::groups(1),
+                case,
+                &x,
+                1 << 60,
+                &mut device.zeros(512).unwrap(),
+            )
+            .unwrap();
             assert_fault(device, FaultKind::OutOfBounds, text);
         }
     });
@@ -180,25 +221,42 @@ fn loops_end_after_a_fault_and_no_barrier_is_split() {
 
 #[test]
 fn a_tile_that_leaves_its_slice_is_a_fault() {
-    on(devices().into_iter().chain([Device::simulator(Target::vulkan())]), |device| {
-        let (whole, short) = (device.zeros::<f16>(256).unwrap(), device.zeros::<f16>(255).unwrap());
-        let mut c = device.upload(&[5.0f32; 256]).unwrap();
-        tile_gemm::launch(device, Grid::groups(1), &whole, &short, &mut c, 16, 16).unwrap();
-        assert_fault(device, FaultKind::OutOfBounds, "load(&b[p * n + col..]");
-        tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c.slice_mut(..255).unwrap(), 16, 16).unwrap();
-        assert_fault(device, FaultKind::OutOfBounds, "acc.store(");
-        tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 16, 1 << 62).unwrap();
-        assert_fault(device, FaultKind::OutOfBounds, "load(&a[row * k + p..]");
-        tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 8, 16).unwrap();
-        assert_fault(device, FaultKind::Panic, "acc.store(");
-        assert_eq!(c.read_despite_faults().unwrap(), [5.0; 256]);
-    });
+    on(
+        devices()
+            .into_iter()
+            .chain([Device::simulator(Target::vulkan())]),
+        |device| {
+            let whole = device.zeros::<f16>(256).unwrap();
+            let short = device.zeros::<f16>(255).unwrap();
+            let mut c = device.upload(&[5.0f32; 256]).unwrap();
+            tile_gemm::launch(device, Grid::groups(1), &whole, &short, &mut c, 16, 16).unwrap();
+            assert_fault(device, FaultKind::OutOfBounds, "load(&b[p * n + col..]");
+            tile_gemm::launch(
+                device,
+                Grid::groups(1),
+                &whole,
+                &whole,
+                &mut c.slice_mut(..255).unwrap(),
+                16,
+                16,
+            )
+            .unwrap();
+            assert_fault(device, FaultKind::OutOfBounds, "acc.store(");
+            tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 16, 1 << 62)
+                .unwrap();
+            assert_fault(device, FaultKind::OutOfBounds, "load(&a[row * k + p..]");
+            tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 8, 16).unwrap();
+            assert_fault(device, FaultKind::Panic, "acc.store(");
+            assert_eq!(c.read_despite_faults().unwrap(), [5.0; 256]);
+        },
+    );
 }
 
 /// Invocations part ways by their data after the last barrier, and inside a branch that holds none.
 #[kernel(workgroup = 64)]
 fn diverges_lawfully(x: &[u32], out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 64]>());
+    let i = local_id().x;
+    let tile = shared::<[u32; 64]>();
     tile[i] = x[i];
     if i < 9 && x[i] == 1000 {
         return;
@@ -215,15 +273,20 @@ fn diverges_lawfully(x: &[u32], out: &mut [u32]) {
 #[test]
 fn votes_leave_a_sound_kernel_alone() {
     on_every_device(|device| {
-        let (x, mut out) = (device.upload(&(0..64).collect::<Vec<u32>>()).unwrap(), device.zeros(64).unwrap());
+        let x = device.upload(&(0..64).collect::<Vec<u32>>()).unwrap();
+        let mut out = device.zeros(64).unwrap();
         diverges_lawfully::launch(device, Grid::groups(1), &x, &mut out).unwrap();
-        assert_eq!(out.read().unwrap(), (0..64).rev().map(|x| x % 2 * x).collect::<Vec<u32>>());
+        assert_eq!(
+            out.read().unwrap(),
+            (0..64).rev().map(|x| x % 2 * x).collect::<Vec<u32>>()
+        );
     });
 }
 
 #[kernel(workgroup = 64)]
 fn provably_inside(out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[[u32; 8]; 8]>());
+    let i = local_id().x;
+    let tile = shared::<[[u32; 8]; 8]>();
     tile[i / 8][i % 8] = [3, 1, 4, 1][i & 3];
     barrier();
     for j in 0..out.len() {
@@ -235,7 +298,16 @@ fn provably_inside(out: &mut [u32]) {
 
 #[test]
 fn checks_that_cannot_fail_are_dropped() {
-    let ir = provably_inside::compile(&Target::vulkan()).unwrap().ir().to_string();
+    let ir = provably_inside::compile(&Target::vulkan())
+        .unwrap()
+        .ir()
+        .to_string();
     assert!(!ir.contains("report") && ir.contains("store p0"), "{ir}");
-    assert!(fill_past_the_end::compile(&Target::vulkan()).unwrap().ir().to_string().contains("report"));
+    assert!(
+        fill_past_the_end::compile(&Target::vulkan())
+            .unwrap()
+            .ir()
+            .to_string()
+            .contains("report")
+    );
 }

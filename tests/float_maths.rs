@@ -1,4 +1,5 @@
-//! Float maths against std on the host, within the bounds of `spec/floats.md`, and the conversions of `f16` and `bf16`.
+//! Float maths against std on the host, within the bounds of `spec/floats.md`, and the conversions
+//! of `f16` and `bf16`.
 
 use std::{
     f64::consts::{FRAC_PI_2, LN_2, SQRT_2},
@@ -59,8 +60,8 @@ fn widened<T: Width>(x: T, y: T, oracle: fn(f64, f64) -> f64) -> f64 {
 
 /// Defines the kernel that computes every function, and the table that judges it.
 ///
-/// The oracle is the same expression on the host: in the kernel's own width for `same`, and in `f64` for `wide`. The
-/// `other` functions bring their own.
+/// The oracle is the same expression on the host: in the kernel's own width for `same`, and in
+/// `f64` for `wide`. The `other` functions bring their own.
 macro_rules! functions {
     (
         |$x:ident, $y:ident|
@@ -125,47 +126,111 @@ fn exponent<T: Float>(y: T) -> i32 {
 /// Keeps a divisor, and its square, within the range where Vulkan bounds the error of a division.
 #[device]
 fn moderate<T: Float>(x: T) -> T {
-    if x.is_finite() && x.abs() > T::from_f32(1e18) || x.abs() < T::from_f32(1e-18) { T::ZERO.copysign(x) } else { x }
+    if x.is_finite() && x.abs() > T::from_f32(1e18) || x.abs() < T::from_f32(1e-18) {
+        T::ZERO.copysign(x)
+    } else {
+        x
+    }
 }
 
 #[device]
 fn classes<T: Float>(x: T) -> T {
-    let tests = [x.is_nan(), x.is_infinite(), x.is_finite(), x.is_sign_positive(), x.is_sign_negative()];
+    let tests = [
+        x.is_nan(),
+        x.is_infinite(),
+        x.is_finite(),
+        x.is_sign_positive(),
+        x.is_sign_negative(),
+    ];
     T::from_f32(tests.iter().fold(0, |bits, &test| bits * 2 + test as u32) as f32)
 }
 
-/// Special values in all pairs, the neighbours of every boundary, and random values of several kinds.
+/// Special values in all pairs, the neighbours of every boundary, and random values of several
+/// kinds.
 fn inputs<T: Width>() -> Vec<[T; 2]> {
-    let (epsilon, max, least): (f64, f64, f64) = (T::EPSILON.into(), T::MAX.into(), T::LEAST_NORMAL);
-    let special = [0.0, least * epsilon, least / 2.0, least, 0.1, 0.5, 1.0, 2.0, 2.5, 3.0, 200.0, max, f64::INFINITY];
-    let special = special.into_iter().chain([1.0 / epsilon + 1.0, 2.0 / epsilon]).flat_map(|x| [x, -x]);
+    let epsilon: f64 = T::EPSILON.into();
+    let max: f64 = T::MAX.into();
+    let least: f64 = T::LEAST_NORMAL;
+    let special = [
+        0.0,
+        least * epsilon,
+        least / 2.0,
+        least,
+        0.1,
+        0.5,
+        1.0,
+        2.0,
+        2.5,
+        3.0,
+        200.0,
+        max,
+        f64::INFINITY,
+    ];
+    let special = special
+        .into_iter()
+        .chain([1.0 / epsilon + 1.0, 2.0 / epsilon])
+        .flat_map(|x| [x, -x]);
     let special: Vec<f64> = special.chain([f64::NAN]).collect();
-    let mut pairs: Vec<[f64; 2]> = special.iter().flat_map(|&x| special.iter().map(move |&y| [x, y])).collect();
+    let mut pairs: Vec<[f64; 2]> = special
+        .iter()
+        .flat_map(|&x| special.iter().map(move |&y| [x, y]))
+        .collect();
 
     let mut random = fastrand::Rng::with_seed(3);
     let mut between = |low: f64, high: f64| low + (high - low) * random.f64();
-    let limits = [max, max * 2.0, least, least * epsilon].into_iter().flat_map(|x| [x.ln(), x.log2(), x.sqrt(), x]);
-    let seams = [LN_2 / 2.0, 0.5, 0.55, 1.0, SQRT_2, 1.5, 4.0, 6.0, 20.0, 40.0, 710.475, 51e3, 1e9, 0.5 / epsilon];
-    // The `f32`s that come closest to a multiple of π/2, on each side of where the slow path starts.
+    let limits = [max, max * 2.0, least, least * epsilon]
+        .into_iter()
+        .flat_map(|x| [x.ln(), x.log2(), x.sqrt(), x]);
+    let seams = [
+        LN_2 / 2.0,
+        0.5,
+        0.55,
+        1.0,
+        SQRT_2,
+        1.5,
+        4.0,
+        6.0,
+        20.0,
+        40.0,
+        710.475,
+        51e3,
+        1e9,
+        0.5 / epsilon,
+    ];
+    // The `f32`s that come closest to a multiple of π/2, on each side of where the slow path
+    // starts.
     let closest = [252.898_208_618_164_06, 16_367_173.0 * 2f64.powi(72)];
-    let turns = (1..32).chain((1..64).map(|n| n * 523)).map(|n| f64::from(n) * FRAC_PI_2);
+    let turns = (1..32)
+        .chain((1..64).map(|n| n * 523))
+        .map(|n| f64::from(n) * FRAC_PI_2);
     for x in limits.chain(seams).chain(closest).chain(turns) {
         let near = [-1.0, -0.5, 0.0, 1.0].map(|steps| x * (1.0 + steps * epsilon));
-        pairs.extend(near.into_iter().flat_map(|x| [x, -x]).map(|x| [x, between(-4.0, 4.0)]));
+        pairs.extend(
+            near.into_iter()
+                .flat_map(|x| [x, -x])
+                .map(|x| [x, between(-4.0, 4.0)]),
+        );
     }
 
-    let (lowest, highest) = ((least * epsilon).log2(), max.log2());
+    let lowest = (least * epsilon).log2();
+    let highest = max.log2();
     let count = std::env::var("SPIRL_FLOAT_SAMPLES").map_or(1000, |count| count.parse().unwrap());
     for _ in 0..count {
-        let mut size = |low, high| (between(low, high).floor().exp2() * between(1.0, 2.0)).copysign(between(-1.0, 1.0));
-        let (any, near_one) = (size(lowest, highest), 1.0 + size(epsilon.log2(), -1.0));
+        let mut size = |low, high| {
+            (between(low, high).floor().exp2() * between(1.0, 2.0)).copysign(between(-1.0, 1.0))
+        };
+        let any = size(lowest, highest);
+        let near_one = 1.0 + size(epsilon.log2(), -1.0);
         pairs.extend([
             [any, size(lowest, highest)],
             [any, any * size(-30.0, 3.0)],
             [size(-12.0, 18.0), size(-4.0, 8.0)],
         ]);
         // Powers that are neither zero nor infinite.
-        pairs.extend([any.abs(), near_one, between(0.6, 1.5)].map(|x| [x, between(lowest, highest) / x.log2()]));
+        pairs.extend(
+            [any.abs(), near_one, between(0.6, 1.5)]
+                .map(|x| [x, between(lowest, highest) / x.log2()]),
+        );
         pairs.push([between(lowest, highest), between(-9.0, 9.0).round()]);
         pairs.extend([1.0, 7.0].map(|limit| [between(-limit, limit), between(-limit, limit)]));
     }
@@ -174,7 +239,8 @@ fn inputs<T: Width>() -> Vec<[T; 2]> {
 
 /// The error in ULP. It is infinite for a wrong special value or a wrong sign.
 fn ulps<T: Width>(actual: f64, expected: f64) -> f64 {
-    let (rounded, epsilon): (f64, f64) = (T::nearest(expected).into(), T::EPSILON.into());
+    let rounded: f64 = T::nearest(expected).into();
+    let epsilon: f64 = T::EPSILON.into();
     if actual.is_nan() && expected.is_nan() || actual.to_bits() == rounded.to_bits() {
         return 0.0;
     }
@@ -186,44 +252,84 @@ fn ulps<T: Width>(actual: f64, expected: f64) -> f64 {
     (actual - expected).abs() / binade / epsilon
 }
 
-/// Like [`ulps`]. A device that `flushes` may take a subnormal argument for zero, and lose a subnormal from a result.
+/// Like [`ulps`]. A device that `flushes` may take a subnormal argument for zero, and lose a
+/// subnormal from a result.
 fn error<T: Width>(function: &Function<T>, pair: [T; 2], actual: f64, flushes: bool) -> f64 {
     let is_subnormal = |x: f64| x != 0.0 && x.abs() < T::LEAST_NORMAL;
-    let readings = |x: T| [x, if flushes && is_subnormal(x.into()) { T::ZERO.copysign(x) } else { x }];
+    let readings = |x: T| {
+        [
+            x,
+            if flushes && is_subnormal(x.into()) {
+                T::ZERO.copysign(x)
+            } else {
+                x
+            },
+        ]
+    };
     let judge = |expected: f64| {
         let is_flushed = flushes && is_subnormal(actual - expected);
-        if is_flushed { 0.0 } else { ulps::<T>(actual, expected) }
+        if is_flushed {
+            0.0
+        } else {
+            ulps::<T>(actual, expected)
+        }
     };
-    let errors = readings(pair[0]).into_iter().flat_map(|x| readings(pair[1]).map(|y| judge((function.oracle)(x, y))));
+    let errors = readings(pair[0])
+        .into_iter()
+        .flat_map(|x| readings(pair[1]).map(|y| judge((function.oracle)(x, y))));
     errors.fold(f64::INFINITY, f64::min)
 }
 
 /// Prints the worst error of every function on every device, and only then fails.
 fn check_bounds<T: Width>(devices: Vec<Device>, keeps_subnormals: fn(&Target) -> bool) {
-    let (pairs, failures) = (inputs::<T>(), std::cell::RefCell::new(String::new()));
+    let pairs = inputs::<T>();
+    let failures = std::cell::RefCell::new(String::new());
     on(devices, |device| {
         let mut results = device.zeros(pairs.len()).unwrap();
-        evaluate::launch::<T>(device, Grid::threads(pairs.len()), &device.upload(&pairs).unwrap(), &mut results)
-            .unwrap();
-        let (results, flushes) = (results.read().unwrap(), !keeps_subnormals(device.target()));
+        evaluate::launch::<T>(
+            device,
+            Grid::threads(pairs.len()),
+            &device.upload(&pairs).unwrap(),
+            &mut results,
+        )
+        .unwrap();
+        let results = results.read().unwrap();
+        let flushes = !keeps_subnormals(device.target());
         for (column, function) in functions::<T>().iter().enumerate() {
-            let cases = pairs.iter().zip(&results).map(|(&pair, row)| (pair, row[column].into()));
-            let errors = cases.map(|(pair, actual)| (error(function, pair, actual, flushes), pair, actual));
+            let cases = pairs
+                .iter()
+                .zip(&results)
+                .map(|(&pair, row)| (pair, row[column].into()));
+            let errors =
+                cases.map(|(pair, actual)| (error(function, pair, actual, flushes), pair, actual));
             let (worst, [x, y], actual) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-            let (Function { name, bound, oracle }, [a, b]) = (function, [x, y].map(Into::<f64>::into));
-            let line =
-                format!("{name:24} {worst:5.2} of {bound} ULP: {actual:e} for {:e} at {a:e}, {b:e}", oracle(x, y));
+            let Function {
+                name,
+                bound,
+                oracle,
+            } = function;
+            let [a, b] = [x, y].map(Into::<f64>::into);
+            let line = format!(
+                "{name:24} {worst:5.2} of {bound} ULP: {actual:e} for {:e} at {a:e}, {b:e}",
+                oracle(x, y)
+            );
             println!("{line}");
             if worst > *bound {
                 writeln!(failures.borrow_mut(), "{}: {line}", device.info().name).unwrap();
             }
         }
     });
-    assert!(failures.borrow().is_empty(), "out of bounds:\n{}", failures.borrow());
+    assert!(
+        failures.borrow().is_empty(),
+        "out of bounds:\n{}",
+        failures.borrow()
+    );
 }
 
 fn with_f64() -> Vec<Device> {
-    let (with, without): (Vec<_>, Vec<_>) = devices().into_iter().partition(|device| device.target().features.float64);
+    let (with, without): (Vec<_>, Vec<_>) = devices()
+        .into_iter()
+        .partition(|device| device.target().features.float64);
     if !without.is_empty() {
         missing("float64");
     }
@@ -250,19 +356,27 @@ fn f32_needs_no_f64() {
 #[test]
 fn erf_matches_a_table() {
     for (x, expected) in ERF.into_iter().flat_map(|(x, erf)| [(x, erf), (-x, -erf)]) {
-        assert!(ulps::<f32>(Float::erf(x).into(), expected) <= 2.0, "f32 at {x}");
-        assert!(ulps::<f64>(Float::erf(f64::from(x)), expected) <= 2.0, "f64 at {x}");
+        assert!(
+            ulps::<f32>(Float::erf(x).into(), expected) <= 2.0,
+            "f32 at {x}"
+        );
+        assert!(
+            ulps::<f64>(Float::erf(f64::from(x)), expected) <= 2.0,
+            "f64 at {x}"
+        );
     }
     let specials = [0.0, -0.0, 200.0, f64::MIN, f64::INFINITY].map(|x| Float::erf(x).to_bits());
     assert_eq!(specials, [0.0, -0.0, 1.0, -1.0, 1.0].map(f64::to_bits));
     assert!(Float::erf(f32::NAN).is_nan() && Float::erf(f64::NAN).is_nan());
 }
 
-/// Answers that a bound in ULP would let be wrong, by std's own methods, on values and on references.
+/// Answers that a bound in ULP would let be wrong, by std's own methods, on values and on
+/// references.
 #[device]
 #[allow(clippy::needless_borrow)]
 fn landmarks(one: f32) -> [f32; 16] {
-    let (half, large) = (f16::from_f32(one * -4.0), &(one * 200.0));
+    let half = f16::from_f32(one * -4.0);
+    let large = &(one * 200.0);
     [
         large.tanh(),
         (-large).tanh(),
@@ -292,17 +406,36 @@ fn visit_landmarks(one: f32, results: &mut [[f32; 16]]) {
 #[kernel(workgroup = 1)]
 fn wide_landmarks(angle: f64, odd: f64, results: &mut [[f64; 5]]) {
     let narrow = odd as f32;
-    let (half, whole) = (f16::from_f32(narrow / 1024.0), narrow as i32);
-    results[0] = [angle.cos(), whole as f64, narrow as f64, half.to_f32() as f64, half.to_f32() as i32 as f64];
+    let half = f16::from_f32(narrow / 1024.0);
+    let whole = narrow as i32;
+    results[0] = [
+        angle.cos(),
+        whole as f64,
+        narrow as f64,
+        half.to_f32() as f64,
+        half.to_f32() as i32 as f64,
+    ];
 }
 
-/// The `f64` nearest to a multiple of π/2, whose cosine is mpmath's, and roundings that a driver would like to skip.
+/// The `f64` nearest to a multiple of π/2, whose cosine is mpmath's, and roundings that a driver
+/// would like to skip.
 #[test]
 fn wide_landmarks_are_exact() {
     on(with_f64(), |device| {
-        let (angle, mut results) = (6_381_956_970_095_103.0 * 2f64.powi(797), device.zeros(1).unwrap());
-        wide_landmarks::launch(device, Grid::threads(1), angle, 32_163_097.25, &mut results).unwrap();
-        assert_eq!(results.read().unwrap(), [[-4.687165924254628e-19, 32_163_098.0, 32_163_098.0, 31408.0, 31408.0]]);
+        let angle = 6_381_956_970_095_103.0 * 2f64.powi(797);
+        let mut results = device.zeros(1).unwrap();
+        wide_landmarks::launch(device, Grid::threads(1), angle, 32_163_097.25, &mut results)
+            .unwrap();
+        assert_eq!(
+            results.read().unwrap(),
+            [[
+                -4.687165924254628e-19,
+                32_163_098.0,
+                32_163_098.0,
+                31408.0,
+                31408.0
+            ]]
+        );
     });
 }
 
@@ -323,7 +456,9 @@ fn mixture<T: Float>(x: T) -> [T; 14] {
     y -= T::EPSILON;
     y /= T::from_f32(4.0);
     y %= T::from_f32(0.25);
-    let (root, logarithm, power) = (x.sqrt(), x.ln(), x.powf(x));
+    let root = x.sqrt();
+    let logarithm = x.ln();
+    let power = x.powf(x);
     let limits = T::MAX.min(T::INFINITY) + T::MIN.max(T::NEG_INFINITY);
     [
         y,
@@ -355,17 +490,30 @@ fn mix_fast<T: Float>(x: &[T], results: &mut [[T; 14]]) {
 
 /// Checks to a tolerance that is relative above 1, and absolute below.
 fn check_mixture<T: Float + Into<f64>>(device: &Device, is_fast: bool, tolerance: f64) {
-    let x: Vec<T> = (1..=192u8).map(|n| T::from_f32(f32::from(n) / 64.0)).collect();
-    let (input, mut results, grid) = (device.upload(&x).unwrap(), device.zeros(192).unwrap(), Grid::threads(192));
+    let x: Vec<T> = (1..=192u8)
+        .map(|n| T::from_f32(f32::from(n) / 64.0))
+        .collect();
+    let input = device.upload(&x).unwrap();
+    let mut results = device.zeros(192).unwrap();
+    let grid = Grid::threads(192);
     match is_fast {
         true => mix_fast::launch::<T>(device, grid, &input, &mut results).unwrap(),
         false => mix::launch::<T>(device, grid, &input, &mut results).unwrap(),
     }
     for (&x, row) in x.iter().zip(results.read().unwrap()) {
-        for (column, (actual, expected)) in row.map(Into::<f64>::into).into_iter().zip(mixture(x)).enumerate() {
-            let (x, expected): (f64, f64) = (x.into(), expected.into());
+        for (column, (actual, expected)) in row
+            .map(Into::<f64>::into)
+            .into_iter()
+            .zip(mixture(x))
+            .enumerate()
+        {
+            let x: f64 = x.into();
+            let expected: f64 = expected.into();
             let is_close = (actual - expected).abs() <= tolerance * expected.abs().max(1.0);
-            assert!(is_close, "function {column} of {x} is {actual}, not {expected}");
+            assert!(
+                is_close,
+                "function {column} of {x} is {actual}, not {expected}"
+            );
         }
     }
 }
@@ -381,7 +529,9 @@ fn generic_code_runs_on_halves() {
 #[test]
 fn fast_maths_is_close() {
     on_every_device(|device| check_mixture::<f32>(device, true, 2f64.powi(-11)));
-    on(with_f64(), |device| check_mixture::<f64>(device, true, 1e-12));
+    on(with_f64(), |device| {
+        check_mixture::<f64>(device, true, 1e-12)
+    });
 }
 
 #[device]
@@ -404,14 +554,31 @@ fn common_fast(x: f32, y: &mut [f32]) {
 #[test]
 fn common_functions_are_cheap() {
     let target = Target::h100();
-    let count =
-        |module: &spirl::Module, word| module.ir().to_string().split_whitespace().filter(|&w| w == word).count();
-    let [plain, wave] = [false, true].map(|is_wave| common_exact::compile(&target, is_wave).unwrap());
-    assert_eq!((count(&plain, "if"), count(&plain, "loop")), (1, 0), "{}", plain.ir());
+    let count = |module: &spirl::Module, word| {
+        module
+            .ir()
+            .to_string()
+            .split_whitespace()
+            .filter(|&w| w == word)
+            .count()
+    };
+    let [plain, wave] =
+        [false, true].map(|is_wave| common_exact::compile(&target, is_wave).unwrap());
+    assert_eq!(
+        (count(&plain, "if"), count(&plain, "loop")),
+        (1, 0),
+        "{}",
+        plain.ir()
+    );
     assert_eq!(count(&wave, "check"), 0, "{}", wave.ir());
     let text = common_fast::compile(&target).unwrap().disassemble();
-    let extended = text.lines().filter_map(|line| line.split_once("OpExtInst ")?.1.split_whitespace().nth(2));
-    assert_eq!(extended.collect::<Vec<_>>(), ["Exp2", "Log2", "Sqrt", "Sin", "Cos"]);
+    let extended = text
+        .lines()
+        .filter_map(|line| line.split_once("OpExtInst ")?.1.split_whitespace().nth(2));
+    assert_eq!(
+        extended.collect::<Vec<_>>(),
+        ["Exp2", "Log2", "Sqrt", "Sin", "Cos"]
+    );
 }
 
 #[kernel(workgroup = 64)]
@@ -425,27 +592,53 @@ fn convert<T: Float>(codes: &[T], widened: &mut [f32], values: &[f32], narrowed:
     }
 }
 
-/// Widens every code. Narrows every value that a code has, every tie between two, and the neighbours of both.
+/// Widens every code. Narrows every value that a code has, every tie between two, and the
+/// neighbours of both.
 fn check_conversions<T: Float>(device: &Device, scenarios: &[(u32, u16)]) {
     let codes: Vec<T> = (0..=u16::MAX).map(bytemuck::cast).collect();
     let bits = |code: &T| code.to_f32().to_bits();
-    let ties = codes.windows(2).map(|pair| pair[0].to_f32().midpoint(pair[1].to_f32()).to_bits());
-    let edges = codes.iter().map(bits).chain(ties).flat_map(|x| [x.wrapping_sub(1), x, x.wrapping_add(1)]);
-    let values =
-        scenarios.iter().map(|scenario| scenario.0).chain([0x7f80_0001, 0x7fff_ffff, 0x7f7f_ffff]).chain(edges);
+    let ties = codes
+        .windows(2)
+        .map(|pair| pair[0].to_f32().midpoint(pair[1].to_f32()).to_bits());
+    let edges = codes
+        .iter()
+        .map(bits)
+        .chain(ties)
+        .flat_map(|x| [x.wrapping_sub(1), x, x.wrapping_add(1)]);
+    let values = scenarios
+        .iter()
+        .map(|scenario| scenario.0)
+        .chain([0x7f80_0001, 0x7fff_ffff, 0x7f7f_ffff])
+        .chain(edges);
     let values: Vec<f32> = values.map(f32::from_bits).collect();
 
-    let (mut widened, mut narrowed) = (device.zeros(codes.len()).unwrap(), device.zeros(values.len()).unwrap());
-    let (from_codes, from_values) = (device.upload(&codes).unwrap(), device.upload(&values).unwrap());
-    convert::launch::<T>(device, Grid::threads(values.len()), &from_codes, &mut widened, &from_values, &mut narrowed)
-        .unwrap();
+    let mut widened = device.zeros(codes.len()).unwrap();
+    let mut narrowed = device.zeros(values.len()).unwrap();
+    let from_codes = device.upload(&codes).unwrap();
+    let from_values = device.upload(&values).unwrap();
+    convert::launch::<T>(
+        device,
+        Grid::threads(values.len()),
+        &from_codes,
+        &mut widened,
+        &from_values,
+        &mut narrowed,
+    )
+    .unwrap();
     let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
     for (index, (code, actual)) in codes.iter().zip(widened.read().unwrap()).enumerate() {
-        assert!(same(actual, code.to_f32()), "{index:#06x} widens to {actual:e}");
+        assert!(
+            same(actual, code.to_f32()),
+            "{index:#06x} widens to {actual:e}"
+        );
     }
     let narrowed = narrowed.read().unwrap();
     for (&value, actual) in values.iter().zip(&narrowed) {
-        assert!(same(actual.to_f32(), T::from_f32(value).to_f32()), "{value:e} narrows to {:e}", actual.to_f32());
+        assert!(
+            same(actual.to_f32(), T::from_f32(value).to_f32()),
+            "{value:e} narrows to {:e}",
+            actual.to_f32()
+        );
     }
     for (&(value, code), &actual) in scenarios.iter().zip(&narrowed) {
         assert_eq!(bytemuck::cast::<T, u16>(actual), code, "{value:#010x}");
@@ -454,9 +647,28 @@ fn check_conversions<T: Float>(device: &Device, scenarios: &[(u32, u16)]) {
 
 #[test]
 fn halves_convert_as_on_the_host() {
-    on(devices().into_iter().chain([simulator(|target| target.features.float16 = false)]), |device| {
-        let f16_scenarios = [(1.0 + 3.0 / 2048.0, 0x3c02), (65519.996, 0x7bff), (65520.0, 0x7c00)];
-        check_conversions::<f16>(device, &f16_scenarios.map(|(value, code)| (f32::to_bits(value), code)));
-        check_conversions::<bf16>(device, &[(0x3f80_8000, 0x3f80), (0x3f81_8000, 0x3f82), (0x7f7f_8000, 0x7f80)]);
-    });
+    on(
+        devices()
+            .into_iter()
+            .chain([simulator(|target| target.features.float16 = false)]),
+        |device| {
+            let f16_scenarios = [
+                (1.0 + 3.0 / 2048.0, 0x3c02),
+                (65519.996, 0x7bff),
+                (65520.0, 0x7c00),
+            ];
+            check_conversions::<f16>(
+                device,
+                &f16_scenarios.map(|(value, code)| (f32::to_bits(value), code)),
+            );
+            check_conversions::<bf16>(
+                device,
+                &[
+                    (0x3f80_8000, 0x3f80),
+                    (0x3f81_8000, 0x3f82),
+                    (0x7f7f_8000, 0x7f80),
+                ],
+            );
+        },
+    );
 }

@@ -10,10 +10,19 @@ use spirl::prelude::*;
 use spirl_test_support::*;
 
 #[kernel(workgroup = 64)]
-fn add<T: spirl::Number + std::ops::Add<Output = T>>(#[comptime] twice: bool, step: T, x: &[T], y: &mut [T]) {
+fn add<T: spirl::Number + std::ops::Add<Output = T>>(
+    #[comptime] twice: bool,
+    step: T,
+    x: &[T],
+    y: &mut [T],
+) {
     let i = global_id().x;
     if i < y.len() {
-        y[i] = if twice { x[i] + step + step } else { x[i] + step };
+        y[i] = if twice {
+            x[i] + step + step
+        } else {
+            x[i] + step
+        };
     }
 }
 
@@ -34,7 +43,8 @@ fn dependent_launches_run_in_order_and_dropped_buffers_stay_alive() {
 #[test]
 fn generic_arguments_and_comptime_values_each_get_their_own_module() {
     on_every_device(|device| {
-        let (x, mut y) = (device.upload(&[1u8, 2]).unwrap(), device.zeros(2).unwrap());
+        let x = device.upload(&[1u8, 2]).unwrap();
+        let mut y = device.zeros(2).unwrap();
         for (twice, expected) in [(false, [11, 12]), (true, [21, 22]), (false, [11, 12])] {
             add::launch(device, Grid::threads(2), twice, 10, &x, &mut y).unwrap();
             assert_eq!(y.read().unwrap(), expected);
@@ -50,7 +60,8 @@ fn generic_arguments_and_comptime_values_each_get_their_own_module() {
 #[test]
 fn empty_buffers_and_empty_grids() {
     on_every_device(|device| {
-        let (x, mut y) = (device.upload::<f32>(&[]).unwrap(), device.zeros(0).unwrap());
+        let x = device.upload::<f32>(&[]).unwrap();
+        let mut y = device.zeros(0).unwrap();
         add::launch(device, Grid::threads(0), false, 1.0, &x, &mut y).unwrap();
         add::launch(device, Grid::threads(64), false, 1.0, &x, &mut y).unwrap();
         assert_eq!(y.read().unwrap(), [0.0; 0]);
@@ -63,7 +74,8 @@ fn threads_share_a_device() {
         std::thread::scope(|scope| {
             for step in 0..4u64 {
                 scope.spawn(move || {
-                    let (x, mut y) = (device.upload(&[1 << 40; 100]).unwrap(), device.zeros(100).unwrap());
+                    let x = device.upload(&[1 << 40; 100]).unwrap();
+                    let mut y = device.zeros(100).unwrap();
                     for _ in 0..20 {
                         add::launch(device, Grid::threads(100), false, step, &x, &mut y).unwrap();
                         assert_eq!(y.read().unwrap(), [(1 << 40) + step; 100]);
@@ -76,7 +88,9 @@ fn threads_share_a_device() {
 
 #[kernel(workgroup = [2, 3, 4])]
 fn positions(out: &mut [[usize; 3]]) {
-    let (at, size, count) = (global_id(), workgroup_size(), workgroup_count());
+    let at = global_id();
+    let size = workgroup_size();
+    let count = workgroup_count();
     out[(at.z * count.y * size.y + at.y) * count.x * size.x + at.x] = [at.x, at.y, at.z];
 }
 
@@ -85,7 +99,12 @@ fn a_grid_has_three_axes() {
     on_every_device(|device| {
         let mut out = device.zeros(4 * 9 * 8).unwrap();
         positions::launch(device, Grid::threads([3, 9, 5]), &mut out).unwrap();
-        assert_eq!(out.read().unwrap(), (0..4 * 9 * 8).map(|i| [i % 4, i / 4 % 9, i / 36]).collect::<Vec<_>>());
+        assert_eq!(
+            out.read().unwrap(),
+            (0..4 * 9 * 8)
+                .map(|i| [i % 4, i / 4 % 9, i / 36])
+                .collect::<Vec<_>>()
+        );
     });
 }
 
@@ -99,14 +118,34 @@ pub fn copy_rows(x: &[f16], stride: usize, y: &mut [f16]) {
 fn loads_are_as_wide_as_the_launch_is_aligned() {
     let x: Vec<f16> = (0..200u8).map(f16::from).collect();
     on_every_device(|device| {
-        let (source, mut y) = (device.upload(&x).unwrap(), device.zeros(32).unwrap());
-        for (start, stride, load, count) in
-            [(8, 24, "i32x4", 1), (0, 12, "i32x2", 2), (2, 16, "i32", 4), (0, 9, "i16", 8)]
-        {
-            copy_rows::launch(device, Grid::groups(1), &source.slice(start..).unwrap(), stride, &mut y).unwrap();
-            assert_eq!(y.read().unwrap(), (0..32).map(|i| x[start + i / 8 * stride + i % 8]).collect::<Vec<_>>());
+        let source = device.upload(&x).unwrap();
+        let mut y = device.zeros(32).unwrap();
+        for (start, stride, load, count) in [
+            (8, 24, "i32x4", 1),
+            (0, 12, "i32x2", 2),
+            (2, 16, "i32", 4),
+            (0, 9, "i16", 8),
+        ] {
+            copy_rows::launch(
+                device,
+                Grid::groups(1),
+                &source.slice(start..).unwrap(),
+                stride,
+                &mut y,
+            )
+            .unwrap();
+            assert_eq!(
+                y.read().unwrap(),
+                (0..32)
+                    .map(|i| x[start + i / 8 * stride + i % 8])
+                    .collect::<Vec<_>>()
+            );
             let ir = device.modules().last().unwrap().ir().to_string();
-            assert_eq!(ir.matches(&format!(": {load} = load")).count(), count, "{ir}");
+            assert_eq!(
+                ir.matches(&format!(": {load} = load")).count(),
+                count,
+                "{ir}"
+            );
         }
     });
 }
@@ -122,12 +161,23 @@ fn copy_from_listed(#[comptime] asserts: bool, x: &[f16], starts: &[u32], y: &mu
 fn an_assertion_shows_alignment() {
     let x: Vec<f16> = (0..32u8).map(f16::from).collect();
     on_every_device(|device| {
-        let (source, starts) = (device.upload(&x).unwrap(), device.upload(&[16]).unwrap());
+        let source = device.upload(&x).unwrap();
+        let starts = device.upload(&[16]).unwrap();
         for asserts in [false, true] {
             let mut y = device.zeros(8).unwrap();
-            copy_from_listed::launch(device, Grid::groups(1), asserts, &source, &starts, &mut y).unwrap();
+            copy_from_listed::launch(device, Grid::groups(1), asserts, &source, &starts, &mut y)
+                .unwrap();
             assert_eq!(y.read().unwrap(), x[16..24]);
-            assert_eq!(device.modules().last().unwrap().ir().to_string().contains("i32x4 = load"), asserts);
+            assert_eq!(
+                device
+                    .modules()
+                    .last()
+                    .unwrap()
+                    .ir()
+                    .to_string()
+                    .contains("i32x4 = load"),
+                asserts
+            );
         }
     });
 }
@@ -136,10 +186,21 @@ fn an_assertion_shows_alignment() {
 fn statistics_list_each_compiled_kernel() {
     on_every_device(|device| {
         positions::launch(device, Grid::groups(1), &mut device.zeros(24).unwrap()).unwrap();
-        let [statistics] = &device.statistics().unwrap()[..] else { panic!("one kernel was compiled") };
-        assert!(statistics.to_string().starts_with("positions: "), "{statistics}");
+        let [statistics] = &device.statistics().unwrap()[..] else {
+            panic!("one kernel was compiled")
+        };
+        assert!(
+            statistics.to_string().starts_with("positions: "),
+            "{statistics}"
+        );
         if device.info().driver.starts_with("NVIDIA") {
-            assert!(statistics.registers.is_some_and(|count| (1..256).contains(&count)), "{:?}", statistics.all);
+            assert!(
+                statistics
+                    .registers
+                    .is_some_and(|count| (1..256).contains(&count)),
+                "{:?}",
+                statistics.all
+            );
             assert_eq!(statistics.spill_bytes, Some(0), "{:?}", statistics.all);
         }
     });

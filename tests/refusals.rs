@@ -138,9 +138,19 @@ mod deep {
 fn without_positions(message: &str) -> String {
     let line = |line: &str| match (line.split_once("refusals.rs:"), line.split_once('|')) {
         (Some((head, tail)), _) => {
-            format!("{head}refusals.rs:LL{}", tail.trim_start_matches(|c: char| c == ':' || c.is_ascii_digit()))
+            format!(
+                "{head}refusals.rs:LL{}",
+                tail.trim_start_matches(|c: char| c == ':' || c.is_ascii_digit())
+            )
         }
-        (_, Some((gutter, text))) => format!("{}|{text}", if gutter.trim().is_empty() { "    " } else { " LL " }),
+        (_, Some((gutter, text))) => format!(
+            "{}|{text}",
+            if gutter.trim().is_empty() {
+                "    "
+            } else {
+                " LL "
+            }
+        ),
         _ => line.into(),
     };
     message.lines().map(line).collect::<Vec<_>>().join("\n")
@@ -148,13 +158,25 @@ fn without_positions(message: &str) -> String {
 
 /// Compiles for a typical target, changed by `change`, and returns the refusal.
 #[track_caller]
-fn refusal(kind: CompileErrorKind, compile: fn(&Target) -> spirl::Result<Module>, change: fn(&mut Target)) -> String {
-    let (mut target, start) = (Target::vulkan(), Instant::now());
+fn refusal(
+    kind: CompileErrorKind,
+    compile: fn(&Target) -> spirl::Result<Module>,
+    change: fn(&mut Target),
+) -> String {
+    let mut target = Target::vulkan();
+    let start = Instant::now();
     change(&mut target);
-    let Err(Error::Compile(error)) = compile(&target) else { panic!("it was not refused") };
+    let Err(Error::Compile(error)) = compile(&target) else {
+        panic!("it was not refused")
+    };
     assert_eq!(error.kind(), kind, "{error}");
-    // Ample for an unoptimised compiler on a busy machine; without the limits, these would take hours.
-    assert!(start.elapsed() < Duration::from_secs(30), "the refusal took {:?}", start.elapsed());
+    // Ample for an unoptimised compiler on a busy machine; without the limits, these would take
+    // hours.
+    assert!(
+        start.elapsed() < Duration::from_secs(30),
+        "the refusal took {:?}",
+        start.elapsed()
+    );
     without_positions(&error.to_string())
 }
 
@@ -432,12 +454,27 @@ a value of 1073741824 bytes fits no device; use a buffer
     |                  ^";
 }
 
-/// The harness captures only what its own threads print, so this runs the quick tests in a process of their own.
+/// The harness captures only what its own threads print, so this runs the quick tests in a process
+/// of their own.
 #[test]
 fn nothing_reaches_stderr() {
-    let arguments = ["refusals::", "--nocapture", "--skip", "nothing_reaches_stderr", "--skip", "operations_by"];
-    let output = Command::new(std::env::current_exe().unwrap()).args(arguments).output().unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && stdout.contains("giant_shared_struct ... ok"), "{stdout}{stderr}");
+    let arguments = [
+        "refusals::",
+        "--nocapture",
+        "--skip",
+        "nothing_reaches_stderr",
+        "--skip",
+        "operations_by",
+    ];
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args(arguments)
+        .output()
+        .unwrap();
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success() && stdout.contains("giant_shared_struct ... ok"),
+        "{stdout}{stderr}"
+    );
     assert_eq!(stderr, "");
 }

@@ -27,10 +27,12 @@ macro_rules! agrees {
 
 /// The Vulkan devices, compiling as `Target::vulkan()` does for a module that is saved.
 fn with_every_workaround() -> impl Iterator<Item = Device> {
-    let vulkan = devices().into_iter().filter(|device| device.info().id.starts_with("vulkan"));
+    let vulkan = devices()
+        .into_iter()
+        .filter(|device| device.info().id.starts_with("vulkan"));
     vulkan.map(|device| {
         device.retarget(|mut target| {
-            target.quirks = Target::vulkan().quirks;
+            *target.quirks_mut() = *Target::vulkan().quirks();
             target
         })
     })
@@ -47,7 +49,9 @@ const INPUTS: [[u64; 4]; 8] = [
     [0x0123_4567_89ab_cdef, 4, 0xfedc_ba98_7654_3210, 8],
 ];
 
-agrees!(a_method_s_result_borrows_its_receiver, |x| { x[1..].iter().fold(0, |all, word| all ^ word) });
+agrees!(a_method_s_result_borrows_its_receiver, |x| {
+    x[1..].iter().fold(0, |all, word| all ^ word)
+});
 
 agrees!(a_closure_that_an_iterator_holds_has_statements, |x| {
     let odd = (0..x[3]).filter(|&i| {
@@ -75,7 +79,11 @@ agrees!(a_labelled_break_in_an_arm_has_a_value, |x| {
 
 agrees!(an_index_is_proven_to_be_past_the_end, |x| {
     let pair = [x[0], x[1]];
-    if x[2] == 99 { pair[(x[3] as usize & 1).max(2)] } else { 0 }
+    if x[2] == 99 {
+        pair[(x[3] as usize & 1).max(2)]
+    } else {
+        0
+    }
 });
 
 agrees!(a_closure_inside_another_dies_before_it, |x| {
@@ -90,7 +98,9 @@ agrees!(a_closure_inside_another_dies_before_it, |x| {
     pair[1]
 });
 
-agrees!(the_low_word_of_a_large_float, |x| { (x[0] as f32 as u64 & 6) + u64::from(x[2] as f64 as i64 as u32) });
+agrees!(the_low_word_of_a_large_float, |x| {
+    (x[0] as f32 as u64 & 6) + u64::from(x[2] as f64 as i64 as u32)
+});
 
 agrees!(a_large_float_bounds_a_loop, |x| {
     let mut count = 0;
@@ -103,7 +113,12 @@ agrees!(a_large_float_bounds_a_loop, |x| {
 agrees!(the_largest_float_indexes_an_array, |x| {
     let mut all = [x[0], x[1], x[2]];
     for word in x {
-        all[(if (2..3).any(|_| all[1] < 3) { f32::MAX } else { -0.0 }) as usize & 2] ^= word;
+        all[(if (2..3).any(|_| all[1] < 3) {
+            f32::MAX
+        } else {
+            -0.0
+        }) as usize
+            & 2] ^= word;
     }
     all[0] ^ all[2].rotate_left(7)
 });
@@ -115,7 +130,14 @@ agrees!(a_product_with_infinity_is_added_to, |x| {
 
 agrees!(a_literal_zero_divides, |x| {
     let quotient = (x[0] as i8 | 1) as f32 / 0.0;
-    u64::from((if quotient.abs() < 1e-10 { 0.0 } else { quotient }).to_bits())
+    u64::from(
+        (if quotient.abs() < 1e-10 {
+            0.0
+        } else {
+            quotient
+        })
+        .to_bits(),
+    )
 });
 
 agrees!(a_counter_wraps_into_its_exit, |x| {
@@ -176,35 +198,50 @@ agrees!(the_low_bit_of_a_quotient_chooses, |x| {
     u64::from(all[0]) << 32 | u64::from(all[1])
 });
 
-agrees!(the_zeros_of_a_byte_or_a_short_in_an_array_are_counted, |x| {
-    let mut bytes = x.map(|word| word as i8);
-    bytes[x[3] as usize % 4..].reverse();
-    let shorts = x.map(|word| word as u16);
-    u64::from(bytes[x[0] as usize % 4].count_zeros()) << 8 | u64::from(shorts[x[1] as usize % 4].trailing_zeros())
-});
+agrees!(
+    the_zeros_of_a_byte_or_a_short_in_an_array_are_counted,
+    |x| {
+        let mut bytes = x.map(|word| word as i8);
+        bytes[x[3] as usize % 4..].reverse();
+        let shorts = x.map(|word| word as u16);
+        u64::from(bytes[x[0] as usize % 4].count_zeros()) << 8
+            | u64::from(shorts[x[1] as usize % 4].trailing_zeros())
+    }
+);
 
 agrees!(a_negated_half_has_been_rounded, |x| {
     let [a, b] = [x[1], x[2]].map(|word| f16::from_f32(word as f32));
     let sum = (-a + b).to_f32();
-    if sum.is_nan() { 1 } else { sum.to_bits().into() }
+    if sum.is_nan() {
+        1
+    } else {
+        sum.to_bits().into()
+    }
 });
 
 agrees!(a_chosen_part_of_an_array_is_written, |x| {
     let mut all = x.map(|word| word as u32);
     for i in 0..(x[3] % 5) as usize {
         all[i / 2] = all[i / 2].wrapping_add(all[x[1] as usize % 4]);
-        let part = if x[0] != 7 { &mut all[2..] } else { &mut all[..] };
+        let part = if x[0] != 7 {
+            &mut all[2..]
+        } else {
+            &mut all[..]
+        };
         part[0] ^= i as u32 + 1;
         part[part.len() / 2] = x[2] as u32;
     }
-    all.iter().fold(0u64, |digest, &word| digest.rotate_left(13) ^ u64::from(word))
+    all.iter().fold(0u64, |digest, &word| {
+        digest.rotate_left(13) ^ u64::from(word)
+    })
 });
 
 agrees!(a_short_s_swapped_bytes_are_added_into_an_array, |x| {
     let mut all = x.map(|word| word as u16);
     let swapped = u16::from_le_bytes(all[x[3] as usize % 4].to_be_bytes());
     all[x[0] as usize % 4] = all[x[0] as usize % 4].wrapping_add(swapped);
-    all.iter().fold(0, |digest, &short| digest << 16 | u64::from(short))
+    all.iter()
+        .fold(0, |digest, &short| digest << 16 | u64::from(short))
 });
 
 agrees!(the_low_bit_of_a_quotient_indexes_from_the_end, |x| {
@@ -215,7 +252,11 @@ agrees!(the_low_bit_of_a_quotient_indexes_from_the_end, |x| {
 
 agrees!(a_short_is_rotated_by_a_byte_in_a_branch, |x| {
     let short = x[1] as u16;
-    let (a, b) = if short & 3 == 0 && x[2] >= 6 { (short.rotate_right(8), 3) } else { (short, short) };
+    let (a, b) = if short & 3 == 0 && x[2] >= 6 {
+        (short.rotate_right(8), 3)
+    } else {
+        (short, short)
+    };
     u64::from(a) * 31 + u64::from(b)
 });
 
@@ -244,14 +285,26 @@ fn only_zero_and_the_least_integer_are_their_own_negation() {
     on_every_pipeline(|device| {
         let mut outputs = device.zeros::<u64>(32).unwrap();
         run::launch(device, Grid::groups(1), &mut outputs).unwrap();
-        assert_eq!(outputs.read().unwrap(), (0..32).map(|i| i % 2 * i * 64).collect::<Vec<_>>());
+        assert_eq!(
+            outputs.read().unwrap(),
+            (0..32).map(|i| i % 2 * i * 64).collect::<Vec<_>>()
+        );
     });
 }
 
 agrees!(a_double_above_two_to_the_24_is_rounded, |x| {
     let y = (x[0] as i64 >> 20) as f64 * 0.375 + x[1] as u32 as f64;
-    let all = [y.trunc(), y.floor(), y.ceil(), y.round(), y.round_ties_even(), y.fract()];
-    all.into_iter().fold(0, |mixed: u64, whole| mixed.rotate_left(7) ^ whole.to_bits())
+    let all = [
+        y.trunc(),
+        y.floor(),
+        y.ceil(),
+        y.round(),
+        y.round_ties_even(),
+        y.fract(),
+    ];
+    all.into_iter().fold(0, |mixed: u64, whole| {
+        mixed.rotate_left(7) ^ whole.to_bits()
+    })
 });
 
 /// The pass `idioms` has the reason. The lanes that take part are not all, and not the last.
@@ -267,7 +320,10 @@ fn nvidia_is_not_left_to_reduce_integers() {
 
     for target in [Target::h100(), Target::vulkan()] {
         let text = run::compile(&target).unwrap().disassemble();
-        assert!(text.contains("InclusiveScan") && !text.contains(" Reduce "), "{text}");
+        assert!(
+            text.contains("InclusiveScan") && !text.contains(" Reduce "),
+            "{text}"
+        );
     }
     let wide = ["sim:h100", "sim:h100,lanes=128"].map(|id| Device::open(id).unwrap());
     on(devices().into_iter().chain(wide), |device| {
@@ -275,6 +331,11 @@ fn nvidia_is_not_left_to_reduce_integers() {
         let mut outputs = device.zeros::<u64>(lanes as usize).unwrap();
         run::launch(device, Grid::groups(1), &mut outputs).unwrap();
         let all = ((0..lanes).step_by(3).sum::<u64>() << 30) + (lanes - 1) / 3 * 3;
-        assert_eq!(outputs.read().unwrap(), (0..lanes).map(|i| if i % 3 == 0 { all } else { 0 }).collect::<Vec<_>>());
+        assert_eq!(
+            outputs.read().unwrap(),
+            (0..lanes)
+                .map(|i| if i % 3 == 0 { all } else { 0 })
+                .collect::<Vec<_>>()
+        );
     });
 }

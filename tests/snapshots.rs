@@ -1,4 +1,5 @@
-//! The IR and the SPIR-V of a few kernels on named targets. These show what a change did; other tests show it right.
+//! The IR and the SPIR-V of a few kernels on named targets. These show what a change did; other
+//! tests show it right.
 
 use spirl::prelude::*;
 use spirl_test_support::*;
@@ -23,7 +24,8 @@ fn saxpy_with_nothing_assumed() {
 /// The module of an aligned launch.
 fn launched(target: Target) -> std::sync::Arc<spirl::Module> {
     let device = Device::simulator(target);
-    let (a, mut c) = (device.zeros::<f16>(256).unwrap(), device.zeros::<f32>(256).unwrap());
+    let a = device.zeros::<f16>(256).unwrap();
+    let mut c = device.zeros::<f32>(256).unwrap();
     tile_gemm::launch(&device, Grid::groups(1), &a, &a, &mut c, 16, 16).unwrap();
     validate(&device.modules()[0]);
     device.modules()[0].clone()

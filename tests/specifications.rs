@@ -1,4 +1,5 @@
-//! Rules of Vulkan, SPIR-V and Level Zero that the drivers at hand do not enforce, so that a right result shows nothing.
+//! Rules of Vulkan, SPIR-V and Level Zero that the drivers at hand do not enforce, so that a right
+//! result shows nothing.
 
 use spirl::{
     Error, FaultKind,
@@ -9,8 +10,16 @@ use spirl_test_support::*;
 
 /// The instruction that defines the last operand of the one line that holds `op`.
 fn source<'a>(text: &'a str, op: &str) -> &'a str {
-    let operand = text.lines().find(|line| line.contains(op)).unwrap().split_whitespace().last().unwrap();
-    text.lines().find_map(|line| line.strip_prefix(operand)?.strip_prefix(" = ")).unwrap()
+    let operand = text
+        .lines()
+        .find(|line| line.contains(op))
+        .unwrap()
+        .split_whitespace()
+        .last()
+        .unwrap();
+    text.lines()
+        .find_map(|line| line.strip_prefix(operand)?.strip_prefix(" = "))
+        .unwrap()
 }
 
 #[test]
@@ -23,7 +32,9 @@ fn a_float_is_brought_into_range_before_it_is_converted() {
     for target in [Target::vulkan(), Target::bmg()] {
         let text = run::compile(&target).unwrap().disassemble();
         assert!(
-            ["OpConvertFToU", "OpConvertFToS"].iter().all(|op| source(&text, op).starts_with("OpSelect")),
+            ["OpConvertFToU", "OpConvertFToS"]
+                .iter()
+                .all(|op| source(&text, op).starts_with("OpSelect")),
             "{text}"
         );
     }
@@ -38,7 +49,11 @@ fn a_fence_among_lanes_declares_subgroups() {
     }
 
     let module = run::compile(&Target::vulkan()).unwrap();
-    assert!(module.disassemble().contains("OpCapability GroupNonUniform\n"));
+    assert!(
+        module
+            .disassemble()
+            .contains("OpCapability GroupNonUniform\n")
+    );
     validate(&module);
 }
 
@@ -54,11 +69,18 @@ fn without_chains_a_barrier_before_a_release_reaches_the_device() {
     }
 
     // The scopes of execution and of memory. 2 is the workgroup, and 5 the queue's family.
-    for (has_chains, scopes) in [(true, "OpControlBarrier 2 2 "), (false, "OpControlBarrier 2 5 ")] {
+    for (has_chains, scopes) in [
+        (true, "OpControlBarrier 2 2 "),
+        (false, "OpControlBarrier 2 5 "),
+    ] {
         let mut target = Target::vulkan();
         target.features.memory_chains = has_chains;
         let module = run::compile(&target).unwrap();
-        assert!(encodings(&module, &["OpControlBarrier"]).starts_with(scopes), "{}", module.disassemble());
+        assert!(
+            encodings(&module, &["OpControlBarrier"]).starts_with(scopes),
+            "{}",
+            module.disassemble()
+        );
         validate(&module);
     }
 }
@@ -67,11 +89,18 @@ fn without_chains_a_barrier_before_a_release_reaches_the_device() {
 fn a_table_of_bools_stays_private() {
     #[kernel(workgroup = 4)]
     fn run(outputs: &mut [u32]) {
-        const IS_PRIME: [bool; 12] = [false, false, true, true, false, true, false, true, false, false, false, true];
+        const IS_PRIME: [bool; 12] = [
+            false, false, true, true, false, true, false, true, false, false, false, true,
+        ];
         outputs[local_id().x] = IS_PRIME[outputs[local_id().x] as usize].into();
     }
 
-    assert!(!run::compile(&Target::bmg()).unwrap().disassemble().contains("UniformConstant"));
+    assert!(
+        !run::compile(&Target::bmg())
+            .unwrap()
+            .disassemble()
+            .contains("UniformConstant")
+    );
     on_every_device(|device| {
         let mut numbers = device.upload(&[1, 2, 9, 11]).unwrap();
         run::launch(device, Grid::groups(1), &mut numbers).unwrap();
@@ -91,7 +120,10 @@ fn float_atomics_in_workgroup_memory_are_native_only_where_the_device_says() {
     let is_native = |has| {
         let mut target = Target::bmg();
         target.features.shared_float_atomics = has;
-        run::compile(&target).unwrap().disassemble().contains("OpAtomicFAddEXT")
+        run::compile(&target)
+            .unwrap()
+            .disassemble()
+            .contains("OpAtomicFAddEXT")
     };
     assert_eq!([true, false].map(is_native), [true, false]);
 }
@@ -114,8 +146,17 @@ fn a_tile_that_spans_4_gib_is_a_fault() {
     on_every_device(|device| {
         for (is_clipped, kind) in [(0, FaultKind::OutOfBounds), (1, FaultKind::Panic)] {
             let is_too_long = |stride| {
-                run::launch(device, Grid::groups(1), is_clipped, stride, &mut device.zeros(256).unwrap()).unwrap();
-                let Err(Error::Fault(fault)) = device.sync() else { panic!("the tile leaves its slice") };
+                run::launch(
+                    device,
+                    Grid::groups(1),
+                    is_clipped,
+                    stride,
+                    &mut device.zeros(256).unwrap(),
+                )
+                .unwrap();
+                let Err(Error::Fault(fault)) = device.sync() else {
+                    panic!("the tile leaves its slice")
+                };
                 fault.kind() == kind && fault.to_string().contains("spans 4 GiB or more")
             };
             assert_eq!([longest, longest + 1].map(is_too_long), [false, true]);
@@ -129,18 +170,23 @@ fn the_lines_of_a_clipped_matrix_or_of_a_workgroup_s_tile_do_not_overlap() {
     #[kernel(subgroups = 1)]
     fn run(is_clipped: u32, stride: usize, x: &[f32], y: &mut [f32]) {
         if is_clipped == 1 {
-            Matrix::<f32, MatAcc, 16, 16>::load_clipped(x, RowMajor(stride), [9, 16], [0, 0]).store(y, RowMajor(16));
+            Matrix::<f32, MatAcc, 16, 16>::load_clipped(x, RowMajor(stride), [9, 16], [0, 0])
+                .store(y, RowMajor(16));
         } else {
-            Matrix::<f32, MatAcc, 16, 16, Workgroup>::load(x, RowMajor(stride)).store(y, RowMajor(16));
+            Matrix::<f32, MatAcc, 16, 16, Workgroup>::load(x, RowMajor(stride))
+                .store(y, RowMajor(16));
         }
     }
 
     on_every_device(|device| {
-        let (x, mut y) = (device.zeros(256).unwrap(), device.zeros(256).unwrap());
+        let x = device.zeros(256).unwrap();
+        let mut y = device.zeros(256).unwrap();
         for is_clipped in [0, 1] {
             let mut outcome = |stride| {
                 run::launch(device, Grid::groups(1), is_clipped, stride, &x, &mut y).unwrap();
-                device.sync().map_err(|error| error.to_string().contains("shorter than"))
+                device
+                    .sync()
+                    .map_err(|error| error.to_string().contains("shorter than"))
             };
             assert_eq!([outcome(16), outcome(8)], [Ok(()), Err(true)]);
         }
@@ -151,13 +197,19 @@ fn the_lines_of_a_clipped_matrix_or_of_a_workgroup_s_tile_do_not_overlap() {
 fn only_a_loop_whose_counter_wraps_into_its_exit_stays_rolled() {
     #[kernel(workgroup = 1)]
     fn run(#[comptime] start: u32, x: &mut [u32]) {
-        let (mut counter, mut total) = (start, x[0]);
+        let mut counter = start;
+        let mut total = x[0];
         while counter.wrapping_sub(3) > 4 {
             (counter, total) = (counter.wrapping_add(1), total.wrapping_mul(total));
         }
         x[0] = total;
     }
 
-    let stays_rolled = |start| run::compile(&Target::vulkan(), start).unwrap().disassemble().contains("DontUnroll");
+    let stays_rolled = |start| {
+        run::compile(&Target::vulkan(), start)
+            .unwrap()
+            .disassemble()
+            .contains("DontUnroll")
+    };
     assert_eq!([0, 9].map(stays_rolled), [true, false]);
 }

@@ -16,12 +16,21 @@ pub struct Trail {
 
 impl fmt::Display for Trail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(((name, at), callers)) = self.frames.split_first() else { return Ok(()) };
+        let Some(((name, at), callers)) = self.frames.split_first() else {
+            return Ok(());
+        };
         write!(f, "\n  --> {at}, in `{name}`")?;
         // The text starts at a body's brace, which stands for the whole function.
         if let Some(text) = at.text().filter(|text| text.trim() != "{") {
-            let (number, column) = (at.line.to_string(), at.column as usize);
-            write!(f, "\n {number} | {text}\n {:gutter$} | {:>column$}", "", "^", gutter = number.len())?;
+            let number = at.line.to_string();
+            let column = at.column as usize;
+            write!(
+                f,
+                "\n {number} | {text}\n {:gutter$} | {:>column$}",
+                "",
+                "^",
+                gutter = number.len()
+            )?;
         }
         for (index, (name, at)) in callers.iter().enumerate() {
             if index < SHOWN_CALLS || index + 1 == callers.len() {
@@ -46,7 +55,8 @@ pub enum CompileErrorKind {
     Internal,
 }
 
-/// A kernel that cannot be compiled for a target. The message shows the source line and the calls that lead to it.
+/// A kernel that cannot be compiled for a target. The message shows the source line and the calls
+/// that lead to it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}{trail}")]
 pub struct CompileError {
@@ -62,15 +72,25 @@ impl CompileError {
     }
 
     pub(crate) fn unsupported(message: impl Into<String>) -> Self {
-        Self { kind: CompileErrorKind::Unsupported, message: message.into(), trail: Trail::default() }
+        Self {
+            kind: CompileErrorKind::Unsupported,
+            message: message.into(),
+            trail: Trail::default(),
+        }
     }
 
     pub(crate) fn limit(message: impl Into<String>) -> Self {
-        Self { kind: CompileErrorKind::Limit, ..Self::unsupported(message) }
+        Self {
+            kind: CompileErrorKind::Limit,
+            ..Self::unsupported(message)
+        }
     }
 
     pub(crate) fn internal(message: impl fmt::Display) -> Self {
-        Self { kind: CompileErrorKind::Internal, ..Self::unsupported(format!("a bug in spirl: {message}")) }
+        Self {
+            kind: CompileErrorKind::Internal,
+            ..Self::unsupported(format!("a bug in spirl: {message}"))
+        }
     }
 
     /// Says where the error is, unless that is known already.
@@ -82,7 +102,9 @@ impl CompileError {
     }
 
     pub(crate) fn at(self, function: &'static str, at: Location) -> Self {
-        self.along(|| Trail { frames: vec![(function, at)] })
+        self.along(|| Trail {
+            frames: vec![(function, at)],
+        })
     }
 }
 
@@ -116,7 +138,11 @@ impl Fault {
     }
 
     pub(crate) fn new(kind: FaultKind, message: impl Into<String>, trail: Trail) -> Self {
-        Self { kind, message: message.into(), trail }
+        Self {
+            kind,
+            message: message.into(),
+            trail,
+        }
     }
 }
 

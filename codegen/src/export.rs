@@ -17,21 +17,34 @@ fn bytes(words: &[u32]) -> Vec<u8> {
 }
 
 impl Module {
-    /// What a program needs to know to run the module without spirl, as JSON. `docs/embedding.md` defines it.
+    /// What a program needs to know to run the module without spirl, as JSON. `docs/embedding.md`
+    /// defines it.
     ///
     /// It is an error if the kernel prints or takes images, which only spirl's runtime can set up.
     pub fn reflection(&self) -> Result<String> {
-        let (ir, layout) = (&self.ir, &self.layout);
+        let ir = &self.ir;
+        let layout = &self.layout;
         if !ir.prints.is_empty() || !ir.images.is_empty() {
             let name = ir.name;
             return Err(CompileError::unsupported(format!(
                 "`{name}` prints or takes images, so it needs spirl's runtime"
             )));
         }
-        let field = |word: usize| layout.params[word].map(|(offset, size)| json!({"offset": offset, "size": size}));
-        let parameter = |&Parameter { name, kind, type_name, .. }: &Parameter| {
-            let words: Vec<_> = (0..ir.param_names.len()).filter(|&word| ir.param_names[word] == name).collect();
-            let Some(Param::Buffer { element_bytes, .. }) = words.first().map(|&word| ir.params[word]) else {
+        let field = |word: usize| {
+            layout.params[word].map(|(offset, size)| json!({"offset": offset, "size": size}))
+        };
+        let parameter = |&Parameter {
+                             name,
+                             kind,
+                             type_name,
+                             ..
+                         }: &Parameter| {
+            let words: Vec<_> = (0..ir.param_names.len())
+                .filter(|&word| ir.param_names[word] == name)
+                .collect();
+            let Some(Param::Buffer { element_bytes, .. }) =
+                words.first().map(|&word| ir.params[word])
+            else {
                 return json!({"name": name, "type": type_name, "fields": words.into_iter().map(field).collect::<Vec<_>>()});
             };
             json!({
@@ -45,7 +58,9 @@ impl Module {
             json!({"offset": layout.fault_record, "bytes": 16 + crate::HARMLESS_BYTES, "messages": messages})
         });
         // wgpu pads a structure to its alignment.
-        let argument_bytes = layout.bytes.next_multiple_of(if self.target.uses_descriptors { 8 } else { 1 });
+        let argument_bytes = layout
+            .bytes
+            .next_multiple_of(if self.target.uses_descriptors { 8 } else { 1 });
         let reflection = json!({
             "version": REFLECTION_VERSION, "kernel": ir.name, "target": self.target.name, "entry_point": self.entry_point,
             "workgroup_size": ir.workgroup, "subgroup_size": ir.subgroup_size, "shared_bytes": self.shared_bytes(),
@@ -55,27 +70,62 @@ impl Module {
         Ok(format!("{reflection:#}\n"))
     }
 
-    /// Writes `NAME.spv`, and its [reflection](Self::reflection) as `NAME.json`, in a folder that it makes if need be.
+    /// Writes `NAME.spv`, and its [reflection](Self::reflection) as `NAME.json`, in a folder that
+    /// it makes if need be.
     ///
     /// With the same source and versions of spirl and rustc, the bytes are the same every time.
     pub fn save(&self, folder: impl AsRef<Path>, name: &str) -> io::Result<()> {
         let reflection = self.reflection().map_err(io::Error::other)?;
-        write(folder.as_ref(), name, &[("spv", &bytes(&self.words)), ("json", reflection.as_bytes())])
+        write(
+            folder.as_ref(),
+            name,
+            &[
+                ("spv", &bytes(&self.words)),
+                ("json", reflection.as_bytes()),
+            ],
+        )
     }
 
-    /// Does what `SPIRL_DUMP` asks. A hash of the code tells variants apart, so a second run replaces the first's files.
+    /// Does what `SPIRL_DUMP` asks. A hash of the code tells variants apart, so a second run
+    /// replaces the first's files.
     pub(crate) fn dump(&self) -> Result<()> {
-        let Some(folder) = std::env::var_os("SPIRL_DUMP").filter(|folder| !folder.is_empty()) else { return Ok(()) };
-        let name = format!("{}-{:08x}", self.ir.name, rustc_hash::FxBuildHasher.hash_one(&self.words) as u32);
-        let ((words, text), ir) = (spirv::annotate(&self.ir, &self.target)?, format!("{:#}", self.ir));
-        write(folder.as_ref(), &name, &[("ir", ir.as_bytes()), ("spv", &bytes(&words)), ("spvasm", text.as_bytes())])
-            .map_err(|error| CompileError::unsupported(format!("SPIRL_DUMP is set, but {error}")))
+        let Some(folder) = std::env::var_os("SPIRL_DUMP").filter(|folder| !folder.is_empty())
+        else {
+            return Ok(());
+        };
+        let name = format!(
+            "{}-{:08x}",
+            self.ir.name,
+            rustc_hash::FxBuildHasher.hash_one(&self.words) as u32
+        );
+        let (words, text) = spirv::annotate(&self.ir, &self.target)?;
+        let ir = format!("{:#}", self.ir);
+        write(
+            folder.as_ref(),
+            &name,
+            &[
+                ("ir", ir.as_bytes()),
+                ("spv", &bytes(&words)),
+                ("spvasm", text.as_bytes()),
+            ],
+        )
+        .map_err(|error| CompileError::unsupported(format!("SPIRL_DUMP is set, but {error}")))
     }
 }
 
 fn write(folder: &Path, name: &str, files: &[(&str, &[u8])]) -> io::Result<()> {
-    let each = |&(extension, contents): &(&str, &[u8])| fs::write(folder.join(format!("{name}.{extension}")), contents);
-    fs::create_dir_all(folder).and_then(|()| files.iter().try_for_each(each)).map_err(|error| {
-        io::Error::new(error.kind(), format!("`{name}` cannot be written in {}: {error}", folder.display()))
-    })
+    let each = |&(extension, contents): &(&str, &[u8])| {
+        fs::write(folder.join(format!("{name}.{extension}")), contents)
+    };
+    fs::create_dir_all(folder)
+        .and_then(|()| files.iter().try_for_each(each))
+        .map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!(
+                    "`{name}` cannot be written in {}: {error}",
+                    folder.display()
+                ),
+            )
+        })
 }

@@ -1,4 +1,5 @@
-//! The compiler of spirl: typed tree -> IR -> passes -> SPIR-V. It knows no device, only a `Target`.
+//! The compiler of spirl: typed tree -> IR -> passes -> SPIR-V. It knows no device, only a
+//! `Target`.
 //!
 //! Internal, apart from what `spirl` re-exports.
 
@@ -17,5 +18,5 @@ mod spirv;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
 pub use facts::Facts;
-pub use module::{Argument, ArgumentLayout, HARMLESS_BYTES, MatrixPath, Module};
+pub use module::{Argument, ArgumentLayout, HARMLESS_BYTES, MatrixPath, Module, ModuleInternals};
 pub use program::Program;

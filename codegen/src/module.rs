@@ -29,7 +29,8 @@ impl fmt::Display for MatrixPath {
     }
 }
 
-/// The part of the fault record that loads read in place of their own, once a fault has stopped them.
+/// The part of the fault record that loads read in place of their own, once a fault has stopped
+/// them.
 pub const HARMLESS_BYTES: u32 = 240;
 
 /// One word of a launch's packed arguments.
@@ -53,14 +54,17 @@ impl Argument {
 /// How a launch packs its arguments. On Vulkan the bytes are the push constants.
 #[derive(Clone, Debug, Default)]
 pub struct ArgumentLayout {
-    /// For each of [`Kernel::params`], the offset and the size (4 or 8) of its word. `None` if it is never read.
+    /// For each of [`Kernel::params`], the offset and the size (4 or 8) of its word. `None` if it
+    /// is never read.
     pub params: Vec<Option<(u32, u32)>>,
-    /// Present when the kernel can fault: the offset of the fault record's 8-byte address, which a 4-byte base follows.
+    /// Present when the kernel can fault: the offset of the fault record's 8-byte address, which a
+    /// 4-byte base follows.
     ///
-    /// The record is aligned to 16. Its first word is zero until a kernel writes `base + index + 1` there, `index`
-    /// being into [`Kernel::faults`]. [`HARMLESS_BYTES`] follow from byte 16 on.
+    /// The record is aligned to 16. Its first word is zero until a kernel writes `base + index + 1`
+    /// there, `index` being into [`Kernel::faults`]. [`HARMLESS_BYTES`] follow from byte 16 on.
     pub fault_record: Option<u32>,
-    /// Whether it uses a fault record. Behind a descriptor, that has no words here, and its base is zero.
+    /// Whether it uses a fault record. Behind a descriptor, that has no words here, and its base is
+    /// zero.
     pub can_fault: bool,
     /// For each parameter that is a slice behind a descriptor and is used, its binding.
     pub bindings: Vec<Option<u32>>,
@@ -88,7 +92,8 @@ impl Module {
         &self.words
     }
 
-    /// The name of its entry point: `main` on Vulkan, and the kernel's name after `spirl_` on Level Zero.
+    /// The name of its entry point: `main` on Vulkan, and the kernel's name after `spirl_` on Level
+    /// Zero.
     pub fn entry_point(&self) -> &str {
         &self.entry_point
     }
@@ -105,7 +110,8 @@ impl Module {
 
     /// The SPIR-V as text.
     pub fn disassemble(&self) -> String {
-        with_large_stack(|| spirv::disassemble(&self.ir, &self.target)).unwrap_or_else(|error| error.to_string())
+        with_large_stack(|| spirv::disassemble(&self.ir, &self.target))
+            .unwrap_or_else(|error| error.to_string())
     }
 
     /// The invocations in a workgroup, on each axis.
@@ -133,14 +139,23 @@ impl Module {
         let names: BTreeSet<_> = self.ir.emulated.iter().map(|&(name, _)| name).collect();
         names.into_iter().collect()
     }
+}
 
-    #[doc(hidden)]
-    pub fn ir(&self) -> &Kernel {
+/// What the back ends need of a module. It is a trait so that `spirl` can export [`Module`] without
+/// it.
+pub trait ModuleInternals {
+    /// The IR that the module was emitted from, which the simulator runs.
+    fn ir(&self) -> &Kernel;
+    /// Where each word of the arguments goes.
+    fn layout(&self) -> &ArgumentLayout;
+}
+
+impl ModuleInternals for Module {
+    fn ir(&self) -> &Kernel {
         &self.ir
     }
 
-    #[doc(hidden)]
-    pub fn layout(&self) -> &ArgumentLayout {
+    fn layout(&self) -> &ArgumentLayout {
         &self.layout
     }
 }

@@ -1,5 +1,5 @@
-//! The operations that a [subgroup](crate::subgroup::reduce()) or a [workgroup](crate::workgroup::reduce()) reduces and
-//! scans with.
+//! The operations that a [subgroup](crate::subgroup::reduce()) or a
+//! [workgroup](crate::workgroup::reduce()) reduces and scans with.
 //!
 //! The bitwise ones take no floats.
 //!

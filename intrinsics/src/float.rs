@@ -1,6 +1,8 @@
 //! [`Float`], which gives generic code the methods of `f32`.
 
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
+use std::ops::{
+    Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign,
+};
 
 use half::{bf16, f16};
 use spirl_macros::device;
@@ -20,15 +22,17 @@ macro_rules! constants {
     };
 }
 
-/// Defines the trait, whose own bodies go through `f32`, and `f64`'s, which has to replace them all.
+/// Defines the trait, whose own bodies go through `f32`, and `f64`'s, which has to replace them
+/// all.
 ///
-/// Every method takes `self` by value. Method lookup then meets a type's inherent method first, from a reference too.
+/// Every method takes `self` by value. Method lookup then meets a type's inherent method first,
+/// from a reference too.
 macro_rules! float {
     ([$($name:ident($($argument:ident),*))*] [$($test:ident)*]) => {
         /// The float types: `f16`, `bf16`, `f32` and `f64`.
         ///
-        /// `f16` and `bf16` compute in `f32`, and round the result, but `bf16`'s `mul_add` rounds only once.
-        /// `spec/floats.md` lists each method's accuracy.
+        /// `f16` and `bf16` compute in `f32`, and round the result, but `bf16`'s `mul_add` rounds
+        /// only once. `spec/floats.md` lists each method's accuracy.
         ///
         /// ```
         /// # extern crate spirl_intrinsics as spirl;
@@ -106,8 +110,8 @@ macro_rules! float {
                 (Self::from_f32(sine), Self::from_f32(cosine))
             }
 
-            /// The error function. On a plain `f32` or `f64`, write `Float::erf(x)`: std has an unstable method of this
-            /// name, so rustc warns about `x.erf()`.
+            /// The error function. On a plain `f32` or `f64`, write `Float::erf(x)`: std has an
+            /// unstable method of this name, so rustc warns about `x.erf()`.
             fn erf(self) -> Self {
                 Self::from_f32(portable::erf(self.to_f32()))
             }

@@ -15,7 +15,8 @@ use spirl_macros::device;
 
 use crate::{device_only, global_id, workgroup_count, workgroup_size};
 
-/// A count that rises as the subgroup runs, in the device's own unit. Readings in different subgroups are unrelated.
+/// A count that rises as the subgroup runs, in the device's own unit. Readings in different
+/// subgroups are unrelated.
 ///
 /// Arithmetic may be moved across a reading. A target without a clock refuses it.
 #[doc(alias = "__spirv_ReadClockKHR")]
@@ -33,14 +34,18 @@ pub fn device_clock() -> u64 {
     device_only("hardware::device_clock")
 }
 
-/// The hardware thread that runs this invocation. Several invocations may share one, at once or in turn.
+/// The hardware thread that runs this invocation. Several invocations may share one, at once or in
+/// turn.
 ///
-/// Where the target does not tell, each invocation counts as a thread, numbered through the grid with x fastest.
+/// Where the target does not tell, each invocation counts as a thread, numbered through the grid
+/// with x fastest.
 #[doc(alias = "__spirv_BuiltInGlobalHWThreadIDINTEL")]
 #[device]
 #[portable("hardware_thread")]
 pub fn thread_id() -> usize {
-    let (id, size, count) = (global_id(), workgroup_size(), workgroup_count());
+    let id = global_id();
+    let size = workgroup_size();
+    let count = workgroup_count();
     (id.z * size.y * count.y + id.y) * size.x * count.x + id.x
 }
 

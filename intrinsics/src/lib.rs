@@ -1,7 +1,8 @@
 //! What a spirl kernel can say, one module for each family. Use it through the `spirl` crate.
 //!
-//! A function marked `#[intrinsic("name")]` has its device body in the compiler, under that name. One marked
-//! `#[portable("name")]` has too, where the target has the instruction, and runs its own body elsewhere.
+//! A function marked `#[intrinsic("name")]` has its device body in the compiler, under that name.
+//! One marked `#[portable("name")]` has too, where the target has the instruction, and runs its own
+//! body elsewhere.
 
 extern crate self as spirl;
 
@@ -31,8 +32,8 @@ pub mod workgroup;
 pub use float::Float;
 pub use image::{Image, Linear, Nearest, Sampler};
 pub use matrix::{
-    Accumulates, ColMajor, Decode, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixLayout, MatrixRole, MatrixScope,
-    Packed, RowMajor, Subgroup, Workgroup,
+    Accumulates, ColMajor, Decode, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixLayout,
+    MatrixRole, MatrixScope, Packed, RowMajor, Subgroup, Workgroup,
 };
 pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
 pub use number::Number;
@@ -64,6 +65,7 @@ mod sealed {
 #[track_caller]
 fn device_only(name: &str) -> ! {
     panic!(
-        "`{name}` has a meaning only inside a launch; to run a kernel without a GPU, launch it on `Device::open(\"sim\")`"
+        "`{name}` has a meaning only inside a launch; to run a kernel without a GPU, launch it on \
+         `Device::open(\"sim\")`"
     )
 }

@@ -9,15 +9,17 @@ use crate::device_only;
 ///
 /// `T` is made of numbers and [atomics](crate::atomic::Atomic), in arrays and structs.
 ///
-/// Each inlined call gets an allocation of its own, so a call inside a run-time loop is refused. The reference is
-/// exclusive to the workgroup, not to the invocation: put a [`barrier()`] between a write and another invocation's use.
+/// Each inlined call gets an allocation of its own, so a call inside a run-time loop is refused.
+/// The reference is exclusive to the workgroup, not to the invocation: put a [`barrier()`] between
+/// a write and another invocation's use.
 #[device]
 #[intrinsic("shared")]
 pub fn shared<T: Zeroable>() -> &'static mut T {
     device_only("shared")
 }
 
-/// Waits for the whole workgroup, and orders its accesses to memory. Every invocation must reach it.
+/// Waits for the whole workgroup, and orders its accesses to memory. Every invocation must reach
+/// it.
 #[device]
 #[intrinsic("barrier")]
 #[doc(alias = "__spirv_ControlBarrier")]
@@ -25,7 +27,8 @@ pub fn barrier() {
     device_only("barrier")
 }
 
-/// The same bytes as a slice of another type. On a device it must be in a buffer or in workgroup memory.
+/// The same bytes as a slice of another type. On a device it must be in a buffer or in workgroup
+/// memory.
 ///
 /// # Panics
 ///

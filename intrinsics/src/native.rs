@@ -1,6 +1,8 @@
-//! The device's own approximations, one call at a time. `#[kernel(fast_math)]` asks for them everywhere.
+//! The device's own approximations, one call at a time. `#[kernel(fast_math)]` asks for them
+//! everywhere.
 //!
-//! `f16` and `bf16` go through `f32`. No device approximates `f64`, which gets the accurate function, as the host does.
+//! `f16` and `bf16` go through `f32`. No device approximates `f64`, which gets the accurate
+//! function, as the host does.
 //!
 //! ```
 //! # use spirl_intrinsics::{Vector, native};
@@ -11,23 +13,34 @@ use spirl_macros::device;
 
 use crate::Float;
 
-/// The hyperbolic tangent. Near zero its error is small beside 1, not beside the result. It ends at ±1, and keeps NaN.
+/// The hyperbolic tangent. Near zero its error is small beside 1, not beside the result. It ends at
+/// ±1, and keeps NaN.
 #[doc(alias = "__clc_native_tanh")]
 #[device]
 pub fn tanh<T: Float>(x: T) -> T {
     if size_of::<T>() == 8 {
         return x.tanh();
     }
-    // Drivers that divide two exponentials give NaN for large arguments. From 10 on, the nearest `f32` is 1.
+    // Drivers that divide two exponentials give NaN for large arguments. From 10 on, the nearest
+    // `f32` is 1.
     let x = x.to_f32();
-    T::from_f32(if x.abs() < 10.0 { approximate_tanh(x) } else { x.signum() })
+    T::from_f32(if x.abs() < 10.0 {
+        approximate_tanh(x)
+    } else {
+        x.signum()
+    })
 }
 
-/// Two to the power `x`, within 3 + 2|x| ULP on Vulkan. A result that is not a normal number is the device's.
+/// Two to the power `x`, within 3 + 2|x| ULP on Vulkan. A result that is not a normal number is the
+/// device's.
 #[doc(alias = "__clc_native_exp2")]
 #[device]
 pub fn exp2<T: Float>(x: T) -> T {
-    if size_of::<T>() == 8 { x.exp2() } else { T::from_f32(approximate_exp2(x.to_f32())) }
+    if size_of::<T>() == 8 {
+        x.exp2()
+    } else {
+        T::from_f32(approximate_exp2(x.to_f32()))
+    }
 }
 
 #[device]

@@ -17,12 +17,16 @@ pub enum Exact {
 }
 
 impl Exact {
-    /// Truncates to an `f32` whose last bit is set if anything was lost, so that rounding it again is as good as once.
+    /// Truncates to an `f32` whose last bit is set if anything was lost, so that rounding it again
+    /// is as good as once.
     fn shorten(self) -> f32 {
         let (nearest, excess) = match self {
             Self::Int(value) => (value as f32, (value as f32 as i128).abs().cmp(&value.abs())),
             Self::Float(value) if value.is_nan() => return value as f32,
-            Self::Float(value) => (value as f32, f64::from(value as f32).abs().total_cmp(&value.abs())),
+            Self::Float(value) => (
+                value as f32,
+                f64::from(value as f32).abs().total_cmp(&value.abs()),
+            ),
         };
         f32::from_bits((nearest.to_bits() - u32::from(excess.is_gt())) | u32::from(excess.is_ne()))
     }
@@ -88,7 +92,11 @@ through_f32!(f16 false bf16 false tf32 true);
 #[device]
 pub(crate) fn convert<T: Number, U: Number>(value: T) -> U {
     // To the compiler a `tf32` is an `f32`, so it would not round.
-    if U::IS_TF32 { as_type(tf32::from_f32(shorten(value))) } else { as_type(value) }
+    if U::IS_TF32 {
+        as_type(tf32::from_f32(shorten(value)))
+    } else {
+        as_type(value)
+    }
 }
 
 #[device]

@@ -1,8 +1,9 @@
 //! A kernel's ends of a pipe. `spirl::pipe` has the whole.
 //!
-//! A pipe is a buffer of words: the count of packets written, the count read, padding to 16 bytes, and a ring. The
-//! counts wrap, so the ring's length is a power of two. A launch borrows the pipe to hold one end, so only that end's
-//! count moves while it runs. No invocation ever has anything to wait for.
+//! A pipe is a buffer of words: the count of packets written, the count read, padding to 16 bytes,
+//! and a ring. The counts wrap, so the ring's length is a power of two. A launch borrows the pipe
+//! to hold one end, so only that end's count moves while it runs. No invocation ever has anything
+//! to wait for.
 
 use std::marker::PhantomData;
 
@@ -19,7 +20,8 @@ macro_rules! ends {
     ($(#[$doc:meta] $name:ident $alias:literal;)*) => {$(
         #[$doc]
         ///
-        /// The pipe holds `CAPACITY` packets of type `T`. On an FPGA, the ends that have the same `ID` are connected.
+        /// The pipe holds `CAPACITY` packets of type `T`. On an FPGA, the ends that have the same
+        /// `ID` are connected.
         #[doc(alias = $alias)]
         #[derive(DeviceType, Clone, Copy, Debug, Pod, Zeroable)]
         #[repr(transparent)]
@@ -36,7 +38,10 @@ ends! {
 
 /// The words of a pipe's buffer.
 pub const fn words<T>(capacity: usize) -> usize {
-    assert!(capacity >= 1 && capacity <= 1 << 30, "a pipe holds from 1 to 2^30 packets");
+    assert!(
+        capacity >= 1 && capacity <= 1 << 30,
+        "a pipe holds from 1 to 2^30 packets"
+    );
     assert!(size_of::<T>() > 0, "a packet cannot be empty");
     (HEADER_BYTES + capacity.next_power_of_two() * size_of::<T>()).div_ceil(4)
 }
@@ -50,7 +55,10 @@ pub fn len(counts: [u32; 2]) -> usize {
 #[doc(alias = "__spirv_WritePipe")]
 #[device]
 #[must_use]
-pub fn try_write<T: Pod, const N: usize, const ID: u32>(pipe: &mut [Writer<T, N, ID>], packet: T) -> bool {
+pub fn try_write<T: Pod, const N: usize, const ID: u32>(
+    pipe: &mut [Writer<T, N, ID>],
+    packet: T,
+) -> bool {
     push(pipe, packet, N, ID)
 }
 
@@ -61,14 +69,16 @@ pub fn try_read<T: Pod, const N: usize, const ID: u32>(pipe: &mut [Reader<T, N, 
     pop(pipe, N, ID)
 }
 
-/// Appends a packet, and waits for room first. Only on an FPGA can room appear: elsewhere a full pipe is a fault.
+/// Appends a packet, and waits for room first. Only on an FPGA can room appear: elsewhere a full
+/// pipe is a fault.
 #[doc(alias = "__spirv_WritePipeBlockingINTEL")]
 #[device]
 pub fn write<T: Pod, const N: usize, const ID: u32>(pipe: &mut [Writer<T, N, ID>], packet: T) {
     push_blocking(pipe, packet, N, ID);
 }
 
-/// Waits for a packet, and takes it. Only on an FPGA can one appear: elsewhere an empty pipe is a fault.
+/// Waits for a packet, and takes it. Only on an FPGA can one appear: elsewhere an empty pipe is a
+/// fault.
 #[doc(alias = "__spirv_ReadPipeBlockingINTEL")]
 #[device]
 pub fn read<T: Pod, const N: usize, const ID: u32>(pipe: &mut [Reader<T, N, ID>]) -> T {
@@ -78,7 +88,9 @@ pub fn read<T: Pod, const N: usize, const ID: u32>(pipe: &mut [Reader<T, N, ID>]
 #[device]
 #[portable("pipe_try_write")]
 fn push<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id: u32) -> bool {
-    let Some(slot) = claim::<E, T>(pipe, WRITTEN, capacity) else { return false };
+    let Some(slot) = claim::<E, T>(pipe, WRITTEN, capacity) else {
+        return false;
+    };
     *slot = packet;
     true
 }
@@ -93,7 +105,10 @@ fn pop<E: Pod, T: Pod>(pipe: &mut [E], capacity: usize, _id: u32) -> Option<T> {
 #[portable("pipe_write")]
 fn push_blocking<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id: u32) {
     let Some(slot) = claim::<E, T>(pipe, WRITTEN, capacity) else {
-        panic!("the pipe is full, so this write would block for ever: its reader cannot run until this launch ends")
+        panic!(
+            "the pipe is full, so this write would block for ever: its reader cannot run until \
+             this launch ends"
+        )
     };
     *slot = packet;
 }
@@ -102,7 +117,10 @@ fn push_blocking<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id
 #[portable("pipe_read")]
 fn pop_blocking<E: Pod, T: Pod>(pipe: &mut [E], capacity: usize, _id: u32) -> T {
     let Some(slot) = claim::<E, T>(pipe, READ, capacity) else {
-        panic!("the pipe is empty, so this read would block for ever: its writer cannot run until this launch ends")
+        panic!(
+            "the pipe is empty, so this read would block for ever: its writer cannot run until \
+             this launch ends"
+        )
     };
     *slot
 }
@@ -112,13 +130,19 @@ fn pop_blocking<E: Pod, T: Pod>(pipe: &mut [E], capacity: usize, _id: u32) -> T 
 fn claim<E: Pod, T: Pod>(pipe: &mut [E], own: usize, capacity: usize) -> Option<&mut T> {
     let slots = capacity.next_power_of_two();
     let (header, ring) = cast_slice_mut::<E, u8>(pipe).split_at_mut(HEADER_BYTES);
-    let (counts, ring) = (cast_slice_mut::<u8, u32>(header), cast_slice_mut(&mut ring[..slots * size_of::<T>()]));
-    let limit = if own == WRITTEN { counts[READ].wrapping_add(capacity as u32) } else { counts[WRITTEN] };
+    let counts = cast_slice_mut::<u8, u32>(header);
+    let ring = cast_slice_mut(&mut ring[..slots * size_of::<T>()]);
+    let limit = if own == WRITTEN {
+        counts[READ].wrapping_add(capacity as u32)
+    } else {
+        counts[WRITTEN]
+    };
     let ticket = fetch_add(&mut counts[own], 1);
     if (ticket.wrapping_sub(limit) as i32) < 0 {
         return Some(&mut ring[ticket as usize % slots]);
     }
-    // Only those who went past the limit step back, so the count never falls below it and no ticket is given twice.
+    // Only those who went past the limit step back, so the count never falls below it and no ticket
+    // is given twice.
     fetch_add(&mut counts[own], u32::MAX);
     None
 }

@@ -1,7 +1,8 @@
 //! Which memory a reference is in, and where.
 //!
-//! Every reference is what OpenCL calls a generic pointer. The compiler knows the places that it may name, so these
-//! functions fold to constants, or to a test of which place was chosen. On the host, everything is private.
+//! Every reference is what OpenCL calls a generic pointer. The compiler knows the places that it
+//! may name, so these functions fold to constants, or to a test of which place was chosen. On the
+//! host, everything is private.
 //!
 //! ```
 //! # use spirl_intrinsics::pointer::{self, Space};
@@ -11,7 +12,10 @@
 //! ```
 
 #![expect(unused_variables, reason = "these bodies are the host's")]
-#![allow(unsafe_code, reason = "the unchecked casts are `unsafe` to call, and do nothing unsafe on the host")]
+#![allow(
+    unsafe_code,
+    reason = "the unchecked casts are `unsafe` to call, and do nothing unsafe on the host"
+)]
 
 use spirl_macros::{DeviceType, device};
 
@@ -35,8 +39,9 @@ pub fn space<T: ?Sized>(reference: &T) -> Space {
 
 /// The address of the first byte of `reference`. Private values live in registers, and have none.
 ///
-/// In a buffer it is the device's address. In workgroup memory, which has no addresses on Vulkan, it is on every target
-/// an offset from 0, as if the allocations lay end to end, each aligned to 16 bytes.
+/// In a buffer it is the device's address. In workgroup memory, which has no addresses on Vulkan,
+/// it is on every target an offset from 0, as if the allocations lay end to end, each aligned to 16
+/// bytes.
 #[doc(alias = "__spirv_ConvertPtrToU")]
 #[device]
 #[intrinsic("pointer_address")]
@@ -45,17 +50,28 @@ pub fn address<T: ?Sized>(reference: &T) -> Option<usize> {
 }
 
 /// `reference`, if it points into `to`. Accesses through the result do not branch to other spaces.
-#[doc(alias = "__spirv_GenericCastToPtrExplicit_ToGlobal", alias = "__spirv_GenericCastToPtrExplicit_ToLocal")]
+#[doc(
+    alias = "__spirv_GenericCastToPtrExplicit_ToGlobal",
+    alias = "__spirv_GenericCastToPtrExplicit_ToLocal"
+)]
 #[doc(alias = "__spirv_GenericCastToPtrExplicit_ToPrivate")]
 #[device]
 pub fn cast<T: ?Sized>(reference: &T, to: Space) -> Option<&T> {
-    if space(reference) == to { Some(narrow(reference, to)) } else { None }
+    if space(reference) == to {
+        Some(narrow(reference, to))
+    } else {
+        None
+    }
 }
 
 /// Like [`cast()`], for writing.
 #[device]
 pub fn cast_mut<T: ?Sized>(reference: &mut T, to: Space) -> Option<&mut T> {
-    if space(&*reference) == to { Some(narrow(reference, to)) } else { None }
+    if space(&*reference) == to {
+        Some(narrow(reference, to))
+    } else {
+        None
+    }
 }
 
 /// Like [`cast()`], without the test.
@@ -63,7 +79,10 @@ pub fn cast_mut<T: ?Sized>(reference: &mut T, to: Space) -> Option<&mut T> {
 /// # Safety
 ///
 /// `reference` must point into `to`.
-#[doc(alias = "__spirv_GenericCastToPtr_ToGlobal", alias = "__spirv_GenericCastToPtr_ToLocal")]
+#[doc(
+    alias = "__spirv_GenericCastToPtr_ToGlobal",
+    alias = "__spirv_GenericCastToPtr_ToLocal"
+)]
 #[doc(alias = "__spirv_GenericCastToPtr_ToPrivate")]
 #[device]
 pub unsafe fn cast_unchecked<T: ?Sized>(reference: &T, to: Space) -> &T {

@@ -18,8 +18,14 @@ pub struct Axes {
 /// This invocation's position in the whole grid.
 #[device]
 pub fn global_id() -> Axes {
-    let (group, size, local) = (workgroup_id(), workgroup_size(), local_id());
-    Axes { x: group.x * size.x + local.x, y: group.y * size.y + local.y, z: group.z * size.z + local.z }
+    let group = workgroup_id();
+    let size = workgroup_size();
+    let local = local_id();
+    Axes {
+        x: group.x * size.x + local.x,
+        y: group.y * size.y + local.y,
+        z: group.z * size.z + local.z,
+    }
 }
 
 /// This invocation's position in its workgroup.
@@ -36,7 +42,8 @@ pub fn workgroup_id() -> Axes {
     device_only("workgroup_id")
 }
 
-/// The invocations in a workgroup. It is known at compile time, so it can bound an `#[unroll]` loop.
+/// The invocations in a workgroup. It is known at compile time, so it can bound an `#[unroll]`
+/// loop.
 #[device]
 #[intrinsic("workgroup_size")]
 pub fn workgroup_size() -> Axes {

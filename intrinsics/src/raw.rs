@@ -37,45 +37,68 @@ pub struct Instruction {
 pub struct Literal(pub u32);
 
 const fn padded(name: &str) -> [u8; 64] {
-    assert!(name.len() <= 64, "the name of an extension or of a set has at most 64 bytes");
+    assert!(
+        name.len() <= 64,
+        "the name of an extension or of a set has at most 64 bytes"
+    );
     let mut bytes = [0; 64];
-    bytes.split_at_mut(name.len()).0.copy_from_slice(name.as_bytes());
+    bytes
+        .split_at_mut(name.len())
+        .0
+        .copy_from_slice(name.as_bytes());
     bytes
 }
 
 impl Instruction {
     /// The instruction with this opcode.
     pub const fn core(opcode: u16) -> Self {
-        Self { opcode: opcode as u32, capability: None, set: [0; 64], extension: [0; 64] }
+        Self {
+            opcode: opcode as u32,
+            capability: None,
+            set: [0; 64],
+            extension: [0; 64],
+        }
     }
 
     /// An instruction of an extended set, such as `GLSL.std.450`.
     pub const fn extended(set: &str, number: u32) -> Self {
-        Self { opcode: number, set: padded(set), ..Self::core(0) }
+        Self {
+            opcode: number,
+            set: padded(set),
+            ..Self::core(0)
+        }
     }
 
     /// Has the module declare the capability with this number.
     #[must_use]
     pub const fn capability(self, number: u32) -> Self {
-        Self { capability: Some(number), ..self }
+        Self {
+            capability: Some(number),
+            ..self
+        }
     }
 
     /// Has the module declare this extension.
     #[must_use]
     pub const fn extension(self, name: &str) -> Self {
-        Self { extension: padded(name), ..self }
+        Self {
+            extension: padded(name),
+            ..self
+        }
     }
 }
 
 /// Emits an instruction, which the compiler neither moves nor drops.
 ///
-/// `operands` is a tuple of numbers, `bool`s and [`Literal`]s. `R` is a number or `bool`, or `()` for no result.
-/// Integers have no sign in the module, and `f16` and `bf16` are 16-bit integers. The simulator refuses such a kernel.
+/// `operands` is a tuple of numbers, `bool`s and [`Literal`]s. `R` is a number or `bool`, or `()`
+/// for no result. Integers have no sign in the module, and `f16` and `bf16` are 16-bit integers.
+/// The simulator refuses such a kernel.
 ///
 /// # Safety
 ///
-/// The instruction must be valid with these types, in the target's dialect and with the features that its device has
-/// enabled. It must not branch. After a fault it may run on operands that are junk, which must do no harm.
+/// The instruction must be valid with these types, in the target's dialect and with the features
+/// that its device has enabled. It must not branch. After a fault it may run on operands that are
+/// junk, which must do no harm.
 #[device]
 #[intrinsic("raw")]
 pub unsafe fn emit<R: Copy>(instruction: Instruction, operands: impl Copy) -> R {

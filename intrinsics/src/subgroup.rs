@@ -1,4 +1,5 @@
-//! The invocations that run in lockstep. Using any of this pins the width of the kernel's subgroups.
+//! The invocations that run in lockstep. Using any of this pins the width of the kernel's
+//! subgroups.
 //!
 //! Votes, shuffles and reductions are among the *active* lanes: those that reach the call together.
 //! `spec/subgroups.md` has the details.
@@ -7,10 +8,12 @@ mod reduction;
 mod shuffles;
 mod vote;
 
-pub use reduction::{exclusive_scan, inclusive_scan, max, min, product, reduce, reduce_clusters, sum};
+pub use reduction::{
+    exclusive_scan, inclusive_scan, max, min, product, reduce, reduce_clusters, sum,
+};
 pub use shuffles::{
-    block_load, block_store, broadcast, broadcast_first, shuffle, shuffle_down, shuffle_down_across, shuffle_up,
-    shuffle_up_across, shuffle_xor,
+    block_load, block_store, broadcast, broadcast_first, shuffle, shuffle_down,
+    shuffle_down_across, shuffle_up, shuffle_up_across, shuffle_xor,
 };
 use spirl_macros::device;
 pub use vote::{Ballot, all, any, ballot, elect};

@@ -1,4 +1,5 @@
-//! Task sequences: calls that an FPGA runs beside their caller, and that other devices run in order.
+//! Task sequences: calls that an FPGA runs beside their caller, and that other devices run in
+//! order.
 
 use spirl_macros::{DeviceType, device};
 
@@ -10,14 +11,16 @@ pub trait Task {
     /// Its result.
     type Output: Copy;
 
-    /// The function. On an FPGA it can compute, but not reach memory, the grid or other invocations.
+    /// The function. On an FPGA it can compute, but not reach memory, the grid or other
+    /// invocations.
     fn run(input: Self::Input) -> Self::Output;
 }
 
-/// One invocation's queue of calls of `T`, whose results come back in order. At most `CAPACITY` are outstanding.
+/// One invocation's queue of calls of `T`, whose results come back in order. At most `CAPACITY` are
+/// outstanding.
 ///
-/// An FPGA builds one copy of the function for the sequence, and runs it beside the caller. Elsewhere, each call runs
-/// when it is started.
+/// An FPGA builds one copy of the function for the sequence, and runs it beside the caller.
+/// Elsewhere, each call runs when it is started.
 ///
 /// ```
 /// # extern crate spirl_intrinsics as spirl;
@@ -58,14 +61,24 @@ pub struct TaskSequence<T: Task, const CAPACITY: usize> {
 
 #[device]
 impl<T: Task, const CAPACITY: usize> TaskSequence<T, CAPACITY> {
-    /// Makes a sequence, lends it to `body`, and releases it. Results that `body` has not taken are dropped.
-    #[doc(alias = "__spirv_TaskSequenceCreateINTEL", alias = "__spirv_TaskSequenceReleaseINTEL")]
+    /// Makes a sequence, lends it to `body`, and releases it. Results that `body` has not taken are
+    /// dropped.
+    #[doc(
+        alias = "__spirv_TaskSequenceCreateINTEL",
+        alias = "__spirv_TaskSequenceReleaseINTEL"
+    )]
     pub fn scope<R>(body: impl FnOnce(&mut Self) -> R) -> R {
         const { assert!(CAPACITY >= 1, "a task sequence needs room for a call") };
         let handle = create(T::run, CAPACITY);
-        let mut sequence = Self { handle, results: [None; CAPACITY], oldest: 0, outstanding: 0 };
+        let mut sequence = Self {
+            handle,
+            results: [None; CAPACITY],
+            oldest: 0,
+            outstanding: 0,
+        };
         let result = body(&mut sequence);
-        // A native sequence would not end while its results were in the way, nor report a fault in one of them.
+        // A native sequence would not end while its results were in the way, nor report a fault in
+        // one of them.
         while sequence.outstanding > 0 {
             sequence.get();
         }
@@ -77,7 +90,11 @@ impl<T: Task, const CAPACITY: usize> TaskSequence<T, CAPACITY> {
     #[doc(alias = "__spirv_TaskSequenceAsyncINTEL")]
     pub fn start(&mut self, input: T::Input) {
         if self.outstanding < CAPACITY {
-            call::<T>(self.handle, input, &mut self.results[(self.oldest + self.outstanding) % CAPACITY]);
+            call::<T>(
+                self.handle,
+                input,
+                &mut self.results[(self.oldest + self.outstanding) % CAPACITY],
+            );
             self.outstanding += 1;
         } else {
             panic!("the task sequence is full, so `start` would block for ever: call `get` first");

@@ -8,7 +8,8 @@ use spirl_trace::{DeviceType, Type};
 
 use crate::sealed::Sealed;
 
-/// An `f32` that has been rounded to 10 bits of fraction. It has `f32`'s range and layout, and `f16`'s precision.
+/// An `f32` that has been rounded to 10 bits of fraction. It has `f32`'s range and layout, and
+/// `f16`'s precision.
 ///
 /// It is a format for storage and for matrices, and has no arithmetic of its own.
 ///
@@ -51,7 +52,11 @@ impl tf32 {
     pub fn from_f32(value: f32) -> Self {
         let bits = value.to_bits();
         let is_number = bits & 0x7fff_ffff <= 0x7f80_0000;
-        let raised = if is_number { bits + 0xfff + (bits >> 13 & 1) } else { bits | 0x40_0000 };
+        let raised = if is_number {
+            bits + 0xfff + (bits >> 13 & 1)
+        } else {
+            bits | 0x40_0000
+        };
         Self::rounded(f32::from_bits(raised & !0x1fff))
     }
 

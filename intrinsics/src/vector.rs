@@ -10,9 +10,9 @@ use crate::{Number, number::convert};
 
 /// `N` numbers, packed in registers as they are in memory.
 ///
-/// A load or a store takes one instruction for each 16 bytes where the address is known to be aligned, and narrower
-/// ones elsewhere. An array moves the same way, but holds each element in a register of its own. There is no
-/// padding: three `f32`s take 12 bytes.
+/// A load or a store takes one instruction for each 16 bytes where the address is known to be
+/// aligned, and narrower ones elsewhere. An array moves the same way, but holds each element in a
+/// register of its own. There is no padding: three `f32`s take 12 bytes.
 ///
 /// Arithmetic is element by element, with another vector or with one number on the right.
 ///
@@ -28,7 +28,9 @@ pub struct Vector<T, const N: usize>([T; N]);
 
 impl<T: Number, const N: usize> DeviceType for Vector<T, N> {
     fn describe() -> Type {
-        let Type::Scalar(scalar) = T::describe() else { unreachable!("every number is a scalar") };
+        let Type::Scalar(scalar) = T::describe() else {
+            unreachable!("every number is a scalar")
+        };
         Type::Vector(scalar, N)
     }
 
@@ -82,13 +84,22 @@ impl<T: Number, const N: usize> Vector<T, N> {
     }
 
     /// Applies `f` to each element and its like in `other`, in order.
-    pub fn zip_with<U: Number, R: Number>(self, other: Vector<U, N>, mut f: impl FnMut(T, U) -> R) -> Vector<R, N> {
-        let (left, right) = (self.to_array(), other.to_array());
+    pub fn zip_with<U: Number, R: Number>(
+        self,
+        other: Vector<U, N>,
+        mut f: impl FnMut(T, U) -> R,
+    ) -> Vector<R, N> {
+        let left = self.to_array();
+        let right = other.to_array();
         Vector::from_array(std::array::from_fn(|index| f(left[index], right[index])))
     }
 
-    /// Converts each element as `as` would. `f16`, `bf16` and `tf32` go through `f32`, and round to nearest-even.
-    #[doc(alias = "__spirv_ConvertFToBF16INTEL", alias = "__spirv_ConvertBF16ToFINTEL")]
+    /// Converts each element as `as` would. `f16`, `bf16` and `tf32` go through `f32`, and round to
+    /// nearest-even.
+    #[doc(
+        alias = "__spirv_ConvertFToBF16INTEL",
+        alias = "__spirv_ConvertBF16ToFINTEL"
+    )]
     pub fn cast<U: Number>(self) -> Vector<U, N> {
         self.map(|element| convert(element))
     }

@@ -20,32 +20,50 @@ pub type Axes<'a> = &'a [(usize, usize)];
 /// The elements from a tensor's first to just past its last.
 pub fn extent(axes: Axes<'_>) -> u128 {
     let span = |&(len, stride): &(usize, usize)| Some(len.checked_sub(1)? as u128 * stride as u128);
-    axes.iter().try_fold(1, |total: u128, axis| Some(total.saturating_add(span(axis)?))).unwrap_or(0)
+    axes.iter()
+        .try_fold(1, |total: u128, axis| {
+            Some(total.saturating_add(span(axis)?))
+        })
+        .unwrap_or(0)
 }
 
 fn describe(axes: Axes<'_>) -> String {
-    let axes = &axes[axes.iter().take(axes.len().saturating_sub(2)).take_while(|axis| axis.0 == 1).count()..];
-    let (lens, strides): (Vec<_>, Vec<_>) = axes.iter().map(|&(len, stride)| (len.to_string(), stride)).unzip();
+    let axes = &axes[axes
+        .iter()
+        .take(axes.len().saturating_sub(2))
+        .take_while(|axis| axis.0 == 1)
+        .count()..];
+    let (lens, strides): (Vec<_>, Vec<_>) = axes
+        .iter()
+        .map(|&(len, stride)| (len.to_string(), stride))
+        .unzip();
     format!("{} with strides {strides:?}", lens.join(" x "))
 }
 
 /// A tensor that is read must lie inside its buffer.
 pub fn input(name: &str, axes: Axes<'_>, len: usize) -> Result<()> {
     match extent(axes) {
-        needed if needed > len as u128 => {
-            invalid(format!("{name} is {}, which takes {needed} elements, but its buffer has {len}", describe(axes)))
-        }
+        needed if needed > len as u128 => invalid(format!(
+            "{name} is {}, which takes {needed} elements, but its buffer has {len}",
+            describe(axes)
+        )),
         _ => Ok(()),
     }
 }
 
-/// A tensor that is written must also keep its elements apart: each axis must step over all the finer ones.
+/// A tensor that is written must also keep its elements apart: each axis must step over all the
+/// finer ones.
 pub fn output(name: &str, axes: Axes<'_>, len: usize) -> Result<()> {
     input(name, axes, len)?;
     let mut sorted: Vec<_> = axes.iter().copied().filter(|&(len, _)| len != 1).collect();
     sorted.sort_by_key(|&(_, stride)| stride);
-    if extent(axes) > 0 && (0..sorted.len()).any(|axis| (sorted[axis].1 as u128) < extent(&sorted[..axis])) {
-        return invalid(format!("{name} is {}, so its elements would overwrite each other", describe(axes)));
+    if extent(axes) > 0
+        && (0..sorted.len()).any(|axis| (sorted[axis].1 as u128) < extent(&sorted[..axis]))
+    {
+        return invalid(format!(
+            "{name} is {}, so its elements would overwrite each other",
+            describe(axes)
+        ));
     }
     Ok(())
 }

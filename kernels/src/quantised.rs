@@ -21,8 +21,8 @@ pub struct Q8_0 {
     pub quants: [i8; 32],
 }
 
-/// 32 weights in ggml's `Q4_0` format. Weight `i` is the low half of `quants[i]`, less 8, times `scale`. Weight
-/// `16 + i` comes from the high half.
+/// 32 weights in ggml's `Q4_0` format. Weight `i` is the low half of `quants[i]`, less 8, times
+/// `scale`. Weight `16 + i` comes from the high half.
 #[derive(DeviceType, Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]
@@ -33,9 +33,13 @@ pub struct Q4_0 {
 
 /// The weight of the greatest magnitude, or a NaN if there is one.
 fn extreme(weights: &[f32; BLOCK]) -> f32 {
-    weights
-        .iter()
-        .fold(0.0, |best: f32, &weight| if weight.abs() > best.abs() || weight.is_nan() { weight } else { best })
+    weights.iter().fold(0.0, |best: f32, &weight| {
+        if weight.abs() > best.abs() || weight.is_nan() {
+            weight
+        } else {
+            best
+        }
+    })
 }
 
 /// The step between the quants of a block.
@@ -51,29 +55,49 @@ impl Step {
         let step = extreme / last;
         let nearest = f16::from_f32(step);
         if !nearest.is_finite() {
-            return Self { stored: f16::NAN, inverse: 0.0 };
+            return Self {
+                stored: f16::NAN,
+                inverse: 0.0,
+            };
         }
         if step == 0.0 {
-            return Self { stored: nearest, inverse: 0.0 };
+            return Self {
+                stored: nearest,
+                inverse: 0.0,
+            };
         }
-        // ggml counts steps before it rounds them. That holds while the rounding moves no weight by half a step.
-        if ((nearest.to_f32() - step) * last).abs() <= 0.5 * step.abs().min(nearest.to_f32().abs()) {
-            return Self { stored: nearest, inverse: 1.0 / step };
+        // ggml counts steps before it rounds them. That holds while the rounding moves no weight by
+        // half a step.
+        if ((nearest.to_f32() - step) * last).abs() <= 0.5 * step.abs().min(nearest.to_f32().abs())
+        {
+            return Self {
+                stored: nearest,
+                inverse: 1.0 / step,
+            };
         }
-        // Subnormal steps are far apart. One that is rounded away from zero still reaches the extreme.
+        // Subnormal steps are far apart. One that is rounded away from zero still reaches the
+        // extreme.
         let is_short = nearest.to_f32().abs() < step.abs();
         let stored = f16::from_bits(nearest.to_bits() + u16::from(is_short));
-        Self { stored, inverse: 1.0 / stored.to_f32() }
+        Self {
+            stored,
+            inverse: 1.0 / stored.to_f32(),
+        }
     }
 }
 
 impl Q8_0 {
-    /// Rounds weights on the host, so that the largest in magnitude becomes ±127. None moves by more than the scale.
+    /// Rounds weights on the host, so that the largest in magnitude becomes ±127. None moves by
+    /// more than the scale.
     ///
-    /// If one is not finite, or is above about 8.3 million, no scale can hold the block, and all its weights are NaN.
+    /// If one is not finite, or is above about 8.3 million, no scale can hold the block, and all
+    /// its weights are NaN.
     pub fn quantise(weights: &[f32; 32]) -> Self {
         let step = Step::new(extreme(weights).abs(), 127.0);
-        Self { scale: step.stored, quants: weights.map(|weight| (weight * step.inverse).round() as i8) }
+        Self {
+            scale: step.stored,
+            quants: weights.map(|weight| (weight * step.inverse).round() as i8),
+        }
     }
 
     /// The weights that it stands for.
@@ -83,14 +107,18 @@ impl Q8_0 {
 }
 
 impl Q4_0 {
-    /// Rounds weights on the host, so that the largest in magnitude becomes -8. The quants end at 7, so a weight of the
-    /// other sign may move by a whole step.
+    /// Rounds weights on the host, so that the largest in magnitude becomes -8. The quants end at
+    /// 7, so a weight of the other sign may move by a whole step.
     ///
-    /// If one is not finite, or is above about 524,000, no scale can hold the block, and all its weights are NaN.
+    /// If one is not finite, or is above about 524,000, no scale can hold the block, and all its
+    /// weights are NaN.
     pub fn quantise(weights: &[f32; 32]) -> Self {
         let step = Step::new(extreme(weights), -8.0);
         let quant = |i: usize| ((weights[i] * step.inverse + 8.5) as u8).min(15);
-        Self { scale: step.stored, quants: std::array::from_fn(|i| quant(i) | quant(16 + i) << 4) }
+        Self {
+            scale: step.stored,
+            quants: std::array::from_fn(|i| quant(i) | quant(16 + i) << 4),
+        }
     }
 
     /// The weights that it stands for.
@@ -113,7 +141,10 @@ impl<T: Float> Decode<T> for Q4_0 {
     const LEN: usize = BLOCK;
 
     fn element(&self, index: usize) -> T {
-        T::from_f32(self.scale.to_f32() * (f32::from(self.quants[index % 16] >> (index / 16 * 4) & 15) - 8.0))
+        T::from_f32(
+            self.scale.to_f32()
+                * (f32::from(self.quants[index % 16] >> (index / 16 * 4) & 15) - 8.0),
+        )
     }
 }
 
@@ -141,23 +172,26 @@ impl Block for Q4_0 {
 
 /// The value of the quant at the bottom of byte `i` of `word`.
 ///
-/// Converting an integer is slow. Masked, the quant is a subnormal `f16`, which widens quickly. One mask serves both
-/// halves of the word.
+/// Converting an integer is slow. Masked, the quant is a subnormal `f16`, which widens quickly. One
+/// mask serves both halves of the word.
 #[device]
 fn quant_in_byte<B: Block>(word: u32, i: usize) -> f32 {
     /// The reciprocal of the least `f16`.
     const UNIT: f32 = 16_777_216.0;
     let halves = (word ^ B::SIGNS) >> (i % 2 * 8) & (((1 << B::BITS) - 1) * 0x1_0001);
-    f16::from_bits((halves >> (i / 2 * 16)) as u16).to_f32().mul_add(UNIT, -((1 << (B::BITS - 1)) as f32))
+    f16::from_bits((halves >> (i / 2 * 16)) as u16)
+        .to_f32()
+        .mul_add(UNIT, -((1 << (B::BITS - 1)) as f32))
 }
 
 /// The value of the quant that starts at bit `first` of `word`, in two instructions.
 ///
-/// The quant stays where it is, in the fraction of a float whose exponent makes bit `first` worth 1. Subtracting the
-/// rest of that float is exact. Only the highest quants need a shift, and they share it.
+/// The quant stays where it is, in the fraction of a float whose exponent makes bit `first` worth
+/// 1. Subtracting the rest of that float is exact. Only the highest quants need a shift, and they
+/// share it.
 ///
-/// The exponent comes from `one`, and so lives in a register. NVIDIA's driver masks and merges in one instruction only
-/// if they have no more than one constant between them.
+/// The exponent comes from `one`, and so lives in a register. NVIDIA's driver masks and merges in
+/// one instruction only if they have no more than one constant between them.
 #[device]
 fn quant_at_bit<B: Block>(word: u32, first: usize, one: f32) -> f32 {
     const FRACTION: usize = 23;
@@ -171,8 +205,9 @@ fn quant_at_bit<B: Block>(word: u32, first: usize, one: f32) -> f32 {
 
 /// The scale and the quants of block `index` of a group of one or two, as words.
 ///
-/// A block is aligned to 2 bytes, and a pair of them to 4. So one of a pair is cut out of the pair's whole words. The
-/// first block's quants start in the middle of a word. They are not shifted into place: their first two bytes come last.
+/// A block is aligned to 2 bytes, and a pair of them to 4. So one of a pair is cut out of the
+/// pair's whole words. The first block's quants start in the middle of a word. They are not shifted
+/// into place: their first two bytes come last.
 #[device]
 fn read_block<B: Block, const GROUP: usize>(group: &[B; GROUP], index: usize) -> (f32, [u32; 8]) {
     let halves = cast_slice::<B, u16>(group);
@@ -183,10 +218,17 @@ fn read_block<B: Block, const GROUP: usize>(group: &[B; GROUP], index: usize) ->
     for i in 1..B::BITS {
         words[i - 1] = whole[index * B::BITS + i];
     }
-    let tail = if GROUP == 2 { whole[(index + 1) * B::BITS] } else { halves[2 * B::BITS].into() };
+    let tail = if GROUP == 2 {
+        whole[(index + 1) * B::BITS]
+    } else {
+        halves[2 * B::BITS].into()
+    };
     let from_head = if index == 0 { 0xffff_0000 } else { 0 };
     words[B::BITS - 1] = head & from_head | tail & !from_head;
-    (f16::from_bits((head >> (16 * index)) as u16).to_f32(), words)
+    (
+        f16::from_bits((head >> (16 * index)) as u16).to_f32(),
+        words,
+    )
 }
 
 /// Puts a block of the vector in the order in which [`read_block`] leaves the quants.
@@ -202,8 +244,8 @@ fn in_read_order<B: Block>(x: [f32; BLOCK], index: usize) -> [f32; BLOCK] {
 
 /// [`Weights::dots`], a block at a time. `small` holds plain numbers.
 ///
-/// Each quant gets its true value before it meets the vector. With an offset left in and taken off the sum, a large
-/// element of the vector would drown the others even where its own weight is zero.
+/// Each quant gets its true value before it meets the vector. With an offset left in and taken off
+/// the sum, a large element of the vector would drown the others even where its own weight is zero.
 #[device]
 fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GROUP: usize>(
     small: Stored<'_, V>,
@@ -219,7 +261,8 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
     let vector = &small.data[small.view.start + work.row * small.view.stride..][..large.view.len];
     let vector = &cast_slice::<V, [[V; BLOCK]; GROUP]>(vector)[..count];
     let step = large.view.stride / (GROUP * BLOCK);
-    let mut rest = &large.data.as_chunks::<GROUP>().0[large.view.start / (GROUP * BLOCK) + work.first * step..];
+    let mut rest = &large.data.as_chunks::<GROUP>().0
+        [large.view.start / (GROUP * BLOCK) + work.first * step..];
     let lines: [_; LINES] = std::array::from_fn(|i| {
         let is_inside = work.form.fills_workgroups || work.first + i < large.view.lines;
         rest = &rest[if i > 0 && is_inside { step } else { 0 }..];
@@ -229,15 +272,23 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
     let index = local_id().x % GROUP;
     let mut sums = [0.0; LINES];
     for group in (local_id().x / GROUP..count).step_by(workgroup_size().x / GROUP) {
-        let runs: [_; BLOCK / RUN] = std::array::from_fn(|i| V::run(&vector[group][index], i * RUN, RUN).to_array());
-        let x = in_read_order::<B>(std::array::from_fn(|i| Input::widen(runs[i / RUN][i % RUN])), index);
+        let runs: [_; BLOCK / RUN] =
+            std::array::from_fn(|i| V::run(&vector[group][index], i * RUN, RUN).to_array());
+        let x = in_read_order::<B>(
+            std::array::from_fn(|i| Input::widen(runs[i / RUN][i % RUN])),
+            index,
+        );
         #[unroll]
         for line in 0..LINES {
             let (scale, words) = read_block::<B, GROUP>(&lines[line][group], index);
             let mut total = 0.0;
             #[unroll]
             for i in 0..BLOCK {
-                let quant = quant_at_bit::<B>(words[i / 4 % B::BITS], i % 4 * 8 + i / 4 / B::BITS * 4, work.one);
+                let quant = quant_at_bit::<B>(
+                    words[i / 4 % B::BITS],
+                    i % 4 * 8 + i / 4 / B::BITS * 4,
+                    work.one,
+                );
                 total = quant.mul_add(x[i], total);
             }
             sums[line] = scale.mul_add(total, sums[line]);

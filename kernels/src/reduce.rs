@@ -35,27 +35,39 @@ fn combine_shares<T: Number, A: Number, R: Number, O: Combine<A>>(
     let x = &x[workgroup_id().x * share..];
     let x = &x[..x.len().min(share)];
     let mut totals = [op.identity(); RUN];
-    let mut add = |run: [T; RUN]| totals = std::array::from_fn(|i| op.combine(totals[i], convert(run[i])));
+    let mut add =
+        |run: [T; RUN]| totals = std::array::from_fn(|i| op.combine(totals[i], convert(run[i])));
     let padding = convert(op.identity());
     for step in x.chunks_exact(STEP) {
         #[unroll]
         for i in 0..LOADS {
-            add(runs::load(step, (i * THREADS + local_id().x) * RUN, padding, true));
+            add(runs::load(
+                step,
+                (i * THREADS + local_id().x) * RUN,
+                padding,
+                true,
+            ));
         }
     }
     for at in (x.len() / STEP * STEP + local_id().x * RUN..x.len()).step_by(THREADS * RUN) {
         add(runs::load(x, at, padding, false));
     }
-    let total = workgroup::reduce(totals.into_iter().fold(op.identity(), |all, one| op.combine(all, one)), op);
+    let total = workgroup::reduce(
+        totals
+            .into_iter()
+            .fold(op.identity(), |all, one| op.combine(all, one)),
+        op,
+    );
     if local_id().x == 0 {
         results[workgroup_id().x] = convert(total);
     }
 }
 
-/// Combines the elements of `x` into the one element of `result`. With no elements, that is `op`'s identity.
+/// Combines the elements of `x` into the one element of `result`. With no elements, that is `op`'s
+/// identity.
 ///
-/// `op` must be commutative. The order depends only on the length and the device, so a float sum is repeatable.
-/// The sum or the product of `f16`s or `bf16`s is taken in `f32`, and rounded once.
+/// `op` must be commutative. The order depends only on the length and the device, so a float sum is
+/// repeatable. The sum or the product of `f16`s or `bf16`s is taken in `f32`, and rounded once.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -73,7 +85,10 @@ pub fn reduce<T: Number, O: Combine<T> + DeviceType>(
     result: &mut impl AsSliceMut<T>,
 ) -> Result<()> {
     if result.len() != 1 {
-        return check::invalid(format!("the result of a reduction is 1 element, but its buffer has {}", result.len()));
+        return check::invalid(format!(
+            "the result of a reduction is 1 element, but its buffer has {}",
+            result.len()
+        ));
     }
     let is_narrow = [TypeId::of::<f16>(), TypeId::of::<bf16>()].contains(&TypeId::of::<T>());
     let operation = discriminant(&O::BUILTIN);

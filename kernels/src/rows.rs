@@ -1,6 +1,8 @@
-//! Softmax and the norms: a workgroup reduces one row, and then rescales it. All arithmetic is in `f32`.
+//! Softmax and the norms: a workgroup reduces one row, and then rescales it. All arithmetic is in
+//! `f32`.
 //!
-//! A row of up to 8192 elements is read once and stays in registers. The rest of a longer one is read in each pass.
+//! A row of up to 8192 elements is read once and stays in registers. The rest of a longer one is
+//! read in each pass.
 
 use spirl::{Result, combine::Max, prelude::*};
 
@@ -55,7 +57,13 @@ impl Deal {
         }
     }
 
-    fn fold<T: Float>(self, row: &[T], first: &Segment, mut total: f32, step: impl Fn(f32, f32) -> f32) -> f32 {
+    fn fold<T: Float>(
+        self,
+        row: &[T],
+        first: &Segment,
+        mut total: f32,
+        step: impl Fn(f32, f32) -> f32,
+    ) -> f32 {
         self.visit(row, first, |at, run| {
             #[unroll]
             for i in 0..RUN {
@@ -67,9 +75,19 @@ impl Deal {
         total
     }
 
-    /// The greatest of `least` and of what `measure` gives for each element of the row. A NaN loses.
-    fn greatest<T: Float>(self, row: &[T], first: &Segment, least: f32, measure: impl Fn(f32) -> f32) -> f32 {
-        workgroup::reduce(self.fold(row, first, least, |most, x| most.max(measure(x))), Max)
+    /// The greatest of `least` and of what `measure` gives for each element of the row. A NaN
+    /// loses.
+    fn greatest<T: Float>(
+        self,
+        row: &[T],
+        first: &Segment,
+        least: f32,
+        measure: impl Fn(f32) -> f32,
+    ) -> f32 {
+        workgroup::reduce(
+            self.fold(row, first, least, |most, x| most.max(measure(x))),
+            Max,
+        )
     }
 
     /// The mean of the terms that `add` adds to a sum, one for each element of the row.
@@ -79,7 +97,11 @@ impl Deal {
 
     /// This workgroup's row of a matrix. Its length is a constant where that is possible.
     fn row(self, columns: u32) -> (usize, usize) {
-        let len = if self.is_whole && !self.is_long { self.threads * self.held * RUN } else { columns as usize };
+        let len = if self.is_whole && !self.is_long {
+            self.threads * self.held * RUN
+        } else {
+            columns as usize
+        };
         (workgroup_id().x * len, len)
     }
 }
@@ -90,9 +112,15 @@ fn softmax_rows<T: Float>(#[comptime] deal: Deal, x: &[T], y: &mut [T], columns:
     let (x, y) = (&x[start..][..len], &mut y[start..][..len]);
     let first = deal.load(x, 0);
     let greatest = deal.greatest(x, &first, f32::NEG_INFINITY, |x| x);
-    let scale = workgroup::sum(deal.fold(x, &first, 0.0, |sum, x| sum + (x - greatest).exp())).recip();
+    let scale =
+        workgroup::sum(deal.fold(x, &first, 0.0, |sum, x| sum + (x - greatest).exp())).recip();
     deal.visit(x, &first, |at, run| {
-        runs::store(y, at, run.map(|x| T::from_f32((x - greatest).exp() * scale)), deal.is_whole);
+        runs::store(
+            y,
+            at,
+            run.map(|x| T::from_f32((x - greatest).exp() * scale)),
+            deal.is_whole,
+        );
     });
 }
 
@@ -107,8 +135,8 @@ struct Norm {
     scale: f32,
 }
 
-/// The plain formula is trusted while the mean is within this many standard deviations of zero. Beyond that, its
-/// rounding error is no longer small beside them.
+/// The plain formula is trusted while the mean is within this many standard deviations of zero.
+/// Beyond that, its rounding error is no longer small beside them.
 const MOST_OFFSET: f32 = 8.0;
 
 /// Below this variance, the squares that have underflowed may matter.
@@ -117,20 +145,41 @@ const LEAST_VARIANCE: f32 = 1e-27;
 #[device]
 impl Norm {
     /// The plain formula, if it suits the row.
-    fn plain<T: Float>(deal: Deal, is_centred: bool, row: &[T], first: &Segment, epsilon: f32) -> Option<Self> {
-        let mean = if is_centred { deal.mean(row, first, |sum, x| sum + x) } else { 0.0 };
+    fn plain<T: Float>(
+        deal: Deal,
+        is_centred: bool,
+        row: &[T],
+        first: &Segment,
+        epsilon: f32,
+    ) -> Option<Self> {
+        let mean = if is_centred {
+            deal.mean(row, first, |sum, x| sum + x)
+        } else {
+            0.0
+        };
         let variance = deal.mean(row, first, |sum, x| (x - mean).mul_add(x - mean, sum));
         let padded = variance + epsilon;
         let is_offset = is_centred && mean.abs() > MOST_OFFSET * variance.sqrt();
         if is_offset || !padded.is_finite() || padded < LEAST_VARIANCE {
             return None;
         }
-        Some(Self { unit: 1.0, pivot: 0.0, mean, scale: padded.sqrt().recip() })
+        Some(Self {
+            unit: 1.0,
+            pivot: 0.0,
+            mean,
+            scale: padded.sqrt().recip(),
+        })
     }
 
-    /// The same for any row, in twice the passes. It scales the row so that no square overflows or is lost, and finds
-    /// the mean in two steps.
-    fn careful<T: Float>(deal: Deal, is_centred: bool, row: &[T], first: &Segment, epsilon: f32) -> Self {
+    /// The same for any row, in twice the passes. It scales the row so that no square overflows or
+    /// is lost, and finds the mean in two steps.
+    fn careful<T: Float>(
+        deal: Deal,
+        is_centred: bool,
+        row: &[T],
+        first: &Segment,
+        epsilon: f32,
+    ) -> Self {
         let magnitude = deal.greatest(row, first, epsilon.abs().sqrt(), f32::abs);
         let exponent = (magnitude.to_bits() >> 23).clamp(1, 253);
         let unit = f32::from_bits((254 - exponent) << 23);
@@ -143,11 +192,22 @@ impl Norm {
             pivot = origin + deal.mean(row, first, |sum, x| sum + (x * unit - origin));
             mean = deal.mean(row, first, |sum, x| sum + (x * unit - pivot));
         }
-        let mut norm = Self { unit, pivot, mean, scale: 1.0 };
-        let variance = deal.mean(row, first, |sum, x| norm.apply(x).mul_add(norm.apply(x), sum));
+        let mut norm = Self {
+            unit,
+            pivot,
+            mean,
+            scale: 1.0,
+        };
+        let variance = deal.mean(row, first, |sum, x| {
+            norm.apply(x).mul_add(norm.apply(x), sum)
+        });
         // An epsilon that shrank to zero would turn a constant row into NaNs.
         let padding = epsilon * unit * unit;
-        let padding = if epsilon > 0.0 { padding.max(f32::MIN_POSITIVE) } else { padding };
+        let padding = if epsilon > 0.0 {
+            padding.max(f32::MIN_POSITIVE)
+        } else {
+            padding
+        };
         norm.scale = (variance + padding).sqrt().recip();
         norm
     }
@@ -174,9 +234,18 @@ fn normalise_rows<T: Float, O: Float, W: Float>(
     let plain = Norm::plain(deal, is_centred, x, &first, epsilon);
     let norm = plain.unwrap_or_else(|| Norm::careful(deal, is_centred, x, &first, epsilon));
     deal.visit(x, &first, |at, run| {
-        let load = |vector: &[W]| runs::load::<W, RUN>(vector, at, W::ZERO, deal.is_whole).map(W::to_f32);
-        let (weight, bias) = (load(weight), if is_centred { load(&bias[..len]) } else { [0.0; RUN] });
-        let run: [O; RUN] = std::array::from_fn(|i| O::from_f32(norm.apply(run[i]).mul_add(weight[i], bias[i])));
+        let load =
+            |vector: &[W]| runs::load::<W, RUN>(vector, at, W::ZERO, deal.is_whole).map(W::to_f32);
+        let (weight, bias) = (
+            load(weight),
+            if is_centred {
+                load(&bias[..len])
+            } else {
+                [0.0; RUN]
+            },
+        );
+        let run: [O; RUN] =
+            std::array::from_fn(|i| O::from_f32(norm.apply(run[i]).mul_add(weight[i], bias[i])));
         runs::store(y, at, run, deal.is_whole);
     });
 }
@@ -186,14 +255,23 @@ fn plan(queue: &impl Queue, columns: usize, [input, output]: [usize; 2]) -> Resu
     check::small("the length of a row", columns)?;
     if input != output || !input.is_multiple_of(columns) {
         return check::invalid(format!(
-            "the input has {input} elements and the output {output}, but both must be the same rows of {columns}"
+            "the input has {input} elements and the output {output}, but both must be the same \
+             rows of {columns}"
         ));
     }
-    let (runs, lanes) = (columns.div_ceil(RUN).max(1), queue.device().target().subgroup_size as usize);
+    let (runs, lanes) = (
+        columns.div_ceil(RUN).max(1),
+        queue.device().target().subgroup_size as usize,
+    );
     let threads = runs.div_ceil(4).next_power_of_two().clamp(lanes, 256);
     let held = runs.div_ceil(threads).min(MOST);
     let len = threads * held * RUN;
-    let deal = Deal { threads, held, is_whole: columns.is_multiple_of(len), is_long: columns > len };
+    let deal = Deal {
+        threads,
+        held,
+        is_whole: columns.is_multiple_of(len),
+        is_long: columns > len,
+    };
     Ok((Grid::groups(input / columns.max(1)), deal))
 }
 
@@ -221,9 +299,11 @@ pub fn softmax<T: Real>(
     softmax_rows::launch(queue, grid, deal, x, y, columns as u32)
 }
 
-/// `(x - mean) / sqrt(variance + epsilon) * weight + bias` over each row of `x`. A row is as long as `weight`.
+/// `(x - mean) / sqrt(variance + epsilon) * weight +
+/// bias` over each row of `x`. A row is as long as `weight`.
 ///
-/// Finite elements may have any magnitude and any offset. A row that holds a NaN or an infinity gives NaNs.
+/// Finite elements may have any magnitude and any offset. A row that holds a NaN or an infinity
+/// gives NaNs.
 pub fn layer_norm<T: Real, O: Real, W: Real>(
     queue: &impl Queue,
     epsilon: f32,
@@ -233,7 +313,11 @@ pub fn layer_norm<T: Real, O: Real, W: Real>(
     y: &mut impl AsSliceMut<O>,
 ) -> Result<()> {
     if weight.len() != bias.len() {
-        return check::invalid(format!("the weight has {} elements, but the bias has {}", weight.len(), bias.len()));
+        return check::invalid(format!(
+            "the weight has {} elements, but the bias has {}",
+            weight.len(),
+            bias.len()
+        ));
     }
     let (grid, deal) = plan(queue, weight.len(), [x.len(), y.len()])?;
     normalise_rows::launch(queue, grid, deal, true, x, weight, bias, y, epsilon)

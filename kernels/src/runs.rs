@@ -1,4 +1,5 @@
-//! Reads and writes runs of elements in single wide accesses, and the ragged end of a slice one by one.
+//! Reads and writes runs of elements in single wide accesses, and the ragged end of a slice one by
+//! one.
 
 use spirl::{Number, prelude::*};
 
@@ -6,11 +7,22 @@ use spirl::{Number, prelude::*};
 ///
 /// `is_whole` promises, at compile time, that the run lies inside the slice.
 #[device]
-pub fn load<T: Number, const N: usize>(slice: &[T], at: usize, padding: T, is_whole: bool) -> [T; N] {
+pub fn load<T: Number, const N: usize>(
+    slice: &[T],
+    at: usize,
+    padding: T,
+    is_whole: bool,
+) -> [T; N] {
     if is_whole || at + N <= slice.len() {
         return Vector::load(&slice[at..]).to_array();
     }
-    std::array::from_fn(|i| if at + i < slice.len() { slice[at + i] } else { padding })
+    std::array::from_fn(|i| {
+        if at + i < slice.len() {
+            slice[at + i]
+        } else {
+            padding
+        }
+    })
 }
 
 /// Writes those of `run` that fall inside the slice.

@@ -1,8 +1,8 @@
 //! Prefix sums in one pass, by decoupled look-back (Merrill and Garland, 2016).
 //!
-//! A workgroup sums its tile and publishes that. It then adds up what the tiles before it have published, until it
-//! meets one that knows its whole prefix, and publishes its own. Tiles are numbered as they start, so whatever a
-//! workgroup waits for is already running.
+//! A workgroup sums its tile and publishes that. It then adds up what the tiles before it have
+//! published, until it meets one that knows its whole prefix, and publishes its own. Tiles are
+//! numbered as they start, so whatever a workgroup waits for is already running.
 
 use spirl::{
     DeviceKind, Number, Result,
@@ -15,10 +15,12 @@ use crate::{check, runs};
 const THREADS: usize = 256;
 const RUN: usize = 4;
 
-/// The most runs that an invocation holds. Look-backs form a chain, which only large tiles keep short enough.
+/// The most runs that an invocation holds. Look-backs form a chain, which only large tiles keep
+/// short enough.
 const MOST: usize = 8;
 
-/// Words of state for each tile. It uses two, but polls slow the other tiles' stores to the same cache line.
+/// Words of state for each tile. It uses two, but polls slow the other tiles' stores to the same
+/// cache line.
 const SLOT: usize = 32;
 
 /// What a tile has published. Zero is nothing yet.
@@ -65,7 +67,8 @@ fn add<T: Number>(a: T, b: T) -> T {
     Sum.combine(a, b)
 }
 
-/// Each half of the value goes in one word with the flag, so no fence is needed, and no 64-bit atomic.
+/// Each half of the value goes in one word with the flag, so no fence is needed, and no 64-bit
+/// atomic.
 #[device]
 fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value: T) {
     let (words, word) = (&state[SLOT * tile..][..2], value.to_word());
@@ -73,19 +76,28 @@ fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value:
     words[1].store(flag << 16 | word >> 16, Ordering::Relaxed);
 }
 
-/// The sum of all the tiles before `tile`. One subgroup calls this, and looks at a tile in each lane.
+/// The sum of all the tiles before `tile`. One subgroup calls this, and looks at a tile in each
+/// lane.
 #[device]
 fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
     let (mut end, mut sum, lane) = (tile, T::default(), subgroup::lane());
     let (mut flag, mut value) = (0, T::default());
     loop {
-        // Every workgroup polls the same few cache lines, so a lane that has its answer does not ask again.
+        // Every workgroup polls the same few cache lines, so a lane that has its answer does not
+        // ask again.
         if lane >= end {
             (flag, value) = (PREFIX, T::default());
         } else if flag == 0 {
             let words = &state[SLOT * (end - 1 - lane)..][..2];
-            let (low, high) = (words[0].load(Ordering::Relaxed), words[1].load(Ordering::Relaxed));
-            flag = if low >> 16 == high >> 16 { low >> 16 } else { 0 };
+            let (low, high) = (
+                words[0].load(Ordering::Relaxed),
+                words[1].load(Ordering::Relaxed),
+            );
+            flag = if low >> 16 == high >> 16 {
+                low >> 16
+            } else {
+                0
+            };
             value = T::from_word(high << 16 | low & 0xffff);
         }
         let nearest = subgroup::ballot(flag == PREFIX).first();
@@ -93,7 +105,10 @@ fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
         if subgroup::any(counts && flag == 0) {
             continue;
         }
-        sum = add(sum, subgroup::sum(if counts { value } else { T::default() }));
+        sum = add(
+            sum,
+            subgroup::sum(if counts { value } else { T::default() }),
+        );
         if nearest.is_some() {
             return sum;
         }
@@ -117,7 +132,11 @@ fn scan<T: ScanElement>(
     }
     barrier();
     let (tile, lanes, len) = (*ticket as usize, subgroup::size(), THREADS * held * RUN);
-    let end = if is_whole { len } else { len.min(x.len() - tile * len) };
+    let end = if is_whole {
+        len
+    } else {
+        len.min(x.len() - tile * len)
+    };
     let (x, y) = (&x[tile * len..][..end], &mut y[tile * len..][..end]);
     let at = |i: usize| ((subgroup::id() * held + i) * lanes + subgroup::lane()) * RUN;
 
@@ -169,13 +188,30 @@ fn launch<T: ScanElement>(
     y: &mut impl AsSliceMut<T>,
 ) -> Result<()> {
     if x.len() != y.len() {
-        return check::invalid(format!("the input has {} elements, but the output has {}", x.len(), y.len()));
+        return check::invalid(format!(
+            "the input has {} elements, but the output has {}",
+            x.len(),
+            y.len()
+        ));
     }
-    let held = if queue.device().info().kind == DeviceKind::Gpu && x.len() >= 1 << 22 { MOST } else { 2 };
+    let held = if queue.device().info().kind == DeviceKind::Gpu && x.len() >= 1 << 22 {
+        MOST
+    } else {
+        2
+    };
     let len = THREADS * held * RUN;
     let tiles = x.len().div_ceil(len);
     let mut state = queue.zeros(SLOT * tiles + 1)?;
-    scan::launch(queue, Grid::groups(tiles), held, x.len().is_multiple_of(len), is_inclusive, x, y, &mut state)
+    scan::launch(
+        queue,
+        Grid::groups(tiles),
+        held,
+        x.len().is_multiple_of(len),
+        is_inclusive,
+        x,
+        y,
+        &mut state,
+    )
 }
 
 /// Sets `y[i]` to the sum of `x[..=i]`. The rounding of a float sum may differ from run to run.

@@ -20,7 +20,8 @@ struct Entry {
     value: f32,
 }
 
-/// A sparse matrix on a device. It is checked once, on the host, and held row by row whichever form it came in.
+/// A sparse matrix on a device. It is checked once, on the host, and held row by row whichever form
+/// it came in.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -41,7 +42,8 @@ pub struct SparseMatrix {
     entries: Buffer<Entry>,
 }
 
-/// A *team* of invocations takes a row: `across` side by side over the columns, times `split` over the entries.
+/// A *team* of invocations takes a row: `across` side by side over the columns, times `split` over
+/// the entries.
 #[kernel(workgroup = THREADS)]
 fn multiply<T: Real>(
     #[comptime] across: usize,
@@ -54,7 +56,10 @@ fn multiply<T: Real>(
     n: u32,
 ) {
     let (own, n) = (workgroup::index(), n as usize);
-    let (row, turn) = ((workgroup_id().x * THREADS + own) / (across * split), own / across % split);
+    let (row, turn) = (
+        (workgroup_id().x * THREADS + own) / (across * split),
+        own / across % split,
+    );
     let column = (workgroup_id().y * across + own % across) * RUN;
     let is_inside = row + 1 < offsets.len() && column < n;
 
@@ -62,7 +67,12 @@ fn multiply<T: Real>(
     if is_inside {
         let entries = &entries[offsets[row] as usize..offsets[row + 1] as usize];
         let mut add = |entry: Entry| {
-            let run: [T; RUN] = runs::load(&b[entry.column as usize * n..][..n], column, T::ZERO, is_whole);
+            let run: [T; RUN] = runs::load(
+                &b[entry.column as usize * n..][..n],
+                column,
+                T::ZERO,
+                is_whole,
+            );
             sums = std::array::from_fn(|i| entry.value.mul_add(Float::to_f32(run[i]), sums[i]));
         };
         for some in entries.chunks_exact(ENTRIES * split) {
@@ -71,7 +81,9 @@ fn multiply<T: Real>(
                 add(some[i * split + turn]);
             }
         }
-        for at in (entries.len() / (ENTRIES * split) * (ENTRIES * split) + turn..entries.len()).step_by(split) {
+        for at in (entries.len() / (ENTRIES * split) * (ENTRIES * split) + turn..entries.len())
+            .step_by(split)
+        {
             add(entries[at]);
         }
     }
@@ -81,15 +93,25 @@ fn multiply<T: Real>(
         sums = std::array::from_fn(|i| sums[i] + other[i]);
     }
     if is_inside && turn == 0 {
-        runs::store(&mut c[row * n..][..n], column, sums.map(T::from_f32), is_whole);
+        runs::store(
+            &mut c[row * n..][..n],
+            column,
+            sums.map(T::from_f32),
+            is_whole,
+        );
     }
 }
 
-/// A few entries can claim billions of rows, so running out of the host's memory must be an error and not an abort.
+/// A few entries can claim billions of rows, so running out of the host's memory must be an error
+/// and not an abort.
 fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut all = Vec::new();
     let bytes = items.len() * size_of::<T>();
-    let no_room = |_| spirl::Error::Limit(format!("out of memory: the host has no {bytes} bytes for a sparse matrix"));
+    let no_room = |_| {
+        spirl::Error::Limit(format!(
+            "out of memory: the host has no {bytes} bytes for a sparse matrix"
+        ))
+    };
     all.try_reserve_exact(items.len()).map_err(no_room)?;
     all.extend(items);
     Ok(all)
@@ -97,16 +119,18 @@ fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
 
 fn check_indices(what: &str, indices: &[u32], limit: usize) -> Result<()> {
     match indices.iter().position(|&index| index as usize >= limit) {
-        Some(entry) => {
-            check::invalid(format!("entry {entry} is in {what} {}, but the matrix has {limit} {what}s", indices[entry]))
-        }
+        Some(entry) => check::invalid(format!(
+            "entry {entry} is in {what} {}, but the matrix has {limit} {what}s",
+            indices[entry]
+        )),
         None => Ok(()),
     }
 }
 
 impl SparseMatrix {
-    /// From coordinates: entry `i` is `values[i]`, in `rows[i]` and `columns[i]`. They may come in any order, and
-    /// those in one place add up. The sides and the number of entries must each be less than 2³¹.
+    /// From coordinates: entry `i` is `values[i]`, in `rows[i]` and `columns[i]`. They may come in
+    /// any order, and those in one place add up. The sides and the number of entries must each be
+    /// less than 2³¹.
     pub fn from_coo<T: Real>(
         device: &Device,
         shape: [usize; 2],
@@ -116,7 +140,11 @@ impl SparseMatrix {
     ) -> Result<Self> {
         check_entries(shape, columns, values.len())?;
         if rows.len() != values.len() {
-            return check::invalid(format!("there are {} values, but {} row indices", values.len(), rows.len()));
+            return check::invalid(format!(
+                "there are {} values, but {} row indices",
+                values.len(),
+                rows.len()
+            ));
         }
         check_indices("row", rows, shape[0])?;
         let mut offsets = collect(std::iter::repeat_n(0, shape[0] + 1))?;
@@ -124,10 +152,18 @@ impl SparseMatrix {
         (0..shape[0]).for_each(|row| offsets[row + 1] += offsets[row]);
         let mut order = collect(0..values.len())?;
         order.sort_unstable_by_key(|&entry| (rows[entry], entry));
-        Self::upload(device, shape, &offsets, order.into_iter().map(|entry| (columns[entry], values[entry])))
+        Self::upload(
+            device,
+            shape,
+            &offsets,
+            order
+                .into_iter()
+                .map(|entry| (columns[entry], values[entry])),
+        )
     }
 
-    /// From compressed rows: the entries of row `r` are those from `offsets[r]` up to `offsets[r + 1]`.
+    /// From compressed rows: the entries of row `r` are those from `offsets[r]` up to
+    /// `offsets[r + 1]`.
     pub fn from_csr<T: Real>(
         device: &Device,
         shape: [usize; 2],
@@ -137,7 +173,11 @@ impl SparseMatrix {
     ) -> Result<Self> {
         check_entries(shape, columns, values.len())?;
         if offsets.len() != shape[0] + 1 {
-            return check::invalid(format!("{} rows take one more offset than that, not {}", shape[0], offsets.len()));
+            return check::invalid(format!(
+                "{} rows take one more offset than that, not {}",
+                shape[0],
+                offsets.len()
+            ));
         }
         if let Some(row) = offsets.windows(2).position(|pair| pair[0] > pair[1]) {
             return check::invalid(format!(
@@ -153,7 +193,12 @@ impl SparseMatrix {
                 values.len()
             ));
         }
-        Self::upload(device, shape, offsets, columns.iter().copied().zip(values.iter().copied()))
+        Self::upload(
+            device,
+            shape,
+            offsets,
+            columns.iter().copied().zip(values.iter().copied()),
+        )
     }
 
     fn upload<T: Real>(
@@ -162,8 +207,15 @@ impl SparseMatrix {
         offsets: &[u32],
         entries: impl ExactSizeIterator<Item = (u32, T)>,
     ) -> Result<Self> {
-        let entries = collect(entries.map(|(column, value)| Entry { column, value: Float::to_f32(value) }))?;
-        Ok(Self { shape, offsets: device.upload(offsets)?, entries: device.upload(&entries)? })
+        let entries = collect(entries.map(|(column, value)| Entry {
+            column,
+            value: Float::to_f32(value),
+        }))?;
+        Ok(Self {
+            shape,
+            offsets: device.upload(offsets)?,
+            entries: device.upload(&entries)?,
+        })
     }
 
     /// Its rows and its columns.
@@ -182,12 +234,29 @@ impl SparseMatrix {
         let ([rows, columns], lanes) = (self.shape, queue.device().target().subgroup_size as usize);
         check::input("B", &[(columns, n), (n, 1)], b.len())?;
         check::output("C", &[(rows, n), (n, 1)], c.len())?;
-        // Lanes that the columns leave idle share the entries of a row, as far as an average row has enough.
+        // Lanes that the columns leave idle share the entries of a row, as far as an average row
+        // has enough.
         let across = n.div_ceil(RUN).next_power_of_two().min(lanes);
-        let split = (self.entries.len() / rows.max(1) / ENTRIES).next_power_of_two().min(lanes / across);
-        let grid = Grid::groups([(rows * across * split).div_ceil(THREADS), n.div_ceil(across * RUN)]);
+        let split = (self.entries.len() / rows.max(1) / ENTRIES)
+            .next_power_of_two()
+            .min(lanes / across);
+        let grid = Grid::groups([
+            (rows * across * split).div_ceil(THREADS),
+            n.div_ceil(across * RUN),
+        ]);
         let (is_whole, n) = (n.is_multiple_of(RUN), check::small("n", n)?);
-        multiply::launch(queue, grid, across, split, is_whole, &self.offsets, &self.entries, b, c, n)
+        multiply::launch(
+            queue,
+            grid,
+            across,
+            split,
+            is_whole,
+            &self.offsets,
+            &self.entries,
+            b,
+            c,
+            n,
+        )
     }
 }
 
@@ -196,7 +265,10 @@ fn check_entries(shape: [usize; 2], columns: &[u32], count: usize) -> Result<()>
     check::small("the number of columns", shape[1])?;
     check::small("the number of entries", count)?;
     if columns.len() != count {
-        return check::invalid(format!("there are {count} values, but {} column indices", columns.len()));
+        return check::invalid(format!(
+            "there are {count} values, but {} column indices",
+            columns.len()
+        ));
     }
     check_indices("column", columns, shape[1])
 }

@@ -9,7 +9,8 @@ const THREADS: usize = 256;
 /// The numbers that an invocation moves in one access.
 const RUN: usize = 4;
 
-/// A batch of matrices in a buffer: the steps between rows, and between matrices on each of the batch's two axes.
+/// A batch of matrices in a buffer: the steps between rows, and between matrices on each of the
+/// batch's two axes.
 #[derive(DeviceType, Clone, Copy, Debug)]
 struct Strides {
     row: u32,
@@ -54,18 +55,29 @@ fn transpose<E: Pod, T: Number, I: Imaginary<T>, const WIDTH: usize, const PITCH
     inner_count: u32,
 ) {
     let (id, parts) = (workgroup_id(), size_of::<E>() / size_of::<T>());
-    let (side, batch) = (WIDTH / parts, [id.z as u32 / inner_count, id.z as u32 % inner_count]);
+    let (side, batch) = (
+        WIDTH / parts,
+        [id.z as u32 / inner_count, id.z as u32 % inner_count],
+    );
     let corner = [id.y * side, id.x * side];
-    let size: [usize; 2] =
-        std::array::from_fn(|i| if is_whole { side } else { side.min(shape[i] as usize - corner[i]) });
+    let size: [usize; 2] = std::array::from_fn(|i| {
+        if is_whole {
+            side
+        } else {
+            side.min(shape[i] as usize - corner[i])
+        }
+    });
     let start = |strides: Strides, row: usize, column: usize| {
         batch[0] as usize * strides.batch[0]
             + batch[1] as usize * strides.batch[1]
             + row * strides.row as usize
             + column
     };
-    let (first, column, step) =
-        (local_id().x / (WIDTH / RUN), local_id().x % (WIDTH / RUN) * RUN, THREADS / (WIDTH / RUN));
+    let (first, column, step) = (
+        local_id().x / (WIDTH / RUN),
+        local_id().x % (WIDTH / RUN) * RUN,
+        THREADS / (WIDTH / RUN),
+    );
 
     // The odd pitch puts the numbers of a column in different banks.
     let tile = shared::<[[T; PITCH]; WIDTH]>();
@@ -89,7 +101,11 @@ fn transpose<E: Pod, T: Number, I: Imaginary<T>, const WIDTH: usize, const PITCH
         if row < size[1] {
             let run: [T; RUN] = std::array::from_fn(|j| {
                 let number = tile[(column + j) / parts][row * parts + j % parts];
-                if j % parts == 1 { imaginary.apply(number) } else { number }
+                if j % parts == 1 {
+                    imaginary.apply(number)
+                } else {
+                    number
+                }
             });
             let line = &mut y[start(strides[1], corner[1] + row, corner[0])..][..size[0]];
             runs::store(cast_slice_mut(line), column, run, is_whole);
@@ -120,27 +136,45 @@ pub struct Transpose {
 impl Transpose {
     /// The input has this many rows and columns. Each must be less than 2³¹.
     pub fn new(rows: usize, columns: usize) -> Self {
-        Self { shape: [rows, columns], leading: [columns, rows], counts: [1; 2], batch_strides: [[0; 2]; 2] }
+        Self {
+            shape: [rows, columns],
+            leading: [columns, rows],
+            counts: [1; 2],
+            batch_strides: [[0; 2]; 2],
+        }
     }
 
     /// The elements from one row to the next. By default rows are adjacent.
     #[must_use]
     pub fn leading_dimensions(self, input: usize, output: usize) -> Self {
-        Self { leading: [input, output], ..self }
+        Self {
+            leading: [input, output],
+            ..self
+        }
     }
 
     /// A batch with two axes of these lengths, and the elements between two steps along each.
     #[must_use]
     pub fn batch(self, counts: [usize; 2], input: [usize; 2], output: [usize; 2]) -> Self {
-        Self { counts, batch_strides: [input, output], ..self }
+        Self {
+            counts,
+            batch_strides: [input, output],
+            ..self
+        }
     }
 
     /// Starts the transpose, and returns without waiting for it.
-    pub fn launch<T: Number>(&self, queue: &impl Queue, x: &impl AsSlice<T>, y: &mut impl AsSliceMut<T>) -> Result<()> {
+    pub fn launch<T: Number>(
+        &self,
+        queue: &impl Queue,
+        x: &impl AsSlice<T>,
+        y: &mut impl AsSliceMut<T>,
+    ) -> Result<()> {
         self.launch_parts::<T, T, _>(queue, Keep, x, y)
     }
 
-    /// Like [`Transpose::launch`], on complex numbers as `[real, imaginary]`, which it can conjugate too.
+    /// Like [`Transpose::launch`], on complex numbers as `[real, imaginary]`, which it can
+    /// conjugate too.
     pub fn launch_complex<T: Float>(
         &self,
         queue: &impl Queue,
@@ -158,15 +192,30 @@ impl Transpose {
         x: &impl AsSlice<E>,
         y: &mut impl AsSliceMut<E>,
     ) -> Result<()> {
-        let (Self { shape: [rows, columns], leading, counts, batch_strides }, parts) =
-            (*self, size_of::<E>() / size_of::<T>());
+        let (
+            Self {
+                shape: [rows, columns],
+                leading,
+                counts,
+                batch_strides,
+            },
+            parts,
+        ) = (*self, size_of::<E>() / size_of::<T>());
         let axes = |side: usize, rows, columns| {
             let batch = batch_strides[side];
-            [(counts[0], batch[0]), (counts[1], batch[1]), (rows, leading[side]), (columns, 1)]
+            [
+                (counts[0], batch[0]),
+                (counts[1], batch[1]),
+                (rows, leading[side]),
+                (columns, 1),
+            ]
         };
         check::input("the input", &axes(0, rows, columns), x.len())?;
         check::output("the output", &axes(1, columns, rows), y.len())?;
-        let shape = [check::small("the number of rows", rows)?, check::small("the number of columns", columns)?];
+        let shape = [
+            check::small("the number of rows", rows)?,
+            check::small("the number of columns", columns)?,
+        ];
         let strides = |side: usize| {
             Ok::<_, spirl::Error>(Strides {
                 row: check::small("a leading dimension", leading[side])?,
@@ -175,13 +224,33 @@ impl Transpose {
         };
         // A wider tile of 8-byte numbers would not fit in every device's workgroup memory.
         let (width, launch) = match const { size_of::<T>() } {
-            8 => (32, transpose::launch::<E, T, I, 32, 33> as fn(_, _, _, _, _, _, _, _, _) -> _),
+            8 => (
+                32,
+                transpose::launch::<E, T, I, 32, 33> as fn(_, _, _, _, _, _, _, _, _) -> _,
+            ),
             _ => (64, transpose::launch::<E, T, I, 64, 65> as _),
         };
-        let (side, batches) = (width / parts, check::small("the batch's count", counts[0].saturating_mul(counts[1]))?);
-        let grid = Grid::groups([columns.div_ceil(side), rows.div_ceil(side), batches as usize]);
+        let (side, batches) = (
+            width / parts,
+            check::small("the batch's count", counts[0].saturating_mul(counts[1]))?,
+        );
+        let grid = Grid::groups([
+            columns.div_ceil(side),
+            rows.div_ceil(side),
+            batches as usize,
+        ]);
         let is_whole = rows.is_multiple_of(side) && columns.is_multiple_of(side);
         let strides = [strides(0)?, strides(1)?];
-        launch(queue, grid, imaginary, is_whole, x, y, shape, strides, counts[1] as u32)
+        launch(
+            queue,
+            grid,
+            imaginary,
+            is_whole,
+            x,
+            y,
+            shape,
+            strides,
+            counts[1] as u32,
+        )
     }
 }

@@ -9,14 +9,21 @@ use crate::{
     siblings::{self, Sibling},
 };
 
-/// Has rustc refuse a derive that only has the name of std's, and an inherent `clone` that hides the derived one.
+/// Has rustc refuse a derive that only has the name of std's, and an inherent `clone` that hides
+/// the derived one.
 fn check_siblings(input: &DeriveInput, siblings: &[Sibling], private: &TokenStream) -> TokenStream {
-    let (name, mut generics) = (&input.ident, input.generics.clone());
-    let imports =
-        siblings.iter().filter(|sibling| sibling.is_bare).map(|Sibling { name: derive, condition, .. }| {
+    let name = &input.ident;
+    let mut generics = input.generics.clone();
+    let imports = siblings.iter().filter(|sibling| sibling.is_bare).map(
+        |Sibling {
+             name: derive,
+             condition,
+             ..
+         }| {
             let derive = format_ident!("{derive}", span = name.span());
             quote!(#condition use #derive as _;)
-        });
+        },
+    );
     let clone = siblings.iter().find(|sibling| sibling.name == "Clone").map(|Sibling { condition, .. }| {
         let (_, arguments, _) = input.generics.split_for_impl();
         generics.make_where_clause().predicates.push(parse_quote!(#name #arguments: ::core::clone::Clone));
@@ -40,8 +47,14 @@ fn check_siblings(input: &DeriveInput, siblings: &[Sibling], private: &TokenStre
 }
 
 pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
-    let arguments = input.attrs.iter().find(|attribute| attribute.path().is_ident("spirl"));
-    let arguments = arguments.map(|attribute| attribute.parse_args()).transpose()?.unwrap_or_default();
+    let arguments = input
+        .attrs
+        .iter()
+        .find(|attribute| attribute.path().is_ident("spirl"));
+    let arguments = arguments
+        .map(|attribute| attribute.parse_args())
+        .transpose()?
+        .unwrap_or_default();
     let private = options::parse(arguments, false)?.private();
     generics::bound(&mut input.generics, &private);
     let siblings = siblings::of(&input);
@@ -53,23 +66,40 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
             .map(|variant| (&variant.ident, &variant.fields))
             .map(|(name, fields)| (name.to_string(), quote!(Self::#name), fields))
             .collect(),
-        _ => return Err(Error::new(input.ident.span(), "device code cannot hold a union or an empty enum")),
+        _ => {
+            return Err(Error::new(
+                input.ident.span(),
+                "device code cannot hold a union or an empty enum",
+            ));
+        }
     };
     let is_enum = matches!(input.data, Data::Enum(_));
-    let castable = is_enum && variants.iter().all(|(.., fields)| matches!(fields, Fields::Unit));
+    let castable = is_enum
+        && variants
+            .iter()
+            .all(|(.., fields)| matches!(fields, Fields::Unit));
     if let Data::Enum(data) = &input.data
         && !castable
-        && data.variants.iter().any(|variant| variant.discriminant.is_some())
+        && data
+            .variants
+            .iter()
+            .any(|variant| variant.discriminant.is_some())
     {
         derives.retain(|sibling| sibling.name != "PartialOrd");
     }
-    let derives = derives.iter().map(|Sibling { name, condition, .. }| quote!(#condition #name));
+    let derives = derives.iter().map(
+        |Sibling {
+             name, condition, ..
+         }| quote!(#condition #name),
+    );
 
-    let describe = |ty: &syn::Type| quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe());
+    let describe =
+        |ty: &syn::Type| quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe());
     let descriptions = variants.iter().enumerate().map(|(index, (name, path, fields))| {
         let discriminant = if castable { quote!(#path as i128) } else { quote!(#index as i128) };
         let fields = fields.members().zip(*fields).map(|(member, field)| {
-            let (name, ty) = (member.to_token_stream().to_string(), describe(&field.ty));
+            let name = member.to_token_stream().to_string();
+            let ty = describe(&field.ty);
             let offset = if is_enum { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
             quote!(#private::Field { name: #name, ty: #ty, offset: #offset })
         });
@@ -78,7 +108,12 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
 
     let words = format_ident!("words", span = Span::mixed_site());
     let is_packed = input.attrs.iter().any(|attribute| {
-        attribute.path().is_ident("repr") && attribute.meta.to_token_stream().to_string().contains("packed")
+        attribute.path().is_ident("repr")
+            && attribute
+                .meta
+                .to_token_stream()
+                .to_string()
+                .contains("packed")
     });
     let encodings = variants.iter().enumerate().map(|(held, (_, path, fields))| {
         let names: Vec<_> = (0..fields.len()).map(|i| format_ident!("field_{i}", span = Span::mixed_site())).collect();
@@ -87,7 +122,9 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
         let bindings = fields.members().zip(&names).map(|(member, name)| quote!(#member: #by_ref #name));
         let tag = is_enum.then(|| quote!(#words.push(#held as u64);));
         let parts = variants.iter().enumerate().flat_map(|(index, (.., fields))| {
-            let (names, private, words) = (&names, &private, &words);
+            let names = &names;
+            let private = &private;
+            let words = &words;
             fields.iter().enumerate().map(move |(position, field)| match (index == held, &field.ty) {
                 (true, ty) => {
                     let name = &names[position];
@@ -111,8 +148,9 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     };
     let first = placeholder(&variants[0]);
     let placeholder_variant = is_enum.then(|| {
-        let (index, indices, values) =
-            (format_ident!("index", span = Span::mixed_site()), 0..variants.len(), variants.iter().map(placeholder));
+        let index = format_ident!("index", span = Span::mixed_site());
+        let indices = 0..variants.len();
+        let values = variants.iter().map(placeholder);
         quote! {
             fn placeholder_variant(#index: usize) -> ::core::option::Option<::std::boxed::Box<Self>> {
                 match #index {
@@ -125,7 +163,9 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let decodings = variants.iter().enumerate().map(|(held, (_, path, fields))| {
         let names: Vec<_> = (0..fields.len()).map(|i| format_ident!("field_{i}", span = Span::mixed_site())).collect();
         let parts = variants.iter().enumerate().flat_map(|(index, (.., fields))| {
-            let (names, private, words) = (&names, &private, &words);
+            let names = &names;
+            let private = &private;
+            let words = &words;
             fields.iter().enumerate().map(move |(position, syn::Field { ty, .. })| match names.get(position) {
                 Some(name) if index == held => {
                     quote_spanned!(ty.span()=> let #name = *<#ty as #private::DeviceType>::decode(#words)?;)
@@ -136,17 +176,22 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
                 }
             })
         });
-        let (held, members) = (held as u64, fields.members());
+        let held = held as u64;
+        let members = fields.members();
         quote!(#held => { #(#parts)* #path { #(#members: #names),* } })
     });
-    let tag = if is_enum { quote!(#private::print::word(#words)?) } else { quote!(0) };
+    let tag = if is_enum {
+        quote!(#private::print::word(#words)?)
+    } else {
+        quote!(0)
+    };
     let name = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     // A generic type is checked when it is instantiated.
     let destructor_check = input.generics.params.is_empty().then(|| {
         let message = format!("`{name}` has a destructor, which a device would never run: remove its `impl Drop`");
-        let (found, panic) =
-            (quote!(<#private::witness::Slot<#name>>::HAS_DROP), quote_spanned!(name.span()=> panic!(#message)));
+        let found = quote!(<#private::witness::Slot<#name>>::HAS_DROP);
+        let panic = quote_spanned!(name.span()=> panic!(#message));
         quote!(const _: () = { #[allow(unused_imports)] use #private::witness::Lacks as _; if #found { #panic } };)
     });
     let sibling_checks = check_siblings(&input, &siblings, &private);

@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{
-    Attribute, Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type, TypeParamBound, WherePredicate,
-    parse_quote,
+    Attribute, Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type,
+    TypeParamBound, WherePredicate, parse_quote,
     visit_mut::{self, VisitMut},
 };
 
@@ -21,18 +21,35 @@ fn call_signature<'a>(
     })
 }
 
-fn closure_signature<'a>(ty: &'a Type, generics: &'a Generics) -> Option<&'a ParenthesizedGenericArguments> {
-    let name = |ty: &Type| if let Type::Path(path) = ty { path.path.get_ident().cloned() } else { None };
+fn closure_signature<'a>(
+    ty: &'a Type,
+    generics: &'a Generics,
+) -> Option<&'a ParenthesizedGenericArguments> {
+    let name = |ty: &Type| {
+        if let Type::Path(path) = ty {
+            path.path.get_ident().cloned()
+        } else {
+            None
+        }
+    };
     match ty {
         Type::ImplTrait(ty) => call_signature(&ty.bounds),
         Type::Paren(ty) => closure_signature(&ty.elem, generics),
         Type::Group(ty) => closure_signature(&ty.elem, generics),
         _ => {
             let wanted = name(ty)?;
-            let inline = generics.type_params().filter(|param| param.ident == wanted).map(|param| &param.bounds);
-            let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+            let inline = generics
+                .type_params()
+                .filter(|param| param.ident == wanted)
+                .map(|param| &param.bounds);
+            let clauses = generics
+                .where_clause
+                .iter()
+                .flat_map(|clause| &clause.predicates);
             let apart = clauses.filter_map(|predicate| match predicate {
-                WherePredicate::Type(predicate) if name(&predicate.bounded_ty)? == wanted => Some(&predicate.bounds),
+                WherePredicate::Type(predicate) if name(&predicate.bounded_ty)? == wanted => {
+                    Some(&predicate.bounds)
+                }
                 _ => None,
             });
             inline.chain(apart).find_map(call_signature)
@@ -43,12 +60,14 @@ fn closure_signature<'a>(ty: &'a Type, generics: &'a Generics) -> Option<&'a Par
 /// If a parameter of type `ty` is a closure, or a reference to one, a stub of the same signature.
 pub fn stub(ty: &Type, generics: &Generics, private: &TokenStream) -> Option<TokenStream> {
     if let Type::Reference(reference) = ty {
-        let (mutability, stub) = (reference.mutability, stub(&reference.elem, generics, private)?);
+        let mutability = reference.mutability;
+        let stub = stub(&reference.elem, generics, private)?;
         // Any reference to a closure is a closure, but a callee may ask for the reference itself.
         return Some(quote!(&#mutability *::std::boxed::Box::leak(::std::boxed::Box::new(#stub))));
     }
     let signature = closure_signature(ty, generics)?;
-    let (inputs, output) = (signature.inputs.iter(), &signature.output);
+    let inputs = signature.inputs.iter();
+    let output = &signature.output;
     Some(quote!(|#(_: #inputs),*| #output { #private::witness::never() }))
 }
 
@@ -64,10 +83,15 @@ pub fn bound(generics: &mut Generics, private: &TokenStream) {
         }
     }
     if let Some(clause) = &mut generics.where_clause {
-        // Clippy objects to a parameter with bounds in two places, so those that have a clause get theirs there.
+        // Clippy objects to a parameter with bounds in two places, so those that have a clause get
+        // theirs there.
         for predicate in &mut clause.predicates {
-            let WherePredicate::Type(predicate) = predicate else { continue };
-            let Type::Path(ty) = &predicate.bounded_ty else { continue };
+            let WherePredicate::Type(predicate) = predicate else {
+                continue;
+            };
+            let Type::Path(ty) = &predicate.bounded_ty else {
+                continue;
+            };
             let mut params = generics.params.iter_mut().filter_map(|param| match param {
                 syn::GenericParam::Type(param) if ty.path.is_ident(&param.ident) => Some(param),
                 _ => None,
@@ -80,7 +104,11 @@ pub fn bound(generics: &mut Generics, private: &TokenStream) {
 }
 
 /// Like [`bound`], for a function's type parameters and its `impl Trait` types.
-pub fn bound_signature(attributes: &mut Vec<Attribute>, signature: &mut Signature, private: &TokenStream) {
+pub fn bound_signature(
+    attributes: &mut Vec<Attribute>,
+    signature: &mut Signature,
+    private: &TokenStream,
+) {
     struct ImplTraits<'a> {
         private: &'a TokenStream,
         found: bool,
@@ -100,7 +128,10 @@ pub fn bound_signature(attributes: &mut Vec<Attribute>, signature: &mut Signatur
     }
 
     bound(&mut signature.generics, private);
-    let mut impl_traits = ImplTraits { private, found: false };
+    let mut impl_traits = ImplTraits {
+        private,
+        found: false,
+    };
     impl_traits.visit_signature_mut(signature);
     if impl_traits.found {
         // A device trait implies the bound, but only rustc knows which traits those are.

@@ -1,10 +1,11 @@
-//! Writes what a device function says about itself while it is traced. `trace/src/identity.rs` reads it.
+//! Writes what a device function says about itself while it is traced. `trace/src/identity.rs`
+//! reads it.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::{
-    Block, FnArg, GenericParam, ImplItem, ItemImpl, Lifetime, Pat, Path, Signature, Type, Visibility, parse_quote,
-    visit_mut::VisitMut,
+    Block, FnArg, GenericParam, ImplItem, ItemImpl, Lifetime, Pat, Path, Signature, Type,
+    Visibility, parse_quote, visit_mut::VisitMut,
 };
 
 use crate::{body::key, item::mentions};
@@ -30,9 +31,16 @@ impl ImplHeader {
     /// `None` for an inherent `impl`.
     pub fn of(item: &ItemImpl) -> Option<Self> {
         let (_, path, _) = item.trait_.clone()?;
-        let has_macros = item.items.iter().any(|member| matches!(member, ImplItem::Macro(_)));
+        let has_macros = item
+            .items
+            .iter()
+            .any(|member| matches!(member, ImplItem::Macro(_)));
         let owner = closed_type(&item.self_ty, item);
-        Some(Self { path, owner, has_macros })
+        Some(Self {
+            path,
+            owner,
+            has_macros,
+        })
     }
 }
 
@@ -65,7 +73,9 @@ fn closed_type(ty: &Type, item: &ItemImpl) -> Option<Type> {
         Type::Group(group) => closed_type(&group.elem, item),
         Type::Paren(paren) => closed_type(&paren.elem, item),
         Type::Path(_) => {
-            let mut names = parameter_names(&item.generics).map(Ident::to_string).chain(["Self".into()]);
+            let mut names = parameter_names(&item.generics)
+                .map(Ident::to_string)
+                .chain(["Self".into()]);
             let is_open = names.any(|name| mentions(ty.to_token_stream(), &name));
             let mut closed = ty.clone();
             Immortal.visit_type_mut(&mut closed);
@@ -81,7 +91,10 @@ pub fn markers(private: &TokenStream, item: &ItemImpl) -> TokenStream {
     let owner = &item.self_ty;
     let marker = |member: &ImplItem| match member {
         ImplItem::Fn(function) if item.trait_.is_none() => {
-            let conditions = function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+            let conditions = function
+                .attrs
+                .iter()
+                .filter(|attribute| attribute.path().is_ident("cfg"));
             let name = key(&function.sig.ident);
             Some(quote! {
                 #(#conditions)*
@@ -105,13 +118,16 @@ pub fn name_of(input: &FnArg) -> Option<Ident> {
     match input {
         FnArg::Receiver(receiver) => Some(receiver.self_token.into()),
         FnArg::Typed(input) => match &*input.pat {
-            Pat::Ident(name) if name.subpat.is_none() && name.by_ref.is_none() => Some(name.ident.clone()),
+            Pat::Ident(name) if name.subpat.is_none() && name.by_ref.is_none() => {
+                Some(name.ident.clone())
+            }
             _ => None,
         },
     }
 }
 
-/// Gives a name to each parameter whose type holds an `impl Trait`, since only its value can say what that is.
+/// Gives a name to each parameter whose type holds an `impl Trait`, since only its value can say
+/// what that is.
 pub fn name_parameters(signature: &mut Signature, block: &mut Block) {
     for (position, input) in signature.inputs.iter_mut().enumerate() {
         let needs_name = has_impl_trait(input) && name_of(input).is_none();
@@ -134,13 +150,16 @@ pub struct Identity {
 
 pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity {
     let module = quote!(#private::identity);
-    let has_type_parameters =
-        signature.generics.type_params().next().is_some() || signature.inputs.iter().any(has_impl_trait);
+    let has_type_parameters = signature.generics.type_params().next().is_some()
+        || signature.inputs.iter().any(has_impl_trait);
     if matches!(home, Home::Impl(_)) && has_type_parameters {
-        let (owner, closure) =
-            (quote!(::core::any::type_name::<Self>()), quote!(::core::any::type_name_of_val(&|| ())));
+        let owner = quote!(::core::any::type_name::<Self>());
+        let closure = quote!(::core::any::type_name_of_val(&|| ()));
         let value = quote!(#module::Identity::GenericImpl { owner: #owner, closure: #closure });
-        return Identity { prologue: TokenStream::new(), value };
+        return Identity {
+            prologue: TokenStream::new(),
+            value,
+        };
     }
 
     // With this hygiene, a parameter of the same name does not hide the function.
@@ -163,8 +182,14 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
         Home::Default(_) => quote!(Default(#item)),
         Home::Impl(header) => {
             let operator = operator(&module, signature);
-            let owner = header.owner.as_ref().filter(|_| signature.receiver().is_some());
-            let is_hidden = owner.map_or_else(|| quote!(false), |it| has_host_function(&module, it, &signature.ident));
+            let owner = header
+                .owner
+                .as_ref()
+                .filter(|_| signature.receiver().is_some());
+            let is_hidden = owner.map_or_else(
+                || quote!(false),
+                |it| has_host_function(&module, it, &signature.ident),
+            );
             let has_macros = header.has_macros;
             quote!(Impl { item: #item, operator: #operator, is_hidden: #is_hidden, has_macros: #has_macros })
         }
@@ -172,17 +197,25 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
     let arguments = parameter_names(&signature.generics);
     let inference = infer_impl_traits(private, &this, signature);
     let prologue = quote!(#[allow(deprecated)] let #this = #path::<#(#arguments),*>; #inference);
-    Identity { prologue, value: quote!(#module::Identity::#value) }
+    Identity {
+        prologue,
+        value: quote!(#module::Identity::#value),
+    }
 }
 
 /// Dead code that passes the function's `impl Trait` parameters to `this`.
-fn infer_impl_traits(private: &TokenStream, this: &Ident, signature: &Signature) -> Option<TokenStream> {
+fn infer_impl_traits(
+    private: &TokenStream,
+    this: &Ident,
+    signature: &Signature,
+) -> Option<TokenStream> {
     signature.inputs.iter().any(has_impl_trait).then(|| {
         let arguments = signature.inputs.iter().map(|input| match name_of(input) {
             Some(name) if has_impl_trait(input) => quote!(#name),
             _ => quote!(#private::witness::never()),
         });
-        let (unsafety, call) = (signature.unsafety, quote!(#this(#(#arguments),*)));
+        let unsafety = signature.unsafety;
+        let call = quote!(#this(#(#arguments),*));
         let allow_unsafe = unsafety.map(|_| quote!(#[allow(unsafe_code)]));
         quote! {
             #allow_unsafe
@@ -215,9 +248,11 @@ fn operator(module: &TokenStream, signature: &Signature) -> TokenStream {
     }
 }
 
-/// Whether `owner` is a user's type with an inherent function `name` that is not device code, as a `bool`.
+/// Whether `owner` is a user's type with an inherent function `name` that is not device code, as a
+/// `bool`.
 ///
-/// In a module that sees no other trait, the path finds either that function, which has no size, or the fallback.
+/// In a module that sees no other trait, the path finds either that function, which has no size, or
+/// the fallback.
 fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenStream {
     let key = key(name);
     let owner = quote!(#module::Owner<#owner, #key>);
@@ -236,7 +271,8 @@ fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenS
 
             impl<T: ?::core::marker::Sized> Fallback for T {}
 
-            // Outside an `impl` of its own, rustc would still have the enclosing one's trait in scope.
+            // Outside an `impl` of its own, rustc would still have the enclosing one's trait in
+            // scope.
             impl Key {
                 pub(super) fn finds_function() -> bool {
                     ::core::mem::size_of_val(&<<Key as Subject>::Type>::#name) == 0

@@ -2,7 +2,10 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Attribute, Block, Error, FnArg, ImplItem, Item, Signature, TraitItem, parse_quote, visit_mut::VisitMut};
+use syn::{
+    Attribute, Block, Error, FnArg, ImplItem, Item, Signature, TraitItem, parse_quote,
+    visit_mut::VisitMut,
+};
 
 use crate::{
     body, generics,
@@ -10,10 +13,12 @@ use crate::{
     options::Options,
 };
 
-/// Names of std's macros and attributes. A twin called by one would hide it, so those functions have none.
-const RESERVED: &str = "allow assert bench cfg cold column concat dbg deny deprecated derive device doc env eprint \
-    eprintln expect feature file forbid format ignore include inline kernel line link matches panic path print println \
-    repr stringify test todo unimplemented unreachable used vec warn write writeln";
+/// Names of std's macros and attributes. A twin called by one would hide it, so those functions
+/// have none.
+const RESERVED: &str = "allow assert bench cfg cold column concat dbg deny deprecated derive \
+                        device doc env eprint eprintln expect feature file forbid format ignore \
+                        include inline kernel line link matches panic path print println repr \
+                        stringify test todo unimplemented unreachable used vec warn write writeln";
 
 /// There is a twin for each of this many parameters.
 pub const BLAMED_PARAMETERS: usize = 6;
@@ -24,7 +29,9 @@ pub fn has_twin(name: &syn::Ident) -> bool {
 
 /// Removes the attribute `name`, and returns it.
 pub fn take_marker(attributes: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
-    let position = attributes.iter().position(|attribute| attribute.path().is_ident(name))?;
+    let position = attributes
+        .iter()
+        .position(|attribute| attribute.path().is_ident(name))?;
     Some(attributes.remove(position))
 }
 
@@ -34,7 +41,11 @@ pub fn strip_markers(item: &mut Item) {
 
     impl VisitMut for Strip {
         fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
-            attributes.retain(|attribute| !["unroll", "comptime"].iter().any(|name| attribute.path().is_ident(name)));
+            attributes.retain(|attribute| {
+                !["unroll", "comptime"]
+                    .iter()
+                    .any(|name| attribute.path().is_ident(name))
+            });
         }
     }
 
@@ -50,20 +61,30 @@ pub fn function(
     home: &Home,
 ) -> syn::Result<()> {
     if let Some(token) = signature.constness {
-        let advice = "a device function cannot be `const`; call a plain `const fn` from a `const { .. }` block instead";
+        let advice = "a device function cannot be `const`; call a plain `const fn` from a `const \
+                      { .. }` block instead";
         return Err(Error::new(token.span, advice));
     }
     if let Some(token) = signature.asyncness {
-        return Err(Error::new(token.span, "a device function cannot be `async`"));
+        return Err(Error::new(
+            token.span,
+            "a device function cannot be `async`",
+        ));
     }
     let mut marker = |name, is_portable| {
-        take_marker(attributes, name).map(|marker| marker.parse_args().map(|name| (name, is_portable)))
+        take_marker(attributes, name)
+            .map(|marker| marker.parse_args().map(|name| (name, is_portable)))
     };
-    let intrinsic = marker("intrinsic", false).or(marker("portable", true)).transpose()?;
+    let intrinsic = marker("intrinsic", false)
+        .or(marker("portable", true))
+        .transpose()?;
     identity::name_parameters(signature, block);
     *block = body::rewrite(private, signature, block.clone(), intrinsic, home)?;
     generics::bound_signature(attributes, signature, private);
-    if !attributes.iter().any(|attribute| attribute.path().is_ident("track_caller")) {
+    if !attributes
+        .iter()
+        .any(|attribute| attribute.path().is_ident("track_caller"))
+    {
         attributes.push(parse_quote!(#[track_caller]));
     }
     Ok(())
@@ -73,15 +94,29 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     let private = options.private();
     let mut markers = TokenStream::new();
     match &mut item {
-        Item::Fn(item) => function(&private, &mut item.attrs, &mut item.sig, &mut item.block, &Home::Free)?,
+        Item::Fn(item) => function(
+            &private,
+            &mut item.attrs,
+            &mut item.sig,
+            &mut item.block,
+            &Home::Free,
+        )?,
         Item::Impl(item) => {
             generics::bound(&mut item.generics, &private);
             markers = identity::markers(&private, item);
             let header = identity::ImplHeader::of(item);
             for member in &mut item.items {
                 if let ImplItem::Fn(member) = member {
-                    let home = header.as_ref().map_or(Home::Inherent(&member.vis), Home::Impl);
-                    function(&private, &mut member.attrs, &mut member.sig, &mut member.block, &home)?;
+                    let home = header
+                        .as_ref()
+                        .map_or(Home::Inherent(&member.vis), Home::Impl);
+                    function(
+                        &private,
+                        &mut member.attrs,
+                        &mut member.sig,
+                        &mut member.block,
+                        &home,
+                    )?;
                 }
             }
         }
@@ -89,13 +124,18 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
             generics::bound(&mut item.generics, &private);
             item.colon_token.get_or_insert_default();
             item.supertraits.push(parse_quote!(#private::DeviceType));
-            let (name, arguments) = (&item.ident, item.generics.split_for_impl().1);
+            let name = &item.ident;
+            let arguments = item.generics.split_for_impl().1;
             let home = Home::Default(quote!(#name #arguments));
             for member in &mut item.items {
                 match member {
                     TraitItem::Fn(member) => match &mut member.default {
-                        Some(block) => function(&private, &mut member.attrs, &mut member.sig, block, &home)?,
-                        None => generics::bound_signature(&mut member.attrs, &mut member.sig, &private),
+                        Some(block) => {
+                            function(&private, &mut member.attrs, &mut member.sig, block, &home)?
+                        }
+                        None => {
+                            generics::bound_signature(&mut member.attrs, &mut member.sig, &private)
+                        }
                     },
                     TraitItem::Type(member) => {
                         member.colon_token.get_or_insert_default();
@@ -106,7 +146,8 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
             }
         }
         _ => {
-            let advice = "`#[device]` goes on a `fn`, an `impl` or a `trait`; a type takes `#[derive(DeviceType)]`";
+            let advice = "`#[device]` goes on a `fn`, an `impl` or a `trait`; a type takes \
+                          `#[derive(DeviceType)]`";
             return Err(Error::new(Span::call_site(), advice));
         }
     }
@@ -121,27 +162,47 @@ pub fn mentions(tokens: TokenStream, name: &str) -> bool {
     })
 }
 
-/// The first parameter that alone decides a bounded type, which is where rustc reports an unmet bound of that type.
+/// The first parameter that alone decides a bounded type, which is where rustc reports an unmet
+/// bound of that type.
 fn blamed_parameter(signature: &Signature) -> Option<usize> {
     let has_clause = signature.generics.where_clause.is_some();
-    let bounded = signature.generics.type_params().filter(|param| has_clause || !param.bounds.is_empty());
+    let bounded = signature
+        .generics
+        .type_params()
+        .filter(|param| has_clause || !param.bounds.is_empty());
     let users = |name: &str| -> Vec<usize> {
         let inputs = signature.inputs.iter().enumerate();
-        inputs.filter(|(_, input)| mentions(input.to_token_stream(), name)).map(|(position, _)| position).collect()
+        inputs
+            .filter(|(_, input)| mentions(input.to_token_stream(), name))
+            .map(|(position, _)| position)
+            .collect()
     };
-    let named = bounded.map(|param| users(&param.ident.to_string())).filter(|users| users.len() == 1).flatten();
+    let named = bounded
+        .map(|param| users(&param.ident.to_string()))
+        .filter(|users| users.len() == 1)
+        .flatten();
     let is_value = |&position: &usize| match &signature.inputs[position] {
-        FnArg::Typed(input) => generics::stub(&input.ty, &signature.generics, &TokenStream::new()).is_none(),
+        FnArg::Typed(input) => {
+            generics::stub(&input.ty, &signature.generics, &TokenStream::new()).is_none()
+        }
         FnArg::Receiver(_) => false,
     };
-    named.chain(users("impl")).filter(is_value).min().filter(|&position| position < BLAMED_PARAMETERS)
+    named
+        .chain(users("impl"))
+        .filter(is_value)
+        .min()
+        .filter(|&position| position < BLAMED_PARAMETERS)
 }
 
 /// The macro by which callers know a free function to be `#[device]`.
 pub fn twin(options: &Options, item: &Item) -> Option<TokenStream> {
     let Item::Fn(item) = item else { return None };
-    let (private, visibility, name) = (options.private(), &item.vis, &item.sig.ident);
-    let twin = blamed_parameter(&item.sig)
-        .map_or_else(|| format_ident!("device_function"), |position| format_ident!("device_function_{position}"));
+    let private = options.private();
+    let visibility = &item.vis;
+    let name = &item.sig.ident;
+    let twin = blamed_parameter(&item.sig).map_or_else(
+        || format_ident!("device_function"),
+        |position| format_ident!("device_function_{position}"),
+    );
     has_twin(name).then(|| quote!(#[doc(hidden)] #[allow(unused_imports)] #visibility use #private::#twin as #name;))
 }

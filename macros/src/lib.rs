@@ -1,7 +1,7 @@
 //! The attributes and derives of spirl. Use them through the `spirl` crate.
 //!
-//! They see syntax only. A function's body stays real Rust, so rustc checks it as usual; `body` adds what lets the
-//! function describe itself while it is traced.
+//! They see syntax only. A function's body stays real Rust, so rustc checks it as usual; `body`
+//! adds what lets the function describe itself while it is traced.
 
 mod body;
 mod derive;
@@ -32,8 +32,8 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expansion
 }
 
-/// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)`, `name::compile(target)` and
-/// `name::erased()`.
+/// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)`,
+/// `name::compile(target)` and `name::erased()`.
 ///
 /// | Option | Meaning |
 /// |---|---|
@@ -46,13 +46,16 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.
 ///
-/// A parameter is a `&[T]` or a `&mut [T]`, fed from a buffer, or a value with no references in it. A `#[comptime]`
-/// value is folded into the module: `launch` takes it in its place, and `compile` after the target.
+/// A parameter is a `&[T]` or a `&mut [T]`, fed from a buffer, or a value with no references in it.
+/// A `#[comptime]` value is folded into the module: `launch` takes it in its place, and `compile`
+/// after the target.
 ///
 /// It can also be a reference to an `Image<D, F>` or to a slice of them, spelt under that name.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(item, |item| kernel::kernel(options::parse(arguments.into(), true)?, item))
+    expand(item, |item| {
+        kernel::kernel(options::parse(arguments.into(), true)?, item)
+    })
 }
 
 /// Lets device code hold a struct or an enum.
@@ -60,7 +63,10 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// `#[spirl(crate = path)]` names the `spirl` crate where the dependency has been renamed.
 #[proc_macro_derive(DeviceType, attributes(spirl))]
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(derive::device_type).unwrap_or_else(syn::Error::into_compile_error).into()
+    syn::parse(item)
+        .and_then(derive::device_type)
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// After an error the item stays, so that its users raise no further errors.
@@ -68,10 +74,14 @@ fn expand(
     tokens: TokenStream,
     rewrite: impl FnOnce(syn::Item) -> syn::Result<proc_macro2::TokenStream>,
 ) -> TokenStream {
-    let Ok(mut item) = syn::parse::<syn::Item>(tokens.clone()) else { return tokens };
+    let Ok(mut item) = syn::parse::<syn::Item>(tokens.clone()) else {
+        return tokens;
+    };
     let expansion = rewrite(item.clone()).unwrap_or_else(|error| {
         item::strip_markers(&mut item);
-        [error.into_compile_error(), item.into_token_stream()].into_iter().collect()
+        [error.into_compile_error(), item.into_token_stream()]
+            .into_iter()
+            .collect()
     });
     expansion.into()
 }

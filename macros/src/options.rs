@@ -17,7 +17,9 @@ pub struct Options {
 impl Options {
     /// The path of the `spirl` crate.
     pub fn root(&self) -> TokenStream {
-        self.krate.as_ref().map_or_else(by_manifest, |path| quote!(#path))
+        self.krate
+            .as_ref()
+            .map_or_else(by_manifest, |path| quote!(#path))
     }
 
     /// The path of the module that expansions use.
@@ -28,9 +30,14 @@ impl Options {
 }
 
 pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
-    let (mut options, mut seen) = (Options::default(), Vec::new());
+    let mut options = Options::default();
+    let mut seen = Vec::new();
     let parser = syn::meta::parser(|meta| {
-        let name = meta.path.get_ident().map(ToString::to_string).unwrap_or_default();
+        let name = meta
+            .path
+            .get_ident()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         if seen.contains(&name) {
             return Err(meta.error(format!("`{name}` is given twice; keep one")));
         }
@@ -43,9 +50,10 @@ pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
             "fast_math" if is_kernel => options.fast_math = true,
             "native" if is_kernel => options.native = true,
             _ if is_kernel => {
-                return Err(
-                    meta.error("expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math`, `native` or `crate`")
-                );
+                return Err(meta.error(
+                    "expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math`, `native` or \
+                     `crate`",
+                ));
             }
             _ => return Err(meta.error("expected `crate = path`")),
         }

@@ -1,7 +1,9 @@
-//! Finds which of the traits that the compiler can run field by field are derived beside `DeviceType`.
+//! Finds which of the traits that the compiler can run field by field are derived beside
+//! `DeviceType`.
 //!
-//! rustc shows a derive only the `#[derive]` attributes after its own, and no trait tells a derived impl from a
-//! written one, so the rest are read from the source. Where that fails, using them is an error, never a guess.
+//! rustc shows a derive only the `#[derive]` attributes after its own, and no trait tells a derived
+//! impl from a written one, so the rest are read from the source. Where that fails, using them is
+//! an error, never a guess.
 
 use std::ops::Range;
 
@@ -10,7 +12,11 @@ use quote::quote;
 use syn::{DeriveInput, Meta, Path, Token, punctuated::Punctuated};
 
 /// Each trait, and its module in std.
-const TRAITS: [(&str, &str); 3] = [("Clone", "clone"), ("PartialEq", "cmp"), ("PartialOrd", "cmp")];
+const TRAITS: [(&str, &str); 3] = [
+    ("Clone", "clone"),
+    ("PartialEq", "cmp"),
+    ("PartialOrd", "cmp"),
+];
 
 pub struct Sibling {
     pub name: &'static str,
@@ -22,10 +28,21 @@ pub struct Sibling {
 
 pub fn of(input: &DeriveInput) -> Vec<Sibling> {
     let site = Span::call_site().unwrap();
-    let source = site.local_file().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
+    let source = site
+        .local_file()
+        .and_then(|path| std::fs::read_to_string(path).ok())
+        .unwrap_or_default();
     let source = source.trim_start_matches('\u{feff}');
-    let line_start: usize = source.split_inclusive('\n').take(site.line().saturating_sub(1)).map(str::len).sum();
-    let column: usize = source[line_start..].chars().take(site.column().saturating_sub(1)).map(char::len_utf8).sum();
+    let line_start: usize = source
+        .split_inclusive('\n')
+        .take(site.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
+    let column: usize = source[line_start..]
+        .chars()
+        .take(site.column().saturating_sub(1))
+        .map(char::len_utf8)
+        .sum();
 
     let mut siblings = Vec::new();
     for attribute in attributes_up_to(source, line_start + column) {
@@ -41,13 +58,21 @@ pub fn of(input: &DeriveInput) -> Vec<Sibling> {
 
 fn collect(meta: &Meta, condition: &TokenStream, siblings: &mut Vec<Sibling>) {
     let Meta::List(list) = meta else { return };
-    let entries = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).unwrap_or_default();
+    let entries = list
+        .parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+        .unwrap_or_default();
     let mut entries = entries.iter();
     if list.path.is_ident("derive") {
         for path in entries.map(Meta::path) {
-            let found = TRAITS.iter().find(|(name, module)| names_trait(path, name, module));
+            let found = TRAITS
+                .iter()
+                .find(|(name, module)| names_trait(path, name, module));
             let is_bare = path.get_ident().is_some();
-            siblings.extend(found.map(|(name, _)| Sibling { name, is_bare, condition: condition.clone() }));
+            siblings.extend(found.map(|(name, _)| Sibling {
+                name,
+                is_bare,
+                condition: condition.clone(),
+            }));
         }
     } else if list.path.is_ident("cfg_attr")
         && let Some(predicate) = entries.next()
@@ -57,7 +82,11 @@ fn collect(meta: &Meta, condition: &TokenStream, siblings: &mut Vec<Sibling>) {
 }
 
 fn names_trait(path: &Path, name: &str, module: &str) -> bool {
-    let segments: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    let segments: Vec<_> = path
+        .segments
+        .iter()
+        .map(|segment| segment.ident.to_string())
+        .collect();
     segments == [name] || segments == ["std", module, name] || segments == ["core", module, name]
 }
 
@@ -89,7 +118,8 @@ fn attributes_up_to(source: &str, position: usize) -> Vec<Range<usize>> {
     Vec::new()
 }
 
-/// The characters of Rust source and their offsets, without white space and comments. A literal is its first quote.
+/// The characters of Rust source and their offsets, without white space and comments. A literal is
+/// its first quote.
 struct Tokens<'a> {
     length: usize,
     rest: &'a str,
@@ -97,7 +127,10 @@ struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     fn new(source: &'a str) -> Self {
-        Self { length: source.len(), rest: source }
+        Self {
+            length: source.len(),
+            rest: source,
+        }
     }
 
     fn skip_past(&mut self, end: &str) {
@@ -112,7 +145,10 @@ impl<'a> Tokens<'a> {
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn skip_block_comment(&mut self) {
@@ -166,7 +202,9 @@ impl Iterator for Tokens<'_> {
             '"' => self.skip_quoted('"'),
             'r' => self.skip_raw_string(),
             // Otherwise it starts a lifetime.
-            '\'' if self.rest.starts_with('\\') || self.rest.chars().nth(1) == Some('\'') => self.skip_quoted('\''),
+            '\'' if self.rest.starts_with('\\') || self.rest.chars().nth(1) == Some('\'') => {
+                self.skip_quoted('\'')
+            }
             _ => {}
         }
         Some((at, first))
@@ -179,7 +217,10 @@ mod tests {
 
     fn seen(source: &str) -> Vec<&str> {
         let position = source.find("HERE").unwrap();
-        attributes_up_to(source, position).into_iter().map(|range| &source[range]).collect()
+        attributes_up_to(source, position)
+            .into_iter()
+            .map(|range| &source[range])
+            .collect()
     }
 
     #[test]
@@ -194,8 +235,13 @@ mod tests {
             r#"fn f<'a>(_: &'a u8) -> [char; 3] { ['"', '\'', '['] }"#,
         ];
         for text in before {
-            let source = format!("{text} #[a = \"]\"] // ]\n /// \"\n # [b([0])] #[c(HERE /* ] */)] #[no]");
-            assert_eq!(seen(&source), ["a = \"]\"", "b([0])", "c(HERE /* ] */)"], "after {text}");
+            let source =
+                format!("{text} #[a = \"]\"] // ]\n /// \"\n # [b([0])] #[c(HERE /* ] */)] #[no]");
+            assert_eq!(
+                seen(&source),
+                ["a = \"]\"", "b([0])", "c(HERE /* ] */)"],
+                "after {text}"
+            );
         }
     }
 

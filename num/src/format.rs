@@ -30,24 +30,50 @@ pub struct Operand {
 impl Format {
     /// IEEE 754's layout.
     pub const fn float(exponent: u32, mantissa: u32) -> Self {
-        assert!(exponent >= 2, "an `ApFloat` needs 2 bits of exponent or more, to have normal numbers");
-        assert!(mantissa >= 1, "an `ApFloat` needs 1 bit of mantissa or more, to tell NaN from infinity");
-        assert!(exponent.saturating_add(mantissa) < 64, "an `ApFloat` has at most 64 bits, its sign included");
-        Self { width: 1 + exponent + mantissa, fraction: mantissa as i32, is_signed: true, is_float: true }
+        assert!(
+            exponent >= 2,
+            "an `ApFloat` needs 2 bits of exponent or more, to have normal numbers"
+        );
+        assert!(
+            mantissa >= 1,
+            "an `ApFloat` needs 1 bit of mantissa or more, to tell NaN from infinity"
+        );
+        assert!(
+            exponent.saturating_add(mantissa) < 64,
+            "an `ApFloat` has at most 64 bits, its sign included"
+        );
+        Self {
+            width: 1 + exponent + mantissa,
+            fraction: mantissa as i32,
+            is_signed: true,
+            is_float: true,
+        }
     }
 
     /// Two's complement, with `whole` bits before the point.
     pub const fn fixed(width: u32, whole: i32, is_signed: bool) -> Self {
-        assert!(width >= 1 && width <= 64, "a `Fixed` or an `ApInt` has from 1 to 64 bits");
-        assert!(whole.unsigned_abs() <= 16384, "a `Fixed` has from -16384 to 16384 bits before its point");
-        Self { width, fraction: width as i32 - whole, is_signed, is_float: false }
+        assert!(
+            width >= 1 && width <= 64,
+            "a `Fixed` or an `ApInt` has from 1 to 64 bits"
+        );
+        assert!(
+            whole.unsigned_abs() <= 16384,
+            "a `Fixed` has from -16384 to 16384 bits before its point"
+        );
+        Self {
+            width,
+            fraction: width as i32 - whole,
+            is_signed,
+            is_float: false,
+        }
     }
 
     /// Itself, if the table of 2/π is long enough for its largest angle.
     pub(crate) const fn for_radians(self) -> Self {
         assert!(
             self.width - 1 - self.fraction as u32 <= 15,
-            "`sin` and `cos` take at most 15 bits of exponent: cast the angle first, or use `sin_pi` and `cos_pi`"
+            "`sin` and `cos` take at most 15 bits of exponent: cast the angle first, or use \
+             `sin_pi` and `cos_pi`"
         );
         self
     }
@@ -81,12 +107,20 @@ impl Format {
 
     /// The most significant digits that a number has.
     pub(crate) fn precision(self) -> u32 {
-        if self.is_float { self.mantissa() + 1 } else { self.width }
+        if self.is_float {
+            self.mantissa() + 1
+        } else {
+            self.width
+        }
     }
 
     /// Every finite magnitude is at most 2 to this power.
     pub(crate) fn reach(self) -> i64 {
-        if self.is_float { self.bias() + 1 } else { self.width as i64 - self.fraction as i64 }
+        if self.is_float {
+            self.bias() + 1
+        } else {
+            self.width as i64 - self.fraction as i64
+        }
     }
 }
 
@@ -109,20 +143,42 @@ impl Operand {
 
     /// A subnormal as a zero of its sign, if `flushes`.
     pub(crate) fn flushed(self, flushes: bool) -> Self {
-        let is_flushed = flushes && self.format.is_float && self.magnitude() >> self.format.mantissa() == 0;
-        Self { code: if is_flushed { self.code & self.format.sign() } else { self.code }, ..self }
+        let is_flushed =
+            flushes && self.format.is_float && self.magnitude() >> self.format.mantissa() == 0;
+        Self {
+            code: if is_flushed {
+                self.code & self.format.sign()
+            } else {
+                self.code
+            },
+            ..self
+        }
     }
 
     pub(crate) fn value(self) -> Real {
-        let (format, magnitude, is_negative) = (self.format, self.magnitude(), self.is_negative());
+        let format = self.format;
+        let magnitude = self.magnitude();
+        let is_negative = self.is_negative();
         if !format.is_float {
             return Real::scaled_integer(is_negative, magnitude, -format.fraction as i64);
         }
         let steps = (magnitude >> format.mantissa()).max(1) - 1;
         let scale = steps as i64 + 1 - format.bias() - format.fraction as i64;
-        let finite = Real::scaled_integer(is_negative, magnitude - (steps << format.mantissa()), scale);
-        let special = if magnitude == format.infinity() { Real::INFINITY.exponent } else { Real::NAN.exponent };
-        Real { exponent: if magnitude < format.infinity() { finite.exponent } else { special }, ..finite }
+        let finite =
+            Real::scaled_integer(is_negative, magnitude - (steps << format.mantissa()), scale);
+        let special = if magnitude == format.infinity() {
+            Real::INFINITY.exponent
+        } else {
+            Real::NAN.exponent
+        };
+        Real {
+            exponent: if magnitude < format.infinity() {
+                finite.exponent
+            } else {
+                special
+            },
+            ..finite
+        }
     }
 }
 

@@ -10,8 +10,9 @@ use crate::wide::mask;
 
 /// An integer of `W` bits, from 1 to 64, that takes 8 bytes.
 ///
-/// Arithmetic wraps, division rounds towards zero and panics on zero, and a shift by `W` or more leaves only the sign.
-/// [`FixedControl`](crate::public::FixedControl) has arithmetic that saturates.
+/// Arithmetic wraps, division rounds towards zero and panics on zero, and a shift by `W` or more
+/// leaves only the sign. [`FixedControl`](crate::public::FixedControl) has arithmetic that
+/// saturates.
 ///
 /// ```
 /// # use spirl_num::public::{ApInt, ApUint};
@@ -31,7 +32,10 @@ impl<const W: u32, const SIGNED: bool> Encoded for ApInt<W, SIGNED> {
     const FORMAT: Format = Format::fixed(W, W as i32, SIGNED);
 
     fn encoded(self) -> Operand {
-        Operand { code: self.to_bits(), format: Self::FORMAT }
+        Operand {
+            code: self.to_bits(),
+            format: Self::FORMAT,
+        }
     }
 
     fn decoded(code: u64) -> Self {
@@ -58,7 +62,11 @@ impl<const W: u32, const SIGNED: bool> ApInt<W, SIGNED> {
 #[device]
 fn extended(integer: impl AnyInteger) -> u64 {
     let x = integer.encoded();
-    if x.is_negative() { x.code | !mask(x.format.width) } else { x.code }
+    if x.is_negative() {
+        x.code | !mask(x.format.width)
+    } else {
+        x.code
+    }
 }
 
 #[device]

@@ -1,8 +1,8 @@
 //! Floats, fixed point and integers of any width. Use it through `spirl::num`.
 //!
-//! It is all `#[device]` integer code, so the host and every device give the same bits. The public types are thin:
-//! each passes a code and a [`Format`](format::Format) to one function that is not generic, and the compiler folds
-//! the format away.
+//! It is all `#[device]` integer code, so the host and every device give the same bits. The public
+//! types are thin: each passes a code and a [`Format`](format::Format) to one function that is not
+//! generic, and the compiler folds the format away.
 
 extern crate self as spirl;
 
@@ -29,7 +29,8 @@ pub mod public {
     pub use crate::packing::{pack, unpack};
 }
 
-/// The operations on formats that are values, for tests and benchmarks. It may change in any version.
+/// The operations on formats that are values, for tests and benchmarks. It may change in any
+/// version.
 #[doc(hidden)]
 pub mod raw {
     pub use crate::fixed::apply as apply_fixed;

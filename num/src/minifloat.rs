@@ -17,7 +17,8 @@ enum Specials {
 
 /// A float format that is narrower than `f32`, as a value. Its codes are the low bits of a `u32`.
 ///
-/// Pass one to a kernel as a `#[comptime]` parameter, and each conversion folds to a few integer instructions.
+/// Pass one to a kernel as a `#[comptime]` parameter, and each conversion folds to a few integer
+/// instructions.
 ///
 /// ```
 /// # use spirl_num::public::Minifloat;
@@ -35,15 +36,35 @@ pub struct Minifloat {
 
 impl Minifloat {
     /// That of [`E4M3`](crate::public::E4M3).
-    pub const E4M3: Self = Self { exponent: 4, mantissa: 3, specials: Specials::Nan };
+    pub const E4M3: Self = Self {
+        exponent: 4,
+        mantissa: 3,
+        specials: Specials::Nan,
+    };
     /// That of [`E5M2`](crate::public::E5M2).
-    pub const E5M2: Self = Self { exponent: 5, mantissa: 2, specials: Specials::Ieee };
+    pub const E5M2: Self = Self {
+        exponent: 5,
+        mantissa: 2,
+        specials: Specials::Ieee,
+    };
     /// That of [`E2M3`](crate::public::E2M3).
-    pub const E2M3: Self = Self { exponent: 2, mantissa: 3, specials: Specials::Absent };
+    pub const E2M3: Self = Self {
+        exponent: 2,
+        mantissa: 3,
+        specials: Specials::Absent,
+    };
     /// That of [`E3M2`](crate::public::E3M2).
-    pub const E3M2: Self = Self { exponent: 3, mantissa: 2, specials: Specials::Absent };
+    pub const E3M2: Self = Self {
+        exponent: 3,
+        mantissa: 2,
+        specials: Specials::Absent,
+    };
     /// That of [`E2M1`](crate::public::E2M1).
-    pub const E2M1: Self = Self { exponent: 2, mantissa: 1, specials: Specials::Absent };
+    pub const E2M1: Self = Self {
+        exponent: 2,
+        mantissa: 1,
+        specials: Specials::Absent,
+    };
 }
 
 #[device]
@@ -51,7 +72,11 @@ impl Minifloat {
     /// That of an `ApFloat`, if it has from 2 to 8 bits of exponent and from 1 to 22 of mantissa.
     pub fn ieee(exponent: u32, mantissa: u32) -> Option<Self> {
         let fits = (2..=8).contains(&exponent) && (1..=22).contains(&mantissa);
-        fits.then_some(Self { exponent, mantissa, specials: Specials::Ieee })
+        fits.then_some(Self {
+            exponent,
+            mantissa,
+            specials: Specials::Ieee,
+        })
     }
 
     /// The width of a code.
@@ -64,7 +89,8 @@ impl Minifloat {
         self.decode(self.greatest())
     }
 
-    /// The nearest number, with ties to even. Overflow gives an infinity, or else a NaN, or else the greatest number.
+    /// The nearest number, with ties to even. Overflow gives an infinity, or else a NaN, or else
+    /// the greatest number.
     ///
     /// In a format with no NaN, a NaN gives a zero.
     pub fn encode(self, value: f32) -> u32 {
@@ -76,7 +102,8 @@ impl Minifloat {
         self.round(value, true, None)
     }
 
-    /// One of the two neighbours, each as likely as it is near, if `random` is uniform. It saturates.
+    /// One of the two neighbours, each as likely as it is near, if `random` is uniform. It
+    /// saturates.
     ///
     /// The magnitude rises if `random / 2³²` and its fraction of a last place add up to 1 or more.
     pub fn encode_stochastic(self, value: f32, random: u32) -> u32 {
@@ -86,14 +113,23 @@ impl Minifloat {
     /// The same value. The bits above the format's are ignored.
     pub fn decode(self, code: u32) -> f32 {
         let magnitude = code & self.magnitudes();
-        // A subnormal is shifted until its top digit is in the exponent's field, unless `f32` has it as a subnormal.
+        // A subnormal is shifted until its top digit is in the exponent's field, unless `f32` has
+        // it as a subnormal.
         let shortfall = (magnitude.leading_zeros() + self.mantissa).max(31) - 31;
         let shortfall = if self.exponent == 8 { 0 } else { shortfall };
-        let finite = (magnitude << shortfall << (23 - self.mantissa)) + ((self.least_field() - 1 - shortfall) << 23);
+        let finite = (magnitude << shortfall << (23 - self.mantissa))
+            + ((self.least_field() - 1 - shortfall) << 23);
         let finite = if magnitude == 0 { 0 } else { finite };
         let is_infinite = (self.specials == Specials::Ieee) & (magnitude == self.greatest() + 1);
         let special = if is_infinite { F32_INFINITY } else { F32_NAN };
-        f32::from_bits(code >> (self.bits() - 1) << 31 | if magnitude > self.greatest() { special } else { finite })
+        f32::from_bits(
+            code >> (self.bits() - 1) << 31
+                | if magnitude > self.greatest() {
+                    special
+                } else {
+                    finite
+                },
+        )
     }
 
     /// The mask of all but the sign.
@@ -117,14 +153,27 @@ impl Minifloat {
     }
 
     fn round(self, value: f32, saturates: bool, random: Option<u32>) -> u32 {
-        let (bits, least, spare) = (value.to_bits(), self.least_field(), 23 - self.mantissa);
+        let bits = value.to_bits();
+        let least = self.least_field();
+        let spare = 23 - self.mantissa;
         let magnitude = bits & 0x7fff_ffff;
         // Clamping first settles overflow, and bounds the shift. What is at the floor never rises.
         let ceiling = ((self.greatest() + u32::from(!saturates)) << spare) + ((least - 1) << 23);
-        let depth = if random.is_some() { self.mantissa + 33 } else { self.mantissa + 2 };
-        let clamped = magnitude.min(ceiling).max(least.saturating_sub(depth) << 23);
-        let field = if self.exponent == 8 { 1 } else { (clamped >> 23).min(least) };
-        let (digits, shift) = (clamped - ((field - 1) << 23), spare + least - field);
+        let depth = if random.is_some() {
+            self.mantissa + 33
+        } else {
+            self.mantissa + 2
+        };
+        let clamped = magnitude
+            .min(ceiling)
+            .max(least.saturating_sub(depth) << 23);
+        let field = if self.exponent == 8 {
+            1
+        } else {
+            (clamped >> 23).min(least)
+        };
+        let digits = clamped - ((field - 1) << 23);
+        let shift = spare + least - field;
         let code = match random {
             Some(random) => (((((digits as u64) << 32) >> shift) + random as u64) >> 32) as u32,
             None => (digits + (0x7fff_ffff >> (32 - shift)) + (digits >> shift & 1)) >> shift,

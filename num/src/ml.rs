@@ -76,7 +76,8 @@ macro_rules! formats {
 }
 
 formats! {
-    /// FP8 that reaches 448, with two NaNs and no infinity. `ApFloat<4, 3>` has infinities, and reaches 240.
+    /// FP8 that reaches 448, with two NaNs and no infinity. `ApFloat<4, 3>` has infinities, and
+    /// reaches 240.
     ///
     /// ```
     /// # use spirl_num::public::E4M3;
@@ -95,16 +96,22 @@ formats! {
 }
 
 byte! {
-    /// The scale of a microscaling block: a power of two from 2⁻¹²⁷ to 2¹²⁷, or a NaN. It has no sign and no zero.
+    /// The scale of a microscaling block: a power of two from 2⁻¹²⁷ to 2¹²⁷, or a NaN. It has no
+    /// sign and no zero.
     E8M0 8 0xfe
 }
 
 #[device]
 impl E8M0 {
-    /// The nearest power of two, and on a tie the greater. Overflow and what is not positive give the NaN.
+    /// The nearest power of two, and on a tie the greater. Overflow and what is not positive give
+    /// the NaN.
     pub fn from_f32(value: f32) -> Self {
         let bits = value.to_bits();
-        Self(if bits == 0 { 0xff } else { Self::round(bits.min(0x7f80_0000), 1 << 31) as u8 })
+        Self(if bits == 0 {
+            0xff
+        } else {
+            Self::round(bits.min(0x7f80_0000), 1 << 31) as u8
+        })
     }
 
     /// The nearest power of two that it has. Only a NaN gives the NaN.
@@ -116,7 +123,11 @@ impl E8M0 {
     pub fn from_f32_stochastic(value: f32, random: u32) -> Self {
         let bits = value.to_bits();
         let code = Self::round((bits as i32).clamp(0, 0x7f00_0000) as u32, random);
-        Self(if bits & 0x7fff_ffff > 0x7f80_0000 { 0xff } else { code as u8 })
+        Self(if bits & 0x7fff_ffff > 0x7f80_0000 {
+            0xff
+        } else {
+            code as u8
+        })
     }
 
     /// The same value.
@@ -127,7 +138,11 @@ impl E8M0 {
 
     fn round(bits: u32, random: u32) -> u32 {
         // The least power is a subnormal `f32`, so the step above it has half as many of them.
-        let even = if bits < 1 << 23 { (bits.max(1 << 22) - (1 << 22)) << 1 } else { bits };
+        let even = if bits < 1 << 23 {
+            (bits.max(1 << 22) - (1 << 22)) << 1
+        } else {
+            bits
+        };
         (even + (random >> 9)) >> 23
     }
 }

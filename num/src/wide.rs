@@ -8,7 +8,8 @@ pub struct Wide {
     pub low: u64,
 }
 
-/// `value >> count`, with the lowest bit set if anything was dropped. Such a *sticky* bit keeps rounding exact.
+/// `value >> count`, with the lowest bit set if anything was dropped. Such a *sticky* bit keeps
+/// rounding exact.
 #[device]
 pub fn shift_sticky(value: u64, count: u32) -> u64 {
     let count = count.min(63);
@@ -25,7 +26,10 @@ impl Wide {
     pub const ZERO: Self = Self::of(0);
 
     pub const fn of(value: u128) -> Self {
-        Self { high: (value >> 64) as u64, low: value as u64 }
+        Self {
+            high: (value >> 64) as u64,
+            low: value as u64,
+        }
     }
 }
 
@@ -48,64 +52,103 @@ impl Wide {
     }
 
     pub fn leading_zeros(self) -> u32 {
-        let (word, skipped) = if self.high == 0 { (self.low, 64) } else { (self.high, 0) };
+        let (word, skipped) = if self.high == 0 {
+            (self.low, 64)
+        } else {
+            (self.high, 0)
+        };
         word.leading_zeros() + skipped
     }
 
     /// Sets the lowest bit if `is_set`.
     pub fn or(self, is_set: bool) -> Self {
-        Self { high: self.high, low: self.low | u64::from(is_set) }
+        Self {
+            high: self.high,
+            low: self.low | u64::from(is_set),
+        }
     }
 
     /// It wraps.
     pub fn plus(self, other: Self) -> Self {
         let low = self.low.wrapping_add(other.low);
-        Self { high: self.high.wrapping_add(other.high).wrapping_add(u64::from(low < self.low)), low }
+        Self {
+            high: self
+                .high
+                .wrapping_add(other.high)
+                .wrapping_add(u64::from(low < self.low)),
+            low,
+        }
     }
 
     /// It wraps.
     pub fn minus(self, other: Self) -> Self {
-        let high = self.high.wrapping_sub(other.high).wrapping_sub(u64::from(self.low < other.low));
-        Self { high, low: self.low.wrapping_sub(other.low) }
+        let high = self
+            .high
+            .wrapping_sub(other.high)
+            .wrapping_sub(u64::from(self.low < other.low));
+        Self {
+            high,
+            low: self.low.wrapping_sub(other.low),
+        }
     }
 
     pub fn negated_if(self, is_negated: bool) -> Self {
-        if is_negated { Self::ZERO.minus(self) } else { self }
+        if is_negated {
+            Self::ZERO.minus(self)
+        } else {
+            self
+        }
     }
 
     /// Shifts left by any count.
     pub fn left(self, count: u32) -> Self {
         let low = if count < 64 { self.low } else { 0 };
         let high = if count < 64 { self.high } else { self.low };
-        let (high, bits) = (if count < 128 { high } else { 0 }, count & 63);
-        Self { high: high << bits | low >> 1 >> (63 - bits), low: low << bits }
+        let high = if count < 128 { high } else { 0 };
+        let bits = count & 63;
+        Self {
+            high: high << bits | low >> 1 >> (63 - bits),
+            low: low << bits,
+        }
     }
 
     /// Shifts right by any count.
     pub fn right(self, count: u32) -> Self {
         let high = if count < 64 { self.high } else { 0 };
         let low = if count < 64 { self.low } else { self.high };
-        let (low, bits) = (if count < 128 { low } else { 0 }, count & 63);
-        Self { high: high >> bits, low: low >> bits | high << 1 << (63 - bits) }
+        let low = if count < 128 { low } else { 0 };
+        let bits = count & 63;
+        Self {
+            high: high >> bits,
+            low: low >> bits | high << 1 << (63 - bits),
+        }
     }
 
     /// Shifts right by any count, into a sticky bit.
     pub fn right_sticky(self, count: u32) -> Self {
-        self.right(count).or(!self.left(128 - count.min(128)).is_zero())
+        self.right(count)
+            .or(!self.left(128 - count.min(128)).is_zero())
     }
 
     pub fn product(a: u64, b: u64) -> Self {
-        let ([a1, a0], [b1, b0]) = ([a >> 32, a & 0xffff_ffff], [b >> 32, b & 0xffff_ffff]);
+        let [a1, a0] = [a >> 32, a & 0xffff_ffff];
+        let [b1, b0] = [b >> 32, b & 0xffff_ffff];
         let least = a0 * b0;
         let first = a1 * b0 + (least >> 32);
         let second = a0 * b1 + (first & 0xffff_ffff);
-        Self { high: a1 * b1 + (first >> 32) + (second >> 32), low: second << 32 | least & 0xffff_ffff }
+        Self {
+            high: a1 * b1 + (first >> 32) + (second >> 32),
+            low: second << 32 | least & 0xffff_ffff,
+        }
     }
 
     /// The upper half of the product, up to 2 too small.
     pub fn times_high(self, other: Self) -> Self {
-        let (first, second) = (Self::product(self.high, other.low), Self::product(self.low, other.high));
-        Self::product(self.high, other.high).plus(Self::new(first.high)).plus(Self::new(second.high))
+        let first = Self::product(self.high, other.low);
+        let second = Self::product(self.low, other.high);
+        Self::product(self.high, other.high)
+            .plus(Self::new(first.high))
+            .plus(Self::new(second.high))
     }
 
     /// Both halves of the product, the upper first.
@@ -113,7 +156,15 @@ impl Wide {
         let least = Self::product(self.low, other.low);
         let first = Self::product(self.high, other.low).plus(Self::new(least.high));
         let second = Self::product(self.low, other.high).plus(Self::new(first.low));
-        let upper = Self::product(self.high, other.high).plus(Self::new(first.high)).plus(Self::new(second.high));
-        (upper, Self { high: second.low, low: least.low })
+        let upper = Self::product(self.high, other.high)
+            .plus(Self::new(first.high))
+            .plus(Self::new(second.high));
+        (
+            upper,
+            Self {
+                high: second.low,
+                low: least.low,
+            },
+        )
     }
 }

@@ -13,5 +13,8 @@ pub fn passed_over() -> Vec<String> {
 
 pub fn open(id: &str, _: Option<usize>) -> Result<(DeviceInfo, Simulator)> {
     let feature = id.split(':').next().unwrap_or(id);
-    Err(Error::no_device(id, format!("spirl was built without its feature `{feature}`")))
+    Err(Error::no_device(
+        id,
+        format!("spirl was built without its feature `{feature}`"),
+    ))
 }

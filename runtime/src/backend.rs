@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use spirl_codegen::Module;
+use spirl_codegen::{Module, ModuleInternals};
 
 use crate::Result;
 use crate::faults::{Code, FaultTable, Record};
@@ -25,7 +25,9 @@ impl Handle {
     }
 
     pub fn get<T: Any>(&self) -> &T {
-        self.0.downcast_ref().expect("a handle goes only to the device that made it")
+        self.0
+            .downcast_ref()
+            .expect("a handle goes only to the device that made it")
     }
 
     pub fn downgrade(&self) -> WeakHandle {
@@ -33,7 +35,8 @@ impl Handle {
     }
 }
 
-/// Names a [`Handle`] without keeping its object. It equals no later handle's, even once that object is gone.
+/// Names a [`Handle`] without keeping its object. It equals no later handle's, even once that
+/// object is gone.
 #[derive(Clone)]
 pub(crate) struct WeakHandle(Weak<dyn Any + Send + Sync>);
 
@@ -81,7 +84,8 @@ pub(crate) struct Dispatch<'a> {
 
 /// A device. Its operations take effect in the order of the calls, though they may return earlier.
 pub(crate) trait Backend: Any + Send + Sync {
-    /// Returns an allocation and its address, a multiple of 16. Work in flight outlasts the handle safely.
+    /// Returns an allocation and its address, a multiple of 16. Work in flight outlasts the handle
+    /// safely.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)>;
 
     /// Copies `data` to a byte offset in an allocation.
@@ -101,7 +105,8 @@ pub(crate) trait Backend: Any + Send + Sync {
         true
     }
 
-    /// The driver's figures on a pipeline's machine code, each under a name that `Statistics` knows if it is one of those.
+    /// The driver's figures on a pipeline's machine code, each under a name that `Statistics` knows
+    /// if it is one of those.
     fn statistics(&self, _pipeline: &Handle) -> Result<Vec<(String, u64)>> {
         Ok(Vec::new())
     }
@@ -116,7 +121,8 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// What the codes in its fault records mean.
     fn faults(&self) -> &FaultTable;
 
-    /// Starts to copy runs of fault records to the host, one after another, and then clears them. Returns the copy.
+    /// Starts to copy runs of fault records to the host, one after another, and then clears them.
+    /// Returns the copy.
     fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle>;
 
     /// Whether such a copy is known to have ended.
@@ -130,7 +136,8 @@ pub(crate) trait Backend: Any + Send + Sync {
         None
     }
 
-    /// Turns a recording into something that replays faster than a loop over its steps, if the driver has that.
+    /// Turns a recording into something that replays faster than a loop over its steps, if the
+    /// driver has that.
     fn prepare(&self, _steps: &[crate::recorder::Step]) -> Result<Option<Handle>> {
         Ok(None)
     }

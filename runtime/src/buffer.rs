@@ -1,4 +1,5 @@
-//! Typed memory on a device, and views of parts of it. Every range is checked here, so back ends trust theirs.
+//! Typed memory on a device, and views of parts of it. Every range is checked here, so back ends
+//! trust theirs.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -60,21 +61,36 @@ pub trait AsSliceMut<T: Pod>: AsSlice<T> {
 
 impl<T: Pod> Buffer<T> {
     pub(crate) fn new(device: &Device, len: usize, zeroed: bool) -> Result<Self> {
-        let bytes = len.checked_mul(size_of::<T>()).ok_or_else(|| Error::OutOfMemory {
-            bytes: len as u128 * size_of::<T>() as u128,
-            reason: format!("the size of {len} elements overflows `usize`"),
-        })?;
+        let bytes = len
+            .checked_mul(size_of::<T>())
+            .ok_or_else(|| Error::OutOfMemory {
+                bytes: len as u128 * size_of::<T>() as u128,
+                reason: format!("the size of {len} elements overflows `usize`"),
+            })?;
         let (memory, address) = device.backend().allocate(bytes, zeroed)?;
         Ok(Self::over(device, memory, address, len))
     }
 
     /// The first `len` elements of an allocation that has room for them.
     pub(crate) fn over(device: &Device, memory: Handle, address: u64, len: usize) -> Self {
-        Self { storage: Storage { memory, address, device: device.clone() }, len, element: PhantomData }
+        Self {
+            storage: Storage {
+                memory,
+                address,
+                device: device.clone(),
+            },
+            len,
+            element: PhantomData,
+        }
     }
 
     fn view(&self) -> Slice<'_, T> {
-        Slice { storage: &self.storage, start: 0, len: self.len, element: PhantomData }
+        Slice {
+            storage: &self.storage,
+            start: 0,
+            len: self.len,
+            element: PhantomData,
+        }
     }
 }
 
@@ -92,8 +108,18 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     #[doc(hidden)]
     pub fn retype<U: Pod>(self) -> SliceMut<'a, U> {
         const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() >= align_of::<U>()) };
-        let Slice { storage, start, len, .. } = self.0;
-        SliceMut(Slice { storage, start, len, element: PhantomData })
+        let Slice {
+            storage,
+            start,
+            len,
+            ..
+        } = self.0;
+        SliceMut(Slice {
+            storage,
+            start,
+            len,
+            element: PhantomData,
+        })
     }
 }
 
@@ -102,7 +128,8 @@ impl<'a, T: Pod> Slice<'a, T> {
         *self
     }
 
-    /// The same bytes as elements of another type. The view must start and end at whole numbers of them in its buffer.
+    /// The same bytes as elements of another type. The view must start and end at whole numbers of
+    /// them in its buffer.
     ///
     /// ```
     /// let pairs = spirl::Device::best()?.upload(&[[1u16, 2], [3, 4]])?;
@@ -111,13 +138,22 @@ impl<'a, T: Pod> Slice<'a, T> {
     /// # Ok::<(), spirl::Error>(())
     /// ```
     pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
-        let (start, bytes, size) = (self.offset(), self.len * size_of::<T>(), size_of::<U>());
+        let start = self.offset();
+        let bytes = self.len * size_of::<T>();
+        let size = size_of::<U>();
         if size == 0 || !start.is_multiple_of(size) || !bytes.is_multiple_of(size) {
-            let message =
-                format!("bytes {start}..{} of a buffer are not whole elements of {size} bytes", start + bytes);
+            let message = format!(
+                "bytes {start}..{} of a buffer are not whole elements of {size} bytes",
+                start + bytes
+            );
             return Err(Error::InvalidArgument(message));
         }
-        Ok(Slice { storage: self.storage, start: start / size, len: bytes / size, element: PhantomData })
+        Ok(Slice {
+            storage: self.storage,
+            start: start / size,
+            len: bytes / size,
+            element: PhantomData,
+        })
     }
 
     fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
@@ -134,9 +170,15 @@ impl<'a, T: Pod> Slice<'a, T> {
         };
         if start > end || end > self.len as u128 {
             let len = self.len;
-            return Err(Error::InvalidArgument(format!("{start}..{end} is not a range within {len} elements")));
+            return Err(Error::InvalidArgument(format!(
+                "{start}..{end} is not a range within {len} elements"
+            )));
         }
-        Ok(Self { start: self.start + start as usize, len: (end - start) as usize, ..self })
+        Ok(Self {
+            start: self.start + start as usize,
+            len: (end - start) as usize,
+            ..self
+        })
     }
 
     fn offset(self) -> usize {
@@ -148,7 +190,13 @@ impl<'a, T: Pod> Slice<'a, T> {
         let range = self.binding(false);
         let no_room = |()| Error::out_of_memory(range.bytes, "the host has no room for a copy");
         let mut data = bytemuck::try_zeroed_vec(self.len).map_err(no_room)?;
-        let copy = || self.device().backend().read(range.memory, range.start, bytemuck::cast_slice_mut(&mut data));
+        let copy = || {
+            self.device().backend().read(
+                range.memory,
+                range.start,
+                bytemuck::cast_slice_mut(&mut data),
+            )
+        };
         self.device().read(&range, spoiled, copy).map(|()| data)
     }
 
@@ -161,7 +209,12 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 
     pub(crate) fn binding(self, writable: bool) -> Binding<'a> {
-        Binding { memory: &self.storage.memory, start: self.offset(), bytes: self.len * size_of::<T>(), writable }
+        Binding {
+            memory: &self.storage.memory,
+            start: self.offset(),
+            bytes: self.len * size_of::<T>(),
+            writable,
+        }
     }
 }
 
@@ -181,13 +234,14 @@ macro_rules! readable {
 
             /// Waits for the device and copies the elements out.
             ///
-            /// It fails if a fault has spoiled any of them, or if one of this thread's launches has a fault that has
-            /// not been returned yet.
+            /// It fails if a fault has spoiled any of them, or if one of this thread's launches has
+            /// a fault that has not been returned yet.
             pub fn read(&self) -> Result<Vec<T>> {
                 self.view().copy_out(IfSpoiled::Fail)
             }
 
-            /// Like [`read`](Self::read), for debugging: it returns no fault, and what one has spoiled is junk.
+            /// Like [`read`](Self::read), for debugging: it returns no fault, and what one has
+            /// spoiled is junk.
             pub fn read_despite_faults(&self) -> Result<Vec<T>> {
                 self.view().copy_out(IfSpoiled::Copy)
             }
@@ -218,19 +272,28 @@ macro_rules! readable {
 macro_rules! writable {
     ($ty:ty) => {
         impl<T: Pod> $ty {
-            /// Replaces the elements with `data`, which must be as long. Earlier launches see the old ones.
+            /// Replaces the elements with `data`, which must be as long. Earlier launches see the
+            /// old ones.
             ///
             /// If a fault had spoiled them, they are sound again.
             pub fn write(&mut self, data: &[T]) -> Result<()> {
-                let (view, given) = (self.view(), data.len());
+                let view = self.view();
+                let given = data.len();
                 if given != view.len {
                     return Err(Error::InvalidArgument(format!(
-                        "cannot write {given} elements over {}: the lengths must match (`slice_mut` selects a part)",
+                        "cannot write {given} elements over {}: the lengths must match \
+                         (`slice_mut` selects a part)",
                         view.len
                     )));
                 }
                 let range = view.binding(true);
-                let write = || view.device().backend().write(range.memory, range.start, bytemuck::cast_slice(data));
+                let write = || {
+                    view.device().backend().write(
+                        range.memory,
+                        range.start,
+                        bytemuck::cast_slice(data),
+                    )
+                };
                 view.device().ledger().mend(&range, write)
             }
 
@@ -239,9 +302,16 @@ macro_rules! writable {
                 self.view().part(range).map(SliceMut)
             }
 
-            /// Mutable views of the elements before `mid` and of the rest, or an error if `mid` is past the end.
-            pub fn split_at_mut(&mut self, mid: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
-                Ok((SliceMut(self.view().part(..mid)?), SliceMut(self.view().part(mid..)?)))
+            /// Mutable views of the elements before `mid` and of the rest, or an error if `mid` is
+            /// past the end.
+            pub fn split_at_mut(
+                &mut self,
+                mid: usize,
+            ) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
+                Ok((
+                    SliceMut(self.view().part(..mid)?),
+                    SliceMut(self.view().part(mid..)?),
+                ))
             }
         }
 

@@ -69,10 +69,11 @@ impl DeviceInfo {
 
 /// Something that holds buffers and runs kernels.
 ///
-/// Transfers and launches take effect in the order in which they are made. Launches return before they have run, so a
-/// fault in one comes back from the same thread's next `read`, [`sync`](Self::sync) or [`time`](Self::time). It also
-/// spoils what the launch could write, and all that is computed from that: reading any of it gives the fault, on every
-/// thread, until a `write` replaces it.
+/// Transfers and launches take effect in the order in which they are made. Launches return before
+/// they have run, so a fault in one comes back from the same thread's next `read`,
+/// [`sync`](Self::sync) or [`time`](Self::time). It also spoils what the launch could write, and
+/// all that is computed from that: reading any of it gives the fault, on every thread, until a
+/// `write` replaces it.
 ///
 /// Clones are the same device. Opening it twice gives two, which share neither buffers nor faults.
 ///
@@ -107,21 +108,29 @@ impl Drop for Shared {
     fn drop(&mut self) {
         _ = self.log.flush(&*self.backend);
         for fault in self.ledger.unclaimed() {
-            warn(&format!("`{}` was dropped before anything asked for this fault: {fault}", self.info.id));
+            warn(&format!(
+                "`{}` was dropped before anything asked for this fault: {fault}",
+                self.info.id
+            ));
         }
     }
 }
 
 impl Device {
-    /// Opens a GPU, or else a CPU driver, or else the simulator. Between equals, Vulkan comes before Level Zero.
+    /// Opens a GPU, or else a CPU driver, or else the simulator. Between equals, Vulkan comes
+    /// before Level Zero.
     ///
-    /// If it settles for less than a GPU after passing over every Vulkan device, it says why on stderr.
+    /// If it settles for less than a GPU after passing over every Vulkan device, it says why on
+    /// stderr.
     ///
-    /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that [`open`](Self::open) takes.
+    /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that
+    /// [`open`](Self::open) takes.
     pub fn best() -> Result<Self> {
         match std::env::var_os("SPIRL_DEVICE").filter(|id| !id.is_empty()) {
             Some(id) => Self::open(&id.to_string_lossy()).map_err(|error| match error {
-                Error::NoDevice { id, reason } => Error::no_device(&id, reason + " (SPIRL_DEVICE asks for it)"),
+                Error::NoDevice { id, reason } => {
+                    Error::no_device(&id, reason + " (SPIRL_DEVICE asks for it)")
+                }
                 other => other,
             }),
             // Level Zero's drivers are not started where they could not win.
@@ -130,7 +139,9 @@ impl Device {
                 best_of_vulkan => {
                     let best = &Self::list()[0];
                     if best_of_vulkan.is_none() && best.kind != DeviceKind::Gpu {
-                        vulkan::passed_over().iter().for_each(|reason| warn(&format!("using `{}`: {reason}", best.id)));
+                        vulkan::passed_over()
+                            .iter()
+                            .for_each(|reason| warn(&format!("using `{}`: {reason}", best.id)));
                     }
                     Self::open(&best.id)
                 }
@@ -138,14 +149,20 @@ impl Device {
         }
     }
 
-    /// Opens `sim` (the simulator), `vulkan` or `level-zero` (the best device of that kind), or `vulkan:N` or
-    /// `level-zero:N` (one from [`list`](Self::list)).
+    /// Opens `sim` (the simulator), `vulkan` or `level-zero` (the best device of that kind), or
+    /// `vulkan:N` or `level-zero:N` (one from [`list`](Self::list)).
     ///
-    /// The simulator takes [`Options`](simulator::Options) after a colon, as in `sim:h100,lanes=8,seed=3`.
+    /// The simulator takes [`Options`](simulator::Options) after a colon, as in
+    /// `sim:h100,lanes=8,seed=3`.
     ///
     /// A device that is missing is an error: no other takes its place.
     pub fn open(id: &str) -> Result<Self> {
-        let unknown = || Error::no_device(id, "expected `sim`, `vulkan` or `level-zero`, or a number as in `vulkan:0`");
+        let unknown = || {
+            Error::no_device(
+                id,
+                "expected `sim`, `vulkan` or `level-zero`, or a number as in `vulkan:0`",
+            )
+        };
         if id.split(':').next() == Some("sim") {
             return id.parse::<simulator::Options>().map(Self::simulator);
         }
@@ -166,10 +183,11 @@ impl Device {
         }
     }
 
-    /// A simulator that has the features, limits and matrices of a [`Target`], or [`Options`](simulator::Options).
+    /// A simulator that has the features, limits and matrices of a [`Target`], or
+    /// [`Options`](simulator::Options).
     ///
-    /// It executes atomics, barriers and the standard subgroup operations itself. It drops the other capabilities, so
-    /// intrinsics that need them take their portable bodies.
+    /// It executes atomics, barriers and the standard subgroup operations itself. It drops the
+    /// other capabilities, so intrinsics that need them take their portable bodies.
     pub fn simulator(options: impl Into<simulator::Options>) -> Self {
         let options = options.into();
         let backend = Simulator::new(&options);
@@ -203,16 +221,24 @@ impl Device {
 
     pub(crate) fn with_cache_of_environment(self) -> Result<Self> {
         let folder = std::env::var_os("SPIRL_CACHE").filter(|folder| !folder.is_empty());
-        folder.map_or(Ok(()), |folder| self.cache_pipelines(folder)).map(|()| self)
+        folder
+            .map_or(Ok(()), |folder| self.cache_pipelines(folder))
+            .map(|()| self)
     }
 
-    /// Keeps the driver's machine code in a folder from now on, so that later runs start sooner. The environment
-    /// variable `SPIRL_CACHE` does the same. Only Vulkan devices use it.
+    /// Keeps the driver's machine code in a folder from now on, so that later runs start sooner.
+    /// The environment variable `SPIRL_CACHE` does the same. Only Vulkan devices use it.
     ///
-    /// Processes and devices may share a folder. A damaged file is replaced, and any may be deleted at any time.
+    /// Processes and devices may share a folder. A damaged file is replaced, and any may be deleted
+    /// at any time.
     pub fn cache_pipelines(&self, folder: impl AsRef<std::path::Path>) -> Result<()> {
         let folder = folder.as_ref();
-        let refuse = |error| Error::InvalidArgument(format!("cannot cache pipelines in {}: {error}", folder.display()));
+        let refuse = |error| {
+            Error::InvalidArgument(format!(
+                "cannot cache pipelines in {}: {error}",
+                folder.display()
+            ))
+        };
         std::fs::create_dir_all(folder).map_err(refuse)?;
         self.backend().cache_pipelines(folder);
         Ok(())
@@ -231,7 +257,11 @@ impl Device {
     /// Makes a buffer that holds a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = Buffer::new(self, data.len(), false)?;
-        self.backend().write(buffer.as_slice().binding(true).memory, 0, bytemuck::cast_slice(data))?;
+        self.backend().write(
+            buffer.as_slice().binding(true).memory,
+            0,
+            bytemuck::cast_slice(data),
+        )?;
         Ok(buffer)
     }
 
@@ -240,26 +270,31 @@ impl Device {
         Buffer::new(self, len, true)
     }
 
-    /// Waits for every launch so far, and returns the oldest fault of this thread's that has not been returned yet.
+    /// Waits for every launch so far, and returns the oldest fault of this thread's that has not
+    /// been returned yet.
     ///
     /// If there is none, it returns one that was left by a thread that has ended.
     pub fn sync(&self) -> Result<()> {
         self.flushed(|| self.ledger().sync())
     }
 
-    /// Measures how long the device takes over the launches that `work` makes, and then does as [`sync`](Self::sync).
+    /// Measures how long the device takes over the launches that `work` makes, and then does as
+    /// [`sync`](Self::sync).
     ///
-    /// A driver's own timestamps are used. On Vulkan the launches are held back until `work` returns or waits, so that
-    /// the host's share is left out. On Level Zero they start at once. The simulator is measured by the wall clock.
+    /// A driver's own timestamps are used. On Vulkan the launches are held back until `work`
+    /// returns or waits, so that the host's share is left out. On Level Zero they start at once.
+    /// The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let elapsed = self.backend().time(Box::new(work))?;
         self.sync().map(|()| elapsed)
     }
 
-    /// Appends to `output` what the launches in `work` print, and does as [`sync`](Self::sync) before and after.
+    /// Appends to `output` what the launches in `work` print, and does as [`sync`](Self::sync)
+    /// before and after.
     ///
-    /// Otherwise a kernel's `print!` and `println!` reach the host's at the next `read`, `sync` or `time`. A capture
-    /// takes the output of this thread's launches alone. If `work` fails, a fault waits for the next of those calls.
+    /// Otherwise a kernel's `print!` and `println!` reach the host's at the next `read`, `sync` or
+    /// `time`. A capture takes the output of this thread's launches alone. If `work` fails, a fault
+    /// waits for the next of those calls.
     ///
     /// ```
     /// use spirl::prelude::*;
@@ -280,35 +315,26 @@ impl Device {
         self.log().capture(output, || match work() {
             Ok(()) => self.sync(),
             Err(error) => {
-                // The closure's error is the one to return, and its output still belongs in the capture.
+                // The closure's error is the one to return, and its output still belongs in the
+                // capture.
                 _ = self.log().flush(self.backend());
                 Err(error)
             }
         })
     }
 
-    /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest first.
+    /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest
+    /// first.
     ///
     /// The first call that meets a kernel is slow: the driver may compile it again.
     pub fn statistics(&self) -> Result<Vec<Statistics>> {
         let describe = |variant: &Arc<Variant>| {
-            let all = variant.statistics.get_or_init(|| self.backend().statistics(&variant.pipeline));
+            let all = variant
+                .statistics
+                .get_or_init(|| self.backend().statistics(&variant.pipeline));
             Ok(Statistics::new(variant.module.clone(), all.clone()?))
         };
         self.cache().variants().iter().map(describe).collect()
-    }
-
-    /// A second handle on the same queue, which compiles for less than the device has.
-    #[doc(hidden)]
-    pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
-        let info = DeviceInfo { target: change(self.target().clone()), ..self.info().clone() };
-        Self::over(info, self.0.backend.clone())
-    }
-
-    /// The modules that launches on this device have compiled, oldest first.
-    #[doc(hidden)]
-    pub fn modules(&self) -> Vec<Arc<Module>> {
-        self.cache().variants().iter().map(|variant| variant.module.clone()).collect()
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
@@ -323,7 +349,8 @@ impl Device {
         &self.0.ledger
     }
 
-    /// Prints what the kernels have, and then does a wait. In the other order, a failure to print would lose a fault.
+    /// Prints what the kernels have, and then does a wait. In the other order, a failure to print
+    /// would lose a fault.
     pub(crate) fn flushed(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
         self.log().flush(self.backend())?;
         wait()
@@ -351,9 +378,39 @@ impl Device {
     }
 }
 
+/// What spirl's own tests ask of a device. It is a trait so that `spirl` can export [`Device`]
+/// without it.
+pub trait DeviceInternals {
+    /// A second handle on the same queue, which compiles for less than the device has.
+    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self;
+    /// The modules that launches on this device have compiled, oldest first.
+    fn modules(&self) -> Vec<Arc<Module>>;
+}
+
+impl DeviceInternals for Device {
+    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
+        let info = DeviceInfo {
+            target: change(self.target().clone()),
+            ..self.info().clone()
+        };
+        Self::over(info, self.0.backend.clone())
+    }
+
+    fn modules(&self) -> Vec<Arc<Module>> {
+        self.cache()
+            .variants()
+            .iter()
+            .map(|variant| variant.module.clone())
+            .collect()
+    }
+}
+
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Device").field("id", &self.info().id).field("name", &self.info().name).finish()
+        f.debug_struct("Device")
+            .field("id", &self.info().id)
+            .field("name", &self.info().name)
+            .finish()
     }
 }
 
@@ -364,11 +421,18 @@ pub trait Queue: Sealed {
 
     /// Room for `len` intermediate results of launches on this queue. Its contents are unspecified.
     ///
-    /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a loop.
+    /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a
+    /// loop.
     fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
         let device = self.device();
-        let scratch = Scratch::new(device, self.recorder().map_or(&device.0.pool, |recorder| &recorder.pool), len)?;
-        // Nothing may depend on what its last owner left, so a fault of that owner's must not pass to this one.
+        let scratch = Scratch::new(
+            device,
+            self.recorder()
+                .map_or(&device.0.pool, |recorder| &recorder.pool),
+            len,
+        )?;
+        // Nothing may depend on what its last owner left, so a fault of that owner's must not pass
+        // to this one.
         let range = scratch.as_slice().binding(true);
         match self.recorder() {
             Some(recorder) => recorder.mend(&range),

@@ -9,7 +9,8 @@ use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind};
 use crate::image::{ImageBuffer, ImageSet};
 use crate::{Arguments, AsSlice, AsSliceMut, Error, Grid, Queue, Result};
 
-/// One instance of a kernel, with its signature as data. `name::erased::<T, N>(comptime_arguments..)` makes it.
+/// One instance of a kernel, with its signature as data.
+/// `name::erased::<T, N>(comptime_arguments..)` makes it.
 #[derive(Clone)]
 pub struct ErasedKernel {
     entry: Entry,
@@ -50,7 +51,10 @@ impl<'a> Argument<'a> {
     fn new<T>(kind: Kind, add: impl FnOnce(&mut Arguments<'a>)) -> Self {
         let mut parts = Arguments::default();
         add(&mut parts);
-        Self { given: Parameter::of::<T>("", kind), parts }
+        Self {
+            given: Parameter::of::<T>("", kind),
+            parts,
+        }
     }
 
     /// Feeds a parameter of exactly this type. No number is converted.
@@ -90,7 +94,10 @@ impl<'a> Argument<'a> {
 
     fn feeds(&self, wanted: &Parameter) -> bool {
         let kinds = (self.given.kind, wanted.kind);
-        let weakens = matches!(kinds, (Kind::SliceMut, Kind::Slice) | (Kind::ImageMut, Kind::Image));
+        let weakens = matches!(
+            kinds,
+            (Kind::SliceMut, Kind::Slice) | (Kind::ImageMut, Kind::Image)
+        );
         self.given.type_id == wanted.type_id && (kinds.0 == kinds.1 || weakens)
     }
 }
@@ -98,7 +105,10 @@ impl<'a> Argument<'a> {
 impl ErasedKernel {
     #[doc(hidden)]
     pub fn new(entry: Entry) -> Self {
-        Self { parameters: (entry.parameters)(), entry }
+        Self {
+            parameters: (entry.parameters)(),
+            entry,
+        }
     }
 
     /// The name of the function.
@@ -118,21 +128,37 @@ impl ErasedKernel {
         grid: Grid,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<()> {
-        let refuse = |reason| Err(Error::InvalidArgument(format!("cannot launch `{self}`: {reason}")));
-        let (mut arguments, mut all) = (arguments.into_iter(), Arguments::new());
+        let refuse = |reason| {
+            Err(Error::InvalidArgument(format!(
+                "cannot launch `{self}`: {reason}"
+            )))
+        };
+        let mut arguments = arguments.into_iter();
+        let mut all = Arguments::new();
         for wanted @ Parameter { name, kind, .. } in &self.parameters {
-            let Some(argument) = arguments.next() else { return refuse(format!("`{name}` has no argument")) };
+            let Some(argument) = arguments.next() else {
+                return refuse(format!("`{name}` has no argument"));
+            };
             if !argument.feeds(wanted) {
-                let (wanted, given) = (wanted.written_type(), argument.given.written_type());
-                return refuse(format!("`{name}` takes `{wanted}`, and was given `{given}`"));
+                let wanted = wanted.written_type();
+                let given = argument.given.written_type();
+                return refuse(format!(
+                    "`{name}` takes `{wanted}`, and was given `{given}`"
+                ));
             } else if !argument.parts.are_on(queue.device()) {
                 return refuse(format!("`{name}` was given a buffer of another `Device`"));
             }
-            all.append(&argument.parts, matches!(kind, Kind::SliceMut | Kind::ImageMut));
+            all.append(
+                &argument.parts,
+                matches!(kind, Kind::SliceMut | Kind::ImageMut),
+            );
         }
         match (self.parameters.len(), arguments.count()) {
             (_, 0) => crate::launch(queue, &self.entry, grid, all),
-            (wanted, extra) => refuse(format!("it takes {wanted} arguments, and was given {}", wanted + extra)),
+            (wanted, extra) => refuse(format!(
+                "it takes {wanted} arguments, and was given {}",
+                wanted + extra
+            )),
         }
     }
 }
@@ -147,7 +173,9 @@ impl Launcher {
     pub fn insert(&mut self, name: impl Into<String>, kernel: ErasedKernel) -> Result<()> {
         let name = name.into();
         if let Some(known) = self.0.get(&name) {
-            return Err(Error::InvalidArgument(format!("the name `{name}` is taken by `{known}`; choose another")));
+            return Err(Error::InvalidArgument(format!(
+                "the name `{name}` is taken by `{known}`; choose another"
+            )));
         }
         self.0.insert(name, kernel);
         Ok(())
@@ -156,7 +184,12 @@ impl Launcher {
     /// The kernel of that name, or an error that lists the names.
     pub fn get(&self, name: &str) -> Result<&ErasedKernel> {
         let known = || self.0.keys().collect::<Vec<_>>();
-        let unknown = || Error::InvalidArgument(format!("no kernel is named `{name}`; the names are {:?}", known()));
+        let unknown = || {
+            Error::InvalidArgument(format!(
+                "no kernel is named `{name}`; the names are {:?}",
+                known()
+            ))
+        };
         self.0.get(name).ok_or_else(unknown)
     }
 

@@ -37,7 +37,10 @@ pub enum Error {
         reason: String,
     },
     /// The driver gave up on the device. Its buffers are gone, and every later use of it fails.
-    #[error("the device was lost{}; open it again to go on", while_running(kernels))]
+    #[error(
+        "the device was lost{}; open it again to go on",
+        while_running(kernels)
+    )]
     #[non_exhaustive]
     DeviceLost {
         /// The kernels that had been submitted and were not known to have finished.
@@ -47,7 +50,10 @@ pub enum Error {
     #[error("{0}")]
     Limit(String),
     /// A launch was given a buffer of another device.
-    #[error("`{kernel}` was given a buffer of another `Device`; read the buffer, and upload it to this one")]
+    #[error(
+        "`{kernel}` was given a buffer of another `Device`; read the buffer, and upload it to \
+         this one"
+    )]
     #[non_exhaustive]
     WrongDevice {
         /// The kernel that was launched.
@@ -76,11 +82,17 @@ impl fmt::Debug for Error {
 
 impl Error {
     pub(crate) fn no_device(id: &str, reason: impl Into<String>) -> Self {
-        Self::NoDevice { id: id.into(), reason: reason.into() }
+        Self::NoDevice {
+            id: id.into(),
+            reason: reason.into(),
+        }
     }
 
     pub(crate) fn out_of_memory(bytes: usize, reason: impl Into<String>) -> Self {
-        Self::OutOfMemory { bytes: bytes as u128, reason: reason.into() }
+        Self::OutOfMemory {
+            bytes: bytes as u128,
+            reason: reason.into(),
+        }
     }
 }
 
@@ -88,5 +100,8 @@ fn while_running(kernels: &[&str]) -> String {
     if kernels.is_empty() {
         return String::new();
     }
-    format!(" while running `{}` (a kernel may have run too long, or left its buffers)", kernels.join("`, `"))
+    format!(
+        " while running `{}` (a kernel may have run too long, or left its buffers)",
+        kernels.join("`, `")
+    )
 }

@@ -2,7 +2,8 @@
 
 use crate::{Error, Result};
 
-/// How many invocations a launch has, on up to three axes. A grid that is zero on any axis runs nothing.
+/// How many invocations a launch has, on up to three axes. A grid that is zero on any axis runs
+/// nothing.
 ///
 /// An axis may have up to `u32::MAX` workgroups, whatever the device's own limit is.
 #[doc(alias = "dim3")]
@@ -37,14 +38,21 @@ impl Extent for [usize; 3] {
 }
 
 impl Grid {
-    /// At least `n`, `[x, y]` or `[x, y, z]` invocations: each axis is rounded up to whole workgroups.
+    /// At least `n`, `[x, y]` or `[x, y, z]` invocations: each axis is rounded up to whole
+    /// workgroups.
     pub fn threads(extent: impl Extent) -> Self {
-        Self { extent: extent.axes(), in_threads: true }
+        Self {
+            extent: extent.axes(),
+            in_threads: true,
+        }
     }
 
     /// Exactly `n`, `[x, y]` or `[x, y, z]` workgroups.
     pub fn groups(extent: impl Extent) -> Self {
-        Self { extent: extent.axes(), in_threads: false }
+        Self {
+            extent: extent.axes(),
+            in_threads: false,
+        }
     }
 
     /// The workgroups on each axis, or `None` if there are none.
@@ -54,11 +62,15 @@ impl Grid {
         }
         let mut groups = [0; 3];
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
-            let count = self.extent[axis].div_ceil(if self.in_threads { workgroup[axis] as usize } else { 1 });
+            let count = self.extent[axis].div_ceil(if self.in_threads {
+                workgroup[axis] as usize
+            } else {
+                1
+            });
             groups[axis] = count.try_into().map_err(|_| {
                 Error::Limit(format!(
-                    "the grid of `{kernel}` has {count} workgroups along {name}, and an axis holds {}; \
-                     spread it over more axes, or give each invocation more work",
+                    "the grid of `{kernel}` has {count} workgroups along {name}, and an axis \
+                     holds {}; spread it over more axes, or give each invocation more work",
                     u32::MAX
                 ))
             })?;
@@ -79,7 +91,10 @@ pub(crate) struct Slab {
 pub(crate) fn slabs(groups: [u32; 3], limit: [u32; 3]) -> impl Iterator<Item = Slab> {
     let starting_at = move |first: [u32; 3]| {
         let size = [0, 1, 2].map(|axis| limit[axis].max(1).min(groups[axis] - first[axis]));
-        Slab { first, groups: size }
+        Slab {
+            first,
+            groups: size,
+        }
     };
     std::iter::successors(Some(starting_at([0; 3])), move |slab| {
         let axis = (0..3).find(|&axis| slab.first[axis] + slab.groups[axis] < groups[axis])?;

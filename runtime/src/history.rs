@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// When a buffer was last used. An epoch is the stretch between two barriers; epochs and batches count from 1.
+/// When a buffer was last used. An epoch is the stretch between two barriers; epochs and batches
+/// count from 1.
 ///
-/// The fields change only under the stream's lock, and are atomic just so that buffers can be shared.
+/// The fields change only under the stream's lock, and are atomic just so that buffers can be
+/// shared.
 #[derive(Default)]
 pub(crate) struct History {
     read_epoch: AtomicU64,
@@ -15,11 +17,17 @@ pub(crate) struct History {
 impl History {
     /// Whether one more use in this epoch would race with an earlier one.
     pub fn conflicts(&self, epoch: u64, writes: bool) -> bool {
-        self.write_epoch.load(Relaxed) == epoch || (writes && self.read_epoch.load(Relaxed) == epoch)
+        self.write_epoch.load(Relaxed) == epoch
+            || (writes && self.read_epoch.load(Relaxed) == epoch)
     }
 
     pub fn note(&self, epoch: u64, writes: bool, batch: u64) {
-        (if writes { &self.write_epoch } else { &self.read_epoch }).store(epoch, Relaxed);
+        (if writes {
+            &self.write_epoch
+        } else {
+            &self.read_epoch
+        })
+        .store(epoch, Relaxed);
         self.batch.store(batch, Relaxed);
     }
 

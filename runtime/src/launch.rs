@@ -1,4 +1,5 @@
-//! What a kernel's generated `launch` function calls: it gathers arguments, finds or compiles a pipeline, and runs it.
+//! What a kernel's generated `launch` function calls: it gathers arguments, finds or compiles a
+//! pipeline, and runs it.
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -7,9 +8,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirl_codegen::ir::Param;
 use spirl_codegen::ir::intrinsic::ImageParam;
 use spirl_codegen::{Facts, Module, Program};
+use spirl_codegen::{ModuleInternals, ir::Param};
 use spirl_trace::{DeviceType, Entry};
 
 use crate::backend::{Binding, Dispatch, Handle};
@@ -49,7 +50,10 @@ struct Origin<'a> {
 impl<'a> Arguments<'a> {
     /// No arguments yet.
     pub fn new() -> Self {
-        Self { words: Words(SPARE_WORDS.try_with(Cell::take).unwrap_or_default()), ..Self::default() }
+        Self {
+            words: Words(SPARE_WORDS.try_with(Cell::take).unwrap_or_default()),
+            ..Self::default()
+        }
     }
 
     /// Adds an argument that is passed by value.
@@ -83,14 +87,25 @@ impl<'a> Arguments<'a> {
     }
 
     fn bind_images(&mut self, images: &'a Images, is_set: bool, writable: bool) {
-        let (buffer, Images { ty, backing, .. }) = (self.words.0.len() as u32, images);
-        self.images.push(ImageParam { buffer, ty: *ty, is_set, writable, backing: *backing });
+        let buffer = self.words.0.len() as u32;
+        let Images { ty, backing, .. } = images;
+        self.images.push(ImageParam {
+            buffer,
+            ty: *ty,
+            is_set,
+            writable,
+            backing: *backing,
+        });
         self.bind(images.buffer.as_slice(), writable);
         self.words.0.extend(is_set.then_some(images.len() as u64));
     }
 
     fn bind<T: Pod>(&mut self, slice: Slice<'a, T>, writable: bool) {
-        self.origins.push(Origin { device: slice.device(), word: self.words.0.len(), element_bytes: size_of::<T>() });
+        self.origins.push(Origin {
+            device: slice.device(),
+            word: self.words.0.len(),
+            element_bytes: size_of::<T>(),
+        });
         self.slices.push(slice.binding(writable));
         self.words.0.extend([slice.address(), slice.len() as u64]);
     }
@@ -99,27 +114,47 @@ impl<'a> Arguments<'a> {
     pub(crate) fn append(&mut self, other: &Self, writable: bool) {
         let start = self.words.0.len();
         self.words.0.extend(&other.words.0);
-        self.slices.extend(other.slices.iter().map(|&slice| Binding { writable, ..slice }));
-        self.origins.extend(other.origins.iter().map(|origin| Origin { word: start + origin.word, ..*origin }));
-        self.images.extend(other.images.iter().map(|&image| ImageParam {
-            buffer: start as u32 + image.buffer,
-            writable,
-            ..image
-        }));
+        self.slices.extend(
+            other
+                .slices
+                .iter()
+                .map(|&slice| Binding { writable, ..slice }),
+        );
+        self.origins
+            .extend(other.origins.iter().map(|origin| Origin {
+                word: start + origin.word,
+                ..*origin
+            }));
+        self.images
+            .extend(other.images.iter().map(|&image| ImageParam {
+                buffer: start as u32 + image.buffer,
+                writable,
+                ..image
+            }));
     }
 
     pub(crate) fn are_on(&self, device: &Device) -> bool {
         self.origins.iter().all(|origin| origin.device.is(device))
     }
 
-    /// Whether these are what a kernel expects. Its bounds checks, and the barriers round it, mean nothing otherwise.
+    /// Whether these are what a kernel expects. Its bounds checks, and the barriers round it, mean
+    /// nothing otherwise.
     fn fit(&self, params: &[Param]) -> bool {
-        let expected = params.iter().enumerate().filter_map(|(word, param)| match *param {
-            Param::Buffer { writable, element_bytes } => Some((word, element_bytes as usize, writable)),
-            Param::Scalar(_) => None,
-        });
-        let given =
-            self.origins.iter().zip(&self.slices).map(|(at, slice)| (at.word, at.element_bytes, slice.writable));
+        let expected = params
+            .iter()
+            .enumerate()
+            .filter_map(|(word, param)| match *param {
+                Param::Buffer {
+                    writable,
+                    element_bytes,
+                } => Some((word, element_bytes as usize, writable)),
+                Param::Scalar(_) => None,
+            });
+        let given = self
+            .origins
+            .iter()
+            .zip(&self.slices)
+            .map(|(at, slice)| (at.word, at.element_bytes, slice.writable));
         params.len() == self.words.0.len() && expected.eq(given)
     }
 }
@@ -131,8 +166,14 @@ impl Drop for Words {
     }
 }
 
-/// Starts a kernel, compiling it first if the device has not seen it with arguments like these. Internal.
-pub fn launch(queue: &impl Queue, entry: &Entry, grid: Grid, arguments: Arguments<'_>) -> Result<()> {
+/// Starts a kernel, compiling it first if the device has not seen it with arguments like these.
+/// Internal.
+pub fn launch(
+    queue: &impl Queue,
+    entry: &Entry,
+    grid: Grid,
+    arguments: Arguments<'_>,
+) -> Result<()> {
     launch_on(queue.device(), queue.recorder(), entry, grid, arguments)
 }
 
@@ -147,13 +188,21 @@ fn launch_on(
         return Err(Error::WrongDevice { kernel: entry.name });
     }
     let instance = device.cache().instance(device, entry)?;
-    let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size())? else { return Ok(()) };
-    let variant = device.cache().variant(device, &instance, instance.program.facts(&arguments.words.0, groups))?;
+    let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size())? else {
+        return Ok(());
+    };
+    let variant = device.cache().variant(
+        device,
+        &instance,
+        instance.program.facts(&arguments.words.0, groups),
+    )?;
 
-    // The compiler adds parameters after the kernel's own: the log's, and then two for each axis that is cut.
+    // The compiler adds parameters after the kernel's own: the log's, and then two for each axis
+    // that is cut.
     let limit = device.target().limits.workgroup_count;
     let cut_axes = || (0..3).filter(|&axis| groups[axis] > limit[axis]);
-    let (ir, log) = (variant.module.ir(), variant.log.as_ref());
+    let ir = variant.module.ir();
+    let log = variant.log.as_ref();
     let added = log.map_or(0, |log| log.words.len()) + 2 * cut_axes().count();
     if !arguments.fit(&ir.params[..ir.params.len() - added]) || arguments.images != ir.images {
         let name = entry.name;
@@ -173,8 +222,13 @@ fn launch_on(
         words.extend(cut_axes().flat_map(|axis| [slab.first[axis], groups[axis]].map(u64::from)));
     };
 
-    // The slabs of a grid share one fault record, so that a later one stops waiting for one that has faulted.
-    let Variant { pipeline, can_fault, .. } = &*variant;
+    // The slabs of a grid share one fault record, so that a later one stops waiting for one that
+    // has faulted.
+    let Variant {
+        pipeline,
+        can_fault,
+        ..
+    } = &*variant;
     if let Some(recorder) = recorder {
         for slab in slabs(groups, limit) {
             aim_at(slab, &mut words.0);
@@ -191,18 +245,27 @@ fn launch_on(
         }
         return Ok(());
     }
-    let _log = log.map(|_| device.log().expect(device.backend())).transpose()?;
+    let _log = log
+        .map(|_| device.log().expect(device.backend()))
+        .transpose()?;
     device.ledger().launch(takes, *can_fault, |record| {
         slabs(groups, limit).try_for_each(|slab| {
             aim_at(slab, &mut words.0);
-            device.backend().dispatch(Dispatch { pipeline, groups: slab.groups, words: &words.0, slices, record })
+            device.backend().dispatch(Dispatch {
+                pipeline,
+                groups: slab.groups,
+                words: &words.0,
+                slices,
+                record,
+            })
         })
     })
 }
 
 /// The kernels that one device has compiled.
 ///
-/// No lock is held while compiling. Threads that race to the same kernel each compile it, and the first result stays.
+/// No lock is held while compiling. Threads that race to the same kernel each compile it, and the
+/// first result stays.
 #[derive(Default)]
 pub(crate) struct Cache {
     instances: Mutex<FxHashMap<TypeId, ByComptime>>,
@@ -232,13 +295,23 @@ impl Cache {
     }
 
     fn instance(&self, device: &Device, entry: &Entry) -> Result<Arc<Instance>> {
-        if let Some(instance) = lock(&self.instances).get(&entry.id).and_then(|known| known.get(&entry.comptime)) {
+        if let Some(instance) = lock(&self.instances)
+            .get(&entry.id)
+            .and_then(|known| known.get(&entry.comptime))
+        {
             return Ok(instance.clone());
         }
-        let instance =
-            Arc::new(Instance { program: Program::new(entry, device.target())?, variants: Mutex::default() });
+        let instance = Arc::new(Instance {
+            program: Program::new(entry, device.target())?,
+            variants: Mutex::default(),
+        });
         let mut instances = lock(&self.instances);
-        Ok(instances.entry(entry.id).or_default().entry(entry.comptime.clone()).or_insert(instance).clone())
+        Ok(instances
+            .entry(entry.id)
+            .or_default()
+            .entry(entry.comptime.clone())
+            .or_insert(instance)
+            .clone())
     }
 
     fn variant(&self, device: &Device, instance: &Instance, facts: Facts) -> Result<Arc<Variant>> {
@@ -246,13 +319,26 @@ impl Cache {
             return Ok(variant.clone());
         }
         let module = Arc::new(instance.program.compile(&facts)?);
-        tracing::debug!(kernel = module.ir().name, ?facts, words = module.words().len(), "compiled a kernel");
+        tracing::debug!(
+            kernel = module.ir().name,
+            ?facts,
+            words = module.words().len(),
+            "compiled a kernel"
+        );
         let pipeline = device.backend().load(&module)?;
-        let log = device.log().register(device.backend(), &module.ir().prints)?;
+        let log = device
+            .log()
+            .register(device.backend(), &module.ir().prints)?;
         let can_fault = device.backend().can_fault(&module);
         let mut variants = lock(&instance.variants);
         let variant = variants.entry(facts).or_insert_with(|| {
-            let variant = Arc::new(Variant { module, pipeline, statistics: OnceLock::new(), log, can_fault });
+            let variant = Arc::new(Variant {
+                module,
+                pipeline,
+                statistics: OnceLock::new(),
+                log,
+                can_fault,
+            });
             lock(&self.variants).push(variant.clone());
             variant
         });

@@ -1,7 +1,7 @@
 //! Devices, buffers and launches for spirl. Internal, apart from what `spirl` re-exports.
 //!
-//! The public types check what a caller asks for and compile kernels on first use. Everything that touches a device
-//! is behind one trait, `Backend`, which the simulator and each driver implement.
+//! The public types check what a caller asks for and compile kernels on first use. Everything that
+//! touches a device is behind one trait, `Backend`, which the simulator and each driver implement.
 
 // Some of what the drivers share is unused without them.
 #![cfg_attr(not(all(feature = "vulkan", feature = "level-zero")), allow(dead_code))]
@@ -42,7 +42,7 @@ use absent as level_zero;
 #[cfg(not(feature = "vulkan"))]
 use absent as vulkan;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
-pub use device::{Device, DeviceInfo, DeviceKind, Queue};
+pub use device::{Device, DeviceInfo, DeviceInternals, DeviceKind, Queue};
 pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
 #[cfg(feature = "vulkan")]
@@ -65,7 +65,8 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// Reports what no call can return as an error. It goes to stderr unless a `tracing` subscriber takes it.
+/// Reports what no call can return as an error. It goes to stderr unless a `tracing` subscriber
+/// takes it.
 fn warn(message: &str) {
     if tracing::enabled!(tracing::Level::WARN) {
         tracing::warn!("{message}");
@@ -74,7 +75,10 @@ fn warn(message: &str) {
     }
 }
 
-/// Locks a mutex whether or not a thread panicked while holding it, so that one panic does not spread into drops.
+/// Locks a mutex whether or not a thread panicked while holding it, so that one panic does not
+/// spread into drops.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,7 +1,7 @@
 //! Reads what kernels have printed, and formats it. [`layout`] describes the buffer.
 //!
-//! A device has one log, which holds the output for one destination at a time. It is emptied before a launch that
-//! prints for another.
+//! A device has one log, which holds the output for one destination at a time. It is emptied before
+//! a launch that prints for another.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -16,10 +16,12 @@ use crate::{Result, lock};
 
 const WORDS: usize = (layout::HEADER + layout::CAPACITY) as usize;
 
-/// One device's log. A device whose kernels never print has no buffer for it, and its waits never take the lock.
+/// One device's log. A device whose kernels never print has no buffer for it, and its waits never
+/// take the lock.
 #[derive(Default)]
 pub(crate) struct Log {
-    /// Held while a kernel that prints is dispatched, so that none comes between reading the log and clearing it.
+    /// Held while a kernel that prints is dispatched, so that none comes between reading the log
+    /// and clearing it.
     contents: Mutex<Contents>,
     is_used: AtomicBool,
 }
@@ -29,7 +31,8 @@ pub(crate) struct Contents {
     buffer: Option<(Handle, u64)>,
     /// A record's id is an index plus 1.
     prints: Vec<&'static Print>,
-    /// Where the output in the buffer is to go. `None` if nothing has been dispatched since it was emptied.
+    /// Where the output in the buffer is to go. `None` if nothing has been dispatched since it was
+    /// emptied.
     destination: Option<Destination>,
     /// What has been read from the buffer and not yet formatted, oldest first.
     pages: Vec<Page>,
@@ -66,20 +69,36 @@ pub(crate) struct LogArguments {
 
 impl LogArguments {
     pub fn binding(&self) -> Binding<'_> {
-        Binding { memory: &self.memory, start: 0, bytes: WORDS * 4, writable: true }
+        Binding {
+            memory: &self.memory,
+            start: 0,
+            bytes: WORDS * 4,
+            writable: true,
+        }
     }
 }
 
 impl Contents {
     /// Waits for the device, and moves what is in the buffer to a page.
     fn drain(&mut self, backend: &dyn Backend) -> Result<()> {
-        let (Some((memory, _)), Some(destination)) = (&self.buffer, self.destination) else { return Ok(()) };
+        let (Some((memory, _)), Some(destination)) = (&self.buffer, self.destination) else {
+            return Ok(());
+        };
         let mut header = [0u32; layout::HEADER as usize];
         backend.read(memory, 0, bytemuck::cast_slice_mut(&mut header))?;
-        let mut records = vec![0u32; header[layout::CURSOR as usize].min(layout::CAPACITY) as usize];
-        backend.read(memory, size_of_val(&header), bytemuck::cast_slice_mut(&mut records))?;
+        let mut records =
+            vec![0u32; header[layout::CURSOR as usize].min(layout::CAPACITY) as usize];
+        backend.read(
+            memory,
+            size_of_val(&header),
+            bytemuck::cast_slice_mut(&mut records),
+        )?;
         backend.write(memory, 0, &[0; 4 * layout::HEADER as usize])?;
-        self.pages.push(Page { destination, records, dropped: join(&header[layout::DROPPED as usize..]) });
+        self.pages.push(Page {
+            destination,
+            records,
+            dropped: join(&header[layout::DROPPED as usize..]),
+        });
         self.destination = None;
         Ok(())
     }
@@ -87,12 +106,19 @@ impl Contents {
 
 impl Log {
     /// Adds the prints of one module.
-    pub fn register(&self, backend: &dyn Backend, prints: &[&'static Print]) -> Result<Option<LogArguments>> {
+    pub fn register(
+        &self,
+        backend: &dyn Backend,
+        prints: &[&'static Print],
+    ) -> Result<Option<LogArguments>> {
         if prints.is_empty() {
             return Ok(None);
         }
         let mut contents = lock(&self.contents);
-        let (memory, address) = contents.buffer.clone().map_or_else(|| backend.allocate(WORDS * 4, true), Ok)?;
+        let (memory, address) = contents
+            .buffer
+            .clone()
+            .map_or_else(|| backend.allocate(WORDS * 4, true), Ok)?;
         let words = [address, WORDS as u64, contents.prints.len() as u64 + 1];
         contents.buffer = Some((memory.clone(), address));
         contents.prints.extend(prints);
@@ -104,8 +130,12 @@ impl Log {
     pub fn expect(&self, backend: &dyn Backend) -> Result<MutexGuard<'_, Contents>> {
         let mut contents = lock(&self.contents);
         let thread = thread::current().id();
-        let innermost = contents.captures.iter().rfind(|capture| capture.thread == thread);
-        let destination = Some(innermost.map_or(Destination::Terminal, |capture| capture.destination));
+        let innermost = contents
+            .captures
+            .iter()
+            .rfind(|capture| capture.thread == thread);
+        let destination =
+            Some(innermost.map_or(Destination::Terminal, |capture| capture.destination));
         if contents.destination != destination {
             contents.drain(backend)?;
             contents.destination = destination;
@@ -113,16 +143,24 @@ impl Log {
         Ok(contents)
     }
 
-    /// Empties the log, and delivers all that has been printed, except what another thread's capture is waiting for.
+    /// Empties the log, and delivers all that has been printed, except what another thread's
+    /// capture is waiting for.
     pub fn flush(&self, backend: &dyn Backend) -> Result<()> {
         if !self.is_used.load(SeqCst) {
             return Ok(());
         }
         let mut contents = lock(&self.contents);
         contents.drain(backend)?;
-        let Contents { pages, captures, prints, .. } = &mut *contents;
+        let Contents {
+            pages,
+            captures,
+            prints,
+            ..
+        } = &mut *contents;
         let is_ours = |page: &mut Page| {
-            let capture = captures.iter().find(|capture| capture.destination == page.destination);
+            let capture = captures
+                .iter()
+                .find(|capture| capture.destination == page.destination);
             capture.is_none_or(|capture| capture.thread == thread::current().id())
         };
         let pages: Vec<Page> = pages.extract_if(.., is_ours).collect();
@@ -141,11 +179,20 @@ impl Log {
         let notice = match page.dropped {
             0 => String::new(),
             dropped => format!(
-                "{}[spirl: {dropped} more prints did not fit in the log; print less, or `sync` more often]\n",
-                if text.ends_with('\n') || text.is_empty() { "" } else { "\n" }
+                "{}[spirl: {dropped} more prints did not fit in the log; print less, or `sync` \
+                 more often]\n",
+                if text.ends_with('\n') || text.is_empty() {
+                    ""
+                } else {
+                    "\n"
+                }
             ),
         };
-        match lock(&self.contents).captures.iter_mut().find(|capture| capture.destination == page.destination) {
+        match lock(&self.contents)
+            .captures
+            .iter_mut()
+            .find(|capture| capture.destination == page.destination)
+        {
             Some(capture) => capture.text.extend([text, notice]),
             None => {
                 print!("{text}");
@@ -154,7 +201,8 @@ impl Log {
         }
     }
 
-    /// Sends the output of this thread's launches to `output` while `work` runs, even if that panics.
+    /// Sends the output of this thread's launches to `output` while `work` runs, even if that
+    /// panics.
     pub fn capture<R>(&self, output: &mut String, work: impl FnOnce() -> R) -> R {
         struct Guard<'a> {
             log: &'a Log,
@@ -165,7 +213,8 @@ impl Log {
         impl Drop for Guard<'_> {
             fn drop(&mut self) {
                 let captures = &mut lock(&self.log.contents).captures;
-                let ended = captures.extract_if(.., |capture| capture.destination == self.destination);
+                let ended =
+                    captures.extract_if(.., |capture| capture.destination == self.destination);
                 self.output.extend(ended.map(|capture| capture.text));
             }
         }
@@ -173,9 +222,17 @@ impl Log {
         let mut contents = lock(&self.contents);
         let destination = Destination::Capture(contents.captures_started);
         contents.captures_started += 1;
-        contents.captures.push(Capture { destination, thread: thread::current().id(), text: String::new() });
+        contents.captures.push(Capture {
+            destination,
+            thread: thread::current().id(),
+            text: String::new(),
+        });
         drop(contents);
-        let _guard = Guard { log: self, destination, output };
+        let _guard = Guard {
+            log: self,
+            destination,
+            output,
+        };
         work()
     }
 }
@@ -186,13 +243,18 @@ fn join(words: &[u32]) -> u64 {
 
 /// Formats the records. A line that an invocation builds from several is held back until it ends.
 fn render(mut records: &[u32], prints: &[&'static Print]) -> String {
-    let (mut output, mut unfinished) = (String::new(), BTreeMap::<_, String>::new());
+    let mut output = String::new();
+    let mut unfinished = BTreeMap::<_, String>::new();
     while let &[id @ 1..=u32::MAX, size, x, y, z, invocation, ..] = records {
-        let record = records.split_off(..size as usize).and_then(|record| record.get(layout::RECORD_HEADER as usize..));
-        let text = record.zip(prints.get(id as usize - 1)).and_then(|(record, print)| {
-            let scalars: Vec<_> = record.chunks_exact(2).map(join).collect();
-            (print.format)(&mut scalars.as_slice())
-        });
+        let record = records
+            .split_off(..size as usize)
+            .and_then(|record| record.get(layout::RECORD_HEADER as usize..));
+        let text = record
+            .zip(prints.get(id as usize - 1))
+            .and_then(|(record, print)| {
+                let scalars: Vec<_> = record.chunks_exact(2).map(join).collect();
+                (print.format)(&mut scalars.as_slice())
+            });
         let Some(text) = text else {
             return output + "[spirl: the rest of the log was overwritten]\n";
         };

@@ -1,7 +1,7 @@
 //! A launch's arguments as the bytes that a module expects.
 
 use smallvec::SmallVec;
-use spirl_codegen::Module;
+use spirl_codegen::{Module, ModuleInternals};
 
 use crate::faults::{FaultTable, Record};
 
@@ -15,16 +15,24 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
-    /// Also adds the module's faults to the table. `record` is the address of the fault record of any dispatch that
-    /// has none of its own.
+    /// Also adds the module's faults to the table. `record` is the address of the fault record of
+    /// any dispatch that has none of its own.
     pub fn new(module: &Module, record: u64, faults: &FaultTable) -> Self {
         let layout = module.layout();
         let mut blank = vec![0; layout.bytes as usize];
         if let Some(offset) = layout.fault_record {
             put(&mut blank, (offset, 8), record);
-            put(&mut blank, (offset + 8, 4), faults.register(&module.ir().faults).into());
+            put(
+                &mut blank,
+                (offset + 8, 4),
+                faults.register(&module.ir().faults).into(),
+            );
         }
-        Self { fields: layout.params.clone(), record: layout.fault_record, blank }
+        Self {
+            fields: layout.params.clone(),
+            record: layout.fault_record,
+            blank,
+        }
     }
 
     /// `words` has one entry for each parameter.

@@ -16,7 +16,8 @@ use crate::{AsSlice, Buffer, Device, Queue, Result, lock};
 
 /// A [`Queue`] that keeps its launches in place of running them.
 ///
-/// Kernels are compiled and arguments checked as they are recorded. Values and grids are fixed from then on.
+/// Kernels are compiled and arguments checked as they are recorded. Values and grids are fixed from
+/// then on.
 ///
 /// ```
 /// use spirl::{Recorder, prelude::*};
@@ -58,8 +59,8 @@ struct Draft {
 
 /// The launches of a [`Recorder`], ready to run.
 ///
-/// It keeps their buffers alive, and does not borrow them. A replay takes its place in the device's order as launches
-/// do, so it sees every earlier `write`, and a later `read` waits for it.
+/// It keeps their buffers alive, and does not borrow them. A replay takes its place in the device's
+/// order as launches do, so it sees every earlier `write`, and a later `read` waits for it.
 pub struct Recording {
     pub(crate) steps: Vec<Step>,
     script: Arc<Script>,
@@ -111,25 +112,45 @@ pub(crate) struct Held {
 
 impl Held {
     fn binding(&self) -> Binding<'_> {
-        Binding { memory: &self.memory, start: self.range.start, bytes: self.range.len(), writable: self.writable }
+        Binding {
+            memory: &self.memory,
+            start: self.range.start,
+            bytes: self.range.len(),
+            writable: self.writable,
+        }
     }
 }
 
 impl Step {
     fn launch(&self) -> Option<&Launch> {
-        if let Action::Launch(launch) = &self.action { Some(launch) } else { None }
+        if let Action::Launch(launch) = &self.action {
+            Some(launch)
+        } else {
+            None
+        }
     }
 
     pub fn record(&self) -> Option<Record<'_>> {
-        self.record.as_ref().map(|record| Record::at(&record.memory, record.first, record.index))
+        self.record
+            .as_ref()
+            .map(|record| Record::at(&record.memory, record.first, record.index))
     }
 
     fn run(&self, backend: &dyn Backend) -> Result<()> {
         let slices: smallvec::SmallVec<[_; 8]> = self.slices.iter().map(Held::binding).collect();
         match &self.action {
-            Action::Launch(Launch { pipeline, groups, words, .. }) => {
-                backend.dispatch(Dispatch { pipeline, groups: *groups, words, slices: &slices, record: self.record() })
-            }
+            Action::Launch(Launch {
+                pipeline,
+                groups,
+                words,
+                ..
+            }) => backend.dispatch(Dispatch {
+                pipeline,
+                groups: *groups,
+                words,
+                slices: &slices,
+                record: self.record(),
+            }),
             Action::Clear => backend.write(slices[0].memory, 0, &vec![0; slices[0].bytes]),
         }
     }
@@ -139,15 +160,26 @@ impl Step {
 fn place_barriers(steps: &mut [Step]) {
     let mut open: FxHashMap<usize, Vec<(Range<usize>, bool)>> = FxHashMap::default();
     for step in steps {
-        step.waits = step.slices.iter().any(|Held { memory, range, writable }| {
-            let overlaps = |other: &Range<usize>| other.start.max(range.start) < other.end.min(range.end);
-            open.get(&memory.id()).into_iter().flatten().any(|(other, wrote)| (*writable || *wrote) && overlaps(other))
-        });
+        step.waits = step.slices.iter().any(
+            |Held {
+                 memory,
+                 range,
+                 writable,
+             }| {
+                let overlaps =
+                    |other: &Range<usize>| other.start.max(range.start) < other.end.min(range.end);
+                open.get(&memory.id())
+                    .into_iter()
+                    .flatten()
+                    .any(|(other, wrote)| (*writable || *wrote) && overlaps(other))
+            },
+        );
         if step.waits {
             open.clear();
         }
         for slice in &step.slices {
-            let (uses, used) = (open.entry(slice.memory.id()).or_default(), (slice.range.clone(), slice.writable));
+            let uses = open.entry(slice.memory.id()).or_default();
+            let used = (slice.range.clone(), slice.writable);
             if !uses.contains(&used) {
                 uses.push(used);
             }
@@ -155,20 +187,30 @@ fn place_barriers(steps: &mut [Step]) {
     }
 }
 
-/// Gives each launch that can fault a record, at the index of its first step in the allocation that this returns.
+/// Gives each launch that can fault a record, at the index of its first step in the allocation that
+/// this returns.
 fn place_records(steps: &mut [Step], backend: &dyn Backend) -> Result<Option<Handle>> {
     let can_fault = |step: &Step| step.launch().is_some_and(|launch| launch.can_fault);
-    // A lent device cannot clear or copy records, so all its launches share one that the host can see.
+    // A lent device cannot clear or copy records, so all its launches share one that the host can
+    // see.
     if !backend.has_queue() || !steps.iter().any(can_fault) {
         return Ok(None);
     }
     let (memory, first) = backend.allocate(steps.len() * RECORD_BYTES, true)?;
     let mut index = 0;
-    for (position, step) in steps.iter_mut().enumerate().filter(|(_, step)| can_fault(step)) {
+    for (position, step) in steps
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, step)| can_fault(step))
+    {
         if step.launch().is_some_and(|launch| launch.is_first_slab) {
             index = position;
         }
-        step.record = Some(OwnedRecord { memory: memory.clone(), first, index });
+        step.record = Some(OwnedRecord {
+            memory: memory.clone(),
+            first,
+            index,
+        });
     }
     Ok(Some(memory))
 }
@@ -176,17 +218,35 @@ fn place_records(steps: &mut [Step], backend: &dyn Backend) -> Result<Option<Han
 impl Recorder {
     /// Starts an empty recording.
     pub fn new(device: &Device) -> Self {
-        Self { draft: Mutex::default(), pool: Pool::default(), device: device.clone() }
+        Self {
+            draft: Mutex::default(),
+            pool: Pool::default(),
+            device: device.clone(),
+        }
     }
 
     /// Ends it. Nothing has run yet.
     pub fn finish(self) -> Result<Recording> {
         let backend = self.device.backend();
-        let Draft { mut steps, effects, .. } = std::mem::take(&mut *lock(&self.draft));
+        let Draft {
+            mut steps, effects, ..
+        } = std::mem::take(&mut *lock(&self.draft));
         place_barriers(&mut steps);
-        let script = Arc::new(Script { effects, records: place_records(&mut steps, backend)? });
-        let prints = steps.iter().filter_map(Step::launch).any(|launch| launch.prints);
-        Ok(Recording { prepared: backend.prepare(&steps)?, steps, script, prints, device: self.device })
+        let script = Arc::new(Script {
+            effects,
+            records: place_records(&mut steps, backend)?,
+        });
+        let prints = steps
+            .iter()
+            .filter_map(Step::launch)
+            .any(|launch| launch.prints);
+        Ok(Recording {
+            prepared: backend.prepare(&steps)?,
+            steps,
+            script,
+            prints,
+            device: self.device,
+        })
     }
 
     /// Adds a launch that binds `slices`. Those that a fault can spoil, or come from, are `takes`.
@@ -200,14 +260,31 @@ impl Recorder {
     }
 
     fn push(&self, action: Action, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
-        let hold = |&Binding { memory, start, bytes, writable }: &Binding<'_>| Held {
+        let hold = |&Binding {
+                        memory,
+                        start,
+                        bytes,
+                        writable,
+                    }: &Binding<'_>| Held {
             memory: memory.clone(),
             range: start..start + bytes,
             writable,
         };
-        let Draft { steps, effects, mends } = &mut *lock(&self.draft);
-        steps.push(Step { action, slices: slices.iter().map(hold).collect(), waits: false, record: None });
-        effects.push(Effect { mends: std::mem::take(mends), takes: takes.iter().map(Span::from).collect() });
+        let Draft {
+            steps,
+            effects,
+            mends,
+        } = &mut *lock(&self.draft);
+        steps.push(Step {
+            action,
+            slices: slices.iter().map(hold).collect(),
+            waits: false,
+            record: None,
+        });
+        effects.push(Effect {
+            mends: std::mem::take(mends),
+            takes: takes.iter().map(Span::from).collect(),
+        });
     }
 }
 
@@ -232,7 +309,8 @@ impl Queue for Recorder {
 }
 
 impl Recording {
-    /// Starts the launches, and returns without waiting for them. A fault comes back as that of any launch does.
+    /// Starts the launches, and returns without waiting for them. A fault comes back as that of any
+    /// launch does.
     pub fn replay(&self) -> Result<()> {
         let backend = self.device.backend();
         self.start(0..self.steps.len(), || match &self.prepared {
@@ -243,24 +321,40 @@ impl Recording {
 
     /// Has `run` start some of the steps.
     fn start(&self, steps: Range<usize>, run: impl FnOnce() -> Result<()>) -> Result<()> {
-        let _log = self.prints.then(|| self.device.log().expect(self.device.backend())).transpose()?;
+        let _log = self
+            .prints
+            .then(|| self.device.log().expect(self.device.backend()))
+            .transpose()?;
         self.device.ledger().replay(&self.script, steps, run)
     }
 
-    /// Replays it one launch at a time, and gives each kernel's name and time, as [`Device::time`] measures it.
+    /// Replays it one launch at a time, and gives each kernel's name and time, as [`Device::time`]
+    /// measures it.
     pub fn time_each(&self) -> Result<Vec<(&'static str, Duration)>> {
         let mut times = Vec::new();
         let mut first = 0;
-        for slabs in self.steps.chunk_by(|_, next| next.launch().is_some_and(|launch| !launch.is_first_slab)) {
+        for slabs in self
+            .steps
+            .chunk_by(|_, next| next.launch().is_some_and(|launch| !launch.is_first_slab))
+        {
             let name = slabs[0].launch().map_or("zeros", |launch| launch.kernel);
-            let run = || slabs.iter().try_for_each(|step| step.run(self.device.backend()));
-            times.push((name, self.device.time(|| self.start(first..first + slabs.len(), run))?));
+            let run = || {
+                slabs
+                    .iter()
+                    .try_for_each(|step| step.run(self.device.backend()))
+            };
+            times.push((
+                name,
+                self.device
+                    .time(|| self.start(first..first + slabs.len(), run))?,
+            ));
             first += slabs.len();
         }
         Ok(times)
     }
 
-    /// The number of launches that must wait for earlier ones, because they use a range that one of the two writes.
+    /// The number of launches that must wait for earlier ones, because they use a range that one of
+    /// the two writes.
     pub fn barriers(&self) -> usize {
         self.steps.iter().filter(|step| step.waits).count()
     }
@@ -268,12 +362,18 @@ impl Recording {
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorder").field("steps", &lock(&self.draft).steps.len()).field("device", &self.device).finish()
+        f.debug_struct("Recorder")
+            .field("steps", &lock(&self.draft).steps.len())
+            .field("device", &self.device)
+            .finish()
     }
 }
 
 impl fmt::Debug for Recording {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recording").field("steps", &self.steps.len()).field("device", &self.device).finish()
+        f.debug_struct("Recording")
+            .field("steps", &self.steps.len())
+            .field("device", &self.device)
+            .finish()
     }
 }

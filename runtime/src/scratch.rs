@@ -21,14 +21,18 @@ pub struct Scratch<T: Pod> {
 
 /// Free allocations with their addresses and sizes, the longest unused first.
 ///
-/// Launches may still be using one. A queue works in order, so they finish before its next owner's start.
+/// Launches may still be using one. A queue works in order, so they finish before its next owner's
+/// start.
 #[derive(Clone, Default)]
 pub(crate) struct Pool(Arc<Mutex<Vec<(Handle, u64, usize)>>>);
 
 impl<T: Pod> Scratch<T> {
     pub(crate) fn new(device: &Device, pool: &Pool, len: usize) -> Result<Self> {
-        let (needed, mut free) = (len.saturating_mul(size_of::<T>()), lock(&pool.0));
-        let Some(position) = free.iter().rposition(|&(.., bytes)| (needed..=needed.saturating_mul(2)).contains(&bytes))
+        let needed = len.saturating_mul(size_of::<T>());
+        let mut free = lock(&pool.0);
+        let Some(position) = free
+            .iter()
+            .rposition(|&(.., bytes)| (needed..=needed.saturating_mul(2)).contains(&bytes))
         else {
             drop(free);
             // What the pool holds may be just what the device is short of.
@@ -36,26 +40,41 @@ impl<T: Pod> Scratch<T> {
                 lock(&pool.0).clear();
                 Buffer::new(device, len, false)
             })?;
-            return Ok(Self { buffer, pool: pool.clone(), bytes: needed });
+            return Ok(Self {
+                buffer,
+                pool: pool.clone(),
+                bytes: needed,
+            });
         };
         let (memory, address, bytes) = free.remove(position);
-        Ok(Self { buffer: Buffer::over(device, memory, address, len), pool: pool.clone(), bytes })
+        Ok(Self {
+            buffer: Buffer::over(device, memory, address, len),
+            pool: pool.clone(),
+            bytes,
+        })
     }
 }
 
 impl<T: Pod> Drop for Scratch<T> {
     fn drop(&mut self) {
-        let (view, mut free) = (self.buffer.as_slice(), lock(&self.pool.0));
+        let view = self.buffer.as_slice();
+        let mut free = lock(&self.pool.0);
         if free.len() == KEPT {
             free.remove(0);
         }
-        free.push((view.binding(true).memory.clone(), view.address(), self.bytes));
+        free.push((
+            view.binding(true).memory.clone(),
+            view.address(),
+            self.bytes,
+        ));
     }
 }
 
 impl<T: Pod> std::fmt::Debug for Scratch<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Scratch").field("len", &self.buffer.len()).finish()
+        f.debug_struct("Scratch")
+            .field("len", &self.buffer.len())
+            .finish()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use spirl_codegen::Module;
+use spirl_codegen::{Module, ModuleInternals};
 
 /// The resources of one compiled kernel, from [`Device::statistics`](crate::Device::statistics).
 ///
@@ -26,13 +26,30 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    /// No specification names the figures, so each is looked for under what NVIDIA, Mesa and Level Zero call it.
+    /// No specification names the figures, so each is looked for under what NVIDIA, Mesa and Level
+    /// Zero call it.
     pub(crate) fn new(module: Arc<Module>, all: Vec<(String, u64)>) -> Self {
         Self {
             kernel: module.ir().name,
             registers: find(&all, &["Register Count", "VGPRs", "GRF registers"]),
-            spill_bytes: find(&all, &["Local Memory Size", "Scratch size", "Scratch Memory Size", "spillMemSize"]),
-            shared_bytes: find(&all, &["Shared Memory Size", "LDS size", "Workgroup Memory Size", "localMemSize"]),
+            spill_bytes: find(
+                &all,
+                &[
+                    "Local Memory Size",
+                    "Scratch size",
+                    "Scratch Memory Size",
+                    "spillMemSize",
+                ],
+            ),
+            shared_bytes: find(
+                &all,
+                &[
+                    "Shared Memory Size",
+                    "LDS size",
+                    "Workgroup Memory Size",
+                    "localMemSize",
+                ],
+            ),
             module,
             all,
         }
@@ -41,7 +58,9 @@ impl Statistics {
 
 /// None of these needs more than 32 bits, and a driver may leave junk above them.
 fn find(all: &[(String, u64)], names: &[&str]) -> Option<u64> {
-    let (_, value) = all.iter().find(|(name, _)| names.iter().any(|known| name.eq_ignore_ascii_case(known)))?;
+    let (_, value) = all
+        .iter()
+        .find(|(name, _)| names.iter().any(|known| name.eq_ignore_ascii_case(known)))?;
     Some(value & u64::from(u32::MAX))
 }
 
@@ -49,13 +68,20 @@ impl fmt::Display for Statistics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [registers, spills, shared] = [self.registers, self.spill_bytes, self.shared_bytes]
             .map(|figure| figure.map_or_else(|| "?".into(), |figure| figure.to_string()));
-        write!(f, "{}: {registers} registers, {spills} bytes spilled, {shared} bytes shared", self.kernel)
+        write!(
+            f,
+            "{}: {registers} registers, {spills} bytes spilled, {shared} bytes shared",
+            self.kernel
+        )
     }
 }
 
 #[test]
 fn a_figure_is_found_under_any_of_its_names() {
-    let all = [("Binary Size".to_owned(), 900), ("Local Memory Size".to_owned(), 16 << 32 | 48)];
+    let all = [
+        ("Binary Size".to_owned(), 900),
+        ("Local Memory Size".to_owned(), 16 << 32 | 48),
+    ];
     assert_eq!(find(&all, &["Scratch size", "local memory size"]), Some(48));
     assert_eq!(find(&all, &["Register Count"]), None);
 }

@@ -10,7 +10,13 @@ use crate::*;
 pub fn best_of(driver: &str) -> Option<Device> {
     match Device::open(driver) {
         Ok(device) => Some(device),
-        Err(error) if Device::list().iter().any(|info| info.id.starts_with(driver)) => panic!("{error}"),
+        Err(error)
+            if Device::list()
+                .iter()
+                .any(|info| info.id.starts_with(driver)) =>
+        {
+            panic!("{error}")
+        }
         Err(error) => {
             missing(driver, &error.to_string());
             None
@@ -24,14 +30,19 @@ pub fn vulkan() -> Option<Device> {
 
 /// Skips, or fails if `SPIRL_REQUIRE` names `what`.
 pub fn missing(what: &str, reason: &str) {
-    let required = std::env::var("SPIRL_REQUIRE").is_ok_and(|names| names.split(',').any(|name| name.trim() == what));
+    let required = std::env::var("SPIRL_REQUIRE")
+        .is_ok_and(|names| names.split(',').any(|name| name.trim() == what));
     assert!(!required, "SPIRL_REQUIRE lists {what}: {reason}");
     skip(reason);
 }
 
 /// Writes past the harness, which hides what a passing test says through `eprintln!`.
 pub fn skip(reason: &str) {
-    let _ = writeln!(std::io::stderr(), "{} skips: {reason}", std::thread::current().name().unwrap_or("a test"));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{} skips: {reason}",
+        std::thread::current().name().unwrap_or("a test")
+    );
 }
 
 pub fn message<T>(result: Result<T>) -> String {
@@ -39,16 +50,26 @@ pub fn message<T>(result: Result<T>) -> String {
 }
 
 fn on_each(test: impl Fn(&Device) -> Result<()>) -> Result<()> {
-    ["sim", "vulkan", "level-zero"].into_iter().filter_map(best_of).try_for_each(|device| test(&device))
+    ["sim", "vulkan", "level-zero"]
+        .into_iter()
+        .filter_map(best_of)
+        .try_for_each(|device| test(&device))
 }
 
 #[test]
 fn listed_devices_open_as_described() -> Result<()> {
     let devices = Device::list();
-    assert_eq!(devices.last().map(|info| info.kind), Some(DeviceKind::Simulator));
+    assert_eq!(
+        devices.last().map(|info| info.kind),
+        Some(DeviceKind::Simulator)
+    );
     for info in &devices {
         assert_eq!(Device::open(&info.id)?.info(), info);
-        assert!(info.target.subgroup_sizes.contains(&info.target.subgroup_size));
+        assert!(
+            info.target
+                .subgroup_sizes
+                .contains(&info.target.subgroup_size)
+        );
     }
     for driver in ["vulkan", "level-zero"] {
         let first = devices.iter().find(|info| info.id.starts_with(driver));
@@ -59,7 +80,16 @@ fn listed_devices_open_as_described() -> Result<()> {
 
 #[test]
 fn a_missing_device_is_an_error() {
-    for id in ["", "cuda", "sim:0", "vulkan:", "vulkan:-1", "vulkan:999", "level-zero:x", "level-zero:999"] {
+    for id in [
+        "",
+        "cuda",
+        "sim:0",
+        "vulkan:",
+        "vulkan:-1",
+        "vulkan:999",
+        "level-zero:x",
+        "level-zero:999",
+    ] {
         assert!(message(Device::open(id)).starts_with(&format!("cannot open device `{id}`: ")));
     }
 }
@@ -115,7 +145,10 @@ fn empty_buffers_work() -> Result<()> {
 #[test]
 fn bad_ranges_and_lengths_are_errors() -> Result<()> {
     let mut buffer = Device::open("sim")?.zeros::<u16>(4)?;
-    assert_eq!(message(buffer.slice(2..5)), "2..5 is not a range within 4 elements");
+    assert_eq!(
+        message(buffer.slice(2..5)),
+        "2..5 is not a range within 4 elements"
+    );
     assert!(buffer.slice(5..).is_err() && buffer.slice(..=usize::MAX).is_err());
     assert!(buffer.slice(1..3)?.slice(..3).is_err());
     assert!(buffer.split_at_mut(5).is_err());
@@ -127,7 +160,10 @@ fn bad_ranges_and_lengths_are_errors() -> Result<()> {
 fn running_out_of_memory_leaves_the_device_usable() -> Result<()> {
     on_each(|device| {
         for len in [usize::MAX, usize::MAX / 4, usize::MAX >> 20] {
-            assert!(matches!(device.zeros::<f32>(len), Err(Error::OutOfMemory { .. })));
+            assert!(matches!(
+                device.zeros::<f32>(len),
+                Err(Error::OutOfMemory { .. })
+            ));
         }
         assert_eq!(device.upload(&[7])?.read()?, [7]);
         Ok(())
@@ -146,7 +182,9 @@ fn threads_share_a_device_and_buffers_outlive_it() -> Result<()> {
                 device.upload(&[seed])
             })
         });
-        threads.into_iter().try_for_each(|thread| thread.join().unwrap().map(drop))?;
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap().map(drop))?;
         let orphan = Device::open(&device.info().id)?.upload(&[5u8])?;
         assert_eq!(orphan.read()?, [5]);
         Ok(())
@@ -158,7 +196,9 @@ fn timing_passes_on_an_error() -> Result<()> {
     on_each(|device| {
         let timed = device.time(|| device.zeros::<u8>(1)?.write(&[]));
         assert!(matches!(timed, Err(Error::InvalidArgument(_))));
-        device.time(|| device.time(|| device.sync()).map(drop)).map(drop)
+        device
+            .time(|| device.time(|| device.sync()).map(drop))
+            .map(drop)
     })
 }
 
@@ -169,7 +209,10 @@ fn grids_round_up_and_keep_to_limits() -> Result<()> {
     assert_eq!(groups(Grid::threads([129, 4]))?, Some([3, 2, 1]));
     assert_eq!(groups(Grid::groups([2, 3, 65535]))?, Some([2, 3, 65535]));
     assert_eq!(groups(Grid::groups([usize::MAX, 0]))?, None);
-    assert!(message(groups(Grid::groups([1, 1 << 32]))).contains("`fill` has 4294967296 workgroups along y"));
+    assert!(
+        message(groups(Grid::groups([1, 1 << 32])))
+            .contains("`fill` has 4294967296 workgroups along y")
+    );
     assert!(groups(Grid::threads(usize::MAX)).is_err());
     Ok(())
 }
@@ -193,6 +236,9 @@ fn a_launch_refuses_the_buffer_of_another_device() -> Result<()> {
     let mut arguments = Arguments::new();
     arguments.slice_mut(&mut buffer);
     let launched = launch(&Device::open("sim")?, &entry, Grid::threads(1), arguments);
-    assert!(matches!(launched, Err(Error::WrongDevice { kernel: "fill" })));
+    assert!(matches!(
+        launched,
+        Err(Error::WrongDevice { kernel: "fill" })
+    ));
     Ok(())
 }

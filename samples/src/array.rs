@@ -27,7 +27,9 @@ impl Number {
         match (self, other) {
             (Self::Float(a), Self::Float(b)) => a == b || a.is_nan() && b.is_nan(),
             (Self::Integer(a), Self::Integer(b)) => a == b,
-            (Self::Float(a), Self::Integer(b)) | (Self::Integer(b), Self::Float(a)) => a == b as f64 && a as i128 == b,
+            (Self::Float(a), Self::Integer(b)) | (Self::Integer(b), Self::Float(a)) => {
+                a == b as f64 && a as i128 == b
+            }
         }
     }
 
@@ -108,12 +110,17 @@ impl ElementType {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::E4M3 | Self::E5M2 | Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        matches!(
+            self,
+            Self::E4M3 | Self::E5M2 | Self::F16 | Self::BF16 | Self::F32 | Self::F64
+        )
     }
 
     /// Reads an element from its bytes, the least significant first.
     fn decode(self, bytes: &[u8]) -> Number {
-        let bits = bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
+        let bits = bytes
+            .iter()
+            .rfold(0, |high, &low| high << 8 | u64::from(low));
         match self {
             Self::Bool => Number::Integer((bits != 0).into()),
             Self::U8 | Self::U16 | Self::U32 | Self::U64 => Number::Integer(bits.into()),
@@ -166,9 +173,12 @@ pub struct Array {
 pub struct Dimensions<'a>(pub &'a [usize]);
 
 impl Dimensions<'_> {
-    /// The number of elements. As in NumPy, an extent of zero does not excuse the others for overflowing.
+    /// The number of elements. As in NumPy, an extent of zero does not excuse the others for
+    /// overflowing.
     pub fn count(&self) -> Result<usize> {
-        let product = self.0.iter().try_fold(1usize, |product, &extent| product.checked_mul(extent.max(1)));
+        let product = self.0.iter().try_fold(1usize, |product, &extent| {
+            product.checked_mul(extent.max(1))
+        });
         product.with_context(|| format!("a shape of {:?} is impossibly large", self.0))?;
         Ok(self.0.iter().product())
     }
@@ -179,20 +189,38 @@ impl fmt::Display for Dimensions<'_> {
         match self.0 {
             [] => f.write_str("a single"),
             [len] => write!(f, "a vector of {len}"),
-            extents => f.write_str(&extents.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")),
+            extents => f.write_str(
+                &extents
+                    .iter()
+                    .map(usize::to_string)
+                    .collect::<Vec<_>>()
+                    .join(" x "),
+            ),
         }
     }
 }
 
 impl Array {
     /// From little-endian bytes. Any beyond the last element are ignored, as NumPy ignores them.
-    pub fn dense(shape: Vec<usize>, ty: ElementType, order: Order, mut bytes: Vec<u8>) -> Result<Self> {
+    pub fn dense(
+        shape: Vec<usize>,
+        ty: ElementType,
+        order: Order,
+        mut bytes: Vec<u8>,
+    ) -> Result<Self> {
         let needed = Dimensions(&shape).count()?.checked_mul(ty.size());
         let needed = needed.with_context(|| format!("a shape of {shape:?} is impossibly large"))?;
         let found = bytes.len();
-        ensure!(needed <= found, "the file is truncated: its elements take {needed} bytes, and it has {found}");
+        ensure!(
+            needed <= found,
+            "the file is truncated: its elements take {needed} bytes, and it has {found}"
+        );
         bytes.truncate(needed);
-        Ok(Self { shape, ty, storage: Storage::Dense { bytes, order } })
+        Ok(Self {
+            shape,
+            ty,
+            storage: Storage::Dense { bytes, order },
+        })
     }
 
     /// From entries in any order, within a shape that has been counted. Those in one place add up.
@@ -205,7 +233,11 @@ impl Array {
             }
             is_duplicate
         });
-        Self { shape, ty, storage: Storage::Sparse(entries) }
+        Self {
+            shape,
+            ty,
+            storage: Storage::Sparse(entries),
+        }
     }
 
     /// The number of elements, stored or not.
@@ -232,10 +264,15 @@ impl Array {
             Storage::Dense { bytes, order } => {
                 let place = match order {
                     Order::RowMajor => number,
-                    Order::ColumnMajor => self.backwards(number).fold(0, |place, (at, extent)| place * extent + at),
+                    Order::ColumnMajor => self
+                        .backwards(number)
+                        .fold(0, |place, (at, extent)| place * extent + at),
                 };
                 let size = self.ty.size();
-                Entry { index: number, value: self.ty.decode(&bytes[place * size..][..size]) }
+                Entry {
+                    index: number,
+                    value: self.ty.decode(&bytes[place * size..][..size]),
+                }
             }
             Storage::Sparse(entries) => entries[number],
         }
@@ -248,7 +285,8 @@ impl Array {
         position
     }
 
-    /// Each coordinate of a row-major index, with its axis's extent, from the last axis to the first.
+    /// Each coordinate of a row-major index, with its axis's extent, from the last axis to the
+    /// first.
     fn backwards(&self, mut index: usize) -> impl Iterator<Item = (usize, usize)> {
         self.shape.iter().rev().map(move |&extent| {
             let at = index % extent;

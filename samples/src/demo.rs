@@ -20,23 +20,39 @@ const BRIEF: Duration = Duration::from_millis(60);
 pub fn run(device: &Device, out: &mut impl Write) -> Result<()> {
     devices::announce(device, out)?;
     let size = choose_size(device)?;
-    let (gemm, factors) = (Gemm::new(size, size, size).transpose_b(true), Factors::new(size));
+    let gemm = Gemm::new(size, size, size).transpose_b(true);
+    let factors = Factors::new(size);
     writeln!(out, "GEMM:   {size} x {size} x {size}, f16 with f32 sums")?;
     writeln!(out, "path:   {}", devices::path::<f16>(device))?;
 
-    let (a, b, mut c) = (device.upload(&factors.a)?, device.upload(&factors.b)?, device.zeros::<f32>(size * size)?);
+    let a = device.upload(&factors.a)?;
+    let b = device.upload(&factors.b)?;
+    let mut c = device.zeros::<f32>(size * size)?;
     let time = timing::medians(device, 1, |_| Ok(gemm.launch(device, &a, &b, &mut c)?))?[0];
     let checked = factors.check(&c.read()?, f32::EPSILON.into())?;
-    let (entries, error) = (checked.entries, checked.relative_error);
-    writeln!(out, "check:  {entries} entries agree with f64 on the host, to a relative error of {error:.1e}")?;
-    Ok(writeln!(out, "rate:   {} ({time:.2?})", Rate(factors.operations() / time.as_secs_f64(), "FLOPS"))?)
+    let entries = checked.entries;
+    let error = checked.relative_error;
+    writeln!(
+        out,
+        "check:  {entries} entries agree with f64 on the host, to a relative error of {error:.1e}"
+    )?;
+    Ok(writeln!(
+        out,
+        "rate:   {} ({time:.2?})",
+        Rate(factors.operations() / time.as_secs_f64(), "FLOPS")
+    )?)
 }
 
 fn choose_size(device: &Device) -> Result<usize> {
     let mut size = 128;
     while size < LARGEST {
-        let (zeros, mut c) = (device.zeros::<f16>(size * size)?, device.zeros::<f32>(size * size)?);
-        let mut launch = || Ok(Gemm::new(size, size, size).transpose_b(true).launch(device, &zeros, &zeros, &mut c)?);
+        let zeros = device.zeros::<f16>(size * size)?;
+        let mut c = device.zeros::<f32>(size * size)?;
+        let mut launch = || {
+            Ok(Gemm::new(size, size, size)
+                .transpose_b(true)
+                .launch(device, &zeros, &zeros, &mut c)?)
+        };
         // The first launch compiles.
         timing::batch(device, 1, &mut launch)?;
         if timing::batch(device, 1, &mut launch)? >= BRIEF {

@@ -11,20 +11,45 @@ pub fn announce(device: &Device, out: &mut impl Write) -> Result<()> {
 }
 
 /// Prints what a device offers.
-pub fn describe(DeviceInfo { id, name, kind, target, .. }: &DeviceInfo, out: &mut impl Write) -> Result<()> {
+pub fn describe(
+    DeviceInfo {
+        id,
+        name,
+        kind,
+        target,
+        ..
+    }: &DeviceInfo,
+    out: &mut impl Write,
+) -> Result<()> {
     let limits = target.limits;
     writeln!(out, "{id}: {name} ({kind})")?;
-    writeln!(out, "  subgroup:   {} lanes; a kernel may demand {:?}", target.subgroup_size, target.subgroup_sizes)?;
-    writeln!(out, "  workgroup:  {} invocations, within {:?}", limits.workgroup_invocations, limits.workgroup_size)?;
+    writeln!(
+        out,
+        "  subgroup:   {} lanes; a kernel may demand {:?}",
+        target.subgroup_size, target.subgroup_sizes
+    )?;
+    writeln!(
+        out,
+        "  workgroup:  {} invocations, within {:?}",
+        limits.workgroup_invocations, limits.workgroup_size
+    )?;
     writeln!(out, "  grid:       {:?} workgroups", limits.workgroup_count)?;
     writeln!(out, "  shared:     {} bytes", limits.shared_bytes)?;
     writeln!(out, "  arguments:  {} bytes", limits.argument_bytes)?;
     let shapes: Vec<_> = target.matrices.iter().map(ToString::to_string).collect();
-    let shapes = if shapes.is_empty() { "none, so they are emulated".into() } else { shapes.join("\n              ") };
+    let shapes = if shapes.is_empty() {
+        "none, so they are emulated".into()
+    } else {
+        shapes.join("\n              ")
+    };
     writeln!(out, "  matrices:   {shapes}")
 }
 
 /// How a device multiplies matrices of `T`.
 pub fn path<T: spirl_kernels::GemmInput>(device: &Device) -> &'static str {
-    if spirl_kernels::Gemm::uses_matrix_units::<T>(device.target()) { "matrix units" } else { "scalar" }
+    if spirl_kernels::Gemm::uses_matrix_units::<T>(device.target()) {
+        "matrix units"
+    } else {
+        "scalar"
+    }
 }

@@ -1,4 +1,5 @@
-//! The `histogram` command: counts the bytes of any file, with atomics in workgroup memory and then in a buffer.
+//! The `histogram` command: counts the bytes of any file, with atomics in workgroup memory and then
+//! in a buffer.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -13,7 +14,8 @@ use crate::devices;
 const BINS: usize = 256;
 /// The bytes that an invocation reads in one access.
 const RUN: usize = 16;
-/// The file goes to the device in pieces, so it may be larger than memory, and a piece's counts fit 32 bits.
+/// The file goes to the device in pieces, so it may be larger than memory, and a piece's counts fit
+/// 32 bits.
 const PIECE: u64 = 64 << 20;
 /// Enough to fill a large GPU. More would only add to the traffic on the final bins.
 const MOST_GROUPS: usize = 1024;
@@ -30,7 +32,8 @@ pub struct Options {
 
 #[kernel(workgroup = BINS)]
 pub fn count(bytes: &[u8], totals: &[Atomic<u32>]) {
-    let (own, bins) = (local_id().x, shared::<[Atomic<u32>; BINS]>());
+    let own = local_id().x;
+    let bins = shared::<[Atomic<u32>; BINS]>();
     bins[own].store(0, Ordering::Relaxed);
     barrier();
 
@@ -51,12 +54,23 @@ pub fn count(bytes: &[u8], totals: &[Atomic<u32>]) {
 }
 
 fn histogram(mut source: impl Read, device: &Device) -> Result<[u64; BINS]> {
-    let (mut totals, mut piece) = ([0; BINS], Vec::new());
-    while source.by_ref().take(PIECE).read_to_end(&mut piece).context("cannot read it")? > 0 {
-        let (bytes, mut counts) = (device.upload(&piece)?, device.zeros(BINS)?);
+    let mut totals = [0; BINS];
+    let mut piece = Vec::new();
+    while source
+        .by_ref()
+        .take(PIECE)
+        .read_to_end(&mut piece)
+        .context("cannot read it")?
+        > 0
+    {
+        let bytes = device.upload(&piece)?;
+        let mut counts = device.zeros(BINS)?;
         let groups = piece.len().div_ceil(BINS * RUN).min(MOST_GROUPS);
         count::launch(device, Grid::groups([groups, 1, 1]), &bytes, &mut counts)?;
-        totals.iter_mut().zip(counts.read()?).for_each(|(total, count)| *total += u64::from(count));
+        totals
+            .iter_mut()
+            .zip(counts.read()?)
+            .for_each(|(total, count)| *total += u64::from(count));
         piece.clear();
     }
     Ok(totals)
@@ -64,21 +78,38 @@ fn histogram(mut source: impl Read, device: &Device) -> Result<[u64; BINS]> {
 
 pub fn run(Options { file, top }: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
     let opened = File::open(file).context("cannot read it");
-    let counts = opened.and_then(|file| histogram(file, device)).with_context(|| file.display().to_string())?;
-    let mut present: Vec<_> = (0..=u8::MAX).zip(counts).filter(|&(_, count)| count > 0).collect();
-    let (total, most) = (counts.iter().sum::<u64>(), counts.into_iter().fold(1, u64::max));
+    let counts = opened
+        .and_then(|file| histogram(file, device))
+        .with_context(|| file.display().to_string())?;
+    let mut present: Vec<_> = (0..=u8::MAX)
+        .zip(counts)
+        .filter(|&(_, count)| count > 0)
+        .collect();
+    let total = counts.iter().sum::<u64>();
+    let most = counts.into_iter().fold(1, u64::max);
     let share = |count: u64| count as f64 / total as f64;
-    let entropy = present.iter().fold(0.0, |bits, &(_, count)| bits - share(count) * share(count).log2());
+    let entropy = present.iter().fold(0.0, |bits, &(_, count)| {
+        bits - share(count) * share(count).log2()
+    });
 
     devices::announce(device, out)?;
-    writeln!(out, "bytes:  {total}, with {} values and an entropy of {entropy:.3} bits each", present.len())?;
+    writeln!(
+        out,
+        "bytes:  {total}, with {} values and an entropy of {entropy:.3} bits each",
+        present.len()
+    )?;
     if let Some(top) = *top {
         present.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         present.truncate(top);
     }
     for (byte, count) in present {
-        let shown = if byte.is_ascii_graphic() { char::from(byte) } else { ' ' };
-        let (percent, bar) = (100.0 * share(count), "#".repeat((count * BAR).div_ceil(most) as usize));
+        let shown = if byte.is_ascii_graphic() {
+            char::from(byte)
+        } else {
+            ' '
+        };
+        let percent = 100.0 * share(count);
+        let bar = "#".repeat((count * BAR).div_ceil(most) as usize);
         writeln!(out, "{byte:#04x} {shown} {count:>12} {percent:>6.2}% {bar}")?;
     }
     Ok(())

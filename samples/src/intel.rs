@@ -15,6 +15,7 @@ fn every_kernel_compiles() {
     ocloc_on_each(|target| quantise::measure::compile(target, quantise::Scheme::Blocks(format)));
     ocloc_on_each(|target| bench::numbers::round::compile(target, format));
     ocloc_on_each(|target| bench::numbers::encode::compile(target, format));
-    let (op, format) = (spirl_num::raw::Op::Exp, spirl_num::raw::Format::float(5, 10));
+    let op = spirl_num::raw::Op::Exp;
+    let format = spirl_num::raw::Format::float(5, 10);
     ocloc_on_each(|target| bench::numbers::operate::compile(target, op, format));
 }

@@ -1,4 +1,5 @@
-//! The samples program: a checked GEMM, the product of a user's matrices, the list of devices, and benchmarks.
+//! The samples program: a checked GEMM, the product of a user's matrices, the list of devices, and
+//! benchmarks.
 
 mod array;
 mod bench;
@@ -27,11 +28,13 @@ use spirl::Device;
 
 /// Runs GPU kernels that are written in Rust.
 ///
-/// With no command, it multiplies random matrices on the best device, checks the product and prints the rate.
+/// With no command, it multiplies random matrices on the best device, checks the product and prints
+/// the rate.
 #[derive(Parser)]
 #[command(version)]
 struct Options {
-    /// `sim`, `vulkan[:N]` or `level-zero[:N]` [default: SPIRL_DEVICE if it is set, or else the best device]
+    /// `sim`, `vulkan[:N]` or `level-zero[:N]` [default: SPIRL_DEVICE if it is set, or else the
+    /// best device]
     #[arg(long, global = true, value_name = "ID")]
     device: Option<String>,
     #[command(subcommand)]
@@ -72,7 +75,9 @@ fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Re
         Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
         Some(Command::Histogram(options)) => histogram::run(&options, &open()?, out),
         Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),
-        Some(Command::Devices) => Ok(Device::list().iter().try_for_each(|info| devices::describe(info, out))?),
+        Some(Command::Devices) => Ok(Device::list()
+            .iter()
+            .try_for_each(|info| devices::describe(info, out))?),
         Some(Command::Bench(options)) => bench::run(&options, &open()?, out),
     }
 }
@@ -81,7 +86,11 @@ fn main() -> ExitCode {
     match run(Options::parse(), &mut io::stdout()) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has seen enough.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::FAILURE,
+        Err(error)
+            if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

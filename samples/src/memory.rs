@@ -1,4 +1,5 @@
-//! Allocations whose size comes from a user's file. One that cannot be had is an error, where `Vec` would abort.
+//! Allocations whose size comes from a user's file. One that cannot be had is an error, where `Vec`
+//! would abort.
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable};
@@ -12,32 +13,48 @@ fn bytes<T>(len: usize) -> u128 {
 }
 
 fn no_room<T>(len: usize) -> String {
-    format!("the host has no room in memory for {} bytes", bytes::<T>(len))
+    format!(
+        "the host has no room in memory for {} bytes",
+        bytes::<T>(len)
+    )
 }
 
 /// The bytes that Linux can still give, in memory and in swap.
 fn available() -> Option<u128> {
     let text = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = |name| text.split_whitespace().skip_while(|&word| word != name).nth(1)?.parse::<u128>().ok();
+    let kibibytes = |name| {
+        text.split_whitespace()
+            .skip_while(|&word| word != name)
+            .nth(1)?
+            .parse::<u128>()
+            .ok()
+    };
     Some(1024 * (kibibytes("MemAvailable:")? + kibibytes("SwapFree:")?))
 }
 
 /// Linux grants more than it has, and kills the process that uses it.
 fn check<T>(len: usize) -> Result<()> {
     let needed = bytes::<T>(len);
-    ensure!(needed < LARGE || available().is_none_or(|available| needed <= available), no_room::<T>(len));
+    ensure!(
+        needed < LARGE || available().is_none_or(|available| needed <= available),
+        no_room::<T>(len)
+    );
     Ok(())
 }
 
 pub fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     check::<T>(len)?;
-    bytemuck::try_zeroed_vec(len).ok().with_context(|| no_room::<T>(len))
+    bytemuck::try_zeroed_vec(len)
+        .ok()
+        .with_context(|| no_room::<T>(len))
 }
 
 pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     check::<T>(len)?;
     let mut all = Vec::new();
-    all.try_reserve_exact(len).ok().with_context(|| no_room::<T>(len))?;
+    all.try_reserve_exact(len)
+        .ok()
+        .with_context(|| no_room::<T>(len))?;
     Ok(all)
 }
 

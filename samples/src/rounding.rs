@@ -1,4 +1,5 @@
-//! Converts a user's array to a type that the device multiplies, and keeps count of what that changes.
+//! Converts a user's array to a type that the device multiplies, and keeps count of what that
+//! changes.
 
 use std::fmt;
 
@@ -20,7 +21,9 @@ pub trait Factor: bytemuck::Pod {
 
     /// Whether this type holds every element of an array exactly.
     fn holds(array: &Array) -> bool {
-        array.values().all(|value| Self::nearest(value).to_number().is_same(value))
+        array
+            .values()
+            .all(|value| Self::nearest(value).to_number().is_same(value))
     }
 }
 
@@ -62,10 +65,11 @@ impl Factor for i64 {
     }
 }
 
-/// Truncates to an `f32` whose last bit is set if anything was lost, so that rounding it again is as good as once.
+/// Truncates to an `f32` whose last bit is set if anything was lost, so that rounding it again is
+/// as good as once.
 ///
-/// `half`'s own `from_f64` rounds twice or drops low bits, depending on the processor. See Boldo and Melquiond, "When
-/// double rounding is odd" (2005).
+/// `half`'s own `from_f64` rounds twice or drops low bits, depending on the processor. See Boldo
+/// and Melquiond, "When double rounding is odd" (2005).
 fn round_to_odd(value: f64) -> f32 {
     let nearest = value as f32;
     if f64::from(nearest) == value || value.is_nan() {
@@ -86,7 +90,12 @@ pub struct Rounding<'a> {
 
 impl<'a> Rounding<'a> {
     pub fn new(array: &'a Array) -> Self {
-        Self { array, target: array.ty.name(), changed: 0, vanished: 0 }
+        Self {
+            array,
+            target: array.ty.name(),
+            changed: 0,
+            vanished: 0,
+        }
     }
 
     /// Converts one element. A finite one must stay finite.
@@ -98,7 +107,10 @@ impl<'a> Rounding<'a> {
             if rounded.is_infinite() {
                 let position = self.array.position(index);
                 let max = T::MAX.to_number();
-                bail!("element {position:?} is {value}, which overflows {} (at most {max})", T::NAME);
+                bail!(
+                    "element {position:?} is {value}, which overflows {} (at most {max})",
+                    T::NAME
+                );
             }
             self.changed += 1;
             self.vanished += usize::from(rounded == 0.0);
@@ -106,7 +118,8 @@ impl<'a> Rounding<'a> {
         Ok(nearest)
     }
 
-    /// Converts the whole array into row-major order. With `transpose`, its last two axes change places.
+    /// Converts the whole array into row-major order. With `transpose`, its last two axes change
+    /// places.
     pub fn dense<T: Factor>(&mut self, transpose: bool) -> Result<Vec<T>> {
         let array = self.array;
         let mut elements = memory::zeros(array.len())?;
@@ -151,15 +164,28 @@ mod tests {
     #[test]
     fn f64_rounds_once_around_every_tie() {
         for bits in 0..=f16::MAX.to_bits() {
-            let (low, high) = (f16::from_bits(bits), f16::from_bits(bits + 1));
+            let low = f16::from_bits(bits);
+            let high = f16::from_bits(bits + 1);
             let tie = (low.to_f64() + high.to_f64().min(65536.0)) / 2.0;
             let even = if bits % 2 == 0 { low } else { high };
-            for (value, expected) in [(low.into(), low), (tie.next_down(), low), (tie, even), (tie.next_up(), high)] {
+            for (value, expected) in [
+                (low.into(), low),
+                (tie.next_down(), low),
+                (tie, even),
+                (tie.next_up(), high),
+            ] {
                 assert_eq!(nearest(value).to_bits(), expected.to_bits(), "{value:e}");
-                assert_eq!(nearest(-value).to_bits(), (-expected).to_bits(), "-{value:e}");
+                assert_eq!(
+                    nearest(-value).to_bits(),
+                    (-expected).to_bits(),
+                    "-{value:e}"
+                );
             }
         }
-        assert_eq!([1e300, f64::INFINITY, 1e-300].map(nearest), [f16::INFINITY, f16::INFINITY, f16::ZERO]);
+        assert_eq!(
+            [1e300, f64::INFINITY, 1e-300].map(nearest),
+            [f16::INFINITY, f16::INFINITY, f16::ZERO]
+        );
         assert!(nearest(f64::NAN).is_nan());
     }
 }

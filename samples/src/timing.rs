@@ -1,7 +1,8 @@
 //! Timing on the device's own clock.
 //!
-//! A GPU slows down within seconds of idling, even for a compile, and again when it reaches its power cap. So
-//! everything is compiled first, then the device is warmed up, and then the rivals take turns.
+//! A GPU slows down within seconds of idling, even for a compile, and again when it reaches its
+//! power cap. So everything is compiled first, then the device is warmed up, and then the rivals
+//! take turns.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -24,7 +25,11 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const FEWEST_ROUNDS: usize = 3;
 
 /// The mean time of `count` launches in a row.
-pub fn batch(device: &Device, count: u32, mut launch: impl FnMut() -> Result<()>) -> Result<Duration> {
+pub fn batch(
+    device: &Device,
+    count: u32,
+    mut launch: impl FnMut() -> Result<()>,
+) -> Result<Duration> {
     let mut launched = Ok(());
     let time = device.time(|| {
         launched = (0..count).try_for_each(|_| launch());
@@ -35,12 +40,17 @@ pub fn batch(device: &Device, count: u32, mut launch: impl FnMut() -> Result<()>
 }
 
 /// The median time of a launch, for each of some rivals. `launch` takes the index of one.
-pub fn medians(device: &Device, rivals: usize, mut launch: impl FnMut(usize) -> Result<()>) -> Result<Vec<Duration>> {
+pub fn medians(
+    device: &Device,
+    rivals: usize,
+    mut launch: impl FnMut(usize) -> Result<()>,
+) -> Result<Vec<Duration>> {
     // The first launch compiles.
     (0..rivals).try_for_each(&mut launch)?;
     device.sync()?;
 
-    let (mut counts, start) = (vec![1; rivals], Instant::now());
+    let mut counts = vec![1; rivals];
+    let start = Instant::now();
     while rivals > 0 && start.elapsed() < WARM_UP {
         for (rival, count) in counts.iter_mut().enumerate() {
             let time = batch(device, *count, || launch(rival))?;
@@ -48,8 +58,11 @@ pub fn medians(device: &Device, rivals: usize, mut launch: impl FnMut(usize) -> 
         }
     }
 
-    let (mut times, start) = (vec![Vec::new(); rivals], Instant::now());
-    for round in (0..ROUNDS).take_while(|&round| round < FEWEST_ROUNDS || start.elapsed() < PATIENCE) {
+    let mut times = vec![Vec::new(); rivals];
+    let start = Instant::now();
+    for round in
+        (0..ROUNDS).take_while(|&round| round < FEWEST_ROUNDS || start.elapsed() < PATIENCE)
+    {
         for rival in (0..rivals).map(|turn| (turn + round) % rivals) {
             times[rival].push(batch(device, counts[rival], || launch(rival))?);
         }
@@ -67,7 +80,10 @@ pub struct Rate(pub f64, pub &'static str);
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-        let (scale, prefix) = prefixes.into_iter().find(|&(scale, _)| self.0 >= scale).unwrap_or((1.0, ""));
+        let (scale, prefix) = prefixes
+            .into_iter()
+            .find(|&(scale, _)| self.0 >= scale)
+            .unwrap_or((1.0, ""));
         f.pad(&format!("{:.2} {prefix}{}", self.0 / scale, self.1))
     }
 }

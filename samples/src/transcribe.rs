@@ -1,4 +1,5 @@
-//! The `transcribe` command is a program of its own, so that the other commands do not wait for its dependencies.
+//! The `transcribe` command is a program of its own, so that the other commands do not wait for its
+//! dependencies.
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -23,6 +24,14 @@ pub fn run(options: &Options, device: Option<&str>) -> Result<()> {
         concat!(env!("CARGO_MANIFEST_DIR"), "/whisper/Cargo.toml"),
         "--",
     ]);
-    cargo.args(device.into_iter().flat_map(|id| ["--device", id])).args(&options.arguments);
-    std::process::exit(cargo.status().context("cannot run cargo, which builds this command")?.code().unwrap_or(1))
+    cargo
+        .args(device.into_iter().flat_map(|id| ["--device", id]))
+        .args(&options.arguments);
+    std::process::exit(
+        cargo
+            .status()
+            .context("cannot run cargo, which builds this command")?
+            .code()
+            .unwrap_or(1),
+    )
 }

@@ -26,8 +26,20 @@ impl Folder {
     /// It starts with `a.npy`, which is 2 x 3, and `b.npy`, which is 3 x 2.
     fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        folder.npy("a.npy", "<f4", Order::C, &[2, 3], [1f32, 2., 3., 4., 5., 6.]);
-        folder.npy("b.npy", "<f4", Order::C, &[3, 2], [1f32, 0., 0., 1., 1., 1.]);
+        folder.npy(
+            "a.npy",
+            "<f4",
+            Order::C,
+            &[2, 3],
+            [1f32, 2., 3., 4., 5., 6.],
+        );
+        folder.npy(
+            "b.npy",
+            "<f4",
+            Order::C,
+            &[3, 2],
+            [1f32, 0., 0., 1., 1., 1.],
+        );
         folder
     }
 
@@ -49,7 +61,12 @@ impl Folder {
     ) {
         let mut bytes = Vec::new();
         let options = npyz::WriteOptions::new().dtype(npyz::DType::Plain(ty.parse().unwrap()));
-        let mut writer = options.order(order).shape(shape).writer(&mut bytes).begin_nd().unwrap();
+        let mut writer = options
+            .order(order)
+            .shape(shape)
+            .writer(&mut bytes)
+            .begin_nd()
+            .unwrap();
         writer.extend(data).unwrap();
         writer.finish().unwrap();
         self.write(name, bytes);
@@ -58,28 +75,47 @@ impl Folder {
     /// A .npy file with any text for a shape, and no data.
     fn header(&self, name: &str, shape: &str) {
         let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}\n");
-        self.write(name, [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat());
+        self.write(
+            name,
+            [
+                b"\x93NUMPY\x01\x00",
+                &(text.len() as u16).to_le_bytes()[..],
+                text.as_bytes(),
+            ]
+            .concat(),
+        );
     }
 
     fn safetensors(&self, name: &str, tensors: &[(&str, Dtype, &[usize], &[u8])]) {
-        let views =
-            tensors.iter().map(|&(name, ty, shape, data)| (name, TensorView::new(ty, shape.into(), data).unwrap()));
+        let views = tensors.iter().map(|&(name, ty, shape, data)| {
+            (name, TensorView::new(ty, shape.into(), data).unwrap())
+        });
         self.write(name, safetensors::serialize(views, None).unwrap());
     }
 
     /// The exit code, standard output and standard error.
     fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_spirl-samples"));
-        command.current_dir(&self.0).env("SPIRL_DEVICE", "sim").args(arguments.split_whitespace());
+        command
+            .current_dir(&self.0)
+            .env("SPIRL_DEVICE", "sim")
+            .args(arguments.split_whitespace());
         let output = command.output().unwrap();
-        (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+        (
+            output.status.code(),
+            String::from_utf8(output.stdout).unwrap(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
     }
 
     #[track_caller]
     fn prints(&self, arguments: &str, phrases: &[&str]) {
         let (code, stdout, stderr) = self.run(arguments);
         assert_eq!(code, Some(0), "{arguments}: {stderr}");
-        assert!(phrases.iter().all(|phrase| stdout.contains(phrase)), "{arguments}: {phrases:?} not in {stdout}");
+        assert!(
+            phrases.iter().all(|phrase| stdout.contains(phrase)),
+            "{arguments}: {phrases:?} not in {stdout}"
+        );
     }
 
     #[track_caller]
@@ -103,34 +139,59 @@ impl Folder {
         let files = || fs::read_dir(&self.0).unwrap().count();
         let before = files();
         let (code, _, stderr) = self.run(arguments);
-        assert_eq!((code, stderr.lines().count(), files()), (Some(1), 1, before), "{arguments}: {stderr}");
-        assert!(phrases.iter().all(|phrase| stderr.contains(phrase)), "{arguments}: {phrases:?} not in {stderr}");
+        assert_eq!(
+            (code, stderr.lines().count(), files()),
+            (Some(1), 1, before),
+            "{arguments}: {stderr}"
+        );
+        assert!(
+            phrases.iter().all(|phrase| stderr.contains(phrase)),
+            "{arguments}: {phrases:?} not in {stderr}"
+        );
     }
 
     #[track_caller]
     fn refuses_input(&self, input: &str, cause: &str) {
         let file = input.split(':').next().unwrap();
-        self.refuses(&format!("--device sim gemm {input} b.npy -o c.npy"), &[file, cause]);
+        self.refuses(
+            &format!("--device sim gemm {input} b.npy -o c.npy"),
+            &[file, cause],
+        );
     }
 }
 
 #[test]
 fn every_npy_type_and_order_gives_the_same_product() {
     let folder = Folder::new();
-    let (m, n, k) = (19, 35, 23);
-    let (a, b) = (|i, p| ((i * 7 + p * 3) % 11) as f32 - 5., |p, j| ((p * 5 + j) % 13) as f32 - 6.);
-    let expected: Vec<f32> = (0..m * n).map(|i| (0..k).map(|p| a(i / n, p) * b(p, i % n)).sum()).collect();
-    let save = |name, ty: &str, order, [rows, columns]: [u64; 2], element: &dyn Fn(u64, u64) -> f32| {
-        let at = |i| if order == Order::C { element(i / columns, i % columns) } else { element(i % rows, i / rows) };
-        let data = (0..rows * columns).map(at);
-        match &ty[1..] {
-            "f2" => folder.npy(name, ty, order, &[rows, columns], data.map(f16::from_f32)),
-            "f4" => folder.npy(name, ty, order, &[rows, columns], data),
-            _ => folder.npy(name, ty, order, &[rows, columns], data.map(f64::from)),
-        }
-    };
+    let m = 19;
+    let n = 35;
+    let k = 23;
+    let a = |i, p| ((i * 7 + p * 3) % 11) as f32 - 5.;
+    let b = |p, j| ((p * 5 + j) % 13) as f32 - 6.;
+    let expected: Vec<f32> = (0..m * n)
+        .map(|i| (0..k).map(|p| a(i / n, p) * b(p, i % n)).sum())
+        .collect();
+    let save =
+        |name, ty: &str, order, [rows, columns]: [u64; 2], element: &dyn Fn(u64, u64) -> f32| {
+            let at = |i| {
+                if order == Order::C {
+                    element(i / columns, i % columns)
+                } else {
+                    element(i % rows, i / rows)
+                }
+            };
+            let data = (0..rows * columns).map(at);
+            match &ty[1..] {
+                "f2" => folder.npy(name, ty, order, &[rows, columns], data.map(f16::from_f32)),
+                "f4" => folder.npy(name, ty, order, &[rows, columns], data),
+                _ => folder.npy(name, ty, order, &[rows, columns], data.map(f64::from)),
+            }
+        };
     let orders = [Order::C, Order::Fortran].into_iter().cycle();
-    for (ty, order) in ["<f2", ">f2", ">f4", "<f4", "<f8", ">f8"].into_iter().zip(orders) {
+    for (ty, order) in ["<f2", ">f2", ">f4", "<f4", "<f8", ">f8"]
+        .into_iter()
+        .zip(orders)
+    {
         save("a.npy", ty, order, [m, k], &a);
         save("b.npy", ty, order, [k, n], &b);
         save("bt.npy", ty, order, [n, k], &|j, p| b(p, j));
@@ -138,11 +199,18 @@ fn every_npy_type_and_order_gives_the_same_product() {
             let phrases = ["simulator", "matrix units", "19 x 35"];
             let product = if ty.ends_with("f8") {
                 let (shape, wide) = folder.product::<f64>(inputs, &phrases);
-                (shape, wide.into_iter().map(|element| element as f32).collect())
+                (
+                    shape,
+                    wide.into_iter().map(|element| element as f32).collect(),
+                )
             } else {
                 folder.product(inputs, &phrases)
             };
-            assert_eq!(product, (vec![m, n], expected.clone()), "{ty} {order:?} {inputs}");
+            assert_eq!(
+                product,
+                (vec![m, n], expected.clone()),
+                "{ty} {order:?} {inputs}"
+            );
         }
     }
 }
@@ -153,27 +221,73 @@ fn tensors_come_from_safetensors_files() {
     let values = [1f32, 2., 3., 4., 5., 6.];
     let big = values.map(|x| bf16::from_f32(x * 65536.));
     let tensors: [(_, _, &[usize], &[u8]); 7] = [
-        ("layer.0.weight", Dtype::F16, &[2, 3], &values.map(|x| f16::from_f32(x).to_le_bytes()).concat()),
-        ("layer.1.weight", Dtype::BF16, &[2, 3], &values.map(|x| bf16::from_f32(x).to_le_bytes()).concat()),
-        ("layer.2.weight", Dtype::F32, &[2, 3], &values.map(f32::to_le_bytes).concat()),
-        ("layer:3", Dtype::F8_E4M3, &[2, 3], &[0x38, 0x40, 0x44, 0x48, 0x4a, 0x4c]),
-        ("wide", Dtype::F64, &[2, 3], &values.map(|x| f64::from(x).to_le_bytes()).concat()),
-        ("big", Dtype::BF16, &[2, 3], &big.map(bf16::to_le_bytes).concat()),
+        (
+            "layer.0.weight",
+            Dtype::F16,
+            &[2, 3],
+            &values.map(|x| f16::from_f32(x).to_le_bytes()).concat(),
+        ),
+        (
+            "layer.1.weight",
+            Dtype::BF16,
+            &[2, 3],
+            &values.map(|x| bf16::from_f32(x).to_le_bytes()).concat(),
+        ),
+        (
+            "layer.2.weight",
+            Dtype::F32,
+            &[2, 3],
+            &values.map(f32::to_le_bytes).concat(),
+        ),
+        (
+            "layer:3",
+            Dtype::F8_E4M3,
+            &[2, 3],
+            &[0x38, 0x40, 0x44, 0x48, 0x4a, 0x4c],
+        ),
+        (
+            "wide",
+            Dtype::F64,
+            &[2, 3],
+            &values.map(|x| f64::from(x).to_le_bytes()).concat(),
+        ),
+        (
+            "big",
+            Dtype::BF16,
+            &[2, 3],
+            &big.map(bf16::to_le_bytes).concat(),
+        ),
         ("phases", Dtype::C64, &[1, 1], &[0; 8]),
     ];
     folder.safetensors("w.safetensors", &tensors);
     folder.safetensors("one.safetensors", &tensors[..1]);
-    for input in tensors[..4].iter().map(|(name, ..)| format!("w.safetensors:{name}")).chain(["one.safetensors".into()])
+    for input in tensors[..4]
+        .iter()
+        .map(|(name, ..)| format!("w.safetensors:{name}"))
+        .chain(["one.safetensors".into()])
     {
-        assert_eq!(folder.product::<f32>(&format!("{input} b.npy"), &[]).1, [4., 5., 10., 11.], "{input}");
+        assert_eq!(
+            folder.product::<f32>(&format!("{input} b.npy"), &[]).1,
+            [4., 5., 10., 11.],
+            "{input}"
+        );
     }
-    let (_, product) = folder.product::<f32>("w.safetensors:big w.safetensors:layer.1.weight --transpose-b", &["bf16"]);
+    let (_, product) = folder.product::<f32>(
+        "w.safetensors:big w.safetensors:layer.1.weight --transpose-b",
+        &["bf16"],
+    );
     assert_eq!(product, [14., 32., 32., 77.].map(|x| x * 65536.));
 
-    assert_eq!(folder.product::<f64>("w.safetensors:wide b.npy", &[]).1, [4., 5., 10., 11.]);
+    assert_eq!(
+        folder.product::<f64>("w.safetensors:wide b.npy", &[]).1,
+        [4., 5., 10., 11.]
+    );
 
     folder.refuses_input("w.safetensors", "holds 7 tensors");
-    folder.refuses_input("w.safetensors:layer.2.wieght", "nearest names are `layer.2.weight`");
+    folder.refuses_input(
+        "w.safetensors:layer.2.wieght",
+        "nearest names are `layer.2.weight`",
+    );
     folder.refuses_input("w.safetensors:phases", "type C64");
 }
 
@@ -181,9 +295,24 @@ fn tensors_come_from_safetensors_files() {
 fn empty_matrices_work() {
     let folder = Folder::new();
     for [m, n, k] in [[0, 2, 3], [2, 0, 3], [2, 3, 0], [0, 0, 0]] {
-        folder.npy("a.npy", "<f4", Order::C, &[m, k], vec![1f32; (m * k) as usize]);
-        folder.npy("b.npy", "<f4", Order::C, &[k, n], vec![1f32; (k * n) as usize]);
-        assert_eq!(folder.product("a.npy b.npy", &[]), (vec![m, n], vec![0f32; (m * n) as usize]));
+        folder.npy(
+            "a.npy",
+            "<f4",
+            Order::C,
+            &[m, k],
+            vec![1f32; (m * k) as usize],
+        );
+        folder.npy(
+            "b.npy",
+            "<f4",
+            Order::C,
+            &[k, n],
+            vec![1f32; (k * n) as usize],
+        );
+        assert_eq!(
+            folder.product("a.npy b.npy", &[]),
+            (vec![m, n], vec![0f32; (m * n) as usize])
+        );
     }
 }
 
@@ -219,10 +348,17 @@ fn damaged_files_are_refused() {
 #[test]
 fn the_output_is_an_ordinary_file_that_a_failure_leaves_alone() {
     let folder = Folder::new();
-    folder.refuses("gemm a.npy b.npy -o nowhere/c.npy", &["nowhere/c.npy", "folder"]);
+    folder.refuses(
+        "gemm a.npy b.npy -o nowhere/c.npy",
+        &["nowhere/c.npy", "folder"],
+    );
     folder.refuses("gemm a.npy b.npy -o .", &["not a regular file"]);
     folder.product::<f32>("a.npy b.npy", &[]);
-    let permissions = |name| fs::metadata(folder.0.path().join(name)).unwrap().permissions();
+    let permissions = |name| {
+        fs::metadata(folder.0.path().join(name))
+            .unwrap()
+            .permissions()
+    };
     assert_eq!(permissions("c.npy"), permissions("a.npy"));
 
     let before = folder.read("c.npy");
@@ -232,37 +368,75 @@ fn the_output_is_an_ordinary_file_that_a_failure_leaves_alone() {
 
 #[test]
 fn the_default_job_checks_a_gemm() {
-    Folder::new().prints("--device sim", &["simulator", "matrix units", "FLOPS", "entries agree"]);
+    Folder::new().prints(
+        "--device sim",
+        &["simulator", "matrix units", "FLOPS", "entries agree"],
+    );
 }
 
 #[test]
 fn devices_are_listed_and_a_wrong_one_is_refused() {
     let folder = Folder::new();
-    folder.prints("devices --device sim", &["sim", "49152 bytes", "16x16x16 f16 * f16 + f32"]);
+    folder.prints(
+        "devices --device sim",
+        &["sim", "49152 bytes", "16x16x16 f16 * f16 + f32"],
+    );
     folder.refuses("--device abacus", &["abacus"]);
 }
 
 #[test]
 fn the_benchmark_times_our_kernels_and_says_what_it_skips() {
-    let phrases = ["gemm-f16-1024: 2 x 2 x 2", "skipped gemm_subgroup.comp", "FLOPS", "B/s", "spirl has"];
+    let phrases = [
+        "gemm-f16-1024: 2 x 2 x 2",
+        "skipped gemm_subgroup.comp",
+        "FLOPS",
+        "B/s",
+        "spirl has",
+    ];
     let folder = Folder::new();
-    folder.prints("bench --device sim --shrink 512 f16-1024 same-subgroup softmax --json figures", &phrases);
-    folder.refuses("bench --device sim --shrink 512 softmin", &["no work is named `softmin`", "softmax"]);
+    folder.prints(
+        "bench --device sim --shrink 512 f16-1024 same-subgroup softmax --json figures",
+        &phrases,
+    );
+    folder.refuses(
+        "bench --device sim --shrink 512 softmin",
+        &["no work is named `softmin`", "softmax"],
+    );
 }
 
 #[test]
 fn a_histogram_counts_every_byte() {
     let folder = Folder::new();
     // Two workgroups' worth, and a tail that is no whole run.
-    folder.write("text", ["ab".repeat(2500), "a".repeat(2500), "\n".repeat(7)].concat());
-    let rows = ["bytes:  7507, with 3 values", "0x0a              7", "0x61 a         5000", "0x62 b         2500"];
+    folder.write(
+        "text",
+        ["ab".repeat(2500), "a".repeat(2500), "\n".repeat(7)].concat(),
+    );
+    let rows = [
+        "bytes:  7507, with 3 values",
+        "0x0a              7",
+        "0x61 a         5000",
+        "0x62 b         2500",
+    ];
     folder.prints("histogram text", &rows);
     let (_, top, _) = folder.run("histogram text --top 1");
-    assert!(top.contains(rows[2]) && top.matches("0x").count() == 1, "{top}");
+    assert!(
+        top.contains(rows[2]) && top.matches("0x").count() == 1,
+        "{top}"
+    );
     folder.write("every", (0..=u8::MAX).collect::<Vec<_>>());
-    folder.prints("histogram every", &["256 values and an entropy of 8.000 bits", "0xff              1"]);
+    folder.prints(
+        "histogram every",
+        &[
+            "256 values and an entropy of 8.000 bits",
+            "0xff              1",
+        ],
+    );
     folder.write("empty", "");
-    folder.prints("histogram empty", &["bytes:  0, with 0 values and an entropy of 0.000 bits"]);
+    folder.prints(
+        "histogram empty",
+        &["bytes:  0, with 0 values and an entropy of 0.000 bits"],
+    );
     folder.refuses("histogram absent", &["absent: cannot read it"]);
     folder.refuses("histogram .", &["cannot read it"]);
 }
@@ -272,14 +446,25 @@ fn an_ash_application_runs_what_spirl_records() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_spirl-samples"));
     if spirl::Device::open("vulkan").is_err() {
         assert!(!std::env::var("SPIRL_REQUIRE").is_ok_and(|names| names.contains("vulkan")));
-        return std::io::Write::write_all(&mut std::io::stderr(), b"skipped: the ash sample, which needs Vulkan\n")
-            .unwrap();
+        return std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"skipped: the ash sample, which needs Vulkan\n",
+        )
+        .unwrap();
     } else if std::env::var_os("SPIRL_VALIDATE").is_some() {
-        command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation").env("VK_LAYER_VALIDATE_SYNC", "1");
+        command
+            .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+            .env("VK_LAYER_VALIDATE_SYNC", "1");
     }
     let output = command.arg("embed").output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     // Every ten squares add up to 285.
-    assert!(output.status.success() && text.contains("barriers: 3\nsum:      1425000\n"), "{text}");
-    assert!(text.contains("x[x.len()] = 0") && !text.contains("Validation"), "{text}");
+    assert!(
+        output.status.success() && text.contains("barriers: 3\nsum:      1425000\n"),
+        "{text}"
+    );
+    assert!(
+        text.contains("x[x.len()] = 0") && !text.contains("Validation"),
+        "{text}"
+    );
 }

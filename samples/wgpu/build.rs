@@ -2,10 +2,12 @@
 
 use spirl::prelude::*;
 
-/// Each workgroup counts its values by bin in its own memory, and then adds those counts to everyone's.
+/// Each workgroup counts its values by bin in its own memory, and then adds those counts to
+/// everyone's.
 #[kernel(workgroup = 64)]
 fn histogram(values: &[f32], scale: f32, bins: &[Atomic<u32>]) {
-    let (own, i) = (shared::<[Atomic<u32>; 64]>(), local_id().x);
+    let own = shared::<[Atomic<u32>; 64]>();
+    let i = local_id().x;
     own[i].store(0, Ordering::Relaxed);
     barrier();
     if let Some(value) = values.get(global_id().x) {

@@ -1,10 +1,12 @@
 //! The flat form of a kernel, made for one launch.
 //!
-//! Scalars live in registers of one `u64` for each lane. An `I32x4` takes two adjacent registers, and a private array
-//! a run of them. Matrices have a file of their own, with one entry for the whole subgroup.
+//! Scalars live in registers of one `u64` for each lane. An `I32x4` takes two adjacent registers,
+//! and a private array a run of them. Matrices have a file of their own, with one entry for the
+//! whole subgroup.
 //!
-//! Control flow moves lanes between the active mask and *joins*, where they wait for the others. Whenever no lane is
-//! left active, execution skips to `idle`: the next join of the innermost construct.
+//! Control flow moves lanes between the active mask and *joins*, where they wait for the others.
+//! Whenever no lane is left active, execution skips to `idle`: the next join of the innermost
+//! construct.
 
 use spirl_codegen::ir::intrinsic::{Atomic, Group, Reduction, Sync};
 use spirl_codegen::ir::{Binary, Component, Layout, MatrixType, Scope, Type};
@@ -99,7 +101,10 @@ pub enum Step<'k> {
 impl Step<'_> {
     /// Whether the whole workgroup must reach it.
     pub fn joins_workgroup(&self) -> bool {
-        matches!(self, Self::Barrier(Scope::Workgroup) | Self::Sync(Sync::Arrive | Sync::Wait))
+        matches!(
+            self,
+            Self::Barrier(Scope::Workgroup) | Self::Sync(Sync::Arrive | Sync::Wait)
+        )
     }
 }
 

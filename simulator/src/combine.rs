@@ -26,17 +26,24 @@ pub fn update(op: AtomicOp, ty: Type, old: u64, [value, expected]: [u64; 2]) -> 
     if ty != Type::I16 {
         return Some(combine(reduction, ty, old, value));
     }
-    let [old, value] = [old, value].map(|bits| f16::from_bits(bits as u16).to_f32().to_bits().into());
+    let [old, value] =
+        [old, value].map(|bits| f16::from_bits(bits as u16).to_f32().to_bits().into());
     let result = combine(reduction, Type::F32, old, value);
-    Some(f16::from_f32(f32::from_bits(result as u32)).to_bits().into())
+    Some(
+        f16::from_f32(f32::from_bits(result as u32))
+            .to_bits()
+            .into(),
+    )
 }
 
 /// One step of a reduction.
 pub fn combine(op: Reduction, ty: Type, a: u64, b: u64) -> u64 {
     let op = match op {
         Reduction::FMin | Reduction::FMax => {
-            let (x, y) = (eval::float(ty, a), eval::float(ty, b));
-            let takes_b = x.is_nan() || !y.is_nan() && y.total_cmp(&x).is_lt() == (op == Reduction::FMin);
+            let x = eval::float(ty, a);
+            let y = eval::float(ty, b);
+            let takes_b =
+                x.is_nan() || !y.is_nan() && y.total_cmp(&x).is_lt() == (op == Reduction::FMin);
             return if takes_b { b } else { a };
         }
         Reduction::Add => Binary::Add,

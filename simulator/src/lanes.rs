@@ -1,7 +1,7 @@
 //! Loops over the lanes of a subgroup.
 //!
-//! Each scalar operation gets a loop of its own, in which [`eval`] is inlined with the operation known.
-//! The loops ignore the mask: no lane can see a value from a block in which it is inactive.
+//! Each scalar operation gets a loop of its own, in which [`eval`] is inlined with the operation
+//! known. The loops ignore the mask: no lane can see a value from a block in which it is inactive.
 
 use std::cell::Cell;
 
@@ -35,10 +35,19 @@ pub fn each(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The lanes in which a `Bool` holds. Inactive ones may hold anything that the register held before.
+/// The lanes in which a `Bool` holds. Inactive ones may hold anything that the register held
+/// before.
 pub fn ballot(condition: &Lanes) -> Mask {
-    let word = |lanes: &Lanes| lanes.iter().rev().fold(0, |word, lane| word << 1 | lane.get() & 1);
-    condition.chunks(64).rev().fold(0, |mask, lanes| mask << 64 | Mask::from(word(lanes)))
+    let word = |lanes: &Lanes| {
+        lanes
+            .iter()
+            .rev()
+            .fold(0, |word, lane| word << 1 | lane.get() & 1)
+    };
+    condition
+        .chunks(64)
+        .rev()
+        .fold(0, |mask, lanes| mask << 64 | Mask::from(word(lanes)))
 }
 
 /// Sets every lane.
@@ -55,13 +64,20 @@ pub fn map1(to: &Lanes, a: &Lanes, f: impl Fn(u64) -> u64) {
 /// Sets each lane from the same lane of two operands.
 #[inline(always)]
 pub fn map2(to: &Lanes, a: &Lanes, b: &Lanes, f: impl Fn(u64, u64) -> u64) {
-    to.iter().zip(a).zip(b).for_each(|((to, a), b)| to.set(f(a.get(), b.get())));
+    to.iter()
+        .zip(a)
+        .zip(b)
+        .for_each(|((to, a), b)| to.set(f(a.get(), b.get())));
 }
 
 /// Sets each lane from the same lane of three operands.
 #[inline(always)]
 pub fn map3(to: &Lanes, [a, b, c]: [&Lanes; 3], f: impl Fn([u64; 3]) -> u64) {
-    to.iter().zip(a).zip(b).zip(c).for_each(|(((to, a), b), c)| to.set(f([a.get(), b.get(), c.get()])));
+    to.iter()
+        .zip(a)
+        .zip(b)
+        .zip(c)
+        .for_each(|(((to, a), b), c)| to.set(f([a.get(), b.get(), c.get()])));
 }
 
 /// Matches on an operation, with `$known` a constant in each arm.

@@ -1,10 +1,13 @@
-//! Runs the IR of spirl on the CPU, with real workgroups, subgroups, barriers and matrices, and finds a kernel's bugs.
+//! Runs the IR of spirl on the CPU, with real workgroups, subgroups, barriers and matrices, and
+//! finds a kernel's bugs.
 //!
-//! The tree is flattened to a bytecode, which one subgroup at a time executes under a mask of active lanes
-//! (`subgroup`). `schedule` chooses the subgroup, `threads` shares out the workgroups, and `observe` holds the checks.
+//! The tree is flattened to a bytecode, which one subgroup at a time executes under a mask of
+//! active lanes (`subgroup`). `schedule` chooses the subgroup, `threads` shares out the workgroups,
+//! and `observe` holds the checks.
 //!
-//! The simulator is also the compiler's oracle, so it is strict. What SPIR-V calls undefined behaviour is a
-//! [`Report`], and what it calls an undefined value is junk: `0xfff5` repeated, which is a NaN in every float type.
+//! The simulator is also the compiler's oracle, so it is strict. What SPIR-V calls undefined
+//! behaviour is a [`Report`], and what it calls an undefined value is junk: `0xfff5` repeated,
+//! which is a NaN in every float type.
 //!
 //! Internal: programs reach it through `spirl::Device`.
 
@@ -112,7 +115,10 @@ pub enum Error {
     /// The launch does not fit the kernel, or the kernel is not final IR.
     #[error("cannot simulate `{kernel}`: {reason}")]
     #[allow(missing_docs)]
-    Invalid { kernel: &'static str, reason: String },
+    Invalid {
+        kernel: &'static str,
+        reason: String,
+    },
     /// The kernel has a bug.
     #[error(transparent)]
     Report(Box<Report>),
@@ -120,18 +126,34 @@ pub enum Error {
 
 /// Runs a kernel that has been through every pass and the verifier.
 pub fn run(kernel: &Kernel, launch: Launch<'_, '_>, settings: &Settings) -> Result<Outcome, Error> {
-    let Launch { groups, arguments, memory } = launch;
-    let invalid = |reason| Error::Invalid { kernel: kernel.name, reason };
+    let Launch {
+        groups,
+        arguments,
+        memory,
+    } = launch;
+    let invalid = |reason| Error::Invalid {
+        kernel: kernel.name,
+        reason,
+    };
     check_arguments(kernel, arguments, memory).map_err(invalid)?;
-    let program =
-        program::Program::new(kernel, settings, arguments, groups).and_then(flatten::flatten).map_err(invalid)?;
+    let program = program::Program::new(kernel, settings, arguments, groups)
+        .and_then(flatten::flatten)
+        .map_err(invalid)?;
     let allocations: Vec<&[u8]> = memory.iter().map(|allocation| &**allocation).collect();
-    let threads::Outcome { memory: changes, report, fault, profile } = threads::run(&program, &allocations);
+    let threads::Outcome {
+        memory: changes,
+        report,
+        fault,
+        profile,
+    } = threads::run(&program, &allocations);
     memory::commit(changes, arguments, memory);
     match report {
         Some(report) => {
             let Settings { seed, .. } = settings;
-            Err(Error::Report(report.note(format!("simulated with {} lanes and seed {seed}", program.width))))
+            Err(Error::Report(report.note(format!(
+                "simulated with {} lanes and seed {seed}",
+                program.width
+            ))))
         }
         None => Ok(Outcome { fault, profile }),
     }
@@ -141,26 +163,55 @@ pub fn run(kernel: &Kernel, launch: Launch<'_, '_>, settings: &Settings) -> Resu
 pub fn barriers(kernel: &Kernel) -> Vec<Location> {
     let mut places = Vec::new();
     walk(&kernel.body, &mut |inst| {
-        if matches!(inst.op, Op::Barrier(_)) && inst.at != Location::NONE && !places.contains(&inst.at) {
+        if matches!(inst.op, Op::Barrier(_))
+            && inst.at != Location::NONE
+            && !places.contains(&inst.at)
+        {
             places.push(inst.at);
         }
     });
     places
 }
 
-fn check_arguments(kernel: &Kernel, arguments: &[Argument], allocations: &[&mut [u8]]) -> Result<(), String> {
+fn check_arguments(
+    kernel: &Kernel,
+    arguments: &[Argument],
+    allocations: &[&mut [u8]],
+) -> Result<(), String> {
     if arguments.len() != kernel.params.len() {
-        return Err(format!("it takes {} arguments, and got {}", kernel.params.len(), arguments.len()));
+        return Err(format!(
+            "it takes {} arguments, and got {}",
+            kernel.params.len(),
+            arguments.len()
+        ));
     }
     for (position, (param, argument)) in kernel.params.iter().zip(arguments).enumerate() {
         match (param, *argument) {
-            (Param::Scalar(_), Argument::Scalar(_)) | (Param::Buffer { .. }, Argument::Slice { bytes: 0, .. }) => {}
-            (Param::Buffer { .. }, Argument::Slice { memory, start, bytes }) => {
-                if allocations.get(memory).and_then(|allocation| allocation.get(start..)?.get(..bytes)).is_none() {
-                    return Err(format!("argument {position}, {argument:?}, leaves its allocation"));
+            (Param::Scalar(_), Argument::Scalar(_))
+            | (Param::Buffer { .. }, Argument::Slice { bytes: 0, .. }) => {}
+            (
+                Param::Buffer { .. },
+                Argument::Slice {
+                    memory,
+                    start,
+                    bytes,
+                },
+            ) => {
+                if allocations
+                    .get(memory)
+                    .and_then(|allocation| allocation.get(start..)?.get(..bytes))
+                    .is_none()
+                {
+                    return Err(format!(
+                        "argument {position}, {argument:?}, leaves its allocation"
+                    ));
                 }
             }
-            _ => return Err(format!("argument {position} is {argument:?}, where it takes {param:?}")),
+            _ => {
+                return Err(format!(
+                    "argument {position} is {argument:?}, where it takes {param:?}"
+                ));
+            }
         }
     }
     Ok(())

@@ -33,14 +33,19 @@ impl Footprint {
         (0..).map(move |line: u64| self.offset + line * self.stride)
     }
 
-    /// Visits each element with its index in the matrix, and the position of its first byte once the lines are joined.
+    /// Visits each element with its index in the matrix, and the position of its first byte once
+    /// the lines are joined.
     #[inline]
     fn for_each(self, mut visit: impl FnMut(usize, usize)) {
-        let (len, size) = (u64::from(self.ty.lines(self.layout).1), u64::from(self.ty.component.bytes()));
+        let len = u64::from(self.ty.lines(self.layout).1);
+        let size = u64::from(self.ty.component.bytes());
         for row in 0..u64::from(self.ty.rows) {
             for column in 0..u64::from(self.ty.columns) {
                 let [line, position] = self.ty.place(self.layout, [row, column]);
-                visit((row * u64::from(self.ty.columns) + column) as usize, ((line * len + position) * size) as usize);
+                visit(
+                    (row * u64::from(self.ty.columns) + column) as usize,
+                    ((line * len + position) * size) as usize,
+                );
             }
         }
     }
@@ -59,7 +64,11 @@ impl Matrix {
 
     /// A matrix of elements as they are in memory, in row-major order.
     pub fn from_bits(ty: MatrixType, elements: impl Iterator<Item = u64>) -> Self {
-        Self(elements.map(|bits| widen(ty.component, bits as u32)).collect())
+        Self(
+            elements
+                .map(|bits| widen(ty.component, bits as u32))
+                .collect(),
+        )
     }
 
     /// An element as it is in memory.
@@ -69,20 +78,38 @@ impl Matrix {
 
     /// Its transpose, whose type is `ty`.
     pub fn transpose(&self, ty: MatrixType) -> Self {
-        let (rows, columns) = (usize::from(ty.rows), usize::from(ty.columns));
-        Self((0..rows * columns).map(|at| self.0[at % columns * rows + at / columns]).collect())
+        let rows = usize::from(ty.rows);
+        let columns = usize::from(ty.columns);
+        Self(
+            (0..rows * columns)
+                .map(|at| self.0[at % columns * rows + at / columns])
+                .collect(),
+        )
     }
 
     /// Replaces each 32-bit element by the reduction of its row or its column.
     pub fn reduce(&self, ty: MatrixType, op: Reduction, is_of_columns: bool) -> Self {
-        let (columns, scalar) = (usize::from(ty.columns), Type::of(ty.component));
-        let line = |at: usize| if is_of_columns { at % columns } else { at / columns };
+        let columns = usize::from(ty.columns);
+        let scalar = Type::of(ty.component);
+        let line = |at: usize| {
+            if is_of_columns {
+                at % columns
+            } else {
+                at / columns
+            }
+        };
         let mut totals = vec![None; self.0.len()];
         for (at, &element) in self.0.iter().enumerate() {
             let total = &mut totals[line(at)];
-            *total = Some(total.map_or(element.into(), |total| combine(op, scalar, total, element.into())));
+            *total = Some(total.map_or(element.into(), |total| {
+                combine(op, scalar, total, element.into())
+            }));
         }
-        Self((0..self.0.len()).map(|at| totals[line(at)].unwrap_or(JUNK) as u32).collect())
+        Self(
+            (0..self.0.len())
+                .map(|at| totals[line(at)].unwrap_or(JUNK) as u32)
+                .collect(),
+        )
     }
 
     /// Reads a tile.
@@ -107,12 +134,17 @@ impl Matrix {
 
     /// Writes a tile.
     pub fn store(&self, memory: &mut Bytes<'_>, tile: Footprint) {
-        let (component, size) = (tile.ty.component, tile.ty.component.bytes() as usize);
+        let component = tile.ty.component;
+        let size = tile.ty.component.bytes() as usize;
         let mut bytes = vec![0; self.0.len() * size];
         tile.for_each(|index, at| {
-            bytes[at..at + size].copy_from_slice(&narrow(component, self.0[index]).to_le_bytes()[..size]);
+            bytes[at..at + size]
+                .copy_from_slice(&narrow(component, self.0[index]).to_le_bytes()[..size]);
         });
-        bytes.chunks(tile.line_bytes()).zip(tile.offsets()).for_each(|(line, offset)| memory.write_run(offset, line));
+        bytes
+            .chunks(tile.line_bytes())
+            .zip(tile.offsets())
+            .for_each(|(line, offset)| memory.write_run(offset, line));
     }
 
     /// Rounds a float matrix to another float type.
@@ -124,9 +156,13 @@ impl Matrix {
     pub fn mul_add(ty: MatrixType, operands: [&Self; 3]) -> Self {
         if ty.component.is_float() {
             let float = f32::from_bits;
-            multiply(ty, operands, |a, b, sum| (float(a) * float(b) + float(sum)).to_bits())
+            multiply(ty, operands, |a, b, sum| {
+                (float(a) * float(b) + float(sum)).to_bits()
+            })
         } else {
-            multiply(ty, operands, |a, b, sum| a.wrapping_mul(b).wrapping_add(sum))
+            multiply(ty, operands, |a, b, sum| {
+                a.wrapping_mul(b).wrapping_add(sum)
+            })
         }
     }
 }
@@ -135,15 +171,27 @@ fn elements(ty: MatrixType) -> usize {
     usize::from(ty.rows) * usize::from(ty.columns)
 }
 
-fn multiply(ty: MatrixType, [a, b, c]: [&Matrix; 3], step: impl Fn(u32, u32, u32) -> u32) -> Matrix {
-    let (n, k) = (usize::from(ty.columns), a.0.len() / usize::from(ty.rows));
+fn multiply(
+    ty: MatrixType,
+    [a, b, c]: [&Matrix; 3],
+    step: impl Fn(u32, u32, u32) -> u32,
+) -> Matrix {
+    let n = usize::from(ty.columns);
+    let k = a.0.len() / usize::from(ty.rows);
     let mut result = c.0.to_vec();
     for (sums, a_row) in result.chunks_exact_mut(n).zip(a.0.chunks_exact(k)) {
         for (&a, b_row) in a_row.iter().zip(b.0.chunks_exact(n)) {
-            sums.iter_mut().zip(b_row).for_each(|(sum, &b)| *sum = step(a, b, *sum));
+            sums.iter_mut()
+                .zip(b_row)
+                .for_each(|(sum, &b)| *sum = step(a, b, *sum));
         }
     }
-    Matrix(result.into_iter().map(|sum| round(ty.component, sum)).collect())
+    Matrix(
+        result
+            .into_iter()
+            .map(|sum| round(ty.component, sum))
+            .collect(),
+    )
 }
 
 /// From the bits in memory, above which anything may lie.
@@ -151,7 +199,9 @@ fn multiply(ty: MatrixType, [a, b, c]: [&Matrix; 3], step: impl Fn(u32, u32, u32
 fn widen(component: Component, bits: u32) -> u32 {
     match component {
         // A conversion would quieten a NaN, and a load and a store must keep every bit.
-        Component::F16 if bits & 0x7fff > 0x7c00 => (bits & 0x8000) << 16 | 0x7f80_0000 | (bits & 0x3ff) << 13,
+        Component::F16 if bits & 0x7fff > 0x7c00 => {
+            (bits & 0x8000) << 16 | 0x7f80_0000 | (bits & 0x3ff) << 13
+        }
         Component::F16 => f16::from_bits(bits as u16).to_f32_const().to_bits(),
         Component::BF16 => bits << 16,
         Component::I8 => bits as i8 as u32,

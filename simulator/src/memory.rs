@@ -1,6 +1,7 @@
 //! The bytes of buffers and of workgroup memory.
 //!
-//! Writes go to copies of the pages that they touch. So threads share no mutable memory, and a launch can be run again.
+//! Writes go to copies of the pages that they touch. So threads share no mutable memory, and a
+//! launch can be run again.
 
 use spirl_codegen::ir::Root;
 
@@ -28,14 +29,18 @@ impl Bytes<'_> {
     #[inline(always)]
     pub fn read<const N: usize>(&self, offset: u64) -> [u8; N] {
         let at = self.skew + offset as usize;
-        let bytes = self.changes.page(at / PAGE).map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
+        let bytes = self
+            .changes
+            .page(at / PAGE)
+            .map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
         *bytes.first_chunk().expect("the access has been checked")
     }
 
     /// Writes a value that is aligned to its size.
     #[inline(always)]
     pub fn write(&mut self, offset: u64, bytes: &[u8]) {
-        let (at, original) = (self.skew + offset as usize, self.original);
+        let at = self.skew + offset as usize;
+        let original = self.original;
         let page = self.changes.page_mut(at / PAGE, |page| {
             let old = &original[at / PAGE * PAGE..];
             page[..old.len().min(PAGE)].copy_from_slice(&old[..old.len().min(PAGE)]);
@@ -47,7 +52,10 @@ impl Bytes<'_> {
     pub fn read_run(&self, offset: u64, mut bytes: &mut [u8]) {
         let mut at = self.skew + offset as usize;
         while let Some(part @ [_, ..]) = bytes.split_off_mut(..bytes.len().min(PAGE - at % PAGE)) {
-            let source = self.changes.page(at / PAGE).map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
+            let source = self
+                .changes
+                .page(at / PAGE)
+                .map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
             part.copy_from_slice(&source[..part.len()]);
             at += part.len();
         }
@@ -55,7 +63,8 @@ impl Bytes<'_> {
 
     /// Writes any run of bytes.
     pub fn write_run(&mut self, mut offset: u64, mut bytes: &[u8]) {
-        while let Some(part @ [_, ..]) = bytes.split_off(..bytes.len().min(PAGE - (self.skew + offset as usize) % PAGE))
+        while let Some(part @ [_, ..]) =
+            bytes.split_off(..bytes.len().min(PAGE - (self.skew + offset as usize) % PAGE))
         {
             self.write(offset, part);
             offset += part.len() as u64;
@@ -75,26 +84,48 @@ impl<'a> Memory<'a> {
     pub fn new(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Self {
         let buffer = |(region, argument): (&crate::program::Region, &Argument)| {
             let original = match *argument {
-                Argument::Slice { memory, start, bytes: bytes @ 1.. } => {
-                    &allocations[memory][start - region.skew..start + bytes]
-                }
+                Argument::Slice {
+                    memory,
+                    start,
+                    bytes: bytes @ 1..,
+                } => &allocations[memory][start - region.skew..start + bytes],
                 _ => &[],
             };
             Bytes {
                 original,
                 skew: region.skew,
-                changes: Pages::new(if region.is_writable { original.len() } else { 0 }),
+                changes: Pages::new(if region.is_writable {
+                    original.len()
+                } else {
+                    0
+                }),
             }
         };
-        Self { program, instances: program.regions.iter().zip(program.arguments).map(buffer).collect() }
+        Self {
+            program,
+            instances: program
+                .regions
+                .iter()
+                .zip(program.arguments)
+                .map(buffer)
+                .collect(),
+        }
     }
 
     /// Gives the workgroup in a slot memory that is full of junk.
     pub fn start(&mut self, slot: usize) {
-        let shared =
-            self.program.regions.iter().enumerate().filter(|(_, region)| matches!(region.root, Root::Shared(_)));
+        let shared = self
+            .program
+            .regions
+            .iter()
+            .enumerate()
+            .filter(|(_, region)| matches!(region.root, Root::Shared(_)));
         for (index, region) in shared {
-            let bytes = Bytes { original: &self.program.junk[..region.len], skew: 0, changes: Pages::new(region.len) };
+            let bytes = Bytes {
+                original: &self.program.junk[..region.len],
+                skew: 0,
+                changes: Pages::new(region.len),
+            };
             match self.instances.get_mut(self.program.instance(index, slot)) {
                 Some(old) => *old = bytes,
                 None => self.instances.push(bytes),
@@ -104,9 +135,18 @@ impl<'a> Memory<'a> {
 
     /// Takes over what another thread wrote to the buffers.
     pub fn absorb(&mut self, other: Self) {
-        for (ours, theirs) in self.instances.iter_mut().zip(other.instances).take(self.program.arguments.len()) {
+        for (ours, theirs) in self
+            .instances
+            .iter_mut()
+            .zip(other.instances)
+            .take(self.program.arguments.len())
+        {
             ours.changes.absorb(theirs.changes, |number, page, theirs| {
-                for ((byte, &new), &old) in page.iter_mut().zip(theirs).zip(&ours.original[number * PAGE..]) {
+                for ((byte, &new), &old) in page
+                    .iter_mut()
+                    .zip(theirs)
+                    .zip(&ours.original[number * PAGE..])
+                {
                     *byte = if new == old { *byte } else { new };
                 }
             });
@@ -115,18 +155,30 @@ impl<'a> Memory<'a> {
 
     /// What was written to each argument.
     pub fn into_changes(self) -> Vec<Changes> {
-        self.instances.into_iter().take(self.program.arguments.len()).map(|bytes| bytes.changes).collect()
+        self.instances
+            .into_iter()
+            .take(self.program.arguments.len())
+            .map(|bytes| bytes.changes)
+            .collect()
     }
 }
 
 /// Writes a launch's changes to its allocations.
 pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [&mut [u8]]) {
     for (changes, argument) in changes.iter().zip(arguments) {
-        let Argument::Slice { memory, start, bytes } = *argument else { continue };
+        let Argument::Slice {
+            memory,
+            start,
+            bytes,
+        } = *argument
+        else {
+            continue;
+        };
         for (number, page) in changes.iter() {
             let first = start / 16 * 16 + number * PAGE;
             let range = first.max(start)..(first + PAGE).min(start + bytes);
-            allocations[memory][range.clone()].copy_from_slice(&page[range.start - first..range.end - first]);
+            allocations[memory][range.clone()]
+                .copy_from_slice(&page[range.start - first..range.end - first]);
         }
     }
 }

@@ -44,12 +44,20 @@ impl<T: Copy + Default, const N: usize> Pages<T, N> {
 
     /// The pages that have been made, with their numbers.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &[T; N])> {
-        self.0.iter().enumerate().filter_map(|(number, page)| Some((number, page.as_deref()?)))
+        self.0
+            .iter()
+            .enumerate()
+            .filter_map(|(number, page)| Some((number, page.as_deref()?)))
     }
 
     /// Takes over another's pages. `merge` deals with those that both have.
     pub fn absorb(&mut self, other: Self, mut merge: impl FnMut(usize, &mut [T; N], &[T; N])) {
-        for (number, theirs) in other.0.into_iter().enumerate().filter_map(|(number, page)| Some((number, page?))) {
+        for (number, theirs) in other
+            .0
+            .into_iter()
+            .enumerate()
+            .filter_map(|(number, page)| Some((number, page?)))
+        {
             match &mut self.0[number] {
                 Some(ours) => merge(number, ours, &theirs),
                 empty => *empty = Some(theirs),

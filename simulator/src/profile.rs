@@ -5,7 +5,8 @@ use std::fmt;
 
 use spirl_codegen::ir::Location;
 
-/// Counts for each line of the kernels that ran. It prints as a list of the lines that have something to mend.
+/// Counts for each line of the kernels that ran. It prints as a list of the lines that have
+/// something to mend.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     lines: BTreeMap<(&'static str, u32), LineProfile>,
@@ -48,13 +49,22 @@ impl Profile {
     #[doc(hidden)]
     pub fn absorb(&mut self, other: Self) {
         for (key, line) in other.lines {
-            self.lines.entry(key).and_modify(|ours| ours.add(&line)).or_insert(line);
+            self.lines
+                .entry(key)
+                .and_modify(|ours| ours.add(&line))
+                .or_insert(line);
         }
     }
 
     pub(crate) fn line(&mut self, at: Location) -> &mut LineProfile {
-        let (file, line) = (at.source.file, at.line);
-        let blank = || LineProfile { file, line, text: at.text().unwrap_or_default().trim(), ..LineProfile::default() };
+        let file = at.source.file;
+        let line = at.line;
+        let blank = || LineProfile {
+            file,
+            line,
+            text: at.text().unwrap_or_default().trim(),
+            ..LineProfile::default()
+        };
         self.lines.entry((file, line)).or_insert_with(blank)
     }
 }
@@ -76,15 +86,37 @@ impl LineProfile {
 
     fn findings(&self) -> Vec<String> {
         let shares = [
-            ("bank conflicts", self.bank_conflicts, self.bank_passes, "passes"),
-            ("uncoalesced", self.uncoalesced_sectors, self.sectors, "sectors"),
-            ("divergent", self.divergent_branches, self.branches, "branches"),
+            (
+                "bank conflicts",
+                self.bank_conflicts,
+                self.bank_passes,
+                "passes",
+            ),
+            (
+                "uncoalesced",
+                self.uncoalesced_sectors,
+                self.sectors,
+                "sectors",
+            ),
+            (
+                "divergent",
+                self.divergent_branches,
+                self.branches,
+                "branches",
+            ),
         ];
         let shares = shares.into_iter().filter(|&(_, part, ..)| part > 0);
-        let mut findings: Vec<_> =
-            shares.map(|(what, part, whole, unit)| format!("{what}: {part} of {whole} {unit}")).collect();
-        findings.extend((self.bounds_checks > 0).then(|| format!("bounds checks: {}", self.bounds_checks)));
-        findings.extend(self.emulated.iter().map(|name| format!("emulated: `{name}`")));
+        let mut findings: Vec<_> = shares
+            .map(|(what, part, whole, unit)| format!("{what}: {part} of {whole} {unit}"))
+            .collect();
+        findings.extend(
+            (self.bounds_checks > 0).then(|| format!("bounds checks: {}", self.bounds_checks)),
+        );
+        findings.extend(
+            self.emulated
+                .iter()
+                .map(|name| format!("emulated: `{name}`")),
+        );
         findings
     }
 }
@@ -95,7 +127,9 @@ impl fmt::Display for Profile {
             let findings = line.findings();
             if !findings.is_empty() {
                 writeln!(f, "{}:{}: {}", line.file, line.line, line.text)?;
-                findings.iter().try_for_each(|finding| writeln!(f, "    {finding}"))?;
+                findings
+                    .iter()
+                    .try_for_each(|finding| writeln!(f, "    {finding}"))?;
             }
         }
         Ok(())

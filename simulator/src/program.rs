@@ -1,4 +1,5 @@
-//! A kernel made ready for one launch: its bytecode, and what the observers need to know before it runs.
+//! A kernel made ready for one launch: its bytecode, and what the observers need to know before it
+//! runs.
 
 use std::ops::Range;
 
@@ -82,28 +83,66 @@ impl<'k> Program<'k> {
         arguments: &'k [Argument],
         groups: [u32; 3],
     ) -> Result<Self, String> {
-        let (width, [x, y, z]) = (kernel.subgroup_size.unwrap_or(settings.subgroup_size), kernel.workgroup);
+        let width = kernel.subgroup_size.unwrap_or(settings.subgroup_size);
+        let [x, y, z] = kernel.workgroup;
         if !(1..=lanes::Mask::BITS).contains(&width) {
-            return Err(format!("a subgroup has 1 to {} lanes, not {width}", lanes::Mask::BITS));
+            return Err(format!(
+                "a subgroup has 1 to {} lanes, not {width}",
+                lanes::Mask::BITS
+            ));
         }
-        if (x * y * z).div_ceil(width) > 256 || groups.iter().try_fold(1u32, |all, &n| all.checked_mul(n)).is_none() {
-            return Err(format!("{groups:?} workgroups of {:?} invocations are too many", kernel.workgroup));
+        if (x * y * z).div_ceil(width) > 256
+            || groups
+                .iter()
+                .try_fold(1u32, |all, &n| all.checked_mul(n))
+                .is_none()
+        {
+            return Err(format!(
+                "{groups:?} workgroups of {:?} invocations are too many",
+                kernel.workgroup
+            ));
         }
-        let region = |root, len, skew, is_writable| Region { root, len, skew, is_writable, granule: 16, atomics: None };
-        let buffers = kernel.params.iter().zip(arguments).zip(0..).map(|((param, argument), index)| {
-            let (len, start) =
-                if let Argument::Slice { bytes, start, .. } = *argument { (bytes, start) } else { (0, 0) };
-            region(Root::Buffer(index), len, start % 16, matches!(param, Param::Buffer { writable: true, .. }))
-        });
+        let region = |root, len, skew, is_writable| Region {
+            root,
+            len,
+            skew,
+            is_writable,
+            granule: 16,
+            atomics: None,
+        };
+        let buffers =
+            kernel
+                .params
+                .iter()
+                .zip(arguments)
+                .zip(0..)
+                .map(|((param, argument), index)| {
+                    let (len, start) = if let Argument::Slice { bytes, start, .. } = *argument {
+                        (bytes, start)
+                    } else {
+                        (0, 0)
+                    };
+                    region(
+                        Root::Buffer(index),
+                        len,
+                        start % 16,
+                        matches!(param, Param::Buffer { writable: true, .. }),
+                    )
+                });
         let sizes = kernel.shared.iter().map(|shared| shared.bytes as usize);
-        let shared = sizes.clone().zip(0..).map(|(len, index)| region(Root::Shared(index), len, 0, true));
+        let shared = sizes
+            .clone()
+            .zip(0..)
+            .map(|(len, index)| region(Root::Shared(index), len, 0, true));
         Ok(Self {
             kernel,
             settings,
             arguments,
             groups,
             width: width as usize,
-            invocations: (0..x * y * z).map(|i| [i % x, i / x % y, i / (x * y)]).collect(),
+            invocations: (0..x * y * z)
+                .map(|i| [i % x, i / x % y, i / (x * y)])
+                .collect(),
             steps: Vec::new(),
             locations: Vec::new(),
             joins: vec![0; kernel.labels as usize],
@@ -114,7 +153,9 @@ impl<'k> Program<'k> {
             arrays: Vec::new(),
             regions: buffers.chain(shared).collect(),
             sites: Vec::new(),
-            junk: JUNK.to_le_bytes().repeat(sizes.max().unwrap_or(0).div_ceil(8)),
+            junk: JUNK
+                .to_le_bytes()
+                .repeat(sizes.max().unwrap_or(0).div_ceil(8)),
         })
     }
 
@@ -139,29 +180,46 @@ impl<'k> Program<'k> {
         subgroup * self.width..self.invocations.len().min((subgroup + 1) * self.width)
     }
 
-    /// Numbers the copies of regions. A buffer has one, and workgroup memory one for each slot that a workgroup can be in.
+    /// Numbers the copies of regions. A buffer has one, and workgroup memory one for each slot that
+    /// a workgroup can be in.
     #[inline]
     pub fn instance(&self, region: usize, slot: usize) -> usize {
-        if region < self.arguments.len() { region } else { region + slot * self.kernel.shared.len() }
+        if region < self.arguments.len() {
+            region
+        } else {
+            region + slot * self.kernel.shared.len()
+        }
     }
 
     /// The loops that hold a step, from the innermost.
     pub fn loops_around(&self, step: usize) -> impl Iterator<Item = &Loop> {
-        self.loops.iter().filter(move |repeat| repeat.steps.contains(&step))
+        self.loops
+            .iter()
+            .filter(move |repeat| repeat.steps.contains(&step))
     }
 
     /// Whether workgroups can lawfully see each other's work, so that their order matters.
     pub fn workgroups_interact(&self) -> bool {
-        self.regions[..self.arguments.len()].iter().any(|region| region.atomics.is_some())
+        self.regions[..self.arguments.len()]
+            .iter()
+            .any(|region| region.atomics.is_some())
     }
 
     /// The line to blame for a step. The compiler's votes are there for the user's next barrier.
     pub fn blame(&self, step: usize) -> Location {
-        let is_named = |&step: &usize| self.steps[step].joins_workgroup() && self.locations[step] != Location::NONE;
+        let is_named = |&step: &usize| {
+            self.steps[step].joins_workgroup() && self.locations[step] != Location::NONE
+        };
         if self.locations[step] != Location::NONE {
             return self.locations[step];
         }
-        let end = self.loops_around(step).next().map_or(self.steps.len(), |repeat| repeat.steps.end);
-        (step..end).find(is_named).or((0..step).rfind(is_named)).map_or(Location::NONE, |step| self.locations[step])
+        let end = self
+            .loops_around(step)
+            .next()
+            .map_or(self.steps.len(), |repeat| repeat.steps.end);
+        (step..end)
+            .find(is_named)
+            .or((0..step).rfind(is_named))
+            .map_or(Location::NONE, |step| self.locations[step])
     }
 }

@@ -105,7 +105,8 @@ impl Report {
         self.element.as_ref().map(|(name, _)| *name)
     }
 
-    /// The element concerned: one index for a buffer, and one for each level of an array in workgroup memory.
+    /// The element concerned: one index for a buffer, and one for each level of an array in
+    /// workgroup memory.
     pub fn index(&self) -> &[u64] {
         self.element.as_ref().map_or(&[], |(_, index)| index)
     }
@@ -130,14 +131,31 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
         if let Some((name, index)) = &self.element {
-            write!(f, " at `{name}{}`", index.iter().map(|index| format!("[{index}]")).collect::<String>())?;
+            write!(
+                f,
+                " at `{name}{}`",
+                index
+                    .iter()
+                    .map(|index| format!("[{index}]"))
+                    .collect::<String>()
+            )?;
         }
         write!(f, " in kernel `{}`", self.kernel)?;
 
         let first = self.labels[0].at;
         let mut labels: Vec<_> = self.labels.iter().enumerate().collect();
-        labels.sort_by_key(|(_, label)| (label.file() != first.source.file, label.file(), label.line()));
-        let width = labels.iter().map(|(_, label)| label.line().to_string().len()).max().unwrap_or(0);
+        labels.sort_by_key(|(_, label)| {
+            (
+                label.file() != first.source.file,
+                label.file(),
+                label.line(),
+            )
+        });
+        let width = labels
+            .iter()
+            .map(|(_, label)| label.line().to_string().len())
+            .max()
+            .unwrap_or(0);
         let gutter = " ".repeat(width);
         write!(f, "\n{gutter}--> {first}\n{gutter} |")?;
         let mut previous = None;
@@ -149,12 +167,24 @@ impl fmt::Display for Report {
                 write!(f, "\n...")?;
             }
             if previous.replace((at.source.file, at.line)) != Some((at.source.file, at.line)) {
-                write!(f, "\n{:width$} | {}", at.line, at.text().unwrap_or_default())?;
+                write!(
+                    f,
+                    "\n{:width$} | {}",
+                    at.line,
+                    at.text().unwrap_or_default()
+                )?;
             }
-            write!(f, "\n{gutter} | {:>1$} {text}", if position == 0 { '^' } else { '-' }, at.column as usize)?;
+            write!(
+                f,
+                "\n{gutter} | {:>1$} {text}",
+                if position == 0 { '^' } else { '-' },
+                at.column as usize
+            )?;
         }
         write!(f, "\n{gutter} |")?;
-        self.notes.iter().try_for_each(|(kind, text)| write!(f, "\n{gutter} = {kind}: {text}"))
+        self.notes
+            .iter()
+            .try_for_each(|(kind, text)| write!(f, "\n{gutter} = {kind}: {text}"))
     }
 }
 

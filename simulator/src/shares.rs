@@ -1,4 +1,5 @@
-//! Which lane holds which element of a matrix. No device says, so here the seed does, afresh for each type.
+//! Which lane holds which element of a matrix. No device says, so here the seed does, afresh for
+//! each type.
 
 use std::hash::{Hash, Hasher};
 
@@ -25,7 +26,9 @@ impl Shares {
 
     /// The row-major position of a lane's element. `None` for padding, and past the end.
     pub fn position(&self, lane: usize, index: usize) -> Option<usize> {
-        self.positions.get(index.checked_mul(self.lanes)?.checked_add(lane)?).copied()
+        self.positions
+            .get(index.checked_mul(self.lanes)?.checked_add(lane)?)
+            .copied()
     }
 }
 
@@ -39,14 +42,26 @@ mod tests {
     fn each_element_has_one_holder_that_the_seed_and_the_type_choose() {
         let deal = |role, seed| {
             let shares = Shares::new(
-                MatrixType { component: Component::F16, role, rows: 5, columns: 6, scope: Scope::Subgroup },
+                MatrixType {
+                    component: Component::F16,
+                    role,
+                    rows: 5,
+                    columns: 6,
+                    scope: Scope::Subgroup,
+                },
                 4,
                 seed,
             );
-            (0..32).filter_map(|at| shares.position(at % 4, at / 4)).collect::<Vec<_>>()
+            (0..32)
+                .filter_map(|at| shares.position(at % 4, at / 4))
+                .collect::<Vec<_>>()
         };
         let mut positions = deal(Role::A, 1);
-        assert!(positions == deal(Role::A, 1) && positions != deal(Role::A, 2) && positions != deal(Role::B, 1));
+        assert!(
+            positions == deal(Role::A, 1)
+                && positions != deal(Role::A, 2)
+                && positions != deal(Role::B, 1)
+        );
         positions.sort_unstable();
         assert!(positions.into_iter().eq(0..30));
     }

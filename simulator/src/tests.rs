@@ -9,7 +9,8 @@ use crate::{Argument, Error, JUNK, Launch, ReportKind::*, Settings};
 const OUT: Root = Root::Buffer(0);
 const JUNK32: u32 = JUNK as u32;
 
-/// Builds a kernel whose one parameter is a slice. An instruction's line is its number, counted from 1.
+/// Builds a kernel whose one parameter is a slice. An instruction's line is its number, counted
+/// from 1.
 struct Builder {
     kernel: Kernel,
     line: u32,
@@ -17,15 +18,31 @@ struct Builder {
 
 impl Builder {
     fn new(invocations: u32, subgroup_size: Option<u32>) -> Self {
-        let params = vec![Param::Buffer { writable: true, element_bytes: 4 }];
-        let kernel =
-            Kernel { name: "test", workgroup: [invocations, 1, 1], subgroup_size, params, ..Kernel::default() };
+        let params = vec![Param::Buffer {
+            writable: true,
+            element_bytes: 4,
+        }];
+        let kernel = Kernel {
+            name: "test",
+            workgroup: [invocations, 1, 1],
+            subgroup_size,
+            params,
+            ..Kernel::default()
+        };
         Self { kernel, line: 0 }
     }
 
     fn push(&mut self, result: Option<Value>, op: Op) {
         self.line += 1;
-        let at = Location { source: &Source { file: "k.rs", first_line: 1, text: "" }, line: self.line, column: 1 };
+        let at = Location {
+            source: &Source {
+                file: "k.rs",
+                first_line: 1,
+                text: "",
+            },
+            line: self.line,
+            column: 1,
+        };
         self.kernel.body.push(Inst { result, op, at });
     }
 
@@ -58,7 +75,12 @@ impl Builder {
     }
 
     fn word(&mut self, root: Root, index: Value) -> Access {
-        Access { root, offset: self.with(Binary::Mul, index, 4), align: 4, guard: None }
+        Access {
+            root,
+            offset: self.with(Binary::Mul, index, 4),
+            align: 4,
+            guard: None,
+        }
     }
 
     fn output(&mut self, index: Value, value: Value) {
@@ -67,8 +89,17 @@ impl Builder {
     }
 
     fn tile(&mut self, offset: u32, layout: Layout, stride: u32) -> Tile {
-        let access = Access { root: OUT, offset: self.int(offset), align: 4, guard: None };
-        Tile { access, layout, stride: self.int(stride) }
+        let access = Access {
+            root: OUT,
+            offset: self.int(offset),
+            align: 4,
+            guard: None,
+        };
+        Tile {
+            access,
+            layout,
+            stride: self.int(stride),
+        }
     }
 
     fn block(&mut self, build: impl FnOnce(&mut Self)) -> Block {
@@ -77,9 +108,19 @@ impl Builder {
         std::mem::replace(&mut self.kernel.body, outer)
     }
 
-    fn branch(&mut self, condition: Value, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
-        let (then, otherwise) = (self.block(then), self.block(otherwise));
-        self.run(Op::If { condition, then, otherwise });
+    fn branch(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let then = self.block(then);
+        let otherwise = self.block(otherwise);
+        self.run(Op::If {
+            condition,
+            then,
+            otherwise,
+        });
     }
 
     /// Runs `op` in the first `count` invocations.
@@ -91,13 +132,36 @@ impl Builder {
 
     /// Launches on a slice that starts 4 bytes before a multiple of 16, in a longer allocation.
     fn launch(&self, groups: u32, words: &[u32]) -> Result<(Vec<u32>, Option<u32>), Error> {
-        let mut bytes: Vec<u8> = [&[0; 3], words, &[0; 4]].concat().into_iter().flat_map(u32::to_le_bytes).collect();
-        let arguments = &[Argument::Slice { memory: 0, start: 12, bytes: words.len() * 4 }];
-        let launch = Launch { groups: [groups, 1, 1], arguments, memory: &mut [&mut bytes] };
+        let mut bytes: Vec<u8> = [&[0; 3], words, &[0; 4]]
+            .concat()
+            .into_iter()
+            .flat_map(u32::to_le_bytes)
+            .collect();
+        let arguments = &[Argument::Slice {
+            memory: 0,
+            start: 12,
+            bytes: words.len() * 4,
+        }];
+        let launch = Launch {
+            groups: [groups, 1, 1],
+            arguments,
+            memory: &mut [&mut bytes],
+        };
         // These kernels look at junk, and take no care over the order of their matrix accesses.
-        let settings = Settings { races: false, uninitialised: false, ..Settings::default() };
+        let settings = Settings {
+            races: false,
+            uninitialised: false,
+            ..Settings::default()
+        };
         let fault = crate::run(&self.kernel, launch, &settings)?.fault;
-        Ok((bytes[12..].as_chunks().0[..words.len()].iter().copied().map(u32::from_le_bytes).collect(), fault))
+        Ok((
+            bytes[12..].as_chunks().0[..words.len()]
+                .iter()
+                .copied()
+                .map(u32::from_le_bytes)
+                .collect(),
+            fault,
+        ))
     }
 
     fn words(&self, len: usize) -> Vec<u32> {
@@ -106,7 +170,13 @@ impl Builder {
 }
 
 fn matrix(component: Component, role: Role, rows: u16, columns: u16) -> Type {
-    Matrix(MatrixType { component, role, rows, columns, scope: spirl_codegen::ir::Scope::Subgroup })
+    Matrix(MatrixType {
+        component,
+        role,
+        rows,
+        columns,
+        scope: spirl_codegen::ir::Scope::Subgroup,
+    })
 }
 
 /// Asserts why a kernel of 64 invocations, on a slice of 64 words, is stopped.
@@ -115,7 +185,10 @@ fn assert_stopped(kind: crate::ReportKind, text: &str, build: impl FnOnce(&mut B
     let mut b = Builder::new(64, Some(32));
     build(&mut b);
     match b.launch(1, &[0; 64]) {
-        Err(Error::Report(report)) => assert!(report.kind() == kind && report.to_string().contains(text), "{report}"),
+        Err(Error::Report(report)) => assert!(
+            report.kind() == kind && report.to_string().contains(text),
+            "{report}"
+        ),
         other => panic!("{other:?}"),
     }
 }
@@ -124,9 +197,16 @@ fn assert_stopped(kind: crate::ReportKind, text: &str, build: impl FnOnce(&mut B
 fn lanes_leave_loops_one_by_one_and_meet_again() {
     for width in [None, Some(4), Some(128)] {
         let mut b = Builder::new(if width.is_some() { 128 } else { 45 }, width);
-        let (id, index, var) = (b.id(), b.int(0), b.kernel.add_var(I32, 1));
-        let (outer, inner) = (b.kernel.add_label(), b.kernel.add_label());
-        b.run(Op::Set { var, index, value: index });
+        let id = b.id();
+        let index = b.int(0);
+        let var = b.kernel.add_var(I32, 1);
+        let outer = b.kernel.add_label();
+        let inner = b.kernel.add_label();
+        b.run(Op::Set {
+            var,
+            index,
+            value: index,
+        });
         let add = |b: &mut Builder, amount| {
             let old = b.value(I32, Op::Get { var, index });
             let value = b.with(Binary::Add, old, amount);
@@ -137,8 +217,13 @@ fn lanes_leave_loops_one_by_one_and_meet_again() {
             let limit = b.with(Binary::Mul, id, 2);
             let body = b.block(|b| {
                 let sum = add(b, 3);
-                let (more, small) = (b.value(Bool, Op::Compare(Compare::ULt, sum, limit)), b.below(sum, 200));
-                b.branch(small, |b| b.branch(more, |_| {}, |b| b.run(Op::Break(inner))), |b| b.run(Op::Break(outer)));
+                let more = b.value(Bool, Op::Compare(Compare::ULt, sum, limit));
+                let small = b.below(sum, 200);
+                b.branch(
+                    small,
+                    |b| b.branch(more, |_| {}, |b| b.run(Op::Break(inner))),
+                    |b| b.run(Op::Break(outer)),
+                );
                 add(b, 0);
             });
             b.run(Op::Loop(inner, body));
@@ -163,8 +248,11 @@ fn lanes_leave_loops_one_by_one_and_meet_again() {
 #[test]
 fn stale_bits_in_inactive_lanes_do_not_steer_a_branch() {
     let mut b = Builder::new(4, None);
-    let (id, index, var) = (b.id(), b.int(0), b.kernel.add_var(Bool, 1));
-    let (value, high) = (b.below(id, 0), b.value(Bool, Op::Compare(Compare::ULt, index, id)));
+    let id = b.id();
+    let index = b.int(0);
+    let var = b.kernel.add_var(Bool, 1);
+    let value = b.below(id, 0);
+    let high = b.value(Bool, Op::Compare(Compare::ULt, index, id));
     b.run(Op::Set { var, index, value });
     let then = |b: &mut Builder| {
         b.with(Binary::Or, id, u32::MAX);
@@ -179,25 +267,46 @@ fn stale_bits_in_inactive_lanes_do_not_steer_a_branch() {
 fn barriers_order_workgroup_memory_which_starts_as_junk() {
     let mut b = Builder::new(64, None);
     b.kernel.shared.push(Shared::new(256, Location::NONE));
-    let (id, group) = (b.id(), b.value(I32, Op::Builtin(Builtin::WorkgroupId(0))));
-    let (mine, first) = (b.word(Root::Shared(0), id), b.below(group, 1));
-    b.run(Op::Store(Access { guard: Some(first), ..mine }, id));
+    let id = b.id();
+    let group = b.value(I32, Op::Builtin(Builtin::WorkgroupId(0)));
+    let mine = b.word(Root::Shared(0), id);
+    let first = b.below(group, 1);
+    b.run(Op::Store(
+        Access {
+            guard: Some(first),
+            ..mine
+        },
+        id,
+    ));
     b.run(Op::Barrier(Scope::Workgroup));
     let mirror = b.with(Binary::Xor, id, 63);
     let theirs = b.word(Root::Shared(0), mirror);
-    let (value, base) = (b.value(I32, Op::Load(theirs)), b.with(Binary::Mul, group, 64));
+    let value = b.value(I32, Op::Load(theirs));
+    let base = b.with(Binary::Mul, group, 64);
     let index = b.value(I32, Op::Binary(Binary::Add, base, id));
     b.output(index, value);
-    assert_eq!(b.launch(2, &[0; 128]).unwrap().0, (0..64).rev().chain([JUNK32; 64]).collect::<Vec<_>>());
+    assert_eq!(
+        b.launch(2, &[0; 128]).unwrap().0,
+        (0..64).rev().chain([JUNK32; 64]).collect::<Vec<_>>()
+    );
     assert_eq!(b.launch(0, &[]), Ok((vec![], None)));
 }
 
 #[test]
 fn unspecified_values_are_junk() {
     let mut b = Builder::new(1, None);
-    let (index, far, var) = (b.int(0), b.int(1000), b.kernel.add_var(I32, 1));
-    let guarded = Access { guard: Some(b.below(far, 0)), ..b.word(OUT, far) };
-    let values = [b.value(I32, Op::Get { var, index }), b.with(Binary::Shl, far, 32), b.value(I32, Op::Load(guarded))];
+    let index = b.int(0);
+    let far = b.int(1000);
+    let var = b.kernel.add_var(I32, 1);
+    let guarded = Access {
+        guard: Some(b.below(far, 0)),
+        ..b.word(OUT, far)
+    };
+    let values = [
+        b.value(I32, Op::Get { var, index }),
+        b.with(Binary::Shl, far, 32),
+        b.value(I32, Op::Load(guarded)),
+    ];
     for (value, index) in values.into_iter().zip(0..) {
         let index = b.int(index);
         b.output(index, value);
@@ -208,19 +317,40 @@ fn unspecified_values_are_junk() {
 #[test]
 fn vectors_pass_through_arrays_and_memory() {
     let mut b = Builder::new(2, None);
-    let (id, var) = (b.id(), b.kernel.add_var(I32x4, 2));
+    let id = b.id();
+    let var = b.kernel.add_var(I32x4, 2);
     let start = b.with(Binary::Mul, id, 16);
-    let access = Access { root: OUT, offset: b.with(Binary::Add, start, 4), align: 16, guard: None };
+    let access = Access {
+        root: OUT,
+        offset: b.with(Binary::Add, start, 4),
+        align: 16,
+        guard: None,
+    };
     let value = b.value(I32x4, Op::Load(access));
-    b.run(Op::Set { var, index: id, value });
+    b.run(Op::Set {
+        var,
+        index: id,
+        value,
+    });
     let vector = b.value(I32x4, Op::Get { var, index: id });
-    let mut words: Vec<_> = [3, 2, 1].map(|word| b.value(I32, Op::Extract(vector, word))).into();
+    let mut words: Vec<_> = [3, 2, 1]
+        .map(|word| b.value(I32, Op::Extract(vector, word)))
+        .into();
     let table = b.kernel.add_var(I32, 2);
     b.kernel.vars[table.index()].table = Some(vec![70, 71]);
-    words.push(b.value(I32, Op::Get { var: table, index: id }));
+    words.push(b.value(
+        I32,
+        Op::Get {
+            var: table,
+            index: id,
+        },
+    ));
     let packed = b.value(I32x4, Op::Pack(words));
     b.run(Op::Store(access, packed));
-    assert_eq!(b.launch(1, &[0, 1, 2, 3, 4, 5, 6, 7, 8]).unwrap().0, [0, 4, 3, 2, 70, 8, 7, 6, 71]);
+    assert_eq!(
+        b.launch(1, &[0, 1, 2, 3, 4, 5, 6, 7, 8]).unwrap().0,
+        [0, 4, 3, 2, 70, 8, 7, 6, 71]
+    );
 }
 
 #[test]
@@ -229,40 +359,84 @@ fn votes_shuffles_and_reports_see_active_lanes_only() {
     let id = b.id();
     b.in_first(6, |b| {
         let lane = b.value(I32, Op::Builtin(Builtin::Lane));
-        let (high, lane) = (b.with(Binary::And, lane, 2), b.with(Binary::Xor, lane, 1));
+        let high = b.with(Binary::And, lane, 2);
+        let lane = b.with(Binary::Xor, lane, 1);
         let zero = b.int(0);
         let high = b.value(Bool, Op::Compare(Compare::Ne, high, zero));
-        let (any, other) = (b.value(Bool, Op::Any(high)), b.value(I32, Op::Shuffle { value: id, lane }));
+        let any = b.value(Bool, Op::Any(high));
+        let other = b.value(I32, Op::Shuffle { value: id, lane });
         let value = b.value(I32, Op::Select([any, other, id]));
         b.output(id, value);
         b.branch(high, |b| b.run(Op::Report(id)), |_| {});
     });
     b.run(Op::Barrier(Scope::Workgroup));
     b.run(Op::Report(id));
-    assert_eq!(b.launch(1, &[9; 8]), Ok((vec![1, 0, 3, 2, 4, 5, 9, 9], Some(2))));
+    assert_eq!(
+        b.launch(1, &[9; 8]),
+        Ok((vec![1, 0, 3, 2, 4, 5, 9, 9], Some(2)))
+    );
 }
 
 #[test]
 fn matrices_multiply_in_both_layouts() {
-    let halves =
-        |pair: [f32; 2]| pair.map(|x| u32::from(f16::from_f32(x).to_bits())).into_iter().rfold(0, |w, h| w << 16 | h);
-    let floats = [[1., 2.], [3., 4.], [-1., 0.], [0., 2.], [1., 1.], [1., 1.], [0., 1.], [0., -1.]].map(halves);
-    let bytes = [[1, 2, 3, 4], [0; 4], [-1, 0, 0, 2], [0; 4], [1, 1, 1, 1], [0; 4], [0, 1, 0, -1], [0; 4]];
+    let halves = |pair: [f32; 2]| {
+        pair.map(|x| u32::from(f16::from_f32(x).to_bits()))
+            .into_iter()
+            .rfold(0, |w, h| w << 16 | h)
+    };
+    let floats = [
+        [1., 2.],
+        [3., 4.],
+        [-1., 0.],
+        [0., 2.],
+        [1., 1.],
+        [1., 1.],
+        [0., 1.],
+        [0., -1.],
+    ]
+    .map(halves);
+    let bytes = [
+        [1, 2, 3, 4],
+        [0; 4],
+        [-1, 0, 0, 2],
+        [0; 4],
+        [1, 1, 1, 1],
+        [0; 4],
+        [0, 1, 0, -1],
+        [0; 4],
+    ];
     let bytes = bytes.map(|word| u32::from_le_bytes(word.map(|byte: i8| byte as u8)));
     let product = [10, -2, 1, -2];
     for (input, sum, words, one, expected) in [
-        (Component::F16, Component::F32, floats, 1f32.to_bits(), product.map(|x| (x as f32 + 1.).to_bits())),
-        (Component::I8, Component::I32, bytes, 1, product.map(|x| (x + 1) as u32)),
+        (
+            Component::F16,
+            Component::F32,
+            floats,
+            1f32.to_bits(),
+            product.map(|x| (x as f32 + 1.).to_bits()),
+        ),
+        (
+            Component::I8,
+            Component::I32,
+            bytes,
+            1,
+            product.map(|x| (x + 1) as u32),
+        ),
     ] {
         let mut b = Builder::new(32, Some(32));
-        let (left, right) = (b.tile(0, Layout::RowMajor, 8), b.tile(16, Layout::ColumnMajor, 8));
+        let left = b.tile(0, Layout::RowMajor, 8);
+        let right = b.tile(16, Layout::ColumnMajor, 8);
         let x = b.value(matrix(input, Role::A, 2, 4), Op::MatrixLoad(left));
         let y = b.value(matrix(input, Role::B, 4, 2), Op::MatrixLoad(right));
-        let (ty, one) = (matrix(sum, Role::Accumulator, 2, 2), b.kernel.add_value(Type::of(sum), Some(one.into())));
-        let (value, var, index) = (b.value(ty, Op::MatrixSplat(one)), b.kernel.add_var(ty, 2), b.int(1));
+        let ty = matrix(sum, Role::Accumulator, 2, 2);
+        let one = b.kernel.add_value(Type::of(sum), Some(one.into()));
+        let value = b.value(ty, Op::MatrixSplat(one));
+        let var = b.kernel.add_var(ty, 2);
+        let index = b.int(1);
         b.run(Op::Set { var, index, value });
         let z = b.value(ty, Op::Get { var, index });
-        let (result, out) = (b.value(ty, Op::MatrixMulAdd([x, y, z])), b.tile(0, Layout::RowMajor, 8));
+        let result = b.value(ty, Op::MatrixMulAdd([x, y, z]));
+        let out = b.tile(0, Layout::RowMajor, 8);
         b.run(Op::MatrixStore(out, result));
         assert_eq!(b.launch(1, &words).unwrap().0[..4], expected);
     }
@@ -271,21 +445,28 @@ fn matrices_multiply_in_both_layouts() {
 #[test]
 fn matrices_round_when_converted_and_keep_their_bits_when_moved() {
     let mut b = Builder::new(32, Some(32));
-    let [wide, narrow] = [Component::F32, Component::F16].map(|component| matrix(component, Role::A, 1, 2));
+    let [wide, narrow] =
+        [Component::F32, Component::F16].map(|component| matrix(component, Role::A, 1, 2));
     let [first, third, fourth] = [0, 8, 12].map(|offset| b.tile(offset, Layout::RowMajor, 8));
     let moved = b.value(narrow, Op::MatrixLoad(third));
     b.run(Op::MatrixStore(fourth, moved));
     let loaded = b.value(wide, Op::MatrixLoad(first));
     let rounded = b.value(narrow, Op::Convert(Convert::Float, loaded));
     b.run(Op::MatrixStore(third, rounded));
-    let words = b.launch(1, &[2049f32.to_bits(), 2051f32.to_bits(), 0xfc01_0001, 0]).unwrap().0;
+    let words = b
+        .launch(1, &[2049f32.to_bits(), 2051f32.to_bits(), 0xfc01_0001, 0])
+        .unwrap()
+        .0;
     assert_eq!(words[2..], [0x6802_6800, 0xfc01_0001]);
 }
 
 #[test]
 fn arguments_must_fit_the_kernel() {
     assert_stopped(Undefined, "as `&mut`", |b| {
-        b.kernel.params[0] = Param::Buffer { writable: false, element_bytes: 4 };
+        b.kernel.params[0] = Param::Buffer {
+            writable: false,
+            element_bytes: 4,
+        };
         let id = b.id();
         b.output(id, id);
     });
@@ -303,22 +484,35 @@ fn undefined_scalar_operations_are_errors() {
         });
     }
     assert_stopped(OutOfBounds, "of a local array of 40", |b| {
-        let (index, var) = (b.id(), b.kernel.add_var(I32, 40));
+        let index = b.id();
+        let var = b.kernel.add_var(I32, 40);
         b.value(I32, Op::Get { var, index });
     });
     assert_stopped(Undefined, "address is not a multiple of 8", |b| {
         let offset = b.int(0);
-        b.value(I32, Op::Load(Access { root: OUT, offset, align: 8, guard: None }));
+        b.value(
+            I32,
+            Op::Load(Access {
+                root: OUT,
+                offset,
+                align: 8,
+                guard: None,
+            }),
+        );
     });
 }
 
 #[test]
 fn the_halves_of_split_barriers_must_alternate() {
     use intrinsic::Sync::{Arrive, Wait};
-    for (halves, text) in [([Arrive, Wait, Wait], "without having arrived"), ([Arrive, Arrive, Wait], "arrives again")]
-    {
+    for (halves, text) in [
+        ([Arrive, Wait, Wait], "without having arrived"),
+        ([Arrive, Arrive, Wait], "arrives again"),
+    ] {
         assert_stopped(DivergentBarrier, text, |b| {
-            halves.into_iter().for_each(|half| b.run(Intrinsic::Sync(half).call(None, [])))
+            halves
+                .into_iter()
+                .for_each(|half| b.run(Intrinsic::Sync(half).call(None, [])))
         });
     }
 }
@@ -329,11 +523,19 @@ fn bad_tiles_are_errors() {
         assert_stopped(kind, text, |b| {
             let mut tile = b.tile(0, Layout::RowMajor, 32);
             change(b, &mut tile);
-            b.in_first(lanes, |b| _ = b.value(matrix(Component::F32, Role::A, 8, 8), Op::MatrixLoad(tile)));
+            b.in_first(lanes, |b| {
+                _ = b.value(matrix(Component::F32, Role::A, 8, 8), Op::MatrixLoad(tile))
+            });
         })
     };
     load(DivergentMatrix, "only lanes 0..31", 31, |_, _| {});
-    load(MismatchedOperand, "another stride", 32, |b, tile| tile.stride = b.id());
-    load(Undefined, "its stride is 2 bytes", 32, |b, tile| tile.stride = b.int(2));
-    load(OutOfBounds, "has 64 elements", 32, |b, tile| tile.access.offset = b.int(4));
+    load(MismatchedOperand, "another stride", 32, |b, tile| {
+        tile.stride = b.id()
+    });
+    load(Undefined, "its stride is 2 bytes", 32, |b, tile| {
+        tile.stride = b.int(2)
+    });
+    load(OutOfBounds, "has 64 elements", 32, |b, tile| {
+        tile.access.offset = b.int(4)
+    });
 }

@@ -1,8 +1,8 @@
 //! Shares a launch's workgroups among threads.
 //!
-//! Workgroups that use no atomics on buffers cannot see each other unless they race. So each thread runs some on its
-//! own copy of what they write, and the copies are merged. If anything at all goes wrong, the launch runs again on one
-//! thread, so that what is reported depends on the seed alone.
+//! Workgroups that use no atomics on buffers cannot see each other unless they race. So each thread
+//! runs some on its own copy of what they write, and the copies are merged. If anything at all goes
+//! wrong, the launch runs again on one thread, so that what is reported depends on the seed alone.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -31,9 +31,19 @@ pub struct Outcome<M> {
 
 /// Runs every workgroup.
 pub fn run<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Outcome<Vec<Changes>> {
-    let Outcome { memory, report, fault, profile } =
-        in_parallel(program, allocations).unwrap_or_else(|| run_some(program, allocations, 0..program.workgroups()).0);
-    Outcome { memory: memory.into_changes(), report, fault, profile }
+    let Outcome {
+        memory,
+        report,
+        fault,
+        profile,
+    } = in_parallel(program, allocations)
+        .unwrap_or_else(|| run_some(program, allocations, 0..program.workgroups()).0);
+    Outcome {
+        memory: memory.into_changes(),
+        report,
+        fault,
+        profile,
+    }
 }
 
 fn run_some<'a>(
@@ -43,47 +53,91 @@ fn run_some<'a>(
 ) -> (Outcome<Memory<'a>>, Option<Footprints>) {
     let mut context = Context::new(program, allocations);
     let report = schedule::run(program, &mut context, numbers).err();
-    let (fault, (footprints, profiler)) = (context.observers.fault, context.observers.finish());
-    let profile = profiler.map(|profiler| profiler.into_profile(program)).unwrap_or_default();
-    (Outcome { memory: context.memory, report, fault, profile }, footprints)
+    let fault = context.observers.fault;
+    let (footprints, profiler) = context.observers.finish();
+    let profile = profiler
+        .map(|profiler| profiler.into_profile(program))
+        .unwrap_or_default();
+    (
+        Outcome {
+            memory: context.memory,
+            report,
+            fault,
+            profile,
+        },
+        footprints,
+    )
 }
 
 /// `None` if the launch must run on one thread.
-fn in_parallel<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Option<Outcome<Memory<'a>>> {
+fn in_parallel<'a>(
+    program: &'a Program<'a>,
+    allocations: &[&'a [u8]],
+) -> Option<Outcome<Memory<'a>>> {
     let total = u64::from(program.workgroups());
-    let steps =
-        program.steps.len() + program.loops.iter().map(|repeat| repeat.steps.len() * TRIPS_PER_LOOP).sum::<usize>();
+    let steps = program.steps.len()
+        + program
+            .loops
+            .iter()
+            .map(|repeat| repeat.steps.len() * TRIPS_PER_LOOP)
+            .sum::<usize>();
     let work = total.saturating_mul((steps * program.subgroups()) as u64);
-    let threads = (program.settings.threads as u64).min(total).min(work / STEPS_PER_THREAD);
+    let threads = (program.settings.threads as u64)
+        .min(total)
+        .min(work / STEPS_PER_THREAD);
     if threads < 2 || program.workgroups_interact() {
         return None;
     }
-    let (next, batch) = (AtomicU64::new(0), total.div_ceil(threads * BATCHES));
+    let next = AtomicU64::new(0);
+    let batch = total.div_ceil(threads * BATCHES);
     let share = || {
-        let starts = std::iter::repeat_with(|| next.fetch_add(batch, Relaxed)).take_while(|&start| start < total);
-        let result =
-            run_some(program, allocations, starts.flat_map(|start| start as u32..total.min(start + batch) as u32));
+        let starts = std::iter::repeat_with(|| next.fetch_add(batch, Relaxed))
+            .take_while(|&start| start < total);
+        let result = run_some(
+            program,
+            allocations,
+            starts.flat_map(|start| start as u32..total.min(start + batch) as u32),
+        );
         let is_clean = result.0.report.is_none() && result.0.fault.is_none();
         next.fetch_max(total, Relaxed);
         is_clean.then_some(result)
     };
     let shares = std::thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
-        let spawn = |_| std::thread::Builder::new().name("spirl simulator".into()).spawn_scoped(scope, share).ok();
+        let spawn = |_| {
+            std::thread::Builder::new()
+                .name("spirl simulator".into())
+                .spawn_scoped(scope, share)
+                .ok()
+        };
         let others: Vec<_> = (1..threads).filter_map(spawn).collect();
         let own = share();
-        let others =
-            others.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        std::iter::once(own).chain(others).collect::<Option<Vec<_>>>()
+        let others = others.into_iter().map(|thread| {
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        std::iter::once(own)
+            .chain(others)
+            .collect::<Option<Vec<_>>>()
     })?;
 
-    let footprints = || shares.iter().filter_map(|(_, footprints)| footprints.as_ref());
-    if footprints().any(|ours| footprints().any(|theirs| !std::ptr::eq(ours, theirs) && ours.clobber(theirs))) {
+    let footprints = || {
+        shares
+            .iter()
+            .filter_map(|(_, footprints)| footprints.as_ref())
+    };
+    if footprints()
+        .any(|ours| footprints().any(|theirs| !std::ptr::eq(ours, theirs) && ours.clobber(theirs)))
+    {
         return None;
     }
-    shares.into_iter().map(|(outcome, _)| outcome).reduce(|mut all, other| {
-        all.memory.absorb(other.memory);
-        all.profile.absorb(other.profile);
-        all
-    })
+    shares
+        .into_iter()
+        .map(|(outcome, _)| outcome)
+        .reduce(|mut all, other| {
+            all.memory.absorb(other.memory);
+            all.profile.absorb(other.profile);
+            all
+        })
 }

@@ -2,7 +2,8 @@
 
 macro_rules! capabilities {
     ($($name:ident = $number:literal $(in $extension:literal)?,)*) => {
-        /// A capability of SPIR-V that makes some intrinsics native. `spec/operations.md` says which.
+        /// A capability of SPIR-V that makes some intrinsics native. `spec/operations.md` says
+        /// which.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[non_exhaustive]
         #[allow(missing_docs)]

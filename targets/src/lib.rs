@@ -2,6 +2,7 @@
 
 mod capability;
 mod intel;
+mod internals;
 mod presets;
 mod quirks;
 
@@ -11,11 +12,13 @@ use std::{
 };
 
 pub use capability::Capability;
+pub use internals::{Settings, TargetInternals};
 pub use quirks::{Driver, Quirks};
 
 /// Everything that the compiler needs to know about a device.
 ///
-/// Read one from a device, or start from a preset and change its fields. Either way, compiling needs no device.
+/// Read one from a device, or start from a preset and change its fields. Either way, compiling
+/// needs no device.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Target {
@@ -23,12 +26,13 @@ pub struct Target {
     pub name: String,
     /// The kind of module that its driver takes.
     pub dialect: Dialect,
-    /// On Vulkan, whether buffers are bound through descriptors, and not passed by address. spirl's own Vulkan
-    /// devices cannot run such a module.
+    /// On Vulkan, whether buffers are bound through descriptors, and not passed by address. spirl's
+    /// own Vulkan devices cannot run such a module.
     pub uses_descriptors: bool,
     /// The number types that the device has, and what its floats can be told to do.
     pub features: Features,
-    /// What makes intrinsics native. Take one away, and those that need it get their portable bodies.
+    /// What makes intrinsics native. Take one away, and those that need it get their portable
+    /// bodies.
     pub capabilities: BTreeSet<Capability>,
     /// The sizes that a kernel must stay within.
     pub limits: Limits,
@@ -38,11 +42,11 @@ pub struct Target {
     pub subgroup_sizes: Vec<u32>,
     /// The multiplies that the device does in one instruction.
     pub matrices: Vec<MatrixShape>,
-    /// For each number of invocations, the multiplies that a workgroup does in one instruction, as it does their
-    /// multiples.
+    /// For each number of invocations, the multiplies that a workgroup does in one instruction, as
+    /// it does their multiples.
     pub workgroup_matrices: BTreeMap<u32, Vec<MatrixShape>>,
-    #[doc(hidden)]
-    pub quirks: Quirks,
+    quirks: Quirks,
+    settings: Settings,
 }
 
 /// One binary cannot serve both kinds of driver.
@@ -63,7 +67,8 @@ pub struct Features {
     pub int8: bool,
     /// 16-bit integers, in arithmetic and in buffers. `f16` and `bf16` are held in them.
     pub int16: bool,
-    /// Conversions between `f16` and `f32` that round to nearest-even and keep subnormals, infinities and NaN.
+    /// Conversions between `f16` and `f32` that round to nearest-even and keep subnormals,
+    /// infinities and NaN.
     pub float16: bool,
     /// `f64`.
     pub float64: bool,
@@ -77,7 +82,8 @@ pub struct Features {
     pub subnormals64: bool,
     /// Floats of every width can be told to round to nearest. Level Zero's always do.
     pub nearest_rounding: bool,
-    /// Every float instruction can be told to be exact, by `SPV_KHR_float_controls2`. Level Zero's always are.
+    /// Every float instruction can be told to be exact, by `SPV_KHR_float_controls2`. Level Zero's
+    /// always are.
     pub exact_floats: bool,
     /// On Vulkan, a release also publishes the writes that a barrier has shown to its invocation.
     pub memory_chains: bool,
@@ -87,7 +93,8 @@ pub struct Features {
     pub maximal_reconvergence: bool,
     /// The 64-bit integer atomics that buffers have work in workgroup memory too.
     pub shared_atomics64: bool,
-    /// The float atomics that buffers have work in workgroup memory too. On Vulkan that leaves out `f16`.
+    /// The float atomics that buffers have work in workgroup memory too. On Vulkan that leaves out
+    /// `f16`.
     pub shared_float_atomics: bool,
 }
 
@@ -146,7 +153,8 @@ impl fmt::Display for Component {
     }
 }
 
-/// One multiply that a subgroup does natively: an `m`×`k` matrix times a `k`×`n` one, plus an `m`×`n` accumulator.
+/// One multiply that a subgroup does natively: an `m`×`k` matrix times a `k`×`n` one, plus an
+/// `m`×`n` accumulator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct MatrixShape {
@@ -169,13 +177,29 @@ pub struct MatrixShape {
 impl MatrixShape {
     /// The shape `[m, n, k]` on the given element types.
     pub fn new([m, n, k]: [u32; 3], a: Component, b: Component, accumulator: Component) -> Self {
-        Self { m, n, k, a, b, accumulator, subgroup_size: None }
+        Self {
+            m,
+            n,
+            k,
+            a,
+            b,
+            accumulator,
+            subgroup_size: None,
+        }
     }
 }
 
 impl fmt::Display for MatrixShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { m, n, k, a, b, accumulator, subgroup_size } = self;
+        let Self {
+            m,
+            n,
+            k,
+            a,
+            b,
+            accumulator,
+            subgroup_size,
+        } = self;
         write!(f, "{m}x{n}x{k} {a} * {b} + {accumulator}")?;
         subgroup_size.map_or(Ok(()), |lanes| write!(f, " on {lanes} lanes"))
     }

@@ -2,14 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Capability::*, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Target};
+use super::{
+    Capability::*, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Settings,
+    Target,
+};
 
 impl Target {
-    /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix instructions.
+    /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix
+    /// instructions.
     ///
-    /// Its modules may meet any driver, so they avoid the known faults of all of them. A device's own target costs less.
+    /// Its modules may meet any driver, so they avoid the known faults of all of them. A device's
+    /// own target costs less.
     pub fn vulkan() -> Self {
-        Self { quirks: Quirks::of(Driver::AnyVulkan), ..Self::typical() }
+        Self {
+            quirks: Quirks::of(Driver::AnyVulkan),
+            ..Self::typical()
+        }
     }
 
     /// [`Target::vulkan`] with a driver that has no faults.
@@ -58,14 +66,21 @@ impl Target {
             matrices: Vec::new(),
             workgroup_matrices: BTreeMap::new(),
             quirks: Quirks::default(),
+            settings: Settings::default(),
         }
     }
 
-    /// What wgpu can load on a device with `SHADER_INT64`: descriptors, numbers of 32 bits and integers of 64, and no
-    /// subgroups. The limits are wgpu's defaults.
+    /// What wgpu can load on a device with `SHADER_INT64`: descriptors, numbers of 32 bits and
+    /// integers of 64, and no subgroups. The limits are wgpu's defaults.
     pub fn wgpu() -> Self {
         let (features, capabilities) = Default::default();
-        let mut target = Self { name: "wgpu".into(), uses_descriptors: true, features, capabilities, ..Self::vulkan() };
+        let mut target = Self {
+            name: "wgpu".into(),
+            uses_descriptors: true,
+            features,
+            capabilities,
+            ..Self::vulkan()
+        };
         target.limits.workgroup_invocations = 256;
         target.limits.workgroup_size = [256, 256, 64];
         target.limits.shared_bytes = 16 << 10;
@@ -76,11 +91,16 @@ impl Target {
     /// An NVIDIA H100 on Vulkan, as driver 580 reports it.
     pub fn h100() -> Self {
         use Component::*;
-        let mut target = Self { name: "h100".into(), ..Self::typical() };
+        let mut target = Self {
+            name: "h100".into(),
+            ..Self::typical()
+        };
         target.quirks = Quirks::of(Driver::Nvidia);
         (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
-        target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
+        target
+            .capabilities
+            .extend([AtomicFloat32AddEXT, AtomicFloat64AddEXT, ShaderClockKHR]);
         target.limits.workgroup_count[0] = i32::MAX as u32;
         target.limits.shared_bytes = 48 << 10;
         target.limits.argument_bytes = 256;
@@ -92,12 +112,21 @@ impl Target {
         }
         target.list([16, 16, 16], &[(BF16, F32)]);
         target.extend_matrices();
-        target.capabilities.extend([TensorAddressingNV, CooperativeMatrixTensorAddressingNV]);
+        target
+            .capabilities
+            .extend([TensorAddressingNV, CooperativeMatrixTensorAddressingNV]);
         target.capabilities.insert(CooperativeMatrixBlockLoadsNV);
         target.quirks.matrix_shared_bytes = 8 << 10;
-        for (invocations, [m, n]) in [(32, [16, 16]), (64, [16, 16]), (128, [32, 16]), (256, [32, 32])] {
+        for (invocations, [m, n]) in [
+            (32, [16, 16]),
+            (64, [16, 16]),
+            (128, [32, 16]),
+            (256, [32, 32]),
+        ] {
             let types = [(F16, F16), (F16, F32), (BF16, F32), (U8, U32), (I8, I32)];
-            let shapes = types.map(|(input, sum)| MatrixShape::new([m, n, 32 / input.bytes()], input, input, sum));
+            let shapes = types.map(|(input, sum)| {
+                MatrixShape::new([m, n, 32 / input.bytes()], input, input, sum)
+            });
             target.workgroup_matrices.insert(invocations, shapes.into());
         }
         target
@@ -106,11 +135,18 @@ impl Target {
     /// Mesa's CPU driver, version 26, on a processor with 256-bit vectors.
     pub fn lavapipe() -> Self {
         use Component::*;
-        let mut target = Self { name: "lavapipe".into(), subgroup_size: 8, subgroup_sizes: vec![8], ..Self::typical() };
+        let mut target = Self {
+            name: "lavapipe".into(),
+            subgroup_size: 8,
+            subgroup_sizes: vec![8],
+            ..Self::typical()
+        };
         target.features.float16 = false;
         (target.features.exact_floats, target.features.memory_chains) = (true, true);
         target.features.maximal_reconvergence = true;
-        target.capabilities.extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
+        target
+            .capabilities
+            .extend([AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT, ShaderClockKHR]);
         target.quirks = Quirks::of(Driver::Lavapipe);
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
@@ -119,20 +155,29 @@ impl Target {
         target
     }
 
-    /// The built-in simulator: an H100's matrices and limits, with subnormals and every subgroup width.
+    /// The built-in simulator: an H100's matrices and limits, with subnormals and every subgroup
+    /// width.
     pub fn simulator() -> Self {
-        let mut target = Self { name: "simulator".into(), subgroup_sizes: vec![4, 8, 16, 32, 64, 128], ..Self::h100() };
-        target.quirks = Quirks { deals_matrices_evenly: true, ..Quirks::default() };
+        let mut target = Self {
+            name: "simulator".into(),
+            subgroup_sizes: vec![4, 8, 16, 32, 64, 128],
+            ..Self::h100()
+        };
+        target.quirks = Quirks {
+            deals_matrices_evenly: true,
+            ..Quirks::default()
+        };
         target.features.subnormals32 = true;
         target.features.subnormals64 = true;
         target.limits.workgroup_subgroups = 256;
         target
     }
 
-    /// This target, on which every intrinsic that has a portable body takes it, and matrices are emulated.
+    /// This target, on which every intrinsic that has a portable body takes it, and matrices are
+    /// emulated.
     #[must_use]
     pub fn portable(mut self) -> Self {
-        self.quirks.prefers_portable = true;
+        self.settings.prefers_portable = true;
         self.matrices.clear();
         self.workgroup_matrices.clear();
         self
@@ -140,7 +185,9 @@ impl Target {
 
     /// The preset with this name, such as `h100`.
     pub fn named(name: &str) -> Option<Self> {
-        Self::presets().into_iter().find(|target| target.name == name)
+        Self::presets()
+            .into_iter()
+            .find(|target| target.name == name)
     }
 
     /// Every named target.
@@ -160,13 +207,22 @@ impl Target {
         .into()
     }
 
-    /// Adds what NVIDIA's driver and Mesa's for processors both have beyond `VK_KHR_cooperative_matrix`.
+    /// Adds what NVIDIA's driver and Mesa's for processors both have beyond
+    /// `VK_KHR_cooperative_matrix`.
     fn extend_matrices(&mut self) {
-        self.capabilities.extend([CooperativeMatrixReductionsNV, CooperativeMatrixConversionsNV]);
-        self.capabilities.insert(CooperativeMatrixPerElementOperationsNV);
+        self.capabilities.extend([
+            CooperativeMatrixReductionsNV,
+            CooperativeMatrixConversionsNV,
+        ]);
+        self.capabilities
+            .insert(CooperativeMatrixPerElementOperationsNV);
     }
 
     pub(super) fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
-        self.matrices.extend(types.iter().map(|&(input, sum)| MatrixShape::new(size, input, input, sum)));
+        self.matrices.extend(
+            types
+                .iter()
+                .map(|&(input, sum)| MatrixShape::new(size, input, input, sum)),
+        );
     }
 }

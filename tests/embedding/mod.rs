@@ -1,4 +1,5 @@
-//! spirl inside other people's programs: files, descriptors, threads, the cache and raw instructions.
+//! spirl inside other people's programs: files, descriptors, threads, the cache and raw
+//! instructions.
 
 mod soak;
 
@@ -16,8 +17,16 @@ struct Line {
 }
 
 #[kernel(workgroup = 64)]
-fn reverse(#[comptime] twice: bool, _unused: &[u32], x: &[[f32; 2]], line: Line, y: &mut [u64], total: &[Atomic<u32>]) {
-    let (i, staged) = (local_id().x, shared::<[f32; 64]>());
+fn reverse(
+    #[comptime] twice: bool,
+    _unused: &[u32],
+    x: &[[f32; 2]],
+    line: Line,
+    y: &mut [u64],
+    total: &[Atomic<u32>],
+) {
+    let i = local_id().x;
+    let staged = shared::<[f32; 64]>();
     staged[i] = x[global_id().x][usize::from(twice)] * line.slope;
     barrier();
     y[global_id().x] = staged[63 - i] as u64 + line.offset;
@@ -27,7 +36,9 @@ fn reverse(#[comptime] twice: bool, _unused: &[u32], x: &[[f32; 2]], line: Line,
 /// Runs `child` in a process of its own, with these variables.
 fn child(variables: &[(&str, &Path)]) -> std::process::Child {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "embedding::saves_and_launches"]).envs(variables.iter().copied());
+    command
+        .args(["--exact", "embedding::saves_and_launches"])
+        .envs(variables.iter().copied());
     command.stdout(std::process::Stdio::null()).spawn().unwrap()
 }
 
@@ -35,19 +46,47 @@ fn child(variables: &[(&str, &Path)]) -> std::process::Child {
 #[test]
 fn saves_and_launches() {
     let module = reverse::compile(&Target::named("h100").unwrap(), true).unwrap();
-    std::env::var_os("SPIRL_TEST_SAVE").into_iter().for_each(|folder| module.save(folder, "reverse").unwrap());
+    std::env::var_os("SPIRL_TEST_SAVE")
+        .into_iter()
+        .for_each(|folder| module.save(folder, "reverse").unwrap());
     if let Ok(device) = Device::open("vulkan") {
-        let (x, mut y, mut total) =
-            (device.upload(&[[0.0, 2.0]; 64]).unwrap(), device.zeros(64).unwrap(), device.zeros(1).unwrap());
-        let (line, unused) = (Line { slope: 3.0, offset: 1 }, device.zeros(0).unwrap());
-        reverse::launch(&device, Grid::groups(1), true, &unused, &x, line, &mut y, &mut total).unwrap();
-        assert_eq!((y.read().unwrap(), total.read().unwrap()), (vec![7; 64], vec![64]));
+        let x = device.upload(&[[0.0, 2.0]; 64]).unwrap();
+        let mut y = device.zeros(64).unwrap();
+        let mut total = device.zeros(1).unwrap();
+        let line = Line {
+            slope: 3.0,
+            offset: 1,
+        };
+        let unused = device.zeros(0).unwrap();
+        reverse::launch(
+            &device,
+            Grid::groups(1),
+            true,
+            &unused,
+            &x,
+            line,
+            &mut y,
+            &mut total,
+        )
+        .unwrap();
+        assert_eq!(
+            (y.read().unwrap(), total.read().unwrap()),
+            (vec![7; 64], vec![64])
+        );
     }
 }
 
 fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let each = |path: &Path| (path.file_name().unwrap().to_string_lossy().into_owned(), fs::read(path).unwrap());
-    let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| each(&entry.unwrap().path())).collect();
+    let each = |path: &Path| {
+        (
+            path.file_name().unwrap().to_string_lossy().into_owned(),
+            fs::read(path).unwrap(),
+        )
+    };
+    let mut files: Vec<_> = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| each(&entry.unwrap().path()))
+        .collect();
     files.sort();
     files
 }
@@ -56,16 +95,36 @@ fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
 fn files_are_the_same_every_time_and_dumps_have_names_and_lines() {
     let folder = tempfile::tempdir().unwrap();
     let [first, second, dump] = ["first", "second", "dump"].map(|name| folder.path().join(name));
-    assert!(child(&[("SPIRL_TEST_SAVE", &first)]).wait().unwrap().success());
-    assert!(child(&[("SPIRL_TEST_SAVE", &second), ("SPIRL_DUMP", &dump)]).wait().unwrap().success());
+    assert!(
+        child(&[("SPIRL_TEST_SAVE", &first)])
+            .wait()
+            .unwrap()
+            .success()
+    );
+    assert!(
+        child(&[("SPIRL_TEST_SAVE", &second), ("SPIRL_DUMP", &dump)])
+            .wait()
+            .unwrap()
+            .success()
+    );
     assert!(files(&first) == files(&second) && files(&first).len() == 2);
 
     let dumped = files(&dump);
     let [ir, binary, text] = [0, 1, 2].map(|i| String::from_utf8_lossy(&dumped[i].1).into_owned());
     assert!(dumped[0].0.starts_with("reverse-") && binary.contains("embedding/mod.rs"));
-    assert!(ir.contains("// tests/embedding/mod.rs:25: y[global_id().x] ="), "{ir}");
-    assert!(text.contains("; barrier();") && text.contains("\"staged\"") && text.contains("\"line\""), "{text}");
-    match Command::new("spirv-val").args(["--target-env", "vulkan1.3"]).arg(dump.join(&dumped[1].0)).status() {
+    assert!(
+        ir.contains("// tests/embedding/mod.rs:25: y[global_id().x] ="),
+        "{ir}"
+    );
+    assert!(
+        text.contains("; barrier();") && text.contains("\"staged\"") && text.contains("\"line\""),
+        "{text}"
+    );
+    match Command::new("spirv-val")
+        .args(["--target-env", "vulkan1.3"])
+        .arg(dump.join(&dumped[1].0))
+        .status()
+    {
         Ok(status) => assert!(status.success()),
         Err(_) => missing("spirv-val"),
     }
@@ -74,22 +133,52 @@ fn files_are_the_same_every_time_and_dumps_have_names_and_lines() {
 #[test]
 fn the_reflection_places_every_argument() {
     let reflect = |target| {
-        serde_json::from_str::<Value>(&reverse::compile(&target, false).unwrap().reflection().unwrap()).unwrap()
+        serde_json::from_str::<Value>(
+            &reverse::compile(&target, false)
+                .unwrap()
+                .reflection()
+                .unwrap(),
+        )
+        .unwrap()
     };
-    let (pushed, bound, field) =
-        (reflect(Target::vulkan()), reflect(Target::wgpu()), |offset, size| json!({"offset": offset, "size": size}));
+    let pushed = reflect(Target::vulkan());
+    let bound = reflect(Target::wgpu());
+    let field = |offset, size| json!({"offset": offset, "size": size});
     assert_eq!(
-        (&pushed["version"], &pushed["workgroup_size"], &pushed["argument_bytes"]),
+        (
+            &pushed["version"],
+            &pushed["workgroup_size"],
+            &pushed["argument_bytes"]
+        ),
         (&json!(1), &json!([64, 1, 1]), &json!(72))
     );
     let x = json!({"name": "x", "type": "[f32; 2]", "element_bytes": 8, "writable": false, "address": field(0, 8), "binding": null, "length": field(8, 8)});
-    assert_eq!((&pushed["parameters"][0]["address"], &pushed["parameters"][1]), (&Value::Null, &x));
-    assert_eq!(pushed["parameters"][2]["fields"], json!([field(68, 4), field(16, 8)]));
-    assert!(
-        pushed["faults"]["offset"] == 56 && pushed["faults"]["messages"][0].as_str().unwrap().contains("staged[i] =")
+    assert_eq!(
+        (
+            &pushed["parameters"][0]["address"],
+            &pushed["parameters"][1]
+        ),
+        (&Value::Null, &x)
     );
-    assert_eq!([0, 1, 3, 4].map(|i| bound["parameters"][i]["binding"].as_u64()), [None, Some(3), Some(4), Some(5)]);
-    assert_eq!((&bound["capabilities"], &bound["faults"]["offset"]), (&json!(["Shader", "Int64"]), &Value::Null));
+    assert_eq!(
+        pushed["parameters"][2]["fields"],
+        json!([field(68, 4), field(16, 8)])
+    );
+    assert!(
+        pushed["faults"]["offset"] == 56
+            && pushed["faults"]["messages"][0]
+                .as_str()
+                .unwrap()
+                .contains("staged[i] =")
+    );
+    assert_eq!(
+        [0, 1, 3, 4].map(|i| bound["parameters"][i]["binding"].as_u64()),
+        [None, Some(3), Some(4), Some(5)]
+    );
+    assert_eq!(
+        (&bound["capabilities"], &bound["faults"]["offset"]),
+        (&json!(["Shader", "Int64"]), &Value::Null)
+    );
 }
 
 #[kernel(workgroup = 32)]
@@ -105,7 +194,10 @@ fn unfit(#[comptime] case: u32, bytes: &mut [u8], words: &mut [u32]) {
 fn descriptors_are_valid_or_refused() {
     validate(&reverse::compile(&Target::wgpu(), true).unwrap());
     let refusal = |case| {
-        unfit::compile(&Target::wgpu(), case).and_then(|module| Ok(module.reflection()?)).unwrap_err().to_string()
+        unfit::compile(&Target::wgpu(), case)
+            .and_then(|module| Ok(module.reflection()?))
+            .unwrap_err()
+            .to_string()
     };
     assert!(
         refusal(0).contains("8 or 16 bits") && refusal(1).contains("needs subgroups"),
@@ -113,7 +205,11 @@ fn descriptors_are_valid_or_refused() {
         refusal(0),
         refusal(1)
     );
-    assert!(refusal(2).contains("needs spirl's runtime"), "{}", refusal(2));
+    assert!(
+        refusal(2).contains("needs spirl's runtime"),
+        "{}",
+        refusal(2)
+    );
 }
 
 #[test]
@@ -123,18 +219,33 @@ fn the_cache_survives_two_writers_and_damage() {
     }
     let folder = tempfile::tempdir().unwrap();
     let start = || child(&[("SPIRL_CACHE", folder.path())]);
-    assert!([start(), start()].iter_mut().all(|child| child.wait().unwrap().success()));
-    let [(name, good)] = &files(folder.path())[..] else { panic!("one kernel takes one file") };
-    let (path, mut flipped) = (folder.path().join(name), good.clone());
+    assert!(
+        [start(), start()]
+            .iter_mut()
+            .all(|child| child.wait().unwrap().success())
+    );
+    let [(name, good)] = &files(folder.path())[..] else {
+        panic!("one kernel takes one file")
+    };
+    let path = folder.path().join(name);
+    let mut flipped = good.clone();
     let written = || fs::metadata(&path).unwrap().modified().unwrap();
     let before = written();
-    assert!(start().wait().unwrap().success() && written() == before, "a good file is used as it is");
+    assert!(
+        start().wait().unwrap().success() && written() == before,
+        "a good file is used as it is"
+    );
     *flipped.last_mut().unwrap() ^= 1;
     for damaged in [&flipped[..], &good[..good.len() - 3], b""] {
         fs::write(&path, damaged).unwrap();
         assert!(start().wait().unwrap().success() && fs::read(&path).unwrap() != damaged);
     }
-    assert!(Device::open("vulkan").unwrap().cache_pipelines(path.join("below a file")).is_err());
+    assert!(
+        Device::open("vulkan")
+            .unwrap()
+            .cache_pipelines(path.join("below a file"))
+            .is_err()
+    );
 }
 
 #[test]
@@ -147,16 +258,26 @@ fn threads_share_one_device_or_several() {
 #[allow(unsafe_code)]
 fn spelt_out(#[comptime] is_vulkan: bool, x: &mut [u32], y: &mut [f32]) {
     const REMAINDER: Instruction = Instruction::core(137);
-    const ROOTS: [Instruction; 2] =
-        [Instruction::extended("OpenCL.std", 61), Instruction::extended("GLSL.std.450", 31)];
-    // SAFETY: `OpUMod` takes two integers, of which the second is not zero, and both square roots take a float.
-    (x[0], y[0]) = unsafe { (raw::emit(REMAINDER, (x[0], 7u32)), raw::emit(ROOTS[usize::from(is_vulkan)], (y[0],))) };
+    const ROOTS: [Instruction; 2] = [
+        Instruction::extended("OpenCL.std", 61),
+        Instruction::extended("GLSL.std.450", 31),
+    ];
+    // SAFETY: `OpUMod` takes two integers, of which the second is not zero, and both square roots
+    // take a float.
+    (x[0], y[0]) = unsafe {
+        (
+            raw::emit(REMAINDER, (x[0], 7u32)),
+            raw::emit(ROOTS[usize::from(is_vulkan)], (y[0],)),
+        )
+    };
 }
 
 #[kernel(workgroup = 1)]
 #[allow(unsafe_code)]
 fn declaring(x: &mut [u32]) {
-    const DOT: Instruction = Instruction::core(4451).capability(6019).extension("SPV_KHR_integer_dot_product");
+    const DOT: Instruction = Instruction::core(4451)
+        .capability(6019)
+        .extension("SPV_KHR_integer_dot_product");
     const NOTHING: Instruction = Instruction::core(317).capability(6018);
     // SAFETY: `OpUDot` takes two words and their packing, and `OpNoLine` takes nothing.
     unsafe {
@@ -169,13 +290,20 @@ fn declaring(x: &mut [u32]) {
 fn raw_instructions_run_on_drivers() {
     validate(&declaring::compile(&Target::vulkan()).unwrap());
     on_every_device(|device| {
-        let (mut x, mut y) = (device.upload(&[30]).unwrap(), device.upload(&[16.0]).unwrap());
-        let outcome =
-            spelt_out::launch(device, Grid::groups(1), device.target().dialect == Dialect::Vulkan, &mut x, &mut y);
+        let mut x = device.upload(&[30]).unwrap();
+        let mut y = device.upload(&[16.0]).unwrap();
+        let outcome = spelt_out::launch(
+            device,
+            Grid::groups(1),
+            device.target().dialect == Dialect::Vulkan,
+            &mut x,
+            &mut y,
+        );
         match outcome.and_then(|()| device.sync()) {
             Ok(()) => assert_eq!((x.read().unwrap(), y.read().unwrap()), (vec![2], vec![4.0])),
             Err(error) => assert!(
-                device.info().kind == DeviceKind::Simulator && error.to_string().contains("cannot be simulated"),
+                device.info().kind == DeviceKind::Simulator
+                    && error.to_string().contains("cannot be simulated"),
                 "{error}"
             ),
         }

@@ -1,4 +1,5 @@
-//! Many threads that launch, allocate and drop on one device. `benches/soak.rs` runs this for longer.
+//! Many threads that launch, allocate and drop on one device. `benches/soak.rs` runs this for
+//! longer.
 
 use spirl::{Recorder, Result, prelude::*};
 
@@ -10,12 +11,15 @@ fn advance(step: u32, from: &[u32], to: &mut [u32]) {
     }
 }
 
-/// Each launch writes a new buffer of a random size, and then its input is dropped. The host does the same sums.
+/// Each launch writes a new buffer of a random size, and then its input is dropped. The host does
+/// the same sums.
 fn chain(device: &Device, seed: u64, launches: usize) -> Result<()> {
-    let (mut random, mut expected) = (fastrand::Rng::with_seed(seed), vec![seed as u32]);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut expected = vec![seed as u32];
     let mut latest = device.upload(&expected)?;
     for _ in 0..launches {
-        let (len, step) = (random.usize(1..100), random.u32(..1000));
+        let len = random.usize(1..100);
+        let step = random.u32(..1000);
         let mut next = device.zeros(len)?;
         if random.u8(..20) == 0 {
             let recorder = Recorder::new(device);
@@ -24,7 +28,13 @@ fn chain(device: &Device, seed: u64, launches: usize) -> Result<()> {
         } else {
             advance::launch(device, Grid::threads(len), step, &latest, &mut next)?;
         }
-        expected = (0..len).map(|i| expected[i % expected.len()].wrapping_mul(3).wrapping_add(step)).collect();
+        expected = (0..len)
+            .map(|i| {
+                expected[i % expected.len()]
+                    .wrapping_mul(3)
+                    .wrapping_add(step)
+            })
+            .collect();
         latest = next;
         if random.u8(..100) == 0 {
             assert_eq!(latest.read()?, expected);
@@ -37,8 +47,12 @@ fn chain(device: &Device, seed: u64, launches: usize) -> Result<()> {
 /// Eight threads share the devices and the launches.
 pub fn soak(devices: &[Device], launches: usize) -> Result<()> {
     std::thread::scope(|scope| {
-        let start = |i: usize| scope.spawn(move || chain(&devices[i % devices.len()], i as u64, launches / 8));
-        std::array::from_fn::<_, 8, _>(start).into_iter().try_for_each(|thread| thread.join().unwrap())
+        let start = |i: usize| {
+            scope.spawn(move || chain(&devices[i % devices.len()], i as u64, launches / 8))
+        };
+        std::array::from_fn::<_, 8, _>(start)
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
     })?;
     devices.iter().try_for_each(Device::sync)
 }

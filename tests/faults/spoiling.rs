@@ -49,7 +49,13 @@ fn spoiled(device: &Device) -> Buffer<u32> {
 }
 
 fn kind<T>(outcome: spirl::Result<T>) -> Option<FaultKind> {
-    outcome.err().map(|error| if let Error::Fault(fault) = error { fault.kind() } else { panic!("{error}") })
+    outcome.err().map(|error| {
+        if let Error::Fault(fault) = error {
+            fault.kind()
+        } else {
+            panic!("{error}")
+        }
+    })
 }
 
 const ZERO: Option<FaultKind> = Some(FaultKind::DivisionByZero);
@@ -64,10 +70,20 @@ fn spoiled_data_gives_its_fault_every_time_and_on_every_thread() {
         let y = spoiled(device);
         let sound = device.upload(&[7]).unwrap();
         on_another_thread(|| {
-            assert_eq!((sound.read().unwrap(), kind(device.sync()), kind(y.read())), (vec![7], None, ZERO));
+            assert_eq!(
+                (sound.read().unwrap(), kind(device.sync()), kind(y.read())),
+                (vec![7], None, ZERO)
+            );
         });
-        assert_eq!([kind(sound.read()), kind(sound.read())], [ZERO, None], "the launch's own thread is told once");
-        assert_eq!([kind(y.read()), kind(y.slice(3..).unwrap().read())], [ZERO; 2]);
+        assert_eq!(
+            [kind(sound.read()), kind(sound.read())],
+            [ZERO, None],
+            "the launch's own thread is told once"
+        );
+        assert_eq!(
+            [kind(y.read()), kind(y.slice(3..).unwrap().read())],
+            [ZERO; 2]
+        );
         assert_eq!(y.read_despite_faults().unwrap(), [0; 4]);
     });
 }
@@ -84,20 +100,30 @@ fn junk_spreads_forwards_and_not_backwards() {
         let mended = copied(device, &y);
 
         assert_eq!(kind(device.sync()), ZERO);
-        assert_eq!([&x, &before, &y, &mended].map(|it| it.read().unwrap()[0]), [1, 1, 5, 5]);
-        assert_eq!([kind(after.read()), kind(copied(device, &after).read())], [ZERO; 2]);
+        assert_eq!(
+            [&x, &before, &y, &mended].map(|it| it.read().unwrap()[0]),
+            [1, 1, 5, 5]
+        );
+        assert_eq!(
+            [kind(after.read()), kind(copied(device, &after).read())],
+            [ZERO; 2]
+        );
     });
 }
 
 #[test]
 fn each_fault_reaches_its_thread_and_its_own_data() {
     on_every_device(|device| {
-        let (first, mut second) = (spoiled(device), device.zeros(1).unwrap());
+        let first = spoiled(device);
+        let mut second = device.zeros(1).unwrap();
         let same_again = spoiled(device);
         give_up::launch(device, Grid::groups(1), &mut second).unwrap();
         let panic = Some(FaultKind::Panic);
         assert_eq!([(); 3].map(|()| kind(device.sync())), [ZERO, panic, None]);
-        assert_eq!([&first, &second, &same_again].map(|it| kind(it.read())), [ZERO, panic, ZERO]);
+        assert_eq!(
+            [&first, &second, &same_again].map(|it| kind(it.read())),
+            [ZERO, panic, ZERO]
+        );
     });
 }
 
@@ -105,7 +131,10 @@ fn each_fault_reaches_its_thread_and_its_own_data() {
 fn a_closures_error_does_not_hide_a_fault() {
     on_every_device(|device| {
         let work = || spoiled(device).write(&[]);
-        assert!(matches!(device.capture(&mut String::new(), work), Err(Error::InvalidArgument(_))));
+        assert!(matches!(
+            device.capture(&mut String::new(), work),
+            Err(Error::InvalidArgument(_))
+        ));
         assert_eq!(kind(device.sync()), ZERO);
         assert!(matches!(device.time(work), Err(Error::InvalidArgument(_))));
         assert_eq!(kind(device.sync()), ZERO);
@@ -130,7 +159,10 @@ fn threads_that_fault_do_not_disturb_those_that_do_not() {
             for round in 0..40 {
                 let mut y = device.zeros(1).unwrap();
                 quotient(device, &device.upload(&[round]).unwrap(), divisor, &mut y);
-                assert_eq!(y.read().ok(), round.checked_div(divisor).map(|quotient| vec![quotient]));
+                assert_eq!(
+                    y.read().ok(),
+                    round.checked_div(divisor).map(|quotient| vec![quotient])
+                );
             }
         };
         thread::scope(|scope| (0..4).for_each(|index| _ = scope.spawn(move || work(index % 2))));
@@ -141,19 +173,32 @@ fn threads_that_fault_do_not_disturb_those_that_do_not() {
 #[test]
 fn a_fault_is_found_among_thousands_of_launches() {
     on_every_device(|device| {
-        let (x, divisors) = (device.upload(&[6]).unwrap(), device.upload(&[0, 2]).unwrap());
+        let x = device.upload(&[6]).unwrap();
+        let divisors = device.upload(&[0, 2]).unwrap();
         let faulting = [5, 1023, 1024, 2500];
         let mut y = device.zeros::<u32>(2600).unwrap();
         for i in 0..y.len() {
-            let divisor = divisors.slice(usize::from(!faulting.contains(&i))..).unwrap();
-            divide::launch(device, Grid::groups(1), &x, &divisor, &mut y.slice_mut(i..=i).unwrap()).unwrap();
+            let divisor = divisors
+                .slice(usize::from(!faulting.contains(&i))..)
+                .unwrap();
+            divide::launch(
+                device,
+                Grid::groups(1),
+                &x,
+                &divisor,
+                &mut y.slice_mut(i..=i).unwrap(),
+            )
+            .unwrap();
         }
         assert_eq!(kind(device.sync()), ZERO);
         for i in faulting {
             assert_eq!(kind(y.slice(i..=i).unwrap().read()), ZERO);
         }
         for range in [0..5, 6..1023, 1025..2500, 2501..2600] {
-            assert_eq!(y.slice(range.clone()).unwrap().read().unwrap(), vec![3; range.len()]);
+            assert_eq!(
+                y.slice(range.clone()).unwrap().read().unwrap(),
+                vec![3; range.len()]
+            );
         }
     });
 }
@@ -170,12 +215,16 @@ fn random_histories_agree_with_a_model() {
         let mut reads = [0; 2];
         for _ in 0..600 {
             let len = random.usize(1..4);
-            let [from, to] = [(); 2].map(|()| random.usize(..=LEN - len)).map(|start| start..start + len);
+            let [from, to] = [(); 2]
+                .map(|()| random.usize(..=LEN - len))
+                .map(|start| start..start + len);
             let source = random.usize(..3);
             let target = (source + random.usize(1..3)) % 3;
             let [x, y] = buffers.get_disjoint_mut([source, target]).unwrap();
-            let (x, mut y) = (x.slice(from.clone()).unwrap(), y.slice_mut(to.clone()).unwrap());
-            let takes_junk = is_junk[source][from].contains(&true) || is_junk[target][to.clone()].contains(&true);
+            let x = x.slice(from.clone()).unwrap();
+            let mut y = y.slice_mut(to.clone()).unwrap();
+            let takes_junk = is_junk[source][from].contains(&true)
+                || is_junk[target][to.clone()].contains(&true);
             match random.u8(..10) {
                 0..3 => {
                     let faults = random.u8(..3) == 0;
@@ -194,15 +243,24 @@ fn random_histories_agree_with_a_model() {
                 }
             }
         }
-        assert!(is_pending && reads.iter().all(|&count| count > 20), "{reads:?}");
+        assert!(
+            is_pending && reads.iter().all(|&count| count > 20),
+            "{reads:?}"
+        );
         while device.sync().is_err() {}
     });
 }
 
 /// `y = x / divisor`, by way of memory that is the recording's own.
-fn recorded(device: &Device, x: &Buffer<u32>, divisor: &Buffer<u32>, y: &mut Buffer<u32>) -> Recording {
+fn recorded(
+    device: &Device,
+    x: &Buffer<u32>,
+    divisor: &Buffer<u32>,
+    y: &mut Buffer<u32>,
+) -> Recording {
     let recorder = Recorder::new(device);
-    let (mut cleared, mut scratch) = (recorder.zeros(4).unwrap(), recorder.scratch(4).unwrap());
+    let mut cleared = recorder.zeros(4).unwrap();
+    let mut scratch = recorder.scratch(4).unwrap();
     divide::launch(&recorder, Grid::groups(1), x, divisor, &mut cleared).unwrap();
     copy::launch(&recorder, Grid::groups(1), &cleared, &mut scratch).unwrap();
     copy::launch(&recorder, Grid::groups(1), &scratch, y).unwrap();
@@ -213,19 +271,29 @@ fn recorded(device: &Device, x: &Buffer<u32>, divisor: &Buffer<u32>, y: &mut Buf
 fn only_the_replay_that_faults_spoils_anything() {
     on_every_device(|device| {
         let x = device.upload(&[6; 4]).unwrap();
-        let (mut divisor, mut y) = (device.zeros(1).unwrap(), device.zeros(4).unwrap());
+        let mut divisor = device.zeros(1).unwrap();
+        let mut y = device.zeros(4).unwrap();
         let recording = recorded(device, &x, &divisor, &mut y);
         let results = [2, 0, 3].map(|value| {
             divisor.write(&[value]).unwrap();
             y.write(&[0; 4]).unwrap();
-            recording.replay().and_then(|()| recording.replay()).unwrap();
+            recording
+                .replay()
+                .and_then(|()| recording.replay())
+                .unwrap();
             copied(device, &y)
         });
         assert_eq!(kind(device.sync()), ZERO);
-        assert_eq!(results.map(|it| it.read().ok()), [Some(vec![3; 4]), None, Some(vec![2; 4])]);
+        assert_eq!(
+            results.map(|it| it.read().ok()),
+            [Some(vec![3; 4]), None, Some(vec![2; 4])]
+        );
 
         divisor.write(&[0]).unwrap();
-        assert_eq!([kind(recording.time_each()), kind(device.sync())], [ZERO, None]);
+        assert_eq!(
+            [kind(recording.time_each()), kind(device.sync())],
+            [ZERO, None]
+        );
     });
 }
 
@@ -239,8 +307,14 @@ fn junk_moves_one_stage_on_each_replay() {
         copy::launch(&recorder, Grid::groups(1), &second, &mut third).unwrap();
         copy::launch(&recorder, Grid::groups(1), &first, &mut second).unwrap();
         let recording = recorder.finish().unwrap();
-        recording.replay().and_then(|()| recording.replay()).unwrap();
-        assert_eq!([&second, &third, &fourth].map(|it| kind(it.read())), [ZERO, ZERO, None]);
+        recording
+            .replay()
+            .and_then(|()| recording.replay())
+            .unwrap();
+        assert_eq!(
+            [&second, &third, &fourth].map(|it| kind(it.read())),
+            [ZERO, ZERO, None]
+        );
     });
 }
 
@@ -251,7 +325,10 @@ fn memory_that_is_used_again_starts_sound() {
         for divisor in [0, 2, 0, 3] {
             let mut scratch = device.scratch(4).unwrap();
             quotient(device, &x, divisor, &mut scratch);
-            assert_eq!(copied(device, &scratch).read().ok(), 6u32.checked_div(divisor).map(|y| vec![y; 4]));
+            assert_eq!(
+                copied(device, &scratch).read().ok(),
+                6u32.checked_div(divisor).map(|y| vec![y; 4])
+            );
         }
     });
 }
@@ -285,7 +362,16 @@ fn dropping_a_device_logs_the_faults_that_nobody_asked_for() {
     }
     let name = thread::current().name().unwrap().to_owned();
     let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.args([&name, "--exact", "--nocapture"]).env(IS_CHILD, "1").output().unwrap();
+    let output = child
+        .args([&name, "--exact", "--nocapture"])
+        .env(IS_CHILD, "1")
+        .output()
+        .unwrap();
     let log = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(log.matches("asked for this fault: division by zero").count(), devices().len(), "{log}");
+    assert_eq!(
+        log.matches("asked for this fault: division by zero")
+            .count(),
+        devices().len(),
+        "{log}"
+    );
 }

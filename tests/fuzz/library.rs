@@ -5,7 +5,8 @@ use spirl::prelude::*;
 /// The invocations of a launch. Each has inputs of its own.
 pub const LANES: usize = 32;
 
-/// The inputs of an invocation, and the outputs that it may write. What it returns goes after those.
+/// The inputs of an invocation, and the outputs that it may write. What it returns goes after
+/// those.
 pub const WORDS: usize = 8;
 
 /// A generated program.
@@ -72,7 +73,10 @@ impl Shape {
         match bits & 3 {
             0 => Self::Empty,
             1 => Self::Line(bits as i32 >> 2),
-            _ => Self::Box { wide: bits as u8, tall: u64::from(bits) << 7 },
+            _ => Self::Box {
+                wide: bits as u8,
+                tall: u64::from(bits) << 7,
+            },
         }
     }
 }
@@ -122,7 +126,8 @@ impl Digest for bool {
 
 macro_rules! floats {
     ($($ty:ident $flush:ident),*) => {$(
-        /// Makes a tiny value zero. Sums of what is left are so coarse that no product of two is subnormal.
+        /// Makes a tiny value zero. Sums of what is left are so coarse that no product of two is
+        /// subnormal.
         #[device]
         pub fn $flush(x: $ty) -> $ty {
             if x.abs() < 1e-10 { 0.0 } else { x }
@@ -160,7 +165,11 @@ impl<T: Digest + DeviceType, const N: usize> Digest for [T; N] {
 #[device]
 impl<T: Digest + DeviceType> Digest for Option<T> {
     fn digest(self) -> u64 {
-        if let Some(value) = self { mix(77, value.digest()) } else { 5 }
+        if let Some(value) = self {
+            mix(77, value.digest())
+        } else {
+            5
+        }
     }
 }
 

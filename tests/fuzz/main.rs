@@ -1,10 +1,12 @@
 //! Runs random programs as plain Rust and on every device present, and compares them bit for bit.
 //!
-//! `build.rs` writes the programs. To run one again, set `SPIRL_FUZZ_FIRST` to its seed and `SPIRL_FUZZ_COUNT` to 1.
+//! `build.rs` writes the programs. To run one again, set `SPIRL_FUZZ_FIRST` to its seed and
+//! `SPIRL_FUZZ_COUNT` to 1.
 //!
 //! A difference on lavapipe alone may be LLVM's. Then it goes away with `GALLIVM_PERF=nopt`.
 
-// A small batch leaves some of the library unused, and the suite's harness has more than this test needs.
+// A small batch leaves some of the library unused, and the suite's harness has more than this test
+// needs.
 #[allow(dead_code)]
 mod library;
 #[allow(dead_code)]
@@ -16,6 +18,7 @@ use std::{
 
 use library::{LANES, WORDS};
 use spirl::{Error, FaultKind, prelude::*};
+use spirl_test_support::DeviceInternals;
 
 type Launch = fn(&Device, u32, usize, &Buffer<u64>, &mut Buffer<u64>) -> spirl::Result<()>;
 
@@ -30,14 +33,27 @@ macro_rules! case {
     ($seed:literal, $kernel:ident, $program:ty, $source:literal) => {
         Case {
             seed: $seed,
-            source: concat!("// run by the kernel `", stringify!($kernel), "`\n", $source),
+            source: concat!(
+                "// run by the kernel `",
+                stringify!($kernel),
+                "`\n",
+                $source
+            ),
             host: invoke::<$program>,
-            launch: |device, live, n, x, out| $kernel::launch::<$program>(device, Grid::groups(1), live, n, x, out),
+            launch: |device, live, n, x, out| {
+                $kernel::launch::<$program>(device, Grid::groups(1), live, n, x, out)
+            },
         }
     };
 }
 
-#[allow(warnings, arithmetic_overflow, overflowing_literals, unconditional_panic, clippy::all)]
+#[allow(
+    warnings,
+    arithmetic_overflow,
+    overflowing_literals,
+    unconditional_panic,
+    clippy::all
+)]
 mod programs {
     use spirl::prelude::*;
 
@@ -58,7 +74,10 @@ fn word(random: &mut fastrand::Rng) -> u64 {
 }
 
 fn message(payload: Box<dyn Any + Send>) -> String {
-    let text = payload.downcast_ref::<String>().map(String::as_str).or_else(|| payload.downcast_ref().copied());
+    let text = payload
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or_else(|| payload.downcast_ref().copied());
     text.unwrap_or_default().into()
 }
 
@@ -84,39 +103,71 @@ struct Trial {
 impl Trial {
     fn new(case: &Case) -> Self {
         let mut random = fastrand::Rng::with_seed(!case.seed);
-        let (n, inputs) =
-            (word(&mut random) as usize, (0..LANES * WORDS).map(|_| word(&mut random)).collect::<Vec<_>>());
+        let n = word(&mut random) as usize;
+        let inputs = (0..LANES * WORDS)
+            .map(|_| word(&mut random))
+            .collect::<Vec<_>>();
         let mut outputs = Self::blank();
-        let run = |lane| panic::catch_unwind(AssertUnwindSafe(|| (case.host)(lane, n, &inputs, &mut outputs)));
-        let panics = (0..LANES).map(run).enumerate().filter_map(|(lane, run)| Some((lane, message(run.err()?))));
-        Self { panics: panics.collect(), n, inputs, outputs }
+        let run = |lane| {
+            panic::catch_unwind(AssertUnwindSafe(|| {
+                (case.host)(lane, n, &inputs, &mut outputs)
+            }))
+        };
+        let panics = (0..LANES)
+            .map(run)
+            .enumerate()
+            .filter_map(|(lane, run)| Some((lane, message(run.err()?))));
+        Self {
+            panics: panics.collect(),
+            n,
+            inputs,
+            outputs,
+        }
     }
 
     fn blank() -> Vec<u64> {
         (0..(LANES * (WORDS + 1)) as u64).collect()
     }
 
-    /// Runs the sound lanes together, then each that panics alone, since a launch reports only one fault.
+    /// Runs the sound lanes together, then each that panics alone, since a launch reports only one
+    /// fault.
     fn compare(&self, case: &Case, device: &Device) -> Result<(), Box<dyn std::error::Error>> {
-        let (inputs, mut outputs) = (device.upload(&self.inputs)?, device.upload(&Self::blank())?);
-        let describe =
-            |lane: usize| format!("lane {lane}, n = {}, x = {:?}", self.n, &self.inputs[lane * WORDS..][..WORDS]);
-        let sound = self.panics.iter().fold(u32::MAX, |live, (lane, _)| live & !(1 << lane));
+        let inputs = device.upload(&self.inputs)?;
+        let mut outputs = device.upload(&Self::blank())?;
+        let describe = |lane: usize| {
+            format!(
+                "lane {lane}, n = {}, x = {:?}",
+                self.n,
+                &self.inputs[lane * WORDS..][..WORDS]
+            )
+        };
+        let sound = self
+            .panics
+            .iter()
+            .fold(u32::MAX, |live, (lane, _)| live & !(1 << lane));
         (case.launch)(device, sound, self.n, &inputs, &mut outputs)?;
         device.sync()?;
         for (lane, panic) in &self.panics {
             (case.launch)(device, 1 << lane, self.n, &inputs, &mut outputs)?;
             match device.sync() {
                 Err(Error::Fault(fault)) if agrees(fault.kind(), panic) => {}
-                other => {
-                    Err(format!("{}\nthe host panics with `{panic}`; the device gives {other:?}", describe(*lane)))?
-                }
+                other => Err(format!(
+                    "{}\nthe host panics with `{panic}`; the device gives {other:?}",
+                    describe(*lane)
+                ))?,
             }
         }
         let outputs = outputs.read_despite_faults()?;
-        for (lane, (actual, expected)) in outputs.chunks(WORDS + 1).zip(self.outputs.chunks(WORDS + 1)).enumerate() {
+        for (lane, (actual, expected)) in outputs
+            .chunks(WORDS + 1)
+            .zip(self.outputs.chunks(WORDS + 1))
+            .enumerate()
+        {
             if actual != expected {
-                Err(format!("{}\n  host {expected:?}\ndevice {actual:?}", describe(lane)))?;
+                Err(format!(
+                    "{}\n  host {expected:?}\ndevice {actual:?}",
+                    describe(lane)
+                ))?;
             }
         }
         if let Some(module) = device.modules().last() {
@@ -129,7 +180,8 @@ impl Trial {
 #[test]
 fn devices_agree_with_plain_rust() {
     let devices = spirl_test_support::pipelines();
-    let (mut differing, mut panics) = (Vec::new(), 0);
+    let mut differing = Vec::new();
+    let mut panics = 0;
     // Panics are expected on the host, and reported below if they come from the compiler.
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| ()));
@@ -140,19 +192,31 @@ fn devices_agree_with_plain_rust() {
         panics += trial.panics.len();
         for device in &devices {
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| trial.compare(case, device)));
-            if let Err(difference) = outcome.unwrap_or_else(|payload| Err(message(payload).into())) {
-                println!("seed {} differs on {}: {difference}\n{}", case.seed, device.info().name, case.source);
+            if let Err(difference) = outcome.unwrap_or_else(|payload| Err(message(payload).into()))
+            {
+                println!(
+                    "seed {} differs on {}: {difference}\n{}",
+                    case.seed,
+                    device.info().name,
+                    case.source
+                );
                 differing.push(case.seed);
             }
         }
     }
     panic::set_hook(hook);
     differing.dedup();
-    let (count, first) = (programs::CASES.len(), programs::CASES.first().map_or(0, |case| case.seed));
-    let names: Vec<_> = devices.iter().map(|device| device.info().name.as_str()).collect();
+    let count = programs::CASES.len();
+    let first = programs::CASES.first().map_or(0, |case| case.seed);
+    let names: Vec<_> = devices
+        .iter()
+        .map(|device| device.info().name.as_str())
+        .collect();
     // Written directly, so that the test harness does not swallow it.
-    let (runs, differences) = (count * LANES, differing.len());
-    let summary = format!("{count} programs from seed {first}, {runs} runs, {panics} panics, on {names:?}");
+    let runs = count * LANES;
+    let differences = differing.len();
+    let summary =
+        format!("{count} programs from seed {first}, {runs} runs, {panics} panics, on {names:?}");
     writeln!(std::io::stderr(), "{summary}: {differences} differ").unwrap();
     assert!(differing.is_empty(), "these seeds differ: {differing:?}");
 }

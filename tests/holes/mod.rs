@@ -1,7 +1,8 @@
-//! Programs that could lead the front end to the wrong callee or value. Each gives the host's result, or an error.
+//! Programs that could lead the front end to the wrong callee or value. Each gives the host's
+//! result, or an error.
 //!
-//! Those that rustc refuses are in `ui/`. No back end has a part in this, so they run on the simulator alone.
-//! `tests/shipped` runs them again, optimised.
+//! Those that rustc refuses are in `ui/`. No back end has a part in this, so they run on the
+//! simulator alone. `tests/shipped` runs them again, optimised.
 
 use spirl::{Error, prelude::*};
 
@@ -14,11 +15,20 @@ fn check(
     refusal: &[&str],
 ) {
     let device = Device::simulator(Target::simulator());
-    let (input, mut output) = (device.upload(&INPUT).unwrap(), device.zeros(1).unwrap());
-    match (launch(&device, &input, &mut output).and_then(|()| output.read()), refusal) {
+    let input = device.upload(&INPUT).unwrap();
+    let mut output = device.zeros(1).unwrap();
+    match (
+        launch(&device, &input, &mut output).and_then(|()| output.read()),
+        refusal,
+    ) {
         (Ok(output), []) => assert_eq!(output, [host(&INPUT)]),
-        (Err(Error::Compile(error)), [text]) => assert!(error.to_string().contains(text), "{error}"),
-        (Ok(output), _) => panic!("it was not refused, and gave {output:?} where the host gives {}", host(&INPUT)),
+        (Err(Error::Compile(error)), [text]) => {
+            assert!(error.to_string().contains(text), "{error}")
+        }
+        (Ok(output), _) => panic!(
+            "it was not refused, and gave {output:?} where the host gives {}",
+            host(&INPUT)
+        ),
         (Err(error), _) => panic!("{error}"),
     }
 }

@@ -1,4 +1,5 @@
-//! Ordinary programs that look like disguises, or that make it hard for a function to name itself. All must run.
+//! Ordinary programs that look like disguises, or that make it hard for a function to name itself.
+//! All must run.
 
 use std::ops::Add;
 

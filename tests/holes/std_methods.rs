@@ -1,4 +1,5 @@
-//! The methods of std are never run while tracing, and a user's trait that takes over one of their names is noticed.
+//! The methods of std are never run while tracing, and a user's trait that takes over one of their
+//! names is noticed.
 
 cases! {
     methods_that_placeholders_would_upset: |x| {

@@ -1,7 +1,8 @@
-//! A user's trait that comes before one of std's methods in rustc's search runs as written, or is refused.
+//! A user's trait that comes before one of std's methods in rustc's search runs as written, or is
+//! refused.
 
-/// Defines a trait for each `method(receiver, arguments) on type`, whose method gives 77, and a case that calls it.
-/// Each is in a module of its own, once as device code and once as host code.
+/// Defines a trait for each `method(receiver, arguments) on type`, whose method gives 77, and a
+/// case that calls it. Each is in a module of its own, once as device code and once as host code.
 macro_rules! takeovers {
     ($($name:ident: $method:ident($($parameters:tt)*) on $ty:ty, |$x:ident| $call:expr;)*) => {$(
         #[allow(clippy::wrong_self_convention, unused_mut)]

@@ -1,5 +1,5 @@
-//! A host function that calls a device function of its own name is refused, though it leaves no frame and passes its
-//! caller's location on.
+//! A host function that calls a device function of its own name is refused, though it leaves no
+//! frame and passes its caller's location on.
 
 use std::{
     cmp::Ordering,
@@ -376,7 +376,11 @@ mod operators {
 
         unseen!(
             fn index(&self, at: M) -> &f32 {
-                if at.0 == 4.0 { &77.0 } else { Tagged::index(self, at) }
+                if at.0 == 4.0 {
+                    &77.0
+                } else {
+                    Tagged::index(self, at)
+                }
             }
         );
     }

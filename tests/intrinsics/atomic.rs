@@ -22,16 +22,24 @@ fn common<T: AtomicElement>(a: &Atomic<T>, x: &[T], seen: &mut [T]) {
 #[device]
 fn exchanges<T: AtomicElement>(a: &Atomic<T>, x: &[T], seen: &mut [T]) {
     *seen.first_mut().unwrap() = a.compare_exchange(x[0], x[1], Relaxed, SeqCst).unwrap_err();
-    seen[1] = a.compare_exchange_weak(x[5], x[2], Release, Acquire).unwrap();
+    seen[1] = a
+        .compare_exchange_weak(x[5], x[2], Release, Acquire)
+        .unwrap();
     seen[2] = match a.try_update(AcqRel, Relaxed, |_| None) {
         Ok(_) => x[0],
         Err(old) => old,
     };
 }
 
-/// In a buffer, in workgroup memory of floats alone, and in workgroup memory that is also exchanged.
+/// In a buffer, in workgroup memory of floats alone, and in workgroup memory that is also
+/// exchanged.
 #[kernel(workgroup = 1)]
-fn in_turn<T: AtomicElement>(cells: &[Atomic<T>], x: &[T], seen: &mut [T], #[comptime] mixes: bool) {
+fn in_turn<T: AtomicElement>(
+    cells: &[Atomic<T>],
+    x: &[T],
+    seen: &mut [T],
+    #[comptime] mixes: bool,
+) {
     let local = shared::<[Atomic<T>; 3]>();
     local[0] = Atomic::new(x[4]);
     common(&cells[0], x, seen);
@@ -45,7 +53,8 @@ fn in_turn<T: AtomicElement>(cells: &[Atomic<T>], x: &[T], seen: &mut [T], #[com
 
 fn has<T>(device: &Device) -> bool {
     let target = device.target();
-    let has = size_of::<T>() < 8 || target.capabilities.contains(&Capability::Int64Atomics) && target.features.float64;
+    let has = size_of::<T>() < 8
+        || target.capabilities.contains(&Capability::Int64Atomics) && target.features.float64;
     if !has {
         missing("64-bit atomics");
     }
@@ -60,12 +69,25 @@ fn check_in_turn<T: AtomicElement>(device: &Device, from: fn(i8) -> T, mixes: bo
     let is_signed = from(-3) < from(0);
     let x = [5, 7, -3, 2, 4, 9].map(from);
     let [low, high] = if is_signed { [-3, 4] } else { [12, 10] };
-    let (common, exchanges) = ([5, 12, low, low - 2, high, 9], [9, 9, -3]);
-    let expected = [&common[..], &exchanges, &common, &[4], if mixes { &exchanges } else { &[0; 3] }].concat();
-    let (mut cells, mut seen) = (device.upload(&[1, 2, 3].map(from)).unwrap(), device.zeros(19).unwrap());
-    let (x, mut middle) = (device.upload(&x).unwrap(), cells.slice_mut(1..2).unwrap());
+    let common = [5, 12, low, low - 2, high, 9];
+    let exchanges = [9, 9, -3];
+    let expected = [
+        &common[..],
+        &exchanges,
+        &common,
+        &[4],
+        if mixes { &exchanges } else { &[0; 3] },
+    ]
+    .concat();
+    let mut cells = device.upload(&[1, 2, 3].map(from)).unwrap();
+    let mut seen = device.zeros(19).unwrap();
+    let x = device.upload(&x).unwrap();
+    let mut middle = cells.slice_mut(1..2).unwrap();
     in_turn::launch(device, Grid::threads(1), &mut middle, &x, &mut seen, mixes).unwrap();
-    assert_eq!(seen.read().unwrap(), expected.into_iter().map(from).collect::<Vec<_>>());
+    assert_eq!(
+        seen.read().unwrap(),
+        expected.into_iter().map(from).collect::<Vec<_>>()
+    );
     assert_eq!(cells.read().unwrap(), [1, -3, 3].map(from));
 }
 
@@ -102,15 +124,20 @@ fn integers_have_the_bitwise_operations() {
         if has::<usize>(device) {
             let mut cells = device.upload(&[0b1100 << 30; 4]).unwrap();
             bitwise::launch::<usize>(device, Grid::threads(1), &mut cells, 0b1010 << 30).unwrap();
-            assert_eq!(cells.read().unwrap(), [0b1000 << 30, 0b1110 << 30, 0b0110 << 30, !(0b1000 << 30)]);
+            assert_eq!(
+                cells.read().unwrap(),
+                [0b1000 << 30, 0b1110 << 30, 0b0110 << 30, !(0b1000 << 30)]
+            );
         }
     });
 }
 
-/// Cells 0 and 1 count, through workgroup memory and directly. Cell 2 takes the least, and cell 3 the greatest.
+/// Cells 0 and 1 count, through workgroup memory and directly. Cell 2 takes the least, and cell 3
+/// the greatest.
 #[kernel(workgroup = 64)]
 fn contend<T: AtomicElement>(cells: &[Atomic<T>], x: &[T], one: T) {
-    let (i, local) = (local_id().x, shared::<[Atomic<T>; 2]>());
+    let i = local_id().x;
+    let local = shared::<[Atomic<T>; 2]>();
     if i < 2 {
         local[i].store(T::default(), Relaxed);
     }
@@ -130,12 +157,28 @@ fn check_contention<T: AtomicElement + Float>(device: &Device) {
     if !has::<T>(device) {
         return;
     }
-    let value = |i: usize| if i % 5 == 1 { T::NAN } else { T::from_f32((i * 37 % 256) as f32 - 100.0) };
+    let value = |i: usize| {
+        if i % 5 == 1 {
+            T::NAN
+        } else {
+            T::from_f32((i * 37 % 256) as f32 - 100.0)
+        }
+    };
     let x: Vec<_> = (0..256).map(value).collect();
     let [least, greatest] = [T::min, T::max].map(|pick| x.iter().copied().reduce(pick).unwrap());
-    let mut cells = device.upload(&[T::ZERO, T::ZERO, T::NAN, T::NAN, T::NAN]).unwrap();
-    contend::launch(device, Grid::threads(256), &mut cells, &device.upload(&x).unwrap(), T::ONE).unwrap();
-    let (cells, all) = (cells.read().unwrap(), T::from_f32(256.0));
+    let mut cells = device
+        .upload(&[T::ZERO, T::ZERO, T::NAN, T::NAN, T::NAN])
+        .unwrap();
+    contend::launch(
+        device,
+        Grid::threads(256),
+        &mut cells,
+        &device.upload(&x).unwrap(),
+        T::ONE,
+    )
+    .unwrap();
+    let cells = cells.read().unwrap();
+    let all = T::from_f32(256.0);
     assert_eq!(cells[..4], [all, all, least, greatest]);
     assert!(cells[4].is_nan());
 }
@@ -169,12 +212,25 @@ fn relay(state: &[Atomic<u32>], x: &[u32], totals: &mut [u32], #[comptime] joins
 fn a_release_publishes_and_a_fault_ends_the_wait_for_it() {
     on_every_device(|device| {
         for (joins, third) in [(false, 1000), (false, 0), (true, 0)] {
-            let (mut state, mut totals) = (device.zeros(7).unwrap(), device.zeros(7).unwrap());
+            let mut state = device.zeros(7).unwrap();
+            let mut totals = device.zeros(7).unwrap();
             let x = device.upload(&[1, 10, third, 100, 1, 1]).unwrap();
-            relay::launch(device, Grid::groups([6, 1, 1]), &mut state, &x, &mut totals, joins).unwrap();
+            relay::launch(
+                device,
+                Grid::groups([6, 1, 1]),
+                &mut state,
+                &x,
+                &mut totals,
+                joins,
+            )
+            .unwrap();
             match totals.read() {
-                Ok(totals) if third != 0 => assert_eq!(totals, [0, 1000, 1100, 1101, 1111, 2111, 3111]),
-                Err(Error::Fault(fault)) if third == 0 => assert!(fault.to_string().contains("1000 / own"), "{fault}"),
+                Ok(totals) if third != 0 => {
+                    assert_eq!(totals, [0, 1000, 1100, 1101, 1111, 2111, 3111])
+                }
+                Err(Error::Fault(fault)) if third == 0 => {
+                    assert!(fault.to_string().contains("1000 / own"), "{fault}")
+                }
                 other => panic!("{other:?}"),
             }
         }
@@ -224,7 +280,10 @@ fn misuse_is_refused_at_its_line() {
             _ => &Target::vulkan(),
         };
         let error = misuse::compile(target, case).unwrap_err().to_string();
-        assert!(error.contains(message) && (case == 8 || error.contains("intrinsics/atomic.rs")), "{error}");
+        assert!(
+            error.contains(message) && (case == 8 || error.contains("intrinsics/atomic.rs")),
+            "{error}"
+        );
     }
 }
 
@@ -237,7 +296,9 @@ fn results(n: u32) -> [u32; 8] {
         result.err().map_or(9, |e| e as u32),
         result.map(|x| x + 1).unwrap_or(0),
         result.map_err(|e| e as u32 * 3).unwrap_or_else(|e| e),
-        result.and_then(|x| if x > 0 { Err(7) } else { Ok(8) }).unwrap_or_else(|e| e as u32),
+        result
+            .and_then(|x| if x > 0 { Err(7) } else { Ok(8) })
+            .unwrap_or_else(|e| e as u32),
         (result == Ok(2)) as u32 + 2 * (result < Err(2)) as u32,
         if let Err(3) = result { 1 } else { 0 },
     ]
@@ -260,8 +321,9 @@ fn a_result_is_what_it_is_on_the_host() {
 #[test]
 fn lavapipe_has_what_its_preset_says() {
     let preset = Target::lavapipe();
-    let is_it =
-        |device: &Device| device.info().name.starts_with("llvmpipe") && device.target().matrices == preset.matrices;
+    let is_it = |device: &Device| {
+        device.info().name.starts_with("llvmpipe") && device.target().matrices == preset.matrices
+    };
     let found: Vec<_> = devices().into_iter().filter(is_it).collect();
     if found.is_empty() {
         missing("the lavapipe of the preset");
@@ -277,8 +339,16 @@ fn snapshot_of_the_encodings() {
     let mut text = String::new();
     for mut target in [Target::vulkan(), Target::bmg()] {
         use Capability::*;
-        target.capabilities.extend([AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT]);
-        target.capabilities.extend([AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT]);
+        target.capabilities.extend([
+            AtomicFloat16AddEXT,
+            AtomicFloat32AddEXT,
+            AtomicFloat64AddEXT,
+        ]);
+        target.capabilities.extend([
+            AtomicFloat16MinMaxEXT,
+            AtomicFloat32MinMaxEXT,
+            AtomicFloat64MinMaxEXT,
+        ]);
         for (name, module) in [
             ("u32", in_turn::compile::<u32>(&target, false)),
             ("i64", in_turn::compile::<i64>(&target, false)),
@@ -289,7 +359,11 @@ fn snapshot_of_the_encodings() {
         ] {
             let module = module.unwrap();
             validate(&module);
-            text += &format!("# {name} on {}\n{}", target.name, encodings(&module, &["Atomic", "MemoryBarrier"]));
+            text += &format!(
+                "# {name} on {}\n{}",
+                target.name,
+                encodings(&module, &["Atomic", "MemoryBarrier"])
+            );
         }
     }
     insta::assert_snapshot!(text);
@@ -304,6 +378,9 @@ fn intels_compiler_takes_them() {
     ocloc_on_each(bitwise::compile::<u32>);
     // `dg2` has no `f64`.
     for target in [Target::pvc(), Target::bmg()] {
-        ocloc(&in_turn::compile::<f64>(&target, true).unwrap(), &target.name);
+        ocloc(
+            &in_turn::compile::<f64>(&target, true).unwrap(),
+            &target.name,
+        );
     }
 }

@@ -16,7 +16,10 @@ fn the_page_is_the_table() {
     if std::env::var_os("SPIRL_BLESS").is_some() {
         fs::write(&path, markdown()).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == markdown(), "spec/operations.md is stale: run with SPIRL_BLESS=1");
+    assert!(
+        fs::read_to_string(path).unwrap() == markdown(),
+        "spec/operations.md is stale: run with SPIRL_BLESS=1"
+    );
 }
 
 #[test]
@@ -26,8 +29,17 @@ fn no_two_rows_are_spelt_alike() {
 }
 
 fn sources(folder: &Path) -> String {
-    let read = |path: &Path| if path.is_dir() { sources(path) } else { fs::read_to_string(path).unwrap() };
-    fs::read_dir(folder).unwrap().map(|entry| read(&entry.unwrap().path())).collect()
+    let read = |path: &Path| {
+        if path.is_dir() {
+            sources(path)
+        } else {
+            fs::read_to_string(path).unwrap()
+        }
+    };
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| read(&entry.unwrap().path()))
+        .collect()
 }
 
 #[test]
@@ -36,7 +48,12 @@ fn every_name_is_an_alias() {
         .map(|name| sources(&Path::new(ROOT).join(name).join("src")))
         .concat();
     // rustc refuses an alias that is the item's own name.
-    let is_known = |name: &str| text.contains(&format!("{name:?}")) || text.contains(&format!("pub fn {name}<"));
-    let missing: Vec<_> = rows().flat_map(|row| row.names).filter(|name| !is_known(name)).collect();
+    let is_known = |name: &str| {
+        text.contains(&format!("{name:?}")) || text.contains(&format!("pub fn {name}<"))
+    };
+    let missing: Vec<_> = rows()
+        .flat_map(|row| row.names)
+        .filter(|name| !is_known(name))
+        .collect();
     assert!(missing.is_empty(), "no doc(alias) for {missing:?}");
 }

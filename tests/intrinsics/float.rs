@@ -5,7 +5,8 @@ use std::{array::from_fn, io::Write};
 use spirl::{DeviceKind, native, prelude::*};
 use spirl_test_support::*;
 
-/// The nearest value with `f32`'s range and this many bits of fraction, by the host's rounding to integers.
+/// The nearest value with `f32`'s range and this many bits of fraction, by the host's rounding to
+/// integers.
 fn nearest(x: f64, fraction: i32) -> f32 {
     let exponent = ((x.to_bits() >> 52 & 0x7ff) as i32 - 1023).clamp(-126, 128);
     let unit = f64::from_bits(((exponent - fraction + 1023) as u64) << 52);
@@ -21,13 +22,19 @@ fn same(a: f32, b: f32) -> bool {
 fn conversions(x: &[Vector<f32, 4>], out: &mut [[[f32; 4]; 5]]) {
     let i = global_id().x;
     if i < x.len() {
-        let (tie, above) = (f32::from_bits(0x3f81_8000), f32::from_bits(0x3f80_3000));
+        let tie = f32::from_bits(0x3f81_8000);
+        let above = f32::from_bits(0x3f80_3000);
         out[i] = [
             x[i].to_array().map(|x| bf16::from_f32(x).to_f32()),
             x[i].cast::<bf16>().cast::<f32>().to_array(),
             x[i].to_array().map(|x| tf32::from_f32(x).to_f32()),
             x[i].cast::<tf32>().cast::<f32>().to_array(),
-            [bf16::from_f32(tie).to_f32(), tf32::from_f32(above).to_f32(), 0.0, 0.0],
+            [
+                bf16::from_f32(tie).to_f32(),
+                tf32::from_f32(above).to_f32(),
+                0.0,
+                0.0,
+            ],
         ];
     }
 }
@@ -35,24 +42,45 @@ fn conversions(x: &[Vector<f32, 4>], out: &mut [[[f32; 4]; 5]]) {
 #[test]
 fn conversions_round_to_nearest_even() {
     let mut random = fastrand::Rng::with_seed(1);
-    let highs = [0, 1, 0x7f, 0x80, 0x3f80, 0x3f81, 0x7f7f, 0x7f80, 0x7fc0, 0x7fff].into_iter();
+    let highs = [
+        0, 1, 0x7f, 0x80, 0x3f80, 0x3f81, 0x7f7f, 0x7f80, 0x7fc0, 0x7fff,
+    ]
+    .into_iter();
     let highs: Vec<u32> = highs.chain((0..54).map(|_| random.u32(..0x8000))).collect();
-    let lows = [0, 1, 0xfff, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000, 0x8001, 0xefff, 0xf000, 0xffff];
-    let bits = highs.iter().flat_map(|high| lows.map(|low| high << 16 | low));
-    let x: Vec<f32> = bits.flat_map(|bits| [bits, bits | 1 << 31]).map(f32::from_bits).collect();
+    let lows = [
+        0, 1, 0xfff, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000, 0x8001, 0xefff, 0xf000, 0xffff,
+    ];
+    let bits = highs
+        .iter()
+        .flat_map(|high| lows.map(|low| high << 16 | low));
+    let x: Vec<f32> = bits
+        .flat_map(|bits| [bits, bits | 1 << 31])
+        .map(f32::from_bits)
+        .collect();
     for &x in &x {
         let rounded = tf32::from_f32(x).to_f32();
-        assert!(same(rounded, nearest(x.into(), 10)) && rounded.to_bits() & 0x1fff == 0, "{x:e} on the host");
+        assert!(
+            same(rounded, nearest(x.into(), 10)) && rounded.to_bits() & 0x1fff == 0,
+            "{x:e} on the host"
+        );
     }
     native_and_portable(|device| {
-        let (input, mut out) = (device.upload(bytemuck::cast_slice(&x)).unwrap(), device.zeros(x.len() / 4).unwrap());
+        let input = device.upload(bytemuck::cast_slice(&x)).unwrap();
+        let mut out = device.zeros(x.len() / 4).unwrap();
         conversions::launch(device, Grid::threads(x.len() / 4), &input, &mut out).unwrap();
         let out = out.read().unwrap();
-        assert_eq!(out[0][4].map(f32::to_bits), [0x3f82_0000, 0x3f80_4000, 0, 0]);
+        assert_eq!(
+            out[0][4].map(f32::to_bits),
+            [0x3f82_0000, 0x3f80_4000, 0, 0]
+        );
         for (i, &x) in x.iter().enumerate() {
             for (form, fraction) in [7, 7, 10, 10].into_iter().enumerate() {
                 let actual = out[i / 4][form][i % 4];
-                assert!(same(actual, nearest(x.into(), fraction)), "form {form}: {:#x} gave {actual:e}", x.to_bits());
+                assert!(
+                    same(actual, nearest(x.into(), fraction)),
+                    "form {form}: {:#x} gave {actual:e}",
+                    x.to_bits()
+                );
             }
         }
     });
@@ -61,12 +89,14 @@ fn conversions_round_to_nearest_even() {
 /// Stands for every NaN.
 const NAN: u32 = 0x7fff;
 
-/// Row `r` has the inputs `(r * len + j) * stride`. Its entry gives the result before some `j`, that `j`, and the result
-/// from there on. Counts the inputs that agree, so that the host need not read 8 GiB.
+/// Row `r` has the inputs `(r * len + j) * stride`. Its entry gives the result before some `j`,
+/// that `j`, and the result from there on. Counts the inputs that agree, so that the host need not
+/// read 8 GiB.
 #[kernel(workgroup = 64)]
 fn agreements(len: u32, stride: u32, expected: &[[u32; 3]], agreed: &mut [u32]) {
     let row = global_id().x;
-    let ([before, step, after], mut count) = (expected[row], 0);
+    let [before, step, after] = expected[row];
+    let mut count = 0;
     for j in 0..len {
         let bits = bf16::from_f32(f32::from_bits((row as u32 * len + j) * stride)).to_bits() as u32;
         let result = if bits & 0x7fff > 0x7f80 { NAN } else { bits };
@@ -75,9 +105,11 @@ fn agreements(len: u32, stride: u32, expected: &[[u32; 3]], agreed: &mut [u32]) 
     agreed[row] = count;
 }
 
-/// Asks `half` about every input of a row. This runs unoptimised 2³² times, so it calls nothing else.
+/// Asks `half` about every input of a row. This runs unoptimised 2³² times, so it calls nothing
+/// else.
 fn entry(row: u32, len: u32, stride: u32) -> [u32; 3] {
-    let ([mut before, mut step, mut after], mut j) = ([u32::MAX, 0, u32::MAX], 0);
+    let [mut before, mut step, mut after] = [u32::MAX, 0, u32::MAX];
+    let mut j = 0;
     while j < len {
         let bits = bf16::from_f32(f32::from_bits((row * len + j) * stride)).to_bits() as u32;
         let result = if bits & 0x7fff > 0x7f80 { NAN } else { bits };
@@ -95,16 +127,39 @@ fn check_against_half(devices: Vec<Device>, rows: usize, len: u32, stride: u32) 
     let mut expected = vec![[0; 3]; rows];
     std::thread::scope(|scope| {
         for (part, first) in expected.chunks_mut(share).zip((0..).step_by(share)) {
-            scope.spawn(move || part.iter_mut().zip(first..).for_each(|(to, row)| *to = entry(row, len, stride)));
+            scope.spawn(move || {
+                part.iter_mut()
+                    .zip(first..)
+                    .for_each(|(to, row)| *to = entry(row, len, stride))
+            });
         }
     });
-    on(devices.into_iter().flat_map(|device| [device.retarget(Target::portable), device]), |device| {
-        let (expected, mut agreed) = (device.upload(&expected).unwrap(), device.zeros(rows).unwrap());
-        agreements::launch(device, Grid::threads(rows), len, stride, &expected, &mut agreed).unwrap();
-        for (row, count) in (0..).zip(agreed.read().unwrap()) {
-            assert_eq!(count, len, "among the inputs from {:#010x} on", row * len * stride);
-        }
-    });
+    on(
+        devices
+            .into_iter()
+            .flat_map(|device| [device.retarget(Target::portable), device]),
+        |device| {
+            let expected = device.upload(&expected).unwrap();
+            let mut agreed = device.zeros(rows).unwrap();
+            agreements::launch(
+                device,
+                Grid::threads(rows),
+                len,
+                stride,
+                &expected,
+                &mut agreed,
+            )
+            .unwrap();
+            for (row, count) in (0..).zip(agreed.read().unwrap()) {
+                assert_eq!(
+                    count,
+                    len,
+                    "among the inputs from {:#010x} on",
+                    row * len * stride
+                );
+            }
+        },
+    );
 }
 
 #[test]
@@ -117,36 +172,65 @@ fn bf16_conversion_agrees_with_half_on_every_input() {
     if !large() {
         return;
     }
-    let drivers: Vec<_> = devices().into_iter().filter(|device| device.info().kind != DeviceKind::Simulator).collect();
+    let drivers: Vec<_> = devices()
+        .into_iter()
+        .filter(|device| device.info().kind != DeviceKind::Simulator)
+        .collect();
     if drivers.is_empty() {
         return missing("a driver");
     }
-    let names: Vec<_> = drivers.iter().map(|device| device.info().name.clone()).collect();
+    let names: Vec<_> = drivers
+        .iter()
+        .map(|device| device.info().name.clone())
+        .collect();
     check_against_half(drivers, 1 << 16, 1 << 16, 1);
     // Written directly, so that the test harness does not swallow it.
-    writeln!(std::io::stderr(), "f32 to bf16 agrees with `half` on all 2^32 inputs, on {names:?}").unwrap();
+    writeln!(
+        std::io::stderr(),
+        "f32 to bf16 agrees with `half` on all 2^32 inputs, on {names:?}"
+    )
+    .unwrap();
 }
 
 #[kernel(workgroup = 64)]
 fn arithmetic(x: &[[bf16; 3]], out: &mut [[bf16; 4]]) {
     let i = global_id().x;
     let [a, b, c] = x[i];
-    out[i] = [a.mul_add(b, c), Float::abs(a), Float::min(a, b), Float::max(a, b)];
+    out[i] = [
+        a.mul_add(b, c),
+        Float::abs(a),
+        Float::min(a, b),
+        Float::max(a, b),
+    ];
 }
 
-/// The product is exact in `f64`. An inexact sum is rounded to odd, which a second rounding cannot be misled by.
+/// The product is exact in `f64`. An inexact sum is rounded to odd, which a second rounding cannot
+/// be misled by.
 fn fused([a, b, c]: [bf16; 3]) -> f32 {
-    let (product, c) = (f64::from(a.to_f32()) * f64::from(b.to_f32()), f64::from(c.to_f32()));
+    let product = f64::from(a.to_f32()) * f64::from(b.to_f32());
+    let c = f64::from(c.to_f32());
     let sum = product + c;
-    let error = if product.abs() > c.abs() { product - sum + c } else { c - sum + product };
+    let error = if product.abs() > c.abs() {
+        product - sum + c
+    } else {
+        c - sum + product
+    };
     let nudges = error.abs() > 0.0 && sum.to_bits() & 1 == 0;
-    let odd = if error > 0.0 { sum.next_up() } else { sum.next_down() };
+    let odd = if error > 0.0 {
+        sum.next_up()
+    } else {
+        sum.next_down()
+    };
     nearest(if nudges { odd } else { sum }, 7)
 }
 
 fn triples(count: usize) -> Vec<[bf16; 3]> {
-    let special = [0, 0x8000, 1, 0x807f, 0x80, 0x3f80, 0xc000, 0x7f7f, 0xff7f, 0x7f80, 0xff80, 0x7f81];
-    let mut all: Vec<[u16; 3]> = (0..12 * 12 * 12).map(|i| [i / 144, i / 12, i].map(|i| special[i % 12])).collect();
+    let special = [
+        0, 0x8000, 1, 0x807f, 0x80, 0x3f80, 0xc000, 0x7f7f, 0xff7f, 0x7f80, 0xff80, 0x7f81,
+    ];
+    let mut all: Vec<[u16; 3]> = (0..12 * 12 * 12)
+        .map(|i| [i / 144, i / 12, i].map(|i| special[i % 12]))
+        .collect();
     // The product is a tie, and the addend too small for `f32` to see.
     all.extend([[0x3fc0, 0x3f83, 0x0080], [0x3fc0, 0x3f81, 0x8080]]);
     let mut random = fastrand::Rng::with_seed(2);
@@ -156,28 +240,51 @@ fn triples(count: usize) -> Vec<[bf16; 3]> {
         let near = product.wrapping_add_signed(random.i16(-1400..1400)) ^ any & 0x8000;
         all.push([a, b, [any, near, product ^ 0x8000][all.len() % 3]]);
     }
-    all.into_iter().map(|bits| bits.map(bf16::from_bits)).collect()
+    all.into_iter()
+        .map(|bits| bits.map(bf16::from_bits))
+        .collect()
 }
 
 #[test]
 fn bf16_arithmetic_rounds_once() {
     let x = triples(100_000);
-    let twice = |[a, b, c]: [bf16; 3]| bf16::from_f32(a.to_f32().mul_add(b.to_f32(), c.to_f32())).to_f32();
-    assert!(x[..4096].iter().any(|&x| !same(twice(x), fused(x))), "no case tells one rounding from two");
-    x.iter().for_each(|&[a, b, c]| assert!(same(a.mul_add(b, c).to_f32(), fused([a, b, c])), "{a:e} {b:e} {c:e}"));
+    let twice =
+        |[a, b, c]: [bf16; 3]| bf16::from_f32(a.to_f32().mul_add(b.to_f32(), c.to_f32())).to_f32();
+    assert!(
+        x[..4096].iter().any(|&x| !same(twice(x), fused(x))),
+        "no case tells one rounding from two"
+    );
+    x.iter().for_each(|&[a, b, c]| {
+        assert!(
+            same(a.mul_add(b, c).to_f32(), fused([a, b, c])),
+            "{a:e} {b:e} {c:e}"
+        )
+    });
     native_and_portable(|device| {
-        let (input, mut out) = (device.upload(&x[..4096]).unwrap(), device.zeros(4096).unwrap());
+        let input = device.upload(&x[..4096]).unwrap();
+        let mut out = device.zeros(4096).unwrap();
         arithmetic::launch(device, Grid::threads(4096), &input, &mut out).unwrap();
         for (&x, out) in x.iter().zip(out.read().unwrap()) {
-            let ([a, b, _], [sum, _, least, greatest]) = (x.map(bf16::to_f32), out.map(bf16::to_f32));
-            assert!(same(sum, fused(x)) && out[1].to_bits() == x[0].to_bits() & 0x7fff, "{x:?} gave {out:?}");
+            let [a, b, _] = x.map(bf16::to_f32);
+            let [sum, _, least, greatest] = out.map(bf16::to_f32);
+            assert!(
+                same(sum, fused(x)) && out[1].to_bits() == x[0].to_bits() & 0x7fff,
+                "{x:?} gave {out:?}"
+            );
             // Either zero may win, and so may either subnormal where they count as zero.
-            let tie = if device.target().features.subnormals32 { f32::from_bits(1) } else { f32::MIN_POSITIVE };
+            let tie = if device.target().features.subnormals32 {
+                f32::from_bits(1)
+            } else {
+                f32::MIN_POSITIVE
+            };
             let is_right = |actual, expected| match a.abs() < tie && b.abs() < tie {
                 true => f32::abs(actual) < tie,
                 false => same(actual, expected),
             };
-            assert!(is_right(least, a.min(b)) && is_right(greatest, a.max(b)), "{x:?} gave {out:?}");
+            assert!(
+                is_right(least, a.min(b)) && is_right(greatest, a.max(b)),
+                "{x:?} gave {out:?}"
+            );
         }
     });
 }
@@ -186,26 +293,55 @@ fn bf16_arithmetic_rounds_once() {
 fn approximations(x: &[f32], out: &mut [[f32; 4]]) {
     let i = global_id().x;
     let (x, half) = (x[i], Vector::<f16, 2>::fill(f16::from_f32(x[i])));
-    let of_half = [half.map(native::tanh), half.map(native::exp2)].map(|result| result.to_array()[1].to_f32());
+    let of_half = [half.map(native::tanh), half.map(native::exp2)]
+        .map(|result| result.to_array()[1].to_f32());
     out[i] = [native::tanh(x), native::exp2(x), of_half[0], of_half[1]];
 }
 
 #[test]
 fn approximations_are_close_and_tanh_ends_at_one() {
-    let extremes = [50.0, 200.0, -200.0, 1e30, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+    let extremes = [
+        50.0,
+        200.0,
+        -200.0,
+        1e30,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::NAN,
+    ];
     let x: Vec<f32> = (-96..=96).map(|i| i as f32 / 8.0).chain(extremes).collect();
     native_and_portable(|device| {
         let mut out = device.zeros(x.len()).unwrap();
-        approximations::launch(device, Grid::threads(x.len()), &device.upload(&x).unwrap(), &mut out).unwrap();
+        approximations::launch(
+            device,
+            Grid::threads(x.len()),
+            &device.upload(&x).unwrap(),
+            &mut out,
+        )
+        .unwrap();
         for (&x, out) in x.iter().zip(out.read().unwrap()) {
             if x.is_nan() || x.abs() > 12.0 {
-                assert!(same(out[0], x.signum()) && same(out[2], x.signum()), "tanh({x}) gave {out:?}");
+                assert!(
+                    same(out[0], x.signum()) && same(out[2], x.signum()),
+                    "tanh({x}) gave {out:?}"
+                );
                 continue;
             }
-            let errors = [out[0] - x.tanh(), out[1] / x.exp2() - 1.0, out[2] - x.tanh(), out[3] / x.exp2() - 1.0];
+            let errors = [
+                out[0] - x.tanh(),
+                out[1] / x.exp2() - 1.0,
+                out[2] - x.tanh(),
+                out[3] / x.exp2() - 1.0,
+            ];
             // A GPU's own `tanh` has about 11 bits.
             let bounds = [1e-3, 1e-5, 2e-3, 1e-3];
-            assert!(errors.iter().zip(bounds).all(|(error, bound)| error.abs() < bound), "{x} gave {out:?}");
+            assert!(
+                errors
+                    .iter()
+                    .zip(bounds)
+                    .all(|(error, bound)| error.abs() < bound),
+                "{x} gave {out:?}"
+            );
         }
     });
 }
@@ -213,17 +349,24 @@ fn approximations_are_close_and_tanh_ends_at_one() {
 /// Writes six rows of `N` results, 16 apart.
 #[device]
 fn elementwise<const N: usize>(x: &[f32], out: &mut [f32]) {
-    let (a, b) = (Vector::<f32, N>::load(x), Vector::<f32, N>::load(&x[16..]));
-    let (mut ints, mut halves) = (a.cast::<i16>(), a.cast::<bf16>());
+    let a = Vector::<f32, N>::load(x);
+    let b = Vector::<f32, N>::load(&x[16..]);
+    let mut ints = a.cast::<i16>();
+    let mut halves = a.cast::<bf16>();
     ints *= ints;
     ints -= b.cast::<u8>().cast::<i16>() / 3 % 7;
     halves += -b.cast::<bf16>();
     ((a + b) * 2.0 - a).store(out);
     ints.cast::<f32>().store(&mut out[16..]);
     halves.cast::<f32>().store(&mut out[32..]);
-    a.zip_with(b.cast::<i8>(), |a, b| a.max(b as f32)).store(&mut out[48..]);
-    a.map(|a| a as i32 * 1001).cast::<tf32>().map(tf32::to_f32).store(&mut out[64..]);
-    Vector::<f32, N>::fill(u32::from(a == a + 0.0 && a != b && b != Vector::default()) as f32).store(&mut out[80..]);
+    a.zip_with(b.cast::<i8>(), |a, b| a.max(b as f32))
+        .store(&mut out[48..]);
+    a.map(|a| a as i32 * 1001)
+        .cast::<tf32>()
+        .map(tf32::to_f32)
+        .store(&mut out[64..]);
+    Vector::<f32, N>::fill(u32::from(a == a + 0.0 && a != b && b != Vector::default()) as f32)
+        .store(&mut out[80..]);
 }
 
 #[kernel(workgroup = 1)]
@@ -237,8 +380,11 @@ fn vectors(x: &[f32], out: &mut [[f32; 96]]) {
 
 #[test]
 fn vectors_work_element_by_element() {
-    let x: Vec<f32> =
-        random(3, 32).iter().zip(0..).map(|(x, i)| (x * if i < 16 { 600.0 } else { 1600.0 }).round() / 4.0).collect();
+    let x: Vec<f32> = random(3, 32)
+        .iter()
+        .zip(0..)
+        .map(|(x, i)| (x * if i < 16 { 600.0 } else { 1600.0 }).round() / 4.0)
+        .collect();
     let element = |row: usize, a: f32, b: f32| match row {
         0 => (a + b) * 2.0 - a,
         1 => f32::from((a as i16).pow(2) - i16::from(b as u8) / 3 % 7),
@@ -247,14 +393,27 @@ fn vectors_work_element_by_element() {
         4 => nearest((a as i32 * 1001).into(), 10),
         _ => 1.0,
     };
-    let expected = [2, 3, 4, 8, 16]
-        .map(|len| from_fn(|i| if i % 16 < len { element(i / 16, x[i % 16], x[16 + i % 16]) } else { 0.0 }));
+    let expected = [2, 3, 4, 8, 16].map(|len| {
+        from_fn(|i| {
+            if i % 16 < len {
+                element(i / 16, x[i % 16], x[16 + i % 16])
+            } else {
+                0.0
+            }
+        })
+    });
     let mut on_host = [[0.0; 96]; 5];
     vectors(&x, &mut on_host);
     assert_eq!(on_host, expected);
     on_every_device(|device| {
         let mut out = device.zeros(5).unwrap();
-        vectors::launch(device, Grid::threads(1), &device.upload(&x).unwrap(), &mut out).unwrap();
+        vectors::launch(
+            device,
+            Grid::threads(1),
+            &device.upload(&x).unwrap(),
+            &mut out,
+        )
+        .unwrap();
         assert_eq!(out.read().unwrap(), expected);
     });
 }
@@ -264,7 +423,10 @@ fn snapshot_of_the_encodings() {
     let mut text = String::new();
     for target in [Target::vulkan(), Target::bmg()] {
         text += &format!("# {}\n", target.name);
-        for module in [conversions::compile(&target).unwrap(), approximations::compile(&target).unwrap()] {
+        for module in [
+            conversions::compile(&target).unwrap(),
+            approximations::compile(&target).unwrap(),
+        ] {
             validate(&module);
             text += &encodings(&module, &["INTEL", "OpExtInst "]);
         }

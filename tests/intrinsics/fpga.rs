@@ -20,7 +20,11 @@ struct Packet {
 
 #[device]
 fn packet(writer: usize, turn: usize) -> Packet {
-    Packet { writer: writer as u16, turn: turn as u16, check: [writer as u8 ^ 0x5a, turn as u8 + 1] }
+    Packet {
+        writer: writer as u16,
+        turn: turn as u16,
+        check: [writer as u8 ^ 0x5a, turn as u8 + 1],
+    }
 }
 
 const ROOM: usize = 700;
@@ -29,7 +33,9 @@ const ROOM: usize = 700;
 #[kernel(workgroup = 64)]
 fn offer(to: &mut [Writer<Packet, ROOM>], sent: &mut [usize]) {
     let me = global_id().x;
-    sent[me] = (0..4).filter(|&turn| pipe::try_write(to, packet(me, turn))).count();
+    sent[me] = (0..4)
+        .filter(|&turn| pipe::try_write(to, packet(me, turn)))
+        .count();
 }
 
 /// Each invocation asks for four packets.
@@ -48,21 +54,35 @@ fn many_invocations_share_each_end() {
         let mut pipe = Pipe::new(device).unwrap();
         // Room to spare, then too little, and then round the ring.
         for (writers, readers) in [(128, 192), (1024, 1024), (256, 256)] {
-            let (mut sent, mut out) = (device.zeros(writers).unwrap(), device.zeros(readers).unwrap());
-            offer::launch(device, Grid::threads(writers), &mut pipe.writer(), &mut sent).unwrap();
+            let mut sent = device.zeros(writers).unwrap();
+            let mut out = device.zeros(readers).unwrap();
+            offer::launch(
+                device,
+                Grid::threads(writers),
+                &mut pipe.writer(),
+                &mut sent,
+            )
+            .unwrap();
             assert_eq!(pipe.pending().unwrap(), ROOM.min(4 * writers));
             take::launch(device, Grid::threads(readers), &mut pipe.reader(), &mut out).unwrap();
             assert_eq!(pipe.pending().unwrap(), 0);
 
-            let (sent, out) = (sent.read().unwrap(), out.read().unwrap());
+            let sent = sent.read().unwrap();
+            let out = out.read().unwrap();
             let is_sent = |packet: &Packet| *packet != Packet::zeroed();
-            let in_order = |[a, b]: [Packet; 2]| !is_sent(&b) || a.writer != b.writer || a.turn < b.turn;
-            assert!(out.iter().all(|own| own.windows(2).all(|pair| in_order([pair[0], pair[1]]))));
+            let in_order =
+                |[a, b]: [Packet; 2]| !is_sent(&b) || a.writer != b.writer || a.turn < b.turn;
+            assert!(
+                out.iter()
+                    .all(|own| own.windows(2).all(|pair| in_order([pair[0], pair[1]])))
+            );
             let mut taken: Vec<_> = out.concat().into_iter().filter(is_sent).collect();
             taken.sort_by_key(|packet| (packet.writer, packet.turn));
             assert_eq!(
                 taken,
-                Vec::from_iter((0..writers).flat_map(|me| (0..sent[me]).map(move |turn| packet(me, turn))))
+                Vec::from_iter(
+                    (0..writers).flat_map(|me| (0..sent[me]).map(move |turn| packet(me, turn)))
+                )
             );
             assert_eq!(taken.len(), ROOM.min(4 * writers));
         }
@@ -91,27 +111,43 @@ fn consume(from: &mut [Reader<u64, 100, 2>], out: &mut [u64]) {
 #[test]
 fn packets_keep_their_order_and_blocking_for_ever_is_a_fault() {
     on_every_device(|device| {
-        let (mut near, mut far, one) = (Pipe::new(device).unwrap(), Pipe::new(device).unwrap(), Grid::threads(1));
-        let (mut queue, mut expected, mut next) = (VecDeque::new(), Vec::new(), 1 << 40);
+        let mut near = Pipe::new(device).unwrap();
+        let mut far = Pipe::new(device).unwrap();
+        let one = Grid::threads(1);
+        let mut queue = VecDeque::new();
+        let mut expected = Vec::new();
+        let mut next = 1 << 40;
         for (written, read) in [(2, 1), (2, 2), (2, 0), (0, 3)] {
             produce::launch(device, one, next, written, &mut near.writer()).unwrap();
             relay::launch(device, one, read, &mut near.reader(), &mut far.writer()).unwrap();
             queue.extend(next..next + written);
             expected.extend(queue.drain(..read).map(|value| value + 1));
             next += written;
-            assert_eq!([near.pending().unwrap(), far.pending().unwrap()], [queue.len(), expected.len()]);
+            assert_eq!(
+                [near.pending().unwrap(), far.pending().unwrap()],
+                [queue.len(), expected.len()]
+            );
         }
         let mut out = device.zeros(expected.len()).unwrap();
         consume::launch(device, one, &mut far.reader(), &mut out).unwrap();
         assert_eq!(out.read().unwrap(), expected);
 
         for (written, read, fault) in [(4, 0, "is full"), (1, 1 << 40, "is empty")] {
-            let (mut near, mut far) = (Pipe::new(device).unwrap(), Pipe::new(device).unwrap());
+            let mut near = Pipe::new(device).unwrap();
+            let mut far = Pipe::new(device).unwrap();
             produce::launch(device, one, next, written, &mut near.writer()).unwrap();
             relay::launch(device, one, read, &mut near.reader(), &mut far.writer()).unwrap();
             let error = device.sync().unwrap_err().to_string();
-            assert!([fault, "block for ever", "fpga.rs"].iter().all(|text| error.contains(text)), "{error}");
-            assert!(near.pending().is_err() && far.pending().is_err(), "packets are missing from both");
+            assert!(
+                [fault, "block for ever", "fpga.rs"]
+                    .iter()
+                    .all(|text| error.contains(text)),
+                "{error}"
+            );
+            assert!(
+                near.pending().is_err() && far.pending().is_err(),
+                "packets are missing from both"
+            );
         }
     });
 }
@@ -141,13 +177,17 @@ tasks! {
 /// Keeps `ahead` calls in flight, beside a second sequence whose last result is never taken.
 #[kernel(workgroup = 2)]
 fn pipelined(ahead: usize, divisor: u8, x: &[u32], out: &mut [[u32; 8]]) {
-    let (x, out) = (&x[global_id().x..], &mut out[global_id().x]);
+    let x = &x[global_id().x..];
+    let out = &mut out[global_id().x];
     TaskSequence::<Triple, 3>::scope(|triples| {
         TaskSequence::<Divide, 1>::scope(|quotients| {
             x[..ahead].iter().for_each(|&x| triples.start(x));
             for i in 0..8 {
                 quotients.start((x[i], 2));
-                out[i] = triples.get() + quotients.get().map_or(1000, |(half, is_even)| half + u32::from(is_even));
+                out[i] = triples.get()
+                    + quotients
+                        .get()
+                        .map_or(1000, |(half, is_even)| half + u32::from(is_even));
                 triples.start(x[i + ahead]);
             }
             quotients.start((1, divisor));
@@ -161,12 +201,18 @@ fn tasks_answer_in_order_and_blocking_for_ever_is_a_fault() {
     let answer = |x: u32| 3 * x + if x == 7 { 1000 } else { x / 2 + (1 - x % 2) };
     let expected: [[u32; 8]; 2] = [0, 1].map(|first| std::array::from_fn(|i| answer(x[first + i])));
     native_and_portable(|device| {
-        let (x, mut out) = (device.upload(&x).unwrap(), device.zeros(2).unwrap());
+        let x = device.upload(&x).unwrap();
+        let mut out = device.zeros(2).unwrap();
         let mut run = |ahead, divisor| {
-            pipelined::launch(device, Grid::threads(2), ahead, divisor, &x, &mut out).and_then(|()| out.read())
+            pipelined::launch(device, Grid::threads(2), ahead, divisor, &x, &mut out)
+                .and_then(|()| out.read())
         };
         (1..=3).for_each(|ahead| assert_eq!(run(ahead, 1).unwrap(), expected));
-        for (ahead, divisor, fault) in [(0, 1, "is empty"), (4, 1, "is full"), (1, 0, "division by zero")] {
+        for (ahead, divisor, fault) in [
+            (0, 1, "is empty"),
+            (4, 1, "is full"),
+            (1, 0, "division by zero"),
+        ] {
             let error = run(ahead, divisor).unwrap_err().to_string();
             assert!(error.contains(fault), "{error}");
         }
@@ -174,7 +220,12 @@ fn tasks_answer_in_order_and_blocking_for_ever_is_a_fault() {
 }
 
 #[kernel(workgroup = 1)]
-fn unbuildable(#[comptime] case: u32, a: &mut [Writer<u32, 4>], b: &mut [Writer<u32, 4>], out: &mut [usize]) {
+fn unbuildable(
+    #[comptime] case: u32,
+    a: &mut [Writer<u32, 4>],
+    b: &mut [Writer<u32, 4>],
+    out: &mut [usize],
+) {
     match case {
         0 => pipe::write(if out[0] == 0 { a } else { b }, 1),
         1 => {
@@ -188,11 +239,16 @@ fn unbuildable(#[comptime] case: u32, a: &mut [Writer<u32, 4>], b: &mut [Writer<
 
 #[test]
 fn what_an_fpga_cannot_wire_is_refused() {
-    for (case, reason) in
-        (0..).zip(["chosen at run time", "two pipes have the `ID` 0", "cannot reach", "no references"])
-    {
+    for (case, reason) in (0..).zip([
+        "chosen at run time",
+        "two pipes have the `ID` 0",
+        "cannot reach",
+        "no references",
+    ]) {
         unbuildable::compile(&Target::vulkan(), case).unwrap();
-        let error = unbuildable::compile(&Target::fpga(), case).unwrap_err().to_string();
+        let error = unbuildable::compile(&Target::fpga(), case)
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(reason), "{error}");
     }
 }
@@ -200,10 +256,23 @@ fn what_an_fpga_cannot_wire_is_refused() {
 #[test]
 fn snapshot_of_the_encodings() {
     let fpga = Target::fpga();
-    let modules = [offer::compile(&fpga), take::compile(&fpga), relay::compile(&fpga), pipelined::compile(&fpga)];
+    let modules = [
+        offer::compile(&fpga),
+        take::compile(&fpga),
+        relay::compile(&fpga),
+        pipelined::compile(&fpga),
+    ];
     let text = modules.map(Result::unwrap).map(|module| {
         assert_eq!(module.emulated(), [""; 0]);
-        let words = ["Pipe", "Task", "INTEL", "Linkage", "OpTypeFunction", "OpTypeStruct", "OpConstantComposite"];
+        let words = [
+            "Pipe",
+            "Task",
+            "INTEL",
+            "Linkage",
+            "OpTypeFunction",
+            "OpTypeStruct",
+            "OpConstantComposite",
+        ];
         format!("# {}\n{}", module.ir().name, encodings(&module, &words))
     });
     insta::assert_snapshot!(text.concat());
@@ -213,12 +282,33 @@ fn snapshot_of_the_encodings() {
 fn the_translator_reads_the_native_forms() {
     let fpga = Target::fpga();
     for (module, calls) in [
-        (offer::compile(&fpga), &["CreatePipeFromPipeStorage", "WritePipe"][..]),
-        (take::compile(&fpga), &["CreatePipeFromPipeStorage", "ReadPipe"]),
-        (relay::compile(&fpga), &["ReadPipeBlocking", "WritePipeBlocking"]),
-        (pipelined::compile(&fpga), &["SequenceCreate", "SequenceAsync", "SequenceGet", "SequenceRelease"]),
+        (
+            offer::compile(&fpga),
+            &["CreatePipeFromPipeStorage", "WritePipe"][..],
+        ),
+        (
+            take::compile(&fpga),
+            &["CreatePipeFromPipeStorage", "ReadPipe"],
+        ),
+        (
+            relay::compile(&fpga),
+            &["ReadPipeBlocking", "WritePipeBlocking"],
+        ),
+        (
+            pipelined::compile(&fpga),
+            &[
+                "SequenceCreate",
+                "SequenceAsync",
+                "SequenceGet",
+                "SequenceRelease",
+            ],
+        ),
     ] {
-        let Some(text) = translate(&module.unwrap()) else { return };
-        calls.iter().for_each(|call| assert!(text.contains(call), "{call}"));
+        let Some(text) = translate(&module.unwrap()) else {
+            return;
+        };
+        calls
+            .iter()
+            .for_each(|call| assert!(text.contains(call), "{call}"));
     }
 }

@@ -9,11 +9,14 @@ use spirl_test_support::*;
 
 const NONE: u64 = u64::MAX;
 
-/// Invocation `i` holds a reference to the first buffer, workgroup memory, a local, the second buffer, or a constant.
+/// Invocation `i` holds a reference to the first buffer, workgroup memory, a local, the second
+/// buffer, or a constant.
 #[kernel(workgroup = 5)]
 #[allow(unsafe_code)]
 fn spaces(first: &[u32], second: &mut [u32], out: &mut [[u64; 7]]) {
-    let (i, tile, mut local) = (local_id().x, shared::<[u32; 2]>(), [30, 31]);
+    let i = local_id().x;
+    let tile = shared::<[u32; 2]>();
+    let mut local = [30, 31];
     if i == 1 {
         *tile = [20, 21];
     }
@@ -25,8 +28,13 @@ fn spaces(first: &[u32], second: &mut [u32], out: &mut [[u64; 7]]) {
         _ => &[50, 51],
     };
     let read = |space| pointer::cast(&chosen[1], space).map_or(NONE, |x| *x as u64);
-    let [global, workgroup, private] = [read(Space::Global), read(Space::Workgroup), read(Space::Private)];
-    let (space, distance) = (pointer::space(chosen), pointer::address(&chosen[1]).zip(pointer::address(chosen)));
+    let [global, workgroup, private] = [
+        read(Space::Global),
+        read(Space::Workgroup),
+        read(Space::Private),
+    ];
+    let space = pointer::space(chosen);
+    let distance = pointer::address(&chosen[1]).zip(pointer::address(chosen));
     // SAFETY: that is the space that it is in.
     let unchecked = unsafe { pointer::cast_unchecked(chosen, space)[0] };
 
@@ -42,13 +50,22 @@ fn spaces(first: &[u32], second: &mut [u32], out: &mut [[u64; 7]]) {
         unsafe { *pointer::cast_unchecked_mut(&mut *target, Space::Private) += 200 };
     }
     let distance = distance.map_or(NONE, |(end, start)| (end - start) as u64);
-    out[i] = [space as u64, global, workgroup, private, distance, unchecked.into(), (*target).into()];
+    out[i] = [
+        space as u64,
+        global,
+        workgroup,
+        private,
+        distance,
+        unchecked.into(),
+        (*target).into(),
+    ];
 }
 
 #[test]
 fn a_reference_chosen_at_run_time_knows_its_space() {
     on_every_device(|device| {
-        let (first, mut second) = (device.upload(&[10, 11]).unwrap(), device.upload(&[40, 41]).unwrap());
+        let first = device.upload(&[10, 11]).unwrap();
+        let mut second = device.upload(&[40, 41]).unwrap();
         let mut out = device.zeros(5).unwrap();
         spaces::launch(device, Grid::threads(5), &first, &mut second, &mut out).unwrap();
         let expected = [
@@ -64,7 +81,9 @@ fn a_reference_chosen_at_run_time_knows_its_space() {
 
 #[kernel(workgroup = 1)]
 fn addresses(whole: &[u16], part: &[u16], other: &[u16], out: &mut [Vector<usize, 8>]) {
-    let (bytes, words, copy) = (shared::<[u8; 20]>(), shared::<[u32; 4]>(), whole[0]);
+    let bytes = shared::<[u8; 20]>();
+    let words = shared::<[u32; 4]>();
+    let copy = whole[0];
     let all = [
         pointer::address(whole),
         pointer::address(part),
@@ -81,8 +100,18 @@ fn addresses(whole: &[u16], part: &[u16], other: &[u16], out: &mut [Vector<usize
 #[test]
 fn addresses_follow_the_layout() {
     on_every_device(|device| {
-        let (whole, other, mut out) = (device.zeros(8).unwrap(), device.zeros(8).unwrap(), device.zeros(1).unwrap());
-        addresses::launch(device, Grid::threads(1), &whole, &whole.slice(3..).unwrap(), &other, &mut out).unwrap();
+        let whole = device.zeros(8).unwrap();
+        let other = device.zeros(8).unwrap();
+        let mut out = device.zeros(1).unwrap();
+        addresses::launch(
+            device,
+            Grid::threads(1),
+            &whole,
+            &whole.slice(3..).unwrap(),
+            &other,
+            &mut out,
+        )
+        .unwrap();
         let [start, part, other, rest @ ..] = out.read().unwrap()[0].to_array();
         assert!(start != 0 && start % 16 == 0 && part == start + 6 && other.abs_diff(start) >= 16);
         assert_eq!(rest, [3, 36, usize::MAX, usize::MAX, start + 14]);
@@ -114,26 +143,53 @@ fn clocks(chain: &[u32], out: &mut [u64]) {
         link = chain[link] as usize;
     }
     out[4] = link as u64;
-    out[..4].copy_from_slice(&[start[0], hardware::subgroup_clock(), start[1], hardware::device_clock()]);
+    out[..4].copy_from_slice(&[
+        start[0],
+        hardware::subgroup_clock(),
+        start[1],
+        hardware::device_clock(),
+    ]);
 }
 
 #[test]
 fn the_clocks_rise_or_are_refused_by_name() {
     let run = |device: &Device| {
         let mut out = device.zeros(5)?;
-        clocks::launch(device, Grid::threads(1), &device.upload(&[1, 2, 0])?, &mut out).and_then(|()| out.read())
+        clocks::launch(
+            device,
+            Grid::threads(1),
+            &device.upload(&[1, 2, 0])?,
+            &mut out,
+        )
+        .and_then(|()| out.read())
     };
     let without = simulator(|target| _ = target.capabilities.remove(&Capability::ShaderClockKHR));
-    on(devices().into_iter().chain([without]), |device| match run(device) {
-        Ok(ticks) => {
-            assert!(device.target().capabilities.contains(&Capability::ShaderClockKHR));
-            assert!(ticks[0] < ticks[1] && ticks[2] < ticks[3], "{ticks:?}");
-            assert!(run(device).unwrap()[2] > ticks[3]);
-        }
-        Err(error) => {
-            let error = error.to_string();
-            assert!(!device.target().capabilities.contains(&Capability::ShaderClockKHR), "{error}");
-            assert!(error.contains("hardware::subgroup_clock") && error.contains("ShaderClockKHR"), "{error}");
+    on(devices().into_iter().chain([without]), |device| {
+        match run(device) {
+            Ok(ticks) => {
+                assert!(
+                    device
+                        .target()
+                        .capabilities
+                        .contains(&Capability::ShaderClockKHR)
+                );
+                assert!(ticks[0] < ticks[1] && ticks[2] < ticks[3], "{ticks:?}");
+                assert!(run(device).unwrap()[2] > ticks[3]);
+            }
+            Err(error) => {
+                let error = error.to_string();
+                assert!(
+                    !device
+                        .target()
+                        .capabilities
+                        .contains(&Capability::ShaderClockKHR),
+                    "{error}"
+                );
+                assert!(
+                    error.contains("hardware::subgroup_clock") && error.contains("ShaderClockKHR"),
+                    "{error}"
+                );
+            }
         }
     });
 }
@@ -146,12 +202,23 @@ fn ids(out: &mut [[usize; 2]]) {
 
 #[test]
 fn emulated_threads_are_numbered_through_the_grid() {
-    on(devices().into_iter().map(|device| device.retarget(Target::portable)), |device| {
-        let mut out = device.upload(&[[1; 2]; 144]).unwrap();
-        ids::launch(device, Grid::groups([2, 3, 2]), &mut out).unwrap();
-        assert_eq!(out.read().unwrap(), Vec::from_iter((0..144).map(|i| [i, 0])));
-        assert_eq!(device.modules()[0].emulated(), ["hardware::sub_device_id", "hardware::thread_id"]);
-    });
+    on(
+        devices()
+            .into_iter()
+            .map(|device| device.retarget(Target::portable)),
+        |device| {
+            let mut out = device.upload(&[[1; 2]; 144]).unwrap();
+            ids::launch(device, Grid::groups([2, 3, 2]), &mut out).unwrap();
+            assert_eq!(
+                out.read().unwrap(),
+                Vec::from_iter((0..144).map(|i| [i, 0]))
+            );
+            assert_eq!(
+                device.modules()[0].emulated(),
+                ["hardware::sub_device_id", "hardware::thread_id"]
+            );
+        },
+    );
 }
 
 #[test]
@@ -165,7 +232,11 @@ fn snapshot_of_the_encodings() {
     let text = modules.map(Result::unwrap).map(|module| {
         validate(&module);
         let lines = encodings(&module, &["Clock", "_clock", "PtrToU", "INTEL"]);
-        format!("# {} on {}\n{lines}", module.ir().name, module.target().name)
+        format!(
+            "# {} on {}\n{lines}",
+            module.ir().name,
+            module.target().name
+        )
     });
     insta::assert_snapshot!(text.concat());
 }

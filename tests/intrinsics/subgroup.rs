@@ -5,15 +5,19 @@ use std::{fmt::Debug, ops::*};
 use spirl::{Error, Number, combine::*, prelude::*, subgroup::*};
 use spirl_test_support::*;
 
-/// Every device natively and portably, and the simulator at the extreme widths. The test is given the width.
+/// Every device natively and portably, and the simulator at the extreme widths. The test is given
+/// the width.
 fn at_every_width(test: impl Fn(&Device, usize)) {
     with_portable(Target::portable, test);
 }
 
-/// Like [`at_every_width`], but drivers keep their ballots, since a portable one in each reduction is slow to compile.
+/// Like [`at_every_width`], but drivers keep their ballots, since a portable one in each reduction
+/// is slow to compile.
 fn with_and_without_arithmetic(test: impl Fn(&Device, usize)) {
     let without = |mut target: Target| {
-        target.capabilities.remove(&spirl::Capability::GroupNonUniformArithmetic);
+        target
+            .capabilities
+            .remove(&spirl::Capability::GroupNonUniformArithmetic);
         target
     };
     with_portable(without, test);
@@ -21,7 +25,12 @@ fn with_and_without_arithmetic(test: impl Fn(&Device, usize)) {
 
 fn with_portable(portable: fn(Target) -> Target, test: impl Fn(&Device, usize)) {
     let test = |device: &Device| test(device, device.target().subgroup_size as usize);
-    on(devices().into_iter().flat_map(|device| [device.retarget(portable), device]), test);
+    on(
+        devices()
+            .into_iter()
+            .flat_map(|device| [device.retarget(portable), device]),
+        test,
+    );
     let at = |width| simulator(|target| target.subgroup_size = width);
     on([at(4), at(128), at(128).retarget(Target::portable)], test);
 }
@@ -42,39 +51,88 @@ fn active(width: usize, parts: bool) -> impl DoubleEndedIterator<Item = usize> +
 
 /// Only a device that reconverges maximally promises which lanes meet after they have parted.
 fn partings(device: &Device) -> &'static [bool] {
-    let is_promised = device.target().features.maximal_reconvergence || device.info().kind != spirl::DeviceKind::Gpu;
-    if is_promised { &[false, true] } else { &[false] }
+    let is_promised = device.target().features.maximal_reconvergence
+        || device.info().kind != spirl::DeviceKind::Gpu;
+    if is_promised {
+        &[false, true]
+    } else {
+        &[false]
+    }
 }
 
 #[kernel(subgroups = 1)]
 fn votes(parts: bool, from: usize, out: &mut [[u32; 13]]) {
-    let (lane, width) = (lane(), size());
+    let lane = lane();
+    let width = size();
     if is_active(lane, width, parts) {
         let set = ballot(lane >= from && lane % 5 != 1);
         let [a, b, c, d] = set.words();
         let [first, last] = [set.first(), set.last()].map(|lane| lane.unwrap_or(999) as u32);
-        let [count, before, through] = [set.count(), set.count_before(), set.count_through()].map(|n| n as u32);
+        let [count, before, through] =
+            [set.count(), set.count_before(), set.count_through()].map(|n| n as u32);
         let truths = any(lane >= from) as u32 + 2 * all(lane >= from) as u32 + 4 * elect() as u32;
         let held = set.contains(width - 1 - lane) as u32 + set.contains(128 + lane) as u32;
-        out[lane] = [a, b, c, d, first, last, count, before, through, truths, held, broadcast_first(lane as u32), 1];
+        out[lane] = [
+            a,
+            b,
+            c,
+            d,
+            first,
+            last,
+            count,
+            before,
+            through,
+            truths,
+            held,
+            broadcast_first(lane as u32),
+            1,
+        ];
     }
 }
 
 #[test]
 fn votes_count_the_active_lanes() {
     at_every_width(|device, width| {
-        for (&parts, from) in partings(device).iter().flat_map(|parts| [0, width / 2 + 1, width].map(|n| (parts, n))) {
+        for (&parts, from) in partings(device)
+            .iter()
+            .flat_map(|parts| [0, width / 2 + 1, width].map(|n| (parts, n)))
+        {
             let lanes = active(width, parts);
-            let set: Vec<_> = lanes.clone().filter(|lane| *lane >= from && lane % 5 != 1).collect();
-            let (bits, leader) = (set.iter().map(|lane| 1u128 << lane).sum::<u128>(), lanes.clone().min().unwrap());
+            let set: Vec<_> = lanes
+                .clone()
+                .filter(|lane| *lane >= from && lane % 5 != 1)
+                .collect();
+            let bits = set.iter().map(|lane| 1u128 << lane).sum::<u128>();
+            let leader = lanes.clone().min().unwrap();
             let mut expected = vec![[0; 13]; width];
             for lane in lanes.clone() {
                 let [a, b, c, d] = [0, 32, 64, 96].map(|shift| (bits >> shift) as u32 as usize);
                 let [first, last] = [set.first(), set.last()].map(|lane| *lane.unwrap_or(&999));
-                let [before, through] = [lane, lane + 1].map(|end| set.iter().filter(|&&it| it < end).count());
-                let truths = [lanes.clone().any(|it| it >= from), leader >= from, lane == leader].map(usize::from);
-                let (truths, held) = (truths[0] + 2 * truths[1] + 4 * truths[2], set.contains(&(width - 1 - lane)));
-                let row = [a, b, c, d, first, last, set.len(), before, through, truths, held.into(), leader, 1];
+                let [before, through] =
+                    [lane, lane + 1].map(|end| set.iter().filter(|&&it| it < end).count());
+                let truths = [
+                    lanes.clone().any(|it| it >= from),
+                    leader >= from,
+                    lane == leader,
+                ]
+                .map(usize::from);
+                let truths = truths[0] + 2 * truths[1] + 4 * truths[2];
+                let held = set.contains(&(width - 1 - lane));
+                let row = [
+                    a,
+                    b,
+                    c,
+                    d,
+                    first,
+                    last,
+                    set.len(),
+                    before,
+                    through,
+                    truths,
+                    held.into(),
+                    leader,
+                    1,
+                ];
                 expected[lane] = row.map(|n| n as u32);
             }
             let mut out = device.zeros(width).unwrap();
@@ -85,11 +143,21 @@ fn votes_count_the_active_lanes() {
 }
 
 /// One of each kind of thing that a shuffle moves.
-type Cargo = (bool, i8, f16, f32, i64, [u16; 3], Vector<u32, 4>, Option<u8>);
+type Cargo = (
+    bool,
+    i8,
+    f16,
+    f32,
+    i64,
+    [u16; 3],
+    Vector<u32, 4>,
+    Option<u8>,
+);
 
 #[device]
 fn cargo(n: u32) -> Cargo {
-    let (vector, option) = (Vector::from_array([n, 1, 2, n * 3]), (n % 3 == 0).then_some(n as u8));
+    let vector = Vector::from_array([n, 1, 2, n * 3]);
+    let option = (n % 3 == 0).then_some(n as u8);
     (
         n % 2 == 1,
         !n as i8,
@@ -112,7 +180,8 @@ fn checksum((a, b, c, d, e, f, g, h): Cargo) -> i64 {
 #[kernel(subgroups = 1)]
 fn shuffles(by: usize, out: &mut [[i64; 8]]) {
     let n = lane() as u32;
-    let (short, long) = (n as u16, (n as i64) << 32);
+    let short = n as u16;
+    let long = (n as i64) << 32;
     out[lane()] = [
         checksum(shuffle(cargo(n), lane() * 3 + by)),
         broadcast(long, 2) >> 32,
@@ -131,53 +200,113 @@ fn shuffles_move_any_data() {
         let mut out = device.zeros(width).unwrap();
         for by in [0, 1, 3, width] {
             shuffles::launch(device, one_group(), by, &mut out).unwrap();
-            let (by, width) = (by as i64, width as i64);
+            let by = by as i64;
+            let width = width as i64;
             let expected = (0..width).map(|lane| {
-                let (up, down) = (lane - by, lane + by);
-                let near = [if up < 0 { lane } else { up }, if down < width { down } else { lane }];
+                let up = lane - by;
+                let down = lane + by;
+                let near = [
+                    if up < 0 { lane } else { up },
+                    if down < width { down } else { lane },
+                ];
                 let far = [
                     if up < 0 { up + width - 1000 } else { up },
-                    if down < width { down } else { down - width + 1000 },
+                    if down < width {
+                        down
+                    } else {
+                        down - width + 1000
+                    },
                 ];
                 let moved = checksum(cargo(((lane * 3 + by) % width) as u32));
-                [moved, 2, by % width, (lane ^ by) % width, near[0], near[1], far[0], far[1]]
+                [
+                    moved,
+                    2,
+                    by % width,
+                    (lane ^ by) % width,
+                    near[0],
+                    near[1],
+                    far[0],
+                    far[1],
+                ]
             });
             assert_eq!(out.read().unwrap(), expected.collect::<Vec<_>>(), "by {by}");
         }
         shuffles::launch(device, one_group(), width + 1, &mut out).unwrap();
-        assert!(device.sync().unwrap_err().to_string().contains("past its two sources"));
+        assert!(
+            device
+                .sync()
+                .unwrap_err()
+                .to_string()
+                .contains("past its two sources")
+        );
     });
 }
 
 #[device]
 fn spans<T: Copy, O: Combine<T>>(value: T, op: O) -> [T; 4] {
-    [reduce(value, op), reduce_clusters::<4, _, _>(value, op), inclusive_scan(value, op), exclusive_scan(value, op)]
+    [
+        reduce(value, op),
+        reduce_clusters::<4, _, _>(value, op),
+        inclusive_scan(value, op),
+        exclusive_scan(value, op),
+    ]
 }
 
 /// What [`spans`] should give in one lane.
-fn folds<T: Copy>(x: &[T], lane: usize, parts: bool, identity: T, op: impl Fn(T, T) -> T) -> [T; 4] {
-    let ranges = [0..x.len(), lane / 4 * 4..lane / 4 * 4 + 4, 0..lane + 1, 0..lane];
-    ranges.map(|range| active(x.len(), parts).filter(|it| range.contains(it)).map(|it| x[it]).fold(identity, &op))
+fn folds<T: Copy>(
+    x: &[T],
+    lane: usize,
+    parts: bool,
+    identity: T,
+    op: impl Fn(T, T) -> T,
+) -> [T; 4] {
+    let ranges = [
+        0..x.len(),
+        lane / 4 * 4..lane / 4 * 4 + 4,
+        0..lane + 1,
+        0..lane,
+    ];
+    ranges.map(|range| {
+        active(x.len(), parts)
+            .filter(|it| range.contains(it))
+            .map(|it| x[it])
+            .fold(identity, &op)
+    })
 }
 
 #[kernel(subgroups = 1)]
 fn arithmetic<T: Number>(parts: bool, x: &[T], out: &mut [[[T; 4]; 4]]) {
     let value = x[lane()];
     if is_active(lane(), size(), parts) {
-        out[lane()] = [spans(value, Sum), spans(value, Product), spans(value, Min), spans(value, Max)];
+        out[lane()] = [
+            spans(value, Sum),
+            spans(value, Product),
+            spans(value, Min),
+            spans(value, Max),
+        ];
     }
 }
 
-/// `ends` are the least and the greatest value. No sum or product of the inputs rounds or overflows, even in `i8`.
+/// `ends` are the least and the greatest value. No sum or product of the inputs rounds or
+/// overflows, even in `i8`.
 fn check_arithmetic<T>(device: &Device, width: usize, from: fn(i8) -> T, ends: [T; 2])
 where
     T: Number + Debug + Add<Output = T> + Mul<Output = T>,
 {
     let signs = if ends[0] < from(0) { [1, -1] } else { [1, 1] };
-    let x: Vec<_> = (0..width).map(|i| from(signs[i / 2 % 2] * if i == 2 || i == width / 2 { 3 } else { 1 })).collect();
+    let x: Vec<_> = (0..width)
+        .map(|i| from(signs[i / 2 % 2] * if i == 2 || i == width / 2 { 3 } else { 1 }))
+        .collect();
     for &parts in partings(device) {
         let mut out = device.zeros(width).unwrap();
-        arithmetic::launch(device, one_group(), parts, &device.upload(&x).unwrap(), &mut out).unwrap();
+        arithmetic::launch(
+            device,
+            one_group(),
+            parts,
+            &device.upload(&x).unwrap(),
+            &mut out,
+        )
+        .unwrap();
         let out = out.read().unwrap();
         for lane in active(width, parts) {
             let expected = [
@@ -227,27 +356,61 @@ impl Combine<[u32; 2]> for Compose {
 fn others(parts: bool, x: &[u32], out: &mut [[[u32; 4]; 8]]) {
     let value = x[lane()];
     if is_active(lane(), size(), parts) {
-        let [a, b, c] = [spans(value & 3 != 0, And), spans(value & 3 == 0, Or), spans(value & 1 == 0, Xor)];
+        let [a, b, c] = [
+            spans(value & 3 != 0, And),
+            spans(value & 3 == 0, Or),
+            spans(value & 1 == 0, Xor),
+        ];
         let [a, b, c] = [a, b, c].map(|truths| truths.map(|truth| truth as u32));
-        let (composed, float) =
-            (spans([value | 1, value], Compose), if lane() == 2 { f32::NAN } else { lane() as f32 });
-        let ends = [min(float) as u32, max(float) as u32, sum(1), subgroup::product(if lane() < 3 { 2 } else { 1 })];
-        out[lane()] = [spans(value, And), spans(value, Or), spans(value, Xor), a, b, c, composed.map(|it| it[1]), ends];
+        let composed = spans([value | 1, value], Compose);
+        let float = if lane() == 2 { f32::NAN } else { lane() as f32 };
+        let ends = [
+            min(float) as u32,
+            max(float) as u32,
+            sum(1),
+            subgroup::product(if lane() < 3 { 2 } else { 1 }),
+        ];
+        out[lane()] = [
+            spans(value, And),
+            spans(value, Or),
+            spans(value, Xor),
+            a,
+            b,
+            c,
+            composed.map(|it| it[1]),
+            ends,
+        ];
     }
 }
 
 #[test]
 fn bits_truths_and_an_operation_of_ones_own_do_too() {
     with_and_without_arithmetic(|device, width| {
-        let x: Vec<_> = (1..=width as u32).map(|i| i.wrapping_mul(0x9e37_79b9) >> 7 | 1 << 30).collect();
-        let truths = |test: fn(u32) -> bool| x.iter().map(|&it| test(it) as u32).collect::<Vec<_>>();
+        let x: Vec<_> = (1..=width as u32)
+            .map(|i| i.wrapping_mul(0x9e37_79b9) >> 7 | 1 << 30)
+            .collect();
+        let truths =
+            |test: fn(u32) -> bool| x.iter().map(|&it| test(it) as u32).collect::<Vec<_>>();
         let maps: Vec<_> = x.iter().map(|&it| [it | 1, it]).collect();
         for &parts in partings(device) {
             let mut out = device.zeros(width).unwrap();
-            others::launch(device, one_group(), parts, &device.upload(&x).unwrap(), &mut out).unwrap();
-            let (out, lanes) = (out.read().unwrap(), active(width, parts));
+            others::launch(
+                device,
+                one_group(),
+                parts,
+                &device.upload(&x).unwrap(),
+                &mut out,
+            )
+            .unwrap();
+            let out = out.read().unwrap();
+            let lanes = active(width, parts);
             let numbers = || lanes.clone().filter(|&lane| lane != 2);
-            let ends = [numbers().min().unwrap(), numbers().max().unwrap(), lanes.clone().count(), 8 >> parts as u8];
+            let ends = [
+                numbers().min().unwrap(),
+                numbers().max().unwrap(),
+                lanes.clone().count(),
+                8 >> parts as u8,
+            ];
             for lane in lanes {
                 let expected = [
                     folds(&x, lane, parts, !0, u32::bitand),
@@ -272,11 +435,29 @@ fn blocks<T: Number>(x: &[T], marks: &[T], y: &mut [T]) {
     block_store(y, [b, a, marks[lane()]]);
 }
 
-fn check_blocks<T: Number + Debug>(device: &Device, width: usize, skip: usize, from: fn(usize) -> T) {
+fn check_blocks<T: Number + Debug>(
+    device: &Device,
+    width: usize,
+    skip: usize,
+    from: fn(usize) -> T,
+) {
     let all: Vec<_> = (0..2 * width + 1).map(from).collect();
-    let (x, mut y) = (device.upload(&all).unwrap(), device.zeros::<T>(3 * width + 1).unwrap());
-    blocks::launch(device, one_group(), &x.slice(skip..).unwrap(), &x, &mut y.slice_mut(skip..).unwrap()).unwrap();
-    let mut expected = [&all[skip + width..][..width], &all[skip..][..width], &all[..width]].concat();
+    let x = device.upload(&all).unwrap();
+    let mut y = device.zeros::<T>(3 * width + 1).unwrap();
+    blocks::launch(
+        device,
+        one_group(),
+        &x.slice(skip..).unwrap(),
+        &x,
+        &mut y.slice_mut(skip..).unwrap(),
+    )
+    .unwrap();
+    let mut expected = [
+        &all[skip + width..][..width],
+        &all[skip..][..width],
+        &all[..width],
+    ]
+    .concat();
     expected.insert(if skip == 0 { 3 * width } else { 0 }, T::default());
     assert_eq!(y.read().unwrap(), expected);
 }
@@ -289,7 +470,8 @@ fn blocks_are_dealt_round_the_lanes() {
         check_blocks(device, width, 0, |n| n as u16);
         check_blocks(device, width, 0, |n| n as u8);
         check_blocks(device, width, 1, |n| n as u8);
-        let (x, mut y) = (device.zeros::<f32>(2 * width).unwrap(), device.zeros(3 * width - 1).unwrap());
+        let x = device.zeros::<f32>(2 * width).unwrap();
+        let mut y = device.zeros(3 * width - 1).unwrap();
         blocks::launch(device, one_group(), &x, &x, &mut y).unwrap();
         assert!(matches!(device.sync(), Err(Error::Fault(_))));
     });
@@ -308,9 +490,18 @@ fn junk_from_a_fault_names_no_lane() {
     }
 
     on_every_device(|device| {
-        chase::launch(device, one_group(), &device.upload(&[3]).unwrap(), &mut device.zeros(2).unwrap()).unwrap();
+        chase::launch(
+            device,
+            one_group(),
+            &device.upload(&[3]).unwrap(),
+            &mut device.zeros(2).unwrap(),
+        )
+        .unwrap();
         let error = device.sync().unwrap_err();
-        assert!(matches!(error, Error::Fault(_)) && error.to_string().contains("links[lane]"), "{error}");
+        assert!(
+            matches!(error, Error::Fault(_)) && error.to_string().contains("links[lane]"),
+            "{error}"
+        );
     });
 }
 
@@ -330,12 +521,21 @@ fn misuse_is_refused_before_any_launch() {
         x[lane()] = sum(1);
     }
 
-    for (case, message) in (0..).zip(["has 3 lanes", "has 64 lanes", "a reference or a matrix cannot move"]) {
-        let error = misuse::compile(&Target::vulkan(), case).unwrap_err().to_string();
+    for (case, message) in (0..).zip([
+        "has 3 lanes",
+        "has 64 lanes",
+        "a reference or a matrix cannot move",
+    ]) {
+        let error = misuse::compile(&Target::vulkan(), case)
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(message), "{error}");
     }
-    let narrow = simulator(|target| (target.subgroup_size, target.subgroup_sizes) = (16, vec![8, 16]));
-    let error = warp::launch(&narrow, one_group(), &mut narrow.zeros(32).unwrap()).unwrap_err().to_string();
+    let narrow =
+        simulator(|target| (target.subgroup_size, target.subgroup_sizes) = (16, vec![8, 16]));
+    let error = warp::launch(&narrow, one_group(), &mut narrow.zeros(32).unwrap())
+        .unwrap_err()
+        .to_string();
     assert!(error.contains("demands subgroups of 32 lanes"), "{error}");
 }
 
@@ -347,7 +547,10 @@ fn a_float_sum_or_maximum_is_one_instruction() {
     }
 
     let text = both::compile(&Target::h100()).unwrap().disassemble();
-    let used: Vec<_> = text.split_whitespace().filter(|word| word.starts_with("OpGroup")).collect();
+    let used: Vec<_> = text
+        .split_whitespace()
+        .filter(|word| word.starts_with("OpGroup"))
+        .collect();
     assert_eq!(used, ["OpGroupNonUniformFAdd", "OpGroupNonUniformFMax"]);
     assert!(text.contains("MaximallyReconvergesKHR") && !text.contains("OpLoopMerge"));
 }
@@ -374,7 +577,11 @@ fn snapshot_of_the_encodings() {
         ] {
             let module = module.unwrap();
             validate(&module);
-            text += &format!("# {name} on {}\n{}", target.name, encodings(&module, &["GroupNon", "OpSubgroup"]));
+            text += &format!(
+                "# {name} on {}\n{}",
+                target.name,
+                encodings(&module, &["GroupNon", "OpSubgroup"])
+            );
         }
     }
     insta::assert_snapshot!(text);

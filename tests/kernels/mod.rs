@@ -11,16 +11,29 @@ use spirl_test_support::*;
 
 /// Simulators of every subgroup width.
 fn widths() -> impl Iterator<Item = Device> {
-    [4, 8, 16, 32, 64, 128].into_iter().map(|lanes| simulator(|target| target.subgroup_size = lanes))
+    [4, 8, 16, 32, 64, 128]
+        .into_iter()
+        .map(|lanes| simulator(|target| target.subgroup_size = lanes))
 }
 
 fn upload<T: Float>(device: &Device, values: &[f32]) -> (Buffer<T>, Vec<f64>) {
     let rounded: Vec<_> = values.iter().map(|&value| T::from_f32(value)).collect();
-    (device.upload(&rounded).unwrap(), rounded.into_iter().map(|value| value.to_f32().into()).collect())
+    (
+        device.upload(&rounded).unwrap(),
+        rounded
+            .into_iter()
+            .map(|value| value.to_f32().into())
+            .collect(),
+    )
 }
 
 fn read<T: Float>(buffer: &Buffer<T>) -> Vec<f64> {
-    buffer.read().unwrap().into_iter().map(|value| value.to_f32().into()).collect()
+    buffer
+        .read()
+        .unwrap()
+        .into_iter()
+        .map(|value| value.to_f32().into())
+        .collect()
 }
 
 #[track_caller]
@@ -40,7 +53,8 @@ fn scratch_memory_is_used_again_but_never_twice_at_once() {
 
     on_every_device(|device| {
         let held = |scratch: &spirl::Scratch<u32>| scratch.as_slice().read().unwrap()[0];
-        let (mut first, mut second) = (device.scratch(100).unwrap(), device.scratch(100).unwrap());
+        let mut first = device.scratch(100).unwrap();
+        let mut second = device.scratch(100).unwrap();
         put::launch(device, Grid::groups(1), 1, &mut first).unwrap();
         put::launch(device, Grid::groups(1), 2, &mut second).unwrap();
         assert_eq!((held(&first), held(&second)), (1, 2));

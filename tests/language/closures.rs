@@ -34,7 +34,13 @@ fn once(f: impl FnOnce() -> u32) -> u32 {
 #[device]
 fn passed_on([a, b, c, d]: [u32; 4], log: &mut Log) {
     let add = |x| x + a;
-    log.put([add(b), apply(add, c), apply_twice(&add, d), apply(double, a), apply(u32::count_ones, b)]);
+    log.put([
+        add(b),
+        apply(add, c),
+        apply_twice(&add, d),
+        apply(double, a),
+        apply(u32::count_ones, b),
+    ]);
     log.put([a, b].map(double).map(Some));
     let nested = |x: u32| {
         let inner = |y: u32| add(x) * y;
@@ -102,6 +108,8 @@ fn function_pointer(x: &mut [u32]) {
 
 #[test]
 fn a_function_chosen_at_run_time_is_refused() {
-    let error = function_pointer::compile(&Target::vulkan()).unwrap_err().to_string();
+    let error = function_pointer::compile(&Target::vulkan())
+        .unwrap_err()
+        .to_string();
     assert!(error.contains("function pointers"), "{error}");
 }

@@ -143,9 +143,16 @@ fn order_of_operands([a, b, ..]: [u32; 4], log: &mut Log) {
     let mut t = a;
     log.put(digits(t, tick(&mut t), t));
     log.put([t, tick(&mut t), t]);
-    log.put([t + tick(&mut t), t.wrapping_sub(tick(&mut t)), t.min(tick(&mut t))]);
+    log.put([
+        t + tick(&mut t),
+        t.wrapping_sub(tick(&mut t)),
+        t.min(tick(&mut t)),
+    ]);
     log.put(t < tick(&mut t));
-    let stamps = Stamps { second: tick(&mut t), first: tick(&mut t) };
+    let stamps = Stamps {
+        second: tick(&mut t),
+        first: tick(&mut t),
+    };
     log.put((stamps.first, stamps.second));
     let mut v = [0; 4];
     v[tick(&mut t) as usize % 4] = tick(&mut t);
@@ -225,4 +232,12 @@ fn assertions_that_hold([a, b, ..]: [u32; 4], log: &mut Log) {
     });
 }
 
-agree_on_samples!(labels, returns, unrolled, order_of_operands, order_of_receivers, loop_state, assertions_that_hold);
+agree_on_samples!(
+    labels,
+    returns,
+    unrolled,
+    order_of_operands,
+    order_of_receivers,
+    loop_state,
+    assertions_that_hold
+);

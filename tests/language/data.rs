@@ -38,7 +38,10 @@ fn shape(kind: u32, size: u32) -> Shape {
     match kind % 3 {
         0 => Shape::default(),
         1 => Shape::Square(size),
-        _ => Shape::Box { width: size / 2, height: size as u8 },
+        _ => Shape::Box {
+            width: size / 2,
+            height: size as u8,
+        },
     }
 }
 
@@ -72,11 +75,18 @@ fn arrays([a, b, c, d]: [u32; 4], log: &mut Log) {
     let mut nested = (a, ([b, c], (d,)), ());
     nested.1.0[i] = nested.1.1.0;
     log.put((nested.0, nested.1.0));
-    log.put([grid == copy, grid[0] < copy[0], (a, b) < (c, d), (a, b) >= (a, c), grid[0][..j] == copy[0][..2]]);
+    log.put([
+        grid == copy,
+        grid[0] < copy[0],
+        (a, b) < (c, d),
+        (a, b) >= (a, c),
+        grid[0][..j] == copy[0][..2],
+    ]);
 }
 
 const SQUARES: [u16; 10] = {
-    let (mut table, mut i) = ([0; 10], 0);
+    let mut table = [0; 10];
+    let mut i = 0;
     while i < 10 {
         table[i] = (i * i) as u16;
         i += 1;
@@ -86,8 +96,17 @@ const SQUARES: [u16; 10] = {
 const PRIMES: &[u8] = &[2, 3, 5, 7, 11];
 const RAGGED: [&[u32]; 3] = [&[1], &[], &[2, 3, 4]];
 static CORNERS: [Point; 2] = [Point { x: -1, y: 0.5 }, Point { x: 4, y: -2.0 }];
-static SHAPES: [(Shape, Option<i8>); 3] =
-    [(Shape::Square(3), None), (Shape::Empty, Some(-4)), (Shape::Box { width: 2, height: 7 }, Some(1))];
+static SHAPES: [(Shape, Option<i8>); 3] = [
+    (Shape::Square(3), None),
+    (Shape::Empty, Some(-4)),
+    (
+        Shape::Box {
+            width: 2,
+            height: 7,
+        },
+        Some(1),
+    ),
+];
 
 #[device]
 fn tables([a, b, c, d]: [u32; 4], log: &mut Log) {
@@ -105,13 +124,27 @@ fn tables([a, b, c, d]: [u32; 4], log: &mut Log) {
 
 #[device]
 fn structs([a, b, c, d]: [u32; 4], log: &mut Log) {
-    let p = Point { x: a as i32 % 2, y: if b == 3 { f32::NAN } else { b as f32 } };
+    let p = Point {
+        x: a as i32 % 2,
+        y: if b == 3 { f32::NAN } else { b as f32 },
+    };
     let q = Point { y: c as f32, ..p };
-    let mut path = Path { closed: a > b, ..Default::default() };
+    let mut path = Path {
+        closed: a > b,
+        ..Default::default()
+    };
     path.points[d as usize % 2] = q;
     let before = path.clone();
     path.points[c as usize % 2].x += p.x;
-    log.put([path == before, path != Path::default(), p == q, p < q, p <= q, p > Point::default(), p >= q]);
+    log.put([
+        path == before,
+        path != Path::default(),
+        p == q,
+        p < q,
+        p <= q,
+        p > Point::default(),
+        p >= q,
+    ]);
     log.put(path.points.map(|point| (point.x, point.y)));
     let tagged = Tagged::<f32>(d, PhantomData);
     log.put(tagged.0);
@@ -120,7 +153,13 @@ fn structs([a, b, c, d]: [u32; 4], log: &mut Log) {
 #[device]
 fn enums([a, b, c, d]: [u32; 4], log: &mut Log) {
     let (s, t) = (shape(a, b), shape(c, d));
-    log.put([s == t, s != Shape::Square(2), s < t, s >= t, s == Shape::Empty]);
+    log.put([
+        s == t,
+        s != Shape::Square(2),
+        s < t,
+        s >= t,
+        s == Shape::Empty,
+    ]);
     let mut shapes = [Shape::Empty; 3];
     for i in 0..d {
         let slot = &mut shapes[(a + i) as usize % 3];
@@ -145,11 +184,33 @@ fn ratio(values: &[u32], i: usize) -> Option<u32> {
 #[device]
 fn options([a, b, c, d]: [u32; 4], log: &mut Log) {
     let (x, mut y) = (a.checked_sub(b), c.checked_sub(d));
-    log.put([x.is_some(), x.is_none(), x.is_some_and(|x| x > 1), x.is_none_or(|x| x > 1), x == y, x < y]);
-    log.put([x.unwrap_or(c), x.unwrap_or_default(), x.unwrap_or_else(|| b.abs_diff(a)), x.map_or(9, |x| x * 2)]);
+    log.put([
+        x.is_some(),
+        x.is_none(),
+        x.is_some_and(|x| x > 1),
+        x.is_none_or(|x| x > 1),
+        x == y,
+        x < y,
+    ]);
+    log.put([
+        x.unwrap_or(c),
+        x.unwrap_or_default(),
+        x.unwrap_or_else(|| b.abs_diff(a)),
+        x.map_or(9, |x| x * 2),
+    ]);
     log.put(x.map_or_else(|| b.abs_diff(a), |x| x + c));
-    log.put([x.and(y), x.or(y), x.xor(y), x.map(|x| x + 1), x.filter(|x| x % 2 == 1)]);
-    log.put([x.and_then(|x| x.checked_sub(2)), x.or_else(|| b.checked_sub(c)), (d > 2).then_some(x).flatten()]);
+    log.put([
+        x.and(y),
+        x.or(y),
+        x.xor(y),
+        x.map(|x| x + 1),
+        x.filter(|x| x % 2 == 1),
+    ]);
+    log.put([
+        x.and_then(|x| x.checked_sub(2)),
+        x.or_else(|| b.checked_sub(c)),
+        (d > 2).then_some(x).flatten(),
+    ]);
     log.put((x.zip(y), [a, b].get(c as usize).cloned()));
     if let Some(y) = y.as_mut() {
         *y += 10;
@@ -172,10 +233,21 @@ struct Settings {
 
 #[device]
 fn weigh(settings: Settings, shape: Shape, (bias, limit): (f64, Option<i16>)) -> [i64; 4] {
-    let Settings { corner, flip, weights, scale, big } = settings;
+    let Settings {
+        corner,
+        flip,
+        weights,
+        scale,
+        big,
+    } = settings;
     let scaled = f64::from(corner.y * scale.to_f32()) + bias;
     let weight = i64::from(weights[usize::from(flip)]) * i64::from(corner.x);
-    [scaled as i64, weight, big as i64 + i64::from(area(&shape)), limit.map_or(7, i64::from)]
+    [
+        scaled as i64,
+        weight,
+        big as i64 + i64::from(area(&shape)),
+        limit.map_or(7, i64::from),
+    ]
 }
 
 #[kernel(workgroup = 1)]
@@ -192,10 +264,18 @@ fn at_compile_time(#[comptime] all: (Settings, Shape, (f64, Option<i16>)), out: 
 fn structs_and_enums_are_parameters() {
     on_every_pipeline(|device| {
         for (flip, (shape, limit)) in [true, false, true].into_iter().zip(SHAPES) {
-            let settings = Settings { corner: CORNERS[1], flip, weights: [3, -5], scale: f16::MAX, big: 1 << 40 };
-            let (rest, mut out) = ((0.5, limit.map(i16::from)), device.zeros(2).unwrap());
+            let settings = Settings {
+                corner: CORNERS[1],
+                flip,
+                weights: [3, -5],
+                scale: f16::MAX,
+                big: 1 << 40,
+            };
+            let rest = (0.5, limit.map(i16::from));
+            let mut out = device.zeros(2).unwrap();
             by_value::launch(device, Grid::threads(1), settings, shape, rest, &mut out).unwrap();
-            at_compile_time::launch(device, Grid::threads(1), (settings, shape, rest), &mut out).unwrap();
+            at_compile_time::launch(device, Grid::threads(1), (settings, shape, rest), &mut out)
+                .unwrap();
             assert_eq!(out.read().unwrap(), [weigh(settings, shape, rest); 2]);
         }
     });

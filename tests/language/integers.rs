@@ -10,25 +10,89 @@ macro_rules! common {
         #[device]
         fn total(x: $ty, y: $ty, log: &mut Log) {
             let n = y as u32;
-            log.put([!x, x & y, x | y, x ^ y, x << (n % $ty::BITS), x >> (n % $ty::BITS) as u8]);
+            log.put([
+                !x,
+                x & y,
+                x | y,
+                x ^ y,
+                x << (n % $ty::BITS),
+                x >> (n % $ty::BITS) as u8,
+            ]);
             log.put([x == y, x != y, x < y, x <= y, x > y, x >= y]);
-            log.put([x.count_ones(), x.count_zeros(), x.leading_zeros(), x.trailing_zeros()]);
+            log.put([
+                x.count_ones(),
+                x.count_zeros(),
+                x.leading_zeros(),
+                x.trailing_zeros(),
+            ]);
             log.put([x.leading_ones(), x.trailing_ones()]);
-            log.put([x.reverse_bits(), x.swap_bytes(), x.to_be(), x.to_le(), $ty::from_be(x), $ty::from_le(x)]);
+            log.put([
+                x.reverse_bits(),
+                x.swap_bytes(),
+                x.to_be(),
+                x.to_le(),
+                $ty::from_be(x),
+                $ty::from_le(x),
+            ]);
             log.put([x.to_le_bytes()[0], x.to_be_bytes()[0], x.to_ne_bytes()[0]]);
-            log.put([$ty::from_be_bytes(x.to_le_bytes()), $ty::from_le_bytes(x.to_be_bytes())]);
-            log.put([$ty::from_ne_bytes(x.to_ne_bytes()), x.rotate_left(n), x.rotate_right(n), x.midpoint(y)]);
-            log.put([x.wrapping_neg(), x.wrapping_add(y), x.wrapping_sub(y), x.wrapping_mul(y)]);
-            log.put([x.wrapping_shl(n), x.wrapping_shr(n), x.wrapping_pow(n), x.saturating_pow(n)]);
-            log.put([x.saturating_add(y), x.saturating_sub(y), x.saturating_mul(y)]);
-            log.put([x.overflowing_neg(), x.overflowing_add(y), x.overflowing_sub(y), x.overflowing_mul(y)]);
-            log.put([x.overflowing_shl(n), x.overflowing_shr(n), x.overflowing_pow(n)]);
+            log.put([
+                $ty::from_be_bytes(x.to_le_bytes()),
+                $ty::from_le_bytes(x.to_be_bytes()),
+            ]);
+            log.put([
+                $ty::from_ne_bytes(x.to_ne_bytes()),
+                x.rotate_left(n),
+                x.rotate_right(n),
+                x.midpoint(y),
+            ]);
+            log.put([
+                x.wrapping_neg(),
+                x.wrapping_add(y),
+                x.wrapping_sub(y),
+                x.wrapping_mul(y),
+            ]);
+            log.put([
+                x.wrapping_shl(n),
+                x.wrapping_shr(n),
+                x.wrapping_pow(n),
+                x.saturating_pow(n),
+            ]);
+            log.put([
+                x.saturating_add(y),
+                x.saturating_sub(y),
+                x.saturating_mul(y),
+            ]);
+            log.put([
+                x.overflowing_neg(),
+                x.overflowing_add(y),
+                x.overflowing_sub(y),
+                x.overflowing_mul(y),
+            ]);
+            log.put([
+                x.overflowing_shl(n),
+                x.overflowing_shr(n),
+                x.overflowing_pow(n),
+            ]);
             log.put([x.min(y), x.max(y), x.clamp(y.min(5), y.max(5))]);
             log.put((x.abs_diff(y), x.cmp(&y) as i8));
-            log.put([x.checked_neg(), x.checked_add(y), x.checked_sub(y), x.checked_mul(y), x.checked_pow(n)]);
-            log.put([x.checked_div(y), x.checked_rem(y), x.checked_div_euclid(y), x.checked_rem_euclid(y)]);
+            log.put([
+                x.checked_neg(),
+                x.checked_add(y),
+                x.checked_sub(y),
+                x.checked_mul(y),
+                x.checked_pow(n),
+            ]);
+            log.put([
+                x.checked_div(y),
+                x.checked_rem(y),
+                x.checked_div_euclid(y),
+                x.checked_rem_euclid(y),
+            ]);
             log.put([x.checked_shl(n), x.checked_shr(n)]);
-            log.put((x.checked_ilog2(), x.partial_cmp(&y).map(|order| order as i8)));
+            log.put((
+                x.checked_ilog2(),
+                x.partial_cmp(&y).map(|order| order as i8),
+            ));
         }
 
         #[device]
@@ -59,7 +123,19 @@ macro_rules! common {
         fn agrees() {
             let mixed = 0x9e37_79b9_7f4a_7c95_u64 as $ty;
             let (root, middle) = (1 << ($ty::BITS / 2), $ty::MAX / 2 + 1);
-            let values = [0, 1, 7, $ty::BITS as $ty, root, middle, mixed, !6, !0, $ty::MIN, $ty::MAX];
+            let values = [
+                0,
+                1,
+                7,
+                $ty::BITS as $ty,
+                root,
+                middle,
+                mixed,
+                !6,
+                !0,
+                $ty::MIN,
+                $ty::MAX,
+            ];
             agree!(all, [$ty; 2], pairs(&values));
         }
     };
@@ -115,8 +191,20 @@ unsigned!(of_u8 u8 of_u16 u16 of_u32 u32 of_u64 u64 of_usize usize);
 fn overflow(#[comptime] known: Option<[i8; 2]>, x: &mut [i8]) {
     let [low, high] = known.unwrap_or([x[0], x[1]]);
     let unsigned = low as u8 + 1;
-    let (power, multiple) = (unsigned.next_power_of_two() as i8, unsigned.next_multiple_of(128) as i8);
-    x.copy_from_slice(&[high + 1, low - 1, high * 3, -low, low.abs(), high.pow(3), power, multiple]);
+    let (power, multiple) = (
+        unsigned.next_power_of_two() as i8,
+        unsigned.next_multiple_of(128) as i8,
+    );
+    x.copy_from_slice(&[
+        high + 1,
+        low - 1,
+        high * 3,
+        -low,
+        low.abs(),
+        high.pow(3),
+        power,
+        multiple,
+    ]);
 }
 
 #[test]
@@ -134,7 +222,16 @@ fn overflow_wraps_as_in_a_release_build() {
 fn through_references([a, b, c, d]: [u32; 4], log: &mut Log) {
     let (values, mut x) = ([a, b, c, d], a);
     let [p, q, ..] = &values;
-    log.put([p + q, p * c, d + q, p.pow(2), q.count_ones(), *p.min(q), *std::cmp::max(p, q), *p.clamp(&2, &5)]);
+    log.put([
+        p + q,
+        p * c,
+        d + q,
+        p.pow(2),
+        q.count_ones(),
+        *p.min(q),
+        *std::cmp::max(p, q),
+        *p.clamp(&2, &5),
+    ]);
     x += q;
     x <<= 2u8;
     x |= 1;
@@ -145,16 +242,38 @@ fn through_references([a, b, c, d]: [u32; 4], log: &mut Log) {
     x >>= 1i64;
     x /= d + 1;
     x &= 0xf;
-    log.put([x, u32::max(a, b), u32::wrapping_sub(a, b), std::cmp::min(c, d)]);
+    log.put([
+        x,
+        u32::max(a, b),
+        u32::wrapping_sub(a, b),
+        std::cmp::min(c, d),
+    ]);
 }
 
 #[device]
 fn booleans([a, b, c, _]: [u32; 4], log: &mut Log) {
     let (p, q) = (a > b, b > c);
-    log.put([p & q, p | q, p ^ q, !p, p == q, p != q, p.min(q), p.max(q), p.cmp(&q).is_lt()]);
+    log.put([
+        p & q,
+        p | q,
+        p ^ q,
+        !p,
+        p == q,
+        p != q,
+        p.min(q),
+        p.max(q),
+        p.cmp(&q).is_lt(),
+    ]);
     log.put((p.then_some(a), p.then(|| a - b)));
     let order = a.cmp(&b);
-    log.put([order.is_lt(), order.is_le(), order.is_gt(), order.is_ge(), order.is_eq(), order.is_ne()]);
+    log.put([
+        order.is_lt(),
+        order.is_le(),
+        order.is_gt(),
+        order.is_ge(),
+        order.is_eq(),
+        order.is_ne(),
+    ]);
     log.put((order.reverse() as i32, order == b.cmp(&c)));
 }
 

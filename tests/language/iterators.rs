@@ -47,7 +47,10 @@ fn mix(hash: u32, item: u32) -> u32 {
 /// The sample as counts, and some data.
 #[device]
 fn numbers([a, b, c, d]: [u32; 4]) -> ([usize; 4], [u32; 9]) {
-    ([a, b, c, d].map(|x| x as usize), [a, 11, b, 12, c, 13, d, 14, 15])
+    (
+        [a, b, c, d].map(|x| x as usize),
+        [a, 11, b, 12, c, 13, d, 14, 15],
+    )
 }
 
 sequences! {
@@ -134,11 +137,30 @@ sequences! {
 fn consumers(input: [u32; 4], log: &mut Log) {
     let ([a, b, c, _], v) = numbers(input);
     let (part, d) = (&v[..a], input[3]);
-    log.put([part.iter().sum(), part.iter().take(3).product(), part.iter().rev().fold(1, |hash, &x| mix(hash, x))]);
+    log.put([
+        part.iter().sum(),
+        part.iter().take(3).product(),
+        part.iter().rev().fold(1, |hash, &x| mix(hash, x)),
+    ]);
     log.put(part.iter().map(|&x| x as f32 * 0.5).sum::<f32>());
-    log.put([part.iter().filter(|&&x| x > d).count(), (b..c).len(), part.iter().skip(b).len()]);
-    log.put([part.iter().min(), part.iter().max(), part.iter().find(|&&x| x > d + 5)].map(|x| x.copied()));
-    log.put([(b..c).last(), (b..c).reduce(|x, y| x * 2 + y), part.iter().position(|&x| x == d)]);
+    log.put([
+        part.iter().filter(|&&x| x > d).count(),
+        (b..c).len(),
+        part.iter().skip(b).len(),
+    ]);
+    log.put(
+        [
+            part.iter().min(),
+            part.iter().max(),
+            part.iter().find(|&&x| x > d + 5),
+        ]
+        .map(|x| x.copied()),
+    );
+    log.put([
+        (b..c).last(),
+        (b..c).reduce(|x, y| x * 2 + y),
+        part.iter().position(|&x| x == d),
+    ]);
     log.put(part.iter().enumerate().map(|(i, &x)| (x % 4, i)).max());
     let mut calls = 0;
     log.put(part.iter().any(|&x| {
@@ -146,7 +168,12 @@ fn consumers(input: [u32; 4], log: &mut Log) {
         x > 11
     }));
     log.put((part.iter().all(|&x| x != d), calls));
-    log.put([(a..b).contains(&c), (a..=b).contains(&c), (..b).contains(&c), (a..).contains(&c)]);
+    log.put([
+        (a..b).contains(&c),
+        (a..=b).contains(&c),
+        (..b).contains(&c),
+        (a..).contains(&c),
+    ]);
     log.put([(a..b).is_empty(), (a..=b).is_empty()]);
 }
 
@@ -154,12 +181,31 @@ fn consumers(input: [u32; 4], log: &mut Log) {
 fn searches(input: [u32; 4], log: &mut Log) {
     let ([a, b, ..], v) = numbers(input);
     let (part, floats) = (&v[..a], input.map(|x| x as f32 - 3.0));
-    log.put([part.iter().min_by_key(|&x| x % 3), part.iter().max_by_key(|&x| x % 3)].map(|x| x.copied()));
-    log.put(floats.into_iter().enumerate().max_by(|(_, x), (_, y)| x.total_cmp(y)));
-    log.put(floats.into_iter().enumerate().min_by(|x, y| x.1.partial_cmp(&y.1).unwrap()));
+    log.put(
+        [
+            part.iter().min_by_key(|&x| x % 3),
+            part.iter().max_by_key(|&x| x % 3),
+        ]
+        .map(|x| x.copied()),
+    );
+    log.put(
+        floats
+            .into_iter()
+            .enumerate()
+            .max_by(|(_, x), (_, y)| x.total_cmp(y)),
+    );
+    log.put(
+        floats
+            .into_iter()
+            .enumerate()
+            .min_by(|x, y| x.1.partial_cmp(&y.1).unwrap()),
+    );
     log.put(part.iter().find_map(|x| x.checked_sub(12)));
     let mut items = (0..=a).map(|i| i * i);
-    log.put((items.by_ref().take(2).sum::<usize>(), [items.nth(b % 3), items.next()]));
+    log.put((
+        items.by_ref().take(2).sum::<usize>(),
+        [items.nth(b % 3), items.next()],
+    ));
 }
 
 #[device]
@@ -186,14 +232,20 @@ fn as_values(input: [u32; 4], log: &mut Log) {
     let [a, mut b, ..] = input;
     log.put([hash_of(input), hash_of(evens(a).skip(1)), evens(b).sum()]);
     let tail = input.iter().skip(1);
-    log.put((tail.clone().filter(|&&x| x > a).count(), tail.copied().max()));
+    log.put((
+        tail.clone().filter(|&&x| x > a).count(),
+        tail.copied().max(),
+    ));
     let running = (0..a).map(move |x| {
         b += x;
         b
     });
     log.put((running.skip(1).sum::<u32>(), b));
     let nothing: [(u32, u32); 0] = [];
-    log.put([nothing.get(a as usize).map(|pair| pair.0), nothing.into_iter().map(|pair| pair.1).max()]);
+    log.put([
+        nothing.get(a as usize).map(|pair| pair.0),
+        nothing.into_iter().map(|pair| pair.1).max(),
+    ]);
 }
 
 #[device]
@@ -229,7 +281,11 @@ fn mutation(input: [u32; 4], log: &mut Log) {
     for (i, x) in v.iter_mut().enumerate().skip(a) {
         *x += i as u32;
     }
-    v[..b].iter_mut().rev().zip(input).for_each(|(x, y)| *x *= y);
+    v[..b]
+        .iter_mut()
+        .rev()
+        .zip(input)
+        .for_each(|(x, y)| *x *= y);
     for chunk in v.chunks_mut(c + 1) {
         chunk.reverse();
     }
@@ -248,12 +304,19 @@ fn mutation(input: [u32; 4], log: &mut Log) {
     log.put((v, grid));
 }
 
-agree_on_samples!(ranges, limits, adapters, chunks, unrolled, consumers, searches, as_values, by_hand, mutation);
+agree_on_samples!(
+    ranges, limits, adapters, chunks, unrolled, consumers, searches, as_values, by_hand, mutation
+);
 
 #[kernel(workgroup = 1)]
 fn weighted_dot(x: &[u32], y: &[u32], out: &mut [u32]) {
     if let Some(out) = out.first_mut() {
-        *out = x.iter().zip(y).enumerate().map(|(i, (x, y))| x * y * i as u32).sum();
+        *out = x
+            .iter()
+            .zip(y)
+            .enumerate()
+            .map(|(i, (x, y))| x * y * i as u32)
+            .sum();
     }
 }
 
@@ -261,11 +324,20 @@ fn weighted_dot(x: &[u32], y: &[u32], out: &mut [u32]) {
 fn a_chain_of_adapters_is_one_loop_with_no_checks() {
     let module = weighted_dot::compile(&Target::vulkan()).unwrap();
     let text = module.ir().to_string();
-    let count = |word: &str| text.split_whitespace().filter(|&found| found == word).count();
-    assert_eq!(["loop", "load", "store", "check", "report"].map(count), [1, 2, 1, 0, 0], "{text}");
+    let count = |word: &str| {
+        text.split_whitespace()
+            .filter(|&found| found == word)
+            .count()
+    };
+    assert_eq!(
+        ["loop", "load", "store", "check", "report"].map(count),
+        [1, 2, 1, 0, 0],
+        "{text}"
+    );
     assert!(module.layout().fault_record.is_none(), "{text}");
     on_every_pipeline(|device| {
-        let [x, y, mut out] = [&[1, 2, 3, 4][..], &[5, 6, 7], &[0]].map(|data| device.upload(data).unwrap());
+        let [x, y, mut out] =
+            [&[1, 2, 3, 4][..], &[5, 6, 7], &[0]].map(|data| device.upload(data).unwrap());
         weighted_dot::launch(device, Grid::threads(1), &x, &y, &mut out).unwrap();
         assert_eq!(out.read().unwrap(), [54]);
     });

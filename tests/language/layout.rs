@@ -31,7 +31,10 @@ struct Packed {
 }
 
 fn blocks() -> [Block; 3] {
-    [1, 2, 3].map(|n| Block { scale: f16::from(n), nibbles: std::array::from_fn(|i| n * 50 + i as u8) })
+    [1, 2, 3].map(|n| Block {
+        scale: f16::from(n),
+        nibbles: std::array::from_fn(|i| n * 50 + i as u8),
+    })
 }
 
 #[device]
@@ -41,7 +44,10 @@ fn edit(i: usize, vertices: &mut [Vertex], blocks: &mut [Block], packed: &mut [P
     blocks[i].nibbles[15 * i] = blocks[i + 1].nibbles[0] >> 4;
     blocks[i + 1].scale = blocks[i].scale * blocks[i + 1].scale;
     packed[i].count += packed[i + 1].weight as usize;
-    packed[0] = Packed { tag: 9, ..packed[i] };
+    packed[0] = Packed {
+        tag: 9,
+        ..packed[i]
+    };
 }
 
 #[kernel(workgroup = 1)]
@@ -57,19 +63,43 @@ fn edit_fields(
 
 #[test]
 fn writing_a_field_leaves_the_others() {
-    assert_eq!([offset_of!(Vertex, material), offset_of!(Vertex, flags), size_of::<Vertex>()], [12, 14, 16]);
+    assert_eq!(
+        [
+            offset_of!(Vertex, material),
+            offset_of!(Vertex, flags),
+            size_of::<Vertex>()
+        ],
+        [12, 14, 16]
+    );
     assert_eq!([size_of::<Block>(), size_of::<Packed>()], [18, 13]);
-    let vertices = [1, 2, 3].map(|n| Vertex { position: [0.5, 1.5, n.into()], material: 7, flags: n, spare: !n });
-    let packed = [1, 2, 3].map(|n| Packed { tag: n, count: usize::from(n) << 33, weight: n.into() });
+    let vertices = [1, 2, 3].map(|n| Vertex {
+        position: [0.5, 1.5, n.into()],
+        material: 7,
+        flags: n,
+        spare: !n,
+    });
+    let packed = [1, 2, 3].map(|n| Packed {
+        tag: n,
+        count: usize::from(n) << 33,
+        weight: n.into(),
+    });
     let mut expected = (vertices, blocks(), packed);
     edit(1, &mut expected.0, &mut expected.1, &mut expected.2);
     on_every_pipeline(|device| {
         for known in [None, Some(1)] {
-            let (mut v, mut b) = (device.upload(&vertices).unwrap(), device.upload(&blocks()).unwrap());
+            let mut v = device.upload(&vertices).unwrap();
+            let mut b = device.upload(&blocks()).unwrap();
             let mut p = device.upload(&packed).unwrap();
-            edit_fields::launch(device, Grid::threads(1), known, 1, &mut v, &mut b, &mut p).unwrap();
-            assert_eq!((v.read().unwrap(), b.read().unwrap()), (expected.0.into(), expected.1.into()));
-            assert_eq!(bytemuck::cast_slice::<_, u8>(&p.read().unwrap()), bytemuck::bytes_of(&expected.2));
+            edit_fields::launch(device, Grid::threads(1), known, 1, &mut v, &mut b, &mut p)
+                .unwrap();
+            assert_eq!(
+                (v.read().unwrap(), b.read().unwrap()),
+                (expected.0.into(), expected.1.into())
+            );
+            assert_eq!(
+                bytemuck::cast_slice::<_, u8>(&p.read().unwrap()),
+                bytemuck::bytes_of(&expected.2)
+            );
         }
     });
 }
@@ -89,7 +119,13 @@ fn a_struct_passes_through_every_kind_of_memory() {
     let [a, b, c] = blocks();
     on_every_pipeline(|device| {
         let mut to = device.zeros(3).unwrap();
-        rotate_blocks::launch(device, Grid::threads(3), &device.upload(&blocks()).unwrap(), &mut to).unwrap();
+        rotate_blocks::launch(
+            device,
+            Grid::threads(3),
+            &device.upload(&blocks()).unwrap(),
+            &mut to,
+        )
+        .unwrap();
         assert_eq!(to.read().unwrap(), [b, c, a]);
     });
 }
@@ -104,12 +140,26 @@ fn follow(table: &[usize], halves: &mut [u16]) {
 fn each_load_has_its_own_alignment() {
     on_every_pipeline(|device| {
         let mut halves = device.upload(&[0, 0, 0, 513]).unwrap();
-        follow::launch(device, Grid::threads(1), &device.upload(&[3]).unwrap(), &mut halves).unwrap();
+        follow::launch(
+            device,
+            Grid::threads(1),
+            &device.upload(&[3]).unwrap(),
+            &mut halves,
+        )
+        .unwrap();
         assert_eq!(halves.read().unwrap()[0], 513);
     });
     let text = follow::compile(&Target::vulkan()).unwrap().disassemble();
-    let loads = text.lines().filter(|line| line.contains("OpLoad") && line.contains("Aligned"));
-    assert_eq!(loads.map(|line| line.rsplit(' ').next().unwrap()).collect::<Vec<_>>(), ["8", "2"], "{text}");
+    let loads = text
+        .lines()
+        .filter(|line| line.contains("OpLoad") && line.contains("Aligned"));
+    assert_eq!(
+        loads
+            .map(|line| line.rsplit(' ').next().unwrap())
+            .collect::<Vec<_>>(),
+        ["8", "2"],
+        "{text}"
+    );
 }
 
 #[kernel(workgroup = 3)]

@@ -1,4 +1,5 @@
-//! Control flow may be as long as it likes. Each case has more levels than the 80 that lavapipe can count.
+//! Control flow may be as long as it likes. Each case has more levels than the 80 that lavapipe can
+//! count.
 
 use spirl::prelude::*;
 
@@ -142,8 +143,17 @@ fn a_late_return_still_guards_the_end_of_a_slice() {
     on_every_pipeline(|device| {
         for waits in [false, true] {
             let mut out = device.zeros::<u32>(800).unwrap();
-            fill_while_inside::launch(device, Grid::groups(1), waits, &mut out.slice_mut(..731).unwrap()).unwrap();
-            assert_eq!(out.read().unwrap(), (0..800).map(|i| u32::from(i < 731)).collect::<Vec<_>>());
+            fill_while_inside::launch(
+                device,
+                Grid::groups(1),
+                waits,
+                &mut out.slice_mut(..731).unwrap(),
+            )
+            .unwrap();
+            assert_eq!(
+                out.read().unwrap(),
+                (0..800).map(|i| u32::from(i < 731)).collect::<Vec<_>>()
+            );
         }
     });
 }
@@ -165,8 +175,19 @@ fn a_late_check_faults_only_when_it_should() {
         let mut out = device.zeros(1).unwrap();
         follow::launch(device, Grid::groups(1), &links, &mut out).unwrap();
         assert_eq!(out.read().unwrap(), [100]);
-        follow::launch(device, Grid::groups(1), &links.slice(..99).unwrap(), &mut out).unwrap();
-        assert!(out.read().unwrap_err().to_string().contains("links[at as usize]"));
+        follow::launch(
+            device,
+            Grid::groups(1),
+            &links.slice(..99).unwrap(),
+            &mut out,
+        )
+        .unwrap();
+        assert!(
+            out.read()
+                .unwrap_err()
+                .to_string()
+                .contains("links[at as usize]")
+        );
     });
 }
 
@@ -189,7 +210,11 @@ fn lanes_meet_again_after_a_long_search() {
 
 #[device]
 fn nest(count: usize, inner: impl Fn(u32) -> u32, x: u32) -> u32 {
-    (0..count).fold(x, |x, _| (0..count).fold(x, |x, _| (0..count).fold(x, |x, _| (0..count).fold(x, |x, _| inner(x)))))
+    (0..count).fold(x, |x, _| {
+        (0..count).fold(x, |x, _| {
+            (0..count).fold(x, |x, _| (0..count).fold(x, |x, _| inner(x)))
+        })
+    })
 }
 
 #[device]
@@ -201,7 +226,11 @@ fn twelve_loops(count: usize, inner: impl Fn(u32) -> u32 + Copy, x: u32) -> u32 
 fn loops_in_loops(#[comptime] is_too_deep: bool, count: usize, out: &mut [u32]) {
     let step = |x: u32| x + 1;
     out[0] = match is_too_deep {
-        true => twelve_loops(count, |x| twelve_loops(count, |x| twelve_loops(count, step, x), x), 5),
+        true => twelve_loops(
+            count,
+            |x| twelve_loops(count, |x| twelve_loops(count, step, x), x),
+            5,
+        ),
         false => twelve_loops(count, |x| twelve_loops(count, step, x), 5),
     };
 }
@@ -213,7 +242,12 @@ fn loops_run_or_are_refused_as_too_deep() {
         loops_in_loops::launch(device, Grid::groups(1), false, 1, &mut out).unwrap();
         assert_eq!(out.read().unwrap(), [6]);
     });
-    let message = loops_in_loops::compile(&Target::lavapipe(), true).unwrap_err().to_string();
-    assert!(message.starts_with("loops are nested too deeply") && message.contains("(0..count).fold"), "{message}");
+    let message = loops_in_loops::compile(&Target::lavapipe(), true)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.starts_with("loops are nested too deeply") && message.contains("(0..count).fold"),
+        "{message}"
+    );
     loops_in_loops::compile(&Target::h100(), true).unwrap();
 }

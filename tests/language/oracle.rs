@@ -1,6 +1,7 @@
 //! Runs a device function on the host and on every device, and compares what it logs.
 //!
-//! A device runs it twice: on inputs from a buffer, and on inputs known at compile time, which the compiler folds.
+//! A device runs it twice: on inputs from a buffer, and on inputs known at compile time, which the
+//! compiler folds.
 
 use std::fmt::Debug;
 
@@ -13,7 +14,8 @@ type Row = [i64; CAPACITY];
 /// Fills the rest of a row, so that a result too many or too few shows.
 const UNWRITTEN: i64 = 0x5555_5555_5555_5555;
 
-/// Folding is the same for every device, so all but the plain simulator get only this many literal inputs.
+/// Folding is the same for every device, so all but the plain simulator get only this many literal
+/// inputs.
 const LITERALS: usize = 5;
 
 /// Small numbers, in many orders, for the cases that are not about arithmetic.
@@ -111,7 +113,13 @@ pub trait Case<T> {
 fn fed<C: Case<T>, T: Copy>(inputs: &[T], rows: &mut [Row]) {
     let i = global_id().x;
     if i < inputs.len() && i < rows.len() {
-        C::run(inputs[i], &mut Log { row: &mut rows[i], len: 0 });
+        C::run(
+            inputs[i],
+            &mut Log {
+                row: &mut rows[i],
+                len: 0,
+            },
+        );
     }
 }
 
@@ -119,7 +127,13 @@ fn fed<C: Case<T>, T: Copy>(inputs: &[T], rows: &mut [Row]) {
 fn literal<C: Case<T>, T: Copy>(#[comptime] inputs: &[T], rows: &mut [Row]) {
     #[unroll]
     for (i, &input) in inputs.iter().enumerate() {
-        C::run(input, &mut Log { row: &mut rows[i], len: 0 });
+        C::run(
+            input,
+            &mut Log {
+                row: &mut rows[i],
+                len: 0,
+            },
+        );
     }
 }
 
@@ -134,7 +148,10 @@ impl Agreed {
     /// The lines of the buffer-fed kernel's SPIR-V that have this opcode or extended instruction.
     pub fn instructions(&self, names: &[&str]) -> Vec<String> {
         let text = (self.compile)(&plain_vulkan()).unwrap().disassemble();
-        text.lines().filter(|line| line.split(' ').any(|word| names.contains(&word))).map(String::from).collect()
+        text.lines()
+            .filter(|line| line.split(' ').any(|word| names.contains(&word)))
+            .map(String::from)
+            .collect()
     }
 
     pub fn disassemble(&self) -> String {
@@ -145,30 +162,63 @@ impl Agreed {
 pub fn run<C: Case<T> + DeviceType, T: Pod + DeviceType + Debug>(inputs: &[T]) -> Agreed {
     let on_host = |input: T| {
         let mut row = [UNWRITTEN; CAPACITY];
-        let mut log = Log { row: &mut row, len: 0 };
+        let mut log = Log {
+            row: &mut row,
+            len: 0,
+        };
         C::run(input, &mut log);
-        assert!((1..CAPACITY).contains(&log.len), "{input:?} logs {} results", log.len);
+        assert!(
+            (1..CAPACITY).contains(&log.len),
+            "{input:?} logs {} results",
+            log.len
+        );
         log.row[..log.len].to_vec()
     };
     on_every_pipeline(|device| {
-        let compare = |how: &str, inputs: &[T], launch: &dyn Fn(&mut Buffer<Row>) -> spirl::Result<()>| {
-            let mut rows = device.upload(&vec![[UNWRITTEN; CAPACITY]; inputs.len()]).unwrap();
-            let rows = launch(&mut rows).and_then(|()| rows.read()).unwrap_or_else(|error| panic!("{how}: {error}"));
-            for (&input, row) in inputs.iter().zip(rows) {
-                let expected = [on_host(input), vec![UNWRITTEN]].concat();
-                for (position, (actual, expected)) in row.iter().zip(&expected).enumerate() {
-                    assert_eq!(actual, expected, "result {position} of {how} input {input:?}; the host's is right");
+        let compare =
+            |how: &str, inputs: &[T], launch: &dyn Fn(&mut Buffer<Row>) -> spirl::Result<()>| {
+                let mut rows = device
+                    .upload(&vec![[UNWRITTEN; CAPACITY]; inputs.len()])
+                    .unwrap();
+                let rows = launch(&mut rows)
+                    .and_then(|()| rows.read())
+                    .unwrap_or_else(|error| panic!("{how}: {error}"));
+                for (&input, row) in inputs.iter().zip(rows) {
+                    let expected = [on_host(input), vec![UNWRITTEN]].concat();
+                    for (position, (actual, expected)) in row.iter().zip(&expected).enumerate() {
+                        assert_eq!(
+                            actual, expected,
+                            "result {position} of {how} input {input:?}; the host's is right"
+                        );
+                    }
                 }
-            }
+            };
+        let buffer = device.upload(inputs).unwrap();
+        let grid = Grid::threads(inputs.len());
+        compare("buffer-fed", inputs, &|rows| {
+            fed::launch::<C, T>(device, grid, &buffer, rows)
+        });
+        let step = if device.target().name == Target::simulator().name {
+            1
+        } else {
+            inputs.len().div_ceil(LITERALS)
         };
-        let (buffer, grid) = (device.upload(inputs).unwrap(), Grid::threads(inputs.len()));
-        compare("buffer-fed", inputs, &|rows| fed::launch::<C, T>(device, grid, &buffer, rows));
-        let step = if device.target().name == Target::simulator().name { 1 } else { inputs.len().div_ceil(LITERALS) };
-        for inputs in inputs.iter().copied().step_by(step).collect::<Vec<_>>().chunks(LITERALS) {
-            compare("literal", inputs, &|rows| literal::launch::<C, T>(device, Grid::threads(1), inputs, rows));
+        for inputs in inputs
+            .iter()
+            .copied()
+            .step_by(step)
+            .collect::<Vec<_>>()
+            .chunks(LITERALS)
+        {
+            compare("literal", inputs, &|rows| {
+                literal::launch::<C, T>(device, Grid::threads(1), inputs, rows)
+            });
         }
     });
-    Agreed { logs: inputs.iter().copied().map(on_host).collect(), compile: fed::compile::<C, T> }
+    Agreed {
+        logs: inputs.iter().copied().map(on_host).collect(),
+        compile: fed::compile::<C, T>,
+    }
 }
 
 /// Checks a `fn(input, &mut Log)` on each of the inputs, and returns an [`Agreed`].
@@ -202,5 +252,8 @@ macro_rules! agree_on_samples {
 
 /// Every ordered pair.
 pub fn pairs<T: Copy>(values: &[T]) -> Vec<[T; 2]> {
-    values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect()
+    values
+        .iter()
+        .flat_map(|&x| values.iter().map(move |&y| [x, y]))
+        .collect()
 }

@@ -54,7 +54,11 @@ fn scalars([a, b, c, d]: [u32; 4], log: &mut Log) {
         (.., Ordering::Greater) => 3,
         _ => 4,
     });
-    log.put([matches!(a, 1..=3 | 9), matches!(Pair(a, b), ORIGIN), matches!(c.checked_sub(d), Some(n) if n > 1)]);
+    log.put([
+        matches!(a, 1..=3 | 9),
+        matches!(Pair(a, b), ORIGIN),
+        matches!(c.checked_sub(d), Some(n) if n > 1),
+    ]);
 }
 
 #[device]
@@ -73,7 +77,9 @@ fn variants([a, b, c, d]: [u32; 4], log: &mut Log) {
         if let Span { from, to } = &mut token {
             std::mem::swap(from, to);
         }
-        let (Number(n) | Span { from: n, .. } | Nested(Some(Pair(_, n)))) = token else { continue };
+        let (Number(n) | Span { from: n, .. } | Nested(Some(Pair(_, n)))) = token else {
+            continue;
+        };
         log.put(n);
     }
 }
@@ -130,7 +136,9 @@ fn chains([a, b, c, d]: [u32; 4], log: &mut Log) {
         n = less;
     }
     log.put(n);
-    let Some(gap @ 1..) = d.checked_sub(c) else { return };
+    let Some(gap @ 1..) = d.checked_sub(c) else {
+        return;
+    };
     log.put(gap);
 }
 

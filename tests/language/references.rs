@@ -10,11 +10,26 @@ use spirl_test_support::*;
 #[device]
 fn slicing([a, b, c, d]: [u32; 4], log: &mut Log) {
     let (mut v, i, j) = ([a, b, c, d, 10, 11, 12], a as usize % 4, b as usize % 4);
-    log.put([v[i..].len(), v[..j].len(), v[i..=i + j].len(), v[..=i].len(), v[i..i + j].len(), v[..].len()]);
+    log.put([
+        v[i..].len(),
+        v[..j].len(),
+        v[i..=i + j].len(),
+        v[..=i].len(),
+        v[i..i + j].len(),
+        v[..].len(),
+    ]);
     let part = &v[i..][..j];
     log.put([part.first(), part.last(), part.get(1)].map(|x| x.copied()));
-    log.put((part.get(1..3).map(|x| x[1]), part.first_chunk::<2>().copied()));
-    log.put([part.is_empty(), part.contains(&c), v.get(j..i).is_some(), v.as_slice() == part]);
+    log.put((
+        part.get(1..3).map(|x| x[1]),
+        part.first_chunk::<2>().copied(),
+    ));
+    log.put([
+        part.is_empty(),
+        part.contains(&c),
+        v.get(j..i).is_some(),
+        v.as_slice() == part,
+    ]);
     let (left, right) = v.split_at_mut(i + 1);
     mem::swap(&mut left[i], &mut right[j % 3]);
     left[..1].copy_from_slice(&right[1..2]);
@@ -84,11 +99,17 @@ fn chosen([mut a, mut b, c, d]: [u32; 4], log: &mut Log) {
     let mut v = [c, d];
     *larger(larger(&mut a, &mut v[c as usize % 2]), &mut b) += 100;
     log.put(((a, b), v));
-    let mut accounts = [0, 1, 2].map(|i| Account { id: i * 2, history: [i, c] });
+    let mut accounts = [0, 1, 2].map(|i| Account {
+        id: i * 2,
+        history: [i, c],
+    });
     let mut spare = [0, 0];
     find(&mut accounts, d).unwrap_or(&mut spare)[c as usize % 2] = 50;
     log.put((accounts.map(|account| account.history), spare));
-    let constant = Account { id: 9, history: [7, 8] };
+    let constant = Account {
+        id: 9,
+        history: [7, 8],
+    };
     let account = if c > d { &constant } else { &accounts[1] };
     log.put((account.id, account.history[d as usize % 2]));
     let all = [&a, &c, &v[1], &5];
@@ -97,7 +118,11 @@ fn chosen([mut a, mut b, c, d]: [u32; 4], log: &mut Log) {
     if c > 3 {
         some = &accounts[1..];
     }
-    log.put(some.iter().map(|account| account.id + account.history[1]).sum::<u32>());
+    log.put(
+        some.iter()
+            .map(|account| account.id + account.history[1])
+            .sum::<u32>(),
+    );
 }
 
 #[device]
@@ -136,7 +161,9 @@ fn sum(values: Option<&[u32]>) -> u32 {
 
 #[device]
 fn lengths(slices: &[&[u32]]) -> usize {
-    slices.iter().fold(0, |digits, slice| digits * 10 + slice.len())
+    slices
+        .iter()
+        .fold(0, |digits, slice| digits * 10 + slice.len())
 }
 
 #[device]
@@ -147,7 +174,15 @@ fn weights(is_wide: bool) -> &'static [i8] {
 #[device]
 fn coercions(mut values: [u32; 4], log: &mut Log) {
     let [a, b, ..] = values;
-    log.put([sum(Some(&values)), sum(None), sum(if a > b { Some(&[7, 1]) } else { Some(&values[1..]) })]);
+    log.put([
+        sum(Some(&values)),
+        sum(None),
+        sum(if a > b {
+            Some(&[7, 1])
+        } else {
+            Some(&values[1..])
+        }),
+    ]);
     log.put(weights(a > b).iter().product::<i8>());
     log.put(lengths(&[&values, &[a], &values[..b as usize % 4]]));
     let mut slice: &[u32] = if a > 2 { &values } else { &[1, 2] };
@@ -183,7 +218,14 @@ fn relay<'a>(mut first: &'a mut [u32], mut second: &'a mut [u32], mut third: &'a
             _ => &mut local,
         };
         to[step as usize % 3] += first[d as usize % 4] + step;
-        mem::swap(&mut first, if (c + step) % 2 == 1 { &mut second } else { &mut third });
+        mem::swap(
+            &mut first,
+            if (c + step) % 2 == 1 {
+                &mut second
+            } else {
+                &mut third
+            },
+        );
     }
     let extra = local.iter().sum::<u32>() + third[1];
     second[0] += extra;
@@ -197,12 +239,20 @@ fn relay_through_memory(x: &mut [[u32; 4]], y: &mut [[u32; 4]]) {
 
 #[test]
 fn one_reference_reaches_buffers_shared_memory_and_locals() {
-    let (mut first, mut second) = (SAMPLES, [[2; 4]; SAMPLES.len()]);
-    first.iter_mut().zip(&mut second).for_each(|(x, y)| relay(x, y, &mut [0; 4]));
+    let mut first = SAMPLES;
+    let mut second = [[2; 4]; SAMPLES.len()];
+    first
+        .iter_mut()
+        .zip(&mut second)
+        .for_each(|(x, y)| relay(x, y, &mut [0; 4]));
     on_every_pipeline(|device| {
-        let (mut x, mut y) = (device.upload(&SAMPLES).unwrap(), device.upload(&[[2; 4]; SAMPLES.len()]).unwrap());
+        let mut x = device.upload(&SAMPLES).unwrap();
+        let mut y = device.upload(&[[2; 4]; SAMPLES.len()]).unwrap();
         relay_through_memory::launch(device, Grid::threads(SAMPLES.len()), &mut x, &mut y).unwrap();
-        assert_eq!((x.read().unwrap(), y.read().unwrap()), (first.into(), second.into()));
+        assert_eq!(
+            (x.read().unwrap(), y.read().unwrap()),
+            (first.into(), second.into())
+        );
     });
 }
 

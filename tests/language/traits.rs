@@ -17,7 +17,9 @@ trait Reducer {
     fn combine(&self, x: Self::Item, y: Self::Item) -> Self::Item;
 
     fn reduce<const N: usize>(&self, items: [Self::Item; N]) -> Self::Item {
-        items.into_iter().fold(Self::START, |so_far, item| self.combine(so_far, item))
+        items
+            .into_iter()
+            .fold(Self::START, |so_far, item| self.combine(so_far, item))
     }
 
     fn rank() -> u32 {
@@ -85,7 +87,10 @@ fn total<T: Add<Output = T> + Copy + Default, const N: usize>(items: &[T; N]) ->
 #[device]
 fn generics(values: [u32; 4], log: &mut Log) {
     let [a, b, ..] = values;
-    log.put((Largest.reduce(values), Horner(0.5).reduce(values.map(|x| x as f32))));
+    log.put((
+        Largest.reduce(values),
+        Horner(0.5).reduce(values.map(|x| x as f32)),
+    ));
     log.put((twice(&Largest, a), twice(&Horner(b as f32), 3.0)));
     log.put((with_five(largest(), b), <Horner as Reducer>::rank()));
     log.put((total(&values), total(&[a as f32, 0.5])));
@@ -226,7 +231,10 @@ impl<T> IndexMut<usize> for View<'_, T> {
 #[device]
 fn indexing([a, b, c, d]: [u32; 4], log: &mut Log) {
     let (mut cells, i, j) = ([1; 6], a as usize % 2, b as usize % 3);
-    let mut view = View { cells: &mut cells, columns: 3 };
+    let mut view = View {
+        cells: &mut cells,
+        columns: 3,
+    };
     let row = &mut view[1 - i];
     row.fill(d);
     view[(i, j)] = c;
@@ -288,7 +296,13 @@ impl remote::Count for Complex {
 #[device]
 fn from_elsewhere(values: [u32; 4], log: &mut Log) {
     let [a, b, ..] = values;
-    log.put([a.digits(), values.digits(), values[1..].digits(), generated::times_five_and_once(a), renamed(b)]);
+    log.put([
+        a.digits(),
+        values.digits(),
+        values[1..].digits(),
+        generated::times_five_and_once(a),
+        renamed(b),
+    ]);
     let tally = remote::tally(&values.map(Complex::from), |total| total * a);
     log.put((u32::from(tally), tally == remote::Tally::default()));
     log.put(Vector::<u32, 4>::from_array(values).to_array());

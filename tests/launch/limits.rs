@@ -5,9 +5,20 @@ use spirl_test_support::*;
 
 #[kernel(workgroup = [2, 1, 2])]
 fn places(out: &mut [[u32; 7]]) {
-    let (group, count, at) = (workgroup_id(), workgroup_count(), global_id());
+    let group = workgroup_id();
+    let count = workgroup_count();
+    let at = global_id();
     let cell = &mut out[(at.z * count.y + at.y) * count.x * 2 + at.x];
-    *cell = [group.x, group.y, group.z, count.x, count.y, count.z, cell[6] as usize + 1].map(|n| n as u32);
+    *cell = [
+        group.x,
+        group.y,
+        group.z,
+        count.x,
+        count.y,
+        count.z,
+        cell[6] as usize + 1,
+    ]
+    .map(|n| n as u32);
 }
 
 fn check_places(device: &Device, [x, y, z]: [usize; 3], is_recorded: bool) {
@@ -20,7 +31,10 @@ fn check_places(device: &Device, [x, y, z]: [usize; 3], is_recorded: bool) {
         places::launch(device, Grid::groups([x, y, z]), &mut out).unwrap();
     }
     for (i, cell) in out.read().unwrap().into_iter().enumerate() {
-        assert_eq!(cell, [i / 2 % x, i / (2 * x) % y, i / (4 * x * y), x, y, z, 1].map(|n| n as u32));
+        assert_eq!(
+            cell,
+            [i / 2 % x, i / (2 * x) % y, i / (4 * x * y), x, y, z, 1].map(|n| n as u32)
+        );
     }
 }
 
@@ -30,14 +44,21 @@ fn a_grid_is_cut_on_any_axis_and_costs_others_nothing() {
         target.limits.workgroup_count = [3, 2, 4];
         target
     };
-    on(devices().iter().map(|device| device.retarget(narrow)), |device| {
-        check_places(device, [3, 2, 4], false);
-        check_places(device, [7, 5, 9], false);
-        check_places(device, [6, 4, 8], true);
-        check_places(device, [1, 3, 1], false);
-        let words: Vec<_> = device.modules().iter().map(|module| module.ir().params.len()).collect();
-        assert_eq!(words, [2, 8, 4]);
-    });
+    on(
+        devices().iter().map(|device| device.retarget(narrow)),
+        |device| {
+            check_places(device, [3, 2, 4], false);
+            check_places(device, [7, 5, 9], false);
+            check_places(device, [6, 4, 8], true);
+            check_places(device, [1, 3, 1], false);
+            let words: Vec<_> = device
+                .modules()
+                .iter()
+                .map(|module| module.ir().params.len())
+                .collect();
+            assert_eq!(words, [2, 8, 4]);
+        },
+    );
 }
 
 #[kernel(workgroup = 256)]
@@ -50,15 +71,22 @@ fn increment(x: &mut [u8]) {
 #[test]
 fn more_than_65535_groups_on_an_axis() {
     on_every_device(|device| {
-        // The simulator would take long over the threads, and knows nothing of them that it does not of the groups.
+        // The simulator would take long over the threads, and knows nothing of them that it does
+        // not of the groups.
         if device.info().kind != DeviceKind::Simulator {
             let mut x = device.zeros(16_777_217).unwrap();
             increment::launch(device, Grid::threads(x.len()), &mut x).unwrap();
             assert!(x.read().unwrap() == vec![1; 16_777_217]);
         }
         check_places(device, [1, 1, 65_537], false);
-        let huge = increment::launch(device, Grid::groups([1, 1 << 32]), &mut device.zeros(1).unwrap());
-        assert!(matches!(huge, Err(Error::Limit(message)) if message.contains("4294967296 workgroups along y")));
+        let huge = increment::launch(
+            device,
+            Grid::groups([1, 1 << 32]),
+            &mut device.zeros(1).unwrap(),
+        );
+        assert!(
+            matches!(huge, Err(Error::Limit(message)) if message.contains("4294967296 workgroups along y"))
+        );
     });
 }
 
@@ -73,18 +101,27 @@ fn an_offset_past_4_gib_does_not_wrap() {
     on_every_device(|device| match device.zeros(FAR + 1) {
         Ok(mut x) => {
             put::launch(device, Grid::threads(1), FAR, 7, &mut x).unwrap();
-            assert_eq!([3, FAR].map(|at| x.slice(at..=at).unwrap().read().unwrap()), [[0], [7]]);
+            assert_eq!(
+                [3, FAR].map(|at| x.slice(at..=at).unwrap().read().unwrap()),
+                [[0], [7]]
+            );
         }
-        Err(error) => assert!(matches!(error, Error::OutOfMemory { bytes, .. } if bytes > 1 << 32), "{error}"),
+        Err(error) => assert!(
+            matches!(error, Error::OutOfMemory { bytes, .. } if bytes > 1 << 32),
+            "{error}"
+        ),
     });
 }
 
 #[kernel(workgroup = 256)]
 fn number(checks: bool, x: &mut [u64], right: &[Atomic<u32>]) {
-    let (i, last) = (global_id().x, x.len() - 1);
+    let i = global_id().x;
+    let last = x.len() - 1;
     if !checks {
         x[i] += i as u64;
-    } else if workgroup::sum(u32::from(x[last - i] == (last - i) as u64)) == 256 && local_id().x == 0 {
+    } else if workgroup::sum(u32::from(x[last - i] == (last - i) as u64)) == 256
+        && local_id().x == 0
+    {
         right[0].fetch_add(256, Ordering::Relaxed);
     }
 }
@@ -94,32 +131,42 @@ fn number(checks: bool, x: &mut [u64], right: &[Atomic<u32>]) {
 fn a_buffer_past_4_gib_is_indexed_from_end_to_end() {
     const LEN: usize = 5 << 27;
     if large() {
-        on(devices().into_iter().filter(|device| device.info().kind == DeviceKind::Gpu), |device| {
-            // Memory that has been used shows a fill that stops short.
-            number::launch(
-                device,
-                Grid::threads(LEN),
-                false,
-                &mut device.zeros(LEN).unwrap(),
-                &mut device.zeros(1).unwrap(),
-            )
-            .unwrap();
-            device.sync().unwrap();
-            let (mut x, mut right) = (device.zeros(LEN).unwrap(), device.zeros(1).unwrap());
-            [false, true]
+        on(
+            devices()
                 .into_iter()
-                .for_each(|checks| number::launch(device, Grid::threads(LEN), checks, &mut x, &mut right).unwrap());
-            assert_eq!(right.read().unwrap(), [LEN as u32]);
-            for at in [0, (1 << 28) - 1, (1 << 29) - 1, LEN - 2] {
-                assert_eq!(x.slice(at..at + 2).unwrap().read().unwrap(), [at as u64, at as u64 + 1]);
-            }
-        });
+                .filter(|device| device.info().kind == DeviceKind::Gpu),
+            |device| {
+                // Memory that has been used shows a fill that stops short.
+                number::launch(
+                    device,
+                    Grid::threads(LEN),
+                    false,
+                    &mut device.zeros(LEN).unwrap(),
+                    &mut device.zeros(1).unwrap(),
+                )
+                .unwrap();
+                device.sync().unwrap();
+                let mut x = device.zeros(LEN).unwrap();
+                let mut right = device.zeros(1).unwrap();
+                [false, true].into_iter().for_each(|checks| {
+                    number::launch(device, Grid::threads(LEN), checks, &mut x, &mut right).unwrap()
+                });
+                assert_eq!(right.read().unwrap(), [LEN as u32]);
+                for at in [0, (1 << 28) - 1, (1 << 29) - 1, LEN - 2] {
+                    assert_eq!(
+                        x.slice(at..at + 2).unwrap().read().unwrap(),
+                        [at as u64, at as u64 + 1]
+                    );
+                }
+            },
+        );
     }
 }
 
 #[kernel(workgroup = 64)]
 fn sum(#[comptime] returns_early: bool, x: &[u32], total: &mut [u32]) {
-    let (i, parts) = (local_id().x, shared::<[u32; 64]>());
+    let i = local_id().x;
+    let parts = shared::<[u32; 64]>();
     if returns_early && i >= x.len() {
         return;
     }
@@ -134,9 +181,13 @@ fn sum(#[comptime] returns_early: bool, x: &[u32], total: &mut [u32]) {
 fn a_masked_sum_is_right_of_37_elements_and_of_none() {
     on_every_device(|device| {
         for len in [37, 0] {
-            let (x, mut total) = (device.upload(&vec![1; len]).unwrap(), device.upload(&[9, 9]).unwrap());
+            let x = device.upload(&vec![1; len]).unwrap();
+            let mut total = device.upload(&[9, 9]).unwrap();
             sum::launch(device, Grid::groups(1), false, &x, &mut total).unwrap();
-            assert_eq!((total.read().unwrap(), x.read().unwrap()), (vec![len as u32; 2], vec![1; len]));
+            assert_eq!(
+                (total.read().unwrap(), x.read().unwrap()),
+                (vec![len as u32; 2], vec![1; len])
+            );
         }
     });
 }
@@ -144,8 +195,12 @@ fn a_masked_sum_is_right_of_37_elements_and_of_none() {
 #[test]
 fn a_return_before_a_barrier_is_diagnosed() {
     let device = simulator(|_| ());
-    let (x, mut total) = (device.upload(&[1; 37]).unwrap(), device.zeros(2).unwrap());
+    let x = device.upload(&[1; 37]).unwrap();
+    let mut total = device.zeros(2).unwrap();
     sum::launch(&device, Grid::groups(1), true, &x, &mut total).unwrap();
     let error = device.sync().unwrap_err().to_string();
-    assert!(error.contains("barrier") && error.contains("limits.rs"), "{error}");
+    assert!(
+        error.contains("barrier") && error.contains("limits.rs"),
+        "{error}"
+    );
 }

@@ -53,7 +53,8 @@ macro_rules! lines {
 
 lines! {
     |x, n, list| {
-        let (width, point) = (list.len() + 6, Point { x, seen: (n < 0, n as u8) });
+        let width = list.len() + 6;
+        let point = Point { x, seen: (n < 0, n as u8) };
         let line = Shape::Line(f16::from_f32(x), i64::from(n) << 33);
         let shapes = [Shape::Dot, line, Shape::Tile { corner: Point { x: n as i16, seen: (true, 1) } }];
     }
@@ -75,7 +76,9 @@ fn formatting_is_rusts() {
     on_every_device(|device| {
         for (x, n, list) in [(1.25, -7, &[300, 2, 65535, 4][..]), (-0.0, 3, &[1, 2])] {
             let buffer = device.upload(list).unwrap();
-            let output = printed(device, || on_device::launch(device, Grid::threads(1), x, n, &buffer));
+            let output = printed(device, || {
+                on_device::launch(device, Grid::threads(1), x, n, &buffer)
+            });
             assert_eq!(output, on_host(x, n, list));
         }
     });
@@ -100,15 +103,30 @@ fn count(limits: &[u32]) {
 #[test]
 fn lines_are_whole_and_come_before_a_fault() {
     on_every_device(|device| {
-        let limits = device.upload(&(0..64).map(|i| i % 4).collect::<Vec<_>>()).unwrap();
-        let output = printed(device, || count::launch(device, Grid::groups([1, 2]), &limits));
+        let limits = device
+            .upload(&(0..64).map(|i| i % 4).collect::<Vec<_>>())
+            .unwrap();
+        let output = printed(device, || {
+            count::launch(device, Grid::groups([1, 2]), &limits)
+        });
         let mut lines: Vec<_> = output.lines().collect();
         lines.sort_by_key(|line| line.split(':').next().unwrap().parse::<u32>().unwrap());
-        assert_eq!(lines, (0..64).map(|i| format!("{i}:{}", &" 0 1 2"[..i % 4 * 2])).collect::<Vec<_>>());
+        assert_eq!(
+            lines,
+            (0..64)
+                .map(|i| format!("{i}:{}", &" 0 1 2"[..i % 4 * 2]))
+                .collect::<Vec<_>>()
+        );
 
-        let (mut output, short) = (String::new(), limits.slice(..31).unwrap());
-        let outcome = device.capture(&mut output, || count::launch(device, Grid::groups(1), &short));
-        assert!(matches!(outcome, Err(Error::Fault(_))) && output.ends_with("31:"), "{outcome:?} {output}");
+        let mut output = String::new();
+        let short = limits.slice(..31).unwrap();
+        let outcome = device.capture(&mut output, || {
+            count::launch(device, Grid::groups(1), &short)
+        });
+        assert!(
+            matches!(outcome, Err(Error::Fault(_))) && output.ends_with("31:"),
+            "{outcome:?} {output}"
+        );
     });
 }
 
@@ -125,12 +143,21 @@ fn what_does_not_fit_is_counted() {
     on_every_device(|device| {
         for (threads, len, fits) in [(640, 1000, false), (1, 5000, false), (2, 1000, true)] {
             let values = device.zeros(len).unwrap();
-            let output = printed(device, || flood::launch(device, Grid::threads(threads), threads, &values));
+            let output = printed(device, || {
+                flood::launch(device, Grid::threads(threads), threads, &values)
+            });
             let (lines, notice) = output.split_once("[spirl: ").unwrap_or((&output, "0 "));
             let dropped: usize = notice.split(' ').next().unwrap().parse().unwrap();
             let whole = [len.to_string(), format!("{:?}", vec![0; len])];
-            assert!(lines.lines().all(|line| whole.iter().any(|whole| line == whole)));
-            assert_eq!((lines.lines().count() + dropped, dropped == 0), (2 * threads, fits));
+            assert!(
+                lines
+                    .lines()
+                    .all(|line| whole.iter().any(|whole| line == whole))
+            );
+            assert_eq!(
+                (lines.lines().count() + dropped, dropped == 0),
+                (2 * threads, fits)
+            );
         }
     });
 }
@@ -138,9 +165,11 @@ fn what_does_not_fit_is_counted() {
 #[test]
 fn launches_and_replays_print_in_order() {
     on_every_device(|device| {
-        let (values, recorder) = (device.upload(&[5, 6]).unwrap(), Recorder::new(device));
+        let values = device.upload(&[5, 6]).unwrap();
+        let recorder = Recorder::new(device);
         flood::launch(&recorder, Grid::threads(1), 1, &values.slice(1..).unwrap()).unwrap();
-        let (recording, mut output) = (recorder.finish().unwrap(), String::new());
+        let recording = recorder.finish().unwrap();
+        let mut output = String::new();
         let work = || {
             recording.replay()?;
             flood::launch(device, Grid::threads(1), 1, &values)?;
@@ -159,8 +188,13 @@ fn nested_reference(x: &[u32]) {
 
 #[test]
 fn a_reference_inside_a_value_is_refused() {
-    let error = nested_reference::compile(&Target::vulkan()).unwrap_err().to_string();
-    assert!(error.contains("dereference any reference") && error.contains("x.first()"), "{error}");
+    let error = nested_reference::compile(&Target::vulkan())
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("dereference any reference") && error.contains("x.first()"),
+        "{error}"
+    );
 }
 
 #[kernel(workgroup = 1)]
@@ -178,7 +212,10 @@ fn each_thread_captures_its_own_launches() {
             for _ in 0..30 {
                 let text = printed(device, || {
                     say::launch(device, Grid::groups(1), tag)?;
-                    assert_eq!(printed(device, || say::launch(device, Grid::groups(1), 99)), "99\n");
+                    assert_eq!(
+                        printed(device, || say::launch(device, Grid::groups(1), 99)),
+                        "99\n"
+                    );
                     recording.replay()
                 });
                 assert_eq!(text, format!("{tag}\n{}\n", tag + 10));
@@ -187,6 +224,12 @@ fn each_thread_captures_its_own_launches() {
         std::thread::scope(|scope| (0..3).for_each(|tag| _ = scope.spawn(move || work(tag))));
 
         let elsewhere = || say::launch(device, Grid::groups(1), 7);
-        assert_eq!(printed(device, || std::thread::scope(|scope| scope.spawn(elsewhere).join().unwrap())), "");
+        assert_eq!(
+            printed(device, || std::thread::scope(|scope| scope
+                .spawn(elsewhere)
+                .join()
+                .unwrap())),
+            ""
+        );
     });
 }

@@ -12,14 +12,16 @@ fn plus(queue: &impl Queue, step: u32, x: &impl AsSlice<u32>, y: &mut impl AsSli
 #[test]
 fn replays_take_their_turn_among_transfers_and_launches() {
     on_every_device(|device| {
-        let (mut x, recorder) = (device.zeros(3000).unwrap(), Recorder::new(device));
+        let mut x = device.zeros(3000).unwrap();
+        let recorder = Recorder::new(device);
         for _ in 0..10 {
             // Only the recording keeps this alive.
             let mut between = device.zeros(3000).unwrap();
             plus(&recorder, 1, &x, &mut between);
             plus(&recorder, 2, &between, &mut x);
         }
-        let (recording, mut copy) = (recorder.finish().unwrap(), device.zeros(3000).unwrap());
+        let recording = recorder.finish().unwrap();
+        let mut copy = device.zeros(3000).unwrap();
         assert_eq!(x.read().unwrap(), [0; 3000], "recording runs nothing");
         x.write(&[1000; 3000]).unwrap();
         for _ in 0..5 {
@@ -28,14 +30,19 @@ fn replays_take_their_turn_among_transfers_and_launches() {
         }
         recording.replay().unwrap();
         drop(recording);
-        assert_eq!([copy.read().unwrap(), x.read().unwrap()], [[1150; 3000], [1180; 3000]]);
+        assert_eq!(
+            [copy.read().unwrap(), x.read().unwrap()],
+            [[1150; 3000], [1180; 3000]]
+        );
     });
 }
 
 #[test]
 fn barriers_come_only_between_ranges_that_conflict() {
     on_every_device(|device| {
-        let (x, mut y, mut z) = (device.upload(&[1; 2]).unwrap(), device.zeros(4).unwrap(), device.zeros(2).unwrap());
+        let x = device.upload(&[1; 2]).unwrap();
+        let mut y = device.zeros(4).unwrap();
+        let mut z = device.zeros(2).unwrap();
         let mut barriers = |launches: usize| {
             let recorder = Recorder::new(device);
             for launch in 0..launches {
@@ -52,7 +59,10 @@ fn barriers_come_only_between_ranges_that_conflict() {
             recording.barriers()
         };
         assert_eq!([0, 2, 3, 4, 5].map(&mut barriers), [0, 0, 1, 1, 2]);
-        assert_eq!((y.read().unwrap(), z.read().unwrap()), (vec![2, 9, 3, 8], vec![2, 3]));
+        assert_eq!(
+            (y.read().unwrap(), z.read().unwrap()),
+            (vec![2, 9, 3, 8], vec![2, 3])
+        );
     });
 }
 
@@ -64,7 +74,8 @@ fn tally(indices: &[u32], counts: &mut [u32]) {
 #[test]
 fn scratch_is_cleared_and_faults_are_reported_on_every_replay() {
     on_every_device(|device| {
-        let (mut index, recorder) = (device.upload(&[1]).unwrap(), Recorder::new(device));
+        let mut index = device.upload(&[1]).unwrap();
+        let recorder = Recorder::new(device);
         let mut counts = recorder.zeros(2).unwrap();
         tally::launch(&recorder, Grid::threads(1), &index, &mut counts).unwrap();
         let recording = recorder.finish().unwrap();
@@ -73,12 +84,19 @@ fn scratch_is_cleared_and_faults_are_reported_on_every_replay() {
             recording.replay().unwrap();
             match (counts.read(), expected) {
                 (Ok(counts), Some(expected)) => assert_eq!(counts, expected),
-                (Err(Error::Fault(fault)), None) => assert!(fault.to_string().contains("recorder.rs")),
+                (Err(Error::Fault(fault)), None) => {
+                    assert!(fault.to_string().contains("recorder.rs"))
+                }
                 (outcome, _) => panic!("{at}: {outcome:?}"),
             }
         }
         let foreign = simulator(|_| ()).zeros(1).unwrap();
-        let launched = tally::launch(&Recorder::new(device), Grid::threads(1), &foreign, &mut counts);
+        let launched = tally::launch(
+            &Recorder::new(device),
+            Grid::threads(1),
+            &foreign,
+            &mut counts,
+        );
         assert!(matches!(launched, Err(Error::WrongDevice { .. })));
     });
 }

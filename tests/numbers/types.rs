@@ -9,7 +9,14 @@ fn pairs(count: usize) -> impl Iterator<Item = [u64; 2]> {
     let mut random = fastrand::Rng::with_seed(8);
     (0..count).map(move |_| {
         let x = random.u64(..) >> random.choice([0, 0, 9, 12]).unwrap();
-        [x, if random.bool() { random.u64(..) } else { x ^ random.u64(..) >> random.u32(6..64) }]
+        [
+            x,
+            if random.bool() {
+                random.u64(..)
+            } else {
+                x ^ random.u64(..) >> random.u32(6..64)
+            },
+        ]
     })
 }
 
@@ -18,18 +25,50 @@ macro_rules! same_as {
         #[test]
         fn $test() {
             let same = |found: $ty, expected: $float| {
-                found.to_bits() == u64::from(expected.to_bits()) || found.is_nan() && expected.is_nan()
+                found.to_bits() == u64::from(expected.to_bits())
+                    || found.is_nan() && expected.is_nan()
             };
             for pair in pairs(100_000) {
-                let [x, y] = pair.map(|bits| $float::from_bits((bits >> (64 - $bits::BITS)) as $bits));
-                let ([a, b], whole) =
-                    ([x, y].map(|x| <$ty>::from_bits(x.to_bits().into())), pair[1] as i64 >> (pair[0] % 64));
-                let found = [a + b, a - b, a * b, a / b, a.sqrt(), -a.abs(), <$ty>::from_int(whole)];
-                let expected = [x + y, x - y, x * y, x / y, x.sqrt(), -x.abs(), whole as $float];
-                assert!(found.into_iter().zip(expected).all(|(found, expected)| same(found, expected)), "{x:e} {y:e}");
-                assert_eq!((a.partial_cmp(&b), a < b, a >= b, a == b), (x.partial_cmp(&y), x < y, x >= y, x == y));
+                let [x, y] =
+                    pair.map(|bits| $float::from_bits((bits >> (64 - $bits::BITS)) as $bits));
+                let ([a, b], whole) = (
+                    [x, y].map(|x| <$ty>::from_bits(x.to_bits().into())),
+                    pair[1] as i64 >> (pair[0] % 64),
+                );
+                let found = [
+                    a + b,
+                    a - b,
+                    a * b,
+                    a / b,
+                    a.sqrt(),
+                    -a.abs(),
+                    <$ty>::from_int(whole),
+                ];
+                let expected = [
+                    x + y,
+                    x - y,
+                    x * y,
+                    x / y,
+                    x.sqrt(),
+                    -x.abs(),
+                    whole as $float,
+                ];
+                assert!(
+                    found
+                        .into_iter()
+                        .zip(expected)
+                        .all(|(found, expected)| same(found, expected)),
+                    "{x:e} {y:e}"
+                );
+                assert_eq!(
+                    (a.partial_cmp(&b), a < b, a >= b, a == b),
+                    (x.partial_cmp(&y), x < y, x >= y, x == y)
+                );
                 assert_eq!((a.to_int::<i32>(), a.to_int::<u64>()), (x as i32, x as u64));
-                assert!(same(<$ty>::from_f64(f64::from_bits(pair[0])), f64::from_bits(pair[0]) as $float));
+                assert!(same(
+                    <$ty>::from_f64(f64::from_bits(pair[0])),
+                    f64::from_bits(pair[0]) as $float
+                ));
             }
             assert!(
                 same(<$ty>::MAX, $float::MAX)
@@ -46,7 +85,8 @@ same_as!(double_precision_is_f64 f64 u64 ApFloat<11, 52>);
 #[test]
 fn each_method_is_its_function() {
     use std::f64::consts::PI;
-    let (x, y) = (0.3125f64, 1.75f64);
+    let x = 0.3125f64;
+    let y = 1.75f64;
     let [a, b] = [x, y].map(ApFloat::<11, 52>::from_f64);
     #[rustfmt::skip]
     let floats = [
@@ -58,7 +98,12 @@ fn each_method_is_its_function() {
         (a.atan_pi(), x.atan() / PI), (a.atan2(b), x.atan2(y)), (a.hypot(b), x.hypot(y)), (a.powf(b), x.powf(y)),
         (a.powr(b), x.powf(y)), (a.powi(-3), x.powi(-3)), (a.min(b), x), (a.max(b), y), (a.copysign(-b), -x),
     ];
-    assert_close(floats.map(|it| it.0.to_f64()), &floats.map(|it| it.1), 1e-14, "ApFloat");
+    assert_close(
+        floats.map(|it| it.0.to_f64()),
+        &floats.map(|it| it.1),
+        1e-14,
+        "ApFloat",
+    );
     let [a, b] = [x, y].map(Fixed::<60, 8>::from_f64);
     #[rustfmt::skip]
     let fixed = [
@@ -67,22 +112,60 @@ fn each_method_is_its_function() {
         (a.sin_cos().1, x.cos()), (a.sin_pi(), (PI * x).sin()), (a.cos_pi(), (PI * x).cos()),
         (a.sin_cos_pi().0, (PI * x).sin()), ((-b).abs(), y), (a.min(-b), -y),
     ];
-    assert_close(fixed.map(|it| it.0.to_f64()), &fixed.map(|it| it.1), 1e-14, "Fixed");
+    assert_close(
+        fixed.map(|it| it.0.to_f64()),
+        &fixed.map(|it| it.1),
+        1e-14,
+        "Fixed",
+    );
 }
 
 #[device]
 fn integers<const W: u32, const SIGNED: bool>([x, y]: [u64; 2]) -> [u64; 10] {
-    let (a, b, shift) = (ApInt::<W, SIGNED>::from_bits(x), ApInt::<W, SIGNED>::from_bits(y | 1), (y % 80) as u32);
-    [a + b, a - b, a * b, a / b, a % b, a << shift, a >> shift, a.max(b), !a & b, -a].map(|it| it.to_bits())
+    let a = ApInt::<W, SIGNED>::from_bits(x);
+    let b = ApInt::<W, SIGNED>::from_bits(y | 1);
+    let shift = (y % 80) as u32;
+    [
+        a + b,
+        a - b,
+        a * b,
+        a / b,
+        a % b,
+        a << shift,
+        a >> shift,
+        a.max(b),
+        !a & b,
+        -a,
+    ]
+    .map(|it| it.to_bits())
 }
 
 fn check_integers<const W: u32, const SIGNED: bool>() {
     for [x, y] in pairs(2000) {
-        let [a, b] = [x, y | 1]
-            .map(|bits| if SIGNED { (bits as i128) << (128 - W) >> (128 - W) } else { bits as i128 % (1 << W) });
-        let expected =
-            [a + b, a - b, a.wrapping_mul(b), a / b, a % b, a << (y % 80), a >> (y % 80), a.max(b), !a & b, -a];
-        assert_eq!(integers::<W, SIGNED>([x, y]), expected.map(|it| it as u64 & u64::MAX >> (64 - W)), "{a} {b}");
+        let [a, b] = [x, y | 1].map(|bits| {
+            if SIGNED {
+                (bits as i128) << (128 - W) >> (128 - W)
+            } else {
+                bits as i128 % (1 << W)
+            }
+        });
+        let expected = [
+            a + b,
+            a - b,
+            a.wrapping_mul(b),
+            a / b,
+            a % b,
+            a << (y % 80),
+            a >> (y % 80),
+            a.max(b),
+            !a & b,
+            -a,
+        ];
+        assert_eq!(
+            integers::<W, SIGNED>([x, y]),
+            expected.map(|it| it as u64 & u64::MAX >> (64 - W)),
+            "{a} {b}"
+        );
     }
 }
 
@@ -97,10 +180,19 @@ fn integers_are_wide_ones_wrapped() {
 
 #[device]
 fn typed([x, y]: [u64; 2]) -> [[u64; 10]; 2] {
-    let (a, b, fixed) = (ApFloat::<4, 3>::from_bits(x), ApFloat::<6, 9>::from_bits(y), Fixed::<12, 4>::from_bits(x));
-    let (up, mut sum) = (Control { rounding: Rounding::Up, ..Control::IEEE }, b);
+    let a = ApFloat::<4, 3>::from_bits(x);
+    let b = ApFloat::<6, 9>::from_bits(y);
+    let fixed = Fixed::<12, 4>::from_bits(x);
+    let up = Control {
+        rounding: Rounding::Up,
+        ..Control::IEEE
+    };
+    let mut sum = b;
     sum += a.cast();
-    let saturating = FixedControl { quantisation: Quantisation::NearestAway, overflow: Overflow::Saturate };
+    let saturating = FixedControl {
+        quantisation: Quantisation::NearestAway,
+        overflow: Overflow::Saturate,
+    };
     let results = [
         up.mul::<ApFloat<5, 2>>(a, b).to_bits(),
         sum.to_bits(),
@@ -126,8 +218,18 @@ fn devices_take_the_types() {
     let x: Vec<_> = pairs(1024).collect();
     on_every_device(|device| {
         let mut y = device.zeros(x.len()).unwrap();
-        all::launch(device, Grid::threads(x.len()), &device.upload(&x).unwrap(), &mut y).unwrap();
-        y.read().unwrap().into_iter().zip(&x).for_each(|(found, &pair)| assert_eq!(found, typed(pair), "{pair:x?}"));
+        all::launch(
+            device,
+            Grid::threads(x.len()),
+            &device.upload(&x).unwrap(),
+            &mut y,
+        )
+        .unwrap();
+        y.read()
+            .unwrap()
+            .into_iter()
+            .zip(&x)
+            .for_each(|(found, &pair)| assert_eq!(found, typed(pair), "{pair:x?}"));
     });
 }
 
@@ -139,8 +241,16 @@ fn fixed_point_faults_outside_its_domain() {
     }
 
     on_every_device(|device| {
-        root::launch(device, Grid::groups(1), &mut device.upload(&[Fixed::MIN]).unwrap()).unwrap();
+        root::launch(
+            device,
+            Grid::groups(1),
+            &mut device.upload(&[Fixed::MIN]).unwrap(),
+        )
+        .unwrap();
         let fault = device.sync().unwrap_err().to_string();
-        assert!(fault.contains("not negative") && fault.contains("x[0].sqrt()"), "{fault}");
+        assert!(
+            fault.contains("not negative") && fault.contains("x[0].sqrt()"),
+            "{fault}"
+        );
     });
 }

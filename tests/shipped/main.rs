@@ -1,7 +1,7 @@
 //! Runs the cases of `tests/holes` with `cargo run --profile shipped -p spirl-shipped`.
 //!
-//! The front end leans on how rustc compiles the user's code, so it is also tested where that code is optimised and
-//! where panics abort. This is a program, since `cargo test` always unwinds.
+//! The front end leans on how rustc compiles the user's code, so it is also tested where that code
+//! is optimised and where panics abort. This is a program, since `cargo test` always unwinds.
 
 #[path = "../holes/mod.rs"]
 mod holes;

@@ -3,18 +3,23 @@
 use std::collections::BTreeSet;
 
 use spirl::{Error, prelude::*, simulator::ReportKind};
-use spirl_kernels::{Attention, Gemm, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, softmax};
+use spirl_kernels::{
+    Attention, Gemm, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, softmax,
+};
 
-/// Runs `launch` once as it is, which must be clean, and then once without each barrier in the source of its kernels.
+/// Runs `launch` once as it is, which must be clean, and then once without each barrier in the
+/// source of its kernels.
 ///
-/// A barrier counts as needed if any of the launches needs it on any of the targets, so `launch` should take every
-/// path. It must pass on the errors of a read or a sync, and not unwrap them. Returns the number of barriers.
+/// A barrier counts as needed if any of the launches needs it on any of the targets, so `launch`
+/// should take every path. It must pass on the errors of a read or a sync, and not unwrap them.
+/// Returns the number of barriers.
 #[track_caller]
 pub fn assert_barriers_are_needed(
     targets: impl IntoIterator<Item = Target>,
     launch: impl Fn(&Device) -> spirl::Result<()>,
 ) -> usize {
-    let (mut all, mut needed) = (BTreeSet::new(), BTreeSet::new());
+    let mut all = BTreeSet::new();
+    let mut needed = BTreeSet::new();
     for device in targets.into_iter().map(Device::simulator) {
         let run = || launch(&device).and_then(|()| device.sync());
         run().unwrap_or_else(|error| panic!("on {}: {error}", device.info().name));
@@ -27,7 +32,10 @@ pub fn assert_barriers_are_needed(
             match run() {
                 Ok(()) => {}
                 Err(Error::Simulation(report))
-                    if matches!(report.kind(), ReportKind::DataRace | ReportKind::UninitialisedRead) =>
+                    if matches!(
+                        report.kind(),
+                        ReportKind::DataRace | ReportKind::UninitialisedRead
+                    ) =>
                 {
                     needed.insert(barrier.to_string());
                 }
@@ -35,7 +43,11 @@ pub fn assert_barriers_are_needed(
             }
         }
     }
-    assert!(all == needed, "nothing is reported without the barrier at {:?}", all.difference(&needed));
+    assert!(
+        all == needed,
+        "nothing is reported without the barrier at {:?}",
+        all.difference(&needed)
+    );
     all.len()
 }
 
@@ -47,8 +59,14 @@ fn targets() -> [Target; 2] {
 fn in_the_gemm() {
     let count = assert_barriers_are_needed(targets(), |device| {
         for (m, n, k) in [(40, 24, 136), (3, 33, 520), (1, 9, 520)] {
-            let (a, b) = (device.zeros::<f16>(m * k)?, device.zeros::<f16>(k * n)?);
-            Gemm::new(m, n, k).transpose_b(true).launch(device, &a, &b, &mut device.zeros::<f32>(m * n)?)?;
+            let a = device.zeros::<f16>(m * k)?;
+            let b = device.zeros::<f16>(k * n)?;
+            Gemm::new(m, n, k).transpose_b(true).launch(
+                device,
+                &a,
+                &b,
+                &mut device.zeros::<f32>(m * n)?,
+            )?;
         }
         Ok(())
     });
@@ -59,8 +77,15 @@ fn in_the_gemm() {
 fn in_attention() {
     let count = assert_barriers_are_needed(targets(), |device| {
         for (queries, keys) in [(33, 130), (1, 515)] {
-            let (q, k) = (device.zeros::<f16>(queries * 64)?, device.zeros::<f16>(keys * 64)?);
-            Attention::new(1, 1, queries, keys, 64).launch(device, &q, &k, &k, &mut device.zeros(q.len())?)?;
+            let q = device.zeros::<f16>(queries * 64)?;
+            let k = device.zeros::<f16>(keys * 64)?;
+            Attention::new(1, 1, queries, keys, 64).launch(
+                device,
+                &q,
+                &k,
+                &k,
+                &mut device.zeros(q.len())?,
+            )?;
         }
         Ok(())
     });
@@ -70,21 +95,24 @@ fn in_attention() {
 #[test]
 fn in_the_other_kernels() {
     let count = assert_barriers_are_needed(targets(), |device| {
-        let (x, mut y) = (device.zeros::<f32>(18_000)?, device.zeros::<f32>(18_000)?);
+        let x = device.zeros::<f32>(18_000)?;
+        let mut y = device.zeros::<f32>(18_000)?;
         Transpose::new(180, 100).launch(device, &x, &mut y)?;
         reduce(device, combine::Sum, &x, &mut device.zeros(1)?)?;
         inclusive_sum(device, &x, &mut y)?;
         softmax(device, 9000, &x, &mut y)?;
         let weight = device.zeros::<f32>(9000)?;
         layer_norm(device, 1.0, &x, &weight, &weight, &mut y)?;
-        SparseMatrix::from_coo(device, [2, 2], &[0], &[1], &[1.0f32])?.multiply(device, 9000, &x, &mut y)
+        SparseMatrix::from_coo(device, [2, 2], &[0], &[1], &[1.0f32])?
+            .multiply(device, 9000, &x, &mut y)
     });
     assert!(count >= 2, "{count}");
 }
 
 #[kernel(workgroup = 64)]
 fn cautious(out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 64]>());
+    let i = local_id().x;
+    let tile = shared::<[u32; 64]>();
     tile[i] = i as u32;
     barrier();
     out[i] = tile[63 - i];

@@ -23,5 +23,8 @@ const MANUAL: &str = include_str!("../../docs/debugging.md");
 #[track_caller]
 fn assert_in_manual(output: &impl std::fmt::Display) {
     let block = format!("```text\n{}\n```", output.to_string().trim_end());
-    assert!(MANUAL.contains(&block), "docs/debugging.md should show:\n{block}");
+    assert!(
+        MANUAL.contains(&block),
+        "docs/debugging.md should show:\n{block}"
+    );
 }

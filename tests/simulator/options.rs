@@ -1,4 +1,5 @@
-//! Seeds, threads, the checks that can be chosen, the words of a report, and faults that must not pass for bugs.
+//! Seeds, threads, the checks that can be chosen, the words of a report, and faults that must not
+//! pass for bugs.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,8 @@ use super::report;
 
 #[kernel(workgroup = [8, 8])]
 fn transpose(x: &[u32], out: &mut [u32]) {
-    let (id, tile) = (local_id(), shared::<[[u32; 8]; 8]>());
+    let id = local_id();
+    let tile = shared::<[[u32; 8]; 8]>();
     tile[id.y][id.x] = x[id.y * 8 + id.x];
     // The barrier is missing.
     out[id.y * 8 + id.x] = tile[id.x][id.y];
@@ -22,8 +24,13 @@ fn transpose(x: &[u32], out: &mut [u32]) {
 fn a_report_reads_like_a_diagnostic() {
     let launch = |id: &str| {
         let device = Device::open(id).unwrap();
-        transpose::launch(&device, Grid::groups(1), &device.zeros(64).unwrap(), &mut device.zeros(64).unwrap())
-            .unwrap();
+        transpose::launch(
+            &device,
+            Grid::groups(1),
+            &device.zeros(64).unwrap(),
+            &mut device.zeros(64).unwrap(),
+        )
+        .unwrap();
         device
     };
     let race = report(&launch("sim:lanes=64"));
@@ -38,25 +45,54 @@ data race at `tile[1][0]` in kernel `transpose`
    |                            ^ read by invocation [1, 0] of workgroup 0
    |
    = note: both are in one subgroup, whose lanes need not run in step
-   = help: put a `subgroup::barrier()` or a `barrier()` between the two, or keep them to different elements
+   = help: put a `subgroup::barrier()` or a `barrier()` between the two, or keep them to different \
+                    elements
    = note: simulated with 64 lanes and seed 0";
     assert_eq!(race.to_string(), expected.replace("FILE", file!()));
-    let invocations: Vec<_> = race.labels().iter().map(|label| label.invocation()).collect();
-    assert_eq!((race.index(), invocations), (&[1, 0][..], vec![Some([1, 0, 0]), Some([0, 1, 0])]));
+    let invocations: Vec<_> = race
+        .labels()
+        .iter()
+        .map(|label| label.invocation())
+        .collect();
+    assert_eq!(
+        (race.index(), invocations),
+        (&[1, 0][..], vec![Some([1, 0, 0]), Some([0, 1, 0])])
+    );
 
-    assert_eq!(report(&launch("sim:no-races")).kind(), ReportKind::UninitialisedRead);
+    assert_eq!(
+        report(&launch("sim:no-races")).kind(),
+        ReportKind::UninitialisedRead
+    );
     launch("sim:no-races,no-uninitialised").sync().unwrap();
 }
 
 #[test]
 fn bad_options_are_errors() {
-    for id in ["sim:", "sim:h200", "sim:lanes=3", "sim:seed=-1", "sim:seed=1,h100"] {
-        assert!(matches!(Device::open(id), Err(Error::NoDevice { .. })), "{id}");
+    for id in [
+        "sim:",
+        "sim:h200",
+        "sim:lanes=3",
+        "sim:seed=-1",
+        "sim:seed=1,h100",
+    ] {
+        assert!(
+            matches!(Device::open(id), Err(Error::NoDevice { .. })),
+            "{id}"
+        );
     }
     let device = Device::simulator(Options::default().subgroup_size(0));
-    let launch =
-        transpose::launch(&device, Grid::groups(1), &device.zeros(64).unwrap(), &mut device.zeros(64).unwrap());
-    assert!(launch.unwrap_err().to_string().contains("from 4 to 128 lanes, not 0"));
+    let launch = transpose::launch(
+        &device,
+        Grid::groups(1),
+        &device.zeros(64).unwrap(),
+        &mut device.zeros(64).unwrap(),
+    );
+    assert!(
+        launch
+            .unwrap_err()
+            .to_string()
+            .contains("from 4 to 128 lanes, not 0")
+    );
 }
 
 #[kernel(workgroup = 64)]
@@ -69,13 +105,34 @@ fn the_seed_alone_decides_the_order() {
     let tickets = |seed, threads| {
         let device = Device::simulator(Options::default().seed(seed).threads(threads));
         let mut out = device.zeros(640).unwrap();
-        take_tickets::launch(&device, Grid::threads(640), &mut device.zeros(1).unwrap(), &mut out).unwrap();
+        take_tickets::launch(
+            &device,
+            Grid::threads(640),
+            &mut device.zeros(1).unwrap(),
+            &mut out,
+        )
+        .unwrap();
         out.read().unwrap()
     };
     assert_eq!(tickets(1, 1), tickets(1, 4));
-    let firsts: Vec<_> = (0..12).map(|seed| tickets(seed, 1).iter().position(|&ticket| ticket == 0).unwrap()).collect();
+    let firsts: Vec<_> = (0..12)
+        .map(|seed| {
+            tickets(seed, 1)
+                .iter()
+                .position(|&ticket| ticket == 0)
+                .unwrap()
+        })
+        .collect();
     for part in [|i| i % 32, |i| i / 32 % 2, |i| i / 64] as [fn(usize) -> usize; 3] {
-        assert!(firsts.iter().map(|&first| part(first)).collect::<BTreeSet<_>>().len() > 1, "{firsts:?}");
+        assert!(
+            firsts
+                .iter()
+                .map(|&first| part(first))
+                .collect::<BTreeSet<_>>()
+                .len()
+                > 1,
+            "{firsts:?}"
+        );
     }
 }
 
@@ -95,14 +152,21 @@ fn wait_for_the_last(trips: usize, flag: &[Atomic<u32>]) {
 #[test]
 fn those_who_wait_leave_the_budget_to_those_who_work() {
     let device = Device::open("sim:budget=100000").unwrap();
-    wait_for_the_last::launch(&device, Grid::groups(100), 50_000, &mut device.zeros(1).unwrap()).unwrap();
+    wait_for_the_last::launch(
+        &device,
+        Grid::groups(100),
+        50_000,
+        &mut device.zeros(1).unwrap(),
+    )
+    .unwrap();
     device.sync().unwrap();
 }
 
 /// Neighbouring bytes go to far workgroups. The last also reads the byte at `peek`.
 #[kernel(workgroup = 64)]
 fn scatter(peek: usize, out: &mut [u8]) {
-    let (group, groups) = (workgroup_id().x, workgroup_count().x);
+    let group = workgroup_id().x;
+    let groups = workgroup_count().x;
     let at = local_id().x * groups + group;
     let extra = if at == out.len() - 1 { out[peek] } else { 0 };
     out[at] = out[at].wrapping_add(at as u8).wrapping_add(extra);
@@ -114,22 +178,48 @@ fn threads_change_neither_results_nor_reports() {
     let reports = [1, 2, 5].map(|threads| {
         let device = Device::simulator(Options::default().threads(threads));
         let mut buffer = device.upload(&vec![1u8; LEN + 6]).unwrap();
-        scatter::launch(&device, Grid::threads(LEN), LEN - 1, &mut buffer.slice_mut(3..LEN + 3).unwrap()).unwrap();
+        scatter::launch(
+            &device,
+            Grid::threads(LEN),
+            LEN - 1,
+            &mut buffer.slice_mut(3..LEN + 3).unwrap(),
+        )
+        .unwrap();
         let expected = (0..LEN).map(|at| (at + 1 + usize::from(at == LEN - 1)) as u8);
-        assert!(buffer.read().unwrap().into_iter().eq([1; 3].into_iter().chain(expected).chain([1; 3])));
+        assert!(
+            buffer
+                .read()
+                .unwrap()
+                .into_iter()
+                .eq([1; 3].into_iter().chain(expected).chain([1; 3]))
+        );
         [0, 1000, 2000, 3000].map(|peek| {
-            scatter::launch(&device, Grid::threads(LEN), peek, &mut device.zeros(LEN).unwrap()).unwrap();
+            scatter::launch(
+                &device,
+                Grid::threads(LEN),
+                peek,
+                &mut device.zeros(LEN).unwrap(),
+            )
+            .unwrap();
             report(&device)
         })
     });
     assert!(reports.iter().all(|other| *other == reports[0]));
-    let workgroups: Vec<_> = reports[0][1].labels().iter().map(|label| label.workgroup()[0]).collect();
-    assert_eq!((reports[0][1].index(), workgroups), (&[1000][..], vec![4000, 1000]));
+    let workgroups: Vec<_> = reports[0][1]
+        .labels()
+        .iter()
+        .map(|label| label.workgroup()[0])
+        .collect();
+    assert_eq!(
+        (reports[0][1].index(), workgroups),
+        (&[1000][..], vec![4000, 1000])
+    );
 }
 
 #[kernel(workgroup = 1)]
 fn arithmetic(case: u32, x: &[i32], out: &mut [i32]) {
-    let (large, least) = (x[0], x[1]);
+    let large = x[0];
+    let least = x[1];
     out[0] = match case {
         0 => large + 1,
         1 => (0 - large as u8) as i32,
@@ -138,13 +228,25 @@ fn arithmetic(case: u32, x: &[i32], out: &mut [i32]) {
         4 => 1 << large,
         5 => large.pow(2),
         6 => [large, large].iter().sum(),
-        _ => large.wrapping_add(1).wrapping_neg() + (large as f32).sin().max(2.0) as i32 + (large - 1),
+        _ => {
+            large.wrapping_add(1).wrapping_neg()
+                + (large as f32).sin().max(2.0) as i32
+                + (large - 1)
+        }
     };
 }
 
 #[test]
 fn overflow_is_a_fault_when_asked_for() {
-    let verbs = ["add", "subtract", "multiply", "negate", "shift left", "raise to a power", "add"];
+    let verbs = [
+        "add",
+        "subtract",
+        "multiply",
+        "negate",
+        "shift left",
+        "raise to a power",
+        "add",
+    ];
     let [strict, lax] = ["sim:overflow", "sim"].map(|id| Device::open(id).unwrap());
     let run = |device: &Device, case| {
         arithmetic::launch(
@@ -157,10 +259,13 @@ fn overflow_is_a_fault_when_asked_for() {
         device.sync()
     };
     for (verb, case) in verbs.into_iter().zip(0..) {
-        let Err(Error::Fault(fault)) = run(&strict, case) else { panic!("case {case} is no fault") };
+        let Err(Error::Fault(fault)) = run(&strict, case) else {
+            panic!("case {case} is no fault")
+        };
         let text = fault.to_string();
         assert!(
-            fault.kind() == FaultKind::Overflow && text.starts_with(&format!("attempt to {verb} with overflow")),
+            fault.kind() == FaultKind::Overflow
+                && text.starts_with(&format!("attempt to {verb} with overflow")),
             "{text}"
         );
         assert!(text.contains(&format!(" {case} => ")), "{text}");
@@ -169,10 +274,12 @@ fn overflow_is_a_fault_when_asked_for() {
     run(&strict, 7).unwrap();
 }
 
-/// One invocation faults. What it then fails to do, or does with junk, looks like a bug in the others.
+/// One invocation faults. What it then fails to do, or does with junk, looks like a bug in the
+/// others.
 #[kernel(subgroups = 2)]
 fn poisoned(#[comptime] case: u32, x: &[u32], out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 256]>());
+    let i = local_id().x;
+    let tile = shared::<[u32; 256]>();
     let index = x[if i == 1 { x.len() } else { i }] as usize;
     match case {
         0 => {
@@ -214,12 +321,15 @@ fn poison_gives_the_fault_and_no_alarm() {
     .unwrap();
 }
 
-/// Adds to a tile in place. Its shape needs padding where it is emulated, and `start` can leave it unaligned.
+/// Adds to a tile in place. Its shape needs padding where it is emulated, and `start` can leave it
+/// unaligned.
 #[kernel(subgroups = 2)]
 fn in_place<const R: usize, const C: usize>(start: usize, out: &mut [f32]) {
     let own = &mut out[start + subgroup::id() * R * C..];
-    let (a, b) = (Matrix::<f16, MatA, R, 16>::fill(f16::ONE), Matrix::<f16, MatB, 16, C>::fill(f16::ONE));
-    a.mul_add(b, Matrix::<f32, MatAcc, R, C>::load(own, RowMajor(C))).store(own, RowMajor(C));
+    let a = Matrix::<f16, MatA, R, 16>::fill(f16::ONE);
+    let b = Matrix::<f16, MatB, 16, C>::fill(f16::ONE);
+    a.mul_add(b, Matrix::<f32, MatAcc, R, C>::load(own, RowMajor(C)))
+        .store(own, RowMajor(C));
 }
 
 #[test]
@@ -228,7 +338,10 @@ fn the_compilers_own_accesses_raise_no_alarm() {
         let mut out = device.zeros(513)?;
         in_place::launch::<16, 16>(device, Grid::groups(1), 1, &mut out)?;
         in_place::launch::<3, 5>(device, Grid::groups(1), 1, &mut out)?;
-        assert_eq!(out.read()?[..32], [[0.0].as_slice(), &[32.0; 30], &[16.0]].concat());
+        assert_eq!(
+            out.read()?[..32],
+            [[0.0].as_slice(), &[32.0; 30], &[16.0]].concat()
+        );
         Ok(())
     })
     .unwrap();
@@ -256,5 +369,8 @@ fn a_sweep_tries_every_width() {
         Ok(())
     })
     .unwrap();
-    assert_eq!(right, [4, 8, 16, 32, 64, 128].map(|lanes| (lanes, lanes == 32)));
+    assert_eq!(
+        right,
+        [4, 8, 16, 32, 64, 128].map(|lanes| (lanes, lanes == 32))
+    );
 }

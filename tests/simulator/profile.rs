@@ -8,7 +8,8 @@ use spirl_test_support::devices;
 
 #[kernel(workgroup = 32)]
 fn transpose<const PITCH: usize>(x: &[f32], out: &mut [f32], largest: &[Atomic<f32>]) {
-    let (i, tile) = (local_id().x, shared::<[[f32; PITCH]; 32]>());
+    let i = local_id().x;
+    let tile = shared::<[[f32; PITCH]; 32]>();
     for row in 0..32 {
         tile[row][i] = x[row * 32 + i];
     }
@@ -34,34 +35,76 @@ fn load_tile<const PITCH: usize>(out: &mut [f16]) {
 #[test]
 fn lines_get_their_costs() {
     let device = Device::simulator(Options::new(Target::h100()).threads(3));
-    let (x, mut out, mut largest) =
-        (device.zeros(1024).unwrap(), device.zeros(1024).unwrap(), device.zeros(1).unwrap());
-    let plain =
-        device.profile(|| transpose::launch::<32>(&device, Grid::groups(1), &x, &mut out, &mut largest)).unwrap();
-    let padded =
-        device.profile(|| transpose::launch::<33>(&device, Grid::groups(1), &x, &mut out, &mut largest)).unwrap();
+    let x = device.zeros(1024).unwrap();
+    let mut out = device.zeros(1024).unwrap();
+    let mut largest = device.zeros(1).unwrap();
+    let plain = device
+        .profile(|| transpose::launch::<32>(&device, Grid::groups(1), &x, &mut out, &mut largest))
+        .unwrap();
+    let padded = device
+        .profile(|| transpose::launch::<33>(&device, Grid::groups(1), &x, &mut out, &mut largest))
+        .unwrap();
     println!("{plain}");
     let line = |profile: &spirl::simulator::Profile, text| -> LineProfile {
-        profile.lines().find(|line| line.text.starts_with(text)).unwrap().clone()
+        profile
+            .lines()
+            .find(|line| line.text.starts_with(text))
+            .unwrap()
+            .clone()
     };
     let passes = |line: LineProfile| (line.bank_passes, line.bank_conflicts);
-    assert_eq!([&plain, &padded].map(|profile| passes(line(profile, "let value"))), [(1024, 992), (32, 0)]);
+    assert_eq!(
+        [&plain, &padded].map(|profile| passes(line(profile, "let value"))),
+        [(1024, 992), (32, 0)]
+    );
     let [copy, store, branch, atomic] =
         ["tile[row][i]", "out[", "if i % 2", "largest[0]"].map(|text| line(&plain, text));
-    assert_eq!((copy.sectors, copy.uncoalesced_sectors, copy.bank_conflicts, copy.bounds_checks), (128, 0, 0, 1));
-    assert_eq!((store.sectors, store.uncoalesced_sectors, store.bounds_checks), (1024, 896, 1));
-    assert_eq!((branch.branches, branch.divergent_branches, atomic.emulated.len()), (1, 1, 1));
+    assert_eq!(
+        (
+            copy.sectors,
+            copy.uncoalesced_sectors,
+            copy.bank_conflicts,
+            copy.bounds_checks
+        ),
+        (128, 0, 0, 1)
+    );
+    assert_eq!(
+        (
+            store.sectors,
+            store.uncoalesced_sectors,
+            store.bounds_checks
+        ),
+        (1024, 896, 1)
+    );
+    assert_eq!(
+        (
+            branch.branches,
+            branch.divergent_branches,
+            atomic.emulated.len()
+        ),
+        (1, 1, 1)
+    );
     super::assert_in_manual(&plain);
 
     let mut out = device.zeros(256 * 4000).unwrap();
-    let plain = device.profile(|| load_tile::launch::<64>(&device, Grid::groups(4000), &mut out)).unwrap();
-    let padded = device.profile(|| load_tile::launch::<72>(&device, Grid::groups(1), &mut out)).unwrap();
-    assert_eq!([&plain, &padded].map(|profile| passes(line(profile, "let loaded"))), [(32 * 4000, 28 * 4000), (4, 0)]);
+    let plain = device
+        .profile(|| load_tile::launch::<64>(&device, Grid::groups(4000), &mut out))
+        .unwrap();
+    let padded = device
+        .profile(|| load_tile::launch::<72>(&device, Grid::groups(1), &mut out))
+        .unwrap();
+    assert_eq!(
+        [&plain, &padded].map(|profile| passes(line(profile, "let loaded"))),
+        [(32 * 4000, 28 * 4000), (4, 0)]
+    );
 }
 
 #[test]
 fn only_a_simulator_has_one() {
     for device in devices() {
-        assert_eq!(device.profile(|| Ok(())).is_ok(), device.info().kind == spirl::DeviceKind::Simulator);
+        assert_eq!(
+            device.profile(|| Ok(())).is_ok(),
+            device.info().kind == spirl::DeviceKind::Simulator
+        );
     }
 }

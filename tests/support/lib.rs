@@ -8,11 +8,17 @@ use std::{
 };
 
 use spirl::{Dialect, Module, prelude::*};
+pub use spirl_codegen::ModuleInternals;
+pub use spirl_runtime::DeviceInternals;
+pub use spirl_targets::TargetInternals;
 
 /// Says once that `what` is missing, or fails if `SPIRL_REQUIRE` lists it.
 pub fn missing(what: &'static str) {
     let required = std::env::var("SPIRL_REQUIRE").unwrap_or_default();
-    assert!(!required.split(',').any(|name| name == what), "SPIRL_REQUIRE lists {what}, which is missing");
+    assert!(
+        !required.split(',').any(|name| name == what),
+        "SPIRL_REQUIRE lists {what}, which is missing"
+    );
     say_once(format!("skipped: every check that needs {what}\n"));
 }
 
@@ -26,7 +32,8 @@ fn say_once(line: String) {
     }
 }
 
-/// Every device present, or the one that `SPIRL_DEVICE` names. Each is opened afresh, so tests share no faults.
+/// Every device present, or the one that `SPIRL_DEVICE` names. Each is opened afresh, so tests
+/// share no faults.
 pub fn devices() -> Vec<Device> {
     static IDS: OnceLock<Vec<String>> = OnceLock::new();
     let ids = IDS.get_or_init(|| match std::env::var("SPIRL_DEVICE") {
@@ -44,7 +51,7 @@ pub fn devices() -> Vec<Device> {
 /// `Target::vulkan()` with no workarounds, whose modules show the plain encoding of each operation.
 pub fn plain_vulkan() -> Target {
     let mut target = Target::vulkan();
-    target.quirks = Default::default();
+    *target.quirks_mut() = Default::default();
     target
 }
 
@@ -68,7 +75,12 @@ pub fn on(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Device)) {
 /// Every device as it is, and again with each intrinsic that has a portable body taking it.
 pub fn native_and_portable(test: impl Fn(&Device)) {
     on_every_device(&test);
-    on(devices().into_iter().map(|device| device.retarget(Target::portable)), test);
+    on(
+        devices()
+            .into_iter()
+            .map(|device| device.retarget(Target::portable)),
+        test,
+    );
 }
 
 /// Runs a test on each of [`devices`].
@@ -76,10 +88,16 @@ pub fn on_every_device(test: impl Fn(&Device)) {
     on(devices(), test);
 }
 
-/// The devices, and simulators that run the workarounds for drivers that may be absent: the H100's, and all at once.
+/// The devices, and simulators that run the workarounds for drivers that may be absent: the H100's,
+/// and all at once.
 pub fn pipelines() -> Vec<Device> {
-    let simulated = ["sim:h100", "sim:vulkan"].into_iter().filter(|_| std::env::var_os("SPIRL_DEVICE").is_none());
-    devices().into_iter().chain(simulated.map(|id| Device::open(id).unwrap())).collect()
+    let simulated = ["sim:h100", "sim:vulkan"]
+        .into_iter()
+        .filter(|_| std::env::var_os("SPIRL_DEVICE").is_none());
+    devices()
+        .into_iter()
+        .chain(simulated.map(|id| Device::open(id).unwrap()))
+        .collect()
 }
 
 /// Runs a test on each of [`pipelines`].
@@ -87,46 +105,92 @@ pub fn on_every_pipeline(test: impl Fn(&Device)) {
     on(pipelines(), test);
 }
 
-/// Runs a tool of SPIRV-Tools on a module, and returns what it prints. `None` if it is not installed.
+/// Runs a tool of SPIRV-Tools on a module, and returns what it prints. `None` if it is not
+/// installed.
 pub fn spirv_tool(name: &str, arguments: &[&str], module: &Module) -> Option<String> {
     let mut command = Command::new(name);
-    command.args(arguments).arg("-").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(arguments)
+        .arg("-")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.spawn().inspect_err(|_| missing("spirv-val")).ok()?;
-    child.stdin.take().unwrap().write_all(bytemuck::cast_slice(module.words())).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(bytemuck::cast_slice(module.words()))
+        .unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{name}: {}\n{}", String::from_utf8_lossy(&output.stderr), module.ir());
+    assert!(
+        output.status.success(),
+        "{name}: {}\n{}",
+        String::from_utf8_lossy(&output.stderr),
+        module.ir()
+    );
     Some(String::from_utf8(output.stdout).unwrap())
 }
 
-/// Has `spirv-val` judge a module, unless it holds one of Intel's extensions that the tool cannot read.
+/// Has `spirv-val` judge a module, unless it holds one of Intel's extensions that the tool cannot
+/// read.
 pub fn validate(module: &Module) {
     let holds = |name: &&str| {
-        bytemuck::cast_slice::<_, u8>(module.words()).windows(name.len()).any(|bytes| bytes == name.as_bytes())
+        bytemuck::cast_slice::<_, u8>(module.words())
+            .windows(name.len())
+            .any(|bytes| bytes == name.as_bytes())
     };
     if module.target().dialect == Dialect::Vulkan {
         spirv_tool("spirv-val", &["--target-env", "vulkan1.3"], module);
-    } else if let Some(name) = ["SPV_INTEL_joint_matrix", "SPV_INTEL_hw_thread_queries"].into_iter().find(holds) {
-        say_once(format!("skipped: validation of modules with {name}, which spirv-val cannot read\n"));
+    } else if let Some(name) = ["SPV_INTEL_joint_matrix", "SPV_INTEL_hw_thread_queries"]
+        .into_iter()
+        .find(holds)
+    {
+        say_once(format!(
+            "skipped: validation of modules with {name}, which spirv-val cannot read\n"
+        ));
     } else {
         // Its OpenCL environments stop at SPIR-V 1.2.
         spirv_tool("spirv-val", &["--target-env", "spv1.4"], module);
     }
 }
 
-/// Compiles a module with Intel's GPU compiler for `dg2`, `pvc` or `bmg`, and gives the machine code as text. `None`
-/// if that is not installed.
+/// Compiles a module with Intel's GPU compiler for `dg2`, `pvc` or `bmg`, and gives the machine
+/// code as text. `None` if that is not installed.
 #[track_caller]
 pub fn ocloc(module: &Module, device: &str) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("k.spv"), bytemuck::cast_slice(module.words())).unwrap();
-    for arguments in ["compile -spirv_input -file k.spv -output k -output_no_suffix", "disasm -file k.bin -dump d"] {
+    std::fs::write(
+        folder.path().join("k.spv"),
+        bytemuck::cast_slice(module.words()),
+    )
+    .unwrap();
+    for arguments in [
+        "compile -spirv_input -file k.spv -output k -output_no_suffix",
+        "disasm -file k.bin -dump d",
+    ] {
         let mut command = Command::new("ocloc");
-        command.args(arguments.split(' ')).args(["-device", device]).current_dir(&folder);
+        command
+            .args(arguments.split(' '))
+            .args(["-device", device])
+            .current_dir(&folder);
         let output = command.output().inspect_err(|_| missing("ocloc")).ok()?;
         let log = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success(), "ocloc, {} for {device}: {}\n{log}", module.entry_point(), output.status);
+        assert!(
+            output.status.success(),
+            "ocloc, {} for {device}: {}\n{log}",
+            module.entry_point(),
+            output.status
+        );
     }
-    Some(std::fs::read_to_string(folder.path().join(format!("d/.text.{}.asm", module.entry_point()))).unwrap())
+    Some(
+        std::fs::read_to_string(
+            folder
+                .path()
+                .join(format!("d/.text.{}.asm", module.entry_point())),
+        )
+        .unwrap(),
+    )
 }
 
 /// Has Intel's GPU compiler take a kernel's module for each of `dg2`, `pvc` and `bmg`.
@@ -148,14 +212,24 @@ pub fn large() -> bool {
     is_wanted
 }
 
-/// Has Khronos's translator turn a module into LLVM bitcode, in which names can be read. `None` if it is not installed.
+/// Has Khronos's translator turn a module into LLVM bitcode, in which names can be read. `None` if
+/// it is not installed.
 #[track_caller]
 pub fn translate(module: &Module) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("k.spv"), bytemuck::cast_slice(module.words())).unwrap();
+    std::fs::write(
+        folder.path().join("k.spv"),
+        bytemuck::cast_slice(module.words()),
+    )
+    .unwrap();
     let mut command = Command::new("llvm-spirv");
-    command.args("-r --spirv-target-env=SPV-IR k.spv -o k.bc".split(' ')).current_dir(&folder);
-    let output = command.output().inspect_err(|_| missing("llvm-spirv")).ok()?;
+    command
+        .args("-r --spirv-target-env=SPV-IR k.spv -o k.bc".split(' '))
+        .current_dir(&folder);
+    let output = command
+        .output()
+        .inspect_err(|_| missing("llvm-spirv"))
+        .ok()?;
     assert!(
         output.status.success(),
         "llvm-spirv: {}\n{}",
@@ -165,11 +239,18 @@ pub fn translate(module: &Module) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(folder.path().join("k.bc")).unwrap()).into())
 }
 
-/// The distinct lines of a module that hold any of `words`, with constants and types spelt out and other ids left out.
+/// The distinct lines of a module that hold any of `words`, with constants and types spelt out and
+/// other ids left out.
 pub fn encodings(module: &Module, words: &[&str]) -> String {
     let text = module.disassemble();
-    let definitions: HashMap<_, _> = text.lines().filter_map(|line| line.split_once(" = ")).collect();
-    let spell = |word: &str| match definitions.get(word).map(|it| it.split_whitespace().collect::<Vec<_>>()).as_deref()
+    let definitions: HashMap<_, _> = text
+        .lines()
+        .filter_map(|line| line.split_once(" = "))
+        .collect();
+    let spell = |word: &str| match definitions
+        .get(word)
+        .map(|it| it.split_whitespace().collect::<Vec<_>>())
+        .as_deref()
     {
         Some(["OpConstant", _, value]) => value.to_string(),
         Some(["OpTypeInt", bits, _]) => format!("i{bits}"),
@@ -178,9 +259,22 @@ pub fn encodings(module: &Module, words: &[&str]) -> String {
         Some(_) => "_".into(),
         None => word.into(),
     };
-    let lines = text.lines().filter(|line| words.iter().any(|word| line.contains(word)));
-    let spelt = lines.map(|line| line.rsplit(" = ").next().unwrap().split_whitespace().map(spell).collect::<Vec<_>>());
-    spelt.map(|words| words.join(" ") + "\n").collect::<BTreeSet<_>>().into_iter().collect()
+    let lines = text
+        .lines()
+        .filter(|line| words.iter().any(|word| line.contains(word)));
+    let spelt = lines.map(|line| {
+        line.rsplit(" = ")
+            .next()
+            .unwrap()
+            .split_whitespace()
+            .map(spell)
+            .collect::<Vec<_>>()
+    });
+    spelt
+        .map(|words| words.join(" ") + "\n")
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 /// Seeded numbers from -1 to 1.
@@ -190,16 +284,30 @@ pub fn random(seed: u64, len: usize) -> Vec<f32> {
 }
 
 /// The row-major product of an `m`×`k` and a `k`×`n` matrix, in `f64`.
-pub fn product([m, n, k]: [usize; 3], a: impl Fn(usize, usize) -> f64, b: impl Fn(usize, usize) -> f64) -> Vec<f64> {
-    (0..m * n).map(|at| (0..k).map(|p| a(at / n, p) * b(p, at % n)).sum()).collect()
+pub fn product(
+    [m, n, k]: [usize; 3],
+    a: impl Fn(usize, usize) -> f64,
+    b: impl Fn(usize, usize) -> f64,
+) -> Vec<f64> {
+    (0..m * n)
+        .map(|at| (0..k).map(|p| a(at / n, p) * b(p, at % n)).sum())
+        .collect()
 }
 
 /// Fails at the first element that is further than `tolerance` from its expected value.
 #[track_caller]
-pub fn assert_close(actual: impl IntoIterator<Item = f64>, expected: &[f64], tolerance: f64, what: &str) {
+pub fn assert_close(
+    actual: impl IntoIterator<Item = f64>,
+    expected: &[f64],
+    tolerance: f64,
+    what: &str,
+) {
     let actual: Vec<f64> = actual.into_iter().collect();
     assert_eq!(actual.len(), expected.len(), "{what}");
     for (index, (actual, expected)) in actual.iter().zip(expected).enumerate() {
-        assert!((actual - expected).abs() <= tolerance, "{what}: element {index} is {actual}, not {expected}");
+        assert!(
+            (actual - expected).abs() <= tolerance,
+            "{what}: element {index} is {actual}, not {expected}"
+        );
     }
 }

@@ -1,13 +1,15 @@
 //! Decides what a probe has called.
 //!
-//! A host function may itself call a device function, so an answer alone proves nothing. It counts only if it is the
-//! sole answer, and is the function that rustc chose:
+//! A host function may itself call a device function, so an answer alone proves nothing. It counts
+//! only if it is the sole answer, and is the function that rustc chose:
 //!
 //! - A path names an item, whose type is its own. The answer must be that item.
-//! - An operator is a path too: `a + b` is `<A as Add<B>>::add`. The answer must be that impl, on those types.
-//! - A method call has no type. The answer must be a method that rustc's search finds here, with nothing known to
-//!   come before it (`lookup.rs`). Unless it is the first in that search, no host method may show itself in between,
-//!   by its location, by its stack frame (`frames.rs`) or by what it does (`trials.rs`).
+//! - An operator is a path too: `a + b` is `<A as Add<B>>::add`. The answer must be that impl, on
+//!   those types.
+//! - A method call has no type. The answer must be a method that rustc's search finds here, with
+//!   nothing known to come before it (`lookup.rs`). Unless it is the first in that search, no host
+//!   method may show itself in between, by its location, by its stack frame (`frames.rs`) or by
+//!   what it does (`trials.rs`).
 
 use std::{
     any::{TypeId, type_name},
@@ -62,7 +64,8 @@ impl Operand {
     /// Whether rustc's search can turn this receiver into the parameter `this`.
     fn adjusts_to(&self, this: &Self) -> bool {
         let borrowed = this.steps.get(1).filter(|_| this.ty.depth() > 0);
-        self.steps.contains(&this.steps[0]) || borrowed.is_some_and(|referent| self.steps.contains(referent))
+        self.steps.contains(&this.steps[0])
+            || borrowed.is_some_and(|referent| self.steps.contains(referent))
     }
 }
 
@@ -110,10 +113,13 @@ pub(crate) struct Method {
     pub passes_trials: bool,
 }
 
-/// Whether the function with this `type_name` is std's or `half`'s, or belongs to one of std's traits.
+/// Whether the function with this `type_name` is std's or `half`'s, or belongs to one of std's
+/// traits.
 pub(crate) fn is_std_item(item: &str) -> bool {
     let path = trait_of(item).unwrap_or(item);
-    ["core::", "std::", "half::"].iter().any(|root| path.starts_with(root))
+    ["core::", "std::", "half::"]
+        .iter()
+        .any(|root| path.starts_with(root))
 }
 
 /// What follows the outermost `as` in `<Type as Trait>::method`.
@@ -127,14 +133,16 @@ pub(crate) fn trait_of(item: &str) -> Option<&str> {
     Some(&inside[at + " as ".len()..])
 }
 
-/// A std function's own name, in its `type_name`. Those of `mem` keep their module, since methods share their names.
+/// A std function's own name, in its `type_name`. Those of `mem` keep their module, since methods
+/// share their names.
 pub(crate) fn std_name(item: &'static str) -> &'static str {
     if item.starts_with("core::mem::") {
         return item["core::".len()..].split('<').next().unwrap_or(item);
     }
     let path = without_generics(item);
     let name = path.rsplit("::").next().unwrap_or_default();
-    item.find(&format!("::{name}")).map_or(item, |at| &item[at + 2..][..name.len()])
+    item.find(&format!("::{name}"))
+        .map_or(item, |at| &item[at + 2..][..name.len()])
 }
 
 fn without_generics(path: &str) -> String {
@@ -158,35 +166,57 @@ impl Probe {
             [answer] if self.accepts(answer) => Ok(Site::Device(answer.instance)),
             [] if self.defaults_to_std => Ok(self.into_std()),
             // A derived impl calls those of its fields, which the compiler looks at for itself.
-            _ if self.defaults_to_std && matches!(self.name, "clone" | "eq" | "ne") => Ok(self.into_std()),
+            _ if self.defaults_to_std && matches!(self.name, "clone" | "eq" | "ne") => {
+                Ok(self.into_std())
+            }
             _ => Err(self.refusal()),
         }
     }
 
     pub fn into_std(self) -> Site {
-        let output = if let Form::Path { result, .. } = self.form { Some(result.ty) } else { None };
-        Site::Std { name: self.name, output }
+        let output = if let Form::Path { result, .. } = self.form {
+            Some(result.ty)
+        } else {
+            None
+        };
+        Site::Std {
+            name: self.name,
+            output,
+        }
     }
 
     pub fn refusal(&self) -> String {
         let name = self.name;
-        let of_operator =
-            |left: &Operand| format!("`{name}` on `{}` is not device code: add `#[device]` to its `impl`", left.name);
+        let of_operator = |left: &Operand| {
+            format!(
+                "`{name}` on `{}` is not device code: add `#[device]` to its `impl`",
+                left.name
+            )
+        };
         match &self.form {
             Form::Operator(operands) => of_operator(&operands[0]),
             Form::Index { base, .. } => of_operator(base),
-            Form::Method(call) if self.answers.iter().any(|answer| answer.instance.function.name == name) => format!(
-                "the method `{name}` of `{}` may mean one that is not device code, though another of that name is: \
-                 add `#[device]` to each `impl` that has one, or call the one you mean by its path",
-                call.receiver.name
-            ),
+            Form::Method(call)
+                if self
+                    .answers
+                    .iter()
+                    .any(|answer| answer.instance.function.name == name) =>
+            {
+                format!(
+                    "the method `{name}` of `{}` may mean one that is not device code, though \
+                     another of that name is: add `#[device]` to each `impl` that has one, or \
+                     call the one you mean by its path",
+                    call.receiver.name
+                )
+            }
             Form::Method(call) => format!(
-                "the method `{name}` of `{}` is not device code: add `#[device]` to its `impl` if it is your own; \
-                 spec/language.md lists the methods of std that are",
+                "the method `{name}` of `{}` is not device code: add `#[device]` to its `impl` if \
+                 it is your own; spec/language.md lists the methods of std that are",
                 call.receiver.name
             ),
             Form::Path { item, .. } => format!(
-                "`{}` is not device code: add `#[device]` to it, or to its `impl`, if it is your own",
+                "`{}` is not device code: add `#[device]` to it, or to its `impl`, if it is your \
+                 own",
                 item.path
             ),
         }
@@ -194,7 +224,9 @@ impl Probe {
 
     /// Says whether to make a method call, for the first time or as one more trial.
     pub fn next_run(&mut self) -> bool {
-        let Form::Method(call) = &mut self.form else { return false };
+        let Form::Method(call) = &mut self.form else {
+            return false;
+        };
         call.passes_trials &= trials::end();
         call.runs += 1;
         if call.runs == 1 {
@@ -209,25 +241,40 @@ impl Probe {
         }
         let scale = trials::SCALES.get(call.runs - 2);
         let is_in_doubt = match (self.answers.as_slice(), &self.form) {
-            ([answer], Form::Method(call)) => self.accepts(answer) && !call.finds_first(answer.instance),
+            ([answer], Form::Method(call)) => {
+                self.accepts(answer) && !call.finds_first(answer.instance)
+            }
             _ => false,
         };
-        scale.filter(|_| is_in_doubt).map(|&scale| trials::begin(scale)).is_some()
+        scale
+            .filter(|_| is_in_doubt)
+            .map(|&scale| trials::begin(scale))
+            .is_some()
     }
 
     fn accepts(&self, answer: &Answer) -> bool {
         let callee = answer.instance;
         match &self.form {
-            Form::Path { item, operands, result } => {
+            Form::Path {
+                item,
+                operands,
+                result,
+            } => {
                 // A type that has `From` can have no `Into` but std's.
                 let is_into = is_std_item(item.path) && self.name == "into";
                 callee.identity.is(*item) || is_into && converts(callee, &operands[0], result)
             }
-            Form::Operator(operands) => callee.identity.is_operator() && self.is_operator_of(callee, operands),
+            Form::Operator(operands) => {
+                callee.identity.is_operator() && self.is_operator_of(callee, operands)
+            }
             Form::Index { base, index, depth } => {
                 // std indexes an array through its slice, which is the step after it.
                 let steps = base.steps.get(*depth..).unwrap_or_default();
-                let owners = if *depth < base.ty.depth() { &steps[..1] } else { steps };
+                let owners = if *depth < base.ty.depth() {
+                    &steps[..1]
+                } else {
+                    steps
+                };
                 callee.identity.is_operator()
                     && callee.function.name == self.name
                     && owners.contains(&callee.operands[0].steps[1])
@@ -237,9 +284,12 @@ impl Probe {
         }
     }
 
-    /// Whether `callee`, which is an impl of one of std's operators, is all that this operator runs.
+    /// Whether `callee`, which is an impl of one of std's operators, is all that this operator
+    /// runs.
     fn is_operator_of(&self, callee: &Instance, operands: &[Operand]) -> bool {
-        let Identity::Impl { has_macros, .. } = callee.identity else { return false };
+        let Identity::Impl { has_macros, .. } = callee.identity else {
+            return false;
+        };
         let params = callee.operands.as_slice();
         let is_named = callee.function.name == self.name;
         match (operands, params) {
@@ -252,7 +302,13 @@ impl Probe {
             ([target, value], [this, other]) if self.name.ends_with("_assign") => {
                 is_named && this.steps[1] == target.steps[0] && value.is(other)
             }
-            _ => is_named && operands.iter().zip(params).all(|(operand, param)| operand.is(param)),
+            _ => {
+                is_named
+                    && operands
+                        .iter()
+                        .zip(params)
+                        .all(|(operand, param)| operand.is(param))
+            }
         }
     }
 }
@@ -265,9 +321,11 @@ fn converts(callee: &Instance, from: &Operand, to: &Operand) -> bool {
         && callee.output_id == to.steps[0]
 }
 
-/// Whether std's impls for references, which strip one from each side, lead from the operands to the parameters.
+/// Whether std's impls for references, which strip one from each side, lead from the operands to
+/// the parameters.
 fn compares([left, right]: [&Operand; 2], [this, other]: [&Operand; 2], is_equality: bool) -> bool {
-    let (mut a, mut b) = (left.ty.clone(), right.ty.clone());
+    let mut a = left.ty.clone();
+    let mut b = right.ty.clone();
     let mut depth = 0;
     while (left.steps[depth], right.steps[depth]) != (this.steps[1], other.steps[1]) {
         (a, b) = match (a, b) {
@@ -281,9 +339,11 @@ fn compares([left, right]: [&Operand; 2], [this, other]: [&Operand; 2], is_equal
 }
 
 impl Method {
-    /// Whether `callee`, if it applies, is at the first position of rustc's search, so that nothing can hide it.
+    /// Whether `callee`, if it applies, is at the first position of rustc's search, so that nothing
+    /// can hide it.
     fn finds_first(&self, callee: &Instance) -> bool {
-        matches!(callee.identity, Identity::Inherent { .. }) && self.receiver.is(&callee.operands[0])
+        matches!(callee.identity, Identity::Inherent { .. })
+            && self.receiver.is(&callee.operands[0])
     }
 
     fn reaches(&self, name: &str, answer: &Answer) -> bool {
@@ -294,10 +354,13 @@ impl Method {
                 self.lookup.candidate == Candidate::DeviceInherent
                     && identity::is_visible(visibility, callee.function.module, self.module)
             }
-            Identity::Impl { is_hidden, .. } => !is_hidden || self.lookup.knowledge != Knowledge::Derived,
+            Identity::Impl { is_hidden, .. } => {
+                !is_hidden || self.lookup.knowledge != Knowledge::Derived
+            }
             Identity::Default(_) | Identity::GenericImpl { .. } => true,
         };
-        let is_direct = (answer.caller.file(), answer.caller.line()) == (self.caller.file(), self.caller.line());
+        let is_direct = (answer.caller.file(), answer.caller.line())
+            == (self.caller.file(), self.caller.line());
         // std's `into` stands between the probe and `from`, and passes its caller's location on.
         let is_conversion = name == "into"
             && self.lookup.candidate == Candidate::TakenAsIs

@@ -19,7 +19,8 @@ use crate::{Adt, Field, Scalar, Type, Variant, print, session, trials};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in device code",
     label = "not a device type",
-    note = "add `#[derive(DeviceType)]` if the type is your own; a device has no heap, text, `dyn` or function pointers"
+    note = "add `#[derive(DeviceType)]` if the type is your own; a device has no heap, text, \
+            `dyn` or function pointers"
 )]
 pub trait DeviceType {
     #[doc(hidden)]
@@ -29,7 +30,8 @@ pub trait DeviceType {
     #[doc(hidden)]
     fn placeholder() -> Box<Self>;
 
-    /// Like `placeholder`, in the variant with this index. `None` unless it is an enum, or a reference to one.
+    /// Like `placeholder`, in the variant with this index. `None` unless it is an enum, or a
+    /// reference to one.
     #[doc(hidden)]
     fn placeholder_variant(_index: usize) -> Option<Box<Self>> {
         None
@@ -43,25 +45,28 @@ pub trait DeviceType {
         (0..count).map(|_| placeholder()).collect()
     }
 
-    /// Appends the types that rustc's search for a method goes through: this one, its referents, and an array's slice.
+    /// Appends the types that rustc's search for a method goes through: this one, its referents,
+    /// and an array's slice.
     #[doc(hidden)]
     fn steps(steps: &mut Vec<TypeId>) {
         steps.push(typeid::of::<Self>());
     }
 
-    /// Appends one word for each scalar. A slice starts with its length. An enum is its variant's index, then the
-    /// fields of every variant, with [`pad`] for those that it does not hold.
+    /// Appends one word for each scalar. A slice starts with its length. An enum is its variant's
+    /// index, then the fields of every variant, with [`pad`] for those that it does not hold.
     #[doc(hidden)]
     fn encode(&self, words: &mut Vec<u64>);
 
-    /// The inverse of `encode`, which takes its words from the front. `None` for a type that holds a reference.
+    /// The inverse of `encode`, which takes its words from the front. `None` for a type that holds
+    /// a reference.
     #[doc(hidden)]
     fn decode(_words: &mut &[u64]) -> Option<Box<Self>> {
         None
     }
 }
 
-/// Marks the types whose methods are std's wherever the type is spelled out, as opposed to being a type parameter.
+/// Marks the types whose methods are std's wherever the type is spelled out, as opposed to being a
+/// type parameter.
 pub trait Builtin {}
 
 /// A placeholder, by value.
@@ -83,7 +88,10 @@ pub fn pad(ty: &Type, words: &mut Vec<u64>) {
         Type::Vector(_, len) => words.resize(words.len() + len, 0),
         Type::Adt(adt) => {
             words.extend(adt.is_enum.then_some(0));
-            adt.variants.iter().flat_map(|variant| &variant.fields).for_each(|field| pad(&field.ty, words));
+            adt.variants
+                .iter()
+                .flat_map(|variant| &variant.fields)
+                .for_each(|field| pad(&field.ty, words));
         }
         Type::Matrix(..) | Type::Image(_) | Type::Iterator => {}
     }
@@ -147,9 +155,11 @@ macro_rules! references {
                 Type::Ref(T::describe, $mutable)
             }
 
-            // Each instance of a function is traced once in a process, which bounds what leaks here.
+            // Each instance of a function is traced once in a process, which bounds what leaks
+            // here.
             fn placeholder() -> Box<Self> {
-                // A struct is built on the stack, so its size is checked before that frame is entered.
+                // A struct is built on the stack, so its size is checked before that frame is
+                // entered.
                 session::limit_bytes(T::describe().bytes());
                 Box::new(Box::leak(T::placeholder()))
             }
@@ -202,7 +212,9 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
 
     fn placeholder() -> Box<Self> {
         session::limit_bytes(size_of::<Self>());
-        T::placeholders(N).try_into().unwrap_or_else(|_| unreachable!("there are N elements"))
+        T::placeholders(N)
+            .try_into()
+            .unwrap_or_else(|_| unreachable!("there are N elements"))
     }
 
     fn steps(steps: &mut Vec<TypeId>) {
@@ -214,14 +226,30 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     }
 
     fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
-        (0..N).map(|_| decode(words)).collect::<Option<Vec<T>>>()?.try_into().ok()
+        (0..N)
+            .map(|_| decode(words))
+            .collect::<Option<Vec<T>>>()?
+            .try_into()
+            .ok()
     }
 }
 
 fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
     let derives = &["Clone", "PartialEq", "PartialOrd"];
-    let (id, bytes, is_enum) = (typeid::of::<T>(), size_of::<T>(), variants.len() > 1);
-    Adt { name, id, bytes, is_enum, is_std: true, derives, deref: None, variants }.into()
+    let id = typeid::of::<T>();
+    let bytes = size_of::<T>();
+    let is_enum = variants.len() > 1;
+    Adt {
+        name,
+        id,
+        bytes,
+        is_enum,
+        is_std: true,
+        derives,
+        deref: None,
+        variants,
+    }
+    .into()
 }
 
 /// Gives the fields of a struct: from words if it has any, and otherwise as placeholders.
@@ -229,7 +257,9 @@ struct Parts<'a, 'w>(Option<&'a mut &'w [u64]>);
 
 impl Parts<'_, '_> {
     fn take<T: DeviceType>(&mut self) -> Option<T> {
-        self.0.as_deref_mut().map_or_else(|| Some(placeholder()), decode)
+        self.0
+            .as_deref_mut()
+            .map_or_else(|| Some(placeholder()), decode)
     }
 }
 
@@ -237,7 +267,8 @@ trait Assemble {
     fn assemble(words: Option<&mut &[u64]>) -> Option<Box<Self>>;
 }
 
-/// An inclusive range can be made exhausted only by running it, so `Debug` shows one as if it were not.
+/// An inclusive range can be made exhausted only by running it, so `Debug` shows one as if it were
+/// not.
 fn inclusive<T>(start: T, end: T, _is_exhausted: bool) -> RangeInclusive<T> {
     start..=end
 }
@@ -313,9 +344,27 @@ impl<T> Builtin for Option<T> {}
 
 impl<T: DeviceType> DeviceType for Option<T> {
     fn describe() -> Type {
-        let fields = vec![Field { name: "0", ty: T::describe(), offset: 0 }];
-        let none = Variant { name: "None", discriminant: 0, fields: Vec::new() };
-        std_adt::<Self>("Option", vec![none, Variant { name: "Some", discriminant: 1, fields }])
+        let fields = vec![Field {
+            name: "0",
+            ty: T::describe(),
+            offset: 0,
+        }];
+        let none = Variant {
+            name: "None",
+            discriminant: 0,
+            fields: Vec::new(),
+        };
+        std_adt::<Self>(
+            "Option",
+            vec![
+                none,
+                Variant {
+                    name: "Some",
+                    discriminant: 1,
+                    fields,
+                },
+            ],
+        )
     }
 
     fn placeholder() -> Box<Self> {
@@ -346,9 +395,22 @@ impl<T, E> Builtin for Result<T, E> {}
 
 impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
     fn describe() -> Type {
-        let variant =
-            |name, discriminant, ty| Variant { name, discriminant, fields: vec![Field { name: "0", ty, offset: 0 }] };
-        std_adt::<Self>("Result", vec![variant("Ok", 0, T::describe()), variant("Err", 1, E::describe())])
+        let variant = |name, discriminant, ty| Variant {
+            name,
+            discriminant,
+            fields: vec![Field {
+                name: "0",
+                ty,
+                offset: 0,
+            }],
+        };
+        std_adt::<Self>(
+            "Result",
+            vec![
+                variant("Ok", 0, T::describe()),
+                variant("Err", 1, E::describe()),
+            ],
+        )
     }
 
     fn placeholder() -> Box<Self> {
@@ -372,12 +434,22 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
 
 const MEMORY_ORDERINGS: [(&str, atomic::Ordering); 5] = {
     use atomic::Ordering::*;
-    [("Relaxed", Relaxed), ("Release", Release), ("Acquire", Acquire), ("AcqRel", AcqRel), ("SeqCst", SeqCst)]
+    [
+        ("Relaxed", Relaxed),
+        ("Release", Release),
+        ("Acquire", Acquire),
+        ("AcqRel", AcqRel),
+        ("SeqCst", SeqCst),
+    ]
 };
 
 impl DeviceType for atomic::Ordering {
     fn describe() -> Type {
-        let variant = |(name, order)| Variant { name, discriminant: order as i128, fields: Vec::new() };
+        let variant = |(name, order)| Variant {
+            name,
+            discriminant: order as i128,
+            fields: Vec::new(),
+        };
         std_adt::<Self>("atomic::Ordering", MEMORY_ORDERINGS.map(variant).into())
     }
 
@@ -386,7 +458,12 @@ impl DeviceType for atomic::Ordering {
     }
 
     fn encode(&self, words: &mut Vec<u64>) {
-        words.push(MEMORY_ORDERINGS.iter().position(|(_, order)| order == self).unwrap_or(4) as u64);
+        words.push(
+            MEMORY_ORDERINGS
+                .iter()
+                .position(|(_, order)| order == self)
+                .unwrap_or(4) as u64,
+        );
     }
 }
 
@@ -395,7 +472,11 @@ impl Builtin for Ordering {}
 impl DeviceType for Ordering {
     fn describe() -> Type {
         let variants = [("Less", -1), ("Equal", 0), ("Greater", 1)];
-        let variant = |(name, discriminant)| Variant { name, discriminant, fields: Vec::new() };
+        let variant = |(name, discriminant)| Variant {
+            name,
+            discriminant,
+            fields: Vec::new(),
+        };
         std_adt::<Self>("Ordering", variants.map(variant).into())
     }
 

@@ -2,8 +2,8 @@
 
 use std::any::TypeId;
 
-/// Finds the portable body of a std method by its type and name, such as `("f32", "tanh")`. Calling the result
-/// while tracing calls that body on placeholders.
+/// Finds the portable body of a std method by its type and name, such as `("f32", "tanh")`. Calling
+/// the result while tracing calls that body on placeholders.
 pub type Library = fn(&str, &str) -> Option<fn()>;
 
 /// How a kernel states the size of its workgroups.

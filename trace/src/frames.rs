@@ -1,7 +1,9 @@
-//! Counts stack frames, to tell a call that went straight to a device method from one that went through a wrapper.
+//! Counts stack frames, to tell a call that went straight to a device method from one that went
+//! through a wrapper.
 //!
-//! A caller's location shows that too, except where the wrapper is `#[track_caller]` or a macro wrote it. An optimiser
-//! can remove frames but adds none, so the count never refuses a direct call.
+//! A caller's location shows that too, except where the wrapper is `#[track_caller]` or a macro
+//! wrote it. An optimiser can remove frames but adds none, so the count never refuses a direct
+//! call.
 
 /// The frames from here out to the one that holds the address `floor`.
 #[inline(never)]

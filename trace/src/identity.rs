@@ -1,4 +1,5 @@
-//! What a device function says about itself, so that a probe can tell it from a host function that calls it.
+//! What a device function says about itself, so that a probe can tell it from a host function that
+//! calls it.
 
 use std::{
     any::{TypeId, type_name},
@@ -21,7 +22,10 @@ pub struct Item {
 
 /// The [`Item`] of a function.
 pub fn item<F>(function: &F) -> Item {
-    Item { id: type_id_of(function), path: type_name::<F>() }
+    Item {
+        id: type_id_of(function),
+        path: type_name::<F>(),
+    }
 }
 
 /// Which function a device function is, and where it stands.
@@ -30,32 +34,43 @@ pub fn item<F>(function: &F) -> Item {
 pub enum Identity {
     /// A free function.
     Free(Item),
-    /// One of an inherent `impl`, which is private to a module: `self`, `super`, `crate::a`, or `""` if it is public.
-    Inherent { item: Item, visibility: &'static str },
+    /// One of an inherent `impl`, which is private to a module: `self`, `super`, `crate::a`, or
+    /// `""` if it is public.
+    Inherent {
+        item: Item,
+        visibility: &'static str,
+    },
     /// A trait's own body for a function.
     Default(Item),
     /// One of an `impl` of a trait.
     Impl {
         item: Item,
-        /// The function of this name and signature among std's operators and `From`, which may be `item` itself.
+        /// The function of this name and signature among std's operators and `From`, which may be
+        /// `item` itself.
         operator: Option<Item>,
-        /// Whether `Self` is known to have an inherent function of this name that is not device code.
+        /// Whether `Self` is known to have an inherent function of this name that is not device
+        /// code.
         is_hidden: bool,
         /// Whether the `impl` calls a macro, whose functions `#[device]` cannot see.
         has_macros: bool,
     },
-    /// One of an `impl` of a trait that has type parameters of its own. It may bound them less than the trait does,
-    /// and then cannot name itself, so it gives the `type_name`s of `Self` and of a closure in its body.
-    GenericImpl { owner: &'static str, closure: &'static str },
+    /// One of an `impl` of a trait that has type parameters of its own. It may bound them less than
+    /// the trait does, and then cannot name itself, so it gives the `type_name`s of `Self` and of a
+    /// closure in its body.
+    GenericImpl {
+        owner: &'static str,
+        closure: &'static str,
+    },
 }
 
 impl Identity {
     /// Whether a call of `callee` runs this function and nothing else.
     pub(crate) fn is(&self, callee: Item) -> bool {
         match *self {
-            Self::Free(item) | Self::Inherent { item, .. } | Self::Default(item) | Self::Impl { item, .. } => {
-                item.id == callee.id
-            }
+            Self::Free(item)
+            | Self::Inherent { item, .. }
+            | Self::Default(item)
+            | Self::Impl { item, .. } => item.id == callee.id,
             Self::GenericImpl { owner, closure } => is_printed_alike(callee.path, owner, closure),
         }
     }
@@ -66,13 +81,21 @@ impl Identity {
     }
 }
 
-/// Whether `closure` is in the function `<owner as Trait>::name<..>` that `callee` names. rustc prints the closure
-/// in the same way, or as `module::<impl Trait for owner>::name<..>`, by where the `impl` is.
+/// Whether `closure` is in the function `<owner as Trait>::name<..>` that `callee` names. rustc
+/// prints the closure in the same way, or as `module::<impl Trait for owner>::name<..>`, by where
+/// the `impl` is.
 fn is_printed_alike(callee: &str, owner: &str, closure: &str) -> bool {
-    let Some(rest) = callee.strip_prefix(&format!("<{owner} as ")) else { return false };
-    let Some((bound, function)) = split_at_closing_bracket(rest) else { return false };
+    let Some(rest) = callee.strip_prefix(&format!("<{owner} as ")) else {
+        return false;
+    };
+    let Some((bound, function)) = split_at_closing_bracket(rest) else {
+        return false;
+    };
     let name = function.split('<').next().unwrap_or(function);
-    let heads = [format!("<{owner} as {bound}>{name}<"), format!("<impl {bound} for {owner}>{name}<")];
+    let heads = [
+        format!("<{owner} as {bound}>{name}<"),
+        format!("<impl {bound} for {owner}>{name}<"),
+    ];
     // Inside brackets, the same text would be part of a generic argument.
     let mut depth = 0;
     closure.char_indices().any(|(at, c)| {
@@ -91,7 +114,8 @@ fn split_at_closing_bracket(text: &str) -> Option<(&str, &str)> {
     })
 }
 
-/// Whether code in the module `from` can name an item of the module `home` that has this `visibility`.
+/// Whether code in the module `from` can name an item of the module `home` that has this
+/// `visibility`.
 pub(crate) fn is_visible(visibility: &str, home: &str, from: &str) -> bool {
     if visibility.is_empty() {
         return true;
@@ -109,7 +133,9 @@ pub(crate) fn is_visible(visibility: &str, home: &str, from: &str) -> bool {
 }
 
 /// A function of an `impl` for `Owner`, by its name and by the types of its first two parameters.
-pub struct Signature<Owner: ?Sized, First, Second, const NAME: u64>(PhantomData<(First, Second, Box<Owner>)>);
+pub struct Signature<Owner: ?Sized, First, Second, const NAME: u64>(
+    PhantomData<(First, Second, Box<Owner>)>,
+);
 
 /// Holds for the [`Signature`] of one of std's operators, or of `From::from`.
 pub trait Operator {
@@ -199,5 +225,8 @@ pub trait Fallback {
     }
 }
 
-impl<Owner: ?Sized, First, Second, const NAME: u64> Fallback for Signature<Owner, First, Second, NAME> {}
+impl<Owner: ?Sized, First, Second, const NAME: u64> Fallback
+    for Signature<Owner, First, Second, NAME>
+{
+}
 impl<T: ?Sized, const NAME: u64> Fallback for Owner<T, NAME> {}

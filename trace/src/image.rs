@@ -1,7 +1,8 @@
-//! What the host, the kernel and the compiler agree on about images: dimensions, formats, and the header of a level.
+//! What the host, the kernel and the compiler agree on about images: dimensions, formats, and the
+//! header of a level.
 //!
-//! An image argument is a buffer that starts with [`MOST_LEVELS`] headers for each image. The texels of a level follow
-//! in the same buffer, unless the driver holds them.
+//! An image argument is a buffer that starts with [`MOST_LEVELS`] headers for each image. The
+//! texels of a level follow in the same buffer, unless the driver holds them.
 
 use std::{fmt::Debug, mem::offset_of};
 
@@ -36,12 +37,38 @@ pub struct Header {
 impl DeviceType for Header {
     fn describe() -> Type {
         let fields = vec![
-            Field { name: "size", ty: <[u32; 3]>::describe(), offset: offset_of!(Self, size) },
-            Field { name: "levels", ty: u32::describe(), offset: offset_of!(Self, levels) },
-            Field { name: "texels", ty: u64::describe(), offset: offset_of!(Self, texels) },
-            Field { name: "handle", ty: u64::describe(), offset: offset_of!(Self, handle) },
+            Field {
+                name: "size",
+                ty: <[u32; 3]>::describe(),
+                offset: offset_of!(Self, size),
+            },
+            Field {
+                name: "levels",
+                ty: u32::describe(),
+                offset: offset_of!(Self, levels),
+            },
+            Field {
+                name: "texels",
+                ty: u64::describe(),
+                offset: offset_of!(Self, texels),
+            },
+            Field {
+                name: "handle",
+                ty: u64::describe(),
+                offset: offset_of!(Self, handle),
+            },
         ];
-        Adt::of::<Self>("Header", false, &[], vec![Variant { name: "", discriminant: 0, fields }]).into()
+        Adt::of::<Self>(
+            "Header",
+            false,
+            &[],
+            vec![Variant {
+                name: "",
+                discriminant: 0,
+                fields,
+            }],
+        )
+        .into()
     }
 
     fn placeholder() -> Box<Self> {
@@ -53,7 +80,8 @@ impl DeviceType for Header {
     }
 }
 
-/// Declares enums with no fields that device code can hold. The derive is in a crate that depends on this one.
+/// Declares enums with no fields that device code can hold. The derive is in a crate that depends
+/// on this one.
 macro_rules! enums {
     ($($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $number:literal,)* })*) => {$(
         $(#[$meta])*
@@ -135,7 +163,8 @@ enums! {
 }
 
 impl Shape {
-    /// The coordinates of an index that shrink from one level to the next. A layer or a face may follow them.
+    /// The coordinates of an index that shrink from one level to the next. A layer or a face may
+    /// follow them.
     pub fn axes(self) -> usize {
         match self {
             Self::Dim1 | Self::Dim1Array => 1,
@@ -174,7 +203,11 @@ pub struct ImageType {
 impl ImageType {
     /// That of an `Image<D, F>`.
     pub fn of<D: Dimension, F: Format>() -> Self {
-        Self { shape: D::SHAPE, channel: F::CHANNEL_TYPE, order: F::CHANNEL_ORDER }
+        Self {
+            shape: D::SHAPE,
+            channel: F::CHANNEL_TYPE,
+            order: F::CHANNEL_ORDER,
+        }
     }
 
     /// The size of a texel.
@@ -184,7 +217,11 @@ impl ImageType {
             ChannelType::Float16 => 2,
             _ => 4,
         };
-        if self.order == ChannelOrder::R { channel } else { 4 * channel }
+        if self.order == ChannelOrder::R {
+            channel
+        } else {
+            4 * channel
+        }
     }
 }
 
@@ -192,9 +229,11 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// The geometry of an image: [`Dim1`], [`Dim2`], [`Dim3`], [`Dim1Array`], [`Dim2Array`] or [`Cube`].
+/// The geometry of an image: [`Dim1`], [`Dim2`], [`Dim3`], [`Dim1Array`], [`Dim2Array`] or
+/// [`Cube`].
 pub trait Dimension: sealed::Sealed + DeviceType + Copy + 'static {
-    /// Names a texel, or gives a size: x, then y and z where the image has them, then the layer or the face.
+    /// Names a texel, or gives a size: x, then y and z where the image has them, then the layer or
+    /// the face.
     type Index: DeviceType + Copy + Debug + Default + AsRef<[usize]> + AsMut<[usize]>;
     /// Where to sample. The image runs from 0 to 1 on each axis.
     type Point: DeviceType + Copy;
@@ -217,7 +256,9 @@ pub trait Format: sealed::Sealed + DeviceType + Copy + 'static {
 }
 
 /// The formats that a kernel sees as `f32`, which can be interpolated.
-#[diagnostic::on_unimplemented(message = "`{Self}` holds integers, which cannot be interpolated; use `Nearest`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` holds integers, which cannot be interpolated; use `Nearest`"
+)]
 pub trait FloatFormat: Format {}
 
 macro_rules! marker {
@@ -267,7 +308,8 @@ dimensions! {
     Dim1Array: 2, ([f32; 1], usize), 1;
     /// Layers of rectangles. A sample stays in one layer.
     Dim2Array: 3, ([f32; 2], usize), 2;
-    /// Six square faces, in the order +x, −x, +y, −y, +z, −z. Its size is `[n, n, 6]`, and a point is a direction.
+    /// Six square faces, in the order +x, −x, +y, −y, +z, −z. Its size is `[n, n, 6]`, and a point
+    /// is a direction.
     Cube: 3, [f32; 3], 3;
 }
 

@@ -1,4 +1,5 @@
-//! What the macros expand to call: device types, syntax trees, and the tracer that gives a tree its types and callees.
+//! What the macros expand to call: device types, syntax trees, and the tracer that gives a tree its
+//! types and callees.
 //!
 //! Internal, apart from what `spirl` re-exports.
 
@@ -34,7 +35,9 @@ pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 pub mod probe_traits {
     pub use crate::{
         identity::Fallback as _,
-        lookup::{BehindUnique as _, Indexed as _, Judged as _, Known as _, Planned as _, SizedSlot as _},
+        lookup::{
+            BehindUnique as _, Indexed as _, Judged as _, Known as _, Planned as _, SizedSlot as _,
+        },
         print::{NoFormat as _, NoReference as _},
         trials::Unseen as _,
         witness::Writable as _,
@@ -44,19 +47,22 @@ pub mod probe_traits {
 /// The traits that the dead repeats of a method call have in scope. See [`lookup`].
 pub mod mirrors {
     pub use crate::methods::{
-        AnyFloatMirror as _, ArrayMirror as _, ArraySharedMirror as _, ArrayUniqueMirror as _, BoolMirror as _,
-        CloneMirror as _, FloatMirror as _, FloatOrderMirror as _, HalfMirror as _, IntegerMirror as _,
-        IteratorMirror as _, OptionMirror as _, OptionSharedMirror as _, OptionUniqueMirror as _, OrderingMirror as _,
-        RangeMirror as _, ResultMirror as _, ResultSharedMirror as _, SignedMirror as _, SliceMirror as _,
+        AnyFloatMirror as _, ArrayMirror as _, ArraySharedMirror as _, ArrayUniqueMirror as _,
+        BoolMirror as _, CloneMirror as _, FloatMirror as _, FloatOrderMirror as _,
+        HalfMirror as _, IntegerMirror as _, IteratorMirror as _, OptionMirror as _,
+        OptionSharedMirror as _, OptionUniqueMirror as _, OrderingMirror as _, RangeMirror as _,
+        ResultMirror as _, ResultSharedMirror as _, SignedMirror as _, SliceMirror as _,
         SliceMutMirror as _, UnsignedMirror as _,
     };
 }
 
-/// Defines the twins. After `@` come the alternatives that `blame` in `macros/src/body/call.rs` offers.
+/// Defines the twins. After `@` come the alternatives that `blame` in `macros/src/body/call.rs`
+/// offers.
 macro_rules! twins {
     ($d:tt $($name:ident [$($skipped:ident)*])*) => {$(
-        /// Every free device function has one of these as a twin of the same name, which lets a caller ask rustc
-        /// whether a path names one. Macros have a namespace of their own, so it never clashes with a module or a type.
+        /// Every free device function has one of these as a twin of the same name, which lets a
+        /// caller ask rustc whether a path names one. Macros have a namespace of their own, so it
+        /// never clashes with a module or a type.
         ///
         /// The number is that of the parameter which an unmet bound is blamed on.
         #[macro_export]

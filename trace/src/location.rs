@@ -24,12 +24,22 @@ pub struct Location {
 
 impl Location {
     /// Stands for code that the compiler made up.
-    pub const NONE: Self =
-        Self { source: &Source { file: "<generated>", first_line: 0, text: "" }, line: 0, column: 0 };
+    pub const NONE: Self = Self {
+        source: &Source {
+            file: "<generated>",
+            first_line: 0,
+            text: "",
+        },
+        line: 0,
+        column: 0,
+    };
 
     /// The text of the line, where it is known.
     pub fn text(&self) -> Option<&'static str> {
-        self.source.text.lines().nth(self.line.checked_sub(self.source.first_line)? as usize)
+        self.source
+            .text
+            .lines()
+            .nth(self.line.checked_sub(self.source.first_line)? as usize)
     }
 }
 

@@ -1,18 +1,22 @@
 //! Asks rustc how it resolved a method call or an index.
 //!
-//! `x.m()` has no type that names its callee, but rustc's search has a fixed order. It tries the receiver's type `R`,
-//! then `&R`, then `&mut R`, then the same for each type that `R` dereferences to, and last for an array's slice. At
-//! each of those *positions*, an inherent method comes before a trait's, and two traits' methods are an error. So a
-//! call reaches a known method if that method applies and nothing stands at an earlier position. Three questions
-//! show that, and none runs the method:
+//! `x.m()` has no type that names its callee, but rustc's search has a fixed order. It tries the
+//! receiver's type `R`, then `&R`, then `&mut R`, then the same for each type that `R` dereferences
+//! to, and last for an array's slice. At each of those *positions*, an inherent method comes before
+//! a trait's, and two traits' methods are an error. So a call reaches a known method if that method
+//! applies and nothing stands at an earlier position. Three questions show that, and none runs the
+//! method:
 //!
 //! 1. Which known method applies? Traits that are keyed by the name say so, through [`Call`].
-//! 2. Are the positions of a reference free? A *mirror* (`methods.rs`) stands just behind them, and the call is
-//!    repeated in dead code with the mirrors in scope. Its type shows whether it got that far ([`Outcome`]).
-//! 3. Is the receiver borrowed, or taken by value? No mirror fits between those two, so [`is_borrowed`] looks.
+//! 2. Are the positions of a reference free? A *mirror* (`methods.rs`) stands just behind them, and
+//!    the call is repeated in dead code with the mirrors in scope. Its type shows whether it got
+//!    that far ([`Outcome`]).
+//! 3. Is the receiver borrowed, or taken by value? No mirror fits between those two, so
+//!    [`is_borrowed`] looks.
 //!
-//! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that applies. Where the
-//! answer is a type, such as [`Plan`], only dead code asks for it, and so rustc generates no code for the question.
+//! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that
+//! applies. Where the answer is a type, such as [`Plan`], only dead code asks for it, and so rustc
+//! generates no code for the question.
 
 use std::{marker::PhantomData, ops::Index};
 
@@ -21,7 +25,8 @@ use crate::{
     witness::{Slot, Witness},
 };
 
-/// A method's name as a const generic argument: its FNV-1a hash. `key` in `macros/src/body/method.rs` must agree.
+/// A method's name as a const generic argument: its FNV-1a hash. `key` in
+/// `macros/src/body/method.rs` must agree.
 pub(crate) const fn key(name: &str) -> u64 {
     let mut hash = 0xcbf2_9ce4_8422_2325_u64;
     let mut index = 0;
@@ -32,7 +37,8 @@ pub(crate) const fn key(name: &str) -> u64 {
     hash
 }
 
-/// Marks the structs and enums that derive `DeviceType`, which are those that can have a user's inherent methods.
+/// Marks the structs and enums that derive `DeviceType`, which are those that can have a user's
+/// inherent methods.
 pub trait Derived {}
 
 impl<T: Derived + ?Sized> Derived for &T {}
@@ -44,17 +50,22 @@ pub trait DeviceInherent<const NAME: u64> {}
 impl<T: DeviceInherent<NAME> + ?Sized, const NAME: u64> DeviceInherent<NAME> for &T {}
 impl<T: DeviceInherent<NAME> + ?Sized, const NAME: u64> DeviceInherent<NAME> for &mut T {}
 
-/// Holds where an inherent method of std applies, for those that borrow their receiver or need more of its type.
+/// Holds where an inherent method of std applies, for those that borrow their receiver or need more
+/// of its type.
 pub trait StdInherent<const NAME: u64, const ARGUMENTS: usize> {
     /// The type behind any references.
     type Owner: ?Sized;
 }
 
-impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInherent<NAME, N> for &T {
+impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInherent<NAME, N>
+    for &T
+{
     type Owner = T::Owner;
 }
 
-impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInherent<NAME, N> for &mut T {
+impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInherent<NAME, N>
+    for &mut T
+{
     type Owner = T::Owner;
 }
 
@@ -64,8 +75,8 @@ pub trait TakenAsIs<const NAME: u64, const ARGUMENTS: usize, Output> {}
 /// Holds where a method of one of std's traits borrows a receiver of this type.
 pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize> {}
 
-/// Defines a trait with an impl for each rung. `(&&..&value).method()`, with a `&` for each rung, finds the first that
-/// applies. An impl can name `'a`, which rustc infers.
+/// Defines a trait with an impl for each rung. `(&&..&value).method()`, with a `&` for each rung,
+/// finds the first that applies. An impl can name `'a`, which rustc infers.
 macro_rules! ladder {
     ($ladder:ident::$method:ident: $([$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*) => {
         #[allow(missing_docs)]
@@ -103,7 +114,10 @@ ladder! { Known::knowledge:
 }
 
 /// A method call on a receiver of type `R`.
-pub struct Call<R: ?Sized, Output, const NAME: u64, const ARGUMENTS: usize>(pub Slot<R>, pub Slot<Output>);
+pub struct Call<R: ?Sized, Output, const NAME: u64, const ARGUMENTS: usize>(
+    pub Slot<R>,
+    pub Slot<Output>,
+);
 
 /// Which known method applies to a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,13 +136,24 @@ pub enum Candidate {
 
 impl Candidate {
     /// In the order of declaration, since a const generic argument cannot be an enum.
-    const ALL: [Self; 5] =
-        [Self::DeviceInherent, Self::StdInherent, Self::TakenAsIs, Self::TakenBorrowed, Self::Unknown];
+    const ALL: [Self; 5] = [
+        Self::DeviceInherent,
+        Self::StdInherent,
+        Self::TakenAsIs,
+        Self::TakenBorrowed,
+        Self::Unknown,
+    ];
 }
 
-/// A call's candidate, and the receivers to repeat the call on. One that has nothing to show is the call's own, on
-/// which the call is sure to compile.
-pub struct Plan<const CANDIDATE: usize, Whole: ?Sized, Value: ?Sized, Shared: ?Sized, Unique: ?Sized> {
+/// A call's candidate, and the receivers to repeat the call on. One that has nothing to show is the
+/// call's own, on which the call is sure to compile.
+pub struct Plan<
+    const CANDIDATE: usize,
+    Whole: ?Sized,
+    Value: ?Sized,
+    Shared: ?Sized,
+    Unique: ?Sized,
+> {
     /// The method that applies.
     pub candidate: Candidate,
     /// For [`Lookup::reaches_mirror`].
@@ -141,7 +166,9 @@ pub struct Plan<const CANDIDATE: usize, Whole: ?Sized, Value: ?Sized, Shared: ?S
     pub unique: Slot<Unique>,
 }
 
-impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized> Plan<CANDIDATE, A, B, C, D> {
+impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>
+    Plan<CANDIDATE, A, B, C, D>
+{
     /// The plan that its type stands for.
     pub const NEW: Self = Self {
         candidate: Candidate::ALL[CANDIDATE],
@@ -161,7 +188,8 @@ ladder! { Planned::plan_repeats:
         => Plan<{ Candidate::TakenAsIs as usize }, R, R, R, R> = Plan::NEW;
     [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize] &&&Call<R, O, K, N>
         => Plan<{ Candidate::TakenBorrowed as usize }, R, R, &'a R, R> = Plan::NEW;
-    // A mirror takes `&mut self` on a reference, so these two would reach it before that reference's own positions.
+    // A mirror takes `&mut self` on a reference, so these two would reach it before that
+    // reference's own positions.
     ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &&Call<&'a mut &'r T, O, K, N>
         => Plan<{ Candidate::Unknown as usize }, &'r T, &'a mut &'r T, &'a mut &'r T, &'a mut &'r T> = Plan::NEW;
     ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &Call<&'a mut &'r mut T, O, K, N>
@@ -238,7 +266,8 @@ ladder! { Indexed::index_depth:
     [B: ?Sized, I] Indexing<B, I> => Depth<{ usize::MAX }> = Depth::NEW;
 }
 
-/// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may hold.
+/// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may
+/// hold.
 pub const BALLAST: [u8; 4096] = [0; 4096];
 
 /// Whether a call borrows its receiver, given a future that makes the call and then waits:
@@ -247,8 +276,9 @@ pub const BALLAST: [u8; 4096] = [0; 4096];
 /// async { let mut pair = (receiver, BALLAST); pair.0.method(); pending().await }
 /// ```
 ///
-/// A future must keep a variable that has been borrowed, since a pointer to it may be alive. rustc drops one that was
-/// only read or moved. It lays a future out before it inlines anything, so the profile has no say.
+/// A future must keep a variable that has been borrowed, since a pointer to it may be alive. rustc
+/// drops one that was only read or moved. It lays a future out before it inlines anything, so the
+/// profile has no say.
 pub fn is_borrowed<F>(_: impl FnOnce() -> F) -> bool {
     size_of::<F>() >= BALLAST.len()
 }

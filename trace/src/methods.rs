@@ -1,7 +1,8 @@
 //! The methods of std that the compiler implements, and the proof that a call reaches one.
 //!
-//! Tracing never executes these: placeholders could make them panic. A user's trait can take over any of them by an
-//! earlier form of receiver, so each has a mirror, or a candidate, or both. `lookup.rs` explains those.
+//! Tracing never executes these: placeholders could make them panic. A user's trait can take over
+//! any of them by an earlier form of receiver, so each has a mirror, or a candidate, or both.
+//! `lookup.rs` explains those.
 
 use std::{
     cmp::Ordering,
@@ -30,8 +31,9 @@ struct Family {
     names: &'static [&'static str],
 }
 
-/// Lists a family's methods by their number of arguments, and then those whose mirror needs std's own signature.
-/// Defines the mirror too. Its methods take `&mut self`, which is the last position of a type.
+/// Lists a family's methods by their number of arguments, and then those whose mirror needs std's
+/// own signature. Defines the mirror too. Its methods take `&mut self`, which is the last position
+/// of a type.
 macro_rules! family {
     ($family:ident $takes:ident [$($none:ident)*] [$($one:ident)*] [$($two:ident)*]
      mirror $mirror:ident $(<$($parameter:ident),*>)?
@@ -51,7 +53,8 @@ macro_rules! family {
     };
 }
 
-/// Puts a mirror behind the positions of each reference to a type, for a family that std's search finds after those.
+/// Puts a mirror behind the positions of each reference to a type, for a family that std's search
+/// finds after those.
 macro_rules! mirror_references {
     ($($mirror:ty: $([$($generics:tt)*] $ty:ty),*;)*) => {$($(
         impl<$($generics)*> $mirror for &$ty {}
@@ -59,7 +62,8 @@ macro_rules! mirror_references {
     )*)*};
 }
 
-/// Like `mirror_references`, for a family that takes `&self`. That is found at `&T`, so its mirrors stand further out.
+/// Like `mirror_references`, for a family that takes `&self`. That is found at `&T`, so its mirrors
+/// stand further out.
 macro_rules! mirror_outer_references {
     ($($mirror:ty: $([$($generics:tt)*] $ty:ty),*;)*) => {$($(
         impl<$($generics)*> $mirror for &&$ty {}
@@ -229,7 +233,8 @@ inherent! {
 /// The methods that take `self` and that only some `Option`s have.
 const CONDITIONAL: [&str; 3] = ["copied", "cloned", "flatten"];
 
-/// `Trait: how [name/arguments ..]` lists the methods of one of std's traits that take their receiver in one way.
+/// `Trait: how [name/arguments ..]` lists the methods of one of std's traits that take their
+/// receiver in one way.
 macro_rules! provided {
     ($($bound:ident: $takes:tt [$($name:ident / $count:literal)*];)*) => {
         $($(provided!(@ $bound $takes $name $count);)*)*
@@ -270,7 +275,9 @@ fn families(ty: &Type) -> &'static [Family] {
         Type::Scalar(_) => &[HALF, ANY_FLOAT, FLOAT_ORDER],
         Type::Slice(_) => &[SLICE, SLICE_MUT],
         Type::Array(..) => &[ARRAY, ARRAY_SHARED, ARRAY_UNIQUE, SLICE, SLICE_MUT],
-        Type::Adt(adt) if adt.is_std && adt.name == "Option" => &[OPTION, OPTION_SHARED, OPTION_UNIQUE],
+        Type::Adt(adt) if adt.is_std && adt.name == "Option" => {
+            &[OPTION, OPTION_SHARED, OPTION_UNIQUE]
+        }
         Type::Adt(adt) if adt.is_std && adt.name == "Result" => &[RESULT, RESULT_SHARED],
         Type::Adt(adt) if adt.is_std && adt.name == "Ordering" => &[ORDERING],
         Type::Adt(adt) if adt.is_std && adt.name.starts_with("Range") => &[RANGE],
@@ -295,16 +302,20 @@ fn innermost(ty: &Type) -> Takes {
 }
 
 impl Lookup {
-    /// Whether the call is sure to reach a method of std that the compiler implements, `clone` and `into` aside.
+    /// Whether the call is sure to reach a method of std that the compiler implements, `clone` and
+    /// `into` aside.
     pub(crate) fn reaches_std(&self, receiver: &Type, name: &str) -> bool {
         if let Some(family) = families(receiver).iter().find(|family| family.has(name)) {
-            return self.knowledge == Knowledge::Builtin && self.reaches_inherent(receiver, name, family.takes);
+            return self.knowledge == Knowledge::Builtin
+                && self.reaches_inherent(receiver, name, family.takes);
         }
         let is_implemented = match receiver.peeled() {
             Type::Scalar(_) => matches!(name, "min" | "max" | "clamp" | "cmp" | "partial_cmp"),
             Type::Slice(_) | Type::Array(..) => name == "into_iter",
             Type::Adt(adt) if !adt.is_std || !adt.name.starts_with("Range") => false,
-            Type::Adt(_) | Type::Iterator => !matches!(name, "clone" | "into" | "cmp" | "partial_cmp" | "clamp"),
+            Type::Adt(_) | Type::Iterator => {
+                !matches!(name, "clone" | "into" | "cmp" | "partial_cmp" | "clamp")
+            }
             _ => false,
         };
         is_implemented && self.reaches_trait(receiver, name)
@@ -316,8 +327,11 @@ impl Lookup {
         if takes == Takes::Value {
             return passes_references && (applies || !CONDITIONAL.contains(&name));
         }
-        let Some(borrowing) = self.borrowing.filter(|_| applies) else { return false };
-        let (owner, held) = (receiver.peeled(), innermost(receiver));
+        let Some(borrowing) = self.borrowing.filter(|_| applies) else {
+            return false;
+        };
+        let owner = receiver.peeled();
+        let held = innermost(receiver);
         let unsizes = matches!(owner, Type::Array(..)) && (SLICE.has(name) || SLICE_MUT.has(name));
         if held == takes && !unsizes {
             return receiver.depth() == 1 || self.reaches_mirror;
@@ -337,7 +351,8 @@ impl Lookup {
         match (self.candidate, self.borrowing) {
             (Candidate::TakenAsIs, _) => true,
             (Candidate::TakenBorrowed, Some(borrowing)) => {
-                borrowing.is_borrowed && (borrowing.shared_reaches_mirror || !ITERATOR_UNIQUE.has(name))
+                borrowing.is_borrowed
+                    && (borrowing.shared_reaches_mirror || !ITERATOR_UNIQUE.has(name))
             }
             _ => false,
         }

@@ -5,8 +5,8 @@ use crate::{Tracer, Type, tree::At, witness::Slot};
 /// A glob import of this makes any other macro with one of these names ambiguous, and so an error.
 pub mod std_macros {
     pub use std::{
-        assert, assert_eq, assert_ne, cfg, debug_assert, debug_assert_eq, debug_assert_ne, matches, panic, print,
-        println, todo, unimplemented, unreachable,
+        assert, assert_eq, assert_ne, cfg, debug_assert, debug_assert_eq, debug_assert_ne, matches,
+        panic, print, println, todo, unimplemented, unreachable,
     };
 }
 
@@ -47,7 +47,8 @@ impl<F> Unhidden<F> for F {}
 pub fn unhidden<F>(_: Slot<F>, _: &impl Unhidden<F>) {}
 
 impl Tracer {
-    /// Checks that a path which is spelled `name`, and which `matches` stands for, is the variant of that name.
+    /// Checks that a path which is spelled `name`, and which `matches` stands for, is the variant
+    /// of that name.
     pub fn variant<T: ?Sized>(
         &mut self,
         at: At,
@@ -55,11 +56,16 @@ impl Tracer {
         witness: crate::witness::Witness<T>,
         matches: impl Fn(&T) -> bool,
     ) {
-        let Type::Adt(adt) = self.ty(witness.index).peeled() else { return };
-        let Some(index) = adt.variants.iter().position(|variant| variant.name == name) else { return };
+        let Type::Adt(adt) = self.ty(witness.index).peeled() else {
+            return;
+        };
+        let Some(index) = adt.variants.iter().position(|variant| variant.name == name) else {
+            return;
+        };
         if self.evaluate(at) && (witness.variant)(index).is_some_and(|value| !matches(&value)) {
             self.refuse(format!(
-                "`{name}` here is not `{0}::{name}`; device code must call a variant by its own name",
+                "`{name}` here is not `{0}::{name}`; device code must call a variant by its own \
+                 name",
                 adt.name
             ));
         }

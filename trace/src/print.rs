@@ -1,7 +1,7 @@
 //! What the tracer keeps of a `print!` or a `println!`.
 //!
-//! A device only writes the arguments down. The host makes Rust values of them again and runs the real `format!`, so
-//! every flag, and every hand-written `Display`, means what it does on the host.
+//! A device only writes the arguments down. The host makes Rust values of them again and runs the
+//! real `format!`, so every flag, and every hand-written `Display`, means what it does on the host.
 
 use crate::{
     Site, Tracer, Type, pad,
@@ -9,7 +9,8 @@ use crate::{
     witness::{Slot, Witness},
 };
 
-/// Formats the words of one call's arguments, as [`DeviceType::encode`](crate::DeviceType::encode) writes them.
+/// Formats the words of one call's arguments, as [`DeviceType::encode`](crate::DeviceType::encode)
+/// writes them.
 pub type Format = fn(&mut &[u64]) -> Option<String>;
 
 /// One call in the source.
@@ -79,8 +80,8 @@ macro_rules! formats {
             }
         })*
 
-        /// What is found on the slot of a type that lacks one of `fmt`'s traits. The body reports that, and the probe
-        /// goes on with a type that has them all, so as not to report it again.
+        /// What is found on the slot of a type that lacks one of `fmt`'s traits. The body reports
+        /// that, and the probe goes on with a type that has them all, so as not to report it again.
         #[allow(non_snake_case, missing_docs)]
         pub trait NoFormat: Sized {
             $(fn $name(self) -> Slot<u8> {
@@ -100,26 +101,41 @@ fn is_plain(ty: &Type) -> bool {
         Type::Scalar(_) | Type::Vector(..) => true,
         Type::Slice(element) | Type::Array(element, _) => is_plain(element),
         Type::Adt(_) if ty.is_atomic() => false,
-        Type::Adt(adt) => adt.variants.iter().flat_map(|variant| &variant.fields).all(|field| is_plain(&field.ty)),
+        Type::Adt(adt) => adt
+            .variants
+            .iter()
+            .flat_map(|variant| &variant.fields)
+            .all(|field| is_plain(&field.ty)),
         _ => false,
     }
 }
 
 impl Tracer {
     /// Records a call, given the slot of each argument and a way to try decoding them all.
-    pub fn print(&mut self, at: At, format: Format, decodes: fn(&mut &[u64]) -> Option<()>, arguments: &[u32]) {
+    pub fn print(
+        &mut self,
+        at: At,
+        format: Format,
+        decodes: fn(&mut &[u64]) -> Option<()>,
+        arguments: &[u32],
+    ) {
         if !self.evaluate(at) {
             return;
         }
-        let types: Vec<_> = arguments.iter().map(|&slot| self.ty(slot).peeled()).collect();
+        let types: Vec<_> = arguments
+            .iter()
+            .map(|&slot| self.ty(slot).peeled())
+            .collect();
         let zeros = || vec![0; types.iter().map(width).sum()];
         if !types.iter().all(is_plain) || decodes(&mut zeros().as_slice()).is_none() {
             return self.refuse(
-                "only numbers, and slices, arrays, tuples, structs and enums of them, can be printed: print the parts \
-                 of this, and dereference any reference inside it"
+                "only numbers, and slices, arrays, tuples, structs and enums of them, can be \
+                 printed: print the parts of this, and dereference any reference inside it"
                     .into(),
             );
         }
-        self.instance.sites.push(Site::Print(Print { format, types }));
+        self.instance
+            .sites
+            .push(Site::Print(Print { format, types }));
     }
 }

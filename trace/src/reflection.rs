@@ -38,7 +38,12 @@ pub struct Parameter {
 impl Parameter {
     #[doc(hidden)]
     pub fn of<T: ?Sized>(name: &'static str, kind: ParameterKind) -> Self {
-        Self { name, kind, type_id: typeid::of::<T>(), type_name: type_name::<T>() }
+        Self {
+            name,
+            kind,
+            type_id: typeid::of::<T>(),
+            type_name: type_name::<T>(),
+        }
     }
 
     /// Its whole type, such as `&mut [f32]`.

@@ -1,8 +1,9 @@
 //! The state of a thread that is tracing, and the ways in which tracing stops early.
 //!
-//! A probe cannot always run to its end: a placeholder may be impossible to make, or a host method may panic on one.
-//! Where panics unwind, that ends in [`trace`]. Under `panic = "abort"` nothing can leave those frames, so tracing has
-//! a thread of its own, which sends the refusal and then sleeps for good.
+//! A probe cannot always run to its end: a placeholder may be impossible to make, or a host method
+//! may panic on one. Where panics unwind, that ends in [`trace`]. Under `panic = "abort"` nothing
+//! can leave those frames, so tracing has a thread of its own, which sends the refusal and then
+//! sleeps for good.
 
 use std::{
     any::TypeId,
@@ -69,15 +70,25 @@ thread_local! {
 
 impl Session {
     fn fail(&mut self, message: String, is_limit: bool) {
-        let frames = self.stack.iter().rev().map(|frame| (frame.function.name, frame.function.locate(frame.at)));
-        self.failure.get_or_insert_with(|| TraceError { message, is_limit, frames: frames.collect() });
+        let frames = self
+            .stack
+            .iter()
+            .rev()
+            .map(|frame| (frame.function.name, frame.function.locate(frame.at)));
+        self.failure.get_or_insert_with(|| TraceError {
+            message,
+            is_limit,
+            frames: frames.collect(),
+        });
     }
 
     /// Blames whatever was running when tracing stopped.
     fn blame(&mut self) {
         let message = match self.stack.last().map(|frame| &frame.probe) {
             Some(Some(probe)) => probe.refusal(),
-            Some(None) => "this value is computed on the host when the kernel is compiled, and that panicked".into(),
+            Some(None) => "this value is computed on the host when the kernel is compiled, and \
+                           that panicked"
+                .into(),
             None => "tracing panicked".into(),
         };
         self.fail(message, false);
@@ -109,7 +120,11 @@ pub fn on_host<R>(run: impl FnOnce() -> R) -> R {
 /// Traces the one device function that `call` calls.
 pub fn trace(call: fn()) -> Traced {
     watch_panics();
-    if cfg!(panic = "unwind") { trace_here(call) } else { trace_apart(call) }
+    if cfg!(panic = "unwind") {
+        trace_here(call)
+    } else {
+        trace_apart(call)
+    }
 }
 
 fn trace_here(call: fn()) -> Traced {
@@ -126,21 +141,30 @@ fn trace_here(call: fn()) -> Traced {
 }
 
 fn trace_apart(call: fn()) -> Traced {
-    /// Room for [`MAX_DEPTH`] unoptimised frames, and for the largest array that a device function may hold.
+    /// Room for [`MAX_DEPTH`] unoptimised frames, and for the largest array that a device function
+    /// may hold.
     const STACK_BYTES: usize = 64 << 20;
-    /// The lowering asks for a portable body at each of its uses, which is too often to start a thread.
-    static KNOWN: LazyLock<Mutex<FxHashMap<usize, &'static Instance>>> = LazyLock::new(Mutex::default);
+    /// The lowering asks for a portable body at each of its uses, which is too often to start a
+    /// thread.
+    static KNOWN: LazyLock<Mutex<FxHashMap<usize, &'static Instance>>> =
+        LazyLock::new(Mutex::default);
 
     let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(instance) = known().get(&(call as usize)) {
         return Ok(instance);
     }
     let (sender, receiver) = mpsc::channel();
-    let started = thread::Builder::new().name("spirl-trace".into()).stack_size(STACK_BYTES).spawn(move || {
-        RESULT.set(Some(sender.clone()));
-        sender.send(trace_here(call))
-    });
-    let traced = started.ok().and_then(|_| receiver.recv().ok()).unwrap_or_else(|| trace_here(call));
+    let started = thread::Builder::new()
+        .name("spirl-trace".into())
+        .stack_size(STACK_BYTES)
+        .spawn(move || {
+            RESULT.set(Some(sender.clone()));
+            sender.send(trace_here(call))
+        });
+    let traced = started
+        .ok()
+        .and_then(|_| receiver.recv().ok())
+        .unwrap_or_else(|| trace_here(call));
     known().extend(traced.as_ref().map(|&instance| (call as usize, instance)));
     traced
 }
@@ -160,14 +184,20 @@ pub(crate) fn abandon() -> ! {
         }
     }
     // No thread could be started.
-    if let Err(TraceError { message, frames, .. }) = traced {
+    if let Err(TraceError {
+        message, frames, ..
+    }) = traced
+    {
         eprintln!("error: {message}");
-        frames.iter().for_each(|(name, location)| eprintln!("  in `{name}` at {location}"));
+        frames
+            .iter()
+            .for_each(|(name, location)| eprintln!("  in `{name}` at {location}"));
     }
     std::process::abort()
 }
 
-/// A probe of a method that is not device code runs it on placeholders. If that panics, the refusal says enough.
+/// A probe of a method that is not device code runs it on placeholders. If that panics, the refusal
+/// says enough.
 fn watch_panics() {
     /// Alive as long as the hook, which the program may replace.
     static HOOK: Mutex<Weak<()>> = Mutex::new(Weak::new());
@@ -184,7 +214,8 @@ fn watch_panics() {
         if !tracing() {
             earlier(info);
         }
-        let is_in_session = SESSION.try_with(|session| session.try_borrow().is_ok_and(|it| !it.stack.is_empty()));
+        let is_in_session =
+            SESSION.try_with(|session| session.try_borrow().is_ok_and(|it| !it.stack.is_empty()));
         if !cfg!(panic = "unwind") && (tracing() || is_in_session == Ok(true)) {
             abandon();
         }
@@ -219,14 +250,25 @@ pub(crate) fn limit_bytes(bytes: usize) {
 /// Runs the probes of the instance `id`, unless the call of it is refused.
 pub(crate) fn activate(id: TypeId, function: &'static Function, probes: impl FnOnce()) {
     let depth = SESSION.with_borrow_mut(|session| {
-        let (name, depth) = (function.name, session.stack.len());
+        let name = function.name;
+        let depth = session.stack.len();
         if session.stack.iter().any(|frame| frame.id == id) {
-            let message = format!("`{name}` calls itself, and a device has no stack: write the recursion as a loop");
+            let message = format!(
+                "`{name}` calls itself, and a device has no stack: write the recursion as a loop"
+            );
             session.fail(message, false);
         } else if depth >= MAX_DEPTH {
-            session.fail(format!("device calls nest more than {MAX_DEPTH} deep"), true);
+            session.fail(
+                format!("device calls nest more than {MAX_DEPTH} deep"),
+                true,
+            );
         }
-        session.stack.push(Activation { id, function, at: function.body.0, probe: None });
+        session.stack.push(Activation {
+            id,
+            function,
+            at: function.body.0,
+            probe: None,
+        });
         depth
     });
     if !has_failed() {
@@ -243,7 +285,9 @@ pub(crate) fn innermost<R>(look: impl FnOnce(&mut Activation) -> R) -> Option<R>
 /// Hands an answer to the probe that is waiting for it.
 pub(crate) fn deliver(answer: Answer) {
     SESSION.with_borrow_mut(|session| match session.stack.last_mut() {
-        Some(Activation { probe: Some(probe), .. }) => probe.answers.push(answer),
+        Some(Activation {
+            probe: Some(probe), ..
+        }) => probe.answers.push(answer),
         Some(_) => {}
         None => session.root = Some(answer.instance),
     });

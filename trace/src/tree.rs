@@ -1,7 +1,8 @@
 //! The syntax tree that the macros embed in each device function.
 //!
-//! It holds no types. Three kinds of number point into the [`Instance`](crate::Instance) that tracing makes of it:
-//! a *slot* is a type, a *site* is a callee or a constant, and a *use* is the binding that a name refers to.
+//! It holds no types. Three kinds of number point into the [`Instance`](crate::Instance) that
+//! tracing makes of it: a *slot* is a type, a *site* is a callee or a constant, and a *use* is the
+//! binding that a name refers to.
 #![allow(missing_docs)]
 
 pub use Option::{None, Some};
@@ -35,11 +36,18 @@ pub struct Function {
 impl Function {
     /// Whether it is one of spirl's intrinsics, or part of one's portable body.
     pub fn is_built_in(&self) -> bool {
-        matches!(self.module.split("::").next(), Some("spirl_intrinsics" | "spirl_num"))
+        matches!(
+            self.module.split("::").next(),
+            Some("spirl_intrinsics" | "spirl_num")
+        )
     }
 
     pub fn locate(&'static self, At(source, line, column): At) -> Location {
-        Location { source: &self.sources[source as usize], line, column }
+        Location {
+            source: &self.sources[source as usize],
+            line,
+            column,
+        }
     }
 }
 
@@ -56,7 +64,12 @@ pub enum Kind {
     Array(Children),
     Repeat(Child, Slot),
     /// A struct or a variant: its name, its type, its fields, and what follows `..`.
-    Construct(&'static str, Slot, &'static [(&'static str, Expr)], Option<Child>),
+    Construct(
+        &'static str,
+        Slot,
+        &'static [(&'static str, Expr)],
+        Option<Child>,
+    ),
     Field(Child, &'static str),
     Index(Child, Child, Site),
     Deref(Child),
@@ -99,7 +112,8 @@ pub enum Kind {
     Panic(&'static str),
     /// `print!` or `println!`, and those of its arguments that are not text.
     Print(Site, Children),
-    /// The whole body of a function that the compiler implements, and its portable body if it has one.
+    /// The whole body of a function that the compiler implements, and its portable body if it has
+    /// one.
     Intrinsic(&'static str, Option<Child>),
 }
 

@@ -1,8 +1,9 @@
 //! Tests that a method call does nothing but run the device method that answered it.
 //!
-//! Where rustc cannot be made to say that a call goes straight to that method, the call is repeated on samples. A
-//! direct call hands its operands over as they are, and gives back the very result. A host method in between has some
-//! purpose, and shows itself by changing one or the other. Unlike its stack frame, that survives optimisation.
+//! Where rustc cannot be made to say that a call goes straight to that method, the call is repeated
+//! on samples. A direct call hands its operands over as they are, and gives back the very result. A
+//! host method in between has some purpose, and shows itself by changing one or the other. Unlike
+//! its stack frame, that survives optimisation.
 
 use std::cell::RefCell;
 
@@ -33,15 +34,24 @@ thread_local! {
 }
 
 pub(crate) fn begin(scale: f64) {
-    TRIAL.set(Some(Trial { scale, samples: 0, caller: Passed::default(), callee: Passed::default() }));
+    TRIAL.set(Some(Trial {
+        scale,
+        samples: 0,
+        caller: Passed::default(),
+        callee: Passed::default(),
+    }));
 }
 
 /// Ends any trial, and says whether the two ends of the call saw the same.
 pub(crate) fn end() -> bool {
-    let Some(Trial { caller, callee, .. }) = TRIAL.take() else { return true };
+    let Some(Trial { caller, callee, .. }) = TRIAL.take() else {
+        return true;
+    };
     // An array that is passed as a slice gains its length in front.
     let arrived = |(sent, received): (&Option<Vec<u64>>, &Option<Vec<u64>>)| {
-        sent.as_ref().zip(received.as_ref()).is_none_or(|(sent, received)| received.ends_with(sent))
+        sent.as_ref()
+            .zip(received.as_ref())
+            .is_none_or(|(sent, received)| received.ends_with(sent))
     };
     caller.operands.iter().zip(&callee.operands).all(arrived) && caller.result == callee.result
 }
@@ -58,7 +68,8 @@ fn is_running() -> bool {
     TRIAL.with_borrow(Option::is_some)
 }
 
-/// The bits of a scalar's placeholder: zero, or in a trial a number that differs from its neighbours.
+/// The bits of a scalar's placeholder: zero, or in a trial a number that differs from its
+/// neighbours.
 pub(crate) fn sample(scalar: Scalar) -> u64 {
     TRIAL.with_borrow_mut(|trial| {
         let Some(trial) = trial else { return 0 };
@@ -76,11 +87,13 @@ pub(crate) fn sample(scalar: Scalar) -> u64 {
     })
 }
 
-/// Whether the placeholder of a slice or an `Option` is to hold a value of this type. One with a reference might recur,
-/// and a large one might not fit the stack.
+/// Whether the placeholder of a slice or an `Option` is to hold a value of this type. One with a
+/// reference might recur, and a large one might not fit the stack.
 pub(crate) fn fills(element: fn() -> Type) -> bool {
     const MAX_BYTES: usize = 4096;
-    is_running().then(element).is_some_and(|ty| ty.is_plain() && ty.bytes() <= MAX_BYTES)
+    is_running()
+        .then(element)
+        .is_some_and(|ty| ty.is_plain() && ty.bytes() <= MAX_BYTES)
 }
 
 /// An end of a call.

@@ -29,7 +29,8 @@ impl Scalar {
     /// The name in Rust.
     pub fn name(self) -> &'static str {
         const NAMES: [&str; 15] = [
-            "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16", "f32", "f64",
+            "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16",
+            "bf16", "f32", "f64",
         ];
         NAMES[self as usize]
     }
@@ -46,12 +47,19 @@ impl Scalar {
 
     /// Whether this is a signed integer.
     pub fn is_signed(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+        matches!(
+            self,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize
+        )
     }
 
     /// Whether this is an integer of either sign.
     pub fn is_int(self) -> bool {
-        self.is_signed() || matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Usize)
+        self.is_signed()
+            || matches!(
+                self,
+                Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Usize
+            )
     }
 
     /// Whether this is `f32` or `f64`.
@@ -79,7 +87,8 @@ pub enum Role {
 pub enum Type {
     /// A number or a `bool`.
     Scalar(Scalar),
-    /// A reference, and whether it is `&mut`. The referent is described on demand, since types may recur through it.
+    /// A reference, and whether it is `&mut`. The referent is described on demand, since types may
+    /// recur through it.
     Ref(fn() -> Type, bool),
     /// `[T]`.
     Slice(Arc<Type>),
@@ -111,7 +120,8 @@ pub struct Adt {
     pub is_enum: bool,
     /// Whether std defines it.
     pub is_std: bool,
-    /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by field.
+    /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by
+    /// field.
     pub derives: &'static [&'static str],
     /// The target of its `Deref`, if it has one.
     pub deref: Option<fn() -> Type>,
@@ -146,8 +156,18 @@ impl Adt {
     pub const ATOMIC_FIELD: &str = "(atomic)";
 
     /// Describes `T` as a user's struct or enum.
-    pub fn of<T>(name: &'static str, is_enum: bool, derives: &'static [&'static str], variants: Vec<Variant>) -> Self {
-        const { assert!(!std::mem::needs_drop::<T>(), "a type with a destructor cannot be used in device code") };
+    pub fn of<T>(
+        name: &'static str,
+        is_enum: bool,
+        derives: &'static [&'static str],
+        variants: Vec<Variant>,
+    ) -> Self {
+        const {
+            assert!(
+                !std::mem::needs_drop::<T>(),
+                "a type with a destructor cannot be used in device code"
+            )
+        };
         Self {
             name,
             id: typeid::of::<T>(),
@@ -178,7 +198,11 @@ impl Type {
 
     /// The number of layers of reference.
     pub fn depth(&self) -> usize {
-        if let Self::Ref(referent, _) = self { 1 + referent().depth() } else { 0 }
+        if let Self::Ref(referent, _) = self {
+            1 + referent().depth()
+        } else {
+            0
+        }
     }
 
     /// The size in memory. Zero for what cannot be there.
@@ -203,7 +227,11 @@ impl Type {
         match self {
             Self::Scalar(_) | Self::Vector(..) | Self::Matrix(..) => true,
             Self::Array(element, _) => element.is_plain(),
-            Self::Adt(adt) => adt.variants.iter().flat_map(|variant| &variant.fields).all(|field| field.ty.is_plain()),
+            Self::Adt(adt) => adt
+                .variants
+                .iter()
+                .flat_map(|variant| &variant.fields)
+                .all(|field| field.ty.is_plain()),
             _ => false,
         }
     }

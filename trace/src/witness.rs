@@ -1,7 +1,8 @@
 //! How a device function learns the types in its own body.
 //!
-//! The macro gives each binding and each interesting expression a zero-sized [`Slot`], and rustc's inference fills
-//! in the slot's type. While tracing, each becomes a [`Witness`], which describes that type and makes placeholders.
+//! The macro gives each binding and each interesting expression a zero-sized [`Slot`], and rustc's
+//! inference fills in the slot's type. While tracing, each becomes a [`Witness`], which describes
+//! that type and makes placeholders.
 
 use std::{any::TypeId, convert::Infallible, marker::PhantomData, ops::Deref};
 
@@ -10,8 +11,8 @@ use crate::{DeviceType, Type, callee::Operand, placeholder, session, trials};
 /// Stands for a type that rustc will infer.
 pub struct Slot<T: ?Sized>(PhantomData<fn() -> Box<T>>);
 
-/// `Wrap(slot, value).1` is `value`, and ties its type to the slot. Unlike a call, it adds nothing to rustc's errors
-/// and keeps the lifetime of temporaries.
+/// `Wrap(slot, value).1` is `value`, and ties its type to the slot. Unlike a call, it adds nothing
+/// to rustc's errors and keeps the lifetime of temporaries.
 pub struct Wrap<T>(pub Slot<T>, pub T);
 
 /// Like [`Wrap`], for a place: `*Borrowed(slot, &place).1`.
@@ -35,8 +36,9 @@ macro_rules! group {
             const NEW: Self = ($(Slot::<$name>::NEW,)*);
         }
 
-        /// Brings a group's slots into being. Type checking is quadratic in the inference variables that are open at
-        /// one time, so a group is opened only just before the statement that needs it. Only dead code calls it.
+        /// Brings a group's slots into being. Type checking is quadratic in the inference variables
+        /// that are open at one time, so a group is opened only just before the statement that
+        /// needs it. Only dead code calls it.
         #[allow(clippy::type_complexity)]
         pub fn open<$($name: ?Sized),*>(_: ($(Slot<$name>,)*)) {}
     };
@@ -48,7 +50,8 @@ impl<T: ?Sized> Slot<T> {
     /// A slot that is tied to nothing yet.
     pub const NEW: Self = Self(PhantomData);
 
-    /// Ties a place's type to the slot. Only dead code calls it, so the borrow checker never sees the borrow.
+    /// Ties a place's type to the slot. Only dead code calls it, so the borrow checker never sees
+    /// the borrow.
     pub fn tie(self, _: &T) {}
 
     /// Like [`Slot::tie`], for a place that may not be aligned.
@@ -59,7 +62,8 @@ impl<T: ?Sized> Slot<T> {
         never()
     }
 
-    /// Demands a device type. rustc prints identical errors once, so every such demand goes through here.
+    /// Demands a device type. rustc prints identical errors once, so every such demand goes through
+    /// here.
     pub fn vetted(self) -> Vetted<T>
     where
         T: DeviceType,
@@ -112,7 +116,8 @@ pub trait Lacks {
 
 impl<T> Lacks for Slot<T> {}
 
-/// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is reported once.
+/// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is
+/// reported once.
 pub struct Witness<T: ?Sized> {
     /// The slot's number.
     pub index: u32,
@@ -139,14 +144,21 @@ impl<T> Witness<T> {
     /// Ties a call's result to the slot.
     pub fn eat(self, _: T) {}
 
-    /// Tracing enters the function's frame, locals and all, so the tracer would be too late to refuse this.
+    /// Tracing enters the function's frame, locals and all, so the tracer would be too late to
+    /// refuse this.
     pub fn fits_a_stack(self) {
-        const { assert!(size_of::<T>() <= 16 << 20, "this array is too large for a device function; use a buffer") }
+        const {
+            assert!(
+                size_of::<T>() <= 16 << 20,
+                "this array is too large for a device function; use a buffer"
+            )
+        }
     }
 }
 
 impl<T: DeviceType + ?Sized> Witness<&T> {
-    /// Hides [`Writable::writable`]. Only the body should report a write through a shared reference.
+    /// Hides [`Writable::writable`]. Only the body should report a write through a shared
+    /// reference.
     pub fn writable(self) -> Box<T> {
         T::placeholder()
     }
@@ -164,7 +176,8 @@ impl<T: ?Sized> Writable<T> for Witness<T> {
     }
 }
 
-/// Stands in for a function whose name rustc cannot resolve. A call of it adds no error to that one.
+/// Stands in for a function whose name rustc cannot resolve. A call of it adds no error to that
+/// one.
 pub enum Unresolved<T> {
     /// The stand-in.
     Function,
@@ -180,12 +193,14 @@ impl<T> Deref for Unresolved<T> {
     }
 }
 
-/// No function has this trait, so to demand it is to refuse one, unless rustc has refused its name already.
+/// No function has this trait, so to demand it is to refuse one, unless rustc has refused its name
+/// already.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a device function",
     label = "device code cannot call this",
     note = "add `#[device]` to its definition if it is your own",
-    note = "device code takes a name in lower case for a function: write a constant or a static in capitals"
+    note = "device code takes a name in lower case for a function: write a constant or a static \
+            in capitals"
 )]
 pub trait DeviceFunction {}
 
@@ -195,13 +210,14 @@ impl<T> DeviceFunction for Unresolved<T> {}
 /// See [`DeviceFunction`].
 pub fn refuse(_: impl DeviceFunction) {}
 
-/// What a local's name is bound to among the probes: its binding's number, and its witness or a maker of its stub.
-/// So it is rustc that resolves each name, with the hygiene of `macro_rules!`.
+/// What a local's name is bound to among the probes: its binding's number, and its witness or a
+/// maker of its stub. So it is rustc that resolves each name, with the hygiene of `macro_rules!`.
 #[derive(Clone, Copy)]
 pub struct Local<W>(pub u32, pub W);
 
-/// The body of a stub: a closure of the right signature, in place of one whose captures no placeholder can supply.
-/// Only a host function could get here, and the probe that called it is refused.
+/// The body of a stub: a closure of the right signature, in place of one whose captures no
+/// placeholder can supply. Only a host function could get here, and the probe that called it is
+/// refused.
 pub fn never() -> ! {
     session::abandon()
 }
@@ -221,7 +237,9 @@ macro_rules! always_copy {
 always_copy!(Slot Witness);
 
 /// A function that can be passed where a closure is expected.
-#[diagnostic::on_unimplemented(message = "device code cannot pass this function by name; pass a closure that calls it")]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot pass this function by name; pass a closure that calls it"
+)]
 pub trait Callable<Arguments> {
     /// The type of its result.
     type Output: DeviceType;

@@ -1,12 +1,14 @@
 //! Folds constants, and puts operations in one canonical form so that equal values meet.
 //!
-//! Integer comparisons become `Eq`, `ULt` or `SLt`, perhaps under a `Not`. A constant goes on the right, and a small
-//! constant term moves to the outside of a sum, where a driver can make it an instruction's immediate offset.
+//! Integer comparisons become `Eq`, `ULt` or `SLt`, perhaps under a `Not`. A constant goes on the
+//! right, and a small constant term moves to the outside of a sum, where a driver can make it an
+//! instruction's immediate offset.
 
 use super::{Builder, Val};
 use crate::ir::{Binary, Compare, Convert, Op, Type, Unary, eval};
 
-/// Terms up to this size move. A larger one may stand for a negative number, and moving that would hide ranges.
+/// Terms up to this size move. A larger one may stand for a negative number, and moving that would
+/// hide ranges.
 const SMALL: u64 = 1 << 24;
 
 pub fn fold<'b>(b: &'b Builder, ty: Type, op: &Op) -> Option<Val<'b>> {
@@ -22,9 +24,13 @@ pub fn fold<'b>(b: &'b Builder, ty: Type, op: &Op) -> Option<Val<'b>> {
             _ => None,
         },
         Op::Pack(ref words) => {
-            let Op::Extract(whole, _) = b.val(words[0]).op()? else { return None };
-            let is_whole =
-                words.iter().zip(0..).all(|(&word, index)| b.val(word).op() == Some(Op::Extract(whole, index)));
+            let Op::Extract(whole, _) = b.val(words[0]).op()? else {
+                return None;
+            };
+            let is_whole = words
+                .iter()
+                .zip(0..)
+                .all(|(&word, index)| b.val(word).op() == Some(Op::Extract(whole, index)));
             Some(b.val(whole)).filter(|whole| is_whole && whole.ty() == ty)
         }
         _ => None,
@@ -41,7 +47,9 @@ fn unary(op: Unary, x: Val<'_>) -> Option<Val<'_>> {
 
 /// `x` as a value plus a small constant.
 fn split_term(x: Val<'_>) -> Option<(Val<'_>, u64)> {
-    let Op::Binary(Binary::Add, rest, term) = x.op()? else { return None };
+    let Op::Binary(Binary::Add, rest, term) = x.op()? else {
+        return None;
+    };
     x.builder
         .val(term)
         .constant()
@@ -51,7 +59,8 @@ fn split_term(x: Val<'_>) -> Option<(Val<'_>, u64)> {
 
 fn binary<'b>(op: Binary, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
     use Binary::*;
-    let (b, ty) = (x.builder, x.ty());
+    let b = x.builder;
+    let ty = x.ty();
     let commutes = matches!(op, Add | Mul | And | Or | Xor | UMin | UMax | SMin | SMax);
     let c = match (x.constant(), y.constant()) {
         (Some(x), Some(y)) => return eval::binary(op, ty, x, y).map(|bits| b.constant(ty, bits)),
@@ -72,7 +81,9 @@ fn binary<'b>(op: Binary, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
         (Add, _, Some((rest, term))) if c < SMALL => rest + (term + c),
         (Sub, _, Some((rest, term))) if c <= term => rest + (term - c),
         (Mul, _, Some((rest, term))) if c < SMALL && term * c < SMALL => rest * c + term * c,
-        (Mul, Some(Op::Binary(Mul, rest, factor)), _) => b.val(rest) * b.val(factor).constant()?.wrapping_mul(c),
+        (Mul, Some(Op::Binary(Mul, rest, factor)), _) => {
+            b.val(rest) * b.val(factor).constant()?.wrapping_mul(c)
+        }
         _ => return None,
     })
 }
@@ -84,7 +95,9 @@ fn variables<'b>(op: Binary, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
         (And | Or | UMin | UMax | SMin | SMax, ..) if x.id == y.id => x,
         (Add, _, Some((rest, term)), _) => rest + y + term,
         (Add, _, _, Some((rest, term))) => x + rest + term,
-        (Sub, _, Some((left, a)), Some((right, c))) if left.id == right.id => x.like(a.wrapping_sub(c)),
+        (Sub, _, Some((left, a)), Some((right, c))) if left.id == right.id => {
+            x.like(a.wrapping_sub(c))
+        }
         (Sub, _, Some((left, term)), None) if matches!(left.op(), Some(Op::Binary(Add, first, _)) if first == y.id) => {
             left - y + term
         }
@@ -95,22 +108,31 @@ fn variables<'b>(op: Binary, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
 }
 
 fn compare<'b>(op: Compare, x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
-    let (b, ty) = (x.builder, x.ty());
+    let b = x.builder;
+    let ty = x.ty();
     Some(match (op, x.constant(), y.constant()) {
         (_, Some(x), Some(y)) => b.bool(eval::compare(op, ty, x, y)),
         (Compare::Ne, ..) => !x.eq(y),
         (Compare::ULe, ..) => !y.ult(x),
         (Compare::SLe, ..) => !y.slt(x),
-        (Compare::Eq | Compare::ULt | Compare::SLt, ..) if x.id == y.id => b.bool(op == Compare::Eq),
+        (Compare::Eq | Compare::ULt | Compare::SLt, ..) if x.id == y.id => {
+            b.bool(op == Compare::Eq)
+        }
         (Compare::ULt, _, Some(0)) => b.bool(false),
         (Compare::Eq, Some(_), None) => y.eq(x),
         // LLVM 23, inside lavapipe, finds that any multiple of 64 equals its own negation.
-        (Compare::Eq, None, None) if is_negation(x, y) || is_negation(y, x) => (x & ty.mask() >> 1).eq(0),
+        (Compare::Eq, None, None) if is_negation(x, y) || is_negation(y, x) => {
+            (x & ty.mask() >> 1).eq(0)
+        }
         // The tag of an enum that was made from a condition gives that condition back.
         (Compare::Eq, None, Some(c)) => {
-            let Op::Select([condition, then, otherwise]) = x.op()? else { return None };
-            let (then, otherwise) = (b.val(then).constant()?, b.val(otherwise).constant()?);
-            b.val(condition).select(b.bool(then == c), b.bool(otherwise == c))
+            let Op::Select([condition, then, otherwise]) = x.op()? else {
+                return None;
+            };
+            let then = b.val(then).constant()?;
+            let otherwise = b.val(otherwise).constant()?;
+            b.val(condition)
+                .select(b.bool(then == c), b.bool(otherwise == c))
         }
         _ => return None,
     })
@@ -121,21 +143,28 @@ fn is_negation(x: Val<'_>, of: Val<'_>) -> bool {
 }
 
 fn convert(op: Convert, x: Val<'_>, to: Type) -> Option<Val<'_>> {
-    let (b, from) = (x.builder, x.ty());
+    let b = x.builder;
+    let from = x.ty();
     if from == to {
         return Some(x);
     }
     if let Some(bits) = x.constant().filter(|_| to != Type::I32x2) {
         return eval::convert(op, from, to, bits).map(|bits| b.constant(to, bits));
     }
-    let Op::Convert(first, source) = x.op()? else { return None };
+    let Op::Convert(first, source) = x.op()? else {
+        return None;
+    };
     let source = b.val(source);
     match (first, op) {
         (Convert::Bits, Convert::Bits) => Some(source.bits(to)),
-        (Convert::Unsigned, Convert::Unsigned) if source.ty().bits() < from.bits() || to.bits() < from.bits() => {
+        (Convert::Unsigned, Convert::Unsigned)
+            if source.ty().bits() < from.bits() || to.bits() < from.bits() =>
+        {
             Some(source.resize(to))
         }
-        (Convert::Signed, Convert::Unsigned) if to.bits() <= source.ty().bits() => Some(source.resize(to)),
+        (Convert::Signed, Convert::Unsigned) if to.bits() <= source.ty().bits() => {
+            Some(source.resize(to))
+        }
         _ => None,
     }
 }
@@ -145,7 +174,9 @@ fn select([condition, then, otherwise]: [Val<'_>; 3]) -> Option<Val<'_>> {
         (Some(0), _) => otherwise,
         (Some(_), _) => then,
         _ if then.id == otherwise.id => then,
-        (_, Some(Op::Unary(Unary::Not, opposite))) => condition.builder.val(opposite).select(otherwise, then),
+        (_, Some(Op::Unary(Unary::Not, opposite))) => {
+            condition.builder.val(opposite).select(otherwise, then)
+        }
         _ if then.ty() != Type::Bool => return None,
         _ => match (then.constant(), otherwise.constant()) {
             (Some(0), _) => !condition & otherwise,

@@ -1,7 +1,8 @@
 //! Makes IR, and simplifies it on the way in.
 //!
-//! The lowering and the passes all write through a [`Builder`], so each of them folds constants (`fold`), reuses
-//! equal values (`values`) and reads back what it has just set, at no cost in code of its own.
+//! The lowering and the passes all write through a [`Builder`], so each of them folds constants
+//! (`fold`), reuses equal values (`values`) and reads back what it has just set, at no cost in code
+//! of its own.
 
 mod branches;
 mod fold;
@@ -37,7 +38,11 @@ impl Builder {
     pub fn new(kernel: Kernel) -> Self {
         Self {
             breaks: RefCell::new(vec![0; kernel.labels as usize]),
-            kernel: RefCell::new(Kernel { values: Vec::new(), body: Vec::new(), ..kernel }),
+            kernel: RefCell::new(Kernel {
+                values: Vec::new(),
+                body: Vec::new(),
+                ..kernel
+            }),
             blocks: RefCell::new(vec![Vec::new()]),
             known: RefCell::default(),
             at: Cell::new(Location::NONE),
@@ -46,7 +51,10 @@ impl Builder {
     }
 
     pub fn finish(self) -> Kernel {
-        Kernel { body: self.blocks.into_inner().swap_remove(0), ..self.kernel.into_inner() }
+        Kernel {
+            body: self.blocks.into_inner().swap_remove(0),
+            ..self.kernel.into_inner()
+        }
     }
 
     /// The line of the user's that the next instructions belong to.
@@ -69,7 +77,11 @@ impl Builder {
 
     pub fn constant(&self, ty: Type, bits: u64) -> Val<'_> {
         let bits = bits & ty.mask();
-        self.val(self.known.borrow_mut().constant(ty, bits, || self.kernel_mut().add_value(ty, Some(bits))))
+        self.val(
+            self.known
+                .borrow_mut()
+                .constant(ty, bits, || self.kernel_mut().add_value(ty, Some(bits))),
+        )
     }
 
     pub fn bool(&self, value: bool) -> Val<'_> {
@@ -86,13 +98,25 @@ impl Builder {
 
     /// Whether the current block has ended. What is added after that is dropped.
     pub fn is_unreachable(&self) -> bool {
-        self.blocks.borrow().last().and_then(|block| block.last()).is_some_and(|inst| inst.op.is_terminator())
+        self.blocks
+            .borrow()
+            .last()
+            .and_then(|block| block.last())
+            .is_some_and(|inst| inst.op.is_terminator())
     }
 
     fn push(&self, result: Option<Value>, op: Op) {
         if !self.is_unreachable() {
-            let inst = Inst { result, op, at: self.here() };
-            self.blocks.borrow_mut().last_mut().expect("the body is always open").push(inst);
+            let inst = Inst {
+                result,
+                op,
+                at: self.here(),
+            };
+            self.blocks
+                .borrow_mut()
+                .last_mut()
+                .expect("the body is always open")
+                .push(inst);
         }
     }
 
@@ -136,14 +160,22 @@ impl Builder {
     /// A constant index past the end can only follow a check that fails. Any element will do there.
     fn in_range<'b>(&'b self, var: Var, index: Val<'b>) -> Val<'b> {
         let len = self.kernel().vars[var.index()].len;
-        if len == 1 || index.constant().is_some_and(|index| index >= len.into()) { self.u32(0) } else { index }
+        if len == 1 || index.constant().is_some_and(|index| index >= len.into()) {
+            self.u32(0)
+        } else {
+            index
+        }
     }
 
     pub fn get<'b>(&'b self, var: Var, index: Val<'b>) -> Val<'b> {
         let index = self.in_range(var, index);
-        let (ty, position) = (self.kernel().vars[var.index()].ty, index.constant());
+        let ty = self.kernel().vars[var.index()].ty;
+        let position = index.constant();
         if let Some(position) = position {
-            let listed = self.kernel().vars[var.index()].table.as_ref().map(|table| table[position as usize]);
+            let listed = self.kernel().vars[var.index()]
+                .table
+                .as_ref()
+                .map(|table| table[position as usize]);
             if let Some(bits) = listed {
                 return self.constant(ty, bits);
             }
@@ -155,23 +187,43 @@ impl Builder {
         if let Some(position) = position.filter(|_| !self.is_unreachable()) {
             self.known.borrow_mut().read(var, position, result);
         }
-        self.push(Some(result), Op::Get { var, index: index.id });
+        self.push(
+            Some(result),
+            Op::Get {
+                var,
+                index: index.id,
+            },
+        );
         self.val(result)
     }
 
     pub fn set<'b>(&'b self, var: Var, index: Val<'b>, value: Val<'b>) {
         let index = self.in_range(var, index);
-        let is_held =
-            index.constant().and_then(|position| self.known.borrow().element(var, position)) == Some(value.id);
+        let is_held = index
+            .constant()
+            .and_then(|position| self.known.borrow().element(var, position))
+            == Some(value.id);
         if !is_held && !self.is_unreachable() {
-            self.known.borrow_mut().write(var, index.constant(), value.id);
-            self.push(None, Op::Set { var, index: index.id, value: value.id });
+            self.known
+                .borrow_mut()
+                .write(var, index.constant(), value.id);
+            self.push(
+                None,
+                Op::Set {
+                    var,
+                    index: index.id,
+                    value: value.id,
+                },
+            );
         }
     }
 
     /// Declares a plain variable that starts as `value`.
     pub fn local<'b>(&'b self, value: Val<'b>) -> Local<'b> {
-        let local = Local { builder: self, var: self.var(value.ty(), 1) };
+        let local = Local {
+            builder: self,
+            var: self.var(value.ty(), 1),
+        };
         local.set(value);
         local
     }
@@ -191,7 +243,8 @@ impl Builder {
         self.known.borrow_mut().open();
     }
 
-    /// Opens the body of a loop that sets the variables `assigned`, or, if that is not known yet, any of them.
+    /// Opens the body of a loop that sets the variables `assigned`, or, if that is not known yet,
+    /// any of them.
     pub fn open_loop(&self, assigned: Option<&[Var]>) {
         self.open();
         self.known.borrow_mut().repeat(assigned);
@@ -208,23 +261,34 @@ impl Builder {
         self.known.borrow_mut().close(true);
         let block = self.blocks.borrow_mut().pop().expect("a block is open");
         if !self.is_unreachable() {
-            self.blocks.borrow_mut().last_mut().expect("the body is always open").extend(block);
+            self.blocks
+                .borrow_mut()
+                .last_mut()
+                .expect("the body is always open")
+                .extend(block);
         }
     }
 
-    /// Whether the current block could run when it was not meant to, with no effect and at little cost.
+    /// Whether the current block could run when it was not meant to, with no effect and at little
+    /// cost.
     pub fn is_speculable(&self) -> bool {
         let is_harmless = |inst: &Inst| match inst.op {
             Op::Get { index, .. } => self.val(index).constant().is_some(),
             ref op => op.is_pure() && !op.divides(),
         } && inst.result.is_some_and(|result| !matches!(self.val(result).ty(), Type::Matrix(_)));
-        self.blocks.borrow().last().is_some_and(|block| block.len() <= 32 && block.iter().all(is_harmless))
+        self.blocks
+            .borrow()
+            .last()
+            .is_some_and(|block| block.len() <= 32 && block.iter().all(is_harmless))
     }
 
     /// Ends the current block as the body of `label`.
     pub fn close_block(&self, label: Label) {
-        let ends_anyway =
-            self.blocks.borrow_mut().last_mut().and_then(|block| block.pop_if(|inst| inst.op == Op::Break(label)));
+        let ends_anyway = self
+            .blocks
+            .borrow_mut()
+            .last_mut()
+            .and_then(|block| block.pop_if(|inst| inst.op == Op::Break(label)));
         self.breaks.borrow_mut()[label.index()] -= u32::from(ends_anyway.is_some());
         if !self.is_targeted(label) {
             return self.close_inline();
@@ -244,8 +308,17 @@ impl Builder {
     pub fn branch(&self, condition: Val<'_>, then: Block, otherwise: Block) {
         match condition.op() {
             _ if then.is_empty() && otherwise.is_empty() => {}
-            Some(Op::Unary(Unary::Not, opposite)) => self.branch(self.val(opposite), otherwise, then),
-            _ => self.push(None, Op::If { condition: condition.id, then, otherwise }),
+            Some(Op::Unary(Unary::Not, opposite)) => {
+                self.branch(self.val(opposite), otherwise, then)
+            }
+            _ => self.push(
+                None,
+                Op::If {
+                    condition: condition.id,
+                    then,
+                    otherwise,
+                },
+            ),
         }
     }
 
@@ -267,8 +340,15 @@ impl Builder {
     }
 
     /// A loop over `(start..end).step_by(step)`, which must not wrap.
-    pub fn count<'b>(&'b self, start: Val<'b>, end: Val<'b>, step: u64, body: impl FnOnce(Val<'b>)) {
-        let (counter, label) = (self.local(start), self.label());
+    pub fn count<'b>(
+        &'b self,
+        start: Val<'b>,
+        end: Val<'b>,
+        step: u64,
+        body: impl FnOnce(Val<'b>),
+    ) {
+        let counter = self.local(start);
+        let label = self.label();
         self.open_loop(None);
         let index = counter.get();
         self.break_if(!index.ult(end), label);

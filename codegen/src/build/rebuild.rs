@@ -14,12 +14,24 @@ pub struct Rebuild<'b> {
 
 /// Rebuilds `kernel`. `run` must write the new body.
 pub fn rebuild(kernel: &mut Kernel, run: impl FnOnce(&Rebuild<'_>)) {
-    let (body, values) = (std::mem::take(&mut kernel.body), std::mem::take(&mut kernel.values));
+    let body = std::mem::take(&mut kernel.body);
+    let values = std::mem::take(&mut kernel.values);
     let faults = std::mem::take(&mut kernel.faults);
     let builder = Builder::new(kernel.clone());
-    let old = Kernel { body, values, ..std::mem::take(kernel) };
-    run(&Rebuild { builder: &builder, old: &old, values: vec![Cell::new(None); old.values.len()] });
-    *kernel = Kernel { faults, ..builder.finish() };
+    let old = Kernel {
+        body,
+        values,
+        ..std::mem::take(kernel)
+    };
+    run(&Rebuild {
+        builder: &builder,
+        old: &old,
+        values: vec![Cell::new(None); old.values.len()],
+    });
+    *kernel = Kernel {
+        faults,
+        ..builder.finish()
+    };
 }
 
 impl<'b> Rebuild<'b> {
@@ -27,13 +39,19 @@ impl<'b> Rebuild<'b> {
     pub fn val(&self, old: Value) -> Val<'b> {
         match (self.old.constant(old), self.values[old.index()].get()) {
             (Some(bits), _) => self.builder.constant(self.old.ty(old), bits),
-            (None, new) => self.builder.val(new.expect("a value is defined before it is used")),
+            (None, new) => self
+                .builder
+                .val(new.expect("a value is defined before it is used")),
         }
     }
 
     /// An old access, on new values.
     pub fn access(&self, old: Access) -> Access {
-        Access { offset: self.val(old.offset).id, guard: old.guard.map(|guard| self.val(guard).id), ..old }
+        Access {
+            offset: self.val(old.offset).id,
+            guard: old.guard.map(|guard| self.val(guard).id),
+            ..old
+        }
     }
 
     /// An old operation with no nested blocks, on new values.
@@ -45,13 +63,17 @@ impl<'b> Rebuild<'b> {
 
     /// Says what stands for the result of `inst`.
     pub fn define(&self, inst: &Inst, new: Val<'b>) {
-        inst.result.into_iter().for_each(|old| self.values[old.index()].set(Some(new.id)));
+        inst.result
+            .into_iter()
+            .for_each(|old| self.values[old.index()].set(Some(new.id)));
     }
 
     /// Adds `op`, which is on new values, in place of `inst`.
     pub fn replace(&self, inst: &Inst, mut op: Op) {
         if let Some(access) = op.access_mut() {
-            access.guard = access.guard.filter(|&guard| !self.builder.val(guard).is_true());
+            access.guard = access
+                .guard
+                .filter(|&guard| !self.builder.val(guard).is_true());
         }
         match inst.result {
             Some(old) => self.define(inst, self.builder.op(self.old.ty(old), op)),
@@ -88,7 +110,11 @@ impl<'b> Rebuild<'b> {
     pub fn copy(&self, inst: &Inst, each: &dyn Fn(&Inst)) {
         let b = self.builder;
         match &inst.op {
-            Op::If { condition, then, otherwise } => self.branch(self.val(*condition), [then, otherwise], each),
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => self.branch(self.val(*condition), [then, otherwise], each),
             Op::Block(label, body) => {
                 b.open();
                 self.block(body, each);
@@ -106,7 +132,9 @@ impl<'b> Rebuild<'b> {
 
     /// Like [`Rebuild::copy`], for a pass that sets no variable that the old code did not.
     pub fn copy_exactly(&self, inst: &Inst, each: &dyn Fn(&Inst)) {
-        let Op::Loop(label, body) = &inst.op else { return self.copy(inst, each) };
+        let Op::Loop(label, body) = &inst.op else {
+            return self.copy(inst, each);
+        };
         let mut assigned = Vec::new();
         walk(body, &mut |inst| {
             if let Op::Set { var, .. } = inst.op {

@@ -90,11 +90,13 @@ impl<'b> Val<'b> {
     }
 
     pub fn binary(self, op: Binary, right: impl Operand<'b>) -> Self {
-        self.builder.op(self.ty(), Op::Binary(op, self.id, right.beside(self).id))
+        self.builder
+            .op(self.ty(), Op::Binary(op, self.id, right.beside(self).id))
     }
 
     pub fn compare(self, op: Compare, right: impl Operand<'b>) -> Self {
-        self.builder.op(Type::Bool, Op::Compare(op, self.id, right.beside(self).id))
+        self.builder
+            .op(Type::Bool, Op::Compare(op, self.id, right.beside(self).id))
     }
 
     pub fn convert(self, op: Convert, ty: Type) -> Self {
@@ -113,7 +115,11 @@ impl<'b> Val<'b> {
 
     /// Equality of integers or of `Bool`s.
     pub fn eq(self, right: impl Operand<'b>) -> Self {
-        if self.ty() == Type::Bool { !(self ^ right) } else { self.compare(Compare::Eq, right) }
+        if self.ty() == Type::Bool {
+            !(self ^ right)
+        } else {
+            self.compare(Compare::Eq, right)
+        }
     }
 
     pub fn ult(self, right: impl Operand<'b>) -> Self {
@@ -137,16 +143,24 @@ impl<'b> Val<'b> {
         if self.builder.kernel().fast_math {
             return self.binary(if is_min { Binary::FMin } else { Binary::FMax }, other);
         }
-        let wins = if is_min { other.compare(Compare::FLt, self) } else { self.compare(Compare::FLt, other) };
+        let wins = if is_min {
+            other.compare(Compare::FLt, self)
+        } else {
+            self.compare(Compare::FLt, other)
+        };
         (wins | self.compare(Compare::FNe, self)).select(other, self)
     }
 
     /// `then` where this `Bool` holds, and `otherwise` elsewhere.
     pub fn select(self, then: Self, otherwise: impl Operand<'b>) -> Self {
-        self.builder.op(then.ty(), Op::Select([self.id, then.id, otherwise.beside(then).id]))
+        self.builder.op(
+            then.ty(),
+            Op::Select([self.id, then.id, otherwise.beside(then).id]),
+        )
     }
 
-    /// The `len` bytes that start at byte `offset` of a raw value, as [`Type::raw`]. `len` divides `offset`.
+    /// The `len` bytes that start at byte `offset` of a raw value, as [`Type::raw`]. `len` divides
+    /// `offset`.
     pub fn bytes(self, offset: u32, len: u32) -> Self {
         let word = |index| self.builder.op(Type::I32, Op::Extract(self.id, index));
         match self.ty() {
@@ -171,11 +185,20 @@ impl Builder {
         let words: Vec<_> = match size {
             _ if parts.len() == 1 => return parts[0],
             _ if ty.is_int() => {
-                let placed = parts.iter().zip(0..).map(|(part, i)| part.resize(ty) << (i * u64::from(size) * 8));
+                let placed = parts
+                    .iter()
+                    .zip(0..)
+                    .map(|(part, i)| part.resize(ty) << (i * u64::from(size) * 8));
                 return placed.fold(self.constant(ty, 0), |whole, part| whole | part);
             }
-            8 => parts.iter().flat_map(|part| [part.bytes(0, 4), part.bytes(4, 4)]).collect(),
-            _ => parts.chunks(4 / size as usize).map(|parts| self.join(parts)).collect(),
+            8 => parts
+                .iter()
+                .flat_map(|part| [part.bytes(0, 4), part.bytes(4, 4)])
+                .collect(),
+            _ => parts
+                .chunks(4 / size as usize)
+                .map(|parts| self.join(parts))
+                .collect(),
         };
         self.op(ty, Op::Pack(words.iter().map(|word| word.id).collect()))
     }

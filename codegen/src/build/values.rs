@@ -16,7 +16,8 @@ struct Fact {
 struct OpenScope {
     /// Its own number, then those of the scopes that were merged into it.
     members: Vec<usize>,
-    /// What variables held before this time is unknown, since a loop around this scope may have set them.
+    /// What variables held before this time is unknown, since a loop around this scope may have set
+    /// them.
     since: u32,
 }
 
@@ -42,7 +43,10 @@ impl Default for Known {
             elements: FxHashMap::default(),
             forgotten: FxHashMap::default(),
             is_open: vec![true],
-            scopes: vec![OpenScope { members: vec![0], since: 0 }],
+            scopes: vec![OpenScope {
+                members: vec![0],
+                since: 0,
+            }],
             time: 0,
         }
     }
@@ -59,11 +63,18 @@ impl Known {
     }
 
     fn fact(&mut self, value: Value) -> Fact {
-        Fact { value, scope: self.current().members[0], time: self.tick() }
+        Fact {
+            value,
+            scope: self.current().members[0],
+            time: self.tick(),
+        }
     }
 
     pub fn open(&mut self) {
-        self.scopes.push(OpenScope { members: vec![self.is_open.len()], since: self.current().since });
+        self.scopes.push(OpenScope {
+            members: vec![self.is_open.len()],
+            since: self.current().since,
+        });
         self.is_open.push(true);
     }
 
@@ -78,10 +89,16 @@ impl Known {
 
     /// Ends the current scope. With `merge`, its facts pass to the one around it.
     pub fn close(&mut self, merge: bool) {
-        let members = self.scopes.pop().map(|scope| scope.members).unwrap_or_default();
+        let members = self
+            .scopes
+            .pop()
+            .map(|scope| scope.members)
+            .unwrap_or_default();
         match self.scopes.last_mut().filter(|_| merge) {
             Some(outer) => outer.members.extend(members),
-            None => members.into_iter().for_each(|scope| self.is_open[scope] = false),
+            None => members
+                .into_iter()
+                .for_each(|scope| self.is_open[scope] = false),
         }
     }
 
@@ -90,7 +107,10 @@ impl Known {
     }
 
     pub fn result(&self, ty: Type, op: &Op) -> Option<Value> {
-        self.results.get(&(ty, op.clone())).filter(|fact| self.is_open[fact.scope]).map(|fact| fact.value)
+        self.results
+            .get(&(ty, op.clone()))
+            .filter(|fact| self.is_open[fact.scope])
+            .map(|fact| fact.value)
     }
 
     pub fn define(&mut self, value: Value, ty: Type, op: Op) {
@@ -107,15 +127,20 @@ impl Known {
     /// What an element holds, unless the current loop goes on to set it.
     fn held(&self, var: Var, position: u64) -> Option<&Fact> {
         let forgotten = self.forgotten.get(&var).copied().unwrap_or(0);
-        self.elements.get(&(var, position)).filter(|fact| self.is_open[fact.scope] && fact.time > forgotten)
+        self.elements
+            .get(&(var, position))
+            .filter(|fact| self.is_open[fact.scope] && fact.time > forgotten)
     }
 
     pub fn element(&self, var: Var, position: u64) -> Option<Value> {
-        self.held(var, position).filter(|fact| fact.time > self.current().since).map(|fact| fact.value)
+        self.held(var, position)
+            .filter(|fact| fact.time > self.current().since)
+            .map(|fact| fact.value)
     }
 
     pub fn read(&mut self, var: Var, position: u64, value: Value) {
-        // A fact from before the loop is worth more: it holds again afterwards if the loop leaves the variable alone.
+        // A fact from before the loop is worth more: it holds again afterwards if the loop leaves
+        // the variable alone.
         if self.held(var, position).is_none() {
             self.write(var, Some(position), value);
         }

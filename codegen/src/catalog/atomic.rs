@@ -15,7 +15,14 @@ const fn row(
     needs: &'static [Capability],
     otherwise: Otherwise,
 ) -> Row {
-    Row { rust, names, meaning, vulkan: Core(code).with(needs), kernel: Core(code).with(needs), otherwise }
+    Row {
+        rust,
+        names,
+        meaning,
+        vulkan: Core(code).with(needs),
+        kernel: Core(code).with(needs),
+        otherwise,
+    }
 }
 
 macro_rules! atomics {
@@ -109,14 +116,19 @@ pub static SHARED_LONG: Row = Row {
     rust: "shared::<Atomic<u64, i64, f64>>",
     names: &[],
     meaning: "The 64-bit rows above, in workgroup memory",
-    vulkan: Core(Code::AtomicCompareExchange)
-        .when(&[Int64Atomics], ("the feature `shared_atomics64`", |target| target.features.shared_atomics64)),
+    vulkan: Core(Code::AtomicCompareExchange).when(
+        &[Int64Atomics],
+        ("the feature `shared_atomics64`", |target| {
+            target.features.shared_atomics64
+        }),
+    ),
     kernel: Core(Code::AtomicCompareExchange).with(&[Int64Atomics]),
     otherwise: Otherwise::Refused,
 };
 
-const IN_SHARED: (&str, fn(&Target) -> bool) =
-    ("the feature `shared_float_atomics`", |target| target.features.shared_float_atomics);
+const IN_SHARED: (&str, fn(&Target) -> bool) = ("the feature `shared_float_atomics`", |target| {
+    target.features.shared_float_atomics
+});
 
 pub static SHARED_FLOAT: Row = Row {
     rust: "shared::<Atomic<f32, f64>>",
@@ -125,7 +137,8 @@ pub static SHARED_FLOAT: Row = Row {
     vulkan: Core(Code::AtomicFAddEXT).when(
         &[],
         (
-            "the feature `shared_float_atomics`, on an allocation with no compare-exchange or integer atomics",
+            "the feature `shared_float_atomics`, on an allocation with no compare-exchange or \
+             integer atomics",
             |target| target.features.shared_float_atomics,
         ),
     ),

@@ -1,9 +1,12 @@
-//! Pipes and task sequences. The rows of each family need the same capabilities, so they are native all together.
+//! Pipes and task sequences. The rows of each family need the same capabilities, so they are native
+//! all together.
 
 #![allow(missing_docs)]
 
 use rspirv::spirv::Op as Code;
-use spirl_targets::Capability::{self, BlockingPipesINTEL, GenericPointer, Pipes, TaskSequenceINTEL};
+use spirl_targets::Capability::{
+    self, BlockingPipesINTEL, GenericPointer, Pipes, TaskSequenceINTEL,
+};
 
 use super::{Opcode, Otherwise, Row};
 

@@ -10,12 +10,26 @@ use super::{Opcode, Otherwise, Row};
 pub static ROWS: [&Row; 4] = [&SUBGROUP_CLOCK, &DEVICE_CLOCK, &THREAD, &SUB_DEVICE];
 
 const fn clock(rust: &'static str, meaning: &'static str) -> Row {
-    let (names, encoding) = (&["__spirv_ReadClockKHR"], Opcode::Core(Code::ReadClockKHR).with(&[ShaderClockKHR]));
-    Row { rust, names, meaning, vulkan: encoding, kernel: encoding, otherwise: Otherwise::Refused }
+    let names = &["__spirv_ReadClockKHR"];
+    let encoding = Opcode::Core(Code::ReadClockKHR).with(&[ShaderClockKHR]);
+    Row {
+        rust,
+        names,
+        meaning,
+        vulkan: encoding,
+        kernel: encoding,
+        otherwise: Otherwise::Refused,
+    }
 }
 
-pub static SUBGROUP_CLOCK: Row = clock("hardware::subgroup_clock", "A count that rises as the subgroup runs");
-pub static DEVICE_CLOCK: Row = clock("hardware::device_clock", "One such count for the whole device");
+pub static SUBGROUP_CLOCK: Row = clock(
+    "hardware::subgroup_clock",
+    "A count that rises as the subgroup runs",
+);
+pub static DEVICE_CLOCK: Row = clock(
+    "hardware::device_clock",
+    "One such count for the whole device",
+);
 
 pub static THREAD: Row = Row {
     rust: "hardware::thread_id",

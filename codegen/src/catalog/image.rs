@@ -9,9 +9,15 @@ use spirl_trace::image::{Address, ImageType, Shape};
 
 use super::{Encoding, Opcode, Otherwise, Row, Support};
 
-/// A shader must not declare `ImageBasic`, which stands there for the features and formats that images need.
+/// A shader must not declare `ImageBasic`, which stands there for the features and formats that
+/// images need.
 const fn shader(code: Code) -> Option<Encoding> {
-    Opcode::Core(code).when(&[], ("indexed image descriptors", |target| target.capabilities.contains(&ImageBasic)))
+    Opcode::Core(code).when(
+        &[],
+        ("indexed image descriptors", |target| {
+            target.capabilities.contains(&ImageBasic)
+        }),
+    )
 }
 
 const fn kernel(code: Code) -> Option<Encoding> {
@@ -85,12 +91,14 @@ rows! {
 pub enum Backing {
     /// In the buffer, behind the headers.
     Buffer,
-    /// The first level is the driver's, and an argument of the kernel. The others are in the buffer.
+    /// The first level is the driver's, and an argument of the kernel. The others are in the
+    /// buffer.
     Argument,
     /// Every level is the driver's, and its handle is its slot in each [`Binding`].
     Descriptors,
-    /// Every level is the driver's, and has a handle. In place of its texels, the buffer holds eight more, which join
-    /// it to each sampler by [`sampler_index`]. No device of the runtime has this.
+    /// Every level is the driver's, and has a handle. In place of its texels, the buffer holds
+    /// eight more, which join it to each sampler by [`sampler_index`]. No device of the runtime has
+    /// this.
     Handles,
 }
 
@@ -98,7 +106,10 @@ impl Backing {
     /// That of one image, or of a slice of them, on a target.
     pub fn of(target: &Target, ty: ImageType, is_set: bool) -> Self {
         let lacks = |row: &Row| row.support(target) != Support::Native;
-        if lacks(&FETCH) || (ty.shape == Shape::Cube && lacks(&CUBE)) || (is_set && lacks(&BINDLESS)) {
+        if lacks(&FETCH)
+            || (ty.shape == Shape::Cube && lacks(&CUBE))
+            || (is_set && lacks(&BINDLESS))
+        {
             Self::Buffer
         } else if target.dialect == Dialect::Vulkan {
             Self::Descriptors

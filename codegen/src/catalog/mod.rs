@@ -1,7 +1,8 @@
-//! The table of intrinsics: for each, its instruction in each dialect and what stands in for that elsewhere.
+//! The table of intrinsics: for each, its instruction in each dialect and what stands in for that
+//! elsewhere.
 //!
-//! The lowering asks a [`Row`] whether it is native, the emitter takes opcodes and capabilities from it, and
-//! `spec/operations.md` is [`markdown`] of them all.
+//! The lowering asks a [`Row`] whether it is native, the emitter takes opcodes and capabilities
+//! from it, and `spec/operations.md` is [`markdown`] of them all.
 
 pub(crate) mod atomic;
 pub mod float;
@@ -20,7 +21,7 @@ pub(crate) mod workgroup;
 
 pub use page::markdown;
 use rspirv::spirv::{GlslStd450Op, Op as Code, OpenclStd100Op};
-use spirl_targets::{Capability, Dialect, Target};
+use spirl_targets::{Capability, Dialect, Target, TargetInternals};
 
 /// Every family's title and rows.
 #[rustfmt::skip]
@@ -66,7 +67,8 @@ pub struct Encoding {
     pub opcode: Opcode,
     /// The emitter declares all of these.
     pub needs: &'static [Capability],
-    /// Anything else that the target must have, such as a matrix shape: how to name it, and how to tell.
+    /// Anything else that the target must have, such as a matrix shape: how to name it, and how to
+    /// tell.
     pub condition: Option<Condition>,
 }
 
@@ -113,28 +115,60 @@ pub enum Support {
 impl Opcode {
     /// This instruction, on targets with all of `needs`.
     pub const fn with(self, needs: &'static [Capability]) -> Option<Encoding> {
-        Some(Encoding { opcode: self, needs, condition: None })
+        Some(Encoding {
+            opcode: self,
+            needs,
+            condition: None,
+        })
     }
 
     /// Like [`Opcode::with`], where `condition` holds too.
-    pub const fn when(self, needs: &'static [Capability], condition: Condition) -> Option<Encoding> {
-        Some(Encoding { opcode: self, needs, condition: Some(condition) })
+    pub const fn when(
+        self,
+        needs: &'static [Capability],
+        condition: Condition,
+    ) -> Option<Encoding> {
+        Some(Encoding {
+            opcode: self,
+            needs,
+            condition: Some(condition),
+        })
     }
 }
 
-fn lacking<'a>(needs: &'a [Capability], target: &'a Target) -> impl Iterator<Item = &'a Capability> {
-    needs.iter().filter(|capability| !target.capabilities.contains(capability))
+fn lacking<'a>(
+    needs: &'a [Capability],
+    target: &'a Target,
+) -> impl Iterator<Item = &'a Capability> {
+    needs
+        .iter()
+        .filter(|capability| !target.capabilities.contains(capability))
 }
 
 impl Row {
     /// A row that is ordinary code on every target.
-    pub const fn library(rust: &'static str, names: &'static [&'static str], meaning: &'static str) -> Self {
-        Self { rust, names, meaning, vulkan: None, kernel: None, otherwise: Otherwise::Library }
+    pub const fn library(
+        rust: &'static str,
+        names: &'static [&'static str],
+        meaning: &'static str,
+    ) -> Self {
+        Self {
+            rust,
+            names,
+            meaning,
+            vulkan: None,
+            kernel: None,
+            otherwise: Otherwise::Library,
+        }
     }
 
     /// Its instruction in a dialect.
     pub fn encoding(&self, dialect: Dialect) -> Option<&Encoding> {
-        if dialect == Dialect::Vulkan { self.vulkan.as_ref() } else { self.kernel.as_ref() }
+        if dialect == Dialect::Vulkan {
+            self.vulkan.as_ref()
+        } else {
+            self.kernel.as_ref()
+        }
     }
 
     /// How a target runs it.
@@ -150,7 +184,7 @@ impl Row {
             Otherwise::Refused => false,
         };
         match (has_instruction, has_body) {
-            (true, true) if target.quirks.prefers_portable => Support::Emulated,
+            (true, true) if target.settings().prefers_portable => Support::Emulated,
             (true, _) => Support::Native,
             (false, true) => Support::Emulated,
             (false, false) => Support::Refused,
@@ -159,12 +193,22 @@ impl Row {
 
     /// The error for a target that refuses it, or that emulates it in a kernel marked `native`.
     pub fn refusal(&self, target: &Target) -> String {
-        let (rust, name, encoding) = (self.rust, &target.name, self.encoding(target.dialect));
+        let rust = self.rust;
+        let name = &target.name;
+        let encoding = self.encoding(target.dialect);
         let needs = encoding.map_or(&[][..], |encoding| encoding.needs);
-        let mut missing: Vec<_> = lacking(needs, target).map(|need| format!("the capability `{need:?}`")).collect();
-        let condition = encoding.and_then(|encoding| encoding.condition).filter(|(_, holds)| !holds(target));
+        let mut missing: Vec<_> = lacking(needs, target)
+            .map(|need| format!("the capability `{need:?}`"))
+            .collect();
+        let condition = encoding
+            .and_then(|encoding| encoding.condition)
+            .filter(|(_, holds)| !holds(target));
         missing.extend(condition.map(|(what, _)| what.to_owned()));
-        let missing = if missing.is_empty() { "an instruction for it".into() } else { missing.join(" and ") };
+        let missing = if missing.is_empty() {
+            "an instruction for it".into()
+        } else {
+            missing.join(" and ")
+        };
         let outcome = match self.support(target) {
             Support::Refused => "and it cannot be emulated there",
             _ => "and the kernel is marked `native`; remove the mark to have it emulated",

@@ -1,13 +1,20 @@
 //! Floats and fixed point of any width, which are instructions on an FPGA alone.
 
 use spirl_targets::Capability::{
-    self, ArbitraryPrecisionFixedPointINTEL, ArbitraryPrecisionFloatingPointINTEL, ArbitraryPrecisionIntegersINTEL,
+    self, ArbitraryPrecisionFixedPointINTEL, ArbitraryPrecisionFloatingPointINTEL,
+    ArbitraryPrecisionIntegersINTEL,
 };
 
 use super::{Opcode, Otherwise, Row};
 
-const FLOAT: &[Capability] = &[ArbitraryPrecisionFloatingPointINTEL, ArbitraryPrecisionIntegersINTEL];
-const FIXED: &[Capability] = &[ArbitraryPrecisionFixedPointINTEL, ArbitraryPrecisionIntegersINTEL];
+const FLOAT: &[Capability] = &[
+    ArbitraryPrecisionFloatingPointINTEL,
+    ArbitraryPrecisionIntegersINTEL,
+];
+const FIXED: &[Capability] = &[
+    ArbitraryPrecisionFixedPointINTEL,
+    ArbitraryPrecisionIntegersINTEL,
+];
 
 macro_rules! family {
     ($rows:ident, $find:ident, $owner:literal, $prefix:literal, $needs:ident:

@@ -1,4 +1,5 @@
-//! Address spaces. References are places that the compiler knows, so no cast is left for the module.
+//! Address spaces. References are places that the compiler knows, so no cast is left for the
+//! module.
 
 #![allow(missing_docs)]
 
@@ -17,12 +18,17 @@ static CAST: Row = Row::library(
         "__spirv_GenericCastToPtrExplicit_ToLocal",
         "__spirv_GenericCastToPtrExplicit_ToPrivate",
     ],
-    "The reference, if it is in a given space. It folds to a constant, or to a test of which place was chosen",
+    "The reference, if it is in a given space. It folds to a constant, or to a test of which \
+     place was chosen",
 );
 
 static UNCHECKED: Row = Row::library(
     "pointer::{cast_unchecked, cast_unchecked_mut}",
-    &["__spirv_GenericCastToPtr_ToGlobal", "__spirv_GenericCastToPtr_ToLocal", "__spirv_GenericCastToPtr_ToPrivate"],
+    &[
+        "__spirv_GenericCastToPtr_ToGlobal",
+        "__spirv_GenericCastToPtr_ToLocal",
+        "__spirv_GenericCastToPtr_ToPrivate",
+    ],
     "The same without the test, so it emits nothing",
 );
 

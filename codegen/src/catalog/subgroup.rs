@@ -1,7 +1,10 @@
 //! Operations among the lanes of a subgroup.
 
 use rspirv::spirv::Op as Code;
-use spirl_targets::Capability::{self, *};
+use spirl_targets::{
+    Capability::{self, *},
+    TargetInternals,
+};
 
 use super::{Opcode::Core, Otherwise, Otherwise::*, Row};
 use crate::ir::{Type, intrinsic::Reduction};
@@ -93,7 +96,9 @@ pub static EXCLUSIVE_SUM: Row = Row {
     vulkan: Core(Code::GroupNonUniformFAdd).with(&[GroupNonUniformArithmetic]),
     kernel: Core(Code::GroupNonUniformFAdd).when(
         &[GroupNonUniformArithmetic],
-        ("a driver that leaves out the inactive lanes", |target| !target.quirks.sums_inactive_lanes),
+        ("a driver that leaves out the inactive lanes", |target| {
+            !target.quirks().sums_inactive_lanes
+        }),
     ),
     otherwise: Portable,
 };
@@ -113,7 +118,14 @@ const fn intel(
     (code, needs): (Code, &'static [Capability]),
     otherwise: Otherwise,
 ) -> Row {
-    Row { rust, names, meaning, vulkan: None, kernel: Core(code).with(needs), otherwise }
+    Row {
+        rust,
+        names,
+        meaning,
+        vulkan: None,
+        kernel: Core(code).with(needs),
+        otherwise,
+    }
 }
 
 pub static SHUFFLE_INTEL: Row = intel(
@@ -147,7 +159,8 @@ pub static SHUFFLE_DOWN: Row = intel(
 pub static BLOCK_LOAD: Row = intel(
     "subgroup::block_load",
     &["__spirv_SubgroupBlockReadINTEL"],
-    "Deals consecutive elements round the lanes. The instruction takes a buffer that is known to be aligned",
+    "Deals consecutive elements round the lanes. The instruction takes a buffer that is known to \
+     be aligned",
     (Code::SubgroupBlockReadINTEL, &[SubgroupBufferBlockIOINTEL]),
     Portable,
 );

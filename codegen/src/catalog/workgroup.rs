@@ -35,7 +35,8 @@ pub static WAIT: Row = Row {
 pub static COPY: Row = Row {
     rust: "workgroup::{gather, scatter}",
     names: &["__spirv_GroupAsyncCopy"],
-    meaning: "Starts a strided copy. The instruction takes a strided buffer and dense workgroup memory",
+    meaning: "Starts a strided copy. The instruction takes a strided buffer and dense workgroup \
+              memory",
     vulkan: None,
     kernel: Core(Code::GroupAsyncCopy).with(&[GenericPointer]),
     otherwise: Portable,
@@ -53,7 +54,8 @@ pub static AWAIT: Row = Row {
 pub static PREFETCH: Row = Row {
     rust: "workgroup::prefetch",
     names: &["__spirv_ocl_prefetch"],
-    meaning: "Hints that a slice of a buffer will be read. On NVIDIA it loads the start of a read-only slice, and elsewhere on Vulkan it does nothing",
+    meaning: "Hints that a slice of a buffer will be read. On NVIDIA it loads the start of a \
+              read-only slice, and elsewhere on Vulkan it does nothing",
     vulkan: None,
     kernel: OpenCl(OpenclStd100Op::prefetch).with(&[]),
     otherwise: Portable,

@@ -16,15 +16,24 @@ pub fn signed(ty: Type, bits: u64) -> i64 {
 /// The value of `bits` as a float of type `ty`.
 #[inline]
 pub fn float(ty: Type, bits: u64) -> f64 {
-    if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+    if ty == Type::F32 {
+        f32::from_bits(bits as u32).into()
+    } else {
+        f64::from_bits(bits)
+    }
 }
 
 /// The bits of the float of type `ty` that is nearest to `value`.
 ///
-/// An `f64` has more than twice the digits of an `f32`, so rounding a sum, product, quotient or root twice is exact.
+/// An `f64` has more than twice the digits of an `f32`, so rounding a sum, product, quotient or
+/// root twice is exact.
 #[inline]
 pub fn float_bits(ty: Type, value: f64) -> u64 {
-    if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+    if ty == Type::F32 {
+        (value as f32).to_bits().into()
+    } else {
+        value.to_bits()
+    }
 }
 
 /// Evaluates a [`Unary`] on type `ty`.
@@ -118,7 +127,9 @@ pub fn mul_add(ty: Type, operands: [u64; 3]) -> u64 {
 /// Evaluates a [`Convert`] between scalars.
 #[inline]
 pub fn convert(op: Convert, from: Type, to: Type, a: u64) -> Option<u64> {
-    let truncated = |low: f64, high: f64| Some(float(from, a).trunc()).filter(|whole| (low..high).contains(whole));
+    let truncated = |low: f64, high: f64| {
+        Some(float(from, a).trunc()).filter(|whole| (low..high).contains(whole))
+    };
     let half_range = || 2f64.powi(to.bits() as i32 - 1);
     let bits = match op {
         Convert::Unsigned | Convert::Bits => a,

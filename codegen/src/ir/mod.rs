@@ -1,14 +1,17 @@
 //! The intermediate representation.
 //!
-//! A [`Kernel`] is one function with every call inlined. Its body is a tree of [`Inst`]ructions: `if`, labelled
-//! blocks, endless loops, and `break` to any enclosing label. There are no jumps.
+//! A [`Kernel`] is one function with every call inlined. Its body is a tree of [`Inst`]ructions:
+//! `if`, labelled blocks, endless loops, and `break` to any enclosing label. There are no jumps.
 //!
-//! - A [`Value`] is a constant, or the result of one instruction. It is visible from there to the end of that
-//!   instruction's [`Block`], and never changes within one pass through the block.
-//! - A [`Var`] is a private, mutable array. Whatever leaves a block or goes round a loop does so in one.
+//! - A [`Value`] is a constant, or the result of one instruction. It is visible from there to the
+//!   end of that instruction's [`Block`], and never changes within one pass through the block.
+//! - A [`Var`] is a private, mutable array. Whatever leaves a block or goes round a loop does so in
+//!   one.
 //! - Memory is a [`Root`] and a byte offset. Pointers are never values.
-//! - Integers have no sign; operations do. `f16` and `bf16` are 16-bit integers, except inside matrices.
-//! - Operations are SPIR-V's, not Rust's: [`eval`] says where each is undefined, and the lowering stays clear of it.
+//! - Integers have no sign; operations do. `f16` and `bf16` are 16-bit integers, except inside
+//!   matrices.
+//! - Operations are SPIR-V's, not Rust's: [`eval`] says where each is undefined, and the lowering
+//!   stays clear of it.
 //!
 //! Invocations that part at an `if` or a `break` meet again at the end of the construct.
 
@@ -124,7 +127,11 @@ impl Type {
 
     /// The scalar that holds one element of a matrix.
     pub fn of(component: Component) -> Self {
-        if matches!(component, Component::F32 | Component::TF32) { Self::F32 } else { Self::raw(component.bytes()) }
+        if matches!(component, Component::F32 | Component::TF32) {
+            Self::F32
+        } else {
+            Self::raw(component.bytes())
+        }
     }
 }
 
@@ -142,18 +149,26 @@ pub struct MatrixType {
 impl MatrixType {
     /// The number of lines that it has in memory, and the number of elements in each.
     pub fn lines(self, layout: Layout) -> (u32, u32) {
-        let (rows, columns) = (self.rows.into(), self.columns.into());
+        let rows = self.rows.into();
+        let columns = self.columns.into();
         match layout {
             Layout::RowMajor => (rows, columns),
             Layout::ColumnMajor => (columns, rows),
-            Layout::Packed => (rows * self.component.bytes() / 4, columns * 4 / self.component.bytes()),
+            Layout::Packed => (
+                rows * self.component.bytes() / 4,
+                columns * 4 / self.component.bytes(),
+            ),
         }
     }
 
     /// The line of the element at a row and a column, and its position there.
     pub fn place<N>(self, layout: Layout, [row, column]: [N; 2]) -> [N; 2]
     where
-        N: Copy + Add<Output = N> + Mul<u64, Output = N> + Div<u64, Output = N> + Rem<u64, Output = N>,
+        N: Copy
+            + Add<Output = N>
+            + Mul<u64, Output = N>
+            + Div<u64, Output = N>
+            + Rem<u64, Output = N>,
     {
         let group = u64::from(4 / self.component.bytes());
         match layout {
@@ -174,7 +189,8 @@ impl MatrixType {
 pub struct ValueInfo {
     /// Its type.
     pub ty: Type,
-    /// The bits of a constant, zero-extended. A constant is a scalar, has no instruction, and is visible everywhere.
+    /// The bits of a constant, zero-extended. A constant is a scalar, has no instruction, and is
+    /// visible everywhere.
     pub constant: Option<u64>,
 }
 
@@ -185,7 +201,8 @@ pub struct VarInfo {
     pub ty: Type,
     /// The number of elements.
     pub len: u32,
-    /// The contents of a constant table, which is never set. Other variables start with unspecified contents.
+    /// The contents of a constant table, which is never set. Other variables start with unspecified
+    /// contents.
     pub table: Option<Vec<u64>>,
 }
 
@@ -194,7 +211,8 @@ pub struct VarInfo {
 pub enum Param {
     /// An `I32` or an `I64`, read by [`Op::Param`].
     Scalar(Type),
-    /// The start of a slice, named by [`Root::Buffer`]. The next parameter is its length in elements.
+    /// The start of a slice, named by [`Root::Buffer`]. The next parameter is its length in
+    /// elements.
     Buffer {
         /// Whether the kernel took it as `&mut`.
         writable: bool,
@@ -219,7 +237,12 @@ pub struct Shared {
 impl Shared {
     /// An allocation with no name and no shape.
     pub fn new(bytes: u32, at: Location) -> Self {
-        Self { bytes, at, name: None, strides: Vec::new() }
+        Self {
+            bytes,
+            at,
+            name: None,
+            strides: Vec::new(),
+        }
     }
 }
 
@@ -230,7 +253,8 @@ pub struct Inst {
     pub result: Option<Value>,
     /// What it does.
     pub op: Op,
-    /// The line of the user's that it comes from. A barrier from nowhere is part of a vote, and not the user's.
+    /// The line of the user's that it comes from. A barrier from nowhere is part of a vote, and not
+    /// the user's.
     pub at: Location,
 }
 
@@ -303,7 +327,11 @@ impl Kernel {
 
     /// Declares a private array.
     pub fn add_var(&mut self, ty: Type, len: u32) -> Var {
-        self.vars.push(VarInfo { ty, len, table: None });
+        self.vars.push(VarInfo {
+            ty,
+            len,
+            table: None,
+        });
         Var(self.vars.len() as u32 - 1)
     }
 
@@ -333,6 +361,8 @@ pub fn walk<'a>(block: &'a [Inst], visit: &mut impl FnMut(&'a Inst)) {
 pub fn walk_mut(block: &mut [Inst], visit: &mut impl FnMut(&mut Inst)) {
     for inst in block {
         visit(inst);
-        inst.op.blocks_mut().for_each(|block| walk_mut(block, visit));
+        inst.op
+            .blocks_mut()
+            .for_each(|block| walk_mut(block, visit));
     }
 }

@@ -5,19 +5,27 @@ use fastrand::Rng;
 use super::tests::Draft;
 use super::{Compare, Inst, Kernel, Label, Op, Type, Unary, Value};
 
-/// Fills a block with constructs, exits and numbered `Report`s. Every condition is the result of an `Any`.
+/// Fills a block with constructs, exits and numbered `Report`s. Every condition is the result of an
+/// `Any`.
 pub(crate) fn nest(d: &mut Draft, rng: &mut Rng, labels: &[Label], depth: u32) {
     for _ in 0..rng.u32(0..4) {
         match if depth == 0 { 0 } else { rng.u32(0..7) } {
             0 | 1 => mark(d),
             2..=4 => {
                 let condition = toss(d);
-                let [then, otherwise] = [(); 2].map(|()| d.nested(|d| nest(d, rng, labels, depth - 1)));
-                d.run(Op::If { condition, then, otherwise });
+                let [then, otherwise] =
+                    [(); 2].map(|()| d.nested(|d| nest(d, rng, labels, depth - 1)));
+                d.run(Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                });
             }
             kind => {
                 let op = if kind == 5 { Op::Block } else { Op::Loop };
-                d.labelled(op, |d, label| nest(d, rng, &[labels, &[label]].concat(), depth - 1));
+                d.labelled(op, |d, label| {
+                    nest(d, rng, &[labels, &[label]].concat(), depth - 1)
+                });
             }
         }
     }
@@ -52,9 +60,17 @@ pub(crate) struct Interpreter<'a> {
 
 impl Interpreter<'_> {
     pub(crate) fn run(kernel: &Kernel, seed: u64, odds: u64) -> Vec<u64> {
-        let (values, vars) = (kernel.values.iter().map(|info| info.constant).collect(), vec![None; kernel.vars.len()]);
-        let mut this =
-            Interpreter { kernel, coin: Rng::with_seed(seed), odds, values, vars, trips: 0, reports: Vec::new() };
+        let values = kernel.values.iter().map(|info| info.constant).collect();
+        let vars = vec![None; kernel.vars.len()];
+        let mut this = Interpreter {
+            kernel,
+            coin: Rng::with_seed(seed),
+            odds,
+            values,
+            vars,
+            trips: 0,
+            reports: Vec::new(),
+        };
         let _ = this.block(&this.kernel.body);
         this.reports
     }
@@ -62,7 +78,9 @@ impl Interpreter<'_> {
     /// The error is the label that control leaves by, or `None` when the run is over.
     fn block(&mut self, block: &[Inst]) -> Result<(), Option<Label>> {
         for inst in block {
-            let get = |value: &Value| self.values[value.index()].expect("a flag is set before it is read");
+            let get = |value: &Value| {
+                self.values[value.index()].expect("a flag is set before it is read")
+            };
             let outcome = match &inst.op {
                 Op::Any(_) | Op::Get { .. } => {
                     self.values[inst.result.unwrap().index()] = match inst.op {
@@ -87,16 +105,25 @@ impl Interpreter<'_> {
                     self.reports.push(get(number));
                     continue;
                 }
-                Op::If { condition, then, otherwise } => self.block(if get(condition) == 1 { then } else { otherwise }),
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => self.block(if get(condition) == 1 { then } else { otherwise }),
                 Op::Block(_, body) => self.block(body),
                 Op::Loop(_, body) => std::iter::repeat(()).try_for_each(|()| {
                     self.trips += 1;
-                    if self.trips > 100 { Err(None) } else { self.block(body) }
+                    if self.trips > 100 {
+                        Err(None)
+                    } else {
+                        self.block(body)
+                    }
                 }),
                 Op::Break(label) => Err(Some(*label)),
                 _ => Err(None),
             };
-            if !matches!(inst.op, Op::Block(label, _) | Op::Loop(label, _) if outcome == Err(Some(label))) {
+            if !matches!(inst.op, Op::Block(label, _) | Op::Loop(label, _) if outcome == Err(Some(label)))
+            {
                 outcome?;
             }
         }

@@ -39,7 +39,8 @@ pub enum Binary {
     /// Must not run with a divisor of zero, like the next two.
     UDiv,
     URem,
-    /// Must not run on `MIN / -1`. There is no signed remainder: NVIDIA's is wrong on negative operands.
+    /// Must not run on `MIN / -1`. There is no signed remainder: NVIDIA's is wrong on negative
+    /// operands.
     SDiv,
     /// On integers and `Bool`, like the next two.
     And,
@@ -140,10 +141,12 @@ pub struct Access {
     pub root: Root,
     /// Bytes from its start, unsigned: an `I32`, or for a buffer also an `I64`.
     pub offset: Value,
-    /// A power of two, at most 16, that divides the address, and for a tile the stride too. Once the passes have
-    /// run, it is at least the size of the value moved, and for a tile at least the lesser of 16 and one line.
+    /// A power of two, at most 16, that divides the address, and for a tile the stride too. Once
+    /// the passes have run, it is at least the size of the value moved, and for a tile at least the
+    /// lesser of 16 and one line.
     pub align: u32,
-    /// When this `Bool` is false nothing is touched, the offset may be anything, and a load's result is unspecified.
+    /// When this `Bool` is false nothing is touched, the offset may be anything, and a load's
+    /// result is unspecified.
     pub guard: Option<Value>,
 }
 
@@ -217,14 +220,16 @@ pub enum Op {
     MatrixSplat(Value),
     MatrixLoad(Tile),
     MatrixStore(Tile, Value),
-    /// `a * b + c`. Integer elements are extended according to their [`Component`](super::Component).
+    /// `a * b + c`. Integer elements are extended according to their
+    /// [`Component`](super::Component).
     MatrixMulAdd([Value; 3]),
 
     /// An operation of one of the families in [`intrinsic`](super::intrinsic).
     Intrinsic(Box<Call>),
 
-    /// Raises this entry of [`Kernel::faults`](super::Kernel::faults) unless the `Bool` holds. The code after it
-    /// may rely on the condition. The `faults` pass removes these, so no back end sees one.
+    /// Raises this entry of [`Kernel::faults`](super::Kernel::faults) unless the `Bool` holds. The
+    /// code after it may rely on the condition. The `faults` pass removes these, so no back end
+    /// sees one.
     Check(Value, u32),
     /// Records the fault with this `I32` index, unless one is on record already. Execution goes on.
     Report(Value),
@@ -295,7 +300,9 @@ impl Op {
     /// The blocks nested directly in this operation.
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = &Block> {
         match self {
-            Op::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Op::If {
+                then, otherwise, ..
+            } => [Some(then), Some(otherwise)],
             Op::Block(_, body) | Op::Loop(_, body) => [Some(body), None],
             _ => [None, None],
         }
@@ -306,7 +313,9 @@ impl Op {
     /// Like [`Op::blocks`], with the right to change them.
     pub fn blocks_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Block> {
         match self {
-            Op::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Op::If {
+                then, otherwise, ..
+            } => [Some(then), Some(otherwise)],
             Op::Block(_, body) | Op::Loop(_, body) => [Some(body), None],
             _ => [None, None],
         }
@@ -339,7 +348,10 @@ impl Op {
 
     /// Whether this is a division, which must not run on every operand.
     pub fn divides(&self) -> bool {
-        matches!(self, Op::Binary(Binary::UDiv | Binary::URem | Binary::SDiv, ..))
+        matches!(
+            self,
+            Op::Binary(Binary::UDiv | Binary::URem | Binary::SDiv, ..)
+        )
     }
 
     /// Whether control never passes to the next instruction.

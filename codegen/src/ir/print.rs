@@ -1,19 +1,33 @@
 //! The IR as text, for people and for snapshots.
 //!
-//! Values, variables and labels are numbered in order of appearance, and source locations are left out, so the text
-//! changes only when the code does. `{:#}` puts them in. IR that the verifier rejects prints too.
+//! Values, variables and labels are numbered in order of appearance, and source locations are left
+//! out, so the text changes only when the code does. `{:#}` puts them in. IR that the verifier
+//! rejects prints too.
 
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Builtin, Inst, Kernel, Label, Location, MatrixType, Op, Param, Root, Tile, Type, Value, Var};
+use super::{
+    Access, Builtin, Inst, Kernel, Label, Location, MatrixType, Op, Param, Root, Tile, Type, Value,
+    Var,
+};
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Matrix(MatrixType { component, role, rows, columns, scope }) => {
-                let scope = if *scope == super::Scope::Workgroup { ", workgroup" } else { "" };
+            Self::Matrix(MatrixType {
+                component,
+                role,
+                rows,
+                columns,
+                scope,
+            }) => {
+                let scope = if *scope == super::Scope::Workgroup {
+                    ", workgroup"
+                } else {
+                    ""
+                };
                 write!(f, "{}<{component}, {rows}x{columns}{scope}>", name(role))
             }
             _ => f.write_str(&name(self)),
@@ -35,20 +49,34 @@ impl fmt::Display for Kernel {
         for (index, param) in self.params.iter().enumerate() {
             match *param {
                 Param::Scalar(ty) => writeln!(f, "  param p{index}: {ty}")?,
-                Param::Buffer { writable, element_bytes } => {
-                    writeln!(f, "  param p{index}: &{}[{element_bytes} bytes]", if writable { "mut " } else { "" })?
-                }
+                Param::Buffer {
+                    writable,
+                    element_bytes,
+                } => writeln!(
+                    f,
+                    "  param p{index}: &{}[{element_bytes} bytes]",
+                    if writable { "mut " } else { "" }
+                )?,
             }
         }
         for (index, shared) in self.shared.iter().enumerate() {
             writeln!(f, "  shared s{index}: {} bytes", shared.bytes)?;
         }
         for (number, &var) in printer.vars.order.iter().enumerate() {
-            let Some(info) = self.vars.get(var as usize) else { continue };
+            let Some(info) = self.vars.get(var as usize) else {
+                continue;
+            };
             match &info.table {
                 Some(table) => {
-                    let entries: Vec<_> = table.iter().map(|&bits| constant(info.ty, bits)).collect();
-                    writeln!(f, "  table v{number}: [{}; {}] = [{}]", info.ty, info.len, entries.join(", "))?
+                    let entries: Vec<_> =
+                        table.iter().map(|&bits| constant(info.ty, bits)).collect();
+                    writeln!(
+                        f,
+                        "  table v{number}: [{}; {}] = [{}]",
+                        info.ty,
+                        info.len,
+                        entries.join(", ")
+                    )?
                 }
                 None if info.len == 1 => writeln!(f, "  var v{number}: {}", info.ty)?,
                 None => writeln!(f, "  var v{number}: [{}; {}]", info.ty, info.len)?,
@@ -63,7 +91,8 @@ fn name(variant: impl fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
-/// An `I32` is bare, and other numbers carry their type. Wide integers just below zero are shown negative.
+/// An `I32` is bare, and other numbers carry their type. Wide integers just below zero are shown
+/// negative.
 fn constant(ty: Type, bits: u64) -> String {
     let signed = || super::eval::signed(ty, bits);
     match ty {
@@ -108,13 +137,23 @@ struct Printer<'a> {
 impl<'a> Printer<'a> {
     fn new(kernel: &'a Kernel) -> Self {
         let [values, vars, labels] = Default::default();
-        Self { kernel, text: String::new(), values, vars, labels, line: None }
+        Self {
+            kernel,
+            text: String::new(),
+            values,
+            vars,
+            labels,
+            line: None,
+        }
     }
 
     fn block(&mut self, block: &[Inst], depth: usize) -> fmt::Result {
         let indent = "  ".repeat(depth);
         for inst in block {
-            let at = Location { column: 0, ..inst.at };
+            let at = Location {
+                column: 0,
+                ..inst.at
+            };
             if at != Location::NONE && self.line.is_some_and(|last| last != at) {
                 writeln!(
                     self.text,
@@ -127,7 +166,11 @@ impl<'a> Printer<'a> {
             }
             self.text += &indent;
             if let Some(result) = inst.result {
-                let ty = self.kernel.values.get(result.index()).map_or("?".into(), |info| info.ty.to_string());
+                let ty = self
+                    .kernel
+                    .values
+                    .get(result.index())
+                    .map_or("?".into(), |info| info.ty.to_string());
                 write!(self.text, "%{}: {ty} = ", self.values.of(result.0))?;
             }
             let head = self.head(&inst.op);
@@ -169,22 +212,36 @@ impl<'a> Printer<'a> {
             Op::Builtin(Builtin::Lane) => "lane".into(),
             Op::Param(index) => format!("p{index}"),
             Op::Get { var, index } => self.element(*var, *index),
-            Op::Set { var, index, value } => format!("{} = {}", self.element(*var, *index), self.value(*value)),
+            Op::Set { var, index, value } => {
+                format!("{} = {}", self.element(*var, *index), self.value(*value))
+            }
             Op::Load(access) => format!("load {}", self.access(access)),
-            Op::Store(access, value) => format!("store {}, {}", self.access(access), self.value(*value)),
+            Op::Store(access, value) => {
+                format!("store {}, {}", self.access(access), self.value(*value))
+            }
             Op::Barrier(scope) => format!("barrier.{}", name(scope)),
             Op::Any(_) => self.plain("any", op),
             Op::Shuffle { .. } => self.plain("shuffle", op),
             Op::MatrixSplat(_) => self.plain("matrix.splat", op),
             Op::MatrixLoad(tile) => format!("matrix.load {}", self.tile(tile)),
-            Op::MatrixStore(tile, value) => format!("matrix.store {}, {}", self.tile(tile), self.value(*value)),
+            Op::MatrixStore(tile, value) => {
+                format!("matrix.store {}, {}", self.tile(tile), self.value(*value))
+            }
             Op::MatrixMulAdd(_) => self.plain("matrix.mul_add", op),
             Op::Check(condition, fault) => match self.kernel.faults.get(*fault as usize) {
-                Some(info) => format!("check {} else fault {fault} ({:?})", self.value(*condition), info.kind()),
+                Some(info) => format!(
+                    "check {} else fault {fault} ({:?})",
+                    self.value(*condition),
+                    info.kind()
+                ),
                 None => format!("check {} else fault {fault}", self.value(*condition)),
             },
             Op::Intrinsic(call) => {
-                let mut operands: Vec<_> = call.access.iter().map(|access| self.access(access)).collect();
+                let mut operands: Vec<_> = call
+                    .access
+                    .iter()
+                    .map(|access| self.access(access))
+                    .collect();
                 operands.extend(call.operands.iter().map(|&value| self.value(value)));
                 format!("{} {}", name(call.intrinsic.family()), operands.join(", "))
             }
@@ -204,7 +261,11 @@ impl<'a> Printer<'a> {
     }
 
     fn value(&mut self, value: Value) -> String {
-        let inline = self.kernel.values.get(value.index()).and_then(|info| Some(constant(info.ty, info.constant?)));
+        let inline = self
+            .kernel
+            .values
+            .get(value.index())
+            .and_then(|info| Some(constant(info.ty, info.constant?)));
         inline.unwrap_or_else(|| format!("%{}", self.values.of(value.0)))
     }
 
@@ -213,9 +274,19 @@ impl<'a> Printer<'a> {
     }
 
     fn element(&mut self, var: Var, index: Value) -> String {
-        let (number, index) = (self.vars.of(var.0), self.value(index));
-        let plain = index == "0" && self.kernel.vars.get(var.index()).is_some_and(|info| info.len == 1);
-        if plain { format!("v{number}") } else { format!("v{number}[{index}]") }
+        let number = self.vars.of(var.0);
+        let index = self.value(index);
+        let plain = index == "0"
+            && self
+                .kernel
+                .vars
+                .get(var.index())
+                .is_some_and(|info| info.len == 1);
+        if plain {
+            format!("v{number}")
+        } else {
+            format!("v{number}[{index}]")
+        }
     }
 
     fn access(&mut self, access: &Access) -> String {
@@ -223,10 +294,19 @@ impl<'a> Printer<'a> {
             Root::Buffer(index) => format!("p{index}"),
             Root::Shared(index) => format!("s{index}"),
         };
-        format!("{root}[{}] align {}", self.value(access.offset), access.align)
+        format!(
+            "{root}[{}] align {}",
+            self.value(access.offset),
+            access.align
+        )
     }
 
     fn tile(&mut self, tile: &Tile) -> String {
-        format!("{} {}({})", self.access(&tile.access), name(tile.layout), self.value(tile.stride))
+        format!(
+            "{} {}({})",
+            self.access(&tile.access),
+            name(tile.layout),
+            self.value(tile.stride)
+        )
     }
 }

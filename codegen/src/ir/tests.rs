@@ -2,15 +2,30 @@
 
 use super::*;
 
-/// A kernel under construction. Parameter 0 is a read-only buffer, 2 a writable one, and 4 an `I32`.
+/// A kernel under construction. Parameter 0 is a read-only buffer, 2 a writable one, and 4 an
+/// `I32`.
 pub(crate) struct Draft(pub Kernel);
 
 impl Draft {
     pub(crate) fn new() -> Self {
-        let buffer = |writable| Param::Buffer { writable, element_bytes: 4 };
+        let buffer = |writable| Param::Buffer {
+            writable,
+            element_bytes: 4,
+        };
         let length = Param::Scalar(Type::I64);
-        let params = vec![buffer(false), length, buffer(true), length, Param::Scalar(Type::I32)];
-        Self(Kernel { name: "test", workgroup: [32, 1, 1], params, ..Kernel::default() })
+        let params = vec![
+            buffer(false),
+            length,
+            buffer(true),
+            length,
+            Param::Scalar(Type::I32),
+        ];
+        Self(Kernel {
+            name: "test",
+            workgroup: [32, 1, 1],
+            params,
+            ..Kernel::default()
+        })
     }
 
     pub(crate) fn constant(&mut self, ty: Type, bits: u64) -> Value {
@@ -23,12 +38,20 @@ impl Draft {
 
     pub(crate) fn value(&mut self, ty: Type, op: Op) -> Value {
         let result = self.0.add_value(ty, None);
-        self.0.body.push(Inst { result: Some(result), op, at: Location::NONE });
+        self.0.body.push(Inst {
+            result: Some(result),
+            op,
+            at: Location::NONE,
+        });
         result
     }
 
     pub(crate) fn run(&mut self, op: Op) {
-        self.0.body.push(Inst { result: None, op, at: Location::NONE });
+        self.0.body.push(Inst {
+            result: None,
+            op,
+            at: Location::NONE,
+        });
     }
 
     pub(crate) fn shared(&mut self, bytes: u32) -> Root {
@@ -44,7 +67,12 @@ impl Draft {
 
     /// An unguarded access to the start of `root`.
     pub(crate) fn start(&mut self, root: Root, align: u32) -> Access {
-        Access { root, offset: self.int(0), align, guard: None }
+        Access {
+            root,
+            offset: self.int(0),
+            align,
+            guard: None,
+        }
     }
 
     pub(crate) fn nested(&mut self, fill: impl FnOnce(&mut Self)) -> Block {
@@ -55,11 +83,19 @@ impl Draft {
 
     pub(crate) fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Self)) {
         let then = self.nested(fill);
-        self.run(Op::If { condition, then, otherwise: Vec::new() });
+        self.run(Op::If {
+            condition,
+            then,
+            otherwise: Vec::new(),
+        });
     }
 
     /// Adds an `Op::Block` or an `Op::Loop`.
-    pub(crate) fn labelled(&mut self, op: fn(Label, Block) -> Op, fill: impl FnOnce(&mut Self, Label)) -> Label {
+    pub(crate) fn labelled(
+        &mut self,
+        op: fn(Label, Block) -> Op,
+        fill: impl FnOnce(&mut Self, Label),
+    ) -> Label {
         let label = self.0.add_label();
         let body = self.nested(|draft| fill(draft, label));
         self.run(op(label, body));
@@ -70,16 +106,37 @@ impl Draft {
 #[test]
 fn text_is_numbered_in_order_of_appearance() {
     let mut d = Draft::new();
-    let (_unused, counter) = (d.0.add_var(Type::F64, 9), d.0.add_var(Type::I32, 1));
+    let _unused = d.0.add_var(Type::F64, 9);
+    let counter = d.0.add_var(Type::I32, 1);
     d.0.add_label();
-    let (index, step, half) = (d.int(0), d.int(-4i32 as u32), d.constant(Type::F32, 0.5f32.to_bits().into()));
+    let index = d.int(0);
+    let step = d.int(-4i32 as u32);
+    let half = d.constant(Type::F32, 0.5f32.to_bits().into());
     d.labelled(Op::Loop, |d, label| {
-        let offset = d.value(Type::I32, Op::Get { var: counter, index });
+        let offset = d.value(
+            Type::I32,
+            Op::Get {
+                var: counter,
+                index,
+            },
+        );
         let done = d.value(Type::Bool, Op::Compare(Compare::Eq, offset, index));
-        d.run(Op::Store(Access { root: Root::Buffer(2), offset, align: 4, guard: Some(done) }, half));
+        d.run(Op::Store(
+            Access {
+                root: Root::Buffer(2),
+                offset,
+                align: 4,
+                guard: Some(done),
+            },
+            half,
+        ));
         d.when(done, |d| d.run(Op::Break(label)));
         let value = d.value(Type::I32, Op::Binary(Binary::Add, offset, step));
-        d.run(Op::Set { var: counter, index, value });
+        d.run(Op::Set {
+            var: counter,
+            index,
+            value,
+        });
     });
     assert_eq!(verify(&d.0), Ok(()));
     let expected = "\
@@ -123,28 +180,50 @@ fn verifier_rejects_each_broken_invariant() {
     });
     rejects("defined twice", |d, _| d.0.body.push(d.0.body[0].clone()));
     rejects("does not fit i8", |d, _| d.constant(Type::I8, 256));
-    rejects("(i32, i32) -> i32", |d, x| d.value(Type::I32, Op::Binary(Binary::FAdd, x, x)));
+    rejects("(i32, i32) -> i32", |d, x| {
+        d.value(Type::I32, Op::Binary(Binary::FAdd, x, x))
+    });
     rejects("(i32) -> nothing", |d, x| d.run(Op::Unary(Unary::Not, x)));
-    rejects("(i32) -> i16", |d, x| d.value(Type::I16, Op::Convert(Convert::Signed, x)));
+    rejects("(i32) -> i16", |d, x| {
+        d.value(Type::I16, Op::Convert(Convert::Signed, x))
+    });
     rejects("wrong types", |d, x| d.when(x, |_| {}));
     rejects("not in scope", |d, _| {
         let label = d.labelled(Op::Block, |_, _| {});
         d.run(Op::Break(label));
     });
-    rejects("two constructs", |d, _| d.labelled(Op::Block, |d, label| d.run(Op::Loop(label, Vec::new()))));
+    rejects("two constructs", |d, _| {
+        d.labelled(Op::Block, |d, label| d.run(Op::Loop(label, Vec::new())))
+    });
     rejects("not last", |d, _| (d.run(Op::Return), d.run(Op::Return)));
     rejects("out of range", |d, _| {
-        let (var, index) = (d.0.add_var(Type::I32, 2), d.int(2));
+        let var = d.0.add_var(Type::I32, 2);
+        let index = d.int(2);
         d.value(Type::I32, Op::Get { var, index })
     });
     rejects("a table is set", |d, x| {
         let var = d.table(Type::I32, &[1, 2]);
-        d.run(Op::Set { var, index: x, value: x });
+        d.run(Op::Set {
+            var,
+            index: x,
+            value: x,
+        });
     });
-    let at = |root, offset, align| Access { root, offset, align, guard: None };
-    rejects("read-only", |d, x| d.run(Op::Store(at(Root::Buffer(0), x, 4), x)));
-    rejects("not a buffer", |d, x| d.run(Op::Store(at(Root::Buffer(1), x, 4), x)));
-    rejects("not an alignment", |d, x| d.run(Op::Store(at(Root::Buffer(2), x, 12), x)));
+    let at = |root, offset, align| Access {
+        root,
+        offset,
+        align,
+        guard: None,
+    };
+    rejects("read-only", |d, x| {
+        d.run(Op::Store(at(Root::Buffer(0), x, 4), x))
+    });
+    rejects("not a buffer", |d, x| {
+        d.run(Op::Store(at(Root::Buffer(1), x, 4), x))
+    });
+    rejects("not an alignment", |d, x| {
+        d.run(Op::Store(at(Root::Buffer(2), x, 12), x))
+    });
     rejects("not a scalar", |d, _| d.value(Type::I64, Op::Param(0)));
     rejects("fault 0", |d, x| d.run(Op::Check(x, 0)));
     rejects("multiple of 16", |d, _| d.shared(20));

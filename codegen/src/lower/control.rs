@@ -33,7 +33,11 @@ pub struct LoopMark {
 
 impl<'b> Lowerer<'b> {
     fn take_result(&mut self, result: &Storage<'b>) -> Flow<Value<'b>> {
-        if result.is_empty() { Err(Stop::Diverged) } else { self.load(result, self.b.u32(0)) }
+        if result.is_empty() {
+            Err(Stop::Diverged)
+        } else {
+            self.load(result, self.b.u32(0))
+        }
     }
 
     pub fn branch(
@@ -43,9 +47,14 @@ impl<'b> Lowerer<'b> {
         otherwise: impl FnOnce(&mut Self) -> Flow<Value<'b>>,
     ) -> Flow<Value<'b>> {
         if let Some(holds) = condition.constant() {
-            return if holds == 1 { then(self) } else { otherwise(self) };
+            return if holds == 1 {
+                then(self)
+            } else {
+                otherwise(self)
+            };
         }
-        let (b, result) = (self.b, self.storage());
+        let b = self.b;
+        let result = self.storage();
         b.open();
         reached(then(self).and_then(|value| self.store(&result, b.u32(0), &value)))?;
         let then = b.close();
@@ -55,16 +64,30 @@ impl<'b> Lowerer<'b> {
         self.take_result(&result)
     }
 
-    pub fn when(&mut self, condition: Val<'b>, then: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        self.branch(condition, |this| then(this).map(|()| Value::unit()), |_| Ok(Value::unit())).map(drop)
+    pub fn when(
+        &mut self,
+        condition: Val<'b>,
+        then: impl FnOnce(&mut Self) -> Flow<()>,
+    ) -> Flow<()> {
+        self.branch(
+            condition,
+            |this| then(this).map(|()| Value::unit()),
+            |_| Ok(Value::unit()),
+        )
+        .map(drop)
     }
 
     /// `left && right()`. A right side that is harmless runs either way, which spares a branch.
-    pub fn and(&mut self, left: Val<'b>, right: impl FnOnce(&mut Self) -> Flow<Val<'b>>) -> Flow<Val<'b>> {
+    pub fn and(
+        &mut self,
+        left: Val<'b>,
+        right: impl FnOnce(&mut Self) -> Flow<Val<'b>>,
+    ) -> Flow<Val<'b>> {
         if let Some(holds) = left.constant() {
             return if holds == 1 { right(self) } else { Ok(left) };
         }
-        let (b, result) = (self.b, self.b.local(self.b.bool(false)));
+        let b = self.b;
+        let result = self.b.local(self.b.bool(false));
         b.open();
         match reached(right(self))? {
             Some(right) if b.is_speculable() => {
@@ -78,20 +101,32 @@ impl<'b> Lowerer<'b> {
         Ok(left & result.get())
     }
 
-    pub fn or(&mut self, left: Val<'b>, right: impl FnOnce(&mut Self) -> Flow<Val<'b>>) -> Flow<Val<'b>> {
+    pub fn or(
+        &mut self,
+        left: Val<'b>,
+        right: impl FnOnce(&mut Self) -> Flow<Val<'b>>,
+    ) -> Flow<Val<'b>> {
         Ok(!self.and(!left, |this| Ok(!right(this)?))?)
     }
 
     /// A block that `body` may leave early.
-    pub fn labelled(&mut self, body: impl FnOnce(&mut Self, &Exit<'b>) -> Flow<Value<'b>>) -> Flow<Value<'b>> {
-        let exit = Exit { label: self.b.label(), result: self.storage() };
+    pub fn labelled(
+        &mut self,
+        body: impl FnOnce(&mut Self, &Exit<'b>) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let exit = Exit {
+            label: self.b.label(),
+            result: self.storage(),
+        };
         self.b.open();
         let value = reached(body(self, &exit))?;
         if !self.b.is_targeted(exit.label) {
             self.b.close_inline();
             return value.ok_or(Stop::Diverged);
         }
-        value.iter().try_for_each(|value| self.store(&exit.result, self.b.u32(0), value))?;
+        value
+            .iter()
+            .try_for_each(|value| self.store(&exit.result, self.b.u32(0), value))?;
         self.b.close_block(exit.label);
         self.take_result(&exit.result)
     }
@@ -103,11 +138,20 @@ impl<'b> Lowerer<'b> {
     }
 
     /// A run-time loop, which `body` must leave. `body` may be called more than once.
-    pub fn repeat(&mut self, body: &mut dyn FnMut(&mut Self, &Exit<'b>) -> Flow<()>) -> Flow<Value<'b>> {
+    pub fn repeat(
+        &mut self,
+        body: &mut dyn FnMut(&mut Self, &Exit<'b>) -> Flow<()>,
+    ) -> Flow<Value<'b>> {
         for _ in 0..MAX_ATTEMPTS {
-            let exit = Exit { label: self.b.label(), result: self.storage() };
+            let exit = Exit {
+                label: self.b.label(),
+                result: self.storage(),
+            };
             self.step(1)?;
-            self.loops.push(LoopMark { start: self.steps, is_stale: false });
+            self.loops.push(LoopMark {
+                start: self.steps,
+                is_stale: false,
+            });
             self.b.open_loop(None);
             reached(body(self, &exit))?;
             if self.loops.pop().is_some_and(|mark| !mark.is_stale) {
@@ -116,7 +160,9 @@ impl<'b> Lowerer<'b> {
             }
             self.b.close();
         }
-        self.refuse("a reference in this loop keeps finding new things to refer to; hold an index instead")
+        self.refuse(
+            "a reference in this loop keeps finding new things to refer to; hold an index instead",
+        )
     }
 
     /// Runs `body` on each item of an iterator. When they run out, the result is `done`.
@@ -134,7 +180,10 @@ impl<'b> Lowerer<'b> {
                 this.when(!has_more, |this| this.leave(exit, done))
             })?;
             if unroll && !is_bounded {
-                return this.refuse("`#[unroll]` needs bounds that are known at compile time: constants, const generics or `#[comptime]` values");
+                return this.refuse(
+                    "`#[unroll]` needs bounds that are known at compile time: constants, const \
+                     generics or `#[comptime]` values",
+                );
             }
             body(this, exit, item)
         };
@@ -143,14 +192,18 @@ impl<'b> Lowerer<'b> {
         }
         self.labelled(|this, exit| {
             (0..=MAX_UNROLL).try_for_each(|_| trip(this, exit))?;
-            this.fail(CompileError::limit(format!("`#[unroll]` allows at most {MAX_UNROLL} trips")))
+            this.fail(CompileError::limit(format!(
+                "`#[unroll]` allows at most {MAX_UNROLL} trips"
+            )))
         })
     }
 
     /// One trip of a loop of the tree, which `break` and `continue` can name.
     fn trip(&mut self, label: u32, exit: &Exit<'b>, body: &'static Expr) -> Flow<()> {
         let trip = self.labelled(|this, next| {
-            this.frame().exits.push((label, exit.clone(), Some(next.clone())));
+            this.frame()
+                .exits
+                .push((label, exit.clone(), Some(next.clone())));
             let value = this.expr(body);
             this.frame().exits.pop();
             value
@@ -159,11 +212,14 @@ impl<'b> Lowerer<'b> {
     }
 
     pub fn control(&mut self, kind: &'static Kind) -> Flow<Value<'b>> {
-        let optional =
-            |this: &mut Self, value: Option<&'static Expr>| value.map_or(Ok(Value::unit()), |value| this.expr(value));
+        let optional = |this: &mut Self, value: Option<&'static Expr>| {
+            value.map_or(Ok(Value::unit()), |value| this.expr(value))
+        };
         match *kind {
             Kind::Block(None, statements, tail) => {
-                statements.iter().try_for_each(|statement| self.statement(statement))?;
+                statements
+                    .iter()
+                    .try_for_each(|statement| self.statement(statement))?;
                 optional(self, tail)
             }
             Kind::Block(Some(label), statements, tail) => self.labelled(|this, exit| {
@@ -179,24 +235,48 @@ impl<'b> Lowerer<'b> {
                 self.conditional(condition, then, &|this| optional(this, otherwise))
             }
             Kind::Match(scrutinee, arms) => {
-                let place = self.place(scrutinee, arms.iter().any(|arm| pattern::borrows_mutably(&arm.0)))?;
+                let place = self.place(
+                    scrutinee,
+                    arms.iter().any(|arm| pattern::borrows_mutably(&arm.0)),
+                )?;
                 self.arms(&place, arms)
             }
             Kind::Loop(label, body) => self.repeat(&mut |this, exit| this.trip(label, exit, body)),
             Kind::For(label, unroll, ref pattern, source, body) => {
                 let source = self.expr(source)?;
                 let iterator = self.iterator_cell(source)?;
-                self.for_each(&iterator, unroll, &Value::unit(), &mut |this, exit, item| {
-                    this.bind_value(pattern, item)?;
-                    this.trip(label, exit, body)
-                })
+                self.for_each(
+                    &iterator,
+                    unroll,
+                    &Value::unit(),
+                    &mut |this, exit, item| {
+                        this.bind_value(pattern, item)?;
+                        this.trip(label, exit, body)
+                    },
+                )
             }
             Kind::Break(label, _) | Kind::Continue(label) => {
-                let value = if let Kind::Break(_, value) = *kind { optional(self, value)? } else { Value::unit() };
-                let found = self.frame().exits.iter().rfind(|exit| exit.0 == label).cloned();
-                let exit =
-                    found.and_then(|(_, exit, next)| if matches!(kind, Kind::Break(..)) { Some(exit) } else { next });
-                let Some(exit) = exit else { return self.mismatch("an enclosing loop") };
+                let value = if let Kind::Break(_, value) = *kind {
+                    optional(self, value)?
+                } else {
+                    Value::unit()
+                };
+                let found = self
+                    .frame()
+                    .exits
+                    .iter()
+                    .rfind(|exit| exit.0 == label)
+                    .cloned();
+                let exit = found.and_then(|(_, exit, next)| {
+                    if matches!(kind, Kind::Break(..)) {
+                        Some(exit)
+                    } else {
+                        next
+                    }
+                });
+                let Some(exit) = exit else {
+                    return self.mismatch("an enclosing loop");
+                };
                 self.leave(&exit, &value)
             }
             Kind::Return(value) => {
@@ -241,13 +321,21 @@ impl<'b> Lowerer<'b> {
         }
         // Each link of a chain can fail, and all share one `else`.
         self.labelled(|this, exit| {
-            this.chain(&links, &|this| this.expr(then).and_then(|value| this.leave(exit, &value)))?;
+            this.chain(&links, &|this| {
+                this.expr(then).and_then(|value| this.leave(exit, &value))
+            })?;
             otherwise(this)
         })
     }
 
-    fn chain(&mut self, links: &[&'static Expr], then: &dyn Fn(&mut Self) -> Flow<Value<'b>>) -> Flow<Value<'b>> {
-        let [link, rest @ ..] = links else { return then(self) };
+    fn chain(
+        &mut self,
+        links: &[&'static Expr],
+        then: &dyn Fn(&mut Self) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let [link, rest @ ..] = links else {
+            return then(self);
+        };
         self.link(link, &|this| this.chain(rest, then), &|_| Ok(Value::unit()))
     }
 
@@ -264,17 +352,33 @@ impl<'b> Lowerer<'b> {
         };
         let place = self.place(scrutinee, pattern::borrows_mutably(pattern))?;
         let attempt = self.attempt(pattern, &place, None)?;
-        self.branch(attempt.matches, |this| this.commit(pattern, &place, &attempt).and_then(|()| then(this)), otherwise)
+        self.branch(
+            attempt.matches,
+            |this| {
+                this.commit(pattern, &place, &attempt)
+                    .and_then(|()| then(this))
+            },
+            otherwise,
+        )
     }
 
     fn arms(&mut self, place: &Place<'b>, arms: &'static [Arm]) -> Flow<Value<'b>> {
-        let [Arm(pattern, guard, body), rest @ ..] = arms else { return self.panic("no arm of a `match` matched") };
+        let [Arm(pattern, guard, body), rest @ ..] = arms else {
+            return self.panic("no arm of a `match` matched");
+        };
         let attempt = self.attempt(pattern, place, guard.as_ref())?;
         // rustc has checked that a `match` is exhaustive, so the last arm needs no test.
-        let matches = if rest.is_empty() && !attempt.matches.is_false() { self.b.bool(true) } else { attempt.matches };
+        let matches = if rest.is_empty() && !attempt.matches.is_false() {
+            self.b.bool(true)
+        } else {
+            attempt.matches
+        };
         self.branch(
             matches,
-            |this| this.commit(pattern, place, &attempt).and_then(|()| this.expr(body)),
+            |this| {
+                this.commit(pattern, place, &attempt)
+                    .and_then(|()| this.expr(body))
+            },
             |this| this.arms(place, rest),
         )
     }
@@ -285,9 +389,13 @@ impl<'b> Lowerer<'b> {
         value: Option<&'static Expr>,
         otherwise: Option<&'static Expr>,
     ) -> Flow<()> {
-        let Some(value) = value else { return self.declare_unset(pattern) };
+        let Some(value) = value else {
+            return self.declare_unset(pattern);
+        };
         let place = self.place(value, pattern::borrows_mutably(pattern))?;
-        let Some(otherwise) = otherwise else { return self.bind(pattern, &place) };
+        let Some(otherwise) = otherwise else {
+            return self.bind(pattern, &place);
+        };
         let attempt = self.attempt(pattern, &place, None)?;
         self.when(!attempt.matches, |this| this.statement(otherwise))?;
         self.commit(pattern, &place, &attempt)

@@ -1,8 +1,9 @@
 //! Lowers a traced kernel to IR, by running it symbolically.
 //!
-//! Every call is inlined. Structs, enums, closures and iterators exist only here, as trees of scalars (`value`).
-//! A reference is a `place`: a root and an offset, known now, never a pointer in memory. What is mutable lives in IR
-//! variables (`storage`). Anything that the builder folds to a constant decides branches and unrolls loops.
+//! Every call is inlined. Structs, enums, closures and iterators exist only here, as trees of
+//! scalars (`value`). A reference is a `place`: a root and an offset, known now, never a pointer in
+//! memory. What is mutable lives in IR variables (`storage`). Anything that the builder folds to a
+//! constant decides branches and unrolls loops.
 
 mod call;
 mod compare;
@@ -91,16 +92,25 @@ struct Lowerer<'b> {
 
 impl From<TraceError> for CompileError {
     fn from(error: TraceError) -> Self {
-        let refusal = if error.is_limit { Self::limit(error.message) } else { Self::unsupported(error.message) };
-        refusal.along(|| Trail { frames: error.frames })
+        let refusal = if error.is_limit {
+            Self::limit(error.message)
+        } else {
+            Self::unsupported(error.message)
+        };
+        refusal.along(|| Trail {
+            frames: error.frames,
+        })
     }
 }
 
 pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
     let instance = spirl_trace::trace(entry.call)?;
     let at = instance.function.locate(instance.function.body.0);
-    let (workgroup, lanes) = params::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
-    function(entry, target, (workgroup, lanes), at, |lowerer| lowerer.kernel(instance))
+    let (workgroup, lanes) =
+        params::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
+    function(entry, target, (workgroup, lanes), at, |lowerer| {
+        lowerer.kernel(instance)
+    })
 }
 
 /// Lowers one function of a module: the kernel, or a task that it starts.
@@ -120,15 +130,28 @@ fn function(
     });
     builder.at.set(at);
     let (frames, loops, faults, constants, tables) = Default::default();
-    let mut lowerer = Lowerer { b: &builder, entry, target, lanes, frames, loops, steps: 0, faults, constants, tables };
+    let mut lowerer = Lowerer {
+        b: &builder,
+        entry,
+        target,
+        lanes,
+        frames,
+        loops,
+        steps: 0,
+        faults,
+        constants,
+        tables,
+    };
     if let Err(Stop::Error(error)) = body(&mut lowerer) {
         return Err(error);
     }
     drop(lowerer);
     let kernel = builder.finish();
-    let has_typed_memory = target.dialect == spirl_targets::Dialect::Vulkan && target.features.shared_float_atomics;
+    let has_typed_memory =
+        target.dialect == spirl_targets::Dialect::Vulkan && target.features.shared_float_atomics;
     if has_typed_memory && intrinsic::mixes_float_atomics(&kernel) {
-        // The allocation must be an array of integers, which shows only once all its uses are known.
+        // The allocation must be an array of integers, which shows only once all its uses are
+        // known.
         let mut target = target.clone();
         target.features.shared_float_atomics = false;
         return lower(entry, &target);
@@ -138,7 +161,9 @@ fn function(
 
 impl<'b> Lowerer<'b> {
     fn frame(&mut self) -> &mut Frame<'b> {
-        self.frames.last_mut().expect("the kernel's own frame is always there")
+        self.frames
+            .last_mut()
+            .expect("the kernel's own frame is always there")
     }
 
     fn slot(&mut self, slot: u32) -> &'static Type {
@@ -151,10 +176,28 @@ impl<'b> Lowerer<'b> {
 
     fn trail(&self) -> Trail {
         let mut at = self.b.at.get();
-        let frame = |frame: &Frame<'_>| (frame.instance.function.name, std::mem::replace(&mut at, frame.called_at));
+        let frame = |frame: &Frame<'_>| {
+            (
+                frame.instance.function.name,
+                std::mem::replace(&mut at, frame.called_at),
+            )
+        };
         // What goes wrong inside one of spirl's own functions is reported where the user calls it.
-        let inside = self.frames.iter().rev().take_while(|frame| frame.user.is_some()).count();
-        Trail { frames: self.frames.iter().rev().map(frame).collect::<Vec<_>>().split_off(inside) }
+        let inside = self
+            .frames
+            .iter()
+            .rev()
+            .take_while(|frame| frame.user.is_some())
+            .count();
+        Trail {
+            frames: self
+                .frames
+                .iter()
+                .rev()
+                .map(frame)
+                .collect::<Vec<_>>()
+                .split_off(inside),
+        }
     }
 
     fn fail<T>(&self, error: CompileError) -> Flow<T> {
@@ -165,18 +208,31 @@ impl<'b> Lowerer<'b> {
         self.fail(CompileError::unsupported(message))
     }
 
-    /// For a value that is not of the kind that rustc's types promise. A conversion that the macros cannot see does that.
+    /// For a value that is not of the kind that rustc's types promise. A conversion that the macros
+    /// cannot see does that.
     fn mismatch<T>(&self, expected: &str) -> Flow<T> {
         self.refuse(format!(
-            "expected {expected} here; device code cannot go through `Deref` or other implicit conversions"
+            "expected {expected} here; device code cannot go through `Deref` or other implicit \
+             conversions"
         ))
     }
 
+    /// For a state that the compiler's own invariants rule out. It is a bug in spirl, and says so.
+    fn broken<T>(&self, expected: &str) -> Flow<T> {
+        self.fail(CompileError::internal(format!(
+            "the lowering expected {expected}"
+        )))
+    }
+
     fn step(&mut self, count: usize) -> Flow<()> {
-        self.steps = self.steps.saturating_add(count.try_into().unwrap_or(u32::MAX));
+        self.steps = self
+            .steps
+            .saturating_add(count.try_into().unwrap_or(u32::MAX));
         if self.steps > MAX_STEPS {
-            let message =
-                format!("the kernel has more than {MAX_STEPS} operations once calls are inlined and loops unrolled");
+            let message = format!(
+                "the kernel has more than {MAX_STEPS} operations once calls are inlined and loops \
+                 unrolled"
+            );
             return self.fail(CompileError::limit(message));
         }
         Ok(())
@@ -187,15 +243,23 @@ impl<'b> Lowerer<'b> {
         if condition.is_true() {
             return Ok(());
         }
-        let index = *self.faults.entry(Fault::new(kind, message, self.trail())).or_insert_with_key(|fault| {
-            self.b.kernel_mut().faults.push(fault.clone());
-            self.b.kernel().faults.len() as u32 - 1
-        });
+        let index = *self
+            .faults
+            .entry(Fault::new(kind, message, self.trail()))
+            .or_insert_with_key(|fault| {
+                self.b.kernel_mut().faults.push(fault.clone());
+                self.b.kernel().faults.len() as u32 - 1
+            });
         self.b.effect(ir::Op::Check(condition.id, index));
-        if condition.is_false() { Err(Stop::Diverged) } else { Ok(()) }
+        if condition.is_false() {
+            Err(Stop::Diverged)
+        } else {
+            Ok(())
+        }
     }
 
     fn panic<T>(&mut self, message: &str) -> Flow<T> {
-        self.check(self.b.bool(false), FaultKind::Panic, message).and(Err(Stop::Diverged))
+        self.check(self.b.bool(false), FaultKind::Panic, message)
+            .and(Err(Stop::Diverged))
     }
 }

@@ -23,7 +23,11 @@ impl<'b> Num<'b> {
     }
 
     pub fn least(self) -> Val<'b> {
-        if self.ty.is_signed() { self.sign_bit() } else { self.val.like(0) }
+        if self.ty.is_signed() {
+            self.sign_bit()
+        } else {
+            self.val.like(0)
+        }
     }
 
     pub fn greatest(self) -> Val<'b> {
@@ -32,7 +36,11 @@ impl<'b> Num<'b> {
 
     /// `self < other` on integers.
     pub fn below(self, other: Val<'b>) -> Val<'b> {
-        if self.ty.is_signed() { self.val.slt(other) } else { self.val.ult(other) }
+        if self.ty.is_signed() {
+            self.val.slt(other)
+        } else {
+            self.val.ult(other)
+        }
     }
 
     pub fn is_negative(self) -> Val<'b> {
@@ -41,7 +49,9 @@ impl<'b> Num<'b> {
 
     /// Whether dividing by `divisor` overflows.
     pub fn quotient_overflows(self, divisor: Val<'b>) -> Val<'b> {
-        self.val.builder.bool(self.ty.is_signed()) & divisor.eq(u64::MAX) & self.val.eq(self.sign_bit())
+        self.val.builder.bool(self.ty.is_signed())
+            & divisor.eq(u64::MAX)
+            & self.val.eq(self.sign_bit())
     }
 
     /// The quotient and the remainder, for a divisor that is safe.
@@ -62,7 +72,8 @@ impl<'b> Num<'b> {
         } else {
             Binary::UShr
         };
-        self.val.binary(op, amount.resize(self.val.ty()) & (self.bits() - 1))
+        self.val
+            .binary(op, amount.resize(self.val.ty()) & (self.bits() - 1))
     }
 }
 
@@ -76,13 +87,21 @@ pub fn component(scalar: Scalar) -> Component {
 
 impl<'b> Lowerer<'b> {
     pub fn check_divisor(&mut self, divisor: Val<'b>) -> Flow<()> {
-        self.check(!divisor.eq(0), FaultKind::DivisionByZero, "division by zero")
+        self.check(
+            !divisor.eq(0),
+            FaultKind::DivisionByZero,
+            "division by zero",
+        )
     }
 
     /// The quotient and the remainder of `/` and `%`.
     pub fn divide(&mut self, x: Num<'b>, divisor: Val<'b>) -> Flow<(Val<'b>, Val<'b>)> {
         self.check_divisor(divisor)?;
-        self.check(!x.quotient_overflows(divisor), FaultKind::Overflow, "division overflow")?;
+        self.check(
+            !x.quotient_overflows(divisor),
+            FaultKind::Overflow,
+            "division overflow",
+        )?;
         Ok(x.divide(divisor))
     }
 
@@ -100,15 +119,26 @@ impl<'b> Lowerer<'b> {
         };
         if x.ty.is_float() || x.ty.is_half() {
             let wide = if x.ty.is_half() { Scalar::F32 } else { x.ty };
-            let (a, c) = (self.cast(x, wide), self.cast(y, wide));
+            let a = self.cast(x, wide);
+            let c = self.cast(y, wide);
             let result = match name {
                 "add" => a.val.binary(Binary::FAdd, c.val),
                 "sub" => a.val.binary(Binary::FSub, c.val),
                 "mul" => a.val.binary(Binary::FMul, c.val),
                 "div" => a.val.binary(Binary::FDiv, c.val),
-                _ => self.portable(wide.name(), name, vec![a.into(), c.into()]).and_then(|result| self.val(&result))?,
+                _ => self
+                    .portable(wide.name(), name, vec![a.into(), c.into()])
+                    .and_then(|result| self.val(&result))?,
             };
-            return Ok(self.cast(Num { ty: wide, val: result }, x.ty).into());
+            return Ok(self
+                .cast(
+                    Num {
+                        ty: wide,
+                        val: result,
+                    },
+                    x.ty,
+                )
+                .into());
         }
         Ok(x.with(match name {
             "add" => x.val + y.val,
@@ -125,25 +155,55 @@ impl<'b> Lowerer<'b> {
 
     /// `x as to`, and the conversions of `f16` and `bf16`. Each rounds once.
     pub fn cast(&self, x: Num<'b>, to: Scalar) -> Num<'b> {
-        let (from, ty) = (x.ty, ir_type(to));
+        let from = x.ty;
+        let ty = ir_type(to);
         let extend = |ty: Type| match from.is_signed() && ty.bits() > x.val.ty().bits() {
             true => x.val.convert(Convert::Signed, ty),
             false => x.val.resize(ty),
         };
         let val = match () {
             _ if from == to => x.val,
-            _ if from.is_half() => self.cast(Num { ty: Scalar::F32, val: self.widen(x) }, to).val,
+            _ if from.is_half() => {
+                self.cast(
+                    Num {
+                        ty: Scalar::F32,
+                        val: self.widen(x),
+                    },
+                    to,
+                )
+                .val
+            }
             // An integer that an `f32` cannot hold is far past the largest `f16`.
-            _ if to == Scalar::F16 && from.is_int() => self.narrow(self.cast(x, Scalar::F32).val, to),
+            _ if to == Scalar::F16 && from.is_int() => {
+                self.narrow(self.cast(x, Scalar::F32).val, to)
+            }
             _ if to.is_half() => self.narrow(self.shorten(x), to),
             _ if from == Scalar::Bool => {
-                self.cast(Num { ty: Scalar::U32, val: x.val.select(self.b.u32(1), 0) }, to).val
+                self.cast(
+                    Num {
+                        ty: Scalar::U32,
+                        val: x.val.select(self.b.u32(1), 0),
+                    },
+                    to,
+                )
+                .val
             }
             _ if from.is_float() && to.is_float() => x.val.convert(Convert::Float, ty),
             _ if from.is_float() => self.saturate(x.val, to),
             _ if to.is_float() => {
-                let wide = extend(if from.bytes() == 8 { Type::I64 } else { Type::I32 });
-                wide.convert(if from.is_signed() { Convert::FromSigned } else { Convert::FromUnsigned }, ty)
+                let wide = extend(if from.bytes() == 8 {
+                    Type::I64
+                } else {
+                    Type::I32
+                });
+                wide.convert(
+                    if from.is_signed() {
+                        Convert::FromSigned
+                    } else {
+                        Convert::FromUnsigned
+                    },
+                    ty,
+                )
             }
             _ => extend(ty),
         };
@@ -154,29 +214,59 @@ impl<'b> Lowerer<'b> {
     pub fn shorten(&self, x: Num<'b>) -> Val<'b> {
         match x.ty {
             Scalar::F64 => x.val.shorten_float(),
-            ty if ty.is_int() => self.cast(Num { ty, val: x.val.shorten_integer(ty.is_signed()) }, Scalar::F32).val,
+            ty if ty.is_int() => {
+                self.cast(
+                    Num {
+                        ty,
+                        val: x.val.shorten_integer(ty.is_signed()),
+                    },
+                    Scalar::F32,
+                )
+                .val
+            }
             _ => self.cast(x, Scalar::F32).val,
         }
     }
 
-    /// A float as an integer. The bounds are compared as powers of two, which a float holds exactly.
+    /// A float as an integer. The bounds are compared as powers of two, which a float holds
+    /// exactly.
     fn saturate(&self, x: Val<'b>, to: Scalar) -> Val<'b> {
-        let (ty, is_signed) = (ir_type(to), to.is_signed());
+        let ty = ir_type(to);
+        let is_signed = to.is_signed();
         let limit = 2f64.powi(ty.bits() as i32 - i32::from(is_signed));
-        let wide = if to.bytes() == 8 { Type::I64 } else { Type::I32 };
-        let [least, limit] = [if is_signed { -limit } else { 0.0 }, limit].map(|bound| x.like_float(bound));
-        // Converting what does not fit is undefined behaviour, even if the result is not used. NaN fails every test.
+        let wide = if to.bytes() == 8 {
+            Type::I64
+        } else {
+            Type::I32
+        };
+        let [least, limit] =
+            [if is_signed { -limit } else { 0.0 }, limit].map(|bound| x.like_float(bound));
+        // Converting what does not fit is undefined behaviour, even if the result is not used. NaN
+        // fails every test.
         let below = x.compare(Compare::FLt, limit).select(x, x.like_float(0.0));
         let safe = x.compare(Compare::FLe, least).select(least, below);
-        let val = safe.convert(if is_signed { Convert::ToSigned } else { Convert::ToUnsigned }, wide).resize(ty);
-        limit.compare(Compare::FLe, x).select(Num { ty: to, val }.greatest(), val)
+        let val = safe
+            .convert(
+                if is_signed {
+                    Convert::ToSigned
+                } else {
+                    Convert::ToUnsigned
+                },
+                wide,
+            )
+            .resize(ty);
+        limit
+            .compare(Compare::FLe, x)
+            .select(Num { ty: to, val }.greatest(), val)
     }
 
     pub fn discriminant(&self, adt: &Adt, tag: Val<'b>, to: Scalar) -> Num<'b> {
-        let is_irregular = |&(variant, index): &(&spirl_trace::Variant, u64)| variant.discriminant != index.into();
+        let is_irregular =
+            |&(variant, index): &(&spirl_trace::Variant, u64)| variant.discriminant != index.into();
         let irregular = adt.variants.iter().zip(0..).filter(is_irregular);
         let val = irregular.fold(tag.resize(ir_type(to)), |others, (variant, index)| {
-            tag.eq(index).select(others.like(variant.discriminant as u64), others)
+            tag.eq(index)
+                .select(others.like(variant.discriminant as u64), others)
         });
         Num { ty: to, val }
     }

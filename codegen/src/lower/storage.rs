@@ -1,10 +1,11 @@
 //! Mutable Rust values, as trees of IR variables.
 //!
-//! A storage takes its shape from what is written to it, so none needs a type, and it can hold what exists only at
-//! compile time: the root of a reference, say. A later write may add a variant or a root. If a loop has already read
-//! the narrower shape, that loop is lowered again.
+//! A storage takes its shape from what is written to it, so none needs a type, and it can hold what
+//! exists only at compile time: the root of a reference, say. A later write may add a variant or a
+//! root. If a loop has already read the narrower shape, that loop is lowered again.
 //!
-//! An array of structs is a struct of arrays. Each variable has an element for every index of the arrays around it.
+//! An array of structs is a struct of arrays. Each variable has an element for every index of the
+//! arrays around it.
 
 use std::{
     cell::{Cell, RefCell},
@@ -16,7 +17,7 @@ use spirl_trace::{Adt, Scalar, Type};
 
 use super::{
     Flow, Lowerer,
-    place::{Place, Target},
+    place::{Place, Referent},
     value::{Kind, Value},
 };
 use crate::{
@@ -51,16 +52,16 @@ pub enum Shape<'b> {
 
 #[derive(Clone)]
 pub struct RefShape<'b> {
-    /// Which of the referents it is.
+    /// Which of the stored it is.
     tag: Var,
-    referents: Vec<Referent<'b>>,
+    stored: Vec<StoredReferent<'b>>,
     /// A slice's length, and its value if that has always been one constant.
     len: Option<(Var, Option<u64>)>,
 }
 
-/// A [`Target`], with its run-time part in a variable.
+/// A [`Referent`], with its run-time part in a variable.
 #[derive(Clone)]
-enum Referent<'b> {
+enum StoredReferent<'b> {
     /// What cannot change may as well be copied.
     Copy(Rc<Storage<'b>>),
     Local(Rc<Storage<'b>>, Var),
@@ -73,20 +74,34 @@ impl<'b> Storage<'b> {
     }
 
     fn child(&self, len: u32) -> Rc<Self> {
-        let (read_at, shape) = (Cell::new(0), RefCell::new(Shape::Empty));
-        Rc::new(Self { count: self.count * len, is_table: self.is_table, created_at: self.created_at, read_at, shape })
+        let read_at = Cell::new(0);
+        let shape = RefCell::new(Shape::Empty);
+        Rc::new(Self {
+            count: self.count * len,
+            is_table: self.is_table,
+            created_at: self.created_at,
+            read_at,
+            shape,
+        })
     }
 }
 
 impl<'b> Lowerer<'b> {
     pub fn storage(&self) -> Rc<Storage<'b>> {
-        let (read_at, shape) = (Cell::new(0), RefCell::new(Shape::Empty));
-        Rc::new(Storage { count: 1, is_table: false, created_at: self.steps, read_at, shape })
+        let read_at = Cell::new(0);
+        let shape = RefCell::new(Shape::Empty);
+        Rc::new(Storage {
+            count: 1,
+            is_table: false,
+            created_at: self.steps,
+            read_at,
+            shape,
+        })
     }
 
     /// A new mutable place that holds `value`.
     pub fn cell(&mut self, value: &Value<'b>) -> Flow<Place<'b>> {
-        let place = Place::of(Target::Local(self.storage(), self.b.u32(0)));
+        let place = Place::of(Referent::Local(self.storage(), self.b.u32(0)));
         self.write(&place, value)?;
         Ok(place)
     }
@@ -96,12 +111,16 @@ impl<'b> Lowerer<'b> {
         if let Some((_, table)) = self.tables.get(&elements.as_ptr()) {
             return Ok(table.clone());
         }
-        let (array, mut storage) = (Value::Array(elements.clone()), self.storage());
+        let array = Value::Array(elements.clone());
+        let mut storage = self.storage();
         let is_table = array.is_constant();
-        Rc::get_mut(&mut storage).into_iter().for_each(|storage| storage.is_table = is_table);
+        Rc::get_mut(&mut storage)
+            .into_iter()
+            .for_each(|storage| storage.is_table = is_table);
         self.store(&storage, self.b.u32(0), &array)?;
         if is_table {
-            self.tables.insert(elements.as_ptr(), (array, storage.clone()));
+            self.tables
+                .insert(elements.as_ptr(), (array, storage.clone()));
         }
         Ok(storage)
     }
@@ -121,13 +140,19 @@ impl<'b> Lowerer<'b> {
 
     fn leaf(&self, storage: &Storage<'b>, ty: ir::Type) -> Var {
         let var = self.b.var(ty, storage.count);
-        self.b.kernel_mut().vars[var.index()].table = storage.is_table.then(|| vec![0; storage.count.max(1) as usize]);
+        self.b.kernel_mut().vars[var.index()].table = storage
+            .is_table
+            .then(|| vec![0; storage.count.max(1) as usize]);
         var
     }
 
     fn set(&self, var: Var, index: Val<'b>, value: Val<'b>) {
         let entry = index.constant().zip(value.constant());
-        if let Some((table, (index, bits))) = self.b.kernel_mut().vars[var.index()].table.as_mut().zip(entry) {
+        if let Some((table, (index, bits))) = self.b.kernel_mut().vars[var.index()]
+            .table
+            .as_mut()
+            .zip(entry)
+        {
             return table[index as usize] = bits;
         }
         self.b.set(var, index, value);
@@ -137,26 +162,37 @@ impl<'b> Lowerer<'b> {
         Ok(match value {
             Value::Scalar(num) => Shape::Scalar(num.ty, self.leaf(storage, num.val.ty())),
             Value::Raw(val) => Shape::Raw(self.leaf(storage, val.ty())),
-            Value::Record(kind, fields) => {
-                Shape::Record(kind.clone(), fields.iter().map(|_| storage.child(1)).collect())
-            }
+            Value::Record(kind, fields) => Shape::Record(
+                kind.clone(),
+                fields.iter().map(|_| storage.child(1)).collect(),
+            ),
             Value::Array(elements) => {
                 self.limit_elements(storage.count as usize * elements.len())?;
                 Shape::Array(elements.len() as u32, storage.child(elements.len() as u32))
             }
-            Value::Enum(adt, _, variants) => {
-                Shape::Enum(adt.clone(), self.leaf(storage, ir::Type::I32), vec![None; variants.len()])
-            }
+            Value::Enum(adt, _, variants) => Shape::Enum(
+                adt.clone(),
+                self.leaf(storage, ir::Type::I32),
+                vec![None; variants.len()],
+            ),
             Value::Ref(place) => {
-                let len = place.len.map(|len| (self.leaf(storage, ir::Type::I64), len.constant()));
-                Shape::Ref(RefShape { tag: self.leaf(storage, ir::Type::I32), referents: Vec::new(), len })
+                let len = place
+                    .len
+                    .map(|len| (self.leaf(storage, ir::Type::I64), len.constant()));
+                Shape::Ref(RefShape {
+                    tag: self.leaf(storage, ir::Type::I32),
+                    stored: Vec::new(),
+                    len,
+                })
             }
         })
     }
 
     pub fn limit_elements(&self, count: usize) -> Flow<()> {
         if count > MAX_ELEMENTS {
-            let message = format!("a local array has {count} elements, and the limit is {MAX_ELEMENTS}; use a buffer");
+            let message = format!(
+                "a local array has {count} elements, and the limit is {MAX_ELEMENTS}; use a buffer"
+            );
             return self.fail(CompileError::limit(message));
         }
         Ok(())
@@ -170,20 +206,32 @@ impl<'b> Lowerer<'b> {
         }
         let shape = storage.shape.borrow().clone();
         match (shape, value) {
-            (Shape::Scalar(ty, var), Value::Scalar(num)) if ty == num.ty => self.set(var, index, num.val),
+            (Shape::Scalar(ty, var), Value::Scalar(num)) if ty == num.ty => {
+                self.set(var, index, num.val)
+            }
             (Shape::Raw(var), Value::Raw(val)) => self.set(var, index, *val),
             (Shape::Record(held, _), Value::Record(kind, _)) if !kind.can_replace(&held) => {
-                return self
-                    .refuse("device code has no function pointers; choose between the calls, not the functions");
+                return self.refuse(
+                    "device code has no function pointers; choose between the calls, not the \
+                     functions",
+                );
             }
             (Shape::Record(_, parts), Value::Record(_, fields)) if parts.len() == fields.len() => {
-                parts.iter().zip(fields.iter()).try_for_each(|(part, field)| self.store(part, index, field))?;
+                parts
+                    .iter()
+                    .zip(fields.iter())
+                    .try_for_each(|(part, field)| self.store(part, index, field))?;
             }
             (Shape::Array(len, part), Value::Array(elements)) if len as usize == elements.len() => {
                 let first = index * u64::from(len);
-                elements.iter().zip(0u64..).try_for_each(|(element, i)| self.store(&part, first + i, element))?;
+                elements
+                    .iter()
+                    .zip(0u64..)
+                    .try_for_each(|(element, i)| self.store(&part, first + i, element))?;
             }
-            (Shape::Enum(adt, var, mut parts), Value::Enum(_, tag, variants)) if parts.len() == variants.len() => {
+            (Shape::Enum(adt, var, mut parts), Value::Enum(_, tag, variants))
+                if parts.len() == variants.len() =>
+            {
                 self.set(var, index, *tag);
                 for (position, variant) in variants.iter().enumerate() {
                     let Some(variant) = variant else { continue };
@@ -191,10 +239,14 @@ impl<'b> Lowerer<'b> {
                         parts[position] = Some(storage.child(1));
                         self.reshape(storage, Shape::Enum(adt.clone(), var, parts.clone()));
                     }
-                    parts[position].iter().try_for_each(|part| self.store(part, index, variant))?;
+                    parts[position]
+                        .iter()
+                        .try_for_each(|part| self.store(part, index, variant))?;
                 }
             }
-            (Shape::Ref(shape), Value::Ref(place)) if shape.len.is_some() == place.len.is_some() => {
+            (Shape::Ref(shape), Value::Ref(place))
+                if shape.len.is_some() == place.len.is_some() =>
+            {
                 self.store_ref(storage, shape, index, place)?;
             }
             _ => return self.mismatch("values of one type"),
@@ -209,46 +261,60 @@ impl<'b> Lowerer<'b> {
         index: Val<'b>,
         place: &Place<'b>,
     ) -> Flow<()> {
-        let (before, mut tag) = ((shape.referents.len(), shape.len), None);
+        let before = (shape.stored.len(), shape.len);
+        let mut tag = None;
         if let Some(((var, known), len)) = shape.len.as_mut().zip(place.len) {
             self.set(*var, index, len);
             *known = known.filter(|&known| len.constant() == Some(known));
         }
-        for (target, choice) in place.targets.iter().zip(0u64..) {
-            let is_same = |referent: &Referent<'b>| match (referent, target) {
-                (Referent::Copy(_), Target::Frozen(_)) => true,
-                (Referent::Local(known, _), Target::Local(storage, _)) => Rc::ptr_eq(known, storage),
-                (Referent::Memory(known, ..), Target::Memory(root, ..)) => known == root,
+        for (referent, choice) in place.referents.iter().zip(0u64..) {
+            let is_same = |kept: &StoredReferent<'b>| match (kept, referent) {
+                (StoredReferent::Copy(_), Referent::Frozen(_)) => true,
+                (StoredReferent::Local(known, _), Referent::Local(storage, _)) => {
+                    Rc::ptr_eq(known, storage)
+                }
+                (StoredReferent::Memory(known, ..), Referent::Memory(root, ..)) => known == root,
                 _ => false,
             };
-            let position = shape.referents.iter().position(is_same).unwrap_or_else(|| {
-                shape.referents.push(match target {
-                    Target::Frozen(_) => Referent::Copy(storage.child(1)),
-                    Target::Local(part, _) => Referent::Local(part.clone(), self.leaf(storage, ir::Type::I32)),
-                    Target::Memory(root, _, ty) => {
-                        Referent::Memory(*root, self.leaf(storage, ir::Type::I64), ty.clone())
+            let position = shape.stored.iter().position(is_same).unwrap_or_else(|| {
+                shape.stored.push(match referent {
+                    Referent::Frozen(_) => StoredReferent::Copy(storage.child(1)),
+                    Referent::Local(part, _) => {
+                        StoredReferent::Local(part.clone(), self.leaf(storage, ir::Type::I32))
+                    }
+                    Referent::Memory(root, _, ty) => {
+                        StoredReferent::Memory(*root, self.leaf(storage, ir::Type::I64), ty.clone())
                     }
                 });
-                shape.referents.len() - 1
+                shape.stored.len() - 1
             });
-            // Two targets may share a referent, so each but the first is written only if it is the one.
-            let is_chosen = place.tag.filter(|_| choice > 0).map_or(self.b.bool(true), |tag| tag.eq(choice));
-            self.when(is_chosen, |this| match (&shape.referents[position], target) {
-                (Referent::Copy(copy), Target::Frozen(value)) => this.store(copy, index, value),
-                (
-                    Referent::Local(_, var) | Referent::Memory(_, var, _),
-                    Target::Local(_, at) | Target::Memory(_, at, _),
-                ) => {
-                    this.set(*var, index, *at);
-                    Ok(())
+            // Two referents may share a stored one, so each but the first is written only if it is
+            // the one.
+            let is_chosen = place
+                .tag
+                .filter(|_| choice > 0)
+                .map_or(self.b.bool(true), |tag| tag.eq(choice));
+            self.when(is_chosen, |this| {
+                match (&shape.stored[position], referent) {
+                    (StoredReferent::Copy(copy), Referent::Frozen(value)) => {
+                        this.store(copy, index, value)
+                    }
+                    (
+                        StoredReferent::Local(_, var) | StoredReferent::Memory(_, var, _),
+                        Referent::Local(_, at) | Referent::Memory(_, at, _),
+                    ) => {
+                        this.set(*var, index, *at);
+                        Ok(())
+                    }
+                    _ => unreachable!("the stored referent was chosen to match"),
                 }
-                _ => unreachable!("the referent was chosen to match"),
             })?;
             let position = self.b.u32(position as u32);
             tag = Some(tag.map_or(position, |others| is_chosen.select(position, others)));
         }
-        tag.into_iter().for_each(|tag| self.set(shape.tag, index, tag));
-        if before != (shape.referents.len(), shape.len) {
+        tag.into_iter()
+            .for_each(|tag| self.set(shape.tag, index, tag));
+        if before != (shape.stored.len(), shape.len) {
             self.reshape(storage, Shape::Ref(shape));
         }
         Ok(())
@@ -261,32 +327,53 @@ impl<'b> Lowerer<'b> {
             Shape::Empty => return self.panic("a value that was never written was read"),
             Shape::Scalar(ty, var) => Value::scalar(ty, get(var)),
             Shape::Raw(var) => Value::Raw(get(var)),
-            Shape::Record(kind, parts) => {
-                Value::Record(kind, parts.iter().map(|part| self.load(part, index)).collect::<Flow<_>>()?)
-            }
+            Shape::Record(kind, parts) => Value::Record(
+                kind,
+                parts
+                    .iter()
+                    .map(|part| self.load(part, index))
+                    .collect::<Flow<_>>()?,
+            ),
             Shape::Array(len, part) => {
                 let first = index * u64::from(len);
-                Value::Array((0..len.into()).map(|i: u64| self.load(&part, first + i)).collect::<Flow<_>>()?)
+                Value::Array(
+                    (0..len.into())
+                        .map(|i: u64| self.load(&part, first + i))
+                        .collect::<Flow<_>>()?,
+                )
             }
             Shape::Enum(adt, tag, parts) => {
                 let tag = get(tag);
-                let variants = parts.iter().map(|part| part.as_ref().map(|part| self.load(part, index)).transpose());
+                let variants = parts
+                    .iter()
+                    .map(|part| part.as_ref().map(|part| self.load(part, index)).transpose());
                 Value::Enum(adt, tag, variants.collect::<Flow<_>>()?)
             }
-            Shape::Ref(RefShape { tag, referents, len }) => {
-                let len = len.map(|(var, known)| known.map_or_else(|| get(var), |known| self.b.u64(known)));
-                let tag = (referents.len() > 1).then(|| get(tag));
-                let known = tag.and_then(Val::constant).map(|tag| tag as usize).filter(|&tag| tag < referents.len());
-                let target = |referent: &Referent<'b>| {
-                    Ok(match referent {
-                        Referent::Copy(copy) => Target::Frozen(self.load(copy, index)?),
-                        Referent::Local(part, var) => Target::Local(part.clone(), self.b.get(*var, index)),
-                        Referent::Memory(root, var, ty) => Target::Memory(*root, self.b.get(*var, index), ty.clone()),
+            Shape::Ref(RefShape { tag, stored, len }) => {
+                let len = len
+                    .map(|(var, known)| known.map_or_else(|| get(var), |known| self.b.u64(known)));
+                let tag = (stored.len() > 1).then(|| get(tag));
+                let known = tag
+                    .and_then(Val::constant)
+                    .map(|tag| tag as usize)
+                    .filter(|&tag| tag < stored.len());
+                let referent = |kept: &StoredReferent<'b>| {
+                    Ok(match kept {
+                        StoredReferent::Copy(copy) => Referent::Frozen(self.load(copy, index)?),
+                        StoredReferent::Local(part, var) => {
+                            Referent::Local(part.clone(), self.b.get(*var, index))
+                        }
+                        StoredReferent::Memory(root, var, ty) => {
+                            Referent::Memory(*root, self.b.get(*var, index), ty.clone())
+                        }
                     })
                 };
-                let targets = known.map_or(&referents[..], |tag| &referents[tag..=tag]).iter().map(target);
+                let referents = known
+                    .map_or(&stored[..], |tag| &stored[tag..=tag])
+                    .iter()
+                    .map(referent);
                 Value::Ref(Rc::new(Place {
-                    targets: targets.collect::<Flow<_>>()?,
+                    referents: referents.collect::<Flow<_>>()?,
                     tag: tag.filter(|_| known.is_none()),
                     len,
                 }))

@@ -51,12 +51,18 @@ pub fn ir_type(scalar: Scalar) -> ir::Type {
 }
 
 impl Kind {
-    /// False for two functions or closures that differ, which only a function pointer can hold in turn.
+    /// False for two functions or closures that differ, which only a function pointer can hold in
+    /// turn.
     pub fn can_replace(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Closure(a, ..), Self::Closure(b, ..)) => std::ptr::eq(*a, *b),
-            (Self::Function(Site::Device(a)), Self::Function(Site::Device(b))) => std::ptr::eq(*a, *b),
-            (Self::Function(Site::Std { name: a, .. }), Self::Function(Site::Std { name: b, .. })) => a == b,
+            (Self::Function(Site::Device(a)), Self::Function(Site::Device(b))) => {
+                std::ptr::eq(*a, *b)
+            }
+            (
+                Self::Function(Site::Std { name: a, .. }),
+                Self::Function(Site::Std { name: b, .. }),
+            ) => a == b,
             (Self::Closure(..) | Self::Function(_), _) => false,
             _ => true,
         }
@@ -100,25 +106,42 @@ impl<'b> Value<'b> {
     /// An `Option` that is `Some` where `is_some` holds.
     pub fn option(is_some: Val<'b>, payload: Option<Self>) -> Self {
         thread_local!(static OPTION: Type = Option::<()>::describe());
-        let Type::Adt(adt) = OPTION.with(Type::clone) else { unreachable!("`Option` is an enum") };
-        let record = |variant, fields: Vec<Self>| Self::Record(Kind::Adt(adt.clone(), variant), fields.into());
-        let variants = [Some(record(0, Vec::new())), payload.map(|payload| record(1, vec![payload]))];
-        Self::Enum(adt, is_some.select(is_some.builder.u32(1), 0), variants.into())
+        let Type::Adt(adt) = OPTION.with(Type::clone) else {
+            unreachable!("`Option` is an enum")
+        };
+        let record = |variant, fields: Vec<Self>| {
+            Self::Record(Kind::Adt(adt.clone(), variant), fields.into())
+        };
+        let variants = [
+            Some(record(0, Vec::new())),
+            payload.map(|payload| record(1, vec![payload])),
+        ];
+        Self::Enum(
+            adt,
+            is_some.select(is_some.builder.u32(1), 0),
+            variants.into(),
+        )
     }
 
     /// Whether `test` holds for it or for anything inside it. References are not followed.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self)
             || match self {
-                Self::Record(_, parts) | Self::Array(parts) => parts.iter().any(|part| part.any(test)),
-                Self::Enum(_, _, variants) => variants.iter().flatten().any(|variant| variant.any(test)),
+                Self::Record(_, parts) | Self::Array(parts) => {
+                    parts.iter().any(|part| part.any(test))
+                }
+                Self::Enum(_, _, variants) => {
+                    variants.iter().flatten().any(|variant| variant.any(test))
+                }
                 Self::Scalar(_) | Self::Raw(_) | Self::Ref(_) => false,
             }
     }
 
     pub fn is_constant(&self) -> bool {
         !self.any(&|part| match part {
-            Self::Scalar(Num { val, .. }) | Self::Raw(val) | Self::Enum(_, val, _) => val.constant().is_none(),
+            Self::Scalar(Num { val, .. }) | Self::Raw(val) | Self::Enum(_, val, _) => {
+                val.constant().is_none()
+            }
             Self::Ref(_) => true,
             Self::Record(..) | Self::Array(_) => false,
         })
@@ -152,25 +175,38 @@ impl<'b> Lowerer<'b> {
         if !adt.is_enum {
             return record;
         }
-        let variants = (0..adt.variants.len()).map(|index| (index == variant).then(|| record.clone()));
+        let variants =
+            (0..adt.variants.len()).map(|index| (index == variant).then(|| record.clone()));
         Value::Enum(adt.clone(), self.b.u32(variant as u32), variants.collect())
     }
 
-    /// Builds a value from the words of `DeviceType::encode`, which `word` supplies as scalars of the type asked for.
-    pub fn decode(&mut self, ty: &Type, word: &mut dyn FnMut(Scalar) -> Val<'b>) -> Flow<Value<'b>> {
+    /// Builds a value from the words of `DeviceType::encode`, which `word` supplies as scalars of
+    /// the type asked for.
+    pub fn decode(
+        &mut self,
+        ty: &Type,
+        word: &mut dyn FnMut(Scalar) -> Val<'b>,
+    ) -> Flow<Value<'b>> {
         let mut elements = |this: &mut Self, element: &Type, len: usize| {
             this.step(len)?;
-            (0..len).map(|_| this.decode(element, word)).collect::<Flow<Rc<[_]>>>()
+            (0..len)
+                .map(|_| this.decode(element, word))
+                .collect::<Flow<Rc<[_]>>>()
         };
         Ok(match ty {
             Type::Scalar(scalar) => Value::scalar(*scalar, word(*scalar)),
             Type::Array(element, len) => Value::Array(elements(self, element, *len)?),
             Type::Vector(scalar, len) => {
                 let scalars = elements(self, &Type::Scalar(*scalar), *len)?;
-                Value::Record(Kind::Vector, self.pack(&scalars)?.into_iter().map(Value::Raw).collect())
+                Value::Record(
+                    Kind::Vector,
+                    self.pack(&scalars)?.into_iter().map(Value::Raw).collect(),
+                )
             }
             Type::Slice(element) => {
-                let Some(len) = word(Scalar::Usize).constant() else { return self.mismatch("a constant slice") };
+                let Some(len) = word(Scalar::Usize).constant() else {
+                    return self.mismatch("a constant slice");
+                };
                 return self.decode(&Type::Array(element.clone(), len as usize), word);
             }
             Type::Ref(referent, _) => {
@@ -181,29 +217,47 @@ impl<'b> Lowerer<'b> {
                 let tag = adt.is_enum.then(|| word(Scalar::U32));
                 let mut variants = Vec::new();
                 for (index, variant) in adt.variants.iter().enumerate() {
-                    let fields =
-                        variant.fields.iter().map(|field| self.decode(&field.ty, word)).collect::<Flow<_>>()?;
+                    let fields = variant
+                        .fields
+                        .iter()
+                        .map(|field| self.decode(&field.ty, word))
+                        .collect::<Flow<_>>()?;
                     let record = Value::Record(Kind::Adt(adt.clone(), index), fields);
                     let Some(tag) = tag else { return Ok(record) };
-                    variants.push(tag.constant().is_none_or(|tag| tag == index as u64).then_some(record));
+                    variants.push(
+                        tag.constant()
+                            .is_none_or(|tag| tag == index as u64)
+                            .then_some(record),
+                    );
                 }
                 Value::Enum(adt.clone(), tag.unwrap_or(self.b.u32(0)), variants.into())
             }
-            Type::Image(_) => return self.refuse("an image must be a parameter of its own, behind one reference"),
+            Type::Image(_) => {
+                return self
+                    .refuse("an image must be a parameter of its own, behind one reference");
+            }
             Type::Matrix(..) | Type::Iterator => {
                 return self.refuse("a matrix or an iterator cannot come from the host");
             }
         })
     }
 
-    pub fn decode_constant(&mut self, ty: &Type, words: &mut dyn Iterator<Item = &u64>) -> Flow<Value<'b>> {
+    pub fn decode_constant(
+        &mut self,
+        ty: &Type,
+        words: &mut dyn Iterator<Item = &u64>,
+    ) -> Flow<Value<'b>> {
         let b = self.b;
-        self.decode(ty, &mut |scalar| b.constant(ir_type(scalar), words.next().copied().unwrap_or(0)))
+        self.decode(ty, &mut |scalar| {
+            b.constant(ir_type(scalar), words.next().copied().unwrap_or(0))
+        })
     }
 
     pub fn constant(&mut self, site: u32) -> Flow<Value<'b>> {
         let site = self.site(site);
-        let Site::Constant(ty, words) = site else { return self.mismatch("a constant") };
+        let Site::Constant(ty, words) = site else {
+            return self.mismatch("a constant");
+        };
         if let Some(known) = self.constants.get(&std::ptr::from_ref(site)) {
             return Ok(known.clone());
         }

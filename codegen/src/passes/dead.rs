@@ -1,4 +1,5 @@
-//! Drops what cannot affect memory or raise a fault: values, variables, workgroup memory and empty constructs.
+//! Drops what cannot affect memory or raise a fault: values, variables, workgroup memory and empty
+//! constructs.
 
 use crate::ir::{Block, Effect, Inst, Kernel, Op, Root, Value, walk, walk_mut};
 
@@ -17,7 +18,11 @@ fn is_removable(op: &Op) -> bool {
     if let Op::Intrinsic(call) = op {
         return call.effect() != Effect::Writes;
     }
-    op.is_pure() || matches!(op, Op::Get { .. } | Op::Load(_) | Op::MatrixLoad(_) | Op::Any(_) | Op::Shuffle { .. })
+    op.is_pure()
+        || matches!(
+            op,
+            Op::Get { .. } | Op::Load(_) | Op::MatrixLoad(_) | Op::Any(_) | Op::Shuffle { .. }
+        )
 }
 
 /// Which values and which variables are needed.
@@ -30,14 +35,19 @@ fn mark(kernel: &Kernel) -> (Vec<bool>, Vec<bool>) {
         (op, Some(result)) if is_removable(op) => definitions[result.index()] = Some(op),
         (op, _) => op.operands(|operand| pending.push(operand)),
     });
-    let (mut values, mut vars) = (vec![false; kernel.values.len()], vec![false; kernel.vars.len()]);
+    let mut values = vec![false; kernel.values.len()];
+    let mut vars = vec![false; kernel.vars.len()];
     while let Some(value) = pending.pop() {
         values[value.index()] = true;
-        let Some(op) = definitions[value.index()].take() else { continue };
+        let Some(op) = definitions[value.index()].take() else {
+            continue;
+        };
         op.operands(|operand| pending.push(operand));
         if let Op::Get { var, .. } = op {
             vars[var.index()] = true;
-            sets[var.index()].drain(..).for_each(|set| set.operands(|operand| pending.push(operand)));
+            sets[var.index()]
+                .drain(..)
+                .for_each(|set| set.operands(|operand| pending.push(operand)));
         }
     }
     (values, vars)
@@ -47,7 +57,8 @@ fn mark(kernel: &Kernel) -> (Vec<bool>, Vec<bool>) {
 fn sweep(block: &mut Block, values: &[bool], vars: &[bool]) -> bool {
     let mut freed = false;
     block.retain_mut(|Inst { op, result, .. }| {
-        op.blocks_mut().for_each(|nested| freed |= sweep(nested, values, vars));
+        op.blocks_mut()
+            .for_each(|nested| freed |= sweep(nested, values, vars));
         match op {
             Op::Set { var, .. } => vars[var.index()],
             Op::If { .. } | Op::Block(..) if op.blocks().all(Vec::is_empty) => {

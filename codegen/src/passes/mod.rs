@@ -16,7 +16,7 @@ mod split;
 mod widths;
 pub mod xmx;
 
-use spirl_targets::Target;
+use spirl_targets::{Target, TargetInternals};
 
 use crate::{
     CompileError, Facts, MatrixPath,
@@ -28,8 +28,9 @@ use crate::{
 fn step<R>(kernel: &mut Kernel, name: &str, pass: impl FnOnce(&mut Kernel) -> R) -> Result<R> {
     let result = pass(kernel);
     if cfg!(debug_assertions) {
-        verify(kernel)
-            .map_err(|fault| CompileError::internal(format!("after `{name}` in `{}`: {fault}", kernel.name)))?;
+        verify(kernel).map_err(|fault| {
+            CompileError::internal(format!("after `{name}` in `{}`: {fault}", kernel.name))
+        })?;
     }
     Ok(result)
 }
@@ -45,7 +46,9 @@ pub fn prepare(kernel: &mut Kernel) -> Result<()> {
     step(kernel, "dead", dead::run)?;
     tidy(kernel)?;
     step(kernel, "split", split::run)?;
-    step(kernel, "ranges", |kernel| ranges::run(kernel, &Facts::default()))?;
+    step(kernel, "ranges", |kernel| {
+        ranges::run(kernel, &Facts::default())
+    })?;
     tidy(kernel)
 }
 
@@ -59,8 +62,8 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
     }
     if let Some(&(name, at)) = kernel.emulated.first().filter(|_| kernel.native) {
         let message = format!(
-            "`{name}` is not native on target `{}` for these types, and the kernel is marked `native`; remove the mark to \
-             have it emulated",
+            "`{name}` is not native on target `{}` for these types, and the kernel is marked \
+             `native`; remove the mark to have it emulated",
             target.name
         );
         return Err(CompileError::unsupported(message).at(kernel.name, at));
@@ -78,17 +81,17 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
     if facts.is_cut.contains(&true) {
         step(kernel, "slabs", |kernel| slabs::run(kernel, facts.is_cut))?;
     }
-    if target.quirks.prefetches_by_loading {
+    if target.quirks().prefetches_by_loading {
         step(kernel, "prefetch", prefetch::run)?;
     }
-    if target.quirks.misrounds_doubles {
+    if target.quirks().misrounds_doubles {
         step(kernel, "roundings", roundings::run)?;
     }
-    if target.quirks.miscompiles_idioms {
+    if target.quirks().miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;
         step(kernel, "dead", dead::run)?;
     }
-    if target.quirks.misjudges_infinities && !kernel.fast_math {
+    if target.quirks().misjudges_infinities && !kernel.fast_math {
         step(kernel, "infinities", infinities::run)?;
         step(kernel, "dead", dead::run)?;
     }

@@ -1,4 +1,5 @@
-//! Does in 32 bits the 64-bit arithmetic that `ranges` has shown to fit. `usize` is 64 bits wide, and a GPU is not.
+//! Does in 32 bits the 64-bit arithmetic that `ranges` has shown to fit. `usize` is 64 bits wide,
+//! and a GPU is not.
 
 use super::ranges::Fits;
 use crate::{
@@ -19,16 +20,23 @@ pub fn run(kernel: &mut Kernel, fits: &Fits) {
                 sums.extend(copy.old.constant(*term).map(|term| (sum, (*rest, term))));
             }
         });
-        copy.block(&copy.old.body, &|inst| narrow(copy, fits, &vars, &sums, inst));
+        copy.block(&copy.old.body, &|inst| {
+            narrow(copy, fits, &vars, &sums, inst)
+        });
     });
 }
 
 fn narrow(copy: &Rebuild<'_>, fits: &Fits, vars: &[Option<Var>], sums: &Sums, inst: &Inst) {
-    let (b, low) = (copy.builder, |value| copy.val(value).resize(Type::I32));
-    let is_narrow = inst.result.is_some_and(|result| fits.values.get(result.index()) == Some(&true));
+    let b = copy.builder;
+    let low = |value| copy.val(value).resize(Type::I32);
+    let is_narrow = inst
+        .result
+        .is_some_and(|result| fits.values.get(result.index()) == Some(&true));
     let result = match inst.op {
         Op::Get { var, .. } if let Some(var) = vars[var.index()] => b.get(var, b.u32(0)),
-        Op::Set { var, value, .. } if let Some(var) = vars[var.index()] => return b.set(var, b.u32(0), low(value)),
+        Op::Set { var, value, .. } if let Some(var) = vars[var.index()] => {
+            return b.set(var, b.u32(0), low(value));
+        }
         Op::Compare(op, x, y) if is_narrow => {
             let op = if op == Compare::SLt { Compare::ULt } else { op };
             return copy.define(inst, low(x).compare(op, low(y)));
@@ -41,12 +49,23 @@ fn narrow(copy: &Rebuild<'_>, fits: &Fits, vars: &[Option<Var>], sums: &Sums, in
             b.op(Type::I32, Op::Param(index))
         }
         // A constant that is added in 64 bits can become the instruction's immediate offset.
-        Op::Load(Access { root: Root::Buffer(_), offset, .. })
-        | Op::Store(Access { root: Root::Buffer(_), offset, .. }, _)
-            if let Some(&(rest, term)) = sums.get(&offset) =>
-        {
+        Op::Load(Access {
+            root: Root::Buffer(_),
+            offset,
+            ..
+        })
+        | Op::Store(
+            Access {
+                root: Root::Buffer(_),
+                offset,
+                ..
+            },
+            _,
+        ) if let Some(&(rest, term)) = sums.get(&offset) => {
             let mut op = copy.op(&inst.op);
-            op.access_mut().into_iter().for_each(|access| access.offset = (copy.val(rest) + term).id);
+            op.access_mut()
+                .into_iter()
+                .for_each(|access| access.offset = (copy.val(rest) + term).id);
             return copy.replace(inst, op);
         }
         _ => return copy.copy(inst, &|inst| narrow(copy, fits, vars, sums, inst)),

@@ -1,7 +1,8 @@
 //! Rounds `f64` to whole numbers by integer arithmetic on its bits.
 //!
-//! lavapipe has an instruction for that only where eight `f64` fit one register, which takes AVX-512. Elsewhere it uses
-//! a routine that was written for `f32`, and returns any number above 2²⁴ unchanged (seen in 26.2).
+//! lavapipe has an instruction for that only where eight `f64` fit one register, which takes
+//! AVX-512. Elsewhere it uses a routine that was written for `f32`, and returns any number above
+//! 2²⁴ unchanged (seen in 26.2).
 
 use crate::{
     build::{Rebuild, Val, rebuild},
@@ -21,7 +22,9 @@ enum Direction {
 }
 
 fn direction(kernel: &Kernel, inst: &Inst) -> Option<Direction> {
-    let Op::Unary(op, x) = inst.op else { return None };
+    let Op::Unary(op, x) = inst.op else {
+        return None;
+    };
     match op {
         _ if kernel.ty(x) != Type::F64 => None,
         Unary::Floor => Some(Direction::Down),
@@ -34,9 +37,13 @@ fn direction(kernel: &Kernel, inst: &Inst) -> Option<Direction> {
 
 pub fn run(kernel: &mut Kernel) {
     let mut is_needed = false;
-    walk(&kernel.body, &mut |inst| is_needed |= direction(kernel, inst).is_some());
+    walk(&kernel.body, &mut |inst| {
+        is_needed |= direction(kernel, inst).is_some()
+    });
     if is_needed {
-        rebuild(kernel, |copy| copy.block(&copy.old.body, &|inst| rewrite(copy, inst)));
+        rebuild(kernel, |copy| {
+            copy.block(&copy.old.body, &|inst| rewrite(copy, inst))
+        });
     }
 }
 
@@ -52,7 +59,8 @@ fn round(x: Val<'_>, direction: Direction) -> Val<'_> {
     let magnitude = bits & !SIGN;
     let is_negative = bits.slt(0);
     let exponent = (magnitude >> FRACTION_BITS).resize(Type::I32);
-    // The bits after the binary point. From 2⁵² on there are none, which covers infinity and NaN too.
+    // The bits after the binary point. From 2⁵² on there are none, which covers infinity and NaN
+    // too.
     let power = (exponent - BIAS).umin(FRACTION_BITS).resize(Type::I64);
     let fraction = bits.like((1 << FRACTION_BITS) - 1) >> power;
 
@@ -60,8 +68,14 @@ fn round(x: Val<'_>, direction: Direction) -> Val<'_> {
     let zero = bits.like(0);
     let (carry, reaches_one) = match direction {
         Direction::TowardsZero => (zero, x.builder.bool(false)),
-        Direction::Down => (is_negative.select(fraction, zero), is_negative & !magnitude.eq(0)),
-        Direction::Up => (is_negative.select(zero, fraction), !is_negative & !magnitude.eq(0)),
+        Direction::Down => (
+            is_negative.select(fraction, zero),
+            is_negative & !magnitude.eq(0),
+        ),
+        Direction::Up => (
+            is_negative.select(zero, fraction),
+            !is_negative & !magnitude.eq(0),
+        ),
         Direction::NearestEven => {
             // From 1 to 2 this is the lowest bit of the exponent, which is set as it should be.
             let is_even = (magnitude & (fraction + 1)).eq(0);
@@ -70,7 +84,9 @@ fn round(x: Val<'_>, direction: Direction) -> Val<'_> {
         }
     };
     let small = reaches_one.select(bits.like(1f64.to_bits()), zero);
-    let rounded = exponent.ult(BIAS).select(small, (magnitude + carry) & !fraction);
+    let rounded = exponent
+        .ult(BIAS)
+        .select(small, (magnitude + carry) & !fraction);
     (rounded | bits & SIGN).bits(Type::F64)
 }
 
@@ -84,11 +100,26 @@ mod tests {
     fn each_direction_agrees_with_std() {
         let builder = Builder::new(Kernel::default());
         let mut random = fastrand::Rng::with_seed(1);
-        let mut inputs =
-            vec![0.0, 5e-324, 0.49999999999999994, 0.5, 0.5000000000000001, 1.5, 2.5, f64::MAX, f64::INFINITY];
+        let mut inputs = vec![
+            0.0,
+            5e-324,
+            0.49999999999999994,
+            0.5,
+            0.5000000000000001,
+            1.5,
+            2.5,
+            f64::MAX,
+            f64::INFINITY,
+        ];
         for power in -3..56 {
             let scale = 2f64.powi(power);
-            inputs.extend([scale, scale.next_down(), scale + 0.5, scale + 1.5, scale * (1.0 + random.f64())]);
+            inputs.extend([
+                scale,
+                scale.next_down(),
+                scale + 0.5,
+                scale + 1.5,
+                scale * (1.0 + random.f64()),
+            ]);
         }
         for x in inputs.into_iter().flat_map(|x| [x, -x]) {
             let cases = [
@@ -99,7 +130,11 @@ mod tests {
             ];
             for (direction, expected) in cases {
                 let rounded = round(builder.constant(Type::F64, x.to_bits()), direction);
-                assert_eq!(rounded.constant(), Some(expected.to_bits()), "{x:e} should round to {expected:e}");
+                assert_eq!(
+                    rounded.constant(),
+                    Some(expected.to_bits()),
+                    "{x:e} should round to {expected:e}"
+                );
             }
         }
     }

@@ -21,7 +21,11 @@ impl Emitter<'_> {
     /// Says where the next instructions come from. That holds to the end of their basic block.
     pub(super) fn locate(&mut self, at: Location) {
         let here = Some((self.w.current(), at));
-        let Some(lines) = self.lines.as_mut().filter(|lines| lines.last != here && at != Location::NONE) else {
+        let Some(lines) = self
+            .lines
+            .as_mut()
+            .filter(|lines| lines.last != here && at != Location::NONE)
+        else {
             return;
         };
         let file = *lines.files.entry(at.source.file).or_insert_with(|| {
@@ -35,10 +39,14 @@ impl Emitter<'_> {
             id
         });
         lines.last = here;
-        lines
-            .texts
-            .insert(format!("OpLine %{file} {} {}", at.line, at.column), at.text().unwrap_or_default().trim().into());
-        self.w.run(Code::Line, vec![IdRef(file), at.line.into(), at.column.into()]);
+        lines.texts.insert(
+            format!("OpLine %{file} {} {}", at.line, at.column),
+            at.text().unwrap_or_default().trim().into(),
+        );
+        self.w.run(
+            Code::Line,
+            vec![IdRef(file), at.line.into(), at.column.into()],
+        );
     }
 
     /// Names the arguments and the workgroup memory.
@@ -47,8 +55,14 @@ impl Emitter<'_> {
             .zip(&self.kernel.param_names)
             .filter(|&(word, _)| self.arguments.layout.params[word as usize].is_some());
         let arguments = words.map(|(word, &name)| (self.arguments.param(word), name));
-        let shared = self.shared.iter().zip(&self.kernel.shared).filter_map(|(id, shared)| id.zip(shared.name));
-        let names = arguments.chain(shared).map(|(id, name)| directive(Code::Name, vec![IdRef(id), name.into()]));
+        let shared = self
+            .shared
+            .iter()
+            .zip(&self.kernel.shared)
+            .filter_map(|(id, shared)| id.zip(shared.name));
+        let names = arguments
+            .chain(shared)
+            .map(|(id, name)| directive(Code::Name, vec![IdRef(id), name.into()]));
         self.w.module.debug_names.extend(names);
     }
 }

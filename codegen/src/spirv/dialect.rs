@@ -1,4 +1,5 @@
-//! What the two kinds of module do differently. [`vulkan`](super::vulkan) and [`kernel`](super::kernel) each say how.
+//! What the two kinds of module do differently. [`vulkan`](super::vulkan) and
+//! [`kernel`](super::kernel) each say how.
 
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::{self, MemorySemantics};
@@ -38,22 +39,39 @@ impl Pointee {
     }
 
     pub fn bytes(self) -> u32 {
-        if let Self::Value(ty) = self { ty.bytes() } else { 2 }
+        if let Self::Value(ty) = self {
+            ty.bytes()
+        } else {
+            2
+        }
     }
 }
 
-/// An *address* is the place of a byte in a buffer: an integer in one dialect, and a pointer in the other.
+/// An *address* is the place of a byte in a buffer: an integer in one dialect, and a pointer in the
+/// other.
 pub(super) trait Dialect {
-    /// Gives the value of each argument, at the start of the entry point. Those that are `constant` point at memory
-    /// that nothing writes.
-    fn arguments(&mut self, w: &mut Writer, arguments: &[Argument], constant: &dyn Fn(&Argument) -> bool) -> Vec<Id>;
+    /// Gives the value of each argument, at the start of the entry point. Those that are `constant`
+    /// point at memory that nothing writes.
+    fn arguments(
+        &mut self,
+        w: &mut Writer,
+        arguments: &[Argument],
+        constant: &dyn Fn(&Argument) -> bool,
+    ) -> Vec<Id>;
 
     fn address_type(&self, w: &mut Writer) -> Id;
 
     /// The address that is `bytes`, an `I64`, past another.
     fn advance(&self, w: &mut Writer, address: Id, bytes: Id) -> Id;
 
-    fn buffer_pointer(&mut self, w: &mut Writer, address: Id, pointee: Pointee, align: u32, writable: bool) -> Pointer;
+    fn buffer_pointer(
+        &mut self,
+        w: &mut Writer,
+        address: Id,
+        pointee: Pointee,
+        align: u32,
+        writable: bool,
+    ) -> Pointer;
 
     /// The type of a component of the built-in variables that have three.
     fn position_type(&self) -> Type;
@@ -73,6 +91,8 @@ pub(super) fn order(ordering: Ordering) -> MemorySemantics {
         Ordering::Relaxed => MemorySemantics::RELAXED,
         Ordering::Acquire => MemorySemantics::ACQUIRE | MemorySemantics::WORKGROUP_MEMORY,
         Ordering::Release => MemorySemantics::RELEASE | MemorySemantics::WORKGROUP_MEMORY,
-        Ordering::AcquireRelease => MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY,
+        Ordering::AcquireRelease => {
+            MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY
+        }
     }
 }

@@ -1,33 +1,57 @@
 //! Rewrites labelled exits to the ones that SPIR-V's structured control flow has.
 //!
-//! Afterwards every `break` leaves the innermost block or loop. The exception is a block that is a loop's whole body:
-//! the two count as one construct, and a `break` to the block is the loop's `continue`.
+//! Afterwards every `break` leaves the innermost block or loop. The exception is a block that is a
+//! loop's whole body: the two count as one construct, and a `break` to the block is the loop's
+//! `continue`.
 //!
-//! [`Merger`] first removes the exits and blocks that need no code. [`Router`] then makes each exit that still
-//! crosses a construct set a flag, which is tested where that construct ends, so that invocations meet there.
+//! [`Merger`] first removes the exits and blocks that need no code. [`Router`] then makes each exit
+//! that still crosses a construct set a flag, which is tested where that construct ends, so that
+//! invocations meet there.
 
 use crate::ir::{Block, Inst, Kernel, Label, Location, Op, Type, Value, Var};
 
 pub(super) fn lower(kernel: &mut Kernel) {
     let labels = kernel.labels as usize;
     let body = std::mem::take(&mut kernel.body);
-    let body = Merger { ends: vec![End::default(); labels], kernel }.block(body, None);
+    let body = Merger {
+        ends: vec![End::default(); labels],
+        kernel,
+    }
+    .block(body, None);
 
-    let [zero, no, yes] = [(Type::I32, 0), (Type::Bool, 0), (Type::Bool, 1)].map(|(t, b)| kernel.add_value(t, Some(b)));
+    let [zero, no, yes] = [(Type::I32, 0), (Type::Bool, 0), (Type::Bool, 1)]
+        .map(|(t, b)| kernel.add_value(t, Some(b)));
     let flags = vec![None; kernel.labels as usize];
-    kernel.body = Router { kernel, constructs: Vec::new(), flags, zero, no, yes }.block(body);
+    kernel.body = Router {
+        kernel,
+        constructs: Vec::new(),
+        flags,
+        zero,
+        no,
+        yes,
+    }
+    .block(body);
 }
 
 /// The label that continues a loop, and the code of its body.
 pub(super) fn loop_parts(body: &[Inst]) -> (Option<Label>, &[Inst]) {
     match body {
-        [Inst { op: Op::Block(next, body), .. }] => (Some(*next), body),
+        [
+            Inst {
+                op: Op::Block(next, body),
+                ..
+            },
+        ] => (Some(*next), body),
         _ => (None, body),
     }
 }
 
 fn statement(op: Op, at: Location) -> Inst {
-    Inst { result: None, op, at }
+    Inst {
+        result: None,
+        op,
+        at,
+    }
 }
 
 /// What is known of the place that a label leads to.
@@ -58,22 +82,36 @@ impl Merger<'_> {
         for (position, mut inst) in block.into_iter().enumerate() {
             let tail = tail.filter(|_| position + 1 == count);
             inst.op = match inst.op {
-                Op::If { condition, then, otherwise } => {
-                    Op::If { condition, then: self.block(then, tail), otherwise: self.block(otherwise, tail) }
-                }
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => Op::If {
+                    condition,
+                    then: self.block(then, tail),
+                    otherwise: self.block(otherwise, tail),
+                },
                 Op::Block(label, body) => {
                     let start = out.len();
                     self.ends[label.index()].same_as = tail;
                     self.append(body, tail.or(Some(label)), out);
                     if self.ends[label.index()].used {
                         Op::Block(label, out.split_off(start))
-                    } else if matches!(out.last(), Some(Inst { op: Op::Break(_) | Op::Return, .. })) {
+                    } else if matches!(
+                        out.last(),
+                        Some(Inst {
+                            op: Op::Break(_) | Op::Return,
+                            ..
+                        })
+                    ) {
                         return;
                     } else {
                         continue;
                     }
                 }
-                Op::Loop(label, body) => Op::Loop(label, self.loop_body(label, body, tail, inst.at)),
+                Op::Loop(label, body) => {
+                    Op::Loop(label, self.loop_body(label, body, tail, inst.at))
+                }
                 Op::Break(label) => {
                     let label = self.ends[label.index()].same_as.unwrap_or(label);
                     if tail == Some(label) {
@@ -95,7 +133,11 @@ impl Merger<'_> {
         tail.inspect(|tail| self.ends[tail.index()].nearer = Some(label));
         let body = self.block(body, Some(next));
         tail.inspect(|tail| self.ends[tail.index()].nearer = None);
-        if self.ends[next.index()].used { vec![statement(Op::Block(next, body), at)] } else { body }
+        if self.ends[next.index()].used {
+            vec![statement(Op::Block(next, body), at)]
+        } else {
+            body
+        }
     }
 }
 
@@ -133,7 +175,8 @@ impl Router<'_> {
                     out.push(statement(Op::Break(step), at));
                 }
                 op => {
-                    op.blocks_mut().for_each(|block| *block = self.block(std::mem::take(block)));
+                    op.blocks_mut()
+                        .for_each(|block| *block = self.block(std::mem::take(block)));
                     out.push(inst);
                 }
             }
@@ -142,26 +185,53 @@ impl Router<'_> {
     }
 
     fn construct(&mut self, label: Label, next: Option<Label>, mut inst: Inst, out: &mut Block) {
-        self.constructs.push(Construct { label, next, crossed_by: Vec::new() });
+        self.constructs.push(Construct {
+            label,
+            next,
+            crossed_by: Vec::new(),
+        });
         for mut body in inst.op.blocks_mut() {
             if next.is_some() {
-                body = body[0].op.blocks_mut().next().expect("the label that continues a loop is a block's");
+                body = body[0]
+                    .op
+                    .blocks_mut()
+                    .next()
+                    .expect("the label that continues a loop is a block's");
             }
             *body = self.block(std::mem::take(body));
         }
-        let crossed_by = self.constructs.pop().map_or(Vec::new(), |construct| construct.crossed_by);
+        let crossed_by = self
+            .constructs
+            .pop()
+            .map_or(Vec::new(), |construct| construct.crossed_by);
 
-        let (at, mut tests) = (inst.at, Vec::new());
+        let at = inst.at;
+        let mut tests = Vec::new();
         for target in crossed_by {
             let step = self.step(target);
-            // A flag is cleared just outside the last construct that it crosses, so no other loop carries it.
+            // A flag is cleared just outside the last construct that it crosses, so no other loop
+            // carries it.
             if step == target {
                 out.push(self.set_flag(target, self.no, at));
             }
             let condition = self.kernel.add_value(Type::Bool, None);
-            tests.push(Inst { result: Some(condition), op: Op::Get { var: self.flag(target), index: self.zero }, at });
+            tests.push(Inst {
+                result: Some(condition),
+                op: Op::Get {
+                    var: self.flag(target),
+                    index: self.zero,
+                },
+                at,
+            });
             let then = vec![statement(Op::Break(step), at)];
-            tests.push(statement(Op::If { condition, then, otherwise: Vec::new() }, at));
+            tests.push(statement(
+                Op::If {
+                    condition,
+                    then,
+                    otherwise: Vec::new(),
+                },
+                at,
+            ));
         }
         out.push(inst);
         out.append(&mut tests);
@@ -169,7 +239,10 @@ impl Router<'_> {
 
     /// The label to break to on the way to `target`.
     fn step(&mut self, target: Label) -> Label {
-        let innermost = self.constructs.last_mut().expect("a break is inside its label");
+        let innermost = self
+            .constructs
+            .last_mut()
+            .expect("a break is inside its label");
         if innermost.label == target || innermost.next == Some(target) {
             return target;
         }
@@ -184,6 +257,13 @@ impl Router<'_> {
     }
 
     fn set_flag(&mut self, target: Label, value: Value, at: Location) -> Inst {
-        statement(Op::Set { var: self.flag(target), index: self.zero, value }, at)
+        statement(
+            Op::Set {
+                var: self.flag(target),
+                index: self.zero,
+                value,
+            },
+            at,
+        )
     }
 }

@@ -2,8 +2,8 @@
 
 use rspirv::dr::{Operand, Operand::IdRef};
 use rspirv::spirv::{
-    Capability, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse, FPEncoding, MemoryAccess,
-    Op as Code, Scope,
+    Capability, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse,
+    FPEncoding, MemoryAccess, Op as Code, Scope,
 };
 use spirl_targets::{Capability::*, Dialect, Target};
 
@@ -22,7 +22,8 @@ pub(super) enum Flavour {
     /// `SPV_KHR_cooperative_matrix`, with the element type in the matrix type.
     #[default]
     Vulkan,
-    /// The same extension with Intel's additions. Only a multiply says what its operands' bits mean.
+    /// The same extension with Intel's additions. Only a multiply says what its operands' bits
+    /// mean.
     Intel,
     /// Intel's older `JointMatrixINTEL`.
     Joint,
@@ -45,17 +46,28 @@ impl Writer {
             Component::BF16 if self.matrices == Flavour::Vulkan => {
                 self.require(Capability::BFloat16TypeKHR);
                 self.require(Capability::BFloat16CooperativeMatrixKHR);
-                self.intern(Code::TypeFloat, None, vec![16u32.into(), FPEncoding::BFloat16KHR.into()])
+                self.intern(
+                    Code::TypeFloat,
+                    None,
+                    vec![16u32.into(), FPEncoding::BFloat16KHR.into()],
+                )
             }
             // Drivers match a matrix against the shapes that they list by its type, sign included.
-            Component::I8 | Component::I32 => self.int_type(8 * component.bytes(), self.matrices == Flavour::Vulkan),
+            Component::I8 | Component::I32 => {
+                self.int_type(8 * component.bytes(), self.matrices == Flavour::Vulkan)
+            }
             _ => self.ty(Type::of(component)),
         }
     }
 
-    /// What Intel's compiler wants a pointer to. It counts a stride in the matrix's elements, whatever the pointee.
+    /// What Intel's compiler wants a pointer to. It counts a stride in the matrix's elements,
+    /// whatever the pointee.
     pub fn pointee(&self, component: Component) -> Pointee {
-        if component == Component::F16 { Pointee::Half } else { Type::of(component).into() }
+        if component == Component::F16 {
+            Pointee::Half
+        } else {
+            Type::of(component).into()
+        }
     }
 
     pub fn layout(&mut self, layout: Layout) -> Id {
@@ -76,9 +88,18 @@ impl Writer {
             Role::Accumulator => CooperativeMatrixUse::MatrixAccumulatorKHR,
         };
         let component = self.component_type(matrix.component);
-        let scope = if matrix.scope == crate::ir::Scope::Subgroup { Scope::Subgroup } else { Scope::Workgroup };
-        let [scope, rows, columns, role] =
-            [scope as u32, matrix.rows.into(), matrix.columns.into(), role as u32].map(|n| self.int(n));
+        let scope = if matrix.scope == crate::ir::Scope::Subgroup {
+            Scope::Subgroup
+        } else {
+            Scope::Workgroup
+        };
+        let [scope, rows, columns, role] = [
+            scope as u32,
+            matrix.rows.into(),
+            matrix.columns.into(),
+            role as u32,
+        ]
+        .map(|n| self.int(n));
         if self.matrices == Flavour::Joint {
             self.need(JointMatrixINTEL);
             let layout = self.int(match matrix.role {
@@ -86,18 +107,36 @@ impl Writer {
                 Role::B => vendor::PACKED_LAYOUT,
                 Role::Accumulator => vendor::DYNAMIC_LAYOUT,
             });
-            return self.vendor_type(vendor::JOINT_TYPE, ids(&[component, rows, columns, layout, scope, role]));
+            return self.vendor_type(
+                vendor::JOINT_TYPE,
+                ids(&[component, rows, columns, layout, scope, role]),
+            );
         }
         self.require(Capability::CooperativeMatrixKHR);
-        self.intern(Code::TypeCooperativeMatrixKHR, None, ids(&[component, scope, rows, columns, role]))
+        self.intern(
+            Code::TypeCooperativeMatrixKHR,
+            None,
+            ids(&[component, scope, rows, columns, role]),
+        )
     }
 }
 
 impl Emitter<'_> {
     /// Loads a tile, or stores `stored` there.
-    pub(super) fn move_matrix(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Option<Id>> {
-        let is_wide = matrix(ty)?.scope == crate::ir::Scope::Workgroup && matches!(tile.access.root, Root::Buffer(_));
-        if is_wide && self.target.capabilities.contains(&CooperativeMatrixTensorAddressingNV) {
+    pub(super) fn move_matrix(
+        &mut self,
+        tile: &Tile,
+        ty: Type,
+        stored: Option<Value>,
+    ) -> Result<Option<Id>> {
+        let is_wide = matrix(ty)?.scope == crate::ir::Scope::Workgroup
+            && matches!(tile.access.root, Root::Buffer(_));
+        if is_wide
+            && self
+                .target
+                .capabilities
+                .contains(&CooperativeMatrixTensorAddressingNV)
+        {
             check_alignment(&tile.access, 16)?;
             return self.whole_tensor(tile, matrix(ty)?, stored);
         }
@@ -109,31 +148,67 @@ impl Emitter<'_> {
     }
 
     /// Emits the row of `SPV_KHR_cooperative_matrix`, or that of Intel's older encoding.
-    fn either(&mut self, rows: [&Row; 2], ty: Option<Type>, operands: Vec<Operand>) -> Result<Option<Id>> {
-        self.encode(rows[usize::from(self.w.matrices == Flavour::Joint)], ty, operands)
+    fn either(
+        &mut self,
+        rows: [&Row; 2],
+        ty: Option<Type>,
+        operands: Vec<Operand>,
+    ) -> Result<Option<Id>> {
+        self.encode(
+            rows[usize::from(self.w.matrices == Flavour::Joint)],
+            ty,
+            operands,
+        )
     }
 
     /// The operands of a matrix load, or of a store of `stored`.
     fn tile(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Vec<Operand>> {
-        let (Tile { access, layout, stride }, matrix) = (*tile, matrix(ty)?);
+        let Tile {
+            access,
+            layout,
+            stride,
+        } = *tile;
+        let matrix = matrix(ty)?;
         // VUID-RuntimeSpirv-OpCooperativeMatrixLoadKHR-08986
-        check_alignment(&access, tile_unit(&Tile { access: Access { align: 16, ..access }, ..*tile }, ty))?;
+        check_alignment(
+            &access,
+            tile_unit(
+                &Tile {
+                    access: Access {
+                        align: 16,
+                        ..access
+                    },
+                    ..*tile
+                },
+                ty,
+            ),
+        )?;
         if self.kernel.ty(stride) != Type::I32 {
-            return Err(CompileError::internal("a 64-bit stride reached the emitter"));
+            return Err(CompileError::internal(
+                "a 64-bit stride reached the emitter",
+            ));
         }
         let pointee = match (self.w.matrices, matrix.component) {
             // The wider the pointee, the more of the stride's alignment the driver can see.
-            (Flavour::Vulkan, _) => Type::raw(self.unit(access.root).unwrap_or(tile_unit(tile, ty))).into(),
+            (Flavour::Vulkan, _) => {
+                Type::raw(self.unit(access.root).unwrap_or(tile_unit(tile, ty))).into()
+            }
             (_, component) => self.w.pointee(component),
         };
         let pointer = self.pointer(&access, pointee)?;
         let mut operands = vec![IdRef(pointer.id)];
         operands.extend(stored.map(|value| IdRef(self.value(value))));
-        let (layout, stride) = (self.w.layout(layout), self.count(stride, pointee.bytes()));
+        let layout = self.w.layout(layout);
+        let stride = self.count(stride, pointee.bytes());
         match self.w.matrices {
-            Flavour::Vulkan => operands.extend(ids(&[layout, stride]).into_iter().chain(pointer.operands)),
-            // Intel's compiler takes the literal after `Aligned` for an id, and crashes unless that is a value's.
-            Flavour::Intel => operands.extend([IdRef(layout), IdRef(stride), MemoryAccess::NONE.into()]),
+            Flavour::Vulkan => {
+                operands.extend(ids(&[layout, stride]).into_iter().chain(pointer.operands))
+            }
+            // Intel's compiler takes the literal after `Aligned` for an id, and crashes unless that
+            // is a value's.
+            Flavour::Intel => {
+                operands.extend([IdRef(layout), IdRef(stride), MemoryAccess::NONE.into()])
+            }
             Flavour::Joint => {
                 let stride = self.w.op(Code::UConvert, Type::I64, &[stride]);
                 operands.extend(ids(&[stride, layout, self.w.int(Scope::Subgroup as u32)]));
@@ -145,17 +220,28 @@ impl Emitter<'_> {
 
     pub(super) fn splat(&mut self, ty: Type, value: Value) -> Result<Id> {
         let matrix = matrix(ty)?;
-        let (ty, component) = (self.w.ty(ty), self.w.component_type(matrix.component));
+        let ty = self.w.ty(ty);
+        let component = self.w.component_type(matrix.component);
         // Intel's compiler knows a splat as an instruction, and not as a constant.
         if let Some(bits) = self.kernel.constant(value).filter(|_| self.is_vulkan()) {
             // The literal of a narrow signed type is sign-extended to a word.
-            let literal = if matrix.component == Component::I8 { bits as i8 as u32 } else { bits as u32 };
-            let element = self.w.intern(Code::Constant, Some(component), vec![literal.into()]);
-            return Ok(self.w.intern(Code::ConstantComposite, Some(ty), ids(&[element])));
+            let literal = if matrix.component == Component::I8 {
+                bits as i8 as u32
+            } else {
+                bits as u32
+            };
+            let element = self
+                .w
+                .intern(Code::Constant, Some(component), vec![literal.into()]);
+            return Ok(self
+                .w
+                .intern(Code::ConstantComposite, Some(ty), ids(&[element])));
         }
         let element = self.value(value);
         let element = self.w.recast(element, self.kernel.ty(value), component);
-        Ok(self.w.compute(Code::CompositeConstruct, ty, ids(&[element])))
+        Ok(self
+            .w
+            .compute(Code::CompositeConstruct, ty, ids(&[element])))
     }
 
     pub(super) fn multiply(&mut self, ty: Type, all: [Value; 3]) -> Result<Id> {
@@ -168,28 +254,43 @@ impl Emitter<'_> {
             Signs::MATRIX_C_SIGNED_COMPONENTS_KHR | Signs::MATRIX_RESULT_SIGNED_COMPONENTS_KHR,
         ];
         let signed = |ty| matches!(ty, Type::Matrix(m) if matches!(m.component, Component::I8 | Component::I32));
-        let signs: Signs = (0..3).filter(|&i| signed(self.kernel.ty(all[i]))).map(|i| masks[i]).collect();
+        let signs: Signs = (0..3)
+            .filter(|&i| signed(self.kernel.ty(all[i])))
+            .map(|i| masks[i])
+            .collect();
         let mut operands = ids(&all.map(|value| self.value(value)));
         let mut factors = |capability, (name, bit)| {
             self.w.need(capability);
             Some(vendor::word(name, bit))
         };
         let flavour = Flavour::of(self.target);
-        operands.extend(match (flavour, matrix(self.kernel.ty(all[0])).map(|left| left.component)) {
-            (Flavour::Joint, _) => Some(IdRef(self.w.int(Scope::Subgroup as u32))),
-            (Flavour::Intel, Ok(Component::BF16)) => {
-                factors(CooperativeMatrixBFloat16ComponentTypeINTEL, vendor::BF16_FACTORS)
-            }
-            (Flavour::Intel, Ok(Component::TF32)) => {
-                factors(CooperativeMatrixTF32ComponentTypeINTEL, vendor::TF32_FACTORS)
-            }
-            _ => (!signs.is_empty()).then(|| signs.into()),
-        });
-        self.either([&rows::MUL_ADD, &rows::JOINT_MAD], Some(ty), operands).map(|id| id.expect("it has a type"))
+        operands.extend(
+            match (
+                flavour,
+                matrix(self.kernel.ty(all[0])).map(|left| left.component),
+            ) {
+                (Flavour::Joint, _) => Some(IdRef(self.w.int(Scope::Subgroup as u32))),
+                (Flavour::Intel, Ok(Component::BF16)) => factors(
+                    CooperativeMatrixBFloat16ComponentTypeINTEL,
+                    vendor::BF16_FACTORS,
+                ),
+                (Flavour::Intel, Ok(Component::TF32)) => factors(
+                    CooperativeMatrixTF32ComponentTypeINTEL,
+                    vendor::TF32_FACTORS,
+                ),
+                _ => (!signs.is_empty()).then(|| signs.into()),
+            },
+        );
+        self.either([&rows::MUL_ADD, &rows::JOINT_MAD], Some(ty), operands)
+            .map(|id| id.expect("it has a type"))
     }
 }
 
 pub(super) fn matrix(ty: Type) -> Result<MatrixType> {
-    let Type::Matrix(matrix) = ty else { return Err(CompileError::internal(format_args!("{ty:?} is not a matrix"))) };
+    let Type::Matrix(matrix) = ty else {
+        return Err(CompileError::internal(format_args!(
+            "{ty:?} is not a matrix"
+        )));
+    };
     Ok(matrix)
 }

@@ -1,8 +1,9 @@
 //! The emitter: final IR to SPIR-V.
 //!
-//! [`exits`] reshapes the control flow and [`usage`] surveys the kernel. One walk then writes the code: [`flow`] the
-//! constructs, [`memory`] the accesses, [`matrix`] the matrices, [`intrinsic`] the families, and this file the rest.
-//! Opcodes and capabilities are in [`table`], and what differs between Vulkan and Level Zero is behind [`dialect`].
+//! [`exits`] reshapes the control flow and [`usage`] surveys the kernel. One walk then writes the
+//! code: [`flow`] the constructs, [`memory`] the accesses, [`matrix`] the matrices, [`intrinsic`]
+//! the families, and this file the rest. Opcodes and capabilities are in [`table`], and what
+//! differs between Vulkan and Level Zero is behind [`dialect`].
 
 mod arguments;
 mod bindings;
@@ -28,7 +29,7 @@ mod writer;
 use rspirv::dr;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, Op as Code, OpenclStd100Op};
 use rustc_hash::FxHashMap;
-use spirl_targets::Target;
+use spirl_targets::{Target, TargetInternals};
 
 use self::arguments::Arguments;
 use self::dialect::Dialect;
@@ -45,7 +46,8 @@ pub(crate) fn emit(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, Argume
     write(kernel, target, None).map(|(module, layout, _)| (vendor::assemble(&module), layout))
 }
 
-/// The text of what [`emit`] gives. It is written afresh, because no parser knows all of Intel's instructions.
+/// The text of what [`emit`] gives. It is written afresh, because no parser knows all of Intel's
+/// instructions.
 pub(crate) fn disassemble(kernel: &Kernel, target: &Target) -> Result<String> {
     write(kernel, target, None).map(|(module, ..)| vendor::disassemble(&module))
 }
@@ -54,16 +56,25 @@ pub(crate) fn disassemble(kernel: &Kernel, target: &Target) -> Result<String> {
 pub(crate) fn annotate(kernel: &Kernel, target: &Target) -> Result<(Vec<u32>, String)> {
     let (module, _, lines) = write(kernel, target, Some(debug::Lines::default()))?;
     let texts = lines.unwrap_or_default().texts;
-    let quote =
-        |line: &str| texts.get(line.trim()).map_or_else(|| format!("{line}\n"), |text| format!("{line} ; {text}\n"));
-    Ok((vendor::assemble(&module), vendor::disassemble(&module).lines().map(quote).collect()))
+    let quote = |line: &str| {
+        texts
+            .get(line.trim())
+            .map_or_else(|| format!("{line}\n"), |text| format!("{line} ; {text}\n"))
+    };
+    Ok((
+        vendor::assemble(&module),
+        vendor::disassemble(&module).lines().map(quote).collect(),
+    ))
 }
 
 /// The names of the capabilities and of the extensions that a module declares.
 pub(crate) fn requirements(kernel: &Kernel, target: &Target) -> Result<(Vec<String>, Vec<String>)> {
     let text = disassemble(kernel, target)?;
-    let names =
-        |op| text.lines().filter_map(|line| Some(line.strip_prefix(op)?.trim_matches('"').to_owned())).collect();
+    let names = |op| {
+        text.lines()
+            .filter_map(|line| Some(line.strip_prefix(op)?.trim_matches('"').to_owned()))
+            .collect()
+    };
     Ok((names("OpCapability "), names("OpExtension ")))
 }
 
@@ -91,7 +102,11 @@ fn write(
     if emitter.w.current().is_some() {
         emitter.w.terminate(Code::Return, &[]);
     }
-    Ok((emitter.dialect.finish(emitter.w, &kernel, target), emitter.arguments.layout, emitter.lines))
+    Ok((
+        emitter.dialect.finish(emitter.w, &kernel, target),
+        emitter.arguments.layout,
+        emitter.lines,
+    ))
 }
 
 struct Emitter<'a> {
@@ -128,7 +143,12 @@ struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     /// Begins a function, or goes on with one that has the values of its `params` already.
-    fn new(kernel: &'a Kernel, target: &'a Target, mut w: Writer, params: Option<&[Id]>) -> Result<Self> {
+    fn new(
+        kernel: &'a Kernel,
+        target: &'a Target,
+        mut w: Writer,
+        params: Option<&[Id]>,
+    ) -> Result<Self> {
         let usage = Usage::of(kernel, target)?;
         w.matrices = matrix::Flavour::of(target);
         w.uses_descriptors = target.uses_descriptors;
@@ -166,40 +186,59 @@ impl<'a> Emitter<'a> {
         Ok(emitter)
     }
 
-    /// Emits an instruction that is not control flow. A guard is left to the caller, except on a load from a buffer.
+    /// Emits an instruction that is not control flow. A guard is left to the caller, except on a
+    /// load from a buffer.
     fn inst(&mut self, inst: &Inst) -> Result<()> {
         if let (Op::Binary(Binary::Add, rest, term), Some(sum)) = (&inst.op, inst.result)
             && let Some(term) = self.kernel.constant(*term).filter(|&term| term < 1 << 24)
         {
             self.sums.insert(sum, (*rest, term as u32));
         }
-        self.wraps += usize::from(inst.result.is_some_and(|result| self.usage.wrapping.contains(&result)));
+        self.wraps += usize::from(
+            inst.result
+                .is_some_and(|result| self.usage.wrapping.contains(&result)),
+        );
         self.locate(inst.at);
         let done = match (&inst.op, inst.result) {
-            (Op::Intrinsic(call), result) => {
-                self.intrinsic(call, result.map(|result| self.kernel.ty(result))).map(|id| {
-                    result.into_iter().zip(id).for_each(|(result, id)| self.values[result.index()] = id);
-                })
-            }
-            (_, Some(result)) => {
-                self.expression(&inst.op, self.kernel.ty(result)).map(|id| self.values[result.index()] = id)
-            }
+            (Op::Intrinsic(call), result) => self
+                .intrinsic(call, result.map(|result| self.kernel.ty(result)))
+                .map(|id| {
+                    result
+                        .into_iter()
+                        .zip(id)
+                        .for_each(|(result, id)| self.values[result.index()] = id);
+                }),
+            (_, Some(result)) => self
+                .expression(&inst.op, self.kernel.ty(result))
+                .map(|id| self.values[result.index()] = id),
             (_, None) => self.statement(inst),
         };
-        done.and_then(|()| self.grant()).map_err(|error| error.at(self.kernel.name, inst.at))
+        done.and_then(|()| self.grant())
+            .map_err(|error| error.at(self.kernel.name, inst.at))
     }
 
-    /// Refuses the capabilities that have been asked for since the last call, if the target lacks them.
+    /// Refuses the capabilities that have been asked for since the last call, if the target lacks
+    /// them.
     fn grant(&mut self) -> Result<()> {
         // Intel's drivers end the process when they meet an extension that they lack.
-        if let Some(capability) = self.w.needs.iter().find(|need| !self.target.capabilities.contains(need)) {
-            let message =
-                format!("this needs the capability `{capability:?}`, which target `{}` lacks", self.target.name);
+        if let Some(capability) = self
+            .w
+            .needs
+            .iter()
+            .find(|need| !self.target.capabilities.contains(need))
+        {
+            let message = format!(
+                "this needs the capability `{capability:?}`, which target `{}` lacks",
+                self.target.name
+            );
             return Err(CompileError::unsupported(message));
         }
         let new = &self.w.capabilities[self.granted..];
         self.granted += new.len();
-        match new.iter().find_map(|&capability| table::missing(capability, self.target)) {
+        match new
+            .iter()
+            .find_map(|&capability| table::missing(capability, self.target))
+        {
             Some((purpose, feature)) => Err(CompileError::unsupported(format!(
                 "this needs {purpose}, but target `{}` lacks the feature `{feature}`",
                 self.target.name
@@ -213,12 +252,18 @@ impl<'a> Emitter<'a> {
     }
 
     fn lanes(&self) -> u32 {
-        self.kernel.subgroup_size.unwrap_or(self.target.subgroup_size)
+        self.kernel
+            .subgroup_size
+            .unwrap_or(self.target.subgroup_size)
     }
 
     /// An instruction of `OpenCL.std`.
     fn opencl(&mut self, op: OpenclStd100Op, ty: Option<Id>, operands: Vec<dr::Operand>) -> Id {
-        let op = if self.target.quirks.approximates_coarsely { table::accurate(op) } else { op };
+        let op = if self.target.quirks().approximates_coarsely {
+            table::accurate(op)
+        } else {
+            op
+        };
         self.w.opencl(op, ty, operands)
     }
 
@@ -268,11 +313,17 @@ impl<'a> Emitter<'a> {
                 self.w.op(Code::GroupNonUniformAny, ty, &operands)
             }
             Op::Shuffle { value, lane } => {
-                let operands = [self.scope(Reach::Subgroup), self.value(value), self.value(lane)];
+                let operands = [
+                    self.scope(Reach::Subgroup),
+                    self.value(value),
+                    self.value(lane),
+                ];
                 self.w.op(Code::GroupNonUniformShuffle, ty, &operands)
             }
             Op::MatrixSplat(a) => self.splat(ty, a)?,
-            Op::MatrixLoad(ref tile) => self.move_matrix(tile, ty, None)?.expect("a load has a result"),
+            Op::MatrixLoad(ref tile) => self
+                .move_matrix(tile, ty, None)?
+                .expect("a load has a result"),
             Op::MatrixMulAdd(all) => self.multiply(ty, all)?,
             _ => return Err(CompileError::internal(format_args!("{op:?} has a result"))),
         })
@@ -285,13 +336,19 @@ impl<'a> Emitter<'a> {
                 self.w.run(Code::Store, ids(&operands));
             }
             Op::Store(ref access, value) => self.store(access, value)?,
-            Op::MatrixStore(ref tile, value) => drop(self.move_matrix(tile, self.kernel.ty(value), Some(value))?),
+            Op::MatrixStore(ref tile, value) => {
+                self.move_matrix(tile, self.kernel.ty(value), Some(value))?;
+            }
             Op::Barrier(scope) => self.barrier(scope, self.usage.orders_buffers(inst)),
             Op::Report(index) => {
                 let index = self.value(index);
                 self.report(index);
             }
-            ref op => return Err(CompileError::internal(format_args!("{op:?} reached the emitter"))),
+            ref op => {
+                return Err(CompileError::internal(format_args!(
+                    "{op:?} reached the emitter"
+                )));
+            }
         }
         Ok(())
     }
@@ -315,48 +372,71 @@ impl<'a> Emitter<'a> {
         let ty = self.w.vector_type(element, 3);
         let vector = self.w.builtin(name.into(), ty);
         let value = self.w.extract(element, vector, axis.into());
-        if element == Type::I32 { value } else { self.w.op(Code::UConvert, Type::I32, &[value]) }
+        if element == Type::I32 {
+            value
+        } else {
+            self.w.op(Code::UConvert, Type::I32, &[value])
+        }
     }
 
     fn barrier(&mut self, scope: Scope, buffers: bool) {
-        // A portable module's 32 lanes may be NVIDIA's, which do run apart. lavapipe never has more than 16.
-        let is_lockstep = self.target.quirks.lockstep_subgroups && self.lanes() <= 16;
+        // A portable module's 32 lanes may be NVIDIA's, which do run apart. lavapipe never has more
+        // than 16.
+        let is_lockstep = self.target.quirks().lockstep_subgroups && self.lanes() <= 16;
         let waits = scope == Scope::Workgroup || !is_lockstep;
-        let reach = if scope == Scope::Subgroup { Reach::Subgroup } else { Reach::Workgroup };
-        // Without chains, one invocation's release cannot pass on what a barrier has brought it from another.
-        let is_direct = self.is_vulkan() && !self.target.features.memory_chains && !self.target.uses_descriptors;
-        let memory = self.usage.publishes.filter(|_| is_direct).map_or(reach, |widest| widest.max(reach));
+        let reach = if scope == Scope::Subgroup {
+            Reach::Subgroup
+        } else {
+            Reach::Workgroup
+        };
+        // Without chains, one invocation's release cannot pass on what a barrier has brought it
+        // from another.
+        let is_direct = self.is_vulkan()
+            && !self.target.features.memory_chains
+            && !self.target.uses_descriptors;
+        let memory = self
+            .usage
+            .publishes
+            .filter(|_| is_direct)
+            .map_or(reach, |widest| widest.max(reach));
         let [scope, memory] = [reach, memory].map(|reach| self.scope(reach));
         let semantics = self.semantics(Ordering::AcquireRelease, buffers);
         if waits {
-            self.w.run(Code::ControlBarrier, ids(&[scope, memory, semantics]));
+            self.w
+                .run(Code::ControlBarrier, ids(&[scope, memory, semantics]));
         } else {
             self.w.run(Code::MemoryBarrier, ids(&[memory, semantics]));
         }
     }
 
     fn apply(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Id {
-        let (operands, ty) = (self.operands(operands), self.w.ty(ty));
+        let operands = self.operands(operands);
+        let ty = self.w.ty(ty);
         let id = match opcode {
             Opcode::Core(code) => self.w.compute(code, ty, operands),
             Opcode::Extended(op, _) if self.is_vulkan() => self.w.glsl(op, Some(ty), operands),
-            Opcode::Extended(_, op) if self.kernel.fast_math => self.opencl(table::fast(op), Some(ty), operands),
+            Opcode::Extended(_, op) if self.kernel.fast_math => {
+                self.opencl(table::fast(op), Some(ty), operands)
+            }
             Opcode::Extended(_, op) => self.w.opencl(op, Some(ty), operands),
         };
         self.mark_float(opcode, id);
         id
     }
 
-    /// Vulkan's floats are loose unless the entry point or each result says otherwise, and OpenCL's are exact.
+    /// Vulkan's floats are loose unless the entry point or each result says otherwise, and OpenCL's
+    /// are exact.
     fn mark_float(&mut self, opcode: Opcode, result: Id) {
         match (self.is_vulkan(), self.kernel.fast_math, opcode) {
             (true, false, _) if opcode.contracts() && !self.target.features.exact_floats => {
                 self.w.decorate(result, Decoration::NoContraction, None);
             }
-            // With the other flags a NaN would be undefined behaviour, which could take a bounds check with it.
+            // With the other flags a NaN would be undefined behaviour, which could take a bounds
+            // check with it.
             (false, true, Opcode::Core(Code::FAdd | Code::FSub | Code::FMul | Code::FDiv)) => {
                 let mode = FPFastMathMode::NSZ | FPFastMathMode::ALLOW_RECIP;
-                self.w.decorate(result, Decoration::FPFastMathMode, Some(mode.into()));
+                self.w
+                    .decorate(result, Decoration::FPFastMathMode, Some(mode.into()));
             }
             _ => {}
         }
@@ -372,10 +452,14 @@ impl<'a> Emitter<'a> {
         if self.is_vulkan() {
             self.w.require(Capability::RoundingModeRTE);
         }
-        let (value, half) = (self.value(value), self.w.float_type(16));
+        let value = self.value(value);
+        let half = self.w.float_type(16);
         let half = self.w.compute(first, half, ids(&[value]));
         let result = self.w.op(second, ty, &[half]);
-        self.mark_float(Opcode::Core(code), if first == code { half } else { result });
+        self.mark_float(
+            Opcode::Core(code),
+            if first == code { half } else { result },
+        );
         result
     }
 }

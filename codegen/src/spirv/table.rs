@@ -21,8 +21,13 @@ impl Opcode {
     pub(super) fn contracts(self) -> bool {
         use Code::*;
         // Mesa takes a conversion and its inverse to cancel, as in `n as f32 as u32`.
-        matches!(self, Core(FConvert | ConvertUToF | ConvertSToF | ConvertFToU | ConvertFToS))
-            || matches!(self, Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma, OpenCl::fma))
+        matches!(
+            self,
+            Core(FConvert | ConvertUToF | ConvertSToF | ConvertFToU | ConvertFToS)
+        ) || matches!(
+            self,
+            Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma, OpenCl::fma)
+        )
     }
 }
 
@@ -58,12 +63,18 @@ const APPROXIMATIONS: [(OpenCl, OpenCl); 4] = [
 
 /// A function's approximation, if it has one. Those exist for `F32` only.
 pub(super) fn fast(op: OpenCl) -> OpenCl {
-    APPROXIMATIONS.iter().find(|&&(accurate, _)| accurate == op).map_or(op, |&(_, native)| native)
+    APPROXIMATIONS
+        .iter()
+        .find(|&&(accurate, _)| accurate == op)
+        .map_or(op, |&(_, native)| native)
 }
 
 /// The inverse of [`fast`].
 pub(super) fn accurate(op: OpenCl) -> OpenCl {
-    APPROXIMATIONS.iter().find(|&&(_, native)| native == op).map_or(op, |&(accurate, _)| accurate)
+    APPROXIMATIONS
+        .iter()
+        .find(|&&(_, native)| native == op)
+        .map_or(op, |&(accurate, _)| accurate)
 }
 
 pub(super) fn binary(op: Binary, ty: Type) -> Opcode {
@@ -128,7 +139,9 @@ pub(super) fn convert(op: Convert) -> Code {
 /// The capability that an instruction needs, beyond those of its types.
 pub(super) fn capability(code: Code) -> Option<Capability> {
     match code {
-        Code::GroupNonUniformAny | Code::GroupNonUniformAll => Some(Capability::GroupNonUniformVote),
+        Code::GroupNonUniformAny | Code::GroupNonUniformAll => {
+            Some(Capability::GroupNonUniformVote)
+        }
         Code::GroupNonUniformShuffle => Some(Capability::GroupNonUniformShuffle),
         _ => None,
     }
@@ -139,15 +152,22 @@ pub(super) fn extension(capability: Capability) -> Option<&'static str> {
     match capability {
         Capability::FloatControls2 => Some("SPV_KHR_float_controls2"),
         Capability::CooperativeMatrixKHR => Some("SPV_KHR_cooperative_matrix"),
-        Capability::BFloat16TypeKHR | Capability::BFloat16CooperativeMatrixKHR => Some("SPV_KHR_bfloat16"),
+        Capability::BFloat16TypeKHR | Capability::BFloat16CooperativeMatrixKHR => {
+            Some("SPV_KHR_bfloat16")
+        }
         _ => None,
     }
 }
 
-/// If a target does not cover a capability: what a kernel needs it for, and the name of the feature.
+/// If a target does not cover a capability: what a kernel needs it for, and the name of the
+/// feature.
 ///
-/// `Float16` comes with what uses it: a matrix shape, an atomic's capability, or the feature `float16`.
-pub(super) fn missing(capability: Capability, target: &Target) -> Option<(&'static str, &'static str)> {
+/// `Float16` comes with what uses it: a matrix shape, an atomic's capability, or the feature
+/// `float16`.
+pub(super) fn missing(
+    capability: Capability,
+    target: &Target,
+) -> Option<(&'static str, &'static str)> {
     use Capability::*;
     let features = target.features;
     let (present, purpose, feature) = match capability {
@@ -155,12 +175,16 @@ pub(super) fn missing(capability: Capability, target: &Target) -> Option<(&'stat
         Int16 | StorageBuffer16BitAccess => (features.int16, "16-bit numbers", "int16"),
         Float64 => (features.float64, "`f64`", "float64"),
         RoundingModeRTE => (features.float16, "conversions of `f16`", "float16"),
-        GroupNonUniform if target.uses_descriptors => {
-            (features.subgroup_operations, "subgroups", "subgroup_operations")
-        }
-        GroupNonUniformVote | GroupNonUniformShuffle => {
-            (features.subgroup_operations, "subgroup votes and shuffles", "subgroup_operations")
-        }
+        GroupNonUniform if target.uses_descriptors => (
+            features.subgroup_operations,
+            "subgroups",
+            "subgroup_operations",
+        ),
+        GroupNonUniformVote | GroupNonUniformShuffle => (
+            features.subgroup_operations,
+            "subgroup votes and shuffles",
+            "subgroup_operations",
+        ),
         _ => return None,
     };
     (!present).then_some((purpose, feature))

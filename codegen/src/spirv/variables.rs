@@ -13,8 +13,8 @@ use crate::ir::{Op, Type, Value, Var, walk};
 const LONGEST_TABLE: u32 = 0xffff - 3;
 
 impl Emitter<'_> {
-    /// Some value of a type. Intel's compilers get zero: to them a branch on what follows from an undefined value is
-    /// undefined behaviour, and an undefined matrix crashes the one for GPUs.
+    /// Some value of a type. Intel's compilers get zero: to them a branch on what follows from an
+    /// undefined value is undefined behaviour, and an undefined matrix crashes the one for GPUs.
     pub(super) fn unspecified(&mut self, ty: Type) -> Result<Id> {
         let id = self.w.ty(ty);
         Ok(match ty {
@@ -24,7 +24,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// Gives a first value to the variables that become registers, for the reasons of [`Self::unspecified`].
+    /// Gives a first value to the variables that become registers, for the reasons of
+    /// [`Self::unspecified`].
     pub(super) fn define_variables(&mut self) -> Result<()> {
         let mut read = BTreeSet::new();
         walk(&self.kernel.body, &mut |inst| {
@@ -54,7 +55,8 @@ impl Emitter<'_> {
         let info = &self.kernel.vars[var.index()];
         if info.table.is_some() && info.len > LONGEST_TABLE {
             return Err(CompileError::limit(format!(
-                "this constant table has {} entries, and SPIR-V allows {LONGEST_TABLE}: pass it in a buffer",
+                "this constant table has {} entries, and SPIR-V allows {LONGEST_TABLE}: pass it \
+                 in a buffer",
                 info.len
             )));
         }
@@ -62,10 +64,21 @@ impl Emitter<'_> {
         let is_global = info.table.is_some() && !self.is_vulkan() && info.ty != Type::Bool;
         let w = &mut self.w;
         let variable = *self.vars[var.index()].get_or_insert_with(|| {
-            let ty = if info.len == 1 { w.ty(info.ty) } else { w.array_type(info.ty, info.len) };
+            let ty = if info.len == 1 {
+                w.ty(info.ty)
+            } else {
+                w.array_type(info.ty, info.len)
+            };
             let initial = info.table.as_ref().map(|table| {
-                let entries: Vec<_> = table.iter().map(|&bits| w.constant(info.ty, bits)).collect();
-                if info.len == 1 { entries[0] } else { w.intern(Code::ConstantComposite, Some(ty), ids(&entries)) }
+                let entries: Vec<_> = table
+                    .iter()
+                    .map(|&bits| w.constant(info.ty, bits))
+                    .collect();
+                if info.len == 1 {
+                    entries[0]
+                } else {
+                    w.intern(Code::ConstantComposite, Some(ty), ids(&entries))
+                }
             });
             match initial {
                 Some(contents) if is_global => kernel::table(w, ty, contents),
@@ -76,7 +89,11 @@ impl Emitter<'_> {
             return Ok(variable);
         }
         let index = index(self);
-        let class = if is_global { StorageClass::UniformConstant } else { StorageClass::Function };
+        let class = if is_global {
+            StorageClass::UniformConstant
+        } else {
+            StorageClass::Function
+        };
         Ok(self.w.chain(class, info.ty, &[variable, index]))
     }
 }

@@ -1,7 +1,9 @@
-//! The opcodes and enumerants that `rspirv` lacks, and the assembler and disassembler that know them.
+//! The opcodes and enumerants that `rspirv` lacks, and the assembler and disassembler that know
+//! them.
 //!
-//! `rspirv`'s enums cannot hold an unknown number. So such a word travels as a string that no real operand can be,
-//! since it starts with a NUL, and such an instruction as an `OpNop` whose first operand is its opcode.
+//! `rspirv`'s enums cannot hold an unknown number. So such a word travels as a string that no real
+//! operand can be, since it starts with a NUL, and such an instruction as an `OpNop` whose first
+//! operand is its opcode.
 
 use rspirv::binary::{Assemble, Disassemble};
 use rspirv::dr::{self, Instruction, Operand};
@@ -16,13 +18,16 @@ pub(super) fn word(name: &str, number: u32) -> Operand {
 }
 
 fn number(operand: &Operand) -> Option<u32> {
-    let Operand::LiteralString(text) = operand else { return None };
+    let Operand::LiteralString(text) = operand else {
+        return None;
+    };
     text.strip_prefix('\0')?.split_once('\0')?.1.parse().ok()
 }
 
 pub(super) fn capability(capability: Capability) -> Operand {
     let number = capability as u32;
-    spirv::Capability::from_u32(number).map_or_else(|| word(&format!("{capability:?}"), number), Operand::from)
+    spirv::Capability::from_u32(number)
+        .map_or_else(|| word(&format!("{capability:?}"), number), Operand::from)
 }
 
 /// An opcode's name, with or without `Op`, and its number.
@@ -34,18 +39,27 @@ pub(super) const JOINT_TYPE: Opcode<'_> = ("TypeJointMatrixINTEL", 6119);
 pub(super) const TF32_FACTORS: (&str, u32) = ("MatrixAAndBTF32ComponentsINTEL", 0x20);
 pub(super) const BF16_FACTORS: (&str, u32) = ("MatrixAAndBBFloat16ComponentsINTEL", 0x40);
 
-/// The layout of a right factor whose rows are interleaved, and that of a matrix type which leaves it to each access.
+/// The layout of a right factor whose rows are interleaved, and that of a matrix type which leaves
+/// it to each access.
 pub(super) const PACKED_LAYOUT: u32 = 2;
 pub(super) const DYNAMIC_LAYOUT: u32 = 3;
 
 fn with_opcode((name, number): Opcode<'_>, mut operands: Vec<Operand>) -> Vec<Operand> {
-    operands.insert(0, word(name.strip_prefix("Op").unwrap_or(name), number.into()));
+    operands.insert(
+        0,
+        word(name.strip_prefix("Op").unwrap_or(name), number.into()),
+    );
     operands
 }
 
 impl Writer {
     /// Adds an instruction, which has a result if it has a type.
-    pub fn vendor(&mut self, opcode: Opcode<'_>, ty: Option<Id>, operands: Vec<Operand>) -> Option<Id> {
+    pub fn vendor(
+        &mut self,
+        opcode: Opcode<'_>,
+        ty: Option<Id>,
+        operands: Vec<Operand>,
+    ) -> Option<Id> {
         self.emit(Code::Nop, ty, with_opcode(opcode, operands))
     }
 
@@ -57,9 +71,21 @@ impl Writer {
 
 pub(crate) fn assemble(module: &dr::Module) -> Vec<u32> {
     let mut words = Vec::new();
-    module.header.iter().for_each(|header| header.assemble_into(&mut words));
-    for Instruction { class, result_type, result_id, operands } in module.all_inst_iter() {
-        let vendor = operands.first().filter(|_| class.opcode == Code::Nop).and_then(number);
+    module
+        .header
+        .iter()
+        .for_each(|header| header.assemble_into(&mut words));
+    for Instruction {
+        class,
+        result_type,
+        result_id,
+        operands,
+    } in module.all_inst_iter()
+    {
+        let vendor = operands
+            .first()
+            .filter(|_| class.opcode == Code::Nop)
+            .and_then(number);
         let start = words.len();
         words.push(vendor.unwrap_or(class.opcode as u32));
         words.extend(result_type.iter().chain(result_id));
@@ -85,11 +111,19 @@ pub(crate) fn disassemble(module: &dr::Module) -> String {
         let mut line = line.to_owned();
         while let Some([before, name, after]) = cut(&line) {
             line = match before.split_once("OpNop") {
-                Some((result, ty)) => format!("{result}Op{name}{}{after}", ty.strip_suffix(' ').unwrap_or(ty)),
+                Some((result, ty)) => format!(
+                    "{result}Op{name}{}{after}",
+                    ty.strip_suffix(' ').unwrap_or(ty)
+                ),
                 None => format!("{before}{name}{after}"),
             };
         }
         line
     };
-    module.disassemble().lines().map(name_words).collect::<Vec<_>>().join("\n")
+    module
+        .disassemble()
+        .lines()
+        .map(name_words)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

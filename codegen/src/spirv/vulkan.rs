@@ -1,9 +1,10 @@
-//! What is particular to Vulkan: a compute shader, whose arguments are push constants, and its memory model.
+//! What is particular to Vulkan: a compute shader, whose arguments are push constants, and its
+//! memory model.
 
 use rspirv::dr::{self, Operand::IdRef};
 use rspirv::spirv::{
-    self, AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPFastMathMode, MemoryAccess,
-    MemoryModel, MemorySemantics, Op as Code, StorageClass,
+    self, AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPFastMathMode,
+    MemoryAccess, MemoryModel, MemorySemantics, Op as Code, StorageClass,
 };
 use rustc_hash::FxHashMap;
 use spirl_targets::{Features, Target};
@@ -25,14 +26,25 @@ pub(super) struct Vulkan {
 
 impl Vulkan {
     pub fn new(target: &Target) -> Self {
-        Self { uses_descriptors: target.uses_descriptors, references: FxHashMap::default() }
+        Self {
+            uses_descriptors: target.uses_descriptors,
+            references: FxHashMap::default(),
+        }
     }
 }
 
-/// Points into a workgroup variable. Barriers order only the accesses that are marked as not private.
+/// Points into a workgroup variable. Barriers order only the accesses that are marked as not
+/// private.
 pub(super) fn shared_pointer(w: &mut Writer, pointee: impl Into<Pointee>, path: &[Id]) -> Pointer {
-    let operands = if w.uses_descriptors { Vec::new() } else { vec![MemoryAccess::NON_PRIVATE_POINTER.into()] };
-    Pointer { id: w.chain(StorageClass::Workgroup, pointee, path), operands }
+    let operands = if w.uses_descriptors {
+        Vec::new()
+    } else {
+        vec![MemoryAccess::NON_PRIVATE_POINTER.into()]
+    };
+    Pointer {
+        id: w.chain(StorageClass::Workgroup, pointee, path),
+        operands,
+    }
 }
 
 impl Writer {
@@ -47,21 +59,43 @@ impl Writer {
 }
 
 impl Dialect for Vulkan {
-    fn arguments(&mut self, w: &mut Writer, arguments: &[Argument], _: &dyn Fn(&Argument) -> bool) -> Vec<Id> {
+    fn arguments(
+        &mut self,
+        w: &mut Writer,
+        arguments: &[Argument],
+        _: &dyn Fn(&Argument) -> bool,
+    ) -> Vec<Id> {
         if arguments.is_empty() {
             return Vec::new();
         }
-        let types = arguments.iter().map(|argument| IdRef(w.ty(argument.ty()))).collect();
+        let types = arguments
+            .iter()
+            .map(|argument| IdRef(w.ty(argument.ty())))
+            .collect();
         let block = w.declare(Code::TypeStruct, None, types);
         w.decorate(block, Decoration::Block, None);
         let (class, variable) = match self.uses_descriptors {
-            true => {
-                (StorageClass::StorageBuffer, w.bind(block, arguments.len() as u32, super::bindings::ARGUMENTS, false))
-            }
-            false => (StorageClass::PushConstant, w.global(StorageClass::PushConstant, block)),
+            true => (
+                StorageClass::StorageBuffer,
+                w.bind(
+                    block,
+                    arguments.len() as u32,
+                    super::bindings::ARGUMENTS,
+                    false,
+                ),
+            ),
+            false => (
+                StorageClass::PushConstant,
+                w.global(StorageClass::PushConstant, block),
+            ),
         };
         let read = |(member, argument): (u32, &Argument)| {
-            w.decorate_member(block, member, Decoration::Offset, Some(argument.offset.into()));
+            w.decorate_member(
+                block,
+                member,
+                Decoration::Offset,
+                Some(argument.offset.into()),
+            );
             let member = w.int(member);
             let pointer = w.chain(class, argument.ty(), &[variable, member]);
             w.op(Code::Load, argument.ty(), &[pointer])
@@ -77,28 +111,43 @@ impl Dialect for Vulkan {
         w.op(Code::IAdd, Type::I64, &[address, bytes])
     }
 
-    /// Points at the first element of an array at `address`, as GLSL's `buffer_reference` does. The array is what
-    /// tiles must point into, and its decorations are what lets a driver treat a slice as constant.
-    fn buffer_pointer(&mut self, w: &mut Writer, address: Id, pointee: Pointee, align: u32, writable: bool) -> Pointer {
+    /// Points at the first element of an array at `address`, as GLSL's `buffer_reference` does. The
+    /// array is what tiles must point into, and its decorations are what lets a driver treat a
+    /// slice as constant.
+    fn buffer_pointer(
+        &mut self,
+        w: &mut Writer,
+        address: Id,
+        pointee: Pointee,
+        align: u32,
+        writable: bool,
+    ) -> Pointer {
         const CLASS: StorageClass = StorageClass::PhysicalStorageBuffer;
-        let reference = *self.references.entry((pointee, writable)).or_insert_with(|| {
-            let element = pointee.ty(w);
-            w.require_storage(pointee.bytes());
-            let array = w.declare(Code::TypeRuntimeArray, None, ids(&[element]));
-            w.decorate(array, Decoration::ArrayStride, Some(pointee.bytes().into()));
-            let block = w.declare(Code::TypeStruct, None, ids(&[array]));
-            w.decorate(block, Decoration::Block, None);
-            w.decorate_member(block, 0, Decoration::Offset, Some(0u32.into()));
-            if !writable {
-                w.decorate_member(block, 0, Decoration::Restrict, None);
-                w.decorate_member(block, 0, Decoration::NonWritable, None);
-            }
-            w.pointer_type(CLASS, block)
-        });
-        let (block, zero) = (w.compute(Code::ConvertUToPtr, reference, ids(&[address])), w.int(0));
+        let reference = *self
+            .references
+            .entry((pointee, writable))
+            .or_insert_with(|| {
+                let element = pointee.ty(w);
+                w.require_storage(pointee.bytes());
+                let array = w.declare(Code::TypeRuntimeArray, None, ids(&[element]));
+                w.decorate(array, Decoration::ArrayStride, Some(pointee.bytes().into()));
+                let block = w.declare(Code::TypeStruct, None, ids(&[array]));
+                w.decorate(block, Decoration::Block, None);
+                w.decorate_member(block, 0, Decoration::Offset, Some(0u32.into()));
+                if !writable {
+                    w.decorate_member(block, 0, Decoration::Restrict, None);
+                    w.decorate_member(block, 0, Decoration::NonWritable, None);
+                }
+                w.pointer_type(CLASS, block)
+            });
+        let block = w.compute(Code::ConvertUToPtr, reference, ids(&[address]));
+        let zero = w.int(0);
         let mut access = MemoryAccess::ALIGNED;
         access.set(MemoryAccess::NON_PRIVATE_POINTER, writable);
-        Pointer { id: w.chain(CLASS, pointee, &[block, zero, zero]), operands: vec![access.into(), align.into()] }
+        Pointer {
+            id: w.chain(CLASS, pointee, &[block, zero, zero]),
+            operands: vec![access.into(), align.into()],
+        }
     }
 
     fn position_type(&self) -> Type {
@@ -118,12 +167,21 @@ impl Dialect for Vulkan {
     fn semantics(&self, ordering: Ordering, buffers: bool) -> MemorySemantics {
         use Ordering::*;
         let mut semantics = dialect::order(ordering);
-        semantics.set(MemorySemantics::UNIFORM_MEMORY, buffers && ordering != Relaxed);
+        semantics.set(
+            MemorySemantics::UNIFORM_MEMORY,
+            buffers && ordering != Relaxed,
+        );
         if self.uses_descriptors {
             return semantics;
         }
-        semantics.set(MemorySemantics::MAKE_AVAILABLE, matches!(ordering, Release | AcquireRelease));
-        semantics.set(MemorySemantics::MAKE_VISIBLE, matches!(ordering, Acquire | AcquireRelease));
+        semantics.set(
+            MemorySemantics::MAKE_AVAILABLE,
+            matches!(ordering, Release | AcquireRelease),
+        );
+        semantics.set(
+            MemorySemantics::MAKE_VISIBLE,
+            matches!(ordering, Acquire | AcquireRelease),
+        );
         semantics
     }
 
@@ -134,7 +192,10 @@ impl Dialect for Vulkan {
         } else {
             w.require(Capability::VulkanMemoryModel);
             w.require(Capability::PhysicalStorageBufferAddresses);
-            vec![AddressingModel::PhysicalStorageBuffer64.into(), MemoryModel::Vulkan.into()]
+            vec![
+                AddressingModel::PhysicalStorageBuffer64.into(),
+                MemoryModel::Vulkan.into(),
+            ]
         };
         w.module.memory_model = Some(directive(Code::MemoryModel, models));
 
@@ -148,35 +209,60 @@ impl Dialect for Vulkan {
                 || matches!(&inst.op, Op::Intrinsic(call) if matches!(call.intrinsic, Intrinsic::Group(_)));
         });
         if counts_lanes && target.features.maximal_reconvergence {
-            w.module.extensions.push(directive(Code::Extension, vec!["SPV_KHR_maximal_reconvergence".into()]));
+            w.module.extensions.push(directive(
+                Code::Extension,
+                vec!["SPV_KHR_maximal_reconvergence".into()],
+            ));
             w.mode(main, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
 
         float_modes(&mut w, main, target.features, !kernel.fast_math);
         // From 1.6 on, a driver may vary the subgroup size without being asked. Matrices pin it.
-        let is_extended = w.needs.iter().any(|need| need.extension() == Some("SPV_NV_cooperative_matrix2"));
+        let is_extended = w
+            .needs
+            .iter()
+            .any(|need| need.extension() == Some("SPV_NV_cooperative_matrix2"));
         w.finish(main, (1, 5 + u8::from(is_extended)))
     }
 }
 
-/// Left alone, a driver may round either way, flush subnormals, and assume that there is no NaN, infinity or -0.
+/// Left alone, a driver may round either way, flush subnormals, and assume that there is no NaN,
+/// infinity or -0.
 fn float_modes(w: &mut Writer, main: Id, features: Features, exact: bool) {
-    let widths: Vec<_> = [16, 32, 64].into_iter().filter(|&bits| w.has_floats(bits)).collect();
+    let widths: Vec<_> = [16, 32, 64]
+        .into_iter()
+        .filter(|&bits| w.has_floats(bits))
+        .collect();
     // Some devices have one rounding mode for several widths, so all three are named.
     let all_nearest = exact && features.nearest_rounding && !widths.is_empty();
-    // This reaches the extended instructions too, such as `Fma` and `Floor`, which the older mode does not.
+    // This reaches the extended instructions too, such as `Fma` and `Floor`, which the older mode
+    // does not.
     let has_defaults = exact && features.exact_floats;
     let nearest = (ExecutionMode::RoundingModeRTE, Capability::RoundingModeRTE);
     let subnormals = (ExecutionMode::DenormPreserve, Capability::DenormPreserve);
-    let special = (ExecutionMode::SignedZeroInfNanPreserve, Capability::SignedZeroInfNanPreserve);
+    let special = (
+        ExecutionMode::SignedZeroInfNanPreserve,
+        Capability::SignedZeroInfNanPreserve,
+    );
     for (bits, keeps_subnormals, keeps_special) in [
         (16, features.float16, features.float16),
-        (32, exact && features.subnormals32, exact && features.special_values32),
-        (64, exact && features.subnormals64, exact && features.special_values64),
+        (
+            32,
+            exact && features.subnormals32,
+            exact && features.special_values32,
+        ),
+        (
+            64,
+            exact && features.subnormals64,
+            exact && features.special_values64,
+        ),
     ] {
         let is_used = widths.contains(&bits);
         for ((mode, capability), wanted) in [
-            (nearest, all_nearest || is_used && bits == 16 && features.float16),
+            (
+                nearest,
+                all_nearest || is_used && bits == 16 && features.float16,
+            ),
             (subnormals, is_used && keeps_subnormals),
             (special, is_used && keeps_special && !has_defaults),
         ] {
@@ -187,9 +273,12 @@ fn float_modes(w: &mut Writer, main: Id, features: Features, exact: bool) {
         }
         if is_used && has_defaults {
             w.require(Capability::FloatControls2);
-            let (mode, none) = (ExecutionMode::FPFastMathDefault.into(), w.int(FPFastMathMode::NONE.bits()));
+            let mode = ExecutionMode::FPFastMathDefault.into();
+            let none = w.int(FPFastMathMode::NONE.bits());
             let operands = vec![IdRef(main), mode, IdRef(w.float_type(bits)), IdRef(none)];
-            w.module.execution_modes.push(directive(Code::ExecutionModeId, operands));
+            w.module
+                .execution_modes
+                .push(directive(Code::ExecutionModeId, operands));
         }
     }
 }

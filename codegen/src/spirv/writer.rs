@@ -1,14 +1,14 @@
 //! A SPIR-V module under construction: ids, types, constants, capabilities and basic blocks.
 //!
-//! `rspirv`'s own builder searches the whole module for each type and does not share constants, so this one fills
-//! `rspirv`'s data representation directly.
+//! `rspirv`'s own builder searches the whole module for each type and does not share constants, so
+//! this one fills `rspirv`'s data representation directly.
 
 use std::mem::take;
 
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef};
 use rspirv::spirv::{
-    Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, GlslStd450Op, Op as Code, OpenclStd100Op,
-    StorageClass,
+    Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, GlslStd450Op,
+    Op as Code, OpenclStd100Op, StorageClass,
 };
 use rustc_hash::FxHashMap;
 
@@ -54,7 +54,12 @@ pub(super) struct Writer {
 }
 
 /// See [`Writer::suspend`].
-pub(super) struct Suspended(Vec<Instruction>, Vec<Instruction>, Vec<dr::Block>, Option<Id>);
+pub(super) struct Suspended(
+    Vec<Instruction>,
+    Vec<Instruction>,
+    Vec<dr::Block>,
+    Option<Id>,
+);
 
 impl Writer {
     pub fn id(&mut self) -> Id {
@@ -76,19 +81,38 @@ impl Writer {
     }
 
     pub fn decorate(&mut self, id: Id, decoration: Decoration, argument: Option<Operand>) {
-        let operands = [IdRef(id), decoration.into()].into_iter().chain(argument).collect();
-        self.module.annotations.push(directive(Code::Decorate, operands));
+        let operands = [IdRef(id), decoration.into()]
+            .into_iter()
+            .chain(argument)
+            .collect();
+        self.module
+            .annotations
+            .push(directive(Code::Decorate, operands));
     }
 
-    pub fn decorate_member(&mut self, id: Id, member: u32, decoration: Decoration, argument: Option<Operand>) {
-        let operands = [IdRef(id), member.into(), decoration.into()].into_iter().chain(argument).collect();
-        self.module.annotations.push(directive(Code::MemberDecorate, operands));
+    pub fn decorate_member(
+        &mut self,
+        id: Id,
+        member: u32,
+        decoration: Decoration,
+        argument: Option<Operand>,
+    ) {
+        let operands = [IdRef(id), member.into(), decoration.into()]
+            .into_iter()
+            .chain(argument)
+            .collect();
+        self.module
+            .annotations
+            .push(directive(Code::MemberDecorate, operands));
     }
 
-    /// Declares a type, constant or variable that is distinct from all others, and so can be decorated.
+    /// Declares a type, constant or variable that is distinct from all others, and so can be
+    /// decorated.
     pub fn declare(&mut self, code: Code, ty: Option<Id>, operands: Vec<Operand>) -> Id {
         let id = self.id();
-        self.module.types_global_values.push(Instruction::new(code, ty, Some(id), operands));
+        self.module
+            .types_global_values
+            .push(Instruction::new(code, ty, Some(id), operands));
         id
     }
 
@@ -124,7 +148,11 @@ impl Writer {
             64 => self.require(Capability::Int64),
             _ => {}
         }
-        self.intern(Code::TypeInt, None, vec![bits.into(), u32::from(signed).into()])
+        self.intern(
+            Code::TypeInt,
+            None,
+            vec![bits.into(), u32::from(signed).into()],
+        )
     }
 
     pub fn float_type(&mut self, bits: u32) -> Id {
@@ -159,7 +187,14 @@ impl Writer {
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
         let (code, operands) = match ty.bits() {
-            1 => (if bits == 0 { Code::ConstantFalse } else { Code::ConstantTrue }, Vec::new()),
+            1 => (
+                if bits == 0 {
+                    Code::ConstantFalse
+                } else {
+                    Code::ConstantTrue
+                },
+                Vec::new(),
+            ),
             64 => (Code::Constant, vec![bits.into()]),
             _ => (Code::Constant, vec![(bits as u32).into()]),
         };
@@ -182,7 +217,12 @@ impl Writer {
     /// Adds a parameter to the function.
     pub fn parameter(&mut self, ty: Id) -> Id {
         let id = self.id();
-        self.parameters.push(Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new()));
+        self.parameters.push(Instruction::new(
+            Code::FunctionParameter,
+            Some(ty),
+            Some(id),
+            Vec::new(),
+        ));
         id
     }
 
@@ -198,9 +238,18 @@ impl Writer {
     }
 
     pub fn local(&mut self, pointee: Id, initial: Option<Id>) -> Id {
-        let (ty, id) = (self.pointer_type(StorageClass::Function, pointee), self.id());
-        let operands = [StorageClass::Function.into()].into_iter().chain(initial.map(IdRef)).collect();
-        self.locals.push(Instruction::new(Code::Variable, Some(ty), Some(id), operands));
+        let ty = self.pointer_type(StorageClass::Function, pointee);
+        let id = self.id();
+        let operands = [StorageClass::Function.into()]
+            .into_iter()
+            .chain(initial.map(IdRef))
+            .collect();
+        self.locals.push(Instruction::new(
+            Code::Variable,
+            Some(ty),
+            Some(id),
+            operands,
+        ));
         id
     }
 
@@ -212,13 +261,18 @@ impl Writer {
     pub fn begin(&mut self, label: Id) -> usize {
         self.current = Some(label);
         let label = Some(Instruction::new(Code::Label, None, Some(label), Vec::new()));
-        self.blocks.push(dr::Block { label, instructions: Vec::new() });
+        self.blocks.push(dr::Block {
+            label,
+            instructions: Vec::new(),
+        });
         self.blocks.len() - 1
     }
 
     /// Puts an instruction at the head of the basic block at `position`.
     pub fn prepend(&mut self, position: usize, code: Code, operands: Vec<Operand>) {
-        self.blocks[position].instructions.insert(0, directive(code, operands));
+        self.blocks[position]
+            .instructions
+            .insert(0, directive(code, operands));
     }
 
     pub fn terminate(&mut self, code: Code, operands: &[Id]) {
@@ -256,14 +310,32 @@ impl Writer {
     /// Adds an instruction of an extended set. One with no type has a void result.
     pub fn extended(&mut self, set: &str, op: u32, ty: Option<Id>, operands: Vec<Operand>) -> Id {
         let is_set = |import: &&Instruction| import.operands[0].unwrap_literal_string() == set;
-        let known = self.module.ext_inst_imports.iter().find(is_set).and_then(|import| import.result_id);
+        let known = self
+            .module
+            .ext_inst_imports
+            .iter()
+            .find(is_set)
+            .and_then(|import| import.result_id);
         let set = known.unwrap_or_else(|| {
             let id = self.id();
-            self.module.ext_inst_imports.push(Instruction::new(Code::ExtInstImport, None, Some(id), vec![set.into()]));
+            self.module.ext_inst_imports.push(Instruction::new(
+                Code::ExtInstImport,
+                None,
+                Some(id),
+                vec![set.into()],
+            ));
             id
         });
         let ty = ty.unwrap_or_else(|| self.intern(Code::TypeVoid, None, Vec::new()));
-        self.compute(Code::ExtInst, ty, [vec![IdRef(set), Operand::LiteralExtInstInteger(op)], operands].concat())
+        self.compute(
+            Code::ExtInst,
+            ty,
+            [
+                vec![IdRef(set), Operand::LiteralExtInstInteger(op)],
+                operands,
+            ]
+            .concat(),
+        )
     }
 
     /// Adds an instruction whose operands are all ids, and whose result has a type of the IR.
@@ -274,7 +346,11 @@ impl Writer {
 
     pub fn extract(&mut self, ty: Type, composite: Id, index: u32) -> Id {
         let ty = self.ty(ty);
-        self.compute(Code::CompositeExtract, ty, vec![IdRef(composite), index.into()])
+        self.compute(
+            Code::CompositeExtract,
+            ty,
+            vec![IdRef(composite), index.into()],
+        )
     }
 
     /// A pointer to the part of a variable that `path` names: the variable, then indices.
@@ -285,29 +361,50 @@ impl Writer {
     }
 
     fn push(&mut self, inst: Instruction) {
-        debug_assert!(self.current.is_some(), "{:?} follows a terminator", inst.class.opcode);
+        debug_assert!(
+            self.current.is_some(),
+            "{:?} follows a terminator",
+            inst.class.opcode
+        );
         if let Some(capability) = table::capability(inst.class.opcode) {
             self.require(capability);
         }
-        self.blocks.last_mut().expect("the function has begun").instructions.push(inst);
+        self.blocks
+            .last_mut()
+            .expect("the function has begun")
+            .instructions
+            .push(inst);
     }
 
-    /// Declares the entry point, once all its variables are known, and gives the id of its function.
+    /// Declares the entry point, once all its variables are known, and gives the id of its
+    /// function.
     pub fn entry_point(&mut self, model: ExecutionModel, name: &str) -> Id {
         let function = self.id();
         let head = vec![model.into(), IdRef(function), name.into()];
-        self.module.entry_points.push(directive(Code::EntryPoint, [head, ids(&self.interface)].concat()));
+        self.module.entry_points.push(directive(
+            Code::EntryPoint,
+            [head, ids(&self.interface)].concat(),
+        ));
         function
     }
 
     pub fn mode(&mut self, function: Id, mode: ExecutionMode, literals: &[u32]) {
-        let operands = [IdRef(function), mode.into()].into_iter().chain(literals.iter().map(|&n| n.into()));
-        self.module.execution_modes.push(directive(Code::ExecutionMode, operands.collect()));
+        let operands = [IdRef(function), mode.into()]
+            .into_iter()
+            .chain(literals.iter().map(|&n| n.into()));
+        self.module
+            .execution_modes
+            .push(directive(Code::ExecutionMode, operands.collect()));
     }
 
     /// Sets the function aside, so that another can be written.
     pub fn suspend(&mut self) -> Suspended {
-        Suspended(take(&mut self.parameters), take(&mut self.locals), take(&mut self.blocks), self.current.take())
+        Suspended(
+            take(&mut self.parameters),
+            take(&mut self.locals),
+            take(&mut self.blocks),
+            self.current.take(),
+        )
     }
 
     /// Closes that other function, which returns a `result`, and gives its id.
@@ -319,12 +416,23 @@ impl Writer {
     }
 
     fn close(&mut self, function: Id, result: Id) {
-        let types = [result].into_iter().chain(self.parameters.iter().filter_map(|parameter| parameter.result_type));
+        let types = [result].into_iter().chain(
+            self.parameters
+                .iter()
+                .filter_map(|parameter| parameter.result_type),
+        );
         let signature = self.intern(Code::TypeFunction, None, types.map(IdRef).collect());
         let operands = vec![FunctionControl::NONE.into(), IdRef(signature)];
-        self.blocks[0].instructions.splice(..0, take(&mut self.locals));
+        self.blocks[0]
+            .instructions
+            .splice(..0, take(&mut self.locals));
         self.module.functions.push(dr::Function {
-            def: Some(Instruction::new(Code::Function, Some(result), Some(function), operands)),
+            def: Some(Instruction::new(
+                Code::Function,
+                Some(result),
+                Some(function),
+                operands,
+            )),
             end: Some(directive(Code::FunctionEnd, Vec::new())),
             parameters: take(&mut self.parameters),
             blocks: take(&mut self.blocks),
@@ -336,15 +444,25 @@ impl Writer {
         let void = self.intern(Code::TypeVoid, None, Vec::new());
         self.close(function, void);
 
-        let core = self.capabilities.iter().map(|&it| (it as u32, it.into(), table::extension(it)));
-        let listed = self.needs.iter().map(|&it| (it as u32, vendor::capability(it), it.extension()));
+        let core = self
+            .capabilities
+            .iter()
+            .map(|&it| (it as u32, it.into(), table::extension(it)));
+        let listed = self
+            .needs
+            .iter()
+            .map(|&it| (it as u32, vendor::capability(it), it.extension()));
         let mut capabilities: Vec<_> = listed.chain(core).collect();
         capabilities.sort_by_key(|&(number, ..)| number);
         capabilities.dedup_by_key(|&mut (number, ..)| number);
         for (_, capability, extension) in capabilities {
-            self.module.capabilities.push(directive(Code::Capability, vec![capability]));
+            self.module
+                .capabilities
+                .push(directive(Code::Capability, vec![capability]));
             let extension = extension.map(|name| directive(Code::Extension, vec![name.into()]));
-            if let Some(extension) = extension.filter(|extension| !self.module.extensions.contains(extension)) {
+            if let Some(extension) =
+                extension.filter(|extension| !self.module.extensions.contains(extension))
+            {
                 self.module.extensions.push(extension);
             }
         }

@@ -1,4 +1,5 @@
-//! The types that an atomic can hold: how the host stores each, and the arithmetic of the portable bodies.
+//! The types that an atomic can hold: how the host stores each, and the arithmetic of the portable
+//! bodies.
 
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering};
 
@@ -8,7 +9,8 @@ use spirl_macros::{DeviceType, device};
 
 use crate::Number;
 
-/// The types that an [`Atomic`](super::Atomic) can hold: integers of 32 and 64 bits, `f16`, `f32` and `f64`.
+/// The types that an [`Atomic`](super::Atomic) can hold: integers of 32 and 64 bits, `f16`, `f32`
+/// and `f64`.
 #[diagnostic::on_unimplemented(
     message = "there are no atomics on `{Self}`",
     note = "an atomic holds an integer of 32 or 64 bits, an `f16`, an `f32` or an `f64`"

@@ -1,4 +1,5 @@
-//! Atomics and fences, with the methods and the orderings of std's. `spec/atomics.md` has the details.
+//! Atomics and fences, with the methods and the orderings of std's. `spec/atomics.md` has the
+//! details.
 //!
 //! ```
 //! # extern crate spirl_intrinsics as spirl;
@@ -32,7 +33,8 @@ use element::{Cell, Change};
 use spirl_macros::{DeviceType, device};
 use spirl_trace::{Adt, DeviceType, Field, Type, Variant};
 
-/// The invocations among which an access is atomic, or a fence orders memory. It must be known at compile time.
+/// The invocations among which an access is atomic, or a fence orders memory. It must be known at
+/// compile time.
 #[derive(DeviceType, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scope {
@@ -46,9 +48,10 @@ pub enum Scope {
 
 /// A number that invocations can change at the same time.
 ///
-/// A kernel's parameter `&[Atomic<T>]` is fed from `&mut` a buffer of `T`, and `shared::<[Atomic<T>; N]>()` gives
-/// atomics in workgroup memory. An access is atomic among all who can see that memory, unless [`Atomic::within`]
-/// narrows it. Orderings must be known at compile time, and one that std would panic on is refused.
+/// A kernel's parameter `&[Atomic<T>]` is fed from `&mut` a buffer of `T`, and
+/// `shared::<[Atomic<T>; N]>()` gives atomics in workgroup memory. An access is atomic among all
+/// who can see that memory, unless [`Atomic::within`] narrows it. Orderings must be known at
+/// compile time, and one that std would panic on is refused.
 #[derive(Default, Zeroable)]
 #[zeroable(bound = "")]
 #[repr(transparent)]
@@ -63,8 +66,22 @@ pub struct Scoped<'a, T: AtomicElement> {
 
 impl<T: AtomicElement> DeviceType for Atomic<T> {
     fn describe() -> Type {
-        let fields = vec![Field { name: Adt::ATOMIC_FIELD, ty: T::describe(), offset: 0 }];
-        Adt::of::<Self>("Atomic", false, &[], vec![Variant { name: "", discriminant: 0, fields }]).into()
+        let fields = vec![Field {
+            name: Adt::ATOMIC_FIELD,
+            ty: T::describe(),
+            offset: 0,
+        }];
+        Adt::of::<Self>(
+            "Atomic",
+            false,
+            &[],
+            vec![Variant {
+                name: "",
+                discriminant: 0,
+                fields,
+            }],
+        )
+        .into()
     }
 
     fn placeholder() -> Box<Self> {
@@ -84,7 +101,8 @@ impl<T: AtomicElement> fmt::Debug for Atomic<T> {
 
 #[device]
 impl<T: AtomicElement> Atomic<T> {
-    /// An atomic that holds `value`. On a device it must be put in workgroup memory or a buffer before it is used.
+    /// An atomic that holds `value`. On a device it must be put in workgroup memory or a buffer
+    /// before it is used.
     #[intrinsic("atomic_new")]
     pub fn new(value: T) -> Self {
         let atomic = Self::default();
@@ -94,7 +112,10 @@ impl<T: AtomicElement> Atomic<T> {
 
     /// The same atomic, with accesses that are atomic and ordered only within `scope`.
     pub fn within(&self, scope: Scope) -> Scoped<'_, T> {
-        Scoped { atomic: self, scope }
+        Scoped {
+            atomic: self,
+            scope,
+        }
     }
 }
 
@@ -121,7 +142,8 @@ macro_rules! methods {
                 modify($scoped, Change::Swap, value, order)
             }
 
-            /// Writes `new` if the value has the bits of `current`. Returns the value before, in `Ok` if it wrote.
+            /// Writes `new` if the value has the bits of `current`. Returns the value before, in
+            /// `Ok` if it wrote.
             #[doc(alias = "__spirv_AtomicCompareExchange")]
             pub fn compare_exchange(&$this, current: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T> {
                 compare_exchange($scoped, current, new, success, failure)
@@ -156,8 +178,8 @@ macro_rules! methods {
                 modify($scoped, Change::Max, value, order)
             }
 
-            /// Replaces the value with `f` of it, unless that is `None`. Returns the value before, in `Ok` if it
-            /// wrote. `f` runs again whenever another invocation gets in first.
+            /// Replaces the value with `f` of it, unless that is `None`. Returns the value before,
+            /// in `Ok` if it wrote. `f` runs again whenever another invocation gets in first.
             pub fn try_update(&$this, set: Ordering, fetch: Ordering, f: impl FnMut(T) -> Option<T>) -> Result<T, T> {
                 try_update($scoped, set, fetch, f)
             }
@@ -204,7 +226,8 @@ macro_rules! methods {
 methods!(Atomic<T>, |self| self.within(Scope::Device));
 methods!(Scoped<'_, T>, |self| *self);
 
-/// Orders this invocation's accesses to buffers and workgroup memory, as [`std::sync::atomic::fence`] does.
+/// Orders this invocation's accesses to buffers and workgroup memory, as
+/// [`std::sync::atomic::fence`] does.
 #[device]
 #[doc(alias = "__spirv_MemoryBarrier")]
 pub fn fence(order: Ordering) {
@@ -264,5 +287,8 @@ fn try_update<T: AtomicElement>(
 #[device]
 #[portable("atomic_modify")]
 fn modify<T: AtomicElement>(this: Scoped<'_, T>, change: Change, value: T, order: Ordering) -> T {
-    try_update(this, order, Ordering::Relaxed, |old| Some(T::changed(old, change, value))).unwrap_or_else(|old| old)
+    try_update(this, order, Ordering::Relaxed, |old| {
+        Some(T::changed(old, change, value))
+    })
+    .unwrap_or_else(|old| old)
 }

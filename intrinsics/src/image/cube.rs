@@ -1,4 +1,5 @@
-//! The portable filter of a cube, which takes texels from the next face where a sample overhangs its own.
+//! The portable filter of a cube, which takes texels from the next face where a sample overhangs
+//! its own.
 
 use spirl_macros::device;
 use spirl_trace::image::Header;
@@ -49,19 +50,32 @@ fn from_face(face: u32, [s, t, normal]: [f32; 3]) -> [f32; 3] {
 #[device]
 pub fn on_face(direction: [f32; 3], gradient: [f32; 3]) -> [f32; 3] {
     let face = face(direction);
-    let ([s, t, normal], [ds, dt, outward]) = (to_face(face, direction), to_face(face, gradient));
-    [0.5 * (ds - s / normal * outward) / normal, 0.5 * (dt - t / normal * outward) / normal, 0.0]
+    let [s, t, normal] = to_face(face, direction);
+    let [ds, dt, outward] = to_face(face, gradient);
+    [
+        0.5 * (ds - s / normal * outward) / normal,
+        0.5 * (dt - t / normal * outward) / normal,
+        0.0,
+    ]
 }
 
 #[device]
 fn clamped(image: &Header, face: u32, [x, y]: [i32; 2]) -> [u32; 4] {
     let last = image.size[0] - 1;
-    fetch(image, [(x.max(0) as u32).min(last), (y.max(0) as u32).min(last), face])
+    fetch(
+        image,
+        [
+            (x.max(0) as u32).min(last),
+            (y.max(0) as u32).min(last),
+            face,
+        ],
+    )
 }
 
 #[device]
 pub fn in_level(image: &Header, is_linear: bool, direction: [f32; 3]) -> [u32; 4] {
-    let (own, extent) = (face(direction), image.size[0]);
+    let own = face(direction);
+    let extent = image.size[0];
     let [s, t, normal] = to_face(own, direction);
     let (x, right) = locate(0.5 * (s / normal) + 0.5, extent, is_linear);
     let (y, down) = locate(0.5 * (t / normal) + 0.5, extent, is_linear);
@@ -69,22 +83,30 @@ pub fn in_level(image: &Header, is_linear: bool, direction: [f32; 3]) -> [u32; 4
         return clamped(image, own, [x, y]);
     }
     // No texel lies beyond a corner, so the three that meet there share its weight.
-    let (mut sum, mut mean, mut beyond) = ([0.0; 4], [0.0; 4], 0.0);
+    let mut sum = [0.0; 4];
+    let mut mean = [0.0; 4];
+    let mut beyond = 0.0;
     for corner in 0..4i32 {
         let index = [x + (corner & 1), y + (corner >> 1)];
-        let weight = (if corner & 1 == 0 { 1.0 - right } else { right }) * (if corner < 2 { 1.0 - down } else { down });
+        let weight = (if corner & 1 == 0 { 1.0 - right } else { right })
+            * (if corner < 2 { 1.0 - down } else { down });
         let [off_x, off_y] = index.map(|at| at as u32 >= extent);
         if off_x && off_y {
             beyond = weight;
             continue;
         }
-        // In half texels from the cube's centre, which floats hold exactly, a texel folds over the edge.
+        // In half texels from the cube's centre, which floats hold exactly, a texel folds over the
+        // edge.
         let last = (extent - 1) as f32;
         let [s, t] = index.map(|at| 2.0 * at as f32 - last);
         let centre = from_face(own, [s, t, if off_x || off_y { last } else { last + 1.0 }]);
         let face = face(centre);
         let [s, t, _] = to_face(face, centre);
-        let texel = clamped(image, face, [(0.5 * (s + last)) as i32, (0.5 * (t + last)) as i32]);
+        let texel = clamped(
+            image,
+            face,
+            [(0.5 * (s + last)) as i32, (0.5 * (t + last)) as i32],
+        );
         (sum, mean) = (add(sum, weight, texel), add(mean, 1.0 / 3.0, texel));
     }
     add(sum, beyond, mean.map(f32::to_bits)).map(f32::to_bits)

@@ -1,4 +1,5 @@
-//! Images as a kernel sees them. This file holds the types; the code under them is the same for every type.
+//! Images as a kernel sees them. This file holds the types; the code under them is the same for
+//! every type.
 
 mod cube;
 mod sample;
@@ -9,7 +10,10 @@ use std::marker::PhantomData;
 use spirl_macros::{DeviceType, device};
 use spirl_trace::{
     DeviceType, Type,
-    image::{Address, ChannelOrder, ChannelType, Dimension, FloatFormat, Format, Header, IMAGE_BYTES, ImageType},
+    image::{
+        Address, ChannelOrder, ChannelType, Dimension, FloatFormat, Format, Header, IMAGE_BYTES,
+        ImageType,
+    },
 };
 
 use self::{
@@ -20,11 +24,18 @@ use crate::sealed::Sealed;
 
 /// An image inside a kernel, with its mip levels.
 ///
-/// A parameter `&Image<D, F>` or `&mut Image<D, F>` is fed from an `ImageBuffer`. A parameter `&[Image<D, F>]` or
-/// `&mut [Image<D, F>]` is fed from an `ImageSet`: it is *bindless*, and a handle is an index into it.
-#[doc(alias = "__spirv_ConvertHandleToImageINTEL", alias = "__spirv_ConvertHandleToSampledImageINTEL")]
+/// A parameter `&Image<D, F>` or `&mut Image<D, F>` is fed from an `ImageBuffer`. A parameter
+/// `&[Image<D, F>]` or `&mut [Image<D, F>]` is fed from an `ImageSet`: it is *bindless*, and a
+/// handle is an index into it.
+#[doc(
+    alias = "__spirv_ConvertHandleToImageINTEL",
+    alias = "__spirv_ConvertHandleToSampledImageINTEL"
+)]
 #[derive(Debug)]
-pub struct Image<D, F>(#[expect(dead_code, reason = "it gives the size")] [u8; IMAGE_BYTES], PhantomData<(D, F)>);
+pub struct Image<D, F>(
+    #[expect(dead_code, reason = "it gives the size")] [u8; IMAGE_BYTES],
+    PhantomData<(D, F)>,
+);
 
 impl<D: Dimension, F: Format> DeviceType for Image<D, F> {
     fn describe() -> Type {
@@ -38,8 +49,12 @@ impl<D: Dimension, F: Format> DeviceType for Image<D, F> {
     fn encode(&self, _: &mut Vec<u64>) {}
 }
 
-/// [`Nearest`], or for a [`FloatFormat`] also [`Linear`]. A sampler is a plain value, and can be an argument.
-#[doc(alias = "__spirv_SampledImage", alias = "__spirv_ConvertHandleToSamplerINTEL")]
+/// [`Nearest`], or for a [`FloatFormat`] also [`Linear`]. A sampler is a plain value, and can be an
+/// argument.
+#[doc(
+    alias = "__spirv_SampledImage",
+    alias = "__spirv_ConvertHandleToSamplerINTEL"
+)]
 pub trait Sampler<F: Format>: Sealed + DeviceType + Copy {
     #[doc(hidden)]
     const IS_LINEAR: bool;
@@ -49,7 +64,8 @@ pub trait Sampler<F: Format>: Sealed + DeviceType + Copy {
 #[derive(DeviceType, Clone, Copy, Debug)]
 pub struct Nearest(pub Address);
 
-/// Interpolates among the texels round the point, and between the two levels round the one asked for.
+/// Interpolates among the texels round the point, and between the two levels round the one asked
+/// for.
 #[derive(DeviceType, Clone, Copy, Debug)]
 pub struct Linear(pub Address);
 
@@ -101,14 +117,22 @@ impl<D: Dimension, F: Format> Image<D, F> {
     }
 
     /// One texel of the first level. It is a fault if `index` is outside the image.
-    #[doc(alias = "__spirv_ImageRead", alias = "__spirv_ImageArrayRead", alias = "fetch")]
+    #[doc(
+        alias = "__spirv_ImageRead",
+        alias = "__spirv_ImageArrayRead",
+        alias = "fetch"
+    )]
     #[doc(alias = "__spirv_ImageFetch", alias = "__spirv_ImageArrayFetch")]
-    #[doc(alias = "__spirv_SampledImageFetch", alias = "__spirv_SampledImageArrayFetch")]
+    #[doc(
+        alias = "__spirv_SampledImageFetch",
+        alias = "__spirv_SampledImageArrayFetch"
+    )]
     pub fn read(&self, index: D::Index) -> F::Value {
         reshape(texel::read(behind(self, 0), reshape(index)))
     }
 
-    /// Stores the nearest value that the format has, in the first level. It is a fault if `index` is outside the image.
+    /// Stores the nearest value that the format has, in the first level. It is a fault if `index`
+    /// is outside the image.
     #[doc(alias = "__spirv_ImageWrite", alias = "__spirv_ImageArrayWrite")]
     pub fn write(&mut self, index: D::Index, value: F::Value) {
         texel::write(behind_mut(self, 0), reshape(index), reshape(value));
@@ -116,19 +140,22 @@ impl<D: Dimension, F: Format> Image<D, F> {
 
     /// Samples the first level.
     ///
-    /// It is a fault if the point is not finite, if its layer is missing, or if a cube's direction is zero.
+    /// It is a fault if the point is not finite, if its layer is missing, or if a cube's direction
+    /// is zero.
     #[doc(alias = "__spirv_ImageSampleCubemap")]
     pub fn sample<S: Sampler<F>>(&self, sampler: S, point: D::Point) -> F::Value {
         self.sample_at(sampler, point, Lod::First)
     }
 
-    /// Like [`Image::sample`], at a level that is clamped to those that the image has. A NaN is a fault.
+    /// Like [`Image::sample`], at a level that is clamped to those that the image has. A NaN is a
+    /// fault.
     #[doc(alias = "__spirv_ImageSampleExplicitLod")]
     pub fn sample_level<S: Sampler<F>>(&self, sampler: S, point: D::Point, level: f32) -> F::Value {
         self.sample_at(sampler, point, Lod::Level(level))
     }
 
-    /// Like [`Image::sample`], at the level where the longer gradient spans one texel. They must be finite.
+    /// Like [`Image::sample`], at the level where the longer gradient spans one texel. They must be
+    /// finite.
     pub fn sample_grad<S: Sampler<F>>(
         &self,
         sampler: S,
@@ -140,6 +167,12 @@ impl<D: Dimension, F: Format> Image<D, F> {
     }
 
     fn sample_at<S: Sampler<F>>(&self, sampler: S, point: D::Point, lod: Lod) -> F::Value {
-        reshape(sample::sample(behind(self, 0), S::IS_LINEAR, reshape(sampler), reshape(point), lod))
+        reshape(sample::sample(
+            behind(self, 0),
+            S::IS_LINEAR,
+            reshape(sampler),
+            reshape(point),
+            lod,
+        ))
     }
 }

@@ -1,6 +1,8 @@
-//! Sampling: the checks that every target makes, and the portable filter, which follows Vulkan's equations.
+//! Sampling: the checks that every target makes, and the portable filter, which follows Vulkan's
+//! equations.
 //!
-//! Fast maths may drop the checks on floats, so it is the integers that keep a tap inside its level.
+//! Fast maths may drop the checks on floats, so it is the integers that keep a tap inside its
+//! level.
 
 use spirl_macros::{DeviceType, device};
 use spirl_trace::image::{Address, Header, Shape};
@@ -24,16 +26,35 @@ fn is_finite([x, y, z]: [f32; 3]) -> bool {
 }
 
 #[device]
-pub fn sample(image: &Header, is_linear: bool, address: Address, at: ([f32; 3], usize), lod: Lod) -> [u32; 4] {
+pub fn sample(
+    image: &Header,
+    is_linear: bool,
+    address: Address,
+    at: ([f32; 3], usize),
+    lod: Lod,
+) -> [u32; 4] {
     let (point, layer) = at;
-    assert!(is_finite(point), "an image was sampled at a point that is not finite");
+    assert!(
+        is_finite(point),
+        "an image was sampled at a point that is not finite"
+    );
     match shape(image) {
-        Shape::Dim1Array | Shape::Dim2Array => check_index(layer < image.size[axes(image)] as usize),
-        Shape::Cube => assert!(point != [0.0; 3], "a cube was sampled in the direction zero"),
+        Shape::Dim1Array | Shape::Dim2Array => {
+            check_index(layer < image.size[axes(image)] as usize)
+        }
+        Shape::Cube => assert!(
+            point != [0.0; 3],
+            "a cube was sampled in the direction zero"
+        ),
         _ => {}
     }
-    let address = if shape(image) == Shape::Cube { Address::ClampToEdge } else { address };
-    let (layer, last) = (layer as u32, (image.levels - 1) as f32);
+    let address = if shape(image) == Shape::Cube {
+        Address::ClampToEdge
+    } else {
+        address
+    };
+    let layer = layer as u32;
+    let last = (image.levels - 1) as f32;
     let common = (is_linear, address, point, layer as f32);
     let level = match lod {
         Lod::First if is_native(image, Operation::Sample) => {
@@ -41,43 +62,75 @@ pub fn sample(image: &Header, is_linear: bool, address: Address, at: ([f32; 3], 
         }
         Lod::First => return in_level(image, is_linear, address, point, layer),
         Lod::Level(level) => {
-            assert!(!level.is_nan(), "an image was sampled at a level that is NaN");
+            assert!(
+                !level.is_nan(),
+                "an image was sampled at a level that is NaN"
+            );
             if is_native(image, Operation::SampleLevel) {
-                return native(image, Operation::SampleLevel, image.handle, (common, level.max(0.0).min(last)));
+                return native(
+                    image,
+                    Operation::SampleLevel,
+                    image.handle,
+                    (common, level.max(0.0).min(last)),
+                );
             }
             level
         }
         Lod::Gradients(dx, dy) => {
-            assert!(is_finite(dx) & is_finite(dy), "an image was sampled with a gradient that is not finite");
+            assert!(
+                is_finite(dx) & is_finite(dy),
+                "an image was sampled with a gradient that is not finite"
+            );
             if is_native(image, Operation::SampleGrad) {
                 return native(image, Operation::SampleGrad, image.handle, (common, dx, dy));
             }
-            0.5 * squared_span(image, point, dx).max(squared_span(image, point, dy)).max(1.0).log2()
+            0.5 * squared_span(image, point, dx)
+                .max(squared_span(image, point, dy))
+                .max(1.0)
+                .log2()
         }
     };
 
     let level = level.max(0.0).min(last);
     if !is_linear {
-        return in_level(nth(image, (level - 0.5).ceil() as u32), false, address, point, layer);
+        return in_level(
+            nth(image, (level - 0.5).ceil() as u32),
+            false,
+            address,
+            point,
+            layer,
+        );
     }
-    let (first, fraction) = (level as u32, level - level.floor());
+    let first = level as u32;
+    let fraction = level - level.floor();
     let mut sum = [0.0; 4];
     for step in 0..1 + (fraction > 0.0) as u32 {
         let weight = if step == 0 { 1.0 - fraction } else { fraction };
-        sum = add(sum, weight, in_level(nth(image, first + step), true, address, point, layer));
+        sum = add(
+            sum,
+            weight,
+            in_level(nth(image, first + step), true, address, point, layer),
+        );
     }
     sum.map(f32::to_bits)
 }
 
 #[device]
 fn nth(image: &Header, level: u32) -> &Header {
-    behind(image, level.min(image.levels - 1) as usize * size_of::<Header>())
+    behind(
+        image,
+        level.min(image.levels - 1) as usize * size_of::<Header>(),
+    )
 }
 
 /// The square of the number of texels of the first level that a gradient crosses.
 #[device]
 fn squared_span(image: &Header, point: [f32; 3], gradient: [f32; 3]) -> f32 {
-    let gradient = if shape(image) == Shape::Cube { cube::on_face(point, gradient) } else { gradient };
+    let gradient = if shape(image) == Shape::Cube {
+        cube::on_face(point, gradient)
+    } else {
+        gradient
+    };
     let mut sum = 0.0;
     #[unroll]
     for axis in 0..axes(image) {
@@ -105,11 +158,18 @@ pub fn locate(coordinate: f32, extent: u32, is_linear: bool) -> (i32, f32) {
 }
 
 #[device]
-fn in_level(image: &Header, is_linear: bool, address: Address, point: [f32; 3], layer: u32) -> [u32; 4] {
+fn in_level(
+    image: &Header,
+    is_linear: bool,
+    address: Address,
+    point: [f32; 3],
+    layer: u32,
+) -> [u32; 4] {
     if shape(image) == Shape::Cube {
         return cube::in_level(image, is_linear, point);
     }
-    let (mut first, mut fractions) = ([0i32; 3], [0.0f32; 3]);
+    let mut first = [0i32; 3];
+    let mut fractions = [0.0f32; 3];
     #[unroll]
     for axis in 0..axes(image) {
         // Each of these is exact, and leaves a coordinate whose texel fits in an integer.
@@ -125,12 +185,17 @@ fn in_level(image: &Header, is_linear: bool, address: Address, point: [f32; 3], 
     }
     let mut sum = [0.0; 4];
     for corner in 0..1i32 << axes(image) {
-        let (mut index, mut weight) = (first, 1.0);
+        let mut index = first;
+        let mut weight = 1.0;
         #[unroll]
         for axis in 0..axes(image) {
             let step = (corner >> axis) & 1;
             index[axis] += step;
-            weight *= if step == 0 { 1.0 - fractions[axis] } else { fractions[axis] };
+            weight *= if step == 0 {
+                1.0 - fractions[axis]
+            } else {
+                fractions[axis]
+            };
         }
         sum = add(sum, weight, tap(image, address, index, layer));
     }
@@ -140,21 +205,29 @@ fn in_level(image: &Header, is_linear: bool, address: Address, point: [f32; 3], 
 /// The texel at an index that may be beyond the edge.
 #[device]
 fn tap(image: &Header, address: Address, index: [i32; 3], layer: u32) -> [u32; 4] {
-    let (mut inside, mut is_border) = ([0; 3], false);
+    let mut inside = [0; 3];
+    let mut is_border = false;
     if axes(image) < 3 {
         inside[axes(image)] = layer;
     }
     #[unroll]
     for axis in 0..axes(image) {
-        let (at, extent) = (index[axis], image.size[axis]);
+        let at = index[axis];
+        let extent = image.size[axis];
         // An index is never as much as four extents below zero.
         let ahead = at as u32 + 4 * extent;
         inside[axis] = match address {
             Address::Repeat => ahead % extent,
-            Address::MirroredRepeat => (ahead % (2 * extent)).min(2 * extent - 1 - ahead % (2 * extent)),
+            Address::MirroredRepeat => {
+                (ahead % (2 * extent)).min(2 * extent - 1 - ahead % (2 * extent))
+            }
             _ => (at.max(0) as u32).min(extent - 1),
         };
         is_border |= (address == Address::ClampToBorder) & (at as u32 >= extent);
     }
-    if is_border { [0; 4] } else { fetch(image, inside) }
+    if is_border {
+        [0; 4]
+    } else {
+        fetch(image, inside)
+    }
 }

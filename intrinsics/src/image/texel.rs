@@ -1,7 +1,7 @@
 //! Single texels, from the driver's image or from the buffer.
 //!
-//! A level is its [`Header`], and a value is the bits of four 32-bit channels. The compiler knows which parameter a
-//! header is in, so the tests of type and storage below fold away.
+//! A level is its [`Header`], and a value is the bits of four 32-bit channels. The compiler knows
+//! which parameter a header is in, so the tests of type and storage below fold away.
 
 #![expect(unused_variables, reason = "some bodies are the compiler's")]
 
@@ -37,7 +37,8 @@ pub fn behind_mut<A, B>(from: &mut A, bytes: usize) -> &mut B {
     device_only("Image")
 }
 
-/// Fills the scalars of a `B` with the bits of those of `from` that are as wide, in order, and then with zeros.
+/// Fills the scalars of a `B` with the bits of those of `from` that are as wide, in order, and then
+/// with zeros.
 #[device]
 #[intrinsic("image_reshape")]
 pub fn reshape<A, B>(from: A) -> B {
@@ -123,7 +124,8 @@ pub fn query_channel_type(image: &Header) -> ChannelType {
 pub fn query_channel_order(image: &Header) -> ChannelOrder {
     if !is_native(image, Operation::ChannelOrder) {
         channel_order(image)
-    } else if native(image, Operation::ChannelOrder, image.handle, ())[0] == ChannelOrder::R as u32 {
+    } else if native(image, Operation::ChannelOrder, image.handle, ())[0] == ChannelOrder::R as u32
+    {
         ChannelOrder::R
     } else {
         ChannelOrder::Rgba

@@ -7,7 +7,8 @@ use spirl_trace::DeviceType;
 use super::{Matrix, MatrixElement, MatrixLayout, MatrixRole, MatrixScope};
 use crate::device_only;
 
-/// A block of a quantised matrix: [`Decode::LEN`] neighbours in one line. See [`Matrix::load_blocks`].
+/// A block of a quantised matrix: [`Decode::LEN`] neighbours in one line. See
+/// [`Matrix::load_blocks`].
 #[device]
 pub trait Decode<T>: Pod + DeviceType {
     /// The elements in a block.
@@ -17,18 +18,26 @@ pub trait Decode<T>: Pod + DeviceType {
     fn element(&self, index: usize) -> T;
 }
 
-/// The lines of a whole matrix and their length, and where a tile starts among them, cut to that size.
+/// The lines of a whole matrix and their length, and where a tile starts among them, cut to that
+/// size.
 type Window = [[usize; 2]; 2];
 
 #[device]
-impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> Matrix<T, Role, R, C, S> {
-    /// Reads the tile at `corner` of a matrix of `size` that starts at the start of `source`. Both are rows and then
-    /// columns. What lies outside the matrix is zero.
+impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
+    Matrix<T, Role, R, C, S>
+{
+    /// Reads the tile at `corner` of a matrix of `size` that starts at the start of `source`. Both
+    /// are rows and then columns. What lies outside the matrix is zero.
     ///
-    /// It is a fault if the matrix leaves the slice, overlaps itself, or spans 2³¹ elements or 4 GiB. [`Matrix::load`]
-    /// is faster for a tile that is known to be inside.
+    /// It is a fault if the matrix leaves the slice, overlaps itself, or spans 2³¹ elements or 4
+    /// GiB. [`Matrix::load`] is faster for a tile that is known to be inside.
     #[doc(alias = "__spirv_CooperativeMatrixLoadCheckedINTEL")]
-    pub fn load_clipped(source: &[T], layout: impl MatrixLayout<Role>, size: [usize; 2], corner: [usize; 2]) -> Self {
+    pub fn load_clipped(
+        source: &[T],
+        layout: impl MatrixLayout<Role>,
+        size: [usize; 2],
+        corner: [usize; 2],
+    ) -> Self {
         let window = Self::window(source.len(), [1, size_of::<T>()], layout, size, corner);
         if Self::zero().clips(source, layout, window, false) {
             return Self::read(source, layout, window);
@@ -39,7 +48,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         })
     }
 
-    /// Writes the part of the tile at `corner` that lies inside a matrix of `size`. See [`Matrix::load_clipped`].
+    /// Writes the part of the tile at `corner` that lies inside a matrix of `size`. See
+    /// [`Matrix::load_clipped`].
     #[doc(alias = "__spirv_CooperativeMatrixStoreCheckedINTEL")]
     pub fn store_clipped(
         self,
@@ -57,21 +67,23 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
             if let (Some((row, column)), element) = (Self::coordinates(index), self.get(index))
                 && is_inside(size, corner, row, column)
             {
-                let [line, position] = layout.place([corner[0] + row, corner[1] + column], size_of::<T>());
+                let [line, position] =
+                    layout.place([corner[0] + row, corner[1] + column], size_of::<T>());
                 destination[line * layout.stride() + position] = element;
             }
         }
     }
 
-    /// The tile at `corner` of a matrix of `size` that is full of `value`. What lies outside the matrix is zero.
+    /// The tile at `corner` of a matrix of `size` that is full of `value`. What lies outside the
+    /// matrix is zero.
     #[portable("matrix_fill_clipped")]
     #[doc(alias = "__spirv_CooperativeMatrixConstructCheckedINTEL")]
     pub fn fill_clipped(value: T, size: [usize; 2], corner: [usize; 2]) -> Self {
         Self::inside(size, corner, |_| value)
     }
 
-    /// Like [`Matrix::load_clipped`], from a matrix whose lines are stored in blocks. The stride counts blocks, and
-    /// `size` and `corner` count elements.
+    /// Like [`Matrix::load_clipped`], from a matrix whose lines are stored in blocks. The stride
+    /// counts blocks, and `size` and `corner` count elements.
     pub fn load_blocks<B: Decode<T>>(
         source: &[B],
         layout: impl MatrixLayout<Role>,
@@ -98,15 +110,37 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     ) -> Window {
         const LIMIT: usize = 1 << 31;
         let [lines, len] = layout.lines(size, size_of::<T>());
-        assert!(lines < LIMIT && len < LIMIT && layout.stride() < LIMIT, "a clipped matrix spans 2³¹ elements or more");
+        assert!(
+            lines < LIMIT && len < LIMIT && layout.stride() < LIMIT,
+            "a clipped matrix spans 2³¹ elements or more"
+        );
         // Stores would race, and `OpTensorLayoutSetStrideNV` forbids it for loads too.
-        assert!(len.div_ceil(block) <= layout.stride(), "the stride is shorter than the matrix's lines");
-        let extent = if lines == 0 || len == 0 { 0 } else { (lines - 1) * layout.stride() + len.div_ceil(block) };
-        assert!(extent < LIMIT, "a clipped matrix spans 2³¹ elements or more");
+        assert!(
+            len.div_ceil(block) <= layout.stride(),
+            "the stride is shorter than the matrix's lines"
+        );
+        let extent = if lines == 0 || len == 0 {
+            0
+        } else {
+            (lines - 1) * layout.stride() + len.div_ceil(block)
+        };
+        assert!(
+            extent < LIMIT,
+            "a clipped matrix spans 2³¹ elements or more"
+        );
         // Drivers may compute an offset in 32 bits.
-        assert!(extent <= u32::MAX as usize / bytes, "a clipped matrix spans 4 GiB or more");
+        assert!(
+            extent <= u32::MAX as usize / bytes,
+            "a clipped matrix spans 4 GiB or more"
+        );
         assert!(extent <= available, "a clipped matrix leaves its slice");
-        [[lines, len], layout.place([corner[0].min(size[0]), corner[1].min(size[1])], size_of::<T>())]
+        [
+            [lines, len],
+            layout.place(
+                [corner[0].min(size[0]), corner[1].min(size[1])],
+                size_of::<T>(),
+            ),
+        ]
     }
 
     /// A tile of what `element` gives for each place in the matrix, and of zeros elsewhere.
@@ -122,7 +156,13 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// Whether the device's instruction can take this matrix.
     #[intrinsic("matrix_clips")]
-    fn clips(self, slice: &[T], layout: impl MatrixLayout<Role>, window: Window, writes: bool) -> bool {
+    fn clips(
+        self,
+        slice: &[T],
+        layout: impl MatrixLayout<Role>,
+        window: Window,
+        writes: bool,
+    ) -> bool {
         device_only("Matrix::load_clipped")
     }
 

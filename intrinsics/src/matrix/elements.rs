@@ -8,21 +8,33 @@ use super::{Matrix, MatrixElement, MatrixRole, MatrixScope};
 use crate::device_only;
 
 #[device]
-impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> Matrix<T, Role, R, C, S> {
-    /// The elements that each invocation holds: `R * C` over the number of invocations, rounded up. It is known at
-    /// compile time.
-    #[doc(alias = "__spirv_CooperativeMatrixLengthKHR", alias = "__spirv_JointMatrixWorkItemLengthINTEL")]
+impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
+    Matrix<T, Role, R, C, S>
+{
+    /// The elements that each invocation holds: `R * C` over the number of invocations, rounded up.
+    /// It is known at compile time.
+    #[doc(
+        alias = "__spirv_CooperativeMatrixLengthKHR",
+        alias = "__spirv_JointMatrixWorkItemLengthINTEL"
+    )]
     pub fn share_len() -> usize {
         Self::zero().len()
     }
 
-    /// The row and the column of this invocation's element `index`. They depend on the device and on the type.
+    /// The row and the column of this invocation's element `index`. They depend on the device and
+    /// on the type.
     ///
-    /// `None` for the padding that ends some shares where the invocations do not divide the elements.
+    /// `None` for the padding that ends some shares where the invocations do not divide the
+    /// elements.
     #[doc(alias = "__spirv_JointMatrixGetElementCoordINTEL")]
     pub fn coordinates(index: usize) -> Option<(usize, usize)> {
-        let (matrix, place) = (Self::zero(), Self::zero().place(index));
-        if matrix.holds(index) { Some(place) } else { None }
+        let matrix = Self::zero();
+        let place = Self::zero().place(index);
+        if matrix.holds(index) {
+            Some(place)
+        } else {
+            None
+        }
     }
 
     /// This invocation's element `index`. Padding has an unspecified value.
@@ -35,7 +47,10 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// Replaces this invocation's element `index`. Both arguments may differ between invocations.
     #[doc(alias = "__spirv_VectorInsertDynamic")]
     pub fn set(&mut self, index: usize, value: T) {
-        assert!(index < Self::share_len(), "the index is past the end of the matrix's share");
+        assert!(
+            index < Self::share_len(),
+            "the index is past the end of the matrix's share"
+        );
         let old = *self;
         *self = Self::from_share(|own| {
             let element = old.get(own);
@@ -43,7 +58,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         });
     }
 
-    /// A matrix whose element at each row and column is what `f` gives, called by the invocation that holds it.
+    /// A matrix whose element at each row and column is what `f` gives, called by the invocation
+    /// that holds it.
     pub fn from_fn(mut f: impl FnMut(usize, usize) -> T) -> Self {
         Self::from_share(|index| match Self::coordinates(index) {
             Some((row, column)) => f(row, column),
@@ -70,8 +86,13 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     #[must_use]
     pub fn zip_with(self, other: Self, mut f: impl FnMut(T, T) -> T) -> Self {
         Self::from_share(|index| {
-            let (left, right) = (self.get(index), other.get(index));
-            if self.holds(index) { f(left, right) } else { left }
+            let left = self.get(index);
+            let right = other.get(index);
+            if self.holds(index) {
+                f(left, right)
+            } else {
+                left
+            }
         })
     }
 
@@ -99,7 +120,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 }
 
 #[device]
-impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::Neg for Matrix<T, Role, R, C, S>
+impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::Neg
+    for Matrix<T, Role, R, C, S>
 where
     T: MatrixElement + ops::Neg<Output = T>,
 {

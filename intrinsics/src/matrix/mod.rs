@@ -1,7 +1,9 @@
-//! Matrices that a subgroup or a workgroup holds between its invocations, and multiplies on the device's matrix units.
+//! Matrices that a subgroup or a workgroup holds between its invocations, and multiplies on the
+//! device's matrix units.
 //!
-//! This file moves and multiplies whole ones. `elements` reaches inside them, `reshape` moves elements from one
-//! invocation to another, and `edges` deals with tiles that stick out of their matrix.
+//! This file moves and multiplies whole ones. `elements` reaches inside them, `reshape` moves
+//! elements from one invocation to another, and `edges` deals with tiles that stick out of their
+//! matrix.
 
 #![expect(unused_variables, reason = "these bodies are the compiler's")]
 
@@ -21,12 +23,15 @@ use crate::{device_only, subgroup, workgroup};
 
 /// An `R`×`C` matrix that the invocations of a subgroup, or of a [`Workgroup`], hold between them.
 ///
-/// All of them must reach each operation, with the same operands. Any shape runs on any device: one that the device
-/// lists is one instruction, a multiple of such a shape is several, and the rest are emulated.
+/// All of them must reach each operation, with the same operands. Any shape runs on any device: one
+/// that the device lists is one instruction, a multiple of such a shape is several, and the rest
+/// are emulated.
 ///
 /// The operators work element by element, with another matrix or with one number on the right.
 #[derive(Clone, Copy, Debug)]
-pub struct Matrix<T, Role, const R: usize, const C: usize, Scope = Subgroup>(PhantomData<(T, Role, Scope)>);
+pub struct Matrix<T, Role, const R: usize, const C: usize, Scope = Subgroup>(
+    PhantomData<(T, Role, Scope)>,
+);
 
 impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> DeviceType
     for Matrix<T, Role, R, C, S>
@@ -43,7 +48,9 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 }
 
 #[device]
-impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> Matrix<T, Role, R, C, S> {
+impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
+    Matrix<T, Role, R, C, S>
+{
     /// A matrix of zeros.
     pub fn zero() -> Self {
         Self::fill(T::default())
@@ -56,22 +63,28 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::fill")
     }
 
-    /// Reads the tile that starts at the start of `source`. It is a fault if the tile leaves the slice, or if it is a
-    /// workgroup's and overlaps itself.
+    /// Reads the tile that starts at the start of `source`. It is a fault if the tile leaves the
+    /// slice, or if it is a workgroup's and overlaps itself.
     ///
     /// It is fastest where the address and the stride are known to be multiples of 16 bytes.
     #[intrinsic("matrix_load")]
-    #[doc(alias = "__spirv_CooperativeMatrixLoadKHR", alias = "__spirv_JointMatrixLoadINTEL")]
+    #[doc(
+        alias = "__spirv_CooperativeMatrixLoadKHR",
+        alias = "__spirv_JointMatrixLoadINTEL"
+    )]
     pub fn load(source: &[T], layout: impl MatrixLayout<Role>) -> Self {
         device_only("Matrix::load")
     }
 
-    /// Writes the tile that starts at the start of `destination`. It is a fault if the tile leaves the slice, or
-    /// overlaps itself.
+    /// Writes the tile that starts at the start of `destination`. It is a fault if the tile leaves
+    /// the slice, or overlaps itself.
     ///
     /// Any invocation may write any element, so a barrier must come before the tile is read.
     #[intrinsic("matrix_store")]
-    #[doc(alias = "__spirv_CooperativeMatrixStoreKHR", alias = "__spirv_JointMatrixStoreINTEL")]
+    #[doc(
+        alias = "__spirv_CooperativeMatrixStoreKHR",
+        alias = "__spirv_JointMatrixStoreINTEL"
+    )]
     pub fn store(self, destination: &mut [T], layout: impl MatrixLayout<Role>) {
         device_only("Matrix::store")
     }
@@ -79,21 +92,25 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
 #[device]
 impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<T, Role, R, C> {
-    /// Writes `R * C` elements in the order that the device reads back fastest, which is that of its registers.
+    /// Writes `R * C` elements in the order that the device reads back fastest, which is that of
+    /// its registers.
     ///
-    /// Only [`Matrix::load_fragments`] can make sense of them, for the same type, device and subgroup width.
+    /// Only [`Matrix::load_fragments`] can make sense of them, for the same type, device and
+    /// subgroup width.
     #[intrinsic("matrix_store_fragments")]
     pub fn store_fragments(self, destination: &mut [T]) {
         device_only("Matrix::store_fragments")
     }
 
-    /// Reads what [`Matrix::store_fragments`] wrote, 16 bytes to a lane at a time where `source` is aligned.
+    /// Reads what [`Matrix::store_fragments`] wrote, 16 bytes to a lane at a time where `source` is
+    /// aligned.
     #[intrinsic("matrix_load_fragments")]
     pub fn load_fragments(source: &[T]) -> Self {
         device_only("Matrix::load_fragments")
     }
 
-    /// Hints that [`Matrix::load`] will soon read this tile of a buffer. It is a fault if the tile leaves the slice.
+    /// Hints that [`Matrix::load`] will soon read this tile of a buffer. It is a fault if the tile
+    /// leaves the slice.
     #[doc(alias = "__spirv_CooperativeMatrixPrefetchINTEL")]
     pub fn prefetch(source: &[T], layout: impl MatrixLayout<Role>) {
         Self::zero().prefetch_like(source, layout);
@@ -112,10 +129,17 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
 
 #[device]
 impl<T: MatrixElement, const M: usize, const K: usize, S: MatrixScope> Matrix<T, MatA, M, K, S> {
-    /// `self * right + sum`. Integers wrap. The order and the rounding of a float sum are the device's.
+    /// `self * right + sum`. Integers wrap. The order and the rounding of a float sum are the
+    /// device's.
     #[intrinsic("matrix_mul_add")]
-    #[doc(alias = "__spirv_CooperativeMatrixMulAddKHR", alias = "__spirv_JointMatrixMadINTEL")]
-    #[doc(alias = "__spirv_JointMatrixUUMadINTEL", alias = "__spirv_JointMatrixUSMadINTEL")]
+    #[doc(
+        alias = "__spirv_CooperativeMatrixMulAddKHR",
+        alias = "__spirv_JointMatrixMadINTEL"
+    )]
+    #[doc(
+        alias = "__spirv_JointMatrixUUMadINTEL",
+        alias = "__spirv_JointMatrixUSMadINTEL"
+    )]
     #[doc(alias = "__spirv_JointMatrixSUMadINTEL")]
     pub fn mul_add<U: MatrixElement, A: Accumulates<T, U>, const N: usize>(
         self,
@@ -125,7 +149,8 @@ impl<T: MatrixElement, const M: usize, const K: usize, S: MatrixScope> Matrix<T,
         device_only("Matrix::mul_add")
     }
 
-    /// Like [`Matrix::mul_add`] on bytes, but the exact product and `sum` are added with saturation.
+    /// Like [`Matrix::mul_add`] on bytes, but the exact product and `sum` are added with
+    /// saturation.
     pub fn saturating_mul_add<U: MatrixElement, const N: usize>(
         self,
         right: Matrix<U, MatB, K, N, S>,
@@ -135,6 +160,7 @@ impl<T: MatrixElement, const M: usize, const K: usize, S: MatrixScope> Matrix<T,
         i32: Accumulates<T, U>,
     {
         // At most 256 products of bytes cannot overflow.
-        self.mul_add(right, Matrix::<i32, MatAcc, M, N, S>::zero()).zip_with(sum, i32::saturating_add)
+        self.mul_add(right, Matrix::<i32, MatAcc, M, N, S>::zero())
+            .zip_with(sum, i32::saturating_add)
     }
 }

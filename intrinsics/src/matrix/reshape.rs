@@ -1,4 +1,5 @@
-//! Conversions, transposes and reductions. Their portable bodies pass the matrix through workgroup memory.
+//! Conversions, transposes and reductions. Their portable bodies pass the matrix through workgroup
+//! memory.
 
 use spirl_macros::device;
 
@@ -12,13 +13,16 @@ use crate::{
 };
 
 #[device]
-impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> Matrix<T, Role, R, C, S> {
+impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
+    Matrix<T, Role, R, C, S>
+{
     /// Converts each element as `as` would. `f16`, `bf16` and `tf32` go through `f32`.
     pub fn cast<U: MatrixElement>(self) -> Matrix<U, Role, R, C, S> {
         self.convert()
     }
 
-    /// Like [`Matrix::cast`], and changes the role too, so that one product can be a factor of the next.
+    /// Like [`Matrix::cast`], and changes the role too, so that one product can be a factor of the
+    /// next.
     #[portable("matrix_convert")]
     pub fn convert<U: MatrixElement, To: MatrixRole>(self) -> Matrix<U, To, R, C, S> {
         let elements = self.spilled();
@@ -31,10 +35,17 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         Matrix::load(self.spilled(), ColMajor(C))
     }
 
-    /// The elements, row by row, where every invocation of the scope can read them until the next spill.
+    /// The elements, row by row, where every invocation of the scope can read them until the next
+    /// spill.
     fn spilled(self) -> &'static [T] {
         let room = self.room();
-        let join = || if S::IS_WORKGROUP { barrier() } else { subgroup::barrier() };
+        let join = || {
+            if S::IS_WORKGROUP {
+                barrier()
+            } else {
+                subgroup::barrier()
+            }
+        };
         join();
         self.store(room, RowMajor(C));
         join();
@@ -66,8 +77,14 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
     fn reduce(self, builtin: Builtin, is_of_rows: bool, op: impl Combine<T>) -> Self {
         let elements = self.spilled();
         Self::from_fn(|row, column| {
-            let (first, step, len) = if is_of_rows { (row * C, 1, C) } else { (column, C, R) };
-            (1..len).fold(elements[first], |total, i| op.combine(total, elements[first + i * step]))
+            let (first, step, len) = if is_of_rows {
+                (row * C, 1, C)
+            } else {
+                (column, C, R)
+            };
+            (1..len).fold(elements[first], |total, i| {
+                op.combine(total, elements[first + i * step])
+            })
         })
     }
 }

@@ -1,4 +1,5 @@
-//! The parameters of a matrix: its elements, role and scope, and the layouts that it can have in memory.
+//! The parameters of a matrix: its elements, role and scope, and the layouts that it can have in
+//! memory.
 
 use half::{bf16, f16};
 use spirl_macros::{DeviceType, device};
@@ -14,7 +15,9 @@ pub trait MatrixElement: Number {
 }
 
 /// The accumulator types for a product of `A`s and `B`s.
-#[diagnostic::on_unimplemented(message = "a product of `{A}` and `{B}` matrices cannot be accumulated in `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a product of `{A}` and `{B}` matrices cannot be accumulated in `{Self}`"
+)]
 pub trait Accumulates<A: MatrixElement, B: MatrixElement>: MatrixElement {}
 
 macro_rules! elements {
@@ -101,7 +104,8 @@ pub trait MatrixLayout<Role>: Sealed + DeviceType + Copy {
     #[doc(hidden)]
     fn stride(self) -> usize;
 
-    /// The line of the element at a row and a column, and its position there. `bytes` is the size of an element.
+    /// The line of the element at a row and a column, and its position there. `bytes` is the size
+    /// of an element.
     #[doc(hidden)]
     fn place(self, at: [usize; 2], bytes: usize) -> [usize; 2];
 
@@ -120,8 +124,8 @@ pub struct RowMajor(pub usize);
 #[derive(DeviceType, Clone, Copy, Debug)]
 pub struct ColMajor(pub usize);
 
-/// A right factor whose rows are interleaved, so that each 4 bytes hold neighbours from one column. Intel calls this
-/// VNNI. The groups of rows start this many elements apart.
+/// A right factor whose rows are interleaved, so that each 4 bytes hold neighbours from one column.
+/// Intel calls this VNNI. The groups of rows start this many elements apart.
 #[derive(DeviceType, Clone, Copy, Debug)]
 pub struct Packed(pub usize);
 

@@ -15,7 +15,11 @@ pub fn whole_part<T: Real>(x: T) -> T {
 #[device]
 pub fn round<T: Real>(x: T) -> T {
     let whole = whole_part(x);
-    select((x - whole).abs() >= T::of(0.5), whole + T::ONE.copysign(x), whole)
+    select(
+        (x - whole).abs() >= T::of(0.5),
+        whole + T::ONE.copysign(x),
+        whole,
+    )
 }
 
 #[device]
@@ -35,8 +39,13 @@ pub fn to_radians<T: Real>(x: T) -> T {
 
 #[device]
 pub fn midpoint<T: Real>(x: T, y: T) -> T {
-    let (half, limit) = (T::of(0.5), power::<T>(T::BIAS));
-    select(x.abs() < limit && y.abs() < limit, (x + y) * half, x * half + y * half)
+    let half = T::of(0.5);
+    let limit = power::<T>(T::BIAS);
+    select(
+        x.abs() < limit && y.abs() < limit,
+        (x + y) * half,
+        x * half + y * half,
+    )
 }
 
 #[device]
@@ -48,29 +57,44 @@ pub fn sqrt<T: Real>(x: T) -> T {
     let is_tiny = x < power::<T>(1 - T::BIAS);
     let normal = select(is_tiny, x * power::<T>(64), x);
     let root = native_sqrt(normal) * select(is_tiny, power::<T>(-32), T::ONE);
-    select(normal > T::ZERO && x < T::INFINITY, root, select(normal < T::ZERO, T::NAN, normal))
+    select(
+        normal > T::ZERO && x < T::INFINITY,
+        root,
+        select(normal < T::ZERO, T::NAN, normal),
+    )
 }
 
 #[device]
 pub fn cbrt<T: Real>(x: T) -> T {
-    let (a, third) = (x.abs(), T::of(const { 1.0 / 3.0 }));
+    let a = x.abs();
+    let third = T::of(const { 1.0 / 3.0 });
     let guess = (a.ln() * third).exp();
     // One step of Newton's method removes the error that a large logarithm leaves.
     let root = (a / (guess * guess) - guess).mul_add(third, guess);
     select(a > T::ZERO && a < T::INFINITY, root.copysign(x), x)
 }
 
-/// The exponent of a factor that brings `a` towards 1 by `step` binades, if it is further off than `limit`.
+/// The exponent of a factor that brings `a` towards 1 by `step` binades, if it is further off than
+/// `limit`.
 #[device]
 fn balance<T: Real>(a: T, limit: i32, step: i32) -> i32 {
-    select(a > power::<T>(limit), -step, select(a < power::<T>(-limit), step, 0))
+    select(
+        a > power::<T>(limit),
+        -step,
+        select(a < power::<T>(-limit), step, 0),
+    )
 }
 
 #[device]
 pub fn hypot<T: Real>(x: T, y: T) -> T {
     let n = balance(x.abs().max(y.abs()), T::BIAS * 2 / 5, T::BIAS * 3 / 4);
-    let (a, b) = (x * power::<T>(n), y * power::<T>(n));
-    select(x.is_infinite() || y.is_infinite(), T::INFINITY, (a * a + b * b).sqrt() * power::<T>(-n))
+    let a = x * power::<T>(n);
+    let b = y * power::<T>(n);
+    select(
+        x.is_infinite() || y.is_infinite(),
+        T::INFINITY,
+        (a * a + b * b).sqrt() * power::<T>(-n),
+    )
 }
 
 /// `x / y` for any divisor, and nearly always correctly rounded.
@@ -80,20 +104,28 @@ pub fn divide<T: Real>(x: T, y: T) -> T {
         return x / y;
     }
     let factor = power::<T>(balance(y.abs(), T::BIAS / 2, T::BIAS / 2));
-    let (x, y) = (x * factor, y * factor);
+    let x = x * factor;
+    let y = y * factor;
     let quotient = x / y;
     let (product, error) = exact_product(quotient, y);
     // Near either end of the range, the product is not exact.
-    let (least, size) = (power::<T>(-T::BIAS * 3 / 4), quotient.abs());
-    let is_exact = x.abs() > least && size > least && size < power::<T>(T::BIAS) && x.abs() < power::<T>(T::BIAS);
+    let least = power::<T>(-T::BIAS * 3 / 4);
+    let size = quotient.abs();
+    let is_exact = x.abs() > least
+        && size > least
+        && size < power::<T>(T::BIAS)
+        && x.abs() < power::<T>(T::BIAS);
     select(is_exact, quotient + (x - product - error) / y, quotient)
 }
 
-/// `x % y`, by long division of the significands, and whether it is below zero, even if it is then flushed.
+/// `x % y`, by long division of the significands, and whether it is below zero, even if it is then
+/// flushed.
 #[device]
 fn remainder<T: Real>(x: T, y: T) -> (T, bool) {
-    // The tests are on integers, since a device may flush subnormals in a comparison and not in a division.
-    let ((mut rest, high), (divisor, low)) = (integer_parts(x), integer_parts(y));
+    // The tests are on integers, since a device may flush subnormals in a comparison and not in a
+    // division.
+    let (mut rest, high) = integer_parts(x);
+    let (divisor, low) = integer_parts(y);
     if !x.is_finite() || y.is_nan() || divisor == 0 {
         return (T::NAN, false);
     }
@@ -107,7 +139,10 @@ fn remainder<T: Real>(x: T, y: T) -> (T, bool) {
         rest = (rest << step) % divisor.max(1);
         gap -= step;
         if gap == 0 {
-            return (scale(T::from_u64(rest), low).copysign(x), x.is_sign_negative() && rest != 0);
+            return (
+                scale(T::from_u64(rest), low).copysign(x),
+                x.is_sign_negative() && rest != 0,
+            );
         }
     }
 }
@@ -129,11 +164,13 @@ pub fn div_euclid<T: Real>(x: T, y: T) -> T {
     select(remainder(x, y).1, quotient - T::ONE.copysign(y), quotient)
 }
 
-/// By repeated squaring, in std's order. A constant exponent below 16 leaves only its multiplications.
+/// By repeated squaring, in std's order. A constant exponent below 16 leaves only its
+/// multiplications.
 #[device]
 pub fn powi<T: Real>(x: T, n: i32) -> T {
     let mut rest = n.unsigned_abs();
-    let (mut product, mut square) = (select(rest & 1 == 1, x, T::ONE), x);
+    let mut product = select(rest & 1 == 1, x, T::ONE);
+    let mut square = x;
     let mut step = |rest: u32| {
         square *= square;
         product = select(rest & 2 == 2, product * square, product);
@@ -148,5 +185,9 @@ pub fn powi<T: Real>(x: T, n: i32) -> T {
             rest = step(rest);
         }
     }
-    if n < 0 { divide(T::ONE, product) } else { product }
+    if n < 0 {
+        divide(T::ONE, product)
+    } else {
+        product
+    }
 }

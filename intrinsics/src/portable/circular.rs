@@ -26,29 +26,41 @@ fn subtract<T: Real, const N: usize>(mut x: T, n: T, terms: [f64; N]) -> T {
 
 /// The rest and the quarter turns of a large angle, after Payne and Hanek (1983).
 ///
-/// Only a window of the bits of 2/π matters: those before it add whole turns, and those after it too little.
+/// Only a window of the bits of 2/π matters: those before it add whole turns, and those after it
+/// too little.
 #[device]
 fn reduce_large<T: Real>(x: T) -> (T, i32) {
     let (digits, exponent) = integer_parts(x);
     // `min` shows the compiler that the table's index cannot fault.
     let start = ((exponent + 62) as u32).min((T::BIAS - T::FRACTION + 63) as u32);
-    let (mut high, mut low, mut carry) = (0u64, 0u64, 0u64);
+    let mut high = 0u64;
+    let mut low = 0u64;
+    let mut carry = 0u64;
     #[unroll]
     for word in (0..if T::IS_WIDE { 6 } else { 3 }).rev() {
         let at = (start / 32 + word) as usize;
-        let bits = ((fits::TURN_BITS[at] as u64) << 32 | fits::TURN_BITS[at + 1] as u64) << (start % 32) >> 32;
+        let bits = ((fits::TURN_BITS[at] as u64) << 32 | fits::TURN_BITS[at + 1] as u64)
+            << (start % 32)
+            >> 32;
         let sum = (digits & LOW_WORD) * bits + (carry & LOW_WORD);
         carry = (digits >> 32) * bits + (carry >> 32) + (sum >> 32);
         (high, low) = (sum << 32 | high >> 32, high << 32 | low >> 32);
     }
-    // The top two bits count quarter turns. What follows is a signed fraction of one, never below 2^-63.
-    let (turns, is_negative) = ((high + (1 << 61)) >> 62, high >> 61 & 1 == 1);
+    // The top two bits count quarter turns. What follows is a signed fraction of one, never below
+    // 2^-63.
+    let turns = (high + (1 << 61)) >> 62;
+    let is_negative = high >> 61 & 1 == 1;
     let flip = select(is_negative, u64::MAX, 0);
-    let (high, low) = ((high << 2 | low >> 62) ^ flip, low << 2 ^ flip);
+    let high = (high << 2 | low >> 62) ^ flip;
+    let low = low << 2 ^ flip;
     let zeros = high.leading_zeros();
     let fraction = high << zeros | low >> (64 - zeros);
-    let (a, b, c, d) = (fraction >> 32, fraction & LOW_WORD, EIGHTH_TURN >> 32, EIGHTH_TURN & LOW_WORD);
-    let rest = T::from_u64(a * c + ((a * d) >> 32) + ((b * c) >> 32)) * power::<T>(-63 - zeros as i32);
+    let a = fraction >> 32;
+    let b = fraction & LOW_WORD;
+    let c = EIGHTH_TURN >> 32;
+    let d = EIGHTH_TURN & LOW_WORD;
+    let rest =
+        T::from_u64(a * c + ((a * d) >> 32) + ((b * c) >> 32)) * power::<T>(-63 - zeros as i32);
     (select(is_negative, -rest, rest), turns as i32)
 }
 
@@ -60,7 +72,11 @@ pub fn sin_cos<T: Real>(x: T) -> (T, T) {
     let a = x.abs();
     let (whole, mut turns) = nearest(a * T::of(FRAC_2_PI));
     let terms = fits::QUARTER_TURN;
-    let mut r = if T::IS_WIDE { subtract(a, whole, terms.1) } else { subtract(a, whole, terms.0) };
+    let mut r = if T::IS_WIDE {
+        subtract(a, whole, terms.1)
+    } else {
+        subtract(a, whole, terms.0)
+    };
     if a.is_nan() || a >= T::of(MODERATE) {
         (r, turns) = reduce_large(a);
         r = select(a.is_finite(), r, T::NAN);
@@ -68,8 +84,14 @@ pub fn sin_cos<T: Real>(x: T) -> (T, T) {
     let z = r * r;
     let sine = r + r * z * polynomial(z, fits::SIN);
     let cosine = T::ONE + z * polynomial(z, fits::COS);
-    let (sine, cosine) = (select(turns & 1 == 0, sine, cosine), select(turns & 1 == 0, cosine, sine));
-    (select((turns & 2 == 0) == x.is_sign_positive(), sine, -sine), select((turns + 1) & 2 == 0, cosine, -cosine))
+    let (sine, cosine) = (
+        select(turns & 1 == 0, sine, cosine),
+        select(turns & 1 == 0, cosine, sine),
+    );
+    (
+        select((turns & 2 == 0) == x.is_sign_positive(), sine, -sine),
+        select((turns + 1) & 2 == 0, cosine, -cosine),
+    )
 }
 
 #[device]
@@ -91,7 +113,8 @@ pub fn tan<T: Real>(x: T) -> T {
 /// Whether `a` is above one half. If so `acos(a)`, and otherwise `asin(a)`.
 #[device]
 fn arc<T: Real>(a: T) -> (bool, T) {
-    let (is_large, half) = (a > T::of(0.5), T::of(0.5));
+    let is_large = a > T::of(0.5);
+    let half = T::of(0.5);
     let z = select(is_large, half - half * a, a * a);
     let s = select(is_large, z.sqrt(), a);
     let angle = s + s * z * polynomial(z, fits::ASIN);
@@ -107,7 +130,11 @@ pub fn asin<T: Real>(x: T) -> T {
 #[device]
 pub fn acos<T: Real>(x: T) -> T {
     let (is_large, angle) = arc(x.abs());
-    select(is_large, select(x < T::ZERO, T::of(PI) - angle, angle), T::of(FRAC_PI_2) - angle.copysign(x))
+    select(
+        is_large,
+        select(x < T::ZERO, T::of(PI) - angle, angle),
+        T::of(FRAC_PI_2) - angle.copysign(x),
+    )
 }
 
 /// `atan(t)`, or `atan(1 / t)` if `is_steep`, for `t` from 0 to 1.
@@ -119,15 +146,24 @@ fn slope_angle<T: Real>(t: T, is_steep: bool) -> T {
 
 #[device]
 pub fn atan<T: Real>(x: T) -> T {
-    let (a, is_steep) = (x.abs(), x.abs() > T::ONE);
-    slope_angle(select(is_steep, T::ONE / a.min(power::<T>(64)), a), is_steep).copysign(x)
+    let a = x.abs();
+    let is_steep = x.abs() > T::ONE;
+    slope_angle(
+        select(is_steep, T::ONE / a.min(power::<T>(64)), a),
+        is_steep,
+    )
+    .copysign(x)
 }
 
 #[device]
 pub fn atan2<T: Real>(y: T, x: T) -> T {
-    let (rise, run) = (y.abs(), x.abs());
+    let rise = y.abs();
+    let run = x.abs();
     let is_steep = rise > run;
     let ratio = divide(select(is_steep, run, rise), select(is_steep, rise, run));
-    let angle = slope_angle(select(rise == run, select(run == T::ZERO, T::ZERO, T::ONE), ratio), is_steep);
+    let angle = slope_angle(
+        select(rise == run, select(run == T::ZERO, T::ZERO, T::ONE), ratio),
+        is_steep,
+    );
     select(x.is_sign_negative(), T::of(PI) - angle, angle).copysign(y)
 }

@@ -19,14 +19,22 @@ fn growth<T: Real>(r: T, correction: T) -> T {
 /// `p` and `n` such that `exp(x + correction)` is `(1 + p) * 2^n`.
 #[device]
 fn reduce<T: Real>(x: T, correction: T) -> (T, i32) {
-    let ((whole, n), (high, low)) = (nearest(x * T::of(LOG2_E)), ln_2::<T>());
-    (growth(whole.mul_add(-high, x), whole.mul_add(-low, correction)), n)
+    let (whole, n) = nearest(x * T::of(LOG2_E));
+    let (high, low) = ln_2::<T>();
+    (
+        growth(whole.mul_add(-high, x), whole.mul_add(-low, correction)),
+        n,
+    )
 }
 
 /// An exponential's `value`, or its limit where `x` is so large that the value means nothing.
 #[device]
 fn within<T: Real>(x: T, limit: T, value: T) -> T {
-    select(x < -limit, T::ZERO, select(x < limit, value, x * T::INFINITY))
+    select(
+        x < -limit,
+        T::ZERO,
+        select(x < limit, value, x * T::INFINITY),
+    )
 }
 
 /// `exp(x + correction) * 2^shift`.
@@ -45,7 +53,11 @@ fn moderate_exp_m1<T: Real>(x: T) -> T {
 
 #[device]
 pub fn exp<T: Real>(x: T) -> T {
-    if is_native::<T>() { native_exp2(x * T::of(LOG2_E)) } else { scaled_exp(x, T::ZERO, 0) }
+    if is_native::<T>() {
+        native_exp2(x * T::of(LOG2_E))
+    } else {
+        scaled_exp(x, T::ZERO, 0)
+    }
 }
 
 #[device]
@@ -54,18 +66,32 @@ pub fn exp2<T: Real>(x: T) -> T {
         return native_exp2(x);
     }
     let (whole, n) = nearest(x);
-    within(x, either(160.0, 1100.0), scale(T::ONE + growth((x - whole) * T::of(LN_2), T::ZERO), n))
+    within(
+        x,
+        either(160.0, 1100.0),
+        scale(T::ONE + growth((x - whole) * T::of(LN_2), T::ZERO), n),
+    )
 }
 
 #[device]
 pub fn exp_m1<T: Real>(x: T) -> T {
-    select(x.abs() < T::of(SATURATED), moderate_exp_m1(x).copysign(x), exp(x) - T::ONE)
+    select(
+        x.abs() < T::of(SATURATED),
+        moderate_exp_m1(x).copysign(x),
+        exp(x) - T::ONE,
+    )
 }
 
 #[device]
 pub fn sinh<T: Real>(x: T) -> T {
-    let (a, t) = (x.abs(), moderate_exp_m1(x.abs()));
-    select(a < T::of(SATURATED), T::of(0.5) * (t + t / (t + T::ONE)), scaled_exp(a, T::ZERO, -1)).copysign(x)
+    let a = x.abs();
+    let t = moderate_exp_m1(x.abs());
+    select(
+        a < T::of(SATURATED),
+        T::of(0.5) * (t + t / (t + T::ONE)),
+        scaled_exp(a, T::ZERO, -1),
+    )
+    .copysign(x)
 }
 
 #[device]
@@ -76,23 +102,34 @@ pub fn cosh<T: Real>(x: T) -> T {
 
 #[device]
 pub fn tanh<T: Real>(x: T) -> T {
-    let (a, two) = (x.abs(), T::of(2.0));
+    let a = x.abs();
+    let two = T::of(2.0);
     let doubled = select(a + a < T::of(SATURATED), a + a, T::of(SATURATED));
     if is_native::<T>() {
         return (T::ONE - two / (exp(doubled) + T::ONE)).copysign(x);
     }
     // The form for large arguments ends at exactly 1, however the division rounds.
-    let (t, is_small) = (moderate_exp_m1(doubled), a < T::of(0.55));
+    let t = moderate_exp_m1(doubled);
+    let is_small = a < T::of(0.55);
     let ratio = select(is_small, t, two) / (t + two);
-    select(x.is_nan(), x, select(is_small, ratio, T::ONE - ratio).copysign(x))
+    select(
+        x.is_nan(),
+        x,
+        select(is_small, ratio, T::ONE - ratio).copysign(x),
+    )
 }
 
 /// The only body that runs on the host too, since std has no stable `erf`.
 #[device]
 pub fn erf<T: Real>(x: T) -> T {
-    let (a, limit) = (x.abs(), either::<T>(4.0, 6.0));
+    let a = x.abs();
+    let limit = either::<T>(4.0, 6.0);
     let near = x * polynomial(x * x, fits::ERF);
     let logarithm = polynomial(select(a < limit, a, limit) - T::ONE, fits::LN_ERFC);
-    let far = if is_native::<T>() { T::ONE - exp(logarithm) } else { moderate_exp_m1(logarithm) };
+    let far = if is_native::<T>() {
+        T::ONE - exp(logarithm)
+    } else {
+        moderate_exp_m1(logarithm)
+    };
     select(a >= T::ONE, far.copysign(x), near)
 }

@@ -1,7 +1,8 @@
 //! Polynomials, lowest power first: the `f32` one, then the `f64` one.
 //!
-//! Each is a minimax fit by Remez's exchange, weighted by its effect on the function's result, and is the shortest
-//! whose error, before its coefficients are rounded, is under an eighth of `EPSILON`.
+//! Each is a minimax fit by Remez's exchange, weighted by its effect on the function's result, and
+//! is the shortest whose error, before its coefficients are rounded, is under an eighth of
+//! `EPSILON`.
 
 pub type Fit<const NARROW: usize, const WIDE: usize> = ([f64; NARROW], [f64; WIDE]);
 
@@ -20,7 +21,8 @@ pub const LN: Fit<3, 7> = (
      0.18183575035537097, 0.15313754664986032, 0.1479911669973172],
 );
 
-/// `(2 atanh(s) - 2s - 2s³/3) / s⁵` in `s²`, likewise, and weighted for the thousandfold magnification in `powf`.
+/// `(2 atanh(s) - 2s - 2s³/3) / s⁵` in `s²`, likewise, and weighted for the thousandfold
+/// magnification in `powf`.
 pub const LN_REST: Fit<3, 7> = (
     [0.40000153, 0.28547034, 0.23421146],
     [0.40000000000002284, 0.2857142857008459, 0.22222222522802534, 0.18181784098516818,
@@ -79,7 +81,8 @@ pub const LN_ERFC: Fit<7, 18> = (
      1.192096158726493e-10, -4.8593252884957374e-12],
 );
 
-/// π/2 as a sum. All terms but the last are short enough that their products with a 15-bit integer are exact.
+/// π/2 as a sum. All terms but the last are short enough that their products with a 15-bit integer
+/// are exact.
 pub const QUARTER_TURN: Fit<5, 3> = (
     [1.5703125, 0.00048351287841796875, 3.1385570764541626e-07, 6.070877134334296e-11, 6.223372e-14],
     [1.5707963267923333, 2.5633441515971907e-12, -2.6718907338610155e-24],

@@ -1,6 +1,7 @@
 //! `bf16`'s multiply-add, in integers.
 //!
-//! Through `f32` it would round twice, overflow in the product, and lose subnormals on most devices.
+//! Through `f32` it would round twice, overflow in the product, and lose subnormals on most
+//! devices.
 
 use half::bf16;
 use spirl_macros::device;
@@ -20,11 +21,19 @@ fn split(magnitude: u32) -> (u32, i32) {
     (magnitude - (steps << 7), steps as i32 + LEAST)
 }
 
-/// The same value with its top bit at 29, which leaves room for a carry and a sign. Zero gets the least exponent.
+/// The same value with its top bit at 29, which leaves room for a carry and a sign. Zero gets the
+/// least exponent.
 #[device]
 fn normalise((digits, exponent): (u32, i32)) -> (u32, i32) {
     let shift = digits.leading_zeros() - 2;
-    (digits << shift, if digits == 0 { -1000 } else { exponent - shift as i32 })
+    (
+        digits << shift,
+        if digits == 0 {
+            -1000
+        } else {
+            exponent - shift as i32
+        },
+    )
 }
 
 /// A term in units of `2^to`. Its lowest bit says whether anything was dropped.
@@ -41,7 +50,11 @@ fn round(digits: u32, exponent: i32) -> u32 {
     let last = (exponent + 24 - digits.leading_zeros() as i32).max(LEAST);
     let dropped = (last - exponent).clamp(1, 31);
     let kept = (digits + (1 << (dropped - 1)) - 1 + (digits >> dropped & 1)) >> dropped;
-    if last - exponent > 31 { 0 } else { ((((last - LEAST) as u32) << 7) + kept).min(INFINITY) }
+    if last - exponent > 31 {
+        0
+    } else {
+        ((((last - LEAST) as u32) << 7) + kept).min(INFINITY)
+    }
 }
 
 /// `a * b + c`, rounded once, to nearest-even.
@@ -50,11 +63,18 @@ pub fn bf16_mul_add(a: bf16, b: bf16, c: bf16) -> bf16 {
     if is_fast_math() {
         return bf16::from_f32(a.to_f32().mul_add(b.to_f32(), c.to_f32()));
     }
-    let (a, b, c) = (a.to_bits() as u32, b.to_bits() as u32, c.to_bits() as u32);
-    let (product_sign, addend_sign) = ((a ^ b) & SIGN, c & SIGN);
-    let (a, b, c) = (a & !SIGN, b & !SIGN, c & !SIGN);
-    let (left, right) = (split(a), split(b));
-    let (product, addend) = (normalise((left.0 * right.0, left.1 + right.1)), normalise(split(c)));
+    let a = a.to_bits() as u32;
+    let b = b.to_bits() as u32;
+    let c = c.to_bits() as u32;
+    let product_sign = (a ^ b) & SIGN;
+    let addend_sign = c & SIGN;
+    let a = a & !SIGN;
+    let b = b & !SIGN;
+    let c = c & !SIGN;
+    let left = split(a);
+    let right = split(b);
+    let product = normalise((left.0 * right.0, left.1 + right.1));
+    let addend = normalise(split(c));
     let exponent = product.1.max(addend.1);
     let sum = align(product, exponent, product_sign) + align(addend, exponent, addend_sign);
 

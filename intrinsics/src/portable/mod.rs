@@ -1,8 +1,10 @@
-//! Portable bodies for the methods of std that no device has as an instruction. `spec/floats.md` states their bounds.
+//! Portable bodies for the methods of std that no device has as an instruction. `spec/floats.md`
+//! states their bounds.
 //!
-//! They lean on as little as Vulkan promises. `mul_add` may round twice, division may be approximate and fail on huge
-//! divisors, and subnormals may be flushed. Only the core operations are trusted with NaN and infinity, so a body
-//! computes its formula on any argument, and then selects the special answers.
+//! They lean on as little as Vulkan promises. `mul_add` may round twice, division may be
+//! approximate and fail on huge divisors, and subnormals may be flushed. Only the core operations
+//! are trusted with NaN and infinity, so a body computes its formula on any argument, and then
+//! selects the special answers.
 
 mod arithmetic;
 mod circular;

@@ -1,4 +1,5 @@
-//! What lets one body serve `f32` and `f64`: their bits, the native instructions, and sums of two floats.
+//! What lets one body serve `f32` and `f64`: their bits, the native instructions, and sums of two
+//! floats.
 
 use spirl_macros::device;
 
@@ -47,7 +48,10 @@ macro_rules! real {
             }
 
             fn words(self) -> (i32, i32) {
-                ((self.to_bits() >> ($bits::BITS - 32)) as i32, self.to_bits() as i32)
+                (
+                    (self.to_bits() >> ($bits::BITS - 32)) as i32,
+                    self.to_bits() as i32,
+                )
             }
 
             fn from_words(high: i32, low: i32) -> Self {
@@ -107,7 +111,11 @@ pub fn either<T: Real>(narrow: f64, wide: f64) -> T {
 
 #[device]
 pub fn polynomial<T: Real, const M: usize, const N: usize>(x: T, fit: Fit<M, N>) -> T {
-    if T::IS_WIDE { horner(x, fit.1) } else { horner(x, fit.0) }
+    if T::IS_WIDE {
+        horner(x, fit.1)
+    } else {
+        horner(x, fit.0)
+    }
 }
 
 #[device]
@@ -132,13 +140,22 @@ pub fn scale<T: Real>(x: T, n: i32) -> T {
     x * power::<T>(n >> 1) * power::<T>(n - (n >> 1))
 }
 
-/// The integer nearest to a small `x`, in both types. Adding a large constant leaves it in the low bits.
+/// The integer nearest to a small `x`, in both types. Adding a large constant leaves it in the low
+/// bits.
 #[device]
 pub fn nearest<T: Real>(x: T) -> (T, i32) {
     let large = T::of(1.5) * power::<T>(T::FRACTION);
     // Fast maths would cancel the sum against the difference.
-    let whole = if is_fast_math() { x.round_ties_even() } else { x + large - large };
-    let sum = if is_fast_math() { whole + large } else { x + large };
+    let whole = if is_fast_math() {
+        x.round_ties_even()
+    } else {
+        x + large - large
+    };
+    let sum = if is_fast_math() {
+        whole + large
+    } else {
+        x + large
+    };
     (whole, sum.words().1.wrapping_sub(large.words().1))
 }
 
@@ -148,22 +165,37 @@ pub fn integer_parts<T: Real>(x: T) -> (u64, i32) {
     let (high, low) = x.abs().words();
     let exponent = (high >> T::SHIFT).max(1);
     let high = (high - ((exponent - 1) << T::SHIFT)) as u32 as u64;
-    (if T::IS_WIDE { high << 32 | low as u32 as u64 } else { high }, exponent - T::BIAS - T::FRACTION)
+    (
+        if T::IS_WIDE {
+            high << 32 | low as u32 as u64
+        } else {
+            high
+        },
+        exponent - T::BIAS - T::FRACTION,
+    )
 }
 
 /// The upper half of the digits, and the rest. The product of two such halves is exact.
 #[device]
 fn halves<T: Real>(x: T) -> (T, T) {
     let (high, low) = x.words();
-    let head = T::from_words(if T::IS_WIDE { high } else { high & -0x1000 }, low & -0x800_0000);
+    let head = T::from_words(
+        if T::IS_WIDE { high } else { high & -0x1000 },
+        low & -0x800_0000,
+    );
     (head, x - head)
 }
 
 /// The product, and what rounding took from it, after Dekker (1971).
 #[device]
 pub fn exact_product<T: Real>(x: T, y: T) -> (T, T) {
-    let ((a, b), (c, d), product) = (halves(x), halves(y), x * y);
-    (product, b.mul_add(d, b.mul_add(c, a.mul_add(d, a.mul_add(c, -product)))))
+    let (a, b) = halves(x);
+    let (c, d) = halves(y);
+    let product = x * y;
+    (
+        product,
+        b.mul_add(d, b.mul_add(c, a.mul_add(d, a.mul_add(c, -product)))),
+    )
 }
 
 /// Multiplies two numbers that are each held as a float and a small correction.
@@ -183,5 +215,8 @@ pub fn pair_sum<T: Real>(x: (T, T), y: (T, T)) -> (T, T) {
 /// ln 2 as a pair, whose first part has an exact product with any exponent.
 #[device]
 pub fn ln_2<T: Real>() -> (T, T) {
-    (either(0.693145751953125, 0.6931471805601177), either(1.4286068e-6, -1.7239444525614835e-13))
+    (
+        either(0.693145751953125, 0.6931471805601177),
+        either(1.4286068e-6, -1.7239444525614835e-13),
+    )
 }

@@ -30,7 +30,8 @@ mixes! {
     i32 * i32 => i32;
 }
 
-/// `sum` plus the dot product of the bytes of `a` and `b`, wrapping. Each byte has the sign of its word's type.
+/// `sum` plus the dot product of the bytes of `a` and `b`, wrapping. Each byte has the sign of its
+/// word's type.
 ///
 /// ```compile_fail,E0308
 /// let sum: u32 = spirl_intrinsics::ptx::dp4a(1u32, 1i32, 0u32);
@@ -47,13 +48,18 @@ pub fn dp4a<A: DotBytes<B>, B: Number>(a: A, b: B, sum: A::Sum) -> A::Sum {
 pub(super) fn dot(a: u32, b: u32, signed: [bool; 2]) -> i32 {
     let byte = |word: u32, index: u32, is_signed: bool| {
         let top = word << (24 - 8 * index);
-        if is_signed { top as i32 >> 24 } else { (top >> 24) as i32 }
+        if is_signed {
+            top as i32 >> 24
+        } else {
+            (top >> 24) as i32
+        }
     };
     let term = |index| byte(a, index, signed[0]) * byte(b, index, signed[1]);
     term(0) + term(1) + term(2) + term(3)
 }
 
-/// Byte `i` of the result is the byte of `high:low` that the low three bits of nibble `i` of `selector` name.
+/// Byte `i` of the result is the byte of `high:low` that the low three bits of nibble `i` of
+/// `selector` name.
 #[doc(alias = "byte_level_permute", alias = "__byte_perm")]
 #[device]
 pub fn byte_perm(low: u32, high: u32, selector: u32) -> u32 {
@@ -66,12 +72,18 @@ pub fn prmt(low: u32, high: u32, selector: u32) -> u32 {
     let byte = |index: u32| {
         let nibble = selector >> (4 * index);
         let top = (if nibble & 4 == 0 { low } else { high }) << (8 * (!nibble & 3));
-        (if nibble & 8 == 0 { top } else { (top as i32 >> 31) as u32 }) >> 24 << (8 * index)
+        (if nibble & 8 == 0 {
+            top
+        } else {
+            (top as i32 >> 31) as u32
+        }) >> 24
+            << (8 * index)
     };
     byte(0) | byte(1) | byte(2) | byte(3)
 }
 
-/// A mode of [`prmt_mode()`]. Each says which byte of `high:low` becomes byte `i`, given `s = selector & 3`.
+/// A mode of [`prmt_mode()`]. Each says which byte of `high:low` becomes byte `i`, given
+/// `s = selector & 3`.
 #[derive(DeviceType, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permute {
     /// Forward extract: `s + i`.

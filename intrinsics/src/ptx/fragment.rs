@@ -52,8 +52,9 @@ impl Part for MatAcc {}
 
 /// One lane's share of an `R`×`C` operand of [`mma()`](super::mma()).
 ///
-/// Unlike a [`Matrix`](crate::Matrix), it has a known layout, so it is always multiplied through shuffles. Only the
-/// fragments that PTX has can be made, and only from the right number of elements.
+/// Unlike a [`Matrix`](crate::Matrix), it has a known layout, so it is always multiplied through
+/// shuffles. Only the fragments that PTX has can be made, and only from the right number of
+/// elements.
 ///
 /// ```compile_fail,E0277
 /// # use {half::f16, spirl_intrinsics::{MatA, ptx::Fragment}};
@@ -71,8 +72,11 @@ pub struct Fragment<T, Role, const R: usize, const C: usize> {
     pub(super) marker: PhantomData<(T, Role)>,
 }
 
-/// The [`Fragment`]s that exist, with the number of elements and of 32-bit registers that each lane holds.
-#[diagnostic::on_unimplemented(message = "PTX has no `{Self}` of this size; spec/ptx.md lists its fragments")]
+/// The [`Fragment`]s that exist, with the number of elements and of 32-bit registers that each lane
+/// holds.
+#[diagnostic::on_unimplemented(
+    message = "PTX has no `{Self}` of this size; spec/ptx.md lists its fragments"
+)]
 pub trait Layout<const ELEMENTS: usize, const REGISTERS: usize>: Sealed {}
 
 impl<T, Role, const R: usize, const C: usize> Sealed for Fragment<T, Role, R, C> {}
@@ -106,7 +110,10 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
     where
         Self: Layout<N, W>,
     {
-        Self { registers: [0; 8], marker: PhantomData }
+        Self {
+            registers: [0; 8],
+            marker: PhantomData,
+        }
     }
 
     /// From this lane's registers. Each holds its first element in its lowest bits.
@@ -114,7 +121,10 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
     where
         Self: Layout<N, W>,
     {
-        Self { registers: std::array::from_fn(|index| registers[index % W]), marker: PhantomData }
+        Self {
+            registers: std::array::from_fn(|index| registers[index % W]),
+            marker: PhantomData,
+        }
     }
 
     /// This lane's registers.
@@ -158,7 +168,10 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
             let byte = index * size_of::<T>();
             registers[byte / 4] |= to_word(elements[index]) << (byte % 4 * 8);
         }
-        Self { registers, marker: PhantomData }
+        Self {
+            registers,
+            marker: PhantomData,
+        }
     }
 
     pub(super) fn element(self, index: usize) -> T {
@@ -167,14 +180,24 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
     }
 
     pub(super) fn position(i: usize) -> (usize, usize) {
-        let (g, t, h) = (lane() / 4, lane() % 4, lane() / 16 * 4);
+        let g = lane() / 4;
+        let t = lane() % 4;
+        let h = lane() / 16 * 4;
         let per_register = 4 / size_of::<T>();
-        let (register, k) = (i / per_register, per_register * t + i % per_register);
+        let register = i / per_register;
+        let k = per_register * t + i % per_register;
         if R * C == 32 {
-            let (line, k) = if Role::IS_ACROSS { (i + h, t) } else { (t + h, i) };
+            let (line, k) = if Role::IS_ACROSS {
+                (i + h, t)
+            } else {
+                (t + h, i)
+            };
             if Role::IS_LEFT { (line, k) } else { (k, line) }
         } else if Role::IS_LEFT {
-            (g + 8 * (register % (R / 8)), k + 4 * per_register * (register / (R / 8)))
+            (
+                g + 8 * (register % (R / 8)),
+                k + 4 * per_register * (register / (R / 8)),
+            )
         } else if Role::IS_RIGHT {
             (k + 4 * per_register * register, g)
         } else if R == 16 || T::IS_INT {

@@ -1,7 +1,7 @@
 //! PTX's instructions, for kernels that are ported from CUDA. `spec/ptx.md` has the layouts.
 //!
-//! A *warp* is an aligned run of 32 lanes. Those that work on one need subgroups at least that wide, which
-//! `#[kernel(subgroup_size = 32)]` demands, and every lane of the warp must reach them.
+//! A *warp* is an aligned run of 32 lanes. Those that work on one need subgroups at least that
+//! wide, which `#[kernel(subgroup_size = 32)]` demands, and every lane of the warp must reach them.
 //!
 //! ```
 //! # use spirl_intrinsics::ptx;

@@ -1,4 +1,5 @@
-//! `mma`, through shuffles. A cooperative matrix cannot stand in for it, since its layout is the device's secret.
+//! `mma`, through shuffles. A cooperative matrix cannot stand in for it, since its layout is the
+//! device's secret.
 
 use spirl_macros::device;
 use spirl_targets::Component;
@@ -10,9 +11,11 @@ use super::{
 };
 use crate::{Accumulates, MatAcc, MatrixElement, number::convert};
 
-/// `a * b + sum`, in the shape m8n8k4, m8n8k16, m16n8k8, m16n8k16 or m16n8k32. The first is four products at once.
+/// `a * b + sum`, in the shape m8n8k4, m8n8k16, m16n8k8, m16n8k16 or m16n8k32. The first is four
+/// products at once.
 ///
-/// Integers wrap. Floats are summed in `f32`, in no stated order. Shapes, roles and types must agree:
+/// Integers wrap. Floats are summed in `f32`, in no stated order. Shapes, roles and types must
+/// agree:
 ///
 /// ```compile_fail,E0308
 /// # use {half::f16, spirl_intrinsics::{MatA, MatAcc, MatB, ptx::{Fragment, mma}}};
@@ -41,20 +44,32 @@ pub fn mma<
     if K == 4 {
         return four_products(a, b, sum);
     }
-    let (row, column, halves) = (lane() / 4, lane() % 4 * 2, M / 8);
+    let row = lane() / 4;
+    let column = lane() % 4 * 2;
+    let halves = M / 8;
     let mut integers: [i32; 4] = std::array::from_fn(|index| convert(sum.element(index)));
     let mut floats: [f32; 4] = std::array::from_fn(|index| convert(sum.element(index)));
-    // A step takes one register's worth of k. Four lanes in turn hold it, and then the same four do in their next.
+    // A step takes one register's worth of k. Four lanes in turn hold it, and then the same four do
+    // in their next.
     #[unroll]
     for step in 0..K * size_of::<T>() / 4 {
-        let (register, holder) = (step / 4, step % 4);
-        let left = [0, 1].map(|half| shfl::<32, u32>(a.registers[register * halves + half], 4 * row + holder));
-        let right = [0, 1].map(|next| shfl::<32, u32>(b.registers[register], 4 * (column + next) + holder));
+        let register = step / 4;
+        let holder = step % 4;
+        let left = [0, 1]
+            .map(|half| shfl::<32, u32>(a.registers[register * halves + half], 4 * row + holder));
+        let right =
+            [0, 1].map(|next| shfl::<32, u32>(b.registers[register], 4 * (column + next) + holder));
         #[unroll]
         for index in 0..2 * halves {
-            let (x, y) = (left[index / 2], right[index % 2]);
+            let x = left[index / 2];
+            let y = right[index % 2];
             if S::IS_INT {
-                let signed = const { [matches!(T::COMPONENT, Component::I8), matches!(U::COMPONENT, Component::I8)] };
+                let signed = const {
+                    [
+                        matches!(T::COMPONENT, Component::I8),
+                        matches!(U::COMPONENT, Component::I8),
+                    ]
+                };
                 integers[index] = integers[index].wrapping_add(dot(x, y, signed));
             } else {
                 let low = widen::<T>(x).mul_add(widen::<U>(y), floats[index]);
@@ -62,7 +77,13 @@ pub fn mma<
             }
         }
     }
-    Fragment::pack::<4>(std::array::from_fn(|i| if S::IS_INT { convert(integers[i]) } else { convert(floats[i]) }))
+    Fragment::pack::<4>(std::array::from_fn(|i| {
+        if S::IS_INT {
+            convert(integers[i])
+        } else {
+            convert(floats[i])
+        }
+    }))
 }
 
 /// The element in the low bits of a register.
@@ -71,15 +92,20 @@ fn widen<T: MatrixElement>(register: u32) -> f32 {
     convert(from_word::<T>(register))
 }
 
-/// A row of the left factor, or a column of the right one, in this lane's product of the shape m8n8k4.
+/// A row of the left factor, or a column of the right one, in this lane's product of the shape
+/// m8n8k4.
 #[device]
 fn whole_line<T: MatrixElement, Role: Part, const R: usize, const C: usize>(
     factor: Fragment<T, Role, R, C>,
     line: usize,
 ) -> [f32; 4] {
     let first = (lane() & 12) + line / 4 * 16;
-    let of_lane = |holder: usize| [0, 1].map(|register| shfl::<32, u32>(factor.registers[register], first + holder));
-    let element = |[low, high]: [u32; 2], i: usize| widen::<T>((if i < 2 { low } else { high }) >> (i % 2 * 16));
+    let of_lane = |holder: usize| {
+        [0, 1].map(|register| shfl::<32, u32>(factor.registers[register], first + holder))
+    };
+    let element = |[low, high]: [u32; 2], i: usize| {
+        widen::<T>((if i < 2 { low } else { high }) >> (i % 2 * 16))
+    };
     if Role::IS_ACROSS {
         return std::array::from_fn(|k| element(of_lane(k), line % 4));
     }
@@ -105,9 +131,11 @@ fn four_products<
     let rows = [0, 2].map(|index| whole_line(a, position(index).0));
     let columns: [[f32; 4]; 8] = std::array::from_fn(|index| whole_line(b, position(index).1));
     Fragment::pack::<8>(std::array::from_fn(|index| {
-        // In `f32`, bit 1 of the index chooses between two rows. In `f16` there is one. What is not used is dropped.
+        // In `f32`, bit 1 of the index chooses between two rows. In `f16` there is one. What is not
+        // used is dropped.
         let row_bit = if size_of::<S>() == 4 { index & 2 } else { 0 };
-        let (x, y) = (rows[row_bit / 2], columns[index - row_bit]);
+        let x = rows[row_bit / 2];
+        let y = columns[index - row_bit];
         let low = x[1].mul_add(y[1], x[0].mul_add(y[0], convert(sum.element(index))));
         convert(x[3].mul_add(y[3], x[2].mul_add(y[2], low)))
     }))

@@ -22,7 +22,8 @@ pub fn reduce<T: Copy, O: Combine<T>>(value: T, op: O) -> T {
     over(value, op, O::BUILTIN, Span::All, size())
 }
 
-/// Like [`reduce()`], within each aligned run of `N` lanes. `N` is a power of two, and at most [`size()`].
+/// Like [`reduce()`], within each aligned run of `N` lanes. `N` is a power of two, and at most
+/// [`size()`].
 #[device]
 pub fn reduce_clusters<const N: usize, T: Copy, O: Combine<T>>(value: T, op: O) -> T {
     over(value, op, O::BUILTIN, Span::All, N)
@@ -64,15 +65,23 @@ pub fn max<T: Number>(value: T) -> T {
     reduce(value, Max)
 }
 
-/// Pointer jumping along the list of active lanes (Wyllie, 1979), so that no shuffle names an inactive one.
+/// Pointer jumping along the list of active lanes (Wyllie, 1979), so that no shuffle names an
+/// inactive one.
 #[device]
 #[portable("reduce")]
-fn over<T: Copy, O: Combine<T>>(value: T, op: O, _builtin: Builtin, span: Span, cluster: usize) -> T {
+fn over<T: Copy, O: Combine<T>>(
+    value: T,
+    op: O,
+    _builtin: Builtin,
+    span: Span,
+    cluster: usize,
+) -> T {
     let start = lane() - lane() % cluster;
     let members = ballot(true).within(start, start + cluster);
     let previous = last_or_own(members.within(0, lane()));
     // `total` covers the lanes after `link`. A lane that links to itself is done.
-    let (mut total, mut link) = (value, previous);
+    let mut total = value;
+    let mut link = previous;
     #[unroll]
     for _ in 0..cluster.ilog2() {
         let (earlier, next) = shuffle((total, link), link as usize);
@@ -86,7 +95,11 @@ fn over<T: Copy, O: Combine<T>>(value: T, op: O, _builtin: Builtin, span: Span, 
         Span::Inclusive => total,
         Span::Exclusive => {
             let before = shuffle(total, previous as usize);
-            if previous == lane() as u32 { op.identity() } else { before }
+            if previous == lane() as u32 {
+                op.identity()
+            } else {
+                before
+            }
         }
     }
 }

@@ -12,7 +12,10 @@ use crate::{Number, device_only};
 /// `T` is any data: a number, a `bool`, a vector, or an array, a struct or an enum of them.
 #[device]
 #[intrinsic("shuffle")]
-#[doc(alias = "__spirv_GroupNonUniformShuffle", alias = "__spirv_SubgroupShuffleINTEL")]
+#[doc(
+    alias = "__spirv_GroupNonUniformShuffle",
+    alias = "__spirv_SubgroupShuffleINTEL"
+)]
 pub fn shuffle<T: Copy>(value: T, source: usize) -> T {
     device_only("subgroup::shuffle")
 }
@@ -39,16 +42,32 @@ pub fn shuffle_xor<T: Copy>(value: T, mask: usize) -> T {
     shuffle(value, lane() ^ mask)
 }
 
-/// The `value` of the lane `lane() - delta`, which must be active. If there is no such lane, this one's.
+/// The `value` of the lane `lane() - delta`, which must be active. If there is no such lane, this
+/// one's.
 #[device]
 pub fn shuffle_up<T: Copy>(value: T, delta: usize) -> T {
-    shuffle(value, if delta <= lane() { lane() - delta } else { lane() })
+    shuffle(
+        value,
+        if delta <= lane() {
+            lane() - delta
+        } else {
+            lane()
+        },
+    )
 }
 
-/// The `value` of the lane `lane() + delta`, which must be active. If there is no such lane, this one's.
+/// The `value` of the lane `lane() + delta`, which must be active. If there is no such lane, this
+/// one's.
 #[device]
 pub fn shuffle_down<T: Copy>(value: T, delta: usize) -> T {
-    shuffle(value, if delta < size() - lane() { lane() + delta } else { lane() })
+    shuffle(
+        value,
+        if delta < size() - lane() {
+            lane() + delta
+        } else {
+            lane()
+        },
+    )
 }
 
 /// Like [`shuffle_up()`] on `current`, where the lanes before the first hold `previous`.
@@ -82,10 +101,15 @@ fn up_across<T: Copy>(previous: T, current: T, delta: usize) -> T {
 #[portable("shuffle_down_across")]
 fn down_across<T: Copy>(current: T, next: T, delta: usize) -> T {
     let (current, next) = shuffle((current, next), lane() + delta);
-    if lane() + delta < size() { current } else { next }
+    if lane() + delta < size() {
+        current
+    } else {
+        next
+    }
 }
 
-/// Reads the first `N * size()` elements of `source`. Element `k` of the result is `source[k * size() + lane()]`.
+/// Reads the first `N * size()` elements of `source`. Element `k` of the result is
+/// `source[k * size() + lane()]`.
 ///
 /// Every lane must reach it, with the same slice. It is a fault if the slice is too short.
 #[device]

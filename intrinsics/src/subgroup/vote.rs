@@ -62,7 +62,11 @@ impl Ballot {
 
     /// Whether it holds this lane.
     pub fn contains(self, lane: usize) -> bool {
-        let word = if lane < 64 { [self.0[0], self.0[1]] } else { [self.0[2], self.0[3]] };
+        let word = if lane < 64 {
+            [self.0[0], self.0[1]]
+        } else {
+            [self.0[2], self.0[3]]
+        };
         lane < 128 && (if lane & 32 == 0 { word[0] } else { word[1] }) >> (lane % 32) & 1 == 1
     }
 
@@ -70,7 +74,10 @@ impl Ballot {
     #[portable("ballot_count")]
     #[doc(alias = "__spirv_GroupNonUniformBallotBitCount")]
     pub fn count(self) -> usize {
-        (self.0[0].count_ones() + self.0[1].count_ones() + self.0[2].count_ones() + self.0[3].count_ones()) as usize
+        (self.0[0].count_ones()
+            + self.0[1].count_ones()
+            + self.0[2].count_ones()
+            + self.0[3].count_ones()) as usize
     }
 
     /// The number of its lanes that come before this invocation's.
@@ -118,7 +125,9 @@ impl Ballot {
 
     /// Its lanes from `start` to just before `end`.
     pub(super) fn within(self, start: usize, end: usize) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] & lanes_below(end, word) & !lanes_below(start, word)))
+        Self(std::array::from_fn(|word| {
+            self.0[word] & lanes_below(end, word) & !lanes_below(start, word)
+        }))
     }
 }
 
@@ -126,5 +135,9 @@ impl Ballot {
 #[device]
 fn lanes_below(end: usize, word: usize) -> u32 {
     let count = (end as u32).saturating_sub(word as u32 * 32);
-    if count >= 32 { u32::MAX } else { (1 << count) - 1 }
+    if count >= 32 {
+        u32::MAX
+    } else {
+        (1 << count) - 1
+    }
 }

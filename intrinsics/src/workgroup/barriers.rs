@@ -22,8 +22,8 @@ pub fn barrier_within(memory: Scope) {
 
 /// Arrives at a barrier, runs `work`, and only then waits for the others to have arrived.
 ///
-/// What comes before the call is ordered before what follows it, as by [`barrier()`]. Nothing is promised of `work`,
-/// which must hold no barrier of the workgroup.
+/// What comes before the call is ordered before what follows it, as by [`barrier()`]. Nothing is
+/// promised of `work`, which must hold no barrier of the workgroup.
 #[device]
 #[portable("split_barrier")]
 pub fn split_barrier<R>(work: impl FnOnce() -> R) -> R {
@@ -47,12 +47,14 @@ fn split_wait() {
 
 /// A barrier that counts arrivals, like C++'s `std::barrier`. Make one with `shared::<Barrier>()`.
 ///
-/// A *phase* completes when the expected number have arrived, and the next then begins. What an invocation did before
-/// it arrived is ordered before what follows a wait for that phase, or a successful test.
+/// A *phase* completes when the expected number have arrived, and the next then begins. What an
+/// invocation did before it arrived is ordered before what follows a wait for that phase, or a
+/// successful test.
 #[derive(DeviceType, Debug, Zeroable)]
 #[repr(transparent)]
 pub struct Barrier {
-    /// From the top: the phase, the arrivals that each phase expects, and those that this one still lacks.
+    /// From the top: the phase, the arrivals that each phase expects, and those that this one still
+    /// lacks.
     state: Atomic<u32>,
 }
 
@@ -68,11 +70,14 @@ const INVALID: u32 = u32::MAX;
 
 #[device]
 impl Barrier {
-    /// Makes each phase expect `count` arrivals, from 1 to 4,000. One invocation calls this, and a [`barrier()`] must
-    /// follow before any other uses it.
+    /// Makes each phase expect `count` arrivals, from 1 to 4,000. One invocation calls this, and a
+    /// [`barrier()`] must follow before any other uses it.
     #[doc(alias = "__clc_BarrierInitialize")]
     pub fn initialize(&self, count: u32) {
-        assert!((1..=4000).contains(&count), "a barrier must expect from 1 to 4000 arrivals");
+        assert!(
+            (1..=4000).contains(&count),
+            "a barrier must expect from 1 to 4000 arrivals"
+        );
         self.state.store(count * COUNTS + count, Ordering::Relaxed);
     }
 
@@ -106,15 +111,19 @@ impl Barrier {
         self.count_down(count, count, false)
     }
 
-    /// Copies a slice in this invocation, and holds the current phase open until that is done. It does not count as
-    /// an arrival, and must come before this invocation's own.
+    /// Copies a slice in this invocation, and holds the current phase open until that is done. It
+    /// does not count as an arrival, and must come before this invocation's own.
     #[doc(alias = "__clc_BarrierCopyAsyncArrive")]
     pub fn copy<T: Copy>(&self, destination: &mut [T], source: &[T]) {
-        self.state.update(Ordering::Relaxed, Ordering::Relaxed, |state| {
-            assert!(state != INVALID, "the barrier has been invalidated");
-            assert!(state % COUNTS < COUNTS - 2, "the barrier has too many copies in flight");
-            state + 1
-        });
+        self.state
+            .update(Ordering::Relaxed, Ordering::Relaxed, |state| {
+                assert!(state != INVALID, "the barrier has been invalidated");
+                assert!(
+                    state % COUNTS < COUNTS - 2,
+                    "the barrier has too many copies in flight"
+                );
+                state + 1
+            });
         self.copy_and_arrive(destination, source);
     }
 
@@ -125,7 +134,8 @@ impl Barrier {
         self.arrive()
     }
 
-    /// Whether the phase of `arrival` has completed. Do not spin on it: the others may not run until a barrier.
+    /// Whether the phase of `arrival` has completed. Do not spin on it: the others may not run
+    /// until a barrier.
     #[doc(alias = "__clc_BarrierTestWait")]
     pub fn test_wait(&self, arrival: Arrival) -> bool {
         let state = self.state.load(Ordering::Acquire);
@@ -133,15 +143,19 @@ impl Barrier {
         state / COUNTS / COUNTS != arrival.phase
     }
 
-    /// Waits for the phase of `arrival` to complete. It is a fault, not a hang, if too few have arrived.
+    /// Waits for the phase of `arrival` to complete. It is a fault, not a hang, if too few have
+    /// arrived.
     ///
-    /// Some devices run one subgroup until it meets a barrier, so the whole workgroup must reach this call. An
-    /// invocation with no phase to wait for passes `None`.
+    /// Some devices run one subgroup until it meets a barrier, so the whole workgroup must reach
+    /// this call. An invocation with no phase to wait for passes `None`.
     #[doc(alias = "__clc_BarrierWait")]
     pub fn wait(&self, arrival: Option<Arrival>) {
         barrier();
         if let Some(arrival) = arrival {
-            assert!(self.test_wait(arrival), "the whole workgroup waits, and the barrier still lacks arrivals");
+            assert!(
+                self.test_wait(arrival),
+                "the whole workgroup waits, and the barrier still lacks arrivals"
+            );
         }
     }
 
@@ -152,15 +166,31 @@ impl Barrier {
     }
 
     fn count_down(&self, count: u32, dropped: u32, may_complete: bool) -> Arrival {
-        let before = self.state.update(Ordering::AcqRel, Ordering::Relaxed, |state| {
-            let (phase, expected, lacking) = (state / COUNTS / COUNTS, state / COUNTS % COUNTS, state % COUNTS);
-            assert!(state != INVALID, "the barrier has been invalidated");
-            assert!(count <= lacking && dropped <= expected, "the barrier has more arrivals than it expects");
-            assert!(may_complete || count < lacking, "an arrival that must not complete the phase did");
-            let expected = expected - dropped;
-            let (phase, lacking) = if count == lacking { (phase + 1, expected) } else { (phase, lacking - count) };
-            phase << (2 * COUNT_BITS) | expected << COUNT_BITS | lacking
-        });
-        Arrival { phase: before / COUNTS / COUNTS }
+        let before = self
+            .state
+            .update(Ordering::AcqRel, Ordering::Relaxed, |state| {
+                let phase = state / COUNTS / COUNTS;
+                let expected = state / COUNTS % COUNTS;
+                let lacking = state % COUNTS;
+                assert!(state != INVALID, "the barrier has been invalidated");
+                assert!(
+                    count <= lacking && dropped <= expected,
+                    "the barrier has more arrivals than it expects"
+                );
+                assert!(
+                    may_complete || count < lacking,
+                    "an arrival that must not complete the phase did"
+                );
+                let expected = expected - dropped;
+                let (phase, lacking) = if count == lacking {
+                    (phase + 1, expected)
+                } else {
+                    (phase, lacking - count)
+                };
+                phase << (2 * COUNT_BITS) | expected << COUNT_BITS | lacking
+            });
+        Arrival {
+            phase: before / COUNTS / COUNTS,
+        }
     }
 }

@@ -7,10 +7,12 @@ use spirl_macros::device;
 use super::invocations;
 use crate::{Number, barrier, device_only, local_id, workgroup_size};
 
-/// Sets each `destination[i]` to `source[i * stride]`, and runs `work` meanwhile. It starts and ends with a barrier.
+/// Sets each `destination[i]` to `source[i * stride]`, and runs `work` meanwhile. It starts and
+/// ends with a barrier.
 ///
-/// Every invocation must pass the same slices and stride. It is a fault if `source` is too short, or `stride` is zero.
-/// The copy borrows `destination` until it has ended, so `work` cannot see that half written.
+/// Every invocation must pass the same slices and stride. It is a fault if `source` is too short,
+/// or `stride` is zero. The copy borrows `destination` until it has ended, so `work` cannot see
+/// that half written.
 ///
 /// ```compile_fail,E0502
 /// # use spirl_intrinsics::workgroup;
@@ -20,7 +22,12 @@ use crate::{Number, barrier, device_only, local_id, workgroup_size};
 /// ```
 #[device]
 #[doc(alias = "__spirv_GroupAsyncCopy", alias = "__spirv_GroupWaitEvents")]
-pub fn gather<T: Number, R>(destination: &mut [T], source: &[T], stride: usize, work: impl FnOnce() -> R) -> R {
+pub fn gather<T: Number, R>(
+    destination: &mut [T],
+    source: &[T],
+    stride: usize,
+    work: impl FnOnce() -> R,
+) -> R {
     check_stride(source.len(), destination.len(), stride);
     barrier();
     let event = start_gather(destination, source, stride);
@@ -32,7 +39,12 @@ pub fn gather<T: Number, R>(destination: &mut [T], source: &[T], stride: usize, 
 
 /// Like [`gather()`], but sets each `destination[i * stride]` to `source[i]`.
 #[device]
-pub fn scatter<T: Number, R>(destination: &mut [T], source: &[T], stride: usize, work: impl FnOnce() -> R) -> R {
+pub fn scatter<T: Number, R>(
+    destination: &mut [T],
+    source: &[T],
+    stride: usize,
+    work: impl FnOnce() -> R,
+) -> R {
     check_stride(destination.len(), source.len(), stride);
     barrier();
     let event = start_scatter(destination, source, stride);
@@ -42,7 +54,8 @@ pub fn scatter<T: Number, R>(destination: &mut [T], source: &[T], stride: usize,
     result
 }
 
-/// Hints that this invocation will soon read a slice of a buffer. It changes no result, and is no collective.
+/// Hints that this invocation will soon read a slice of a buffer. It changes no result, and is no
+/// collective.
 #[device]
 #[portable("prefetch")]
 #[doc(alias = "__spirv_ocl_prefetch")]
@@ -52,7 +65,10 @@ pub fn prefetch<T>(slice: &[T]) {}
 fn check_stride(available: usize, count: usize, stride: usize) {
     assert!(stride > 0, "the stride of a copy is zero");
     let last = count.saturating_sub(1).saturating_mul(stride);
-    assert!(count == 0 || last < available, "a strided copy leaves its slice");
+    assert!(
+        count == 0 || last < available,
+        "a strided copy leaves its slice"
+    );
 }
 
 #[device]

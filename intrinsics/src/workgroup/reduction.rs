@@ -1,4 +1,5 @@
-//! Reductions and scans over a workgroup: each subgroup publishes its total, and each combines those.
+//! Reductions and scans over a workgroup: each subgroup publishes its total, and each combines
+//! those.
 
 #![expect(unused_variables, reason = "these bodies are the compiler's")]
 
@@ -33,7 +34,11 @@ pub fn index() -> usize {
 #[device]
 pub fn reduce<T: Copy, O: Combine<T>>(value: T, op: O) -> T {
     let own = subgroup::reduce(value, op);
-    if subgroups() == 1 { own } else { across_subgroups(own, op).1 }
+    if subgroups() == 1 {
+        own
+    } else {
+        across_subgroups(own, op).1
+    }
 }
 
 /// [`reduce()`] with [`Sum`].
@@ -47,12 +52,24 @@ pub fn sum<T: Number>(value: T) -> T {
 pub fn scan<T: Copy, O: Combine<T>>(value: T, op: O) -> Scan<T> {
     let inclusive = subgroup::inclusive_scan(value, op);
     let shifted = subgroup::shuffle_up(inclusive, 1);
-    let exclusive = if subgroup::lane() == 0 { op.identity() } else { shifted };
+    let exclusive = if subgroup::lane() == 0 {
+        op.identity()
+    } else {
+        shifted
+    };
     if subgroups() == 1 {
-        return Scan { exclusive, inclusive, total: subgroup::shuffle(inclusive, subgroup::size() - 1) };
+        return Scan {
+            exclusive,
+            inclusive,
+            total: subgroup::shuffle(inclusive, subgroup::size() - 1),
+        };
     }
     let (before, total) = across_subgroups(inclusive, op);
-    Scan { exclusive: op.combine(before, exclusive), inclusive: op.combine(before, inclusive), total }
+    Scan {
+        exclusive: op.combine(before, exclusive),
+        inclusive: op.combine(before, inclusive),
+        total,
+    }
 }
 
 #[device]
@@ -68,15 +85,21 @@ fn across_subgroups<T: Copy, O: Combine<T>>(own: T, op: O) -> (T, T) {
         put(slots, subgroup::id(), own);
     }
     barrier();
-    let (mut before, mut all) = (op.identity(), op.identity());
-    // There may be more subgroups than lanes. Each lane takes a run of them, which keeps their order.
+    let mut before = op.identity();
+    let mut all = op.identity();
+    // There may be more subgroups than lanes. Each lane takes a run of them, which keeps their
+    // order.
     let run = subgroups().div_ceil(subgroup::size());
     #[unroll]
     for step in 0..run {
         let slot = subgroup::lane() * run + step;
         let value = take(slots, slot.min(subgroups() - 1), own);
         if slot < subgroups() {
-            all = if step == 0 { value } else { op.combine(all, value) };
+            all = if step == 0 {
+                value
+            } else {
+                op.combine(all, value)
+            };
         }
         if slot < subgroup::id() {
             before = all;

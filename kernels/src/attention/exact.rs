@@ -1,8 +1,9 @@
 //! Attention for one query, slowly, on any numbers.
 //!
-//! The fast kernels are right for ordinary numbers, and can tell when they have met others: a score beyond their range,
-//! a sum that overflows, or an infinite value times the zero weight of a hidden key. Such a query is taken again here.
-//! One subgroup finds its greatest score, and then weighs the values. It reads no hidden key.
+//! The fast kernels are right for ordinary numbers, and can tell when they have met others: a score
+//! beyond their range, a sum that overflows, or an infinite value times the zero weight of a hidden
+//! key. Such a query is taken again here. One subgroup finds its greatest score, and then weighs
+//! the values. It reads no hidden key.
 
 use spirl::prelude::*;
 
@@ -48,36 +49,63 @@ impl Score {
         let mut plain = 0.0f32;
         let mut shrunk = 0.0f32;
         for at in (0..HEAD).step_by(RUN) {
-            let xs = Vector::<T, RUN>::load(&query[at..]).to_array().map(Float::to_f32);
-            let ys = Vector::<T, RUN>::load(&key[at..]).to_array().map(Float::to_f32);
+            let xs = Vector::<T, RUN>::load(&query[at..])
+                .to_array()
+                .map(Float::to_f32);
+            let ys = Vector::<T, RUN>::load(&key[at..])
+                .to_array()
+                .map(Float::to_f32);
             #[unroll]
             for i in 0..RUN {
                 plain = xs[i].mul_add(ys[i], plain);
                 // What multiplies an infinity must not shrink to zero.
-                let shrink = if xs[i].is_finite() && ys[i].is_finite() { SHRINK } else { 1.0 };
+                let shrink = if xs[i].is_finite() && ys[i].is_finite() {
+                    SHRINK
+                } else {
+                    1.0
+                };
                 shrunk = (xs[i] * shrink).mul_add(ys[i] * shrink, shrunk);
             }
         }
         // Terms that overflow may still cancel.
-        let fine = if plain.is_finite() { plain } else { shrunk / SHRINK / SHRINK };
-        if fine.is_finite() { Self { coarse: 0.0, fine } } else { Self { coarse: shrunk, fine: 0.0 } }
+        let fine = if plain.is_finite() {
+            plain
+        } else {
+            shrunk / SHRINK / SHRINK
+        };
+        if fine.is_finite() {
+            Self { coarse: 0.0, fine }
+        } else {
+            Self {
+                coarse: shrunk,
+                fine: 0.0,
+            }
+        }
     }
 
     fn exceeds(self, other: Self) -> bool {
         self.coarse > other.coarse || self.coarse == other.coarse && self.fine > other.fine
     }
 
-    /// The exponent of 2 in this score's weight. Beyond the range of `f32`, the least difference leaves no weight.
+    /// The exponent of 2 in this score's weight. Beyond the range of `f32`, the least difference
+    /// leaves no weight.
     fn exponent(self, greatest: Self, scale: f32) -> f32 {
-        if self.coarse == greatest.coarse { (self.fine - greatest.fine) * scale } else { f32::MIN }
+        if self.coarse == greatest.coarse {
+            (self.fine - greatest.fine) * scale
+        } else {
+            f32::MIN
+        }
     }
 }
 
-/// The greatest of `count` scores, or `None` if their softmax is NaN. Each lane takes a share of them, and
-/// `score` repeats the last for lanes past the end.
+/// The greatest of `count` scores, or `None` if their softmax is NaN. Each lane takes a share of
+/// them, and `score` repeats the last for lanes past the end.
 #[device]
 fn greatest(count: usize, score: impl Fn(usize) -> Score) -> Option<Score> {
-    let mut own = Score { coarse: f32::NEG_INFINITY, fine: 0.0 };
+    let mut own = Score {
+        coarse: f32::NEG_INFINITY,
+        fine: 0.0,
+    };
     for first in (0..count).step_by(subgroup::size()) {
         let next = score(first + subgroup::lane());
         if subgroup::any(next.coarse.is_nan()) {
@@ -88,8 +116,16 @@ fn greatest(count: usize, score: impl Fn(usize) -> Score) -> Option<Score> {
         }
     }
     let coarse = subgroup::max(own.coarse);
-    let fine = subgroup::max(if own.coarse == coarse { own.fine } else { f32::MIN });
-    if coarse.is_finite() { Some(Score { coarse, fine }) } else { None }
+    let fine = subgroup::max(if own.coarse == coarse {
+        own.fine
+    } else {
+        f32::MIN
+    });
+    if coarse.is_finite() {
+        Some(Score { coarse, fine })
+    } else {
+        None
+    }
 }
 
 /// A weighted sum of one element of the values.
@@ -105,8 +141,15 @@ impl Sum {
     /// `weight` is 2 to the power `exponent`.
     fn add(self, value: f32, weight: f32, exponent: f32) -> Self {
         // An infinite value outweighs a weight that is merely too small for `f32`.
-        let weight = if !value.is_finite() && exponent > LEAST_EXPONENT { 1.0 } else { weight };
-        Self { plain: weight.mul_add(value, self.plain), shrunk: weight.mul_add(value / HEADROOM, self.shrunk) }
+        let weight = if !value.is_finite() && exponent > LEAST_EXPONENT {
+            1.0
+        } else {
+            weight
+        };
+        Self {
+            plain: weight.mul_add(value, self.plain),
+            shrunk: weight.mul_add(value / HEADROOM, self.shrunk),
+        }
     }
 
     fn mean(self, total: f32) -> f32 {
@@ -140,12 +183,19 @@ pub fn attend<T: Real, const HEAD: usize>(
     is_causal: bool,
     part: Part,
 ) {
-    let start = problem.queries.start(part.head) + part.token as usize * problem.queries.token_stride as usize;
+    let start = problem.queries.start(part.head)
+        + part.token as usize * problem.queries.token_stride as usize;
     let first_key = problem.keys.start(problem.key_head(part.head));
     let count = problem.visible(part.token, is_causal) as usize;
     // A key past the end is read as the last one, and is not added.
-    let key_start = |key: usize| first_key + key.min(count - 1) * problem.keys.token_stride as usize;
-    let score = |key: usize| Score::new::<T, HEAD>(&inputs.q[start..][..HEAD], &inputs.k[key_start(key)..][..HEAD]);
+    let key_start =
+        |key: usize| first_key + key.min(count - 1) * problem.keys.token_stride as usize;
+    let score = |key: usize| {
+        Score::new::<T, HEAD>(
+            &inputs.q[start..][..HEAD],
+            &inputs.k[key_start(key)..][..HEAD],
+        )
+    };
     let output = &mut output[start + part.first..][..part.len];
     let lanes = subgroup::size();
     let held = part.len.div_ceil(lanes);
@@ -159,10 +209,15 @@ pub fn attend<T: Real, const HEAD: usize>(
 
     let load = |key: usize| -> [f32; MOST] {
         let values = &inputs.v[key_start(key) + part.first..][..part.len];
-        std::array::from_fn(|i| Float::to_f32(values[(i % held * lanes + subgroup::lane()) % part.len]))
+        std::array::from_fn(|i| {
+            Float::to_f32(values[(i % held * lanes + subgroup::lane()) % part.len])
+        })
     };
     let mut total = 0.0;
-    let mut sums = [Sum { plain: 0.0, shrunk: 0.0 }; MOST];
+    let mut sums = [Sum {
+        plain: 0.0,
+        shrunk: 0.0,
+    }; MOST];
     for first in (0..count).step_by(lanes) {
         let own_exponent = score(first + subgroup::lane()).exponent(greatest, problem.scale);
         let own_weight = own_exponent.exp2();
@@ -170,7 +225,8 @@ pub fn attend<T: Real, const HEAD: usize>(
             let values: [_; KEYS] = std::array::from_fn(|j| load(key + j));
             #[unroll]
             for j in 0..KEYS {
-                let (weight, exponent) = subgroup::shuffle((own_weight, own_exponent), key + j - first);
+                let (weight, exponent) =
+                    subgroup::shuffle((own_weight, own_exponent), key + j - first);
                 if key + j < count {
                     total += weight;
                     sums = std::array::from_fn(|i| sums[i].add(values[j][i], weight, exponent));

@@ -1,10 +1,11 @@
 //! Attention one query at a time, for decoding and for devices without matrix units.
 //!
-//! A *team* of lanes shares each key, and keeps a running softmax over the keys that fall to it. The teams of a
-//! workgroup then merge theirs. With few queries the keys are split between workgroups too, and a second kernel
-//! merges those.
+//! A *team* of lanes shares each key, and keeps a running softmax over the keys that fall to it.
+//! The teams of a workgroup then merge theirs. With few queries the keys are split between
+//! workgroups too, and a second kernel merges those.
 //!
-//! Whatever goes wrong on the way leaves a result that is not finite, and the query then goes to [`exact`].
+//! Whatever goes wrong on the way leaves a result that is not finite, and the query then goes to
+//! [`exact`].
 
 use spirl::{Result, Slice, SliceMut, native::exp2, prelude::*};
 
@@ -41,18 +42,33 @@ struct Partial {
 impl Partial {
     fn merge(count: usize, part: impl Fn(usize) -> Self) -> Self {
         let greatest = (0..count).fold(NO_SCORE, |greatest, i| greatest.max(part(i).greatest));
-        (0..count).fold(Self { greatest, total: 0.0, sum: 0.0 }, |all, i| {
-            let (part, weight) = (part(i), exp2(part(i).greatest - greatest));
-            Self { greatest, total: part.total.mul_add(weight, all.total), sum: part.sum.mul_add(weight, all.sum) }
-        })
+        (0..count).fold(
+            Self {
+                greatest,
+                total: 0.0,
+                sum: 0.0,
+            },
+            |all, i| {
+                let (part, weight) = (part(i), exp2(part(i).greatest - greatest));
+                Self {
+                    greatest,
+                    total: part.total.mul_add(weight, all.total),
+                    sum: part.sum.mul_add(weight, all.sum),
+                }
+            },
+        )
     }
 }
 
-/// Where the query of this workgroup starts in `Q` and in the output, and its number among all the queries.
+/// Where the query of this workgroup starts in `Q` and in the output, and its number among all the
+/// queries.
 #[device]
 fn own_query(problem: Problem) -> (usize, usize) {
     let (id, queries) = (workgroup_id(), problem.queries);
-    (queries.start(id.y as u32) + id.x * queries.token_stride as usize, id.y * queries.tokens as usize + id.x)
+    (
+        queries.start(id.y as u32) + id.x * queries.token_stride as usize,
+        id.y * queries.tokens as usize + id.x,
+    )
 }
 
 /// How many keys this workgroup's item of the batch has yet.
@@ -68,7 +84,8 @@ fn counted(mut problem: Problem, counts: &[u32]) -> Problem {
     problem
 }
 
-/// Writes the output of this workgroup's query. Each of the first `HEAD` invocations brings one element of it.
+/// Writes the output of this workgroup's query. Each of the first `HEAD` invocations brings one
+/// element of it.
 #[device]
 fn finish<T: Real, const HEAD: usize>(
     merged: Partial,
@@ -86,7 +103,12 @@ fn finish<T: Real, const HEAD: usize>(
     }
     if subgroup::any(is_doubtful) {
         let id = workgroup_id();
-        let part = Part { head: id.y as u32, token: id.x as u32, first, len: subgroup::size().min(HEAD) };
+        let part = Part {
+            head: id.y as u32,
+            token: id.x as u32,
+            first,
+            len: subgroup::size().min(HEAD),
+        };
         exact::attend::<T, HEAD>(inputs, output, problem, is_causal, part);
     } else if workgroup::index() < HEAD {
         output[own_query(problem).0 + workgroup::index()] = result;
@@ -108,27 +130,47 @@ fn attend_once<T: Real, const HEAD: usize>(
 ) {
     if is_counted {
         // The merge does not check this again, so that one mistake is one fault.
-        assert!(own_count(problem, counts) <= problem.keys.tokens, "a count is above the number of keys");
+        assert!(
+            own_count(problem, counts) <= problem.keys.tokens,
+            "a count is above the number of keys"
+        );
     }
-    let problem = if is_counted { counted(problem, counts) } else { problem };
+    let problem = if is_counted {
+        counted(problem, counts)
+    } else {
+        problem
+    };
     let share = problem.keys.tokens.div_ceil(workgroup_count().z as u32);
     let lanes = subgroup::size().min(HEAD / RUN);
     let (teams, runs) = (THREADS / lanes, HEAD / RUN / lanes);
     let (team, member) = (workgroup::index() / lanes, workgroup::index() % lanes);
     let load = |tensor: &[T], start: usize| -> [[f32; RUN]; MOST_RUNS] {
         let head = &tensor[start..][..HEAD];
-        std::array::from_fn(|i| Vector::load(&head[(i % runs * lanes + member) * RUN..]).to_array().map(Float::to_f32))
+        std::array::from_fn(|i| {
+            Vector::load(&head[(i % runs * lanes + member) * RUN..])
+                .to_array()
+                .map(Float::to_f32)
+        })
     };
     let (id, (start, number)) = (workgroup_id(), own_query(problem));
-    let (query, head) = (load(q, start), problem.keys.start(problem.key_head(id.y as u32)));
-    let end = problem.visible(id.x as u32, is_causal).min((id.z as u32 + 1) * share);
+    let (query, head) = (
+        load(q, start),
+        problem.keys.start(problem.key_head(id.y as u32)),
+    );
+    let end = problem
+        .visible(id.x as u32, is_causal)
+        .min((id.z as u32 + 1) * share);
 
     let (mut greatest, mut total, mut sums) = (NO_SCORE, 0.0f32, [[0.0f32; RUN]; MOST_RUNS]);
     let mut are_finite = true;
     for first in (id.z as u32 * share..end).step_by(teams * KEYS) {
         let keys: [u32; KEYS] = std::array::from_fn(|j| first + (j * teams + team) as u32);
-        let starts = keys.map(|key| head + key.min(end - 1) as usize * problem.keys.token_stride as usize);
-        let (all_keys, values) = (starts.map(|start| load(k, start)), starts.map(|start| load(v, start)));
+        let starts =
+            keys.map(|key| head + key.min(end - 1) as usize * problem.keys.token_stride as usize);
+        let (all_keys, values) = (
+            starts.map(|start| load(k, start)),
+            starts.map(|start| load(v, start)),
+        );
         let scores: [f32; KEYS] = std::array::from_fn(|j| {
             let mut dot = 0.0f32;
             #[unroll]
@@ -145,7 +187,10 @@ fn attend_once<T: Real, const HEAD: usize>(
             if keys[j] < end { score } else { HIDDEN }
         });
         let most = scores.into_iter().fold(greatest, f32::max);
-        let (shrink, weights) = (exp2(greatest - most), scores.map(|score| exp2(score - most)));
+        let (shrink, weights) = (
+            exp2(greatest - most),
+            scores.map(|score| exp2(score - most)),
+        );
         (greatest, total) = (most, total.mul_add(shrink, weights.into_iter().sum()));
         #[unroll]
         for i in 0..runs * RUN {
@@ -158,7 +203,10 @@ fn attend_once<T: Real, const HEAD: usize>(
         }
     }
 
-    let (all_sums, all_totals) = (shared::<[[f32; HEAD]; MOST_TEAMS]>(), shared::<[[f32; 2]; MOST_TEAMS]>());
+    let (all_sums, all_totals) = (
+        shared::<[[f32; HEAD]; MOST_TEAMS]>(),
+        shared::<[[f32; 2]; MOST_TEAMS]>(),
+    );
     #[unroll]
     for i in 0..runs {
         Vector::from_array(sums[i]).store(&mut all_sums[team][(i * lanes + member) * RUN..]);
@@ -168,7 +216,11 @@ fn attend_once<T: Real, const HEAD: usize>(
     }
     barrier();
     let element = workgroup::index() % HEAD;
-    let part = |i: usize| Partial { greatest: all_totals[i][0], total: all_totals[i][1], sum: all_sums[i][element] };
+    let part = |i: usize| Partial {
+        greatest: all_totals[i][0],
+        total: all_totals[i][1],
+        sum: all_sums[i][element],
+    };
     let merged = Partial::merge(teams, part);
     if !is_split {
         finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
@@ -189,11 +241,17 @@ fn merge_splits<T: Real, const HEAD: usize>(
     partials: &[Partial],
     problem: Problem,
 ) {
-    let problem = if is_counted { counted(problem, counts) } else { problem };
+    let problem = if is_counted {
+        counted(problem, counts)
+    } else {
+        problem
+    };
     // One more argument would not fit on every device.
     let splits = partials.len() / (workgroup_count().x * workgroup_count().y * HEAD);
     let first = own_query(problem).1 * splits;
-    let merged = Partial::merge(splits, |i| partials[(first + i) * HEAD + workgroup::index() % HEAD]);
+    let merged = Partial::merge(splits, |i| {
+        partials[(first + i) * HEAD + workgroup::index() % HEAD]
+    });
     finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
 }
 
@@ -206,13 +264,22 @@ pub fn launch<T: Real, const HEAD: usize>(
     counts: Option<Slice<'_, u32>>,
     mut output: SliceMut<'_, T>,
 ) -> Result<()> {
-    let (tokens, heads, keys) =
-        (problem.queries.tokens as usize, batch * problem.queries.heads as usize, problem.keys.tokens as usize);
-    let splits = (WORKGROUPS / (tokens * heads)).min(keys / FEWEST_KEYS).clamp(1, 64);
+    let (tokens, heads, keys) = (
+        problem.queries.tokens as usize,
+        batch * problem.queries.heads as usize,
+        problem.keys.tokens as usize,
+    );
+    let splits = (WORKGROUPS / (tokens * heads))
+        .min(keys / FEWEST_KEYS)
+        .clamp(1, 64);
     let (is_split, no_counts) = (splits > 1, queue.scratch(0)?);
     let is_counted = counts.is_some();
     let counts = counts.unwrap_or(no_counts.as_slice());
-    let mut partials = queue.scratch(if is_split { tokens * heads * splits * HEAD } else { 0 })?;
+    let mut partials = queue.scratch(if is_split {
+        tokens * heads * splits * HEAD
+    } else {
+        0
+    })?;
     let grid = Grid::groups([tokens, heads, splits]);
     attend_once::launch::<T, HEAD>(
         queue,

@@ -1,7 +1,8 @@
 //! The product of two packed factors.
 //!
-//! Each subgroup multiplies one panel of `A` by one of `B`, straight from the cache into registers. There is no
-//! barrier. Subgroups that share a panel share the work of prefetching it, which is all that ties them together.
+//! Each subgroup multiplies one panel of `A` by one of `B`, straight from the cache into registers.
+//! There is no barrier. Subgroups that share a panel share the work of prefetching it, which is all
+//! that ties them together.
 
 use spirl::prelude::*;
 
@@ -18,7 +19,8 @@ const MOST: usize = 4;
 /// The steps in one trip of the loop.
 pub const STEPS: usize = 2;
 
-/// Workgroups walk down this many rows of tiles before they move right, so that they share what is in the L2 cache.
+/// Workgroups walk down this many rows of tiles before they move right, so that they share what is
+/// in the L2 cache.
 const BAND: u32 = 8;
 
 /// How a workgroup's tile is cut, down and across.
@@ -33,7 +35,10 @@ pub struct Tile {
 #[device]
 impl Tile {
     pub fn panels(self, side: usize) -> Panels {
-        Panels { is_left: side == 0, fragments: self.fragments[side] }
+        Panels {
+            is_left: side == 0,
+            fragments: self.fragments[side],
+        }
     }
 
     /// The number of tiles that cover `lines` along one side.
@@ -70,10 +75,16 @@ pub fn gemm_large<
 ) {
     let (k, batch, [down, across]) = (k as usize, workgroup_id().z, tile.fragments);
     let view = result.view(forms.0[2], list, batch);
-    let (id, band_len) = (workgroup_id().x as u32, BAND * tile.count(1, view.len) as u32);
+    let (id, band_len) = (
+        workgroup_id().x as u32,
+        BAND * tile.count(1, view.len) as u32,
+    );
     let top = id / band_len * BAND;
     let height = (tile.count(0, view.lines) as u32 - top).min(BAND);
-    let own = At(subgroup::id() / tile.subgroups[1], subgroup::id() % tile.subgroups[1]);
+    let own = At(
+        subgroup::id() / tile.subgroups[1],
+        subgroup::id() % tile.subgroups[1],
+    );
     let panel = At(
         (top + id % band_len % height) as usize * tile.subgroups[0] + own.0,
         (id % band_len / height) as usize * tile.subgroups[1] + own.1,
@@ -84,7 +95,9 @@ pub fn gemm_large<
     }
 
     // Each window is what one trip multiplies, and what follows as far as its prefetch.
-    let [a_trip, b_trip] = tile.fragments.map(|fragments| STEPS * fragments * SIDE * DEPTH);
+    let [a_trip, b_trip] = tile
+        .fragments
+        .map(|fragments| STEPS * fragments * SIDE * DEPTH);
     let (a_len, b_len) = (tile.panels(0).each(k), tile.panels(1).each(k));
     let a = &a[batch * batch_strides[0] + panel.0 * a_len..][..a_len + tile.ahead * a_trip];
     let b = &b[batch * batch_strides[1] + panel.1 * b_len..][..b_len + tile.ahead * b_trip];
@@ -95,10 +108,12 @@ pub fn gemm_large<
         prefetch(&b[tile.ahead * b_trip..], own.0, tile.subgroups[0]);
         #[unroll]
         for step in 0..STEPS {
-            let left: [Matrix<T, MatA, SIDE, DEPTH>; MOST] =
-                std::array::from_fn(|i| Matrix::load_fragments(&a[(step * down + i % down) * SIDE * DEPTH..]));
-            let right: [Matrix<T, MatB, DEPTH, SIDE>; MOST] =
-                std::array::from_fn(|j| Matrix::load_fragments(&b[(step * across + j % across) * SIDE * DEPTH..]));
+            let left: [Matrix<T, MatA, SIDE, DEPTH>; MOST] = std::array::from_fn(|i| {
+                Matrix::load_fragments(&a[(step * down + i % down) * SIDE * DEPTH..])
+            });
+            let right: [Matrix<T, MatB, DEPTH, SIDE>; MOST] = std::array::from_fn(|j| {
+                Matrix::load_fragments(&b[(step * across + j % across) * SIDE * DEPTH..])
+            });
             #[unroll]
             for j in 0..across {
                 #[unroll]
@@ -109,7 +124,8 @@ pub fn gemm_large<
         }
     }
 
-    // Which lane holds which sum is the device's secret. Through workgroup memory, each gets whole runs of a row.
+    // Which lane holds which sum is the device's secret. Through workgroup memory, each gets whole
+    // runs of a row.
     const PITCH: usize = 2 * SIDE + 8;
     let scratch = &mut shared::<[[T::Sum; SIDE * PITCH]; 8]>()[subgroup::id()];
     #[unroll]
@@ -122,11 +138,18 @@ pub fn gemm_large<
             subgroup::barrier();
             for run in (subgroup::lane()..2 * SIDE * SIDE / RUN).step_by(subgroup::size()) {
                 let (row, column) = (run * RUN / (2 * SIDE), run * RUN % (2 * SIDE));
-                let mut sums = Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
+                let mut sums =
+                    Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
                 let at = At(corner.0 + i * SIDE + row, corner.1 + j * SIDE + column);
                 if mends {
-                    let left = Stored { data: unpacked_a, view: unpacked[0].view(forms.0[0], list, batch) };
-                    let right = Stored { data: unpacked_b, view: unpacked[1].view(forms.0[1], list, batch) };
+                    let left = Stored {
+                        data: unpacked_a,
+                        view: unpacked[0].view(forms.0[0], list, batch),
+                    };
+                    let right = Stored {
+                        data: unpacked_b,
+                        view: unpacked[1].view(forms.0[1], list, batch),
+                    };
                     sums = mend::<T, T, W, RUN>(left, right, at, sums);
                 }
                 write(c, (view, forms.1), (finish, extra), at, sums);

@@ -1,8 +1,10 @@
-//! Takes again, from the factors as they are stored, the sums of quantised weights that are not finite.
+//! Takes again, from the factors as they are stored, the sums of quantised weights that are not
+//! finite.
 //!
-//! The fast kernels can overflow where the product does not. Matrix units take each weight as an `f16`, whose range
-//! ends below that of a block. The vector kernel sums a block's products before it applies the block's scale. Either
-//! leaves an infinity or a NaN in the sum, so one test of each sum finds them all.
+//! The fast kernels can overflow where the product does not. Matrix units take each weight as an
+//! `f16`, whose range ends below that of a block. The vector kernel sums a block's products before
+//! it applies the block's scale. Either leaves an infinity or a NaN in the sum, so one test of each
+//! sum finds them all.
 
 use spirl::prelude::*;
 
@@ -14,12 +16,18 @@ use super::{
 
 /// The run of a line from `position` on. The lines of a quantised product are whole runs.
 #[device]
-fn run<T: GemmInput, W: GemmWeights<T>>(factor: Stored<'_, W>, line: usize, position: usize) -> [T::Sum; RUN] {
+fn run<T: GemmInput, W: GemmWeights<T>>(
+    factor: Stored<'_, W>,
+    line: usize,
+    position: usize,
+) -> [T::Sum; RUN] {
     let Stored { data, view } = factor;
     let elements = if view.form.is_along {
         W::run(data, view.start + line * view.stride + position, RUN).to_array()
     } else {
-        std::array::from_fn(|i| W::run(data, view.start + (position + i) * view.stride + line, 1).to_array()[0])
+        std::array::from_fn(|i| {
+            W::run(data, view.start + (position + i) * view.stride + line, 1).to_array()[0]
+        })
     };
     elements.map(Input::widen)
 }

@@ -1,4 +1,5 @@
-//! Dense matrix products. This file describes and checks one; `choose` picks among the four kernels.
+//! Dense matrix products. This file describes and checks one; `choose` picks among the four
+//! kernels.
 
 mod choose;
 mod large;
@@ -22,7 +23,8 @@ use crate::check;
 
 const NAMES: [&str; 3] = ["A", "B", "C"];
 
-/// The product `C = alpha * A * B + beta * C` of row-major matrices. `A` is `m`×`k` and `B` is `k`×`n`.
+/// The product `C = alpha * A * B + beta * C` of row-major matrices. `A` is `m`×`k` and `B` is
+/// `k`×`n`.
 ///
 /// Floats are summed in `f32`, and `i8`s in `i32`, which wraps. A product on matrix units takes
 /// [scratch memory](spirl::Queue::scratch) of about the size of its factors.
@@ -75,47 +77,73 @@ impl Gemm {
     /// Takes `A` as its `k`×`m` transpose.
     #[must_use]
     pub fn transpose_a(self, transpose: bool) -> Self {
-        Self { transposes: [transpose, self.transposes[1]], ..self }
+        Self {
+            transposes: [transpose, self.transposes[1]],
+            ..self
+        }
     }
 
-    /// Takes `B` as its `n`×`k` transpose, as the weights of a linear layer are stored. Quantised weights must be.
+    /// Takes `B` as its `n`×`k` transpose, as the weights of a linear layer are stored. Quantised
+    /// weights must be.
     #[must_use]
     pub fn transpose_b(self, transpose: bool) -> Self {
-        Self { transposes: [self.transposes[0], transpose], ..self }
+        Self {
+            transposes: [self.transposes[0], transpose],
+            ..self
+        }
     }
 
-    /// The elements from one stored row to the next, in `A`, `B` and `C`. By default rows are adjacent.
+    /// The elements from one stored row to the next, in `A`, `B` and `C`. By default rows are
+    /// adjacent.
     ///
     /// Here and in batches, quantised weights are counted one by one, not in blocks.
     #[must_use]
     pub fn leading_dimensions(self, a: usize, b: usize, c: usize) -> Self {
-        Self { leading: Some([a, b, c]), ..self }
+        Self {
+            leading: Some([a, b, c]),
+            ..self
+        }
     }
 
-    /// Takes the stored rows of `A` as windows that start `step` elements apart, and may overlap. That makes the
-    /// product a convolution in one dimension.
+    /// Takes the stored rows of `A` as windows that start `step` elements apart, and may overlap.
+    /// That makes the product a convolution in one dimension.
     #[must_use]
     pub fn sliding(self, step: usize) -> Self {
-        Self { sliding: Some(step), ..self }
+        Self {
+            sliding: Some(step),
+            ..self
+        }
     }
 
-    /// Sets `alpha` and `beta`, which are 1 and 0 by default. With a `beta` of zero, `C` is not read. A product of
-    /// integers takes whole numbers, and one of floats takes those in the normal range of `f32`.
+    /// Sets `alpha` and `beta`, which are 1 and 0 by default. With a `beta` of zero, `C` is not
+    /// read. A product of integers takes whole numbers, and one of floats takes those in the normal
+    /// range of `f32`.
     #[must_use]
     pub fn scale(self, alpha: f64, beta: f64) -> Self {
-        Self { scale: [alpha, beta], ..self }
+        Self {
+            scale: [alpha, beta],
+            ..self
+        }
     }
 
-    /// Does `count` products, whose `A`s, `B`s and `C`s start these many elements apart. A factor's stride may be zero.
+    /// Does `count` products, whose `A`s, `B`s and `C`s start these many elements apart. A factor's
+    /// stride may be zero.
     #[must_use]
     pub fn batch(self, count: usize, strides: [usize; 3]) -> Self {
-        Self { batch: Batch::Strided(count, strides), ..self }
+        Self {
+            batch: Batch::Strided(count, strides),
+            ..self
+        }
     }
 
-    /// Does one product for each entry, which says where its `A`, `B` and `C` start in their buffers.
+    /// Does one product for each entry, which says where its `A`, `B` and `C` start in their
+    /// buffers.
     #[must_use]
     pub fn batch_list(self, starts: impl Into<Vec<[usize; 3]>>) -> Self {
-        Self { batch: Batch::Listed(starts.into()), ..self }
+        Self {
+            batch: Batch::Listed(starts.into()),
+            ..self
+        }
     }
 
     /// Whether a target multiplies `T`s on matrix units.
@@ -125,7 +153,8 @@ impl Gemm {
 
     /// Starts the product, and returns without waiting for it.
     ///
-    /// It is an error, and nothing runs, if a matrix leaves its buffer or if two elements of `C` coincide.
+    /// It is an error, and nothing runs, if a matrix leaves its buffer or if two elements of `C`
+    /// coincide.
     pub fn launch<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>>(
         &self,
         queue: &impl Queue,
@@ -137,7 +166,12 @@ impl Gemm {
     }
 
     /// Like [`Gemm::launch`], and passes each element through `epilogue`, which may read `extra`.
-    pub fn launch_with<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod + DeviceType>(
+    pub fn launch_with<
+        T: GemmInput,
+        W: GemmWeights<T>,
+        O: GemmOutput<T::Sum>,
+        X: Pod + DeviceType,
+    >(
         &self,
         queue: &impl Queue,
         a: &impl AsSlice<T>,
@@ -146,12 +180,27 @@ impl Gemm {
         epilogue: impl Epilogue<T::Sum, X>,
         extra: &impl AsSlice<X>,
     ) -> Result<()> {
-        let (left, right) = (self.place(0, a.len(), 1)?, self.place(1, b.len(), W::BLOCK)?);
+        let (left, right) = (
+            self.place(0, a.len(), 1)?,
+            self.place(1, b.len(), W::BLOCK)?,
+        );
         let result = self.place(2, c.len(), 1)?;
-        if size_of::<T>() == 1 && self.scale.iter().any(|&factor| f64::from(factor as i32) != factor) {
-            return check::invalid(format!("alpha and beta are {:?}, and must be `i32`s for integers", self.scale));
+        if size_of::<T>() == 1
+            && self
+                .scale
+                .iter()
+                .any(|&factor| f64::from(factor as i32) != factor)
+        {
+            return check::invalid(format!(
+                "alpha and beta are {:?}, and must be `i32`s for integers",
+                self.scale
+            ));
         }
-        if self.scale.iter().any(|&factor| factor.is_finite() && factor != 0.0 && !(factor as f32).is_normal()) {
+        if self
+            .scale
+            .iter()
+            .any(|&factor| factor.is_finite() && factor != 0.0 && !(factor as f32).is_normal())
+        {
             return check::invalid(format!(
                 "alpha and beta are {:?}, and must be within the range of `f32`",
                 self.scale
@@ -174,70 +223,146 @@ impl Gemm {
             batches,
             list: list.as_ref().map_or(no_list.as_slice(), AsSlice::as_slice),
             extra: extra.as_slice(),
-            finish: Finish { alpha, beta, epilogue },
+            finish: Finish {
+                alpha,
+                beta,
+                epilogue,
+            },
         };
-        let (a, b): (Factor<'_, T>, Factor<'_, W>) = ((a.as_slice(), left.0, left.1), (b.as_slice(), right.0, right.1));
-        if const { size_of::<T>() == 1 } { job.launch::<T, W, 32>(a, b) } else { job.launch::<T, W, 16>(a, b) }
+        let (a, b): (Factor<'_, T>, Factor<'_, W>) = (
+            (a.as_slice(), left.0, left.1),
+            (b.as_slice(), right.0, right.1),
+        );
+        if const { size_of::<T>() == 1 } {
+            job.launch::<T, W, 32>(a, b)
+        } else {
+            job.launch::<T, W, 16>(a, b)
+        }
     }
 
-    /// Checks matrix number `matrix` against its buffer, which has `len` blocks of `block` elements.
+    /// Checks matrix number `matrix` against its buffer, which has `len` blocks of `block`
+    /// elements.
     fn place(&self, matrix: usize, len: usize, block: usize) -> Result<(Form, Strided)> {
         let (name, len) = (NAMES[matrix], len.saturating_mul(block));
-        let [m, n, k] = [check::small("m", self.m)?, check::small("n", self.n)?, check::small("k", self.k)?];
-        let (lines, along, is_along) = [(m, k, !self.transposes[0]), (n, k, self.transposes[1]), (m, n, true)][matrix];
-        let [rows, columns] = if is_along { [lines, along] } else { [along, lines] }.map(|size| size as usize);
+        let [m, n, k] = [
+            check::small("m", self.m)?,
+            check::small("n", self.n)?,
+            check::small("k", self.k)?,
+        ];
+        let (lines, along, is_along) = [
+            (m, k, !self.transposes[0]),
+            (n, k, self.transposes[1]),
+            (m, n, true),
+        ][matrix];
+        let [rows, columns] = if is_along {
+            [lines, along]
+        } else {
+            [along, lines]
+        }
+        .map(|size| size as usize);
         let step = self.sliding.filter(|_| matrix == 0);
-        let stride = step.or(self.leading.map(|leading| leading[matrix])).unwrap_or(columns);
+        let stride = step
+            .or(self.leading.map(|leading| leading[matrix]))
+            .unwrap_or(columns);
         if stride < columns && step.is_none() {
-            return check::invalid(format!("the leading dimension of {name} is {stride}, but its rows have {columns}"));
+            return check::invalid(format!(
+                "the leading dimension of {name} is {stride}, but its rows have {columns}"
+            ));
         }
 
-        let fits = if matrix == 2 { check::output } else { check::input };
+        let fits = if matrix == 2 {
+            check::output
+        } else {
+            check::input
+        };
         let (batch_stride, listed, starts) = match &self.batch {
             Batch::Strided(count, strides) => {
-                fits(name, &[(*count, strides[matrix]), (rows, stride), (columns, 1)], len)?;
+                fits(
+                    name,
+                    &[(*count, strides[matrix]), (rows, stride), (columns, 1)],
+                    len,
+                )?;
                 let batch_stride = if *count > 1 { strides[matrix] } else { 0 };
                 (batch_stride, None, batch_stride)
             }
             Batch::Listed(list) => {
                 for (entry, starts) in list.iter().enumerate() {
-                    let (axes, left) = ([(rows, stride), (columns, 1)], len.saturating_sub(starts[matrix]));
+                    let (axes, left) = (
+                        [(rows, stride), (columns, 1)],
+                        len.saturating_sub(starts[matrix]),
+                    );
                     if check::extent(&axes) > left as u128 {
-                        fits(&format!("{name} of entry {entry}, from {} on,", starts[matrix]), &axes, left)?;
+                        fits(
+                            &format!("{name} of entry {entry}, from {} on,", starts[matrix]),
+                            &axes,
+                            left,
+                        )?;
                     }
                 }
                 if matrix == 2 {
                     check_apart(list, [rows, columns], stride)?;
                 }
                 let starts = list.iter().fold(0, |all, starts| all | starts[matrix]);
-                // Plain numbers are read fastest in aligned runs, and quantised weights in aligned pairs of blocks.
+                // Plain numbers are read fastest in aligned runs, and quantised weights in aligned
+                // pairs of blocks.
                 let divisor = 16.max(2 * block);
-                (0, Some((matrix, if starts.is_multiple_of(divisor) { divisor } else { 1 })), starts)
+                (
+                    0,
+                    Some((
+                        matrix,
+                        if starts.is_multiple_of(divisor) {
+                            divisor
+                        } else {
+                            1
+                        },
+                    )),
+                    starts,
+                )
             }
         };
         if block > 1 && !(is_along && (columns | stride | starts).is_multiple_of(block)) {
             return check::invalid(format!(
-                "a quantised B must be transposed, and k ({k}), its leading dimension ({stride}) and the starts of its \
-                 matrices must be multiples of {block}"
+                "a quantised B must be transposed, and k ({k}), its leading dimension ({stride}) \
+                 and the starts of its matrices must be multiples of {block}"
             ));
         }
         let stride = check::small(&format!("the leading dimension of {name}"), stride)?;
-        let form = Form { is_along, listed, has_whole_runs: columns.is_multiple_of(RUN) };
-        Ok((form, Strided { lines, len: along, stride, batch_stride }))
+        let form = Form {
+            is_along,
+            listed,
+            has_whole_runs: columns.is_multiple_of(RUN),
+        };
+        Ok((
+            form,
+            Strided {
+                lines,
+                len: along,
+                stride,
+                batch_stride,
+            },
+        ))
     }
 }
 
 /// No two `C`s of a list may share an element. They may lie side by side within the same rows.
 fn check_apart(list: &[[usize; 3]], [rows, columns]: [usize; 2], stride: usize) -> Result<()> {
     let extent = check::extent(&[(rows, stride), (columns, 1)]);
-    let mut starts: Vec<_> = list.iter().enumerate().map(|(entry, starts)| (starts[2], entry)).collect();
+    let mut starts: Vec<_> = list
+        .iter()
+        .enumerate()
+        .map(|(entry, starts)| (starts[2], entry))
+        .collect();
     starts.sort_unstable();
     for (position, &(start, entry)) in starts.iter().enumerate() {
-        let mut near = starts[position + 1..].iter().take_while(|other| ((other.0 - start) as u128) < extent);
+        let mut near = starts[position + 1..]
+            .iter()
+            .take_while(|other| ((other.0 - start) as u128) < extent);
         if let Some((_, other)) =
             near.find(|other| !(columns..=stride - columns).contains(&((other.0 - start) % stride)))
         {
-            return check::invalid(format!("the Cs of entries {entry} and {other} would overwrite each other"));
+            return check::invalid(format!(
+                "the Cs of entries {entry} and {other} would overwrite each other"
+            ));
         }
     }
     Ok(())

@@ -17,7 +17,8 @@ const MAX_RUNS: usize = 32;
 pub struct Form {
     /// Whether the elements of a line are adjacent. Otherwise lines are.
     pub is_along: bool,
-    /// Which entry of the batch's list says where it starts, and a number that divides all of those.
+    /// Which entry of the batch's list says where it starts, and a number that divides all of
+    /// those.
     pub listed: Option<(usize, usize)>,
     /// Whether its contiguous axis is a whole number of runs.
     pub has_whole_runs: bool,
@@ -61,7 +62,13 @@ impl Strided {
             Some((entry, divisor)) => list[batch][entry] / divisor * divisor,
             None => batch * self.batch_stride,
         };
-        View { form, lines: self.lines as usize, len: self.len as usize, stride: self.stride as usize, start }
+        View {
+            form,
+            lines: self.lines as usize,
+            len: self.len as usize,
+            stride: self.stride as usize,
+            start,
+        }
     }
 }
 
@@ -69,32 +76,50 @@ impl Strided {
 impl View {
     /// Puts the contiguous axis last.
     fn orient(self, at: At) -> At {
-        if self.form.is_along { at } else { At(at.1, at.0) }
+        if self.form.is_along {
+            at
+        } else {
+            At(at.1, at.0)
+        }
     }
 
-    /// The elements from `position` to the end of the contiguous axis, or enough if a run cannot cross that end.
+    /// The elements from `position` to the end of the contiguous axis, or enough if a run cannot
+    /// cross that end.
     pub fn available(self, position: usize) -> usize {
-        if self.form.has_whole_runs { RUN } else { self.orient(At(self.lines, self.len)).1 - position }
+        if self.form.has_whole_runs {
+            RUN
+        } else {
+            self.orient(At(self.lines, self.len)).1 - position
+        }
     }
 
-    /// Where this invocation's run `i` of a block starts, with the contiguous axis last, if it has that many.
+    /// Where this invocation's run `i` of a block starts, with the contiguous axis last, if it has
+    /// that many.
     pub fn share(self, size: At, i: usize) -> Option<At> {
         let (size, run) = (self.orient(size), i * workgroup_size().x + local_id().x);
         let across = size.1 / RUN;
-        if run < size.0 * across { Some(At(run / across, run % across * RUN)) } else { None }
+        if run < size.0 * across {
+            Some(At(run / across, run % across * RUN))
+        } else {
+            None
+        }
     }
 
-    /// Reads this invocation's share of the block at `corner`, as `T`s. Beyond the factor's edges are zeros.
+    /// Reads this invocation's share of the block at `corner`, as `T`s. Beyond the factor's edges
+    /// are zeros.
     pub fn fetch<T: GemmInput, W: GemmWeights<T>>(
         self,
         data: &[W],
         corner: At,
         size: At,
     ) -> [Vector<T, RUN>; MAX_RUNS] {
-        self.fetch_with(corner, size, |at, available| W::rounded_run(data, at, available))
+        self.fetch_with(corner, size, |at, available| {
+            W::rounded_run(data, at, available)
+        })
     }
 
-    /// Like [`View::fetch`], where `run` reads each run, given its place and the elements that are available there.
+    /// Like [`View::fetch`], where `run` reads each run, given its place and the elements that are
+    /// available there.
     pub fn fetch_with<U: GemmInput>(
         self,
         corner: At,
@@ -116,7 +141,8 @@ impl View {
         runs
     }
 
-    /// The step between the rows of a block in workgroup memory. The padding spreads them over the banks.
+    /// The step between the rows of a block in workgroup memory. The padding spreads them over the
+    /// banks.
     pub fn pitch<T: GemmInput>(self, size: At) -> usize {
         self.orient(size).1 + 16 / size_of::<T>()
     }
@@ -179,16 +205,29 @@ pub fn write<S: Sum, O: GemmOutput<S>, X, E: Epilogue<S, X>, const N: usize>(
     sums: [S; N],
 ) {
     let element = |i: usize, old: O| {
-        let kept = if reads_c { finish.beta.times_plus(old.to_sum(), S::default()) } else { S::default() };
+        let kept = if reads_c {
+            finish.beta.times_plus(old.to_sum(), S::default())
+        } else {
+            S::default()
+        };
         let At(row, column) = view.orient(At(at.0, at.1 + i));
-        O::from_sum(finish.epilogue.apply(finish.alpha.times_plus(sums[i], kept), row, column, extra))
+        O::from_sum(finish.epilogue.apply(
+            finish.alpha.times_plus(sums[i], kept),
+            row,
+            column,
+            extra,
+        ))
     };
     if at.0 >= view.lines || at.1 >= view.len {
         return;
     }
     if view.form.is_along && (view.form.has_whole_runs || at.1 + N <= view.len) {
         let run = &mut c[view.start + at.0 * view.stride + at.1..];
-        let old = if reads_c { Vector::<O, N>::load(run).to_array() } else { [O::default(); N] };
+        let old = if reads_c {
+            Vector::<O, N>::load(run).to_array()
+        } else {
+            [O::default(); N]
+        };
         return Vector::<O, N>::from_array(std::array::from_fn(|i| element(i, old[i]))).store(run);
     }
     #[unroll]

@@ -1,8 +1,9 @@
 //! Copies a factor into the order in which the matrix units' registers hold it.
 //!
-//! The lines are cut into *panels* of a few fragments. A panel holds its fragments step by step along the lines, so a
-//! subgroup that multiplies it reads one contiguous stream, 16 bytes to a lane, with no workgroup memory in between.
-//! Transposes, edges, odd strides and quantised blocks are all dealt with here, once.
+//! The lines are cut into *panels* of a few fragments. A panel holds its fragments step by step
+//! along the lines, so a subgroup that multiplies it reads one contiguous stream, 16 bytes to a
+//! lane, with no workgroup memory in between. Transposes, edges, odd strides and quantised blocks
+//! are all dealt with here, once.
 
 use spirl::{Result, Scratch, prelude::*, workgroup};
 
@@ -38,7 +39,8 @@ impl Panels {
     }
 }
 
-/// A batch with two levels: matrix `i` is at `i % count` of the inner one, and `i / count` of the outer.
+/// A batch with two levels: matrix `i` is at `i % count` of the inner one, and `i / count` of the
+/// outer.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Outer {
     pub count: u32,
@@ -59,7 +61,11 @@ fn pack<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
     let mut view = factor.view(form, list, (id.z as u32 % outer.count) as usize);
     view.start += (id.z as u32 / outer.count) as usize * outer.stride;
     // Neighbouring workgroups read neighbouring memory.
-    let corner = if form.is_along { At(id.y * BLOCK, id.x * BLOCK) } else { At(id.x * BLOCK, id.y * BLOCK) };
+    let corner = if form.is_along {
+        At(id.y * BLOCK, id.x * BLOCK)
+    } else {
+        At(id.x * BLOCK, id.y * BLOCK)
+    };
     let block = shared::<[[T; BLOCK + 16]; BLOCK]>().as_flattened_mut();
     view.stash(&view.fetch::<T, W>(data, corner, size), size, block);
     barrier();
@@ -73,17 +79,21 @@ fn pack<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         let panel = fragment / panels.fragments;
         if at.1 < BLOCK && panel * panels.fragments * SIDE < view.lines {
             let start = id.z * panels.all(view.lines, view.len) + panel * panels.each(view.len);
-            let slot = &mut packed[start + (step * panels.fragments + fragment % panels.fragments) * SIDE * DEPTH..];
+            let slot = &mut packed
+                [start + (step * panels.fragments + fragment % panels.fragments) * SIDE * DEPTH..];
             if panels.is_left {
-                view.fragment::<T, MatA, SIDE, DEPTH>(block, size, at, true).store_fragments(slot);
+                view.fragment::<T, MatA, SIDE, DEPTH>(block, size, at, true)
+                    .store_fragments(slot);
             } else {
-                view.fragment::<T, MatB, DEPTH, SIDE>(block, size, at, false).store_fragments(slot);
+                view.fragment::<T, MatB, DEPTH, SIDE>(block, size, at, false)
+                    .store_fragments(slot);
             }
         }
     }
 }
 
-/// Packs `batches` matrices one after another. `slack` more elements follow, for prefetches to run into.
+/// Packs `batches` matrices one after another. `slack` more elements follow, for prefetches to run
+/// into.
 pub fn packed<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
     queue: &impl Queue,
     (data, form, factor): (&impl AsSlice<W>, Form, Strided),
@@ -92,20 +102,50 @@ pub fn packed<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
     slack: usize,
 ) -> Result<Scratch<T>> {
     let (lines, len) = (factor.lines as usize, factor.len as usize);
-    let mut packed = queue.scratch(panels.all(lines, len).saturating_mul(batches).saturating_add(slack))?;
-    let (down, along) = (lines.next_multiple_of(panels.fragments * SIDE).div_ceil(BLOCK), len.div_ceil(BLOCK));
-    let grid = Grid::groups(if form.is_along { [along, down, batches] } else { [down, along, batches] });
-    let outer = outer.unwrap_or(Outer { count: u32::MAX, stride: 0 });
-    pack::launch::<T, W, DEPTH>(queue, grid, form, panels, data, list, &mut packed, factor, outer)?;
+    let mut packed = queue.scratch(
+        panels
+            .all(lines, len)
+            .saturating_mul(batches)
+            .saturating_add(slack),
+    )?;
+    let (down, along) = (
+        lines
+            .next_multiple_of(panels.fragments * SIDE)
+            .div_ceil(BLOCK),
+        len.div_ceil(BLOCK),
+    );
+    let grid = Grid::groups(if form.is_along {
+        [along, down, batches]
+    } else {
+        [down, along, batches]
+    });
+    let outer = outer.unwrap_or(Outer {
+        count: u32::MAX,
+        stride: 0,
+    });
+    pack::launch::<T, W, DEPTH>(
+        queue,
+        grid,
+        form,
+        panels,
+        data,
+        list,
+        &mut packed,
+        factor,
+        outer,
+    )?;
     Ok(packed)
 }
 
-/// Starts `part` on its way into the cache. Each of the `readers` subgroups that will read it fetches its own share.
+/// Starts `part` on its way into the cache. Each of the `readers` subgroups that will read it
+/// fetches its own share.
 #[device]
 pub fn prefetch<T>(part: &[T], reader: usize, readers: usize) {
     let (sector, lanes) = (SECTOR / size_of::<T>(), subgroup::size());
     #[unroll]
     for first in (0..part.len() / sector).step_by(readers * lanes) {
-        workgroup::prefetch(&part[(first + reader * lanes + subgroup::lane()) * sector % part.len()..][..sector]);
+        workgroup::prefetch(
+            &part[(first + reader * lanes + subgroup::lane()) * sector % part.len()..][..sector],
+        );
     }
 }

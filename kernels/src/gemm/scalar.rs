@@ -1,6 +1,8 @@
-//! The product without matrix units. Each invocation sums a small square of `C` in its own registers.
+//! The product without matrix units. Each invocation sums a small square of `C` in its own
+//! registers.
 //!
-//! While one slab of the factors is multiplied out of workgroup memory, the next is on its way into registers.
+//! While one slab of the factors is multiplied out of workgroup memory, the next is on its way into
+//! registers.
 
 use spirl::prelude::*;
 
@@ -26,13 +28,22 @@ const PITCH: usize = MOST * SQUARE + 4;
 
 /// Widens an invocation's runs, and writes them so that lines are adjacent.
 #[device]
-fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut [[T::Sum; PITCH]; DEPTH]) {
+fn stash<T: GemmInput>(
+    view: View,
+    runs: &[Vector<T, RUN>],
+    size: At,
+    slab: &mut [[T::Sum; PITCH]; DEPTH],
+) {
     #[unroll]
     for i in 0..runs_each(size) {
         if let Some(At(down, across)) = view.share(size, i) {
             #[unroll]
             for (j, element) in runs[i].to_array().into_iter().enumerate() {
-                let (position, line) = if view.form.is_along { (across + j, down) } else { (down, across + j) };
+                let (position, line) = if view.form.is_along {
+                    (across + j, down)
+                } else {
+                    (down, across + j)
+                };
                 slab[position][line] = element.widen();
             }
         }
@@ -40,7 +51,13 @@ fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut
 }
 
 #[kernel(workgroup = THREADS * THREADS)]
-pub fn gemm_scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod, E: Epilogue<T::Sum, X>>(
+pub fn gemm_scalar<
+    T: GemmInput,
+    W: GemmWeights<T>,
+    O: GemmOutput<T::Sum>,
+    X: Pod,
+    E: Epilogue<T::Sum, X>,
+>(
     #[comptime] squares: usize,
     #[comptime] forms: Forms,
     a: &[T],
@@ -53,14 +70,25 @@ pub fn gemm_scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Po
     finish: Finish<T::Sum, E>,
 ) {
     let (id, size) = (workgroup_id(), At(squares * SQUARE, DEPTH));
-    let (left, right) = (factors[0].view(forms.0[0], list, id.z), factors[1].view(forms.0[1], list, id.z));
-    let (corner, own) = (At(id.y * size.0, id.x * size.0), At(local_id().x / THREADS * 4, local_id().x % THREADS * 4));
+    let (left, right) = (
+        factors[0].view(forms.0[0], list, id.z),
+        factors[1].view(forms.0[1], list, id.z),
+    );
+    let (corner, own) = (
+        At(id.y * size.0, id.x * size.0),
+        At(local_id().x / THREADS * 4, local_id().x % THREADS * 4),
+    );
     let fetch = |start: usize| {
         let xs = left.fetch::<T, T>(a, At(corner.0, start), size);
-        let ys = right.fetch_with(At(corner.1, start), size, |at, available| W::run(b, at, available));
+        let ys = right.fetch_with(At(corner.1, start), size, |at, available| {
+            W::run(b, at, available)
+        });
         (xs, ys)
     };
-    let (a_slab, b_slab) = (shared::<[[T::Sum; PITCH]; DEPTH]>(), shared::<[[T::Sum; PITCH]; DEPTH]>());
+    let (a_slab, b_slab) = (
+        shared::<[[T::Sum; PITCH]; DEPTH]>(),
+        shared::<[[T::Sum; PITCH]; DEPTH]>(),
+    );
 
     let mut sums = [[[T::Sum::default(); 4]; MOST]; 4 * MOST];
     let mut next = fetch(0);
@@ -71,14 +99,19 @@ pub fn gemm_scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Po
         barrier();
         next = fetch(start + DEPTH);
         for position in 0..DEPTH {
-            let four = |slab: &[T::Sum; PITCH], first: usize| Vector::<T::Sum, 4>::load(&slab[first..]).to_array();
-            let xs: [_; MOST] = std::array::from_fn(|i| four(&a_slab[position], i * SQUARE + own.0));
-            let ys: [_; MOST] = std::array::from_fn(|j| four(&b_slab[position], j * SQUARE + own.1));
+            let four = |slab: &[T::Sum; PITCH], first: usize| {
+                Vector::<T::Sum, 4>::load(&slab[first..]).to_array()
+            };
+            let xs: [_; MOST] =
+                std::array::from_fn(|i| four(&a_slab[position], i * SQUARE + own.0));
+            let ys: [_; MOST] =
+                std::array::from_fn(|j| four(&b_slab[position], j * SQUARE + own.1));
             #[unroll]
             for i in 0..4 * squares {
                 #[unroll]
                 for j in 0..4 * squares {
-                    sums[i][j / 4][j % 4] = xs[i / 4][i % 4].times_plus(ys[j / 4][j % 4], sums[i][j / 4][j % 4]);
+                    sums[i][j / 4][j % 4] =
+                        xs[i / 4][i % 4].times_plus(ys[j / 4][j % 4], sums[i][j / 4][j % 4]);
                 }
             }
         }
@@ -89,7 +122,10 @@ pub fn gemm_scalar<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Po
     for i in 0..4 * squares {
         #[unroll]
         for j in 0..squares {
-            let at = At(corner.0 + i / 4 * SQUARE + own.0 + i % 4, corner.1 + j * SQUARE + own.1);
+            let at = At(
+                corner.0 + i / 4 * SQUARE + own.0 + i % 4,
+                corner.1 + j * SQUARE + own.1,
+            );
             write(c, (view, forms.1), (finish, extra), at, sums[i][j]);
         }
     }

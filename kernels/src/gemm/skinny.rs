@@ -1,6 +1,8 @@
-//! The product of a packed factor of a few lines, and a large one that is read just once, where it lies.
+//! The product of a packed factor of a few lines, and a large one that is read just once, where it
+//! lies.
 //!
-//! A workgroup takes one fragment's lines of the large factor. Its subgroups split their length between them.
+//! A workgroup takes one fragment's lines of the large factor. Its subgroups split their length
+//! between them.
 
 use spirl::prelude::*;
 
@@ -46,7 +48,10 @@ pub fn gemm_skinny<
     finish: Finish<T::Sum, E>,
 ) {
     let (first, batch) = (workgroup_id().x * SIDE, workgroup_id().z);
-    let (factor, view) = (factors[1].view(forms.0[1], list, batch), result.view(forms.0[2], list, batch));
+    let (factor, view) = (
+        factors[1].view(forms.0[1], list, batch),
+        result.view(forms.0[2], list, batch),
+    );
     let small = &small[batch * small_batch_stride..];
     // Across the lines, the padding takes as much room as the data.
     let size = At(SIDE, if factor.form.is_along { SLAB } else { SLAB / 2 });
@@ -62,11 +67,14 @@ pub fn gemm_skinny<
         for step in (0..size.1 / DEPTH).step_by(SUBGROUPS) {
             let position = (step + subgroup::id()) * DEPTH;
             if start + position < factor.len {
-                let right = factor.fragment::<T, MatB, DEPTH, SIDE>(block, size, At(0, position), false);
-                let left = &small[(start + position) * panels.fragments * SIDE..][..panels.fragments * SIDE * DEPTH];
+                let right =
+                    factor.fragment::<T, MatB, DEPTH, SIDE>(block, size, At(0, position), false);
+                let left = &small[(start + position) * panels.fragments * SIDE..]
+                    [..panels.fragments * SIDE * DEPTH];
                 #[unroll]
                 for i in 0..panels.fragments {
-                    let left = Matrix::<T, MatA, SIDE, DEPTH>::load_fragments(&left[i * SIDE * DEPTH..]);
+                    let left =
+                        Matrix::<T, MatA, SIDE, DEPTH>::load_fragments(&left[i * SIDE * DEPTH..]);
                     sums[i] = left.mul_add(right, sums[i]);
                 }
             }
@@ -82,12 +90,25 @@ pub fn gemm_skinny<
         sums[i].store(&mut parts[subgroup::id()], RowMajor(SIDE));
         barrier();
         for element in (local_id().x..SIDE * SIDE).step_by(workgroup_size().x) {
-            let sum = parts.iter().fold(T::Sum::default(), |sum, part| sum.plus(part[element]));
+            let sum = parts
+                .iter()
+                .fold(T::Sum::default(), |sum, part| sum.plus(part[element]));
             let at = At(i * SIDE + element / SIDE, first + element % SIDE);
             let mut sums = [sum];
             if mends {
-                let left = Stored { data: unpacked, view: factors[0].view(forms.0[0], list, batch) };
-                sums = mend::<T, V, W, 1>(left, Stored { data: large, view: factor }, at, sums);
+                let left = Stored {
+                    data: unpacked,
+                    view: factors[0].view(forms.0[0], list, batch),
+                };
+                sums = mend::<T, V, W, 1>(
+                    left,
+                    Stored {
+                        data: large,
+                        view: factor,
+                    },
+                    at,
+                    sums,
+                );
             }
             write(c, (view, forms.1), (finish, extra), at, sums);
         }

@@ -16,14 +16,15 @@ pub trait GemmInput: sealed::Input<Wide = Self::Sum> {
     type Sum: Accumulates<Self, Self> + sealed::Sum;
 }
 
-/// What `B` can hold when `A` holds `T`s: `T` itself, or for floats [`Q8_0`](crate::Q8_0) or [`Q4_0`](crate::Q4_0).
+/// What `B` can hold when `A` holds `T`s: `T` itself, or for floats [`Q8_0`](crate::Q8_0) or
+/// [`Q4_0`](crate::Q4_0).
 pub trait GemmWeights<T: GemmInput>: sealed::Weights<T> {}
 
 /// What `C` can hold when the sums are `S`s: `f16`, `bf16` or `f32` for `f32`, and `i32` for `i32`.
 pub trait GemmOutput<S: DeviceType>: sealed::Output<S> {}
 
-/// A function that a [`Gemm`](super::Gemm) applies to each element of `C` on its way out. `S` is the type of the
-/// sums, and `X` that of a buffer which the function may read.
+/// A function that a [`Gemm`](super::Gemm) applies to each element of `C` on its way out. `S` is
+/// the type of the sums, and `X` that of a buffer which the function may read.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -102,7 +103,11 @@ pub(crate) mod sealed {
         fn rounded_run(data: &[Self], at: usize, available: usize) -> Vector<T, RUN>;
 
         /// This invocation's share of the products of a vector with [`LINES`] lines of `large`.
-        fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, Self>, work: Work) -> [T::Sum; LINES];
+        fn dots<V: GemmWeights<T>>(
+            small: Stored<'_, V>,
+            large: Stored<'_, Self>,
+            work: Work,
+        ) -> [T::Sum; LINES];
     }
 
     #[device]
@@ -189,14 +194,24 @@ impl<T: GemmInput> sealed::Weights<T> for T {
         if available >= RUN {
             return Vector::load(&data[at..]);
         }
-        Vector::from_array(std::array::from_fn(|i| if i < available { data[at + i] } else { T::default() }))
+        Vector::from_array(std::array::from_fn(|i| {
+            if i < available {
+                data[at + i]
+            } else {
+                T::default()
+            }
+        }))
     }
 
     fn rounded_run(data: &[T], at: usize, available: usize) -> Vector<T, RUN> {
         <T as sealed::Weights<T>>::run(data, at, available)
     }
 
-    fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, T>, work: Work) -> [T::Sum; LINES] {
+    fn dots<V: GemmWeights<T>>(
+        small: Stored<'_, V>,
+        large: Stored<'_, T>,
+        work: Work,
+    ) -> [T::Sum; LINES] {
         vector::dots_by_runs::<T, V>(small, large, work)
     }
 }

@@ -1,4 +1,5 @@
-//! The product of a vector and a factor whose lines are contiguous. Its speed is that of reading the factor.
+//! The product of a vector and a factor whose lines are contiguous. Its speed is that of reading
+//! the factor.
 
 use spirl::prelude::*;
 
@@ -29,10 +30,16 @@ impl BlockForm {
         if block == 1 {
             return Self::default();
         }
-        let starts = form.listed.map_or(factor.batch_stride, |(_, divisor)| divisor);
-        let in_pairs =
-            [starts, factor.len as usize, factor.stride as usize].iter().all(|n| n.is_multiple_of(2 * block));
-        Self { in_pairs, fills_workgroups: (factor.lines as usize).is_multiple_of(LINES) }
+        let starts = form
+            .listed
+            .map_or(factor.batch_stride, |(_, divisor)| divisor);
+        let in_pairs = [starts, factor.len as usize, factor.stride as usize]
+            .iter()
+            .all(|n| n.is_multiple_of(2 * block));
+        Self {
+            in_pairs,
+            fills_workgroups: (factor.lines as usize).is_multiple_of(LINES),
+        }
     }
 }
 
@@ -41,7 +48,8 @@ impl BlockForm {
 pub struct Work {
     /// The line of the small factor that is the vector.
     pub row: usize,
-    /// The first line of the large factor. A line past the end is read as the last one, and is not written.
+    /// The first line of the large factor. A line past the end is read as the last one, and is not
+    /// written.
     pub first: usize,
     pub form: BlockForm,
     /// The number 1, which the driver must not know. The decoding of quantised blocks says why.
@@ -55,16 +63,28 @@ pub fn dots_by_runs<T: GemmInput, V: GemmWeights<T>>(
     large: Stored<'_, T>,
     work: Work,
 ) -> [T::Sum; LINES] {
-    let View { start, lines, stride, .. } = large.view;
-    let starts: [usize; LINES] = std::array::from_fn(|i| start + (work.first + i).min(lines - 1) * stride);
+    let View {
+        start,
+        lines,
+        stride,
+        ..
+    } = large.view;
+    let starts: [usize; LINES] =
+        std::array::from_fn(|i| start + (work.first + i).min(lines - 1) * stride);
     let mut sums = [T::Sum::default(); LINES];
     for position in (local_id().x * RUN..large.view.len).step_by(workgroup_size().x * RUN) {
         let available = large.view.available(position);
-        let x = V::run(small.data, small.view.start + work.row * small.view.stride + position, available).to_array();
+        let x = V::run(
+            small.data,
+            small.view.start + work.row * small.view.stride + position,
+            available,
+        )
+        .to_array();
         let x = x.map(Input::widen);
         #[unroll]
         for i in 0..LINES {
-            let weights = <T as Weights<T>>::run(large.data, starts[i] + position, available).to_array();
+            let weights =
+                <T as Weights<T>>::run(large.data, starts[i] + position, available).to_array();
             #[unroll]
             for j in 0..RUN {
                 sums[i] = weights[j].widen().times_plus(x[j], sums[i]);
@@ -97,9 +117,24 @@ pub fn gemm_vector<
     one: f32,
 ) {
     let (first, row, batch) = (workgroup_id().x * LINES, workgroup_id().y, workgroup_id().z);
-    let small = Stored { data: small, view: factors[0].view(forms.0[0], list, batch) };
-    let large = Stored { data: large, view: factors[1].view(forms.0[1], list, batch) };
-    let mut sums = W::dots::<V>(small, large, Work { row, first, form: block_form, one });
+    let small = Stored {
+        data: small,
+        view: factors[0].view(forms.0[0], list, batch),
+    };
+    let large = Stored {
+        data: large,
+        view: factors[1].view(forms.0[1], list, batch),
+    };
+    let mut sums = W::dots::<V>(
+        small,
+        large,
+        Work {
+            row,
+            first,
+            form: block_form,
+            one,
+        },
+    );
 
     // `subgroup::sum` would take the lines one after another. These shuffles overlap.
     #[unroll]
@@ -113,9 +148,21 @@ pub fn gemm_vector<
     }
     barrier();
     for i in (local_id().x..LINES).step_by(workgroup_size().x) {
-        let sum = parts[..subgroups].iter().fold(T::Sum::default(), |sum, part| sum.plus(part[i]));
+        let sum = parts[..subgroups]
+            .iter()
+            .fold(T::Sum::default(), |sum, part| sum.plus(part[i]));
         let at = At(row, first + i);
-        let sums = if W::BLOCK > 1 { mend::<T, V, W, 1>(small, large, at, [sum]) } else { [sum] };
-        write(c, (result.view(forms.0[2], list, batch), forms.1), (finish, extra), at, sums);
+        let sums = if W::BLOCK > 1 {
+            mend::<T, V, W, 1>(small, large, at, [sum])
+        } else {
+            [sum]
+        };
+        write(
+            c,
+            (result.view(forms.0[2], list, batch), forms.1),
+            (finish, extra),
+            at,
+            sums,
+        );
     }
 }

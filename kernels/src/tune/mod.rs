@@ -38,26 +38,42 @@ use store::{Key, Store, Winner};
 #[derive(Debug)]
 pub struct Tuner(Mutex<Store>);
 
-/// Names the shapes that should share a winner: each extent is rounded up to a power of two, as in `1024x64`.
+/// Names the shapes that should share a winner: each extent is rounded up to a power of two, as in
+/// `1024x64`.
 pub fn shape_class(extents: impl IntoIterator<Item = usize>) -> String {
-    let rounded = extents.into_iter().map(|extent| (extent as u128).next_power_of_two().to_string());
+    let rounded = extents
+        .into_iter()
+        .map(|extent| (extent as u128).next_power_of_two().to_string());
     rounded.collect::<Vec<_>>().join("x")
 }
 
 fn key(device: &Device, kernel: &str, shape: &str) -> Key {
     let info = device.info();
-    Key { device: info.name.clone(), driver: info.driver.clone(), kernel: kernel.into(), shape: shape.into() }
+    Key {
+        device: info.name.clone(),
+        driver: info.driver.clone(),
+        kernel: kernel.into(),
+        shape: shape.into(),
+    }
 }
 
 fn labels(variants: &[impl Debug]) -> Vec<String> {
-    variants.iter().map(|variant| format!("{variant:?}")).collect()
+    variants
+        .iter()
+        .map(|variant| format!("{variant:?}"))
+        .collect()
 }
 
 impl Tuner {
-    /// Uses the file that `SPIRL_TUNING` names, or else `spirl/tuning.json` in the user's cache folder.
+    /// Uses the file that `SPIRL_TUNING` names, or else `spirl/tuning.json` in the user's cache
+    /// folder.
     pub fn new() -> Self {
-        let named = std::env::var_os("SPIRL_TUNING").filter(|path| !path.is_empty()).map(PathBuf::from);
-        Self(Mutex::new(Store::new(named.or_else(|| Some(dirs::cache_dir()?.join("spirl").join("tuning.json"))))))
+        let named = std::env::var_os("SPIRL_TUNING")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        Self(Mutex::new(Store::new(named.or_else(|| {
+            Some(dirs::cache_dir()?.join("spirl").join("tuning.json"))
+        }))))
     }
 
     /// Uses the file at `path`, which need not exist yet.
@@ -70,17 +86,29 @@ impl Tuner {
         Self(Mutex::new(Store::new(None)))
     }
 
-    /// The stored winner, if these same variants have been tuned. It launches nothing and reads no file.
-    pub fn winner<'v, V: Debug>(&self, device: &Device, kernel: &str, shape: &str, variants: &'v [V]) -> Option<&'v V> {
-        self.store().find(&key(device, kernel, shape), &labels(variants)).map(|index| &variants[index])
+    /// The stored winner, if these same variants have been tuned. It launches nothing and reads no
+    /// file.
+    pub fn winner<'v, V: Debug>(
+        &self,
+        device: &Device,
+        kernel: &str,
+        shape: &str,
+        variants: &'v [V],
+    ) -> Option<&'v V> {
+        self.store()
+            .find(&key(device, kernel, shape), &labels(variants))
+            .map(|index| &variants[index])
     }
 
-    /// The stored winner, or else the variant that `launch` runs fastest with, which is then stored.
+    /// The stored winner, or else the variant that `launch` runs fastest with, which is then
+    /// stored.
     ///
-    /// `launch` runs many times, so give it buffers that it may overwrite. A variant that the device refuses is skipped,
-    /// and if all are, the first refusal is returned. Any other error, such as a fault, is returned at once.
+    /// `launch` runs many times, so give it buffers that it may overwrite. A variant that the
+    /// device refuses is skipped, and if all are, the first refusal is returned. Any other error,
+    /// such as a fault, is returned at once.
     ///
-    /// A variant is known by its `Debug` text. `kernel` should name the element types and whatever else makes it differ.
+    /// A variant is known by its `Debug` text. `kernel` should name the element types and whatever
+    /// else makes it differ.
     pub fn tune<'v, V: Debug>(
         &self,
         device: &Device,
@@ -93,18 +121,31 @@ impl Tuner {
         if let Some(index) = self.store().find_or_reload(&key, &labels) {
             return Ok(&variants[index]);
         }
-        if let Some((_, twin)) = labels.iter().enumerate().find(|&(index, label)| labels[..index].contains(label)) {
-            return Err(Error::InvalidArgument(format!("two variants of `{kernel}` print as `{twin}`; drop one")));
+        if let Some((_, twin)) = labels
+            .iter()
+            .enumerate()
+            .find(|&(index, label)| labels[..index].contains(label))
+        {
+            return Err(Error::InvalidArgument(format!(
+                "two variants of `{kernel}` print as `{twin}`; drop one"
+            )));
         }
-        let fastest = race::fastest(device, variants.len(), &mut |index| launch(&variants[index]))?;
-        let (index, time) =
-            fastest.ok_or_else(|| Error::InvalidArgument(format!("`{kernel}` has no variants to tune")))?;
-        let winner = Winner { winner: labels[index].clone(), nanoseconds: time.as_nanos() as u64, variants: labels };
+        let fastest = race::fastest(device, variants.len(), &mut |index| {
+            launch(&variants[index])
+        })?;
+        let (index, time) = fastest
+            .ok_or_else(|| Error::InvalidArgument(format!("`{kernel}` has no variants to tune")))?;
+        let winner = Winner {
+            winner: labels[index].clone(),
+            nanoseconds: time.as_nanos() as u64,
+            variants: labels,
+        };
         self.store().insert(key, winner);
         Ok(&variants[index])
     }
 
-    /// What has gone wrong with the file. Each was also sent to `tracing` or, if nothing listens there, to stderr.
+    /// What has gone wrong with the file. Each was also sent to `tracing` or, if nothing listens
+    /// there, to stderr.
     pub fn warnings(&self) -> Vec<String> {
         self.store().warnings.clone()
     }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use spirl::{CompileErrorKind, Device, Error, Result};
 
-/// A sample repeats the launch until it is about this long, which keeps the clock's own cost out of it.
+/// A sample repeats the launch until it is about this long, which keeps the clock's own cost out of
+/// it.
 const SAMPLE: Duration = Duration::from_millis(1);
 const MOST_REPEATS: u128 = 100;
 /// Each round samples every variant in turn, so that a drifting clock speed favours none.
@@ -18,12 +19,16 @@ struct Runner {
 
 fn is_refusal(error: &Error) -> bool {
     match error {
-        Error::Compile(error) => matches!(error.kind(), CompileErrorKind::Limit | CompileErrorKind::Unsupported),
+        Error::Compile(error) => matches!(
+            error.kind(),
+            CompileErrorKind::Limit | CompileErrorKind::Unsupported
+        ),
         other => matches!(other, Error::Limit(_)),
     }
 }
 
-/// The index of the fastest of `count` variants, and the time of one launch. `None` if there are none.
+/// The index of the fastest of `count` variants, and the time of one launch. `None` if there are
+/// none.
 pub fn fastest(
     device: &Device,
     count: usize,
@@ -39,7 +44,10 @@ pub fn fastest(
             }
             launched => {
                 launched.and_then(|()| device.sync())?;
-                runners.push(Runner { index, best: device.time(|| launch(index))? });
+                runners.push(Runner {
+                    index,
+                    best: device.time(|| launch(index))?,
+                });
             }
         }
     }
@@ -48,11 +56,17 @@ pub fn fastest(
             break;
         }
         for Runner { index, best } in &mut runners {
-            let repeats = (SAMPLE.as_nanos() / best.as_nanos().max(1)).clamp(1, MOST_REPEATS) as u32;
-            *best = (*best).min(device.time(|| (0..repeats).try_for_each(|_| launch(*index)))? / repeats);
+            let repeats =
+                (SAMPLE.as_nanos() / best.as_nanos().max(1)).clamp(1, MOST_REPEATS) as u32;
+            *best = (*best)
+                .min(device.time(|| (0..repeats).try_for_each(|_| launch(*index)))? / repeats);
         }
         // After three samples, one that takes twice the leader's time will not win.
-        let leader = runners.iter().map(|runner| runner.best).min().unwrap_or_default();
+        let leader = runners
+            .iter()
+            .map(|runner| runner.best)
+            .min()
+            .unwrap_or_default();
         runners.retain(|runner| round == 0 || runner.best <= leader * 2);
     }
     match runners.iter().min_by_key(|runner| runner.best) {

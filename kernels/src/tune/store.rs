@@ -1,7 +1,7 @@
 //! The winners, in memory and in a JSON file.
 //!
-//! A writer locks a second file, reads the first afresh, adds its own winner, and renames a complete copy into place.
-//! So no writer loses another's work, and readers need no lock.
+//! A writer locks a second file, reads the first afresh, adds its own winner, and renames a
+//! complete copy into place. So no writer loses another's work, and readers need no lock.
 
 use std::{
     collections::BTreeMap,
@@ -54,7 +54,10 @@ struct Head {
 enum Trouble {
     #[error("is damaged ({0}), so it is ignored, and the next winner will replace it")]
     Damaged(String),
-    #[error("has version {0}, and this spirl knows {VERSION}, so it is left alone; SPIRL_TUNING can name another")]
+    #[error(
+        "has version {0}, and this spirl knows {VERSION}, so it is left alone; SPIRL_TUNING can \
+         name another"
+    )]
     Later(u64),
     #[error("cannot be used ({0}), so winners last only as long as this process")]
     Io(#[from] io::Error),
@@ -68,29 +71,51 @@ fn read(path: &Path) -> Result<Winners, Trouble> {
         bytes => bytes?,
     };
     let damaged = |error: serde_json::Error| Trouble::Damaged(error.to_string());
-    match serde_json::from_slice::<Head>(&bytes).map_err(damaged)?.version {
+    match serde_json::from_slice::<Head>(&bytes)
+        .map_err(damaged)?
+        .version
+    {
         VERSION => {}
         0 => return Err(Trouble::Damaged("there is no version 0".into())),
         later => return Err(Trouble::Later(later)),
     }
     let contents: Contents = serde_json::from_slice(&bytes).map_err(damaged)?;
-    Ok(contents.winners.into_iter().map(|entry| (entry.key, entry.winner)).collect())
+    Ok(contents
+        .winners
+        .into_iter()
+        .map(|entry| (entry.key, entry.winner))
+        .collect())
 }
 
 fn add(path: &Path, key: Key, winner: Winner) -> Result<(), Trouble> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // The file itself cannot carry the lock, since each write replaces it.
-    let lock = File::options().create(true).append(true).open(path.with_added_extension("lock"))?;
+    let lock = File::options()
+        .create(true)
+        .append(true)
+        .open(path.with_added_extension("lock"))?;
     lock.lock()?;
     let mut winners = match read(path) {
         Err(Trouble::Damaged(_)) => Winners::new(),
         winners => winners?,
     };
     winners.insert(key, winner);
-    let winners = winners.into_iter().map(|(key, winner)| Entry { key, winner }).collect();
+    let winners = winners
+        .into_iter()
+        .map(|(key, winner)| Entry { key, winner })
+        .collect();
     let mut copy = tempfile::NamedTempFile::new_in(folder)?;
-    copy.write_all(&serde_json::to_vec_pretty(&Contents { version: VERSION, winners }).map_err(io::Error::from)?)?;
+    copy.write_all(
+        &serde_json::to_vec_pretty(&Contents {
+            version: VERSION,
+            winners,
+        })
+        .map_err(io::Error::from)?,
+    )?;
     copy.as_file().sync_all()?;
     copy.persist(path).map_err(io::Error::from)?;
     Ok(())
@@ -105,14 +130,21 @@ pub struct Store {
 
 impl Store {
     pub fn new(path: Option<PathBuf>) -> Self {
-        let mut store = Self { path, winners: Winners::new(), warnings: Vec::new() };
+        let mut store = Self {
+            path,
+            winners: Winners::new(),
+            warnings: Vec::new(),
+        };
         store.reload();
         store
     }
 
     /// The index of the winner among `variants`.
     pub fn find(&self, key: &Key, variants: &[String]) -> Option<usize> {
-        let known = self.winners.get(key).filter(|known| known.variants == variants)?;
+        let known = self
+            .winners
+            .get(key)
+            .filter(|known| known.variants == variants)?;
         variants.iter().position(|variant| *variant == known.winner)
     }
 

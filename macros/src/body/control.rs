@@ -4,20 +4,32 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Block, Expr, ExprMacro, ExprMatch, Item, Lifetime, Local, Pat, Stmt, spanned::Spanned};
 
-use super::{Body, Target, captures::Holder, next, optional, optional_child, pattern::has_ref_mut, verbatim};
+use super::{
+    Body, Target, captures::Holder, next, optional, optional_child, pattern::has_ref_mut, verbatim,
+};
 use crate::item::take_marker;
 
 impl Body {
     /// Walks a block. Its first act is to tie the bindings of the pattern before it.
     pub fn block(&mut self, block: &mut Block, label: Option<u32>) -> TokenStream {
-        let (outer, extends) = (std::mem::take(&mut self.touched), self.extends_temporaries);
-        let (mut trees, mut tail, count) = (Vec::new(), None, block.stmts.len());
+        let outer = std::mem::take(&mut self.touched);
+        let extends = self.extends_temporaries;
+        let mut trees = Vec::new();
+        let mut tail = None;
+        let count = block.stmts.len();
         self.scope(|this| {
             let mut rewritten = vec![this.ties()];
-            for (position, mut statement) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
+            for (position, mut statement) in
+                std::mem::take(&mut block.stmts).into_iter().enumerate()
+            {
                 if let Stmt::Macro(call) = statement {
-                    statement =
-                        Stmt::Expr(Expr::Macro(ExprMacro { attrs: call.attrs, mac: call.mac }), call.semi_token);
+                    statement = Stmt::Expr(
+                        Expr::Macro(ExprMacro {
+                            attrs: call.attrs,
+                            mac: call.mac,
+                        }),
+                        call.semi_token,
+                    );
                 }
                 let is_tail = position + 1 == count && matches!(statement, Stmt::Expr(_, None));
                 this.extends_temporaries = extends && is_tail;
@@ -28,9 +40,10 @@ impl Body {
                     Stmt::Item(item @ (Item::Const(_) | Item::Use(_) | Item::Type(_))) => {
                         this.probes.extend(quote!(#item))
                     }
-                    other => {
-                        drop(this.error(other, "move this item out of the inner block, to the function's top level"))
-                    }
+                    other => drop(this.error(
+                        other,
+                        "move this item out of the inner block, to the function's top level",
+                    )),
                 }
                 rewritten.extend([verbatim(this.open()), statement, this.ties()]);
             }
@@ -38,22 +51,33 @@ impl Body {
         });
         self.touched.extend(outer);
         self.extends_temporaries = extends;
-        let (label, tail) = (optional(label), optional_child(tail));
-        self.node(block.brace_token.span.open(), quote!(Block(#label, &[#(#trees),*], #tail)))
+        let label = optional(label);
+        let tail = optional_child(tail);
+        self.node(
+            block.brace_token.span.open(),
+            quote!(Block(#label, &[#(#trees),*], #tail)),
+        )
     }
 
     fn let_statement(&mut self, local: &mut Local) -> TokenStream {
-        let (mut value, mut otherwise, mut stub) = (None, None, None);
-        let (start, first_binding) = (self.captures.mentions.len(), self.bindings);
+        let mut value = None;
+        let mut otherwise = None;
+        let mut stub = None;
+        let start = self.captures.mentions.len();
+        let first_binding = self.bindings;
         if let Some(init) = &mut local.init {
             self.extends_temporaries = true;
             (value, stub) = self.callable(&mut init.expr).unzip();
             // Without an `else`, a name with a capital letter is a binding and no variant.
-            let pattern = Some(&local.pat).filter(|pattern| init.diverge.is_some() || has_ref_mut(pattern));
+            let pattern =
+                Some(&local.pat).filter(|pattern| init.diverge.is_some() || has_ref_mut(pattern));
             value = value.or_else(|| Some(self.scrutinee(&mut init.expr, pattern)));
             self.extends_temporaries = false;
-            if let (Expr::Verbatim(_), Pat::Ident(name), None, None) = (&*init.expr, &local.pat, &stub, &init.diverge) {
-                // With one span, the value and the name make one error if their type is not a device type.
+            if let (Expr::Verbatim(_), Pat::Ident(name), None, None) =
+                (&*init.expr, &local.pat, &stub, &init.diverge)
+            {
+                // With one span, the value and the name make one error if their type is not a
+                // device type.
                 *self.slots.last_mut().expect("the value is wrapped") = Some(name.ident.span());
             }
             otherwise = init.diverge.as_mut().map(|(_, block)| self.expr(block));
@@ -64,30 +88,50 @@ impl Body {
             None => self.irrefutable(&local.pat),
         };
         let made = start..self.captures.mentions.len();
-        let names = self.locals.iter().rev().take_while(|local| local.binding >= first_binding);
+        let names = self
+            .locals
+            .iter()
+            .rev()
+            .take_while(|local| local.binding >= first_binding);
         self.captures.holders.extend(names.map(|local| Holder {
             made: made.clone(),
             binding: Some(local.binding),
             slot: local.slot,
             end: made.end,
         }));
-        let (value, otherwise) = (optional_child(value), optional_child(otherwise));
-        self.node(local.let_token.span, quote!(Let(#pattern, #value, #otherwise)))
+        let value = optional_child(value);
+        let otherwise = optional_child(otherwise);
+        self.node(
+            local.let_token.span,
+            quote!(Let(#pattern, #value, #otherwise)),
+        )
     }
 
     /// Runs `walk` inside a new target for `break`.
-    fn target<R>(&mut self, name: Option<&syn::Label>, is_loop: bool, walk: impl FnOnce(&mut Self, u32) -> R) -> R {
+    fn target<R>(
+        &mut self,
+        name: Option<&syn::Label>,
+        is_loop: bool,
+        walk: impl FnOnce(&mut Self, u32) -> R,
+    ) -> R {
         let text = name.map(|label| label.name.to_string());
         if text.is_some() && self.targets.iter().any(|target| target.name == text) {
-            // Labels are matched by spelling, which would be wrong for two that only hygiene tells apart.
+            // Labels are matched by spelling, which would be wrong for two that only hygiene tells
+            // apart.
             self.error(name, "this label hides another; give it a name of its own");
         }
         let label = next(&mut self.labels);
-        self.targets.push(Target { name: text, label, is_loop });
+        self.targets.push(Target {
+            name: text,
+            label,
+            is_loop,
+        });
         let start = self.captures.mentions.len();
         let result = walk(self, label);
         if is_loop {
-            self.captures.loops.push(start..self.captures.mentions.len());
+            self.captures
+                .loops
+                .push(start..self.captures.mentions.len());
         }
         self.targets.pop();
         result
@@ -96,8 +140,17 @@ impl Body {
     /// A `break` with nowhere to go is rustc's to report.
     fn resolve(&self, name: Option<&Lifetime>) -> u32 {
         let name = name.map(ToString::to_string);
-        let is_meant = |target: &&Target| if name.is_some() { target.name == name } else { target.is_loop };
-        self.targets.iter().rfind(is_meant).map_or(0, |target| target.label)
+        let is_meant = |target: &&Target| {
+            if name.is_some() {
+                target.name == name
+            } else {
+                target.is_loop
+            }
+        };
+        self.targets
+            .iter()
+            .rfind(is_meant)
+            .map_or(0, |target| target.label)
     }
 
     pub fn match_expr(&mut self, node: &mut ExprMatch) -> TokenStream {
@@ -111,8 +164,10 @@ impl Body {
                     let guard = optional(arm.guard.as_mut().map(|(_, guard)| this.expr(guard)));
                     this.untied.extend(bound);
                     let last = super::slots::ends(&arm.body).1;
-                    let (needs_ties, ties) = (!this.untied.is_empty(), this.ties());
-                    let (tree, body) = (this.expr(&mut arm.body), &arm.body);
+                    let needs_ties = !this.untied.is_empty();
+                    let ties = this.ties();
+                    let tree = this.expr(&mut arm.body);
+                    let body = &arm.body;
                     if needs_ties {
                         *arm.body = Expr::Verbatim(quote_spanned!(last=> { #ties #body }));
                     }
@@ -134,12 +189,14 @@ impl Body {
         let bound = std::mem::take(&mut self.untied);
         let kind = match expr {
             Expr::Binary(and) if matches!(and.op, syn::BinOp::And(_)) => {
-                let (left, right) = (self.condition(&mut and.left), self.condition(&mut and.right));
+                let left = self.condition(&mut and.left);
+                let right = self.condition(&mut and.right);
                 let kind = quote!(And(&#left, &#right));
                 self.node(span, kind)
             }
             Expr::Let(test) => {
-                let (value, pattern) = (self.scrutinee(&mut test.expr, [&*test.pat]), self.pattern(&test.pat));
+                let value = self.scrutinee(&mut test.expr, [&*test.pat]);
+                let pattern = self.pattern(&test.pat);
                 self.node(span, quote!(Test(#pattern, &#value)))
             }
             _ => self.expr(expr),
@@ -150,10 +207,13 @@ impl Body {
 
     pub fn control(&mut self, expr: &mut Expr, span: Span) -> TokenStream {
         let kind = match expr {
-            Expr::Block(block) if block.label.is_none() => return self.block(&mut block.block, None),
+            Expr::Block(block) if block.label.is_none() => {
+                return self.block(&mut block.block, None);
+            }
             Expr::Block(block) => {
-                return self
-                    .target(block.label.as_ref(), false, |this, label| this.block(&mut block.block, Some(label)));
+                return self.target(block.label.as_ref(), false, |this, label| {
+                    this.block(&mut block.block, Some(label))
+                });
             }
             Expr::Unsafe(block) => {
                 let outer = std::mem::replace(&mut self.in_unsafe, true);
@@ -163,7 +223,12 @@ impl Body {
             }
             Expr::If(branch) => {
                 let [condition, then] = self.guarded(&mut branch.cond, &mut branch.then_branch);
-                let otherwise = optional_child(branch.else_branch.as_mut().map(|(_, otherwise)| self.expr(otherwise)));
+                let otherwise = optional_child(
+                    branch
+                        .else_branch
+                        .as_mut()
+                        .map(|(_, otherwise)| self.expr(otherwise)),
+                );
                 quote!(If(&#condition, &#then, #otherwise))
             }
             Expr::Let(_) => return self.condition(expr),
@@ -180,16 +245,27 @@ impl Body {
             }),
             Expr::ForLoop(node) => {
                 let start = self.captures.mentions.len();
-                let (unroll, source) = (take_marker(&mut node.attrs, "unroll").is_some(), self.expr(&mut node.expr));
+                let unroll = take_marker(&mut node.attrs, "unroll").is_some();
+                let source = self.expr(&mut node.expr);
                 let made = start..self.captures.mentions.len();
-                let slot = matches!(*node.expr, Expr::Verbatim(_)).then(|| self.slots.len() as u32 - 1);
+                let slot =
+                    matches!(*node.expr, Expr::Verbatim(_)).then(|| self.slots.len() as u32 - 1);
                 let kind = self.target(node.label.as_ref(), true, |this, label| {
-                    let (pattern, body) =
-                        this.scope(|this| (this.irrefutable(&node.pat), this.block(&mut node.body, None)));
+                    let (pattern, body) = this.scope(|this| {
+                        (
+                            this.irrefutable(&node.pat),
+                            this.block(&mut node.body, None),
+                        )
+                    });
                     quote!(For(#label, #unroll, #pattern, &#source, &#body))
                 });
                 let end = self.captures.mentions.len();
-                self.captures.holders.extend(slot.map(|_| Holder { made, binding: None, slot, end }));
+                self.captures.holders.extend(slot.map(|_| Holder {
+                    made,
+                    binding: None,
+                    slot,
+                    end,
+                }));
                 return self.node(node.for_token.span, kind);
             }
             Expr::Break(exit) => {
@@ -209,9 +285,14 @@ impl Body {
                 let operand = self.expr(&mut node.expr);
                 quote!(Try(&#operand))
             }
-            Expr::Async(_) | Expr::Await(_) => return self.error(expr, "device code cannot be `async`"),
+            Expr::Async(_) | Expr::Await(_) => {
+                return self.error(expr, "device code cannot be `async`");
+            }
             Expr::RawAddr(_) => {
-                return self.error(expr, "device code has no raw pointers; use a reference or an index");
+                return self.error(
+                    expr,
+                    "device code has no raw pointers; use a reference or an index",
+                );
             }
             _ => return self.error(expr, "this expression is not supported in device code"),
         };

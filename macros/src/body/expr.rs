@@ -2,13 +2,17 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{BinOp, Expr, ExprBinary, ExprIndex, ExprStruct, Lit, RangeLimits, UnOp, spanned::Spanned};
-
-use super::{
-    Body, Local, bare, captures::Mention, hidden, is_all_caps, is_upper, last_name, next, optional_child, slots,
+use syn::{
+    BinOp, Expr, ExprBinary, ExprIndex, ExprStruct, Lit, RangeLimits, UnOp, spanned::Spanned,
 };
 
-/// Whether this is a literal, perhaps negated. A cast gives one its type, so the two are evaluated together.
+use super::{
+    Body, Local, bare, captures::Mention, hidden, is_all_caps, is_upper, last_name, next,
+    optional_child, slots,
+};
+
+/// Whether this is a literal, perhaps negated. A cast gives one its type, so the two are evaluated
+/// together.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(_) => true,
@@ -17,7 +21,8 @@ fn is_literal(expr: &Expr) -> bool {
     }
 }
 
-/// Whether this is made of literals alone. A reference to it is `'static`, but only while it stays in one piece.
+/// Whether this is made of literals alone. A reference to it is `'static`, but only while it stays
+/// in one piece.
 fn is_promoted(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Array(array) => array.elems.iter().all(is_promoted),
@@ -44,31 +49,49 @@ fn operator_name(op: BinOp) -> Option<(&'static str, bool)> {
     ];
     let text = op.to_token_stream().to_string();
     let plain = text.strip_suffix('=');
-    NAMES.iter().find(|(symbol, _)| *symbol == plain.unwrap_or(&text)).map(|&(_, name)| (name, plain.is_some()))
+    NAMES
+        .iter()
+        .find(|(symbol, _)| *symbol == plain.unwrap_or(&text))
+        .map(|&(_, name)| (name, plain.is_some()))
 }
 
 impl Body {
     /// If `expr` may name a local, that name as the probes spell it.
     pub fn local_name(&self, expr: &Expr) -> Option<Ident> {
-        let Expr::Path(path) = bare(expr) else { return None };
+        let Expr::Path(path) = bare(expr) else {
+            return None;
+        };
         let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
-        self.locals.iter().any(|local| local.name == *name).then(|| super::pattern::probe_name(name))
+        self.locals
+            .iter()
+            .any(|local| local.name == *name)
+            .then(|| super::pattern::probe_name(name))
     }
 
     /// Whether `expr` is a local, or a field of one at any depth.
     pub fn is_field_path(&self, expr: &Expr) -> bool {
         match bare(expr) {
             Expr::Field(field) => self.is_field_path(&field.base),
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.is_field_path(&unary.expr),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
+                self.is_field_path(&unary.expr)
+            }
             _ => self.local_name(expr).is_some(),
         }
     }
 
     /// Whether `expr` names a constant whose type needs no inference.
     pub fn is_plain_constant(&self, expr: &Expr) -> bool {
-        let Expr::Path(path) = bare(expr) else { return false };
-        let owned =
-            path.qself.is_some() || path.path.segments.iter().rev().skip(1).any(|segment| is_upper(&segment.ident));
+        let Expr::Path(path) = bare(expr) else {
+            return false;
+        };
+        let owned = path.qself.is_some()
+            || path
+                .path
+                .segments
+                .iter()
+                .rev()
+                .skip(1)
+                .any(|segment| is_upper(&segment.ident));
         is_all_caps(last_name(&path.path)) && !owned && self.local_name(expr).is_none()
     }
 
@@ -93,8 +116,13 @@ impl Body {
             Expr::Paren(inner) => return self.place(&mut inner.expr, is_written),
             Expr::Group(inner) => return self.place(&mut inner.expr, is_written),
             Expr::Path(_) if self.local_name(expr).is_some() => self.local_use(expr, is_written),
-            Expr::Lit(literal) if matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)) => {
-                return self.error(literal, "device code has no text; use a byte (`b'a'`) or a number");
+            Expr::Lit(literal)
+                if matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)) =>
+            {
+                return self.error(
+                    literal,
+                    "device code has no text; use a byte (`b'a'`) or a number",
+                );
             }
             Expr::Path(_) if self.is_plain_constant(expr) => {
                 let site = self.constant(span, &*expr);
@@ -113,8 +141,17 @@ impl Body {
                 quote!(Deref(&#operand))
             }
             Expr::Unary(unary) => {
-                let (op, name) = (unary.op, if matches!(unary.op, UnOp::Neg(_)) { "neg" } else { "not" });
-                let slots::Typed { tree, witness, placeholder } = self.typed(&mut unary.expr, quote!());
+                let op = unary.op;
+                let name = if matches!(unary.op, UnOp::Neg(_)) {
+                    "neg"
+                } else {
+                    "not"
+                };
+                let slots::Typed {
+                    tree,
+                    witness,
+                    placeholder,
+                } = self.typed(&mut unary.expr, quote!());
                 let site = self.operator_probe(span, name, &[witness], quote!(#op #placeholder));
                 quote!(Operator(#name, &[#tree], #site))
             }
@@ -127,7 +164,9 @@ impl Body {
                 self.captures.mentions.extend(writes);
                 quote!(Assign(#target, &#value))
             }
-            Expr::Reference(reference) if reference.mutability.is_none() && is_promoted(&reference.expr) => {
+            Expr::Reference(reference)
+                if reference.mutability.is_none() && is_promoted(&reference.expr) =>
+            {
                 self.inferred_constant(expr)
             }
             Expr::Reference(reference) => {
@@ -137,8 +176,8 @@ impl Body {
             }
             Expr::Field(field) => {
                 let is_field_path = self.is_field_path(&field.base);
-                let (base, name) =
-                    (self.place(&mut field.base, is_written), field.member.to_token_stream().to_string());
+                let base = self.place(&mut field.base, is_written);
+                let name = field.member.to_token_stream().to_string();
                 if is_field_path && let Some(mention) = self.captures.mentions.last_mut() {
                     mention.fields.push(name.clone());
                 }
@@ -147,8 +186,11 @@ impl Body {
             Expr::Index(index) => self.index(index, span, is_written),
             Expr::Range(range) => {
                 let bounds = [("start", &mut range.start), ("end", &mut range.end)];
-                let bounds = bounds.into_iter().filter_map(|(name, bound)| Some((name, self.expr(bound.as_mut()?))));
-                let mut fields: Vec<_> = bounds.map(|(name, tree)| quote!((#name, #tree))).collect();
+                let bounds = bounds
+                    .into_iter()
+                    .filter_map(|(name, bound)| Some((name, self.expr(bound.as_mut()?))));
+                let mut fields: Vec<_> =
+                    bounds.map(|(name, tree)| quote!((#name, #tree))).collect();
                 if matches!(range.limits, RangeLimits::Closed(_)) && range.start.is_some() {
                     let site = self.constant(span, quote!(false));
                     let exhausted = self.node(span, quote!(Constant(#site)));
@@ -168,12 +210,15 @@ impl Body {
             Expr::Repeat(repeat) => {
                 let element = self.repeated(&mut repeat.expr);
                 let slot = self.wrap(expr, outline, quote!());
-                let (witness, slot) = (slots::witness(slot), slot as u32);
-                self.probes.extend(quote_spanned!(span=> ({ #witness }).fits_a_stack();));
+                let witness = slots::witness(slot);
+                let slot = slot as u32;
+                self.probes
+                    .extend(quote_spanned!(span=> ({ #witness }).fits_a_stack();));
                 quote!(Repeat(&#element, #slot))
             }
             Expr::Struct(literal) => {
-                let (path, (name, fields, rest)) = (literal.path.clone(), self.struct_literal(literal));
+                let path = literal.path.clone();
+                let (name, fields, rest) = self.struct_literal(literal);
                 let slot = self.wrap(expr, outline, quote!());
                 self.check_constructor(&path, quote!({ .. }), slot);
                 let slot = slot as u32;
@@ -203,36 +248,57 @@ impl Body {
     pub fn local_use(&mut self, expr: &Expr, is_written: bool) -> TokenStream {
         if let Expr::Path(path) = bare(expr)
             && let name = last_name(&path.path).clone()
-            && let Some(&Local { binding, slot, .. }) = self.locals.iter().rfind(|local| local.name == name)
+            && let Some(&Local { binding, slot, .. }) =
+                self.locals.iter().rfind(|local| local.name == name)
         {
-            self.captures.mentions.push(Mention { name, binding, slot, fields: Vec::new(), is_written, method: None });
+            self.captures.mentions.push(Mention {
+                name,
+                binding,
+                slot,
+                fields: Vec::new(),
+                is_written,
+                method: None,
+            });
         }
-        let (tracer, name, index) = (hidden("tracer"), self.local_name(expr), next(&mut self.uses));
+        let tracer = hidden("tracer");
+        let name = self.local_name(expr);
+        let index = next(&mut self.uses);
         self.probes.extend(quote!(#tracer.local(&#name);));
         quote!(Local(#index))
     }
 
     /// Evaluates `value` while tracing, and returns its site.
     pub fn constant(&mut self, span: Span, value: impl ToTokens) -> u32 {
-        let (tracer, at) = (hidden("tracer"), self.at(span));
-        self.probes.extend(quote_spanned!(span=> if #tracer.evaluate(#at) { #tracer.constant(&#value); }));
+        let tracer = hidden("tracer");
+        let at = self.at(span);
+        self.probes
+            .extend(quote_spanned!(span=> if #tracer.evaluate(#at) { #tracer.constant(&#value); }));
         next(&mut self.sites)
     }
 
     /// A constant whose type may depend on how it is used.
     pub fn inferred_constant(&mut self, expr: &mut Expr) -> TokenStream {
-        let (outline, written, private) = (self.outline(expr), expr.clone(), self.private.clone());
+        let outline = self.outline(expr);
+        let written = expr.clone();
+        let private = self.private.clone();
         let slot = slots::slot(self.wrap(expr, outline, quote!()));
-        let value =
-            if matches!(written, Expr::Call(_)) { quote!(#private::on_host(|| #written)) } else { quote!(#written) };
-        let site = self.constant(outline.ends.0, quote!(#private::witness::Wrap(#slot, #value).1));
+        let value = if matches!(written, Expr::Call(_)) {
+            quote!(#private::on_host(|| #written))
+        } else {
+            quote!(#written)
+        };
+        let site = self.constant(
+            outline.ends.0,
+            quote!(#private::witness::Wrap(#slot, #value).1),
+        );
         quote!(Constant(#site))
     }
 
     fn struct_literal(&mut self, literal: &mut ExprStruct) -> (String, TokenStream, TokenStream) {
         let fields: Vec<_> = (literal.fields.iter_mut())
             .map(|field| {
-                let (name, value) = (field.member.to_token_stream().to_string(), self.expr(&mut field.expr));
+                let name = field.member.to_token_stream().to_string();
+                let value = self.expr(&mut field.expr);
                 if matches!(field.expr, Expr::Verbatim(_)) {
                     field.colon_token.get_or_insert_default();
                 }
@@ -240,11 +306,22 @@ impl Body {
             })
             .collect();
         let rest = literal.rest.as_mut().map(|rest| self.expr(rest));
-        (last_name(&literal.path).to_string(), quote!(&[#(#fields),*]), optional_child(rest))
+        (
+            last_name(&literal.path).to_string(),
+            quote!(&[#(#fields),*]),
+            optional_child(rest),
+        )
     }
 
-    fn operator_probe(&mut self, span: Span, name: &str, operands: &[TokenStream], probe: TokenStream) -> u32 {
-        let (tracer, at) = (hidden("tracer"), self.at(span));
+    fn operator_probe(
+        &mut self,
+        span: Span,
+        name: &str,
+        operands: &[TokenStream],
+        probe: TokenStream,
+    ) -> u32 {
+        let tracer = hidden("tracer");
+        let at = self.at(span);
         self.probes.extend(
             quote_spanned!(span=> if #tracer.operator(#at, #name, &[#(#operands.index),*]) { let _ = #probe; }),
         );
@@ -254,17 +331,27 @@ impl Body {
     fn index(&mut self, index: &mut ExprIndex, span: Span, is_written: bool) -> TokenStream {
         let mut dead = TokenStream::new();
         let base = self.typed_place(&mut index.expr, &mut dead, is_written);
-        let slots::Typed { tree, placeholder, witness: position } = self.typed(&mut index.index, dead);
-        let (name, mutability) = if is_written { ("index_mut", quote!(mut)) } else { ("index", quote!()) };
-        let (base_tree, witness) = (base.tree, base.witness);
+        let slots::Typed {
+            tree,
+            placeholder,
+            witness: position,
+        } = self.typed(&mut index.index, dead);
+        let (name, mutability) = if is_written {
+            ("index_mut", quote!(mut))
+        } else {
+            ("index", quote!())
+        };
+        let base_tree = base.tree;
+        let witness = base.witness;
         self.latest_element = quote!((*#witness.boxed())[#placeholder]);
         let make = Ident::new(if is_written { "writable" } else { "boxed" }, span);
         let probe = quote_spanned!(span=> &#mutability (*#witness.#make()));
         let probe = quote_spanned!(index.bracket_token.span.join()=> #probe[#placeholder]);
-        let (tracer, at, private) = (hidden("tracer"), self.at(span), &self.private);
+        let tracer = hidden("tracer");
+        let at = self.at(span);
+        let private = &self.private;
         let indexing = quote!(#private::lookup::Indexing(#witness.slot(), #position.slot()));
-        let depth =
-            quote!((if true { #private::lookup::Depth::NEW } else { loop {} (&&&&&#indexing).index_depth() }).0);
+        let depth = quote!((if true { #private::lookup::Depth::NEW } else { loop {} (&&&&&#indexing).index_depth() }).0);
         self.probes.extend(quote_spanned! {span=>
             if #tracer.index(#at, #name, [#witness.index, #position.index], #depth) { let _ = #probe; }
         });
@@ -276,7 +363,8 @@ impl Body {
         let op = binary.op;
         let comparison = match op {
             BinOp::And(_) | BinOp::Or(_) => {
-                let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
+                let left = self.expr(&mut binary.left);
+                let right = self.expr(&mut binary.right);
                 return if matches!(op, BinOp::And(_)) {
                     quote!(And(&#left, &#right))
                 } else {
@@ -292,11 +380,21 @@ impl Body {
             _ => "",
         };
         match operator_name(op) {
-            _ if !comparison.is_empty() => self.comparison(comparison, op, &mut binary.left, &mut binary.right, span),
+            _ if !comparison.is_empty() => {
+                self.comparison(comparison, op, &mut binary.left, &mut binary.right, span)
+            }
             Some((name, false)) => {
-                let (left, right) = (self.typed(&mut binary.left, quote!()), self.typed(&mut binary.right, quote!()));
-                let (a, b, trees) = (left.placeholder, right.placeholder, [left.tree, right.tree]);
-                let site = self.operator_probe(span, name, &[left.witness, right.witness], quote!(#a #op #b));
+                let left = self.typed(&mut binary.left, quote!());
+                let right = self.typed(&mut binary.right, quote!());
+                let a = left.placeholder;
+                let b = right.placeholder;
+                let trees = [left.tree, right.tree];
+                let site = self.operator_probe(
+                    span,
+                    name,
+                    &[left.witness, right.witness],
+                    quote!(#a #op #b),
+                );
                 quote!(Operator(#name, &[#(#trees),*], #site))
             }
             Some((name, true)) => {
@@ -306,14 +404,19 @@ impl Body {
                 let writes = self.captures.take_writes(start);
                 let right = self.typed(&mut binary.right, dead);
                 self.captures.mentions.extend(writes);
-                let (tracer, at, method) = (hidden("tracer"), self.at(span), format!("{name}_assign"));
-                let ([a, b], [x, y]) = ([left.witness, right.witness], [left.placeholder, right.placeholder]);
+                let tracer = hidden("tracer");
+                let at = self.at(span);
+                let method = format!("{name}_assign");
+                let [a, b] = [left.witness, right.witness];
+                let [x, y] = [left.placeholder, right.placeholder];
                 self.probes.extend(quote_spanned! {span=>
                     if #tracer.compound(#at, #method, [#a.index, #b.index], [(&&&#a).knowledge(), (&&&#b).knowledge()]) {
                         #x #op #y;
                     }
                 });
-                let (site, left, right) = (next(&mut self.sites), left.tree, right.tree);
+                let site = next(&mut self.sites);
+                let left = left.tree;
+                let right = right.tree;
                 quote!(Compound(#name, &#left, &#right, #site))
             }
             None => self.error(op, "this operator is not supported in device code"),
@@ -321,10 +424,24 @@ impl Body {
     }
 
     /// A comparison borrows its operands, so they stay places.
-    pub fn comparison(&mut self, name: &str, op: BinOp, left: &mut Expr, right: &mut Expr, span: Span) -> TokenStream {
+    pub fn comparison(
+        &mut self,
+        name: &str,
+        op: BinOp,
+        left: &mut Expr,
+        right: &mut Expr,
+        span: Span,
+    ) -> TokenStream {
         let [left, right] = [left, right].map(|operand| self.borrowed(operand));
-        let (a, b, trees) = (left.placeholder, right.placeholder, [left.tree, right.tree]);
-        let site = self.operator_probe(span, name, &[left.witness, right.witness], quote!(#a #op #b));
+        let a = left.placeholder;
+        let b = right.placeholder;
+        let trees = [left.tree, right.tree];
+        let site = self.operator_probe(
+            span,
+            name,
+            &[left.witness, right.witness],
+            quote!(#a #op #b),
+        );
         quote!(Compare(#name, #(&#trees,)* #site))
     }
 }

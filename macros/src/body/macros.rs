@@ -1,4 +1,5 @@
-//! The macros that device code may call. An attribute cannot expand a macro, so it must know each one.
+//! The macros that device code may call. An attribute cannot expand a macro, so it must know each
+//! one.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -16,29 +17,56 @@ use super::{Body, last_name};
 /// A format string, as it stands. A device does not format, and so never evaluates the arguments.
 fn message(arguments: &[Expr]) -> Option<String> {
     match arguments.first()? {
-        Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+        Expr::Lit(syn::ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) => Some(text.value()),
         other => Some(other.to_token_stream().to_string()),
     }
 }
 
 /// `matches!(value, pattern if guard)` as the `match` that it stands for.
 fn matches(input: ParseStream<'_>) -> syn::Result<ExprMatch> {
-    let (value, _): (Expr, Token![,]) = (input.parse()?, input.parse()?);
+    let value: Expr = input.parse()?;
+    let _: Token![,] = input.parse()?;
     let pattern = Pat::parse_multi_with_leading_vert(input)?;
-    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?.into_iter();
+    let guard = input
+        .parse::<Option<Token![if]>>()?
+        .map(|_| input.parse::<Expr>())
+        .transpose()?
+        .into_iter();
     input.parse::<Option<Token![,]>>()?;
-    let value = if matches!(value, Expr::Struct(_)) { quote!((#value)) } else { quote!(#value) };
-    Ok(parse_quote!(match #value { #pattern #(if #guard)* => true, #[allow(unreachable_patterns)] _ => false }))
+    let value = if matches!(value, Expr::Struct(_)) {
+        quote!((#value))
+    } else {
+        quote!(#value)
+    };
+    Ok(
+        parse_quote!(match #value { #pattern #(if #guard)* => true, #[allow(unreachable_patterns)] _ => false }),
+    )
 }
 
 impl Body {
     pub fn macro_call(&mut self, expr: &mut Expr) -> TokenStream {
-        let Expr::Macro(call) = expr else { unreachable!("the caller has matched a macro") };
-        let (name, span) = (last_name(&call.mac.path).clone(), call.mac.path.span());
+        let Expr::Macro(call) = expr else {
+            unreachable!("the caller has matched a macro")
+        };
+        let name = last_name(&call.mac.path).clone();
+        let span = call.mac.path.span();
         // The host must run std's macro too, whatever else has that name here.
-        let path = std::mem::replace(&mut call.mac.path, parse_quote_spanned!(span=> ::core::#name));
-        let is_std = path.segments.len() == 1 || ["core", "std"].iter().any(|root| path.segments[0].ident == root);
-        let name = if is_std { name.to_string() } else { String::new() };
+        let path = std::mem::replace(
+            &mut call.mac.path,
+            parse_quote_spanned!(span=> ::core::#name),
+        );
+        let is_std = path.segments.len() == 1
+            || ["core", "std"]
+                .iter()
+                .any(|root| path.segments[0].ident == root);
+        let name = if is_std {
+            name.to_string()
+        } else {
+            String::new()
+        };
         if let Some(name) = path.get_ident() {
             self.check_macro(name);
         }
@@ -48,30 +76,43 @@ impl Body {
                 self.visit_expr_match_mut(&mut node);
                 let kind = self.match_expr(&mut node);
                 // Parsing the walked code again would misread `break 'label ::path`.
-                *expr = ExprParen { attrs: Vec::new(), paren_token: Default::default(), expr: Box::new(node.into()) }
-                    .into();
+                *expr = ExprParen {
+                    attrs: Vec::new(),
+                    paren_token: Default::default(),
+                    expr: Box::new(node.into()),
+                }
+                .into();
                 kind
             }),
-            name @ ("panic" | "unreachable" | "todo" | "unimplemented") => arguments(&call.mac).map(|arguments| {
-                let text = message(&arguments).map_or_else(String::new, |text| format!(": {text}"));
-                let text = format!("`{name}!` was reached{text}");
-                quote!(Panic(#text))
-            }),
+            name @ ("panic" | "unreachable" | "todo" | "unimplemented") => arguments(&call.mac)
+                .map(|arguments| {
+                    let text =
+                        message(&arguments).map_or_else(String::new, |text| format!(": {text}"));
+                    let text = format!("`{name}!` was reached{text}");
+                    quote!(Panic(#text))
+                }),
             "assert" | "assert_eq" | "assert_ne" => self.assertion(&mut call.mac, span),
-            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => self.assertion(&mut call.mac, span).map(|kind| {
-                let site = self.constant(span, quote!(::core::cfg!(debug_assertions)));
-                let (enabled, check) = (self.node(span, quote!(Constant(#site))), self.node(span, kind));
-                quote!(If(&#enabled, &#check, None))
-            }),
+            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
+                self.assertion(&mut call.mac, span).map(|kind| {
+                    let site = self.constant(span, quote!(::core::cfg!(debug_assertions)));
+                    let enabled = self.node(span, quote!(Constant(#site)));
+                    let check = self.node(span, kind);
+                    quote!(If(&#enabled, &#check, None))
+                })
+            }
             name @ ("print" | "println") => {
                 call.mac.path.segments[0].ident = Ident::new("std", span);
                 self.print(&mut call.mac, span, name == "println")
             }
-            "vec" | "format" => Err(syn::Error::new_spanned(path, "a device has no heap; use an array, or a buffer")),
+            "vec" | "format" => Err(syn::Error::new_spanned(
+                path,
+                "a device has no heap; use an array, or a buffer",
+            )),
             _ => {
-                let advice = "device code can call only the `assert` family, `panic!`, `unreachable!`, `todo!`, \
-                    `unimplemented!`, `matches!`, `cfg!`, `print!` and `println!`; use a device function, or let the \
-                    macro write the whole function";
+                let advice = "device code can call only the `assert` family, `panic!`, \
+                              `unreachable!`, `todo!`, `unimplemented!`, `matches!`, `cfg!`, \
+                              `print!` and `println!`; use a device function, or let the macro \
+                              write the whole function";
                 Err(syn::Error::new_spanned(path, advice))
             }
         };
@@ -101,8 +142,11 @@ impl Body {
     }
 
     fn assertion(&mut self, call: &mut Macro, span: Span) -> syn::Result<TokenStream> {
-        let (mut arguments, name) = (arguments(call)?, last_name(&call.path).to_string());
-        arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        let mut arguments = arguments(call)?;
+        let name = last_name(&call.path).to_string();
+        arguments
+            .iter_mut()
+            .for_each(|argument| self.visit_expr_mut(argument));
         let comparison = match name.rsplit('_').next() {
             Some("eq") => Some(("eq", BinOp::Eq(Token![==](span)))),
             Some("ne") => Some(("ne", BinOp::Ne(Token![!=](span)))),
@@ -118,16 +162,25 @@ impl Body {
                 let text = message(rest).unwrap_or_else(|| quote!(#condition).to_string());
                 (self.expr(condition), text)
             }
-            _ => return Err(syn::Error::new_spanned(call, "this assertion lacks an argument")),
+            _ => {
+                return Err(syn::Error::new_spanned(
+                    call,
+                    "this assertion lacks an argument",
+                ));
+            }
         };
         let text = format!("assertion failed: {text}");
         // Left alone, the host's message would quote the rewritten condition.
-        let host_message = (comparison.is_none() && arguments.len() == 1).then(|| quote_spanned!(span=> , "{}", #text));
+        let host_message = (comparison.is_none() && arguments.len() == 1)
+            .then(|| quote_spanned!(span=> , "{}", #text));
         call.tokens = quote!(#(#arguments),* #host_message);
         Ok(quote!(Assert(&#condition, #text)))
     }
 }
 
 pub fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
-    Ok(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect())
+    Ok(call
+        .parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?
+        .into_iter()
+        .collect())
 }

@@ -1,4 +1,5 @@
-//! Method calls: the probe of each, and the questions that it puts to rustc, which `trace/src/lookup.rs` explains.
+//! Method calls: the probe of each, and the questions that it puts to rustc, which
+//! `trace/src/lookup.rs` explains.
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -11,24 +12,32 @@ use super::{
 };
 use crate::{generics, identity};
 
-/// Adapters whose result holds their closure. The type of a probe's result, which holds a stub, differs.
+/// Adapters whose result holds their closure. The type of a probe's result, which holds a stub,
+/// differs.
 const CLOSURE_HOLDERS: &str = "map filter";
 
-/// The methods in `trace/src/methods.rs` that borrow their receiver. One that is missing here is refused.
+/// The methods in `trace/src/methods.rs` that borrow their receiver. One that is missing here is
+/// refused.
 const BORROWERS: &str = "clone cmp partial_cmp total_cmp len is_empty contains iter iter_mut first first_mut last \
-    last_mut get get_mut get_unchecked get_unchecked_mut split_at split_at_mut split_first split_first_mut split_last \
-    split_last_mut first_chunk first_chunk_mut as_chunks as_chunks_mut as_flattened as_flattened_mut chunks chunks_mut \
-    chunks_exact chunks_exact_mut windows reverse swap fill copy_from_slice as_slice as_mut_slice is_some is_none \
-    as_ref as_mut take replace is_ok is_err next next_back by_ref nth any all position find find_map";
+     last_mut get get_mut get_unchecked get_unchecked_mut split_at split_at_mut split_first \
+     split_first_mut split_last split_last_mut first_chunk first_chunk_mut as_chunks \
+     as_chunks_mut as_flattened as_flattened_mut chunks chunks_mut chunks_exact chunks_exact_mut \
+     windows reverse swap fill copy_from_slice as_slice as_mut_slice is_some is_none as_ref \
+     as_mut take replace is_ok is_err next next_back by_ref nth any all position find find_map";
 
 /// A name as a const generic argument: its FNV-1a hash. `key` in `trace/src/lookup.rs` must agree.
 pub fn key(name: &Ident) -> Literal {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    Literal::u64_suffixed(name.unraw().to_string().bytes().fold(0xcbf2_9ce4_8422_2325, step))
+    Literal::u64_suffixed(
+        name.unraw()
+            .to_string()
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325, step),
+    )
 }
 
-/// A method call that can be made on any receiver. Each copy has the spans of the source, so that rustc reports a
-/// mistake in it once.
+/// A method call that can be made on any receiver. Each copy has the spans of the source, so that
+/// rustc reports a mistake in it once.
 struct Repeat {
     /// The start of the receiver.
     start: Span,
@@ -49,39 +58,69 @@ impl Repeat {
 impl Body {
     pub fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
         let outline = self.outline(expr);
-        let Expr::MethodCall(call) = expr else { unreachable!("the caller has matched a method call") };
+        let Expr::MethodCall(call) = expr else {
+            unreachable!("the caller has matched a method call")
+        };
         // Its message is never shown by a device, which has no text.
         let is_text = |argument: &Expr| matches!(bare(argument), Expr::Lit(text) if matches!(text.lit, Lit::Str(_)));
         let message = (call.method == "expect" && call.args.len() == 1 && is_text(&call.args[0]))
             .then(|| std::mem::take(&mut call.args));
         let mut dead = TokenStream::new();
-        let mention = self.is_field_path(&call.receiver).then_some(self.captures.mentions.len());
+        let mention = self
+            .is_field_path(&call.receiver)
+            .then_some(self.captures.mentions.len());
         let start = self.captures.begin_call();
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
-        let Arguments { trees, placeholders, has_closure, .. } = self.arguments(&mut call.args, &mut dead);
-        let placeholders = message.as_ref().map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
+        let Arguments {
+            trees,
+            placeholders,
+            has_closure,
+            ..
+        } = self.arguments(&mut call.args, &mut dead);
+        let placeholders = message
+            .as_ref()
+            .map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
         call.args.extend(message.into_iter().flatten());
 
-        let ExprMethodCall { method, turbofish, paren_token, args, .. } = &*call;
+        let ExprMethodCall {
+            method,
+            turbofish,
+            paren_token,
+            args,
+            ..
+        } = &*call;
         let brackets = paren_token.span.join();
         let tail = quote_spanned!(brackets=> .#method #turbofish(#placeholders));
-        let (method, arguments) = (method.clone(), args.len());
+        let method = method.clone();
+        let arguments = args.len();
         let slot = self.wrap(expr, outline, dead);
-        let repeat = Repeat { start: outline.ends.0, brackets, tail, result: slots::witness(slot) };
+        let repeat = Repeat {
+            start: outline.ends.0,
+            brackets,
+            tail,
+            result: slots::witness(slot),
+        };
         let lookup = self.lookup(&method, arguments, &receiver.witness, &repeat);
         let is_tied = !(has_closure && is_among(CLOSURE_HOLDERS, &method));
         let run = self.run(&receiver.witness, &repeat, is_tied);
 
-        let (tracer, span, name) = (hidden("tracer"), method.span(), method.to_string());
-        let (at, witness, result) = (self.at(span), receiver.witness, repeat.result);
-        // rustc places a call by its name and its brackets, and a `macro_rules!` may have supplied just one of them.
-        let announcement =
-            quote_spanned!(brackets=> (#at, #name, [#witness.index, #result.index], #arguments, #lookup));
-        let probe = quote_spanned!(span=> #tracer.method #announcement; while #tracer.next_run() { #run });
+        let tracer = hidden("tracer");
+        let span = method.span();
+        let name = method.to_string();
+        let at = self.at(span);
+        let witness = receiver.witness;
+        let result = repeat.result;
+        // rustc places a call by its name and its brackets, and a `macro_rules!` may have supplied
+        // just one of them.
+        let announcement = quote_spanned!(brackets=> (#at, #name, [#witness.index, #result.index], #arguments, #lookup));
+        let probe =
+            quote_spanned!(span=> #tracer.method #announcement; while #tracer.next_run() { #run });
         let probe = self.as_unsafe_as_the_source(probe);
         self.probes.extend(quote!(#probe;));
 
-        let (site, slot, receiver) = (next(&mut self.sites), slot as u32, receiver.tree);
+        let site = next(&mut self.sites);
+        let slot = slot as u32;
+        let receiver = receiver.tree;
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);
         }
@@ -92,16 +131,27 @@ impl Body {
     /// The call on placeholders.
     fn run(&self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
         let call = repeat.on(quote!(*#receiver.boxed()));
-        let (private, result, value) = (&self.private, &repeat.result, hidden("value"));
-        // The result may borrow the placeholder, so it meets its slot where the borrow checker does not look.
+        let private = &self.private;
+        let result = &repeat.result;
+        let value = hidden("value");
+        // The result may borrow the placeholder, so it meets its slot where the borrow checker does
+        // not look.
         let tie = is_tied.then(|| slots::dead_statement(quote!(#result.eat(#value);)));
         let seen = quote!(#private::trials::Seen(#private::trials::End::Caller, &#value).result(););
         quote_spanned!(repeat.brackets=> match #call { #value => { #tie #seen } })
     }
 
     /// The call's `Lookup`.
-    fn lookup(&self, method: &Ident, arguments: usize, receiver: &TokenStream, repeat: &Repeat) -> TokenStream {
-        let (private, plan, result) = (&self.private, hidden("plan"), &repeat.result);
+    fn lookup(
+        &self,
+        method: &Ident,
+        arguments: usize,
+        receiver: &TokenStream,
+        repeat: &Repeat,
+    ) -> TokenStream {
+        let private = &self.private;
+        let plan = hidden("plan");
+        let result = &repeat.result;
         let mut subject = quote!(#receiver.slot());
         let mut whole = quote!(#plan.whole);
         if method == "clone" {
@@ -120,7 +170,8 @@ impl Body {
             quote!(::core::option::Option::None)
         };
         let name = key(method);
-        let call = quote!(#private::lookup::Call::<_, _, #name, #arguments>(#subject, #result.slot()));
+        let call =
+            quote!(#private::lookup::Call::<_, _, #name, #arguments>(#subject, #result.slot()));
         quote!({
             let #plan = if true { #private::lookup::Plan::NEW } else { loop {} (&&&&&&&#call).plan_repeats() };
             #private::lookup::Lookup {
@@ -135,18 +186,23 @@ impl Body {
     /// Whether the call reaches a mirror from a receiver with the type of `slot`, as a `bool`.
     fn reaches_mirror(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
         let call = repeat.on(quote!(*#slot.imagine()));
-        let (private, result) = (&self.private, &repeat.result);
-        let outcome = quote!(#private::lookup::Outcome(#private::witness::Slot::of(#call), #result.slot()));
+        let private = &self.private;
+        let result = &repeat.result;
+        let outcome =
+            quote!(#private::lookup::Outcome(#private::witness::Slot::of(#call), #result.slot()));
         let asked = quote!({ use #private::mirrors::*; loop {} (&&&&#outcome).is_mirror() });
         quote!((if true { #private::lookup::Flag::NEW } else #asked).0)
     }
 
     /// Whether the call borrows a receiver with the type of `slot`, as a `bool`.
     fn is_borrowed(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
-        let (pair, value) = (hidden("pair"), hidden("value"));
+        let pair = hidden("pair");
+        let value = hidden("value");
         let call = repeat.on(quote!(#pair.0));
-        let (private, result) = (&self.private, &repeat.result);
-        let outcome = quote!(#private::lookup::Outcome(#private::witness::Slot::of(#value), #result.slot()));
+        let private = &self.private;
+        let result = &repeat.result;
+        let outcome =
+            quote!(#private::lookup::Outcome(#private::witness::Slot::of(#value), #result.slot()));
         let inference = slots::dead_statement(quote!((&&&&#outcome).is_mirror();));
         quote!(#private::lookup::is_borrowed(|| async {
             let mut #pair = (*(&&#slot).sized_slot().imagine(), #private::lookup::BALLAST);
@@ -162,13 +218,22 @@ impl Body {
         }
         let private = &self.private;
         let is_value = |input: &&FnArg| match input {
-            FnArg::Typed(input) => generics::stub(&input.ty, &signature.generics, private).is_none(),
+            FnArg::Typed(input) => {
+                generics::stub(&input.ty, &signature.generics, private).is_none()
+            }
             FnArg::Receiver(_) => true,
         };
         let record = |input| match identity::name_of(input) {
-            Some(name) => quote!(#private::trials::Seen(#private::trials::End::Callee, &#name).operand();),
+            Some(name) => {
+                quote!(#private::trials::Seen(#private::trials::End::Callee, &#name).operand();)
+            }
             None => quote!(#private::trials::unnamed_operand();),
         };
-        signature.inputs.iter().filter(is_value).map(record).collect()
+        signature
+            .inputs
+            .iter()
+            .filter(is_value)
+            .map(record)
+            .collect()
     }
 }

@@ -1,9 +1,10 @@
 //! Rewrites the body of a device function. One walk over it makes three things:
 //!
-//! 1. the same body, with the type of each binding, literal and operand tied to a zero-sized slot (`slots`);
+//! 1. the same body, with the type of each binding, literal and operand tied to a zero-sized slot
+//!    (`slots`);
 //! 2. its syntax tree, as a `static`;
-//! 3. the probes: a closure with the body's scopes and names, which repeats each call on placeholders (`call`,
-//!    `method`).
+//! 3. the probes: a closure with the body's scopes and names, which repeats each call on
+//!    placeholders (`call`, `method`).
 //!
 //! ```text
 //! let slots = Default::default();
@@ -25,7 +26,10 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote, visit_mut::VisitMut};
+use syn::{
+    Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote,
+    visit_mut::VisitMut,
+};
 
 pub use self::method::key;
 use crate::{
@@ -52,7 +56,8 @@ struct Target {
 #[derive(Default)]
 struct Body {
     private: TokenStream,
-    /// Where each slot's type is reported if it is not a device type. `None` for one that holds a function.
+    /// Where each slot's type is reported if it is not a device type. `None` for one that holds a
+    /// function.
     slots: Vec<Option<Span>>,
     /// The groups of slots that the current statement needs opened.
     touched: BTreeSet<usize>,
@@ -103,7 +108,9 @@ fn optional_child(value: Option<TokenStream>) -> TokenStream {
 }
 
 fn is_upper(name: &Ident) -> bool {
-    name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
+    name.to_string()
+        .trim_start_matches('_')
+        .starts_with(char::is_uppercase)
 }
 
 /// Whether the name is written as constants are.
@@ -124,10 +131,14 @@ fn bare(expr: &Expr) -> &Expr {
     }
 }
 
-/// rust-analyzer gets the body as written: the copies in the probes would clutter its hovers and its references.
+/// rust-analyzer gets the body as written: the copies in the probes would clutter its hovers and
+/// its references.
 fn in_editor() -> bool {
     let program = std::env::current_exe().ok();
-    program.is_some_and(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("rust-analyzer")))
+    program.is_some_and(|path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().contains("rust-analyzer"))
+    })
 }
 
 impl VisitMut for Body {
@@ -135,20 +146,23 @@ impl VisitMut for Body {
         if attribute.path().is_ident("cfg") || attribute.path().is_ident("cfg_attr") {
             self.error(
                 attribute,
-                "`#[cfg]` cannot be used inside a device function; use `if cfg!(..)`, or two functions",
+                "`#[cfg]` cannot be used inside a device function; use `if cfg!(..)`, or two \
+                 functions",
             );
         } else if attribute.path().is_ident("comptime") {
-            let advice =
-                "`#[comptime]` goes on a kernel's parameters; constants pass through device functions as they are";
+            let advice = "`#[comptime]` goes on a kernel's parameters; constants pass through \
+                          device functions as they are";
             self.error(attribute, advice);
         } else if attribute.path().is_ident("unroll") {
-            self.error(attribute, "`#[unroll]` goes on a `for` loop, and takes no arguments: it unrolls every trip");
+            self.error(
+                attribute,
+                "`#[unroll]` goes on a `for` loop, and takes no arguments: it unrolls every trip",
+            );
         }
     }
 
     fn visit_expr_for_loop_mut(&mut self, node: &mut syn::ExprForLoop) {
-        let is_marker =
-            |attribute: &mut Attribute| matches!(&attribute.meta, syn::Meta::Path(path) if path.is_ident("unroll"));
+        let is_marker = |attribute: &mut Attribute| matches!(&attribute.meta, syn::Meta::Path(path) if path.is_ident("unroll"));
         let markers: Vec<_> = node.attrs.extract_if(.., is_marker).collect();
         syn::visit_mut::visit_expr_for_loop_mut(self, node);
         node.attrs.extend(markers);
@@ -156,7 +170,8 @@ impl VisitMut for Body {
 
     fn visit_item_mut(&mut self, _: &mut Item) {}
 
-    /// rustc ignores the invisible brackets round a `macro_rules!` argument once they have passed through here.
+    /// rustc ignores the invisible brackets round a `macro_rules!` argument once they have passed
+    /// through here.
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         syn::visit_mut::visit_expr_mut(self, expr);
         if let Expr::Group(group) = expr
@@ -192,11 +207,17 @@ impl Body {
     /// A position, for the tree and for the probes.
     fn at(&mut self, span: Span) -> TokenStream {
         let span = span.unwrap();
-        let (file, line, column) = (span.file(), span.line() as u32, span.column() as u32);
-        let index = self.files.iter().position(|known| *known == file).unwrap_or_else(|| {
-            self.files.push(file);
-            self.files.len() - 1
-        }) as u8;
+        let file = span.file();
+        let line = span.line() as u32;
+        let column = span.column() as u32;
+        let index = self
+            .files
+            .iter()
+            .position(|known| *known == file)
+            .unwrap_or_else(|| {
+                self.files.push(file);
+                self.files.len() - 1
+            }) as u8;
         let tree = hidden("__tree");
         quote!(#tree::At(#index, #line, #column))
     }
@@ -208,7 +229,8 @@ impl Body {
 
     /// Runs `walk` in a new lexical scope, of the body and of the probes alike.
     fn scope<R>(&mut self, walk: impl FnOnce(&mut Self) -> R) -> R {
-        let (locals, outer) = (self.locals.len(), std::mem::take(&mut self.probes));
+        let locals = self.locals.len();
+        let outer = std::mem::take(&mut self.probes);
         let result = walk(self);
         let inner = std::mem::replace(&mut self.probes, outer);
         self.probes.extend(quote!({ #inner }));
@@ -221,7 +243,14 @@ impl Body {
         let pattern = match input {
             FnArg::Receiver(receiver) => {
                 let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
-                self.bind(&receiver.self_token.into(), if is_mutable { quote!(Mutable) } else { quote!(Value) })
+                self.bind(
+                    &receiver.self_token.into(),
+                    if is_mutable {
+                        quote!(Mutable)
+                    } else {
+                        quote!(Value)
+                    },
+                )
             }
             FnArg::Typed(input) => match generics::stub(&input.ty, generics, &self.private) {
                 Some(stub) => {
@@ -235,7 +264,11 @@ impl Body {
                     let pattern = self.irrefutable(&input.pat);
                     // Where a type cannot be written, the bindings' own types are enough.
                     let is_nameable = !input.ty.to_token_stream().to_string().contains("impl ");
-                    let ty = if is_nameable { input.ty.to_token_stream() } else { quote!(()) };
+                    let ty = if is_nameable {
+                        input.ty.to_token_stream()
+                    } else {
+                        quote!(())
+                    };
                     self.annotated_slot(ty, Some(slots::ends(&input.ty).0));
                     pattern
                 }
@@ -255,33 +288,51 @@ pub fn rewrite(
     if in_editor() {
         let mut item: Item = parse_quote!(fn f() #block);
         crate::item::strip_markers(&mut item);
-        let Item::Fn(function) = item else { unreachable!("it was parsed from a function") };
+        let Item::Fn(function) = item else {
+            unreachable!("it was parsed from a function")
+        };
         return Ok(*function.block);
     }
     let braces = block.brace_token.span.join();
-    let mut body = Body { private: private.clone(), files: vec![braces.unwrap().file()], ..Body::default() };
+    let mut body = Body {
+        private: private.clone(),
+        files: vec![braces.unwrap().file()],
+        ..Body::default()
+    };
     body.in_unsafe = signature.unsafety.is_some();
     body.visit_signature_mut(signature);
     body.visit_block_mut(&mut block);
 
     // Items move out of the body, to where the probes see them too.
-    let (items, statements) =
-        block.stmts.into_iter().partition::<Vec<_>, _>(|statement| matches!(statement, Stmt::Item(_)));
+    let (items, statements) = block
+        .stmts
+        .into_iter()
+        .partition::<Vec<_>, _>(|statement| matches!(statement, Stmt::Item(_)));
     block.stmts = statements;
 
     let generics = signature.generics.clone();
     let operands = body.operands(signature);
-    let (params, param_slots): (Vec<_>, Vec<_>) =
-        signature.inputs.iter_mut().map(|input| body.param(input, &generics)).unzip();
+    let (params, param_slots): (Vec<_>, Vec<_>) = signature
+        .inputs
+        .iter_mut()
+        .map(|input| body.param(input, &generics))
+        .unzip();
     let open = body.open();
-    // Those items hide parameters, which the probes' own names for the parameters do not let them do.
-    let closures = body.locals.iter().filter(|local| local.slot.is_none() && !items.is_empty());
+    // Those items hide parameters, which the probes' own names for the parameters do not let them
+    // do.
+    let closures = body
+        .locals
+        .iter()
+        .filter(|local| local.slot.is_none() && !items.is_empty());
     let (before_items, after_items): (TokenStream, TokenStream) = closures
         .map(|Local { name, binding, .. }| {
             let slot = hidden(&format!("parameter_{binding}"));
             let tie = slots::dead_statement(quote!(#slot.tie(&#name);));
             let check = quote_spanned!(name.span()=> #private::names::unhidden(#slot, &#name););
-            (quote!(let #slot = #private::witness::Slot::NEW; #tie), slots::dead_statement(check))
+            (
+                quote!(let #slot = #private::witness::Slot::NEW; #tie),
+                slots::dead_statement(check),
+            )
         })
         .unzip();
     let tree = match intrinsic {
@@ -300,20 +351,34 @@ pub fn rewrite(
         return Err(errors);
     }
 
-    let (first_line, indent) = (braces.unwrap().line() as u32, braces.unwrap().column().saturating_sub(1));
-    let text = braces.source_text().map(|text| " ".repeat(indent) + &text).unwrap_or_default();
+    let first_line = braces.unwrap().line() as u32;
+    let indent = braces.unwrap().column().saturating_sub(1);
+    let text = braces
+        .source_text()
+        .map(|text| " ".repeat(indent) + &text)
+        .unwrap_or_default();
     let texts = std::iter::once(text).chain(std::iter::repeat(String::new()));
-    let sources = body
-        .files
-        .iter()
-        .zip(texts)
-        .map(|(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }));
-    let identity::Identity { prologue, value: identity } = identity::of(private, signature, home);
-    let (name, bindings, probes, statements) = (signature.ident.to_string(), &body.names, &body.probes, &block.stmts);
+    let sources =
+        body.files.iter().zip(texts).map(
+            |(file, text)| quote!(Source { file: #file, first_line: #first_line, text: #text }),
+        );
+    let identity::Identity {
+        prologue,
+        value: identity,
+    } = identity::of(private, signature, home);
+    let name = signature.ident.to_string();
+    let bindings = &body.names;
+    let probes = &body.probes;
+    let statements = &block.stmts;
     let (groups, witnesses) = body.declarations();
-    let (tracer, tree_module) = (hidden("tracer"), hidden("__tree"));
+    let tracer = hidden("tracer");
+    let tree_module = hidden("__tree");
     // A result that is no device type is reported where this is.
-    let output = if let syn::ReturnType::Type(_, ty) = &signature.output { slots::ends(ty).0 } else { braces };
+    let output = if let syn::ReturnType::Type(_, ty) = &signature.output {
+        slots::ends(ty).0
+    } else {
+        braces
+    };
     let answer = Ident::new("__answer", output);
     let arguments = quote!(&__TREE, #identity, |#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes });
     let answered = quote_spanned!(output=> #answer(#arguments));
@@ -327,7 +392,8 @@ pub fn rewrite(
         #open
         if !#private::tracing() #real_body else {
         #allow_unsafe
-        // Its level changes the wording of an error, which must be the body's for rustc to drop the repeat.
+        // Its level changes the wording of an error, which must be the body's for rustc to drop the
+        // repeat.
         #[deny(unsafe_op_in_unsafe_fn)]
         #[allow(warnings, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
         {
@@ -344,9 +410,15 @@ pub fn rewrite(
         }
         }
     };
-    let expansion =
-        if items.is_empty() { quote!(#prologue #expansion) } else { quote!(#prologue #before_items { #expansion }) };
-    Ok(Block { brace_token: block.brace_token, stmts: vec![verbatim(expansion)] })
+    let expansion = if items.is_empty() {
+        quote!(#prologue #expansion)
+    } else {
+        quote!(#prologue #before_items { #expansion })
+    };
+    Ok(Block {
+        brace_token: block.brace_token,
+        stmts: vec![verbatim(expansion)],
+    })
 }
 
 fn verbatim(tokens: TokenStream) -> Stmt {
@@ -355,5 +427,9 @@ fn verbatim(tokens: TokenStream) -> Stmt {
 
 /// The pattern under any type annotation.
 fn untyped(pattern: &Pat) -> &Pat {
-    if let Pat::Type(typed) = pattern { &typed.pat } else { pattern }
+    if let Pat::Type(typed) = pattern {
+        &typed.pat
+    } else {
+        pattern
+    }
 }

@@ -5,12 +5,17 @@ use quote::{ToTokens, quote};
 use syn::{Expr, Lit, Pat, PatIdent, RangeLimits, UnOp, spanned::Spanned, visit_mut::VisitMut};
 
 use super::{
-    Body, Local, bare, hidden, is_all_caps, is_upper, last_name, next, optional, optional_child, slots, untyped,
+    Body, Local, bare, hidden, is_all_caps, is_upper, last_name, next, optional, optional_child,
+    slots, untyped,
 };
 
 /// A local's name among the probes, where `self` cannot be bound.
 pub fn probe_name(name: &Ident) -> Ident {
-    if name == "self" { hidden("this") } else { name.clone() }
+    if name == "self" {
+        hidden("this")
+    } else {
+        name.clone()
+    }
 }
 
 /// The names in the pattern being walked, each with its binding and its slot.
@@ -50,18 +55,33 @@ fn mode(pattern: &PatIdent) -> TokenStream {
 
 impl Body {
     fn declare(&mut self, name: &Ident, stand_in: TokenStream, slot: Option<u32>) -> u32 {
-        let (private, binding, shadow) = (&self.private, next(&mut self.bindings), probe_name(name));
-        // If the name is really a constant's, this is a type error, so no pattern is misread as a binding.
-        self.probes.extend(quote!(let #shadow = #private::witness::Local(#binding, #stand_in);));
+        let private = &self.private;
+        let binding = next(&mut self.bindings);
+        let shadow = probe_name(name);
+        // If the name is really a constant's, this is a type error, so no pattern is misread as a
+        // binding.
+        self.probes
+            .extend(quote!(let #shadow = #private::witness::Local(#binding, #stand_in);));
         self.names.push(name.to_string());
-        self.locals.push(Local { name: name.clone(), binding, slot });
+        self.locals.push(Local {
+            name: name.clone(),
+            binding,
+            slot,
+        });
         binding
     }
 
     fn declare_value(&mut self, name: &Ident) -> (u32, u32) {
         let slot = self.new_slot(Some(name.span()));
         self.untied.push((name.clone(), slot));
-        (self.declare(name, slots::witness(slot).into_token_stream(), Some(slot as u32)), slot as u32)
+        (
+            self.declare(
+                name,
+                slots::witness(slot).into_token_stream(),
+                Some(slot as u32),
+            ),
+            slot as u32,
+        )
     }
 
     pub fn bind(&mut self, name: &Ident, mode: TokenStream) -> TokenStream {
@@ -69,12 +89,14 @@ impl Body {
         quote!(Pattern::Bind(#binding, Some(#slot), Mode::#mode, None))
     }
 
-    /// The pattern of a `let` or a parameter that holds a closure. The probes get a maker of stubs for it.
+    /// The pattern of a `let` or a parameter that holds a closure. The probes get a maker of stubs
+    /// for it.
     pub fn closure_pattern(&mut self, pattern: &Pat, stub: TokenStream) -> TokenStream {
         match untyped(pattern) {
             Pat::Wild(_) => quote!(Pattern::Wild),
             Pat::Ident(pattern) if pattern.by_ref.is_none() && pattern.subpat.is_none() => {
-                let (binding, mode) = (self.declare(&pattern.ident, quote!(move || #stub), None), mode(pattern));
+                let binding = self.declare(&pattern.ident, quote!(move || #stub), None);
+                let mode = mode(pattern);
                 quote!(Pattern::Bind(#binding, None, Mode::#mode, None))
             }
             _ => self.error(pattern, "a closure must be bound to a plain name"),
@@ -85,7 +107,13 @@ impl Body {
     pub fn irrefutable(&mut self, pattern: &Pat) -> TokenStream {
         match untyped(pattern) {
             Pat::Ident(name) if name.subpat.is_none() => self.bind(&name.ident, mode(name)),
-            _ => self.subpattern(pattern, &mut Seen { cannot_fail: true, ..Seen::default() }),
+            _ => self.subpattern(
+                pattern,
+                &mut Seen {
+                    cannot_fail: true,
+                    ..Seen::default()
+                },
+            ),
         }
     }
 
@@ -93,8 +121,15 @@ impl Body {
         self.subpattern(pattern, &mut Seen::default())
     }
 
-    fn subpatterns<'a>(&mut self, patterns: impl IntoIterator<Item = &'a Pat>, seen: &mut Seen) -> TokenStream {
-        let trees: Vec<_> = patterns.into_iter().map(|pattern| self.subpattern(pattern, seen)).collect();
+    fn subpatterns<'a>(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'a Pat>,
+        seen: &mut Seen,
+    ) -> TokenStream {
+        let trees: Vec<_> = patterns
+            .into_iter()
+            .map(|pattern| self.subpattern(pattern, seen))
+            .collect();
         quote!(&[#(#trees),*])
     }
 
@@ -108,11 +143,18 @@ impl Body {
                 let inner = self.subpattern(&inner.pat, seen);
                 quote!(Deref(&#inner))
             }
-            Pat::Ident(name) if is_upper(&name.ident) && name.subpat.is_none() && !seen.cannot_fail => {
+            Pat::Ident(name)
+                if is_upper(&name.ident) && name.subpat.is_none() && !seen.cannot_fail =>
+            {
                 self.named_value(&name.ident, name)
             }
             Pat::Ident(name) => {
-                let known: Vec<_> = seen.repeats.iter().flatten().filter(|(seen, ..)| *seen == name.ident).collect();
+                let known: Vec<_> = seen
+                    .repeats
+                    .iter()
+                    .flatten()
+                    .filter(|(seen, ..)| *seen == name.ident)
+                    .collect();
                 let (binding, slot) = match known[..] {
                     [&(_, binding, slot)] => (binding, slot),
                     [] => {
@@ -120,10 +162,20 @@ impl Body {
                         seen.names.push((name.ident.clone(), binding, slot));
                         (binding, slot)
                     }
-                    // Alternatives are paired by spelling, which cannot see the hygiene of `macro_rules!`.
-                    _ => return self.error(name, "this or-pattern binds two variables of one spelling; rename one"),
+                    // Alternatives are paired by spelling, which cannot see the hygiene of
+                    // `macro_rules!`.
+                    _ => {
+                        return self.error(
+                            name,
+                            "this or-pattern binds two variables of one spelling; rename one",
+                        );
+                    }
                 };
-                let inner = optional_child(name.subpat.as_ref().map(|(_, inner)| self.subpattern(inner, seen)));
+                let inner = optional_child(
+                    name.subpat
+                        .as_ref()
+                        .map(|(_, inner)| self.subpattern(inner, seen)),
+                );
                 let mode = mode(name);
                 quote!(Bind(#binding, Some(#slot), Mode::#mode, #inner))
             }
@@ -133,8 +185,8 @@ impl Body {
                 quote!(Value(#bound))
             }
             Pat::Range(range) => {
-                let [start, end] =
-                    [&range.start, &range.end].map(|end| optional(end.as_ref().map(|end| self.bound(end))));
+                let [start, end] = [&range.start, &range.end]
+                    .map(|end| optional(end.as_ref().map(|end| self.bound(end))));
                 let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
                 quote!(Range(#start, #end, #is_inclusive))
             }
@@ -142,11 +194,14 @@ impl Body {
                 if seen.cannot_fail {
                     self.check_alternatives(pattern);
                 }
-                let (start, outer) = (seen.names.len(), seen.repeats.clone());
-                let (mut cases, cannot_fail) = (Vec::new(), std::mem::take(&mut seen.cannot_fail));
+                let start = seen.names.len();
+                let outer = seen.repeats.clone();
+                let mut cases = Vec::new();
+                let cannot_fail = std::mem::take(&mut seen.cannot_fail);
                 for case in &or.cases {
                     cases.push(self.subpattern(case, seen));
-                    seen.repeats.get_or_insert_with(|| seen.names[start..].to_vec());
+                    seen.repeats
+                        .get_or_insert_with(|| seen.names[start..].to_vec());
                 }
                 (seen.repeats, seen.cannot_fail) = (outer, cannot_fail);
                 quote!(Or(&[#(#cases),*]))
@@ -160,12 +215,20 @@ impl Body {
                 quote!(Tuple("", #elements))
             }
             Pat::TupleStruct(tuple) => {
-                let (name, elements) = (last_name(&tuple.path).to_string(), self.subpatterns(&tuple.elems, seen));
+                let name = last_name(&tuple.path).to_string();
+                let elements = self.subpatterns(&tuple.elems, seen);
                 quote!(Tuple(#name, #elements))
             }
             Pat::Struct(record) => {
-                let names = record.fields.iter().map(|field| field.member.to_token_stream().to_string());
-                let fields: Vec<_> = record.fields.iter().map(|field| self.subpattern(&field.pat, seen)).collect();
+                let names = record
+                    .fields
+                    .iter()
+                    .map(|field| field.member.to_token_stream().to_string());
+                let fields: Vec<_> = record
+                    .fields
+                    .iter()
+                    .map(|field| self.subpattern(&field.pat, seen))
+                    .collect();
                 let name = last_name(&record.path).to_string();
                 quote!(Struct(#name, &[#((#names, #fields)),*]))
             }
@@ -174,7 +237,8 @@ impl Body {
         quote!(Pattern::#kind)
     }
 
-    /// A constant, or a variant with no fields. The latter goes by name, since its generic arguments are unknown.
+    /// A constant, or a variant with no fields. The latter goes by name, since its generic
+    /// arguments are unknown.
     fn named_value(&mut self, name: &Ident, path: impl ToTokens) -> TokenStream {
         if is_all_caps(name) || !is_upper(name) {
             let site = self.constant(name.span(), path);
@@ -192,11 +256,15 @@ impl Body {
         let parsed = match literal {
             Expr::Lit(literal) => match &literal.lit {
                 Lit::Int(int) if !int.suffix().starts_with('f') => {
-                    format!("{sign}{}", int.base10_digits()).parse::<i128>().ok().map(|value| quote!(Int(#value)))
+                    format!("{sign}{}", int.base10_digits())
+                        .parse::<i128>()
+                        .ok()
+                        .map(|value| quote!(Int(#value)))
                 }
                 Lit::Float(float) => {
                     let digits = format!("{sign}{}", float.base10_digits());
-                    let (single, double) = (digits.parse::<f32>().ok(), digits.parse::<f64>().ok());
+                    let single = digits.parse::<f32>().ok();
+                    let double = digits.parse::<f64>().ok();
                     let bits = single.map(f32::to_bits).zip(double.map(f64::to_bits));
                     bits.map(|(single, double)| quote!(Float(#single, #double)))
                 }
@@ -234,9 +302,16 @@ impl Body {
                 quote!(Slice(#elements))
             }
             Expr::Struct(record) => {
-                let names: Vec<_> =
-                    record.fields.iter().map(|field| field.member.to_token_stream().to_string()).collect();
-                let fields: Vec<_> = record.fields.iter_mut().map(|field| self.assignee(&mut field.expr)).collect();
+                let names: Vec<_> = record
+                    .fields
+                    .iter()
+                    .map(|field| field.member.to_token_stream().to_string())
+                    .collect();
+                let fields: Vec<_> = record
+                    .fields
+                    .iter_mut()
+                    .map(|field| self.assignee(&mut field.expr))
+                    .collect();
                 quote!(Struct("", &[#((#names, #fields)),*]))
             }
             _ => {

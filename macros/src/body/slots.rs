@@ -1,4 +1,5 @@
-//! Ties the types in a body to slots, without changing what the body means or what rustc says about it.
+//! Ties the types in a body to slots, without changing what the body means or what rustc says about
+//! it.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -14,7 +15,8 @@ pub struct Typed {
     pub tree: TokenStream,
     /// Its `Witness`, among the probes.
     pub witness: TokenStream,
-    /// A placeholder for it. This covers the same source text, so that rustc drops a probe's repeat of an error.
+    /// A placeholder for it. This covers the same source text, so that rustc drops a probe's repeat
+    /// of an error.
     pub placeholder: TokenStream,
 }
 
@@ -23,7 +25,8 @@ fn group(index: usize) -> Ident {
 }
 
 pub fn slot(index: usize) -> TokenStream {
-    let (group, field) = (group(index / GROUP), Index::from(index % GROUP));
+    let group = group(index / GROUP);
+    let field = Index::from(index % GROUP);
     quote!(#group.#field)
 }
 
@@ -33,7 +36,10 @@ pub fn witness(slot: usize) -> Ident {
 
 /// The spans of the first and the last token.
 pub fn ends(tokens: &impl ToTokens) -> (Span, Span) {
-    let mut spans = tokens.to_token_stream().into_iter().map(|token| token.span());
+    let mut spans = tokens
+        .to_token_stream()
+        .into_iter()
+        .map(|token| token.span());
     let first = spans.next().unwrap_or_else(Span::call_site);
     (first, spans.last().unwrap_or(first))
 }
@@ -46,7 +52,8 @@ pub fn is_place(expr: &Expr) -> bool {
     }
 }
 
-/// Whether a reference is taken at a place that the expected type of `expr` would reach, where it may be coerced.
+/// Whether a reference is taken at a place that the expected type of `expr` would reach, where it
+/// may be coerced.
 fn may_coerce_inside(expr: &Expr) -> bool {
     let inner = |expr: &Expr| matches!(bare(expr), Expr::Reference(_)) || may_coerce_inside(expr);
     let tail = |block: &syn::Block| matches!(block.stmts.last(), Some(Stmt::Expr(expr, None)) if inner(expr));
@@ -75,12 +82,17 @@ pub struct Outline {
 impl Body {
     pub fn outline(&self, expr: &Expr) -> Outline {
         let borrows_temporary = |argument: &Expr| match bare(argument) {
-            Expr::Reference(reference) => !is_place(&reference.expr) && !matches!(bare(&reference.expr), Expr::Path(_)),
+            Expr::Reference(reference) => {
+                !is_place(&reference.expr) && !matches!(bare(&reference.expr), Expr::Path(_))
+            }
             _ => false,
         };
         let needs_extension = self.extends_temporaries
             && matches!(bare(expr), Expr::Call(call) if call.args.iter().any(borrows_temporary));
-        Outline { ends: ends(expr), passes_expectation: may_coerce_inside(expr) && !needs_extension }
+        Outline {
+            ends: ends(expr),
+            passes_expectation: may_coerce_inside(expr) && !needs_extension,
+        }
     }
 
     pub fn new_slot(&mut self, span: Option<Span>) -> usize {
@@ -93,17 +105,22 @@ impl Body {
     pub fn annotated_slot(&mut self, ty: TokenStream, span: Option<Span>) {
         let slot = slot(self.new_slot(span));
         let private = &self.private;
-        self.annotations.extend(quote!(let _: #private::witness::Slot<#ty> = #slot;));
+        self.annotations
+            .extend(quote!(let _: #private::witness::Slot<#ty> = #slot;));
     }
 
-    /// Ties the value of `expr` to a new slot. `dead` is type-checked just before it, and never runs.
+    /// Ties the value of `expr` to a new slot. `dead` is type-checked just before it, and never
+    /// runs.
     ///
-    /// A slot that took part in live code would give every value that it meets one lifetime, and so extend borrows.
-    /// Code after `loop {}` is checked for types, and gone before it is checked for borrows.
+    /// A slot that took part in live code would give every value that it meets one lifetime, and so
+    /// extend borrows. Code after `loop {}` is checked for types, and gone before it is checked for
+    /// borrows.
     pub fn wrap(&mut self, expr: &mut Expr, outline: Outline, dead: TokenStream) -> usize {
         let (first, last) = outline.ends;
         let index = self.new_slot(Some(first));
-        let (private, slot, inner) = (&self.private, slot(index), bare(expr));
+        let private = &self.private;
+        let slot = slot(index);
+        let inner = bare(expr);
         let link = if dead.is_empty() && matches!(inner, Expr::Lit(_) | Expr::Cast(_)) {
             slot
         } else {
@@ -124,28 +141,40 @@ impl Body {
             token
         });
         let mut tokens: Vec<_> = private.collect();
-        // An expression that starts in an expansion is located at the attribute, and so is the call of its operator.
-        tokens.iter_mut().take_while(|token| token.to_string() == ":").for_each(|colon| colon.set_span(span));
+        // An expression that starts in an expansion is located at the attribute, and so is the call
+        // of its operator.
+        tokens
+            .iter_mut()
+            .take_while(|token| token.to_string() == ":")
+            .for_each(|colon| colon.set_span(span));
         quote_spanned!(span=> #(#tokens)*::witness::Wrap)
     }
 
     /// A placeholder that spans `ends`.
     pub fn spanning(&self, value: TokenStream, (first, last): (Span, Span)) -> TokenStream {
-        let (private, head) = (&self.private, self.wrap_path(first));
+        let private = &self.private;
+        let head = self.wrap_path(first);
         quote_spanned!(last=> #head(#private::witness::Slot::NEW, #value).1)
     }
 
     fn finish(&self, tree: TokenStream, witness: TokenStream, outline: Outline) -> Typed {
-        Typed { tree, placeholder: self.spanning(quote!(#witness.value()), outline.ends), witness }
+        Typed {
+            tree,
+            placeholder: self.spanning(quote!(#witness.value()), outline.ends),
+            witness,
+        }
     }
 
-    /// Walks an expression that is used by value, and finds its type. It carries the `dead` code of its neighbours.
+    /// Walks an expression that is used by value, and finds its type. It carries the `dead` code of
+    /// its neighbours.
     pub fn typed(&mut self, expr: &mut Expr, dead: TokenStream) -> Typed {
-        let (outline, local) = (self.outline(expr), self.local_name(expr));
+        let outline = self.outline(expr);
+        let local = self.local_name(expr);
         let tree = self.expr(expr);
         let witness = match local {
             Some(name) if dead.is_empty() => quote!(#name.1),
-            // The walk makes an expression verbatim only by wrapping it, which takes the latest slot.
+            // The walk makes an expression verbatim only by wrapping it, which takes the latest
+            // slot.
             _ if dead.is_empty() && matches!(bare(expr), Expr::Verbatim(_)) => {
                 witness(self.slots.len() - 1).into_token_stream()
             }
@@ -164,13 +193,19 @@ impl Body {
     }
 
     /// Like [`Body::typed`], but a place stays a place: a copy of it in `dead` ties its type.
-    pub fn typed_place(&mut self, expr: &mut Expr, dead: &mut TokenStream, is_written: bool) -> Typed {
+    pub fn typed_place(
+        &mut self,
+        expr: &mut Expr,
+        dead: &mut TokenStream,
+        is_written: bool,
+    ) -> Typed {
         if !is_place(expr) && !self.is_plain_constant(expr) {
             return self.typed(expr, quote!());
         }
         let outline = self.outline(expr);
         let index = self.new_slot(Some(outline.ends.0));
-        let (slot, place) = (slot(index), bare(expr));
+        let slot = slot(index);
+        let place = bare(expr);
         dead.extend(match place {
             // The field may be one of a packed struct, which cannot be borrowed.
             Expr::Field(_) if self.has_address(place) => quote!(#slot.tie_raw(&raw const #place);),
@@ -188,13 +223,21 @@ impl Body {
         let (first, last) = ends(expr);
         let tree = self.expr(expr);
         let index = self.new_slot(Some(first));
-        let (private, slot, witness, place) = (&self.private, slot(index), witness(index), bare(expr));
-        let link =
-            quote!({ #[allow(unreachable_code)] if true { #private::witness::Slot::NEW } else { loop {} #slot } });
+        let private = &self.private;
+        let slot = slot(index);
+        let witness = witness(index);
+        let place = bare(expr);
+        let link = quote!({ #[allow(unreachable_code)] if true { #private::witness::Slot::NEW } else { loop {} #slot } });
         let star = quote_spanned!(first=> *);
-        *expr = Expr::Verbatim(quote_spanned!(last=> #star #private::witness::Borrowed(#link, &#place).1));
+        *expr = Expr::Verbatim(
+            quote_spanned!(last=> #star #private::witness::Borrowed(#link, &#place).1),
+        );
         let boxed = self.spanning(quote!(#witness.boxed()), (first, last));
-        Typed { tree, placeholder: quote!(#star #boxed), witness: witness.into_token_stream() }
+        Typed {
+            tree,
+            placeholder: quote!(#star #boxed),
+            witness: witness.into_token_stream(),
+        }
     }
 
     /// Opens the groups of slots that have been touched since the last call.
@@ -219,13 +262,18 @@ impl Body {
 
     /// The declarations of the slots, for the body, and of their witnesses, for the probes.
     pub fn declarations(&self) -> (TokenStream, TokenStream) {
-        let (private, tracer, count) = (&self.private, hidden("tracer"), self.slots.len());
+        let private = &self.private;
+        let tracer = hidden("tracer");
+        let count = self.slots.len();
         let groups = (0..count.div_ceil(GROUP)).map(group);
         let spare = (count..count.next_multiple_of(GROUP)).map(slot);
         let witnesses = self.slots.iter().enumerate().map(|(index, span)| {
-            let (witness, slot) = (witness(index), slot(index));
+            let witness = witness(index);
+            let slot = slot(index);
             match *span {
-                Some(span) => quote_spanned!(span=> let #witness = #tracer.slot({ #slot }.vetted());),
+                Some(span) => {
+                    quote_spanned!(span=> let #witness = #tracer.slot({ #slot }.vetted());)
+                }
                 None => quote!(let #witness = #tracer.skip(#slot);),
             }
         });
@@ -238,5 +286,9 @@ impl Body {
 }
 
 pub fn dead_statement(code: TokenStream) -> TokenStream {
-    if code.is_empty() { code } else { quote!(#[allow(unreachable_code)] let () = if false { loop {} #code };) }
+    if code.is_empty() {
+        code
+    } else {
+        quote!(#[allow(unreachable_code)] let () = if false { loop {} #code };)
+    }
 }

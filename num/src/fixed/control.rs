@@ -50,7 +50,8 @@ pub enum Overflow {
     Symmetric,
 }
 
-/// How to quantise. Its methods take numbers of any formats, and quantise the exact result once, to the format `R`.
+/// How to quantise. Its methods take numbers of any formats, and quantise the exact result once, to
+/// the format `R`.
 ///
 /// ```
 /// # use spirl_num::public::*;
@@ -68,7 +69,10 @@ pub struct FixedControl {
 
 impl FixedControl {
     /// What operators and methods use: it drops the bits that do not fit, at both ends.
-    pub const TRUNCATE: Self = Self { quantisation: Quantisation::Down, overflow: Overflow::Wrap };
+    pub const TRUNCATE: Self = Self {
+        quantisation: Quantisation::Down,
+        overflow: Overflow::Wrap,
+    };
 }
 
 impl Default for FixedControl {
@@ -89,7 +93,8 @@ impl FixedControl {
         (R::decoded(sine), R::decoded(cosine))
     }
 
-    /// Quantises a fixed-point number, an integer or a float. A NaN gives 0, and so does an infinity that wraps.
+    /// Quantises a fixed-point number, an integer or a float. A NaN gives 0, and so does an
+    /// infinity that wraps.
     pub fn cast<R: AnyFixed>(self, x: impl AnyNumber) -> R {
         self.run(Op::Cast, x.encoded(), x.encoded())
     }

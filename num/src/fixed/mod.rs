@@ -14,10 +14,12 @@ use crate::float::Control;
 use crate::format::{AnyFixed, AnyNumber, Encoded, Format, Operand};
 use crate::{op::Op, wide::mask};
 
-/// A number of `W` bits, from 1 to 64, with `I` of them before the point: an integer times `2^(I - W)`.
+/// A number of `W` bits, from 1 to 64, with `I` of them before the point: an integer times
+/// `2^(I - W)`.
 ///
-/// `I` counts the sign, and may be negative or above `W`. Operators and methods round down and wrap.
-/// [`FixedControl`] has the other modes, and takes operands of different formats. Every format takes 8 bytes.
+/// `I` counts the sign, and may be negative or above `W`. Operators and methods round down and
+/// wrap. [`FixedControl`] has the other modes, and takes operands of different formats. Every
+/// format takes 8 bytes.
 ///
 /// ```
 /// # use spirl_num::public::Fixed;
@@ -37,14 +39,20 @@ pub struct Fixed<const W: u32, const I: i32, const SIGNED: bool = true>(u64);
 pub type UFixed<const W: u32, const I: i32> = Fixed<W, I, false>;
 
 /// How a float becomes a number where no control is named.
-const NEAREST: FixedControl = FixedControl { quantisation: Quantisation::NearestEven, overflow: Overflow::Saturate };
+const NEAREST: FixedControl = FixedControl {
+    quantisation: Quantisation::NearestEven,
+    overflow: Overflow::Saturate,
+};
 
 #[device]
 impl<const W: u32, const I: i32, const SIGNED: bool> Encoded for Fixed<W, I, SIGNED> {
     const FORMAT: Format = Format::fixed(W, I, SIGNED);
 
     fn encoded(self) -> Operand {
-        Operand { code: self.to_bits(), format: Self::FORMAT }
+        Operand {
+            code: self.to_bits(),
+            format: Self::FORMAT,
+        }
     }
 
     fn decoded(code: u64) -> Self {

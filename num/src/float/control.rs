@@ -39,7 +39,8 @@ pub enum Accuracy {
     Faithful,
 }
 
-/// How to round. Its methods take floats of any formats, and round the exact result once, to the format `R`.
+/// How to round. Its methods take floats of any formats, and round the exact result once, to the
+/// format `R`.
 ///
 /// ```
 /// # use spirl_num::public::*;
@@ -58,8 +59,11 @@ pub struct Control {
 
 impl Control {
     /// What operators and methods use: correct rounding to nearest-even, with subnormals.
-    pub const IEEE: Self =
-        Self { rounding: Rounding::NearestEven, subnormals: Subnormals::Keep, accuracy: Accuracy::Correct };
+    pub const IEEE: Self = Self {
+        rounding: Rounding::NearestEven,
+        subnormals: Subnormals::Keep,
+        accuracy: Accuracy::Correct,
+    };
 }
 
 impl Default for Control {
@@ -72,12 +76,17 @@ impl Default for Control {
 impl Control {
     /// The rounding in effect. Only rounding to nearest keeps a short approximation faithful.
     pub(super) fn direction(self) -> Rounding {
-        if self.accuracy == Accuracy::Faithful { Rounding::NearestEven } else { self.rounding }
+        if self.accuracy == Accuracy::Faithful {
+            Rounding::NearestEven
+        } else {
+            self.rounding
+        }
     }
 
     /// Whether every inexact number of this sign rounds away from zero.
     pub(super) fn is_outward(self, is_negative: bool) -> bool {
-        (self.direction() == Rounding::Up) & !is_negative | (self.direction() == Rounding::Down) & is_negative
+        (self.direction() == Rounding::Up) & !is_negative
+            | (self.direction() == Rounding::Down) & is_negative
     }
 
     pub(super) fn run<R: AnyNumber>(self, op: Op, x: Operand, y: Operand) -> R {
@@ -90,10 +99,21 @@ impl Control {
     }
 
     /// Rounds a float, an integer or a fixed-point number.
-    #[doc(alias = "__spirv_ArbitraryFloatCastINTEL", alias = "__spirv_ArbitraryFloatCastFromIntINTEL")]
+    #[doc(
+        alias = "__spirv_ArbitraryFloatCastINTEL",
+        alias = "__spirv_ArbitraryFloatCastFromIntINTEL"
+    )]
     pub fn cast<R: AnyFloat>(self, x: impl AnyNumber) -> R {
         let x = x.encoded();
-        self.run(if x.format.is_float { Op::Cast } else { Op::FromInt }, x, x)
+        self.run(
+            if x.format.is_float {
+                Op::Cast
+            } else {
+                Op::FromInt
+            },
+            x,
+            x,
+        )
     }
 
     /// Rounds to an integer. As with `as`, it saturates, and a NaN gives 0.
@@ -135,5 +155,8 @@ impl Control {
 
 #[device]
 fn radians<T: AnyFloat>(x: T) -> Operand {
-    Operand { code: x.encoded().code, format: const { T::FORMAT.for_radians() } }
+    Operand {
+        code: x.encoded().code,
+        format: const { T::FORMAT.for_radians() },
+    }
 }

@@ -16,9 +16,10 @@ use crate::{op::Op, wide::mask};
 
 /// A float with a sign, `E` bits of exponent and `M` of mantissa, at most 64 in all.
 ///
-/// The bias, the subnormals, the infinities and the NaNs are those of IEEE 754, so `ApFloat<8, 23>` is `f32`.
-/// Operators and methods round to nearest-even and keep subnormals. [`Control`] has the other modes, and takes
-/// operands of different formats. Every format takes 8 bytes; [`pack`](crate::public::pack()) stores it densely.
+/// The bias, the subnormals, the infinities and the NaNs are those of IEEE 754, so `ApFloat<8, 23>`
+/// is `f32`. Operators and methods round to nearest-even and keep subnormals. [`Control`] has the
+/// other modes, and takes operands of different formats. Every format takes 8 bytes;
+/// [`pack`](crate::public::pack()) stores it densely.
 ///
 /// ```
 /// # use spirl_num::public::ApFloat;
@@ -38,7 +39,11 @@ use crate::{op::Op, wide::mask};
 /// ```compile_fail,E0080
 /// spirl_num::public::ApFloat::<8, 0>::from_bits(0);
 /// ```
-#[doc(alias("__spirv_ArbitraryFloatEQINTEL", "__spirv_ArbitraryFloatLTINTEL", "__spirv_ArbitraryFloatLEINTEL"))]
+#[doc(alias(
+    "__spirv_ArbitraryFloatEQINTEL",
+    "__spirv_ArbitraryFloatLTINTEL",
+    "__spirv_ArbitraryFloatLEINTEL"
+))]
 #[doc(alias("__spirv_ArbitraryFloatGTINTEL", "__spirv_ArbitraryFloatGEINTEL"))]
 #[derive(Clone, Copy, Pod, Zeroable, DeviceType)]
 #[repr(transparent)]
@@ -49,7 +54,10 @@ impl<const E: u32, const M: u32> Encoded for ApFloat<E, M> {
     const FORMAT: Format = Format::float(E, M);
 
     fn encoded(self) -> Operand {
-        Operand { code: self.to_bits(), format: Self::FORMAT }
+        Operand {
+            code: self.to_bits(),
+            format: Self::FORMAT,
+        }
     }
 
     fn decoded(code: u64) -> Self {
@@ -120,7 +128,11 @@ impl<const E: u32, const M: u32> ApFloat<E, M> {
 
     /// As `as` does: it rounds towards zero and saturates, and a NaN gives 0.
     pub fn to_int<R: AnyInteger>(self) -> R {
-        Control { rounding: Rounding::TowardZero, ..Control::IEEE }.to_int(self)
+        Control {
+            rounding: Rounding::TowardZero,
+            ..Control::IEEE
+        }
+        .to_int(self)
     }
 
     /// The nearest number of another format.
@@ -175,12 +187,20 @@ impl<const E: u32, const M: u32> ApFloat<E, M> {
 
     /// The lesser. A NaN loses to a number.
     pub fn min(self, other: Self) -> Self {
-        if self.is_nan() | (other < self) { other } else { self }
+        if self.is_nan() | (other < self) {
+            other
+        } else {
+            self
+        }
     }
 
     /// The greater. A NaN loses to a number.
     pub fn max(self, other: Self) -> Self {
-        if self.is_nan() | (other > self) { other } else { self }
+        if self.is_nan() | (other > self) {
+            other
+        } else {
+            self
+        }
     }
 
     /// `x^n`.
@@ -213,7 +233,13 @@ impl<const E: u32, const M: u32> ApFloat<E, M> {
     }
 
     fn is(self, op: Op, other: impl AnyFloat) -> bool {
-        apply(op, self.encoded(), other.encoded(), Self::FORMAT, Control::IEEE)[0] != 0
+        apply(
+            op,
+            self.encoded(),
+            other.encoded(),
+            Self::FORMAT,
+            Control::IEEE,
+        )[0] != 0
     }
 }
 
@@ -313,14 +339,18 @@ impl<const E: u32, const M: u32> ops::Neg for ApFloat<E, M> {
 
 /// Numbers of different formats compare exactly.
 #[device]
-impl<const E: u32, const M: u32, const F: u32, const N: u32> PartialEq<ApFloat<F, N>> for ApFloat<E, M> {
+impl<const E: u32, const M: u32, const F: u32, const N: u32> PartialEq<ApFloat<F, N>>
+    for ApFloat<E, M>
+{
     fn eq(&self, other: &ApFloat<F, N>) -> bool {
         self.is(Op::Eq, *other)
     }
 }
 
 #[device]
-impl<const E: u32, const M: u32, const F: u32, const N: u32> PartialOrd<ApFloat<F, N>> for ApFloat<E, M> {
+impl<const E: u32, const M: u32, const F: u32, const N: u32> PartialOrd<ApFloat<F, N>>
+    for ApFloat<E, M>
+{
     fn partial_cmp(&self, other: &ApFloat<F, N>) -> Option<Ordering> {
         match (self.is(Op::Le, *other), self.is(Op::Ge, *other)) {
             (true, true) => Some(Ordering::Equal),

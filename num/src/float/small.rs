@@ -1,6 +1,8 @@
-//! The fast path: arithmetic on formats of up to 16 bits, and casts up to `f32`, in 32-bit integers.
+//! The fast path: arithmetic on formats of up to 16 bits, and casts up to `f32`, in 32-bit
+//! integers.
 //!
-//! It is exact for the same reason as the general path: each result has a digit to round by, and a sticky bit.
+//! It is exact for the same reason as the general path: each result has a digit to round by, and a
+//! sticky bit.
 
 use spirl_macros::{DeviceType, device};
 
@@ -8,7 +10,8 @@ use super::{Control, Rounding, Subnormals};
 use crate::format::{Format, Operand};
 use crate::op::Op;
 
-/// The exponent of an infinity, and minus that of a zero. Beyond half of it, a result is exactly one of those.
+/// The exponent of an infinity, and minus that of a zero. Beyond half of it, a result is exactly
+/// one of those.
 const EXTREME: i32 = 1 << 20;
 
 /// `digits * 2^(exponent - 31)`, with the top digit set unless it is zero.
@@ -22,7 +25,10 @@ struct Small {
 
 #[device]
 fn fits(format: Format, most_mantissa: u32) -> bool {
-    format.is_float && format.width <= 32 && format.exponent() <= 14 && format.mantissa() <= most_mantissa
+    format.is_float
+        && format.width <= 32
+        && format.exponent() <= 14
+        && format.mantissa() <= most_mantissa
 }
 
 #[device]
@@ -39,10 +45,22 @@ pub fn covers(op: Op, a: Format, b: Format, to: Format) -> bool {
 #[device]
 pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> u32 {
     let flushes = control.subnormals == Subnormals::Flush;
-    let (x, y) = (Small::of(a, flushes), Small::of(b, flushes));
-    let one = Small { is_negative: false, is_nan: false, exponent: 0, digits: 1 << 31 };
+    let x = Small::of(a, flushes);
+    let y = Small::of(b, flushes);
+    let one = Small {
+        is_negative: false,
+        is_nan: false,
+        exponent: 0,
+        digits: 1 << 31,
+    };
     let result = match op {
-        Op::Add | Op::Sub => x.plus(Small { is_negative: y.is_negative != (op == Op::Sub), ..y }, control.direction()),
+        Op::Add | Op::Sub => x.plus(
+            Small {
+                is_negative: y.is_negative != (op == Op::Sub),
+                ..y
+            },
+            control.direction(),
+        ),
         Op::Mul => x.times(y),
         Op::Div | Op::Recip => if op == Op::Div { x } else { one }.over(y),
         Op::Sqrt => x.root(),
@@ -61,19 +79,41 @@ fn shift_sticky(value: u32, count: i32) -> u32 {
 impl Small {
     fn new(is_negative: bool, is_nan: bool, exponent: i32, digits: u32) -> Self {
         let zeros = digits.leading_zeros() & 31;
-        let exponent = if digits == 0 { -EXTREME } else { exponent - zeros as i32 };
-        Self { is_negative, is_nan, exponent, digits: digits << zeros }
+        let exponent = if digits == 0 {
+            -EXTREME
+        } else {
+            exponent - zeros as i32
+        };
+        Self {
+            is_negative,
+            is_nan,
+            exponent,
+            digits: digits << zeros,
+        }
     }
 
     fn of(operand: Operand, flushes: bool) -> Self {
-        let (code, format) = (operand.code as u32, operand.format);
-        let (magnitude, infinity) = (code & !format.sign() as u32, format.infinity() as u32);
+        let code = operand.code as u32;
+        let format = operand.format;
+        let magnitude = code & !format.sign() as u32;
+        let infinity = format.infinity() as u32;
         let field = magnitude >> format.mantissa();
         let steps = field.max(1) - 1;
-        let digits = if flushes && field == 0 { 0 } else { magnitude - (steps << format.mantissa()) };
+        let digits = if flushes && field == 0 {
+            0
+        } else {
+            magnitude - (steps << format.mantissa())
+        };
         let exponent = steps as i32 + 32 - format.bias() as i32 - format.fraction;
         let finite = Self::new(code != magnitude, magnitude > infinity, exponent, digits);
-        Self { exponent: if magnitude < infinity { finite.exponent } else { EXTREME }, ..finite }
+        Self {
+            exponent: if magnitude < infinity {
+                finite.exponent
+            } else {
+                EXTREME
+            },
+            ..finite
+        }
     }
 
     fn plus(self, other: Self, rounding: Rounding) -> Self {
@@ -82,47 +122,100 @@ impl Small {
             let aligned = shift_sticky(x.digits >> 2, exponent - x.exponent) as i32;
             if x.is_negative { -aligned } else { aligned }
         };
-        let (sum, subtracts) = (term(self) + term(other), self.is_negative != other.is_negative);
-        let zero_is_negative = if subtracts { rounding == Rounding::Down } else { self.is_negative };
-        let is_nan = self.is_nan | other.is_nan | subtracts & (self.exponent + other.exponent == 2 * EXTREME);
-        Self::new(if sum == 0 { zero_is_negative } else { sum < 0 }, is_nan, exponent + 2, sum.unsigned_abs())
+        let sum = term(self) + term(other);
+        let subtracts = self.is_negative != other.is_negative;
+        let zero_is_negative = if subtracts {
+            rounding == Rounding::Down
+        } else {
+            self.is_negative
+        };
+        let is_nan = self.is_nan
+            | other.is_nan
+            | subtracts & (self.exponent + other.exponent == 2 * EXTREME);
+        Self::new(
+            if sum == 0 { zero_is_negative } else { sum < 0 },
+            is_nan,
+            exponent + 2,
+            sum.unsigned_abs(),
+        )
     }
 
     fn times(self, other: Self) -> Self {
-        let is_nan = self.is_nan | other.is_nan | ((self.exponent - other.exponent).abs() == 2 * EXTREME);
+        let is_nan =
+            self.is_nan | other.is_nan | ((self.exponent - other.exponent).abs() == 2 * EXTREME);
         let digits = (self.digits >> 16) * (other.digits >> 16);
-        Self::new(self.is_negative != other.is_negative, is_nan, self.exponent + other.exponent + 1, digits)
+        Self::new(
+            self.is_negative != other.is_negative,
+            is_nan,
+            self.exponent + other.exponent + 1,
+            digits,
+        )
     }
 
     fn over(self, other: Self) -> Self {
-        let is_nan = self.is_nan | other.is_nan | ((self.exponent + other.exponent).abs() == 2 * EXTREME);
+        let is_nan =
+            self.is_nan | other.is_nan | ((self.exponent + other.exponent).abs() == 2 * EXTREME);
         let divisor = other.digits >> 18 | 1 << 13;
         let quotient = self.digits / divisor;
         let digits = quotient << 1 | u32::from(quotient * divisor != self.digits);
-        Self::new(self.is_negative != other.is_negative, is_nan, self.exponent - other.exponent + 12, digits)
+        Self::new(
+            self.is_negative != other.is_negative,
+            is_nan,
+            self.exponent - other.exponent + 12,
+            digits,
+        )
     }
 
     fn root(self) -> Self {
         let radicand = self.digits >> (!self.exponent & 1);
         let root = radicand.isqrt();
-        let exponent = if self.exponent == EXTREME { EXTREME } else { (self.exponent >> 1) + 15 };
+        let exponent = if self.exponent == EXTREME {
+            EXTREME
+        } else {
+            (self.exponent >> 1) + 15
+        };
         let is_nan = self.is_nan | self.is_negative & (self.digits != 0);
-        Self::new(self.is_negative, is_nan, exponent, root << 1 | u32::from(root * root != radicand))
+        Self::new(
+            self.is_negative,
+            is_nan,
+            exponent,
+            root << 1 | u32::from(root * root != radicand),
+        )
     }
 
     fn round(self, to: Format, control: Control) -> u32 {
-        let (bias, dropped) = (to.bias() as i32, 31 - to.mantissa());
+        let bias = to.bias() as i32;
+        let dropped = 31 - to.mantissa();
         let steps = self.exponent.min(bias + 1) - (1 - bias);
-        let digits = if self.exponent < -EXTREME / 2 { 0 } else { shift_sticky(self.digits, -steps) };
-        let (kept, rest) = (digits >> dropped, digits & ((1 << dropped) - 1));
+        let digits = if self.exponent < -EXTREME / 2 {
+            0
+        } else {
+            shift_sticky(self.digits, -steps)
+        };
+        let kept = digits >> dropped;
+        let rest = digits & ((1 << dropped) - 1);
         let is_nearest = control.direction() == Rounding::NearestEven;
         let is_outward = control.is_outward(self.is_negative);
-        let rises = if is_nearest { rest + (kept & 1) > 1 << (dropped - 1) } else { is_outward & (rest != 0) };
+        let rises = if is_nearest {
+            rest + (kept & 1) > 1 << (dropped - 1)
+        } else {
+            is_outward & (rest != 0)
+        };
         let code = ((steps.max(0) as u32) << to.mantissa()) + kept + u32::from(rises);
-        let code =
-            code.min(to.infinity() as u32 - u32::from(!is_nearest & !is_outward & (self.exponent < EXTREME / 2)));
+        let code = code.min(
+            to.infinity() as u32
+                - u32::from(!is_nearest & !is_outward & (self.exponent < EXTREME / 2)),
+        );
         let is_flushed = control.subnormals == Subnormals::Flush && code >> to.mantissa() == 0;
-        let sign = if self.is_negative { to.sign() as u32 } else { 0 };
-        if self.is_nan { to.nan() as u32 } else { sign | if is_flushed { 0 } else { code } }
+        let sign = if self.is_negative {
+            to.sign() as u32
+        } else {
+            0
+        };
+        if self.is_nan {
+            to.nan() as u32
+        } else {
+            sign | if is_flushed { 0 } else { code }
+        }
     }
 }

@@ -17,7 +17,8 @@ pub const LOG2_E: Real = Real::of(0, 0xb8aa_3b29_5c17_f0bb_be87_fed0_691d_3e89);
 /// log₂ 10.
 pub const LOG2_10: Real = Real::of(1, 0xd49a_784b_cd1b_8afe_492b_f6ff_4daf_db4d);
 
-/// 2/π from 128 bits before its point, for angles up to 2¹⁶³⁸⁴. Together the words are `floor(2^16641 / π)`.
+/// 2/π from 128 bits before its point, for angles up to 2¹⁶³⁸⁴. Together the words are
+/// `floor(2^16641 / π)`.
 #[rustfmt::skip]
 pub const FRAC_2_PI: [u64; 262] = [
     0x0000000000000000, 0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,

@@ -6,7 +6,8 @@ use super::constants::{LN_2, LOG2_10, LOG2_E, LOG10_2, THIRD};
 use super::{FULL, series};
 use crate::{op::Op, real::Real};
 
-/// Below this exponent, `exp_m1` and `ln_1p` are nearer to their argument than a change of base can keep track of.
+/// Below this exponent, `exp_m1` and `ln_1p` are nearer to their argument than a change of base can
+/// keep track of.
 const TINY: i64 = -100;
 
 /// The top digits of √2.
@@ -17,9 +18,15 @@ const SQRT_2: u64 = 0xb504_f333_f9de_6484;
 fn exp2(t: Real, subtracts: bool, goal: u32) -> Real {
     let (whole, rest) = t.nearest();
     // No format reaches 2 to the power of 2⁶².
-    let whole = if t.exponent >= 62 { 1 << 62 } else { whole as i64 };
+    let whole = if t.exponent >= 62 {
+        1 << 62
+    } else {
+        whole as i64
+    };
     let tail = series::exp_m1(rest.negated_if(t.is_negative).times(LN_2), goal);
-    let power = Real::ONE.plus(tail).scaled(if t.is_negative { -whole } else { whole });
+    let power = Real::ONE
+        .plus(tail)
+        .scaled(if t.is_negative { -whole } else { whole });
     if !subtracts {
         power
     } else if whole == 0 {
@@ -36,7 +43,11 @@ fn exp2_snapped(t: Real, goal: u32) -> Real {
     // The digits of `t` before its point are lost to the fraction.
     let trusted = (goal - 8).min(104 - t.exponent.clamp(0, 63) as u32);
     // A power that is all but 1 is not 1.
-    if t.exponent < 24 - trusted as i64 { power } else { power.snapped(trusted) }
+    if t.exponent < 24 - trusted as i64 {
+        power
+    } else {
+        power.snapped(trusted)
+    }
 }
 
 /// `exp`, `exp2`, `exp10` or `exp_m1`.
@@ -44,8 +55,16 @@ fn exp2_snapped(t: Real, goal: u32) -> Real {
 pub fn exponential(op: Op, x: Real, goal: u32) -> Real {
     let subtracts = op == Op::ExpM1;
     if !x.is_finite() {
-        let least = if subtracts { Real::ONE.signed(true) } else { Real::ZERO };
-        return if x.is_infinite() & x.is_negative { least } else { x };
+        let least = if subtracts {
+            Real::ONE.signed(true)
+        } else {
+            Real::ZERO
+        };
+        return if x.is_infinite() & x.is_negative {
+            least
+        } else {
+            x
+        };
     }
     if subtracts && x.exponent < TINY {
         return x.nudged(!x.is_negative);
@@ -55,7 +74,11 @@ pub fn exponential(op: Op, x: Real, goal: u32) -> Real {
         Op::Exp10 => LOG2_10,
         _ => LOG2_E,
     });
-    if op == Op::Exp10 { exp2_snapped(t, goal) } else { exp2(t, subtracts, goal) }
+    if op == Op::Exp10 {
+        exp2_snapped(t, goal)
+    } else {
+        exp2(t, subtracts, goal)
+    }
 }
 
 /// `log2(x)`, or `log2(1 + x)` if `adds`, of what is finite and positive.
@@ -64,7 +87,11 @@ fn log2(x: Real, adds: bool, goal: u32) -> Real {
     let whole = if adds { Real::ONE.plus(x) } else { x };
     let scale = whole.exponent + (whole.digits.high > SQRT_2) as i64;
     let near_one = whole.scaled(-scale);
-    let excess = if adds && scale == 0 { x } else { near_one.minus(Real::ONE) };
+    let excess = if adds && scale == 0 {
+        x
+    } else {
+        near_one.minus(Real::ONE)
+    };
     let half_ln = series::atan(excess.times(near_one.plus(Real::ONE).inverse()), true, goal);
     Real::integer(scale).plus(half_ln.times(LOG2_E.scaled(1)))
 }
@@ -73,7 +100,11 @@ fn log2(x: Real, adds: bool, goal: u32) -> Real {
 #[device]
 pub fn logarithm(op: Op, x: Real, goal: u32) -> Real {
     let adds = op == Op::Ln1p;
-    if if adds { x.is_negative & x.is_unit() } else { x.is_zero() } {
+    if if adds {
+        x.is_negative & x.is_unit()
+    } else {
+        x.is_zero()
+    } {
         return Real::INFINITY.signed(true);
     }
     if x.is_negative & (!adds | (x.exponent >= 0)) {
@@ -99,10 +130,13 @@ pub fn power(op: Op, x: Real, y: Real, range: u32, goal: u32) -> Real {
     let y = if op == Op::Cbrt { THIRD } else { y };
     let (whole, fraction) = y.split();
     let is_whole = (op == Op::Cbrt) | fraction.is_zero();
-    let is_negative = x.is_negative & is_whole & ((op == Op::Cbrt) | (whole & 1 != 0)) & (op != Op::Powr);
+    let is_negative =
+        x.is_negative & is_whole & ((op == Op::Cbrt) | (whole & 1 != 0)) & (op != Op::Powr);
     let is_extreme = x.is_zero() | x.is_infinite();
     let is_one = x.is_unit() & !x.is_negative;
-    if op == Op::Powr && x.is_nan() | x.is_below_zero() | is_extreme & y.is_zero() | is_one & !y.is_finite() {
+    if op == Op::Powr
+        && x.is_nan() | x.is_below_zero() | is_extreme & y.is_zero() | is_one & !y.is_finite()
+    {
         return Real::NAN;
     }
     if y.is_zero() | is_one | x.is_unit() & y.is_infinite() {
@@ -112,7 +146,12 @@ pub fn power(op: Op, x: Real, y: Real, range: u32, goal: u32) -> Real {
         return Real::NAN;
     }
     if is_extreme | y.is_infinite() {
-        return if (x.exponent < 0) == y.is_negative { Real::INFINITY } else { Real::ZERO }.signed(is_negative);
+        return if (x.exponent < 0) == y.is_negative {
+            Real::INFINITY
+        } else {
+            Real::ZERO
+        }
+        .signed(is_negative);
     }
     let t = y.times(log2(x.signed(false), false, (goal + range).min(FULL)));
     exp2_snapped(t, goal).signed(is_negative)

@@ -6,7 +6,9 @@ use crate::{real::Real, wide::Wide};
 
 /// `1 / n!` as a fraction, from `n` = 2.
 const FACTORIALS: [Wide; 36] = {
-    let (mut table, mut term, mut n) = ([Wide::ZERO; 36], 1 << 127, 2);
+    let mut table = [Wide::ZERO; 36];
+    let mut term = 1 << 127;
+    let mut n = 2;
     while n < table.len() {
         table[n] = Wide::of(term);
         n += 1;
@@ -17,7 +19,8 @@ const FACTORIALS: [Wide; 36] = {
 
 /// `1 / (2n + 1)` as a fraction, from `n` = 1.
 const ODD_NUMBERS: [Wide; 49] = {
-    let (mut table, mut n) = ([Wide::ZERO; 49], 1);
+    let mut table = [Wide::ZERO; 49];
+    let mut n = 1;
     while n < table.len() {
         table[n] = Wide::of(u128::MAX / (2 * n as u128 + 1));
         n += 1;
@@ -34,14 +37,20 @@ fn series(z: Real, terms: u32, coefficient: impl Fn(u32) -> Wide) -> Real {
         sum = coefficient(terms - step).plus(sum.times_high(fraction).negated_if(z.is_negative));
     }
     // Whatever is this small ends in the sticky bit, and its exponent must not overflow.
-    let exponent = if z.is_zero() { z.exponent } else { z.exponent.max(-200) };
+    let exponent = if z.is_zero() {
+        z.exponent
+    } else {
+        z.exponent.max(-200)
+    };
     Real::ONE.plus(Real::new(z.is_negative, exponent, z.digits.times_high(sum)))
 }
 
 /// `Σ z^n first! / (first + stride n)!`, where `first` is 0 or 1.
 #[device]
 fn factorial_series(z: Real, terms: u32, first: u32, stride: u32) -> Real {
-    series(z, terms, |n| FACTORIALS[(first + stride * n).min(35) as usize])
+    series(z, terms, |n| {
+        FACTORIALS[(first + stride * n).min(35) as usize]
+    })
 }
 
 /// `e^x - 1`, for magnitudes up to ln(2)/2.
@@ -60,7 +69,22 @@ pub fn sin_or_cos(x: Real, is_sine: bool, goal: u32) -> Real {
 /// The arctangent, for magnitudes up to 0.415, or the hyperbolic one, up to 0.172.
 #[device]
 pub fn atan(x: Real, is_hyperbolic: bool, goal: u32) -> Real {
-    let terms = if is_hyperbolic { goal / 5 } else { goal * 2 / 5 };
-    let clamped = Real { exponent: if x.is_zero() { x.exponent } else { x.exponent.max(-200) }, ..x };
-    x.times(series(clamped.times(clamped).signed(!is_hyperbolic), terms, |n| ODD_NUMBERS[n.min(48) as usize]))
+    let terms = if is_hyperbolic {
+        goal / 5
+    } else {
+        goal * 2 / 5
+    };
+    let clamped = Real {
+        exponent: if x.is_zero() {
+            x.exponent
+        } else {
+            x.exponent.max(-200)
+        },
+        ..x
+    };
+    x.times(series(
+        clamped.times(clamped).signed(!is_hyperbolic),
+        terms,
+        |n| ODD_NUMBERS[n.min(48) as usize],
+    ))
 }

@@ -15,11 +15,15 @@ pub(super) struct Author(Weak<()>);
 
 impl Author {
     pub fn current() -> Self {
-        ALIVE.try_with(|alive| Self(Arc::downgrade(alive))).unwrap_or_default()
+        ALIVE
+            .try_with(|alive| Self(Arc::downgrade(alive)))
+            .unwrap_or_default()
     }
 
     pub fn is_current(&self) -> bool {
-        ALIVE.try_with(|alive| Arc::as_ptr(alive) == self.0.as_ptr()).unwrap_or(false)
+        ALIVE
+            .try_with(|alive| Arc::as_ptr(alive) == self.0.as_ptr())
+            .unwrap_or(false)
     }
 
     fn has_ended(&self) -> bool {
@@ -41,16 +45,22 @@ impl Inbox {
     pub fn post(&mut self, author: &Author, code: Code) {
         let is_repeat = |letter: &Letter| {
             letter.code == code
-                && (letter.author.0.ptr_eq(&author.0) || letter.author.has_ended() && author.has_ended())
+                && (letter.author.0.ptr_eq(&author.0)
+                    || letter.author.has_ended() && author.has_ended())
         };
         if !self.0.iter().any(is_repeat) {
-            self.0.push_back(Letter { author: author.clone(), code });
+            self.0.push_back(Letter {
+                author: author.clone(),
+                code,
+            });
         }
     }
 
-    /// What a wait returns: this thread's oldest fault, or else that of a thread which can no longer ask.
+    /// What a wait returns: this thread's oldest fault, or else that of a thread which can no
+    /// longer ask.
     pub fn take_for_wait(&mut self) -> Option<Code> {
-        self.take(|letter| letter.author.is_current()).or_else(|| self.take(|letter| letter.author.has_ended()))
+        self.take(|letter| letter.author.is_current())
+            .or_else(|| self.take(|letter| letter.author.has_ended()))
     }
 
     /// What a read returns, given the fault that has spoiled its range, if one has.

@@ -1,4 +1,5 @@
-//! What a device has been asked to do since its fault records were last copied out, and what follows from their codes.
+//! What a device has been asked to do since its fault records were last copied out, and what
+//! follows from their codes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -83,21 +84,31 @@ impl Journal {
         self.sign();
         let first = self.spans.len();
         self.spans.extend(slices.iter().map(Span::from));
-        self.entries.push(Entry::Launch { spans: first..self.spans.len(), has_record });
+        self.entries.push(Entry::Launch {
+            spans: first..self.spans.len(),
+            has_record,
+        });
         self.launch_records += usize::from(has_record);
     }
 
     /// Counts one more run of the last entry, if that is this thread's replay of the same steps.
     pub fn repeat(&mut self, script: &Arc<Script>, steps: &Range<usize>) -> bool {
-        let Some(Entry::Replay(last)) = self.entries.last_mut() else { return false };
-        let is_same = Arc::ptr_eq(&last.script, script) && last.steps == *steps && self.author.is_current();
+        let Some(Entry::Replay(last)) = self.entries.last_mut() else {
+            return false;
+        };
+        let is_same =
+            Arc::ptr_eq(&last.script, script) && last.steps == *steps && self.author.is_current();
         last.times += usize::from(is_same);
         is_same
     }
 
     pub fn replay(&mut self, script: &Arc<Script>, steps: Range<usize>) {
         self.sign();
-        self.entries.push(Entry::Replay(Replay { script: script.clone(), steps, times: 1 }));
+        self.entries.push(Entry::Replay(Replay {
+            script: script.clone(),
+            steps,
+            times: 1,
+        }));
     }
 
     pub fn mend(&mut self, span: Span) {
@@ -109,14 +120,23 @@ impl Journal {
     }
 
     fn replays(&self) -> impl DoubleEndedIterator<Item = &Replay> {
-        self.entries.iter().filter_map(|entry| if let Entry::Replay(replay) = entry { Some(replay) } else { None })
+        self.entries.iter().filter_map(|entry| {
+            if let Entry::Replay(replay) = entry {
+                Some(replay)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn has_replayed(&self, script: &Arc<Script>) -> bool {
-        self.replays().rev().any(|replay| Arc::ptr_eq(&replay.script, script))
+        self.replays()
+            .rev()
+            .any(|replay| Arc::ptr_eq(&replay.script, script))
     }
 
-    /// The records that its entries use: those of the launches, which are in `own`, and then each replay's.
+    /// The records that its entries use: those of the launches, which are in `own`, and then each
+    /// replay's.
     pub fn records<'a>(&'a self, own: Option<&'a Handle>) -> Vec<Binding<'a>> {
         let run = |memory, records: Range<usize>| Binding {
             memory,
@@ -125,11 +145,18 @@ impl Journal {
             writable: true,
         };
         let launched = own.map(|memory| run(memory, 0..self.launch_records));
-        let replayed = self.replays().filter_map(|it| Some(run(it.script.records.as_ref()?, it.steps.clone())));
-        launched.into_iter().chain(replayed).filter(|binding| binding.bytes > 0).collect()
+        let replayed = self
+            .replays()
+            .filter_map(|it| Some(run(it.script.records.as_ref()?, it.steps.clone())));
+        launched
+            .into_iter()
+            .chain(replayed)
+            .filter(|binding| binding.bytes > 0)
+            .collect()
     }
 
-    /// Goes through the entries in order. `codes` are those that were found in its [records](Self::records).
+    /// Goes through the entries in order. `codes` are those that were found in its
+    /// [records](Self::records).
     pub fn settle(&self, codes: &[Option<Code>], findings: &mut Findings) {
         let (mut launched, mut replayed) = codes.split_at(self.launch_records);
         let mut author = &Author::default();
@@ -137,12 +164,24 @@ impl Journal {
             match entry {
                 Entry::Author(next) => author = next,
                 Entry::Launch { spans, has_record } => {
-                    let code = if *has_record { launched.split_off_first().copied().flatten() } else { None };
+                    let code = if *has_record {
+                        launched.split_off_first().copied().flatten()
+                    } else {
+                        None
+                    };
                     findings.launch(author, &self.spans[spans.clone()], code);
                 }
                 Entry::Replay(replay) => {
-                    let count = if replay.script.records.is_some() { replay.steps.len() } else { 0 };
-                    findings.replay(author, replay, replayed.split_off(..count).unwrap_or_default());
+                    let count = if replay.script.records.is_some() {
+                        replay.steps.len()
+                    } else {
+                        0
+                    };
+                    findings.replay(
+                        author,
+                        replay,
+                        replayed.split_off(..count).unwrap_or_default(),
+                    );
                 }
                 Entry::Mend(span) => findings.spoiled.mend(span),
                 Entry::Read(key) => {
@@ -159,8 +198,8 @@ impl Journal {
 /// A read by the host that has not returned yet.
 pub(super) struct Read {
     pub span: Span,
-    /// Whether its entry has been settled. A recording borrows no buffer, so another thread's replay can still come
-    /// between that entry and the copy.
+    /// Whether its entry has been settled. A recording borrows no buffer, so another thread's
+    /// replay can still come between that entry and the copy.
     pub has_started: bool,
     pub cause: Option<Code>,
 }
@@ -181,26 +220,40 @@ impl Findings {
             return;
         }
         let inherited = |writable: bool| {
-            spans.iter().filter(|span| span.writable == writable).find_map(|span| self.spoiled.cause(span))
+            spans
+                .iter()
+                .filter(|span| span.writable == writable)
+                .find_map(|span| self.spoiled.cause(span))
         };
-        // Junk in an input is the likely reason for the launch's own fault. Junk in an output is only older news.
-        let Some(cause) = inherited(false).or(fault).or_else(|| inherited(true)) else { return };
+        // Junk in an input is the likely reason for the launch's own fault. Junk in an output is
+        // only older news.
+        let Some(cause) = inherited(false).or(fault).or_else(|| inherited(true)) else {
+            return;
+        };
         for span in spans.iter().filter(|span| span.writable) {
             self.spoiled.spoil(span, cause);
-            for read in self.reads.values_mut().filter(|read| read.has_started && read.span.overlaps(span)) {
+            for read in self
+                .reads
+                .values_mut()
+                .filter(|read| read.has_started && read.span.overlaps(span))
+            {
                 read.cause.get_or_insert(cause);
             }
         }
     }
 
-    /// The runs of one entry share their records, so a step that faulted in any of them counts as faulting in all.
+    /// The runs of one entry share their records, so a step that faulted in any of them counts as
+    /// faulting in all.
     fn replay(&mut self, author: &Author, replay: &Replay, codes: &[Option<Code>]) {
         if self.spoiled.is_empty() && codes.iter().all(Option::is_none) {
             return;
         }
         for run in 1..=replay.times {
             let before = (run < replay.times).then(|| self.spoiled.clone());
-            for (step, effect) in replay.script.effects[replay.steps.clone()].iter().enumerate() {
+            for (step, effect) in replay.script.effects[replay.steps.clone()]
+                .iter()
+                .enumerate()
+            {
                 effect.mends.iter().for_each(|span| self.spoiled.mend(span));
                 self.launch(author, &effect.takes, codes.get(step).copied().flatten());
             }

@@ -19,13 +19,18 @@ pub(crate) struct Span {
 impl From<&Binding<'_>> for Span {
     fn from(binding: &Binding<'_>) -> Self {
         let bytes = binding.start..binding.start + binding.bytes;
-        Self { memory: binding.memory.downgrade(), bytes, writable: binding.writable }
+        Self {
+            memory: binding.memory.downgrade(),
+            bytes,
+            writable: binding.writable,
+        }
     }
 }
 
 impl Span {
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.memory == other.memory && self.bytes.start.max(other.bytes.start) < self.bytes.end.min(other.bytes.end)
+        self.memory == other.memory
+            && self.bytes.start.max(other.bytes.start) < self.bytes.end.min(other.bytes.end)
     }
 }
 
@@ -37,7 +42,8 @@ struct Stretch {
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Spoiled {
-    /// By their first bytes. An allocation's stretches do not overlap, none is empty, and it has at least one.
+    /// By their first bytes. An allocation's stretches do not overlap, none is empty, and it has at
+    /// least one.
     allocations: FxHashMap<WeakHandle, BTreeMap<usize, Stretch>>,
 }
 
@@ -53,7 +59,11 @@ impl Spoiled {
 
     /// A fault that has spoiled some part of the span.
     pub fn cause(&self, span: &Span) -> Option<Code> {
-        let (_, last) = self.allocations.get(&span.memory)?.range(..span.bytes.end).next_back()?;
+        let (_, last) = self
+            .allocations
+            .get(&span.memory)?
+            .range(..span.bytes.end)
+            .next_back()?;
         (last.end > span.bytes.start && !span.bytes.is_empty()).then_some(last.cause)
     }
 
@@ -61,17 +71,39 @@ impl Spoiled {
         if !span.bytes.is_empty() {
             self.mend(span);
             let stretches = self.allocations.entry(span.memory.clone()).or_default();
-            stretches.insert(span.bytes.start, Stretch { end: span.bytes.end, cause });
+            stretches.insert(
+                span.bytes.start,
+                Stretch {
+                    end: span.bytes.end,
+                    cause,
+                },
+            );
         }
     }
 
     pub fn mend(&mut self, span: &Span) {
         let Range { start, end } = span.bytes;
-        let Some(stretches) = self.allocations.get_mut(&span.memory).filter(|_| start < end) else { return };
-        while let Some((&first, &stretch)) = stretches.range(..end).next_back().filter(|(_, it)| it.end > start) {
+        let Some(stretches) = self
+            .allocations
+            .get_mut(&span.memory)
+            .filter(|_| start < end)
+        else {
+            return;
+        };
+        while let Some((&first, &stretch)) = stretches
+            .range(..end)
+            .next_back()
+            .filter(|(_, it)| it.end > start)
+        {
             stretches.remove(&first);
             if first < start {
-                stretches.insert(first, Stretch { end: start, ..stretch });
+                stretches.insert(
+                    first,
+                    Stretch {
+                        end: start,
+                        ..stretch
+                    },
+                );
             }
             if end < stretch.end {
                 stretches.insert(end, stretch);
@@ -85,7 +117,11 @@ impl Spoiled {
     /// The spoiled allocations that have been freed, whole.
     pub fn freed(&self) -> impl Iterator<Item = Span> {
         let freed = self.allocations.keys().filter(|memory| memory.is_freed());
-        freed.map(|memory| Span { memory: memory.clone(), bytes: 0..usize::MAX, writable: true })
+        freed.map(|memory| Span {
+            memory: memory.clone(),
+            bytes: 0..usize::MAX,
+            writable: true,
+        })
     }
 }
 
@@ -104,9 +140,17 @@ mod tests {
         for _ in 0..5000 {
             let start = random.usize(..=BYTES);
             let bytes = random.usize(..=BYTES - start);
-            let span = Span::from(&Binding { memory: &memory, start, bytes, writable: true });
+            let span = Span::from(&Binding {
+                memory: &memory,
+                start,
+                bytes,
+                writable: true,
+            });
             let part = &mut each_byte[start..][..bytes];
-            assert_eq!(spoiled.cause(&span), part.iter().rev().find_map(|cause| *cause));
+            assert_eq!(
+                spoiled.cause(&span),
+                part.iter().rev().find_map(|cause| *cause)
+            );
 
             let cause = Code::new(random.u32(..3));
             part.fill(cause);

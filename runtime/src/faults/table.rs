@@ -51,7 +51,12 @@ impl FaultTable {
 
     pub fn decode(&self, code: Code) -> Error {
         let index = code.get() as usize - 1;
-        let unknown = || format!("a kernel reported fault {index}, which none has: memory was overwritten");
-        lock(&self.0).errors.get(index).cloned().unwrap_or_else(|| Error::Driver(unknown()))
+        let unknown =
+            || format!("a kernel reported fault {index}, which none has: memory was overwritten");
+        lock(&self.0)
+            .errors
+            .get(index)
+            .cloned()
+            .unwrap_or_else(|| Error::Driver(unknown()))
     }
 }

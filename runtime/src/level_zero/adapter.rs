@@ -30,26 +30,35 @@ pub struct Adapter {
     rank: u8,
 }
 
-/// Every device in the loader's order, which gives each its number, or the reason why it cannot be used.
+/// Every device in the loader's order, which gives each its number, or the reason why it cannot be
+/// used.
 pub fn enumerate() -> Result<Vec<Result<Adapter, String>>, String> {
     let loader = Loader::shared()?;
-    let (api, mut adapters) = (&loader.api, Vec::new());
+    let api = &loader.api;
+    let mut adapters = Vec::new();
     let failed = |failure| format!("{NO_DEVICE} ({failure})");
     // SAFETY: `all` passes room for as many as it says, and each handle is the loader's.
     unsafe {
         for driver in all(|count, out| api.zeDriverGet(count, out)).map_err(failed)? {
             // One driver that fails must not hide the others.
             let devices = all(|count, out| api.zeDeviceGet(driver, count, out));
-            for device in
-                devices.inspect_err(|failure| tracing::info!(%failure, "skipped a driver")).unwrap_or_default()
+            for device in devices
+                .inspect_err(|failure| tracing::info!(%failure, "skipped a driver"))
+                .unwrap_or_default()
             {
                 let id = format!("level-zero:{}", adapters.len());
                 let examined = examine(loader, driver, device, &id);
-                adapters.push(examined.unwrap_or_else(|failure| Err(format!("`{id}` cannot be queried ({failure})"))));
+                adapters.push(examined.unwrap_or_else(|failure| {
+                    Err(format!("`{id}` cannot be queried ({failure})"))
+                }));
             }
         }
     }
-    if adapters.is_empty() { Err(NO_DEVICE.into()) } else { Ok(adapters) }
+    if adapters.is_empty() {
+        Err(NO_DEVICE.into())
+    } else {
+        Ok(adapters)
+    }
 }
 
 /// The usable devices, best first. Equals keep the loader's order.
@@ -61,7 +70,8 @@ pub fn ranked(adapters: Vec<Result<Adapter, String>>) -> Vec<Adapter> {
 
 /// One list takes the launches, the copies, and the fills with a word.
 pub fn does_everything(group: &ze_command_queue_group_properties_t) -> bool {
-    const NEEDED: u32 = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    const NEEDED: u32 =
+        ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
     group.flags & NEEDED == NEEDED && group.maxMemoryFillPatternSize >= 4
 }
 
@@ -86,26 +96,33 @@ unsafe fn examine(
     device: ze_device_handle_t,
     id: &str,
 ) -> Status<Result<Adapter, String>> {
-    let (api, mut has) = (&loader.api, Properties::default());
+    let api = &loader.api;
+    let mut has = Properties::default();
     // This tag makes the clock's resolution a frequency, which is exact.
     has.device.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     // SAFETY: the caller vouches for the handle.
     unsafe { api.zeDeviceGetProperties(device, &mut has.device) }?;
     let name = text(&has.device.name);
     let (kind, rank) = match has.device.r#type {
-        ZE_DEVICE_TYPE_GPU if has.device.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED == 0 => (DeviceKind::Gpu, 2),
+        ZE_DEVICE_TYPE_GPU if has.device.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED == 0 => {
+            (DeviceKind::Gpu, 2)
+        }
         ZE_DEVICE_TYPE_GPU => (DeviceKind::Gpu, 1),
         ZE_DEVICE_TYPE_CPU => (DeviceKind::Cpu, 0),
         _ => return Ok(Err(format!("{name} is neither a GPU nor a CPU"))),
     };
 
     let mut release = ze_driver_properties_t::default();
-    // SAFETY: the caller vouches for the handles, and a structure is chained only if the driver lists its extension.
+    // SAFETY: the caller vouches for the handles, and a structure is chained only if the driver
+    // lists its extension.
     let (groups, memories) = unsafe {
         api.zeDriverGetApiVersion(driver, &mut has.api_version)?;
         api.zeDriverGetProperties(driver, &mut release)?;
         let extensions = all(|count, out| api.zeDriverGetExtensionProperties(driver, count, out))?;
-        has.extensions = extensions.iter().map(|extension| text(&extension.name)).collect();
+        has.extensions = extensions
+            .iter()
+            .map(|extension| text(&extension.name))
+            .collect();
         if has.extension("ZE_extension_float_atomics") {
             has.module.pNext = (&raw mut has.float_atomics).cast();
         }
@@ -118,23 +135,42 @@ unsafe fn examine(
         )
     };
     let Some(ordinal) = groups.iter().position(does_everything) else {
-        return Ok(Err(format!("{name} has no queue that computes, copies and fills")));
+        return Ok(Err(format!(
+            "{name} has no queue that computes, copies and fills"
+        )));
     };
 
     let ordinary_buffer = has.device.maxMemAllocSize;
     let relaxed = has.extension("ZE_experimental_relaxed_allocation_limits");
-    let largest_buffer =
-        memories.iter().filter(|_| relaxed).map(|memory| memory.totalSize).fold(ordinary_buffer, u64::max);
-    let (bits, frequency) = (has.device.timestampValidBits.min(64), has.device.timerResolution);
-    let clock = (bits > 0 && frequency > 0).then(|| Clock { bits, nanoseconds_per_tick: 1e9 / frequency as f64 });
-    let (major, minor) = (has.api_version >> 16, has.api_version & 0xffff);
-    let described = format!("Level Zero {major}.{minor}, driver {:#x}", release.driverVersion);
+    let largest_buffer = memories
+        .iter()
+        .filter(|_| relaxed)
+        .map(|memory| memory.totalSize)
+        .fold(ordinary_buffer, u64::max);
+    let bits = has.device.timestampValidBits.min(64);
+    let frequency = has.device.timerResolution;
+    let clock = (bits > 0 && frequency > 0).then(|| Clock {
+        bits,
+        nanoseconds_per_tick: 1e9 / frequency as f64,
+    });
+    let major = has.api_version >> 16;
+    let minor = has.api_version & 0xffff;
+    let described = format!(
+        "Level Zero {major}.{minor}, driver {:#x}",
+        release.driverVersion
+    );
     Ok(target::read(&name, &has).map(|target| Adapter {
         loader,
         driver,
         device,
         spirv_extensions: target::spirv_extensions(&target, &has),
-        info: DeviceInfo { id: id.into(), name, driver: described, kind, target },
+        info: DeviceInfo {
+            id: id.into(),
+            name,
+            driver: described,
+            kind,
+            target,
+        },
         ordinal: ordinal as u32,
         clock,
         ordinary_buffer,

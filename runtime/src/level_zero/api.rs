@@ -1,4 +1,5 @@
-//! The part of Level Zero 1.4 that spirl uses. `tests/header.rs` checks every number here against Intel's header.
+//! The part of Level Zero 1.4 that spirl uses. `tests/header.rs` checks every number here against
+//! Intel's header.
 
 #![allow(non_camel_case_types, non_snake_case)]
 
@@ -235,7 +236,8 @@ super::bindings::bindings! {
 
 /// The event that a command signals as it ends.
 pub type Signal = ze_event_handle_t;
-/// The events that a command waits for. Barriers order all of spirl's work, so this is always `None`.
+/// The events that a command waits for. Barriers order all of spirl's work, so this is always
+/// `None`.
 pub type Waits = Option<std::ptr::NonNull<ze_event_handle_t>>;
 
 pub const NO_SIGNAL: Signal = ze_event_handle_t(std::ptr::null_mut());
@@ -247,5 +249,7 @@ pub const fn version(major: u32, minor: u32) -> u32 {
 
 /// The text before the first zero byte.
 pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).trim().to_owned()
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
+        .trim()
+        .to_owned()
 }

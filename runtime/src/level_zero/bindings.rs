@@ -1,4 +1,5 @@
-//! The macro that binds a part of `ze_api.h`, under the header's own names so that a test can compare the two.
+//! The macro that binds a part of `ze_api.h`, under the header's own names so that a test can
+//! compare the two.
 
 use std::fmt;
 
@@ -15,8 +16,16 @@ pub type Status<T = ()> = Result<T, Failure>;
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = super::api::CONSTANTS.iter().find(|(name, code)| *code == self.code && name.contains("_RESULT_"));
-        write!(f, "{} failed: {} ({:#x})", self.call, named.map_or("an unknown error", |(name, _)| name), self.code)
+        let named = super::api::CONSTANTS
+            .iter()
+            .find(|(name, code)| *code == self.code && name.contains("_RESULT_"));
+        write!(
+            f,
+            "{} failed: {} ({:#x})",
+            self.call,
+            named.map_or("an unknown error", |(name, _)| name),
+            self.code
+        )
     }
 }
 
@@ -24,7 +33,9 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         use super::api::{ZE_RESULT_ERROR_DEVICE_LOST, ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET};
         match failure.code {
-            ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => Self::DeviceLost { kernels: vec![] },
+            ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => {
+                Self::DeviceLost { kernels: vec![] }
+            }
             _ => Self::Driver(failure.to_string()),
         }
     }
@@ -32,8 +43,9 @@ impl From<Failure> for Error {
 
 /// Declares handles, constants, structures and a table of functions.
 ///
-/// A structure with a tag gets `stype` and `pNext` as its first fields. `default()` sets the tag and zeroes the rest,
-/// so every field must be an integer, a pointer, or an array of those. Each function becomes a method of the table.
+/// A structure with a tag gets `stype` and `pNext` as its first fields. `default()` sets the tag
+/// and zeroes the rest, so every field must be an integer, a pointer, or an array of those. Each
+/// function becomes a method of the table.
 macro_rules! bindings {
     (
         handles { $($handle:ident),* $(,)? }
@@ -45,7 +57,8 @@ macro_rules! bindings {
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
             #[repr(transparent)]
             pub struct $handle(*mut std::ffi::c_void);
-            // SAFETY: a handle is only a name. The calls that take one are `unsafe`, and say who may make them at once.
+            // SAFETY: a handle is only a name. The calls that take one are `unsafe`, and say who
+            // may make them at once.
             unsafe impl Send for $handle {}
             // SAFETY: as above.
             unsafe impl Sync for $handle {}

@@ -19,26 +19,42 @@ pub struct Context {
 
 impl Context {
     pub fn new(adapter: Adapter) -> Result<Arc<Self>> {
-        let (api, mut raw) = (&adapter.loader.api, Default::default());
+        let api = &adapter.loader.api;
+        let mut raw = Default::default();
         // SAFETY: the driver is the loader's.
         unsafe { api.zeContextCreate(adapter.driver, &ze_context_desc_t::default(), &mut raw) }?;
-        let context = Self { api, raw, adapter, released: AtomicUsize::new(0) };
+        let context = Self {
+            api,
+            raw,
+            adapter,
+            released: AtomicUsize::new(0),
+        };
         if validating() && !context.is_validated() {
-            // The loader reads them as it starts, and a library cannot safely change its process's environment.
-            let reason = "SPIRL_VALIDATE is set, but the loader's validation layer is off; install it and set \
-                          ZE_ENABLE_VALIDATION_LAYER=1 and ZE_ENABLE_PARAMETER_VALIDATION=1, or unset SPIRL_VALIDATE";
+            // The loader reads them as it starts, and a library cannot safely change its process's
+            // environment.
+            let reason = "SPIRL_VALIDATE is set, but the loader's validation layer is off; \
+                          install it and set ZE_ENABLE_VALIDATION_LAYER=1 and \
+                          ZE_ENABLE_PARAMETER_VALIDATION=1, or unset SPIRL_VALIDATE";
             return Err(Error::no_device(&context.adapter.info.id, reason));
         }
         Ok(Arc::new(context))
     }
 
-    /// The loader says nothing when the layer is missing. The layer refuses a wrong tag, which drivers ignore.
+    /// The loader says nothing when the layer is missing. The layer refuses a wrong tag, which
+    /// drivers ignore.
     fn is_validated(&self) -> bool {
-        let (wrong, mut raw) = (ze_context_desc_t { stype: 0, ..Default::default() }, Default::default());
+        let wrong = ze_context_desc_t {
+            stype: 0,
+            ..Default::default()
+        };
+        let mut raw = Default::default();
         // SAFETY: the structure is whole, and nothing else knows of the context that it may make.
         unsafe {
-            let made = self.api.zeContextCreate(self.adapter.driver, &wrong, &mut raw);
-            made.map(|()| destroyed(self.api.zeContextDestroy(raw))).is_err()
+            let made = self
+                .api
+                .zeContextCreate(self.adapter.driver, &wrong, &mut raw);
+            made.map(|()| destroyed(self.api.zeContextDestroy(raw)))
+                .is_err()
         }
     }
 }

@@ -16,17 +16,31 @@ pub struct Event {
 impl Event {
     /// Signalling it makes what the device has written visible to the host.
     pub fn new(context: &Arc<Context>) -> Status<Self> {
-        let (api, mut device) = (context.api, context.adapter.device);
+        let api = context.api;
+        let mut device = context.adapter.device;
         let (mut pool, mut raw) = Default::default();
-        let pool_desc = ze_event_pool_desc_t { flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE, count: 1, ..Default::default() };
+        let pool_desc = ze_event_pool_desc_t {
+            flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
+            count: 1,
+            ..Default::default()
+        };
         let scope = ZE_EVENT_SCOPE_FLAG_HOST;
-        let desc = ze_event_desc_t { signal: scope, wait: scope, ..Default::default() };
+        let desc = ze_event_desc_t {
+            signal: scope,
+            wait: scope,
+            ..Default::default()
+        };
         // SAFETY: the device is the context's, and the event is the pool's only one.
         unsafe {
             api.zeEventPoolCreate(context.raw, &pool_desc, 1, &mut device, &mut pool)?;
-            api.zeEventCreate(pool, &desc, &mut raw).inspect_err(|_| destroyed(api.zeEventPoolDestroy(pool)))?;
+            api.zeEventCreate(pool, &desc, &mut raw)
+                .inspect_err(|_| destroyed(api.zeEventPoolDestroy(pool)))?;
         }
-        Ok(Self { raw, pool, context: context.clone() })
+        Ok(Self {
+            raw,
+            pool,
+            context: context.clone(),
+        })
     }
 
     pub fn is_signalled(&self) -> Status<bool> {

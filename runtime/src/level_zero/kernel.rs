@@ -8,7 +8,8 @@ use super::bindings::Status;
 use super::context::{Context, destroyed};
 use crate::{Error, Result};
 
-/// Without this, Intel's compiler may use 32-bit offsets, and a buffer past 4 GiB silently gives wrong results.
+/// Without this, Intel's compiler may use 32-bit offsets, and a buffer past 4 GiB silently gives
+/// wrong results.
 const BUILD_FLAGS: &CStr = c"-ze-opt-greater-than-4GB-buffer-required";
 
 /// What [`Kernel::new`] builds.
@@ -38,10 +39,12 @@ impl Kernel {
     ///
     /// The module must be valid SPIR-V in the Kernel dialect.
     pub unsafe fn new(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
-        let (api, name, [x, y, z]) = (context.api, source.name, source.workgroup);
+        let api = context.api;
+        let name = source.name;
+        let [x, y, z] = source.workgroup;
         refuse_what_is_lacking(context, source)?;
-        let entry_point =
-            CString::new(source.entry_point).map_err(|error| Error::InvalidArgument(error.to_string()))?;
+        let entry_point = CString::new(source.entry_point)
+            .map_err(|error| Error::InvalidArgument(error.to_string()))?;
         let desc = ze_module_desc_t {
             format: ZE_MODULE_FORMAT_IL_SPIRV,
             inputSize: size_of_val(source.words),
@@ -50,24 +53,42 @@ impl Kernel {
             ..Default::default()
         };
         let (mut module, mut log, mut raw) = Default::default();
-        // SAFETY: what the structures point to is alive, and no other thread knows of the new handles.
+        // SAFETY: what the structures point to is alive, and no other thread knows of the new
+        // handles.
         unsafe {
-            let built = api.zeModuleCreate(context.raw, context.adapter.device, &desc, &mut module, &mut log);
+            let built = api.zeModuleCreate(
+                context.raw,
+                context.adapter.device,
+                &desc,
+                &mut module,
+                &mut log,
+            );
             let log = take_log(api, log).unwrap_or_else(|failure| failure.to_string());
             let refused = |failure| match Error::from(failure) {
-                Error::Driver(why) => {
-                    Error::Driver(format!("the driver would not compile `{name}`: {why}\n{log}").trim_end().into())
-                }
+                Error::Driver(why) => Error::Driver(
+                    format!("the driver would not compile `{name}`: {why}\n{log}")
+                        .trim_end()
+                        .into(),
+                ),
                 other => other,
             };
             built.map_err(refused)?;
-            let module = Built { raw: module, context: context.clone() };
+            let module = Built {
+                raw: module,
+                context: context.clone(),
+            };
             // A module that lacks a symbol builds, with that in its log, and fails here.
-            let desc = ze_kernel_desc_t { pKernelName: entry_point.as_ptr(), ..Default::default() };
-            api.zeKernelCreate(module.raw, &desc, &mut raw).map_err(refused)?;
+            let desc = ze_kernel_desc_t {
+                pKernelName: entry_point.as_ptr(),
+                ..Default::default()
+            };
+            api.zeKernelCreate(module.raw, &desc, &mut raw)
+                .map_err(refused)?;
             let kernel = Self { raw, name, module };
             api.zeKernelSetGroupSize(raw, x, y, z).map_err(|failure| {
-                Error::Limit(format!("the driver cannot run `{name}` in workgroups of {x}x{y}x{z}: {failure}"))
+                Error::Limit(format!(
+                    "the driver cannot run `{name}` in workgroups of {x}x{y}x{z}: {failure}"
+                ))
             })?;
             if !log.is_empty() {
                 tracing::debug!(kernel = name, log, "the driver built a kernel");
@@ -79,16 +100,25 @@ impl Kernel {
 
 /// Intel's compilers end the process where they should refuse a module.
 fn refuse_what_is_lacking(context: &Context, source: &Source<'_>) -> Result<()> {
-    let (name, target) = (source.name, &context.adapter.info.target);
-    if let Some(size) = source.subgroup_size.filter(|size| !target.subgroup_sizes.contains(size)) {
-        let (device, sizes) = (&target.name, &target.subgroup_sizes);
-        return Err(Error::Limit(format!("`{name}` needs subgroups of {size} lanes, and {device} has {sizes:?}")));
+    let name = source.name;
+    let target = &context.adapter.info.target;
+    if let Some(size) = source
+        .subgroup_size
+        .filter(|size| !target.subgroup_sizes.contains(size))
+    {
+        let device = &target.name;
+        let sizes = &target.subgroup_sizes;
+        return Err(Error::Limit(format!(
+            "`{name}` needs subgroups of {size} lanes, and {device} has {sizes:?}"
+        )));
     }
-    match extensions(source.words).find(|extension| !context.adapter.spirv_extensions.contains(extension)) {
+    match extensions(source.words)
+        .find(|extension| !context.adapter.spirv_extensions.contains(extension))
+    {
         None => Ok(()),
         Some(extension) => Err(Error::Driver(format!(
-            "`{name}` needs {extension}, which the driver of {} is not known to have; compile it for that device's \
-             own target",
+            "`{name}` needs {extension}, which the driver of {} is not known to have; compile it \
+             for that device's own target",
             target.name
         ))),
     }
@@ -98,8 +128,11 @@ fn refuse_what_is_lacking(context: &Context, source: &Source<'_>) -> Result<()> 
 fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
     const OP_EXTENSION: u32 = 10;
     let mut rest = words.get(5..).unwrap_or_default();
-    let instructions = std::iter::from_fn(move || rest.split_off(..(*rest.first()? as usize >> 16).max(1)));
-    instructions.filter(|words| words[0] & 0xffff == OP_EXTENSION).map(|words| text(bytemuck::cast_slice(&words[1..])))
+    let instructions =
+        std::iter::from_fn(move || rest.split_off(..(*rest.first()? as usize >> 16).max(1)));
+    instructions
+        .filter(|words| words[0] & 0xffff == OP_EXTENSION)
+        .map(|words| text(bytemuck::cast_slice(&words[1..])))
 }
 
 /// Reads and destroys a build log, which is null if the driver made none.
@@ -108,12 +141,16 @@ unsafe fn take_log(api: &Api, log: ze_module_build_log_handle_t) -> Status<Strin
         return Ok(String::new());
     }
     let mut len = 0;
-    // SAFETY: the caller gives up the log, and the second call has the room that the first asked for.
+    // SAFETY: the caller gives up the log, and the second call has the room that the first asked
+    // for.
     unsafe {
-        let read = api.zeModuleBuildLogGetString(log, &mut len, std::ptr::null_mut()).and_then(|()| {
-            let mut bytes = vec![0; len + 1];
-            api.zeModuleBuildLogGetString(log, &mut len, bytes.as_mut_ptr()).map(|()| text(&bytes))
-        });
+        let read = api
+            .zeModuleBuildLogGetString(log, &mut len, std::ptr::null_mut())
+            .and_then(|()| {
+                let mut bytes = vec![0; len + 1];
+                api.zeModuleBuildLogGetString(log, &mut len, bytes.as_mut_ptr())
+                    .map(|()| text(&bytes))
+            });
         destroyed(api.zeModuleBuildLogDestroy(log));
         read
     }

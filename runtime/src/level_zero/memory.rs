@@ -43,9 +43,13 @@ impl Memory {
         stream.check()?;
         // Level Zero has no empty allocations, and fills are faster in whole words.
         let largest = context.adapter.largest_buffer;
-        let size = bytes.max(1).checked_next_multiple_of(16).filter(|&size| size as u64 <= largest);
-        let size =
-            size.ok_or_else(|| Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}")))?;
+        let size = bytes
+            .max(1)
+            .checked_next_multiple_of(16)
+            .filter(|&size| size as u64 <= largest);
+        let size = size.ok_or_else(|| {
+            Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}"))
+        })?;
         if context.released.load(Relaxed) > MOST_RELEASED {
             stream.finish()?;
         }
@@ -54,8 +58,9 @@ impl Memory {
             stream.finish()?;
             address = allocate(context, size, place)?;
         }
-        let address =
-            address.ok_or_else(|| Error::out_of_memory(bytes, "the device has no room; drop some buffers first"))?;
+        let address = address.ok_or_else(|| {
+            Error::out_of_memory(bytes, "the device has no room; drop some buffers first")
+        })?;
         Ok(Self(Arc::new(Allocation {
             address,
             bytes: size,
@@ -69,7 +74,9 @@ impl Memory {
     pub fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
         let memory = Self::new(stream, bytes, Place::Device)?;
         // SAFETY: the fill covers just the allocation, whose size is a multiple of 4.
-        stream.record([memory.written()], None, |api, list| unsafe { memory.clear(api, list, 0, memory.0.bytes) })?;
+        stream.record([memory.written()], None, |api, list| unsafe {
+            memory.clear(api, list, 0, memory.0.bytes)
+        })?;
         Ok(memory)
     }
 
@@ -77,16 +84,26 @@ impl Memory {
     pub fn staged(stream: &Stream, data: &[u8]) -> Result<Self> {
         let memory = Self::new(stream, data.len(), Place::Staging)?;
         // SAFETY: it is the host's, large enough, and new.
-        unsafe { memory.at(0).cast::<u8>().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        unsafe {
+            memory
+                .at(0)
+                .cast::<u8>()
+                .copy_from_nonoverlapping(data.as_ptr(), data.len())
+        };
         Ok(memory)
     }
 
     /// # Safety
     ///
-    /// It must be the host's, at least as long as `data`, and written by commands that have all finished.
+    /// It must be the host's, at least as long as `data`, and written by commands that have all
+    /// finished.
     pub unsafe fn copy_out(&self, data: &mut [u8]) {
         // SAFETY: passed on to the caller.
-        unsafe { self.at(0).cast::<u8>().copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) }
+        unsafe {
+            self.at(0)
+                .cast::<u8>()
+                .copy_to_nonoverlapping(data.as_mut_ptr(), data.len())
+        }
     }
 
     /// Appends a command that zeroes some of its bytes.
@@ -135,7 +152,10 @@ impl Memory {
     }
 
     pub fn used(&self, writes: bool) -> Use {
-        Use { resource: self.0.clone(), writes }
+        Use {
+            resource: self.0.clone(),
+            writes,
+        }
     }
 
     pub fn read(&self) -> Use {
@@ -149,22 +169,36 @@ impl Memory {
 
 /// The address of a new allocation, or `None` if there is no room.
 fn allocate(context: &Context, bytes: usize, place: Place) -> Result<Option<usize>> {
-    let Context { api, raw, adapter, .. } = context;
+    let Context {
+        api, raw, adapter, ..
+    } = context;
     let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
-    let mut relaxed = ze_relaxed_allocation_limits_exp_desc_t { flags, ..Default::default() };
-    let (mut desc, mut pointer) = (ze_device_mem_alloc_desc_t::default(), std::ptr::null_mut());
+    let mut relaxed = ze_relaxed_allocation_limits_exp_desc_t {
+        flags,
+        ..Default::default()
+    };
+    let mut desc = ze_device_mem_alloc_desc_t::default();
+    let mut pointer = std::ptr::null_mut();
     if bytes as u64 > adapter.ordinary_buffer {
         desc.pNext = (&raw mut relaxed).cast();
     }
-    // SAFETY: the size is not zero, and is past the ordinary limit only where the driver has the extension.
+    // SAFETY: the size is not zero, and is past the ordinary limit only where the driver has the
+    // extension.
     let made = unsafe {
         match place {
-            Place::Device => api.zeMemAllocDevice(*raw, &desc, bytes, ALIGNMENT, adapter.device, &mut pointer),
-            Place::Staging => api.zeMemAllocHost(*raw, &Default::default(), bytes, ALIGNMENT, &mut pointer),
+            Place::Device => {
+                api.zeMemAllocDevice(*raw, &desc, bytes, ALIGNMENT, adapter.device, &mut pointer)
+            }
+            Place::Staging => {
+                api.zeMemAllocHost(*raw, &Default::default(), bytes, ALIGNMENT, &mut pointer)
+            }
         }
     };
-    const FULL: [u32; 3] =
-        [ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, ZE_RESULT_ERROR_UNSUPPORTED_SIZE];
+    const FULL: [u32; 3] = [
+        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+        ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
+    ];
     match made {
         Ok(()) => Ok(Some(pointer.expose_provenance())),
         Err(failure) if FULL.contains(&failure.code) => Ok(None),
@@ -187,15 +221,22 @@ impl Resource for Allocation {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.0.context.released.fetch_add(self.0.held_bytes(), Relaxed);
+        self.0
+            .context
+            .released
+            .fetch_add(self.0.held_bytes(), Relaxed);
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let Context { api, raw, released, .. } = &*self.context;
+        let Context {
+            api, raw, released, ..
+        } = &*self.context;
         // SAFETY: the stream holds an allocation until the device has done with it.
-        destroyed(unsafe { api.zeMemFree(*raw, std::ptr::with_exposed_provenance_mut(self.address)) });
+        destroyed(unsafe {
+            api.zeMemFree(*raw, std::ptr::with_exposed_provenance_mut(self.address))
+        });
         released.fetch_sub(self.held_bytes(), Relaxed);
     }
 }

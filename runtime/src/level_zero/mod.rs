@@ -1,7 +1,8 @@
 //! The Level Zero back end.
 //!
-//! `api` binds the loader, `adapter` and `target` describe its devices, and `context` opens one. `stream` orders all
-//! work on one immediate command list. This file turns the operations of a [`Backend`] into commands for it.
+//! `api` binds the loader, `adapter` and `target` describe its devices, and `context` opens one.
+//! `stream` orders all work on one immediate command list. This file turns the operations of a
+//! [`Backend`] into commands for it.
 
 mod adapter;
 mod api;
@@ -20,8 +21,8 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-use spirl_codegen::Module;
 use spirl_codegen::ir::Param;
+use spirl_codegen::{Module, ModuleInternals};
 
 use self::api::{NO_SIGNAL, ze_group_count_t};
 use self::context::Context;
@@ -36,12 +37,16 @@ use crate::{DeviceInfo, Error, Result};
 
 /// The usable devices, best first. Without a driver there are none.
 pub fn list() -> Vec<DeviceInfo> {
-    let adapters = adapter::enumerate().inspect_err(|reason| tracing::info!(reason, "no Level Zero devices"));
+    let adapters =
+        adapter::enumerate().inspect_err(|reason| tracing::info!(reason, "no Level Zero devices"));
     let adapters = adapters.unwrap_or_default();
     for reason in adapters.iter().filter_map(|adapter| adapter.as_ref().err()) {
         tracing::info!(reason, "skipped a Level Zero device");
     }
-    adapter::ranked(adapters).into_iter().map(|adapter| adapter.info).collect()
+    adapter::ranked(adapters)
+        .into_iter()
+        .map(|adapter| adapter.info)
+        .collect()
 }
 
 /// Opens the device with the given number, or else the best. `id` is for messages.
@@ -50,17 +55,32 @@ pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, LevelZero)> {
     let mut adapters = adapter::enumerate().map_err(refuse)?;
     let adapter = match index {
         Some(index) if index < adapters.len() => adapters.swap_remove(index),
-        Some(_) => Err(format!("the last Level Zero device is `level-zero:{}`", adapters.len() - 1)),
+        Some(_) => Err(format!(
+            "the last Level Zero device is `level-zero:{}`",
+            adapters.len() - 1
+        )),
         None => {
-            let reasons: Vec<_> = adapters.iter().filter_map(|adapter| adapter.as_ref().err().cloned()).collect();
-            adapter::ranked(adapters).into_iter().next().ok_or_else(|| reasons.join("; "))
+            let reasons: Vec<_> = adapters
+                .iter()
+                .filter_map(|adapter| adapter.as_ref().err().cloned())
+                .collect();
+            adapter::ranked(adapters)
+                .into_iter()
+                .next()
+                .ok_or_else(|| reasons.join("; "))
         }
     }
     .map_err(refuse)?;
 
     let info = adapter.info.clone();
     let stream = Stream::new(Context::new(adapter)?)?;
-    Ok((info, LevelZero { stream, faults: FaultTable::default() }))
+    Ok((
+        info,
+        LevelZero {
+            stream,
+            faults: FaultTable::default(),
+        },
+    ))
 }
 
 /// An open device.
@@ -83,29 +103,50 @@ struct Copied {
 }
 
 impl LevelZero {
-    /// Starts a copy between two allocations, each with a byte offset. The ranges are not empty, and have been checked.
+    /// Starts a copy between two allocations, each with a byte offset. The ranges are not empty,
+    /// and have been checked.
     fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
         // SAFETY: each range is within its allocation.
-        self.stream.record([from.0.read(), to.0.written()], None, |api, list| unsafe {
-            api.zeCommandListAppendMemoryCopy(list, to.0.at(to.1), from.0.at(from.1), bytes, NO_SIGNAL, 0, None)
-        })
+        self.stream
+            .record([from.0.read(), to.0.written()], None, |api, list| unsafe {
+                api.zeCommandListAppendMemoryCopy(
+                    list,
+                    to.0.at(to.1),
+                    from.0.at(from.1),
+                    bytes,
+                    NO_SIGNAL,
+                    0,
+                    None,
+                )
+            })
     }
 
     /// Has the device write its clock, after everything before and before everything after.
     fn stamp(&self, stamps: &Memory, index: usize) -> Result<()> {
         // SAFETY: the caller's allocation has that word.
-        self.stream.record([stamps.written()], None, |api, list| unsafe {
-            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
-            api.zeCommandListAppendWriteGlobalTimestamp(list, stamps.at(8 * index).cast(), NO_SIGNAL, 0, None)?;
-            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)
-        })
+        self.stream
+            .record([stamps.written()], None, |api, list| unsafe {
+                api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
+                api.zeCommandListAppendWriteGlobalTimestamp(
+                    list,
+                    stamps.at(8 * index).cast(),
+                    NO_SIGNAL,
+                    0,
+                    None,
+                )?;
+                api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)
+            })
     }
 }
 
 impl Backend for LevelZero {
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
         let stream = &self.stream;
-        let memory = if zeroed { Memory::zeros(stream, bytes) } else { Memory::new(stream, bytes, Place::Device) }?;
+        let memory = if zeroed {
+            Memory::zeros(stream, bytes)
+        } else {
+            Memory::new(stream, bytes, Place::Device)
+        }?;
         let address = memory.address();
         Ok((Handle::new(memory), address))
     }
@@ -113,7 +154,11 @@ impl Backend for LevelZero {
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
         for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
             let staging = Memory::staged(&self.stream, part)?;
-            self.copy((&staging, 0), (memory.get(), start + index * STAGING_BYTES), part.len())?;
+            self.copy(
+                (&staging, 0),
+                (memory.get(), start + index * STAGING_BYTES),
+                part.len(),
+            )?;
         }
         Ok(())
     }
@@ -124,7 +169,11 @@ impl Backend for LevelZero {
         }
         let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
         for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
-            self.copy((memory.get(), start + index * STAGING_BYTES), (&staging, 0), part.len())?;
+            self.copy(
+                (memory.get(), start + index * STAGING_BYTES),
+                (&staging, 0),
+                part.len(),
+            )?;
             self.sync()?;
             // SAFETY: the copy into it has finished.
             unsafe { staging.copy_out(part) };
@@ -143,49 +192,96 @@ impl Backend for LevelZero {
         // SAFETY: the compiler made the module for this device's target.
         let kernel = Arc::new(unsafe { Kernel::new(self.stream.context(), &source) }?);
         let packing = Packing::new(module, 0, &self.faults);
-        Ok(Handle::new(Loaded { kernel, module: module.clone(), packing }))
+        Ok(Handle::new(Loaded {
+            kernel,
+            module: module.clone(),
+            packing,
+        }))
     }
 
     fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
-        let (kernel, mut has) = (&pipeline.get::<Loaded>().kernel, Default::default());
+        let kernel = &pipeline.get::<Loaded>().kernel;
+        let mut has = Default::default();
         // SAFETY: any thread may ask.
-        unsafe { self.stream.context().api.zeKernelGetProperties(kernel.raw, &mut has) }?;
+        unsafe {
+            self.stream
+                .context()
+                .api
+                .zeKernelGetProperties(kernel.raw, &mut has)
+        }?;
         let figures = [
             ("localMemSize", has.localMemSize),
             ("privateMemSize", has.privateMemSize),
             ("spillMemSize", has.spillMemSize),
         ];
-        Ok(figures.map(|(name, bytes)| (name.into(), bytes.into())).into())
+        Ok(figures
+            .map(|(name, bytes)| (name.into(), bytes.into()))
+            .into())
     }
 
     fn images(&self) -> Option<&dyn NativeImages> {
         Some(self)
     }
 
-    fn dispatch(&self, Dispatch { pipeline, groups: [x, y, z], words, slices, record }: Dispatch<'_>) -> Result<()> {
-        let Loaded { kernel, module, packing } = pipeline.get();
+    fn dispatch(
+        &self,
+        Dispatch {
+            pipeline,
+            groups: [x, y, z],
+            words,
+            slices,
+            record,
+        }: Dispatch<'_>,
+    ) -> Result<()> {
+        let Loaded {
+            kernel,
+            module,
+            packing,
+        } = pipeline.get();
         // A driver looks each pointer up, and an empty slice may start just past its allocation.
         let mut words = words.to_vec();
-        let addresses = words.iter_mut().zip(&module.ir().params).filter(|(_, at)| matches!(at, Param::Buffer { .. }));
+        let addresses = words
+            .iter_mut()
+            .zip(&module.ir().params)
+            .filter(|(_, at)| matches!(at, Param::Buffer { .. }));
         for ((address, _), slice) in addresses.zip(slices).filter(|(_, slice)| slice.bytes == 0) {
             *address = slice.memory.get::<Memory>().address();
         }
 
-        let (layout, packed) = (module.layout(), packing.pack(&words, record));
-        let bindings = slices.iter().chain(record.as_ref().map(|record| &record.binding));
+        let layout = module.layout();
+        let packed = packing.pack(&words, record);
+        let bindings = slices
+            .iter()
+            .chain(record.as_ref().map(|record| &record.binding));
         let uses = bindings.map(|slice| slice.memory.get::<Memory>().used(slice.writable));
         let images = image::arguments(module, slices);
-        let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
-        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
+        let groups = ze_group_count_t {
+            groupCountX: x,
+            groupCountY: y,
+            groupCountZ: z,
+        };
+        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
+        // within its slices.
         self.stream.record(uses, Some(kernel), |api, list| unsafe {
             for (index, argument) in (0..).zip(&layout.arguments) {
                 // The driver reads a pointer as one, so it must be aligned.
-                let (bytes, mut word) = (&packed[argument.offset as usize..][..argument.size as usize], 0u64);
+                let bytes = &packed[argument.offset as usize..][..argument.size as usize];
+                let mut word = 0u64;
                 bytemuck::bytes_of_mut(&mut word)[..bytes.len()].copy_from_slice(bytes);
-                api.zeKernelSetArgumentValue(kernel.raw, index, bytes.len(), (&raw const word).cast())?;
+                api.zeKernelSetArgumentValue(
+                    kernel.raw,
+                    index,
+                    bytes.len(),
+                    (&raw const word).cast(),
+                )?;
             }
             for (index, image) in (layout.arguments.len() as u32..).zip(&images) {
-                api.zeKernelSetArgumentValue(kernel.raw, index, size_of_val(image), std::ptr::from_ref(image).cast())?;
+                api.zeKernelSetArgumentValue(
+                    kernel.raw,
+                    index,
+                    size_of_val(image),
+                    std::ptr::from_ref(image).cast(),
+                )?;
             }
             api.zeCommandListAppendLaunchKernel(list, kernel.raw, &groups, NO_SIGNAL, 0, None)
         })
@@ -200,23 +296,41 @@ impl Backend for LevelZero {
         // It starts as zeros for the sake of a driver that has no hardware, and so copies nothing.
         let staging = Memory::staged(&self.stream, &vec![0; bytes])?;
         // Launches count as readers of their records, so only a writer waits for them.
-        let uses = records.iter().map(|run| run.memory.get()).chain([&staging]).map(Memory::written);
-        // SAFETY: each run is whole words of its allocation, and the staging buffer has room for all.
+        let uses = records
+            .iter()
+            .map(|run| run.memory.get())
+            .chain([&staging])
+            .map(Memory::written);
+        // SAFETY: each run is whole words of its allocation, and the staging buffer has room for
+        // all.
         self.stream.record(uses, None, |api, list| unsafe {
             let mut end = 0;
             for run in records {
                 let from = run.memory.get::<Memory>().at(run.start);
-                api.zeCommandListAppendMemoryCopy(list, staging.at(end), from, run.bytes, NO_SIGNAL, 0, None)?;
+                api.zeCommandListAppendMemoryCopy(
+                    list,
+                    staging.at(end),
+                    from,
+                    run.bytes,
+                    NO_SIGNAL,
+                    0,
+                    None,
+                )?;
                 end += run.bytes;
             }
             api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
-            records.iter().try_for_each(|run| run.memory.get::<Memory>().clear(api, list, run.start, run.bytes))
+            records.iter().try_for_each(|run| {
+                run.memory
+                    .get::<Memory>()
+                    .clear(api, list, run.start, run.bytes)
+            })
         })?;
         Ok(Handle::new(Copied { staging, bytes }))
     }
 
     fn has_arrived(&self, copy: &Handle) -> bool {
-        self.stream.has_finished(copy.get::<Copied>().staging.last_batch())
+        self.stream
+            .has_finished(copy.get::<Copied>().staging.last_batch())
     }
 
     fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>> {
@@ -233,8 +347,11 @@ impl Backend for LevelZero {
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {
-        let Some(clock) = self.stream.context().adapter.clock else { return time_on_host(self, work) };
-        let (stamps, mut ticks) = (Memory::staged(&self.stream, &[0; 16])?, [0u64; 2]);
+        let Some(clock) = self.stream.context().adapter.clock else {
+            return time_on_host(self, work);
+        };
+        let stamps = Memory::staged(&self.stream, &[0; 16])?;
+        let mut ticks = [0u64; 2];
         self.stamp(&stamps, 0)?;
         work()?;
         self.stamp(&stamps, 1)?;

@@ -1,9 +1,11 @@
-//! The immediate command list: commands start as they are appended, with barriers where they conflict.
+//! The immediate command list: commands start as they are appended, with barriers where they
+//! conflict.
 //!
-//! Commands are counted off in batches, each ended by a barrier that signals an event. A batch holds what its commands
-//! use until then, since Level Zero frees at once whatever it is told to.
+//! Commands are counted off in batches, each ended by a barrier that signals an event. A batch
+//! holds what its commands use until then, since Level Zero frees at once whatever it is told to.
 //!
-//! The first failure is final: work has been lost, so everything after it returns the same error and waits for nothing.
+//! The first failure is final: work has been lost, so everything after it returns the same error
+//! and waits for nothing.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -32,7 +34,8 @@ pub struct Use {
 }
 
 pub struct Stream {
-    /// Also guards the list and the arguments of kernels, which Level Zero leaves to the caller to synchronise.
+    /// Also guards the list and the arguments of kernels, which Level Zero leaves to the caller to
+    /// synchronise.
     state: Mutex<State>,
     list: ze_command_list_handle_t,
     context: Arc<Context>,
@@ -69,8 +72,16 @@ impl State {
         status.map_err(|failure| {
             let mut error = Error::from(failure);
             if let Error::DeviceLost { kernels } = &mut error {
-                let batches = self.in_flight.iter().map(|(batch, _)| batch).chain([&self.open]);
-                kernels.extend(batches.flat_map(|batch| &batch.kernels).map(|kernel| kernel.name));
+                let batches = self
+                    .in_flight
+                    .iter()
+                    .map(|(batch, _)| batch)
+                    .chain([&self.open]);
+                kernels.extend(
+                    batches
+                        .flat_map(|batch| &batch.kernels)
+                        .map(|kernel| kernel.name),
+                );
                 kernels.sort_unstable();
                 kernels.dedup();
             }
@@ -81,7 +92,9 @@ impl State {
     /// Frees what the batches up to this one held. They have finished.
     fn retire(&mut self, last: u64) -> Result<()> {
         while self.completed < last {
-            let Some((_, event)) = self.in_flight.pop_front() else { break };
+            let Some((_, event)) = self.in_flight.pop_front() else {
+                break;
+            };
             self.completed += 1;
             // An event that another thread still waits on must stay signalled.
             if let Some(mut event) = Arc::into_inner(event) {
@@ -95,11 +108,28 @@ impl State {
 
 impl Stream {
     pub fn new(context: Arc<Context>) -> Result<Self> {
-        let (ordinal, mode) = (context.adapter.ordinal, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
-        let (desc, mut list) = (ze_command_queue_desc_t { ordinal, mode, ..Default::default() }, Default::default());
+        let ordinal = context.adapter.ordinal;
+        let mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
+        let desc = ze_command_queue_desc_t {
+            ordinal,
+            mode,
+            ..Default::default()
+        };
+        let mut list = Default::default();
         // SAFETY: the device is the context's, and has that group of queues.
-        unsafe { context.api.zeCommandListCreateImmediate(context.raw, context.adapter.device, &desc, &mut list) }?;
-        Ok(Self { state: Mutex::default(), list, context })
+        unsafe {
+            context.api.zeCommandListCreateImmediate(
+                context.raw,
+                context.adapter.device,
+                &desc,
+                &mut list,
+            )
+        }?;
+        Ok(Self {
+            state: Mutex::default(),
+            list,
+            context,
+        })
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -117,7 +147,8 @@ impl Stream {
         self.state().map(drop)
     }
 
-    /// Starts a command, which runs under the stream's lock, and holds back a host that is far ahead.
+    /// Starts a command, which runs under the stream's lock, and holds back a host that is far
+    /// ahead.
     pub fn record(
         &self,
         uses: impl IntoIterator<Item = Use>,
@@ -129,14 +160,24 @@ impl Stream {
         let first = state.open.uses.len();
         state.open.uses.extend(uses);
         state.open.len += 1;
-        if state.open.uses[first..].iter().any(|at| at.resource.history().conflicts(state.barriers + 1, at.writes)) {
+        if state.open.uses[first..].iter().any(|at| {
+            at.resource
+                .history()
+                .conflicts(state.barriers + 1, at.writes)
+        }) {
             self.barrier(state, NO_SIGNAL)?;
         }
         for at in &state.open.uses[first..] {
-            at.resource.history().note(state.barriers + 1, at.writes, state.ended() + 1);
+            at.resource
+                .history()
+                .note(state.barriers + 1, at.writes, state.ended() + 1);
         }
         let kernels = &mut state.open.kernels;
-        kernels.extend(kernel.filter(|new| kernels.last().is_none_or(|old| old.raw != new.raw)).cloned());
+        kernels.extend(
+            kernel
+                .filter(|new| kernels.last().is_none_or(|old| old.raw != new.raw))
+                .cloned(),
+        );
         state.check(command(self.context.api, self.list))?;
         if state.open.len < LARGE_BATCH {
             return Ok(());
@@ -149,7 +190,11 @@ impl Stream {
             state.retire(state.completed + 1)?;
         }
         let oldest = state.completed + 1;
-        if state.in_flight.len() < MOST_BATCHES { Ok(()) } else { self.wait(guard, oldest) }
+        if state.in_flight.len() < MOST_BATCHES {
+            Ok(())
+        } else {
+            self.wait(guard, oldest)
+        }
     }
 
     /// Waits for everything that has been recorded. The host can then read what it wrote.
@@ -175,25 +220,37 @@ impl Stream {
     }
 
     fn barrier(&self, state: &mut State, signal: Signal) -> Result<()> {
-        // SAFETY: the lock is held, and the event, if there is one, has been reset and is held until it is signalled.
-        state.check(unsafe { self.context.api.zeCommandListAppendBarrier(self.list, signal, 0, None) })?;
+        // SAFETY: the lock is held, and the event, if there is one, has been reset and is held
+        // until it is signalled.
+        state.check(unsafe {
+            self.context
+                .api
+                .zeCommandListAppendBarrier(self.list, signal, 0, None)
+        })?;
         state.barriers += 1;
         Ok(())
     }
 
     fn end_batch(&self, state: &mut State) -> Result<()> {
         if state.open.len > 0 {
-            let event = state.spare.pop().map_or_else(|| Event::new(&self.context), Ok);
+            let event = state
+                .spare
+                .pop()
+                .map_or_else(|| Event::new(&self.context), Ok);
             let event = state.check(event)?;
             self.barrier(state, event.raw)?;
-            state.in_flight.push_back((std::mem::take(&mut state.open), Arc::new(event)));
+            state
+                .in_flight
+                .push_back((std::mem::take(&mut state.open), Arc::new(event)));
         }
         Ok(())
     }
 
     /// Waits for a batch that has ended, and lets other threads at the stream meanwhile.
     fn wait(&self, state: MutexGuard<'_, State>, batch: u64) -> Result<()> {
-        let Some(index) = batch.checked_sub(state.completed + 1) else { return Ok(()) };
+        let Some(index) = batch.checked_sub(state.completed + 1) else {
+            return Ok(());
+        };
         let event = state.in_flight[index as usize].1.clone();
         drop(state);
         let waited = event.wait();
@@ -210,8 +267,9 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // After any failure but the loss of the device, earlier commands may still be running.
         let failure = lock(&self.state).failure.take();
-        let outcome =
-            failure.filter(|error| matches!(error, Error::DeviceLost { .. })).map_or_else(|| self.finish(), Err);
+        let outcome = failure
+            .filter(|error| matches!(error, Error::DeviceLost { .. }))
+            .map_or_else(|| self.finish(), Err);
         if let Ok(()) | Err(Error::DeviceLost { .. }) = outcome {
             // SAFETY: the device has done with the list.
             destroyed(unsafe { self.context.api.zeCommandListDestroy(self.list) });

@@ -1,12 +1,13 @@
 //! What a device reports, as a [`Target`].
 //!
-//! A driver that is handed an extension of SPIR-V that it lacks ends the process, and Level Zero has no list of them.
-//! So a capability is granted only on evidence: a flag or an extension that stands for it, or else a GPU that a preset
-//! describes, under a driver as new as the one that the presets were checked against.
+//! A driver that is handed an extension of SPIR-V that it lacks ends the process, and Level Zero
+//! has no list of them. So a capability is granted only on evidence: a flag or an extension that
+//! stands for it, or else a GPU that a preset describes, under a driver as new as the one that the
+//! presets were checked against.
 
 use std::collections::BTreeSet;
 
-use spirl_targets::{Capability, Capability::*, Driver, Features, Quirks, Target};
+use spirl_targets::{Capability, Capability::*, Driver, Features, Quirks, Target, TargetInternals};
 
 use super::api::*;
 
@@ -55,25 +56,40 @@ impl Properties {
 
 /// The target, or why the device cannot be used.
 pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
-    let Properties { compute, module, .. } = has;
+    let Properties {
+        compute, module, ..
+    } = has;
     if module.spirvVersionSupported < version(1, 4) {
-        return Err(format!("{name} does not take SPIR-V 1.4, which spirl needs; update its driver"));
+        return Err(format!(
+            "{name} does not take SPIR-V 1.4, which spirl needs; update its driver"
+        ));
     }
-    let mut sizes: Vec<_> = compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect();
+    let mut sizes: Vec<_> = compute
+        .subGroupSizes
+        .into_iter()
+        .take(compute.numSubGroupSizes as usize)
+        .collect();
     sizes.sort_unstable();
     let usual = sizes.iter().copied().min_by_key(|size| size.abs_diff(16));
     let usual = usual.ok_or_else(|| format!("{name} has no subgroups, which spirl needs"))?;
 
-    let mut target = has.preset().filter(|preset| sizes.contains(&preset.subgroup_size)).unwrap_or_else(|| {
-        let mut bare = Target::bmg();
-        bare.matrices.clear();
-        bare.capabilities.clear();
-        bare.subgroup_size = usual;
-        bare
-    });
+    let mut target = has
+        .preset()
+        .filter(|preset| sizes.contains(&preset.subgroup_size))
+        .unwrap_or_else(|| {
+            let mut bare = Target::bmg();
+            bare.matrices.clear();
+            bare.capabilities.clear();
+            bare.subgroup_size = usual;
+            bare
+        });
     target.name = name.into();
     target.features = features(has);
-    target.quirks = Quirks::of(if has.device.r#type == ZE_DEVICE_TYPE_CPU { Driver::IntelCpu } else { Driver::Other });
+    *target.quirks_mut() = Quirks::of(if has.device.r#type == ZE_DEVICE_TYPE_CPU {
+        Driver::IntelCpu
+    } else {
+        Driver::Other
+    });
     for (capability, granted) in reported(has, &target.capabilities) {
         target.capabilities.remove(&capability);
         target.capabilities.extend(granted.then_some(capability));
@@ -81,9 +97,17 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
 
     let limits = &mut target.limits;
     limits.workgroup_invocations = compute.maxTotalGroupSize;
-    limits.workgroup_size = [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ];
+    limits.workgroup_size = [
+        compute.maxGroupSizeX,
+        compute.maxGroupSizeY,
+        compute.maxGroupSizeZ,
+    ];
     limits.workgroup_subgroups = compute.maxTotalGroupSize / sizes[0].max(1);
-    limits.workgroup_count = [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ];
+    limits.workgroup_count = [
+        compute.maxGroupCountX,
+        compute.maxGroupCountY,
+        compute.maxGroupCountZ,
+    ];
     limits.shared_bytes = compute.maxSharedLocalMemory;
     limits.argument_bytes = module.maxArgumentsSize;
     target.subgroup_sizes = sizes;
@@ -91,25 +115,38 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
 }
 
 fn features(has: &Properties) -> Features {
-    let (module, atomics) = (&has.module, &has.float_atomics);
+    let module = &has.module;
+    let atomics = &has.float_atomics;
     let holds = |flags: u32, wanted: u32| flags & wanted == wanted;
     let mut features = Features::default();
     // Every environment of Level Zero has these.
     (features.int8, features.int16) = (true, true);
-    let exact = ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
+    let exact =
+        ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
     features.float16 = has.flag(ZE_DEVICE_MODULE_FLAG_FP16) && holds(module.fp16flags, exact);
     features.float64 = has.flag(ZE_DEVICE_MODULE_FLAG_FP64);
     features.special_values32 = holds(module.fp32flags, ZE_DEVICE_FP_FLAG_INF_NAN);
-    features.special_values64 = features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_INF_NAN);
+    features.special_values64 =
+        features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_INF_NAN);
     features.subnormals32 = holds(module.fp32flags, ZE_DEVICE_FP_FLAG_DENORM);
     features.subnormals64 = features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_DENORM);
     features.subgroup_operations = subgroup_operations(has);
     features.shared_atomics64 = has.flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
     let pairs = [
-        (ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD, ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD),
-        (ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX, ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX),
+        (
+            ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD,
+            ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD,
+        ),
+        (
+            ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX,
+            ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX,
+        ),
     ];
-    let is_local = |flags| pairs.iter().all(|&(global, local)| holds(flags, local) || !holds(flags, global));
+    let is_local = |flags| {
+        pairs
+            .iter()
+            .all(|&(global, local)| holds(flags, local) || !holds(flags, global))
+    };
     features.shared_float_atomics = is_local(atomics.fp16Flags)
         && is_local(atomics.fp32Flags)
         && (!features.float64 || is_local(atomics.fp64Flags));
@@ -122,13 +159,18 @@ fn subgroup_operations(has: &Properties) -> bool {
     has.extension("ZE_extension_subgroups") || has.is_intel_gpu()
 }
 
-/// The capabilities on which the driver has a say, and its verdict. `preset` holds those that a preset vouches for.
+/// The capabilities on which the driver has a say, and its verdict. `preset` holds those that a
+/// preset vouches for.
 fn reported(has: &Properties, preset: &BTreeSet<Capability>) -> Vec<(Capability, bool)> {
     // A driver may list an extension of SPIR-V by its own name.
     let known = |capability: Capability| {
-        preset.contains(&capability) || capability.extension().is_some_and(|name| has.extension(name))
+        preset.contains(&capability)
+            || capability
+                .extension()
+                .is_some_and(|name| has.extension(name))
     };
-    let (subgroups, dot) = (subgroup_operations(has), has.flag(ZE_DEVICE_MODULE_FLAG_DP4A));
+    let subgroups = subgroup_operations(has);
+    let dot = has.flag(ZE_DEVICE_MODULE_FLAG_DP4A);
     let mut verdicts = vec![
         // Every environment of Level Zero has these three.
         (GenericPointer, true),
@@ -139,9 +181,15 @@ fn reported(has: &Properties, preset: &BTreeSet<Capability>) -> Vec<(Capability,
         (GroupNonUniformBallot, subgroups),
         (GroupNonUniformShuffleRelative, subgroups),
         (GroupNonUniformClustered, subgroups),
-        (BFloat16ConversionINTEL, has.extension("ZE_extension_bfloat16_conversions")),
+        (
+            BFloat16ConversionINTEL,
+            has.extension("ZE_extension_bfloat16_conversions"),
+        ),
         (DotProduct, dot && known(DotProduct)),
-        (DotProductInput4x8BitPacked, dot && known(DotProductInput4x8BitPacked)),
+        (
+            DotProductInput4x8BitPacked,
+            dot && known(DotProductInput4x8BitPacked),
+        ),
         (ShaderClockKHR, known(ShaderClockKHR)),
         (ImageBasic, has.image.maxImageDims2D > 0),
         // The back end makes no bindless images, so a slice of images stays in a buffer.
@@ -151,28 +199,46 @@ fn reported(has: &Properties, preset: &BTreeSet<Capability>) -> Vec<(Capability,
     let atomics = &has.float_atomics;
     // dg2 claims atomics on `f64` without having the type.
     let width = |flag, flags| if has.flag(flag) { flags } else { 0 };
-    let (mut half, double) =
-        (width(ZE_DEVICE_MODULE_FLAG_FP16, atomics.fp16Flags), width(ZE_DEVICE_MODULE_FLAG_FP64, atomics.fp64Flags));
+    let mut half = width(ZE_DEVICE_MODULE_FLAG_FP16, atomics.fp16Flags);
+    let double = width(ZE_DEVICE_MODULE_FLAG_FP64, atomics.fp64Flags);
     if has.device.r#type == ZE_DEVICE_TYPE_CPU {
         // Intel's runtime for CPUs claims it, and fails to link it.
         half &= !ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD;
     }
     for (flags, add, min_max) in [
         (half, AtomicFloat16AddEXT, AtomicFloat16MinMaxEXT),
-        (atomics.fp32Flags, AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT),
+        (
+            atomics.fp32Flags,
+            AtomicFloat32AddEXT,
+            AtomicFloat32MinMaxEXT,
+        ),
         (double, AtomicFloat64AddEXT, AtomicFloat64MinMaxEXT),
     ] {
         verdicts.push((add, flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD != 0));
-        verdicts.push((min_max, flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX != 0));
+        verdicts.push((
+            min_max,
+            flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX != 0,
+        ));
     }
     verdicts
 }
 
 /// The extensions of SPIR-V that the driver of a target that [`read`] gave is known to take.
 pub fn spirv_extensions(target: &Target, has: &Properties) -> BTreeSet<String> {
-    let granted = target.capabilities.iter().filter_map(|capability| capability.extension());
+    let granted = target
+        .capabilities
+        .iter()
+        .filter_map(|capability| capability.extension());
     let matrices = ["SPV_KHR_cooperative_matrix", "SPV_INTEL_joint_matrix"];
     let matrices = matrices.into_iter().filter(|_| !target.matrices.is_empty());
-    let listed = has.extensions.iter().map(String::as_str).filter(|name| name.starts_with("SPV_"));
-    granted.chain(matrices).chain(listed).map(String::from).collect()
+    let listed = has
+        .extensions
+        .iter()
+        .map(String::as_str)
+        .filter(|name| name.starts_with("SPV_"));
+    granted
+        .chain(matrices)
+        .chain(listed)
+        .map(String::from)
+        .collect()
 }

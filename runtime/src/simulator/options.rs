@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use spirl_simulator::Settings;
-use spirl_targets::Target;
+use spirl_targets::{Target, TargetInternals};
 
 use crate::{Device, Error, Result};
 
@@ -29,31 +29,47 @@ pub struct Options {
 impl Options {
     /// Imitates a target, with seed 0 and every check but that of overflow.
     pub fn new(target: Target) -> Self {
-        Self { settings: Settings { subgroup_size: target.subgroup_size, ..Settings::default() }, target }
+        Self {
+            settings: Settings {
+                subgroup_size: target.subgroup_size,
+                ..Settings::default()
+            },
+            target,
+        }
     }
 
-    /// Gives subgroups this many lanes, even if the target never would, in kernels that demand no other width.
+    /// Gives subgroups this many lanes, even if the target never would, in kernels that demand no
+    /// other width.
     ///
     /// It must be a power of two from 4 to 128, or launches fail.
     pub fn subgroup_size(mut self, lanes: u32) -> Self {
         self.settings.subgroup_size = lanes;
         if WIDTHS.contains(&lanes) {
-            let Target { subgroup_size, subgroup_sizes, limits, .. } = &mut self.target;
+            let Target {
+                subgroup_size,
+                subgroup_sizes,
+                limits,
+                ..
+            } = &mut self.target;
             *subgroup_size = lanes;
             subgroup_sizes.extend((!subgroup_sizes.contains(&lanes)).then_some(lanes));
             subgroup_sizes.sort_unstable();
-            limits.workgroup_subgroups = limits.workgroup_subgroups.max(limits.workgroup_invocations / lanes);
+            limits.workgroup_subgroups = limits
+                .workgroup_subgroups
+                .max(limits.workgroup_invocations / lanes);
         }
         self
     }
 
-    /// Chooses the order in which workgroups, subgroups and the lanes of an atomic run, and the layout of matrices.
+    /// Chooses the order in which workgroups, subgroups and the lanes of an atomic run, and the
+    /// layout of matrices.
     pub fn seed(mut self, seed: u64) -> Self {
         self.settings.seed = seed;
         self
     }
 
-    /// Whether to look for data races. That takes up to ten times the memory of the buffers that a kernel writes.
+    /// Whether to look for data races. That takes up to ten times the memory of the buffers that a
+    /// kernel writes.
     pub fn races(mut self, is_on: bool) -> Self {
         self.settings.races = is_on;
         self
@@ -67,11 +83,12 @@ impl Options {
 
     /// Whether integer overflow is an [`Error::Fault`], where a debug build would panic.
     pub fn overflow(mut self, is_on: bool) -> Self {
-        self.target.quirks.checks_overflow = is_on;
+        self.target.settings_mut().checks_overflow = is_on;
         self
     }
 
-    /// The trips of loops that subgroups may make, between them, before some workgroup must finish. It starts as 2²⁴.
+    /// The trips of loops that subgroups may make, between them, before some workgroup must finish.
+    /// It starts as 2²⁴.
     pub fn budget(mut self, trips: u64) -> Self {
         self.settings.budget = trips;
         self
@@ -86,7 +103,9 @@ impl Options {
     pub(super) fn check(settings: &Settings) -> Result<(), String> {
         match settings.subgroup_size {
             lanes if WIDTHS.contains(&lanes) => Ok(()),
-            lanes => Err(format!("the simulator's subgroups have a power of two from 4 to 128 lanes, not {lanes}")),
+            lanes => Err(format!(
+                "the simulator's subgroups have a power of two from 4 to 128 lanes, not {lanes}"
+            )),
         }
     }
 
@@ -125,16 +144,33 @@ impl FromStr for Options {
         let presets = Target::presets();
         let names: Vec<_> = presets.iter().map(|preset| preset.name.as_str()).collect();
         let unknown = || {
-            let words = "lanes=N, seed=N, budget=N, threads=N, overflow, no-races, no-uninitialised";
-            Error::no_device(id, format!("after `sim:` comes one of {} and any of {words}", names.join(", ")))
+            let words =
+                "lanes=N, seed=N, budget=N, threads=N, overflow, no-races, no-uninitialised";
+            Error::no_device(
+                id,
+                format!(
+                    "after `sim:` comes one of {} and any of {words}",
+                    names.join(", ")
+                ),
+            )
         };
         if id == "sim" {
             return Ok(Self::default());
         }
-        let mut words = id.strip_prefix("sim:").ok_or_else(unknown)?.split(',').peekable();
-        let preset = presets.iter().find(|preset| words.next_if_eq(&preset.name.as_str()).is_some());
-        let options =
-            words.try_fold(preset.cloned().map_or_else(Self::default, Self::new), Self::with).ok_or_else(unknown)?;
+        let mut words = id
+            .strip_prefix("sim:")
+            .ok_or_else(unknown)?
+            .split(',')
+            .peekable();
+        let preset = presets
+            .iter()
+            .find(|preset| words.next_if_eq(&preset.name.as_str()).is_some());
+        let options = words
+            .try_fold(
+                preset.cloned().map_or_else(Self::default, Self::new),
+                Self::with,
+            )
+            .ok_or_else(unknown)?;
         Self::check(&options.settings).map_err(|reason| Error::no_device(id, reason))?;
         Ok(options)
     }
@@ -142,8 +178,8 @@ impl FromStr for Options {
 
 /// Runs a test on each target at each subgroup width from 4 to 128, with a new seed each time.
 ///
-/// It syncs after each run, and stops at the first error. If the test fails or panics, it prints the target, the width
-/// and the seed to standard error.
+/// It syncs after each run, and stops at the first error. If the test fails or panics, it prints
+/// the target, the width and the seed to standard error.
 ///
 /// ```
 /// # use spirl_runtime::simulator::sweep;
@@ -164,7 +200,10 @@ pub fn sweep(
 
     impl Drop for Running<'_> {
         fn drop(&mut self) {
-            eprintln!("the sweep failed on `sim:{},lanes={},seed={}`", self.0, self.1, self.2);
+            eprintln!(
+                "the sweep failed on `sim:{},lanes={},seed={}`",
+                self.0, self.1, self.2
+            );
         }
     }
 

@@ -1,7 +1,7 @@
 //! Pipelines on disk, a file for each. Writers need no lock, and damage costs one compile.
 //!
-//! A file is [`MAGIC`], a checksum of the rest, and what `vkGetPipelineCacheData` gave. Drivers do not all survive bad
-//! data, so nothing reaches them unchecked.
+//! A file is [`MAGIC`], a checksum of the rest, and what `vkGetPipelineCacheData` gave. Drivers do
+//! not all survive bad data, so nothing reaches them unchecked.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -20,15 +20,20 @@ fn hash(value: impl Hash) -> u64 {
 pub struct Entry(PathBuf);
 
 impl Entry {
-    /// A driver checks that data is for the pipeline at hand, so two keys with one hash only cost time.
+    /// A driver checks that data is for the pipeline at hand, so two keys with one hash only cost
+    /// time.
     pub fn new(folder: &Path, key: impl Hash) -> Self {
         Self(folder.join(format!("{:016x}.pipeline", hash(key))))
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {
         let bytes = fs::read(&self.0).ok()?;
-        let parts = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
-        let data = parts.filter(|&(sum, data)| u64::from_le_bytes(*sum) == hash(data)).map(|(_, data)| data.to_vec());
+        let parts = bytes
+            .strip_prefix(MAGIC)
+            .and_then(<[u8]>::split_first_chunk);
+        let data = parts
+            .filter(|&(sum, data)| u64::from_le_bytes(*sum) == hash(data))
+            .map(|(_, data)| data.to_vec());
         if data.is_none() {
             tracing::warn!(path = %self.0.display(), "a cached pipeline is damaged, and will be replaced");
         }
@@ -38,7 +43,11 @@ impl Entry {
     /// The file appears whole or not at all. A cache that cannot be written is a warning.
     pub fn write(&self, data: &[u8]) {
         static DRAFTS: AtomicU64 = AtomicU64::new(0);
-        let draft = self.0.with_extension(format!("{}-{}", std::process::id(), DRAFTS.fetch_add(1, Relaxed)));
+        let draft = self.0.with_extension(format!(
+            "{}-{}",
+            std::process::id(),
+            DRAFTS.fetch_add(1, Relaxed)
+        ));
         let write = || -> io::Result<()> {
             fs::write(&draft, [MAGIC, &hash(data).to_le_bytes(), data].concat())?;
             fs::rename(&draft, &self.0)

@@ -16,7 +16,8 @@ pub struct Context {
     /// Declared before `device`, so that it frees its blocks first.
     pub allocator: Mutex<Allocator>,
     pub device: Logical,
-    /// The layout of every pipeline without images: all the push constants that the device has, and no descriptors.
+    /// The layout of every pipeline without images: all the push constants that the device has, and
+    /// no descriptors.
     pub layout: vk::PipelineLayout,
     /// Where pipelines are kept, and what tells this driver's apart from others'.
     pub cache_folder: Mutex<Option<PathBuf>>,
@@ -43,15 +44,32 @@ pub struct Logical {
 impl Context {
     /// # Safety
     ///
-    /// `adapter` must come from `instance`. A device that is `lent` must be the adapter's, with its features.
-    pub unsafe fn new(instance: Arc<Instance>, adapter: &Adapter, lent: Option<ash::Device>) -> Result<Self> {
-        let (info, is_lent) = (&adapter.info, lent.is_some());
+    /// `adapter` must come from `instance`. A device that is `lent` must be the adapter's, with its
+    /// features.
+    pub unsafe fn new(
+        instance: Arc<Instance>,
+        adapter: &Adapter,
+        lent: Option<ash::Device>,
+    ) -> Result<Self> {
+        let info = &adapter.info;
+        let is_lent = lent.is_some();
         // SAFETY: the features and the family were read from this device.
-        let create = || unsafe { adapter.features.create_device(&instance.raw, adapter.physical, adapter.family) };
-        let raw = lent
-            .map_or_else(create, Ok)
-            .map_err(|error| Error::no_device(&info.id, format!("{} would not start ({error:?})", info.name)))?;
-        let device = Logical { raw, instance, is_lent };
+        let create = || unsafe {
+            adapter
+                .features
+                .create_device(&instance.raw, adapter.physical, adapter.family)
+        };
+        let raw = lent.map_or_else(create, Ok).map_err(|error| {
+            Error::no_device(
+                &info.id,
+                format!("{} would not start ({error:?})", info.name),
+            )
+        })?;
+        let device = Logical {
+            raw,
+            instance,
+            is_lent,
+        };
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: device.instance.raw.clone(),
             device: device.raw.clone(),
@@ -60,14 +78,24 @@ impl Context {
             buffer_device_address: true,
             allocation_sizes: Default::default(),
         })
-        .map_err(|error| Error::Driver(format!("cannot manage the memory of {}: {error}", info.name)))?;
+        .map_err(|error| {
+            Error::Driver(format!(
+                "cannot manage the memory of {}: {error}",
+                info.name
+            ))
+        })?;
 
-        // SAFETY: a device of spirl's own has that queue.
-        let queue = if is_lent { vk::Queue::null() } else { unsafe { device.get_device_queue(adapter.family, 0) } };
+        let queue = if is_lent {
+            vk::Queue::null()
+        } else {
+            // SAFETY: a device of spirl's own has that queue.
+            unsafe { device.get_device_queue(adapter.family, 0) }
+        };
         let mut context = Self {
             allocator: Mutex::new(allocator),
-            executables: (adapter.features.executables)
-                .map(|_| pipeline_executable_properties::Device::new(&device.instance.raw, &device)),
+            executables: (adapter.features.executables).map(|_| {
+                pipeline_executable_properties::Device::new(&device.instance.raw, &device)
+            }),
             queue: Mutex::new(queue),
             device,
             layout: vk::PipelineLayout::null(),
@@ -78,16 +106,22 @@ impl Context {
             physical: adapter.physical,
             argument_bytes: info.target.limits.argument_bytes,
             largest_allocation: adapter.largest_allocation,
-            largest_buffer: if is_lent { adapter.largest_allocation } else { adapter.largest_buffer },
+            largest_buffer: if is_lent {
+                adapter.largest_allocation
+            } else {
+                adapter.largest_buffer
+            },
             pins_subgroups: adapter.pins_subgroups,
         };
         let size = context.argument_bytes;
-        let ranges = [vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(size)];
+        let ranges = [vk::PushConstantRange::default()
+            .stage_flags(vk::ShaderStageFlags::COMPUTE)
+            .size(size)];
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
         let device = &context.device;
         // SAFETY: the range is the device's limit.
-        context.layout =
-            unsafe { device.create_pipeline_layout(&layout, None) }.map_err(failed("vkCreatePipelineLayout"))?;
+        context.layout = unsafe { device.create_pipeline_layout(&layout, None) }
+            .map_err(failed("vkCreatePipelineLayout"))?;
         Ok(context)
     }
 

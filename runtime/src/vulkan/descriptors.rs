@@ -1,4 +1,5 @@
-//! The one descriptor set, in which every level of every image has a slot. A level's handle is its slot.
+//! The one descriptor set, in which every level of every image has a slot. A level's handle is its
+//! slot.
 //!
 //! A slot is written only while no launch can use it, so the set stays bound to batches in flight.
 
@@ -12,7 +13,8 @@ use super::context::Context;
 use super::failed;
 use crate::{Error, Result, lock};
 
-/// The levels that can exist at once. Any device with `descriptorIndexing` allows 500,000 descriptors.
+/// The levels that can exist at once. Any device with `descriptorIndexing` allows 500,000
+/// descriptors.
 const SLOTS: u32 = 1 << 15;
 
 /// Whether the set is within a device's limits. A slot is two sampled images and one for storage.
@@ -29,7 +31,8 @@ pub fn fit(limits: &vk::PhysicalDeviceVulkan12Properties<'_>) -> bool {
 }
 
 pub struct Table {
-    /// The layout of the pipelines that use images: this set, and the same push constants as the others.
+    /// The layout of the pipelines that use images: this set, and the same push constants as the
+    /// others.
     pub layout: vk::PipelineLayout,
     pub set: vk::DescriptorSet,
     /// Also guards the writes to the set.
@@ -48,16 +51,28 @@ fn sampler(address: Address, is_linear: bool, is_integer: bool) -> vk::SamplerCr
         Address::MirroredRepeat => Mode::MIRRORED_REPEAT,
         _ => Mode::CLAMP_TO_EDGE,
     };
-    let filter = if is_linear { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
+    let filter = if is_linear {
+        vk::Filter::LINEAR
+    } else {
+        vk::Filter::NEAREST
+    };
     vk::SamplerCreateInfo::default()
         .mag_filter(filter)
         .min_filter(filter)
-        .mipmap_mode(if is_linear { Mipmap::LINEAR } else { Mipmap::NEAREST })
+        .mipmap_mode(if is_linear {
+            Mipmap::LINEAR
+        } else {
+            Mipmap::NEAREST
+        })
         .address_mode_u(mode)
         .address_mode_v(mode)
         .address_mode_w(mode)
         .max_lod(vk::LOD_CLAMP_NONE)
-        .border_color(if is_integer { Border::INT_TRANSPARENT_BLACK } else { Border::FLOAT_TRANSPARENT_BLACK })
+        .border_color(if is_integer {
+            Border::INT_TRANSPARENT_BLACK
+        } else {
+            Border::FLOAT_TRANSPARENT_BLACK
+        })
 }
 
 fn kind(binding: Binding) -> Kind {
@@ -73,50 +88,88 @@ impl Table {
     ///
     /// The device must have the features that [`super::image::is_supported`] asks for.
     pub unsafe fn new(context: &Arc<Context>) -> Result<Self> {
-        let (device, (layout, set, set_layout, pool, samplers)) = (&context.device, Default::default());
+        let device = &context.device;
+        let (layout, set, set_layout, pool, samplers) = Default::default();
         let free = Mutex::new((0..SLOTS).rev().collect());
-        let mut table = Self { layout, set, free, set_layout, pool, samplers, context: context.clone() };
+        let mut table = Self {
+            layout,
+            set,
+            free,
+            set_layout,
+            pool,
+            samplers,
+            context: context.clone(),
+        };
         for &address in Address::ALL {
             for (is_linear, is_integer) in [(false, false), (true, false), (false, true)] {
-                // SAFETY: the description needs no feature, and `drop` destroys whatever has been made.
-                let made = unsafe { device.create_sampler(&sampler(address, is_linear, is_integer), None) };
+                // SAFETY: the description needs no feature, and `drop` destroys whatever has been
+                // made.
+                let made = unsafe {
+                    device.create_sampler(&sampler(address, is_linear, is_integer), None)
+                };
                 let index = sampler_index(address, is_linear, is_integer) as usize;
                 table.samplers[index] = made.map_err(failed("vkCreateSampler"))?;
             }
         }
 
         let stages = vk::ShaderStageFlags::COMPUTE;
-        let mut bindings = [Binding::Sampled, Binding::Storage, Binding::Cube, Binding::Sampler].map(|binding| {
-            let described = vk::DescriptorSetLayoutBinding::default().binding(binding as u32).stage_flags(stages);
-            described.descriptor_type(kind(binding)).descriptor_count(SLOTS)
+        let mut bindings = [
+            Binding::Sampled,
+            Binding::Storage,
+            Binding::Cube,
+            Binding::Sampler,
+        ]
+        .map(|binding| {
+            let described = vk::DescriptorSetLayoutBinding::default()
+                .binding(binding as u32)
+                .stage_flags(stages);
+            described
+                .descriptor_type(kind(binding))
+                .descriptor_count(SLOTS)
         });
         let samplers = table.samplers;
         bindings[3] = bindings[3].immutable_samplers(&samplers);
-        let changing = Flags::PARTIALLY_BOUND | Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING;
+        let changing =
+            Flags::PARTIALLY_BOUND | Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING;
         let flags = [changing, changing, changing, Flags::empty()];
-        let mut flags = vk::DescriptorSetLayoutBindingFlagsCreateInfo::default().binding_flags(&flags);
+        let mut flags =
+            vk::DescriptorSetLayoutBindingFlagsCreateInfo::default().binding_flags(&flags);
         let set_layout = vk::DescriptorSetLayoutCreateInfo::default()
             .flags(vk::DescriptorSetLayoutCreateFlags::UPDATE_AFTER_BIND_POOL)
             .bindings(&bindings)
             .push_next(&mut flags);
-        let sizes =
-            bindings.map(|it| vk::DescriptorPoolSize { ty: it.descriptor_type, descriptor_count: it.descriptor_count });
+        let sizes = bindings.map(|it| vk::DescriptorPoolSize {
+            ty: it.descriptor_type,
+            descriptor_count: it.descriptor_count,
+        });
         let pool = vk::DescriptorPoolCreateInfo::default()
             .flags(vk::DescriptorPoolCreateFlags::UPDATE_AFTER_BIND)
             .max_sets(1)
             .pool_sizes(&sizes);
-        let ranges = [vk::PushConstantRange::default().stage_flags(stages).size(context.argument_bytes)];
+        let ranges = [vk::PushConstantRange::default()
+            .stage_flags(stages)
+            .size(context.argument_bytes)];
         // SAFETY: the caller vouches for the features, and the pool has room for exactly this set.
         unsafe {
             table.set_layout = device
                 .create_descriptor_set_layout(&set_layout, None)
                 .map_err(failed("vkCreateDescriptorSetLayout"))?;
-            table.pool = device.create_descriptor_pool(&pool, None).map_err(failed("vkCreateDescriptorPool"))?;
+            table.pool = device
+                .create_descriptor_pool(&pool, None)
+                .map_err(failed("vkCreateDescriptorPool"))?;
             let sets = [table.set_layout];
-            let allocate = vk::DescriptorSetAllocateInfo::default().descriptor_pool(table.pool).set_layouts(&sets);
-            table.set = device.allocate_descriptor_sets(&allocate).map_err(failed("vkAllocateDescriptorSets"))?[0];
-            let layout = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&ranges);
-            table.layout = device.create_pipeline_layout(&layout, None).map_err(failed("vkCreatePipelineLayout"))?;
+            let allocate = vk::DescriptorSetAllocateInfo::default()
+                .descriptor_pool(table.pool)
+                .set_layouts(&sets);
+            table.set = device
+                .allocate_descriptor_sets(&allocate)
+                .map_err(failed("vkAllocateDescriptorSets"))?[0];
+            let layout = vk::PipelineLayoutCreateInfo::default()
+                .set_layouts(&sets)
+                .push_constant_ranges(&ranges);
+            table.layout = device
+                .create_pipeline_layout(&layout, None)
+                .map_err(failed("vkCreatePipelineLayout"))?;
         }
         Ok(table)
     }
@@ -125,17 +178,28 @@ impl Table {
     ///
     /// # Safety
     ///
-    /// Each view must be this device's and suit its binding, and must outlive the launches that are given the slot.
+    /// Each view must be this device's and suit its binding, and must outlive the launches that are
+    /// given the slot.
     pub unsafe fn insert(&self, views: &[(Binding, vk::ImageView)]) -> Result<u32> {
         let mut free = lock(&self.free);
         let slot = free.pop().ok_or_else(|| {
-            Error::Limit(format!("a device's images can have {SLOTS} mip levels in all; drop some images first"))
+            Error::Limit(format!(
+                "a device's images can have {SLOTS} mip levels in all; drop some images first"
+            ))
         })?;
         for &(binding, view) in views {
-            let info = [vk::DescriptorImageInfo::default().image_view(view).image_layout(vk::ImageLayout::GENERAL)];
-            let write = vk::WriteDescriptorSet::default().dst_set(self.set).dst_binding(binding as u32);
-            let write = write.dst_array_element(slot).descriptor_type(kind(binding)).image_info(&info);
-            // SAFETY: the lock is held, no launch uses a free slot, and the caller vouches for the view.
+            let info = [vk::DescriptorImageInfo::default()
+                .image_view(view)
+                .image_layout(vk::ImageLayout::GENERAL)];
+            let write = vk::WriteDescriptorSet::default()
+                .dst_set(self.set)
+                .dst_binding(binding as u32);
+            let write = write
+                .dst_array_element(slot)
+                .descriptor_type(kind(binding))
+                .image_info(&info);
+            // SAFETY: the lock is held, no launch uses a free slot, and the caller vouches for the
+            // view.
             unsafe { self.context.device.update_descriptor_sets(&[write], &[]) };
         }
         Ok(slot)
@@ -150,12 +214,15 @@ impl Table {
 impl Drop for Table {
     fn drop(&mut self) {
         let device = &self.context.device;
-        // SAFETY: each pipeline and image holds the table, and a batch holds those. Null handles are ignored.
+        // SAFETY: each pipeline and image holds the table, and a batch holds those. Null handles
+        // are ignored.
         unsafe {
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_pool(self.pool, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);
-            self.samplers.iter().for_each(|&sampler| device.destroy_sampler(sampler, None));
+            self.samplers
+                .iter()
+                .for_each(|&sampler| device.destroy_sampler(sampler, None));
         }
     }
 }

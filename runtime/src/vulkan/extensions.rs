@@ -29,7 +29,8 @@ macro_rules! features {
             }
         }
 
-        // SAFETY: it has the header's layout and tag, and the registry lists it as extending this structure.
+        // SAFETY: it has the header's layout and tag, and the registry lists it as extending this
+        // structure.
         unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for $name {}
         // SAFETY: likewise.
         unsafe impl vk::ExtendsDeviceCreateInfo for $name {}
@@ -71,11 +72,18 @@ pub struct Matrix2Properties {
 impl Default for Matrix2Properties {
     fn default() -> Self {
         let s_type = vk::StructureType::from_raw(1_000_593_002);
-        Self { s_type, p_next: null_mut(), max_workgroup_size: 0, max_dimension: 0, reserved_shared_bytes: 0 }
+        Self {
+            s_type,
+            p_next: null_mut(),
+            max_workgroup_size: 0,
+            max_dimension: 0,
+            reserved_shared_bytes: 0,
+        }
     }
 }
 
-// SAFETY: it has the header's layout and tag, and the registry lists it as extending this structure.
+// SAFETY: it has the header's layout and tag, and the registry lists it as extending this
+// structure.
 unsafe impl vk::ExtendsPhysicalDeviceProperties2 for Matrix2Properties {}
 
 /// `VkCooperativeMatrixFlexibleDimensionsPropertiesNV`.
@@ -96,9 +104,19 @@ impl Default for FlexibleShape {
     fn default() -> Self {
         let (granularity, types, saturates, scope, invocations) = Default::default();
         let s_type = vk::StructureType::from_raw(1_000_593_001);
-        Self { s_type, p_next: null_mut(), granularity, types, saturates, scope, invocations }
+        Self {
+            s_type,
+            p_next: null_mut(),
+            granularity,
+            types,
+            saturates,
+            scope,
+            invocations,
+        }
     }
 }
 
-pub const LIST_FLEXIBLE_SHAPES: &CStr = c"vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV";
-pub type ListFlexibleShapes = unsafe extern "system" fn(vk::PhysicalDevice, *mut u32, *mut FlexibleShape) -> vk::Result;
+pub const LIST_FLEXIBLE_SHAPES: &CStr =
+    c"vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV";
+pub type ListFlexibleShapes =
+    unsafe extern "system" fn(vk::PhysicalDevice, *mut u32, *mut FlexibleShape) -> vk::Result;

@@ -6,9 +6,12 @@ use std::ptr::null_mut;
 use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
 
-use super::extensions::{BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features, PORTABILITY_SUBSET};
+use super::extensions::{
+    BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features, PORTABILITY_SUBSET,
+};
 
-/// What a device has, among the things that spirl enables. The structures are not linked to each other.
+/// What a device has, among the things that spirl enables. The structures are not linked to each
+/// other.
 #[derive(Clone, Default)]
 pub struct Features {
     pub core: vk::PhysicalDeviceFeatures,
@@ -58,7 +61,11 @@ impl Features {
     pub unsafe fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> VkResult<Self> {
         // SAFETY: the caller vouches for the handle.
         let extensions = unsafe { instance.enumerate_device_extension_properties(physical) }?;
-        let has = |name: &CStr| extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+        let has = |name: &CStr| {
+            extensions
+                .iter()
+                .any(|extension| extension.extension_name_as_c_str() == Ok(name))
+        };
         let mut all = Self {
             matrix: has(khr::cooperative_matrix::NAME).then(Default::default),
             matrix2: has(MATRIX_2).then(Default::default),
@@ -129,7 +136,11 @@ impl Features {
             ("synchronization2", self.v13.synchronization2),
             ("computeFullSubgroups", self.v13.compute_full_subgroups),
         ];
-        essential.into_iter().filter(|&(_, has)| has == vk::FALSE).map(|(name, _)| name).collect()
+        essential
+            .into_iter()
+            .filter(|&(_, has)| has == vk::FALSE)
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// Makes a device with all of these on, and one queue.
@@ -144,8 +155,12 @@ impl Features {
         family: u32,
     ) -> VkResult<ash::Device> {
         let names: Vec<_> = self.extensions().into_iter().map(CStr::as_ptr).collect();
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(family)
+            .queue_priorities(&[1.0])];
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names);
         // SAFETY: the caller vouches that the device has all this.
         unsafe { instance.create_device(physical, &self.clone().link(info), None) }
     }
@@ -160,12 +175,15 @@ impl Features {
             self.matrix.map(|_| khr::cooperative_matrix::NAME),
             self.matrix2.map(|_| MATRIX_2),
             self.bfloat16.map(|_| BFLOAT16),
-            self.reconvergence.map(|_| khr::shader_maximal_reconvergence::NAME),
+            self.reconvergence
+                .map(|_| khr::shader_maximal_reconvergence::NAME),
             self.atomic_float.map(|_| ext::shader_atomic_float::NAME),
             self.atomic_float2.map(|_| ext::shader_atomic_float2::NAME),
-            self.executables.map(|_| khr::pipeline_executable_properties::NAME),
+            self.executables
+                .map(|_| khr::pipeline_executable_properties::NAME),
             self.clock.map(|_| khr::shader_clock::NAME),
-            self.float_controls.map(|_| khr::shader_float_controls2::NAME),
+            self.float_controls
+                .map(|_| khr::shader_float_controls2::NAME),
             self.is_subset.then_some(PORTABILITY_SUBSET),
         ];
         extensions.into_iter().flatten().collect()

@@ -27,24 +27,33 @@ pub struct Instance {
 impl Instance {
     /// The instance that the whole process shares, or the reason why there is none.
     ///
-    /// It is never destroyed. That keeps the drivers loaded, and some of them do not survive many reloads.
+    /// It is never destroyed. That keeps the drivers loaded, and some of them do not survive many
+    /// reloads.
     pub fn shared() -> Result<Arc<Self>, String> {
         static SHARED: OnceLock<Result<Arc<Instance>, String>> = OnceLock::new();
         let create = || {
-            // SAFETY: this runs the initialisers of the system's Vulkan loader, which has to be trusted.
+            // SAFETY: this runs the initialisers of the system's Vulkan loader, which has to be
+            // trusted.
             let entry = unsafe { ash::Entry::load() }.map_err(|error| {
-                format!("there is no Vulkan loader ({error}); install a Vulkan driver, or use `sim`")
+                format!(
+                    "there is no Vulkan loader ({error}); install a Vulkan driver, or use `sim`"
+                )
             })?;
             Self::create(entry, vk::InstanceCreateInfo::default())
                 .map(Arc::new)
-                .map_err(|error| format!("no Vulkan driver would start ({error:?}); install one, or use `sim`"))
+                .map_err(|error| {
+                    format!("no Vulkan driver would start ({error:?}); install one, or use `sim`")
+                })
         };
         SHARED.get_or_init(create).clone()
     }
 
-    /// A new instance under the validation layer. Each device gets its own, so that a message has one owner.
+    /// A new instance under the validation layer. Each device gets its own, so that a message has
+    /// one owner.
     pub fn validating() -> Result<Arc<Self>, String> {
-        use vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Type};
+        use vk::{
+            DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Type,
+        };
         let refuse = |error| {
             format!(
                 "SPIRL_VALIDATE is set, but the layer {LAYER:?} would not start ({error:?}); \
@@ -52,9 +61,13 @@ impl Instance {
             )
         };
         let layers = [LAYER.as_ptr()];
-        let extensions = [ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()];
+        let extensions = [
+            ext::debug_utils::NAME.as_ptr(),
+            ext::validation_features::NAME.as_ptr(),
+        ];
         let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
-        let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
+        let mut features =
+            vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
         let info = vk::InstanceCreateInfo::default()
             .enabled_layer_names(&layers)
             .enabled_extension_names(&extensions)
@@ -67,21 +80,36 @@ impl Instance {
             .pfn_user_callback(Some(receive))
             .user_data(Arc::as_ptr(&instance.messages).cast_mut().cast());
         // SAFETY: the extension is enabled, and `messages` outlives the messenger.
-        instance.messenger = unsafe { instance.debug().create_debug_utils_messenger(&info, None) }.map_err(refuse)?;
+        instance.messenger = unsafe { instance.debug().create_debug_utils_messenger(&info, None) }
+            .map_err(refuse)?;
         Ok(Arc::new(instance))
     }
 
     fn create(entry: ash::Entry, info: vk::InstanceCreateInfo<'_>) -> Result<Self, vk::Result> {
-        let application = vk::ApplicationInfo::default().engine_name(c"spirl").api_version(vk::API_VERSION_1_3);
+        let application = vk::ApplicationInfo::default()
+            .engine_name(c"spirl")
+            .api_version(vk::API_VERSION_1_3);
         // SAFETY: everything that the structure points to is alive.
         let raw = unsafe { entry.create_instance(&info.application_info(&application), None) }?;
-        Ok(Self { entry, raw, messenger: vk::DebugUtilsMessengerEXT::null(), messages: Arc::default(), is_lent: false })
+        Ok(Self {
+            entry,
+            raw,
+            messenger: vk::DebugUtilsMessengerEXT::null(),
+            messages: Arc::default(),
+            is_lent: false,
+        })
     }
 
     /// An application's own, which is not destroyed with this.
     pub fn lent(entry: &ash::Entry, raw: &ash::Instance) -> Self {
         let messenger = vk::DebugUtilsMessengerEXT::null();
-        Self { entry: entry.clone(), raw: raw.clone(), messenger, messages: Arc::default(), is_lent: true }
+        Self {
+            entry: entry.clone(),
+            raw: raw.clone(),
+            messenger,
+            messages: Arc::default(),
+            is_lent: true,
+        }
     }
 
     fn debug(&self) -> ext::debug_utils::Instance {
@@ -91,7 +119,11 @@ impl Instance {
     /// Fails with what the validation layer has said since the last call.
     pub fn take_messages(&self) -> Result<()> {
         let messages = std::mem::take(&mut *lock(&self.messages));
-        if messages.is_empty() { Ok(()) } else { Err(Error::Validation(messages.join("\n"))) }
+        if messages.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Validation(messages.join("\n")))
+        }
     }
 }
 
@@ -103,7 +135,8 @@ impl Drop for Instance {
         // SAFETY: a device keeps its instance alive, so none is left.
         unsafe {
             if self.messenger != vk::DebugUtilsMessengerEXT::null() {
-                self.debug().destroy_debug_utils_messenger(self.messenger, None);
+                self.debug()
+                    .destroy_debug_utils_messenger(self.messenger, None);
             }
             self.raw.destroy_instance(None);
         }
@@ -120,8 +153,13 @@ unsafe extern "system" fn receive(
     messages: *mut c_void,
 ) -> vk::Bool32 {
     // SAFETY: the layer passes a valid record, and the pointer that the messenger was made with.
-    let (name, text, messages) =
-        unsafe { ((*data).message_id_name_as_c_str(), (*data).message_as_c_str(), &*messages.cast::<Messages>()) };
+    let (name, text, messages) = unsafe {
+        (
+            (*data).message_id_name_as_c_str(),
+            (*data).message_as_c_str(),
+            &*messages.cast::<Messages>(),
+        )
+    };
     let mut messages = lock(messages);
     // The loader speaks of the machine's other drivers, not of this program.
     if name != Some(c"Loader Message") && messages.len() < MOST_MESSAGES {

@@ -1,4 +1,5 @@
-//! Allocations that may be dropped while the queue uses them, and the bounds on how many of those can pile up.
+//! Allocations that may be dropped while the queue uses them, and the bounds on how many of those
+//! can pile up.
 
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
@@ -19,7 +20,8 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(stream: &Arc<Stream>, bytes: usize, place: Place) -> Result<Self> {
-        // A host that runs ahead of the device would otherwise fill memory with buffers that it has dropped.
+        // A host that runs ahead of the device would otherwise fill memory with buffers that it has
+        // dropped.
         let backlog = match place {
             Place::Device => 1 << 30,
             Place::Staging | Place::Mapped => 3 * STAGING_BYTES as u64,
@@ -32,13 +34,21 @@ impl Memory {
             }
             first => first,
         }?;
-        Ok(Self { buffer: ManuallyDrop::new(buffer), stream: stream.clone() })
+        Ok(Self {
+            buffer: ManuallyDrop::new(buffer),
+            stream: stream.clone(),
+        })
     }
 
     /// A staging buffer that starts with `data`.
     pub fn staged(stream: &Arc<Stream>, data: &[u8]) -> Result<Self> {
         let mut memory = Self::new(stream, data.len(), Place::Staging)?;
-        memory.buffer.allocation.mapped_slice_mut().expect("staging is mapped")[..data.len()].copy_from_slice(data);
+        memory
+            .buffer
+            .allocation
+            .mapped_slice_mut()
+            .expect("staging is mapped")[..data.len()]
+            .copy_from_slice(data);
         Ok(memory)
     }
 
@@ -64,6 +74,7 @@ impl Deref for Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
-        self.stream.release(unsafe { ManuallyDrop::take(&mut self.buffer) });
+        self.stream
+            .release(unsafe { ManuallyDrop::take(&mut self.buffer) });
     }
 }

@@ -1,7 +1,8 @@
 //! The Vulkan back end.
 //!
-//! `instance` loads the driver, `adapter` and `features` describe its devices, and `context` opens one. `stream` orders
-//! all work on one queue. This file turns the operations of a [`Backend`] into commands for it.
+//! `instance` loads the driver, `adapter` and `features` describe its devices, and `context` opens
+//! one. `stream` orders all work on one queue. This file turns the operations of a [`Backend`] into
+//! commands for it.
 
 mod adapter;
 mod buffer;
@@ -31,8 +32,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use ash::vk;
-use spirl_codegen::Module;
 use spirl_codegen::catalog::image::Backing;
+use spirl_codegen::{Module, ModuleInternals};
 
 use self::buffer::Place;
 use self::context::Context;
@@ -55,52 +56,92 @@ use crate::{DeviceInfo, Error, Result};
 /// The usable devices, best first. Without a driver there are none.
 pub fn list() -> Vec<DeviceInfo> {
     let adapters = Instance::shared().and_then(|instance| adapter::enumerate(&instance));
-    let adapters = adapters.inspect_err(|reason| tracing::info!(reason, "no Vulkan devices")).unwrap_or_default();
+    let adapters = adapters
+        .inspect_err(|reason| tracing::info!(reason, "no Vulkan devices"))
+        .unwrap_or_default();
     for reason in adapters.iter().filter_map(|adapter| adapter.as_ref().err()) {
         tracing::info!(reason, "skipped a Vulkan device");
     }
-    adapter::ranked(adapters).into_iter().map(|adapter| adapter.info).collect()
+    adapter::ranked(adapters)
+        .into_iter()
+        .map(|adapter| adapter.info)
+        .collect()
 }
 
 /// Why each of the devices that [`list`] leaves out cannot be used.
 pub fn passed_over() -> Vec<String> {
     let adapters = Instance::shared().and_then(|instance| adapter::enumerate(&instance));
-    adapters.unwrap_or_default().into_iter().filter_map(|adapter| adapter.err()).collect()
+    adapters
+        .unwrap_or_default()
+        .into_iter()
+        .filter_map(|adapter| adapter.err())
+        .collect()
 }
 
 /// Opens the device with the given number, or else the best. `id` is for messages.
 pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
     let refuse = |reason| Error::no_device(id, reason);
-    let instance = if validating() { Instance::validating() } else { Instance::shared() }.map_err(refuse)?;
+    let instance = if validating() {
+        Instance::validating()
+    } else {
+        Instance::shared()
+    }
+    .map_err(refuse)?;
     let mut adapters = adapter::enumerate(&instance).map_err(refuse)?;
     let adapter = match (index, adapters.len()) {
         (_, 0) => Err("the Vulkan loader found no device; install a driver, or use `sim`".into()),
-        (Some(index), count) if index >= count => Err(format!("the last Vulkan device is `vulkan:{}`", count - 1)),
+        (Some(index), count) if index >= count => {
+            Err(format!("the last Vulkan device is `vulkan:{}`", count - 1))
+        }
         (Some(index), _) => adapters.swap_remove(index),
         (None, _) => {
-            let reasons: Vec<_> = adapters.iter().filter_map(|adapter| adapter.as_ref().err().cloned()).collect();
-            adapter::ranked(adapters).into_iter().next().ok_or_else(|| reasons.join("; "))
+            let reasons: Vec<_> = adapters
+                .iter()
+                .filter_map(|adapter| adapter.as_ref().err().cloned())
+                .collect();
+            adapter::ranked(adapters)
+                .into_iter()
+                .next()
+                .ok_or_else(|| reasons.join("; "))
         }
     }
     .map_err(refuse)?;
 
     // SAFETY: the adapter is the instance's, and the new device has one queue, in that family.
-    let stream = Arc::new(unsafe { Stream::new(Arc::new(Context::new(instance, &adapter, None)?), adapter.family) }?);
+    let stream = Arc::new(unsafe {
+        Stream::new(
+            Arc::new(Context::new(instance, &adapter, None)?),
+            adapter.family,
+        )
+    }?);
     let faults = FaultTable::default();
     let fed = stream.clone();
     let feeder = thread::Builder::new()
         .name("spirl queue".into())
         .spawn(move || fed.feed())
         .map_err(|error| refuse(format!("cannot start a thread for its queue: {error}")))?;
-    let clock = Clock { bits: adapter.timestamp_bits, nanoseconds_per_tick: adapter.timestamp_period.into() };
-    let workgroup_matrices = adapter
-        .features
-        .matrix2
-        .is_some_and(|has| [has.workgroup_scope, has.flexible_dimensions, has.tensor_addressing] == [vk::TRUE; 3]);
+    let clock = Clock {
+        bits: adapter.timestamp_bits,
+        nanoseconds_per_tick: adapter.timestamp_period.into(),
+    };
+    let workgroup_matrices = adapter.features.matrix2.is_some_and(|has| {
+        [
+            has.workgroup_scope,
+            has.flexible_dimensions,
+            has.tensor_addressing,
+        ] == [vk::TRUE; 3]
+    });
     let clock = Some(clock).filter(|clock| clock.bits > 0);
     Ok((
         adapter.info,
-        Vulkan { stream, faults, feeder: Some(feeder), clock, workgroup_matrices, table: Mutex::default() },
+        Vulkan {
+            stream,
+            faults,
+            feeder: Some(feeder),
+            clock,
+            workgroup_matrices,
+            table: Mutex::default(),
+        },
     ))
 }
 
@@ -129,10 +170,17 @@ impl Kernel {
         table: Option<Arc<Table>>,
         (record, faults): (u64, &FaultTable),
     ) -> Result<Handle> {
-        let (name, lanes, flags) = (module.ir().name, module.subgroup_size(), vk::PipelineCreateFlags::empty());
+        let name = module.ir().name;
+        let lanes = module.subgroup_size();
+        let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: the compiler made the module for this device's target.
-        let pipeline = Arc::new(unsafe { Pipeline::new(context, name, module.words(), lanes, flags, table) }?);
-        Ok(Handle::new(Self { pipeline, module: module.clone(), packing: Packing::new(module, record, faults) }))
+        let pipeline =
+            Arc::new(unsafe { Pipeline::new(context, name, module.words(), lanes, flags, table) }?);
+        Ok(Handle::new(Self {
+            pipeline,
+            module: module.clone(),
+            packing: Packing::new(module, record, faults),
+        }))
     }
 }
 
@@ -144,16 +192,30 @@ impl Vulkan {
     /// # Safety
     ///
     /// As for [`Pipeline::new`].
-    pub unsafe fn pipeline(&self, name: &'static str, words: &[u32], lanes: Option<u32>) -> Result<Arc<Pipeline>> {
+    pub unsafe fn pipeline(
+        &self,
+        name: &'static str,
+        words: &[u32],
+        lanes: Option<u32>,
+    ) -> Result<Arc<Pipeline>> {
         // SAFETY: passed on to the caller.
-        unsafe { Pipeline::new(self.stream.context(), name, words, lanes, vk::PipelineCreateFlags::empty(), None) }
-            .map(Arc::new)
+        unsafe {
+            Pipeline::new(
+                self.stream.context(),
+                name,
+                words,
+                lanes,
+                vk::PipelineCreateFlags::empty(),
+                None,
+            )
+        }
+        .map(Arc::new)
     }
 
     /// # Safety
     ///
-    /// The pipeline must be this device's, and the grid and the constants within its limits. The shader must touch
-    /// only `slices`, as their flags allow, and the fault record if it has one.
+    /// The pipeline must be this device's, and the grid and the constants within its limits. The
+    /// shader must touch only `slices`, as their flags allow, and the fault record if it has one.
     pub unsafe fn run(
         &self,
         pipeline: &Arc<Pipeline>,
@@ -162,25 +224,40 @@ impl Vulkan {
         slices: &[Binding<'_>],
         record: Option<Record<'_>>,
     ) -> Result<()> {
-        let bindings = slices.iter().chain(record.as_ref().map(|record| &record.binding));
+        let bindings = slices
+            .iter()
+            .chain(record.as_ref().map(|record| &record.binding));
         let uses = bindings.map(|slice| (slice.memory.get(), slice.writable));
-        // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the rest.
-        self.stream.dispatch(uses, pipeline, |commands| unsafe { pipeline.dispatch(commands, groups, constants) })
+        // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the
+        // rest.
+        self.stream.dispatch(uses, pipeline, |commands| unsafe {
+            pipeline.dispatch(commands, groups, constants)
+        })
     }
 
-    /// Records a copy between two buffers, each with a byte offset. The ranges are not empty, and have been checked.
+    /// Records a copy between two buffers, each with a byte offset. The ranges are not empty, and
+    /// have been checked.
     fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
-        let region = vk::BufferCopy { src_offset: from.1 as u64, dst_offset: to.1 as u64, size: bytes as u64 };
+        let region = vk::BufferCopy {
+            src_offset: from.1 as u64,
+            dst_offset: to.1 as u64,
+            size: bytes as u64,
+        };
         // SAFETY: the batch is recording, and each range is within its buffer.
-        self.stream.record([(from.0, false), (to.0, true)], |device, commands| unsafe {
-            device.cmd_copy_buffer(commands, from.0.raw, to.0.raw, &[region]);
-        })
+        self.stream
+            .record([(from.0, false), (to.0, true)], |device, commands| unsafe {
+                device.cmd_copy_buffer(commands, from.0.raw, to.0.raw, &[region]);
+            })
     }
 }
 
 impl Backend for Vulkan {
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
-        let memory = if zeroed { zeros(&self.stream, bytes) } else { Memory::new(&self.stream, bytes, Place::Device) }?;
+        let memory = if zeroed {
+            zeros(&self.stream, bytes)
+        } else {
+            Memory::new(&self.stream, bytes, Place::Device)
+        }?;
         let address = memory.address;
         Ok((Handle::new(memory), address))
     }
@@ -188,7 +265,11 @@ impl Backend for Vulkan {
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
         for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
             let staging = Memory::staged(&self.stream, part)?;
-            self.copy((&staging, 0), (memory.get(), start + index * STAGING_BYTES), part.len())?;
+            self.copy(
+                (&staging, 0),
+                (memory.get(), start + index * STAGING_BYTES),
+                part.len(),
+            )?;
             self.stream.pace()?;
         }
         Ok(())
@@ -200,7 +281,11 @@ impl Backend for Vulkan {
         }
         let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
         for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
-            self.copy((memory.get(), start + index * STAGING_BYTES), (&staging, 0), part.len())?;
+            self.copy(
+                (memory.get(), start + index * STAGING_BYTES),
+                (&staging, 0),
+                part.len(),
+            )?;
             self.sync()?;
             staging.copy_out(part);
         }
@@ -208,7 +293,11 @@ impl Backend for Vulkan {
     }
 
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
-        let has_descriptors = module.ir().images.iter().any(|image| image.backing == Backing::Descriptors);
+        let has_descriptors = module
+            .ir()
+            .images
+            .iter()
+            .any(|image| image.backing == Backing::Descriptors);
         let table = has_descriptors.then(|| self.table()).transpose()?;
         Kernel::load(self.stream.context(), module, table, (0, &self.faults))
     }
@@ -218,7 +307,9 @@ impl Backend for Vulkan {
     }
 
     fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
-        let Kernel { pipeline, module, .. } = pipeline.get();
+        let Kernel {
+            pipeline, module, ..
+        } = pipeline.get();
         statistics::query(self.stream.context(), module, pipeline.table.clone())
     }
 
@@ -226,10 +317,30 @@ impl Backend for Vulkan {
         Some(self)
     }
 
-    fn dispatch(&self, Dispatch { pipeline, groups, words, slices, record }: Dispatch<'_>) -> Result<()> {
-        let Kernel { pipeline, packing, .. } = pipeline.get();
-        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays within its slices.
-        unsafe { self.run(pipeline, groups, &packing.pack(words, record), slices, record) }
+    fn dispatch(
+        &self,
+        Dispatch {
+            pipeline,
+            groups,
+            words,
+            slices,
+            record,
+        }: Dispatch<'_>,
+    ) -> Result<()> {
+        let Kernel {
+            pipeline, packing, ..
+        } = pipeline.get();
+        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
+        // within its slices.
+        unsafe {
+            self.run(
+                pipeline,
+                groups,
+                &packing.pack(words, record),
+                slices,
+                record,
+            )
+        }
     }
 
     fn faults(&self) -> &FaultTable {
@@ -258,11 +369,18 @@ impl Backend for Vulkan {
 
     fn sync(&self) -> Result<()> {
         let outcome = self.stream.finish();
-        self.stream.context().device.instance.take_messages().and(outcome)
+        self.stream
+            .context()
+            .device
+            .instance
+            .take_messages()
+            .and(outcome)
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {
-        let Some(clock) = self.clock else { return time_on_host(self, work) };
+        let Some(clock) = self.clock else {
+            return time_on_host(self, work);
+        };
         timer::time(clock, &self.stream, work)
     }
 }
@@ -288,7 +406,9 @@ fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Memory> {
 /// Turns the code that a Vulkan call returned into an error.
 fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
     move |code| match code {
-        vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost { kernels: Vec::new() },
+        vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost {
+            kernels: Vec::new(),
+        },
         _ => Error::Driver(format!("{call} failed: {code} ({code:?})")),
     }
 }

@@ -15,20 +15,29 @@ pub const PIECE_BYTES: u64 = 1 << 30;
 ///
 /// # Safety
 ///
-/// The context must have a queue that binds. The pieces must meet the buffer's requirements, and add up to its size.
+/// The context must have a queue that binds. The pieces must meet the buffer's requirements, and
+/// add up to its size.
 pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation]) -> VkResult<()> {
-    let (device, mut end) = (&context.device, 0);
-    // SAFETY: passed on to the caller. The queue is locked, and the fence has no more use after the wait.
+    let device = &context.device;
+    let mut end = 0;
+    // SAFETY: passed on to the caller. The queue is locked, and the fence has no more use after the
+    // wait.
     unsafe {
         let each = |piece: &Allocation| {
             end += piece.size();
-            let bind = vk::SparseMemoryBind::default().resource_offset(end - piece.size()).size(piece.size());
+            let bind = vk::SparseMemoryBind::default()
+                .resource_offset(end - piece.size())
+                .size(piece.size());
             bind.memory(piece.memory()).memory_offset(piece.offset())
         };
         let binds: Vec<_> = pieces.iter().map(each).collect();
-        let buffers = [vk::SparseBufferMemoryBindInfo::default().buffer(buffer).binds(&binds)];
-        let (info, fence) = (vk::BindSparseInfo::default(), device.create_fence(&Default::default(), None)?);
-        let bound = device.queue_bind_sparse(*lock(&context.queue), &[info.buffer_binds(&buffers)], fence);
+        let buffers = [vk::SparseBufferMemoryBindInfo::default()
+            .buffer(buffer)
+            .binds(&binds)];
+        let info = vk::BindSparseInfo::default();
+        let fence = device.create_fence(&Default::default(), None)?;
+        let bound =
+            device.queue_bind_sparse(*lock(&context.queue), &[info.buffer_binds(&buffers)], fence);
         let bound = bound.and_then(|()| device.wait_for_fences(&[fence], true, u64::MAX));
         device.destroy_fence(fence, None);
         bound
@@ -40,7 +49,12 @@ pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation])
 /// # Safety
 ///
 /// `commands` must be recording, and the buffer have those bytes.
-pub unsafe fn clear(device: &ash::Device, commands: vk::CommandBuffer, buffer: vk::Buffer, bytes: u64) {
+pub unsafe fn clear(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    buffer: vk::Buffer,
+    bytes: u64,
+) {
     for start in (0..bytes).step_by(PIECE_BYTES as usize) {
         let size = (bytes - start).min(PIECE_BYTES).next_multiple_of(4);
         // SAFETY: passed on to the caller.

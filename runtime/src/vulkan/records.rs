@@ -1,7 +1,7 @@
 //! Brings fault records to the host.
 //!
-//! They are in the device's own memory, since a whole grid may contend for one. The queue copies and clears them, so
-//! that the host need not wait before it uses them again.
+//! They are in the device's own memory, since a whole grid may contend for one. The queue copies
+//! and clears them, so that the host need not wait before it uses them again.
 
 use std::sync::Arc;
 
@@ -24,18 +24,38 @@ impl Copied {
         let bytes = records.iter().map(|run| run.bytes).sum();
         let staging = Memory::new(stream, bytes, Place::Staging)?;
         // Launches count as readers of their records, so only a writer waits for them.
-        let uses = records.iter().map(|run| run.memory.get()).chain([&staging]).map(|memory| (memory, true));
-        // SAFETY: the batch is recording. Each run is whole words of its buffer, and the staging buffer has room for all.
+        let uses = records
+            .iter()
+            .map(|run| run.memory.get())
+            .chain([&staging])
+            .map(|memory| (memory, true));
+        // SAFETY: the batch is recording. Each run is whole words of its buffer, and the staging
+        // buffer has room for all.
         stream.record(uses, |device, commands| unsafe {
             let mut dst_offset = 0;
             for run in records {
-                let region = vk::BufferCopy { src_offset: run.start as u64, dst_offset, size: run.bytes as u64 };
-                device.cmd_copy_buffer(commands, run.memory.get::<Memory>().raw, staging.raw, &[region]);
+                let region = vk::BufferCopy {
+                    src_offset: run.start as u64,
+                    dst_offset,
+                    size: run.bytes as u64,
+                };
+                device.cmd_copy_buffer(
+                    commands,
+                    run.memory.get::<Memory>().raw,
+                    staging.raw,
+                    &[region],
+                );
                 dst_offset += region.size;
             }
             barrier(device, commands);
             for run in records {
-                device.cmd_fill_buffer(commands, run.memory.get::<Memory>().raw, run.start as u64, run.bytes as u64, 0);
+                device.cmd_fill_buffer(
+                    commands,
+                    run.memory.get::<Memory>().raw,
+                    run.start as u64,
+                    run.bytes as u64,
+                    0,
+                );
             }
         })?;
         Ok(Self { staging, bytes })

@@ -1,11 +1,12 @@
 //! The queue: commands in order, with barriers where they conflict, gathered into batches.
 //!
-//! A submission costs far more than a command. So a batch is submitted at once only while the device is short of work
-//! and the last submission is [`GATHER`] old. Otherwise it stays open until it is large, until someone waits, or until
-//! [`Stream::feed`] sees both of those hold. Batches are numbered from 1, and each sets a timeline semaphore to its
-//! number as it ends.
+//! A submission costs far more than a command. So a batch is submitted at once only while the
+//! device is short of work and the last submission is [`GATHER`] old. Otherwise it stays open until
+//! it is large, until someone waits, or until [`Stream::feed`] sees both of those hold. Batches are
+//! numbered from 1, and each sets a timeline semaphore to its number as it ends.
 //!
-//! The first failure is final: work has been lost, so everything after it returns the same error and waits for nothing.
+//! The first failure is final: work has been lost, so everything after it returns the same error
+//! and waits for nothing.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -22,9 +23,11 @@ use super::pipeline::Pipeline;
 use super::replay::Commands;
 use crate::{Error, Result, lock};
 
-/// The device is short of work with fewer batches than this: one to run, and one to follow without a gap.
+/// The device is short of work with fewer batches than this: one to run, and one to follow without
+/// a gap.
 const ENOUGH_BATCHES: usize = 2;
-/// A device that outruns the host is always short of work. Without this pause, each launch would pay for a submission.
+/// A device that outruns the host is always short of work. Without this pause, each launch would
+/// pay for a submission.
 const GATHER: Duration = Duration::from_micros(50);
 /// With this many in flight, the host waits.
 pub const MOST_BATCHES: usize = 16;
@@ -33,9 +36,12 @@ const LARGE_BATCH: usize = 256;
 /// The same while timing, where a split would let the host's pace into the measurement.
 const LARGE_TIMED_BATCH: usize = 1 << 16;
 
-const STAGES: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::ALL_TRANSFER.as_raw());
-const WRITES: Access = Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
-const READS: Access = Access::from_raw(Access::SHADER_READ.as_raw() | Access::TRANSFER_READ.as_raw());
+const STAGES: Stage =
+    Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::ALL_TRANSFER.as_raw());
+const WRITES: Access =
+    Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
+const READS: Access =
+    Access::from_raw(Access::SHADER_READ.as_raw() | Access::TRANSFER_READ.as_raw());
 
 pub struct Stream {
     /// Also guards the pool, which Vulkan leaves to the caller to synchronise.
@@ -86,7 +92,8 @@ impl State {
 
     /// How much longer the open batch should gather commands.
     fn pause(&self) -> Duration {
-        self.submitted_at.map_or(Duration::ZERO, |at| GATHER.saturating_sub(at.elapsed()))
+        self.submitted_at
+            .map_or(Duration::ZERO, |at| GATHER.saturating_sub(at.elapsed()))
     }
 
     /// Makes a failed call final.
@@ -96,7 +103,13 @@ impl State {
             if let Error::DeviceLost { kernels } = &mut error {
                 for batch in &self.in_flight {
                     let replayed = batch.replays.iter().flat_map(|replay| &replay.pipelines);
-                    kernels.extend(batch.pipelines.iter().chain(replayed).map(|pipeline| pipeline.name));
+                    kernels.extend(
+                        batch
+                            .pipelines
+                            .iter()
+                            .chain(replayed)
+                            .map(|pipeline| pipeline.name),
+                    );
                 }
                 kernels.sort_unstable();
                 kernels.dedup();
@@ -114,7 +127,8 @@ impl Stream {
         let pool = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
             .queue_family_index(family);
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let timeline = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
         // SAFETY: the caller vouches for the queue, and `drop` destroys whatever was made.
         unsafe {
@@ -127,8 +141,12 @@ impl Stream {
                 context,
             };
             let device = &stream.context.device;
-            stream.pool = device.create_command_pool(&pool, None).map_err(failed("vkCreateCommandPool"))?;
-            stream.timeline = device.create_semaphore(&timeline, None).map_err(failed("vkCreateSemaphore"))?;
+            stream.pool = device
+                .create_command_pool(&pool, None)
+                .map_err(failed("vkCreateCommandPool"))?;
+            stream.timeline = device
+                .create_semaphore(&timeline, None)
+                .map_err(failed("vkCreateSemaphore"))?;
             Ok(stream)
         }
     }
@@ -157,7 +175,8 @@ impl Stream {
         })
     }
 
-    /// Like [`record`](Self::record) and then [`pace`](Self::pace), with `pipeline` bound for the command.
+    /// Like [`record`](Self::record) and then [`pace`](Self::pace), with `pipeline` bound for the
+    /// command.
     pub fn dispatch<'a>(
         &self,
         uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
@@ -168,7 +187,13 @@ impl Stream {
         self.add(&mut state, uses, |device, batch| {
             if pipeline.raw != batch.bound {
                 // SAFETY: the batch is recording, and holds the pipeline from here on.
-                unsafe { device.cmd_bind_pipeline(batch.commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw) };
+                unsafe {
+                    device.cmd_bind_pipeline(
+                        batch.commands,
+                        vk::PipelineBindPoint::COMPUTE,
+                        pipeline.raw,
+                    )
+                };
                 batch.bound = pipeline.raw;
                 batch.pipelines.push(pipeline.clone());
             }
@@ -185,7 +210,8 @@ impl Stream {
         replay: &Arc<Commands>,
     ) -> Result<()> {
         self.add(&mut *self.state()?, uses, |device, batch| {
-            // SAFETY: the batch is recording, and holds the commands from here on. They allow simultaneous use.
+            // SAFETY: the batch is recording, and holds the commands from here on. They allow
+            // simultaneous use.
             unsafe { device.cmd_execute_commands(batch.commands, &[replay.raw]) };
             batch.replays.push(replay.clone());
             // A secondary command buffer leaves the binding undefined.
@@ -201,31 +227,47 @@ impl Stream {
         uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
         command: impl FnOnce(&ash::Device, &mut Batch),
     ) -> Result<()> {
-        let (device, uses) = (&self.context.device, uses.into_iter());
+        let device = &self.context.device;
+        let uses = uses.into_iter();
         let mut batch = match state.open.take() {
             Some(batch) => batch,
             None => self.begin(state)?,
         };
-        if uses.clone().any(|(memory, writes)| memory.history.conflicts(state.barriers + 1, writes)) {
+        if uses
+            .clone()
+            .any(|(memory, writes)| memory.history.conflicts(state.barriers + 1, writes))
+        {
             // SAFETY: the batch is recording, under the lock.
             unsafe { barrier(device, batch.commands) };
             state.barriers += 1;
         }
-        uses.for_each(|(memory, writes)| memory.history.note(state.barriers + 1, writes, state.submitted() + 1));
+        uses.for_each(|(memory, writes)| {
+            memory
+                .history
+                .note(state.barriers + 1, writes, state.submitted() + 1)
+        });
         command(device, &mut batch);
         state.open = Some(batch);
         Ok(())
     }
 
-    /// Sees to it that what has been recorded starts in time, and holds back a host that is far ahead.
+    /// Sees to it that what has been recorded starts in time, and holds back a host that is far
+    /// ahead.
     pub fn pace(&self) -> Result<()> {
         self.pace_locked(self.state()?)
     }
 
     fn pace_locked(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
         let timing = state.timers > 0;
-        let Some(batch) = &mut state.open else { return Ok(()) };
-        let large = batch.len >= if timing { LARGE_TIMED_BATCH } else { LARGE_BATCH };
+        let Some(batch) = &mut state.open else {
+            return Ok(());
+        };
+        let large = batch.len
+            >= if timing {
+                LARGE_TIMED_BATCH
+            } else {
+                LARGE_BATCH
+            };
         if !large && (timing || std::mem::replace(&mut batch.watched, true)) {
             return Ok(());
         }
@@ -268,8 +310,13 @@ impl Stream {
     /// Waits until nothing that reached the queue is in use, even after a failure.
     pub fn drain(&self) {
         let _state = lock(&self.state);
-        // SAFETY: the lock is held. The call returns on a lost device too, whose objects count as unused.
-        let _ = unsafe { self.context.device.queue_wait_idle(*lock(&self.context.queue)) };
+        // SAFETY: the lock is held. The call returns on a lost device too, whose objects count as
+        // unused.
+        let _ = unsafe {
+            self.context
+                .device
+                .queue_wait_idle(*lock(&self.context.queue))
+        };
     }
 
     /// Destroys a buffer as soon as no batch needs it.
@@ -293,7 +340,8 @@ impl Stream {
         }
     }
 
-    /// Keeps the open batch from being submitted early, until the matching [`resume`](Self::resume).
+    /// Keeps the open batch from being submitted early, until the matching
+    /// [`resume`](Self::resume).
     pub fn hold(&self) {
         lock(&self.state).timers += 1;
     }
@@ -302,13 +350,18 @@ impl Stream {
         lock(&self.state).timers -= 1;
     }
 
-    /// The body of a thread that submits a batch left open, when the device runs short, whatever the host is doing.
+    /// The body of a thread that submits a batch left open, when the device runs short, whatever
+    /// the host is doing.
     pub fn feed(&self) -> Result<()> {
         loop {
             let idle = |state: &mut State| {
-                !state.closing && (state.timers > 0 || state.open.as_ref().is_none_or(|batch| !batch.watched))
+                !state.closing
+                    && (state.timers > 0 || state.open.as_ref().is_none_or(|batch| !batch.watched))
             };
-            let mut state = self.wake.wait_while(self.state()?, idle).unwrap_or_else(PoisonError::into_inner);
+            let mut state = self
+                .wake
+                .wait_while(self.state()?, idle)
+                .unwrap_or_else(PoisonError::into_inner);
             if state.closing || state.failure.is_some() {
                 return Ok(());
             }
@@ -332,15 +385,24 @@ impl Stream {
 
     fn begin(&self, state: &mut State) -> Result<Batch> {
         let device = &self.context.device;
-        let allocate = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
-        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let allocate = vk::CommandBufferAllocateInfo::default()
+            .command_pool(self.pool)
+            .command_buffer_count(1);
+        let begin = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the lock is held, and a spare command buffer has finished running.
         unsafe {
             let commands = match state.spare.pop() {
                 Some(commands) => commands,
-                None => state.check("vkAllocateCommandBuffers", device.allocate_command_buffers(&allocate))?[0],
+                None => state.check(
+                    "vkAllocateCommandBuffers",
+                    device.allocate_command_buffers(&allocate),
+                )?[0],
             };
-            state.check("vkBeginCommandBuffer", device.begin_command_buffer(commands, &begin))?;
+            state.check(
+                "vkBeginCommandBuffer",
+                device.begin_command_buffer(commands, &begin),
+            )?;
             Ok(Batch {
                 commands,
                 len: 0,
@@ -353,8 +415,11 @@ impl Stream {
     }
 
     fn submit(&self, state: &mut State) -> Result<()> {
-        let Some(batch) = state.open.take() else { return Ok(()) };
-        let (device, commands) = (&self.context.device, batch.commands);
+        let Some(batch) = state.open.take() else {
+            return Ok(());
+        };
+        let device = &self.context.device;
+        let commands = batch.commands;
         state.in_flight.push_back(batch);
         state.submitted_at = Some(Instant::now());
         #[cfg(test)]
@@ -362,19 +427,27 @@ impl Stream {
             return state.check("vkQueueSubmit2", Err(code));
         }
         let buffers = [vk::CommandBufferSubmitInfo::default().command_buffer(commands)];
-        let signal = vk::SemaphoreSubmitInfo::default().semaphore(self.timeline).stage_mask(Stage::ALL_COMMANDS);
+        let signal = vk::SemaphoreSubmitInfo::default()
+            .semaphore(self.timeline)
+            .stage_mask(Stage::ALL_COMMANDS);
         let signals = [signal.value(state.submitted())];
-        let submit = vk::SubmitInfo2::default().command_buffer_infos(&buffers).signal_semaphore_infos(&signals);
-        // SAFETY: the lock is held, and whatever the commands use lives until the semaphore reaches their number.
+        let submit = vk::SubmitInfo2::default()
+            .command_buffer_infos(&buffers)
+            .signal_semaphore_infos(&signals);
+        // SAFETY: the lock is held, and whatever the commands use lives until the semaphore reaches
+        // their number.
         unsafe {
             order(device, commands, Stage::HOST, Access::HOST_READ);
             state.check("vkEndCommandBuffer", device.end_command_buffer(commands))?;
-            state
-                .check("vkQueueSubmit2", device.queue_submit2(*lock(&self.context.queue), &[submit], vk::Fence::null()))
+            state.check(
+                "vkQueueSubmit2",
+                device.queue_submit2(*lock(&self.context.queue), &[submit], vk::Fence::null()),
+            )
         }
     }
 
-    /// Waits for a batch, which may be the open one, and lets other threads at the stream meanwhile.
+    /// Waits for a batch, which may be the open one, and lets other threads at the stream
+    /// meanwhile.
     fn wait(&self, mut state: MutexGuard<'_, State>, batch: u64) -> Result<()> {
         if batch <= state.completed {
             return Ok(());
@@ -382,9 +455,13 @@ impl Stream {
             self.submit(&mut state)?;
         }
         drop(state);
-        let (semaphores, values) = ([self.timeline], [batch]);
-        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        // SAFETY: the semaphore is alive. The batch has been submitted, so it ends or the device is lost.
+        let semaphores = [self.timeline];
+        let values = [batch];
+        let info = vk::SemaphoreWaitInfo::default()
+            .semaphores(&semaphores)
+            .values(&values);
+        // SAFETY: the semaphore is alive. The batch has been submitted, so it ends or the device is
+        // lost.
         let waited = unsafe { self.context.device.wait_semaphores(&info, u64::MAX) };
         let mut state = self.state()?;
         state.check("vkWaitSemaphores", waited)?;
@@ -397,15 +474,29 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: the semaphore is alive.
-        let reached = unsafe { self.context.device.get_semaphore_counter_value(self.timeline) };
-        // Some drivers release the waiters of a lost device by setting its semaphores to the largest value.
-        let reached =
-            reached.and_then(|n| if n > state.submitted() { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(n) });
+        let reached = unsafe {
+            self.context
+                .device
+                .get_semaphore_counter_value(self.timeline)
+        };
+        // Some drivers release the waiters of a lost device by setting its semaphores to the
+        // largest value.
+        let reached = reached.and_then(|n| {
+            if n > state.submitted() {
+                Err(vk::Result::ERROR_DEVICE_LOST)
+            } else {
+                Ok(n)
+            }
+        });
         let reached = state.check("vkGetSemaphoreCounterValue", reached)?;
-        let finished = state.in_flight.drain(..(reached - state.completed) as usize);
+        let finished = state
+            .in_flight
+            .drain(..(reached - state.completed) as usize);
         state.spare.extend(finished.map(|batch| batch.commands));
         state.completed = reached;
-        state.released.retain(|buffer| buffer.history.batch() > reached);
+        state
+            .released
+            .retain(|buffer| buffer.history.batch() > reached);
         Ok(())
     }
 }
@@ -433,9 +524,21 @@ pub unsafe fn barrier(device: &ash::Device, commands: vk::CommandBuffer) {
 }
 
 /// Like [`barrier`], for the later accesses of the given stages only.
-pub unsafe fn order(device: &ash::Device, commands: vk::CommandBuffer, stages: Stage, access: Access) {
-    let earlier = vk::MemoryBarrier2::default().src_stage_mask(STAGES).src_access_mask(WRITES);
+pub unsafe fn order(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    stages: Stage,
+    access: Access,
+) {
+    let earlier = vk::MemoryBarrier2::default()
+        .src_stage_mask(STAGES)
+        .src_access_mask(WRITES);
     let barriers = [earlier.dst_stage_mask(stages).dst_access_mask(access)];
     // SAFETY: the caller vouches for the command buffer.
-    unsafe { device.cmd_pipeline_barrier2(commands, &vk::DependencyInfo::default().memory_barriers(&barriers)) }
+    unsafe {
+        device.cmd_pipeline_barrier2(
+            commands,
+            &vk::DependencyInfo::default().memory_barriers(&barriers),
+        )
+    }
 }

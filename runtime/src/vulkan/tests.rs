@@ -10,32 +10,53 @@ use super::*;
 use crate::tests::{message, skip, vulkan};
 use crate::{AsSlice, AsSliceMut, Device, ForeignShader, ForeignSlice};
 
-/// `to[i] = from[i] + 1` on `u32`, with one invocation in each workgroup. The two addresses are the push constants.
+/// `to[i] = from[i] + 1` on `u32`, with one invocation in each workgroup. The two addresses are the
+/// push constants.
 fn increment_words() -> Result<Vec<u32>, rspirv::dr::Error> {
     use spirv::{Capability, Decoration, StorageClass};
     let mut b = Builder::new();
     b.set_version(1, 5);
-    for capability in [Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses] {
+    for capability in [
+        Capability::Shader,
+        Capability::Int64,
+        Capability::PhysicalStorageBufferAddresses,
+    ] {
         b.capability(capability);
     }
-    b.memory_model(spirv::AddressingModel::PhysicalStorageBuffer64, spirv::MemoryModel::GLSL450);
-    let (void, word, long) = (b.type_void(), b.type_int(32, 0), b.type_int(64, 0));
-    let (triple, pair) = (b.type_vector(word, 3), b.type_vector(long, 2));
+    b.memory_model(
+        spirv::AddressingModel::PhysicalStorageBuffer64,
+        spirv::MemoryModel::GLSL450,
+    );
+    let void = b.type_void();
+    let word = b.type_int(32, 0);
+    let long = b.type_int(64, 0);
+    let triple = b.type_vector(word, 3);
+    let pair = b.type_vector(long, 2);
     let block = b.type_struct([pair]);
     b.decorate(block, Decoration::Block, []);
     b.member_decorate(block, 0, Decoration::Offset, [Operand::LiteralBit32(0)]);
-    let [constants, id] = [(StorageClass::PushConstant, block), (StorageClass::Input, triple)].map(|(class, ty)| {
+    let [constants, id] = [
+        (StorageClass::PushConstant, block),
+        (StorageClass::Input, triple),
+    ]
+    .map(|(class, ty)| {
         let pointer = b.type_pointer(None, class, ty);
         b.variable(pointer, None, class, None)
     });
-    b.decorate(id, Decoration::BuiltIn, [Operand::BuiltIn(spirv::BuiltIn::GlobalInvocationId)]);
+    b.decorate(
+        id,
+        Decoration::BuiltIn,
+        [Operand::BuiltIn(spirv::BuiltIn::GlobalInvocationId)],
+    );
     let pointer = b.type_pointer(None, StorageClass::PhysicalStorageBuffer, word);
-    let (one, four) = (b.constant_bit32(word, 1), b.constant_bit64(long, 4));
+    let one = b.constant_bit32(word, 1);
+    let four = b.constant_bit64(long, 4);
 
     let signature = b.type_function(void, []);
     let main = b.begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
     b.begin_block(None)?;
-    let (addresses, index) = (b.load(block, None, constants, None, [])?, b.load(triple, None, id, None, [])?);
+    let addresses = b.load(block, None, constants, None, [])?;
+    let index = b.load(triple, None, id, None, [])?;
     let index = b.composite_extract(word, None, index, [0])?;
     let index = b.u_convert(long, None, index)?;
     let offset = b.i_mul(long, None, index, four)?;
@@ -44,13 +65,20 @@ fn increment_words() -> Result<Vec<u32>, rspirv::dr::Error> {
         let address = b.i_add(long, None, start, offset)?;
         b.convert_u_to_ptr(pointer, None, address)
     };
-    let (from, to, aligned) = (element(0)?, element(1)?, Some(spirv::MemoryAccess::ALIGNED));
+    let from = element(0)?;
+    let to = element(1)?;
+    let aligned = Some(spirv::MemoryAccess::ALIGNED);
     let value = b.load(word, None, from, aligned, [Operand::LiteralBit32(4)])?;
     let value = b.i_add(word, None, value, one)?;
     b.store(to, value, aligned, [Operand::LiteralBit32(4)])?;
     b.ret()?;
     b.end_function()?;
-    b.entry_point(spirv::ExecutionModel::GLCompute, main, "main", [constants, id]);
+    b.entry_point(
+        spirv::ExecutionModel::GLCompute,
+        main,
+        "main",
+        [constants, id],
+    );
     b.execution_mode(main, spirv::ExecutionMode::LocalSize, [1, 1, 1]);
     Ok(b.module().assemble())
 }
@@ -64,7 +92,8 @@ impl Fixture {
     fn new() -> Option<Self> {
         let device = vulkan()?;
         // SAFETY: the module is valid on every usable device.
-        let shader = unsafe { ForeignShader::load(&device, &increment_words().unwrap(), None) }.unwrap();
+        let shader =
+            unsafe { ForeignShader::load(&device, &increment_words().unwrap(), None) }.unwrap();
         Some(Self { device, shader })
     }
 
@@ -73,7 +102,10 @@ impl Fixture {
         let slices = [ForeignSlice::read(from), ForeignSlice::write(to)];
         let addresses = slices.map(|slice| slice.address());
         // SAFETY: there is one invocation for each element that both slices have.
-        unsafe { self.shader.dispatch([len, 1, 1], bytemuck::bytes_of(&addresses), &slices) }
+        unsafe {
+            self.shader
+                .dispatch([len, 1, 1], bytemuck::bytes_of(&addresses), &slices)
+        }
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, stream::State> {
@@ -83,7 +115,9 @@ impl Fixture {
 
 #[test]
 fn dependent_launches_run_in_order_with_bounded_backlog() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
     let mut latest = test.device.upload(&[0, 10, 20])?;
     for _ in 0..3000 {
         let mut next = test.device.zeros(3)?;
@@ -98,7 +132,9 @@ fn dependent_launches_run_in_order_with_bounded_backlog() -> Result<()> {
 
 #[test]
 fn views_of_one_buffer_have_their_own_addresses() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
     let mut buffer = test.device.upload(&[1, 2, 3, 0, 0])?;
     assert_eq!(ForeignSlice::read(&buffer).address() % 16, 0);
     let (front, mut back) = buffer.split_at_mut(3)?;
@@ -109,27 +145,47 @@ fn views_of_one_buffer_have_their_own_addresses() -> Result<()> {
 
 #[test]
 fn barriers_come_only_between_conflicts() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
     let [mut a, mut b, mut c, mut d] = [(); 4].map(|()| test.device.zeros::<u32>(1).unwrap());
     let after = |launched: Result<()>| launched.map(|()| test.state().barriers);
     let start = after(test.increment(&a, &mut b))?;
     assert_eq!(after(test.increment(&a, &mut c))?, start, "two reads");
-    assert_eq!(after(test.increment(&b, &mut d))?, start + 1, "a read after a write");
-    assert_eq!(after(test.increment(&a, &mut b))?, start + 2, "a write after a read");
+    assert_eq!(
+        after(test.increment(&b, &mut d))?,
+        start + 1,
+        "a read after a write"
+    );
+    assert_eq!(
+        after(test.increment(&a, &mut b))?,
+        start + 2,
+        "a write after a read"
+    );
     assert_eq!(after(test.increment(&c, &mut b))?, start + 3, "two writes");
-    assert_eq!(after(test.increment(&d, &mut a))?, start + 3, "conflicts that a barrier has settled");
+    assert_eq!(
+        after(test.increment(&d, &mut a))?,
+        start + 3,
+        "conflicts that a barrier has settled"
+    );
     assert_eq!(a.read()?, [3]);
     Ok(())
 }
 
 #[test]
 fn work_starts_while_the_host_does_nothing() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
-    let (from, mut to) = (test.device.zeros(60_000)?, test.device.zeros(60_000)?);
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let from = test.device.zeros(60_000)?;
+    let mut to = test.device.zeros(60_000)?;
     (0..20).try_for_each(|_| test.increment(&from, &mut to))?;
     let start = Instant::now();
     while test.state().open.is_some() {
-        assert!(start.elapsed().as_secs() < 60, "a batch was never submitted");
+        assert!(
+            start.elapsed().as_secs() < 60,
+            "a batch was never submitted"
+        );
         thread::sleep(Duration::from_millis(1));
     }
     test.device.sync()
@@ -137,19 +193,30 @@ fn work_starts_while_the_host_does_nothing() -> Result<()> {
 
 #[test]
 fn timing_covers_one_whole_batch() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
-    let (from, mut to) = (test.device.zeros(64)?, test.device.zeros(64)?);
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let from = test.device.zeros(64)?;
+    let mut to = test.device.zeros(64)?;
     test.device.sync()?;
-    let (before, start) = (test.state().submitted(), Instant::now());
-    let elapsed = test.device.time(|| (0..1000).try_for_each(|_| test.increment(&from, &mut to)))?;
-    assert!(Duration::from_micros(100) < elapsed && elapsed < start.elapsed(), "{elapsed:?}");
+    let before = test.state().submitted();
+    let start = Instant::now();
+    let elapsed = test
+        .device
+        .time(|| (0..1000).try_for_each(|_| test.increment(&from, &mut to)))?;
+    assert!(
+        Duration::from_micros(100) < elapsed && elapsed < start.elapsed(),
+        "{elapsed:?}"
+    );
     assert_eq!(test.state().submitted(), before + 1);
     Ok(())
 }
 
 #[test]
 fn staging_memory_is_bounded() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
     // Timing holds the copies back, as a busy device would.
     test.device.time(|| {
         let _buffer = test.device.upload(&vec![1u8; 10 * STAGING_BYTES])?;
@@ -161,14 +228,23 @@ fn staging_memory_is_bounded() -> Result<()> {
 
 #[test]
 fn a_fault_code_comes_back_once() -> Result<()> {
-    let Some(device) = vulkan() else { return Ok(()) };
-    let (backend, code) = (device.vulkan()?, device.upload(&[41u32])?);
+    let Some(device) = vulkan() else {
+        return Ok(());
+    };
+    let backend = device.vulkan()?;
+    let code = device.upload(&[41u32])?;
     let slices = [code.as_slice().binding(false)];
     // SAFETY: the one invocation reads `code` and writes the fault record.
     device.ledger().launch(&slices, true, |record| unsafe {
         let addresses = [code.as_slice().address(), record.unwrap().address];
         let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
-        backend.run(&pipeline, [1; 3], bytemuck::bytes_of(&addresses), &slices, record)
+        backend.run(
+            &pipeline,
+            [1; 3],
+            bytemuck::bytes_of(&addresses),
+            &slices,
+            record,
+        )
     })?;
     assert!(message(code.read()).contains("fault 41"));
     // The next launch gets the same record, which must have been cleared.
@@ -179,29 +255,59 @@ fn a_fault_code_comes_back_once() -> Result<()> {
 
 #[test]
 fn a_lost_device_fails_everything_and_hangs_nothing() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
-    let (from, mut to) = (test.device.zeros(4)?, test.device.zeros(4)?);
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let from = test.device.zeros(4)?;
+    let mut to = test.device.zeros(4)?;
     test.device.sync()?;
     test.state().injected = Some(vk::Result::ERROR_DEVICE_LOST);
     let timed = test.device.time(|| test.increment(&from, &mut to));
-    let results =
-        [timed.map(drop), test.device.sync(), to.read().map(drop), to.write(&[0; 4]), test.increment(&from, &mut to)];
-    for result in results.into_iter().chain([test.device.zeros::<u8>(1).map(drop)]) {
-        assert!(matches!(&result, Err(Error::DeviceLost { kernels }) if kernels == &["foreign shader"]), "{result:?}");
+    let results = [
+        timed.map(drop),
+        test.device.sync(),
+        to.read().map(drop),
+        to.write(&[0; 4]),
+        test.increment(&from, &mut to),
+    ];
+    for result in results
+        .into_iter()
+        .chain([test.device.zeros::<u8>(1).map(drop)])
+    {
+        assert!(
+            matches!(&result, Err(Error::DeviceLost { kernels }) if kernels == &["foreign shader"]),
+            "{result:?}"
+        );
     }
     Ok(())
 }
 
 #[test]
 fn no_memory_for_a_buffer_is_an_error_that_passes() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
-    let (from, mut to) = (test.device.upload(&[1])?, test.device.zeros(1)?);
-    let inject = |code| *crate::lock(&test.device.vulkan().unwrap().stream.context().injected) = code;
-    for code in [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_OUT_OF_HOST_MEMORY] {
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let from = test.device.upload(&[1])?;
+    let mut to = test.device.zeros(1)?;
+    let inject =
+        |code| *crate::lock(&test.device.vulkan().unwrap().stream.context().injected) = code;
+    for code in [
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,
+        vk::Result::ERROR_OUT_OF_HOST_MEMORY,
+    ] {
         test.increment(&from, &mut to)?;
         inject(Some(code));
-        let results = [test.device.zeros::<u8>(1).map(drop), to.write(&[9]), to.read().map(drop)];
-        assert!(results.iter().all(|result| matches!(result, Err(Error::OutOfMemory { .. }))), "{results:?}");
+        let results = [
+            test.device.zeros::<u8>(1).map(drop),
+            to.write(&[9]),
+            to.read().map(drop),
+        ];
+        assert!(
+            results
+                .iter()
+                .all(|result| matches!(result, Err(Error::OutOfMemory { .. }))),
+            "{results:?}"
+        );
         inject(None);
         assert_eq!(to.read()?, [2]);
     }
@@ -210,24 +316,32 @@ fn no_memory_for_a_buffer_is_an_error_that_passes() -> Result<()> {
 
 #[test]
 fn a_failed_submission_stops_every_thread() {
-    for code in [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_DEVICE_LOST] {
+    for code in [
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,
+        vk::Result::ERROR_DEVICE_LOST,
+    ] {
         let Some(test) = Fixture::new() else { return };
         let work = |thread: usize| -> Result<()> {
             for round in 0.. {
                 if (thread, round) == (0, 50) {
                     test.state().injected = Some(code);
                 }
-                let (from, mut to) = (test.device.upload(&[round])?, test.device.zeros(1)?);
+                let from = test.device.upload(&[round])?;
+                let mut to = test.device.zeros(1)?;
                 test.increment(&from, &mut to)?;
                 assert_eq!(to.read()?, [round + 1]);
             }
             Ok(())
         };
         let errors = thread::scope(|scope| {
-            [0, 1, 2, 3].map(|i| scope.spawn(move || work(i))).map(|it| message(it.join().unwrap()))
+            [0, 1, 2, 3]
+                .map(|i| scope.spawn(move || work(i)))
+                .map(|it| message(it.join().unwrap()))
         });
         assert!(
-            errors.iter().all(|error| error.contains("was lost") || error.contains("OUT_OF_DEVICE_MEMORY")),
+            errors
+                .iter()
+                .all(|error| error.contains("was lost") || error.contains("OUT_OF_DEVICE_MEMORY")),
             "{errors:?}"
         );
     }
@@ -235,8 +349,11 @@ fn a_failed_submission_stops_every_thread() {
 
 #[test]
 fn foreign_shaders_are_checked() -> Result<()> {
-    let Some(test) = Fixture::new() else { return Ok(()) };
-    let (words, simulator) = (increment_words().unwrap(), Device::open("sim")?);
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let words = increment_words().unwrap();
+    let simulator = Device::open("sim")?;
     let mixed = test.increment(&simulator.zeros(1)?, &mut test.device.zeros(1)?);
     assert!(matches!(mixed, Err(Error::WrongDevice { .. })));
     // SAFETY: each call is refused before it reaches a driver.
@@ -244,15 +361,25 @@ fn foreign_shaders_are_checked() -> Result<()> {
         assert!(message(ForeignShader::load(&simulator, &words, None)).contains("foreign SPIR-V"));
         assert!(message(ForeignShader::load(&test.device, &words, Some(3))).contains("3 lanes"));
         assert!(message(test.shader.dispatch([1; 3], &[0; 3], &[])).contains("multiple of 4"));
-        assert!(message(test.shader.dispatch([1, usize::MAX, 1], &[0; 16], &[])).contains("along y"));
-        assert!(message(test.shader.dispatch([1, u32::MAX as usize, 1], &[0; 16], &[])).contains("dispatches up to"));
+        assert!(
+            message(test.shader.dispatch([1, usize::MAX, 1], &[0; 16], &[])).contains("along y")
+        );
+        assert!(
+            message(
+                test.shader
+                    .dispatch([1, u32::MAX as usize, 1], &[0; 16], &[])
+            )
+            .contains("dispatches up to")
+        );
     }
     Ok(())
 }
 
 #[test]
 fn validation_reports_a_missing_barrier_once() -> Result<()> {
-    let Some(device) = vulkan() else { return Ok(()) };
+    let Some(device) = vulkan() else {
+        return Ok(());
+    };
     if !validating() {
         skip("SPIRL_VALIDATE is not set");
         return Ok(());

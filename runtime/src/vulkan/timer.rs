@@ -19,9 +19,12 @@ struct Timer<'a> {
 pub fn time(clock: Clock, stream: &Stream, work: Work<'_>) -> Result<Duration> {
     const AFTER_ALL: vk::PipelineStageFlags2 = vk::PipelineStageFlags2::ALL_COMMANDS;
     let device = &stream.context().device;
-    let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+    let info = vk::QueryPoolCreateInfo::default()
+        .query_type(vk::QueryType::TIMESTAMP)
+        .query_count(2);
     // SAFETY: the structure is complete.
-    let queries = unsafe { device.create_query_pool(&info, None) }.map_err(failed("vkCreateQueryPool"))?;
+    let queries =
+        unsafe { device.create_query_pool(&info, None) }.map_err(failed("vkCreateQueryPool"))?;
     stream.hold();
     let timer = Timer { stream, queries };
 
@@ -41,8 +44,10 @@ pub fn time(clock: Clock, stream: &Stream, work: Work<'_>) -> Result<Duration> {
 
     let mut stamps = [0u64; 2];
     // SAFETY: both queries have been written.
-    unsafe { device.get_query_pool_results(timer.queries, 0, &mut stamps, vk::QueryResultFlags::TYPE_64) }
-        .map_err(failed("vkGetQueryPoolResults"))?;
+    unsafe {
+        device.get_query_pool_results(timer.queries, 0, &mut stamps, vk::QueryResultFlags::TYPE_64)
+    }
+    .map_err(failed("vkGetQueryPoolResults"))?;
     Ok(clock.between(stamps))
 }
 
@@ -52,7 +57,13 @@ impl Drop for Timer<'_> {
         if self.stream.finish().is_err() {
             self.stream.drain();
         }
-        // SAFETY: the queue has done with every command that names the pool, or will never be given it.
-        unsafe { self.stream.context().device.destroy_query_pool(self.queries, None) }
+        // SAFETY: the queue has done with every command that names the pool, or will never be given
+        // it.
+        unsafe {
+            self.stream
+                .context()
+                .device
+                .destroy_query_pool(self.queries, None)
+        }
     }
 }

@@ -20,7 +20,8 @@ pub struct Bench<'a> {
     pub rows: Vec<Value>,
 }
 
-/// One way to do a piece of work. Each has its own output, so that none can pass on another's result.
+/// One way to do a piece of work. Each has its own output, so that none can pass on another's
+/// result.
 pub struct Rival<'a> {
     name: &'a str,
     /// The amount of work in a launch, and the unit of its rate.
@@ -39,8 +40,14 @@ impl<'a> Rival<'a> {
     ) -> Self {
         let output = Rc::new(RefCell::new(output));
         let written = output.clone();
-        let (launch, check) = (move || launch(&mut written.borrow_mut()), move || check(&output.borrow()));
-        Self { name, work, launch: Box::new(launch), check: Box::new(check) }
+        let launch = move || launch(&mut written.borrow_mut());
+        let check = move || check(&output.borrow());
+        Self {
+            name,
+            work,
+            launch: Box::new(launch),
+            check: Box::new(check),
+        }
     }
 }
 
@@ -56,12 +63,15 @@ impl Bench<'_> {
         full.div_ceil(self.shrink)
     }
 
-    /// Runs the rivals in turn. The first is spirl's, and the others' rows give its rate as a share of theirs.
+    /// Runs the rivals in turn. The first is spirl's, and the others' rows give its rate as a share
+    /// of theirs.
     pub fn contest(&mut self, name: &str, title: &str, rivals: &[Rival<'_>]) -> Result<()> {
         let mut statistics = Vec::new();
         for rival in rivals {
             let known = self.device.statistics()?.len();
-            (rival.launch)().and_then(|()| (rival.check)()).with_context(|| format!("{name}, {}", rival.name))?;
+            (rival.launch)()
+                .and_then(|()| (rival.check)())
+                .with_context(|| format!("{name}, {}", rival.name))?;
             statistics.push(self.device.statistics()?.split_off(known));
         }
         let times = timing::medians(self.device, rivals.len(), |rival| (rivals[rival].launch)())?;
@@ -77,7 +87,10 @@ impl Bench<'_> {
             let kernels = statistics.iter().map(|it| {
                 json!({"kernel": it.kernel, "registers": it.registers, "spill_bytes": it.spill_bytes, "shared_bytes": it.shared_bytes})
             });
-            self.rows.last_mut().into_iter().for_each(|row| row["kernels"] = kernels.clone().collect());
+            self.rows
+                .last_mut()
+                .into_iter()
+                .for_each(|row| row["kernels"] = kernels.clone().collect());
         }
         Ok(())
     }
@@ -95,8 +108,14 @@ impl Bench<'_> {
         share: Option<f64>,
     ) -> Result<()> {
         let rate = amount / time.as_secs_f64();
-        let ratio = share.map(|share| format!("   spirl has {share:.3} of this")).unwrap_or_default();
-        writeln!(self.out, "  {who:<24}{time:>10.2?}{:>18}{ratio}", Rate(rate, unit))?;
+        let ratio = share
+            .map(|share| format!("   spirl has {share:.3} of this"))
+            .unwrap_or_default();
+        writeln!(
+            self.out,
+            "  {who:<24}{time:>10.2?}{:>18}{ratio}",
+            Rate(rate, unit)
+        )?;
         self.rows.push(json!({"work": work, "who": who, "seconds": time.as_secs_f64(), "rate": rate, "unit": unit}));
         Ok(())
     }

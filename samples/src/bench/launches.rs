@@ -20,19 +20,29 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     if bench.wants("first-gemm") {
         let size = bench.side(4096);
         let data = Noise::new(1, size * size, f16::from_f32);
-        let (a, mut c, start) = (data.upload(device)?, device.zeros::<f16>(size * size)?, Instant::now());
-        Gemm::new(size, size, size).transpose_b(true).launch(device, &a, &a, &mut c)?;
+        let a = data.upload(device)?;
+        let mut c = device.zeros::<f16>(size * size)?;
+        let start = Instant::now();
+        Gemm::new(size, size, size)
+            .transpose_b(true)
+            .launch(device, &a, &a, &mut c)?;
         device.sync()?;
-        let (time, element) = (start.elapsed(), |i| data.at(i).into());
+        let time = start.elapsed();
+        let element = |i| data.at(i).into();
         check(&c, [size; 3], [&element, &element], 1e-3)?;
-        bench.heading("first-gemm", &format!("the first product of {size}³, from its call to its result"))?;
+        bench.heading(
+            "first-gemm",
+            &format!("the first product of {size}³, from its call to its result"),
+        )?;
         bench.row("first-gemm", "spirl", time, (1.0, "/s"), None)?;
     }
     if !bench.wants("launch") {
         return Ok(());
     }
     const ROUNDS: u32 = 31;
-    let (launches, mut counts, recorder) = (bench.side(500) as u32, device.zeros::<u32>(32)?, Recorder::new(device));
+    let launches = bench.side(500) as u32;
+    let mut counts = device.zeros::<u32>(32)?;
+    let recorder = Recorder::new(device);
     (0..launches).try_for_each(|_| count::launch(&recorder, Grid::groups(1), 1, &mut counts))?;
     let recording = recorder.finish()?;
     let median = |work: &mut dyn FnMut() -> spirl::Result<()>| -> Result<Duration> {
@@ -42,15 +52,24 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             let time = start.elapsed();
             device.sync().map(|()| time)
         };
-        let mut times = (0..ROUNDS).map(|_| round()).collect::<spirl::Result<Vec<_>>>()?;
+        let mut times = (0..ROUNDS)
+            .map(|_| round())
+            .collect::<spirl::Result<Vec<_>>>()?;
         times.sort_unstable();
         Ok((times[times.len() / 2] / launches).max(Duration::from_nanos(1)))
     };
-    let direct =
-        median(&mut || (0..launches).try_for_each(|_| count::launch(device, Grid::groups(1), 1, &mut counts)))?;
+    let direct = median(&mut || {
+        (0..launches).try_for_each(|_| count::launch(device, Grid::groups(1), 1, &mut counts))
+    })?;
     let replayed = median(&mut || recording.replay())?;
-    ensure!(counts.read()? == [2 * ROUNDS * launches; 32], "wrong result: a launch was lost");
-    bench.heading("launch", &format!("the host's time for each of {launches} dependent launches"))?;
+    ensure!(
+        counts.read()? == [2 * ROUNDS * launches; 32],
+        "wrong result: a launch was lost"
+    );
+    bench.heading(
+        "launch",
+        &format!("the host's time for each of {launches} dependent launches"),
+    )?;
     bench.row("launch", "spirl", direct, (1.0, "/s"), None)?;
     bench.row("launch", "spirl, replayed", replayed, (1.0, "/s"), None)
 }

@@ -1,4 +1,5 @@
-//! The `bench` command: the library's kernels, checked and timed, beside hand-written shaders where there are any.
+//! The `bench` command: the library's kernels, checked and timed, beside hand-written shaders where
+//! there are any.
 
 mod attention;
 mod baseline;
@@ -34,9 +35,31 @@ pub struct Options {
 
 pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
     devices::announce(device, out)?;
-    let shrink = options.shrink.unwrap_or(if device.info().kind == DeviceKind::Gpu { 1 } else { 64 }).into();
-    let mut bench = Bench { device, out, only: &options.only, shrink, names: Vec::new(), rows: Vec::new() };
-    for part in [launches::run, products::run, same::run, attention::run, memory::run, sparse::run, numbers::run] {
+    let shrink = options
+        .shrink
+        .unwrap_or(if device.info().kind == DeviceKind::Gpu {
+            1
+        } else {
+            64
+        })
+        .into();
+    let mut bench = Bench {
+        device,
+        out,
+        only: &options.only,
+        shrink,
+        names: Vec::new(),
+        rows: Vec::new(),
+    };
+    for part in [
+        launches::run,
+        products::run,
+        same::run,
+        attention::run,
+        memory::run,
+        sparse::run,
+        numbers::run,
+    ] {
         part(&mut bench)?;
     }
     for word in &options.only {
@@ -47,7 +70,10 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
             names.join(", ")
         );
     }
-    let Some(path) = &options.json else { return Ok(()) };
+    let Some(path) = &options.json else {
+        return Ok(());
+    };
     let report = serde_json::json!({"version": 1, "device": device.info().name, "shrink": shrink, "rows": bench.rows});
-    std::fs::write(path, format!("{report:#}\n")).with_context(|| format!("cannot write {}", path.display()))
+    std::fs::write(path, format!("{report:#}\n"))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

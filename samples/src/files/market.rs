@@ -1,7 +1,7 @@
 //! Reads Matrix Market files: a banner, a line of sizes, and then a line for each entry.
 //!
-//! Where files in use go beyond the format's definition, as with `double` or an entry above the diagonal of a symmetric
-//! matrix, they mean what scipy takes them to.
+//! Where files in use go beyond the format's definition, as with `double` or an entry above the
+//! diagonal of a symmetric matrix, they mean what scipy takes them to.
 
 use std::borrow::Cow;
 
@@ -49,21 +49,32 @@ struct Sizes {
 /// The lines that are not blank, trimmed, with their numbers.
 fn lines(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let end = if bytes.trim_ascii_end().contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = bytes.split(move |&byte| byte == end).map(<[u8]>::trim_ascii);
+    let end = if bytes.trim_ascii_end().contains(&b'\n') {
+        b'\n'
+    } else {
+        b'\r'
+    };
+    let lines = bytes
+        .split(move |&byte| byte == end)
+        .map(<[u8]>::trim_ascii);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty())
 }
 
 /// What follows `%%MatrixMarket`, if the line starts so.
 fn after_signature(line: &[u8]) -> Option<&[u8]> {
     let signature = b"MatrixMarket";
-    let line = line.strip_prefix(b"%%").or(line.strip_prefix(b"%"))?.trim_ascii_start();
+    let line = line
+        .strip_prefix(b"%%")
+        .or(line.strip_prefix(b"%"))?
+        .trim_ascii_start();
     let (start, rest) = line.split_at_checked(signature.len())?;
     start.eq_ignore_ascii_case(signature).then_some(rest)
 }
 
 pub fn has_banner(bytes: &[u8]) -> bool {
-    lines(bytes).next().is_some_and(|(_, line)| after_signature(line).is_some())
+    lines(bytes)
+        .next()
+        .is_some_and(|(_, line)| after_signature(line).is_some())
 }
 
 /// A line without its comment. Only a comment has cause to be anything but ASCII.
@@ -80,45 +91,78 @@ fn words<const N: usize>(line: &str) -> Option<[&str; N]> {
 
 /// Enough of a word or a line to know it by.
 fn quoted(text: &str) -> String {
-    format!("`{}`", text.chars().take(60).flat_map(char::escape_debug).collect::<String>())
+    format!(
+        "`{}`",
+        text.chars()
+            .take(60)
+            .flat_map(char::escape_debug)
+            .collect::<String>()
+    )
 }
 
 fn whole_number(word: &str) -> Result<usize> {
-    word.parse().map_err(|error: std::num::ParseIntError| match error.kind() {
-        std::num::IntErrorKind::PosOverflow => anyhow!("{} is impossibly large", quoted(word)),
-        _ => anyhow!("{} is not a size or an index, which have digits alone", quoted(word)),
-    })
+    word.parse()
+        .map_err(|error: std::num::ParseIntError| match error.kind() {
+            std::num::IntErrorKind::PosOverflow => anyhow!("{} is impossibly large", quoted(word)),
+            _ => anyhow!(
+                "{} is not a size or an index, which have digits alone",
+                quoted(word)
+            ),
+        })
 }
 
 fn real(word: &str) -> Result<f64> {
     // Fortran writes the exponent of a double with a D.
-    let value = word.parse().or_else(|_| word.replace(['d', 'D'], "e").parse());
-    let value: f64 = value.ok().with_context(|| format!("{} is not a number", quoted(word)))?;
-    let has_overflowed = value.is_infinite() && word.contains(|letter: char| letter.is_ascii_digit());
+    let value = word
+        .parse()
+        .or_else(|_| word.replace(['d', 'D'], "e").parse());
+    let value: f64 = value
+        .ok()
+        .with_context(|| format!("{} is not a number", quoted(word)))?;
+    let has_overflowed =
+        value.is_infinite() && word.contains(|letter: char| letter.is_ascii_digit());
     ensure!(!has_overflowed, "{} is too large for f64", quoted(word));
     Ok(value)
 }
 
 fn integer(word: &str) -> Result<i128> {
-    if let Ok(integer) = word.parse::<i64>().map(i128::from).or_else(|_| word.parse::<u64>().map(i128::from)) {
+    if let Ok(integer) = word
+        .parse::<i64>()
+        .map(i128::from)
+        .or_else(|_| word.parse::<u64>().map(i128::from))
+    {
         return Ok(integer);
     }
     // Such as `4.0` or `1e3`. From 2⁵³ on, parsing may have rounded it.
     let value = real(word)?;
     let is_exact = value.fract() == 0.0 && value.abs() < 2f64.powi(53);
-    ensure!(is_exact, "{} is not an integer of 64 bits, and the banner says `integer`", quoted(word));
+    ensure!(
+        is_exact,
+        "{} is not an integer of 64 bits, and the banner says `integer`",
+        quoted(word)
+    );
     Ok(value as i128)
 }
 
 impl Banner {
     fn parse(line: &[u8]) -> Result<Self> {
-        let rest =
-            after_signature(line).context("not a valid Matrix Market file: it lacks the `%%MatrixMarket` banner")?;
+        let rest = after_signature(line)
+            .context("not a valid Matrix Market file: it lacks the `%%MatrixMarket` banner")?;
         let rest = content(rest).to_ascii_lowercase();
-        let [object, layout, field, symmetry] = rest.split_whitespace().take(4).collect::<Vec<_>>()[..] else {
-            bail!("its banner must have four words after `%%MatrixMarket`, such as `matrix coordinate real general`");
+        let [object, layout, field, symmetry] =
+            rest.split_whitespace().take(4).collect::<Vec<_>>()[..]
+        else {
+            bail!(
+                "its banner must have four words after `%%MatrixMarket`, such as `matrix \
+                 coordinate real general`"
+            );
         };
-        let unknown = |word, known| anyhow!("its banner has {}, where it must have {known}", quoted(word));
+        let unknown = |word, known| {
+            anyhow!(
+                "its banner has {}, where it must have {known}",
+                quoted(word)
+            )
+        };
         ensure!(object == "matrix", unknown(object, "matrix"));
         let layout = match layout {
             "coordinate" => Layout::Coordinate,
@@ -136,20 +180,34 @@ impl Banner {
             "general" => Symmetry::General,
             "symmetric" | "hermitian" => Symmetry::Symmetric,
             "skew-symmetric" => Symmetry::Skew,
-            _ => return Err(unknown(symmetry, "general, symmetric, skew-symmetric or hermitian")),
+            _ => {
+                return Err(unknown(
+                    symmetry,
+                    "general, symmetric, skew-symmetric or hermitian",
+                ));
+            }
         };
         ensure!(
             (layout, field) != (Layout::Array, Field::Pattern),
             "a pattern must be in coordinate format, not array"
         );
-        Ok(Self { layout, field, symmetry })
+        Ok(Self {
+            layout,
+            field,
+            symmetry,
+        })
     }
 
     fn sizes(&self, line: &str) -> Result<Sizes> {
         let (rows, columns, announced) = match (self.layout, words(line), words(line)) {
-            (Layout::Coordinate, Some([rows, columns, entries]), _) => (rows, columns, Some(whole_number(entries)?)),
+            (Layout::Coordinate, Some([rows, columns, entries]), _) => {
+                (rows, columns, Some(whole_number(entries)?))
+            }
             (Layout::Array, _, Some([rows, columns])) => (rows, columns, None),
-            (Layout::Coordinate, ..) => bail!("expected rows, columns and entries, and found {}", quoted(line)),
+            (Layout::Coordinate, ..) => bail!(
+                "expected rows, columns and entries, and found {}",
+                quoted(line)
+            ),
             (Layout::Array, ..) => bail!("expected rows and columns, and found {}", quoted(line)),
         };
         let rows = whole_number(rows)?;
@@ -162,7 +220,11 @@ impl Banner {
             Symmetry::Symmetric => bail!("it is symmetric, but {rows} x {columns} is not square"),
             Symmetry::Skew => bail!("it is skew-symmetric, but {rows} x {columns} is not square"),
         };
-        Ok(Sizes { rows, columns, entries: announced.unwrap_or(in_array) })
+        Ok(Sizes {
+            rows,
+            columns,
+            entries: announced.unwrap_or(in_array),
+        })
     }
 
     /// The rows and columns of an array's values, in the file's order.
@@ -186,22 +248,33 @@ impl Banner {
     }
 
     /// The place of an entry, counted from zero, and its value.
-    fn coordinate_entry(&self, &Sizes { rows, columns, .. }: &Sizes, line: &str) -> Result<([usize; 2], Number)> {
+    fn coordinate_entry(
+        &self,
+        &Sizes { rows, columns, .. }: &Sizes,
+        line: &str,
+    ) -> Result<([usize; 2], Number)> {
         let (words, expected) = match self.field {
-            Field::Pattern => (words(line).map(|[row, column]| [row, column, ""]), "a pattern's row and column"),
+            Field::Pattern => (
+                words(line).map(|[row, column]| [row, column, ""]),
+                "a pattern's row and column",
+            ),
             Field::Real | Field::Integer => (words(line), "a row, a column and a value"),
         };
-        let [row, column, value] = words.with_context(|| format!("expected {expected}, and found {}", quoted(line)))?;
+        let [row, column, value] =
+            words.with_context(|| format!("expected {expected}, and found {}", quoted(line)))?;
         let row = whole_number(row)?;
         let column = whole_number(column)?;
         let is_inside = (1..=rows).contains(&row) && (1..=columns).contains(&column);
-        ensure!(is_inside, "({row}, {column}) is outside its {rows} x {columns}, which count from 1");
+        ensure!(
+            is_inside,
+            "({row}, {column}) is outside its {rows} x {columns}, which count from 1"
+        );
         Ok(([row - 1, column - 1], self.value(value)?))
     }
 
     fn array_value(&self, line: &str) -> Result<Number> {
-        let [word] =
-            words(line).with_context(|| format!("expected one value on a line, and found {}", quoted(line)))?;
+        let [word] = words(line)
+            .with_context(|| format!("expected one value on a line, and found {}", quoted(line)))?;
         self.value(word)
     }
 
@@ -210,7 +283,9 @@ impl Banner {
         Ok(match self.symmetry {
             Symmetry::Symmetric if row != column => Some(value),
             Symmetry::Skew if row != column => Some(value.negated()),
-            Symmetry::Skew if value.to_f64() != 0.0 => bail!("it is skew-symmetric, but has {value} on its diagonal"),
+            Symmetry::Skew if value.to_f64() != 0.0 => {
+                bail!("it is skew-symmetric, but has {value} on its diagonal")
+            }
             _ => None,
         })
     }
@@ -220,27 +295,52 @@ pub fn read(bytes: &[u8]) -> Result<Array> {
     let mut lines = lines(bytes);
     let banner = Banner::parse(lines.next().unwrap_or_default().1)?;
     let mut lines = lines.filter(|(_, line)| !line.starts_with(b"%"));
-    let (number, line) = lines.next().context("the file is truncated before its line of sizes")?;
-    let sizes = banner.sizes(&content(line)).with_context(|| format!("line {number}"))?;
+    let (number, line) = lines
+        .next()
+        .context("the file is truncated before its line of sizes")?;
+    let sizes = banner
+        .sizes(&content(line))
+        .with_context(|| format!("line {number}"))?;
 
     // The lines that are there size the list, since the announcement may be anything.
     let found = lines.clone().count();
-    let mut entries = memory::with_capacity(if banner.symmetry == Symmetry::General { found } else { 2 * found })?;
+    let mut entries = memory::with_capacity(if banner.symmetry == Symmetry::General {
+        found
+    } else {
+        2 * found
+    })?;
     let mut places = banner.array_places(&sizes);
     let mut add = |line: &str| {
         let (place @ [row, column], value) = match banner.layout {
             Layout::Coordinate => banner.coordinate_entry(&sizes, line)?,
-            Layout::Array => (places.next().context("it is beyond the array")?, banner.array_value(line)?),
+            Layout::Array => (
+                places.next().context("it is beyond the array")?,
+                banner.array_value(line)?,
+            ),
         };
-        entries.push(Entry { index: row * sizes.columns + column, value });
+        entries.push(Entry {
+            index: row * sizes.columns + column,
+            value,
+        });
         let mirrored = banner.mirrored(place, value)?;
-        entries.extend(mirrored.map(|value| Entry { index: column * sizes.columns + row, value }));
+        entries.extend(mirrored.map(|value| Entry {
+            index: column * sizes.columns + row,
+            value,
+        }));
         anyhow::Ok(())
     };
     for (number, line) in lines.take(sizes.entries) {
         add(&content(line)).with_context(|| format!("line {number}"))?;
     }
-    ensure!(found == sizes.entries, "it announces {} entries, and has {found}", sizes.entries);
-    let ty = if banner.field == Field::Integer { ElementType::I64 } else { ElementType::F64 };
+    ensure!(
+        found == sizes.entries,
+        "it announces {} entries, and has {found}",
+        sizes.entries
+    );
+    let ty = if banner.field == Field::Integer {
+        ElementType::I64
+    } else {
+        ElementType::F64
+    };
     Ok(Array::sparse(vec![sizes.rows, sizes.columns], ty, entries))
 }

@@ -8,40 +8,66 @@ use crate::array::{Array, ElementType, Order};
 /// NumPy's own limit. The parser's time grows quickly with a header's length.
 const LONGEST_HEADER: usize = 10_000;
 
-/// A header for numbers has a pair of braces and a pair of parentheses. The parser's time doubles with each more
-/// that is nested.
+/// A header for numbers has a pair of braces and a pair of parentheses. The parser's time doubles
+/// with each more that is nested.
 const MOST_BRACKETS: usize = 4;
 
 const TRUNCATED: &str = "the file is truncated within its header";
 
 /// Parses the header, and removes it from the bytes.
 pub fn take_header(bytes: &mut Vec<u8>) -> Result<NpyHeader> {
-    let rest = bytes.strip_prefix(b"\x93NUMPY").context("not a valid .npy file: it lacks the signature")?;
+    let rest = bytes
+        .strip_prefix(b"\x93NUMPY")
+        .context("not a valid .npy file: it lacks the signature")?;
     let (start, len) = match *rest {
         [1, 0, a, b, ..] => (10, u16::from_le_bytes([a, b]) as usize),
         [2 | 3, 0, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-        [major, minor, _, _, _, _, ..] => bail!("its .npy format has version {major}.{minor}, and must have 1, 2 or 3"),
+        [major, minor, _, _, _, _, ..] => {
+            bail!("its .npy format has version {major}.{minor}, and must have 1, 2 or 3")
+        }
         _ => bail!(TRUNCATED),
     };
-    let text = bytes[start..].get_mut(..len).with_context(|| format!("{TRUNCATED}, which announces {len} bytes"))?;
-    ensure!(len <= LONGEST_HEADER, "not a valid .npy file: its header has {len} bytes, of at most {LONGEST_HEADER}");
+    let text = bytes[start..]
+        .get_mut(..len)
+        .with_context(|| format!("{TRUNCATED}, which announces {len} bytes"))?;
+    ensure!(
+        len <= LONGEST_HEADER,
+        "not a valid .npy file: its header has {len} bytes, of at most {LONGEST_HEADER}"
+    );
     let brackets = text.iter().filter(|byte| b"([{".contains(byte)).count();
-    ensure!(brackets <= MOST_BRACKETS, "its header is nested, as for records, and its elements must be numbers");
+    ensure!(
+        brackets <= MOST_BRACKETS,
+        "its header is nested, as for records, and its elements must be numbers"
+    );
     for at in 1..text.len() {
         match (text[at - 1], text[at]) {
             // Python 2 wrote a shape as `(2L, 3L)`.
             (b'0'..=b'9', b'L') => text[at] = b' ',
             // `'=f4'` has this machine's byte order.
-            (b'\'' | b'"', b'=') => text[at] = if cfg!(target_endian = "big") { b'>' } else { b'<' },
+            (b'\'' | b'"', b'=') => {
+                text[at] = if cfg!(target_endian = "big") {
+                    b'>'
+                } else {
+                    b'<'
+                }
+            }
             // Some writers pad after the line's end.
             (_, b'\n' | b'\r' | b'\t') => text[at] = b' ',
             _ => {}
         }
     }
-    let header = super::without_overflow(|| NpyHeader::from_reader(&bytes[..]))?.map_err(|error| {
-        // A syntax error goes on for several lines, to quote the header.
-        anyhow!("not a valid .npy file: {}", error.to_string().split([':', '\n']).next().unwrap_or_default())
-    })?;
+    let header =
+        super::without_overflow(|| NpyHeader::from_reader(&bytes[..]))?.map_err(|error| {
+            // A syntax error goes on for several lines, to quote the header.
+            anyhow!(
+                "not a valid .npy file: {}",
+                error
+                    .to_string()
+                    .split([':', '\n'])
+                    .next()
+                    .unwrap_or_default()
+            )
+        })?;
     bytes.drain(..start + len);
     Ok(header)
 }
@@ -61,17 +87,24 @@ fn element_type(ty: &TypeStr) -> Result<ElementType> {
         (TypeChar::Float, 4) => ElementType::F32,
         (TypeChar::Float, 8) => ElementType::F64,
         (TypeChar::Float, _) => {
-            bail!("its elements are long doubles ('{ty}'), whose format differs among machines; save them as float64")
+            bail!(
+                "its elements are long doubles ('{ty}'), whose format differs among machines; \
+                 save them as float64"
+            )
         }
         (TypeChar::Complex, _) => bail!("its elements are complex ('{ty}'), and must be real"),
-        (TypeChar::Object, _) => bail!("its elements are pickled Python objects, and must be numbers"),
+        (TypeChar::Object, _) => {
+            bail!("its elements are pickled Python objects, and must be numbers")
+        }
         _ => bail!("its elements have type '{ty}', and must be floats, integers or booleans"),
     })
 }
 
 pub fn read(mut bytes: Vec<u8>) -> Result<Array> {
     let header = take_header(&mut bytes)?;
-    let DType::Plain(stored) = header.dtype() else { bail!("its elements are records, and must be numbers") };
+    let DType::Plain(stored) = header.dtype() else {
+        bail!("its elements are records, and must be numbers")
+    };
     let ty = element_type(&stored)?;
     if stored.endianness() == Endianness::Big {
         bytes.chunks_exact_mut(ty.size()).for_each(<[u8]>::reverse);
@@ -80,6 +113,10 @@ pub fn read(mut bytes: Vec<u8>) -> Result<Array> {
         npyz::Order::C => Order::RowMajor,
         npyz::Order::Fortran => Order::ColumnMajor,
     };
-    let shape = header.shape().iter().map(|&extent| extent.try_into()).collect::<Result<_, _>>()?;
+    let shape = header
+        .shape()
+        .iter()
+        .map(|&extent| extent.try_into())
+        .collect::<Result<_, _>>()?;
     Array::dense(shape, ty, order, bytes)
 }

@@ -30,8 +30,13 @@ impl<'a> Archive<'a> {
         let mut members = BTreeMap::new();
         for record in zip.entries() {
             let record = record.context(INVALID)?;
-            if let Some(name) = String::from_utf8_lossy(record.file_path().as_bytes()).strip_suffix(".npy") {
-                let member = Member { place: record.wayfinder(), compression: record.compression_method() };
+            if let Some(name) =
+                String::from_utf8_lossy(record.file_path().as_bytes()).strip_suffix(".npy")
+            {
+                let member = Member {
+                    place: record.wayfinder(),
+                    compression: record.compression_method(),
+                };
                 members.insert(name.to_owned(), member);
             }
         }
@@ -49,15 +54,22 @@ impl<'a> Archive<'a> {
         let source: Box<dyn Read> = match member.compression {
             CompressionMethod::STORE => Box::new(entry.data()),
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
-            other => bail!("its compression is {other}, and must be deflate or none, as NumPy writes"),
+            other => {
+                bail!("its compression is {other}, and must be deflate or none, as NumPy writes")
+            }
         };
         let mut bytes = memory::with_capacity(member.place.uncompressed_size_hint().try_into()?)?;
-        entry.verifying_reader(source).read_to_end(&mut bytes).context("it is damaged")?;
+        entry
+            .verifying_reader(source)
+            .read_to_end(&mut bytes)
+            .context("it is damaged")?;
         Ok(bytes)
     }
 
     fn parse<T>(&self, name: &str, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-        self.extract(name).and_then(parse).with_context(|| format!("array `{}`", name.escape_debug()))
+        self.extract(name)
+            .and_then(parse)
+            .with_context(|| format!("array `{}`", name.escape_debug()))
     }
 
     pub fn array(&self, name: &str) -> Result<Array> {
@@ -68,7 +80,12 @@ impl<'a> Archive<'a> {
     pub fn word(&self, name: &str) -> Result<String> {
         self.parse(name, |mut bytes| {
             npy::take_header(&mut bytes)?;
-            Ok(bytes.into_iter().filter(u8::is_ascii_graphic).take(20).map(char::from).collect())
+            Ok(bytes
+                .into_iter()
+                .filter(u8::is_ascii_graphic)
+                .take(20)
+                .map(char::from)
+                .collect())
         })
     }
 }
@@ -80,6 +97,10 @@ pub fn read(bytes: &[u8], name: Option<&str>) -> Result<Array> {
     }
     let names = archive.members.keys().map(String::as_str).collect();
     // As in NumPy, a name may keep its extension.
-    let name = name.map(|name| name.strip_suffix(".npy").filter(|_| !archive.has(name)).unwrap_or(name));
+    let name = name.map(|name| {
+        name.strip_suffix(".npy")
+            .filter(|_| !archive.has(name))
+            .unwrap_or(name)
+    });
     archive.array(super::choose(".npy array", names, name)?)
 }

@@ -14,14 +14,22 @@ use crate::rounding::Factor;
 const PIECE: usize = 1 << 22;
 
 /// Writes a row-major array from the device to a .npy file whose elements are `O`s.
-pub fn write_npy<T: Factor, O: Factor + AutoSerialize>(path: &Path, shape: &[usize], array: &Buffer<T>) -> Result<()> {
+pub fn write_npy<T: Factor, O: Factor + AutoSerialize>(
+    path: &Path,
+    shape: &[usize],
+    array: &Buffer<T>,
+) -> Result<()> {
     replace(path, |file| {
         let shape: Vec<_> = shape.iter().map(|&extent| extent as u64).collect();
         let options = npyz::WriteOptions::new().default_dtype().shape(&shape);
         let mut writer = options.writer(BufWriter::new(file)).begin_nd()?;
         for start in (0..array.len()).step_by(PIECE) {
             let piece = array.slice(start..array.len().min(start + PIECE))?.read()?;
-            writer.extend(piece.into_iter().map(|element| O::nearest(element.to_number())))?;
+            writer.extend(
+                piece
+                    .into_iter()
+                    .map(|element| O::nearest(element.to_number())),
+            )?;
         }
         Ok(writer.finish()?)
     })
@@ -30,13 +38,18 @@ pub fn write_npy<T: Factor, O: Factor + AutoSerialize>(path: &Path, shape: &[usi
 /// Has `fill` write a file.
 pub fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
     let write = || {
-        // The rename would replace a link or a special file, where the user means to write through it.
+        // The rename would replace a link or a special file, where the user means to write through
+        // it.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         ensure!(path.is_file() || !path.exists(), "it is not a regular file");
-        let folder = path.parent().filter(|folder| folder.is_dir()).context("its folder does not exist")?;
+        let folder = path
+            .parent()
+            .filter(|folder| folder.is_dir())
+            .context("its folder does not exist")?;
 
         // `tempfile`'s own files are private to their owner.
-        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        let mut file =
+            tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
         fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
         file.persist(&path).map_err(|error| error.error)?;

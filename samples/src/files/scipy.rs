@@ -1,4 +1,5 @@
-//! Reads the sparse matrices that `scipy.sparse.save_npz` writes, as several arrays in one .npz file.
+//! Reads the sparse matrices that `scipy.sparse.save_npz` writes, as several arrays in one .npz
+//! file.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -7,15 +8,27 @@ use crate::array::{Array, Dimensions, ElementType, Entry, Number};
 use crate::memory;
 
 pub fn is_sparse(archive: &Archive<'_>) -> bool {
-    ["format", "shape", "data"].iter().all(|name| archive.has(name))
+    ["format", "shape", "data"]
+        .iter()
+        .all(|name| archive.has(name))
 }
 
 pub fn read(archive: &Archive<'_>) -> Result<Array> {
     let shape: Vec<usize> = integers(archive, "shape")?;
-    let [rows, columns] = shape[..] else { bail!("its sparse array has {} dimensions, and must have 2", shape.len()) };
+    let [rows, columns] = shape[..] else {
+        bail!(
+            "its sparse array has {} dimensions, and must have 2",
+            shape.len()
+        )
+    };
     Dimensions(&shape).count()?;
     let data = archive.array("data")?;
-    let mut matrix = Matrix { rows, columns, data: &data, entries: memory::with_capacity(data.len())? };
+    let mut matrix = Matrix {
+        rows,
+        columns,
+        data: &data,
+        entries: memory::with_capacity(data.len())?,
+    };
     match archive.word("format")?.as_str() {
         "coo" => matrix.read_coordinates(archive)?,
         "csr" | "bsr" => matrix.read_compressed(archive, Lines::Rows)?,
@@ -41,7 +54,11 @@ fn integers<T: TryFrom<i128>>(archive: &Archive<'_>, name: &str) -> Result<Vec<T
             Number::Integer(integer) => integer.try_into().ok(),
             Number::Float(_) => None,
         };
-        all.push(integer.with_context(|| format!("array `{name}` holds {value}, which is no valid index"))?);
+        all.push(
+            integer.with_context(|| {
+                format!("array `{name}` holds {value}, which is no valid index")
+            })?,
+        );
     }
     Ok(all)
 }
@@ -65,8 +82,14 @@ impl Matrix<'_> {
     /// Places the value of this number.
     fn place(&mut self, number: usize, row: usize, column: usize) -> Result<()> {
         let Self { rows, columns, .. } = *self;
-        ensure!(row < rows && column < columns, "its entry [{row}, {column}] is outside its {rows} x {columns}");
-        self.entries.push(Entry { index: row * columns + column, value: self.data.entry(number).value });
+        ensure!(
+            row < rows && column < columns,
+            "its entry [{row}, {column}] is outside its {rows} x {columns}"
+        );
+        self.entries.push(Entry {
+            index: row * columns + column,
+            value: self.data.entry(number).value,
+        });
         Ok(())
     }
 
@@ -93,9 +116,16 @@ impl Matrix<'_> {
         let [count, height, width] = match self.data.shape[..] {
             [count] => [count, 1, 1],
             [count, height, width] if height * width > 0 => [count, height, width],
-            _ => bail!("array `data` is {}, which is neither values nor blocks", Dimensions(&self.data.shape)),
+            _ => bail!(
+                "array `data` is {}, which is neither values nor blocks",
+                Dimensions(&self.data.shape)
+            ),
         };
-        ensure!(indices.len() == count, "it has {count} values, and {} indices", indices.len());
+        ensure!(
+            indices.len() == count,
+            "it has {count} values, and {} indices",
+            indices.len()
+        );
         let line_count = match lines {
             Lines::Rows => self.rows / height,
             Lines::Columns => self.columns / width,
@@ -106,14 +136,23 @@ impl Matrix<'_> {
             "array `indptr` does not divide its {count} values into {line_count} lines"
         );
         for line in 0..line_count {
-            for (block, &index) in indices.iter().enumerate().take(starts[line + 1]).skip(starts[line]) {
+            for (block, &index) in indices
+                .iter()
+                .enumerate()
+                .take(starts[line + 1])
+                .skip(starts[line])
+            {
                 let (block_row, block_column) = match lines {
                     Lines::Rows => (line, index),
                     Lines::Columns => (index, line),
                 };
                 for within in 0..height * width {
-                    let row = block_row.saturating_mul(height).saturating_add(within / width);
-                    let column = block_column.saturating_mul(width).saturating_add(within % width);
+                    let row = block_row
+                        .saturating_mul(height)
+                        .saturating_add(within / width);
+                    let column = block_column
+                        .saturating_mul(width)
+                        .saturating_add(within % width);
                     self.place(block * height * width + within, row, column)?;
                 }
             }
@@ -121,16 +160,23 @@ impl Matrix<'_> {
         Ok(())
     }
 
-    /// Each row of the data is a diagonal, with a value for each column. Those beyond the matrix are padding.
+    /// Each row of the data is a diagonal, with a value for each column. Those beyond the matrix
+    /// are padding.
     fn read_diagonals(&mut self, archive: &Archive<'_>) -> Result<()> {
         let offsets: Vec<isize> = integers(archive, "offsets")?;
         let width = match self.data.shape[..] {
             [count, width] if count == offsets.len() => width,
-            _ => bail!("array `data` does not have a row for each of its {} diagonals", offsets.len()),
+            _ => bail!(
+                "array `data` does not have a row for each of its {} diagonals",
+                offsets.len()
+            ),
         };
         for (diagonal, &offset) in offsets.iter().enumerate() {
             for column in 0..width.min(self.columns) {
-                if let Some(row) = column.checked_sub_signed(offset).filter(|&row| row < self.rows) {
+                if let Some(row) = column
+                    .checked_sub_signed(offset)
+                    .filter(|&row| row < self.rows)
+                {
                     self.place(diagonal * width + column, row, column)?;
                 }
             }

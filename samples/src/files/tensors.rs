@@ -11,7 +11,9 @@ pub fn open(bytes: &[u8]) -> Result<SafeTensors<'_>> {
         SafeTensorError::HeaderTooSmall | SafeTensorError::InvalidHeaderLength => {
             anyhow!("the file is truncated within its header")
         }
-        SafeTensorError::MetadataIncompleteBuffer => anyhow!("the file is truncated, or longer than its header says"),
+        SafeTensorError::MetadataIncompleteBuffer => {
+            anyhow!("the file is truncated, or longer than its header says")
+        }
         _ => anyhow!("not a valid .safetensors file: {error}"),
     })
 }
@@ -40,9 +42,17 @@ pub fn element_type(tensor: &TensorView<'_>) -> Option<ElementType> {
 pub fn array(tensor: &TensorView<'_>) -> Result<Array> {
     let ty = element_type(tensor).with_context(|| {
         let found = tensor.dtype();
-        format!("its elements have type {found}, and must be integers, BOOL, F8_E4M3, F8_E5M2, F16, BF16, F32 or F64")
+        format!(
+            "its elements have type {found}, and must be integers, BOOL, F8_E4M3, F8_E5M2, F16, \
+             BF16, F32 or F64"
+        )
     })?;
-    Array::dense(tensor.shape().into(), ty, Order::RowMajor, memory::collect(tensor.data().iter().copied())?)
+    Array::dense(
+        tensor.shape().into(),
+        ty,
+        Order::RowMajor,
+        memory::collect(tensor.data().iter().copied())?,
+    )
 }
 
 pub fn read(bytes: &[u8], name: Option<&str>) -> Result<Array> {

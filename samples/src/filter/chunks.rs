@@ -6,10 +6,11 @@ use anyhow::{Context, Result, ensure};
 use png::chunk::ChunkType;
 use png::{ColorType, Info, OutputInfo};
 
-/// Colour, then density and position, then Exif data. Drafts of the specification spelt `mDCv` and `cLLi` so.
+/// Colour, then density and position, then Exif data. Drafts of the specification spelt `mDCv` and
+/// `cLLi` so.
 const KEPT: [&[u8; 4]; 15] = [
-    b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"mDCv", b"cLLi", b"sBIT", b"bKGD", b"pHYs",
-    b"sCAL", b"oFFs", b"eXIf",
+    b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"mDCv", b"cLLi", b"sBIT",
+    b"bKGD", b"pHYs", b"sCAL", b"oFFs", b"eXIf",
 ];
 
 const SIGNATURE_LEN: usize = 8;
@@ -19,7 +20,8 @@ pub struct Chunk {
     pub data: Vec<u8>,
 }
 
-/// The chunks to keep, from a file whose pixels were stored as `source` says and are now as `frame` does.
+/// The chunks to keep, from a file whose pixels were stored as `source` says and are now as `frame`
+/// does.
 pub fn kept(file: &[u8], source: &Info<'_>, frame: &OutputInfo) -> Result<Vec<Chunk>> {
     let mut chunks: Vec<Chunk> = Vec::new();
     let mut rest = &file[SIGNATURE_LEN..];
@@ -35,13 +37,21 @@ pub fn kept(file: &[u8], source: &Info<'_>, frame: &OutputInfo) -> Result<Vec<Ch
         let mut crc = flate2::Crc::new();
         crc.update(kind);
         crc.update(data);
-        ensure!(crc.sum() == checksum, "the PNG is damaged: its {} chunk fails its checksum", kind.escape_ascii());
+        ensure!(
+            crc.sum() == checksum,
+            "the PNG is damaged: its {} chunk fails its checksum",
+            kind.escape_ascii()
+        );
         let data = match kind {
             b"sBIT" => significant_bits(data, frame),
-            b"bKGD" => background(data, source).context("the PNG is damaged: its bKGD chunk names no colour")?,
+            b"bKGD" => background(data, source)
+                .context("the PNG is damaged: its bKGD chunk names no colour")?,
             _ => data.to_vec(),
         };
-        chunks.push(Chunk { kind: ChunkType(*kind), data });
+        chunks.push(Chunk {
+            kind: ChunkType(*kind),
+            data,
+        });
     }
 }
 

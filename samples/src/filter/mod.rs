@@ -20,12 +20,16 @@ const DEFAULT_BLUR: f32 = 3.0;
 const MOST_TAPS: f64 = 1e11;
 
 #[derive(clap::Args)]
-#[command(after_help = "The output keeps the input's grey or colour, its alpha, and 16 bits if it has them.")]
+#[command(
+    after_help = "The output keeps the input's grey or colour, its alpha, and 16 bits if it has \
+                  them."
+)]
 pub struct Options {
     /// The picture [default: a test picture]
     #[arg(value_name = "IN.png")]
     input: Option<PathBuf>,
-    /// The standard deviation of a Gaussian blur, in pixels of the output [default: 3, or 0 with --size]
+    /// The standard deviation of a Gaussian blur, in pixels of the output [default: 3, or 0 with
+    /// --size]
     #[arg(long, value_name = "PIXELS", value_parser = parse_blur, allow_negative_numbers = true)]
     blur: Option<f32>,
     /// The size of the output [default: the input's]
@@ -37,16 +41,24 @@ pub struct Options {
 }
 
 fn parse_blur(text: &str) -> Result<f32> {
-    text.parse().ok().filter(|blur| (0.0..=1000.0).contains(blur)).context("expected a number from 0 to 1000")
+    text.parse()
+        .ok()
+        .filter(|blur| (0.0..=1000.0).contains(blur))
+        .context("expected a number from 0 to 1000")
 }
 
 fn parse_size(text: &str) -> Result<[usize; 2]> {
-    let size = text.split_once('x').and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
-    let size = size.filter(|size| !size.contains(&0)).context("expected two positive numbers, such as 640x480")?;
+    let size = text
+        .split_once('x')
+        .and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
+    let size = size
+        .filter(|size| !size.contains(&0))
+        .context("expected two positive numbers, such as 640x480")?;
     picture::check_size(size).map(|()| size)
 }
 
-/// Resamples along one axis, with a Gaussian of `sigma` texels of the source, which is cut off at `radius`.
+/// Resamples along one axis, with a Gaussian of `sigma` texels of the source, which is cut off at
+/// `radius`.
 #[kernel(workgroup = [16, 16])]
 pub fn convolve(
     from: &Image<Dim2, Rgba32Float>,
@@ -55,16 +67,28 @@ pub fn convolve(
     sigma: f32,
     radius: i32,
 ) {
-    let ([width, height], at) = (to.size(), global_id());
+    let [width, height] = to.size();
+    let at = global_id();
     if at.x >= width || at.y >= height {
         return;
     }
-    let centre = [(at.x as f32 + 0.5) / width as f32, (at.y as f32 + 0.5) / height as f32];
-    let (mut sum, mut total) = ([0.0f32; 4], 0.0);
+    let centre = [
+        (at.x as f32 + 0.5) / width as f32,
+        (at.y as f32 + 0.5) / height as f32,
+    ];
+    let mut sum = [0.0f32; 4];
+    let mut total = 0.0;
     for tap in -radius..=radius {
         let distance = tap as f32;
-        let weight = if tap == 0 { 1.0 } else { (-0.5 * (distance / sigma) * (distance / sigma)).exp() };
-        let point = [centre[0] + distance * step[0], centre[1] + distance * step[1]];
+        let weight = if tap == 0 {
+            1.0
+        } else {
+            (-0.5 * (distance / sigma) * (distance / sigma)).exp()
+        };
+        let point = [
+            centre[0] + distance * step[0],
+            centre[1] + distance * step[1],
+        ];
         let texel = from.sample(Linear(Address::ClampToEdge), point);
         sum = std::array::from_fn(|channel| sum[channel] + weight * texel[channel]);
         total += weight;
@@ -75,10 +99,18 @@ pub fn convolve(
 pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
     let mut picture = match &options.input {
         Some(path) => Picture::read(path)?,
-        None => Picture::test_card(if device.info().kind == spirl::DeviceKind::Simulator { 4 } else { 1 }),
+        None => Picture::test_card(if device.info().kind == spirl::DeviceKind::Simulator {
+            4
+        } else {
+            1
+        }),
     };
     let wanted = options.size.unwrap_or(picture.size);
-    let blur = options.blur.unwrap_or(if options.size.is_some() { 0.0 } else { DEFAULT_BLUR });
+    let blur = options.blur.unwrap_or(if options.size.is_some() {
+        0.0
+    } else {
+        DEFAULT_BLUR
+    });
     devices::announce(device, out)?;
     writeln!(out, "input:  {picture}")?;
 
@@ -86,7 +118,8 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
     // The axis that shrinks more goes first, which keeps the image between the passes small.
     let is_tall = wanted[0] * picture.size[1] > wanted[1] * picture.size[0];
     for axis in if is_tall { [1, 0] } else { [0, 1] } {
-        let (scale, mut step) = (picture.size[axis] as f32 / wanted[axis] as f32, [0.0; 2]);
+        let scale = picture.size[axis] as f32 / wanted[axis] as f32;
+        let mut step = [0.0; 2];
         step[axis] = 1.0 / picture.size[axis] as f32;
         // Shrinking needs a blur of its own, or fine detail would alias.
         let sigma = (blur * scale).hypot(0.5 * (scale * scale - 1.0).max(0.0).sqrt());
@@ -98,10 +131,22 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
             "the filter is too wide for this picture; blur or shrink it less"
         );
         let mut next = ImageBuffer::zeros(device, picture.size, 1)?;
-        convolve::launch(device, Grid::threads(picture.size), &image, &mut next, step, sigma, radius as i32)?;
+        convolve::launch(
+            device,
+            Grid::threads(picture.size),
+            &image,
+            &mut next,
+            step,
+            sigma,
+            radius as i32,
+        )?;
         image = next;
     }
     picture.pixels = image.read(0)?;
     picture.write(&options.output)?;
-    Ok(writeln!(out, "output: {picture}, with a blur of {blur}, in {}", options.output.display())?)
+    Ok(writeln!(
+        out,
+        "output: {picture}, with a blur of {blur}, in {}",
+        options.output.display()
+    )?)
 }

@@ -1,8 +1,8 @@
 //! Chooses the types in which a product is worked out and written.
 //!
-//! The type of the result follows from the types in the files alone, so that a script can rely on it. The factors
-//! take the narrowest type that changes no value and leaves the sums as precise as the result, since matrix units
-//! multiply only 16 bits.
+//! The type of the result follows from the types in the files alone, so that a script can rely on
+//! it. The factors take the narrowest type that changes no value and leaves the sums as precise as
+//! the result, since matrix units multiply only 16 bits.
 
 use anyhow::{Result, ensure};
 use spirl::{bf16, f16};
@@ -84,9 +84,13 @@ fn output(types: [ElementType; 2]) -> Output {
 fn sums_are_exact_in_f32(arrays: [&Array; 2], k: usize) -> bool {
     let largest = |array: &Array| {
         let mut values = array.values().map(|value| value.to_f64());
-        values.try_fold(1.0, |most: f64, value| (value.fract() == 0.0).then(|| most.max(value.abs())))
+        values.try_fold(1.0, |most: f64, value| {
+            (value.fract() == 0.0).then(|| most.max(value.abs()))
+        })
     };
-    let bound = arrays.into_iter().try_fold(k as f64, |bound, array| Some(bound * largest(array)?));
+    let bound = arrays
+        .into_iter()
+        .try_fold(k as f64, |bound, array| Some(bound * largest(array)?));
     bound.is_some_and(|bound| bound <= EXACT_IN_F32)
 }
 

@@ -1,7 +1,8 @@
 //! How the shapes of two factors combine, by the rules of NumPy's `matmul`.
 //!
-//! The last two axes of an array are a matrix, and any others make a *stack* of matrices, which is broadcast. A vector
-//! is a row on the left and a column on the right, and that axis is dropped from the product.
+//! The last two axes of an array are a matrix, and any others make a *stack* of matrices, which is
+//! broadcast. A vector is a row on the left and a column on the right, and that axis is dropped
+//! from the product.
 
 use anyhow::{Context, Result, bail, ensure};
 use spirl::{Buffer, Pod, Slice, SliceMut};
@@ -42,43 +43,92 @@ impl<'a> Side<'a> {
     fn new(name: &str, shape: &'a [usize], sums_along_rows: bool) -> Result<Self> {
         Ok(match *shape {
             [] => bail!("{name} is a single number, and must be a vector or a matrix"),
-            [inner] => Self { stack: &[], outer: None, inner },
-            [ref stack @ .., outer, inner] if sums_along_rows => Self { stack, outer: Some(outer), inner },
-            [ref stack @ .., inner, outer] => Self { stack, outer: Some(outer), inner },
+            [inner] => Self {
+                stack: &[],
+                outer: None,
+                inner,
+            },
+            [ref stack @ .., outer, inner] if sums_along_rows => Self {
+                stack,
+                outer: Some(outer),
+                inner,
+            },
+            [ref stack @ .., inner, outer] => Self {
+                stack,
+                outer: Some(outer),
+                inner,
+            },
         })
     }
 
     /// The extent along an axis of a stack of `rank` axes, among which this one's are the last.
     fn extent(&self, axis: usize, rank: usize) -> usize {
-        (axis + self.stack.len()).checked_sub(rank).map_or(1, |own| self.stack[own])
+        (axis + self.stack.len())
+            .checked_sub(rank)
+            .map_or(1, |own| self.stack[own])
     }
 }
 
 impl Shapes {
     /// The names are for messages.
-    pub fn new([a_name, b_name]: [&str; 2], [a_shape, b_shape]: [&[usize]; 2], transpose_b: bool) -> Result<Self> {
+    pub fn new(
+        [a_name, b_name]: [&str; 2],
+        [a_shape, b_shape]: [&[usize]; 2],
+        transpose_b: bool,
+    ) -> Result<Self> {
         let a = Side::new(a_name, a_shape, true)?;
         let b = Side::new(b_name, b_shape, transpose_b)?;
         let [a_shape, b_shape] = [a_shape, b_shape].map(Dimensions);
         let k = a.inner;
         if b.inner != k {
-            let (axis, remedy) = if transpose_b { ("columns", "drop") } else { ("rows", "add") };
+            let (axis, remedy) = if transpose_b {
+                ("columns", "drop")
+            } else {
+                ("rows", "add")
+            };
             let axis = if b.outer.is_some() { axis } else { "elements" };
-            let hint =
-                if b.outer == Some(k) { format!("; {remedy} --transpose-b to make them fit") } else { "".into() };
-            bail!("{a_name} is {a_shape}, so {b_name} must have {k} {axis}, but it is {b_shape}{hint}");
+            let hint = if b.outer == Some(k) {
+                format!("; {remedy} --transpose-b to make them fit")
+            } else {
+                "".into()
+            };
+            bail!(
+                "{a_name} is {a_shape}, so {b_name} must have {k} {axis}, but it is \
+                 {b_shape}{hint}"
+            );
         }
 
         let rank = a.stack.len().max(b.stack.len());
-        let stack: Vec<_> = (0..rank).map(|axis| Axis { a: a.extent(axis, rank), b: b.extent(axis, rank) }).collect();
+        let stack: Vec<_> = (0..rank)
+            .map(|axis| Axis {
+                a: a.extent(axis, rank),
+                b: b.extent(axis, rank),
+            })
+            .collect();
         ensure!(
-            stack.iter().all(|axis| axis.a == axis.b || axis.a == 1 || axis.b == 1),
-            "{a_name} is {a_shape} and {b_name} is {b_shape}, and their leading dimensions cannot be broadcast"
+            stack
+                .iter()
+                .all(|axis| axis.a == axis.b || axis.a == 1 || axis.b == 1),
+            "{a_name} is {a_shape} and {b_name} is {b_shape}, and their leading dimensions cannot \
+             be broadcast"
         );
-        let product: Vec<_> = stack.iter().map(|axis| axis.extent()).chain(a.outer).chain(b.outer).collect();
-        Dimensions(&product).count().with_context(|| format!("the product of {a_name} and {b_name}"))?;
+        let product: Vec<_> = stack
+            .iter()
+            .map(|axis| axis.extent())
+            .chain(a.outer)
+            .chain(b.outer)
+            .collect();
+        Dimensions(&product)
+            .count()
+            .with_context(|| format!("the product of {a_name} and {b_name}"))?;
 
-        let mut shapes = Self { m: a.outer.unwrap_or(1), n: b.outer.unwrap_or(1), k, product, stack };
+        let mut shapes = Self {
+            m: a.outer.unwrap_or(1),
+            n: b.outer.unwrap_or(1),
+            k,
+            product,
+            stack,
+        };
         if shapes.stack.iter().all(|axis| axis.b == 1) {
             // With one B for all of them, the matrices of A are the rows of a taller one.
             shapes.m *= shapes.stack.drain(..).map(|axis| axis.a).product::<usize>();
@@ -112,7 +162,8 @@ impl Shapes {
         Ok(())
     }
 
-    /// Which matrix of a factor goes into the product of this number. `extent` picks that factor's extent.
+    /// Which matrix of a factor goes into the product of this number. `extent` picks that factor's
+    /// extent.
     fn source(&self, mut number: usize, extent: impl Fn(Axis) -> usize) -> usize {
         let mut source = 0;
         let mut stride = 1;

@@ -43,12 +43,24 @@ impl Wide for i64 {
 /// An element of a row-major matrix, or zero beyond its edges.
 #[device]
 fn padded<T: Wide>(matrix: &[T], rows: usize, columns: usize, row: usize, column: usize) -> T {
-    if row < rows && column < columns { matrix[row * columns + column] } else { T::zero() }
+    if row < rows && column < columns {
+        matrix[row * columns + column]
+    } else {
+        T::zero()
+    }
 }
 
 /// `b` is stored as `n` x `k`.
 #[kernel(workgroup = [SIDE, SIDE])]
-fn multiply<T: Wide>(a: &[T], b: &[T], c: &mut [T], overflows: &[Atomic<u32>], m: usize, n: usize, k: usize) {
+fn multiply<T: Wide>(
+    a: &[T],
+    b: &[T],
+    c: &mut [T],
+    overflows: &[Atomic<u32>],
+    m: usize,
+    n: usize,
+    k: usize,
+) {
     let left = shared::<[[T; SIDE]; SIDE]>();
     let right = shared::<[[T; SIDE]; SIDE]>();
     let own = local_id();
@@ -88,8 +100,21 @@ pub fn launch<T: Wide>(
     let Shapes { m, n, k, .. } = *shapes;
     let mut overflows = device.zeros(1)?;
     shapes.for_each(a, b, c, |a, b, mut c| {
-        multiply::launch(device, Grid::threads([n, m]), &a, &b, &mut c, &mut overflows, m, n, k)
+        multiply::launch(
+            device,
+            Grid::threads([n, m]),
+            &a,
+            &b,
+            &mut c,
+            &mut overflows,
+            m,
+            n,
+            k,
+        )
     })?;
-    ensure!(overflows.read()? == [0], "a sum overflows i64; pass `--precision f64` to round it");
+    ensure!(
+        overflows.read()? == [0],
+        "a sum overflows i64; pass `--precision f64` to round it"
+    );
     Ok(())
 }

@@ -14,23 +14,38 @@ const INTERLACED: &[u8] = include_bytes!("interlaced.png");
 type Decoded = ([u32; 2], ColorType, u8, Vec<u8>);
 
 impl Folder {
-    fn png(&self, (size, color, bits, data): &Decoded, more: impl FnOnce(&mut Encoder<'_, &mut Vec<u8>>)) {
+    fn png(
+        &self,
+        (size, color, bits, data): &Decoded,
+        more: impl FnOnce(&mut Encoder<'_, &mut Vec<u8>>),
+    ) {
         let mut bytes = Vec::new();
         let mut encoder = Encoder::new(&mut bytes, size[0], size[1]);
         encoder.set_color(*color);
         encoder.set_depth(BitDepth::from_u8(*bits).unwrap());
         more(&mut encoder);
-        encoder.write_header().unwrap().write_image_data(data).unwrap();
+        encoder
+            .write_header()
+            .unwrap()
+            .write_image_data(data)
+            .unwrap();
         self.write("in.png", bytes);
     }
 
     #[track_caller]
     fn filtered(&self, arguments: &str) -> Decoded {
         self.prints(&format!("filter {arguments} -o out.png"), &["out.png"]);
-        let mut reader = png::Decoder::new(Cursor::new(self.read("out.png"))).read_info().unwrap();
+        let mut reader = png::Decoder::new(Cursor::new(self.read("out.png")))
+            .read_info()
+            .unwrap();
         let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
         let frame = reader.next_frame(&mut bytes).unwrap();
-        ([frame.width, frame.height], frame.color_type, frame.bit_depth as u8, bytes)
+        (
+            [frame.width, frame.height],
+            frame.color_type,
+            frame.bit_depth as u8,
+            bytes,
+        )
     }
 }
 
@@ -39,7 +54,12 @@ fn every_kind_of_png_keeps_its_pixels() {
     let folder = Folder::new();
     for picture in [
         ([2, 2], Grayscale, 8, vec![0, 1, 128, 255]),
-        ([2, 1], GrayscaleAlpha, 16, vec![0x12, 0x34, 0x80, 0x01, 0xff, 0xfe, 0xff, 0xff]),
+        (
+            [2, 1],
+            GrayscaleAlpha,
+            16,
+            vec![0x12, 0x34, 0x80, 0x01, 0xff, 0xfe, 0xff, 0xff],
+        ),
         ([1, 2], Rgba, 8, vec![1, 2, 3, 4, 250, 128, 0, 255]),
     ] {
         folder.png(&picture, |_| ());
@@ -50,10 +70,21 @@ fn every_kind_of_png_keeps_its_pixels() {
         encoder.set_trns(&[77]);
         encoder.set_source_gamma(png::ScaledFloat::from_scaled(55_555));
     });
-    assert_eq!(folder.filtered("in.png --blur 0"), ([2, 1], Rgba, 8, vec![200, 100, 50, 255, 9, 8, 7, 77]));
-    assert!(folder.read("out.png").windows(8).any(|bytes| bytes == b"gAMA\0\0\xd9\x03"));
+    assert_eq!(
+        folder.filtered("in.png --blur 0"),
+        ([2, 1], Rgba, 8, vec![200, 100, 50, 255, 9, 8, 7, 77])
+    );
+    assert!(
+        folder
+            .read("out.png")
+            .windows(8)
+            .any(|bytes| bytes == b"gAMA\0\0\xd9\x03")
+    );
     folder.write("in.png", INTERLACED);
-    assert_eq!(folder.filtered("in.png --blur 0"), ([3, 3], Grayscale, 8, (1..=9).map(|i| 10 * i).collect()));
+    assert_eq!(
+        folder.filtered("in.png --blur 0"),
+        ([3, 3], Grayscale, 8, (1..=9).map(|i| 10 * i).collect())
+    );
 }
 
 /// A chunk as a file has it, up to its checksum.
@@ -73,7 +104,9 @@ fn with_chunks(chunks: &[(&[u8; 4], &[u8])]) -> Vec<u8> {
     encoder.set_palette(&[9, 8, 7, 200, 100, 50]);
     encoder.set_trns(&[77]);
     let mut writer = encoder.write_header().unwrap();
-    chunks.iter().for_each(|&(&kind, data)| writer.write_chunk(ChunkType(kind), data).unwrap());
+    chunks
+        .iter()
+        .for_each(|&(&kind, data)| writer.write_chunk(ChunkType(kind), data).unwrap());
     writer.write_image_data(&[0, 1]).unwrap();
     drop(writer);
     bytes
@@ -93,20 +126,33 @@ fn colour_and_density_chunks_are_kept() {
         (b"pHYs", &[0, 0, 0x0b, 0x13, 0, 0, 0x16, 0x26, 1]),
         (b"eXIf", b"MM\0*\0\0\0\x08\0\0"),
     ];
-    folder.write("in.png", with_chunks(&[&same[..], &[(b"sBIT", &[5, 6, 5]), (b"bKGD", &[1])]].concat()));
+    folder.write(
+        "in.png",
+        with_chunks(&[&same[..], &[(b"sBIT", &[5, 6, 5]), (b"bKGD", &[1])]].concat()),
+    );
     folder.filtered("in.png --size 3x3");
     let output = folder.read("out.png");
-    let converted: [(&[u8; 4], &[u8]); 2] = [(b"sBIT", &[5, 6, 5, 8]), (b"bKGD", &[0, 200, 0, 100, 0, 50])];
+    let converted: [(&[u8; 4], &[u8]); 2] = [
+        (b"sBIT", &[5, 6, 5, 8]),
+        (b"bKGD", &[0, 200, 0, 100, 0, 50]),
+    ];
     for (kind, data) in same.into_iter().chain(converted) {
         let place = find(&output, &chunk(kind, data));
-        assert!(place.is_some() && place < find(&output, b"IDAT"), "{}", kind.escape_ascii());
+        assert!(
+            place.is_some() && place < find(&output, b"IDAT"),
+            "{}",
+            kind.escape_ascii()
+        );
     }
 
     let mut damaged = folder.read("in.png");
     let place = find(&damaged, b"cICP").unwrap();
     damaged[place + 4] = 1;
     folder.write("in.png", damaged);
-    folder.refuses("filter in.png -o new.png", &["its cICP chunk fails its checksum"]);
+    folder.refuses(
+        "filter in.png -o new.png",
+        &["its cICP chunk fails its checksum"],
+    );
 }
 
 #[test]
@@ -116,14 +162,23 @@ fn light_is_mixed_linearly_and_hidden_colour_not_at_all() {
     folder.png(&([2, 1], Grayscale, 1, vec![0b1000_0000]), |_| ());
     assert_eq!(folder.filtered("in.png --size 1x1").3, [188]);
     assert_eq!(folder.filtered("in.png --size 4x1").3, [255, 225, 137, 0]);
-    folder.png(&([2, 1], Rgba, 8, vec![255, 0, 0, 254, 0, 255, 0, 0]), |_| ());
+    folder.png(
+        &([2, 1], Rgba, 8, vec![255, 0, 0, 254, 0, 255, 0, 0]),
+        |_| (),
+    );
     assert_eq!(folder.filtered("in.png --size 1x1").3, [255, 0, 0, 127]);
 
     // Alpha is linear, so a blurred point shows the weights: 255 e^(-d²/2) / 2.506, on either axis.
     let point = (0..9).flat_map(|i| [255, if i == 4 { 255 } else { 0 }]);
     for size in [[9, 1], [1, 9]] {
         folder.png(&(size, GrayscaleAlpha, 8, point.clone().collect()), |_| ());
-        let alpha: Vec<_> = folder.filtered("in.png --blur 1").3.into_iter().skip(1).step_by(2).collect();
+        let alpha: Vec<_> = folder
+            .filtered("in.png --blur 1")
+            .3
+            .into_iter()
+            .skip(1)
+            .step_by(2)
+            .collect();
         assert_eq!(alpha, [0, 1, 14, 62, 102, 62, 14, 1, 0]);
     }
     let (size, color, _, bytes) = folder.filtered("--size 24x16");
@@ -132,20 +187,40 @@ fn light_is_mixed_linearly_and_hidden_colour_not_at_all() {
 
 #[test]
 fn a_bad_picture_is_named_and_leaves_no_output() {
-    let (folder, mut damaged) = (Folder::new(), INTERLACED.to_vec());
+    let folder = Folder::new();
+    let mut damaged = INTERLACED.to_vec();
     damaged[45] ^= 1;
-    let cut = [4, 20, 50, INTERLACED.len() - 12, INTERLACED.len() - 1].map(|len| (&INTERLACED[..len], "truncated"));
-    for (bytes, cause) in
-        cut.into_iter().chain([(&b""[..], "empty"), (b"\xff\xd8\xff\xe0", "not a PNG"), (&damaged, "damaged")])
-    {
+    let cut = [4, 20, 50, INTERLACED.len() - 12, INTERLACED.len() - 1]
+        .map(|len| (&INTERLACED[..len], "truncated"));
+    for (bytes, cause) in cut.into_iter().chain([
+        (&b""[..], "empty"),
+        (b"\xff\xd8\xff\xe0", "not a PNG"),
+        (&damaged, "damaged"),
+    ]) {
         folder.write("in.png", bytes);
         folder.refuses("filter in.png -o out.png", &["in.png", cause]);
     }
-    folder.refuses("filter none.png -o out.png", &["none.png", "cannot read it"]);
+    folder.refuses(
+        "filter none.png -o out.png",
+        &["none.png", "cannot read it"],
+    );
     folder.write("in.png", INTERLACED);
-    folder.refuses("filter in.png -o none/out.png", &["none/out.png", "folder does not exist"]);
+    folder.refuses(
+        "filter in.png -o none/out.png",
+        &["none/out.png", "folder does not exist"],
+    );
     folder.refuses("filter in.png --size 40000x1 -o out.png", &["too large"]);
-    for option in ["--size 0x4", "--size 4", "--size 99999x99999", "--blur -1", "--blur nan"] {
-        assert_eq!(folder.run(&format!("filter {option} -o out.png")).0, Some(2), "{option}");
+    for option in [
+        "--size 0x4",
+        "--size 4",
+        "--size 99999x99999",
+        "--blur -1",
+        "--blur nan",
+    ] {
+        assert_eq!(
+            folder.run(&format!("filter {option} -o out.png")).0,
+            Some(2),
+            "{option}"
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! NumPy's files. Those in `npz/` are from NumPy 2.4's `savez` and `savez_compressed`, and scipy 1.17's `save_npz`.
+//! NumPy's files. Those in `npz/` are from NumPy 2.4's `savez` and `savez_compressed`, and scipy
+//! 1.17's `save_npz`.
 
 use npyz::Order;
 
@@ -7,16 +8,37 @@ use super::Folder;
 impl Folder {
     /// Copies a file from `npz/`.
     pub fn fixture(&self, name: &str) {
-        self.write(name, std::fs::read(format!("{}/tests/cli/npz/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap());
+        self.write(
+            name,
+            std::fs::read(format!(
+                "{}/tests/cli/npz/{name}",
+                env!("CARGO_MANIFEST_DIR")
+            ))
+            .unwrap(),
+        );
     }
 
     fn raw_npy(&self, version: u8, header: &str, data: &[u8]) {
         let len = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
-        self.write("x.npy", [b"\x93NUMPY", &[version, 0][..], len, header.as_bytes(), data].concat());
+        self.write(
+            "x.npy",
+            [
+                b"\x93NUMPY",
+                &[version, 0][..],
+                len,
+                header.as_bytes(),
+                data,
+            ]
+            .concat(),
+        );
     }
 
     fn one_element(&self, ty: &str, data: &[u8]) {
-        self.raw_npy(1, &format!("{{'descr': {ty}, 'fortran_order': False, 'shape': (1,), }}\n"), data);
+        self.raw_npy(
+            1,
+            &format!("{{'descr': {ty}, 'fortran_order': False, 'shape': (1,), }}\n"),
+            data,
+        );
     }
 }
 
@@ -36,7 +58,11 @@ fn every_type_of_integer_is_read() {
         ("'>i8'", &i64::MIN.to_be_bytes(), i64::MIN),
     ] {
         folder.one_element(ty, data);
-        assert_eq!(folder.product::<i64>("x.npy one.npy", &[]).1, [expected], "{ty}");
+        assert_eq!(
+            folder.product::<i64>("x.npy one.npy", &[]).1,
+            [expected],
+            "{ty}"
+        );
     }
 }
 
@@ -78,17 +104,34 @@ fn arrays_come_from_npz_files() {
     let folder = Folder::new();
     folder.fixture("stored.npz");
     folder.fixture("compressed.npz");
-    for input in ["stored.npz", "stored.npz:arr_0", "compressed.npz:x", "compressed.npz:x.npy"] {
-        assert_eq!(folder.product::<f32>(&format!("{input} b.npy"), &[]).1, [4., 5., 10., 11.], "{input}");
+    for input in [
+        "stored.npz",
+        "stored.npz:arr_0",
+        "compressed.npz:x",
+        "compressed.npz:x.npy",
+    ] {
+        assert_eq!(
+            folder.product::<f32>(&format!("{input} b.npy"), &[]).1,
+            [4., 5., 10., 11.],
+            "{input}"
+        );
     }
-    assert_eq!(folder.product::<f32>("compressed.npz:x compressed.npz:y", &[]).1, [321., 654.]);
+    assert_eq!(
+        folder
+            .product::<f32>("compressed.npz:x compressed.npz:y", &[])
+            .1,
+        [321., 654.]
+    );
     folder.refuses_input("compressed.npz", "holds 2 .npy arrays, such as `x`, `y`");
     folder.refuses_input("compressed.npz:z", "has no .npy array `z`");
 
     let mut bytes = folder.read("stored.npz");
     folder.write("cut.npz", &bytes[..bytes.len() - 30]);
     folder.refuses_input("cut.npz", "truncated");
-    let element = bytes.windows(4).position(|bytes| bytes == [5, 0, 6, 0]).unwrap();
+    let element = bytes
+        .windows(4)
+        .position(|bytes| bytes == [5, 0, 6, 0])
+        .unwrap();
     bytes[element] = 7;
     folder.write("changed.npz", bytes);
     folder.refuses_input("changed.npz", "array `arr_0`: it is damaged");
@@ -98,15 +141,30 @@ fn arrays_come_from_npz_files() {
 fn contents_tell_the_format_and_names_do_not() {
     let folder = Folder::new();
     let elements = [1u8, 2, 3, 4, 5, 6];
-    folder.safetensors("W.SAFETENSORS", &[("a:b", safetensors::Dtype::U8, &[2, 3], &elements)]);
+    folder.safetensors(
+        "W.SAFETENSORS",
+        &[("a:b", safetensors::Dtype::U8, &[2, 3], &elements)],
+    );
     folder.write("a.safetensors", folder.read("a.npy"));
     folder.write("weights", folder.read("W.SAFETENSORS"));
-    for input in ["W.SAFETENSORS", "W.SAFETENSORS:a:b", "a.safetensors", "weights:a:b"] {
-        assert_eq!(folder.product::<f32>(&format!("{input} b.npy"), &[]).1, [4., 5., 10., 11.], "{input}");
+    for input in [
+        "W.SAFETENSORS",
+        "W.SAFETENSORS:a:b",
+        "a.safetensors",
+        "weights:a:b",
+    ] {
+        assert_eq!(
+            folder.product::<f32>(&format!("{input} b.npy"), &[]).1,
+            [4., 5., 10., 11.],
+            "{input}"
+        );
     }
     folder.refuses_input("a.npy:x", "holds one array with no name");
     for (bytes, cause) in [
-        (&b"1,2,3\n"[..], "it is not a .npy, .npz, .safetensors or Matrix Market file"),
+        (
+            &b"1,2,3\n"[..],
+            "it is not a .npy, .npz, .safetensors or Matrix Market file",
+        ),
         (b"BZh91AY&SY", "bzip2"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"\xff\xfe%\0%\0M\0", "UTF-16"),

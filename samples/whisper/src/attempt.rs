@@ -1,4 +1,5 @@
-//! One decoding of a window, and the tests that judge it. The thresholds are those of OpenAI's program.
+//! One decoding of a window, and the tests that judge it. The thresholds are those of OpenAI's
+//! program.
 
 use std::io::Write;
 
@@ -31,7 +32,9 @@ pub struct Attempt {
 impl Attempt {
     fn compression_ratio(&self) -> f64 {
         let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());
-        let compressed = encoder.write_all(self.text.as_bytes()).and_then(|()| encoder.finish());
+        let compressed = encoder
+            .write_all(self.text.as_bytes())
+            .and_then(|()| encoder.finish());
         self.text.len() as f64 / compressed.expect("a vector takes any bytes").len() as f64
     }
 
@@ -54,8 +57,9 @@ impl Attempt {
 
     /// Whether the model suspects noise, and has no text that it is sure of.
     pub(crate) fn is_noise(&self) -> bool {
-        // In noise the model guesses one word, and is then sure of the end. Counting the end would halve that doubt.
-        // OpenAI's program can afford to, since it also decodes timestamps, which are as doubtful as the word.
+        // In noise the model guesses one word, and is then sure of the end. Counting the end would
+        // halve that doubt. OpenAI's program can afford to, since it also decodes timestamps, which
+        // are as doubtful as the word.
         let mean = self.log_probability / self.tokens.len().max(1) as f32;
         self.suspects_noise() && mean <= LEAST_LOG_PROBABILITY
     }

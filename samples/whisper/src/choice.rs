@@ -1,10 +1,12 @@
-//! The choice of each token, on the device: which tokens are allowed where, the draw, and its probability.
+//! The choice of each token, on the device: which tokens are allowed where, the draw, and its
+//! probability.
 
 use spirl::{combine::Max, prelude::*};
 
 use crate::files::Generation;
 
-/// Where a token may be chosen: as the language, as the first of the text, or later. A token has a bit for each.
+/// Where a token may be chosen: as the language, as the first of the text, or later. A token has a
+/// bit for each.
 pub const LANGUAGE: u32 = 0;
 pub const FIRST: u32 = 1;
 pub const LATER: u32 = 2;
@@ -12,7 +14,8 @@ pub const LATER: u32 = 2;
 /// A place in the list of tokens that is still to be chosen holds this, plus one of the above.
 pub const OPEN: u32 = 1 << 31;
 
-/// The place after the start, where the model says whether anybody speaks. It is never part of the text.
+/// The place after the start, where the model says whether anybody speaks. It is never part of the
+/// text.
 pub const VERDICT: usize = 1;
 
 const THREADS: usize = 256;
@@ -34,7 +37,8 @@ fn mix(x: u32) -> u32 {
     x ^ x >> 16
 }
 
-/// A draw from Gumbel's distribution. The greatest of logits that each have one added is a draw from their softmax.
+/// A draw from Gumbel's distribution. The greatest of logits that each have one added is a draw
+/// from their softmax.
 #[device]
 fn gumbel(seed: u32) -> f32 {
     let uniform = ((mix(seed) >> 9) as f32 + 0.5) / (1 << 23) as f32;
@@ -52,8 +56,15 @@ struct Partition {
 impl Partition {
     fn with(self, logit: f32) -> Self {
         let ratio = (-(logit - self.greatest).abs()).exp();
-        let sum = if logit > self.greatest { self.sum * ratio + 1.0 } else { self.sum + ratio };
-        Self { greatest: self.greatest.max(logit), sum }
+        let sum = if logit > self.greatest {
+            self.sum * ratio + 1.0
+        } else {
+            self.sum + ratio
+        };
+        Self {
+            greatest: self.greatest.max(logit),
+            sum,
+        }
     }
 
     /// The logarithm of the whole workgroup's sum.
@@ -65,10 +76,12 @@ impl Partition {
 
 /// Fills the next place, unless its token is given, and counts it. One workgroup runs it.
 ///
-/// It takes the likeliest token that is allowed, and among equals the first, or draws one if the text has a
-/// temperature. The draw depends on the place and the temperature alone, so that runs repeat.
+/// It takes the likeliest token that is allowed, and among equals the first, or draws one if the
+/// text has a temperature. The draw depends on the place and the temperature alone, so that runs
+/// repeat.
 ///
-/// `scores` gets the token's log-probability among those allowed. At [`VERDICT`] it gets that of `no_speech` among all.
+/// `scores` gets the token's log-probability among those allowed. At [`VERDICT`] it gets that of
+/// `no_speech` among all.
 #[kernel(workgroup = THREADS)]
 pub fn choose(
     logits: &[f32],
@@ -82,10 +95,17 @@ pub fn choose(
     let position = count[0] as usize;
     let place = tokens[position];
     let is_verdict = position == VERDICT;
-    let temperature = if place > OPEN + LANGUAGE { temperature[0] } else { 0.0 };
+    let temperature = if place > OPEN + LANGUAGE {
+        temperature[0]
+    } else {
+        0.0
+    };
     let seed = mix(mix(temperature.to_bits()) ^ position as u32);
 
-    let mut partition = Partition { greatest: f32::MIN, sum: 0.0 };
+    let mut partition = Partition {
+        greatest: f32::MIN,
+        sum: 0.0,
+    };
     let mut best_rank = f32::NEG_INFINITY;
     let mut best_token = 0;
     for token in (local_id().x..logits.len()).step_by(THREADS) {
@@ -95,14 +115,25 @@ pub fn choose(
         if is_allowed | is_verdict {
             partition = partition.with(logit);
         }
-        let rank = if temperature > 0.0 { logit + temperature * gumbel(seed ^ token as u32) } else { logit };
+        let rank = if temperature > 0.0 {
+            logit + temperature * gumbel(seed ^ token as u32)
+        } else {
+            logit
+        };
         if is_allowed & (rank > best_rank) {
             best_rank = rank;
             best_token = token as u32;
         }
     }
     let greatest = workgroup::reduce(best_rank, Max);
-    let token = workgroup::reduce(if best_rank == greatest { best_token } else { u32::MAX }, combine::Min);
+    let token = workgroup::reduce(
+        if best_rank == greatest {
+            best_token
+        } else {
+            u32::MAX
+        },
+        combine::Min,
+    );
     let total = partition.total_logarithm();
     barrier();
     if local_id().x == 0 {

@@ -1,5 +1,5 @@
-//! One step of the decoder: it reads the last token, and chooses the next. The position is on the device, so that one
-//! recording serves every step.
+//! One step of the decoder: it reads the last token, and chooses the next. The position is on the
+//! device, so that one recording serves every step.
 
 use anyhow::{Context, Result, ensure};
 use spirl::{Decode, Recorder, prelude::*};
@@ -34,9 +34,11 @@ impl Table for Q8_0 {
 /// `count[0]` tokens are known.
 #[kernel(workgroup = THREADS)]
 fn embed<T: Table>(table: &[T], positions: &[f32], tokens: &[u32], count: &[u32], x: &mut [f32]) {
-    let (i, position) = (global_id().x, count[0] as usize - 1);
+    let i = global_id().x;
+    let position = count[0] as usize - 1;
     if i < x.len() {
-        x[i] = T::entry(table, tokens[position] as usize * x.len() + i) + positions[position * x.len() + i];
+        x[i] = T::entry(table, tokens[position] as usize * x.len() + i)
+            + positions[position * x.len() + i];
     }
 }
 
@@ -75,14 +77,21 @@ pub struct Scores {
 }
 
 fn prompt(generation: &Generation, language: Option<&str>) -> Result<Vec<u32>> {
-    let (languages, mut prompt) = (&generation.lang_to_id, vec![generation.decoder_start_token_id]);
+    let languages = &generation.lang_to_id;
+    let mut prompt = vec![generation.decoder_start_token_id];
     let unknown = |code| format!("the model has no language `{code}`; give a code such as `en`");
     match (generation.task_to_id.get("transcribe"), language) {
         (Some(&task), None) => prompt.extend([OPEN + LANGUAGE, task]),
-        (Some(&task), Some(code)) => {
-            prompt.extend([*languages.get(&format!("<|{code}|>")).with_context(|| unknown(code))?, task])
-        }
-        (None, code) => ensure!(code.is_none_or(|code| code == "en"), "the model knows English alone"),
+        (Some(&task), Some(code)) => prompt.extend([
+            *languages
+                .get(&format!("<|{code}|>"))
+                .with_context(|| unknown(code))?,
+            task,
+        ]),
+        (None, code) => ensure!(
+            code.is_none_or(|code| code == "en"),
+            "the model knows English alone"
+        ),
     }
     Ok([prompt, vec![generation.no_timestamps_token_id]].concat())
 }
@@ -97,26 +106,52 @@ impl Decoder {
         language: Option<&str>,
         features: &Buffer<f16>,
     ) -> Result<Self> {
-        let (device, width, length, words) =
-            (store.device, config.d_model, config.max_target_positions, config.vocab_size);
-        let table = store.upload(&store.get("decoder.embed_tokens.weight", &[words, width])?, width)?;
-        let positions = device.upload(&store.get("decoder.embed_positions.weight", &[length, width])?)?;
-        let (mut tokens, mut count) = (device.zeros(length)?, device.zeros(1)?);
-        let (mut stream, grid) = (Stream::new(step, store, [1, width, config.decoder_ffn_dim])?, Grid::threads(width));
+        let device = store.device;
+        let width = config.d_model;
+        let length = config.max_target_positions;
+        let words = config.vocab_size;
+        let table = store.upload(
+            &store.get("decoder.embed_tokens.weight", &[words, width])?,
+            width,
+        )?;
+        let positions =
+            device.upload(&store.get("decoder.embed_positions.weight", &[length, width])?)?;
+        let mut tokens = device.zeros(length)?;
+        let mut count = device.zeros(1)?;
+        let mut stream = Stream::new(step, store, [1, width, config.decoder_ffn_dim])?;
+        let grid = Grid::threads(width);
         match &table {
-            Weights::F16(table) => embed::launch(step, grid, table, &positions, &tokens, &count, &mut stream.residual)?,
-            Weights::Q8(table) => embed::launch(step, grid, table, &positions, &tokens, &count, &mut stream.residual)?,
+            Weights::F16(table) => embed::launch(
+                step,
+                grid,
+                table,
+                &positions,
+                &tokens,
+                &count,
+                &mut stream.residual,
+            )?,
+            Weights::Q8(table) => embed::launch(
+                step,
+                grid,
+                table,
+                &positions,
+                &tokens,
+                &count,
+                &mut stream.residual,
+            )?,
         }
 
         let mut pair = device.zeros(2 * width)?;
         for layer in (0..config.decoder_layers).map(|layer| format!("decoder.layers.{layer}")) {
-            let (attention, mut cache) = (format!("{layer}.self_attn"), device.zeros(length * pair.len())?);
+            let attention = format!("{layer}.self_attn");
+            let mut cache = device.zeros(length * pair.len())?;
             stream.ask(&attention)?;
             stream.project(step, &attention, &stream.x, &mut pair)?;
             remember::launch(step, Grid::threads(pair.len()), &pair, &count, &mut cache)?;
             stream.answer(&attention, &cache, Some(&count))?;
 
-            let (attention, mut heard) = (format!("{layer}.encoder_attn"), device.zeros(2 * features.len())?);
+            let attention = format!("{layer}.encoder_attn");
+            let mut heard = device.zeros(2 * features.len())?;
             stream.project(listen, &attention, features, &mut heard)?;
             stream.ask(&attention)?;
             stream.answer(&attention, &heard, None)?;
@@ -124,14 +159,25 @@ impl Decoder {
         }
         stream.normalise("decoder.layer_norm")?;
 
-        let (head, mut logits) =
-            (Linear { weights: table, bias: device.zeros(words)?, shape: [words, width] }, device.zeros(words)?);
+        let head = Linear {
+            weights: table,
+            bias: device.zeros(words)?,
+            shape: [words, width],
+        };
+        let mut logits = device.zeros(words)?;
         head.launch::<f32>(step, &head.gemm(1), Bias, &stream.x, &mut logits)?;
-        let allowed = device.upload(&(0..words as u32).map(|token| allowed(generation, token)).collect::<Vec<_>>())?;
+        let allowed = device.upload(
+            &(0..words as u32)
+                .map(|token| allowed(generation, token))
+                .collect::<Vec<_>>(),
+        )?;
 
         let mut blank = prompt(generation, language)?;
         let is_known = |&token: &u32| token == OPEN + LANGUAGE || (token as usize) < words;
-        ensure!(blank.iter().all(is_known), "generation_config.json names a token that the model lacks");
+        ensure!(
+            blank.iter().all(is_known),
+            "generation_config.json names a token that the model lacks"
+        );
         let text_start = blank.len();
         blank.push(OPEN + FIRST);
         blank.resize(length, OPEN + LATER);
@@ -152,7 +198,16 @@ impl Decoder {
             &mut count,
         )?;
         let ends = generation.eos_token_id.clone();
-        Ok(Self { blank, text_start, ends, has_verdict: no_speech.is_some(), tokens, scores, count, temperature })
+        Ok(Self {
+            blank,
+            text_start,
+            ends,
+            has_verdict: no_speech.is_some(),
+            tokens,
+            scores,
+            count,
+            temperature,
+        })
     }
 
     /// Starts the text afresh.
@@ -177,13 +232,24 @@ impl Decoder {
         tokens.retain(|&token| token < OPEN);
         let end = tokens.iter().position(|token| self.ends.contains(token));
         tokens.truncate(end.unwrap_or(tokens.len()));
-        Ok(Progress { tokens, has_ended: end.is_some() })
+        Ok(Progress {
+            tokens,
+            has_ended: end.is_some(),
+        })
     }
 
     pub fn scores(&self, progress: &Progress) -> Result<Scores> {
         let scores = self.scores.read()?;
-        let text = &scores[self.text_start..][..progress.tokens.len() + usize::from(progress.has_ended)];
-        let no_speech = if self.has_verdict { scores[VERDICT].exp() } else { 0.0 };
-        Ok(Scores { log_probability: text.iter().sum(), no_speech })
+        let text =
+            &scores[self.text_start..][..progress.tokens.len() + usize::from(progress.has_ended)];
+        let no_speech = if self.has_verdict {
+            scores[VERDICT].exp()
+        } else {
+            0.0
+        };
+        Ok(Scores {
+            log_probability: text.iter().sum(),
+            no_speech,
+        })
     }
 }

@@ -19,25 +19,68 @@ impl Epilogue<f32, f32> for Placed {
     }
 }
 
-/// A convolution over three frames is a linear layer on three neighbouring rows. `extra` follows its bias.
-fn convolution(store: &Store<'_>, name: &str, [outputs, inputs]: [usize; 2], extra: &[f32]) -> Result<Linear> {
+/// A convolution over three frames is a linear layer on three neighbouring rows. `extra` follows
+/// its bias.
+fn convolution(
+    store: &Store<'_>,
+    name: &str,
+    [outputs, inputs]: [usize; 2],
+    extra: &[f32],
+) -> Result<Linear> {
     let stored = store.get(&format!("encoder.{name}.weight"), &[outputs, inputs, 3])?;
-    let by_frame = |filter: &[f32]| (0..3 * inputs).map(|i| filter[i % inputs * 3 + i / inputs]).collect::<Vec<_>>();
-    let weights = store.upload(&stored.chunks(3 * inputs).flat_map(by_frame).collect::<Vec<_>>(), 3 * inputs)?;
-    let bias = [&store.get(&format!("encoder.{name}.bias"), &[outputs])?, extra].concat();
-    Ok(Linear { weights, bias: store.device.upload(&bias)?, shape: [outputs, 3 * inputs] })
+    let by_frame = |filter: &[f32]| {
+        (0..3 * inputs)
+            .map(|i| filter[i % inputs * 3 + i / inputs])
+            .collect::<Vec<_>>()
+    };
+    let weights = store.upload(
+        &stored
+            .chunks(3 * inputs)
+            .flat_map(by_frame)
+            .collect::<Vec<_>>(),
+        3 * inputs,
+    )?;
+    let bias = [
+        &store.get(&format!("encoder.{name}.bias"), &[outputs])?,
+        extra,
+    ]
+    .concat();
+    Ok(Linear {
+        weights,
+        bias: store.device.upload(&bias)?,
+        shape: [outputs, 3 * inputs],
+    })
 }
 
-pub fn record(queue: &Recorder, store: &Store<'_>, config: &Config, mels: &Buffer<f16>) -> Result<Buffer<f16>> {
-    let (rows, width, bands) = (config.max_source_positions, config.d_model, config.num_mel_bins);
+pub fn record(
+    queue: &Recorder,
+    store: &Store<'_>,
+    config: &Config,
+    mels: &Buffer<f16>,
+) -> Result<Buffer<f16>> {
+    let rows = config.max_source_positions;
+    let width = config.d_model;
+    let bands = config.num_mel_bins;
     let first = convolution(store, "conv1", [width, bands], &[])?;
     let positions = store.get("encoder.embed_positions.weight", &[rows, width])?;
     let second = convolution(store, "conv2", [width; 2], &positions)?;
 
     let mut stream = Stream::new(queue, store, [rows, width, config.encoder_ffn_dim])?;
     let mut frames = store.device.zeros::<f16>((2 * rows + 1) * width)?;
-    first.launch(queue, &first.gemm(2 * rows).sliding(bands), Gelu, mels, &mut frames.slice_mut(width..)?)?;
-    second.launch(queue, &second.gemm(rows).sliding(2 * width), Placed(width as u32), &frames, &mut stream.residual)?;
+    first.launch(
+        queue,
+        &first.gemm(2 * rows).sliding(bands),
+        Gelu,
+        mels,
+        &mut frames.slice_mut(width..)?,
+    )?;
+    second.launch(
+        queue,
+        &second.gemm(rows).sliding(2 * width),
+        Placed(width as u32),
+        &frames,
+        &mut stream.residual,
+    )?;
 
     let mut pairs = store.device.zeros(rows * 2 * width)?;
     for layer in (0..config.encoder_layers).map(|layer| format!("encoder.layers.{layer}")) {

@@ -12,7 +12,12 @@ use tokenizers::Tokenizer;
 use crate::hub::download;
 use crate::{layers::HEAD, weights};
 
-const NAMES: [&str; 4] = ["config.json", "generation_config.json", "tokenizer.json", WEIGHTS];
+const NAMES: [&str; 4] = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    WEIGHTS,
+];
 const WEIGHTS: &str = "model.safetensors";
 
 /// The folder of a model in the format of the transformers library.
@@ -52,7 +57,9 @@ pub struct Generation {
 }
 
 /// The transformers library writes `null` for a setting that it has not been given.
-fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
+fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    source: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(source)?.unwrap_or_default())
 }
 
@@ -66,7 +73,9 @@ fn one_or_more<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<u32>, D::Erro
     match Tokens::deserialize(source) {
         Ok(Tokens::One(token)) => Ok(vec![token]),
         Ok(Tokens::More(tokens)) if !tokens.is_empty() => Ok(tokens),
-        _ => Err(serde::de::Error::custom("`eos_token_id` must be a token, or a list of one or more")),
+        _ => Err(serde::de::Error::custom(
+            "`eos_token_id` must be a token, or a list of one or more",
+        )),
     }
 }
 
@@ -76,10 +85,14 @@ impl Generation {
         !self.eos_token_id.contains(&token) && self.eos_token_id.iter().any(|&end| end < token)
     }
 
-    /// The token that says that nobody speaks. No setting names it, and its spelling varies, but in OpenAI's
-    /// vocabularies it comes just before the one for no timestamps.
+    /// The token that says that nobody speaks. No setting names it, and its spelling varies, but in
+    /// OpenAI's vocabularies it comes just before the one for no timestamps.
     pub fn no_speech_token(&self) -> Option<u32> {
-        let mut others = self.lang_to_id.values().chain(self.task_to_id.values()).chain([&self.decoder_start_token_id]);
+        let mut others = self
+            .lang_to_id
+            .values()
+            .chain(self.task_to_id.values())
+            .chain([&self.decoder_start_token_id]);
         let token = self.no_timestamps_token_id.checked_sub(1)?;
         (self.is_special(token) && others.all(|&other| other != token)).then_some(token)
     }
@@ -91,37 +104,62 @@ fn download(_model: &str, _file: &str) -> Result<PathBuf> {
 }
 
 impl Files {
-    /// `model` is a folder, or else a name such as `openai/whisper-tiny`, which is downloaded unless it is cached.
+    /// `model` is a folder, or else a name such as `openai/whisper-tiny`, which is downloaded
+    /// unless it is cached.
     pub fn find(model: &str) -> Result<Self> {
         let mut folder = PathBuf::from(model);
         if !folder.is_dir() {
-            let is_name = model.split('/').count() == 2 && !model.starts_with(['.', '/', '~']) && !folder.exists();
-            ensure!(is_name, "there is no folder `{model}`, and it is not a name such as `openai/whisper-tiny`");
+            let is_name = model.split('/').count() == 2
+                && !model.starts_with(['.', '/', '~'])
+                && !folder.exists();
+            ensure!(
+                is_name,
+                "there is no folder `{model}`, and it is not a name such as `openai/whisper-tiny`"
+            );
             for name in NAMES {
-                let failed = || format!("there is no folder `{model}`, and its {name} cannot be downloaded");
-                folder = download(model, name).with_context(failed)?.with_file_name("");
+                let failed =
+                    || format!("there is no folder `{model}`, and its {name} cannot be downloaded");
+                folder = download(model, name)
+                    .with_context(failed)?
+                    .with_file_name("");
             }
         }
         for name in NAMES {
-            ensure!(folder.join(name).is_file(), "the model in {} is incomplete: it has no {name}", folder.display());
+            ensure!(
+                folder.join(name).is_file(),
+                "the model in {} is incomplete: it has no {name}",
+                folder.display()
+            );
         }
         Ok(Self(folder))
     }
 
     fn parse<T>(&self, name: &str, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
         let path = self.0.join(name);
-        fs::read(&path).context("cannot read it").and_then(parse).with_context(|| path.display().to_string())
+        fs::read(&path)
+            .context("cannot read it")
+            .and_then(parse)
+            .with_context(|| path.display().to_string())
     }
 
     pub(crate) fn config(&self) -> Result<Config> {
         self.parse("config.json", |bytes| {
-            let config: Config = serde_json::from_slice(&bytes).context("it does not describe a Whisper")?;
-            let heads = [config.encoder_attention_heads, config.decoder_attention_heads];
+            let config: Config =
+                serde_json::from_slice(&bytes).context("it does not describe a Whisper")?;
+            let heads = [
+                config.encoder_attention_heads,
+                config.decoder_attention_heads,
+            ];
             ensure!(
                 heads.map(|heads| heads.checked_mul(HEAD)) == [Some(config.d_model); 2],
                 "its heads are not {HEAD} wide"
             );
-            let sizes = [config.d_model, config.num_mel_bins, config.max_source_positions, config.max_target_positions];
+            let sizes = [
+                config.d_model,
+                config.num_mel_bins,
+                config.max_source_positions,
+                config.max_target_positions,
+            ];
             ensure!(
                 sizes.iter().all(|size| (5..=16384).contains(size)),
                 "its sizes {sizes:?} are not all from 5 to 16384"
@@ -131,7 +169,9 @@ impl Files {
     }
 
     pub(crate) fn generation(&self) -> Result<Generation> {
-        self.parse("generation_config.json", |bytes| Ok(serde_json::from_slice(&bytes)?))
+        self.parse("generation_config.json", |bytes| {
+            Ok(serde_json::from_slice(&bytes)?)
+        })
     }
 
     pub(crate) fn weights(&self) -> Result<Vec<u8>> {
@@ -144,10 +184,13 @@ impl Files {
 
     /// What turns its tokens into text.
     pub(crate) fn tokenizer(&self) -> Result<Tokenizer> {
-        self.parse("tokenizer.json", |bytes| Tokenizer::from_bytes(bytes).map_err(|error| anyhow!(error)))
+        self.parse("tokenizer.json", |bytes| {
+            Tokenizer::from_bytes(bytes).map_err(|error| anyhow!(error))
+        })
     }
 
-    /// Writes a copy whose matrices are in `Q8_0`. The folder is new, and appears whole or not at all.
+    /// Writes a copy whose matrices are in `Q8_0`. The folder is new, and appears whole or not at
+    /// all.
     pub fn save_quantised(&self, folder: &Path) -> Result<()> {
         let quantised = self.parse(WEIGHTS, |bytes| weights::quantise_file(&bytes))?;
         let save = || {
@@ -155,7 +198,9 @@ impl Files {
             let beside = tempfile::tempdir_in(std::path::absolute(folder)?.with_file_name(""))?;
             let draft = beside.path().join("model");
             fs::create_dir(&draft)?;
-            NAMES[..3].iter().try_for_each(|name| fs::write(draft.join(name), fs::read(self.0.join(name))?))?;
+            NAMES[..3]
+                .iter()
+                .try_for_each(|name| fs::write(draft.join(name), fs::read(self.0.join(name))?))?;
             fs::write(draft.join(WEIGHTS), quantised)?;
             Ok(fs::rename(draft, folder)?)
         };

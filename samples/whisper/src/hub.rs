@@ -10,13 +10,17 @@ struct Bar(ProgressBar);
 
 impl ProgressHandler for Bar {
     fn on_progress(&self, event: &ProgressEvent) {
-        let ProgressEvent::Download(event) = event else { return };
+        let ProgressEvent::Download(event) = event else {
+            return;
+        };
         match event {
             DownloadEvent::Start { total_bytes, .. } => self.0.set_length(*total_bytes),
-            DownloadEvent::Progress { files } => {
-                files.iter().for_each(|file| self.0.set_position(file.bytes_completed))
-            }
-            DownloadEvent::AggregateProgress { bytes_completed, .. } => self.0.set_position(*bytes_completed),
+            DownloadEvent::Progress { files } => files
+                .iter()
+                .for_each(|file| self.0.set_position(file.bytes_completed)),
+            DownloadEvent::AggregateProgress {
+                bytes_completed, ..
+            } => self.0.set_position(*bytes_completed),
             DownloadEvent::Complete => self.0.finish_and_clear(),
         }
     }
@@ -31,5 +35,9 @@ pub fn download(model: &str, file: &str) -> Result<PathBuf> {
         return Ok(path);
     }
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")?;
-    Ok(request().progress(Bar(ProgressBar::no_length().with_style(style).with_message(file.to_owned()))).send()?)
+    Ok(request()
+        .progress(Bar(ProgressBar::no_length()
+            .with_style(style)
+            .with_message(file.to_owned())))
+        .send()?)
 }

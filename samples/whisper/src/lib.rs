@@ -47,7 +47,8 @@ pub enum Padding {
 /// The launches and the time of each kernel.
 pub type Timings = BTreeMap<&'static str, (usize, Duration)>;
 
-/// A model on a device. All of its work is recorded once, and replayed for each window of sound and for each token.
+/// A model on a device. All of its work is recorded once, and replayed for each window of sound and
+/// for each token.
 pub struct Whisper {
     samples: Buffer<f32>,
     /// The frames of the spectrogram that are not blank.
@@ -62,7 +63,9 @@ pub struct Whisper {
 }
 
 fn replay(recording: &Recording, timings: &mut Option<Timings>) -> Result<()> {
-    let Some(timings) = timings else { return Ok(recording.replay()?) };
+    let Some(timings) = timings else {
+        return Ok(recording.replay()?);
+    };
     for (kernel, time) in recording.time_each()? {
         let (count, total) = timings.entry(kernel).or_default();
         *count += 1;
@@ -72,18 +75,32 @@ fn replay(recording: &Recording, timings: &mut Option<Timings>) -> Result<()> {
 }
 
 impl Whisper {
-    /// Loads a model. Without a `precision` its weights are `f16`, unless it was saved in `Q8_0`. Without a
-    /// `language` it detects that of each window.
-    pub fn load(device: &Device, files: &Files, precision: Option<Precision>, language: Option<&str>) -> Result<Self> {
+    /// Loads a model. Without a `precision` its weights are `f16`, unless it was saved in `Q8_0`.
+    /// Without a `language` it detects that of each window.
+    pub fn load(
+        device: &Device,
+        files: &Files,
+        precision: Option<Precision>,
+        language: Option<&str>,
+    ) -> Result<Self> {
         let tokenizer = files.tokenizer()?;
-        let (config, bytes) = (files.config()?, files.weights()?);
+        let config = files.config()?;
+        let bytes = files.weights()?;
         let store = Store::new(device, files, &bytes, precision)?;
         let samples = device.zeros(2 * config.max_source_positions * HOP)?;
         let frames = device.zeros(1)?;
-        let (listen, step) = (Recorder::new(device), Recorder::new(device));
+        let listen = Recorder::new(device);
+        let step = Recorder::new(device);
         let mels = spectrogram::record(&listen, &samples, &frames, config.num_mel_bins)?;
         let features = encoder::record(&listen, &store, &config, &mels)?;
-        let decoder = Decoder::record([&listen, &step], &store, &config, &files.generation()?, language, &features)?;
+        let decoder = Decoder::record(
+            [&listen, &step],
+            &store,
+            &config,
+            &files.generation()?,
+            language,
+            &features,
+        )?;
         Ok(Self {
             samples,
             frames,
@@ -109,8 +126,9 @@ impl Whisper {
         self.listen(samples, Padding::Silence)?;
         let mut attempt = self.decode(TEMPERATURES[0])?;
         if samples.len() < self.window() && (attempt.suspects_noise() || !attempt.is_plausible()) {
-            // Noise that stops dead sounds like speech: 20 s of hiss can have a no-speech probability of 0.45 before
-            // silence, and 0.96 before blanks. The thresholds are meant for blanks.
+            // Noise that stops dead sounds like speech: 20 s of hiss can have a no-speech
+            // probability of 0.45 before silence, and 0.96 before blanks. The thresholds are meant
+            // for blanks.
             self.listen(samples, Padding::Blank)?;
             attempt = self.decode(TEMPERATURES[0])?;
         }
@@ -125,9 +143,16 @@ impl Whisper {
         if attempt.is_noise() || attempt.is_plausible() {
             return Ok((!attempt.is_noise()).then_some(attempt));
         }
-        // Speech that is hard to hear fails at every temperature, and the hottest guess at it is seldom the best.
-        let guesses = failed.iter().chain([&attempt]).filter(|guess| !guess.is_repetitive());
-        let likeliest = guesses.max_by(|a, b| a.mean_log_probability().total_cmp(&b.mean_log_probability()));
+        // Speech that is hard to hear fails at every temperature, and the hottest guess at it is
+        // seldom the best.
+        let guesses = failed
+            .iter()
+            .chain([&attempt])
+            .filter(|guess| !guess.is_repetitive());
+        let likeliest = guesses.max_by(|a, b| {
+            a.mean_log_probability()
+                .total_cmp(&b.mean_log_probability())
+        });
         Ok(Some(likeliest.unwrap_or(&attempt).clone()))
     }
 
@@ -153,7 +178,8 @@ impl Whisper {
         if progress.has_ended || !attempt.is_plausible() {
             return Ok(attempt);
         }
-        // Fast speech in some scripts takes more tokens, and with no timestamps the next window cannot resume it.
+        // Fast speech in some scripts takes more tokens, and with no timestamps the next window
+        // cannot resume it.
         let progress = self.advance(self.decoder.most_steps() - usual)?;
         self.attempt(&progress, temperature)
     }
@@ -172,9 +198,23 @@ impl Whisper {
     }
 
     fn attempt(&self, progress: &Progress, temperature: f32) -> Result<Attempt> {
-        let Scores { log_probability, no_speech } = self.decoder.scores(progress)?;
-        let text = self.tokenizer.decode(&progress.tokens, true).map_err(|error| anyhow!(error))?.trim().to_owned();
-        Ok(Attempt { text, tokens: progress.tokens.clone(), log_probability, no_speech, temperature })
+        let Scores {
+            log_probability,
+            no_speech,
+        } = self.decoder.scores(progress)?;
+        let text = self
+            .tokenizer
+            .decode(&progress.tokens, true)
+            .map_err(|error| anyhow!(error))?
+            .trim()
+            .to_owned();
+        Ok(Attempt {
+            text,
+            tokens: progress.tokens.clone(),
+            log_probability,
+            no_speech,
+            temperature,
+        })
     }
 
     /// The encoder's output for the last window: a row for each position.

@@ -1,4 +1,5 @@
-//! The log-mel spectrogram. Its Fourier transform is a product, whose rows are windows that slide over the samples.
+//! The log-mel spectrogram. Its Fourier transform is a product, whose rows are windows that slide
+//! over the samples.
 
 use std::f64::consts::TAU;
 
@@ -17,7 +18,8 @@ const BINS: usize = FRAME / 2 + 1;
 /// Adds half a frame at each end, as in a mirror.
 #[kernel(workgroup = 256)]
 fn reflect(samples: &[f32], padded: &mut [f32]) {
-    let (i, last) = (global_id().x, samples.len() - 1);
+    let i = global_id().x;
+    let last = samples.len() - 1;
     if i < padded.len() {
         padded[i] = samples[last - last.abs_diff(i.abs_diff(FRAME / 2))];
     }
@@ -36,11 +38,14 @@ struct Filter {
 fn log_mel(spectra: &[[f32; 2]], filters: &[Filter], levels: &mut [f32]) {
     let i = global_id().x;
     if i < levels.len() {
-        let (spectrum, filter) = (&spectra[i / filters.len() * BINS..][..BINS], filters[i % filters.len()]);
+        let spectrum = &spectra[i / filters.len() * BINS..][..BINS];
+        let filter = filters[i % filters.len()];
         let [start, peak, end] = filter.corners;
         let powers = (start.ceil() as usize..BINS.min(end as usize + 1)).map(|bin| {
-            let (at, [real, imaginary]) = (bin as f32, spectrum[bin]);
-            ((at - start) / (peak - start)).min((end - at) / (end - peak)) * (real * real + imaginary * imaginary)
+            let at = bin as f32;
+            let [real, imaginary] = spectrum[bin];
+            ((at - start) / (peak - start)).min((end - at) / (end - peak))
+                * (real * real + imaginary * imaginary)
         });
         levels[i] = (powers.sum::<f32>() * filter.height).max(1e-10).log10();
     }
@@ -52,13 +57,19 @@ fn rescale(levels: &[f32], loudest: &[f32], kept: &[u32], bands: u32, mels: &mut
     let i = global_id().x;
     if i < levels.len() {
         let level = (levels[i].max(loudest[0] - 8.0) + 4.0) / 4.0;
-        mels[i] = f16::from_f32(if i < kept[0] as usize * bands as usize { level } else { 0.0 });
+        mels[i] = f16::from_f32(if i < kept[0] as usize * bands as usize {
+            level
+        } else {
+            0.0
+        });
     }
 }
 
-/// Slaney's filters: equally spaced on a scale that is linear up to 1 kHz and logarithmic above, with equal areas.
+/// Slaney's filters: equally spaced on a scale that is linear up to 1 kHz and logarithmic above,
+/// with equal areas.
 fn filters(count: usize) -> Vec<Filter> {
-    let (growth, rate) = (6.4f64.ln() / 27.0, f64::from(RATE));
+    let growth = 6.4f64.ln() / 27.0;
+    let rate = f64::from(RATE);
     let highest = 15.0 + (rate / 2000.0).ln() / growth;
     let hertz = |i: usize| match i as f64 * highest / (count + 1) as f64 {
         mel @ ..15.0 => mel * 200.0 / 3.0,
@@ -71,25 +82,57 @@ fn filters(count: usize) -> Vec<Filter> {
     (0..count).map(filter).collect()
 }
 
-/// Gives a row of `bands` for each frame, between two rows of zeros. Frames from `kept[0]` on are zeros too.
-pub fn record(queue: &Recorder, samples: &Buffer<f32>, kept: &Buffer<u32>, bands: usize) -> Result<Buffer<f16>> {
-    let (device, frames) = (queue.device(), samples.len() / HOP);
+/// Gives a row of `bands` for each frame, between two rows of zeros. Frames from `kept[0]` on are
+/// zeros too.
+pub fn record(
+    queue: &Recorder,
+    samples: &Buffer<f32>,
+    kept: &Buffer<u32>,
+    bands: usize,
+) -> Result<Buffer<f16>> {
+    let device = queue.device();
+    let frames = samples.len() / HOP;
     // A cosine and a sine for each bin, under a Hann window.
     let wave = |i: usize| {
-        let (row, turn) = (i / FRAME, TAU * (i % FRAME) as f64 / FRAME as f64);
-        ((0.5 - 0.5 * turn.cos()) * (turn * (row / 2) as f64 - TAU / 4.0 * (row % 2) as f64).cos()) as f32
+        let row = i / FRAME;
+        let turn = TAU * (i % FRAME) as f64 / FRAME as f64;
+        ((0.5 - 0.5 * turn.cos()) * (turn * (row / 2) as f64 - TAU / 4.0 * (row % 2) as f64).cos())
+            as f32
     };
     let waves = device.upload(&(0..2 * BINS * FRAME).map(wave).collect::<Vec<_>>())?;
-    let (mut padded, mut spectra) = (device.zeros(samples.len() + FRAME)?, device.zeros::<[f32; 2]>(frames * BINS)?);
+    let mut padded = device.zeros(samples.len() + FRAME)?;
+    let mut spectra = device.zeros::<[f32; 2]>(frames * BINS)?;
     reflect::launch(queue, Grid::threads(padded.len()), samples, &mut padded)?;
-    let transform = Gemm::new(frames, 2 * BINS, FRAME).transpose_b(true).sliding(HOP);
-    transform.launch(queue, &padded, &waves, &mut spectra.slice_mut(..)?.cast::<f32>()?)?;
+    let transform = Gemm::new(frames, 2 * BINS, FRAME)
+        .transpose_b(true)
+        .sliding(HOP);
+    transform.launch(
+        queue,
+        &padded,
+        &waves,
+        &mut spectra.slice_mut(..)?.cast::<f32>()?,
+    )?;
 
-    let (mut levels, mut loudest, mut mels) =
-        (device.zeros(frames * bands)?, device.zeros(1)?, device.zeros((frames + 2) * bands)?);
+    let mut levels = device.zeros(frames * bands)?;
+    let mut loudest = device.zeros(1)?;
+    let mut mels = device.zeros((frames + 2) * bands)?;
     let grid = Grid::threads(levels.len());
-    log_mel::launch(queue, grid, &spectra, &device.upload(&filters(bands))?, &mut levels)?;
+    log_mel::launch(
+        queue,
+        grid,
+        &spectra,
+        &device.upload(&filters(bands))?,
+        &mut levels,
+    )?;
     reduce(queue, combine::Max, &levels, &mut loudest)?;
-    rescale::launch(queue, grid, &levels, &loudest, kept, bands as u32, &mut mels.slice_mut(bands..)?)?;
+    rescale::launch(
+        queue,
+        grid,
+        &levels,
+        &loudest,
+        kept,
+        bands as u32,
+        &mut mels.slice_mut(bands..)?,
+    )?;
     Ok(mels)
 }

@@ -1,4 +1,5 @@
-//! A small Whisper against a plain reference, and the command as its users run it. Nothing is downloaded.
+//! A small Whisper against a plain reference, and the command as its users run it. Nothing is
+//! downloaded.
 
 mod reference;
 mod scripted;
@@ -15,19 +16,41 @@ use spirl_whisper::{Files, Padding, Precision, Whisper, audio::Audio};
 
 /// Two tones that swell, at any moment.
 fn sound(seconds: f32) -> f32 {
-    (0.3 * (TAU * 440.0 * seconds).sin() + 0.2 * (TAU * 1250.0 * seconds).sin()) * (TAU * 3.0 * seconds).sin()
+    (0.3 * (TAU * 440.0 * seconds).sin() + 0.2 * (TAU * 1250.0 * seconds).sin())
+        * (TAU * 3.0 * seconds).sin()
 }
 
 fn noisy(seed: u64, len: usize) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
-    (0..len).map(|i| sound(i as f32 * seed as f32 / 16e3) + 0.02 * random.f32()).collect()
+    (0..len)
+        .map(|i| sound(i as f32 * seed as f32 / 16e3) + 0.02 * random.f32())
+        .collect()
 }
 
-fn wav(path: &Path, (sample_rate, channels, bits): (u32, u16, u16), samples: impl IntoIterator<Item = f32>) {
-    let sample_format = if bits == 32 { SampleFormat::Float } else { SampleFormat::Int };
-    let mut writer =
-        WavWriter::create(path, WavSpec { channels, sample_rate, bits_per_sample: bits, sample_format }).unwrap();
-    for x in samples.into_iter().flat_map(|x| std::iter::repeat_n(x, channels.into())) {
+fn wav(
+    path: &Path,
+    (sample_rate, channels, bits): (u32, u16, u16),
+    samples: impl IntoIterator<Item = f32>,
+) {
+    let sample_format = if bits == 32 {
+        SampleFormat::Float
+    } else {
+        SampleFormat::Int
+    };
+    let mut writer = WavWriter::create(
+        path,
+        WavSpec {
+            channels,
+            sample_rate,
+            bits_per_sample: bits,
+            sample_format,
+        },
+    )
+    .unwrap();
+    for x in samples
+        .into_iter()
+        .flat_map(|x| std::iter::repeat_n(x, channels.into()))
+    {
         if bits == 32 {
             writer.write_sample(x)
         } else {
@@ -60,8 +83,12 @@ impl Folder {
     /// Standard output and standard error.
     fn run(&self, arguments: &str, code: i32) -> [String; 2] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_transcribe"));
-        let output =
-            command.current_dir(&self.0).args(["--device", "sim"]).args(arguments.split(' ')).output().unwrap();
+        let output = command
+            .current_dir(&self.0)
+            .args(["--device", "sim"])
+            .args(arguments.split(' '))
+            .output()
+            .unwrap();
         let texts = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(code), "{arguments}: {texts:?}");
         texts
@@ -70,13 +97,20 @@ impl Folder {
     #[track_caller]
     fn refuses(&self, arguments: &str, cause: &str) {
         let [_, error] = self.run(arguments, 1);
-        assert!(error.contains(cause) && error.lines().count() == 1, "{arguments}: {error}");
+        assert!(
+            error.contains(cause) && error.lines().count() == 1,
+            "{arguments}: {error}"
+        );
     }
 }
 
 fn relative_error(found: &[f32], expected: &[Vec<f64>]) -> f64 {
     let pairs = || found.iter().zip(expected.iter().flatten());
-    (pairs().map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>() / pairs().map(|(_, b)| b * b).sum::<f64>()).sqrt()
+    (pairs()
+        .map(|(&a, b)| (f64::from(a) - b).powi(2))
+        .sum::<f64>()
+        / pairs().map(|(_, b)| b * b).sum::<f64>())
+    .sqrt()
 }
 
 /// The simulator has every check on. The second window shows that a replay starts afresh.
@@ -85,40 +119,73 @@ fn the_model_is_the_reference() {
     let folder = Folder::new();
     let model = Model::new();
     let short = noisy(3, WINDOW / 2);
-    let windows = [(&short, Padding::Blank), (&noisy(1, WINDOW), Padding::Silence)];
+    let windows = [
+        (&short, Padding::Blank),
+        (&noisy(1, WINDOW), Padding::Silence),
+    ];
     let features = windows.map(|(samples, padding)| model.encode(samples, padding));
     let decoded = features.each_ref().map(|features| model.decode(features));
-    assert!(decoded[0].tokens != decoded[1].tokens && decoded[1].tokens.len() > 4, "the model is too dull");
-    let drivers = Device::list().into_iter().map(|info| info.id).filter(|id| id.starts_with("vulkan"));
+    assert!(
+        decoded[0].tokens != decoded[1].tokens && decoded[1].tokens.len() > 4,
+        "the model is too dull"
+    );
+    let drivers = Device::list()
+        .into_iter()
+        .map(|info| info.id)
+        .filter(|id| id.starts_with("vulkan"));
     for id in drivers.chain(["sim:h100".into(), "sim:vulkan,lanes=8".into()]) {
-        let mut whisper = Whisper::load(&Device::open(&id).unwrap(), &folder.files("m"), None, None).unwrap();
-        for ((&(samples, padding), features), expected) in windows.iter().zip(&features).zip(&decoded) {
+        let mut whisper =
+            Whisper::load(&Device::open(&id).unwrap(), &folder.files("m"), None, None).unwrap();
+        for ((&(samples, padding), features), expected) in
+            windows.iter().zip(&features).zip(&decoded)
+        {
             whisper.listen(samples, padding).unwrap();
-            assert!(relative_error(&whisper.features().unwrap(), features) < 5e-3, "on {id}");
+            assert!(
+                relative_error(&whisper.features().unwrap(), features) < 5e-3,
+                "on {id}"
+            );
             let found = whisper.decode(0.0).unwrap();
             assert_eq!(found.tokens, expected.tokens, "on {id}");
             let sum: f64 = expected.log_probabilities.iter().sum();
-            assert!((f64::from(found.log_probability) - sum).abs() < 0.05, "on {id}: {found:?}, not {sum}");
-            assert!((f64::from(found.no_speech) / expected.no_speech - 1.0).abs() < 0.03, "on {id}: {found:?}");
+            assert!(
+                (f64::from(found.log_probability) - sum).abs() < 0.05,
+                "on {id}: {found:?}, not {sum}"
+            );
+            assert!(
+                (f64::from(found.no_speech) / expected.no_speech - 1.0).abs() < 0.03,
+                "on {id}: {found:?}"
+            );
         }
     }
 }
 
 #[test]
 fn quantised_weights_are_close_and_the_same_once_saved() {
-    let (folder, device, samples) = (Folder::new(), Device::open("sim").unwrap(), noisy(1, WINDOW));
+    let folder = Folder::new();
+    let device = Device::open("sim").unwrap();
+    let samples = noisy(1, WINDOW);
     folder.run("--model m --save q", 0);
     let [direct, saved] = [("m", Some(Precision::Q8)), ("q", None)].map(|(name, precision)| {
-        let mut whisper = Whisper::load(&device, &folder.files(name), precision, Some("fr")).unwrap();
+        let mut whisper =
+            Whisper::load(&device, &folder.files(name), precision, Some("fr")).unwrap();
         whisper.listen(&samples, Padding::Silence).unwrap();
         (whisper.decode(0.0).unwrap(), whisper.features().unwrap())
     });
     assert!(direct == saved);
-    assert!((3e-3..5e-2).contains(&relative_error(&saved.1, &Model::new().encode(&samples, Padding::Silence))));
-    folder.refuses("--model m --save q", "cannot save the model in q: it exists already");
+    assert!((3e-3..5e-2).contains(&relative_error(
+        &saved.1,
+        &Model::new().encode(&samples, Padding::Silence)
+    )));
+    folder.refuses(
+        "--model m --save q",
+        "cannot save the model in q: it exists already",
+    );
 
     let mut bytes = fs::read(folder.path("q/model.safetensors")).unwrap();
-    let at = bytes.windows(16).position(|text| text == b"\"spirl_q8_0\":\"1\"").unwrap();
+    let at = bytes
+        .windows(16)
+        .position(|text| text == b"\"spirl_q8_0\":\"1\"")
+        .unwrap();
     bytes[at + 14] = b'2';
     fs::write(folder.path("q/model.safetensors"), bytes).unwrap();
     folder.refuses("a.wav --model q", "its Q8_0 format has version 2");
@@ -128,23 +195,41 @@ fn quantised_weights_are_close_and_the_same_once_saved() {
 fn every_kind_of_wav_gives_the_same_samples() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.wav");
-    for kind @ (rate, _, bits) in [(16_000, 1, 16), (8000, 1, 8), (44_100, 2, 24), (48_000, 6, 32), (11_025, 2, 16)] {
-        wav(&path, kind, (0..rate).map(|i| sound(i as f32 / rate as f32)));
+    for kind @ (rate, _, bits) in [
+        (16_000, 1, 16),
+        (8000, 1, 8),
+        (44_100, 2, 24),
+        (48_000, 6, 32),
+        (11_025, 2, 16),
+    ] {
+        wav(
+            &path,
+            kind,
+            (0..rate).map(|i| sound(i as f32 / rate as f32)),
+        );
         let mut audio = Audio::open(&path).unwrap();
         let windows: Vec<_> = std::iter::from_fn(|| audio.window(6000).unwrap()).collect();
-        let (samples, tolerance) = (windows.concat(), if bits == 8 { 0.02 } else { 0.01 });
+        let samples = windows.concat();
+        let tolerance = if bits == 8 { 0.02 } else { 0.01 };
         assert_eq!(samples.len(), 16_000);
-        // A resampler may be late by a part of a sample, so this compares the swell and not the phase.
-        let power =
-            |at: usize, x: &dyn Fn(usize) -> f32| ((at..at + 400).map(|i| x(i).powi(2)).sum::<f32>() / 400.0).sqrt();
+        // A resampler may be late by a part of a sample, so this compares the swell and not the
+        // phase.
+        let power = |at: usize, x: &dyn Fn(usize) -> f32| {
+            ((at..at + 400).map(|i| x(i).powi(2)).sum::<f32>() / 400.0).sqrt()
+        };
         for at in (0..16_000).step_by(400) {
             assert!(
-                (power(at, &|i| samples[i]) - power(at, &|i| sound(i as f32 / 16e3))).abs() < tolerance,
+                (power(at, &|i| samples[i]) - power(at, &|i| sound(i as f32 / 16e3))).abs()
+                    < tolerance,
                 "{kind:?} at {at}"
             );
         }
         // The sound is quiet at each sixth of a second.
-        assert!(windows[0].len().abs_diff(5333) < 30, "{kind:?}: {}", windows[0].len());
+        assert!(
+            windows[0].len().abs_diff(5333) < 30,
+            "{kind:?}: {}",
+            windows[0].len()
+        );
     }
 }
 
@@ -154,9 +239,15 @@ fn bad_recordings_are_named() {
     let whole = fs::read(folder.path("a.wav")).unwrap();
     for (bytes, cause) in [
         (&b""[..], "b.wav: it is empty"),
-        (b"These are the minutes of the meeting.", "b.wav: it is not audio"),
+        (
+            b"These are the minutes of the meeting.",
+            "b.wav: it is not audio",
+        ),
         (&whole[..30], "its header is cut short"),
-        (&whole[..whole.len() - 4000], "b.wav: it is cut short: it announces 0.20 s"),
+        (
+            &whole[..whole.len() - 4000],
+            "b.wav: it is cut short: it announces 0.20 s",
+        ),
     ] {
         fs::write(folder.path("b.wav"), bytes).unwrap();
         folder.refuses("b.wav --model m", cause);
@@ -170,16 +261,31 @@ fn bad_recordings_are_named() {
 
 #[test]
 fn bad_models_are_named() {
-    let (folder, mut model) = (Folder::new(), Model::new());
+    let folder = Folder::new();
+    let mut model = Model::new();
     folder.refuses("a.wav --model ./none", "there is no folder `./none`");
-    folder.refuses("a.wav --model m --language xx", "the model has no language `xx`");
+    folder.refuses(
+        "a.wav --model m --language xx",
+        "the model has no language `xx`",
+    );
     model.0.remove("model.encoder.conv2.bias");
     model.save(&folder.path("m"));
-    folder.refuses("a.wav --model m", "tensor `model.encoder.conv2.bias`: it is missing");
-    fs::File::options().write(true).open(folder.path("m/model.safetensors")).unwrap().set_len(50_000).unwrap();
+    folder.refuses(
+        "a.wav --model m",
+        "tensor `model.encoder.conv2.bias`: it is missing",
+    );
+    fs::File::options()
+        .write(true)
+        .open(folder.path("m/model.safetensors"))
+        .unwrap()
+        .set_len(50_000)
+        .unwrap();
     folder.refuses("a.wav --model m", "model.safetensors: it is cut short");
     fs::write(folder.path("m/config.json"), "{}").unwrap();
-    folder.refuses("a.wav --model m", "config.json: it does not describe a Whisper");
+    folder.refuses(
+        "a.wav --model m",
+        "config.json: it does not describe a Whisper",
+    );
     fs::remove_file(folder.path("m/tokenizer.json")).unwrap();
     folder.refuses("a.wav --model m", "incomplete: it has no tokenizer.json");
 }

@@ -34,31 +34,53 @@ impl Actor<'_> {
     #[cold]
     pub fn report(&self, kind: ReportKind, lane: Option<usize>, text: &str) -> Box<Report> {
         let labels = vec![self.label(self.program.blame(self.step), lane, text)];
-        Box::new(Report { kind, kernel: self.program.kernel.name, element: None, labels, notes: Vec::new() })
+        Box::new(Report {
+            kind,
+            kernel: self.program.kernel.name,
+            element: None,
+            labels,
+            notes: Vec::new(),
+        })
     }
 
     /// A label in which `{who}` becomes the invocation of a lane, or else the whole subgroup.
     pub fn label(&self, at: Location, lane: Option<usize>, text: &str) -> Label {
-        let Program { kernel, groups, invocations, .. } = self.program;
+        let Program {
+            kernel,
+            groups,
+            invocations,
+            ..
+        } = self.program;
         let workgroup = self.program.workgroup_id(self.workgroup);
         let invocation = lane.map(|lane| invocations[self.invocation(lane)]);
         let who = match invocation {
             Some(id) => format!("invocation {}", position(id, kernel.workgroup)),
             None => format!("subgroup {}", self.subgroup),
         };
-        let text = text.replace("{who}", &format!("{who} of workgroup {}", position(workgroup, *groups)));
-        Label { at, text, workgroup, invocation }
+        let text = text.replace(
+            "{who}",
+            &format!("{who} of workgroup {}", position(workgroup, *groups)),
+        );
+        Label {
+            at,
+            text,
+            workgroup,
+            invocation,
+        }
     }
 
     /// Says which element of which variable a report is about.
     pub fn about(&self, mut report: Box<Report>, region: usize, offset: u64) -> Box<Report> {
         let (name, strides) = self.variable(region);
         let mut rest = offset;
-        let index = strides.iter().map(|&stride| u64::from(stride.max(1))).map(|stride| {
-            let index = rest / stride;
-            rest %= stride;
-            index
-        });
+        let index = strides
+            .iter()
+            .map(|&stride| u64::from(stride.max(1)))
+            .map(|stride| {
+                let index = rest / stride;
+                rest %= stride;
+                index
+            });
         report.element = Some((name, index.collect()));
         report
     }
@@ -72,7 +94,10 @@ impl Actor<'_> {
                     Param::Buffer { element_bytes, .. } => std::slice::from_ref(element_bytes),
                     _ => &[],
                 };
-                (kernel.buffer_names.get(&index).copied().unwrap_or("_"), strides)
+                (
+                    kernel.buffer_names.get(&index).copied().unwrap_or("_"),
+                    strides,
+                )
             }
             Root::Shared(index) => {
                 let shared = &kernel.shared[index as usize];
@@ -96,10 +121,20 @@ pub fn list(mask: Mask) -> String {
     const SHOWN: usize = 6;
     let all: Vec<_> = lanes::each(mask).collect();
     let mut runs: Vec<_> = (all.chunk_by(|a, b| a + 1 == *b))
-        .map(|run| if let [first, .., last] = run { format!("{first}..{}", last + 1) } else { run[0].to_string() })
+        .map(|run| {
+            if let [first, .., last] = run {
+                format!("{first}..{}", last + 1)
+            } else {
+                run[0].to_string()
+            }
+        })
         .collect();
     if runs.len() > SHOWN {
         runs.splice(SHOWN.., ["...".into()]);
     }
-    format!("lane{} {}", if all.len() == 1 { "" } else { "s" }, runs.join(", "))
+    format!(
+        "lane{} {}",
+        if all.len() == 1 { "" } else { "s" },
+        runs.join(", ")
+    )
 }

@@ -1,4 +1,5 @@
-//! Accesses that leave their region, are misaligned, or write what is read-only. Safe code can do none of these.
+//! Accesses that leave their region, are misaligned, or write what is read-only. Safe code can do
+//! none of these.
 
 use super::{Access, Actor, Event, Observer, Shape, Verdict};
 use crate::{Report, ReportKind};
@@ -8,36 +9,62 @@ pub struct Bounds;
 impl Observer for Bounds {
     #[inline(always)]
     fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict {
-        let Event::Access(access) = event else { return Ok(()) };
+        let Event::Access(access) = event else {
+            return Ok(());
+        };
         let region = &actor.program.regions[access.place.region];
-        let (len, skew, align) = (region.len as u64, region.skew as u64, u64::from(access.place.align));
+        let len = region.len as u64;
+        let skew = region.skew as u64;
+        let align = u64::from(access.place.align);
         let is_allowed = region.is_writable || !access.writes;
         access.runs(|lane, offset| {
-            let fits = offset.saturating_add(access.bytes.into()) <= len && (skew + offset) & (align - 1) == 0;
-            if fits && is_allowed { Ok(()) } else { Err(report(actor, access, lane, offset)) }
+            let fits = offset.saturating_add(access.bytes.into()) <= len
+                && (skew + offset) & (align - 1) == 0;
+            if fits && is_allowed {
+                Ok(())
+            } else {
+                Err(report(actor, access, lane, offset))
+            }
         })
     }
 }
 
 #[cold]
 fn report(actor: &Actor<'_>, access: &Access<'_>, lane: Option<usize>, offset: u64) -> Box<Report> {
-    let (index, align) = (access.place.region, access.place.align);
-    let (region, (name, strides)) = (&actor.program.regions[index], actor.variable(index));
-    let text = if access.writes { "written by {who}" } else { "read by {who}" };
+    let index = access.place.region;
+    let align = access.place.align;
+    let region = &actor.program.regions[index];
+    let (name, strides) = actor.variable(index);
+    let text = if access.writes {
+        "written by {who}"
+    } else {
+        "read by {who}"
+    };
     if offset.saturating_add(access.bytes.into()) > region.len as u64 {
         let size = match strides.first() {
             Some(&stride @ 1..) => format!("{} elements", region.len / stride as usize),
             _ => format!("{} bytes", region.len),
         };
-        let report = actor.report(ReportKind::OutOfBounds, lane, text).note(format!("`{name}` has {size}"));
+        let report = actor
+            .report(ReportKind::OutOfBounds, lane, text)
+            .note(format!("`{name}` has {size}"));
         return actor.about(report, index, offset.max(region.len as u64));
     }
     let note = match access.shape {
-        _ if access.writes && !region.is_writable => format!("the kernel did not take `{name}` as `&mut`"),
+        _ if access.writes && !region.is_writable => {
+            format!("the kernel did not take `{name}` as `&mut`")
+        }
         Shape::Tile { stride, .. } if stride % u64::from(align) != 0 => {
-            format!("the access is misaligned: its stride is {stride} bytes, which is not a multiple of {align}")
+            format!(
+                "the access is misaligned: its stride is {stride} bytes, which is not a multiple \
+                 of {align}"
+            )
         }
         _ => format!("the access is misaligned: its address is not a multiple of {align}"),
     };
-    actor.about(actor.report(ReportKind::Undefined, lane, text).note(note), index, offset)
+    actor.about(
+        actor.report(ReportKind::Undefined, lane, text).note(note),
+        index,
+        offset,
+    )
 }

@@ -7,8 +7,8 @@ use super::{Actor, Event, Meeting, Observer, Verdict, grown};
 use crate::lanes::{self, Lanes, Mask};
 use crate::{Report, ReportKind};
 
-const BARRIER_HELP: &str = "every invocation must reach the same barriers in the same order; make the work conditional, \
-                            and not the barrier";
+const BARRIER_HELP: &str = "every invocation must reach the same barriers in the same order; make \
+                            the work conditional, and not the barrier";
 
 #[derive(Default)]
 pub struct Collectives {
@@ -22,7 +22,8 @@ struct Agenda {
     open: VecDeque<Appointment>,
     /// For each subgroup, how many of those it has reached.
     reached: Vec<usize>,
-    /// For each subgroup, the step of the split barrier that it has arrived at and not yet waited for.
+    /// For each subgroup, the step of the split barrier that it has arrived at and not yet waited
+    /// for.
     arrived: Vec<Option<usize>>,
 }
 
@@ -42,13 +43,16 @@ impl Observer for Collectives {
     fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict {
         match *event {
             Event::Start => {
-                let (agenda, subgroups) = (grown(&mut self.workgroups, actor.slot), actor.program.subgroups());
+                let agenda = grown(&mut self.workgroups, actor.slot);
+                let subgroups = actor.program.subgroups();
                 agenda.reached.resize(subgroups, 0);
                 agenda.arrived.clear();
                 agenda.arrived.resize(subgroups, None);
                 Ok(())
             }
-            Event::Meet { meeting, trips } => self.workgroups[actor.slot].meet(actor, meeting, trips),
+            Event::Meet { meeting, trips } => {
+                self.workgroups[actor.slot].meet(actor, meeting, trips)
+            }
             Event::SubgroupBarrier => converged(actor, ReportKind::DivergentBarrier),
             Event::Matrix => converged(actor, ReportKind::DivergentMatrix),
             Event::Uniform { name, operand } => uniform(actor, name, operand),
@@ -64,9 +68,18 @@ impl Agenda {
             converged(actor, ReportKind::DivergentBarrier)?;
         }
         self.alternate(actor, meeting)?;
-        let around = actor.program.loops_around(actor.step).map(|repeat| trips[repeat.join as usize]);
+        let around = actor
+            .program
+            .loops_around(actor.step)
+            .map(|repeat| trips[repeat.join as usize]);
         let trips = around.fold(0, |hash: u64, trips| hash.rotate_left(21) ^ trips);
-        let ours = Appointment { meeting, step: actor.step, trips, first: actor.subgroup, present: 0 };
+        let ours = Appointment {
+            meeting,
+            step: actor.step,
+            trips,
+            first: actor.subgroup,
+            present: 0,
+        };
         let position = self.reached[actor.subgroup];
         if position == self.open.len() {
             self.open.push_back(ours);
@@ -86,13 +99,17 @@ impl Agenda {
 
     /// The halves of split barriers must alternate.
     fn alternate(&mut self, actor: &Actor<'_>, meeting: Meeting) -> Verdict {
-        let (arrived, report) =
-            (&mut self.arrived[actor.subgroup], |text| actor.report(ReportKind::DivergentBarrier, None, text));
+        let arrived = &mut self.arrived[actor.subgroup];
+        let report = |text| actor.report(ReportKind::DivergentBarrier, None, text);
         match (meeting, *arrived) {
             (Meeting::Arrive(_), None) => *arrived = Some(actor.step),
             (Meeting::Wait, Some(_)) => *arrived = None,
             (Meeting::Arrive(_), Some(step)) => {
-                let earlier = actor.label(actor.program.blame(step), None, "it has not waited since it arrived here");
+                let earlier = actor.label(
+                    actor.program.blame(step),
+                    None,
+                    "it has not waited since it arrived here",
+                );
                 return Err(report("{who} arrives again").label(earlier));
             }
             (Meeting::Wait, None) => return Err(report("{who} waits without having arrived")),
@@ -105,13 +122,23 @@ impl Agenda {
 #[cold]
 fn mismatch(actor: &Actor<'_>, mut both: [Appointment; 2]) -> Box<Report> {
     both.sort_by_key(|it| (it.meeting == Meeting::End, it.step, it.first));
-    let [one, other] = both.map(|it| Actor { subgroup: it.first, step: it.step, ..*actor });
-    let (report, at) =
-        (one.report(ReportKind::DivergentBarrier, None, "{who} waits here"), actor.program.blame(other.step));
+    let [one, other] = both.map(|it| Actor {
+        subgroup: it.first,
+        step: it.step,
+        ..*actor
+    });
+    let report = one.report(ReportKind::DivergentBarrier, None, "{who} waits here");
+    let at = actor.program.blame(other.step);
     let report = if both[1].meeting == Meeting::End {
-        report.note(format!("subgroup {} finished without reaching it", other.subgroup))
+        report.note(format!(
+            "subgroup {} finished without reaching it",
+            other.subgroup
+        ))
     } else if one.step == other.step {
-        report.note(format!("subgroup {} reaches it on another trip of the loop", other.subgroup))
+        report.note(format!(
+            "subgroup {} reaches it on another trip of the loop",
+            other.subgroup
+        ))
     } else {
         report.label(other.label(at, None, "{who} waits here instead"))
     };
@@ -124,8 +151,15 @@ fn converged(actor: &Actor<'_>, kind: ReportKind) -> Verdict {
     if absent == 0 {
         return Ok(());
     }
-    let report = actor.report(kind, None, &format!("reached by only {} in {{who}}", list(actor.active)));
-    let report = report.note(format!("{} returned, left a loop or took another branch", list(absent)));
+    let report = actor.report(
+        kind,
+        None,
+        &format!("reached by only {} in {{who}}", list(actor.active)),
+    );
+    let report = report.note(format!(
+        "{} returned, left a loop or took another branch",
+        list(absent)
+    ));
     Err(report.help(match kind {
         ReportKind::DivergentBarrier => BARRIER_HELP,
         _ => "a subgroup holds a matrix between its lanes, so all of them must take part",
@@ -134,16 +168,28 @@ fn converged(actor: &Actor<'_>, kind: ReportKind) -> Verdict {
 
 fn uniform(actor: &Actor<'_>, name: &str, operand: &Lanes) -> Verdict {
     let first = actor.first_lane();
-    let Some(lane) = lanes::each(actor.active).find(|&lane| operand[lane] != operand[first]) else { return Ok(()) };
+    let Some(lane) = lanes::each(actor.active).find(|&lane| operand[lane] != operand[first]) else {
+        return Ok(());
+    };
     let text = format!("{{who}} gives another {name} than lane {first} of its subgroup");
     let report = actor.report(ReportKind::MismatchedOperand, Some(lane), &text);
-    Err(report.help(format!("the {name} must be the same in every lane of the subgroup")))
+    Err(report.help(format!(
+        "the {name} must be the same in every lane of the subgroup"
+    )))
 }
 
 fn shuffle(actor: &Actor<'_>, sources: &Lanes) -> Verdict {
     let is_active = |lane: u64| lane < Mask::BITS.into() && actor.active >> lane & 1 != 0;
-    let Some(lane) = lanes::each(actor.active).find(|&lane| !is_active(sources[lane].get())) else { return Ok(()) };
+    let Some(lane) = lanes::each(actor.active).find(|&lane| !is_active(sources[lane].get())) else {
+        return Ok(());
+    };
     let text = format!("{{who}} reads from lane {}", sources[lane].get());
-    let note = format!("subgroups have {} lanes, and {} of this one got here", actor.program.width, list(actor.active));
-    Err(actor.report(ReportKind::InactiveLane, Some(lane), &text).note(note))
+    let note = format!(
+        "subgroups have {} lanes, and {} of this one got here",
+        actor.program.width,
+        list(actor.active)
+    );
+    Err(actor
+        .report(ReportKind::InactiveLane, Some(lane), &text)
+        .note(note))
 }

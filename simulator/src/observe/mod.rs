@@ -1,8 +1,9 @@
-//! The checks. The interpreter only executes: it tells each [`Observer`] of every [`Event`], and they raise the alarms.
+//! The checks. The interpreter only executes: it tells each [`Observer`] of every [`Event`], and
+//! they raise the alarms.
 //!
-//! An invocation that has faulted is poisoned, and records its fault only when it ends. Until then it spreads junk,
-//! which may look like a bug of another kind. So an alarm that junk can explain is *held* until its workgroup has
-//! finished, and a fault then takes its place.
+//! An invocation that has faulted is poisoned, and records its fault only when it ends. Until then
+//! it spreads junk, which may look like a bug of another kind. So an alarm that junk can explain is
+//! *held* until its workgroup has finished, and a fault then takes its place.
 
 mod actor;
 mod bounds;
@@ -49,7 +50,8 @@ pub enum Event<'a> {
     },
     Fence(Ordering, Reach),
     SubgroupBarrier,
-    /// It has reached a workgroup barrier, half of one, or the end, with this many trips of each loop behind it.
+    /// It has reached a workgroup barrier, half of one, or the end, with this many trips of each
+    /// loop behind it.
     Meet {
         meeting: Meeting,
         trips: &'a [u64],
@@ -97,8 +99,15 @@ pub struct Access<'a> {
 
 /// Which bytes an [`Access`] touches.
 pub enum Shape<'a> {
-    Lanes { mask: Mask, offsets: &'a Lanes },
-    Tile { offset: u64, stride: u64, lines: u32 },
+    Lanes {
+        mask: Mask,
+        offsets: &'a Lanes,
+    },
+    Tile {
+        offset: u64,
+        stride: u64,
+        lines: u32,
+    },
 }
 
 impl Access<'_> {
@@ -109,9 +118,12 @@ impl Access<'_> {
             Shape::Lanes { mask, offsets } => {
                 lanes::each(mask).try_for_each(|lane| visit(Some(lane), offsets[lane].get()))
             }
-            Shape::Tile { offset, stride, lines } => {
-                (0..lines.into()).try_for_each(|line: u64| visit(None, offset.saturating_add(line * stride)))
-            }
+            Shape::Tile {
+                offset,
+                stride,
+                lines,
+            } => (0..lines.into())
+                .try_for_each(|line: u64| visit(None, offset.saturating_add(line * stride))),
         }
     }
 }
@@ -120,7 +132,8 @@ impl Access<'_> {
 struct Held {
     report: Box<Report>,
     workgroup: u32,
-    /// The invocation that raised it, if that was sound and no poison had shown. If it faults later, the bug is the cause.
+    /// The invocation that raised it, if that was sound and no poison had shown. If it faults
+    /// later, the bug is the cause.
     victim: Option<(usize, Mask)>,
     caused_fault: bool,
 }
@@ -157,10 +170,18 @@ impl Observers {
     /// Tells everyone of an event.
     #[inline(always)]
     pub fn observe(&mut self, actor: &Actor<'_>, event: Event<'_>) -> Verdict {
-        self.collectives.observe(actor, &event).or_else(|report| self.raise(actor, report))?;
-        self.progress.observe(actor, &event).or_else(|report| self.raise(actor, report))?;
-        self.races.observe(actor, &event).or_else(|report| self.raise(actor, report))?;
-        self.uninitialised.observe(actor, &event).or_else(|report| self.raise(actor, report))?;
+        self.collectives
+            .observe(actor, &event)
+            .or_else(|report| self.raise(actor, report))?;
+        self.progress
+            .observe(actor, &event)
+            .or_else(|report| self.raise(actor, report))?;
+        self.races
+            .observe(actor, &event)
+            .or_else(|report| self.raise(actor, report))?;
+        self.uninitialised
+            .observe(actor, &event)
+            .or_else(|report| self.raise(actor, report))?;
         self.profiler.observe(actor, &event)?;
         match event {
             Event::Finish => self.settle(actor).map_or(Ok(()), Err),
@@ -170,11 +191,14 @@ impl Observers {
 
     /// Tells everyone of an access, and returns whether it can be made.
     pub fn access(&mut self, actor: &Actor<'_>, access: &Access<'_>) -> Verdict<bool> {
-        self.saw_poison |= matches!(access.shape, Shape::Lanes { mask, .. } if mask != actor.active);
+        self.saw_poison |=
+            matches!(access.shape, Shape::Lanes { mask, .. } if mask != actor.active);
         match bounds::Bounds.observe(actor, &Event::Access(access)) {
             Ok(()) => self.observe(actor, Event::Access(access)).map(|()| true),
             // A guard means that there may be poison about, and that this invocation is sound.
-            Err(report) if access.place.guard.is_some() => self.raise(actor, report).map(|()| false),
+            Err(report) if access.place.guard.is_some() => {
+                self.raise(actor, report).map(|()| false)
+            }
             Err(report) => Err(report),
         }
     }
@@ -182,9 +206,14 @@ impl Observers {
     /// The active lanes record a fault.
     pub fn report_fault(&mut self, actor: &Actor<'_>, fault: u32) {
         self.fault.get_or_insert(fault);
-        if let Some(held) = self.held.as_mut().filter(|held| held.workgroup == actor.workgroup) {
-            held.caused_fault |=
-                held.victim.is_some_and(|(id, lanes)| id == actor.subgroup && lanes & actor.active != 0);
+        if let Some(held) = self
+            .held
+            .as_mut()
+            .filter(|held| held.workgroup == actor.workgroup)
+        {
+            held.caused_fault |= held
+                .victim
+                .is_some_and(|(id, lanes)| id == actor.subgroup && lanes & actor.active != 0);
         }
     }
 
@@ -198,10 +227,14 @@ impl Observers {
         (self.races.map(races::Races::into_footprints), self.profiler)
     }
 
-    /// The report to give when the launch cannot go on. One that is held came first, and may be the cause.
+    /// The report to give when the launch cannot go on. One that is held came first, and may be the
+    /// cause.
     #[cold]
     pub fn stop(&mut self, report: Box<Report>) -> Box<Report> {
-        self.held.take().filter(|held| self.fault.is_none() || held.caused_fault).map_or(report, |held| held.report)
+        self.held
+            .take()
+            .filter(|held| self.fault.is_none() || held.caused_fault)
+            .map_or(report, |held| held.report)
     }
 
     #[cold]
@@ -215,7 +248,9 @@ impl Observers {
             ReportKind::Deadlock | ReportKind::EndlessLoop if let Some(fault) = self.fault => {
                 let fault = actor.program.kernel.faults[fault as usize].to_string();
                 let summary: Vec<_> = fault.lines().take(2).map(str::trim).collect();
-                return Err(report.note(format!("an invocation had faulted: {}", summary.join(" "))));
+                return Err(
+                    report.note(format!("an invocation had faulted: {}", summary.join(" ")))
+                );
             }
             _ => return Err(report),
         };
@@ -229,22 +264,33 @@ impl Observers {
                 }
             }
             None if self.fault.is_some() => {}
-            None if actor.program.kernel.faults.is_empty() && report.kind != ReportKind::UninitialisedRead => {
+            None if actor.program.kernel.faults.is_empty()
+                && report.kind != ReportKind::UninitialisedRead =>
+            {
                 return Err(report);
             }
             None => {
                 let members = &actor.program.invocations[actor.program.members(actor.subgroup)];
-                let lane = members.iter().position(|&id| Some(id) == report.labels[0].invocation);
+                let lane = members
+                    .iter()
+                    .position(|&id| Some(id) == report.labels[0].invocation);
                 let lanes = lane.map_or(actor.active, |lane| 1 << lane);
                 let victim = (is_sound && !self.saw_poison).then_some((actor.subgroup, lanes));
-                self.held = Some(Held { report, workgroup: actor.workgroup, victim, caused_fault: false });
+                self.held = Some(Held {
+                    report,
+                    workgroup: actor.workgroup,
+                    victim,
+                    caused_fault: false,
+                });
             }
         }
         Ok(())
     }
 
     fn settle(&mut self, actor: &Actor<'_>) -> Option<Box<Report>> {
-        let held = self.held.take_if(|held| held.workgroup == actor.workgroup)?;
+        let held = self
+            .held
+            .take_if(|held| held.workgroup == actor.workgroup)?;
         (self.fault.is_none() || held.caused_fault).then_some(held.report)
     }
 }
@@ -252,7 +298,8 @@ impl Observers {
 impl<T: Observer> Observer for Option<T> {
     #[inline(always)]
     fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict {
-        self.as_mut().map_or(Ok(()), |observer| observer.observe(actor, event))
+        self.as_mut()
+            .map_or(Ok(()), |observer| observer.observe(actor, event))
     }
 }
 

@@ -29,7 +29,8 @@ impl Observer for Profiler {
                 counts.divergent_branches += u64::from(taken != 0 && taken != actor.active);
             }
             Event::Access(access) => {
-                let (region, mut runs) = (&actor.program.regions[access.place.region], Vec::new());
+                let region = &actor.program.regions[access.place.region];
+                let mut runs = Vec::new();
                 access.runs(|lane, offset| {
                     runs.push((lane.unwrap_or(runs.len()), region.skew as u64 + offset));
                     Ok(())
@@ -47,7 +48,10 @@ impl Observer for Profiler {
 
 /// The different units of `unit` bytes that runs touch.
 fn units(runs: &[(usize, u64)], bytes: u64, unit: u64) -> Vec<u64> {
-    let mut units: Vec<_> = runs.iter().flat_map(|&(_, start)| start / unit..(start + bytes).div_ceil(unit)).collect();
+    let mut units: Vec<_> = runs
+        .iter()
+        .flat_map(|&(_, start)| start / unit..(start + bytes).div_ceil(unit))
+        .collect();
     units.sort_unstable();
     units.dedup();
     units
@@ -56,10 +60,12 @@ fn units(runs: &[(usize, u64)], bytes: u64, unit: u64) -> Vec<u64> {
 fn count_sectors(counts: &mut LineProfile, runs: &[(usize, u64)], bytes: u64) {
     let moved = units(runs, bytes, SECTOR_BYTES).len() as u64;
     counts.sectors += moved;
-    counts.uncoalesced_sectors += moved - (units(runs, bytes, 1).len() as u64).div_ceil(SECTOR_BYTES);
+    counts.uncoalesced_sectors +=
+        moved - (units(runs, bytes, 1).len() as u64).div_ceil(SECTOR_BYTES);
 }
 
-/// One pass serves as many neighbouring lanes as the banks could, and lanes that want the same word share it.
+/// One pass serves as many neighbouring lanes as the banks could, and lanes that want the same word
+/// share it.
 fn count_passes(counts: &mut LineProfile, runs: &[(usize, u64)], access: &Access<'_>) {
     let bytes = u64::from(access.bytes);
     let (together, part) = match access.shape {
@@ -68,8 +74,11 @@ fn count_passes(counts: &mut LineProfile, runs: &[(usize, u64)], access: &Access
     };
     for phase in runs.chunk_by(|a, b| a.0 / together == b.0 / together) {
         let mut words = [0; BANKS];
-        units(phase, part, BANK_BYTES).into_iter().for_each(|word| words[word as usize % BANKS] += 1);
-        let (passes, parts) = (words.into_iter().max().unwrap_or(1), bytes.div_ceil(part));
+        units(phase, part, BANK_BYTES)
+            .into_iter()
+            .for_each(|word| words[word as usize % BANKS] += 1);
+        let passes = words.into_iter().max().unwrap_or(1);
+        let parts = bytes.div_ceil(part);
         counts.bank_passes += passes * parts;
         counts.bank_conflicts += (passes - 1) * parts;
     }
@@ -77,12 +86,15 @@ fn count_passes(counts: &mut LineProfile, runs: &[(usize, u64)], access: &Access
 
 impl Profiler {
     pub fn new(program: &Program<'_>) -> Self {
-        Self { counts: vec![LineProfile::default(); program.steps.len()] }
+        Self {
+            counts: vec![LineProfile::default(); program.steps.len()],
+        }
     }
 
     /// The counts by line, with what the compiler noted.
     pub fn into_profile(self, program: &Program<'_>) -> Profile {
-        let (mut profile, kernel) = (Profile::default(), program.kernel);
+        let mut profile = Profile::default();
+        let kernel = program.kernel;
         for (counts, &at) in self.counts.iter().zip(&program.locations) {
             if at != Location::NONE && *counts != LineProfile::default() {
                 profile.line(at).add(counts);
@@ -94,7 +106,10 @@ impl Profiler {
             }
         }
         for &(name, at) in &kernel.emulated {
-            profile.line(at).add(&LineProfile { emulated: vec![name], ..LineProfile::default() });
+            profile.line(at).add(&LineProfile {
+                emulated: vec![name],
+                ..LineProfile::default()
+            });
         }
         profile
     }

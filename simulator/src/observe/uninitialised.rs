@@ -17,14 +17,21 @@ impl Observer for Uninitialised {
         let program = actor.program;
         match event {
             Event::Start => {
-                for (index, region) in program.regions.iter().enumerate().skip(program.arguments.len()) {
+                for (index, region) in program
+                    .regions
+                    .iter()
+                    .enumerate()
+                    .skip(program.arguments.len())
+                {
                     let written = grown(&mut self.written, program.instance(index, actor.slot));
                     written.clear();
                     written.resize(region.len / region.granule as usize, false);
                 }
                 Ok(())
             }
-            Event::Access(access) if access.place.region >= program.arguments.len() => self.access(actor, access),
+            Event::Access(access) if access.place.region >= program.arguments.len() => {
+                self.access(actor, access)
+            }
             _ => Ok(()),
         }
     }
@@ -40,7 +47,12 @@ impl Uninitialised {
             if !access.reads {
                 run.iter_mut().for_each(|is_written| *is_written = true);
             } else if let Some(granule) = run.iter().position(|is_written| !is_written) {
-                return Err(report(actor, region, lane, offset + ((granule as u64) << shift)));
+                return Err(report(
+                    actor,
+                    region,
+                    lane,
+                    offset + ((granule as u64) << shift),
+                ));
             }
             Ok(())
         })
@@ -54,5 +66,7 @@ fn report(actor: &Actor<'_>, region: usize, lane: Option<usize>, offset: u64) ->
         let at = actor.program.kernel.shared[index as usize].at;
         report = report.label(actor.label(at, None, "allocated here, with unspecified contents"));
     }
-    actor.about(report, region, offset).help("write it first, and put a `barrier()` between the write and the read")
+    actor
+        .about(report, region, offset)
+        .help("write it first, and put a `barrier()` between the write and the read")
 }

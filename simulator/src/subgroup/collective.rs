@@ -20,8 +20,13 @@ impl Subgroup<'_> {
         context: &mut Context<'_>,
     ) -> Verdict {
         let [to, from, sources] = [to, from, sources].map(|register| self.lanes(register));
-        context.observers.observe(&self.actor(), Event::Shuffle(sources))?;
-        lanes::map1(to, sources, |source| from.get(source as usize).map_or(JUNK & Type::I32.mask(), |lane| lane.get()));
+        context
+            .observers
+            .observe(&self.actor(), Event::Shuffle(sources))?;
+        lanes::map1(to, sources, |source| {
+            from.get(source as usize)
+                .map_or(JUNK & Type::I32.mask(), |lane| lane.get())
+        });
         Ok(())
     }
 
@@ -42,7 +47,8 @@ impl Subgroup<'_> {
             }
             Group::Count(_) | Group::Lowest => {
                 for lane in lanes::each(self.active) {
-                    let [low, high] = [from, from + 1].map(|part| Mask::from(self.lanes(part)[lane].get()));
+                    let [low, high] =
+                        [from, from + 1].map(|part| Mask::from(self.lanes(part)[lane].get()));
                     let end = match op {
                         Group::Count(Span::Exclusive) => lane,
                         Group::Count(Span::Inclusive) => lane + 1,
@@ -50,7 +56,9 @@ impl Subgroup<'_> {
                     };
                     let bits = (low | high << 64) & if end == 0 { 0 } else { lanes::first(end) };
                     result[lane].set(match op {
-                        Group::Lowest => lanes::each(bits).next().map_or(JUNK & ty.mask(), |bit| bit as u64),
+                        Group::Lowest => lanes::each(bits)
+                            .next()
+                            .map_or(JUNK & ty.mask(), |bit| bit as u64),
                         _ => bits.count_ones().into(),
                     });
                 }
@@ -65,14 +73,26 @@ impl Subgroup<'_> {
     }
 
     fn reduce(&self, op: Reduction, span: Span, ty: Type, to: &Lanes, from: &Lanes) {
-        let size =
-            if let Span::Cluster(size) = span { self.program.width.min(size as usize) } else { self.program.width };
+        let size = if let Span::Cluster(size) = span {
+            self.program.width.min(size as usize)
+        } else {
+            self.program.width
+        };
         for start in (0..self.program.width).step_by(size) {
-            let (cluster, mut total): (Mask, _) = (self.active & lanes::first(size) << start, None);
+            let cluster: Mask = self.active & lanes::first(size) << start;
+            let mut total = None;
             for lane in lanes::each(cluster) {
-                let (before, value) = (total, from[lane].get());
+                let before = total;
+                let value = from[lane].get();
                 total = Some(before.map_or(value, |before| combine(op, ty, before, value)));
-                to[lane].set(if span == Span::Exclusive { before } else { total }.unwrap_or_else(|| identity(op, ty)));
+                to[lane].set(
+                    if span == Span::Exclusive {
+                        before
+                    } else {
+                        total
+                    }
+                    .unwrap_or_else(|| identity(op, ty)),
+                );
             }
             if let (Span::All | Span::Cluster(_), Some(total)) = (span, total) {
                 lanes::fill(&to[start..start + size], total);
@@ -88,18 +108,48 @@ impl Subgroup<'_> {
             Ok(array.first + self.in_range(0, index, array.len)?)
         };
         let (to, result) = match *step {
-            MatrixStep::Splat { to, ty, from } => (to, Matrix::splat(ty, self.uniform("value", from, context)?)),
-            MatrixStep::Convert { to, component, from } => (to, matrix(from).convert(component)),
-            MatrixStep::MulAdd { to, ty, operands } => (to, Matrix::mul_add(ty, operands.map(matrix))),
+            MatrixStep::Splat { to, ty, from } => {
+                (to, Matrix::splat(ty, self.uniform("value", from, context)?))
+            }
+            MatrixStep::Convert {
+                to,
+                component,
+                from,
+            } => (to, matrix(from).convert(component)),
+            MatrixStep::MulAdd { to, ty, operands } => {
+                (to, Matrix::mul_add(ty, operands.map(matrix)))
+            }
             MatrixStep::Transpose { to, ty, from } => (to, matrix(from).transpose(ty)),
-            MatrixStep::Reduce { to, ty, op, is_of_columns, from } => (to, matrix(from).reduce(ty, op, is_of_columns)),
+            MatrixStep::Reduce {
+                to,
+                ty,
+                op,
+                is_of_columns,
+                from,
+            } => (to, matrix(from).reduce(ty, op, is_of_columns)),
             MatrixStep::Indices { to, ty, is_column } => {
                 let columns = u64::from(ty.columns);
-                let index = |at| if is_column { at % columns } else { at / columns };
-                (to, Matrix::from_bits(ty, (0..ty.elements().into()).map(index)))
+                let index = |at| {
+                    if is_column {
+                        at % columns
+                    } else {
+                        at / columns
+                    }
+                };
+                (
+                    to,
+                    Matrix::from_bits(ty, (0..ty.elements().into()).map(index)),
+                )
             }
-            MatrixStep::Build { to, ty, ref shares, each, ref operands } => {
-                let (mut elements, bits) = (vec![JUNK; ty.elements() as usize], 8 * ty.component.bytes() as usize);
+            MatrixStep::Build {
+                to,
+                ty,
+                ref shares,
+                each,
+                ref operands,
+            } => {
+                let mut elements = vec![JUNK; ty.elements() as usize];
+                let bits = 8 * ty.component.bytes() as usize;
                 for index in 0..operands.len() * each {
                     for (lane, word) in self.lanes(operands[index / each]).iter().enumerate() {
                         shares
@@ -111,7 +161,9 @@ impl Subgroup<'_> {
                 (to, Matrix::from_bits(ty, elements.into_iter()))
             }
             MatrixStep::Get { to, array, index } => (to, matrix(element(array, index)?).clone()),
-            MatrixStep::Set { array, index, from } => (element(array, index)?, matrix(from).clone()),
+            MatrixStep::Set { array, index, from } => {
+                (element(array, index)?, matrix(from).clone())
+            }
             MatrixStep::Load { to, ref tile } => match self.footprint(tile, false, context)? {
                 Some(at) => (to, Matrix::load(self.memory(&tile.place, context), at)),
                 None => (to, Matrix::junk(tile.ty)),
@@ -127,25 +179,67 @@ impl Subgroup<'_> {
         Ok(())
     }
 
-    /// Shows the access to a tile to the observers, and returns where it lies. `None` if it is not to be made.
-    fn footprint(&self, tile: &TilePlace, writes: bool, context: &mut Context<'_>) -> Verdict<Option<Footprint>> {
-        let TilePlace { ref place, layout, stride, ty } = *tile;
-        if place.guard.map(|guard| self.uniform("guard", guard, context)).transpose()? == Some(0) {
+    /// Shows the access to a tile to the observers, and returns where it lies. `None` if it is not
+    /// to be made.
+    fn footprint(
+        &self,
+        tile: &TilePlace,
+        writes: bool,
+        context: &mut Context<'_>,
+    ) -> Verdict<Option<Footprint>> {
+        let TilePlace {
+            ref place,
+            layout,
+            stride,
+            ty,
+        } = *tile;
+        if place
+            .guard
+            .map(|guard| self.uniform("guard", guard, context))
+            .transpose()?
+            == Some(0)
+        {
             return Ok(None);
         }
-        let (offset, stride) =
-            (self.uniform("address", place.offset, context)?, self.uniform("stride", stride, context)?);
+        let offset = self.uniform("address", place.offset, context)?;
+        let stride = self.uniform("stride", stride, context)?;
         let (lines, len) = ty.lines(layout);
-        let (bytes, shape) = (len * ty.component.bytes(), Shape::Tile { offset, stride, lines });
-        let is_allowed =
-            context.observers.access(&self.actor(), &Access { place, reads: !writes, writes, bytes, shape })?;
-        Ok(is_allowed.then_some(Footprint { ty, layout, offset, stride }))
+        let bytes = len * ty.component.bytes();
+        let shape = Shape::Tile {
+            offset,
+            stride,
+            lines,
+        };
+        let is_allowed = context.observers.access(
+            &self.actor(),
+            &Access {
+                place,
+                reads: !writes,
+                writes,
+                bytes,
+                shape,
+            },
+        )?;
+        Ok(is_allowed.then_some(Footprint {
+            ty,
+            layout,
+            offset,
+            stride,
+        }))
     }
 
     /// The value that all active lanes should agree on.
-    fn uniform(&self, name: &'static str, register: Register, context: &mut Context<'_>) -> Verdict<u64> {
-        let (actor, operand) = (self.actor(), self.lanes(register));
-        context.observers.observe(&actor, Event::Uniform { name, operand })?;
+    fn uniform(
+        &self,
+        name: &'static str,
+        register: Register,
+        context: &mut Context<'_>,
+    ) -> Verdict<u64> {
+        let actor = self.actor();
+        let operand = self.lanes(register);
+        context
+            .observers
+            .observe(&actor, Event::Uniform { name, operand })?;
         Ok(operand[actor.first_lane()].get())
     }
 }

@@ -38,7 +38,11 @@ impl Generator {
             Ty::Array(element, len) if self.one_in(2) => self.array(scope, element, *len),
             Ty::Record if self.one_in(2) => {
                 let (name, ty) = self.pick(&ty.fields());
-                format!("(Record {{ {name}: {}, ..{} }})", self.expr(scope, &ty), self.expr(scope, &Ty::Record))
+                format!(
+                    "(Record {{ {name}: {}, ..{} }})",
+                    self.expr(scope, &ty),
+                    self.expr(scope, &Ty::Record)
+                )
             }
             _ => self.construct(ty, &|ty| self.expr(scope, ty)),
         })
@@ -49,7 +53,10 @@ impl Generator {
         if is_number && self.one_in(6) {
             return self.literal(ty);
         }
-        if let Some(place) = self.place(scope, false, |other| other == ty).filter(|_| !self.one_in(6)) {
+        if let Some(place) = self
+            .place(scope, false, |other| other == ty)
+            .filter(|_| !self.one_in(6))
+        {
             return place.text;
         }
         if !is_number && *ty != Ty::Bool {
@@ -57,7 +64,12 @@ impl Generator {
         }
         match self.place(scope, false, Ty::is_int) {
             Some(place) if is_number => format!("({} as {ty})", place.text),
-            Some(place) => format!("({} {} {})", place.text, self.word("< > <= >= !="), self.literal(&place.ty)),
+            Some(place) => format!(
+                "({} {} {})",
+                place.text,
+                self.word("< > <= >= !="),
+                self.literal(&place.ty)
+            ),
             None if is_number => self.literal(ty),
             None => self.word("true false").into(),
         }
@@ -67,14 +79,23 @@ impl Generator {
         match ty {
             Ty::Tuple(first, second) => format!("({}, {})", part(first), part(second)),
             Ty::Array(element, len) if self.one_in(3) => format!("[{}; {len}]", part(element)),
-            Ty::Array(element, len) => format!("[{}]", (0..*len).map(|_| part(element)).collect::<Vec<_>>().join(", ")),
+            Ty::Array(element, len) => format!(
+                "[{}]",
+                (0..*len)
+                    .map(|_| part(element))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            ),
             Ty::Option(inner) if self.one_in(4) => format!("None::<{inner}>"),
             Ty::Option(inner) => format!("Some({})", part(inner)),
             Ty::Record => {
                 // Fields are evaluated as they are written, not as they are declared.
                 let mut fields = ty.fields();
                 fields.rotate_left(self.below(3));
-                let fields: Vec<_> = fields.iter().map(|(name, ty)| format!("{name}: {}", part(ty))).collect();
+                let fields: Vec<_> = fields
+                    .iter()
+                    .map(|(name, ty)| format!("{name}: {}", part(ty)))
+                    .collect();
                 format!("(Record {{ {} }})", fields.join(", "))
             }
             _ => choose!(self, {
@@ -88,38 +109,71 @@ impl Generator {
 
     fn conditional(&self, scope: &Scope, ty: &Ty) -> String {
         let (condition, inside) = self.test(scope);
-        format!("(if {condition} {{ {} }} else {{ {} }})", self.expr(&inside, ty), self.expr(scope, ty))
+        format!(
+            "(if {condition} {{ {} }} else {{ {} }})",
+            self.expr(&inside, ty),
+            self.expr(scope, ty)
+        )
     }
 
     /// A block with side effects, which may be left early with a value.
     fn block_value(&self, scope: &Scope, ty: &Ty) -> String {
-        let (mut scope, mut prefix) = (scope.clone(), String::new());
+        let mut scope = scope.clone();
+        let mut prefix = String::new();
         if self.one_in(3) {
             let name = self.name("'b");
-            scope.labels.push(Label { name: name.clone(), is_loop: false, value: Some(ty.clone()) });
+            scope.labels.push(Label {
+                name: name.clone(),
+                is_loop: false,
+                value: Some(ty.clone()),
+            });
             prefix = format!("{name}: ");
         }
-        let exit = if prefix.is_empty() { String::new() } else { self.exit(&scope) };
+        let exit = if prefix.is_empty() {
+            String::new()
+        } else {
+            self.exit(&scope)
+        };
         let body = self.statements(&mut scope, 1);
         format!("({prefix}{{ {exit}{body}{} }})", self.expr(&scope, ty)).replace('\n', " ")
     }
 
     fn call(&self, scope: &Scope, ty: &Ty) -> Option<String> {
         let fits = |result: &Ty| result == ty || result.is_int() && ty.is_int();
-        let name = &scope.functions.iter().rfind(|function| fits(&function.result))?.name;
+        let name = &scope
+            .functions
+            .iter()
+            .rfind(|function| fits(&function.result))?
+            .name;
         let (text, result) = self.invoke(scope, name);
-        Some(if result == *ty { text } else { format!("({text} as {ty})") })
+        Some(if result == *ty {
+            text
+        } else {
+            format!("({text} as {ty})")
+        })
     }
 
     /// A call of the function `name`, and its type.
     pub fn invoke(&self, scope: &Scope, name: &str) -> (String, Ty) {
         let mut scope = scope.deeper();
-        let function = scope.functions.remove(scope.functions.iter().position(|it| it.name == name).unwrap());
-        let mut arguments: Vec<_> = function.params.iter().map(|ty| self.expr(&scope, ty)).collect();
-        arguments.extend(function.borrows.map(|ty| match (self.borrow(&scope, &ty), ty.element()) {
-            (Some((reference, _)), _) => reference,
-            (None, Some(element)) => format!("&mut [{}; 3]", self.leaf(&scope, element)),
-            (None, None) => format!("&mut {{ {} }}", self.leaf(&scope, &ty)),
+        let function = scope.functions.remove(
+            scope
+                .functions
+                .iter()
+                .position(|it| it.name == name)
+                .unwrap(),
+        );
+        let mut arguments: Vec<_> = function
+            .params
+            .iter()
+            .map(|ty| self.expr(&scope, ty))
+            .collect();
+        arguments.extend(function.borrows.map(|ty| {
+            match (self.borrow(&scope, &ty), ty.element()) {
+                (Some((reference, _)), _) => reference,
+                (None, Some(element)) => format!("&mut [{}; 3]", self.leaf(&scope, element)),
+                (None, None) => format!("&mut {{ {} }}", self.leaf(&scope, &ty)),
+            }
         }));
         (format!("{name}({})", arguments.join(", ")), function.result)
     }
@@ -127,16 +181,22 @@ impl Generator {
     /// A closure from `param` to `result`. It borrows only what is frozen in `scope`.
     pub fn lambda(&self, scope: &Scope, param: &Ty, result: &Ty) -> String {
         let mut inside = scope.closure();
-        format!("|{}| {}", self.binding(&mut inside, param), self.expr(&inside, result))
+        format!(
+            "|{}| {}",
+            self.binding(&mut inside, param),
+            self.expr(&inside, result)
+        )
     }
 
     fn unwrapped(&self, scope: &Scope, ty: &Ty) -> String {
-        let (option, inner) = (|ty: &Ty| self.expr(scope, &Ty::Option(ty.clone().into())), self.integer());
+        let option = |ty: &Ty| self.expr(scope, &Ty::Option(ty.clone().into()));
+        let inner = self.integer();
         choose!(self, {
             self.dares() => format!("{}.unwrap()", option(ty)),
             2u8 => format!("{}.unwrap_or({})", option(ty), self.expr(scope, ty)),
             1u8 => {
-                let (source, default) = (option(&inner), self.expr(scope, ty));
+                let source = option(&inner);
+                let default = self.expr(scope, ty);
                 format!("{source}.map_or({default}, {})", self.lambda(&scope.pure(), &inner, ty))
             },
             matches!(scope.returns, Some(Ty::Option(_))) => format!("{}?", option(ty)),
@@ -144,8 +204,11 @@ impl Generator {
     }
 
     fn option(&self, scope: &Scope, inner: &Ty) -> String {
-        let (ty, other, pure) = (Ty::Option(inner.clone().into()), self.integer(), &scope.pure());
-        let (value, this) = (|| self.expr(scope, inner), || self.expr(scope, &ty));
+        let ty = Ty::Option(inner.clone().into());
+        let other = self.integer();
+        let pure = &scope.pure();
+        let value = || self.expr(scope, inner);
+        let this = || self.expr(scope, &ty);
         let source = || self.expr(scope, &Ty::Option(other.clone().into()));
         let for_integers = |weight: u8| weight * u8::from(inner.is_int());
         choose!(self, {
@@ -168,18 +231,26 @@ impl Generator {
     }
 
     fn array(&self, scope: &Scope, element: &Ty, len: usize) -> String {
-        let (other, pure) = (self.integer(), &scope.pure());
+        let other = self.integer();
+        let pure = &scope.pure();
         if self.one_in(2) {
-            return format!("std::array::from_fn::<_, {len}, _>({})", self.lambda(pure, &USIZE, element));
+            return format!(
+                "std::array::from_fn::<_, {len}, _>({})",
+                self.lambda(pure, &USIZE, element)
+            );
         }
         let source = self.expr(scope, &Ty::Array(other.clone().into(), len));
         format!("{source}.map({})", self.lambda(pure, &other, element))
     }
 
     pub fn condition(&self, scope: &Scope) -> String {
-        let (ty, order) = (self.integer(), self.word("< <= > >= == != < >"));
-        let (number, flag) = (|| self.expr(scope, &ty), || self.expr(scope, &Ty::Bool));
-        let (float, any, pure) = (self.float(), self.ty(), &scope.pure());
+        let ty = self.integer();
+        let order = self.word("< <= > >= == != < >");
+        let number = || self.expr(scope, &ty);
+        let flag = || self.expr(scope, &Ty::Bool);
+        let float = self.float();
+        let any = self.ty();
+        let pure = &scope.pure();
         choose!(self, {
             6u8 => format!("({} {order} {})", number(), number()),
             3u8 => format!("({} {order} {})", number(), self.literal(&ty)),

@@ -1,4 +1,5 @@
-//! Iterator chains of at most eight items, and what consumes them. A chain borrows only what is frozen.
+//! Iterator chains of at most eight items, and what consumes them. A chain borrows only what is
+//! frozen.
 
 use super::{
     Generator, Scope, choose,
@@ -14,7 +15,12 @@ struct Chain {
 
 impl Generator {
     fn range(&self, scope: &Scope) -> Chain {
-        let (item, dots) = (if self.one_in(2) { USIZE } else { self.integer() }, self.word(".. .. ..="));
+        let item = if self.one_in(2) {
+            USIZE
+        } else {
+            self.integer()
+        };
+        let dots = self.word(".. .. ..=");
         let text = choose!(self, {
             3u8 => format!("(0{dots}{})", self.small(scope, &item)),
             1u8 => format!("({}{item}{dots}{})", self.below(3), 2 + self.below(5)),
@@ -25,23 +31,45 @@ impl Generator {
                 None => format!("({item}::MIN{dots}{item}::MIN + {})", self.small(scope, &item)),
             },
         });
-        let is_exact = if dots == ".." { item.bits() <= 32 || item == USIZE } else { item.bits() <= 16 };
-        Chain { text, item, is_exact, is_reversible: true }
+        let is_exact = if dots == ".." {
+            item.bits() <= 32 || item == USIZE
+        } else {
+            item.bits() <= 16
+        };
+        Chain {
+            text,
+            item,
+            is_exact,
+            is_reversible: true,
+        }
     }
 
     fn source(&self, scope: &Scope) -> Chain {
         let frozen = &scope.closure();
-        let Some(sequence) = self.sequence(frozen, false).filter(|_| self.one_in(2)) else { return self.range(scope) };
-        let (item, window) = (sequence.ty.element().unwrap().clone(), self.name("w"));
-        let slice = if self.one_in(2) { self.sub_slice(frozen, &sequence) } else { sequence.text };
+        let Some(sequence) = self.sequence(frozen, false).filter(|_| self.one_in(2)) else {
+            return self.range(scope);
+        };
+        let item = sequence.ty.element().unwrap().clone();
+        let window = self.name("w");
+        let slice = if self.one_in(2) {
+            self.sub_slice(frozen, &sequence)
+        } else {
+            sequence.text
+        };
         let text = choose!(self, {
             4u8 => format!("{slice}.iter().copied()"),
             1u8 => {
-                let (method, size) = (self.word("chunks chunks_exact windows"), 1 + self.below(3));
+                let method = self.word("chunks chunks_exact windows");
+                let size = 1 + self.below(3);
                 format!("{slice}.{method}({size}).map(|{window}| {window}[{window}.len() - 1] + {window}[0])")
             },
         });
-        Chain { text, item, is_exact: true, is_reversible: true }
+        Chain {
+            text,
+            item,
+            is_exact: true,
+            is_reversible: true,
+        }
     }
 
     /// Returns the chain, and the type of its items.
@@ -75,9 +103,13 @@ impl Generator {
                 },
             });
         }
-        // Closures that may panic come last, because std does not say for which items it calls them otherwise.
+        // Closures that may panic come last, because std does not say for which items it calls them
+        // otherwise.
         if self.one_in(5) {
-            chain.text += &format!(".filter(|&{})", &self.lambda(scope, &chain.item, &Ty::Bool)[1..]);
+            chain.text += &format!(
+                ".filter(|&{})",
+                &self.lambda(scope, &chain.item, &Ty::Bool)[1..]
+            );
         }
         (chain.text, chain.item)
     }
@@ -92,9 +124,14 @@ impl Generator {
     /// An integer of type `ty`.
     pub fn reduction(&self, scope: &Scope, ty: &Ty) -> String {
         if self.one_in(2) {
-            return format!("{}.{}::<{ty}>()", self.chain_of(scope, ty), self.word("sum sum product"));
+            return format!(
+                "{}.{}::<{ty}>()",
+                self.chain_of(scope, ty),
+                self.word("sum sum product")
+            );
         }
-        let ((chain, item), total) = (self.chain(scope), self.name("t"));
+        let (chain, item) = self.chain(scope);
+        let total = self.name("t");
         choose!(self, {
             3u8 => {
                 let step = self.lambda(&scope.with(&total, ty, false), &item, ty);

@@ -1,4 +1,5 @@
-//! Control flow that is long or deep: more exits, arms, checks or levels than a driver's stacks hold.
+//! Control flow that is long or deep: more exits, arms, checks or levels than a driver's stacks
+//! hold.
 
 use super::{Generator, Scope, choose, types::U64};
 
@@ -6,18 +7,33 @@ use super::{Generator, Scope, choose, types::U64};
 const LEAST_PARTS: usize = 82;
 
 impl Generator {
-    /// One long construct. `pick` sends each lane to a part of its own, so that lanes reach the last ones too.
+    /// One long construct. `pick` sends each lane to a part of its own, so that lanes reach the
+    /// last ones too.
     pub fn long_statement(&self, scope: &mut Scope) -> String {
         let count = LEAST_PARTS + self.below(30);
-        let (pick, sum) = (self.name("pick"), self.name("v"));
-        let head = format!("let {pick} = (lane * 37 + n % 3) % {};\nlet mut {sum} = 0u64;\n", count + 10);
+        let pick = self.name("pick");
+        let sum = self.name("v");
+        let head = format!(
+            "let {pick} = (lane * 37 + n % 3) % {};\nlet mut {sum} = 0u64;\n",
+            count + 10
+        );
         scope.declare(&sum, &U64, true);
 
-        let (label, inside) = if self.one_in(2) { self.enter_loop(scope, None) } else { Default::default() };
-        let inside = if label.is_empty() { scope.deeper() } else { inside.deeper() };
+        let (label, inside) = if self.one_in(2) {
+            self.enter_loop(scope, None)
+        } else {
+            Default::default()
+        };
+        let inside = if label.is_empty() {
+            scope.deeper()
+        } else {
+            inside.deeper()
+        };
         // Most parts are trivial, since rustc's time is what limits the fuzzer.
         let work = |part: usize| match self.one_in(8) {
-            true => self.refuelled(3, || self.assignment(&inside)).replace('\n', " "),
+            true => self
+                .refuelled(3, || self.assignment(&inside))
+                .replace('\n', " "),
             false => format!("{sum} += {};", part + 1),
         };
         let parts = |each: &dyn Fn(usize) -> String| (0..count).map(each).collect::<String>();

@@ -1,8 +1,9 @@
 //! Makes the text of a random program that rustc accepts and that ends.
 //!
-//! Each piece is generated for a given type, so the program is well typed. Every value is `Copy`, and a variable is
-//! frozen or taken out of scope while it is borrowed, so it passes the borrow checker. Every loop has a small bound.
-//! Operations that can panic are mostly given operands with which they do not.
+//! Each piece is generated for a given type, so the program is well typed. Every value is `Copy`,
+//! and a variable is frozen or taken out of scope while it is borrowed, so it passes the borrow
+//! checker. Every loop has a small bound. Operations that can panic are mostly given operands with
+//! which they do not.
 
 mod expr;
 mod iterator;
@@ -76,7 +77,11 @@ struct Scope {
 
 impl Scope {
     fn declare(&mut self, name: &str, ty: &Ty, is_mutable: bool) {
-        self.variables.push(Variable { name: name.into(), ty: ty.clone(), is_mutable });
+        self.variables.push(Variable {
+            name: name.into(),
+            ty: ty.clone(),
+            is_mutable,
+        });
     }
 
     fn with(&self, name: &str, ty: &Ty, is_mutable: bool) -> Self {
@@ -86,7 +91,10 @@ impl Scope {
     }
 
     fn deeper(&self) -> Self {
-        Self { depth: self.depth + 1, ..self.clone() }
+        Self {
+            depth: self.depth + 1,
+            ..self.clone()
+        }
     }
 
     /// The scope while something borrows `name` exclusively.
@@ -99,15 +107,28 @@ impl Scope {
     /// The scope while the variables that `is_shared` picks are borrowed.
     fn freeze(&self, is_shared: impl Fn(&str) -> bool) -> Self {
         let mut scope = self.clone();
-        scope.variables.iter_mut().for_each(|variable| variable.is_mutable &= !is_shared(&variable.name));
+        scope
+            .variables
+            .iter_mut()
+            .for_each(|variable| variable.is_mutable &= !is_shared(&variable.name));
         scope
     }
 
     /// The inside of a closure that captures only what nothing else can change.
     fn closure(&self) -> Self {
         Self {
-            variables: self.variables.iter().filter(|variable| !variable.is_mutable).cloned().collect(),
-            functions: self.functions.iter().filter(|function| !function.is_fn_mut).cloned().collect(),
+            variables: self
+                .variables
+                .iter()
+                .filter(|variable| !variable.is_mutable)
+                .cloned()
+                .collect(),
+            functions: self
+                .functions
+                .iter()
+                .filter(|function| !function.is_fn_mut)
+                .cloned()
+                .collect(),
             depth: self.depth + 1,
             ..Self::default()
         }
@@ -185,28 +206,55 @@ impl Generator {
 
     /// Returns the text of a helper function, and its signature.
     fn helper(&self) -> (String, Function) {
-        let (name, params, result) = (self.name("helper"), vec![self.integer(), self.ty()], self.ty());
-        let borrows = if self.one_in(3) { Ty::Slice(self.integer().into()) } else { self.integer() };
-        let mut scope = Scope { returns: Some(result.clone()), ..Scope::default() };
-        scope = scope.with("(*c)", &borrows, true).with("a", &params[0], true).with("b", &params[1], false);
+        let name = self.name("helper");
+        let params = vec![self.integer(), self.ty()];
+        let result = self.ty();
+        let borrows = if self.one_in(3) {
+            Ty::Slice(self.integer().into())
+        } else {
+            self.integer()
+        };
+        let mut scope = Scope {
+            returns: Some(result.clone()),
+            ..Scope::default()
+        };
+        scope = scope
+            .with("(*c)", &borrows, true)
+            .with("a", &params[0], true)
+            .with("b", &params[1], false);
         let body = self.limited(SIZE / 3, || self.statements(&mut scope, 1));
         let text = format!(
-            "#[device]\nfn {name}(mut a: {}, b: {}, c: &mut {borrows}) -> {result} {{\n{body}{}\n}}\n",
+            "#[device]\nfn {name}(mut a: {}, b: {}, c: &mut {borrows}) -> {result} \
+             {{\n{body}{}\n}}\n",
             params[0],
             params[1],
             self.limited(3, || self.expr(&scope, &result))
         );
-        (text, Function { name, params, borrows: Some(borrows), result, is_fn_mut: false })
+        (
+            text,
+            Function {
+                name,
+                params,
+                borrows: Some(borrows),
+                result,
+                is_fn_mut: false,
+            },
+        )
     }
 
     fn program(&self, is_long: bool) -> String {
-        let (mut text, mut scope) = (String::new(), Scope { returns: Some(U64), ..Scope::default() });
+        let mut text = String::new();
+        let mut scope = Scope {
+            returns: Some(U64),
+            ..Scope::default()
+        };
         if self.one_in(4) {
             let (helper, function) = self.helper();
             text += &helper;
             scope.functions.push(function);
         }
-        text += "#[derive(DeviceType)]\npub struct Subject;\n#[device]\nimpl Program for Subject {\n";
+        text +=
+            "#[derive(DeviceType)]\npub struct Subject;\n#[device]\nimpl Program for Subject {\n";
         text += "fn run(x: &[u64], lane: usize, n: usize, out: &mut [u64]) -> u64 {\n";
         let words = Ty::Slice(U64.into());
         scope = scope.with("n", &USIZE, false).with("lane", &USIZE, false);
@@ -217,7 +265,8 @@ impl Generator {
             text += &format!("let mut {name} = x[{position}] as {ty};\n");
             scope.declare(&name, ty, true);
         }
-        let (name, array) = (self.name("v"), Ty::Array(self.integer().into(), 2 + self.below(4)));
+        let name = self.name("v");
+        let array = Ty::Array(self.integer().into(), 2 + self.below(4));
         text += &format!("let mut {name}: {array} = Load::load(x);\n");
         scope.declare(&name, &array, true);
         while self.fuel.get() > 0 {
@@ -226,7 +275,10 @@ impl Generator {
         if is_long {
             text += &self.long_statement(&mut scope);
         }
-        let results: Vec<_> = scope.variables[given..].iter().map(|it| types::digest(&it.name, &it.ty, &U64)).collect();
+        let results: Vec<_> = scope.variables[given..]
+            .iter()
+            .map(|it| types::digest(&it.name, &it.ty, &U64))
+            .collect();
         text + &format!("[{}].digest()\n}}\n}}\n", results.join(", "))
     }
 }
@@ -238,9 +290,18 @@ pub fn program(seed: u64) -> String {
     if random.bool() {
         palette[0] = USIZE;
     }
-    let generator = Generator { state: random.u64(..).into(), names: 0.into(), fuel: SIZE.into(), palette };
-    let (mut text, mut depth) = (String::new(), 0);
-    for line in generator.program(seed % LONG_PERIOD == LONG_PERIOD - 1).lines() {
+    let generator = Generator {
+        state: random.u64(..).into(),
+        names: 0.into(),
+        fuel: SIZE.into(),
+        palette,
+    };
+    let mut text = String::new();
+    let mut depth = 0;
+    for line in generator
+        .program(seed % LONG_PERIOD == LONG_PERIOD - 1)
+        .lines()
+    {
         depth -= usize::from(line.starts_with('}'));
         text += &format!("{}{line}\n", "    ".repeat(depth));
         depth += usize::from(line.ends_with('{'));

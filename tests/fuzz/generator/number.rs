@@ -1,8 +1,8 @@
 //! Arithmetic on integers and on floats.
 //!
-//! Floats must come out the same on every device. So there is no division, a product or a narrowed value goes through
-//! `flush`, which keeps all later results clear of the subnormals, and nothing sees a NaN's bits or the sign that `min`
-//! and `max` give to zero.
+//! Floats must come out the same on every device. So there is no division, a product or a narrowed
+//! value goes through `flush`, which keeps all later results clear of the subnormals, and nothing
+//! sees a NaN's bits or the sign that `min` and `max` give to zero.
 
 use super::{
     Generator, Scope, choose,
@@ -22,7 +22,11 @@ impl Generator {
     }
 
     pub fn shift_amount(&self, scope: &Scope, ty: &Ty) -> String {
-        if self.one_in(2) { self.below(ty.bits() as usize).to_string() } else { self.expr(scope, &self.integer()) }
+        if self.one_in(2) {
+            self.below(ty.bits() as usize).to_string()
+        } else {
+            self.expr(scope, &self.integer())
+        }
     }
 
     /// A value of which the compiler can tell that it lies between 0 and 8.
@@ -58,12 +62,15 @@ impl Generator {
     }
 
     fn integer_method(&self, scope: &Scope, ty: &Ty) -> String {
-        const CLOSED: &str = "min max min max wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub \
-                              saturating_mul midpoint";
-        const DIVIDING: &str = "div_euclid rem_euclid wrapping_div wrapping_rem saturating_div wrapping_rem_euclid";
-        const COUNTING: &str = "count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones";
+        const CLOSED: &str = "min max min max wrapping_add wrapping_sub wrapping_mul \
+                              saturating_add saturating_sub saturating_mul midpoint";
+        const DIVIDING: &str =
+            "div_euclid rem_euclid wrapping_div wrapping_rem saturating_div wrapping_rem_euclid";
+        const COUNTING: &str =
+            "count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones";
         const SHIFTING: &str = "rotate_left rotate_right wrapping_shl wrapping_shr";
-        let (x, value) = (self.expr(scope, ty), || self.expr(scope, ty));
+        let x = self.expr(scope, ty);
+        let value = || self.expr(scope, ty);
         choose!(self, {
             6u8 => format!("{x}.{}({})", self.word(CLOSED), value()),
             2u8 => format!("{x}.{}({})", self.word(DIVIDING), self.divisor(scope, ty)),
@@ -105,7 +112,8 @@ impl Generator {
 
     /// An `f16` or a `bf16`.
     fn half(&self, scope: &Scope, ty: &str) -> String {
-        let (value, more) = (|| self.half(scope, ty), self.spend());
+        let value = || self.half(scope, ty);
+        let more = self.spend();
         choose!(self, {
             3u8 => format!("{ty}::from_f32({})", self.expr(scope, &Ty::Float(32))),
             ty == "f16" => format!("f16::from_bits({})", self.expr(scope, &U16)),

@@ -11,7 +11,11 @@ impl Generator {
         if let Ty::Tuple(first, second) = ty
             && !self.one_in(4)
         {
-            return format!("({}, {})", self.binding(scope, first), self.binding(scope, second));
+            return format!(
+                "({}, {})",
+                self.binding(scope, first),
+                self.binding(scope, second)
+            );
         }
         let name = self.name("p");
         scope.declare(&name, ty, false);
@@ -29,8 +33,10 @@ impl Generator {
         };
         match ty {
             Ty::Int(_) => {
-                let (a, b) = (self.number(ty), self.number(ty));
-                let (low, high) = (a.min(b), a.max(b));
+                let a = self.number(ty);
+                let b = self.number(ty);
+                let low = a.min(b);
+                let high = a.max(b);
                 choose!(self, {
                     1u8 => format!("({low} | {high})"),
                     2u8 => format!("{low}..={high}"),
@@ -45,7 +51,11 @@ impl Generator {
             Ty::Array(element, _) => format!("[{}, .., {}]", part(element), part(element)),
             Ty::Option(_) if self.one_in(5) => "None".into(),
             Ty::Option(inner) => format!("Some({})", part(inner)),
-            Ty::Record => format!("Record {{ weight: {}, id: {}, .. }}", part(&I64), part(&U16)),
+            Ty::Record => format!(
+                "Record {{ weight: {}, id: {}, .. }}",
+                part(&I64),
+                part(&U16)
+            ),
             Ty::Shape => choose!(self, {
                 1u8 => "(Shape::Empty | Shape::Line(..=0))".into(),
                 2u8 => format!("Shape::Line({})", part(&I32)),
@@ -62,7 +72,11 @@ impl Generator {
             1u8 => Ty::Option(self.integer().into()),
             1u8 => self.ty(),
         });
-        let ty = if matches!(ty, Ty::Slice(_) | Ty::Float(_)) { Ty::Shape } else { ty };
+        let ty = if matches!(ty, Ty::Slice(_) | Ty::Float(_)) {
+            Ty::Shape
+        } else {
+            ty
+        };
         (self.limited(4, || self.expr(scope, &ty)), ty)
     }
 

@@ -12,26 +12,54 @@ pub struct Place {
     pub root: String,
 }
 
-/// The steps from a value to one of its parts: a field's name, or `None` for an index. Each has the type it leads to.
+/// The steps from a value to one of its parts: a field's name, or `None` for an index. Each has the
+/// type it leads to.
 type Path = Vec<(Option<&'static str>, Ty)>;
 
 fn paths(ty: &Ty, is_wanted: &dyn Fn(&Ty) -> bool) -> Vec<Path> {
     let fields = ty.fields().into_iter().map(|(name, ty)| (Some(name), ty));
     let steps = fields.chain(ty.element().map(|element| (None, element.clone())));
-    let deeper = steps
-        .flat_map(|step| paths(&step.1, is_wanted).into_iter().map(move |rest| [vec![step.clone()], rest].concat()));
-    is_wanted(ty).then(Vec::new).into_iter().chain(deeper).collect()
+    let deeper = steps.flat_map(|step| {
+        paths(&step.1, is_wanted)
+            .into_iter()
+            .map(move |rest| [vec![step.clone()], rest].concat())
+    });
+    is_wanted(ty)
+        .then(Vec::new)
+        .into_iter()
+        .chain(deeper)
+        .collect()
 }
 
 impl Generator {
     /// A place of a wanted type, more often one that was declared lately.
-    pub fn place(&self, scope: &Scope, to_write: bool, is_wanted: impl Fn(&Ty) -> bool) -> Option<Place> {
-        let usable = scope.variables.iter().filter(|variable| variable.is_mutable || !to_write);
-        let found: Vec<_> = usable.flat_map(|it| paths(&it.ty, &is_wanted).into_iter().map(move |p| (it, p))).collect();
-        let (variable, path) = found.get(self.below(found.len().max(1)).max(self.below(found.len().max(1))))?;
-        let mut place = Place { text: variable.name.clone(), ty: variable.ty.clone(), root: variable.name.clone() };
+    pub fn place(
+        &self,
+        scope: &Scope,
+        to_write: bool,
+        is_wanted: impl Fn(&Ty) -> bool,
+    ) -> Option<Place> {
+        let usable = scope
+            .variables
+            .iter()
+            .filter(|variable| variable.is_mutable || !to_write);
+        let found: Vec<_> = usable
+            .flat_map(|it| paths(&it.ty, &is_wanted).into_iter().map(move |p| (it, p)))
+            .collect();
+        let (variable, path) = found.get(
+            self.below(found.len().max(1))
+                .max(self.below(found.len().max(1))),
+        )?;
+        let mut place = Place {
+            text: variable.name.clone(),
+            ty: variable.ty.clone(),
+            root: variable.name.clone(),
+        };
         for (field, ty) in path {
-            place.text += &field.map_or_else(|| format!("[{}]", self.index(scope, &place)), |name| format!(".{name}"));
+            place.text += &field.map_or_else(
+                || format!("[{}]", self.index(scope, &place)),
+                |name| format!(".{name}"),
+            );
             place.ty = ty.clone();
         }
         Some(place)
@@ -51,7 +79,9 @@ impl Generator {
         if self.one_in(4) || !self.spend() {
             return self.below(known.unwrap_or(1)).to_string();
         }
-        let value = self.limited(2, || self.expr(&scope.freeze(|name| name == sequence.root).deeper(), &USIZE));
+        let value = self.limited(2, || {
+            self.expr(&scope.freeze(|name| name == sequence.root).deeper(), &USIZE)
+        });
         match known.map(|len| len + usize::from(self.dares())) {
             // Naming a longer place again could repeat its side effects.
             None => format!("{value} % {}.len()", sequence.root),
@@ -67,7 +97,8 @@ impl Generator {
     /// A part of `sequence`, usually not an empty one.
     pub fn sub_slice(&self, scope: &Scope, sequence: &Place) -> String {
         // The range is worked out while the sequence is borrowed, perhaps exclusively.
-        let (scope, text) = (&scope.without(&sequence.root), &sequence.text);
+        let scope = &scope.without(&sequence.root);
+        let text = &sequence.text;
         let index = || match sequence.ty {
             Ty::Array(..) => self.index(scope, sequence),
             _ if ["x", "out"].contains(&&**text) => self.index(scope, sequence),
@@ -85,14 +116,25 @@ impl Generator {
     pub fn borrow(&self, scope: &Scope, ty: &Ty) -> Option<(String, Scope)> {
         let one = |scope: &Scope| match ty {
             Ty::Slice(element) => (self.place(scope, true, |ty| ty.element() == Some(element)))
-                .map(|place| (format!("&mut {}", self.sub_slice(scope, &place)), place.root)),
-            _ => self.place(scope, true, |other| other == ty).map(|place| (format!("&mut {}", place.text), place.root)),
+                .map(|place| {
+                    (
+                        format!("&mut {}", self.sub_slice(scope, &place)),
+                        place.root,
+                    )
+                }),
+            _ => self
+                .place(scope, true, |other| other == ty)
+                .map(|place| (format!("&mut {}", place.text), place.root)),
         };
         let (first, root) = one(scope)?;
         if self.one_in(3) {
             return Some((first, scope.without(&root)));
         }
-        let ((second, other), condition) = (one(scope)?, self.limited(2, || self.expr(scope, &Ty::Bool)));
-        Some((format!("if {condition} {{ {first} }} else {{ {second} }}"), scope.without(&root).without(&other)))
+        let (second, other) = one(scope)?;
+        let condition = self.limited(2, || self.expr(scope, &Ty::Bool));
+        Some((
+            format!("if {condition} {{ {first} }} else {{ {second} }}"),
+            scope.without(&root).without(&other),
+        ))
     }
 }

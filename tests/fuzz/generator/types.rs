@@ -29,7 +29,18 @@ pub const U64: Ty = Ty::Int("u64");
 pub const USIZE: Ty = Ty::Int("usize");
 pub const I32: Ty = Ty::Int("i32");
 pub const I64: Ty = Ty::Int("i64");
-pub const INTEGERS: [Ty; 10] = [U8, U16, U32, U64, USIZE, Ty::Int("i8"), Ty::Int("i16"), I32, I64, Ty::Int("isize")];
+pub const INTEGERS: [Ty; 10] = [
+    U8,
+    U16,
+    U32,
+    U64,
+    USIZE,
+    Ty::Int("i8"),
+    Ty::Int("i16"),
+    I32,
+    I64,
+    Ty::Int("isize"),
+];
 
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -71,7 +82,11 @@ impl Ty {
     pub fn fields(&self) -> Vec<(&'static str, Ty)> {
         match self {
             Self::Tuple(first, second) => vec![("0", (**first).clone()), ("1", (**second).clone())],
-            Self::Record => vec![("id", U16), ("weight", I64), ("bytes", Self::Array(U8.into(), 3))],
+            Self::Record => vec![
+                ("id", U16),
+                ("weight", I64),
+                ("bytes", Self::Array(U8.into(), 3)),
+            ],
             _ => Vec::new(),
         }
     }
@@ -88,7 +103,11 @@ pub fn digest(value: &str, ty: &Ty, to: &Ty) -> String {
 
 impl Generator {
     pub fn integer(&self) -> Ty {
-        self.pick(if self.one_in(8) { &INTEGERS } else { &self.palette })
+        self.pick(if self.one_in(8) {
+            &INTEGERS
+        } else {
+            &self.palette
+        })
     }
 
     pub fn float(&self) -> Ty {
@@ -96,7 +115,13 @@ impl Generator {
     }
 
     pub fn ty(&self) -> Ty {
-        let part = || Rc::new(if self.one_in(6) { self.ty() } else { self.integer() });
+        let part = || {
+            Rc::new(if self.one_in(6) {
+                self.ty()
+            } else {
+                self.integer()
+            })
+        };
         choose!(self, {
             10u8 => self.integer(),
             1u8 => Ty::Bool,
@@ -111,7 +136,11 @@ impl Generator {
 
     /// A value of an integer type, most often a small one or one next to a power of two.
     pub fn number(&self, ty: &Ty) -> i128 {
-        let near = |exponent: u32| (1u64 << exponent).wrapping_add(self.below(3) as u64).wrapping_sub(1);
+        let near = |exponent: u32| {
+            (1u64 << exponent)
+                .wrapping_add(self.below(3) as u64)
+                .wrapping_sub(1)
+        };
         let bits = choose!(self, {
             6u8 => self.below(9) as u64,
             2u8 => !(self.below(4) as u64),
@@ -120,15 +149,27 @@ impl Generator {
             1u8 => self.bits(),
         });
         let spare = 64 - ty.bits();
-        if ty.is_signed() { ((bits << spare) as i64 >> spare).into() } else { (bits << spare >> spare).into() }
+        if ty.is_signed() {
+            ((bits << spare) as i64 >> spare).into()
+        } else {
+            (bits << spare >> spare).into()
+        }
     }
 
     pub fn literal(&self, ty: &Ty) -> String {
         let text = match ty {
-            Ty::Float(_) if self.one_in(6) => return format!("{ty}::{}", self.word("NAN INFINITY NEG_INFINITY MAX")),
-            Ty::Float(_) => self.word("0.0 -0.0 1.0 -1.0 0.5 -2.5 0.1 255.5 16777216.0 2147483648.0 -1e19").into(),
+            Ty::Float(_) if self.one_in(6) => {
+                return format!("{ty}::{}", self.word("NAN INFINITY NEG_INFINITY MAX"));
+            }
+            Ty::Float(_) => self
+                .word("0.0 -0.0 1.0 -1.0 0.5 -2.5 0.1 255.5 16777216.0 2147483648.0 -1e19")
+                .into(),
             _ => self.number(ty).to_string(),
         };
-        if text.starts_with('-') { format!("({text}{ty})") } else { format!("{text}{ty}") }
+        if text.starts_with('-') {
+            format!("({text}{ty})")
+        } else {
+            format!("{text}{ty}")
+        }
     }
 }

@@ -28,9 +28,14 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 
 /// Where a ray leaves the cube.
 fn project(ray: [f64; 3]) -> ([f64; 3], usize) {
-    let face = (0..6).max_by(|&a, &b| dot(FACES[a][0], ray).total_cmp(&dot(FACES[b][0], ray))).unwrap();
+    let face = (0..6)
+        .max_by(|&a, &b| dot(FACES[a][0], ray).total_cmp(&dot(FACES[b][0], ray)))
+        .unwrap();
     let [depth, x, y] = FACES[face].map(|axis| dot(axis, ray));
-    ([(x / depth + 1.0) / 2.0, (y / depth + 1.0) / 2.0, 0.0], face)
+    (
+        [(x / depth + 1.0) / 2.0, (y / depth + 1.0) / 2.0, 0.0],
+        face,
+    )
 }
 
 fn mix(a: Texel, b: Texel, share: f64) -> Texel {
@@ -39,26 +44,36 @@ fn mix(a: Texel, b: Texel, share: f64) -> Texel {
 
 impl Picture {
     fn flat(&self, point: [f64; 3], layer: usize) -> ([f64; 3], usize) {
-        if self.is_cube { project(point) } else { (point, layer) }
+        if self.is_cube {
+            project(point)
+        } else {
+            (point, layer)
+        }
     }
 
     /// Whether rounding could move the point into another texel of some level.
     pub fn is_near_a_boundary(&self, point: [f64; 3]) -> bool {
         let point = self.flat(point, 0).0;
         let is_near = |at: f64| (at - at.round()).abs() < 0.03;
-        self.levels.iter().any(|(size, _)| (0..self.axes).any(|axis| is_near(point[axis] * size[axis] as f64)))
+        self.levels
+            .iter()
+            .any(|(size, _)| (0..self.axes).any(|axis| is_near(point[axis] * size[axis] as f64)))
     }
 
     /// Whether a linear sample of some level overhangs a cube's corner, where devices may differ.
     pub fn is_near_a_corner(&self, point: [f64; 3]) -> bool {
-        let (reach, [x, y, _]) = (0.5 / self.levels.last().unwrap().0[0] as f64, self.flat(point, 0).0);
+        let reach = 0.5 / self.levels.last().unwrap().0[0] as f64;
+        let [x, y, _] = self.flat(point, 0).0;
         self.is_cube && x.min(1.0 - x) < reach && y.min(1.0 - y) < reach
     }
 
     /// The level that two gradients give, by differences.
     pub fn level(&self, point: [f64; 3], gradients: [[f64; 3]; 2]) -> f64 {
         let span = |gradient: [f64; 3]| {
-            let [from, to] = [0.0, 1e-7].map(|step| self.flat([0, 1, 2].map(|i| point[i] + step * gradient[i]), 0).0);
+            let [from, to] = [0.0, 1e-7].map(|step| {
+                self.flat([0, 1, 2].map(|i| point[i] + step * gradient[i]), 0)
+                    .0
+            });
             (0..self.axes)
                 .map(|axis| ((to[axis] - from[axis]) * 1e7 * self.levels[0].0[axis] as f64).powi(2))
                 .sum::<f64>()
@@ -66,8 +81,16 @@ impl Picture {
         span(gradients[0]).max(span(gradients[1])).sqrt().log2()
     }
 
-    pub fn sample(&self, is_linear: bool, address: Address, point: [f64; 3], layer: usize, level: f64) -> Texel {
-        let ((point, layer), level) = (self.flat(point, layer), level.clamp(0.0, (self.levels.len() - 1) as f64));
+    pub fn sample(
+        &self,
+        is_linear: bool,
+        address: Address,
+        point: [f64; 3],
+        layer: usize,
+        level: f64,
+    ) -> Texel {
+        let (point, layer) = self.flat(point, layer);
+        let level = level.clamp(0.0, (self.levels.len() - 1) as f64);
         let at = |level: f64| {
             let size = self.levels[level as usize].0;
             let position = [0, 1, 2].map(|axis| point[axis] * size[axis] as f64);
@@ -78,7 +101,11 @@ impl Picture {
                 texel(position.map(|x| x.floor() as i64))
             }
         };
-        if is_linear { mix(at(level.floor()), at(level.ceil()), level.fract()) } else { at(level.round()) }
+        if is_linear {
+            mix(at(level.floor()), at(level.ceil()), level.fract())
+        } else {
+            at(level.round())
+        }
     }
 
     fn texel(&self, level: usize, address: Address, mut index: [i64; 3], layer: usize) -> Texel {
@@ -86,14 +113,19 @@ impl Picture {
         let is_outside = |axis: usize| !(0..size[axis] as i64).contains(&index[axis]);
         if self.is_cube && is_outside(0) && is_outside(1) {
             let [x, y] = [0, 1].map(|axis| index[axis].clamp(0, size[0] as i64 - 1));
-            let [a, b, c] =
-                [[x, y, 0], [index[0], y, 0], [x, index[1], 0]].map(|at| self.texel(level, address, at, layer));
+            let [a, b, c] = [[x, y, 0], [index[0], y, 0], [x, index[1], 0]]
+                .map(|at| self.texel(level, address, at, layer));
             return mix(mix(a, b, 0.5), c, 1.0 / 3.0);
         } else if self.is_cube && (is_outside(0) || is_outside(1)) {
             let [x, y] = [0, 1].map(|axis| (2 * index[axis] + 1) as f64 / size[0] as f64 - 1.0);
             let [normal, right, down] = FACES[layer];
             let (point, face) = project([0, 1, 2].map(|i| normal[i] + x * right[i] + y * down[i]));
-            return self.texel(level, address, point.map(|at| (at * size[0] as f64) as i64), face);
+            return self.texel(
+                level,
+                address,
+                point.map(|at| (at * size[0] as f64) as i64),
+                face,
+            );
         }
         for (axis, i) in index.iter_mut().enumerate() {
             let n = size[axis] as i64;
@@ -112,8 +144,15 @@ impl Picture {
 }
 
 /// Interpolates along the first `axes` axes, one at a time.
-fn blend(axes: usize, position: [f64; 3], mut index: [i64; 3], texel: &dyn Fn([i64; 3]) -> Texel) -> Texel {
-    let Some(axis) = axes.checked_sub(1) else { return texel(index) };
+fn blend(
+    axes: usize,
+    position: [f64; 3],
+    mut index: [i64; 3],
+    texel: &dyn Fn([i64; 3]) -> Texel,
+) -> Texel {
+    let Some(axis) = axes.checked_sub(1) else {
+        return texel(index);
+    };
     let start = (position[axis] - 0.5).floor();
     let [low, high] = [0, 1].map(|step| {
         index[axis] = start as i64 + step;

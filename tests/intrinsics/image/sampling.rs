@@ -49,10 +49,22 @@ probes! {
 }
 
 #[kernel(workgroup = 32)]
-pub fn probe<D: Probe>(image: &Image<D, Rgba32Float>, address: Address, queries: &[Query], to: &mut [[[f32; 4]; 6]]) {
+pub fn probe<D: Probe>(
+    image: &Image<D, Rgba32Float>,
+    address: Address,
+    queries: &[Query],
+    to: &mut [[[f32; 4]; 6]],
+) {
     let i = global_id().x;
-    let Query { point, layer, level, gradients: [dx, dy] } = queries[i];
-    let (point, dx, dy) = (D::point(point, layer as usize), D::gradient(dx), D::gradient(dy));
+    let Query {
+        point,
+        layer,
+        level,
+        gradients: [dx, dy],
+    } = queries[i];
+    let point = D::point(point, layer as usize);
+    let dx = D::gradient(dx);
+    let dy = D::gradient(dy);
     to[i] = [
         image.sample(Nearest(address), point),
         image.sample(Linear(address), point),
@@ -64,47 +76,94 @@ pub fn probe<D: Probe>(image: &Image<D, Rgba32Float>, address: Address, queries:
 }
 
 fn check<D: Probe>(device: &Device, size: D::Index, is_cube: bool) {
-    let (mut random, is_native) = (fastrand::Rng::with_seed(5), has_images(device));
+    let mut random = fastrand::Rng::with_seed(5);
+    let is_native = has_images(device);
     let mut image = ImageBuffer::<D, Rgba32Float>::zeros(device, size, 3).unwrap();
-    let mut picture = Picture { axes: D::AXES, is_cube, levels: Vec::new() };
+    let mut picture = Picture {
+        axes: D::AXES,
+        is_cube,
+        levels: Vec::new(),
+    };
     for level in 0..3 {
         let size = image.size(level).unwrap();
         let size = [0, 1, 2].map(|axis| size.as_ref().get(axis).copied().unwrap_or(1));
-        let texels: Vec<_> = (0..size.iter().product()).map(|_| [(); 4].map(|()| random.f32())).collect();
+        let texels: Vec<_> = (0..size.iter().product())
+            .map(|_| [(); 4].map(|()| random.f32()))
+            .collect();
         image.write(level, &texels).unwrap();
         picture.levels.push((size, texels));
     }
 
-    let layers = size.as_ref().get(D::AXES).map_or(1, |&layers| layers as u32);
+    let layers = size
+        .as_ref()
+        .get(D::AXES)
+        .map_or(1, |&layers| layers as u32);
     let queries = (0..).map(|i| {
         let reach = if i % 2 == 0 { 0.6 } else { 2.7 };
-        let point = [(); 3].map(|()| (random.f32() * 2.0 - 1.0) * reach + if is_cube { 0.0 } else { 0.5 });
-        // A device's estimate of a gradient's length is within bounds that are tight only along an axis.
-        let face = if is_cube { 2.0 * point.into_iter().fold(0.0, |most, x| x.abs().max(most)) } else { 1.0 };
+        let point =
+            [(); 3].map(|()| (random.f32() * 2.0 - 1.0) * reach + if is_cube { 0.0 } else { 0.5 });
+        // A device's estimate of a gradient's length is within bounds that are tight only along an
+        // axis.
+        let face = if is_cube {
+            2.0 * point.into_iter().fold(0.0, |most, x| x.abs().max(most))
+        } else {
+            1.0
+        };
         let texel = face / size.as_ref()[0] as f32;
         let gradients = [(); 2].map(|()| {
-            let (length, along) = (texel * (random.f32() * 3.5 - 1.5).exp2(), random.usize(..D::AXES));
-            [0, 1, 2]
-                .map(|axis| if axis == along { length } else { f32::from(!is_native) * length * (random.f32() - 0.5) })
+            let length = texel * (random.f32() * 3.5 - 1.5).exp2();
+            let along = random.usize(..D::AXES);
+            [0, 1, 2].map(|axis| {
+                if axis == along {
+                    length
+                } else {
+                    f32::from(!is_native) * length * (random.f32() - 0.5)
+                }
+            })
         });
-        Query { point, layer: random.u32(..layers), level: random.i32(-3..12) as f32 / 4.0 + 0.125, gradients }
+        Query {
+            point,
+            layer: random.u32(..layers),
+            level: random.i32(-3..12) as f32 / 4.0 + 0.125,
+            gradients,
+        }
     });
     let wide = |point: [f32; 3]| point.map(f64::from);
     let is_fair = |query: &Query| {
-        !(picture.is_near_a_boundary(wide(query.point)) || (is_native && picture.is_near_a_corner(wide(query.point))))
+        !(picture.is_near_a_boundary(wide(query.point))
+            || (is_native && picture.is_near_a_corner(wide(query.point))))
     };
     let queries: Vec<_> = queries.filter(is_fair).take(96).collect();
-    let (on_device, mut results) = (device.upload(&queries).unwrap(), device.zeros(96).unwrap());
+    let on_device = device.upload(&queries).unwrap();
+    let mut results = device.zeros(96).unwrap();
 
     // Hardware has eight bits of weight, and Vulkan lets it be half a level out on a gradient.
     let (tolerance, slack) = if is_native { (0.015, 36) } else { (1e-4, 0) };
-    for address in [Address::ClampToEdge, Address::ClampToBorder, Address::Repeat, Address::MirroredRepeat] {
-        probe::launch(device, Grid::threads(96), &image, address, &on_device, &mut results).unwrap();
+    for address in [
+        Address::ClampToEdge,
+        Address::ClampToBorder,
+        Address::Repeat,
+        Address::MirroredRepeat,
+    ] {
+        probe::launch(
+            device,
+            Grid::threads(96),
+            &image,
+            address,
+            &on_device,
+            &mut results,
+        )
+        .unwrap();
         for (query, results) in queries.iter().zip(results.read().unwrap()) {
             let point = wide(query.point);
-            let levels = [0.0, query.level.into(), picture.level(point, query.gradients.map(wide))];
+            let levels = [
+                0.0,
+                query.level.into(),
+                picture.level(point, query.gradients.map(wide)),
+            ];
             for (form, result) in results.into_iter().enumerate() {
-                let (is_linear, slack) = (form % 2 == 1, if form < 4 { 0 } else { slack });
+                let is_linear = form % 2 == 1;
+                let slack = if form < 4 { 0 } else { slack };
                 let expected = |step: i32| {
                     picture.sample(
                         is_linear,
@@ -115,8 +174,12 @@ fn check<D: Probe>(device: &Device, size: D::Index, is_cube: bool) {
                     )
                 };
                 let tolerance = if is_linear { tolerance } else { 0.0 };
-                let matches =
-                    |step| result.iter().zip(expected(step)).all(|(&a, b)| (f64::from(a) - b).abs() <= tolerance);
+                let matches = |step| {
+                    result
+                        .iter()
+                        .zip(expected(step))
+                        .all(|(&a, b)| (f64::from(a) - b).abs() <= tolerance)
+                };
                 assert!(
                     (0..=slack).any(|step| matches(step) || matches(-step)),
                     "{image:?}, {address:?}, form {form}, {query:?}: {result:?}, not {:?}",
@@ -147,7 +210,8 @@ fn rectangles_are_sampled() {
 fn boxes_and_cubes_are_sampled() {
     native_and_portable(|device| {
         check::<Dim3>(device, [8, 5, 4], false);
-        // A device may take a cube's gradient as a finite step, so a texel must be a small part of a face.
+        // A device may take a cube's gradient as a finite step, so a texel must be a small part of
+        // a face.
         let side = if has_images(device) { 64 } else { 8 };
         check::<Cube>(device, [side, side, 6], true);
     });

@@ -7,26 +7,60 @@ use spirl_test_support::*;
 
 /// `c = a * transpose(b) + 1`, a tile to each scope. Each stride is `padding` more than a row.
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]
-pub fn clipped<S: MatrixScope>(a: &[f16], b: &[f16], c: &mut [f32], m: usize, n: usize, k: usize, padding: usize) {
-    let (row, column) = (workgroup_id().y * 16, workgroup_id().x * 16);
+pub fn clipped<S: MatrixScope>(
+    a: &[f16],
+    b: &[f16],
+    c: &mut [f32],
+    m: usize,
+    n: usize,
+    k: usize,
+    padding: usize,
+) {
+    let row = workgroup_id().y * 16;
+    let column = workgroup_id().x * 16;
     let mut sums = Matrix::<f32, MatAcc, 16, 16, S>::fill_clipped(1.0, [m, n], [row, column]);
     for p in (0..k).step_by(16) {
-        let left = Matrix::<f16, MatA, 16, 16, S>::load_clipped(a, RowMajor(k + padding), [m, k], [row, p]);
-        let right = Matrix::<f16, MatB, 16, 16, S>::load_clipped(b, ColMajor(k + padding), [k, n], [p, column]);
+        let left = Matrix::<f16, MatA, 16, 16, S>::load_clipped(
+            a,
+            RowMajor(k + padding),
+            [m, k],
+            [row, p],
+        );
+        let right = Matrix::<f16, MatB, 16, 16, S>::load_clipped(
+            b,
+            ColMajor(k + padding),
+            [k, n],
+            [p, column],
+        );
         sums = left.mul_add(right, sums);
     }
     // The sum of a row shows any element past the edge that is not zero.
-    (sums + sums.reduce_rows(combine::Sum)).store_clipped(c, RowMajor(n + padding), [m, n], [row, column]);
+    (sums + sums.reduce_rows(combine::Sum)).store_clipped(
+        c,
+        RowMajor(n + padding),
+        [m, n],
+        [row, column],
+    );
 }
 
-fn check_clipped<S: MatrixScope>(device: &Device, [m, n, k]: [usize; 3], start: usize, padding: usize) {
+fn check_clipped<S: MatrixScope>(
+    device: &Device,
+    [m, n, k]: [usize; 3],
+    start: usize,
+    padding: usize,
+) {
     // All round the factors are NaNs, and all round the result a guard.
     let laid = |seed, rows: usize| {
         let data = small::<f16>(seed, rows * (k + padding));
-        let rows = data.into_iter().enumerate().map(|(at, it)| if at % (k + padding) < k { it } else { f16::NAN });
+        let rows = data
+            .into_iter()
+            .enumerate()
+            .map(|(at, it)| if at % (k + padding) < k { it } else { f16::NAN });
         [vec![f16::NAN; start], rows.collect(), vec![f16::NAN; 600]].concat()
     };
-    let (a, b, stride) = (laid(1, m), laid(2, n), n + padding);
+    let a = laid(1, m);
+    let b = laid(2, n);
+    let stride = n + padding;
     let sums = product(
         [m, n, k],
         |i, p| a[start + i * (k + padding) + p].value(),
@@ -34,15 +68,38 @@ fn check_clipped<S: MatrixScope>(device: &Device, [m, n, k]: [usize; 3], start: 
     );
     let mut expected = vec![99.0; start + (m + 17) * stride];
     for (at, sum) in sums.iter().enumerate() {
-        let (row, first) = (at / n, at % n / 16 * 16);
-        let total: f64 = sums[row * n..][first..n.min(first + 16)].iter().map(|it| it + 1.0).sum();
+        let row = at / n;
+        let first = at % n / 16 * 16;
+        let total: f64 = sums[row * n..][first..n.min(first + 16)]
+            .iter()
+            .map(|it| it + 1.0)
+            .sum();
         expected[start + row * stride + at % n] = sum + 1.0 + total;
     }
-    let (a, b, mut c) =
-        (device.upload(&a).unwrap(), device.upload(&b).unwrap(), device.upload(&vec![99f32; expected.len()]).unwrap());
-    let (a, b, grid) = (a.slice(start..).unwrap(), b.slice(start..).unwrap(), Grid::groups([n / 16 + 2, m / 16 + 1]));
-    clipped::launch::<S>(device, grid, &a, &b, &mut c.slice_mut(start..).unwrap(), m, n, k, padding).unwrap();
-    assert_close(values(&c), &expected, 0.0, &format!("{m}x{n}x{k} from {start}"));
+    let a = device.upload(&a).unwrap();
+    let b = device.upload(&b).unwrap();
+    let mut c = device.upload(&vec![99f32; expected.len()]).unwrap();
+    let a = a.slice(start..).unwrap();
+    let b = b.slice(start..).unwrap();
+    let grid = Grid::groups([n / 16 + 2, m / 16 + 1]);
+    clipped::launch::<S>(
+        device,
+        grid,
+        &a,
+        &b,
+        &mut c.slice_mut(start..).unwrap(),
+        m,
+        n,
+        k,
+        padding,
+    )
+    .unwrap();
+    assert_close(
+        values(&c),
+        &expected,
+        0.0,
+        &format!("{m}x{n}x{k} from {start}"),
+    );
 }
 
 #[test]
@@ -61,10 +118,15 @@ fn tails_read_zeros_and_write_nothing() {
 #[test]
 fn a_matrix_that_leaves_its_slice_is_a_fault() {
     on_every_device(|device| {
-        let (a, mut c) = (device.zeros(17 * 21 - 3).unwrap(), device.zeros(4096).unwrap());
-        clipped::launch::<Workgroup>(device, Grid::groups(1), &a, &a, &mut c, 17, 33, 19, 2).unwrap();
+        let a = device.zeros(17 * 21 - 3).unwrap();
+        let mut c = device.zeros(4096).unwrap();
+        clipped::launch::<Workgroup>(device, Grid::groups(1), &a, &a, &mut c, 17, 33, 19, 2)
+            .unwrap();
         let error = device.sync().unwrap_err().to_string();
-        assert!(error.contains("a clipped matrix leaves its slice") && error.contains("edges.rs"), "{error}");
+        assert!(
+            error.contains("a clipped matrix leaves its slice") && error.contains("edges.rs"),
+            "{error}"
+        );
     });
 }
 
@@ -86,32 +148,68 @@ impl Decode<f16> for Nibbles {
 }
 
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]
-pub fn dequantise<S: MatrixScope>(blocks: &[Nibbles], out: &mut [f16], k: usize, n: usize, corner: [usize; 2]) {
-    Matrix::<f16, MatB, 16, 16, S>::load_blocks(blocks, ColMajor(3), [k, n], corner).store(out, RowMajor(16));
+pub fn dequantise<S: MatrixScope>(
+    blocks: &[Nibbles],
+    out: &mut [f16],
+    k: usize,
+    n: usize,
+    corner: [usize; 2],
+) {
+    Matrix::<f16, MatB, 16, 16, S>::load_blocks(blocks, ColMajor(3), [k, n], corner)
+        .store(out, RowMajor(16));
 }
 
 #[test]
 fn blocks_are_decoded() {
     let mut random = fastrand::Rng::with_seed(8);
-    let block = |_| Nibbles { scale: f16::from_f32(random.f32()), pairs: random.u32(..).to_le_bytes() };
+    let block = |_| Nibbles {
+        scale: f16::from_f32(random.f32()),
+        pairs: random.u32(..).to_le_bytes(),
+    };
     let blocks: Vec<_> = (0..61).map(block).collect();
     in_every_form(|device| {
-        let (buffer, mut out) = (device.upload(&blocks).unwrap(), device.zeros(256).unwrap());
-        for (is_wide, start, corner) in [(false, 0, [8, 6]), (true, 0, [3, 0]), (false, 1, [0, 0])] {
-            let launch = if is_wide { dequantise::launch::<Workgroup> } else { dequantise::launch::<Subgroup> };
-            launch(device, Grid::groups(1), &buffer.slice(start..).unwrap(), &mut out, 21, 20, corner).unwrap();
+        let buffer = device.upload(&blocks).unwrap();
+        let mut out = device.zeros(256).unwrap();
+        for (is_wide, start, corner) in [(false, 0, [8, 6]), (true, 0, [3, 0]), (false, 1, [0, 0])]
+        {
+            let launch = if is_wide {
+                dequantise::launch::<Workgroup>
+            } else {
+                dequantise::launch::<Subgroup>
+            };
+            launch(
+                device,
+                Grid::groups(1),
+                &buffer.slice(start..).unwrap(),
+                &mut out,
+                21,
+                20,
+                corner,
+            )
+            .unwrap();
             let element = |at: usize| match [corner[0] + at / 16, corner[1] + at % 16] {
-                [row @ ..21, column @ ..20] => blocks[start + column * 3 + row / 8].element(row % 8).value(),
+                [row @ ..21, column @ ..20] => blocks[start + column * 3 + row / 8]
+                    .element(row % 8)
+                    .value(),
                 _ => 0.0,
             };
-            assert_close(values(&out), &(0..256).map(element).collect::<Vec<_>>(), 0.0, &format!("{corner:?}"));
+            assert_close(
+                values(&out),
+                &(0..256).map(element).collect::<Vec<_>>(),
+                0.0,
+                &format!("{corner:?}"),
+            );
         }
     });
 }
 
 /// Turns a right factor from rows into the packed layout, and back, whole and clipped.
 #[kernel(subgroups = 1)]
-pub fn interleave<T: spirl::MatrixElement, const K: usize>(rows: &[T], packed: &[T], out: &mut [T]) {
+pub fn interleave<T: spirl::MatrixElement, const K: usize>(
+    rows: &[T],
+    packed: &[T],
+    out: &mut [T],
+) {
     let stride = 4 / size_of::<T>() * 16;
     Matrix::<T, MatB, K, 16>::prefetch(rows, RowMajor(16));
     Matrix::<T, MatB, K, 16>::load(rows, RowMajor(16)).store(out, Packed(stride));
@@ -121,13 +219,22 @@ pub fn interleave<T: spirl::MatrixElement, const K: usize>(rows: &[T], packed: &
 }
 
 fn check_packed<T: Exact, const K: usize>(device: &Device) {
-    let (rows, group) = (small::<T>(9, K * 16), 4 / size_of::<T>());
-    let lines = rows.chunks(16 * group).flat_map(|line| (0..16 * group).map(|at| line[at % group * 16 + at / group]));
-    let (packed, mut out): (Vec<_>, _) = (lines.collect(), device.zeros(K * 48).unwrap());
+    let rows = small::<T>(9, K * 16);
+    let group = 4 / size_of::<T>();
+    let lines = rows
+        .chunks(16 * group)
+        .flat_map(|line| (0..16 * group).map(|at| line[at % group * 16 + at / group]));
+    let packed: Vec<_> = lines.collect();
+    let mut out = device.zeros(K * 48).unwrap();
     let inputs = [&rows, &packed].map(|it| device.upload(it).unwrap());
     interleave::launch::<T, K>(device, Grid::groups(1), &inputs[0], &inputs[1], &mut out).unwrap();
     let expected = [&packed[..], &rows, &rows[..(K - 1) * 16], &[T::of(0); 16]].concat();
-    assert_close(values(&out), &expected.into_iter().map(T::value).collect::<Vec<_>>(), 0.0, "packed");
+    assert_close(
+        values(&out),
+        &expected.into_iter().map(T::value).collect::<Vec<_>>(),
+        0.0,
+        "packed",
+    );
 }
 
 #[test]

@@ -5,9 +5,16 @@ use spirl::{MatrixElement, MatrixRole, MatrixScope, combine::*, prelude::*};
 use super::{Exact, in_every_form, small, values};
 use spirl_test_support::*;
 
-/// Stores three matrices: a map with coordinates, each element by its holder, and the first of each share replaced.
+/// Stores three matrices: a map with coordinates, each element by its holder, and the first of each
+/// share replaced.
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]
-pub fn shares<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>(
+pub fn shares<
+    T: MatrixElement,
+    Role: MatrixRole,
+    const R: usize,
+    const C: usize,
+    S: MatrixScope,
+>(
     x: &[T],
     y: &[T],
     out: &mut [T],
@@ -15,9 +22,20 @@ pub fn shares<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize
     first: usize,
 ) {
     let mut matrix = Matrix::<T, Role, R, C, S>::load(x, RowMajor(C));
-    matrix.map_indexed(|row, column, own| if row > column { own } else { y[row * C + column] }).store(out, RowMajor(C));
+    matrix
+        .map_indexed(|row, column, own| {
+            if row > column {
+                own
+            } else {
+                y[row * C + column]
+            }
+        })
+        .store(out, RowMajor(C));
     for index in 0..Matrix::<T, Role, R, C, S>::share_len() {
-        if let (Some((row, column)), element) = (Matrix::<T, Role, R, C, S>::coordinates(index), matrix.get(index)) {
+        if let (Some((row, column)), element) = (
+            Matrix::<T, Role, R, C, S>::coordinates(index),
+            matrix.get(index),
+        ) {
             out[(R + row) * C + column] = element;
             firsts[row * C + column] = u32::from(index == first);
         }
@@ -26,19 +44,44 @@ pub fn shares<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize
     matrix.store(&mut out[2 * R * C..], RowMajor(C));
 }
 
-fn check_shares<T: Exact, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>(device: &Device) {
-    let (x, y) = (small::<T>(1, R * C), small::<T>(2, R * C));
-    let (mut out, mut firsts) = (device.zeros(3 * R * C).unwrap(), device.upload(&vec![2; R * C]).unwrap());
+fn check_shares<T: Exact, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>(
+    device: &Device,
+) {
+    let x = small::<T>(1, R * C);
+    let y = small::<T>(2, R * C);
+    let mut out = device.zeros(3 * R * C).unwrap();
+    let mut firsts = device.upload(&vec![2; R * C]).unwrap();
     let inputs = [&x, &y].map(|it| device.upload(it).unwrap());
-    shares::launch::<T, Role, R, C, S>(device, Grid::groups(1), &inputs[0], &inputs[1], &mut out, &mut firsts, 0)
-        .unwrap();
+    shares::launch::<T, Role, R, C, S>(
+        device,
+        Grid::groups(1),
+        &inputs[0],
+        &inputs[1],
+        &mut out,
+        &mut firsts,
+        0,
+    )
+    .unwrap();
     let firsts = firsts.read().unwrap();
     let holders = device.modules().last().unwrap().workgroup_size()[0];
-    assert_eq!(firsts.iter().sum::<u32>(), holders.min((R * C) as u32), "each holder has one first element");
+    assert_eq!(
+        firsts.iter().sum::<u32>(),
+        holders.min((R * C) as u32),
+        "each holder has one first element"
+    );
     let mapped = (0..R * C).map(|at| if at / C > at % C { x[at] } else { y[at] });
     let replaced = (0..R * C).map(|at| if firsts[at] == 1 { y[0] } else { x[at] });
-    let expected: Vec<_> = mapped.chain(x.iter().copied()).chain(replaced).map(T::value).collect();
-    assert_close(values(&out), &expected, 0.0, &format!("{:?} {R}x{C}", T::COMPONENT));
+    let expected: Vec<_> = mapped
+        .chain(x.iter().copied())
+        .chain(replaced)
+        .map(T::value)
+        .collect();
+    assert_close(
+        values(&out),
+        &expected,
+        0.0,
+        &format!("{:?} {R}x{C}", T::COMPONENT),
+    );
 }
 
 #[test]
@@ -61,10 +104,26 @@ fn each_element_has_one_holder_that_knows_its_place() {
 #[test]
 fn an_index_past_the_share_is_a_fault() {
     let device = Device::open("sim").unwrap();
-    let (x, mut out, mut firsts) = (device.zeros(256).unwrap(), device.zeros(768).unwrap(), device.zeros(256).unwrap());
-    shares::launch::<f32, MatAcc, 16, 16, Subgroup>(&device, Grid::groups(1), &x, &x, &mut out, &mut firsts, 8)
-        .unwrap();
-    assert!(device.sync().unwrap_err().to_string().contains("past the end of the matrix's share"));
+    let x = device.zeros(256).unwrap();
+    let mut out = device.zeros(768).unwrap();
+    let mut firsts = device.zeros(256).unwrap();
+    shares::launch::<f32, MatAcc, 16, 16, Subgroup>(
+        &device,
+        Grid::groups(1),
+        &x,
+        &x,
+        &mut out,
+        &mut firsts,
+        8,
+    )
+    .unwrap();
+    assert!(
+        device
+            .sync()
+            .unwrap_err()
+            .to_string()
+            .contains("past the end of the matrix's share")
+    );
 }
 
 /// Keeps the later of two, which no instruction does.
@@ -91,7 +150,11 @@ pub fn arithmetic<const R: usize, const C: usize, S: MatrixScope>(x: &[f32], out
         m.reduce_rows(Sum),
         m.reduce_columns(Min),
         m.reduce_columns(Last),
-        (m * 50.0).cast::<i8>().cast::<i32>().reduce_rows(Min).cast(),
+        (m * 50.0)
+            .cast::<i8>()
+            .cast::<i32>()
+            .reduce_rows(Min)
+            .cast(),
     ];
     #[unroll]
     for i in 0..6 {
@@ -100,9 +163,18 @@ pub fn arithmetic<const R: usize, const C: usize, S: MatrixScope>(x: &[f32], out
 }
 
 fn check_arithmetic<const R: usize, const C: usize, S: MatrixScope>(device: &Device) {
-    let x: Vec<_> = random(3, R * C).iter().map(|it| (it * 20.0).round() / 4.0).collect();
+    let x: Vec<_> = random(3, R * C)
+        .iter()
+        .map(|it| (it * 20.0).round() / 4.0)
+        .collect();
     let mut out = device.zeros(6 * R * C).unwrap();
-    arithmetic::launch::<R, C, S>(device, Grid::groups(1), &device.upload(&x).unwrap(), &mut out).unwrap();
+    arithmetic::launch::<R, C, S>(
+        device,
+        Grid::groups(1),
+        &device.upload(&x).unwrap(),
+        &mut out,
+    )
+    .unwrap();
     let row = |at: usize| x[at / C * C..][..C].iter().copied();
     let column = |at: usize| x[at % C..].iter().step_by(C).copied();
     let results: [&dyn Fn(usize) -> f32; 6] = [
@@ -113,7 +185,10 @@ fn check_arithmetic<const R: usize, const C: usize, S: MatrixScope>(device: &Dev
         &|at| column(at).next_back().unwrap(),
         &|at| row(at).map(|it| (it * 50.0) as i8).min().unwrap().into(),
     ];
-    let expected: Vec<f64> = results.iter().flat_map(|result| (0..R * C).map(|at| result(at).into())).collect();
+    let expected: Vec<f64> = results
+        .iter()
+        .flat_map(|result| (0..R * C).map(|at| result(at).into()))
+        .collect();
     assert_close(values(&out), &expected, 0.0, &format!("{R}x{C}"));
 }
 
@@ -131,14 +206,22 @@ fn operators_reductions_and_casts() {
 
 /// `s = a * b`, and then `s * transpose(s)`, with nothing in memory between.
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]
-pub fn chain<T: MatrixElement, const M: usize, const N: usize, S: MatrixScope>(a: &[T], b: &[T], out: &mut [f32])
-where
+pub fn chain<T: MatrixElement, const M: usize, const N: usize, S: MatrixScope>(
+    a: &[T],
+    b: &[T],
+    out: &mut [f32],
+) where
     f32: spirl::Accumulates<T, T>,
 {
     let left = Matrix::<T, MatA, M, 16, S>::load(a, RowMajor(16));
-    let sums = left.mul_add(Matrix::<T, MatB, 16, N, S>::load(b, RowMajor(N)), Matrix::<f32, MatAcc, M, N, S>::zero());
-    let result =
-        sums.convert::<T, MatA>().mul_add(sums.cast::<T>().transpose(), Matrix::<f32, MatAcc, M, M, S>::zero());
+    let sums = left.mul_add(
+        Matrix::<T, MatB, 16, N, S>::load(b, RowMajor(N)),
+        Matrix::<f32, MatAcc, M, N, S>::zero(),
+    );
+    let result = sums.convert::<T, MatA>().mul_add(
+        sums.cast::<T>().transpose(),
+        Matrix::<f32, MatAcc, M, M, S>::zero(),
+    );
     result.store(out, RowMajor(M));
 }
 
@@ -146,12 +229,23 @@ fn check_chain<T: Exact, const M: usize, const N: usize, S: MatrixScope>(device:
 where
     f32: spirl::Accumulates<T, T>,
 {
-    let (a, b, mut out) = (small::<T>(4, M * 16), small::<T>(5, 16 * N), device.zeros(M * M).unwrap());
+    let a = small::<T>(4, M * 16);
+    let b = small::<T>(5, 16 * N);
+    let mut out = device.zeros(M * M).unwrap();
     let inputs = [&a, &b].map(|it| device.upload(it).unwrap());
     chain::launch::<T, M, N, S>(device, Grid::groups(1), &inputs[0], &inputs[1], &mut out).unwrap();
-    let s = product([M, N, 16], |i, p| a[i * 16 + p].value(), |p, j| b[p * N + j].value());
+    let s = product(
+        [M, N, 16],
+        |i, p| a[i * 16 + p].value(),
+        |p, j| b[p * N + j].value(),
+    );
     let expected = product([M, M, N], |i, p| s[i * N + p], |p, j| s[j * N + p]);
-    assert_close(values(&out), &expected, 0.0, &format!("{:?} {M}x{N}", T::COMPONENT));
+    assert_close(
+        values(&out),
+        &expected,
+        0.0,
+        &format!("{:?} {M}x{N}", T::COMPONENT),
+    );
 }
 
 #[test]
@@ -180,21 +274,53 @@ fn unpack<T: MatrixElement, A: spirl::Accumulates<T, T>, const K: usize, const N
     out: &mut [A],
 ) {
     let left = Matrix::<T, MatA, 16, K>::load_fragments(packed);
-    left.mul_add(Matrix::<T, MatB, K, N>::load(b, RowMajor(N)), Matrix::<A, MatAcc, 16, N>::zero())
-        .store(out, RowMajor(N));
+    left.mul_add(
+        Matrix::<T, MatB, K, N>::load(b, RowMajor(N)),
+        Matrix::<A, MatAcc, 16, N>::zero(),
+    )
+    .store(out, RowMajor(N));
 }
 
-fn check_fragments<T: Exact, A: Exact + spirl::Accumulates<T, T>, const K: usize, const N: usize>(
+fn check_fragments<
+    T: Exact,
+    A: Exact + spirl::Accumulates<T, T>,
+    const K: usize,
+    const N: usize,
+>(
     device: &Device,
     start: usize,
 ) {
-    let (a, b, mut out) = (small::<T>(6, 16 * K), small::<T>(7, K * N), device.zeros::<A>(16 * N).unwrap());
+    let a = small::<T>(6, 16 * K);
+    let b = small::<T>(7, K * N);
+    let mut out = device.zeros::<A>(16 * N).unwrap();
     let mut packed = device.zeros(16 * K + start).unwrap();
     let mut packed = packed.slice_mut(start..).unwrap();
-    pack::launch::<T, K>(device, Grid::groups(1), &device.upload(&a).unwrap(), &mut packed).unwrap();
-    unpack::launch::<T, A, K, N>(device, Grid::groups(1), &packed, &device.upload(&b).unwrap(), &mut out).unwrap();
-    let expected = product([16, N, K], |i, p| a[i * K + p].value(), |p, j| b[p * N + j].value());
-    assert_close(values(&out), &expected, 0.0, &format!("{:?} 16x{N}x{K}", T::COMPONENT));
+    pack::launch::<T, K>(
+        device,
+        Grid::groups(1),
+        &device.upload(&a).unwrap(),
+        &mut packed,
+    )
+    .unwrap();
+    unpack::launch::<T, A, K, N>(
+        device,
+        Grid::groups(1),
+        &packed,
+        &device.upload(&b).unwrap(),
+        &mut out,
+    )
+    .unwrap();
+    let expected = product(
+        [16, N, K],
+        |i, p| a[i * K + p].value(),
+        |p, j| b[p * N + j].value(),
+    );
+    assert_close(
+        values(&out),
+        &expected,
+        0.0,
+        &format!("{:?} 16x{N}x{K}", T::COMPONENT),
+    );
 }
 
 #[test]
@@ -209,8 +335,8 @@ fn fragments_mean_the_same_in_every_kernel() {
 
 #[kernel(subgroups = 1)]
 fn saturate(sums: &mut [i32]) {
-    let (left, right) =
-        (Matrix::<i8, MatA, 16, 32>::fill(-128), Matrix::<i8, MatB, 32, 8>::from_fn(|_, column| column as i8 - 4));
+    let left = Matrix::<i8, MatA, 16, 32>::fill(-128);
+    let right = Matrix::<i8, MatB, 32, 8>::from_fn(|_, column| column as i8 - 4);
     let result = left.saturating_mul_add(right, Matrix::load(sums, RowMajor(8)));
     subgroup::barrier();
     result.store(sums, RowMajor(8));
@@ -218,8 +344,12 @@ fn saturate(sums: &mut [i32]) {
 
 #[test]
 fn a_saturating_sum_stops_at_the_ends() {
-    let sums: Vec<_> = (0..128).map(|at| [i32::MAX - 5000, i32::MIN + 5000, 7][at / 8 % 3]).collect();
-    let expected: Vec<_> = (0..128).map(|at| sums[at].saturating_add(-128 * 32 * (at as i32 % 8 - 4))).collect();
+    let sums: Vec<_> = (0..128)
+        .map(|at| [i32::MAX - 5000, i32::MIN + 5000, 7][at / 8 % 3])
+        .collect();
+    let expected: Vec<_> = (0..128)
+        .map(|at| sums[at].saturating_add(-128 * 32 * (at as i32 % 8 - 4)))
+        .collect();
     in_every_form(|device| {
         let mut sums = device.upload(&sums).unwrap();
         saturate::launch(device, Grid::groups(1), &mut sums).unwrap();

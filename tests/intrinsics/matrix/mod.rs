@@ -48,16 +48,24 @@ fn values<T: Exact>(buffer: &Buffer<T>) -> Vec<f64> {
     buffer.read().unwrap().into_iter().map(T::value).collect()
 }
 
-/// Every device, each GPU portably too, and simulators of each way to hold a matrix: dealt evenly, in an unknown way,
-/// as Intel's, and emulated at the extreme widths.
+/// Every device, each GPU portably too, and simulators of each way to hold a matrix: dealt evenly,
+/// in an unknown way, as Intel's, and emulated at the extreme widths.
 fn in_every_form(test: impl Fn(&Device)) {
-    let gpus = devices().into_iter().filter(|device| device.info().kind == spirl::DeviceKind::Gpu);
+    let gpus = devices()
+        .into_iter()
+        .filter(|device| device.info().kind == spirl::DeviceKind::Gpu);
     let others = [
         Device::simulator(Target::lavapipe()),
         Device::simulator(Target::bmg()),
-        simulator(|target| target.quirks.deals_matrices_evenly = false),
+        simulator(|target| target.quirks_mut().deals_matrices_evenly = false),
         simulator(|target| target.subgroup_size = 4).retarget(Target::portable),
         simulator(|target| target.subgroup_size = 128).retarget(Target::portable),
     ];
-    on(devices().into_iter().chain(gpus.map(|gpu| gpu.retarget(Target::portable))).chain(others), test);
+    on(
+        devices()
+            .into_iter()
+            .chain(gpus.map(|gpu| gpu.retarget(Target::portable)))
+            .chain(others),
+        test,
+    );
 }

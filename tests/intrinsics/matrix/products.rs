@@ -1,4 +1,5 @@
-//! `Matrix` gives the same product natively, tiled and emulated, in every layout and at any alignment.
+//! `Matrix` gives the same product natively, tiled and emulated, in every layout and at any
+//! alignment.
 
 use spirl::{Accumulates, MatrixElement, MatrixPath, MatrixScope, prelude::*};
 
@@ -33,14 +34,23 @@ fn multiply<
     let sum = Matrix::<S, MatAcc, M, N, Scope>::fill(fill);
     if transposed {
         let x = Matrix::<A, MatA, M, K, Scope>::load(&a[start..], ColMajor(M + padding));
-        x.mul_add(Matrix::load(&b[start..], ColMajor(K + padding)), sum).store(&mut c[start..], ColMajor(M + padding));
+        x.mul_add(Matrix::load(&b[start..], ColMajor(K + padding)), sum)
+            .store(&mut c[start..], ColMajor(M + padding));
     } else {
         let x = Matrix::<A, MatA, M, K, Scope>::load(&a[start..], RowMajor(K + padding));
-        x.mul_add(Matrix::load(&b[start..], RowMajor(N + padding)), sum).store(&mut c[start..], RowMajor(N + padding));
+        x.mul_add(Matrix::load(&b[start..], RowMajor(N + padding)), sum)
+            .store(&mut c[start..], RowMajor(N + padding));
     }
 }
 
-fn check<A: Exact, B: Exact, S: Exact + Accumulates<A, B>, const M: usize, const N: usize, const K: usize>(
+fn check<
+    A: Exact,
+    B: Exact,
+    S: Exact + Accumulates<A, B>,
+    const M: usize,
+    const N: usize,
+    const K: usize,
+>(
     device: &Device,
     transposed: bool,
     placement: Placement,
@@ -63,20 +73,35 @@ fn check_in<
 ) -> MatrixPath {
     let Placement { start, padding } = placement;
     let at = |[rows, columns]: [usize; 2], row: usize, column: usize| {
-        start + if transposed { column * (rows + padding) + row } else { row * (columns + padding) + column }
+        start
+            + if transposed {
+                column * (rows + padding) + row
+            } else {
+                row * (columns + padding) + column
+            }
     };
     let len = |shape: [usize; 2]| at(shape, shape[0] - 1, shape[1] - 1) + 1;
     let mut random = fastrand::Rng::with_seed(7);
-    let a: Vec<A> = (0..len([M, K])).map(|_| A::of(random.i32(-4..=4))).collect();
-    let b: Vec<B> = (0..len([K, N])).map(|_| B::of(random.i32(-4..=4))).collect();
+    let a: Vec<A> = (0..len([M, K]))
+        .map(|_| A::of(random.i32(-4..=4)))
+        .collect();
+    let b: Vec<B> = (0..len([K, N]))
+        .map(|_| B::of(random.i32(-4..=4)))
+        .collect();
     let mut expected = vec![99.0; len([M, N])];
-    for (index, sum) in
-        product([M, N, K], |i, p| a[at([M, K], i, p)].value(), |p, j| b[at([K, N], p, j)].value()).iter().enumerate()
+    for (index, sum) in product(
+        [M, N, K],
+        |i, p| a[at([M, K], i, p)].value(),
+        |p, j| b[at([K, N], p, j)].value(),
+    )
+    .iter()
+    .enumerate()
     {
         expected[at([M, N], index / N, index % N)] = sum + 3.0;
     }
 
-    let (a, b) = (device.upload(&a).unwrap(), device.upload(&b).unwrap());
+    let a = device.upload(&a).unwrap();
+    let b = device.upload(&b).unwrap();
     let mut c = device.upload(&vec![S::of(99); expected.len()]).unwrap();
     multiply::launch::<A, B, S, M, N, K, Scope>(
         device,
@@ -97,10 +122,15 @@ fn check_in<
     device.modules().last().unwrap().matrix_path().unwrap()
 }
 
-const DENSE: Placement = Placement { start: 0, padding: 0 };
+const DENSE: Placement = Placement {
+    start: 0,
+    padding: 0,
+};
 
 fn with_presets() -> impl Iterator<Item = Device> {
-    devices().into_iter().chain([Target::lavapipe(), Target::vulkan()].map(Device::simulator))
+    devices()
+        .into_iter()
+        .chain([Target::lavapipe(), Target::vulkan()].map(Device::simulator))
 }
 
 #[test]
@@ -117,8 +147,14 @@ fn every_element_type() {
         check::<tf32, tf32, f32, 8, 16, 8>(device, false, DENSE);
     });
     on([Device::simulator(Target::bmg())], |device| {
-        assert_eq!(check::<tf32, tf32, f32, 8, 16, 8>(device, true, DENSE), MatrixPath::Native);
-        assert_eq!(check::<u8, i8, i32, 8, 16, 32>(device, false, DENSE), MatrixPath::Native);
+        assert_eq!(
+            check::<tf32, tf32, f32, 8, 16, 8>(device, true, DENSE),
+            MatrixPath::Native
+        );
+        assert_eq!(
+            check::<u8, i8, i32, 8, 16, 32>(device, false, DENSE),
+            MatrixPath::Native
+        );
     });
 }
 
@@ -126,8 +162,18 @@ fn every_element_type() {
 fn a_whole_workgroup_multiplies() {
     on(with_presets(), |device| {
         let path = check_in::<f16, f16, f32, 32, 32, 16, Workgroup>(device, false, DENSE);
-        assert_eq!(path == MatrixPath::Native, !device.target().workgroup_matrices.is_empty());
-        check_in::<i8, i8, i32, 32, 16, 32, Workgroup>(device, true, Placement { start: 1, padding: 3 });
+        assert_eq!(
+            path == MatrixPath::Native,
+            !device.target().workgroup_matrices.is_empty()
+        );
+        check_in::<i8, i8, i32, 32, 16, 32, Workgroup>(
+            device,
+            true,
+            Placement {
+                start: 1,
+                padding: 3,
+            },
+        );
         check_in::<f32, f32, f32, 5, 7, 3, Workgroup>(device, true, DENSE);
     });
 }
@@ -135,9 +181,18 @@ fn a_whole_workgroup_multiplies() {
 #[test]
 fn the_path_follows_the_shape() {
     on([Device::simulator(Target::h100())], |device| {
-        assert_eq!(check::<f16, f16, f32, 16, 8, 16>(device, false, DENSE), MatrixPath::Native);
-        assert_eq!(check::<f16, f16, f32, 32, 24, 48>(device, true, DENSE), MatrixPath::Tiled);
-        assert_eq!(check::<f16, f16, f32, 8, 8, 8>(device, false, DENSE), MatrixPath::Emulated);
+        assert_eq!(
+            check::<f16, f16, f32, 16, 8, 16>(device, false, DENSE),
+            MatrixPath::Native
+        );
+        assert_eq!(
+            check::<f16, f16, f32, 32, 24, 48>(device, true, DENSE),
+            MatrixPath::Tiled
+        );
+        assert_eq!(
+            check::<f16, f16, f32, 8, 8, 8>(device, false, DENSE),
+            MatrixPath::Emulated
+        );
     });
     on_every_device(|device| {
         check::<f16, f16, f32, 32, 24, 16>(device, false, DENSE);
@@ -146,11 +201,19 @@ fn the_path_follows_the_shape() {
 
 #[test]
 fn odd_shapes_at_every_width() {
-    let simulators = [4, 8, 16, 64, 128].map(|lanes| simulator(|target| target.subgroup_size = lanes));
+    let simulators =
+        [4, 8, 16, 64, 128].map(|lanes| simulator(|target| target.subgroup_size = lanes));
     on(devices().into_iter().chain(simulators), |device| {
         check::<f32, f32, f32, 1, 1, 1>(device, false, DENSE);
         check::<f32, f32, f32, 3, 5, 7>(device, true, DENSE);
-        check::<f16, f16, f32, 2, 37, 3>(device, false, Placement { start: 1, padding: 2 });
+        check::<f16, f16, f32, 2, 37, 3>(
+            device,
+            false,
+            Placement {
+                start: 1,
+                padding: 2,
+            },
+        );
         check::<i8, i8, i32, 41, 2, 5>(device, false, DENSE);
     });
 }
@@ -158,14 +221,35 @@ fn odd_shapes_at_every_width() {
 #[test]
 fn unaligned_tiles() {
     on(with_presets(), |device| {
-        check::<f16, f16, f32, 16, 16, 16>(device, false, Placement { start: 0, padding: 1 });
-        check::<f16, f16, f32, 16, 16, 16>(device, true, Placement { start: 3, padding: 8 });
-        check::<i8, i8, i32, 16, 8, 32>(device, false, Placement { start: 8, padding: 4 });
+        check::<f16, f16, f32, 16, 16, 16>(
+            device,
+            false,
+            Placement {
+                start: 0,
+                padding: 1,
+            },
+        );
+        check::<f16, f16, f32, 16, 16, 16>(
+            device,
+            true,
+            Placement {
+                start: 3,
+                padding: 8,
+            },
+        );
+        check::<i8, i8, i32, 16, 8, 32>(
+            device,
+            false,
+            Placement {
+                start: 8,
+                padding: 4,
+            },
+        );
     });
 }
 
-/// Each subgroup fills a tile of workgroup memory, at a pitch that is not a multiple of 16 bytes, and only the odd
-/// ones go on to use it.
+/// Each subgroup fills a tile of workgroup memory, at a pitch that is not a multiple of 16 bytes,
+/// and only the odd ones go on to use it.
 #[kernel(subgroups = 4)]
 fn through_workgroup_memory(out: &mut [f16]) {
     let tile = &mut shared::<[[f32; 16 * 17]; 4]>()[subgroup::id()];
@@ -175,17 +259,26 @@ fn through_workgroup_memory(out: &mut [f16]) {
         }
         subgroup::barrier();
         let loaded = Matrix::<f32, MatAcc, 16, 16>::load(tile, RowMajor(17));
-        loaded.cast::<f16>().store(&mut out[subgroup::id() / 2 * 256..], ColMajor(16));
+        loaded
+            .cast::<f16>()
+            .store(&mut out[subgroup::id() / 2 * 256..], ColMajor(16));
     }
 }
 
 #[test]
 fn subgroups_work_apart() {
-    let expected: Vec<f64> = (0..512).map(|i| f64::from(i % 16 * 17 + i / 16 % 16 + i / 256 * 2 + 1)).collect();
+    let expected: Vec<f64> = (0..512)
+        .map(|i| f64::from(i % 16 * 17 + i / 16 % 16 + i / 256 * 2 + 1))
+        .collect();
     on(with_presets(), |device| {
         let mut out = device.zeros(512).unwrap();
         through_workgroup_memory::launch(device, Grid::groups(1), &mut out).unwrap();
-        assert_close(out.read().unwrap().into_iter().map(f64::from), &expected, 0.0, "tiles");
+        assert_close(
+            out.read().unwrap().into_iter().map(f64::from),
+            &expected,
+            0.0,
+            "tiles",
+        );
     });
 }
 

@@ -54,7 +54,11 @@ impl Kind {
         let centre = scale * (1.0 + rng.f32()) * sign(rng);
         let mut numbers: Vec<_> = (0..len)
             .map(|_| {
-                let ordinary = if rng.u8(..8) == 0 { 0.0 } else { rng.f32() * sign(rng) };
+                let ordinary = if rng.u8(..8) == 0 {
+                    0.0
+                } else {
+                    rng.f32() * sign(rng)
+                };
                 match self {
                     Self::Ordinary | Self::Outlier | Self::Infinite | Self::Nan => ordinary,
                     Self::Huge => ordinary * power(top),
@@ -68,7 +72,9 @@ impl Kind {
             .collect();
         let specials = match self {
             Self::Outlier => vec![power(rng.i32(8..=top.min(40))) * sign(rng)],
-            Self::Infinite => (0..rng.u8(1..=2)).map(|_| f32::INFINITY * sign(rng)).collect(),
+            Self::Infinite => (0..rng.u8(1..=2))
+                .map(|_| f32::INFINITY * sign(rng))
+                .collect(),
             Self::Nan => vec![f32::NAN],
             _ => Vec::new(),
         };
@@ -77,7 +83,11 @@ impl Kind {
             let places = [0, len - 1, rng.usize(..len), rng.usize(..len)];
             numbers[places[rng.usize(..4)]] = special;
         }
-        numbers.into_iter().map(|x| T::from_f32(x).to_f32()).map(|x| if x.is_subnormal() { 0.0 } else { x }).collect()
+        numbers
+            .into_iter()
+            .map(|x| T::from_f32(x).to_f32())
+            .map(|x| if x.is_subnormal() { 0.0 } else { x })
+            .collect()
     }
 }
 

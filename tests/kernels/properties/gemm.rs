@@ -48,8 +48,8 @@ macro_rules! numbers {
 
 numbers!(f16 bf16 f32);
 
-/// The kind is that of the scales. Many quants are zero, and must leave no trace of the outlier that they meet. Where
-/// a scale is infinite all quants are 1, so that the sum need not be NaN.
+/// The kind is that of the scales. Many quants are zero, and must leave no trace of the outlier
+/// that they meet. Where a scale is infinite all quants are 1, so that the sum need not be NaN.
 macro_rules! blocks {
     ($($ty:ident: zero = $zero:expr, one = $one:expr;)*) => {$(
         impl Element for $ty {
@@ -95,26 +95,45 @@ struct Factor<W> {
 }
 
 impl<W: Element> Factor<W> {
-    /// Lays out `batches` matrices. Lines are contiguous if `is_along`, and `padding` elements follow each stored row.
+    /// Lays out `batches` matrices. Lines are contiguous if `is_along`, and `padding` elements
+    /// follow each stored row.
     fn new(lines: Vec<Vec<W>>, batches: usize, is_along: bool, padding: usize) -> Self {
         let count = lines.len() / batches;
         let len = lines[0].len();
-        let (rows, leading) = if is_along { (count, len + padding) } else { (len, count + padding) };
+        let (rows, leading) = if is_along {
+            (count, len + padding)
+        } else {
+            (len, count + padding)
+        };
         let mut stored = vec![W::filler(); batches * rows * leading];
         for (index, line) in lines.iter().enumerate() {
             for (position, &element) in line.iter().enumerate() {
-                let (row, column) = if is_along { (index % count, position) } else { (position, index % count) };
+                let (row, column) = if is_along {
+                    (index % count, position)
+                } else {
+                    (position, index % count)
+                };
                 stored[(index / count * rows + row) * leading + column] = element;
             }
         }
         let lines = lines.iter().map(|line| weights(line)).collect();
-        Self { stored, leading: leading * W::LEN, batch_stride: rows * leading * W::LEN, lines }
+        Self {
+            stored,
+            leading: leading * W::LEN,
+            batch_stride: rows * leading * W::LEN,
+            lines,
+        }
     }
 
     /// One matrix, whose lines are windows of `signal`.
     fn sliding(signal: Vec<W>, len: usize, step: usize) -> Self {
         let lines = signal.windows(len).step_by(step).map(weights).collect();
-        Self { stored: signal, leading: len, batch_stride: 0, lines }
+        Self {
+            stored: signal,
+            leading: len,
+            batch_stride: 0,
+            lines,
+        }
     }
 }
 
@@ -174,31 +193,57 @@ impl Case {
     fn check<T: Real + Element, W: GemmWeights<T> + Element, O: Real>(self, device: &Device) {
         // A factor of few lines takes several rounds to be of every kind.
         let [m, n, _] = self.sizes;
-        let few = if self.layout == Layout::Sliding { 1 } else { m.min(n) };
+        let few = if self.layout == Layout::Sliding {
+            1
+        } else {
+            m.min(n)
+        };
         for first_kind in (0..Kind::ALL.len()).step_by(few) {
             self.round::<T, W, O>(device, first_kind);
         }
     }
 
-    fn round<T: Real + Element, W: GemmWeights<T> + Element, O: Real>(self, device: &Device, first_kind: usize) {
-        let Self { sizes: [m, n, k], layout, .. } = self;
+    fn round<T: Real + Element, W: GemmWeights<T> + Element, O: Real>(
+        self,
+        device: &Device,
+        first_kind: usize,
+    ) {
+        let Self {
+            sizes: [m, n, k],
+            layout,
+            ..
+        } = self;
         let rng = &mut seeded((m * n * k + first_kind) as u64);
         let kind = |line: usize| Kind::nth(first_kind + line);
-        let (batches, padding, alpha, beta) =
-            if layout == Layout::Listed { (2, 3, -0.5, 2.0) } else { (1, 0, 1.0, 0.0) };
+        let (batches, padding, alpha, beta) = if layout == Layout::Listed {
+            (2, 3, -0.5, 2.0)
+        } else {
+            (1, 0, 1.0, 0.0)
+        };
         let is_a_along = layout != Layout::Across;
         let is_b_along = is_a_along || W::LEN > 1;
         let a = match layout {
             Layout::Sliding => Factor::sliding(T::line(rng, kind(0), (m - 1) * STEP + k), k, STEP),
-            _ => {
-                Factor::new((0..batches * m).map(|i| T::line(rng, kind(i), k)).collect(), batches, is_a_along, padding)
-            }
+            _ => Factor::new(
+                (0..batches * m).map(|i| T::line(rng, kind(i), k)).collect(),
+                batches,
+                is_a_along,
+                padding,
+            ),
         };
-        let b = Factor::new((0..batches * n).map(|j| W::line(rng, kind(j), k)).collect(), batches, is_b_along, padding);
+        let b = Factor::new(
+            (0..batches * n).map(|j| W::line(rng, kind(j), k)).collect(),
+            batches,
+            is_b_along,
+            padding,
+        );
         let (mut c, old) = upload::<O>(device, &Kind::Infinite.numbers::<O>(rng, batches * m * n));
         let (bias, shifts) = upload::<f32>(device, &Kind::Tiny.numbers::<f32>(rng, n));
 
-        let gemm = Gemm::new(m, n, k).transpose_a(!is_a_along).transpose_b(is_b_along).scale(alpha, beta);
+        let gemm = Gemm::new(m, n, k)
+            .transpose_a(!is_a_along)
+            .transpose_b(is_b_along)
+            .scale(alpha, beta);
         let gemm = gemm.leading_dimensions(a.leading, b.leading, n);
         let gemm = match layout {
             Layout::Listed => gemm.batch_list([[a.batch_stride, b.batch_stride, m * n], [0; 3]]),
@@ -207,32 +252,58 @@ impl Case {
         };
         let left = device.upload(&a.stored).unwrap();
         let right = device.upload(&b.stored).unwrap();
-        let kernels = run(device, |queue| gemm.launch_with(queue, &left, &right, &mut c, Bias, &bias));
+        let kernels = run(device, |queue| {
+            gemm.launch_with(queue, &left, &right, &mut c, Bias, &bias)
+        });
         let kernel = self.kernel::<T>(device);
         assert_eq!(kernels.last().unwrap(), kernel, "{self:?}");
 
         // Matrix units take quantised weights rounded to `T`.
         let is_rounded = W::LEN > 1 && ["gemm_skinny", "gemm_large"].contains(&kernel);
-        let rounding = if is_rounded { f64::from(Float::to_f32(T::EPSILON)) / 2.0 } else { 0.0 };
+        let rounding = if is_rounded {
+            f64::from(Float::to_f32(T::EPSILON)) / 2.0
+        } else {
+            0.0
+        };
         // A block's sum may underflow before its scale is applied.
-        let underflow = if W::LEN > 1 { k as f64 * f16::MAX.to_f64() * TINY } else { 0.0 };
+        let underflow = if W::LEN > 1 {
+            k as f64 * f16::MAX.to_f64() * TINY
+        } else {
+            0.0
+        };
         let lines = |at: usize| (at / n, at / (m * n) * n + at % n);
         let allowed = |at: usize| {
             let (row, column) = lines(at);
-            let products = Terms::of(a.lines[row].iter().zip(&b.lines[column]).map(|(x, y)| alpha * x * y));
+            let products = Terms::of(
+                a.lines[row]
+                    .iter()
+                    .zip(&b.lines[column])
+                    .map(|(x, y)| alpha * x * y),
+            );
             let kept = if beta == 0.0 { 0.0 } else { beta * old[at] };
-            products.plus(kept).plus(shifts[at % n]).allowed(rounding * products.magnitude + underflow)
+            products
+                .plus(kept)
+                .plus(shifts[at % n])
+                .allowed(rounding * products.magnitude + underflow)
         };
         let allowed: Vec<Allowed> = (0..c.len()).map(allowed).collect();
         assert_allowed(&c, &allowed, |at| {
             let types = [std::any::type_name::<T>(), std::any::type_name::<W>()];
-            format!("{self:?} of {types:?} in {kernel}, {:?} by {:?}", kind(lines(at).0), kind(lines(at).1))
+            format!(
+                "{self:?} of {types:?} in {kernel}, {:?} by {:?}",
+                kind(lines(at).0),
+                kind(lines(at).1)
+            )
         });
     }
 }
 
 fn case(path: Path, sizes: [usize; 3], layout: Layout) -> Case {
-    Case { path, sizes, layout }
+    Case {
+        path,
+        sizes,
+        layout,
+    }
 }
 
 #[test]
@@ -246,8 +317,8 @@ fn vector_products() {
     });
 }
 
-/// Lines of an even number of blocks are read in pairs, and 32 lines fill every workgroup. With one column, the weights
-/// are the vector.
+/// Lines of an even number of blocks are read in pairs, and 32 lines fill every workgroup. With one
+/// column, the weights are the vector.
 #[test]
 fn quantised_vector_products() {
     let in_pairs = case(Path::Vector, [1, 32, 64], Layout::Dense);
@@ -318,14 +389,20 @@ fn large_products() {
 #[test]
 fn quantised_products_with_little_room_for_arguments() {
     let device = simulator(|target| target.limits.argument_bytes = 128);
-    let block = Q8_0 { scale: f16::MAX, quants: [127; 32] };
+    let block = Q8_0 {
+        scale: f16::MAX,
+        quants: [127; 32],
+    };
     let a = device.upload(&[f16::ONE; 20 * 32]).unwrap();
     let b = device.upload(&[block; 20]).unwrap();
     let bias = device.zeros::<f32>(20).unwrap();
     let mut c = device.zeros::<f32>(400).unwrap();
     let gemm = Gemm::new(20, 20, 32).transpose_b(true).batch_list([[0; 3]]);
-    gemm.launch_with(&device, &a, &b, &mut c, Bias, &bias).unwrap();
-    assert_allowed(&c, &[Terms::of(block.weights()).allowed(0.0); 400], |_| "the largest weights".into());
+    gemm.launch_with(&device, &a, &b, &mut c, Bias, &bias)
+        .unwrap();
+    assert_allowed(&c, &[Terms::of(block.weights()).allowed(0.0); 400], |_| {
+        "the largest weights".into()
+    });
 }
 
 #[test]
@@ -336,15 +413,32 @@ fn the_most_extreme_bytes_are_exact() {
         }
         for [m, n, k] in [[1, 9, 33], [5, 41, 130], [33, 35, 130]] {
             let mut rng = seeded(k as u64);
-            let mut bytes = |len| (0..len).map(|_| [i8::MIN, i8::MAX, -1][rng.usize(..3)]).collect::<Vec<_>>();
+            let mut bytes = |len| {
+                (0..len)
+                    .map(|_| [i8::MIN, i8::MAX, -1][rng.usize(..3)])
+                    .collect::<Vec<_>>()
+            };
             let a = bytes(m * k);
             let b = bytes(n * k);
-            let sums = product([m, n, k], |i, p| a[i * k + p].into(), |p, j| b[j * k + p].into());
+            let sums = product(
+                [m, n, k],
+                |i, p| a[i * k + p].into(),
+                |p, j| b[j * k + p].into(),
+            );
             let mut c = device.upload(&vec![i32::MAX; m * n]).unwrap();
             let gemm = Gemm::new(m, n, k).transpose_b(true).scale(100_003.0, 3.0);
-            gemm.launch(device, &device.upload(&a).unwrap(), &device.upload(&b).unwrap(), &mut c).unwrap();
+            gemm.launch(
+                device,
+                &device.upload(&a).unwrap(),
+                &device.upload(&b).unwrap(),
+                &mut c,
+            )
+            .unwrap();
             let wrapped = |sum: f64| (sum as i64 * 100_003 + 3 * i64::from(i32::MAX)) as i32;
-            assert_eq!(c.read().unwrap(), sums.into_iter().map(wrapped).collect::<Vec<_>>());
+            assert_eq!(
+                c.read().unwrap(),
+                sums.into_iter().map(wrapped).collect::<Vec<_>>()
+            );
         }
     });
 }

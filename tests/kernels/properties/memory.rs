@@ -15,11 +15,18 @@ fn check_reductions<T: Real>(device: &Device, len: usize, launches: usize) {
     let mut result = device.zeros::<T>(1).unwrap();
     for kind in Kind::ALL {
         let (x, exact) = upload::<T>(device, &kind.numbers::<T>(rng, len));
-        assert_eq!(run(device, |queue| reduce(queue, combine::Sum, &x, &mut result)).len(), launches);
-        assert_allowed(&result, &[Terms::of(exact.clone()).allowed(0.0)], |_| format!("the sum of {len}, {kind:?}"));
+        assert_eq!(
+            run(device, |queue| reduce(queue, combine::Sum, &x, &mut result)).len(),
+            launches
+        );
+        assert_allowed(&result, &[Terms::of(exact.clone()).allowed(0.0)], |_| {
+            format!("the sum of {len}, {kind:?}")
+        });
         reduce(device, combine::Max, &x, &mut result).unwrap();
         let greatest = exact.into_iter().fold(f64::NEG_INFINITY, f64::max);
-        assert_allowed(&result, &[Allowed::around(greatest, 0.0)], |_| format!("the greatest of {len}, {kind:?}"));
+        assert_allowed(&result, &[Allowed::around(greatest, 0.0)], |_| {
+            format!("the greatest of {len}, {kind:?}")
+        });
     }
 }
 
@@ -40,12 +47,31 @@ fn reductions() {
 fn narrow_floats_are_reduced_in_f32() {
     on_every_path(|device| {
         let mut result = device.zeros::<f16>(1).unwrap();
-        let terms: Vec<_> = [60_000.0; 8192].into_iter().chain([-60_000.0; 8192]).collect();
-        reduce(device, combine::Sum, &upload::<f16>(device, &terms).0, &mut result).unwrap();
+        let terms: Vec<_> = [60_000.0; 8192]
+            .into_iter()
+            .chain([-60_000.0; 8192])
+            .collect();
+        reduce(
+            device,
+            combine::Sum,
+            &upload::<f16>(device, &terms).0,
+            &mut result,
+        )
+        .unwrap();
         assert_eq!(result.read().unwrap(), [f16::ZERO]);
         let factors = [1024.0, 1024.0, 1024.0, 3.0, 1.0 / 1024.0, 1.0 / 1024.0];
-        reduce(device, combine::Product, &upload::<f16>(device, &factors).0, &mut result).unwrap();
-        assert_allowed(&result, &[Allowed::around(3072.0, 6.0 * EPSILON * 3072.0)], |_| "the product".into());
+        reduce(
+            device,
+            combine::Product,
+            &upload::<f16>(device, &factors).0,
+            &mut result,
+        )
+        .unwrap();
+        assert_allowed(
+            &result,
+            &[Allowed::around(3072.0, 6.0 * EPSILON * 3072.0)],
+            |_| "the product".into(),
+        );
     });
 }
 
@@ -54,12 +80,18 @@ fn narrow_floats_are_reduced_in_f32() {
 fn prefix_sums() {
     on_every_path(|device| {
         let is_gpu = device.info().kind == DeviceKind::Gpu;
-        for len in
-            [77, 6151].into_iter().chain(is_thorough(device).then_some(4096)).chain(is_gpu.then_some((1 << 22) + 5))
+        for len in [77, 6151]
+            .into_iter()
+            .chain(is_thorough(device).then_some(4096))
+            .chain(is_gpu.then_some((1 << 22) + 5))
         {
             let rng = &mut seeded(len as u64);
             let mut y = device.zeros::<f32>(len).unwrap();
-            for kind in if len > 1 << 22 { &[Kind::Infinite][..] } else { &Kind::ALL } {
+            for kind in if len > 1 << 22 {
+                &[Kind::Infinite][..]
+            } else {
+                &Kind::ALL
+            } {
                 let (x, exact) = upload::<f32>(device, &kind.numbers::<f32>(rng, len));
                 let mut terms = Terms::default();
                 let mut allowed = vec![terms.allowed(0.0)];
@@ -68,32 +100,53 @@ fn prefix_sums() {
                     allowed.push(terms.allowed(0.0));
                 }
                 inclusive_sum(device, &x, &mut y).unwrap();
-                assert_allowed(&y, &allowed[1..], |_| format!("the inclusive sums of {len}, {kind:?}"));
+                assert_allowed(&y, &allowed[1..], |_| {
+                    format!("the inclusive sums of {len}, {kind:?}")
+                });
                 exclusive_sum(device, &x, &mut y).unwrap();
-                assert_allowed(&y, &allowed[..len], |_| format!("the exclusive sums of {len}, {kind:?}"));
+                assert_allowed(&y, &allowed[..len], |_| {
+                    format!("the exclusive sums of {len}, {kind:?}")
+                });
             }
         }
     });
 }
 
-/// Each row of `A` and each column of `B` is of its own kind. An element that is not stored multiplies nothing.
+/// Each row of `A` and each column of `B` is of its own kind. An element that is not stored
+/// multiplies nothing.
 fn check_sparse<T: Real>(device: &Device, n: usize, per_row: usize) {
-    let (m, k) = (2 * Kind::ALL.len(), 2 * per_row);
+    let m = 2 * Kind::ALL.len();
+    let k = 2 * per_row;
     let rng = &mut seeded(n as u64);
-    let values: Vec<_> = (0..m).flat_map(|row| Kind::nth(row).numbers::<f32>(rng, per_row)).collect();
-    let columns: Vec<_> = (0..m * per_row).map(|entry| (entry % per_row * 2) as u32 + rng.u32(..2)).collect();
+    let values: Vec<_> = (0..m)
+        .flat_map(|row| Kind::nth(row).numbers::<f32>(rng, per_row))
+        .collect();
+    let columns: Vec<_> = (0..m * per_row)
+        .map(|entry| (entry % per_row * 2) as u32 + rng.u32(..2))
+        .collect();
     let offsets: Vec<_> = (0..=m).map(|row| (row * per_row) as u32).collect();
     let a = SparseMatrix::from_csr(device, [m, k], &offsets, &columns, &values).unwrap();
     for first_kind in (0..Kind::ALL.len()).step_by(n) {
-        let lines: Vec<_> = (0..n).map(|j| Kind::nth(first_kind + j).numbers::<T>(rng, k)).collect();
-        let (b, exact) = upload::<T>(device, &(0..k * n).map(|at| lines[at % n][at / n]).collect::<Vec<_>>());
+        let lines: Vec<_> = (0..n)
+            .map(|j| Kind::nth(first_kind + j).numbers::<T>(rng, k))
+            .collect();
+        let (b, exact) = upload::<T>(
+            device,
+            &(0..k * n)
+                .map(|at| lines[at % n][at / n])
+                .collect::<Vec<_>>(),
+        );
         let mut c = device.zeros::<T>(m * n).unwrap();
         a.multiply(device, n, &b, &mut c).unwrap();
         let allowed = |at: usize| {
-            let term = |entry: usize| f64::from(values[entry]) * exact[columns[entry] as usize * n + at % n];
+            let term = |entry: usize| {
+                f64::from(values[entry]) * exact[columns[entry] as usize * n + at % n]
+            };
             Terms::of((at / n * per_row..).take(per_row).map(term)).allowed(0.0)
         };
-        assert_allowed(&c, &(0..m * n).map(allowed).collect::<Vec<_>>(), |_| format!("{n} columns"));
+        assert_allowed(&c, &(0..m * n).map(allowed).collect::<Vec<_>>(), |_| {
+            format!("{n} columns")
+        });
     }
 }
 
@@ -125,7 +178,11 @@ fn transposes_keep_every_bit() {
                 let [real, imaginary] = x[at % rows * columns + at / rows];
                 let expected = [real, if conjugate { -imaginary } else { imaginary }];
                 // A NaN that is negated may lose its payload.
-                let kept = if conjugate && Float::is_nan(imaginary) && Float::is_nan(found[1]) { 1 } else { 2 };
+                let kept = if conjugate && Float::is_nan(imaginary) && Float::is_nan(found[1]) {
+                    1
+                } else {
+                    2
+                };
                 let bytes = |parts: [T; 2]| bytemuck::cast_slice::<T, u8>(&parts[..kept]).to_vec();
                 assert_eq!(bytes(found), bytes(expected), "{rows} x {columns}, at {at}");
             }

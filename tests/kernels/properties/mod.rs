@@ -1,7 +1,9 @@
-//! Every kernel of the library against `f64`, on outliers, extreme scales and values that are not finite.
+//! Every kernel of the library against `f64`, on outliers, extreme scales and values that are not
+//! finite.
 //!
-//! A sum of `n` terms may be off by `n` times the epsilon of `f32` times the sum of their magnitudes. An infinity or a
-//! NaN must be what `f64` gives, and so may reach only the outputs that depend on it.
+//! A sum of `n` terms may be off by `n` times the epsilon of `f32` times the sum of their
+//! magnitudes. An infinity or a NaN must be what `f64` gives, and so may reach only the outputs
+//! that depend on it.
 
 mod attention;
 mod data;
@@ -20,12 +22,14 @@ const TINY: f64 = f32::MIN_POSITIVE as f64;
 
 /// Every device, and the simulator as an H100, which takes the paths that a GPU takes.
 fn on_every_path(test: impl Fn(&Device)) {
-    let h100 = std::env::var_os("SPIRL_DEVICE").is_none().then(|| Device::simulator(Target::h100()));
+    let h100 = std::env::var_os("SPIRL_DEVICE")
+        .is_none()
+        .then(|| Device::simulator(Target::h100()));
     on(devices().into_iter().chain(h100), test);
 }
 
-/// Whether a device takes every case. Drivers for processors need seconds to compile each, so they take one for each
-/// kernel, and so does the plain simulator.
+/// Whether a device takes every case. Drivers for processors need seconds to compile each, so they
+/// take one for each kernel, and so does the plain simulator.
 fn is_thorough(device: &Device) -> bool {
     device.info().kind == DeviceKind::Gpu || device.target().name == Target::h100().name
 }
@@ -34,7 +38,14 @@ fn is_thorough(device: &Device) -> bool {
 fn run(device: &Device, launch: impl FnOnce(&Recorder) -> spirl::Result<()>) -> Vec<String> {
     let recorder = Recorder::new(device);
     launch(&recorder).unwrap();
-    recorder.finish().unwrap().time_each().unwrap().into_iter().map(|(name, _)| name.to_string()).collect()
+    recorder
+        .finish()
+        .unwrap()
+        .time_each()
+        .unwrap()
+        .into_iter()
+        .map(|(name, _)| name.to_string())
+        .collect()
 }
 
 /// What a result may be before it is rounded to its type.
@@ -81,7 +92,11 @@ impl Terms {
 
     fn plus(self, term: f64) -> Self {
         let magnitude = self.magnitude + if term.is_finite() { term.abs() } else { 0.0 };
-        Self { sum: self.sum + term, magnitude, count: self.count + 1.0 }
+        Self {
+            sum: self.sum + term,
+            magnitude,
+            count: self.count + 1.0,
+        }
     }
 
     /// The usual bound, and `extra` more.
@@ -89,17 +104,28 @@ impl Terms {
         if self.magnitude > 0.49 * f64::from(f32::MAX) && !self.sum.is_nan() {
             return Allowed::Anything;
         }
-        Allowed::around(self.sum, self.count * (EPSILON * self.magnitude + TINY) + extra)
+        Allowed::around(
+            self.sum,
+            self.count * (EPSILON * self.magnitude + TINY) + extra,
+        )
     }
 }
 
 /// `what` describes the element at an index.
 #[track_caller]
-fn assert_allowed<O: Float>(found: &Buffer<O>, allowed: &[Allowed], what: impl Fn(usize) -> String) {
+fn assert_allowed<O: Float>(
+    found: &Buffer<O>,
+    allowed: &[Allowed],
+    what: impl Fn(usize) -> String,
+) {
     let found = super::read(found);
     assert_eq!(found.len(), allowed.len());
     for (index, (found, allowed)) in found.into_iter().zip(allowed).enumerate() {
         let ty = std::any::type_name::<O>();
-        assert!(allowed.admits::<O>(found), "{}: the {ty} at {index} is {found:e}, not {allowed:?}", what(index));
+        assert!(
+            allowed.admits::<O>(found),
+            "{}: the {ty} at {index} is {found:e}, not {allowed:?}",
+            what(index)
+        );
     }
 }

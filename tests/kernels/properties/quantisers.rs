@@ -7,17 +7,32 @@ use super::data::{Kind, seeded};
 
 /// `last` is the magnitude of the quant of the largest weight.
 fn check(weights: &[f32; 32], scale: f16, rounded: [f32; 32], last: f32) {
-    let largest = weights.iter().fold(0.0, |most: f32, weight| most.max(weight.abs()));
+    let largest = weights
+        .iter()
+        .fold(0.0, |most: f32, weight| most.max(weight.abs()));
     if weights.iter().any(|weight| weight.is_nan()) || f16::from_f32(largest / last).is_infinite() {
-        assert!(rounded.iter().all(|weight| weight.is_nan()), "{weights:?} became {rounded:?}");
+        assert!(
+            rounded.iter().all(|weight| weight.is_nan()),
+            "{weights:?} became {rounded:?}"
+        );
         return;
     }
     let step = scale.to_f32().abs();
-    assert!(step <= largest / last * 1.001 + f16::MIN_POSITIVE_SUBNORMAL.to_f32(), "{weights:?} has steps of {step}");
+    assert!(
+        step <= largest / last * 1.001 + f16::MIN_POSITIVE_SUBNORMAL.to_f32(),
+        "{weights:?} has steps of {step}"
+    );
     for (weight, rounded) in weights.iter().zip(rounded) {
         // `Q4_0` has no quant of 8.
-        let steps = if last == 8.0 && weight / scale.to_f32() > 7.0 { 1.5 } else { 1.0 };
-        assert!((rounded - weight).abs() <= 1.001 * steps * step, "{weight} became {rounded}, in steps of {step}");
+        let steps = if last == 8.0 && weight / scale.to_f32() > 7.0 {
+            1.5
+        } else {
+            1.0
+        };
+        assert!(
+            (rounded - weight).abs() <= 1.001 * steps * step,
+            "{weight} became {rounded}, in steps of {step}"
+        );
     }
 }
 

@@ -21,8 +21,15 @@ super::cases! {
 }
 
 #[kernel(subgroups = 2)]
-fn return_before_a_barrier(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+fn return_before_a_barrier(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     let count = 37.min(n - 3);
     if i >= count && !mended {
         return;
@@ -42,7 +49,8 @@ fn barrier_in_a_loop_with_a_count_for_each_lane(
     _flags: &[Atomic<u32>],
     out: &mut [u32],
 ) {
-    let (i, n) = (local_id().x, workgroup_size().x);
+    let i = local_id().x;
+    let n = workgroup_size().x;
     for start in (if mended { 0 } else { i }..37).step_by(n) {
         out[i] += u32::from(!mended || start + i < 37);
         barrier(); // !
@@ -62,15 +70,30 @@ fn barrier_in_a_loop_with_a_count_from_memory(
 }
 
 #[kernel(subgroups = 2)]
-fn one_subgroup_skips_a_barrier(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], _out: &mut [u32]) {
+fn one_subgroup_skips_a_barrier(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
     if mended || subgroup::id() == 0 {
         barrier(); // !
     }
 }
 
 #[kernel(subgroups = 2)]
-fn a_barrier_in_each_arm(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    if if mended { workgroup_id().x } else { subgroup::id() } == 0 {
+fn a_barrier_in_each_arm(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    if if mended {
+        workgroup_id().x
+    } else {
+        subgroup::id()
+    } == 0
+    {
         out[local_id().x] = 1;
         barrier(); // !
     } else {
@@ -79,7 +102,12 @@ fn a_barrier_in_each_arm(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<
 }
 
 #[kernel(subgroups = 2)]
-fn one_barrier_on_different_trips(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], _out: &mut [u32]) {
+fn one_barrier_on_different_trips(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
     for trip in 0..x.len().min(2) {
         if trip == if mended { 1 } else { subgroup::id() } {
             barrier(); // !
@@ -88,14 +116,29 @@ fn one_barrier_on_different_trips(#[comptime] mended: bool, x: &[u32], _flags: &
 }
 
 #[kernel(subgroups = 2)]
-fn part_of_a_subgroup_at_its_barrier(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], _out: &mut [u32]) {
-    if if mended { subgroup::id() } else { subgroup::lane() } == 0 {
+fn part_of_a_subgroup_at_its_barrier(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
+    if if mended {
+        subgroup::id()
+    } else {
+        subgroup::lane()
+    } == 0
+    {
         subgroup::barrier(); // !
     }
 }
 
 #[kernel(subgroups = 2)]
-fn workgroup_sum_in_a_branch(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn workgroup_sum_in_a_branch(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let i = local_id().x;
     if mended || i < 5 {
         out[i] = workgroup::sum(u32::from(i < 5)); // !
@@ -103,7 +146,12 @@ fn workgroup_sum_in_a_branch(#[comptime] mended: bool, _x: &[u32], _flags: &[Ato
 }
 
 #[kernel(subgroups = 2)]
-fn matrix_in_one_lane(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn matrix_in_one_lane(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let tile = Matrix::<u32, MatAcc, 16, 16>::load(x, RowMajor(16));
     if subgroup::id() == 0 && (mended || subgroup::lane() == 0) {
         tile.store(out, RowMajor(16)); // !
@@ -111,20 +159,41 @@ fn matrix_in_one_lane(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>
 }
 
 #[kernel(subgroups = 2)]
-fn tile_address_follows_the_lane(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn tile_address_follows_the_lane(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let start = if mended { subgroup::id() } else { local_id().x } * 4;
     let tile = Matrix::<u32, MatAcc, 16, 16>::load(&x[start..], RowMajor(16)); // !
     tile.store(&mut out[subgroup::id() * 256..], RowMajor(16));
 }
 
 #[kernel(subgroups = 2)]
-fn fill_follows_the_lane(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let tile = Matrix::<u32, MatAcc, 16, 16>::fill(x[if mended { subgroup::id() } else { subgroup::lane() }]); // !
+fn fill_follows_the_lane(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let tile = Matrix::<u32, MatAcc, 16, 16>::fill(
+        x[if mended {
+            subgroup::id()
+        } else {
+            subgroup::lane()
+        }],
+    ); // !
     tile.store(&mut out[subgroup::id() * 256..], RowMajor(16));
 }
 
 #[kernel(subgroups = 2)]
-fn shuffle_in_a_branch(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn shuffle_in_a_branch(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let i = local_id().x;
     if mended || subgroup::lane() < 3 {
         out[i] = subgroup::shuffle_xor(x[i], 1); // !
@@ -132,7 +201,12 @@ fn shuffle_in_a_branch(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32
 }
 
 #[kernel(subgroups = 2)]
-fn broadcast_from_a_lane_that_returned(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn broadcast_from_a_lane_that_returned(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     if subgroup::lane() == usize::from(mended) {
         return;
     }
@@ -142,7 +216,8 @@ fn broadcast_from_a_lane_that_returned(#[comptime] mended: bool, x: &[u32], _fla
 #[kernel(subgroups = 2)]
 #[rustfmt::skip]
 fn counter_steps_over_its_end(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (mut at, end) = (0, x[7]);
+    let mut at = 0;
+    let end = x[7];
     while if mended { at < end } else { at != end } { // !
         for _ in 0..x[2] {
             at += 1;

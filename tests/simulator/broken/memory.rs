@@ -18,7 +18,9 @@ super::cases! {
 
 #[kernel(subgroups = 2)]
 fn half_is_filled(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>()); // !
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>(); // !
     if mended || i < n / 2 {
         tile[i] = x[i];
     }
@@ -27,8 +29,14 @@ fn half_is_filled(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], o
 }
 
 #[kernel(subgroups = 2)]
-fn sum_starts_from_nothing(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], _out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 256]>()); // !
+fn sum_starts_from_nothing(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
+    let i = local_id().x;
+    let tile = shared::<[u32; 256]>(); // !
     if mended {
         tile[i] = 0;
     }
@@ -36,7 +44,12 @@ fn sum_starts_from_nothing(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic
 }
 
 #[kernel(subgroups = 2)]
-fn counter_is_not_cleared(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn counter_is_not_cleared(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let count = shared::<Atomic<u32>>(); // !
     if mended && local_id().x == 0 {
         count.store(0, Ordering::Relaxed);
@@ -46,8 +59,14 @@ fn counter_is_not_cleared(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic
 }
 
 #[kernel(subgroups = 2)]
-fn only_the_first_workgroup_fills(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 256]>()); // !
+fn only_the_first_workgroup_fills(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let tile = shared::<[u32; 256]>(); // !
     if mended || workgroup_id().x == 0 {
         tile[i] = 1;
     }
@@ -55,8 +74,15 @@ fn only_the_first_workgroup_fills(#[comptime] mended: bool, _x: &[u32], _flags: 
 }
 
 #[kernel(subgroups = 2)]
-fn edge_of_a_tile_is_not_zeroed(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>()); // !
+fn edge_of_a_tile_is_not_zeroed(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>(); // !
     for at in (i..if mended { 256 } else { 240 }).step_by(n) {
         tile[at] = x[at];
     }
@@ -67,8 +93,14 @@ fn edge_of_a_tile_is_not_zeroed(#[comptime] mended: bool, x: &[u32], _flags: &[A
 
 /// The index faults too, but the read is the cause.
 #[kernel(subgroups = 2)]
-fn junk_becomes_an_index(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 256]>()); // !
+fn junk_becomes_an_index(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let tile = shared::<[u32; 256]>(); // !
     if mended || i > 0 {
         tile[i] = 1;
     }
@@ -85,15 +117,23 @@ fn unchecked_read(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], o
 
 #[kernel(subgroups = 2)]
 fn unchecked_write(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], _out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     let at = i + 256 - n + usize::from(!mended);
     // SAFETY: only in the twin.
     unsafe { *tile.get_unchecked_mut(at) = 1 }; // !
 }
 
 #[kernel(subgroups = 2)]
-fn unchecked_local_array(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, local) = (local_id().x, [x[1], x[2], x[3]]);
+fn unchecked_local_array(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let local = [x[1], x[2], x[3]];
     let at = i % if mended { 3 } else { 4 };
     // SAFETY: only in the twin.
     out[i] = unsafe { *local.get_unchecked(at) }; // !

@@ -1,6 +1,7 @@
 //! Broken kernels, each with a twin that its parameter `mended` turns it into.
 //!
-//! The report must point at just those lines of the kernel that end in `// !`, and the twin must be clean.
+//! The report must point at just those lines of the kernel that end in `// !`, and the twin must be
+//! clean.
 
 mod collectives;
 mod memory;
@@ -15,7 +16,8 @@ use spirl::{
 };
 
 /// Takes `mended`, the numbers from 0, and two buffers of zeros.
-type Launch = fn(&Device, bool, &Buffer<u32>, &mut Buffer<u32>, &mut Buffer<u32>) -> spirl::Result<()>;
+type Launch =
+    fn(&Device, bool, &Buffer<u32>, &mut Buffer<u32>, &mut Buffer<u32>) -> spirl::Result<()>;
 
 /// Each kernel's number of workgroups, the kind of its report, and the variable in that.
 macro_rules! cases {
@@ -38,23 +40,52 @@ macro_rules! cases {
 use cases;
 
 fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
-    let from_start = source.lines().zip(1..).skip_while(|(line, _)| !line.starts_with(&format!("fn {kernel}(")));
-    from_start.take_while(|&(line, _)| line != "}").filter(|(line, _)| line.ends_with("// !")).map(|(_, n)| n).collect()
+    let from_start = source
+        .lines()
+        .zip(1..)
+        .skip_while(|(line, _)| !line.starts_with(&format!("fn {kernel}(")));
+    from_start
+        .take_while(|&(line, _)| line != "}")
+        .filter(|(line, _)| line.ends_with("// !"))
+        .map(|(_, n)| n)
+        .collect()
 }
 
-fn check(kernel: &str, target: Target, launch: Launch, expected: (ReportKind, Option<&str>, BTreeSet<u32>)) {
+fn check(
+    kernel: &str,
+    target: Target,
+    launch: Launch,
+    expected: (ReportKind, Option<&str>, BTreeSet<u32>),
+) {
     for (lanes, seed) in [(32, 0), (8, 1), (128, 2)] {
-        let device = Device::simulator(Options::new(target.clone()).subgroup_size(lanes).seed(seed).budget(20_000));
+        let device = Device::simulator(
+            Options::new(target.clone())
+                .subgroup_size(lanes)
+                .seed(seed)
+                .budget(20_000),
+        );
         let x = device.upload(&(0..4096).collect::<Vec<u32>>()).unwrap();
         let run = |mended| {
-            launch(&device, mended, &x, &mut device.zeros(64).unwrap(), &mut device.zeros(4096).unwrap()).unwrap()
+            launch(
+                &device,
+                mended,
+                &x,
+                &mut device.zeros(64).unwrap(),
+                &mut device.zeros(4096).unwrap(),
+            )
+            .unwrap()
         };
         run(false);
         let report = super::report(&device);
         println!("{report}");
         let lines = report.labels().iter().map(|label| label.line()).collect();
         assert_eq!((report.kind(), report.variable(), lines), expected);
-        assert!(report.labels().iter().all(|label| label.file().contains("simulator/broken")));
+        assert!(
+            report
+                .labels()
+                .iter()
+                .all(|label| label.file().contains("simulator/broken"))
+        );
         if seed == 0 && super::MANUAL.contains(&format!("in kernel `{kernel}`")) {
             super::assert_in_manual(&report.to_string().replace(" // !", ""));
         }

@@ -25,10 +25,18 @@ super::cases! {
 
 #[kernel(subgroups = 2)]
 fn relaxed_store(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
-        flags[0].store(1, if mended { Ordering::Release } else { Ordering::Relaxed });
+        flags[0].store(
+            1,
+            if mended {
+                Ordering::Release
+            } else {
+                Ordering::Relaxed
+            },
+        );
     } else if is_first {
         while flags[0].load(Ordering::Acquire) == 0 {}
         out[group] = out[0]; // !
@@ -37,19 +45,26 @@ fn relaxed_store(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], ou
 
 #[kernel(subgroups = 2)]
 fn relaxed_load(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
         flags[0].store(1, Ordering::Release);
     } else if is_first {
-        while flags[0].load(if mended { Ordering::Acquire } else { Ordering::Relaxed }) == 0 {}
+        while flags[0].load(if mended {
+            Ordering::Acquire
+        } else {
+            Ordering::Relaxed
+        }) == 0
+        {}
         out[group] = out[0]; // !
     }
 }
 
 #[kernel(subgroups = 2)]
 fn flag_before_data(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         if !mended {
             flags[0].store(1, Ordering::Release);
@@ -66,7 +81,8 @@ fn flag_before_data(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>],
 
 #[kernel(subgroups = 2)]
 fn no_release_fence(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
         if mended {
@@ -80,8 +96,14 @@ fn no_release_fence(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>],
 }
 
 #[kernel(subgroups = 2)]
-fn acquire_fence_too_early(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+fn acquire_fence_too_early(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
         flags[0].store(1, Ordering::Release);
@@ -97,10 +119,18 @@ fn acquire_fence_too_early(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic
 
 #[kernel(subgroups = 2)]
 fn narrow_fence(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
-        atomic::fence_within(if mended { Scope::Device } else { Scope::Workgroup }, Ordering::Release);
+        atomic::fence_within(
+            if mended {
+                Scope::Device
+            } else {
+                Scope::Workgroup
+            },
+            Ordering::Release,
+        );
         flags[0].store(1, Ordering::Relaxed);
     } else if is_first {
         while flags[0].load(Ordering::Acquire) == 0 {}
@@ -109,8 +139,14 @@ fn narrow_fence(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out
 }
 
 #[kernel(subgroups = 2)]
-fn store_ends_a_release_sequence(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (group, is_first) = (workgroup_id().x, local_id().x == 0);
+fn store_ends_a_release_sequence(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let group = workgroup_id().x;
+    let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
         flags[0].store(1, Ordering::Release);
@@ -130,12 +166,21 @@ fn store_ends_a_release_sequence(#[comptime] mended: bool, _x: &[u32], flags: &[
 
 #[kernel(subgroups = 2)]
 fn narrow_atomic(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], _out: &mut [u32]) {
-    let scope = if mended { Scope::Device } else { Scope::Workgroup };
+    let scope = if mended {
+        Scope::Device
+    } else {
+        Scope::Workgroup
+    };
     flags[0].within(scope).fetch_add(1, Ordering::Relaxed); // !
 }
 
 #[kernel(subgroups = 2)]
-fn one_lane_publishes_for_all(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
+fn one_lane_publishes_for_all(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let i = local_id().x;
     if workgroup_id().x == 0 {
         out[i] = 5; // !
@@ -152,7 +197,12 @@ fn one_lane_publishes_for_all(#[comptime] mended: bool, _x: &[u32], flags: &[Ato
 }
 
 #[kernel(subgroups = 2)]
-fn one_lane_acquires_for_all(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
+fn one_lane_acquires_for_all(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let i = local_id().x;
     if workgroup_id().x == 0 {
         out[i] = 5; // !
@@ -172,10 +222,23 @@ fn one_lane_acquires_for_all(#[comptime] mended: bool, _x: &[u32], flags: &[Atom
 }
 
 #[kernel(subgroups = 2)]
-fn last_workgroup_sums(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
+fn last_workgroup_sums(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     if local_id().x == 0 {
         out[workgroup_id().x] = 1; // !
-        if flags[0].fetch_add(1, if mended { Ordering::AcqRel } else { Ordering::Release }) == 8 {
+        if flags[0].fetch_add(
+            1,
+            if mended {
+                Ordering::AcqRel
+            } else {
+                Ordering::Release
+            },
+        ) == 8
+        {
             for group in 0..9 {
                 out[100] += out[group]; // !
             }
@@ -185,17 +248,39 @@ fn last_workgroup_sums(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32
 }
 
 #[kernel(subgroups = 2)]
-fn lock_released_relaxed(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
+fn lock_released_relaxed(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     if subgroup::lane() == 0 {
-        while flags[0].compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed).is_err() {}
+        while flags[0]
+            .compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed)
+            .is_err()
+        {}
         out[0] += 1; // !
-        flags[0].store(0, if mended { Ordering::Release } else { Ordering::Relaxed });
+        flags[0].store(
+            0,
+            if mended {
+                Ordering::Release
+            } else {
+                Ordering::Relaxed
+            },
+        );
     }
 }
 
 #[kernel(subgroups = 2)]
-fn write_inside_a_split_barrier(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+fn write_inside_a_split_barrier(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = 0;
     workgroup::split_barrier(|| {
         if !mended {
@@ -206,8 +291,15 @@ fn write_inside_a_split_barrier(#[comptime] mended: bool, x: &[u32], _flags: &[A
 }
 
 #[kernel(subgroups = 2)]
-fn read_inside_a_split_barrier(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+fn read_inside_a_split_barrier(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = x[i]; // !
     let early = workgroup::split_barrier(|| {
         let other = if mended { i } else { i ^ 1 };
@@ -217,7 +309,12 @@ fn read_inside_a_split_barrier(#[comptime] mended: bool, x: &[u32], _flags: &[At
 }
 
 #[kernel(subgroups = 2)]
-fn flag_is_never_set(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], _out: &mut [u32]) {
+fn flag_is_never_set(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
     if workgroup_id().x == 0 {
         flags[usize::from(!mended)].store(1, Ordering::Release);
     } else {
@@ -227,7 +324,12 @@ fn flag_is_never_set(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>]
 
 /// The lane that takes the lock waits at the end of the loop for those that want it.
 #[kernel(subgroups = 2)]
-fn lanes_fight_for_a_lock(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
+fn lanes_fight_for_a_lock(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     if mended {
         let mut is_done = false;
         while !is_done {
@@ -245,7 +347,12 @@ fn lanes_fight_for_a_lock(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<
 }
 
 #[kernel(subgroups = 2)]
-fn grid_waits_for_one_too_many(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], _out: &mut [u32]) {
+fn grid_waits_for_one_too_many(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
     if local_id().x == 0 {
         flags[0].fetch_add(1, Ordering::AcqRel);
         let count = workgroup_count().x as u32 + u32::from(!mended);

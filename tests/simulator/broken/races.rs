@@ -26,7 +26,9 @@ super::cases! {
 
 #[kernel(subgroups = 2)]
 fn read_after_write(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = x[i]; // !
     if mended {
         barrier();
@@ -36,7 +38,9 @@ fn read_after_write(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>],
 
 #[kernel(subgroups = 2)]
 fn write_after_read(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     let mut sum = 0;
     for step in 0..x[3] as usize {
         tile[i] = x[step * n + i]; // !
@@ -50,7 +54,12 @@ fn write_after_read(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>],
 }
 
 #[kernel(subgroups = 2)]
-fn everyone_writes_the_same_value(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn everyone_writes_the_same_value(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let total = shared::<u32>();
     if !mended || local_id().x == 0 {
         *total = 7; // !
@@ -60,8 +69,15 @@ fn everyone_writes_the_same_value(#[comptime] mended: bool, _x: &[u32], _flags: 
 }
 
 #[kernel(subgroups = 2)]
-fn reduction_trusts_lockstep(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+fn reduction_trusts_lockstep(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = x[i];
     barrier();
     let mut half = n / 2;
@@ -80,8 +96,15 @@ fn reduction_trusts_lockstep(#[comptime] mended: bool, x: &[u32], _flags: &[Atom
 }
 
 #[kernel(subgroups = 2)]
-fn subgroup_barrier_between_subgroups(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+fn subgroup_barrier_between_subgroups(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = x[i]; // !
     if mended {
         barrier()
@@ -93,7 +116,8 @@ fn subgroup_barrier_between_subgroups(#[comptime] mended: bool, x: &[u32], _flag
 
 #[kernel(subgroups = 2)]
 fn scan_in_place(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[u32; 256]>());
+    let i = local_id().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = x[i];
     barrier();
     let left = if i > 0 { tile[i - 1] } else { 0 }; // !
@@ -106,9 +130,16 @@ fn scan_in_place(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], ou
 }
 
 #[kernel(subgroups = 2)]
-fn transpose_in_place(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], _out: &mut [u32]) {
-    let (i, tile) = (local_id().x, shared::<[[u32; 4]; 4]>());
-    let (row, column) = (i / 4 % 4, i % 4);
+fn transpose_in_place(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    _out: &mut [u32],
+) {
+    let i = local_id().x;
+    let tile = shared::<[[u32; 4]; 4]>();
+    let row = i / 4 % 4;
+    let column = i % 4;
     if i < 16 {
         tile[row][column] = x[i];
     }
@@ -123,7 +154,12 @@ fn transpose_in_place(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>
 }
 
 #[kernel(subgroups = 2)]
-fn histogram_without_atomics(#[comptime] mended: bool, x: &[u32], flags: &[Atomic<u32>], out: &mut [u32]) {
+fn histogram_without_atomics(
+    #[comptime] mended: bool,
+    x: &[u32],
+    flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let bin = x[local_id().x] as usize % 4;
     if mended {
         flags[bin].fetch_add(1, Ordering::Relaxed);
@@ -133,7 +169,12 @@ fn histogram_without_atomics(#[comptime] mended: bool, x: &[u32], flags: &[Atomi
 }
 
 #[kernel(subgroups = 2)]
-fn neighbours_in_a_buffer(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn neighbours_in_a_buffer(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let i = local_id().x;
     out[i] = x[i]; // !
     if mended {
@@ -143,14 +184,25 @@ fn neighbours_in_a_buffer(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<
 }
 
 #[kernel(subgroups = 2)]
-fn local_id_for_global_id(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn local_id_for_global_id(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let i = if mended { global_id().x } else { local_id().x };
     out[i] = x[i]; // !
 }
 
 #[kernel(subgroups = 2)]
-fn barrier_between_workgroups(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n) = (global_id().x, workgroup_size().x);
+fn barrier_between_workgroups(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = global_id().x;
+    let n = workgroup_size().x;
     out[i] = x[i]; // !
     barrier();
     let other = if mended { i ^ 1 } else { i ^ n };
@@ -158,8 +210,14 @@ fn barrier_between_workgroups(#[comptime] mended: bool, x: &[u32], _flags: &[Ato
 }
 
 #[kernel(subgroups = 2)]
-fn bytes_and_their_word(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, bytes) = (local_id().x, shared::<[u8; 256]>());
+fn bytes_and_their_word(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let bytes = shared::<[u8; 256]>();
     bytes[i] = i as u8; // !
     if mended {
         barrier();
@@ -174,7 +232,12 @@ fn vectors_overlap(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], 
 }
 
 #[kernel(subgroups = 2)]
-fn matrix_store_then_scalar_reads(#[comptime] mended: bool, _x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn matrix_store_then_scalar_reads(
+    #[comptime] mended: bool,
+    _x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let tile = &mut shared::<[[u32; 256]; 2]>()[subgroup::id()];
     Matrix::<u32, MatAcc, 16, 16>::fill(3).store(tile, RowMajor(16)); // !
     if mended {
@@ -185,7 +248,12 @@ fn matrix_store_then_scalar_reads(#[comptime] mended: bool, _x: &[u32], _flags: 
 }
 
 #[kernel(subgroups = 2)]
-fn scalar_writes_then_matrix_load(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn scalar_writes_then_matrix_load(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let tile = &mut shared::<[[u32; 256]; 2]>()[subgroup::id()];
     for i in (subgroup::lane()..256).step_by(subgroup::size()) {
         tile[i] = x[i]; // !
@@ -198,7 +266,12 @@ fn scalar_writes_then_matrix_load(#[comptime] mended: bool, x: &[u32], _flags: &
 }
 
 #[kernel(subgroups = 2)]
-fn matrix_reloaded_in_another_layout(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn matrix_reloaded_in_another_layout(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let own = &mut out[subgroup::id() * 512..];
     Matrix::<u32, MatAcc, 16, 16>::load(x, RowMajor(16)).store(own, RowMajor(16)); // !
     if mended {
@@ -210,7 +283,12 @@ fn matrix_reloaded_in_another_layout(#[comptime] mended: bool, x: &[u32], _flags
 
 /// In its twin, each subgroup loads a tile and stores it to the same place, which needs no barrier.
 #[kernel(subgroups = 2)]
-fn subgroups_store_one_tile(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn subgroups_store_one_tile(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let own = &mut out[if mended { subgroup::id() * 256 } else { 0 }..];
     let tile = Matrix::<u32, MatAcc, 16, 16>::load(if mended { &*own } else { x }, RowMajor(16));
     tile.store(own, RowMajor(16)); // !
@@ -218,8 +296,15 @@ fn subgroups_store_one_tile(#[comptime] mended: bool, x: &[u32], _flags: &[Atomi
 
 /// The compiler votes before the branch, since a fault could steer it.
 #[kernel(subgroups = 2)]
-fn a_vote_is_no_barrier(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
-    let (i, n, tile) = (local_id().x, workgroup_size().x, shared::<[u32; 256]>());
+fn a_vote_is_no_barrier(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
+    let i = local_id().x;
+    let n = workgroup_size().x;
+    let tile = shared::<[u32; 256]>();
     tile[i] = x[i]; // !
     if x[0] == 1 || mended {
         barrier();

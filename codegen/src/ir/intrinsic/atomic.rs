@@ -22,7 +22,8 @@ pub enum Reach {
     Device,
 }
 
-/// What an atomic does. All but `Store` give the old value, and all but `Load` take one operand of that type.
+/// What an atomic does. All but `Store` give the old value, and all but `Load` take one operand of
+/// that type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum AtomicOp {
@@ -54,7 +55,8 @@ impl AtomicOp {
     }
 }
 
-/// An atomic access, on `I32` or `I64` unless its operation says otherwise. The first four take an `I16` too.
+/// An atomic access, on `I32` or `I64` unless its operation says otherwise. The first four take an
+/// `I16` too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Atomic {
@@ -66,15 +68,31 @@ pub struct Atomic {
 impl Atomic {
     /// A relaxed load of workgroup memory, or with a value a store.
     pub fn relaxed(access: Access, stored: Option<Value>) -> Op {
-        let op = if stored.is_some() { AtomicOp::Store } else { AtomicOp::Load };
-        Intrinsic::Atomic(Self { op, ordering: Ordering::Relaxed, reach: Reach::Workgroup }).call(Some(access), stored)
+        let op = if stored.is_some() {
+            AtomicOp::Store
+        } else {
+            AtomicOp::Load
+        };
+        Intrinsic::Atomic(Self {
+            op,
+            ordering: Ordering::Relaxed,
+            reach: Reach::Workgroup,
+        })
+        .call(Some(access), stored)
     }
 
     /// The atomic that an instruction is, and the type that it works on.
     pub fn of(kernel: &Kernel, inst: &Inst) -> Option<(Self, Type)> {
-        let Op::Intrinsic(call) = &inst.op else { return None };
-        let Intrinsic::Atomic(atomic) = call.intrinsic else { return None };
-        Some((atomic, kernel.ty(inst.result.or(call.operands.first().copied())?)))
+        let Op::Intrinsic(call) = &inst.op else {
+            return None;
+        };
+        let Intrinsic::Atomic(atomic) = call.intrinsic else {
+            return None;
+        };
+        Some((
+            atomic,
+            kernel.ty(inst.result.or(call.operands.first().copied())?),
+        ))
     }
 }
 
@@ -85,7 +103,9 @@ impl Family for Atomic {
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
         use AtomicOp::*;
-        let Some(ty) = result.or(operands.first().copied()) else { return false };
+        let Some(ty) = result.or(operands.first().copied()) else {
+            return false;
+        };
         let count = match self.op {
             Load => 0,
             CompareExchange(_) => 2,

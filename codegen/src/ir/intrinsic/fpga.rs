@@ -1,7 +1,7 @@
 //! An FPGA's own pipes and task sequences.
 //!
-//! A packet, an argument and a result are each a list of scalars. An instruction has one result, so what arrives is
-//! held aside, and [`Fpga::Part`] takes it apart.
+//! A packet, an argument and a result are each a list of scalars. An instruction has one result, so
+//! what arrives is held aside, and [`Fpga::Part`] takes it apart.
 
 use spirl_trace::Instance;
 
@@ -17,7 +17,8 @@ pub struct Task {
     pub body: Kernel,
     /// The types of its arguments.
     pub inputs: Vec<Type>,
-    /// The types of its results. If it can fault, the last is zero, or one more than an index into its faults.
+    /// The types of its results. If it can fault, the last is zero, or one more than an index into
+    /// its faults.
     pub outputs: Vec<Type>,
     /// The faults that it can raise.
     pub faults: Vec<u32>,
@@ -32,10 +33,12 @@ pub struct Pipe {
     pub packet: Vec<Type>,
 }
 
-/// An operation on a pipe or a task sequence. The first operand names a sequence, and is a constant in the end.
+/// An operation on a pipe or a task sequence. The first operand names a sequence, and is a constant
+/// in the end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Fpga {
-    /// Writes its operands. With a result, it does not block, and tells whether it wrote. The access names the end.
+    /// Writes its operands. With a result, it does not block, and tells whether it wrote. The
+    /// access names the end.
     Write(Pipe),
     /// Like `Write`, and holds the packet aside.
     Read(Pipe),
@@ -57,7 +60,11 @@ pub enum Fpga {
 
 impl Family for Fpga {
     fn effect(&self) -> Effect {
-        if matches!(self, Self::Part(_) | Self::Argument(_)) { Effect::Reads } else { Effect::Writes }
+        if matches!(self, Self::Part(_) | Self::Argument(_)) {
+            Effect::Reads
+        } else {
+            Effect::Writes
+        }
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
@@ -66,7 +73,9 @@ impl Family for Fpga {
             Self::Write(pipe) => is_pipe && operands == pipe.packet,
             Self::Read(_) => is_pipe && operands.is_empty(),
             _ if has_access => false,
-            Self::Create(..) | Self::Get | Self::Release => operands == [Type::I32] && result.is_none(),
+            Self::Create(..) | Self::Get | Self::Release => {
+                operands == [Type::I32] && result.is_none()
+            }
             Self::Start => operands.first() == Some(&Type::I32) && result.is_none(),
             Self::Part(_) | Self::Argument(_) => operands.is_empty() && result.is_some(),
             Self::Yield => result.is_none(),

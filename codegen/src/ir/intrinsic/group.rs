@@ -45,11 +45,13 @@ pub enum Group {
     Ballot,
     /// Whether a `Bool` holds in every active lane.
     All,
-    /// An `I32` of the lane that the second operand names. That must be active, and the same in all lanes.
+    /// An `I32` of the lane that the second operand names. That must be active, and the same in all
+    /// lanes.
     Broadcast,
     /// From a ballot to the number of its bits in a span of the subgroup, which is not a cluster.
     Count(Span),
-    /// From a ballot to the position of its lowest bit, which is unspecified if there is none in the subgroup.
+    /// From a ballot to the position of its lowest bit, which is unspecified if there is none in
+    /// the subgroup.
     Lowest,
 }
 
@@ -66,7 +68,9 @@ impl Family for Group {
         use Type::*;
         !has_access
             && match (self, operands, result) {
-                (Self::Reduce(..), &[ty], Some(result)) => ty == result && matches!(ty, Bool | I32 | I64 | F32 | F64),
+                (Self::Reduce(..), &[ty], Some(result)) => {
+                    ty == result && matches!(ty, Bool | I32 | I64 | F32 | F64)
+                }
                 (Self::Ballot, [Bool], Some(I32x4)) | (Self::All, [Bool], Some(Bool)) => true,
                 (Self::Broadcast, [I32, I32], Some(I32)) => true,
                 (Self::Count(_) | Self::Lowest, [I32x4], Some(I32)) => true,

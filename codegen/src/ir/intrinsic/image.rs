@@ -1,7 +1,8 @@
 //! Instructions on images that a driver holds.
 //!
-//! A call's access is the header of its level. It is never read through: it names the parameter, carries the guard,
-//! and orders the call with barriers. The first operand is the level's handle, and a texel is four words of bits.
+//! A call's access is the header of its level. It is never read through: it names the parameter,
+//! carries the guard, and orders the call with barriers. The first operand is the level's handle,
+//! and a texel is four words of bits.
 
 use spirl_trace::image::{Address, ImageType};
 
@@ -11,7 +12,8 @@ use crate::{catalog::image::Backing, ir::Type};
 /// A parameter that is an image, or a slice of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageParam {
-    /// The index of its buffer. The buffer's length follows it, and then for a slice the number of images.
+    /// The index of its buffer. The buffer's length follows it, and then for a slice the number of
+    /// images.
     pub buffer: u32,
     /// The dimension and the format.
     pub ty: ImageType,
@@ -55,7 +57,11 @@ pub enum Image {
 
 impl Family for Image {
     fn effect(&self) -> Effect {
-        if *self == Self::Write { Effect::Writes } else { Effect::Reads }
+        if *self == Self::Write {
+            Effect::Writes
+        } else {
+            Effect::Reads
+        }
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
@@ -63,11 +69,22 @@ impl Family for Image {
             Self::Size | Self::ChannelType | Self::ChannelOrder => (Type::I32, 0),
             Self::Read => (Type::I32, 3),
             Self::Write => (Type::I32, 7),
-            Self::Sample { lod: Lod::First, .. } => (Type::F32, 4),
-            Self::Sample { lod: Lod::Level, .. } => (Type::F32, 5),
-            Self::Sample { lod: Lod::Gradients, .. } => (Type::F32, 10),
+            Self::Sample {
+                lod: Lod::First, ..
+            } => (Type::F32, 4),
+            Self::Sample {
+                lod: Lod::Level, ..
+            } => (Type::F32, 5),
+            Self::Sample {
+                lod: Lod::Gradients,
+                ..
+            } => (Type::F32, 10),
         };
-        let expected = [Type::I64].into_iter().chain(std::iter::repeat_n(ty, count));
-        has_access && expected.eq(operands.iter().copied()) && result == (*self != Self::Write).then_some(Type::I32x4)
+        let expected = [Type::I64]
+            .into_iter()
+            .chain(std::iter::repeat_n(ty, count));
+        has_access
+            && expected.eq(operands.iter().copied())
+            && result == (*self != Self::Write).then_some(Type::I32x4)
     }
 }

@@ -26,7 +26,13 @@ pub struct Instruction {
 impl Instruction {
     /// One whose result follows from its operands.
     pub const fn pure(row: &'static Row, operands: &'static [Type], result: Type) -> Self {
-        Self { row, operands, literal: None, result, effect: Effect::Pure }
+        Self {
+            row,
+            operands,
+            literal: None,
+            result,
+            effect: Effect::Pure,
+        }
     }
 
     /// Whether it is this row's.

@@ -3,17 +3,21 @@
 use super::{Effect, Family, Intrinsic, Reduction};
 use crate::ir::{Access, Component, Layout, Op, Scope, Type, Value};
 
-/// An operation on a matrix. The `matrices` pass takes those on any matrix, and gives those on native ones.
+/// An operation on a matrix. The `matrices` pass takes those on any matrix, and gives those on
+/// native ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cooperative {
-    /// Makes a matrix ready for `Element`, which may take work of the whole scope. Only before the pass.
+    /// Makes a matrix ready for `Element`, which may take work of the whole scope. Only before the
+    /// pass.
     Open,
-    /// Stands for the places of a type's elements, and is ready for `Coordinate`. Only before the pass.
+    /// Stands for the places of a type's elements, and is ready for `Coordinate`. Only before the
+    /// pass.
     Locate,
-    /// The `I32` row, or with `true` the column, of one of the invocation's elements. After the pass, only Intel's
-    /// compiler has it, and it takes any matrix.
+    /// The `I32` row, or with `true` the column, of one of the invocation's elements. After the
+    /// pass, only Intel's compiler has it, and it takes any matrix.
     Coordinate(u32, bool),
-    /// A matrix in whose elements the low byte is the row, or with `true` the column. Only after the pass.
+    /// A matrix in whose elements the low byte is the row, or with `true` the column. Only after
+    /// the pass.
     Indices(bool),
     /// The `I32` number of elements that an invocation holds of a matrix. Only after the pass.
     Length,
@@ -33,8 +37,9 @@ pub enum Cooperative {
     StoreFragments,
     /// Hints at a row-major tile of this size. It takes the `I32` stride in bytes.
     Prefetch(Component, [u16; 2]),
-    /// Reads a tile that may stick out of its matrix, or writes its last operand there. It takes five `I32`s: the
-    /// stride in elements or blocks, the number and the length of the lines, and the tile's line and position.
+    /// Reads a tile that may stick out of its matrix, or writes its last operand there. It takes
+    /// five `I32`s: the stride in elements or blocks, the number and the length of the lines, and
+    /// the tile's line and position.
     Clipped(Scope, Layout, Source),
     /// Like a clipped read, with a value in place of the stride and of the memory.
     FillClipped,
@@ -47,7 +52,8 @@ pub enum Cooperative {
 pub enum Source {
     /// It reads elements.
     Elements,
-    /// It reads blocks of `len` elements, through this entry of [`Kernel::tasks`](crate::ir::Kernel::tasks).
+    /// It reads blocks of `len` elements, through this entry of
+    /// [`Kernel::tasks`](crate::ir::Kernel::tasks).
     #[allow(missing_docs)]
     Blocks { decoder: u32, len: u32 },
     /// It writes.
@@ -57,9 +63,10 @@ pub enum Source {
 impl Family for Cooperative {
     fn effect(&self) -> Effect {
         match self {
-            Self::Clipped(_, _, Source::Operand) | Self::StoreFragments | Self::Prefetch(..) | Self::Decoded => {
-                Effect::Writes
-            }
+            Self::Clipped(_, _, Source::Operand)
+            | Self::StoreFragments
+            | Self::Prefetch(..)
+            | Self::Decoded => Effect::Writes,
             Self::Clipped(..) | Self::LoadFragments => Effect::Reads,
             _ => Effect::Pure,
         }
@@ -75,7 +82,10 @@ impl Family for Cooperative {
     }
 
     fn writes_access(&self) -> bool {
-        matches!(self, Self::Clipped(_, _, Source::Operand) | Self::StoreFragments)
+        matches!(
+            self,
+            Self::Clipped(_, _, Source::Operand) | Self::StoreFragments
+        )
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
@@ -84,10 +94,15 @@ impl Family for Cooperative {
             (Open | Reduce(..), &[Matrix(from)], Some(Matrix(to)), false) => from == to,
             (Element(_), &[Matrix(matrix)], Some(ty), false) => ty == Type::of(matrix.component),
             (Build, [first, ..], Some(Matrix(matrix)), false) => {
-                [Type::of(matrix.component), I32].contains(first) && operands.iter().all(|ty| ty == first)
+                [Type::of(matrix.component), I32].contains(first)
+                    && operands.iter().all(|ty| ty == first)
             }
-            (Recast, &[Matrix(from)], Some(Matrix(to)), false) => (from.rows, from.columns) == (to.rows, to.columns),
-            (Transpose, &[Matrix(from)], Some(Matrix(to)), false) => (from.rows, from.columns) == (to.columns, to.rows),
+            (Recast, &[Matrix(from)], Some(Matrix(to)), false) => {
+                (from.rows, from.columns) == (to.rows, to.columns)
+            }
+            (Transpose, &[Matrix(from)], Some(Matrix(to)), false) => {
+                (from.rows, from.columns) == (to.columns, to.rows)
+            }
             (Locate | Indices(_), [], Some(Matrix(_)), false)
             | (Coordinate(..) | Length, [Matrix(_)], Some(I32), false)
             | (LoadFragments, [], Some(Matrix(_)), true)

@@ -1,6 +1,7 @@
 //! The operations that the passes need not understand, a file for each family.
 //!
-//! A pass sees a [`Call`]'s operands, its one access to memory, its [`Effect`] and whether it is a collective.
+//! A pass sees a [`Call`]'s operands, its one access to memory, its [`Effect`] and whether it is a
+//! collective.
 
 mod atomic;
 mod fpga;
@@ -63,7 +64,11 @@ impl Intrinsic {
 
     /// The operation on these operands.
     pub fn call(self, access: Option<Access>, operands: impl IntoIterator<Item = Value>) -> Op {
-        Op::Intrinsic(Box::new(Call { intrinsic: self, access, operands: operands.into_iter().collect() }))
+        Op::Intrinsic(Box::new(Call {
+            intrinsic: self,
+            access,
+            operands: operands.into_iter().collect(),
+        }))
     }
 }
 
@@ -97,7 +102,8 @@ pub trait Family: Debug {
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool;
 }
 
-/// An operation and its operands. In a poisoned invocation the access is guarded, and the operands may be junk.
+/// An operation and its operands. In a poisoned invocation the access is guarded, and the operands
+/// may be junk.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Call {

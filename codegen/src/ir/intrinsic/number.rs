@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 use super::{Effect, Family};
 use crate::{catalog::Row, ir::Type};
 
-/// A row's instruction on codes, each in the low bits of an `I64`. The result is one too, or a `Bool`.
+/// A row's instruction on codes, each in the low bits of an `I64`. The result is one too, or a
+/// `Bool`.
 #[derive(Clone, Debug)]
 pub struct Number {
     /// Where the opcode comes from.
@@ -44,7 +45,11 @@ impl Family for Number {
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
-        let expected = if self.width.is_some() { Type::I64 } else { Type::Bool };
+        let expected = if self.width.is_some() {
+            Type::I64
+        } else {
+            Type::Bool
+        };
         operands == vec![Type::I64; self.operands.len()] && result == Some(expected) && !has_access
     }
 }

@@ -1,4 +1,5 @@
-//! The ways of moving data that only the Kernel dialect has. The simulator sees only prefetches, and skips them.
+//! The ways of moving data that only the Kernel dialect has. The simulator sees only prefetches,
+//! and skips them.
 
 use super::{Effect, Family};
 use crate::ir::{Scope, Type};
@@ -6,7 +7,8 @@ use crate::ir::{Scope, Type};
 /// A shuffle, a block access, an asynchronous copy or a prefetch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transfer {
-    /// An `I32`, and the lane to take it from. A bad lane gives an unspecified value, like in the next three.
+    /// An `I32`, and the lane to take it from. A bad lane gives an unspecified value, like in the
+    /// next three.
     Shuffle,
     /// An `I32`, and a mask.
     ShuffleXor,
@@ -18,9 +20,11 @@ pub enum Transfer {
     BlockLoad,
     /// The converse.
     BlockStore,
-    /// Gives an `I32` that stands for the workgroup memory of the next `Copy`, whose elements have this type.
+    /// Gives an `I32` that stands for the workgroup memory of the next `Copy`, whose elements have
+    /// this type.
     Stage(Type),
-    /// Takes a stage, an `I64` count and an `I64` stride in the buffer, and gives an `I32` that stands for an event.
+    /// Takes a stage, an `I64` count and an `I64` stride in the buffer, and gives an `I32` that
+    /// stands for an event.
     Copy {
         /// The type of an element.
         element: Type,
@@ -48,7 +52,11 @@ impl Transfer {
 impl Family for Transfer {
     fn effect(&self) -> Effect {
         use Transfer::*;
-        if matches!(self, BlockStore | Copy { .. } | Await | Prefetch) { Effect::Writes } else { Effect::Reads }
+        if matches!(self, BlockStore | Copy { .. } | Await | Prefetch) {
+            Effect::Writes
+        } else {
+            Effect::Reads
+        }
     }
 
     fn collective(&self) -> Option<Scope> {
@@ -60,7 +68,14 @@ impl Family for Transfer {
     }
 
     fn writes_access(&self) -> bool {
-        matches!(self, Self::BlockStore | Self::Copy { to_buffer: true, .. })
+        matches!(
+            self,
+            Self::BlockStore
+                | Self::Copy {
+                    to_buffer: true,
+                    ..
+                }
+        )
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {

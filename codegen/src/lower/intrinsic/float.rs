@@ -24,7 +24,9 @@ impl<'b> Lowerer<'b> {
         instance: &'static Instance,
         arguments: &[Value<'b>],
     ) -> Flow<Option<Value<'b>>> {
-        let (&[Value::Scalar(x)], &Type::Scalar(to)) = (arguments, &instance.output) else { return Ok(None) };
+        let (&[Value::Scalar(x)], &Type::Scalar(to)) = (arguments, &instance.output) else {
+            return Ok(None);
+        };
         let on_f32 = |row| Instruction::pure(row, &[F32], F32);
         let result = match name {
             "identity" => Some(x.val),
@@ -41,17 +43,28 @@ impl<'b> Lowerer<'b> {
     }
 
     /// A row's instruction, unless its portable body is to run instead.
-    pub fn native(&mut self, instruction: Instruction, operands: &[Val<'b>]) -> Flow<Option<Val<'b>>> {
-        Ok(self.is_native(instruction.row)?.then(|| self.row_instruction(instruction, operands)))
+    pub fn native(
+        &mut self,
+        instruction: Instruction,
+        operands: &[Val<'b>],
+    ) -> Flow<Option<Val<'b>>> {
+        Ok(self
+            .is_native(instruction.row)?
+            .then(|| self.row_instruction(instruction, operands)))
     }
 
     fn row_instruction(&self, instruction: Instruction, operands: &[Val<'b>]) -> Val<'b> {
-        self.b.op(instruction.result, Intrinsic::Instruction(instruction).call(None, operands.iter().map(|x| x.id)))
+        self.b.op(
+            instruction.result,
+            Intrinsic::Instruction(instruction).call(None, operands.iter().map(|x| x.id)),
+        )
     }
 
-    /// The instruction for a conversion, if the target has it. A constant is better off with code that folds.
+    /// The instruction for a conversion, if the target has it. A constant is better off with code
+    /// that folds.
     fn conversion(&self, instruction: Instruction, x: Val<'b>) -> Option<Val<'b>> {
-        let is_native = instruction.row.support(self.target) == Support::Native && x.constant().is_none();
+        let is_native =
+            instruction.row.support(self.target) == Support::Native && x.constant().is_none();
         is_native.then(|| self.row_instruction(instruction, &[x]))
     }
 
@@ -59,13 +72,19 @@ impl<'b> Lowerer<'b> {
     pub fn widen(&self, x: Num<'b>) -> Val<'b> {
         let native = || self.conversion(Instruction::pure(&rows::FROM_BF16, &[I16], F32), x.val);
         let portable = || x.val.widen_float(component(x.ty), &self.target.features);
-        (x.ty == Scalar::BF16).then(native).flatten().unwrap_or_else(portable)
+        (x.ty == Scalar::BF16)
+            .then(native)
+            .flatten()
+            .unwrap_or_else(portable)
     }
 
     /// The `f16` or the `bf16` that is nearest to an `f32`.
     pub fn narrow(&self, x: Val<'b>, to: Scalar) -> Val<'b> {
         let native = || self.conversion(Instruction::pure(&rows::TO_BF16, &[F32], I16), x);
         let portable = || x.narrow_float(component(to), &self.target.features);
-        (to == Scalar::BF16).then(native).flatten().unwrap_or_else(portable)
+        (to == Scalar::BF16)
+            .then(native)
+            .flatten()
+            .unwrap_or_else(portable)
     }
 }

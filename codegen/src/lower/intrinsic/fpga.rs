@@ -1,4 +1,5 @@
-//! Pipes and task sequences: an FPGA's instructions, and the one atomic that the portable pipes need.
+//! Pipes and task sequences: an FPGA's instructions, and the one atomic that the portable pipes
+//! need.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::{
     },
     lower::{
         self, Flow, Lowerer, Stop, memory,
-        place::Target,
+        place::Referent,
         value::{Kind, Value, ir_type},
     },
     passes,
@@ -47,17 +48,26 @@ impl<'b> Lowerer<'b> {
             return self.mismatch("a pipe");
         };
         let (place, _) = self.slice(end)?;
-        let ([Target::Memory(root, ..)], Some(capacity), Some(id)) =
-            (&place.targets[..], capacity.val.constant(), id.val.constant())
-        else {
-            return self.refuse("an FPGA's pipes are wired when it is built, so an end cannot be chosen at run time");
+        let ([Referent::Memory(root, ..)], Some(capacity), Some(id)) = (
+            &place.referents[..],
+            capacity.val.constant(),
+            id.val.constant(),
+        ) else {
+            return self.refuse(
+                "an FPGA's pipes are wired when it is built, so an end cannot be chosen at run \
+                 time",
+            );
         };
         let ty = match (name, &instance.output) {
             ("pipe_read", ty) => ty,
             ("pipe_try_read", Type::Adt(option)) => &option.variants[1].fields[0].ty,
             _ => &instance.params[1],
         };
-        let pipe = Pipe { id: id as u32, capacity: capacity as u32, packet: self.scalar_types(ty)? };
+        let pipe = Pipe {
+            id: id as u32,
+            capacity: capacity as u32,
+            packet: self.scalar_types(ty)?,
+        };
         let access = Some(memory::access(*root, self.b.u64(0)));
         let op = match packet {
             [packet] => call(Fpga::Write(pipe), access, &self.scalars(packet, ty)?),
@@ -65,22 +75,47 @@ impl<'b> Lowerer<'b> {
         };
         Ok(Some(match name {
             "pipe_try_write" => Value::bool(self.b.op(ir::Type::Bool, op)),
-            "pipe_try_read" => Value::option(self.b.op(ir::Type::Bool, op), Some(self.assemble(ty, Fpga::Part)?)),
+            "pipe_try_read" => Value::option(
+                self.b.op(ir::Type::Bool, op),
+                Some(self.assemble(ty, Fpga::Part)?),
+            ),
             _ => {
                 self.b.effect(op);
-                if packet.is_empty() { self.assemble(ty, Fpga::Part)? } else { Value::unit() }
+                if packet.is_empty() {
+                    self.assemble(ty, Fpga::Part)?
+                } else {
+                    Value::unit()
+                }
             }
         }))
     }
 
     fn count(&mut self, count: &Value<'b>, step: &Value<'b>) -> Flow<Value<'b>> {
-        let (Value::Ref(place), step) = (count, self.val(step)?) else { return self.mismatch("a pipe") };
+        let (Value::Ref(place), step) = (count, self.val(step)?) else {
+            return self.mismatch("a pipe");
+        };
         self.with_target(place, &|this, target| {
-            let &Target::Memory(root, offset, _) = target else { return this.mismatch("a pipe") };
-            let reach = if matches!(root, ir::Root::Shared(_)) { Reach::Workgroup } else { Reach::Device };
-            let add = Intrinsic::Atomic(Atomic { op: AtomicOp::Add, ordering: Ordering::Relaxed, reach });
-            let access = Access { align: 4, ..memory::access(root, offset) };
-            Ok(Value::scalar(Scalar::U32, this.b.op(ir::Type::I32, add.call(Some(access), [step.id]))))
+            let &Referent::Memory(root, offset, _) = target else {
+                return this.mismatch("a pipe");
+            };
+            let reach = if matches!(root, ir::Root::Shared(_)) {
+                Reach::Workgroup
+            } else {
+                Reach::Device
+            };
+            let add = Intrinsic::Atomic(Atomic {
+                op: AtomicOp::Add,
+                ordering: Ordering::Relaxed,
+                reach,
+            });
+            let access = Access {
+                align: 4,
+                ..memory::access(root, offset)
+            };
+            Ok(Value::scalar(
+                Scalar::U32,
+                this.b.op(ir::Type::I32, add.call(Some(access), [step.id])),
+            ))
         })
     }
 
@@ -102,26 +137,41 @@ impl<'b> Lowerer<'b> {
         }
         let b = self.b;
         match arguments {
-            [Value::Record(Kind::Function(Site::Device(function)), _), Value::Scalar(capacity)] => {
+            [
+                Value::Record(Kind::Function(Site::Device(function)), _),
+                Value::Scalar(capacity),
+            ] => {
                 let (index, _) = self.task_for(function)?;
                 // No two calls are lowered at the same step.
-                let (handle, capacity) = (b.u32(self.steps), capacity.val.constant().unwrap_or(0) as u32);
+                let handle = b.u32(self.steps);
+                let capacity = capacity.val.constant().unwrap_or(0) as u32;
                 b.effect(call(Fpga::Create(index, capacity), None, &[handle]));
                 return Ok(Some(Value::scalar(Scalar::U32, handle)));
             }
-            [Value::Record(Kind::Function(Site::Device(function)), _), Value::Scalar(handle), _] => {
+            [
+                Value::Record(Kind::Function(Site::Device(function)), _),
+                Value::Scalar(handle),
+                _,
+            ] => {
                 b.effect(call(Fpga::Get, None, &[handle.val]));
-                let (task, result) = (self.task_for(function)?.1, self.assemble(&instance.output, Fpga::Part)?);
+                let task = self.task_for(function)?.1;
+                let result = self.assemble(&instance.output, Fpga::Part)?;
                 for &fault in &task.faults {
-                    let code = b.op(ir::Type::I32, call(Fpga::Part(task.outputs.len() as u32 - 1), None, &[]));
-                    b.kernel_mut().faults.push(task.body.faults[fault as usize].clone());
+                    let code = b.op(
+                        ir::Type::I32,
+                        call(Fpga::Part(task.outputs.len() as u32 - 1), None, &[]),
+                    );
+                    b.kernel_mut()
+                        .faults
+                        .push(task.body.faults[fault as usize].clone());
                     let index = b.kernel().faults.len() as u32 - 1;
                     b.effect(Op::Check((!code.eq(u64::from(fault) + 1)).id, index));
                 }
                 return Ok(Some(result));
             }
             [Value::Scalar(handle), input, _] => {
-                let operands = [vec![handle.val], self.scalars(input, &instance.params[1])?].concat();
+                let operands =
+                    [vec![handle.val], self.scalars(input, &instance.params[1])?].concat();
                 b.effect(call(Fpga::Start, None, &operands));
             }
             [Value::Scalar(handle)] => b.effect(call(Fpga::Release, None, &[handle.val])),
@@ -132,10 +182,18 @@ impl<'b> Lowerer<'b> {
 
     /// Finds or makes the entry of [`Kernel::tasks`] for a function.
     fn task_for(&mut self, source: &'static Instance) -> Flow<(u32, Arc<Task>)> {
-        let known = self.b.kernel().tasks.iter().position(|task| std::ptr::eq(task.source, source));
+        let known = self
+            .b
+            .kernel()
+            .tasks
+            .iter()
+            .position(|task| std::ptr::eq(task.source, source));
         if known.is_none() {
-            let (inputs, outputs) = (self.scalar_types(&source.params[0])?, self.scalar_types(&source.output)?);
-            let task = self.compile_task(source, inputs, outputs).map_err(Stop::Error)?;
+            let inputs = self.scalar_types(&source.params[0])?;
+            let outputs = self.scalar_types(&source.output)?;
+            let task = self
+                .compile_task(source, inputs, outputs)
+                .map_err(Stop::Error)?;
             self.b.kernel_mut().tasks.push(Arc::new(task));
         }
         let tasks = &self.b.kernel().tasks;
@@ -153,19 +211,30 @@ impl<'b> Lowerer<'b> {
         let mut body = lower::function(self.entry, self.target, sizes, self.b.at.get(), |this| {
             let input = this.assemble(&source.params[0], Fpga::Argument)?;
             let output = this.inline(source, vec![input])?;
-            this.b.effect(call(Fpga::Yield, None, &this.scalars(&output, &source.output)?));
+            this.b.effect(call(
+                Fpga::Yield,
+                None,
+                &this.scalars(&output, &source.output)?,
+            ));
             Ok(())
         })?;
         passes::prepare(&mut body)?;
         check_isolation(&body, source.function.name)?;
         passes::finish(&mut body, &Facts::default(), self.target)?;
         let faults = yield_faults(&mut body, &mut outputs);
-        Ok(Task { source, body, inputs, outputs, faults })
+        Ok(Task {
+            source,
+            body,
+            inputs,
+            outputs,
+            faults,
+        })
     }
 
     /// The types of the scalars in a value.
     fn scalar_types(&mut self, ty: &Type) -> Flow<Vec<ir::Type>> {
-        let (b, mut types) = (self.b, Vec::new());
+        let b = self.b;
+        let mut types = Vec::new();
         let value = self.decode(ty, &mut |scalar| {
             types.push(ir_type(scalar));
             b.constant(ir_type(scalar), 0)
@@ -183,10 +252,16 @@ impl<'b> Lowerer<'b> {
                 all = self.scalars(&self.unpack(&self.chunks(value)?, scalar), &array)?;
             }
             (Value::Array(elements), Type::Array(ty, _)) => {
-                elements.iter().try_for_each(|element| self.scalars(element, ty).map(|part| all.extend(part)))?;
+                elements.iter().try_for_each(|element| {
+                    self.scalars(element, ty).map(|part| all.extend(part))
+                })?;
             }
             (Value::Record(kind, values), Type::Adt(adt)) => {
-                let variant = if let Kind::Adt(_, variant) = kind { *variant } else { 0 };
+                let variant = if let Kind::Adt(_, variant) = kind {
+                    *variant
+                } else {
+                    0
+                };
                 for (value, field) in values.iter().zip(&adt.variants[variant].fields) {
                     all.extend(self.scalars(value, &field.ty)?);
                 }
@@ -199,18 +274,26 @@ impl<'b> Lowerer<'b> {
                         continue;
                     }
                     for field in &variant.fields {
-                        all.extend(self.scalar_types(&field.ty)?.into_iter().map(|ty| self.b.constant(ty, 0)));
+                        all.extend(
+                            self.scalar_types(&field.ty)?
+                                .into_iter()
+                                .map(|ty| self.b.constant(ty, 0)),
+                        );
                     }
                 }
             }
-            _ => return self.refuse("on an FPGA, a task takes and gives plain values, and no references"),
+            _ => {
+                return self
+                    .refuse("on an FPGA, a task takes and gives plain values, and no references");
+            }
         }
         Ok(all)
     }
 
     /// Builds a value from the scalars that `part` names by position.
     fn assemble(&mut self, ty: &Type, part: fn(u32) -> Fpga) -> Flow<Value<'b>> {
-        let (b, mut count) = (self.b, 0);
+        let b = self.b;
+        let mut count = 0;
         self.decode(ty, &mut |scalar| {
             count += 1;
             b.op(ir_type(scalar), call(part(count - 1), None, &[]))
@@ -223,18 +306,31 @@ fn check_isolation(body: &Kernel, name: &'static str) -> Result<(), CompileError
     let mut offender = None;
     walk(&body.body, &mut |inst| {
         let reaches_out = match &inst.op {
-            Op::Intrinsic(call) => !matches!(call.intrinsic, Intrinsic::Fpga(_)) && call.effect() != Effect::Pure,
-            op => matches!(op, Op::Builtin(_) | Op::Barrier(_) | Op::Any(_) | Op::Shuffle { .. } | Op::MatrixSplat(_)),
+            Op::Intrinsic(call) => {
+                !matches!(call.intrinsic, Intrinsic::Fpga(_)) && call.effect() != Effect::Pure
+            }
+            op => matches!(
+                op,
+                Op::Builtin(_)
+                    | Op::Barrier(_)
+                    | Op::Any(_)
+                    | Op::Shuffle { .. }
+                    | Op::MatrixSplat(_)
+            ),
         };
         offender = offender.or((reaches_out || inst.op.access().is_some()).then_some(inst.at));
     });
-    let message = "on an FPGA, a task cannot reach memory, the grid or other invocations; pass it what it needs";
-    offender.map_or(Ok(()), |at| Err(CompileError::unsupported(message).at(name, at)))
+    let message = "on an FPGA, a task cannot reach memory, the grid or other invocations; pass it \
+                   what it needs";
+    offender.map_or(Ok(()), |at| {
+        Err(CompileError::unsupported(message).at(name, at))
+    })
 }
 
 /// Makes a task hand each fault to its caller, as one more result. Returns the faults.
 fn yield_faults(body: &mut Kernel, outputs: &mut Vec<ir::Type>) -> Vec<u32> {
-    let (mut code, mut faults) = (std::mem::take(&mut body.body), Vec::new());
+    let mut code = std::mem::take(&mut body.body);
+    let mut faults = Vec::new();
     walk(&code, &mut |inst| {
         if let Op::Report(fault) = inst.op {
             faults.extend(body.constant(fault).map(|fault| fault as u32));
@@ -244,14 +340,19 @@ fn yield_faults(body: &mut Kernel, outputs: &mut Vec<ir::Type>) -> Vec<u32> {
     faults.dedup();
     // A result of no scalars gets the code too, since `Get` must give something.
     if !faults.is_empty() || outputs.is_empty() {
-        let zeros: Vec<_> = outputs.iter().map(|&ty| body.add_value(ty, Some(0))).collect();
+        let zeros: Vec<_> = outputs
+            .iter()
+            .map(|&ty| body.add_value(ty, Some(0)))
+            .collect();
         walk_mut(&mut code, &mut |inst| match &mut inst.op {
             Op::Intrinsic(call) if call.intrinsic == Intrinsic::Fpga(Fpga::Yield) => {
                 call.operands.push(body.add_value(ir::Type::I32, Some(0)));
             }
             &mut Op::Report(fault) => {
-                let code = body.add_value(ir::Type::I32, body.constant(fault).map(|fault| fault + 1));
-                inst.op = Intrinsic::Fpga(Fpga::Yield).call(None, zeros.iter().copied().chain([code]));
+                let code =
+                    body.add_value(ir::Type::I32, body.constant(fault).map(|fault| fault + 1));
+                inst.op =
+                    Intrinsic::Fpga(Fpga::Yield).call(None, zeros.iter().copied().chain([code]));
             }
             _ => {}
         });

@@ -47,11 +47,14 @@ impl<'b> Lowerer<'b> {
             Self::matrix_edges,
             Self::subgroup,
         ];
-        families.iter().find_map(|family| family(self, name, instance, arguments).transpose()).transpose()
+        families
+            .iter()
+            .find_map(|family| family(self, name, instance, arguments).transpose())
+            .transpose()
     }
 
-    /// Whether the target has the instruction. It is an error if it does not, and the row has no portable body or
-    /// the kernel allows none.
+    /// Whether the target has the instruction. It is an error if it does not, and the row has no
+    /// portable body or the kernel allows none.
     pub fn is_native(&mut self, row: &'static Row) -> Flow<bool> {
         match row.support(self.target) {
             Support::Native => Ok(true),
@@ -63,7 +66,8 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// Like [`Lowerer::is_native`], for an instruction that takes only the operands that it `suits`.
+    /// Like [`Lowerer::is_native`], for an instruction that takes only the operands that it
+    /// `suits`.
     pub fn is_native_if(&mut self, row: &'static Row, suits: bool) -> Flow<bool> {
         if !self.is_native(row)? {
             return Ok(false);

@@ -1,4 +1,5 @@
-//! The operations of `spirl-num`, where they are instructions. The operands are in the order of Intel's extensions.
+//! The operations of `spirl-num`, where they are instructions. The operands are in the order of
+//! Intel's extensions.
 
 use spirl_trace::{Instance, Scalar};
 
@@ -21,23 +22,39 @@ struct Format {
 
 /// The numbers and the variants in a record, if all are known.
 fn constants<const N: usize>(record: &Value<'_>) -> Option<[u32; N]> {
-    let Value::Record(_, fields) = record else { return None };
+    let Value::Record(_, fields) = record else {
+        return None;
+    };
     let constant = |field: &Value<'_>| match field {
         Value::Scalar(num) => num.val.constant(),
         Value::Enum(_, tag, _) => tag.constant(),
         _ => None,
     };
-    fields.iter().map(|field| Some(constant(field)? as u32)).collect::<Option<Vec<_>>>()?.try_into().ok()
+    fields
+        .iter()
+        .map(|field| Some(constant(field)? as u32))
+        .collect::<Option<Vec<_>>>()?
+        .try_into()
+        .ok()
 }
 
 fn format(record: &Value<'_>) -> Option<Format> {
     let [width, fraction, is_signed, is_float] = constants(record)?;
-    Some(Format { width, fraction, is_signed, is_float: is_float != 0 })
+    Some(Format {
+        width,
+        fraction,
+        is_signed,
+        is_float: is_float != 0,
+    })
 }
 
 fn operand<'b>(record: &Value<'b>) -> Option<(Val<'b>, Format)> {
-    let Value::Record(_, fields) = record else { return None };
-    let [Value::Scalar(code), described] = &fields[..] else { return None };
+    let Value::Record(_, fields) = record else {
+        return None;
+    };
+    let [Value::Scalar(code), described] = &fields[..] else {
+        return None;
+    };
     Some((code.val, format(described)?))
 }
 
@@ -60,35 +77,79 @@ fn float_literals(op: &str, [a, b, to]: [Format; 3], control: &Value<'_>) -> Opt
 
 /// The same for fixed point, where one sign covers the operand and the result.
 fn fixed_literals([a, _, to]: [Format; 3], control: &Value<'_>) -> Option<Vec<Vec<u32>>> {
-    let ([quantisation, overflow], whole) = (constants(control)?, |it: Format| it.width.wrapping_sub(it.fraction));
+    let [quantisation, overflow] = constants(control)?;
+    let whole = |it: Format| it.width.wrapping_sub(it.fraction);
     let suits = !a.is_float && a.is_signed == to.is_signed;
-    suits.then(|| vec![vec![a.is_signed, whole(a), whole(to), quantisation, overflow]])
+    suits.then(|| {
+        vec![vec![
+            a.is_signed,
+            whole(a),
+            whole(to),
+            quantisation,
+            overflow,
+        ]]
+    })
 }
 
 impl<'b> Lowerer<'b> {
-    pub fn number(&mut self, name: &str, _: &'static Instance, arguments: &[Value<'b>]) -> Flow<Option<Value<'b>>> {
-        let ("apfloat" | "fixed", [Value::Enum(ops, tag, _), a, b, to, control]) = (name, arguments) else {
+    pub fn number(
+        &mut self,
+        name: &str,
+        _: &'static Instance,
+        arguments: &[Value<'b>],
+    ) -> Flow<Option<Value<'b>>> {
+        let ("apfloat" | "fixed", [Value::Enum(ops, tag, _), a, b, to, control]) =
+            (name, arguments)
+        else {
             return Ok(None);
         };
-        let Some(op) = tag.constant().map(|tag| ops.variants[tag as usize].name) else { return Ok(None) };
-        let Some(row) = (if name == "fixed" { rows::fixed(op) } else { rows::float(op) }) else { return Ok(None) };
+        let Some(op) = tag.constant().map(|tag| ops.variants[tag as usize].name) else {
+            return Ok(None);
+        };
+        let Some(row) = (if name == "fixed" {
+            rows::fixed(op)
+        } else {
+            rows::float(op)
+        }) else {
+            return Ok(None);
+        };
         let known = || {
-            let (operands, to) = ([operand(a)?, operand(b)?], format(to)?);
+            let operands = [operand(a)?, operand(b)?];
+            let to = format(to)?;
             let formats = [operands[0].1, operands[1].1, to];
-            let literals =
-                if name == "fixed" { fixed_literals(formats, control) } else { float_literals(op, formats, control) };
+            let literals = if name == "fixed" {
+                fixed_literals(formats, control)
+            } else {
+                float_literals(op, formats, control)
+            };
             Some((operands, to, literals?))
         };
         let known = known();
         let is_native = self.is_native_if(row, known.is_some())?;
-        let Some((operands, to, literals)) = known.filter(|_| is_native) else { return Ok(None) };
+        let Some((operands, to, literals)) = known.filter(|_| is_native) else {
+            return Ok(None);
+        };
 
         let width = (!matches!(op, "Gt" | "Ge" | "Lt" | "Le" | "Eq")).then_some(to.width);
-        let described: Vec<_> = operands.iter().map(|operand| operand.1.width).zip(literals).collect();
+        let described: Vec<_> = operands
+            .iter()
+            .map(|operand| operand.1.width)
+            .zip(literals)
+            .collect();
         let result = |part: u32| {
             let part = op.starts_with("SinCos").then_some(part);
-            let call = Intrinsic::Number(Box::new(Number { row, operands: described.clone(), width, part }));
-            let call = call.call(None, operands[..described.len()].iter().map(|operand| operand.0.id));
+            let call = Intrinsic::Number(Box::new(Number {
+                row,
+                operands: described.clone(),
+                width,
+                part,
+            }));
+            let call = call.call(
+                None,
+                operands[..described.len()]
+                    .iter()
+                    .map(|operand| operand.0.id),
+            );
             let code = match width {
                 Some(_) => self.b.op(Type::I64, call),
                 None => self.b.op(Type::Bool, call).select(self.b.u64(1), 0),

@@ -9,17 +9,17 @@ use crate::{
     ir::{self, Intrinsic, Root, intrinsic::Address},
     lower::{
         Flow, Lowerer,
-        place::{Place, Target},
+        place::{Place, Referent},
         value::Value,
     },
 };
 
 /// The position of a target's space among the variants of `Space`.
-fn space(target: &Target<'_>) -> usize {
+fn space(target: &Referent<'_>) -> usize {
     match target {
-        Target::Memory(Root::Buffer(_), ..) => 0,
-        Target::Memory(Root::Shared(_), ..) => 1,
-        Target::Frozen(_) | Target::Local(..) => 2,
+        Referent::Memory(Root::Buffer(_), ..) => 0,
+        Referent::Memory(Root::Shared(_), ..) => 1,
+        Referent::Frozen(_) | Referent::Local(..) => 2,
     }
 }
 
@@ -33,30 +33,52 @@ impl<'b> Lowerer<'b> {
         let b = self.b;
         Ok(Some(match (name, arguments, &instance.output) {
             ("pointer_space", [Value::Ref(place)], Type::Adt(adt)) => {
-                let variants = (0..adt.variants.len()).map(|variant| match self.construct(adt, variant, Vec::new()) {
-                    Value::Enum(_, _, variants) => variants[variant].clone(),
-                    _ => None,
+                let variants = (0..adt.variants.len()).map(|variant| {
+                    match self.construct(adt, variant, Vec::new()) {
+                        Value::Enum(_, _, variants) => variants[variant].clone(),
+                        _ => None,
+                    }
                 });
-                Value::Enum(adt.clone(), chosen(place, |_, target| b.u32(space(target) as u32)), variants.collect())
+                Value::Enum(
+                    adt.clone(),
+                    chosen(place, |_, target| b.u32(space(target) as u32)),
+                    variants.collect(),
+                )
             }
             ("pointer_address", [Value::Ref(place)], _) => {
                 let address = chosen(place, |_, target| match *target {
-                    Target::Memory(root, offset, _) => self.start(root) + offset,
+                    Referent::Memory(root, offset, _) => self.start(root) + offset,
                     _ => b.u64(0),
                 });
-                let is_memory = chosen(place, |_, target| b.bool(matches!(target, Target::Memory(..))));
+                let is_memory = chosen(place, |_, target| {
+                    b.bool(matches!(target, Referent::Memory(..)))
+                });
                 Value::option(is_memory, Some(Value::usize(address)))
             }
             ("pointer_narrow", [Value::Ref(place), Value::Enum(_, to, _)], _) => {
-                let is_kept = |target: &Target<'b>| to.constant() == Some(space(target) as u64);
-                let targets: Vec<_> = place.targets.iter().filter(|target| is_kept(target)).cloned().collect();
-                if targets.is_empty() {
+                let is_kept = |target: &Referent<'b>| to.constant() == Some(space(target) as u64);
+                let referents: Vec<_> = place
+                    .referents
+                    .iter()
+                    .filter(|target| is_kept(target))
+                    .cloned()
+                    .collect();
+                if referents.is_empty() {
                     return Ok(Some(arguments[0].clone()));
                 }
-                let before =
-                    |position: usize| place.targets[..position].iter().filter(|target| is_kept(target)).count();
-                let tag = (targets.len() > 1).then(|| chosen(place, |position, _| b.u32(before(position) as u32)));
-                Value::Ref(Rc::new(Place { targets, tag, len: place.len }))
+                let before = |position: usize| {
+                    place.referents[..position]
+                        .iter()
+                        .filter(|target| is_kept(target))
+                        .count()
+                };
+                let tag = (referents.len() > 1)
+                    .then(|| chosen(place, |position, _| b.u32(before(position) as u32)));
+                Value::Ref(Rc::new(Place {
+                    referents,
+                    tag,
+                    len: place.len,
+                }))
             }
             _ => return Ok(None),
         }))
@@ -65,9 +87,15 @@ impl<'b> Lowerer<'b> {
     /// The address of the first byte of a region.
     pub(super) fn start(&self, root: Root) -> Val<'b> {
         match root {
-            Root::Buffer(param) => self.b.op(ir::Type::I64, Intrinsic::Address(Address(param)).call(None, [])),
+            Root::Buffer(param) => self.b.op(
+                ir::Type::I64,
+                Intrinsic::Address(Address(param)).call(None, []),
+            ),
             Root::Shared(index) => {
-                let bytes = self.b.kernel().shared[..index as usize].iter().map(|it| u64::from(it.bytes)).sum();
+                let bytes = self.b.kernel().shared[..index as usize]
+                    .iter()
+                    .map(|it| u64::from(it.bytes))
+                    .sum();
                 self.b.u64(bytes)
             }
         }
@@ -75,9 +103,12 @@ impl<'b> Lowerer<'b> {
 }
 
 /// What `each` gives for the position and the target that the place has at run time.
-fn chosen<'b>(place: &Place<'b>, each: impl Fn(usize, &Target<'b>) -> Val<'b>) -> Val<'b> {
-    let first = each(0, &place.targets[0]);
+fn chosen<'b>(place: &Place<'b>, each: impl Fn(usize, &Referent<'b>) -> Val<'b>) -> Val<'b> {
+    let first = each(0, &place.referents[0]);
     let Some(tag) = place.tag else { return first };
-    let others = place.targets.iter().enumerate().skip(1);
-    others.fold(first, |earlier, (position, target)| tag.eq(position as u64).select(each(position, target), earlier))
+    let others = place.referents.iter().enumerate().skip(1);
+    others.fold(first, |earlier, (position, target)| {
+        tag.eq(position as u64)
+            .select(each(position, target), earlier)
+    })
 }

@@ -1,4 +1,5 @@
-//! The float methods that are an instruction or a few bit operations. The rest have portable bodies.
+//! The float methods that are an instruction or a few bit operations. The rest have portable
+//! bodies.
 
 use spirl_trace::{Scalar, Type};
 
@@ -27,11 +28,13 @@ impl<'b> Lowerer<'b> {
             _ => return self.unsupported_method("`bool`", name),
         };
         // Tests on the bits hold under fast maths too, and on a device that flushes subnormals.
-        let (bits, sign) = (x.val.bits(ty), 1 << (ty.bits() - 1));
-        let (magnitude, least_normal, infinity) =
-            (bits & (sign - 1), 1 << mantissa, (sign - 1) >> mantissa << mantissa);
-        let (is_nan, from_bits) =
-            (!magnitude.ule(infinity), |bits: crate::build::Val<'b>| x.with(bits.bits(x.val.ty())));
+        let bits = x.val.bits(ty);
+        let sign = 1 << (ty.bits() - 1);
+        let magnitude = bits & (sign - 1);
+        let least_normal = 1 << mantissa;
+        let infinity = (sign - 1) >> mantissa << mantissa;
+        let is_nan = !magnitude.ule(infinity);
+        let from_bits = |bits: crate::build::Val<'b>| x.with(bits.bits(x.val.ty()));
         Ok(match (name, others, output) {
             ("to_bits", [], &Type::Scalar(to)) => Value::scalar(to, bits),
             ("is_nan", [], _) if x.ty.is_float() && !self.entry.fast_math => {
@@ -40,15 +43,27 @@ impl<'b> Lowerer<'b> {
             ("is_nan", [], _) => Value::bool(is_nan),
             ("is_infinite", [], _) => Value::bool(magnitude.eq(infinity)),
             ("is_finite", [], _) => Value::bool(magnitude.ult(infinity)),
-            ("is_normal", [], _) => Value::bool(magnitude.ult(infinity) & !magnitude.ult(least_normal)),
+            ("is_normal", [], _) => {
+                Value::bool(magnitude.ult(infinity) & !magnitude.ult(least_normal))
+            }
             ("is_subnormal", [], _) => Value::bool(magnitude.ult(least_normal) & !magnitude.eq(0)),
             ("is_sign_positive", [], _) => Value::bool(bits.ult(sign)),
             ("is_sign_negative", [], _) => Value::bool(!bits.ult(sign)),
             ("copysign", [y], _) => from_bits(magnitude | y.val.bits(ty) & sign),
-            ("signum", [], _) => from_bits(is_nan.select(bits, bits & sign | infinity >> 1 & infinity)),
+            ("signum", [], _) => {
+                from_bits(is_nan.select(bits, bits & sign | infinity >> 1 & infinity))
+            }
             ("total_cmp", [y], _) => {
-                let [a, b] = [bits, y.val.bits(ty)].map(|bits| bits.ult(sign).select(bits | sign, !bits));
-                Relation::of_integers(Num { ty: Scalar::U64, val: a }, b).ordering()
+                let [a, b] =
+                    [bits, y.val.bits(ty)].map(|bits| bits.ult(sign).select(bits | sign, !bits));
+                Relation::of_integers(
+                    Num {
+                        ty: Scalar::U64,
+                        val: a,
+                    },
+                    b,
+                )
+                .ordering()
             }
             _ if x.ty.is_half() => return self.unsupported_method(x.ty.name(), name),
             ("abs", [], _) => from_bits(magnitude),
@@ -57,8 +72,19 @@ impl<'b> Lowerer<'b> {
             ("trunc", [], _) => x.with(x.val.unary(Unary::Trunc)),
             ("round_ties_even", [], _) => x.with(x.val.unary(Unary::RoundEven)),
             ("recip", [], _) => x.with(x.val.like_float(1.0).binary(Binary::FDiv, x.val)),
-            ("mul_add", [y, z], _) => x.with(self.b.op(x.val.ty(), Op::MulAdd([x.val.id, y.val.id, z.val.id]))),
-            _ => self.portable(x.ty.name(), name, [&[x], others].concat().into_iter().map(Value::from).collect())?,
+            ("mul_add", [y, z], _) => x.with(
+                self.b
+                    .op(x.val.ty(), Op::MulAdd([x.val.id, y.val.id, z.val.id])),
+            ),
+            _ => self.portable(
+                x.ty.name(),
+                name,
+                [&[x], others]
+                    .concat()
+                    .into_iter()
+                    .map(Value::from)
+                    .collect(),
+            )?,
         })
     }
 }

@@ -1,7 +1,8 @@
 //! Iterators, as records with a rule for their next item.
 //!
-//! The rule makes no `Option`. It passes the condition "there is another" to its caller, which leaves the loop if
-//! that fails. So `for x in a.iter().zip(b)` becomes the loop that one would write by hand.
+//! The rule makes no `Option`. It passes the condition "there is another" to its caller, which
+//! leaves the loop if that fails. So `for x in a.iter().zip(b)` becomes the loop that one would
+//! write by hand.
 
 use spirl_trace::Scalar;
 
@@ -37,8 +38,9 @@ pub enum Adapter {
     Endless,
     /// `start, end, step, has not wrapped`, and over a sequence the rest of `Indexed`.
     Stride(Option<Item>),
-    /// `start, end, sequence, sample`. The sample's length is the size of a chunk: a loop forgets that a number is
-    /// constant, but not that a length is. An iterator that owns its array has no sample.
+    /// `start, end, sequence, sample`. The sample's length is the size of a chunk: a loop forgets
+    /// that a number is constant, but not that a length is. An iterator that owns its array has no
+    /// sample.
     Indexed(Item),
     /// `inner`
     Rev,
@@ -75,9 +77,20 @@ impl<'b> Lowerer<'b> {
         count: Val<'b>,
         size: Val<'b>,
     ) -> Flow<Value<'b>> {
-        let sample = self.reference(Place { len: Some(size), ..sequence.clone() })?;
-        let fields = [Value::usize(count.like(0)), Value::usize(count), self.reference(sequence)?, sample];
-        Ok(Value::Record(Kind::Iterator(Adapter::Indexed(item)), fields.into()))
+        let sample = self.reference(Place {
+            len: Some(size),
+            ..sequence.clone()
+        })?;
+        let fields = [
+            Value::usize(count.like(0)),
+            Value::usize(count),
+            self.reference(sequence)?,
+            sample,
+        ];
+        Ok(Value::Record(
+            Kind::Iterator(Adapter::Indexed(item)),
+            fields.into(),
+        ))
     }
 
     /// `IntoIterator::into_iter`.
@@ -87,9 +100,17 @@ impl<'b> Lowerer<'b> {
             return self.adapter(&place).map(|_| value);
         }
         if let Value::Array(elements) = &value {
-            // It owns its array. A reference would be to a variable that the next trip of a loop fills again.
-            let fields = [self.zero(), Value::usize(self.b.u64(elements.len() as u64)), value];
-            return Ok(Value::Record(Kind::Iterator(Adapter::Indexed(Item::Value)), fields.into()));
+            // It owns its array. A reference would be to a variable that the next trip of a loop
+            // fills again.
+            let fields = [
+                self.zero(),
+                Value::usize(self.b.u64(elements.len() as u64)),
+                value,
+            ];
+            return Ok(Value::Record(
+                Kind::Iterator(Adapter::Indexed(Item::Value)),
+                fields.into(),
+            ));
         }
         self.over(Item::Reference, &place)
     }
@@ -99,7 +120,8 @@ impl<'b> Lowerer<'b> {
         self.indexed(item, sequence, len, len.like(0))
     }
 
-    /// The iterator of a `for`. It cannot outlive its array, so a constant table need not be copied.
+    /// The iterator of a `for`. It cannot outlive its array, so a constant table need not be
+    /// copied.
     pub(in crate::lower) fn iterator_cell(&mut self, value: Value<'b>) -> Flow<Place<'b>> {
         let iterator = match value {
             Value::Array(_) => self.over(Item::Value, &Place::frozen(value))?,
@@ -113,12 +135,28 @@ impl<'b> Lowerer<'b> {
         let iterator = self.peel(iterator.clone())?;
         let (adapter, len) = match self.layer(&iterator) {
             Layer::Record(Kind::Iterator(adapter), len) => (adapter, len),
-            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "Range" => (Adapter::Counter, len),
-            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "RangeInclusive" => (Adapter::Inclusive, len),
-            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "RangeFrom" => (Adapter::Endless, len),
-            _ => return self.refuse("device code can iterate over ranges, arrays and slices; for a type of your own, write `while let Some(x) = it.next()`"),
+            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "Range" => {
+                (Adapter::Counter, len)
+            }
+            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "RangeInclusive" => {
+                (Adapter::Inclusive, len)
+            }
+            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "RangeFrom" => {
+                (Adapter::Endless, len)
+            }
+            _ => {
+                return self.refuse(
+                    "device code can iterate over ranges, arrays and slices; for a type of your \
+                     own, write `while let Some(x) = it.next()`",
+                );
+            }
         };
-        Ok((adapter, (0..len).map(|position| self.field(&iterator, position)).collect::<Flow<_>>()?))
+        Ok((
+            adapter,
+            (0..len)
+                .map(|position| self.field(&iterator, position))
+                .collect::<Flow<_>>()?,
+        ))
     }
 
     pub(super) fn get_num(&mut self, place: &Place<'b>) -> Flow<Num<'b>> {
@@ -126,7 +164,11 @@ impl<'b> Lowerer<'b> {
     }
 
     /// Replaces a number with a function of it, and returns the old one.
-    fn update(&mut self, place: &Place<'b>, change: impl FnOnce(Val<'b>) -> Val<'b>) -> Flow<Num<'b>> {
+    fn update(
+        &mut self,
+        place: &Place<'b>,
+        change: impl FnOnce(Val<'b>) -> Val<'b>,
+    ) -> Flow<Num<'b>> {
         let old = self.get_num(place)?;
         self.write(place, &old.with(change(old.val))).map(|()| old)
     }
@@ -141,10 +183,14 @@ impl<'b> Lowerer<'b> {
         let (adapter, fields) = self.adapter(iterator)?;
         match (adapter, &fields[..]) {
             (Adapter::Counter | Adapter::Indexed(_), [start, end, rest @ ..]) => {
-                let (first, past) = (self.get_num(start)?, self.get_num(end)?);
+                let first = self.get_num(start)?;
+                let past = self.get_num(end)?;
                 demand(self, first.below(past.val))?;
-                let (place, index, moved) =
-                    if back { (end, past.val - 1, past.val - 1) } else { (start, first.val, first.val + 1) };
+                let (place, index, moved) = if back {
+                    (end, past.val - 1, past.val - 1)
+                } else {
+                    (start, first.val, first.val + 1)
+                };
                 self.write(place, &first.with(moved))?;
                 match adapter {
                     Adapter::Indexed(item) => self.item(item, rest, index),
@@ -152,34 +198,44 @@ impl<'b> Lowerer<'b> {
                 }
             }
             (Adapter::Inclusive, [start, end, exhausted]) => {
-                let (first, last, is_done) = (self.get_num(start)?, self.get_num(end)?, self.get_num(exhausted)?.val);
+                let first = self.get_num(start)?;
+                let last = self.get_num(end)?;
+                let is_done = self.get_num(exhausted)?.val;
                 demand(self, !is_done & !last.below(first.val))?;
                 let has_more = first.below(last.val);
                 self.write(exhausted, &Value::bool(!has_more))?;
                 let (place, step) = if back { (end, u64::MAX) } else { (start, 1) };
-                Ok(self.update(place, |item| has_more.select(item + step, item))?.into())
+                Ok(self
+                    .update(place, |item| has_more.select(item + step, item))?
+                    .into())
             }
             (Adapter::Endless, [start]) => Ok(self.update(start, |item| item + 1)?.into()),
             (Adapter::Stride(item), [start, end, step, is_live, rest @ ..]) => {
-                let (first, past, step, live) =
-                    (self.get_num(start)?, self.get_num(end)?, self.get_num(step)?.val, self.get_num(is_live)?.val);
+                let first = self.get_num(start)?;
+                let past = self.get_num(end)?;
+                let step = self.get_num(step)?.val;
+                let live = self.get_num(is_live)?.val;
                 demand(self, live & first.below(past.val))?;
                 let index = if back {
-                    let last =
-                        first.val + ((past.val - first.val - 1).resize(Type::I64) / step * step).resize(first.val.ty());
+                    let last = first.val
+                        + ((past.val - first.val - 1).resize(Type::I64) / step * step)
+                            .resize(first.val.ty());
                     self.write(end, &first.with(last))?;
                     last
                 } else {
-                    self.write(is_live, &Value::bool(step.ule((first.greatest() - first.val).resize(Type::I64))))?;
+                    self.write(
+                        is_live,
+                        &Value::bool(step.ule((first.greatest() - first.val).resize(Type::I64))),
+                    )?;
                     self.write(start, &first.with(first.val + step.resize(first.val.ty())))?;
                     first.val
                 };
                 item.map_or(Ok(first.with(index)), |item| self.item(item, rest, index))
             }
             (Adapter::Rev, [inner]) => self.next(inner, !back, demand),
-            (Adapter::Copied(is_clone), [inner]) => {
-                self.next(inner, back, demand).and_then(|item| self.copy_referent(item, is_clone))
-            }
+            (Adapter::Copied(is_clone), [inner]) => self
+                .next(inner, back, demand)
+                .and_then(|item| self.copy_referent(item, is_clone)),
             (Adapter::Enumerate, [inner, count]) => {
                 let item = self.next(inner, back, demand)?;
                 let index = if back {
@@ -212,7 +268,10 @@ impl<'b> Lowerer<'b> {
             (Adapter::StepBy, [inner, step, gap]) => {
                 let step = self.get_num(step)?.val;
                 let count = match back {
-                    true => (saturating_sub(self.len(inner)?, self.get_num(gap)?.val) + (step - 1)) % step,
+                    true => {
+                        (saturating_sub(self.len(inner)?, self.get_num(gap)?.val) + (step - 1))
+                            % step
+                    }
                     false => self.update(gap, |_| step - 1)?.val,
                 };
                 if back {
@@ -224,7 +283,8 @@ impl<'b> Lowerer<'b> {
             }
             (Adapter::Zip, [first, second]) => {
                 if back {
-                    let (a, b) = (self.len(first)?, self.len(second)?);
+                    let a = self.len(first)?;
+                    let b = self.len(second)?;
                     self.advance(first, saturating_sub(a, b), true)?;
                     self.advance(second, saturating_sub(b, a), true)?;
                 }
@@ -234,11 +294,14 @@ impl<'b> Lowerer<'b> {
                     let mut next = |inner| self.next(inner, back, &mut |_, _| Ok(()));
                     return Ok(Value::tuple([next(first)?, next(second)?]));
                 }
-                Ok(Value::tuple([self.next(first, back, demand)?, self.next(second, back, demand)?]))
+                Ok(Value::tuple([
+                    self.next(first, back, demand)?,
+                    self.next(second, back, demand)?,
+                ]))
             }
-            (Adapter::Map, [inner, closure]) => {
-                self.next(inner, back, demand).and_then(|item| self.invoke(closure, vec![item]))
-            }
+            (Adapter::Map, [inner, closure]) => self
+                .next(inner, back, demand)
+                .and_then(|item| self.invoke(closure, vec![item])),
             (Adapter::Filter, [inner, closure]) => self.repeat(&mut |this, exit| {
                 let item = this.next(inner, back, demand)?;
                 let keeps = this.accepts(closure, &item)?;
@@ -248,7 +311,8 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// Whether there is another item, for an iterator that is only a count, and that no one else can see.
+    /// Whether there is another item, for an iterator that is only a count, and that no one else
+    /// can see.
     fn has_next(&mut self, iterator: &Place<'b>) -> Flow<Option<Val<'b>>> {
         if !matches!(self.layer(iterator), Layer::Record(..)) {
             return Ok(None);
@@ -259,33 +323,56 @@ impl<'b> Lowerer<'b> {
             Adapter::Stride(_) => self.get_num(&fields[3])?.val,
             _ => return Ok(None),
         };
-        Ok(Some(is_live & self.get_num(&fields[0])?.below(self.get_num(&fields[1])?.val)))
+        Ok(Some(
+            is_live
+                & self
+                    .get_num(&fields[0])?
+                    .below(self.get_num(&fields[1])?.val),
+        ))
     }
 
     /// Calls a predicate on a reference to `item`.
     pub(super) fn accepts(&mut self, predicate: &Place<'b>, item: &Value<'b>) -> Flow<Val<'b>> {
         let item = self.reference(Place::frozen(item.clone()))?;
-        self.invoke(predicate, vec![item]).and_then(|verdict| self.val(&verdict))
+        self.invoke(predicate, vec![item])
+            .and_then(|verdict| self.val(&verdict))
     }
 
     fn item(&mut self, item: Item, fields: &[Place<'b>], index: Val<'b>) -> Flow<Value<'b>> {
-        let mut open = |field: &Place<'b>| self.peel(field.clone()).and_then(|place| self.sequence(&place));
-        let ((sequence, len), (_, size)) = (open(&fields[0])?, open(&fields[fields.len() - 1])?);
+        let mut open = |field: &Place<'b>| {
+            self.peel(field.clone())
+                .and_then(|place| self.sequence(&place))
+        };
+        let (sequence, len) = open(&fields[0])?;
+        let (_, size) = open(&fields[fields.len() - 1])?;
         let place = match item {
             Item::Reference | Item::Value => self.element(&sequence, index)?,
             Item::Chunk => self.subsequence(&sequence, index * size, size)?,
-            Item::RaggedChunk => self.subsequence(&sequence, index * size, (len - index * size).umin(size))?,
+            Item::RaggedChunk => {
+                self.subsequence(&sequence, index * size, (len - index * size).umin(size))?
+            }
             Item::Window => self.subsequence(&sequence, index, size)?,
         };
-        if item == Item::Value { self.read(&place) } else { self.reference(place) }
+        if item == Item::Value {
+            self.read(&place)
+        } else {
+            self.reference(place)
+        }
     }
 
     /// The number of items left, for an iterator that knows it.
     pub(super) fn len(&mut self, iterator: &Place<'b>) -> Flow<Val<'b>> {
         let (adapter, fields) = self.adapter(iterator)?;
         let distance = |this: &mut Self| {
-            let (start, end) = (this.get_num(&fields[0])?, this.get_num(&fields[1])?);
-            Ok((start.below(end.val).select(end.val - start.val, 0).resize(Type::I64), !end.below(start.val)))
+            let start = this.get_num(&fields[0])?;
+            let end = this.get_num(&fields[1])?;
+            Ok((
+                start
+                    .below(end.val)
+                    .select(end.val - start.val, 0)
+                    .resize(Type::I64),
+                !end.below(start.val),
+            ))
         };
         let div_ceil = |count: Val<'b>, step: Val<'b>| count / step + (count % step).umin(1);
         Ok(match adapter {
@@ -294,10 +381,13 @@ impl<'b> Lowerer<'b> {
                 let (count, is_ordered) = distance(self)?;
                 (is_ordered & !self.get_num(&fields[2])?.val).select(count + 1, 0)
             }
-            Adapter::Stride(_) => {
-                self.get_num(&fields[3])?.val.select(div_ceil(distance(self)?.0, self.get_num(&fields[2])?.val), 0)
+            Adapter::Stride(_) => self.get_num(&fields[3])?.val.select(
+                div_ceil(distance(self)?.0, self.get_num(&fields[2])?.val),
+                0,
+            ),
+            Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate | Adapter::Map => {
+                self.len(&fields[0])?
             }
-            Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate | Adapter::Map => self.len(&fields[0])?,
             Adapter::Skip => saturating_sub(self.len(&fields[0])?, self.get_num(&fields[1])?.val),
             Adapter::Take => self.len(&fields[0])?.umin(self.get_num(&fields[1])?.val),
             Adapter::StepBy => div_ceil(
@@ -305,7 +395,9 @@ impl<'b> Lowerer<'b> {
                 self.get_num(&fields[1])?.val,
             ),
             Adapter::Zip => self.len(&fields[0])?.umin(self.len(&fields[1])?),
-            Adapter::Endless | Adapter::Filter => return self.mismatch("an iterator of known length"),
+            Adapter::Endless | Adapter::Filter => {
+                return self.mismatch("an iterator of known length");
+            }
         })
     }
 
@@ -334,20 +426,29 @@ impl<'b> Lowerer<'b> {
                 };
                 self.for_indices(count, &unit, skip).map(drop)
             }
-            Adapter::Endless => self.update(&fields[0], |start| start + count.resize(start.ty())).map(drop),
+            Adapter::Endless => self
+                .update(&fields[0], |start| start + count.resize(start.ty()))
+                .map(drop),
             Adapter::Inclusive => {
-                let (first, last) = (self.get_num(&fields[0])?, self.get_num(&fields[1])?);
+                let first = self.get_num(&fields[0])?;
+                let last = self.get_num(&fields[1])?;
                 let is_ordered = !last.below(first.val);
                 let distance = is_ordered.select(last.val - first.val, 0).resize(Type::I64);
                 self.update(&fields[2], |is_done| is_done | distance.ult(count))?;
                 let count = count.umin(distance).resize(first.val.ty());
-                self.update(&fields[usize::from(back)], |bound| if back { bound - count } else { bound + count })
-                    .map(drop)
+                self.update(&fields[usize::from(back)], |bound| {
+                    if back { bound - count } else { bound + count }
+                })
+                .map(drop)
             }
             Adapter::Counter | Adapter::Indexed(_) => {
                 let count = count.umin(self.len(iterator)?);
                 let change = |bound: Val<'b>| {
-                    if back { bound - count.resize(bound.ty()) } else { bound + count.resize(bound.ty()) }
+                    if back {
+                        bound - count.resize(bound.ty())
+                    } else {
+                        bound + count.resize(bound.ty())
+                    }
                 };
                 self.update(&fields[usize::from(back)], change).map(drop)
             }

@@ -11,12 +11,13 @@ use crate::{
     lower::{
         Flow, Lowerer,
         control::Exit,
-        place::{Place, Selection, Target},
+        place::{Place, Referent, Selection},
         value::{Kind, Value},
     },
 };
 
-/// A loop that the compiler writes is unrolled up to this many trips, and a copy of this many elements is one access.
+/// A loop that the compiler writes is unrolled up to this many trips, and a copy of this many
+/// elements is one access.
 const SHORT: u64 = 16;
 
 /// The length of the array in `Option<&[T; N]>` or in `(&[[T; N]], ..)`.
@@ -37,8 +38,12 @@ impl<'b> Lowerer<'b> {
         done: &Value<'b>,
         body: &mut dyn FnMut(&mut Self, &Exit<'b>, Val<'b>) -> Flow<()>,
     ) -> Flow<Value<'b>> {
-        let counter = Value::Record(Kind::Iterator(Adapter::Counter), [count.like(0), count].map(Value::usize).into());
-        let (counter, unroll) = (self.cell(&counter)?, count.constant().is_some_and(|count| count <= SHORT));
+        let counter = Value::Record(
+            Kind::Iterator(Adapter::Counter),
+            [count.like(0), count].map(Value::usize).into(),
+        );
+        let counter = self.cell(&counter)?;
+        let unroll = count.constant().is_some_and(|count| count <= SHORT);
         self.for_each(&counter, unroll, done, &mut |this, exit, index| {
             this.val(&index).and_then(|index| body(this, exit, index))
         })
@@ -50,11 +55,17 @@ impl<'b> Lowerer<'b> {
     }
 
     fn split(&mut self, slice: &Place<'b>, middle: Val<'b>, len: Val<'b>) -> Flow<[Place<'b>; 2]> {
-        Ok([self.subsequence(slice, middle.like(0), middle)?, self.subsequence(slice, middle, len - middle)?])
+        Ok([
+            self.subsequence(slice, middle.like(0), middle)?,
+            self.subsequence(slice, middle, len - middle)?,
+        ])
     }
 
     fn pair(&mut self, [first, second]: [Place<'b>; 2]) -> Flow<Value<'b>> {
-        Ok(Value::tuple([self.reference(first)?, self.reference(second)?]))
+        Ok(Value::tuple([
+            self.reference(first)?,
+            self.reference(second)?,
+        ]))
     }
 
     pub(super) fn slice_method(
@@ -65,14 +76,20 @@ impl<'b> Lowerer<'b> {
         output: &Type,
     ) -> Flow<Value<'b>> {
         if let ("map", [closure]) = (name, arguments) {
-            let (Value::Array(elements), callee) = (self.read(place)?, self.callee(closure)?) else {
+            let (Value::Array(elements), callee) = (self.read(place)?, self.callee(closure)?)
+            else {
                 return self.mismatch("an array");
             };
             return Ok(Value::Array(
-                elements.iter().map(|element| self.invoke(&callee, vec![element.clone()])).collect::<Flow<_>>()?,
+                elements
+                    .iter()
+                    .map(|element| self.invoke(&callee, vec![element.clone()]))
+                    .collect::<Flow<_>>()?,
             ));
         }
-        let ((slice, len), zero, unit) = (self.sequence(place)?, self.b.u64(0), Value::unit());
+        let (slice, len) = self.sequence(place)?;
+        let zero = self.b.u64(0);
+        let unit = Value::unit();
         match (name.strip_suffix("_mut").unwrap_or(name), arguments) {
             ("len", []) => Ok(Value::usize(len)),
             ("is_empty", []) => Ok(Value::bool(len.eq(0))),
@@ -80,79 +97,158 @@ impl<'b> Lowerer<'b> {
             ("iter", []) => self.indexed(Item::Reference, slice, len, zero),
             (kind @ ("chunks" | "chunks_exact" | "windows"), [size]) => {
                 let size = self.val(size)?;
-                self.check(!size.eq(0), FaultKind::Panic, &format!("`{name}` needs a size that is not zero"))?;
+                self.check(
+                    !size.eq(0),
+                    FaultKind::Panic,
+                    &format!("`{name}` needs a size that is not zero"),
+                )?;
                 match kind {
-                    "chunks" => self.indexed(Item::RaggedChunk, slice, len / size + (len % size).umin(1), size),
+                    "chunks" => self.indexed(
+                        Item::RaggedChunk,
+                        slice,
+                        len / size + (len % size).umin(1),
+                        size,
+                    ),
                     "chunks_exact" => self.indexed(Item::Chunk, slice, len / size, size),
                     _ => self.indexed(Item::Window, slice, len - len.umin(size - 1), size),
                 }
             }
-            ("first", []) => self.get(&slice, Selection { start: zero, end: None, fits: !len.eq(0) }),
-            ("last", []) => self.get(&slice, Selection { start: len - 1, end: None, fits: !len.eq(0) }),
+            ("first", []) => self.get(
+                &slice,
+                Selection {
+                    start: zero,
+                    end: None,
+                    fits: !len.eq(0),
+                },
+            ),
+            ("last", []) => self.get(
+                &slice,
+                Selection {
+                    start: len - 1,
+                    end: None,
+                    fits: !len.eq(0),
+                },
+            ),
             (end @ ("split_first" | "split_last"), []) => {
-                let (one, rest) = if end == "split_first" { (zero, zero + 1) } else { (len - 1, zero) };
-                let parts = [self.element(&slice, one)?, self.subsequence(&slice, rest, len - 1)?];
+                let (one, rest) = if end == "split_first" {
+                    (zero, zero + 1)
+                } else {
+                    (len - 1, zero)
+                };
+                let parts = [
+                    self.element(&slice, one)?,
+                    self.subsequence(&slice, rest, len - 1)?,
+                ];
                 Ok(Value::option(!len.eq(0), Some(self.pair(parts)?)))
             }
-            ("first_chunk", []) if let Some(count) = chunk_len(output) => self
-                .get(&slice, Selection { start: zero, end: Some(zero + count as u64), fits: !len.ult(count as u64) }),
-            ("get", [index]) => self.selection(len, index).and_then(|selection| self.get(&slice, selection)),
+            ("first_chunk", []) if let Some(count) = chunk_len(output) => self.get(
+                &slice,
+                Selection {
+                    start: zero,
+                    end: Some(zero + count as u64),
+                    fits: !len.ult(count as u64),
+                },
+            ),
+            ("get", [index]) => self
+                .selection(len, index)
+                .and_then(|selection| self.get(&slice, selection)),
             ("get_unchecked", [index]) => {
-                let part = self.selection(len, index).and_then(|selection| self.select(&slice, selection))?;
+                let part = self
+                    .selection(len, index)
+                    .and_then(|selection| self.select(&slice, selection))?;
                 self.reference(part)
             }
             ("split_at", [middle]) => {
                 let middle = self.val(middle)?;
-                self.check(middle.ule(len), FaultKind::OutOfBounds, &format!("`{name}` out of bounds"))?;
-                self.split(&slice, middle, len).and_then(|halves| self.pair(halves))
+                self.check(
+                    middle.ule(len),
+                    FaultKind::OutOfBounds,
+                    &format!("`{name}` out of bounds"),
+                )?;
+                self.split(&slice, middle, len)
+                    .and_then(|halves| self.pair(halves))
             }
             ("as_chunks", []) if let Some(size @ 1..) = chunk_len(output) => {
-                let [mut chunks, rest] = self.split(&slice, len / size as u64 * size as u64, len)?;
-                for target in &mut chunks.targets {
-                    let Target::Memory(_, _, ty) = target else {
+                let [mut chunks, rest] =
+                    self.split(&slice, len / size as u64 * size as u64, len)?;
+                for target in &mut chunks.referents {
+                    let Referent::Memory(_, _, ty) = target else {
                         return self.unsupported_method("a local array", name);
                     };
                     *ty = Type::Array(Arc::new(ty.clone()), size);
                 }
-                self.pair([Place { len: Some(len / size as u64), ..chunks }, rest])
+                self.pair([
+                    Place {
+                        len: Some(len / size as u64),
+                        ..chunks
+                    },
+                    rest,
+                ])
             }
             ("as_flattened", []) => {
                 let (first, size) = self.sequence(&Place { len: None, ..slice })?;
-                self.reference(Place { len: Some(len * size), ..first })
+                self.reference(Place {
+                    len: Some(len * size),
+                    ..first
+                })
             }
             ("swap", [i, j]) => {
-                let (a, b) = (self.index(&slice, i)?, self.index(&slice, j)?);
+                let a = self.index(&slice, i)?;
+                let b = self.index(&slice, j)?;
                 self.swap(&a, &b)
             }
             ("reverse", []) => self.for_indices(len / 2, &unit, &mut |this, _, index| {
-                let (a, b) = (this.element(&slice, index)?, this.element(&slice, len - 1 - index)?);
+                let a = this.element(&slice, index)?;
+                let b = this.element(&slice, len - 1 - index)?;
                 this.swap(&a, &b).map(drop)
             }),
             ("fill", [value]) => {
                 self.require_plain_clone(value)?;
                 self.for_indices(len, &unit, &mut |this, _, index| {
-                    this.element(&slice, index).and_then(|element| this.write(&element, value))
+                    this.element(&slice, index)
+                        .and_then(|element| this.write(&element, value))
                 })
             }
-            ("contains", [value]) => {
-                self.for_indices(len, &Value::bool(self.b.bool(false)), &mut |this, exit, index| {
-                    let is_equal = this
-                        .element(&slice, index)
-                        .and_then(|element| this.compare("eq", element, Place::frozen(value.clone()), false))?;
-                    this.when(is_equal, |this| this.leave(exit, &Value::bool(this.b.bool(true))))
-                })
-            }
+            ("contains", [value]) => self.for_indices(
+                len,
+                &Value::bool(self.b.bool(false)),
+                &mut |this, exit, index| {
+                    let is_equal = this.element(&slice, index).and_then(|element| {
+                        this.compare("eq", element, Place::frozen(value.clone()), false)
+                    })?;
+                    this.when(is_equal, |this| {
+                        this.leave(exit, &Value::bool(this.b.bool(true)))
+                    })
+                },
+            ),
             ("copy_from_slice", [source]) => {
-                let (source, count) =
-                    self.peel(Place::frozen(source.clone())).and_then(|source| self.sequence(&source))?;
-                self.check(len.eq(count), FaultKind::Panic, "`copy_from_slice` needs slices of one length")?;
-                if let Some(count) = len.constant().or(count.constant()).filter(|&count| count <= SHORT) {
-                    let [from, to] = [source, slice].map(|slice| Place { len: Some(zero + count), ..slice });
-                    return self.read(&from).and_then(|elements| self.write(&to, &elements)).map(|()| unit);
+                let (source, count) = self
+                    .peel(Place::frozen(source.clone()))
+                    .and_then(|source| self.sequence(&source))?;
+                self.check(
+                    len.eq(count),
+                    FaultKind::Panic,
+                    "`copy_from_slice` needs slices of one length",
+                )?;
+                if let Some(count) = len
+                    .constant()
+                    .or(count.constant())
+                    .filter(|&count| count <= SHORT)
+                {
+                    let [from, to] = [source, slice].map(|slice| Place {
+                        len: Some(zero + count),
+                        ..slice
+                    });
+                    return self
+                        .read(&from)
+                        .and_then(|elements| self.write(&to, &elements))
+                        .map(|()| unit);
                 }
                 self.for_indices(len, &unit, &mut |this, _, index| {
-                    let (from, to) = (this.element(&source, index)?, this.element(&slice, index)?);
-                    this.read(&from).and_then(|element| this.write(&to, &element))
+                    let from = this.element(&source, index)?;
+                    let to = this.element(&slice, index)?;
+                    this.read(&from)
+                        .and_then(|element| this.write(&to, &element))
                 })
             }
             _ => self.unsupported_method("a slice", name),

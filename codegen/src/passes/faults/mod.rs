@@ -2,10 +2,11 @@
 //!
 //! In a kernel with no collectives, an invocation that faults reports and returns.
 //!
-//! Elsewhere the others would wait for it, so it is *poisoned* and carries on: its accesses to memory are guarded, its
-//! indices and divisors made safe, and its loops end. It reports when it returns. Its values are junk from then on,
-//! so wherever junk could steer it past a collective, the scope first votes, and leaves together (`steering`). A check
-//! that is the same for the whole scope needs none of that (`uniform`).
+//! Elsewhere the others would wait for it, so it is *poisoned* and carries on: its accesses to
+//! memory are guarded, its indices and divisors made safe, and its loops end. It reports when it
+//! returns. Its values are junk from then on, so wherever junk could steer it past a collective,
+//! the scope first votes, and leaves together (`steering`). A check that is the same for the whole
+//! scope needs none of that (`uniform`).
 
 mod spins;
 mod steering;
@@ -18,8 +19,8 @@ use steering::Steering;
 use crate::{
     build::{Local, Rebuild, Val, rebuild},
     ir::{
-        Access, Binary, Block, Builtin, Inst, Kernel, Label, Location, Op, Root, Scope, Shared, Type, Var,
-        intrinsic::Atomic, walk,
+        Access, Binary, Block, Builtin, Inst, Kernel, Label, Location, Op, Root, Scope, Shared,
+        Type, Var, intrinsic::Atomic, walk,
     },
 };
 
@@ -31,14 +32,16 @@ const NO_FAULT: u64 = u32::MAX as u64;
 
 /// Returns whether invocations are poisoned.
 pub fn run(kernel: &mut Kernel) -> bool {
-    let (mut checks, mut widest) = (Vec::new(), None);
+    let mut checks = Vec::new();
+    let mut widest = None;
     walk(&kernel.body, &mut |inst| {
         if let Op::Check(_, fault) = inst.op {
             checks.push((fault, inst.at));
         }
         widest = widest.max(steering::collective(kernel, inst));
     });
-    let (mut has_checks, has_collectives) = (!checks.is_empty(), widest.is_some());
+    let mut has_checks = !checks.is_empty();
+    let has_collectives = widest.is_some();
     kernel.checks = checks;
     if has_checks {
         spins::run(kernel, has_collectives);
@@ -46,12 +49,16 @@ pub fn run(kernel: &mut Kernel) -> bool {
     if let Some(scope) = widest.filter(|_| has_checks) {
         uniform::run(kernel, scope);
         has_checks = false;
-        walk(&kernel.body, &mut |inst| has_checks |= matches!(inst.op, Op::Check(..)));
+        walk(&kernel.body, &mut |inst| {
+            has_checks |= matches!(inst.op, Op::Check(..))
+        });
     }
     if has_checks && has_collectives {
         rebuild(kernel, poison);
     } else if has_checks {
-        rebuild(kernel, |copy| copy.block(&copy.old.body, &|inst| return_at_once(copy, inst)));
+        rebuild(kernel, |copy| {
+            copy.block(&copy.old.body, &|inst| return_at_once(copy, inst))
+        });
     }
     has_checks && has_collectives
 }
@@ -71,7 +78,8 @@ struct Poison<'a, 'b> {
     copy: &'a Rebuild<'b>,
     steering: Steering,
     is_sound: Local<'b>,
-    /// The latest check that the invocation met while sound, which is the one that failed if it no longer is.
+    /// The latest check that the invocation met while sound, which is the one that failed if it no
+    /// longer is.
     fault: Local<'b>,
     trips: Local<'b>,
     /// The word of workgroup memory that votes go through.
@@ -88,21 +96,37 @@ fn poison(copy: &Rebuild<'_>) {
         }
     });
     for (var, index) in copy.old.vars.iter().zip(0..) {
-        if is_read[index as usize] && var.len == 1 && var.table.is_none() && (var.ty.is_int() || var.ty == Type::Bool) {
+        if is_read[index as usize]
+            && var.len == 1
+            && var.table.is_none()
+            && (var.ty.is_int() || var.ty == Type::Bool)
+        {
             b.set(Var(index), b.u32(0), b.constant(var.ty, 0));
         }
     }
-    let (is_sound, fault, trips) = (b.local(b.bool(true)), b.local(b.u32(0)), b.local(b.u32(0)));
-    let poison = Poison { copy, steering: Steering::new(copy.old), is_sound, fault, trips, ballot: OnceCell::new() };
+    let is_sound = b.local(b.bool(true));
+    let fault = b.local(b.u32(0));
+    let trips = b.local(b.u32(0));
+    let poison = Poison {
+        copy,
+        steering: Steering::new(copy.old),
+        is_sound,
+        fault,
+        trips,
+        ballot: OnceCell::new(),
+    };
     b.open();
     poison.block(&copy.old.body);
     poison.report();
     let body = b.close();
     if let Some(&ballot) = poison.ballot.get() {
         b.at.set(Location::NONE);
-        let is_first = (0..3)
-            .fold(b.bool(true), |so_far, axis| so_far & b.op(Type::I32, Op::Builtin(Builtin::LocalId(axis))).eq(0));
-        b.when(is_first, || b.effect(Atomic::relaxed(ballot, Some(b.u32(0).id))));
+        let is_first = (0..3).fold(b.bool(true), |so_far, axis| {
+            so_far & b.op(Type::I32, Op::Builtin(Builtin::LocalId(axis))).eq(0)
+        });
+        b.when(is_first, || {
+            b.effect(Atomic::relaxed(ballot, Some(b.u32(0).id)))
+        });
         b.effect(Op::Barrier(Scope::Workgroup));
     }
     b.effect(Op::Block(b.label(), body));
@@ -114,33 +138,46 @@ impl<'b> Poison<'_, 'b> {
     }
 
     fn report(&self) {
-        let (b, fault) = (self.copy.builder, self.fault.get());
-        b.when(!self.is_sound.get() & !fault.eq(NO_FAULT), || b.effect(Op::Report(fault.id)));
+        let b = self.copy.builder;
+        let fault = self.fault.get();
+        b.when(!self.is_sound.get() & !fault.eq(NO_FAULT), || {
+            b.effect(Op::Report(fault.id))
+        });
     }
 
     /// Whether no lane of the subgroup is poisoned. If one is, all are from here on.
     fn subgroup_vote(&self) -> Val<'b> {
         let is_sound = self.is_sound.get();
         let all_sound = !self.copy.builder.op(Type::Bool, Op::Any((!is_sound).id));
-        self.fault.set(is_sound.select(self.fault.get().like(NO_FAULT), self.fault.get()));
+        self.fault
+            .set(is_sound.select(self.fault.get().like(NO_FAULT), self.fault.get()));
         self.is_sound.set(all_sound);
         all_sound
     }
 
     /// Ends the whole workgroup if any of it is poisoned.
     fn workgroup_vote(&self) {
-        let (b, is_sound) = (self.copy.builder, self.is_sound.get());
+        let b = self.copy.builder;
+        let is_sound = self.is_sound.get();
         let ballot = *self.ballot.get_or_init(|| {
             b.kernel_mut().shared.push(Shared::new(16, Location::NONE));
             let root = Root::Shared(b.kernel().shared.len() as u32 - 1);
-            Access { root, offset: b.u32(0).id, align: 16, guard: None }
+            Access {
+                root,
+                offset: b.u32(0).id,
+                align: 16,
+                guard: None,
+            }
         });
         // The simulator lets no barrier from nowhere excuse a race in the user's code.
         let at = b.at.replace(Location::NONE);
-        b.when(!is_sound, || b.effect(Atomic::relaxed(ballot, Some(b.u32(1).id))));
+        b.when(!is_sound, || {
+            b.effect(Atomic::relaxed(ballot, Some(b.u32(1).id)))
+        });
         b.effect(Op::Barrier(Scope::Workgroup));
         let votes = b.op(Type::I32, Atomic::relaxed(ballot, None));
-        // Otherwise an invocation could run ahead, fault, and cast its next vote while others still read this one.
+        // Otherwise an invocation could run ahead, fault, and cast its next vote while others still
+        // read this one.
         b.effect(Op::Barrier(Scope::Workgroup));
         b.at.set(at);
         b.when(!votes.eq(0), || {
@@ -152,8 +189,11 @@ impl<'b> Poison<'_, 'b> {
     fn repeat(&self, label: Label, body: &Block) {
         let b = self.copy.builder;
         let mut has_checks = false;
-        walk(body, &mut |inst| has_checks |= matches!(inst.op, Op::Check(..)));
-        let (scope, was_sound) = (self.steering.loop_scope(label), self.is_sound.get());
+        walk(body, &mut |inst| {
+            has_checks |= matches!(inst.op, Op::Check(..))
+        });
+        let scope = self.steering.loop_scope(label);
+        let was_sound = self.is_sound.get();
         let run = |at_each_trip: &dyn Fn()| {
             b.open_loop(None);
             at_each_trip();
@@ -172,20 +212,29 @@ impl<'b> Poison<'_, 'b> {
             }
             Some(Scope::Workgroup) => run(&|| {
                 self.trips.set(self.trips.get() + 1);
-                b.when((self.trips.get() % TRIPS_PER_VOTE).eq(0), || self.workgroup_vote());
+                b.when((self.trips.get() % TRIPS_PER_VOTE).eq(0), || {
+                    self.workgroup_vote()
+                });
             }),
-            Some(Scope::Subgroup) if has_checks => run(&|| b.break_if(!self.subgroup_vote(), label)),
-            Some(Scope::Subgroup) => b.when(self.subgroup_vote(), || run(&|| self.is_sound.set(b.bool(true)))),
+            Some(Scope::Subgroup) if has_checks => {
+                run(&|| b.break_if(!self.subgroup_vote(), label))
+            }
+            Some(Scope::Subgroup) => b.when(self.subgroup_vote(), || {
+                run(&|| self.is_sound.set(b.bool(true)))
+            }),
             None if has_checks => run(&|| b.break_if(!self.is_sound.get(), label)),
             None => b.when(was_sound, || run(&|| self.is_sound.set(b.bool(true)))),
         }
     }
 
     fn inst(&self, inst: &Inst) {
-        let (copy, b, is_sound) = (self.copy, self.copy.builder, self.is_sound.get());
+        let copy = self.copy;
+        let b = self.copy.builder;
+        let is_sound = self.is_sound.get();
         let mut op = match &inst.op {
             Op::Check(condition, fault) => {
-                self.fault.set(is_sound.select(b.u32(*fault), self.fault.get()));
+                self.fault
+                    .set(is_sound.select(b.u32(*fault), self.fault.get()));
                 return self.is_sound.set(is_sound & copy.val(*condition));
             }
             Op::Return => {
@@ -198,25 +247,37 @@ impl<'b> Poison<'_, 'b> {
         };
         match &mut op {
             Op::Get { var, index } | Op::Set { var, index, .. } => {
-                *index = b.val(*index).umin(u64::from(copy.old.vars[var.index()].len - 1)).id;
+                *index = b
+                    .val(*index)
+                    .umin(u64::from(copy.old.vars[var.index()].len - 1))
+                    .id;
             }
             Op::Binary(kind @ (Binary::UDiv | Binary::URem | Binary::SDiv), x, y) => {
-                let (dividend, divisor) = (b.val(*x), b.val(*y));
-                let overflows =
-                    b.bool(*kind == Binary::SDiv) & divisor.eq(u64::MAX) & dividend.eq(1 << (divisor.ty().bits() - 1));
-                *y = (divisor.eq(0) | overflows).select(divisor.like(1), divisor).id;
+                let dividend = b.val(*x);
+                let divisor = b.val(*y);
+                let overflows = b.bool(*kind == Binary::SDiv)
+                    & divisor.eq(u64::MAX)
+                    & dividend.eq(1 << (divisor.ty().bits() - 1));
+                *y = (divisor.eq(0) | overflows)
+                    .select(divisor.like(1), divisor)
+                    .id;
             }
             Op::Load(access) | Op::Store(access, _) => {
                 access.guard = Some(is_sound.id);
             }
             Op::Intrinsic(call) if call.intrinsic.family().collective().is_none() => {
-                call.access.iter_mut().for_each(|access| access.guard = Some(is_sound.id));
+                call.access
+                    .iter_mut()
+                    .for_each(|access| access.guard = Some(is_sound.id));
             }
             Op::Shuffle { lane, .. } if matches!(inst.op, Op::Shuffle { lane, .. } if self.steering.may_be_junk(lane)) =>
             {
-                // Junk may name an inactive lane, and may have come from another lane than this one.
+                // Junk may name an inactive lane, and may have come from another lane than this
+                // one.
                 let has_junk = b.op(Type::Bool, Op::Any((!is_sound).id));
-                *lane = has_junk.select(b.op(Type::I32, Op::Builtin(Builtin::Lane)), b.val(*lane)).id;
+                *lane = has_junk
+                    .select(b.op(Type::I32, Op::Builtin(Builtin::Lane)), b.val(*lane))
+                    .id;
             }
             Op::Intrinsic(call) if call.access.is_none() => {}
             Op::MatrixLoad(_) | Op::MatrixStore(..) | Op::MatrixSplat(_) | Op::Intrinsic(_)
@@ -229,7 +290,8 @@ impl<'b> Poison<'_, 'b> {
                 // The operands of these must be the same in every lane.
                 let all_sound = !b.op(Type::Bool, Op::Any((!is_sound).id));
                 let mut is_junk = Vec::new();
-                inst.op.operands(|old| is_junk.push(self.steering.may_be_junk(old)));
+                inst.op
+                    .operands(|old| is_junk.push(self.steering.may_be_junk(old)));
                 let mut is_junk = is_junk.into_iter();
                 op.operands_mut(|operand| {
                     let value = b.val(*operand);
@@ -237,7 +299,9 @@ impl<'b> Poison<'_, 'b> {
                         *operand = all_sound.select(value, 0).id;
                     }
                 });
-                op.access_mut().into_iter().for_each(|access| access.guard = Some(all_sound.id));
+                op.access_mut()
+                    .into_iter()
+                    .for_each(|access| access.guard = Some(all_sound.id));
             }
             _ => {}
         }
@@ -245,7 +309,10 @@ impl<'b> Poison<'_, 'b> {
     }
 
     fn construct(&self, inst: &Inst) {
-        let vote = self.steering.vote_before(inst).filter(|_| !self.is_sound.get().is_true());
+        let vote = self
+            .steering
+            .vote_before(inst)
+            .filter(|_| !self.is_sound.get().is_true());
         let all_sound = vote.and_then(|scope| match scope {
             Scope::Subgroup => Some(self.subgroup_vote()),
             Scope::Workgroup => {
@@ -253,9 +320,12 @@ impl<'b> Poison<'_, 'b> {
                 None
             }
         });
-        self.copy.builder.when(all_sound.unwrap_or(self.copy.builder.bool(true)), || match &inst.op {
-            Op::Loop(label, body) => self.repeat(*label, body),
-            _ => self.copy.copy(inst, &|inst| self.inst(inst)),
-        });
+        self.copy.builder.when(
+            all_sound.unwrap_or(self.copy.builder.bool(true)),
+            || match &inst.op {
+                Op::Loop(label, body) => self.repeat(*label, body),
+                _ => self.copy.copy(inst, &|inst| self.inst(inst)),
+            },
+        );
     }
 }

@@ -1,7 +1,8 @@
-//! Ends the loops that wait for an invocation which has faulted, and so will never write what they wait for.
+//! Ends the loops that wait for an invocation which has faulted, and so will never write what they
+//! wait for.
 //!
-//! Any loop that uses the result of an atomic may be such a wait. Now and then it looks at the fault record, and a
-//! fault there fails a check of its own.
+//! Any loop that uses the result of an atomic may be such a wait. Now and then it looks at the
+//! fault record, and a fault there fails a check of its own.
 
 use crate::{
     build::{Rebuild, rebuild},
@@ -10,10 +11,13 @@ use crate::{
 
 const TRIPS_PER_LOOK: u64 = 256;
 
-/// `reports_late` says that a failed check would otherwise be recorded only when its invocation ends.
+/// `reports_late` says that a failed check would otherwise be recorded only when its invocation
+/// ends.
 pub fn run(kernel: &mut Kernel, reports_late: bool) {
     let mut is_used = vec![false; kernel.values.len()];
-    walk(&kernel.body, &mut |inst| inst.op.operands(|operand| is_used[operand.index()] = true));
+    walk(&kernel.body, &mut |inst| {
+        inst.op.operands(|operand| is_used[operand.index()] = true)
+    });
     let may_wait = |body: &Block| {
         let mut found = false;
         walk(body, &mut |inst| {
@@ -23,17 +27,26 @@ pub fn run(kernel: &mut Kernel, reports_late: bool) {
         found
     };
     let mut is_needed = false;
-    walk(&kernel.body, &mut |inst| is_needed |= matches!(&inst.op, Op::Loop(_, body) if may_wait(body)));
+    walk(&kernel.body, &mut |inst| {
+        is_needed |= matches!(&inst.op, Op::Loop(_, body) if may_wait(body))
+    });
     if is_needed {
-        rebuild(kernel, |copy| copy.block(&copy.old.body, &|inst| watch(copy, inst, &may_wait, reports_late)));
+        rebuild(kernel, |copy| {
+            copy.block(&copy.old.body, &|inst| {
+                watch(copy, inst, &may_wait, reports_late)
+            })
+        });
     }
 }
 
 fn watch(copy: &Rebuild<'_>, inst: &Inst, may_wait: &dyn Fn(&Block) -> bool, reports_late: bool) {
-    let (b, each) = (copy.builder, |inst: &Inst| watch(copy, inst, may_wait, reports_late));
+    let b = copy.builder;
+    let each = |inst: &Inst| watch(copy, inst, may_wait, reports_late);
     match inst.op {
         Op::Check(condition, fault) if reports_late => {
-            b.when(!copy.val(condition), || b.effect(Op::Report(b.u32(fault).id)));
+            b.when(!copy.val(condition), || {
+                b.effect(Op::Report(b.u32(fault).id))
+            });
             copy.copy(inst, &each);
         }
         Op::Loop(label, ref body) if may_wait(body) => {

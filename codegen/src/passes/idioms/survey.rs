@@ -15,13 +15,18 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(kernel: &Kernel) -> Self {
-        Self { wide: plainly_wide(kernel), cut: cut_from_64_bits(kernel), counted: counted(kernel) }
+        Self {
+            wide: plainly_wide(kernel),
+            cut: cut_from_64_bits(kernel),
+            counted: counted(kernel),
+        }
     }
 }
 
 /// The variables that are set to the result of one of these operations.
 fn counters(kernel: &Kernel, steps: &[Binary]) -> FxHashSet<Var> {
-    let (mut sums, mut counters) = (FxHashSet::default(), FxHashSet::default());
+    let mut sums = FxHashSet::default();
+    let mut counters = FxHashSet::default();
     walk(&kernel.body, &mut |inst| match inst.op {
         Op::Binary(op, ..) if steps.contains(&op) => sums.extend(inst.result),
         Op::Set { var, value, .. } if sums.contains(&value) => _ = counters.insert(var),
@@ -30,16 +35,24 @@ fn counters(kernel: &Kernel, steps: &[Binary]) -> FxHashSet<Var> {
     counters
 }
 
-/// The values that no optimiser will take for one bit of another. Addresses are made of these, and stay in view.
+/// The values that no optimiser will take for one bit of another. Addresses are made of these, and
+/// stay in view.
 fn plainly_wide(kernel: &Kernel) -> FxHashSet<Value> {
-    let (mut values, counters) = (FxHashSet::default(), counters(kernel, &[Binary::Add]));
+    let mut values = FxHashSet::default();
+    let counters = counters(kernel, &[Binary::Add]);
     walk(&kernel.body, &mut |inst| {
         let is_wide = match inst.op {
             Op::Builtin(_) | Op::Param(_) | Op::Load(_) => true,
             Op::Get { var, .. } => counters.contains(&var),
-            Op::Binary(Binary::And | Binary::URem, x, y) => values.contains(&x) && kernel.constant(y) > Some(2),
-            Op::Binary(Binary::Add | Binary::Mul, x, y) => values.contains(&x) || values.contains(&y),
-            Op::Binary(Binary::UDiv | Binary::UShr, x, _) | Op::Convert(Convert::Unsigned, x) => values.contains(&x),
+            Op::Binary(Binary::And | Binary::URem, x, y) => {
+                values.contains(&x) && kernel.constant(y) > Some(2)
+            }
+            Op::Binary(Binary::Add | Binary::Mul, x, y) => {
+                values.contains(&x) || values.contains(&y)
+            }
+            Op::Binary(Binary::UDiv | Binary::UShr, x, _) | Op::Convert(Convert::Unsigned, x) => {
+                values.contains(&x)
+            }
             _ => false,
         };
         values.extend(inst.result.filter(|_| is_wide));
@@ -49,7 +62,8 @@ fn plainly_wide(kernel: &Kernel) -> FxHashSet<Value> {
 
 /// The words whose lowest bit may follow from that of a 64-bit value.
 fn cut_from_64_bits(kernel: &Kernel) -> FxHashSet<Value> {
-    let (mut values, mut vars) = (FxHashSet::default(), FxHashSet::default());
+    let mut values = FxHashSet::default();
+    let mut vars = FxHashSet::default();
     // The second walk sees what has gone round a loop.
     for _ in 0..2 {
         walk(&kernel.body, &mut |inst| {
@@ -58,19 +72,28 @@ fn cut_from_64_bits(kernel: &Kernel) -> FxHashSet<Value> {
                 Op::Set { var, value, .. } if values.contains(&value) => _ = vars.insert(var),
                 Op::Get { var, .. } => is_cut = vars.contains(&var),
                 Op::Convert(Convert::Unsigned, x) => is_cut = kernel.ty(x) == Type::I64,
-                Op::Binary(Binary::Shl | Binary::UShr | Binary::SShr, x, _) => is_cut = values.contains(&x),
-                Op::Unary(..) | Op::Binary(..) | Op::Select(_) => inst.op.operands(|x| is_cut |= values.contains(&x)),
+                Op::Binary(Binary::Shl | Binary::UShr | Binary::SShr, x, _) => {
+                    is_cut = values.contains(&x)
+                }
+                Op::Unary(..) | Op::Binary(..) | Op::Select(_) => {
+                    inst.op.operands(|x| is_cut |= values.contains(&x))
+                }
                 _ => {}
             }
-            values.extend(inst.result.filter(|&result| is_cut && kernel.ty(result) == Type::I32));
+            values.extend(
+                inst.result
+                    .filter(|&result| is_cut && kernel.ty(result) == Type::I32),
+            );
         });
     }
     values
 }
 
-/// The values that are arithmetic on loops' counters. A driver's unrolling can make constants of them.
+/// The values that are arithmetic on loops' counters. A driver's unrolling can make constants of
+/// them.
 fn counted(kernel: &Kernel) -> FxHashSet<Value> {
-    let (mut values, counters) = (FxHashSet::default(), counters(kernel, &[Binary::Add, Binary::Sub]));
+    let mut values = FxHashSet::default();
+    let counters = counters(kernel, &[Binary::Add, Binary::Sub]);
     walk(&kernel.body, &mut |inst| {
         let is_known = |x| values.contains(&x) || kernel.constant(x).is_some();
         let is_counted = match inst.op {

@@ -1,4 +1,5 @@
-//! Chooses, for each class of matrix types that meet in operations, the listed shape to build them from.
+//! Chooses, for each class of matrix types that meet in operations, the listed shape to build them
+//! from.
 
 use rustc_hash::FxHashMap;
 use spirl_targets::{Capability, Component, MatrixShape, Target};
@@ -34,18 +35,30 @@ fn operand(shape: &MatrixShape, like: MatrixType) -> MatrixType {
         Role::B => (shape.b, shape.k, shape.n),
         Role::Accumulator => (shape.accumulator, shape.m, shape.n),
     };
-    MatrixType { component, rows: rows as u16, columns: columns as u16, ..like }
+    MatrixType {
+        component,
+        rows: rows as u16,
+        columns: columns as u16,
+        ..like
+    }
 }
 
 /// The shapes that this kernel can use.
 fn listed<'t>(kernel: &Kernel, target: &'t Target, scope: Scope) -> Vec<&'t MatrixShape> {
     if scope == Scope::Workgroup {
-        return target.workgroup_matrices.get(&kernel.workgroup.iter().product()).into_iter().flatten().collect();
+        return target
+            .workgroup_matrices
+            .get(&kernel.workgroup.iter().product())
+            .into_iter()
+            .flatten()
+            .collect();
     }
     // Intel's compiler takes the integers of the older encoding for 64-bit ones.
     let only_half = target.capabilities.contains(&Capability::JointMatrixINTEL);
     let is_usable = |shape: &&MatrixShape| {
-        shape.subgroup_size.is_none_or(|width| Some(width) == kernel.subgroup_size)
+        shape
+            .subgroup_size
+            .is_none_or(|width| Some(width) == kernel.subgroup_size)
             && (!only_half || shape.a == Component::F16)
     };
     target.matrices.iter().filter(is_usable).collect()
@@ -53,10 +66,13 @@ fn listed<'t>(kernel: &Kernel, target: &'t Target, scope: Scope) -> Vec<&'t Matr
 
 /// Whether a listed multiply has accumulators of this type.
 pub fn accumulates(kernel: &Kernel, target: &Target, component: Component) -> bool {
-    listed(kernel, target, Scope::Subgroup).iter().any(|shape| shape.accumulator == component)
+    listed(kernel, target, Scope::Subgroup)
+        .iter()
+        .any(|shape| shape.accumulator == component)
 }
 
-/// The native type that a type is made of where it meets no other. What must agree between kernels goes by this.
+/// The native type that a type is made of where it meets no other. What must agree between kernels
+/// goes by this.
 pub fn alone(kernel: &Kernel, target: &Target, matrix: MatrixType) -> Option<MatrixType> {
     settle(kernel, target, &[vec![matrix]]).next()?.1
 }
@@ -68,8 +84,10 @@ fn settle<'c>(
     class: &'c [Vec<MatrixType>],
 ) -> impl Iterator<Item = (MatrixType, Option<MatrixType>)> + use<'c> {
     let shapes = listed(kernel, target, class[0][0].scope);
-    let part =
-        |size: &MatrixShape, matrix: MatrixType| MatrixType { component: matrix.component, ..operand(size, matrix) };
+    let part = |size: &MatrixShape, matrix: MatrixType| MatrixType {
+        component: matrix.component,
+        ..operand(size, matrix)
+    };
     let suits = |size: &&&MatrixShape| {
         let takes = |shape: &MatrixShape, matrix: MatrixType| {
             let part = part(size, matrix);
@@ -78,15 +96,33 @@ fn settle<'c>(
                 && matrix.columns.is_multiple_of(part.columns)
         };
         class.iter().all(|types| match types.len() {
-            3 => shapes.iter().any(|shape| types.iter().all(|&matrix| takes(shape, matrix))),
-            _ => types.iter().all(|&matrix| shapes.iter().any(|shape| takes(shape, xmx::held(matrix, kernel, target)))),
+            3 => shapes
+                .iter()
+                .any(|shape| types.iter().all(|&matrix| takes(shape, matrix))),
+            _ => types.iter().all(|&matrix| {
+                shapes
+                    .iter()
+                    .any(|shape| takes(shape, xmx::held(matrix, kernel, target)))
+            }),
         })
     };
-    let size = shapes.iter().filter(suits).max_by_key(|shape| shape.m * shape.n * shape.k).map(|&&size| size);
+    let size = shapes
+        .iter()
+        .filter(suits)
+        .max_by_key(|shape| shape.m * shape.n * shape.k)
+        .map(|&&size| size);
     // A workgroup's instructions take any multiple of a listed shape.
-    let native =
-        move |size, matrix: MatrixType| if matrix.scope == Scope::Workgroup { matrix } else { part(&size, matrix) };
-    class.iter().flatten().map(move |&matrix| (matrix, size.map(|size| native(size, matrix))))
+    let native = move |size, matrix: MatrixType| {
+        if matrix.scope == Scope::Workgroup {
+            matrix
+        } else {
+            part(&size, matrix)
+        }
+    };
+    class
+        .iter()
+        .flatten()
+        .map(move |&matrix| (matrix, size.map(|size| native(size, matrix))))
 }
 
 pub fn choose(kernel: &Kernel, target: &Target) -> Plan {
@@ -112,8 +148,9 @@ pub fn choose(kernel: &Kernel, target: &Target) -> Plan {
     let mut plan = FxHashMap::default();
     while let Some(first) = meetings.pop() {
         let mut class = vec![first];
-        while let Some(position) =
-            meetings.iter().position(|types| class.iter().flatten().any(|known| types.contains(known)))
+        while let Some(position) = meetings
+            .iter()
+            .position(|types| class.iter().flatten().any(|known| types.contains(known)))
         {
             class.push(meetings.swap_remove(position));
         }

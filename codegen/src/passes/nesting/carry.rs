@@ -7,7 +7,11 @@ use crate::ir::{Block, Inst, Kernel, Op, Type, Value, Var};
 pub fn run(kernel: &mut Kernel) {
     let mut body = std::mem::take(&mut kernel.body);
     let mut carrier = Carrier {
-        is_visible: kernel.values.iter().map(|info| info.constant.is_some()).collect(),
+        is_visible: kernel
+            .values
+            .iter()
+            .map(|info| info.constant.is_some())
+            .collect(),
         homes: vec![None; kernel.values.len()],
         zero: kernel.add_value(Type::I32, Some(0)),
         kernel,
@@ -35,9 +39,17 @@ impl Carrier<'_> {
             inst.op.operands_mut(|operand| {
                 if !self.is_visible[operand.index()] {
                     let ty = self.kernel.ty(*operand);
-                    let var = *self.homes[operand.index()].get_or_insert_with(|| self.kernel.add_var(ty, 1));
+                    let var = *self.homes[operand.index()]
+                        .get_or_insert_with(|| self.kernel.add_var(ty, 1));
                     *operand = self.kernel.add_value(ty, None);
-                    block.push(Inst { result: Some(*operand), op: Op::Get { var, index: self.zero }, at });
+                    block.push(Inst {
+                        result: Some(*operand),
+                        op: Op::Get {
+                            var,
+                            index: self.zero,
+                        },
+                        at,
+                    });
                 }
             });
             inst.op.blocks_mut().for_each(|nested| self.fetch(nested));
@@ -47,7 +59,9 @@ impl Carrier<'_> {
             }
             block.push(inst);
         }
-        defined.into_iter().for_each(|value| self.is_visible[value.index()] = false);
+        defined
+            .into_iter()
+            .for_each(|value| self.is_visible[value.index()] = false);
     }
 
     /// Sets each of those variables where its value is defined.
@@ -56,7 +70,15 @@ impl Carrier<'_> {
             inst.op.blocks_mut().for_each(|nested| self.store(nested));
             let set = inst.result.and_then(|value| {
                 let var = self.homes.get(value.index()).copied().flatten()?;
-                Some(Inst { result: None, op: Op::Set { var, index: self.zero, value }, at: inst.at })
+                Some(Inst {
+                    result: None,
+                    op: Op::Set {
+                        var,
+                        index: self.zero,
+                        value,
+                    },
+                    at: inst.at,
+                })
             });
             block.push(inst);
             block.extend(set);

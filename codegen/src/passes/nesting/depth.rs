@@ -48,7 +48,12 @@ pub struct Shape {
 }
 
 impl Shape {
-    const FLAT: Self = Self { depth: 0, deepest: Location::NONE, sinks: 0, exits: Vec::new() };
+    const FLAT: Self = Self {
+        depth: 0,
+        deepest: Location::NONE,
+        sinks: 0,
+        exits: Vec::new(),
+    };
 
     /// Takes in a part that starts `start` levels down.
     fn hold(&mut self, start: usize, part: &Self) {
@@ -80,16 +85,23 @@ pub fn within(block: &[Inst], most: usize) -> Option<Shape> {
 }
 
 fn of_one(inst: &Inst, most: usize) -> Option<Shape> {
-    let mut shape = Shape { deepest: inst.at, ..Shape::FLAT };
+    let mut shape = Shape {
+        deepest: inst.at,
+        ..Shape::FLAT
+    };
     match &inst.op {
-        Op::If { then, otherwise, .. } => {
+        Op::If {
+            then, otherwise, ..
+        } => {
             shape.depth = 1;
             let then = within(then, most.checked_sub(1)?)?;
             let otherwise = within(otherwise, most - 1)?;
             shape.hold(1, &then);
             shape.hold(1, &otherwise);
-            // When one arm ends in an exit, the other is moved after the `if`, with all its own exits.
-            shape.sinks = then.sinks.max(otherwise.sinks) + usize::from(then.sinks.min(otherwise.sinks) > 0);
+            // When one arm ends in an exit, the other is moved after the `if`, with all its own
+            // exits.
+            shape.sinks =
+                then.sinks.max(otherwise.sinks) + usize::from(then.sinks.min(otherwise.sinks) > 0);
         }
         Op::Block(label, body) | Op::Loop(label, body) => {
             shape.depth = 1;

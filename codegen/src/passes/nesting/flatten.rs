@@ -1,4 +1,5 @@
-//! Cuts a block into a row of shallow pieces. A variable, `next`, names the piece that an invocation runs next.
+//! Cuts a block into a row of shallow pieces. A variable, `next`, names the piece that an
+//! invocation runs next.
 //!
 //! ```text
 //! if a {                      block 'p {
@@ -13,8 +14,8 @@
 //!                             if next == OUT { return }
 //! ```
 //!
-//! Pieces are in program order and every jump is forwards, so each runs at most once. Invocations that parted meet
-//! again in the piece that follows their construct, as they did at its end.
+//! Pieces are in program order and every jump is forwards, so each runs at most once. Invocations
+//! that parted meet again in the piece that follows their construct, as they did at its end.
 //!
 //! The result uses values outside the pieces that define them, which [`carry`](super::carry) mends.
 
@@ -86,12 +87,23 @@ pub fn run(kernel: &mut Kernel, block: Block) -> Block {
 
 impl Cutter<'_> {
     fn statement(&self, op: Op) -> Inst {
-        Inst { result: None, op, at: self.at }
+        Inst {
+            result: None,
+            op,
+            at: self.at,
+        }
     }
 
     fn expression(&mut self, ty: Type, op: Op) -> (Value, Inst) {
         let result = self.kernel.add_value(ty, None);
-        (result, Inst { result: Some(result), op, at: self.at })
+        (
+            result,
+            Inst {
+                result: Some(result),
+                op,
+                at: self.at,
+            },
+        )
     }
 
     fn point(&mut self) -> Point {
@@ -100,24 +112,46 @@ impl Cutter<'_> {
     }
 
     fn aim(&self, point: Point) -> Inst {
-        self.statement(Op::Set { var: self.next, index: self.zero, value: point.0 })
+        self.statement(Op::Set {
+            var: self.next,
+            index: self.zero,
+            value: point.0,
+        })
     }
 
     /// Adds code to the row, for the invocations that are on their way to `point`.
     fn when_at(&mut self, point: Point, then: Block) {
-        let (next, get) = self.expression(Type::I32, Op::Get { var: self.next, index: self.zero });
-        let (condition, compare) = self.expression(Type::Bool, Op::Compare(Compare::Eq, next, point.0));
-        let branch = self.statement(Op::If { condition, then, otherwise: Vec::new() });
+        let (next, get) = self.expression(
+            Type::I32,
+            Op::Get {
+                var: self.next,
+                index: self.zero,
+            },
+        );
+        let (condition, compare) =
+            self.expression(Type::Bool, Op::Compare(Compare::Eq, next, point.0));
+        let branch = self.statement(Op::If {
+            condition,
+            then,
+            otherwise: Vec::new(),
+        });
         self.row.extend([get, compare, branch]);
     }
 
     fn begin(&mut self, start: Option<Point>) {
-        self.piece = Some(Piece { start, label: self.kernel.add_label(), code: Vec::new(), sinks: 0 });
+        self.piece = Some(Piece {
+            start,
+            label: self.kernel.add_label(),
+            code: Vec::new(),
+            sinks: 0,
+        });
     }
 
     /// Ends the current piece, whose invocations go on at `point`.
     fn jump(&mut self, point: Point) {
-        let Some(mut piece) = self.piece.take() else { return };
+        let Some(mut piece) = self.piece.take() else {
+            return;
+        };
         piece.code.push(self.aim(point));
         if piece.sinks > 0 {
             piece.code = vec![self.statement(Op::Block(piece.label, piece.code))];
@@ -153,7 +187,11 @@ impl Cutter<'_> {
             let is_shallow = depth::within(std::slice::from_ref(&inst), SHALLOW).is_some();
             match inst.op {
                 _ if is_shallow => self.keep(inst),
-                Op::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => self.branch(condition, then, otherwise),
                 Op::Block(label, body) => {
                     let end = self.point();
                     self.targets.insert(Exit::Break(label), end);
@@ -169,7 +207,8 @@ impl Cutter<'_> {
         }
     }
 
-    /// Takes an `if` apart. One arm follows in line, and the other is jumped to, unless it is shallow.
+    /// Takes an `if` apart. One arm follows in line, and the other is jumped to, unless it is
+    /// shallow.
     fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
         let is_shallow = |arm: &Block| depth::within(arm, SHALLOW).is_some();
         let (condition, aside, in_line) = if is_shallow(&otherwise) {
@@ -180,7 +219,8 @@ impl Cutter<'_> {
             (condition, then, otherwise)
         };
         // A label of its own lets the arm's end be redirected like any other exit.
-        let (label, point) = (self.kernel.add_label(), self.point());
+        let label = self.kernel.add_label();
+        let point = self.point();
         self.targets.insert(Exit::Break(label), point);
         let leave = self.statement(Op::Break(label));
         if is_shallow(&aside) {
@@ -188,11 +228,19 @@ impl Cutter<'_> {
             if !then.last().is_some_and(|last| last.op.is_terminator()) {
                 then.push(leave);
             }
-            self.keep(self.statement(Op::If { condition, then, otherwise: Vec::new() }));
+            self.keep(self.statement(Op::If {
+                condition,
+                then,
+                otherwise: Vec::new(),
+            }));
             self.block(in_line);
             self.meet(point);
         } else {
-            self.keep(self.statement(Op::If { condition, then: vec![leave], otherwise: Vec::new() }));
+            self.keep(self.statement(Op::If {
+                condition,
+                then: vec![leave],
+                otherwise: Vec::new(),
+            }));
             self.block(in_line);
             let end = self.point();
             self.jump(end);
@@ -202,10 +250,15 @@ impl Cutter<'_> {
         }
     }
 
-    /// Like [`Cutter::join`]. The ends of a chain of `else if`s are all one place, which needs only one piece.
+    /// Like [`Cutter::join`]. The ends of a chain of `else if`s are all one place, which needs only
+    /// one piece.
     fn meet(&mut self, point: Point) {
         match self.piece {
-            Some(Piece { start: Some(start), ref code, .. }) if code.is_empty() => {
+            Some(Piece {
+                start: Some(start),
+                ref code,
+                ..
+            }) if code.is_empty() => {
                 self.kernel.values[point.0.index()] = self.kernel.values[start.0.index()];
             }
             _ => self.join(point),
@@ -222,7 +275,9 @@ impl Cutter<'_> {
     /// Adds an instruction to the current piece, whole.
     fn keep(&mut self, mut inst: Inst) {
         self.cut_past(MOST_SINKS - 1);
-        let Some(label) = self.piece.as_ref().map(|piece| piece.label) else { return };
+        let Some(label) = self.piece.as_ref().map(|piece| piece.label) else {
+            return;
+        };
         self.redirect(&mut inst, label);
         let sinks = depth::of(std::slice::from_ref(&inst)).sinks;
         if let Some(piece) = &mut self.piece {
@@ -237,9 +292,16 @@ impl Cutter<'_> {
             self.kept.insert(label);
         }
         for block in inst.op.blocks_mut() {
-            block.iter_mut().for_each(|nested| self.redirect(nested, piece));
-            let is_inner = |exit: &Exit| matches!(exit, Exit::Break(label) if self.kept.contains(label));
-            if let Some(exit) = block.last().and_then(|last| Exit::of(&last.op)).filter(|exit| !is_inner(exit)) {
+            block
+                .iter_mut()
+                .for_each(|nested| self.redirect(nested, piece));
+            let is_inner =
+                |exit: &Exit| matches!(exit, Exit::Break(label) if self.kept.contains(label));
+            if let Some(exit) = block
+                .last()
+                .and_then(|last| Exit::of(&last.op))
+                .filter(|exit| !is_inner(exit))
+            {
                 let point = self.target(exit);
                 block.pop();
                 block.extend([self.aim(point), self.statement(Op::Break(piece))]);

@@ -1,14 +1,17 @@
-//! Keeps the depth of control flow from growing with its length, and refuses what is still too deep.
+//! Keeps the depth of control flow from growing with its length, and refuses what is still too
+//! deep.
 //!
-//! lavapipe keeps a stack of 80 conditions and one of 80 loops, and silently ignores any past those (seen in 26.2).
-//! What it counts is not the nesting of the source: Mesa first moves all that follows an early exit into the `else` of
-//! that exit. So 80 checks in a row are 80 deep, as are the 80 arms of a `match`. [`depth`] counts in the same way.
+//! lavapipe keeps a stack of 80 conditions and one of 80 loops, and silently ignores any past those
+//! (seen in 26.2). What it counts is not the nesting of the source: Mesa first moves all that
+//! follows an early exit into the `else` of that exit. So 80 checks in a row are 80 deep, as are
+//! the 80 arms of a `match`. [`depth`] counts in the same way.
 //!
-//! A block that is too deep is cut into a row of shallow pieces ([`flatten`]), and the values that pass between
-//! pieces are put in variables ([`carry`]). That works on anything but a loop, so only loops inside loops add up.
+//! A block that is too deep is cut into a row of shallow pieces ([`flatten`]), and the values that
+//! pass between pieces are put in variables ([`carry`]). That works on anything but a loop, so only
+//! loops inside loops add up.
 //!
-//! This pass needs no checks to be left, and must come last: the builder would nest some of the exits again. It leaves
-//! a kernel that is shallow already just as it was.
+//! This pass needs no checks to be left, and must come last: the builder would nest some of the
+//! exits again. It leaves a kernel that is shallow already just as it was.
 
 mod carry;
 mod depth;
@@ -16,7 +19,7 @@ mod flatten;
 #[cfg(test)]
 mod tests;
 
-use spirl_targets::Target;
+use spirl_targets::{Target, TargetInternals};
 
 use crate::{
     CompileError,
@@ -32,14 +35,25 @@ struct Room {
     most: usize,
 }
 
-/// The emitter and the driver add a few levels of their own, and unrolling a loop adds one for each trip.
-const LAVAPIPE: Room = Room { comfortable: 24, most: 64 };
+/// The emitter and the driver add a few levels of their own, and unrolling a loop adds one for each
+/// trip.
+const LAVAPIPE: Room = Room {
+    comfortable: 24,
+    most: 64,
+};
 
 /// SPIR-V allows 1,023 levels.
-const ELSEWHERE: Room = Room { comfortable: 256, most: 1000 };
+const ELSEWHERE: Room = Room {
+    comfortable: 256,
+    most: 1000,
+};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
-    let room = if target.quirks.has_shallow_stacks { LAVAPIPE } else { ELSEWHERE };
+    let room = if target.quirks().has_shallow_stacks {
+        LAVAPIPE
+    } else {
+        ELSEWHERE
+    };
     if depth::within(&kernel.body, room.comfortable).is_some() {
         return Ok(());
     }
@@ -53,8 +67,8 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     kernel.stays_rolled = shape.depth > room.comfortable;
     if shape.depth > room.most {
         let message = format!(
-            "loops are nested too deeply here: the control flow has {} levels, and target `{}` allows {}; merge some \
-             loops into one",
+            "loops are nested too deeply here: the control flow has {} levels, and target `{}` \
+             allows {}; merge some loops into one",
             shape.depth, target.name, room.most
         );
         return Err(CompileError::limit(message).at(kernel.name, shape.deepest));
@@ -65,7 +79,9 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
 /// Flattens the deep bodies of loops, from the inside out.
 fn flatten_loops(kernel: &mut Kernel, block: &mut Block, room: &Room) {
     for inst in block {
-        inst.op.blocks_mut().for_each(|nested| flatten_loops(kernel, nested, room));
+        inst.op
+            .blocks_mut()
+            .for_each(|nested| flatten_loops(kernel, nested, room));
         if let Op::Loop(_, body) = &mut inst.op {
             flatten_if_deep(kernel, body, room);
         }

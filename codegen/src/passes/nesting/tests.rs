@@ -12,7 +12,12 @@ fn depth_after(draft: &Draft) -> usize {
     assert_eq!(verify(&flat), Ok(()));
     for seed in 0..20 {
         let odds = [2, 10, 200][seed as usize % 3];
-        assert_eq!(Interpreter::run(&draft.0, seed, odds), Interpreter::run(&flat, seed, odds), "{}{flat}", draft.0);
+        assert_eq!(
+            Interpreter::run(&draft.0, seed, odds),
+            Interpreter::run(&flat, seed, odds),
+            "{}{flat}",
+            draft.0
+        );
     }
     depth::of(&flat.body).depth
 }
@@ -30,7 +35,11 @@ fn else_ifs(draft: &mut Draft, count: usize) {
         let condition = toss(draft);
         let then = draft.nested(mark);
         let otherwise = draft.nested(|draft| else_ifs(draft, count - 1));
-        draft.run(Op::If { condition, then, otherwise });
+        draft.run(Op::If {
+            condition,
+            then,
+            otherwise,
+        });
     }
 }
 
@@ -43,7 +52,11 @@ fn ifs_in_ifs(draft: &mut Draft, count: usize) {
             draft.when(condition, mark);
             mark(draft);
         });
-        draft.run(Op::If { condition, then: Vec::new(), otherwise });
+        draft.run(Op::If {
+            condition,
+            then: Vec::new(),
+            otherwise,
+        });
     }
 }
 
@@ -60,8 +73,16 @@ fn loops_in_loops(draft: &mut Draft, count: usize) {
 fn depth_does_not_grow_with_length() {
     let shapes: [fn(&mut Draft, usize); 5] = [
         |draft, count| exits_in_a_row(draft, count, &Op::Return),
-        |draft, count| _ = draft.labelled(Op::Block, |draft, end| exits_in_a_row(draft, count, &Op::Break(end))),
-        |draft, count| _ = draft.labelled(Op::Loop, |draft, _| exits_in_a_row(draft, count, &Op::Return)),
+        |draft, count| {
+            _ = draft.labelled(Op::Block, |draft, end| {
+                exits_in_a_row(draft, count, &Op::Break(end))
+            })
+        },
+        |draft, count| {
+            _ = draft.labelled(Op::Loop, |draft, _| {
+                exits_in_a_row(draft, count, &Op::Return)
+            })
+        },
         else_ifs,
         ifs_in_ifs,
     ];
@@ -71,7 +92,10 @@ fn depth_does_not_grow_with_length() {
             shape(&mut draft, count);
             mark(&mut draft);
             assert!(depth::of(&draft.0.body).depth >= count, "shape {index}");
-            assert!(depth_after(&draft) <= LAVAPIPE.comfortable, "shape {index} of {count}");
+            assert!(
+                depth_after(&draft) <= LAVAPIPE.comfortable,
+                "shape {index} of {count}"
+            );
         }
     }
 }
@@ -86,14 +110,21 @@ fn random_nests_keep_their_behaviour() {
             for _ in 0..12 {
                 let condition = toss(draft);
                 let otherwise = draft.nested(|draft| nest(draft, &mut random, &[label], 7));
-                draft.run(Op::If { condition, then: Vec::new(), otherwise });
+                draft.run(Op::If {
+                    condition,
+                    then: Vec::new(),
+                    otherwise,
+                });
             }
         };
         draft.labelled(Op::Block, &mut fill);
         mark(&mut draft);
         changed += usize::from(depth_after(&draft) < depth::of(&draft.0.body).depth);
     }
-    assert!(changed > 100, "only {changed} nests were deep enough to be flattened");
+    assert!(
+        changed > 100,
+        "only {changed} nests were deep enough to be flattened"
+    );
 }
 
 #[test]
@@ -114,6 +145,11 @@ fn only_loops_can_be_too_deep() {
     };
     assert!(!outcome(10, Target::lavapipe()).unwrap());
     assert!(outcome(30, Target::lavapipe()).unwrap());
-    assert!(outcome(40, Target::lavapipe()).unwrap_err().to_string().starts_with("loops are nested too deeply"));
+    assert!(
+        outcome(40, Target::lavapipe())
+            .unwrap_err()
+            .to_string()
+            .starts_with("loops are nested too deeply")
+    );
     assert!(!outcome(40, Target::h100()).unwrap());
 }

@@ -1,9 +1,12 @@
-//! Emits an FPGA's pipes and task sequences, in the forms that Intel's SYCL compiler gives its tool chain.
+//! Emits an FPGA's pipes and task sequences, in the forms that Intel's SYCL compiler gives its tool
+//! chain.
 
 use std::mem::{replace, take};
 
 use rspirv::dr::Operand::{self, IdRef};
-use rspirv::spirv::{AccessQualifier, Capability, Decoration, LinkageType, Op as Code, StorageClass};
+use rspirv::spirv::{
+    AccessQualifier, Capability, Decoration, LinkageType, Op as Code, StorageClass,
+};
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -49,33 +52,61 @@ fn size_and_alignment(packet: &[Type]) -> [u32; 2] {
 }
 
 impl Emitter<'_> {
-    pub(super) fn fpga(&mut self, op: &Fpga, call: &Call, result: Option<Type>) -> Result<Option<Id>> {
+    pub(super) fn fpga(
+        &mut self,
+        op: &Fpga,
+        call: &Call,
+        result: Option<Type>,
+    ) -> Result<Option<Id>> {
         match *op {
-            Fpga::Write(ref pipe) | Fpga::Read(ref pipe) => return self.move_packet(pipe, call, result.is_none()),
+            Fpga::Write(ref pipe) | Fpga::Read(ref pipe) => {
+                return self.move_packet(pipe, call, result.is_none());
+            }
             Fpga::Create(task, capacity) => {
-                let (function, ty) =
-                    (self.task(task)?, self.w.vendor_type(("TypeTaskSequenceINTEL", 6199), Vec::new()));
+                let function = self.task(task)?;
+                let ty = self
+                    .w
+                    .vendor_type(("TypeTaskSequenceINTEL", 6199), Vec::new());
                 let literals = [UNSPECIFIED, UNSPECIFIED, capacity, capacity].map(Operand::from);
-                let sequence = self.encode_as(&rows::CREATE, Some(ty), [&[IdRef(function)], &literals[..]].concat())?;
+                let sequence = self.encode_as(
+                    &rows::CREATE,
+                    Some(ty),
+                    [&[IdRef(function)], &literals[..]].concat(),
+                )?;
                 let handle = self.kernel.constant(call.operands[0]);
-                self.fpga.sequences.extend(handle.zip(sequence.map(|sequence| (sequence, task))));
+                self.fpga
+                    .sequences
+                    .extend(handle.zip(sequence.map(|sequence| (sequence, task))));
             }
             Fpga::Start => {
-                let operands = [vec![IdRef(self.sequence(call)?.0)], self.operands(&call.operands[1..])].concat();
+                let operands = [
+                    vec![IdRef(self.sequence(call)?.0)],
+                    self.operands(&call.operands[1..]),
+                ]
+                .concat();
                 self.encode(&rows::START, None, operands)?;
             }
             Fpga::Get => {
                 let (sequence, task) = self.sequence(call)?;
                 let (variable, ty) = self.hold(&self.kernel.tasks[task as usize].outputs);
                 let value = self.encode_as(&rows::GET, Some(ty), ids(&[sequence]))?;
-                self.w.run(Code::Store, [variable].into_iter().chain(value).map(IdRef).collect());
+                self.w.run(
+                    Code::Store,
+                    [variable].into_iter().chain(value).map(IdRef).collect(),
+                );
             }
-            Fpga::Release => drop(self.encode(&rows::RELEASE, None, ids(&[self.sequence(call)?.0]))?),
+            Fpga::Release => {
+                self.encode(&rows::RELEASE, None, ids(&[self.sequence(call)?.0]))?;
+            }
             Fpga::Part(index) => {
                 let (variable, types) = self.fpga.held.clone();
                 let ty = self.bundle_type(&types);
                 let whole = self.w.compute(Code::Load, ty, ids(&[variable]));
-                let part = if types.len() == 1 { whole } else { self.w.extract(types[index as usize], whole, index) };
+                let part = if types.len() == 1 {
+                    whole
+                } else {
+                    self.w.extract(types[index as usize], whole, index)
+                };
                 return Ok(Some(part));
             }
             Fpga::Argument(index) => return Ok(Some(self.fpga.arguments[index as usize])),
@@ -106,11 +137,13 @@ impl Emitter<'_> {
             return self.value(scalar);
         }
         let types: Vec<_> = values.iter().map(|&value| self.kernel.ty(value)).collect();
-        let (ty, operands) = (self.bundle_type(&types), self.operands(values));
+        let ty = self.bundle_type(&types);
+        let operands = self.operands(values);
         self.w.compute(Code::CompositeConstruct, ty, operands)
     }
 
-    /// Declares the variable that [`Fpga::Part`] reads from here on, and gives it with the type of its contents.
+    /// Declares the variable that [`Fpga::Part`] reads from here on, and gives it with the type of
+    /// its contents.
     fn hold(&mut self, types: &[Type]) -> (Id, Id) {
         let ty = self.bundle_type(types);
         // A read that fails leaves it as it was, and undefined contents could steer a branch.
@@ -122,8 +155,16 @@ impl Emitter<'_> {
     fn move_packet(&mut self, pipe: &Pipe, call: &Call, blocks: bool) -> Result<Option<Id>> {
         let writes = !call.operands.is_empty();
         let (end, access, rows) = match writes {
-            true => (&rows::WRITER, AccessQualifier::WriteOnly, [&rows::TRY_WRITE, &rows::WRITE]),
-            false => (&rows::READER, AccessQualifier::ReadOnly, [&rows::TRY_READ, &rows::READ]),
+            true => (
+                &rows::WRITER,
+                AccessQualifier::WriteOnly,
+                [&rows::TRY_WRITE, &rows::WRITE],
+            ),
+            false => (
+                &rows::READER,
+                AccessQualifier::ReadOnly,
+                [&rows::TRY_READ, &rows::READ],
+            ),
         };
         let storage = self.storage(pipe, call.access.map(|access| access.root), writes)?;
         let ty = self.w.intern(Code::TypePipe, None, vec![access.into()]);
@@ -136,8 +177,17 @@ impl Emitter<'_> {
         let ty = self.w.pointer_type(StorageClass::Generic, ty);
         let pointer = self.w.compute(Code::PtrCastToGeneric, ty, ids(&[variable]));
         let layout = size_and_alignment(&pipe.packet).map(|bytes| self.w.int(bytes));
-        let operands = end.into_iter().chain([pointer]).chain(layout).map(IdRef).collect();
-        let status = self.encode(rows[usize::from(blocks)], (!blocks).then_some(Type::I32), operands)?;
+        let operands = end
+            .into_iter()
+            .chain([pointer])
+            .chain(layout)
+            .map(IdRef)
+            .collect();
+        let status = self.encode(
+            rows[usize::from(blocks)],
+            (!blocks).then_some(Type::I32),
+            operands,
+        )?;
         Ok(status.map(|status| {
             let success = self.w.int(0);
             self.w.op(Code::IEqual, Type::Bool, &[status, success])
@@ -148,13 +198,17 @@ impl Emitter<'_> {
     fn storage(&mut self, pipe: &Pipe, end: Option<Root>, writes: bool) -> Result<Id> {
         let w = &mut self.w;
         let storage = self.fpga.pipes.entry(pipe.id).or_insert_with(|| {
-            let ([size, alignment], word) = (size_and_alignment(&pipe.packet), w.ty(Type::I32));
+            let [size, alignment] = size_and_alignment(&pipe.packet);
+            let word = w.ty(Type::I32);
             let ty = w.declare(Code::TypeStruct, None, ids(&[word; 3]));
             let fields = [size, alignment, pipe.capacity].map(|field| w.int(field));
             let contents = w.intern(Code::ConstantComposite, Some(ty), ids(&fields));
             let ty = w.pointer_type(StorageClass::CrossWorkgroup, ty);
-            let variable =
-                w.declare(Code::Variable, Some(ty), vec![StorageClass::CrossWorkgroup.into(), IdRef(contents)]);
+            let variable = w.declare(
+                Code::Variable,
+                Some(ty),
+                vec![StorageClass::CrossWorkgroup.into(), IdRef(contents)],
+            );
             w.interface.push(variable);
             w.decorate(variable, Decoration::Constant, None);
             let name = format!("spirl_pipe_{}", pipe.id);
@@ -164,14 +218,20 @@ impl Emitter<'_> {
                 name.into(),
                 LinkageType::LinkOnceODR.into(),
             ];
-            w.module.annotations.push(directive(Code::Decorate, linkage));
+            w.module
+                .annotations
+                .push(directive(Code::Decorate, linkage));
             let extension = directive(Code::Extension, vec!["SPV_KHR_linkonce_odr".into()]);
             if !w.module.extensions.contains(&extension) {
                 w.module.extensions.push(extension);
             }
             w.require(Capability::Linkage);
             w.require(Capability::PipeStorage);
-            Storage { pipe: pipe.clone(), variable, ends: [None; 2] }
+            Storage {
+                pipe: pipe.clone(),
+                variable,
+                ends: [None; 2],
+            }
         });
         let earlier = replace(&mut storage.ends[usize::from(writes)], end);
         if storage.pipe != *pipe || earlier.is_some() && earlier != end {
@@ -184,9 +244,15 @@ impl Emitter<'_> {
     }
 
     fn sequence(&self, call: &Call) -> Result<(Id, u32)> {
-        let known = self.kernel.constant(call.operands[0]).and_then(|handle| self.fpga.sequences.get(&handle));
-        let message = "an FPGA's task sequences are wired when it is built, so one cannot be chosen at run time";
-        known.copied().ok_or_else(|| CompileError::unsupported(message))
+        let known = self
+            .kernel
+            .constant(call.operands[0])
+            .and_then(|handle| self.fpga.sequences.get(&handle));
+        let message = "an FPGA's task sequences are wired when it is built, so one cannot be \
+                       chosen at run time";
+        known
+            .copied()
+            .ok_or_else(|| CompileError::unsupported(message))
     }
 
     /// The function of a task, which is written on first use.

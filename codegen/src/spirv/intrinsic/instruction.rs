@@ -14,7 +14,11 @@ use crate::{
 };
 
 impl Emitter<'_> {
-    pub(super) fn instruction(&mut self, instruction: &Instruction, call: &Call) -> Result<Option<Id>> {
+    pub(super) fn instruction(
+        &mut self,
+        instruction: &Instruction,
+        call: &Call,
+    ) -> Result<Option<Id>> {
         let mut operands = self.operands(&call.operands);
         operands.extend(instruction.literal.map(Into::into));
         self.encode(instruction.row, Some(instruction.result), operands)
@@ -25,6 +29,10 @@ impl Emitter<'_> {
             return Err(crate::spirv::memory::needs_addresses("an address"));
         }
         let address = self.arguments.param(param);
-        if self.is_vulkan() { Ok(Some(address)) } else { self.encode(&ADDRESS, Some(Type::I64), ids(&[address])) }
+        if self.is_vulkan() {
+            Ok(Some(address))
+        } else {
+            self.encode(&ADDRESS, Some(Type::I64), ids(&[address]))
+        }
     }
 }

@@ -25,7 +25,9 @@ impl Emitter<'_> {
             Intrinsic::Atomic(atomic) => self.atomic(atomic, call, result),
             Intrinsic::Sync(Sync::Fence(ordering, reach)) => self.fence(ordering, reach),
             Intrinsic::Sync(Sync::Sequential(reach)) => self.sequential_fence(reach),
-            Intrinsic::Sync(half @ (Sync::Arrive | Sync::Wait)) => self.half_of_a_barrier(half == Sync::Wait),
+            Intrinsic::Sync(half @ (Sync::Arrive | Sync::Wait)) => {
+                self.half_of_a_barrier(half == Sync::Wait)
+            }
             Intrinsic::Group(op) => self.group(op, call, result),
             Intrinsic::Transfer(op) => self.transfer(op, call, result),
             Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),

@@ -14,15 +14,23 @@ use crate::{
 impl Emitter<'_> {
     pub(super) fn raw(&mut self, raw: &Raw, call: &Call, result: Option<Type>) -> Option<Id> {
         let mut values = self.operands(&call.operands).into_iter();
-        let operands =
-            raw.literals.iter().filter_map(|word| word.map(Operand::from).or_else(|| values.next())).collect();
+        let operands = raw
+            .literals
+            .iter()
+            .filter_map(|word| word.map(Operand::from).or_else(|| values.next()))
+            .collect();
         let capability = raw.capability.map(|number| {
-            Capability::from_u32(number).map_or_else(|| vendor::word(&number.to_string(), number), Operand::from)
+            Capability::from_u32(number)
+                .map_or_else(|| vendor::word(&number.to_string(), number), Operand::from)
         });
         let module = &mut self.w.module;
         for (section, code, operand) in [
             (&mut module.capabilities, Code::Capability, capability),
-            (&mut module.extensions, Code::Extension, raw.extension.clone().map(Operand::from)),
+            (
+                &mut module.extensions,
+                Code::Extension,
+                raw.extension.clone().map(Operand::from),
+            ),
         ] {
             let declaration = operand.map(|operand| directive(code, vec![operand]));
             section.extend(declaration.filter(|declaration| !section.contains(declaration)));
@@ -31,8 +39,8 @@ impl Emitter<'_> {
         match &raw.set {
             Some(set) => Some(self.w.extended(set, raw.opcode, ty, operands)),
             None => {
-                let name =
-                    Code::from_u32(raw.opcode).map_or_else(|| raw.opcode.to_string(), |code| format!("{code:?}"));
+                let name = Code::from_u32(raw.opcode)
+                    .map_or_else(|| raw.opcode.to_string(), |code| format!("{code:?}"));
                 self.w.vendor((&name, raw.opcode as u16), ty, operands)
             }
         }

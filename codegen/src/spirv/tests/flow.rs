@@ -1,4 +1,5 @@
-//! Control flow: random nests keep their behaviour and validate, and the usual shapes cost no flags.
+//! Control flow: random nests keep their behaviour and validate, and the usual shapes cost no
+//! flags.
 
 use fastrand::Rng;
 use spirl_targets::Target;
@@ -14,20 +15,30 @@ fn random_nests_keep_their_behaviour_and_validate() {
     let mut flagged = 0;
     for seed in 0..1500 {
         let mut d = Draft::new();
-        d.labelled(Op::Block, |d, label| nest(d, &mut Rng::with_seed(seed), &[label], 5));
+        d.labelled(Op::Block, |d, label| {
+            nest(d, &mut Rng::with_seed(seed), &[label], 5)
+        });
         mark(&mut d);
         let mut lowered = d.0.clone();
         exits::lower(&mut lowered);
         assert_eq!(verify(&lowered), Ok(()), "seed {seed}");
         flagged += u32::from(!lowered.vars.is_empty());
         for coin in 0..12 {
-            assert_eq!(Interpreter::run(&d.0, coin, 2), Interpreter::run(&lowered, coin, 2), "{}{lowered}", d.0);
+            assert_eq!(
+                Interpreter::run(&d.0, coin, 2),
+                Interpreter::run(&lowered, coin, 2),
+                "{}{lowered}",
+                d.0
+            );
         }
         if seed < 200 {
             checked(&d.0, &Target::vulkan());
         }
     }
-    assert!(flagged > 300, "only {flagged} nests had an exit that crosses a construct");
+    assert!(
+        flagged > 300,
+        "only {flagged} nests had an exit that crosses a construct"
+    );
 }
 
 #[test]
@@ -48,6 +59,7 @@ fn break_continue_and_return_from_a_loop_are_plain_branches() {
     });
     mark(&mut d);
     let text = checked(&d.0, &Target::vulkan());
-    let counts = ["OpBranchConditional", "OpSelectionMerge", "OpStore"].map(|code| lines(&text, &[code]));
+    let counts =
+        ["OpBranchConditional", "OpSelectionMerge", "OpStore"].map(|code| lines(&text, &[code]));
     assert_eq!(counts, [4, 0, 0], "{text}");
 }

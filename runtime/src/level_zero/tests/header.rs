@@ -1,4 +1,5 @@
-//! The bindings against Intel's header: every constant, tag, size, field offset and list of arguments.
+//! The bindings against Intel's header: every constant, tag, size, field offset and list of
+//! arguments.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -18,23 +19,35 @@ template <class... Arguments> constexpr size_t argument_sizes(ze_result_t (*)(Ar
 /// What the compiler has against the claims. `None` if there is no compiler.
 fn objections(claims: &[(String, usize)]) -> Option<String> {
     let mut command = Command::new("c++");
-    command.args(["-std=c++17", "-fsyntax-only", "-w", "-xc++", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(["-std=c++17", "-fsyntax-only", "-w", "-xc++", "-"])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped());
     if let Some(folder) = std::env::var_os("SPIRL_LEVEL_ZERO_INCLUDE") {
         command.arg("-I").arg(folder);
     }
     let mut child = command.spawn().ok()?;
-    let assertions = claims.iter().map(|(expression, value)| format!("static_assert({expression} == {value}u);\n"));
+    let assertions = claims
+        .iter()
+        .map(|(expression, value)| format!("static_assert({expression} == {value}u);\n"));
     let source = PRELUDE.to_owned() + &assertions.collect::<String>();
     // A compiler that has given up stops reading.
     let _ = child.stdin.take()?.write_all(source.as_bytes());
     let output = child.wait_with_output().ok()?;
-    Some(if output.status.success() { String::new() } else { String::from_utf8_lossy(&output.stderr).into() })
+    Some(if output.status.success() {
+        String::new()
+    } else {
+        String::from_utf8_lossy(&output.stderr).into()
+    })
 }
 
 #[test]
 fn the_bindings_match_the_header() {
     if objections(&[]).is_none_or(|text| !text.is_empty()) {
-        return missing("level-zero-headers", "it needs `c++`, and level_zero/ze_api.h in SPIRL_LEVEL_ZERO_INCLUDE");
+        return missing(
+            "level-zero-headers",
+            "it needs `c++`, and level_zero/ze_api.h in SPIRL_LEVEL_ZERO_INCLUDE",
+        );
     }
     let mut claims = api::claims();
     let text = objections(&claims).unwrap();

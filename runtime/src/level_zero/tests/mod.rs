@@ -18,7 +18,9 @@ use crate::tests::{best_of, message, skip};
 use crate::validation::validating;
 
 fn on_level_zero(test: impl FnOnce(&Device, &LevelZero) -> Result<()>) -> Result<()> {
-    let Some(device) = best_of("level-zero") else { return Ok(()) };
+    let Some(device) = best_of("level-zero") else {
+        return Ok(());
+    };
     let backend: &dyn Any = device.backend();
     test(&device, backend.downcast_ref().unwrap())
 }
@@ -27,21 +29,32 @@ fn on_level_zero(test: impl FnOnce(&Device, &LevelZero) -> Result<()>) -> Result
 fn words(extension: Option<&str>, import: Option<&str>) -> Vec<u32> {
     let mut b = Builder::new();
     b.set_version(1, 4);
-    for capability in [spirv::Capability::Addresses, spirv::Capability::Kernel, spirv::Capability::Linkage] {
+    for capability in [
+        spirv::Capability::Addresses,
+        spirv::Capability::Kernel,
+        spirv::Capability::Linkage,
+    ] {
         b.capability(capability);
     }
     extension.into_iter().for_each(|name| b.extension(name));
-    b.memory_model(spirv::AddressingModel::Physical64, spirv::MemoryModel::OpenCL);
+    b.memory_model(
+        spirv::AddressingModel::Physical64,
+        spirv::MemoryModel::OpenCL,
+    );
     let void = b.type_void();
     let signature = b.type_function(void, []);
     let import = import.map(|name| {
-        let id = b.begin_function(void, None, spirv::FunctionControl::NONE, signature).unwrap();
+        let id = b
+            .begin_function(void, None, spirv::FunctionControl::NONE, signature)
+            .unwrap();
         b.end_function().unwrap();
         let linkage = [Operand::from(name), spirv::LinkageType::Import.into()];
         b.decorate(id, spirv::Decoration::LinkageAttributes, linkage);
         id
     });
-    let main = b.begin_function(void, None, spirv::FunctionControl::NONE, signature).unwrap();
+    let main = b
+        .begin_function(void, None, spirv::FunctionControl::NONE, signature)
+        .unwrap();
     b.begin_block(None).unwrap();
     if let Some(id) = import {
         b.function_call(void, None, id, []).unwrap();
@@ -53,7 +66,13 @@ fn words(extension: Option<&str>, import: Option<&str>) -> Vec<u32> {
 }
 
 fn build(backend: &LevelZero, words: &[u32], subgroup_size: Option<u32>) -> Result<Arc<Kernel>> {
-    let source = Source { name: "idle", words, entry_point: "idle", workgroup: [1; 3], subgroup_size };
+    let source = Source {
+        name: "idle",
+        words,
+        entry_point: "idle",
+        workgroup: [1; 3],
+        subgroup_size,
+    };
     // SAFETY: the module is valid.
     unsafe { Kernel::new(backend.stream.context(), &source) }.map(Arc::new)
 }
@@ -63,7 +82,8 @@ fn a_failed_build_shows_the_log() -> Result<()> {
     on_level_zero(|device, backend| {
         let text = message(build(backend, &words(None, Some("defined_nowhere")), None));
         assert!(
-            text.starts_with("the driver would not compile `idle`: ") && text.contains("defined_nowhere"),
+            text.starts_with("the driver would not compile `idle`: ")
+                && text.contains("defined_nowhere"),
             "{text}"
         );
         build(backend, &words(None, None), None)?;
@@ -74,10 +94,20 @@ fn a_failed_build_shows_the_log() -> Result<()> {
 #[test]
 fn what_would_end_the_process_never_reaches_the_driver() -> Result<()> {
     on_level_zero(|_, backend| {
-        let text = message(build(backend, &words(Some("SPV_INTEL_tensor_float32_rounding"), None), None));
-        assert!(text.starts_with("`idle` needs SPV_INTEL_tensor_float32_rounding, which the driver"), "{text}");
+        let text = message(build(
+            backend,
+            &words(Some("SPV_INTEL_tensor_float32_rounding"), None),
+            None,
+        ));
+        assert!(
+            text.starts_with("`idle` needs SPV_INTEL_tensor_float32_rounding, which the driver"),
+            "{text}"
+        );
         let text = message(build(backend, &words(None, None), Some(128)));
-        assert!(text.starts_with("`idle` needs subgroups of 128 lanes"), "{text}");
+        assert!(
+            text.starts_with("`idle` needs subgroups of 128 lanes"),
+            "{text}"
+        );
         build(backend, &words(Some("SPV_INTEL_subgroups"), None), None).map(drop)
     })
 }
@@ -85,14 +115,23 @@ fn what_would_end_the_process_never_reaches_the_driver() -> Result<()> {
 #[test]
 fn barriers_come_only_between_conflicts() -> Result<()> {
     on_level_zero(|_, backend| {
-        let [a, b, c, d] = [(); 4].map(|()| Memory::new(&backend.stream, 16, Place::Device).unwrap());
-        let copy = |from, to| backend.copy((from, 0), (to, 0), 16).and_then(|()| Ok(backend.stream.state()?.barriers));
+        let [a, b, c, d] =
+            [(); 4].map(|()| Memory::new(&backend.stream, 16, Place::Device).unwrap());
+        let copy = |from, to| {
+            backend
+                .copy((from, 0), (to, 0), 16)
+                .and_then(|()| Ok(backend.stream.state()?.barriers))
+        };
         let start = copy(&a, &b)?;
         assert_eq!(copy(&a, &c)?, start, "two reads");
         assert_eq!(copy(&b, &d)?, start + 1, "a read after a write");
         assert_eq!(copy(&a, &b)?, start + 2, "a write after a read");
         assert_eq!(copy(&c, &b)?, start + 3, "two writes");
-        assert_eq!(copy(&d, &a)?, start + 3, "conflicts that a barrier has settled");
+        assert_eq!(
+            copy(&d, &a)?,
+            start + 3,
+            "conflicts that a barrier has settled"
+        );
         Ok(())
     })
 }
@@ -108,13 +147,19 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
             latest = next;
             assert!(stream.state()?.in_flight.len() <= stream::MOST_BATCHES);
         }
-        let (latest, mut data) = (Handle::new(latest), [0; 4096]);
+        let latest = Handle::new(latest);
+        let mut data = [0; 4096];
         backend.read(&latest, 0, &mut data)?;
-        assert_eq!((data, stream.context().released.load(Relaxed)), ([7; 4096], 0));
+        assert_eq!(
+            (data, stream.context().released.load(Relaxed)),
+            ([7; 4096], 0)
+        );
 
         for _ in 0..12 {
             device.zeros::<u8>(STAGING_BYTES)?;
-            assert!(stream.context().released.load(Relaxed) <= memory::MOST_RELEASED + STAGING_BYTES);
+            assert!(
+                stream.context().released.load(Relaxed) <= memory::MOST_RELEASED + STAGING_BYTES
+            );
         }
         Ok(())
     })
@@ -123,16 +168,37 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
 #[test]
 fn a_lost_device_fails_everything_and_hangs_nothing() -> Result<()> {
     on_level_zero(|device, backend| {
-        let (kernel, mut buffer) = (build(backend, &words(None, None), None)?, device.zeros::<u8>(1)?);
-        let one = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
-        // SAFETY: the kernel has no arguments.
-        backend.stream.record([], Some(&kernel), |api, list| unsafe {
-            api.zeCommandListAppendLaunchKernel(list, kernel.raw, &one, NO_SIGNAL, 0, None)
-        })?;
-        backend.stream.state()?.injected = Some(Failure { call: "", code: ZE_RESULT_ERROR_DEVICE_LOST });
-        let results = [device.sync(), buffer.read().map(drop), buffer.write(&[0]), device.zeros::<u8>(1).map(drop)];
-        for result in results.into_iter().chain([device.time(|| Ok(())).map(drop)]) {
-            assert!(matches!(&result, Err(Error::DeviceLost { kernels }) if kernels == &["idle"]), "{result:?}");
+        let kernel = build(backend, &words(None, None), None)?;
+        let mut buffer = device.zeros::<u8>(1)?;
+        let one = ze_group_count_t {
+            groupCountX: 1,
+            groupCountY: 1,
+            groupCountZ: 1,
+        };
+        backend
+            .stream
+            // SAFETY: the kernel has no arguments.
+            .record([], Some(&kernel), |api, list| unsafe {
+                api.zeCommandListAppendLaunchKernel(list, kernel.raw, &one, NO_SIGNAL, 0, None)
+            })?;
+        backend.stream.state()?.injected = Some(Failure {
+            call: "",
+            code: ZE_RESULT_ERROR_DEVICE_LOST,
+        });
+        let results = [
+            device.sync(),
+            buffer.read().map(drop),
+            buffer.write(&[0]),
+            device.zeros::<u8>(1).map(drop),
+        ];
+        for result in results
+            .into_iter()
+            .chain([device.time(|| Ok(())).map(drop)])
+        {
+            assert!(
+                matches!(&result, Err(Error::DeviceLost { kernels }) if kernels == &["idle"]),
+                "{result:?}"
+            );
         }
         Ok(())
     })
@@ -147,10 +213,20 @@ fn a_complaint_of_the_validation_layer_is_an_error() -> Result<()> {
         }
         // SAFETY: the layer stops the call.
         let copied = backend.stream.record([], None, |api, list| unsafe {
-            api.zeCommandListAppendMemoryCopy(list, std::ptr::null_mut(), std::ptr::null(), 4, NO_SIGNAL, 0, None)
+            api.zeCommandListAppendMemoryCopy(
+                list,
+                std::ptr::null_mut(),
+                std::ptr::null(),
+                4,
+                NO_SIGNAL,
+                0,
+                None,
+            )
         });
         for result in [copied, device.sync()] {
-            assert!(message(result).contains("MemoryCopy failed: ZE_RESULT_ERROR_INVALID_NULL_POINTER"));
+            assert!(
+                message(result).contains("MemoryCopy failed: ZE_RESULT_ERROR_INVALID_NULL_POINTER")
+            );
         }
         Ok(())
     })

@@ -1,7 +1,8 @@
 //! Vector clocks over every invocation of a launch.
 //!
-//! In a chained scan each workgroup knows of all before it, so flat vectors would take quadratic time and memory. These
-//! are persistent tries: a clock shares all that it has not changed with those that it was made from.
+//! In a chained scan each workgroup knows of all before it, so flat vectors would take quadratic
+//! time and memory. These are persistent tries: a clock shares all that it has not changed with
+//! those that it was made from.
 
 use std::rc::Rc;
 
@@ -48,7 +49,13 @@ impl Clock {
     }
 
     fn set(&mut self, key: u64, depth: u32, time: u32) {
-        let blank = || Rc::new(if depth == 0 { Node::Leaf([0; WIDTH]) } else { Node::Branch(Default::default()) });
+        let blank = || {
+            Rc::new(if depth == 0 {
+                Node::Leaf([0; WIDTH])
+            } else {
+                Node::Branch(Default::default())
+            })
+        };
         match Rc::make_mut(self.0.get_or_insert_with(blank)) {
             Node::Leaf(times) => times[digit(key, 0)] = time,
             Node::Branch(children) => children[digit(key, depth)].set(key, depth - 1, time),
@@ -67,16 +74,18 @@ impl Clock {
         }
     }
 
-    /// Where one side has all the later times, the result is that side itself. That keeps later joins short.
+    /// Where one side has all the later times, the result is that side itself. That keeps later
+    /// joins short.
     fn joined(&self, other: &Self) -> Self {
         let node = match (self.0.as_deref(), other.0.as_deref()) {
             _ if self.is(other) => return self.clone(),
-            (Some(Node::Leaf(ours)), Some(Node::Leaf(theirs))) => match std::array::from_fn(|i| ours[i].max(theirs[i]))
-            {
-                times if times == *theirs => return other.clone(),
-                times if times == *ours => return self.clone(),
-                times => Node::Leaf(times),
-            },
+            (Some(Node::Leaf(ours)), Some(Node::Leaf(theirs))) => {
+                match std::array::from_fn(|i| ours[i].max(theirs[i])) {
+                    times if times == *theirs => return other.clone(),
+                    times if times == *ours => return self.clone(),
+                    times => Node::Leaf(times),
+                }
+            }
             (Some(Node::Branch(ours)), Some(Node::Branch(theirs))) => {
                 let children: [Self; WIDTH] = std::array::from_fn(|i| ours[i].joined(&theirs[i]));
                 match [(theirs, other), (ours, self)]
@@ -101,15 +110,18 @@ mod tests {
     #[test]
     fn clocks_agree_with_flat_vectors() {
         const KEYS: usize = 300;
-        let (mut random, depth) = (fastrand::Rng::with_seed(1), depth(KEYS as u64));
+        let mut random = fastrand::Rng::with_seed(1);
+        let depth = depth(KEYS as u64);
         let mut clocks = vec![(Clock::default(), [0; KEYS]); 8];
         for _ in 0..2000 {
-            let (other, (clock, flat)) = (clocks[random.usize(..8)].clone(), &mut clocks[random.usize(..8)]);
+            let other = clocks[random.usize(..8)].clone();
+            let (clock, flat) = &mut clocks[random.usize(..8)];
             if random.u8(..4) == 0 {
                 clock.join(&other.0);
                 *flat = std::array::from_fn(|key| flat[key].max(other.1[key]));
             } else {
-                let (key, time) = (random.usize(..KEYS), random.u32(..100));
+                let key = random.usize(..KEYS);
+                let time = random.u32(..100);
                 clock.raise(key as u64, depth, time);
                 flat[key] = flat[key].max(time);
             }

@@ -1,8 +1,9 @@
 //! Happens-before, as in C++ with the scopes of the Vulkan memory model.
 //!
-//! Each workgroup has a time, which advances whenever any of it releases. An access is stamped with that time. To
-//! know of an access is to hold a later time for its invocation, its subgroup or its workgroup. Barriers need only
-//! two such times, the *floors*. What comes by way of atomics and split barriers is in [`Clock`]s.
+//! Each workgroup has a time, which advances whenever any of it releases. An access is stamped with
+//! that time. To know of an access is to hold a later time for its invocation, its subgroup or its
+//! workgroup. Barriers need only two such times, the *floors*. What comes by way of atomics and
+//! split barriers is in [`Clock`]s.
 
 use rustc_hash::FxHashMap;
 use spirl_codegen::ir::intrinsic::{Atomic, AtomicOp, Ordering, Reach, Sync};
@@ -53,7 +54,8 @@ struct View {
 #[derive(Clone, Default)]
 struct Invocation {
     known: Clock,
-    /// By reach: what its last release fence of at least that reach publishes through a later atomic write.
+    /// By reach: what its last release fence of at least that reach publishes through a later
+    /// atomic write.
     fenced: [Option<View>; 3],
     /// By reach: what an acquire fence would take from its earlier atomic reads.
     seen: [Clock; 3],
@@ -74,7 +76,8 @@ struct Workgroup {
     subgroups: Vec<Subgroup>,
     /// Empty if the kernel never acquires.
     invocations: Vec<Invocation>,
-    /// What has arrived at the even split barriers, and at the odd ones. No subgroup can get two ahead of another.
+    /// What has arrived at the even split barriers, and at the odd ones. No subgroup can get two
+    /// ahead of another.
     arrived: [Clock; 2],
 }
 
@@ -126,7 +129,8 @@ pub struct Order {
     has_acquire_fences: bool,
     /// By slot.
     workgroups: Vec<Workgroup>,
-    /// What the release sequence that ends at each atomic's present value publishes, to each instance of a scope.
+    /// What the release sequence that ends at each atomic's present value publishes, to each
+    /// instance of a scope.
     released: FxHashMap<Address, FxHashMap<u64, Clock>>,
 }
 
@@ -140,11 +144,22 @@ fn releases(ordering: Ordering) -> bool {
 
 impl Order {
     pub fn new(program: &Program<'_>) -> Self {
-        let (mut reaches, mut has_acquires, mut has_acquire_fences) = (Vec::new(), false, false);
+        let mut reaches = Vec::new();
+        let mut has_acquires = false;
+        let mut has_acquire_fences = false;
         for step in &program.steps {
             match *step {
-                Step::Atomic { atomic: Atomic { op, ordering, reach }, .. } => {
-                    has_acquires |= acquires(ordering) || matches!(op, AtomicOp::CompareExchange(on) if acquires(on));
+                Step::Atomic {
+                    atomic:
+                        Atomic {
+                            op,
+                            ordering,
+                            reach,
+                        },
+                    ..
+                } => {
+                    has_acquires |= acquires(ordering)
+                        || matches!(op, AtomicOp::CompareExchange(on) if acquires(on));
                     reaches.push(reach);
                 }
                 Step::Sync(Sync::Fence(ordering, reach)) => {
@@ -157,13 +172,30 @@ impl Order {
         reaches.retain(|_| has_acquires || has_acquire_fences);
         reaches.sort_unstable();
         reaches.dedup();
-        let keys = Keys { width: program.width as u64, subgroups: program.subgroups() as u64, depth: 0 };
-        let keys = Keys { depth: clock::depth(keys.workgroup(program.workgroups())), ..keys };
-        Self { keys, reaches, has_acquire_fences, workgroups: Vec::new(), released: FxHashMap::default() }
+        let keys = Keys {
+            width: program.width as u64,
+            subgroups: program.subgroups() as u64,
+            depth: 0,
+        };
+        let keys = Keys {
+            depth: clock::depth(keys.workgroup(program.workgroups())),
+            ..keys
+        };
+        Self {
+            keys,
+            reaches,
+            has_acquire_fences,
+            workgroups: Vec::new(),
+            released: FxHashMap::default(),
+        }
     }
 
     pub fn start(&mut self, actor: &Actor<'_>) {
-        let invocations = if self.reaches.is_empty() { 0 } else { actor.program.invocations.len() };
+        let invocations = if self.reaches.is_empty() {
+            0
+        } else {
+            actor.program.invocations.len()
+        };
         *grown(&mut self.workgroups, actor.slot) = Workgroup {
             now: 1,
             floor: 1,
@@ -177,16 +209,34 @@ impl Order {
     #[inline]
     pub fn knowledge(&self, actor: &Actor<'_>) -> Knowledge<'_> {
         let workgroup = &self.workgroups[actor.slot];
-        let lanes = workgroup.invocations.get(actor.program.members(actor.subgroup)).unwrap_or_default();
+        let lanes = workgroup
+            .invocations
+            .get(actor.program.members(actor.subgroup))
+            .unwrap_or_default();
         let Workgroup { now, floor, .. } = *workgroup;
-        Knowledge { keys: self.keys, now, floor, subgroup: &workgroup.subgroups[actor.subgroup], lanes }
+        Knowledge {
+            keys: self.keys,
+            now,
+            floor,
+            subgroup: &workgroup.subgroups[actor.subgroup],
+            lanes,
+        }
     }
 
     /// Pools what the lanes of a subgroup know.
     fn pool(&mut self, actor: &Actor<'_>, subgroup: usize) -> &mut Subgroup {
-        let Workgroup { subgroups, invocations, .. } = &mut self.workgroups[actor.slot];
-        for invocation in invocations.get_mut(actor.program.members(subgroup)).unwrap_or_default() {
-            subgroups[subgroup].known.join(&std::mem::take(&mut invocation.known));
+        let Workgroup {
+            subgroups,
+            invocations,
+            ..
+        } = &mut self.workgroups[actor.slot];
+        for invocation in invocations
+            .get_mut(actor.program.members(subgroup))
+            .unwrap_or_default()
+        {
+            subgroups[subgroup]
+                .known
+                .join(&std::mem::take(&mut invocation.known));
         }
         &mut subgroups[subgroup]
     }
@@ -198,83 +248,145 @@ impl Order {
 
     pub fn barrier(&mut self, actor: &Actor<'_>) {
         let mut known = Clock::default();
-        (0..actor.program.subgroups()).for_each(|subgroup| known.join(&self.pool(actor, subgroup).known));
+        (0..actor.program.subgroups())
+            .for_each(|subgroup| known.join(&self.pool(actor, subgroup).known));
         let workgroup = &mut self.workgroups[actor.slot];
         workgroup.floor = workgroup.tick();
-        workgroup.subgroups.iter_mut().for_each(|subgroup| subgroup.known = known.clone());
+        workgroup
+            .subgroups
+            .iter_mut()
+            .for_each(|subgroup| subgroup.known = known.clone());
     }
 
     /// The first half of a split barrier. It gives the subgroup's own lanes nothing yet.
     pub fn arrive(&mut self, actor: &Actor<'_>, number: u64) {
-        let (keys, workgroup) = (self.keys, &mut self.workgroups[actor.slot]);
-        let (now, arrived) = (workgroup.tick(), &mut workgroup.arrived[number as usize % 2]);
+        let keys = self.keys;
+        let workgroup = &mut self.workgroups[actor.slot];
+        let now = workgroup.tick();
+        let arrived = &mut workgroup.arrived[number as usize % 2];
         arrived.join(&workgroup.subgroups[actor.subgroup].known);
-        let lanes = workgroup.invocations.get(actor.program.members(actor.subgroup)).unwrap_or_default();
+        let lanes = workgroup
+            .invocations
+            .get(actor.program.members(actor.subgroup))
+            .unwrap_or_default();
         lanes.iter().for_each(|lane| arrived.join(&lane.known));
-        arrived.raise(keys.subgroup(actor.workgroup, actor.subgroup), keys.depth, now);
+        arrived.raise(
+            keys.subgroup(actor.workgroup, actor.subgroup),
+            keys.depth,
+            now,
+        );
     }
 
     pub fn wait(&mut self, actor: &Actor<'_>, number: u64) {
         let workgroup = &mut self.workgroups[actor.slot];
-        workgroup.subgroups[actor.subgroup].known.join(&workgroup.arrived[number as usize % 2]);
+        workgroup.subgroups[actor.subgroup]
+            .known
+            .join(&workgroup.arrived[number as usize % 2]);
     }
 
     /// What a lane would publish by releasing now.
     fn view(&mut self, actor: &Actor<'_>, lane: usize) -> View {
         let workgroup = &mut self.workgroups[actor.slot];
-        let (now, subgroup) = (workgroup.tick(), &workgroup.subgroups[actor.subgroup]);
+        let now = workgroup.tick();
+        let subgroup = &workgroup.subgroups[actor.subgroup];
         let mut clock = workgroup.invocations[actor.invocation(lane)].known.clone();
         clock.join(&subgroup.known);
-        View { clock, times: [workgroup.floor, subgroup.floor, now] }
+        View {
+            clock,
+            times: [workgroup.floor, subgroup.floor, now],
+        }
     }
 
     pub fn fence(&mut self, actor: &Actor<'_>, lane: usize, ordering: Ordering, reach: Reach) {
-        let Some(Invocation { known, seen, .. }) =
-            self.workgroups[actor.slot].invocations.get_mut(actor.invocation(lane))
+        let Some(Invocation { known, seen, .. }) = self.workgroups[actor.slot]
+            .invocations
+            .get_mut(actor.invocation(lane))
         else {
             return;
         };
         if acquires(ordering) {
-            seen[..=reach as usize].iter_mut().for_each(|seen| known.join(&std::mem::take(seen)));
+            seen[..=reach as usize]
+                .iter_mut()
+                .for_each(|seen| known.join(&std::mem::take(seen)));
         }
         if releases(ordering) {
             let view = Some(self.view(actor, lane));
-            self.workgroups[actor.slot].invocations[actor.invocation(lane)].fenced[..=reach as usize].fill(view);
+            self.workgroups[actor.slot].invocations[actor.invocation(lane)].fenced
+                [..=reach as usize]
+                .fill(view);
         }
     }
 
     /// The reading half of an atomic.
-    pub fn acquire(&mut self, actor: &Actor<'_>, lane: usize, address: Address, ordering: Ordering, reach: Reach) {
+    pub fn acquire(
+        &mut self,
+        actor: &Actor<'_>,
+        lane: usize,
+        address: Address,
+        ordering: Ordering,
+        reach: Reach,
+    ) {
         if self.reaches.is_empty() || !acquires(ordering) && !self.has_acquire_fences {
             return;
         }
-        let Some(released) = self.released.get(&address) else { return };
-        let Invocation { known, seen, .. } = &mut self.workgroups[actor.slot].invocations[actor.invocation(lane)];
+        let Some(released) = self.released.get(&address) else {
+            return;
+        };
+        let Invocation { known, seen, .. } =
+            &mut self.workgroups[actor.slot].invocations[actor.invocation(lane)];
         for &reach in self.reaches.iter().filter(|&&shared| shared <= reach) {
             if let Some(clock) = released.get(&self.keys.scope(actor, reach)) {
-                if acquires(ordering) { &mut *known } else { &mut seen[reach as usize] }.join(clock);
+                if acquires(ordering) {
+                    &mut *known
+                } else {
+                    &mut seen[reach as usize]
+                }
+                .join(clock);
             }
         }
     }
 
-    /// The writing half of an atomic. It adds to the release sequence, so a store must call [`Order::overwrite`] first.
-    pub fn release(&mut self, actor: &Actor<'_>, lane: usize, address: Address, ordering: Ordering, reach: Reach) {
+    /// The writing half of an atomic. It adds to the release sequence, so a store must call
+    /// [`Order::overwrite`] first.
+    pub fn release(
+        &mut self,
+        actor: &Actor<'_>,
+        lane: usize,
+        address: Address,
+        ordering: Ordering,
+        reach: Reach,
+    ) {
         if self.reaches.is_empty() {
             return;
         }
-        let (keys, own) = (self.keys, releases(ordering).then(|| self.view(actor, lane)));
+        let keys = self.keys;
+        let own = releases(ordering).then(|| self.view(actor, lane));
         let fenced = &self.workgroups[actor.slot].invocations[actor.invocation(lane)].fenced;
         for &reach in self.reaches.iter().filter(|&&shared| shared <= reach) {
-            let Some(view) = own.as_ref().or(fenced[reach as usize].as_ref()) else { continue };
-            let clock = self.released.entry(address).or_default().entry(keys.scope(actor, reach)).or_default();
-            let Actor { workgroup, subgroup, .. } = *actor;
+            let Some(view) = own.as_ref().or(fenced[reach as usize].as_ref()) else {
+                continue;
+            };
+            let clock = self
+                .released
+                .entry(address)
+                .or_default()
+                .entry(keys.scope(actor, reach))
+                .or_default();
+            let Actor {
+                workgroup,
+                subgroup,
+                ..
+            } = *actor;
             let own_keys = [
                 keys.workgroup(workgroup),
                 keys.subgroup(workgroup, subgroup),
                 keys.invocation(workgroup, subgroup, lane),
             ];
             clock.join(&view.clock);
-            own_keys.into_iter().zip(view.times).for_each(|(key, time)| clock.raise(key, keys.depth, time));
+            own_keys
+                .into_iter()
+                .zip(view.times)
+                .for_each(|(key, time)| clock.raise(key, keys.depth, time));
         }
     }
 
@@ -302,23 +414,37 @@ impl Knowledge<'_> {
         let is_near = earlier.workgroup == later.workgroup
             && (earlier.time < self.floor
                 || earlier.subgroup == later.subgroup
-                    && (earlier.time < self.subgroup.floor || earlier.lane == later.lane && later.lane().is_some()));
-        is_near || (!self.lanes.is_empty() || !self.subgroup.known.is_empty()) && self.has_learnt(earlier, later)
+                    && (earlier.time < self.subgroup.floor
+                        || earlier.lane == later.lane && later.lane().is_some()));
+        is_near
+            || (!self.lanes.is_empty() || !self.subgroup.known.is_empty())
+                && self.has_learnt(earlier, later)
     }
 
     fn has_learnt(&self, earlier: Stamp, later: Stamp) -> bool {
-        let (keys, Stamp { workgroup, time, .. }, subgroup) = (self.keys, earlier, earlier.subgroup.into());
+        let keys = self.keys;
+        let Stamp {
+            workgroup, time, ..
+        } = earlier;
+        let subgroup = earlier.subgroup.into();
         let knows = |own: Option<&Invocation>| {
             let after = |clock: &Clock, key| clock.get(key, keys.depth) > time;
-            let has = |key| after(&self.subgroup.known, key) || own.is_some_and(|own| after(&own.known, key));
+            let has = |key| {
+                after(&self.subgroup.known, key) || own.is_some_and(|own| after(&own.known, key))
+            };
             let has_lane = |lane| has(keys.invocation(workgroup, subgroup, lane));
             has(keys.workgroup(workgroup))
                 || has(keys.subgroup(workgroup, subgroup))
-                || earlier.lane().map_or_else(|| (0..keys.width as usize).all(has_lane), has_lane)
+                || earlier
+                    .lane()
+                    .map_or_else(|| (0..keys.width as usize).all(has_lane), has_lane)
         };
         match later.lane() {
             Some(lane) => knows(self.lanes.get(lane)),
-            None => knows(None) || !self.lanes.is_empty() && self.lanes.iter().all(|own| knows(Some(own))),
+            None => {
+                knows(None)
+                    || !self.lanes.is_empty() && self.lanes.iter().all(|own| knows(Some(own)))
+            }
         }
     }
 }
