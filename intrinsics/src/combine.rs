@@ -67,13 +67,13 @@ pub trait Combine<T: Copy>: Copy {
 }
 
 #[device]
-#[intrinsic("combine_identity")]
+#[intrinsic(Reduce::Identity)]
 fn identity_of<T>(op: Builtin) -> T {
     device_only("Combine::identity")
 }
 
 #[device]
-#[intrinsic("combine")]
+#[intrinsic(Reduce::Combine)]
 fn combined<T>(op: Builtin, earlier: T, later: T) -> T {
     device_only("Combine::combine")
 }

@@ -21,7 +21,7 @@ use crate::{device_only, global_id, workgroup_count, workgroup_size};
 /// Arithmetic may be moved across a reading. A target without a clock refuses it.
 #[doc(alias = "__spirv_ReadClockKHR")]
 #[device]
-#[intrinsic("subgroup_clock")]
+#[intrinsic(Plain::SubgroupClock)]
 pub fn subgroup_clock() -> u64 {
     device_only("hardware::subgroup_clock")
 }
@@ -29,7 +29,7 @@ pub fn subgroup_clock() -> u64 {
 /// Like [`subgroup_clock()`], but one count for the whole device.
 #[doc(alias = "__spirv_ReadClockKHR")]
 #[device]
-#[intrinsic("device_clock")]
+#[intrinsic(Plain::DeviceClock)]
 pub fn device_clock() -> u64 {
     device_only("hardware::device_clock")
 }
@@ -41,7 +41,7 @@ pub fn device_clock() -> u64 {
 /// with x fastest.
 #[doc(alias = "__spirv_BuiltInGlobalHWThreadIDINTEL")]
 #[device]
-#[portable("hardware_thread")]
+#[portable(Plain::ThreadId)]
 pub fn thread_id() -> usize {
     let id = global_id();
     let size = workgroup_size();
@@ -52,7 +52,7 @@ pub fn thread_id() -> usize {
 /// The tile of the device that runs this invocation. Where the target does not tell, it is 0.
 #[doc(alias = "__spirv_BuiltInSubDeviceIDINTEL")]
 #[device]
-#[portable("sub_device")]
+#[portable(Plain::SubDeviceId)]
 pub fn sub_device_id() -> usize {
     0
 }

@@ -1,13 +1,14 @@
 //! What a spirl kernel can say, one module for each family. Use it through the `spirl` crate.
 //!
-//! A function marked `#[intrinsic("name")]` has its device body in the compiler, under that name.
-//! One marked `#[portable("name")]` has too, where the target has the instruction, and runs its own
-//! body elsewhere.
+//! A function marked `#[intrinsic(Family::Variant)]` has its device body in the compiler. One
+//! marked `#[portable(Family::Variant)]` has too, where the target has the instruction, and runs
+//! its own body elsewhere. `trace/src/intrinsic` has the table of them, and says how to add one.
 
 extern crate self as spirl;
 
 pub mod atomic;
 pub mod combine;
+mod declared;
 mod float;
 pub mod hardware;
 mod image;

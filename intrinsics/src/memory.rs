@@ -13,7 +13,7 @@ use crate::device_only;
 /// The reference is exclusive to the workgroup, not to the invocation: put a [`barrier()`] between
 /// a write and another invocation's use.
 #[device]
-#[intrinsic("shared")]
+#[intrinsic(Memory::Shared)]
 pub fn shared<T: Zeroable>() -> &'static mut T {
     device_only("shared")
 }
@@ -21,7 +21,7 @@ pub fn shared<T: Zeroable>() -> &'static mut T {
 /// Waits for the whole workgroup, and orders its accesses to memory. Every invocation must reach
 /// it.
 #[device]
-#[intrinsic("barrier")]
+#[intrinsic(Barrier::Workgroup)]
 #[doc(alias = "__spirv_ControlBarrier")]
 pub fn barrier() {
     device_only("barrier")
@@ -34,14 +34,14 @@ pub fn barrier() {
 ///
 /// If the bytes are not a whole number of `U`s. On the host, also if they are not aligned for `U`.
 #[device]
-#[intrinsic("cast_slice")]
+#[intrinsic(Memory::CastSlice)]
 pub fn cast_slice<T: Pod, U: Pod>(slice: &[T]) -> &[U] {
     bytemuck::cast_slice(slice)
 }
 
 /// Like [`cast_slice()`], for writing.
 #[device]
-#[intrinsic("cast_slice")]
+#[intrinsic(Memory::CastSliceMut)]
 pub fn cast_slice_mut<T: Pod, U: Pod>(slice: &mut [T]) -> &mut [U] {
     bytemuck::cast_slice_mut(slice)
 }

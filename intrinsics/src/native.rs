@@ -44,13 +44,13 @@ pub fn exp2<T: Float>(x: T) -> T {
 }
 
 #[device]
-#[portable("approximate_tanh")]
+#[portable(Plain::Tanh)]
 fn approximate_tanh(x: f32) -> f32 {
     x.tanh()
 }
 
 #[device]
-#[portable("approximate_exp2")]
+#[portable(Plain::Exp2)]
 fn approximate_exp2(x: f32) -> f32 {
     x.exp2()
 }

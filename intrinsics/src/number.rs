@@ -100,13 +100,13 @@ pub(crate) fn convert<T: Number, U: Number>(value: T) -> U {
 }
 
 #[device]
-#[intrinsic("shorten")]
+#[intrinsic(Convert::Shorten)]
 fn shorten<T: Number>(value: T) -> f32 {
     value.to_exact().shorten()
 }
 
 #[device]
-#[intrinsic("as_type")]
+#[intrinsic(Convert::AsType)]
 fn as_type<T: Number, U: Number>(value: T) -> U {
     U::from_exact(value.to_exact())
 }

@@ -86,7 +86,7 @@ pub fn read<T: Pod, const N: usize, const ID: u32>(pipe: &mut [Reader<T, N, ID>]
 }
 
 #[device]
-#[portable("pipe_try_write")]
+#[portable(Pipe::TryWrite)]
 fn push<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id: u32) -> bool {
     let Some(slot) = claim::<E, T>(pipe, WRITTEN, capacity) else {
         return false;
@@ -96,13 +96,13 @@ fn push<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id: u32) ->
 }
 
 #[device]
-#[portable("pipe_try_read")]
+#[portable(Pipe::TryRead)]
 fn pop<E: Pod, T: Pod>(pipe: &mut [E], capacity: usize, _id: u32) -> Option<T> {
     claim::<E, T>(pipe, READ, capacity).map(|slot| *slot)
 }
 
 #[device]
-#[portable("pipe_write")]
+#[portable(Pipe::Write)]
 fn push_blocking<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id: u32) {
     let Some(slot) = claim::<E, T>(pipe, WRITTEN, capacity) else {
         panic!(
@@ -114,7 +114,7 @@ fn push_blocking<E: Pod, T: Pod>(pipe: &mut [E], packet: T, capacity: usize, _id
 }
 
 #[device]
-#[portable("pipe_read")]
+#[portable(Pipe::Read)]
 fn pop_blocking<E: Pod, T: Pod>(pipe: &mut [E], capacity: usize, _id: u32) -> T {
     let Some(slot) = claim::<E, T>(pipe, READ, capacity) else {
         panic!(
@@ -148,7 +148,7 @@ fn claim<E: Pod, T: Pod>(pipe: &mut [E], own: usize, capacity: usize) -> Option<
 }
 
 #[device]
-#[intrinsic("pipe_count")]
+#[intrinsic(Pipe::Count)]
 fn fetch_add(_count: &mut u32, _step: u32) -> u32 {
     device_only("pipe")
 }

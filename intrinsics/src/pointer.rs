@@ -32,7 +32,7 @@ pub enum Space {
 
 /// The space that `reference` points into.
 #[device]
-#[intrinsic("pointer_space")]
+#[intrinsic(Pointer::Space)]
 pub fn space<T: ?Sized>(reference: &T) -> Space {
     Space::Private
 }
@@ -44,7 +44,7 @@ pub fn space<T: ?Sized>(reference: &T) -> Space {
 /// bytes.
 #[doc(alias = "__spirv_ConvertPtrToU")]
 #[device]
-#[intrinsic("pointer_address")]
+#[intrinsic(Pointer::Address)]
 pub fn address<T: ?Sized>(reference: &T) -> Option<usize> {
     None
 }
@@ -101,7 +101,7 @@ pub unsafe fn cast_unchecked_mut<T: ?Sized>(reference: &mut T, to: Space) -> &mu
 
 /// Makes the compiler forget the places outside `to` that a reference might have named.
 #[device]
-#[intrinsic("pointer_narrow")]
+#[intrinsic(Pointer::Narrow)]
 fn narrow<R>(reference: R, to: Space) -> R {
     reference
 }

@@ -30,14 +30,14 @@ pub fn global_id() -> Axes {
 
 /// This invocation's position in its workgroup.
 #[device]
-#[intrinsic("local_id")]
+#[intrinsic(Position::LocalId)]
 pub fn local_id() -> Axes {
     device_only("local_id")
 }
 
 /// The workgroup's position in the grid.
 #[device]
-#[intrinsic("workgroup_id")]
+#[intrinsic(Position::WorkgroupId)]
 pub fn workgroup_id() -> Axes {
     device_only("workgroup_id")
 }
@@ -45,14 +45,14 @@ pub fn workgroup_id() -> Axes {
 /// The invocations in a workgroup. It is known at compile time, so it can bound an `#[unroll]`
 /// loop.
 #[device]
-#[intrinsic("workgroup_size")]
+#[intrinsic(Position::WorkgroupSize)]
 pub fn workgroup_size() -> Axes {
     device_only("workgroup_size")
 }
 
 /// The workgroups in the grid.
 #[device]
-#[intrinsic("workgroup_count")]
+#[intrinsic(Position::WorkgroupCount)]
 pub fn workgroup_count() -> Axes {
     device_only("workgroup_count")
 }

@@ -100,7 +100,7 @@ impl Instruction {
 /// that its device has enabled. It must not branch. After a fault it may run on operands that are
 /// junk, which must do no harm.
 #[device]
-#[intrinsic("raw")]
+#[intrinsic(Raw::Emit)]
 pub unsafe fn emit<R: Copy>(instruction: Instruction, operands: impl Copy) -> R {
     device_only("raw::emit")
 }

@@ -22,28 +22,28 @@ use crate::device_only;
 
 /// The lanes in a subgroup. It is known at compile time, so it can bound an `#[unroll]` loop.
 #[device]
-#[intrinsic("subgroup_size")]
+#[intrinsic(Position::SubgroupSize)]
 pub fn size() -> usize {
     device_only("subgroup::size")
 }
 
 /// This invocation's position in its subgroup. It has no fixed relation to `local_id`.
 #[device]
-#[intrinsic("lane")]
+#[intrinsic(Position::Lane)]
 pub fn lane() -> usize {
     device_only("subgroup::lane")
 }
 
 /// The subgroup's position in its workgroup.
 #[device]
-#[intrinsic("subgroup_id")]
+#[intrinsic(Position::SubgroupId)]
 pub fn id() -> usize {
     device_only("subgroup::id")
 }
 
 /// Waits for the whole subgroup, and orders its accesses to memory. Every lane must reach it.
 #[device]
-#[intrinsic("subgroup_barrier")]
+#[intrinsic(Barrier::Subgroup)]
 pub fn barrier() {
     device_only("subgroup::barrier")
 }

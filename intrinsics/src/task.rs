@@ -115,23 +115,23 @@ impl<T: Task, const CAPACITY: usize> TaskSequence<T, CAPACITY> {
 }
 
 #[device]
-#[portable("task_create")]
+#[portable(Task::Create)]
 fn create<A, R>(_task: impl Fn(A) -> R, _capacity: usize) -> u32 {
     0
 }
 
 #[device]
-#[portable("task_start")]
+#[portable(Task::Start)]
 fn call<T: Task>(_handle: u32, input: T::Input, result: &mut Option<T::Output>) {
     *result = Some(T::run(input));
 }
 
 #[device]
-#[portable("task_get")]
+#[portable(Task::Get)]
 fn finish<A, R: Copy>(_task: impl Fn(A) -> R, _handle: u32, result: &Option<R>) -> R {
     (*result).unwrap()
 }
 
 #[device]
-#[portable("task_release")]
+#[portable(Task::Release)]
 fn release(_handle: u32) {}

@@ -48,7 +48,7 @@ impl DeviceType for tf32 {
 impl tf32 {
     /// The nearest value, with ties to even. Subnormals are kept, and a NaN stays one.
     #[doc(alias = "__spirv_RoundFToTF32INTEL")]
-    #[portable("tf32_round")]
+    #[portable(Convert::RoundToTf32)]
     pub fn from_f32(value: f32) -> Self {
         let bits = value.to_bits();
         let is_number = bits & 0x7fff_ffff <= 0x7f80_0000;
@@ -61,12 +61,12 @@ impl tf32 {
     }
 
     /// The same value.
-    #[intrinsic("identity")]
+    #[intrinsic(Convert::UnwrapTf32)]
     pub fn to_f32(self) -> f32 {
         self.0
     }
 
-    #[intrinsic("identity")]
+    #[intrinsic(Convert::WrapTf32)]
     fn rounded(value: f32) -> Self {
         Self(value)
     }

@@ -55,25 +55,25 @@ impl<T: Number, const N: usize> Vector<T, N> {
     }
 
     /// Packs the elements.
-    #[intrinsic("vector_pack")]
+    #[intrinsic(Vector::Pack)]
     pub fn from_array(elements: [T; N]) -> Self {
         Self(elements)
     }
 
     /// Unpacks the elements.
-    #[intrinsic("vector_unpack")]
+    #[intrinsic(Vector::Unpack)]
     pub fn to_array(self) -> [T; N] {
         self.0
     }
 
     /// Reads the first `N` elements of `source`. It is a fault if there are fewer.
-    #[intrinsic("vector_load")]
+    #[intrinsic(Vector::Load)]
     pub fn load(source: &[T]) -> Self {
         Self(std::array::from_fn(|index| source[index]))
     }
 
     /// Writes the first `N` elements of `destination`. It is a fault if there are fewer.
-    #[intrinsic("vector_store")]
+    #[intrinsic(Vector::Store)]
     pub fn store(self, destination: &mut [T]) {
         destination[..N].copy_from_slice(&self.0);
     }

@@ -10,6 +10,7 @@ use syn::{
 use crate::{
     body, generics,
     identity::{self, Home},
+    intrinsic::{self, Marker},
     options::Options,
 };
 
@@ -71,15 +72,9 @@ pub fn function(
             "a device function cannot be `async`",
         ));
     }
-    let mut marker = |name, is_portable| {
-        take_marker(attributes, name)
-            .map(|marker| marker.parse_args().map(|name| (name, is_portable)))
-    };
-    let intrinsic = marker("intrinsic", false)
-        .or(marker("portable", true))
-        .transpose()?;
+    let marker = Marker::take(attributes)?;
     identity::name_parameters(signature, block);
-    *block = body::rewrite(private, signature, block.clone(), intrinsic, home)?;
+    *block = body::rewrite(private, signature, block.clone(), marker, home)?;
     generics::bound_signature(attributes, signature, private);
     if !attributes
         .iter()
@@ -92,6 +87,7 @@ pub fn function(
 
 pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     let private = options.private();
+    let declarations = intrinsic::declarations(&item)?;
     let mut markers = TokenStream::new();
     match &mut item {
         Item::Fn(item) => function(
@@ -151,7 +147,7 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
             return Err(Error::new(Span::call_site(), advice));
         }
     }
-    Ok(quote!(#item #markers))
+    Ok(quote!(#item #markers #declarations))
 }
 
 /// Whether `name` is among the tokens, at any depth.

@@ -7,6 +7,7 @@ mod body;
 mod derive;
 mod generics;
 mod identity;
+mod intrinsic;
 mod item;
 mod kernel;
 mod options;

@@ -6,6 +6,7 @@
 
 extern crate self as spirl;
 
+mod declared;
 mod fixed;
 mod float;
 mod format;

@@ -10,6 +10,7 @@ mod entry;
 mod frames;
 pub mod identity;
 pub mod image;
+pub mod intrinsic;
 mod location;
 pub mod lookup;
 mod methods;

@@ -7,8 +7,8 @@
 
 pub use Option::{None, Some};
 
-use crate::Location;
 pub use crate::Source;
+use crate::{Location, intrinsic::Intrinsic};
 
 pub type Slot = u32;
 pub type Site = u32;
@@ -40,6 +40,14 @@ impl Function {
             self.module.split("::").next(),
             Some("spirl_intrinsics" | "spirl_num")
         )
+    }
+
+    /// The intrinsic that it declares, if it is one.
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        match self.body.1 {
+            Kind::Intrinsic { intrinsic, .. } => Some(intrinsic),
+            _ => None,
+        }
     }
 
     pub fn locate(&'static self, At(source, line, column): At) -> Location {
@@ -112,9 +120,12 @@ pub enum Kind {
     Panic(&'static str),
     /// `print!` or `println!`, and those of its arguments that are not text.
     Print(Site, Children),
-    /// The whole body of a function that the compiler implements, and its portable body if it has
-    /// one.
-    Intrinsic(&'static str, Option<Child>),
+    /// The whole body of a function that the compiler implements.
+    Intrinsic {
+        intrinsic: Intrinsic,
+        /// The device code that stands in where the target has no instruction.
+        portable: Option<Child>,
+    },
 }
 
 #[derive(Debug)]

@@ -8,6 +8,7 @@ use spirl_trace::{
 use super::{
     Flow, Frame, Lowerer, Stop,
     control::Exit,
+    intrinsic::Lowered,
     place::{Layer, Place, Referent},
     value::{Kind, Value},
 };
@@ -61,13 +62,16 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Value<'b>> {
         let function = instance.function;
         let mut body = &function.body;
-        if let tree::Kind::Intrinsic(name, portable) = body.1 {
-            body = match (self.intrinsic(name, instance, &arguments)?, portable) {
-                (Some(value), _) => return Ok(value),
-                (None, Some(portable)) => portable,
-                (None, None) => {
-                    let message = format!("there is no intrinsic `{name}` on these arguments");
-                    return self.fail(crate::CompileError::internal(message));
+        if let tree::Kind::Intrinsic {
+            intrinsic,
+            portable,
+        } = body.1
+        {
+            body = match (self.intrinsic(intrinsic, instance, &arguments)?, portable) {
+                (Lowered::Value(value), _) => return Ok(value),
+                (Lowered::Portable, Some(portable)) => portable,
+                (Lowered::Portable, None) => {
+                    return self.broken(&format!("a portable body for `{intrinsic:?}`"));
                 }
             };
         }

@@ -103,7 +103,7 @@ impl<T: AtomicElement> fmt::Debug for Atomic<T> {
 impl<T: AtomicElement> Atomic<T> {
     /// An atomic that holds `value`. On a device it must be put in workgroup memory or a buffer
     /// before it is used.
-    #[intrinsic("atomic_new")]
+    #[intrinsic(Atomic::New)]
     pub fn new(value: T) -> Self {
         let atomic = Self::default();
         atomic.0.set(value, Ordering::Relaxed);
@@ -236,26 +236,26 @@ pub fn fence(order: Ordering) {
 
 /// Like [`fence()`], as seen from within `scope` alone.
 #[device]
-#[intrinsic("fence")]
+#[intrinsic(Atomic::Fence)]
 pub fn fence_within(scope: Scope, order: Ordering) {
     let _ = scope;
     std::sync::atomic::fence(order)
 }
 
 #[device]
-#[intrinsic("atomic_load")]
+#[intrinsic(Atomic::Load)]
 fn load<T: AtomicElement>(this: Scoped<'_, T>, order: Ordering) -> T {
     this.atomic.0.get(order)
 }
 
 #[device]
-#[intrinsic("atomic_store")]
+#[intrinsic(Atomic::Store)]
 fn store<T: AtomicElement>(this: Scoped<'_, T>, value: T, order: Ordering) {
     this.atomic.0.set(value, order)
 }
 
 #[device]
-#[intrinsic("atomic_compare_exchange")]
+#[intrinsic(Atomic::CompareExchange)]
 fn compare_exchange<T: AtomicElement>(
     this: Scoped<'_, T>,
     old: T,
@@ -285,7 +285,7 @@ fn try_update<T: AtomicElement>(
 }
 
 #[device]
-#[portable("atomic_modify")]
+#[portable(Atomic::Modify)]
 fn modify<T: AtomicElement>(this: Scoped<'_, T>, change: Change, value: T, order: Ordering) -> T {
     try_update(this, order, Ordering::Relaxed, |old| {
         Some(T::changed(old, change, value))

@@ -26,13 +26,13 @@ pub enum Operation {
 
 /// What lies `bytes` after an image or a header.
 #[device]
-#[intrinsic("image_behind")]
+#[intrinsic(Image::Behind)]
 pub fn behind<A, B>(from: &A, bytes: usize) -> &B {
     device_only("Image")
 }
 
 #[device]
-#[intrinsic("image_behind")]
+#[intrinsic(Image::BehindMut)]
 pub fn behind_mut<A, B>(from: &mut A, bytes: usize) -> &mut B {
     device_only("Image")
 }
@@ -40,58 +40,58 @@ pub fn behind_mut<A, B>(from: &mut A, bytes: usize) -> &mut B {
 /// Fills the scalars of a `B` with the bits of those of `from` that are as wide, in order, and then
 /// with zeros.
 #[device]
-#[intrinsic("image_reshape")]
+#[intrinsic(Image::Reshape)]
 pub fn reshape<A, B>(from: A) -> B {
     device_only("Image")
 }
 
 #[device]
-#[intrinsic("image_shape")]
+#[intrinsic(Image::Shape)]
 pub fn shape(image: &Header) -> Shape {
     device_only("Image")
 }
 
 /// See [`Shape::axes`].
 #[device]
-#[intrinsic("image_axes")]
+#[intrinsic(Image::Axes)]
 pub fn axes(image: &Header) -> usize {
     device_only("Image")
 }
 
 #[device]
-#[intrinsic("image_channel_type")]
+#[intrinsic(Image::ChannelType)]
 fn channel_type(image: &Header) -> ChannelType {
     device_only("Image")
 }
 
 #[device]
-#[intrinsic("image_channel_order")]
+#[intrinsic(Image::ChannelOrder)]
 fn channel_order(image: &Header) -> ChannelOrder {
     device_only("Image")
 }
 
 /// Whether the driver holds this level, and has the instruction.
 #[device]
-#[intrinsic("image_is_native")]
+#[intrinsic(Image::IsNative)]
 pub fn is_native(image: &Header, operation: Operation) -> bool {
     device_only("Image")
 }
 
 /// The instruction, where [`is_native`] holds. `operands` is flattened.
 #[device]
-#[intrinsic("image_native")]
+#[intrinsic(Image::Native)]
 pub fn native<A>(image: &Header, operation: Operation, handle: u64, operands: A) -> [u32; 4] {
     device_only("Image")
 }
 
 #[device]
-#[intrinsic("image_check_index")]
+#[intrinsic(Image::CheckIndex)]
 pub fn check_index(is_inside: bool) {
     device_only("Image")
 }
 
 #[device]
-#[intrinsic("image_check_level")]
+#[intrinsic(Image::CheckLevel)]
 fn check_level(exists: bool) {
     device_only("Image")
 }

@@ -76,7 +76,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// The tile at `corner` of a matrix of `size` that is full of `value`. What lies outside the
     /// matrix is zero.
-    #[portable("matrix_fill_clipped")]
+    #[portable(MatrixEdges::Fill)]
     #[doc(alias = "__spirv_CooperativeMatrixConstructCheckedINTEL")]
     pub fn fill_clipped(value: T, size: [usize; 2], corner: [usize; 2]) -> Self {
         Self::inside(size, corner, |_| value)
@@ -155,7 +155,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 
     /// Whether the device's instruction can take this matrix.
-    #[intrinsic("matrix_clips")]
+    #[intrinsic(MatrixEdges::Clips)]
     fn clips(
         self,
         slice: &[T],
@@ -166,17 +166,17 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::load_clipped")
     }
 
-    #[intrinsic("matrix_load_clipped")]
+    #[intrinsic(MatrixEdges::Load)]
     fn read(source: &[T], layout: impl MatrixLayout<Role>, window: Window) -> Self {
         device_only("Matrix::load_clipped")
     }
 
-    #[intrinsic("matrix_store_clipped")]
+    #[intrinsic(MatrixEdges::Store)]
     fn write(self, destination: &mut [T], layout: impl MatrixLayout<Role>, window: Window) {
         device_only("Matrix::store_clipped")
     }
 
-    #[intrinsic("matrix_decodes")]
+    #[intrinsic(MatrixEdges::Decodes)]
     fn decodes<B>(
         self,
         source: &[B],
@@ -187,7 +187,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::load_blocks")
     }
 
-    #[intrinsic("matrix_load_blocks")]
+    #[intrinsic(MatrixEdges::LoadBlocks)]
     fn read_blocks<B>(
         source: &[B],
         layout: impl MatrixLayout<Role>,

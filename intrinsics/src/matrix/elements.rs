@@ -38,7 +38,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 
     /// This invocation's element `index`. Padding has an unspecified value.
-    #[intrinsic("matrix_get")]
+    #[intrinsic(MatrixElements::Get)]
     #[doc(alias = "__spirv_VectorExtractDynamic", alias = "__spirv_AccessChain")]
     pub fn get(self, index: usize) -> T {
         device_only("Matrix::get")
@@ -97,23 +97,23 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 
     /// Calls `f` on each index of the share.
-    #[intrinsic("matrix_from_share")]
+    #[intrinsic(MatrixElements::FromShare)]
     fn from_share(f: impl FnMut(usize) -> T) -> Self {
         device_only("Matrix::map")
     }
 
     /// Whether an index names an element, and not padding.
-    #[intrinsic("matrix_holds")]
+    #[intrinsic(MatrixElements::Holds)]
     fn holds(self, index: usize) -> bool {
         device_only("Matrix::map")
     }
 
-    #[intrinsic("matrix_len")]
+    #[intrinsic(MatrixElements::Len)]
     fn len(self) -> usize {
         device_only("Matrix::share_len")
     }
 
-    #[intrinsic("matrix_place")]
+    #[intrinsic(MatrixElements::Coordinates)]
     fn place(self, index: usize) -> (usize, usize) {
         device_only("Matrix::coordinates")
     }

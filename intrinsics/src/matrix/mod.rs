@@ -57,7 +57,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 
     /// A matrix with `value` in every element.
-    #[intrinsic("matrix_splat")]
+    #[intrinsic(Matrix::Splat)]
     #[doc(alias = "__spirv_CompositeConstruct")]
     pub fn fill(value: T) -> Self {
         device_only("Matrix::fill")
@@ -67,7 +67,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// slice, or if it is a workgroup's and overlaps itself.
     ///
     /// It is fastest where the address and the stride are known to be multiples of 16 bytes.
-    #[intrinsic("matrix_load")]
+    #[intrinsic(Matrix::Load)]
     #[doc(
         alias = "__spirv_CooperativeMatrixLoadKHR",
         alias = "__spirv_JointMatrixLoadINTEL"
@@ -80,7 +80,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// the slice, or overlaps itself.
     ///
     /// Any invocation may write any element, so a barrier must come before the tile is read.
-    #[intrinsic("matrix_store")]
+    #[intrinsic(Matrix::Store)]
     #[doc(
         alias = "__spirv_CooperativeMatrixStoreKHR",
         alias = "__spirv_JointMatrixStoreINTEL"
@@ -97,14 +97,14 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
     ///
     /// Only [`Matrix::load_fragments`] can make sense of them, for the same type, device and
     /// subgroup width.
-    #[intrinsic("matrix_store_fragments")]
+    #[intrinsic(Matrix::StoreFragments)]
     pub fn store_fragments(self, destination: &mut [T]) {
         device_only("Matrix::store_fragments")
     }
 
     /// Reads what [`Matrix::store_fragments`] wrote, 16 bytes to a lane at a time where `source` is
     /// aligned.
-    #[intrinsic("matrix_load_fragments")]
+    #[intrinsic(Matrix::LoadFragments)]
     pub fn load_fragments(source: &[T]) -> Self {
         device_only("Matrix::load_fragments")
     }
@@ -116,7 +116,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
         Self::zero().prefetch_like(source, layout);
     }
 
-    #[portable("matrix_prefetch")]
+    #[portable(Matrix::Prefetch)]
     fn prefetch_like(self, source: &[T], layout: impl MatrixLayout<Role>) {
         let [lines, len] = layout.lines([R, C], size_of::<T>());
         #[unroll]
@@ -131,7 +131,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
 impl<T: MatrixElement, const M: usize, const K: usize, S: MatrixScope> Matrix<T, MatA, M, K, S> {
     /// `self * right + sum`. Integers wrap. The order and the rounding of a float sum are the
     /// device's.
-    #[intrinsic("matrix_mul_add")]
+    #[intrinsic(Matrix::MulAdd)]
     #[doc(
         alias = "__spirv_CooperativeMatrixMulAddKHR",
         alias = "__spirv_JointMatrixMadINTEL"

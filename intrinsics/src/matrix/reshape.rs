@@ -23,14 +23,14 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// Like [`Matrix::cast`], and changes the role too, so that one product can be a factor of the
     /// next.
-    #[portable("matrix_convert")]
+    #[portable(MatrixElements::Convert)]
     pub fn convert<U: MatrixElement, To: MatrixRole>(self) -> Matrix<U, To, R, C, S> {
         let elements = self.spilled();
         Matrix::from_fn(|row, column| convert(elements[row * C + column]))
     }
 
     /// The transpose, in any role.
-    #[portable("matrix_transpose")]
+    #[portable(MatrixElements::Transpose)]
     pub fn transpose<To: MatrixRole>(self) -> Matrix<T, To, C, R, S> {
         Matrix::load(self.spilled(), ColMajor(C))
     }
@@ -53,7 +53,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 
     /// This scope's part of some workgroup memory, which all matrices of one size have in common.
-    #[intrinsic("matrix_room")]
+    #[intrinsic(MatrixElements::Room)]
     fn room(self) -> &'static mut [T] {
         device_only("Matrix::convert")
     }
@@ -73,7 +73,7 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
         self.reduce(O::BUILTIN, false, op)
     }
 
-    #[portable("matrix_reduce")]
+    #[portable(MatrixElements::Reduce)]
     fn reduce(self, builtin: Builtin, is_of_rows: bool, op: impl Combine<T>) -> Self {
         let elements = self.spilled();
         Self::from_fn(|row, column| {

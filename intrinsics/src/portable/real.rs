@@ -66,9 +66,9 @@ real!(f32 u32);
 real!(f64 u64);
 
 macro_rules! native {
-    ($($name:ident $intrinsic:literal $method:ident;)*) => {$(
+    ($($name:ident $variant:ident $method:ident;)*) => {$(
         #[device]
-        #[intrinsic($intrinsic)]
+        #[intrinsic(Math::$variant)]
         pub fn $name<T: Real>(x: T) -> T {
             x.$method()
         }
@@ -77,15 +77,15 @@ macro_rules! native {
 
 // Only the square root takes an `f64`.
 native! {
-    native_sqrt "native_sqrt" sqrt;
-    native_exp2 "native_exp2" exp2;
-    native_log2 "native_log2" log2;
-    native_sin "native_sin" sin;
-    native_cos "native_cos" cos;
+    native_sqrt Sqrt sqrt;
+    native_exp2 Exp2 exp2;
+    native_log2 Log2 log2;
+    native_sin Sin sin;
+    native_cos Cos cos;
 }
 
 #[device]
-#[intrinsic("is_fast_math")]
+#[intrinsic(Math::IsFastMath)]
 pub fn is_fast_math() -> bool {
     false
 }
@@ -98,7 +98,7 @@ pub fn is_native<T: Real>() -> bool {
 
 /// An `if` on scalars that is sure not to branch.
 #[device]
-#[intrinsic("select")]
+#[intrinsic(Math::Select)]
 pub fn select<T>(condition: bool, then: T, otherwise: T) -> T {
     if condition { then } else { otherwise }
 }

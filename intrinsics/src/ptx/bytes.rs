@@ -44,7 +44,7 @@ pub fn dp4a<A: DotBytes<B>, B: Number>(a: A, b: B, sum: A::Sum) -> A::Sum {
 
 /// `signed` must be a constant.
 #[device]
-#[portable("dot_bytes")]
+#[portable(Ptx::DotBytes)]
 pub(super) fn dot(a: u32, b: u32, signed: [bool; 2]) -> i32 {
     let byte = |word: u32, index: u32, is_signed: bool| {
         let top = word << (24 - 8 * index);

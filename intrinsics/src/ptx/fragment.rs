@@ -212,7 +212,7 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
 
 /// A number of at most 32 bits, in the low bits of a word.
 #[device]
-#[intrinsic("to_word")]
+#[intrinsic(Convert::ToWord)]
 fn to_word<T: Number>(value: T) -> u32 {
     let mut word = [0; 4];
     word[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
@@ -221,7 +221,7 @@ fn to_word<T: Number>(value: T) -> u32 {
 
 /// The inverse of [`to_word`].
 #[device]
-#[intrinsic("from_word")]
+#[intrinsic(Convert::FromWord)]
 pub(super) fn from_word<T: Number>(word: u32) -> T {
     bytemuck::pod_read_unaligned(&word.to_le_bytes()[..size_of::<T>()])
 }

@@ -27,7 +27,7 @@ use crate::{Accumulates, MatAcc, MatrixElement, number::convert};
 /// mma(Fragment::<i8, MatA, 16, 16>::zero(), Fragment::<i8, MatB, 16, 8>::zero(), Fragment::<f32, MatAcc, 16, 8>::zero());
 /// ```
 #[device]
-#[portable("mma")]
+#[portable(Ptx::Mma)]
 pub fn mma<
     T: MatrixElement,
     U: MatrixElement,

@@ -13,7 +13,7 @@ pub(super) fn lane() -> usize {
 }
 
 #[device]
-#[intrinsic("require_lanes")]
+#[intrinsic(Ptx::RequireLanes)]
 #[expect(unused_variables, reason = "this body is the compiler's")]
 fn require_lanes(width: usize) {
     device_only("ptx")
@@ -72,7 +72,7 @@ fn gather<const N: usize>(own: [u32; 4], row: usize, word: usize) -> [u32; N] {
 }
 
 #[device]
-#[portable("ldmatrix")]
+#[portable(Ptx::Ldmatrix)]
 fn own_row<const N: usize, T: Pod>(row: &[T]) -> [u32; 4] {
     const {
         assert!(

@@ -68,7 +68,7 @@ pub fn max<T: Number>(value: T) -> T {
 /// Pointer jumping along the list of active lanes (Wyllie, 1979), so that no shuffle names an
 /// inactive one.
 #[device]
-#[portable("reduce")]
+#[portable(Reduce::Subgroup)]
 fn over<T: Copy, O: Combine<T>>(
     value: T,
     op: O,

@@ -11,7 +11,7 @@ use crate::{Number, device_only};
 ///
 /// `T` is any data: a number, a `bool`, a vector, or an array, a struct or an enum of them.
 #[device]
-#[intrinsic("shuffle")]
+#[intrinsic(Shuffle::FromLane)]
 #[doc(
     alias = "__spirv_GroupNonUniformShuffle",
     alias = "__spirv_SubgroupShuffleINTEL"
@@ -22,7 +22,7 @@ pub fn shuffle<T: Copy>(value: T, source: usize) -> T {
 
 /// Like [`shuffle()`], and on some devices faster where `source` is known at compile time.
 #[device]
-#[portable("broadcast")]
+#[portable(Shuffle::Broadcast)]
 #[doc(alias = "__spirv_GroupNonUniformBroadcast")]
 pub fn broadcast<T: Copy>(value: T, source: usize) -> T {
     shuffle(value, source)
@@ -36,7 +36,7 @@ pub fn broadcast_first<T: Copy>(value: T) -> T {
 
 /// The `value` of the lane `(lane() ^ mask) % size()`, which must be active.
 #[device]
-#[portable("shuffle_xor")]
+#[portable(Shuffle::Xor)]
 #[doc(alias = "__spirv_SubgroupShuffleXorINTEL")]
 pub fn shuffle_xor<T: Copy>(value: T, mask: usize) -> T {
     shuffle(value, lane() ^ mask)
@@ -91,14 +91,14 @@ pub fn shuffle_down_across<T: Copy>(current: T, next: T, delta: usize) -> T {
 }
 
 #[device]
-#[portable("shuffle_up_across")]
+#[portable(Shuffle::UpAcross)]
 fn up_across<T: Copy>(previous: T, current: T, delta: usize) -> T {
     let (previous, current) = shuffle((previous, current), lane() + size() - delta);
     if delta <= lane() { current } else { previous }
 }
 
 #[device]
-#[portable("shuffle_down_across")]
+#[portable(Shuffle::DownAcross)]
 fn down_across<T: Copy>(current: T, next: T, delta: usize) -> T {
     let (current, next) = shuffle((current, next), lane() + delta);
     if lane() + delta < size() {
@@ -113,7 +113,7 @@ fn down_across<T: Copy>(current: T, next: T, delta: usize) -> T {
 ///
 /// Every lane must reach it, with the same slice. It is a fault if the slice is too short.
 #[device]
-#[portable("block_load")]
+#[portable(Transfer::BlockLoad)]
 #[doc(alias = "__spirv_SubgroupBlockReadINTEL")]
 pub fn block_load<T: Number, const N: usize>(source: &[T]) -> [T; N] {
     let block = &source[..N * size()];
@@ -122,7 +122,7 @@ pub fn block_load<T: Number, const N: usize>(source: &[T]) -> [T; N] {
 
 /// Writes what [`block_load()`] reads, on the same conditions.
 #[device]
-#[portable("block_store")]
+#[portable(Transfer::BlockStore)]
 #[doc(alias = "__spirv_SubgroupBlockWriteINTEL")]
 pub fn block_store<T: Number, const N: usize>(destination: &mut [T], values: [T; N]) {
     let block = &mut destination[..N * size()];

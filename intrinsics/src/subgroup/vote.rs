@@ -13,7 +13,7 @@ pub struct Ballot([u32; 4]);
 
 /// Whether `condition` holds in any active lane.
 #[device]
-#[intrinsic("any")]
+#[intrinsic(Vote::Any)]
 #[doc(alias = "__spirv_GroupNonUniformAny")]
 pub fn any(condition: bool) -> bool {
     device_only("subgroup::any")
@@ -21,7 +21,7 @@ pub fn any(condition: bool) -> bool {
 
 /// Whether `condition` holds in every active lane.
 #[device]
-#[intrinsic("all")]
+#[intrinsic(Vote::All)]
 #[doc(alias = "__spirv_GroupNonUniformAll")]
 pub fn all(condition: bool) -> bool {
     device_only("subgroup::all")
@@ -41,7 +41,7 @@ pub fn elect() -> bool {
 }
 
 #[device]
-#[portable("ballot")]
+#[portable(Vote::Ballot)]
 fn ballot_words(condition: bool) -> [u32; 4] {
     let mut words = [0; 4];
     #[unroll]
@@ -71,7 +71,7 @@ impl Ballot {
     }
 
     /// The number of its lanes.
-    #[portable("ballot_count")]
+    #[portable(Vote::Count)]
     #[doc(alias = "__spirv_GroupNonUniformBallotBitCount")]
     pub fn count(self) -> usize {
         (self.0[0].count_ones()
@@ -81,13 +81,13 @@ impl Ballot {
     }
 
     /// The number of its lanes that come before this invocation's.
-    #[portable("ballot_count_before")]
+    #[portable(Vote::CountBefore)]
     pub fn count_before(self) -> usize {
         self.within(0, lane()).count()
     }
 
     /// The number of its lanes up to this invocation's, that one included.
-    #[portable("ballot_count_through")]
+    #[portable(Vote::CountThrough)]
     pub fn count_through(self) -> usize {
         self.within(0, lane() + 1).count()
     }
@@ -111,7 +111,7 @@ impl Ballot {
     }
 
     /// Unspecified if it is empty.
-    #[portable("ballot_lowest")]
+    #[portable(Vote::Lowest)]
     pub(super) fn lowest(self) -> usize {
         let mut found = 0;
         #[unroll]

@@ -25,7 +25,7 @@ pub fn barrier_within(memory: Scope) {
 /// What comes before the call is ordered before what follows it, as by [`barrier()`]. Nothing is
 /// promised of `work`, which must hold no barrier of the workgroup.
 #[device]
-#[portable("split_barrier")]
+#[portable(Barrier::Split)]
 pub fn split_barrier<R>(work: impl FnOnce() -> R) -> R {
     split_arrive();
     let result = work();
@@ -34,13 +34,13 @@ pub fn split_barrier<R>(work: impl FnOnce() -> R) -> R {
 }
 
 #[device]
-#[intrinsic("split_arrive")]
+#[intrinsic(Barrier::SplitArrive)]
 fn split_arrive() {
     device_only("workgroup::split_barrier")
 }
 
 #[device]
-#[intrinsic("split_wait")]
+#[intrinsic(Barrier::SplitWait)]
 fn split_wait() {
     device_only("workgroup::split_barrier")
 }

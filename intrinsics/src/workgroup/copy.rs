@@ -57,7 +57,7 @@ pub fn scatter<T: Number, R>(
 /// Hints that this invocation will soon read a slice of a buffer. It changes no result, and is no
 /// collective.
 #[device]
-#[portable("prefetch")]
+#[portable(Transfer::Prefetch)]
 #[doc(alias = "__spirv_ocl_prefetch")]
 pub fn prefetch<T>(slice: &[T]) {}
 
@@ -78,7 +78,7 @@ fn flat_id() -> usize {
 
 /// Gives the event of a copy that is still in flight.
 #[device]
-#[portable("gather")]
+#[portable(Transfer::Gather)]
 fn start_gather<T: Number>(destination: &mut [T], source: &[T], stride: usize) -> Option<u32> {
     for i in (flat_id()..destination.len()).step_by(invocations()) {
         destination[i] = source[i * stride];
@@ -87,7 +87,7 @@ fn start_gather<T: Number>(destination: &mut [T], source: &[T], stride: usize) -
 }
 
 #[device]
-#[portable("scatter")]
+#[portable(Transfer::Scatter)]
 fn start_scatter<T: Number>(destination: &mut [T], source: &[T], stride: usize) -> Option<u32> {
     for i in (flat_id()..source.len()).step_by(invocations()) {
         destination[i * stride] = source[i];
@@ -96,7 +96,7 @@ fn start_scatter<T: Number>(destination: &mut [T], source: &[T], stride: usize) 
 }
 
 #[device]
-#[intrinsic("wait_for_copy")]
+#[intrinsic(Transfer::Wait)]
 fn wait_for(event: Option<u32>) {
     device_only("workgroup::gather")
 }

@@ -114,25 +114,25 @@ fn across_subgroups<T: Copy, O: Combine<T>>(own: T, op: O) -> (T, T) {
 
 /// The first word of room in workgroup memory for `count` values such as `like`. Loops may call it.
 #[device]
-#[intrinsic("scratch")]
+#[intrinsic(Scratch::Allocate)]
 fn scratch<T>(like: T, count: usize) -> &'static mut u32 {
     device_only("workgroup::reduce")
 }
 
 #[device]
-#[intrinsic("scratch_put")]
+#[intrinsic(Scratch::Put)]
 fn put<T>(slots: &mut u32, slot: usize, value: T) {
     device_only("workgroup::reduce")
 }
 
 #[device]
-#[intrinsic("scratch_take")]
+#[intrinsic(Scratch::Take)]
 fn take<T>(slots: &mut u32, slot: usize, like: T) -> T {
     device_only("workgroup::reduce")
 }
 
 #[device]
-#[intrinsic("is_in_a_loop")]
+#[intrinsic(Scratch::IsInLoop)]
 fn is_in_a_loop() -> bool {
     device_only("workgroup::reduce")
 }

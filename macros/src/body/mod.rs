@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Attribute, Block, Error, Expr, FnArg, Item, LitStr, Pat, Signature, Stmt, parse_quote,
+    Attribute, Block, Error, Expr, FnArg, Item, Pat, Signature, Stmt, parse_quote,
     visit_mut::VisitMut,
 };
 
@@ -35,6 +35,7 @@ pub use self::method::key;
 use crate::{
     generics,
     identity::{self, Home},
+    intrinsic::Marker,
 };
 
 /// A name that is in scope.
@@ -282,7 +283,7 @@ pub fn rewrite(
     private: &TokenStream,
     signature: &mut Signature,
     mut block: Block,
-    intrinsic: Option<(LitStr, bool)>,
+    marker: Option<Marker>,
     home: &Home,
 ) -> syn::Result<Block> {
     if in_editor() {
@@ -335,14 +336,18 @@ pub fn rewrite(
             )
         })
         .unzip();
-    let tree = match intrinsic {
-        Some((name, false)) => {
-            block.stmts.insert(0, body.ties());
-            body.node(braces, quote!(Intrinsic(#name, None)))
-        }
-        Some((name, true)) => {
-            let portable = body.block(&mut block, None);
-            body.node(braces, quote!(Intrinsic(#name, Some(&#portable))))
+    let tree = match marker {
+        Some(marker) => {
+            let portable = if marker.has_portable_body {
+                Some(body.block(&mut block, None))
+            } else {
+                block.stmts.insert(0, body.ties());
+                None
+            };
+            let intrinsic = marker.intrinsic(private);
+            let portable = optional_child(portable);
+            let kind = quote!(Intrinsic { intrinsic: #intrinsic, portable: #portable });
+            body.node(braces, kind)
         }
         None => body.block(&mut block, None),
     };

@@ -157,7 +157,7 @@ pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: FixedControl) 
 }
 
 #[device]
-#[portable("fixed")]
+#[portable(Number::Fixed)]
 fn compute(op: Op, a: Operand, b: Operand, to: Format, control: FixedControl) -> [u64; 2] {
     if let Some(units) = in_one_word(op, a, b, to) {
         return [units.code(to, control.quantisation, false, control.overflow); 2];

@@ -12,7 +12,7 @@ use crate::{op::Op, real::Real};
 /// The codes of the results, of which only `SinCos` and `SinCosPi` have two. A comparison gives 0
 /// or 1. An operation of one operand takes it twice.
 #[device]
-#[portable("apfloat")]
+#[portable(Number::Float)]
 pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> [u64; 2] {
     if small::covers(op, a.format, b.format, to) {
         [small::apply(op, a, b, to, control) as u64; 2]

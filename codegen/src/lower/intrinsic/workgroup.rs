@@ -1,7 +1,7 @@
 //! Split barriers, asynchronous copies, and the memory that a workgroup's reductions go through.
 
 use spirl_targets::TargetInternals;
-use spirl_trace::{Instance, Scalar, Type, tree};
+use spirl_trace::{Instance, Scalar, Type, intrinsic};
 
 use crate::{
     build::Val,
@@ -26,10 +26,8 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Option<Value<'b>>> {
         let b = self.b;
         let is_split = |frame: &Frame<'_>| {
-            matches!(
-                frame.instance.function.body.1,
-                tree::Kind::Intrinsic("split_barrier", _)
-            )
+            frame.instance.function.intrinsic()
+                == Some(intrinsic::Intrinsic::Barrier(intrinsic::Barrier::Split))
         };
         match (name, arguments) {
             ("barrier" | "split_barrier", _) if self.frames.iter().any(is_split) => {
