@@ -25,8 +25,8 @@ pub fn float(ty: Type, bits: u64) -> f64 {
 
 /// The bits of the float of type `ty` that is nearest to `value`.
 ///
-/// An `f64` has more than twice the digits of an `f32`, so rounding a sum, product, quotient or
-/// root twice is exact.
+/// An `f64` has more than twice the digits of an `f32`, so a sum, product, quotient or root that
+/// is rounded to `f64` and then to `f32` equals one that is rounded once.
 #[inline]
 pub fn float_bits(ty: Type, value: f64) -> u64 {
     if ty == Type::F32 {
@@ -128,13 +128,15 @@ pub fn mul_add(ty: Type, operands: [u64; 3]) -> u64 {
 #[inline]
 pub fn convert(op: Convert, from: Type, to: Type, a: u64) -> Option<u64> {
     let truncated = |low: f64, high: f64| {
-        Some(float(from, a).trunc()).filter(|whole| (low..high).contains(whole))
+        let whole = float(from, a).trunc();
+        (low..high).contains(&whole).then_some(whole)
     };
     let half_range = || 2f64.powi(to.bits() as i32 - 1);
     let bits = match op {
         Convert::Unsigned | Convert::Bits => a,
         Convert::Signed => signed(from, a) as u64,
         Convert::Float => float_bits(to, float(from, a)),
+        // Going through `f64` would round a 64-bit integer twice.
         Convert::FromUnsigned if to == Type::F32 => (a as f32).to_bits().into(),
         Convert::FromUnsigned => (a as f64).to_bits(),
         Convert::FromSigned if to == Type::F32 => (signed(from, a) as f32).to_bits().into(),

@@ -4,80 +4,117 @@ use super::{Block, Call, Effect, Label, Value, Var};
 
 /// An operation whose operand and result have one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Unary {
-    /// On integers and `Bool`.
+    /// Flips every bit of an integer or a `Bool`.
     Not,
-    /// On `I32` only, like the next two.
+    /// The number of set bits of an `I32`.
     CountOnes,
+    /// The bits of an `I32` in the opposite order.
     ReverseBits,
-    /// The position of the highest set bit, or all ones for zero.
+    /// The position of the highest set bit of an `I32`, or all ones for zero.
     HighestBit,
+    /// Flips the sign of a float.
     FNeg,
+    /// Clears the sign of a float.
     FAbs,
+    /// Rounds a float down to a whole number.
     Floor,
+    /// Rounds a float up to a whole number.
     Ceil,
+    /// Rounds a float towards zero.
     Trunc,
+    /// Rounds a float to the nearest whole number, ties to even.
     RoundEven,
-    /// Undefined below zero.
+    /// The square root. Undefined below zero.
     Sqrt,
-    /// The device's approximation, on `F32` only, like the next three.
+    /// The device's approximation of a power of two, on `F32`.
     Exp2,
-    /// Undefined at zero and below.
+    /// The device's approximation of the logarithm, on `F32`. Undefined at zero and below.
     Log2,
+    /// The device's approximation of the sine, on `F32`.
     Sin,
+    /// The device's approximation of the cosine, on `F32`.
     Cos,
 }
 
-/// An operation whose operands and result have one type. Integers wrap.
+/// An operation whose operands and result have one type.
+///
+/// A name that starts with `U` reads integers as unsigned, one with `S` as signed, and one with `F`
+/// is on floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Binary {
+    /// The wrapping sum.
     Add,
+    /// The wrapping difference.
     Sub,
+    /// The wrapping product.
     Mul,
-    /// Must not run with a divisor of zero, like the next two.
+    /// The quotient. It must not run with a divisor of zero.
     UDiv,
+    /// The remainder. It must not run with a divisor of zero. There is no signed remainder, since
+    /// NVIDIA's is wrong on negative operands.
     URem,
-    /// Must not run on `MIN / -1`. There is no signed remainder: NVIDIA's is wrong on negative
-    /// operands.
+    /// The quotient, rounded towards zero. It must not run with a divisor of zero, or on
+    /// `MIN / -1`.
     SDiv,
-    /// On integers and `Bool`, like the next two.
+    /// The bits that are set in both, of integers or `Bool`s.
     And,
+    /// The bits that are set in either, of integers or `Bool`s.
     Or,
+    /// The bits that differ, of integers or `Bool`s.
     Xor,
-    /// Undefined when the amount reaches the width, like the next two.
+    /// A shift to the left. Every shift is undefined once its amount reaches the width.
     Shl,
+    /// A shift to the right that brings in zeros.
     UShr,
+    /// A shift to the right that repeats the sign.
     SShr,
+    /// The lesser.
     UMin,
+    /// The greater.
     UMax,
+    /// The lesser.
     SMin,
+    /// The greater.
     SMax,
+    /// The sum.
     FAdd,
+    /// The difference.
     FSub,
+    /// The product.
     FMul,
+    /// The quotient.
     FDiv,
-    /// For fast maths only, like the next: Vulkan lets a driver assume that these never meet a NaN.
+    /// The lesser. It is for fast maths only, since Vulkan lets a driver assume that it never meets
+    /// a NaN.
     FMin,
+    /// The greater. Like `FMin`, it is for fast maths only.
     FMax,
 }
 
-/// A comparison of two values of one type, which gives a `Bool`.
+/// A comparison of two values of one type, which gives a `Bool`. To test for greater, swap the
+/// operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Compare {
-    /// On integers, like the next five.
+    /// `==` on integers.
     Eq,
+    /// `!=` on integers.
     Ne,
+    /// `<` on unsigned integers.
     ULt,
+    /// `<=` on unsigned integers.
     ULe,
+    /// `<` on signed integers.
     SLt,
+    /// `<=` on signed integers.
     SLe,
+    /// `==` on floats.
     FEq,
-    /// True when either operand is NaN. The other float comparisons are false then.
+    /// `!=` on floats. It is the only comparison that holds when an operand is NaN.
     FNe,
+    /// `<` on floats.
     FLt,
+    /// `<=` on floats.
     FLe,
 }
 
@@ -106,22 +143,27 @@ pub enum Convert {
     ToHalf,
 }
 
-/// An `I32` that tells an invocation where it is. The number is the axis.
+/// An `I32` that tells an invocation where it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Builtin {
+    /// Its position in its workgroup, on this axis.
     LocalId(u8),
+    /// Its workgroup's position in the grid, on this axis.
     WorkgroupId(u8),
+    /// The number of workgroups in the grid, on this axis.
     WorkgroupCount(u8),
+    /// Its subgroup's number in the workgroup.
     SubgroupId,
+    /// Its number in its subgroup.
     Lane,
 }
 
-/// The invocations that take part in a collective.
+/// The invocations that take part in a collective. The wider scope compares as greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs)]
 pub enum Scope {
+    /// The lanes of one subgroup.
     Subgroup,
+    /// The invocations of one workgroup.
     Workgroup,
 }
 
@@ -141,20 +183,26 @@ pub struct Access {
     pub root: Root,
     /// Bytes from its start, unsigned: an `I32`, or for a buffer also an `I64`.
     pub offset: Value,
-    /// A power of two, at most 16, that divides the address, and for a tile the stride too. Once
-    /// the passes have run, it is at least the size of the value moved, and for a tile at least the
-    /// lesser of 16 and one line.
+    /// A power of two, up to [`Access::MAX_ALIGN`], that divides the address, and a matrix's stride
+    /// too. Once the passes have run, it is at least the size of the value that is moved. For a
+    /// matrix it is then at least the size of a line, or else the maximum.
     pub align: u32,
     /// When this `Bool` is false nothing is touched, the offset may be anything, and a load's
     /// result is unspecified.
     pub guard: Option<Value>,
 }
 
-/// Which elements of a tile are adjacent in memory.
+impl Access {
+    /// The size of the widest access. Every allocation is aligned to it, and no pass tracks more.
+    pub const MAX_ALIGN: u32 = 16;
+}
+
+/// Which elements of a matrix are adjacent in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Layout {
+    /// Each line is a row.
     RowMajor,
+    /// Each line is a column.
     ColumnMajor,
     /// Each line holds the rows that fill 4 bytes of a column, interleaved.
     Packed,
@@ -165,7 +213,7 @@ pub enum Layout {
 pub struct Tile {
     /// Its first element.
     pub access: Access,
-    /// Whether its lines are rows or columns.
+    /// What its lines are.
     pub layout: Layout,
     /// Bytes from one line to the next, as an unsigned `I32`.
     pub stride: Value,
@@ -173,11 +221,14 @@ pub struct Tile {
 
 /// What an instruction does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Op {
+    /// Arithmetic on one operand.
     Unary(Unary, Value),
+    /// Arithmetic on a left and a right operand.
     Binary(Binary, Value, Value),
+    /// Compares a left and a right operand.
     Compare(Compare, Value, Value),
+    /// Converts to the type of the result.
     Convert(Convert, Value),
     /// `a * b + c` on floats, in one rounding or in two.
     MulAdd([Value; 3]),
@@ -185,42 +236,54 @@ pub enum Op {
     Select([Value; 3]),
     /// Makes an `I32x2` or an `I32x4` from its words.
     Pack(Vec<Value>),
-    /// One word of an `I32x2` or an `I32x4`.
+    /// The word at this index of an `I32x2` or an `I32x4`.
     Extract(Value, u32),
+    /// Reads an id.
     Builtin(Builtin),
     /// The scalar at this index of [`Kernel::params`](super::Kernel::params).
     Param(u32),
 
-    /// Reads a variable at an `I32` index, which must be in range.
+    /// Reads an element of a variable.
     Get {
+        /// The variable.
         var: Var,
+        /// An `I32`, which must be in range.
         index: Value,
     },
+    /// Writes an element of a variable.
     Set {
+        /// The variable, which is not a table.
         var: Var,
+        /// An `I32`, which must be in range.
         index: Value,
+        /// The new element.
         value: Value,
     },
 
     /// Reads a number or a vector of words.
     Load(Access),
+    /// Writes a number or a vector of words.
     Store(Access, Value),
     /// Waits for the whole scope, and orders its accesses to buffers and to workgroup memory.
     Barrier(Scope),
 
     /// Whether a `Bool` holds in any active lane of the subgroup.
     Any(Value),
-    /// The `I32` or `F32` value of the lane with this `I32` index, which must be active.
+    /// Reads a value from another lane of the subgroup.
     Shuffle {
+        /// The `I32` or `F32` that each lane offers.
         value: Value,
+        /// The `I32` index of the lane to read, which must be active.
         lane: Value,
     },
 
     /// A matrix with one scalar, of type [`Type::of`](super::Type::of), in every element.
     MatrixSplat(Value),
+    /// Reads a matrix.
     MatrixLoad(Tile),
+    /// Writes a matrix.
     MatrixStore(Tile, Value),
-    /// `a * b + c`. Integer elements are extended according to their
+    /// `a * b + c` on matrices. Integer elements are extended according to their
     /// [`Component`](super::Component).
     MatrixMulAdd([Value; 3]),
 
@@ -234,24 +297,31 @@ pub enum Op {
     /// Records the fault with this `I32` index, unless one is on record already. Execution goes on.
     Report(Value),
 
+    /// Runs one of two blocks.
     If {
+        /// A `Bool`.
         condition: Value,
+        /// What runs if it holds.
         then: Block,
+        /// What runs if it does not.
         otherwise: Block,
     },
     /// Runs once. A `break` to the label goes to its end.
     Block(Label, Block),
     /// Runs again and again until a `break` to its label, or to one further out.
     Loop(Label, Block),
+    /// Goes to the end of the enclosing block or loop that has this label.
     Break(Label),
     /// Ends the invocation.
     Return,
 }
 
-/// The one list of every operation's operands, for both kinds of borrow.
+/// Calls `$visit` on a reference to each operand of `$op`. It is a macro so that the list is
+/// written once for both kinds of borrow: with `mut` as a third argument, the references are
+/// mutable.
 macro_rules! operands {
     ($op:expr, $visit:ident $(, $mutable:tt)?) => {{
-        let mut access = |access: &$($mutable)? Access| {
+        let mut visit_access = |access: &$($mutable)? Access| {
             let Access { offset, guard, .. } = access;
             $visit(offset);
             if let Some(guard) = guard {
@@ -259,27 +329,61 @@ macro_rules! operands {
             }
         };
         match $op {
-            Op::Unary(_, a) | Op::Convert(_, a) | Op::Extract(a, _) | Op::Get { index: a, .. } | Op::Any(a)
-            | Op::MatrixSplat(a) | Op::Check(a, _) | Op::Report(a) | Op::If { condition: a, .. } => $visit(a),
-            Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Set { index: a, value: b, .. }
-            | Op::Shuffle { value: a, lane: b } => [a, b].into_iter().for_each($visit),
-            Op::MulAdd(all) | Op::Select(all) | Op::MatrixMulAdd(all) => all.into_iter().for_each($visit),
-            Op::Pack(all) => all.into_iter().for_each($visit),
-            Op::Load(place) => access(place),
-            Op::Store(place, a) | Op::MatrixLoad(Tile { access: place, stride: a, .. }) => {
-                access(place);
-                $visit(a);
+            Op::Unary(_, only)
+            | Op::Convert(_, only)
+            | Op::Extract(only, _)
+            | Op::Get { index: only, .. }
+            | Op::Any(only)
+            | Op::MatrixSplat(only)
+            | Op::Check(only, _)
+            | Op::Report(only)
+            | Op::If { condition: only, .. } => $visit(only),
+            Op::Binary(_, first, second)
+            | Op::Compare(_, first, second)
+            | Op::Set { index: first, value: second, .. }
+            | Op::Shuffle { value: first, lane: second } => {
+                $visit(first);
+                $visit(second);
             }
-            Op::MatrixStore(Tile { access: place, stride, .. }, value) => {
-                access(place);
-                [stride, value].into_iter().for_each($visit);
+            Op::MulAdd(all) | Op::Select(all) | Op::MatrixMulAdd(all) => {
+                for operand in all {
+                    $visit(operand);
+                }
+            }
+            Op::Pack(words) => {
+                for word in words {
+                    $visit(word);
+                }
+            }
+            Op::Load(access) => visit_access(access),
+            Op::Store(access, value) => {
+                visit_access(access);
+                $visit(value);
+            }
+            Op::MatrixLoad(Tile { access, stride, .. }) => {
+                visit_access(access);
+                $visit(stride);
+            }
+            Op::MatrixStore(Tile { access, stride, .. }, value) => {
+                visit_access(access);
+                $visit(stride);
+                $visit(value);
             }
             Op::Intrinsic(call) => {
-                let Call { access: place, operands, .. } = &$($mutable)? **call;
-                place.into_iter().for_each(access);
-                operands.into_iter().for_each($visit);
+                let Call { access, operands, .. } = &$($mutable)? **call;
+                if let Some(access) = access {
+                    visit_access(access);
+                }
+                for operand in operands {
+                    $visit(operand);
+                }
             }
-            Op::Builtin(_) | Op::Param(_) | Op::Barrier(_) | Op::Block(..) | Op::Loop(..) | Op::Break(_)
+            Op::Builtin(_)
+            | Op::Param(_)
+            | Op::Barrier(_)
+            | Op::Block(..)
+            | Op::Loop(..)
+            | Op::Break(_)
             | Op::Return => {}
         }
     }};
@@ -297,53 +401,73 @@ impl Op {
         operands!(self, visit, mut)
     }
 
+    /// Whether any operand passes a test.
+    pub fn any_operand(&self, test: impl Fn(Value) -> bool) -> bool {
+        let mut is_found = false;
+        self.operands(|operand| is_found = is_found || test(operand));
+        is_found
+    }
+
     /// The blocks nested directly in this operation.
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = &Block> {
-        match self {
+        let blocks = match self {
             Op::If {
                 then, otherwise, ..
             } => [Some(then), Some(otherwise)],
             Op::Block(_, body) | Op::Loop(_, body) => [Some(body), None],
             _ => [None, None],
-        }
-        .into_iter()
-        .flatten()
+        };
+        blocks.into_iter().flatten()
     }
 
     /// Like [`Op::blocks`], with the right to change them.
     pub fn blocks_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Block> {
-        match self {
+        let blocks = match self {
             Op::If {
                 then, otherwise, ..
             } => [Some(then), Some(otherwise)],
             Op::Block(_, body) | Op::Loop(_, body) => [Some(body), None],
             _ => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
+
+    /// What a pass may do with the operation.
+    pub fn effect(&self) -> Effect {
+        match self {
+            Op::Unary(..)
+            | Op::Binary(..)
+            | Op::Compare(..)
+            | Op::Convert(..)
+            | Op::MulAdd(_)
+            | Op::Select(_)
+            | Op::Pack(_)
+            | Op::Extract(..)
+            | Op::Builtin(_)
+            | Op::Param(_)
+            | Op::MatrixSplat(_)
+            | Op::MatrixMulAdd(_) => Effect::Pure,
+            Op::Get { .. } | Op::Load(_) | Op::MatrixLoad(_) | Op::Any(_) | Op::Shuffle { .. } => {
+                Effect::Reads
+            }
+            Op::Set { .. }
+            | Op::Store(..)
+            | Op::MatrixStore(..)
+            | Op::Barrier(_)
+            | Op::Check(..)
+            | Op::Report(_)
+            | Op::If { .. }
+            | Op::Block(..)
+            | Op::Loop(..)
+            | Op::Break(_)
+            | Op::Return => Effect::Writes,
+            Op::Intrinsic(call) => call.effect(),
         }
-        .into_iter()
-        .flatten()
     }
 
     /// Whether the result follows from the operands alone, and nothing else happens.
     pub fn is_pure(&self) -> bool {
-        use Op::*;
-        if let Intrinsic(call) = self {
-            return call.effect() == Effect::Pure;
-        }
-        matches!(
-            self,
-            Unary(..)
-                | Binary(..)
-                | Compare(..)
-                | Convert(..)
-                | MulAdd(_)
-                | Select(_)
-                | Pack(_)
-                | Extract(..)
-                | Builtin(_)
-                | Param(_)
-                | MatrixSplat(_)
-                | MatrixMulAdd(_)
-        )
+        self.effect() == Effect::Pure
     }
 
     /// Whether this is a division, which must not run on every operand.
@@ -376,6 +500,13 @@ impl Op {
             Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&mut tile.access),
             Op::Intrinsic(call) => call.access.as_mut(),
             _ => None,
+        }
+    }
+
+    /// Puts a guard on the operation's access, if it has one.
+    pub fn set_guard(&mut self, guard: Value) {
+        if let Some(access) = self.access_mut() {
+            access.guard = Some(guard);
         }
     }
 }

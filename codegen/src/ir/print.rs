@@ -1,110 +1,124 @@
 //! The IR as text, for people and for snapshots.
 //!
 //! Values, variables and labels are numbered in order of appearance, and source locations are left
-//! out, so the text changes only when the code does. `{:#}` puts them in. IR that the verifier
-//! rejects prints too.
+//! out, so the text changes only when the code does. `{:#}` puts the locations in.
+//!
+//! IR that the verifier rejects must print too, so no handle is trusted to be in its table.
 
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
 use super::{
-    Access, Builtin, Inst, Kernel, Label, Location, MatrixType, Op, Param, Root, Tile, Type, Value,
-    Var,
+    Access, Builtin, Call, Inst, Kernel, Label, Location, MatrixType, Op, Param, Root, Scope, Tile,
+    Type, Value, Var, VarInfo, eval,
 };
+
+/// Integers from here up to -1 are printed as negative numbers. Others with the top bit set are
+/// more likely masks, and are printed in hexadecimal.
+const LEAST_NEGATIVE: i64 = -0x10000;
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Matrix(MatrixType {
-                component,
-                role,
-                rows,
-                columns,
-                scope,
-            }) => {
-                let scope = if *scope == super::Scope::Workgroup {
-                    ", workgroup"
-                } else {
-                    ""
-                };
-                write!(f, "{}<{component}, {rows}x{columns}{scope}>", name(role))
-            }
-            _ => f.write_str(&name(self)),
-        }
+        let Self::Matrix(matrix) = self else {
+            return f.write_str(&name(self));
+        };
+        let MatrixType {
+            component,
+            role,
+            rows,
+            columns,
+            scope,
+        } = matrix;
+        let scope = match scope {
+            Scope::Subgroup => "",
+            Scope::Workgroup => ", workgroup",
+        };
+        write!(f, "{}<{component}, {rows}x{columns}{scope}>", name(role))
     }
 }
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut printer = Printer::new(self);
-        printer.line = f.alternate().then_some(Location::NONE);
+        // The body comes first, since it decides which variables are declared, and their numbers.
+        let mut printer = Printer::new(self, f.alternate());
         printer.block(&self.body, 1)?;
 
         write!(f, "kernel {}, workgroup {:?}", self.name, self.workgroup)?;
         if let Some(size) = self.subgroup_size {
             write!(f, ", subgroup size {size}")?;
         }
-        writeln!(f, "{} {{", if self.fast_math { ", fast math" } else { "" })?;
-        for (index, param) in self.params.iter().enumerate() {
-            match *param {
-                Param::Scalar(ty) => writeln!(f, "  param p{index}: {ty}")?,
-                Param::Buffer {
-                    writable,
-                    element_bytes,
-                } => writeln!(
-                    f,
-                    "  param p{index}: &{}[{element_bytes} bytes]",
-                    if writable { "mut " } else { "" }
-                )?,
-            }
+        if self.fast_math {
+            write!(f, ", fast math")?;
+        }
+        writeln!(f, " {{")?;
+        for (index, &param) in self.params.iter().enumerate() {
+            writeln!(f, "  param p{index}: {}", param_type(param))?;
         }
         for (index, shared) in self.shared.iter().enumerate() {
             writeln!(f, "  shared s{index}: {} bytes", shared.bytes)?;
         }
         for (number, &var) in printer.vars.order.iter().enumerate() {
-            let Some(info) = self.vars.get(var as usize) else {
-                continue;
-            };
-            match &info.table {
-                Some(table) => {
-                    let entries: Vec<_> =
-                        table.iter().map(|&bits| constant(info.ty, bits)).collect();
-                    writeln!(
-                        f,
-                        "  table v{number}: [{}; {}] = [{}]",
-                        info.ty,
-                        info.len,
-                        entries.join(", ")
-                    )?
-                }
-                None if info.len == 1 => writeln!(f, "  var v{number}: {}", info.ty)?,
-                None => writeln!(f, "  var v{number}: [{}; {}]", info.ty, info.len)?,
+            if let Some(info) = self.vars.get(var as usize) {
+                writeln!(f, "  {}", declaration(number, info))?;
             }
         }
         writeln!(f, "{}}}", printer.text)
     }
 }
 
+fn param_type(param: Param) -> String {
+    match param {
+        Param::Scalar(ty) => ty.to_string(),
+        Param::Buffer {
+            writable,
+            element_bytes,
+        } => {
+            let reference = if writable { "&mut " } else { "&" };
+            format!("{reference}[{element_bytes} bytes]")
+        }
+    }
+}
+
+fn declaration(number: usize, VarInfo { ty, len, table }: &VarInfo) -> String {
+    match table {
+        Some(table) => {
+            let entries: Vec<_> = table.iter().map(|&bits| constant(*ty, bits)).collect();
+            format!("table v{number}: [{ty}; {len}] = [{}]", entries.join(", "))
+        }
+        None if *len == 1 => format!("var v{number}: {ty}"),
+        None => format!("var v{number}: [{ty}; {len}]"),
+    }
+}
+
 /// The name of a variant, in lower case.
-fn name(variant: impl fmt::Debug) -> String {
+pub(super) fn name(variant: impl fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
-/// An `I32` is bare, and other numbers carry their type. Wide integers just below zero are shown
-/// negative.
+/// An `I32` is bare, and other numbers carry their type.
 fn constant(ty: Type, bits: u64) -> String {
-    let signed = || super::eval::signed(ty, bits);
+    let signed = || eval::signed(ty, bits);
     match ty {
         Type::Bool => (bits != 0).to_string(),
-        Type::F32 | Type::F64 if super::eval::float(ty, bits).is_nan() => format!("nan({bits:#x})"),
+        Type::F32 | Type::F64 if eval::float(ty, bits).is_nan() => format!("nan({bits:#x})"),
         Type::F32 => format!("{:?}_f32", f32::from_bits(bits as u32)),
         Type::F64 => format!("{:?}_f64", f64::from_bits(bits)),
-        Type::I32 if signed() >= -0x10000 => signed().to_string(),
+        Type::I32 if signed() >= LEAST_NEGATIVE => signed().to_string(),
         Type::I32 => format!("{bits:#x}"),
-        Type::I64 if signed() >= -0x10000 => format!("{}_i64", signed()),
+        Type::I64 if signed() >= LEAST_NEGATIVE => format!("{}_i64", signed()),
         Type::I64 => format!("{bits:#x}_i64"),
         _ => format!("{bits}_{ty}"),
+    }
+}
+
+pub(super) fn builtin(builtin: Builtin) -> String {
+    match builtin {
+        Builtin::LocalId(axis) => format!("local_id.{axis}"),
+        Builtin::WorkgroupId(axis) => format!("workgroup_id.{axis}"),
+        Builtin::WorkgroupCount(axis) => format!("workgroup_count.{axis}"),
+        Builtin::SubgroupId => "subgroup_id".into(),
+        Builtin::Lane => "lane".into(),
     }
 }
 
@@ -130,68 +144,72 @@ struct Printer<'a> {
     values: Numbering,
     vars: Numbering,
     labels: Numbering,
-    /// The last line of source that has been quoted, if any are to be.
-    line: Option<Location>,
+    quotes_source: bool,
+    /// The last line of source that has been quoted.
+    quoted: Location,
 }
 
 impl<'a> Printer<'a> {
-    fn new(kernel: &'a Kernel) -> Self {
-        let [values, vars, labels] = Default::default();
+    fn new(kernel: &'a Kernel, quotes_source: bool) -> Self {
         Self {
             kernel,
             text: String::new(),
-            values,
-            vars,
-            labels,
-            line: None,
+            values: Numbering::default(),
+            vars: Numbering::default(),
+            labels: Numbering::default(),
+            quotes_source,
+            quoted: Location::NONE,
         }
     }
 
     fn block(&mut self, block: &[Inst], depth: usize) -> fmt::Result {
-        let indent = "  ".repeat(depth);
         for inst in block {
-            let at = Location {
-                column: 0,
-                ..inst.at
-            };
-            if at != Location::NONE && self.line.is_some_and(|last| last != at) {
-                writeln!(
-                    self.text,
-                    "{indent}// {}:{}: {}",
-                    at.source.file,
-                    at.line,
-                    at.text().unwrap_or_default().trim()
-                )?;
-                self.line = Some(at);
-            }
-            self.text += &indent;
-            if let Some(result) = inst.result {
-                let ty = self
-                    .kernel
-                    .values
-                    .get(result.index())
-                    .map_or("?".into(), |info| info.ty.to_string());
-                write!(self.text, "%{}: {ty} = ", self.values.of(result.0))?;
-            }
-            let head = self.head(&inst.op);
-            self.text += &head;
-            let mut blocks = inst.op.blocks();
-            if let Some(first) = blocks.next() {
-                self.text += " {\n";
-                self.block(first, depth + 1)?;
-                if let Some(otherwise) = blocks.next().filter(|block| !block.is_empty()) {
-                    writeln!(self.text, "{indent}}} else {{")?;
-                    self.block(otherwise, depth + 1)?;
-                }
-                write!(self.text, "{indent}}}")?;
-            }
-            if let Some(guard) = inst.op.access().and_then(|access| access.guard) {
-                let guard = self.value(guard);
-                write!(self.text, " if {guard}")?;
-            }
-            self.text.push('\n');
+            self.inst(inst, depth)?;
         }
         Ok(())
+    }
+
+    fn inst(&mut self, inst: &Inst, depth: usize) -> fmt::Result {
+        let indent = "  ".repeat(depth);
+        if self.quotes_source {
+            self.quote(inst.at, &indent)?;
+        }
+        self.text += &indent;
+        if let Some(result) = inst.result {
+            let info = self.kernel.values.get(result.index());
+            let ty = info.map_or("?".into(), |info| info.ty.to_string());
+            write!(self.text, "%{}: {ty} = ", self.values.of(result.0))?;
+        }
+        let head = self.head(&inst.op);
+        self.text += &head;
+
+        let mut blocks = inst.op.blocks();
+        if let Some(first) = blocks.next() {
+            self.text += " {\n";
+            self.block(first, depth + 1)?;
+            if let Some(otherwise) = blocks.next().filter(|block| !block.is_empty()) {
+                writeln!(self.text, "{indent}}} else {{")?;
+                self.block(otherwise, depth + 1)?;
+            }
+            write!(self.text, "{indent}}}")?;
+        }
+        if let Some(guard) = inst.op.access().and_then(|access| access.guard) {
+            let guard = self.value(guard);
+            write!(self.text, " if {guard}")?;
+        }
+        writeln!(self.text)
+    }
+
+    /// Quotes a line of source as a comment, unless it is the one that was quoted last.
+    fn quote(&mut self, at: Location, indent: &str) -> fmt::Result {
+        let at = Location { column: 0, ..at };
+        if at == Location::NONE || at == self.quoted {
+            return Ok(());
+        }
+        self.quoted = at;
+        let file = at.source.file;
+        let source = at.text().unwrap_or_default().trim();
+        writeln!(self.text, "{indent}// {file}:{}: {source}", at.line)
     }
 
     /// An operation without its guard and its blocks.
@@ -205,11 +223,7 @@ impl<'a> Printer<'a> {
             Op::Select(_) => self.plain("select", op),
             Op::Pack(_) => self.plain("pack", op),
             Op::Extract(vector, word) => format!("{}.{word}", self.value(*vector)),
-            Op::Builtin(Builtin::LocalId(axis)) => format!("local_id.{axis}"),
-            Op::Builtin(Builtin::WorkgroupId(axis)) => format!("workgroup_id.{axis}"),
-            Op::Builtin(Builtin::WorkgroupCount(axis)) => format!("workgroup_count.{axis}"),
-            Op::Builtin(Builtin::SubgroupId) => "subgroup_id".into(),
-            Op::Builtin(Builtin::Lane) => "lane".into(),
+            Op::Builtin(id) => builtin(*id),
             Op::Param(index) => format!("p{index}"),
             Op::Get { var, index } => self.element(*var, *index),
             Op::Set { var, index, value } => {
@@ -228,23 +242,8 @@ impl<'a> Printer<'a> {
                 format!("matrix.store {}, {}", self.tile(tile), self.value(*value))
             }
             Op::MatrixMulAdd(_) => self.plain("matrix.mul_add", op),
-            Op::Check(condition, fault) => match self.kernel.faults.get(*fault as usize) {
-                Some(info) => format!(
-                    "check {} else fault {fault} ({:?})",
-                    self.value(*condition),
-                    info.kind()
-                ),
-                None => format!("check {} else fault {fault}", self.value(*condition)),
-            },
-            Op::Intrinsic(call) => {
-                let mut operands: Vec<_> = call
-                    .access
-                    .iter()
-                    .map(|access| self.access(access))
-                    .collect();
-                operands.extend(call.operands.iter().map(|&value| self.value(value)));
-                format!("{} {}", name(call.intrinsic.family()), operands.join(", "))
-            }
+            Op::Check(condition, fault) => self.check(*condition, *fault),
+            Op::Intrinsic(call) => self.call(call),
             Op::Report(_) => self.plain("report", op),
             Op::If { .. } => self.plain("if", op),
             Op::Block(label, _) => format!("block {}", self.label(*label)),
@@ -254,19 +253,39 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn plain(&mut self, name: &str, op: &Op) -> String {
+    /// A mnemonic and then the operands.
+    fn plain(&mut self, mnemonic: &str, op: &Op) -> String {
         let mut operands = Vec::new();
         op.operands(|value| operands.push(self.value(value)));
-        format!("{name} {}", operands.join(", "))
+        format!("{mnemonic} {}", operands.join(", "))
+    }
+
+    fn check(&mut self, condition: Value, fault: u32) -> String {
+        let check = format!("check {} else fault {fault}", self.value(condition));
+        match self.kernel.faults.get(fault as usize) {
+            Some(info) => format!("{check} ({:?})", info.kind()),
+            None => check,
+        }
+    }
+
+    fn call(&mut self, call: &Call) -> String {
+        let mut operands = Vec::new();
+        if let Some(access) = &call.access {
+            operands.push(self.access(access));
+        }
+        for &operand in &call.operands {
+            operands.push(self.value(operand));
+        }
+        format!("{} {}", name(call.intrinsic.family()), operands.join(", "))
     }
 
     fn value(&mut self, value: Value) -> String {
-        let inline = self
-            .kernel
-            .values
-            .get(value.index())
-            .and_then(|info| Some(constant(info.ty, info.constant?)));
-        inline.unwrap_or_else(|| format!("%{}", self.values.of(value.0)))
+        if let Some(info) = self.kernel.values.get(value.index())
+            && let Some(bits) = info.constant
+        {
+            return constant(info.ty, bits);
+        }
+        format!("%{}", self.values.of(value.0))
     }
 
     fn label(&mut self, label: Label) -> String {
@@ -276,13 +295,8 @@ impl<'a> Printer<'a> {
     fn element(&mut self, var: Var, index: Value) -> String {
         let number = self.vars.of(var.0);
         let index = self.value(index);
-        let plain = index == "0"
-            && self
-                .kernel
-                .vars
-                .get(var.index())
-                .is_some_and(|info| info.len == 1);
-        if plain {
+        let info = self.kernel.vars.get(var.index());
+        if index == "0" && info.is_some_and(|info| info.len == 1) {
             format!("v{number}")
         } else {
             format!("v{number}[{index}]")
@@ -294,19 +308,13 @@ impl<'a> Printer<'a> {
             Root::Buffer(index) => format!("p{index}"),
             Root::Shared(index) => format!("s{index}"),
         };
-        format!(
-            "{root}[{}] align {}",
-            self.value(access.offset),
-            access.align
-        )
+        let offset = self.value(access.offset);
+        format!("{root}[{offset}] align {}", access.align)
     }
 
     fn tile(&mut self, tile: &Tile) -> String {
-        format!(
-            "{} {}({})",
-            self.access(&tile.access),
-            name(tile.layout),
-            self.value(tile.stride)
-        )
+        let access = self.access(&tile.access);
+        let stride = self.value(tile.stride);
+        format!("{access} {}({stride})", name(tile.layout))
     }
 }

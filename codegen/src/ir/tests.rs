@@ -1,107 +1,10 @@
-//! Tests of the printer and the verifier, and a way to write IR by hand.
+//! Tests of the printer and the verifier.
 
-use super::*;
-
-/// A kernel under construction. Parameter 0 is a read-only buffer, 2 a writable one, and 4 an
-/// `I32`.
-pub(crate) struct Draft(pub Kernel);
-
-impl Draft {
-    pub(crate) fn new() -> Self {
-        let buffer = |writable| Param::Buffer {
-            writable,
-            element_bytes: 4,
-        };
-        let length = Param::Scalar(Type::I64);
-        let params = vec![
-            buffer(false),
-            length,
-            buffer(true),
-            length,
-            Param::Scalar(Type::I32),
-        ];
-        Self(Kernel {
-            name: "test",
-            workgroup: [32, 1, 1],
-            params,
-            ..Kernel::default()
-        })
-    }
-
-    pub(crate) fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.0.add_value(ty, Some(bits))
-    }
-
-    pub(crate) fn int(&mut self, bits: u32) -> Value {
-        self.constant(Type::I32, bits.into())
-    }
-
-    pub(crate) fn value(&mut self, ty: Type, op: Op) -> Value {
-        let result = self.0.add_value(ty, None);
-        self.0.body.push(Inst {
-            result: Some(result),
-            op,
-            at: Location::NONE,
-        });
-        result
-    }
-
-    pub(crate) fn run(&mut self, op: Op) {
-        self.0.body.push(Inst {
-            result: None,
-            op,
-            at: Location::NONE,
-        });
-    }
-
-    pub(crate) fn shared(&mut self, bytes: u32) -> Root {
-        self.0.shared.push(Shared::new(bytes, Location::NONE));
-        Root::Shared(self.0.shared.len() as u32 - 1)
-    }
-
-    pub(crate) fn table(&mut self, ty: Type, entries: &[u64]) -> Var {
-        let var = self.0.add_var(ty, entries.len() as u32);
-        self.0.vars[var.index()].table = Some(entries.to_vec());
-        var
-    }
-
-    /// An unguarded access to the start of `root`.
-    pub(crate) fn start(&mut self, root: Root, align: u32) -> Access {
-        Access {
-            root,
-            offset: self.int(0),
-            align,
-            guard: None,
-        }
-    }
-
-    pub(crate) fn nested(&mut self, fill: impl FnOnce(&mut Self)) -> Block {
-        let outer = std::mem::take(&mut self.0.body);
-        fill(self);
-        std::mem::replace(&mut self.0.body, outer)
-    }
-
-    pub(crate) fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Self)) {
-        let then = self.nested(fill);
-        self.run(Op::If {
-            condition,
-            then,
-            otherwise: Vec::new(),
-        });
-    }
-
-    /// Adds an `Op::Block` or an `Op::Loop`.
-    pub(crate) fn labelled(
-        &mut self,
-        op: fn(Label, Block) -> Op,
-        fill: impl FnOnce(&mut Self, Label),
-    ) -> Label {
-        let label = self.0.add_label();
-        let body = self.nested(|draft| fill(draft, label));
-        self.run(op(label, body));
-        label
-    }
-}
+pub(crate) use super::draft::Draft;
+use super::{
+    text::{assert_ir, examples, listing, parse},
+    *,
+};
 
 #[test]
 fn text_is_numbered_in_order_of_appearance() {
@@ -163,6 +66,60 @@ kernel test, workgroup [32, 1, 1] {
 }
 
 #[test]
+fn every_form_of_instruction_prints_as_it_was_parsed() {
+    let text = "\
+shared s0: 32 bytes
+var v0: [f64; 3]
+table v1: [i8; 2] = [7_i8, 200_i8]
+%0: i32 = workgroup_count.2
+v0[%0] = -1.5_f64
+%1: i8 = v1[%0]
+%2: i64 = convert.signed %1
+%3: i64 = and %2, 0x8000000000000000_i64
+%4: i32x2 = pack %0, -4
+%5: i32 = %4.1
+%6: bool = slt %5, 0x80000000
+%7: i32 = select %6, %5, 1
+%8: i32 = shuffle %7, 0
+%9: f32 = load s0[%8] align 4 if %6
+%10: f32 = mul_add %9, %9, inf_f32
+%11: a<f16, 8x16, workgroup> = matrix.load p0[%3] align 16 columnmajor(%0)
+block '0 {
+  %12: bool = any %6
+  if %12 {
+    break '0
+  } else {
+    matrix.store p2[0] align 2 packed(64), %11 if %6
+  }
+  check %6 else fault 1
+  barrier.subgroup
+}
+atomic { op: store, ordering: relaxed, reach: device } p2[8] align 4, %0 if %6
+report 1
+return
+";
+    assert_eq!(listing(&parse(text)), text);
+}
+
+#[test]
+fn the_example_of_the_ir_is_valid() {
+    let example = &examples(include_str!("mod.rs"))[0];
+    let (_parameters, rest) = example.split_once("param p3: i64").unwrap();
+    let body = rest.trim_end().strip_suffix('}').unwrap();
+    assert_ir(&parse(body), body);
+}
+
+#[test]
+#[should_panic(expected = "found:")]
+fn text_with_its_names_swapped_does_not_match() {
+    let kernel = parse("%x: i32 = lane\n %y: i32 = p4\n %z: i32 = sub %x, %y");
+    assert_ir(
+        &kernel,
+        "%x: i32 = lane\n %y: i32 = p4\n %z: i32 = sub %y, %x",
+    );
+}
+
+#[test]
 fn verifier_rejects_each_broken_invariant() {
     #[track_caller]
     fn rejects<T>(reason: &str, fill: impl FnOnce(&mut Draft, Value) -> T) {
@@ -195,7 +152,10 @@ fn verifier_rejects_each_broken_invariant() {
     rejects("two constructs", |d, _| {
         d.labelled(Op::Block, |d, label| d.run(Op::Loop(label, Vec::new())))
     });
-    rejects("not last", |d, _| (d.run(Op::Return), d.run(Op::Return)));
+    rejects("not last", |d, _| {
+        d.run(Op::Return);
+        d.run(Op::Return);
+    });
     rejects("out of range", |d, _| {
         let var = d.0.add_var(Type::I32, 2);
         let index = d.int(2);

@@ -1,42 +1,56 @@
-//! The verifier. It accepts the IR of every stage, and checks that:
+//! The verifier. It accepts the IR of every stage, and runs after each pass in a build with debug
+//! assertions. These are the invariants that it checks.
 //!
-//! - every handle, parameter, allocation and fault that the body names is in its table;
-//! - a value is a scalar constant that fits its type, or is defined once and used only where it is
-//!   visible;
-//! - an instruction has a result exactly when its operation gives one, and the types are those that
-//!   [`Op`] states;
-//! - a label names one construct, and a `break` is inside it;
-//! - a `break` or a `return` is the last instruction of its block;
-//! - a variable that is used has elements, a constant index is in range, and a table is whole and
-//!   is never set;
-//! - an alignment is a power of two up to 16, and a read-only buffer is not written;
-//! - a buffer parameter is followed by its length, and an allocation is a multiple of 16 bytes, not
-//!   zero if used.
-
-use std::mem::replace;
+//! Tables:
+//!
+//! - Every value, variable, label, parameter, allocation and fault that the body names is in its
+//!   table.
+//! - A constant is a scalar, and fits its type.
+//! - A constant table has as many entries as its variable has elements, and each fits.
+//! - A scalar parameter is an `I32` or an `I64`, and a buffer is followed by its length.
+//! - An allocation of workgroup memory is a multiple of 16 bytes, and is not empty if it is used.
+//!
+//! Values:
+//!
+//! - A value that is not a constant is defined once, and used only where it is visible: after its
+//!   instruction, in the same block or in one nested there.
+//! - An instruction has a result exactly when its operation gives one.
+//! - The types of the operands and of the result are those that [`Op`] states, or that an
+//!   intrinsic's family accepts.
+//!
+//! Control flow:
+//!
+//! - A label names one construct, and every `break` to it is inside that construct.
+//! - A `break` or a `return` is the last instruction of its block.
+//!
+//! Variables and memory:
+//!
+//! - A variable that is used has elements, and a constant index is in range.
+//! - A constant table is never set.
+//! - An alignment is a power of two, up to 16.
+//! - A read-only buffer is never written.
+//!
+//! What depends on values at run time is for the simulator to check: that an access is in bounds
+//! and aligned, and that a whole scope reaches each collective.
 
 use super::{
-    Access, Binary, Builtin, Compare, Component, Convert, Inst, Kernel, Label, MatrixType, Op,
-    Param, Role, Root, Tile, Type, Unary, Value, Var, VarInfo,
+    Access, Binary, Builtin, Call, Compare, Component, Convert, Inst, Kernel, Label, MatrixType,
+    Op, Param, Role, Root, Tile, Type, Unary, Value, Var, VarInfo,
 };
 
 /// Checks the invariants of the IR. The error names the first instruction that breaks one.
 pub fn verify(kernel: &Kernel) -> Result<(), String> {
     tables(kernel)?;
-    let values = kernel.values.iter().map(|info| {
-        if info.constant.is_some() {
-            State::Open
-        } else {
-            State::Ahead
-        }
+    let values = kernel.values.iter().map(|info| match info.constant {
+        Some(_) => State::Open,
+        None => State::Ahead,
     });
-    let labels = vec![State::Ahead; kernel.labels as usize];
-    Verifier {
+    let mut verifier = Verifier {
         kernel,
         values: values.collect(),
-        labels,
-    }
-    .block(&kernel.body)
+        labels: vec![State::Ahead; kernel.labels as usize],
+    };
+    verifier.block(&kernel.body)
 }
 
 macro_rules! ensure {
@@ -59,6 +73,7 @@ fn is_index(ty: Type) -> bool {
     matches!(ty, Type::I32 | Type::I64)
 }
 
+/// The number of words in a vector, and zero for any other type.
 fn words(ty: Type) -> u32 {
     if matches!(ty, Type::I32x2 | Type::I32x4) {
         ty.bytes() / 4
@@ -90,16 +105,14 @@ fn tables(kernel: &Kernel) -> Result<(), String> {
         match param {
             Param::Scalar(ty) => ensure!(is_index(*ty), "parameter {index} has type {ty}"),
             Param::Buffer { .. } => {
-                ensure!(
-                    matches!(kernel.params.get(index + 1), Some(Param::Scalar(_))),
-                    "buffer {index} has no length"
-                )
+                let has_length = matches!(kernel.params.get(index + 1), Some(Param::Scalar(_)));
+                ensure!(has_length, "buffer {index} has no length");
             }
         }
     }
     for (index, shared) in kernel.shared.iter().enumerate() {
         ensure!(
-            shared.bytes % 16 == 0,
+            shared.bytes.is_multiple_of(Access::MAX_ALIGN),
             "allocation {index} is not a multiple of 16 bytes"
         );
     }
@@ -109,9 +122,34 @@ fn tables(kernel: &Kernel) -> Result<(), String> {
 /// Where the walk is, relative to the scope of a value or a label.
 #[derive(Clone, Copy, PartialEq)]
 enum State {
+    /// The walk has not met its definition yet.
     Ahead,
+    /// It may be used.
     Open,
+    /// Its scope has ended.
     Closed,
+}
+
+/// Opens the scope of the entry at `index`. Returns false if there is no such entry, or if it has
+/// been defined before.
+fn open(states: &mut [State], index: usize) -> bool {
+    match states.get_mut(index) {
+        Some(state @ State::Ahead) => {
+            *state = State::Open;
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Whether an operation is intact, in which case the `bool` says whether its types are right too.
+/// Wrong types get one message for all operations, in [`Verifier::types`].
+type Typed = Result<bool, String>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Read,
+    Write,
 }
 
 struct Verifier<'a> {
@@ -123,118 +161,107 @@ struct Verifier<'a> {
 impl Verifier<'_> {
     fn block(&mut self, block: &[Inst]) -> Result<(), String> {
         for (position, inst) in block.iter().enumerate() {
-            self.inst(inst, position + 1 == block.len())
+            let is_last = position + 1 == block.len();
+            self.inst(inst, is_last)
                 .map_err(|message| describe(inst, &message))?;
-            inst.op.blocks().try_for_each(|block| self.block(block))?;
+            for nested in inst.op.blocks() {
+                self.block(nested)?;
+            }
             if let Op::Block(label, _) | Op::Loop(label, _) = inst.op {
                 self.labels[label.index()] = State::Closed;
             }
         }
-        block
-            .iter()
-            .filter_map(|inst| inst.result)
-            .for_each(|value| self.values[value.index()] = State::Closed);
+        for value in block.iter().filter_map(|inst| inst.result) {
+            self.values[value.index()] = State::Closed;
+        }
         Ok(())
     }
 
-    fn inst(&mut self, inst: &Inst, last: bool) -> Result<(), String> {
-        let mut hidden = None;
-        inst.op.operands(|value| {
-            if self.values.get(value.index()) != Some(&State::Open) {
-                hidden.get_or_insert(value);
-            }
-        });
-        if let Some(value) = hidden {
+    fn inst(&mut self, inst: &Inst, is_last: bool) -> Result<(), String> {
+        if let Some(value) = self.hidden_operand(&inst.op) {
             return Err(format!("{value:?} is not visible"));
         }
         if let Some(value) = inst.result {
-            let state = self
-                .values
-                .get_mut(value.index())
-                .map(|state| replace(state, State::Open));
             ensure!(
-                state == Some(State::Ahead),
+                open(&mut self.values, value.index()),
                 "{value:?} is defined twice, is a constant, or is not in the table"
             );
         }
         match inst.op {
-            Op::Block(label, _) | Op::Loop(label, _) => self.open(label)?,
-            Op::Break(label) => {
-                ensure!(
-                    self.labels.get(label.index()) == Some(&State::Open),
-                    "{label:?} is not in scope"
-                )
-            }
+            Op::Block(label, _) | Op::Loop(label, _) => ensure!(
+                open(&mut self.labels, label.index()),
+                "{label:?} names two constructs, or is not in the table"
+            ),
+            Op::Break(label) => ensure!(self.encloses(label), "{label:?} is not in scope"),
             _ => {}
         }
         ensure!(
-            last || !matches!(inst.op, Op::Break(_) | Op::Return),
+            is_last || !inst.op.is_terminator(),
             "it is not last in its block"
         );
+        self.types(inst)
+    }
 
-        let result = inst.result.map(|value| self.kernel.ty(value));
-        let typed = match (&inst.op, result) {
-            (Op::Intrinsic(call), _) => {
-                let operands: Vec<_> = call
-                    .operands
-                    .iter()
-                    .map(|&value| self.kernel.ty(value))
-                    .collect();
-                call.access
-                    .as_ref()
-                    .map_or(Ok(true), |access| self.access(access, call.writes_access()))?
-                    && call
-                        .intrinsic
-                        .family()
-                        .accepts(&operands, result, call.access.is_some())
+    /// The first operand that may not be used here.
+    fn hidden_operand(&self, op: &Op) -> Option<Value> {
+        let mut hidden = None;
+        op.operands(|value| {
+            if self.values.get(value.index()) != Some(&State::Open) {
+                hidden = hidden.or(Some(value));
             }
+        });
+        hidden
+    }
+
+    fn encloses(&self, label: Label) -> bool {
+        self.labels.get(label.index()) == Some(&State::Open)
+    }
+
+    fn types(&self, inst: &Inst) -> Result<(), String> {
+        let result = inst.result.map(|value| self.kernel.ty(value));
+        let is_well_typed = match (&inst.op, result) {
+            (Op::Intrinsic(call), _) => self.intrinsic(call, result)?,
             (op, Some(ty)) => self.expression(op, ty)?,
             (op, None) => self.statement(op)?,
         };
-        if !typed {
-            let mut operands = Vec::new();
-            inst.op
-                .operands(|value| operands.push(self.kernel.ty(value).to_string()));
-            let result = result.map_or("nothing".into(), |ty| ty.to_string());
-            return Err(format!(
-                "wrong types: ({}) -> {result}",
-                operands.join(", ")
-            ));
+        if is_well_typed {
+            return Ok(());
         }
-        Ok(())
+        let mut operands = Vec::new();
+        inst.op
+            .operands(|value| operands.push(self.kernel.ty(value).to_string()));
+        let operands = operands.join(", ");
+        let result = result.map_or("nothing".into(), |ty| ty.to_string());
+        Err(format!("wrong types: ({operands}) -> {result}"))
     }
 
-    fn open(&mut self, label: Label) -> Result<(), String> {
-        let state = self
-            .labels
-            .get_mut(label.index())
-            .map(|state| replace(state, State::Open));
-        ensure!(
-            state == Some(State::Ahead),
-            "{label:?} names two constructs, or is not in the table"
-        );
-        Ok(())
+    fn intrinsic(&self, call: &Call, result: Option<Type>) -> Typed {
+        let usage = if call.writes_access() {
+            Use::Write
+        } else {
+            Use::Read
+        };
+        if let Some(access) = &call.access
+            && !self.access(access, usage)?
+        {
+            return Ok(false);
+        }
+        let operands: Vec<_> = call
+            .operands
+            .iter()
+            .map(|&value| self.kernel.ty(value))
+            .collect();
+        let family = call.intrinsic.family();
+        Ok(family.accepts(&operands, result, call.access.is_some()))
     }
 
     /// Whether the types are right for an operation that gives a `result`.
-    fn expression(&self, op: &Op, result: Type) -> Result<bool, String> {
+    fn expression(&self, op: &Op, result: Type) -> Typed {
         let ty = |value: Value| self.kernel.ty(value);
         Ok(match *op {
             Op::Unary(op, a) => ty(a) == result && unary(op, result),
             Op::Binary(op, a, b) => ty(a) == result && ty(b) == result && binary(op, result),
-            Op::Compare(op, a, b) => {
-                let on_floats = matches!(
-                    op,
-                    Compare::FEq | Compare::FNe | Compare::FLt | Compare::FLe
-                );
-                result == Type::Bool
-                    && ty(a) == ty(b)
-                    && if on_floats {
-                        ty(a).is_float()
-                    } else {
-                        ty(a).is_int()
-                    }
-            }
+            Op::Compare(op, a, b) => result == Type::Bool && ty(a) == ty(b) && compare(op, ty(a)),
             Op::Convert(op, a) => convert(op, ty(a), result),
             Op::MulAdd(all) => result.is_float() && all.map(ty) == [result; 3],
             Op::Select(all) => is_scalar(result) && all.map(ty) == [Type::Bool, result, result],
@@ -260,7 +287,7 @@ impl Verifier<'_> {
             Op::Get { var, index } => {
                 self.element(var, index)?.ty == result && ty(index) == Type::I32
             }
-            Op::Load(access) => self.access(&access, false)? && result.bytes() > 0,
+            Op::Load(access) => self.access(&access, Use::Read)? && result.bytes() > 0,
             Op::Any(a) => result == Type::Bool && ty(a) == Type::Bool,
             Op::Shuffle { value, lane } => {
                 matches!(result, Type::I32 | Type::F32)
@@ -270,7 +297,7 @@ impl Verifier<'_> {
             Op::MatrixSplat(a) => {
                 matches!(result, Type::Matrix(matrix) if Type::of(matrix.component) == ty(a))
             }
-            Op::MatrixLoad(tile) => self.tile(&tile, result, false)?,
+            Op::MatrixLoad(tile) => self.tile(&tile, result, Use::Read)?,
             Op::MatrixMulAdd(all) => match all.map(ty) {
                 [Type::Matrix(a), Type::Matrix(b), Type::Matrix(c)] => {
                     result == Type::Matrix(c) && product(a, b, c)
@@ -282,25 +309,20 @@ impl Verifier<'_> {
     }
 
     /// Whether the types are right for an operation that gives nothing.
-    fn statement(&self, op: &Op) -> Result<bool, String> {
+    fn statement(&self, op: &Op) -> Typed {
         let ty = |value: Value| self.kernel.ty(value);
-        let fault = |index: u64| {
-            ensure!(
-                index < self.kernel.faults.len() as u64,
-                "fault {index} is not in the table"
-            );
-            Ok(())
-        };
         Ok(match *op {
             Op::Set { var, index, value } => {
                 let info = self.element(var, index)?;
                 ensure!(info.table.is_none(), "a table is set");
                 info.ty == ty(value) && ty(index) == Type::I32
             }
-            Op::Store(access, value) => self.access(&access, true)? && ty(value).bytes() > 0,
-            Op::MatrixStore(tile, value) => self.tile(&tile, ty(value), true)?,
-            Op::Check(condition, index) => {
-                fault(index.into()).map(|()| ty(condition) == Type::Bool)?
+            Op::Store(access, value) => self.access(&access, Use::Write)? && ty(value).bytes() > 0,
+            Op::MatrixStore(tile, value) => self.tile(&tile, ty(value), Use::Write)?,
+            Op::Check(condition, fault) => {
+                let is_listed = (fault as usize) < self.kernel.faults.len();
+                ensure!(is_listed, "fault {fault} is not in the table");
+                ty(condition) == Type::Bool
             }
             // A constant index is not checked: one that stands for "no fault" may be folded into a
             // dead branch.
@@ -326,48 +348,46 @@ impl Verifier<'_> {
         Ok(info)
     }
 
-    fn access(&self, access: &Access, writes: bool) -> Result<bool, String> {
+    fn access(&self, access: &Access, usage: Use) -> Typed {
+        let align = access.align;
         ensure!(
-            access.align.is_power_of_two() && access.align <= 16,
-            "{} is not an alignment",
-            access.align
+            align.is_power_of_two() && align <= Access::MAX_ALIGN,
+            "{align} is not an alignment"
         );
         let offset = self.kernel.ty(access.offset);
-        let addressed = match access.root {
+        let offset_fits = match access.root {
             Root::Buffer(index) => {
-                let Some(&Param::Buffer { writable, .. }) = self.kernel.params.get(index as usize)
-                else {
+                let param = self.kernel.params.get(index as usize);
+                let Some(&Param::Buffer { writable, .. }) = param else {
                     return Err(format!("parameter {index} is not a buffer"));
                 };
-                ensure!(writable || !writes, "buffer {index} is read-only");
+                ensure!(
+                    writable || usage == Use::Read,
+                    "buffer {index} is read-only"
+                );
                 is_index(offset)
             }
             Root::Shared(index) => {
-                let bytes = self
-                    .kernel
-                    .shared
-                    .get(index as usize)
-                    .map_or(0, |shared| shared.bytes);
+                let allocation = self.kernel.shared.get(index as usize);
                 ensure!(
-                    bytes > 0,
+                    allocation.is_some_and(|shared| shared.bytes > 0),
                     "allocation {index} is empty, or is not in the table"
                 );
                 offset == Type::I32
             }
         };
-        Ok(addressed
-            && access
-                .guard
-                .is_none_or(|guard| self.kernel.ty(guard) == Type::Bool))
+        let guard = access.guard.map(|guard| self.kernel.ty(guard));
+        Ok(offset_fits && matches!(guard, None | Some(Type::Bool)))
     }
 
-    fn tile(&self, tile: &Tile, ty: Type, writes: bool) -> Result<bool, String> {
-        Ok(self.access(&tile.access, writes)?
+    fn tile(&self, tile: &Tile, ty: Type, usage: Use) -> Typed {
+        Ok(self.access(&tile.access, usage)?
             && matches!(ty, Type::Matrix(_))
             && is_index(self.kernel.ty(tile.stride)))
     }
 }
 
+/// Adds the instruction to a message, without the blocks nested in it.
 fn describe(inst: &Inst, message: &str) -> String {
     let op = match &inst.op {
         Op::If { .. } => "If".into(),
@@ -377,6 +397,8 @@ fn describe(inst: &Inst, message: &str) -> String {
     };
     format!("{message}, in {op} from {}", inst.at)
 }
+
+// Each function below says whether an operation is defined on the types.
 
 fn unary(op: Unary, ty: Type) -> bool {
     use Unary::*;
@@ -399,31 +421,44 @@ fn binary(op: Binary, ty: Type) -> bool {
     }
 }
 
+fn compare(op: Compare, ty: Type) -> bool {
+    use Compare::*;
+    match op {
+        Eq | Ne | ULt | ULe | SLt | SLe => ty.is_int(),
+        FEq | FNe | FLt | FLe => ty.is_float(),
+    }
+}
+
 fn convert(op: Convert, from: Type, to: Type) -> bool {
-    let is_float =
+    if from == to {
+        return false;
+    }
+    match op {
+        Convert::Unsigned => from.is_int() && to.is_int(),
+        Convert::Signed => from.is_int() && to.is_int() && from.bits() < to.bits(),
+        Convert::Bits => from.bits() == to.bits() && from.bits() > 0,
+        Convert::Float => match (from, to) {
+            (Type::Matrix(from), Type::Matrix(to)) => convert_matrix(from, to),
+            _ => from.is_float() && to.is_float(),
+        },
+        Convert::FromUnsigned | Convert::FromSigned => from.is_int() && to.is_float(),
+        Convert::ToUnsigned | Convert::ToSigned => from.is_float() && is_index(to),
+        Convert::FromHalf => from == Type::I16 && to == Type::F32,
+        Convert::ToHalf => from == Type::F32 && to == Type::I16,
+    }
+}
+
+fn convert_matrix(from: MatrixType, to: MatrixType) -> bool {
+    let converts =
         |component| matches!(component, Component::F16 | Component::BF16 | Component::F32);
-    from != to
-        && match (op, from, to) {
-            (Convert::Unsigned, ..) => from.is_int() && to.is_int(),
-            (Convert::Signed, ..) => from.is_int() && to.is_int() && from.bits() < to.bits(),
-            (Convert::Bits, ..) => from.bits() == to.bits() && from.bits() > 0,
-            (Convert::Float, Type::Matrix(a), Type::Matrix(b)) => {
-                is_float(a.component)
-                    && is_float(b.component)
-                    && MatrixType {
-                        component: b.component,
-                        ..a
-                    } == b
-            }
-            (Convert::Float, ..) => from.is_float() && to.is_float(),
-            (Convert::FromUnsigned | Convert::FromSigned, ..) => from.is_int() && to.is_float(),
-            (Convert::ToUnsigned | Convert::ToSigned, ..) => from.is_float() && is_index(to),
-            (Convert::FromHalf, ..) => (from, to) == (Type::I16, Type::F32),
-            (Convert::ToHalf, ..) => (from, to) == (Type::F32, Type::I16),
-        }
+    let converted = MatrixType {
+        component: to.component,
+        ..from
+    };
+    converts(from.component) && converts(to.component) && converted == to
 }
 
 fn product(a: MatrixType, b: MatrixType, c: MatrixType) -> bool {
-    [a.role, b.role, c.role] == [Role::A, Role::B, Role::Accumulator]
-        && (a.rows, a.columns, b.columns) == (c.rows, b.rows, c.columns)
+    let have_roles = a.role == Role::A && b.role == Role::B && c.role == Role::Accumulator;
+    have_roles && a.rows == c.rows && a.columns == b.rows && b.columns == c.columns
 }

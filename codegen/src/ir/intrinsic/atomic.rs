@@ -5,46 +5,63 @@ use crate::ir::{Access, Inst, Intrinsic, Kernel, Op, Scope, Type, Value};
 
 /// The orderings of the Vulkan memory model. They cover buffers and workgroup memory alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Ordering {
+    /// Orders no other access.
     Relaxed,
+    /// Later accesses stay after it.
     Acquire,
+    /// Earlier accesses stay before it.
     Release,
+    /// Both acquires and releases.
     AcquireRelease,
 }
 
 /// The invocations among which an access is atomic, or a fence orders memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs)]
 pub enum Reach {
+    /// Those of one subgroup.
     Subgroup,
+    /// Those of one workgroup.
     Workgroup,
+    /// All that run on the device.
     Device,
 }
 
-/// What an atomic does. All but `Store` give the old value, and all but `Load` take one operand of
-/// that type.
+/// What an atomic does. All but `Store` give the old value, and unless stated each takes one
+/// operand of that type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum AtomicOp {
+    /// Reads, and takes no operand.
     Load,
+    /// Writes.
     Store,
+    /// Writes, and gives the old value.
     Exchange,
     /// Takes the new value, then the expected one. On failure it is a load with this ordering.
     CompareExchange(Ordering),
+    /// Adds, and wraps.
     Add,
+    /// Subtracts, and wraps.
     Sub,
+    /// Keeps the bits that are set in both.
     And,
+    /// Keeps the bits that are set in either.
     Or,
+    /// Keeps the bits that differ.
     Xor,
+    /// Keeps the lesser unsigned integer.
     UMin,
+    /// Keeps the greater unsigned integer.
     UMax,
+    /// Keeps the lesser signed integer.
     SMin,
+    /// Keeps the greater signed integer.
     SMax,
-    /// On `F32`, `F64`, or the bits of an `f16` in an `I16`, like the next two.
+    /// Adds floats.
     FAdd,
-    /// A NaN loses to a number, like in the next one.
+    /// Keeps the lesser float. A NaN loses to a number.
     FMin,
+    /// Keeps the greater float. A NaN loses to a number.
     FMax,
 }
 
@@ -55,13 +72,17 @@ impl AtomicOp {
     }
 }
 
-/// An atomic access, on `I32` or `I64` unless its operation says otherwise. The first four take an
-/// `I16` too.
+/// An atomic access.
+///
+/// Arithmetic on integers takes an `I32` or an `I64`. Loads, stores and exchanges take an `I16`
+/// too. Arithmetic on floats takes an `F32`, an `F64`, or the bits of an `f16` in an `I16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Atomic {
+    /// What it does.
     pub op: AtomicOp,
+    /// How it orders other accesses.
     pub ordering: Ordering,
+    /// The invocations among which it is atomic.
     pub reach: Reach,
 }
 
@@ -73,12 +94,12 @@ impl Atomic {
         } else {
             AtomicOp::Load
         };
-        Intrinsic::Atomic(Self {
+        let atomic = Self {
             op,
             ordering: Ordering::Relaxed,
             reach: Reach::Workgroup,
-        })
-        .call(Some(access), stored)
+        };
+        Intrinsic::Atomic(atomic).call(Some(access), stored)
     }
 
     /// The atomic that an instruction is, and the type that it works on.
@@ -89,10 +110,8 @@ impl Atomic {
         let Intrinsic::Atomic(atomic) = call.intrinsic else {
             return None;
         };
-        Some((
-            atomic,
-            kernel.ty(inst.result.or(call.operands.first().copied())?),
-        ))
+        let value = inst.result.or(call.operands.first().copied())?;
+        Some((atomic, kernel.ty(value)))
     }
 }
 
@@ -116,7 +135,8 @@ impl Family for Atomic {
             Load | Store | Exchange | CompareExchange(_) if ty == Type::I16 => true,
             _ => matches!(ty, Type::I32 | Type::I64),
         };
-        has_access && fits && operands == vec![ty; count] && result.is_some() != (self.op == Store)
+        let has_result = self.op != Store;
+        has_access && fits && operands == vec![ty; count] && result.is_some() == has_result
     }
 }
 
@@ -145,9 +165,11 @@ impl Family for Sync {
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
-        operands.is_empty()
-            && result == (*self == Self::Faulted).then_some(Type::Bool)
-            && !has_access
-            && !matches!(self, Self::Fence(Ordering::Relaxed, _))
+        let expected = match self {
+            Self::Fence(Ordering::Relaxed, _) => return false,
+            Self::Faulted => Some(Type::Bool),
+            Self::Fence(..) | Self::Sequential(_) | Self::Arrive | Self::Wait => None,
+        };
+        operands.is_empty() && result == expected && !has_access
     }
 }

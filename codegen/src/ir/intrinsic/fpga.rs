@@ -26,23 +26,27 @@ pub struct Task {
 
 /// What the ends of one pipe agree on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Pipe {
+    /// The number that the source gives the pipe.
     pub id: u32,
+    /// The number of packets that it can hold.
     pub capacity: u32,
+    /// The scalars of one packet.
     pub packet: Vec<Type>,
 }
 
-/// An operation on a pipe or a task sequence. The first operand names a sequence, and is a constant
-/// in the end.
+/// An operation on a pipe or a task sequence.
+///
+/// One on a pipe has an access, which names the pipe's end. One on a sequence takes the sequence's
+/// number as its first operand, which the passes must have folded to a constant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Fpga {
-    /// Writes its operands. With a result, it does not block, and tells whether it wrote. The
-    /// access names the end.
+    /// Writes its operands as a packet. If it has a result it does not block, and the result tells
+    /// whether it wrote.
     Write(Pipe),
-    /// Like `Write`, and holds the packet aside.
+    /// Reads a packet and holds it aside. It may have a result, as `Write` may.
     Read(Pipe),
-    /// Makes a sequence for this entry of [`Kernel::tasks`], with this capacity.
+    /// Makes a sequence. The fields are an index into [`Kernel::tasks`], and the capacity.
     Create(u32, u32),
     /// Starts a call on the other operands.
     Start,
@@ -50,9 +54,9 @@ pub enum Fpga {
     Get,
     /// Ends a sequence.
     Release,
-    /// A scalar of what was last held aside, earlier in the same block.
+    /// The scalar at this index of what was last held aside, earlier in the same block.
     Part(u32),
-    /// In a task, one of its arguments.
+    /// In a task, its argument at this index.
     Argument(u32),
     /// Ends a task, with these results.
     Yield,

@@ -3,23 +3,34 @@
 use super::{Effect, Family};
 use crate::ir::{Scope, Type};
 
-/// How a reduction combines two values. `And` and `Or` take `Bool`s too.
+/// How a reduction combines two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Reduction {
+    /// The wrapping sum of integers.
     Add,
+    /// The wrapping product of integers.
     Mul,
+    /// The lesser unsigned integer.
     UMin,
+    /// The greater unsigned integer.
     UMax,
+    /// The lesser signed integer.
     SMin,
+    /// The greater signed integer.
     SMax,
+    /// The bits that are set in both, of integers or `Bool`s.
     And,
+    /// The bits that are set in either, of integers or `Bool`s.
     Or,
+    /// The bits that differ, of integers.
     Xor,
+    /// The sum of floats.
     FAdd,
+    /// The product of floats.
     FMul,
-    /// A NaN loses to a number, like in the next one.
+    /// The lesser float. A NaN loses to a number.
     FMin,
+    /// The greater float. A NaN loses to a number.
     FMax,
 }
 
@@ -28,9 +39,9 @@ pub enum Reduction {
 pub enum Span {
     /// All of them.
     All,
-    /// Those up to it.
+    /// Those up to and including that lane.
     Inclusive,
-    /// Those before it. The first gets the identity.
+    /// Those before that lane. The first lane gets the identity.
     Exclusive,
     /// Those in its aligned run of this many, a power of two.
     Cluster(u32),
@@ -39,7 +50,7 @@ pub enum Span {
 /// An operation of a subgroup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Group {
-    /// On a `Bool`, or on a number of 32 or 64 bits.
+    /// A reduction or a scan of a `Bool`, or of a number of 32 or 64 bits.
     Reduce(Reduction, Span),
     /// From a `Bool` to an `I32x4` with a bit for each lane.
     Ballot,
@@ -66,15 +77,18 @@ impl Family for Group {
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
         use Type::*;
-        !has_access
-            && match (self, operands, result) {
-                (Self::Reduce(..), &[ty], Some(result)) => {
-                    ty == result && matches!(ty, Bool | I32 | I64 | F32 | F64)
-                }
-                (Self::Ballot, [Bool], Some(I32x4)) | (Self::All, [Bool], Some(Bool)) => true,
-                (Self::Broadcast, [I32, I32], Some(I32)) => true,
-                (Self::Count(_) | Self::Lowest, [I32x4], Some(I32)) => true,
-                _ => false,
+        if has_access {
+            return false;
+        }
+        match (self, operands, result) {
+            (Self::Reduce(..), &[ty], Some(result)) => {
+                ty == result && matches!(ty, Bool | I32 | I64 | F32 | F64)
             }
+            (Self::Ballot, [Bool], Some(I32x4))
+            | (Self::All, [Bool], Some(Bool))
+            | (Self::Broadcast, [I32, I32], Some(I32))
+            | (Self::Count(_) | Self::Lowest, [I32x4], Some(I32)) => true,
+            _ => false,
+        }
     }
 }

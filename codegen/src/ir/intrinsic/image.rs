@@ -9,6 +9,14 @@ use spirl_trace::image::{Address, ImageType};
 use super::{Effect, Family};
 use crate::{catalog::image::Backing, ir::Type};
 
+const HANDLE: Type = Type::I64;
+
+/// Every call takes this many coordinates, whatever the image's dimension.
+const AXES: usize = 3;
+
+/// Every texel has this many words, whatever the image's format.
+const CHANNELS: usize = 4;
+
 /// A parameter that is an image, or a slice of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageParam {
@@ -28,29 +36,45 @@ pub struct ImageParam {
 /// How a sample chooses its level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lod {
-    /// It takes the first.
+    /// It takes the first level.
     First,
-    /// By one more `F32`.
+    /// It takes the level as one more `F32`.
     Level,
-    /// By two gradients of three `F32`s each.
+    /// It takes two gradients, of three `F32`s each.
     Gradients,
+}
+
+impl Lod {
+    /// The operands that it adds to a sample.
+    fn operands(self) -> usize {
+        match self {
+            Self::First => 0,
+            Self::Level => 1,
+            Self::Gradients => 2 * AXES,
+        }
+    }
 }
 
 /// What is done to an image. Each but `Write` gives an `I32x4`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Image {
+    /// Gives the size of the level.
     Size,
+    /// Gives the driver's code for the type of a channel.
     ChannelType,
+    /// Gives the driver's code for the order of the channels.
     ChannelOrder,
-    /// At three `I32`s, which are inside the image.
+    /// Reads the texel at three `I32` coordinates, which are inside the image.
     Read,
-    /// Like `Read`, and then four `I32`s.
+    /// Takes the coordinates as `Read` does, and then the four `I32`s of the texel to write.
     Write,
-    /// At three `F32`s, and then a layer as an `F32`.
+    /// Samples at three `F32` coordinates, which a layer follows as an `F32`.
     Sample {
+        /// Whether it blends the nearest texels.
         is_linear: bool,
+        /// What it finds past the edges.
         address: Address,
+        /// How it chooses the level.
         lod: Lod,
     },
 }
@@ -65,26 +89,17 @@ impl Family for Image {
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
-        let (ty, count) = match self {
-            Self::Size | Self::ChannelType | Self::ChannelOrder => (Type::I32, 0),
-            Self::Read => (Type::I32, 3),
-            Self::Write => (Type::I32, 7),
-            Self::Sample {
-                lod: Lod::First, ..
-            } => (Type::F32, 4),
-            Self::Sample {
-                lod: Lod::Level, ..
-            } => (Type::F32, 5),
-            Self::Sample {
-                lod: Lod::Gradients,
-                ..
-            } => (Type::F32, 10),
-        };
-        let expected = [Type::I64]
-            .into_iter()
-            .chain(std::iter::repeat_n(ty, count));
-        has_access
-            && expected.eq(operands.iter().copied())
-            && result == (*self != Self::Write).then_some(Type::I32x4)
+        let mut expected = vec![HANDLE];
+        match self {
+            Self::Size | Self::ChannelType | Self::ChannelOrder => {}
+            Self::Read => expected.extend([Type::I32; AXES]),
+            Self::Write => expected.extend([Type::I32; AXES + CHANNELS]),
+            Self::Sample { lod, .. } => {
+                let layer = 1;
+                expected.extend(vec![Type::F32; AXES + layer + lod.operands()]);
+            }
+        }
+        let expected_result = (*self != Self::Write).then_some(Type::I32x4);
+        has_access && operands == expected && result == expected_result
     }
 }

@@ -1,4 +1,5 @@
-//! Operations that are one row's instruction on their operands, and the address of a buffer.
+//! The operations that are a single instruction of the [catalog](crate::catalog), and the address
+//! of a buffer.
 
 use std::{
     fmt,
@@ -8,7 +9,7 @@ use std::{
 use super::{Effect, Family};
 use crate::{catalog::Row, ir::Type};
 
-/// A row's instruction. It has a result, and touches no memory.
+/// The instruction of one row of the catalog. It has a result, and touches no memory.
 #[derive(Clone, Copy)]
 pub struct Instruction {
     /// Where the opcode comes from.
@@ -24,7 +25,7 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    /// One whose result follows from its operands.
+    /// An instruction whose result follows from its operands.
     pub const fn pure(row: &'static Row, operands: &'static [Type], result: Type) -> Self {
         Self {
             row,
@@ -35,7 +36,7 @@ impl Instruction {
         }
     }
 
-    /// Whether it is this row's.
+    /// Whether it is the instruction of this row.
     pub fn is(&self, row: &Row) -> bool {
         self.row.rust == row.rust
     }

@@ -3,27 +3,31 @@
 use super::{Effect, Family, Intrinsic, Reduction};
 use crate::ir::{Access, Component, Layout, Op, Scope, Type, Value};
 
-/// An operation on a matrix. The `matrices` pass takes those on any matrix, and gives those on
-/// native ones.
+/// An operation on a matrix.
+///
+/// The lowering applies these to matrices of any type. The `matrices` pass rewrites them into
+/// operations on the types that the target lists, so some exist only before it, and some only
+/// after. An invocation's *share* is the elements that it holds of a matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cooperative {
     /// Makes a matrix ready for `Element`, which may take work of the whole scope. Only before the
     /// pass.
     Open,
-    /// Stands for the places of a type's elements, and is ready for `Coordinate`. Only before the
-    /// pass.
+    /// Gives a matrix that stands for where the elements of its type lie, and is ready for
+    /// `Coordinate`. Only before the pass.
     Locate,
-    /// The `I32` row, or with `true` the column, of one of the invocation's elements. After the
-    /// pass, only Intel's compiler has it, and it takes any matrix.
+    /// The `I32` row, or with `true` the column, of the element at this index of the share. After
+    /// the pass only Intel's compiler has it, and it takes any matrix of the type.
     Coordinate(u32, bool),
-    /// A matrix in whose elements the low byte is the row, or with `true` the column. Only after
-    /// the pass.
+    /// A matrix in which the low byte of each element is its row, or with `true` its column. Only
+    /// after the pass.
     Indices(bool),
-    /// The `I32` number of elements that an invocation holds of a matrix. Only after the pass.
+    /// The `I32` number of elements in the share. Only after the pass.
     Length,
-    /// One of the invocation's elements.
+    /// The element at this index of the share.
     Element(u32),
-    /// A matrix of the invocation's elements. After the pass, each `I32` operand may hold several.
+    /// Makes a matrix from the elements of the share. After the pass, each `I32` operand may hold
+    /// several.
     Build,
     /// Changes the role, and may convert between floats.
     Recast,
@@ -31,32 +35,38 @@ pub enum Cooperative {
     Transpose,
     /// Replaces each element by the reduction of its row, or with `true` of its column.
     Reduce(Reduction, bool),
-    /// Reads a matrix in the order of its registers. Only before the pass, like the next.
+    /// Reads a matrix in the order of its registers. Only before the pass.
     LoadFragments,
-    /// Writes one so.
+    /// Writes a matrix in the order of its registers. Only before the pass.
     StoreFragments,
-    /// Hints at a row-major tile of this size. It takes the `I32` stride in bytes.
+    /// Hints that a row-major matrix with this many rows and columns will be read. It takes the
+    /// `I32` stride in bytes.
     Prefetch(Component, [u16; 2]),
-    /// Reads a tile that may stick out of its matrix, or writes its last operand there. It takes
-    /// five `I32`s: the stride in elements or blocks, the number and the length of the lines, and
-    /// the tile's line and position.
+    /// Reads or writes a window that may stick out of a larger matrix in memory.
+    ///
+    /// It takes five `I32`s: the larger matrix's stride in elements or blocks, its number of lines,
+    /// the length of its lines, the window's first line, and the window's position in that line. A
+    /// write then takes the matrix to write.
     Clipped(Scope, Layout, Source),
-    /// Like a clipped read, with a value in place of the stride and of the memory.
+    /// Like a clipped read, with a scalar to fill the window in place of the stride and the memory.
     FillClipped,
-    /// Ends a decoder, with its result.
+    /// Ends a function that decodes blocks, and takes its result.
     Decoded,
 }
 
-/// What a clipped access does.
+/// Where a clipped access takes its elements from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// It reads elements.
+    /// It reads them from memory.
     Elements,
-    /// It reads blocks of `len` elements, through this entry of
-    /// [`Kernel::tasks`](crate::ir::Kernel::tasks).
-    #[allow(missing_docs)]
-    Blocks { decoder: u32, len: u32 },
-    /// It writes.
+    /// It reads blocks from memory, and decodes each element from its block.
+    Blocks {
+        /// The function that decodes, as an index into [`Kernel::tasks`](crate::ir::Kernel::tasks).
+        decoder: u32,
+        /// The number of elements in a block.
+        len: u32,
+    },
+    /// It takes them from its last operand, and writes them to memory.
     Operand,
 }
 

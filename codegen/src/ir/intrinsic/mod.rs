@@ -1,7 +1,8 @@
 //! The operations that the passes need not understand, a file for each family.
 //!
-//! A pass sees a [`Call`]'s operands, its one access to memory, its [`Effect`] and whether it is a
-//! collective.
+//! A pass sees only a [`Call`]'s operands, its one access to memory, its [`Effect`] and whether it
+//! is a collective. A family states those by implementing [`Family`], so a new operation needs no
+//! change to the passes or to the verifier.
 
 mod atomic;
 mod fpga;
@@ -29,23 +30,33 @@ use super::{Access, Op, Scope, Type, Value};
 
 /// Which operation a [`Call`] is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Intrinsic {
+    /// The address of a buffer.
     Address(Address),
+    /// One instruction of the catalog, on scalars.
     Instruction(Instruction),
+    /// An operation on an FPGA's pipe or task sequence.
     Fpga(Fpga),
+    /// An atomic access.
     Atomic(Atomic),
+    /// A fence, or half of a barrier.
     Sync(Sync),
+    /// An operation among the lanes of a subgroup.
     Group(Group),
+    /// A way of moving data that only the Kernel dialect has.
     Transfer(Transfer),
+    /// An operation on an image.
     Image(Image),
+    /// An operation on a matrix.
     Matrix(Cooperative),
+    /// An FPGA's arithmetic on numbers of any width.
     Number(Box<Number>),
+    /// An instruction that the user has spelt out.
     Raw(Box<Raw>),
 }
 
 impl Intrinsic {
-    /// What the passes and the verifier ask.
+    /// The operation, as the passes and the verifier see it.
     pub fn family(&self) -> &dyn Family {
         match self {
             Self::Address(op) => op,
@@ -77,9 +88,10 @@ impl Intrinsic {
 pub enum Effect {
     /// The result follows from the operands, so it may be shared, moved or dropped.
     Pure,
-    /// It stays in its place, but goes if its result is not needed.
+    /// The result depends on memory, variables or other lanes. The operation must stay where it is,
+    /// but may be dropped if nothing uses it.
     Reads,
-    /// It stays.
+    /// The operation does more than give a result, so it must stay.
     Writes,
 }
 
@@ -103,12 +115,14 @@ pub trait Family: Debug {
 }
 
 /// An operation and its operands. In a poisoned invocation the access is guarded, and the operands
-/// may be junk.
+/// may be garbage.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Call {
+    /// Which operation it is.
     pub intrinsic: Intrinsic,
+    /// The memory that it touches.
     pub access: Option<Access>,
+    /// Its other operands, in the order that the operation states.
     pub operands: Vec<Value>,
 }
 

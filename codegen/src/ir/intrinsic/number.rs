@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 use super::{Effect, Family};
 use crate::{catalog::Row, ir::Type};
 
-/// A row's instruction on codes, each in the low bits of an `I64`. The result is one too, or a
-/// `Bool`.
+/// An instruction of the catalog on such numbers. The bits of each are the low bits of an `I64`.
+/// The result is a number too, or a `Bool`.
 #[derive(Clone, Debug)]
 pub struct Number {
     /// Where the opcode comes from.
@@ -20,6 +20,7 @@ pub struct Number {
 }
 
 impl Number {
+    /// What equality and hashing go by. A row is known by its name.
     fn key(&self) -> impl Hash + Eq + '_ {
         (self.row.rust, &self.operands, self.width, self.part)
     }

@@ -3,14 +3,16 @@
 use super::{Effect, Family};
 use crate::ir::Type;
 
-/// Nothing is known of what it does.
+/// An instruction given by its opcode. Nothing is known of what it does, so passes leave it alone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Raw {
+    /// The opcode, or the instruction's number in `set`.
     pub opcode: u32,
+    /// A capability that the module must declare for it.
     pub capability: Option<u32>,
-    /// The extended set that the opcode is of.
+    /// The set of extended instructions that it belongs to.
     pub set: Option<String>,
+    /// An extension that the module must declare for it.
     pub extension: Option<String>,
     /// For each operand, its word, or `None` for the call's next value.
     pub literals: Vec<Option<u32>>,
@@ -22,6 +24,7 @@ impl Family for Raw {
     }
 
     fn accepts(&self, operands: &[Type], _: Option<Type>, has_access: bool) -> bool {
-        operands.len() == self.literals.iter().filter(|word| word.is_none()).count() && !has_access
+        let values = self.literals.iter().filter(|word| word.is_none()).count();
+        operands.len() == values && !has_access
     }
 }

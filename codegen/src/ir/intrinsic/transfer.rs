@@ -5,26 +5,28 @@ use super::{Effect, Family};
 use crate::ir::{Scope, Type};
 
 /// A shuffle, a block access, an asynchronous copy or a prefetch.
+///
+/// Unlike [`Op::Shuffle`](crate::ir::Op::Shuffle), these shuffles may name any lane. One that is
+/// not active gives an unspecified value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transfer {
-    /// An `I32`, and the lane to take it from. A bad lane gives an unspecified value, like in the
-    /// next three.
+    /// Takes an `I32`, and the lane to read it from.
     Shuffle,
-    /// An `I32`, and a mask.
+    /// Takes an `I32`, and a mask of the bits in which the lane to read differs from this one.
     ShuffleXor,
-    /// The previous and the current `I32`, and a distance.
+    /// Takes the previous and the current `I32`, and a distance.
     ShuffleUp,
-    /// The current and the next `I32`, and a distance.
+    /// Takes the current and the next `I32`, and a distance.
     ShuffleDown,
-    /// One integer for each lane, from consecutive places that start at the access.
+    /// Reads one integer for each lane, from consecutive places that start at the access.
     BlockLoad,
-    /// The converse.
+    /// Writes one integer for each lane, to consecutive places that start at the access.
     BlockStore,
     /// Gives an `I32` that stands for the workgroup memory of the next `Copy`, whose elements have
-    /// this type.
+    /// this type. A copy touches two regions, and a call can name only one.
     Stage(Type),
-    /// Takes a stage, an `I64` count and an `I64` stride in the buffer, and gives an `I32` that
-    /// stands for an event.
+    /// Starts a copy. It takes the result of a `Stage`, an `I64` count and an `I64` stride in the
+    /// buffer, and gives an `I32` that stands for an event.
     Copy {
         /// The type of an element.
         element: Type,
@@ -33,7 +35,7 @@ pub enum Transfer {
     },
     /// Waits for an event.
     Await,
-    /// Takes an `I64` number of bytes.
+    /// Hints that memory will be read. It takes an `I64` number of bytes.
     Prefetch,
 }
 
@@ -68,14 +70,11 @@ impl Family for Transfer {
     }
 
     fn writes_access(&self) -> bool {
-        matches!(
-            self,
-            Self::BlockStore
-                | Self::Copy {
-                    to_buffer: true,
-                    ..
-                }
-        )
+        match *self {
+            Self::BlockStore => true,
+            Self::Copy { to_buffer, .. } => to_buffer,
+            _ => false,
+        }
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
