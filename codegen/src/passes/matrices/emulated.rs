@@ -1,29 +1,53 @@
-//! Matrices as scalars spread over the lanes of a subgroup, multiplied through shuffles.
+//! Matrices as scalars spread over the invocations that hold them.
 //!
-//! Elements are numbered column by column in an A matrix, and row by row in the others. Element `e`
-//! is register `e / lanes` of lane `e % lanes`. Lines are padded to divide the subgroup's width or
-//! to be a multiple of it. Then, in each step of a product, all lanes want the same register of the
-//! others, which is all that a shuffle can give. A workgroup's matrix has no such padding, and is
-//! multiplied through workgroup memory.
+//! Each part is one scalar in every lane, and is called a *register*. Elements are numbered column
+//! by column in a left factor, and row by row in the others. Element `e` is register `e / lanes` of
+//! lane `e % lanes`.
+//!
+//! A subgroup multiplies through shuffles. In a shuffle every lane offers the same register, so in
+//! each step of the product all lanes must want the same register of the others. That holds if a
+//! line either divides the subgroup's width or is a multiple of it, and lines are padded to make it
+//! so. On 8 lanes, a 3×3 accumulator has lines of 4, and lies like this:
+//!
+//! | Lane | 0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 |
+//! |---|---|---|---|---|---|---|---|---|
+//! | Register 0 | 0,0 | 0,1 | 0,2 | padding | 1,0 | 1,1 | 1,2 | padding |
+//! | Register 1 | 2,0 | 2,1 | 2,2 | padding | padding | padding | padding | padding |
+//!
+//! A workgroup has no shuffles. Its lines are not padded, and it multiplies through workgroup
+//! memory.
 
-use super::{Legalise, Parts, holder};
+use rustc_hash::FxHashMap;
+
+use super::{
+    Coordinates, Legalise, Operand, Parts, holder,
+    memory::{Space, element},
+};
 use crate::{
-    build::Val,
+    build::{Builder, Val},
     ir::{
-        Access, Binary, Builtin, Component, Convert, Layout, MatrixType, Op, Role, Scope, Tile,
-        Type,
+        Builtin, Component, Convert, Layout, MatrixType, Op, Role, Scope, Tile, Type, Value, Var,
     },
 };
 
-/// How one matrix lies across the lanes.
+/// How one matrix lies across its holders.
 pub struct Spread {
+    /// The order in which its elements are numbered.
     order: Layout,
-    /// The padded length of a line.
+    /// The length of a line, with its padding.
     pitch: u32,
     pub registers: u32,
 }
 
-/// Elements are held at full width, already rounded to their own type.
+/// What one register holds in this invocation.
+pub struct Contents<'b> {
+    /// Where the element lies. For padding, this is some element of the matrix all the same.
+    pub at: Coordinates<'b>,
+    /// False for padding.
+    is_element: Val<'b>,
+}
+
+/// A register holds its element at full width, already rounded to the element's own type.
 pub fn register_type(component: Component) -> Type {
     if component.is_float() {
         Type::F32
@@ -32,26 +56,51 @@ pub fn register_type(component: Component) -> Type {
     }
 }
 
+/// Registers.
 impl<'b> Legalise<'_, 'b> {
     pub fn spread(&self, matrix: MatrixType) -> Spread {
-        let order = if matrix.role == Role::A {
-            Layout::ColumnMajor
-        } else {
-            Layout::RowMajor
+        let order = match matrix.role {
+            Role::A => Layout::ColumnMajor,
+            Role::B | Role::Accumulator => Layout::RowMajor,
         };
         let (lines, len) = matrix.lines(order);
-        let padded = len
-            .next_power_of_two()
-            .min(len.next_multiple_of(self.lanes));
-        let pitch = if matrix.scope == Scope::Subgroup {
-            padded
-        } else {
-            len
+        let pitch = match matrix.scope {
+            Scope::Subgroup if len <= self.lanes => len.next_power_of_two(),
+            Scope::Subgroup => len.next_multiple_of(self.lanes),
+            Scope::Workgroup => len,
         };
         Spread {
             order,
             pitch,
             registers: (lines * pitch).div_ceil(self.holders(matrix)),
+        }
+    }
+
+    pub fn is_padded(&self, matrix: MatrixType) -> bool {
+        self.spread(matrix).registers * self.holders(matrix) != matrix.elements()
+    }
+
+    pub fn contents(&self, matrix: MatrixType, register: u32) -> Contents<'b> {
+        let spread = self.spread(matrix);
+        let pitch = u64::from(spread.pitch);
+        let own = holder(self.b, matrix);
+        let first = u64::from(register * self.holders(matrix));
+        let (line, position) = match matrix.scope {
+            // Thanks to the padding, `own + first` never carries into the next line. So the terms
+            // can be divided apart, which lets all registers share the division.
+            Scope::Subgroup => (own / pitch + first / pitch, own % pitch + first % pitch),
+            Scope::Workgroup => ((own + first) / pitch, (own + first) % pitch),
+        };
+
+        let (lines, len) = matrix.lines(spread.order);
+        let is_element = line.ult(u64::from(lines)) & position.ult(u64::from(len));
+        let line = line.umin(u64::from(lines - 1));
+        let position = position.umin(u64::from(len - 1));
+        // For these two layouts the map from rows and columns to lines is its own inverse.
+        let [row, column] = matrix.place(spread.order, [line, position]);
+        Contents {
+            at: Coordinates { row, column },
+            is_element,
         }
     }
 
@@ -64,144 +113,93 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     pub fn to_element(&self, register: Val<'b>, component: Component) -> Val<'b> {
-        if component.bytes() == 1 {
-            register.resize(Type::I8)
-        } else {
-            register.narrow_float(component, &self.target.features)
+        match component {
+            Component::I8 | Component::U8 => register.resize(Type::I8),
+            _ => register.narrow_float(component, &self.target.features),
         }
     }
 
+    /// Rounds a register to the nearest value that an element can have.
     pub fn round(&self, register: Val<'b>, component: Component) -> Val<'b> {
         self.to_register(self.to_element(register, component), component)
     }
+}
 
-    pub fn is_padded(&self, matrix: MatrixType) -> bool {
-        self.spread(matrix).registers * self.holders(matrix) != matrix.elements()
-    }
-
-    /// The row and the column of this invocation's register, and whether it is an element and not
-    /// padding.
-    pub fn place(&self, matrix: MatrixType, register: u32) -> ([Val<'b>; 2], Val<'b>) {
-        let Spread { order, pitch, .. } = self.spread(matrix);
-        let own = holder(self.copy.builder, matrix);
-        let (lines, len) = matrix.lines(order);
-        let first = register * self.holders(matrix);
-        // In a subgroup no sum of the two terms carries into the next line, so the constant one can
-        // stay outermost.
-        let (own, first) = if matrix.scope == Scope::Subgroup {
-            (own, first)
-        } else {
-            (own + u64::from(first), 0)
-        };
-        let line = own / u64::from(pitch) + u64::from(first / pitch);
-        let position = own % u64::from(pitch) + u64::from(first % pitch);
-        let is_element = line.ult(u64::from(lines)) & position.ult(u64::from(len));
-        (
-            matrix.place(
-                order,
-                [
-                    line.umin(u64::from(lines - 1)),
-                    position.umin(u64::from(len - 1)),
-                ],
-            ),
-            is_element,
-        )
-    }
-
-    fn locate(&self, tile: Tile, matrix: MatrixType, register: u32) -> (Access, Val<'b>) {
-        let (at, is_element) = self.place(matrix, register);
-        (self.element(tile, matrix, at), is_element)
-    }
-
+/// Loads and stores.
+impl<'b> Legalise<'_, 'b> {
     pub fn load_emulated(&self, tile: Tile, matrix: MatrixType) -> Parts<'b> {
-        let b = self.copy.builder;
+        let b = self.b;
         let ty = Type::of(matrix.component);
-        let registers = self.spread(matrix).registers;
-        let is_padded = self.is_padded(matrix);
-        let load = |register| {
-            let (access, is_element) = self.locate(tile, matrix, register);
-            if !is_padded {
-                return b.op(ty, Op::Load(access));
-            }
-            // A lane that read another's element as its padding would race with a store to the same
-            // tile.
-            let element = b.local(b.constant(ty, 0));
-            b.when(is_element, || element.set(b.op(ty, Op::Load(access))));
-            element.get()
-        };
-        (0..registers)
-            .map(|register| self.to_register(load(register), matrix.component))
-            .collect()
+        let mut registers = Vec::new();
+        for register in 0..self.spread(matrix).registers {
+            let contents = self.contents(matrix, register);
+            let load = Op::Load(element(tile, matrix, contents.at));
+            let loaded = if self.is_padded(matrix) {
+                // A lane that read another's element as its padding would race with a later store
+                // of the same matrix.
+                let loaded = b.local(b.constant(ty, 0));
+                b.when(contents.is_element, || loaded.set(b.op(ty, load)));
+                loaded.get()
+            } else {
+                b.op(ty, load)
+            };
+            registers.push(self.to_register(loaded, matrix.component));
+        }
+        registers
     }
 
-    pub fn store_emulated(&self, tile: Tile, matrix: MatrixType, parts: Parts<'b>) {
-        let b = self.copy.builder;
-        for (part, register) in parts.into_iter().zip(0..) {
-            let (access, is_element) = self.locate(tile, matrix, register);
-            b.when(is_element, || {
-                b.effect(Op::Store(
-                    access,
-                    self.to_element(part, matrix.component).id,
-                ))
+    pub fn store_emulated(&self, tile: Tile, matrix: MatrixType, registers: &[Val<'b>]) {
+        let b = self.b;
+        for (&value, register) in registers.iter().zip(0..) {
+            let contents = self.contents(matrix, register);
+            let access = element(tile, matrix, contents.at);
+            b.when(contents.is_element, || {
+                let stored = self.to_element(value, matrix.component);
+                b.effect(Op::Store(access, stored.id));
             });
         }
     }
+}
 
-    pub fn multiply_emulated(
+/// Products. Step `k` adds the product of column `k` of the left factor and row `k` of the right.
+impl<'b> Legalise<'_, 'b> {
+    /// The product of a subgroup's matrices.
+    pub fn multiply_by_shuffles(
         &self,
-        operands: [Parts<'b>; 3],
-        left: MatrixType,
-        result: MatrixType,
+        left: Operand<'b>,
+        right: Operand<'b>,
+        sums: Operand<'b>,
     ) -> Parts<'b> {
-        let b = self.copy.builder;
-        let lanes = u64::from(self.lanes);
+        let b = self.b;
+        let result = sums.form.matrix;
         let ty = register_type(result.component);
-        let registers = operands[2].len() as u32;
-        let [a, x, sums] = operands.map(|parts| {
-            let var = b.var(ty, parts.len() as u32);
-            parts
-                .into_iter()
-                .zip(0..)
-                .for_each(|(part, index)| b.set(var, b.u32(index), part));
-            var
-        });
-        let height = u64::from(self.spread(left).pitch);
+        let lanes = u64::from(self.lanes);
+        let height = u64::from(self.spread(left.form.matrix).pitch);
         let width = u64::from(self.spread(result).pitch);
-        let lane = self.builtin(Builtin::Lane);
-        b.count(b.u32(0), b.u32(left.columns.into()), 1, |k| {
-            let mut fetched = Vec::new();
-            // The element of `var` whose number is `shared` in every lane plus `own` in this one.
-            let mut fetch = |var, shared: Val<'b>, own: Option<Val<'b>>| {
-                if let Some(&(_, value)) = fetched.iter().find(|(key, _)| *key == (var, shared.id))
-                {
-                    return value;
-                }
-                let value = b.get(var, shared / lanes);
-                let value = own.map_or(value, |own| {
-                    b.op(
-                        ty,
-                        Op::Shuffle {
-                            value: value.id,
-                            lane: ((shared + own) % lanes).id,
-                        },
-                    )
-                });
-                fetched.push(((var, shared.id), value));
-                value
+        let depth = u32::from(left.form.matrix.columns);
+        let registers = sums.parts.len() as u32;
+
+        // The steps are a loop, which needs the registers in arrays to index them.
+        let left = array_of(b, ty, &left.parts);
+        let right = array_of(b, ty, &right.parts);
+        let sums = array_of(b, ty, &sums.parts);
+        let lane = b.op(Type::I32, Op::Builtin(Builtin::Lane));
+        b.count(b.u32(0), b.u32(depth), 1, |k| {
+            let mut fetcher = Fetcher {
+                lanes,
+                fetched: FxHashMap::default(),
             };
             for register in 0..registers {
+                // This lane's sum is in row `first / width + lane / width`, and in column
+                // `first % width + lane % width`.
                 let first = u64::from(register) * lanes;
-                let from_left = fetch(a, k * height + first / width, Some(lane / width));
-                let from_right = fetch(
-                    x,
-                    k * width + first % width,
-                    (width < lanes).then(|| lane % width),
-                );
-                b.set(
-                    sums,
-                    b.u32(register),
-                    self.add_product(from_left, from_right, b.get(sums, b.u32(register))),
-                );
+                let x = fetcher.fetch(left, k * height + first / width, Some(lane / width));
+                let in_right = k * width + first % width;
+                // Where a row fills the subgroup, each lane has the element that it needs.
+                let lane_in_row = (width < lanes).then(|| lane % width);
+                let y = fetcher.fetch(right, in_right, lane_in_row);
+                let sum = b.get(sums, b.u32(register));
+                b.set(sums, b.u32(register), add_product(x, y, sum));
             }
         });
         (0..registers)
@@ -209,36 +207,30 @@ impl<'b> Legalise<'_, 'b> {
             .collect()
     }
 
-    /// The product of a workgroup's matrices, whose factors go through workgroup memory.
+    /// The product of a workgroup's matrices.
     pub fn multiply_in_memory(
         &self,
-        [a, x, sums]: [Parts<'b>; 3],
-        [left, right, result]: [MatrixType; 3],
+        left: Operand<'b>,
+        right: Operand<'b>,
+        sums: Operand<'b>,
     ) -> Parts<'b> {
-        let b = self.copy.builder;
-        let tiles = [
-            self.scratch(left, Layout::RowMajor, 0),
-            self.scratch(right, Layout::RowMajor, 1),
-        ];
-        self.store_emulated(tiles[0], left, a);
-        self.store_emulated(tiles[1], right, x);
+        let b = self.b;
+        let left_type = left.form.matrix;
+        let right_type = right.form.matrix;
+        let result = sums.form.matrix;
+        let left_tile = self.scratch(left_type, Layout::RowMajor, Space::First);
+        let right_tile = self.scratch(right_type, Layout::RowMajor, Space::Second);
+        self.store_emulated(left_tile, left_type, &left.parts);
+        self.store_emulated(right_tile, right_type, &right.parts);
         b.effect(Op::Barrier(Scope::Workgroup));
-        let sums: Vec<_> = sums.into_iter().map(|sum| b.local(sum)).collect();
-        b.count(b.u32(0), b.u32(left.columns.into()), 1, |k| {
+
+        let sums: Vec<_> = sums.parts.iter().map(|&sum| b.local(sum)).collect();
+        b.count(b.u32(0), b.u32(left_type.columns.into()), 1, |k| {
             for (sum, register) in sums.iter().zip(0..) {
-                let [row, column] = self.place(result, register).0;
-                let [a, x] = [(tiles[0], left, [row, k]), (tiles[1], right, [k, column])].map(
-                    |(tile, matrix, at)| {
-                        self.to_register(
-                            b.op(
-                                Type::of(matrix.component),
-                                Op::Load(self.element(tile, matrix, at)),
-                            ),
-                            matrix.component,
-                        )
-                    },
-                );
-                sum.set(self.add_product(a, x, sum.get()));
+                let at = self.contents(result, register).at;
+                let x = self.load_register(left_tile, left_type, Coordinates { column: k, ..at });
+                let y = self.load_register(right_tile, right_type, Coordinates { row: k, ..at });
+                sum.set(add_product(x, y, sum.get()));
             }
         });
         sums.iter()
@@ -246,13 +238,50 @@ impl<'b> Legalise<'_, 'b> {
             .collect()
     }
 
-    fn add_product(&self, left: Val<'b>, right: Val<'b>, sum: Val<'b>) -> Val<'b> {
-        match sum.ty() {
-            Type::F32 => self
-                .copy
-                .builder
-                .op(Type::F32, Op::MulAdd([left.id, right.id, sum.id])),
-            _ => left.binary(Binary::Mul, right) + sum,
-        }
+    fn load_register(&self, tile: Tile, matrix: MatrixType, at: Coordinates<'b>) -> Val<'b> {
+        let load = Op::Load(element(tile, matrix, at));
+        let loaded = self.b.op(Type::of(matrix.component), load);
+        self.to_register(loaded, matrix.component)
+    }
+}
+
+fn array_of<'b>(b: &'b Builder, ty: Type, registers: &[Val<'b>]) -> Var {
+    let array = b.var(ty, registers.len() as u32);
+    for (&register, index) in registers.iter().zip(0..) {
+        b.set(array, b.u32(index), register);
+    }
+    array
+}
+
+/// Gets the elements of the factors for one step of a product.
+struct Fetcher<'b> {
+    lanes: u64,
+    /// What has been fetched, by array and base. The builder does not share shuffles by itself.
+    fetched: FxHashMap<(Var, Value), Val<'b>>,
+}
+
+impl<'b> Fetcher<'b> {
+    /// Element `base + own` of the matrix in `array`, where `base` is the same in all lanes. With
+    /// no `own`, it is this lane's element of the register that holds `base`.
+    fn fetch(&mut self, array: Var, base: Val<'b>, own: Option<Val<'b>>) -> Val<'b> {
+        let b = base.builder;
+        *self.fetched.entry((array, base.id)).or_insert_with(|| {
+            let register = b.get(array, base / self.lanes);
+            let Some(own) = own else {
+                return register;
+            };
+            let shuffle = Op::Shuffle {
+                value: register.id,
+                lane: ((base + own) % self.lanes).id,
+            };
+            b.op(register.ty(), shuffle)
+        })
+    }
+}
+
+fn add_product<'b>(x: Val<'b>, y: Val<'b>, sum: Val<'b>) -> Val<'b> {
+    match sum.ty() {
+        Type::F32 => sum.builder.op(Type::F32, Op::MulAdd([x.id, y.id, sum.id])),
+        _ => x * y + sum,
     }
 }

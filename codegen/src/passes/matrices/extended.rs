@@ -1,108 +1,160 @@
 //! The instructions beyond `SPV_KHR_cooperative_matrix`, part by part.
 //!
-//! The lowering chose each because it suits the form that a type has alone. In a class that has
-//! another form, the matrix changes form for the instruction.
+//! The lowering uses one only where it suits the form that a type has alone. If the type's class
+//! has settled on another form, the matrix changes form before and after the instruction.
 
-use super::{Form, Legalise, Parts, tiled::grid};
+use super::{Legalise, Operand, Parts, tiled::Grid};
 use crate::{
     build::Val,
     ir::{
-        Binary, Call, Layout, MatrixType, Type,
+        Binary, Call, Inst, Layout, MatrixType, Type,
         intrinsic::{Cooperative, Reduction},
     },
 };
 
+/// A clipped access starts with five scalars, of which the last two say where its window is.
+const WINDOW_OPERANDS: usize = 5;
+const WINDOW_LINE: usize = 3;
+const WINDOW_POSITION: usize = 4;
+
 impl<'b> Legalise<'_, 'b> {
-    /// Gives the parts of the result, if there is one.
-    pub fn extended(
-        &self,
-        op: Cooperative,
-        call: &Call,
-        operand: Option<Form>,
-        result: Option<Form>,
-    ) -> Parts<'b> {
-        let b = self.copy.builder;
-        let copy = self.copy;
-        let given = call
-            .operands
-            .last()
-            .zip(operand)
-            .map(|(&value, form)| self.reform(self.parts(value), form, self.alone(form)));
-        let given = given.unwrap_or_default();
-        let form = self.alone(result.or(operand).expect("it is on a matrix"));
-        let native = form.native.expect("the lowering has seen to that");
-        let ty = Type::Matrix(native);
-        let [down, across] = grid(form.matrix, native).map(|side| side as usize);
-        let of = |part: &Val<'b>| b.op(ty, op.call(None, [part.id]));
+    pub fn extended(&self, inst: &Inst, op: Cooperative, call: &Call) {
+        // An operation takes at most one matrix, as its last operand.
+        let last = call.operands.last().copied();
+        let operand = last.and_then(|value| self.form(value));
+        let mut given = Vec::new();
+        if let (Some(value), Some(operand)) = (last, operand) {
+            given = self.change_form(self.operand(value), self.form_alone(operand.matrix));
+        }
+
+        let result = inst.result.and_then(|value| self.form(value));
+        let subject = result.or(operand).expect("it takes or gives a matrix");
+        let form = self.form_alone(subject.matrix);
+        let native = form
+            .native
+            .expect("the lowering has seen that it is native");
+        let grid = Grid::new(form.matrix, native);
         let parts = match op {
-            Cooperative::Recast => given.iter().map(of).collect(),
-            Cooperative::Transpose => (0..down * across)
-                .map(|part| of(&given[part % across * down + part / across]))
+            Cooperative::Recast => given
+                .iter()
+                .map(|&part| self.on_part(op, part, grid))
                 .collect(),
+            Cooperative::Transpose => self.transpose(&given, grid),
             Cooperative::Reduce(reduction, is_of_columns) => {
-                let line = |part: usize| {
-                    if is_of_columns {
-                        part % across
-                    } else {
-                        part / across
-                    }
-                };
-                let reduce = |own: usize| {
-                    let parts = given
-                        .iter()
-                        .enumerate()
-                        .filter(|&(part, _)| line(part) == line(own));
-                    let all = parts
-                        .map(|(_, &part)| part)
-                        .reduce(|x, y| self.combine(reduction, [x, y], native));
-                    of(&all.expect("a line has a part"))
-                };
-                (0..down * across).map(reduce).collect()
+                self.reduce(reduction, is_of_columns, &given, grid)
             }
-            _ => {
-                let layout = if let Cooperative::Clipped(_, layout, _) = op {
-                    layout
-                } else {
-                    Layout::RowMajor
-                };
-                let each = |part: usize| {
-                    let corner = [
-                        part / across * usize::from(native.rows),
-                        part % across * usize::from(native.columns),
-                    ];
-                    let step = native.place(layout, corner.map(|at| b.u32(at as u32)));
-                    let mut operands: Vec<_> =
-                        call.operands[..5].iter().map(|&it| copy.val(it)).collect();
-                    (operands[3], operands[4]) = (operands[3] + step[0], operands[4] + step[1]);
-                    let operands = operands.iter().chain(given.get(part)).map(|it| it.id);
-                    let op = op.call(call.access.map(|access| copy.access(access)), operands);
-                    if result.is_none() {
-                        b.effect(op);
-                        return None;
-                    }
-                    Some(b.op(ty, op))
-                };
-                (0..down * across).filter_map(each).collect()
-            }
+            _ => self.clipped(op, call, &given, grid),
         };
-        result.map_or(Vec::new(), |result| self.reform(parts, form, result))
+        if let Some(result) = result {
+            self.define(inst, self.change_form(Operand { form, parts }, result));
+        }
     }
 
-    fn combine(&self, reduction: Reduction, parts: [Val<'b>; 2], native: MatrixType) -> Val<'b> {
-        let [left, right] = parts.map(|part| self.elements_of(part, native));
-        let each = |(x, y): (Val<'b>, Val<'b>)| match reduction {
-            Reduction::FMin => x.float_extreme(true, y),
-            Reduction::FMax => x.float_extreme(false, y),
-            Reduction::FAdd => x.binary(Binary::FAdd, y),
-            Reduction::UMin => x.binary(Binary::UMin, y),
-            Reduction::UMax => x.binary(Binary::UMax, y),
-            Reduction::SMin => x.binary(Binary::SMin, y),
-            Reduction::SMax => x.binary(Binary::SMax, y),
-            _ => x + y,
-        };
-        self.part_of(
-            &left.into_iter().zip(right).map(each).collect::<Vec<_>>(),
-            native,
-        )
+    /// Applies `op` to one part, and gives a part of `grid`.
+    fn on_part(&self, op: Cooperative, part: Val<'b>, grid: Grid) -> Val<'b> {
+        self.b
+            .op(Type::Matrix(grid.native), op.call(None, [part.id]))
     }
+
+    /// Transposes the grid, and each part in it. `grid` is that of the result.
+    fn transpose(&self, given: &[Val<'b>], grid: Grid) -> Parts<'b> {
+        let mut parts = Vec::new();
+        for row in 0..grid.down {
+            for column in 0..grid.across {
+                let mirrored = given[(column * grid.down + row) as usize];
+                parts.push(self.on_part(Cooperative::Transpose, mirrored, grid));
+            }
+        }
+        parts
+    }
+
+    /// Combines the parts along each row or column of the grid, and then reduces inside the one
+    /// part that is left. Parts of one line get the same result, which the builder shares.
+    fn reduce(
+        &self,
+        reduction: Reduction,
+        is_of_columns: bool,
+        given: &[Val<'b>],
+        grid: Grid,
+    ) -> Parts<'b> {
+        let op = Cooperative::Reduce(reduction, is_of_columns);
+        let across = grid.across as usize;
+        let line_of = |part: usize| {
+            if is_of_columns {
+                part % across
+            } else {
+                part / across
+            }
+        };
+        let mut parts = Vec::new();
+        for own in 0..given.len() {
+            let combined = (0..given.len())
+                .filter(|&part| line_of(part) == line_of(own))
+                .map(|part| given[part])
+                .reduce(|x, y| self.combine_parts(reduction, x, y, grid.native))
+                .expect("a part is in its own line");
+            parts.push(self.on_part(op, combined, grid));
+        }
+        parts
+    }
+
+    fn combine_parts(
+        &self,
+        reduction: Reduction,
+        left: Val<'b>,
+        right: Val<'b>,
+        native: MatrixType,
+    ) -> Val<'b> {
+        let left = self.elements_of(left, native);
+        let right = self.elements_of(right, native);
+        let pairs = left.into_iter().zip(right);
+        let combined: Vec<_> = pairs.map(|(x, y)| combine(reduction, x, y)).collect();
+        self.part_of(&combined, native)
+    }
+
+    /// Repeats a clipped access or fill for each part, with the window moved to that part. `given`
+    /// holds the parts to write, and is empty unless this is a write.
+    fn clipped(&self, op: Cooperative, call: &Call, given: &[Val<'b>], grid: Grid) -> Parts<'b> {
+        let b = self.b;
+        let layout = match op {
+            Cooperative::Clipped(_, layout, _) => layout,
+            _ => Layout::RowMajor,
+        };
+        let access = call.access.map(|access| self.copy.access(access));
+        let mut parts = Vec::new();
+        for (index, corner) in grid.corners().enumerate() {
+            let corner = [b.u32(corner.row), b.u32(corner.column)];
+            let [line, position] = grid.native.place(layout, corner);
+            let window = call.operands[..WINDOW_OPERANDS].iter();
+            let mut window: Vec<_> = window.map(|&old| self.copy.val(old)).collect();
+            window[WINDOW_LINE] = window[WINDOW_LINE] + line;
+            window[WINDOW_POSITION] = window[WINDOW_POSITION] + position;
+
+            let window = window.iter().map(|operand| operand.id);
+            match given.get(index) {
+                Some(written) => b.effect(op.call(access, window.chain([written.id]))),
+                None => parts.push(b.op(Type::Matrix(grid.native), op.call(access, window))),
+            }
+        }
+        parts
+    }
+}
+
+fn combine<'b>(reduction: Reduction, x: Val<'b>, y: Val<'b>) -> Val<'b> {
+    let op = match reduction {
+        Reduction::FMin => return x.float_extreme(true, y),
+        Reduction::FMax => return x.float_extreme(false, y),
+        Reduction::Add => Binary::Add,
+        Reduction::Mul => Binary::Mul,
+        Reduction::UMin => Binary::UMin,
+        Reduction::UMax => Binary::UMax,
+        Reduction::SMin => Binary::SMin,
+        Reduction::SMax => Binary::SMax,
+        Reduction::And => Binary::And,
+        Reduction::Or => Binary::Or,
+        Reduction::Xor => Binary::Xor,
+        Reduction::FAdd => Binary::FAdd,
+        Reduction::FMul => Binary::FMul,
+    };
+    x.binary(op, y)
 }

@@ -1,36 +1,71 @@
 //! Rewrites matrices into what the target has.
 //!
-//! Each matrix becomes a list of *parts*. Where its shape is a multiple of one that the target
-//! lists, those are native matrices (`tiled`). Otherwise they are the scalars that each lane holds
-//! (`emulated`). Types that meet in an operation must agree, so the choice is made for each such
-//! class of types (`choose`). A type and that choice are a *form*.
+//! A kernel may use a matrix of any size, and a device lists only a few. So each matrix becomes a
+//! list of *parts*:
+//!
+//! - Where its size is a multiple of a listed one, the parts are a grid of native matrices
+//!   ([`tiled`]). If it is listed itself, the grid has one part.
+//! - Otherwise the parts are the scalars that each lane holds, and the lanes do the arithmetic
+//!   ([`emulated`]).
+//!
+//! Types that meet in an operation must agree on this, so the choice is made for each class of such
+//! types ([`choose`]). A type together with that choice is a [`Form`]. Before, on a target that
+//! lists 16×16:
+//!
+//! ```text
+//! %0: accumulator<f32, 32x16> = matrix.load p0[0] align 16 rowmajor(64)
+//! matrix.store p2[0] align 16 rowmajor(64), %0
+//! ```
+//!
+//! After:
+//!
+//! ```text
+//! %0: accumulator<f32, 16x16> = matrix.load p0[0] align 16 rowmajor(64)
+//! %1: accumulator<f32, 16x16> = matrix.load p0[1024] align 16 rowmajor(64)
+//! matrix.store p2[0] align 16 rowmajor(64), %0
+//! matrix.store p2[1024] align 16 rowmajor(64), %1
+//! ```
+//!
+//! It needs the alignments that `ranges` proves, since an unaligned native matrix has to pass
+//! through workgroup memory. It adds barriers and shuffles, so it must run before `faults`. It
+//! leaves only native types, and notes what it had to emulate in [`Kernel::emulated`].
 
 mod choose;
 mod emulated;
 mod extended;
-mod scratch;
+mod fragments;
+mod listed;
+pub(super) mod memory;
 mod shares;
+#[cfg(test)]
+mod tests;
 mod tiled;
 
 use std::cell::RefCell;
 
 use choose::Plan;
-pub use choose::{accumulates, alone};
+pub use choose::alone;
+pub use listed::held;
+use memory::{ScratchKey, copy_tile};
 use rustc_hash::FxHashMap;
+use shares::Opened;
 use spirl_targets::Target;
+use tiled::Grid;
 
 use crate::{
     MatrixPath,
     build::{Builder, Rebuild, Val, rebuild},
-    catalog::matrix as rows,
+    catalog::{Row, matrix as rows},
     ir::{
-        Builtin, Call, Convert, Inst, Intrinsic, Kernel, Location, MatrixType, Op, Root, Scope,
-        Tile, Type, Value, Var, intrinsic::Cooperative,
+        Builtin, Call, Convert, Inst, Intrinsic, Kernel, MatrixType, Op, Root, Scope, Tile, Type,
+        Value, Var, intrinsic::Cooperative,
     },
 };
 
+/// The new values that stand for one matrix.
 type Parts<'b> = Vec<Val<'b>>;
 
+/// A type of matrix, and how it is held.
 #[derive(Clone, Copy, PartialEq)]
 struct Form {
     matrix: MatrixType,
@@ -38,91 +73,107 @@ struct Form {
     native: Option<MatrixType>,
 }
 
+/// A matrix of the old kernel, in terms of the new one.
+struct Operand<'b> {
+    form: Form,
+    parts: Parts<'b>,
+}
+
+/// Where an element lies in its matrix. Both are `I32`s.
+#[derive(Clone, Copy)]
+pub(super) struct Coordinates<'b> {
+    pub row: Val<'b>,
+    pub column: Val<'b>,
+}
+
 /// The number of invocations that hold a matrix.
 pub fn holders(kernel: &Kernel, matrix: MatrixType) -> u32 {
     match matrix.scope {
         Scope::Subgroup => kernel.subgroup_size.expect("a matrix pins the subgroups"),
-        Scope::Workgroup => kernel.workgroup.iter().product(),
+        Scope::Workgroup => kernel.invocations(),
     }
 }
 
-/// This invocation's number among them.
+/// This invocation's number among those that hold a matrix.
 pub fn holder(b: &Builder, matrix: MatrixType) -> Val<'_> {
     let builtin = |builtin| b.op(Type::I32, Op::Builtin(builtin));
-    let lanes = b.kernel().subgroup_size.unwrap_or(1);
     match matrix.scope {
         Scope::Subgroup => builtin(Builtin::Lane),
         Scope::Workgroup => {
+            let lanes = b.kernel().subgroup_size.unwrap_or(1);
             builtin(Builtin::SubgroupId) * u64::from(lanes) + builtin(Builtin::Lane)
         }
     }
 }
 
-/// Returns the slowest path that any matrix takes.
+/// Returns the slowest path that any matrix takes, or `None` if the kernel has no matrices.
 pub fn run(kernel: &mut Kernel, target: &Target) -> Option<MatrixPath> {
-    let plan = choose::choose(kernel, target);
+    let plan = Plan::new(kernel, target);
     let path = plan.path()?;
-    let opened = RefCell::default();
+    let mut opened = Vec::new();
     rebuild(kernel, |copy| {
-        let lanes = copy.old.subgroup_size.unwrap_or(target.subgroup_size);
-        let (parts, vars, scratch) = Default::default();
         let pass = Legalise {
             copy,
+            b: copy.builder,
             target,
-            plan: &plan,
-            lanes,
-            parts,
-            vars,
-            scratch,
-            opened: &opened,
+            plan,
+            lanes: copy.old.subgroup_size.unwrap_or(target.subgroup_size),
+            parts: RefCell::default(),
+            shares: RefCell::default(),
+            coordinates: RefCell::default(),
+            vars: RefCell::default(),
+            scratch: RefCell::default(),
+            opened: RefCell::default(),
         };
         copy.block(&copy.old.body, &|inst| pass.inst(inst));
+        opened = pass.opened.into_inner();
     });
-    for (native, at) in opened.into_inner() {
-        shares::check_length(
-            kernel,
-            native,
-            native.elements() / holders(kernel, native),
-            at,
-        );
+    for opened in opened {
+        opened.check_share_len(kernel);
     }
     Some(path)
 }
 
 struct Legalise<'a, 'b> {
     copy: &'a Rebuild<'b>,
+    b: &'b Builder,
     target: &'a Target,
-    plan: &'a Plan,
+    plan: Plan,
+    /// The width of a subgroup.
     lanes: u32,
+    /// What stands for each old matrix.
     parts: RefCell<FxHashMap<Value, Parts<'b>>>,
+    /// The elements that the invocation holds, for each result of [`Cooperative::Open`].
+    shares: RefCell<FxHashMap<Value, Vec<Val<'b>>>>,
+    /// Where those elements lie, for each result of [`Cooperative::Locate`].
+    coordinates: RefCell<FxHashMap<Value, Vec<Coordinates<'b>>>>,
+    /// The array of parts that stands for each old variable of matrices.
     vars: RefCell<FxHashMap<Var, Var>>,
-    /// The workgroup memory that tiles pass through, by their size, that of an element, the scope
-    /// and a number.
-    scratch: RefCell<FxHashMap<(u32, u32, Scope, u32), Root>>,
-    /// The native types whose elements are reached, and where that first happens.
-    opened: &'a RefCell<Vec<(MatrixType, Location)>>,
+    /// The workgroup memory that matrices pass through.
+    scratch: RefCell<FxHashMap<ScratchKey, Root>>,
+    /// The native types whose elements the kernel reaches.
+    opened: RefCell<Vec<Opened>>,
 }
 
+/// Forms and parts.
 impl<'b> Legalise<'_, 'b> {
-    fn matrix(&self, value: Value) -> Option<MatrixType> {
-        if let Type::Matrix(matrix) = self.copy.old.ty(value) {
-            Some(matrix)
-        } else {
-            None
-        }
-    }
-
+    /// The form of an old value, if it is a matrix.
     fn form(&self, value: Value) -> Option<Form> {
-        self.matrix(value).map(|matrix| Form {
-            matrix,
-            native: self.plan.native(matrix),
-        })
+        let matrix = self.copy.old.ty(value).matrix()?;
+        let native = self.plan.native(matrix);
+        Some(Form { matrix, native })
     }
 
-    fn alone(&self, Form { matrix, .. }: Form) -> Form {
-        Form {
-            matrix,
-            native: alone(self.copy.old, self.target, matrix),
+    /// The form that a type has where it meets no other.
+    fn form_alone(&self, matrix: MatrixType) -> Form {
+        let native = alone(self.copy.old, self.target, matrix);
+        Form { matrix, native }
+    }
+
+    fn operand(&self, value: Value) -> Operand<'b> {
+        Operand {
+            form: self.form(value).expect("the operand is a matrix"),
+            parts: self.parts.borrow()[&value].clone(),
         }
     }
 
@@ -130,168 +181,181 @@ impl<'b> Legalise<'_, 'b> {
         holders(self.copy.old, matrix)
     }
 
-    fn parts(&self, value: Value) -> Parts<'b> {
-        self.parts.borrow()[&value].clone()
-    }
-
-    /// The type and the number of a matrix's parts.
-    fn layout(&self, matrix: MatrixType) -> (Type, u32) {
-        match self.plan.native(matrix) {
-            Some(native) => (
-                Type::Matrix(native),
-                tiled::grid(matrix, native).iter().product(),
-            ),
-            None => (
-                emulated::register_type(matrix.component),
-                self.spread(matrix).registers,
-            ),
+    fn part_type(&self, form: Form) -> Type {
+        match form.native {
+            Some(native) => Type::Matrix(native),
+            None => emulated::register_type(form.matrix.component),
         }
     }
 
-    /// The variable that holds the parts of `var`, and the index of each part of its element
-    /// `index`.
-    fn elements(
-        &self,
-        var: Var,
-        index: Value,
-        matrix: MatrixType,
-    ) -> (Var, impl Iterator<Item = Val<'b>> + use<'b>) {
-        let (ty, count) = self.layout(matrix);
-        let len = self.copy.old.vars[var.index()].len;
-        let var = *self
-            .vars
-            .borrow_mut()
-            .entry(var)
-            .or_insert_with(|| self.copy.builder.var(ty, len * count));
-        let first = self.copy.val(index) * u64::from(count);
-        (var, (0..count.into()).map(move |part: u64| first + part))
+    fn part_count(&self, form: Form) -> u32 {
+        match form.native {
+            Some(native) => Grid::new(form.matrix, native).len(),
+            None => self.spread(form.matrix).registers,
+        }
     }
+}
 
-    fn builtin(&self, builtin: Builtin) -> Val<'b> {
-        self.copy.builder.op(Type::I32, Op::Builtin(builtin))
-    }
-
-    fn tile(&self, old: Tile) -> Tile {
-        Tile {
-            access: self.copy.access(old.access),
-            stride: self.copy.val(old.stride).id,
-            ..old
+/// Instructions.
+impl<'b> Legalise<'_, 'b> {
+    fn inst(&self, inst: &Inst) {
+        let result = inst.result.and_then(|value| self.form(value));
+        match inst.op {
+            Op::Intrinsic(ref call) if let Intrinsic::Matrix(op) = call.intrinsic => {
+                self.cooperative(inst, op, call);
+            }
+            Op::Set { var, index, value } if self.form(value).is_some() => {
+                self.set(var, index, self.operand(value));
+            }
+            Op::MatrixStore(tile, value) => {
+                self.store(copy_tile(self.copy, tile), self.operand(value));
+            }
+            _ if let Some(form) = result => self.define(inst, self.expression(&inst.op, form)),
+            _ => self.copy.copy(inst, &|inst| self.inst(inst)),
         }
     }
 
-    fn load(&self, tile: Tile, Form { matrix, native }: Form) -> Parts<'b> {
-        native.map_or_else(
-            || self.load_emulated(tile, matrix),
-            |native| self.load_tiled(tile, matrix, native),
-        )
+    fn define(&self, inst: &Inst, parts: Parts<'b>) {
+        if let Some(result) = inst.result {
+            self.parts.borrow_mut().insert(result, parts);
+        }
     }
 
-    fn store(&self, tile: Tile, Form { matrix, native }: Form, parts: Parts<'b>) {
-        match native {
-            Some(native) => self.store_tiled(tile, matrix, native, parts),
-            None => self.store_emulated(tile, matrix, parts),
+    /// The parts of the matrix that an operation gives.
+    fn expression(&self, op: &Op, form: Form) -> Parts<'b> {
+        match *op {
+            Op::Get { var, index } => self.get(var, index, form),
+            Op::MatrixSplat(value) => self.splat(self.copy.val(value), form),
+            Op::Convert(_, value) => self.convert(self.operand(value), form),
+            Op::MatrixLoad(tile) => self.load(copy_tile(self.copy, tile), form),
+            Op::MatrixMulAdd([left, right, sums]) => {
+                self.multiply(self.operand(left), self.operand(right), self.operand(sums))
+            }
+            _ => unreachable!("the verifier allows no {op:?} on matrices"),
         }
     }
 
     fn cooperative(&self, inst: &Inst, op: Cooperative, call: &Call) {
         let copy = self.copy;
-        let access = call.access.map(|access| self.copy.access(access));
-        let operand = call
-            .operands
-            .last()
-            .and_then(|&value| Some((value, self.form(value)?)));
-        let result = inst.result.and_then(|value| self.form(value));
-        let part = |value, index: u32| self.parts.borrow()[&value][index as usize];
-        let parts = match (op, operand, result, access) {
-            (Cooperative::Element(index), Some((opened, _)), ..) => {
-                return copy.define(inst, part(opened, index));
+        let result = || inst.result.expect("the operation has a result");
+        let result_form = || self.form(result()).expect("the operation gives a matrix");
+        let access = || copy.access(call.access.expect("the operation has an access"));
+        match op {
+            Cooperative::Open => {
+                let share = self.open(self.operand(call.operands[0]));
+                self.shares.borrow_mut().insert(result(), share);
             }
-            (Cooperative::Coordinate(index, is_column), Some((places, _)), ..) => {
-                return copy.define(inst, part(places, 2 * index + u32::from(is_column)));
+            Cooperative::Element(index) => {
+                copy.define(
+                    inst,
+                    self.shares.borrow()[&call.operands[0]][index as usize],
+                );
             }
-            (Cooperative::StoreFragments, Some((value, form)), _, Some(start)) => {
-                return self.store_fragments(start, self.parts(value), form);
+            Cooperative::Locate => {
+                let coordinates = self.locate(result_form());
+                self.coordinates.borrow_mut().insert(result(), coordinates);
             }
-            (Cooperative::LoadFragments, _, Some(form), Some(start)) => {
-                self.load_fragments(start, form)
+            Cooperative::Coordinate(index, is_column) => {
+                let at = self.coordinates.borrow()[&call.operands[0]][index as usize];
+                copy.define(inst, if is_column { at.column } else { at.row });
             }
-            (Cooperative::Open, Some((value, form)), ..) => self.open(self.parts(value), form),
-            (Cooperative::Locate, _, Some(form), _) => self.places(form),
-            (Cooperative::Build, _, Some(form), _) => {
-                self.build(call.operands.iter().map(|&it| copy.val(it)).collect(), form)
+            Cooperative::Build => {
+                let share: Vec<_> = call.operands.iter().map(|&old| copy.val(old)).collect();
+                self.define(inst, self.build(&share, result_form()));
             }
-            (_, None, None, _) => return copy.copy(inst, &|_| ()),
-            _ => self.extended(op, call, operand.map(|(_, form)| form), result),
-        };
-        self.parts
-            .borrow_mut()
-            .extend(inst.result.map(|result| (result, parts)));
+            Cooperative::LoadFragments => {
+                self.define(inst, self.load_fragments(access(), result_form()));
+            }
+            Cooperative::StoreFragments => {
+                self.store_fragments(access(), self.operand(call.operands[0]));
+            }
+            Cooperative::Recast
+            | Cooperative::Transpose
+            | Cooperative::Reduce(..)
+            | Cooperative::Clipped(..)
+            | Cooperative::FillClipped => self.extended(inst, op, call),
+            // These neither take nor give a matrix.
+            Cooperative::Prefetch(..) | Cooperative::Decoded => {
+                copy.replace(inst, copy.op(&inst.op));
+            }
+            Cooperative::Indices(_) | Cooperative::Length => {
+                unreachable!("only this pass makes {op:?}")
+            }
+        }
     }
 
-    fn inst(&self, inst: &Inst) {
-        let copy = self.copy;
-        let b = self.copy.builder;
-        let subject = match inst.op {
-            Op::Intrinsic(ref call) if let Intrinsic::Matrix(op) = call.intrinsic => {
-                return self.cooperative(inst, op, call);
-            }
-            Op::Set { value, .. } | Op::MatrixStore(_, value) => Some(value),
-            _ => inst.result,
+    /// The array that holds the parts of every element of an old variable, end to end.
+    fn array_of_parts(&self, old: Var, form: Form) -> Var {
+        let len = self.copy.old.vars[old.index()].len * self.part_count(form);
+        let mut vars = self.vars.borrow_mut();
+        *vars
+            .entry(old)
+            .or_insert_with(|| self.b.var(self.part_type(form), len))
+    }
+
+    fn get(&self, var: Var, index: Value, form: Form) -> Parts<'b> {
+        let array = self.array_of_parts(var, form);
+        let count = u64::from(self.part_count(form));
+        let first = self.copy.val(index) * count;
+        (0..count)
+            .map(|part| self.b.get(array, first + part))
+            .collect()
+    }
+
+    fn set(&self, var: Var, index: Value, value: Operand<'b>) {
+        let array = self.array_of_parts(var, value.form);
+        let first = self.copy.val(index) * u64::from(self.part_count(value.form));
+        for (part, number) in value.parts.into_iter().zip(0..) {
+            self.b.set(array, first + number, part);
+        }
+    }
+
+    fn splat(&self, element: Val<'b>, form: Form) -> Parts<'b> {
+        let part = match form.native {
+            Some(native) => self.b.op(Type::Matrix(native), Op::MatrixSplat(element.id)),
+            None => self.to_register(element, form.matrix.component),
         };
-        let Some((subject, matrix)) = subject.and_then(|value| Some((value, self.matrix(value)?)))
-        else {
-            return copy.copy(inst, &|inst| self.inst(inst));
+        vec![part; self.part_count(form) as usize]
+    }
+
+    fn convert(&self, value: Operand<'b>, to: Form) -> Parts<'b> {
+        let convert = |part: Val<'b>| match to.native {
+            Some(native) => part.convert(Convert::Float, Type::Matrix(native)),
+            None => self.round(part, to.matrix.component),
         };
-        let (ty, count) = self.layout(matrix);
-        let native = self.plan.native(matrix);
-        let parts = match (&inst.op, native) {
-            (&Op::Get { var, index }, _) => {
-                let (var, indices) = self.elements(var, index, matrix);
-                indices.map(|index| b.get(var, index)).collect()
-            }
-            (&Op::Set { var, index, value }, _) => {
-                let (var, indices) = self.elements(var, index, matrix);
-                return indices
-                    .zip(self.parts(value))
-                    .for_each(|(index, part)| b.set(var, index, part));
-            }
-            (&Op::MatrixSplat(value), Some(_)) => {
-                vec![b.op(ty, Op::MatrixSplat(copy.val(value).id)); count as usize]
-            }
-            (&Op::MatrixSplat(value), None) => {
-                vec![self.to_register(copy.val(value), matrix.component); count as usize]
-            }
-            (&Op::Convert(_, value), Some(_)) => self
-                .parts(value)
-                .iter()
-                .map(|part| part.convert(Convert::Float, ty))
-                .collect(),
-            (&Op::Convert(_, value), None) => self
-                .parts(value)
-                .iter()
-                .map(|&part| self.round(part, matrix.component))
-                .collect(),
-            (&Op::MatrixLoad(tile), _) => self.load(self.tile(tile), Form { matrix, native }),
-            (&Op::MatrixStore(tile, value), _) => {
-                return self.store(self.tile(tile), Form { matrix, native }, self.parts(value));
-            }
-            (&Op::MatrixMulAdd(operands), _) => {
-                let parts = operands.map(|operand| self.parts(operand));
-                let left = self.matrix(operands[0]).unwrap_or(matrix);
-                if native.is_none() {
-                    b.kernel_mut().note_emulated(rows::MUL_ADD.rust, inst.at);
-                }
-                match (native, matrix.scope) {
-                    (Some(native), _) => self.multiply_tiled(parts, tiled::grid(matrix, native)),
-                    (None, Scope::Subgroup) => self.multiply_emulated(parts, left, matrix),
-                    (None, Scope::Workgroup) => self.multiply_in_memory(
-                        parts,
-                        [left, self.matrix(operands[1]).unwrap_or(matrix), matrix],
-                    ),
-                }
-            }
-            (op, _) => unreachable!("the verifier allows no {op:?} on matrices"),
-        };
-        self.parts.borrow_mut().insert(subject, parts);
+        value.parts.into_iter().map(convert).collect()
+    }
+
+    fn load(&self, tile: Tile, Form { matrix, native }: Form) -> Parts<'b> {
+        match native {
+            Some(native) => self.load_tiled(tile, matrix, native),
+            None => self.load_emulated(tile, matrix),
+        }
+    }
+
+    fn store(&self, tile: Tile, Operand { form, parts }: Operand<'b>) {
+        match form.native {
+            Some(native) => self.store_tiled(tile, form.matrix, native, &parts),
+            None => self.store_emulated(tile, form.matrix, &parts),
+        }
+    }
+
+    /// `left * right + sums`.
+    fn multiply(&self, left: Operand<'b>, right: Operand<'b>, sums: Operand<'b>) -> Parts<'b> {
+        let Form { matrix, native } = sums.form;
+        if let Some(native) = native {
+            let grid = Grid::new(matrix, native);
+            return self.multiply_tiled(&left.parts, &right.parts, &sums.parts, grid);
+        }
+        self.note_emulated(&rows::MUL_ADD);
+        match matrix.scope {
+            Scope::Subgroup => self.multiply_by_shuffles(left, right, sums),
+            Scope::Workgroup => self.multiply_in_memory(left, right, sums),
+        }
+    }
+
+    fn note_emulated(&self, row: &Row) {
+        let at = self.b.here();
+        self.b.kernel_mut().note_emulated(row.rust, at);
     }
 }

@@ -1,123 +1,86 @@
 //! Matrices as a row-major grid of native ones.
+//!
+//! Each operation becomes one for each part. A part that no instruction can load or store where it
+//! lies is *staged*: the lanes copy its elements to or from scratch memory, where one can.
 
-use super::{Legalise, Parts, holder};
+use super::{
+    Coordinates, Legalise, Parts, holder,
+    memory::{Space, element, offset_in_line},
+};
 use crate::{
     build::Val,
     catalog::{Support, matrix as rows},
     ir::{Access, Layout, MatrixType, Op, Scope, Tile, Type},
 };
 
-/// The rows and the columns of the grid.
-pub fn grid(matrix: MatrixType, native: MatrixType) -> [u32; 2] {
-    [matrix.rows / native.rows, matrix.columns / native.columns].map(u32::from)
+/// How a matrix is cut into native parts.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    /// The number of parts in a column of the grid.
+    pub down: u32,
+    /// The number of parts in a row of the grid.
+    pub across: u32,
+    pub native: MatrixType,
 }
 
-/// The alignment that Vulkan demands of a tile's address and stride.
+/// The row and the column, in the whole matrix, of a part's first element.
+#[derive(Clone, Copy)]
+pub struct Corner {
+    pub row: u32,
+    pub column: u32,
+}
+
+impl Grid {
+    pub fn new(matrix: MatrixType, native: MatrixType) -> Self {
+        Self {
+            down: (matrix.rows / native.rows).into(),
+            across: (matrix.columns / native.columns).into(),
+            native,
+        }
+    }
+
+    pub fn len(self) -> u32 {
+        self.down * self.across
+    }
+
+    /// The corner of each part, in the order of the parts.
+    pub fn corners(self) -> impl Iterator<Item = Corner> {
+        (0..self.len()).map(move |part| Corner {
+            row: part / self.across * u32::from(self.native.rows),
+            column: part % self.across * u32::from(self.native.columns),
+        })
+    }
+}
+
+/// The alignment that Vulkan demands of a native matrix's address and stride.
 fn required_alignment(native: MatrixType, layout: Layout) -> u32 {
-    (native.lines(layout).1 * native.component.bytes()).min(16)
+    native.line_bytes(layout).min(Access::MAX_ALIGN)
 }
 
 impl<'b> Legalise<'_, 'b> {
-    fn subtiles(&self, tile: Tile, matrix: MatrixType, native: MatrixType) -> Vec<Tile> {
-        let b = self.copy.builder;
-        let [rows, columns] = grid(matrix, native);
-        let align = tile
-            .access
-            .align
-            .min(required_alignment(native, tile.layout));
-        let subtile = |part: u32| {
-            let row = b.u32(part / columns * u32::from(native.rows));
-            let column = b.u32(part % columns * u32::from(native.columns));
-            let [line, position] = matrix.place(tile.layout, [row, column]);
-            Tile {
-                access: Access {
-                    offset: self.element_offset(tile, matrix, line, position),
-                    align,
-                    ..tile.access
-                },
-                ..tile
-            }
-        };
-        (0..rows * columns).map(subtile).collect()
-    }
-
-    /// If no instruction can take `tile`, one in workgroup memory that it can.
-    fn stage(&self, tile: Tile, native: MatrixType) -> Option<Tile> {
-        let lacks_layout =
-            tile.layout == Layout::Packed && rows::PACKED.support(self.target) != Support::Native;
-        if lacks_layout {
-            self.copy
-                .builder
-                .kernel_mut()
-                .note_emulated(rows::PACKED.rust, self.copy.builder.here());
-        }
-        let layout = if lacks_layout {
-            Layout::RowMajor
-        } else {
-            tile.layout
-        };
-        (lacks_layout || tile.access.align < required_alignment(native, layout))
-            .then(|| self.scratch(native, layout, 0))
-    }
-
-    fn copy_elements(&self, from: Tile, to: Tile, native: MatrixType) {
-        let b = self.copy.builder;
-        let order = if from.layout == Layout::ColumnMajor {
-            from.layout
-        } else {
-            Layout::RowMajor
-        };
-        let len = u64::from(native.lines(order).1);
-        let holders = self.holders(native);
-        let copy = |first: Val<'b>| {
-            let element = holder(b, native) + first;
-            // Between rows and columns, and lines and positions, the map is its own inverse.
-            let [from, to] = [from, to].map(|tile| {
-                self.element(
-                    tile,
-                    native,
-                    native.place(order, [element / len, element % len]),
-                )
-            });
-            b.when(element.ult(u64::from(native.elements())), || {
-                b.effect(Op::Store(
-                    to,
-                    b.op(Type::raw(native.component.bytes()), Op::Load(from)).id,
-                ))
-            });
-        };
-        match native.scope {
-            Scope::Subgroup => (0..native.elements())
-                .step_by(holders as usize)
-                .for_each(|first| copy(b.u32(first))),
-            Scope::Workgroup => b.count(b.u32(0), b.u32(native.elements()), holders.into(), copy),
-        }
-    }
-
-    pub fn load_tiled(&self, tile: Tile, matrix: MatrixType, native: MatrixType) -> Parts<'b> {
-        let b = self.copy.builder;
-        let load = |tile: Tile| {
-            let staged = self.stage(tile, native).inspect(|&staged| {
+    pub fn load_tiled(&self, whole: Tile, matrix: MatrixType, native: MatrixType) -> Parts<'b> {
+        let b = self.b;
+        let mut parts = Vec::new();
+        for tile in self.cut(whole, matrix, native) {
+            let staged = self.stage(tile, native);
+            if let Some(staged) = staged {
                 self.copy_elements(tile, staged, native);
                 b.effect(Op::Barrier(native.scope));
-            });
-            b.op(Type::Matrix(native), Op::MatrixLoad(staged.unwrap_or(tile)))
-        };
-        self.subtiles(tile, matrix, native)
-            .into_iter()
-            .map(load)
-            .collect()
+            }
+            parts.push(b.op(Type::Matrix(native), Op::MatrixLoad(staged.unwrap_or(tile))));
+        }
+        parts
     }
 
     pub fn store_tiled(
         &self,
-        tile: Tile,
+        whole: Tile,
         matrix: MatrixType,
         native: MatrixType,
-        parts: Parts<'b>,
+        parts: &[Val<'b>],
     ) {
-        let b = self.copy.builder;
-        for (tile, part) in self.subtiles(tile, matrix, native).into_iter().zip(parts) {
+        let b = self.b;
+        for (tile, part) in self.cut(whole, matrix, native).into_iter().zip(parts) {
             let staged = self.stage(tile, native);
             b.effect(Op::MatrixStore(staged.unwrap_or(tile), part.id));
             if let Some(staged) = staged {
@@ -127,22 +90,94 @@ impl<'b> Legalise<'_, 'b> {
         }
     }
 
+    /// The product of two grids, added to a third. `grid` is that of the sums.
     pub fn multiply_tiled(
         &self,
-        [left, right, sums]: [Parts<'b>; 3],
-        [rows, columns]: [u32; 2],
+        left: &[Val<'b>],
+        right: &[Val<'b>],
+        sums: &[Val<'b>],
+        grid: Grid,
     ) -> Parts<'b> {
-        let depth = left.len() / rows as usize;
-        let columns = columns as usize;
-        let dot = |(part, sum): (usize, Val<'b>)| {
-            (0..depth).fold(sum, |sum, k| {
-                let x = left[part / columns * depth + k];
-                let y = right[k * columns + part % columns];
-                self.copy
-                    .builder
-                    .op(sum.ty(), Op::MatrixMulAdd([x.id, y.id, sum.id]))
-            })
+        let across = grid.across as usize;
+        let depth = left.len() / grid.down as usize;
+        let mut sums = sums.to_vec();
+        for (part, sum) in sums.iter_mut().enumerate() {
+            let row = part / across;
+            let column = part % across;
+            for k in 0..depth {
+                let x = left[row * depth + k];
+                let y = right[k * across + column];
+                *sum = self.b.op(sum.ty(), Op::MatrixMulAdd([x.id, y.id, sum.id]));
+            }
+        }
+        sums
+    }
+
+    /// Where each part of a matrix lies in memory.
+    fn cut(&self, whole: Tile, matrix: MatrixType, native: MatrixType) -> Vec<Tile> {
+        let b = self.b;
+        // A part starts some whole number of its own lines' lengths into a line.
+        let align = required_alignment(native, whole.layout).min(whole.access.align);
+        let tile_at = |Corner { row, column }| {
+            let [line, position] = matrix.place(whole.layout, [b.u32(row), b.u32(column)]);
+            let access = Access {
+                offset: offset_in_line(whole, matrix, line, position),
+                align,
+                ..whole.access
+            };
+            Tile { access, ..whole }
         };
-        sums.into_iter().enumerate().map(dot).collect()
+        Grid::new(matrix, native).corners().map(tile_at).collect()
+    }
+
+    /// If no instruction can take `tile`, scratch memory that one can.
+    fn stage(&self, tile: Tile, native: MatrixType) -> Option<Tile> {
+        if tile.layout == Layout::Packed && rows::PACKED.support(self.target) != Support::Native {
+            self.note_emulated(&rows::PACKED);
+            return Some(self.scratch(native, Layout::RowMajor, Space::First));
+        }
+        if tile.access.align < required_alignment(native, tile.layout) {
+            return Some(self.scratch(native, tile.layout, Space::First));
+        }
+        None
+    }
+
+    /// Has the holders of a matrix copy it, in batches of one element each.
+    fn copy_elements(&self, from: Tile, to: Tile, native: MatrixType) {
+        let b = self.b;
+        let holders = self.holders(native);
+        let copy_batch = |first: Val<'b>| {
+            let number = holder(b, native) + first;
+            // Neighbouring invocations read neighbouring elements.
+            let at = if from.layout == Layout::ColumnMajor {
+                Coordinates {
+                    column: number / u64::from(native.rows),
+                    row: number % u64::from(native.rows),
+                }
+            } else {
+                Coordinates {
+                    row: number / u64::from(native.columns),
+                    column: number % u64::from(native.columns),
+                }
+            };
+            let source = element(from, native, at);
+            let destination = element(to, native, at);
+            b.when(number.ult(u64::from(native.elements())), || {
+                let value = b.op(Type::raw(native.component.bytes()), Op::Load(source));
+                b.effect(Op::Store(destination, value.id));
+            });
+        };
+        match native.scope {
+            Scope::Subgroup => {
+                for first in (0..native.elements()).step_by(holders as usize) {
+                    copy_batch(b.u32(first));
+                }
+            }
+            // A workgroup's matrix may be large, so this loop is not unrolled.
+            Scope::Workgroup => {
+                let end = b.u32(native.elements());
+                b.count(b.u32(0), end, holders.into(), copy_batch);
+            }
+        }
     }
 }
