@@ -150,7 +150,7 @@ impl<'k> Search<'k> {
             Op::Binary(Binary::And, tested, mask) if self.is_alignment_mask(mask) => {
                 self.pending.push(tested);
             }
-            Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => self.pending.push(tile.stride),
+            Op::MatrixLoad(memory) | Op::MatrixStore(memory, _) => self.pending.push(memory.stride),
             _ => {}
         }
         if let Some(access) = inst.op.access()
@@ -268,7 +268,7 @@ mod tests {
     #[test]
     fn alignment_matters_to_the_stride_of_a_matrix() {
         let text = "%stride: i32 = p4
-                    %tile: a<f16, 16x16> = matrix.load p0[0] align 2 rowmajor(%stride)";
+                    %m: a<f16, 16x16> = matrix.load p0[0] align 2 rowmajor(%stride)";
         assert_eq!(aligned_params(text), [0, 4]);
     }
 

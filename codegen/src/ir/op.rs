@@ -487,7 +487,7 @@ impl Op {
     pub fn access(&self) -> Option<&Access> {
         match self {
             Op::Load(access) | Op::Store(access, _) => Some(access),
-            Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&tile.access),
+            Op::MatrixLoad(memory) | Op::MatrixStore(memory, _) => Some(&memory.access),
             Op::Intrinsic(call) => call.access.as_ref(),
             _ => None,
         }
@@ -497,7 +497,7 @@ impl Op {
     pub fn access_mut(&mut self) -> Option<&mut Access> {
         match self {
             Op::Load(access) | Op::Store(access, _) => Some(access),
-            Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) => Some(&mut tile.access),
+            Op::MatrixLoad(memory) | Op::MatrixStore(memory, _) => Some(&mut memory.access),
             Op::Intrinsic(call) => call.access.as_mut(),
             _ => None,
         }

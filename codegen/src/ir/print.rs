@@ -237,9 +237,13 @@ impl<'a> Printer<'a> {
             Op::Any(_) => self.plain("any", op),
             Op::Shuffle { .. } => self.plain("shuffle", op),
             Op::MatrixSplat(_) => self.plain("matrix.splat", op),
-            Op::MatrixLoad(tile) => format!("matrix.load {}", self.tile(tile)),
-            Op::MatrixStore(tile, value) => {
-                format!("matrix.store {}, {}", self.tile(tile), self.value(*value))
+            Op::MatrixLoad(memory) => format!("matrix.load {}", self.matrix_access(memory)),
+            Op::MatrixStore(memory, value) => {
+                format!(
+                    "matrix.store {}, {}",
+                    self.matrix_access(memory),
+                    self.value(*value)
+                )
             }
             Op::MatrixMulAdd(_) => self.plain("matrix.mul_add", op),
             Op::Check(condition, fault) => self.check(*condition, *fault),
@@ -312,9 +316,9 @@ impl<'a> Printer<'a> {
         format!("{root}[{offset}] align {}", access.align)
     }
 
-    fn tile(&mut self, tile: &Tile) -> String {
-        let access = self.access(&tile.access);
-        let stride = self.value(tile.stride);
-        format!("{access} {}({stride})", name(tile.layout))
+    fn matrix_access(&mut self, memory: &Tile) -> String {
+        let access = self.access(&memory.access);
+        let stride = self.value(memory.stride);
+        format!("{access} {}({stride})", name(memory.layout))
     }
 }

@@ -297,7 +297,7 @@ impl Verifier<'_> {
             Op::MatrixSplat(a) => {
                 matches!(result, Type::Matrix(matrix) if Type::of(matrix.component) == ty(a))
             }
-            Op::MatrixLoad(tile) => self.tile(&tile, result, Use::Read)?,
+            Op::MatrixLoad(memory) => self.matrix_access(&memory, result, Use::Read)?,
             Op::MatrixMulAdd(all) => match all.map(ty) {
                 [Type::Matrix(a), Type::Matrix(b), Type::Matrix(c)] => {
                     result == Type::Matrix(c) && product(a, b, c)
@@ -318,7 +318,7 @@ impl Verifier<'_> {
                 info.ty == ty(value) && ty(index) == Type::I32
             }
             Op::Store(access, value) => self.access(&access, Use::Write)? && ty(value).bytes() > 0,
-            Op::MatrixStore(tile, value) => self.tile(&tile, ty(value), Use::Write)?,
+            Op::MatrixStore(memory, value) => self.matrix_access(&memory, ty(value), Use::Write)?,
             Op::Check(condition, fault) => {
                 let is_listed = (fault as usize) < self.kernel.faults.len();
                 ensure!(is_listed, "fault {fault} is not in the table");
@@ -380,10 +380,10 @@ impl Verifier<'_> {
         Ok(offset_fits && matches!(guard, None | Some(Type::Bool)))
     }
 
-    fn tile(&self, tile: &Tile, ty: Type, usage: Use) -> Typed {
-        Ok(self.access(&tile.access, usage)?
+    fn matrix_access(&self, memory: &Tile, ty: Type, usage: Use) -> Typed {
+        Ok(self.access(&memory.access, usage)?
             && matches!(ty, Type::Matrix(_))
-            && is_index(self.kernel.ty(tile.stride)))
+            && is_index(self.kernel.ty(memory.stride)))
     }
 }
 

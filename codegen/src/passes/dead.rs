@@ -148,7 +148,7 @@ mod tests {
              %other: i32 = shuffle %word, 0
              %vote: bool = any true
              %lanes: i32x4 = ballot true
-             %tile: a<f16, 16x16> = matrix.load p0[0] align 16 rowmajor(32)",
+             %m: a<f16, 16x16> = matrix.load p0[0] align 16 rowmajor(32)",
             "",
         );
     }

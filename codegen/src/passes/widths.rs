@@ -135,7 +135,7 @@ mod tests {
             run,
             "%x: i32x4 = load p0[0] align 16
              store p2[0] align 16, %x
-             %tile: a<f16, 16x16> = matrix.load p0[2] align 2 rowmajor(32)",
+             %m: a<f16, 16x16> = matrix.load p0[2] align 2 rowmajor(32)",
         );
     }
 }

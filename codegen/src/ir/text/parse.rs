@@ -291,7 +291,7 @@ impl Parser<'_> {
         self.eat_access().expect("an access")
     }
 
-    fn tile(&mut self) -> Tile {
+    fn matrix_access(&mut self) -> Tile {
         let access = self.access();
         let layout = self.eat_variant("", LAYOUTS).expect("a layout");
         self.expect("(");
@@ -439,8 +439,8 @@ impl Parser<'_> {
                 lane: self.value(),
             },
             "matrix.splat" => Op::MatrixSplat(self.value()),
-            "matrix.load" => Op::MatrixLoad(self.tile()),
-            "matrix.store" => Op::MatrixStore(self.tile(), self.value()),
+            "matrix.load" => Op::MatrixLoad(self.matrix_access()),
+            "matrix.store" => Op::MatrixStore(self.matrix_access(), self.value()),
             "matrix.mul_add" => Op::MatrixMulAdd(self.values()),
             "check" => self.check(),
             "report" => Op::Report(self.value()),

@@ -127,13 +127,13 @@ impl<'b> Legalise<'_, 'b> {
 
 /// Loads and stores.
 impl<'b> Legalise<'_, 'b> {
-    pub fn load_emulated(&self, tile: Tile, matrix: MatrixType) -> Parts<'b> {
+    pub fn load_emulated(&self, memory: Tile, matrix: MatrixType) -> Parts<'b> {
         let b = self.b;
         let ty = Type::of(matrix.component);
         let mut registers = Vec::new();
         for register in 0..self.spread(matrix).registers {
             let contents = self.contents(matrix, register);
-            let load = Op::Load(element(tile, matrix, contents.at));
+            let load = Op::Load(element(memory, matrix, contents.at));
             let loaded = if self.is_padded(matrix) {
                 // A lane that read another's element as its padding would race with a later store
                 // of the same matrix.
@@ -148,11 +148,11 @@ impl<'b> Legalise<'_, 'b> {
         registers
     }
 
-    pub fn store_emulated(&self, tile: Tile, matrix: MatrixType, registers: &[Val<'b>]) {
+    pub fn store_emulated(&self, memory: Tile, matrix: MatrixType, registers: &[Val<'b>]) {
         let b = self.b;
         for (&value, register) in registers.iter().zip(0..) {
             let contents = self.contents(matrix, register);
-            let access = element(tile, matrix, contents.at);
+            let access = element(memory, matrix, contents.at);
             b.when(contents.is_element, || {
                 let stored = self.to_element(value, matrix.component);
                 b.effect(Op::Store(access, stored.id));
@@ -218,18 +218,18 @@ impl<'b> Legalise<'_, 'b> {
         let left_type = left.form.matrix;
         let right_type = right.form.matrix;
         let result = sums.form.matrix;
-        let left_tile = self.scratch(left_type, Layout::RowMajor, Space::First);
-        let right_tile = self.scratch(right_type, Layout::RowMajor, Space::Second);
-        self.store_emulated(left_tile, left_type, &left.parts);
-        self.store_emulated(right_tile, right_type, &right.parts);
+        let left_memory = self.scratch(left_type, Layout::RowMajor, Space::First);
+        let right_memory = self.scratch(right_type, Layout::RowMajor, Space::Second);
+        self.store_emulated(left_memory, left_type, &left.parts);
+        self.store_emulated(right_memory, right_type, &right.parts);
         b.effect(Op::Barrier(Scope::Workgroup));
 
         let sums: Vec<_> = sums.parts.iter().map(|&sum| b.local(sum)).collect();
         b.count(b.u32(0), b.u32(left_type.columns.into()), 1, |k| {
             for (sum, register) in sums.iter().zip(0..) {
                 let at = self.contents(result, register).at;
-                let x = self.load_register(left_tile, left_type, Coordinates { column: k, ..at });
-                let y = self.load_register(right_tile, right_type, Coordinates { row: k, ..at });
+                let x = self.load_register(left_memory, left_type, Coordinates { column: k, ..at });
+                let y = self.load_register(right_memory, right_type, Coordinates { row: k, ..at });
                 sum.set(add_product(x, y, sum.get()));
             }
         });
@@ -238,8 +238,8 @@ impl<'b> Legalise<'_, 'b> {
             .collect()
     }
 
-    fn load_register(&self, tile: Tile, matrix: MatrixType, at: Coordinates<'b>) -> Val<'b> {
-        let load = Op::Load(element(tile, matrix, at));
+    fn load_register(&self, memory: Tile, matrix: MatrixType, at: Coordinates<'b>) -> Val<'b> {
+        let load = Op::Load(element(memory, matrix, at));
         let loaded = self.b.op(Type::of(matrix.component), load);
         self.to_register(loaded, matrix.component)
     }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// An old matrix in memory, on new values.
-pub fn copy_tile(copy: &Rebuild<'_>, old: Tile) -> Tile {
+pub fn copy_matrix_access(copy: &Rebuild<'_>, old: Tile) -> Tile {
     Tile {
         access: copy.access(old.access),
         layout: old.layout,
@@ -28,22 +28,22 @@ pub fn dense(b: &Builder, start: Access, matrix: MatrixType, layout: Layout) -> 
 }
 
 /// The offset of the element at `position` in line `line`. Both are `I32`s.
-pub fn offset_in_line(tile: Tile, matrix: MatrixType, line: Val<'_>, position: Val<'_>) -> Value {
+pub fn offset_in_line(memory: Tile, matrix: MatrixType, line: Val<'_>, position: Val<'_>) -> Value {
     let b = line.builder;
-    let start = b.val(tile.access.offset);
+    let start = b.val(memory.access.offset);
     let ty = start.ty();
-    let start_of_line = start + line.resize(ty) * b.val(tile.stride).resize(ty);
+    let start_of_line = start + line.resize(ty) * b.val(memory.stride).resize(ty);
     let along_line = position.resize(ty) * u64::from(matrix.component.bytes());
     (start_of_line + along_line).id
 }
 
 /// The access to one element.
-pub fn element(tile: Tile, matrix: MatrixType, at: Coordinates<'_>) -> Access {
-    let [line, position] = matrix.place(tile.layout, [at.row, at.column]);
+pub fn element(memory: Tile, matrix: MatrixType, at: Coordinates<'_>) -> Access {
+    let [line, position] = matrix.place(memory.layout, [at.row, at.column]);
     Access {
-        offset: offset_in_line(tile, matrix, line, position),
-        align: tile.access.align.min(matrix.component.bytes()),
-        ..tile.access
+        offset: offset_in_line(memory, matrix, line, position),
+        align: memory.access.align.min(matrix.component.bytes()),
+        ..memory.access
     }
 }
 

@@ -46,7 +46,7 @@ use std::cell::RefCell;
 use choose::Plan;
 pub use choose::alone;
 pub use listed::held;
-use memory::{ScratchKey, copy_tile};
+use memory::{ScratchKey, copy_matrix_access};
 use rustc_hash::FxHashMap;
 use shares::Opened;
 use spirl_targets::Target;
@@ -207,8 +207,8 @@ impl<'b> Legalise<'_, 'b> {
             Op::Set { var, index, value } if self.form(value).is_some() => {
                 self.set(var, index, self.operand(value));
             }
-            Op::MatrixStore(tile, value) => {
-                self.store(copy_tile(self.copy, tile), self.operand(value));
+            Op::MatrixStore(memory, value) => {
+                self.store(copy_matrix_access(self.copy, memory), self.operand(value));
             }
             _ if let Some(form) = result => self.define(inst, self.expression(&inst.op, form)),
             _ => self.copy.copy(inst, &|inst| self.inst(inst)),
@@ -227,7 +227,7 @@ impl<'b> Legalise<'_, 'b> {
             Op::Get { var, index } => self.get(var, index, form),
             Op::MatrixSplat(value) => self.splat(self.copy.val(value), form),
             Op::Convert(_, value) => self.convert(self.operand(value), form),
-            Op::MatrixLoad(tile) => self.load(copy_tile(self.copy, tile), form),
+            Op::MatrixLoad(memory) => self.load(copy_matrix_access(self.copy, memory), form),
             Op::MatrixMulAdd([left, right, sums]) => {
                 self.multiply(self.operand(left), self.operand(right), self.operand(sums))
             }
@@ -326,17 +326,17 @@ impl<'b> Legalise<'_, 'b> {
         value.parts.into_iter().map(convert).collect()
     }
 
-    fn load(&self, tile: Tile, Form { matrix, native }: Form) -> Parts<'b> {
+    fn load(&self, memory: Tile, Form { matrix, native }: Form) -> Parts<'b> {
         match native {
-            Some(native) => self.load_tiled(tile, matrix, native),
-            None => self.load_emulated(tile, matrix),
+            Some(native) => self.load_tiled(memory, matrix, native),
+            None => self.load_emulated(memory, matrix),
         }
     }
 
-    fn store(&self, tile: Tile, Operand { form, parts }: Operand<'b>) {
+    fn store(&self, memory: Tile, Operand { form, parts }: Operand<'b>) {
         match form.native {
-            Some(native) => self.store_tiled(tile, form.matrix, native, &parts),
-            None => self.store_emulated(tile, form.matrix, &parts),
+            Some(native) => self.store_tiled(memory, form.matrix, native, &parts),
+            None => self.store_emulated(memory, form.matrix, &parts),
         }
     }
 

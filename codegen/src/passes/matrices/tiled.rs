@@ -61,13 +61,16 @@ impl<'b> Legalise<'_, 'b> {
     pub fn load_tiled(&self, whole: Tile, matrix: MatrixType, native: MatrixType) -> Parts<'b> {
         let b = self.b;
         let mut parts = Vec::new();
-        for tile in self.cut(whole, matrix, native) {
-            let staged = self.stage(tile, native);
+        for memory in self.cut(whole, matrix, native) {
+            let staged = self.stage(memory, native);
             if let Some(staged) = staged {
-                self.copy_elements(tile, staged, native);
+                self.copy_elements(memory, staged, native);
                 b.effect(Op::Barrier(native.scope));
             }
-            parts.push(b.op(Type::Matrix(native), Op::MatrixLoad(staged.unwrap_or(tile))));
+            parts.push(b.op(
+                Type::Matrix(native),
+                Op::MatrixLoad(staged.unwrap_or(memory)),
+            ));
         }
         parts
     }
@@ -80,12 +83,12 @@ impl<'b> Legalise<'_, 'b> {
         parts: &[Val<'b>],
     ) {
         let b = self.b;
-        for (tile, part) in self.cut(whole, matrix, native).into_iter().zip(parts) {
-            let staged = self.stage(tile, native);
-            b.effect(Op::MatrixStore(staged.unwrap_or(tile), part.id));
+        for (memory, part) in self.cut(whole, matrix, native).into_iter().zip(parts) {
+            let staged = self.stage(memory, native);
+            b.effect(Op::MatrixStore(staged.unwrap_or(memory), part.id));
             if let Some(staged) = staged {
                 b.effect(Op::Barrier(native.scope));
-                self.copy_elements(staged, tile, native);
+                self.copy_elements(staged, memory, native);
             }
         }
     }
@@ -118,7 +121,7 @@ impl<'b> Legalise<'_, 'b> {
         let b = self.b;
         // A part starts some whole number of its own lines' lengths into a line.
         let align = required_alignment(native, whole.layout).min(whole.access.align);
-        let tile_at = |Corner { row, column }| {
+        let part_at = |Corner { row, column }| {
             let [line, position] = matrix.place(whole.layout, [b.u32(row), b.u32(column)]);
             let access = Access {
                 offset: offset_in_line(whole, matrix, line, position),
@@ -127,17 +130,17 @@ impl<'b> Legalise<'_, 'b> {
             };
             Tile { access, ..whole }
         };
-        Grid::new(matrix, native).corners().map(tile_at).collect()
+        Grid::new(matrix, native).corners().map(part_at).collect()
     }
 
-    /// If no instruction can take `tile`, scratch memory that one can.
-    fn stage(&self, tile: Tile, native: MatrixType) -> Option<Tile> {
-        if tile.layout == Layout::Packed && rows::PACKED.support(self.target) != Support::Native {
+    /// Scratch memory to stage a part through, if no instruction can take it where it lies.
+    fn stage(&self, memory: Tile, native: MatrixType) -> Option<Tile> {
+        if memory.layout == Layout::Packed && rows::PACKED.support(self.target) != Support::Native {
             self.note_emulated(&rows::PACKED);
             return Some(self.scratch(native, Layout::RowMajor, Space::First));
         }
-        if tile.access.align < required_alignment(native, tile.layout) {
-            return Some(self.scratch(native, tile.layout, Space::First));
+        if memory.access.align < required_alignment(native, memory.layout) {
+            return Some(self.scratch(native, memory.layout, Space::First));
         }
         None
     }

@@ -100,8 +100,8 @@ impl Analysis<'_> {
 
     fn proven_alignment(&self, op: &Op, access: Access) -> u32 {
         let mut zeros = self.range(access.offset).zeros.min(MAX_ZEROS);
-        if let Op::MatrixLoad(tile) | Op::MatrixStore(tile, _) = op {
-            zeros = zeros.min(self.range(tile.stride).zeros);
+        if let Op::MatrixLoad(memory) | Op::MatrixStore(memory, _) = op {
+            zeros = zeros.min(self.range(memory.stride).zeros);
         }
         if let Root::Buffer(index) = access.root
             && let Param::Buffer { element_bytes, .. } = self.kernel.params[index as usize]
@@ -120,10 +120,10 @@ impl Analysis<'_> {
             return false;
         };
         let extent = match (op, self.kernel.ty(moved)) {
-            (Op::MatrixLoad(tile) | Op::MatrixStore(tile, _), Type::Matrix(matrix)) => {
-                let (lines, _) = matrix.lines(tile.layout);
-                let last_line = u64::from(lines - 1) * self.range(tile.stride).high;
-                last_line + u64::from(matrix.line_bytes(tile.layout))
+            (Op::MatrixLoad(memory) | Op::MatrixStore(memory, _), Type::Matrix(matrix)) => {
+                let (lines, _) = matrix.lines(memory.layout);
+                let last_line = u64::from(lines - 1) * self.range(memory.stride).high;
+                last_line + u64::from(matrix.line_bytes(memory.layout))
             }
             (_, ty) => u64::from(ty.bytes()),
         };

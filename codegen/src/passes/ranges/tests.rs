@@ -289,9 +289,9 @@ fn a_matrix_is_no_more_aligned_than_its_stride() {
     assert_pass(
         run_without_facts,
         "shared s0: 1024 bytes
-         %tile: a<f16, 16x16> = matrix.load s0[0] align 2 rowmajor(40)",
+         %m: a<f16, 16x16> = matrix.load s0[0] align 2 rowmajor(40)",
         "shared s0: 1024 bytes
-         %tile: a<f16, 16x16> = matrix.load s0[0] align 8 rowmajor(40)",
+         %m: a<f16, 16x16> = matrix.load s0[0] align 8 rowmajor(40)",
     );
 }
 
@@ -302,11 +302,11 @@ fn an_access_that_stays_in_workgroup_memory_loses_its_guard() {
         "shared s0: 512 bytes
          %sound: bool = any true
          store s0[508] align 4, 1 if %sound
-         %tile: a<f16, 16x16> = matrix.load s0[0] align 16 rowmajor(32) if %sound",
+         %m: a<f16, 16x16> = matrix.load s0[0] align 16 rowmajor(32) if %sound",
         "shared s0: 512 bytes
          %sound: bool = any true
          store s0[508] align 4, 1
-         %tile: a<f16, 16x16> = matrix.load s0[0] align 16 rowmajor(32)",
+         %m: a<f16, 16x16> = matrix.load s0[0] align 16 rowmajor(32)",
     );
 }
 
@@ -317,7 +317,7 @@ fn a_guard_stays_on_an_access_that_may_stray_or_be_unaligned_or_touch_a_buffer()
         "shared s0: 512 bytes
          %sound: bool = any true
          store s0[508] align 4, 1_i64 if %sound
-         %tile: a<f16, 16x16> = matrix.load s0[16] align 16 rowmajor(32) if %sound
+         %m: a<f16, 16x16> = matrix.load s0[16] align 16 rowmajor(32) if %sound
          %any_byte: i32 = local_id.0
          store s0[%any_byte] align 4, 1 if %sound
          store p2[0] align 4, 1 if %sound",

@@ -68,7 +68,7 @@ use spirl_targets::{Component, Dialect, Target};
 
 use super::matrices::{
     Coordinates, held,
-    memory::{copy_tile, dense, element},
+    memory::{copy_matrix_access, dense, element},
 };
 use crate::{
     build::{Builder, Rebuild, Val, rebuild},
@@ -105,7 +105,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) {
 /// A matrix in memory, and its type there.
 #[derive(Clone, Copy)]
 struct Stored {
-    tile: Tile,
+    memory: Tile,
     matrix: MatrixType,
 }
 
@@ -140,12 +140,12 @@ impl<'b> Stager<'_, 'b> {
         let matrix_of = |value| copy.old.ty(value).matrix();
         match (&inst.op, inst.result.and_then(matrix_of)) {
             (&Op::MatrixLoad(old), Some(matrix)) => {
-                let tile = copy_tile(copy, old);
-                copy.define(inst, self.load(Stored { tile, matrix }));
+                let memory = copy_matrix_access(copy, old);
+                copy.define(inst, self.load(Stored { memory, matrix }));
             }
             (&Op::MatrixStore(old, value), _) if let Some(matrix) = matrix_of(value) => {
-                let tile = copy_tile(copy, old);
-                self.store(Stored { tile, matrix }, copy.val(value));
+                let memory = copy_matrix_access(copy, old);
+                self.store(Stored { memory, matrix }, copy.val(value));
             }
             (&Op::Convert(_, value), Some(to)) if let Some(from) = matrix_of(value) => {
                 copy.define(inst, self.convert(copy.val(value), from, to));
@@ -163,18 +163,18 @@ impl<'b> Stager<'_, 'b> {
     }
 
     /// Whether one instruction moves a matrix rightly. It may take a test at run time to know.
-    fn is_direct(&self, Stored { tile, matrix }: Stored, direction: Direction) -> Val<'b> {
+    fn is_direct(&self, Stored { memory, matrix }: Stored, direction: Direction) -> Val<'b> {
         let b = self.b;
         let has_routine =
-            self.held(matrix) == matrix && has_layout(matrix, tile.layout, direction, self.lanes);
-        let uses_block = self.lanes >= BLOCK_LANES && matches!(tile.access.root, Root::Buffer(_));
+            self.held(matrix) == matrix && has_layout(matrix, memory.layout, direction, self.lanes);
+        let uses_block = self.lanes >= BLOCK_LANES && matches!(memory.access.root, Root::Buffer(_));
         if !uses_block {
-            return b.bool(has_routine && tile.access.align >= WORD_ALIGN);
+            return b.bool(has_routine && memory.access.align >= WORD_ALIGN);
         }
-        if !has_routine || tile.access.align < STRIDE_ALIGN {
+        if !has_routine || memory.access.align < STRIDE_ALIGN {
             return b.bool(false);
         }
-        block_covers(matrix, tile.layout, b.val(tile.stride))
+        block_covers(matrix, memory.layout, b.val(memory.stride))
     }
 
     fn load(&self, source: Stored) -> Val<'b> {
@@ -182,39 +182,39 @@ impl<'b> Stager<'_, 'b> {
         let held = self.held(source.matrix);
         let is_direct = self.is_direct(source, Direction::Load);
         let result = b.var(Type::Matrix(held), 1);
-        let load = |tile| {
-            let loaded = b.op(Type::Matrix(held), Op::MatrixLoad(tile));
+        let load = |memory| {
+            let loaded = b.op(Type::Matrix(held), Op::MatrixLoad(memory));
             b.set(result, b.u32(0), loaded);
         };
         let load_staged = || {
             let [staged] = self.stage([Request {
                 matrix: held,
-                preferred: source.tile.layout,
+                preferred: source.memory.layout,
                 direction: Direction::Load,
             }]);
             self.move_elements(source, source.matrix.component, staged);
             b.effect(Op::Barrier(Scope::Subgroup));
-            load(staged.tile);
+            load(staged.memory);
         };
-        self.either(is_direct, || load(source.tile), load_staged);
+        self.either(is_direct, || load(source.memory), load_staged);
         b.get(result, b.u32(0))
     }
 
     fn store(&self, destination: Stored, value: Val<'b>) {
         let b = self.b;
         let is_direct = self.is_direct(destination, Direction::Store);
-        let store = |tile| b.effect(Op::MatrixStore(tile, value.id));
+        let store = |memory| b.effect(Op::MatrixStore(memory, value.id));
         let store_staged = || {
             let [staged] = self.stage([Request {
                 matrix: self.held(destination.matrix),
-                preferred: destination.tile.layout,
+                preferred: destination.memory.layout,
                 direction: Direction::Store,
             }]);
-            store(staged.tile);
+            store(staged.memory);
             b.effect(Op::Barrier(Scope::Subgroup));
             self.move_elements(staged, destination.matrix.component, destination);
         };
-        self.either(is_direct, || store(destination.tile), store_staged);
+        self.either(is_direct, || store(destination.memory), store_staged);
     }
 
     fn convert(&self, value: Val<'b>, from: MatrixType, to: MatrixType) -> Val<'b> {
@@ -232,11 +232,11 @@ impl<'b> Stager<'_, 'b> {
             request(from, Direction::Store),
             request(to, Direction::Load),
         ]);
-        b.effect(Op::MatrixStore(source.tile, value.id));
+        b.effect(Op::MatrixStore(source.memory, value.id));
         b.effect(Op::Barrier(Scope::Subgroup));
         self.move_elements(source, to.component, result);
         b.effect(Op::Barrier(Scope::Subgroup));
-        b.op(Type::Matrix(result.matrix), Op::MatrixLoad(result.tile))
+        b.op(Type::Matrix(result.matrix), Op::MatrixLoad(result.memory))
     }
 
     fn either(&self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
@@ -281,8 +281,8 @@ impl<'b> Stager<'_, 'b> {
                 guard: None,
             };
             next = next + u64::from(matrix.bytes());
-            let tile = dense(b, start, matrix, self.usable_layout(request));
-            Stored { tile, matrix }
+            let memory = dense(b, start, matrix, self.usable_layout(request));
+            Stored { memory, matrix }
         })
     }
 
@@ -306,11 +306,11 @@ impl<'b> Stager<'_, 'b> {
                     row: number / columns,
                     column: number % columns,
                 };
-                let load = Op::Load(element(from.tile, from.matrix, at));
+                let load = Op::Load(element(from.memory, from.matrix, at));
                 let loaded = b.op(Type::of(from.matrix.component), load);
                 let rounded = self.convert_element(loaded, from.matrix.component, rounding);
                 let stored = self.convert_element(rounded, rounding, to.matrix.component);
-                b.effect(Op::Store(element(to.tile, to.matrix, at), stored.id));
+                b.effect(Op::Store(element(to.memory, to.matrix, at), stored.id));
             });
         });
     }
