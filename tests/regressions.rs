@@ -1,4 +1,8 @@
-//! What the fuzzer has found, cut down.
+//! Programs that once gave wrong results, cut down. The fuzzer found most of them.
+//!
+//! Some were faults of spirl, and the others are faults of a driver that one of
+//! `codegen/src/workarounds` avoids. A comment names that workaround. Such a test can fail only on
+//! a machine that has the driver, so each workaround has a unit test of its own too.
 
 use spirl::prelude::*;
 use spirl_test_support::*;
@@ -16,9 +20,11 @@ macro_rules! agrees {
                 outputs[local_id().x] = subject(inputs[local_id().x]);
             }
 
-            on(pipelines().into_iter().chain(with_every_workaround()), |device| {
+            let devices = pipelines().into_iter().chain(with_every_workaround());
+            on(devices, |device| {
+                let inputs = device.upload(&INPUTS).unwrap();
                 let mut outputs = device.zeros::<u64>(INPUTS.len()).unwrap();
-                run::launch(device, Grid::groups(1), &device.upload(&INPUTS).unwrap(), &mut outputs).unwrap();
+                run::launch(device, Grid::groups(1), &inputs, &mut outputs).unwrap();
                 assert_eq!(outputs.read().unwrap(), INPUTS.map(subject));
             });
         }
@@ -38,6 +44,7 @@ fn with_every_workaround() -> impl Iterator<Item = Device> {
     })
 }
 
+/// Small numbers, and those at the edges of each width.
 const INPUTS: [[u64; 4]; 8] = [
     [0, 0, 0, 0],
     [1, 2, 3, 4],
@@ -61,6 +68,7 @@ agrees!(a_closure_that_an_iterator_holds_has_statements, |x| {
     odd.count() as u64
 });
 
+// Mesa: `floats::may_cancel`.
 agrees!(a_cast_to_a_float_and_back_rounds, |x| {
     (x[0] as f32 as u64) ^ u64::from((x[2] as u32 as f32).floor() as u32) << 20
 });
@@ -98,10 +106,12 @@ agrees!(a_closure_inside_another_dies_before_it, |x| {
     pair[1]
 });
 
+// NVIDIA's driver: the fault "Low word" of `idioms`.
 agrees!(the_low_word_of_a_large_float, |x| {
     (x[0] as f32 as u64 & 6) + u64::from(x[2] as f64 as i64 as u32)
 });
 
+// NVIDIA's driver: the fault "Low word" of `idioms`.
 agrees!(a_large_float_bounds_a_loop, |x| {
     let mut count = 0;
     while count < x[0] as f32 as u64 & 6 {
@@ -110,6 +120,7 @@ agrees!(a_large_float_bounds_a_loop, |x| {
     count
 });
 
+// NVIDIA's driver: the fault "Low word" of `idioms`.
 agrees!(the_largest_float_indexes_an_array, |x| {
     let mut all = [x[0], x[1], x[2]];
     for word in x {
@@ -123,11 +134,13 @@ agrees!(the_largest_float_indexes_an_array, |x| {
     all[0] ^ all[2].rotate_left(7)
 });
 
+// Mesa: `infinities`.
 agrees!(a_product_with_infinity_is_added_to, |x| {
     let sum = -((x[0] % 8 + 1) as f32) * f32::INFINITY + 3.0;
     u64::from((if sum.abs() < 1e-10 { 0.0 } else { sum }).to_bits())
 });
 
+// Mesa: `infinities`.
 agrees!(a_literal_zero_divides, |x| {
     let quotient = (x[0] as i8 | 1) as f32 / 0.0;
     u64::from(
@@ -140,8 +153,10 @@ agrees!(a_literal_zero_divides, |x| {
     )
 });
 
+// Mesa: `wrapping`.
 agrees!(a_counter_wraps_into_its_exit, |x| {
-    let (mut counter, mut total) = (u64::MAX - 1, x[0]);
+    let mut counter = u64::MAX - 1;
+    let mut total = x[0];
     loop {
         counter = counter.wrapping_add(1);
         total = total.wrapping_mul(total ^ x[1]);
@@ -151,8 +166,10 @@ agrees!(a_counter_wraps_into_its_exit, |x| {
     }
 });
 
+// Mesa: `wrapping`.
 agrees!(a_counter_less_a_constant_wraps_into_its_exit, |x| {
-    let (mut counter, mut total) = (0u32, x[0]);
+    let mut counter = 0u32;
+    let mut total = x[0];
     while counter.wrapping_sub(3) > 4 {
         counter = counter.wrapping_add(1);
         total = total.wrapping_mul(total ^ x[1]);
@@ -160,8 +177,10 @@ agrees!(a_counter_less_a_constant_wraps_into_its_exit, |x| {
     total
 });
 
+// Mesa: `wrapping`.
 agrees!(a_signed_counter_wraps_downwards_into_its_exit, |x| {
-    let (mut counter, mut total) = (i32::MIN + 2, x[0]);
+    let mut counter = i32::MIN + 2;
+    let mut total = x[0];
     while counter < i32::MAX - 3 {
         counter = counter.wrapping_sub(1);
         total = total.wrapping_mul(total ^ x[1]);
@@ -169,11 +188,13 @@ agrees!(a_signed_counter_wraps_downwards_into_its_exit, |x| {
     total
 });
 
+// NVIDIA's driver: the fault "Byte swap" of `idioms`.
 agrees!(a_short_compares_with_its_swapped_bytes, |x| {
     let short = (x[0] as i16).wrapping_sub(3417);
     u64::from(short >= i16::from_le_bytes(short.to_be_bytes()))
 });
 
+// NVIDIA's driver: the fault "Low bit" of `idioms`.
 agrees!(a_product_by_a_low_bit_goes_into_an_array, |x| {
     let mut all = [0; 5];
     all[0] = x[0].wrapping_mul(x[2] & 1);
@@ -182,6 +203,7 @@ agrees!(a_product_by_a_low_bit_goes_into_an_array, |x| {
     all[(x[3] % 5) as usize] ^ all[0].rotate_left(9) ^ all[1].rotate_left(18)
 });
 
+// NVIDIA's driver: the fault "Low bit" of `idioms`.
 agrees!(the_low_bits_of_a_square_are_multiplied, |x| {
     let mut all = x;
     for i in 1..(x[3] as usize).min(7) {
@@ -190,6 +212,7 @@ agrees!(the_low_bits_of_a_square_are_multiplied, |x| {
     all[0] ^ all[1].rotate_left(9) ^ all[2].rotate_left(18)
 });
 
+// NVIDIA's driver: the fault "Low bit" of `idioms`.
 agrees!(the_low_bit_of_a_quotient_chooses, |x| {
     let mut all = [x[1] as u32, x[2] as u32, x[3] as u32];
     if x[0].wrapping_add(4).div_ceil(x[0] | 1) & 1 == 1 {
@@ -198,6 +221,7 @@ agrees!(the_low_bit_of_a_quotient_chooses, |x| {
     u64::from(all[0]) << 32 | u64::from(all[1])
 });
 
+// NVIDIA's driver: the fault "Short count" of `idioms`.
 agrees!(
     the_zeros_of_a_byte_or_a_short_in_an_array_are_counted,
     |x| {
@@ -209,6 +233,7 @@ agrees!(
     }
 );
 
+// NVIDIA's driver: the fault "Half" of `idioms`.
 agrees!(a_negated_half_has_been_rounded, |x| {
     let [a, b] = [x[1], x[2]].map(|word| f16::from_f32(word as f32));
     let sum = (-a + b).to_f32();
@@ -219,6 +244,7 @@ agrees!(a_negated_half_has_been_rounded, |x| {
     }
 });
 
+// NVIDIA's driver: the fault "Chosen index" of `idioms`.
 agrees!(a_chosen_part_of_an_array_is_written, |x| {
     let mut all = x.map(|word| word as u32);
     for i in 0..(x[3] % 5) as usize {
@@ -236,6 +262,7 @@ agrees!(a_chosen_part_of_an_array_is_written, |x| {
     })
 });
 
+// NVIDIA's driver: the fault "Byte swap" of `idioms`.
 agrees!(a_short_s_swapped_bytes_are_added_into_an_array, |x| {
     let mut all = x.map(|word| word as u16);
     let swapped = u16::from_le_bytes(all[x[3] as usize % 4].to_be_bytes());
@@ -244,12 +271,14 @@ agrees!(a_short_s_swapped_bytes_are_added_into_an_array, |x| {
         .fold(0, |digest, &short| digest << 16 | u64::from(short))
 });
 
+// NVIDIA's driver: the fault "Low bit" of `idioms`.
 agrees!(the_low_bit_of_a_quotient_indexes_from_the_end, |x| {
     let mut pair = [x[1], x[2]];
     pair[usize::from(x[3] < 5)] <<= 47;
     x[0] % (pair[1 - (x[0].div_ceil(pair[1] & 7 | 2) % 2) as usize] & 7 | 2)
 });
 
+// NVIDIA's driver: the fault "Byte swap" of `idioms`.
 agrees!(a_short_is_rotated_by_a_byte_in_a_branch, |x| {
     let short = x[1] as u16;
     let (a, b) = if short & 3 == 0 && x[2] >= 6 {
@@ -260,6 +289,7 @@ agrees!(a_short_is_rotated_by_a_byte_in_a_branch, |x| {
     u64::from(a) * 31 + u64::from(b)
 });
 
+// NVIDIA's driver: the fault "Saturation" of `idioms`.
 agrees!(a_64_bit_counter_stops_at_zero, |x| {
     let mut total = x[1];
     for _ in (0..=x[0] % 3).rev() {
@@ -268,11 +298,13 @@ agrees!(a_64_bit_counter_stops_at_zero, |x| {
     total ^ x[2].saturating_sub(1) ^ (x[3].max(5) - 5) << 7
 });
 
+/// lavapipe: `integers::equals_own_negation`.
 #[test]
 fn only_zero_and_the_least_integer_are_their_own_negation() {
     #[kernel(workgroup = 32)]
     fn run(outputs: &mut [u64]) {
-        let (i, mut x) = (local_id().x, local_id().x as u32 * 64);
+        let i = local_id().x;
+        let mut x = local_id().x as u32 * 64;
         if i % 2 == 1 {
             if x.wrapping_neg() == x {
                 x = 0;
@@ -292,6 +324,7 @@ fn only_zero_and_the_least_integer_are_their_own_negation() {
     });
 }
 
+// lavapipe: `roundings`.
 agrees!(a_double_above_two_to_the_24_is_rounded, |x| {
     let y = (x[0] as i64 >> 20) as f64 * 0.375 + x[1] as u32 as f64;
     let all = [
@@ -307,7 +340,8 @@ agrees!(a_double_above_two_to_the_24_is_rounded, |x| {
     })
 });
 
-/// The pass `idioms` has the reason. The lanes that take part are not all, and not the last.
+/// NVIDIA's driver: the fault "Reduction" of `idioms`. The lanes that take part are not all, and
+/// not the last.
 #[test]
 fn nvidia_is_not_left_to_reduce_integers() {
     #[kernel(subgroups = 1)]

@@ -21,19 +21,18 @@ impl fmt::Display for Trail {
         };
         write!(f, "\n  --> {at}, in `{name}`")?;
         // The text starts at a body's brace, which stands for the whole function.
-        if let Some(text) = at.text().filter(|text| text.trim() != "{") {
+        if let Some(text) = at.text()
+            && text.trim() != "{"
+        {
             let number = at.line.to_string();
+            let gutter = " ".repeat(number.len());
             let column = at.column as usize;
-            write!(
-                f,
-                "\n {number} | {text}\n {:gutter$} | {:>column$}",
-                "",
-                "^",
-                gutter = number.len()
-            )?;
+            write!(f, "\n {number} | {text}")?;
+            write!(f, "\n {gutter} | {:>column$}", "^")?;
         }
         for (index, (name, at)) in callers.iter().enumerate() {
-            if index < SHOWN_CALLS || index + 1 == callers.len() {
+            let is_kernel = index + 1 == callers.len();
+            if index < SHOWN_CALLS || is_kernel {
                 write!(f, "\n  called from `{name}` at {at}")?;
             } else if index == SHOWN_CALLS {
                 write!(f, "\n  ... {} more", callers.len() - SHOWN_CALLS - 1)?;
@@ -71,26 +70,28 @@ impl CompileError {
         self.kind
     }
 
-    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+    fn new(kind: CompileErrorKind, message: String) -> Self {
         Self {
-            kind: CompileErrorKind::Unsupported,
-            message: message.into(),
+            kind,
+            message,
             trail: Trail::default(),
         }
     }
 
-    pub(crate) fn limit(message: impl Into<String>) -> Self {
-        Self {
-            kind: CompileErrorKind::Limit,
-            ..Self::unsupported(message)
-        }
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(CompileErrorKind::Unsupported, message.into())
     }
 
+    pub(crate) fn limit(message: impl Into<String>) -> Self {
+        Self::new(CompileErrorKind::Limit, message.into())
+    }
+
+    /// One of the compiler's own invariants is broken.
     pub(crate) fn internal(message: impl fmt::Display) -> Self {
-        Self {
-            kind: CompileErrorKind::Internal,
-            ..Self::unsupported(format!("a bug in spirl: {message}"))
-        }
+        Self::new(
+            CompileErrorKind::Internal,
+            format!("a bug in spirl: {message}"),
+        )
     }
 
     /// Says where the error is, unless that is known already.
@@ -101,6 +102,7 @@ impl CompileError {
         self
     }
 
+    /// Like [`CompileError::along`], for a place whose callers are not known.
     pub(crate) fn at(self, function: &'static str, at: Location) -> Self {
         self.along(|| Trail {
             frames: vec![(function, at)],

@@ -7,14 +7,16 @@ use std::{fs, io};
 use serde_json::{Value, json};
 use spirl_trace::{Parameter, ParameterKind};
 
-use crate::{CompileError, Module, error::Result, ir::Param, spirv};
+use crate::error::Result;
+use crate::ir::Param;
+use crate::module::FAULT_RECORD_BYTES;
+use crate::{CompileError, Module, spirv};
 
 /// It rises when a reader of the last one could misread the next. Adding a key does not raise it.
 const REFLECTION_VERSION: u32 = 1;
 
-fn bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
-}
+/// The alignment of the arguments' structure behind a descriptor, to which wgpu pads it.
+const WGPU_ARGUMENT_ALIGNMENT: u32 = 8;
 
 impl Module {
     /// What a program needs to know to run the module without spirl, as JSON. `docs/embedding.md`
@@ -23,51 +25,84 @@ impl Module {
     /// It is an error if the kernel prints or takes images, which only spirl's runtime can set up.
     pub fn reflection(&self) -> Result<String> {
         let ir = &self.ir;
-        let layout = &self.layout;
         if !ir.prints.is_empty() || !ir.images.is_empty() {
             let name = ir.name;
             return Err(CompileError::unsupported(format!(
                 "`{name}` prints or takes images, so it needs spirl's runtime"
             )));
         }
-        let field = |word: usize| {
-            layout.params[word].map(|(offset, size)| json!({"offset": offset, "size": size}))
-        };
-        let parameter = |&Parameter {
-                             name,
-                             kind,
-                             type_name,
-                             ..
-                         }: &Parameter| {
-            let words: Vec<_> = (0..ir.param_names.len())
-                .filter(|&word| ir.param_names[word] == name)
-                .collect();
-            let Some(Param::Buffer { element_bytes, .. }) =
-                words.first().map(|&word| ir.params[word])
-            else {
-                return json!({"name": name, "type": type_name, "fields": words.into_iter().map(field).collect::<Vec<_>>()});
-            };
-            json!({
-                "name": name, "type": type_name, "element_bytes": element_bytes, "writable": kind == ParameterKind::SliceMut,
-                "address": field(words[0]), "binding": layout.bindings[words[0]], "length": field(words[1]),
-            })
-        };
-        let (capabilities, extensions) = spirv::requirements(ir, &self.target)?;
-        let faults = layout.can_fault.then(|| {
-            let messages: Vec<_> = ir.faults.iter().map(ToString::to_string).collect();
-            json!({"offset": layout.fault_record, "bytes": 16 + crate::HARMLESS_BYTES, "messages": messages})
-        });
-        // wgpu pads a structure to its alignment.
-        let argument_bytes = layout
-            .bytes
-            .next_multiple_of(if self.target.uses_descriptors { 8 } else { 1 });
+        let requirements = spirv::requirements(ir, &self.target)?;
+        let mut argument_bytes = self.layout.bytes;
+        if self.target.uses_descriptors {
+            argument_bytes = argument_bytes.next_multiple_of(WGPU_ARGUMENT_ALIGNMENT);
+        }
+        let parameters: Vec<_> = self
+            .parameters
+            .iter()
+            .map(|parameter| self.reflect_parameter(parameter))
+            .collect();
         let reflection = json!({
-            "version": REFLECTION_VERSION, "kernel": ir.name, "target": self.target.name, "entry_point": self.entry_point,
-            "workgroup_size": ir.workgroup, "subgroup_size": ir.subgroup_size, "shared_bytes": self.shared_bytes(),
-            "capabilities": capabilities, "extensions": extensions, "argument_bytes": argument_bytes,
-            "parameters": self.parameters.iter().map(parameter).collect::<Vec<Value>>(), "faults": faults,
+            "version": REFLECTION_VERSION,
+            "kernel": ir.name,
+            "target": self.target.name,
+            "entry_point": self.entry_point,
+            "workgroup_size": ir.workgroup,
+            "subgroup_size": ir.subgroup_size,
+            "shared_bytes": self.shared_bytes(),
+            "capabilities": requirements.capabilities,
+            "extensions": requirements.extensions,
+            "argument_bytes": argument_bytes,
+            "parameters": parameters,
+            "faults": self.reflect_faults(),
         });
         Ok(format!("{reflection:#}\n"))
+    }
+
+    /// One parameter of the Rust function, which is any number of the IR's.
+    fn reflect_parameter(&self, parameter: &Parameter) -> Value {
+        let names = &self.ir.param_names;
+        let words: Vec<_> = (0..names.len())
+            .filter(|&word| names[word] == parameter.name)
+            .collect();
+        if let [address, length, ..] = words[..]
+            && let Param::Buffer { element_bytes, .. } = self.ir.params[address]
+        {
+            return json!({
+                "name": parameter.name,
+                "type": parameter.type_name,
+                "element_bytes": element_bytes,
+                "writable": parameter.kind == ParameterKind::SliceMut,
+                "address": self.reflect_word(address),
+                "binding": self.layout.bindings[address],
+                "length": self.reflect_word(length),
+            });
+        }
+        let fields: Vec<_> = words.iter().map(|&word| self.reflect_word(word)).collect();
+        json!({
+            "name": parameter.name,
+            "type": parameter.type_name,
+            "fields": fields,
+        })
+    }
+
+    /// Where one of the IR's parameters lies among the arguments, or null if it is never read.
+    fn reflect_word(&self, word: usize) -> Value {
+        match self.layout.params[word] {
+            Some((offset, size)) => json!({"offset": offset, "size": size}),
+            None => Value::Null,
+        }
+    }
+
+    fn reflect_faults(&self) -> Value {
+        if !self.layout.can_fault {
+            return Value::Null;
+        }
+        let messages: Vec<_> = self.ir.faults.iter().map(ToString::to_string).collect();
+        json!({
+            "offset": self.layout.fault_record,
+            "bytes": FAULT_RECORD_BYTES,
+            "messages": messages,
+        })
     }
 
     /// Writes `NAME.spv`, and its [reflection](Self::reflection) as `NAME.json`, in a folder that
@@ -76,56 +111,58 @@ impl Module {
     /// With the same source and versions of spirl and rustc, the bytes are the same every time.
     pub fn save(&self, folder: impl AsRef<Path>, name: &str) -> io::Result<()> {
         let reflection = self.reflection().map_err(io::Error::other)?;
-        write(
-            folder.as_ref(),
+        let files = Files {
+            folder: folder.as_ref(),
             name,
-            &[
-                ("spv", &bytes(&self.words)),
-                ("json", reflection.as_bytes()),
-            ],
-        )
+        };
+        files.write("spv", bytes(&self.words))?;
+        files.write("json", reflection)
     }
 
-    /// Does what `SPIRL_DUMP` asks. A hash of the code tells variants apart, so a second run
-    /// replaces the first's files.
+    /// If `SPIRL_DUMP` names a folder, writes the IR and the annotated SPIR-V there.
+    ///
+    /// A hash of the code tells variants apart, so a second run replaces the first's files.
     pub(crate) fn dump(&self) -> Result<()> {
-        let Some(folder) = std::env::var_os("SPIRL_DUMP").filter(|folder| !folder.is_empty())
-        else {
+        let folder = std::env::var_os("SPIRL_DUMP").unwrap_or_default();
+        if folder.is_empty() {
             return Ok(());
+        }
+        let hash = rustc_hash::FxBuildHasher.hash_one(&self.words) as u32;
+        let files = Files {
+            folder: folder.as_ref(),
+            name: &format!("{}-{hash:08x}", self.ir.name),
         };
-        let name = format!(
-            "{}-{:08x}",
-            self.ir.name,
-            rustc_hash::FxBuildHasher.hash_one(&self.words) as u32
-        );
-        let (words, text) = spirv::annotate(&self.ir, &self.target)?;
-        let ir = format!("{:#}", self.ir);
-        write(
-            folder.as_ref(),
-            &name,
-            &[
-                ("ir", ir.as_bytes()),
-                ("spv", &bytes(&words)),
-                ("spvasm", text.as_bytes()),
-            ],
-        )
-        .map_err(|error| CompileError::unsupported(format!("SPIRL_DUMP is set, but {error}")))
+        let annotated = spirv::annotate(&self.ir, &self.target)?;
+        let failed = |error| CompileError::unsupported(format!("SPIRL_DUMP is set, but {error}"));
+        files
+            .write("ir", format!("{:#}", self.ir))
+            .map_err(failed)?;
+        files
+            .write("spv", bytes(&annotated.words))
+            .map_err(failed)?;
+        files.write("spvasm", annotated.text).map_err(failed)
     }
 }
 
-fn write(folder: &Path, name: &str, files: &[(&str, &[u8])]) -> io::Result<()> {
-    let each = |&(extension, contents): &(&str, &[u8])| {
-        fs::write(folder.join(format!("{name}.{extension}")), contents)
-    };
-    fs::create_dir_all(folder)
-        .and_then(|()| files.iter().try_for_each(each))
-        .map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!(
-                    "`{name}` cannot be written in {}: {error}",
-                    folder.display()
-                ),
-            )
-        })
+fn bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// Files in one folder that differ only in their extensions.
+struct Files<'a> {
+    folder: &'a Path,
+    name: &'a str,
+}
+
+impl Files<'_> {
+    fn write(&self, extension: &str, contents: impl AsRef<[u8]>) -> io::Result<()> {
+        let Self { folder, name } = self;
+        let explain = |error: io::Error| {
+            let folder = folder.display();
+            let message = format!("`{name}` cannot be written in {folder}: {error}");
+            io::Error::new(error.kind(), message)
+        };
+        fs::create_dir_all(folder).map_err(explain)?;
+        fs::write(folder.join(format!("{name}.{extension}")), contents).map_err(explain)
+    }
 }

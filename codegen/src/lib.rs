@@ -1,7 +1,18 @@
 //! The compiler of spirl: typed tree -> IR -> passes -> SPIR-V. It knows no device, only a
-//! `Target`.
+//! `Target`. It is internal, apart from what `spirl` re-exports.
 //!
-//! Internal, apart from what `spirl` re-exports.
+//! [`Program`] drives it, and is the place to start reading. The modules, in the order in which a
+//! kernel meets them:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `lower` | Runs the traced tree symbolically, and so makes IR |
+//! | [`catalog`] | Says which instruction each intrinsic is, on which targets |
+//! | [`ir`], `build` | The IR, and the builder through which all of it is written |
+//! | `passes` | Optimise the IR, and fit it to a target and to the [`Facts`] of a launch |
+//! | `workarounds` | Keep clear of drivers' faults |
+//! | `spirv` | Emits the final IR |
+//! | `module`, `export` | The result, a [`Module`], and the files that it can be saved as |
 
 mod build;
 pub mod catalog;
@@ -15,6 +26,8 @@ mod module;
 mod passes;
 mod program;
 mod spirv;
+mod stack;
+mod workarounds;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
 pub use facts::Facts;

@@ -7,8 +7,8 @@ use spirl_trace::Parameter;
 
 use crate::{
     ir::{Kernel, Type},
-    program::with_large_stack,
     spirv,
+    stack::with_large_stack,
 };
 
 /// How a module's matrices run on its target. Where they differ, this is the slowest way.
@@ -32,6 +32,12 @@ impl fmt::Display for MatrixPath {
 /// The part of the fault record that loads read in place of their own, once a fault has stopped
 /// them.
 pub const HARMLESS_BYTES: u32 = 240;
+
+/// Where in the fault record those bytes start.
+pub(crate) const HARMLESS_OFFSET: u32 = 16;
+
+/// The size of the whole record.
+pub(crate) const FAULT_RECORD_BYTES: u32 = HARMLESS_OFFSET + HARMLESS_BYTES;
 
 /// One word of a launch's packed arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +87,7 @@ pub struct Module {
     pub(crate) entry_point: String,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) target: Target,
+    /// The final IR, which `words` was emitted from.
     pub(crate) ir: Kernel,
     pub(crate) layout: ArgumentLayout,
     pub(crate) matrix_path: Option<MatrixPath>,

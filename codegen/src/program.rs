@@ -1,4 +1,10 @@
-//! The compiler's driver: trace, lower, run the passes, emit.
+//! Takes a kernel through the compiler, in two steps.
+//!
+//! [`Program::new`] traces and lowers it, once for each target and set of `#[comptime]` values.
+//! [`Program::compile`] runs the later passes and the emitter, once for each set of launch
+//! [`Facts`].
+
+use std::array;
 
 use spirl_targets::{Target, TargetInternals};
 use spirl_trace::{Entry, Parameter};
@@ -9,34 +15,17 @@ use crate::{
     facts::Relevance,
     ir::{Kernel, Location, Scope, Type, walk},
     lower, passes, spirv,
+    stack::with_large_stack,
 };
-
-/// Tracing enters the frames of the user's functions, large arrays and all, and the lowering recurs
-/// as deeply as calls and expressions nest. Only the pages that are touched cost anything.
-const STACK_BYTES: usize = 512 << 20;
 
 /// A kernel lowered for a target, ready to be specialised on the facts of each launch.
 #[derive(Debug)]
 pub struct Program {
     kernel: Kernel,
     target: Target,
+    /// Which facts could change its code.
     relevance: Relevance,
     parameters: Vec<Parameter>,
-}
-
-pub(crate) fn with_large_stack<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .name("spirl compiler".into())
-            .stack_size(STACK_BYTES);
-        let thread = thread.spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| {
-            CompileError::limit(format!("cannot start the compiler's thread: {error}"))
-        })?;
-        thread
-            .join()
-            .unwrap_or_else(|_| Err(CompileError::internal("the compiler panicked")))
-    })
 }
 
 impl Program {
@@ -64,9 +53,10 @@ impl Program {
     /// The facts that hold for a launch of `groups` workgroups. `words` has one entry for each
     /// parameter of the IR; a buffer's is its address.
     pub fn facts(&self, words: &[u64], groups: [u32; 3]) -> Facts {
-        let invocations =
-            [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(self.kernel.workgroup[axis]));
-        let is_cut = [0, 1, 2].map(|axis| groups[axis] > self.target.limits.workgroup_count[axis]);
+        let size = self.kernel.workgroup;
+        let most_groups = self.target.limits.workgroup_count;
+        let invocations = array::from_fn(|axis| u64::from(groups[axis]) * u64::from(size[axis]));
+        let is_cut = array::from_fn(|axis| groups[axis] > most_groups[axis]);
         self.relevance.facts(words, invocations, is_cut)
     }
 
@@ -88,47 +78,49 @@ impl Program {
                 layout,
                 matrix_path,
             };
-            module.dump().map(|()| module)
+            module.dump()?;
+            Ok(module)
         })
     }
 }
 
+/// Refuses a kernel that needs more workgroup memory than it can have, and points at its largest
+/// allocation.
 fn check_shared(kernel: &Kernel, target: &Target) -> Result<()> {
-    let mut limit = target.limits.shared_bytes;
-    let is_wide = |ty| matches!(ty, Type::Matrix(matrix) if matrix.scope == Scope::Workgroup);
-    walk(&kernel.body, &mut |inst| {
-        if inst.result.is_some_and(|result| is_wide(kernel.ty(result))) {
-            limit = target
-                .limits
-                .shared_bytes
-                .saturating_sub(target.quirks().matrix_shared_bytes);
-        }
-    });
-    let total = kernel
-        .shared
-        .iter()
-        .map(|shared| u64::from(shared.bytes))
-        .sum::<u64>();
-    let Some(largest) = kernel
-        .shared
-        .iter()
-        .max_by_key(|shared| shared.bytes)
-        .filter(|_| total > limit.into())
-    else {
+    let Some(largest) = kernel.shared.iter().max_by_key(|shared| shared.bytes) else {
         return Ok(());
     };
-    let has_ballot = kernel
-        .shared
-        .iter()
-        .any(|shared| shared.at == Location::NONE);
-    let note = if has_ballot {
-        " (16 of them to end its barrier loops after a fault)"
-    } else {
-        ""
-    };
+    let mut limit = target.limits.shared_bytes;
+    if has_workgroup_matrices(kernel) {
+        limit = limit.saturating_sub(target.quirks().matrix_shared_bytes);
+    }
+    let mut total = 0;
+    let mut note = "";
+    for shared in &kernel.shared {
+        total += u64::from(shared.bytes);
+        // The one allocation that is not in the source is where a workgroup votes.
+        if shared.at == Location::NONE {
+            note = " (16 of them to end its barrier loops after a fault)";
+        }
+    }
+    if total <= limit.into() {
+        return Ok(());
+    }
     let message = format!(
         "`{}` needs {total} bytes of workgroup memory{note}, and {} has {limit}",
         kernel.name, target.name
     );
     Err(CompileError::limit(message).at(kernel.name, largest.at))
+}
+
+fn has_workgroup_matrices(kernel: &Kernel) -> bool {
+    let mut found = false;
+    walk(&kernel.body, &mut |inst| {
+        if let Some(result) = inst.result
+            && let Type::Matrix(matrix) = kernel.ty(result)
+        {
+            found |= matrix.scope == Scope::Workgroup;
+        }
+    });
+    found
 }

@@ -3,15 +3,22 @@
 
 use super::{Capability::*, Component::*, Dialect, MatrixShape, Target};
 
+/// The bytes of each factor that one dot product of a matrix engine takes.
+const DOT_PRODUCT_BYTES: u32 = 32;
+
+/// The rows that one multiply of a matrix engine can have.
+const ROW_COUNTS: [u32; 4] = [1, 2, 4, 8];
+
 impl Target {
     /// An Intel Arc A-series GPU.
     pub fn dg2() -> Self {
         let mut target = Self::xe("dg2", vec![8, 16, 32], 64 << 10);
-        let has = &mut target.features;
-        (has.float64, has.special_values64, has.subnormals64) = (false, false, false);
-        [1, 2, 4, 8]
-            .into_iter()
-            .for_each(|m| target.list_dpas(8, m, 8));
+        target.features.float64 = false;
+        target.features.special_values64 = false;
+        target.features.subnormals64 = false;
+        for m in ROW_COUNTS {
+            target.list_dpas(8, m, 8);
+        }
         target.capabilities.insert(BindlessImagesINTEL);
         target
     }
@@ -22,45 +29,38 @@ impl Target {
             name: "pvc".into(),
             ..Self::bmg()
         };
-        target
-            .capabilities
-            .retain(|capability| ![ImageBasic, BindlessImagesINTEL].contains(capability));
+        target.capabilities.remove(&ImageBasic);
+        target.capabilities.remove(&BindlessImagesINTEL);
         target
     }
 
     /// An Intel Arc B-series GPU.
     pub fn bmg() -> Self {
         let mut target = Self::xe("bmg", vec![16, 32], 128 << 10);
-        [1, 2, 4, 8]
-            .into_iter()
-            .for_each(|m| target.list_dpas(16, m, 16));
+        for m in ROW_COUNTS {
+            target.list_dpas(16, m, 16);
+        }
         target.list_dpas(32, 8, 16);
-        for (lanes, size, input, sum) in [
-            (16, [16, 16, 16], F16, F32),
-            (16, [16, 16, 16], BF16, F32),
-            (16, [8, 16, 8], TF32, F32),
-            (16, [1, 16, 16], F16, F16),
-            (16, [8, 16, 16], F16, F16),
-            (16, [16, 16, 16], F16, F16),
-        ] {
-            target.matrices.push(MatrixShape {
-                subgroup_size: Some(lanes),
-                ..MatrixShape::new(size, input, input, sum)
-            });
+        let further_shapes = [
+            MatrixShape::uniform([16, 16, 16], F16, F32),
+            MatrixShape::uniform([16, 16, 16], BF16, F32),
+            MatrixShape::uniform([8, 16, 8], TF32, F32),
+            MatrixShape::uniform([1, 16, 16], F16, F16),
+            MatrixShape::uniform([8, 16, 16], F16, F16),
+            MatrixShape::uniform([16, 16, 16], F16, F16),
+        ];
+        for shape in further_shapes {
+            target.matrices.push(shape.on_lanes(16));
         }
         target.capabilities.extend([
             CooperativeMatrixCheckedInstructionsINTEL,
             CooperativeMatrixPrefetchINTEL,
-        ]);
-        target
-            .capabilities
-            .insert(CooperativeMatrixTF32ComponentTypeINTEL);
-        target.capabilities.extend([
+            CooperativeMatrixTF32ComponentTypeINTEL,
             AtomicFloat64AddEXT,
             AtomicFloat64MinMaxEXT,
             TensorFloat32RoundingINTEL,
+            BindlessImagesINTEL,
         ]);
-        target.capabilities.insert(BindlessImagesINTEL);
         target
     }
 
@@ -85,6 +85,7 @@ impl Target {
         }
     }
 
+    /// What all of Intel's Xe GPUs have. The first of the widths is the default.
     fn xe(name: &str, subgroup_sizes: Vec<u32>, shared_bytes: u32) -> Self {
         let name = name.into();
         let subgroup_size = subgroup_sizes[0];
@@ -107,47 +108,37 @@ impl Target {
             AtomicFloat32AddEXT,
             AtomicFloat32MinMaxEXT,
             AtomicFloat16MinMaxEXT,
-        ]);
-        target.capabilities.extend([
             SubgroupShuffleINTEL,
             SubgroupBufferBlockIOINTEL,
             SplitBarrierINTEL,
-        ]);
-        target
-            .capabilities
-            .extend([BFloat16ConversionINTEL, GenericPointer, ShaderClockKHR]);
-        target
-            .capabilities
-            .extend([DotProduct, DotProductInput4x8BitPacked]);
-        target.capabilities.extend([
+            BFloat16ConversionINTEL,
+            GenericPointer,
+            ShaderClockKHR,
+            DotProduct,
+            DotProductInput4x8BitPacked,
             PackedCooperativeMatrixINTEL,
             CooperativeMatrixInvocationInstructionsINTEL,
+            CooperativeMatrixBFloat16ComponentTypeINTEL,
         ]);
-        target
-            .capabilities
-            .insert(CooperativeMatrixBFloat16ComponentTypeINTEL);
         target
     }
 
-    /// Lists the multiplies that every matrix engine has. A dot product takes 32 bytes of each
-    /// factor.
+    /// Lists the multiplies that every matrix engine has, for a result of `m` by `n`. Intel calls
+    /// the instruction `dpas`.
     fn list_dpas(&mut self, lanes: u32, m: u32, n: u32) {
-        let integers = [
+        let types = [
+            (F16, F16, F32),
+            (BF16, BF16, F32),
             (I8, I8, I32),
             (I8, U8, I32),
             (U8, I8, I32),
             (U8, U8, I32),
             (U8, U8, U32),
         ];
-        for (a, b, sum) in [(F16, F16, F32), (BF16, BF16, F32)]
-            .into_iter()
-            .chain(integers)
-        {
-            let shape = MatrixShape::new([m, n, 32 / a.bytes()], a, b, sum);
-            self.matrices.push(MatrixShape {
-                subgroup_size: Some(lanes),
-                ..shape
-            });
+        for (a, b, accumulator) in types {
+            let k = DOT_PRODUCT_BYTES / a.bytes();
+            let shape = MatrixShape::new([m, n, k], a, b, accumulator);
+            self.matrices.push(shape.on_lanes(lanes));
         }
     }
 }

@@ -1,4 +1,9 @@
 //! What a device offers, as plain data.
+//!
+//! A [`Target`] holds all that the compiler knows of a device, so a module for any device can be
+//! built and simulated without it. The runtime reads targets from drivers, and the presets, such as
+//! [`Target::h100`], describe well-known devices. [`Quirks`] holds what a driver does not report,
+//! its faults among them.
 
 mod capability;
 mod intel;
@@ -13,7 +18,7 @@ use std::{
 
 pub use capability::Capability;
 pub use internals::{Settings, TargetInternals};
-pub use quirks::{Driver, Quirks};
+pub use quirks::{Driver, DriverFaults, Quirks};
 
 /// Everything that the compiler needs to know about a device.
 ///
@@ -187,6 +192,19 @@ impl MatrixShape {
             subgroup_size: None,
         }
     }
+
+    /// A shape whose two factors have one element type.
+    fn uniform(size: [u32; 3], factors: Component, accumulator: Component) -> Self {
+        Self::new(size, factors, factors, accumulator)
+    }
+
+    /// This shape, at just one subgroup width.
+    fn on_lanes(self, lanes: u32) -> Self {
+        Self {
+            subgroup_size: Some(lanes),
+            ..self
+        }
+    }
 }
 
 impl fmt::Display for MatrixShape {
@@ -201,6 +219,9 @@ impl fmt::Display for MatrixShape {
             subgroup_size,
         } = self;
         write!(f, "{m}x{n}x{k} {a} * {b} + {accumulator}")?;
-        subgroup_size.map_or(Ok(()), |lanes| write!(f, " on {lanes} lanes"))
+        if let Some(lanes) = subgroup_size {
+            write!(f, " on {lanes} lanes")?;
+        }
+        Ok(())
     }
 }

@@ -3,9 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Capability::*, Component, Dialect, Driver, Features, Limits, MatrixShape, Quirks, Settings,
-    Target,
+    Capability, Capability::*, Component, Component::*, Dialect, Driver, Features, Limits,
+    MatrixShape, Quirks, Settings, Target,
 };
+
+/// What NVIDIA's driver and lavapipe both have beyond `VK_KHR_cooperative_matrix`.
+const EXTENDED_MATRICES: [Capability; 3] = [
+    CooperativeMatrixReductionsNV,
+    CooperativeMatrixConversionsNV,
+    CooperativeMatrixPerElementOperationsNV,
+];
 
 impl Target {
     /// A typical desktop Vulkan 1.3 device: every scalar type, 32 lanes, and no matrix
@@ -73,12 +80,11 @@ impl Target {
     /// What wgpu can load on a device with `SHADER_INT64`: descriptors, numbers of 32 bits and
     /// integers of 64, and no subgroups. The limits are wgpu's defaults.
     pub fn wgpu() -> Self {
-        let (features, capabilities) = Default::default();
         let mut target = Self {
             name: "wgpu".into(),
             uses_descriptors: true,
-            features,
-            capabilities,
+            features: Features::default(),
+            capabilities: BTreeSet::new(),
             ..Self::vulkan()
         };
         target.limits.workgroup_invocations = 256;
@@ -90,13 +96,13 @@ impl Target {
 
     /// An NVIDIA H100 on Vulkan, as driver 580 reports it.
     pub fn h100() -> Self {
-        use Component::*;
         let mut target = Self {
             name: "h100".into(),
             ..Self::typical()
         };
         target.quirks = Quirks::of(Driver::Nvidia);
-        (target.features.exact_floats, target.features.memory_chains) = (true, true);
+        target.features.exact_floats = true;
+        target.features.memory_chains = true;
         target.features.maximal_reconvergence = true;
         target
             .capabilities
@@ -111,30 +117,22 @@ impl Target {
             target.list(size, &[(U8, U32), (I8, I32)]);
         }
         target.list([16, 16, 16], &[(BF16, F32)]);
-        target.extend_matrices();
-        target
-            .capabilities
-            .extend([TensorAddressingNV, CooperativeMatrixTensorAddressingNV]);
-        target.capabilities.insert(CooperativeMatrixBlockLoadsNV);
+        target.capabilities.extend(EXTENDED_MATRICES);
+        target.capabilities.extend([
+            TensorAddressingNV,
+            CooperativeMatrixTensorAddressingNV,
+            CooperativeMatrixBlockLoadsNV,
+        ]);
         target.quirks.matrix_shared_bytes = 8 << 10;
-        for (invocations, [m, n]) in [
-            (32, [16, 16]),
-            (64, [16, 16]),
-            (128, [32, 16]),
-            (256, [32, 32]),
-        ] {
-            let types = [(F16, F16), (F16, F32), (BF16, F32), (U8, U32), (I8, I32)];
-            let shapes = types.map(|(input, sum)| {
-                MatrixShape::new([m, n, 32 / input.bytes()], input, input, sum)
-            });
-            target.workgroup_matrices.insert(invocations, shapes.into());
-        }
+        target.list_for_workgroups(32, 16, 16);
+        target.list_for_workgroups(64, 16, 16);
+        target.list_for_workgroups(128, 32, 16);
+        target.list_for_workgroups(256, 32, 32);
         target
     }
 
     /// Mesa's CPU driver, version 26, on a processor with 256-bit vectors.
     pub fn lavapipe() -> Self {
-        use Component::*;
         let mut target = Self {
             name: "lavapipe".into(),
             subgroup_size: 8,
@@ -142,7 +140,8 @@ impl Target {
             ..Self::typical()
         };
         target.features.float16 = false;
-        (target.features.exact_floats, target.features.memory_chains) = (true, true);
+        target.features.exact_floats = true;
+        target.features.memory_chains = true;
         target.features.maximal_reconvergence = true;
         target
             .capabilities
@@ -151,7 +150,7 @@ impl Target {
         target.limits.workgroup_size = [1024; 3];
         target.limits.argument_bytes = 256;
         target.list([8, 8, 8], &[(F16, F16), (F16, F32), (U8, U32), (I8, I32)]);
-        target.extend_matrices();
+        target.capabilities.extend(EXTENDED_MATRICES);
         target
     }
 
@@ -192,37 +191,37 @@ impl Target {
 
     /// Every named target.
     pub fn presets() -> Vec<Self> {
-        [
-            Self::vulkan,
-            Self::h100,
-            Self::lavapipe,
-            Self::dg2,
-            Self::pvc,
-            Self::bmg,
-            Self::fpga,
-            Self::wgpu,
-            Self::simulator,
+        vec![
+            Self::vulkan(),
+            Self::h100(),
+            Self::lavapipe(),
+            Self::dg2(),
+            Self::pvc(),
+            Self::bmg(),
+            Self::fpga(),
+            Self::wgpu(),
+            Self::simulator(),
         ]
-        .map(|preset| preset())
-        .into()
     }
 
-    /// Adds what NVIDIA's driver and Mesa's for processors both have beyond
-    /// `VK_KHR_cooperative_matrix`.
-    fn extend_matrices(&mut self) {
-        self.capabilities.extend([
-            CooperativeMatrixReductionsNV,
-            CooperativeMatrixConversionsNV,
-        ]);
-        self.capabilities
-            .insert(CooperativeMatrixPerElementOperationsNV);
+    /// Lists a subgroup's multiply of one size, for each pair of the factors' type and the
+    /// accumulator's.
+    fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
+        for &(factors, accumulator) in types {
+            self.matrices
+                .push(MatrixShape::uniform(size, factors, accumulator));
+        }
     }
 
-    pub(super) fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
-        self.matrices.extend(
-            types
-                .iter()
-                .map(|&(input, sum)| MatrixShape::new(size, input, input, sum)),
-        );
+    /// Lists the multiplies of an H100's workgroup, for a result of `m` by `n`.
+    fn list_for_workgroups(&mut self, invocations: u32, m: u32, n: u32) {
+        /// The bytes of each factor that one dot product takes.
+        const DOT_PRODUCT_BYTES: u32 = 32;
+        let types = [(F16, F16), (F16, F32), (BF16, F32), (U8, U32), (I8, I32)];
+        let shapes = types.map(|(factors, accumulator)| {
+            let k = DOT_PRODUCT_BYTES / factors.bytes();
+            MatrixShape::uniform([m, n, k], factors, accumulator)
+        });
+        self.workgroup_matrices.insert(invocations, shapes.into());
     }
 }

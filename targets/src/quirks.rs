@@ -1,78 +1,106 @@
-//! The one place that says which driver has which fault.
+//! The one place that maps a driver to what the compiler must know of it.
 //!
-//! A back end names its [`Driver`], and the compiler asks only about [`Quirks`]. The faults were
-//! seen in these versions:
+//! A back end names its [`Driver`], and [`Quirks::of`] gives that driver's quirks. The compiler
+//! asks only about quirks, and never which driver it compiles for. A quirk is one of two things:
 //!
-//! | Driver | Version |
-//! |---|---|
-//! | NVIDIA's | 580 |
-//! | lavapipe, and Mesa's shared optimiser | 26.2 |
-//! | Intel's OpenCL runtime for CPUs | 2026.2 |
+//! - A *fault*, where the driver departs from the specification. Each has a flag in
+//!   [`DriverFaults`], which switches on one workaround in `codegen/src/workarounds`. That module
+//!   lists them all, and says how to add one.
+//! - A *fact* about the hardware, which is allowed, and which no query of the driver reveals.
+//!
+//! A flag names one fault or fact. None may be used to mean "is this vendor's driver", since that
+//! would tie unrelated code to the day on which the vendor mends the fault.
 
-/// A driver, as far as its faults tell it from others. Internal.
+/// A driver, as far as its quirks tell it from others. Internal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
-    /// NVIDIA's own, for Vulkan.
+    /// NVIDIA's own, for Vulkan. Its faults were seen in 580.
     Nvidia,
-    /// Mesa's Vulkan driver for CPUs.
+    /// Mesa's Vulkan driver for CPUs. Its faults were seen in 26.2.
     Lavapipe,
-    /// One of Mesa's Vulkan drivers for GPUs.
+    /// One of Mesa's Vulkan drivers for GPUs, which share lavapipe's optimiser.
     Mesa,
-    /// Intel's runtime for CPUs, behind Level Zero.
+    /// Intel's OpenCL runtime for CPUs, behind Level Zero. Its faults were seen in 2026.2.
     IntelCpu,
     /// Whichever Vulkan driver a saved module meets.
     AnyVulkan,
-    /// One with no known fault.
+    /// One with no known quirk.
     Other,
 }
 
-/// Where a driver departs from the specification, and the compiler works round it. Internal.
+impl Driver {
+    /// The first major version of Mesa whose lavapipe is known to run loops to their end.
+    pub const FIRST_SOUND_LAVAPIPE: u32 = 25;
+
+    /// Whether the driver must not be used at all. No code avoids this fault.
+    ///
+    /// - **Driver:** lavapipe, seen in 22.3 and not in 25.0.
+    /// - **Fault:** it counts the trips of all a kernel's loops together, and silently ends them
+    ///   after 65,535.
+    /// - **Test:** `only_an_old_lavapipe_cuts_loops_short`.
+    ///
+    /// `info` is Vulkan's `driverInfo`, such as `Mesa 22.3.6 (LLVM 15.0.6)`. The `driverVersion`
+    /// would not do, since old versions report 1 there.
+    pub fn cuts_loops_short(self, info: &str) -> bool {
+        self == Self::Lavapipe
+            && mesa_major_version(info).is_some_and(|major| major < Self::FIRST_SOUND_LAVAPIPE)
+    }
+}
+
+fn mesa_major_version(info: &str) -> Option<u32> {
+    let version = info.strip_prefix("Mesa ")?;
+    version.split('.').next()?.parse().ok()
+}
+
+/// Where a driver departs from the specification. The name in brackets is that of the workaround,
+/// in `codegen/src/workarounds`. Internal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct DriverFaults {
+    /// Its optimiser recognises some integer idioms, and then gets them wrong (`idioms`).
+    pub miscompiles_idioms: bool,
+    /// Its optimiser mishandles constant infinities, and divisors of zero (`infinities`).
+    pub misjudges_infinities: bool,
+    /// It cannot round a large `f64` to a whole number (`roundings`).
+    pub misrounds_doubles: bool,
+    /// It ignores the branches and the loops that are nested more than 80 deep (`nesting`).
+    pub has_shallow_stacks: bool,
+    /// It takes a subgroup's barrier for the whole workgroup's (`subgroups::barrier_may_wait`).
+    pub widens_subgroup_barriers: bool,
+    /// Its `native_` functions are far less accurate than a GPU's (`floats::accurate_enough`).
+    pub approximates_coarsely: bool,
+    /// Its vectoriser miscompiles private arrays, and crashes on some loops
+    /// (`loops::hint_against_vectorising`).
+    pub faulty_vectoriser: bool,
+    /// Its compiler crashes after it has unrolled some nested loops (`loops::may_unroll`).
+    pub faulty_unroller: bool,
+}
+
+/// What the compiler must know of a driver, beyond what that reports as its features and limits.
+/// Internal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Quirks {
-    /// A barrier among the lanes of a subgroup of up to 16 must do no more than order memory. The
-    /// driver would take it for the whole workgroup's, and abandon the subgroups that still wait
-    /// when one ends. Its lanes are those of one SIMD register, so they never run apart.
-    pub lockstep_subgroups: bool,
-    /// Some integer idioms must be hidden from the driver's optimiser. See the pass `idioms`.
-    pub miscompiles_idioms: bool,
-    /// Constant infinities, and divisors of zero, must be hidden from it. See the pass
-    /// `infinities`.
-    pub misjudges_infinities: bool,
-    /// It cannot round an `f64` to a whole number. See the pass `roundings`.
-    pub misrounds_doubles: bool,
-    /// It ignores the branches and the loops that are nested more than 80 deep. See the pass
-    /// `nesting`.
-    pub has_shallow_stacks: bool,
-    /// Its `native_` functions are far less accurate than a GPU's: without AVX-512,
-    /// `native_exp2(-12)` is wrong in its fifth digit.
-    pub approximates_coarsely: bool,
-    /// The driver's vectoriser miscompiles private arrays, and crashes on some loops.
-    pub faulty_vectoriser: bool,
-    /// The driver's compiler crashes after it has unrolled some nested loops.
-    pub faulty_unroller: bool,
-    /// An exclusive sum adds in junk for the inactive lanes.
+    /// Its faults. The other fields are facts about its hardware.
+    pub faults: DriverFaults,
+    /// An exclusive sum adds in junk for the inactive lanes (`subgroups::has_exclusive_sum`).
     pub sums_inactive_lanes: bool,
     /// There is no instruction to prefetch with, and a load that nothing waits for does as well.
-    /// See the pass `prefetch`.
     pub prefetches_by_loading: bool,
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
     /// AMD's GPUs, two hold each element of a factor.
     pub deals_matrices_evenly: bool,
     /// The workgroup memory that the driver takes for itself in a kernel with a workgroup's
-    /// matrices.
+    /// matrices. The driver does report this one, so the back end fills it in.
     pub matrix_shared_bytes: u32,
 }
 
-impl Quirks {
-    /// What the compiler must know of a driver.
-    pub fn of(driver: Driver) -> Self {
+impl DriverFaults {
+    fn of(driver: Driver) -> Self {
         let none = Self::default();
         match driver {
             Driver::Nvidia => Self {
                 miscompiles_idioms: true,
-                prefetches_by_loading: true,
-                deals_matrices_evenly: true,
                 ..none
             },
             Driver::Mesa => Self {
@@ -80,26 +108,88 @@ impl Quirks {
                 ..none
             },
             Driver::Lavapipe => Self {
-                lockstep_subgroups: true,
+                widens_subgroup_barriers: true,
                 misrounds_doubles: true,
                 has_shallow_stacks: true,
-                deals_matrices_evenly: true,
                 ..Self::of(Driver::Mesa)
             },
             Driver::IntelCpu => Self {
                 approximates_coarsely: true,
                 faulty_vectoriser: true,
                 faulty_unroller: true,
-                sums_inactive_lanes: true,
                 ..none
             },
-            // Every fault, and nothing that holds for only some drivers.
+            // The faults of NVIDIA's driver and of Mesa's together.
             Driver::AnyVulkan => Self {
                 miscompiles_idioms: true,
-                deals_matrices_evenly: false,
                 ..Self::of(Driver::Lavapipe)
             },
             Driver::Other => none,
         }
+    }
+}
+
+impl Quirks {
+    /// What the compiler must know of a driver.
+    pub fn of(driver: Driver) -> Self {
+        Self {
+            faults: DriverFaults::of(driver),
+            sums_inactive_lanes: driver == Driver::IntelCpu,
+            // A fact holds for only some drivers, so a saved module relies on none.
+            prefetches_by_loading: driver == Driver::Nvidia,
+            deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
+            matrix_shared_bytes: 0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_old_lavapipe_cuts_loops_short() {
+        assert!(Driver::Lavapipe.cuts_loops_short("Mesa 22.3.6 (LLVM 15.0.6)"));
+        assert!(!Driver::Lavapipe.cuts_loops_short("Mesa 25.0.7-2~bpo12+1 (LLVM 15.0.6)"));
+        assert!(!Driver::Mesa.cuts_loops_short("Mesa 22.3.6"));
+    }
+
+    #[test]
+    fn a_saved_module_avoids_every_vulkan_fault_and_relies_on_no_fact() {
+        /// A new flag does not compile until it is named here.
+        fn flags(faults: DriverFaults) -> Vec<bool> {
+            let DriverFaults {
+                miscompiles_idioms,
+                misjudges_infinities,
+                misrounds_doubles,
+                has_shallow_stacks,
+                widens_subgroup_barriers,
+                approximates_coarsely,
+                faulty_vectoriser,
+                faulty_unroller,
+            } = faults;
+            vec![
+                miscompiles_idioms,
+                misjudges_infinities,
+                misrounds_doubles,
+                has_shallow_stacks,
+                widens_subgroup_barriers,
+                approximates_coarsely,
+                faulty_vectoriser,
+                faulty_unroller,
+            ]
+        }
+        let saved = Quirks::of(Driver::AnyVulkan);
+        for driver in [Driver::Nvidia, Driver::Lavapipe, Driver::Mesa] {
+            let present = flags(DriverFaults::of(driver));
+            for (is_present, is_avoided) in present.into_iter().zip(flags(saved.faults)) {
+                assert!(is_avoided || !is_present, "{driver:?}");
+            }
+        }
+        let without_facts = Quirks {
+            faults: saved.faults,
+            ..Quirks::default()
+        };
+        assert_eq!(saved, without_facts);
     }
 }

@@ -1,4 +1,20 @@
 //! Copies a kernel through a [`Builder`], while a pass replaces the instructions that concern it.
+//!
+//! Most passes have this form. The function for one instruction passes itself on, for those that
+//! are nested in it:
+//!
+//! ```text
+//! pub fn run(kernel: &mut Kernel) {
+//!     rebuild(kernel, |copy| copy.block(&copy.old.body, &|inst| rewrite(copy, inst)));
+//! }
+//!
+//! fn rewrite(copy: &Rebuild<'_>, inst: &Inst) {
+//!     match inst.op {
+//!         Op::Unary(Unary::Not, x) => copy.define(inst, copy.val(x) ^ u64::MAX),
+//!         _ => copy.copy_exactly(inst, &|inst| rewrite(copy, inst)),
+//!     }
+//! }
+//! ```
 
 use std::cell::Cell;
 
@@ -9,11 +25,14 @@ use crate::ir::{Access, Block, Inst, Kernel, Op, Value, walk};
 pub struct Rebuild<'b> {
     pub builder: &'b Builder,
     pub old: &'b Kernel,
+    /// For each old value that has been defined, the new one.
     values: Vec<Cell<Option<Value>>>,
 }
 
 /// Rebuilds `kernel`. `run` must write the new body.
 pub fn rebuild(kernel: &mut Kernel, run: impl FnOnce(&Rebuild<'_>)) {
+    // Both kernels need the small tables. The large ones are taken out first, to spare cloning
+    // them.
     let body = std::mem::take(&mut kernel.body);
     let values = std::mem::take(&mut kernel.values);
     let faults = std::mem::take(&mut kernel.faults);
@@ -37,12 +56,12 @@ pub fn rebuild(kernel: &mut Kernel, run: impl FnOnce(&Rebuild<'_>)) {
 impl<'b> Rebuild<'b> {
     /// The new value for an old one.
     pub fn val(&self, old: Value) -> Val<'b> {
-        match (self.old.constant(old), self.values[old.index()].get()) {
-            (Some(bits), _) => self.builder.constant(self.old.ty(old), bits),
-            (None, new) => self
-                .builder
-                .val(new.expect("a value is defined before it is used")),
+        if let Some(bits) = self.old.constant(old) {
+            return self.builder.constant(self.old.ty(old), bits);
         }
+        let new = self.values[old.index()].get();
+        self.builder
+            .val(new.expect("a value is defined before it is used"))
     }
 
     /// An old access, on new values.
@@ -63,17 +82,18 @@ impl<'b> Rebuild<'b> {
 
     /// Says what stands for the result of `inst`.
     pub fn define(&self, inst: &Inst, new: Val<'b>) {
-        inst.result
-            .into_iter()
-            .for_each(|old| self.values[old.index()].set(Some(new.id)));
+        if let Some(old) = inst.result {
+            self.values[old.index()].set(Some(new.id));
+        }
     }
 
     /// Adds `op`, which is on new values, in place of `inst`.
     pub fn replace(&self, inst: &Inst, mut op: Op) {
-        if let Some(access) = op.access_mut() {
-            access.guard = access
-                .guard
-                .filter(|&guard| !self.builder.val(guard).is_true());
+        if let Some(access) = op.access_mut()
+            && let Some(guard) = access.guard
+            && self.builder.val(guard).is_true()
+        {
+            access.guard = None;
         }
         match inst.result {
             Some(old) => self.define(inst, self.builder.op(self.old.ty(old), op)),
@@ -84,7 +104,10 @@ impl<'b> Rebuild<'b> {
     /// Passes each reachable instruction of `block` to `each`.
     pub fn block(&self, block: &Block, each: &dyn Fn(&Inst)) {
         let outer = self.builder.at.get();
-        for inst in block.iter().take_while(|_| !self.builder.is_unreachable()) {
+        for inst in block {
+            if self.builder.is_unreachable() {
+                break;
+            }
             self.builder.at.set(inst.at);
             each(inst);
         }
@@ -93,17 +116,22 @@ impl<'b> Rebuild<'b> {
     }
 
     /// Builds an `if` from old arms.
-    pub fn branch(&self, condition: Val<'b>, arms: [&Block; 2], each: &dyn Fn(&Inst)) {
-        let b = self.builder;
-        if let Some(holds) = condition.constant() {
-            return self.block(arms[usize::from(holds == 0)], each);
+    pub fn branch(&self, condition: Val<'b>, [then, otherwise]: [&Block; 2], each: &dyn Fn(&Inst)) {
+        match condition.constant() {
+            Some(0) => self.block(otherwise, each),
+            Some(_) => self.block(then, each),
+            None => {
+                let then = self.arm(then, each);
+                let otherwise = self.arm(otherwise, each);
+                self.builder.branch(condition, then, otherwise);
+            }
         }
-        let [then, otherwise] = arms.map(|arm| {
-            b.open();
-            self.block(arm, each);
-            b.close()
-        });
-        b.branch(condition, then, otherwise);
+    }
+
+    fn arm(&self, old: &Block, each: &dyn Fn(&Inst)) -> Block {
+        self.builder.open();
+        self.block(old, each);
+        self.builder.close()
     }
 
     /// Copies one instruction, and passes those nested in it to `each`.
@@ -130,7 +158,8 @@ impl<'b> Rebuild<'b> {
         }
     }
 
-    /// Like [`Rebuild::copy`], for a pass that sets no variable that the old code did not.
+    /// Like [`Rebuild::copy`], for a pass that sets no variable that the old code did not. What is
+    /// known of the other variables then holds inside a loop too.
     pub fn copy_exactly(&self, inst: &Inst, each: &dyn Fn(&Inst)) {
         let Op::Loop(label, body) = &inst.op else {
             return self.copy(inst, each);

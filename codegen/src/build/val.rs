@@ -5,6 +5,7 @@ use std::ops;
 use super::Builder;
 use crate::ir::{Binary, Compare, Convert, Op, Type, Unary, Value, eval};
 
+/// A value of the kernel that a [`Builder`] is making.
 #[derive(Clone, Copy)]
 pub struct Val<'b> {
     pub builder: &'b Builder,
@@ -13,6 +14,7 @@ pub struct Val<'b> {
 
 /// A right operand: a value, or the bits of a constant of the left operand's type.
 pub trait Operand<'b> {
+    /// The operand as a value, given the one on its left.
     fn beside(self, left: Val<'b>) -> Val<'b>;
 }
 
@@ -28,8 +30,9 @@ impl<'b> Operand<'b> for u64 {
     }
 }
 
+/// Implements each of std's operators as an operation of the IR.
 macro_rules! operators {
-    ($($trait:ident $method:ident $op:ident,)*) => {$(
+    ($($trait:ident::$method:ident => $op:ident,)*) => {$(
         impl<'b, R: Operand<'b>> ops::$trait<R> for Val<'b> {
             type Output = Self;
 
@@ -41,8 +44,16 @@ macro_rules! operators {
 }
 
 operators! {
-    Add add Add, Sub sub Sub, Mul mul Mul, Div div UDiv, Rem rem URem,
-    BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr UShr,
+    Add::add => Add,
+    Sub::sub => Sub,
+    Mul::mul => Mul,
+    Div::div => UDiv,
+    Rem::rem => URem,
+    BitAnd::bitand => And,
+    BitOr::bitor => Or,
+    BitXor::bitxor => Xor,
+    Shl::shl => Shl,
+    Shr::shr => UShr,
 }
 
 impl ops::Not for Val<'_> {
@@ -58,14 +69,17 @@ impl<'b> Val<'b> {
         self.builder.kernel().ty(self.id)
     }
 
+    /// Its bits, if it is a constant.
     pub fn constant(self) -> Option<u64> {
         self.builder.kernel().constant(self.id)
     }
 
+    /// Whether this `Bool` is the constant `true`.
     pub fn is_true(self) -> bool {
         self.constant() == Some(1)
     }
 
+    /// Whether this `Bool` is the constant `false`.
     pub fn is_false(self) -> bool {
         self.constant() == Some(0)
     }
@@ -90,13 +104,15 @@ impl<'b> Val<'b> {
     }
 
     pub fn binary(self, op: Binary, right: impl Operand<'b>) -> Self {
+        let right = right.beside(self);
         self.builder
-            .op(self.ty(), Op::Binary(op, self.id, right.beside(self).id))
+            .op(self.ty(), Op::Binary(op, self.id, right.id))
     }
 
     pub fn compare(self, op: Compare, right: impl Operand<'b>) -> Self {
+        let right = right.beside(self);
         self.builder
-            .op(Type::Bool, Op::Compare(op, self.id, right.beside(self).id))
+            .op(Type::Bool, Op::Compare(op, self.id, right.id))
     }
 
     pub fn convert(self, op: Convert, ty: Type) -> Self {
@@ -122,18 +138,22 @@ impl<'b> Val<'b> {
         }
     }
 
+    /// Less than, unsigned.
     pub fn ult(self, right: impl Operand<'b>) -> Self {
         self.compare(Compare::ULt, right)
     }
 
+    /// Less than or equal, unsigned.
     pub fn ule(self, right: impl Operand<'b>) -> Self {
         !right.beside(self).ult(self)
     }
 
+    /// Less than, signed.
     pub fn slt(self, right: impl Operand<'b>) -> Self {
         self.compare(Compare::SLt, right)
     }
 
+    /// The lesser, unsigned.
     pub fn umin(self, right: impl Operand<'b>) -> Self {
         self.binary(Binary::UMin, right)
     }
@@ -143,22 +163,25 @@ impl<'b> Val<'b> {
         if self.builder.kernel().fast_math {
             return self.binary(if is_min { Binary::FMin } else { Binary::FMax }, other);
         }
-        let wins = if is_min {
+        let other_wins = if is_min {
             other.compare(Compare::FLt, self)
         } else {
             self.compare(Compare::FLt, other)
         };
-        (wins | self.compare(Compare::FNe, self)).select(other, self)
+        let is_nan = self.compare(Compare::FNe, self);
+        (other_wins | is_nan).select(other, self)
     }
 
     /// `then` where this `Bool` holds, and `otherwise` elsewhere.
     pub fn select(self, then: Self, otherwise: impl Operand<'b>) -> Self {
-        self.builder.op(
-            then.ty(),
-            Op::Select([self.id, then.id, otherwise.beside(then).id]),
-        )
+        let operands = [self.id, then.id, otherwise.beside(then).id];
+        self.builder.op(then.ty(), Op::Select(operands))
     }
+}
 
+/// A *raw* value is bytes with no meaning, in the type that [`Type::raw`] gives for their number:
+/// an integer of up to 4 bytes, or a vector of words.
+impl Val<'_> {
     /// The `len` bytes that start at byte `offset` of a raw value, as [`Type::raw`]. `len` divides
     /// `offset`.
     pub fn bytes(self, offset: u32, len: u32) -> Self {
@@ -180,26 +203,28 @@ impl<'b> Val<'b> {
 impl Builder {
     /// Puts raw values of one type end to end. Together they are 1, 2, 4, 8 or 16 bytes long.
     pub fn join<'b>(&'b self, parts: &[Val<'b>]) -> Val<'b> {
+        if let [whole] = *parts {
+            return whole;
+        }
         let size = parts[0].ty().bytes();
         let ty = Type::raw(size * parts.len() as u32);
-        let words: Vec<_> = match size {
-            _ if parts.len() == 1 => return parts[0],
-            _ if ty.is_int() => {
-                let placed = parts
-                    .iter()
-                    .zip(0..)
-                    .map(|(part, i)| part.resize(ty) << (i * u64::from(size) * 8));
-                return placed.fold(self.constant(ty, 0), |whole, part| whole | part);
+        if ty.is_int() {
+            let mut whole = self.constant(ty, 0);
+            for (index, part) in (0..).zip(parts) {
+                whole = whole | (part.resize(ty) << u64::from(8 * size * index));
             }
-            8 => parts
-                .iter()
-                .flat_map(|part| [part.bytes(0, 4), part.bytes(4, 4)])
-                .collect(),
-            _ => parts
-                .chunks(4 / size as usize)
-                .map(|parts| self.join(parts))
-                .collect(),
-        };
-        self.op(ty, Op::Pack(words.iter().map(|word| word.id).collect()))
+            return whole;
+        }
+        let mut words = Vec::new();
+        if size > 4 {
+            for part in parts {
+                words.extend([part.bytes(0, 4).id, part.bytes(4, 4).id]);
+            }
+        } else {
+            for word in parts.chunks(4 / size as usize) {
+                words.push(self.join(word).id);
+            }
+        }
+        self.op(ty, Op::Pack(words))
     }
 }

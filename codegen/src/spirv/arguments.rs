@@ -2,15 +2,19 @@
 
 use spirl_targets::Target;
 
-use super::dialect::Dialect;
+use super::dialect::{self, Dialect};
 use super::usage::Usage;
 use super::writer::{Id, Writer};
 use crate::error::{CompileError, Result};
-use crate::ir::{Kernel, Param, Type};
+use crate::ir::{Kernel, Param};
 use crate::{Argument, ArgumentLayout};
 
 /// SPIR-V's universal limit for a function.
 const MOST_PARAMETERS: usize = 255;
+
+/// The two sizes of an argument. An address is a wide one.
+const WIDE: u32 = 8;
+const NARROW: u32 = 4;
 
 pub(super) struct Arguments {
     pub layout: ArgumentLayout,
@@ -28,130 +32,138 @@ impl Arguments {
         usage: &Usage,
     ) -> Result<Self> {
         let layout = lay_out(kernel, target, usage);
-        if layout.bytes > target.limits.argument_bytes {
-            return Err(CompileError::limit(format!(
-                "the arguments of `{}` take {} bytes, and target `{}` allows {}: pass some of \
-                 them in a buffer",
-                kernel.name, layout.bytes, target.name, target.limits.argument_bytes
-            )));
-        }
-        let parameters = layout.arguments.len() + kernel.images.len();
-        if target.dialect != spirl_targets::Dialect::Vulkan && parameters > MOST_PARAMETERS {
-            return Err(CompileError::limit(format!(
-                "the arguments of `{}` are {parameters} numbers, and SPIR-V allows \
-                 {MOST_PARAMETERS}: pass some of them in a buffer",
-                kernel.name
-            )));
-        }
-        let constant = |argument: &Argument| {
-            let index = layout
-                .params
-                .iter()
-                .position(|&place| place == Some((argument.offset, argument.size)));
-            index.is_some_and(|index| {
-                matches!(
-                    kernel.params[index],
-                    Param::Buffer {
-                        writable: false,
-                        ..
-                    }
-                )
-            })
+        check_limits(&layout, kernel, target)?;
+        let is_constant = |argument: &Argument| {
+            let param = param_of(&layout, argument).map(|index| kernel.params[index]);
+            matches!(param, Some(Param::Buffer { writable, .. }) if !writable)
         };
         let entry = w.id();
         w.begin(entry);
-        let values = dialect.arguments(w, &layout.arguments, &constant);
+        let values = dialect.arguments(w, &layout.arguments, &is_constant);
         Ok(Self { layout, values })
     }
 
     /// The arguments of a function that cannot fault, from the value of each parameter.
     pub fn given(kernel: &Kernel, target: &Target, usage: &Usage, params: &[Id]) -> Self {
         let layout = lay_out(kernel, target, usage);
-        let param = |argument: &Argument| {
-            layout
-                .params
-                .iter()
-                .position(|&place| place == Some((argument.offset, argument.size)))
-        };
-        Self {
-            values: layout
-                .arguments
-                .iter()
-                .filter_map(param)
-                .map(|index| params[index])
-                .collect(),
-            layout,
-        }
-    }
-
-    fn at(&self, offset: u32) -> Id {
-        self.values[self
-            .layout
-            .arguments
-            .partition_point(|argument| argument.offset < offset)]
+        let value = |argument| Some(params[param_of(&layout, argument)?]);
+        let values = layout.arguments.iter().filter_map(value).collect();
+        Self { layout, values }
     }
 
     /// The value of a scalar parameter, or the address of a buffer.
     pub fn param(&self, index: u32) -> Id {
-        self.at(self.layout.params[index as usize]
-            .expect("a parameter that is read has a place")
-            .0)
+        let place = self.layout.params[index as usize];
+        let (offset, _) = place.expect("a parameter that is read has a place");
+        self.at(offset)
     }
 
-    /// The fault record's address, and the base of this kernel's codes.
-    pub fn fault_record(&self) -> [Id; 2] {
-        let offset = self
-            .layout
-            .fault_record
-            .expect("a kernel that can fault has a record");
-        [offset, offset + 8].map(|offset| self.at(offset))
+    /// The address of the fault record.
+    pub fn fault_record(&self) -> Id {
+        self.at(self.fault_record_offset())
     }
+
+    /// What this kernel adds to the index of a fault, to tell it from other kernels'.
+    pub fn fault_base(&self) -> Id {
+        self.at(self.fault_record_offset() + WIDE)
+    }
+
+    fn fault_record_offset(&self) -> u32 {
+        let offset = self.layout.fault_record;
+        offset.expect("a kernel that can fault has a record")
+    }
+
+    fn at(&self, offset: u32) -> Id {
+        let arguments = &self.layout.arguments;
+        self.values[arguments.partition_point(|argument| argument.offset < offset)]
+    }
+}
+
+/// The index of the IR's parameter that an argument is. Those of the fault record are none.
+fn param_of(layout: &ArgumentLayout, argument: &Argument) -> Option<usize> {
+    let place = Some((argument.offset, argument.size));
+    layout.params.iter().position(|&param| param == place)
+}
+
+fn check_limits(layout: &ArgumentLayout, kernel: &Kernel, target: &Target) -> Result<()> {
+    if layout.bytes > target.limits.argument_bytes {
+        return Err(CompileError::limit(format!(
+            "the arguments of `{}` take {} bytes, and target `{}` allows {}: pass some of them in \
+             a buffer",
+            kernel.name, layout.bytes, target.name, target.limits.argument_bytes
+        )));
+    }
+    let parameters = layout.arguments.len() + kernel.images.len();
+    if target.dialect != spirl_targets::Dialect::Vulkan && parameters > MOST_PARAMETERS {
+        return Err(CompileError::limit(format!(
+            "the arguments of `{}` are {parameters} numbers, and SPIR-V allows {MOST_PARAMETERS}: \
+             pass some of them in a buffer",
+            kernel.name
+        )));
+    }
+    Ok(())
 }
 
 /// Packs the words that are read. The wide ones go first, so none is padded.
 fn lay_out(kernel: &Kernel, target: &Target, usage: &Usage) -> ArgumentLayout {
-    fn push(layout: &mut ArgumentLayout, size: u32, is_pointer: bool) -> u32 {
-        layout.arguments.push(Argument {
-            offset: layout.bytes,
-            size,
-            is_pointer,
-        });
-        layout.bytes += size;
-        layout.bytes - size
-    }
-    let mut free = super::bindings::FIRST_SLICE..;
-    let bind = |(param, &is_used): (&Param, &bool)| {
-        let binding = matches!(param, Param::Buffer { .. })
-            .then(|| free.next())
-            .flatten();
-        binding.filter(|_| is_used && target.uses_descriptors)
-    };
-    let params = vec![None; kernel.params.len()];
-    let bindings = kernel.params.iter().zip(&usage.params).map(bind).collect();
     let mut layout = ArgumentLayout {
-        params,
-        bindings,
-        can_fault: usage.fault_record,
+        params: vec![None; kernel.params.len()],
+        bindings: bindings(kernel, target, usage),
+        can_fault: usage.has_fault_record,
         ..ArgumentLayout::default()
     };
-    for size in [8, 4] {
-        for (index, param) in kernel.params.iter().enumerate() {
-            let ty = if let Param::Scalar(ty) = *param {
-                ty
-            } else {
-                Type::I64
-            };
-            if usage.params[index] && ty.bytes() == size && layout.bindings[index].is_none() {
-                layout.params[index] = Some((
-                    push(&mut layout, size, matches!(param, Param::Buffer { .. })),
-                    size,
-                ));
+    push_params(&mut layout, kernel, usage, WIDE);
+    if usage.has_fault_record && !target.uses_descriptors {
+        // Its address is the last wide word, and the base of its codes is the first narrow one.
+        layout.fault_record = Some(layout.bytes);
+        push(&mut layout, WIDE, Kind::Pointer);
+        push(&mut layout, NARROW, Kind::Number);
+    }
+    push_params(&mut layout, kernel, usage, NARROW);
+    layout
+}
+
+/// The binding of each slice that is behind a descriptor and is used. One that is unused still
+/// takes its number, so that the numbers follow from the kernel's signature alone.
+fn bindings(kernel: &Kernel, target: &Target, usage: &Usage) -> Vec<Option<u32>> {
+    let mut bindings = vec![None; kernel.params.len()];
+    let mut next = dialect::FIRST_SLICE_BINDING;
+    for (index, param) in kernel.params.iter().enumerate() {
+        if let Param::Buffer { .. } = param {
+            if target.uses_descriptors && usage.is_param_read[index] {
+                bindings[index] = Some(next);
             }
-        }
-        if size == 8 && usage.fault_record && !target.uses_descriptors {
-            layout.fault_record = Some(push(&mut layout, 8, true));
-            push(&mut layout, 4, false);
+            next += 1;
         }
     }
-    layout
+    bindings
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Number,
+    Pointer,
+}
+
+/// Packs the parameters of one size that are read, and are not behind descriptors.
+fn push_params(layout: &mut ArgumentLayout, kernel: &Kernel, usage: &Usage, wanted_size: u32) {
+    for (index, param) in kernel.params.iter().enumerate() {
+        let (size, kind) = match param {
+            Param::Scalar(ty) => (ty.bytes(), Kind::Number),
+            Param::Buffer { .. } => (WIDE, Kind::Pointer),
+        };
+        if size == wanted_size && usage.is_param_read[index] && layout.bindings[index].is_none() {
+            layout.params[index] = Some((layout.bytes, size));
+            push(layout, size, kind);
+        }
+    }
+}
+
+fn push(layout: &mut ArgumentLayout, size: u32, kind: Kind) {
+    layout.arguments.push(Argument {
+        offset: layout.bytes,
+        size,
+        is_pointer: kind == Kind::Pointer,
+    });
+    layout.bytes += size;
 }

@@ -1,68 +1,82 @@
 //! Rust's names and source lines, for a module that a person will read.
 
-use rspirv::dr::{Instruction, Operand::IdRef};
+use rspirv::dr::Operand::IdRef;
 use rspirv::spirv::Op as Code;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::writer::{Id, directive};
+use super::writer::Id;
 use crate::ir::Location;
 
-/// What has been said so far.
+/// The `OpLine`s so far.
 #[derive(Default)]
 pub(super) struct Lines {
+    /// The `OpString` that holds each file's path.
     files: FxHashMap<&'static str, Id>,
     /// The source's text for each `OpLine`, by how that is disassembled.
-    pub texts: FxHashMap<String, String>,
-    last: Option<(Option<Id>, Location)>,
+    texts: FxHashMap<String, String>,
+    last: Option<Position>,
+}
+
+/// An `OpLine` holds to the end of its basic block, so it is repeated in each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Position {
+    block: Option<Id>,
+    at: Location,
+}
+
+impl Lines {
+    /// Adds the source's text to each `OpLine` of a disassembly, as a comment.
+    pub fn quote_in(&self, disassembly: &str) -> String {
+        let mut quoted = String::new();
+        for line in disassembly.lines() {
+            quoted += line;
+            if let Some(text) = self.texts.get(line.trim()) {
+                quoted += " ; ";
+                quoted += text;
+            }
+            quoted += "\n";
+        }
+        quoted
+    }
 }
 
 impl Emitter<'_> {
-    /// Says where the next instructions come from. That holds to the end of their basic block.
+    /// In an annotated module, says where the next instructions come from.
     pub(super) fn locate(&mut self, at: Location) {
-        let here = Some((self.w.current(), at));
-        let Some(lines) = self
-            .lines
-            .as_mut()
-            .filter(|lines| lines.last != here && at != Location::NONE)
-        else {
+        let Some(lines) = &mut self.lines else {
             return;
         };
-        let file = *lines.files.entry(at.source.file).or_insert_with(|| {
-            let id = self.w.id();
-            self.w.module.debug_string_source.push(Instruction::new(
-                Code::String,
-                None,
-                Some(id),
-                vec![at.source.file.into()],
-            ));
-            id
-        });
+        let w = &mut self.w;
+        let block = w.current();
+        let here = Some(Position { block, at });
+        if at == Location::NONE || lines.last == here {
+            return;
+        }
         lines.last = here;
-        lines.texts.insert(
-            format!("OpLine %{file} {} {}", at.line, at.column),
-            at.text().unwrap_or_default().trim().into(),
-        );
-        self.w.run(
+
+        let path = at.source.file;
+        let file = *lines.files.entry(path).or_insert_with(|| w.string(path));
+        w.run(
             Code::Line,
             vec![IdRef(file), at.line.into(), at.column.into()],
         );
+        let disassembled = format!("OpLine %{file} {} {}", at.line, at.column);
+        let text = at.text().unwrap_or_default().trim().into();
+        lines.texts.insert(disassembled, text);
     }
 
     /// Names the arguments and the workgroup memory.
     pub(super) fn name_all(&mut self) {
-        let words = (0..)
-            .zip(&self.kernel.param_names)
-            .filter(|&(word, _)| self.arguments.layout.params[word as usize].is_some());
-        let arguments = words.map(|(word, &name)| (self.arguments.param(word), name));
-        let shared = self
-            .shared
-            .iter()
-            .zip(&self.kernel.shared)
-            .filter_map(|(id, shared)| id.zip(shared.name));
-        let names = arguments
-            .chain(shared)
-            .map(|(id, name)| directive(Code::Name, vec![IdRef(id), name.into()]));
-        self.w.module.debug_names.extend(names);
+        for (index, name) in self.kernel.param_names.iter().enumerate() {
+            if self.arguments.layout.params[index].is_some() {
+                self.w.name(self.arguments.param(index as u32), name);
+            }
+        }
+        for (&variable, allocation) in self.shared.iter().zip(&self.kernel.shared) {
+            if let (Some(variable), Some(name)) = (variable, allocation.name) {
+                self.w.name(variable, name);
+            }
+        }
     }
 }

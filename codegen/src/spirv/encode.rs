@@ -1,15 +1,15 @@
-//! What the families in [`intrinsic`](super::intrinsic) build on: a row's instruction, scopes and
-//! semantics.
+//! Emits the instruction that a row of the [catalog](crate::catalog) names. The families in
+//! [`intrinsic`](super::intrinsic) only gather its operands.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{BuiltIn, Capability, MemorySemantics};
+use rspirv::spirv::{BuiltIn, OpenclStd100Op};
 
-use super::writer::Id;
+use super::writer::{Id, ids};
 use super::{Emitter, vendor};
-use crate::catalog::{Opcode, Row, image::Backing};
+use crate::catalog::{Opcode, Row};
 use crate::error::{CompileError, Result};
-use crate::ir::intrinsic::{Ordering, Reach};
 use crate::ir::{Type, Value};
+use crate::workarounds::floats;
 
 impl Emitter<'_> {
     /// Emits a row's instruction in this dialect, and declares its capabilities. It has a result if
@@ -24,69 +24,61 @@ impl Emitter<'_> {
         self.encode_as(row, ty, operands)
     }
 
-    /// Like [`Emitter::encode`], with any type of SPIR-V for the result.
+    /// Like [`Emitter::encode`], for an instruction whose result has any type of SPIR-V.
+    pub(super) fn encode_value(&mut self, row: &Row, ty: Id, operands: Vec<Operand>) -> Result<Id> {
+        self.encode_as(row, Some(ty), operands)?
+            .ok_or_else(|| lacks(row, "a result"))
+    }
+
+    /// Like [`Emitter::encode_value`], where there may be no result.
     pub(super) fn encode_as(
         &mut self,
         row: &Row,
         ty: Option<Id>,
         operands: Vec<Operand>,
     ) -> Result<Option<Id>> {
-        let lacks = |what| {
-            CompileError::internal(format_args!(
-                "`{}` reached the emitter without {what}",
-                row.rust
-            ))
+        let Some(encoding) = row.encoding(self.target.dialect) else {
+            return Err(lacks(row, "an instruction"));
         };
-        let encoding = row
-            .encoding(self.target.dialect)
-            .ok_or_else(|| lacks("an instruction"))?;
-        encoding
-            .needs
-            .iter()
-            .for_each(|&capability| self.w.need(capability));
-        let w = &mut self.w;
-        Ok(match (encoding.opcode, ty) {
-            (Opcode::Core(code), _) => w.emit(code, ty, operands),
-            (Opcode::Vendor(name, number), _) => w.vendor((name, number), ty, operands),
-            (Opcode::Glsl(op), _) => Some(w.glsl(op, ty, operands)),
-            (Opcode::OpenCl(op), _) => Some(self.opencl(op, ty, operands)),
-            (Opcode::BuiltIn(name, number), Some(ty)) => Some(w.builtin(
-                BuiltIn::from_u32(number).map_or_else(|| vendor::word(name, number), Operand::from),
-                ty,
-            )),
-            (Opcode::BuiltIn(..), None) => return Err(lacks("a result")),
+        for &capability in encoding.needs {
+            self.w.need(capability);
+        }
+        Ok(match encoding.opcode {
+            Opcode::Core(code) => self.w.emit(code, ty, operands),
+            Opcode::Vendor(name, number) => {
+                let opcode = vendor::Opcode { name, number };
+                self.w.vendor(opcode, ty, operands)
+            }
+            Opcode::Glsl(op) => Some(self.w.glsl(op, ty, operands)),
+            Opcode::OpenCl(op) => Some(self.opencl(op, ty, operands)),
+            Opcode::BuiltIn(name, number) => {
+                let ty = ty.ok_or_else(|| lacks(row, "a result"))?;
+                let builtin = match BuiltIn::from_u32(number) {
+                    Some(known) => known.into(),
+                    None => vendor::word(name, number),
+                };
+                Some(self.w.builtin(builtin, ty))
+            }
         })
+    }
+
+    /// An instruction of `OpenCL.std`.
+    pub(super) fn opencl(
+        &mut self,
+        op: OpenclStd100Op,
+        ty: Option<Id>,
+        operands: Vec<Operand>,
+    ) -> Id {
+        let op = floats::accurate_enough(self.target, op);
+        self.w.opencl(op, ty, operands)
     }
 
     /// Values of the IR, as operands.
     pub(super) fn operands(&mut self, values: &[Value]) -> Vec<Operand> {
-        values
-            .iter()
-            .map(|&value| Operand::IdRef(self.value(value)))
-            .collect()
+        ids(&self.values(values))
     }
+}
 
-    /// The constant for a scope.
-    pub(super) fn scope(&mut self, reach: Reach) -> Id {
-        // VUID-StandaloneSpirv-SubgroupVoteKHR-07951
-        if reach == Reach::Subgroup && self.is_vulkan() {
-            self.w.require(Capability::GroupNonUniform);
-        }
-        self.w.int(self.dialect.scope(reach) as u32)
-    }
-
-    /// The constant for semantics that order workgroup memory, and `buffers` too.
-    pub(super) fn semantics(&mut self, ordering: Ordering, buffers: bool) -> Id {
-        let mut semantics = self.dialect.semantics(ordering, buffers);
-        let images = self
-            .kernel
-            .images
-            .iter()
-            .any(|image| image.writable && image.backing != Backing::Buffer);
-        semantics.set(
-            MemorySemantics::IMAGE_MEMORY,
-            buffers && images && !semantics.is_empty(),
-        );
-        self.w.int(semantics.bits())
-    }
+fn lacks(row: &Row, what: &str) -> CompileError {
+    CompileError::internal(format!("`{}` reached the emitter without {what}", row.rust))
 }

@@ -1,151 +1,162 @@
-//! Emits control flow, in the form that [`exits`](super::exits) leaves, and the branches around
-//! guarded accesses.
+//! Emits control flow, in the form that [`exits`] leaves, and the branches around guarded accesses.
+//!
+//! SPIR-V's control flow is structured too, but is spelt as basic blocks. Each construct names its
+//! *merge block*, where the invocations that parted in it meet again.
+
+use std::mem::{replace, take};
 
 use rspirv::dr::Operand::IdRef;
 use rspirv::spirv::{LoopControl, Op as Code, SelectionControl};
-use spirl_targets::TargetInternals;
 
 use super::writer::Id;
 use super::{Emitter, exits};
 use crate::error::Result;
-use crate::ir::{Access, Inst, Label, Op, Root, Value};
+use crate::ir::{Inst, Intrinsic, Label, Op, Root, Value};
+use crate::workarounds::loops;
 
 /// The basic block at the end of a construct.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Exit {
     id: Id,
-    reached: bool,
+    is_reached: bool,
+}
+
+/// What a loop holds that is a reason not to unroll it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LoopContents {
+    /// A multiply of matrices, in it or in a loop inside it. Such a loop is sized to fill the
+    /// registers, and unrolling it makes them spill.
+    pub has_multiply: bool,
+    /// One of the [`wrapping`](crate::workarounds::wrapping) comparisons, directly in it.
+    pub has_wrapping_test: bool,
 }
 
 impl Emitter<'_> {
     /// Emits as much of a block as can be reached.
     pub(super) fn block(&mut self, mut block: &[Inst]) -> Result<()> {
-        while let Some(inst) = block.first().filter(|_| self.w.current().is_some()) {
-            let mut count = 1;
+        while let Some(inst) = block.first()
+            && self.w.is_reachable()
+        {
+            let mut emitted = 1;
             match inst.op {
                 Op::If {
                     condition,
                     ref then,
                     ref otherwise,
                 } => self.branch(condition, then, otherwise)?,
-                Op::Block(label, ref body) => self.once(label, body)?,
+                Op::Block(label, ref body) => self.labelled_block(label, body)?,
                 Op::Loop(label, ref body) => self.repeat(label, body)?,
                 Op::Break(label) => {
                     let exit = self.reach(label);
                     self.w.terminate(Code::Branch, &[exit]);
                 }
                 Op::Return => self.w.terminate(Code::Return, &[]),
-                Op::Load(Access {
-                    root: Root::Buffer(_),
-                    ..
-                }) => self.inst(inst)?,
-                _ => match (guard(inst), inst.result) {
+                // A load from a buffer heeds its guard with no branch.
+                Op::Load(access) if matches!(access.root, Root::Buffer(_)) => self.inst(inst)?,
+                _ => match (guard_of(inst), inst.result) {
                     (Some(guard), Some(result)) => self.guarded_load(guard, inst, result)?,
-                    (Some(guard), None) => count = self.guarded_stores(guard, block)?,
+                    (Some(guard), None) => emitted = self.guarded_stores(guard, block)?,
                     (None, _) => self.inst(inst)?,
                 },
             }
-            block = &block[count..];
+            block = &block[emitted..];
         }
         Ok(())
     }
 
-    fn exit(&mut self) -> Exit {
+    fn new_exit(&mut self) -> Exit {
         Exit {
             id: self.w.id(),
-            reached: false,
+            is_reached: false,
         }
     }
 
+    /// The basic block that a `break` to `label` branches to.
     fn reach(&mut self, label: Label) -> Id {
         let exit = &mut self.exits[label.index()];
-        exit.reached = true;
+        exit.is_reached = true;
         exit.id
     }
 
     /// Branches to `exit` if control runs off the code so far.
-    fn fall(&mut self, exit: &mut Exit) {
-        if self.w.current().is_some() {
-            exit.reached = true;
+    fn fall_through(&mut self, exit: &mut Exit) {
+        if self.w.is_reachable() {
+            exit.is_reached = true;
             self.w.terminate(Code::Branch, &[exit.id]);
         }
     }
 
+    /// Begins a selection construct. A conditional branch or a switch must follow.
+    fn selection(&mut self, merge: Exit) {
+        let operands = vec![IdRef(merge.id), SelectionControl::NONE.into()];
+        self.w.run(Code::SelectionMerge, operands);
+    }
+
     /// Ends a construct. Its merge block has to exist even if nothing leads there.
     fn merge(&mut self, mut exit: Exit) {
-        self.fall(&mut exit);
+        self.fall_through(&mut exit);
         self.w.begin(exit.id);
-        if !exit.reached {
+        if !exit.is_reached {
             self.w.terminate(Code::Unreachable, &[]);
         }
     }
 
-    fn selection(&mut self, merge: Exit) {
-        self.w.run(
-            Code::SelectionMerge,
-            vec![IdRef(merge.id), SelectionControl::NONE.into()],
-        );
+    fn branch_on(&mut self, condition: Id, then: Id, otherwise: Id) {
+        let operands = [condition, then, otherwise];
+        self.w.terminate(Code::BranchConditional, &operands);
     }
 
     fn branch(&mut self, condition: Value, then: &[Inst], otherwise: &[Inst]) -> Result<()> {
         let condition = self.value(condition);
-        let arms = [then, otherwise];
         if then.is_empty() && otherwise.is_empty() {
             return Ok(());
         }
+
         // An arm that only breaks needs no construct, and drivers recognise a loop's test in this
         // form.
-        for side in 0..2 {
-            if let [
-                Inst {
-                    op: Op::Break(label),
-                    ..
-                },
-            ] = *arms[side]
-            {
-                let rest = self.w.id();
-                let mut targets = [rest; 2];
-                targets[side] = self.reach(label);
-                self.w.terminate(
-                    Code::BranchConditional,
-                    &[condition, targets[0], targets[1]],
-                );
-                self.w.begin(rest);
-                return self.block(arms[1 - side]);
-            }
+        if let Some(label) = only_break(then) {
+            let rest = self.w.id();
+            let exit = self.reach(label);
+            self.branch_on(condition, exit, rest);
+            self.w.begin(rest);
+            return self.block(otherwise);
         }
-        let mut merge = Exit {
-            id: self.w.id(),
-            reached: then.is_empty() || otherwise.is_empty(),
-        };
-        let targets = arms.map(|arm| {
+        if let Some(label) = only_break(otherwise) {
+            let rest = self.w.id();
+            let exit = self.reach(label);
+            self.branch_on(condition, rest, exit);
+            self.w.begin(rest);
+            return self.block(then);
+        }
+
+        // An empty arm has no basic block, and leads straight to the merge block.
+        let mut merge = self.new_exit();
+        merge.is_reached = then.is_empty() || otherwise.is_empty();
+        let mut start_of = |arm: &[Inst]| {
             if arm.is_empty() {
                 merge.id
             } else {
                 self.w.id()
             }
-        });
+        };
+        let then_start = start_of(then);
+        let otherwise_start = start_of(otherwise);
         self.selection(merge);
-        self.w.terminate(
-            Code::BranchConditional,
-            &[condition, targets[0], targets[1]],
-        );
-        for (arm, target) in arms
-            .into_iter()
-            .zip(targets)
-            .filter(|(arm, _)| !arm.is_empty())
-        {
-            self.w.begin(target);
-            self.block(arm)?;
-            self.fall(&mut merge);
+        self.branch_on(condition, then_start, otherwise_start);
+        for (arm, start) in [(then, then_start), (otherwise, otherwise_start)] {
+            if !arm.is_empty() {
+                self.w.begin(start);
+                self.block(arm)?;
+                self.fall_through(&mut merge);
+            }
         }
         self.merge(merge);
         Ok(())
     }
 
     /// A block is a `switch` that has only a default.
-    fn once(&mut self, label: Label, body: &[Inst]) -> Result<()> {
-        let merge = self.exit();
+    fn labelled_block(&mut self, label: Label, body: &[Inst]) -> Result<()> {
+        let merge = self.new_exit();
         let start = self.w.id();
         let selector = self.w.int(0);
         self.exits[label.index()] = merge;
@@ -157,123 +168,123 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// A loop is an empty header, the body, and an empty continue block that goes back to the
+    /// header.
     fn repeat(&mut self, label: Label, body: &[Inst]) -> Result<()> {
-        let (next_label, body) = exits::loop_parts(body);
+        let parts = exits::LoopParts::of(body);
         let header = self.w.id();
         let start = self.w.id();
-        let mut next = self.exit();
-        let merge = self.exit();
+        let mut next_trip = self.new_exit();
+        let merge = self.new_exit();
         self.exits[label.index()] = merge;
-        if let Some(label) = next_label {
-            self.exits[label.index()] = next;
+        if let Some(label) = parts.next_trip {
+            self.exits[label.index()] = next_trip;
         }
         self.w.terminate(Code::Branch, &[header]);
-        let position = self.w.begin(header);
+        let header_position = self.w.begin(header);
         self.w.terminate(Code::Branch, &[start]);
 
-        let multiplies = self.multiplies;
-        let outer_wraps = std::mem::take(&mut self.wraps);
+        let outer = take(&mut self.in_loop);
         self.w.begin(start);
-        self.block(body)?;
-        self.fall(&mut next);
-        self.w.begin(next.id);
+        self.block(parts.code)?;
+        self.fall_through(&mut next_trip);
+        self.w.begin(next_trip.id);
         self.w.terminate(Code::Branch, &[header]);
+        let contents = replace(&mut self.in_loop, outer);
+        self.in_loop.has_multiply |= contents.has_multiply;
 
-        // A loop around matrices is sized to fill the registers, and unrolling it makes them spill.
-        let stays_rolled = self.multiplies > multiplies
-            || self.kernel.stays_rolled
-            || self.target.quirks().faulty_unroller;
-        let is_miscounted = std::mem::replace(&mut self.wraps, outer_wraps) > 0 && self.is_vulkan();
-        let control = if stays_rolled || is_miscounted {
-            LoopControl::DONT_UNROLL
-        } else {
-            LoopControl::NONE
-        };
-        self.w.prepend(
-            position,
-            Code::LoopMerge,
-            vec![IdRef(merge.id), IdRef(next.id), control.into()],
-        );
+        // The header's hint depends on the body, so it goes in last.
+        let control = self.loop_control(contents);
+        let operands = vec![IdRef(merge.id), IdRef(next_trip.id), control.into()];
+        self.w.prepend(header_position, Code::LoopMerge, operands);
         self.merge(self.exits[label.index()]);
         Ok(())
     }
 
+    fn loop_control(&self, contents: LoopContents) -> LoopControl {
+        let may_be_miscounted = contents.has_wrapping_test && self.is_vulkan();
+        if contents.has_multiply
+            || may_be_miscounted
+            || self.kernel.stays_rolled
+            || !loops::may_unroll(self.target)
+        {
+            LoopControl::DONT_UNROLL
+        } else {
+            LoopControl::NONE
+        }
+    }
+
     /// Runs accesses only if `guard` holds, and gives the basic block that they end in.
-    fn when<'i>(
-        &mut self,
-        guard: Value,
-        accesses: impl IntoIterator<Item = &'i Inst>,
-    ) -> Result<Id> {
+    fn when(&mut self, guard: Value, accesses: &[&Inst]) -> Result<Id> {
         let guard = self.value(guard);
         let then = self.w.id();
-        let merge = self.exit();
+        let merge = self.new_exit();
         self.selection(merge);
-        self.w
-            .terminate(Code::BranchConditional, &[guard, then, merge.id]);
+        self.branch_on(guard, then, merge.id);
         self.w.begin(then);
-        accesses.into_iter().try_for_each(|inst| self.inst(inst))?;
+        for access in accesses {
+            self.inst(access)?;
+        }
         let last = self.w.current().unwrap_or(then);
         self.merge(merge);
         Ok(last)
     }
 
+    /// Emits an access that has a result, which is unspecified where the guard is false.
     fn guarded_load(&mut self, guard: Value, load: &Inst, result: Value) -> Result<()> {
         let ty = self.kernel.ty(result);
-        let undefined = self.unspecified(ty)?;
-        let before = self
-            .w
-            .current()
-            .expect("only code that is reached is emitted");
-        let then = self.when(guard, [load])?;
-        let loaded = self.values[result.index()];
-        self.values[result.index()] = self.w.op(Code::Phi, ty, &[loaded, then, undefined, before]);
+        let unspecified = self.unspecified(ty);
+        let before = self.w.current();
+        let before = before.expect("only code that is reached is emitted");
+        let then = self.when(guard, &[load])?;
+        let sources = [self.value(result), then, unspecified, before];
+        self.values[result.index()] = self.w.op(Code::Phi, ty, &sources);
         Ok(())
     }
 
-    /// Emits the run of stores under `shared_guard` that starts `block`, and gives its length. The
+    /// Emits the run of stores under `guard` that starts `block`, and gives its length. The
     /// instructions among them go ahead of the one branch, where their results stay visible.
-    fn guarded_stores(&mut self, shared_guard: Value, block: &[Inst]) -> Result<usize> {
-        let joins = |inst: &Inst| inst.result.is_none() && guard(inst) == Some(shared_guard);
-        let run = block
-            .iter()
-            .enumerate()
-            .take_while(|(_, inst)| joins(inst) || is_private(&inst.op));
-        let count = run
-            .filter(|(_, inst)| joins(inst))
-            .last()
-            .map_or(1, |(position, _)| position + 1);
-        block[..count]
-            .iter()
-            .filter(|inst| !joins(inst))
-            .try_for_each(|inst| self.inst(inst))?;
-        self.when(
-            shared_guard,
-            block[..count].iter().filter(|inst| joins(inst)),
-        )?;
-        Ok(count)
+    fn guarded_stores(&mut self, guard: Value, block: &[Inst]) -> Result<usize> {
+        let is_store = |inst: &Inst| inst.result.is_none() && guard_of(inst) == Some(guard);
+        let mut len = 0;
+        for (position, inst) in block.iter().enumerate() {
+            if is_store(inst) {
+                len = position + 1;
+            } else if !can_move_ahead(&inst.op) {
+                break;
+            }
+        }
+        let mut stores = Vec::new();
+        for inst in &block[..len] {
+            if is_store(inst) {
+                stores.push(inst);
+            } else {
+                self.inst(inst)?;
+            }
+        }
+        self.when(guard, &stores)?;
+        Ok(len)
     }
 }
 
-fn guard(inst: &Inst) -> Option<Value> {
+/// The label that an arm breaks to, if it does nothing else.
+fn only_break(arm: &[Inst]) -> Option<Label> {
+    match arm {
+        [inst] if let Op::Break(label) = inst.op => Some(label),
+        _ => None,
+    }
+}
+
+fn guard_of(inst: &Inst) -> Option<Value> {
     inst.op.access()?.guard
 }
 
 /// Whether an operation can move ahead of a store: it neither touches memory, nor waits, nor
 /// branches.
-fn is_private(op: &Op) -> bool {
-    use Op::*;
-    matches!(
-        op,
-        Unary(..)
-            | Binary(..)
-            | Compare(..)
-            | Convert(..)
-            | MulAdd(_)
-            | Select(_)
-            | Pack(_)
-            | Extract(..)
-    ) || matches!(
-        op,
-        Builtin(_) | Param(_) | Get { .. } | Set { .. } | MatrixSplat(_) | MatrixMulAdd(_)
-    ) || matches!(op, Intrinsic(call) if matches!(call.intrinsic, crate::ir::Intrinsic::Matrix(_)) && op.is_pure())
+fn can_move_ahead(op: &Op) -> bool {
+    match op {
+        Op::Get { .. } | Op::Set { .. } => true,
+        Op::Intrinsic(call) => matches!(call.intrinsic, Intrinsic::Matrix(_)) && op.is_pure(),
+        _ => op.is_pure(),
+    }
 }

@@ -1,242 +1,108 @@
-//! Emits matrix types and operations.
+//! Emits the core operations on native matrices: loads, stores, splats and multiplies.
 
 use rspirv::dr::{Operand, Operand::IdRef};
-use rspirv::spirv::{
-    Capability, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse,
-    FPEncoding, MemoryAccess, Op as Code, Scope,
+use rspirv::spirv::{CooperativeMatrixOperands, MemoryAccess, Op as Code, Scope};
+use spirl_targets::Capability::{
+    CooperativeMatrixBFloat16ComponentTypeINTEL, CooperativeMatrixTF32ComponentTypeINTEL,
+    CooperativeMatrixTensorAddressingNV,
 };
-use spirl_targets::{Capability::*, Dialect, Target};
 
-use super::dialect::Pointee;
 use super::memory::check_alignment;
-use super::usage::tile_unit;
-use super::writer::{Id, Writer, ids};
+use super::usage::{WIDEST_UNIT, tile_unit};
+use super::writer::{Flavour, Id, Pointee, ids};
 use super::{Emitter, vendor};
-use crate::catalog::{Row, matrix as rows};
+use crate::catalog::matrix as rows;
 use crate::error::{CompileError, Result};
-use crate::ir::{Access, Component, Layout, MatrixType, Role, Root, Tile, Type, Value};
-
-/// The way in which a module spells its matrices.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Flavour {
-    /// `SPV_KHR_cooperative_matrix`, with the element type in the matrix type.
-    #[default]
-    Vulkan,
-    /// The same extension with Intel's additions. Only a multiply says what its operands' bits
-    /// mean.
-    Intel,
-    /// Intel's older `JointMatrixINTEL`.
-    Joint,
-}
-
-impl Flavour {
-    pub fn of(target: &Target) -> Self {
-        match target.dialect {
-            Dialect::Vulkan => Self::Vulkan,
-            _ if target.capabilities.contains(&JointMatrixINTEL) => Self::Joint,
-            _ => Self::Intel,
-        }
-    }
-}
-
-impl Writer {
-    pub fn component_type(&mut self, component: Component) -> Id {
-        match component {
-            Component::F16 => self.float_type(16),
-            Component::BF16 if self.matrices == Flavour::Vulkan => {
-                self.require(Capability::BFloat16TypeKHR);
-                self.require(Capability::BFloat16CooperativeMatrixKHR);
-                self.intern(
-                    Code::TypeFloat,
-                    None,
-                    vec![16u32.into(), FPEncoding::BFloat16KHR.into()],
-                )
-            }
-            // Drivers match a matrix against the shapes that they list by its type, sign included.
-            Component::I8 | Component::I32 => {
-                self.int_type(8 * component.bytes(), self.matrices == Flavour::Vulkan)
-            }
-            _ => self.ty(Type::of(component)),
-        }
-    }
-
-    /// What Intel's compiler wants a pointer to. It counts a stride in the matrix's elements,
-    /// whatever the pointee.
-    pub fn pointee(&self, component: Component) -> Pointee {
-        if component == Component::F16 {
-            Pointee::Half
-        } else {
-            Type::of(component).into()
-        }
-    }
-
-    pub fn layout(&mut self, layout: Layout) -> Id {
-        if layout == Layout::Packed {
-            self.need(PackedCooperativeMatrixINTEL);
-        }
-        self.int(match layout {
-            Layout::RowMajor => CooperativeMatrixLayout::RowMajorKHR as u32,
-            Layout::ColumnMajor => CooperativeMatrixLayout::ColumnMajorKHR as u32,
-            Layout::Packed => vendor::PACKED_LAYOUT,
-        })
-    }
-
-    pub fn matrix_type(&mut self, matrix: MatrixType) -> Id {
-        let role = match matrix.role {
-            Role::A => CooperativeMatrixUse::MatrixAKHR,
-            Role::B => CooperativeMatrixUse::MatrixBKHR,
-            Role::Accumulator => CooperativeMatrixUse::MatrixAccumulatorKHR,
-        };
-        let component = self.component_type(matrix.component);
-        let scope = if matrix.scope == crate::ir::Scope::Subgroup {
-            Scope::Subgroup
-        } else {
-            Scope::Workgroup
-        };
-        let [scope, rows, columns, role] = [
-            scope as u32,
-            matrix.rows.into(),
-            matrix.columns.into(),
-            role as u32,
-        ]
-        .map(|n| self.int(n));
-        if self.matrices == Flavour::Joint {
-            self.need(JointMatrixINTEL);
-            let layout = self.int(match matrix.role {
-                Role::A => CooperativeMatrixLayout::RowMajorKHR as u32,
-                Role::B => vendor::PACKED_LAYOUT,
-                Role::Accumulator => vendor::DYNAMIC_LAYOUT,
-            });
-            return self.vendor_type(
-                vendor::JOINT_TYPE,
-                ids(&[component, rows, columns, layout, scope, role]),
-            );
-        }
-        self.require(Capability::CooperativeMatrixKHR);
-        self.intern(
-            Code::TypeCooperativeMatrixKHR,
-            None,
-            ids(&[component, scope, rows, columns, role]),
-        )
-    }
-}
+use crate::ir::{self, Component, MatrixType, Root, Tile, Type, Value};
+use crate::workarounds::matrices;
 
 impl Emitter<'_> {
-    /// Loads a tile, or stores `stored` there.
+    /// Loads a matrix of type `ty`, or stores `stored`.
     pub(super) fn move_matrix(
         &mut self,
         tile: &Tile,
         ty: Type,
         stored: Option<Value>,
     ) -> Result<Option<Id>> {
-        let is_wide = matrix(ty)?.scope == crate::ir::Scope::Workgroup
-            && matches!(tile.access.root, Root::Buffer(_));
-        if is_wide
-            && self
-                .target
-                .capabilities
-                .contains(&CooperativeMatrixTensorAddressingNV)
+        let matrix = as_matrix(ty)?;
+        let capabilities = &self.target.capabilities;
+        if matrix.scope == ir::Scope::Workgroup
+            && matches!(tile.access.root, Root::Buffer(_))
+            && capabilities.contains(&CooperativeMatrixTensorAddressingNV)
         {
-            check_alignment(&tile.access, 16)?;
-            return self.whole_tensor(tile, matrix(ty)?, stored);
+            check_alignment(&tile.access, WIDEST_UNIT)?;
+            return self.whole_tensor(tile, matrix, stored);
         }
-        let operands = self.tile(tile, ty, stored)?;
-        match stored {
-            Some(_) => self.either([&rows::STORE, &rows::JOINT_STORE], None, operands),
-            None => self.either([&rows::LOAD, &rows::JOINT_LOAD], Some(ty), operands),
+        let operands = self.access_operands(tile, matrix, stored)?;
+        match (self.w.matrices, stored) {
+            (Flavour::Joint, Some(_)) => self.encode(&rows::JOINT_STORE, None, operands),
+            (Flavour::Joint, None) => self.encode(&rows::JOINT_LOAD, Some(ty), operands),
+            (_, Some(_)) => self.encode(&rows::STORE, None, operands),
+            (_, None) => self.encode(&rows::LOAD, Some(ty), operands),
         }
-    }
-
-    /// Emits the row of `SPV_KHR_cooperative_matrix`, or that of Intel's older encoding.
-    fn either(
-        &mut self,
-        rows: [&Row; 2],
-        ty: Option<Type>,
-        operands: Vec<Operand>,
-    ) -> Result<Option<Id>> {
-        self.encode(
-            rows[usize::from(self.w.matrices == Flavour::Joint)],
-            ty,
-            operands,
-        )
     }
 
     /// The operands of a matrix load, or of a store of `stored`.
-    fn tile(&mut self, tile: &Tile, ty: Type, stored: Option<Value>) -> Result<Vec<Operand>> {
-        let Tile {
-            access,
-            layout,
-            stride,
-        } = *tile;
-        let matrix = matrix(ty)?;
+    fn access_operands(
+        &mut self,
+        tile: &Tile,
+        matrix: MatrixType,
+        stored: Option<Value>,
+    ) -> Result<Vec<Operand>> {
+        let access = &tile.access;
         // VUID-RuntimeSpirv-OpCooperativeMatrixLoadKHR-08986
-        check_alignment(
-            &access,
-            tile_unit(
-                &Tile {
-                    access: Access {
-                        align: 16,
-                        ..access
-                    },
-                    ..*tile
-                },
-                ty,
-            ),
-        )?;
-        if self.kernel.ty(stride) != Type::I32 {
+        check_alignment(access, tile_unit(matrix, tile.layout, WIDEST_UNIT))?;
+        if self.kernel.ty(tile.stride) != Type::I32 {
             return Err(CompileError::internal(
                 "a 64-bit stride reached the emitter",
             ));
         }
-        let pointee = match (self.w.matrices, matrix.component) {
+        // A stride is counted in pointees.
+        let pointee = match self.w.matrices {
             // The wider the pointee, the more of the stride's alignment the driver can see.
-            (Flavour::Vulkan, _) => {
-                Type::raw(self.unit(access.root).unwrap_or(tile_unit(tile, ty))).into()
+            Flavour::Vulkan => {
+                let widest = tile_unit(matrix, tile.layout, access.align);
+                Type::raw(self.unit(access.root).unwrap_or(widest)).into()
             }
-            (_, component) => self.w.pointee(component),
+            // Intel's compiler counts in the matrix's elements, whatever the pointee.
+            Flavour::Intel | Flavour::Joint => Pointee::element(matrix.component),
         };
-        let pointer = self.pointer(&access, pointee)?;
+        let pointer = self.pointer(access, pointee)?;
         let mut operands = vec![IdRef(pointer.id)];
-        operands.extend(stored.map(|value| IdRef(self.value(value))));
-        let layout = self.w.layout(layout);
-        let stride = self.count(stride, pointee.bytes());
+        if let Some(value) = stored {
+            operands.push(IdRef(self.value(value)));
+        }
+        let layout = self.w.layout(tile.layout);
+        let stride = self.in_elements(tile.stride, pointee.bytes());
         match self.w.matrices {
             Flavour::Vulkan => {
-                operands.extend(ids(&[layout, stride]).into_iter().chain(pointer.operands))
+                operands.extend(ids(&[layout, stride]));
+                operands.extend(pointer.operands);
             }
-            // Intel's compiler takes the literal after `Aligned` for an id, and crashes unless that
-            // is a value's.
             Flavour::Intel => {
-                operands.extend([IdRef(layout), IdRef(stride), MemoryAccess::NONE.into()])
+                operands.extend(ids(&[layout, stride]));
+                operands.push(matrices::access_without_alignment());
             }
             Flavour::Joint => {
                 let stride = self.w.op(Code::UConvert, Type::I64, &[stride]);
-                operands.extend(ids(&[stride, layout, self.w.int(Scope::Subgroup as u32)]));
-                operands.push(IdRef(self.w.int(MemoryAccess::NONE.bits())));
+                let scope = self.w.int(Scope::Subgroup as u32);
+                let memory_access = self.w.int(MemoryAccess::NONE.bits());
+                operands.extend(ids(&[stride, layout, scope, memory_access]));
             }
         }
         Ok(operands)
     }
 
+    /// A matrix with one value in every element.
     pub(super) fn splat(&mut self, ty: Type, value: Value) -> Result<Id> {
-        let matrix = matrix(ty)?;
+        let matrix = as_matrix(ty)?;
+        if let Some(bits) = self.kernel.constant(value)
+            && matrices::has_constant_splats(self.w.matrices)
+        {
+            return Ok(self.constant_splat(matrix, bits));
+        }
         let ty = self.w.ty(ty);
         let component = self.w.component_type(matrix.component);
-        // Intel's compiler knows a splat as an instruction, and not as a constant.
-        if let Some(bits) = self.kernel.constant(value).filter(|_| self.is_vulkan()) {
-            // The literal of a narrow signed type is sign-extended to a word.
-            let literal = if matrix.component == Component::I8 {
-                bits as i8 as u32
-            } else {
-                bits as u32
-            };
-            let element = self
-                .w
-                .intern(Code::Constant, Some(component), vec![literal.into()]);
-            return Ok(self
-                .w
-                .intern(Code::ConstantComposite, Some(ty), ids(&[element])));
-        }
         let element = self.value(value);
         let element = self.w.recast(element, self.kernel.ty(value), component);
         Ok(self
@@ -244,53 +110,79 @@ impl Emitter<'_> {
             .compute(Code::CompositeConstruct, ty, ids(&[element])))
     }
 
-    pub(super) fn multiply(&mut self, ty: Type, all: [Value; 3]) -> Result<Id> {
-        use CooperativeMatrixOperands as Signs;
-        self.multiplies += 1;
-        // It is this mask, not the component type, that says how an integer is extended.
-        let masks = [
-            Signs::MATRIX_A_SIGNED_COMPONENTS_KHR,
-            Signs::MATRIX_B_SIGNED_COMPONENTS_KHR,
-            Signs::MATRIX_C_SIGNED_COMPONENTS_KHR | Signs::MATRIX_RESULT_SIGNED_COMPONENTS_KHR,
-        ];
-        let signed = |ty| matches!(ty, Type::Matrix(m) if matches!(m.component, Component::I8 | Component::I32));
-        let signs: Signs = (0..3)
-            .filter(|&i| signed(self.kernel.ty(all[i])))
-            .map(|i| masks[i])
-            .collect();
-        let mut operands = ids(&all.map(|value| self.value(value)));
-        let mut factors = |capability, (name, bit)| {
-            self.w.need(capability);
-            Some(vendor::word(name, bit))
+    /// A matrix with these bits in every element.
+    pub(super) fn constant_splat(&mut self, matrix: MatrixType, bits: u64) -> Id {
+        let w = &mut self.w;
+        let ty = w.ty(Type::Matrix(matrix));
+        let component = w.component_type(matrix.component);
+        // The literal of a narrow signed type is sign-extended to a word.
+        let literal = match matrix.component {
+            Component::I8 => bits as i8 as u32,
+            _ => bits as u32,
         };
-        let flavour = Flavour::of(self.target);
-        operands.extend(
-            match (
-                flavour,
-                matrix(self.kernel.ty(all[0])).map(|left| left.component),
-            ) {
-                (Flavour::Joint, _) => Some(IdRef(self.w.int(Scope::Subgroup as u32))),
-                (Flavour::Intel, Ok(Component::BF16)) => factors(
-                    CooperativeMatrixBFloat16ComponentTypeINTEL,
-                    vendor::BF16_FACTORS,
-                ),
-                (Flavour::Intel, Ok(Component::TF32)) => factors(
-                    CooperativeMatrixTF32ComponentTypeINTEL,
-                    vendor::TF32_FACTORS,
-                ),
-                _ => (!signs.is_empty()).then(|| signs.into()),
-            },
-        );
-        self.either([&rows::MUL_ADD, &rows::JOINT_MAD], Some(ty), operands)
-            .map(|id| id.expect("it has a type"))
+        let element = w.intern(Code::Constant, Some(component), vec![literal.into()]);
+        if matrices::has_constant_splats(w.matrices) {
+            w.composite(ty, &[element])
+        } else {
+            w.compute(Code::CompositeConstruct, ty, ids(&[element]))
+        }
+    }
+
+    /// `a * b + c`.
+    pub(super) fn multiply(&mut self, ty: Type, [a, b, c]: [Value; 3]) -> Result<Id> {
+        self.in_loop.has_multiply = true;
+        let mut operands = self.operands(&[a, b, c]);
+        let mut row = &rows::MUL_ADD;
+        match (self.w.matrices, self.component(a)?) {
+            (Flavour::Joint, _) => {
+                row = &rows::JOINT_MAD;
+                operands.push(IdRef(self.w.int(Scope::Subgroup as u32)));
+            }
+            (Flavour::Intel, Component::BF16) => {
+                self.w.need(CooperativeMatrixBFloat16ComponentTypeINTEL);
+                operands.push(vendor::bf16_factors());
+            }
+            (Flavour::Intel, Component::TF32) => {
+                self.w.need(CooperativeMatrixTF32ComponentTypeINTEL);
+                operands.push(vendor::tf32_factors());
+            }
+            _ => {
+                let signs = self.signs([a, b, c])?;
+                if !signs.is_empty() {
+                    operands.push(signs.into());
+                }
+            }
+        }
+        let ty = self.w.ty(ty);
+        self.encode_value(row, ty, operands)
+    }
+
+    /// The operands of a multiply that hold signed integers. It is this mask, and not the component
+    /// type, that says how an integer is extended.
+    fn signs(&self, [a, b, c]: [Value; 3]) -> Result<CooperativeMatrixOperands> {
+        use CooperativeMatrixOperands as Signs;
+        let is_signed = |value| -> Result<bool> {
+            Ok(matches!(
+                self.component(value)?,
+                Component::I8 | Component::I32
+            ))
+        };
+        let mut signs = Signs::empty();
+        signs.set(Signs::MATRIX_A_SIGNED_COMPONENTS_KHR, is_signed(a)?);
+        signs.set(Signs::MATRIX_B_SIGNED_COMPONENTS_KHR, is_signed(b)?);
+        signs.set(Signs::MATRIX_C_SIGNED_COMPONENTS_KHR, is_signed(c)?);
+        signs.set(Signs::MATRIX_RESULT_SIGNED_COMPONENTS_KHR, is_signed(c)?);
+        Ok(signs)
+    }
+
+    fn component(&self, matrix: Value) -> Result<Component> {
+        Ok(as_matrix(self.kernel.ty(matrix))?.component)
     }
 }
 
-pub(super) fn matrix(ty: Type) -> Result<MatrixType> {
-    let Type::Matrix(matrix) = ty else {
-        return Err(CompileError::internal(format_args!(
-            "{ty:?} is not a matrix"
-        )));
-    };
-    Ok(matrix)
+pub(super) fn as_matrix(ty: Type) -> Result<MatrixType> {
+    match ty {
+        Type::Matrix(matrix) => Ok(matrix),
+        _ => Err(CompileError::internal(format!("{ty:?} is not a matrix"))),
+    }
 }

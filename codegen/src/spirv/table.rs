@@ -4,6 +4,7 @@ use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Code, OpenclStd100Op
 use spirl_targets::Target;
 
 use crate::ir::{Binary, Compare, Convert, Type, Unary};
+use crate::workarounds::floats;
 
 /// An instruction whose operands are the operation's, in order.
 #[derive(Clone, Copy)]
@@ -20,14 +21,11 @@ impl Opcode {
     /// Whether a driver may fuse or reorder it, unless it is marked `NoContraction`.
     pub(super) fn contracts(self) -> bool {
         use Code::*;
-        // Mesa takes a conversion and its inverse to cancel, as in `n as f32 as u32`.
-        matches!(
-            self,
-            Core(FConvert | ConvertUToF | ConvertSToF | ConvertFToU | ConvertFToS)
-        ) || matches!(
-            self,
-            Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma, OpenCl::fma)
-        )
+        match self {
+            Core(FAdd | FSub | FMul | FDiv | FNegate) | Extended(Glsl::Fma, _) => true,
+            Core(code) => floats::may_cancel(code),
+            Extended(..) => false,
+        }
     }
 }
 
@@ -53,28 +51,46 @@ pub(super) fn unary(op: Unary, ty: Type) -> Opcode {
     }
 }
 
-/// Each function, and the hardware's own approximation of it, whose accuracy OpenCL does not bound.
-const APPROXIMATIONS: [(OpenCl, OpenCl); 4] = [
-    (OpenCl::exp2, OpenCl::native_exp2),
-    (OpenCl::log2, OpenCl::native_log2),
-    (OpenCl::sin, OpenCl::native_sin),
-    (OpenCl::cos, OpenCl::native_cos),
+/// A function of `OpenCL.std`, and the hardware's own approximation of it. OpenCL does not bound
+/// the accuracy of that, and has it for `F32` only.
+struct Approximation {
+    accurate: OpenCl,
+    native: OpenCl,
+}
+
+const APPROXIMATIONS: [Approximation; 4] = [
+    Approximation {
+        accurate: OpenCl::exp2,
+        native: OpenCl::native_exp2,
+    },
+    Approximation {
+        accurate: OpenCl::log2,
+        native: OpenCl::native_log2,
+    },
+    Approximation {
+        accurate: OpenCl::sin,
+        native: OpenCl::native_sin,
+    },
+    Approximation {
+        accurate: OpenCl::cos,
+        native: OpenCl::native_cos,
+    },
 ];
 
-/// A function's approximation, if it has one. Those exist for `F32` only.
-pub(super) fn fast(op: OpenCl) -> OpenCl {
-    APPROXIMATIONS
-        .iter()
-        .find(|&&(accurate, _)| accurate == op)
-        .map_or(op, |&(_, native)| native)
+/// A function's approximation if it has one, and otherwise itself.
+pub(super) fn fast(function: OpenCl) -> OpenCl {
+    match APPROXIMATIONS.iter().find(|it| it.accurate == function) {
+        Some(approximation) => approximation.native,
+        None => function,
+    }
 }
 
 /// The inverse of [`fast`].
-pub(super) fn accurate(op: OpenCl) -> OpenCl {
-    APPROXIMATIONS
-        .iter()
-        .find(|&&(_, native)| native == op)
-        .map_or(op, |&(accurate, _)| accurate)
+pub(crate) fn accurate(function: OpenCl) -> OpenCl {
+    match APPROXIMATIONS.iter().find(|it| it.native == function) {
+        Some(approximation) => approximation.accurate,
+        None => function,
+    }
 }
 
 pub(super) fn binary(op: Binary, ty: Type) -> Opcode {
@@ -159,33 +175,53 @@ pub(super) fn extension(capability: Capability) -> Option<&'static str> {
     }
 }
 
-/// If a target does not cover a capability: what a kernel needs it for, and the name of the
-/// feature.
+/// One of a target's [`Features`](spirl_targets::Features), as an error message needs it.
+pub(super) struct Feature {
+    pub is_present: bool,
+    /// What a kernel needs it for.
+    pub purpose: &'static str,
+    pub name: &'static str,
+}
+
+/// The feature that a target must have for a module to declare a capability.
 ///
 /// `Float16` comes with what uses it: a matrix shape, an atomic's capability, or the feature
 /// `float16`.
-pub(super) fn missing(
-    capability: Capability,
-    target: &Target,
-) -> Option<(&'static str, &'static str)> {
+pub(super) fn feature(capability: Capability, target: &Target) -> Option<Feature> {
     use Capability::*;
-    let features = target.features;
-    let (present, purpose, feature) = match capability {
-        Int8 | StorageBuffer8BitAccess => (features.int8, "8-bit integers", "int8"),
-        Int16 | StorageBuffer16BitAccess => (features.int16, "16-bit numbers", "int16"),
-        Float64 => (features.float64, "`f64`", "float64"),
-        RoundingModeRTE => (features.float16, "conversions of `f16`", "float16"),
-        GroupNonUniform if target.uses_descriptors => (
-            features.subgroup_operations,
-            "subgroups",
-            "subgroup_operations",
-        ),
-        GroupNonUniformVote | GroupNonUniformShuffle => (
-            features.subgroup_operations,
-            "subgroup votes and shuffles",
-            "subgroup_operations",
-        ),
+    let has = &target.features;
+    Some(match capability {
+        Int8 | StorageBuffer8BitAccess => Feature {
+            is_present: has.int8,
+            purpose: "8-bit integers",
+            name: "int8",
+        },
+        Int16 | StorageBuffer16BitAccess => Feature {
+            is_present: has.int16,
+            purpose: "16-bit numbers",
+            name: "int16",
+        },
+        Float64 => Feature {
+            is_present: has.float64,
+            purpose: "`f64`",
+            name: "float64",
+        },
+        RoundingModeRTE => Feature {
+            is_present: has.float16,
+            purpose: "conversions of `f16`",
+            name: "float16",
+        },
+        // Every Vulkan device has this much, but wgpu does not.
+        GroupNonUniform if target.uses_descriptors => Feature {
+            is_present: has.subgroup_operations,
+            purpose: "subgroups",
+            name: "subgroup_operations",
+        },
+        GroupNonUniformVote | GroupNonUniformShuffle => Feature {
+            is_present: has.subgroup_operations,
+            purpose: "subgroup votes and shuffles",
+            name: "subgroup_operations",
+        },
         _ => return None,
-    };
-    (!present).then_some((purpose, feature))
+    })
 }

@@ -4,28 +4,37 @@ use std::collections::BTreeSet;
 
 use rspirv::spirv::{Op as Code, StorageClass};
 
+use super::Emitter;
 use super::writer::{Id, ids};
-use super::{Emitter, kernel};
 use crate::error::{CompileError, Result};
-use crate::ir::{Op, Type, Value, Var, walk};
+use crate::ir::{Op, Type, Value, Var, VarInfo, walk};
+use crate::workarounds::undefined;
 
 /// An instruction has at most 65535 words, and three of a composite constant's are not elements.
 const LONGEST_TABLE: u32 = 0xffff - 3;
 
+/// A variable that has been declared. One of length 1 is a scalar, and any other is an array.
+#[derive(Clone, Copy)]
+pub(super) struct Variable {
+    id: Id,
+    class: StorageClass,
+}
+
 impl Emitter<'_> {
-    /// Some value of a type. Intel's compilers get zero: to them a branch on what follows from an
-    /// undefined value is undefined behaviour, and an undefined matrix crashes the one for GPUs.
-    pub(super) fn unspecified(&mut self, ty: Type) -> Result<Id> {
+    /// Some value of a type.
+    pub(super) fn unspecified(&mut self, ty: Type) -> Id {
         let id = self.w.ty(ty);
-        Ok(match ty {
-            _ if self.is_vulkan() => self.w.intern(Code::Undef, Some(id), Vec::new()),
-            Type::Matrix(matrix) => self.w.zeros(matrix),
-            _ => self.w.intern(Code::ConstantNull, Some(id), Vec::new()),
-        })
+        if !undefined::needs_defined_values(self.target) {
+            return self.w.intern(Code::Undef, Some(id), Vec::new());
+        }
+        match ty {
+            Type::Matrix(matrix) => self.constant_splat(matrix, 0),
+            _ => self.w.null(id),
+        }
     }
 
-    /// Gives a first value to the variables that become registers, for the reasons of
-    /// [`Self::unspecified`].
+    /// Gives a first value to the variables that a driver turns into registers, where reading one
+    /// before it is set would give an undefined value.
     pub(super) fn define_variables(&mut self) -> Result<()> {
         let mut read = BTreeSet::new();
         walk(&self.kernel.body, &mut |inst| {
@@ -35,8 +44,9 @@ impl Emitter<'_> {
         });
         for var in read {
             let info = &self.kernel.vars[var.index()];
-            if info.table.is_none() && (info.len == 1 || matches!(info.ty, Type::Matrix(_))) {
-                let value = self.unspecified(info.ty)?;
+            let is_in_registers = info.len == 1 || matches!(info.ty, Type::Matrix(_));
+            if is_in_registers && info.table.is_none() {
+                let value = self.unspecified(info.ty);
                 for index in 0..info.len {
                     let pointer = self.element_at(var, |emitter| emitter.w.int(index))?;
                     self.w.run(Code::Store, ids(&[pointer, value]));
@@ -51,49 +61,55 @@ impl Emitter<'_> {
         self.element_at(var, |emitter| emitter.value(index))
     }
 
+    /// `index` is asked only if the variable is an array.
     fn element_at(&mut self, var: Var, index: impl FnOnce(&mut Self) -> Id) -> Result<Id> {
         let info = &self.kernel.vars[var.index()];
-        if info.table.is_some() && info.len > LONGEST_TABLE {
+        let variable = match self.vars[var.index()] {
+            Some(variable) => variable,
+            None => self.declare_variable(info)?,
+        };
+        self.vars[var.index()] = Some(variable);
+        if info.len == 1 {
+            return Ok(variable.id);
+        }
+        let path = [variable.id, index(self)];
+        Ok(self.w.chain(variable.class, info.ty, &path))
+    }
+
+    fn declare_variable(&mut self, info: &VarInfo) -> Result<Variable> {
+        let w = &mut self.w;
+        let ty = if info.len == 1 {
+            w.ty(info.ty)
+        } else {
+            w.array_type(info.ty, info.len)
+        };
+        let Some(table) = &info.table else {
+            return Ok(Variable {
+                id: w.local(ty, None),
+                class: StorageClass::Function,
+            });
+        };
+        if info.len > LONGEST_TABLE {
             return Err(CompileError::limit(format!(
                 "this constant table has {} entries, and SPIR-V allows {LONGEST_TABLE}: pass it \
                  in a buffer",
                 info.len
             )));
         }
-        // A `bool` has no size, so it cannot be in memory that the host sees.
-        let is_global = info.table.is_some() && !self.is_vulkan() && info.ty != Type::Bool;
-        let w = &mut self.w;
-        let variable = *self.vars[var.index()].get_or_insert_with(|| {
-            let ty = if info.len == 1 {
-                w.ty(info.ty)
-            } else {
-                w.array_type(info.ty, info.len)
-            };
-            let initial = info.table.as_ref().map(|table| {
-                let entries: Vec<_> = table
-                    .iter()
-                    .map(|&bits| w.constant(info.ty, bits))
-                    .collect();
-                if info.len == 1 {
-                    entries[0]
-                } else {
-                    w.intern(Code::ConstantComposite, Some(ty), ids(&entries))
-                }
-            });
-            match initial {
-                Some(contents) if is_global => kernel::table(w, ty, contents),
-                _ => w.local(ty, initial),
-            }
-        });
-        if info.len == 1 {
-            return Ok(variable);
-        }
-        let index = index(self);
-        let class = if is_global {
-            StorageClass::UniformConstant
+        let entries: Vec<_> = table
+            .iter()
+            .map(|&bits| w.constant(info.ty, bits))
+            .collect();
+        let contents = if info.len == 1 {
+            entries[0]
         } else {
-            StorageClass::Function
+            w.composite(ty, &entries)
         };
-        Ok(self.w.chain(class, info.ty, &[variable, index]))
+        let class = self.dialect.table_class(info.ty);
+        let id = match class {
+            StorageClass::Function => w.local(ty, Some(contents)),
+            _ => w.constant_global(class, ty, contents),
+        };
+        Ok(Variable { id, class })
     }
 }

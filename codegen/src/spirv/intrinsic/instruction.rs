@@ -9,11 +9,13 @@ use crate::{
     },
     spirv::{
         Emitter,
+        memory::needs_addresses,
         writer::{Id, ids},
     },
 };
 
 impl Emitter<'_> {
+    /// A row whose operands are just the call's, and then perhaps one literal.
     pub(super) fn instruction(
         &mut self,
         instruction: &Instruction,
@@ -24,9 +26,10 @@ impl Emitter<'_> {
         self.encode(instruction.row, Some(instruction.result), operands)
     }
 
+    /// The address of a buffer as an `I64`, which on Vulkan it is already.
     pub(super) fn buffer_address(&mut self, Address(param): Address) -> Result<Option<Id>> {
         if self.target.uses_descriptors {
-            return Err(crate::spirv::memory::needs_addresses("an address"));
+            return Err(needs_addresses("an address"));
         }
         let address = self.arguments.param(param);
         if self.is_vulkan() {

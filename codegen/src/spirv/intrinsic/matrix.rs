@@ -1,15 +1,24 @@
 //! Emits the operations on a matrix's elements, and its conversions and reductions.
 
 use rspirv::dr::Operand::IdRef;
-use rspirv::spirv::{CooperativeMatrixReduce, GlslStd450Op as Glsl, Op as Code, StorageClass};
+use rspirv::spirv::{CooperativeMatrixReduce, GlslStd450Op as Glsl, Op as Code};
+use spirl_targets::Capability::CooperativeMatrixConversionsNV;
 
 use crate::catalog::matrix as rows;
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Cooperative, Reduction};
 use crate::ir::{Call, MatrixType, Type};
 use crate::spirv::Emitter;
-use crate::spirv::matrix::{Flavour, matrix};
-use crate::spirv::writer::{Id, Writer, ids};
+use crate::spirv::matrix::as_matrix;
+use crate::spirv::writer::{Flavour, Id, Writer, ids};
+use crate::workarounds::matrices::{ElementVariable, unpack_word};
+
+/// A value that has been emitted, and its type.
+#[derive(Clone, Copy)]
+struct Typed {
+    id: Id,
+    ty: Type,
+}
 
 impl Emitter<'_> {
     pub(super) fn cooperative(
@@ -18,128 +27,113 @@ impl Emitter<'_> {
         call: &Call,
         result: Option<Type>,
     ) -> Result<Option<Id>> {
-        let first = call
-            .operands
-            .first()
-            .map(|&value| (self.value(value), self.kernel.ty(value)));
-        let is_joint = self.w.matrices == Flavour::Joint;
-        match (op, first, result) {
-            (Cooperative::Length, Some((value, _)), _) if is_joint => {
-                self.encode(&rows::JOINT_LENGTH, result, ids(&[value]))
+        let first = call.operands.first().map(|&value| Typed {
+            id: self.value(value),
+            ty: self.kernel.ty(value),
+        });
+        let id = match (op, first, result) {
+            (Cooperative::Length, Some(matrix), _) => self.length(matrix)?,
+            (Cooperative::Coordinate(index, is_column), Some(matrix), _) => {
+                let row_and_column = self.coordinates_of(matrix.id, index)?;
+                self.w.extract(Type::I32, row_and_column, is_column.into())
             }
-            (Cooperative::Length, Some((_, ty)), _) => {
-                let ty = self.w.ty(ty);
-                self.encode(&rows::LENGTH, result, ids(&[ty]))
+            (Cooperative::Indices(is_column), _, Some(ty)) => {
+                self.indices(as_matrix(ty)?, is_column.into())?
             }
-            (Cooperative::Coordinate(index, is_column), Some((value, _)), _) => {
-                let pair = self.w.ty(Type::I32x2);
-                let index = self.w.int(index);
-                let pair = self.encode_as(&rows::COORDINATES, Some(pair), ids(&[value, index]))?;
-                Ok(pair.map(|pair| self.w.extract(Type::I32, pair, is_column.into())))
+            (Cooperative::Element(index), Some(matrix), _) => self.element_of(matrix, index)?,
+            (Cooperative::Build, _, Some(ty)) => self.build(call, as_matrix(ty)?)?,
+            (Cooperative::Recast, Some(matrix), Some(to)) => self.recast_matrix(matrix, to)?,
+            (Cooperative::Transpose, Some(matrix), _) => {
+                return self.encode(&rows::TRANSPOSE, result, ids(&[matrix.id]));
             }
-            (Cooperative::Indices(is_column), _, Some(ty)) => self.indices(matrix(ty)?, is_column),
-            (Cooperative::Element(index), Some((value, ty)), _) => {
-                self.element_of(value, matrix(ty)?, index).map(Some)
-            }
-            (Cooperative::Build, _, Some(ty)) => self.build(call, matrix(ty)?).map(Some),
-            (Cooperative::Recast, Some((value, from)), Some(to))
-                if matrix(from)?.component != matrix(to)?.component =>
-            {
-                self.w
-                    .need(spirl_targets::Capability::CooperativeMatrixConversionsNV);
-                Ok(Some(self.w.op(Code::FConvert, to, &[value])))
-            }
-            (Cooperative::Recast, Some((value, _)), _) => {
-                self.encode(&rows::CONVERT, result, ids(&[value]))
-            }
-            (Cooperative::Transpose, Some((value, _)), _) => {
-                self.encode(&rows::TRANSPOSE, result, ids(&[value]))
-            }
-            (Cooperative::Reduce(reduction, is_of_columns), Some((value, ty)), _) => {
-                let component = self.w.component_type(matrix(ty)?.component);
-                let combine = self.w.callback(&[component; 2], component, |w, operands| {
-                    combine(w, reduction, component, operands)
-                });
+            (Cooperative::Reduce(reduction, is_of_columns), Some(matrix), _) => {
                 let lines = if is_of_columns {
                     CooperativeMatrixReduce::COLUMN
                 } else {
                     CooperativeMatrixReduce::ROW
                 };
-                self.encode(
-                    &rows::REDUCE,
-                    result,
-                    vec![IdRef(value), lines.into(), IdRef(combine)],
-                )
+                self.reduce_lines(matrix, reduction, lines)?
             }
-            (Cooperative::Decoded, Some((value, ty)), _) => {
-                let element = self.w.recast(value, ty, self.decoded);
+            (Cooperative::Decoded, Some(element), _) if let Some(ty) = self.decoded_type => {
+                let element = self.w.recast(element.id, element.ty, ty);
                 self.w.terminate(Code::ReturnValue, &[element]);
-                Ok(None)
+                return Ok(None);
             }
             (Cooperative::Clipped(_, layout, source), ..) => {
-                self.clipped(call, layout, source, result)
+                return self.clipped(call, layout, source, result);
             }
-            (Cooperative::FillClipped, _, Some(ty)) => self.fill_clipped(call, matrix(ty)?),
+            (Cooperative::FillClipped, _, Some(ty)) => {
+                return self.fill_clipped(call, as_matrix(ty)?);
+            }
             (Cooperative::Prefetch(component, size), ..) => {
-                self.prefetch_tile(call, component, size)
+                return self.prefetch_tile(call, component, size);
             }
-            _ => Err(CompileError::internal(format_args!(
-                "{op:?} reached the emitter"
-            ))),
-        }
-    }
-
-    fn indices(&mut self, matrix: MatrixType, is_column: bool) -> Result<Option<Id>> {
-        let word = self.w.ty(Type::I32);
-        let component = self.w.component_type(matrix.component);
-        let bytes = matrix.component.bytes();
-        let function = self
-            .w
-            .callback(&[word, word, component], component, |w, operands| {
-                // The high bits make a normal float of it, which nothing flushes.
-                let high = w.int(0x3c00_0000 >> (32 - 8 * bytes) & !0xff);
-                let mut bits = w.op(
-                    Code::BitwiseOr,
-                    Type::I32,
-                    &[operands[usize::from(is_column)], high],
-                );
-                if bytes < 4 {
-                    bits = w.op(Code::UConvert, Type::raw(bytes), &[bits]);
-                }
-                w.recast(bits, Type::raw(bytes), component)
-            });
-        let ty = Type::Matrix(matrix);
-        let zero = self.w.zeros(matrix);
-        self.encode(&rows::COORDINATES, Some(ty), ids(&[zero, function]))
-    }
-
-    fn element_of(&mut self, value: Id, matrix: MatrixType, index: u32) -> Result<Id> {
-        let component = self.w.component_type(matrix.component);
-        let ty = self.w.ty(Type::of(matrix.component));
-        let element = match self.w.matrices {
-            Flavour::Vulkan => self.w.compute(
-                Code::CompositeExtract,
-                component,
-                vec![IdRef(value), index.into()],
-            ),
-            Flavour::Joint => {
-                let index = self.w.constant(Type::I64, index.into());
-                self.encode_as(&rows::JOINT_GET, Some(component), ids(&[value, index]))?
-                    .expect("it has a type")
-            }
-            Flavour::Intel => {
-                let variable = self.w.variable_of(value, matrix);
-                let pointer = self.w.element_pointer(variable, component, index);
-                self.w.compute(Code::Load, component, ids(&[pointer]))
+            _ => {
+                let message = format!("{op:?} reached the emitter");
+                return Err(CompileError::internal(message));
             }
         };
-        Ok(if component == ty {
-            element
-        } else {
-            self.w.compute(Code::Bitcast, ty, ids(&[element]))
-        })
+        Ok(Some(id))
     }
 
+    /// The number of elements that an invocation holds. One encoding asks it of a matrix, and the
+    /// other of a type.
+    fn length(&mut self, matrix: Typed) -> Result<Id> {
+        let (row, operand) = match self.w.matrices {
+            Flavour::Joint => (&rows::JOINT_LENGTH, matrix.id),
+            Flavour::Vulkan | Flavour::Intel => (&rows::LENGTH, self.w.ty(matrix.ty)),
+        };
+        let word = self.w.ty(Type::I32);
+        self.encode_value(row, word, ids(&[operand]))
+    }
+
+    /// The row and the column of one of the invocation's elements, as an `I32x2`.
+    fn coordinates_of(&mut self, matrix: Id, index: u32) -> Result<Id> {
+        let pair = self.w.ty(Type::I32x2);
+        let index = self.w.int(index);
+        self.encode_value(&rows::COORDINATES, pair, ids(&[matrix, index]))
+    }
+
+    /// A matrix in whose elements the low byte is the row (`axis` 0) or the column (`axis` 1). It
+    /// is made by an instruction that calls a function on each element's row, column and value.
+    fn indices(&mut self, matrix: MatrixType, axis: usize) -> Result<Id> {
+        /// Its high bytes make a normal float of any width, which nothing flushes.
+        const NORMAL_FLOAT: u32 = 0x3c00_0000;
+        let word = self.w.ty(Type::I32);
+        let component = self.w.component_type(matrix.component);
+        let raw = Type::raw(matrix.component.bytes());
+        let parameters = [word, word, component];
+        let function = callback(&mut self.w, &parameters, component, |w, arguments| {
+            let high_bytes = (NORMAL_FLOAT >> (u32::BITS - raw.bits())) & !0xff;
+            let mut bits = w.op_by(Code::BitwiseOr, arguments[axis], high_bytes);
+            if raw != Type::I32 {
+                bits = w.op(Code::UConvert, raw, &[bits]);
+            }
+            w.recast(bits, raw, component)
+        });
+        let zeros = self.constant_splat(matrix, 0);
+        let ty = self.w.ty(Type::Matrix(matrix));
+        self.encode_value(&rows::COORDINATES, ty, ids(&[zeros, function]))
+    }
+
+    fn element_of(&mut self, value: Typed, index: u32) -> Result<Id> {
+        let matrix = as_matrix(value.ty)?;
+        let component = self.w.component_type(matrix.component);
+        let scalar = self.w.ty(Type::of(matrix.component));
+        let element = match self.w.matrices {
+            Flavour::Vulkan => self.w.extract_as(component, value.id, index),
+            Flavour::Intel => {
+                ElementVariable::new(&mut self.w, value.id, matrix).get(&mut self.w, index)
+            }
+            Flavour::Joint => {
+                let index = self.w.constant(Type::I64, index.into());
+                self.encode_value(&rows::JOINT_GET, component, ids(&[value.id, index]))?
+            }
+        };
+        Ok(self.w.bitcast(element, component, scalar))
+    }
+
+    /// A matrix of the invocation's elements. An operand is one element, or a word of several.
     fn build(&mut self, call: &Call, matrix: MatrixType) -> Result<Id> {
         let component = self.w.component_type(matrix.component);
         let ty = self.w.ty(Type::Matrix(matrix));
@@ -147,112 +141,98 @@ impl Emitter<'_> {
         for &operand in &call.operands {
             let value = self.value(operand);
             let from = self.kernel.ty(operand);
-            // NVIDIA's driver keeps a word in one register only if it is taken apart as a vector.
             match from.bytes() / matrix.component.bytes() {
                 1 => elements.push(self.w.recast(value, from, component)),
-                count => {
-                    let vector =
-                        self.w
-                            .intern(Code::TypeVector, None, vec![IdRef(component), count.into()]);
-                    let vector = self.w.compute(Code::Bitcast, vector, ids(&[value]));
-                    let extract = |i: u32| {
-                        self.w.compute(
-                            Code::CompositeExtract,
-                            component,
-                            vec![IdRef(vector), i.into()],
-                        )
-                    };
-                    elements.extend((0..count).map(extract));
+                count => elements.extend(unpack_word(&mut self.w, value, component, count)),
+            }
+        }
+
+        let mut whole = self.constant_splat(matrix, 0);
+        let elements = (0u32..).zip(elements);
+        match self.w.matrices {
+            Flavour::Vulkan => {
+                for (index, element) in elements {
+                    let operands = vec![IdRef(element), IdRef(whole), index.into()];
+                    whole = self.w.compute(Code::CompositeInsert, ty, operands);
+                }
+            }
+            Flavour::Intel => {
+                let variable = ElementVariable::new(&mut self.w, whole, matrix);
+                for (index, element) in elements {
+                    variable.set(&mut self.w, index, element);
+                }
+                whole = variable.whole(&mut self.w);
+            }
+            Flavour::Joint => {
+                for (index, element) in elements {
+                    let index = self.w.constant(Type::I64, index.into());
+                    let operands = ids(&[whole, element, index]);
+                    whole = self.encode_value(&rows::JOINT_SET, ty, operands)?;
                 }
             }
         }
-        let mut whole = self.w.zeros(matrix);
-        let variable =
-            (self.w.matrices == Flavour::Intel).then(|| self.w.variable_of(whole, matrix));
-        for (element, index) in elements.into_iter().zip(0u32..) {
-            if let Some(variable) = variable {
-                let pointer = self.w.element_pointer(variable, component, index);
-                self.w.run(Code::Store, ids(&[pointer, element]));
-            } else if self.w.matrices == Flavour::Joint {
-                let index = self.w.constant(Type::I64, index.into());
-                whole = self
-                    .encode_as(&rows::JOINT_SET, Some(ty), ids(&[whole, element, index]))?
-                    .expect("it has a type");
-            } else {
-                whole = self.w.compute(
-                    Code::CompositeInsert,
-                    ty,
-                    vec![IdRef(element), IdRef(whole), index.into()],
-                );
-            }
-        }
-        Ok(variable.map_or(whole, |variable| {
-            self.w.compute(Code::Load, ty, ids(&[variable]))
-        }))
-    }
-}
-
-impl Writer {
-    /// The same bits in a type of SPIR-V.
-    pub fn recast(&mut self, value: Id, from: Type, to: Id) -> Id {
-        if self.ty(from) == to {
-            value
-        } else {
-            self.compute(Code::Bitcast, to, ids(&[value]))
-        }
+        Ok(whole)
     }
 
-    pub fn zeros(&mut self, matrix: MatrixType) -> Id {
-        let ty = self.ty(Type::Matrix(matrix));
-        let component = self.component_type(matrix.component);
-        let zero = self.intern(Code::Constant, Some(component), vec![0u32.into()]);
-        match self.matrices {
-            Flavour::Vulkan => self.intern(Code::ConstantComposite, Some(ty), ids(&[zero])),
-            _ => self.compute(Code::CompositeConstruct, ty, ids(&[zero])),
+    /// Changes a matrix's role. A conversion between floats can do that as it goes.
+    fn recast_matrix(&mut self, matrix: Typed, to: Type) -> Result<Id> {
+        if as_matrix(matrix.ty)?.component != as_matrix(to)?.component {
+            self.w.need(CooperativeMatrixConversionsNV);
+            return Ok(self.w.op(Code::FConvert, to, &[matrix.id]));
         }
+        let to = self.w.ty(to);
+        self.encode_value(&rows::CONVERT, to, ids(&[matrix.id]))
     }
 
-    /// Writes a function of one block, for an instruction to call.
-    fn callback(
+    fn reduce_lines(
         &mut self,
-        parameters: &[Id],
-        result: Id,
-        body: impl FnOnce(&mut Self, &[Id]) -> Id,
-    ) -> Id {
-        let caller = self.suspend();
-        let entry = self.id();
-        let parameters: Vec<_> = parameters.iter().map(|&ty| self.parameter(ty)).collect();
-        self.begin(entry);
-        let value = body(self, &parameters);
-        self.terminate(Code::ReturnValue, &[value]);
-        self.resume(caller, result)
-    }
-
-    /// Intel's compiler reaches elements only through a variable.
-    fn variable_of(&mut self, value: Id, matrix: MatrixType) -> Id {
-        let ty = self.ty(Type::Matrix(matrix));
-        let variable = self.local(ty, None);
-        self.run(Code::Store, ids(&[variable, value]));
-        variable
-    }
-
-    fn element_pointer(&mut self, variable: Id, component: Id, index: u32) -> Id {
-        let ty = self.pointer_type(StorageClass::Function, component);
-        let index = self.constant(Type::I64, index.into());
-        self.compute(Code::AccessChain, ty, ids(&[variable, index]))
+        matrix: Typed,
+        reduction: Reduction,
+        lines: CooperativeMatrixReduce,
+    ) -> Result<Id> {
+        let component = self.w.component_type(as_matrix(matrix.ty)?.component);
+        let function = callback(&mut self.w, &[component; 2], component, |w, pair| {
+            combine(w, reduction, component, pair)
+        });
+        let ty = self.w.ty(matrix.ty);
+        let operands = vec![IdRef(matrix.id), lines.into(), IdRef(function)];
+        self.encode_value(&rows::REDUCE, ty, operands)
     }
 }
 
-fn combine(w: &mut Writer, reduction: Reduction, ty: Id, operands: &[Id]) -> Id {
-    let op = match reduction {
-        Reduction::FMin => Glsl::NMin,
-        Reduction::FMax => Glsl::NMax,
-        Reduction::UMin => Glsl::UMin,
-        Reduction::UMax => Glsl::UMax,
-        Reduction::SMin => Glsl::SMin,
-        Reduction::SMax => Glsl::SMax,
-        Reduction::FAdd => return w.compute(Code::FAdd, ty, ids(operands)),
-        _ => return w.compute(Code::IAdd, ty, ids(operands)),
-    };
-    w.glsl(op, Some(ty), ids(operands))
+/// Writes a function of one basic block, for an instruction to call. `body` takes its arguments and
+/// gives its result.
+fn callback(
+    w: &mut Writer,
+    parameter_types: &[Id],
+    result_type: Id,
+    body: impl FnOnce(&mut Writer, &[Id]) -> Id,
+) -> Id {
+    let caller = w.suspend();
+    let entry = w.id();
+    let arguments: Vec<_> = parameter_types.iter().map(|&ty| w.parameter(ty)).collect();
+    w.begin(entry);
+    let result = body(w, &arguments);
+    w.terminate(Code::ReturnValue, &[result]);
+    w.resume(caller, result_type)
+}
+
+/// One step of a reduction, on a pair of values of type `ty`.
+fn combine(w: &mut Writer, reduction: Reduction, ty: Id, pair: &[Id]) -> Id {
+    let pair = ids(pair);
+    match reduction {
+        Reduction::Add => w.compute(Code::IAdd, ty, pair),
+        Reduction::Mul => w.compute(Code::IMul, ty, pair),
+        Reduction::And => w.compute(Code::BitwiseAnd, ty, pair),
+        Reduction::Or => w.compute(Code::BitwiseOr, ty, pair),
+        Reduction::Xor => w.compute(Code::BitwiseXor, ty, pair),
+        Reduction::FAdd => w.compute(Code::FAdd, ty, pair),
+        Reduction::FMul => w.compute(Code::FMul, ty, pair),
+        Reduction::UMin => w.glsl(Glsl::UMin, Some(ty), pair),
+        Reduction::UMax => w.glsl(Glsl::UMax, Some(ty), pair),
+        Reduction::SMin => w.glsl(Glsl::SMin, Some(ty), pair),
+        Reduction::SMax => w.glsl(Glsl::SMax, Some(ty), pair),
+        Reduction::FMin => w.glsl(Glsl::NMin, Some(ty), pair),
+        Reduction::FMax => w.glsl(Glsl::NMax, Some(ty), pair),
+    }
 }

@@ -8,14 +8,20 @@ mod instruction;
 mod matrix;
 mod number;
 mod raw;
+mod short_atomic;
 mod tensor;
+mod transfer;
 
 pub(super) use image::Images;
 
 use super::{Emitter, writer::Id};
 use crate::{
+    catalog::workgroup,
     error::Result,
-    ir::{Call, Intrinsic, Type, intrinsic::Sync},
+    ir::{
+        Call, Intrinsic, Type,
+        intrinsic::{Ordering, Sync},
+    },
 };
 
 impl Emitter<'_> {
@@ -25,12 +31,15 @@ impl Emitter<'_> {
             Intrinsic::Atomic(atomic) => self.atomic(atomic, call, result),
             Intrinsic::Sync(Sync::Fence(ordering, reach)) => self.fence(ordering, reach),
             Intrinsic::Sync(Sync::Sequential(reach)) => self.sequential_fence(reach),
-            Intrinsic::Sync(half @ (Sync::Arrive | Sync::Wait)) => {
-                self.half_of_a_barrier(half == Sync::Wait)
+            Intrinsic::Sync(Sync::Arrive) => {
+                self.half_of_a_barrier(&workgroup::ARRIVE, Ordering::Release)
             }
+            Intrinsic::Sync(Sync::Wait) => {
+                self.half_of_a_barrier(&workgroup::WAIT, Ordering::Acquire)
+            }
+            Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),
             Intrinsic::Group(op) => self.group(op, call, result),
             Intrinsic::Transfer(op) => self.transfer(op, call, result),
-            Intrinsic::Sync(Sync::Faulted) => Ok(Some(self.has_faulted())),
             Intrinsic::Image(op) => self.image(op, call),
             Intrinsic::Matrix(op) => self.cooperative(op, call, result),
             Intrinsic::Address(address) => self.buffer_address(address),

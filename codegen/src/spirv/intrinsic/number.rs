@@ -1,56 +1,47 @@
-//! Emits an FPGA's instructions on numbers of any width, each of which is an integer type of its
-//! own.
+//! Emits an FPGA's instructions on numbers of any width.
+//!
+//! The IR holds the bits of such a number in an `I64`. SPIR-V has an integer type for each width.
 
-use rspirv::{dr::Operand, spirv::Op as Code};
+use rspirv::dr::Operand;
+use rspirv::spirv::Op as Code;
 
-use crate::{
-    error::Result,
-    ir::{Call, Type, intrinsic::Number},
-    spirv::{
-        Emitter,
-        writer::{Id, ids},
-    },
-};
+use crate::error::Result;
+use crate::ir::intrinsic::Number;
+use crate::ir::{Call, Type};
+use crate::spirv::Emitter;
+use crate::spirv::writer::{Id, Sign, ids};
 
 impl Emitter<'_> {
     pub(super) fn number(&mut self, number: &Number, call: &Call) -> Result<Option<Id>> {
         let mut operands = Vec::new();
         for (&value, (width, literals)) in call.operands.iter().zip(&number.operands) {
-            let code = self.value(value);
-            operands.push(Operand::IdRef(self.resize_code(code, 64, *width)));
-            operands.extend(literals.iter().map(|&literal| Operand::from(literal)));
+            let held = self.value(value);
+            operands.push(Operand::IdRef(self.resize_number(held, u64::BITS, *width)));
+            operands.extend(literals.iter().copied().map(Operand::from));
         }
+        // A comparison has no width.
         let Some(width) = number.width else {
             return self.encode(number.row, Some(Type::Bool), operands);
         };
-        let code = self.w.int_type(width, false);
-        let pair = number.part.map(|_| {
-            self.w.intern(
-                Code::TypeVector,
-                None,
-                vec![Operand::IdRef(code), 2u32.into()],
-            )
-        });
-        Ok(self
-            .encode_as(number.row, pair.or(Some(code)), operands)?
-            .map(|mut result| {
-                if let Some(part) = number.part {
-                    result = self.w.compute(
-                        Code::CompositeExtract,
-                        code,
-                        vec![Operand::IdRef(result), part.into()],
-                    );
-                }
-                self.resize_code(result, width, 64)
-            }))
+        let ty = self.w.int_type(width, Sign::Unsigned);
+        let result = match number.part {
+            None => self.encode_value(number.row, ty, operands)?,
+            // The instruction gives two numbers, of which this call wants one.
+            Some(part) => {
+                let pair_type = self.w.vector_of(ty, 2);
+                let pair = self.encode_value(number.row, pair_type, operands)?;
+                self.w.extract_as(ty, pair, part)
+            }
+        };
+        Ok(Some(self.resize_number(result, width, u64::BITS)))
     }
 
-    fn resize_code(&mut self, code: Id, from: u32, to: u32) -> Id {
-        let ty = self.w.int_type(to, false);
+    fn resize_number(&mut self, bits: Id, from: u32, to: u32) -> Id {
+        let ty = self.w.int_type(to, Sign::Unsigned);
         if from == to {
-            code
+            bits
         } else {
-            self.w.compute(Code::UConvert, ty, ids(&[code]))
+            self.w.compute(Code::UConvert, ty, ids(&[bits]))
         }
     }
 }

@@ -1,48 +1,47 @@
-//! Emits an instruction that the user has spelt out.
+//! Emits an instruction that the user has spelt out. Nothing here checks it against the target.
 
 use rspirv::dr::Operand;
 use rspirv::spirv::{Capability, Op as Code};
 
-use crate::{
-    ir::{Call, Type, intrinsic::Raw},
-    spirv::{
-        Emitter, vendor,
-        writer::{Id, directive},
-    },
-};
+use crate::ir::intrinsic::Raw;
+use crate::ir::{Call, Type};
+use crate::spirv::writer::Id;
+use crate::spirv::{Emitter, vendor};
 
 impl Emitter<'_> {
     pub(super) fn raw(&mut self, raw: &Raw, call: &Call, result: Option<Type>) -> Option<Id> {
+        // The values fill the gaps between the literals, in order.
         let mut values = self.operands(&call.operands).into_iter();
-        let operands = raw
-            .literals
-            .iter()
-            .filter_map(|word| word.map(Operand::from).or_else(|| values.next()))
-            .collect();
-        let capability = raw.capability.map(|number| {
-            Capability::from_u32(number)
-                .map_or_else(|| vendor::word(&number.to_string(), number), Operand::from)
-        });
-        let module = &mut self.w.module;
-        for (section, code, operand) in [
-            (&mut module.capabilities, Code::Capability, capability),
-            (
-                &mut module.extensions,
-                Code::Extension,
-                raw.extension.clone().map(Operand::from),
-            ),
-        ] {
-            let declaration = operand.map(|operand| directive(code, vec![operand]));
-            section.extend(declaration.filter(|declaration| !section.contains(declaration)));
-        }
-        let ty = result.map(|ty| self.w.ty(ty));
-        match &raw.set {
-            Some(set) => Some(self.w.extended(set, raw.opcode, ty, operands)),
-            None => {
-                let name = Code::from_u32(raw.opcode)
-                    .map_or_else(|| raw.opcode.to_string(), |code| format!("{code:?}"));
-                self.w.vendor((&name, raw.opcode as u16), ty, operands)
+        let mut operands = Vec::new();
+        for literal in &raw.literals {
+            match *literal {
+                Some(word) => operands.push(Operand::from(word)),
+                None => operands.extend(values.next()),
             }
         }
+        if let Some(number) = raw.capability {
+            let capability = match Capability::from_u32(number) {
+                Some(known) => known.into(),
+                None => vendor::word(&number.to_string(), number),
+            };
+            self.w.unchecked_capability(capability);
+        }
+        if let Some(name) = &raw.extension {
+            self.w.extension(name);
+        }
+
+        let ty = result.map(|ty| self.w.ty(ty));
+        if let Some(set) = &raw.set {
+            return Some(self.w.extended(set, raw.opcode, ty, operands));
+        }
+        let name = match Code::from_u32(raw.opcode) {
+            Some(known) => format!("{known:?}"),
+            None => raw.opcode.to_string(),
+        };
+        let opcode = vendor::Opcode {
+            name: &name,
+            number: raw.opcode as u16,
+        };
+        self.w.vendor(opcode, ty, operands)
     }
 }

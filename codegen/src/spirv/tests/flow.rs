@@ -19,8 +19,7 @@ fn random_nests_keep_their_behaviour_and_validate() {
             nest(d, &mut Rng::with_seed(seed), &[label], 5)
         });
         mark(&mut d);
-        let mut lowered = d.0.clone();
-        exits::lower(&mut lowered);
+        let lowered = exits::lowered(&d.0);
         assert_eq!(verify(&lowered), Ok(()), "seed {seed}");
         flagged += u32::from(!lowered.vars.is_empty());
         for coin in 0..12 {
@@ -59,7 +58,7 @@ fn break_continue_and_return_from_a_loop_are_plain_branches() {
     });
     mark(&mut d);
     let text = checked(&d.0, &Target::vulkan());
-    let counts =
-        ["OpBranchConditional", "OpSelectionMerge", "OpStore"].map(|code| lines(&text, &[code]));
-    assert_eq!(counts, [4, 0, 0], "{text}");
+    assert_eq!(lines(&text, &["OpBranchConditional"]), 4, "{text}");
+    assert_eq!(lines(&text, &["OpSelectionMerge"]), 0, "{text}");
+    assert_eq!(lines(&text, &["OpStore"]), 0, "{text}");
 }

@@ -1,5 +1,6 @@
 //! Operations, memory, arguments and capabilities.
 
+use rspirv::spirv::MemorySemantics as Semantics;
 use spirl_targets::{Features, Target};
 
 use super::{checked, emit, lines};
@@ -36,120 +37,167 @@ fn matrix(component: Component, role: Role) -> Type {
 fn attempt(d: &mut Draft, ty: Type, op: Op) -> bool {
     d.value(ty, op);
     let valid = verify(&d.0).is_ok();
-    d.0.body.truncate(d.0.body.len() - usize::from(!valid));
+    if !valid {
+        d.0.body.pop();
+    }
     valid
+}
+
+/// Adds an operation on each of `values`, with each type of result that the verifier takes.
+fn on_every_type(d: &mut Draft, values: &[Value], op: impl Fn(Value) -> Op) {
+    let mut is_valid_on_any = false;
+    for &operand in values {
+        for &like_result in values {
+            is_valid_on_any |= attempt(d, d.0.ty(like_result), op(operand));
+        }
+    }
+    assert!(is_valid_on_any, "{:?}", op(values[0]));
+}
+
+fn add_arithmetic(d: &mut Draft, values: &[Value]) {
+    use {Binary::*, Unary::*};
+    let unary = [
+        Not,
+        CountOnes,
+        ReverseBits,
+        HighestBit,
+        FNeg,
+        FAbs,
+        Floor,
+        Ceil,
+        Trunc,
+        RoundEven,
+        Sqrt,
+        Exp2,
+        Log2,
+        Sin,
+        Cos,
+    ];
+    for op in unary {
+        on_every_type(d, values, |x| Op::Unary(op, x));
+    }
+    let binary = [
+        Add, Sub, Mul, UDiv, URem, SDiv, And, Or, Xor, Shl, UShr, SShr, UMin, UMax, SMin, SMax,
+        FAdd, FSub, FMul, FDiv, FMin, FMax,
+    ];
+    for op in binary {
+        on_every_type(d, values, |x| Op::Binary(op, x, x));
+    }
+    on_every_type(d, values, |x| Op::MulAdd([x; 3]));
+}
+
+fn add_comparisons_and_conversions(d: &mut Draft, values: &[Value]) {
+    use {Compare::*, Convert::*};
+    for op in [Eq, Ne, ULt, ULe, SLt, SLe, FEq, FNe, FLt, FLe] {
+        on_every_type(d, values, |x| Op::Compare(op, x, x));
+    }
+    let of_integers = [Unsigned, Signed, Bits, FromUnsigned, FromSigned, FromHalf];
+    let of_floats = [Float, ToUnsigned, ToSigned, ToHalf];
+    for op in of_integers.into_iter().chain(of_floats) {
+        on_every_type(d, values, |x| Op::Convert(op, x));
+    }
+}
+
+/// Adds a write and a read of a plain variable, of an array, and where it can be of a table.
+fn add_variables(d: &mut Draft, value: Value, index: Value) {
+    let ty = d.0.ty(value);
+    for len in [1, 3] {
+        let mut var = d.0.add_var(ty, len);
+        d.run(Op::Set { var, index, value });
+        if !matches!(ty, I32x2 | I32x4) {
+            var = d.table(ty, &vec![ty.mask(); len as usize]);
+        }
+        d.value(ty, Op::Get { var, index });
+    }
+}
+
+/// A kernel with every operation that is not on memory or on matrices, on every type that it takes.
+fn every_scalar_operation() -> Kernel {
+    use Builtin::*;
+    let mut draft = Draft::new();
+    let d = &mut draft;
+    let yes = d.constant(Bool, 1);
+    let mut values = IN_MEMORY.map(|ty| load(d, ty)).to_vec();
+    values.push(yes);
+    let word = d.value(I32, Op::Param(4));
+
+    add_arithmetic(d, &values);
+    add_comparisons_and_conversions(d, &values);
+    on_every_type(d, &values, |x| Op::Select([yes, x, x]));
+    on_every_type(d, &values, |x| Op::Pack(vec![x; 2]));
+    on_every_type(d, &values, |x| Op::Pack(vec![x; 4]));
+    on_every_type(d, &values, |x| Op::Extract(x, 1));
+    on_every_type(d, &values, Op::Any);
+    on_every_type(d, &values, |value| Op::Shuffle { value, lane: word });
+    for builtin in [
+        LocalId(0),
+        WorkgroupId(1),
+        WorkgroupCount(2),
+        SubgroupId,
+        Lane,
+    ] {
+        d.value(I32, Op::Builtin(builtin));
+    }
+    for value in values {
+        add_variables(d, value, word);
+    }
+    d.run(Op::Barrier(Scope::Subgroup));
+    d.run(Op::Report(word));
+    draft.0
+}
+
+/// The numbers of a module's decorations and modes that make floats exact.
+#[derive(Debug, Default, PartialEq)]
+struct FloatMarks {
+    no_contraction: usize,
+    preserve: usize,
+    nearest: usize,
+    exact_default: usize,
+}
+
+impl FloatMarks {
+    fn of(kernel: &Kernel, target: &Target) -> Self {
+        let text = checked(kernel, target);
+        let modes = |name| lines(&text, &["OpExecutionMode", name]);
+        Self {
+            no_contraction: lines(&text, &["NoContraction"]),
+            preserve: modes("Preserve"),
+            nearest: modes("RoundingModeRTE"),
+            exact_default: modes("FPFastMathDefault"),
+        }
+    }
 }
 
 #[test]
 fn every_scalar_operation_validates_on_every_type() {
-    let mut d = Draft::new();
-    let yes = d.constant(Bool, 1);
-    let mut values = IN_MEMORY.map(|ty| (ty, load(&mut d, ty))).to_vec();
-    values.push((Bool, yes));
-    let x = d.value(I32, Op::Param(4));
-    let all = values.clone();
-    let mut each = |op: &dyn Fn(Value) -> Op| {
-        let pairs = all
-            .iter()
-            .flat_map(|&(_, a)| all.iter().map(move |&(ty, _)| (ty, a)));
-        assert!(
-            pairs.filter(|&(ty, a)| attempt(&mut d, ty, op(a))).count() > 0,
-            "{:?}",
-            op(yes)
-        );
-    };
-    {
-        use Unary::*;
-        let on_floats = [
-            FNeg, FAbs, Floor, Ceil, Trunc, RoundEven, Sqrt, Exp2, Log2, Sin, Cos,
-        ];
-        [Not, CountOnes, ReverseBits, HighestBit]
-            .iter()
-            .chain(&on_floats)
-            .for_each(|&op| each(&|a| Op::Unary(op, a)));
-    }
-    {
-        use Binary::*;
-        let on_ints = [
-            Add, Sub, Mul, UDiv, URem, SDiv, And, Or, Xor, Shl, UShr, SShr, UMin, UMax, SMin, SMax,
-        ];
-        on_ints
-            .iter()
-            .chain(&[FAdd, FSub, FMul, FDiv, FMin, FMax])
-            .for_each(|&op| each(&|a| Op::Binary(op, a, a)));
-    }
-    {
-        use Compare::*;
-        [Eq, Ne, ULt, ULe, SLt, SLe, FEq, FNe, FLt, FLe]
-            .iter()
-            .for_each(|&op| each(&|a| Op::Compare(op, a, a)));
-    }
-    {
-        use Convert::*;
-        for op in [
-            Unsigned,
-            Signed,
-            Bits,
-            Float,
-            FromUnsigned,
-            FromSigned,
-            ToUnsigned,
-            ToSigned,
-            FromHalf,
-            ToHalf,
-        ] {
-            each(&|a| Op::Convert(op, a));
-        }
-    }
-    each(&|a| Op::MulAdd([a; 3]));
-    each(&|a| Op::Select([yes, a, a]));
-    each(&|a| Op::Pack(vec![a; 2]));
-    each(&|a| Op::Pack(vec![a; 4]));
-    each(&|a| Op::Extract(a, 1));
-    each(&Op::Any);
-    each(&|value| Op::Shuffle { value, lane: x });
-    for builtin in [
-        Builtin::LocalId(0),
-        Builtin::WorkgroupId(1),
-        Builtin::WorkgroupCount(2),
-        Builtin::SubgroupId,
-    ] {
-        d.value(I32, Op::Builtin(builtin));
-    }
-    d.value(I32, Op::Builtin(Builtin::Lane));
-    for (ty, value) in values {
-        for len in [1, 3] {
-            let var = d.0.add_var(ty, len);
-            d.run(Op::Set {
-                var,
-                index: x,
-                value,
-            });
-            let var = if matches!(ty, I32x2 | I32x4) {
-                var
-            } else {
-                d.table(ty, &vec![ty.mask(); len as usize])
-            };
-            d.value(ty, Op::Get { var, index: x });
-        }
-    }
-    d.run(Op::Barrier(Scope::Subgroup));
-    d.run(Op::Report(x));
+    let mut kernel = every_scalar_operation();
+    let newer = Target::simulator();
+    let mut older = Target::simulator();
+    older.features.exact_floats = false;
 
-    let marks = |kernel: &Kernel, has_defaults| {
-        let mut target = Target::simulator();
-        target.features.exact_floats = has_defaults;
-        let text = checked(kernel, &target);
-        let modes = ["Preserve", "RoundingModeRTE", "FPFastMathDefault"]
-            .map(|it| lines(&text, &["OpExecutionMode", it]));
-        (lines(&text, &["NoContraction"]), modes)
+    let on_each_result = FloatMarks {
+        no_contraction: 40,
+        preserve: 6,
+        nearest: 3,
+        exact_default: 0,
     };
-    assert_eq!(
-        [marks(&d.0, false), marks(&d.0, true)],
-        [(40, [6, 3, 0]), (0, [3, 3, 3])]
-    );
-    d.0.fast_math = true;
-    assert_eq!([marks(&d.0, false), marks(&d.0, true)], [(0, [2, 1, 0]); 2]);
+    assert_eq!(FloatMarks::of(&kernel, &older), on_each_result);
+    let on_the_entry_point = FloatMarks {
+        no_contraction: 0,
+        preserve: 3,
+        nearest: 3,
+        exact_default: 3,
+    };
+    assert_eq!(FloatMarks::of(&kernel, &newer), on_the_entry_point);
+
+    kernel.fast_math = true;
+    let only_for_f16 = FloatMarks {
+        preserve: 2,
+        nearest: 1,
+        ..FloatMarks::default()
+    };
+    assert_eq!(FloatMarks::of(&kernel, &older), only_for_f16);
+    assert_eq!(FloatMarks::of(&kernel, &newer), only_for_f16);
 }
 
 #[test]
@@ -237,16 +285,14 @@ fn every_matrix_operation_validates() {
         }
         d.run(Op::MatrixStore(far, product));
         let text = checked(&d.0, &Target::h100());
-        let signed = lines(
-            &text,
-            &[
-                "MulAddKHR",
-                "A_SIGNED",
-                "B_SIGNED",
-                "C_SIGNED",
-                "RESULT_SIGNED",
-            ],
-        );
+        let all_signed = [
+            "MulAddKHR",
+            "A_SIGNED",
+            "B_SIGNED",
+            "C_SIGNED",
+            "RESULT_SIGNED",
+        ];
+        let signed = lines(&text, &all_signed);
         assert_eq!(signed, usize::from(input == C::I8));
     }
 }
@@ -307,21 +353,10 @@ fn a_gemm_has_the_form_of_a_hand_written_shader() {
     };
     let word = id("OpTypeInt 32 0");
     let constant = |value: u32| id(&format!("OpConstant  {word}  {value}"));
-    id(&format!(
-        "OpTypeArray {} {}",
-        id(&format!("OpTypeVector {word} 4")),
-        constant(144)
-    ));
-    assert_eq!(
-        lines(
-            &text,
-            &[
-                "MatrixLoadKHR",
-                &format!("{} NonPrivatePointer", constant(9))
-            ]
-        ),
-        2
-    );
+    let vector = id(&format!("OpTypeVector {word} 4"));
+    id(&format!("OpTypeArray {vector} {}", constant(144)));
+    let stride_in_vectors = format!("{} NonPrivatePointer", constant(9));
+    assert_eq!(lines(&text, &["MatrixLoadKHR", &stride_in_vectors]), 2);
     for once in [
         ["OpVariable", "Workgroup"],
         ["OpLoopMerge", "DontUnroll"],
@@ -344,36 +379,41 @@ fn a_barrier_orders_buffers_only_between_accesses_to_one_that_is_written() {
     /// `r` and `w` read and write the output, `i` reads the input, `|` is a barrier, and `(` loops
     /// over the rest.
     fn fill(d: &mut Draft, script: &str) {
-        let (Some(step), input, output) =
-            (script.chars().next(), d.start(INPUT, 4), d.start(OUTPUT, 4))
-        else {
-            return;
-        };
-        match step {
-            '(' => {
-                d.labelled(Op::Loop, |d, _| fill(d, &script[1..]));
-                return;
+        let input = d.start(INPUT, 4);
+        let output = d.start(OUTPUT, 4);
+        for (position, step) in script.char_indices() {
+            match step {
+                '(' => {
+                    d.labelled(Op::Loop, |d, _| fill(d, &script[position + 1..]));
+                    return;
+                }
+                '|' => d.run(Op::Barrier(Scope::Workgroup)),
+                'w' => d.run(Op::Store(output, output.offset)),
+                'r' => {
+                    d.value(I32, Op::Load(output));
+                }
+                _ => {
+                    d.value(I32, Op::Load(input));
+                }
             }
-            '|' => d.run(Op::Barrier(Scope::Workgroup)),
-            'w' => d.run(Op::Store(output, output.offset)),
-            _ => _ = d.value(I32, Op::Load(if step == 'r' { output } else { input })),
         }
-        fill(d, &script[1..]);
     }
-    let yes = ["w|r", "r|w", "w|w", "(w|", "(|w", "w(r|"].map(|script| (script, true));
-    let no = ["i|iww", "rw|", "r|r", "w(i|", "|(w"].map(|script| (script, false));
-    for (script, ordered) in yes.into_iter().chain(no) {
+    let has_semantics = |script, semantics: Semantics| {
         let mut d = Draft::new();
         fill(&mut d, script);
-        let semantics = if ordered { 0x6148 } else { 0x6108 };
-        assert_eq!(
-            lines(
-                &checked(&d.0, &Target::vulkan()),
-                &["OpConstant", &semantics.to_string()]
-            ),
-            1,
-            "{script}"
-        );
+        let text = checked(&d.0, &Target::vulkan());
+        lines(&text, &["OpConstant", &semantics.bits().to_string()]) == 1
+    };
+    let without_buffers = Semantics::ACQUIRE_RELEASE
+        | Semantics::WORKGROUP_MEMORY
+        | Semantics::MAKE_AVAILABLE
+        | Semantics::MAKE_VISIBLE;
+    let with_buffers = without_buffers | Semantics::UNIFORM_MEMORY;
+    for script in ["w|r", "r|w", "w|w", "(w|", "(|w", "w(r|"] {
+        assert!(has_semantics(script, with_buffers), "{script}");
+    }
+    for script in ["i|iww", "rw|", "r|r", "w(i|", "|(w"] {
+        assert!(has_semantics(script, without_buffers), "{script}");
     }
 }
 
@@ -392,7 +432,8 @@ fn arguments_are_packed_and_limited() {
         layout.params,
         [None, None, Some((0, 8)), Some((8, 8)), Some((28, 4))]
     );
-    assert_eq!((layout.fault_record, layout.bytes), (Some(16), 32));
+    assert_eq!(layout.fault_record, Some(16));
+    assert_eq!(layout.bytes, 32);
 
     load(&mut d, I32);
     let error = emit(&d.0, &target).unwrap_err();

@@ -1,0 +1,27 @@
+//! Values that spirl knows, and that a driver's optimiser cannot.
+//!
+//! They rest on one limit: no driver that needs them allows 2³¹ workgroups along z, yet its
+//! optimiser takes that count for any 32-bit number. The built-in counts one dispatch, so this
+//! holds in a grid that is run as several too.
+
+use crate::build::{Builder, Val};
+use crate::ir::{Builtin, Op, Type};
+
+const Z_AXIS: u8 = 2;
+
+fn workgroups_along_z(b: &Builder) -> Val<'_> {
+    b.op(Type::I32, Op::Builtin(Builtin::WorkgroupCount(Z_AXIS)))
+}
+
+/// An `I32` that is always zero.
+///
+/// Only its lowest bit is unknown to the driver. A zero with more unknown bits costs attention 2%
+/// of its speed.
+pub fn zero(b: &Builder) -> Val<'_> {
+    workgroups_along_z(b) >> 31
+}
+
+/// A `Bool` that is always false.
+pub fn never(b: &Builder) -> Val<'_> {
+    workgroups_along_z(b).slt(0)
+}
