@@ -72,6 +72,8 @@ pub mod nesting;
 pub mod prefetch;
 pub mod roundings;
 pub mod subgroups;
+#[cfg(test)]
+mod tests;
 pub mod undefined;
 mod unknown;
 pub mod wrapping;
