@@ -1,4 +1,5 @@
-//! Small kernels for unit tests, and their IR and SPIR-V as text.
+//! Small kernels for unit tests, and their SPIR-V as text. [`ir::text`](crate::ir::text) compares
+//! their IR.
 
 use spirl_targets::{Driver, Quirks, Target, TargetInternals};
 
@@ -53,26 +54,6 @@ pub fn output(value: Val<'_>) {
     } else {
         b.effect(Op::Store(access, value.id));
     }
-}
-
-/// Asserts that a kernel is valid, and that its variables and code print as `expected`, however
-/// that is indented.
-///
-/// To keep the text short, a line of [`input`] reads `input`, and one of [`output`] `output`.
-#[track_caller]
-pub fn assert_ir(kernel: &Kernel, expected: &str) {
-    assert_eq!(verify(kernel), Ok(()), "{kernel}");
-    let text = kernel
-        .to_string()
-        .replace("load p0[0] align 16", "input")
-        .replace("store p2[0] align 16,", "output");
-    let inside_braces = text.trim_end().trim_end_matches('}').lines().skip(1);
-    let code: Vec<_> = inside_braces
-        .filter(|line| !line.starts_with("  param "))
-        .collect();
-    let actual: Vec<_> = code.iter().map(|line| line.trim()).collect();
-    let expected: Vec<_> = expected.trim().lines().map(str::trim).collect();
-    assert!(actual == expected, "the IR is:\n{}\n", code.join("\n"));
 }
 
 /// The module of a kernel, as text. No pass runs on it first.

@@ -4,8 +4,9 @@ use half::{bf16, f16};
 use spirl_targets::Features;
 
 use super::Builder;
-use super::testing::{assert_ir, input, kernel, output};
+use super::testing::{input, kernel, output};
 use crate::ir::Type::{F32, I16, I32};
+use crate::ir::text::assert_ir;
 use crate::ir::{Component, Kernel};
 
 #[test]
@@ -19,15 +20,15 @@ fn a_small_term_moves_outwards_so_that_equal_values_meet() {
     assert_ir(
         &kernel,
         "
-        %0: i32 = input
-        %1: i32 = input
+        %0: i32 = load p0[0] align 16
+        %1: i32 = load p0[0] align 16
         %2: i32 = add %0, 1
         %3: i32 = mul %0, 4
         %4: i32 = add %3, 4
         %5: i32 = add %3, %1
         %6: i32 = add %5, 4
-        output %6
-        output %6
+        store p2[0] align 16, %6
+        store p2[0] align 16, %6
         ",
     );
 }
@@ -42,14 +43,14 @@ fn a_value_is_not_reused_outside_its_block() {
     assert_ir(
         &kernel,
         "
-        %0: i32 = input
+        %0: i32 = load p0[0] align 16
         %1: bool = eq %0, 0
         if %1 {
           %2: i32 = mul %0, 3
-          output %2
+          store p2[0] align 16, %2
         }
         %3: i32 = mul %0, 3
-        output %3
+        store p2[0] align 16, %3
         ",
     );
 }
@@ -71,7 +72,7 @@ fn a_variable_is_read_again_only_where_it_may_have_changed() {
         var v0: i32
         var v1: i32
         v0 = 7
-        output 7
+        store p2[0] align 16, 7
         v1 = 0
         loop '0 {
           %0: i32 = v1
@@ -82,13 +83,13 @@ fn a_variable_is_read_again_only_where_it_may_have_changed() {
             break '0
           }
           %3: i32 = v0
-          output %3
+          store p2[0] align 16, %3
           v0 = %0
           %4: i32 = add %0, 1
           v1 = %4
         }
         %5: i32 = v0
-        output %5
+        store p2[0] align 16, %5
         ",
     );
 }
@@ -106,12 +107,12 @@ fn an_early_exit_becomes_an_else() {
     assert_ir(
         &kernel,
         "
-        %0: i32 = input
+        %0: i32 = load p0[0] align 16
         block '0 {
           %1: bool = eq %0, 0
           if %1 {
           } else {
-            output %0
+            store p2[0] align 16, %0
           }
         }
         ",

@@ -98,7 +98,8 @@ impl<'b> Infinities<'_, 'b> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::build::testing::{assert_ir, input, kernel, output};
+    use crate::build::testing::{input, kernel, output};
+    use crate::ir::text::assert_ir;
 
     #[test]
     fn an_infinity_is_hidden_on_each_way_to_arithmetic() {
@@ -118,19 +119,19 @@ mod tests {
             var v0: f32
             %0: i32 = workgroup_count.2
             %1: i32 = ushr %0, 31
-            %2: f32 = input
+            %2: f32 = load p0[0] align 16
             %3: i32 = xor %1, 2139095040
             %4: f32 = convert.bits %3
             %5: f32 = fmul %2, %4
-            output %5
+            store p2[0] align 16, %5
             %6: f32 = mul_add %2, %2, %4
-            output %6
-            %7: i32 = input
+            store p2[0] align 16, %6
+            %7: i32 = load p0[0] align 16
             %8: bool = eq %7, 0
             %9: f32 = select %8, %4, %2
-            output %9
+            store p2[0] align 16, %9
             v0 = %4
-            output inf_f32
+            store p2[0] align 16, inf_f32
             ",
         );
     }
@@ -149,13 +150,13 @@ mod tests {
             "
             %0: i32 = workgroup_count.2
             %1: i32 = ushr %0, 31
-            %2: f64 = input
+            %2: f64 = load p0[0] align 16
             %3: f64 = fdiv 0.0_f64, %2
-            output %3
+            store p2[0] align 16, %3
             %4: i64 = convert.unsigned %1
             %5: f64 = convert.bits %4
             %6: f64 = fdiv %2, %5
-            output %6
+            store p2[0] align 16, %6
             ",
         );
     }

@@ -41,8 +41,9 @@ pub fn signed_remainder<'b>(dividend: Val<'b>, divisor: Val<'b>, quotient: Val<'
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::build::testing::{assert_ir, input, kernel, output};
+    use crate::build::testing::{input, kernel, output};
     use crate::ir::Type;
+    use crate::ir::text::assert_ir;
 
     #[test]
     fn a_value_is_not_compared_with_its_negation() {
@@ -53,11 +54,11 @@ mod tests {
         assert_ir(
             &kernel,
             "
-            %0: i32 = input
+            %0: i32 = load p0[0] align 16
             %1: i32 = sub 0, %0
             %2: i32 = and %0, 2147483647
             %3: bool = eq %2, 0
-            output 1 if %3
+            store p2[0] align 16, 1 if %3
             ",
         );
     }
@@ -73,12 +74,12 @@ mod tests {
         assert_ir(
             &kernel,
             "
-            %0: i32 = input
-            %1: i32 = input
+            %0: i32 = load p0[0] align 16
+            %1: i32 = load p0[0] align 16
             %2: i32 = sdiv %0, %1
             %3: i32 = mul %2, %1
             %4: i32 = sub %0, %3
-            output %4
+            store p2[0] align 16, %4
             ",
         );
     }

@@ -129,7 +129,8 @@ impl Prefetches<'_, '_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::build::testing::{INPUT, OUTPUT, assert_ir, kernel, start};
+    use crate::build::testing::{INPUT, OUTPUT, kernel, start};
+    use crate::ir::text::assert_ir;
 
     /// A loop that prefetches from the start of a root, after the pass.
     fn prefetching(root: Root) -> Kernel {

@@ -65,7 +65,8 @@ mod tests {
     use spirl_targets::Driver;
 
     use super::*;
-    use crate::build::testing::{assert_ir, input, kernel, output, spirv_text, with_driver};
+    use crate::build::testing::{input, kernel, output, spirv_text, with_driver};
+    use crate::ir::text::assert_ir;
     use crate::ir::{Op, Type};
 
     #[test]
@@ -97,10 +98,10 @@ mod tests {
         assert_ir(
             &kernel,
             "
-            %0: f32 = input
+            %0: f32 = load p0[0] align 16
             %1: bool = fne %0, %0
             %2: f32 = select %1, inf_f32, %0
-            output %2
+            store p2[0] align 16, %2
             ",
         );
     }

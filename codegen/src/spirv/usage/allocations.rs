@@ -98,7 +98,5 @@ fn widest_unit(kernel: &Kernel, inst: &Inst) -> u32 {
 /// The largest power of two that divides the size of a matrix's lines in memory, and `align`, which
 /// divides its start and its stride.
 pub(in crate::spirv) fn tile_unit(matrix: MatrixType, layout: Layout, align: u32) -> u32 {
-    let (_, elements) = matrix.lines(layout);
-    let line_bytes = elements * matrix.component.bytes();
-    1 << (align | line_bytes).trailing_zeros()
+    1 << (align | matrix.line_bytes(layout)).trailing_zeros()
 }

@@ -1,12 +1,19 @@
 //! One test for each rule, under the rule's name, and tests of what the rules spare.
 
 use crate::build::Builder;
-use crate::build::testing::{assert_ir, input, kernel, output};
-use crate::ir::Type::{F32, F64, I8, I16, I32, I64};
+use crate::build::testing::{input, kernel, output};
+use crate::ir::Type::{F64, I32, I64};
 use crate::ir::intrinsic::{Group, Reduction, Span};
-use crate::ir::{Binary, Convert, Intrinsic, Kernel, Unary, verify};
+use crate::ir::text::{assert_ir, assert_pass};
+use crate::ir::{Binary, Intrinsic, Kernel, verify};
 
-/// The kernel after the pass. Its `%0` and `%1` make the unknown zero.
+/// What the pass starts every kernel with.
+const UNKNOWN_ZERO: &str = "
+    %count: i32 = workgroup_count.2
+    %zero: i32 = ushr %count, 31
+";
+
+/// The kernel that `fill` builds, after the pass.
 fn hidden(fill: impl FnOnce(&Builder)) -> Kernel {
     let mut kernel = kernel(fill);
     super::run(&mut kernel);
@@ -19,367 +26,359 @@ fn hides_something(fill: impl Fn(&Builder)) -> bool {
     lines(hidden(&fill)) > lines(kernel(&fill)) + 2
 }
 
+/// What the pass makes of some code.
+struct Rewrite {
+    /// The variables, and then the loads of the operands. The pass leaves these as they are.
+    inputs: &'static str,
+    before: &'static str,
+    /// It may use `%zero`.
+    after: &'static str,
+}
+
+impl Rewrite {
+    #[track_caller]
+    fn check(self) {
+        let Self {
+            inputs,
+            before,
+            after,
+        } = self;
+        let (variables, loads) = inputs.split_at(inputs.find('%').unwrap());
+        assert_pass(
+            super::run,
+            &format!("{inputs}\n{before}"),
+            &format!("{variables}\n{UNKNOWN_ZERO}\n{loads}\n{after}"),
+        );
+    }
+}
+
 #[test]
 fn short_shift_by_a_byte() {
-    let kernel = hidden(|b| output(input(b, I16) << 8));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i16 = input
-        %3: i32 = convert.unsigned %2
-        %4: i32 = xor %1, 8
-        %5: i32 = shl %3, %4
-        %6: i32 = xor %5, %1
-        %7: i16 = convert.unsigned %6
-        output %7
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i16 = load p0[0] align 16",
+        before: "%r: i16 = shl %x, 8_i16",
+        after: "
+            %word: i32 = convert.unsigned %x
+            %amount: i32 = xor %zero, 8
+            %shifted: i32 = shl %word, %amount
+            %hidden: i32 = xor %shifted, %zero
+            %r: i16 = convert.unsigned %hidden
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn short_binary() {
-    let kernel = hidden(|b| {
-        let x = input(b, I8);
-        output(x.like(0) - x);
-        output(x.binary(Binary::SShr, 1));
-    });
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i8 = input
-        %3: i32 = convert.unsigned %2
-        %4: i32 = sub 0, %3
-        %5: i32 = xor %4, %1
-        %6: i8 = convert.unsigned %5
-        output %6
-        %7: i32 = convert.signed %2
-        %8: i32 = sshr %7, 1
-        %9: i32 = xor %8, %1
-        %10: i8 = convert.unsigned %9
-        output %10
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i8 = load p0[0] align 16",
+        before: "
+            %negated: i8 = sub 0_i8, %x
+            %halved: i8 = sshr %x, 1_i8
+            ",
+        after: "
+            %unsigned: i32 = convert.unsigned %x
+            %difference: i32 = sub 0, %unsigned
+            %hidden_difference: i32 = xor %difference, %zero
+            %negated: i8 = convert.unsigned %hidden_difference
+            %signed: i32 = convert.signed %x
+            %half: i32 = sshr %signed, 1
+            %hidden_half: i32 = xor %half, %zero
+            %halved: i8 = convert.unsigned %hidden_half
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn short_unary() {
-    let kernel = hidden(|b| output(!input(b, I8)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i8 = input
-        %3: i32 = convert.unsigned %2
-        %4: i32 = not %3
-        %5: i32 = or %4, %1
-        %6: i8 = convert.unsigned %5
-        output %6
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i8 = load p0[0] align 16",
+        before: "%r: i8 = not %x",
+        after: "
+            %word: i32 = convert.unsigned %x
+            %inverted: i32 = not %word
+            %hidden: i32 = or %inverted, %zero
+            %r: i8 = convert.unsigned %hidden
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn bit_count() {
-    let kernel = hidden(|b| output(input(b, I32).unary(Unary::CountOnes)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i32 = input
-        %3: i32 = xor %2, %1
-        %4: i32 = countones %3
-        output %4
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i32 = load p0[0] align 16",
+        before: "%r: i32 = countones %x",
+        after: "
+            %hidden: i32 = xor %x, %zero
+            %r: i32 = countones %hidden
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn short_comparison() {
-    let kernel = hidden(|b| output(input(b, I16).slt(input(b, I16))));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i16 = input
-        %3: i16 = input
-        %4: i32 = convert.signed %2
-        %5: i32 = convert.signed %3
-        %6: i32 = xor %4, %1
-        %7: bool = slt %6, %5
-        output 1 if %7
-        ",
-    );
+    Rewrite {
+        inputs: "
+            %x: i16 = load p0[0] align 16
+            %y: i16 = load p0[0] align 16
+            ",
+        before: "%r: bool = slt %x, %y",
+        after: "
+            %left: i32 = convert.signed %x
+            %right: i32 = convert.signed %y
+            %hidden: i32 = xor %left, %zero
+            %r: bool = slt %hidden, %right
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn long_comparison() {
-    let kernel = hidden(|b| output(input(b, I64).ult(5)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i64 = input
-        %3: i64 = convert.unsigned %1
-        %4: i64 = shl %3, 32_i64
-        %5: i64 = or %4, %3
-        %6: i64 = xor %2, %5
-        %7: bool = ult %6, 5_i64
-        output 1 if %7
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "%r: bool = ult %x, 5_i64",
+        after: "
+            %low: i64 = convert.unsigned %zero
+            %high: i64 = shl %low, 32_i64
+            %zero64: i64 = or %high, %low
+            %hidden: i64 = xor %x, %zero64
+            %r: bool = ult %hidden, 5_i64
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn long_extreme() {
-    let kernel = hidden(|b| output(input(b, I64).binary(Binary::UMax, 5) - 5));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i64 = input
-        %3: i64 = umax %2, 5_i64
-        %4: i64 = convert.unsigned %1
-        %5: i64 = shl %4, 32_i64
-        %6: i64 = or %5, %4
-        %7: i64 = xor %3, %6
-        %8: i64 = sub %7, 5_i64
-        output %8
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "
+            %greater: i64 = umax %x, 5_i64
+            %r: i64 = sub %greater, 5_i64
+            ",
+        after: "
+            %greater: i64 = umax %x, 5_i64
+            %low: i64 = convert.unsigned %zero
+            %high: i64 = shl %low, 32_i64
+            %zero64: i64 = or %high, %low
+            %hidden: i64 = xor %greater, %zero64
+            %r: i64 = sub %hidden, 5_i64
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn product() {
-    let kernel = hidden(|b| output(input(b, I32) * (input(b, I32) & 1)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i32 = input
-        %3: i32 = input
-        %4: i32 = and %3, 1
-        %5: i32 = xor %4, %1
-        %6: i32 = mul %2, %5
-        output %6
-        ",
-    );
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %y: i32 = load p0[0] align 16
+            ",
+        before: "
+            %bit: i32 = and %y, 1
+            %r: i32 = mul %x, %bit
+            ",
+        after: "
+            %bit: i32 = and %y, 1
+            %hidden: i32 = xor %bit, %zero
+            %r: i32 = mul %x, %hidden
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn long_mask() {
-    let kernel = hidden(|b| output(input(b, I64) & 1));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i64 = input
-        %3: i64 = and %2, 1_i64
-        %4: i64 = convert.unsigned %1
-        %5: i64 = shl %4, 32_i64
-        %6: i64 = or %5, %4
-        %7: i64 = xor %3, %6
-        output %7
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "%r: i64 = and %x, 1_i64",
+        after: "
+            %bit: i64 = and %x, 1_i64
+            %low: i64 = convert.unsigned %zero
+            %high: i64 = shl %low, 32_i64
+            %zero64: i64 = or %high, %low
+            %r: i64 = xor %bit, %zero64
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn few_bits_of_a_low_word() {
-    let kernel = hidden(|b| output(input(b, I64).resize(I32) & 1));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i64 = input
-        %3: i32 = convert.unsigned %2
-        %4: i32 = or %3, %1
-        %5: i32 = and %4, 1
-        output %5
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "
+            %word: i32 = convert.unsigned %x
+            %r: i32 = and %word, 1
+            ",
+        after: "
+            %word: i32 = convert.unsigned %x
+            %hidden: i32 = or %word, %zero
+            %r: i32 = and %hidden, 1
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn short_of_64_bits() {
-    let kernel = hidden(|b| output(input(b, I64).resize(I8)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i64 = input
-        %3: i32 = convert.unsigned %2
-        %4: i32 = xor %3, %1
-        %5: i8 = convert.unsigned %4
-        output %5
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "%r: i8 = convert.unsigned %x",
+        after: "
+            %word: i32 = convert.unsigned %x
+            %hidden: i32 = xor %word, %zero
+            %r: i8 = convert.unsigned %hidden
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn selection() {
-    let kernel = hidden(|b| output(input(b, I32).eq(0).select(b.u64(u64::MAX), 1)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i32 = input
-        %3: bool = eq %2, 0
-        %4: i64 = convert.unsigned %1
-        %5: i64 = shl %4, 32_i64
-        %6: i64 = or %5, %4
-        %7: i64 = not %6
-        %8: i64 = select %3, %7, 1_i64
-        output %8
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i32 = load p0[0] align 16",
+        before: "
+            %is_negative: bool = slt %x, 0
+            %r: i64 = select %is_negative, -1_i64, 1_i64
+            ",
+        after: "
+            %is_negative: bool = slt %x, 0
+            %low: i64 = convert.unsigned %zero
+            %high: i64 = shl %low, 32_i64
+            %zero64: i64 = or %high, %low
+            %minus_one: i64 = not %zero64
+            %r: i64 = select %is_negative, %minus_one, 1_i64
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn variable_read() {
-    let kernel = hidden(|b| output(b.get(b.var(I32, 4), input(b, I32))));
-    assert_ir(
-        &kernel,
-        "
-        var v0: [i32; 4]
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i32 = input
-        %3: i32 = xor %2, %1
-        %4: i32 = v0[%3]
-        output %4
-        ",
-    );
+    Rewrite {
+        inputs: "
+            var array: [i32; 4]
+            %x: i32 = load p0[0] align 16
+            ",
+        before: "%r: i32 = array[%x]",
+        after: "
+            %hidden: i32 = xor %x, %zero
+            %r: i32 = array[%hidden]
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn variable_write() {
-    let kernel = hidden(|b| b.set(b.var(I64, 4), input(b, I32), b.u64(u64::MAX)));
-    assert_ir(
-        &kernel,
-        "
-        var v0: [i64; 4]
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i32 = input
-        %3: i32 = xor %2, %1
-        %4: i64 = convert.unsigned %1
-        %5: i64 = shl %4, 32_i64
-        %6: i64 = or %5, %4
-        %7: i64 = not %6
-        v0[%3] = %7
-        ",
-    );
+    Rewrite {
+        inputs: "
+            var array: [i64; 4]
+            %x: i32 = load p0[0] align 16
+            ",
+        before: "array[%x] = -1_i64",
+        after: "
+            %hidden: i32 = xor %x, %zero
+            %low: i64 = convert.unsigned %zero
+            %high: i64 = shl %low, 32_i64
+            %zero64: i64 = or %high, %low
+            %minus_one: i64 = not %zero64
+            array[%hidden] = %minus_one
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn float_to_64_bits() {
-    let kernel = hidden(|b| output(input(b, F32).convert(Convert::ToUnsigned, I64)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: f32 = input
-        %3: i64 = convert.tounsigned %2
-        %4: i64 = ushr %3, 32_i64
-        %5: i32 = sub 0, %1
-        %6: i64 = convert.unsigned %5
-        %7: i64 = and %4, %6
-        %8: i64 = xor %3, %7
-        output %8
-        ",
-    );
+    Rewrite {
+        inputs: "%x: f32 = load p0[0] align 16",
+        before: "%r: i64 = convert.tounsigned %x",
+        after: "
+            %whole: i64 = convert.tounsigned %x
+            %high: i64 = ushr %whole, 32_i64
+            %spread: i32 = sub 0, %zero
+            %mask: i64 = convert.unsigned %spread
+            %nothing: i64 = and %high, %mask
+            %r: i64 = xor %whole, %nothing
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn float_conversion() {
-    let kernel = hidden(|b| output(input(b, F32).convert(Convert::ToHalf, I16)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: f32 = input
-        %3: i16 = convert.tohalf %2
-        %4: i16 = convert.unsigned %1
-        %5: i16 = xor %3, %4
-        output %5
-        ",
-    );
+    Rewrite {
+        inputs: "%x: f32 = load p0[0] align 16",
+        before: "%r: i16 = convert.tohalf %x",
+        after: "
+            %half: i16 = convert.tohalf %x
+            %zero16: i16 = convert.unsigned %zero
+            %r: i16 = xor %half, %zero16
+            ",
+    }
+    .check();
 }
 
 #[test]
 fn integer_reduction() {
     let kernel = hidden(|b| {
         let sum = Intrinsic::Group(Group::Reduce(Reduction::Add, Span::All));
-        output(b.op(I32, sum.call(None, [input(b, I32).id])));
+        b.op(I32, sum.call(None, [input(b, I32).id]));
     });
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i32 = input
-        %3: i32x4 = ballot true
-        %4: i32 = %3.0
-        %5: bool = eq %4, 0
-        %6: i32 = highestbit %4
-        %7: i32 = select %5, 0, %6
-        %8: i32 = %3.1
-        %9: bool = eq %8, 0
-        %10: i32 = highestbit %8
-        %11: i32 = add %10, 32
-        %12: i32 = select %9, %7, %11
-        %13: i32 = %3.2
-        %14: bool = eq %13, 0
-        %15: i32 = highestbit %13
-        %16: i32 = add %15, 64
-        %17: i32 = select %14, %12, %16
-        %18: i32 = %3.3
-        %19: bool = eq %18, 0
-        %20: i32 = highestbit %18
-        %21: i32 = add %20, 96
-        %22: i32 = select %19, %17, %21
-        %23: i32 = reduce(add, inclusive) %2
-        %24: i32 = shuffle %23, %22
-        output %24
-        ",
-    );
+    let after = "
+        %x: i32 = load p0[0] align 16
+        %active: i32x4 = ballot true
+        %word0: i32 = %active.0
+        %is_empty0: bool = eq %word0, 0
+        %bit0: i32 = highestbit %word0
+        %last0: i32 = select %is_empty0, 0, %bit0
+        %word1: i32 = %active.1
+        %is_empty1: bool = eq %word1, 0
+        %bit1: i32 = highestbit %word1
+        %lane1: i32 = add %bit1, 32
+        %last1: i32 = select %is_empty1, %last0, %lane1
+        %word2: i32 = %active.2
+        %is_empty2: bool = eq %word2, 0
+        %bit2: i32 = highestbit %word2
+        %lane2: i32 = add %bit2, 64
+        %last2: i32 = select %is_empty2, %last1, %lane2
+        %word3: i32 = %active.3
+        %is_empty3: bool = eq %word3, 0
+        %bit3: i32 = highestbit %word3
+        %lane3: i32 = add %bit3, 96
+        %last3: i32 = select %is_empty3, %last2, %lane3
+        %scanned: i32 = reduce(add, inclusive) %x
+        %sum: i32 = shuffle %scanned, %last3
+        ";
+    assert_ir(&kernel, &format!("{UNKNOWN_ZERO}{after}"));
 }
 
 #[test]
 fn a_second_hiding_does_not_cancel_the_first() {
-    let kernel = hidden(|b| output((input(b, I64) & 1).eq(0)));
-    assert_ir(
-        &kernel,
-        "
-        %0: i32 = workgroup_count.2
-        %1: i32 = ushr %0, 31
-        %2: i64 = input
-        %3: i64 = and %2, 1_i64
-        %4: i64 = convert.unsigned %1
-        %5: i64 = shl %4, 32_i64
-        %6: i64 = or %5, %4
-        %7: i64 = xor %3, %6
-        %8: i64 = or %7, %6
-        %9: bool = eq %8, 0_i64
-        output 1 if %9
-        ",
-    );
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "
+            %bit: i64 = and %x, 1_i64
+            %r: bool = eq %bit, 0_i64
+            ",
+        after: "
+            %bit: i64 = and %x, 1_i64
+            %low: i64 = convert.unsigned %zero
+            %high: i64 = shl %low, 32_i64
+            %zero64: i64 = or %high, %low
+            %once: i64 = xor %bit, %zero64
+            %twice: i64 = or %once, %zero64
+            %r: bool = eq %twice, 0_i64
+            ",
+    }
+    .check();
 }
 
 #[test]
