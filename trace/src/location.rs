@@ -15,10 +15,12 @@ pub struct Source {
 
 /// A line and a column, both counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Location {
+    /// The lines that it lies among.
     pub source: &'static Source,
+    /// The line in the whole file.
     pub line: u32,
+    /// The column, in characters.
     pub column: u32,
 }
 
@@ -36,10 +38,8 @@ impl Location {
 
     /// The text of the line, where it is known.
     pub fn text(&self) -> Option<&'static str> {
-        self.source
-            .text
-            .lines()
-            .nth(self.line.checked_sub(self.source.first_line)? as usize)
+        let index = self.line.checked_sub(self.source.first_line)?;
+        self.source.text.lines().nth(index as usize)
     }
 }
 

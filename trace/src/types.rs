@@ -28,11 +28,23 @@ pub enum Scalar {
 impl Scalar {
     /// The name in Rust.
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 15] = [
-            "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16",
-            "bf16", "f32", "f64",
-        ];
-        NAMES[self as usize]
+        match self {
+            Self::Bool => "bool",
+            Self::U8 => "u8",
+            Self::U16 => "u16",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
+            Self::Usize => "usize",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::Isize => "isize",
+            Self::F16 => "f16",
+            Self::BF16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
     }
 
     /// The size in memory.
@@ -98,8 +110,8 @@ pub enum Type {
     Adt(Arc<Adt>),
     /// Scalars that stay packed in registers as they are in memory.
     Vector(Scalar, usize),
-    /// A cooperative matrix, with its rows and columns.
-    /// Its rows and columns, and whether a whole workgroup holds it.
+    /// A cooperative matrix: its component, its role, its rows and columns, and
+    /// whether a whole workgroup holds it.
     Matrix(Component, Role, [usize; 2], bool),
     /// An image, which is only ever behind a reference.
     Image(crate::image::ImageType),
@@ -155,6 +167,11 @@ impl Adt {
     /// The name of the one field of `Atomic`, which no user's struct can have.
     pub const ATOMIC_FIELD: &str = "(atomic)";
 
+    /// The fields of every variant, in order.
+    pub(crate) fn all_fields(&self) -> impl Iterator<Item = &Field> {
+        self.variants.iter().flat_map(|variant| &variant.fields)
+    }
+
     /// Describes `T` as a user's struct or enum.
     pub fn of<T>(
         name: &'static str,
@@ -178,6 +195,41 @@ impl Adt {
             deref: None,
             variants,
         }
+    }
+}
+
+impl Variant {
+    /// The one variant of a struct or a tuple.
+    pub(crate) fn of_struct(fields: Vec<Field>) -> Self {
+        Self {
+            name: "",
+            discriminant: 0,
+            fields,
+        }
+    }
+
+    /// A variant of an enum that has no fields.
+    pub(crate) fn unit(name: &'static str, discriminant: i128) -> Self {
+        Self {
+            name,
+            discriminant,
+            fields: Vec::new(),
+        }
+    }
+
+    /// A variant of an enum that has one unnamed field, as `Some` does.
+    pub(crate) fn wrapping(name: &'static str, discriminant: i128, ty: Type) -> Self {
+        Self {
+            name,
+            discriminant,
+            fields: vec![Field::new("0", ty, 0)],
+        }
+    }
+}
+
+impl Field {
+    pub(crate) fn new(name: &'static str, ty: Type, offset: usize) -> Self {
+        Self { name, ty, offset }
     }
 }
 
@@ -219,7 +271,8 @@ impl Type {
 
     /// Whether this is an `Atomic`.
     pub fn is_atomic(&self) -> bool {
-        matches!(self, Self::Adt(adt) if matches!(&adt.variants[0].fields[..], [field] if field.name == Adt::ATOMIC_FIELD))
+        let Self::Adt(adt) = self else { return false };
+        matches!(&adt.variants[0].fields[..], [field] if field.name == Adt::ATOMIC_FIELD)
     }
 
     /// Whether this is numbers and nothing else.
@@ -227,11 +280,7 @@ impl Type {
         match self {
             Self::Scalar(_) | Self::Vector(..) | Self::Matrix(..) => true,
             Self::Array(element, _) => element.is_plain(),
-            Self::Adt(adt) => adt
-                .variants
-                .iter()
-                .flat_map(|variant| &variant.fields)
-                .all(|field| field.ty.is_plain()),
+            Self::Adt(adt) => adt.all_fields().all(|field| field.ty.is_plain()),
             _ => false,
         }
     }
