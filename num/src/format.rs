@@ -81,10 +81,12 @@ impl Format {
 
 #[device]
 impl Format {
+    /// The bits of a float's mantissa.
     pub(crate) fn mantissa(self) -> u32 {
         self.fraction as u32
     }
 
+    /// The bits of a float's exponent.
     pub(crate) fn exponent(self) -> u32 {
         self.width - 1 - self.mantissa()
     }
@@ -93,14 +95,17 @@ impl Format {
         mask(self.exponent() - 1) as i64
     }
 
+    /// The mask of the sign bit.
     pub(crate) fn sign(self) -> u64 {
         1 << (self.width - 1)
     }
 
+    /// The code of +∞, which is also the mask of the exponent.
     pub(crate) fn infinity(self) -> u64 {
         mask(self.exponent()) << self.mantissa()
     }
 
+    /// The code of the NaN that every operation gives.
     pub(crate) fn nan(self) -> u64 {
         self.infinity() | 1 << (self.mantissa() - 1)
     }
@@ -145,16 +150,15 @@ impl Operand {
     pub(crate) fn flushed(self, flushes: bool) -> Self {
         let is_flushed =
             flushes && self.format.is_float && self.magnitude() >> self.format.mantissa() == 0;
-        Self {
-            code: if is_flushed {
-                self.code & self.format.sign()
-            } else {
-                self.code
-            },
-            ..self
-        }
+        let code = if is_flushed {
+            self.code & self.format.sign()
+        } else {
+            self.code
+        };
+        Self { code, ..self }
     }
 
+    /// The number that it stands for.
     pub(crate) fn value(self) -> Real {
         let format = self.format;
         let magnitude = self.magnitude();
@@ -162,33 +166,35 @@ impl Operand {
         if !format.is_float {
             return Real::scaled_integer(is_negative, magnitude, -format.fraction as i64);
         }
+        // How far the exponent is above that of the subnormals. Taking this from the exponent's
+        // field leaves a normal number's leading 1 there.
         let steps = (magnitude >> format.mantissa()).max(1) - 1;
         let scale = steps as i64 + 1 - format.bias() - format.fraction as i64;
-        let finite =
-            Real::scaled_integer(is_negative, magnitude - (steps << format.mantissa()), scale);
+        let digits = magnitude - (steps << format.mantissa());
+        let finite = Real::scaled_integer(is_negative, digits, scale);
         let special = if magnitude == format.infinity() {
             Real::INFINITY.exponent
         } else {
             Real::NAN.exponent
         };
-        Real {
-            exponent: if magnitude < format.infinity() {
-                finite.exponent
-            } else {
-                special
-            },
-            ..finite
-        }
+        let exponent = if magnitude < format.infinity() {
+            finite.exponent
+        } else {
+            special
+        };
+        Real { exponent, ..finite }
     }
 }
 
 /// Seals the public traits.
 #[device]
 pub trait Encoded: Copy {
+    /// How the type's bits hold a number.
     const FORMAT: Format;
 
+    /// Its bits, with that format.
     fn encoded(self) -> Operand;
-    /// It ignores the bits above the format's width.
+    /// The number with these bits. It ignores the bits above the format's width.
     fn decoded(code: u64) -> Self;
 }
 
@@ -204,6 +210,7 @@ pub trait AnyFixed: AnyNumber {}
 /// [`ApInt`](crate::public::ApInt), and Rust's integers from 8 to 64 bits.
 pub trait AnyInteger: AnyFixed {}
 
+/// A row is a float type, the type of its bits, and the bits of its exponent and its mantissa.
 macro_rules! floats {
     ($($ty:ident $bits:ident $exponent:literal $mantissa:literal;)*) => {$(
         #[device]

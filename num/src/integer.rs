@@ -105,8 +105,12 @@ impl<const W: u32, const SIGNED: bool> ApInt<W, SIGNED> {
     }
 }
 
+/// A row is an operator's trait and method, those of its assignment, and the bits of its result.
 macro_rules! operators {
-    ($($trait:ident $method:ident $assign:ident $assign_method:ident |$x:ident, $y:ident: $right:ty| $result:expr;)*) => {$(
+    ($(
+        $trait:ident $method:ident $assign:ident $assign_method:ident
+        |$x:ident, $y:ident: $right:ty| $result:expr;
+    )*) => {$(
         #[device]
         #[allow(clippy::suspicious_arithmetic_impl)]
         impl<const W: u32, const SIGNED: bool> ops::$trait<$right> for ApInt<W, SIGNED> {
@@ -131,8 +135,14 @@ operators! {
     Add add AddAssign add_assign |x, y: Self| x.0.wrapping_add(y.0);
     Sub sub SubAssign sub_assign |x, y: Self| x.0.wrapping_sub(y.0);
     Mul mul MulAssign mul_assign |x, y: Self| x.0.wrapping_mul(y.0);
-    Div div DivAssign div_assign |x, y: Self| Self(x.abs().0 / y.abs().0).negated_if(x.is_negative() != y.is_negative()).0;
-    Rem rem RemAssign rem_assign |x, y: Self| Self(x.abs().0 % y.abs().0).negated_if(x.is_negative()).0;
+    Div div DivAssign div_assign |x, y: Self| {
+        let magnitude = Self(x.abs().0 / y.abs().0);
+        magnitude.negated_if(x.is_negative() != y.is_negative()).0
+    };
+    Rem rem RemAssign rem_assign |x, y: Self| {
+        let magnitude = Self(x.abs().0 % y.abs().0);
+        magnitude.negated_if(x.is_negative()).0
+    };
     BitAnd bitand BitAndAssign bitand_assign |x, y: Self| x.0 & y.0;
     BitOr bitor BitOrAssign bitor_assign |x, y: Self| x.0 | y.0;
     BitXor bitxor BitXorAssign bitxor_assign |x, y: Self| x.0 ^ y.0;

@@ -3,6 +3,16 @@
 //! It is all `#[device]` integer code, so the host and every device give the same bits. The public
 //! types are thin: each passes a code and a [`Format`](format::Format) to one function that is not
 //! generic, and the compiler folds the format away.
+//!
+//! A number's *code* is its bits. An operation unpacks the codes of its operands to `Real`s, which
+//! have 128 digits, computes on those, and rounds the result once:
+//!
+//! ```text
+//! code -> Operand::value -> Real -> arithmetic, or `functions` -> Real -> round, quantise -> code
+//! ```
+//!
+//! Small formats skip this for a path in one word. Conditions are joined by `&` and `|`, and not by
+//! `&&` and `||`, wherever they depend on data, so that a device has no branch to diverge on.
 
 extern crate self as spirl;
 

@@ -1,8 +1,13 @@
-//! [`Minifloat`]: conversions between `f32` and narrower formats, short enough to keep up with memory.
+//! [`Minifloat`]: conversions between `f32` and narrower formats, short enough to keep up with
+//! memory.
 
 use spirl_macros::{DeviceType, device};
 
-const F32_INFINITY: u32 = 0x7f80_0000;
+// The layout of an `f32`.
+pub(crate) const F32_MANTISSA: u32 = 23;
+const F32_EXPONENT: u32 = 8;
+pub(crate) const F32_MAGNITUDE: u32 = 0x7fff_ffff;
+pub(crate) const F32_INFINITY: u32 = 0x7f80_0000;
 const F32_NAN: u32 = 0x7fc0_0000;
 
 /// Which codes are not finite numbers.
@@ -12,6 +17,7 @@ enum Specials {
     Ieee,
     /// The highest of each sign is a NaN.
     Nan,
+    /// Every code is finite.
     Absent,
 }
 
@@ -29,7 +35,9 @@ enum Specials {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]
 pub struct Minifloat {
+    /// The bits of the exponent.
     exponent: u32,
+    /// The bits of the mantissa.
     mantissa: u32,
     specials: Specials,
 }
@@ -116,20 +124,24 @@ impl Minifloat {
         // A subnormal is shifted until its top digit is in the exponent's field, unless `f32` has
         // it as a subnormal.
         let shortfall = (magnitude.leading_zeros() + self.mantissa).max(31) - 31;
-        let shortfall = if self.exponent == 8 { 0 } else { shortfall };
-        let finite = (magnitude << shortfall << (23 - self.mantissa))
-            + ((self.least_field() - 1 - shortfall) << 23);
+        let shortfall = if self.exponent == F32_EXPONENT {
+            0
+        } else {
+            shortfall
+        };
+        let aligned = magnitude << shortfall << (F32_MANTISSA - self.mantissa);
+        let rebias = (self.least_field() - 1 - shortfall) << F32_MANTISSA;
+        let finite = aligned + rebias;
         let finite = if magnitude == 0 { 0 } else { finite };
         let is_infinite = (self.specials == Specials::Ieee) & (magnitude == self.greatest() + 1);
         let special = if is_infinite { F32_INFINITY } else { F32_NAN };
-        f32::from_bits(
-            code >> (self.bits() - 1) << 31
-                | if magnitude > self.greatest() {
-                    special
-                } else {
-                    finite
-                },
-        )
+        let sign = code >> (self.bits() - 1) << 31;
+        let unsigned = if magnitude > self.greatest() {
+            special
+        } else {
+            finite
+        };
+        f32::from_bits(sign | unsigned)
     }
 
     /// The mask of all but the sign.
@@ -139,12 +151,13 @@ impl Minifloat {
 
     /// The code of the greatest finite number.
     fn greatest(self) -> u32 {
-        self.magnitudes()
-            - match self.specials {
-                Specials::Ieee => 1 << self.mantissa,
-                Specials::Nan => 1,
-                Specials::Absent => 0,
-            }
+        let highest = self.magnitudes();
+        let special_codes = match self.specials {
+            Specials::Ieee => 1 << self.mantissa,
+            Specials::Nan => 1,
+            Specials::Absent => 0,
+        };
+        highest - special_codes
     }
 
     /// The exponent's field of the `f32` that is the least normal number.
@@ -152,13 +165,16 @@ impl Minifloat {
         129 - (1 << (self.exponent - 1))
     }
 
+    /// The code of a number, rounded to nearest, or else by adding `random` below its last place.
     fn round(self, value: f32, saturates: bool, random: Option<u32>) -> u32 {
         let bits = value.to_bits();
         let least = self.least_field();
-        let spare = 23 - self.mantissa;
-        let magnitude = bits & 0x7fff_ffff;
+        // The digits of an `f32` that the format has no room for.
+        let spare = F32_MANTISSA - self.mantissa;
+        let magnitude = bits & F32_MAGNITUDE;
         // Clamping first settles overflow, and bounds the shift. What is at the floor never rises.
-        let ceiling = ((self.greatest() + u32::from(!saturates)) << spare) + ((least - 1) << 23);
+        let highest = (self.greatest() + u32::from(!saturates)) << spare;
+        let ceiling = highest + ((least - 1) << F32_MANTISSA);
         let depth = if random.is_some() {
             self.mantissa + 33
         } else {
@@ -166,17 +182,27 @@ impl Minifloat {
         };
         let clamped = magnitude
             .min(ceiling)
-            .max(least.saturating_sub(depth) << 23);
-        let field = if self.exponent == 8 {
+            .max(least.saturating_sub(depth) << F32_MANTISSA);
+        let field = if self.exponent == F32_EXPONENT {
             1
         } else {
-            (clamped >> 23).min(least)
+            (clamped >> F32_MANTISSA).min(least)
         };
-        let digits = clamped - ((field - 1) << 23);
+        // A normal result keeps its exponent above its digits, so a carry moves into that. A
+        // subnormal one is shifted further.
+        let digits = clamped - ((field - 1) << F32_MANTISSA);
         let shift = spare + least - field;
         let code = match random {
-            Some(random) => (((((digits as u64) << 32) >> shift) + random as u64) >> 32) as u32,
-            None => (digits + (0x7fff_ffff >> (32 - shift)) + (digits >> shift & 1)) >> shift,
+            Some(random) => {
+                // The last place is bit 32.
+                let scaled = ((digits as u64) << 32) >> shift;
+                ((scaled + random as u64) >> 32) as u32
+            }
+            None => {
+                // Adding just under half, and the last digit, rounds a tie to even.
+                let under_half = 0x7fff_ffff >> (32 - shift);
+                (digits + under_half + (digits >> shift & 1)) >> shift
+            }
         };
         let sign = bits >> (32 - self.bits()) & 1 << (self.bits() - 1);
         let nan = match self.specials {

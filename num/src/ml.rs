@@ -5,8 +5,9 @@ use std::fmt;
 use bytemuck::{Pod, Zeroable};
 use spirl_macros::{DeviceType, device};
 
-use crate::minifloat::Minifloat;
+use crate::minifloat::{F32_INFINITY, F32_MAGNITUDE, F32_MANTISSA, Minifloat};
 
+/// Declares a format that is held in a byte, given its width and the code of its greatest number.
 macro_rules! byte {
     ($(#[$doc:meta])* $name:ident $bits:literal $greatest:literal) => {
         $(#[$doc])*
@@ -46,6 +47,7 @@ macro_rules! byte {
     };
 }
 
+/// The same, for formats that convert by the [`Minifloat`] of their name.
 macro_rules! formats {
     ($($(#[$doc:meta])* $name:ident $bits:literal $greatest:literal;)*) => {$(
         byte!($(#[$doc])* $name $bits $greatest);
@@ -101,6 +103,14 @@ byte! {
     E8M0 8 0xfe
 }
 
+/// The code of the NaN of [`E8M0`]. Its other codes are the exponent's field of an `f32`.
+const E8M0_NAN: u8 = 0xff;
+/// The bits of 2⁻¹²⁷ and of 2¹²⁷ as an `f32`.
+const LEAST_POWER: u32 = 1 << (F32_MANTISSA - 1);
+const GREATEST_POWER: i32 = 0x7f00_0000;
+/// What takes the place of a random number to round to nearest.
+const HALF: u32 = 1 << 31;
+
 #[device]
 impl E8M0 {
     /// The nearest power of two, and on a tie the greater. Overflow and what is not positive give
@@ -108,41 +118,42 @@ impl E8M0 {
     pub fn from_f32(value: f32) -> Self {
         let bits = value.to_bits();
         Self(if bits == 0 {
-            0xff
+            E8M0_NAN
         } else {
-            Self::round(bits.min(0x7f80_0000), 1 << 31) as u8
+            Self::round(bits.min(F32_INFINITY), HALF) as u8
         })
     }
 
     /// The nearest power of two that it has. Only a NaN gives the NaN.
     pub fn from_f32_saturating(value: f32) -> Self {
-        Self::from_f32_stochastic(value, 1 << 31)
+        Self::from_f32_stochastic(value, HALF)
     }
 
     /// One of the two neighbours, as in [`Minifloat::encode_stochastic`]. It saturates.
     pub fn from_f32_stochastic(value: f32, random: u32) -> Self {
         let bits = value.to_bits();
-        let code = Self::round((bits as i32).clamp(0, 0x7f00_0000) as u32, random);
-        Self(if bits & 0x7fff_ffff > 0x7f80_0000 {
-            0xff
-        } else {
-            code as u8
-        })
+        let code = Self::round((bits as i32).clamp(0, GREATEST_POWER) as u32, random);
+        let is_nan = bits & F32_MAGNITUDE > F32_INFINITY;
+        Self(if is_nan { E8M0_NAN } else { code as u8 })
     }
 
     /// The same value.
     pub fn to_f32(self) -> f32 {
         let field = self.0 as u32;
-        f32::from_bits(field << 23 | u32::from((field == 0) | (field == 0xff)) << 22)
+        let exponent = field << F32_MANTISSA;
+        // The least power is a subnormal `f32`. It and the NaN both need the mantissa's top bit.
+        let has_top_bit = (field == 0) | (field == E8M0_NAN as u32);
+        f32::from_bits(exponent | u32::from(has_top_bit) << (F32_MANTISSA - 1))
     }
 
+    /// The code for the bits of a positive `f32`, after adding `random` below the exponent.
     fn round(bits: u32, random: u32) -> u32 {
         // The least power is a subnormal `f32`, so the step above it has half as many of them.
-        let even = if bits < 1 << 23 {
-            (bits.max(1 << 22) - (1 << 22)) << 1
+        let even = if bits < 1 << F32_MANTISSA {
+            (bits.max(LEAST_POWER) - LEAST_POWER) << 1
         } else {
             bits
         };
-        (even + (random >> 9)) >> 23
+        (even + (random >> (32 - F32_MANTISSA))) >> F32_MANTISSA
     }
 }

@@ -19,8 +19,13 @@ macro_rules! ops {
 }
 
 ops! {
-    Cast FromInt ToInt Add Sub Mul Div Gt Ge Lt Le Eq Recip Rsqrt Cbrt Hypot Sqrt Ln Log2 Log10 Ln1p Exp
-    Exp2 Exp10 ExpM1 Sin Cos SinCos SinPi CosPi SinCosPi Asin AsinPi Acos AcosPi Atan AtanPi Atan2 Powf Powr Powi
+    Cast FromInt ToInt Add Sub Mul Div
+    Gt Ge Lt Le Eq
+    Recip Rsqrt Cbrt Hypot Sqrt
+    Ln Log2 Log10 Ln1p Exp Exp2 Exp10 ExpM1
+    Sin Cos SinCos SinPi CosPi SinCosPi
+    Asin AsinPi Acos AcosPi Atan AtanPi Atan2
+    Powf Powr Powi
 }
 
 /// Gives a type `+`, `-`, `*` and `/` and their assignments, as the methods of a control.
@@ -31,7 +36,10 @@ macro_rules! operators {
         crate::op::operators!($generics $ty, $control, Mul mul MulAssign mul_assign);
         crate::op::operators!($generics $ty, $control, Div div DivAssign div_assign);
     };
-    ([$($generics:tt)*] $ty:ty, $control:expr, $trait:ident $method:ident $assign:ident $assign_method:ident) => {
+    (
+        [$($generics:tt)*] $ty:ty, $control:expr,
+        $trait:ident $method:ident $assign:ident $assign_method:ident
+    ) => {
         #[device]
         impl<$($generics)*> std::ops::$trait for $ty {
             type Output = Self;
@@ -73,6 +81,7 @@ macro_rules! ordered {
         #[device]
         impl<$($generics)*> Ord for $ty {
             fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+                // Flipping the sign bit orders two's complement as unsigned numbers are.
                 (self.to_bits() ^ Self::MIN.0).cmp(&(other.to_bits() ^ Self::MIN.0))
             }
 

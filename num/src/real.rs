@@ -5,7 +5,16 @@
 
 use spirl_macros::{DeviceType, device};
 
-use crate::wide::Wide;
+use crate::wide::{Product, Wide};
+
+// The exponents that stand for special numbers.
+const ZERO_EXPONENT: i64 = i64::MIN;
+const INFINITE_EXPONENT: i64 = i64::MAX - 1;
+const NAN_EXPONENT: i64 = i64::MAX;
+
+/// An exponent so far from 0 that all 128 digits lie well to one side of the point. Clamping to it
+/// changes no result, and keeps the arithmetic on exponents from overflowing.
+pub const FAR_EXPONENT: i64 = 200;
 
 /// `digits * 2^(exponent - 127)`, with the top digit set. Three exponents stand for zero, infinity
 /// and NaN, so magnitudes compare by exponent and then by digits.
@@ -17,10 +26,10 @@ pub struct Real {
 }
 
 impl Real {
-    pub const ZERO: Self = Self::of(i64::MIN, 0);
+    pub const ZERO: Self = Self::of(ZERO_EXPONENT, 0);
     pub const ONE: Self = Self::of(0, 1 << 127);
-    pub const INFINITY: Self = Self::of(i64::MAX - 1, 1 << 127);
-    pub const NAN: Self = Self::of(i64::MAX, 1 << 127);
+    pub const INFINITY: Self = Self::of(INFINITE_EXPONENT, 1 << 127);
+    pub const NAN: Self = Self::of(NAN_EXPONENT, 1 << 127);
 
     pub const fn of(exponent: i64, digits: u128) -> Self {
         Self {
@@ -29,6 +38,23 @@ impl Real {
             digits: Wide::of(digits),
         }
     }
+}
+
+/// A magnitude on either side of its point.
+#[derive(Clone, Copy, DeviceType)]
+pub struct Split {
+    /// Modulo 2⁶⁴.
+    pub whole: u64,
+    pub fraction: Wide,
+}
+
+/// A magnitude as the nearest whole number, and what remains.
+#[derive(Clone, Copy, DeviceType)]
+pub struct Reduced {
+    /// Modulo 2⁶⁴.
+    pub whole: u64,
+    /// From -1/2 to 1/2.
+    pub rest: Real,
 }
 
 /// Long division, a bit at a time. The dividend starts below twice the divisor.
@@ -61,7 +87,7 @@ impl Real {
     pub fn new(is_negative: bool, exponent: i64, digits: Wide) -> Self {
         let zeros = digits.leading_zeros();
         let exponent = if digits.is_zero() {
-            i64::MIN
+            ZERO_EXPONENT
         } else {
             exponent.wrapping_sub(zeros as i64)
         };
@@ -76,7 +102,7 @@ impl Real {
     pub fn scaled_integer(is_negative: bool, whole: u64, scale: i64) -> Self {
         let zeros = whole.leading_zeros() & 63;
         let exponent = if whole == 0 {
-            i64::MIN
+            ZERO_EXPONENT
         } else {
             scale + (63 - zeros) as i64
         };
@@ -95,19 +121,19 @@ impl Real {
     }
 
     pub fn is_zero(self) -> bool {
-        self.exponent == i64::MIN
+        self.exponent == ZERO_EXPONENT
     }
 
     pub fn is_infinite(self) -> bool {
-        self.exponent == i64::MAX - 1
+        self.exponent == INFINITE_EXPONENT
     }
 
     pub fn is_nan(self) -> bool {
-        self.exponent == i64::MAX
+        self.exponent == NAN_EXPONENT
     }
 
     pub fn is_finite(self) -> bool {
-        self.exponent < i64::MAX - 1
+        self.exponent < INFINITE_EXPONENT
     }
 
     pub fn is_below_zero(self) -> bool {
@@ -138,14 +164,12 @@ impl Real {
 
     /// A finite number times `2^count`.
     pub fn scaled(self, count: i64) -> Self {
-        Self {
-            exponent: if self.is_zero() {
-                self.exponent
-            } else {
-                self.exponent.wrapping_add(count)
-            },
-            ..self
-        }
+        let exponent = if self.is_zero() {
+            self.exponent
+        } else {
+            self.exponent.wrapping_add(count)
+        };
+        Self { exponent, ..self }
     }
 
     /// The sum of finite numbers. The sign of a zero is the first's.
@@ -157,12 +181,9 @@ impl Real {
         };
         let gap = large.exponent.wrapping_sub(small.exponent) as u64;
         let subtracts = large.is_negative != small.is_negative;
-        let sum = large.digits.plus(
-            small
-                .digits
-                .right_sticky(gap.min(128) as u32)
-                .negated_if(subtracts),
-        );
+        let aligned = small.digits.right_sticky(gap.min(128) as u32);
+        let sum = large.digits.plus(aligned.negated_if(subtracts));
+        // A sum that wraps has a 129th digit, so it moves down by one place.
         let carries = !subtracts & sum.below(large.digits);
         let halved = sum.right(1).or(sum.low & 1 != 0);
         let digits = if carries {
@@ -173,11 +194,8 @@ impl Real {
         } else {
             sum
         };
-        Self::new(
-            large.is_negative,
-            large.exponent.wrapping_add(carries as i64),
-            digits,
-        )
+        let exponent = large.exponent.wrapping_add(carries as i64);
+        Self::new(large.is_negative, exponent, digits)
     }
 
     pub fn minus(self, other: Self) -> Self {
@@ -186,20 +204,21 @@ impl Real {
 
     /// The product of finite numbers.
     pub fn times(self, other: Self) -> Self {
-        let (upper, lower) = self.digits.times(other.digits);
+        let Product { upper, lower } = self.digits.times(other.digits);
+        // Both factors have their top digits set, so one of the product's top two is.
         let is_full = upper.top_bit();
         let digits = if is_full {
             upper
         } else {
             upper.left(1).or(lower.top_bit())
-        }
-        .or(!lower.is_zero());
+        };
+        let digits = digits.or(!lower.is_zero());
         let exponent = self
             .exponent
             .wrapping_add(other.exponent)
             .wrapping_add(is_full as i64);
         let exponent = if self.is_zero() | other.is_zero() {
-            i64::MIN
+            ZERO_EXPONENT
         } else {
             exponent
         };
@@ -225,6 +244,7 @@ impl Real {
             digits = digits.left(1).or(division.next_bit());
         }
         digits = digits.left(1).or(!division.is_exact());
+        // Where the top digits have been shifted out, this one keeps the rest in their places.
         digits.high |= u64::from((count > 127) & !self.is_zero()) << 63;
         let exponent = self
             .exponent
@@ -236,6 +256,8 @@ impl Real {
     /// The square root of a finite magnitude to `count` digits, which is at most 123. With
     /// `inverts`, the reciprocal of that, for a magnitude of up to 64 digits that is not zero.
     pub fn root(self, inverts: bool, count: u32) -> Self {
+        // This is the schoolbook method: each step takes two digits of the radicand, and gives one
+        // of the root. The digits of a reciprocal come from a division that runs alongside.
         let is_odd = self.exponent & 1 != 0;
         let mut radicand = if is_odd {
             self.digits
@@ -265,22 +287,20 @@ impl Real {
             rest = rest.minus(if fits { trial } else { Wide::ZERO });
             root = root.left(1).or(fits);
         }
-        let is_exact = rest.is_zero()
-            & if inverts {
-                division.is_exact()
-            } else {
-                radicand.is_zero()
-            };
-        let exponent = if inverts {
+        let has_no_rest = rest.is_zero();
+        let took_all_digits = if inverts {
+            division.is_exact()
+        } else {
+            radicand.is_zero()
+        };
+        let is_exact = has_no_rest & took_all_digits;
+        let radicand_exponent = if inverts {
             self.exponent.wrapping_neg()
         } else {
             self.exponent
-        } >> 1;
-        Self::new(
-            false,
-            exponent + 127 - count as i64,
-            root.left(1).or(!is_exact),
-        )
+        };
+        let exponent = (radicand_exponent >> 1) + 127 - count as i64;
+        Self::new(false, exponent, root.left(1).or(!is_exact))
     }
 
     /// The reciprocal of a finite number that is not zero, to about 120 digits, by Newton's method.
@@ -292,15 +312,9 @@ impl Real {
             low: 0,
         };
         for _ in 0..2 {
-            guess = guess
-                .times_high(
-                    Wide {
-                        high: 1 << 63,
-                        low: 0,
-                    }
-                    .minus(self.digits.times_high(guess)),
-                )
-                .left(2);
+            // `guess * (2 - digits * guess)`. With two bits before the point, the top bit is 2.
+            let factor = Wide::TOP.minus(self.digits.times_high(guess));
+            guess = guess.times_high(factor).left(2);
         }
         Self::new(self.is_negative, self.exponent.wrapping_neg(), guess)
     }
@@ -309,11 +323,8 @@ impl Real {
     /// number.
     pub fn snapped(self, count: u32) -> Self {
         let kept = self.digits.right(127 - count).plus(Wide::new(1)).right(1);
-        Self::new(
-            self.is_negative,
-            self.exponent.wrapping_add(128 - count as i64),
-            kept,
-        )
+        let exponent = self.exponent.wrapping_add(128 - count as i64);
+        Self::new(self.is_negative, exponent, kept)
     }
 
     /// A number of up to 64 digits, moved a little away from zero or towards it.
@@ -330,9 +341,10 @@ impl Real {
         }
     }
 
-    /// The magnitude's whole part modulo 2⁶⁴, and its fraction.
-    pub fn split(self) -> (u64, Wide) {
-        let point = 127 - self.exponent.clamp(-200, 200) as i32;
+    /// The magnitude's whole part and its fraction.
+    pub fn split(self) -> Split {
+        // The number of digits after the point.
+        let point = 127 - self.exponent.clamp(-FAR_EXPONENT, FAR_EXPONENT) as i32;
         let whole = if point < 0 {
             self.digits.left(-point as u32)
         } else {
@@ -340,25 +352,29 @@ impl Real {
         };
         let is_small = point > 128;
         let distance = point.abs_diff(128);
-        (
-            whole.low,
-            if is_small {
-                self.digits.right_sticky(distance)
-            } else {
-                self.digits.left(distance)
-            },
-        )
+        let fraction = if is_small {
+            self.digits.right_sticky(distance)
+        } else {
+            self.digits.left(distance)
+        };
+        Split {
+            whole: whole.low,
+            fraction,
+        }
     }
 
-    /// The whole number nearest to the magnitude, modulo 2⁶⁴, and what remains.
-    pub fn nearest(self) -> (u64, Self) {
-        let (whole, fraction) = self.split();
+    /// The whole number nearest to the magnitude, and what remains.
+    pub fn nearest(self) -> Reduced {
+        let Split { whole, fraction } = self.split();
         let is_over = fraction.top_bit();
         let rest = if self.exponent < -1 {
             self.signed(false)
         } else {
             Self::new(is_over, -1, fraction.negated_if(is_over))
         };
-        (whole.wrapping_add(u64::from(is_over)), rest)
+        Reduced {
+            whole: whole.wrapping_add(u64::from(is_over)),
+            rest,
+        }
     }
 }

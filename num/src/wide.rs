@@ -2,11 +2,21 @@
 
 use spirl_macros::{DeviceType, device};
 
+/// `high * 2^64 + low`. As a *fraction*, it stands for that over 2¹²⁸.
 #[derive(Clone, Copy, PartialEq, DeviceType)]
 pub struct Wide {
     pub high: u64,
     pub low: u64,
 }
+
+/// A product of two [`Wide`]s, in halves.
+#[derive(Clone, Copy, DeviceType)]
+pub struct Product {
+    pub upper: Wide,
+    pub lower: Wide,
+}
+
+const LOW_HALF: u64 = 0xffff_ffff;
 
 /// `value >> count`, with the lowest bit set if anything was dropped. Such a *sticky* bit keeps
 /// rounding exact.
@@ -24,6 +34,9 @@ pub fn mask(count: u32) -> u64 {
 
 impl Wide {
     pub const ZERO: Self = Self::of(0);
+
+    /// 2¹²⁷, in which only the top bit is set.
+    pub const TOP: Self = Self::of(1 << 127);
 
     pub const fn of(value: u128) -> Self {
         Self {
@@ -71,23 +84,20 @@ impl Wide {
     /// It wraps.
     pub fn plus(self, other: Self) -> Self {
         let low = self.low.wrapping_add(other.low);
+        let high = self.high.wrapping_add(other.high);
+        let carry = u64::from(low < self.low);
         Self {
-            high: self
-                .high
-                .wrapping_add(other.high)
-                .wrapping_add(u64::from(low < self.low)),
+            high: high.wrapping_add(carry),
             low,
         }
     }
 
     /// It wraps.
     pub fn minus(self, other: Self) -> Self {
-        let high = self
-            .high
-            .wrapping_sub(other.high)
-            .wrapping_sub(u64::from(self.low < other.low));
+        let high = self.high.wrapping_sub(other.high);
+        let borrow = u64::from(self.low < other.low);
         Self {
-            high,
+            high: high.wrapping_sub(borrow),
             low: self.low.wrapping_sub(other.low),
         }
     }
@@ -106,6 +116,7 @@ impl Wide {
         let high = if count < 64 { self.high } else { self.low };
         let high = if count < 128 { high } else { 0 };
         let bits = count & 63;
+        // A shift by `64 - bits` would be too far when `bits` is 0, so it is made in two steps.
         Self {
             high: high << bits | low >> 1 >> (63 - bits),
             low: low << bits,
@@ -126,19 +137,23 @@ impl Wide {
 
     /// Shifts right by any count, into a sticky bit.
     pub fn right_sticky(self, count: u32) -> Self {
-        self.right(count)
-            .or(!self.left(128 - count.min(128)).is_zero())
+        let kept = self.right(count);
+        let dropped = self.left(128 - count.min(128));
+        kept.or(!dropped.is_zero())
     }
 
+    /// The whole product of two words, from their halves of 32 bits.
     pub fn product(a: u64, b: u64) -> Self {
-        let [a1, a0] = [a >> 32, a & 0xffff_ffff];
-        let [b1, b0] = [b >> 32, b & 0xffff_ffff];
+        let a1 = a >> 32;
+        let a0 = a & LOW_HALF;
+        let b1 = b >> 32;
+        let b0 = b & LOW_HALF;
         let least = a0 * b0;
         let first = a1 * b0 + (least >> 32);
-        let second = a0 * b1 + (first & 0xffff_ffff);
+        let second = a0 * b1 + (first & LOW_HALF);
         Self {
             high: a1 * b1 + (first >> 32) + (second >> 32),
-            low: second << 32 | least & 0xffff_ffff,
+            low: second << 32 | least & LOW_HALF,
         }
     }
 
@@ -151,20 +166,18 @@ impl Wide {
             .plus(Self::new(second.high))
     }
 
-    /// Both halves of the product, the upper first.
-    pub fn times(self, other: Self) -> (Self, Self) {
+    /// The exact product.
+    pub fn times(self, other: Self) -> Product {
         let least = Self::product(self.low, other.low);
         let first = Self::product(self.high, other.low).plus(Self::new(least.high));
         let second = Self::product(self.low, other.high).plus(Self::new(first.low));
         let upper = Self::product(self.high, other.high)
             .plus(Self::new(first.high))
             .plus(Self::new(second.high));
-        (
-            upper,
-            Self {
-                high: second.low,
-                low: least.low,
-            },
-        )
+        let lower = Self {
+            high: second.low,
+            low: least.low,
+        };
+        Product { upper, lower }
     }
 }

@@ -55,15 +55,19 @@ pub enum Overflow {
 ///
 /// ```
 /// # use spirl_num::public::*;
-/// let control = FixedControl { quantisation: Quantisation::NearestEven, overflow: Overflow::Saturate };
+/// let control = FixedControl {
+///     quantisation: Quantisation::NearestEven,
+///     overflow: Overflow::Saturate,
+/// };
 /// let x: Fixed<8, 4> = control.cast(2.5f32);
 /// assert_eq!(control.mul::<Fixed<16, 8>>(x, x).to_f32(), 6.25);
 /// assert_eq!(control.exp::<Fixed<8, 4>>(x), Fixed::MAX);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]
-#[allow(missing_docs)]
 pub struct FixedControl {
+    /// Which neighbour an inexact result takes.
     pub quantisation: Quantisation,
+    /// What becomes of a result that is out of range.
     pub overflow: Overflow,
 }
 

@@ -2,12 +2,14 @@
 
 mod apply;
 mod control;
+mod quantise;
 
 use std::fmt;
 
-pub use apply::{apply, quantise};
+pub use apply::apply;
 use bytemuck::{Pod, Zeroable};
 pub use control::{FixedControl, Overflow, Quantisation};
+pub use quantise::quantise;
 use spirl_macros::{DeviceType, device};
 
 use crate::float::Control;
@@ -127,6 +129,8 @@ impl<const W: u32, const I: i32, const SIGNED: bool> Fixed<W, I, SIGNED> {
     }
 }
 
+/// Makes each function a method of both the control and the number. A row is its name, its [`Op`],
+/// SPIR-V's name for it, and its doc.
 macro_rules! functions {
     (unary: $($name:ident $op:ident $alias:literal $doc:literal;)*) => {
         #[device]
@@ -161,7 +165,10 @@ functions! {
         cos_pi CosPi "__spirv_FixedCosPiINTEL" "`cos(πx)`.";
 }
 
-crate::op::operators!([const W: u32, const I: i32, const SIGNED: bool] Fixed<W, I, SIGNED>, FixedControl::TRUNCATE);
+crate::op::operators!(
+    [const W: u32, const I: i32, const SIGNED: bool] Fixed<W, I, SIGNED>,
+    FixedControl::TRUNCATE
+);
 crate::op::ordered!([const W: u32, const I: i32, const SIGNED: bool] Fixed<W, I, SIGNED>);
 
 /// The nearest `f64`, and the bits, which are exact.

@@ -5,9 +5,12 @@ use spirl_macros::device;
 use super::{Accuracy, Control, Rounding, Subnormals, small};
 use crate::fixed::{Overflow, Quantisation, quantise};
 use crate::format::{Format, Operand};
-use crate::functions::{self, FULL};
+use crate::functions::{self, FULL, GUARD_DIGITS};
 use crate::wide::{mask, shift_sticky};
 use crate::{op::Op, real::Real};
+
+/// The digits past its format's that a faithful result is computed to.
+const FAITHFUL_GUARD_DIGITS: u32 = 16;
 
 /// The codes of the results, of which only `SinCos` and `SinCosPi` have two. A comparison gives 0
 /// or 1. An operation of one operand takes it twice.
@@ -31,18 +34,7 @@ pub fn apply_in_general(op: Op, a: Operand, b: Operand, to: Format, control: Con
     let x = a.flushed(flushes).value();
     let y = b.flushed(flushes).value();
     if op == Op::ToInt {
-        let quantisation = match control.direction() {
-            Rounding::NearestEven => Quantisation::NearestEven,
-            Rounding::TowardZero => Quantisation::TowardZero,
-            _ => Quantisation::Down,
-        };
-        return [quantise(
-            x,
-            to,
-            quantisation,
-            control.direction() == Rounding::Up,
-            Overflow::Saturate,
-        ); 2];
+        return [to_int(x, to, control); 2];
     }
     // The hardest cases of a function need about twice the digits of its format.
     let widest = a
@@ -51,9 +43,9 @@ pub fn apply_in_general(op: Op, a: Operand, b: Operand, to: Format, control: Con
         .max(b.format.precision())
         .max(to.precision());
     let goal = if control.accuracy == Accuracy::Faithful {
-        to.precision() + 16
+        to.precision() + FAITHFUL_GUARD_DIGITS
     } else {
-        (2 * widest + 40).min(FULL)
+        (2 * widest + GUARD_DIGITS).min(FULL)
     };
     let result = match op {
         Op::Add | Op::Sub => add(x, y.negated_if(op == Op::Sub), control.direction()),
@@ -70,7 +62,7 @@ pub fn apply_in_general(op: Op, a: Operand, b: Operand, to: Format, control: Con
             functions::inverse_circular(op, x, y, goal)
         }
         Op::Sin | Op::Cos | Op::SinCos | Op::SinPi | Op::CosPi | Op::SinCosPi => {
-            let (first, second) = functions::sin_cos(op, x, a.format.reach(), goal);
+            let [first, second] = functions::sin_cos(op, x, a.format.reach(), goal);
             return [round(first, to, control), round(second, to, control)];
         }
         _ => x,
@@ -78,15 +70,28 @@ pub fn apply_in_general(op: Op, a: Operand, b: Operand, to: Format, control: Con
     [round(result, to, control); 2]
 }
 
+/// The code of an integer. It saturates.
+#[device]
+fn to_int(x: Real, to: Format, control: Control) -> u64 {
+    let quantisation = match control.direction() {
+        Rounding::NearestEven => Quantisation::NearestEven,
+        Rounding::TowardZero => Quantisation::TowardZero,
+        _ => Quantisation::Down,
+    };
+    let is_ceiling = control.direction() == Rounding::Up;
+    quantise(x, to, quantisation, is_ceiling, Overflow::Saturate)
+}
+
+/// The code of the float that a number rounds to.
 #[device]
 fn round(x: Real, to: Format, control: Control) -> u64 {
+    // The exponent of the least normal number.
     let least = 1 - to.bias();
     let dropped = 63 - to.mantissa();
     let exponent = x.exponent.clamp(least - 64, to.bias() + 1);
-    let digits = shift_sticky(
-        x.digits.high | u64::from(x.digits.low != 0),
-        (least - exponent).max(0) as u32,
-    );
+    let top_word = x.digits.high | u64::from(x.digits.low != 0);
+    // A subnormal result loses a digit for each step that it is below the normal numbers.
+    let digits = shift_sticky(top_word, (least - exponent).max(0) as u32);
     let kept = digits >> dropped;
     let rest = digits & mask(dropped);
     let is_nearest = control.direction() == Rounding::NearestEven;
@@ -96,10 +101,16 @@ fn round(x: Real, to: Format, control: Control) -> u64 {
     } else {
         is_outward & (rest != 0)
     };
-    let code = (((exponent - least).max(0) as u64) << to.mantissa()) + kept + u64::from(rises);
-    let code = code.min(to.infinity() - u64::from(!is_nearest & !is_outward & x.is_finite()));
+    // The leading 1 of `kept`, and any carry from rounding, add to the exponent's field.
+    let field = ((exponent - least).max(0) as u64) << to.mantissa();
+    let code = field + kept + u64::from(rises);
+    // A finite number that is rounded towards zero stops at the greatest finite one.
+    let infinity = to.infinity();
+    let stays_finite = !is_nearest & !is_outward & x.is_finite();
+    let code = code.min(infinity - u64::from(stays_finite));
+    let sign = if x.is_negative { to.sign() } else { 0 };
     let signed = Operand {
-        code: code | if x.is_negative { to.sign() } else { 0 },
+        code: code | sign,
         format: to,
     };
     if x.is_nan() {
@@ -109,6 +120,7 @@ fn round(x: Real, to: Format, control: Control) -> u64 {
     }
 }
 
+/// The result of one of the five comparisons, which is exact between any two formats.
 #[device]
 fn compare(op: Op, a: Operand, b: Operand) -> bool {
     let is_ordered =
@@ -121,6 +133,7 @@ fn compare(op: Op, a: Operand, b: Operand) -> bool {
             b.value().is_smaller(a.value()),
         )
     };
+    // Whether each is below zero, which -0 is not.
     let a_is_low = a.is_negative() & (a.magnitude() != 0);
     let b_is_low = b.is_negative() & (b.magnitude() != 0);
     let is_less = if a_is_low {
@@ -133,15 +146,17 @@ fn compare(op: Op, a: Operand, b: Operand) -> bool {
     } else {
         !a_is_low & is_larger
     };
-    is_ordered
-        & match op {
-            Op::Gt => is_greater,
-            Op::Ge => !is_less,
-            Op::Lt => is_less,
-            Op::Le => !is_greater,
-            _ => !is_less & !is_greater,
-        }
+    let holds = match op {
+        Op::Gt => is_greater,
+        Op::Ge => !is_less,
+        Op::Lt => is_less,
+        Op::Le => !is_greater,
+        _ => !is_less & !is_greater,
+    };
+    is_ordered & holds
 }
+
+// The functions below add IEEE 754's special values to the arithmetic of `Real`.
 
 #[device]
 fn add(x: Real, y: Real, rounding: Rounding) -> Real {
@@ -184,8 +199,9 @@ fn divide(x: Real, y: Real, precision: u32) -> Real {
         Real::ZERO
     } else {
         Real::INFINITY
-    }
-    .signed(x.is_negative != y.is_negative);
+    };
+    let extreme = extreme.signed(x.is_negative != y.is_negative);
+    // Equal exponents here mean 0/0 or ∞/∞.
     if x.is_nan() | y.is_nan() | (x.exponent == y.exponent) {
         Real::NAN
     } else {
@@ -198,12 +214,12 @@ fn root(x: Real, inverts: bool, precision: u32) -> Real {
     if x.is_nan() | x.is_below_zero() {
         Real::NAN
     } else if x.is_zero() | x.is_infinite() {
-        if x.is_zero() == inverts {
+        let extreme = if x.is_zero() == inverts {
             Real::INFINITY
         } else {
             Real::ZERO
-        }
-        .signed(x.is_negative)
+        };
+        extreme.signed(x.is_negative)
     } else {
         x.root(inverts, precision + 1)
     }

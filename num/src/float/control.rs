@@ -50,10 +50,12 @@ pub enum Accuracy {
 /// assert_eq!(up.to_int::<u8>(third), 1);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]
-#[allow(missing_docs)]
 pub struct Control {
+    /// Which neighbour an inexact result takes.
     pub rounding: Rounding,
+    /// What becomes of subnormal numbers.
     pub subnormals: Subnormals,
+    /// How near a result must be.
     pub accuracy: Accuracy,
 }
 
@@ -105,15 +107,12 @@ impl Control {
     )]
     pub fn cast<R: AnyFloat>(self, x: impl AnyNumber) -> R {
         let x = x.encoded();
-        self.run(
-            if x.format.is_float {
-                Op::Cast
-            } else {
-                Op::FromInt
-            },
-            x,
-            x,
-        )
+        let op = if x.format.is_float {
+            Op::Cast
+        } else {
+            Op::FromInt
+        };
+        self.run(op, x, x)
     }
 
     /// Rounds to an integer. As with `as`, it saturates, and a NaN gives 0.
@@ -153,6 +152,7 @@ impl Control {
     }
 }
 
+/// An angle as an operand. It does not compile for a format whose angles cannot be reduced.
 #[device]
 fn radians<T: AnyFloat>(x: T) -> Operand {
     Operand {

@@ -128,11 +128,11 @@ impl<const E: u32, const M: u32> ApFloat<E, M> {
 
     /// As `as` does: it rounds towards zero and saturates, and a NaN gives 0.
     pub fn to_int<R: AnyInteger>(self) -> R {
-        Control {
+        let truncate = Control {
             rounding: Rounding::TowardZero,
             ..Control::IEEE
-        }
-        .to_int(self)
+        };
+        truncate.to_int(self)
     }
 
     /// The nearest number of another format.
@@ -232,17 +232,17 @@ impl<const E: u32, const M: u32> ApFloat<E, M> {
         Control::IEEE.sin_cos_pi(self)
     }
 
+    /// Whether a comparison holds.
     fn is(self, op: Op, other: impl AnyFloat) -> bool {
-        apply(
-            op,
-            self.encoded(),
-            other.encoded(),
-            Self::FORMAT,
-            Control::IEEE,
-        )[0] != 0
+        let x = self.encoded();
+        let y = other.encoded();
+        let [holds, _] = apply(op, x, y, Self::FORMAT, Control::IEEE);
+        holds != 0
     }
 }
 
+/// Makes each function a method of the control and, unless it is `mixed`, of the number. A row is
+/// its name, its [`Op`], SPIR-V's name for it, and its doc.
 macro_rules! functions {
     (unary: $($name:ident $op:ident $alias:literal $doc:literal;)*) => {
         #[device]
@@ -313,9 +313,11 @@ functions! {
 functions! {
     binary:
         hypot Hypot "__spirv_ArbitraryFloatHypotINTEL" "`sqrt(x² + y²)`.";
-        atan2 Atan2 "__spirv_ArbitraryFloatATan2INTEL" "The angle of a point, whose ordinate comes first.";
+        atan2 Atan2 "__spirv_ArbitraryFloatATan2INTEL"
+            "The angle of a point, whose ordinate comes first.";
         powf Powf "__spirv_ArbitraryFloatPowINTEL" "`x^y`.";
-        powr Powr "__spirv_ArbitraryFloatPowRINTEL" "`exp(y * ln(x))`, so a negative `x` and `0^0` give NaN.";
+        powr Powr "__spirv_ArbitraryFloatPowRINTEL"
+            "`exp(y * ln(x))`, so a negative `x` and `0^0` give NaN.";
 }
 
 functions! {

@@ -31,6 +31,8 @@ fn fits(format: Format, most_mantissa: u32) -> bool {
         && format.mantissa() <= most_mantissa
 }
 
+/// Whether this path can do an operation. Each limit on the mantissa leaves room in 32 bits for the
+/// operation's exact result, or for a digit to round by and a sticky bit.
 #[device]
 pub fn covers(op: Op, a: Format, b: Format, to: Format) -> bool {
     match op {
@@ -42,6 +44,7 @@ pub fn covers(op: Op, a: Format, b: Format, to: Format) -> bool {
     }
 }
 
+/// The code of the result, for an operation that this path [`covers`].
 #[device]
 pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> u32 {
     let flushes = control.subnormals == Subnormals::Flush;
@@ -54,21 +57,22 @@ pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> u3
         digits: 1 << 31,
     };
     let result = match op {
-        Op::Add | Op::Sub => x.plus(
-            Small {
-                is_negative: y.is_negative != (op == Op::Sub),
-                ..y
-            },
-            control.direction(),
-        ),
+        Op::Add | Op::Sub => {
+            let is_negative = y.is_negative != (op == Op::Sub);
+            x.plus(Small { is_negative, ..y }, control.direction())
+        }
         Op::Mul => x.times(y),
-        Op::Div | Op::Recip => if op == Op::Div { x } else { one }.over(y),
+        Op::Div | Op::Recip => {
+            let dividend = if op == Op::Div { x } else { one };
+            dividend.over(y)
+        }
         Op::Sqrt => x.root(),
         _ => x,
     };
     result.round(to, control)
 }
 
+/// As `wide::shift_sticky`, in 32 bits. A negative count shifts by nothing.
 #[device]
 fn shift_sticky(value: u32, count: i32) -> u32 {
     let count = count.clamp(0, 31);
@@ -77,6 +81,7 @@ fn shift_sticky(value: u32, count: i32) -> u32 {
 
 #[device]
 impl Small {
+    /// `digits * 2^(exponent - 31)`, for any digits.
     fn new(is_negative: bool, is_nan: bool, exponent: i32, digits: u32) -> Self {
         let zeros = digits.leading_zeros() & 31;
         let exponent = if digits == 0 {
@@ -92,6 +97,7 @@ impl Small {
         }
     }
 
+    /// Unpacks a float, as `Operand::value` does.
     fn of(operand: Operand, flushes: bool) -> Self {
         let code = operand.code as u32;
         let format = operand.format;
@@ -106,18 +112,17 @@ impl Small {
         };
         let exponent = steps as i32 + 32 - format.bias() as i32 - format.fraction;
         let finite = Self::new(code != magnitude, magnitude > infinity, exponent, digits);
-        Self {
-            exponent: if magnitude < infinity {
-                finite.exponent
-            } else {
-                EXTREME
-            },
-            ..finite
-        }
+        let exponent = if magnitude < infinity {
+            finite.exponent
+        } else {
+            EXTREME
+        };
+        Self { exponent, ..finite }
     }
 
     fn plus(self, other: Self, rounding: Rounding) -> Self {
         let exponent = self.exponent.max(other.exponent);
+        // Each term leaves two bits free, for the carry and the sign.
         let term = |x: Self| {
             let aligned = shift_sticky(x.digits >> 2, exponent - x.exponent) as i32;
             if x.is_negative { -aligned } else { aligned }
@@ -129,44 +134,40 @@ impl Small {
         } else {
             self.is_negative
         };
+        // ∞ - ∞ is a NaN.
         let is_nan = self.is_nan
             | other.is_nan
             | subtracts & (self.exponent + other.exponent == 2 * EXTREME);
-        Self::new(
-            if sum == 0 { zero_is_negative } else { sum < 0 },
-            is_nan,
-            exponent + 2,
-            sum.unsigned_abs(),
-        )
+        let is_negative = if sum == 0 { zero_is_negative } else { sum < 0 };
+        Self::new(is_negative, is_nan, exponent + 2, sum.unsigned_abs())
     }
 
     fn times(self, other: Self) -> Self {
+        // 0 × ∞ is a NaN.
         let is_nan =
             self.is_nan | other.is_nan | ((self.exponent - other.exponent).abs() == 2 * EXTREME);
         let digits = (self.digits >> 16) * (other.digits >> 16);
-        Self::new(
-            self.is_negative != other.is_negative,
-            is_nan,
-            self.exponent + other.exponent + 1,
-            digits,
-        )
+        let is_negative = self.is_negative != other.is_negative;
+        let exponent = self.exponent + other.exponent + 1;
+        Self::new(is_negative, is_nan, exponent, digits)
     }
 
     fn over(self, other: Self) -> Self {
+        // 0 / 0 and ∞ / ∞ are NaNs.
         let is_nan =
             self.is_nan | other.is_nan | ((self.exponent + other.exponent).abs() == 2 * EXTREME);
+        // The divisor has 14 digits. The top one is set even for a zero, whose exponent then gives
+        // the result.
         let divisor = other.digits >> 18 | 1 << 13;
         let quotient = self.digits / divisor;
         let digits = quotient << 1 | u32::from(quotient * divisor != self.digits);
-        Self::new(
-            self.is_negative != other.is_negative,
-            is_nan,
-            self.exponent - other.exponent + 12,
-            digits,
-        )
+        let is_negative = self.is_negative != other.is_negative;
+        let exponent = self.exponent - other.exponent + 12;
+        Self::new(is_negative, is_nan, exponent, digits)
     }
 
     fn root(self) -> Self {
+        // The radicand's last digit must stand for an even power of two.
         let radicand = self.digits >> (!self.exponent & 1);
         let root = radicand.isqrt();
         let exponent = if self.exponent == EXTREME {
@@ -175,14 +176,11 @@ impl Small {
             (self.exponent >> 1) + 15
         };
         let is_nan = self.is_nan | self.is_negative & (self.digits != 0);
-        Self::new(
-            self.is_negative,
-            is_nan,
-            exponent,
-            root << 1 | u32::from(root * root != radicand),
-        )
+        let digits = root << 1 | u32::from(root * root != radicand);
+        Self::new(self.is_negative, is_nan, exponent, digits)
     }
 
+    /// The code of the float that it rounds to. `round` in `apply.rs` explains the steps.
     fn round(self, to: Format, control: Control) -> u32 {
         let bias = to.bias() as i32;
         let dropped = 31 - to.mantissa();
@@ -202,10 +200,9 @@ impl Small {
             is_outward & (rest != 0)
         };
         let code = ((steps.max(0) as u32) << to.mantissa()) + kept + u32::from(rises);
-        let code = code.min(
-            to.infinity() as u32
-                - u32::from(!is_nearest & !is_outward & (self.exponent < EXTREME / 2)),
-        );
+        let infinity = to.infinity() as u32;
+        let stays_finite = !is_nearest & !is_outward & (self.exponent < EXTREME / 2);
+        let code = code.min(infinity - u32::from(stays_finite));
         let is_flushed = control.subnormals == Subnormals::Flush && code >> to.mantissa() == 0;
         let sign = if self.is_negative {
             to.sign() as u32

@@ -4,7 +4,8 @@ use spirl_macros::device;
 
 use super::constants::{LN_2, LOG2_10, LOG2_E, LOG10_2, THIRD};
 use super::{FULL, series};
-use crate::{op::Op, real::Real};
+use crate::op::Op;
+use crate::real::{Real, Reduced, Split};
 
 /// Below this exponent, `exp_m1` and `ln_1p` are nearer to their argument than a change of base can
 /// keep track of.
@@ -16,7 +17,7 @@ const SQRT_2: u64 = 0xb504_f333_f9de_6484;
 /// `2^t` for a finite `t`, less 1 if `subtracts`.
 #[device]
 fn exp2(t: Real, subtracts: bool, goal: u32) -> Real {
-    let (whole, rest) = t.nearest();
+    let Reduced { whole, rest } = t.nearest();
     // No format reaches 2 to the power of 2⁶².
     let whole = if t.exponent >= 62 {
         1 << 62
@@ -69,11 +70,12 @@ pub fn exponential(op: Op, x: Real, goal: u32) -> Real {
     if subtracts && x.exponent < TINY {
         return x.nudged(!x.is_negative);
     }
-    let t = x.times(match op {
+    let log2_of_base = match op {
         Op::Exp2 => Real::ONE,
         Op::Exp10 => LOG2_10,
         _ => LOG2_E,
-    });
+    };
+    let t = x.times(log2_of_base);
     if op == Op::Exp10 {
         exp2_snapped(t, goal)
     } else {
@@ -85,6 +87,7 @@ pub fn exponential(op: Op, x: Real, goal: u32) -> Real {
 #[device]
 fn log2(x: Real, adds: bool, goal: u32) -> Real {
     let whole = if adds { Real::ONE.plus(x) } else { x };
+    // Scaling to between 1/√2 and √2 leaves `ln(m) = 2 atanh((m - 1) / (m + 1))` a short series.
     let scale = whole.exponent + (whole.digits.high > SQRT_2) as i64;
     let near_one = whole.scaled(-scale);
     let excess = if adds && scale == 0 {
@@ -92,7 +95,8 @@ fn log2(x: Real, adds: bool, goal: u32) -> Real {
     } else {
         near_one.minus(Real::ONE)
     };
-    let half_ln = series::atan(excess.times(near_one.plus(Real::ONE).inverse()), true, goal);
+    let ratio = excess.times(near_one.plus(Real::ONE).inverse());
+    let half_ln = series::atan(ratio, true, goal);
     Real::integer(scale).plus(half_ln.times(LOG2_E.scaled(1)))
 }
 
@@ -100,11 +104,12 @@ fn log2(x: Real, adds: bool, goal: u32) -> Real {
 #[device]
 pub fn logarithm(op: Op, x: Real, goal: u32) -> Real {
     let adds = op == Op::Ln1p;
-    if if adds {
+    let is_at_pole = if adds {
         x.is_negative & x.is_unit()
     } else {
         x.is_zero()
-    } {
+    };
+    if is_at_pole {
         return Real::INFINITY.signed(true);
     }
     if x.is_negative & (!adds | (x.exponent >= 0)) {
@@ -128,12 +133,14 @@ pub fn logarithm(op: Op, x: Real, goal: u32) -> Real {
 #[device]
 pub fn power(op: Op, x: Real, y: Real, range: u32, goal: u32) -> Real {
     let y = if op == Op::Cbrt { THIRD } else { y };
-    let (whole, fraction) = y.split();
+    let Split { whole, fraction } = y.split();
+    // A cube root treats a negative `x` as an odd whole power does.
     let is_whole = (op == Op::Cbrt) | fraction.is_zero();
     let is_negative =
         x.is_negative & is_whole & ((op == Op::Cbrt) | (whole & 1 != 0)) & (op != Op::Powr);
     let is_extreme = x.is_zero() | x.is_infinite();
     let is_one = x.is_unit() & !x.is_negative;
+    // `powr` is `exp(y * ln(x))`, so it has no value where that product is 0 × ∞.
     if op == Op::Powr
         && x.is_nan() | x.is_below_zero() | is_extreme & y.is_zero() | is_one & !y.is_finite()
     {
@@ -146,13 +153,13 @@ pub fn power(op: Op, x: Real, y: Real, range: u32, goal: u32) -> Real {
         return Real::NAN;
     }
     if is_extreme | y.is_infinite() {
-        return if (x.exponent < 0) == y.is_negative {
-            Real::INFINITY
-        } else {
-            Real::ZERO
-        }
-        .signed(is_negative);
+        let grows = (x.exponent < 0) == y.is_negative;
+        let limit = if grows { Real::INFINITY } else { Real::ZERO };
+        return limit.signed(is_negative);
     }
-    let t = y.times(log2(x.signed(false), false, (goal + range).min(FULL)));
+    // Up to `range` digits of the product lie before its point, so the logarithm needs that many
+    // more.
+    let logarithm = log2(x.signed(false), false, (goal + range).min(FULL));
+    let t = y.times(logarithm);
     exp2_snapped(t, goal).signed(is_negative)
 }

@@ -17,3 +17,6 @@ pub use exponential::{exponential, logarithm, power};
 
 /// The highest goal.
 pub const FULL: u32 = 120;
+
+/// The digits past those that a result needs, which a goal adds so that the result rounds rightly.
+pub const GUARD_DIGITS: u32 = 40;

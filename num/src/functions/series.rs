@@ -2,11 +2,16 @@
 
 use spirl_macros::device;
 
-use crate::{real::Real, wide::Wide};
+use crate::real::{FAR_EXPONENT, Real};
+use crate::wide::Wide;
+
+// The last entry of each table. Indices are clamped to these, so that they need no bounds check.
+const LAST_FACTORIAL: u32 = 35;
+const LAST_ODD_NUMBER: u32 = 48;
 
 /// `1 / n!` as a fraction, from `n` = 2.
-const FACTORIALS: [Wide; 36] = {
-    let mut table = [Wide::ZERO; 36];
+const FACTORIALS: [Wide; LAST_FACTORIAL as usize + 1] = {
+    let mut table = [Wide::ZERO; LAST_FACTORIAL as usize + 1];
     let mut term = 1 << 127;
     let mut n = 2;
     while n < table.len() {
@@ -18,8 +23,8 @@ const FACTORIALS: [Wide; 36] = {
 };
 
 /// `1 / (2n + 1)` as a fraction, from `n` = 1.
-const ODD_NUMBERS: [Wide; 49] = {
-    let mut table = [Wide::ZERO; 49];
+const ODD_NUMBERS: [Wide; LAST_ODD_NUMBER as usize + 1] = {
+    let mut table = [Wide::ZERO; LAST_ODD_NUMBER as usize + 1];
     let mut n = 1;
     while n < table.len() {
         table[n] = Wide::of(u128::MAX / (2 * n as u128 + 1));
@@ -31,16 +36,19 @@ const ODD_NUMBERS: [Wide; 49] = {
 /// `1 + c(1) z + … + c(terms) z^terms`, where `z` is below 1 and the coefficients fall.
 #[device]
 fn series(z: Real, terms: u32, coefficient: impl Fn(u32) -> Wide) -> Real {
-    let fraction = z.digits.right((-1 - z.exponent.clamp(-200, -1)) as u32);
+    let fraction = z
+        .digits
+        .right((-1 - z.exponent.clamp(-FAR_EXPONENT, -1)) as u32);
     let mut sum = Wide::ZERO;
     for step in 0..terms {
-        sum = coefficient(terms - step).plus(sum.times_high(fraction).negated_if(z.is_negative));
+        let next = coefficient(terms - step);
+        sum = next.plus(sum.times_high(fraction).negated_if(z.is_negative));
     }
     // Whatever is this small ends in the sticky bit, and its exponent must not overflow.
     let exponent = if z.is_zero() {
         z.exponent
     } else {
-        z.exponent.max(-200)
+        z.exponent.max(-FAR_EXPONENT)
     };
     Real::ONE.plus(Real::new(z.is_negative, exponent, z.digits.times_high(sum)))
 }
@@ -49,7 +57,7 @@ fn series(z: Real, terms: u32, coefficient: impl Fn(u32) -> Wide) -> Real {
 #[device]
 fn factorial_series(z: Real, terms: u32, first: u32, stride: u32) -> Real {
     series(z, terms, |n| {
-        FACTORIALS[(first + stride * n).min(35) as usize]
+        FACTORIALS[(first + stride * n).min(LAST_FACTORIAL) as usize]
     })
 }
 
@@ -74,17 +82,15 @@ pub fn atan(x: Real, is_hyperbolic: bool, goal: u32) -> Real {
     } else {
         goal * 2 / 5
     };
-    let clamped = Real {
-        exponent: if x.is_zero() {
-            x.exponent
-        } else {
-            x.exponent.max(-200)
-        },
-        ..x
+    let exponent = if x.is_zero() {
+        x.exponent
+    } else {
+        x.exponent.max(-FAR_EXPONENT)
     };
-    x.times(series(
-        clamped.times(clamped).signed(!is_hyperbolic),
-        terms,
-        |n| ODD_NUMBERS[n.min(48) as usize],
-    ))
+    let clamped = Real { exponent, ..x };
+    let square = clamped.times(clamped).signed(!is_hyperbolic);
+    let sum = series(square, terms, |n| {
+        ODD_NUMBERS[n.min(LAST_ODD_NUMBER) as usize]
+    });
+    x.times(sum)
 }
