@@ -9,19 +9,28 @@
 //! use spirl::prelude::*;
 //!
 //! #[kernel(workgroup = 64)]
-//! fn reorder(work: Dispatch<2>, from: Layout<2>, #[comptime] to: Layout<2, 1>, x: &[u32], y: &mut [u32]) {
+//! fn reorder(
+//!     work: Dispatch<2>,
+//!     from: Layout<2>,
+//!     #[comptime] to: Layout<2, 1>,
+//!     x: &[u32],
+//!     y: &mut [u32],
+//! ) {
 //!     let Some(block) = work.block() else { return };
-//!     let ([c, w], [_, width]) = (block.start, block.len);
+//!     let [c, w] = block.start;
+//!     let [_, width] = block.len;
 //!     for w in w..w + width {
 //!         y[to.offset([c, w])] = x[from.offset([c, w])];
 //!     }
 //! }
 //!
 //! let dimensions = Dimensions::new([("c", 2), ("w", 3)])?.block("w", 2)?;
-//! let (from, to) = (dimensions.layout(["c", "w"], [])?, dimensions.layout(["c", "w"], [("c", 4)])?);
+//! let from = dimensions.layout(["c", "w"], [])?;
+//! let to = dimensions.layout(["c", "w"], [("c", 4)])?;
 //!
 //! let device = Device::best()?;
-//! let (x, mut y) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(to.elements())?);
+//! let x = device.upload(&[1, 2, 3, 4, 5, 6])?;
+//! let mut y = device.zeros(to.elements())?;
 //! reorder::launch(&device, dimensions.grid(), dimensions.dispatch(), from, to, &x, &mut y)?;
 //! assert_eq!(y.read()?, [1, 4, 0, 0, 2, 5, 0, 0, 3, 6, 0, 0]);
 //! # Ok::<(), spirl::Error>(())
@@ -62,9 +71,17 @@ pub struct Block<const D: usize> {
 #[derive(DeviceType, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout<const D: usize, const K: usize = 0> {
     strides: [u32; D],
-    /// The dimension and the size of each level, the innermost last.
-    inner: [(u32, u32); K],
+    /// The innermost comes last.
+    inner: [InnerBlock; K],
     elements: usize,
+}
+
+/// One level of blocking in a [`Layout`].
+#[derive(DeviceType, Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct InnerBlock {
+    /// The position of the dimension that it divides.
+    dimension: u32,
+    size: u32,
 }
 
 fn invalid<T>(message: String) -> Result<T> {
@@ -96,14 +113,10 @@ impl<const D: usize> Dimensions<D> {
         for (position, (name, size)) in dimensions.into_iter().enumerate() {
             all.sizes[position] = narrow("size", name, size as u128, 0)?;
         }
-        if all
-            .sizes
-            .iter()
-            .try_fold(1usize, |total, &size| {
-                total.checked_mul(size.max(1) as usize)
-            })
-            .is_none()
-        {
+        let indices = all.sizes.iter().try_fold(1usize, |total, &size| {
+            total.checked_mul(size.max(1) as usize)
+        });
+        if indices.is_none() {
             return invalid(format!(
                 "the dimensions {dimensions:?} have more indices than `usize` can count"
             ));
@@ -157,10 +170,12 @@ impl<const D: usize> Dimensions<D> {
         let positions = self.positions(order)?;
         let mut layout = Layout {
             strides: [0; D],
-            inner: [(0, 0); K],
+            inner: [InnerBlock::default(); K],
             elements: 0,
         };
+        // The extent of each dimension in units of its inner blocks.
         let mut outer = self.sizes;
+        // The elements in all the levels so far, which is the stride of the next.
         let mut step = 1u128;
         for (level, (name, size)) in layout.inner.iter_mut().zip(inner) {
             let position = self.position(name)?;
@@ -170,7 +185,11 @@ impl<const D: usize> Dimensions<D> {
                     "dimension `{name}` has an inner block, so it must be in the order {order:?}"
                 ));
             }
-            (*level, outer[position]) = ((position as u32, size), outer[position].div_ceil(size));
+            *level = InnerBlock {
+                dimension: position as u32,
+                size,
+            };
+            outer[position] = outer[position].div_ceil(size);
             step = step.saturating_mul(size.into());
         }
         for (position, name) in positions.into_iter().zip(order).rev() {
@@ -187,12 +206,10 @@ impl<const D: usize> Dimensions<D> {
             inner: [],
             elements: 0,
         };
+        let positions = self.positions(strides.map(|(name, _)| name))?;
+        // The offset of the last element. There is none if a dimension is empty.
         let mut last = Some(0);
-        for (position, (name, stride)) in self
-            .positions(strides.map(|(name, _)| name))?
-            .into_iter()
-            .zip(strides)
-        {
+        for (position, (name, stride)) in positions.into_iter().zip(strides) {
             layout.strides[position] = narrow("stride", name, stride as u128, 0)?;
             let reach = self.sizes[position]
                 .checked_sub(1)
@@ -203,16 +220,13 @@ impl<const D: usize> Dimensions<D> {
     }
 
     fn position(&self, name: &str) -> Result<usize> {
-        let unknown = || {
-            invalid(format!(
-                "no dimension is named `{name}`; the names are {:?}",
-                self.names
-            ))
-        };
-        self.names
-            .iter()
-            .position(|&known| known == name)
-            .map_or_else(unknown, Ok)
+        let names = &self.names;
+        match names.iter().position(|&known| known == name) {
+            Some(position) => Ok(position),
+            None => invalid(format!(
+                "no dimension is named `{name}`; the names are {names:?}"
+            )),
+        }
     }
 
     fn positions<const N: usize>(&self, names: [&str; N]) -> Result<[usize; N]> {
@@ -243,7 +257,8 @@ impl<const D: usize> Dispatch<D> {
         #[unroll]
         for position in (1..D).rev() {
             let count = (self.counts[position] as usize).max(1);
-            (start[position], rest) = (rest % count, rest / count);
+            start[position] = rest % count;
+            rest /= count;
         }
         if rest >= self.counts[0] as usize {
             return None;
@@ -265,12 +280,12 @@ impl<const D: usize> Dispatch<D> {
 
 impl<const D: usize, const K: usize> Layout<D, K> {
     fn holding(self, elements: u128) -> Result<Self> {
-        let too_many = |_| {
-            invalid(format!(
+        match usize::try_from(elements) {
+            Ok(elements) => Ok(Self { elements, ..self }),
+            Err(_) => invalid(format!(
                 "the layout spans {elements} elements, which `usize` cannot count"
-            ))
-        };
-        usize::try_from(elements).map_or_else(too_many, |elements| Ok(Self { elements, ..self }))
+            )),
+        }
     }
 }
 
@@ -288,8 +303,8 @@ impl<const D: usize, const K: usize> Layout<D, K> {
         let mut step = 1;
         #[unroll]
         for level in (0..K).rev() {
-            let dimension = self.inner[level].0 as usize;
-            let size = (self.inner[level].1 as usize).max(1);
+            let dimension = self.inner[level].dimension as usize;
+            let size = (self.inner[level].size as usize).max(1);
             // A run-time index would keep the array out of registers.
             #[unroll]
             for (position, index) in index.iter_mut().enumerate() {

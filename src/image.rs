@@ -6,10 +6,12 @@
 //!
 //! #[kernel(workgroup = [8, 8])]
 //! fn resize(from: &Image<Dim2, R32Float>, to: &mut Image<Dim2, R32Float>) {
-//!     let ([width, height], at) = (to.size(), global_id());
+//!     let [width, height] = to.size();
+//!     let at = global_id();
 //!     if at.x < width && at.y < height {
-//!         let point = [(at.x as f32 + 0.5) / width as f32, (at.y as f32 + 0.5) / height as f32];
-//!         to.write([at.x, at.y], from.sample(Linear(Address::ClampToEdge), point));
+//!         let x = (at.x as f32 + 0.5) / width as f32;
+//!         let y = (at.y as f32 + 0.5) / height as f32;
+//!         to.write([at.x, at.y], from.sample(Linear(Address::ClampToEdge), [x, y]));
 //!     }
 //! }
 //!

@@ -23,7 +23,8 @@
 //! }
 //!
 //! let device = Device::open("sim")?;
-//! let (mut pipe, mut sum) = (Pipe::new(&device)?, device.zeros(1)?);
+//! let mut pipe = Pipe::new(&device)?;
+//! let mut sum = device.zeros(1)?;
 //! odd::launch(&device, Grid::threads(8), &mut pipe.writer())?;
 //! total::launch(&device, Grid::threads(1), &mut pipe.reader(), &mut sum)?;
 //! assert_eq!(sum.read()?, [16]);
@@ -55,6 +56,7 @@ use std::marker::PhantomData;
 
 use spirl_intrinsics::pipe as ends;
 pub use spirl_intrinsics::pipe::{Reader, Writer, read, try_read, try_write, write};
+use spirl_runtime::retype;
 
 use crate::{AsSliceMut, Buffer, Device, Pod, Result, SliceMut};
 
@@ -78,12 +80,12 @@ impl<T: Pod, const CAPACITY: usize, const ID: u32> Pipe<T, CAPACITY, ID> {
 
     /// The argument for a kernel that writes to it.
     pub fn writer(&mut self) -> SliceMut<'_, Writer<T, CAPACITY, ID>> {
-        self.words.as_slice_mut().retype()
+        retype(self.words.as_slice_mut())
     }
 
     /// The argument for a kernel that reads from it.
     pub fn reader(&mut self) -> SliceMut<'_, Reader<T, CAPACITY, ID>> {
-        self.words.as_slice_mut().retype()
+        retype(self.words.as_slice_mut())
     }
 
     /// Waits for the device, and counts the packets that are yet to be read. It returns faults as a

@@ -1,8 +1,19 @@
-//! `#[derive(DeviceType)]`.
+//! `#[derive(DeviceType)]`: a description of a struct or an enum, a placeholder value of it, and
+//! its encoding as words.
+//!
+//! A struct is treated as an enum of one variant with no tag. An enum's encoding has room for the
+//! fields of every variant, so all its values are as long:
+//!
+//! ```text
+//! enum Shape { Circle(f32), Box(f32, f32) }
+//!
+//! Circle(r)   [0, r, 0, 0]
+//! Box(w, h)   [1, 0, w, h]
+//! ```
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Data, DeriveInput, Error, Fields, parse_quote, spanned::Spanned};
+use syn::{Data, DeriveInput, Error, Fields, Type, parse_quote, spanned::Spanned};
 
 use crate::{
     generics, options,
@@ -12,222 +23,363 @@ use crate::{
 /// Has rustc refuse a derive that only has the name of std's, and an inherent `clone` that hides
 /// the derived one.
 fn check_siblings(input: &DeriveInput, siblings: &[Sibling], private: &TokenStream) -> TokenStream {
-    let name = &input.ident;
-    let mut generics = input.generics.clone();
-    let imports = siblings.iter().filter(|sibling| sibling.is_bare).map(
-        |Sibling {
-             name: derive,
-             condition,
-             ..
-         }| {
-            let derive = format_ident!("{derive}", span = name.span());
+    // A bare name that is not std's derive clashes with the glob import below.
+    let imports = siblings
+        .iter()
+        .filter(|sibling| sibling.is_bare)
+        .map(|sibling| {
+            let condition = &sibling.condition;
+            let derive = Ident::new(sibling.name, input.ident.span());
             quote!(#condition use #derive as _;)
-        },
-    );
-    let clone = siblings.iter().find(|sibling| sibling.name == "Clone").map(|Sibling { condition, .. }| {
-        let (_, arguments, _) = input.generics.split_for_impl();
-        generics.make_where_clause().predicates.push(parse_quote!(#name #arguments: ::core::clone::Clone));
-        let (parameters, _, clause) = generics.split_for_impl();
-        let found = quote_spanned!(name.span()=> #name::clone);
-        // The parameter brings the bounds that the type implies, such as `T: 'a`.
-        quote! {
-            #condition
-            fn check #parameters (_: &#name #arguments) #clause {
-                #private::names::derived_clone(<#name #arguments as ::core::clone::Clone>::clone, #found)
-            }
-        }
-    });
+        });
+    let clone = siblings.iter().find(|sibling| sibling.name == "Clone");
+    let clone_check = clone.map(|sibling| check_clone(input, sibling, private));
     quote! {
         #[allow(unused, deprecated, clippy::all)]
         const _: () = {
-            #clone
+            #clone_check
             { use #private::names::std_derives::*; #(#imports)* }
         };
     }
 }
 
+/// A function that compiles only if `Name::clone` is the function of `Clone`.
+fn check_clone(input: &DeriveInput, clone: &Sibling, private: &TokenStream) -> TokenStream {
+    let name = &input.ident;
+    let condition = &clone.condition;
+    let (_, arguments, _) = input.generics.split_for_impl();
+    let mut generics = input.generics.clone();
+    let bound = parse_quote!(#name #arguments: ::core::clone::Clone);
+    generics.make_where_clause().predicates.push(bound);
+    let (parameters, _, clause) = generics.split_for_impl();
+    let derived = quote!(<#name #arguments as ::core::clone::Clone>::clone);
+    let found = quote_spanned!(name.span()=> #name::clone);
+    // The parameter brings the bounds that the type implies, such as `T: 'a`.
+    quote! {
+        #condition
+        fn check #parameters (_: &#name #arguments) #clause {
+            #private::names::derived_clone(#derived, #found)
+        }
+    }
+}
+
+/// Has rustc refuse a type that implements `Drop`. A generic type is checked when it is
+/// instantiated instead.
+fn check_destructor(input: &DeriveInput, private: &TokenStream) -> Option<TokenStream> {
+    if !input.generics.params.is_empty() {
+        return None;
+    }
+    let name = &input.ident;
+    let message = format!(
+        "`{name}` has a destructor, which a device would never run: remove its `impl Drop`"
+    );
+    let panic = quote_spanned!(name.span()=> panic!(#message));
+    Some(quote! {
+        const _: () = {
+            #[allow(unused_imports)]
+            use #private::witness::Lacks as _;
+            if <#private::witness::Slot<#name>>::HAS_DROP { #panic }
+        };
+    })
+}
+
 pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
-    let arguments = input
-        .attrs
-        .iter()
-        .find(|attribute| attribute.path().is_ident("spirl"));
-    let arguments = arguments
-        .map(|attribute| attribute.parse_args())
-        .transpose()?
-        .unwrap_or_default();
-    let private = options::parse(arguments, false)?.private();
+    let private = private_path(&input)?;
     generics::bound(&mut input.generics, &private);
     let siblings = siblings::of(&input);
-    let mut derives: Vec<_> = siblings.iter().collect();
+    let adt = Adt::new(&input, &private)?;
 
-    let variants: Vec<(String, TokenStream, &Fields)> = match &input.data {
-        Data::Struct(data) => vec![(String::new(), quote!(Self), &data.fields)],
-        Data::Enum(data) if !data.variants.is_empty() => (data.variants.iter())
-            .map(|variant| (&variant.ident, &variant.fields))
-            .map(|(name, fields)| (name.to_string(), quote!(Self::#name), fields))
-            .collect(),
-        _ => {
-            return Err(Error::new(
-                input.ident.span(),
-                "device code cannot hold a union or an empty enum",
-            ));
-        }
-    };
-    let is_enum = matches!(input.data, Data::Enum(_));
-    let castable = is_enum
-        && variants
-            .iter()
-            .all(|(.., fields)| matches!(fields, Fields::Unit));
-    if let Data::Enum(data) = &input.data
-        && !castable
-        && data
-            .variants
-            .iter()
-            .any(|variant| variant.discriminant.is_some())
-    {
-        derives.retain(|sibling| sibling.name != "PartialOrd");
-    }
-    let derives = derives.iter().map(
-        |Sibling {
-             name, condition, ..
-         }| quote!(#condition #name),
-    );
-
-    let describe =
-        |ty: &syn::Type| quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe());
-    let descriptions = variants.iter().enumerate().map(|(index, (name, path, fields))| {
-        let discriminant = if castable { quote!(#path as i128) } else { quote!(#index as i128) };
-        let fields = fields.members().zip(*fields).map(|(member, field)| {
-            let name = member.to_token_stream().to_string();
-            let ty = describe(&field.ty);
-            let offset = if is_enum { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
-            quote!(#private::Field { name: #name, ty: #ty, offset: #offset })
-        });
-        quote!(#private::Variant { name: #name, discriminant: #discriminant, fields: ::std::vec![#(#fields),*] })
-    });
-
-    let words = format_ident!("words", span = Span::mixed_site());
-    let is_packed = input.attrs.iter().any(|attribute| {
-        attribute.path().is_ident("repr")
-            && attribute
-                .meta
-                .to_token_stream()
-                .to_string()
-                .contains("packed")
-    });
-    let encodings = variants.iter().enumerate().map(|(held, (_, path, fields))| {
-        let names: Vec<_> = (0..fields.len()).map(|i| format_ident!("field_{i}", span = Span::mixed_site())).collect();
-        // A packed struct's fields cannot be borrowed, so they are copied out.
-        let by_ref = (!is_packed).then(|| quote!(ref));
-        let bindings = fields.members().zip(&names).map(|(member, name)| quote!(#member: #by_ref #name));
-        let tag = is_enum.then(|| quote!(#words.push(#held as u64);));
-        let parts = variants.iter().enumerate().flat_map(|(index, (.., fields))| {
-            let names = &names;
-            let private = &private;
-            let words = &words;
-            fields.iter().enumerate().map(move |(position, field)| match (index == held, &field.ty) {
-                (true, ty) => {
-                    let name = &names[position];
-                    quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::encode(&#name, #words);)
-                }
-                (false, ty) => {
-                    let ty = describe(ty);
-                    quote!(#private::pad(&#ty, #words);)
-                }
-            })
-        });
-        quote!(#path { #(#bindings),* } => { #tag #(#parts)* })
-    });
-
-    let placeholder = |(_, path, fields): &(String, TokenStream, &Fields)| {
-        let fields = fields.members().zip(*fields).map(|(member, field)| {
-            let ty = &field.ty;
-            quote_spanned!(ty.span()=> #member: *<#ty as #private::DeviceType>::placeholder())
-        });
-        quote!(::std::boxed::Box::new(#path { #(#fields),* }))
-    };
-    let first = placeholder(&variants[0]);
-    let placeholder_variant = is_enum.then(|| {
-        let index = format_ident!("index", span = Span::mixed_site());
-        let indices = 0..variants.len();
-        let values = variants.iter().map(placeholder);
-        quote! {
-            fn placeholder_variant(#index: usize) -> ::core::option::Option<::std::boxed::Box<Self>> {
-                match #index {
-                    #(#indices => ::core::option::Option::Some(#values),)*
-                    _ => ::core::option::Option::None,
-                }
-            }
-        }
-    });
-    let decodings = variants.iter().enumerate().map(|(held, (_, path, fields))| {
-        let names: Vec<_> = (0..fields.len()).map(|i| format_ident!("field_{i}", span = Span::mixed_site())).collect();
-        let parts = variants.iter().enumerate().flat_map(|(index, (.., fields))| {
-            let names = &names;
-            let private = &private;
-            let words = &words;
-            fields.iter().enumerate().map(move |(position, syn::Field { ty, .. })| match names.get(position) {
-                Some(name) if index == held => {
-                    quote_spanned!(ty.span()=> let #name = *<#ty as #private::DeviceType>::decode(#words)?;)
-                }
-                _ => {
-                    let ty = describe(ty);
-                    quote!(#private::print::skip(&#ty, #words)?;)
-                }
-            })
-        });
-        let held = held as u64;
-        let members = fields.members();
-        quote!(#held => { #(#parts)* #path { #(#members: #names),* } })
-    });
-    let tag = if is_enum {
-        quote!(#private::print::word(#words)?)
-    } else {
-        quote!(0)
-    };
     let name = &input.ident;
-    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
-    // A generic type is checked when it is instantiated.
-    let destructor_check = input.generics.params.is_empty().then(|| {
-        let message = format!("`{name}` has a destructor, which a device would never run: remove its `impl Drop`");
-        let found = quote!(<#private::witness::Slot<#name>>::HAS_DROP);
-        let panic = quote_spanned!(name.span()=> panic!(#message));
-        quote!(const _: () = { #[allow(unused_imports)] use #private::witness::Lacks as _; if #found { #panic } };)
-    });
+    let (parameters, arguments, clause) = input.generics.split_for_impl();
+    let destructor_check = check_destructor(&input, &private);
     let sibling_checks = check_siblings(&input, &siblings, &private);
+    let describe = adt.describe(&siblings);
+    let placeholders = adt.placeholders();
+    let encode = adt.encode();
+    let decode = adt.decode();
     Ok(quote! {
         #destructor_check
         #sibling_checks
 
         #[doc(hidden)]
         #[automatically_derived]
-        impl #impl_generics #private::lookup::Derived for #name #type_generics #where_clause {}
+        impl #parameters #private::lookup::Derived for #name #arguments #clause {}
 
         #[automatically_derived]
         #[allow(unused_variables, clippy::needless_borrow, clippy::init_numbered_fields)]
-        impl #impl_generics #private::DeviceType for #name #type_generics #where_clause {
+        impl #parameters #private::DeviceType for #name #arguments #clause {
+            #describe
+            #placeholders
+            #encode
+            #decode
+        }
+    })
+}
+
+/// The path of the module that expansions use, which `#[spirl(crate = ..)]` may change.
+fn private_path(input: &DeriveInput) -> syn::Result<TokenStream> {
+    let mut attributes = input.attrs.iter();
+    let arguments = match attributes.find(|attribute| attribute.path().is_ident("spirl")) {
+        Some(attribute) => attribute.parse_args()?,
+        None => TokenStream::new(),
+    };
+    Ok(options::parse(arguments, options::Attribute::Device)?.private())
+}
+
+/// The struct or the enum that the impl is for. Each of its methods writes one part of the impl.
+struct Adt<'a> {
+    input: &'a DeriveInput,
+    private: &'a TokenStream,
+    is_enum: bool,
+    /// There is at least one.
+    variants: Vec<Variant<'a>>,
+    /// The parameter of `encode` and `decode`.
+    words: Ident,
+}
+
+struct Variant<'a> {
+    /// Empty in a struct.
+    name: String,
+    /// `Self` or `Self::Name`.
+    path: TokenStream,
+    fields: &'a Fields,
+    has_discriminant: bool,
+}
+
+/// The local variable that holds the field at a position.
+fn field_variable(position: usize) -> Ident {
+    format_ident!("field_{position}", span = Span::mixed_site())
+}
+
+impl<'a> Adt<'a> {
+    fn new(input: &'a DeriveInput, private: &'a TokenStream) -> syn::Result<Self> {
+        let of_enum = |variant: &'a syn::Variant| {
+            let name = &variant.ident;
+            Variant {
+                name: name.to_string(),
+                path: quote!(Self::#name),
+                fields: &variant.fields,
+                has_discriminant: variant.discriminant.is_some(),
+            }
+        };
+        let variants = match &input.data {
+            Data::Struct(data) => vec![Variant {
+                name: String::new(),
+                path: quote!(Self),
+                fields: &data.fields,
+                has_discriminant: false,
+            }],
+            Data::Enum(data) if !data.variants.is_empty() => {
+                data.variants.iter().map(of_enum).collect()
+            }
+            _ => {
+                let message = "device code cannot hold a union or an empty enum";
+                return Err(Error::new(input.ident.span(), message));
+            }
+        };
+        Ok(Self {
+            input,
+            private,
+            is_enum: matches!(input.data, Data::Enum(_)),
+            variants,
+            words: Ident::new("words", Span::mixed_site()),
+        })
+    }
+
+    /// Whether `as` gives its discriminants.
+    fn is_castable(&self) -> bool {
+        let is_unit = |variant: &Variant<'_>| matches!(variant.fields, Fields::Unit);
+        self.is_enum && self.variants.iter().all(is_unit)
+    }
+
+    fn is_packed(&self) -> bool {
+        self.input.attrs.iter().any(|attribute| {
+            let text = || attribute.meta.to_token_stream().to_string();
+            attribute.path().is_ident("repr") && text().contains("packed")
+        })
+    }
+
+    /// The description of a field's type. One that is no device type is reported at the field.
+    fn describe_type(&self, ty: &Type) -> TokenStream {
+        let private = self.private;
+        quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe())
+    }
+
+    fn describe(&self, siblings: &[Sibling]) -> TokenStream {
+        let Self {
+            private, is_enum, ..
+        } = self;
+        let name = &self.input.ident;
+        // A derived `PartialOrd` compares discriminants, and those that `as` cannot give are
+        // unknown here.
+        let hides_order =
+            !self.is_castable() && self.variants.iter().any(|variant| variant.has_discriminant);
+        let mut derives = Vec::new();
+        for Sibling {
+            name, condition, ..
+        } in siblings
+        {
+            if !(hides_order && *name == "PartialOrd") {
+                derives.push(quote!(#condition #name));
+            }
+        }
+        let variants = (0..self.variants.len()).map(|index| self.describe_variant(index));
+        quote! {
             fn describe() -> #private::Type {
-                let variants = ::std::vec![#(#descriptions),*];
+                let variants = ::std::vec![#(#variants),*];
                 #[allow(unused_imports)]
                 use #private::witness::Lacks as _;
-                let adt = #private::Adt::of::<Self>(::core::stringify!(#name), #is_enum, &[#(#derives),*], variants);
+                let adt = #private::Adt::of::<Self>(
+                    ::core::stringify!(#name), #is_enum, &[#(#derives),*], variants
+                );
                 #private::Adt { deref: <#private::witness::Slot<Self>>::DEREF, ..adt }.into()
             }
+        }
+    }
 
+    fn describe_variant(&self, index: usize) -> TokenStream {
+        let private = self.private;
+        let Variant {
+            name, path, fields, ..
+        } = &self.variants[index];
+        let discriminant = if self.is_castable() {
+            quote!(#path as i128)
+        } else {
+            quote!(#index as i128)
+        };
+        let fields = fields.members().zip(*fields).map(|(member, field)| {
+            let name = member.to_token_stream().to_string();
+            let ty = self.describe_type(&field.ty);
+            let offset = if self.is_enum {
+                quote!(0)
+            } else {
+                quote!(::core::mem::offset_of!(Self, #member))
+            };
+            quote!(#private::Field { name: #name, ty: #ty, offset: #offset })
+        });
+        quote! {
+            #private::Variant {
+                name: #name,
+                discriminant: #discriminant,
+                fields: ::std::vec![#(#fields),*],
+            }
+        }
+    }
+
+    /// `placeholder`, and for an enum `placeholder_variant`.
+    fn placeholders(&self) -> TokenStream {
+        let first = self.placeholder(&self.variants[0]);
+        let mut functions = quote! {
             fn placeholder() -> ::std::boxed::Box<Self> {
                 #first
             }
+        };
+        if self.is_enum {
+            let index = Ident::new("index", Span::mixed_site());
+            let indices = 0..self.variants.len();
+            let values = self
+                .variants
+                .iter()
+                .map(|variant| self.placeholder(variant));
+            functions.extend(quote! {
+                fn placeholder_variant(
+                    #index: usize
+                ) -> ::core::option::Option<::std::boxed::Box<Self>> {
+                    match #index {
+                        #(#indices => ::core::option::Option::Some(#values),)*
+                        _ => ::core::option::Option::None,
+                    }
+                }
+            });
+        }
+        functions
+    }
 
-            #placeholder_variant
+    fn placeholder(&self, variant: &Variant<'_>) -> TokenStream {
+        let private = self.private;
+        let Variant { path, fields, .. } = variant;
+        let fields = fields.members().zip(*fields).map(|(member, field)| {
+            let ty = &field.ty;
+            quote_spanned!(ty.span()=> #member: *<#ty as #private::DeviceType>::placeholder())
+        });
+        quote!(::std::boxed::Box::new(#path { #(#fields),* }))
+    }
 
+    fn encode(&self) -> TokenStream {
+        let words = &self.words;
+        let arms = (0..self.variants.len()).map(|held| self.encode_variant(held));
+        quote! {
             fn encode(&self, #words: &mut ::std::vec::Vec<u64>) {
-                match *self { #(#encodings)* }
+                match *self { #(#arms)* }
             }
+        }
+    }
 
+    /// The arm of `encode` for a value that holds the variant with this index.
+    fn encode_variant(&self, held: usize) -> TokenStream {
+        let Self { private, words, .. } = self;
+        let mut body = TokenStream::new();
+        if self.is_enum {
+            body.extend(quote!(#words.push(#held as u64);));
+        }
+        for (index, variant) in self.variants.iter().enumerate() {
+            for (position, syn::Field { ty, .. }) in variant.fields.iter().enumerate() {
+                if index == held {
+                    let field = field_variable(position);
+                    body.extend(quote_spanned! {ty.span()=>
+                        <#ty as #private::DeviceType>::encode(&#field, #words);
+                    });
+                } else {
+                    let ty = self.describe_type(ty);
+                    body.extend(quote!(#private::pad(&#ty, #words);));
+                }
+            }
+        }
+        let Variant { path, fields, .. } = &self.variants[held];
+        let members = fields.members();
+        let variables = (0..fields.len()).map(field_variable);
+        // A packed struct's fields cannot be borrowed, so they are copied out.
+        let by_ref = (!self.is_packed()).then(|| quote!(ref));
+        quote!(#path { #(#members: #by_ref #variables),* } => { #body })
+    }
+
+    fn decode(&self) -> TokenStream {
+        let Self { private, words, .. } = self;
+        let tag = if self.is_enum {
+            quote!(#private::print::word(#words)?)
+        } else {
+            quote!(0)
+        };
+        let arms = (0..self.variants.len()).map(|held| self.decode_variant(held));
+        quote! {
             fn decode(#words: &mut &[u64]) -> ::core::option::Option<::std::boxed::Box<Self>> {
-                let value = match #tag { #(#decodings)* _ => return ::core::option::Option::None };
+                let value = match #tag { #(#arms)* _ => return ::core::option::Option::None };
                 ::core::option::Option::Some(::std::boxed::Box::new(value))
             }
         }
-    })
+    }
+
+    /// The arm of `decode` for words whose tag is this index.
+    fn decode_variant(&self, held: usize) -> TokenStream {
+        let Self { private, words, .. } = self;
+        let mut body = TokenStream::new();
+        for (index, variant) in self.variants.iter().enumerate() {
+            for (position, syn::Field { ty, .. }) in variant.fields.iter().enumerate() {
+                if index == held {
+                    let field = field_variable(position);
+                    body.extend(quote_spanned! {ty.span()=>
+                        let #field = *<#ty as #private::DeviceType>::decode(#words)?;
+                    });
+                } else {
+                    let ty = self.describe_type(ty);
+                    body.extend(quote!(#private::print::skip(&#ty, #words)?;));
+                }
+            }
+        }
+        let Variant { path, fields, .. } = &self.variants[held];
+        let members = fields.members();
+        let variables = (0..fields.len()).map(field_variable);
+        let tag = held as u64;
+        quote!(#tag => { #body #path { #(#members: #variables),* } })
+    }
 }

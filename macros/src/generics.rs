@@ -1,6 +1,6 @@
 //! Generic parameters: which of them are closures, and the `DeviceType` bound on the rest.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::{
     Attribute, Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type,
@@ -21,43 +21,48 @@ fn call_signature<'a>(
     })
 }
 
+/// The name that a type is, if it is a single one such as `T`.
+fn bare_name(ty: &Type) -> Option<&Ident> {
+    match ty {
+        Type::Path(path) => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// The `(A, B) -> R` of a type that is `impl Fn..`, or is a parameter with such a bound.
 fn closure_signature<'a>(
     ty: &'a Type,
     generics: &'a Generics,
 ) -> Option<&'a ParenthesizedGenericArguments> {
-    let name = |ty: &Type| {
-        if let Type::Path(path) = ty {
-            path.path.get_ident().cloned()
-        } else {
-            None
-        }
-    };
     match ty {
         Type::ImplTrait(ty) => call_signature(&ty.bounds),
         Type::Paren(ty) => closure_signature(&ty.elem, generics),
         Type::Group(ty) => closure_signature(&ty.elem, generics),
-        _ => {
-            let wanted = name(ty)?;
-            let inline = generics
-                .type_params()
-                .filter(|param| param.ident == wanted)
-                .map(|param| &param.bounds);
-            let clauses = generics
-                .where_clause
-                .iter()
-                .flat_map(|clause| &clause.predicates);
-            let apart = clauses.filter_map(|predicate| match predicate {
-                WherePredicate::Type(predicate) if name(&predicate.bounded_ty)? == wanted => {
-                    Some(&predicate.bounds)
-                }
-                _ => None,
-            });
-            inline.chain(apart).find_map(call_signature)
-        }
+        _ => call_signature(bounds_of(bare_name(ty)?, generics)),
     }
 }
 
-/// If a parameter of type `ty` is a closure, or a reference to one, a stub of the same signature.
+/// The bounds on a type parameter: those beside its name, and then those in the `where` clause.
+fn bounds_of<'a>(name: &Ident, generics: &'a Generics) -> Vec<&'a TypeParamBound> {
+    let mut bounds = Vec::new();
+    for param in generics.type_params() {
+        if param.ident == *name {
+            bounds.extend(&param.bounds);
+        }
+    }
+    let clause = generics.where_clause.iter();
+    for predicate in clause.flat_map(|clause| &clause.predicates) {
+        if let WherePredicate::Type(predicate) = predicate
+            && bare_name(&predicate.bounded_ty) == Some(name)
+        {
+            bounds.extend(&predicate.bounds);
+        }
+    }
+    bounds
+}
+
+/// If a parameter of type `ty` is a closure, or a reference to one, its *stub*: a closure of the
+/// same signature that stands in for it during tracing, and is never called.
 pub fn stub(ty: &Type, generics: &Generics, private: &TokenStream) -> Option<TokenStream> {
     if let Type::Reference(reference) = ty {
         let mutability = reference.mutability;
@@ -76,7 +81,7 @@ pub fn bound(generics: &mut Generics, private: &TokenStream) {
     let written = generics.clone();
     for param in generics.type_params_mut() {
         let name = &param.ident;
-        if closure_signature(&parse_quote!(#name), &written).is_none() {
+        if call_signature(bounds_of(name, &written)).is_none() {
             // rustc suggests a missing bound after the colon.
             param.colon_token.get_or_insert(syn::Token![:](name.span()));
             param.bounds.push(parse_quote!(#private::DeviceType));

@@ -1,5 +1,9 @@
 //! Writes what a device function says about itself while it is traced. `trace/src/identity.rs`
 //! reads it.
+//!
+//! Every function has a type of its own. A traced function names that type, as in
+//! `<Self as Trait>::name::<T>`, so that its caller can check that this is the function that rustc
+//! chose, and not one that a host function has called in turn.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -13,9 +17,11 @@ use crate::{body::key, item::mentions};
 /// Where a function stands.
 pub enum Home<'a> {
     Free,
+    /// In an inherent `impl`, with this visibility.
     Inherent(&'a Visibility),
     /// In the trait with this name and these arguments.
     Default(TokenStream),
+    /// In a trait's `impl`.
     Impl(&'a ImplHeader),
 }
 
@@ -24,6 +30,7 @@ pub struct ImplHeader {
     path: Path,
     /// The type behind any references, if it is a path with no generic parameter but lifetimes.
     owner: Option<Type>,
+    /// Whether it holds a macro call, which may expand to functions that `#[device]` cannot see.
     has_macros: bool,
 }
 
@@ -45,7 +52,7 @@ impl ImplHeader {
 }
 
 /// The names of the type and const parameters.
-fn parameter_names(generics: &syn::Generics) -> impl Iterator<Item = &Ident> {
+pub fn parameter_names(generics: &syn::Generics) -> impl Iterator<Item = &Ident> {
     generics.params.iter().filter_map(|param| match param {
         GenericParam::Type(param) => Some(&param.ident),
         GenericParam::Const(param) => Some(&param.ident),
@@ -55,6 +62,7 @@ fn parameter_names(generics: &syn::Generics) -> impl Iterator<Item = &Ident> {
 
 /// The path behind any references of `ty`, written so that an item inside `item` can name it.
 fn closed_type(ty: &Type, item: &ItemImpl) -> Option<Type> {
+    /// Makes every lifetime `'static`.
     struct Immortal;
 
     impl VisitMut for Immortal {
@@ -131,7 +139,7 @@ pub fn name_of(input: &FnArg) -> Option<Ident> {
 pub fn name_parameters(signature: &mut Signature, block: &mut Block) {
     for (position, input) in signature.inputs.iter_mut().enumerate() {
         let needs_name = has_impl_trait(input) && name_of(input).is_none();
-        if let (true, FnArg::Typed(input)) = (needs_name, input) {
+        if needs_name && let FnArg::Typed(input) = input {
             let name = format_ident!("_argument_{position}", span = Span::mixed_site());
             let pattern = std::mem::replace(&mut *input.pat, parse_quote!(#name));
             if !matches!(pattern, Pat::Wild(_)) {
@@ -141,6 +149,7 @@ pub fn name_parameters(signature: &mut Signature, block: &mut Block) {
     }
 }
 
+/// The code by which a function says which it is.
 pub struct Identity {
     /// Statements that must stand outside the body's items, which could hide the names in them.
     pub prologue: TokenStream,
@@ -148,10 +157,12 @@ pub struct Identity {
     pub value: TokenStream,
 }
 
+/// Writes that code for a function.
 pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity {
     let module = quote!(#private::identity);
     let has_type_parameters = signature.generics.type_params().next().is_some()
         || signature.inputs.iter().any(has_impl_trait);
+    // Such a method may lack the bounds to name its own type, so it gives names in text.
     if matches!(home, Home::Impl(_)) && has_type_parameters {
         let owner = quote!(::core::any::type_name::<Self>());
         let closure = quote!(::core::any::type_name_of_val(&|| ()));
@@ -182,16 +193,21 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
         Home::Default(_) => quote!(Default(#item)),
         Home::Impl(header) => {
             let operator = operator(&module, signature);
-            let owner = header
-                .owner
-                .as_ref()
-                .filter(|_| signature.receiver().is_some());
-            let is_hidden = owner.map_or_else(
-                || quote!(false),
-                |it| has_host_function(&module, it, &signature.ident),
-            );
+            let is_hidden = match &header.owner {
+                Some(owner) if signature.receiver().is_some() => {
+                    has_host_function(&module, owner, &signature.ident)
+                }
+                _ => quote!(false),
+            };
             let has_macros = header.has_macros;
-            quote!(Impl { item: #item, operator: #operator, is_hidden: #is_hidden, has_macros: #has_macros })
+            quote! {
+                Impl {
+                    item: #item,
+                    operator: #operator,
+                    is_hidden: #is_hidden,
+                    has_macros: #has_macros,
+                }
+            }
         }
     };
     let arguments = parameter_names(&signature.generics);
@@ -209,19 +225,20 @@ fn infer_impl_traits(
     this: &Ident,
     signature: &Signature,
 ) -> Option<TokenStream> {
-    signature.inputs.iter().any(has_impl_trait).then(|| {
-        let arguments = signature.inputs.iter().map(|input| match name_of(input) {
-            Some(name) if has_impl_trait(input) => quote!(#name),
-            _ => quote!(#private::witness::never()),
-        });
-        let unsafety = signature.unsafety;
-        let call = quote!(#this(#(#arguments),*));
-        let allow_unsafe = unsafety.map(|_| quote!(#[allow(unsafe_code)]));
-        quote! {
-            #allow_unsafe
-            #[allow(warnings, unreachable_code, clippy::all, clippy::pedantic, clippy::restriction)]
-            let () = if false { loop {} #unsafety { #call }; };
-        }
+    if !signature.inputs.iter().any(has_impl_trait) {
+        return None;
+    }
+    let arguments = signature.inputs.iter().map(|input| match name_of(input) {
+        Some(name) if has_impl_trait(input) => quote!(#name),
+        _ => quote!(#private::witness::never()),
+    });
+    let unsafety = signature.unsafety;
+    let call = quote!(#this(#(#arguments),*));
+    let allow_unsafe = unsafety.map(|_| quote!(#[allow(unsafe_code)]));
+    Some(quote! {
+        #allow_unsafe
+        #[allow(warnings, unreachable_code, clippy::all, clippy::pedantic, clippy::restriction)]
+        let () = if false { loop {} #unsafety { #call }; };
     })
 }
 
@@ -256,6 +273,7 @@ fn operator(module: &TokenStream, signature: &Signature) -> TokenStream {
 fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenStream {
     let key = key(name);
     let owner = quote!(#module::Owner<#owner, #key>);
+    let is_searched = quote!(<#owner>::IS_DERIVED && !<#owner>::IS_DEVICE);
     quote!({
         #[no_implicit_prelude]
         mod __search {
@@ -281,7 +299,7 @@ fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenS
         }
 
         impl __search::Subject for __search::Key {
-            type Type = <#owner as #module::Searched<{ <#owner>::IS_DERIVED && !<#owner>::IS_DEVICE }>>::Type;
+            type Type = <#owner as #module::Searched<{ #is_searched }>>::Type;
         }
 
         __search::Key::finds_function()

@@ -1,115 +1,68 @@
 //! `#[kernel]`: a device function, and a type of the same name that holds `launch` and `compile`.
+//!
+//! Functions and types have separate namespaces, so `scale` and `scale::launch` both resolve. In
+//! outline, `fn scale(factor: f32, x: &mut [f32])` becomes:
+//!
+//! ```text
+//! fn scale(factor: f32, x: &mut [f32]) { /* as under #[device] */ }
+//!
+//! enum scale {}
+//!
+//! impl scale {
+//!     fn launch(queue: &impl Queue, grid: Grid, factor: f32, x: &mut impl AsSliceMut<f32>) -> ..
+//!     fn compile(target: &Target) -> Result<Module>
+//!     fn erased() -> ErasedKernel
+//!     fn entry() -> Entry
+//! }
+//! ```
+//!
+//! The first three hand the `Entry` on. It holds the attribute's options, the `#[comptime]` values,
+//! and a closure that calls the function on placeholders, which is where tracing starts.
+
+mod param;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
-use syn::{
-    Error, Expr, FnArg, GenericParam, Item, Pat, ReturnType, Type, parse_quote_spanned,
-    spanned::Spanned,
-};
+use quote::{ToTokens, quote};
+use syn::{Attribute, Error, Expr, FnArg, Generics, Item, ItemFn, Meta, ReturnType, parse_quote};
 
-use crate::{identity::Home, item, options::Options};
+use self::param::Param;
+use crate::identity::{self, Home};
+use crate::{item, options::Options};
 
-/// How a launch supplies one parameter.
-enum Passing {
-    Comptime,
-    Value,
-    /// The element type, and whether the slice is `&mut`.
-    Slice(Box<Type>, bool),
-    /// The dimension and the format, whether it is a slice of images, and whether it is `&mut`.
-    Image(TokenStream, bool, bool),
-}
-
-struct Param {
-    name: Ident,
-    ty: Type,
-    passing: Passing,
-}
-
-/// How a referent is passed if it is spelt `Image<D, F>`, or is a slice of those.
-fn image(ty: &Type, is_set: bool, is_mutable: bool) -> Option<Passing> {
-    let last = match ty {
-        Type::Group(group) => return image(&group.elem, is_set, is_mutable),
-        Type::Slice(slice) if !is_set => return image(&slice.elem, true, is_mutable),
-        Type::Path(path) => path
-            .path
-            .segments
-            .last()
-            .filter(|last| last.ident == "Image")?,
-        _ => return None,
+pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
+    let Item::Fn(mut function) = item else {
+        return Err(Error::new(Span::call_site(), "`#[kernel]` goes on a `fn`"));
     };
-    let syn::PathArguments::AngleBracketed(generics) = &last.arguments else {
-        return None;
-    };
-    (generics.args.len() == 2).then(|| Passing::Image(quote!(#generics), is_set, is_mutable))
-}
-
-/// The `T` of a type that is spelt `Atomic<T>`.
-fn atomic_element(ty: &Type) -> Option<&Type> {
-    let last = match ty {
-        Type::Group(group) => return atomic_element(&group.elem),
-        Type::Path(path) => path
-            .path
-            .segments
-            .last()
-            .filter(|last| last.ident == "Atomic")?,
-        _ => return None,
-    };
-    let syn::PathArguments::AngleBracketed(generics) = &last.arguments else {
-        return None;
-    };
-    if let syn::GenericArgument::Type(element) = generics.args.first()? {
-        Some(element)
-    } else {
-        None
+    let private = options.private();
+    let workgroup = workgroup(&options)?;
+    if let ReturnType::Type(_, ty) = &function.sig.output {
+        let advice = "a kernel returns nothing; write its results to a `&mut` slice";
+        return Err(Error::new_spanned(ty, advice));
     }
-}
 
-fn param(position: usize, input: &mut FnArg) -> syn::Result<Param> {
-    let FnArg::Typed(input) = input else {
-        return Err(Error::new_spanned(input, "a kernel cannot take `self`"));
-    };
-    let name = match &*input.pat {
-        Pat::Ident(pattern) => pattern.ident.clone(),
-        _ => format_ident!("argument_{position}", span = Span::mixed_site()),
-    };
-    let mut ty = &*input.ty;
-    while let Type::Group(group) = ty {
-        ty = &group.elem;
-    }
-    let passing = match ty {
-        Type::ImplTrait(_) => {
-            return Err(Error::new_spanned(
-                ty,
-                "a kernel cannot take `impl Trait`; name the type parameter",
-            ));
-        }
-        _ if item::take_marker(&mut input.attrs, "comptime").is_some() => Passing::Comptime,
-        Type::Reference(to)
-            if let Some(image) = image(&to.elem, false, to.mutability.is_some()) =>
+    let width = &options.subgroup_size;
+    let mut params = Vec::new();
+    for (position, input) in function.sig.inputs.iter_mut().enumerate() {
+        let param = Param::parse(position, input)?;
+        // A parameter that only sizes the workgroup is not unused.
+        if let FnArg::Typed(input) = input
+            && item::mentions(quote!(#workgroup #width), &param.name.to_string())
         {
-            image
+            input.attrs.push(parse_quote!(#[allow(unused_variables)]));
         }
-        Type::Reference(reference) => match &*reference.elem {
-            Type::Slice(slice) => match atomic_element(&slice.elem) {
-                Some(element) => Passing::Slice(element.clone().into(), true),
-                None => Passing::Slice(slice.elem.clone(), reference.mutability.is_some()),
-            },
-            _ => {
-                return Err(Error::new_spanned(
-                    ty,
-                    "a kernel takes buffers as slices, and anything else by value",
-                ));
-            }
-        },
-        _ => Passing::Value,
-    };
-    Ok(Param {
-        name,
-        ty: ty.clone(),
-        passing,
-    })
+        params.push(param);
+    }
+    item::function(
+        &private,
+        &mut function.attrs,
+        &mut function.sig,
+        &mut function.block,
+        &Home::Free,
+    )?;
+    Ok(Kernel::new(options, workgroup, function, params).expand())
 }
 
+/// The variant of `trace`'s `Workgroup` that the options ask for.
 fn workgroup(options: &Options) -> syn::Result<TokenStream> {
     match (&options.workgroup, &options.subgroups) {
         (Some(Expr::Array(sizes)), None) if (1..=3).contains(&sizes.elems.len()) => {
@@ -130,194 +83,188 @@ fn workgroup(options: &Options) -> syn::Result<TokenStream> {
     }
 }
 
-pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
-    let Item::Fn(mut function) = item else {
-        return Err(Error::new(Span::call_site(), "`#[kernel]` goes on a `fn`"));
-    };
-    let root = options.root();
-    let private = options.private();
-    let workgroup = workgroup(&options)?;
-    if let ReturnType::Type(_, ty) = &function.sig.output {
-        return Err(Error::new_spanned(
-            ty,
-            "a kernel returns nothing; write its results to a `&mut` slice",
-        ));
-    }
-    let params = function
-        .sig
-        .inputs
-        .iter_mut()
-        .enumerate()
-        .map(|(position, input)| param(position, input));
-    let params = params.collect::<syn::Result<Vec<_>>>()?;
-    // A parameter that only sizes the workgroup is not unused.
-    let width = &options.subgroup_size;
-    for (input, param) in function.sig.inputs.iter_mut().zip(&params) {
-        if let FnArg::Typed(input) = input
-            && item::mentions(quote!(#workgroup #width), &param.name.to_string())
-        {
-            input
-                .attrs
-                .push(syn::parse_quote!(#[allow(unused_variables)]));
+/// A name that the user's own cannot hide or be hidden by.
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// A kernel whose function has been rewritten as device code.
+struct Kernel {
+    options: Options,
+    root: TokenStream,
+    private: TokenStream,
+    workgroup: TokenStream,
+    function: ItemFn,
+    params: Vec<Param>,
+    /// The function's own, and `Pod` for the element of each slice.
+    generics: Generics,
+}
+
+impl Kernel {
+    fn new(options: Options, workgroup: TokenStream, function: ItemFn, params: Vec<Param>) -> Self {
+        let private = options.private();
+        let mut generics = function.sig.generics.clone();
+        for bound in params.iter().filter_map(|param| param.pod_bound(&private)) {
+            generics.make_where_clause().predicates.push(bound);
+        }
+        Self {
+            root: options.root(),
+            options,
+            private,
+            workgroup,
+            function,
+            params,
+            generics,
         }
     }
-    let conditions: Vec<_> = function
-        .attrs
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("cfg"))
-        .cloned()
-        .collect();
-    item::function(
-        &private,
-        &mut function.attrs,
-        &mut function.sig,
-        &mut function.block,
-        &Home::Free,
-    )?;
 
-    let visibility = &function.vis;
-    let name = &function.sig.ident;
-    let unsafety = function.sig.unsafety;
-    let mut generics = function.sig.generics.clone();
-    let turbofish: Vec<_> = (generics.params.iter())
-        .filter_map(|param| match param {
-            GenericParam::Type(param) => Some(param.ident.clone()),
-            GenericParam::Const(param) => Some(param.ident.clone()),
-            GenericParam::Lifetime(_) => None,
-        })
-        .collect();
-    for param in &params {
-        if let Passing::Slice(element, _) = &param.passing {
-            // An element that is not `Pod` is reported at the bound.
-            let span = element.span();
-            let private = private.clone().into_iter().map(|mut token| {
-                token.set_span(span);
-                token
-            });
-            generics
-                .make_where_clause()
-                .predicates
-                .push(parse_quote_spanned!(span=> #element: #(#private)*::Pod));
+    fn expand(&self) -> TokenStream {
+        let function = &self.function;
+        let visibility = &function.vis;
+        let name = &function.sig.ident;
+        let is_condition = |attribute: &&Attribute| attribute.path().is_ident("cfg");
+        let conditions: Vec<_> = function.attrs.iter().filter(is_condition).collect();
+        let doc = format!("Launches and compiles the kernel [`{name}()`].");
+        let launch = self.launch();
+        let compile = self.compile();
+        let erased = self.erased();
+        let entry = self.entry();
+        quote! {
+            #[allow(clippy::too_many_arguments)]
+            #function
+
+            #(#conditions)*
+            #[doc = #doc]
+            #[allow(non_camel_case_types, dead_code)]
+            #visibility enum #name {}
+
+            #(#conditions)*
+            #[allow(dead_code, unused_mut, unused_unsafe)]
+            #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
+            impl #name {
+                #launch
+                #compile
+                #erased
+                #entry
+            }
         }
     }
-    let where_clause = &generics.where_clause;
 
-    let [queue, grid, target, arguments, words] = ["queue", "grid", "target", "arguments", "words"]
-        .map(|name| Ident::new(name, Span::mixed_site()));
-    let comptime = || {
-        params
+    fn launch(&self) -> TokenStream {
+        let Self {
+            root,
+            private,
+            generics,
+            ..
+        } = self;
+        let visibility = &self.function.vis;
+        let unsafety = self.function.sig.unsafety;
+        let where_clause = &generics.where_clause;
+        let queue = local("queue");
+        let grid = local("grid");
+        let arguments = local("arguments");
+        let declarations = self.params.iter().map(|param| param.declaration(root));
+        let pushes = self
+            .params
             .iter()
-            .filter(|param| matches!(param.passing, Passing::Comptime))
-    };
-    let comptime_names: Vec<_> = comptime().map(|param| &param.name).collect();
-    let comptime_types: Vec<_> = comptime().map(|param| &param.ty).collect();
-    let is_comptime = params
-        .iter()
-        .map(|param| matches!(param.passing, Passing::Comptime));
-    // At the name, as in the body, so that a parameter that is no device type is reported once.
-    let vetted = |Param { name, ty, .. }: &Param| quote_spanned!(name.span()=> { #private::witness::Slot::<#ty>::NEW }.vetted());
-    let placeholders = params
-        .iter()
-        .map(vetted)
-        .map(|vetted| quote!(*(#vetted.placeholder)()));
-    let comptime_vetted = comptime().map(vetted);
-    let host_image = |generics: &TokenStream, is_set| match is_set {
-        true => quote!(#root::image::ImageSet #generics),
-        false => quote!(#root::image::ImageBuffer #generics),
-    };
-    let reflection = params.iter().filter_map(|Param { name, ty, passing }| {
-        let (ty, kind) = match passing {
-            Passing::Comptime => return None,
-            Passing::Value => (quote!(#ty), quote!(Value)),
-            Passing::Slice(element, false) => (quote!(#element), quote!(Slice)),
-            Passing::Slice(element, true) => (quote!(#element), quote!(SliceMut)),
-            Passing::Image(generics, is_set, false) => (host_image(generics, *is_set), quote!(Image)),
-            Passing::Image(generics, is_set, true) => (host_image(generics, *is_set), quote!(ImageMut)),
-        };
-        Some(quote!(#private::Parameter::of::<#ty>(::core::stringify!(#name), #private::ParameterKind::#kind)))
-    });
-    let launch_params = params
-        .iter()
-        .map(|Param { name, ty, passing }| match passing {
-            Passing::Slice(element, false) => quote!(#name: &impl #root::AsSlice<#element>),
-            Passing::Slice(element, true) => quote!(#name: &mut impl #root::AsSliceMut<#element>),
-            Passing::Image(generics, is_set, is_mutable) => {
-                let host = host_image(generics, *is_set);
-                let mutable = is_mutable.then(|| quote!(mut));
-                quote!(#name: &#mutable #host)
-            }
-            Passing::Comptime | Passing::Value => quote!(#name: #ty),
-        });
-    let pushes = params
-        .iter()
-        .map(|param @ Param { name, passing, .. }| match passing {
-            Passing::Slice(_, false) => quote!(#arguments.slice(#name);),
-            Passing::Slice(_, true) => quote!(#arguments.slice_mut(#name);),
-            Passing::Image(_, false, is_mutable) => quote!(#arguments.image(#name, #is_mutable);),
-            Passing::Image(_, true, is_mutable) => {
-                quote!(#arguments.image_set(#name, #is_mutable);)
-            }
-            Passing::Value => {
-                let vetted = vetted(param);
-                quote!(#arguments.encoded(&#name, #vetted.encode);)
-            }
-            Passing::Comptime => quote!(),
-        });
-    let subgroup_size = match &options.subgroup_size {
-        Some(size) => quote!(::core::option::Option::Some(#size)),
-        None => quote!(::core::option::Option::None),
-    };
-    let fast_math = options.fast_math;
-    let native = options.native;
-    let kernel_doc = format!("Launches and compiles the kernel [`{name}()`].");
-    let safety_doc = unsafety.map(
-        |_| quote!(#[doc = "\n# Safety\n\nThe arguments must meet the kernel's own conditions."]),
-    );
-
-    Ok(quote! {
-        #[allow(clippy::too_many_arguments)]
-        #function
-
-        #(#conditions)*
-        #[doc = #kernel_doc]
-        #[allow(non_camel_case_types, dead_code)]
-        #visibility enum #name {}
-
-        #(#conditions)*
-        #[allow(dead_code, unused_mut, unused_unsafe, clippy::too_many_arguments, clippy::multiple_bound_locations)]
-        impl #name {
-            /// Starts the kernel, and returns without waiting for it.
-            #safety_doc
+            .map(|param| param.push(private, &arguments));
+        let entry = self.call_entry();
+        let docs = launch_docs(&self.function);
+        quote! {
+            #docs
             #visibility #unsafety fn launch #generics (
-                #queue: &impl #root::Queue, #grid: #root::Grid, #(#launch_params),*
+                #queue: &impl #root::Queue, #grid: #root::Grid, #(#declarations),*
             ) -> #root::Result<()> #where_clause {
                 let mut #arguments = #private::Arguments::new();
                 #(#pushes)*
-                #private::launch(#queue, &Self::entry::<#(#turbofish),*>(#(#comptime_names),*), #grid, #arguments)
+                #private::launch(#queue, &#entry, #grid, #arguments)
             }
+        }
+    }
 
+    fn compile(&self) -> TokenStream {
+        let Self {
+            root,
+            private,
+            generics,
+            ..
+        } = self;
+        let visibility = &self.function.vis;
+        let where_clause = &generics.where_clause;
+        let target = local("target");
+        let comptime = self.comptime_declarations();
+        let entry = self.call_entry();
+        quote! {
             /// Compiles the kernel for a target, assuming nothing about its arguments. Needs no
             /// device.
             #visibility fn compile #generics (
-                #target: &#root::Target, #(#comptime_names: #comptime_types),*
+                #target: &#root::Target, #comptime
             ) -> #root::Result<#root::Module> #where_clause {
-                #private::compile(&Self::entry::<#(#turbofish),*>(#(#comptime_names),*), #target)
+                #private::compile(&#entry, #target)
             }
+        }
+    }
 
+    fn erased(&self) -> TokenStream {
+        let Self { root, generics, .. } = self;
+        let visibility = &self.function.vis;
+        let unsafety = self.function.sig.unsafety;
+        let where_clause = &generics.where_clause;
+        let safety = unsafety.map(|_| safety_docs());
+        let comptime = self.comptime_declarations();
+        let entry = self.call_entry();
+        quote! {
             /// The kernel as a value, which takes its run-time arguments as a list and checks their
             /// types then.
-            #safety_doc
-            #visibility #unsafety fn erased #generics (#(#comptime_names: #comptime_types),*) -> #root::ErasedKernel #where_clause {
-                #root::ErasedKernel::new(Self::entry::<#(#turbofish),*>(#(#comptime_names),*))
+            #safety
+            #visibility #unsafety fn erased #generics (
+                #comptime
+            ) -> #root::ErasedKernel #where_clause {
+                #root::ErasedKernel::new(#entry)
             }
+        }
+    }
 
-            fn entry #generics (#(#comptime_names: #comptime_types),*) -> #private::Entry #where_clause {
+    fn entry(&self) -> TokenStream {
+        let Self {
+            root,
+            private,
+            workgroup,
+            params,
+            generics,
+            ..
+        } = self;
+        let name = &self.function.sig.ident;
+        let unsafety = self.function.sig.unsafety;
+        let where_clause = &generics.where_clause;
+        let comptime = self.comptime_declarations();
+        let words = local("words");
+        let encodings = self.comptime().map(|param| {
+            let name = &param.name;
+            let vetted = param.vetted(private);
+            quote!((#vetted.encode)(&#name, &mut #words);)
+        });
+        let turbofish = self.turbofish();
+        let vetted = params.iter().map(|param| param.vetted(private));
+        let subgroup_size = match &self.options.subgroup_size {
+            Some(size) => quote!(::core::option::Option::Some(#size)),
+            None => quote!(::core::option::Option::None),
+        };
+        let fast_math = self.options.fast_math;
+        let native = self.options.native;
+        let reflection = params
+            .iter()
+            .filter_map(|param| param.reflection(root, private));
+        let is_comptime = params.iter().map(Param::is_comptime);
+        // A closure has a type of its own in each instance of the function, which makes the id.
+        quote! {
+            fn entry #generics (#comptime) -> #private::Entry #where_clause {
                 let mut #words = ::std::vec::Vec::new();
-                #((#comptime_vetted.encode)(&#comptime_names, &mut #words);)*
+                #(#encodings)*
                 #private::Entry {
                     name: ::core::stringify!(#name),
                     id: #private::type_id_of(&|| ()),
-                    call: || #unsafety { #name::<#(#turbofish),*>(#(#placeholders),*) },
+                    call: || #unsafety { #name #turbofish (#(*(#vetted.placeholder)()),*) },
                     library: #private::portable,
                     workgroup: #private::Workgroup::#workgroup,
                     subgroup_size: #subgroup_size,
@@ -329,5 +276,124 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
                 }
             }
         }
-    })
+    }
+
+    /// The call of `entry`, from a function that has the same generic and `#[comptime]` parameters.
+    fn call_entry(&self) -> TokenStream {
+        let turbofish = self.turbofish();
+        let names = self.comptime().map(|param| &param.name);
+        quote!(Self::entry #turbofish (#(#names),*))
+    }
+
+    fn turbofish(&self) -> TokenStream {
+        let names = identity::parameter_names(&self.generics);
+        quote!(::<#(#names),*>)
+    }
+
+    fn comptime(&self) -> impl Iterator<Item = &Param> {
+        self.params.iter().filter(|param| param.is_comptime())
+    }
+
+    fn comptime_declarations(&self) -> TokenStream {
+        let each = self.comptime().map(|param| param.declaration(&self.root));
+        quote!(#(#each),*)
+    }
+}
+
+/// The docs of `launch`. Callers see that function and not the kernel's own, so it repeats the
+/// kernel's doc comment.
+fn launch_docs(function: &ItemFn) -> TokenStream {
+    // This leaves out `#[doc(hidden)]` and `#[doc(alias = ..)]`.
+    let is_text = |meta: &&Meta| matches!(meta, Meta::NameValue(pair) if pair.path.is_ident("doc"));
+    let metas = function.attrs.iter().map(|attribute| &attribute.meta);
+    let lines: Vec<_> = metas.filter(is_text).collect();
+    let has_safety = lines
+        .iter()
+        .any(|line| line.to_token_stream().to_string().contains("# Safety"));
+    let safety = (function.sig.unsafety.is_some() && !has_safety).then(safety_docs);
+    // rustdoc sets `doctest` while it collects examples, so it finds each on the kernel alone.
+    quote! {
+        /// Starts the kernel, and returns without waiting for it.
+        ///
+        #(#[cfg_attr(not(doctest), #lines)])*
+        #safety
+    }
+}
+
+fn safety_docs() -> TokenStream {
+    quote! {
+        ///
+        /// # Safety
+        ///
+        /// The arguments must meet the kernel's own conditions.
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use syn::ImplItem;
+
+    use super::*;
+    use crate::options;
+
+    /// The attributes of `launch` in a kernel's expansion, as text. The body is not rewritten,
+    /// since that needs the compiler's own spans.
+    fn attributes_of_launch(function: ItemFn) -> Vec<String> {
+        let arguments = quote!(workgroup = 1, crate = spirl);
+        let options = options::parse(arguments, options::Attribute::Kernel).unwrap();
+        let workgroup = workgroup(&options).unwrap();
+        let expansion = Kernel::new(options, workgroup, function, Vec::new()).expand();
+        let file: syn::File = syn::parse2(expansion).unwrap();
+        let Some(Item::Impl(block)) = file.items.last() else {
+            panic!("the expansion should end with the impl")
+        };
+        let launch = block.items.iter().find_map(|member| match member {
+            ImplItem::Fn(member) if member.sig.ident == "launch" => Some(member),
+            _ => None,
+        });
+        let text = |attribute: &Attribute| attribute.meta.to_token_stream().to_string();
+        launch.unwrap().attrs.iter().map(text).collect()
+    }
+
+    #[test]
+    fn launch_repeats_the_doc_comment_except_to_doctests() {
+        let attributes = attributes_of_launch(parse_quote! {
+            #[doc = " Doubles."]
+            #[doc(alias = "twice")]
+            #[inline]
+            #[doc = include_str!("double.md")]
+            fn double() {}
+        });
+        let repeated = [
+            quote!(cfg_attr(not(doctest), doc = " Doubles.")),
+            quote!(cfg_attr(not(doctest), doc = include_str!("double.md"))),
+        ];
+        assert!(attributes[0].contains("Starts the kernel"));
+        assert_eq!(attributes[2..], repeated.map(|meta| meta.to_string()));
+    }
+
+    #[test]
+    fn an_unsafe_launch_has_one_section_on_safety() {
+        let sections = |function| {
+            let attributes = attributes_of_launch(function);
+            attributes.concat().matches("# Safety").count()
+        };
+        let documented = parse_quote! {
+            /// # Safety
+            unsafe fn raw() {}
+        };
+        assert_eq!(sections(documented), 1);
+        assert_eq!(
+            sections(parse_quote!(
+                unsafe fn raw() {}
+            )),
+            1
+        );
+        assert_eq!(
+            sections(parse_quote!(
+                fn safe() {}
+            )),
+            0
+        );
+    }
 }

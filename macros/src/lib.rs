@@ -16,6 +16,8 @@ mod siblings;
 use proc_macro::TokenStream;
 use quote::ToTokens;
 
+use crate::options::Attribute;
+
 /// Makes a function, or every function of an `impl` or a `trait`, callable from kernels.
 ///
 /// It remains an ordinary Rust function on the host. Type parameters gain a `DeviceType` bound.
@@ -25,7 +27,7 @@ use quote::ToTokens;
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut twin = None;
     let mut expansion = expand(item, |item| {
-        let options = options::parse(arguments.into(), false)?;
+        let options = options::parse(arguments.into(), Attribute::Device)?;
         twin = item::twin(&options, &item);
         item::device(&options, item)
     });
@@ -34,7 +36,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Makes a function a kernel, and gives it `name::launch(queue, grid, arguments..)`,
-/// `name::compile(target)` and `name::erased()`.
+/// `name::compile(target)` and `name::erased()`. Its doc comment is repeated on `launch`.
 ///
 /// | Option | Meaning |
 /// |---|---|
@@ -55,7 +57,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, |item| {
-        kernel::kernel(options::parse(arguments.into(), true)?, item)
+        kernel::kernel(options::parse(arguments.into(), Attribute::Kernel)?, item)
     })
 }
 
@@ -80,9 +82,9 @@ fn expand(
     };
     let expansion = rewrite(item.clone()).unwrap_or_else(|error| {
         item::strip_markers(&mut item);
-        [error.into_compile_error(), item.into_token_stream()]
-            .into_iter()
-            .collect()
+        let mut tokens = error.into_compile_error();
+        item.to_tokens(&mut tokens);
+        tokens
     });
     expansion.into()
 }

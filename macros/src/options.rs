@@ -4,6 +4,15 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Expr, Path, parse::Parser};
 
+/// Whose arguments are being parsed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attribute {
+    Kernel,
+    /// `#[device]`, or the `#[spirl]` beside a derive. These take only `crate`.
+    Device,
+}
+
+/// The arguments as they were written. The docs of `#[kernel]` say what each means.
 #[derive(Default)]
 pub struct Options {
     krate: Option<Path>,
@@ -29,7 +38,8 @@ impl Options {
     }
 }
 
-pub fn parse(arguments: TokenStream, is_kernel: bool) -> syn::Result<Options> {
+pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Options> {
+    let is_kernel = attribute == Attribute::Kernel;
     let mut options = Options::default();
     let mut seen = Vec::new();
     let parser = syn::meta::parser(|meta| {

@@ -1,7 +1,6 @@
 //! Stands in for a back end whose cargo feature is off.
 
-use crate::simulator::Simulator;
-use crate::{DeviceInfo, Error, Result};
+use crate::{Device, DeviceInfo, Error, Result};
 
 pub fn list() -> Vec<DeviceInfo> {
     Vec::new()
@@ -11,7 +10,7 @@ pub fn passed_over() -> Vec<String> {
     Vec::new()
 }
 
-pub fn open(id: &str, _: Option<usize>) -> Result<(DeviceInfo, Simulator)> {
+pub fn open(id: &str, _: Option<usize>) -> Result<Device> {
     let feature = id.split(':').next().unwrap_or(id);
     Err(Error::no_device(
         id,

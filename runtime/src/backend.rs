@@ -2,13 +2,17 @@
 
 use std::any::Any;
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use spirl_codegen::{Module, ModuleInternals};
 
 use crate::Result;
-use crate::faults::{Code, FaultTable, Record};
+use crate::faults::{Code, FaultTable, Faults, Record};
+use crate::image::NativeImages;
+use crate::recorder::Step;
 
 /// An allocation or a pipeline, whose type only the back end that made it knows.
 #[derive(Clone)]
@@ -19,7 +23,7 @@ impl Handle {
         Self(Arc::new(object))
     }
 
-    /// The same for clones, and different for any two others that are alive together.
+    /// Identifies the object among those that are alive. Clones of a handle have the same id.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
@@ -60,14 +64,73 @@ impl Hash for WeakHandle {
     }
 }
 
-/// A range of one allocation, which the caller has checked.
+/// An allocation, and the address at which kernels find it.
+#[derive(Clone)]
+pub(crate) struct Allocated {
+    pub memory: Handle,
+    /// A multiple of 16.
+    pub address: u64,
+}
+
+/// What a new allocation holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Fill {
+    Zeros,
+    Unspecified,
+}
+
+/// What a command may do to memory. Commands conflict unless both only read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    Read,
+    /// The command may read too.
+    Write,
+}
+
+impl Access {
+    pub fn is_write(self) -> bool {
+        self == Self::Write
+    }
+}
+
+/// A range of bytes in one allocation. The caller has checked that it lies inside.
 #[derive(Clone, Copy)]
 pub(crate) struct Binding<'a> {
     pub memory: &'a Handle,
     pub start: usize,
     pub bytes: usize,
-    pub writable: bool,
+    pub access: Access,
 }
+
+impl Binding<'_> {
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.bytes
+    }
+}
+
+/// Whether two ranges have a byte in common. An empty range overlaps nothing.
+pub(crate) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
+
+/// A byte offset in an allocation of a back end's own type, which is one end of a copy.
+pub(crate) struct Position<'a, M> {
+    pub memory: &'a M,
+    pub offset: usize,
+}
+
+impl<'a, M> Position<'a, M> {
+    pub fn new(memory: &'a M, offset: usize) -> Self {
+        Self { memory, offset }
+    }
+
+    pub fn start_of(memory: &'a M) -> Self {
+        Self::new(memory, 0)
+    }
+}
+
+/// A driver's figures on a pipeline's machine code, each under the driver's name for it.
+pub(crate) type Figures = Vec<(String, u64)>;
 
 /// One run of a pipeline, on a grid that is not empty.
 #[derive(Clone, Copy)]
@@ -78,15 +141,14 @@ pub(crate) struct Dispatch<'a> {
     pub words: &'a [u64],
     /// One for each of those that is a buffer.
     pub slices: &'a [Binding<'a>],
-    /// Present if the module [can fault](Backend::can_fault).
+    /// Present if the module [can fault](Backend::faults_of).
     pub record: Option<Record<'a>>,
 }
 
 /// A device. Its operations take effect in the order of the calls, though they may return earlier.
 pub(crate) trait Backend: Any + Send + Sync {
-    /// Returns an allocation and its address, a multiple of 16. Work in flight outlasts the handle
-    /// safely.
-    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)>;
+    /// Allocates device memory. The handle may be dropped while work in flight uses the memory.
+    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated>;
 
     /// Copies `data` to a byte offset in an allocation.
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()>;
@@ -98,28 +160,32 @@ pub(crate) trait Backend: Any + Send + Sync {
     fn load(&self, module: &Arc<Module>) -> Result<Handle>;
 
     /// Keeps pipelines in this folder from now on, if the driver can.
-    fn cache_pipelines(&self, _folder: &std::path::Path) {}
+    fn cache_pipelines(&self, _folder: &Path) {}
 
     /// Without a queue, a device can only allocate and load.
     fn has_queue(&self) -> bool {
         true
     }
 
-    /// The driver's figures on a pipeline's machine code, each under a name that `Statistics` knows
-    /// if it is one of those.
-    fn statistics(&self, _pipeline: &Handle) -> Result<Vec<(String, u64)>> {
+    /// Asks the driver about a pipeline's machine code. `Statistics` picks out the names it knows.
+    fn statistics(&self, _pipeline: &Handle) -> Result<Figures> {
         Ok(Vec::new())
     }
 
+    /// Starts a pipeline.
     fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()>;
 
-    /// Whether a dispatch of this module needs a fault record.
-    fn can_fault(&self, module: &Module) -> bool {
-        module.layout().can_fault
+    /// Whether a dispatch of this module can fault, and so needs a fault record.
+    fn faults_of(&self, module: &Module) -> Faults {
+        if module.layout().can_fault {
+            Faults::Possible
+        } else {
+            Faults::Never
+        }
     }
 
     /// What the codes in its fault records mean.
-    fn faults(&self) -> &FaultTable;
+    fn fault_table(&self) -> &FaultTable;
 
     /// Starts to copy runs of fault records to the host, one after another, and then clears them.
     /// Returns the copy.
@@ -132,13 +198,13 @@ pub(crate) trait Backend: Any + Send + Sync {
     fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>>;
 
     /// The driver's own images, if its targets can have them.
-    fn images(&self) -> Option<&dyn crate::image::NativeImages> {
+    fn images(&self) -> Option<&dyn NativeImages> {
         None
     }
 
     /// Turns a recording into something that replays faster than a loop over its steps, if the
     /// driver has that.
-    fn prepare(&self, _steps: &[crate::recorder::Step]) -> Result<Option<Handle>> {
+    fn prepare(&self, _steps: &[Step]) -> Result<Option<Handle>> {
         Ok(None)
     }
 

@@ -7,7 +7,7 @@ use std::ops::{Bound, RangeBounds};
 
 use bytemuck::Pod;
 
-use crate::backend::{Binding, Handle};
+use crate::backend::{Access, Allocated, Binding, Fill};
 use crate::device::IfSpoiled;
 use crate::sealed::Sealed;
 use crate::{Device, Error, Result};
@@ -20,8 +20,7 @@ pub struct Buffer<T> {
 }
 
 struct Storage {
-    memory: Handle,
-    address: u64,
+    allocation: Allocated,
     device: Device,
 }
 
@@ -60,23 +59,22 @@ pub trait AsSliceMut<T: Pod>: AsSlice<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    pub(crate) fn new(device: &Device, len: usize, zeroed: bool) -> Result<Self> {
+    pub(crate) fn new(device: &Device, len: usize, fill: Fill) -> Result<Self> {
         let bytes = len
             .checked_mul(size_of::<T>())
             .ok_or_else(|| Error::OutOfMemory {
                 bytes: len as u128 * size_of::<T>() as u128,
                 reason: format!("the size of {len} elements overflows `usize`"),
             })?;
-        let (memory, address) = device.backend().allocate(bytes, zeroed)?;
-        Ok(Self::over(device, memory, address, len))
+        let allocation = device.backend().allocate(bytes, fill)?;
+        Ok(Self::over(device, allocation, len))
     }
 
     /// The first `len` elements of an allocation that has room for them.
-    pub(crate) fn over(device: &Device, memory: Handle, address: u64, len: usize) -> Self {
+    pub(crate) fn over(device: &Device, allocation: Allocated, len: usize) -> Self {
         Self {
             storage: Storage {
-                memory,
-                address,
+                allocation,
                 device: device.clone(),
             },
             len,
@@ -103,24 +101,18 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     pub fn cast<U: Pod>(self) -> Result<SliceMut<'a, U>> {
         self.0.cast().map(SliceMut)
     }
+}
 
-    /// The same elements as another type of their size. Internal.
-    #[doc(hidden)]
-    pub fn retype<U: Pod>(self) -> SliceMut<'a, U> {
-        const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() >= align_of::<U>()) };
-        let Slice {
-            storage,
-            start,
-            len,
-            ..
-        } = self.0;
-        SliceMut(Slice {
-            storage,
-            start,
-            len,
-            element: PhantomData,
-        })
-    }
+/// Views the same elements as another type of their size. Unlike a cast, it cannot fail.
+pub fn retype<T: Pod, U: Pod>(slice: SliceMut<'_, T>) -> SliceMut<'_, U> {
+    const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() >= align_of::<U>()) };
+    let SliceMut(slice) = slice;
+    SliceMut(Slice {
+        storage: slice.storage,
+        start: slice.start,
+        len: slice.len,
+        element: PhantomData,
+    })
 }
 
 impl<'a, T: Pod> Slice<'a, T> {
@@ -187,17 +179,14 @@ impl<'a, T: Pod> Slice<'a, T> {
 
     /// Waits for the device and copies the elements out.
     fn copy_out(self, spoiled: IfSpoiled) -> Result<Vec<T>> {
-        let range = self.binding(false);
+        let range = self.binding(Access::Read);
         let no_room = |()| Error::out_of_memory(range.bytes, "the host has no room for a copy");
         let mut data = bytemuck::try_zeroed_vec(self.len).map_err(no_room)?;
-        let copy = || {
-            self.device().backend().read(
-                range.memory,
-                range.start,
-                bytemuck::cast_slice_mut(&mut data),
-            )
-        };
-        self.device().read(&range, spoiled, copy).map(|()| data)
+        let bytes = bytemuck::cast_slice_mut(&mut data);
+        let device = self.device();
+        let copy = || device.backend().read(range.memory, range.start, bytes);
+        device.read(&range, spoiled, copy)?;
+        Ok(data)
     }
 
     pub(crate) fn device(self) -> &'a Device {
@@ -205,15 +194,20 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 
     pub(crate) fn address(self) -> u64 {
-        self.storage.address + self.offset() as u64
+        self.storage.allocation.address + self.offset() as u64
     }
 
-    pub(crate) fn binding(self, writable: bool) -> Binding<'a> {
+    /// The whole allocation that it is a part of.
+    pub(crate) fn allocation(self) -> &'a Allocated {
+        &self.storage.allocation
+    }
+
+    pub(crate) fn binding(self, access: Access) -> Binding<'a> {
         Binding {
-            memory: &self.storage.memory,
+            memory: &self.storage.allocation.memory,
             start: self.offset(),
             bytes: self.len * size_of::<T>(),
-            writable,
+            access,
         }
     }
 }
@@ -262,7 +256,10 @@ macro_rules! readable {
 
         impl<$($life,)? T: Pod> fmt::Debug for $name<$($life,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).field("len", &self.len()).field("device", self.view().device()).finish()
+                f.debug_struct(stringify!($name))
+                    .field("len", &self.len())
+                    .field("device", self.view().device())
+                    .finish()
             }
         }
     };
@@ -286,7 +283,7 @@ macro_rules! writable {
                         view.len
                     )));
                 }
-                let range = view.binding(true);
+                let range = view.binding(Access::Write);
                 let write = || {
                     view.device().backend().write(
                         range.memory,

@@ -1,71 +1,28 @@
-//! Finding and opening devices, and what can be done with one apart from launching.
+//! An open device, and what can be done with one apart from launching.
+//!
+//! A [`Device`] is a back end and the state that all back ends share: the compiled kernels, the
+//! ledger of faults, the log of prints and the pool of scratch memory.
+
+mod info;
+mod internals;
+mod open;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Pod;
-use spirl_codegen::Module;
 use spirl_targets::Target;
 
-use crate::backend::{Backend, Binding};
+pub use self::info::{DeviceInfo, DeviceKind};
+pub use self::internals::DeviceInternals;
+use crate::backend::{Backend, Binding, Fill};
 use crate::faults::Ledger;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
-use crate::scratch::{Pool, Scratch};
-use crate::sealed::Sealed;
-use crate::simulator::{self, Simulator};
-use crate::{AsSlice, Buffer, Error, Recorder, Result, Statistics, level_zero, vulkan, warn};
-
-/// What does a device's work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DeviceKind {
-    /// A graphics processor, discrete or integrated.
-    Gpu,
-    /// A driver that runs on the host's processor.
-    Cpu,
-    /// The built-in simulator.
-    Simulator,
-}
-
-impl fmt::Display for DeviceKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Gpu => "GPU",
-            Self::Cpu => "CPU",
-            Self::Simulator => "simulator",
-        })
-    }
-}
-
-/// A description of a device.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// What [`Device::open`] takes, such as `vulkan:0`.
-    pub id: String,
-    /// The name that its driver gives it.
-    pub name: String,
-    /// The driver's name and version.
-    pub driver: String,
-    /// What does its work.
-    pub kind: DeviceKind,
-    /// What it offers to kernels.
-    pub target: Target,
-}
-
-impl DeviceInfo {
-    fn simulator(target: Target) -> Self {
-        Self {
-            id: "sim".into(),
-            name: target.name.clone(),
-            driver: concat!("spirl ", env!("CARGO_PKG_VERSION")).into(),
-            kind: DeviceKind::Simulator,
-            target: simulator::executable(target),
-        }
-    }
-}
+use crate::scratch::Pool;
+use crate::{AsSlice, Buffer, Error, Result, Statistics, warn};
 
 /// Something that holds buffers and runs kernels.
 ///
@@ -91,7 +48,9 @@ pub struct Device(Arc<Shared>);
 /// What a read does about faults.
 #[derive(Clone, Copy)]
 pub(crate) enum IfSpoiled {
+    /// Returns the fault in place of the data.
     Fail,
+    /// Returns whatever the memory holds.
     Copy,
 }
 
@@ -117,92 +76,6 @@ impl Drop for Shared {
 }
 
 impl Device {
-    /// Opens a GPU, or else a CPU driver, or else the simulator. Between equals, Vulkan comes
-    /// before Level Zero.
-    ///
-    /// If it settles for less than a GPU after passing over every Vulkan device, it says why on
-    /// stderr.
-    ///
-    /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that
-    /// [`open`](Self::open) takes.
-    pub fn best() -> Result<Self> {
-        match std::env::var_os("SPIRL_DEVICE").filter(|id| !id.is_empty()) {
-            Some(id) => Self::open(&id.to_string_lossy()).map_err(|error| match error {
-                Error::NoDevice { id, reason } => {
-                    Error::no_device(&id, reason + " (SPIRL_DEVICE asks for it)")
-                }
-                other => other,
-            }),
-            // Level Zero's drivers are not started where they could not win.
-            None => match vulkan::list().first() {
-                Some(info) if info.kind == DeviceKind::Gpu => Self::open(&info.id),
-                best_of_vulkan => {
-                    let best = &Self::list()[0];
-                    if best_of_vulkan.is_none() && best.kind != DeviceKind::Gpu {
-                        vulkan::passed_over()
-                            .iter()
-                            .for_each(|reason| warn(&format!("using `{}`: {reason}", best.id)));
-                    }
-                    Self::open(&best.id)
-                }
-            },
-        }
-    }
-
-    /// Opens `sim` (the simulator), `vulkan` or `level-zero` (the best device of that kind), or
-    /// `vulkan:N` or `level-zero:N` (one from [`list`](Self::list)).
-    ///
-    /// The simulator takes [`Options`](simulator::Options) after a colon, as in
-    /// `sim:h100,lanes=8,seed=3`.
-    ///
-    /// A device that is missing is an error: no other takes its place.
-    pub fn open(id: &str) -> Result<Self> {
-        let unknown = || {
-            Error::no_device(
-                id,
-                "expected `sim`, `vulkan` or `level-zero`, or a number as in `vulkan:0`",
-            )
-        };
-        if id.split(':').next() == Some("sim") {
-            return id.parse::<simulator::Options>().map(Self::simulator);
-        }
-        let (driver, index) = match id.split_once(':') {
-            Some((driver, index)) => (driver, Some(index.parse().map_err(|_| unknown())?)),
-            None => (id, None),
-        };
-        match (driver, index) {
-            ("vulkan", _) => {
-                let (info, backend) = vulkan::open(id, index)?;
-                Self::new(info, backend).with_cache_of_environment()
-            }
-            ("level-zero", _) => {
-                let (info, backend) = level_zero::open(id, index)?;
-                Ok(Self::new(info, backend))
-            }
-            _ => Err(unknown()),
-        }
-    }
-
-    /// A simulator that has the features, limits and matrices of a [`Target`], or
-    /// [`Options`](simulator::Options).
-    ///
-    /// It executes atomics, barriers and the standard subgroup operations itself. It drops the
-    /// other capabilities, so intrinsics that need them take their portable bodies.
-    pub fn simulator(options: impl Into<simulator::Options>) -> Self {
-        let options = options.into();
-        let backend = Simulator::new(&options);
-        Self::new(DeviceInfo::simulator(options.target), backend)
-    }
-
-    /// The devices that can be opened, from the best to the simulator.
-    pub fn list() -> Vec<DeviceInfo> {
-        let mut devices = vulkan::list();
-        devices.extend(level_zero::list());
-        devices.sort_by_key(|info| info.kind != DeviceKind::Gpu);
-        devices.push(DeviceInfo::simulator(Target::simulator()));
-        devices
-    }
-
     pub(crate) fn new(info: DeviceInfo, backend: impl Backend) -> Self {
         tracing::debug!(id = info.id, name = info.name, "opened a device");
         Self::over(info, Arc::new(backend))
@@ -219,19 +92,12 @@ impl Device {
         }))
     }
 
-    pub(crate) fn with_cache_of_environment(self) -> Result<Self> {
-        let folder = std::env::var_os("SPIRL_CACHE").filter(|folder| !folder.is_empty());
-        folder
-            .map_or(Ok(()), |folder| self.cache_pipelines(folder))
-            .map(|()| self)
-    }
-
     /// Keeps the driver's machine code in a folder from now on, so that later runs start sooner.
     /// The environment variable `SPIRL_CACHE` does the same. Only Vulkan devices use it.
     ///
     /// Processes and devices may share a folder. A damaged file is replaced, and any may be deleted
     /// at any time.
-    pub fn cache_pipelines(&self, folder: impl AsRef<std::path::Path>) -> Result<()> {
+    pub fn cache_pipelines(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         let refuse = |error| {
             Error::InvalidArgument(format!(
@@ -256,18 +122,16 @@ impl Device {
 
     /// Makes a buffer that holds a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let buffer = Buffer::new(self, data.len(), false)?;
-        self.backend().write(
-            buffer.as_slice().binding(true).memory,
-            0,
-            bytemuck::cast_slice(data),
-        )?;
+        let buffer = Buffer::new(self, data.len(), Fill::Unspecified)?;
+        let memory = &buffer.as_slice().allocation().memory;
+        self.backend()
+            .write(memory, 0, bytemuck::cast_slice(data))?;
         Ok(buffer)
     }
 
     /// Makes a buffer of `len` elements whose bytes are all zero.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::new(self, len, true)
+        Buffer::new(self, len, Fill::Zeros)
     }
 
     /// Waits for every launch so far, and returns the oldest fault of this thread's that has not
@@ -275,7 +139,8 @@ impl Device {
     ///
     /// If there is none, it returns one that was left by a thread that has ended.
     pub fn sync(&self) -> Result<()> {
-        self.flushed(|| self.ledger().sync())
+        self.flush_log()?;
+        self.ledger().sync()
     }
 
     /// Measures how long the device takes over the launches that `work` makes, and then does as
@@ -286,7 +151,8 @@ impl Device {
     /// The simulator is measured by the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let elapsed = self.backend().time(Box::new(work))?;
-        self.sync().map(|()| elapsed)
+        self.sync()?;
+        Ok(elapsed)
     }
 
     /// Appends to `output` what the launches in `work` print, and does as [`sync`](Self::sync)
@@ -304,7 +170,8 @@ impl Device {
     ///     println!("{:?} has {x:.2}", global_id());
     /// }
     ///
-    /// let (device, mut output) = (Device::best()?, String::new());
+    /// let device = Device::best()?;
+    /// let mut output = String::new();
     /// device.capture(&mut output, || greet::launch(&device, Grid::threads(1), 0.5))?;
     /// assert_eq!(output, "Axes { x: 0, y: 0, z: 0 } has 0.50\n");
     /// # Ok::<(), spirl::Error>(())
@@ -317,7 +184,7 @@ impl Device {
             Err(error) => {
                 // The closure's error is the one to return, and its output still belongs in the
                 // capture.
-                _ = self.log().flush(self.backend());
+                _ = self.flush_log();
                 Err(error)
             }
         })
@@ -349,11 +216,14 @@ impl Device {
         &self.0.ledger
     }
 
-    /// Prints what the kernels have, and then does a wait. In the other order, a failure to print
-    /// would lose a fault.
-    pub(crate) fn flushed(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.log().flush(self.backend())?;
-        wait()
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    /// Prints what the kernels have printed. This comes before a wait that returns a fault: in the
+    /// other order, a failure to print would lose that fault.
+    fn flush_log(&self) -> Result<()> {
+        self.log().flush(self.backend())
     }
 
     /// Has `copy` wait for the device and copy a range out.
@@ -363,45 +233,20 @@ impl Device {
         spoiled: IfSpoiled,
         copy: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        self.flushed(|| match spoiled {
+        self.flush_log()?;
+        match spoiled {
             IfSpoiled::Fail => self.ledger().read(range, copy),
             IfSpoiled::Copy => copy(),
-        })
+        }
     }
 
     pub(crate) fn cache(&self) -> &Cache {
         &self.0.cache
     }
 
+    /// Whether the two are clones of one device.
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-/// What spirl's own tests ask of a device. It is a trait so that `spirl` can export [`Device`]
-/// without it.
-pub trait DeviceInternals {
-    /// A second handle on the same queue, which compiles for less than the device has.
-    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self;
-    /// The modules that launches on this device have compiled, oldest first.
-    fn modules(&self) -> Vec<Arc<Module>>;
-}
-
-impl DeviceInternals for Device {
-    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
-        let info = DeviceInfo {
-            target: change(self.target().clone()),
-            ..self.info().clone()
-        };
-        Self::over(info, self.0.backend.clone())
-    }
-
-    fn modules(&self) -> Vec<Arc<Module>> {
-        self.cache()
-            .variants()
-            .iter()
-            .map(|variant| variant.module.clone())
-            .collect()
     }
 }
 
@@ -411,54 +256,5 @@ impl fmt::Debug for Device {
             .field("id", &self.info().id)
             .field("name", &self.info().name)
             .finish()
-    }
-}
-
-/// Where a launch goes. [`Device`] and [`Recorder`] implement it, and no type outside spirl can.
-pub trait Queue: Sealed {
-    /// The device that runs the launches.
-    fn device(&self) -> &Device;
-
-    /// Room for `len` intermediate results of launches on this queue. Its contents are unspecified.
-    ///
-    /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a
-    /// loop.
-    fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
-        let device = self.device();
-        let scratch = Scratch::new(
-            device,
-            self.recorder()
-                .map_or(&device.0.pool, |recorder| &recorder.pool),
-            len,
-        )?;
-        // Nothing may depend on what its last owner left, so a fault of that owner's must not pass
-        // to this one.
-        let range = scratch.as_slice().binding(true);
-        match self.recorder() {
-            Some(recorder) => recorder.mend(&range),
-            None => device.ledger().mend(&range, || Ok(()))?,
-        }
-        Ok(scratch)
-    }
-
-    /// Makes a buffer that is zero at this point among the launches, on every replay too.
-    fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>>
-    where
-        Self: Sized,
-    {
-        Buffer::new(self.device(), len, true)
-    }
-
-    #[doc(hidden)]
-    fn recorder(&self) -> Option<&Recorder> {
-        None
-    }
-}
-
-impl Sealed for Device {}
-
-impl Queue for Device {
-    fn device(&self) -> &Device {
-        self
     }
 }

@@ -6,6 +6,7 @@ use std::fmt;
 use bytemuck::Pod;
 use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind};
 
+use crate::backend::Access;
 use crate::image::{ImageBuffer, ImageSet};
 use crate::{Arguments, AsSlice, AsSliceMut, Error, Grid, Queue, Result};
 
@@ -39,7 +40,8 @@ pub struct Argument<'a> {
 ///
 /// let device = Device::best()?;
 /// let mut x = device.upload(&[1.0f32, 2.0])?;
-/// launcher.launch("scale", &device, Grid::threads(2), [Argument::value(3.0f32), Argument::slice_mut(&mut x)])?;
+/// let arguments = [Argument::value(3.0f32), Argument::slice_mut(&mut x)];
+/// launcher.launch("scale", &device, Grid::threads(2), arguments)?;
 /// assert_eq!(x.read()?, [3.0, 6.0]);
 /// # Ok::<(), spirl::Error>(())
 /// ```
@@ -74,35 +76,37 @@ impl<'a> Argument<'a> {
 
     /// Feeds an `&Image<D, F>`.
     pub fn image<D, F>(image: &'a ImageBuffer<D, F>) -> Self {
-        Self::new::<ImageBuffer<D, F>>(Kind::Image, |parts| parts.image(image, false))
+        Self::new::<ImageBuffer<D, F>>(Kind::Image, |parts| parts.image(image))
     }
 
     /// Feeds an `&mut Image<D, F>`, or one that is not `mut`.
     pub fn image_mut<D, F>(image: &'a mut ImageBuffer<D, F>) -> Self {
-        Self::new::<ImageBuffer<D, F>>(Kind::ImageMut, |parts| parts.image(image, true))
+        Self::new::<ImageBuffer<D, F>>(Kind::ImageMut, |parts| parts.image_mut(image))
     }
 
     /// Feeds an `&[Image<D, F>]`.
     pub fn image_set<D, F>(set: &'a ImageSet<D, F>) -> Self {
-        Self::new::<ImageSet<D, F>>(Kind::Image, |parts| parts.image_set(set, false))
+        Self::new::<ImageSet<D, F>>(Kind::Image, |parts| parts.image_set(set))
     }
 
     /// Feeds an `&mut [Image<D, F>]`, or one that is not `mut`.
     pub fn image_set_mut<D, F>(set: &'a mut ImageSet<D, F>) -> Self {
-        Self::new::<ImageSet<D, F>>(Kind::ImageMut, |parts| parts.image_set(set, true))
+        Self::new::<ImageSet<D, F>>(Kind::ImageMut, |parts| parts.image_set_mut(set))
     }
 
+    /// Whether it can be passed for a parameter. As in Rust, a `&mut` can be passed for a `&`.
     fn feeds(&self, wanted: &Parameter) -> bool {
-        let kinds = (self.given.kind, wanted.kind);
+        let given = &self.given;
         let weakens = matches!(
-            kinds,
+            (given.kind, wanted.kind),
             (Kind::SliceMut, Kind::Slice) | (Kind::ImageMut, Kind::Image)
         );
-        self.given.type_id == wanted.type_id && (kinds.0 == kinds.1 || weakens)
+        given.type_id == wanted.type_id && (given.kind == wanted.kind || weakens)
     }
 }
 
 impl ErasedKernel {
+    /// For the expansion of `#[kernel]`.
     #[doc(hidden)]
     pub fn new(entry: Entry) -> Self {
         Self {
@@ -145,21 +149,25 @@ impl ErasedKernel {
                 return refuse(format!(
                     "`{name}` takes `{wanted}`, and was given `{given}`"
                 ));
-            } else if !argument.parts.are_on(queue.device()) {
+            }
+            if !argument.parts.are_on(queue.device()) {
                 return refuse(format!("`{name}` was given a buffer of another `Device`"));
             }
-            all.append(
-                &argument.parts,
-                matches!(kind, Kind::SliceMut | Kind::ImageMut),
-            );
+            let access = match kind {
+                Kind::SliceMut | Kind::ImageMut => Access::Write,
+                _ => Access::Read,
+            };
+            all.append(&argument.parts, access);
         }
-        match (self.parameters.len(), arguments.count()) {
-            (_, 0) => crate::launch(queue, &self.entry, grid, all),
-            (wanted, extra) => refuse(format!(
-                "it takes {wanted} arguments, and was given {}",
-                wanted + extra
-            )),
+        let extra = arguments.count();
+        if extra > 0 {
+            let wanted = self.parameters.len();
+            let given = wanted + extra;
+            return refuse(format!(
+                "it takes {wanted} arguments, and was given {given}"
+            ));
         }
+        crate::launch(queue, &self.entry, grid, all)
     }
 }
 
@@ -183,14 +191,12 @@ impl Launcher {
 
     /// The kernel of that name, or an error that lists the names.
     pub fn get(&self, name: &str) -> Result<&ErasedKernel> {
-        let known = || self.0.keys().collect::<Vec<_>>();
-        let unknown = || {
+        self.0.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.0.keys().collect();
             Error::InvalidArgument(format!(
-                "no kernel is named `{name}`; the names are {:?}",
-                known()
+                "no kernel is named `{name}`; the names are {names:?}"
             ))
-        };
-        self.0.get(name).ok_or_else(unknown)
+        })
     }
 
     /// [`get`](Self::get), then [`ErasedKernel::launch`].

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::backend::Binding;
+use crate::backend::{Access, Binding};
+use crate::faults::Faults;
 use crate::vulkan::{Pipeline, Vulkan};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Result, Slice};
 
@@ -31,17 +32,17 @@ pub struct ForeignSlice<'a> {
 impl<'a> ForeignSlice<'a> {
     /// A slice that the shader only reads.
     pub fn read<T: Pod>(slice: &'a impl AsSlice<T>) -> Self {
-        Self::new(slice.as_slice(), false)
+        Self::new(slice.as_slice(), Access::Read)
     }
 
     /// A slice that the shader may write.
     pub fn write<T: Pod>(slice: &'a mut impl AsSliceMut<T>) -> Self {
-        Self::new(AsSlice::as_slice(slice), true)
+        Self::new(AsSlice::as_slice(slice), Access::Write)
     }
 
-    fn new<T: Pod>(slice: Slice<'a, T>, writable: bool) -> Self {
+    fn new<T: Pod>(slice: Slice<'a, T>, access: Access) -> Self {
         Self {
-            binding: slice.binding(writable),
+            binding: slice.binding(access),
             address: slice.address(),
             device: slice.device(),
         }
@@ -116,7 +117,9 @@ impl ForeignShader {
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the
         // accesses.
         let run = || unsafe { vulkan.run(&self.pipeline, groups, constants, &slices, None) };
-        self.device.ledger().launch(&slices, false, |_| run())
+        self.device
+            .ledger()
+            .launch(&slices, Faults::Never, |_| run())
     }
 }
 

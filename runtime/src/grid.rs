@@ -10,7 +10,14 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     extent: [usize; 3],
-    in_threads: bool,
+    unit: Unit,
+}
+
+/// What the extent of a [`Grid`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Unit {
+    Threads,
+    Groups,
 }
 
 /// `usize`, `[usize; 2]` or `[usize; 3]`. With no other integer among them, bare literals infer.
@@ -43,7 +50,7 @@ impl Grid {
     pub fn threads(extent: impl Extent) -> Self {
         Self {
             extent: extent.axes(),
-            in_threads: true,
+            unit: Unit::Threads,
         }
     }
 
@@ -51,7 +58,7 @@ impl Grid {
     pub fn groups(extent: impl Extent) -> Self {
         Self {
             extent: extent.axes(),
-            in_threads: false,
+            unit: Unit::Groups,
         }
     }
 
@@ -62,11 +69,10 @@ impl Grid {
         }
         let mut groups = [0; 3];
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
-            let count = self.extent[axis].div_ceil(if self.in_threads {
-                workgroup[axis] as usize
-            } else {
-                1
-            });
+            let count = match self.unit {
+                Unit::Threads => self.extent[axis].div_ceil(workgroup[axis] as usize),
+                Unit::Groups => self.extent[axis],
+            };
             groups[axis] = count.try_into().map_err(|_| {
                 Error::Limit(format!(
                     "the grid of `{kernel}` has {count} workgroups along {name}, and an axis \
@@ -96,6 +102,8 @@ pub(crate) fn slabs(groups: [u32; 3], limit: [u32; 3]) -> impl Iterator<Item = S
             groups: size,
         }
     };
+    // The slabs advance as an odometer does: the first axis that has more moves on, and those
+    // before it start again.
     std::iter::successors(Some(starting_at([0; 3])), move |slab| {
         let axis = (0..3).find(|&axis| slab.first[axis] + slab.groups[axis] < groups[axis])?;
         let mut first = slab.first;

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::backend::Access;
+
 /// When a buffer was last used. An epoch is the stretch between two barriers; epochs and batches
 /// count from 1.
 ///
@@ -16,18 +18,17 @@ pub(crate) struct History {
 
 impl History {
     /// Whether one more use in this epoch would race with an earlier one.
-    pub fn conflicts(&self, epoch: u64, writes: bool) -> bool {
+    pub fn conflicts(&self, epoch: u64, access: Access) -> bool {
         self.write_epoch.load(Relaxed) == epoch
-            || (writes && self.read_epoch.load(Relaxed) == epoch)
+            || (access.is_write() && self.read_epoch.load(Relaxed) == epoch)
     }
 
-    pub fn note(&self, epoch: u64, writes: bool, batch: u64) {
-        (if writes {
-            &self.write_epoch
-        } else {
-            &self.read_epoch
-        })
-        .store(epoch, Relaxed);
+    /// Records a use in this epoch, by a command of this batch.
+    pub fn note(&self, epoch: u64, access: Access, batch: u64) {
+        match access {
+            Access::Read => self.read_epoch.store(epoch, Relaxed),
+            Access::Write => self.write_epoch.store(epoch, Relaxed),
+        }
         self.batch.store(batch, Relaxed);
     }
 

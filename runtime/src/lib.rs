@@ -2,6 +2,15 @@
 //!
 //! The public types check what a caller asks for and compile kernels on first use. Everything that
 //! touches a device is behind one trait, `Backend`, which the simulator and each driver implement.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `device`, `queue`, `buffer`, `image`, `scratch`, `grid` | The types that a program holds |
+//! | `launch`, `erased`, `recorder` | Launching at once, by name, or into a recording |
+//! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
+//! | `backend` | The trait |
+//! | `vulkan`, `level_zero`, `simulator` | Its implementations |
+//! | `history`, `packing`, `timing`, `validation` | What the two drivers' back ends share |
 
 // Some of what the drivers share is unused without them.
 #![cfg_attr(not(all(feature = "vulkan", feature = "level-zero")), allow(dead_code))]
@@ -25,6 +34,7 @@ mod launch;
 mod level_zero;
 mod log;
 mod packing;
+mod queue;
 mod recorder;
 mod scratch;
 pub mod simulator;
@@ -41,17 +51,16 @@ mod vulkan;
 use absent as level_zero;
 #[cfg(not(feature = "vulkan"))]
 use absent as vulkan;
-pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
-pub use device::{Device, DeviceInfo, DeviceInternals, DeviceKind, Queue};
+pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, retype};
+pub use device::{Device, DeviceInfo, DeviceInternals, DeviceKind};
 pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
 #[cfg(feature = "vulkan")]
-#[doc(hidden)]
 pub use foreign::{ForeignShader, ForeignSlice};
 pub use grid::Grid;
 pub use image::{ImageBuffer, ImageSet};
-#[doc(hidden)]
 pub use launch::{Arguments, launch};
+pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;
 pub use statistics::Statistics;

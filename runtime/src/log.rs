@@ -11,10 +11,11 @@ use std::thread::{self, ThreadId};
 use spirl_codegen::log as layout;
 use spirl_trace::print::Print;
 
-use crate::backend::{Backend, Binding, Handle};
+use crate::backend::{Access, Allocated, Backend, Binding, Fill, Handle};
 use crate::{Result, lock};
 
 const WORDS: usize = (layout::HEADER + layout::CAPACITY) as usize;
+const BYTES: usize = WORDS * size_of::<u32>();
 
 /// One device's log. A device whose kernels never print has no buffer for it, and its waits never
 /// take the lock.
@@ -28,7 +29,7 @@ pub(crate) struct Log {
 
 #[derive(Default)]
 pub(crate) struct Contents {
-    buffer: Option<(Handle, u64)>,
+    buffer: Option<Allocated>,
     /// A record's id is an index plus 1.
     prints: Vec<&'static Print>,
     /// Where the output in the buffer is to go. `None` if nothing has been dispatched since it was
@@ -48,12 +49,14 @@ enum Destination {
     Capture(u64),
 }
 
+/// A call of `Device::capture` that is in progress.
 struct Capture {
     destination: Destination,
     thread: ThreadId,
     text: String,
 }
 
+/// What the buffer held when it was emptied.
 struct Page {
     destination: Destination,
     records: Vec<u32>,
@@ -64,6 +67,7 @@ struct Page {
 /// The arguments that a kernel which prints takes after its own.
 pub(crate) struct LogArguments {
     memory: Handle,
+    /// The buffer's address and length, and the id of the kernel's first print.
     pub words: [u64; 3],
 }
 
@@ -72,8 +76,8 @@ impl LogArguments {
         Binding {
             memory: &self.memory,
             start: 0,
-            bytes: WORDS * 4,
-            writable: true,
+            bytes: BYTES,
+            access: Access::Write,
         }
     }
 }
@@ -81,13 +85,14 @@ impl LogArguments {
 impl Contents {
     /// Waits for the device, and moves what is in the buffer to a page.
     fn drain(&mut self, backend: &dyn Backend) -> Result<()> {
-        let (Some((memory, _)), Some(destination)) = (&self.buffer, self.destination) else {
+        let (Some(Allocated { memory, .. }), Some(destination)) = (&self.buffer, self.destination)
+        else {
             return Ok(());
         };
         let mut header = [0u32; layout::HEADER as usize];
         backend.read(memory, 0, bytemuck::cast_slice_mut(&mut header))?;
-        let mut records =
-            vec![0u32; header[layout::CURSOR as usize].min(layout::CAPACITY) as usize];
+        let used = header[layout::CURSOR as usize].min(layout::CAPACITY);
+        let mut records = vec![0u32; used as usize];
         backend.read(
             memory,
             size_of_val(&header),
@@ -115,19 +120,21 @@ impl Log {
             return Ok(None);
         }
         let mut contents = lock(&self.contents);
-        let (memory, address) = contents
-            .buffer
-            .clone()
-            .map_or_else(|| backend.allocate(WORDS * 4, true), Ok)?;
-        let words = [address, WORDS as u64, contents.prints.len() as u64 + 1];
-        contents.buffer = Some((memory.clone(), address));
+        let buffer = match contents.buffer.clone() {
+            Some(buffer) => buffer,
+            None => backend.allocate(BYTES, Fill::Zeros)?,
+        };
+        let first_id = contents.prints.len() as u64 + 1;
+        let words = [buffer.address, WORDS as u64, first_id];
+        let memory = buffer.memory.clone();
+        contents.buffer = Some(buffer);
         contents.prints.extend(prints);
         self.is_used.store(true, SeqCst);
         Ok(Some(LogArguments { memory, words }))
     }
 
     /// Announces a dispatch that prints, which must be made before the guard drops.
-    pub fn expect(&self, backend: &dyn Backend) -> Result<MutexGuard<'_, Contents>> {
+    pub fn announce(&self, backend: &dyn Backend) -> Result<MutexGuard<'_, Contents>> {
         let mut contents = lock(&self.contents);
         let thread = thread::current().id();
         let innermost = contents
@@ -170,29 +177,18 @@ impl Log {
         // The user's `Display` runs next, and may use the device.
         let prints = prints.clone();
         drop(contents);
-        pages.iter().for_each(|page| self.deliver(page, &prints));
+        for page in &pages {
+            self.deliver(page, &prints);
+        }
         Ok(())
     }
 
     fn deliver(&self, page: &Page, prints: &[&'static Print]) {
         let text = render(&page.records, prints);
-        let notice = match page.dropped {
-            0 => String::new(),
-            dropped => format!(
-                "{}[spirl: {dropped} more prints did not fit in the log; print less, or `sync` \
-                 more often]\n",
-                if text.ends_with('\n') || text.is_empty() {
-                    ""
-                } else {
-                    "\n"
-                }
-            ),
-        };
-        match lock(&self.contents)
-            .captures
-            .iter_mut()
-            .find(|capture| capture.destination == page.destination)
-        {
+        let notice = overflow_notice(page.dropped, &text);
+        let mut contents = lock(&self.contents);
+        let mut captures = contents.captures.iter_mut();
+        match captures.find(|capture| capture.destination == page.destination) {
             Some(capture) => capture.text.extend([text, notice]),
             None => {
                 print!("{text}");
@@ -237,8 +233,29 @@ impl Log {
     }
 }
 
+/// What follows `text` if some prints did not fit, on a line of its own.
+fn overflow_notice(dropped: u64, text: &str) -> String {
+    if dropped == 0 {
+        return String::new();
+    }
+    let is_at_line_start = text.is_empty() || text.ends_with('\n');
+    let line_break = if is_at_line_start { "" } else { "\n" };
+    format!(
+        "{line_break}[spirl: {dropped} more prints did not fit in the log; print less, or `sync` \
+         more often]\n"
+    )
+}
+
+/// The 64-bit number in the first two words, low half first.
 fn join(words: &[u32]) -> u64 {
     u64::from(words[0]) | u64::from(words[1]) << 32
+}
+
+/// Formats one whole record. `None` if a kernel has overwritten it.
+fn format_record(record: &[u32], print: &Print) -> Option<String> {
+    let arguments = record.get(layout::RECORD_HEADER as usize..)?;
+    let scalars: Vec<_> = arguments.chunks_exact(2).map(join).collect();
+    (print.format)(&mut scalars.as_slice())
 }
 
 /// Formats the records. A line that an invocation builds from several is held back until it ends.
@@ -246,21 +263,18 @@ fn render(mut records: &[u32], prints: &[&'static Print]) -> String {
     let mut output = String::new();
     let mut unfinished = BTreeMap::<_, String>::new();
     while let &[id @ 1..=u32::MAX, size, x, y, z, invocation, ..] = records {
-        let record = records
-            .split_off(..size as usize)
-            .and_then(|record| record.get(layout::RECORD_HEADER as usize..));
+        let record = records.split_off(..size as usize);
+        let print = prints.get(id as usize - 1);
         let text = record
-            .zip(prints.get(id as usize - 1))
-            .and_then(|(record, print)| {
-                let scalars: Vec<_> = record.chunks_exact(2).map(join).collect();
-                (print.format)(&mut scalars.as_slice())
-            });
+            .zip(print)
+            .and_then(|(record, print)| format_record(record, print));
         let Some(text) = text else {
             return output + "[spirl: the rest of the log was overwritten]\n";
         };
         let key = [z, y, x, invocation];
         let mut line = unfinished.remove(&key).unwrap_or_default() + &text;
-        output.extend(line.drain(..line.rfind('\n').map_or(0, |end| end + 1)));
+        let finished = line.rfind('\n').map_or(0, |end| end + 1);
+        output.extend(line.drain(..finished));
         if !line.is_empty() {
             unfinished.insert(key, line);
         }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
-use crate::backend::Handle;
+use crate::backend::{Allocated, Fill};
 use crate::sealed::Sealed;
 use crate::{AsSlice, AsSliceMut, Buffer, Device, Result, Slice, SliceMut, lock};
 
@@ -14,59 +14,77 @@ const KEPT: usize = 8;
 /// Memory for intermediate results, from [`Queue::scratch`](crate::Queue::scratch).
 pub struct Scratch<T: Pod> {
     buffer: Buffer<T>,
-    /// Where its allocation goes back to, and its size.
+    /// Where its allocation goes back to.
     pool: Pool,
+    /// The size of that allocation, which may be more than the buffer needs.
     bytes: usize,
 }
 
-/// Free allocations with their addresses and sizes, the longest unused first.
+/// Free allocations, the longest unused first.
 ///
 /// Launches may still be using one. A queue works in order, so they finish before its next owner's
 /// start.
 #[derive(Clone, Default)]
-pub(crate) struct Pool(Arc<Mutex<Vec<(Handle, u64, usize)>>>);
+pub(crate) struct Pool(Arc<Mutex<Vec<Free>>>);
+
+struct Free {
+    allocation: Allocated,
+    bytes: usize,
+}
+
+impl Pool {
+    /// Takes the most recently used allocation that is large enough, and at most half wasted.
+    fn take(&self, needed: usize) -> Option<Free> {
+        let suitable = needed..=needed.saturating_mul(2);
+        let mut all = lock(&self.0);
+        let position = all
+            .iter()
+            .rposition(|free| suitable.contains(&free.bytes))?;
+        Some(all.remove(position))
+    }
+
+    fn put(&self, free: Free) {
+        let mut all = lock(&self.0);
+        if all.len() == KEPT {
+            all.remove(0);
+        }
+        all.push(free);
+    }
+
+    fn clear(&self) {
+        lock(&self.0).clear();
+    }
+}
 
 impl<T: Pod> Scratch<T> {
     pub(crate) fn new(device: &Device, pool: &Pool, len: usize) -> Result<Self> {
         let needed = len.saturating_mul(size_of::<T>());
-        let mut free = lock(&pool.0);
-        let Some(position) = free
-            .iter()
-            .rposition(|&(.., bytes)| (needed..=needed.saturating_mul(2)).contains(&bytes))
-        else {
-            drop(free);
-            // What the pool holds may be just what the device is short of.
-            let buffer = Buffer::new(device, len, false).or_else(|_| {
-                lock(&pool.0).clear();
-                Buffer::new(device, len, false)
-            })?;
+        if let Some(Free { allocation, bytes }) = pool.take(needed) {
             return Ok(Self {
-                buffer,
+                buffer: Buffer::over(device, allocation, len),
                 pool: pool.clone(),
-                bytes: needed,
+                bytes,
             });
-        };
-        let (memory, address, bytes) = free.remove(position);
+        }
+        let buffer = Buffer::new(device, len, Fill::Unspecified).or_else(|_| {
+            // What the pool holds may be just what the device is short of.
+            pool.clear();
+            Buffer::new(device, len, Fill::Unspecified)
+        })?;
         Ok(Self {
-            buffer: Buffer::over(device, memory, address, len),
+            buffer,
             pool: pool.clone(),
-            bytes,
+            bytes: needed,
         })
     }
 }
 
 impl<T: Pod> Drop for Scratch<T> {
     fn drop(&mut self) {
-        let view = self.buffer.as_slice();
-        let mut free = lock(&self.pool.0);
-        if free.len() == KEPT {
-            free.remove(0);
-        }
-        free.push((
-            view.binding(true).memory.clone(),
-            view.address(),
-            self.bytes,
-        ));
+        self.pool.put(Free {
+            allocation: self.buffer.as_slice().allocation().clone(),
+            bytes: self.bytes,
+        });
     }
 }
 

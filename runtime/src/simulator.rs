@@ -16,9 +16,9 @@ use spirl_simulator::{Argument, Launch, Outcome, Settings};
 pub use spirl_simulator::{Label, LineProfile, Profile, Report, ReportKind};
 use spirl_targets::{Capability, Target};
 
-use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
-use crate::faults::{self, Code, FaultTable};
-use crate::{Device, DeviceInternals, Error, Result, lock};
+use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Work, time_on_host};
+use crate::faults::{self, Code, FaultTable, Faults, Record};
+use crate::{Device, Error, Result, lock};
 
 /// A host that overcommits would grant much more, and kill the process once it was used.
 const LARGEST_BUFFER: u64 = 4 << 30;
@@ -63,8 +63,15 @@ pub(crate) struct Simulator {
     running: Mutex<()>,
     faults: FaultTable,
     settings: Mutex<Settings>,
-    /// One for each call of [`Device::profile`] in progress, with the thread that made it.
-    profiles: Mutex<Vec<(ThreadId, Profile)>>,
+    /// Oldest first.
+    profiling: Mutex<Vec<Profiling>>,
+}
+
+/// A call of [`Device::profile`] that is in progress.
+struct Profiling {
+    thread: ThreadId,
+    /// The counts of that thread's launches so far.
+    total: Profile,
 }
 
 impl Simulator {
@@ -73,13 +80,50 @@ impl Simulator {
             running: Mutex::default(),
             faults: FaultTable::default(),
             settings: Mutex::new(options.settings.clone()),
-            profiles: Mutex::default(),
+            profiling: Mutex::default(),
+        }
+    }
+
+    pub fn drop_barrier(&self, barrier: Option<Location>) {
+        lock(&self.settings).dropped_barrier = barrier;
+    }
+
+    /// The settings for a launch that this thread makes.
+    fn settings(&self) -> Result<Settings> {
+        let thread = thread::current().id();
+        let profile = lock(&self.profiling)
+            .iter()
+            .any(|call| call.thread == thread);
+        let settings = Settings {
+            profile,
+            ..lock(&self.settings).clone()
+        };
+        Options::check(&settings).map_err(Error::InvalidArgument)?;
+        Ok(settings)
+    }
+
+    /// Adds a launch's counts to each profile that this thread is gathering.
+    fn add_to_profiles(&self, profile: &Profile) {
+        let thread = thread::current().id();
+        for call in lock(&self.profiling).iter_mut() {
+            if call.thread == thread {
+                spirl_simulator::add_profile(&mut call.total, profile);
+            }
+        }
+    }
+
+    /// Leaves the code of an error in a fault record. As on a device, the first code stays.
+    fn record_failure(&self, error: Error, record: Record<'_>) {
+        let mut memory = lock(record.binding.memory.get::<Memory>());
+        let code = &mut memory[record.binding.start..][..size_of::<Code>()];
+        if code.iter().all(|&byte| byte == 0) {
+            code.copy_from_slice(&self.faults.intern(error).to_ne_bytes());
         }
     }
 }
 
 impl Device {
-    fn as_simulator(&self) -> Result<&Simulator> {
+    pub(crate) fn as_simulator(&self) -> Result<&Simulator> {
         let backend: &dyn Any = self.backend();
         let advice = || {
             format!(
@@ -95,43 +139,65 @@ impl Device {
     /// On a simulator, counts what each source line costs in the launches that `work` makes on this
     /// thread, and then does as [`sync`](Self::sync).
     pub fn profile(&self, work: impl FnOnce() -> Result<()>) -> Result<Profile> {
-        let profiles = &self.as_simulator()?.profiles;
+        let profiling = &self.as_simulator()?.profiling;
         let thread = thread::current().id();
-        lock(profiles).push((thread, Profile::default()));
+        lock(profiling).push(Profiling {
+            thread,
+            total: Profile::default(),
+        });
         let result = work().and_then(|()| self.sync());
-        let mut profiles = lock(profiles);
-        let innermost = profiles
+        let mut calls = lock(profiling);
+        let innermost = calls
             .iter()
-            .rposition(|(owner, _)| *owner == thread)
+            .rposition(|call| call.thread == thread)
             .expect("it was pushed above");
-        let (_, profile) = profiles.remove(innermost);
-        result.map(|()| profile)
+        let call = calls.remove(innermost);
+        result.map(|()| call.total)
     }
+}
 
-    /// The barriers in the source of what this device has compiled.
-    #[doc(hidden)]
-    pub fn barriers(&self) -> Vec<Location> {
-        let mut all: Vec<_> = self
-            .modules()
+/// A dispatch's arguments, as the simulator takes them.
+struct Bound<'a> {
+    arguments: Vec<Argument>,
+    /// Those that the slices lie in, each once.
+    allocations: Vec<&'a Memory>,
+}
+
+impl<'a> Bound<'a> {
+    fn new(params: &[Param], dispatch: Dispatch<'a>) -> Self {
+        let mut allocations: Vec<&Memory> = Vec::new();
+        let mut arguments: Vec<_> = dispatch
+            .words
             .iter()
-            .flat_map(|module| spirl_simulator::barriers(module.ir()))
+            .copied()
+            .map(Argument::Scalar)
             .collect();
-        all.sort_by_key(|at| (at.source.file, at.line, at.column));
-        all.dedup();
-        all
-    }
-
-    /// On a simulator, leaves every copy of one of [`Device::barriers`] out of the launches that
-    /// follow.
-    #[doc(hidden)]
-    pub fn drop_barrier(&self, barrier: Option<Location>) -> Result<()> {
-        lock(&self.as_simulator()?.settings).dropped_barrier = barrier;
-        Ok(())
+        let buffers =
+            (0..params.len()).filter(|&index| matches!(params[index], Param::Buffer { .. }));
+        for (index, slice) in buffers.zip(dispatch.slices) {
+            let allocation = slice.memory.get::<Memory>();
+            let known = allocations
+                .iter()
+                .position(|&known| std::ptr::eq(known, allocation));
+            let memory = known.unwrap_or_else(|| {
+                allocations.push(allocation);
+                allocations.len() - 1
+            });
+            arguments[index] = Argument::Slice {
+                memory,
+                start: slice.start,
+                bytes: slice.bytes,
+            };
+        }
+        Self {
+            arguments,
+            allocations,
+        }
     }
 }
 
 impl Backend for Simulator {
-    fn allocate(&self, bytes: usize, _zeroed: bool) -> Result<(Handle, u64)> {
+    fn allocate(&self, bytes: usize, _: Fill) -> Result<Allocated> {
         if bytes as u64 > LARGEST_BUFFER {
             return Err(Error::out_of_memory(
                 bytes,
@@ -140,7 +206,11 @@ impl Backend for Simulator {
         }
         let data = bytemuck::try_zeroed_vec(bytes)
             .map_err(|()| Error::out_of_memory(bytes, "the host has no room"))?;
-        Ok((Handle::new(Memory::new(data)), 0))
+        // A slice reaches the simulator as an allocation and an offset, so addresses are offsets.
+        Ok(Allocated {
+            memory: Handle::new(Memory::new(data)),
+            address: 0,
+        })
     }
 
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
@@ -157,86 +227,42 @@ impl Backend for Simulator {
         Ok(Handle::new(module.clone()))
     }
 
-    fn dispatch(
-        &self,
-        Dispatch {
-            pipeline,
-            groups,
-            words,
-            slices,
-            record,
-        }: Dispatch<'_>,
-    ) -> Result<()> {
-        let kernel = pipeline.get::<Arc<Module>>().ir();
-        let mut allocations: Vec<&Memory> = Vec::new();
-        let mut arguments: Vec<_> = words.iter().map(|&word| Argument::Scalar(word)).collect();
-        let buffers = arguments
-            .iter_mut()
-            .zip(&kernel.params)
-            .filter(|(_, param)| matches!(param, Param::Buffer { .. }));
-        for ((argument, _), slice) in buffers.zip(slices) {
-            let allocation = slice.memory.get::<Memory>();
-            let memory = allocations
-                .iter()
-                .position(|&known| std::ptr::eq(known, allocation))
-                .unwrap_or_else(|| {
-                    allocations.push(allocation);
-                    allocations.len() - 1
-                });
-            *argument = Argument::Slice {
-                memory,
-                start: slice.start,
-                bytes: slice.bytes,
-            };
-        }
+    fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()> {
+        let kernel = dispatch.pipeline.get::<Arc<Module>>().ir();
+        let Bound {
+            arguments,
+            allocations,
+        } = Bound::new(&kernel.params, dispatch);
+        let settings = self.settings()?;
 
-        let thread = thread::current().id();
-        let profile = lock(&self.profiles)
-            .iter()
-            .any(|(owner, _)| *owner == thread);
-        let settings = Settings {
-            profile,
-            ..lock(&self.settings).clone()
-        };
-        Options::check(&settings).map_err(Error::InvalidArgument)?;
         let _running = lock(&self.running);
         let mut guards: Vec<_> = allocations.into_iter().map(lock).collect();
         let mut memory: Vec<_> = guards.iter_mut().map(|data| data.as_mut_slice()).collect();
         let launch = Launch {
-            groups,
+            groups: dispatch.groups,
             arguments: &arguments,
             memory: &mut memory,
         };
         let failure = match spirl_simulator::run(kernel, launch, &settings) {
             Ok(Outcome { fault, profile }) => {
-                for (_, total) in lock(&self.profiles)
-                    .iter_mut()
-                    .filter(|(owner, _)| *owner == thread)
-                {
-                    total.absorb(profile.clone());
-                }
+                self.add_to_profiles(&profile);
                 fault.map(|index| Error::Fault(kernel.faults[index as usize].clone()))
             }
             Err(spirl_simulator::Error::Report(report)) => Some(Error::Simulation(report)),
             Err(error) => return Err(Error::Limit(error.to_string())),
         };
-        if let Some((error, record)) = failure.zip(record) {
-            // As on a device, the first code in a record stays.
-            let word =
-                &mut lock(record.binding.memory.get::<Memory>())[record.binding.start..][..4];
-            if word == [0; 4] {
-                word.copy_from_slice(&self.faults.intern(error).to_ne_bytes());
-            }
+        if let Some((error, record)) = failure.zip(dispatch.record) {
+            self.record_failure(error, record);
         }
         Ok(())
     }
 
     /// A kernel with no checks can still race.
-    fn can_fault(&self, _: &Module) -> bool {
-        true
+    fn faults_of(&self, _: &Module) -> Faults {
+        Faults::Possible
     }
 
-    fn faults(&self) -> &FaultTable {
+    fn fault_table(&self) -> &FaultTable {
         &self.faults
     }
 

@@ -25,38 +25,37 @@ pub struct Statistics {
     pub all: Vec<(String, u64)>,
 }
 
+// No specification names the figures, so each is looked for under what NVIDIA, Mesa and Level Zero
+// call it.
+const REGISTERS: &[&str] = &["Register Count", "VGPRs", "GRF registers"];
+const SPILL_BYTES: &[&str] = &[
+    "Local Memory Size",
+    "Scratch size",
+    "Scratch Memory Size",
+    "spillMemSize",
+];
+const SHARED_BYTES: &[&str] = &[
+    "Shared Memory Size",
+    "LDS size",
+    "Workgroup Memory Size",
+    "localMemSize",
+];
+
 impl Statistics {
-    /// No specification names the figures, so each is looked for under what NVIDIA, Mesa and Level
-    /// Zero call it.
     pub(crate) fn new(module: Arc<Module>, all: Vec<(String, u64)>) -> Self {
         Self {
             kernel: module.ir().name,
-            registers: find(&all, &["Register Count", "VGPRs", "GRF registers"]),
-            spill_bytes: find(
-                &all,
-                &[
-                    "Local Memory Size",
-                    "Scratch size",
-                    "Scratch Memory Size",
-                    "spillMemSize",
-                ],
-            ),
-            shared_bytes: find(
-                &all,
-                &[
-                    "Shared Memory Size",
-                    "LDS size",
-                    "Workgroup Memory Size",
-                    "localMemSize",
-                ],
-            ),
+            registers: find(&all, REGISTERS),
+            spill_bytes: find(&all, SPILL_BYTES),
+            shared_bytes: find(&all, SHARED_BYTES),
             module,
             all,
         }
     }
 }
 
-/// None of these needs more than 32 bits, and a driver may leave junk above them.
+/// The figure that has one of these names. None needs more than 32 bits, and a driver may leave
+/// arbitrary bits above those.
 fn find(all: &[(String, u64)], names: &[&str]) -> Option<u64> {
     let (_, value) = all
         .iter()
@@ -66,8 +65,10 @@ fn find(all: &[(String, u64)], names: &[&str]) -> Option<u64> {
 
 impl fmt::Display for Statistics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [registers, spills, shared] = [self.registers, self.spill_bytes, self.shared_bytes]
-            .map(|figure| figure.map_or_else(|| "?".into(), |figure| figure.to_string()));
+        let show = |figure: Option<u64>| figure.map_or("?".into(), |figure| figure.to_string());
+        let registers = show(self.registers);
+        let spills = show(self.spill_bytes);
+        let shared = show(self.shared_bytes);
         write!(
             f,
             "{}: {registers} registers, {spills} bytes spilled, {shared} bytes shared",

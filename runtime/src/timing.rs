@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+/// How to read a device's timestamps.
 #[derive(Clone, Copy)]
 pub(crate) struct Clock {
     /// It wraps at this many bits, which are more than zero.
@@ -11,7 +12,7 @@ pub(crate) struct Clock {
 
 impl Clock {
     /// The time from one reading to a later one.
-    pub fn between(self, [start, end]: [u64; 2]) -> Duration {
+    pub fn between(self, start: u64, end: u64) -> Duration {
         let ticks = end.wrapping_sub(start) & (u64::MAX >> (64 - self.bits));
         Duration::from_nanos((ticks as f64 * self.nanoseconds_per_tick) as u64)
     }

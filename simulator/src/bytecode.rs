@@ -6,7 +6,16 @@
 //!
 //! Control flow moves lanes between the active mask and *joins*, where they wait for the others.
 //! Whenever no lane is left active, execution skips to `idle`: the next join of the innermost
-//! construct.
+//! construct. So `if c { a } else { b }` becomes:
+//!
+//! ```text
+//!     Split c, join 0            the lanes in which c is false wait at join 0
+//!     a
+//!     Leave to join 1, idle 0    the others wait at join 1
+//! 0:  Join 0, idle 1             the first lanes go on
+//!     b
+//! 1:  Join 1                     all of them go on
+//! ```
 
 use spirl_codegen::ir::intrinsic::{Atomic, Group, Reduction, Sync};
 use spirl_codegen::ir::{Binary, Component, Layout, MatrixType, Scope, Type};
@@ -20,7 +29,7 @@ pub type Register = u32;
 /// The index of a join.
 pub type Join = u32;
 
-/// A private array.
+/// A private array, whose elements take one run of registers.
 #[derive(Clone, Copy)]
 pub struct Array {
     pub first: Register,
@@ -30,33 +39,64 @@ pub struct Array {
 
 /// An [`Access`](spirl_codegen::ir::Access) on registers.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Pointer {
     /// An index into [`Program::regions`](crate::program::Program::regions).
     pub region: usize,
     /// An index into [`Program::sites`](crate::program::Program::sites).
     pub site: u16,
     pub offset: Register,
     pub align: u32,
+    /// A condition. The lanes in which it is false make no access.
     pub guard: Option<Register>,
 }
 
-/// A [`Tile`](spirl_codegen::ir::Tile) on registers.
+/// Where a matrix is loaded from or stored to, on registers.
 #[derive(Clone, Copy)]
-pub struct TilePlace {
-    pub place: Place,
+pub struct MatrixPointer {
+    pub pointer: Pointer,
     pub layout: Layout,
     pub stride: Register,
     pub ty: MatrixType,
 }
 
+/// An atomic operation in each active lane.
+pub struct AtomicStep {
+    pub atomic: Atomic,
+    pub ty: Type,
+    /// Takes the old value, if the operation has a result.
+    pub to: Option<Register>,
+    pub pointer: Pointer,
+    pub value: Register,
+    /// What a compare-exchange expects to find.
+    pub expected: Register,
+}
+
+/// A row or a column of a matrix.
+#[derive(Clone, Copy)]
+pub enum Line {
+    Row,
+    Column,
+}
+
+impl Line {
+    /// The number of the line that holds the element at a row-major position.
+    pub fn of(self, position: usize, columns: usize) -> usize {
+        match self {
+            Self::Row => position / columns,
+            Self::Column => position % columns,
+        }
+    }
+}
+
 /// One instruction. `to` is where its result goes, and is never one of its operands.
 #[rustfmt::skip]
 pub enum Step<'k> {
-    Map1 { map: Map1, types: [Type; 2], to: Register, a: Register },
+    Map1 { map: Map1, operand_ty: Type, ty: Type, to: Register, a: Register },
     Map2 { map: Map2, ty: Type, to: Register, a: Register, b: Register },
+    /// A division runs in the active lanes alone, since it can be undefined.
     Divide { op: Binary, ty: Type, to: Register, a: Register, b: Register },
     MulAdd { ty: Type, to: Register, operands: [Register; 3] },
-    Select { to: Register, operands: [Register; 3] },
+    Select { to: Register, condition: Register, then: Register, otherwise: Register },
     Pack { to: Register, low: Register, high: Register },
     Extract { to: Register, from: Register, shift: u32 },
     Fill { to: Register, bits: u64 },
@@ -72,13 +112,14 @@ pub enum Step<'k> {
     Get { to: Register, array: Array, index: Register },
     Set { array: Array, index: Register, from: Register },
     LookUp { to: Register, table: &'k [u64], index: Register },
-    Load { to: Register, ty: Type, place: Place },
-    Store { place: Place, ty: Type, from: Register },
+    Load { to: Register, ty: Type, pointer: Pointer },
+    Store { pointer: Pointer, ty: Type, from: Register },
 
-    Atomic { atomic: Atomic, ty: Type, to: Option<Register>, place: Place, operands: [Register; 2] },
+    Atomic(AtomicStep),
     Sync(Sync),
     Faulted { to: Register },
-    Group { op: Group, ty: Type, to: Register, operands: [Register; 2] },
+    /// Only a broadcast has a `lane`.
+    Group { op: Group, ty: Type, to: Register, from: Register, lane: Register },
     Barrier(Scope),
     Any { to: Register, from: Register },
     Shuffle { to: Register, from: Register, lane: Register },
@@ -116,11 +157,12 @@ pub enum MatrixStep {
     MulAdd { to: Register, ty: MatrixType, operands: [Register; 3] },
     Get { to: Register, array: Array, index: Register },
     Set { array: Array, index: Register, from: Register },
-    Load { to: Register, tile: TilePlace },
-    Store { tile: TilePlace, from: Register },
-    Indices { to: Register, ty: MatrixType, is_column: bool },
+    Load { to: Register, in_memory: MatrixPointer },
+    Store { in_memory: MatrixPointer, from: Register },
+    /// Gives each element the number of its row or its column.
+    Indices { to: Register, ty: MatrixType, line: Line },
     Transpose { to: Register, ty: MatrixType, from: Register },
-    Reduce { to: Register, ty: MatrixType, op: Reduction, is_of_columns: bool, from: Register },
+    Reduce { to: Register, ty: MatrixType, op: Reduction, line: Line, from: Register },
     /// Each operand holds `each` elements of a lane's share.
     Build { to: Register, ty: MatrixType, shares: Shares, each: usize, operands: Vec<Register> },
 }

@@ -5,7 +5,7 @@ use spirl_codegen::ir::intrinsic::{AtomicOp, Reduction};
 use spirl_codegen::ir::{Binary, Type, eval};
 
 /// What an atomic writes over `old`. `None` if it only reads.
-pub fn update(op: AtomicOp, ty: Type, old: u64, [value, expected]: [u64; 2]) -> Option<u64> {
+pub fn update(op: AtomicOp, ty: Type, old: u64, value: u64, expected: u64) -> Option<u64> {
     let reduction = match op {
         AtomicOp::Load => return None,
         AtomicOp::Store | AtomicOp::Exchange => return Some(value),
@@ -26,14 +26,11 @@ pub fn update(op: AtomicOp, ty: Type, old: u64, [value, expected]: [u64; 2]) -> 
     if ty != Type::I16 {
         return Some(combine(reduction, ty, old, value));
     }
-    let [old, value] =
-        [old, value].map(|bits| f16::from_bits(bits as u16).to_f32().to_bits().into());
-    let result = combine(reduction, Type::F32, old, value);
-    Some(
-        f16::from_f32(f32::from_bits(result as u32))
-            .to_bits()
-            .into(),
-    )
+    // Atomics on `f16` go through `f32`, as all its arithmetic does.
+    let widen = |bits: u64| f16::from_bits(bits as u16).to_f32().to_bits().into();
+    let result = combine(reduction, Type::F32, widen(old), widen(value));
+    let result = f16::from_f32(f32::from_bits(result as u32));
+    Some(result.to_bits().into())
 }
 
 /// One step of a reduction.
@@ -42,8 +39,9 @@ pub fn combine(op: Reduction, ty: Type, a: u64, b: u64) -> u64 {
         Reduction::FMin | Reduction::FMax => {
             let x = eval::float(ty, a);
             let y = eval::float(ty, b);
-            let takes_b =
-                x.is_nan() || !y.is_nan() && y.total_cmp(&x).is_lt() == (op == Reduction::FMin);
+            // A NaN loses to any number.
+            let is_better = y.total_cmp(&x).is_lt() == (op == Reduction::FMin);
+            let takes_b = x.is_nan() || (!y.is_nan() && is_better);
             return if takes_b { b } else { a };
         }
         Reduction::Add => Binary::Add,

@@ -9,12 +9,14 @@
 //! behaviour is a [`Report`], and what it calls an undefined value is junk: `0xfff5` repeated,
 //! which is a NaN in every float type.
 //!
+//! A thread may have several workgroups in progress. Each occupies a *slot*, which holds its
+//! subgroups' registers and its workgroup memory, and passes to a later workgroup when it finishes.
+//!
 //! Internal: programs reach it through `spirl::Device`.
 
 mod bytecode;
 mod combine;
 mod flatten;
-mod instruction;
 mod lanes;
 mod matrix;
 mod memory;
@@ -30,12 +32,15 @@ mod subgroup;
 mod tests;
 mod threads;
 
-pub use profile::{LineProfile, Profile};
+pub use profile::{LineProfile, Profile, add_profile};
 pub use report::{Label, Report, ReportKind};
 use spirl_codegen::ir::{Kernel, Location, Op, Param, walk};
 
 /// Stands for every value that is unspecified.
 const JUNK: u64 = 0xfff5_fff5_fff5_fff5;
+
+/// The alignment of every allocation, which is also the size of the widest scalar access.
+const ALIGNMENT: usize = 16;
 
 /// The grid and the data of one launch.
 #[derive(Debug)]
@@ -114,9 +119,10 @@ pub struct Outcome {
 pub enum Error {
     /// The launch does not fit the kernel, or the kernel is not final IR.
     #[error("cannot simulate `{kernel}`: {reason}")]
-    #[allow(missing_docs)]
     Invalid {
+        /// The kernel's name.
         kernel: &'static str,
+        /// What does not fit.
         reason: String,
     },
     /// The kernel has a bug.
@@ -141,22 +147,19 @@ pub fn run(kernel: &Kernel, launch: Launch<'_, '_>, settings: &Settings) -> Resu
         .map_err(invalid)?;
     let allocations: Vec<&[u8]> = memory.iter().map(|allocation| &**allocation).collect();
     let threads::Outcome {
-        memory: changes,
+        changes,
         report,
         fault,
         profile,
     } = threads::run(&program, &allocations);
     memory::commit(changes, arguments, memory);
-    match report {
-        Some(report) => {
-            let Settings { seed, .. } = settings;
-            Err(Error::Report(report.note(format!(
-                "simulated with {} lanes and seed {seed}",
-                program.width
-            ))))
-        }
-        None => Ok(Outcome { fault, profile }),
+    if let Some(report) = report {
+        let width = program.width;
+        let seed = settings.seed;
+        let note = format!("simulated with {width} lanes and seed {seed}");
+        return Err(Error::Report(report.note(note)));
     }
+    Ok(Outcome { fault, profile })
 }
 
 /// The places in the source that give a kernel a whole barrier, of either scope, in order.
@@ -197,11 +200,9 @@ fn check_arguments(
                     bytes,
                 },
             ) => {
-                if allocations
-                    .get(memory)
-                    .and_then(|allocation| allocation.get(start..)?.get(..bytes))
-                    .is_none()
-                {
+                let allocation = allocations.get(memory);
+                let slice = allocation.and_then(|whole| whole.get(start..)?.get(..bytes));
+                if slice.is_none() {
                     return Err(format!(
                         "argument {position}, {argument:?}, leaves its allocation"
                     ));

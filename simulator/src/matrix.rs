@@ -6,6 +6,7 @@ use half::{bf16, f16};
 use spirl_codegen::ir::{Component, Layout, MatrixType, Type, intrinsic::Reduction};
 
 use crate::JUNK;
+use crate::bytecode::Line;
 use crate::combine::combine;
 use crate::memory::Bytes;
 
@@ -23,9 +24,14 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    /// The bytes in one line.
+    /// The elements in one line, which is a row or a column as the layout has it.
+    fn line_len(self) -> u32 {
+        let (_, len) = self.ty.lines(self.layout);
+        len
+    }
+
     fn line_bytes(self) -> usize {
-        (self.ty.lines(self.layout).1 * self.ty.component.bytes()) as usize
+        (self.line_len() * self.ty.component.bytes()) as usize
     }
 
     /// The offset of each line.
@@ -37,15 +43,14 @@ impl Footprint {
     /// the lines are joined.
     #[inline]
     fn for_each(self, mut visit: impl FnMut(usize, usize)) {
-        let len = u64::from(self.ty.lines(self.layout).1);
+        let len = u64::from(self.line_len());
         let size = u64::from(self.ty.component.bytes());
         for row in 0..u64::from(self.ty.rows) {
             for column in 0..u64::from(self.ty.columns) {
                 let [line, position] = self.ty.place(self.layout, [row, column]);
-                visit(
-                    (row * u64::from(self.ty.columns) + column) as usize,
-                    ((line * len + position) * size) as usize,
-                );
+                let index = row * u64::from(self.ty.columns) + column;
+                let first_byte = (line * len + position) * size;
+                visit(index as usize, first_byte as usize);
             }
         }
     }
@@ -80,48 +85,42 @@ impl Matrix {
     pub fn transpose(&self, ty: MatrixType) -> Self {
         let rows = usize::from(ty.rows);
         let columns = usize::from(ty.columns);
-        Self(
-            (0..rows * columns)
-                .map(|at| self.0[at % columns * rows + at / columns])
-                .collect(),
-        )
+        let element = |at: usize| {
+            let row = at / columns;
+            let column = at % columns;
+            self.0[column * rows + row]
+        };
+        Self((0..rows * columns).map(element).collect())
     }
 
     /// Replaces each 32-bit element by the reduction of its row or its column.
-    pub fn reduce(&self, ty: MatrixType, op: Reduction, is_of_columns: bool) -> Self {
+    pub fn reduce(&self, ty: MatrixType, op: Reduction, line: Line) -> Self {
         let columns = usize::from(ty.columns);
         let scalar = Type::of(ty.component);
-        let line = |at: usize| {
-            if is_of_columns {
-                at % columns
-            } else {
-                at / columns
-            }
-        };
         let mut totals = vec![None; self.0.len()];
         for (at, &element) in self.0.iter().enumerate() {
-            let total = &mut totals[line(at)];
-            *total = Some(total.map_or(element.into(), |total| {
-                combine(op, scalar, total, element.into())
-            }));
+            let total = &mut totals[line.of(at, columns)];
+            *total = Some(match *total {
+                Some(total) => combine(op, scalar, total, element.into()),
+                None => element.into(),
+            });
         }
-        Self(
-            (0..self.0.len())
-                .map(|at| totals[line(at)].unwrap_or(JUNK) as u32)
-                .collect(),
-        )
+        let total = |at| totals[line.of(at, columns)].unwrap_or(JUNK) as u32;
+        Self((0..self.0.len()).map(total).collect())
     }
 
-    /// Reads a tile.
-    pub fn load(memory: &Bytes<'_>, tile: Footprint) -> Self {
-        let component = tile.ty.component;
-        let mut bytes = vec![0; elements(tile.ty) * component.bytes() as usize];
-        bytes
-            .chunks_mut(tile.line_bytes())
-            .zip(tile.offsets())
-            .for_each(|(line, offset)| memory.read_run(offset, line));
-        let mut matrix = vec![0; elements(tile.ty)];
-        tile.for_each(|index, at| {
+    /// Reads a matrix from memory.
+    pub fn load(memory: &Bytes<'_>, footprint: Footprint) -> Self {
+        let component = footprint.ty.component;
+        let mut bytes = vec![0; elements(footprint.ty) * component.bytes() as usize];
+        for (line, offset) in bytes
+            .chunks_mut(footprint.line_bytes())
+            .zip(footprint.offsets())
+        {
+            memory.read_run(offset, line);
+        }
+        let mut matrix = vec![0; elements(footprint.ty)];
+        footprint.for_each(|index, at| {
             let bits = match component.bytes() {
                 1 => bytes[at].into(),
                 2 => u16::from_le_bytes([bytes[at], bytes[at + 1]]).into(),
@@ -132,19 +131,21 @@ impl Matrix {
         Self(matrix.into())
     }
 
-    /// Writes a tile.
-    pub fn store(&self, memory: &mut Bytes<'_>, tile: Footprint) {
-        let component = tile.ty.component;
-        let size = tile.ty.component.bytes() as usize;
+    /// Writes it to memory.
+    pub fn store(&self, memory: &mut Bytes<'_>, footprint: Footprint) {
+        let component = footprint.ty.component;
+        let size = footprint.ty.component.bytes() as usize;
         let mut bytes = vec![0; self.0.len() * size];
-        tile.for_each(|index, at| {
+        footprint.for_each(|index, at| {
             bytes[at..at + size]
                 .copy_from_slice(&narrow(component, self.0[index]).to_le_bytes()[..size]);
         });
-        bytes
-            .chunks(tile.line_bytes())
-            .zip(tile.offsets())
-            .for_each(|(line, offset)| memory.write_run(offset, line));
+        for (line, offset) in bytes
+            .chunks(footprint.line_bytes())
+            .zip(footprint.offsets())
+        {
+            memory.write_run(offset, line);
+        }
     }
 
     /// Rounds a float matrix to another float type.
@@ -181,9 +182,9 @@ fn multiply(
     let mut result = c.0.to_vec();
     for (sums, a_row) in result.chunks_exact_mut(n).zip(a.0.chunks_exact(k)) {
         for (&a, b_row) in a_row.iter().zip(b.0.chunks_exact(n)) {
-            sums.iter_mut()
-                .zip(b_row)
-                .for_each(|(sum, &b)| *sum = step(a, b, *sum));
+            for (sum, &b) in sums.iter_mut().zip(b_row) {
+                *sum = step(a, b, *sum);
+            }
         }
     }
     Matrix(
@@ -194,13 +195,20 @@ fn multiply(
     )
 }
 
+const F16_SIGN: u32 = 0x8000;
+const F16_FRACTION: u32 = 0x3ff;
+/// How many more bits the fraction of an `f32` has than that of an `f16`.
+const EXTRA_FRACTION_BITS: u32 = 13;
+
 /// From the bits in memory, above which anything may lie.
 #[inline]
 fn widen(component: Component, bits: u32) -> u32 {
     match component {
         // A conversion would quieten a NaN, and a load and a store must keep every bit.
-        Component::F16 if bits & 0x7fff > 0x7c00 => {
-            (bits & 0x8000) << 16 | 0x7f80_0000 | (bits & 0x3ff) << 13
+        Component::F16 if f16::from_bits(bits as u16).is_nan() => {
+            let sign = (bits & F16_SIGN) << 16;
+            let payload = (bits & F16_FRACTION) << EXTRA_FRACTION_BITS;
+            sign | f32::INFINITY.to_bits() | payload
         }
         Component::F16 => f16::from_bits(bits as u16).to_f32_const().to_bits(),
         Component::BF16 => bits << 16,
@@ -215,7 +223,11 @@ fn widen(component: Component, bits: u32) -> u32 {
 fn narrow(component: Component, element: u32) -> u32 {
     let float = f32::from_bits(element);
     match component {
-        Component::F16 if float.is_nan() => element >> 16 & 0x8000 | 0x7c00 | element >> 13 & 0x3ff,
+        Component::F16 if float.is_nan() => {
+            let sign = (element >> 16) & F16_SIGN;
+            let payload = (element >> EXTRA_FRACTION_BITS) & F16_FRACTION;
+            sign | u32::from(f16::INFINITY.to_bits()) | payload
+        }
         Component::F16 => f16::from_f32(float).to_bits().into(),
         Component::BF16 => element >> 16,
         _ => element,

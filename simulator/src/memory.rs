@@ -3,11 +3,9 @@
 //! Writes go to copies of the pages that they touch. So threads share no mutable memory, and a
 //! launch can be run again.
 
-use spirl_codegen::ir::Root;
-
-use crate::Argument;
 use crate::pages::Pages;
-use crate::program::Program;
+use crate::program::{Program, Region};
+use crate::{ALIGNMENT, Argument};
 
 /// A multiple of the widest scalar access, so that none crosses from one page to the next.
 const PAGE: usize = 1024;
@@ -15,7 +13,7 @@ const PAGE: usize = 1024;
 /// The pages of a region that have been written.
 pub type Changes = Pages<u8, PAGE>;
 
-/// The bytes of one [`Root`]. Accesses must have been checked against its bounds.
+/// The bytes of one region. Accesses must have been checked against its bounds.
 pub struct Bytes<'a> {
     /// From the 16-byte boundary at or before its start, as the launch found it.
     original: &'a [u8],
@@ -24,15 +22,52 @@ pub struct Bytes<'a> {
     changes: Changes,
 }
 
-impl Bytes<'_> {
+impl<'a> Bytes<'a> {
+    /// The region of one argument. That of a scalar is empty.
+    fn of_argument(region: &Region, argument: Argument, allocations: &[&'a [u8]]) -> Self {
+        let original = match argument {
+            Argument::Slice {
+                memory,
+                start,
+                bytes,
+            } if bytes > 0 => &allocations[memory][start - region.skew..start + bytes],
+            _ => &[],
+        };
+        let writable_bytes = if region.is_writable {
+            original.len()
+        } else {
+            0
+        };
+        Self {
+            original,
+            skew: region.skew,
+            changes: Pages::new(writable_bytes),
+        }
+    }
+
+    /// The present bytes from a position onwards, to at least the end of its page or of the region.
+    #[inline(always)]
+    fn starting_at(&self, at: usize) -> &[u8] {
+        match self.changes.page(at / PAGE) {
+            Some(page) => &page[at % PAGE..],
+            None => &self.original[at..],
+        }
+    }
+
+    /// Takes over what another thread wrote. No two threads change the same byte unless they race.
+    fn absorb(&mut self, other: Self) {
+        self.changes.absorb(other.changes, |number, ours, theirs| {
+            let original = &self.original[number * PAGE..];
+            for ((byte, &new), &old) in ours.iter_mut().zip(theirs).zip(original) {
+                *byte = if new == old { *byte } else { new };
+            }
+        });
+    }
     /// Reads a value that is aligned to its size.
     #[inline(always)]
     pub fn read<const N: usize>(&self, offset: u64) -> [u8; N] {
         let at = self.skew + offset as usize;
-        let bytes = self
-            .changes
-            .page(at / PAGE)
-            .map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
+        let bytes = self.starting_at(at);
         *bytes.first_chunk().expect("the access has been checked")
     }
 
@@ -43,7 +78,8 @@ impl Bytes<'_> {
         let original = self.original;
         let page = self.changes.page_mut(at / PAGE, |page| {
             let old = &original[at / PAGE * PAGE..];
-            page[..old.len().min(PAGE)].copy_from_slice(&old[..old.len().min(PAGE)]);
+            let len = old.len().min(PAGE);
+            page[..len].copy_from_slice(&old[..len]);
         });
         page[at % PAGE..][..bytes.len()].copy_from_slice(bytes);
     }
@@ -51,28 +87,28 @@ impl Bytes<'_> {
     /// Reads any run of bytes.
     pub fn read_run(&self, offset: u64, mut bytes: &mut [u8]) {
         let mut at = self.skew + offset as usize;
-        while let Some(part @ [_, ..]) = bytes.split_off_mut(..bytes.len().min(PAGE - at % PAGE)) {
-            let source = self
-                .changes
-                .page(at / PAGE)
-                .map_or_else(|| &self.original[at..], |page| &page[at % PAGE..]);
-            part.copy_from_slice(&source[..part.len()]);
-            at += part.len();
+        while !bytes.is_empty() {
+            let len = bytes.len().min(PAGE - at % PAGE);
+            let (part, rest) = bytes.split_at_mut(len);
+            part.copy_from_slice(&self.starting_at(at)[..len]);
+            bytes = rest;
+            at += len;
         }
     }
 
     /// Writes any run of bytes.
     pub fn write_run(&mut self, mut offset: u64, mut bytes: &[u8]) {
-        while let Some(part @ [_, ..]) =
-            bytes.split_off(..bytes.len().min(PAGE - (self.skew + offset as usize) % PAGE))
-        {
+        while !bytes.is_empty() {
+            let at = self.skew + offset as usize;
+            let (part, rest) = bytes.split_at(bytes.len().min(PAGE - at % PAGE));
             self.write(offset, part);
+            bytes = rest;
             offset += part.len() as u64;
         }
     }
 }
 
-/// Everything that a [`Root`] can name, for one thread.
+/// Everything that a region can name, for one thread.
 pub struct Memory<'a> {
     program: &'a Program<'a>,
     /// By [`Program::instance`].
@@ -82,45 +118,16 @@ pub struct Memory<'a> {
 impl<'a> Memory<'a> {
     /// The buffers of a launch.
     pub fn new(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Self {
-        let buffer = |(region, argument): (&crate::program::Region, &Argument)| {
-            let original = match *argument {
-                Argument::Slice {
-                    memory,
-                    start,
-                    bytes: bytes @ 1..,
-                } => &allocations[memory][start - region.skew..start + bytes],
-                _ => &[],
-            };
-            Bytes {
-                original,
-                skew: region.skew,
-                changes: Pages::new(if region.is_writable {
-                    original.len()
-                } else {
-                    0
-                }),
-            }
-        };
-        Self {
-            program,
-            instances: program
-                .regions
-                .iter()
-                .zip(program.arguments)
-                .map(buffer)
-                .collect(),
-        }
+        let buffers = program.regions.iter().zip(program.arguments);
+        let instances = buffers
+            .map(|(region, &argument)| Bytes::of_argument(region, argument, allocations))
+            .collect();
+        Self { program, instances }
     }
 
     /// Gives the workgroup in a slot memory that is full of junk.
     pub fn start(&mut self, slot: usize) {
-        let shared = self
-            .program
-            .regions
-            .iter()
-            .enumerate()
-            .filter(|(_, region)| matches!(region.root, Root::Shared(_)));
-        for (index, region) in shared {
+        for (index, region) in self.program.shared_regions() {
             let bytes = Bytes {
                 original: &self.program.junk[..region.len],
                 skew: 0,
@@ -135,21 +142,9 @@ impl<'a> Memory<'a> {
 
     /// Takes over what another thread wrote to the buffers.
     pub fn absorb(&mut self, other: Self) {
-        for (ours, theirs) in self
-            .instances
-            .iter_mut()
-            .zip(other.instances)
-            .take(self.program.arguments.len())
-        {
-            ours.changes.absorb(theirs.changes, |number, page, theirs| {
-                for ((byte, &new), &old) in page
-                    .iter_mut()
-                    .zip(theirs)
-                    .zip(&ours.original[number * PAGE..])
-                {
-                    *byte = if new == old { *byte } else { new };
-                }
-            });
+        let buffers = &mut self.instances[..self.program.arguments.len()];
+        for (ours, theirs) in buffers.iter_mut().zip(other.instances) {
+            ours.absorb(theirs);
         }
     }
 
@@ -175,7 +170,8 @@ pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [
             continue;
         };
         for (number, page) in changes.iter() {
-            let first = start / 16 * 16 + number * PAGE;
+            // Pages count from the boundary before the slice, so the first and the last stick out.
+            let first = start / ALIGNMENT * ALIGNMENT + number * PAGE;
             let range = first.max(start)..(first + PAGE).min(start + bytes);
             allocations[memory][range.clone()]
                 .copy_from_slice(&page[range.start - first..range.end - first]);

@@ -52,12 +52,8 @@ impl<T: Copy + Default, const N: usize> Pages<T, N> {
 
     /// Takes over another's pages. `merge` deals with those that both have.
     pub fn absorb(&mut self, other: Self, mut merge: impl FnMut(usize, &mut [T; N], &[T; N])) {
-        for (number, theirs) in other
-            .0
-            .into_iter()
-            .enumerate()
-            .filter_map(|(number, page)| Some((number, page?)))
-        {
+        for (number, theirs) in other.0.into_iter().enumerate() {
+            let Some(theirs) = theirs else { continue };
             match &mut self.0[number] {
                 Some(ours) => merge(number, ours, &theirs),
                 empty => *empty = Some(theirs),

@@ -9,6 +9,7 @@ use spirl_codegen::ir::Location;
 /// something to mend.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
+    /// By file and line.
     lines: BTreeMap<(&'static str, u32), LineProfile>,
 }
 
@@ -40,20 +41,21 @@ pub struct LineProfile {
     pub emulated: Vec<&'static str>,
 }
 
+/// Adds the counts of one profile to another. It is not a method, since `spirl` exports the type.
+pub fn add_profile(total: &mut Profile, other: &Profile) {
+    for (&key, line) in &other.lines {
+        total
+            .lines
+            .entry(key)
+            .and_modify(|ours| ours.add(line))
+            .or_insert_with(|| line.clone());
+    }
+}
+
 impl Profile {
     /// Every line that has a count, by file and line.
     pub fn lines(&self) -> impl Iterator<Item = &LineProfile> {
         self.lines.values()
-    }
-
-    #[doc(hidden)]
-    pub fn absorb(&mut self, other: Self) {
-        for (key, line) in other.lines {
-            self.lines
-                .entry(key)
-                .and_modify(|ours| ours.add(&line))
-                .or_insert(line);
-        }
     }
 
     pub(crate) fn line(&mut self, at: Location) -> &mut LineProfile {
@@ -84,39 +86,38 @@ impl LineProfile {
         self.emulated.dedup();
     }
 
+    /// What there is to mend in the line, as text.
     fn findings(&self) -> Vec<String> {
-        let shares = [
-            (
-                "bank conflicts",
-                self.bank_conflicts,
-                self.bank_passes,
-                "passes",
-            ),
-            (
-                "uncoalesced",
-                self.uncoalesced_sectors,
-                self.sectors,
-                "sectors",
-            ),
-            (
-                "divergent",
-                self.divergent_branches,
-                self.branches,
-                "branches",
-            ),
-        ];
-        let shares = shares.into_iter().filter(|&(_, part, ..)| part > 0);
-        let mut findings: Vec<_> = shares
-            .map(|(what, part, whole, unit)| format!("{what}: {part} of {whole} {unit}"))
-            .collect();
-        findings.extend(
-            (self.bounds_checks > 0).then(|| format!("bounds checks: {}", self.bounds_checks)),
+        let mut findings = Vec::new();
+        let mut share = |what: &str, part: u64, whole: u64, unit: &str| {
+            if part > 0 {
+                findings.push(format!("{what}: {part} of {whole} {unit}"));
+            }
+        };
+        share(
+            "bank conflicts",
+            self.bank_conflicts,
+            self.bank_passes,
+            "passes",
         );
-        findings.extend(
-            self.emulated
-                .iter()
-                .map(|name| format!("emulated: `{name}`")),
+        share(
+            "uncoalesced",
+            self.uncoalesced_sectors,
+            self.sectors,
+            "sectors",
         );
+        share(
+            "divergent",
+            self.divergent_branches,
+            self.branches,
+            "branches",
+        );
+        if self.bounds_checks > 0 {
+            findings.push(format!("bounds checks: {}", self.bounds_checks));
+        }
+        for name in &self.emulated {
+            findings.push(format!("emulated: `{name}`"));
+        }
         findings
     }
 }
@@ -127,9 +128,9 @@ impl fmt::Display for Profile {
             let findings = line.findings();
             if !findings.is_empty() {
                 writeln!(f, "{}:{}: {}", line.file, line.line, line.text)?;
-                findings
-                    .iter()
-                    .try_for_each(|finding| writeln!(f, "    {finding}"))?;
+                for finding in findings {
+                    writeln!(f, "    {finding}")?;
+                }
             }
         }
         Ok(())

@@ -7,7 +7,10 @@ use spirl_codegen::ir::intrinsic::{Atomic, Reach};
 use spirl_codegen::ir::{Kernel, Layout, Location, MatrixType, Param, Root};
 
 use crate::bytecode::{Array, Join, Register, Step};
-use crate::{Argument, JUNK, Settings, lanes};
+use crate::{ALIGNMENT, Argument, JUNK, Settings, lanes};
+
+/// The race check numbers the subgroups of a workgroup in one byte.
+const MOST_SUBGROUPS: u32 = 256;
 
 /// A kernel that is ready to run.
 pub struct Program<'k> {
@@ -26,10 +29,11 @@ pub struct Program<'k> {
     pub joins: Vec<usize>,
     /// Inner loops come before those around them.
     pub loops: Vec<Loop>,
+    /// The number of registers.
     pub registers: u32,
+    /// The number of entries in the matrix file.
     pub matrices: u32,
-    /// The registers that hold a constant throughout.
-    pub constants: Vec<(Register, u64)>,
+    pub constants: Vec<Constant>,
     /// The private arrays, which every workgroup finds full of junk.
     pub arrays: Vec<Array>,
     /// One for each parameter, and then one for each allocation of workgroup memory.
@@ -39,6 +43,12 @@ pub struct Program<'k> {
     pub junk: Vec<u8>,
 }
 
+/// A register that holds the same bits in every lane throughout.
+pub struct Constant {
+    pub register: Register,
+    pub bits: u64,
+}
+
 /// A loop of the source.
 pub struct Loop {
     pub steps: Range<usize>,
@@ -46,17 +56,48 @@ pub struct Loop {
     pub at: Location,
 }
 
-/// What is known of a [`Root`].
+/// What is known of a [`Root`]: a buffer, or an allocation of workgroup memory.
 pub struct Region {
     pub root: Root,
+    /// In bytes.
     pub len: usize,
-    /// Its address, modulo 16.
+    /// Its address, modulo [`ALIGNMENT`].
     pub skew: usize,
     pub is_writable: bool,
     /// A power of two that divides the address and the size of every access to it.
     pub granule: u32,
     /// The least reach among the atomics on it, if there are any.
     pub atomics: Option<Reach>,
+}
+
+impl Region {
+    /// The region of a parameter. That of a scalar is empty.
+    fn of_argument(index: u32, param: &Param, argument: Argument) -> Self {
+        let mut region = Self {
+            root: Root::Buffer(index),
+            len: 0,
+            skew: 0,
+            is_writable: matches!(param, Param::Buffer { writable: true, .. }),
+            granule: ALIGNMENT as u32,
+            atomics: None,
+        };
+        if let Argument::Slice { start, bytes, .. } = argument {
+            region.len = bytes;
+            region.skew = start % ALIGNMENT;
+        }
+        region
+    }
+
+    fn of_workgroup_memory(index: u32, len: usize) -> Self {
+        Self {
+            root: Root::Shared(index),
+            len,
+            skew: 0,
+            is_writable: true,
+            granule: ALIGNMENT as u32,
+            atomics: None,
+        }
+    }
 }
 
 /// A place in the source that accesses memory.
@@ -72,7 +113,7 @@ pub enum Manner {
     Plain,
     Atomic(Atomic),
     /// By unspecified lanes of the subgroup.
-    Tile(MatrixType, Layout),
+    Matrix(MatrixType, Layout),
 }
 
 impl<'k> Program<'k> {
@@ -91,56 +132,32 @@ impl<'k> Program<'k> {
                 lanes::Mask::BITS
             ));
         }
-        if (x * y * z).div_ceil(width) > 256
-            || groups
-                .iter()
-                .try_fold(1u32, |all, &n| all.checked_mul(n))
-                .is_none()
-        {
+        let invocations = x * y * z;
+        let workgroups = groups.iter().try_fold(1u32, |all, &n| all.checked_mul(n));
+        if invocations.div_ceil(width) > MOST_SUBGROUPS || workgroups.is_none() {
             return Err(format!(
                 "{groups:?} workgroups of {:?} invocations are too many",
                 kernel.workgroup
             ));
         }
-        let region = |root, len, skew, is_writable| Region {
-            root,
-            len,
-            skew,
-            is_writable,
-            granule: 16,
-            atomics: None,
-        };
-        let buffers =
-            kernel
-                .params
-                .iter()
-                .zip(arguments)
-                .zip(0..)
-                .map(|((param, argument), index)| {
-                    let (len, start) = if let Argument::Slice { bytes, start, .. } = *argument {
-                        (bytes, start)
-                    } else {
-                        (0, 0)
-                    };
-                    region(
-                        Root::Buffer(index),
-                        len,
-                        start % 16,
-                        matches!(param, Param::Buffer { writable: true, .. }),
-                    )
-                });
-        let sizes = kernel.shared.iter().map(|shared| shared.bytes as usize);
-        let shared = sizes
-            .clone()
-            .zip(0..)
-            .map(|(len, index)| region(Root::Shared(index), len, 0, true));
+        let mut regions = Vec::new();
+        for (index, (param, &argument)) in (0..).zip(kernel.params.iter().zip(arguments)) {
+            regions.push(Region::of_argument(index, param, argument));
+        }
+        let mut largest_shared = 0;
+        for (index, shared) in (0..).zip(&kernel.shared) {
+            let len = shared.bytes as usize;
+            regions.push(Region::of_workgroup_memory(index, len));
+            largest_shared = largest_shared.max(len);
+        }
+        let junk = JUNK.to_le_bytes();
         Ok(Self {
             kernel,
             settings,
             arguments,
             groups,
             width: width as usize,
-            invocations: (0..x * y * z)
+            invocations: (0..invocations)
                 .map(|i| [i % x, i / x % y, i / (x * y)])
                 .collect(),
             steps: Vec::new(),
@@ -151,11 +168,9 @@ impl<'k> Program<'k> {
             matrices: 0,
             constants: Vec::new(),
             arrays: Vec::new(),
-            regions: buffers.chain(shared).collect(),
+            regions,
             sites: Vec::new(),
-            junk: JUNK
-                .to_le_bytes()
-                .repeat(sizes.max().unwrap_or(0).div_ceil(8)),
+            junk: junk.repeat(largest_shared.div_ceil(junk.len())),
         })
     }
 
@@ -178,6 +193,11 @@ impl<'k> Program<'k> {
     /// The numbers of a subgroup's invocations.
     pub fn members(&self, subgroup: usize) -> Range<usize> {
         subgroup * self.width..self.invocations.len().min((subgroup + 1) * self.width)
+    }
+
+    /// The regions of workgroup memory, with their positions among all the regions.
+    pub fn shared_regions(&self) -> impl Iterator<Item = (usize, &Region)> {
+        self.regions.iter().enumerate().skip(self.arguments.len())
     }
 
     /// Numbers the copies of regions. A buffer has one, and workgroup memory one for each slot that
@@ -205,21 +225,21 @@ impl<'k> Program<'k> {
             .any(|region| region.atomics.is_some())
     }
 
-    /// The line to blame for a step. The compiler's votes are there for the user's next barrier.
+    /// The line to blame for a step.
+    ///
+    /// The compiler's votes have no line of their own. They are there for the user's next barrier
+    /// in the same loop, so that is blamed, or else the last one before.
     pub fn blame(&self, step: usize) -> Location {
-        let is_named = |&step: &usize| {
-            self.steps[step].joins_workgroup() && self.locations[step] != Location::NONE
-        };
         if self.locations[step] != Location::NONE {
             return self.locations[step];
         }
-        let end = self
-            .loops_around(step)
-            .next()
-            .map_or(self.steps.len(), |repeat| repeat.steps.end);
-        (step..end)
-            .find(is_named)
-            .or((0..step).rfind(is_named))
-            .map_or(Location::NONE, |step| self.locations[step])
+        let is_users_barrier = |&step: &usize| {
+            self.steps[step].joins_workgroup() && self.locations[step] != Location::NONE
+        };
+        let innermost = self.loops_around(step).next();
+        let end = innermost.map_or(self.steps.len(), |repeat| repeat.steps.end);
+        let next = (step..end).find(is_users_barrier);
+        let barrier = next.or_else(|| (0..step).rfind(is_users_barrier));
+        barrier.map_or(Location::NONE, |step| self.locations[step])
     }
 }

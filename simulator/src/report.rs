@@ -83,10 +83,19 @@ impl Label {
 pub struct Report {
     pub(crate) kind: ReportKind,
     pub(crate) kernel: &'static str,
-    /// The variable's name, and the index at each level of nesting.
-    pub(crate) element: Option<(&'static str, Vec<u64>)>,
+    pub(crate) element: Option<Element>,
+    /// There is at least one.
     pub(crate) labels: Vec<Label>,
-    pub(crate) notes: Vec<(&'static str, String)>,
+    /// The lines that follow the quoted source, each starting with `note:` or `help:`.
+    pub(crate) notes: Vec<String>,
+}
+
+/// The part of a buffer or of workgroup memory that a [`Report`] is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Element {
+    pub variable: &'static str,
+    /// One for each level of nesting.
+    pub index: Vec<u64>,
 }
 
 impl Report {
@@ -102,13 +111,13 @@ impl Report {
 
     /// The name of the buffer or the workgroup memory concerned.
     pub fn variable(&self) -> Option<&'static str> {
-        self.element.as_ref().map(|(name, _)| *name)
+        self.element.as_ref().map(|element| element.variable)
     }
 
     /// The element concerned: one index for a buffer, and one for each level of an array in
     /// workgroup memory.
     pub fn index(&self) -> &[u64] {
-        self.element.as_ref().map_or(&[], |(_, index)| index)
+        self.element.as_ref().map_or(&[], |element| &element.index)
     }
 
     pub(crate) fn label(mut self: Box<Self>, label: Label) -> Box<Self> {
@@ -117,74 +126,67 @@ impl Report {
     }
 
     pub(crate) fn note(mut self: Box<Self>, text: impl Into<String>) -> Box<Self> {
-        self.notes.push(("note", text.into()));
+        self.notes.push(format!("note: {}", text.into()));
         self
     }
 
     pub(crate) fn help(mut self: Box<Self>, text: impl Into<String>) -> Box<Self> {
-        self.notes.push(("help", text.into()));
+        self.notes.push(format!("help: {}", text.into()));
         self
+    }
+
+    /// Quotes the line of each label as rustc would, in order, starting in the first label's file.
+    fn quote_source(&self, f: &mut fmt::Formatter<'_>, gutter: &str) -> fmt::Result {
+        let first = self.labels[0].at;
+        let mut labels: Vec<_> = self.labels.iter().enumerate().collect();
+        labels.sort_by_key(|(_, label)| {
+            let is_elsewhere = label.file() != first.source.file;
+            (is_elsewhere, label.file(), label.line())
+        });
+        write!(f, "\n{gutter}--> {first}\n{gutter} |")?;
+        let mut previous: Option<Location> = None;
+        for (position, Label { at, text, .. }) in labels {
+            let file = previous.unwrap_or(first).source.file;
+            let previous_line = previous.map(|previous| previous.line);
+            if file != at.source.file {
+                write!(f, "\n{gutter} |\n{gutter}::: {at}\n{gutter} |")?;
+            } else if previous_line.is_some_and(|line| at.line > line + 1) {
+                write!(f, "\n...")?;
+            }
+            if file != at.source.file || previous_line != Some(at.line) {
+                let width = gutter.len();
+                let source = at.text().unwrap_or_default();
+                write!(f, "\n{:width$} | {source}", at.line)?;
+            }
+            let marker = if position == 0 { '^' } else { '-' };
+            let column = at.column as usize;
+            write!(f, "\n{gutter} | {marker:>column$} {text}")?;
+            previous = Some(*at);
+        }
+        write!(f, "\n{gutter} |")
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
-        if let Some((name, index)) = &self.element {
-            write!(
-                f,
-                " at `{name}{}`",
-                index
-                    .iter()
-                    .map(|index| format!("[{index}]"))
-                    .collect::<String>()
-            )?;
+        if let Some(element) = &self.element {
+            write!(f, " at `{}", element.variable)?;
+            for index in &element.index {
+                write!(f, "[{index}]")?;
+            }
+            write!(f, "`")?;
         }
         write!(f, " in kernel `{}`", self.kernel)?;
 
-        let first = self.labels[0].at;
-        let mut labels: Vec<_> = self.labels.iter().enumerate().collect();
-        labels.sort_by_key(|(_, label)| {
-            (
-                label.file() != first.source.file,
-                label.file(),
-                label.line(),
-            )
-        });
-        let width = labels
-            .iter()
-            .map(|(_, label)| label.line().to_string().len())
-            .max()
-            .unwrap_or(0);
-        let gutter = " ".repeat(width);
-        write!(f, "\n{gutter}--> {first}\n{gutter} |")?;
-        let mut previous = None;
-        for (position, Label { at, text, .. }) in labels {
-            let (file, line) = previous.unwrap_or((first.source.file, at.line));
-            if file != at.source.file {
-                write!(f, "\n{gutter} |\n{gutter}::: {at}\n{gutter} |")?;
-            } else if at.line > line + 1 {
-                write!(f, "\n...")?;
-            }
-            if previous.replace((at.source.file, at.line)) != Some((at.source.file, at.line)) {
-                write!(
-                    f,
-                    "\n{:width$} | {}",
-                    at.line,
-                    at.text().unwrap_or_default()
-                )?;
-            }
-            write!(
-                f,
-                "\n{gutter} | {:>1$} {text}",
-                if position == 0 { '^' } else { '-' },
-                at.column as usize
-            )?;
+        // The gutter is as wide as the longest line number.
+        let last_line = self.labels.iter().map(Label::line).max().unwrap_or(0);
+        let gutter = " ".repeat(last_line.to_string().len());
+        self.quote_source(f, &gutter)?;
+        for note in &self.notes {
+            write!(f, "\n{gutter} = {note}")?;
         }
-        write!(f, "\n{gutter} |")?;
-        self.notes
-            .iter()
-            .try_for_each(|(kind, text)| write!(f, "\n{gutter} = {kind}: {text}"))
+        Ok(())
     }
 }
 

@@ -6,8 +6,7 @@
 
 use fastrand::Rng;
 
-use crate::memory::Memory;
-use crate::observe::{Event, Observers, Verdict};
+use crate::observe::{Event, Verdict};
 use crate::program::Program;
 use crate::subgroup::{Context, Pause, Subgroup};
 
@@ -22,30 +21,32 @@ const MOST_RESIDENT: usize = 1024;
 /// A workgroup seems to be waiting after this many fruitless polls for each of its subgroups.
 const PATIENCE: u64 = 64;
 
-/// A slot, which one workgroup after another runs in.
-struct Workgroup<'p> {
+/// The state of a workgroup in progress. One workgroup after another runs in it.
+struct Slot<'p> {
     subgroups: Vec<Subgroup<'p>>,
+    /// The subgroups that can take a turn.
     ready: Vec<usize>,
+    /// Those at a whole barrier.
     at_barrier: Vec<usize>,
     /// Those at the second half of a split barrier.
     waiting: Vec<usize>,
+    /// How many have reached the end.
     finished: usize,
     /// Its polls since it last changed an atomic.
     polls: u64,
     random: Rng,
 }
 
-impl<'p> Workgroup<'p> {
+impl<'p> Slot<'p> {
     fn new(program: &'p Program<'p>, slot: usize) -> Self {
         let subgroups = (0..program.subgroups())
             .map(|id| Subgroup::new(program, slot, id))
             .collect();
-        let (ready, at_barrier, waiting) = Default::default();
         Self {
             subgroups,
-            ready,
-            at_barrier,
-            waiting,
+            ready: Vec::new(),
+            at_barrier: Vec::new(),
+            waiting: Vec::new(),
             finished: 0,
             polls: 0,
             random: Rng::with_seed(0),
@@ -53,15 +54,16 @@ impl<'p> Workgroup<'p> {
     }
 
     fn start(&mut self, number: u32, context: &mut Context<'_>) -> Verdict {
-        self.subgroups
-            .iter_mut()
-            .for_each(|subgroup| subgroup.reset(number));
+        for subgroup in &mut self.subgroups {
+            subgroup.reset(number);
+        }
         self.ready.extend(0..self.subgroups.len());
         let actor = self.subgroups[0].actor();
         // A workgroup's schedule must not depend on which thread it falls to.
-        self.random =
-            Rng::with_seed(Rng::with_seed(actor.program.settings.seed).u64(..) ^ u64::from(number));
-        (self.finished, self.polls) = (0, 0);
+        let launch_seed = Rng::with_seed(actor.program.settings.seed).u64(..);
+        self.random = Rng::with_seed(launch_seed ^ u64::from(number));
+        self.finished = 0;
+        self.polls = 0;
         context.memory.start(actor.slot);
         context.observers.observe(&actor, Event::Start)
     }
@@ -80,35 +82,48 @@ impl<'p> Workgroup<'p> {
             Pause::End => self.finished += 1,
         }
         if !self.waiting.is_empty() {
-            let arrived = self
-                .subgroups
-                .iter()
-                .map(|subgroup| subgroup.arrivals)
-                .min()
-                .unwrap_or(0);
-            for id in self
-                .waiting
-                .extract_if(.., |&mut id| self.subgroups[id].arrivals <= arrived)
-            {
-                let subgroup = &self.subgroups[id];
-                context
-                    .observers
-                    .observe(&subgroup.actor(), Event::Resume(subgroup.arrivals))?;
-                self.ready.push(id);
-            }
+            self.resume_waiting(context)?;
         }
         if self.at_barrier.len() == all {
-            context
-                .observers
-                .observe(&self.subgroups[id].actor(), Event::Pass)?;
+            self.subgroups[id].tell(Event::Pass, context)?;
             self.ready.append(&mut self.at_barrier);
         }
         if self.finished == all {
-            context
-                .observers
-                .observe(&self.subgroups[id].actor(), Event::Finish)?;
+            self.subgroups[id].tell(Event::Finish, context)?;
         }
         Ok(self.finished == all)
+    }
+
+    /// Lets subgroups pass the second half of each split barrier at which all have arrived.
+    fn resume_waiting(&mut self, context: &mut Context<'_>) -> Verdict {
+        let arrivals = self.subgroups.iter().map(|subgroup| subgroup.arrivals);
+        let complete = arrivals.min().unwrap_or(0);
+        let may_pass = |id: &mut usize| self.subgroups[*id].arrivals <= complete;
+        for id in self.waiting.extract_if(.., may_pass) {
+            let subgroup = &self.subgroups[id];
+            subgroup.tell(Event::Resume(subgroup.arrivals), context)?;
+            self.ready.push(id);
+        }
+        Ok(())
+    }
+}
+
+/// How many workgroups are in progress at once.
+struct Residency {
+    usual: usize,
+    most: usize,
+}
+
+impl Residency {
+    fn of(program: &Program<'_>) -> Self {
+        if !program.workgroups_interact() {
+            return Self { usual: 1, most: 1 };
+        }
+        let that_fit = MOST_INVOCATIONS / program.invocations.len();
+        Self {
+            usual: RESIDENT,
+            most: that_fit.clamp(RESIDENT, MOST_RESIDENT),
+        }
     }
 }
 
@@ -119,36 +134,28 @@ pub fn run<'p>(
     numbers: impl Iterator<Item = u32>,
 ) -> Verdict {
     let mut numbers = numbers.fuse();
-    let interact = program.workgroups_interact();
-    let (usual, most) = match interact {
-        true => (
-            RESIDENT,
-            (MOST_INVOCATIONS / program.invocations.len()).clamp(RESIDENT, MOST_RESIDENT),
-        ),
-        false => (1, 1),
-    };
-    let mut slots = Vec::<Workgroup<'p>>::new();
+    let residency = Residency::of(program);
+    let mut slots = Vec::<Slot<'p>>::new();
+    // Each slot's number is in one of these three.
     let mut awake = Vec::new();
-    let mut asleep = Vec::new();
+    let mut asleep = Vec::<usize>::new();
     let mut free = Vec::new();
     let mut random = Rng::with_seed(program.settings.seed);
     let patience = PATIENCE * program.subgroups() as u64;
     loop {
         let resident = awake.len() + asleep.len();
-        let wanted = if awake.is_empty() {
-            (2 * resident).clamp(usual, most)
-        } else {
-            usual
-        };
+        let mut wanted = residency.usual;
         if awake.is_empty() {
-            asleep
-                .iter()
-                .for_each(|&slot: &usize| slots[slot].polls = 0);
+            // All may be waiting for a workgroup that has not started, so twice as many are let in.
+            wanted = (2 * resident).clamp(residency.usual, residency.most);
+            for &slot in &asleep {
+                slots[slot].polls = 0;
+            }
             awake.append(&mut asleep);
         }
         for number in numbers.by_ref().take(wanted.saturating_sub(resident)) {
             let slot = free.pop().unwrap_or_else(|| {
-                slots.push(Workgroup::new(program, slots.len()));
+                slots.push(Slot::new(program, slots.len()));
                 slots.len() - 1
             });
             slots[slot].start(number, context)?;
@@ -173,16 +180,6 @@ pub fn run<'p>(
         }
         if has_finished || activity.changed {
             awake.append(&mut asleep);
-        }
-    }
-}
-
-impl<'a> Context<'a> {
-    /// The state of a thread that has run nothing yet.
-    pub fn new(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Self {
-        Self {
-            memory: Memory::new(program, allocations),
-            observers: Observers::new(program),
         }
     }
 }

@@ -1,173 +1,15 @@
 //! The simulator on IR built by hand.
 
+use crate::{Error, JUNK, ReportKind::*};
 use half::f16;
 use spirl_codegen::ir::{Type::*, *};
-use spirl_trace::Source;
 
-use crate::{Argument, Error, JUNK, Launch, ReportKind::*, Settings};
+mod builder;
+
+use builder::Builder;
 
 const OUT: Root = Root::Buffer(0);
 const JUNK32: u32 = JUNK as u32;
-
-/// Builds a kernel whose one parameter is a slice. An instruction's line is its number, counted
-/// from 1.
-struct Builder {
-    kernel: Kernel,
-    line: u32,
-}
-
-impl Builder {
-    fn new(invocations: u32, subgroup_size: Option<u32>) -> Self {
-        let params = vec![Param::Buffer {
-            writable: true,
-            element_bytes: 4,
-        }];
-        let kernel = Kernel {
-            name: "test",
-            workgroup: [invocations, 1, 1],
-            subgroup_size,
-            params,
-            ..Kernel::default()
-        };
-        Self { kernel, line: 0 }
-    }
-
-    fn push(&mut self, result: Option<Value>, op: Op) {
-        self.line += 1;
-        let at = Location {
-            source: &Source {
-                file: "k.rs",
-                first_line: 1,
-                text: "",
-            },
-            line: self.line,
-            column: 1,
-        };
-        self.kernel.body.push(Inst { result, op, at });
-    }
-
-    fn run(&mut self, op: Op) {
-        self.push(None, op);
-    }
-
-    fn value(&mut self, ty: Type, op: Op) -> Value {
-        let value = self.kernel.add_value(ty, None);
-        self.push(Some(value), op);
-        value
-    }
-
-    fn int(&mut self, bits: u32) -> Value {
-        self.kernel.add_value(I32, Some(bits.into()))
-    }
-
-    fn id(&mut self) -> Value {
-        self.value(I32, Op::Builtin(Builtin::LocalId(0)))
-    }
-
-    fn with(&mut self, op: Binary, a: Value, b: u32) -> Value {
-        let b = self.int(b);
-        self.value(I32, Op::Binary(op, a, b))
-    }
-
-    fn below(&mut self, a: Value, b: u32) -> Value {
-        let b = self.int(b);
-        self.value(Bool, Op::Compare(Compare::ULt, a, b))
-    }
-
-    fn word(&mut self, root: Root, index: Value) -> Access {
-        Access {
-            root,
-            offset: self.with(Binary::Mul, index, 4),
-            align: 4,
-            guard: None,
-        }
-    }
-
-    fn output(&mut self, index: Value, value: Value) {
-        let access = self.word(OUT, index);
-        self.run(Op::Store(access, value));
-    }
-
-    fn tile(&mut self, offset: u32, layout: Layout, stride: u32) -> Tile {
-        let access = Access {
-            root: OUT,
-            offset: self.int(offset),
-            align: 4,
-            guard: None,
-        };
-        Tile {
-            access,
-            layout,
-            stride: self.int(stride),
-        }
-    }
-
-    fn block(&mut self, build: impl FnOnce(&mut Self)) -> Block {
-        let outer = std::mem::take(&mut self.kernel.body);
-        build(self);
-        std::mem::replace(&mut self.kernel.body, outer)
-    }
-
-    fn branch(
-        &mut self,
-        condition: Value,
-        then: impl FnOnce(&mut Self),
-        otherwise: impl FnOnce(&mut Self),
-    ) {
-        let then = self.block(then);
-        let otherwise = self.block(otherwise);
-        self.run(Op::If {
-            condition,
-            then,
-            otherwise,
-        });
-    }
-
-    /// Runs `op` in the first `count` invocations.
-    fn in_first(&mut self, count: u32, op: impl FnOnce(&mut Self)) {
-        let id = self.id();
-        let condition = self.below(id, count);
-        self.branch(condition, op, |_| {});
-    }
-
-    /// Launches on a slice that starts 4 bytes before a multiple of 16, in a longer allocation.
-    fn launch(&self, groups: u32, words: &[u32]) -> Result<(Vec<u32>, Option<u32>), Error> {
-        let mut bytes: Vec<u8> = [&[0; 3], words, &[0; 4]]
-            .concat()
-            .into_iter()
-            .flat_map(u32::to_le_bytes)
-            .collect();
-        let arguments = &[Argument::Slice {
-            memory: 0,
-            start: 12,
-            bytes: words.len() * 4,
-        }];
-        let launch = Launch {
-            groups: [groups, 1, 1],
-            arguments,
-            memory: &mut [&mut bytes],
-        };
-        // These kernels look at junk, and take no care over the order of their matrix accesses.
-        let settings = Settings {
-            races: false,
-            uninitialised: false,
-            ..Settings::default()
-        };
-        let fault = crate::run(&self.kernel, launch, &settings)?.fault;
-        Ok((
-            bytes[12..].as_chunks().0[..words.len()]
-                .iter()
-                .copied()
-                .map(u32::from_le_bytes)
-                .collect(),
-            fault,
-        ))
-    }
-
-    fn words(&self, len: usize) -> Vec<u32> {
-        self.launch(1, &vec![0; len]).unwrap().0
-    }
-}
 
 fn matrix(component: Component, role: Role, rows: u16, columns: u16) -> Type {
     Matrix(MatrixType {
@@ -379,11 +221,8 @@ fn votes_shuffles_and_reports_see_active_lanes_only() {
 
 #[test]
 fn matrices_multiply_in_both_layouts() {
-    let halves = |pair: [f32; 2]| {
-        pair.map(|x| u32::from(f16::from_f32(x).to_bits()))
-            .into_iter()
-            .rfold(0, |w, h| w << 16 | h)
-    };
+    let half = |x| u32::from(f16::from_f32(x).to_bits());
+    let halves = |[low, high]: [f32; 2]| half(low) | half(high) << 16;
     let floats = [
         [1., 2.],
         [3., 4.],
@@ -445,9 +284,11 @@ fn matrices_multiply_in_both_layouts() {
 #[test]
 fn matrices_round_when_converted_and_keep_their_bits_when_moved() {
     let mut b = Builder::new(32, Some(32));
-    let [wide, narrow] =
-        [Component::F32, Component::F16].map(|component| matrix(component, Role::A, 1, 2));
-    let [first, third, fourth] = [0, 8, 12].map(|offset| b.tile(offset, Layout::RowMajor, 8));
+    let wide = matrix(Component::F32, Role::A, 1, 2);
+    let narrow = matrix(Component::F16, Role::A, 1, 2);
+    let first = b.tile(0, Layout::RowMajor, 8);
+    let third = b.tile(8, Layout::RowMajor, 8);
+    let fourth = b.tile(12, Layout::RowMajor, 8);
     let moved = b.value(narrow, Op::MatrixLoad(third));
     b.run(Op::MatrixStore(fourth, moved));
     let loaded = b.value(wide, Op::MatrixLoad(first));
@@ -510,9 +351,9 @@ fn the_halves_of_split_barriers_must_alternate() {
         ([Arrive, Arrive, Wait], "arrives again"),
     ] {
         assert_stopped(DivergentBarrier, text, |b| {
-            halves
-                .into_iter()
-                .for_each(|half| b.run(Intrinsic::Sync(half).call(None, [])))
+            for half in halves {
+                b.run(Intrinsic::Sync(half).call(None, []));
+            }
         });
     }
 }

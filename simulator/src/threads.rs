@@ -4,13 +4,15 @@
 //! runs some on its own copy of what they write, and the copies are merged. If anything at all goes
 //! wrong, the launch runs again on one thread, so that what is reported depends on the seed alone.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread;
 
 use crate::memory::{Changes, Memory};
 use crate::observe::Footprints;
 use crate::program::Program;
 use crate::subgroup::Context;
-use crate::{Profile, Report, schedule};
+use crate::{Profile, Report, add_profile, schedule};
 
 /// Below this many steps, a thread costs more than it saves.
 const STEPS_PER_THREAD: u64 = 20_000;
@@ -21,123 +23,149 @@ const TRIPS_PER_LOOP: usize = 16;
 /// A thread takes its share in this many parts, so that a slow one can leave some to the others.
 const BATCHES: u64 = 4;
 
-/// What a launch, or a thread's share of one, came to.
-pub struct Outcome<M> {
-    pub memory: M,
+/// What a launch came to.
+pub struct Outcome {
+    /// What was written to each argument.
+    pub changes: Vec<Changes>,
     pub report: Option<Box<Report>>,
     pub fault: Option<u32>,
     pub profile: Profile,
 }
 
-/// Runs every workgroup.
-pub fn run<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Outcome<Vec<Changes>> {
-    let Outcome {
-        memory,
-        report,
-        fault,
-        profile,
-    } = in_parallel(program, allocations)
-        .unwrap_or_else(|| run_some(program, allocations, 0..program.workgroups()).0);
-    Outcome {
-        memory: memory.into_changes(),
-        report,
-        fault,
-        profile,
+/// What one thread's workgroups came to.
+struct Share<'a> {
+    memory: Memory<'a>,
+    report: Option<Box<Report>>,
+    fault: Option<u32>,
+    profile: Profile,
+    /// `None` unless races are looked for.
+    footprints: Option<Footprints>,
+}
+
+impl<'a> Share<'a> {
+    /// Runs the workgroups with these numbers on this thread.
+    fn run(
+        program: &'a Program<'a>,
+        allocations: &[&'a [u8]],
+        numbers: impl Iterator<Item = u32>,
+    ) -> Self {
+        let mut context = Context::new(program, allocations);
+        let report = schedule::run(program, &mut context, numbers).err();
+        let Context {
+            memory,
+            mut observers,
+        } = context;
+        Self {
+            memory,
+            report,
+            fault: observers.fault,
+            profile: observers.take_profile(program),
+            footprints: observers.take_footprints(),
+        }
+    }
+
+    fn is_clean(&self) -> bool {
+        self.report.is_none() && self.fault.is_none()
     }
 }
 
-fn run_some<'a>(
-    program: &'a Program<'a>,
-    allocations: &[&'a [u8]],
-    numbers: impl Iterator<Item = u32>,
-) -> (Outcome<Memory<'a>>, Option<Footprints>) {
-    let mut context = Context::new(program, allocations);
-    let report = schedule::run(program, &mut context, numbers).err();
-    let fault = context.observers.fault;
-    let (footprints, profiler) = context.observers.finish();
-    let profile = profiler
-        .map(|profiler| profiler.into_profile(program))
-        .unwrap_or_default();
-    (
-        Outcome {
-            memory: context.memory,
-            report,
-            fault,
-            profile,
-        },
-        footprints,
-    )
+/// Hands out the numbers of workgroups, a batch at a time, to whichever thread asks.
+struct Batches {
+    next: AtomicU64,
+    size: u64,
+    total: u64,
 }
 
-/// `None` if the launch must run on one thread.
-fn in_parallel<'a>(
-    program: &'a Program<'a>,
-    allocations: &[&'a [u8]],
-) -> Option<Outcome<Memory<'a>>> {
-    let total = u64::from(program.workgroups());
-    let steps = program.steps.len()
-        + program
-            .loops
-            .iter()
-            .map(|repeat| repeat.steps.len() * TRIPS_PER_LOOP)
-            .sum::<usize>();
-    let work = total.saturating_mul((steps * program.subgroups()) as u64);
-    let threads = (program.settings.threads as u64)
-        .min(total)
-        .min(work / STEPS_PER_THREAD);
+impl Batches {
+    fn take(&self) -> Option<Range<u32>> {
+        let start = self.next.fetch_add(self.size, Relaxed);
+        let end = self.total.min(start + self.size);
+        (start < end).then_some(start as u32..end as u32)
+    }
+
+    /// Hands out no more.
+    fn close(&self) {
+        self.next.fetch_max(self.total, Relaxed);
+    }
+}
+
+/// Runs every workgroup.
+pub fn run<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Outcome {
+    let whole = in_parallel(program, allocations)
+        .unwrap_or_else(|| Share::run(program, allocations, 0..program.workgroups()));
+    Outcome {
+        changes: whole.memory.into_changes(),
+        report: whole.report,
+        fault: whole.fault,
+        profile: whole.profile,
+    }
+}
+
+/// How many threads a launch has enough work for, by a guess at its steps.
+fn useful_threads(program: &Program<'_>) -> u64 {
+    let workgroups = u64::from(program.workgroups());
+    let in_loops: usize = program.loops.iter().map(|repeat| repeat.steps.len()).sum();
+    let steps = program.steps.len() + in_loops * TRIPS_PER_LOOP;
+    let work = workgroups.saturating_mul((steps * program.subgroups()) as u64);
+    workgroups.min(work / STEPS_PER_THREAD)
+}
+
+/// The merged shares of several threads. `None` if the launch must run on one.
+fn in_parallel<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Option<Share<'a>> {
+    let threads = useful_threads(program).min(program.settings.threads as u64);
     if threads < 2 || program.workgroups_interact() {
         return None;
     }
-    let next = AtomicU64::new(0);
-    let batch = total.div_ceil(threads * BATCHES);
-    let share = || {
-        let starts = std::iter::repeat_with(|| next.fetch_add(batch, Relaxed))
-            .take_while(|&start| start < total);
-        let result = run_some(
-            program,
-            allocations,
-            starts.flat_map(|start| start as u32..total.min(start + batch) as u32),
-        );
-        let is_clean = result.0.report.is_none() && result.0.fault.is_none();
-        next.fetch_max(total, Relaxed);
-        is_clean.then_some(result)
+    let total = u64::from(program.workgroups());
+    let batches = Batches {
+        next: AtomicU64::new(0),
+        size: total.div_ceil(threads * BATCHES),
+        total,
     };
-    let shares = std::thread::scope(|scope| {
-        // A thread that cannot be started leaves its share to the others.
-        let spawn = |_| {
-            std::thread::Builder::new()
-                .name("spirl simulator".into())
-                .spawn_scoped(scope, share)
-                .ok()
-        };
-        let others: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let own = share();
-        let others = others.into_iter().map(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        std::iter::once(own)
-            .chain(others)
-            .collect::<Option<Vec<_>>>()
-    })?;
-
-    let footprints = || {
-        shares
-            .iter()
-            .filter_map(|(_, footprints)| footprints.as_ref())
-    };
-    if footprints()
-        .any(|ours| footprints().any(|theirs| !std::ptr::eq(ours, theirs) && ours.clobber(theirs)))
-    {
+    let shares = on_threads(threads, || {
+        let numbers = std::iter::from_fn(|| batches.take()).flatten();
+        let share = Share::run(program, allocations, numbers);
+        // A thread that stops early has found a bug, so the others' work would be thrown away.
+        batches.close();
+        share
+    });
+    if !shares.iter().all(Share::is_clean) || overlap(&shares) {
         return None;
     }
-    shares
-        .into_iter()
-        .map(|(outcome, _)| outcome)
-        .reduce(|mut all, other| {
-            all.memory.absorb(other.memory);
-            all.profile.absorb(other.profile);
-            all
-        })
+
+    let mut shares = shares.into_iter();
+    let mut whole = shares.next()?;
+    for share in shares {
+        whole.memory.absorb(share.memory);
+        add_profile(&mut whole.profile, &share.profile);
+    }
+    Some(whole)
+}
+
+/// Calls `work` on this thread and on others, up to `threads` in all.
+fn on_threads<T: Send>(threads: u64, work: impl Fn() -> T + Sync) -> Vec<T> {
+    thread::scope(|scope| {
+        let mut others = Vec::new();
+        for _ in 1..threads {
+            let builder = thread::Builder::new().name("spirl simulator".into());
+            // A thread that cannot be started leaves its share to the others.
+            if let Ok(other) = builder.spawn_scoped(scope, &work) {
+                others.push(other);
+            }
+        }
+        let mut results = vec![work()];
+        for other in others {
+            match other.join() {
+                Ok(result) => results.push(result),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
+        results
+    })
+}
+
+/// Whether one thread wrote anything that another touched.
+fn overlap(shares: &[Share<'_>]) -> bool {
+    let all = || shares.iter().filter_map(|share| share.footprints.as_ref());
+    all().any(|ours| all().any(|theirs| !std::ptr::eq(ours, theirs) && ours.clobber(theirs)))
 }

@@ -6,6 +6,7 @@ use spirl::{Error, prelude::*, simulator::ReportKind};
 use spirl_kernels::{
     Attention, Gemm, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, softmax,
 };
+use spirl_test_support::DeviceInternals;
 
 /// Runs `launch` once as it is, which must be clean, and then once without each barrier in the
 /// source of its kernels.
@@ -61,12 +62,10 @@ fn in_the_gemm() {
         for (m, n, k) in [(40, 24, 136), (3, 33, 520), (1, 9, 520)] {
             let a = device.zeros::<f16>(m * k)?;
             let b = device.zeros::<f16>(k * n)?;
-            Gemm::new(m, n, k).transpose_b(true).launch(
-                device,
-                &a,
-                &b,
-                &mut device.zeros::<f32>(m * n)?,
-            )?;
+            let mut c = device.zeros::<f32>(m * n)?;
+            Gemm::new(m, n, k)
+                .transpose_b(true)
+                .launch(device, &a, &b, &mut c)?;
         }
         Ok(())
     });
@@ -79,13 +78,8 @@ fn in_attention() {
         for (queries, keys) in [(33, 130), (1, 515)] {
             let q = device.zeros::<f16>(queries * 64)?;
             let k = device.zeros::<f16>(keys * 64)?;
-            Attention::new(1, 1, queries, keys, 64).launch(
-                device,
-                &q,
-                &k,
-                &k,
-                &mut device.zeros(q.len())?,
-            )?;
+            let mut out = device.zeros(q.len())?;
+            Attention::new(1, 1, queries, keys, 64).launch(device, &q, &k, &k, &mut out)?;
         }
         Ok(())
     });

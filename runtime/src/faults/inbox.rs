@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use super::Code;
 
 thread_local! {
+    /// Dropped as its thread ends, which a `Weak` to it shows.
     static ALIVE: Arc<()> = Arc::new(());
 }
 
@@ -29,8 +30,14 @@ impl Author {
     fn has_ended(&self) -> bool {
         self.0.strong_count() == 0
     }
+
+    /// Threads that have ended count as one, since any thread may be told of their faults.
+    fn counts_as(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0) || (self.has_ended() && other.has_ended())
+    }
 }
 
+/// A fault, and the thread whose launch made it.
 struct Letter {
     author: Author,
     code: Code,
@@ -41,13 +48,10 @@ struct Letter {
 pub(super) struct Inbox(VecDeque<Letter>);
 
 impl Inbox {
-    /// A loop of launches that all fail in the same way makes one error, and not one for each.
+    /// Adds a fault, unless it is already waiting for that thread. So a loop of launches that all
+    /// fail in the same way makes one error, and not one for each.
     pub fn post(&mut self, author: &Author, code: Code) {
-        let is_repeat = |letter: &Letter| {
-            letter.code == code
-                && (letter.author.0.ptr_eq(&author.0)
-                    || letter.author.has_ended() && author.has_ended())
-        };
+        let is_repeat = |letter: &Letter| letter.code == code && letter.author.counts_as(author);
         if !self.0.iter().any(is_repeat) {
             self.0.push_back(Letter {
                 author: author.clone(),

@@ -1,21 +1,20 @@
-//! What a device has been asked to do since its fault records were last copied out, and what
-//! follows from their codes.
+//! What a device has been asked to do since its fault records were last copied out.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::inbox::{Author, Inbox};
-use super::spoiled::{Span, Spoiled};
-use super::{Code, RECORD_BYTES};
-use crate::backend::{Binding, Handle};
+use super::findings::Findings;
+use super::inbox::Author;
+use super::spoiled::Span;
+use super::{Code, Faults, RECORD_BYTES};
+use crate::backend::{Access, Binding, Handle};
 
 /// What one step of a recording does to memory.
 #[derive(Default)]
 pub(crate) struct Effect {
     /// The ranges whose earlier contents stop mattering, just before it.
     pub mends: Vec<Span>,
+    /// The ranges that a fault can reach it from, or that its own can spoil.
     pub takes: Vec<Span>,
 }
 
@@ -27,10 +26,10 @@ pub(crate) struct Script {
 }
 
 /// Some steps of a recording, run one or more times with nothing in between.
-struct Replay {
-    script: Arc<Script>,
-    steps: Range<usize>,
-    times: usize,
+pub(super) struct Replay {
+    pub script: Arc<Script>,
+    pub steps: Range<usize>,
+    pub times: usize,
 }
 
 enum Entry {
@@ -39,18 +38,22 @@ enum Entry {
     /// `spans` is a range of [`Journal::spans`].
     Launch {
         spans: Range<usize>,
-        has_record: bool,
+        faults: Faults,
     },
     Replay(Replay),
+    /// The host replaces all that a range holds.
     Mend(Span),
     /// The host starts to read, under this key of [`Findings::reads`].
     Read(u64),
 }
 
+/// Entries in the order in which the device was given them.
 #[derive(Default)]
 pub(super) struct Journal {
     entries: Vec<Entry>,
+    /// The ranges of all its launches, in one vector so that a launch allocates nothing.
     spans: Vec<Span>,
+    /// The thread of the last [`Entry::Author`].
     author: Author,
     /// How many of the device's own records its launches have, which are the first ones.
     pub launch_records: usize,
@@ -73,6 +76,7 @@ impl Journal {
         self.launch_records = 0;
     }
 
+    /// Makes the entries that follow the current thread's.
     fn sign(&mut self) {
         if !self.author.is_current() {
             self.author = Author::current();
@@ -80,15 +84,17 @@ impl Journal {
         }
     }
 
-    pub fn launch(&mut self, slices: &[Binding<'_>], has_record: bool) {
+    pub fn launch(&mut self, slices: &[Binding<'_>], faults: Faults) {
         self.sign();
         let first = self.spans.len();
         self.spans.extend(slices.iter().map(Span::from));
         self.entries.push(Entry::Launch {
             spans: first..self.spans.len(),
-            has_record,
+            faults,
         });
-        self.launch_records += usize::from(has_record);
+        if faults == Faults::Possible {
+            self.launch_records += 1;
+        }
     }
 
     /// Counts one more run of the last entry, if that is this thread's replay of the same steps.
@@ -98,7 +104,9 @@ impl Journal {
         };
         let is_same =
             Arc::ptr_eq(&last.script, script) && last.steps == *steps && self.author.is_current();
-        last.times += usize::from(is_same);
+        if is_same {
+            last.times += 1;
+        }
         is_same
     }
 
@@ -120,12 +128,9 @@ impl Journal {
     }
 
     fn replays(&self) -> impl DoubleEndedIterator<Item = &Replay> {
-        self.entries.iter().filter_map(|entry| {
-            if let Entry::Replay(replay) = entry {
-                Some(replay)
-            } else {
-                None
-            }
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Replay(replay) => Some(replay),
+            _ => None,
         })
     }
 
@@ -142,17 +147,19 @@ impl Journal {
             memory,
             start: records.start * RECORD_BYTES,
             bytes: records.len() * RECORD_BYTES,
-            writable: true,
+            access: Access::Write,
         };
-        let launched = own.map(|memory| run(memory, 0..self.launch_records));
-        let replayed = self
-            .replays()
-            .filter_map(|it| Some(run(it.script.records.as_ref()?, it.steps.clone())));
-        launched
-            .into_iter()
-            .chain(replayed)
-            .filter(|binding| binding.bytes > 0)
-            .collect()
+        let mut runs = Vec::new();
+        if let Some(memory) = own {
+            runs.push(run(memory, 0..self.launch_records));
+        }
+        for replay in self.replays() {
+            if let Some(memory) = &replay.script.records {
+                runs.push(run(memory, replay.steps.clone()));
+            }
+        }
+        runs.retain(|run| run.bytes > 0);
+        runs
     }
 
     /// Goes through the entries in order. `codes` are those that were found in its
@@ -163,11 +170,10 @@ impl Journal {
         for entry in &self.entries {
             match entry {
                 Entry::Author(next) => author = next,
-                Entry::Launch { spans, has_record } => {
-                    let code = if *has_record {
-                        launched.split_off_first().copied().flatten()
-                    } else {
-                        None
+                Entry::Launch { spans, faults } => {
+                    let code = match faults {
+                        Faults::Possible => launched.split_off_first().copied().flatten(),
+                        Faults::Never => None,
                     };
                     findings.launch(author, &self.spans[spans.clone()], code);
                 }
@@ -177,11 +183,8 @@ impl Journal {
                     } else {
                         0
                     };
-                    findings.replay(
-                        author,
-                        replay,
-                        replayed.split_off(..count).unwrap_or_default(),
-                    );
+                    let codes = replayed.split_off(..count).unwrap_or_default();
+                    findings.replay(author, replay, codes);
                 }
                 Entry::Mend(span) => findings.spoiled.mend(span),
                 Entry::Read(key) => {
@@ -190,75 +193,6 @@ impl Journal {
                         read.cause = findings.spoiled.cause(&read.span);
                     }
                 }
-            }
-        }
-    }
-}
-
-/// A read by the host that has not returned yet.
-pub(super) struct Read {
-    pub span: Span,
-    /// Whether its entry has been settled. A recording borrows no buffer, so another thread's
-    /// replay can still come between that entry and the copy.
-    pub has_started: bool,
-    pub cause: Option<Code>,
-}
-
-/// What the journals that have been settled add up to.
-#[derive(Default)]
-pub(super) struct Findings {
-    pub spoiled: Spoiled,
-    pub inbox: Inbox,
-    pub reads: FxHashMap<u64, Read>,
-}
-
-impl Findings {
-    fn launch(&mut self, author: &Author, spans: &[Span], fault: Option<Code>) {
-        if let Some(code) = fault {
-            self.inbox.post(author, code);
-        } else if self.spoiled.is_empty() {
-            return;
-        }
-        let inherited = |writable: bool| {
-            spans
-                .iter()
-                .filter(|span| span.writable == writable)
-                .find_map(|span| self.spoiled.cause(span))
-        };
-        // Junk in an input is the likely reason for the launch's own fault. Junk in an output is
-        // only older news.
-        let Some(cause) = inherited(false).or(fault).or_else(|| inherited(true)) else {
-            return;
-        };
-        for span in spans.iter().filter(|span| span.writable) {
-            self.spoiled.spoil(span, cause);
-            for read in self
-                .reads
-                .values_mut()
-                .filter(|read| read.has_started && read.span.overlaps(span))
-            {
-                read.cause.get_or_insert(cause);
-            }
-        }
-    }
-
-    /// The runs of one entry share their records, so a step that faulted in any of them counts as
-    /// faulting in all.
-    fn replay(&mut self, author: &Author, replay: &Replay, codes: &[Option<Code>]) {
-        if self.spoiled.is_empty() && codes.iter().all(Option::is_none) {
-            return;
-        }
-        for run in 1..=replay.times {
-            let before = (run < replay.times).then(|| self.spoiled.clone());
-            for (step, effect) in replay.script.effects[replay.steps.clone()]
-                .iter()
-                .enumerate()
-            {
-                effect.mends.iter().for_each(|span| self.spoiled.mend(span));
-                self.launch(author, &effect.takes, codes.get(step).copied().flatten());
-            }
-            if before.is_some_and(|before| before == self.spoiled) {
-                break;
             }
         }
     }

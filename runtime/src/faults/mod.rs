@@ -13,8 +13,11 @@
 //! read    z                              gives fault 7
 //! ```
 //!
-//! A launch never mends what it writes, since nothing says that it writes all of it.
+//! A range is *spoiled* while it may hold the results of a launch that faulted, and *mended* when
+//! the host replaces all of it. A launch never mends what it writes, since nothing says that it
+//! writes all of it.
 
+mod findings;
 mod inbox;
 mod journal;
 mod spoiled;
@@ -24,11 +27,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use self::findings::{Findings, Read};
+use self::journal::Journal;
 pub(crate) use self::journal::{Effect, Script};
-use self::journal::{Findings, Journal, Read};
 pub(crate) use self::spoiled::Span;
 pub(crate) use self::table::{Code, FaultTable, RECORD_BYTES, codes};
-use crate::backend::{Backend, Binding, Handle};
+use crate::backend::{Access, Allocated, Backend, Binding, Fill, Handle};
 use crate::{Error, Result, lock};
 
 /// The entries in a full journal, and so the records that a device has for its launches.
@@ -37,6 +41,13 @@ const JOURNAL_ENTRIES: usize = 1024;
 /// With more closed journals than this, the host waits. They hold as many launches as Vulkan's
 /// largest batch.
 const MOST_CLOSED: usize = 64;
+
+/// Whether a launch can fault. One that can is given a [`Record`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Faults {
+    Never,
+    Possible,
+}
 
 /// The fault record of one dispatch.
 #[derive(Clone, Copy)]
@@ -47,17 +58,17 @@ pub(crate) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// The record with this index in an allocation, whose address is `first`.
-    pub fn at(memory: &'a Handle, first: u64, index: usize) -> Self {
+    /// The record with this index in an allocation of records.
+    pub fn at(records: &'a Allocated, index: usize) -> Self {
         let start = index * RECORD_BYTES;
         Self {
             binding: Binding {
-                memory,
+                memory: &records.memory,
                 start,
                 bytes: RECORD_BYTES,
-                writable: false,
+                access: Access::Read,
             },
-            address: first + start as u64,
+            address: records.address + start as u64,
         }
     }
 }
@@ -77,13 +88,16 @@ struct State {
     /// Oldest first, and numbered from `settled`.
     closed: VecDeque<Closed>,
     settled: usize,
+    /// A journal that has been settled and emptied, kept for its capacity.
     spare: Option<Journal>,
-    /// The allocation that holds the records of launches, and its address.
-    records: Option<(Handle, u64)>,
+    /// The records of launches, which are allocated when the first is needed.
+    records: Option<Allocated>,
     findings: Findings,
     /// How many allocations may be spoiled before the freed ones are looked for again.
     tidy_at: usize,
+    /// How many reads have begun. A read's number is its key in [`Findings::reads`].
     reads: u64,
+    /// How many replays have begun, by which a read notices one that came while it waited.
     replays: u64,
 }
 
@@ -102,9 +116,8 @@ impl State {
     /// Closes the open journal, and gives the number of journals that have been closed so far.
     fn close(&mut self, backend: &dyn Backend) -> Result<usize> {
         if !self.open.is_empty() {
-            let records = self
-                .open
-                .records(self.records.as_ref().map(|(memory, _)| memory));
+            let own = self.records.as_ref().map(|records| &records.memory);
+            let records = self.open.records(own);
             let copy = if records.is_empty() {
                 None
             } else {
@@ -123,12 +136,15 @@ impl State {
         if spoiled.len() >= self.tidy_at {
             let freed: Vec<Span> = spoiled.freed().collect();
             self.tidy_at = 2 * (spoiled.len() - freed.len());
-            freed.into_iter().for_each(|span| self.open.mend(span));
+            for span in freed {
+                self.open.mend(span);
+            }
         }
     }
 
-    /// Closes the open journal with no wait to follow, and settles the earlier ones that are ready.
-    fn turn_page(&mut self, backend: &dyn Backend) -> Result<()> {
+    /// Closes the open journal, and settles the earlier ones whose records have arrived. It waits
+    /// only if too many are closed.
+    fn close_without_waiting(&mut self, backend: &dyn Backend) -> Result<()> {
         self.close(backend)?;
         let is_ready = |closed: &Closed| {
             closed
@@ -144,18 +160,19 @@ impl State {
 
     /// Settles journals until `count` have been.
     fn settle(&mut self, backend: &dyn Backend, count: usize) -> Result<()> {
-        while let Some(oldest) = self.closed.front().filter(|_| self.settled < count) {
-            let codes = oldest
-                .copy
-                .as_ref()
-                .map(|copy| backend.codes(copy))
-                .transpose()?;
-            oldest
-                .journal
-                .settle(&codes.unwrap_or_default(), &mut self.findings);
+        while self.settled < count
+            && let Some(oldest) = self.closed.front()
+        {
+            let codes = match &oldest.copy {
+                Some(copy) => backend.codes(copy)?,
+                None => Vec::new(),
+            };
+            oldest.journal.settle(&codes, &mut self.findings);
             self.settled += 1;
-            self.spare = self.closed.pop_front().map(|closed| closed.journal);
-            self.spare.iter_mut().for_each(Journal::clear);
+            if let Some(Closed { mut journal, .. }) = self.closed.pop_front() {
+                journal.clear();
+                self.spare = Some(journal);
+            }
         }
         Ok(())
     }
@@ -173,32 +190,31 @@ impl Ledger {
     fn state(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
         if state.open.len() >= JOURNAL_ENTRIES {
-            state.turn_page(&*self.backend)?;
+            state.close_without_waiting(&*self.backend)?;
         }
         Ok(state)
     }
 
-    /// Makes a dispatch that takes `slices`. It is given a record if it `can_fault`.
+    /// Makes a dispatch that takes `slices`. It is given a record if it can fault.
     pub fn launch(
         &self,
         slices: &[Binding<'_>],
-        can_fault: bool,
+        faults: Faults,
         dispatch: impl FnOnce(Option<Record<'_>>) -> Result<()>,
     ) -> Result<()> {
         let state = &mut *self.state()?;
+        let can_fault = faults == Faults::Possible;
         if can_fault && state.records.is_none() {
-            state.records = Some(
-                self.backend
-                    .allocate(JOURNAL_ENTRIES * RECORD_BYTES, true)?,
-            );
+            let bytes = JOURNAL_ENTRIES * RECORD_BYTES;
+            state.records = Some(self.backend.allocate(bytes, Fill::Zeros)?);
         }
-        let records = state.records.as_ref().filter(|_| can_fault);
-        dispatch(
-            records
-                .map(|(memory, address)| Record::at(memory, *address, state.open.launch_records)),
-        )?;
+        let record = match &state.records {
+            Some(records) if can_fault => Some(Record::at(records, state.open.launch_records)),
+            _ => None,
+        };
+        dispatch(record)?;
         if can_fault || !state.is_quiet() {
-            state.open.launch(slices, can_fault);
+            state.open.launch(slices, faults);
         }
         Ok(())
     }
@@ -216,7 +232,7 @@ impl Ledger {
             // Its records are part of its commands, so an earlier replay's codes must be copied out
             // first.
             if can_fault && state.open.has_replayed(script) {
-                state.turn_page(&*self.backend)?;
+                state.close_without_waiting(&*self.backend)?;
             }
             state.open.replay(script, steps);
         }
@@ -253,12 +269,14 @@ impl Ledger {
         drop(state);
 
         let mut outcome = self.catch_up(copy);
+        // Another thread's replay may have written the range before the copy, so it is settled too.
         if outcome.is_ok() && lock(&self.state).replays != replays {
             outcome = self.catch_up(|| self.backend.sync());
         }
         let findings = &mut lock(&self.state).findings;
         let cause = findings.reads.remove(&key).and_then(|read| read.cause);
-        outcome.and_then(|()| self.raise(findings.inbox.take_for_read(cause)))
+        outcome?;
+        self.raise(findings.inbox.take_for_read(cause))
     }
 
     /// Waits for the device. It fails if this thread has a fault to be told of.
@@ -277,7 +295,7 @@ impl Ledger {
         let codes = lock(&self.state).findings.inbox.take_all();
         codes
             .into_iter()
-            .map(|code| self.backend.faults().decode(code))
+            .map(|code| self.backend.fault_table().decode(code))
             .collect()
     }
 
@@ -290,6 +308,9 @@ impl Ledger {
     }
 
     fn raise(&self, code: Option<Code>) -> Result<()> {
-        code.map_or(Ok(()), |code| Err(self.backend.faults().decode(code)))
+        match code {
+            Some(code) => Err(self.backend.fault_table().decode(code)),
+            None => Ok(()),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The ranges of memory that hold junk, and the fault that is to blame for each.
+//! The ranges of memory that a fault has spoiled, and the fault that is to blame for each.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,34 +6,33 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Code;
-use crate::backend::{Binding, WeakHandle};
+use crate::backend::{Access, Binding, WeakHandle, overlap};
 
 /// A [`Binding`] that outlasts its launch, without keeping its allocation alive.
 #[derive(Clone)]
 pub(crate) struct Span {
     memory: WeakHandle,
     bytes: Range<usize>,
-    pub writable: bool,
+    pub access: Access,
 }
 
 impl From<&Binding<'_>> for Span {
     fn from(binding: &Binding<'_>) -> Self {
-        let bytes = binding.start..binding.start + binding.bytes;
         Self {
             memory: binding.memory.downgrade(),
-            bytes,
-            writable: binding.writable,
+            bytes: binding.range(),
+            access: binding.access,
         }
     }
 }
 
 impl Span {
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.memory == other.memory
-            && self.bytes.start.max(other.bytes.start) < self.bytes.end.min(other.bytes.end)
+        self.memory == other.memory && overlap(&self.bytes, &other.bytes)
     }
 }
 
+/// Bytes that one fault has spoiled. Their start is the key under which they are kept.
 #[derive(Clone, Copy, PartialEq)]
 struct Stretch {
     end: usize,
@@ -59,11 +58,10 @@ impl Spoiled {
 
     /// A fault that has spoiled some part of the span.
     pub fn cause(&self, span: &Span) -> Option<Code> {
-        let (_, last) = self
-            .allocations
-            .get(&span.memory)?
-            .range(..span.bytes.end)
-            .next_back()?;
+        let stretches = self.allocations.get(&span.memory)?;
+        // Stretches do not overlap. So if any reaches into the span, the last one that starts
+        // before the span's end does.
+        let (_, last) = stretches.range(..span.bytes.end).next_back()?;
         (last.end > span.bytes.start && !span.bytes.is_empty()).then_some(last.cause)
     }
 
@@ -83,17 +81,15 @@ impl Spoiled {
 
     pub fn mend(&mut self, span: &Span) {
         let Range { start, end } = span.bytes;
-        let Some(stretches) = self
-            .allocations
-            .get_mut(&span.memory)
-            .filter(|_| start < end)
-        else {
+        if start >= end {
+            return;
+        }
+        let Some(stretches) = self.allocations.get_mut(&span.memory) else {
             return;
         };
-        while let Some((&first, &stretch)) = stretches
-            .range(..end)
-            .next_back()
-            .filter(|(_, it)| it.end > start)
+        // Each stretch that overlaps the span is removed, and its parts outside are put back.
+        while let Some((&first, &stretch)) = stretches.range(..end).next_back()
+            && stretch.end > start
         {
             stretches.remove(&first);
             if first < start {
@@ -120,7 +116,7 @@ impl Spoiled {
         freed.map(|memory| Span {
             memory: memory.clone(),
             bytes: 0..usize::MAX,
-            writable: true,
+            access: Access::Write,
         })
     }
 }
@@ -144,7 +140,7 @@ mod tests {
                 memory: &memory,
                 start,
                 bytes,
-                writable: true,
+                access: Access::Write,
             });
             let part = &mut each_byte[start..][..bytes];
             assert_eq!(

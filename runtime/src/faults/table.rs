@@ -16,10 +16,12 @@ pub(crate) type Code = NonZeroU32;
 
 /// The code in each of a run of records.
 pub(crate) fn codes(records: &[u8]) -> Vec<Option<Code>> {
-    let code = |record: &[u8]| Code::new(bytemuck::pod_read_unaligned(&record[..4]));
+    let code =
+        |record: &[u8]| Code::new(bytemuck::pod_read_unaligned(&record[..size_of::<Code>()]));
     records.chunks_exact(RECORD_BYTES).map(code).collect()
 }
 
+/// Every error that the kernels of one device can report.
 #[derive(Default)]
 pub(crate) struct FaultTable(Mutex<Table>);
 

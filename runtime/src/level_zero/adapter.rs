@@ -12,6 +12,9 @@ use super::target::{self, Properties};
 use crate::timing::Clock;
 use crate::{DeviceInfo, DeviceKind};
 
+/// A device, or the reason why it cannot be used.
+pub type Examined = Result<Adapter, String>;
+
 /// A device that has everything essential.
 pub struct Adapter {
     pub loader: &'static Loader,
@@ -27,42 +30,50 @@ pub struct Adapter {
     pub images: ImageLimits,
     /// The extensions of SPIR-V that a module may name.
     pub spirv_extensions: BTreeSet<String>,
-    rank: u8,
+    rank: Rank,
 }
 
-/// Every device in the loader's order, which gives each its number, or the reason why it cannot be
-/// used.
-pub fn enumerate() -> Result<Vec<Result<Adapter, String>>, String> {
+/// From the worst kind of device to the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Cpu,
+    Integrated,
+    Discrete,
+}
+
+/// Every device in the loader's order, which gives each its number. There is at least one.
+pub fn enumerate() -> Result<Vec<Examined>, String> {
     let loader = Loader::shared()?;
     let api = &loader.api;
+    // SAFETY: `all` passes room for as many as it says.
+    let drivers = all(|count, out| unsafe { api.zeDriverGet(count, out) });
+    let drivers = drivers.map_err(|failure| format!("{NO_DEVICE} ({failure})"))?;
     let mut adapters = Vec::new();
-    let failed = |failure| format!("{NO_DEVICE} ({failure})");
-    // SAFETY: `all` passes room for as many as it says, and each handle is the loader's.
-    unsafe {
-        for driver in all(|count, out| api.zeDriverGet(count, out)).map_err(failed)? {
-            // One driver that fails must not hide the others.
-            let devices = all(|count, out| api.zeDeviceGet(driver, count, out));
-            for device in devices
-                .inspect_err(|failure| tracing::info!(%failure, "skipped a driver"))
-                .unwrap_or_default()
-            {
-                let id = format!("level-zero:{}", adapters.len());
-                let examined = examine(loader, driver, device, &id);
-                adapters.push(examined.unwrap_or_else(|failure| {
-                    Err(format!("`{id}` cannot be queried ({failure})"))
-                }));
-            }
+    for driver in drivers {
+        // SAFETY: likewise, and the driver is the loader's.
+        let devices = all(|count, out| unsafe { api.zeDeviceGet(driver, count, out) });
+        // One driver that fails must not hide the others.
+        let devices = devices.unwrap_or_else(|failure| {
+            tracing::info!(%failure, "skipped a driver");
+            Vec::new()
+        });
+        for device in devices {
+            let id = format!("level-zero:{}", adapters.len());
+            // SAFETY: the device is the driver's.
+            adapters.push(match unsafe { examine(loader, driver, device, &id) } {
+                Ok(examined) => examined,
+                Err(failure) => Err(format!("`{id}` cannot be queried ({failure})")),
+            });
         }
     }
     if adapters.is_empty() {
-        Err(NO_DEVICE.into())
-    } else {
-        Ok(adapters)
+        return Err(NO_DEVICE.into());
     }
+    Ok(adapters)
 }
 
 /// The usable devices, best first. Equals keep the loader's order.
-pub fn ranked(adapters: Vec<Result<Adapter, String>>) -> Vec<Adapter> {
+pub fn ranked(adapters: Vec<Examined>) -> Vec<Adapter> {
     let mut usable: Vec<_> = adapters.into_iter().flatten().collect();
     usable.sort_by_key(|adapter| Reverse(adapter.rank));
     usable
@@ -95,7 +106,7 @@ unsafe fn examine(
     driver: ze_driver_handle_t,
     device: ze_device_handle_t,
     id: &str,
-) -> Status<Result<Adapter, String>> {
+) -> Status<Examined> {
     let api = &loader.api;
     let mut has = Properties::default();
     // This tag makes the clock's resolution a frequency, which is exact.
@@ -103,19 +114,18 @@ unsafe fn examine(
     // SAFETY: the caller vouches for the handle.
     unsafe { api.zeDeviceGetProperties(device, &mut has.device) }?;
     let name = text(&has.device.name);
+    let is_integrated = has.device.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
     let (kind, rank) = match has.device.r#type {
-        ZE_DEVICE_TYPE_GPU if has.device.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED == 0 => {
-            (DeviceKind::Gpu, 2)
-        }
-        ZE_DEVICE_TYPE_GPU => (DeviceKind::Gpu, 1),
-        ZE_DEVICE_TYPE_CPU => (DeviceKind::Cpu, 0),
+        ZE_DEVICE_TYPE_GPU if is_integrated => (DeviceKind::Gpu, Rank::Integrated),
+        ZE_DEVICE_TYPE_GPU => (DeviceKind::Gpu, Rank::Discrete),
+        ZE_DEVICE_TYPE_CPU => (DeviceKind::Cpu, Rank::Cpu),
         _ => return Ok(Err(format!("{name} is neither a GPU nor a CPU"))),
     };
 
     let mut release = ze_driver_properties_t::default();
     // SAFETY: the caller vouches for the handles, and a structure is chained only if the driver
     // lists its extension.
-    let (groups, memories) = unsafe {
+    unsafe {
         api.zeDriverGetApiVersion(driver, &mut has.api_version)?;
         api.zeDriverGetProperties(driver, &mut release)?;
         let extensions = all(|count, out| api.zeDriverGetExtensionProperties(driver, count, out))?;
@@ -129,11 +139,14 @@ unsafe fn examine(
         api.zeDeviceGetModuleProperties(device, &mut has.module)?;
         api.zeDeviceGetComputeProperties(device, &mut has.compute)?;
         api.zeDeviceGetImageProperties(device, &mut has.image)?;
-        (
-            all(|count, out| api.zeDeviceGetCommandQueueGroupProperties(device, count, out))?,
-            all(|count, out| api.zeDeviceGetMemoryProperties(device, count, out))?,
-        )
-    };
+    }
+    // SAFETY: the caller vouches for the handle, and `all` passes room for as many as it says.
+    let groups = all(|count, out| unsafe {
+        api.zeDeviceGetCommandQueueGroupProperties(device, count, out)
+    })?;
+    // SAFETY: likewise.
+    let memories =
+        all(|count, out| unsafe { api.zeDeviceGetMemoryProperties(device, count, out) })?;
     let Some(ordinal) = groups.iter().position(does_everything) else {
         return Ok(Err(format!(
             "{name} has no queue that computes, copies and fills"
@@ -141,12 +154,12 @@ unsafe fn examine(
     };
 
     let ordinary_buffer = has.device.maxMemAllocSize;
-    let relaxed = has.extension("ZE_experimental_relaxed_allocation_limits");
-    let largest_buffer = memories
-        .iter()
-        .filter(|_| relaxed)
-        .map(|memory| memory.totalSize)
-        .fold(ordinary_buffer, u64::max);
+    let mut largest_buffer = ordinary_buffer;
+    if has.extension("ZE_experimental_relaxed_allocation_limits") {
+        for memory in &memories {
+            largest_buffer = largest_buffer.max(memory.totalSize);
+        }
+    }
     let bits = has.device.timestampValidBits.min(64);
     let frequency = has.device.timerResolution;
     let clock = (bits > 0 && frequency > 0).then(|| Clock {

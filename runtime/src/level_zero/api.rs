@@ -7,8 +7,16 @@ use std::ffi::{c_char, c_void};
 
 super::bindings::bindings! {
     handles {
-        ze_driver_handle_t, ze_device_handle_t, ze_context_handle_t, ze_command_list_handle_t, ze_event_pool_handle_t,
-        ze_event_handle_t, ze_module_handle_t, ze_module_build_log_handle_t, ze_kernel_handle_t, ze_image_handle_t,
+        ze_driver_handle_t,
+        ze_device_handle_t,
+        ze_context_handle_t,
+        ze_command_list_handle_t,
+        ze_event_pool_handle_t,
+        ze_event_handle_t,
+        ze_module_handle_t,
+        ze_module_build_log_handle_t,
+        ze_kernel_handle_t,
+        ze_image_handle_t,
     }
 
     constants {
@@ -91,53 +99,129 @@ super::bindings::bindings! {
         ze_driver_extension_properties_t { name: [u8; 256], version: u32 }
         ze_driver_properties_t = 0x1 { uuid: [u8; 16], driverVersion: u32 }
         ze_device_properties_t = 0x3 {
-            r#type: u32, vendorId: u32, deviceId: u32, flags: u32, subdeviceId: u32, coreClockRate: u32,
-            maxMemAllocSize: u64, maxHardwareContexts: u32, maxCommandQueuePriority: u32, numThreadsPerEU: u32,
-            physicalEUSimdWidth: u32, numEUsPerSubslice: u32, numSubslicesPerSlice: u32, numSlices: u32,
-            timerResolution: u64, timestampValidBits: u32, kernelTimestampValidBits: u32, uuid: [u8; 16],
+            r#type: u32,
+            vendorId: u32,
+            deviceId: u32,
+            flags: u32,
+            subdeviceId: u32,
+            coreClockRate: u32,
+            maxMemAllocSize: u64,
+            maxHardwareContexts: u32,
+            maxCommandQueuePriority: u32,
+            numThreadsPerEU: u32,
+            physicalEUSimdWidth: u32,
+            numEUsPerSubslice: u32,
+            numSubslicesPerSlice: u32,
+            numSlices: u32,
+            timerResolution: u64,
+            timestampValidBits: u32,
+            kernelTimestampValidBits: u32,
+            uuid: [u8; 16],
             name: [u8; 256],
         }
         ze_device_compute_properties_t = 0x4 {
-            maxTotalGroupSize: u32, maxGroupSizeX: u32, maxGroupSizeY: u32, maxGroupSizeZ: u32, maxGroupCountX: u32,
-            maxGroupCountY: u32, maxGroupCountZ: u32, maxSharedLocalMemory: u32, numSubGroupSizes: u32,
+            maxTotalGroupSize: u32,
+            maxGroupSizeX: u32,
+            maxGroupSizeY: u32,
+            maxGroupSizeZ: u32,
+            maxGroupCountX: u32,
+            maxGroupCountY: u32,
+            maxGroupCountZ: u32,
+            maxSharedLocalMemory: u32,
+            numSubGroupSizes: u32,
             subGroupSizes: [u32; 8],
         }
         ze_device_module_properties_t = 0x5 {
-            spirvVersionSupported: u32, flags: u32, fp16flags: u32, fp32flags: u32, fp64flags: u32,
-            maxArgumentsSize: u32, printfBufferSize: u32, nativeKernelSupported: [u8; 16],
+            spirvVersionSupported: u32,
+            flags: u32,
+            fp16flags: u32,
+            fp32flags: u32,
+            fp64flags: u32,
+            maxArgumentsSize: u32,
+            printfBufferSize: u32,
+            nativeKernelSupported: [u8; 16],
         }
-        ze_float_atomic_ext_properties_t = 0x1_0003 { fp16Flags: u32, fp32Flags: u32, fp64Flags: u32 }
-        ze_command_queue_group_properties_t = 0x6 { flags: u32, maxMemoryFillPatternSize: usize, numQueues: u32 }
+        ze_float_atomic_ext_properties_t = 0x1_0003 {
+            fp16Flags: u32,
+            fp32Flags: u32,
+            fp64Flags: u32,
+        }
+        ze_command_queue_group_properties_t = 0x6 {
+            flags: u32,
+            maxMemoryFillPatternSize: usize,
+            numQueues: u32,
+        }
         ze_device_memory_properties_t = 0x7 {
-            flags: u32, maxClockRate: u32, maxBusWidth: u32, totalSize: u64, name: [u8; 256],
+            flags: u32,
+            maxClockRate: u32,
+            maxBusWidth: u32,
+            totalSize: u64,
+            name: [u8; 256],
         }
         ze_device_image_properties_t = 0xa {
-            maxImageDims1D: u32, maxImageDims2D: u32, maxImageDims3D: u32, maxImageBufferSize: u64,
-            maxImageArraySlices: u32, maxSamplers: u32, maxReadImageArgs: u32, maxWriteImageArgs: u32,
+            maxImageDims1D: u32,
+            maxImageDims2D: u32,
+            maxImageDims3D: u32,
+            maxImageBufferSize: u64,
+            maxImageArraySlices: u32,
+            maxSamplers: u32,
+            maxReadImageArgs: u32,
+            maxWriteImageArgs: u32,
         }
         ze_context_desc_t = 0xd { flags: u32 }
-        ze_command_queue_desc_t = 0xe { ordinal: u32, index: u32, flags: u32, mode: u32, priority: u32 }
+        ze_command_queue_desc_t = 0xe {
+            ordinal: u32,
+            index: u32,
+            flags: u32,
+            mode: u32,
+            priority: u32,
+        }
         ze_event_pool_desc_t = 0x10 { flags: u32, count: u32 }
         ze_event_desc_t = 0x11 { index: u32, signal: u32, wait: u32 }
         ze_device_mem_alloc_desc_t = 0x15 { flags: u32, ordinal: u32 }
         ze_host_mem_alloc_desc_t = 0x16 { flags: u32 }
         ze_relaxed_allocation_limits_exp_desc_t = 0x2_0001 { flags: u32 }
         ze_module_desc_t = 0x1b {
-            format: u32, inputSize: usize, pInputModule: *const u8, pBuildFlags: *const c_char,
+            format: u32,
+            inputSize: usize,
+            pInputModule: *const u8,
+            pBuildFlags: *const c_char,
             pConstants: *const c_void,
         }
         ze_kernel_desc_t = 0x1d { flags: u32, pKernelName: *const c_char }
         ze_kernel_properties_t = 0x1e {
-            numKernelArgs: u32, requiredGroupSizeX: u32, requiredGroupSizeY: u32, requiredGroupSizeZ: u32,
-            requiredNumSubGroups: u32, requiredSubgroupSize: u32, maxSubgroupSize: u32, maxNumSubgroups: u32,
-            localMemSize: u32, privateMemSize: u32, spillMemSize: u32, uuid: [u8; 32],
+            numKernelArgs: u32,
+            requiredGroupSizeX: u32,
+            requiredGroupSizeY: u32,
+            requiredGroupSizeZ: u32,
+            requiredNumSubGroups: u32,
+            requiredSubgroupSize: u32,
+            maxSubgroupSize: u32,
+            maxNumSubgroups: u32,
+            localMemSize: u32,
+            privateMemSize: u32,
+            spillMemSize: u32,
+            uuid: [u8; 32],
         }
         ze_image_format_t { layout: u32, r#type: u32, x: u32, y: u32, z: u32, w: u32 }
         ze_image_desc_t = 0x13 {
-            flags: u32, r#type: u32, format: ze_image_format_t, width: u64, height: u32, depth: u32, arraylevels: u32,
+            flags: u32,
+            r#type: u32,
+            format: ze_image_format_t,
+            width: u64,
+            height: u32,
+            depth: u32,
+            arraylevels: u32,
             miplevels: u32,
         }
-        ze_image_region_t { originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32 }
+        ze_image_region_t {
+            originX: u32,
+            originY: u32,
+            originZ: u32,
+            width: u32,
+            height: u32,
+            depth: u32,
+        }
         ze_group_count_t { groupCountX: u32, groupCountY: u32, groupCountZ: u32 }
     }
 
@@ -147,89 +231,177 @@ super::bindings::bindings! {
         zeDriverGetApiVersion(driver: ze_driver_handle_t, out: &mut u32);
         zeDriverGetProperties(driver: ze_driver_handle_t, out: &mut ze_driver_properties_t);
         zeDriverGetExtensionProperties(
-            driver: ze_driver_handle_t, count: *mut u32, out: *mut ze_driver_extension_properties_t,
+            driver: ze_driver_handle_t,
+            count: *mut u32,
+            out: *mut ze_driver_extension_properties_t,
         );
         zeDeviceGet(driver: ze_driver_handle_t, count: *mut u32, out: *mut ze_device_handle_t);
         zeDeviceGetProperties(device: ze_device_handle_t, out: &mut ze_device_properties_t);
-        zeDeviceGetComputeProperties(device: ze_device_handle_t, out: &mut ze_device_compute_properties_t);
-        zeDeviceGetModuleProperties(device: ze_device_handle_t, out: &mut ze_device_module_properties_t);
-        zeDeviceGetImageProperties(device: ze_device_handle_t, out: &mut ze_device_image_properties_t);
+        zeDeviceGetComputeProperties(
+            device: ze_device_handle_t,
+            out: &mut ze_device_compute_properties_t,
+        );
+        zeDeviceGetModuleProperties(
+            device: ze_device_handle_t,
+            out: &mut ze_device_module_properties_t,
+        );
+        zeDeviceGetImageProperties(
+            device: ze_device_handle_t,
+            out: &mut ze_device_image_properties_t,
+        );
         zeDeviceGetMemoryProperties(
-            device: ze_device_handle_t, count: *mut u32, out: *mut ze_device_memory_properties_t,
+            device: ze_device_handle_t,
+            count: *mut u32,
+            out: *mut ze_device_memory_properties_t,
         );
         zeDeviceGetCommandQueueGroupProperties(
-            device: ze_device_handle_t, count: *mut u32, out: *mut ze_command_queue_group_properties_t,
+            device: ze_device_handle_t,
+            count: *mut u32,
+            out: *mut ze_command_queue_group_properties_t,
         );
-        zeContextCreate(driver: ze_driver_handle_t, desc: &ze_context_desc_t, out: &mut ze_context_handle_t);
+        zeContextCreate(
+            driver: ze_driver_handle_t,
+            desc: &ze_context_desc_t,
+            out: &mut ze_context_handle_t,
+        );
         zeContextDestroy(context: ze_context_handle_t);
 
         zeMemAllocDevice(
-            context: ze_context_handle_t, desc: &ze_device_mem_alloc_desc_t, bytes: usize, alignment: usize,
-            device: ze_device_handle_t, out: &mut *mut c_void,
+            context: ze_context_handle_t,
+            desc: &ze_device_mem_alloc_desc_t,
+            bytes: usize,
+            alignment: usize,
+            device: ze_device_handle_t,
+            out: &mut *mut c_void,
         );
         zeMemAllocHost(
-            context: ze_context_handle_t, desc: &ze_host_mem_alloc_desc_t, bytes: usize, alignment: usize,
+            context: ze_context_handle_t,
+            desc: &ze_host_mem_alloc_desc_t,
+            bytes: usize,
+            alignment: usize,
             out: &mut *mut c_void,
         );
         zeMemFree(context: ze_context_handle_t, pointer: *mut c_void);
 
         zeImageCreate(
-            context: ze_context_handle_t, device: ze_device_handle_t, desc: &ze_image_desc_t, out: &mut ze_image_handle_t,
+            context: ze_context_handle_t,
+            device: ze_device_handle_t,
+            desc: &ze_image_desc_t,
+            out: &mut ze_image_handle_t,
         );
         zeImageDestroy(image: ze_image_handle_t);
 
         zeModuleCreate(
-            context: ze_context_handle_t, device: ze_device_handle_t, desc: &ze_module_desc_t,
-            out: &mut ze_module_handle_t, log: &mut ze_module_build_log_handle_t,
+            context: ze_context_handle_t,
+            device: ze_device_handle_t,
+            desc: &ze_module_desc_t,
+            out: &mut ze_module_handle_t,
+            log: &mut ze_module_build_log_handle_t,
         );
         zeModuleDestroy(module: ze_module_handle_t);
-        zeModuleBuildLogGetString(log: ze_module_build_log_handle_t, bytes: &mut usize, out: *mut u8);
+        zeModuleBuildLogGetString(
+            log: ze_module_build_log_handle_t,
+            bytes: &mut usize,
+            out: *mut u8,
+        );
         zeModuleBuildLogDestroy(log: ze_module_build_log_handle_t);
-        zeKernelCreate(module: ze_module_handle_t, desc: &ze_kernel_desc_t, out: &mut ze_kernel_handle_t);
+        zeKernelCreate(
+            module: ze_module_handle_t,
+            desc: &ze_kernel_desc_t,
+            out: &mut ze_kernel_handle_t,
+        );
         zeKernelDestroy(kernel: ze_kernel_handle_t);
         zeKernelGetProperties(kernel: ze_kernel_handle_t, out: &mut ze_kernel_properties_t);
         zeKernelSetGroupSize(kernel: ze_kernel_handle_t, x: u32, y: u32, z: u32);
-        zeKernelSetArgumentValue(kernel: ze_kernel_handle_t, index: u32, bytes: usize, value: *const c_void);
+        zeKernelSetArgumentValue(
+            kernel: ze_kernel_handle_t,
+            index: u32,
+            bytes: usize,
+            value: *const c_void,
+        );
 
         zeEventPoolCreate(
-            context: ze_context_handle_t, desc: &ze_event_pool_desc_t, device_count: u32,
-            devices: &mut ze_device_handle_t, out: &mut ze_event_pool_handle_t,
+            context: ze_context_handle_t,
+            desc: &ze_event_pool_desc_t,
+            device_count: u32,
+            devices: &mut ze_device_handle_t,
+            out: &mut ze_event_pool_handle_t,
         );
         zeEventPoolDestroy(pool: ze_event_pool_handle_t);
-        zeEventCreate(pool: ze_event_pool_handle_t, desc: &ze_event_desc_t, out: &mut ze_event_handle_t);
+        zeEventCreate(
+            pool: ze_event_pool_handle_t,
+            desc: &ze_event_desc_t,
+            out: &mut ze_event_handle_t,
+        );
         zeEventDestroy(event: ze_event_handle_t);
         zeEventQueryStatus(event: ze_event_handle_t);
         zeEventHostSynchronize(event: ze_event_handle_t, nanoseconds: u64);
         zeEventHostReset(event: ze_event_handle_t);
 
         zeCommandListCreateImmediate(
-            context: ze_context_handle_t, device: ze_device_handle_t, desc: &ze_command_queue_desc_t,
+            context: ze_context_handle_t,
+            device: ze_device_handle_t,
+            desc: &ze_command_queue_desc_t,
             out: &mut ze_command_list_handle_t,
         );
         zeCommandListDestroy(list: ze_command_list_handle_t);
-        zeCommandListAppendBarrier(list: ze_command_list_handle_t, signal: Signal, wait_count: u32, waits: Waits);
+        zeCommandListAppendBarrier(
+            list: ze_command_list_handle_t,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
+        );
         zeCommandListAppendMemoryCopy(
-            list: ze_command_list_handle_t, to: *mut c_void, from: *const c_void, bytes: usize,
-            signal: Signal, wait_count: u32, waits: Waits,
+            list: ze_command_list_handle_t,
+            to: *mut c_void,
+            from: *const c_void,
+            bytes: usize,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
         );
         zeCommandListAppendMemoryFill(
-            list: ze_command_list_handle_t, to: *mut c_void, pattern: *const c_void, pattern_bytes: usize, bytes: usize,
-            signal: Signal, wait_count: u32, waits: Waits,
+            list: ze_command_list_handle_t,
+            to: *mut c_void,
+            pattern: *const c_void,
+            pattern_bytes: usize,
+            bytes: usize,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
         );
         zeCommandListAppendImageCopyFromMemory(
-            list: ze_command_list_handle_t, to: ze_image_handle_t, from: *const c_void, region: &ze_image_region_t,
-            signal: Signal, wait_count: u32, waits: Waits,
+            list: ze_command_list_handle_t,
+            to: ze_image_handle_t,
+            from: *const c_void,
+            region: &ze_image_region_t,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
         );
         zeCommandListAppendImageCopyToMemory(
-            list: ze_command_list_handle_t, to: *mut c_void, from: ze_image_handle_t, region: &ze_image_region_t,
-            signal: Signal, wait_count: u32, waits: Waits,
+            list: ze_command_list_handle_t,
+            to: *mut c_void,
+            from: ze_image_handle_t,
+            region: &ze_image_region_t,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
         );
         zeCommandListAppendLaunchKernel(
-            list: ze_command_list_handle_t, kernel: ze_kernel_handle_t, groups: &ze_group_count_t,
-            signal: Signal, wait_count: u32, waits: Waits,
+            list: ze_command_list_handle_t,
+            kernel: ze_kernel_handle_t,
+            groups: &ze_group_count_t,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
         );
         zeCommandListAppendWriteGlobalTimestamp(
-            list: ze_command_list_handle_t, to: *mut u64, signal: Signal, wait_count: u32, waits: Waits,
+            list: ze_command_list_handle_t,
+            to: *mut u64,
+            signal: Signal,
+            wait_count: u32,
+            waits: Waits,
         );
     }
 }

@@ -14,18 +14,26 @@ pub struct Failure {
 
 pub type Status<T = ()> = Result<T, Failure>;
 
+impl Failure {
+    pub fn is_out_of_memory(self) -> bool {
+        use super::api::{
+            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+        };
+        matches!(
+            self.code,
+            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY | ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY
+        )
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = super::api::CONSTANTS
+        let Self { call, code } = *self;
+        let known = super::api::CONSTANTS
             .iter()
-            .find(|(name, code)| *code == self.code && name.contains("_RESULT_"));
-        write!(
-            f,
-            "{} failed: {} ({:#x})",
-            self.call,
-            named.map_or("an unknown error", |(name, _)| name),
-            self.code
-        )
+            .find(|(name, value)| *value == code && name.contains("_RESULT_"));
+        let name = known.map_or("an unknown error", |(name, _)| name);
+        write!(f, "{call} failed: {name} ({code:#x})")
     }
 }
 
@@ -51,7 +59,9 @@ macro_rules! bindings {
         handles { $($handle:ident),* $(,)? }
         constants { $($constant:ident = $value:expr,)* }
         structures { $($structure:ident $(= $tag:literal)? { $($field:ident: $ty:ty),* $(,)? })* }
-        functions $table:ident { $($function:ident($($argument:ident: $argument_ty:ty),* $(,)?);)* }
+        functions $table:ident {
+            $($function:ident($($argument:ident: $argument_ty:ty),* $(,)?);)*
+        }
     ) => {
         $(
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,16 +88,29 @@ macro_rules! bindings {
             /// # Safety
             ///
             /// The library must be a Level Zero loader.
-            pub unsafe fn load(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
-                // SAFETY: the library stays loaded for ever, and the signatures are the header's.
-                unsafe { Ok(Self { $($function: *library.get(concat!(stringify!($function), "\0").as_bytes())?,)* }) }
+            pub unsafe fn load(
+                library: &'static libloading::Library,
+            ) -> Result<Self, libloading::Error> {
+                Ok(Self {
+                    $($function: {
+                        let name = concat!(stringify!($function), "\0");
+                        // SAFETY: the library stays loaded, and the signature is the header's.
+                        *unsafe { library.get(name.as_bytes()) }?
+                    },)*
+                })
             }
 
-            $(pub unsafe fn $function(&self, $($argument: $argument_ty),*) -> $crate::level_zero::bindings::Status {
+            $(pub unsafe fn $function(
+                &self,
+                $($argument: $argument_ty),*
+            ) -> $crate::level_zero::bindings::Status {
                 // SAFETY: the caller keeps the rules of the specification.
                 match unsafe { (self.$function)($($argument),*) } {
                     0 => Ok(()),
-                    code => Err($crate::level_zero::bindings::Failure { call: stringify!($function), code }),
+                    code => {
+                        let call = stringify!($function);
+                        Err($crate::level_zero::bindings::Failure { call, code })
+                    }
                 }
             })*
         }
@@ -99,14 +122,17 @@ macro_rules! bindings {
             $(claims.push((format!("sizeof({})", stringify!($handle)), size_of::<$handle>()));)*
             $(claims.extend($structure::claims());)*
             $(
-                let sizes = [$(size_of::<$argument_ty>()),*].iter().fold(0, |digits, size| 10 * digits + size);
-                claims.push((format!("argument_sizes({})", stringify!($function)), sizes));
+                // The sizes of the arguments, as the digits of one decimal number.
+                let sizes = [$(size_of::<$argument_ty>()),*];
+                let digits = sizes.iter().fold(0, |digits, size| 10 * digits + size);
+                claims.push((format!("argument_sizes({})", stringify!($function)), digits));
             )*
             claims
         }
     };
 }
 
+/// Declares one structure for [`bindings`].
 macro_rules! structure {
     ($name:ident = $tag:literal { $($field:ident: $ty:ty),* }) => {
         $crate::level_zero::bindings::structure!(
@@ -131,16 +157,19 @@ macro_rules! structure {
         impl $name {
             fn claims() -> Vec<(String, usize)> {
                 let name = stringify!($name);
-                vec![
-                    (format!("sizeof({name})"), size_of::<Self>()),
+                let mut claims = vec![(format!("sizeof({name})"), size_of::<Self>())];
+                $(
                     // The tag of `ze_module_desc_t` is `ZE_STRUCTURE_TYPE_MODULE_DESC`.
-                    $((format!("ZE_STRUCTURE_TYPE_{}", name[3..name.len() - 2].to_uppercase()), $tag),)?
-                    $(
-                        (format!("offsetof({name}, {})", stringify!($field).trim_start_matches("r#")),
-                            std::mem::offset_of!(Self, $field)),
-                        (format!("sizeof({name}::{})", stringify!($field).trim_start_matches("r#")), size_of::<$ty>()),
-                    )*
-                ]
+                    let stem = name["ze_".len()..name.len() - "_t".len()].to_uppercase();
+                    claims.push((format!("ZE_STRUCTURE_TYPE_{stem}"), $tag));
+                )?
+                $(
+                    let field = stringify!($field).trim_start_matches("r#");
+                    let offset = std::mem::offset_of!(Self, $field);
+                    claims.push((format!("offsetof({name}, {field})"), offset));
+                    claims.push((format!("sizeof({name}::{field})"), size_of::<$ty>()));
+                )*
+                claims
             }
         }
     };

@@ -53,8 +53,10 @@ impl Context {
             let made = self
                 .api
                 .zeContextCreate(self.adapter.driver, &wrong, &mut raw);
-            made.map(|()| destroyed(self.api.zeContextDestroy(raw)))
-                .is_err()
+            if made.is_ok() {
+                destroyed(self.api.zeContextDestroy(raw));
+            }
+            made.is_err()
         }
     }
 }

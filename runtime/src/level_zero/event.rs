@@ -18,7 +18,8 @@ impl Event {
     pub fn new(context: &Arc<Context>) -> Status<Self> {
         let api = context.api;
         let mut device = context.adapter.device;
-        let (mut pool, mut raw) = Default::default();
+        let mut pool = ze_event_pool_handle_t::default();
+        let mut raw = ze_event_handle_t::default();
         let pool_desc = ze_event_pool_desc_t {
             flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
             count: 1,
@@ -33,8 +34,10 @@ impl Event {
         // SAFETY: the device is the context's, and the event is the pool's only one.
         unsafe {
             api.zeEventPoolCreate(context.raw, &pool_desc, 1, &mut device, &mut pool)?;
-            api.zeEventCreate(pool, &desc, &mut raw)
-                .inspect_err(|_| destroyed(api.zeEventPoolDestroy(pool)))?;
+            if let Err(failure) = api.zeEventCreate(pool, &desc, &mut raw) {
+                destroyed(api.zeEventPoolDestroy(pool));
+                return Err(failure);
+            }
         }
         Ok(Self {
             raw,

@@ -11,7 +11,7 @@ use spirl_trace::image::{ChannelOrder, ChannelType, ImageType, Shape};
 use super::LevelZero;
 use super::api::*;
 use super::context::{Context, destroyed};
-use super::memory::{Memory, Place, STAGING_BYTES};
+use super::memory::{Memory, Residence, STAGING_BYTES};
 use crate::backend::{Backend, Binding, Handle};
 use crate::image::{Extent, Level, NativeImages, Part, check_size};
 use crate::{Error, Result};
@@ -37,6 +37,20 @@ impl From<&ze_device_image_properties_t> for ImageLimits {
     }
 }
 
+impl ImageLimits {
+    /// The size of the largest image of a shape.
+    fn largest(self, shape: Shape) -> [u32; 3] {
+        match shape {
+            Shape::Dim1 => [self.line, 1, 1],
+            Shape::Dim1Array => [self.line, self.layers, 1],
+            Shape::Dim2 => [self.flat, self.flat, 1],
+            Shape::Dim2Array | Shape::Cube => [self.flat, self.flat, self.layers],
+            Shape::Dim3 => [self.solid; 3],
+        }
+    }
+}
+
+/// An image of one level, which is destroyed as it drops.
 pub struct Image {
     raw: ze_image_handle_t,
     ty: ImageType,
@@ -45,16 +59,16 @@ pub struct Image {
 }
 
 fn format(ty: ImageType) -> ze_image_format_t {
-    let layouts = match ty.channel {
-        ChannelType::Unorm8 => [ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8],
-        ChannelType::Float16 => [
+    let (one_channel, four_channels) = match ty.channel {
+        ChannelType::Unorm8 => (ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8),
+        ChannelType::Float16 => (
             ZE_IMAGE_FORMAT_LAYOUT_16,
             ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16,
-        ],
-        _ => [
+        ),
+        _ => (
             ZE_IMAGE_FORMAT_LAYOUT_32,
             ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
-        ],
+        ),
     };
     let r#type = match ty.channel {
         ChannelType::Unorm8 => ZE_IMAGE_FORMAT_TYPE_UNORM,
@@ -62,33 +76,63 @@ fn format(ty: ImageType) -> ze_image_format_t {
         ChannelType::Uint32 => ZE_IMAGE_FORMAT_TYPE_UINT,
         _ => ZE_IMAGE_FORMAT_TYPE_FLOAT,
     };
-    // The driver answers a kernel's query of the channel order from these.
-    let (layout, [y, z, w]) = if ty.order == ChannelOrder::R {
-        (
-            layouts[0],
-            [
-                ZE_IMAGE_FORMAT_SWIZZLE_0,
-                ZE_IMAGE_FORMAT_SWIZZLE_0,
-                ZE_IMAGE_FORMAT_SWIZZLE_1,
-            ],
-        )
+    // The driver answers a kernel's query of the channel order from the swizzles.
+    if ty.order == ChannelOrder::R {
+        ze_image_format_t {
+            layout: one_channel,
+            r#type,
+            x: ZE_IMAGE_FORMAT_SWIZZLE_R,
+            y: ZE_IMAGE_FORMAT_SWIZZLE_0,
+            z: ZE_IMAGE_FORMAT_SWIZZLE_0,
+            w: ZE_IMAGE_FORMAT_SWIZZLE_1,
+        }
     } else {
-        (
-            layouts[1],
-            [
-                ZE_IMAGE_FORMAT_SWIZZLE_G,
-                ZE_IMAGE_FORMAT_SWIZZLE_B,
-                ZE_IMAGE_FORMAT_SWIZZLE_A,
-            ],
-        )
+        ze_image_format_t {
+            layout: four_channels,
+            r#type,
+            x: ZE_IMAGE_FORMAT_SWIZZLE_R,
+            y: ZE_IMAGE_FORMAT_SWIZZLE_G,
+            z: ZE_IMAGE_FORMAT_SWIZZLE_B,
+            w: ZE_IMAGE_FORMAT_SWIZZLE_A,
+        }
+    }
+}
+
+/// Describes an image of one level. A cube is six layers.
+fn description(ty: ImageType, [x, y, z]: [u32; 3]) -> ze_image_desc_t {
+    let line = ze_image_desc_t {
+        flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
+        r#type: ZE_IMAGE_TYPE_1D,
+        format: format(ty),
+        width: x.into(),
+        height: 1,
+        depth: 1,
+        ..Default::default()
     };
-    ze_image_format_t {
-        layout,
-        r#type,
-        x: ZE_IMAGE_FORMAT_SWIZZLE_R,
-        y,
-        z,
-        w,
+    match ty.shape {
+        Shape::Dim1 => line,
+        Shape::Dim1Array => ze_image_desc_t {
+            r#type: ZE_IMAGE_TYPE_1DARRAY,
+            arraylevels: y,
+            ..line
+        },
+        Shape::Dim2 => ze_image_desc_t {
+            r#type: ZE_IMAGE_TYPE_2D,
+            height: y,
+            ..line
+        },
+        Shape::Dim2Array | Shape::Cube => ze_image_desc_t {
+            r#type: ZE_IMAGE_TYPE_2DARRAY,
+            height: y,
+            arraylevels: z,
+            ..line
+        },
+        Shape::Dim3 => ze_image_desc_t {
+            r#type: ZE_IMAGE_TYPE_3D,
+            height: y,
+            depth: z,
+            ..line
+        },
     }
 }
 
@@ -107,60 +151,23 @@ fn region(part: &Part) -> ze_image_region_t {
 
 impl Image {
     fn new(context: &Arc<Context>, ty: ImageType, size: [u32; 3]) -> Result<Self> {
-        let ImageLimits {
-            line,
-            flat,
-            solid,
-            layers,
-        } = context.adapter.images;
-        let [width, y, z] = size;
-        let (r#type, largest, [height, depth, arraylevels]) = match ty.shape {
-            Shape::Dim1 => (ZE_IMAGE_TYPE_1D, [line, 1, 1], [1, 1, 0]),
-            Shape::Dim1Array => (ZE_IMAGE_TYPE_1DARRAY, [line, layers, 1], [1, 1, y]),
-            Shape::Dim2 => (ZE_IMAGE_TYPE_2D, [flat, flat, 1], [y, 1, 0]),
-            Shape::Dim2Array | Shape::Cube => {
-                (ZE_IMAGE_TYPE_2DARRAY, [flat, flat, layers], [y, 1, z])
-            }
-            Shape::Dim3 => (ZE_IMAGE_TYPE_3D, [solid; 3], [y, z, 0]),
-        };
-        let bytes = check_size(ty, size, largest, context.adapter.ordinary_buffer)?;
-        let flags = ZE_IMAGE_FLAG_KERNEL_WRITE;
-        let format = format(ty);
-        let width = width.into();
-        let desc = ze_image_desc_t {
-            flags,
-            r#type,
-            format,
-            width,
-            height,
-            depth,
-            arraylevels,
-            ..Default::default()
-        };
+        let Context { api, adapter, .. } = &**context;
+        let largest = adapter.images.largest(ty.shape);
+        let bytes = check_size(ty, size, largest, adapter.ordinary_buffer)?;
+        let desc = description(ty, size);
         let mut raw = Default::default();
         // SAFETY: the size is within the device's limits.
-        match unsafe {
-            context
-                .api
-                .zeImageCreate(context.raw, context.adapter.device, &desc, &mut raw)
-        } {
+        match unsafe { api.zeImageCreate(context.raw, adapter.device, &desc, &mut raw) } {
             Ok(()) => Ok(Self {
                 raw,
                 ty,
                 bytes,
                 context: context.clone(),
             }),
-            Err(failure)
-                if matches!(
-                    failure.code,
-                    ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY | ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY
-                ) =>
-            {
-                Err(Error::out_of_memory(
-                    bytes,
-                    "the device has no room for the image; drop some others first",
-                ))
-            }
+            Err(failure) if failure.is_out_of_memory() => Err(Error::out_of_memory(
+                bytes,
+                "the device has no room for the image; drop some others first",
+            )),
             Err(failure) => Err(failure.into()),
         }
     }
@@ -173,15 +180,9 @@ impl Drop for Image {
     }
 }
 
-fn image_of(memory: &Handle) -> (&Memory, &Image) {
-    let memory = memory.get::<Memory>();
-    (
-        memory,
-        memory
-            .image()
-            .get()
-            .expect("a launch and a transfer check that their buffer is an image's"),
-    )
+fn image_of(memory: &Memory) -> &Image {
+    let image = memory.image().get();
+    image.expect("a launch and a transfer check that their buffer is an image's")
 }
 
 /// The images that follow a kernel's other arguments.
@@ -199,30 +200,19 @@ pub fn arguments(module: &Module, slices: &[Binding<'_>]) -> Vec<ze_image_handle
     };
     buffers
         .filter(|((index, _), _)| is_image(*index))
-        .map(|(_, slice)| image_of(slice.memory).1.raw)
+        .map(|(_, slice)| image_of(slice.memory.get()).raw)
         .collect()
 }
 
 impl LevelZero {
     /// Starts a copy from the start of host memory, which must be as long as the part.
-    fn fill_part(&self, memory: &Handle, part: &Part, staging: &Memory) -> Result<()> {
-        let (memory, image) = image_of(memory);
+    fn fill_part(&self, memory: &Memory, part: &Part, staging: &Memory) -> Result<()> {
+        let image = image_of(memory);
+        let uses = [staging.read(), memory.written()];
         // SAFETY: the part is within the image, and the caller's memory holds it.
-        self.stream.record(
-            [staging.read(), memory.written()],
-            None,
-            |api, list| unsafe {
-                api.zeCommandListAppendImageCopyFromMemory(
-                    list,
-                    image.raw,
-                    staging.at(0),
-                    &region(part),
-                    NO_SIGNAL,
-                    0,
-                    None,
-                )
-            },
-        )
+        self.stream.record(uses, None, |list| unsafe {
+            list.copy_to_image(image.raw, staging.at(0), &region(part))
+        })
     }
 }
 
@@ -236,44 +226,39 @@ impl NativeImages for LevelZero {
         let make = || Image::new(self.stream.context(), ty, size);
         // Images that have been dropped may still hold memory.
         let image = make().or_else(|_| self.stream.finish().and_then(|()| make()))?;
-        let bytes = memory.get::<Memory>().image().get_or_init(|| image).bytes;
+        let memory = memory.get::<Memory>();
+        let bytes = memory.image().get_or_init(|| image).bytes;
         // There is no command that fills an image.
         let zeros = Memory::staged(&self.stream, &vec![0; bytes.min(STAGING_BYTES)])?;
-        Part::all(ty, size, STAGING_BYTES)
-            .try_for_each(|part| self.fill_part(memory, &part, &zeros))?;
+        for part in Part::all(ty, size, STAGING_BYTES) {
+            self.fill_part(memory, &part, &zeros)?;
+        }
         Ok(Vec::new())
     }
 
     fn write_level(&self, level: Level<'_>, data: &[u8]) -> Result<()> {
-        Part::all(image_of(level.memory).1.ty, level.size, STAGING_BYTES).try_for_each(|part| {
-            self.fill_part(
-                level.memory,
-                &part,
-                &Memory::staged(&self.stream, &data[part.bytes.clone()])?,
-            )
-        })
+        let memory = level.memory.get::<Memory>();
+        for part in Part::all(image_of(memory).ty, level.size, STAGING_BYTES) {
+            let staging = Memory::staged(&self.stream, &data[part.bytes.clone()])?;
+            self.fill_part(memory, &part, &staging)?;
+        }
+        Ok(())
     }
 
     fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()> {
-        let (memory, image) = image_of(level.memory);
-        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
+        let memory = level.memory.get::<Memory>();
+        let image = image_of(memory);
+        let staging = Memory::new(
+            &self.stream,
+            data.len().min(STAGING_BYTES),
+            Residence::Staging,
+        )?;
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
-            self.stream.record(
-                [memory.read(), staging.written()],
-                None,
-                // SAFETY: the part is within the image, and fits in the staging memory.
-                |api, list| unsafe {
-                    api.zeCommandListAppendImageCopyToMemory(
-                        list,
-                        staging.at(0),
-                        image.raw,
-                        &region(&part),
-                        NO_SIGNAL,
-                        0,
-                        None,
-                    )
-                },
-            )?;
+            let uses = [memory.read(), staging.written()];
+            // SAFETY: the part is within the image, and fits in the staging memory.
+            self.stream.record(uses, None, |list| unsafe {
+                list.copy_from_image(staging.at(0), image.raw, &region(&part))
+            })?;
             self.sync()?;
             // SAFETY: the copy into it has finished.
             unsafe { staging.copy_out(&mut data[part.bytes]) };

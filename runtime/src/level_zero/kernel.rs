@@ -29,6 +29,7 @@ pub struct Kernel {
     module: Built,
 }
 
+/// A module that the driver has built, which is destroyed as this drops.
 struct Built {
     raw: ze_module_handle_t,
     context: Arc<Context>,
@@ -52,7 +53,9 @@ impl Kernel {
             pBuildFlags: BUILD_FLAGS.as_ptr(),
             ..Default::default()
         };
-        let (mut module, mut log, mut raw) = Default::default();
+        let mut module = ze_module_handle_t::default();
+        let mut log = ze_module_build_log_handle_t::default();
+        let mut raw = ze_kernel_handle_t::default();
         // SAFETY: what the structures point to is alive, and no other thread knows of the new
         // handles.
         unsafe {
@@ -96,6 +99,34 @@ impl Kernel {
             Ok(kernel)
         }
     }
+
+    /// Sets an argument of up to 8 bytes for the next launch.
+    ///
+    /// # Safety
+    ///
+    /// The stream's lock must be held, and the parameter must have that size.
+    pub unsafe fn set_word(&self, index: u32, bytes: &[u8]) -> Status {
+        // The driver reads a pointer as one, so it must be aligned.
+        let mut word = 0u64;
+        bytemuck::bytes_of_mut(&mut word)[..bytes.len()].copy_from_slice(bytes);
+        let api = self.module.context.api;
+        // SAFETY: the driver copies the value at once. The caller vouches for the rest.
+        unsafe {
+            api.zeKernelSetArgumentValue(self.raw, index, bytes.len(), (&raw const word).cast())
+        }
+    }
+
+    /// Sets an image argument for the next launch.
+    ///
+    /// # Safety
+    ///
+    /// The stream's lock must be held, and the parameter must be an image of that type.
+    pub unsafe fn set_image(&self, index: u32, image: ze_image_handle_t) -> Status {
+        let api = self.module.context.api;
+        let value = (&raw const image).cast();
+        // SAFETY: the driver copies the value at once. The caller vouches for the rest.
+        unsafe { api.zeKernelSetArgumentValue(self.raw, index, size_of_val(&image), value) }
+    }
 }
 
 /// Intel's compilers end the process where they should refuse a module.
@@ -112,30 +143,40 @@ fn refuse_what_is_lacking(context: &Context, source: &Source<'_>) -> Result<()> 
             "`{name}` needs subgroups of {size} lanes, and {device} has {sizes:?}"
         )));
     }
-    match extensions(source.words)
-        .find(|extension| !context.adapter.spirv_extensions.contains(extension))
-    {
-        None => Ok(()),
-        Some(extension) => Err(Error::Driver(format!(
-            "`{name}` needs {extension}, which the driver of {} is not known to have; compile it \
-             for that device's own target",
-            target.name
-        ))),
+    for extension in extensions(source.words) {
+        if !context.adapter.spirv_extensions.contains(&extension) {
+            return Err(Error::Driver(format!(
+                "`{name}` needs {extension}, which the driver of {} is not known to have; compile \
+                 it for that device's own target",
+                target.name
+            )));
+        }
     }
+    Ok(())
 }
 
 /// The names in a module's `OpExtension` instructions.
-fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
+fn extensions(words: &[u32]) -> Vec<String> {
+    const HEADER_WORDS: usize = 5;
     const OP_EXTENSION: u32 = 10;
-    let mut rest = words.get(5..).unwrap_or_default();
-    let instructions =
-        std::iter::from_fn(move || rest.split_off(..(*rest.first()? as usize >> 16).max(1)));
-    instructions
-        .filter(|words| words[0] & 0xffff == OP_EXTENSION)
-        .map(|words| text(bytemuck::cast_slice(&words[1..])))
+    let mut names = Vec::new();
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    // An instruction's first word has its length in the high half, and its opcode in the low.
+    while let Some(&first) = rest.first()
+        && let Some(instruction) = rest.split_off(..(first as usize >> 16).max(1))
+    {
+        if first & 0xffff == OP_EXTENSION {
+            names.push(text(bytemuck::cast_slice(&instruction[1..])));
+        }
+    }
+    names
 }
 
 /// Reads and destroys a build log, which is null if the driver made none.
+///
+/// # Safety
+///
+/// Nothing else may use the log, now or later.
 unsafe fn take_log(api: &Api, log: ze_module_build_log_handle_t) -> Status<String> {
     if log == Default::default() {
         return Ok(String::new());

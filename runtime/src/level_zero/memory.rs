@@ -8,6 +8,7 @@ use super::api::*;
 use super::context::{Context, destroyed};
 use super::image::Image;
 use super::stream::{Resource, Stream, Use};
+use crate::backend::Access;
 use crate::history::History;
 use crate::{Error, Result};
 
@@ -18,14 +19,20 @@ pub const MOST_RELEASED: usize = 128 << 20;
 /// Kernels rely on 16, and Intel's block loads on 64.
 const ALIGNMENT: usize = 128;
 
+/// Sizes are rounded up to this, since Level Zero has no empty allocations and fills whole words
+/// faster.
+const SIZE_STEP: usize = 16;
+
+/// Where an allocation is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Residence {
     /// The device's own, for kernels.
     Device,
     /// The host's, for transfers.
     Staging,
 }
 
+/// The handle of an allocation. The commands that use it have their own references.
 pub struct Memory(Arc<Allocation>);
 
 struct Allocation {
@@ -38,14 +45,13 @@ struct Allocation {
 }
 
 impl Memory {
-    pub fn new(stream: &Stream, bytes: usize, place: Place) -> Result<Self> {
+    pub fn new(stream: &Stream, bytes: usize, residence: Residence) -> Result<Self> {
         let context = stream.context();
         stream.check()?;
-        // Level Zero has no empty allocations, and fills are faster in whole words.
         let largest = context.adapter.largest_buffer;
         let size = bytes
             .max(1)
-            .checked_next_multiple_of(16)
+            .checked_next_multiple_of(SIZE_STEP)
             .filter(|&size| size as u64 <= largest);
         let size = size.ok_or_else(|| {
             Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}"))
@@ -53,10 +59,10 @@ impl Memory {
         if context.released.load(Relaxed) > MOST_RELEASED {
             stream.finish()?;
         }
-        let mut address = allocate(context, size, place)?;
+        let mut address = allocate(context, size, residence)?;
         if address.is_none() {
             stream.finish()?;
-            address = allocate(context, size, place)?;
+            address = allocate(context, size, residence)?;
         }
         let address = address.ok_or_else(|| {
             Error::out_of_memory(bytes, "the device has no room; drop some buffers first")
@@ -72,17 +78,17 @@ impl Memory {
 
     /// Device memory whose bytes are all zero.
     pub fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
-        let memory = Self::new(stream, bytes, Place::Device)?;
+        let memory = Self::new(stream, bytes, Residence::Device)?;
         // SAFETY: the fill covers just the allocation, whose size is a multiple of 4.
-        stream.record([memory.written()], None, |api, list| unsafe {
-            memory.clear(api, list, 0, memory.0.bytes)
+        stream.record([memory.written()], None, |list| unsafe {
+            list.clear(memory.at(0), memory.0.bytes)
         })?;
         Ok(memory)
     }
 
     /// Host memory that holds a copy of `data`.
     pub fn staged(stream: &Stream, data: &[u8]) -> Result<Self> {
-        let memory = Self::new(stream, data.len(), Place::Staging)?;
+        let memory = Self::new(stream, data.len(), Residence::Staging)?;
         // SAFETY: it is the host's, large enough, and new.
         unsafe {
             memory
@@ -93,6 +99,8 @@ impl Memory {
         Ok(memory)
     }
 
+    /// Fills `data` from its start.
+    ///
     /// # Safety
     ///
     /// It must be the host's, at least as long as `data`, and written by commands that have all
@@ -103,34 +111,6 @@ impl Memory {
             self.at(0)
                 .cast::<u8>()
                 .copy_to_nonoverlapping(data.as_mut_ptr(), data.len())
-        }
-    }
-
-    /// Appends a command that zeroes some of its bytes.
-    ///
-    /// # Safety
-    ///
-    /// Call it within [`Stream::record`], for whole words that it has.
-    pub unsafe fn clear(
-        &self,
-        api: &Api,
-        list: ze_command_list_handle_t,
-        start: usize,
-        bytes: usize,
-    ) -> super::bindings::Status {
-        static ZERO: u32 = 0;
-        // SAFETY: passed on to the caller.
-        unsafe {
-            api.zeCommandListAppendMemoryFill(
-                list,
-                self.at(start),
-                (&raw const ZERO).cast(),
-                4,
-                bytes,
-                NO_SIGNAL,
-                0,
-                None,
-            )
         }
     }
 
@@ -151,24 +131,24 @@ impl Memory {
         std::ptr::with_exposed_provenance_mut(self.0.address + offset)
     }
 
-    pub fn used(&self, writes: bool) -> Use {
+    pub fn used(&self, access: Access) -> Use {
         Use {
             resource: self.0.clone(),
-            writes,
+            access,
         }
     }
 
     pub fn read(&self) -> Use {
-        self.used(false)
+        self.used(Access::Read)
     }
 
     pub fn written(&self) -> Use {
-        self.used(true)
+        self.used(Access::Write)
     }
 }
 
 /// The address of a new allocation, or `None` if there is no room.
-fn allocate(context: &Context, bytes: usize, place: Place) -> Result<Option<usize>> {
+fn allocate(context: &Context, bytes: usize, residence: Residence) -> Result<Option<usize>> {
     let Context {
         api, raw, adapter, ..
     } = context;
@@ -185,23 +165,19 @@ fn allocate(context: &Context, bytes: usize, place: Place) -> Result<Option<usiz
     // SAFETY: the size is not zero, and is past the ordinary limit only where the driver has the
     // extension.
     let made = unsafe {
-        match place {
-            Place::Device => {
+        match residence {
+            Residence::Device => {
                 api.zeMemAllocDevice(*raw, &desc, bytes, ALIGNMENT, adapter.device, &mut pointer)
             }
-            Place::Staging => {
+            Residence::Staging => {
                 api.zeMemAllocHost(*raw, &Default::default(), bytes, ALIGNMENT, &mut pointer)
             }
         }
     };
-    const FULL: [u32; 3] = [
-        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-        ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
-    ];
     match made {
         Ok(()) => Ok(Some(pointer.expose_provenance())),
-        Err(failure) if FULL.contains(&failure.code) => Ok(None),
+        Err(failure) if failure.is_out_of_memory() => Ok(None),
+        Err(failure) if failure.code == ZE_RESULT_ERROR_UNSUPPORTED_SIZE => Ok(None),
         Err(failure) => Err(failure.into()),
     }
 }

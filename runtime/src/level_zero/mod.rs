@@ -1,8 +1,14 @@
 //! The Level Zero back end.
 //!
-//! `api` binds the loader, `adapter` and `target` describe its devices, and `context` opens one.
-//! `stream` orders all work on one immediate command list. This file turns the operations of a
-//! [`Backend`] into commands for it.
+//! This file turns the operations of a [`Backend`] into commands for one immediate command list.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `loader`, `api`, `bindings` | Load the library, and declare its functions |
+//! | `adapter`, `target` | Find the devices that can be used, and describe each as a `Target` |
+//! | `open`, `context` | Open one |
+//! | `stream`, `list`, `event` | Order all work |
+//! | `memory`, `image`, `kernel`, `records` | What commands work on |
 
 mod adapter;
 mod api;
@@ -11,8 +17,11 @@ mod context;
 mod event;
 mod image;
 mod kernel;
+mod list;
 mod loader;
 mod memory;
+mod open;
+mod records;
 mod stream;
 mod target;
 #[cfg(test)]
@@ -24,64 +33,18 @@ use std::time::Duration;
 use spirl_codegen::ir::Param;
 use spirl_codegen::{Module, ModuleInternals};
 
-use self::api::{NO_SIGNAL, ze_group_count_t};
-use self::context::Context;
 use self::kernel::{Kernel, Source};
-use self::memory::{Memory, Place, STAGING_BYTES};
+use self::memory::{Memory, Residence, STAGING_BYTES};
+pub use self::open::{list, open};
+use self::records::Copied;
 use self::stream::Stream;
-use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
-use crate::faults::{self, Code, FaultTable};
+use crate::Result;
+use crate::backend::{
+    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
+};
+use crate::faults::{Code, FaultTable};
 use crate::image::NativeImages;
 use crate::packing::Packing;
-use crate::{DeviceInfo, Error, Result};
-
-/// The usable devices, best first. Without a driver there are none.
-pub fn list() -> Vec<DeviceInfo> {
-    let adapters =
-        adapter::enumerate().inspect_err(|reason| tracing::info!(reason, "no Level Zero devices"));
-    let adapters = adapters.unwrap_or_default();
-    for reason in adapters.iter().filter_map(|adapter| adapter.as_ref().err()) {
-        tracing::info!(reason, "skipped a Level Zero device");
-    }
-    adapter::ranked(adapters)
-        .into_iter()
-        .map(|adapter| adapter.info)
-        .collect()
-}
-
-/// Opens the device with the given number, or else the best. `id` is for messages.
-pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, LevelZero)> {
-    let refuse = |reason| Error::no_device(id, reason);
-    let mut adapters = adapter::enumerate().map_err(refuse)?;
-    let adapter = match index {
-        Some(index) if index < adapters.len() => adapters.swap_remove(index),
-        Some(_) => Err(format!(
-            "the last Level Zero device is `level-zero:{}`",
-            adapters.len() - 1
-        )),
-        None => {
-            let reasons: Vec<_> = adapters
-                .iter()
-                .filter_map(|adapter| adapter.as_ref().err().cloned())
-                .collect();
-            adapter::ranked(adapters)
-                .into_iter()
-                .next()
-                .ok_or_else(|| reasons.join("; "))
-        }
-    }
-    .map_err(refuse)?;
-
-    let info = adapter.info.clone();
-    let stream = Stream::new(Context::new(adapter)?)?;
-    Ok((
-        info,
-        LevelZero {
-            stream,
-            faults: FaultTable::default(),
-        },
-    ))
-}
 
 /// An open device.
 pub struct LevelZero {
@@ -97,68 +60,67 @@ struct Loaded {
 }
 
 /// Fault records on their way to the host.
-struct Copied {
-    staging: Memory,
-    bytes: usize,
+impl Loaded {
+    /// A dispatch's words, with each empty slice moved to the start of its allocation. A driver
+    /// looks every pointer up, and an empty slice may start just past the end.
+    fn words(&self, dispatch: Dispatch<'_>) -> Vec<u64> {
+        let params = &self.module.ir().params;
+        let mut words = dispatch.words.to_vec();
+        let buffers =
+            (0..params.len()).filter(|&index| matches!(params[index], Param::Buffer { .. }));
+        for (index, slice) in buffers.zip(dispatch.slices) {
+            if slice.bytes == 0 {
+                words[index] = slice.memory.get::<Memory>().address();
+            }
+        }
+        words
+    }
 }
 
 impl LevelZero {
-    /// Starts a copy between two allocations, each with a byte offset. The ranges are not empty,
-    /// and have been checked.
-    fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
+    /// Starts a copy between two allocations. The ranges are not empty, and have been checked.
+    fn copy(
+        &self,
+        from: Position<'_, Memory>,
+        to: Position<'_, Memory>,
+        bytes: usize,
+    ) -> Result<()> {
+        let uses = [from.memory.read(), to.memory.written()];
         // SAFETY: each range is within its allocation.
-        self.stream
-            .record([from.0.read(), to.0.written()], None, |api, list| unsafe {
-                api.zeCommandListAppendMemoryCopy(
-                    list,
-                    to.0.at(to.1),
-                    from.0.at(from.1),
-                    bytes,
-                    NO_SIGNAL,
-                    0,
-                    None,
-                )
-            })
+        self.stream.record(uses, None, |list| unsafe {
+            list.copy(to.memory.at(to.offset), from.memory.at(from.offset), bytes)
+        })
     }
 
     /// Has the device write its clock, after everything before and before everything after.
     fn stamp(&self, stamps: &Memory, index: usize) -> Result<()> {
-        // SAFETY: the caller's allocation has that word.
-        self.stream
-            .record([stamps.written()], None, |api, list| unsafe {
-                api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
-                api.zeCommandListAppendWriteGlobalTimestamp(
-                    list,
-                    stamps.at(8 * index).cast(),
-                    NO_SIGNAL,
-                    0,
-                    None,
-                )?;
-                api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)
-            })
+        let word = stamps.at(index * size_of::<u64>()).cast();
+        self.stream.record([stamps.written()], None, |list| {
+            list.barrier()?;
+            // SAFETY: the caller's allocation has that word.
+            unsafe { list.write_timestamp(word) }?;
+            list.barrier()
+        })
     }
 }
 
 impl Backend for LevelZero {
-    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
-        let stream = &self.stream;
-        let memory = if zeroed {
-            Memory::zeros(stream, bytes)
-        } else {
-            Memory::new(stream, bytes, Place::Device)
-        }?;
-        let address = memory.address();
-        Ok((Handle::new(memory), address))
+    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
+        let memory = match fill {
+            Fill::Zeros => Memory::zeros(&self.stream, bytes)?,
+            Fill::Unspecified => Memory::new(&self.stream, bytes, Residence::Device)?,
+        };
+        Ok(Allocated {
+            address: memory.address(),
+            memory: Handle::new(memory),
+        })
     }
 
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
         for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
             let staging = Memory::staged(&self.stream, part)?;
-            self.copy(
-                (&staging, 0),
-                (memory.get(), start + index * STAGING_BYTES),
-                part.len(),
-            )?;
+            let to = Position::new(memory.get(), start + index * STAGING_BYTES);
+            self.copy(Position::start_of(&staging), to, part.len())?;
         }
         Ok(())
     }
@@ -167,13 +129,14 @@ impl Backend for LevelZero {
         if data.is_empty() {
             return self.sync();
         }
-        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
+        let staging = Memory::new(
+            &self.stream,
+            data.len().min(STAGING_BYTES),
+            Residence::Staging,
+        )?;
         for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
-            self.copy(
-                (memory.get(), start + index * STAGING_BYTES),
-                (&staging, 0),
-                part.len(),
-            )?;
+            let from = Position::new(memory.get(), start + index * STAGING_BYTES);
+            self.copy(from, Position::start_of(&staging), part.len())?;
             self.sync()?;
             // SAFETY: the copy into it has finished.
             unsafe { staging.copy_out(part) };
@@ -191,7 +154,7 @@ impl Backend for LevelZero {
         };
         // SAFETY: the compiler made the module for this device's target.
         let kernel = Arc::new(unsafe { Kernel::new(self.stream.context(), &source) }?);
-        let packing = Packing::new(module, 0, &self.faults);
+        let packing = Packing::new(module, None, &self.faults);
         Ok(Handle::new(Loaded {
             kernel,
             module: module.clone(),
@@ -199,7 +162,7 @@ impl Backend for LevelZero {
         }))
     }
 
-    fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
+    fn statistics(&self, pipeline: &Handle) -> Result<Figures> {
         let kernel = &pipeline.get::<Loaded>().kernel;
         let mut has = Default::default();
         // SAFETY: any thread may ask.
@@ -223,123 +186,50 @@ impl Backend for LevelZero {
         Some(self)
     }
 
-    fn dispatch(
-        &self,
-        Dispatch {
-            pipeline,
-            groups: [x, y, z],
-            words,
+    fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()> {
+        let Dispatch {
+            groups,
             slices,
             record,
-        }: Dispatch<'_>,
-    ) -> Result<()> {
-        let Loaded {
-            kernel,
-            module,
-            packing,
-        } = pipeline.get();
-        // A driver looks each pointer up, and an empty slice may start just past its allocation.
-        let mut words = words.to_vec();
-        let addresses = words
-            .iter_mut()
-            .zip(&module.ir().params)
-            .filter(|(_, at)| matches!(at, Param::Buffer { .. }));
-        for ((address, _), slice) in addresses.zip(slices).filter(|(_, slice)| slice.bytes == 0) {
-            *address = slice.memory.get::<Memory>().address();
-        }
-
-        let layout = module.layout();
-        let packed = packing.pack(&words, record);
+            ..
+        } = dispatch;
+        let loaded: &Loaded = dispatch.pipeline.get();
+        let kernel = &loaded.kernel;
+        let arguments = &loaded.module.layout().arguments;
+        let packed = loaded.packing.pack(&loaded.words(dispatch), record);
+        let images = image::arguments(&loaded.module, slices);
         let bindings = slices
             .iter()
             .chain(record.as_ref().map(|record| &record.binding));
-        let uses = bindings.map(|slice| slice.memory.get::<Memory>().used(slice.writable));
-        let images = image::arguments(module, slices);
-        let groups = ze_group_count_t {
-            groupCountX: x,
-            groupCountY: y,
-            groupCountZ: z,
-        };
-        // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
-        // within its slices.
-        self.stream.record(uses, Some(kernel), |api, list| unsafe {
-            for (index, argument) in (0..).zip(&layout.arguments) {
-                // The driver reads a pointer as one, so it must be aligned.
+        let uses = bindings.map(|slice| slice.memory.get::<Memory>().used(slice.access));
+        // SAFETY: the stream's lock is held. The launch has checked the grid and the arguments, and
+        // a compiled kernel stays within its slices.
+        self.stream.record(uses, Some(kernel), |list| unsafe {
+            for (index, argument) in (0..).zip(arguments) {
                 let bytes = &packed[argument.offset as usize..][..argument.size as usize];
-                let mut word = 0u64;
-                bytemuck::bytes_of_mut(&mut word)[..bytes.len()].copy_from_slice(bytes);
-                api.zeKernelSetArgumentValue(
-                    kernel.raw,
-                    index,
-                    bytes.len(),
-                    (&raw const word).cast(),
-                )?;
+                kernel.set_word(index, bytes)?;
             }
-            for (index, image) in (layout.arguments.len() as u32..).zip(&images) {
-                api.zeKernelSetArgumentValue(
-                    kernel.raw,
-                    index,
-                    size_of_val(image),
-                    std::ptr::from_ref(image).cast(),
-                )?;
+            for (index, &image) in (arguments.len() as u32..).zip(&images) {
+                kernel.set_image(index, image)?;
             }
-            api.zeCommandListAppendLaunchKernel(list, kernel.raw, &groups, NO_SIGNAL, 0, None)
+            list.launch(kernel, groups)
         })
     }
 
-    fn faults(&self) -> &FaultTable {
+    fn fault_table(&self) -> &FaultTable {
         &self.faults
     }
 
     fn take_records(&self, records: &[Binding<'_>]) -> Result<Handle> {
-        let bytes = records.iter().map(|run| run.bytes).sum();
-        // It starts as zeros for the sake of a driver that has no hardware, and so copies nothing.
-        let staging = Memory::staged(&self.stream, &vec![0; bytes])?;
-        // Launches count as readers of their records, so only a writer waits for them.
-        let uses = records
-            .iter()
-            .map(|run| run.memory.get())
-            .chain([&staging])
-            .map(Memory::written);
-        // SAFETY: each run is whole words of its allocation, and the staging buffer has room for
-        // all.
-        self.stream.record(uses, None, |api, list| unsafe {
-            let mut end = 0;
-            for run in records {
-                let from = run.memory.get::<Memory>().at(run.start);
-                api.zeCommandListAppendMemoryCopy(
-                    list,
-                    staging.at(end),
-                    from,
-                    run.bytes,
-                    NO_SIGNAL,
-                    0,
-                    None,
-                )?;
-                end += run.bytes;
-            }
-            api.zeCommandListAppendBarrier(list, NO_SIGNAL, 0, None)?;
-            records.iter().try_for_each(|run| {
-                run.memory
-                    .get::<Memory>()
-                    .clear(api, list, run.start, run.bytes)
-            })
-        })?;
-        Ok(Handle::new(Copied { staging, bytes }))
+        Copied::start(&self.stream, records).map(Handle::new)
     }
 
     fn has_arrived(&self, copy: &Handle) -> bool {
-        self.stream
-            .has_finished(copy.get::<Copied>().staging.last_batch())
+        copy.get::<Copied>().has_arrived(&self.stream)
     }
 
     fn codes(&self, copy: &Handle) -> Result<Vec<Option<Code>>> {
-        let Copied { staging, bytes } = copy.get();
-        self.stream.finish_batch(staging.last_batch())?;
-        let mut records = vec![0; *bytes];
-        // SAFETY: the copies into it have finished.
-        unsafe { staging.copy_out(&mut records) };
-        Ok(faults::codes(&records))
+        copy.get::<Copied>().codes(&self.stream)
     }
 
     fn sync(&self) -> Result<()> {
@@ -350,14 +240,15 @@ impl Backend for LevelZero {
         let Some(clock) = self.stream.context().adapter.clock else {
             return time_on_host(self, work);
         };
-        let stamps = Memory::staged(&self.stream, &[0; 16])?;
         let mut ticks = [0u64; 2];
+        let stamps = Memory::staged(&self.stream, bytemuck::bytes_of(&ticks))?;
         self.stamp(&stamps, 0)?;
         work()?;
         self.stamp(&stamps, 1)?;
         self.sync()?;
         // SAFETY: both words have been written.
         unsafe { stamps.copy_out(bytemuck::bytes_of_mut(&mut ticks)) };
-        Ok(clock.between(ticks))
+        let [start, end] = ticks;
+        Ok(clock.between(start, end))
     }
 }

@@ -15,6 +15,8 @@ use super::bindings::Status;
 use super::context::{Context, destroyed};
 use super::event::Event;
 use super::kernel::Kernel;
+use super::list::List;
+use crate::backend::Access;
 use crate::history::History;
 use crate::{Error, Result, lock};
 
@@ -28,9 +30,10 @@ pub trait Resource: Send + Sync {
     fn history(&self) -> &History;
 }
 
+/// A resource that a command uses, and how.
 pub struct Use {
     pub resource: Arc<dyn Resource>,
-    pub writes: bool,
+    pub access: Access,
 }
 
 pub struct Stream {
@@ -41,28 +44,57 @@ pub struct Stream {
     context: Arc<Context>,
 }
 
+/// All that the stream's lock guards.
 #[derive(Default)]
 pub struct State {
+    /// The commands since the last batch ended.
     open: Batch,
     /// Numbered from `completed + 1`.
-    pub in_flight: VecDeque<(Batch, Arc<Event>)>,
+    pub in_flight: VecDeque<InFlight>,
+    /// The number of the last batch that has been seen to finish.
     completed: u64,
+    /// Events that have been reset, for later batches.
     spare: Vec<Event>,
+    /// How many barriers have been appended.
     pub barriers: u64,
+    /// The first failure, which everything after it returns.
     failure: Option<Error>,
     /// What the next wait returns, once it has really waited.
     #[cfg(test)]
     pub injected: Option<super::bindings::Failure>,
 }
 
+/// A batch that has ended, and the event that is signalled when it has finished.
+pub struct InFlight {
+    batch: Batch,
+    event: Arc<Event>,
+}
+
+/// What a run of commands keeps alive.
 #[derive(Default)]
-pub struct Batch {
+struct Batch {
     len: usize,
     uses: Vec<Use>,
     kernels: Vec<Arc<Kernel>>,
 }
 
 impl State {
+    /// The stretch between two barriers that the next command falls in, counted from 1.
+    fn epoch(&self) -> u64 {
+        self.barriers + 1
+    }
+
+    /// The names of the kernels that are not known to have finished, sorted and each once.
+    fn running_kernels(&self) -> Vec<&'static str> {
+        let ended = self.in_flight.iter().map(|in_flight| &in_flight.batch);
+        let kernels = ended.chain([&self.open]).flat_map(|batch| &batch.kernels);
+        let mut names: Vec<_> = kernels.map(|kernel| kernel.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// The number of the last batch that has ended.
     fn ended(&self) -> u64 {
         self.completed + self.in_flight.len() as u64
     }
@@ -72,18 +104,7 @@ impl State {
         status.map_err(|failure| {
             let mut error = Error::from(failure);
             if let Error::DeviceLost { kernels } = &mut error {
-                let batches = self
-                    .in_flight
-                    .iter()
-                    .map(|(batch, _)| batch)
-                    .chain([&self.open]);
-                kernels.extend(
-                    batches
-                        .flat_map(|batch| &batch.kernels)
-                        .map(|kernel| kernel.name),
-                );
-                kernels.sort_unstable();
-                kernels.dedup();
+                *kernels = self.running_kernels();
             }
             self.failure.get_or_insert(error).clone()
         })
@@ -92,7 +113,7 @@ impl State {
     /// Frees what the batches up to this one held. They have finished.
     fn retire(&mut self, last: u64) -> Result<()> {
         while self.completed < last {
-            let Some((_, event)) = self.in_flight.pop_front() else {
+            let Some(InFlight { event, .. }) = self.in_flight.pop_front() else {
                 break;
             };
             self.completed += 1;
@@ -139,7 +160,10 @@ impl Stream {
     /// The state, unless the stream has failed.
     pub fn state(&self) -> Result<MutexGuard<'_, State>> {
         let state = lock(&self.state);
-        state.failure.clone().map_or(Ok(state), Err)
+        match &state.failure {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(state),
+        }
     }
 
     /// Fails if the stream has.
@@ -153,39 +177,41 @@ impl Stream {
         &self,
         uses: impl IntoIterator<Item = Use>,
         kernel: Option<&Arc<Kernel>>,
-        command: impl FnOnce(&Api, ze_command_list_handle_t) -> Status,
+        command: impl FnOnce(&List<'_>) -> Status,
     ) -> Result<()> {
         let mut guard = self.state()?;
         let state = &mut *guard;
         let first = state.open.uses.len();
         state.open.uses.extend(uses);
         state.open.len += 1;
-        if state.open.uses[first..].iter().any(|at| {
-            at.resource
+        let conflicts = |used: &Use| {
+            used.resource
                 .history()
-                .conflicts(state.barriers + 1, at.writes)
-        }) {
+                .conflicts(state.epoch(), used.access)
+        };
+        if state.open.uses[first..].iter().any(conflicts) {
             self.barrier(state, NO_SIGNAL)?;
         }
-        for at in &state.open.uses[first..] {
-            at.resource
-                .history()
-                .note(state.barriers + 1, at.writes, state.ended() + 1);
+        let number = state.ended() + 1;
+        for Use { resource, access } in &state.open.uses[first..] {
+            resource.history().note(state.epoch(), *access, number);
         }
         let kernels = &mut state.open.kernels;
-        kernels.extend(
-            kernel
-                .filter(|new| kernels.last().is_none_or(|old| old.raw != new.raw))
-                .cloned(),
-        );
-        state.check(command(self.context.api, self.list))?;
+        if let Some(kernel) = kernel
+            && kernels.last().is_none_or(|last| last.raw != kernel.raw)
+        {
+            kernels.push(kernel.clone());
+        }
+        // SAFETY: the lock is held for as long as the command has the list.
+        let list = unsafe { List::new(self.context.api, self.list) };
+        state.check(command(&list))?;
         if state.open.len < LARGE_BATCH {
             return Ok(());
         }
 
         self.end_batch(state)?;
-        while let Some((_, event)) = state.in_flight.front()
-            && state.check(event.is_signalled())?
+        while let Some(oldest) = state.in_flight.front()
+            && state.check(oldest.event.is_signalled())?
         {
             state.retire(state.completed + 1)?;
         }
@@ -231,18 +257,20 @@ impl Stream {
         Ok(())
     }
 
+    /// Ends the open batch, unless it is empty, with a barrier that signals an event.
     fn end_batch(&self, state: &mut State) -> Result<()> {
-        if state.open.len > 0 {
-            let event = state
-                .spare
-                .pop()
-                .map_or_else(|| Event::new(&self.context), Ok);
-            let event = state.check(event)?;
-            self.barrier(state, event.raw)?;
-            state
-                .in_flight
-                .push_back((std::mem::take(&mut state.open), Arc::new(event)));
+        if state.open.len == 0 {
+            return Ok(());
         }
+        let event = match state.spare.pop() {
+            Some(event) => event,
+            None => state.check(Event::new(&self.context))?,
+        };
+        self.barrier(state, event.raw)?;
+        state.in_flight.push_back(InFlight {
+            batch: std::mem::take(&mut state.open),
+            event: Arc::new(event),
+        });
         Ok(())
     }
 
@@ -251,7 +279,7 @@ impl Stream {
         let Some(index) = batch.checked_sub(state.completed + 1) else {
             return Ok(());
         };
-        let event = state.in_flight[index as usize].1.clone();
+        let event = state.in_flight[index as usize].event.clone();
         drop(state);
         let waited = event.wait();
         drop(event);
@@ -267,13 +295,15 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // After any failure but the loss of the device, earlier commands may still be running.
         let failure = lock(&self.state).failure.take();
-        let outcome = failure
-            .filter(|error| matches!(error, Error::DeviceLost { .. }))
-            .map_or_else(|| self.finish(), Err);
+        let outcome = match failure {
+            Some(lost @ Error::DeviceLost { .. }) => Err(lost),
+            _ => self.finish(),
+        };
         if let Ok(()) | Err(Error::DeviceLost { .. }) = outcome {
             // SAFETY: the device has done with the list.
             destroyed(unsafe { self.context.api.zeCommandListDestroy(self.list) });
         } else {
+            // The device may still be using the list and the batches' memory, so they are leaked.
             std::mem::forget(std::mem::take(&mut *lock(&self.state)));
         }
     }

@@ -11,10 +11,14 @@ use spirl_targets::{Capability, Capability::*, Driver, Features, Quirks, Target,
 
 use super::api::*;
 
+/// Intel's PCI vendor id.
 const INTEL: u32 = 0x8086;
+/// The width that is preferred where no preset names one.
+const USUAL_SUBGROUP_SIZE: u32 = 16;
 /// What release 26.27 of Intel's driver reports. Some earlier ones lack cooperative matrices.
 const CHECKED_API: u32 = version(1, 15);
 
+/// All that a driver says about one device.
 #[derive(Clone, Default)]
 pub struct Properties {
     pub api_version: u32,
@@ -70,7 +74,10 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
         .take(compute.numSubGroupSizes as usize)
         .collect();
     sizes.sort_unstable();
-    let usual = sizes.iter().copied().min_by_key(|size| size.abs_diff(16));
+    let usual = sizes
+        .iter()
+        .copied()
+        .min_by_key(|size| size.abs_diff(USUAL_SUBGROUP_SIZE));
     let usual = usual.ok_or_else(|| format!("{name} has no subgroups, which spirl needs"))?;
 
     let mut target = has
@@ -91,8 +98,11 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
         Driver::Other
     });
     for (capability, granted) in reported(has, &target.capabilities) {
-        target.capabilities.remove(&capability);
-        target.capabilities.extend(granted.then_some(capability));
+        if granted {
+            target.capabilities.insert(capability);
+        } else {
+            target.capabilities.remove(&capability);
+        }
     }
 
     let limits = &mut target.limits;
@@ -120,7 +130,10 @@ fn features(has: &Properties) -> Features {
     let holds = |flags: u32, wanted: u32| flags & wanted == wanted;
     let mut features = Features::default();
     // Every environment of Level Zero has these.
-    (features.int8, features.int16) = (true, true);
+    features.int8 = true;
+    features.int16 = true;
+    features.nearest_rounding = true;
+    features.exact_floats = true;
     let exact =
         ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
     features.float16 = has.flag(ZE_DEVICE_MODULE_FLAG_FP16) && holds(module.fp16flags, exact);
@@ -132,25 +145,20 @@ fn features(has: &Properties) -> Features {
     features.subnormals64 = features.float64 && holds(module.fp64flags, ZE_DEVICE_FP_FLAG_DENORM);
     features.subgroup_operations = subgroup_operations(has);
     features.shared_atomics64 = has.flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
-    let pairs = [
-        (
+    // One flag stands for all float atomics, so workgroup memory needs all that buffers have.
+    let is_local = |flags| {
+        let keeps_up = |global, local| holds(flags, local) || !holds(flags, global);
+        keeps_up(
             ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD,
             ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD,
-        ),
-        (
+        ) && keeps_up(
             ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX,
             ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX,
-        ),
-    ];
-    let is_local = |flags| {
-        pairs
-            .iter()
-            .all(|&(global, local)| holds(flags, local) || !holds(flags, global))
+        )
     };
     features.shared_float_atomics = is_local(atomics.fp16Flags)
         && is_local(atomics.fp32Flags)
         && (!features.float64 || is_local(atomics.fp64Flags));
-    (features.nearest_rounding, features.exact_floats) = (true, true);
     features
 }
 
@@ -205,21 +213,17 @@ fn reported(has: &Properties, preset: &BTreeSet<Capability>) -> Vec<(Capability,
         // Intel's runtime for CPUs claims it, and fails to link it.
         half &= !ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD;
     }
-    for (flags, add, min_max) in [
-        (half, AtomicFloat16AddEXT, AtomicFloat16MinMaxEXT),
-        (
-            atomics.fp32Flags,
-            AtomicFloat32AddEXT,
-            AtomicFloat32MinMaxEXT,
-        ),
-        (double, AtomicFloat64AddEXT, AtomicFloat64MinMaxEXT),
-    ] {
-        verdicts.push((add, flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD != 0));
-        verdicts.push((
-            min_max,
-            flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX != 0,
-        ));
-    }
+    let single = atomics.fp32Flags;
+    let adds = |flags| flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD != 0;
+    let compares = |flags| flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX != 0;
+    verdicts.extend([
+        (AtomicFloat16AddEXT, adds(half)),
+        (AtomicFloat32AddEXT, adds(single)),
+        (AtomicFloat64AddEXT, adds(double)),
+        (AtomicFloat16MinMaxEXT, compares(half)),
+        (AtomicFloat32MinMaxEXT, compares(single)),
+        (AtomicFloat64MinMaxEXT, compares(double)),
+    ]);
     verdicts
 }
 

@@ -7,6 +7,7 @@ use spirl_targets::{Target, TargetInternals};
 
 use crate::{Device, Error, Result};
 
+/// The subgroup widths that the simulator has.
 const WIDTHS: [u32; 6] = [4, 8, 16, 32, 64, 128];
 
 /// How a simulator behaves. [`Device::simulator`] takes one of these, or just a [`Target`].
@@ -14,7 +15,8 @@ const WIDTHS: [u32; 6] = [4, 8, 16, 32, 64, 128];
 /// ```
 /// # use spirl_runtime::{Device, simulator::Options};
 /// # use spirl_targets::Target;
-/// let device = Device::simulator(Options::new(Target::h100()).subgroup_size(8).seed(3).overflow(true));
+/// let options = Options::new(Target::h100()).subgroup_size(8).seed(3).overflow(true);
+/// let device = Device::simulator(options);
 /// let same = Device::open("sim:h100,lanes=8,seed=3,overflow")?;
 /// assert_eq!(device.target(), same.target());
 /// # Ok::<(), spirl_runtime::Error>(())
@@ -52,7 +54,9 @@ impl Options {
                 ..
             } = &mut self.target;
             *subgroup_size = lanes;
-            subgroup_sizes.extend((!subgroup_sizes.contains(&lanes)).then_some(lanes));
+            if !subgroup_sizes.contains(&lanes) {
+                subgroup_sizes.push(lanes);
+            }
             subgroup_sizes.sort_unstable();
             limits.workgroup_subgroups = limits
                 .workgroup_subgroups
@@ -165,12 +169,10 @@ impl FromStr for Options {
         let preset = presets
             .iter()
             .find(|preset| words.next_if_eq(&preset.name.as_str()).is_some());
-        let options = words
-            .try_fold(
-                preset.cloned().map_or_else(Self::default, Self::new),
-                Self::with,
-            )
-            .ok_or_else(unknown)?;
+        let mut options = preset.cloned().map_or_else(Self::default, Self::new);
+        for word in words {
+            options = options.with(word).ok_or_else(unknown)?;
+        }
         Self::check(&options.settings).map_err(|reason| Error::no_device(id, reason))?;
         Ok(options)
     }
@@ -195,15 +197,18 @@ pub fn sweep(
     targets: impl IntoIterator<Item = impl Into<Options>>,
     mut test: impl FnMut(&Device) -> Result<()>,
 ) -> Result<()> {
-    /// Speaks if it is dropped.
-    struct Running<'a>(&'a str, u32, u64);
+    /// Names a run if it is dropped, which it is after an error or a panic.
+    struct Running<'a> {
+        target: &'a Target,
+        seed: u64,
+    }
 
     impl Drop for Running<'_> {
         fn drop(&mut self) {
-            eprintln!(
-                "the sweep failed on `sim:{},lanes={},seed={}`",
-                self.0, self.1, self.2
-            );
+            let name = &self.target.name;
+            let lanes = self.target.subgroup_size;
+            let seed = self.seed;
+            eprintln!("the sweep failed on `sim:{name},lanes={lanes},seed={seed}`");
         }
     }
 
@@ -214,8 +219,12 @@ pub fn sweep(
     for (options, run) in runs.zip(0..) {
         let seed = options.settings.seed.wrapping_add(run);
         let device = Device::simulator(options.seed(seed));
-        let running = Running(&device.target().name, device.target().subgroup_size, seed);
-        test(&device).and_then(|()| device.sync())?;
+        let running = Running {
+            target: device.target(),
+            seed,
+        };
+        test(&device)?;
+        device.sync()?;
         std::mem::forget(running);
     }
     Ok(())

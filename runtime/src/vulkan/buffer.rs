@@ -1,36 +1,57 @@
-//! Vulkan buffers.
+//! Vulkan buffers, and the memory that they are bound to.
 
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
+use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
-use gpu_allocator::{AllocationError, MemoryLocation};
 
 use super::context::Context;
-use super::failed;
+use super::failure::Request;
 use super::image::Image;
 use super::pieces::{self, PIECE_BYTES};
 use crate::history::History;
 use crate::{Error, Result, lock};
 
+/// Sizes are rounded up to this, since Vulkan has no empty buffers and fills whole words only.
+const SIZE_STEP: u64 = 16;
+
+/// Kernels rely on 16. Whole cache lines keep the rows of a matrix from straddling them.
+const ALIGNMENT: u64 = 256;
+
 /// Where a buffer's memory is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Residence {
     /// Device-local, for kernels.
     Device,
     /// Mapped and coherent on the host, for transfers.
     Staging,
-    /// The same, for kernels.
+    /// Mapped and coherent on the host, for kernels.
     Mapped,
+}
+
+impl Residence {
+    /// Whether kernels use it, so that it needs an address.
+    fn is_for_kernels(self) -> bool {
+        self != Self::Staging
+    }
+
+    fn location(self) -> MemoryLocation {
+        match self {
+            Self::Device => MemoryLocation::GpuOnly,
+            // Cached host memory serves both directions, and leaves the device's own to kernels.
+            Self::Staging | Self::Mapped => MemoryLocation::GpuToCpu,
+        }
+    }
 }
 
 /// A buffer that is destroyed as it drops. Only a `Memory`, which delays that, is given to the
 /// queue.
 pub struct Buffer {
     pub raw: vk::Buffer,
-    pub place: Place,
+    pub residence: Residence,
     pub allocation: Allocation,
-    /// In place of that, for a sparse buffer.
+    /// What a sparse buffer has in place of one allocation.
     pieces: Vec<Allocation>,
     /// Zero for staging.
     pub address: u64,
@@ -41,119 +62,81 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(context: &Arc<Context>, bytes: usize, place: Place) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, bytes: usize, residence: Residence) -> Result<Self> {
         use vk::BufferUsageFlags as Usage;
-        // Vulkan has no empty buffers, and fills whole words only.
         let largest = context.largest_buffer;
-        let size = (bytes as u64)
-            .max(1)
-            .checked_next_multiple_of(16)
-            .filter(|&size| size <= largest);
-        let size = size.ok_or_else(|| {
-            Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}"))
-        })?;
-        let full =
-            || Error::out_of_memory(bytes, "the device has no room; drop some buffers first");
-        let refused = |call| {
-            move |error| match error {
-                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => {
-                    full()
-                }
-                _ => failed(call)(error),
-            }
+        let size = (bytes as u64).max(1).checked_next_multiple_of(SIZE_STEP);
+        let Some(size) = size.filter(|&size| size <= largest) else {
+            let reason = format!("the device's largest buffer has {largest}");
+            return Err(Error::out_of_memory(bytes, reason));
         };
-        let (usage, location) = match place {
-            Place::Device => (
-                Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS,
-                MemoryLocation::GpuOnly,
-            ),
-            // Cached host memory serves both directions, and leaves the device's own to kernels.
-            Place::Staging => (Usage::empty(), MemoryLocation::GpuToCpu),
-            Place::Mapped => (
-                Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS,
-                MemoryLocation::GpuToCpu,
-            ),
-        };
-
+        let request = Request::Buffer { bytes };
         #[cfg(test)]
         if let Some(code) = *lock(&context.injected) {
-            return Err(refused("vkCreateBuffer")(code));
+            return Err(request.refused("vkCreateBuffer")(code));
+        }
+
+        let mut info = vk::BufferCreateInfo::default()
+            .size(size)
+            .usage(Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        if residence.is_for_kernels() {
+            info.usage |= Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
+        }
+        let is_sparse = size > context.largest_allocation;
+        if is_sparse {
+            info.flags = vk::BufferCreateFlags::SPARSE_BINDING;
         }
         let device = &context.device;
-        let info = vk::BufferCreateInfo::default()
-            .size(size)
-            .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
-        let is_sparse = size > context.largest_allocation;
-        let info = if is_sparse {
-            info.flags(vk::BufferCreateFlags::SPARSE_BINDING)
-        } else {
-            info
-        };
         // SAFETY: the size is neither zero nor past the limit.
-        let raw =
-            unsafe { device.create_buffer(&info, None) }.map_err(refused("vkCreateBuffer"))?;
-        let (allocation, pieces, history, images) = Default::default();
+        let raw = unsafe { device.create_buffer(&info, None) }
+            .map_err(request.refused("vkCreateBuffer"))?;
+        // From here on, an early return drops the buffer, which frees whatever it has by then.
         let mut buffer = Self {
             raw,
-            place,
-            allocation,
-            pieces,
+            residence,
+            allocation: Allocation::default(),
+            pieces: Vec::new(),
             address: 0,
-            history,
-            images,
+            history: History::default(),
+            images: OnceLock::new(),
             context: context.clone(),
         };
 
         // SAFETY: the buffer is this device's.
-        let mut requirements = unsafe { device.get_buffer_memory_requirements(raw) };
-        // Kernels rely on 16. Whole cache lines keep the rows of a matrix from straddling them.
-        requirements.alignment = requirements.alignment.max(256);
-        let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
+        let requirements = unsafe { device.get_buffer_memory_requirements(raw) };
         let allocate = |size| {
-            let requirements = vk::MemoryRequirements {
-                size,
-                ..requirements
-            };
-            let request = AllocationCreateDesc {
+            let description = AllocationCreateDesc {
                 name: "",
-                requirements,
-                location,
+                requirements: requirements
+                    .size(size)
+                    .alignment(requirements.alignment.max(ALIGNMENT)),
+                location: residence.location(),
                 linear: true,
-                allocation_scheme,
+                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
             };
-            lock(&context.allocator)
-                .allocate(&request)
-                .map_err(|error| match error {
-                    AllocationError::OutOfMemory => full(),
-                    AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => {
-                        full()
-                    }
-                    _ => Error::Driver(format!("cannot allocate {bytes} bytes: {error}")),
-                })
+            let allocation = lock(&context.allocator).allocate(&description);
+            allocation.map_err(|error| request.not_allocated(error))
         };
-        // SAFETY: the memory meets the buffer's requirements, and the allocator lets it have
-        // addresses. Only a device whose queue binds has buffers that are larger than an
-        // allocation.
-        unsafe {
-            if is_sparse {
-                for start in (0..requirements.size).step_by(PIECE_BYTES as usize) {
-                    buffer
-                        .pieces
-                        .push(allocate(PIECE_BYTES.min(requirements.size - start))?);
-                }
-                pieces::bind(context, raw, &buffer.pieces).map_err(refused("vkQueueBindSparse"))?;
-            } else {
-                buffer.allocation = allocate(requirements.size)?;
-                let memory = buffer.allocation.memory();
-                let offset = buffer.allocation.offset();
-                device
-                    .bind_buffer_memory(raw, memory, offset)
-                    .map_err(refused("vkBindBufferMemory"))?;
+        if is_sparse {
+            for start in (0..requirements.size).step_by(PIECE_BYTES as usize) {
+                let piece = allocate(PIECE_BYTES.min(requirements.size - start))?;
+                buffer.pieces.push(piece);
             }
-            if place != Place::Staging {
-                buffer.address = device
-                    .get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw));
-            }
+            // SAFETY: the pieces meet the buffer's requirements and cover it. Only a device whose
+            // queue binds has buffers that are larger than an allocation.
+            unsafe { pieces::bind(context, raw, &buffer.pieces) }
+                .map_err(request.refused("vkQueueBindSparse"))?;
+        } else {
+            buffer.allocation = allocate(requirements.size)?;
+            let allocation = &buffer.allocation;
+            // SAFETY: the memory meets the buffer's requirements, and the allocator keeps it.
+            unsafe { device.bind_buffer_memory(raw, allocation.memory(), allocation.offset()) }
+                .map_err(request.refused("vkBindBufferMemory"))?;
+        }
+        if residence.is_for_kernels() {
+            let info = vk::BufferDeviceAddressInfo::default().buffer(raw);
+            // SAFETY: the buffer is bound, and both its usage and the allocator allow addresses.
+            buffer.address = unsafe { device.get_buffer_device_address(&info) };
         }
         Ok(buffer)
     }
@@ -177,11 +160,8 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: the stream lets go of a buffer only once the queue has done with it.
         unsafe { self.context.device.destroy_buffer(self.raw, None) };
-        for allocation in self
-            .pieces
-            .drain(..)
-            .chain([std::mem::take(&mut self.allocation)])
-        {
+        let whole = std::mem::take(&mut self.allocation);
+        for allocation in self.pieces.drain(..).chain([whole]) {
             if let Err(error) = lock(&self.context.allocator).free(allocation) {
                 tracing::warn!(%error, "cannot free a buffer");
             }

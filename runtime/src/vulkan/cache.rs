@@ -16,7 +16,7 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// The place of one pipeline.
+/// The file of one pipeline, which may not exist yet.
 pub struct Entry(PathBuf);
 
 impl Entry {
@@ -26,18 +26,18 @@ impl Entry {
         Self(folder.join(format!("{:016x}.pipeline", hash(key))))
     }
 
+    /// The driver's data, unless the file is missing or damaged.
     pub fn read(&self) -> Option<Vec<u8>> {
         let bytes = fs::read(&self.0).ok()?;
-        let parts = bytes
-            .strip_prefix(MAGIC)
-            .and_then(<[u8]>::split_first_chunk);
-        let data = parts
-            .filter(|&(sum, data)| u64::from_le_bytes(*sum) == hash(data))
-            .map(|(_, data)| data.to_vec());
-        if data.is_none() {
-            tracing::warn!(path = %self.0.display(), "a cached pipeline is damaged, and will be replaced");
+        if let Some(rest) = bytes.strip_prefix(MAGIC)
+            && let Some((checksum, data)) = rest.split_first_chunk()
+            && u64::from_le_bytes(*checksum) == hash(data)
+        {
+            return Some(data.to_vec());
         }
-        data
+        let path = self.0.display();
+        tracing::warn!(%path, "a cached pipeline is damaged, and will be replaced");
+        None
     }
 
     /// The file appears whole or not at all. A cache that cannot be written is a warning.

@@ -1,13 +1,51 @@
 //! Which intrinsics are native on a device, from the features that are turned on.
 
 use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
-use spirl_targets::{Capability::*, Target};
+use spirl_targets::Capability::{self, *};
+use spirl_targets::Target;
 
 use super::features::Features;
 
+/// An atomic operation on `f32` or `f64`, and where the device has it.
+struct FloatAtomic {
+    capability: Capability,
+    in_buffers: bool,
+    in_workgroup_memory: bool,
+}
+
+fn on(flag: vk::Bool32) -> bool {
+    flag == vk::TRUE
+}
+
+fn float_atomics(features: &Features) -> [FloatAtomic; 4] {
+    let add = features.atomic_float.unwrap_or_default();
+    let more = features.atomic_float2.unwrap_or_default();
+    [
+        FloatAtomic {
+            capability: AtomicFloat32AddEXT,
+            in_buffers: on(add.shader_buffer_float32_atomic_add),
+            in_workgroup_memory: on(add.shader_shared_float32_atomic_add),
+        },
+        FloatAtomic {
+            capability: AtomicFloat64AddEXT,
+            in_buffers: on(add.shader_buffer_float64_atomic_add),
+            in_workgroup_memory: on(add.shader_shared_float64_atomic_add),
+        },
+        FloatAtomic {
+            capability: AtomicFloat32MinMaxEXT,
+            in_buffers: on(more.shader_buffer_float32_atomic_min_max),
+            in_workgroup_memory: on(more.shader_shared_float32_atomic_min_max),
+        },
+        FloatAtomic {
+            capability: AtomicFloat64MinMaxEXT,
+            in_buffers: on(more.shader_buffer_float64_atomic_min_max),
+            in_workgroup_memory: on(more.shader_shared_float64_atomic_min_max),
+        },
+    ]
+}
+
 /// Fills in a target whose number types are known. `subgroup` is what the compute stage offers.
 pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
-    let on = |flag: vk::Bool32| flag == vk::TRUE;
     let add = features.atomic_float.unwrap_or_default();
     let more = features.atomic_float2.unwrap_or_default();
     let clock = features.clock.unwrap_or_default();
@@ -17,29 +55,8 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
     let matrix2 = features.matrix2.unwrap_or_default();
     let dot = on(features.v13.shader_integer_dot_product);
 
-    // Each float atomic, in buffers and in workgroup memory.
-    let floats = [
-        (
-            AtomicFloat32AddEXT,
-            add.shader_buffer_float32_atomic_add,
-            add.shader_shared_float32_atomic_add,
-        ),
-        (
-            AtomicFloat64AddEXT,
-            add.shader_buffer_float64_atomic_add,
-            add.shader_shared_float64_atomic_add,
-        ),
-        (
-            AtomicFloat32MinMaxEXT,
-            more.shader_buffer_float32_atomic_min_max,
-            more.shader_shared_float32_atomic_min_max,
-        ),
-        (
-            AtomicFloat64MinMaxEXT,
-            more.shader_buffer_float64_atomic_min_max,
-            more.shader_shared_float64_atomic_min_max,
-        ),
-    ];
+    let floats = float_atomics(features);
+
     let table = [
         (Int64Atomics, on(features.v12.shader_buffer_int64_atomics)),
         (
@@ -82,20 +99,26 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
             on(clock.shader_subgroup_clock) && on(clock.shader_device_clock),
         ),
     ];
-    let all = table
-        .into_iter()
-        .chain(floats.map(|(capability, in_buffers, _)| (capability, on(in_buffers))));
-    target.capabilities = all
-        .filter_map(|(capability, has)| has.then_some(capability))
-        .collect();
+    target.capabilities.clear();
+    for (capability, is_present) in table {
+        if is_present {
+            target.capabilities.insert(capability);
+        }
+    }
+    for atomic in &floats {
+        if atomic.in_buffers {
+            target.capabilities.insert(atomic.capability);
+        }
+    }
 
     let has = &mut target.features;
     has.shared_atomics64 = on(features.v12.shader_shared_int64_atomics);
+    // One flag stands for all the float atomics, so workgroup memory needs all that buffers have.
     has.shared_float_atomics = on(add.shader_shared_float32_atomics)
-        && add.shader_shared_float64_atomics >= add.shader_buffer_float64_atomic_add
+        && (on(add.shader_shared_float64_atomics) || !on(add.shader_buffer_float64_atomic_add))
         && floats
             .iter()
-            .all(|&(_, in_buffers, in_shared)| in_shared >= in_buffers);
+            .all(|atomic| atomic.in_workgroup_memory || !atomic.in_buffers);
     has.memory_chains = on(features
         .v12
         .vulkan_memory_model_availability_visibility_chains);

@@ -19,8 +19,9 @@ pub struct Context {
     /// The layout of every pipeline without images: all the push constants that the device has, and
     /// no descriptors.
     pub layout: vk::PipelineLayout,
-    /// Where pipelines are kept, and what tells this driver's apart from others'.
+    /// Where compiled pipelines are kept, if anywhere.
     pub cache_folder: Mutex<Option<PathBuf>>,
+    /// Tells this driver's pipelines apart from others' in that folder.
     pub cache_id: [u8; vk::UUID_SIZE],
     pub physical: vk::PhysicalDevice,
     pub argument_bytes: u32,
@@ -29,12 +30,14 @@ pub struct Context {
     /// Null on a lent device.
     pub queue: Mutex<vk::Queue>,
     pub pins_subgroups: bool,
+    /// The extension that gives a pipeline's statistics.
     pub executables: Option<pipeline_executable_properties::Device>,
     /// What making a buffer returns, in place of reaching the driver.
     #[cfg(test)]
     pub injected: Mutex<Option<vk::Result>>,
 }
 
+/// A `VkDevice`, which is destroyed as this drops unless an application has lent it.
 pub struct Logical {
     raw: ash::Device,
     pub instance: Arc<Instance>,
@@ -42,6 +45,8 @@ pub struct Logical {
 }
 
 impl Context {
+    /// Creates the adapter's device, or adopts the one that is `lent`.
+    ///
     /// # Safety
     ///
     /// `adapter` must come from `instance`. A device that is `lent` must be the adapter's, with its
@@ -53,13 +58,16 @@ impl Context {
     ) -> Result<Self> {
         let info = &adapter.info;
         let is_lent = lent.is_some();
-        // SAFETY: the features and the family were read from this device.
-        let create = || unsafe {
-            adapter
-                .features
-                .create_device(&instance.raw, adapter.physical, adapter.family)
+        let raw = match lent {
+            Some(device) => Ok(device),
+            // SAFETY: the features and the family were read from this device.
+            None => unsafe {
+                adapter
+                    .features
+                    .create_device(&instance.raw, adapter.physical, adapter.family)
+            },
         };
-        let raw = lent.map_or_else(create, Ok).map_err(|error| {
+        let raw = raw.map_err(|error| {
             Error::no_device(
                 &info.id,
                 format!("{} would not start ({error:?})", info.name),
@@ -106,6 +114,7 @@ impl Context {
             physical: adapter.physical,
             argument_bytes: info.target.limits.argument_bytes,
             largest_allocation: adapter.largest_allocation,
+            // Binding a sparse buffer takes a queue.
             largest_buffer: if is_lent {
                 adapter.largest_allocation
             } else {

@@ -1,7 +1,8 @@
-//! The one descriptor set, in which every level of every image has a slot. A level's handle is its
-//! slot.
+//! The one descriptor set, through which kernels reach the driver's images.
 //!
-//! A slot is written only while no launch can use it, so the set stays bound to batches in flight.
+//! Its bindings are arrays. Every mip level of every image has a *slot*, which is one index in all
+//! of those arrays, and is the handle in that level's header. A slot is written only while no
+//! launch can use it, so the set stays bound to batches in flight.
 
 use std::sync::{Arc, Mutex};
 
@@ -17,7 +18,10 @@ use crate::{Error, Result, lock};
 /// descriptors.
 const SLOTS: u32 = 1 << 15;
 
-/// Whether the set is within a device's limits. A slot is two sampled images and one for storage.
+/// A slot is two sampled images and one for storage.
+const DESCRIPTORS_PER_SLOT: u32 = 3;
+
+/// Whether the set is within a device's limits.
 pub fn fit(limits: &vk::PhysicalDeviceVulkan12Properties<'_>) -> bool {
     let all = [
         limits.max_update_after_bind_descriptors_in_all_pools,
@@ -27,9 +31,11 @@ pub fn fit(limits: &vk::PhysicalDeviceVulkan12Properties<'_>) -> bool {
         limits.max_descriptor_set_update_after_bind_sampled_images,
         limits.max_descriptor_set_update_after_bind_storage_images,
     ];
-    all.iter().all(|&limit| limit >= 3 * SLOTS + SAMPLERS)
+    all.iter()
+        .all(|&limit| limit >= DESCRIPTORS_PER_SLOT * SLOTS + SAMPLERS)
 }
 
+/// The descriptor set, and which of its slots are free.
 pub struct Table {
     /// The layout of the pipelines that use images: this set, and the same push constants as the
     /// others.
@@ -43,36 +49,54 @@ pub struct Table {
     pub context: Arc<Context>,
 }
 
-fn sampler(address: Address, is_linear: bool, is_integer: bool) -> vk::SamplerCreateInfo<'static> {
-    use vk::{BorderColor as Border, SamplerAddressMode as Mode, SamplerMipmapMode as Mipmap};
-    let mode = match address {
-        Address::ClampToBorder => Mode::CLAMP_TO_BORDER,
-        Address::Repeat => Mode::REPEAT,
-        Address::MirroredRepeat => Mode::MIRRORED_REPEAT,
-        _ => Mode::CLAMP_TO_EDGE,
-    };
-    let filter = if is_linear {
-        vk::Filter::LINEAR
-    } else {
-        vk::Filter::NEAREST
-    };
-    vk::SamplerCreateInfo::default()
-        .mag_filter(filter)
-        .min_filter(filter)
-        .mipmap_mode(if is_linear {
-            Mipmap::LINEAR
-        } else {
-            Mipmap::NEAREST
-        })
-        .address_mode_u(mode)
-        .address_mode_v(mode)
-        .address_mode_w(mode)
-        .max_lod(vk::LOD_CLAMP_NONE)
-        .border_color(if is_integer {
-            Border::INT_TRANSPARENT_BLACK
-        } else {
-            Border::FLOAT_TRANSPARENT_BLACK
-        })
+/// One view of a level, and the binding that it goes in.
+pub struct View {
+    pub binding: Binding,
+    pub raw: vk::ImageView,
+}
+
+/// The samplers that there are for each way of addressing. Integers cannot be interpolated.
+#[derive(Clone, Copy, PartialEq)]
+enum Filter {
+    Nearest,
+    Linear,
+    NearestInteger,
+}
+
+impl Filter {
+    const ALL: [Self; 3] = [Self::Nearest, Self::Linear, Self::NearestInteger];
+
+    /// The position of its sampler among the set's.
+    fn index(self, address: Address) -> usize {
+        sampler_index(address, self == Self::Linear, self == Self::NearestInteger) as usize
+    }
+
+    fn sampler(self, address: Address) -> vk::SamplerCreateInfo<'static> {
+        use vk::SamplerAddressMode as Mode;
+        let mode = match address {
+            Address::ClampToBorder => Mode::CLAMP_TO_BORDER,
+            Address::Repeat => Mode::REPEAT,
+            Address::MirroredRepeat => Mode::MIRRORED_REPEAT,
+            _ => Mode::CLAMP_TO_EDGE,
+        };
+        let nearest = vk::SamplerCreateInfo::default()
+            .mag_filter(vk::Filter::NEAREST)
+            .min_filter(vk::Filter::NEAREST)
+            .mipmap_mode(vk::SamplerMipmapMode::NEAREST)
+            .address_mode_u(mode)
+            .address_mode_v(mode)
+            .address_mode_w(mode)
+            .max_lod(vk::LOD_CLAMP_NONE)
+            .border_color(vk::BorderColor::FLOAT_TRANSPARENT_BLACK);
+        match self {
+            Self::Nearest => nearest,
+            Self::Linear => nearest
+                .mag_filter(vk::Filter::LINEAR)
+                .min_filter(vk::Filter::LINEAR)
+                .mipmap_mode(vk::SamplerMipmapMode::LINEAR),
+            Self::NearestInteger => nearest.border_color(vk::BorderColor::INT_TRANSPARENT_BLACK),
+        }
+    }
 }
 
 fn kind(binding: Binding) -> Kind {
@@ -89,46 +113,39 @@ impl Table {
     /// The device must have the features that [`super::image::is_supported`] asks for.
     pub unsafe fn new(context: &Arc<Context>) -> Result<Self> {
         let device = &context.device;
-        let (layout, set, set_layout, pool, samplers) = Default::default();
-        let free = Mutex::new((0..SLOTS).rev().collect());
+        // The handles start as null, so after an early return `drop` destroys only what was made.
         let mut table = Self {
-            layout,
-            set,
-            free,
-            set_layout,
-            pool,
-            samplers,
+            layout: vk::PipelineLayout::null(),
+            set: vk::DescriptorSet::null(),
+            free: Mutex::new((0..SLOTS).rev().collect()),
+            set_layout: vk::DescriptorSetLayout::null(),
+            pool: vk::DescriptorPool::null(),
+            samplers: Default::default(),
             context: context.clone(),
         };
         for &address in Address::ALL {
-            for (is_linear, is_integer) in [(false, false), (true, false), (false, true)] {
-                // SAFETY: the description needs no feature, and `drop` destroys whatever has been
-                // made.
-                let made = unsafe {
-                    device.create_sampler(&sampler(address, is_linear, is_integer), None)
-                };
-                let index = sampler_index(address, is_linear, is_integer) as usize;
-                table.samplers[index] = made.map_err(failed("vkCreateSampler"))?;
+            for filter in Filter::ALL {
+                // SAFETY: the description needs no feature.
+                let made = unsafe { device.create_sampler(&filter.sampler(address), None) };
+                table.samplers[filter.index(address)] = made.map_err(failed("vkCreateSampler"))?;
             }
         }
 
         let stages = vk::ShaderStageFlags::COMPUTE;
-        let mut bindings = [
-            Binding::Sampled,
-            Binding::Storage,
-            Binding::Cube,
-            Binding::Sampler,
-        ]
-        .map(|binding| {
-            let described = vk::DescriptorSetLayoutBinding::default()
+        let array = |binding: Binding| {
+            vk::DescriptorSetLayoutBinding::default()
                 .binding(binding as u32)
-                .stage_flags(stages);
-            described
+                .stage_flags(stages)
                 .descriptor_type(kind(binding))
                 .descriptor_count(SLOTS)
-        });
+        };
         let samplers = table.samplers;
-        bindings[3] = bindings[3].immutable_samplers(&samplers);
+        let bindings = [
+            array(Binding::Sampled),
+            array(Binding::Storage),
+            array(Binding::Cube),
+            array(Binding::Sampler).immutable_samplers(&samplers),
+        ];
         let changing =
             Flags::PARTIALLY_BOUND | Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING;
         let flags = [changing, changing, changing, Flags::empty()];
@@ -180,21 +197,20 @@ impl Table {
     ///
     /// Each view must be this device's and suit its binding, and must outlive the launches that are
     /// given the slot.
-    pub unsafe fn insert(&self, views: &[(Binding, vk::ImageView)]) -> Result<u32> {
+    pub unsafe fn insert(&self, views: &[View]) -> Result<u32> {
         let mut free = lock(&self.free);
         let slot = free.pop().ok_or_else(|| {
             Error::Limit(format!(
                 "a device's images can have {SLOTS} mip levels in all; drop some images first"
             ))
         })?;
-        for &(binding, view) in views {
+        for &View { binding, raw } in views {
             let info = [vk::DescriptorImageInfo::default()
-                .image_view(view)
+                .image_view(raw)
                 .image_layout(vk::ImageLayout::GENERAL)];
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(self.set)
-                .dst_binding(binding as u32);
-            let write = write
+                .dst_binding(binding as u32)
                 .dst_array_element(slot)
                 .descriptor_type(kind(binding))
                 .image_info(&info);
@@ -220,9 +236,9 @@ impl Drop for Table {
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_pool(self.pool, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);
-            self.samplers
-                .iter()
-                .for_each(|&sampler| device.destroy_sampler(sampler, None));
+            for sampler in self.samplers {
+                device.destroy_sampler(sampler, None);
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ pub const MATRIX_2: &CStr = c"VK_NV_cooperative_matrix2";
 /// `VK_COMPONENT_TYPE_BFLOAT16_KHR`.
 pub const COMPONENT_BFLOAT16: vk::ComponentTypeKHR = vk::ComponentTypeKHR::from_raw(1_000_141_000);
 
+/// Declares a structure of features, given its `sType` and its flags in the header's order.
 macro_rules! features {
     ($(#[$doc:meta])* $name:ident = $tag:literal { $($field:ident,)* }) => {
         $(#[$doc])*
@@ -25,7 +26,11 @@ macro_rules! features {
 
         impl Default for $name {
             fn default() -> Self {
-                Self { s_type: vk::StructureType::from_raw($tag), p_next: null_mut(), $($field: vk::FALSE,)* }
+                Self {
+                    s_type: vk::StructureType::from_raw($tag),
+                    p_next: null_mut(),
+                    $($field: vk::FALSE,)*
+                }
             }
         }
 
@@ -86,6 +91,16 @@ impl Default for Matrix2Properties {
 // structure.
 unsafe impl vk::ExtendsPhysicalDeviceProperties2 for Matrix2Properties {}
 
+/// The types in `result = a * b + sum`, laid out as the four fields that the header has for them.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct ComponentTypes {
+    pub a: vk::ComponentTypeKHR,
+    pub b: vk::ComponentTypeKHR,
+    pub sum: vk::ComponentTypeKHR,
+    pub result: vk::ComponentTypeKHR,
+}
+
 /// `VkCooperativeMatrixFlexibleDimensionsPropertiesNV`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -93,8 +108,7 @@ pub struct FlexibleShape {
     s_type: vk::StructureType,
     p_next: *mut c_void,
     pub granularity: [u32; 3],
-    /// Of the factors, the accumulator and the result.
-    pub types: [vk::ComponentTypeKHR; 4],
+    pub types: ComponentTypes,
     pub saturates: vk::Bool32,
     pub scope: vk::ScopeKHR,
     pub invocations: u32,
@@ -102,16 +116,14 @@ pub struct FlexibleShape {
 
 impl Default for FlexibleShape {
     fn default() -> Self {
-        let (granularity, types, saturates, scope, invocations) = Default::default();
-        let s_type = vk::StructureType::from_raw(1_000_593_001);
         Self {
-            s_type,
+            s_type: vk::StructureType::from_raw(1_000_593_001),
             p_next: null_mut(),
-            granularity,
-            types,
-            saturates,
-            scope,
-            invocations,
+            granularity: [0; 3],
+            types: Default::default(),
+            saturates: vk::FALSE,
+            scope: vk::ScopeKHR::default(),
+            invocations: 0,
         }
     }
 }

@@ -35,11 +35,15 @@ pub struct Features {
 macro_rules! chain {
     ($head:expr, $features:ident) => {
         chain!($head, $features:
-            executables matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock float_controls
+            executables matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock
+            float_controls
         )
     };
     ($head:expr, $features:ident: $($extension:ident)*) => {{
-        let mut head = $head.push_next(&mut $features.v11).push_next(&mut $features.v12).push_next(&mut $features.v13);
+        let mut head = $head
+            .push_next(&mut $features.v11)
+            .push_next(&mut $features.v12)
+            .push_next(&mut $features.v13);
         $(if let Some(next) = &mut $features.$extension {
             head = head.push_next(next);
         })*
@@ -54,7 +58,18 @@ macro_rules! keep {
     };
 }
 
+/// A copy of `$from` with all its features, and linked to nothing.
+macro_rules! unlinked {
+    ($from:expr) => {{
+        let mut copy = $from;
+        copy.p_next = null_mut();
+        copy
+    }};
+}
+
 impl Features {
+    /// Asks a device which of the features that modules use it has.
+    ///
     /// # Safety
     ///
     /// `physical` must be a Vulkan 1.3 device of `instance`.
@@ -88,42 +103,78 @@ impl Features {
 
     /// Leaves out what no module uses, since some features, such as robust access, cost speed.
     fn wanted(&self) -> Self {
+        let core = keep!(self.core, PhysicalDeviceFeatures:
+            shader_int16
+            shader_int64
+            shader_float64
+            sparse_binding
+            shader_sampled_image_array_dynamic_indexing
+            shader_storage_image_array_dynamic_indexing
+        );
+        let v11 = keep!(self.v11, PhysicalDeviceVulkan11Features: storage_buffer16_bit_access);
+        let v12 = keep!(self.v12, PhysicalDeviceVulkan12Features:
+            // The queue, and memory.
+            timeline_semaphore
+            buffer_device_address
+            scalar_block_layout
+            vulkan_memory_model
+            vulkan_memory_model_device_scope
+            vulkan_memory_model_availability_visibility_chains
+            // Number types.
+            shader_int8
+            shader_float16
+            storage_buffer8_bit_access
+            shader_subgroup_extended_types
+            shader_buffer_int64_atomics
+            shader_shared_int64_atomics
+            // Images.
+            shader_sampled_image_array_non_uniform_indexing
+            shader_storage_image_array_non_uniform_indexing
+            descriptor_binding_sampled_image_update_after_bind
+            descriptor_binding_storage_image_update_after_bind
+            descriptor_binding_update_unused_while_pending
+            descriptor_binding_partially_bound
+            runtime_descriptor_array
+        );
+        let v13 = keep!(self.v13, PhysicalDeviceVulkan13Features:
+            subgroup_size_control
+            compute_full_subgroups
+            synchronization2
+            maintenance4
+            shader_integer_dot_product
+        );
         let matrix = self.matrix.filter(|has| has.cooperative_matrix == vk::TRUE);
+        let executables = self
+            .executables
+            .filter(|has| has.pipeline_executable_info == vk::TRUE);
         Self {
-            core: keep!(self.core, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64 sparse_binding
-                shader_sampled_image_array_dynamic_indexing shader_storage_image_array_dynamic_indexing
+            core,
+            v11,
+            v12,
+            v13,
+            matrix: matrix.map(
+                |has| keep!(has, PhysicalDeviceCooperativeMatrixFeaturesKHR: cooperative_matrix),
             ),
-            v11: keep!(self.v11, PhysicalDeviceVulkan11Features: storage_buffer16_bit_access),
-            v12: keep!(self.v12, PhysicalDeviceVulkan12Features:
-                buffer_device_address vulkan_memory_model vulkan_memory_model_device_scope timeline_semaphore
-                shader_int8 shader_float16 storage_buffer8_bit_access shader_subgroup_extended_types scalar_block_layout
-                shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing
-                descriptor_binding_sampled_image_update_after_bind descriptor_binding_storage_image_update_after_bind
-                descriptor_binding_update_unused_while_pending descriptor_binding_partially_bound runtime_descriptor_array
-                shader_buffer_int64_atomics shader_shared_int64_atomics vulkan_memory_model_availability_visibility_chains
-            ),
-            v13: keep!(self.v13, PhysicalDeviceVulkan13Features:
-                subgroup_size_control compute_full_subgroups synchronization2 maintenance4 shader_integer_dot_product
-            ),
-            matrix: matrix.map(|has| keep!(has, PhysicalDeviceCooperativeMatrixFeaturesKHR: cooperative_matrix)),
-            matrix2: matrix.and(self.matrix2).map(|has| Matrix2Features { p_next: null_mut(), ..has }),
-            bfloat16: self.bfloat16.map(|has| Bfloat16Features { p_next: null_mut(), ..has }),
-            reconvergence: self.reconvergence.map(
-                |has| keep!(has, PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: shader_maximal_reconvergence),
-            ),
-            atomic_float: self
-                .atomic_float
-                .map(|has| vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT { p_next: null_mut(), ..has }),
-            atomic_float2: self
-                .atomic_float2
-                .map(|has| vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT { p_next: null_mut(), ..has }),
-            executables: (self.executables.filter(|has| has.pipeline_executable_info == vk::TRUE))
-                .map(|has| keep!(has, PhysicalDevicePipelineExecutablePropertiesFeaturesKHR: pipeline_executable_info)),
-            clock: self.clock.map(|has| vk::PhysicalDeviceShaderClockFeaturesKHR { p_next: null_mut(), ..has }),
-            float_controls: (self.float_controls)
-                .map(|has| keep!(has, PhysicalDeviceShaderFloatControls2FeaturesKHR: shader_float_controls2)),
+            // The second extension builds on the first.
+            matrix2: matrix.and(self.matrix2).map(|has| unlinked!(has)),
+            bfloat16: self.bfloat16.map(|has| unlinked!(has)),
+            reconvergence: self.reconvergence.map(|has| unlinked!(has)),
+            atomic_float: self.atomic_float.map(|has| unlinked!(has)),
+            atomic_float2: self.atomic_float2.map(|has| unlinked!(has)),
+            executables: executables.map(|has| unlinked!(has)),
+            clock: self.clock.map(|has| unlinked!(has)),
+            float_controls: self.float_controls.map(|has| unlinked!(has)),
             is_subset: self.is_subset,
         }
+    }
+
+    /// Whether it has matrices that a whole workgroup holds, and tensor loads to fill them.
+    pub fn has_workgroup_matrices(&self) -> bool {
+        self.matrix2.is_some_and(|has| {
+            has.workgroup_scope == vk::TRUE
+                && has.flexible_dimensions == vk::TRUE
+                && has.tensor_addressing == vk::TRUE
+        })
     }
 
     /// The essential features that are absent.
@@ -170,6 +221,7 @@ impl Features {
         chain!(info.enabled_features(&self.core), self)
     }
 
+    /// The names of the extensions that it has.
     pub fn extensions(&self) -> Vec<&'static CStr> {
         let extensions = [
             self.matrix.map(|_| khr::cooperative_matrix::NAME),

@@ -6,33 +6,39 @@
 use std::sync::Arc;
 
 use ash::vk::{self, FormatFeatureFlags as Can, ImageUsageFlags as Usage};
+use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
-use gpu_allocator::{AllocationError, MemoryLocation};
 use spirl_codegen::catalog::image::{Backing, Binding};
 use spirl_trace::image::{ChannelOrder, ChannelType, ImageType, Shape};
 
-use super::buffer::Place;
-use super::descriptors::Table;
+use super::buffer::Residence;
+use super::context::Context;
+use super::descriptors::{Table, View};
+use super::failure::Request;
 use super::features::Features;
 use super::memory::{Memory, STAGING_BYTES};
 use super::{Vulkan, failed};
 use crate::backend::{Backend, Handle};
 use crate::image::{Extent, Level, NativeImages, Part, check_size};
-use crate::{Error, Result, lock};
+use crate::{Result, lock};
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
 fn format(channel: ChannelType, order: ChannelOrder) -> vk::Format {
     use vk::Format as F;
-    let formats = match channel {
-        ChannelType::Unorm8 => [F::R8_UNORM, F::R8G8B8A8_UNORM],
-        ChannelType::Float16 => [F::R16_SFLOAT, F::R16G16B16A16_SFLOAT],
-        ChannelType::Sint32 => [F::R32_SINT, F::R32G32B32A32_SINT],
-        ChannelType::Uint32 => [F::R32_UINT, F::R32G32B32A32_UINT],
-        _ => [F::R32_SFLOAT, F::R32G32B32A32_SFLOAT],
+    let (one_channel, four_channels) = match channel {
+        ChannelType::Unorm8 => (F::R8_UNORM, F::R8G8B8A8_UNORM),
+        ChannelType::Float16 => (F::R16_SFLOAT, F::R16G16B16A16_SFLOAT),
+        ChannelType::Sint32 => (F::R32_SINT, F::R32G32B32A32_SINT),
+        ChannelType::Uint32 => (F::R32_UINT, F::R32G32B32A32_UINT),
+        _ => (F::R32_SFLOAT, F::R32G32B32A32_SFLOAT),
     };
-    formats[usize::from(order == ChannelOrder::Rgba)]
+    if order == ChannelOrder::Rgba {
+        four_channels
+    } else {
+        one_channel
+    }
 }
 
 /// Whether the device can index descriptors, and can do everything with every format.
@@ -93,14 +99,102 @@ pub struct Image {
     table: Arc<Table>,
 }
 
-/// Parts the coordinates of an index into those of Vulkan's three axes, and the layer.
-fn split(shape: Shape, mut index: [u32; 3], absent: u32) -> ([u32; 3], u32) {
-    let layer = if shape.is_layered() {
-        std::mem::replace(&mut index[shape.axes()], absent)
-    } else {
-        absent
-    };
-    (index, layer)
+/// A position or a size on Vulkan's three axes, with the layers apart.
+struct Coordinates {
+    x: u32,
+    y: u32,
+    z: u32,
+    layer: u32,
+}
+
+impl Coordinates {
+    /// `absent` is the value of a coordinate that the shape lacks.
+    fn split(shape: Shape, mut index: [u32; 3], absent: u32) -> Self {
+        let mut layer = absent;
+        if shape.is_layered() {
+            layer = std::mem::replace(&mut index[shape.axes()], absent);
+        }
+        let [x, y, z] = index;
+        Self { x, y, z, layer }
+    }
+
+    fn of_size(shape: Shape, size: [u32; 3]) -> Self {
+        Self::split(shape, size, 1)
+    }
+
+    fn of_position(shape: Shape, position: [u32; 3]) -> Self {
+        Self::split(shape, position, 0)
+    }
+
+    fn extent(&self) -> vk::Extent3D {
+        vk::Extent3D {
+            width: self.x,
+            height: self.y,
+            depth: self.z,
+        }
+    }
+
+    fn offset(&self) -> vk::Offset3D {
+        vk::Offset3D {
+            x: self.x as i32,
+            y: self.y as i32,
+            z: self.z as i32,
+        }
+    }
+}
+
+fn create_info(ty: ImageType, extent: Extent) -> vk::ImageCreateInfo<'static> {
+    let size = Coordinates::of_size(ty.shape, extent.size);
+    let mut info = vk::ImageCreateInfo::default()
+        // Vulkan numbers its types of one, two and three axes from zero.
+        .image_type(vk::ImageType::from_raw(ty.shape.axes() as i32 - 1))
+        .format(format(ty.channel, ty.order))
+        .extent(size.extent())
+        .mip_levels(extent.levels as u32)
+        .array_layers(size.layer)
+        .samples(vk::SampleCountFlags::TYPE_1)
+        .usage(Usage::SAMPLED | Usage::STORAGE | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+    if ty.shape == Shape::Cube {
+        info.flags = vk::ImageCreateFlags::CUBE_COMPATIBLE;
+    }
+    info
+}
+
+/// The largest image of one kind that a device can make.
+struct Limits {
+    size: [u32; 3],
+    bytes: u64,
+}
+
+impl Limits {
+    fn query(context: &Context, shape: Shape, info: &vk::ImageCreateInfo<'_>) -> Result<Self> {
+        let instance = &context.device.instance.raw;
+        // SAFETY: the physical device is the instance's.
+        let most = unsafe {
+            instance.get_physical_device_image_format_properties(
+                context.physical,
+                info.format,
+                info.image_type,
+                info.tiling,
+                info.usage,
+                info.flags,
+            )
+        };
+        let most = most.map_err(failed("vkGetPhysicalDeviceImageFormatProperties"))?;
+        let vk::Extent3D {
+            width,
+            height,
+            depth,
+        } = most.max_extent;
+        let mut size = [width, height, depth];
+        if shape.is_layered() {
+            size[shape.axes()] = most.max_array_layers;
+        }
+        Ok(Self {
+            size,
+            bytes: context.largest_allocation.min(most.max_resource_size),
+        })
+    }
 }
 
 fn levels(first: u32, count: u32) -> vk::ImageSubresourceRange {
@@ -113,172 +207,106 @@ fn levels(first: u32, count: u32) -> vk::ImageSubresourceRange {
 impl Image {
     fn new(table: &Arc<Table>, ty: ImageType, extent: Extent) -> Result<Self> {
         let context = &table.context;
-        let ([width, height, depth], layers) = split(ty.shape, extent.size, 1);
-        let mut info = vk::ImageCreateInfo::default()
-            .image_type(vk::ImageType::from_raw(ty.shape.axes() as i32 - 1))
-            .format(format(ty.channel, ty.order))
-            .extent(vk::Extent3D {
-                width,
-                height,
-                depth,
-            })
-            .mip_levels(extent.levels as u32)
-            .array_layers(layers)
-            .samples(vk::SampleCountFlags::TYPE_1)
-            .usage(Usage::SAMPLED | Usage::STORAGE | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
-        if ty.shape == Shape::Cube {
-            info.flags = vk::ImageCreateFlags::CUBE_COMPATIBLE;
-        }
         let device = &context.device;
-        let vk::ImageCreateInfo {
-            format,
-            image_type,
-            tiling,
-            usage,
-            flags,
-            ..
-        } = info;
-        let instance = &device.instance.raw;
-        let physical = context.physical;
-        // SAFETY: the physical device is the instance's.
-        let most = unsafe {
-            instance.get_physical_device_image_format_properties(
-                physical, format, image_type, tiling, usage, flags,
-            )
-        }
-        .map_err(failed("vkGetPhysicalDeviceImageFormatProperties"))?;
-        let mut largest = [
-            most.max_extent.width,
-            most.max_extent.height,
-            most.max_extent.depth,
-        ];
-        if ty.shape.is_layered() {
-            largest[ty.shape.axes()] = most.max_array_layers;
-        }
-        let most_bytes = context.largest_allocation.min(most.max_resource_size);
-        let bytes = check_size(ty, extent.size, largest, most_bytes)?;
+        let info = create_info(ty, extent);
+        let limits = Limits::query(context, ty.shape, &info)?;
+        let bytes = check_size(ty, extent.size, limits.size, limits.bytes)?;
+        let request = Request::Image { bytes };
 
-        let full = || {
-            Error::out_of_memory(
-                bytes,
-                "the device has no room for the image; drop some others first",
-            )
-        };
-        let refused = |call| {
-            move |error| match error {
-                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => {
-                    full()
-                }
-                _ => failed(call)(error),
-            }
-        };
         // SAFETY: the description is within the limits that were just read.
-        let raw = unsafe { device.create_image(&info, None) }.map_err(refused("vkCreateImage"))?;
-        let (allocation, views, slots) = Default::default();
+        let raw = unsafe { device.create_image(&info, None) }
+            .map_err(request.refused("vkCreateImage"))?;
+        // From here on, an early return drops the image, which frees whatever it has by then.
         let mut image = Self {
             raw,
             ty,
-            allocation,
-            views,
-            slots,
+            allocation: Allocation::default(),
+            views: Vec::new(),
+            slots: Vec::new(),
             table: table.clone(),
         };
         // SAFETY: the image is this device's.
         let requirements = unsafe { device.get_image_memory_requirements(raw) };
-        if requirements.size > most_bytes {
-            return Err(full());
+        if requirements.size > limits.bytes {
+            return Err(request.no_room());
         }
-        let location = MemoryLocation::GpuOnly;
-        let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
-        let request = AllocationCreateDesc {
+        let description = AllocationCreateDesc {
             name: "",
             requirements,
-            location,
+            location: MemoryLocation::GpuOnly,
             linear: false,
-            allocation_scheme,
+            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        image.allocation =
-            lock(&context.allocator)
-                .allocate(&request)
-                .map_err(|error| match error {
-                    AllocationError::OutOfMemory => full(),
-                    AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => {
-                        full()
-                    }
-                    _ => Error::Driver(format!(
-                        "cannot allocate an image of {bytes} bytes: {error}"
-                    )),
-                })?;
+        let allocation = lock(&context.allocator).allocate(&description);
+        image.allocation = allocation.map_err(|error| request.not_allocated(error))?;
+        let allocation = &image.allocation;
         // SAFETY: the memory meets the image's requirements.
-        unsafe {
-            device.bind_image_memory(raw, image.allocation.memory(), image.allocation.offset())
+        unsafe { device.bind_image_memory(raw, allocation.memory(), allocation.offset()) }
+            .map_err(request.refused("vkBindImageMemory"))?;
+        for level in 0..extent.levels as u32 {
+            image.add_slot(level)?;
         }
-        .map_err(refused("vkBindImageMemory"))?;
-        (0..extent.levels as u32)
-            .try_for_each(|level| image.describe(level))
-            .map(|()| image)
+        Ok(image)
     }
 
-    /// Gives the next level its slot. A sample sees the levels after it too.
-    fn describe(&mut self, level: u32) -> Result<()> {
-        use vk::ImageViewType as View;
-        let plain = match self.ty.shape {
-            Shape::Dim1 => View::TYPE_1D,
-            Shape::Dim2 => View::TYPE_2D,
-            Shape::Dim3 => View::TYPE_3D,
-            Shape::Dim1Array => View::TYPE_1D_ARRAY,
-            // A cube's texels can be fetched only as layers.
-            Shape::Dim2Array | Shape::Cube => View::TYPE_2D_ARRAY,
-        };
-        let mut wanted = vec![
-            (Binding::Sampled, plain, vk::REMAINING_MIP_LEVELS),
-            (Binding::Storage, plain, 1),
+    /// Gives the next level its views and its slot.
+    fn add_slot(&mut self, level: u32) -> Result<()> {
+        let mut views = vec![
+            self.add_view(Binding::Sampled, level)?,
+            self.add_view(Binding::Storage, level)?,
         ];
-        wanted.extend((self.ty.shape == Shape::Cube).then_some((
-            Binding::Cube,
-            View::CUBE,
-            vk::REMAINING_MIP_LEVELS,
-        )));
-        let mut views = Vec::new();
-        for (binding, kind, count) in wanted {
-            let info = vk::ImageViewCreateInfo::default()
-                .image(self.raw)
-                .view_type(kind);
-            let info = info
-                .format(format(self.ty.channel, self.ty.order))
-                .subresource_range(levels(level, count));
-            // SAFETY: the image is bound, and has this level, format and kind.
-            let view = unsafe { self.table.context.device.create_image_view(&info, None) };
-            let view = view.map_err(failed("vkCreateImageView"))?;
-            self.views.push(view);
-            views.push((binding, view));
+        if self.ty.shape == Shape::Cube {
+            views.push(self.add_view(Binding::Cube, level)?);
         }
         // SAFETY: the views last as long as the slot.
         self.slots.push(unsafe { self.table.insert(&views) }?);
         Ok(())
     }
 
-    /// The copy between a part of a level and the start of a buffer.
-    fn copy(&self, level: usize, part: &Part) -> [vk::BufferImageCopy; 1] {
-        let ([x, y, z], layer) = split(self.ty.shape, part.start, 0);
-        let ([width, height, depth], layers) = split(self.ty.shape, part.size, 1);
-        let target = vk::ImageSubresourceLayers::default()
-            .aspect_mask(COLOR)
-            .mip_level(level as u32);
-        [vk::BufferImageCopy::default()
-            .image_subresource(target.base_array_layer(layer).layer_count(layers))
-            .image_offset(vk::Offset3D {
-                x: x as i32,
-                y: y as i32,
-                z: z as i32,
-            })
-            .image_extent(vk::Extent3D {
-                width,
-                height,
-                depth,
-            })]
+    fn add_view(&mut self, binding: Binding, level: u32) -> Result<View> {
+        let view_type = match self.ty.shape {
+            Shape::Dim1 => vk::ImageViewType::TYPE_1D,
+            Shape::Dim2 => vk::ImageViewType::TYPE_2D,
+            Shape::Dim3 => vk::ImageViewType::TYPE_3D,
+            Shape::Dim1Array => vk::ImageViewType::TYPE_1D_ARRAY,
+            Shape::Cube if matches!(binding, Binding::Cube) => vk::ImageViewType::CUBE,
+            // A cube's texels can be fetched only as layers.
+            Shape::Dim2Array | Shape::Cube => vk::ImageViewType::TYPE_2D_ARRAY,
+        };
+        // A sample sees the smaller levels too.
+        let count = match binding {
+            Binding::Storage => 1,
+            _ => vk::REMAINING_MIP_LEVELS,
+        };
+        let info = vk::ImageViewCreateInfo::default()
+            .image(self.raw)
+            .view_type(view_type)
+            .format(format(self.ty.channel, self.ty.order))
+            .subresource_range(levels(level, count));
+        // SAFETY: the image is bound, and has this level, format and type.
+        let raw = unsafe { self.table.context.device.create_image_view(&info, None) };
+        let raw = raw.map_err(failed("vkCreateImageView"))?;
+        self.views.push(raw);
+        Ok(View { binding, raw })
     }
 
+    /// The copy between a part of a level and the start of a buffer.
+    fn region(&self, level: usize, part: &Part) -> vk::BufferImageCopy {
+        let start = Coordinates::of_position(self.ty.shape, part.start);
+        let size = Coordinates::of_size(self.ty.shape, part.size);
+        let layers = vk::ImageSubresourceLayers::default()
+            .aspect_mask(COLOR)
+            .mip_level(level as u32)
+            .base_array_layer(start.layer)
+            .layer_count(size.layer);
+        vk::BufferImageCopy::default()
+            .image_subresource(layers)
+            .image_offset(start.offset())
+            .image_extent(size.extent())
+    }
+
+    /// Moves the image to the general layout, and fills it with zeros.
+    ///
     /// # Safety
     ///
     /// `commands` must be recording, and this must be the image's first use.
@@ -307,9 +335,9 @@ impl Drop for Image {
         self.table.remove(&self.slots);
         // SAFETY: its buffer is dropped only once the queue has done with it.
         unsafe {
-            self.views
-                .iter()
-                .for_each(|&view| context.device.destroy_image_view(view, None));
+            for &view in &self.views {
+                context.device.destroy_image_view(view, None);
+            }
             context.device.destroy_image(self.raw, None);
         }
         if let Err(error) = lock(&context.allocator).free(std::mem::take(&mut self.allocation)) {
@@ -322,13 +350,13 @@ impl Vulkan {
     /// The descriptors, which are made when they are first needed.
     pub(super) fn table(&self) -> Result<Arc<Table>> {
         let mut table = lock(&self.table);
-        match &*table {
-            Some(table) => Ok(table.clone()),
-            // SAFETY: only a target that has images leads here.
-            None => Ok(table
-                .insert(Arc::new(unsafe { Table::new(self.stream.context()) }?))
-                .clone()),
+        if let Some(table) = &*table {
+            return Ok(table.clone());
         }
+        // SAFETY: only a target that has images leads here.
+        let made = Arc::new(unsafe { Table::new(self.stream.context()) }?);
+        *table = Some(made.clone());
+        Ok(made)
     }
 }
 
@@ -346,22 +374,21 @@ impl NativeImages for Vulkan {
                 .map(|&extent| Image::new(&table, ty, extent))
                 .collect::<Result<Vec<_>>>()
         };
-        // Images that have been dropped may still hold memory and slots.
-        let images =
-            make().or_else(|_| self.stream.reclaim(Place::Device, 0).and_then(|()| make()))?;
+        let images = make().or_else(|_| {
+            // Images that have been dropped may still hold memory and slots.
+            self.stream.reclaim(Residence::Device, 0)?;
+            make()
+        })?;
         let images = memory.images.get_or_init(|| images);
-        self.stream
-            // SAFETY: the batch is recording, and the images are new.
-            .record([(memory, true)], |device, commands| unsafe {
-                images
-                    .iter()
-                    .for_each(|image| image.clear(device, commands));
-            })?;
-        Ok(images
-            .iter()
-            .flat_map(|image| &image.slots)
-            .map(|&slot| slot.into())
-            .collect())
+        let uses = [memory.written()];
+        self.stream.record(uses, |device, commands| {
+            for image in images {
+                // SAFETY: the batch is recording, and the image is new.
+                unsafe { image.clear(device, commands) };
+            }
+        })?;
+        let slots = images.iter().flat_map(|image| &image.slots);
+        Ok(slots.map(|&slot| slot.into()).collect())
     }
 
     fn write_level(&self, level: Level<'_>, data: &[u8]) -> Result<()> {
@@ -369,20 +396,18 @@ impl NativeImages for Vulkan {
         let image = &memory.images()[level.image];
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
             let staging = Memory::staged(&self.stream, &data[part.bytes.clone()])?;
-            self.stream.record(
-                [(&staging, false), (memory, true)],
-                // SAFETY: the batch is recording, and the part is within the level and fills the
-                // buffer.
-                |device, commands| unsafe {
-                    device.cmd_copy_buffer_to_image(
-                        commands,
-                        staging.raw,
-                        image.raw,
-                        GENERAL,
-                        &image.copy(level.level, &part),
-                    );
-                },
-            )?;
+            let regions = [image.region(level.level, &part)];
+            let uses = [staging.read(), memory.written()];
+            // SAFETY: the batch is recording, and the part is within the level and the buffer.
+            self.stream.record(uses, |device, commands| unsafe {
+                device.cmd_copy_buffer_to_image(
+                    commands,
+                    staging.raw,
+                    image.raw,
+                    GENERAL,
+                    &regions,
+                );
+            })?;
             self.stream.pace()?;
         }
         Ok(())
@@ -391,21 +416,24 @@ impl NativeImages for Vulkan {
     fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()> {
         let memory = level.memory.get::<Memory>();
         let image = &memory.images()[level.image];
-        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
+        let staging = Memory::new(
+            &self.stream,
+            data.len().min(STAGING_BYTES),
+            Residence::Staging,
+        )?;
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
-            self.stream.record(
-                [(memory, false), (&staging, true)],
-                // SAFETY: the batch is recording, and the part is within the level and the buffer.
-                |device, commands| unsafe {
-                    device.cmd_copy_image_to_buffer(
-                        commands,
-                        image.raw,
-                        GENERAL,
-                        staging.raw,
-                        &image.copy(level.level, &part),
-                    );
-                },
-            )?;
+            let regions = [image.region(level.level, &part)];
+            let uses = [memory.read(), staging.written()];
+            // SAFETY: the batch is recording, and the part is within the level and the buffer.
+            self.stream.record(uses, |device, commands| unsafe {
+                device.cmd_copy_image_to_buffer(
+                    commands,
+                    image.raw,
+                    GENERAL,
+                    staging.raw,
+                    &regions,
+                );
+            })?;
             self.sync()?;
             staging.copy_out(&mut data[part.bytes]);
         }

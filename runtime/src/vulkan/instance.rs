@@ -15,6 +15,7 @@ const MOST_MESSAGES: usize = 16;
 
 type Messages = Mutex<Vec<String>>;
 
+/// A `VkInstance`, which is destroyed as this drops unless an application has lent it.
 pub struct Instance {
     pub entry: ash::Entry,
     pub raw: ash::Instance,
@@ -146,24 +147,24 @@ impl Drop for Instance {
     }
 }
 
+/// The messenger's callback, which keeps a message for [`Instance::take_messages`].
 unsafe extern "system" fn receive(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
     _: vk::DebugUtilsMessageTypeFlagsEXT,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     messages: *mut c_void,
 ) -> vk::Bool32 {
-    // SAFETY: the layer passes a valid record, and the pointer that the messenger was made with.
-    let (name, text, messages) = unsafe {
-        (
-            (*data).message_id_name_as_c_str(),
-            (*data).message_as_c_str(),
-            &*messages.cast::<Messages>(),
-        )
-    };
+    // SAFETY: the layer passes the pointer that the messenger was made with.
+    let messages = unsafe { &*messages.cast::<Messages>() };
+    // SAFETY: it passes a valid record, whose strings last for this call.
+    let name = unsafe { (*data).message_id_name_as_c_str() };
+    // SAFETY: likewise.
+    let text = unsafe { (*data).message_as_c_str() };
     let mut messages = lock(messages);
     // The loader speaks of the machine's other drivers, not of this program.
     if name != Some(c"Loader Message") && messages.len() < MOST_MESSAGES {
-        let [name, text] = [name, text].map(|part| part.unwrap_or_default().to_string_lossy());
+        let name = name.unwrap_or_default().to_string_lossy();
+        let text = text.unwrap_or_default().to_string_lossy();
         messages.push(format!("{name}: {text}"));
     }
     vk::FALSE

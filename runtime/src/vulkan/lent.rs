@@ -1,7 +1,13 @@
 //! A device that an application has lent. It compiles and allocates, and never touches a queue.
+//!
+//! The application records spirl's launches into its own command buffers, and submits those itself.
+//! So spirl cannot clear or copy fault records. All launches share one, in memory that the host can
+//! read.
+
+mod features;
+mod recording;
 
 use std::any::Any;
-use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,111 +16,32 @@ use std::time::Duration;
 use ash::vk;
 use bytemuck::Pod;
 use spirl_codegen::Module;
+use spirl_targets::Capability;
 
-use super::buffer::{self, Place};
+pub use self::features::DeviceFeatures;
+pub use self::recording::BufferAccess;
+use super::buffer::{self, Residence};
 use super::context::Context;
-use super::features::Features;
 use super::instance::Instance;
-use super::{Kernel, adapter, replay, stream};
-use crate::backend::{Backend, Binding, Dispatch, Handle, Work};
+use super::{Kernel, adapter};
+use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Work};
 use crate::faults::{Code, FaultTable, RECORD_BYTES};
-use crate::{Buffer, Device, Error, Recording, Result};
-
-/// The features and extensions of a physical device that spirl can use, to be enabled when its
-/// device is created.
-///
-/// Turn on more for your own use through the accessors, or turn off what you cannot have. Kernels
-/// are compiled for what is left. These must stay: `bufferDeviceAddress`, `shaderInt64`,
-/// `vulkanMemoryModel`, `timelineSemaphore`, `synchronization2` and `computeFullSubgroups`.
-pub struct DeviceFeatures {
-    features: Features,
-    /// What [`DeviceFeatures::enable`] lends out.
-    linked: Features,
-    names: Vec<*const c_char>,
-}
-
-impl DeviceFeatures {
-    /// Asks a physical device. It is an error if that lacks anything essential.
-    ///
-    /// # Safety
-    ///
-    /// `physical` must belong to `instance`, which must have been made for Vulkan 1.3 or later.
-    pub unsafe fn query(
-        entry: &ash::Entry,
-        instance: &ash::Instance,
-        physical: vk::PhysicalDevice,
-    ) -> Result<Self> {
-        // SAFETY: the caller vouches for the handles.
-        let adapter = unsafe {
-            adapter::examine(&Instance::lent(entry, instance), physical, ID.into(), None)
-        };
-        let features = adapter
-            .map_err(|reason| Error::no_device(ID, reason))?
-            .features;
-        Ok(Self {
-            features,
-            linked: Features::default(),
-            names: Vec::new(),
-        })
-    }
-
-    /// The extensions.
-    pub fn extensions(&self) -> Vec<&'static CStr> {
-        self.features.extensions()
-    }
-
-    /// The features of Vulkan 1.0.
-    pub fn core(&mut self) -> &mut vk::PhysicalDeviceFeatures {
-        &mut self.features.core
-    }
-
-    /// The features of Vulkan 1.1.
-    pub fn vulkan_1_1(&mut self) -> &mut vk::PhysicalDeviceVulkan11Features<'static> {
-        &mut self.features.v11
-    }
-
-    /// The features of Vulkan 1.2.
-    pub fn vulkan_1_2(&mut self) -> &mut vk::PhysicalDeviceVulkan12Features<'static> {
-        &mut self.features.v12
-    }
-
-    /// The features of Vulkan 1.3.
-    pub fn vulkan_1_3(&mut self) -> &mut vk::PhysicalDeviceVulkan13Features<'static> {
-        &mut self.features.v13
-    }
-
-    /// Sets the features and the extensions of `info`, which must have none yet. `others` are your
-    /// own extensions.
-    pub fn enable<'a>(
-        &'a mut self,
-        info: vk::DeviceCreateInfo<'a>,
-        others: &[&'a CStr],
-    ) -> vk::DeviceCreateInfo<'a> {
-        let ours = self
-            .extensions()
-            .into_iter()
-            .filter(|name| !others.contains(name));
-        self.names = ours
-            .chain(others.iter().copied())
-            .map(CStr::as_ptr)
-            .collect();
-        self.linked = self.features.clone();
-        self.linked.link(info.enabled_extension_names(&self.names))
-    }
-}
+use crate::{Buffer, Device, Error, Result};
 
 const ID: &str = "vulkan:lent";
 
 struct Lent {
     context: Arc<Context>,
+    /// The fault record of every launch.
     record: buffer::Buffer,
     faults: FaultTable,
 }
 
-/// A range of a buffer. If that is spirl's own, this keeps it alive.
+/// What a lent device's handles hold: a buffer from some offset onwards.
 struct Part {
     raw: vk::Buffer,
     start: u64,
+    /// The buffer itself, if spirl has allocated it for scratch memory.
     owned: Option<buffer::Buffer>,
 }
 
@@ -127,31 +54,26 @@ fn refusal<T>() -> Result<T> {
 }
 
 impl Backend for Lent {
-    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
-        let buffer = if zeroed {
-            refusal()
-        } else {
-            buffer::Buffer::new(&self.context, bytes, Place::Device)
-        }?;
-        let raw = buffer.raw;
+    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
+        let buffer = match fill {
+            Fill::Zeros => return refusal(),
+            Fill::Unspecified => buffer::Buffer::new(&self.context, bytes, Residence::Device)?,
+        };
         let address = buffer.address;
-        Ok((
-            Handle::new(Part {
-                raw,
-                start: 0,
-                owned: Some(buffer),
-            }),
+        let part = Part {
+            raw: buffer.raw,
+            start: 0,
+            owned: Some(buffer),
+        };
+        Ok(Allocated {
+            memory: Handle::new(part),
             address,
-        ))
+        })
     }
 
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
-        Kernel::load(
-            &self.context,
-            module,
-            None,
-            (self.record.address, &self.faults),
-        )
+        let record = Some(self.record.address);
+        Kernel::load(&self.context, module, None, record, &self.faults)
     }
 
     fn cache_pipelines(&self, folder: &Path) {
@@ -174,7 +96,7 @@ impl Backend for Lent {
         refusal()
     }
 
-    fn faults(&self) -> &FaultTable {
+    fn fault_table(&self) -> &FaultTable {
         &self.faults
     }
 
@@ -202,7 +124,8 @@ impl Backend for Lent {
 impl Device {
     /// Wraps an application's own Vulkan device. `docs/embedding.md` shows the whole of it.
     ///
-    /// Launch on a [`Recorder`](crate::Recorder), and then call [`Recording::record_into`].
+    /// Launch on a [`Recorder`](crate::Recorder), and then call
+    /// [`Recording::record_into`](crate::Recording::record_into).
     /// Whatever would submit or wait is an error: a direct launch, a replay, a transfer, `zeros`
     /// and `sync`.
     ///
@@ -227,24 +150,18 @@ impl Device {
             .info
             .target
             .capabilities
-            .remove(&spirl_targets::Capability::ImageBasic);
-        // SAFETY: likewise.
+            .remove(&Capability::ImageBasic);
+        // SAFETY: the caller vouches that the device is the adapter's, with these features.
         let context = Arc::new(unsafe { Context::new(instance, &adapter, Some(device.clone())) }?);
-        let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Place::Mapped)?;
-        record
-            .allocation
-            .mapped_slice_mut()
-            .expect("it is mapped")
-            .fill(0);
-        Self::new(
-            adapter.info,
-            Lent {
-                context,
-                record,
-                faults: FaultTable::default(),
-            },
-        )
-        .with_cache_of_environment()
+        let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Residence::Mapped)?;
+        let bytes = record.allocation.mapped_slice_mut().expect("it is mapped");
+        bytes.fill(0);
+        let backend = Lent {
+            context,
+            record,
+            faults: FaultTable::default(),
+        };
+        Self::new(adapter.info, backend).with_cache_of_environment()
     }
 
     fn lent(&self) -> Result<&Lent> {
@@ -284,14 +201,14 @@ impl Device {
                  elements of {size}"
             )));
         }
+        let memory = Handle::new(Part {
+            raw,
+            start: bytes.start,
+            owned: None,
+        });
         Ok(Buffer::over(
             self,
-            Handle::new(Part {
-                raw,
-                start: bytes.start,
-                owned: None,
-            }),
-            address,
+            Allocated { memory, address },
             len / size,
         ))
     }
@@ -314,85 +231,9 @@ impl Device {
         // SAFETY: the record is coherent and aligned, and the caller vouches that nothing else is
         // using it.
         let code = Code::new(unsafe { word.replace(0) });
-        code.map_or(Ok(()), |code| Err(lent.faults.decode(code)))
-    }
-}
-
-/// What a recording does to a range of one of the application's buffers, in the stage
-/// `COMPUTE_SHADER`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub struct BufferAccess {
-    pub buffer: vk::Buffer,
-    pub bytes: Range<u64>,
-    pub access: vk::AccessFlags2,
-}
-
-impl Recording {
-    /// The accesses that the application must put barriers before and after. It is empty unless the
-    /// device is lent.
-    pub fn accesses(&self) -> Vec<BufferAccess> {
-        let mut accesses = Vec::new();
-        for slice in self
-            .steps
-            .iter()
-            .flat_map(|step| &step.slices)
-            .filter(|_| self.device.lent().is_ok())
-        {
-            let Part { raw, start, owned } = slice.memory.get();
-            let writes = if slice.writable {
-                vk::AccessFlags2::SHADER_STORAGE_WRITE
-            } else {
-                vk::AccessFlags2::NONE
-            };
-            let bytes = start + slice.range.start as u64..start + slice.range.end as u64;
-            let access = BufferAccess {
-                buffer: *raw,
-                bytes,
-                access: vk::AccessFlags2::SHADER_STORAGE_READ | writes,
-            };
-            if owned.is_none() && !access.bytes.is_empty() && !accesses.contains(&access) {
-                accesses.push(access);
-            }
+        match code {
+            Some(code) => Err(lent.faults.decode(code)),
+            None => Ok(()),
         }
-        accesses
-    }
-
-    /// Adds its launches, and the barriers among them, to the application's command buffer. That
-    /// changes the bound compute pipeline and the push constants.
-    ///
-    /// # Safety
-    ///
-    /// `commands` must be of this lent device, recording outside a render pass, and able to
-    /// compute. The recording must live until they have run. All that holds it must go to one
-    /// queue, with barriers for its [accesses](Self::accesses).
-    pub unsafe fn record_into(&self, commands: vk::CommandBuffer) -> Result<()> {
-        let device = &self.device.lent()?.context.device;
-        let has_scratch = self
-            .steps
-            .iter()
-            .flat_map(|step| &step.slices)
-            .any(|it| it.memory.get::<Part>().owned.is_some());
-        // SAFETY: each step was checked as a launch is, and the caller vouches for the rest.
-        unsafe {
-            if has_scratch {
-                // An earlier run of this recording may still be using it.
-                stream::barrier(device, commands);
-            }
-            if replay::record(device, commands, &self.steps, |memory| {
-                memory.get::<Part>().raw
-            })
-            .1
-            {
-                stream::order(
-                    device,
-                    commands,
-                    vk::PipelineStageFlags2::HOST,
-                    vk::AccessFlags2::HOST_READ,
-                );
-            }
-        }
-        Ok(())
     }
 }

@@ -6,11 +6,13 @@ use ash::{khr, prelude::VkResult, vk};
 use spirl_targets::{Component, MatrixShape, Target};
 
 use super::extensions::{
-    COMPONENT_BFLOAT16, FlexibleShape, LIST_FLEXIBLE_SHAPES, ListFlexibleShapes,
+    COMPONENT_BFLOAT16, ComponentTypes, FlexibleShape, LIST_FLEXIBLE_SHAPES, ListFlexibleShapes,
 };
 use super::features::Features;
 use super::instance::Instance;
 
+/// Adds the shapes that the device can multiply to a target.
+///
 /// # Safety
 ///
 /// `physical` must be a device of `instance` that has `VK_KHR_cooperative_matrix`, and `features`.
@@ -22,57 +24,72 @@ pub unsafe fn fill(
 ) -> VkResult<()> {
     let extension = khr::cooperative_matrix::Instance::new(&instance.entry, &instance.raw);
     // SAFETY: the caller vouches for the extension.
-    for it in unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) }? {
-        if it.scope == vk::ScopeKHR::SUBGROUP && it.saturating_accumulation == vk::FALSE {
-            let types = [it.a_type, it.b_type, it.c_type, it.result_type];
-            target
-                .matrices
-                .extend(shape([it.m_size, it.n_size, it.k_size], types, features));
+    let fixed = unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) }?;
+    for listed in fixed {
+        if listed.scope == vk::ScopeKHR::SUBGROUP && listed.saturating_accumulation == vk::FALSE {
+            let size = [listed.m_size, listed.n_size, listed.k_size];
+            let types = ComponentTypes {
+                a: listed.a_type,
+                b: listed.b_type,
+                sum: listed.c_type,
+                result: listed.result_type,
+            };
+            target.matrices.extend(shape(size, types, features));
         }
     }
 
-    if features
+    let has_workgroup_scope = features
         .matrix2
-        .is_none_or(|has| has.workgroup_scope & has.flexible_dimensions != vk::TRUE)
-    {
+        .is_some_and(|has| has.workgroup_scope == vk::TRUE && has.flexible_dimensions == vk::TRUE);
+    if !has_workgroup_scope {
         return Ok(());
     }
+    // SAFETY: the device has those features, and so their extension.
+    for listed in unsafe { flexible_shapes(instance, physical) }? {
+        if listed.scope == vk::ScopeKHR::WORKGROUP && listed.saturates == vk::FALSE {
+            let shapes = target
+                .workgroup_matrices
+                .entry(listed.invocations)
+                .or_default();
+            shapes.extend(shape(listed.granularity, listed.types, features));
+        }
+    }
+    Ok(())
+}
+
+/// The shapes of which any multiple will do. `ash` has no binding for this query.
+///
+/// # Safety
+///
+/// `physical` must be a device of `instance` that has `VK_NV_cooperative_matrix2`.
+unsafe fn flexible_shapes(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+) -> VkResult<Vec<FlexibleShape>> {
+    let name = LIST_FLEXIBLE_SHAPES.as_ptr();
     // SAFETY: the instance is alive.
     let list = unsafe {
         instance
             .entry
-            .get_instance_proc_addr(instance.raw.handle(), LIST_FLEXIBLE_SHAPES.as_ptr())
+            .get_instance_proc_addr(instance.raw.handle(), name)
     };
-    let Some(list) = list else { return Ok(()) };
+    let Some(list) = list else {
+        return Ok(Vec::new());
+    };
     // SAFETY: the function of that name has this type, the device has its extension, and the array
     // is as long as is said.
-    let listed = unsafe {
+    unsafe {
         let list = std::mem::transmute::<unsafe extern "system" fn(), ListFlexibleShapes>(list);
         let mut count = 0;
         list(physical, &mut count, null_mut()).result()?;
         let mut listed = vec![FlexibleShape::default(); count as usize];
         list(physical, &mut count, listed.as_mut_ptr()).result()?;
-        listed
-    };
-    for it in listed
-        .iter()
-        .filter(|it| it.scope == vk::ScopeKHR::WORKGROUP && it.saturates == vk::FALSE)
-    {
-        target
-            .workgroup_matrices
-            .entry(it.invocations)
-            .or_default()
-            .extend(shape(it.granularity, it.types, features));
+        Ok(listed)
     }
-    Ok(())
 }
 
 /// A listed multiply, if modules can use it.
-fn shape(
-    size: [u32; 3],
-    [a, b, sum, result]: [vk::ComponentTypeKHR; 4],
-    features: &Features,
-) -> Option<MatrixShape> {
+fn shape(size: [u32; 3], types: ComponentTypes, features: &Features) -> Option<MatrixShape> {
     use vk::ComponentTypeKHR as Listed;
     let bytes = features.v12.shader_int8 == vk::TRUE;
     let bfloat16 = features
@@ -88,10 +105,11 @@ fn shape(
         Listed::UINT32 => Some(Component::U32),
         _ => None,
     };
-    (sum == result).then_some(MatrixShape::new(
-        size,
-        component(a)?,
-        component(b)?,
-        component(sum)?,
-    ))
+    if types.sum != types.result {
+        return None;
+    }
+    let a = component(types.a)?;
+    let b = component(types.b)?;
+    let sum = component(types.sum)?;
+    Some(MatrixShape::new(size, a, b, sum))
 }

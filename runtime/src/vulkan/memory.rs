@@ -5,12 +5,20 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::buffer::{Buffer, Place};
-use super::stream::Stream;
+use super::buffer::{Buffer, Residence};
+use super::pieces;
+use super::stream::{Stream, Use};
+use crate::backend::Access;
 use crate::{Error, Result};
 
 /// The most that one staging buffer holds.
 pub const STAGING_BYTES: usize = 8 << 20;
+
+/// The most device memory that dropped buffers may hold before an allocation waits for them.
+const DEVICE_BACKLOG: u64 = 1 << 30;
+
+/// The same for the host's memory.
+const HOST_BACKLOG: u64 = 3 * STAGING_BYTES as u64;
 
 /// A buffer that the stream takes over when it is dropped.
 pub struct Memory {
@@ -19,18 +27,18 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(stream: &Arc<Stream>, bytes: usize, place: Place) -> Result<Self> {
+    pub fn new(stream: &Arc<Stream>, bytes: usize, residence: Residence) -> Result<Self> {
         // A host that runs ahead of the device would otherwise fill memory with buffers that it has
         // dropped.
-        let backlog = match place {
-            Place::Device => 1 << 30,
-            Place::Staging | Place::Mapped => 3 * STAGING_BYTES as u64,
+        let backlog = match residence {
+            Residence::Device => DEVICE_BACKLOG,
+            Residence::Staging | Residence::Mapped => HOST_BACKLOG,
         };
-        stream.reclaim(place, backlog)?;
-        let buffer = match Buffer::new(stream.context(), bytes, place) {
+        stream.reclaim(residence, backlog)?;
+        let buffer = match Buffer::new(stream.context(), bytes, residence) {
             Err(Error::OutOfMemory { .. }) => {
-                stream.reclaim(place, 0)?;
-                Buffer::new(stream.context(), bytes, place)
+                stream.reclaim(residence, 0)?;
+                Buffer::new(stream.context(), bytes, residence)
             }
             first => first,
         }?;
@@ -40,16 +48,39 @@ impl Memory {
         })
     }
 
+    /// Device memory that is zero for every later command.
+    pub fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Self> {
+        let memory = Self::new(stream, bytes, Residence::Device)?;
+        // SAFETY: the batch is recording. The buffer's size is a multiple of 4.
+        stream.record([memory.written()], |device, commands| unsafe {
+            pieces::clear(device, commands, memory.raw, bytes as u64);
+        })?;
+        stream.pace()?;
+        Ok(memory)
+    }
+
     /// A staging buffer that starts with `data`.
     pub fn staged(stream: &Arc<Stream>, data: &[u8]) -> Result<Self> {
-        let mut memory = Self::new(stream, data.len(), Place::Staging)?;
-        memory
-            .buffer
-            .allocation
-            .mapped_slice_mut()
-            .expect("staging is mapped")[..data.len()]
-            .copy_from_slice(data);
+        let mut memory = Self::new(stream, data.len(), Residence::Staging)?;
+        let mapped = memory.buffer.allocation.mapped_slice_mut();
+        mapped.expect("staging is mapped")[..data.len()].copy_from_slice(data);
         Ok(memory)
+    }
+
+    /// Its use by a command that only reads it.
+    pub fn read(&self) -> Use<'_> {
+        Use {
+            memory: self,
+            access: Access::Read,
+        }
+    }
+
+    /// Its use by a command that may write it.
+    pub fn written(&self) -> Use<'_> {
+        Use {
+            memory: self,
+            access: Access::Write,
+        }
     }
 
     /// The contents of a staging buffer that the queue has done with.

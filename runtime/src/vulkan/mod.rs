@@ -1,157 +1,85 @@
 //! The Vulkan back end.
 //!
-//! `instance` loads the driver, `adapter` and `features` describe its devices, and `context` opens
-//! one. `stream` orders all work on one queue. This file turns the operations of a [`Backend`] into
-//! commands for it.
+//! This file turns the operations of a [`Backend`] into commands for one queue.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `instance`, `adapter`, `driver` | Load the driver, and find the devices that can be used |
+//! | `features`, `extensions` | What a device has, and turning it on |
+//! | `target`, `capabilities`, `matrices` | The same as a `Target` |
+//! | `open`, `context`, `lent` | Open a device, or borrow an application's |
+//! | `stream`, `barrier` | Order and submit all work |
+//! | `memory`, `buffer`, `pieces`, `image`, `descriptors` | Buffers and images |
+//! | `pipeline`, `cache`, `statistics` | Compiled kernels |
+//! | `records`, `replay`, `timer` | Fault records, recordings and timestamps |
 
 mod adapter;
+mod barrier;
 mod buffer;
 mod cache;
 mod capabilities;
 mod context;
 mod descriptors;
+mod driver;
 mod extensions;
+mod failure;
 mod features;
 mod image;
 mod instance;
 mod lent;
 mod matrices;
 mod memory;
+mod open;
 mod pieces;
 mod pipeline;
 mod records;
 mod replay;
 mod statistics;
 mod stream;
+mod target;
 #[cfg(test)]
 mod tests;
 mod timer;
 
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use ash::vk;
 use spirl_codegen::catalog::image::Backing;
 use spirl_codegen::{Module, ModuleInternals};
 
-use self::buffer::Place;
+use self::buffer::Residence;
 use self::context::Context;
 use self::descriptors::Table;
-use self::instance::Instance;
+use self::failure::failed;
 pub use self::lent::{BufferAccess, DeviceFeatures};
 use self::memory::{Memory, STAGING_BYTES};
+pub use self::open::{list, open, passed_over};
 pub use self::pipeline::Pipeline;
+use self::pipeline::Shader;
 use self::replay::Replay;
-use self::stream::Stream;
-use crate::backend::{Backend, Binding, Dispatch, Handle, Work, time_on_host};
+use self::stream::{Stream, Use};
+use crate::Result;
+use crate::backend::{
+    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
+};
 use crate::faults::{Code, FaultTable, Record};
 use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::recorder::Step;
 use crate::timing::Clock;
-use crate::validation::validating;
-use crate::{DeviceInfo, Error, Result};
-
-/// The usable devices, best first. Without a driver there are none.
-pub fn list() -> Vec<DeviceInfo> {
-    let adapters = Instance::shared().and_then(|instance| adapter::enumerate(&instance));
-    let adapters = adapters
-        .inspect_err(|reason| tracing::info!(reason, "no Vulkan devices"))
-        .unwrap_or_default();
-    for reason in adapters.iter().filter_map(|adapter| adapter.as_ref().err()) {
-        tracing::info!(reason, "skipped a Vulkan device");
-    }
-    adapter::ranked(adapters)
-        .into_iter()
-        .map(|adapter| adapter.info)
-        .collect()
-}
-
-/// Why each of the devices that [`list`] leaves out cannot be used.
-pub fn passed_over() -> Vec<String> {
-    let adapters = Instance::shared().and_then(|instance| adapter::enumerate(&instance));
-    adapters
-        .unwrap_or_default()
-        .into_iter()
-        .filter_map(|adapter| adapter.err())
-        .collect()
-}
-
-/// Opens the device with the given number, or else the best. `id` is for messages.
-pub fn open(id: &str, index: Option<usize>) -> Result<(DeviceInfo, Vulkan)> {
-    let refuse = |reason| Error::no_device(id, reason);
-    let instance = if validating() {
-        Instance::validating()
-    } else {
-        Instance::shared()
-    }
-    .map_err(refuse)?;
-    let mut adapters = adapter::enumerate(&instance).map_err(refuse)?;
-    let adapter = match (index, adapters.len()) {
-        (_, 0) => Err("the Vulkan loader found no device; install a driver, or use `sim`".into()),
-        (Some(index), count) if index >= count => {
-            Err(format!("the last Vulkan device is `vulkan:{}`", count - 1))
-        }
-        (Some(index), _) => adapters.swap_remove(index),
-        (None, _) => {
-            let reasons: Vec<_> = adapters
-                .iter()
-                .filter_map(|adapter| adapter.as_ref().err().cloned())
-                .collect();
-            adapter::ranked(adapters)
-                .into_iter()
-                .next()
-                .ok_or_else(|| reasons.join("; "))
-        }
-    }
-    .map_err(refuse)?;
-
-    // SAFETY: the adapter is the instance's, and the new device has one queue, in that family.
-    let stream = Arc::new(unsafe {
-        Stream::new(
-            Arc::new(Context::new(instance, &adapter, None)?),
-            adapter.family,
-        )
-    }?);
-    let faults = FaultTable::default();
-    let fed = stream.clone();
-    let feeder = thread::Builder::new()
-        .name("spirl queue".into())
-        .spawn(move || fed.feed())
-        .map_err(|error| refuse(format!("cannot start a thread for its queue: {error}")))?;
-    let clock = Clock {
-        bits: adapter.timestamp_bits,
-        nanoseconds_per_tick: adapter.timestamp_period.into(),
-    };
-    let workgroup_matrices = adapter.features.matrix2.is_some_and(|has| {
-        [
-            has.workgroup_scope,
-            has.flexible_dimensions,
-            has.tensor_addressing,
-        ] == [vk::TRUE; 3]
-    });
-    let clock = Some(clock).filter(|clock| clock.bits > 0);
-    Ok((
-        adapter.info,
-        Vulkan {
-            stream,
-            faults,
-            feeder: Some(feeder),
-            clock,
-            workgroup_matrices,
-            table: Mutex::default(),
-        },
-    ))
-}
 
 /// An open device.
 pub struct Vulkan {
     stream: Arc<Stream>,
     faults: FaultTable,
+    /// The thread that runs [`Stream::feed`].
     feeder: Option<JoinHandle<Result<()>>>,
+    /// `None` if the queue has no timestamps.
     clock: Option<Clock>,
     workgroup_matrices: bool,
+    /// The descriptors of images, which are made when they are first needed.
     table: Mutex<Option<Arc<Table>>>,
 }
 
@@ -163,23 +91,22 @@ struct Kernel {
 }
 
 impl Kernel {
-    /// `module` is for the device's target, and `record` is as for [`Packing::new`].
+    /// `module` is for the device's target, and `shared_record` is as for [`Packing::new`].
     fn load(
         context: &Arc<Context>,
         module: &Arc<Module>,
         table: Option<Arc<Table>>,
-        (record, faults): (u64, &FaultTable),
+        shared_record: Option<u64>,
+        faults: &FaultTable,
     ) -> Result<Handle> {
-        let name = module.ir().name;
-        let lanes = module.subgroup_size();
         let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: the compiler made the module for this device's target.
         let pipeline =
-            Arc::new(unsafe { Pipeline::new(context, name, module.words(), lanes, flags, table) }?);
+            Arc::new(unsafe { Pipeline::new(context, Shader::of(module), flags, table) }?);
         Ok(Handle::new(Self {
             pipeline,
             module: module.clone(),
-            packing: Packing::new(module, record, faults),
+            packing: Packing::new(module, shared_record, faults),
         }))
     }
 }
@@ -189,6 +116,8 @@ impl Vulkan {
         self.workgroup_matrices
     }
 
+    /// Compiles a shader that uses no descriptors.
+    ///
     /// # Safety
     ///
     /// As for [`Pipeline::new`].
@@ -196,22 +125,21 @@ impl Vulkan {
         &self,
         name: &'static str,
         words: &[u32],
-        lanes: Option<u32>,
+        subgroup_size: Option<u32>,
     ) -> Result<Arc<Pipeline>> {
+        let shader = Shader {
+            name,
+            words,
+            subgroup_size,
+        };
+        let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: passed on to the caller.
-        unsafe {
-            Pipeline::new(
-                self.stream.context(),
-                name,
-                words,
-                lanes,
-                vk::PipelineCreateFlags::empty(),
-                None,
-            )
-        }
-        .map(Arc::new)
+        let pipeline = unsafe { Pipeline::new(self.stream.context(), shader, flags, None) }?;
+        Ok(Arc::new(pipeline))
     }
 
+    /// Starts a pipeline with these push constants.
+    ///
     /// # Safety
     ///
     /// The pipeline must be this device's, and the grid and the constants within its limits. The
@@ -227,7 +155,10 @@ impl Vulkan {
         let bindings = slices
             .iter()
             .chain(record.as_ref().map(|record| &record.binding));
-        let uses = bindings.map(|slice| (slice.memory.get(), slice.writable));
+        let uses = bindings.map(|slice| Use {
+            memory: slice.memory.get(),
+            access: slice.access,
+        });
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the
         // rest.
         self.stream.dispatch(uses, pipeline, |commands| unsafe {
@@ -235,41 +166,43 @@ impl Vulkan {
         })
     }
 
-    /// Records a copy between two buffers, each with a byte offset. The ranges are not empty, and
-    /// have been checked.
-    fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
+    /// Records a copy between two buffers. The ranges are not empty, and have been checked.
+    fn copy(
+        &self,
+        from: Position<'_, Memory>,
+        to: Position<'_, Memory>,
+        bytes: usize,
+    ) -> Result<()> {
         let region = vk::BufferCopy {
-            src_offset: from.1 as u64,
-            dst_offset: to.1 as u64,
+            src_offset: from.offset as u64,
+            dst_offset: to.offset as u64,
             size: bytes as u64,
         };
+        let uses = [from.memory.read(), to.memory.written()];
         // SAFETY: the batch is recording, and each range is within its buffer.
-        self.stream
-            .record([(from.0, false), (to.0, true)], |device, commands| unsafe {
-                device.cmd_copy_buffer(commands, from.0.raw, to.0.raw, &[region]);
-            })
+        self.stream.record(uses, |device, commands| unsafe {
+            device.cmd_copy_buffer(commands, from.memory.raw, to.memory.raw, &[region]);
+        })
     }
 }
 
 impl Backend for Vulkan {
-    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(Handle, u64)> {
-        let memory = if zeroed {
-            zeros(&self.stream, bytes)
-        } else {
-            Memory::new(&self.stream, bytes, Place::Device)
-        }?;
-        let address = memory.address;
-        Ok((Handle::new(memory), address))
+    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
+        let memory = match fill {
+            Fill::Zeros => Memory::zeros(&self.stream, bytes)?,
+            Fill::Unspecified => Memory::new(&self.stream, bytes, Residence::Device)?,
+        };
+        Ok(Allocated {
+            address: memory.address,
+            memory: Handle::new(memory),
+        })
     }
 
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
         for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
             let staging = Memory::staged(&self.stream, part)?;
-            self.copy(
-                (&staging, 0),
-                (memory.get(), start + index * STAGING_BYTES),
-                part.len(),
-            )?;
+            let to = Position::new(memory.get(), start + index * STAGING_BYTES);
+            self.copy(Position::start_of(&staging), to, part.len())?;
             self.stream.pace()?;
         }
         Ok(())
@@ -279,13 +212,14 @@ impl Backend for Vulkan {
         if data.is_empty() {
             return self.sync();
         }
-        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Place::Staging)?;
+        let staging = Memory::new(
+            &self.stream,
+            data.len().min(STAGING_BYTES),
+            Residence::Staging,
+        )?;
         for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
-            self.copy(
-                (memory.get(), start + index * STAGING_BYTES),
-                (&staging, 0),
-                part.len(),
-            )?;
+            let from = Position::new(memory.get(), start + index * STAGING_BYTES);
+            self.copy(from, Position::start_of(&staging), part.len())?;
             self.sync()?;
             staging.copy_out(part);
         }
@@ -299,14 +233,14 @@ impl Backend for Vulkan {
             .iter()
             .any(|image| image.backing == Backing::Descriptors);
         let table = has_descriptors.then(|| self.table()).transpose()?;
-        Kernel::load(self.stream.context(), module, table, (0, &self.faults))
+        Kernel::load(self.stream.context(), module, table, None, &self.faults)
     }
 
     fn cache_pipelines(&self, folder: &std::path::Path) {
         self.stream.context().cache_pipelines(folder);
     }
 
-    fn statistics(&self, pipeline: &Handle) -> Result<Vec<(String, u64)>> {
+    fn statistics(&self, pipeline: &Handle) -> Result<Figures> {
         let Kernel {
             pipeline, module, ..
         } = pipeline.get();
@@ -317,33 +251,22 @@ impl Backend for Vulkan {
         Some(self)
     }
 
-    fn dispatch(
-        &self,
-        Dispatch {
+    fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()> {
+        let Dispatch {
             pipeline,
             groups,
             words,
             slices,
             record,
-        }: Dispatch<'_>,
-    ) -> Result<()> {
-        let Kernel {
-            pipeline, packing, ..
-        } = pipeline.get();
+        } = dispatch;
+        let kernel: &Kernel = pipeline.get();
+        let constants = kernel.packing.pack(words, record);
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
         // within its slices.
-        unsafe {
-            self.run(
-                pipeline,
-                groups,
-                &packing.pack(words, record),
-                slices,
-                record,
-            )
-        }
+        unsafe { self.run(&kernel.pipeline, groups, &constants, slices, record) }
     }
 
-    fn faults(&self) -> &FaultTable {
+    fn fault_table(&self) -> &FaultTable {
         &self.faults
     }
 
@@ -369,12 +292,9 @@ impl Backend for Vulkan {
 
     fn sync(&self) -> Result<()> {
         let outcome = self.stream.finish();
-        self.stream
-            .context()
-            .device
-            .instance
-            .take_messages()
-            .and(outcome)
+        // A complaint of the validation layer is the likely cause of any other failure.
+        self.stream.context().device.instance.take_messages()?;
+        outcome
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {
@@ -389,26 +309,8 @@ impl Drop for Vulkan {
     fn drop(&mut self) {
         self.stream.close();
         // An error that ended the thread is in the stream too, for whoever used it next.
-        let _ = self.feeder.take().map(JoinHandle::join);
-    }
-}
-
-fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Memory> {
-    let memory = Memory::new(stream, bytes, Place::Device)?;
-    // SAFETY: the batch is recording. The buffer's size is a multiple of 4.
-    stream.record([(&memory, true)], |device, commands| unsafe {
-        pieces::clear(device, commands, memory.raw, bytes as u64);
-    })?;
-    stream.pace()?;
-    Ok(memory)
-}
-
-/// Turns the code that a Vulkan call returned into an error.
-fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
-    move |code| match code {
-        vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost {
-            kernels: Vec::new(),
-        },
-        _ => Error::Driver(format!("{call} failed: {code} ({code:?})")),
+        if let Some(feeder) = self.feeder.take() {
+            _ = feeder.join();
+        }
     }
 }

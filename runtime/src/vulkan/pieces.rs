@@ -19,25 +19,29 @@ pub const PIECE_BYTES: u64 = 1 << 30;
 /// add up to its size.
 pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation]) -> VkResult<()> {
     let device = &context.device;
-    let mut end = 0;
+    let mut binds = Vec::new();
+    let mut offset = 0;
+    for piece in pieces {
+        // SAFETY: the memory is only bound, and stays the allocator's to free.
+        let memory = unsafe { piece.memory() };
+        binds.push(
+            vk::SparseMemoryBind::default()
+                .resource_offset(offset)
+                .size(piece.size())
+                .memory(memory)
+                .memory_offset(piece.offset()),
+        );
+        offset += piece.size();
+    }
+    let buffers = [vk::SparseBufferMemoryBindInfo::default()
+        .buffer(buffer)
+        .binds(&binds)];
+    let info = vk::BindSparseInfo::default().buffer_binds(&buffers);
     // SAFETY: passed on to the caller. The queue is locked, and the fence has no more use after the
     // wait.
     unsafe {
-        let each = |piece: &Allocation| {
-            end += piece.size();
-            let bind = vk::SparseMemoryBind::default()
-                .resource_offset(end - piece.size())
-                .size(piece.size());
-            bind.memory(piece.memory()).memory_offset(piece.offset())
-        };
-        let binds: Vec<_> = pieces.iter().map(each).collect();
-        let buffers = [vk::SparseBufferMemoryBindInfo::default()
-            .buffer(buffer)
-            .binds(&binds)];
-        let info = vk::BindSparseInfo::default();
         let fence = device.create_fence(&Default::default(), None)?;
-        let bound =
-            device.queue_bind_sparse(*lock(&context.queue), &[info.buffer_binds(&buffers)], fence);
+        let bound = device.queue_bind_sparse(*lock(&context.queue), &[info], fence);
         let bound = bound.and_then(|()| device.wait_for_fences(&[fence], true, u64::MAX));
         device.destroy_fence(fence, None);
         bound

@@ -1,13 +1,35 @@
-//! Compute pipelines.
+//! Compute pipelines: compiling one, by way of the cache on disk, and recording its dispatches.
 
 use std::sync::Arc;
 
+use ash::prelude::VkResult;
 use ash::vk;
+use spirl_codegen::{Module, ModuleInternals};
 
 use super::cache::Entry;
 use super::context::Context;
 use super::descriptors::Table;
 use crate::{Error, Result, lock};
+
+/// What [`Pipeline::new`] compiles.
+#[derive(Clone, Copy)]
+pub struct Shader<'a> {
+    /// For messages.
+    pub name: &'static str,
+    pub words: &'a [u32],
+    /// The width that its subgroups must have, all of them full.
+    pub subgroup_size: Option<u32>,
+}
+
+impl<'a> Shader<'a> {
+    pub fn of(module: &'a Module) -> Self {
+        Self {
+            name: module.ir().name,
+            words: module.words(),
+            subgroup_size: module.subgroup_size(),
+        }
+    }
+}
 
 pub struct Pipeline {
     pub raw: vk::Pipeline,
@@ -24,12 +46,15 @@ impl Pipeline {
     /// `subgroup_size` must be one of the target's, and divide the workgroup's extent along x.
     pub unsafe fn new(
         context: &Arc<Context>,
-        name: &'static str,
-        words: &[u32],
-        subgroup_size: Option<u32>,
+        shader: Shader<'_>,
         flags: vk::PipelineCreateFlags,
         table: Option<Arc<Table>>,
     ) -> Result<Self> {
+        let Shader {
+            name,
+            words,
+            subgroup_size,
+        } = shader;
         let device = &context.device;
         let refused =
             |error| Error::Driver(format!("the driver would not compile `{name}` ({error:?})"));
@@ -58,44 +83,39 @@ impl Pipeline {
         let entry = lock(&context.cache_folder)
             .as_deref()
             .map(|folder| Entry::new(folder, key));
-        let stored = entry.as_ref().and_then(Entry::read);
-        let cache = vk::PipelineCacheCreateInfo::default()
-            .initial_data(stored.as_deref().unwrap_or_default());
-        // SAFETY: the data is what a driver gave, and a pipeline needs neither its module nor its
-        // cache once it is made.
-        let made = unsafe {
-            let cache = entry
-                .as_ref()
-                .and_then(|_| device.create_pipeline_cache(&cache, None).ok());
-            let made = device.create_compute_pipelines(cache.unwrap_or_default(), &[info], None);
-            if let Some((entry, cache)) = entry.zip(cache) {
-                if made.is_ok() && stored.is_none() {
-                    device
-                        .get_pipeline_cache_data(cache)
-                        .iter()
-                        .for_each(|data| entry.write(data));
-                }
-                device.destroy_pipeline_cache(cache, None);
+        // SAFETY: the description is complete, and the caller vouches for the code.
+        let made = unsafe { compile(device, info, entry.as_ref()) };
+        // SAFETY: a pipeline does not need its module once it is made.
+        unsafe { device.destroy_shader_module(module, None) };
+        let raw = match made {
+            Ok(raw) => raw,
+            Err(error) => {
+                // The layer turns an invalid module into a bare code, and explains in a message.
+                device.instance.take_messages()?;
+                return Err(refused(error));
             }
-            device.destroy_shader_module(module, None);
-            made
         };
-        // The layer turns an invalid module into a bare error code, and says the rest in a message.
-        let made = made.map_err(|(_, error)| {
-            device
-                .instance
-                .take_messages()
-                .err()
-                .unwrap_or_else(|| refused(error))
-        })?;
         Ok(Self {
-            raw: made[0],
+            raw,
             name,
             table,
             context: context.clone(),
         })
     }
 
+    /// Makes it the pipeline of the dispatches that follow.
+    ///
+    /// # Safety
+    ///
+    /// `commands` must be recording, and the pipeline must live until they have run.
+    pub unsafe fn bind(&self, commands: vk::CommandBuffer) {
+        let device = &self.context.device;
+        // SAFETY: passed on to the caller.
+        unsafe { device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, self.raw) }
+    }
+
+    /// Records a dispatch.
+    ///
     /// # Safety
     ///
     /// `commands` must be recording with this pipeline bound, and the rest be as for
@@ -134,6 +154,38 @@ impl Pipeline {
             }
             device.cmd_dispatch(commands, x, y, z);
         }
+    }
+}
+
+/// Makes a pipeline from what the cache's entry holds, or else fills the entry.
+///
+/// # Safety
+///
+/// `info` must be valid for the device.
+unsafe fn compile(
+    device: &ash::Device,
+    info: vk::ComputePipelineCreateInfo<'_>,
+    entry: Option<&Entry>,
+) -> VkResult<vk::Pipeline> {
+    let stored = entry.and_then(Entry::read);
+    let initial =
+        vk::PipelineCacheCreateInfo::default().initial_data(stored.as_deref().unwrap_or_default());
+    // SAFETY: the data is what a driver gave, and a pipeline does not need its cache once it is
+    // made. The caller vouches for the rest.
+    unsafe {
+        let cache = entry.and_then(|_| device.create_pipeline_cache(&initial, None).ok());
+        let made = device.create_compute_pipelines(cache.unwrap_or_default(), &[info], None);
+        if let Some((entry, cache)) = entry.zip(cache) {
+            if made.is_ok()
+                && stored.is_none()
+                && let Ok(data) = device.get_pipeline_cache_data(cache)
+            {
+                entry.write(&data);
+            }
+            device.destroy_pipeline_cache(cache, None);
+        }
+        made.map(|pipelines| pipelines[0])
+            .map_err(|(_, error)| error)
     }
 }
 

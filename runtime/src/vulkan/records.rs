@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::buffer::Place;
+use super::barrier::barrier;
+use super::buffer::Residence;
 use super::memory::Memory;
-use super::stream::{Stream, barrier};
+use super::stream::Stream;
 use crate::Result;
 use crate::backend::Binding;
 use crate::faults::{self, Code};
 
+/// Fault records on their way to the host.
 pub struct Copied {
     staging: Memory,
     bytes: usize,
@@ -22,13 +24,13 @@ pub struct Copied {
 impl Copied {
     pub fn start(stream: &Arc<Stream>, records: &[Binding<'_>]) -> Result<Self> {
         let bytes = records.iter().map(|run| run.bytes).sum();
-        let staging = Memory::new(stream, bytes, Place::Staging)?;
+        let staging = Memory::new(stream, bytes, Residence::Staging)?;
         // Launches count as readers of their records, so only a writer waits for them.
         let uses = records
             .iter()
             .map(|run| run.memory.get())
             .chain([&staging])
-            .map(|memory| (memory, true));
+            .map(Memory::written);
         // SAFETY: the batch is recording. Each run is whole words of its buffer, and the staging
         // buffer has room for all.
         stream.record(uses, |device, commands| unsafe {

@@ -1,19 +1,20 @@
 //! A recording as a secondary command buffer, which a batch runs with one command.
 
-use spirl_codegen::ModuleInternals;
 use std::sync::Arc;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
+use spirl_codegen::ModuleInternals;
 
+use super::barrier::barrier;
 use super::context::Context;
 use super::memory::Memory;
 use super::pipeline::Pipeline;
-use super::stream::barrier;
-use super::{Kernel, Vulkan, failed};
+use super::stream::Use;
+use super::{Kernel, Vulkan, failed, pieces};
 use crate::Result;
-use crate::backend::Handle;
-use crate::recorder::{Action, Launch, Step};
+use crate::backend::{Access, Handle};
+use crate::recorder::{Action, Step};
 
 /// What a batch keeps until it has run. The buffers are not here: their histories keep them.
 pub struct Commands {
@@ -24,14 +25,28 @@ pub struct Commands {
     context: Arc<Context>,
 }
 
+/// What `Backend::prepare` makes.
 pub struct Replay {
     commands: Arc<Commands>,
-    /// Each allocation, and whether any step writes it.
-    uses: Vec<(Handle, bool)>,
+    /// Each allocation that a step uses, once.
+    allocations: Vec<Used>,
 }
 
-/// Records steps, and gives the pipelines that they need and whether any can fault. `buffer` opens
-/// an allocation.
+struct Used {
+    memory: Handle,
+    /// `Write` if any step writes it.
+    access: Access,
+}
+
+/// What [`record`] has put in a command buffer.
+#[derive(Default)]
+pub struct Recorded {
+    /// The pipelines that it binds, in order.
+    pub pipelines: Vec<Arc<Pipeline>>,
+    pub can_fault: bool,
+}
+
+/// Records steps. `buffer` gives the buffer that a handle of this back end holds.
 ///
 /// # Safety
 ///
@@ -42,47 +57,37 @@ pub unsafe fn record(
     commands: vk::CommandBuffer,
     steps: &[Step],
     buffer: fn(&Handle) -> vk::Buffer,
-) -> (Vec<Arc<Pipeline>>, bool) {
-    let mut pipelines = Vec::<Arc<Pipeline>>::new();
-    let mut can_fault = false;
+) -> Recorded {
+    let mut recorded = Recorded::default();
     for step in steps {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            if step.waits {
-                barrier(device, commands);
+        if step.waits {
+            // SAFETY: passed on to the caller.
+            unsafe { barrier(device, commands) };
+        }
+        match &step.action {
+            Action::Clear => {
+                let whole = &step.slices[0];
+                let bytes = whole.range.len() as u64;
+                // SAFETY: the step's slice is the whole buffer. The caller vouches for the rest.
+                unsafe { pieces::clear(device, commands, buffer(&whole.memory), bytes) };
             }
-            let Action::Launch(Launch {
-                pipeline,
-                groups,
-                words,
-                ..
-            }) = &step.action
-            else {
-                super::pieces::clear(
-                    device,
-                    commands,
-                    buffer(&step.slices[0].memory),
-                    step.slices[0].range.len() as u64,
-                );
-                continue;
-            };
-            let Kernel {
-                pipeline,
-                module,
-                packing,
-            } = pipeline.get();
-            if pipelines
-                .last()
-                .is_none_or(|bound| bound.raw != pipeline.raw)
-            {
-                device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
-                pipelines.push(pipeline.clone());
+            Action::Launch(launch) => {
+                let kernel: &Kernel = launch.pipeline.get();
+                let pipeline = &kernel.pipeline;
+                let bound = recorded.pipelines.last();
+                if bound.is_none_or(|bound| bound.raw != pipeline.raw) {
+                    // SAFETY: passed on to the caller.
+                    unsafe { pipeline.bind(commands) };
+                    recorded.pipelines.push(pipeline.clone());
+                }
+                let constants = kernel.packing.pack(&launch.words, step.record());
+                // SAFETY: the pipeline is bound. The caller vouches for the rest.
+                unsafe { pipeline.dispatch(commands, launch.groups, &constants) };
+                recorded.can_fault |= kernel.module.layout().can_fault;
             }
-            pipeline.dispatch(commands, *groups, &packing.pack(words, step.record()));
-            can_fault |= module.layout().can_fault;
         }
     }
-    (pipelines, can_fault)
+    recorded
 }
 
 impl Replay {
@@ -95,11 +100,10 @@ impl Replay {
             device.create_command_pool(&info.queue_family_index(vulkan.stream.family), None)
         }
         .map_err(failed("vkCreateCommandPool"))?;
-        let (raw, pipelines) = Default::default();
         let mut commands = Commands {
-            raw,
+            raw: vk::CommandBuffer::null(),
             len: steps.len(),
-            pipelines,
+            pipelines: Vec::new(),
             pool,
             context: context.clone(),
         };
@@ -120,40 +124,50 @@ impl Replay {
             device
                 .begin_command_buffer(raw, &begin)
                 .map_err(failed("vkBeginCommandBuffer"))?;
-            (commands.pipelines, _) =
-                record(device, raw, steps, |memory| memory.get::<Memory>().raw);
+            let recorded = record(device, raw, steps, |memory| memory.get::<Memory>().raw);
+            commands.pipelines = recorded.pipelines;
             device
                 .end_command_buffer(raw)
                 .map_err(failed("vkEndCommandBuffer"))?;
             commands.raw = raw;
         }
 
-        let mut uses = FxHashMap::default();
-        for slice in steps.iter().flat_map(|step| &step.slices) {
-            uses.entry(slice.memory.id())
-                .or_insert_with(|| (slice.memory.clone(), false))
-                .1 |= slice.writable;
-        }
-        // All the steps' records are in one allocation.
-        let records = steps
-            .iter()
-            .find_map(Step::record)
-            .map(|record| (record.binding.memory.clone(), false));
         Ok(Self {
             commands: Arc::new(commands),
-            uses: uses.into_values().chain(records).collect(),
+            allocations: allocations(steps),
         })
     }
 
     /// To the stream it is one command that uses every buffer.
     pub fn run(&self, vulkan: &Vulkan) -> Result<()> {
-        let uses = self
-            .uses
-            .iter()
-            .map(|(memory, writes)| (memory.get(), *writes));
+        let uses = self.allocations.iter().map(|used| Use {
+            memory: used.memory.get(),
+            access: used.access,
+        });
         vulkan.stream.execute(uses, &self.commands)?;
         vulkan.stream.pace()
     }
+}
+
+/// Every allocation that the steps use, that of their fault records included.
+fn allocations(steps: &[Step]) -> Vec<Used> {
+    let mut by_id = FxHashMap::default();
+    for slice in steps.iter().flat_map(|step| &step.slices) {
+        let used = by_id.entry(slice.memory.id()).or_insert_with(|| Used {
+            memory: slice.memory.clone(),
+            access: Access::Read,
+        });
+        used.access = used.access.max(slice.access);
+    }
+    let mut all: Vec<_> = by_id.into_values().collect();
+    // All the steps' records are in one allocation.
+    if let Some(record) = steps.iter().find_map(Step::record) {
+        all.push(Used {
+            memory: record.binding.memory.clone(),
+            access: record.binding.access,
+        });
+    }
+    all
 }
 
 impl Drop for Commands {

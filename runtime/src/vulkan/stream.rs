@@ -1,47 +1,41 @@
 //! The queue: commands in order, with barriers where they conflict, gathered into batches.
 //!
-//! A submission costs far more than a command. So a batch is submitted at once only while the
-//! device is short of work and the last submission is [`GATHER`] old. Otherwise it stays open until
-//! it is large, until someone waits, or until [`Stream::feed`] sees both of those hold. Batches are
-//! numbered from 1, and each sets a timeline semaphore to its number as it ends.
+//! A submission costs far more than a command, so commands go into an *open* batch, and [`pacing`]
+//! decides when that is submitted. Batches are numbered from 1, and each sets a timeline semaphore
+//! to its number as it ends. A buffer's history names the last batch that uses it, so a buffer that
+//! is dropped earlier is kept until then.
 //!
 //! The first failure is final: work has been lost, so everything after it returns the same error
 //! and waits for nothing.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+mod pacing;
+mod state;
 
-use ash::prelude::VkResult;
-use ash::vk::{self, AccessFlags2 as Access, PipelineStageFlags2 as Stage};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Instant;
 
-use super::buffer::{Buffer, Place};
+use ash::vk;
+
+#[cfg(test)]
+pub use self::pacing::MOST_BATCHES;
+use self::state::Batch;
+pub use self::state::State;
+use super::barrier::{barrier, host_barrier};
+use super::buffer::{Buffer, Residence};
 use super::context::Context;
 use super::failed;
 use super::memory::Memory;
 use super::pipeline::Pipeline;
 use super::replay::Commands;
-use crate::{Error, Result, lock};
+use crate::backend::Access;
+use crate::{Result, lock};
 
-/// The device is short of work with fewer batches than this: one to run, and one to follow without
-/// a gap.
-const ENOUGH_BATCHES: usize = 2;
-/// A device that outruns the host is always short of work. Without this pause, each launch would
-/// pay for a submission.
-const GATHER: Duration = Duration::from_micros(50);
-/// With this many in flight, the host waits.
-pub const MOST_BATCHES: usize = 16;
-/// The commands in a large batch.
-const LARGE_BATCH: usize = 256;
-/// The same while timing, where a split would let the host's pace into the measurement.
-const LARGE_TIMED_BATCH: usize = 1 << 16;
-
-const STAGES: Stage =
-    Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::ALL_TRANSFER.as_raw());
-const WRITES: Access =
-    Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
-const READS: Access =
-    Access::from_raw(Access::SHADER_READ.as_raw() | Access::TRANSFER_READ.as_raw());
+/// A buffer that a command uses, and how.
+#[derive(Clone, Copy)]
+pub struct Use<'a> {
+    pub memory: &'a Memory,
+    pub access: Access,
+}
 
 pub struct Stream {
     /// Also guards the pool, which Vulkan leaves to the caller to synchronise.
@@ -52,71 +46,6 @@ pub struct Stream {
     pool: vk::CommandPool,
     timeline: vk::Semaphore,
     context: Arc<Context>,
-}
-
-#[derive(Default)]
-pub struct State {
-    pub open: Option<Batch>,
-    /// Numbered from `completed + 1`.
-    pub in_flight: VecDeque<Batch>,
-    completed: u64,
-    /// When the last batch was submitted, unless someone has waited for it since.
-    submitted_at: Option<Instant>,
-    spare: Vec<vk::CommandBuffer>,
-    pub barriers: u64,
-    /// Buffers that only unfinished batches still need.
-    pub released: Vec<Buffer>,
-    /// Measurements in progress.
-    timers: usize,
-    failure: Option<Error>,
-    closing: bool,
-    /// What the next submission returns, in place of reaching the driver.
-    #[cfg(test)]
-    pub injected: Option<vk::Result>,
-}
-
-pub struct Batch {
-    commands: vk::CommandBuffer,
-    len: usize,
-    pipelines: Vec<Arc<Pipeline>>,
-    bound: vk::Pipeline,
-    replays: Vec<Arc<Commands>>,
-    /// Whether [`Stream::feed`] has been told of it.
-    watched: bool,
-}
-
-impl State {
-    pub fn submitted(&self) -> u64 {
-        self.completed + self.in_flight.len() as u64
-    }
-
-    /// How much longer the open batch should gather commands.
-    fn pause(&self) -> Duration {
-        self.submitted_at
-            .map_or(Duration::ZERO, |at| GATHER.saturating_sub(at.elapsed()))
-    }
-
-    /// Makes a failed call final.
-    fn check<T>(&mut self, call: &'static str, result: VkResult<T>) -> Result<T> {
-        result.map_err(|code| {
-            let mut error = failed(call)(code);
-            if let Error::DeviceLost { kernels } = &mut error {
-                for batch in &self.in_flight {
-                    let replayed = batch.replays.iter().flat_map(|replay| &replay.pipelines);
-                    kernels.extend(
-                        batch
-                            .pipelines
-                            .iter()
-                            .chain(replayed)
-                            .map(|pipeline| pipeline.name),
-                    );
-                }
-                kernels.sort_unstable();
-                kernels.dedup();
-            }
-            self.failure.get_or_insert(error).clone()
-        })
-    }
 }
 
 impl Stream {
@@ -158,15 +87,18 @@ impl Stream {
     /// The state, unless the stream has failed.
     pub fn state(&self) -> Result<MutexGuard<'_, State>> {
         let state = lock(&self.state);
-        state.failure.clone().map_or(Ok(state), Err)
+        match &state.failure {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(state),
+        }
     }
 
-    /// Adds a command that uses the given buffers, and writes those paired with `true`.
+    /// Adds a command that uses the given buffers.
     ///
     /// Nothing is submitted: follow with [`pace`](Self::pace) or [`finish`](Self::finish).
     pub fn record<'a>(
         &self,
-        uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
+        uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         command: impl FnOnce(&ash::Device, vk::CommandBuffer),
     ) -> Result<()> {
         self.add(&mut *self.state()?, uses, |device, batch| {
@@ -179,21 +111,15 @@ impl Stream {
     /// command.
     pub fn dispatch<'a>(
         &self,
-        uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
+        uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         pipeline: &Arc<Pipeline>,
         command: impl FnOnce(vk::CommandBuffer),
     ) -> Result<()> {
         let mut state = self.state()?;
-        self.add(&mut state, uses, |device, batch| {
+        self.add(&mut state, uses, |_, batch| {
             if pipeline.raw != batch.bound {
                 // SAFETY: the batch is recording, and holds the pipeline from here on.
-                unsafe {
-                    device.cmd_bind_pipeline(
-                        batch.commands,
-                        vk::PipelineBindPoint::COMPUTE,
-                        pipeline.raw,
-                    )
-                };
+                unsafe { pipeline.bind(batch.commands) };
                 batch.bound = pipeline.raw;
                 batch.pipelines.push(pipeline.clone());
             }
@@ -206,7 +132,7 @@ impl Stream {
     /// Like [`record`](Self::record), for a whole recording.
     pub fn execute<'a>(
         &self,
-        uses: impl Iterator<Item = (&'a Memory, bool)> + Clone,
+        uses: impl Iterator<Item = Use<'a>> + Clone,
         replay: &Arc<Commands>,
     ) -> Result<()> {
         self.add(&mut *self.state()?, uses, |device, batch| {
@@ -224,7 +150,7 @@ impl Stream {
     fn add<'a>(
         &self,
         state: &mut State,
-        uses: impl IntoIterator<Item = (&'a Memory, bool), IntoIter: Clone>,
+        uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         command: impl FnOnce(&ash::Device, &mut Batch),
     ) -> Result<()> {
         let device = &self.context.device;
@@ -233,58 +159,19 @@ impl Stream {
             Some(batch) => batch,
             None => self.begin(state)?,
         };
-        if uses
-            .clone()
-            .any(|(memory, writes)| memory.history.conflicts(state.barriers + 1, writes))
-        {
+        let conflicts = |used: Use<'_>| used.memory.history.conflicts(state.epoch(), used.access);
+        if uses.clone().any(conflicts) {
             // SAFETY: the batch is recording, under the lock.
             unsafe { barrier(device, batch.commands) };
             state.barriers += 1;
         }
-        uses.for_each(|(memory, writes)| {
-            memory
-                .history
-                .note(state.barriers + 1, writes, state.submitted() + 1)
-        });
+        let number = state.submitted() + 1;
+        for Use { memory, access } in uses {
+            memory.history.note(state.epoch(), access, number);
+        }
         command(device, &mut batch);
         state.open = Some(batch);
         Ok(())
-    }
-
-    /// Sees to it that what has been recorded starts in time, and holds back a host that is far
-    /// ahead.
-    pub fn pace(&self) -> Result<()> {
-        self.pace_locked(self.state()?)
-    }
-
-    fn pace_locked(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
-        let timing = state.timers > 0;
-        let Some(batch) = &mut state.open else {
-            return Ok(());
-        };
-        let large = batch.len
-            >= if timing {
-                LARGE_TIMED_BATCH
-            } else {
-                LARGE_BATCH
-            };
-        if !large && (timing || std::mem::replace(&mut batch.watched, true)) {
-            return Ok(());
-        }
-        let is_early = !large && !state.pause().is_zero();
-        if !is_early {
-            self.retire(&mut state)?;
-        }
-        if is_early || !large && state.in_flight.len() >= ENOUGH_BATCHES {
-            self.wake.notify_one();
-            return Ok(());
-        }
-        self.submit(&mut state)?;
-        if state.in_flight.len() < MOST_BATCHES {
-            return Ok(());
-        }
-        let oldest = state.completed + 1;
-        self.wait(state, oldest)
     }
 
     /// Waits for everything that has been recorded. The host can then read what it wrote.
@@ -327,60 +214,22 @@ impl Stream {
         }
     }
 
-    /// Waits until the released buffers of one place take up no more than `backlog` bytes.
-    pub fn reclaim(&self, place: Place, backlog: u64) -> Result<()> {
+    /// Waits until the released buffers of one residence take up no more than `backlog` bytes.
+    pub fn reclaim(&self, residence: Residence, backlog: u64) -> Result<()> {
         loop {
             let state = self.state()?;
-            let held = || state.released.iter().filter(|buffer| buffer.place == place);
+            let held = || {
+                state
+                    .released
+                    .iter()
+                    .filter(|buffer| buffer.residence == residence)
+            };
             let over = held().map(|buffer| buffer.held_bytes()).sum::<u64>() > backlog;
             match held().map(|buffer| buffer.history.batch()).min() {
                 Some(oldest) if over => self.wait(state, oldest)?,
                 _ => return Ok(()),
             }
         }
-    }
-
-    /// Keeps the open batch from being submitted early, until the matching
-    /// [`resume`](Self::resume).
-    pub fn hold(&self) {
-        lock(&self.state).timers += 1;
-    }
-
-    pub fn resume(&self) {
-        lock(&self.state).timers -= 1;
-    }
-
-    /// The body of a thread that submits a batch left open, when the device runs short, whatever
-    /// the host is doing.
-    pub fn feed(&self) -> Result<()> {
-        loop {
-            let idle = |state: &mut State| {
-                !state.closing
-                    && (state.timers > 0 || state.open.as_ref().is_none_or(|batch| !batch.watched))
-            };
-            let mut state = self
-                .wake
-                .wait_while(self.state()?, idle)
-                .unwrap_or_else(PoisonError::into_inner);
-            if state.closing || state.failure.is_some() {
-                return Ok(());
-            }
-            let pause = state.pause();
-            if !pause.is_zero() {
-                drop(self.wake.wait_timeout(state, pause));
-            } else if state.in_flight.len() < ENOUGH_BATCHES {
-                self.submit(&mut state)?;
-            } else {
-                let oldest = state.completed + 1;
-                self.wait(state, oldest)?;
-            }
-        }
-    }
-
-    /// Ends [`feed`](Self::feed).
-    pub fn close(&self) {
-        lock(&self.state).closing = true;
-        self.wake.notify_one();
     }
 
     fn begin(&self, state: &mut State) -> Result<Batch> {
@@ -429,7 +278,7 @@ impl Stream {
         let buffers = [vk::CommandBufferSubmitInfo::default().command_buffer(commands)];
         let signal = vk::SemaphoreSubmitInfo::default()
             .semaphore(self.timeline)
-            .stage_mask(Stage::ALL_COMMANDS);
+            .stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS);
         let signals = [signal.value(state.submitted())];
         let submit = vk::SubmitInfo2::default()
             .command_buffer_infos(&buffers)
@@ -437,7 +286,7 @@ impl Stream {
         // SAFETY: the lock is held, and whatever the commands use lives until the semaphore reaches
         // their number.
         unsafe {
-            order(device, commands, Stage::HOST, Access::HOST_READ);
+            host_barrier(device, commands);
             state.check("vkEndCommandBuffer", device.end_command_buffer(commands))?;
             state.check(
                 "vkQueueSubmit2",
@@ -451,7 +300,8 @@ impl Stream {
     fn wait(&self, mut state: MutexGuard<'_, State>, batch: u64) -> Result<()> {
         if batch <= state.completed {
             return Ok(());
-        } else if batch > state.submitted() {
+        }
+        if batch > state.submitted() {
             self.submit(&mut state)?;
         }
         drop(state);
@@ -510,35 +360,5 @@ impl Drop for Stream {
             device.destroy_command_pool(self.pool, None);
             device.destroy_semaphore(self.timeline, None);
         }
-    }
-}
-
-/// Orders every later command after every earlier one, in this batch and across batches.
-///
-/// # Safety
-///
-/// `commands` must be recording, on this thread alone.
-pub unsafe fn barrier(device: &ash::Device, commands: vk::CommandBuffer) {
-    // SAFETY: passed on to the caller.
-    unsafe { order(device, commands, STAGES, READS | WRITES) }
-}
-
-/// Like [`barrier`], for the later accesses of the given stages only.
-pub unsafe fn order(
-    device: &ash::Device,
-    commands: vk::CommandBuffer,
-    stages: Stage,
-    access: Access,
-) {
-    let earlier = vk::MemoryBarrier2::default()
-        .src_stage_mask(STAGES)
-        .src_access_mask(WRITES);
-    let barriers = [earlier.dst_stage_mask(stages).dst_access_mask(access)];
-    // SAFETY: the caller vouches for the command buffer.
-    unsafe {
-        device.cmd_pipeline_barrier2(
-            commands,
-            &vk::DependencyInfo::default().memory_barriers(&barriers),
-        )
     }
 }

@@ -1,5 +1,6 @@
 //! The queue's ordering, pacing and failures, seen through a small shader that needs no compiler.
 
+use std::thread;
 use std::time::Instant;
 
 use rspirv::binary::Assemble;
@@ -7,8 +8,11 @@ use rspirv::dr::{Builder, Operand};
 use rspirv::spirv;
 
 use super::*;
+use crate::backend::Access;
+use crate::faults::Faults;
 use crate::tests::{message, skip, vulkan};
-use crate::{AsSlice, AsSliceMut, Device, ForeignShader, ForeignSlice};
+use crate::validation::validating;
+use crate::{AsSlice, AsSliceMut, Device, Error, ForeignShader, ForeignSlice};
 
 /// `to[i] = from[i] + 1` on `u32`, with one invocation in each workgroup. The two addresses are the
 /// push constants.
@@ -35,14 +39,12 @@ fn increment_words() -> Result<Vec<u32>, rspirv::dr::Error> {
     let block = b.type_struct([pair]);
     b.decorate(block, Decoration::Block, []);
     b.member_decorate(block, 0, Decoration::Offset, [Operand::LiteralBit32(0)]);
-    let [constants, id] = [
-        (StorageClass::PushConstant, block),
-        (StorageClass::Input, triple),
-    ]
-    .map(|(class, ty)| {
+    let mut variable = |class, ty| {
         let pointer = b.type_pointer(None, class, ty);
         b.variable(pointer, None, class, None)
-    });
+    };
+    let constants = variable(StorageClass::PushConstant, block);
+    let id = variable(StorageClass::Input, triple);
     b.decorate(
         id,
         Decoration::BuiltIn,
@@ -179,7 +181,9 @@ fn work_starts_while_the_host_does_nothing() -> Result<()> {
     };
     let from = test.device.zeros(60_000)?;
     let mut to = test.device.zeros(60_000)?;
-    (0..20).try_for_each(|_| test.increment(&from, &mut to))?;
+    for _ in 0..20 {
+        test.increment(&from, &mut to)?;
+    }
     let start = Instant::now();
     while test.state().open.is_some() {
         assert!(
@@ -233,22 +237,26 @@ fn a_fault_code_comes_back_once() -> Result<()> {
     };
     let backend = device.vulkan()?;
     let code = device.upload(&[41u32])?;
-    let slices = [code.as_slice().binding(false)];
+    let slices = [code.as_slice().binding(Access::Read)];
     // SAFETY: the one invocation reads `code` and writes the fault record.
-    device.ledger().launch(&slices, true, |record| unsafe {
-        let addresses = [code.as_slice().address(), record.unwrap().address];
-        let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
-        backend.run(
-            &pipeline,
-            [1; 3],
-            bytemuck::bytes_of(&addresses),
-            &slices,
-            record,
-        )
-    })?;
+    device
+        .ledger()
+        .launch(&slices, Faults::Possible, |record| unsafe {
+            let addresses = [code.as_slice().address(), record.unwrap().address];
+            let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
+            backend.run(
+                &pipeline,
+                [1; 3],
+                bytemuck::bytes_of(&addresses),
+                &slices,
+                record,
+            )
+        })?;
     assert!(message(code.read()).contains("fault 41"));
     // The next launch gets the same record, which must have been cleared.
-    device.ledger().launch(&slices, true, |_| Ok(()))?;
+    device
+        .ledger()
+        .launch(&slices, Faults::Possible, |_| Ok(()))?;
     assert_eq!(code.read()?, [41]);
     Ok(())
 }
@@ -385,9 +393,9 @@ fn validation_reports_a_missing_barrier_once() -> Result<()> {
         return Ok(());
     }
     let stream = &device.vulkan()?.stream;
-    let memory = Memory::new(stream, 16, Place::Device)?;
+    let memory = Memory::new(stream, 16, Residence::Device)?;
     // SAFETY: both fills are within the buffer, and write the same bytes.
-    stream.record([(&memory, true)], |device, commands| unsafe {
+    stream.record([memory.written()], |device, commands| unsafe {
         device.cmd_fill_buffer(commands, memory.raw, 0, 16, 0);
         device.cmd_fill_buffer(commands, memory.raw, 0, 16, 0);
     })?;

@@ -4,7 +4,15 @@ use spirl_codegen::ir::{Location, Param, Root};
 
 use crate::lanes::{self, Mask};
 use crate::program::Program;
+use crate::report::Element;
 use crate::{Label, Report, ReportKind};
+
+/// A region as the source has it.
+pub struct Variable<'p> {
+    pub name: &'static str,
+    /// The size of its elements at each level of nesting.
+    pub strides: &'p [u32],
+}
 
 /// A subgroup at one step.
 #[derive(Clone, Copy)]
@@ -16,6 +24,7 @@ pub struct Actor<'p> {
     pub slot: usize,
     pub subgroup: usize,
     pub active: Mask,
+    /// The position of the step in the program.
     pub step: usize,
 }
 
@@ -71,22 +80,22 @@ impl Actor<'_> {
 
     /// Says which element of which variable a report is about.
     pub fn about(&self, mut report: Box<Report>, region: usize, offset: u64) -> Box<Report> {
-        let (name, strides) = self.variable(region);
+        let Variable { name, strides } = self.variable(region);
+        let mut index = Vec::new();
         let mut rest = offset;
-        let index = strides
-            .iter()
-            .map(|&stride| u64::from(stride.max(1)))
-            .map(|stride| {
-                let index = rest / stride;
-                rest %= stride;
-                index
-            });
-        report.element = Some((name, index.collect()));
+        for &stride in strides {
+            let stride = u64::from(stride.max(1));
+            index.push(rest / stride);
+            rest %= stride;
+        }
+        report.element = Some(Element {
+            variable: name,
+            index,
+        });
         report
     }
 
-    /// The name of a region, and the size of its elements at each level of nesting.
-    pub fn variable(&self, region: usize) -> (&'static str, &[u32]) {
+    pub fn variable(&self, region: usize) -> Variable<'_> {
         let kernel = self.program.kernel;
         match self.program.regions[region].root {
             Root::Buffer(index) => {
@@ -94,14 +103,15 @@ impl Actor<'_> {
                     Param::Buffer { element_bytes, .. } => std::slice::from_ref(element_bytes),
                     _ => &[],
                 };
-                (
-                    kernel.buffer_names.get(&index).copied().unwrap_or("_"),
-                    strides,
-                )
+                let name = kernel.buffer_names.get(&index).copied().unwrap_or("_");
+                Variable { name, strides }
             }
             Root::Shared(index) => {
                 let shared = &kernel.shared[index as usize];
-                (shared.name.unwrap_or("shared()"), &shared.strides)
+                Variable {
+                    name: shared.name.unwrap_or("shared()"),
+                    strides: &shared.strides,
+                }
             }
         }
     }
@@ -120,21 +130,17 @@ fn position(id: [u32; 3], size: [u32; 3]) -> String {
 pub fn list(mask: Mask) -> String {
     const SHOWN: usize = 6;
     let all: Vec<_> = lanes::each(mask).collect();
-    let mut runs: Vec<_> = (all.chunk_by(|a, b| a + 1 == *b))
-        .map(|run| {
-            if let [first, .., last] = run {
-                format!("{first}..{}", last + 1)
-            } else {
-                run[0].to_string()
-            }
-        })
-        .collect();
-    if runs.len() > SHOWN {
-        runs.splice(SHOWN.., ["...".into()]);
+    let mut runs = Vec::new();
+    for run in all.chunk_by(|a, b| a + 1 == *b) {
+        if runs.len() == SHOWN {
+            runs.push("...".into());
+            break;
+        }
+        runs.push(match run {
+            [first, .., last] => format!("{first}..{}", last + 1),
+            _ => run[0].to_string(),
+        });
     }
-    format!(
-        "lane{} {}",
-        if all.len() == 1 { "" } else { "s" },
-        runs.join(", ")
-    )
+    let noun = if all.len() == 1 { "lane" } else { "lanes" };
+    format!("{noun} {}", runs.join(", "))
 }

@@ -1,6 +1,7 @@
 //! Accesses that leave their region, are misaligned, or write what is read-only. Safe code can do
 //! none of these.
 
+use super::actor::Variable;
 use super::{Access, Actor, Event, Observer, Shape, Verdict};
 use crate::{Report, ReportKind};
 
@@ -12,11 +13,11 @@ impl Observer for Bounds {
         let Event::Access(access) = event else {
             return Ok(());
         };
-        let region = &actor.program.regions[access.place.region];
+        let region = &actor.program.regions[access.pointer.region];
         let len = region.len as u64;
         let skew = region.skew as u64;
-        let align = u64::from(access.place.align);
-        let is_allowed = region.is_writable || !access.writes;
+        let align = u64::from(access.pointer.align);
+        let is_allowed = region.is_writable || !access.direction.writes();
         access.runs(|lane, offset| {
             let fits = offset.saturating_add(access.bytes.into()) <= len
                 && (skew + offset) & (align - 1) == 0;
@@ -31,11 +32,11 @@ impl Observer for Bounds {
 
 #[cold]
 fn report(actor: &Actor<'_>, access: &Access<'_>, lane: Option<usize>, offset: u64) -> Box<Report> {
-    let index = access.place.region;
-    let align = access.place.align;
+    let index = access.pointer.region;
+    let align = access.pointer.align;
     let region = &actor.program.regions[index];
-    let (name, strides) = actor.variable(index);
-    let text = if access.writes {
+    let Variable { name, strides } = actor.variable(index);
+    let text = if access.direction.writes() {
         "written by {who}"
     } else {
         "read by {who}"
@@ -51,10 +52,10 @@ fn report(actor: &Actor<'_>, access: &Access<'_>, lane: Option<usize>, offset: u
         return actor.about(report, index, offset.max(region.len as u64));
     }
     let note = match access.shape {
-        _ if access.writes && !region.is_writable => {
+        _ if access.direction.writes() && !region.is_writable => {
             format!("the kernel did not take `{name}` as `&mut`")
         }
-        Shape::Tile { stride, .. } if stride % u64::from(align) != 0 => {
+        Shape::Matrix { stride, .. } if stride % u64::from(align) != 0 => {
             format!(
                 "the access is misaligned: its stride is {stride} bytes, which is not a multiple \
                  of {align}"

@@ -1,4 +1,9 @@
 //! Collectives that not everyone reaches, or that they reach with different operands.
+//!
+//! Within a subgroup, a collective needs every lane to be active. Across a workgroup, all subgroups
+//! must come to the same [`Meeting`]s in the same order, and on the same trips of the loops around
+//! them. The first subgroup to come to one makes an [`Appointment`], with which the others are
+//! compared.
 
 use std::collections::VecDeque;
 
@@ -34,7 +39,9 @@ struct Appointment {
     step: usize,
     /// A hash of the trips of the loops around it.
     trips: u64,
+    /// The subgroup that reached it first.
     first: usize,
+    /// How many subgroups have reached it.
     present: usize,
 }
 
@@ -85,14 +92,16 @@ impl Agenda {
             self.open.push_back(ours);
         }
         let theirs = &mut self.open[position];
-        if (theirs.step, theirs.trips) != (ours.step, ours.trips) {
+        if theirs.step != ours.step || theirs.trips != ours.trips {
             return Err(mismatch(actor, [ours, *theirs]));
         }
         theirs.present += 1;
         self.reached[actor.subgroup] += 1;
         if theirs.present == self.reached.len() {
             self.open.pop_front();
-            self.reached.iter_mut().for_each(|reached| *reached -= 1);
+            for reached in &mut self.reached {
+                *reached -= 1;
+            }
         }
         Ok(())
     }
@@ -121,12 +130,15 @@ impl Agenda {
 
 #[cold]
 fn mismatch(actor: &Actor<'_>, mut both: [Appointment; 2]) -> Box<Report> {
+    // The report should not depend on which came first, and should start at a barrier.
     both.sort_by_key(|it| (it.meeting == Meeting::End, it.step, it.first));
-    let [one, other] = both.map(|it| Actor {
-        subgroup: it.first,
-        step: it.step,
+    let actor_at = |appointment: Appointment| Actor {
+        subgroup: appointment.first,
+        step: appointment.step,
         ..*actor
-    });
+    };
+    let one = actor_at(both[0]);
+    let other = actor_at(both[1]);
     let report = one.report(ReportKind::DivergentBarrier, None, "{who} waits here");
     let at = actor.program.blame(other.step);
     let report = if both[1].meeting == Meeting::End {
@@ -145,6 +157,7 @@ fn mismatch(actor: &Actor<'_>, mut both: [Appointment; 2]) -> Box<Report> {
     report.help(BARRIER_HELP)
 }
 
+/// Checks that every lane of the subgroup is active.
 #[inline]
 fn converged(actor: &Actor<'_>, kind: ReportKind) -> Verdict {
     let absent = lanes::first(actor.program.members(actor.subgroup).len()) & !actor.active;
@@ -166,6 +179,7 @@ fn converged(actor: &Actor<'_>, kind: ReportKind) -> Verdict {
     }))
 }
 
+/// Checks that the active lanes agree on an operand.
 fn uniform(actor: &Actor<'_>, name: &str, operand: &Lanes) -> Verdict {
     let first = actor.first_lane();
     let Some(lane) = lanes::each(actor.active).find(|&lane| operand[lane] != operand[first]) else {
@@ -178,6 +192,7 @@ fn uniform(actor: &Actor<'_>, name: &str, operand: &Lanes) -> Verdict {
     )))
 }
 
+/// Checks that each active lane reads from an active lane.
 fn shuffle(actor: &Actor<'_>, sources: &Lanes) -> Verdict {
     let is_active = |lane: u64| lane < Mask::BITS.into() && actor.active >> lane & 1 != 0;
     let Some(lane) = lanes::each(actor.active).find(|&lane| !is_active(sources[lane].get())) else {

@@ -8,20 +8,20 @@
 mod actor;
 mod bounds;
 mod collectives;
+mod event;
 mod profile;
 mod progress;
 mod races;
 mod uninitialised;
 
 pub use actor::Actor;
-pub use profile::Profiler;
+pub use event::{Access, AtomicAccess, Direction, Event, Meeting, Shape};
+use profile::Profiler;
 pub use races::Footprints;
-use spirl_codegen::ir::intrinsic::{Atomic, Ordering, Reach};
 
-use crate::bytecode::Place;
-use crate::lanes::{self, Lanes, Mask};
+use crate::lanes::Mask;
 use crate::program::Program;
-use crate::{Report, ReportKind};
+use crate::{Profile, Report, ReportKind};
 
 /// An error stops the launch.
 pub type Verdict<T = ()> = Result<T, Box<Report>>;
@@ -31,111 +31,38 @@ trait Observer {
     fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict;
 }
 
-/// Something that a subgroup is about to do, unless it says otherwise.
-pub enum Event<'a> {
-    /// Its workgroup starts.
-    Start,
-    /// Its workgroup has finished.
-    Finish,
-    Access(&'a Access<'a>),
-    /// One lane has done its part of an atomic [`Access`]. `update` is what it wrote, if it did.
-    Atomic {
-        place: &'a Place,
-        atomic: Atomic,
-        lane: usize,
-        offset: u64,
-        bytes: u32,
-        old: u64,
-        update: Option<u64>,
-    },
-    Fence(Ordering, Reach),
-    SubgroupBarrier,
-    /// It has reached a workgroup barrier, half of one, or the end, with this many trips of each
-    /// loop behind it.
-    Meet {
-        meeting: Meeting,
-        trips: &'a [u64],
-    },
-    /// Its whole workgroup passes a barrier.
-    Pass,
-    /// It passes the second half of the split barrier with this number.
-    Resume(u64),
-    /// A matrix operation, which needs every lane.
-    Matrix,
-    /// An operand that must be the same in all active lanes.
-    Uniform {
-        name: &'static str,
-        operand: &'a Lanes,
-    },
-    /// Each active lane reads from the lane that it names.
-    Shuffle(&'a Lanes),
-    /// The lanes that take a branch.
-    Branch(Mask),
-    /// It goes round a loop again.
-    Trip {
-        trips: &'a [u64],
-    },
-}
-
-/// What all subgroups of a workgroup must do in the same order.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Meeting {
-    Barrier,
-    /// The first half of the split barrier with this number.
-    Arrive(u64),
-    Wait,
-    End,
-}
-
-/// One instruction's access to memory.
-pub struct Access<'a> {
-    pub place: &'a Place,
-    pub reads: bool,
-    pub writes: bool,
-    /// The size of each lane's value, or of each line.
-    pub bytes: u32,
-    pub shape: Shape<'a>,
-}
-
-/// Which bytes an [`Access`] touches.
-pub enum Shape<'a> {
-    Lanes {
-        mask: Mask,
-        offsets: &'a Lanes,
-    },
-    Tile {
-        offset: u64,
-        stride: u64,
-        lines: u32,
-    },
-}
-
-impl Access<'_> {
-    /// Visits the offset of each run of bytes, with the lane that touches it if that is specified.
-    #[inline(always)]
-    fn runs(&self, mut visit: impl FnMut(Option<usize>, u64) -> Verdict) -> Verdict {
-        match self.shape {
-            Shape::Lanes { mask, offsets } => {
-                lanes::each(mask).try_for_each(|lane| visit(Some(lane), offsets[lane].get()))
-            }
-            Shape::Tile {
-                offset,
-                stride,
-                lines,
-            } => (0..lines.into())
-                .try_for_each(|line: u64| visit(None, offset.saturating_add(line * stride))),
-        }
-    }
-}
-
 /// An alarm that waits for its workgroup to finish.
 struct Held {
     report: Box<Report>,
     workgroup: u32,
-    /// The invocation that raised it, if that was sound and no poison had shown. If it faults
-    /// later, the bug is the cause.
-    victim: Option<(usize, Mask)>,
+    /// Who raised it, if the alarm does not come from junk and no poison had shown. If they fault
+    /// later, the bug is the cause of the fault and not its result.
+    victim: Option<Victim>,
     caused_fault: bool,
+}
+
+/// Some lanes of one subgroup.
+#[derive(Clone, Copy)]
+struct Victim {
+    subgroup: usize,
+    lanes: Mask,
+}
+
+impl Victim {
+    /// The invocation that a report's first label names, or else all the active lanes.
+    fn of(report: &Report, actor: &Actor<'_>) -> Self {
+        let members = &actor.program.invocations[actor.program.members(actor.subgroup)];
+        let named = report.labels[0].invocation;
+        let lane = members.iter().position(|&id| Some(id) == named);
+        Self {
+            subgroup: actor.subgroup,
+            lanes: lane.map_or(actor.active, |lane| 1 << lane),
+        }
+    }
+
+    fn is_among(self, actor: &Actor<'_>) -> bool {
+        self.subgroup == actor.subgroup && self.lanes & actor.active != 0
+    }
 }
 
 /// Every observer of one thread.
@@ -184,7 +111,7 @@ impl Observers {
             .or_else(|report| self.raise(actor, report))?;
         self.profiler.observe(actor, &event)?;
         match event {
-            Event::Finish => self.settle(actor).map_or(Ok(()), Err),
+            Event::Finish => self.settle(actor),
             _ => Ok(()),
         }
     }
@@ -196,7 +123,7 @@ impl Observers {
         match bounds::Bounds.observe(actor, &Event::Access(access)) {
             Ok(()) => self.observe(actor, Event::Access(access)).map(|()| true),
             // A guard means that there may be poison about, and that this invocation is sound.
-            Err(report) if access.place.guard.is_some() => {
+            Err(report) if access.pointer.guard.is_some() => {
                 self.raise(actor, report).map(|()| false)
             }
             Err(report) => Err(report),
@@ -206,14 +133,11 @@ impl Observers {
     /// The active lanes record a fault.
     pub fn report_fault(&mut self, actor: &Actor<'_>, fault: u32) {
         self.fault.get_or_insert(fault);
-        if let Some(held) = self
-            .held
-            .as_mut()
-            .filter(|held| held.workgroup == actor.workgroup)
+        if let Some(held) = &mut self.held
+            && held.workgroup == actor.workgroup
+            && held.victim.is_some_and(|victim| victim.is_among(actor))
         {
-            held.caused_fault |= held
-                .victim
-                .is_some_and(|(id, lanes)| id == actor.subgroup && lanes & actor.active != 0);
+            held.caused_fault = true;
         }
     }
 
@@ -222,23 +146,34 @@ impl Observers {
         std::mem::take(&mut self.progress.activity)
     }
 
-    /// What outlives the thread.
-    pub fn finish(self) -> (Option<Footprints>, Option<Profiler>) {
-        (self.races.map(races::Races::into_footprints), self.profiler)
+    /// What the thread's workgroups did to the buffers, if races are still being looked for.
+    pub fn take_footprints(&mut self) -> Option<Footprints> {
+        self.races.take().map(races::Races::into_footprints)
+    }
+
+    /// The thread's counts, which are empty unless a profile was asked for.
+    pub fn take_profile(&mut self, program: &Program<'_>) -> Profile {
+        match self.profiler.take() {
+            Some(profiler) => profiler.into_profile(program),
+            None => Profile::default(),
+        }
     }
 
     /// The report to give when the launch cannot go on. One that is held came first, and may be the
     /// cause.
     #[cold]
     pub fn stop(&mut self, report: Box<Report>) -> Box<Report> {
-        self.held
-            .take()
-            .filter(|held| self.fault.is_none() || held.caused_fault)
-            .map_or(report, |held| held.report)
+        match self.held.take() {
+            Some(held) if self.stands(&held) => held.report,
+            _ => report,
+        }
     }
 
+    /// Decides what an alarm comes to: it stops the launch, is held, or is dropped.
     #[cold]
     fn raise(&mut self, actor: &Actor<'_>, report: Box<Report>) -> Verdict {
+        // Whether the invocation that raised it is known not to be poisoned. The checks of memory
+        // raise one alarm each, and are then turned off.
         let is_sound = match report.kind {
             ReportKind::DataRace => self.races.take().is_some(),
             ReportKind::UninitialisedRead => self.uninitialised.take().is_some(),
@@ -246,60 +181,67 @@ impl Observers {
             // No guard keeps a poisoned invocation from these.
             ReportKind::InactiveLane | ReportKind::MismatchedOperand => false,
             ReportKind::Deadlock | ReportKind::EndlessLoop if let Some(fault) = self.fault => {
-                let fault = actor.program.kernel.faults[fault as usize].to_string();
-                let summary: Vec<_> = fault.lines().take(2).map(str::trim).collect();
-                return Err(
-                    report.note(format!("an invocation had faulted: {}", summary.join(" ")))
-                );
+                return Err(report.note(fault_note(actor.program, fault)));
             }
             _ => return Err(report),
         };
-        match &mut self.held {
+        if let Some(held) = &mut self.held {
             // Where the write only came too late, its line is worth having.
-            Some(Held { report: held, .. }) => {
-                if (held.kind, report.kind) == (ReportKind::UninitialisedRead, ReportKind::DataRace)
-                    && held.variable() == report.variable()
-                {
-                    *held = report;
-                }
+            let is_late_write = held.report.kind == ReportKind::UninitialisedRead
+                && report.kind == ReportKind::DataRace
+                && held.report.variable() == report.variable();
+            if is_late_write {
+                held.report = report;
             }
-            None if self.fault.is_some() => {}
-            None if actor.program.kernel.faults.is_empty()
-                && report.kind != ReportKind::UninitialisedRead =>
-            {
-                return Err(report);
-            }
-            None => {
-                let members = &actor.program.invocations[actor.program.members(actor.subgroup)];
-                let lane = members
-                    .iter()
-                    .position(|&id| Some(id) == report.labels[0].invocation);
-                let lanes = lane.map_or(actor.active, |lane| 1 << lane);
-                let victim = (is_sound && !self.saw_poison).then_some((actor.subgroup, lanes));
-                self.held = Some(Held {
-                    report,
-                    workgroup: actor.workgroup,
-                    victim,
-                    caused_fault: false,
-                });
-            }
+            return Ok(());
         }
+        if self.fault.is_some() {
+            return Ok(());
+        }
+        // A kernel that cannot fault has no poison. An uninitialised read is held all the same, in
+        // case a race explains it.
+        if actor.program.kernel.faults.is_empty() && report.kind != ReportKind::UninitialisedRead {
+            return Err(report);
+        }
+        let victim = (is_sound && !self.saw_poison).then(|| Victim::of(&report, actor));
+        self.held = Some(Held {
+            report,
+            workgroup: actor.workgroup,
+            victim,
+            caused_fault: false,
+        });
         Ok(())
     }
 
-    fn settle(&mut self, actor: &Actor<'_>) -> Option<Box<Report>> {
-        let held = self
-            .held
-            .take_if(|held| held.workgroup == actor.workgroup)?;
-        (self.fault.is_none() || held.caused_fault).then_some(held.report)
+    /// Gives the alarm that was held for a workgroup that has finished, if it stands.
+    fn settle(&mut self, actor: &Actor<'_>) -> Verdict {
+        match self.held.take_if(|held| held.workgroup == actor.workgroup) {
+            Some(held) if self.stands(&held) => Err(held.report),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a held alarm is a bug of its own, and not the result of a fault.
+    fn stands(&self, held: &Held) -> bool {
+        self.fault.is_none() || held.caused_fault
     }
 }
 
+/// The message and the location of a fault, as one line.
+fn fault_note(program: &Program<'_>, fault: u32) -> String {
+    let fault = program.kernel.faults[fault as usize].to_string();
+    let summary: Vec<_> = fault.lines().take(2).map(str::trim).collect();
+    format!("an invocation had faulted: {}", summary.join(" "))
+}
+
+/// A check that is turned off sees nothing.
 impl<T: Observer> Observer for Option<T> {
     #[inline(always)]
     fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict {
-        self.as_mut()
-            .map_or(Ok(()), |observer| observer.observe(actor, event))
+        match self {
+            Some(observer) => observer.observe(actor, event),
+            None => Ok(()),
+        }
     }
 }
 

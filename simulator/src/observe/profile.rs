@@ -11,9 +11,16 @@ const BANKS: usize = 32;
 const BANK_BYTES: u64 = 4;
 const SECTOR_BYTES: u64 = 32;
 
-/// A tile moves through workgroup memory in blocks of 8 lines of 16 bytes.
+/// A matrix moves through workgroup memory in blocks of 8 lines of 16 bytes.
 const BLOCK_LINES: usize = 8;
 const BLOCK_BYTES: u64 = 16;
+
+/// The bytes that one lane, or one line of a matrix, touches.
+struct Run {
+    /// The number of the lane or of the line.
+    number: usize,
+    address: u64,
+}
 
 pub struct Profiler {
     /// By step.
@@ -29,10 +36,13 @@ impl Observer for Profiler {
                 counts.divergent_branches += u64::from(taken != 0 && taken != actor.active);
             }
             Event::Access(access) => {
-                let region = &actor.program.regions[access.place.region];
+                let region = &actor.program.regions[access.pointer.region];
                 let mut runs = Vec::new();
                 access.runs(|lane, offset| {
-                    runs.push((lane.unwrap_or(runs.len()), region.skew as u64 + offset));
+                    runs.push(Run {
+                        number: lane.unwrap_or(runs.len()),
+                        address: region.skew as u64 + offset,
+                    });
                     Ok(())
                 })?;
                 match region.root {
@@ -47,36 +57,37 @@ impl Observer for Profiler {
 }
 
 /// The different units of `unit` bytes that runs touch.
-fn units(runs: &[(usize, u64)], bytes: u64, unit: u64) -> Vec<u64> {
+fn units(runs: &[Run], bytes: u64, unit: u64) -> Vec<u64> {
     let mut units: Vec<_> = runs
         .iter()
-        .flat_map(|&(_, start)| start / unit..(start + bytes).div_ceil(unit))
+        .flat_map(|run| run.address / unit..(run.address + bytes).div_ceil(unit))
         .collect();
     units.sort_unstable();
     units.dedup();
     units
 }
 
-fn count_sectors(counts: &mut LineProfile, runs: &[(usize, u64)], bytes: u64) {
+fn count_sectors(counts: &mut LineProfile, runs: &[Run], bytes: u64) {
     let moved = units(runs, bytes, SECTOR_BYTES).len() as u64;
+    let distinct_bytes = units(runs, bytes, 1).len() as u64;
     counts.sectors += moved;
-    counts.uncoalesced_sectors +=
-        moved - (units(runs, bytes, 1).len() as u64).div_ceil(SECTOR_BYTES);
+    counts.uncoalesced_sectors += moved - distinct_bytes.div_ceil(SECTOR_BYTES);
 }
 
 /// One pass serves as many neighbouring lanes as the banks could, and lanes that want the same word
 /// share it.
-fn count_passes(counts: &mut LineProfile, runs: &[(usize, u64)], access: &Access<'_>) {
+fn count_passes(counts: &mut LineProfile, runs: &[Run], access: &Access<'_>) {
     let bytes = u64::from(access.bytes);
+    // How many runs one pass can serve, and how many bytes of each.
     let (together, part) = match access.shape {
         Shape::Lanes { .. } => (BANKS / bytes.div_ceil(BANK_BYTES) as usize, bytes),
-        Shape::Tile { .. } => (BLOCK_LINES, bytes.min(BLOCK_BYTES)),
+        Shape::Matrix { .. } => (BLOCK_LINES, bytes.min(BLOCK_BYTES)),
     };
-    for phase in runs.chunk_by(|a, b| a.0 / together == b.0 / together) {
+    for phase in runs.chunk_by(|a, b| a.number / together == b.number / together) {
         let mut words = [0; BANKS];
-        units(phase, part, BANK_BYTES)
-            .into_iter()
-            .for_each(|word| words[word as usize % BANKS] += 1);
+        for word in units(phase, part, BANK_BYTES) {
+            words[word as usize % BANKS] += 1;
+        }
         let passes = words.into_iter().max().unwrap_or(1);
         let parts = bytes.div_ceil(part);
         counts.bank_passes += passes * parts;

@@ -17,19 +17,14 @@ impl Observer for Uninitialised {
         let program = actor.program;
         match event {
             Event::Start => {
-                for (index, region) in program
-                    .regions
-                    .iter()
-                    .enumerate()
-                    .skip(program.arguments.len())
-                {
+                for (index, region) in program.shared_regions() {
                     let written = grown(&mut self.written, program.instance(index, actor.slot));
                     written.clear();
                     written.resize(region.len / region.granule as usize, false);
                 }
                 Ok(())
             }
-            Event::Access(access) if access.place.region >= program.arguments.len() => {
+            Event::Access(access) if access.pointer.region >= program.arguments.len() => {
                 self.access(actor, access)
             }
             _ => Ok(()),
@@ -39,20 +34,16 @@ impl Observer for Uninitialised {
 
 impl Uninitialised {
     fn access(&mut self, actor: &Actor<'_>, access: &Access<'_>) -> Verdict {
-        let region = access.place.region;
+        let region = access.pointer.region;
         let written = &mut self.written[actor.program.instance(region, actor.slot)];
         let shift = actor.program.regions[region].granule.ilog2();
         access.runs(|lane, offset| {
             let run = &mut written[offset as usize >> shift..][..access.bytes as usize >> shift];
-            if !access.reads {
-                run.iter_mut().for_each(|is_written| *is_written = true);
+            if !access.direction.reads() {
+                run.fill(true);
             } else if let Some(granule) = run.iter().position(|is_written| !is_written) {
-                return Err(report(
-                    actor,
-                    region,
-                    lane,
-                    offset + ((granule as u64) << shift),
-                ));
+                let offset = offset + ((granule as u64) << shift);
+                return Err(report(actor, region, lane, offset));
             }
             Ok(())
         })

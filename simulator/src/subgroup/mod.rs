@@ -2,23 +2,32 @@
 
 mod access;
 mod collective;
+mod matrix;
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fastrand::Rng;
 use spirl_codegen::ir::intrinsic::Sync;
 use spirl_codegen::ir::{Binary, Scope, Type, eval};
 
-use crate::bytecode::{Array, Join, Place, Register, Step, span};
+use crate::bytecode::{Array, Join, Pointer, Register, Step, span};
 use crate::lanes::{self, Lanes, Mask};
 use crate::matrix::Matrix;
 use crate::memory::{Bytes, Memory};
 use crate::observe::{Actor, Event, Meeting, Observers, Verdict};
-use crate::program::Program;
+use crate::program::{Constant, Program};
 use crate::{JUNK, ReportKind};
 
 /// The most trips of loops in one turn.
 const TRIPS_PER_TURN: u32 = 1024;
+
+/// Reads the clock. It counts its own readings, since the time that a simulation takes says nothing
+/// of a device's.
+fn tick() -> u64 {
+    static TICKS: AtomicU64 = AtomicU64::new(1);
+    TICKS.fetch_add(1, Relaxed)
+}
 
 /// What the subgroups of one thread have in common.
 pub struct Context<'a> {
@@ -26,13 +35,25 @@ pub struct Context<'a> {
     pub observers: Observers,
 }
 
+impl<'a> Context<'a> {
+    /// The state of a thread that has run nothing yet.
+    pub fn new(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Self {
+        Self {
+            memory: Memory::new(program, allocations),
+            observers: Observers::new(program),
+        }
+    }
+}
+
 /// Why a subgroup's turn ends.
 pub enum Pause {
     /// It could go on.
     Yield,
+    /// It is at a workgroup barrier.
     Barrier,
     /// It is at the second half of a split barrier.
     Wait,
+    /// It has finished the kernel.
     End,
 }
 
@@ -74,24 +95,25 @@ impl<'p> Subgroup<'p> {
             registers: vec![Cell::new(0); program.registers as usize * program.width],
             matrices: vec![Matrix::default(); program.matrices as usize],
         };
-        program
-            .constants
-            .iter()
-            .for_each(|&(register, bits)| lanes::fill(subgroup.lanes(register), bits));
+        for &Constant { register, bits } in &program.constants {
+            lanes::fill(subgroup.lanes(register), bits);
+        }
         subgroup
     }
 
     /// Goes to the start of the kernel, in the workgroup with this number.
     pub fn reset(&mut self, workgroup: u32) {
-        (self.workgroup, self.next, self.arrivals) = (workgroup, 0, 0);
+        self.workgroup = workgroup;
+        self.next = 0;
+        self.arrivals = 0;
         self.active = lanes::first(self.invocations.len());
         for &Array { first, len, ty } in &self.program.arrays {
-            match ty {
-                Type::Matrix(ty) => {
-                    self.matrices[first as usize..][..len as usize].fill(Matrix::junk(ty))
+            if let Type::Matrix(ty) = ty {
+                self.matrices[first as usize..][..len as usize].fill(Matrix::junk(ty));
+            } else {
+                for register in first..first + len * span(ty) {
+                    lanes::fill(self.lanes(register), JUNK & ty.mask());
                 }
-                _ => (first..first + len * span(ty))
-                    .for_each(|at| lanes::fill(self.lanes(at), JUNK & ty.mask())),
             }
         }
     }
@@ -117,6 +139,12 @@ impl<'p> Subgroup<'p> {
         }
     }
 
+    /// Tells the observers what it is doing.
+    #[inline(always)]
+    pub fn tell(&self, event: Event<'_>, context: &mut Context<'_>) -> Verdict {
+        context.observers.observe(&self.actor(), event)
+    }
+
     /// Takes a turn.
     pub fn resume(&mut self, context: &mut Context<'_>, random: &mut Rng) -> Verdict<Pause> {
         self.execute(context, random)
@@ -128,17 +156,29 @@ impl<'p> Subgroup<'p> {
         loop {
             self.next += 1;
             match self.program.steps[self.next - 1] {
-                Step::Map1 { map, types, to, a } => map(types, self.lanes(to), self.lanes(a)),
+                Step::Map1 {
+                    map,
+                    operand_ty,
+                    ty,
+                    to,
+                    a,
+                } => map(operand_ty, ty, self.lanes(to), self.lanes(a)),
                 Step::Map2 { map, ty, to, a, b } => {
                     map(ty, self.lanes(to), self.lanes(a), self.lanes(b))
                 }
-                Step::Divide { op, ty, to, a, b } => self.divide(op, ty, [to, a, b])?,
+                Step::Divide { op, ty, to, a, b } => self.divide(op, ty, to, a, b)?,
                 Step::MulAdd { ty, to, operands } => {
                     lanes::map3(self.lanes(to), operands.map(|a| self.lanes(a)), |bits| {
                         eval::mul_add(ty, bits)
                     });
                 }
-                Step::Select { to, operands } => {
+                Step::Select {
+                    to,
+                    condition,
+                    then,
+                    otherwise,
+                } => {
+                    let operands = [condition, then, otherwise];
                     let select = |[condition, a, b]: [u64; 3]| if condition != 0 { a } else { b };
                     lanes::map3(self.lanes(to), operands.map(|a| self.lanes(a)), select);
                 }
@@ -156,30 +196,26 @@ impl<'p> Subgroup<'p> {
                     });
                 }
                 Step::Fill { to, bits } => lanes::fill(self.lanes(to), bits),
-                Step::Clock { to } => lanes::fill(self.lanes(to), crate::instruction::tick()),
+                Step::Clock { to } => lanes::fill(self.lanes(to), tick()),
                 Step::Approximate { function, to, from } => {
                     let apply = |bits: u64| function(f32::from_bits(bits as u32)).to_bits().into();
-                    self.lanes(to)
-                        .iter()
-                        .zip(self.lanes(from))
-                        .for_each(|(to, from)| to.set(apply(from.get())));
+                    lanes::map1(self.lanes(to), self.lanes(from), apply);
                 }
-                Step::WorkgroupId { to, axis } => lanes::fill(
-                    self.lanes(to),
-                    self.program.workgroup_id(self.workgroup)[axis].into(),
-                ),
+                Step::WorkgroupId { to, axis } => {
+                    let id = self.program.workgroup_id(self.workgroup);
+                    lanes::fill(self.lanes(to), id[axis].into());
+                }
                 Step::LocalId { to, axis } => {
-                    self.lanes(to)
-                        .iter()
-                        .zip(self.invocations)
-                        .for_each(|(to, id)| to.set(id[axis].into()));
+                    for (to, id) in self.lanes(to).iter().zip(self.invocations) {
+                        to.set(id[axis].into());
+                    }
                 }
                 Step::SubgroupId { to } => lanes::fill(self.lanes(to), self.id as u64),
-                Step::Lane { to } => self
-                    .lanes(to)
-                    .iter()
-                    .zip(0..)
-                    .for_each(|(to, lane)| to.set(lane)),
+                Step::Lane { to } => {
+                    for (to, lane) in self.lanes(to).iter().zip(0..) {
+                        to.set(lane);
+                    }
+                }
 
                 Step::Move { to, from } => {
                     let to = self.lanes(to);
@@ -187,7 +223,9 @@ impl<'p> Subgroup<'p> {
                     if self.active == lanes::first(self.invocations.len()) {
                         lanes::map1(to, from, |bits| bits);
                     } else {
-                        lanes::each(self.active).for_each(|lane| to[lane].set(from[lane].get()));
+                        for lane in lanes::each(self.active) {
+                            to[lane].set(from[lane].get());
+                        }
                     }
                 }
                 Step::Get { to, array, index } => {
@@ -200,44 +238,40 @@ impl<'p> Subgroup<'p> {
                     let to = self.lanes(to);
                     let index = self.lanes(index);
                     for lane in lanes::each(self.active) {
-                        to[lane].set(
-                            table[self.in_range(lane, index[lane].get(), table.len() as u32)?
-                                as usize],
-                        );
+                        let index = self.in_range(lane, index[lane].get(), table.len() as u32)?;
+                        to[lane].set(table[index as usize]);
                     }
                 }
-                Step::Load { to, ty, ref place } => match ty.bytes() {
-                    1 => self.load::<1>(to, ty, place, context)?,
-                    2 => self.load::<2>(to, ty, place, context)?,
-                    4 => self.load::<4>(to, ty, place, context)?,
-                    8 => self.load::<8>(to, ty, place, context)?,
-                    _ => self.load::<16>(to, ty, place, context)?,
+                Step::Load {
+                    to,
+                    ty,
+                    ref pointer,
+                } => match ty.bytes() {
+                    1 => self.load::<1>(to, ty, pointer, context)?,
+                    2 => self.load::<2>(to, ty, pointer, context)?,
+                    4 => self.load::<4>(to, ty, pointer, context)?,
+                    8 => self.load::<8>(to, ty, pointer, context)?,
+                    _ => self.load::<16>(to, ty, pointer, context)?,
                 },
                 Step::Store {
-                    ref place,
+                    ref pointer,
                     ty,
                     from,
                 } => match ty.bytes() {
-                    1 => self.store::<1>(place, ty, from, context)?,
-                    2 => self.store::<2>(place, ty, from, context)?,
-                    4 => self.store::<4>(place, ty, from, context)?,
-                    8 => self.store::<8>(place, ty, from, context)?,
-                    _ => self.store::<16>(place, ty, from, context)?,
+                    1 => self.store::<1>(pointer, ty, from, context)?,
+                    2 => self.store::<2>(pointer, ty, from, context)?,
+                    4 => self.store::<4>(pointer, ty, from, context)?,
+                    8 => self.store::<8>(pointer, ty, from, context)?,
+                    _ => self.store::<16>(pointer, ty, from, context)?,
                 },
-                Step::Atomic {
-                    atomic,
-                    ty,
-                    to,
-                    ref place,
-                    operands,
-                } => {
-                    self.atomic((atomic, ty, to), place, operands, context, random)?;
+                Step::Atomic(ref step) => {
+                    self.atomic(step, context, random)?;
                     return Ok(Pause::Yield);
                 }
 
-                Step::Sync(Sync::Fence(ordering, reach)) => context
-                    .observers
-                    .observe(&self.actor(), Event::Fence(ordering, reach))?,
+                Step::Sync(Sync::Fence(ordering, reach)) => {
+                    self.tell(Event::Fence(ordering, reach), context)?
+                }
                 Step::Sync(Sync::Arrive) => {
                     self.arrivals += 1;
                     return self.meet(Meeting::Arrive(self.arrivals), Pause::Yield, context);
@@ -246,15 +280,14 @@ impl<'p> Subgroup<'p> {
                 Step::Barrier(Scope::Workgroup) => {
                     return self.meet(Meeting::Barrier, Pause::Barrier, context);
                 }
-                Step::Barrier(Scope::Subgroup) => context
-                    .observers
-                    .observe(&self.actor(), Event::SubgroupBarrier)?,
+                Step::Barrier(Scope::Subgroup) => self.tell(Event::SubgroupBarrier, context)?,
                 Step::Group {
                     op,
                     ty,
                     to,
-                    operands,
-                } => self.group(op, ty, to, operands, context)?,
+                    from,
+                    lane,
+                } => self.group(op, ty, to, from, lane, context)?,
                 Step::Any { to, from } => {
                     lanes::fill(self.lanes(to), (self.active_where(from) != 0).into())
                 }
@@ -267,26 +300,22 @@ impl<'p> Subgroup<'p> {
                     ref positions,
                 } => {
                     let matrix = &self.matrices[from as usize];
-                    self.lanes(to)
-                        .iter()
-                        .zip(positions)
-                        .for_each(|(to, &at)| to.set(matrix.bits(component, at)));
+                    for (to, &at) in self.lanes(to).iter().zip(positions) {
+                        to.set(matrix.bits(component, at));
+                    }
                 }
                 Step::Faulted { to } => {
                     lanes::fill(self.lanes(to), context.observers.fault.is_some().into())
                 }
                 Step::Report(fault) => {
                     let actor = self.actor();
-                    context
-                        .observers
-                        .report_fault(&actor, self.lanes(fault)[actor.first_lane()].get() as u32);
+                    let fault = self.lanes(fault)[actor.first_lane()].get();
+                    context.observers.report_fault(&actor, fault as u32);
                 }
 
                 Step::Split { condition, join } => {
                     let taken = self.active_where(condition);
-                    context
-                        .observers
-                        .observe(&self.actor(), Event::Branch(taken))?;
+                    self.tell(Event::Branch(taken), context)?;
                     self.waiting[join as usize] = self.active & !taken;
                     self.go_on(taken, join);
                 }
@@ -303,10 +332,9 @@ impl<'p> Subgroup<'p> {
                 }
                 Step::Repeat { start, join } => {
                     self.trips[join as usize] += 1;
-                    context
-                        .observers
-                        .observe(&self.actor(), Event::Trip { trips: &self.trips })?;
-                    (self.next, trips_left) = (start, trips_left - 1);
+                    self.tell(Event::Trip { trips: &self.trips }, context)?;
+                    self.next = start;
+                    trips_left -= 1;
                     if trips_left == 0 {
                         return Ok(Pause::Yield);
                     }
@@ -321,6 +349,7 @@ impl<'p> Subgroup<'p> {
         &self.registers[register as usize * self.program.width..][..self.program.width]
     }
 
+    /// Makes these lanes the active ones. If there are none, it skips to the `idle` join.
     fn go_on(&mut self, active: Mask, idle: Join) {
         self.active = active;
         if active == 0 {
@@ -333,37 +362,30 @@ impl<'p> Subgroup<'p> {
     }
 
     #[inline]
-    fn memory<'c, 'a>(&self, place: &Place, context: &'c mut Context<'a>) -> &'c mut Bytes<'a> {
-        &mut context.memory.instances[self.program.instance(place.region, self.slot)]
+    fn memory<'c, 'a>(&self, pointer: &Pointer, context: &'c mut Context<'a>) -> &'c mut Bytes<'a> {
+        &mut context.memory.instances[self.program.instance(pointer.region, self.slot)]
     }
 
     fn meet(&self, meeting: Meeting, pause: Pause, context: &mut Context<'_>) -> Verdict<Pause> {
-        context
-            .observers
-            .observe(
-                &self.actor(),
-                Event::Meet {
-                    meeting,
-                    trips: &self.trips,
-                },
-            )
-            .map(|()| pause)
+        let trips = &self.trips;
+        self.tell(Event::Meet { meeting, trips }, context)?;
+        Ok(pause)
     }
 
-    fn divide(&self, op: Binary, ty: Type, registers: [Register; 3]) -> Verdict {
-        let [to, a, b] = registers.map(|register| self.lanes(register));
+    fn divide(&self, op: Binary, ty: Type, to: Register, a: Register, b: Register) -> Verdict {
+        let to = self.lanes(to);
+        let dividends = self.lanes(a);
+        let divisors = self.lanes(b);
         for lane in lanes::each(self.active) {
-            let a = a[lane].get();
-            let b = b[lane].get();
-            let text = if b == 0 {
-                "{who} divides by zero"
-            } else {
-                "{who} divides the least signed value by -1"
+            let divisor = divisors[lane].get();
+            let Some(result) = eval::binary(op, ty, dividends[lane].get(), divisor) else {
+                let text = match divisor {
+                    0 => "{who} divides by zero",
+                    _ => "{who} divides the least signed value by -1",
+                };
+                return Err(self.actor().report(ReportKind::Undefined, Some(lane), text));
             };
-            to[lane].set(
-                eval::binary(op, ty, a, b)
-                    .ok_or_else(|| self.actor().report(ReportKind::Undefined, Some(lane), text))?,
-            );
+            to[lane].set(result);
         }
         Ok(())
     }
@@ -380,12 +402,12 @@ impl<'p> Subgroup<'p> {
         let span = span(array.ty);
         for lane in lanes::each(self.active) {
             let element = array.first + self.in_range(lane, index[lane].get(), array.len)? * span;
-            (0..span).for_each(|part| {
+            for part in 0..span {
                 copy(
                     &self.lanes(element + part)[lane],
                     &self.lanes(value + part)[lane],
-                )
-            });
+                );
+            }
         }
         Ok(())
     }

@@ -13,9 +13,9 @@ use rspirv::spirv;
 use super::api::*;
 use super::bindings::Failure;
 use super::*;
-use crate::Device;
 use crate::tests::{best_of, message, skip};
 use crate::validation::validating;
+use crate::{Device, Error};
 
 fn on_level_zero(test: impl FnOnce(&Device, &LevelZero) -> Result<()>) -> Result<()> {
     let Some(device) = best_of("level-zero") else {
@@ -36,7 +36,9 @@ fn words(extension: Option<&str>, import: Option<&str>) -> Vec<u32> {
     ] {
         b.capability(capability);
     }
-    extension.into_iter().for_each(|name| b.extension(name));
+    if let Some(name) = extension {
+        b.extension(name);
+    }
     b.memory_model(
         spirv::AddressingModel::Physical64,
         spirv::MemoryModel::OpenCL,
@@ -116,11 +118,10 @@ fn what_would_end_the_process_never_reaches_the_driver() -> Result<()> {
 fn barriers_come_only_between_conflicts() -> Result<()> {
     on_level_zero(|_, backend| {
         let [a, b, c, d] =
-            [(); 4].map(|()| Memory::new(&backend.stream, 16, Place::Device).unwrap());
+            [(); 4].map(|()| Memory::new(&backend.stream, 16, Residence::Device).unwrap());
         let copy = |from, to| {
-            backend
-                .copy((from, 0), (to, 0), 16)
-                .and_then(|()| Ok(backend.stream.state()?.barriers))
+            backend.copy(Position::start_of(from), Position::start_of(to), 16)?;
+            Ok::<_, Error>(backend.stream.state()?.barriers)
         };
         let start = copy(&a, &b)?;
         assert_eq!(copy(&a, &c)?, start, "two reads");
@@ -143,7 +144,7 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
         let mut latest = Memory::staged(stream, &[7; 4096])?;
         for _ in 0..3000 {
             let next = Memory::zeros(stream, 4096)?;
-            backend.copy((&latest, 0), (&next, 0), 4096)?;
+            backend.copy(Position::start_of(&latest), Position::start_of(&next), 4096)?;
             latest = next;
             assert!(stream.state()?.in_flight.len() <= stream::MOST_BATCHES);
         }
@@ -170,17 +171,11 @@ fn a_lost_device_fails_everything_and_hangs_nothing() -> Result<()> {
     on_level_zero(|device, backend| {
         let kernel = build(backend, &words(None, None), None)?;
         let mut buffer = device.zeros::<u8>(1)?;
-        let one = ze_group_count_t {
-            groupCountX: 1,
-            groupCountY: 1,
-            groupCountZ: 1,
-        };
-        backend
-            .stream
-            // SAFETY: the kernel has no arguments.
-            .record([], Some(&kernel), |api, list| unsafe {
-                api.zeCommandListAppendLaunchKernel(list, kernel.raw, &one, NO_SIGNAL, 0, None)
-            })?;
+        let stream = &backend.stream;
+        // SAFETY: the kernel has no arguments.
+        stream.record([], Some(&kernel), |list| unsafe {
+            list.launch(&kernel, [1; 3])
+        })?;
         backend.stream.state()?.injected = Some(Failure {
             call: "",
             code: ZE_RESULT_ERROR_DEVICE_LOST,
@@ -212,16 +207,8 @@ fn a_complaint_of_the_validation_layer_is_an_error() -> Result<()> {
             return Ok(());
         }
         // SAFETY: the layer stops the call.
-        let copied = backend.stream.record([], None, |api, list| unsafe {
-            api.zeCommandListAppendMemoryCopy(
-                list,
-                std::ptr::null_mut(),
-                std::ptr::null(),
-                4,
-                NO_SIGNAL,
-                0,
-                None,
-            )
+        let copied = backend.stream.record([], None, |list| unsafe {
+            list.copy(std::ptr::null_mut(), std::ptr::null(), 4)
         });
         for result in [copied, device.sync()] {
             assert!(

@@ -10,10 +10,12 @@ fn gpu(device: u32, api_version: u32) -> Properties {
         api_version,
         ..Properties::default()
     };
-    (has.device.r#type, has.device.vendorId, has.device.deviceId) =
-        (ZE_DEVICE_TYPE_GPU, 0x8086, device);
+    has.device.r#type = ZE_DEVICE_TYPE_GPU;
+    has.device.vendorId = 0x8086;
+    has.device.deviceId = device;
     has.module.spirvVersionSupported = version(1, 5);
-    (has.compute.numSubGroupSizes, has.compute.subGroupSizes) = (2, [32, 16, 0, 0, 0, 0, 0, 0]);
+    has.compute.numSubGroupSizes = 2;
+    has.compute.subGroupSizes = [32, 16, 0, 0, 0, 0, 0, 0];
     has
 }
 
@@ -53,22 +55,22 @@ fn a_preset_speaks_only_for_its_own_devices_and_drivers() {
 fn float_atomics_in_workgroup_memory_need_their_own_flags() {
     let shares = |half, single| {
         let mut has = gpu(0, 0);
-        (has.float_atomics.fp16Flags, has.float_atomics.fp32Flags) = (half, single);
+        has.float_atomics.fp16Flags = half;
+        has.float_atomics.fp32Flags = single;
         read("", &has).unwrap().features.shared_float_atomics
     };
     let global = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD;
     let both = global | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD;
-    assert_eq!(
-        [shares(0, both), shares(global, both), shares(both, global)],
-        [true, false, false]
-    );
+    assert!(shares(0, both));
+    assert!(!shares(global, both));
+    assert!(!shares(both, global));
 }
 
 #[test]
 fn a_queue_must_compute_copy_and_fill() {
     let compute = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
     let copy = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
-    let suits = |(flags, pattern)| {
+    let suits = |flags, pattern| {
         let group = ze_command_queue_group_properties_t {
             flags,
             maxMemoryFillPatternSize: pattern,
@@ -76,16 +78,10 @@ fn a_queue_must_compute_copy_and_fill() {
         };
         crate::level_zero::adapter::does_everything(&group)
     };
-    assert_eq!(
-        [
-            (compute | copy, 4),
-            (compute, 4),
-            (copy, 4),
-            (compute | copy, 1)
-        ]
-        .map(suits),
-        [true, false, false, false]
-    );
+    assert!(suits(compute | copy, 4));
+    assert!(!suits(compute, 4));
+    assert!(!suits(copy, 4));
+    assert!(!suits(compute | copy, 1));
 }
 
 #[test]

@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+/// The bits of a key that each level of the trie takes.
 const BITS: u32 = 4;
 const WIDTH: usize = 1 << BITS;
 
@@ -62,6 +63,7 @@ impl Clock {
         }
     }
 
+    /// Whether the two share their root, and so are equal without a look at their times.
     fn is(&self, other: &Self) -> bool {
         self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
     }
@@ -88,13 +90,14 @@ impl Clock {
             }
             (Some(Node::Branch(ours)), Some(Node::Branch(theirs))) => {
                 let children: [Self; WIDTH] = std::array::from_fn(|i| ours[i].joined(&theirs[i]));
-                match [(theirs, other), (ours, self)]
-                    .iter()
-                    .find(|(old, _)| old.iter().zip(&children).all(|(a, b)| a.is(b)))
-                {
-                    Some(&(_, side)) => return side.clone(),
-                    None => Node::Branch(children),
+                let are = |old: &[Self; WIDTH]| old.iter().zip(&children).all(|(a, b)| a.is(b));
+                if are(theirs) {
+                    return other.clone();
                 }
+                if are(ours) {
+                    return self.clone();
+                }
+                Node::Branch(children)
             }
             (None, _) => return other.clone(),
             _ => return self.clone(),
@@ -114,11 +117,11 @@ mod tests {
         let depth = depth(KEYS as u64);
         let mut clocks = vec![(Clock::default(), [0; KEYS]); 8];
         for _ in 0..2000 {
-            let other = clocks[random.usize(..8)].clone();
+            let (other_clock, other_flat) = clocks[random.usize(..8)].clone();
             let (clock, flat) = &mut clocks[random.usize(..8)];
             if random.u8(..4) == 0 {
-                clock.join(&other.0);
-                *flat = std::array::from_fn(|key| flat[key].max(other.1[key]));
+                clock.join(&other_clock);
+                *flat = std::array::from_fn(|key| flat[key].max(other_flat[key]));
             } else {
                 let key = random.usize(..KEYS);
                 let time = random.u32(..100);

@@ -1,39 +1,50 @@
 //! Data races. Each granule of memory remembers its last write and two of its reads, and [`order`]
-//! says whether those happen before the next access.
+//! says whether those happen before the next access. A *granule* is the largest unit that no access
+//! to its region divides.
 //!
 //! The two reads are the farthest apart. Where only whole barriers order them, any write that races
 //! with some read races with one of those. With atomics or split barriers a race with a third
 //! reader can be missed, but none is made up.
 
 mod clock;
+mod judge;
 mod order;
 
-use std::ops::Range;
+use judge::Judge;
+use order::{Address, Order, Stamp};
+use spirl_codegen::ir::Location;
+use spirl_codegen::ir::intrinsic::{AtomicOp, Reach};
 
-use order::{Knowledge, Order, Stamp};
-use spirl_codegen::ir::intrinsic::{Atomic, AtomicOp, Reach};
-use spirl_codegen::ir::{Location, Root};
-
-use super::{Access, Actor, Event, Meeting, Observer, Verdict};
-use crate::bytecode::Place;
+use super::{Access, Actor, AtomicAccess, Direction, Event, Meeting, Observer, Verdict};
+use crate::lanes;
 use crate::pages::Pages;
 use crate::program::{Manner, Program, Region};
-use crate::{Report, ReportKind, lanes};
 
+/// One entry for each granule of a region.
 type Plane<T> = Pages<T, 128>;
+
+/// Two accesses of one kind, as far apart as any that have been seen.
+type Pair = [Stamp; 2];
+
+/// The atomic accesses to one granule.
+#[derive(Clone, Copy, Default)]
+struct Atomics {
+    reads: Pair,
+    writes: Pair,
+}
 
 /// The accesses to each granule of one region.
 struct Shadow {
     writes: Plane<Stamp>,
-    reads: Plane<[Stamp; 2]>,
-    /// The reads, and the writes.
-    atomics: Plane<[[Stamp; 2]; 2]>,
+    reads: Plane<Pair>,
+    atomics: Plane<Atomics>,
 }
 
 pub struct Races {
     order: Order,
     /// By [`Program::instance`].
     shadows: Vec<Shadow>,
+    /// How many of the shadows are of buffers, which come first.
     buffers: usize,
 }
 
@@ -43,23 +54,26 @@ pub struct Footprints(Vec<Shadow>);
 impl Footprints {
     /// Whether these workgroups wrote anything that those of another thread touched.
     pub fn clobber(&self, other: &Self) -> bool {
-        fn meet<T: Copy + Default>(
-            ours: &Plane<Stamp>,
-            theirs: &Plane<T>,
-            stamp: impl Fn(&T) -> Stamp,
-        ) -> bool {
-            let pages = ours
-                .iter()
-                .filter_map(|(number, page)| Some((page, theirs.page(number)?)));
-            pages
-                .flat_map(|(ours, theirs)| ours.iter().zip(theirs))
-                .any(|(a, b)| a.time != 0 && stamp(b).time != 0)
-        }
         self.0.iter().zip(&other.0).any(|(ours, theirs)| {
-            meet(&ours.writes, &theirs.writes, |&write| write)
-                || meet(&ours.writes, &theirs.reads, |reads| reads[0])
+            overlap(&ours.writes, &theirs.writes, |&write| write)
+                || overlap(&ours.writes, &theirs.reads, |reads| reads[0])
         })
     }
+}
+
+/// Whether some granule has an access in both planes.
+fn overlap<T: Copy + Default>(
+    ours: &Plane<Stamp>,
+    theirs: &Plane<T>,
+    stamp: impl Fn(&T) -> Stamp,
+) -> bool {
+    ours.iter().any(|(number, our_page)| {
+        let Some(their_page) = theirs.page(number) else {
+            return false;
+        };
+        let mut granules = our_page.iter().zip(their_page);
+        granules.any(|(ours, theirs)| ours.exists() && stamp(theirs).exists())
+    })
 }
 
 impl Observer for Races {
@@ -67,30 +81,14 @@ impl Observer for Races {
     fn observe(&mut self, actor: &Actor<'_>, event: &Event<'_>) -> Verdict {
         match *event {
             Event::Start => self.start(actor),
-            Event::Access(access) if actor.program.regions[access.place.region].is_writable => {
+            Event::Access(access) if actor.program.regions[access.pointer.region].is_writable => {
                 return self.access(actor, access);
             }
-            Event::Atomic {
-                place,
-                atomic,
-                lane,
-                offset,
-                bytes,
-                update,
-                ..
-            } => {
-                return self.atomic(
-                    actor,
-                    place,
-                    atomic,
-                    lane,
-                    offset..offset + u64::from(bytes),
-                    update.is_some(),
-                );
-            }
+            Event::Atomic(access) => return self.atomic(actor, access),
             Event::Fence(ordering, reach) => {
-                lanes::each(actor.active)
-                    .for_each(|lane| self.order.fence(actor, lane, ordering, reach));
+                for lane in lanes::each(actor.active) {
+                    self.order.fence(actor, lane, ordering, reach);
+                }
             }
             Event::SubgroupBarrier => self.order.subgroup_barrier(actor),
             Event::Meet {
@@ -125,24 +123,22 @@ impl Races {
 
     fn start(&mut self, actor: &Actor<'_>) {
         self.order.start(actor);
-        if self.shadows.len() == actor.program.instance(self.buffers, actor.slot) {
-            self.shadows.extend(
-                actor.program.regions[self.buffers..]
-                    .iter()
-                    .map(Shadow::new),
-            );
+        let is_new_slot = self.shadows.len() == actor.program.instance(self.buffers, actor.slot);
+        if is_new_slot {
+            let shared = &actor.program.regions[self.buffers..];
+            self.shadows.extend(shared.iter().map(Shadow::new));
         }
     }
 
     fn access(&mut self, actor: &Actor<'_>, access: &Access<'_>) -> Verdict {
-        if matches!(
-            actor.program.sites[usize::from(access.place.site)].manner,
-            Manner::Atomic(_)
-        ) {
+        // An atomic is judged lane by lane, as each has its turn.
+        let site = &actor.program.sites[usize::from(access.pointer.site)];
+        if matches!(site.manner, Manner::Atomic(_)) {
             return Ok(());
         }
-        let mut judge = Judge::new(actor, access.place, &self.order, access.writes);
-        let instance = actor.program.instance(access.place.region, actor.slot);
+        let writes = access.direction.writes();
+        let mut judge = Judge::new(actor, access.pointer, &self.order, access.direction);
+        let instance = actor.program.instance(access.pointer.region, actor.slot);
         let shadow = &mut self.shadows[instance];
         let has_atomics = judge.region.atomics.is_some();
         access.runs(|lane, offset| {
@@ -152,7 +148,7 @@ impl Races {
                 if has_atomics {
                     judge.against_atomics(shadow, granule)?;
                 }
-                if access.writes {
+                if writes {
                     *shadow.writes.entry(granule) = judge.stamp;
                 } else {
                     judge.remember(shadow.reads.entry(granule));
@@ -160,59 +156,72 @@ impl Races {
             }
             Ok(())
         })?;
-        if has_atomics && access.writes {
+        if has_atomics && writes {
             let step = judge.region.granule as usize;
             access.runs(|_, offset| {
-                (offset..offset + u64::from(access.bytes))
-                    .step_by(step)
-                    .for_each(|at| self.order.overwrite((instance, at)));
+                for offset in (offset..offset + u64::from(access.bytes)).step_by(step) {
+                    self.order.overwrite(Address { instance, offset });
+                }
                 Ok(())
             })?;
         }
         Ok(())
     }
 
-    fn atomic(
-        &mut self,
-        actor: &Actor<'_>,
-        place: &Place,
-        atomic: Atomic,
-        lane: usize,
-        bytes: Range<u64>,
-        writes: bool,
-    ) -> Verdict {
-        let address = (
-            actor.program.instance(place.region, actor.slot),
-            bytes.start,
-        );
+    fn atomic(&mut self, actor: &Actor<'_>, access: &AtomicAccess<'_>) -> Verdict {
+        let AtomicAccess {
+            pointer,
+            atomic,
+            lane,
+            offset,
+            ..
+        } = *access;
+        let reach = atomic.reach;
+        let writes = access.update.is_some();
+        let instance = actor.program.instance(pointer.region, actor.slot);
+        let address = Address { instance, offset };
         match atomic.op {
             AtomicOp::Store => self.order.overwrite(address),
             AtomicOp::CompareExchange(failure) if !writes => {
-                self.order
-                    .acquire(actor, lane, address, failure, atomic.reach)
+                self.order.acquire(actor, lane, address, failure, reach)
             }
             _ => self
                 .order
-                .acquire(actor, lane, address, atomic.ordering, atomic.reach),
+                .acquire(actor, lane, address, atomic.ordering, reach),
         }
-        let mut judge = Judge::new(actor, place, &self.order, writes);
-        let shadow = &mut self.shadows[address.0];
-        judge.stamp.lane = lane as u8;
-        let widest = if judge.is_shared {
-            Reach::Workgroup
+
+        let direction = if writes {
+            Direction::Write
         } else {
-            Reach::Device
+            Direction::Read
         };
-        for granule in judge.granules(bytes).filter(|_| judge.region.is_writable) {
-            judge.against_plain(shadow, granule)?;
-            if judge.region.atomics < Some(widest) {
-                judge.against_atomics(shadow, granule)?;
+        let mut judge = Judge::new(actor, pointer, &self.order, direction);
+        judge.stamp.lane = lane as u8;
+        if judge.region.is_writable {
+            let shadow = &mut self.shadows[instance];
+            // Atomics can race with each other only if one reaches less far than the memory does.
+            let widest = if judge.is_shared {
+                Reach::Workgroup
+            } else {
+                Reach::Device
+            };
+            let atomics_can_race = judge.region.atomics < Some(widest);
+            for granule in judge.granules(offset..offset + u64::from(access.bytes)) {
+                judge.against_plain(shadow, granule)?;
+                if atomics_can_race {
+                    judge.against_atomics(shadow, granule)?;
+                }
+                let atomics = shadow.atomics.entry(granule);
+                judge.remember(if writes {
+                    &mut atomics.writes
+                } else {
+                    &mut atomics.reads
+                });
             }
-            judge.remember(&mut shadow.atomics.entry(granule)[usize::from(writes)]);
         }
         if writes {
             self.order
-                .release(actor, lane, address, atomic.ordering, atomic.reach);
+                .release(actor, lane, address, atomic.ordering, reach);
         }
         Ok(())
     }
@@ -231,182 +240,5 @@ impl Shadow {
             reads: Pages::new(len),
             atomics,
         }
-    }
-}
-
-/// Compares one access with those before it.
-struct Judge<'a> {
-    actor: &'a Actor<'a>,
-    place: &'a Place,
-    region: &'a Region,
-    knowledge: Knowledge<'a>,
-    stamp: Stamp,
-    writes: bool,
-    is_shared: bool,
-}
-
-impl<'a> Judge<'a> {
-    #[inline(always)]
-    fn new(actor: &'a Actor<'a>, place: &'a Place, order: &'a Order, writes: bool) -> Self {
-        let region = &actor.program.regions[place.region];
-        let knowledge = order.knowledge(actor);
-        let Actor {
-            workgroup,
-            subgroup,
-            ..
-        } = *actor;
-        let stamp = Stamp {
-            workgroup,
-            time: knowledge.now,
-            subgroup: subgroup as u8,
-            lane: 0,
-            site: place.site,
-        };
-        Self {
-            actor,
-            place,
-            region,
-            knowledge,
-            stamp,
-            writes,
-            is_shared: matches!(region.root, Root::Shared(_)),
-        }
-    }
-
-    #[inline(always)]
-    fn granules(&self, bytes: Range<u64>) -> Range<usize> {
-        let granule = |offset: u64| {
-            (self.region.skew + offset as usize) >> self.region.granule.trailing_zeros()
-        };
-        granule(bytes.start)..granule(bytes.end)
-    }
-
-    /// Workgroup memory keeps the stamps of the workgroups that had the slot before, which mean
-    /// nothing.
-    #[inline(always)]
-    fn follows(&self, earlier: Stamp) -> bool {
-        earlier.time == 0
-            || self.is_shared && earlier.workgroup != self.stamp.workgroup
-            || self.knowledge.orders(earlier, self.stamp)
-    }
-
-    #[inline(always)]
-    fn against(&self, earlier: Stamp, wrote: bool, granule: usize) -> Verdict {
-        if self.follows(earlier) {
-            Ok(())
-        } else {
-            self.unordered(earlier, wrote, granule)
-        }
-    }
-
-    #[inline(always)]
-    fn against_plain(&self, shadow: &Shadow, granule: usize) -> Verdict {
-        if let Some(&write) = shadow.writes.get(granule) {
-            self.against(write, true, granule)?;
-        }
-        if self.writes
-            && let Some(&[one, other]) = shadow.reads.get(granule)
-        {
-            self.against(one, false, granule)?;
-            self.against(other, false, granule)?;
-        }
-        Ok(())
-    }
-
-    fn against_atomics(&self, shadow: &Shadow, granule: usize) -> Verdict {
-        let Some([reads, writes]) = shadow.atomics.get(granule) else {
-            return Ok(());
-        };
-        writes
-            .iter()
-            .try_for_each(|&write| self.against(write, true, granule))?;
-        reads
-            .iter()
-            .filter(|_| self.writes)
-            .try_for_each(|&read| self.against(read, false, granule))
-    }
-
-    /// Keeps this access among a pair, in place of one that it follows, or else if that takes them
-    /// no closer together.
-    #[inline(always)]
-    fn remember(&self, [first, second]: &mut [Stamp; 2]) {
-        if self.follows(*first) {
-            *first = self.stamp;
-        } else if first.distance(self.stamp) >= first.distance(*second) || self.follows(*second) {
-            *second = self.stamp;
-        }
-    }
-
-    /// Two accesses conflict, and nothing orders them. That is a race unless their manners excuse
-    /// it.
-    fn unordered(&self, earlier: Stamp, wrote: bool, granule: usize) -> Verdict {
-        let [theirs, ours] = [earlier, self.stamp]
-            .map(|stamp| self.actor.program.sites[usize::from(stamp.site)].manner);
-        let distance = earlier.distance(self.stamp);
-        match (theirs, ours) {
-            (Manner::Atomic(a), Manner::Atomic(b)) if distance <= a.reach.min(b.reach) => Ok(()),
-            // Which lane has which element is unspecified, but it is the same each time.
-            (Manner::Tile(..), Manner::Tile(..))
-                if theirs == ours && distance == Reach::Subgroup =>
-            {
-                Ok(())
-            }
-            _ => Err(self.report(earlier, wrote, granule, [theirs, ours])),
-        }
-    }
-
-    #[cold]
-    fn report(
-        &self,
-        earlier: Stamp,
-        wrote: bool,
-        granule: usize,
-        manners: [Manner; 2],
-    ) -> Box<Report> {
-        let text = |manner, writes| {
-            let how = match manner {
-                Manner::Plain => "by",
-                Manner::Atomic(_) => "atomically by",
-                Manner::Tile(..) => "by an unspecified lane in",
-            };
-            format!("{} {how} {{who}}", if writes { "written" } else { "read" })
-        };
-        let other = Actor {
-            workgroup: earlier.workgroup,
-            subgroup: earlier.subgroup.into(),
-            ..*self.actor
-        };
-        let at = self.actor.program.sites[usize::from(earlier.site)].at;
-        let report = (self.actor.report(
-            ReportKind::DataRace,
-            self.stamp.lane(),
-            &text(manners[1], self.writes),
-        ))
-        .label(other.label(at, earlier.lane(), &text(manners[0], wrote)));
-        let offset = (granule * self.region.granule as usize - self.region.skew) as u64;
-        let (note, help) = match earlier.distance(self.stamp) {
-            _ if matches!(manners, [Manner::Atomic(_), Manner::Atomic(_)]) => (
-                "the scope of one atomic does not take in the other's invocation",
-                "give both a wider scope",
-            ),
-            Reach::Subgroup => (
-                "both are in one subgroup, whose lanes need not run in step",
-                "put a `subgroup::barrier()` or a `barrier()` between the two, or keep them to \
-                 different elements",
-            ),
-            Reach::Workgroup => (
-                "they are in different subgroups, and nothing orders them",
-                "put a `barrier()` between the two, or keep them to different elements",
-            ),
-            Reach::Device => (
-                "they are in different workgroups, which no barrier orders",
-                "use atomics, publish the data by a release that the other acquires, or launch \
-                 twice",
-            ),
-        };
-        self.actor
-            .about(report, self.place.region, offset)
-            .note(note)
-            .help(help)
     }
 }

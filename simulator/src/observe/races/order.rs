@@ -4,6 +4,12 @@
 //! that time. To know of an access is to hold a later time for its invocation, its subgroup or its
 //! workgroup. Barriers need only two such times, the *floors*. What comes by way of atomics and
 //! split barriers is in [`Clock`]s.
+//!
+//! ```text
+//! time 1   subgroup 0 writes x             stamped 1
+//! time 2   the workgroup passes a barrier  its floor becomes 2
+//!          subgroup 1 reads x              1 is below the floor, so the write happens before
+//! ```
 
 use rustc_hash::FxHashMap;
 use spirl_codegen::ir::intrinsic::{Atomic, AtomicOp, Ordering, Reach, Sync};
@@ -28,6 +34,12 @@ pub struct Stamp {
 impl Stamp {
     pub const ANY_LANE: u8 = u8::MAX;
 
+    /// Whether it stands for an access. Times count from 1.
+    #[inline(always)]
+    pub fn exists(self) -> bool {
+        self.time != 0
+    }
+
     pub fn lane(self) -> Option<usize> {
         (self.lane != Self::ANY_LANE).then_some(self.lane.into())
     }
@@ -35,10 +47,12 @@ impl Stamp {
     /// The least reach that takes in both.
     #[inline]
     pub fn distance(self, other: Self) -> Reach {
-        match () {
-            _ if self.workgroup != other.workgroup => Reach::Device,
-            _ if self.subgroup != other.subgroup => Reach::Workgroup,
-            _ => Reach::Subgroup,
+        if self.workgroup != other.workgroup {
+            Reach::Device
+        } else if self.subgroup != other.subgroup {
+            Reach::Workgroup
+        } else {
+            Reach::Subgroup
         }
     }
 }
@@ -47,12 +61,14 @@ impl Stamp {
 #[derive(Clone)]
 struct View {
     clock: Clock,
-    /// Its workgroup's floor, its subgroup's, and the time itself.
-    times: [u32; 3],
+    workgroup_floor: u32,
+    subgroup_floor: u32,
+    now: u32,
 }
 
 #[derive(Clone, Default)]
-struct Invocation {
+struct InvocationState {
+    /// What it has acquired, beyond what its whole subgroup knows.
     known: Clock,
     /// By reach: what its last release fence of at least that reach publishes through a later
     /// atomic write.
@@ -62,26 +78,26 @@ struct Invocation {
 }
 
 #[derive(Clone, Default)]
-struct Subgroup {
+struct SubgroupState {
     /// Its own accesses before this time are known to all its lanes.
     floor: u32,
     known: Clock,
 }
 
 #[derive(Default)]
-struct Workgroup {
+struct WorkgroupState {
     now: u32,
     /// Its own accesses before this time are known to all of it.
     floor: u32,
-    subgroups: Vec<Subgroup>,
+    subgroups: Vec<SubgroupState>,
     /// Empty if the kernel never acquires.
-    invocations: Vec<Invocation>,
+    invocations: Vec<InvocationState>,
     /// What has arrived at the even split barriers, and at the odd ones. No subgroup can get two
     /// ahead of another.
     arrived: [Clock; 2],
 }
 
-impl Workgroup {
+impl WorkgroupState {
     fn tick(&mut self) -> u32 {
         self.now += 1;
         self.now
@@ -119,16 +135,22 @@ impl Keys {
     }
 }
 
-/// An instance of a region, and an offset.
-pub type Address = (usize, u64);
+/// Where an atomic is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// By [`Program::instance`].
+    pub instance: usize,
+    pub offset: u64,
+}
 
+/// Who knows of whose accesses, among the workgroups of one thread.
 pub struct Order {
     keys: Keys,
     /// The reaches that the kernel's atomics and fences have. Empty if none of them acquires.
     reaches: Vec<Reach>,
     has_acquire_fences: bool,
     /// By slot.
-    workgroups: Vec<Workgroup>,
+    workgroups: Vec<WorkgroupState>,
     /// What the release sequence that ends at each atomic's present value publishes, to each
     /// instance of a scope.
     released: FxHashMap<Address, FxHashMap<u64, Clock>>,
@@ -149,15 +171,12 @@ impl Order {
         let mut has_acquire_fences = false;
         for step in &program.steps {
             match *step {
-                Step::Atomic {
-                    atomic:
-                        Atomic {
-                            op,
-                            ordering,
-                            reach,
-                        },
-                    ..
-                } => {
+                Step::Atomic(ref step) => {
+                    let Atomic {
+                        op,
+                        ordering,
+                        reach,
+                    } = step.atomic;
                     has_acquires |= acquires(ordering)
                         || matches!(op, AtomicOp::CompareExchange(on) if acquires(on));
                     reaches.push(reach);
@@ -169,18 +188,17 @@ impl Order {
                 _ => {}
             }
         }
-        reaches.retain(|_| has_acquires || has_acquire_fences);
+        if !has_acquires && !has_acquire_fences {
+            reaches.clear();
+        }
         reaches.sort_unstable();
         reaches.dedup();
-        let keys = Keys {
+        let mut keys = Keys {
             width: program.width as u64,
             subgroups: program.subgroups() as u64,
             depth: 0,
         };
-        let keys = Keys {
-            depth: clock::depth(keys.workgroup(program.workgroups())),
-            ..keys
-        };
+        keys.depth = clock::depth(keys.workgroup(program.workgroups()));
         Self {
             keys,
             reaches,
@@ -196,11 +214,11 @@ impl Order {
         } else {
             actor.program.invocations.len()
         };
-        *grown(&mut self.workgroups, actor.slot) = Workgroup {
+        *grown(&mut self.workgroups, actor.slot) = WorkgroupState {
             now: 1,
             floor: 1,
-            subgroups: vec![Subgroup::default(); actor.program.subgroups()],
-            invocations: vec![Invocation::default(); invocations],
+            subgroups: vec![SubgroupState::default(); actor.program.subgroups()],
+            invocations: vec![InvocationState::default(); invocations],
             arrived: Default::default(),
         };
     }
@@ -213,7 +231,7 @@ impl Order {
             .invocations
             .get(actor.program.members(actor.subgroup))
             .unwrap_or_default();
-        let Workgroup { now, floor, .. } = *workgroup;
+        let WorkgroupState { now, floor, .. } = *workgroup;
         Knowledge {
             keys: self.keys,
             now,
@@ -224,21 +242,16 @@ impl Order {
     }
 
     /// Pools what the lanes of a subgroup know.
-    fn pool(&mut self, actor: &Actor<'_>, subgroup: usize) -> &mut Subgroup {
-        let Workgroup {
-            subgroups,
-            invocations,
-            ..
-        } = &mut self.workgroups[actor.slot];
-        for invocation in invocations
-            .get_mut(actor.program.members(subgroup))
-            .unwrap_or_default()
-        {
-            subgroups[subgroup]
-                .known
-                .join(&std::mem::take(&mut invocation.known));
+    fn pool(&mut self, actor: &Actor<'_>, subgroup: usize) -> &mut SubgroupState {
+        let workgroup = &mut self.workgroups[actor.slot];
+        let pooled = &mut workgroup.subgroups[subgroup];
+        let lanes = workgroup
+            .invocations
+            .get_mut(actor.program.members(subgroup));
+        for lane in lanes.unwrap_or_default() {
+            pooled.known.join(&std::mem::take(&mut lane.known));
         }
-        &mut subgroups[subgroup]
+        pooled
     }
 
     pub fn subgroup_barrier(&mut self, actor: &Actor<'_>) {
@@ -248,14 +261,14 @@ impl Order {
 
     pub fn barrier(&mut self, actor: &Actor<'_>) {
         let mut known = Clock::default();
-        (0..actor.program.subgroups())
-            .for_each(|subgroup| known.join(&self.pool(actor, subgroup).known));
+        for subgroup in 0..actor.program.subgroups() {
+            known.join(&self.pool(actor, subgroup).known);
+        }
         let workgroup = &mut self.workgroups[actor.slot];
         workgroup.floor = workgroup.tick();
-        workgroup
-            .subgroups
-            .iter_mut()
-            .for_each(|subgroup| subgroup.known = known.clone());
+        for subgroup in &mut workgroup.subgroups {
+            subgroup.known = known.clone();
+        }
     }
 
     /// The first half of a split barrier. It gives the subgroup's own lanes nothing yet.
@@ -269,7 +282,9 @@ impl Order {
             .invocations
             .get(actor.program.members(actor.subgroup))
             .unwrap_or_default();
-        lanes.iter().for_each(|lane| arrived.join(&lane.known));
+        for lane in lanes {
+            arrived.join(&lane.known);
+        }
         arrived.raise(
             keys.subgroup(actor.workgroup, actor.subgroup),
             keys.depth,
@@ -277,6 +292,7 @@ impl Order {
         );
     }
 
+    /// The second half of a split barrier.
     pub fn wait(&mut self, actor: &Actor<'_>, number: u64) {
         let workgroup = &mut self.workgroups[actor.slot];
         workgroup.subgroups[actor.subgroup]
@@ -293,27 +309,28 @@ impl Order {
         clock.join(&subgroup.known);
         View {
             clock,
-            times: [workgroup.floor, subgroup.floor, now],
+            workgroup_floor: workgroup.floor,
+            subgroup_floor: subgroup.floor,
+            now,
         }
     }
 
     pub fn fence(&mut self, actor: &Actor<'_>, lane: usize, ordering: Ordering, reach: Reach) {
-        let Some(Invocation { known, seen, .. }) = self.workgroups[actor.slot]
+        let Some(InvocationState { known, seen, .. }) = self.workgroups[actor.slot]
             .invocations
             .get_mut(actor.invocation(lane))
         else {
             return;
         };
         if acquires(ordering) {
-            seen[..=reach as usize]
-                .iter_mut()
-                .for_each(|seen| known.join(&std::mem::take(seen)));
+            for seen in &mut seen[..=reach as usize] {
+                known.join(&std::mem::take(seen));
+            }
         }
         if releases(ordering) {
             let view = Some(self.view(actor, lane));
-            self.workgroups[actor.slot].invocations[actor.invocation(lane)].fenced
-                [..=reach as usize]
-                .fill(view);
+            let invocation = &mut self.workgroups[actor.slot].invocations[actor.invocation(lane)];
+            invocation.fenced[..=reach as usize].fill(view);
         }
     }
 
@@ -332,16 +349,15 @@ impl Order {
         let Some(released) = self.released.get(&address) else {
             return;
         };
-        let Invocation { known, seen, .. } =
+        let InvocationState { known, seen, .. } =
             &mut self.workgroups[actor.slot].invocations[actor.invocation(lane)];
         for &reach in self.reaches.iter().filter(|&&shared| shared <= reach) {
             if let Some(clock) = released.get(&self.keys.scope(actor, reach)) {
                 if acquires(ordering) {
-                    &mut *known
+                    known.join(clock);
                 } else {
-                    &mut seen[reach as usize]
+                    seen[reach as usize].join(clock);
                 }
-                .join(clock);
             }
         }
     }
@@ -372,21 +388,13 @@ impl Order {
                 .or_default()
                 .entry(keys.scope(actor, reach))
                 .or_default();
-            let Actor {
-                workgroup,
-                subgroup,
-                ..
-            } = *actor;
-            let own_keys = [
-                keys.workgroup(workgroup),
-                keys.subgroup(workgroup, subgroup),
-                keys.invocation(workgroup, subgroup, lane),
-            ];
+            let workgroup = keys.workgroup(actor.workgroup);
+            let subgroup = keys.subgroup(actor.workgroup, actor.subgroup);
+            let invocation = keys.invocation(actor.workgroup, actor.subgroup, lane);
             clock.join(&view.clock);
-            own_keys
-                .into_iter()
-                .zip(view.times)
-                .for_each(|(key, time)| clock.raise(key, keys.depth, time));
+            clock.raise(workgroup, keys.depth, view.workgroup_floor);
+            clock.raise(subgroup, keys.depth, view.subgroup_floor);
+            clock.raise(invocation, keys.depth, view.now);
         }
     }
 
@@ -403,48 +411,55 @@ pub struct Knowledge<'a> {
     keys: Keys,
     pub now: u32,
     floor: u32,
-    subgroup: &'a Subgroup,
-    lanes: &'a [Invocation],
+    subgroup: &'a SubgroupState,
+    lanes: &'a [InvocationState],
 }
 
 impl Knowledge<'_> {
     /// Whether an access happens before one that this subgroup is making.
     #[inline(always)]
     pub fn orders(&self, earlier: Stamp, later: Stamp) -> bool {
-        let is_near = earlier.workgroup == later.workgroup
-            && (earlier.time < self.floor
-                || earlier.subgroup == later.subgroup
-                    && (earlier.time < self.subgroup.floor
-                        || earlier.lane == later.lane && later.lane().is_some()));
-        is_near
-            || (!self.lanes.is_empty() || !self.subgroup.known.is_empty())
-                && self.has_learnt(earlier, later)
+        if earlier.workgroup == later.workgroup {
+            if earlier.time < self.floor {
+                return true;
+            }
+            if earlier.subgroup == later.subgroup {
+                let is_same_lane = earlier.lane == later.lane && later.lane().is_some();
+                if earlier.time < self.subgroup.floor || is_same_lane {
+                    return true;
+                }
+            }
+        }
+        let has_clocks = !self.lanes.is_empty() || !self.subgroup.known.is_empty();
+        has_clocks && self.has_learnt(earlier, later)
     }
 
+    /// Whether clocks order the two. Any lane may make part of a matrix access, so then all must
+    /// know.
     fn has_learnt(&self, earlier: Stamp, later: Stamp) -> bool {
+        if let Some(lane) = later.lane() {
+            return self.knows(self.lanes.get(lane), earlier);
+        }
+        let all_lanes_know = || self.lanes.iter().all(|own| self.knows(Some(own), earlier));
+        self.knows(None, earlier) || (!self.lanes.is_empty() && all_lanes_know())
+    }
+
+    /// Whether the subgroup's clock, or that of one lane, holds a time after an access.
+    fn knows(&self, own: Option<&InvocationState>, earlier: Stamp) -> bool {
         let keys = self.keys;
-        let Stamp {
-            workgroup, time, ..
-        } = earlier;
-        let subgroup = earlier.subgroup.into();
-        let knows = |own: Option<&Invocation>| {
-            let after = |clock: &Clock, key| clock.get(key, keys.depth) > time;
-            let has = |key| {
-                after(&self.subgroup.known, key) || own.is_some_and(|own| after(&own.known, key))
-            };
-            let has_lane = |lane| has(keys.invocation(workgroup, subgroup, lane));
-            has(keys.workgroup(workgroup))
-                || has(keys.subgroup(workgroup, subgroup))
-                || earlier
-                    .lane()
-                    .map_or_else(|| (0..keys.width as usize).all(has_lane), has_lane)
+        let is_later = |clock: &Clock, key| clock.get(key, keys.depth) > earlier.time;
+        let has = |key| {
+            is_later(&self.subgroup.known, key) || own.is_some_and(|own| is_later(&own.known, key))
         };
-        match later.lane() {
-            Some(lane) => knows(self.lanes.get(lane)),
-            None => {
-                knows(None)
-                    || !self.lanes.is_empty() && self.lanes.iter().all(|own| knows(Some(own)))
-            }
+        let workgroup = earlier.workgroup;
+        let subgroup = earlier.subgroup.into();
+        if has(keys.workgroup(workgroup)) || has(keys.subgroup(workgroup, subgroup)) {
+            return true;
+        }
+        let has_lane = |lane| has(keys.invocation(workgroup, subgroup, lane));
+        match earlier.lane() {
+            Some(lane) => has_lane(lane),
+            None => (0..keys.width as usize).all(has_lane),
         }
     }
 }

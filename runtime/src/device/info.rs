@@ -1,0 +1,57 @@
+//! What can be known of a device without opening it.
+
+use std::fmt;
+
+use spirl_targets::Target;
+
+use crate::simulator;
+
+/// What does a device's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor, discrete or integrated.
+    Gpu,
+    /// A driver that runs on the host's processor.
+    Cpu,
+    /// The built-in simulator.
+    Simulator,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Gpu => "GPU",
+            Self::Cpu => "CPU",
+            Self::Simulator => "simulator",
+        })
+    }
+}
+
+/// A description of a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// What [`Device::open`] takes, such as `vulkan:0`.
+    pub id: String,
+    /// The name that its driver gives it.
+    pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// What does its work.
+    pub kind: DeviceKind,
+    /// What it offers to kernels.
+    pub target: Target,
+}
+
+impl DeviceInfo {
+    pub(super) fn simulator(target: Target) -> Self {
+        Self {
+            id: "sim".into(),
+            name: target.name.clone(),
+            driver: concat!("spirl ", env!("CARGO_PKG_VERSION")).into(),
+            kind: DeviceKind::Simulator,
+            target: simulator::executable(target),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The hooks by which spirl's own tests look inside a device.
+
+use std::sync::Arc;
+
+use spirl_codegen::ir::Location;
+use spirl_codegen::{Module, ModuleInternals};
+use spirl_targets::Target;
+
+use crate::{Device, DeviceInfo, Result};
+
+/// What spirl's own tests ask of a device. It is a trait so that `spirl` can export [`Device`]
+/// without it.
+pub trait DeviceInternals {
+    /// A second handle on the same queue, which compiles for less than the device has.
+    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self;
+
+    /// The modules that launches on this device have compiled, oldest first.
+    fn modules(&self) -> Vec<Arc<Module>>;
+
+    /// Where the source of those modules has a barrier, by file, line and column.
+    fn barriers(&self) -> Vec<Location>;
+
+    /// On a simulator, leaves every copy of one of the [`barriers`](Self::barriers) out of the
+    /// launches that follow. `None` puts it back.
+    fn drop_barrier(&self, barrier: Option<Location>) -> Result<()>;
+}
+
+impl DeviceInternals for Device {
+    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
+        let info = DeviceInfo {
+            target: change(self.target().clone()),
+            ..self.info().clone()
+        };
+        Self::over(info, self.0.backend.clone())
+    }
+
+    fn modules(&self) -> Vec<Arc<Module>> {
+        let variants = self.cache().variants();
+        variants
+            .iter()
+            .map(|variant| variant.module.clone())
+            .collect()
+    }
+
+    fn barriers(&self) -> Vec<Location> {
+        let mut all = Vec::new();
+        for module in self.modules() {
+            all.extend(spirl_simulator::barriers(module.ir()));
+        }
+        all.sort_by_key(|at| (at.source.file, at.line, at.column));
+        all.dedup();
+        all
+    }
+
+    fn drop_barrier(&self, barrier: Option<Location>) -> Result<()> {
+        self.as_simulator()?.drop_barrier(barrier);
+        Ok(())
+    }
+}

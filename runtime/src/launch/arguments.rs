@@ -1,0 +1,194 @@
+//! The run-time arguments of one launch, as the words and the ranges of memory that a back end
+//! takes.
+//!
+//! A value is one word for each scalar in it. A slice is two words, its address and its length, and
+//! a [`Binding`]. An image is the slice that holds its headers, and a set of images adds a word for
+//! their number. Gathering the arguments of an ordinary launch allocates nothing.
+
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+use spirl_codegen::ir::Param;
+use spirl_codegen::ir::intrinsic::ImageParam;
+use spirl_trace::DeviceType;
+
+use crate::backend::{Access, Binding};
+use crate::image::{ImageBuffer, ImageSet, Images};
+use crate::{AsSlice, AsSliceMut, Device, Slice};
+
+/// A launch with up to this many slices allocates nothing for them.
+pub(crate) const SLICES: usize = 8;
+
+thread_local! {
+    /// The allocation that held the words of this thread's last launch.
+    static SPARE_WORDS: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+}
+
+/// The run-time arguments of one launch, in order. Internal.
+#[derive(Default)]
+pub struct Arguments<'a> {
+    pub(super) words: Words,
+    pub(super) slices: SmallVec<[Binding<'a>; SLICES]>,
+    /// One for each of `slices`.
+    origins: SmallVec<[Origin<'a>; SLICES]>,
+    pub(super) images: Vec<ImageParam>,
+}
+
+/// What a launch checks of a slice, and a back end does not need.
+struct Origin<'a> {
+    device: &'a Device,
+    /// The position of its address among the words.
+    word: usize,
+    element_bytes: usize,
+}
+
+impl<'a> Arguments<'a> {
+    /// No arguments yet.
+    pub fn new() -> Self {
+        Self {
+            words: Words(SPARE_WORDS.try_with(Cell::take).unwrap_or_default()),
+            ..Self::default()
+        }
+    }
+
+    /// Adds an argument that is passed by value.
+    pub fn value<T: DeviceType>(&mut self, value: &T) {
+        self.encoded(value, T::encode);
+    }
+
+    /// Like [`Arguments::value`], for a macro that has reported an unmet bound elsewhere.
+    pub fn encoded<T>(&mut self, value: &T, encode: fn(&T, &mut Vec<u64>)) {
+        encode(value, &mut self.words);
+    }
+
+    /// Adds a `&[T]`.
+    pub fn slice<T: Pod>(&mut self, slice: &'a impl AsSlice<T>) {
+        self.bind(slice.as_slice(), Access::Read);
+    }
+
+    /// Adds a `&mut [T]`.
+    pub fn slice_mut<T: Pod>(&mut self, slice: &'a mut impl AsSliceMut<T>) {
+        self.bind(AsSlice::as_slice(slice), Access::Write);
+    }
+
+    /// Adds an `&Image<D, F>`.
+    pub fn image<D, F>(&mut self, image: &'a ImageBuffer<D, F>) {
+        self.bind_images(&image.images, Access::Read);
+    }
+
+    /// Adds an `&mut Image<D, F>`.
+    pub fn image_mut<D, F>(&mut self, image: &'a mut ImageBuffer<D, F>) {
+        self.bind_images(&image.images, Access::Write);
+    }
+
+    /// Adds an `&[Image<D, F>]`.
+    pub fn image_set<D, F>(&mut self, set: &'a ImageSet<D, F>) {
+        self.bind_images(&set.images, Access::Read);
+    }
+
+    /// Adds an `&mut [Image<D, F>]`.
+    pub fn image_set_mut<D, F>(&mut self, set: &'a mut ImageSet<D, F>) {
+        self.bind_images(&set.images, Access::Write);
+    }
+
+    fn bind_images(&mut self, images: &'a Images, access: Access) {
+        self.images.push(ImageParam {
+            buffer: self.words.len() as u32,
+            ty: images.ty,
+            is_set: images.is_set(),
+            writable: access.is_write(),
+            backing: images.backing,
+        });
+        self.bind(images.buffer.as_slice(), access);
+        if images.is_set() {
+            self.words.push(images.len() as u64);
+        }
+    }
+
+    fn bind<T: Pod>(&mut self, slice: Slice<'a, T>, access: Access) {
+        self.origins.push(Origin {
+            device: slice.device(),
+            word: self.words.len(),
+            element_bytes: size_of::<T>(),
+        });
+        self.slices.push(slice.binding(access));
+        self.words.extend([slice.address(), slice.len() as u64]);
+    }
+
+    /// Adds all of `other`, whose slices get this access in place of their own.
+    pub(crate) fn append(&mut self, other: &Self, access: Access) {
+        let start = self.words.len();
+        self.words.extend_from_slice(&other.words);
+        for &slice in &other.slices {
+            self.slices.push(Binding { access, ..slice });
+        }
+        for origin in &other.origins {
+            self.origins.push(Origin {
+                word: start + origin.word,
+                ..*origin
+            });
+        }
+        for &image in &other.images {
+            self.images.push(ImageParam {
+                buffer: start as u32 + image.buffer,
+                writable: access.is_write(),
+                ..image
+            });
+        }
+    }
+
+    pub(crate) fn are_on(&self, device: &Device) -> bool {
+        self.origins.iter().all(|origin| origin.device.is(device))
+    }
+
+    /// Whether these are what a kernel expects. Its bounds checks, and the barriers round it, mean
+    /// nothing otherwise.
+    pub(super) fn fit(&self, params: &[Param]) -> bool {
+        let mut given = self.origins.iter().zip(&self.slices);
+        for (word, param) in params.iter().enumerate() {
+            let Param::Buffer {
+                writable,
+                element_bytes,
+            } = *param
+            else {
+                continue;
+            };
+            let fits = given.next().is_some_and(|(origin, slice)| {
+                origin.word == word
+                    && origin.element_bytes == element_bytes as usize
+                    && slice.access.is_write() == writable
+            });
+            if !fits {
+                return false;
+            }
+        }
+        given.next().is_none() && params.len() == self.words.len()
+    }
+}
+
+/// A launch's words, whose allocation passes to the thread's next launch.
+#[derive(Default)]
+pub(super) struct Words(Vec<u64>);
+
+impl Deref for Words {
+    type Target = Vec<u64>;
+
+    fn deref(&self) -> &Vec<u64> {
+        &self.0
+    }
+}
+
+impl DerefMut for Words {
+    fn deref_mut(&mut self) -> &mut Vec<u64> {
+        &mut self.0
+    }
+}
+
+impl Drop for Words {
+    fn drop(&mut self) {
+        self.0.clear();
+        _ = SPARE_WORDS.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
+    }
+}

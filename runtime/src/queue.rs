@@ -1,0 +1,57 @@
+//! What a launch is given to: a device, which runs it, or a recorder, which keeps it.
+
+use bytemuck::Pod;
+
+use crate::backend::{Access, Fill};
+use crate::{AsSlice, Buffer, Device, Recorder, Result, Scratch};
+
+/// The part of [`Queue`] that is for this crate alone. No other can name it, so it also seals
+/// `Queue`.
+pub trait Destination {
+    /// The recorder that keeps the launches, unless they run at once.
+    fn recorder(&self) -> Option<&Recorder>;
+}
+
+/// Where a launch goes. [`Device`] and [`Recorder`] implement it, and no type outside spirl can.
+pub trait Queue: Destination {
+    /// The device that runs the launches.
+    fn device(&self) -> &Device;
+
+    /// Room for `len` intermediate results of launches on this queue. Its contents are unspecified.
+    ///
+    /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a
+    /// loop.
+    fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
+        let device = self.device();
+        let pool = self.recorder().map_or(device.pool(), Recorder::pool);
+        let scratch = Scratch::new(device, pool, len)?;
+        // Nothing may depend on what its last owner left, so a fault of that owner's must not pass
+        // to this one.
+        let range = scratch.as_slice().binding(Access::Write);
+        match self.recorder() {
+            Some(recorder) => recorder.mend(&range),
+            None => device.ledger().mend(&range, || Ok(()))?,
+        }
+        Ok(scratch)
+    }
+
+    /// Makes a buffer that is zero at this point among the launches, on every replay too.
+    fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>>
+    where
+        Self: Sized,
+    {
+        Buffer::new(self.device(), len, Fill::Zeros)
+    }
+}
+
+impl Destination for Device {
+    fn recorder(&self) -> Option<&Recorder> {
+        None
+    }
+}
+
+impl Queue for Device {
+    fn device(&self) -> &Device {
+        self
+    }
+}

@@ -1,0 +1,178 @@
+//! The commands of a recording, and the barriers and fault records that they are given.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Result;
+use crate::backend::{Access, Allocated, Backend, Binding, Dispatch, Fill, Handle, overlap};
+use crate::faults::{Faults, RECORD_BYTES, Record};
+use crate::launch::SLICES;
+
+/// One command of a recording.
+pub(crate) struct Step {
+    pub action: Action,
+    pub slices: Vec<Held>,
+    /// Whether it conflicts with a step since the last that waited.
+    pub waits: bool,
+    record: Option<OwnedRecord>,
+}
+
+/// The arguments of [`Record::at`].
+struct OwnedRecord {
+    records: Allocated,
+    index: usize,
+}
+
+pub(crate) enum Action {
+    Launch(Launch),
+    /// Zeroes the step's one slice, which is a whole allocation.
+    Clear,
+}
+
+/// The parts of a [`Dispatch`] that are not memory.
+pub(crate) struct Launch {
+    pub kernel: &'static str,
+    pub pipeline: Handle,
+    pub groups: [u32; 3],
+    pub words: Vec<u64>,
+    pub prints: bool,
+    pub faults: Faults,
+    /// Whether it starts a grid. The other slabs of a grid follow it directly.
+    pub is_first_slab: bool,
+}
+
+/// A [`Binding`] that owns its allocation.
+pub(crate) struct Held {
+    pub memory: Handle,
+    pub range: Range<usize>,
+    pub access: Access,
+}
+
+/// How a step has used part of an allocation.
+#[derive(PartialEq)]
+struct Used {
+    range: Range<usize>,
+    access: Access,
+}
+
+impl Held {
+    fn new(binding: &Binding<'_>) -> Self {
+        Self {
+            memory: binding.memory.clone(),
+            range: binding.range(),
+            access: binding.access,
+        }
+    }
+
+    /// Whether the two use bytes in common that one of them writes. They are in one allocation.
+    fn conflicts(&self, other: &Used) -> bool {
+        (self.access.is_write() || other.access.is_write()) && overlap(&self.range, &other.range)
+    }
+    fn binding(&self) -> Binding<'_> {
+        Binding {
+            memory: &self.memory,
+            start: self.range.start,
+            bytes: self.range.len(),
+            access: self.access,
+        }
+    }
+}
+
+impl Step {
+    pub(super) fn new(action: Action, slices: &[Binding<'_>]) -> Self {
+        Self {
+            action,
+            slices: slices.iter().map(Held::new).collect(),
+            waits: false,
+            record: None,
+        }
+    }
+
+    pub(super) fn launch(&self) -> Option<&Launch> {
+        match &self.action {
+            Action::Launch(launch) => Some(launch),
+            Action::Clear => None,
+        }
+    }
+
+    fn can_fault(&self) -> bool {
+        self.launch()
+            .is_some_and(|launch| launch.faults == Faults::Possible)
+    }
+
+    /// Whether it is a later slab of the grid of the step before it.
+    pub(super) fn continues_grid(&self) -> bool {
+        self.launch().is_some_and(|launch| !launch.is_first_slab)
+    }
+
+    pub fn record(&self) -> Option<Record<'_>> {
+        self.record
+            .as_ref()
+            .map(|record| Record::at(&record.records, record.index))
+    }
+
+    pub(super) fn run(&self, backend: &dyn Backend) -> Result<()> {
+        let slices: SmallVec<[_; SLICES]> = self.slices.iter().map(Held::binding).collect();
+        match &self.action {
+            Action::Launch(launch) => backend.dispatch(Dispatch {
+                pipeline: &launch.pipeline,
+                groups: launch.groups,
+                words: &launch.words,
+                slices: &slices,
+                record: self.record(),
+            }),
+            Action::Clear => backend.write(slices[0].memory, 0, &vec![0; slices[0].bytes]),
+        }
+    }
+}
+
+/// Decides which steps must wait for those before them.
+pub(super) fn place_barriers(steps: &mut [Step]) {
+    // What the steps since the last barrier use, by the id of each allocation.
+    let mut in_use: FxHashMap<usize, Vec<Used>> = FxHashMap::default();
+    for step in steps {
+        step.waits = step.slices.iter().any(|slice| {
+            let earlier = in_use.get(&slice.memory.id());
+            earlier.is_some_and(|earlier| earlier.iter().any(|used| slice.conflicts(used)))
+        });
+        if step.waits {
+            in_use.clear();
+        }
+        for slice in &step.slices {
+            let uses = in_use.entry(slice.memory.id()).or_default();
+            let used = Used {
+                range: slice.range.clone(),
+                access: slice.access,
+            };
+            if !uses.contains(&used) {
+                uses.push(used);
+            }
+        }
+    }
+}
+
+/// Gives each launch that can fault a record, at the index of its first step in the allocation that
+/// this returns.
+pub(super) fn place_records(steps: &mut [Step], backend: &dyn Backend) -> Result<Option<Handle>> {
+    // A lent device cannot clear or copy records, so all its launches share one that the host can
+    // see.
+    if !backend.has_queue() || !steps.iter().any(Step::can_fault) {
+        return Ok(None);
+    }
+    let records = backend.allocate(steps.len() * RECORD_BYTES, Fill::Zeros)?;
+    let mut first_slab = 0;
+    for (position, step) in steps.iter_mut().enumerate() {
+        if !step.continues_grid() {
+            first_slab = position;
+        }
+        if step.can_fault() {
+            step.record = Some(OwnedRecord {
+                records: records.clone(),
+                index: first_slab,
+            });
+        }
+    }
+    Ok(Some(records.memory))
+}

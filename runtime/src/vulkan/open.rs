@@ -1,0 +1,87 @@
+//! Listing the Vulkan devices, and opening one.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use super::Vulkan;
+use super::adapter::{self, Adapter, Examined};
+use super::context::Context;
+use super::instance::Instance;
+use super::stream::Stream;
+use crate::faults::FaultTable;
+use crate::validation::validating;
+use crate::{Device, DeviceInfo, Error, Result};
+
+/// The usable devices, best first. Without a driver there are none.
+pub fn list() -> Vec<DeviceInfo> {
+    let adapters = enumerate().unwrap_or_else(|reason| {
+        tracing::info!(reason, "no Vulkan devices");
+        Vec::new()
+    });
+    for reason in refusals(&adapters) {
+        tracing::info!(reason, "skipped a Vulkan device");
+    }
+    let ranked = adapter::ranked(adapters);
+    ranked.into_iter().map(|adapter| adapter.info).collect()
+}
+
+/// Why each of the devices that [`list`] leaves out cannot be used.
+pub fn passed_over() -> Vec<String> {
+    refusals(&enumerate().unwrap_or_default())
+}
+
+/// Opens the device with the given number, or else the best. `id` is for messages.
+pub fn open(id: &str, index: Option<usize>) -> Result<Device> {
+    let refuse = |reason| Error::no_device(id, reason);
+    let instance = if validating() {
+        Instance::validating()
+    } else {
+        Instance::shared()
+    };
+    let instance = instance.map_err(refuse)?;
+    let adapters = adapter::enumerate(&instance).map_err(refuse)?;
+    let adapter = choose(adapters, index).map_err(refuse)?;
+
+    // SAFETY: the adapter is the instance's.
+    let context = Arc::new(unsafe { Context::new(instance, &adapter, None) }?);
+    // SAFETY: the new device has one queue, in that family.
+    let stream = Arc::new(unsafe { Stream::new(context, adapter.family) }?);
+    let fed = stream.clone();
+    let feeder = thread::Builder::new()
+        .name("spirl queue".into())
+        .spawn(move || fed.feed())
+        .map_err(|error| refuse(format!("cannot start a thread for its queue: {error}")))?;
+    let backend = Vulkan {
+        stream,
+        faults: FaultTable::default(),
+        feeder: Some(feeder),
+        clock: adapter.clock,
+        workgroup_matrices: adapter.features.has_workgroup_matrices(),
+        table: Mutex::default(),
+    };
+    Ok(Device::new(adapter.info, backend))
+}
+
+fn enumerate() -> Result<Vec<Examined>, String> {
+    adapter::enumerate(&*Instance::shared()?)
+}
+
+fn refusals(adapters: &[Examined]) -> Vec<String> {
+    let reasons = adapters.iter().filter_map(|adapter| adapter.as_ref().err());
+    reasons.cloned().collect()
+}
+
+fn choose(mut adapters: Vec<Examined>, index: Option<usize>) -> Result<Adapter, String> {
+    let Some(last) = adapters.len().checked_sub(1) else {
+        return Err("the Vulkan loader found no device; install a driver, or use `sim`".into());
+    };
+    match index {
+        Some(index) if index > last => Err(format!("the last Vulkan device is `vulkan:{last}`")),
+        Some(index) => adapters.swap_remove(index),
+        None => {
+            let reasons = refusals(&adapters);
+            let best = adapter::ranked(adapters).into_iter().next();
+            best.ok_or_else(|| reasons.join("; "))
+        }
+    }
+}

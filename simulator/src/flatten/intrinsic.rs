@@ -1,0 +1,101 @@
+//! The step for each intrinsic that the simulator executes itself.
+//!
+//! Most intrinsics never get here. The runtime takes their capabilities out of a simulator's
+//! target, so the compiler uses their portable bodies.
+
+use spirl_codegen::catalog::{float, hardware};
+use spirl_codegen::ir::Intrinsic;
+use spirl_codegen::ir::intrinsic::{Call, Cooperative, Instruction, Ordering, Sync, Transfer};
+
+use super::Flattener;
+use super::operation::Output;
+use crate::Argument;
+use crate::bytecode::{AtomicStep, Register, Step};
+use crate::program::{Manner, Site};
+
+/// The distance between the addresses of a launch's allocations, which none is as long as.
+const ALLOCATION_SPACING: u64 = 1 << 40;
+
+impl<'k> Flattener<'k> {
+    /// `None` for an intrinsic that has no effect here.
+    pub(super) fn intrinsic(
+        &mut self,
+        call: &Call,
+        output: Output,
+    ) -> Result<Option<Step<'k>>, String> {
+        let Output { to, at, .. } = output;
+        // A step does not look at an operand that its intrinsic lacks.
+        let first = call.operands.first().map_or(0, |&value| self.read(value));
+        let second = call.operands.get(1).map_or(0, |&value| self.read(value));
+        let ty = call
+            .operands
+            .first()
+            .map_or(output.ty, |&value| self.ty(value));
+        let step = match call.intrinsic {
+            Intrinsic::Atomic(atomic) if let Some(access) = call.access => {
+                let site = Site {
+                    at,
+                    manner: Manner::Atomic(atomic),
+                };
+                Step::Atomic(AtomicStep {
+                    atomic,
+                    ty,
+                    to: output.value.map(|_| to),
+                    pointer: self.pointer(access, ty.bytes(), site)?,
+                    value: first,
+                    expected: second,
+                })
+            }
+            Intrinsic::Transfer(Transfer::Prefetch)
+            | Intrinsic::Matrix(Cooperative::Prefetch(..)) => return Ok(None),
+            Intrinsic::Matrix(op) if call.access.is_none() => {
+                self.cooperative(op, &call.operands, output)?
+            }
+            Intrinsic::Sync(Sync::Faulted) => Step::Faulted { to },
+            // One step runs at a time, so every fence is in a total order.
+            Intrinsic::Sync(Sync::Sequential(reach)) => {
+                Step::Sync(Sync::Fence(Ordering::AcquireRelease, reach))
+            }
+            Intrinsic::Sync(sync) => Step::Sync(sync),
+            Intrinsic::Instruction(ref row) if let Some(step) = instruction(row, to, first) => step,
+            Intrinsic::Address(of) => Step::Fill {
+                to,
+                bits: address(self.program.arguments[of.0 as usize]),
+            },
+            Intrinsic::Group(op) => Step::Group {
+                op,
+                ty,
+                to,
+                from: first,
+                lane: second,
+            },
+            _ => return Err(format!("{:?} at {at} cannot be simulated", call.intrinsic)),
+        };
+        Ok(Some(step))
+    }
+}
+
+/// The step for a row of the catalog, whose first operand is in `from`. These are the clocks, and
+/// the rows that need no capability, so that no target can be stripped of them.
+fn instruction<'k>(instruction: &Instruction, to: Register, from: Register) -> Option<Step<'k>> {
+    let approximate = |function| Step::Approximate { function, to, from };
+    if instruction.is(&hardware::SUBGROUP_CLOCK) || instruction.is(&hardware::DEVICE_CLOCK) {
+        Some(Step::Clock { to })
+    } else if instruction.is(&float::TANH) {
+        Some(approximate(f32::tanh))
+    } else if instruction.is(&float::EXP2) {
+        Some(approximate(f32::exp2))
+    } else {
+        None
+    }
+}
+
+/// The address that a kernel sees for a slice. Allocations never overlap, and none is at zero.
+fn address(slice: Argument) -> u64 {
+    match slice {
+        Argument::Slice { memory, start, .. } => {
+            (memory as u64 + 1) * ALLOCATION_SPACING + start as u64
+        }
+        Argument::Scalar(bits) => bits,
+    }
+}

@@ -1,0 +1,87 @@
+//! The steps for the intrinsics on cooperative matrices.
+
+use spirl_codegen::ir::intrinsic::Cooperative;
+use spirl_codegen::ir::{Location, MatrixType, Type, Value};
+
+use super::Flattener;
+use super::operation::Output;
+use crate::bytecode::{Line, MatrixStep, Step};
+use crate::shares::Shares;
+
+impl<'k> Flattener<'k> {
+    pub(super) fn cooperative(
+        &mut self,
+        op: Cooperative,
+        operands: &[Value],
+        output: Output,
+    ) -> Result<Step<'k>, String> {
+        let Output { to, at, .. } = output;
+        // The matrix is the result if that is one, and otherwise an operand.
+        let values = output.value.iter().chain(operands);
+        let types: Vec<_> = values.map(|&value| self.ty(value)).collect();
+        let matrix = types.iter().find(|ty| matches!(ty, Type::Matrix(_)));
+        let ty = matrix_type(matrix.copied().unwrap_or(Type::Bool), at)?;
+        let component = ty.component;
+        let width = self.program.width;
+        let seed = self.program.settings.seed;
+        let operands: Vec<_> = operands.iter().map(|&value| self.read(value)).collect();
+        let line = |is_column| if is_column { Line::Column } else { Line::Row };
+        Ok(match (op, &operands[..]) {
+            (Cooperative::Length, _) => Step::Fill {
+                to,
+                bits: u64::from(ty.elements()).div_ceil(width as u64),
+            },
+            (Cooperative::Element(index), &[from]) => {
+                let shares = Shares::new(ty, width, seed);
+                let positions = (0..width).map(|lane| shares.position(lane, index as usize));
+                let Some(positions) = positions.collect() else {
+                    return Err(format!("{at} reads past the end of a matrix's share"));
+                };
+                Step::Element {
+                    to,
+                    from,
+                    component,
+                    positions,
+                }
+            }
+            (Cooperative::Build, _) => {
+                let operand_bytes = types.last().map_or(0, |ty| ty.bytes());
+                Step::Matrix(MatrixStep::Build {
+                    to,
+                    ty,
+                    shares: Shares::new(ty, width, seed),
+                    each: (operand_bytes / component.bytes()) as usize,
+                    operands,
+                })
+            }
+            (Cooperative::Indices(is_column), _) => Step::Matrix(MatrixStep::Indices {
+                to,
+                ty,
+                line: line(is_column),
+            }),
+            (Cooperative::Recast, &[from]) => Step::Matrix(MatrixStep::Convert {
+                to,
+                component,
+                from,
+            }),
+            (Cooperative::Transpose, &[from]) => {
+                Step::Matrix(MatrixStep::Transpose { to, ty, from })
+            }
+            (Cooperative::Reduce(op, is_of_columns), &[from]) => Step::Matrix(MatrixStep::Reduce {
+                to,
+                ty,
+                op,
+                line: line(is_of_columns),
+                from,
+            }),
+            _ => return Err(format!("{op:?} at {at} cannot be simulated")),
+        })
+    }
+}
+
+pub fn matrix_type(ty: Type, at: Location) -> Result<MatrixType, String> {
+    match ty {
+        Type::Matrix(matrix) => Ok(matrix),
+        _ => Err(format!("the matrix operation at {at} has type {ty:?}")),
+    }
+}
