@@ -122,12 +122,8 @@ fn fill_past_the_end(out: &mut [u32]) {
 fn a_view_is_a_boundary_and_the_fault_comes_from_read() {
     on_every_device(|device| {
         let mut buffer = device.zeros::<u32>(64).unwrap();
-        fill_past_the_end::launch(
-            device,
-            Grid::threads(64),
-            &mut buffer.slice_mut(3..40).unwrap(),
-        )
-        .unwrap();
+        let mut view = buffer.slice_mut(3..40).unwrap();
+        fill_past_the_end::launch(device, Grid::threads(64), &mut view).unwrap();
         let message = buffer.read().unwrap_err().to_string();
         assert!(
             message.starts_with("index out of bounds")
@@ -205,15 +201,8 @@ fn loops_end_after_a_fault_and_no_barrier_is_split() {
     on_every_device(|device| {
         let x = device.upload(&[2u32; 300]).unwrap();
         for (text, case) in texts.into_iter().zip(0..) {
-            runaway::launch(
-                device,
-                Grid::groups(1),
-                case,
-                &x,
-                1 << 60,
-                &mut device.zeros(512).unwrap(),
-            )
-            .unwrap();
+            let mut out = device.zeros(512).unwrap();
+            runaway::launch(device, Grid::groups(1), case, &x, 1 << 60, &mut out).unwrap();
             assert_fault(device, FaultKind::OutOfBounds, text);
         }
     });
@@ -221,35 +210,32 @@ fn loops_end_after_a_fault_and_no_barrier_is_split() {
 
 #[test]
 fn a_tile_that_leaves_its_slice_is_a_fault() {
-    on(
-        devices()
-            .into_iter()
-            .chain([Device::simulator(Target::vulkan())]),
-        |device| {
-            let whole = device.zeros::<f16>(256).unwrap();
-            let short = device.zeros::<f16>(255).unwrap();
-            let mut c = device.upload(&[5.0f32; 256]).unwrap();
-            tile_gemm::launch(device, Grid::groups(1), &whole, &short, &mut c, 16, 16).unwrap();
-            assert_fault(device, FaultKind::OutOfBounds, "load(&b[p * n + col..]");
-            tile_gemm::launch(
-                device,
-                Grid::groups(1),
-                &whole,
-                &whole,
-                &mut c.slice_mut(..255).unwrap(),
-                16,
-                16,
-            )
-            .unwrap();
-            assert_fault(device, FaultKind::OutOfBounds, "acc.store(");
-            tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 16, 1 << 62)
-                .unwrap();
-            assert_fault(device, FaultKind::OutOfBounds, "load(&a[row * k + p..]");
-            tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 8, 16).unwrap();
-            assert_fault(device, FaultKind::Panic, "acc.store(");
-            assert_eq!(c.read_despite_faults().unwrap(), [5.0; 256]);
-        },
-    );
+    let mut all = devices();
+    all.push(Device::simulator(Target::vulkan()));
+    on(all, |device| {
+        let whole = device.zeros::<f16>(256).unwrap();
+        let short = device.zeros::<f16>(255).unwrap();
+        let mut c = device.upload(&[5.0f32; 256]).unwrap();
+        tile_gemm::launch(device, Grid::groups(1), &whole, &short, &mut c, 16, 16).unwrap();
+        assert_fault(device, FaultKind::OutOfBounds, "load(&b[p * n + col..]");
+        let mut short_c = c.slice_mut(..255).unwrap();
+        tile_gemm::launch(
+            device,
+            Grid::groups(1),
+            &whole,
+            &whole,
+            &mut short_c,
+            16,
+            16,
+        )
+        .unwrap();
+        assert_fault(device, FaultKind::OutOfBounds, "acc.store(");
+        tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 16, 1 << 62).unwrap();
+        assert_fault(device, FaultKind::OutOfBounds, "load(&a[row * k + p..]");
+        tile_gemm::launch(device, Grid::groups(1), &whole, &whole, &mut c, 8, 16).unwrap();
+        assert_fault(device, FaultKind::Panic, "acc.store(");
+        assert_eq!(c.read_despite_faults().unwrap(), [5.0; 256]);
+    });
 }
 
 /// Invocations part ways by their data after the last barrier, and inside a branch that holds none.
@@ -303,11 +289,6 @@ fn checks_that_cannot_fail_are_dropped() {
         .ir()
         .to_string();
     assert!(!ir.contains("report") && ir.contains("store p0"), "{ir}");
-    assert!(
-        fill_past_the_end::compile(&Target::vulkan())
-            .unwrap()
-            .ir()
-            .to_string()
-            .contains("report")
-    );
+    let checked = fill_past_the_end::compile(&Target::vulkan()).unwrap();
+    assert!(checked.ir().to_string().contains("report"));
 }

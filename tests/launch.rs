@@ -99,12 +99,9 @@ fn a_grid_has_three_axes() {
     on_every_device(|device| {
         let mut out = device.zeros(4 * 9 * 8).unwrap();
         positions::launch(device, Grid::threads([3, 9, 5]), &mut out).unwrap();
-        assert_eq!(
-            out.read().unwrap(),
-            (0..4 * 9 * 8)
-                .map(|i| [i % 4, i / 4 % 9, i / 36])
-                .collect::<Vec<_>>()
-        );
+        let position = |i: usize| [i % 4, i / 4 % 9, i / 36];
+        let expected: Vec<_> = (0..4 * 9 * 8).map(position).collect();
+        assert_eq!(out.read().unwrap(), expected);
     });
 }
 
@@ -126,20 +123,10 @@ fn loads_are_as_wide_as_the_launch_is_aligned() {
             (2, 16, "i32", 4),
             (0, 9, "i16", 8),
         ] {
-            copy_rows::launch(
-                device,
-                Grid::groups(1),
-                &source.slice(start..).unwrap(),
-                stride,
-                &mut y,
-            )
-            .unwrap();
-            assert_eq!(
-                y.read().unwrap(),
-                (0..32)
-                    .map(|i| x[start + i / 8 * stride + i % 8])
-                    .collect::<Vec<_>>()
-            );
+            let rows = source.slice(start..).unwrap();
+            copy_rows::launch(device, Grid::groups(1), &rows, stride, &mut y).unwrap();
+            let element = |i: usize| x[start + i / 8 * stride + i % 8];
+            assert_eq!(y.read().unwrap(), (0..32).map(element).collect::<Vec<_>>());
             let ir = device.modules().last().unwrap().ir().to_string();
             assert_eq!(
                 ir.matches(&format!(": {load} = load")).count(),
@@ -168,16 +155,8 @@ fn an_assertion_shows_alignment() {
             copy_from_listed::launch(device, Grid::groups(1), asserts, &source, &starts, &mut y)
                 .unwrap();
             assert_eq!(y.read().unwrap(), x[16..24]);
-            assert_eq!(
-                device
-                    .modules()
-                    .last()
-                    .unwrap()
-                    .ir()
-                    .to_string()
-                    .contains("i32x4 = load"),
-                asserts
-            );
+            let ir = device.modules().last().unwrap().ir().to_string();
+            assert_eq!(ir.contains("i32x4 = load"), asserts);
         }
     });
 }

@@ -48,14 +48,13 @@ fn spoiled(device: &Device) -> Buffer<u32> {
     y
 }
 
+/// The kind of fault that a call has returned, if any.
 fn kind<T>(outcome: spirl::Result<T>) -> Option<FaultKind> {
-    outcome.err().map(|error| {
-        if let Error::Fault(fault) = error {
-            fault.kind()
-        } else {
-            panic!("{error}")
-        }
-    })
+    match outcome {
+        Ok(_) => None,
+        Err(Error::Fault(fault)) => Some(fault.kind()),
+        Err(error) => panic!("{error}"),
+    }
 }
 
 const ZERO: Option<FaultKind> = Some(FaultKind::DivisionByZero);
@@ -70,10 +69,9 @@ fn spoiled_data_gives_its_fault_every_time_and_on_every_thread() {
         let y = spoiled(device);
         let sound = device.upload(&[7]).unwrap();
         on_another_thread(|| {
-            assert_eq!(
-                (sound.read().unwrap(), kind(device.sync()), kind(y.read())),
-                (vec![7], None, ZERO)
-            );
+            assert_eq!(sound.read().unwrap(), [7]);
+            assert_eq!(kind(device.sync()), None);
+            assert_eq!(kind(y.read()), ZERO);
         });
         assert_eq!(
             [kind(sound.read()), kind(sound.read())],
@@ -165,7 +163,11 @@ fn threads_that_fault_do_not_disturb_those_that_do_not() {
                 );
             }
         };
-        thread::scope(|scope| (0..4).for_each(|index| _ = scope.spawn(move || work(index % 2))));
+        thread::scope(|scope| {
+            for divisor in [0, 1, 0, 1] {
+                scope.spawn(move || work(divisor));
+            }
+        });
     });
 }
 
@@ -181,14 +183,8 @@ fn a_fault_is_found_among_thousands_of_launches() {
             let divisor = divisors
                 .slice(usize::from(!faulting.contains(&i))..)
                 .unwrap();
-            divide::launch(
-                device,
-                Grid::groups(1),
-                &x,
-                &divisor,
-                &mut y.slice_mut(i..=i).unwrap(),
-            )
-            .unwrap();
+            let mut element = y.slice_mut(i..=i).unwrap();
+            divide::launch(device, Grid::groups(1), &x, &divisor, &mut element).unwrap();
         }
         assert_eq!(kind(device.sync()), ZERO);
         for i in faulting {
@@ -215,9 +211,12 @@ fn random_histories_agree_with_a_model() {
         let mut reads = [0; 2];
         for _ in 0..600 {
             let len = random.usize(1..4);
-            let [from, to] = [(); 2]
-                .map(|()| random.usize(..=LEN - len))
-                .map(|start| start..start + len);
+            let mut range = || {
+                let start = random.usize(..=LEN - len);
+                start..start + len
+            };
+            let from = range();
+            let to = range();
             let source = random.usize(..3);
             let target = (source + random.usize(1..3)) % 3;
             let [x, y] = buffers.get_disjoint_mut([source, target]).unwrap();
@@ -277,10 +276,8 @@ fn only_the_replay_that_faults_spoils_anything() {
         let results = [2, 0, 3].map(|value| {
             divisor.write(&[value]).unwrap();
             y.write(&[0; 4]).unwrap();
-            recording
-                .replay()
-                .and_then(|()| recording.replay())
-                .unwrap();
+            recording.replay().unwrap();
+            recording.replay().unwrap();
             copied(device, &y)
         });
         assert_eq!(kind(device.sync()), ZERO);
@@ -307,10 +304,8 @@ fn junk_moves_one_stage_on_each_replay() {
         copy::launch(&recorder, Grid::groups(1), &second, &mut third).unwrap();
         copy::launch(&recorder, Grid::groups(1), &first, &mut second).unwrap();
         let recording = recorder.finish().unwrap();
-        recording
-            .replay()
-            .and_then(|()| recording.replay())
-            .unwrap();
+        recording.replay().unwrap();
+        recording.replay().unwrap();
         assert_eq!(
             [&second, &third, &fourth].map(|it| kind(it.read())),
             [ZERO, ZERO, None]
@@ -358,7 +353,10 @@ fn an_image_is_sound_once_all_its_levels_are_written() {
 fn dropping_a_device_logs_the_faults_that_nobody_asked_for() {
     const IS_CHILD: &str = "SPIRL_TEST_IS_CHILD";
     if std::env::var_os(IS_CHILD).is_some() {
-        return devices().iter().for_each(|device| drop(spoiled(device)));
+        for device in devices() {
+            spoiled(&device);
+        }
+        return;
     }
     let name = thread::current().name().unwrap().to_owned();
     let mut child = Command::new(std::env::current_exe().unwrap());

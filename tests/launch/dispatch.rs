@@ -35,7 +35,8 @@ fn at_run_time(
 
 #[kernel(workgroup = 32)]
 fn folded(#[comptime] plan: (Dispatch<3>, [Layout<3>; 2], Layout<3, 1>), x: &[u32], y: &mut [u32]) {
-    add_bias(plan.0, plan.1, plan.2, [x, x], y);
+    let (work, sources, to) = plan;
+    add_bias(work, sources, to, [x, x], y);
 }
 
 #[test]
@@ -68,9 +69,10 @@ fn every_index_is_visited_once_with_sizes_fixed_early_or_late() {
             let mut y = device.zeros(to.elements()).unwrap();
             let grid = dimensions.grid();
             let work = dimensions.dispatch();
-            match is_folded {
-                true => folded::launch(device, grid, (work, [from, by], to), &x, &mut y).unwrap(),
-                false => at_run_time::launch(device, grid, work, from, by, to, &x, &mut y).unwrap(),
+            if is_folded {
+                folded::launch(device, grid, (work, [from, by], to), &x, &mut y).unwrap();
+            } else {
+                at_run_time::launch(device, grid, work, from, by, to, &x, &mut y).unwrap();
             }
             assert_eq!(y.read().unwrap(), expected);
         }

@@ -2,12 +2,13 @@
 
 use spirl::{
     Argument, Launcher, Recorder,
-    image::{Dim1, Image, ImageBuffer, R32Float},
+    image::{Dim1, Image, ImageBuffer, ImageSet, R32Float},
     prelude::*,
 };
 
-use super::add;
 use spirl_test_support::*;
+
+use super::add;
 
 #[kernel(workgroup = 1)]
 fn mixed(at: (u8, usize), image: &Image<Dim1, R32Float>, total: &[Atomic<u32>]) {
@@ -70,6 +71,37 @@ fn names_choose_instances() {
     });
 }
 
+#[kernel(workgroup = 1)]
+fn swap_first_two(from: &[Image<Dim1, R32Float>], to: &mut [Image<Dim1, R32Float>]) {
+    to[0].write([0], from[1].read([0]));
+    to[1].write([0], from[0].read([0]));
+}
+
+#[test]
+fn a_set_of_images_is_written_only_through_mut() {
+    on_every_device(|device| {
+        let kernel = swap_first_two::erased();
+        let set = || ImageSet::<Dim1, R32Float>::zeros(device, &[([1], 1); 2]).unwrap();
+        let mut from = set();
+        let mut to = set();
+        from.write(0, 0, &[1.0]).unwrap();
+        from.write(1, 0, &[2.0]).unwrap();
+
+        let shared = [Argument::image_set(&from), Argument::image_set(&to)];
+        let error = kernel.launch(device, Grid::threads(1), shared).unwrap_err();
+        assert!(error.to_string().contains("`to` takes `&mut "), "{error}");
+
+        // A `&mut` also feeds a parameter that is only read.
+        let unique = [
+            Argument::image_set_mut(&mut from),
+            Argument::image_set_mut(&mut to),
+        ];
+        kernel.launch(device, Grid::threads(1), unique).unwrap();
+        assert_eq!(to.read(0, 0).unwrap(), [2.0]);
+        assert_eq!(to.read(1, 0).unwrap(), [1.0]);
+    });
+}
+
 #[test]
 fn errors_name_the_argument() {
     let mut launcher = launcher();
@@ -113,18 +145,8 @@ fn errors_name_the_argument() {
         );
     }
     assert!(device.modules().is_empty());
-    assert!(
-        launcher
-            .get("sub")
-            .unwrap_err()
-            .to_string()
-            .ends_with(r#"["add", "add twice", "mixed"]"#)
-    );
-    assert!(
-        launcher
-            .insert("mixed", mixed::erased())
-            .unwrap_err()
-            .to_string()
-            .contains("is taken")
-    );
+    let unknown = launcher.get("sub").unwrap_err().to_string();
+    assert!(unknown.ends_with(r#"["add", "add twice", "mixed"]"#));
+    let taken = launcher.insert("mixed", mixed::erased()).unwrap_err();
+    assert!(taken.to_string().contains("is taken"));
 }

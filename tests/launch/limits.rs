@@ -21,14 +21,23 @@ fn places(out: &mut [[u32; 7]]) {
     .map(|n| n as u32);
 }
 
-fn check_places(device: &Device, [x, y, z]: [usize; 3], is_recorded: bool) {
+#[derive(Clone, Copy)]
+enum Launched {
+    Directly,
+    ByReplay,
+}
+
+/// Checks that each invocation of a grid runs once, and sees its workgroup's id and the count.
+fn check_places(device: &Device, [x, y, z]: [usize; 3], launched: Launched) {
+    let grid = Grid::groups([x, y, z]);
     let mut out = device.zeros(4 * x * y * z).unwrap();
-    if is_recorded {
-        let recorder = Recorder::new(device);
-        places::launch(&recorder, Grid::groups([x, y, z]), &mut out).unwrap();
-        recorder.finish().unwrap().replay().unwrap();
-    } else {
-        places::launch(device, Grid::groups([x, y, z]), &mut out).unwrap();
+    match launched {
+        Launched::Directly => places::launch(device, grid, &mut out).unwrap(),
+        Launched::ByReplay => {
+            let recorder = Recorder::new(device);
+            places::launch(&recorder, grid, &mut out).unwrap();
+            recorder.finish().unwrap().replay().unwrap();
+        }
     }
     for (i, cell) in out.read().unwrap().into_iter().enumerate() {
         assert_eq!(
@@ -47,10 +56,10 @@ fn a_grid_is_cut_on_any_axis_and_costs_others_nothing() {
     on(
         devices().iter().map(|device| device.retarget(narrow)),
         |device| {
-            check_places(device, [3, 2, 4], false);
-            check_places(device, [7, 5, 9], false);
-            check_places(device, [6, 4, 8], true);
-            check_places(device, [1, 3, 1], false);
+            check_places(device, [3, 2, 4], Launched::Directly);
+            check_places(device, [7, 5, 9], Launched::Directly);
+            check_places(device, [6, 4, 8], Launched::ByReplay);
+            check_places(device, [1, 3, 1], Launched::Directly);
             let words: Vec<_> = device
                 .modules()
                 .iter()
@@ -78,15 +87,16 @@ fn more_than_65535_groups_on_an_axis() {
             increment::launch(device, Grid::threads(x.len()), &mut x).unwrap();
             assert!(x.read().unwrap() == vec![1; 16_777_217]);
         }
-        check_places(device, [1, 1, 65_537], false);
+        check_places(device, [1, 1, 65_537], Launched::Directly);
         let huge = increment::launch(
             device,
             Grid::groups([1, 1 << 32]),
             &mut device.zeros(1).unwrap(),
         );
-        assert!(
-            matches!(huge, Err(Error::Limit(message)) if message.contains("4294967296 workgroups along y"))
-        );
+        let Err(Error::Limit(message)) = huge else {
+            panic!("{huge:?}")
+        };
+        assert!(message.contains("4294967296 workgroups along y"));
     });
 }
 
@@ -130,37 +140,29 @@ fn number(checks: bool, x: &mut [u64], right: &[Atomic<u32>]) {
 #[test]
 fn a_buffer_past_4_gib_is_indexed_from_end_to_end() {
     const LEN: usize = 5 << 27;
-    if large() {
-        on(
-            devices()
-                .into_iter()
-                .filter(|device| device.info().kind == DeviceKind::Gpu),
-            |device| {
-                // Memory that has been used shows a fill that stops short.
-                number::launch(
-                    device,
-                    Grid::threads(LEN),
-                    false,
-                    &mut device.zeros(LEN).unwrap(),
-                    &mut device.zeros(1).unwrap(),
-                )
-                .unwrap();
-                device.sync().unwrap();
-                let mut x = device.zeros(LEN).unwrap();
-                let mut right = device.zeros(1).unwrap();
-                [false, true].into_iter().for_each(|checks| {
-                    number::launch(device, Grid::threads(LEN), checks, &mut x, &mut right).unwrap()
-                });
-                assert_eq!(right.read().unwrap(), [LEN as u32]);
-                for at in [0, (1 << 28) - 1, (1 << 29) - 1, LEN - 2] {
-                    assert_eq!(
-                        x.slice(at..at + 2).unwrap().read().unwrap(),
-                        [at as u64, at as u64 + 1]
-                    );
-                }
-            },
-        );
+    if !large() {
+        return;
     }
+    let is_gpu = |device: &Device| device.info().kind == DeviceKind::Gpu;
+    on(devices().into_iter().filter(is_gpu), |device| {
+        let grid = Grid::threads(LEN);
+        let mut right = device.zeros(1).unwrap();
+        // Memory that has been used shows a fill that stops short.
+        let mut used = device.zeros(LEN).unwrap();
+        number::launch(device, grid, false, &mut used, &mut right).unwrap();
+        drop(used);
+        device.sync().unwrap();
+
+        let mut x = device.zeros(LEN).unwrap();
+        for checks in [false, true] {
+            number::launch(device, grid, checks, &mut x, &mut right).unwrap();
+        }
+        assert_eq!(right.read().unwrap(), [LEN as u32]);
+        for at in [0, (1 << 28) - 1, (1 << 29) - 1, LEN - 2] {
+            let pair = x.slice(at..at + 2).unwrap().read().unwrap();
+            assert_eq!(pair, [at as u64, at as u64 + 1]);
+        }
+    });
 }
 
 #[kernel(workgroup = 64)]
@@ -184,10 +186,8 @@ fn a_masked_sum_is_right_of_37_elements_and_of_none() {
             let x = device.upload(&vec![1; len]).unwrap();
             let mut total = device.upload(&[9, 9]).unwrap();
             sum::launch(device, Grid::groups(1), false, &x, &mut total).unwrap();
-            assert_eq!(
-                (total.read().unwrap(), x.read().unwrap()),
-                (vec![len as u32; 2], vec![1; len])
-            );
+            assert_eq!(total.read().unwrap(), [len as u32; 2]);
+            assert_eq!(x.read().unwrap(), vec![1; len]);
         }
     });
 }

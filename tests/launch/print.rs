@@ -56,7 +56,8 @@ lines! {
         let width = list.len() + 6;
         let point = Point { x, seen: (n < 0, n as u8) };
         let line = Shape::Line(f16::from_f32(x), i64::from(n) << 33);
-        let shapes = [Shape::Dot, line, Shape::Tile { corner: Point { x: n as i16, seen: (true, 1) } }];
+        let corner = Point { x: n as i16, seen: (true, 1) };
+        let shapes = [Shape::Dot, line, Shape::Tile { corner }];
     }
     ["plain {{text}} é"]
     ["{} {:?} {x:8.3} {x:<+9.1e}| {0:010.2}", x, x * 2.0]
@@ -68,7 +69,12 @@ lines! {
     ["{point} {point:?} {point:#.1?}"]
     ["{shapes:?} {:?}", shapes[list.len() % 3]]
     ["{:?} {:?} {:?}", list.get(2).copied(), (n > 0).then_some(line), n.cmp(&0)]
-    ["{:?} {} {}", Vector::<u16, 2>::load(list), bf16::from_f32(x), f32::from_bits(n as u32 | 0x7fc0_0000)]
+    [
+        "{:?} {} {}",
+        Vector::<u16, 2>::load(list),
+        bf16::from_f32(x),
+        f32::from_bits(n as u32 | 0x7fc0_0000)
+    ]
 }
 
 #[test]
@@ -154,10 +160,8 @@ fn what_does_not_fit_is_counted() {
                     .lines()
                     .all(|line| whole.iter().any(|whole| line == whole))
             );
-            assert_eq!(
-                (lines.lines().count() + dropped, dropped == 0),
-                (2 * threads, fits)
-            );
+            assert_eq!(lines.lines().count() + dropped, 2 * threads);
+            assert_eq!(dropped == 0, fits);
         }
     });
 }
@@ -221,15 +225,14 @@ fn each_thread_captures_its_own_launches() {
                 assert_eq!(text, format!("{tag}\n{}\n", tag + 10));
             }
         };
-        std::thread::scope(|scope| (0..3).for_each(|tag| _ = scope.spawn(move || work(tag))));
+        std::thread::scope(|scope| {
+            for tag in 0..3 {
+                scope.spawn(move || work(tag));
+            }
+        });
 
-        let elsewhere = || say::launch(device, Grid::groups(1), 7);
-        assert_eq!(
-            printed(device, || std::thread::scope(|scope| scope
-                .spawn(elsewhere)
-                .join()
-                .unwrap())),
-            ""
-        );
+        let launch = || say::launch(device, Grid::groups(1), 7);
+        let elsewhere = || std::thread::scope(|scope| scope.spawn(launch).join().unwrap());
+        assert_eq!(printed(device, elsewhere), "");
     });
 }

@@ -2,8 +2,9 @@
 
 use spirl::{Error, Recorder, prelude::*};
 
-use super::add;
 use spirl_test_support::*;
+
+use super::add;
 
 fn plus(queue: &impl Queue, step: u32, x: &impl AsSlice<u32>, y: &mut impl AsSliceMut<u32>) {
     add::launch(queue, Grid::threads(y.len()), false, step, x, y).unwrap();
@@ -30,10 +31,8 @@ fn replays_take_their_turn_among_transfers_and_launches() {
         }
         recording.replay().unwrap();
         drop(recording);
-        assert_eq!(
-            [copy.read().unwrap(), x.read().unwrap()],
-            [[1150; 3000], [1180; 3000]]
-        );
+        assert_eq!(copy.read().unwrap(), [1150; 3000]);
+        assert_eq!(x.read().unwrap(), [1180; 3000]);
     });
 }
 
@@ -59,10 +58,8 @@ fn barriers_come_only_between_ranges_that_conflict() {
             recording.barriers()
         };
         assert_eq!([0, 2, 3, 4, 5].map(&mut barriers), [0, 0, 1, 1, 2]);
-        assert_eq!(
-            (y.read().unwrap(), z.read().unwrap()),
-            (vec![2, 9, 3, 8], vec![2, 3])
-        );
+        assert_eq!(y.read().unwrap(), [2, 9, 3, 8]);
+        assert_eq!(z.read().unwrap(), [2, 3]);
     });
 }
 

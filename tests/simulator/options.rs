@@ -20,17 +20,16 @@ fn transpose(x: &[u32], out: &mut [u32]) {
     out[id.y * 8 + id.x] = tile[id.x][id.y];
 }
 
+fn launch_transpose(device: &Device) -> spirl::Result<()> {
+    let x = device.zeros(64)?;
+    transpose::launch(device, Grid::groups(1), &x, &mut device.zeros(64)?)
+}
+
 #[test]
 fn a_report_reads_like_a_diagnostic() {
     let launch = |id: &str| {
         let device = Device::open(id).unwrap();
-        transpose::launch(
-            &device,
-            Grid::groups(1),
-            &device.zeros(64).unwrap(),
-            &mut device.zeros(64).unwrap(),
-        )
-        .unwrap();
+        launch_transpose(&device).unwrap();
         device
     };
     let race = report(&launch("sim:lanes=64"));
@@ -54,10 +53,8 @@ data race at `tile[1][0]` in kernel `transpose`
         .iter()
         .map(|label| label.invocation())
         .collect();
-    assert_eq!(
-        (race.index(), invocations),
-        (&[1, 0][..], vec![Some([1, 0, 0]), Some([0, 1, 0])])
-    );
+    assert_eq!(race.index(), [1, 0]);
+    assert_eq!(invocations, [Some([1, 0, 0]), Some([0, 1, 0])]);
 
     assert_eq!(
         report(&launch("sim:no-races")).kind(),
@@ -81,18 +78,8 @@ fn bad_options_are_errors() {
         );
     }
     let device = Device::simulator(Options::default().subgroup_size(0));
-    let launch = transpose::launch(
-        &device,
-        Grid::groups(1),
-        &device.zeros(64).unwrap(),
-        &mut device.zeros(64).unwrap(),
-    );
-    assert!(
-        launch
-            .unwrap_err()
-            .to_string()
-            .contains("from 4 to 128 lanes, not 0")
-    );
+    let error = launch_transpose(&device).unwrap_err().to_string();
+    assert!(error.contains("from 4 to 128 lanes, not 0"), "{error}");
 }
 
 #[kernel(workgroup = 64)]
@@ -105,13 +92,8 @@ fn the_seed_alone_decides_the_order() {
     let tickets = |seed, threads| {
         let device = Device::simulator(Options::default().seed(seed).threads(threads));
         let mut out = device.zeros(640).unwrap();
-        take_tickets::launch(
-            &device,
-            Grid::threads(640),
-            &mut device.zeros(1).unwrap(),
-            &mut out,
-        )
-        .unwrap();
+        let mut counter = device.zeros(1).unwrap();
+        take_tickets::launch(&device, Grid::threads(640), &mut counter, &mut out).unwrap();
         out.read().unwrap()
     };
     assert_eq!(tickets(1, 1), tickets(1, 4));
@@ -123,17 +105,14 @@ fn the_seed_alone_decides_the_order() {
                 .unwrap()
         })
         .collect();
-    for part in [|i| i % 32, |i| i / 32 % 2, |i| i / 64] as [fn(usize) -> usize; 3] {
-        assert!(
-            firsts
-                .iter()
-                .map(|&first| part(first))
-                .collect::<BTreeSet<_>>()
-                .len()
-                > 1,
-            "{firsts:?}"
-        );
-    }
+    // The lane, the subgroup and the workgroup that go first all vary with the seed.
+    let varies = |part: fn(usize) -> usize| {
+        let seen: BTreeSet<_> = firsts.iter().copied().map(part).collect();
+        seen.len() > 1
+    };
+    assert!(varies(|i| i % 32), "{firsts:?}");
+    assert!(varies(|i| i / 32 % 2), "{firsts:?}");
+    assert!(varies(|i| i / 64), "{firsts:?}");
 }
 
 /// All wait for the last workgroup, which is slow.
@@ -152,13 +131,8 @@ fn wait_for_the_last(trips: usize, flag: &[Atomic<u32>]) {
 #[test]
 fn those_who_wait_leave_the_budget_to_those_who_work() {
     let device = Device::open("sim:budget=100000").unwrap();
-    wait_for_the_last::launch(
-        &device,
-        Grid::groups(100),
-        50_000,
-        &mut device.zeros(1).unwrap(),
-    )
-    .unwrap();
+    let mut flag = device.zeros(1).unwrap();
+    wait_for_the_last::launch(&device, Grid::groups(100), 50_000, &mut flag).unwrap();
     device.sync().unwrap();
 }
 
@@ -178,29 +152,14 @@ fn threads_change_neither_results_nor_reports() {
     let reports = [1, 2, 5].map(|threads| {
         let device = Device::simulator(Options::default().threads(threads));
         let mut buffer = device.upload(&vec![1u8; LEN + 6]).unwrap();
-        scatter::launch(
-            &device,
-            Grid::threads(LEN),
-            LEN - 1,
-            &mut buffer.slice_mut(3..LEN + 3).unwrap(),
-        )
-        .unwrap();
-        let expected = (0..LEN).map(|at| (at + 1 + usize::from(at == LEN - 1)) as u8);
-        assert!(
-            buffer
-                .read()
-                .unwrap()
-                .into_iter()
-                .eq([1; 3].into_iter().chain(expected).chain([1; 3]))
-        );
+        let mut inner = buffer.slice_mut(3..LEN + 3).unwrap();
+        scatter::launch(&device, Grid::threads(LEN), LEN - 1, &mut inner).unwrap();
+        let written = (0..LEN).map(|at| (at + 1 + usize::from(at == LEN - 1)) as u8);
+        let expected = [1; 3].into_iter().chain(written).chain([1; 3]);
+        assert!(buffer.read().unwrap().into_iter().eq(expected));
         [0, 1000, 2000, 3000].map(|peek| {
-            scatter::launch(
-                &device,
-                Grid::threads(LEN),
-                peek,
-                &mut device.zeros(LEN).unwrap(),
-            )
-            .unwrap();
+            let mut out = device.zeros(LEN).unwrap();
+            scatter::launch(&device, Grid::threads(LEN), peek, &mut out).unwrap();
             report(&device)
         })
     });
@@ -210,10 +169,8 @@ fn threads_change_neither_results_nor_reports() {
         .iter()
         .map(|label| label.workgroup()[0])
         .collect();
-    assert_eq!(
-        (reports[0][1].index(), workgroups),
-        (&[1000][..], vec![4000, 1000])
-    );
+    assert_eq!(reports[0][1].index(), [1000]);
+    assert_eq!(workgroups, [4000, 1000]);
 }
 
 #[kernel(workgroup = 1)]
@@ -247,15 +204,11 @@ fn overflow_is_a_fault_when_asked_for() {
         "raise to a power",
         "add",
     ];
-    let [strict, lax] = ["sim:overflow", "sim"].map(|id| Device::open(id).unwrap());
+    let strict = Device::open("sim:overflow").unwrap();
+    let lax = Device::open("sim").unwrap();
     let run = |device: &Device, case| {
-        arithmetic::launch(
-            device,
-            Grid::groups(1),
-            case,
-            &device.upload(&[i32::MAX, i32::MIN])?,
-            &mut device.zeros(1)?,
-        )?;
+        let x = device.upload(&[i32::MAX, i32::MIN])?;
+        arithmetic::launch(device, Grid::groups(1), case, &x, &mut device.zeros(1)?)?;
         device.sync()
     };
     for (verb, case) in verbs.into_iter().zip(0..) {
@@ -311,10 +264,10 @@ fn poison_gives_the_fault_and_no_alarm() {
         for case in 0..5 {
             poisoned::launch(device, Grid::groups(1), case, &x, &mut device.zeros(256)?)?;
             let result = device.sync();
-            assert!(
-                matches!(&result, Err(Error::Fault(fault)) if fault.to_string().contains("let index")),
-                "{case}: {result:?}"
-            );
+            let Err(Error::Fault(fault)) = &result else {
+                panic!("{case}: {result:?}")
+            };
+            assert!(fault.to_string().contains("let index"), "{case}: {fault}");
         }
         Ok(())
     })

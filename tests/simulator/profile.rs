@@ -57,33 +57,19 @@ fn lines_get_their_costs() {
         [&plain, &padded].map(|profile| passes(line(profile, "let value"))),
         [(1024, 992), (32, 0)]
     );
-    let [copy, store, branch, atomic] =
-        ["tile[row][i]", "out[", "if i % 2", "largest[0]"].map(|text| line(&plain, text));
-    assert_eq!(
-        (
-            copy.sectors,
-            copy.uncoalesced_sectors,
-            copy.bank_conflicts,
-            copy.bounds_checks
-        ),
-        (128, 0, 0, 1)
-    );
-    assert_eq!(
-        (
-            store.sectors,
-            store.uncoalesced_sectors,
-            store.bounds_checks
-        ),
-        (1024, 896, 1)
-    );
-    assert_eq!(
-        (
-            branch.branches,
-            branch.divergent_branches,
-            atomic.emulated.len()
-        ),
-        (1, 1, 1)
-    );
+    let copy = line(&plain, "tile[row][i]");
+    assert_eq!(copy.sectors, 128);
+    assert_eq!(copy.uncoalesced_sectors, 0);
+    assert_eq!(copy.bank_conflicts, 0);
+    assert_eq!(copy.bounds_checks, 1);
+    let store = line(&plain, "out[");
+    assert_eq!(store.sectors, 1024);
+    assert_eq!(store.uncoalesced_sectors, 896);
+    assert_eq!(store.bounds_checks, 1);
+    let branch = line(&plain, "if i % 2");
+    assert_eq!(branch.branches, 1);
+    assert_eq!(branch.divergent_branches, 1);
+    assert_eq!(line(&plain, "largest[0]").emulated.len(), 1);
     super::assert_in_manual(&plain);
 
     let mut out = device.zeros(256 * 4000).unwrap();

@@ -35,11 +35,12 @@ fn scan(
         let mut before = 0;
         let mut other = tile;
         while other > 0 {
-            let state = flags[other].load(if acquires {
+            let ordering = if acquires {
                 Ordering::Acquire
             } else {
                 Ordering::Relaxed
-            });
+            };
+            let state = flags[other].load(ordering);
             if state == HAS_PREFIX {
                 before += sums[other - 1][1];
                 break;
@@ -70,10 +71,11 @@ fn run(device: &Device, acquires: bool, tiles: usize) -> spirl::Result<()> {
         &mut sums,
         &mut out,
     )?;
-    let expected = x
-        .iter()
-        .scan(0, |sum, x| Some(*sum + x).inspect(|next| *sum = *next));
-    assert!(out.read()?.into_iter().eq(expected));
+    let mut sum = 0;
+    for (x, prefix) in x.iter().zip(out.read()?) {
+        sum += x;
+        assert_eq!(prefix, sum);
+    }
     Ok(())
 }
 
@@ -105,9 +107,7 @@ fn races_without_its_acquire() {
 
 #[test]
 fn needs_its_barriers() {
-    assert!(
-        super::barriers::assert_barriers_are_needed([Target::h100()], |device| run(
-            device, true, 3
-        )) >= 3
-    );
+    let launch = |device: &Device| run(device, true, 3);
+    let count = super::barriers::assert_barriers_are_needed([Target::h100()], launch);
+    assert!(count >= 3, "{count}");
 }

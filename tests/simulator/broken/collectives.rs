@@ -88,12 +88,12 @@ fn a_barrier_in_each_arm(
     _flags: &[Atomic<u32>],
     out: &mut [u32],
 ) {
-    if if mended {
+    let id = if mended {
         workgroup_id().x
     } else {
         subgroup::id()
-    } == 0
-    {
+    };
+    if id == 0 {
         out[local_id().x] = 1;
         barrier(); // !
     } else {
@@ -122,12 +122,12 @@ fn part_of_a_subgroup_at_its_barrier(
     _flags: &[Atomic<u32>],
     _out: &mut [u32],
 ) {
-    if if mended {
+    let id = if mended {
         subgroup::id()
     } else {
         subgroup::lane()
-    } == 0
-    {
+    };
+    if id == 0 {
         subgroup::barrier(); // !
     }
 }
@@ -177,13 +177,13 @@ fn fill_follows_the_lane(
     _flags: &[Atomic<u32>],
     out: &mut [u32],
 ) {
-    let tile = Matrix::<u32, MatAcc, 16, 16>::fill(
-        x[if mended {
-            subgroup::id()
-        } else {
-            subgroup::lane()
-        }],
-    ); // !
+    // Every lane must give the same value.
+    let at = if mended {
+        subgroup::id()
+    } else {
+        subgroup::lane()
+    };
+    let tile = Matrix::<u32, MatAcc, 16, 16>::fill(x[at]); // !
     tile.store(&mut out[subgroup::id() * 256..], RowMajor(16));
 }
 
@@ -215,7 +215,12 @@ fn broadcast_from_a_lane_that_returned(
 
 #[kernel(subgroups = 2)]
 #[rustfmt::skip]
-fn counter_steps_over_its_end(#[comptime] mended: bool, x: &[u32], _flags: &[Atomic<u32>], out: &mut [u32]) {
+fn counter_steps_over_its_end(
+    #[comptime] mended: bool,
+    x: &[u32],
+    _flags: &[Atomic<u32>],
+    out: &mut [u32],
+) {
     let mut at = 0;
     let end = x[7];
     while if mended { at < end } else { at != end } { // !

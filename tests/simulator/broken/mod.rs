@@ -19,9 +19,20 @@ use spirl::{
 type Launch =
     fn(&Device, bool, &Buffer<u32>, &mut Buffer<u32>, &mut Buffer<u32>) -> spirl::Result<()>;
 
-/// Each kernel's number of workgroups, the kind of its report, and the variable in that.
+/// What a broken kernel's report must say.
+struct Expected {
+    kind: ReportKind,
+    variable: Option<&'static str>,
+    lines: BTreeSet<u32>,
+}
+
+/// Makes a test of each kernel, given its number of workgroups, the kind of its report, and the
+/// variable in that.
 macro_rules! cases {
-    ($file:literal, $target:expr; $($kernel:ident: $groups:literal, $kind:ident $(, $variable:literal)?;)*) => {
+    (
+        $file:literal, $target:expr;
+        $($kernel:ident: $groups:literal, $kind:ident $(, $variable:literal)?;)*
+    ) => {
         mod reported {$(
             #[test]
             fn $kernel() {
@@ -29,8 +40,11 @@ macro_rules! cases {
                 let launch: super::super::Launch = |device, mended, x, flags, out| {
                     super::$kernel::launch(device, Grid::groups($groups), mended, x, flags, out)
                 };
-                let lines = super::super::marked_lines(include_str!($file), stringify!($kernel));
-                let expected = (spirl::simulator::ReportKind::$kind, None$(.or(Some($variable)))?, lines);
+                let expected = super::super::Expected {
+                    kind: spirl::simulator::ReportKind::$kind,
+                    variable: None$(.or(Some($variable)))?,
+                    lines: super::super::marked_lines(include_str!($file), stringify!($kernel)),
+                };
                 super::super::check(stringify!($kernel), $target, launch, expected);
             }
         )*}
@@ -39,6 +53,7 @@ macro_rules! cases {
 
 use cases;
 
+/// The numbers of a kernel's lines that end in `// !`.
 fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
     let from_start = source
         .lines()
@@ -51,12 +66,7 @@ fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
         .collect()
 }
 
-fn check(
-    kernel: &str,
-    target: Target,
-    launch: Launch,
-    expected: (ReportKind, Option<&str>, BTreeSet<u32>),
-) {
+fn check(kernel: &str, target: Target, launch: Launch, expected: Expected) {
     for (lanes, seed) in [(32, 0), (8, 1), (128, 2)] {
         let device = Device::simulator(
             Options::new(target.clone())
@@ -66,26 +76,20 @@ fn check(
         );
         let x = device.upload(&(0..4096).collect::<Vec<u32>>()).unwrap();
         let run = |mended| {
-            launch(
-                &device,
-                mended,
-                &x,
-                &mut device.zeros(64).unwrap(),
-                &mut device.zeros(4096).unwrap(),
-            )
-            .unwrap()
+            let mut flags = device.zeros(64).unwrap();
+            let mut out = device.zeros(4096).unwrap();
+            launch(&device, mended, &x, &mut flags, &mut out).unwrap();
         };
         run(false);
         let report = super::report(&device);
         println!("{report}");
-        let lines = report.labels().iter().map(|label| label.line()).collect();
-        assert_eq!((report.kind(), report.variable(), lines), expected);
-        assert!(
-            report
-                .labels()
-                .iter()
-                .all(|label| label.file().contains("simulator/broken"))
-        );
+        let lines: BTreeSet<_> = report.labels().iter().map(|label| label.line()).collect();
+        assert_eq!(report.kind(), expected.kind);
+        assert_eq!(report.variable(), expected.variable);
+        assert_eq!(lines, expected.lines);
+        for label in report.labels() {
+            assert!(label.file().contains("simulator/broken"));
+        }
         if seed == 0 && super::MANUAL.contains(&format!("in kernel `{kernel}`")) {
             super::assert_in_manual(&report.to_string().replace(" // !", ""));
         }

@@ -29,14 +29,14 @@ fn relaxed_store(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], ou
     let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
-        flags[0].store(
-            1,
-            if mended {
-                Ordering::Release
-            } else {
-                Ordering::Relaxed
-            },
-        );
+        // Only a release publishes the write above. The other workgroup's acquire is not enough
+        // without one.
+        let ordering = if mended {
+            Ordering::Release
+        } else {
+            Ordering::Relaxed
+        };
+        flags[0].store(1, ordering);
     } else if is_first {
         while flags[0].load(Ordering::Acquire) == 0 {}
         out[group] = out[0]; // !
@@ -51,12 +51,12 @@ fn relaxed_load(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out
         out[0] = 5; // !
         flags[0].store(1, Ordering::Release);
     } else if is_first {
-        while flags[0].load(if mended {
+        let ordering = if mended {
             Ordering::Acquire
         } else {
             Ordering::Relaxed
-        }) == 0
-        {}
+        };
+        while flags[0].load(ordering) == 0 {}
         out[group] = out[0]; // !
     }
 }
@@ -123,14 +123,14 @@ fn narrow_fence(#[comptime] mended: bool, _x: &[u32], flags: &[Atomic<u32>], out
     let is_first = local_id().x == 0;
     if is_first && group == 0 {
         out[0] = 5; // !
-        atomic::fence_within(
-            if mended {
-                Scope::Device
-            } else {
-                Scope::Workgroup
-            },
-            Ordering::Release,
-        );
+        // The reader is in another workgroup, which a fence of this workgroup's scope does not
+        // reach.
+        let scope = if mended {
+            Scope::Device
+        } else {
+            Scope::Workgroup
+        };
+        atomic::fence_within(scope, Ordering::Release);
         flags[0].store(1, Ordering::Relaxed);
     } else if is_first {
         while flags[0].load(Ordering::Acquire) == 0 {}
@@ -230,15 +230,15 @@ fn last_workgroup_sums(
 ) {
     if local_id().x == 0 {
         out[workgroup_id().x] = 1; // !
-        if flags[0].fetch_add(
-            1,
-            if mended {
-                Ordering::AcqRel
-            } else {
-                Ordering::Release
-            },
-        ) == 8
-        {
+        // Each workgroup releases its element as it counts itself. The last one to count itself
+        // reads the other eight elements, and so it must acquire as well. A release alone orders
+        // nothing that follows it.
+        let ordering = if mended {
+            Ordering::AcqRel
+        } else {
+            Ordering::Release
+        };
+        if flags[0].fetch_add(1, ordering) == 8 {
             for group in 0..9 {
                 out[100] += out[group]; // !
             }
@@ -260,14 +260,14 @@ fn lock_released_relaxed(
             .is_err()
         {}
         out[0] += 1; // !
-        flags[0].store(
-            0,
-            if mended {
-                Ordering::Release
-            } else {
-                Ordering::Relaxed
-            },
-        );
+        // The next holder acquires the lock, but it sees the sum above only if this store
+        // releases.
+        let ordering = if mended {
+            Ordering::Release
+        } else {
+            Ordering::Relaxed
+        };
+        flags[0].store(0, ordering);
     }
 }
 
