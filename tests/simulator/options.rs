@@ -35,17 +35,17 @@ fn a_report_reads_like_a_diagnostic() {
     let race = report(&launch("sim:lanes=64"));
     let expected = "\
 data race at `tile[1][0]` in kernel `transpose`
-  --> FILE:18:28
+  --> FILE:20:28
    |
-16 |     tile[id.y][id.x] = x[id.y * 8 + id.x];
+18 |     tile[id.y][id.x] = x[id.y * 8 + id.x];
    |     - written by invocation [0, 1] of workgroup 0
 ...
-18 |     out[id.y * 8 + id.x] = tile[id.x][id.y];
+20 |     out[id.y * 8 + id.x] = tile[id.x][id.y];
    |                            ^ read by invocation [1, 0] of workgroup 0
    |
    = note: both are in one subgroup, whose lanes need not run in step
    = help: put a `subgroup::barrier()` or a `barrier()` between the two, or keep them to different \
-                    elements
+     elements
    = note: simulated with 64 lanes and seed 0";
     assert_eq!(race.to_string(), expected.replace("FILE", file!()));
     let invocations: Vec<_> = race
