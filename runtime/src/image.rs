@@ -62,12 +62,13 @@ impl<D: Dimension, F: Format> ImageBuffer<D, F> {
         self.images.write(0, level, bytemuck::cast_slice(texels))
     }
 
-    /// Waits for the device and copies a level out. It returns faults as [`Buffer::read`] does.
+    /// Waits for the device and copies a level out. It returns faults as
+    /// [`Buffer::read`](crate::Buffer::read) does.
     pub fn read(&self, level: usize) -> Result<Vec<F::Texel>> {
         self.images.read::<F>(0, level, IfSpoiled::Fail)
     }
 
-    /// Like [`Buffer::read_despite_faults`], for a level.
+    /// Like [`Buffer::read_despite_faults`](crate::Buffer::read_despite_faults), for a level.
     pub fn read_despite_faults(&self, level: usize) -> Result<Vec<F::Texel>> {
         self.images.read::<F>(0, level, IfSpoiled::Copy)
     }
@@ -122,7 +123,7 @@ impl<D: Dimension, F: Format> ImageSet<D, F> {
         self.images.read::<F>(handle, level, IfSpoiled::Fail)
     }
 
-    /// Like [`Buffer::read_despite_faults`], for a level of one image.
+    /// Like [`ImageBuffer::read_despite_faults`], for one image.
     pub fn read_despite_faults(&self, handle: usize, level: usize) -> Result<Vec<F::Texel>> {
         self.images.read::<F>(handle, level, IfSpoiled::Copy)
     }

@@ -13,7 +13,10 @@
 //! | `history`, `packing`, `timing`, `validation` | What the two drivers' back ends share |
 
 // Some of what the drivers share is unused without them.
-#![cfg_attr(not(all(feature = "vulkan", feature = "level-zero")), allow(dead_code))]
+#![cfg_attr(
+    not(all(feature = "vulkan", feature = "level-zero")),
+    allow(dead_code, unused_imports)
+)]
 
 #[cfg(not(all(feature = "vulkan", feature = "level-zero")))]
 mod absent;

@@ -85,8 +85,10 @@ impl LogArguments {
 impl Contents {
     /// Waits for the device, and moves what is in the buffer to a page.
     fn drain(&mut self, backend: &dyn Backend) -> Result<()> {
-        let (Some(Allocated { memory, .. }), Some(destination)) = (&self.buffer, self.destination)
-        else {
+        let Some(destination) = self.destination else {
+            return Ok(());
+        };
+        let Some(Allocated { memory, .. }) = &self.buffer else {
             return Ok(());
         };
         let mut header = [0u32; layout::HEADER as usize];

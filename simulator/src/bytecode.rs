@@ -91,16 +91,22 @@ impl Line {
 /// One instruction. `to` is where its result goes, and is never one of its operands.
 #[rustfmt::skip]
 pub enum Step<'k> {
+    /// An operation on one operand, in every lane.
     Map1 { map: Map1, operand_ty: Type, ty: Type, to: Register, a: Register },
+    /// An operation on two operands of type `ty`, in every lane.
     Map2 { map: Map2, ty: Type, to: Register, a: Register, b: Register },
     /// A division runs in the active lanes alone, since it can be undefined.
     Divide { op: Binary, ty: Type, to: Register, a: Register, b: Register },
     MulAdd { ty: Type, to: Register, operands: [Register; 3] },
     Select { to: Register, condition: Register, then: Register, otherwise: Register },
+    /// Puts two 32-bit words in one register of a vector.
     Pack { to: Register, low: Register, high: Register },
+    /// Takes one of those words out.
     Extract { to: Register, from: Register, shift: u32 },
+    /// Gives every lane the same bits.
     Fill { to: Register, bits: u64 },
     Clock { to: Register },
+    /// A function of `f32` that a device only approximates, which the host's stands in for.
     Approximate { function: fn(f32) -> f32, to: Register, from: Register },
     WorkgroupId { to: Register, axis: usize },
     LocalId { to: Register, axis: usize },
@@ -111,12 +117,14 @@ pub enum Step<'k> {
     Move { to: Register, from: Register },
     Get { to: Register, array: Array, index: Register },
     Set { array: Array, index: Register, from: Register },
+    /// Reads a constant table.
     LookUp { to: Register, table: &'k [u64], index: Register },
     Load { to: Register, ty: Type, pointer: Pointer },
     Store { pointer: Pointer, ty: Type, from: Register },
 
     Atomic(AtomicStep),
     Sync(Sync),
+    /// Whether any invocation has reported a fault so far.
     Faulted { to: Register },
     /// Only a broadcast has a `lane`.
     Group { op: Group, ty: Type, to: Register, from: Register, lane: Register },
@@ -126,6 +134,7 @@ pub enum Step<'k> {
     Matrix(MatrixStep),
     /// Gives each lane the element of a matrix at its own position.
     Element { to: Register, from: Register, component: Component, positions: Box<[usize]> },
+    /// Records the fault whose number is in the register.
     Report(Register),
 
     /// Sends the lanes in which the condition is false to a join.

@@ -63,6 +63,7 @@ impl<'a> Bytes<'a> {
             }
         });
     }
+
     /// Reads a value that is aligned to its size.
     #[inline(always)]
     pub fn read<const N: usize>(&self, offset: u64) -> [u8; N] {

@@ -175,7 +175,8 @@ fn sum(#[comptime] returns_early: bool, x: &[u32], total: &mut [u32]) {
     parts[i] = if i < x.len() { x[i] } else { 0 };
     barrier();
     if i == 0 {
-        (total[0], total[1]) = (parts.iter().sum(), x.len() as u32);
+        total[0] = parts.iter().sum();
+        total[1] = x.len() as u32;
     }
 }
 

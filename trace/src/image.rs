@@ -64,6 +64,7 @@ device_enums! {
     Address: ClampToEdge ClampToBorder Repeat MirroredRepeat;
     Shape: Dim1 Dim2 Dim3 Dim1Array Dim2Array Cube;
 }
+
 impl ImageType {
     /// That of an `Image<D, F>`.
     pub fn of<D: Dimension, F: Format>() -> Self {

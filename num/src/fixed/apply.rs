@@ -37,7 +37,7 @@ pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: FixedControl) 
     compute(op, a, b, to, control)
 }
 
-/// [`apply`], once the operands are known to be in the operation's domain.
+/// [`apply()`], once the operands are known to be in the operation's domain.
 #[device]
 #[portable(Number::Fixed)]
 fn compute(op: Op, a: Operand, b: Operand, to: Format, control: FixedControl) -> [u64; 2] {

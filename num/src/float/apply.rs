@@ -24,7 +24,7 @@ pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> [u
     }
 }
 
-/// [`apply`] with no fast path.
+/// [`apply()`] with no fast path.
 #[device]
 pub fn apply_in_general(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> [u64; 2] {
     if matches!(op, Op::Gt | Op::Ge | Op::Lt | Op::Le | Op::Eq) {

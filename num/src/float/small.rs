@@ -44,7 +44,7 @@ pub fn covers(op: Op, a: Format, b: Format, to: Format) -> bool {
     }
 }
 
-/// The code of the result, for an operation that this path [`covers`].
+/// The code of the result, for an operation that this path [`covers()`].
 #[device]
 pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> u32 {
     let flushes = control.subnormals == Subnormals::Flush;

@@ -1,4 +1,4 @@
-//! The elementary functions on [`Real`], with the special values of IEEE 754.
+//! The elementary functions on `Real`, with the special values of IEEE 754.
 //!
 //! Each takes a `goal`: the digits that its series aim for, which is at most [`FULL`]. Two kinds of
 //! result need more than accuracy to round rightly:

@@ -32,7 +32,7 @@ impl fmt::Display for DeviceKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// What [`Device::open`] takes, such as `vulkan:0`.
+    /// What [`Device::open`](crate::Device::open) takes, such as `vulkan:0`.
     pub id: String,
     /// The name that its driver gives it.
     pub name: String,

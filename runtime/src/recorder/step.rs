@@ -70,6 +70,7 @@ impl Held {
     fn conflicts(&self, other: &Used) -> bool {
         (self.access.is_write() || other.access.is_write()) && overlap(&self.range, &other.range)
     }
+
     fn binding(&self) -> Binding<'_> {
         Binding {
             memory: &self.memory,
