@@ -1,8 +1,8 @@
 //! The autotuner, and its file.
 
-use std::{cell::Cell, fs, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
-use spirl::{Error, prelude::*};
+use spirl::{DeviceKind, Error, prelude::*};
 use spirl_kernels::tune::{Tuner, shape_class};
 use spirl_test_support::*;
 
@@ -15,27 +15,53 @@ fn spin(#[comptime] threads: usize, trips: u32, x: &mut [u32]) {
     x[global_id().x] = state;
 }
 
-const REFUSED: (usize, u32) = (1 << 20, 1);
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Variant {
+    threads: usize,
+    trips: u32,
+}
 
-/// Tunes `spin`, and says whether that launched anything.
-fn tune(
-    tuner: &Tuner,
-    device: &Device,
-    shape: &str,
-    variants: &[(usize, u32)],
-) -> spirl::Result<((usize, u32), bool)> {
+const fn variant(threads: usize, trips: u32) -> Variant {
+    Variant { threads, trips }
+}
+
+const QUICK: Variant = variant(1, 1);
+const SLOW: Variant = variant(1, 60_000);
+/// No device has workgroups so large.
+const REFUSED: Variant = variant(1 << 20, 1);
+/// Its second invocation is out of bounds.
+const FAULTING: Variant = variant(2, 1);
+
+/// Where a winner came from.
+#[derive(Debug, PartialEq)]
+enum Tuned {
+    ByLaunching(Variant),
+    FromTheStore(Variant),
+}
+
+fn tune(tuner: &Tuner, device: &Device, shape: &str, variants: &[Variant]) -> spirl::Result<Tuned> {
     let mut x = device.zeros(1)?;
-    let launched = Cell::new(false);
-    let winner = tuner.tune(device, "spin", shape, variants, |&(threads, trips)| {
-        launched.set(true);
-        spin::launch(device, Grid::groups(1), threads, trips, &mut x)
+    let mut has_launched = false;
+    let &winner = tuner.tune(device, "spin", shape, variants, |variant| {
+        has_launched = true;
+        spin::launch(
+            device,
+            Grid::groups(1),
+            variant.threads,
+            variant.trips,
+            &mut x,
+        )
     })?;
-    Ok((*winner, launched.get()))
+    Ok(if has_launched {
+        Tuned::ByLaunching(winner)
+    } else {
+        Tuned::FromTheStore(winner)
+    })
 }
 
 fn is_stored(path: &Path, shape: &str) -> bool {
     Tuner::with_file(path)
-        .winner(&simulator(|_| ()), "spin", shape, &[(1usize, 1u32)])
+        .winner(&simulator(|_| ()), "spin", shape, &[QUICK])
         .is_some()
 }
 
@@ -44,28 +70,22 @@ fn the_fastest_variant_that_runs_wins_and_is_remembered() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new/tuning.json");
     on_every_device(|device| {
-        let variants = [(1, 60_000), REFUSED, (1, 1)];
+        let variants = [SLOW, REFUSED, QUICK];
         let tuner = Tuner::with_file(&path);
-        let ((_, trips), launched) = tune(&tuner, device, "1", &variants).unwrap();
+        let Tuned::ByLaunching(winner) = tune(&tuner, device, "1", &variants).unwrap() else {
+            panic!("a new device has a winner already")
+        };
         // A busy machine delays a CPU driver by more than the slow variant takes.
         assert!(
-            launched && (trips == 1 || device.info().kind == spirl::DeviceKind::Cpu),
-            "{trips}"
+            winner == QUICK || device.info().kind == DeviceKind::Cpu,
+            "{winner:?}"
         );
-        assert_eq!(
-            tune(&Tuner::with_file(&path), device, "1", &variants).unwrap(),
-            ((1, trips), false)
-        );
-        assert_eq!(
-            tune(&tuner, device, "2", &variants[1..]).unwrap(),
-            ((1, 1), true),
-            "another shape"
-        );
-        assert_eq!(
-            tune(&tuner, device, "1", &variants[1..]).unwrap(),
-            ((1, 1), true),
-            "other variants"
-        );
+        let again = tune(&Tuner::with_file(&path), device, "1", &variants).unwrap();
+        assert_eq!(again, Tuned::FromTheStore(winner));
+        let other_shape = tune(&tuner, device, "2", &variants[1..]).unwrap();
+        assert_eq!(other_shape, Tuned::ByLaunching(QUICK));
+        let other_variants = tune(&tuner, device, "1", &variants[1..]).unwrap();
+        assert_eq!(other_variants, Tuned::ByLaunching(QUICK));
         assert!(tuner.warnings().is_empty());
     });
     assert_eq!(shape_class([0, 1000, 1024, 1025]), "1x1024x1024x2048");
@@ -76,13 +96,12 @@ fn a_winner_belongs_to_its_driver() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tuning.json");
     let device = simulator(|_| ());
-    tune(&Tuner::with_file(&path), &device, "1", &[(1, 1)]).unwrap();
+    tune(&Tuner::with_file(&path), &device, "1", &[QUICK]).unwrap();
     assert!(is_stored(&path, "1"));
+    let text = fs::read_to_string(&path).unwrap();
     fs::write(
         &path,
-        fs::read_to_string(&path)
-            .unwrap()
-            .replace(&device.info().driver, "an older driver"),
+        text.replace(&device.info().driver, "an older driver"),
     )
     .unwrap();
     assert!(!is_stored(&path, "1"));
@@ -92,10 +111,10 @@ fn a_winner_belongs_to_its_driver() {
 fn faults_and_bad_lists_are_errors() {
     let tune =
         |variants: &[_]| tune(&Tuner::in_memory(), &simulator(|_| ()), "1", variants).unwrap_err();
-    assert!(matches!(tune(&[(1, 1), (2, 1)]), Error::Fault(_)));
+    assert!(matches!(tune(&[QUICK, FAULTING]), Error::Fault(_)));
     assert!(matches!(tune(&[REFUSED]), Error::Compile(_)));
     assert!(tune(&[]).to_string().contains("no variants"));
-    assert!(tune(&[(1, 1), (1, 1)]).to_string().contains("two variants"));
+    assert!(tune(&[QUICK, QUICK]).to_string().contains("two variants"));
 }
 
 #[test]
@@ -109,14 +128,15 @@ fn a_damaged_file_is_replaced_and_a_later_one_is_kept() {
         b"\xff\xfe",
         br#"{"version": 1, "winners": [{"dev"#,
         br#"{"version": 1}"#,
+        br#"{"version": 1, "winners": [{"device": 7}]}"#,
+        b"[1]",
         later,
     ] {
         fs::write(&path, contents).unwrap();
         let tuner = Tuner::with_file(&path);
-        assert_eq!(
-            [(); 2].map(|()| tune(&tuner, &device, "1", &[(1, 1)]).unwrap().1),
-            [true, false]
-        );
+        for expected in [Tuned::ByLaunching(QUICK), Tuned::FromTheStore(QUICK)] {
+            assert_eq!(tune(&tuner, &device, "1", &[QUICK]).unwrap(), expected);
+        }
         let [warning] = &tuner.warnings()[..] else {
             panic!("{:?}", tuner.warnings())
         };
@@ -133,44 +153,65 @@ fn a_damaged_file_is_replaced_and_a_later_one_is_kept() {
         }
     }
     let tuner = Tuner::with_file(path.join("inside a file"));
-    assert!(
-        tune(&tuner, &device, "1", &[(1, 1)]).is_ok()
-            && tuner.warnings()[0].contains("cannot be used")
-    );
+    tune(&tuner, &device, "1", &[QUICK]).unwrap();
+    assert!(tuner.warnings()[0].contains("cannot be used"));
+}
+
+/// Names the writer that a child process is to be.
+const WRITER: &str = "SPIRL_TEST_WRITER";
+
+fn shapes_of(writer: &str) -> impl Iterator<Item = String> {
+    (0..20).map(move |shape| format!("{writer} {shape}"))
+}
+
+/// A process that stores the winners of [`shapes_of`] this writer, in the tuner's default file.
+fn writer(name: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .arg("processes_that_write_together_lose_nothing")
+        .stdout(std::process::Stdio::null())
+        .env(WRITER, name);
+    command
 }
 
 /// Each child is this test again, told by its environment to be one writer.
 #[test]
 fn processes_that_write_together_lose_nothing() {
-    let shapes = |writer: String| (0..20).map(move |shape| format!("{writer} {shape}"));
-    if let Ok(writer) = std::env::var("SPIRL_TEST_WRITER") {
+    if let Ok(name) = std::env::var(WRITER) {
         let tuner = Tuner::new();
         let device = simulator(|_| ());
-        return shapes(writer)
-            .for_each(|shape| _ = tune(&tuner, &device, &shape, &[(1, 1)]).unwrap());
+        for shape in shapes_of(&name) {
+            tune(&tuner, &device, &shape, &[QUICK]).unwrap();
+        }
+        return;
     }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tuning.json");
-    let writers = ["a", "b", "c"];
-    let children = writers.map(|writer| {
-        let mut command = Command::new(std::env::current_exe().unwrap());
+    let names = ["a", "b", "c"];
+    let children = names.map(|name| writer(name).env("SPIRL_TUNING", &path).spawn().unwrap());
+    for mut child in children {
+        assert!(child.wait().unwrap().success());
+    }
+    for shape in names.into_iter().flat_map(shapes_of) {
+        assert!(is_stored(&path, &shape), "{shape}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_default_file_is_in_the_users_cache_folder() {
+    let home = tempfile::tempdir().unwrap();
+    let cache = home.path().join("elsewhere");
+    for (variable, expected) in [
+        (cache.as_path(), "elsewhere/spirl/tuning.json"),
+        (Path::new("relative"), ".cache/spirl/tuning.json"),
+    ] {
+        let mut command = writer("a");
+        command.env_remove("SPIRL_TUNING").current_dir(&home);
         command
-            .arg("processes_that_write_together_lose_nothing")
-            .stdout(std::process::Stdio::null());
-        command
-            .env("SPIRL_TEST_WRITER", writer)
-            .env("SPIRL_TUNING", &path)
-            .spawn()
-            .unwrap()
-    });
-    assert_eq!(
-        children.map(|mut child| child.wait().unwrap().success()),
-        [true; 3]
-    );
-    assert!(
-        writers
-            .into_iter()
-            .flat_map(|writer| shapes(writer.into()))
-            .all(|shape| is_stored(&path, &shape))
-    );
+            .env("HOME", home.path())
+            .env("XDG_CACHE_HOME", variable);
+        assert!(command.status().unwrap().success());
+        assert!(is_stored(&home.path().join(expected), "a 0"), "{expected}");
+    }
 }

@@ -11,15 +11,19 @@
 //!     }
 //! }
 //!
-//! let (device, tuner, len) = (Device::best()?, Tuner::in_memory(), 1000);
+//! let device = Device::best()?;
+//! let tuner = Tuner::in_memory();
+//! let len = 1000;
 //! let mut scratch = device.zeros(len)?;
-//! let threads = tuner.tune(&device, "double", &shape_class([len]), &[64, 256, 1 << 20], |&threads| {
+//! let variants = [64, 256, 1 << 20];
+//! let threads = tuner.tune(&device, "double", &shape_class([len]), &variants, |&threads| {
 //!     double::launch(&device, Grid::threads(len), threads, &mut scratch)
 //! })?;
 //! assert!(*threads <= 256); // No device has workgroups as large as the last.
 //! # Ok::<(), spirl::Error>(())
 //! ```
 
+mod file;
 mod race;
 mod store;
 
@@ -29,8 +33,9 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use file::{Key, Winner};
 use spirl::{Device, Error, Result};
-use store::{Key, Store, Winner};
+use store::Store;
 
 /// Tunes kernels, and keeps the winners by device, driver, kernel and shape class.
 ///
@@ -57,6 +62,7 @@ fn key(device: &Device, kernel: &str, shape: &str) -> Key {
     }
 }
 
+/// The text by which each variant is known.
 fn labels(variants: &[impl Debug]) -> Vec<String> {
     variants
         .iter()
@@ -64,16 +70,17 @@ fn labels(variants: &[impl Debug]) -> Vec<String> {
         .collect()
 }
 
+/// The first label that repeats an earlier one.
+fn repeated(labels: &[String]) -> Option<&String> {
+    let index = (0..labels.len()).find(|&index| labels[..index].contains(&labels[index]))?;
+    Some(&labels[index])
+}
+
 impl Tuner {
     /// Uses the file that `SPIRL_TUNING` names, or else `spirl/tuning.json` in the user's cache
     /// folder.
     pub fn new() -> Self {
-        let named = std::env::var_os("SPIRL_TUNING")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
-        Self(Mutex::new(Store::new(named.or_else(|| {
-            Some(dirs::cache_dir()?.join("spirl").join("tuning.json"))
-        }))))
+        Self(Mutex::new(Store::new(file::default_path())))
     }
 
     /// Uses the file at `path`, which need not exist yet.
@@ -117,31 +124,28 @@ impl Tuner {
         variants: &'v [V],
         mut launch: impl FnMut(&V) -> Result<()>,
     ) -> Result<&'v V> {
-        let (key, labels) = (key(device, kernel, shape), labels(variants));
+        let key = key(device, kernel, shape);
+        let labels = labels(variants);
         if let Some(index) = self.store().find_or_reload(&key, &labels) {
             return Ok(&variants[index]);
         }
-        if let Some((_, twin)) = labels
-            .iter()
-            .enumerate()
-            .find(|&(index, label)| labels[..index].contains(label))
-        {
+        if let Some(label) = repeated(&labels) {
             return Err(Error::InvalidArgument(format!(
-                "two variants of `{kernel}` print as `{twin}`; drop one"
+                "two variants of `{kernel}` print as `{label}`; drop one"
             )));
         }
         let fastest = race::fastest(device, variants.len(), &mut |index| {
             launch(&variants[index])
         })?;
-        let (index, time) = fastest
+        let fastest = fastest
             .ok_or_else(|| Error::InvalidArgument(format!("`{kernel}` has no variants to tune")))?;
         let winner = Winner {
-            winner: labels[index].clone(),
-            nanoseconds: time.as_nanos() as u64,
+            label: labels[fastest.index].clone(),
+            nanoseconds: fastest.best.as_nanos() as u64,
             variants: labels,
         };
         self.store().insert(key, winner);
-        Ok(&variants[index])
+        Ok(&variants[fastest.index])
     }
 
     /// What has gone wrong with the file. Each was also sent to `tracing` or, if nothing listens

@@ -11,12 +11,31 @@ const MOST_REPEATS: u128 = 100;
 /// Each round samples every variant in turn, so that a drifting clock speed favours none.
 const ROUNDS: usize = 5;
 
-struct Runner {
-    index: usize,
+/// After the first round, a variant that takes more than this many times the leader's time will not
+/// win, and is dropped.
+const HOPELESS: u32 = 2;
+
+/// A variant that is still in the race.
+pub struct Runner {
+    pub index: usize,
     /// The least time of one launch so far. Noise only ever adds to it.
-    best: Duration,
+    pub best: Duration,
 }
 
+/// Launches the variant with this index.
+type Launch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
+
+impl Runner {
+    fn take_sample(&mut self, device: &Device, launch: Launch<'_>) -> Result<()> {
+        let fitting = SAMPLE.as_nanos() / self.best.as_nanos().max(1);
+        let repeats = fitting.clamp(1, MOST_REPEATS) as u32;
+        let time = device.time(|| (0..repeats).try_for_each(|_| launch(self.index)))?;
+        self.best = self.best.min(time / repeats);
+        Ok(())
+    }
+}
+
+/// Whether the device lacks something that a variant needs, which only rules out that variant.
 fn is_refusal(error: &Error) -> bool {
     match error {
         Error::Compile(error) => matches!(
@@ -27,14 +46,10 @@ fn is_refusal(error: &Error) -> bool {
     }
 }
 
-/// The index of the fastest of `count` variants, and the time of one launch. `None` if there are
-/// none.
-pub fn fastest(
-    device: &Device,
-    count: usize,
-    launch: &mut dyn FnMut(usize) -> Result<()>,
-) -> Result<Option<(usize, Duration)>> {
-    let (mut runners, mut refusal) = (Vec::new(), None);
+/// The fastest of `count` variants, or `None` if there are none.
+pub fn fastest(device: &Device, count: usize, launch: Launch<'_>) -> Result<Option<Runner>> {
+    let mut runners = Vec::new();
+    let mut refusal = None;
     for index in 0..count {
         // The first launch compiles, and is not timed.
         match launch(index) {
@@ -43,7 +58,8 @@ pub fn fastest(
                 refusal.get_or_insert(error);
             }
             launched => {
-                launched.and_then(|()| device.sync())?;
+                launched?;
+                device.sync()?;
                 runners.push(Runner {
                     index,
                     best: device.time(|| launch(index))?,
@@ -55,22 +71,20 @@ pub fn fastest(
         if runners.len() < 2 {
             break;
         }
-        for Runner { index, best } in &mut runners {
-            let repeats =
-                (SAMPLE.as_nanos() / best.as_nanos().max(1)).clamp(1, MOST_REPEATS) as u32;
-            *best = (*best)
-                .min(device.time(|| (0..repeats).try_for_each(|_| launch(*index)))? / repeats);
+        for runner in &mut runners {
+            runner.take_sample(device, launch)?;
         }
-        // After three samples, one that takes twice the leader's time will not win.
-        let leader = runners
-            .iter()
-            .map(|runner| runner.best)
-            .min()
-            .unwrap_or_default();
-        runners.retain(|runner| round == 0 || runner.best <= leader * 2);
+        if round > 0 {
+            let leader = runners
+                .iter()
+                .map(|runner| runner.best)
+                .min()
+                .unwrap_or_default();
+            runners.retain(|runner| runner.best <= leader * HOPELESS);
+        }
     }
-    match runners.iter().min_by_key(|runner| runner.best) {
-        Some(runner) => Ok(Some((runner.index, runner.best))),
-        None => refusal.map_or(Ok(None), Err),
+    match refusal {
+        Some(error) if runners.is_empty() => Err(error),
+        _ => Ok(runners.into_iter().min_by_key(|runner| runner.best)),
     }
 }
