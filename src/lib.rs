@@ -1,10 +1,73 @@
-#![doc = include_str!("../README.md")]
+//! GPU kernels written as ordinary Rust, on stable. spirl compiles them to SPIR-V, and runs them on
+//! Vulkan, on Level Zero, or on a built-in simulator that finds their bugs.
+//!
+//! ```
+//! use spirl::prelude::*;
+//!
+//! #[device]
+//! fn square(x: f32) -> f32 {
+//!     x * x
+//! }
+//!
+//! /// Each invocation takes one element.
+//! #[kernel(workgroup = 256)]
+//! fn scaled_squares(scale: f32, x: &[f32], y: &mut [f32]) {
+//!     let i = global_id().x;
+//!     if i < y.len() {
+//!         y[i] = scale * square(x[i]);
+//!     }
+//! }
+//!
+//! fn main() -> spirl::Result<()> {
+//!     let device = Device::best()?;
+//!     let x = device.upload(&[1.0f32, 2.0, 3.0])?;
+//!     let mut y = device.zeros::<f32>(3)?;
+//!     scaled_squares::launch(&device, Grid::threads(3), 2.0, &x, &mut y)?;
+//!     assert_eq!(y.read()?, [2.0, 8.0, 18.0]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Device code means what it means on the host, or is refused with a [`CompileError`]. Where Rust
+//! would panic, as on an index out of bounds, the next read or [`Device::sync`] returns a [`Fault`]
+//! with the file and the line.
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! |---|---|
+//! | Write device code | [`macro@kernel`], [`macro@device`], [`derive@DeviceType`], [`prelude`] |
+//! | Run it | [`Device`], [`Buffer`], [`Grid`], and [`Recorder`] to replay launches |
+//! | Compile it with no device | [`Target`], [`Module`] |
+//! | Find races and slow lines | [`simulator`] |
+//! | Tell invocations apart | [`global_id`], [`local_id`], [`workgroup_id`], [`dispatch`] |
+//! | Have them cooperate | [`shared`], [`barrier`], [`workgroup`], [`subgroup`], [`atomic`] |
+//! | Multiply on tensor cores | [`Matrix`] |
+//! | Use other numbers | [`Vector`], [`f16`](struct@f16), [`struct@bf16`], [`num`] |
+//! | Use images and queues | [`image`], [`pipe`] |
+//! | Get closer to the hardware | [`native`], [`hardware`], [`mod@pointer`], [`ptx`], [`raw`] |
+//!
+//! The crate `spirl-kernels` has tuned products, attention, scans and norms, and an autotuner.
+//!
+//! # Features
+//!
+//! `vulkan` and `level-zero` are the back ends, and are on by default. Each loads its driver at run
+//! time, so neither needs an SDK. Without them, kernels still compile to SPIR-V and run on the
+//! simulator.
+//!
+//! # The manual
+//!
+//! The manual is in this crate's source, as Markdown. `docs/tutorial.md` is the place to start,
+//! `spec/language.md` says what device code may contain, and `README.md` lists every page.
 
-pub mod pipe;
-
+// The macros' expansions name `spirl`, and this crate has device code of its own.
 extern crate self as spirl;
 
 pub mod dispatch;
+#[cfg(doctest)]
+mod doctests;
+pub mod image;
+pub mod pipe;
 
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
@@ -16,8 +79,10 @@ pub use spirl_intrinsics::{
     barrier, cast_slice, cast_slice_mut, global_id, local_id, shared, subgroup, workgroup_count,
     workgroup_id, workgroup_size,
 };
-pub use spirl_intrinsics::{Task, TaskSequence, hardware, native, pointer, ptx, raw, tf32};
-pub use spirl_intrinsics::{combine, workgroup};
+pub use spirl_intrinsics::{
+    Task, TaskSequence, combine, hardware, native, pointer, ptx, raw, tf32, workgroup,
+};
+
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
@@ -26,8 +91,6 @@ pub use spirl_runtime::{
 };
 pub use spirl_targets::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
 pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
-
-pub mod image;
 
 /// For an application that has a Vulkan device of its own. See [`Device::from_vulkan`].
 #[cfg(feature = "vulkan")]
@@ -49,50 +112,9 @@ pub mod prelude {
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB,
         Matrix, Pod, Queue, RowMajor, Subgroup, Target, Vector, Workgroup, barrier, bf16,
-        cast_slice, cast_slice_mut, device, f16, global_id, kernel, local_id, shared, subgroup,
-        tf32, workgroup_count, workgroup_id, workgroup_size,
+        cast_slice, cast_slice_mut, combine, device, f16, global_id, kernel, local_id, shared,
+        subgroup, tf32, workgroup, workgroup_count, workgroup_id, workgroup_size,
     };
-    pub use crate::{combine, workgroup};
-}
-
-/// Two parts of a buffer can be two arguments of one launch.
-///
-/// ```
-/// # use spirl::prelude::*;
-/// # #[kernel(workgroup = 1)]
-/// # fn copy(from: &[u32], to: &mut [u32]) { to[0] = from[0] }
-/// # let device = Device::open("sim").unwrap();
-/// # let mut buffer = device.zeros(2).unwrap();
-/// let (from, mut to) = buffer.split_at_mut(1).unwrap();
-/// copy::launch(&device, Grid::threads(1), &from, &mut to).unwrap();
-/// ```
-///
-/// One range cannot be both `&` and `&mut`.
-///
-/// ```compile_fail,E0502
-/// # use spirl::prelude::*;
-/// # #[kernel(workgroup = 1)]
-/// # fn copy(from: &[u32], to: &mut [u32]) { to[0] = from[0] }
-/// # let device = Device::open("sim").unwrap();
-/// # let mut buffer = device.zeros(2).unwrap();
-/// copy::launch(&device, Grid::threads(1), &buffer, &mut buffer).unwrap();
-/// ```
-#[cfg(doctest)]
-pub struct Aliasing;
-
-/// The manual's examples.
-#[cfg(doctest)]
-mod manual {
-    macro_rules! pages {
-        ($($folder:ident: $($page:ident)*;)*) => {$($(
-            #[doc = include_str!(concat!("../", stringify!($folder), "/", stringify!($page), ".md"))]
-            mod $page {}
-        )*)*};
-    }
-    pages! {
-        docs: debugging embedding kernels runtime tuning tutorial;
-        spec: atomics launching numbers ptx subgroups workgroups;
-    }
 }
 
 /// What the macros' expansions use. It may change in any version.

@@ -1,8 +1,6 @@
 //! spirl inside other people's programs: files, descriptors, threads, the cache and raw
 //! instructions.
 
-mod soak;
-
 use std::{fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
@@ -33,7 +31,7 @@ fn reverse(
     total[0].fetch_add(1, Ordering::Relaxed);
 }
 
-/// Runs `child` in a process of its own, with these variables.
+/// Starts [`saves_and_launches`] in a process of its own, with these variables.
 fn child(variables: &[(&str, &Path)]) -> std::process::Child {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
@@ -42,13 +40,18 @@ fn child(variables: &[(&str, &Path)]) -> std::process::Child {
     command.stdout(std::process::Stdio::null()).spawn().unwrap()
 }
 
+#[track_caller]
+fn run_child(variables: &[(&str, &Path)]) {
+    assert!(child(variables).wait().unwrap().success());
+}
+
 /// The tests below run this in other processes.
 #[test]
 fn saves_and_launches() {
     let module = reverse::compile(&Target::named("h100").unwrap(), true).unwrap();
-    std::env::var_os("SPIRL_TEST_SAVE")
-        .into_iter()
-        .for_each(|folder| module.save(folder, "reverse").unwrap());
+    if let Some(folder) = std::env::var_os("SPIRL_TEST_SAVE") {
+        module.save(folder, "reverse").unwrap();
+    }
     if let Ok(device) = Device::open("vulkan") {
         let x = device.upload(&[[0.0, 2.0]; 64]).unwrap();
         let mut y = device.zeros(64).unwrap();
@@ -69,24 +72,27 @@ fn saves_and_launches() {
             &mut total,
         )
         .unwrap();
-        assert_eq!(
-            (y.read().unwrap(), total.read().unwrap()),
-            (vec![7; 64], vec![64])
-        );
+        assert_eq!(y.read().unwrap(), [7; 64]);
+        assert_eq!(total.read().unwrap(), [64]);
     }
 }
 
-fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let each = |path: &Path| {
-        (
-            path.file_name().unwrap().to_string_lossy().into_owned(),
-            fs::read(path).unwrap(),
-        )
-    };
-    let mut files: Vec<_> = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| each(&entry.unwrap().path()))
-        .collect();
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SavedFile {
+    name: String,
+    bytes: Vec<u8>,
+}
+
+/// The files in a folder, in the order of their names.
+fn files(folder: &Path) -> Vec<SavedFile> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let entry = entry.unwrap();
+        files.push(SavedFile {
+            name: entry.file_name().into_string().unwrap(),
+            bytes: fs::read(entry.path()).unwrap(),
+        });
+    }
     files.sort();
     files
 }
@@ -94,35 +100,32 @@ fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
 #[test]
 fn files_are_the_same_every_time_and_dumps_have_names_and_lines() {
     let folder = tempfile::tempdir().unwrap();
-    let [first, second, dump] = ["first", "second", "dump"].map(|name| folder.path().join(name));
-    assert!(
-        child(&[("SPIRL_TEST_SAVE", &first)])
-            .wait()
-            .unwrap()
-            .success()
-    );
-    assert!(
-        child(&[("SPIRL_TEST_SAVE", &second), ("SPIRL_DUMP", &dump)])
-            .wait()
-            .unwrap()
-            .success()
-    );
+    let first = folder.path().join("first");
+    let second = folder.path().join("second");
+    let dump = folder.path().join("dump");
+    run_child(&[("SPIRL_TEST_SAVE", &first)]);
+    run_child(&[("SPIRL_TEST_SAVE", &second), ("SPIRL_DUMP", &dump)]);
     assert!(files(&first) == files(&second) && files(&first).len() == 2);
 
-    let dumped = files(&dump);
-    let [ir, binary, text] = [0, 1, 2].map(|i| String::from_utf8_lossy(&dumped[i].1).into_owned());
-    assert!(dumped[0].0.starts_with("reverse-") && binary.contains("embedding/mod.rs"));
-    assert!(
-        ir.contains("// tests/embedding/mod.rs:25: y[global_id().x] ="),
-        "{ir}"
-    );
+    let [ir, binary, text, ..] = &files(&dump)[..] else {
+        panic!("a dump has three files for each module")
+    };
+    assert!(ir.name.starts_with("reverse-"));
+    assert!(String::from_utf8_lossy(&binary.bytes).contains("embedding/mod.rs"));
+    let statement = "y[global_id().x] =";
+    let mut source = include_str!("mod.rs").lines();
+    let line = 1 + source.position(|line| line.contains(statement)).unwrap();
+    let ir = String::from_utf8_lossy(&ir.bytes);
+    let comment = format!("// tests/embedding/mod.rs:{line}: {statement}");
+    assert!(ir.contains(&comment), "{ir}");
+    let text = String::from_utf8_lossy(&text.bytes);
     assert!(
         text.contains("; barrier();") && text.contains("\"staged\"") && text.contains("\"line\""),
         "{text}"
     );
     match Command::new("spirv-val")
         .args(["--target-env", "vulkan1.3"])
-        .arg(dump.join(&dumped[1].0))
+        .arg(dump.join(&binary.name))
         .status()
     {
         Ok(status) => assert!(status.success()),
@@ -132,53 +135,38 @@ fn files_are_the_same_every_time_and_dumps_have_names_and_lines() {
 
 #[test]
 fn the_reflection_places_every_argument() {
-    let reflect = |target| {
-        serde_json::from_str::<Value>(
-            &reverse::compile(&target, false)
-                .unwrap()
-                .reflection()
-                .unwrap(),
-        )
-        .unwrap()
+    let reflect = |target| -> Value {
+        let module = reverse::compile(&target, false).unwrap();
+        serde_json::from_str(&module.reflection().unwrap()).unwrap()
     };
-    let pushed = reflect(Target::vulkan());
-    let bound = reflect(Target::wgpu());
     let field = |offset, size| json!({"offset": offset, "size": size});
-    assert_eq!(
-        (
-            &pushed["version"],
-            &pushed["workgroup_size"],
-            &pushed["argument_bytes"]
-        ),
-        (&json!(1), &json!([64, 1, 1]), &json!(72))
-    );
-    let x = json!({"name": "x", "type": "[f32; 2]", "element_bytes": 8, "writable": false, "address": field(0, 8), "binding": null, "length": field(8, 8)});
-    assert_eq!(
-        (
-            &pushed["parameters"][0]["address"],
-            &pushed["parameters"][1]
-        ),
-        (&Value::Null, &x)
-    );
-    assert_eq!(
-        pushed["parameters"][2]["fields"],
-        json!([field(68, 4), field(16, 8)])
-    );
-    assert!(
-        pushed["faults"]["offset"] == 56
-            && pushed["faults"]["messages"][0]
-                .as_str()
-                .unwrap()
-                .contains("staged[i] =")
-    );
-    assert_eq!(
-        [0, 1, 3, 4].map(|i| bound["parameters"][i]["binding"].as_u64()),
-        [None, Some(3), Some(4), Some(5)]
-    );
-    assert_eq!(
-        (&bound["capabilities"], &bound["faults"]["offset"]),
-        (&json!(["Shader", "Int64"]), &Value::Null)
-    );
+
+    let pushed = reflect(Target::vulkan());
+    assert_eq!(pushed["version"], 1);
+    assert_eq!(pushed["workgroup_size"], json!([64, 1, 1]));
+    assert_eq!(pushed["argument_bytes"], 72);
+    let parameters = &pushed["parameters"];
+    assert_eq!(parameters[0]["address"], Value::Null);
+    let x = json!({
+        "name": "x",
+        "type": "[f32; 2]",
+        "element_bytes": 8,
+        "writable": false,
+        "address": field(0, 8),
+        "binding": null,
+        "length": field(8, 8),
+    });
+    assert_eq!(parameters[1], x);
+    assert_eq!(parameters[2]["fields"], json!([field(68, 4), field(16, 8)]));
+    assert_eq!(pushed["faults"]["offset"], 56);
+    let message = pushed["faults"]["messages"][0].as_str().unwrap();
+    assert!(message.contains("staged[i] ="), "{message}");
+
+    let bound = reflect(Target::wgpu());
+    let bindings = [0, 1, 3, 4].map(|i| bound["parameters"][i]["binding"].as_u64());
+    assert_eq!(bindings, [None, Some(3), Some(4), Some(5)]);
+    assert_eq!(bound["capabilities"], json!(["Shader", "Int64"]));
+    assert_eq!(bound["faults"]["offset"], Value::Null);
 }
 
 #[kernel(workgroup = 32)]
@@ -199,17 +187,14 @@ fn descriptors_are_valid_or_refused() {
             .unwrap_err()
             .to_string()
     };
-    assert!(
-        refusal(0).contains("8 or 16 bits") && refusal(1).contains("needs subgroups"),
-        "{} {}",
-        refusal(0),
-        refusal(1)
-    );
-    assert!(
-        refusal(2).contains("needs spirl's runtime"),
-        "{}",
-        refusal(2)
-    );
+    for (case, cause) in [
+        (0, "8 or 16 bits"),
+        (1, "needs subgroups"),
+        (2, "needs spirl's runtime"),
+    ] {
+        let message = refusal(case);
+        assert!(message.contains(cause), "{message}");
+    }
 }
 
 #[test]
@@ -218,40 +203,34 @@ fn the_cache_survives_two_writers_and_damage() {
         return missing("vulkan");
     }
     let folder = tempfile::tempdir().unwrap();
-    let start = || child(&[("SPIRL_CACHE", folder.path())]);
-    assert!(
-        [start(), start()]
-            .iter_mut()
-            .all(|child| child.wait().unwrap().success())
-    );
-    let [(name, good)] = &files(folder.path())[..] else {
+    let variables = [("SPIRL_CACHE", folder.path())];
+    for mut writer in [child(&variables), child(&variables)] {
+        assert!(writer.wait().unwrap().success());
+    }
+    let [SavedFile { name, bytes: good }] = &files(folder.path())[..] else {
         panic!("one kernel takes one file")
     };
     let path = folder.path().join(name);
-    let mut flipped = good.clone();
     let written = || fs::metadata(&path).unwrap().modified().unwrap();
     let before = written();
-    assert!(
-        start().wait().unwrap().success() && written() == before,
-        "a good file is used as it is"
-    );
+    run_child(&variables);
+    assert_eq!(written(), before, "a good file is used as it is");
+
+    let mut flipped = good.clone();
     *flipped.last_mut().unwrap() ^= 1;
     for damaged in [&flipped[..], &good[..good.len() - 3], b""] {
         fs::write(&path, damaged).unwrap();
-        assert!(start().wait().unwrap().success() && fs::read(&path).unwrap() != damaged);
+        run_child(&variables);
+        assert_ne!(fs::read(&path).unwrap(), damaged);
     }
-    assert!(
-        Device::open("vulkan")
-            .unwrap()
-            .cache_pipelines(path.join("below a file"))
-            .is_err()
-    );
+    let device = Device::open("vulkan").unwrap();
+    assert!(device.cache_pipelines(path.join("below a file")).is_err());
 }
 
 #[test]
 fn threads_share_one_device_or_several() {
-    on_every_device(|device| soak::soak(std::slice::from_ref(device), 800).unwrap());
-    soak::soak(&[devices(), devices()].concat(), 800).unwrap();
+    on_every_device(|device| soak(std::slice::from_ref(device), 800).unwrap());
+    soak(&[devices(), devices()].concat(), 800).unwrap();
 }
 
 #[kernel(workgroup = 1)]
@@ -292,15 +271,13 @@ fn raw_instructions_run_on_drivers() {
     on_every_device(|device| {
         let mut x = device.upload(&[30]).unwrap();
         let mut y = device.upload(&[16.0]).unwrap();
-        let outcome = spelt_out::launch(
-            device,
-            Grid::groups(1),
-            device.target().dialect == Dialect::Vulkan,
-            &mut x,
-            &mut y,
-        );
+        let is_vulkan = device.target().dialect == Dialect::Vulkan;
+        let outcome = spelt_out::launch(device, Grid::groups(1), is_vulkan, &mut x, &mut y);
         match outcome.and_then(|()| device.sync()) {
-            Ok(()) => assert_eq!((x.read().unwrap(), y.read().unwrap()), (vec![2], vec![4.0])),
+            Ok(()) => {
+                assert_eq!(x.read().unwrap(), [2]);
+                assert_eq!(y.read().unwrap(), [4.0]);
+            }
             Err(error) => assert!(
                 device.info().kind == DeviceKind::Simulator
                     && error.to_string().contains("cannot be simulated"),

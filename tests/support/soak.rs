@@ -1,7 +1,9 @@
-//! Many threads that launch, allocate and drop on one device. `benches/soak.rs` runs this for
-//! longer.
+//! Many threads that launch, allocate and drop at once. A test runs this briefly, and
+//! `benches/soak.rs` for longer.
 
 use spirl::{Recorder, Result, prelude::*};
+
+const THREADS: usize = 8;
 
 #[kernel(workgroup = 32)]
 fn advance(step: u32, from: &[u32], to: &mut [u32]) {
@@ -28,13 +30,12 @@ fn chain(device: &Device, seed: u64, launches: usize) -> Result<()> {
         } else {
             advance::launch(device, Grid::threads(len), step, &latest, &mut next)?;
         }
-        expected = (0..len)
-            .map(|i| {
-                expected[i % expected.len()]
-                    .wrapping_mul(3)
-                    .wrapping_add(step)
-            })
-            .collect();
+        let advanced = |i: usize| {
+            expected[i % expected.len()]
+                .wrapping_mul(3)
+                .wrapping_add(step)
+        };
+        expected = (0..len).map(advanced).collect();
         latest = next;
         if random.u8(..100) == 0 {
             assert_eq!(latest.read()?, expected);
@@ -47,10 +48,11 @@ fn chain(device: &Device, seed: u64, launches: usize) -> Result<()> {
 /// Eight threads share the devices and the launches.
 pub fn soak(devices: &[Device], launches: usize) -> Result<()> {
     std::thread::scope(|scope| {
-        let start = |i: usize| {
-            scope.spawn(move || chain(&devices[i % devices.len()], i as u64, launches / 8))
-        };
-        std::array::from_fn::<_, 8, _>(start)
+        let mut threads = Vec::new();
+        for (seed, device) in (0..THREADS as u64).zip(devices.iter().cycle()) {
+            threads.push(scope.spawn(move || chain(device, seed, launches / THREADS)));
+        }
+        threads
             .into_iter()
             .try_for_each(|thread| thread.join().unwrap())
     })?;
