@@ -13,7 +13,43 @@ use spirl_runtime::DeviceInternals;
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
 
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
 const SAMPLES: usize = 15;
+
+/// Tells a child process which case to sample.
+const CASE_VARIABLE: &str = "SPIRL_BENCH_CASE";
+
+#[derive(Clone, Copy)]
+enum Case {
+    /// The library's GEMM.
+    Gemm,
+    /// [`chain`], whose size shows how the costs grow.
+    Chain { stages: usize },
+}
+
+const CASES: [Case; 3] = [
+    Case::Gemm,
+    Case::Chain { stages: 8 },
+    Case::Chain { stages: 80 },
+];
+
+impl Case {
+    fn name(self) -> String {
+        match self {
+            Self::Gemm => "the tuned GEMM".into(),
+            Self::Chain { stages } => format!("{stages} stages"),
+        }
+    }
+}
+
+/// What one compile took, and what it made.
+#[derive(Clone, Copy)]
+struct Sample {
+    milliseconds: f64,
+    peak_heap_mib: f64,
+    words: f64,
+}
 
 /// `stages` products, one after another, each with its own loop, barriers and bounds checks.
 #[kernel(subgroups = 1)]
@@ -44,79 +80,104 @@ fn chain(#[comptime] stages: usize, a: &[f16], c: &mut [f32], k: usize) {
     }
 }
 
-/// Launches twice on a simulator of the H100, and prints how much longer the first took, the peak
-/// of the heap, and the size of the module. The operands are ones, so every result must be `k`.
-fn sample(case: &str) -> Result<(), Box<dyn std::error::Error>> {
+/// Launches twice on a simulator of the H100. Only the first launch compiles, so the difference is
+/// the time of that. The operands are ones, so every result must be `k`.
+fn sample_here(case: Case) -> Result<Sample> {
     let device = Device::simulator(Target::h100());
-    let stages = case.parse::<usize>().ok();
     let k = 64;
-    let (rows, results) = stages.map_or((128, 128 * 128), |stages| (stages * 16, stages * 256));
+    let rows = match case {
+        Case::Gemm => 128,
+        Case::Chain { stages } => stages * 16,
+    };
+    let columns = match case {
+        Case::Gemm => rows,
+        Case::Chain { .. } => 16,
+    };
     let a = device.upload(&vec![f16::ONE; rows * k])?;
-    let mut c = device.zeros::<f32>(results)?;
-    let mut seconds = [0.0; 2];
-    for elapsed in &mut seconds {
+    let mut c = device.zeros::<f32>(rows * columns)?;
+    let gemm = Gemm::new(rows, columns, k).transpose_b(true);
+    let mut time_launch = || -> Result<f64> {
         let start = Instant::now();
-        match stages {
-            Some(stages) => chain::launch(&device, Grid::groups(1), stages, &a, &mut c, k)?,
-            None => Gemm::new(rows, rows, k)
-                .transpose_b(true)
-                .launch(&device, &a, &a, &mut c)?,
+        match case {
+            Case::Gemm => gemm.launch(&device, &a, &a, &mut c)?,
+            Case::Chain { stages } => {
+                chain::launch(&device, Grid::groups(1), stages, &a, &mut c, k)?
+            }
         }
-        *elapsed = start.elapsed().as_secs_f64();
-    }
-    let peak = HEAP.peak_usage_as_mb();
+        Ok(start.elapsed().as_secs_f64() * 1e3)
+    };
+    let first = time_launch()?;
+    let second = time_launch()?;
+    let peak_heap_mib = HEAP.peak_usage_as_mb().into();
     assert!(c.read()?.iter().all(|&sum| sum == k as f32), "wrong result");
-    println!(
-        "{} {peak} {}",
-        (seconds[0] - seconds[1]) * 1e3,
-        device.modules()[0].words().len()
-    );
-    Ok(())
+    Ok(Sample {
+        milliseconds: first - second,
+        peak_heap_mib,
+        words: device.modules()[0].words().len() as f64,
+    })
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    if let Ok(case) = std::env::var("SPIRL_BENCH_CASE") {
-        return sample(&case);
+/// Runs this program again, to sample the case with this index.
+fn sample_in_child(index: usize) -> Result<Sample> {
+    let output = Command::new(std::env::current_exe()?)
+        .env(CASE_VARIABLE, index.to_string())
+        .output()?;
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let [milliseconds, peak_heap_mib, words] = serde_json::from_slice(&output.stdout)?;
+    Ok(Sample {
+        milliseconds,
+        peak_heap_mib,
+        words,
+    })
+}
+
+fn median(mut samples: Vec<Sample>) -> Sample {
+    samples.sort_by(|a, b| a.milliseconds.total_cmp(&b.milliseconds));
+    samples[samples.len() / 2]
+}
+
+fn main() -> Result<()> {
+    if let Ok(index) = std::env::var(CASE_VARIABLE) {
+        let sample = sample_here(CASES[index.parse::<usize>()?])?;
+        println!(
+            "{:?}",
+            [sample.milliseconds, sample.peak_heap_mib, sample.words]
+        );
+        return Ok(());
     }
-    let cases = [
-        ("the tuned GEMM", "gemm"),
-        ("8 stages", "8"),
-        ("80 stages", "80"),
-    ];
-    let mut samples = cases.map(|_| Vec::new());
+    // The cases take turns, so that a busy moment of the machine slows them alike.
+    let mut samples = CASES.map(|_| Vec::new());
     for _ in 0..SAMPLES {
-        for ((_, case), samples) in cases.iter().zip(&mut samples) {
-            let output = Command::new(std::env::current_exe()?)
-                .env("SPIRL_BENCH_CASE", case)
-                .output()?;
-            assert!(
-                output.status.success(),
-                "{}",
-                String::from_utf8_lossy(&output.stderr)
-            );
-            samples.push(
-                String::from_utf8(output.stdout)?
-                    .split_whitespace()
-                    .map(str::parse)
-                    .collect::<Result<Vec<f64>, _>>()?,
-            );
+        for (index, samples) in samples.iter_mut().enumerate() {
+            samples.push(sample_in_child(index)?);
         }
     }
+    let medians = samples.map(median);
+
     println!(
         "{:16} {:>10} {:>14} {:>14}",
         "", "median ms", "peak heap MiB", "SPIR-V words"
     );
-    let medians = samples.map(|mut samples| {
-        samples.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        samples.swap_remove(SAMPLES / 2)
-    });
-    for ((name, _), median) in cases.iter().zip(&medians) {
+    for (case, median) in CASES.iter().zip(medians) {
         println!(
-            "{name:16} {:10.1} {:14.1} {:14}",
-            median[0], median[1], median[2]
+            "{:16} {:10.1} {:14.1} {:14}",
+            case.name(),
+            median.milliseconds,
+            median.peak_heap_mib,
+            median.words
         );
     }
-    let [time, heap, words] = [0, 1, 2].map(|column| medians[2][column] / medians[1][column]);
-    println!("{:16} {time:10.1} {heap:14.1} {words:14.1}", "80 / 8");
+    let [_, short, long] = medians;
+    println!(
+        "{:16} {:10.1} {:14.1} {:14.1}",
+        "80 / 8",
+        long.milliseconds / short.milliseconds,
+        long.peak_heap_mib / short.peak_heap_mib,
+        long.words / short.words
+    );
     Ok(())
 }

@@ -53,57 +53,87 @@ fn chained_sum(x: &[u32], counters: &[Atomic<u32>], total: &mut [u32]) {
     }
 }
 
-/// Milliseconds by the wall clock and of processor time, and the MiB of heap beyond the buffers.
-type Cost = [f64; 3];
+/// What one launch costs.
+struct Cost {
+    wall_ms: f64,
+    processor_ms: f64,
+    /// The heap beyond the buffers.
+    heap_mib: f64,
+}
+
+impl Cost {
+    const UNKNOWN: Self = Self {
+        wall_ms: f64::NAN,
+        processor_ms: f64::NAN,
+        heap_mib: f64::NAN,
+    };
+}
 
 /// The median of each cost of a launch, once it has been compiled.
 fn measure(device: &Device, mut launch: impl FnMut() -> Result<()>) -> Result<Cost> {
+    // The first launch compiles.
+    launch()?;
+    device.sync()?;
     let mut samples = Vec::new();
-    for _ in 0..=SAMPLES {
+    for _ in 0..SAMPLES {
         HEAP.reset_peak_usage();
         let heap = HEAP.current_usage_as_mb();
         let wall = Instant::now();
         let processor = ProcessTime::now();
         launch()?;
         device.sync()?;
-        let [wall, processor] =
-            [wall.elapsed(), processor.elapsed()].map(|time| time.as_secs_f64() * 1e3);
-        samples.push([wall, processor, (HEAP.peak_usage_as_mb() - heap).into()]);
+        samples.push(Cost {
+            wall_ms: wall.elapsed().as_secs_f64() * 1e3,
+            processor_ms: processor.elapsed().as_secs_f64() * 1e3,
+            heap_mib: (HEAP.peak_usage_as_mb() - heap).into(),
+        });
     }
-    Ok([0, 1, 2].map(|column| {
-        let mut costs: Vec<_> = samples[1..].iter().map(|sample| sample[column]).collect();
-        costs.sort_by(f64::total_cmp);
-        costs[SAMPLES / 2]
-    }))
+    let median = |figure: fn(&Cost) -> f64| {
+        let mut figures: Vec<_> = samples.iter().map(figure).collect();
+        figures.sort_by(f64::total_cmp);
+        figures[SAMPLES / 2]
+    };
+    Ok(Cost {
+        wall_ms: median(|cost| cost.wall_ms),
+        processor_ms: median(|cost| cost.processor_ms),
+        heap_mib: median(|cost| cost.heap_mib),
+    })
 }
+
+fn dot(a: &[f16], b: &[f16]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| a.to_f32() * b.to_f32()).sum()
+}
+
+/// Runs and checks one kernel, on `scale` times its usual data.
+type Case = fn(device: &Device, scale: usize) -> Result<Cost>;
+
+const CASES: [(&str, Case); 4] = [
+    ("GEMM 256³", gemm),
+    ("axpy 2²⁰", elementwise),
+    ("tree sum 2²⁰", barriers),
+    ("chained sum 2²⁰", chain),
+];
 
 fn gemm(device: &Device, scale: usize) -> Result<Cost> {
     let m = SIDE * scale;
     let mut random = fastrand::Rng::with_seed(1);
-    let [a, b] = [m, SIDE].map(|rows| {
+    // Small integers make every sum exact.
+    let mut matrix = |rows: usize| -> Vec<f16> {
         (0..rows * SIDE)
             .map(|_| f16::from(random.i8(-4..5)))
-            .collect::<Vec<_>>()
-    });
+            .collect()
+    };
+    let a = matrix(m);
+    let b = matrix(SIDE);
     let left = device.upload(&a)?;
     let right = device.upload(&b)?;
     let mut c = device.zeros::<f32>(m * SIDE)?;
-    let cost = measure(device, || {
-        Ok(Gemm::new(m, SIDE, SIDE)
-            .transpose_b(true)
-            .launch(device, &left, &right, &mut c)?)
-    })?;
-    let dot = |a: &[f16], b: &[f16]| {
-        a.iter()
-            .zip(b)
-            .map(|(a, b)| a.to_f32() * b.to_f32())
-            .sum::<f32>()
-    };
-    assert!(
-        c.read()?.into_iter().eq(a
-            .chunks(SIDE)
-            .flat_map(|row| b.chunks(SIDE).map(|column| dot(row, column))))
-    );
+    let gemm = Gemm::new(m, SIDE, SIDE).transpose_b(true);
+    let cost = measure(device, || Ok(gemm.launch(device, &left, &right, &mut c)?))?;
+    let expected = a
+        .chunks(SIDE)
+        .flat_map(|row| b.chunks(SIDE).map(|column| dot(row, column)));
+    assert!(c.read()?.into_iter().eq(expected));
     Ok(cost)
 }
 
@@ -120,13 +150,9 @@ fn elementwise(device: &Device, scale: usize) -> Result<Cost> {
 fn barriers(device: &Device, scale: usize) -> Result<Cost> {
     let x = device.upload(&vec![1; ELEMENTS * scale])?;
     let mut sums = device.zeros(ELEMENTS * scale / 256)?;
+    let grid = Grid::threads(x.len());
     let cost = measure(device, || {
-        Ok(tree_sum::launch(
-            device,
-            Grid::threads(x.len()),
-            &x,
-            &mut sums,
-        )?)
+        Ok(tree_sum::launch(device, grid, &x, &mut sums)?)
     })?;
     assert!(sums.read()?.iter().all(|&sum| sum == 256));
     Ok(cost)
@@ -135,12 +161,14 @@ fn barriers(device: &Device, scale: usize) -> Result<Cost> {
 fn chain(device: &Device, scale: usize) -> Result<Cost> {
     let x = device.upload(&vec![1; ELEMENTS * scale])?;
     let mut total = device.zeros(1)?;
+    let grid = Grid::threads(x.len());
     let launch = || {
+        let mut counters = device.zeros(2)?;
         Ok(chained_sum::launch(
             device,
-            Grid::threads(x.len()),
+            grid,
             &x,
-            &mut device.zeros(2)?,
+            &mut counters,
             &mut total,
         )?)
     };
@@ -179,25 +207,25 @@ fn main() -> Result<()> {
         "",
         titles.map(|title| format!("{title:>12}")).concat()
     );
-    let cases = [gemm, elementwise, barriers, chain];
-    for (name, case) in ["GEMM 256³", "axpy 2²⁰", "tree sum 2²⁰", "chained sum 2²⁰"]
-        .into_iter()
-        .zip(cases)
-    {
+    for (name, case) in CASES {
         let small = case(&simulator, 1)?;
         let large = case(&simulator, 10)?;
-        let [wall, processor, _] = driver
-            .as_ref()
-            .map_or(Ok([f64::NAN; 3]), |driver| case(driver, 1))?;
-        let row = small
-            .into_iter()
-            .chain([wall, processor])
-            .chain([0, 1, 2].map(|column| large[column] / small[column]));
-        println!(
-            "{name:18}{}",
-            row.map(|figure| format!("{figure:12.1}"))
-                .collect::<String>()
-        );
+        let on_driver = match &driver {
+            Ok(driver) => case(driver, 1)?,
+            Err(_) => Cost::UNKNOWN,
+        };
+        let figures = [
+            small.wall_ms,
+            small.processor_ms,
+            small.heap_mib,
+            on_driver.wall_ms,
+            on_driver.processor_ms,
+            large.wall_ms / small.wall_ms,
+            large.processor_ms / small.processor_ms,
+            large.heap_mib / small.heap_mib,
+        ];
+        let cells = figures.map(|figure| format!("{figure:12.1}"));
+        println!("{name:18}{}", cells.concat());
     }
     Ok(())
 }

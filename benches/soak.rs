@@ -2,14 +2,24 @@
 //! `cargo bench -p spirl --bench soak`. It prints the memory in use after each tenth. Set
 //! `SPIRL_VALIDATE=1` to make any word of the layers an error.
 
-#[path = "../tests/embedding/soak.rs"]
-mod soak;
-
 use peak_alloc::PeakAlloc;
 use spirl::Device;
+use spirl_test_support::soak;
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
+
+const LAUNCHES: usize = 100_000;
+const TENTH: usize = LAUNCHES / 10;
+
+/// The whole memory of the process. The drivers' is not on Rust's heap, and only Linux tells it.
+fn resident() -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let amount = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))?;
+    Some(amount.trim().into())
+}
 
 fn main() -> spirl::Result<()> {
     let devices = [Device::best()?];
@@ -22,15 +32,9 @@ fn main() -> spirl::Result<()> {
         "heap KiB",
         "resident"
     );
-    for launches in (10_000..=100_000).step_by(10_000) {
-        soak::soak(&devices, 10_000)?;
-        // The drivers' memory is not on Rust's heap. Only Linux tells the whole.
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let resident = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
-            .unwrap_or("?")
-            .trim();
+    for launches in (TENTH..=LAUNCHES).step_by(TENTH) {
+        soak(&devices, TENTH)?;
+        let resident = resident().unwrap_or_else(|| "?".into());
         println!(
             "{launches:8}{:10.1}{:12.0}{resident:>16}",
             start.elapsed().as_secs_f32(),

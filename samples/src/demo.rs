@@ -6,10 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use spirl::{Device, f16};
 use spirl_kernels::Gemm;
+use spirl_measure::square::Factors;
+use spirl_measure::timing::{self, Amount, Unit};
 
 use crate::devices;
-use crate::reference::Factors;
-use crate::timing::{self, Rate};
+
+const SMALLEST: usize = 128;
 
 /// This fills the largest GPUs. Beyond it, the host would only spend longer on the random numbers.
 const LARGEST: usize = 4096;
@@ -28,31 +30,26 @@ pub fn run(device: &Device, out: &mut impl Write) -> Result<()> {
     let a = device.upload(&factors.a)?;
     let b = device.upload(&factors.b)?;
     let mut c = device.zeros::<f32>(size * size)?;
-    let time = timing::medians(device, 1, |_| Ok(gemm.launch(device, &a, &b, &mut c)?))?[0];
-    let checked = factors.check(&c.read()?, f32::EPSILON.into())?;
+    let mut launch = |_| Ok(gemm.launch(device, &a, &b, &mut c)?);
+    let time = timing::medians(device, 1, &mut launch)?[0];
+    let checked = factors.check(&c.read()?)?;
     let entries = checked.entries;
     let error = checked.relative_error;
     writeln!(
         out,
         "check:  {entries} entries agree with f64 on the host, to a relative error of {error:.1e}"
     )?;
-    Ok(writeln!(
-        out,
-        "rate:   {} ({time:.2?})",
-        Rate(factors.operations() / time.as_secs_f64(), "FLOPS")
-    )?)
+    let rate = Amount::new(factors.operations(), Unit::FloatOperations).over(time);
+    Ok(writeln!(out, "rate:   {rate} ({time:.2?})")?)
 }
 
 fn choose_size(device: &Device) -> Result<usize> {
-    let mut size = 128;
+    let mut size = SMALLEST;
     while size < LARGEST {
         let zeros = device.zeros::<f16>(size * size)?;
         let mut c = device.zeros::<f32>(size * size)?;
-        let mut launch = || {
-            Ok(Gemm::new(size, size, size)
-                .transpose_b(true)
-                .launch(device, &zeros, &zeros, &mut c)?)
-        };
+        let gemm = Gemm::new(size, size, size).transpose_b(true);
+        let mut launch = || Ok(gemm.launch(device, &zeros, &zeros, &mut c)?);
         // The first launch compiles.
         timing::batch(device, 1, &mut launch)?;
         if timing::batch(device, 1, &mut launch)? >= BRIEF {

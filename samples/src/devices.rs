@@ -10,19 +10,22 @@ pub fn announce(device: &Device, out: &mut impl Write) -> Result<()> {
     writeln!(out, "device: {name} ({id})")
 }
 
+/// Describes the device with this id, or else every device.
+pub fn run(id: Option<&str>, out: &mut impl Write) -> anyhow::Result<()> {
+    if let Some(id) = id {
+        return Ok(describe(Device::open(id)?.info(), out)?);
+    }
+    for info in Device::list() {
+        describe(&info, out)?;
+    }
+    Ok(())
+}
+
 /// Prints what a device offers.
-pub fn describe(
-    DeviceInfo {
-        id,
-        name,
-        kind,
-        target,
-        ..
-    }: &DeviceInfo,
-    out: &mut impl Write,
-) -> Result<()> {
+fn describe(info: &DeviceInfo, out: &mut impl Write) -> Result<()> {
+    let target = &info.target;
     let limits = target.limits;
-    writeln!(out, "{id}: {name} ({kind})")?;
+    writeln!(out, "{}: {} ({})", info.id, info.name, info.kind)?;
     writeln!(
         out,
         "  subgroup:   {} lanes; a kernel may demand {:?}",

@@ -7,10 +7,12 @@
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use spirl::vulkan::{DeviceFeatures, ash, ash::vk};
-use spirl::{Recorder, prelude::*};
+use spirl::vulkan::{BufferAccess, DeviceFeatures, ash, ash::vk};
+use spirl::{Recorder, Recording, prelude::*};
 
+/// The buffer holds this many words of input, and then as many sums.
 const LEN: usize = 50_000;
+const BUFFER_BYTES: u64 = (2 * LEN * size_of::<u32>()) as u64;
 
 #[kernel(workgroup = 256)]
 pub fn square(x: &mut [u32]) {
@@ -19,6 +21,7 @@ pub fn square(x: &mut [u32]) {
     }
 }
 
+/// It faults, to show how an application learns of that.
 #[kernel(workgroup = 1)]
 pub fn overrun(x: &mut [u32]) {
     x[x.len()] = 0;
@@ -30,97 +33,60 @@ pub fn run(out: &mut impl Write) -> Result<()> {
     unsafe {
         let entry = ash::Entry::load().context("there is no Vulkan loader")?;
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
-        let instance = entry.create_instance(
-            &vk::InstanceCreateInfo::default().application_info(&application),
-            None,
-        )?;
-        let physical = *instance
-            .enumerate_physical_devices()?
-            .first()
-            .context("there is no Vulkan device")?;
+        let info = vk::InstanceCreateInfo::default().application_info(&application);
+        let instance = entry.create_instance(&info, None)?;
+        let all_physical = instance.enumerate_physical_devices()?;
+        let physical = *all_physical.first().context("there is no Vulkan device")?;
         let families = instance.get_physical_device_queue_family_properties(physical);
-        let family = families
-            .iter()
-            .position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
-        let family = family.context("no queue can compute")? as u32;
+        let family = compute_family(&families).context("no queue can compute")?;
 
         // 1. spirl says what to enable.
         let mut features = DeviceFeatures::query(&entry, &instance, physical)?;
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family)
             .queue_priorities(&[1.0])];
-        let info = features.enable(
-            vk::DeviceCreateInfo::default().queue_create_infos(&queues),
-            &[],
-        );
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+        let info = features.enable(info, &[]);
         let raw = instance.create_device(physical, &info, None)?;
 
-        let (buffer, memory) = mapped_buffer(
-            &raw,
-            &instance.get_physical_device_memory_properties(physical),
-        )?;
+        let kinds = instance.get_physical_device_memory_properties(physical);
+        let (buffer, memory) = mapped_buffer(&raw, &kinds)?;
         let words = raw
             .map_memory(memory, 0, vk::WHOLE_SIZE, Default::default())?
             .cast::<u32>();
-        (0..LEN).for_each(|i| words.add(i).write(i as u32 % 10));
+        for i in 0..LEN {
+            words.add(i).write(i as u32 % 10);
+        }
 
         // 2. It borrows the device and the buffer, and compiles the launches.
         let device = Device::from_vulkan(&entry, &instance, physical, &raw, &features)?;
-        let mut both = device.wrap_buffer::<u32>(buffer, 0..8 * LEN as u64)?;
-        let (mut x, mut sums) = both.split_at_mut(LEN)?;
-        let recorder = Recorder::new(&device);
-        square::launch(&recorder, Grid::threads(LEN), &mut x)?;
-        spirl_kernels::inclusive_sum(&recorder, &x, &mut sums)?;
-        overrun::launch(&recorder, Grid::groups(1), &mut x)?;
-        let recording = recorder.finish()?;
+        let mut both = device.wrap_buffer::<u32>(buffer, 0..BUFFER_BYTES)?;
+        let recording = record(&device, &mut both)?;
         ensure!(
             recording.replay().is_err() && device.sync().is_err(),
             "spirl has used the queue"
         );
 
         // 3. The application records, puts its own barriers round that, submits and waits.
-        let pool = raw.create_command_pool(
-            &vk::CommandPoolCreateInfo::default().queue_family_index(family),
-            None,
-        )?;
+        let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
+        let pool = raw.create_command_pool(&info, None)?;
         let info = vk::CommandBufferAllocateInfo::default()
             .command_pool(pool)
             .command_buffer_count(1);
         let commands = raw.allocate_command_buffers(&info)?;
         raw.begin_command_buffer(commands[0], &Default::default())?;
         recording.record_into(commands[0])?;
-        let to_host = |used: spirl::vulkan::BufferAccess| {
-            let barrier = vk::BufferMemoryBarrier2::default().buffer(used.buffer);
-            let barrier = barrier
-                .offset(used.bytes.start)
-                .size(used.bytes.end - used.bytes.start);
-            let barrier = barrier
-                .src_stage_mask(vk::PipelineStageFlags2::COMPUTE_SHADER)
-                .src_access_mask(used.access);
-            barrier
-                .dst_stage_mask(vk::PipelineStageFlags2::HOST)
-                .dst_access_mask(vk::AccessFlags2::HOST_READ)
-        };
         let barriers: Vec<_> = recording.accesses().into_iter().map(to_host).collect();
-        raw.cmd_pipeline_barrier2(
-            commands[0],
-            &vk::DependencyInfo::default().buffer_memory_barriers(&barriers),
-        );
+        let dependency = vk::DependencyInfo::default().buffer_memory_barriers(&barriers);
+        raw.cmd_pipeline_barrier2(commands[0], &dependency);
         raw.end_command_buffer(commands[0])?;
         let queue = raw.get_device_queue(family, 0);
-        raw.queue_submit(
-            queue,
-            &[vk::SubmitInfo::default().command_buffers(&commands)],
-            vk::Fence::null(),
-        )?;
+        let submission = vk::SubmitInfo::default().command_buffers(&commands);
+        raw.queue_submit(queue, &[submission], vk::Fence::null())?;
         raw.queue_wait_idle(queue)?;
 
-        writeln!(
-            out,
-            "device:   {}\nbarriers: {}",
-            device.info().name,
-            barriers.len()
-        )?;
+        writeln!(out, "device:   {}", device.info().name)?;
+        writeln!(out, "barriers: {}", barriers.len())?;
         writeln!(out, "sum:      {}", words.add(2 * LEN - 1).read())?;
         let fault = device
             .take_fault()
@@ -128,7 +94,10 @@ pub fn run(out: &mut impl Write) -> Result<()> {
             .context("the overrun has gone unnoticed")?;
         writeln!(out, "on purpose, one kernel faulted: {fault}")?;
 
-        drop((recording, both, device));
+        // spirl's objects go before those that they borrow.
+        drop(recording);
+        drop(both);
+        drop(device);
         raw.destroy_command_pool(pool, None);
         raw.destroy_buffer(buffer, None);
         raw.free_memory(memory, None);
@@ -138,7 +107,35 @@ pub fn run(out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-/// Room for `2 * LEN` words, which the host can map.
+fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<u32> {
+    let computes =
+        |family: &vk::QueueFamilyProperties| family.queue_flags.contains(vk::QueueFlags::COMPUTE);
+    Some(families.iter().position(computes)? as u32)
+}
+
+/// Squares the first half of the buffer, and puts its running sums in the second.
+fn record(device: &Device, both: &mut Buffer<u32>) -> Result<Recording> {
+    let (mut x, mut sums) = both.split_at_mut(LEN)?;
+    let recorder = Recorder::new(device);
+    square::launch(&recorder, Grid::threads(LEN), &mut x)?;
+    spirl_kernels::inclusive_sum(&recorder, &x, &mut sums)?;
+    overrun::launch(&recorder, Grid::groups(1), &mut x)?;
+    Ok(recorder.finish()?)
+}
+
+/// The barrier after which the host may read a range that the kernels used.
+fn to_host(used: BufferAccess) -> vk::BufferMemoryBarrier2<'static> {
+    vk::BufferMemoryBarrier2::default()
+        .buffer(used.buffer)
+        .offset(used.bytes.start)
+        .size(used.bytes.end - used.bytes.start)
+        .src_stage_mask(vk::PipelineStageFlags2::COMPUTE_SHADER)
+        .src_access_mask(used.access)
+        .dst_stage_mask(vk::PipelineStageFlags2::HOST)
+        .dst_access_mask(vk::AccessFlags2::HOST_READ)
+}
+
+/// A buffer of [`BUFFER_BYTES`] and its memory, which the host can map.
 ///
 /// # Safety
 ///
@@ -153,18 +150,15 @@ unsafe fn mapped_buffer(
         vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
     // SAFETY: the memory meets the buffer's requirements.
     unsafe {
-        let buffer = device.create_buffer(
-            &vk::BufferCreateInfo::default()
-                .size(8 * LEN as u64)
-                .usage(usage),
-            None,
-        )?;
+        let info = vk::BufferCreateInfo::default()
+            .size(BUFFER_BYTES)
+            .usage(usage);
+        let buffer = device.create_buffer(&info, None)?;
         let needs = device.get_buffer_memory_requirements(buffer);
         let suits = |&i: &u32| {
-            needs.memory_type_bits >> i & 1 == 1
-                && kinds.memory_types[i as usize]
-                    .property_flags
-                    .contains(mappable)
+            let is_allowed = needs.memory_type_bits >> i & 1 == 1;
+            let properties = kinds.memory_types[i as usize].property_flags;
+            is_allowed && properties.contains(mappable)
         };
         let kind = (0..kinds.memory_type_count)
             .find(suits)

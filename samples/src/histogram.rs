@@ -19,6 +19,7 @@ const RUN: usize = 16;
 const PIECE: u64 = 64 << 20;
 /// Enough to fill a large GPU. More would only add to the traffic on the final bins.
 const MOST_GROUPS: usize = 1024;
+/// The length of the longest bar.
 const BAR: u64 = 40;
 
 #[derive(clap::Args)]
@@ -56,24 +57,20 @@ pub fn count(bytes: &[u8], totals: &[Atomic<u32>]) {
 fn histogram(mut source: impl Read, device: &Device) -> Result<[u64; BINS]> {
     let mut totals = [0; BINS];
     let mut piece = Vec::new();
-    while source
-        .by_ref()
-        .take(PIECE)
-        .read_to_end(&mut piece)
-        .context("cannot read it")?
-        > 0
-    {
+    loop {
+        let read = source.by_ref().take(PIECE).read_to_end(&mut piece);
+        if read.context("cannot read it")? == 0 {
+            return Ok(totals);
+        }
         let bytes = device.upload(&piece)?;
         let mut counts = device.zeros(BINS)?;
         let groups = piece.len().div_ceil(BINS * RUN).min(MOST_GROUPS);
         count::launch(device, Grid::groups([groups, 1, 1]), &bytes, &mut counts)?;
-        totals
-            .iter_mut()
-            .zip(counts.read()?)
-            .for_each(|(total, count)| *total += u64::from(count));
+        for (total, count) in totals.iter_mut().zip(counts.read()?) {
+            *total += u64::from(count);
+        }
         piece.clear();
     }
-    Ok(totals)
 }
 
 pub fn run(Options { file, top }: &Options, device: &Device, out: &mut impl Write) -> Result<()> {

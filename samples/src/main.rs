@@ -1,23 +1,16 @@
-//! The samples program: a checked GEMM, the product of a user's matrices, the list of devices, and
-//! benchmarks.
+//! The samples program. Each command is a module here, and shows one way to use spirl. Files are
+//! read and written by `samples/host`, and the `bench` command is in `benches/command`.
 
-mod array;
-mod bench;
 mod demo;
 mod devices;
 mod embed;
-mod files;
 mod filter;
 mod gemm;
 mod histogram;
 #[cfg(test)]
 mod intel;
-mod memory;
 mod quantise;
-mod reference;
-mod rounding;
 mod sparse;
-mod timing;
 mod transcribe;
 
 use std::io::{self, Write};
@@ -60,31 +53,34 @@ enum Command {
     /// List the devices, with their limits and matrix shapes
     Devices,
     /// Check and time the library's kernels
-    Bench(bench::Options),
+    Bench(spirl_bench::Options),
 }
 
-fn run(Options { device, command }: Options, out: &mut impl Write) -> anyhow::Result<()> {
-    let open = || device.as_deref().map_or_else(Device::best, Device::open);
-    match command {
-        None => demo::run(&open()?, out),
-        Some(Command::Gemm(options)) => gemm::run(&options, &open()?, out),
-        Some(Command::Sparse(options)) => sparse::run(&options, &open()?, out),
-        Some(Command::Quantise(options)) => quantise::run(&options, &open()?, out),
-        Some(Command::Transcribe(options)) => transcribe::run(&options, device.as_deref()),
-        Some(Command::Embed) => embed::run(out),
-        Some(Command::Filter(options)) => filter::run(&options, &open()?, out),
-        Some(Command::Histogram(options)) => histogram::run(&options, &open()?, out),
-        Some(Command::Devices) if device.is_some() => Ok(devices::describe(open()?.info(), out)?),
-        Some(Command::Devices) => Ok(Device::list()
-            .iter()
-            .try_for_each(|info| devices::describe(info, out))?),
-        Some(Command::Bench(options)) => bench::run(&options, &open()?, out),
+fn run(options: &Options, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    let id = options.device.as_deref();
+    let open = || id.map_or_else(Device::best, Device::open);
+    match &options.command {
+        None => demo::run(&open()?, out)?,
+        Some(Command::Gemm(options)) => gemm::run(options, &open()?, out)?,
+        Some(Command::Sparse(options)) => sparse::run(options, &open()?, out)?,
+        Some(Command::Quantise(options)) => quantise::run(options, &open()?, out)?,
+        Some(Command::Transcribe(options)) => return transcribe::run(options, id),
+        Some(Command::Embed) => embed::run(out)?,
+        Some(Command::Filter(options)) => filter::run(options, &open()?, out)?,
+        Some(Command::Histogram(options)) => histogram::run(options, &open()?, out)?,
+        Some(Command::Devices) => devices::run(id, out)?,
+        Some(Command::Bench(options)) => {
+            let device = open()?;
+            devices::announce(&device, out)?;
+            spirl_bench::run(options, &device, out)?;
+        }
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
-    match run(Options::parse(), &mut io::stdout()) {
-        Ok(()) => ExitCode::SUCCESS,
+    match run(&Options::parse(), &mut io::stdout()) {
+        Ok(code) => code,
         // The reader, such as `head`, has seen enough.
         Err(error)
             if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>

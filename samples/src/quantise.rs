@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use plotters::prelude::*;
-use safetensors::tensor::TensorView;
 use spirl::num::{E8M0, Fixed, Minifloat};
 use spirl::prelude::*;
+use spirl_sample_host::files;
+use spirl_sample_host::weights::{self, Model, Weights};
 
-use crate::array::ElementType;
-use crate::files::{self, Format};
-use crate::{devices, memory};
+use crate::devices;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,7 +35,22 @@ pub enum Scheme {
     IntegerBlocks,
 }
 
-fn schemes() -> [(&'static str, Scheme, f64); 10] {
+impl Scheme {
+    /// The bits for each element, with its share of its block's scale.
+    fn bits(self) -> f64 {
+        let scale = 8.0 / BLOCK as f64;
+        match self {
+            Self::Plain(format) | Self::Scaled(format) => format.bits().into(),
+            Self::Blocks(format) => f64::from(format.bits()) + scale,
+            Self::IntegerBlocks => 8.0 + scale,
+        }
+    }
+}
+
+const SCHEME_COUNT: usize = 10;
+
+/// The schemes that are compared, with their names.
+fn schemes() -> [(&'static str, Scheme); SCHEME_COUNT] {
     let ieee = |exponent, mantissa| {
         Scheme::Plain(Minifloat::ieee(exponent, mantissa).expect("it is narrower than f32"))
     };
@@ -52,11 +66,6 @@ fn schemes() -> [(&'static str, Scheme, f64); 10] {
         ("MXE3M2", Scheme::Blocks(Minifloat::E3M2)),
         ("MXE2M1", Scheme::Blocks(Minifloat::E2M1)),
     ]
-    .map(|(name, scheme)| match scheme {
-        Scheme::Plain(format) | Scheme::Scaled(format) => (name, scheme, format.bits().into()),
-        Scheme::Blocks(format) => (name, scheme, f64::from(format.bits()) + 8.0 / BLOCK as f64),
-        Scheme::IntegerBlocks => (name, scheme, 8.0 + 8.0 / BLOCK as f64),
-    })
 }
 
 /// The greatest power of two that is not above `x`.
@@ -96,113 +105,92 @@ pub fn measure(#[comptime] scheme: Scheme, x: &[f32], largest: f32, errors: &mut
         .sum();
 }
 
-/// The elements of a tensor of floats, and none of any other.
-fn floats(tensor: &TensorView<'_>) -> Result<Vec<f32>> {
-    if !files::tensors::element_type(tensor).is_some_and(ElementType::is_float) {
-        return Ok(Vec::new());
+/// The squared errors of each scheme on some tensors.
+#[derive(Default)]
+struct Errors {
+    by_scheme: [f64; SCHEME_COUNT],
+    /// The sum of the squares of the tensors' own elements.
+    sum_of_squares: f64,
+}
+
+impl Errors {
+    fn measure(device: &Device, weights: &Weights) -> Result<Self> {
+        let largest = weights.largest;
+        let x = device.upload(&weights.values)?;
+        let mut blocks = device.zeros(x.len().div_ceil(BLOCK))?;
+        let grid = Grid::threads(blocks.len());
+        let mut by_scheme = [0.0; SCHEME_COUNT];
+        for (error, (_, scheme)) in by_scheme.iter_mut().zip(schemes()) {
+            measure::launch(device, grid, scheme, &x, largest, &mut blocks)?;
+            *error = weights::sum(&blocks.read()?) * f64::from(largest).powi(2);
+        }
+        Ok(Self {
+            by_scheme,
+            sum_of_squares: weights.sum_of_squares,
+        })
     }
-    memory::collect(
-        files::tensors::array(tensor)?
-            .values()
-            .map(|value| value.to_f64() as f32),
-    )
+
+    fn add(&mut self, other: &Self) {
+        for (total, error) in self.by_scheme.iter_mut().zip(other.by_scheme) {
+            *total += error;
+        }
+        self.sum_of_squares += other.sum_of_squares;
+    }
+
+    /// The norm of each scheme's errors, over that of the tensors.
+    fn relative(&self) -> [f64; SCHEME_COUNT] {
+        self.by_scheme
+            .map(|error| (error / self.sum_of_squares).sqrt())
+    }
+
+    fn write_row(&self, label: &str, out: &mut impl Write) -> Result<()> {
+        let cells = self.relative().map(|error| format!("{error:8.1e} "));
+        Ok(writeln!(out, "{} {label}", cells.concat())?)
+    }
 }
 
 pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
-    let name = || options.model.display().to_string();
-    let (format, bytes) = files::load(&options.model).with_context(name)?;
-    ensure!(
-        format == Format::Safetensors,
-        "{}: it is a {} file, and must be .safetensors",
-        name(),
-        format.name()
-    );
-    let mut tensors = files::tensors::open(&bytes).with_context(name)?.tensors();
-    tensors.sort_by(|a, b| a.0.cmp(&b.0));
+    let file = || options.model.display().to_string();
+    let model = Model::read(&options.model).with_context(file)?;
+    let tensors = model.tensors().with_context(file)?;
     devices::announce(device, out)?;
-    writeln!(
-        out,
-        "The norm of the error over that of the tensor:\n{}",
-        schemes().map(|it| format!("{:>8} ", it.0)).concat()
-    )?;
-    let mut row = |errors: [f64; 10], norm: f64, label: &str| {
-        writeln!(
-            out,
-            "{} {label}",
-            errors
-                .map(|error| format!("{:8.1e} ", (error / norm).sqrt()))
-                .concat()
-        )
-    };
+    let titles = schemes().map(|(name, _)| format!("{name:>8} "));
+    writeln!(out, "The norm of the error over that of the tensor:")?;
+    writeln!(out, "{}", titles.concat())?;
 
-    let mut all_errors = [0.0; 10];
-    let mut all_norms = 0.0;
+    let mut total = Errors::default();
     let mut skipped = 0;
-    for (label, tensor) in &tensors {
-        let mut label = label.escape_debug().to_string();
-        let mut values = floats(tensor).with_context(|| format!("{}: tensor `{label}`", name()))?;
-        // A mask's -inf has no relative error. Zero adds to no sum and sets no scale, and keeps the
-        // blocks in place.
-        let left_out = values.iter().filter(|x| !x.is_finite()).count();
-        if left_out > 0 {
-            values
-                .iter_mut()
-                .filter(|x| !x.is_finite())
-                .for_each(|x| *x = 0.0);
-            label += &format!(" (without {left_out} not finite in f32)");
-        }
-        let largest = values.iter().fold(0.0, |most: f32, x| most.max(x.abs()));
-        if !largest.is_normal() {
+    for tensor in &tensors {
+        let weights = tensor.weights().with_context(file)?;
+        if !weights.largest.is_normal() {
             skipped += 1;
             continue;
         }
-        let x = device.upload(&values)?;
-        let mut blocks = device.zeros(values.len().div_ceil(BLOCK))?;
-        let mut errors = [0.0; 10];
-        let norm = values.iter().map(|&x| f64::from(x).powi(2)).sum();
-        for ((error, total), (_, scheme, _)) in
-            errors.iter_mut().zip(&mut all_errors).zip(schemes())
-        {
-            measure::launch(
-                device,
-                Grid::threads(blocks.len()),
-                scheme,
-                &x,
-                largest,
-                &mut blocks,
-            )?;
-            *error =
-                blocks.read()?.into_iter().map(f64::from).sum::<f64>() * f64::from(largest).powi(2);
-            *total += *error;
+        let mut label = tensor.name.escape_debug().to_string();
+        if weights.not_finite > 0 {
+            label += &format!(" (without {} not finite in f32)", weights.not_finite);
         }
-        all_norms += norm;
-        row(errors, norm, &label)?;
+        let errors = Errors::measure(device, &weights)?;
+        errors.write_row(&label, out)?;
+        total.add(&errors);
     }
     ensure!(
-        all_norms > 0.0,
+        total.sum_of_squares > 0.0,
         "{}: it has no tensor of floats that are finite and not all zero",
-        name()
+        file()
     );
-    row(
-        all_errors,
-        all_norms,
-        &format!("(all together; {skipped} of zeros, masks or other types left out)"),
-    )?;
-    let picture = plot(all_errors.map(|error| (error / all_norms).sqrt()))?;
-    files::replace(&options.output, |file| {
-        Ok(file.write_all(picture.as_bytes())?)
-    })
+    let label = format!("(all together; {skipped} of zeros, masks or other types left out)");
+    total.write_row(&label, out)?;
+    let svg = plot(total.relative())?;
+    files::replace(&options.output, |file| Ok(file.write_all(svg.as_bytes())?))
 }
 
-/// A format that holds the tensors exactly has no place on a logarithmic axis, and is drawn at its
-/// foot.
-fn plot(errors: [f64; 10]) -> Result<String> {
+/// Draws error against bits, as SVG. A format that holds the tensors exactly has no place on a
+/// logarithmic axis, and is drawn at its foot.
+fn plot(errors: [f64; SCHEME_COUNT]) -> Result<String> {
     let mut text = String::new();
-    let least = errors
-        .into_iter()
-        .filter(|&error| error > 0.0)
-        .fold(1e-3, f64::min)
-        / 3.0;
+    let inexact = errors.into_iter().filter(|&error| error > 0.0);
+    let least = inexact.fold(1e-3, f64::min) / 3.0;
     let area = SVGBackend::with_string(&mut text, (720, 480)).into_drawing_area();
     area.fill(&WHITE)?;
     let mut builder = ChartBuilder::on(&area);
@@ -217,22 +205,20 @@ fn plot(errors: [f64; 10]) -> Result<String> {
     mesh.x_desc("bits for each element")
         .y_desc("relative error")
         .draw()?;
-    chart.draw_series(
-        schemes()
-            .into_iter()
-            .zip(errors)
-            .map(|((name, _, bits), error)| {
-                let label = if error == 0.0 {
-                    format!("{name}, exact")
-                } else {
-                    name.into()
-                };
-                let point = EmptyElement::at((bits, error.max(least)))
-                    + Circle::new((0, 0), 4, BLUE.filled());
-                point + Text::new(label, (7, -12), ("sans-serif", 14))
-            }),
-    )?;
+    for ((name, scheme), error) in schemes().into_iter().zip(errors) {
+        let label = if error == 0.0 {
+            format!("{name}, exact")
+        } else {
+            name.into()
+        };
+        let point = EmptyElement::at((scheme.bits(), error.max(least)))
+            + Circle::new((0, 0), 4, BLUE.filled())
+            + Text::new(label, (7, -12), ("sans-serif", 14));
+        chart.draw_series([point])?;
+    }
     area.present()?;
-    drop((chart, area));
+    // Both borrow the text.
+    drop(chart);
+    drop(area);
     Ok(text)
 }

@@ -4,12 +4,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use spirl::Device;
+use spirl::{Buffer, Device};
 use spirl_kernels::SparseMatrix;
+use spirl_sample_host::array::Dimensions;
+use spirl_sample_host::files::{self, Output, Sum};
+use spirl_sample_host::memory;
+use spirl_sample_host::rounding::{Axes, Factor, Rounding};
 
-use crate::array::{Array, Dimensions};
-use crate::rounding::Rounding;
-use crate::{devices, files, memory};
+use crate::devices;
 
 /// The library's indices have 31 bits.
 const MOST: usize = i32::MAX as usize;
@@ -31,13 +33,14 @@ pub struct Options {
 pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
     let a = files::read(&options.a)?;
     let b = files::read(&options.b)?;
-    let [a_name, b_name] = [&options.a, &options.b].map(|path| path.display());
+    let a_name = options.a.display();
+    let b_name = options.b.display();
     let [m, k] = a.shape[..] else {
         bail!("{a_name} must have 2 dimensions, and has {}", a.shape.len())
     };
-    let (rows, n, product) = match b.shape[..] {
-        [rows] => (rows, 1, vec![m]),
-        [rows, n] => (rows, n, vec![m, n]),
+    let (rows, n) = match b.shape[..] {
+        [rows] => (rows, 1),
+        [rows, n] => (rows, n),
         _ => bail!(
             "{b_name} must have 1 or 2 dimensions, and has {}",
             b.shape.len()
@@ -48,13 +51,15 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
         "{a_name} is {m} x {k}, so {b_name} must have {k} rows, but it is {}",
         Dimensions(&b.shape)
     );
-    let count = a.entries().len();
+    let count = a.entry_count();
     ensure!(
         m.max(k).max(count) <= MOST,
         "{a_name} is too large: it may have {MOST} rows, columns and entries"
     );
     devices::announce(device, out)?;
 
+    // The product of a vector is a vector.
+    let product = [&[m], &b.shape[1..]].concat();
     let dimensions = Dimensions(&product);
     let c = dimensions
         .count()
@@ -65,21 +70,16 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
     let mut a_rounding = Rounding::new(&a);
     let mut b_rounding = Rounding::new(&b);
     if !c.is_empty() {
-        let mut dense =
-            memory::zeros_on::<f32>(device, b.len()).with_context(|| b_name.to_string())?;
-        dense.write(
-            &b_rounding
-                .dense(false)
-                .with_context(|| b_name.to_string())?,
-        )?;
+        let dense = upload_dense(device, b.element_count(), &mut b_rounding)
+            .with_context(|| b_name.to_string())?;
         let matrix =
-            upload(device, &a, [m, k], &mut a_rounding).with_context(|| a_name.to_string())?;
+            upload_sparse(device, m, k, &mut a_rounding).with_context(|| a_name.to_string())?;
         matrix.multiply(device, n, &dense, &mut c)?;
         device.sync()?;
     }
     writeln!(out, "A:      {a_rounding}, with {count} entries")?;
     writeln!(out, "B:      {b_rounding}")?;
-    files::write_npy::<f32, f32>(&options.output, &product, &c)?;
+    f32::write_npy(&c, &product, Output::F32, &options.output)?;
     Ok(writeln!(
         out,
         "C:      {dimensions} f32, written to {}",
@@ -87,27 +87,19 @@ pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<(
     )?)
 }
 
-/// Compresses the rows, whose entries are in order already.
-fn upload(
+fn upload_dense(device: &Device, len: usize, rounding: &mut Rounding<'_>) -> Result<Buffer<f32>> {
+    let mut buffer = memory::zeros_on(device, len)?;
+    buffer.write(&f32::dense(rounding, Axes::Kept)?)?;
+    Ok(buffer)
+}
+
+fn upload_sparse(
     device: &Device,
-    array: &Array,
-    [m, k]: [usize; 2],
+    m: usize,
+    k: usize,
     rounding: &mut Rounding<'_>,
 ) -> Result<SparseMatrix> {
-    let mut offsets = memory::zeros::<u32>(m + 1)?;
-    let mut columns = memory::with_capacity(array.entries().len())?;
-    let mut values = memory::with_capacity::<f32>(array.entries().len())?;
-    for entry in array.entries() {
-        offsets[entry.index / k + 1] += 1;
-        columns.push((entry.index % k) as u32);
-        values.push(rounding.element(entry)?);
-    }
-    (0..m).for_each(|row| offsets[row + 1] += offsets[row]);
-    Ok(SparseMatrix::from_csr(
-        device,
-        [m, k],
-        &offsets,
-        &columns,
-        &values,
-    )?)
+    let rows = rounding.compressed_rows(m, k)?;
+    let matrix = SparseMatrix::from_csr(device, [m, k], &rows.offsets, &rows.columns, &rows.values);
+    Ok(matrix?)
 }

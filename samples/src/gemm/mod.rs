@@ -5,17 +5,19 @@ mod shapes;
 mod wide;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use spirl::{Buffer, Device, bf16, f16};
 use spirl_kernels::{Gemm, GemmInput};
+use spirl_sample_host::array::{Array, Dimensions};
+use spirl_sample_host::files::{self, Output, Sum};
+use spirl_sample_host::memory;
+use spirl_sample_host::rounding::{Axes, Factor, Rounding};
 
-use self::precision::{Output, Plan, Precision};
+use self::precision::{Plan, Precision};
 use self::shapes::Shapes;
-use crate::array::{Array, Dimensions};
-use crate::rounding::{Factor, Rounding};
-use crate::{devices, files, memory};
+use crate::devices;
 
 #[derive(clap::Args)]
 #[command(
@@ -40,35 +42,58 @@ pub struct Options {
     output: PathBuf,
 }
 
+/// One factor, as its file has it.
+struct Input {
+    /// What the user called it, for messages.
+    name: String,
+    array: Array,
+}
+
+impl Input {
+    fn read(source: &Path) -> Result<Self> {
+        Ok(Self {
+            name: source.display().to_string(),
+            array: files::read(source)?,
+        })
+    }
+
+    /// Converts the elements, moves them to the device, and tells what that did to them.
+    fn upload<T: Factor>(&self, device: &Device, axes: Axes) -> Result<(Buffer<T>, Rounding<'_>)> {
+        let name = || self.name.clone();
+        // This comes first, so that a sparse file of a vast shape is refused before the host has
+        // filled it in.
+        let mut buffer = memory::zeros_on(device, self.array.element_count()).with_context(name)?;
+        let mut rounding = Rounding::new(&self.array);
+        buffer.write(&T::dense(&mut rounding, axes).with_context(name)?)?;
+        Ok((buffer, rounding))
+    }
+}
+
 /// A product whose shapes fit, and whose types are chosen.
 struct Job<'a> {
     options: &'a Options,
     device: &'a Device,
-    names: [&'a str; 2],
-    arrays: [&'a Array; 2],
+    a: Input,
+    b: Input,
     shapes: Shapes,
     output: Output,
 }
 
 pub fn run(options: &Options, device: &Device, out: &mut impl Write) -> Result<()> {
-    let arrays = [&files::read(&options.a)?, &files::read(&options.b)?];
-    let names = [&*options.a.to_string_lossy(), &*options.b.to_string_lossy()];
-    let shapes = Shapes::new(
-        names,
-        arrays.map(|array| &array.shape[..]),
-        options.transpose_b,
-    )?;
+    let a = Input::read(&options.a)?;
+    let b = Input::read(&options.b)?;
+    let shapes = Shapes::new(&a, &b, options.transpose_b)?;
     let Plan { factors, output } = match options.precision {
         Some(precision) => Plan::rounding_to(precision),
-        None => Plan::exact(names, arrays, shapes.k)?,
+        None => Plan::exact(&a, &b, shapes.k)?,
     };
     devices::announce(device, out)?;
 
     let job = Job {
         options,
         device,
-        names,
-        arrays,
+        a,
+        b,
         shapes,
         output,
     };
@@ -98,14 +123,14 @@ impl Job<'_> {
         })
     }
 
-    fn run_wide<T: Factor + wide::Wide>(&self, out: &mut impl Write) -> Result<()> {
+    fn run_wide<T: Sum + wide::Wide>(&self, out: &mut impl Write) -> Result<()> {
         self.run::<T, T>("scalar", out, |a, b, c| {
             wide::launch(self.device, &self.shapes, a, b, c)
         })
     }
 
     /// `launch` multiplies the factors as `T`s, with B stored as n x k, into sums of `S`.
-    fn run<T: Factor, S: Factor>(
+    fn run<T: Factor, S: Sum>(
         &self,
         path: &str,
         out: &mut impl Write,
@@ -116,45 +141,31 @@ impl Job<'_> {
         let mut c = memory::zeros_on::<S>(self.device, self.shapes.len()).with_context(|| {
             format!(
                 "the product of {} and {}, {dimensions}, is too large",
-                self.names[0], self.names[1]
+                self.a.name, self.b.name
             )
         })?;
-        let a = self.upload::<T>(0, false, out)?;
+        let (a, rounding) = self.a.upload::<T>(self.device, Axes::Kept)?;
+        writeln!(out, "A:      {rounding}")?;
         // The kernels are tuned for B stored as n x k, and a transpose costs little beside the
         // conversion.
-        let b = self.upload::<T>(1, !self.options.transpose_b, out)?;
+        let b_axes = if self.options.transpose_b {
+            Axes::Kept
+        } else {
+            Axes::Swapped
+        };
+        let (b, rounding) = self.b.upload::<T>(self.device, b_axes)?;
+        writeln!(out, "B:      {rounding}")?;
         writeln!(out, "path:   {path}, {} with {} sums", T::NAME, S::NAME)?;
         launch(&a, &b, &mut c)?;
         self.device.sync()?;
 
         let file = &self.options.output;
-        let ty = match self.output {
-            Output::F32 => files::write_npy::<S, f32>(file, product, &c).map(|()| f32::NAME),
-            Output::F64 => files::write_npy::<S, f64>(file, product, &c).map(|()| f64::NAME),
-            Output::I64 => files::write_npy::<S, i64>(file, product, &c).map(|()| i64::NAME),
-        }?;
+        S::write_npy(&c, product, self.output, file)?;
+        let ty = self.output.name();
         Ok(writeln!(
             out,
             "C:      {dimensions} {ty}, written to {}",
             file.display()
         )?)
-    }
-
-    /// Converts the first factor or the second, says what that did, and moves it to the device.
-    fn upload<T: Factor>(
-        &self,
-        side: usize,
-        transpose: bool,
-        out: &mut impl Write,
-    ) -> Result<Buffer<T>> {
-        let name = || self.names[side].to_owned();
-        let array = self.arrays[side];
-        // This comes first, so that a sparse file of a vast shape is refused before the host has
-        // filled it in.
-        let mut buffer = memory::zeros_on(self.device, array.len()).with_context(name)?;
-        let mut rounding = Rounding::new(array);
-        buffer.write(&rounding.dense::<T>(transpose).with_context(name)?)?;
-        writeln!(out, "{}:      {rounding}", ["A", "B"][side])?;
-        Ok(buffer)
     }
 }

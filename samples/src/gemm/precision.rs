@@ -6,9 +6,11 @@
 
 use anyhow::{Result, ensure};
 use spirl::{bf16, f16};
+use spirl_sample_host::array::{Array, ElementType};
+use spirl_sample_host::files::Output;
+use spirl_sample_host::rounding::Factor;
 
-use crate::array::{Array, ElementType};
-use crate::rounding::Factor;
+use super::Input;
 
 /// `f32` holds every integer up to this.
 const EXACT_IN_F32: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
@@ -22,14 +24,6 @@ pub enum Precision {
     F64,
     /// Floats are never rounded to it.
     #[value(skip)]
-    I64,
-}
-
-/// The type of the result in its file.
-#[derive(Clone, Copy)]
-pub enum Output {
-    F32,
-    F64,
     I64,
 }
 
@@ -49,19 +43,23 @@ impl Plan {
         Self { factors, output }
     }
 
-    /// The fastest that rounds no element. Each sum has `k` terms, and the names are for messages.
-    pub fn exact(names: [&str; 2], arrays: [&Array; 2], k: usize) -> Result<Self> {
-        let output = output(arrays.map(|array| array.ty));
-        let all = |holds: fn(&Array) -> bool| arrays.into_iter().all(holds);
+    /// The fastest that rounds no element. Each sum has `k` terms.
+    pub fn exact(a: &Input, b: &Input, k: usize) -> Result<Self> {
+        let output = output(a.array.ty, b.array.ty);
+        let both = |holds: fn(&Array) -> bool| holds(&a.array) && holds(&b.array);
         let factors = match output {
-            Output::F64 if !sums_are_exact_in_f32(arrays, k) => {
-                require::<f64>(names, arrays).map(|()| Precision::F64)?
+            Output::F64 if !sums_are_exact_in_f32(&a.array, &b.array, k) => {
+                require::<f64>(a)?;
+                require::<f64>(b)?;
+                Precision::F64
             }
-            Output::I64 if !sums_are_exact_in_f32(arrays, k) => {
-                require::<i64>(names, arrays).map(|()| Precision::I64)?
+            Output::I64 if !sums_are_exact_in_f32(&a.array, &b.array, k) => {
+                require::<i64>(a)?;
+                require::<i64>(b)?;
+                Precision::I64
             }
-            _ if all(f16::holds) => Precision::F16,
-            _ if all(bf16::holds) => Precision::Bf16,
+            _ if both(f16::holds) => Precision::F16,
+            _ if both(bf16::holds) => Precision::Bf16,
             _ => Precision::F32,
         };
         Ok(Self { factors, output })
@@ -69,11 +67,11 @@ impl Plan {
 }
 
 /// As in NumPy, but never narrower than the sums, so that none is rounded again or wraps.
-fn output(types: [ElementType; 2]) -> Output {
-    let fits_f32 = |ty: &ElementType| ty.size() < 4 || *ty == ElementType::F32;
-    if !types.iter().any(|ty| ty.is_float()) {
+fn output(a: ElementType, b: ElementType) -> Output {
+    let fits_f32 = |ty: ElementType| ty.size() < 4 || ty == ElementType::F32;
+    if !a.is_float() && !b.is_float() {
         Output::I64
-    } else if types.iter().all(fits_f32) {
+    } else if fits_f32(a) && fits_f32(b) {
         Output::F32
     } else {
         Output::F64
@@ -81,26 +79,16 @@ fn output(types: [ElementType; 2]) -> Output {
 }
 
 /// Whether all elements are whole numbers, so small that no sum of `k` products can be rounded.
-fn sums_are_exact_in_f32(arrays: [&Array; 2], k: usize) -> bool {
-    let largest = |array: &Array| {
-        let mut values = array.values().map(|value| value.to_f64());
-        values.try_fold(1.0, |most: f64, value| {
-            (value.fract() == 0.0).then(|| most.max(value.abs()))
-        })
-    };
-    let bound = arrays
-        .into_iter()
-        .try_fold(k as f64, |bound, array| Some(bound * largest(array)?));
-    bound.is_some_and(|bound| bound <= EXACT_IN_F32)
+fn sums_are_exact_in_f32(a: &Array, b: &Array, k: usize) -> bool {
+    let bound = || Some(k as f64 * a.largest_if_whole()? * b.largest_if_whole()?);
+    bound().is_some_and(|bound| bound <= EXACT_IN_F32)
 }
 
-fn require<T: Factor>(names: [&str; 2], arrays: [&Array; 2]) -> Result<()> {
-    for (name, array) in names.into_iter().zip(arrays) {
-        ensure!(
-            T::holds(array),
-            "{name} has integers too large to be exact in {}; pass `--precision f64` to round them",
-            T::NAME
-        );
-    }
+fn require<T: Factor>(Input { name, array }: &Input) -> Result<()> {
+    ensure!(
+        T::holds(array),
+        "{name} has integers too large to be exact in {}; pass `--precision f64` to round them",
+        T::NAME
+    );
     Ok(())
 }

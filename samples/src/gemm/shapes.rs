@@ -6,8 +6,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use spirl::{Buffer, Pod, Slice, SliceMut};
+use spirl_sample_host::array::Dimensions;
 
-use crate::array::Dimensions;
+use super::Input;
 
 /// One or more products of an `m` x `k` matrix and a `k` x `n` one.
 pub struct Shapes {
@@ -27,6 +28,10 @@ struct Axis {
 }
 
 impl Axis {
+    fn broadcasts(self) -> bool {
+        self.a == self.b || self.a == 1 || self.b == 1
+    }
+
     fn extent(self) -> usize {
         if self.a == 1 { self.b } else { self.a }
     }
@@ -40,8 +45,8 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn new(name: &str, shape: &'a [usize], sums_along_rows: bool) -> Result<Self> {
-        Ok(match *shape {
+    fn new(Input { name, array }: &'a Input, sums_along_rows: bool) -> Result<Self> {
+        Ok(match array.shape[..] {
             [] => bail!("{name} is a single number, and must be a vector or a matrix"),
             [inner] => Self {
                 stack: &[],
@@ -70,23 +75,21 @@ impl<'a> Side<'a> {
 }
 
 impl Shapes {
-    /// The names are for messages.
-    pub fn new(
-        [a_name, b_name]: [&str; 2],
-        [a_shape, b_shape]: [&[usize]; 2],
-        transpose_b: bool,
-    ) -> Result<Self> {
-        let a = Side::new(a_name, a_shape, true)?;
-        let b = Side::new(b_name, b_shape, transpose_b)?;
-        let [a_shape, b_shape] = [a_shape, b_shape].map(Dimensions);
+    pub fn new(a: &Input, b: &Input, transpose_b: bool) -> Result<Self> {
+        let a_name = &a.name;
+        let b_name = &b.name;
+        let a_shape = Dimensions(&a.array.shape);
+        let b_shape = Dimensions(&b.array.shape);
+        let a = Side::new(a, true)?;
+        let b = Side::new(b, transpose_b)?;
         let k = a.inner;
         if b.inner != k {
-            let (axis, remedy) = if transpose_b {
-                ("columns", "drop")
-            } else {
-                ("rows", "add")
+            let axis = match b.outer {
+                None => "elements",
+                Some(_) if transpose_b => "columns",
+                Some(_) => "rows",
             };
-            let axis = if b.outer.is_some() { axis } else { "elements" };
+            let remedy = if transpose_b { "drop" } else { "add" };
             let hint = if b.outer == Some(k) {
                 format!("; {remedy} --transpose-b to make them fit")
             } else {
@@ -106,9 +109,7 @@ impl Shapes {
             })
             .collect();
         ensure!(
-            stack
-                .iter()
-                .all(|axis| axis.a == axis.b || axis.a == 1 || axis.b == 1),
+            stack.iter().all(|axis| axis.broadcasts()),
             "{a_name} is {a_shape} and {b_name} is {b_shape}, and their leading dimensions cannot \
              be broadcast"
         );

@@ -8,6 +8,7 @@ use super::shapes::Shapes;
 /// A workgroup works out a square of the result with this side, from squares of the factors.
 const SIDE: usize = 8;
 
+/// A type of 64 bits whose products can be summed.
 #[device]
 pub trait Wide: Pod + DeviceType {
     fn zero() -> Self;
@@ -99,18 +100,9 @@ pub fn launch<T: Wide>(
 ) -> Result<()> {
     let Shapes { m, n, k, .. } = *shapes;
     let mut overflows = device.zeros(1)?;
+    let grid = Grid::threads([n, m]);
     shapes.for_each(a, b, c, |a, b, mut c| {
-        multiply::launch(
-            device,
-            Grid::threads([n, m]),
-            &a,
-            &b,
-            &mut c,
-            &mut overflows,
-            m,
-            n,
-            k,
-        )
+        multiply::launch(device, grid, &a, &b, &mut c, &mut overflows, m, n, k)
     })?;
     ensure!(
         overflows.read()? == [0],

@@ -10,42 +10,55 @@ use super::Folder;
 /// 3 x 3 grey pixels from 10 to 90, in Adam7's order.
 const INTERLACED: &[u8] = include_bytes!("interlaced.png");
 
-/// The size, the channels, the bits in each, and the bytes.
-type Decoded = ([u32; 2], ColorType, u8, Vec<u8>);
+#[derive(Debug, PartialEq)]
+struct Image {
+    size: [u32; 2],
+    color: ColorType,
+    /// The bits in each sample.
+    bits: u8,
+    bytes: Vec<u8>,
+}
+
+fn image(size: [u32; 2], color: ColorType, bits: u8, bytes: &[u8]) -> Image {
+    Image {
+        size,
+        color,
+        bits,
+        bytes: bytes.into(),
+    }
+}
 
 impl Folder {
-    fn png(
-        &self,
-        (size, color, bits, data): &Decoded,
-        more: impl FnOnce(&mut Encoder<'_, &mut Vec<u8>>),
-    ) {
+    /// Writes `in.png`. `more` may add to its header.
+    fn png(&self, image: &Image, more: impl FnOnce(&mut Encoder<'_, &mut Vec<u8>>)) {
         let mut bytes = Vec::new();
-        let mut encoder = Encoder::new(&mut bytes, size[0], size[1]);
-        encoder.set_color(*color);
-        encoder.set_depth(BitDepth::from_u8(*bits).unwrap());
+        let [width, height] = image.size;
+        let mut encoder = Encoder::new(&mut bytes, width, height);
+        encoder.set_color(image.color);
+        encoder.set_depth(BitDepth::from_u8(image.bits).unwrap());
         more(&mut encoder);
         encoder
             .write_header()
             .unwrap()
-            .write_image_data(data)
+            .write_image_data(&image.bytes)
             .unwrap();
         self.write("in.png", bytes);
     }
 
     #[track_caller]
-    fn filtered(&self, arguments: &str) -> Decoded {
+    fn filtered(&self, arguments: &str) -> Image {
         self.prints(&format!("filter {arguments} -o out.png"), &["out.png"]);
         let mut reader = png::Decoder::new(Cursor::new(self.read("out.png")))
             .read_info()
             .unwrap();
         let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
         let frame = reader.next_frame(&mut bytes).unwrap();
-        (
-            [frame.width, frame.height],
-            frame.color_type,
-            frame.bit_depth as u8,
+        Image {
+            size: [frame.width, frame.height],
+            color: frame.color_type,
+            bits: frame.bit_depth as u8,
             bytes,
-        )
+        }
     }
 }
 
@@ -53,26 +66,26 @@ impl Folder {
 fn every_kind_of_png_keeps_its_pixels() {
     let folder = Folder::new();
     for picture in [
-        ([2, 2], Grayscale, 8, vec![0, 1, 128, 255]),
-        (
+        image([2, 2], Grayscale, 8, &[0, 1, 128, 255]),
+        image(
             [2, 1],
             GrayscaleAlpha,
             16,
-            vec![0x12, 0x34, 0x80, 0x01, 0xff, 0xfe, 0xff, 0xff],
+            &[0x12, 0x34, 0x80, 0x01, 0xff, 0xfe, 0xff, 0xff],
         ),
-        ([1, 2], Rgba, 8, vec![1, 2, 3, 4, 250, 128, 0, 255]),
+        image([1, 2], Rgba, 8, &[1, 2, 3, 4, 250, 128, 0, 255]),
     ] {
         folder.png(&picture, |_| ());
         assert_eq!(folder.filtered("in.png --blur 0"), picture);
     }
-    folder.png(&([2, 1], Indexed, 2, vec![0b0100_0000]), |encoder| {
+    folder.png(&image([2, 1], Indexed, 2, &[0b0100_0000]), |encoder| {
         encoder.set_palette(&[9, 8, 7, 200, 100, 50]);
         encoder.set_trns(&[77]);
         encoder.set_source_gamma(png::ScaledFloat::from_scaled(55_555));
     });
     assert_eq!(
         folder.filtered("in.png --blur 0"),
-        ([2, 1], Rgba, 8, vec![200, 100, 50, 255, 9, 8, 7, 77])
+        image([2, 1], Rgba, 8, &[200, 100, 50, 255, 9, 8, 7, 77])
     );
     assert!(
         folder
@@ -83,7 +96,7 @@ fn every_kind_of_png_keeps_its_pixels() {
     folder.write("in.png", INTERLACED);
     assert_eq!(
         folder.filtered("in.png --blur 0"),
-        ([3, 3], Grayscale, 8, (1..=9).map(|i| 10 * i).collect())
+        image([3, 3], Grayscale, 8, &[10, 20, 30, 40, 50, 60, 70, 80, 90])
     );
 }
 
@@ -104,9 +117,9 @@ fn with_chunks(chunks: &[(&[u8; 4], &[u8])]) -> Vec<u8> {
     encoder.set_palette(&[9, 8, 7, 200, 100, 50]);
     encoder.set_trns(&[77]);
     let mut writer = encoder.write_header().unwrap();
-    chunks
-        .iter()
-        .for_each(|&(&kind, data)| writer.write_chunk(ChunkType(kind), data).unwrap());
+    for &(&kind, data) in chunks {
+        writer.write_chunk(ChunkType(kind), data).unwrap();
+    }
     writer.write_image_data(&[0, 1]).unwrap();
     drop(writer);
     bytes
@@ -159,30 +172,32 @@ fn colour_and_density_chunks_are_kept() {
 fn light_is_mixed_linearly_and_hidden_colour_not_at_all() {
     let folder = Folder::new();
     // Half of white's light is 188 in sRGB.
-    folder.png(&([2, 1], Grayscale, 1, vec![0b1000_0000]), |_| ());
-    assert_eq!(folder.filtered("in.png --size 1x1").3, [188]);
-    assert_eq!(folder.filtered("in.png --size 4x1").3, [255, 225, 137, 0]);
+    folder.png(&image([2, 1], Grayscale, 1, &[0b1000_0000]), |_| ());
+    assert_eq!(folder.filtered("in.png --size 1x1").bytes, [188]);
+    assert_eq!(
+        folder.filtered("in.png --size 4x1").bytes,
+        [255, 225, 137, 0]
+    );
     folder.png(
-        &([2, 1], Rgba, 8, vec![255, 0, 0, 254, 0, 255, 0, 0]),
+        &image([2, 1], Rgba, 8, &[255, 0, 0, 254, 0, 255, 0, 0]),
         |_| (),
     );
-    assert_eq!(folder.filtered("in.png --size 1x1").3, [255, 0, 0, 127]);
+    assert_eq!(folder.filtered("in.png --size 1x1").bytes, [255, 0, 0, 127]);
 
     // Alpha is linear, so a blurred point shows the weights: 255 e^(-d²/2) / 2.506, on either axis.
-    let point = (0..9).flat_map(|i| [255, if i == 4 { 255 } else { 0 }]);
+    let point: Vec<_> = (0..9)
+        .flat_map(|i| [255, if i == 4 { 255 } else { 0 }])
+        .collect();
     for size in [[9, 1], [1, 9]] {
-        folder.png(&(size, GrayscaleAlpha, 8, point.clone().collect()), |_| ());
-        let alpha: Vec<_> = folder
-            .filtered("in.png --blur 1")
-            .3
-            .into_iter()
-            .skip(1)
-            .step_by(2)
-            .collect();
+        folder.png(&image(size, GrayscaleAlpha, 8, &point), |_| ());
+        let blurred = folder.filtered("in.png --blur 1");
+        let alpha: Vec<_> = blurred.bytes.chunks(2).map(|pixel| pixel[1]).collect();
         assert_eq!(alpha, [0, 1, 14, 62, 102, 62, 14, 1, 0]);
     }
-    let (size, color, _, bytes) = folder.filtered("--size 24x16");
-    assert_eq!((size, color, &bytes[..3]), ([24, 16], Rgb, &[255; 3][..]));
+    let card = folder.filtered("--size 24x16");
+    assert_eq!(card.size, [24, 16]);
+    assert_eq!(card.color, Rgb);
+    assert_eq!(card.bytes[..3], [255; 3]);
 }
 
 #[test]
@@ -218,7 +233,7 @@ fn a_bad_picture_is_named_and_leaves_no_output() {
         "--blur nan",
     ] {
         assert_eq!(
-            folder.run(&format!("filter {option} -o out.png")).0,
+            folder.run(&format!("filter {option} -o out.png")).code,
             Some(2),
             "{option}"
         );

@@ -5,19 +5,6 @@ use spirl::f16;
 
 use super::Folder;
 
-impl Folder {
-    fn array<T: npyz::AutoSerialize + Copy>(&self, name: &str, shape: &[u64], values: &[T]) {
-        let ty = T::default_dtype().descr();
-        self.npy(
-            name,
-            ty.trim_matches('\''),
-            Order::C,
-            shape,
-            values.iter().copied(),
-        );
-    }
-}
-
 #[test]
 fn f32_takes_the_narrowest_type_that_holds_it() {
     let folder = Folder::new();
@@ -31,14 +18,19 @@ fn f32_takes_the_narrowest_type_that_holds_it() {
         (1.0f32.next_up(), "scalar, f32"),
     ] {
         folder.array("a.npy", &[1, 2], &[value, 1.0]);
-        assert_eq!(folder.product::<f32>("a.npy b.npy", &[path]).1, [value]);
+        assert_eq!(
+            folder.product::<f32>("a.npy b.npy", &[path]).values,
+            [value]
+        );
     }
 }
 
 #[test]
 fn f64_is_multiplied_and_written_as_f64() {
     let folder = Folder::new();
-    let [m, n, k] = [9, 17, 11];
+    let m = 9;
+    let n = 17;
+    let k = 11;
     let a: Vec<_> = (0..m * k).map(|i| (i as f64).sin() * 1e100).collect();
     let b: Vec<_> = (0..k * n).map(|i| (i as f32).cos()).collect();
     folder.array("a.npy", &[m as u64, k as u64], &a);
@@ -52,7 +44,7 @@ fn f64_is_multiplied_and_written_as_f64() {
     assert_eq!(
         folder
             .product::<f64>("a.npy b.npy", &["f32, exact in f64", "f64 with f64 sums"])
-            .1,
+            .values,
         expected
     );
     folder.refuses(
@@ -62,7 +54,10 @@ fn f64_is_multiplied_and_written_as_f64() {
 
     // Each element is exact in f16, and their sum is not exact in f32.
     folder.array("a.npy", &[2], &[4096.0, 0.5]);
-    assert_eq!(folder.product::<f64>("a.npy a.npy", &[]).1, [16_777_216.25]);
+    assert_eq!(
+        folder.product::<f64>("a.npy a.npy", &[]).values,
+        [16_777_216.25]
+    );
 }
 
 #[test]
@@ -78,7 +73,10 @@ fn integers_are_exact_or_refused() {
         ),
     ] {
         folder.array::<i64>("a.npy", &[2], &values);
-        assert_eq!(folder.product::<i64>("a.npy a.npy", &[path]).1, [expected]);
+        assert_eq!(
+            folder.product::<i64>("a.npy a.npy", &[path]).values,
+            [expected]
+        );
     }
     for values in [[1 << 32, 0], [1 << 31, 1 << 31]] {
         folder.array::<i64>("a.npy", &[2], &values);
@@ -88,7 +86,9 @@ fn integers_are_exact_or_refused() {
         );
     }
     assert_eq!(
-        folder.product::<f64>("a.npy a.npy --precision f64", &[]).1,
+        folder
+            .product::<f64>("a.npy a.npy --precision f64", &[])
+            .values,
         [2f64.powi(63)]
     );
 
@@ -97,7 +97,7 @@ fn integers_are_exact_or_refused() {
     assert_eq!(
         folder
             .product::<f64>("a.npy b.npy --precision f64", &["i64, rounded to f64"])
-            .1,
+            .values,
         [2f64.powi(53), 0.0]
     );
     folder.array("a.npy", &[1], &[u64::MAX]);
@@ -120,15 +120,19 @@ fn a_precision_rounds_once_and_says_so() {
     assert_eq!(
         folder
             .product::<f32>("a.npy b.npy --precision f16", &phrases)
-            .1,
+            .values,
         [2050., 65504., 0., f32::INFINITY]
     );
     assert_eq!(
-        folder.product::<f32>("a.npy b.npy --precision bf16", &[]).1[..2],
+        folder
+            .product::<f32>("a.npy b.npy --precision bf16", &[])
+            .values[..2],
         [2048., 65536.]
     );
     assert_eq!(
-        folder.product::<f32>("a.npy b.npy --precision f32", &[]).1[..3],
+        folder
+            .product::<f32>("a.npy b.npy --precision f32", &[])
+            .values[..3],
         [2049., 65519., 1e-10]
     );
 
@@ -157,17 +161,14 @@ fn vectors_and_stacks_follow_matmul() {
     ];
     for (a, b, shape, expected) in cases {
         for (name, shape) in [("a.npy", a), ("b.npy", b)] {
-            folder.array(
-                name,
-                shape,
-                &Vec::from_iter((1..=shape.iter().product()).map(|i: u64| i as f32)),
-            );
+            let counting: Vec<_> = (1..=shape.iter().product())
+                .map(|i: u64| i as f32)
+                .collect();
+            folder.array(name, shape, &counting);
         }
-        assert_eq!(
-            folder.product("a.npy b.npy", &[]),
-            (shape.into(), expected.into()),
-            "{a:?} {b:?}"
-        );
+        let product = folder.product::<f32>("a.npy b.npy", &[]);
+        assert_eq!(product.shape, shape, "{a:?} {b:?}");
+        assert_eq!(product.values, expected, "{a:?} {b:?}");
     }
     folder.npy(
         "a.npy",
@@ -178,7 +179,7 @@ fn vectors_and_stacks_follow_matmul() {
     );
     let product = folder
         .product::<f32>("a.npy a.npy --transpose-b", &["2 x 2 x 2"])
-        .1;
+        .values;
     assert_eq!(product, [5., 11., 11., 25., 61., 83., 83., 113.]);
 
     folder.array("b.npy", &[3, 2, 1], &[0f32; 6]);

@@ -1,6 +1,8 @@
 //! NumPy's files. Those in `npz/` are from NumPy 2.4's `savez` and `savez_compressed`, and scipy
 //! 1.17's `save_npz`.
 
+use std::{fs, path::Path};
+
 use npyz::Order;
 
 use super::Folder;
@@ -8,14 +10,8 @@ use super::Folder;
 impl Folder {
     /// Copies a file from `npz/`.
     pub fn fixture(&self, name: &str) {
-        self.write(
-            name,
-            std::fs::read(format!(
-                "{}/tests/cli/npz/{name}",
-                env!("CARGO_MANIFEST_DIR")
-            ))
-            .unwrap(),
-        );
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/npz");
+        self.write(name, fs::read(fixtures.join(name)).unwrap());
     }
 
     fn raw_npy(&self, version: u8, header: &str, data: &[u8]) {
@@ -59,7 +55,7 @@ fn every_type_of_integer_is_read() {
     ] {
         folder.one_element(ty, data);
         assert_eq!(
-            folder.product::<i64>("x.npy one.npy", &[]).1,
+            folder.product::<i64>("x.npy one.npy", &[]).values,
             [expected],
             "{ty}"
         );
@@ -91,7 +87,7 @@ fn every_version_of_header_is_read() {
             &format!("{{'descr': '|u1', 'fortran_order': True, 'shape': {shape}}}  \n"),
             &[1, 2, 4],
         );
-        assert_eq!(folder.product::<f32>("x.npy b.npy", &[]).1, [5., 6.]);
+        assert_eq!(folder.product::<f32>("x.npy b.npy", &[]).values, [5., 6.]);
     }
     folder.raw_npy(4, "{}", &[]);
     folder.refuses_input("x.npy", "version 4.0");
@@ -111,7 +107,7 @@ fn arrays_come_from_npz_files() {
         "compressed.npz:x.npy",
     ] {
         assert_eq!(
-            folder.product::<f32>(&format!("{input} b.npy"), &[]).1,
+            folder.product::<f32>(&format!("{input} b.npy"), &[]).values,
             [4., 5., 10., 11.],
             "{input}"
         );
@@ -119,7 +115,7 @@ fn arrays_come_from_npz_files() {
     assert_eq!(
         folder
             .product::<f32>("compressed.npz:x compressed.npz:y", &[])
-            .1,
+            .values,
         [321., 654.]
     );
     folder.refuses_input("compressed.npz", "holds 2 .npy arrays, such as `x`, `y`");
@@ -154,7 +150,7 @@ fn contents_tell_the_format_and_names_do_not() {
         "weights:a:b",
     ] {
         assert_eq!(
-            folder.product::<f32>(&format!("{input} b.npy"), &[]).1,
+            folder.product::<f32>(&format!("{input} b.npy"), &[]).values,
             [4., 5., 10., 11.],
             "{input}"
         );

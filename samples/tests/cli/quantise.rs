@@ -1,3 +1,5 @@
+//! The `quantise` command.
+
 use safetensors::Dtype;
 
 use super::Folder;
@@ -8,7 +10,8 @@ use super::Folder;
 fn errors_are_printed_and_plotted() {
     let folder = Folder::new();
     let mut weights = [0f32; 33];
-    (weights[0], weights[1]) = (4.0, 1.25);
+    weights[0] = 4.0;
+    weights[1] = 1.25;
     let tensors = [
         ("w", Dtype::F32, &[33][..], bytemuck::cast_slice(&weights)),
         ("ids", Dtype::U8, &[1], &[7][..]),
@@ -49,7 +52,7 @@ fn masks_and_nan_are_left_out() {
         "min.safetensors",
         &[("mask", Dtype::F32, &[1], &f32::MIN.to_le_bytes())],
     );
-    let (_, table, _) = folder.run("quantise min.safetensors -o p.svg");
+    let table = folder.run("quantise min.safetensors -o p.svg").stdout;
     assert!(
         table.contains("6.0e-8") && !table.contains("inf") && !table.contains("NaN"),
         "{table}"

@@ -3,15 +3,14 @@
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
-use npyz::Order;
 
-use super::Folder;
+use super::{Folder, Written};
 
 const BANNER: &str = "%%MatrixMarket matrix";
 
 impl Folder {
     #[track_caller]
-    fn sparse_product(&self, inputs: &str, phrases: &[&str]) -> (Vec<u64>, Vec<f32>) {
+    fn sparse_product(&self, inputs: &str, phrases: &[&str]) -> Written<f32> {
         self.prints(&format!("sparse {inputs} -o c.npy"), phrases);
         self.result()
     }
@@ -21,13 +20,7 @@ impl Folder {
 #[test]
 fn every_kind_of_matrix_market_file_is_read() {
     let folder = Folder::new();
-    folder.npy(
-        "b.npy",
-        "<f4",
-        Order::C,
-        &[3, 3],
-        [1f32, 0., 0., 0., 1., 0., 0., 0., 1.],
-    );
+    folder.array("b.npy", &[3, 3], &[1f32, 0., 0., 0., 1., 0., 0., 0., 1.]);
     for (text, expected) in [
         (
             "coordinate real general\n% a note\n2 3 3\n1 1 1.5\n2 3 -2e0\n1 1 0.5\n",
@@ -82,7 +75,7 @@ fn every_kind_of_matrix_market_file_is_read() {
     ] {
         folder.write("a.mtx", format!("\u{feff}{BANNER} {text}"));
         assert_eq!(
-            folder.sparse_product("a.mtx b.npy", &[]).1,
+            folder.sparse_product("a.mtx b.npy", &[]).values,
             expected,
             "{text}"
         );
@@ -99,17 +92,23 @@ fn both_commands_read_both_kinds_of_factor() {
     )
     .unwrap();
     folder.write("X.MTX.GZ", encoder.finish().unwrap());
-    assert_eq!(folder.product::<f64>("a.npy X.MTX.GZ", &[]).1, [6.1, 12.4]);
+    assert_eq!(
+        folder.product::<f64>("a.npy X.MTX.GZ", &[]).values,
+        [6.1, 12.4]
+    );
     assert_eq!(
         folder
             .sparse_product("a.npy X.MTX.GZ", &["3 x 1 f64, rounded to f32"])
-            .1,
+            .values,
         [6.1, 12.4]
     );
-    folder.npy("v.npy", "<i8", Order::C, &[3], [1i64, 0, -1]);
+    folder.array("v.npy", &[3], &[1i64, 0, -1]);
     assert_eq!(
         folder.sparse_product("a.npy v.npy", &["i64, exact in f32"]),
-        (vec![2], vec![-2., -2.])
+        Written {
+            shape: vec![2],
+            values: vec![-2., -2.]
+        }
     );
 }
 
@@ -121,7 +120,7 @@ fn infinities_and_nan_stay_in_their_rows() {
         format!("{BANNER} coordinate real general\n3 3 3\n1 3 -inf\n2 3 NaN\n3 3 2\n"),
     );
     assert_eq!(
-        format!("{:?}", folder.sparse_product("a.mtx b.npy", &[]).1),
+        format!("{:?}", folder.sparse_product("a.mtx b.npy", &[]).values),
         "[-inf, -inf, NaN, NaN, 2.0, 2.0]"
     );
 }
@@ -134,7 +133,7 @@ fn every_format_of_scipy_is_read() {
     for name in ["coo.npz", "csr.npz", "csc.npz", "bsr.npz", "dia.npz"] {
         folder.fixture(name);
         assert_eq!(
-            folder.sparse_product(&format!("{name} b.npy"), &[]).1,
+            folder.sparse_product(&format!("{name} b.npy"), &[]).values,
             [0., 2., -2.5, 0.5, 0., 0., 16., 9.]
         );
     }

@@ -17,16 +17,7 @@ fn number(value: &Value) -> Result<usize> {
 fn arguments(reflection: &Value, values: usize, scale: f32) -> Result<Vec<u8>> {
     let parameters = &reflection["parameters"];
     let mut bytes = vec![0; number(&reflection["argument_bytes"])?];
-    let fields = [
-        &parameters[0]["length"],
-        &parameters[1]["fields"][0],
-        &parameters[2]["length"],
-    ];
-    for (field, word) in
-        fields
-            .into_iter()
-            .zip([values as u64, scale.to_bits().into(), BINS as u64])
-    {
+    for (field, word) in [(&parameters[0]["length"], values as u64), (&parameters[1]["fields"][0], scale.to_bits().into()), (&parameters[2]["length"], BINS as u64)] {
         let size = number(&field["size"])?;
         bytes[number(&field["offset"])?..][..size].copy_from_slice(&word.to_le_bytes()[..size]);
     }
@@ -85,34 +76,28 @@ fn histogram(
     let mut pass = encoder.begin_compute_pass(&Default::default());
     pass.set_pipeline(&pipeline);
     pass.set_bind_group(0, &group, &[]);
-    pass.dispatch_workgroups(
-        values
-            .len()
-            .div_ceil(number(&reflection["workgroup_size"][0])?) as u32,
-        1,
-        1,
-    );
+    let threads = number(&reflection["workgroup_size"][0])?;
+pass.dispatch_workgroups(values.len().div_ceil(threads) as u32, 1, 1);
     drop(pass);
-    let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+
+// The host reads the fault record's first word, and then the bins.
+let [_, record, _, bins] = &buffers;
+let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
     let results = device.create_buffer_init(&BufferInitDescriptor {
         label: None,
         contents: &[0; 4 * BINS + 4],
         usage,
     });
-    encoder.copy_buffer_to_buffer(&buffers[1], 0, &results, 0, 4);
-    encoder.copy_buffer_to_buffer(&buffers[3], 0, &results, 4, 4 * BINS as u64);
+    encoder.copy_buffer_to_buffer(record, 0, &results, 0, 4);
+    encoder.copy_buffer_to_buffer(bins, 0, &results, 4, 4 * BINS as u64);
     queue.submit([encoder.finish()]);
 
     results.map_async(wgpu::MapMode::Read, .., drop);
     device.poll(wgpu::PollType::wait_indefinitely())?;
     let words: Vec<u32> = bytemuck::cast_slice(&results.get_mapped_range(..)).to_vec();
     if let Some(fault) = words[0].checked_sub(1) {
-        bail!(
-            "{}",
-            reflection["faults"]["messages"][fault as usize]
-                .as_str()
-                .unwrap_or_default()
-        );
+        let message = &reflection["faults"]["messages"][fault as usize];
+bail!("{}", message.as_str().unwrap_or_default());
     }
     Ok(words[1..].to_vec())
 }

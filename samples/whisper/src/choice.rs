@@ -1,26 +1,32 @@
 //! The choice of each token, on the device: which tokens are allowed where, the draw, and its
 //! probability.
+//!
+//! The decoder keeps a list of tokens. An entry of it is either a token, or [`OPEN`] plus the role
+//! of the token that is still to be chosen there.
 
 use spirl::{combine::Max, prelude::*};
 
 use crate::files::Generation;
 
-/// Where a token may be chosen: as the language, as the first of the text, or later. A token has a
-/// bit for each.
+/// The roles: the language, the first token of the text, or a later one. Each is the index of a bit
+/// in what [`allowed`] gives.
 pub const LANGUAGE: u32 = 0;
 pub const FIRST: u32 = 1;
 pub const LATER: u32 = 2;
 
-/// A place in the list of tokens that is still to be chosen holds this, plus one of the above.
+/// The low two bits of an entry are its role.
+const ROLES: u32 = 4;
+
+/// Marks an entry whose token is still to be chosen.
 pub const OPEN: u32 = 1 << 31;
 
-/// The place after the start, where the model says whether anybody speaks. It is never part of the
-/// text.
+/// The position after the start, where the model says whether anybody speaks. It is never part of
+/// the text.
 pub const VERDICT: usize = 1;
 
 const THREADS: usize = 256;
 
-/// The bits of the places where a token may be chosen.
+/// The bits of the roles in which a token may be chosen.
 pub fn allowed(generation: &Generation, token: u32) -> u8 {
     let is_special = generation.is_special(token);
     let is_text = !is_special && !generation.suppress_tokens.contains(&token);
@@ -74,11 +80,11 @@ impl Partition {
     }
 }
 
-/// Fills the next place, unless its token is given, and counts it. One workgroup runs it.
+/// Fills the next entry, unless its token is given, and counts it. One workgroup runs it.
 ///
 /// It takes the likeliest token that is allowed, and among equals the first, or draws one if the
-/// text has a temperature. The draw depends on the place and the temperature alone, so that runs
-/// repeat.
+/// text has a temperature. The draw depends on the position and the temperature alone, so that
+/// runs repeat.
 ///
 /// `scores` gets the token's log-probability among those allowed. At [`VERDICT`] it gets that of
 /// `no_speech` among all.
@@ -93,9 +99,9 @@ pub fn choose(
     count: &mut [u32],
 ) {
     let position = count[0] as usize;
-    let place = tokens[position];
+    let entry = tokens[position];
     let is_verdict = position == VERDICT;
-    let temperature = if place > OPEN + LANGUAGE {
+    let temperature = if entry > OPEN + LANGUAGE {
         temperature[0]
     } else {
         0.0
@@ -110,7 +116,7 @@ pub fn choose(
     let mut best_token = 0;
     for token in (local_id().x..logits.len()).step_by(THREADS) {
         let logit = logits[token];
-        let is_allowed = allowed[token] >> (place % 4) & 1 == 1;
+        let is_allowed = allowed[token] >> (entry % ROLES) & 1 == 1;
         assert!(logit.is_finite(), "the model's activations have overflowed");
         if is_allowed | is_verdict {
             partition = partition.with(logit);
@@ -126,18 +132,16 @@ pub fn choose(
         }
     }
     let greatest = workgroup::reduce(best_rank, Max);
-    let token = workgroup::reduce(
-        if best_rank == greatest {
-            best_token
-        } else {
-            u32::MAX
-        },
-        combine::Min,
-    );
+    let candidate = if best_rank == greatest {
+        best_token
+    } else {
+        u32::MAX
+    };
+    let token = workgroup::reduce(candidate, combine::Min);
     let total = partition.total_logarithm();
     barrier();
     if local_id().x == 0 {
-        tokens[position] = if place < OPEN { place } else { token };
+        tokens[position] = if entry < OPEN { entry } else { token };
         scores[position] = logits[if is_verdict { no_speech } else { token } as usize] - total;
         count[0] = position as u32 + 1;
     }

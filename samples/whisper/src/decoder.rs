@@ -7,11 +7,12 @@ use spirl_kernels::Q8_0;
 
 use crate::choice::{FIRST, LANGUAGE, LATER, OPEN, VERDICT, allowed, choose};
 use crate::files::{Config, Generation};
-use crate::layers::{Bias, Linear, Stream};
-use crate::weights::{Store, Weights};
+use crate::layers::{Bias, Linear, Stream, Widths};
+use crate::weights::{BLOCK, Store, Weights};
 
 const THREADS: usize = 256;
 
+/// A type that the embeddings of tokens may be held in.
 #[device]
 trait Table: Pod + DeviceType {
     fn entry(table: &[Self], index: usize) -> f32;
@@ -27,11 +28,11 @@ impl Table for f16 {
 #[device]
 impl Table for Q8_0 {
     fn entry(table: &[Self], index: usize) -> f32 {
-        table[index / 32].element(index % 32)
+        table[index / BLOCK].element(index % BLOCK)
     }
 }
 
-/// `count[0]` tokens are known.
+/// Embeds the last token that is known, of `count[0]`, and its position.
 #[kernel(workgroup = THREADS)]
 fn embed<T: Table>(table: &[T], positions: &[f32], tokens: &[u32], count: &[u32], x: &mut [f32]) {
     let i = global_id().x;
@@ -42,6 +43,7 @@ fn embed<T: Table>(table: &[T], positions: &[f32], tokens: &[u32], count: &[u32]
     }
 }
 
+/// Adds the last token's key and value to the cache.
 #[kernel(workgroup = THREADS)]
 fn remember(pair: &[f16], count: &[u32], cache: &mut [f16]) {
     let i = global_id().x;
@@ -50,15 +52,17 @@ fn remember(pair: &[f16], count: &[u32], cache: &mut [f16]) {
     }
 }
 
+/// The state of a decoding, on the device.
 pub struct Decoder {
     /// The list of tokens as it starts, and where its text does.
     blank: Vec<u32>,
     text_start: usize,
+    /// The tokens that end a text.
     ends: Vec<u32>,
     /// Whether the model has a token that says that nobody speaks.
     has_verdict: bool,
     tokens: Buffer<u32>,
-    /// A log-probability for each place in the list.
+    /// A log-probability for each position in the list.
     scores: Buffer<f32>,
     count: Buffer<u32>,
     temperature: Buffer<f32>,
@@ -76,30 +80,34 @@ pub struct Scores {
     pub no_speech: f32,
 }
 
+/// The tokens before the text. A language that is not given is left for the model to choose.
 fn prompt(generation: &Generation, language: Option<&str>) -> Result<Vec<u32>> {
-    let languages = &generation.lang_to_id;
-    let mut prompt = vec![generation.decoder_start_token_id];
-    let unknown = |code| format!("the model has no language `{code}`; give a code such as `en`");
-    match (generation.task_to_id.get("transcribe"), language) {
-        (Some(&task), None) => prompt.extend([OPEN + LANGUAGE, task]),
-        (Some(&task), Some(code)) => prompt.extend([
-            *languages
-                .get(&format!("<|{code}|>"))
-                .with_context(|| unknown(code))?,
-            task,
-        ]),
-        (None, code) => ensure!(
-            code.is_none_or(|code| code == "en"),
+    let start = generation.decoder_start_token_id;
+    let no_timestamps = generation.no_timestamps_token_id;
+    let Some(&task) = generation.task_to_id.get("transcribe") else {
+        ensure!(
+            language.is_none_or(|code| code == "en"),
             "the model knows English alone"
-        ),
-    }
-    Ok([prompt, vec![generation.no_timestamps_token_id]].concat())
+        );
+        return Ok(vec![start, no_timestamps]);
+    };
+    let language = match language {
+        None => OPEN + LANGUAGE,
+        Some(code) => {
+            let token = generation.lang_to_id.get(&format!("<|{code}|>"));
+            let unknown =
+                || format!("the model has no language `{code}`; give a code such as `en`");
+            *token.with_context(unknown)?
+        }
+    };
+    Ok(vec![start, language, task, no_timestamps])
 }
 
 impl Decoder {
     /// What depends on the features alone goes to `listen`, and the rest to `step`.
     pub fn record(
-        [listen, step]: [&Recorder; 2],
+        listen: &Recorder,
+        step: &Recorder,
         store: &Store<'_>,
         config: &Config,
         generation: &Generation,
@@ -110,67 +118,54 @@ impl Decoder {
         let width = config.d_model;
         let length = config.max_target_positions;
         let words = config.vocab_size;
-        let table = store.upload(
-            &store.get("decoder.embed_tokens.weight", &[words, width])?,
-            width,
-        )?;
-        let positions =
-            device.upload(&store.get("decoder.embed_positions.weight", &[length, width])?)?;
+        let table = store.get("decoder.embed_tokens.weight", &[words, width])?;
+        let table = store.upload(&table, width)?;
+        let positions = store.upload_floats("decoder.embed_positions.weight", &[length, width])?;
         let mut tokens = device.zeros(length)?;
         let mut count = device.zeros(1)?;
-        let mut stream = Stream::new(step, store, [1, width, config.decoder_ffn_dim])?;
+        let mut stream = Stream::new(step, store, 1, width, config.decoder_ffn_dim)?;
         let grid = Grid::threads(width);
+        let x = &mut stream.residual;
         match &table {
-            Weights::F16(table) => embed::launch(
-                step,
-                grid,
-                table,
-                &positions,
-                &tokens,
-                &count,
-                &mut stream.residual,
-            )?,
-            Weights::Q8(table) => embed::launch(
-                step,
-                grid,
-                table,
-                &positions,
-                &tokens,
-                &count,
-                &mut stream.residual,
-            )?,
+            Weights::F16(table) => {
+                embed::launch(step, grid, table, &positions, &tokens, &count, x)?
+            }
+            Weights::Q8(table) => embed::launch(step, grid, table, &positions, &tokens, &count, x)?,
         }
 
         let mut pair = device.zeros(2 * width)?;
         for layer in (0..config.decoder_layers).map(|layer| format!("decoder.layers.{layer}")) {
             let attention = format!("{layer}.self_attn");
             let mut cache = device.zeros(length * pair.len())?;
-            stream.ask(&attention)?;
-            stream.project(step, &attention, &stream.x, &mut pair)?;
+            stream.start_attention(&attention)?;
+            stream.project_pairs(step, &attention, &stream.x, &mut pair)?;
             remember::launch(step, Grid::threads(pair.len()), &pair, &count, &mut cache)?;
-            stream.answer(&attention, &cache, Some(&count))?;
+            stream.finish_attention(&attention, &cache, Some(&count))?;
 
             let attention = format!("{layer}.encoder_attn");
             let mut heard = device.zeros(2 * features.len())?;
-            stream.project(listen, &attention, features, &mut heard)?;
-            stream.ask(&attention)?;
-            stream.answer(&attention, &heard, None)?;
+            stream.project_pairs(listen, &attention, features, &mut heard)?;
+            stream.start_attention(&attention)?;
+            stream.finish_attention(&attention, &heard, None)?;
             stream.feed_forward(&layer)?;
         }
         stream.normalise("decoder.layer_norm")?;
 
+        // The embeddings also turn the last row back into logits.
         let head = Linear {
             weights: table,
             bias: device.zeros(words)?,
-            shape: [words, width],
+            widths: Widths {
+                inputs: width,
+                outputs: words,
+            },
         };
         let mut logits = device.zeros(words)?;
         head.launch::<f32>(step, &head.gemm(1), Bias, &stream.x, &mut logits)?;
-        let allowed = device.upload(
-            &(0..words as u32)
-                .map(|token| allowed(generation, token))
-                .collect::<Vec<_>>(),
-        )?;
+        let allowed: Vec<_> = (0..words as u32)
+            .map(|token| allowed(generation, token))
+            .collect();
+        let allowed = device.upload(&allowed)?;
 
         let mut blank = prompt(generation, language)?;
         let is_known = |&token: &u32| token == OPEN + LANGUAGE || (token as usize) < words;
@@ -240,8 +235,8 @@ impl Decoder {
 
     pub fn scores(&self, progress: &Progress) -> Result<Scores> {
         let scores = self.scores.read()?;
-        let text =
-            &scores[self.text_start..][..progress.tokens.len() + usize::from(progress.has_ended)];
+        let chosen = progress.tokens.len() + usize::from(progress.has_ended);
+        let text = &scores[self.text_start..][..chosen];
         let no_speech = if self.has_verdict {
             scores[VERDICT].exp()
         } else {

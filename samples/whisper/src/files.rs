@@ -12,18 +12,16 @@ use tokenizers::Tokenizer;
 use crate::hub::download;
 use crate::{layers::HEAD, weights};
 
-const NAMES: [&str; 4] = [
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    WEIGHTS,
-];
+const CONFIG: &str = "config.json";
+const GENERATION: &str = "generation_config.json";
+const TOKENIZER: &str = "tokenizer.json";
 const WEIGHTS: &str = "model.safetensors";
+const NAMES: [&str; 4] = [CONFIG, GENERATION, TOKENIZER, WEIGHTS];
 
 /// The folder of a model in the format of the transformers library.
 pub struct Files(PathBuf);
 
-/// The shape of a model.
+/// The shape of a model, under the names that `config.json` has.
 #[derive(Deserialize)]
 pub struct Config {
     pub d_model: usize,
@@ -143,7 +141,7 @@ impl Files {
     }
 
     pub(crate) fn config(&self) -> Result<Config> {
-        self.parse("config.json", |bytes| {
+        self.parse(CONFIG, |bytes| {
             let config: Config =
                 serde_json::from_slice(&bytes).context("it does not describe a Whisper")?;
             let heads = [
@@ -169,9 +167,7 @@ impl Files {
     }
 
     pub(crate) fn generation(&self) -> Result<Generation> {
-        self.parse("generation_config.json", |bytes| {
-            Ok(serde_json::from_slice(&bytes)?)
-        })
+        self.parse(GENERATION, |bytes| Ok(serde_json::from_slice(&bytes)?))
     }
 
     pub(crate) fn weights(&self) -> Result<Vec<u8>> {
@@ -184,7 +180,7 @@ impl Files {
 
     /// What turns its tokens into text.
     pub(crate) fn tokenizer(&self) -> Result<Tokenizer> {
-        self.parse("tokenizer.json", |bytes| {
+        self.parse(TOKENIZER, |bytes| {
             Tokenizer::from_bytes(bytes).map_err(|error| anyhow!(error))
         })
     }
@@ -198,9 +194,9 @@ impl Files {
             let beside = tempfile::tempdir_in(std::path::absolute(folder)?.with_file_name(""))?;
             let draft = beside.path().join("model");
             fs::create_dir(&draft)?;
-            NAMES[..3]
-                .iter()
-                .try_for_each(|name| fs::write(draft.join(name), fs::read(self.0.join(name))?))?;
+            for name in [CONFIG, GENERATION, TOKENIZER] {
+                fs::write(draft.join(name), fs::read(self.0.join(name))?)?;
+            }
             fs::write(draft.join(WEIGHTS), quantised)?;
             Ok(fs::rename(draft, folder)?)
         };

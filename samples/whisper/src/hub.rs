@@ -15,9 +15,11 @@ impl ProgressHandler for Bar {
         };
         match event {
             DownloadEvent::Start { total_bytes, .. } => self.0.set_length(*total_bytes),
-            DownloadEvent::Progress { files } => files
-                .iter()
-                .for_each(|file| self.0.set_position(file.bytes_completed)),
+            DownloadEvent::Progress { files } => {
+                for file in files {
+                    self.0.set_position(file.bytes_completed);
+                }
+            }
             DownloadEvent::AggregateProgress {
                 bytes_completed, ..
             } => self.0.set_position(*bytes_completed),
@@ -35,9 +37,8 @@ pub fn download(model: &str, file: &str) -> Result<PathBuf> {
         return Ok(path);
     }
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")?;
-    Ok(request()
-        .progress(Bar(ProgressBar::no_length()
-            .with_style(style)
-            .with_message(file.to_owned())))
-        .send()?)
+    let bar = ProgressBar::no_length()
+        .with_style(style)
+        .with_message(file.to_owned());
+    Ok(request().progress(Bar(bar)).send()?)
 }

@@ -12,10 +12,14 @@ use crate::weights::{Store, Weights};
 /// The width of a head, in every Whisper.
 pub const HEAD: usize = 64;
 
-/// What follows a product. The buffer holds the bias, and then any embeddings of positions.
+/// What a layer norm adds to the variance.
+const NORM_EPSILON: f32 = 1e-5;
+
+/// The epilogue of a product that adds the bias.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Bias;
 
+/// The epilogue that adds the bias, and applies the activation.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Gelu;
 
@@ -34,11 +38,19 @@ impl Epilogue<f32, f32> for Gelu {
     }
 }
 
+/// The lengths of a linear layer's rows.
+#[derive(Clone, Copy)]
+pub struct Widths {
+    pub inputs: usize,
+    pub outputs: usize,
+}
+
+/// A linear layer on the device.
 pub struct Linear {
     pub weights: Weights,
+    /// One for each output. An epilogue's own data may follow them.
     pub bias: Buffer<f32>,
-    /// Outputs and inputs.
-    pub shape: [usize; 2],
+    pub widths: Widths,
 }
 
 impl Linear {
@@ -47,25 +59,31 @@ impl Linear {
         store: &Store<'_>,
         prefix: &str,
         names: &[&str],
-        [outputs, inputs]: [usize; 2],
+        Widths { inputs, outputs }: Widths,
     ) -> Result<Self> {
         let mut weights = Vec::new();
         let mut bias = Vec::new();
         for &name in names {
             weights.extend(store.get(&format!("{prefix}.{name}.weight"), &[outputs, inputs])?);
-            let stored =
-                (name != "k_proj").then(|| store.get(&format!("{prefix}.{name}.bias"), &[outputs]));
-            bias.extend(stored.transpose()?.unwrap_or_else(|| vec![0.0; outputs]));
+            if name == "k_proj" {
+                bias.extend(vec![0.0; outputs]);
+            } else {
+                bias.extend(store.get(&format!("{prefix}.{name}.bias"), &[outputs])?);
+            }
         }
         Ok(Self {
             weights: store.upload(&weights, inputs)?,
             bias: store.device.upload(&bias)?,
-            shape: [bias.len(), inputs],
+            widths: Widths {
+                inputs,
+                outputs: bias.len(),
+            },
         })
     }
 
+    /// The product that applies this layer to so many rows.
     pub fn gemm(&self, rows: usize) -> Gemm {
-        Gemm::new(rows, self.shape[0], self.shape[1]).transpose_b(true)
+        Gemm::new(rows, self.widths.outputs, self.widths.inputs).transpose_b(true)
     }
 
     pub fn launch<O: GemmOutput<f32>>(
@@ -85,14 +103,14 @@ impl Linear {
 
 /// The activations of a stack of layers, with a row for each position.
 pub struct Stream<'a> {
-    pub queue: &'a Recorder,
-    pub store: &'a Store<'a>,
-    pub rows: usize,
-    pub width: usize,
+    queue: &'a Recorder,
+    store: &'a Store<'a>,
+    rows: usize,
+    width: usize,
     pub residual: Buffer<f32>,
     /// The input of the next product.
     pub x: Buffer<f16>,
-    pub queries: Buffer<f16>,
+    queries: Buffer<f16>,
     hidden: Buffer<f16>,
 }
 
@@ -100,12 +118,14 @@ impl<'a> Stream<'a> {
     pub fn new(
         queue: &'a Recorder,
         store: &'a Store<'a>,
-        [rows, width, hidden]: [usize; 3],
+        rows: usize,
+        width: usize,
+        hidden_width: usize,
     ) -> Result<Self> {
         let device = store.device;
         let len = rows * width;
         let residual = device.zeros(len)?;
-        let hidden = device.zeros(rows.saturating_mul(hidden))?;
+        let hidden = device.zeros(rows.saturating_mul(hidden_width))?;
         Ok(Self {
             queue,
             store,
@@ -120,51 +140,54 @@ impl<'a> Stream<'a> {
 
     /// Sets `x` to the normalised residual.
     pub fn normalise(&mut self, name: &str) -> Result<()> {
-        let load = |part| {
-            anyhow::Ok(
-                self.store
-                    .device
-                    .upload(&self.store.get(&format!("{name}.{part}"), &[self.width])?)?,
-            )
-        };
-        Ok(layer_norm(
+        let shape = [self.width];
+        let weight = self
+            .store
+            .upload_floats(&format!("{name}.weight"), &shape)?;
+        let bias = self.store.upload_floats(&format!("{name}.bias"), &shape)?;
+        layer_norm(
             self.queue,
-            1e-5,
+            NORM_EPSILON,
             &self.residual,
-            &load("weight")?,
-            &load("bias")?,
+            &weight,
+            &bias,
             &mut self.x,
-        )?)
+        )?;
+        Ok(())
+    }
+
+    /// Loads projections of an attention, each of which keeps the width of a row.
+    fn projections(&self, attention: &str, names: &[&str]) -> Result<Linear> {
+        let widths = Widths {
+            inputs: self.width,
+            outputs: self.width,
+        };
+        Linear::load(self.store, attention, names, widths)
     }
 
     /// Starts the attention of this name: normalises, and projects the queries.
-    pub fn ask(&mut self, name: &str) -> Result<()> {
+    pub fn start_attention(&mut self, name: &str) -> Result<()> {
         self.normalise(&format!("{name}_layer_norm"))?;
-        let linear = Linear::load(self.store, name, &["q_proj"], [self.width; 2])?;
-        linear.launch(
-            self.queue,
-            &linear.gemm(self.rows),
-            Bias,
-            &self.x,
-            &mut self.queries,
-        )
+        let linear = self.projections(name, &["q_proj"])?;
+        let gemm = linear.gemm(self.rows);
+        linear.launch(self.queue, &gemm, Bias, &self.x, &mut self.queries)
     }
 
     /// For each row of `x`, writes its keys and then its values.
-    pub fn project(
+    pub fn project_pairs(
         &self,
         queue: &Recorder,
         name: &str,
         x: &Buffer<f16>,
         pairs: &mut Buffer<f16>,
     ) -> Result<()> {
-        let linear = Linear::load(self.store, name, &["k_proj", "v_proj"], [self.width; 2])?;
+        let linear = self.projections(name, &["k_proj", "v_proj"])?;
         linear.launch(queue, &linear.gemm(x.len() / self.width), Bias, x, pairs)
     }
 
     /// Ends that attention: attends to `pairs`, or to the first `count` of them, and adds the
     /// result to the residual.
-    pub fn answer(
+    pub fn finish_attention(
         &mut self,
         name: &str,
         pairs: &Buffer<f16>,
@@ -173,8 +196,8 @@ impl<'a> Stream<'a> {
         let queue = self.queue;
         let width = self.width;
         let values = pairs.slice(self.width..)?;
-        let attention = Attention::new(1, width / HEAD, self.rows, pairs.len() / (2 * width), HEAD);
-        let attention = attention
+        let keys = pairs.len() / (2 * width);
+        let attention = Attention::new(1, width / HEAD, self.rows, keys, HEAD)
             .query_strides(0, HEAD, width)
             .key_strides(0, HEAD, 2 * width);
         match count {
@@ -183,34 +206,29 @@ impl<'a> Stream<'a> {
             }
             None => attention.launch(queue, &self.queries, pairs, &values, &mut self.x)?,
         }
-        let linear = Linear::load(self.store, name, &["out_proj"], [width; 2])?;
-        linear.launch(
-            queue,
-            &linear.gemm(self.rows).scale(1.0, 1.0),
-            Bias,
-            &self.x,
-            &mut self.residual,
-        )
+        let linear = self.projections(name, &["out_proj"])?;
+        let adding = linear.gemm(self.rows).scale(1.0, 1.0);
+        linear.launch(queue, &adding, Bias, &self.x, &mut self.residual)
     }
 
+    /// Widens each row, applies the activation, narrows it again, and adds it to the residual.
     pub fn feed_forward(&mut self, layer: &str) -> Result<()> {
         self.normalise(&format!("{layer}.final_layer_norm"))?;
         let hidden = self.hidden.len() / self.rows;
-        let up = Linear::load(self.store, layer, &["fc1"], [hidden, self.width])?;
-        up.launch(
-            self.queue,
-            &up.gemm(self.rows),
-            Gelu,
-            &self.x,
-            &mut self.hidden,
-        )?;
-        let down = Linear::load(self.store, layer, &["fc2"], [self.width, hidden])?;
-        down.launch(
-            self.queue,
-            &down.gemm(self.rows).scale(1.0, 1.0),
-            Bias,
-            &self.hidden,
-            &mut self.residual,
-        )
+        let widening = Widths {
+            inputs: self.width,
+            outputs: hidden,
+        };
+        let up = Linear::load(self.store, layer, &["fc1"], widening)?;
+        let gemm = up.gemm(self.rows);
+        up.launch(self.queue, &gemm, Gelu, &self.x, &mut self.hidden)?;
+
+        let narrowing = Widths {
+            inputs: hidden,
+            outputs: self.width,
+        };
+        let down = Linear::load(self.store, layer, &["fc2"], narrowing)?;
+        let adding = down.gemm(self.rows).scale(1.0, 1.0);
+        down.launch(self.queue, &adding, Bias, &self.hidden, &mut self.residual)
     }
 }

@@ -1,4 +1,9 @@
 //! OpenAI's Whisper (Radford and others, 2022), on spirl's public interface and its kernel library.
+//!
+//! Sound is taken a *window* at a time, which is 30 seconds for OpenAI's models. Loading a model
+//! makes two recordings. `listen` turns a window's samples into a spectrogram, and that into the
+//! encoder's *features*. `step` runs the decoder on those for one token, and chooses the next. The
+//! host only replays them, and judges each finished text ([`Attempt`]).
 
 mod attempt;
 pub mod audio;
@@ -44,8 +49,17 @@ pub enum Padding {
     Blank,
 }
 
-/// The launches and the time of each kernel.
-pub type Timings = BTreeMap<&'static str, (usize, Duration)>;
+/// What one kernel has cost so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    /// How often it was launched.
+    pub launches: usize,
+    /// The time of all those launches.
+    pub time: Duration,
+}
+
+/// The cost of each kernel, by its name.
+pub type Timings = BTreeMap<&'static str, Timing>;
 
 /// A model on a device. All of its work is recorded once, and replayed for each window of sound and
 /// for each token.
@@ -67,9 +81,9 @@ fn replay(recording: &Recording, timings: &mut Option<Timings>) -> Result<()> {
         return Ok(recording.replay()?);
     };
     for (kernel, time) in recording.time_each()? {
-        let (count, total) = timings.entry(kernel).or_default();
-        *count += 1;
-        *total += time;
+        let timing = timings.entry(kernel).or_default();
+        timing.launches += 1;
+        timing.time += time;
     }
     Ok(())
 }
@@ -87,17 +101,20 @@ impl Whisper {
         let config = files.config()?;
         let bytes = files.weights()?;
         let store = Store::new(device, files, &bytes, precision)?;
+        // The encoder makes one position of two frames.
         let samples = device.zeros(2 * config.max_source_positions * HOP)?;
         let frames = device.zeros(1)?;
         let listen = Recorder::new(device);
         let step = Recorder::new(device);
         let mels = spectrogram::record(&listen, &samples, &frames, config.num_mel_bins)?;
         let features = encoder::record(&listen, &store, &config, &mels)?;
+        let generation = files.generation()?;
         let decoder = Decoder::record(
-            [&listen, &step],
+            &listen,
+            &step,
             &store,
             &config,
-            &files.generation()?,
+            &generation,
             language,
             &features,
         )?;
@@ -140,8 +157,11 @@ impl Whisper {
             failed.push(attempt);
             attempt = self.decode(temperature)?;
         }
-        if attempt.is_noise() || attempt.is_plausible() {
-            return Ok((!attempt.is_noise()).then_some(attempt));
+        if attempt.is_noise() {
+            return Ok(None);
+        }
+        if attempt.is_plausible() {
+            return Ok(Some(attempt));
         }
         // Speech that is hard to hear fails at every temperature, and the hottest guess at it is
         // seldom the best.
@@ -188,7 +208,9 @@ impl Whisper {
     fn advance(&mut self, mut left: usize) -> Result<Progress> {
         loop {
             let steps = left.min(TOKENS_PER_LOOK);
-            (0..steps).try_for_each(|_| replay(&self.step, &mut self.timings))?;
+            for _ in 0..steps {
+                replay(&self.step, &mut self.timings)?;
+            }
             left -= steps;
             let progress = self.decoder.progress()?;
             if progress.has_ended || left == 0 {
@@ -202,14 +224,10 @@ impl Whisper {
             log_probability,
             no_speech,
         } = self.decoder.scores(progress)?;
-        let text = self
-            .tokenizer
-            .decode(&progress.tokens, true)
-            .map_err(|error| anyhow!(error))?
-            .trim()
-            .to_owned();
+        let skip_special_tokens = true;
+        let text = self.tokenizer.decode(&progress.tokens, skip_special_tokens);
         Ok(Attempt {
-            text,
+            text: text.map_err(|error| anyhow!(error))?.trim().into(),
             tokens: progress.tokens.clone(),
             log_probability,
             no_speech,

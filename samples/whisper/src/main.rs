@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use spirl::Device;
-use spirl_whisper::{Files, Precision, Whisper, audio::Audio};
+use spirl_whisper::{Files, Precision, Timing, Timings, Whisper, audio::Audio};
+
+/// How often `--bench` transcribes.
+const BENCH_RUNS: usize = 21;
 
 /// Prints the text of a recording, a line for each window of up to 30 seconds in which somebody
 /// speaks.
@@ -48,10 +51,8 @@ fn transcribe(
     path: &Path,
     out: &mut impl Write,
 ) -> Result<()> {
-    while let Some(samples) = audio
-        .window(whisper.window())
-        .with_context(|| path.display().to_string())?
-    {
+    let name = || path.display().to_string();
+    while let Some(samples) = audio.window(whisper.window()).with_context(name)? {
         if let Some(attempt) = whisper.transcribe(&samples)? {
             writeln!(out, "{}", attempt.text)?;
         }
@@ -59,55 +60,67 @@ fn transcribe(
     Ok(())
 }
 
+fn open(path: &Path) -> Result<Audio> {
+    Audio::open(path).with_context(|| path.display().to_string())
+}
+
 fn run(options: &Options) -> Result<()> {
-    let open = |path: &Path| Audio::open(path).with_context(|| path.display().to_string());
     // A bad recording is refused before any download.
     let audio = options.file.as_deref().map(open).transpose()?;
     let files = Files::find(&options.model)?;
-    options
-        .save
-        .iter()
-        .try_for_each(|folder| files.save_quantised(folder))?;
+    if let Some(folder) = &options.save {
+        files.save_quantised(folder)?;
+    }
     let Some((audio, path)) = audio.zip(options.file.as_deref()) else {
         return Ok(());
     };
 
-    let device = options
-        .device
-        .as_deref()
-        .map_or_else(Device::best, Device::open)?;
-    let mut whisper = Whisper::load(
-        &device,
-        &files,
-        options.weights,
-        options.language.as_deref(),
-    )?;
+    let device = match &options.device {
+        Some(id) => Device::open(id)?,
+        None => Device::best()?,
+    };
+    let language = options.language.as_deref();
+    let mut whisper = Whisper::load(&device, &files, options.weights, language)?;
     whisper.timings = options.timings.then(Default::default);
     transcribe(&mut whisper, audio, path, &mut io::stdout())?;
 
     if let Some(timings) = whisper.timings.take() {
-        let mut rows = Vec::from_iter(timings);
-        rows.sort_by_key(|&(_, (_, time))| std::cmp::Reverse(time));
-        eprintln!(
-            "{:16}{:>10}{:>12}   on {}",
-            "kernel",
-            "launches",
-            "time",
-            device.info().name
-        );
-        rows.iter()
-            .for_each(|(kernel, (count, time))| eprintln!("{kernel:16}{count:10}{time:>12.2?}"));
+        print_timings(timings, &device);
     }
-    let Some(report) = &options.bench else {
-        return Ok(());
-    };
-    let once = |_| {
+    if let Some(report) = &options.bench {
+        bench(&mut whisper, path, report)?;
+    }
+    Ok(())
+}
+
+/// Prints a row for each kernel, the slowest first.
+fn print_timings(timings: Timings, device: &Device) {
+    let mut rows = Vec::from_iter(timings);
+    rows.sort_by_key(|(_, timing)| std::cmp::Reverse(timing.time));
+    let name = &device.info().name;
+    eprintln!(
+        "{:16}{:>10}{:>12}   on {name}",
+        "kernel", "launches", "time"
+    );
+    for (kernel, Timing { launches, time }) in rows {
+        eprintln!("{kernel:16}{launches:10}{time:>12.2?}");
+    }
+}
+
+/// Writes the report that `benches/peers/whisper_transformers.py` reads.
+fn bench(whisper: &mut Whisper, recording: &Path, report: &Path) -> Result<()> {
+    let mut times = Vec::new();
+    for _ in 0..BENCH_RUNS {
         let start = Instant::now();
-        transcribe(&mut whisper, open(path)?, path, &mut io::sink()).map(|()| start.elapsed())
-    };
-    let mut times = (0..21).map(once).collect::<Result<Vec<Duration>>>()?;
+        transcribe(whisper, open(recording)?, recording, &mut io::sink())?;
+        times.push(start.elapsed());
+    }
     times.sort_unstable();
-    let figures = serde_json::json!({"version": 1, "seconds": times[10].as_secs_f64(), "features": whisper.features()?});
+    let figures = serde_json::json!({
+        "version": 1,
+        "seconds": times[BENCH_RUNS / 2].as_secs_f64(),
+        "features": whisper.features()?,
+    });
     std::fs::write(report, figures.to_string())
         .with_context(|| format!("cannot write {}", report.display()))
 }

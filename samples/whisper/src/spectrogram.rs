@@ -34,6 +34,7 @@ struct Filter {
     height: f32,
 }
 
+/// The logarithm of each frame's power under each filter.
 #[kernel(workgroup = 256)]
 fn log_mel(spectra: &[[f32; 2]], filters: &[Filter], levels: &mut [f32]) {
     let i = global_id().x;
@@ -68,6 +69,7 @@ fn rescale(levels: &[f32], loudest: &[f32], kept: &[u32], bands: u32, mels: &mut
 /// Slaney's filters: equally spaced on a scale that is linear up to 1 kHz and logarithmic above,
 /// with equal areas.
 fn filters(count: usize) -> Vec<Filter> {
+    // 1 kHz is 15 mels, and each 27 more multiply the frequency by 6.4.
     let growth = 6.4f64.ln() / 27.0;
     let rate = f64::from(RATE);
     let highest = 15.0 + (rate / 2000.0).ln() / growth;
@@ -82,6 +84,21 @@ fn filters(count: usize) -> Vec<Filter> {
     (0..count).map(filter).collect()
 }
 
+/// The rows of the Fourier transform: a cosine and a sine for each bin, under a Hann window.
+fn waves() -> Vec<f32> {
+    let mut waves = Vec::new();
+    for bin in 0..BINS {
+        for phase in [0.0, TAU / 4.0] {
+            for sample in 0..FRAME {
+                let turn = TAU * sample as f64 / FRAME as f64;
+                let window = 0.5 - 0.5 * turn.cos();
+                waves.push((window * (turn * bin as f64 - phase).cos()) as f32);
+            }
+        }
+    }
+    waves
+}
+
 /// Gives a row of `bands` for each frame, between two rows of zeros. Frames from `kept[0]` on are
 /// zeros too.
 pub fn record(
@@ -92,14 +109,7 @@ pub fn record(
 ) -> Result<Buffer<f16>> {
     let device = queue.device();
     let frames = samples.len() / HOP;
-    // A cosine and a sine for each bin, under a Hann window.
-    let wave = |i: usize| {
-        let row = i / FRAME;
-        let turn = TAU * (i % FRAME) as f64 / FRAME as f64;
-        ((0.5 - 0.5 * turn.cos()) * (turn * (row / 2) as f64 - TAU / 4.0 * (row % 2) as f64).cos())
-            as f32
-    };
-    let waves = device.upload(&(0..2 * BINS * FRAME).map(wave).collect::<Vec<_>>())?;
+    let waves = device.upload(&waves())?;
     let mut padded = device.zeros(samples.len() + FRAME)?;
     let mut spectra = device.zeros::<[f32; 2]>(frames * BINS)?;
     reflect::launch(queue, Grid::threads(padded.len()), samples, &mut padded)?;
@@ -117,13 +127,8 @@ pub fn record(
     let mut loudest = device.zeros(1)?;
     let mut mels = device.zeros((frames + 2) * bands)?;
     let grid = Grid::threads(levels.len());
-    log_mel::launch(
-        queue,
-        grid,
-        &spectra,
-        &device.upload(&filters(bands))?,
-        &mut levels,
-    )?;
+    let filters = device.upload(&filters(bands))?;
+    log_mel::launch(queue, grid, &spectra, &filters, &mut levels)?;
     reduce(queue, combine::Max, &levels, &mut loudest)?;
     rescale::launch(
         queue,

@@ -11,7 +11,13 @@ use spirl_kernels::Q8_0;
 
 use crate::Files;
 
-const VERSION: (&str, &str) = ("spirl_q8_0", "1");
+/// The key in the metadata whose value is the format's version.
+const VERSION_KEY: &str = "spirl_q8_0";
+const VERSION: &str = "1";
+
+/// The weights in a block of `Q8_0`, and its bytes.
+pub const BLOCK: usize = 32;
+const BLOCK_BYTES: usize = size_of::<Q8_0>();
 
 /// How the matrices are held on the device.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -29,6 +35,7 @@ pub enum Weights {
     Q8(Buffer<Q8_0>),
 }
 
+/// A model's tensors, on their way to a device.
 pub struct Store<'a> {
     pub device: &'a Device,
     path: String,
@@ -36,87 +43,111 @@ pub struct Store<'a> {
     precision: Precision,
 }
 
-/// The tensors, and whether they were saved in `Q8_0`.
-fn open(bytes: &[u8]) -> Result<(SafeTensors<'_>, bool)> {
-    let (_, header) = SafeTensors::read_metadata(bytes)
-        .map_err(|error| anyhow!("it is cut short or damaged: {error}"))?;
-    let version = header
-        .metadata()
-        .as_ref()
-        .and_then(|metadata| metadata.get(VERSION.0));
-    if let Some(version) = version.filter(|&version| version != VERSION.1) {
-        bail!(
-            "its Q8_0 format has version {version}, and this program reads version {}",
-            VERSION.1
-        );
-    }
-    Ok((SafeTensors::deserialize(bytes)?, version.is_some()))
+struct Opened<'a> {
+    tensors: SafeTensors<'a>,
+    /// Whether the file was saved in `Q8_0`.
+    is_quantised: bool,
 }
 
-fn values(tensor: &TensorView<'_>) -> Result<(Vec<usize>, Vec<f32>)> {
-    let data = tensor.data();
-    let mut shape = tensor.shape().to_vec();
-    let values: Vec<_> = match (tensor.dtype(), &shape[..]) {
-        (Dtype::F32, _) => pod_collect_to_vec(data),
-        (Dtype::F16, _) => pod_collect_to_vec::<_, f16>(data)
-            .into_iter()
-            .map(f32::from)
-            .collect(),
-        (Dtype::BF16, _) => pod_collect_to_vec::<_, bf16>(data)
-            .into_iter()
-            .map(f32::from)
-            .collect(),
-        (Dtype::U8, &[rows, blocks, 34]) => {
-            shape = vec![rows, blocks * 32];
-            pod_collect_to_vec::<_, Q8_0>(data)
-                .iter()
-                .flat_map(Q8_0::dequantise)
-                .collect()
-        }
-        (other, _) => bail!("its elements are {other}, and must be F32, F16 or BF16"),
-    };
-    ensure!(
-        values.iter().all(|value| value.abs() <= 65504.0),
-        "it has an element that f16 cannot hold"
-    );
-    Ok((shape, values))
+fn open(bytes: &[u8]) -> Result<Opened<'_>> {
+    let (_, header) = SafeTensors::read_metadata(bytes)
+        .map_err(|error| anyhow!("it is cut short or damaged: {error}"))?;
+    let metadata = header.metadata().as_ref();
+    let version = metadata.and_then(|metadata| metadata.get(VERSION_KEY));
+    if let Some(version) = version
+        && version != VERSION
+    {
+        bail!("its Q8_0 format has version {version}, and this program reads version {VERSION}");
+    }
+    Ok(Opened {
+        tensors: SafeTensors::deserialize(bytes)?,
+        is_quantised: version.is_some(),
+    })
+}
+
+/// A tensor of any type, as `f32`s.
+struct Floats {
+    shape: Vec<usize>,
+    values: Vec<f32>,
+}
+
+impl Floats {
+    fn read(tensor: &TensorView<'_>) -> Result<Self> {
+        let data = tensor.data();
+        let mut shape = tensor.shape().to_vec();
+        let values = match (tensor.dtype(), tensor.shape()) {
+            (Dtype::F32, _) => pod_collect_to_vec(data),
+            (Dtype::F16, _) => widen::<f16>(data),
+            (Dtype::BF16, _) => widen::<bf16>(data),
+            (Dtype::U8, &[rows, blocks, BLOCK_BYTES]) => {
+                shape = vec![rows, blocks * BLOCK];
+                let blocks: Vec<Q8_0> = pod_collect_to_vec(data);
+                blocks.iter().flat_map(Q8_0::dequantise).collect()
+            }
+            (other, _) => bail!("its elements are {other}, and must be F32, F16 or BF16"),
+        };
+        let most = f16::MAX.to_f32();
+        ensure!(
+            values.iter().all(|value: &f32| value.abs() <= most),
+            "it has an element that f16 cannot hold"
+        );
+        Ok(Self { shape, values })
+    }
+}
+
+fn widen<T: Pod + Into<f32>>(bytes: &[u8]) -> Vec<f32> {
+    let narrow: Vec<T> = pod_collect_to_vec(bytes);
+    narrow.into_iter().map(T::into).collect()
 }
 
 fn quantise(values: &[f32]) -> Vec<Q8_0> {
-    values.as_chunks().0.iter().map(Q8_0::quantise).collect()
+    let (blocks, _) = values.as_chunks();
+    blocks.iter().map(Q8_0::quantise).collect()
 }
 
-pub fn quantise_file(bytes: &[u8]) -> Result<Vec<u8>> {
-    let mut saved = Vec::new();
-    for (name, tensor) in open(bytes)?.0.tensors() {
-        let parts = match *tensor.shape() {
-            [rows, columns] if columns.is_multiple_of(32) && !name.contains("positions") => {
-                let blocks = quantise(
-                    &values(&tensor)
-                        .with_context(|| format!("tensor `{name}`"))?
-                        .1,
-                );
-                (
-                    Dtype::U8,
-                    vec![rows, columns / 32, 34],
-                    cast_slice(&blocks).to_vec(),
-                )
-            }
-            _ => (
-                tensor.dtype(),
-                tensor.shape().to_vec(),
-                tensor.data().to_vec(),
-            ),
-        };
-        saved.push((name, parts));
+/// A tensor as the `Q8_0` form of a file holds it.
+struct Saved {
+    dtype: Dtype,
+    shape: Vec<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Saved {
+    /// Embeddings of positions are added and never multiplied, so they keep their precision.
+    fn new(name: &str, tensor: &TensorView<'_>) -> Result<Self> {
+        if let [rows, columns] = *tensor.shape()
+            && columns.is_multiple_of(BLOCK)
+            && !name.contains("positions")
+        {
+            let blocks = quantise(&Floats::read(tensor)?.values);
+            return Ok(Self {
+                dtype: Dtype::U8,
+                shape: vec![rows, columns / BLOCK, BLOCK_BYTES],
+                bytes: cast_slice(&blocks).to_vec(),
+            });
+        }
+        Ok(Self {
+            dtype: tensor.dtype(),
+            shape: tensor.shape().to_vec(),
+            bytes: tensor.data().to_vec(),
+        })
     }
-    let views = saved
-        .iter()
-        .map(|(name, (ty, shape, data))| Ok((name, TensorView::new(*ty, shape.clone(), data)?)));
-    Ok(safetensors::serialize(
-        views.collect::<Result<Vec<_>>>()?,
-        Some([(VERSION.0.into(), VERSION.1.into())].into()),
-    )?)
+}
+
+/// The `Q8_0` form of a file of tensors.
+pub fn quantise_file(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut all = Vec::new();
+    for (name, tensor) in open(bytes)?.tensors.tensors() {
+        let saved = Saved::new(&name, &tensor).with_context(|| format!("tensor `{name}`"))?;
+        all.push((name, saved));
+    }
+    let mut views = Vec::new();
+    for (name, saved) in &all {
+        let view = TensorView::new(saved.dtype, saved.shape.clone(), &saved.bytes)?;
+        views.push((name, view));
+    }
+    let metadata = [(VERSION_KEY.into(), VERSION.into())];
+    Ok(safetensors::serialize(views, Some(metadata.into()))?)
 }
 
 impl<'a> Store<'a> {
@@ -126,29 +157,32 @@ impl<'a> Store<'a> {
         bytes: &'a [u8],
         precision: Option<Precision>,
     ) -> Result<Self> {
-        let (tensors, is_quantised) = open(bytes).with_context(|| files.weights_path())?;
-        let precision = precision.unwrap_or(if is_quantised {
-            Precision::Q8
-        } else {
-            Precision::F16
-        });
+        let opened = open(bytes).with_context(|| files.weights_path())?;
+        let precision = match precision {
+            Some(precision) => precision,
+            None if opened.is_quantised => Precision::Q8,
+            None => Precision::F16,
+        };
         Ok(Self {
             device,
             path: files.weights_path(),
-            tensors,
+            tensors: opened.tensors,
             precision,
         })
     }
 
+    /// The elements of a tensor, which must have this shape.
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
         let name = format!("model.{name}");
         let read = || {
-            let (found, values) = values(
-                &self
-                    .tensors
-                    .tensor(&name)
-                    .map_err(|_| anyhow!("it is missing"))?,
-            )?;
+            let tensor = self
+                .tensors
+                .tensor(&name)
+                .map_err(|_| anyhow!("it is missing"))?;
+            let Floats {
+                shape: found,
+                values,
+            } = Floats::read(&tensor)?;
             ensure!(
                 found == shape,
                 "its shape is {found:?}, and config.json calls for {shape:?}"
@@ -158,23 +192,18 @@ impl<'a> Store<'a> {
         read().with_context(|| format!("{}: tensor `{name}`", self.path))
     }
 
-    /// Rows that are not whole blocks stay in `f16`. Quantising what was saved in `Q8_0` gives the
-    /// same blocks.
+    /// Like [`Store::get`], but the elements go to the device.
+    pub fn upload_floats(&self, name: &str, shape: &[usize]) -> Result<Buffer<f32>> {
+        Ok(self.device.upload(&self.get(name, shape)?)?)
+    }
+
+    /// Moves a matrix to the device, in the store's precision. Rows that are not whole blocks stay
+    /// in `f16`. Quantising what was saved in `Q8_0` gives the same blocks.
     pub fn upload(&self, values: &[f32], columns: usize) -> Result<Weights> {
-        Ok(
-            if self.precision == Precision::Q8 && columns.is_multiple_of(32) {
-                Weights::Q8(self.device.upload(&quantise(values))?)
-            } else {
-                Weights::F16(
-                    self.device.upload(
-                        &values
-                            .iter()
-                            .copied()
-                            .map(f16::from_f32)
-                            .collect::<Vec<_>>(),
-                    )?,
-                )
-            },
-        )
+        if self.precision == Precision::Q8 && columns.is_multiple_of(BLOCK) {
+            return Ok(Weights::Q8(self.device.upload(&quantise(values))?));
+        }
+        let halves: Vec<_> = values.iter().copied().map(f16::from_f32).collect();
+        Ok(Weights::F16(self.device.upload(&halves)?))
     }
 }

@@ -1,7 +1,9 @@
 //! A small Whisper against a plain reference, and the command as its users run it. Nothing is
 //! downloaded.
 
+mod model;
 mod reference;
+mod releases;
 mod scripted;
 
 use std::f32::consts::TAU;
@@ -10,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hound::{SampleFormat, WavSpec, WavWriter};
-use reference::{Model, WINDOW};
+use model::{Model, WINDOW};
 use spirl::Device;
 use spirl_whisper::{Files, Padding, Precision, Whisper, audio::Audio};
 
@@ -27,38 +29,45 @@ fn noisy(seed: u64, len: usize) -> Vec<f32> {
         .collect()
 }
 
-fn wav(
-    path: &Path,
-    (sample_rate, channels, bits): (u32, u16, u16),
-    samples: impl IntoIterator<Item = f32>,
-) {
-    let sample_format = if bits == 32 {
-        SampleFormat::Float
-    } else {
-        SampleFormat::Int
+/// The form of a WAV file. With 32 bits, its samples are floats.
+const fn spec(sample_rate: u32, channels: u16, bits_per_sample: u16) -> WavSpec {
+    let sample_format = match bits_per_sample {
+        32 => SampleFormat::Float,
+        _ => SampleFormat::Int,
     };
-    let mut writer = WavWriter::create(
-        path,
-        WavSpec {
-            channels,
-            sample_rate,
-            bits_per_sample: bits,
-            sample_format,
-        },
-    )
-    .unwrap();
-    for x in samples
-        .into_iter()
-        .flat_map(|x| std::iter::repeat_n(x, channels.into()))
-    {
-        if bits == 32 {
-            writer.write_sample(x)
-        } else {
-            writer.write_sample((x * (1 << (bits - 1)) as f32).round() as i32)
+    WavSpec {
+        channels,
+        sample_rate,
+        bits_per_sample,
+        sample_format,
+    }
+}
+
+/// The form that needs no conversion.
+const PLAIN: WavSpec = spec(16_000, 1, 32);
+
+/// Writes a WAV file with the same sound in every channel.
+fn wav(path: &Path, spec: WavSpec, samples: impl IntoIterator<Item = f32>) {
+    let mut writer = WavWriter::create(path, spec).unwrap();
+    let full_scale = 2f32.powi(i32::from(spec.bits_per_sample) - 1);
+    for x in samples {
+        for _ in 0..spec.channels {
+            match spec.sample_format {
+                SampleFormat::Float => writer.write_sample(x).unwrap(),
+                SampleFormat::Int => writer
+                    .write_sample((x * full_scale).round() as i32)
+                    .unwrap(),
+            }
         }
-        .unwrap();
     }
     writer.finalize().unwrap();
+}
+
+/// What a run of the command printed.
+#[derive(Debug)]
+struct Printed {
+    stdout: String,
+    stderr: String,
 }
 
 /// It starts with the model `m` and the recording `a.wav`.
@@ -68,7 +77,7 @@ impl Folder {
     fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
         Model::new().save(&folder.path("m"));
-        wav(&folder.path("a.wav"), (16_000, 1, 32), noisy(1, WINDOW));
+        wav(&folder.path("a.wav"), PLAIN, noisy(1, WINDOW));
         folder
     }
 
@@ -80,8 +89,8 @@ impl Folder {
         Files::find(self.path(name).to_str().unwrap()).unwrap()
     }
 
-    /// Standard output and standard error.
-    fn run(&self, arguments: &str, code: i32) -> [String; 2] {
+    /// Runs the command, which must end with this code.
+    fn run(&self, arguments: &str, code: i32) -> Printed {
         let mut command = Command::new(env!("CARGO_BIN_EXE_transcribe"));
         let output = command
             .current_dir(&self.0)
@@ -89,14 +98,17 @@ impl Folder {
             .args(arguments.split(' '))
             .output()
             .unwrap();
-        let texts = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "{arguments}: {texts:?}");
-        texts
+        let printed = Printed {
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        };
+        assert_eq!(output.status.code(), Some(code), "{arguments}: {printed:?}");
+        printed
     }
 
     #[track_caller]
     fn refuses(&self, arguments: &str, cause: &str) {
-        let [_, error] = self.run(arguments, 1);
+        let error = self.run(arguments, 1).stderr;
         assert!(
             error.contains(cause) && error.lines().count() == 1,
             "{arguments}: {error}"
@@ -105,12 +117,13 @@ impl Folder {
 }
 
 fn relative_error(found: &[f32], expected: &[Vec<f64>]) -> f64 {
-    let pairs = || found.iter().zip(expected.iter().flatten());
-    (pairs()
-        .map(|(&a, b)| (f64::from(a) - b).powi(2))
-        .sum::<f64>()
-        / pairs().map(|(_, b)| b * b).sum::<f64>())
-    .sqrt()
+    let mut squared_errors = 0.0;
+    let mut squares = 0.0;
+    for (&found, expected) in found.iter().zip(expected.iter().flatten()) {
+        squared_errors += (f64::from(found) - expected).powi(2);
+        squares += expected * expected;
+    }
+    (squared_errors / squares).sqrt()
 }
 
 /// The simulator has every check on. The second window shows that a replay starts afresh.
@@ -165,17 +178,19 @@ fn quantised_weights_are_close_and_the_same_once_saved() {
     let device = Device::open("sim").unwrap();
     let samples = noisy(1, WINDOW);
     folder.run("--model m --save q", 0);
-    let [direct, saved] = [("m", Some(Precision::Q8)), ("q", None)].map(|(name, precision)| {
+    let listen = |name, precision| {
         let mut whisper =
             Whisper::load(&device, &folder.files(name), precision, Some("fr")).unwrap();
         whisper.listen(&samples, Padding::Silence).unwrap();
-        (whisper.decode(0.0).unwrap(), whisper.features().unwrap())
-    });
-    assert!(direct == saved);
-    assert!((3e-3..5e-2).contains(&relative_error(
-        &saved.1,
-        &Model::new().encode(&samples, Padding::Silence)
-    )));
+        whisper
+    };
+    let mut direct = listen("m", Some(Precision::Q8));
+    let mut saved = listen("q", None);
+    assert_eq!(direct.decode(0.0).unwrap(), saved.decode(0.0).unwrap());
+    let features = saved.features().unwrap();
+    assert!(direct.features().unwrap() == features);
+    let error = relative_error(&features, &Model::new().encode(&samples, Padding::Silence));
+    assert!((3e-3..5e-2).contains(&error), "{error}");
     folder.refuses(
         "--model m --save q",
         "cannot save the model in q: it exists already",
@@ -195,13 +210,14 @@ fn quantised_weights_are_close_and_the_same_once_saved() {
 fn every_kind_of_wav_gives_the_same_samples() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.wav");
-    for kind @ (rate, _, bits) in [
-        (16_000, 1, 16),
-        (8000, 1, 8),
-        (44_100, 2, 24),
-        (48_000, 6, 32),
-        (11_025, 2, 16),
+    for kind in [
+        spec(16_000, 1, 16),
+        spec(8000, 1, 8),
+        spec(44_100, 2, 24),
+        spec(48_000, 6, 32),
+        spec(11_025, 2, 16),
     ] {
+        let rate = kind.sample_rate;
         wav(
             &path,
             kind,
@@ -210,7 +226,11 @@ fn every_kind_of_wav_gives_the_same_samples() {
         let mut audio = Audio::open(&path).unwrap();
         let windows: Vec<_> = std::iter::from_fn(|| audio.window(6000).unwrap()).collect();
         let samples = windows.concat();
-        let tolerance = if bits == 8 { 0.02 } else { 0.01 };
+        let tolerance = if kind.bits_per_sample == 8 {
+            0.02
+        } else {
+            0.01
+        };
         assert_eq!(samples.len(), 16_000);
         // A resampler may be late by a part of a sample, so this compares the swell and not the
         // phase.
@@ -218,11 +238,9 @@ fn every_kind_of_wav_gives_the_same_samples() {
             ((at..at + 400).map(|i| x(i).powi(2)).sum::<f32>() / 400.0).sqrt()
         };
         for at in (0..16_000).step_by(400) {
-            assert!(
-                (power(at, &|i| samples[i]) - power(at, &|i| sound(i as f32 / 16e3))).abs()
-                    < tolerance,
-                "{kind:?} at {at}"
-            );
+            let found = power(at, &|i| samples[i]);
+            let expected = power(at, &|i| sound(i as f32 / 16e3));
+            assert!((found - expected).abs() < tolerance, "{kind:?} at {at}");
         }
         // The sound is quiet at each sixth of a second.
         assert!(
@@ -252,9 +270,9 @@ fn bad_recordings_are_named() {
         fs::write(folder.path("b.wav"), bytes).unwrap();
         folder.refuses("b.wav --model m", cause);
     }
-    wav(&folder.path("b.wav"), (16_000, 1, 16), []);
+    wav(&folder.path("b.wav"), spec(16_000, 1, 16), []);
     folder.refuses("b.wav --model m", "it has a header, and no sound");
-    wav(&folder.path("b.wav"), (16_000, 1, 32), [f32::NAN]);
+    wav(&folder.path("b.wav"), PLAIN, [f32::NAN]);
     folder.refuses("b.wav --model m", "it is damaged");
     folder.refuses("none.wav --model m", "none.wav: cannot read it");
 }
@@ -268,7 +286,7 @@ fn bad_models_are_named() {
         "a.wav --model m --language xx",
         "the model has no language `xx`",
     );
-    model.0.remove("model.encoder.conv2.bias");
+    model.tensors.remove("model.encoder.conv2.bias");
     model.save(&folder.path("m"));
     folder.refuses(
         "a.wav --model m",

@@ -3,12 +3,12 @@
 
 use std::fs;
 
-use safetensors::{Dtype, tensor::TensorView};
 use serde_json::{Value, json};
 use spirl::Device;
 use spirl_whisper::{Attempt, Padding, Whisper};
 
-use super::{Folder, noisy, wav};
+use super::model::Model;
+use super::{Folder, PLAIN, noisy, spec, wav};
 
 /// Both the width and the longest list of tokens, so that each position has an axis of its own.
 const SIDE: usize = 64;
@@ -32,28 +32,20 @@ impl Folder {
         let mut table = vec![0.0; WORDS * SIDE];
         table[NO_SPEECH * SIDE] = (no_speech / (1.0 - no_speech) * (WORDS - 1) as f32).ln();
         for position in 1..SIDE {
-            script(position - 1)
-                .into_iter()
-                .for_each(|(token, logit)| table[token * SIDE + position] = logit);
+            for (token, logit) in script(position - 1) {
+                table[token * SIDE + position] = logit;
+            }
         }
         let spikes = (0..SIDE * SIDE)
             .map(|i| if i / SIDE == i % SIDE { 6e4 } else { 0.0 })
             .collect();
         let side = SIDE as f32;
-        let mut tensors = vec![
-            ("decoder.embed_tokens.weight", vec![WORDS, SIDE], table),
-            ("decoder.embed_positions.weight", vec![SIDE, SIDE], spikes),
-            (
-                "decoder.layer_norm.weight",
-                vec![SIDE],
-                vec![(side - 1.0).sqrt() / side; SIDE],
-            ),
-            (
-                "decoder.layer_norm.bias",
-                vec![SIDE],
-                vec![1.0 / side; SIDE],
-            ),
-        ];
+        let gains = vec![(side - 1.0).sqrt() / side; SIDE];
+        let mut model = Model::empty();
+        model.insert("decoder.embed_tokens.weight", &[WORDS, SIDE], table);
+        model.insert("decoder.embed_positions.weight", &[SIDE, SIDE], spikes);
+        model.insert("decoder.layer_norm.weight", &[SIDE], gains);
+        model.insert("decoder.layer_norm.bias", &[SIDE], vec![1.0 / side; SIDE]);
         for (name, shape) in [
             ("encoder.embed_positions.weight", &[5, SIDE][..]),
             ("encoder.conv1.weight", &[SIDE, 8, 3]),
@@ -63,25 +55,22 @@ impl Folder {
             ("encoder.layer_norm.weight", &[SIDE]),
             ("encoder.layer_norm.bias", &[SIDE]),
         ] {
-            tensors.push((name, shape.into(), vec![0.0; shape.iter().product()]));
+            model.insert(name, shape, vec![0.0; shape.iter().product()]);
         }
-        let views = tensors.iter().map(|(name, shape, values)| {
-            (
-                format!("model.{name}"),
-                TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).unwrap(),
-            )
-        });
-        fs::create_dir_all(self.path("s")).unwrap();
-        fs::write(
-            self.path("s/model.safetensors"),
-            safetensors::serialize(views, None).unwrap(),
-        )
-        .unwrap();
+        model.save_weights(&self.path("s"));
 
         let config = json!({
-            "d_model": SIDE, "num_mel_bins": 8, "vocab_size": WORDS, "max_source_positions": 5,
-            "max_target_positions": SIDE, "encoder_layers": 0, "decoder_layers": 0, "encoder_ffn_dim": 1,
-            "decoder_ffn_dim": 1, "encoder_attention_heads": 1, "decoder_attention_heads": 1,
+            "d_model": SIDE,
+            "num_mel_bins": 8,
+            "vocab_size": WORDS,
+            "max_source_positions": 5,
+            "max_target_positions": SIDE,
+            "encoder_layers": 0,
+            "decoder_layers": 0,
+            "encoder_ffn_dim": 1,
+            "decoder_ffn_dim": 1,
+            "encoder_attention_heads": 1,
+            "decoder_attention_heads": 1,
         });
         fs::write(self.path("s/config.json"), config.to_string()).unwrap();
         fs::copy(self.path("m/tokenizer.json"), self.path("s/tokenizer.json")).unwrap();
@@ -90,8 +79,12 @@ impl Folder {
 
     fn ends_with(&self, ends: Value) {
         let generation = json!({
-            "eos_token_id": ends, "decoder_start_token_id": 41, "no_timestamps_token_id": 43,
-            "suppress_tokens": null, "begin_suppress_tokens": null, "lang_to_id": null,
+            "eos_token_id": ends,
+            "decoder_start_token_id": 41,
+            "no_timestamps_token_id": 43,
+            "suppress_tokens": null,
+            "begin_suppress_tokens": null,
+            "lang_to_id": null,
         });
         fs::write(
             self.path("s/generation_config.json"),
@@ -131,7 +124,8 @@ fn three_words(number: usize) -> Vec<(usize, f32)> {
 fn a_guess_is_skipped_only_if_the_model_hears_no_speech() {
     assert_eq!(transcribe(0.65, one_guess), None);
     let kept = transcribe(0.55, one_guess).unwrap();
-    assert_eq!((kept.text.as_str(), kept.temperature), ("w1", 0.0));
+    assert_eq!(kept.text, "w1");
+    assert_eq!(kept.temperature, 0.0);
     assert!(
         (kept.no_speech - 0.55).abs() < 0.01 && (kept.log_probability - 0.2f32.ln()).abs() < 0.02,
         "{kept:?}"
@@ -142,19 +136,16 @@ fn a_guess_is_skipped_only_if_the_model_hears_no_speech() {
 #[test]
 fn the_command_prints_no_line_for_silence_or_noise() {
     let folder = Folder::new();
-    wav(
-        &folder.path("short.wav"),
-        (16_000, 1, 32),
-        noisy(1, WINDOW / 2),
-    );
+    wav(&folder.path("short.wav"), PLAIN, noisy(1, WINDOW / 2));
     let runs: [(f32, Script, _, _); 2] = [
         (0.9, one_guess, "", "2"),
         (0.1, three_words, "w1 w2 w3\n", "1"),
     ];
     for (no_speech, script, expected, listens) in runs {
         folder.script(no_speech, script);
-        let [text, table] = folder.run("short.wav --model s --timings", 0);
-        assert_eq!(text, expected);
+        let printed = folder.run("short.wav --model s --timings", 0);
+        assert_eq!(printed.stdout, expected);
+        let table = printed.stderr;
         assert!(
             table
                 .lines()
@@ -162,8 +153,8 @@ fn the_command_prints_no_line_for_silence_or_noise() {
             "{table}"
         );
     }
-    wav(&folder.path("silence.wav"), (8000, 1, 16), [0.0; 4000]);
-    assert_eq!(folder.run("silence.wav --model s", 0)[0], "");
+    wav(&folder.path("silence.wav"), spec(8000, 1, 16), [0.0; 4000]);
+    assert_eq!(folder.run("silence.wav --model s", 0).stdout, "");
 }
 
 #[test]
@@ -201,10 +192,8 @@ fn if_every_temperature_fails_the_likeliest_text_that_does_not_repeat_stands() {
     );
 
     let endless = transcribe(0.1, |_| vec![(7, SURE)]).unwrap();
-    assert_eq!(
-        (endless.tokens, endless.temperature),
-        (vec![7; SIDE / 2], 1.0)
-    );
+    assert_eq!(endless.tokens, [7; SIDE / 2]);
+    assert_eq!(endless.temperature, 1.0);
 }
 
 #[test]
@@ -227,13 +216,11 @@ fn tokens_are_drawn_by_their_tempered_probability() {
     // The odds are 3 to 1, and so 9 to 1 at half the temperature. Each temperature has draws of its
     // own.
     for (temperature, expected) in [(1.0, 0.75), (0.5, 0.9)] {
-        let draws = (0..8).flat_map(|i| {
-            whisper
-                .decode(temperature + 1e-4 * i as f32)
-                .unwrap()
-                .tokens
-        });
-        let draws: Vec<_> = draws.collect();
+        let mut draws = Vec::new();
+        for i in 0..8 {
+            let attempt = whisper.decode(temperature + 1e-4 * i as f32).unwrap();
+            draws.extend(attempt.tokens);
+        }
         let count = draws.len() as f32;
         let share = draws.iter().filter(|&&token| token == 1).count() as f32 / count;
         let deviation = (expected * (1.0 - expected) / count).sqrt();

@@ -1,0 +1,193 @@
+//! Times rival ways to do one piece of work, checks each, and reports their rows of the table.
+
+use std::{cell::RefCell, io::Write, rc::Rc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use bytemuck::Pod;
+use serde_json::{Value, json};
+use spirl::{Buffer, Device, Statistics};
+use spirl_measure::timing::{self, Amount};
+
+/// The version of the JSON report, which the scripts in `benches/peers` read.
+const REPORT_VERSION: u32 = 1;
+
+/// The state of one run of the command.
+pub struct Bench<'a> {
+    pub device: &'a Device,
+    out: &'a mut dyn Write,
+    /// A work is wanted if its name contains one of these, or if there are none.
+    filters: &'a [String],
+    shrink: usize,
+    /// The name of each work so far, wanted or not.
+    names: Vec<String>,
+    rows: Vec<Value>,
+}
+
+/// One way to do a piece of work. Each has its own output, so that none can pass on another's
+/// result.
+pub struct Rival<'a> {
+    name: &'a str,
+    /// What one launch does.
+    amount: Amount,
+    launch: Box<dyn Fn() -> Result<()> + 'a>,
+    check: Box<dyn Fn() -> Result<()> + 'a>,
+}
+
+impl<'a> Rival<'a> {
+    pub fn new<O: Pod>(
+        name: &'a str,
+        amount: Amount,
+        output: Buffer<O>,
+        launch: impl Fn(&mut Buffer<O>) -> Result<()> + 'a,
+        check: impl Fn(&Buffer<O>) -> Result<()> + 'a,
+    ) -> Self {
+        let output = Rc::new(RefCell::new(output));
+        let written = output.clone();
+        Self {
+            name,
+            amount,
+            launch: Box::new(move || launch(&mut written.borrow_mut())),
+            check: Box::new(move || check(&output.borrow())),
+        }
+    }
+}
+
+/// One row of the table.
+pub struct Row<'a> {
+    work: &'a str,
+    who: &'a str,
+    /// The time of one launch.
+    time: Duration,
+    amount: Amount,
+    /// spirl's rate over this row's, if this row is another's.
+    share: Option<f64>,
+    /// What the driver says of the kernels that this row was the first to launch.
+    kernels: Option<Vec<Statistics>>,
+}
+
+impl<'a> Row<'a> {
+    /// A row that stands alone.
+    pub fn new(work: &'a str, who: &'a str, time: Duration, amount: Amount) -> Self {
+        Self {
+            work,
+            who,
+            time,
+            amount,
+            share: None,
+            kernels: None,
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let mut row = json!({
+            "work": self.work,
+            "who": self.who,
+            "seconds": self.time.as_secs_f64(),
+            "rate": self.amount.over(self.time).per_second,
+            "unit": self.amount.unit.to_string(),
+        });
+        if let Some(kernels) = &self.kernels {
+            row["kernels"] = kernels.iter().map(statistics_to_json).collect();
+        }
+        row
+    }
+}
+
+fn statistics_to_json(statistics: &Statistics) -> Value {
+    json!({
+        "kernel": statistics.kernel,
+        "registers": statistics.registers,
+        "spill_bytes": statistics.spill_bytes,
+        "shared_bytes": statistics.shared_bytes,
+    })
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(
+        device: &'a Device,
+        out: &'a mut dyn Write,
+        filters: &'a [String],
+        shrink: usize,
+    ) -> Self {
+        Self {
+            device,
+            out,
+            filters,
+            shrink,
+            names: Vec::new(),
+            rows: Vec::new(),
+        }
+    }
+
+    /// Whether to run the work with this name.
+    pub fn wants(&mut self, name: &str) -> bool {
+        self.names.push(name.into());
+        self.filters.is_empty() || self.filters.iter().any(|word| name.contains(word))
+    }
+
+    /// One side of a problem, given its length on a GPU.
+    pub fn side(&self, full: usize) -> usize {
+        full.div_ceil(self.shrink)
+    }
+
+    /// Runs the rivals in turn. The first is spirl's, and the others' rows give its rate as a share
+    /// of theirs.
+    pub fn contest(&mut self, name: &str, title: &str, rivals: &[Rival<'_>]) -> Result<()> {
+        let blame = |rival: &Rival<'_>| format!("{name}, {}", rival.name);
+        let mut statistics = Vec::new();
+        for rival in rivals {
+            let known = self.device.statistics()?.len();
+            (rival.launch)().with_context(|| blame(rival))?;
+            (rival.check)().with_context(|| blame(rival))?;
+            statistics.push(self.device.statistics()?.split_off(known));
+        }
+        let times = timing::medians(self.device, rivals.len(), &mut |i| (rivals[i].launch)())?;
+        let rate = |i: usize| rivals[i].amount.over(times[i]).per_second;
+        self.heading(name, title)?;
+        for (i, (rival, kernels)) in rivals.iter().zip(statistics).enumerate() {
+            // The result must also hold after many launches.
+            (rival.check)().with_context(|| blame(rival))?;
+            self.row(Row {
+                share: (i > 0).then(|| rate(0) / rate(i)),
+                kernels: Some(kernels),
+                ..Row::new(name, rival.name, times[i], rival.amount)
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn heading(&mut self, name: &str, title: &str) -> Result<()> {
+        Ok(writeln!(self.out, "\n{name}: {title}")?)
+    }
+
+    pub fn row(&mut self, row: Row<'_>) -> Result<()> {
+        let rate = row.amount.over(row.time);
+        write!(self.out, "  {:<24}{:>10.2?}{rate:>18}", row.who, row.time)?;
+        if let Some(share) = row.share {
+            write!(self.out, "   spirl has {share:.3} of this")?;
+        }
+        writeln!(self.out)?;
+        for kernel in row.kernels.iter().flatten() {
+            writeln!(self.out, "      {kernel}")?;
+        }
+        self.rows.push(row.to_json());
+        Ok(())
+    }
+
+    /// The report as JSON. It is an error if a filter matched no work.
+    pub fn finish(self) -> Result<Value> {
+        for word in self.filters {
+            ensure!(
+                self.names.iter().any(|name| name.contains(word)),
+                "no work is named `{word}`; there are {}",
+                self.names.join(", ")
+            );
+        }
+        Ok(json!({
+            "version": REPORT_VERSION,
+            "device": self.device.info().name,
+            "shrink": self.shrink,
+            "rows": self.rows,
+        }))
+    }
+}

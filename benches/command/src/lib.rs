@@ -1,0 +1,74 @@
+//! The `bench` command: the library's kernels, checked and timed, beside hand-written shaders where
+//! there are any.
+//!
+//! A *work* is one named problem, such as `gemm-f16-4096`. Its *rivals* are the ways to do it, and
+//! each gets a row in the table. To add a work, ask `Bench::wants` about its name in one of the
+//! modules of `PARTS`, and pass its rivals to `Bench::contest`.
+
+mod attention;
+mod baseline;
+mod contest;
+mod host;
+#[cfg(test)]
+mod intel;
+mod matrix_vector;
+mod memory;
+mod numbers;
+mod products;
+mod same;
+mod sparse;
+mod tiled;
+
+use std::{io::Write, path::PathBuf};
+
+use anyhow::{Context, Result};
+use contest::Bench;
+use spirl::{Device, DeviceKind};
+
+/// Each part runs those of its works that are wanted. The host's comes first, since it times the
+/// first compile of the process.
+const PARTS: [fn(&mut Bench<'_>) -> Result<()>; 7] = [
+    host::run,
+    products::run,
+    same::run,
+    attention::run,
+    memory::run,
+    sparse::run,
+    numbers::run,
+];
+
+/// What the sides of the problems are divided by on a device that is not a GPU.
+const SHRINK_ELSEWHERE: u16 = 64;
+
+/// The command's options.
+#[derive(clap::Args)]
+#[command(after_help = "The hand-written shaders need glslang on PATH.")]
+pub struct Options {
+    /// Run only the work whose name contains one of these, such as `gemm-f16` or `softmax`
+    only: Vec<String>,
+    /// Divide each side of each problem by this [default: 1 on a GPU, 64 elsewhere]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
+    shrink: Option<u16>,
+    /// Also write the figures to this file
+    #[arg(long, value_name = "FILE.json")]
+    json: Option<PathBuf>,
+}
+
+/// Runs the works that the options ask for, and prints their table.
+pub fn run(options: &Options, device: &Device, out: &mut dyn Write) -> Result<()> {
+    let shrink = match options.shrink {
+        Some(shrink) => shrink,
+        None if device.info().kind == DeviceKind::Gpu => 1,
+        None => SHRINK_ELSEWHERE,
+    };
+    let mut bench = Bench::new(device, out, &options.only, shrink.into());
+    for part in PARTS {
+        part(&mut bench)?;
+    }
+    let report = bench.finish()?;
+    if let Some(path) = &options.json {
+        std::fs::write(path, format!("{report:#}\n"))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}

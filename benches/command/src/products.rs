@@ -1,0 +1,144 @@
+//! The library's dense products, and the check of any product.
+
+use anyhow::{Result, ensure};
+use spirl::{Buffer, Pod, bf16, f16};
+use spirl_kernels::{Gemm, GemmInput, GemmOutput};
+use spirl_measure::noise::{Element, Noise, spread};
+use spirl_measure::reference::Dot;
+use spirl_measure::timing::{Amount, Unit};
+
+use crate::contest::{Bench, Rival};
+
+/// The rows that a check looks at besides the first and the last, and likewise the columns in each.
+const CHECKED_LINES: usize = 12;
+
+/// The sizes of `C = A * transpose(B)`, where A is `m` x `k` and B is `n` x `k`.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+impl Sizes {
+    pub fn cube(side: usize) -> Self {
+        Self {
+            m: side,
+            n: side,
+            k: side,
+        }
+    }
+
+    /// The multiplications and additions in the product.
+    pub fn operations(self) -> f64 {
+        2.0 * self.m as f64 * self.n as f64 * self.k as f64
+    }
+}
+
+/// How close a product must be to its reference.
+#[derive(Clone, Copy)]
+pub enum Accuracy {
+    /// A product of integers.
+    Exact,
+    /// A product of floats, which is rounded to a type with this epsilon.
+    Within(f64),
+}
+
+/// What a product should be.
+pub struct Expected {
+    pub sizes: Sizes,
+    pub a: Noise<f64>,
+    pub b: Noise<f64>,
+    pub accuracy: Accuracy,
+}
+
+impl Expected {
+    /// Checks entries at the corners of `c` and all over it.
+    pub fn check<O: Pod + Into<f64>>(&self, c: &Buffer<O>) -> Result<()> {
+        let Sizes { m, n, k } = self.sizes;
+        for row in spread(m, CHECKED_LINES, 1) {
+            let entries = c.slice(row * n..(row + 1) * n)?.read()?;
+            let left = self.a.row(row, k);
+            for column in spread(n, CHECKED_LINES, row as u64) {
+                let dot = Dot::new(&left, &self.b.row(column, k));
+                let tolerance = match self.accuracy {
+                    Accuracy::Exact => 0.0,
+                    Accuracy::Within(epsilon) => dot.tolerance(epsilon),
+                };
+                let found = entries[column].into();
+                ensure!(
+                    (found - dot.sum).abs() <= tolerance,
+                    "wrong result: entry [{row}, {column}] is {found}, and should be {}",
+                    dot.sum
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn run(bench: &mut Bench<'_>) -> Result<()> {
+    let half = Accuracy::Within(f16::EPSILON.into());
+    for side in [1024, 2048, 4096, 8192, 4095] {
+        product::<f16, f16>(bench, &format!("gemm-f16-{side}"), Sizes::cube(side), half)?;
+    }
+    let wide = Sizes {
+        m: 16,
+        n: 8192,
+        k: 8192,
+    };
+    product::<f16, f16>(bench, "gemm-f16-wide", wide, half)?;
+    let tall = Sizes {
+        m: 16384,
+        n: 64,
+        k: 4096,
+    };
+    product::<f16, f16>(bench, "gemm-f16-tall", tall, half)?;
+
+    let cube = Sizes::cube(4096);
+    let brain = Accuracy::Within(bf16::EPSILON.into());
+    product::<bf16, bf16>(bench, "gemm-bf16-4096", cube, brain)?;
+    product::<i8, i32>(bench, "gemm-i8-4096", cube, Accuracy::Exact)?;
+    let single = Accuracy::Within(f32::EPSILON.into());
+    product::<f32, f32>(bench, "gemm-f32-4096", cube, single)
+}
+
+/// A product of `T`s into `O`s, whose sizes on a GPU are `full`.
+fn product<T: GemmInput + Element, O: GemmOutput<T::Sum> + Into<f64>>(
+    bench: &mut Bench<'_>,
+    name: &str,
+    full: Sizes,
+    accuracy: Accuracy,
+) -> Result<()> {
+    if !bench.wants(name) {
+        return Ok(());
+    }
+    let device = bench.device;
+    let m = bench.side(full.m);
+    let n = bench.side(full.n);
+    let k = bench.side(full.k);
+    let left = Noise::<T>::new(1, m * k);
+    let right = Noise::<T>::new(2, n * k);
+    let a = left.upload(device)?;
+    let b = right.upload(device)?;
+    let expected = Expected {
+        sizes: Sizes { m, n, k },
+        a: left.widened(),
+        b: right.widened(),
+        accuracy,
+    };
+    let unit = match accuracy {
+        Accuracy::Exact => Unit::IntegerOperations,
+        Accuracy::Within(_) => Unit::FloatOperations,
+    };
+    let gemm = Gemm::new(m, n, k).transpose_b(true);
+    let ours = Rival::new(
+        "spirl",
+        Amount::new(expected.sizes.operations(), unit),
+        device.zeros::<O>(m * n)?,
+        |c| Ok(gemm.launch(device, &a, &b, c)?),
+        |c| expected.check(c),
+    );
+    let title = format!("{m} x {n} x {k}, B stored transposed, any repacking included");
+    bench.contest(name, &title, &[ours])
+}
