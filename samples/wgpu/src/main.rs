@@ -17,7 +17,11 @@ fn number(value: &Value) -> Result<usize> {
 fn arguments(reflection: &Value, values: usize, scale: f32) -> Result<Vec<u8>> {
     let parameters = &reflection["parameters"];
     let mut bytes = vec![0; number(&reflection["argument_bytes"])?];
-    for (field, word) in [(&parameters[0]["length"], values as u64), (&parameters[1]["fields"][0], scale.to_bits().into()), (&parameters[2]["length"], BINS as u64)] {
+    for (field, word) in [
+        (&parameters[0]["length"], values as u64),
+        (&parameters[1]["fields"][0], scale.to_bits().into()),
+        (&parameters[2]["length"], BINS as u64),
+    ] {
         let size = number(&field["size"])?;
         bytes[number(&field["offset"])?..][..size].copy_from_slice(&word.to_le_bytes()[..size]);
     }
@@ -77,12 +81,12 @@ fn histogram(
     pass.set_pipeline(&pipeline);
     pass.set_bind_group(0, &group, &[]);
     let threads = number(&reflection["workgroup_size"][0])?;
-pass.dispatch_workgroups(values.len().div_ceil(threads) as u32, 1, 1);
+    pass.dispatch_workgroups(values.len().div_ceil(threads) as u32, 1, 1);
     drop(pass);
 
-// The host reads the fault record's first word, and then the bins.
-let [_, record, _, bins] = &buffers;
-let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+    // The host reads the fault record's first word, and then the bins.
+    let [_, record, _, bins] = &buffers;
+    let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
     let results = device.create_buffer_init(&BufferInitDescriptor {
         label: None,
         contents: &[0; 4 * BINS + 4],
@@ -97,7 +101,7 @@ let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
     let words: Vec<u32> = bytemuck::cast_slice(&results.get_mapped_range(..)).to_vec();
     if let Some(fault) = words[0].checked_sub(1) {
         let message = &reflection["faults"]["messages"][fault as usize];
-bail!("{}", message.as_str().unwrap_or_default());
+        bail!("{}", message.as_str().unwrap_or_default());
     }
     Ok(words[1..].to_vec())
 }
