@@ -1,0 +1,136 @@
+//! `#[device]` on a function, an `impl` or a `trait`.
+//!
+//! It gives each type parameter a `DeviceType` bound, and has `body` rewrite each function.
+
+mod markers;
+mod twin;
+
+pub use markers::{strip_markers, take_marker};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::{
+    Attribute, Block, Error, ImplItem, Item, ItemImpl, ItemTrait, Signature, TraitItem, parse_quote,
+};
+pub use twin::{BLAMED_PARAMETERS, has_twin, twin};
+
+use crate::{
+    body, generics,
+    identity::{self, Home},
+    intrinsic::{self, Marker},
+    options::Options,
+};
+
+/// Expands the attribute.
+pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
+    let private = options.private();
+    let mut after_item = intrinsic::declarations(&item)?;
+    match &mut item {
+        Item::Fn(item) => {
+            function(
+                &private,
+                &mut item.attrs,
+                &mut item.sig,
+                &mut item.block,
+                &Home::Free,
+            )?;
+        }
+        Item::Impl(item) => {
+            generics::bound(&mut item.generics, &private);
+            after_item.extend(identity::markers(&private, item));
+            impl_members(&private, item)?;
+        }
+        Item::Trait(item) => {
+            generics::bound(&mut item.generics, &private);
+            item.colon_token.get_or_insert_default();
+            item.supertraits.push(parse_quote!(#private::DeviceType));
+            trait_members(&private, item)?;
+        }
+        _ => {
+            let advice = "`#[device]` goes on a `fn`, an `impl` or a `trait`; a type takes \
+                          `#[derive(DeviceType)]`";
+            return Err(Error::new(Span::call_site(), advice));
+        }
+    }
+    Ok(quote!(#item #after_item))
+}
+
+fn impl_members(private: &TokenStream, item: &mut ItemImpl) -> syn::Result<()> {
+    let trait_header = identity::ImplHeader::of(item);
+    for member in &mut item.items {
+        let ImplItem::Fn(method) = member else {
+            continue;
+        };
+        let home = match &trait_header {
+            Some(header) => Home::Impl(header),
+            None => Home::Inherent(&method.vis),
+        };
+        function(
+            private,
+            &mut method.attrs,
+            &mut method.sig,
+            &mut method.block,
+            &home,
+        )?;
+    }
+    Ok(())
+}
+
+/// Rewrites the default methods. What has no body only gets the bounds that its impls will need.
+fn trait_members(private: &TokenStream, item: &mut ItemTrait) -> syn::Result<()> {
+    let name = &item.ident;
+    let (_, arguments, _) = item.generics.split_for_impl();
+    let home = Home::Default(quote!(#name #arguments));
+    for member in &mut item.items {
+        match member {
+            TraitItem::Fn(method) => match &mut method.default {
+                Some(block) => function(private, &mut method.attrs, &mut method.sig, block, &home)?,
+                None => generics::bound_signature(&mut method.attrs, &mut method.sig, private),
+            },
+            TraitItem::Type(associated) => {
+                associated.colon_token.get_or_insert_default();
+                associated.bounds.push(parse_quote!(#private::DeviceType));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Rewrites one function.
+pub fn function(
+    private: &TokenStream,
+    attributes: &mut Vec<Attribute>,
+    signature: &mut Signature,
+    block: &mut Block,
+    home: &Home,
+) -> syn::Result<()> {
+    if let Some(token) = signature.constness {
+        let advice = "a device function cannot be `const`; call a plain `const fn` from a `const \
+                      { .. }` block instead";
+        return Err(Error::new(token.span, advice));
+    }
+    if let Some(token) = signature.asyncness {
+        return Err(Error::new(
+            token.span,
+            "a device function cannot be `async`",
+        ));
+    }
+    let marker = Marker::take(attributes)?;
+    identity::name_parameters(signature, block);
+    *block = body::rewrite(private, signature, block.clone(), marker, home)?;
+    generics::bound_signature(attributes, signature, private);
+    // The tracer checks that a callee was called from the line of its probe.
+    let is_tracking = |attribute: &Attribute| attribute.path().is_ident("track_caller");
+    if !attributes.iter().any(is_tracking) {
+        attributes.push(parse_quote!(#[track_caller]));
+    }
+    Ok(())
+}
+
+/// Whether `name` is among the tokens, at any depth.
+pub fn mentions(tokens: TokenStream, name: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        other => other.to_string() == name,
+    })
+}
