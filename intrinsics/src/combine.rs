@@ -12,25 +12,10 @@
 
 use std::ops::{BitAnd, BitOr, BitXor};
 
-pub(crate) use hidden::Builtin;
 use spirl_macros::{DeviceType, device};
+use spirl_trace::intrinsic::arguments::Combiner;
 
 use crate::{Number, device_only};
-
-mod hidden {
-    /// The compiler knows the variants by name.
-    #[derive(spirl_macros::DeviceType, Clone, Copy)]
-    pub enum Builtin {
-        Custom,
-        Sum,
-        Product,
-        Min,
-        Max,
-        And,
-        Or,
-        Xor,
-    }
-}
 
 /// An associative operation on `T`. One of your own need not be commutative, and runs on shuffles.
 ///
@@ -56,8 +41,9 @@ mod hidden {
 /// ```
 #[device]
 pub trait Combine<T: Copy>: Copy {
+    /// The operation as a device knows it, which lets a reduction be one instruction.
     #[doc(hidden)]
-    const BUILTIN: Builtin = Builtin::Custom;
+    const BUILTIN: Option<Combiner> = None;
 
     /// The value that changes nothing that it is combined with.
     fn identity(self) -> T;
@@ -68,18 +54,23 @@ pub trait Combine<T: Copy>: Copy {
 
 #[device]
 #[intrinsic(Reduce::Identity)]
-fn identity_of<T>(op: Builtin) -> T {
+fn identity_of<T>(op: Combiner) -> T {
     device_only("Combine::identity")
 }
 
 #[device]
 #[intrinsic(Reduce::Combine)]
-fn combined<T>(op: Builtin, earlier: T, later: T) -> T {
+fn combined<T>(op: Combiner, earlier: T, later: T) -> T {
     device_only("Combine::combine")
 }
 
+/// Defines a unit struct for each [`Combiner`], and implements [`Combine`] for the types listed. A
+/// type follows its generic parameter, if it has one.
 macro_rules! operations {
-    ($($(#[$doc:meta])* $name:ident { $(<$($generic:ident: [$($bound:tt)*])?> $ty:ty),* })*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        $name:ident { $(<$($generic:ident: [$($bound:tt)*])?> $ty:ty),* }
+    )*) => {$(
         $(#[$doc])*
         #[derive(DeviceType, Clone, Copy, Debug)]
         pub struct $name;
@@ -87,14 +78,14 @@ macro_rules! operations {
         $(
             #[device]
             impl<$($generic: $($bound)*)?> Combine<$ty> for $name {
-                const BUILTIN: Builtin = Builtin::$name;
+                const BUILTIN: Option<Combiner> = Some(Combiner::$name);
 
                 fn identity(self) -> $ty {
-                    identity_of(Builtin::$name)
+                    identity_of(Combiner::$name)
                 }
 
                 fn combine(self, earlier: $ty, later: $ty) -> $ty {
-                    combined(Builtin::$name, earlier, later)
+                    combined(Combiner::$name, earlier, later)
                 }
             }
         )*
@@ -117,7 +108,8 @@ operations! {
     #[doc(alias = "__spirv_GroupNonUniformFMax")]
     Max { <T: [Number]> T }
     /// `&` on integers or `bool`.
-    #[doc(alias = "__spirv_GroupNonUniformBitwiseAnd", alias = "__spirv_GroupNonUniformLogicalAnd")]
+    #[doc(alias = "__spirv_GroupNonUniformBitwiseAnd")]
+    #[doc(alias = "__spirv_GroupNonUniformLogicalAnd")]
     And { <T: [Number + BitAnd]> T, <> bool }
     /// `|` on integers or `bool`.
     #[doc(alias = "__spirv_GroupNonUniformBitwiseOr", alias = "__spirv_GroupNonUniformLogicalOr")]

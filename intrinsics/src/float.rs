@@ -45,7 +45,8 @@ macro_rules! float {
         /// assert!((gelu(1.0f32) - 0.841_344_7).abs() < 1e-6);
         /// assert_eq!(gelu(f16::from_f32(25.0)).to_f32(), 25.0);
         /// ```
-        #[doc(alias = "__clc_fabs", alias = "__clc_fmin", alias = "__clc_fmax", alias = "__clc_fma")]
+        #[doc(alias = "__clc_fabs", alias = "__clc_fma")]
+        #[doc(alias = "__clc_fmin", alias = "__clc_fmax")]
         #[device]
         pub trait Float:
             Number
@@ -173,6 +174,10 @@ impl Float for f32 {
     }
 }
 
+/// The bits of an `f16` or a `bf16`, apart from its sign.
+const HALF_MAGNITUDE: u16 = 0x7fff;
+
+/// Implements the trait for a 16-bit float, with any methods that are its own.
 macro_rules! halves {
     ($($ty:ident { $($own:tt)* })*) => {$(
         #[device]
@@ -188,7 +193,7 @@ macro_rules! halves {
             }
 
             fn abs(self) -> Self {
-                $ty::from_bits(self.to_bits() & 0x7fff)
+                $ty::from_bits(self.to_bits() & HALF_MAGNITUDE)
             }
 
             $($own)*

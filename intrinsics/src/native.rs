@@ -6,7 +6,8 @@
 //!
 //! ```
 //! # use spirl_intrinsics::{Vector, native};
-//! assert_eq!(Vector::from_array([-200.0f32, 0.0, 200.0]).map(native::tanh).to_array(), [-1.0, 0.0, 1.0]);
+//! let x = Vector::from_array([-200.0f32, 0.0, 200.0]);
+//! assert_eq!(x.map(native::tanh).to_array(), [-1.0, 0.0, 1.0]);
 //! ```
 
 use spirl_macros::device;
@@ -18,7 +19,7 @@ use crate::Float;
 #[doc(alias = "__clc_native_tanh")]
 #[device]
 pub fn tanh<T: Float>(x: T) -> T {
-    if size_of::<T>() == 8 {
+    if size_of::<T>() == size_of::<f64>() {
         return x.tanh();
     }
     // Drivers that divide two exponentials give NaN for large arguments. From 10 on, the nearest
@@ -36,7 +37,7 @@ pub fn tanh<T: Float>(x: T) -> T {
 #[doc(alias = "__clc_native_exp2")]
 #[device]
 pub fn exp2<T: Float>(x: T) -> T {
-    if size_of::<T>() == 8 {
+    if size_of::<T>() == size_of::<f64>() {
         x.exp2()
     } else {
         T::from_f32(approximate_exp2(x.to_f32()))

@@ -20,15 +20,20 @@ impl Exact {
     /// Truncates to an `f32` whose last bit is set if anything was lost, so that rounding it again
     /// is as good as once.
     fn shorten(self) -> f32 {
+        // `excess` compares the magnitude of the nearest `f32` with that of the value.
         let (nearest, excess) = match self {
-            Self::Int(value) => (value as f32, (value as f32 as i128).abs().cmp(&value.abs())),
+            Self::Int(value) => {
+                let nearest = value as f32;
+                (nearest, (nearest as i128).abs().cmp(&value.abs()))
+            }
             Self::Float(value) if value.is_nan() => return value as f32,
-            Self::Float(value) => (
-                value as f32,
-                f64::from(value as f32).abs().total_cmp(&value.abs()),
-            ),
+            Self::Float(value) => {
+                let nearest = value as f32;
+                (nearest, f64::from(nearest).abs().total_cmp(&value.abs()))
+            }
         };
-        f32::from_bits((nearest.to_bits() - u32::from(excess.is_gt())) | u32::from(excess.is_ne()))
+        let truncated = nearest.to_bits() - u32::from(excess.is_gt());
+        f32::from_bits(truncated | u32::from(excess.is_ne()))
     }
 }
 
@@ -69,7 +74,7 @@ primitives! {
 }
 
 macro_rules! through_f32 {
-    ($($ty:ident $is_tf32:literal)*) => {$(
+    ($($ty:ident { is_tf32: $is_tf32:literal })*) => {$(
         impl Number for $ty {}
 
         impl Exactly for $ty {
@@ -86,7 +91,11 @@ macro_rules! through_f32 {
     )*};
 }
 
-through_f32!(f16 false bf16 false tf32 true);
+through_f32! {
+    f16 { is_tf32: false }
+    bf16 { is_tf32: false }
+    tf32 { is_tf32: true }
+}
 
 /// `value as U`. To a format that `as` does not know, it rounds once, to the nearest value.
 #[device]
@@ -99,12 +108,14 @@ pub(crate) fn convert<T: Number, U: Number>(value: T) -> U {
     }
 }
 
+/// See [`Exact::shorten`].
 #[device]
 #[intrinsic(Convert::Shorten)]
 fn shorten<T: Number>(value: T) -> f32 {
     value.to_exact().shorten()
 }
 
+/// `value as U`, where a `tf32` counts as an `f32`.
 #[device]
 #[intrinsic(Convert::AsType)]
 fn as_type<T: Number, U: Number>(value: T) -> U {

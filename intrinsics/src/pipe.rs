@@ -12,17 +12,19 @@ use spirl_macros::{DeviceType, device};
 
 use crate::{cast_slice_mut, device_only};
 
+/// The positions of the two counts among the words of the buffer.
 const WRITTEN: usize = 0;
 const READ: usize = 1;
+
+/// The bytes before the ring.
 const HEADER_BYTES: usize = 16;
 
 macro_rules! ends {
-    ($(#[$doc:meta] $name:ident $alias:literal;)*) => {$(
-        #[$doc]
+    ($($(#[$meta:meta])* $name:ident;)*) => {$(
+        $(#[$meta])*
         ///
         /// The pipe holds `CAPACITY` packets of type `T`. On an FPGA, the ends that have the same
         /// `ID` are connected.
-        #[doc(alias = $alias)]
         #[derive(DeviceType, Clone, Copy, Debug, Pod, Zeroable)]
         #[repr(transparent)]
         pub struct $name<T, const CAPACITY: usize, const ID: u32 = 0>(u32, PhantomData<T>);
@@ -31,9 +33,12 @@ macro_rules! ends {
 
 ends! {
     /// A kernel takes the writing end of a pipe as a `&mut [Writer<T, CAPACITY>]`.
-    Writer "__spirv_CreatePipeFromPipeStorage_write";
+    #[doc(alias = "__spirv_CreatePipeFromPipeStorage_write")]
+    Writer;
+
     /// A kernel takes the reading end of a pipe as a `&mut [Reader<T, CAPACITY>]`.
-    Reader "__spirv_CreatePipeFromPipeStorage_read";
+    #[doc(alias = "__spirv_CreatePipeFromPipeStorage_read")]
+    Reader;
 }
 
 /// The words of a pipe's buffer.
@@ -125,7 +130,10 @@ fn pop_blocking<E: Pod, T: Pod>(pipe: &mut [E], capacity: usize, _id: u32) -> T 
     *slot
 }
 
-/// The next slot at the end whose count is word `own`, if there is one.
+/// Takes the next slot of the ring at the end whose count is word `own`, if there is one.
+///
+/// Each caller draws a ticket by raising that count. The other end's count sets a limit on the
+/// tickets that name a slot.
 #[device]
 fn claim<E: Pod, T: Pod>(pipe: &mut [E], own: usize, capacity: usize) -> Option<&mut T> {
     let slots = capacity.next_power_of_two();
@@ -147,6 +155,7 @@ fn claim<E: Pod, T: Pod>(pipe: &mut [E], own: usize, capacity: usize) -> Option<
     None
 }
 
+/// A relaxed atomic addition on a plain word, which gives the value before.
 #[device]
 #[intrinsic(Pipe::Count)]
 fn fetch_add(_count: &mut u32, _step: u32) -> u32 {

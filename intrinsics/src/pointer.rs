@@ -17,18 +17,8 @@
     reason = "the unchecked casts are `unsafe` to call, and do nothing unsafe on the host"
 )]
 
-use spirl_macros::{DeviceType, device};
-
-/// An address space.
-#[derive(DeviceType, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
-    /// Buffers.
-    Global,
-    /// What [`shared()`](crate::shared()) gives. OpenCL calls it local memory.
-    Workgroup,
-    /// An invocation's own values, constants and statics among them.
-    Private,
-}
+use spirl_macros::device;
+pub use spirl_trace::intrinsic::arguments::Space;
 
 /// The space that `reference` points into.
 #[device]

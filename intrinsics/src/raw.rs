@@ -18,8 +18,12 @@
 #![expect(unused_variables, reason = "the body is the compiler's")]
 
 use spirl_macros::{DeviceType, device};
+pub use spirl_trace::intrinsic::arguments::Literal;
 
 use crate::device_only;
+
+/// The longest name of an extension or of a set.
+const NAME_BYTES: usize = 64;
 
 /// An instruction, and what a module must declare for it. Make it a constant.
 // The compiler reads the fields in order.
@@ -28,24 +32,19 @@ pub struct Instruction {
     opcode: u32,
     capability: Option<u32>,
     /// Each of these ends at its first zero.
-    set: [u8; 64],
-    extension: [u8; 64],
+    set: [u8; NAME_BYTES],
+    extension: [u8; NAME_BYTES],
 }
 
-/// An operand that is a word of the instruction itself, and not a value.
-#[derive(Clone, Copy, Debug, DeviceType)]
-pub struct Literal(pub u32);
-
-const fn padded(name: &str) -> [u8; 64] {
+/// The bytes of a name, followed by zeros.
+const fn padded(name: &str) -> [u8; NAME_BYTES] {
     assert!(
-        name.len() <= 64,
+        name.len() <= NAME_BYTES,
         "the name of an extension or of a set has at most 64 bytes"
     );
-    let mut bytes = [0; 64];
-    bytes
-        .split_at_mut(name.len())
-        .0
-        .copy_from_slice(name.as_bytes());
+    let mut bytes = [0; NAME_BYTES];
+    let (text, _) = bytes.split_at_mut(name.len());
+    text.copy_from_slice(name.as_bytes());
     bytes
 }
 
@@ -55,8 +54,8 @@ impl Instruction {
         Self {
             opcode: opcode as u32,
             capability: None,
-            set: [0; 64],
-            extension: [0; 64],
+            set: [0; NAME_BYTES],
+            extension: [0; NAME_BYTES],
         }
     }
 
@@ -97,8 +96,8 @@ impl Instruction {
 /// # Safety
 ///
 /// The instruction must be valid with these types, in the target's dialect and with the features
-/// that its device has enabled. It must not branch. After a fault it may run on operands that are
-/// junk, which must do no harm.
+/// that its device has enabled. It must not branch. After a fault it may run on arbitrary
+/// operands, which must do no harm.
 #[device]
 #[intrinsic(Raw::Emit)]
 pub unsafe fn emit<R: Copy>(instruction: Instruction, operands: impl Copy) -> R {

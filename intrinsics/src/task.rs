@@ -53,7 +53,7 @@ pub trait Task {
 pub struct TaskSequence<T: Task, const CAPACITY: usize> {
     /// The compiler's number for a native sequence.
     handle: u32,
-    /// A ring.
+    /// Where the portable bodies keep the results: a ring that starts at `oldest`.
     results: [Option<T::Output>; CAPACITY],
     oldest: usize,
     outstanding: usize,
@@ -114,18 +114,21 @@ impl<T: Task, const CAPACITY: usize> TaskSequence<T, CAPACITY> {
     }
 }
 
+/// Gives the handle of a new sequence.
 #[device]
 #[portable(Task::Create)]
 fn create<A, R>(_task: impl Fn(A) -> R, _capacity: usize) -> u32 {
     0
 }
 
+/// Starts a call. Only the portable body uses `result`.
 #[device]
 #[portable(Task::Start)]
 fn call<T: Task>(_handle: u32, input: T::Input, result: &mut Option<T::Output>) {
     *result = Some(T::run(input));
 }
 
+/// Gives the result of the oldest call.
 #[device]
 #[portable(Task::Get)]
 fn finish<A, R: Copy>(_task: impl Fn(A) -> R, _handle: u32, result: &Option<R>) -> R {

@@ -8,6 +8,15 @@ use spirl_trace::{DeviceType, Type};
 
 use crate::sealed::Sealed;
 
+// Parts of the bits of an `f32`.
+const MAGNITUDE: u32 = 0x7fff_ffff;
+const INFINITY: u32 = 0x7f80_0000;
+const QUIET_NAN: u32 = 0x40_0000;
+
+/// The low bits of the fraction, which a `tf32` lacks.
+const DROPPED_BITS: u32 = 13;
+const DROPPED: u32 = (1 << DROPPED_BITS) - 1;
+
 /// An `f32` that has been rounded to 10 bits of fraction. It has `f32`'s range and layout, and
 /// `f16`'s precision.
 ///
@@ -51,13 +60,14 @@ impl tf32 {
     #[portable(Convert::RoundToTf32)]
     pub fn from_f32(value: f32) -> Self {
         let bits = value.to_bits();
-        let is_number = bits & 0x7fff_ffff <= 0x7f80_0000;
+        let is_number = bits & MAGNITUDE <= INFINITY;
         let raised = if is_number {
-            bits + 0xfff + (bits >> 13 & 1)
+            // Just under half of the last place, and one more if that place is odd.
+            bits + (DROPPED >> 1) + (bits >> DROPPED_BITS & 1)
         } else {
-            bits | 0x40_0000
+            bits | QUIET_NAN
         };
-        Self::rounded(f32::from_bits(raised & !0x1fff))
+        Self::rounded(f32::from_bits(raised & !DROPPED))
     }
 
     /// The same value.
@@ -66,6 +76,7 @@ impl tf32 {
         self.0
     }
 
+    /// A value whose low bits are zero already.
     #[intrinsic(Convert::WrapTf32)]
     fn rounded(value: f32) -> Self {
         Self(value)

@@ -1,32 +1,6 @@
 //! The operations of both families.
 
-use spirl_macros::DeviceType;
-
-macro_rules! ops {
-    ($($name:ident)*) => {
-        /// An operation. The compiler finds its instruction by the variant's name.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]
-        #[allow(missing_docs)]
-        pub enum Op {
-            $($name,)*
-        }
-
-        impl Op {
-            /// Every one.
-            pub const ALL: [Self; 41] = [$(Self::$name),*];
-        }
-    };
-}
-
-ops! {
-    Cast FromInt ToInt Add Sub Mul Div
-    Gt Ge Lt Le Eq
-    Recip Rsqrt Cbrt Hypot Sqrt
-    Ln Log2 Log10 Ln1p Exp Exp2 Exp10 ExpM1
-    Sin Cos SinCos SinPi CosPi SinCosPi
-    Asin AsinPi Acos AcosPi Atan AtanPi Atan2
-    Powf Powr Powi
-}
+pub use spirl_trace::intrinsic::arguments::NumberOp as Op;
 
 /// Gives a type `+`, `-`, `*` and `/` and their assignments, as the methods of a control.
 macro_rules! operators {

@@ -1,165 +1,173 @@
-//! Atomics and fences.
+//! Atomics and fences. Each width has a row of its own, since it needs other capabilities.
 
-use rspirv::spirv::Op as Code;
-use spirl_targets::Capability::{self, *};
-use spirl_targets::Target;
+use rspirv::spirv::Op;
+use spirl_targets::Capability::{
+    AtomicFloat16AddEXT, AtomicFloat16MinMaxEXT, AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT,
+    AtomicFloat64AddEXT, AtomicFloat64MinMaxEXT, Int64Atomics,
+};
 
-use super::{Opcode::Core, Otherwise, Row};
+use super::{
+    Condition, Draft,
+    Opcode::Core,
+    Otherwise::{Portable, PortableWith, Refused},
+    Row,
+};
 use crate::ir::{Type, intrinsic::AtomicOp};
 
-const fn row(
-    rust: &'static str,
-    names: &'static [&'static str],
-    meaning: &'static str,
-    code: Code,
-    needs: &'static [Capability],
-    otherwise: Otherwise,
-) -> Row {
-    Row {
-        rust,
-        names,
-        meaning,
-        vulkan: Core(code).with(needs),
-        kernel: Core(code).with(needs),
-        otherwise,
-    }
-}
-
-macro_rules! atomics {
-    (
-        [$($int:ident $op:pat, $code:ident $short:literal $long:literal $method:literal $meaning:literal;)*]
-        [$($float:ident $float_op:pat, $float_code:ident $needs:tt $float_method:literal $float_meaning:literal;)*]
-    ) => {
-        $(static $int: [Row; 2] = {
-            const NAMES: &[&str] = &[concat!("__spirv_", stringify!($code))];
-            [
-                row(concat!("Atomic<", $short, ">::", $method), NAMES, $meaning, Code::$code, &[], Otherwise::Refused),
-                row(concat!("Atomic<", $long, ">::", $method), NAMES, $meaning, Code::$code, &[Int64Atomics], Otherwise::Refused),
-            ]
-        };)*
-
-        $(static $float: [Row; 3] = {
-            const NAMES: &[&str] = &[concat!("__spirv_", stringify!($float_code))];
-            const NEEDS: [Capability; 3] = $needs;
-            const WIDE: Otherwise = Otherwise::PortableWith(&[Int64Atomics]);
-            let (meaning, code) = ($float_meaning, Code::$float_code);
-            [
-                row(concat!("Atomic<f16>::", $float_method), NAMES, meaning, code, &[NEEDS[0]], Otherwise::Portable),
-                row(concat!("Atomic<f32>::", $float_method), NAMES, meaning, code, &[NEEDS[1]], Otherwise::Portable),
-                row(concat!("Atomic<f64>::", $float_method), NAMES, meaning, code, &[NEEDS[2]], WIDE),
-            ]
-        };)*
-
-        /// The row of an operation on a type of the IR.
-        pub fn of(op: AtomicOp, ty: Type) -> &'static Row {
-            use AtomicOp::*;
-            match op {
-                $($float_op => &$float[ty.bytes().ilog2() as usize - 1],)*
-                _ if ty == Type::I16 => &HALF,
-                $($op => &$int[usize::from(ty.bytes() == 8)],)*
-            }
-        }
-
-        pub static ROWS: &[&Row] = &[
-            $(&$int[0], &$int[1],)* &NAND, &HALF, $(&$float[0], &$float[1], &$float[2],)*
-            &SHARED_LONG, &SHARED_FLOAT, &SHARED_HALF, &FENCE,
-        ];
+/// A row for a method on some types, which is named after its instruction.
+macro_rules! atomic {
+    ($method:literal on $types:literal, $op:ident $needs:tt, $meaning:expr) => {
+        Draft::new(concat!("Atomic<", $types, ">::", $method), $meaning)
+            .names(&[concat!("__spirv_", stringify!($op))])
+            .both(Core(Op::$op).with(&$needs))
+            .otherwise(Refused)
     };
 }
 
-atomics! {
-    [
-        LOAD Load, AtomicLoad "u32, i32, f32" "u64, i64, f64" "load" "Reads the value";
-        STORE Store, AtomicStore "u32, i32, f32" "u64, i64, f64" "store" "Writes the value";
-        SWAP Exchange, AtomicExchange "u32, i32, f32" "u64, i64, f64" "swap" "Writes the value, and gives the one before";
-        COMPARE CompareExchange(_), AtomicCompareExchange "u32, i32, f32" "u64, i64, f64" "compare_exchange"
-            "Writes the value if the one before has the expected bits";
-        ADD Add, AtomicIAdd "u32, i32" "u64, i64" "fetch_add" "Adds, wrapping";
-        SUB Sub, AtomicISub "u32, i32" "u64, i64" "fetch_sub" "Subtracts, wrapping";
-        AND And, AtomicAnd "u32, i32" "u64, i64" "fetch_and" "Bitwise and";
-        OR Or, AtomicOr "u32, i32" "u64, i64" "fetch_or" "Bitwise or";
-        XOR Xor, AtomicXor "u32, i32" "u64, i64" "fetch_xor" "Bitwise exclusive or";
-        UMIN UMin, AtomicUMin "u32" "u64" "fetch_min" "Keeps the lesser";
-        UMAX UMax, AtomicUMax "u32" "u64" "fetch_max" "Keeps the greater";
-        SMIN SMin, AtomicSMin "i32" "i64" "fetch_min" "Keeps the lesser";
-        SMAX SMax, AtomicSMax "i32" "i64" "fetch_max" "Keeps the greater";
-    ]
-    [
-        FADD FAdd, AtomicFAddEXT [AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT]
-            "fetch_add" "Adds. `fetch_sub` adds the negation";
-        FMIN FMin, AtomicFMinEXT [AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT]
-            "fetch_min" "Keeps the lesser. A NaN loses to a number";
-        FMAX FMax, AtomicFMaxEXT [AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT]
-            "fetch_max" "Keeps the greater. A NaN loses to a number";
-    ]
+const READS: &str = "Reads the value";
+const WRITES: &str = "Writes the value";
+const SWAPS: &str = "Writes the value, and gives the one before";
+const EXCHANGES: &str = "Writes the value if the one before has the expected bits";
+const LESSER: &str = "Keeps the lesser";
+const GREATER: &str = "Keeps the greater";
+const FLOAT_SUM: &str = "Adds. `fetch_sub` adds the negation";
+const FLOAT_LESSER: &str = "Keeps the lesser. A NaN loses to a number";
+const FLOAT_GREATER: &str = "Keeps the greater. A NaN loses to a number";
+
+const SHARED_ATOMICS_64: Condition = Condition {
+    what: "the feature `shared_atomics64`",
+    holds: |target| target.features.shared_atomics64,
+};
+const SHARED_FLOATS: Condition = Condition {
+    what: "the feature `shared_float_atomics`",
+    holds: |target| target.features.shared_float_atomics,
+};
+/// The lowering turns the feature off for a kernel that mixes them (`mixes_float_atomics`).
+const UNMIXED_SHARED_FLOATS: Condition = Condition {
+    what: "the feature `shared_float_atomics`, on an allocation with no compare-exchange or \
+           integer atomics",
+    ..SHARED_FLOATS
+};
+
+rows! {
+    ROWS:
+
+    LOAD_32 = atomic!("load" on "u32, i32, f32", AtomicLoad [], READS);
+    LOAD_64 = atomic!("load" on "u64, i64, f64", AtomicLoad [Int64Atomics], READS);
+    STORE_32 = atomic!("store" on "u32, i32, f32", AtomicStore [], WRITES);
+    STORE_64 = atomic!("store" on "u64, i64, f64", AtomicStore [Int64Atomics], WRITES);
+    SWAP_32 = atomic!("swap" on "u32, i32, f32", AtomicExchange [], SWAPS);
+    SWAP_64 = atomic!("swap" on "u64, i64, f64", AtomicExchange [Int64Atomics], SWAPS);
+    COMPARE_32 =
+        atomic!("compare_exchange" on "u32, i32, f32", AtomicCompareExchange [], EXCHANGES);
+    COMPARE_64 = atomic!(
+        "compare_exchange" on "u64, i64, f64", AtomicCompareExchange [Int64Atomics], EXCHANGES
+    );
+
+    ADD_32 = atomic!("fetch_add" on "u32, i32", AtomicIAdd [], "Adds, wrapping");
+    ADD_64 = atomic!("fetch_add" on "u64, i64", AtomicIAdd [Int64Atomics], ADD_32.meaning);
+    SUB_32 = atomic!("fetch_sub" on "u32, i32", AtomicISub [], "Subtracts, wrapping");
+    SUB_64 = atomic!("fetch_sub" on "u64, i64", AtomicISub [Int64Atomics], SUB_32.meaning);
+    AND_32 = atomic!("fetch_and" on "u32, i32", AtomicAnd [], "Bitwise and");
+    AND_64 = atomic!("fetch_and" on "u64, i64", AtomicAnd [Int64Atomics], AND_32.meaning);
+    OR_32 = atomic!("fetch_or" on "u32, i32", AtomicOr [], "Bitwise or");
+    OR_64 = atomic!("fetch_or" on "u64, i64", AtomicOr [Int64Atomics], OR_32.meaning);
+    XOR_32 = atomic!("fetch_xor" on "u32, i32", AtomicXor [], "Bitwise exclusive or");
+    XOR_64 = atomic!("fetch_xor" on "u64, i64", AtomicXor [Int64Atomics], XOR_32.meaning);
+    UMIN_32 = atomic!("fetch_min" on "u32", AtomicUMin [], LESSER);
+    UMIN_64 = atomic!("fetch_min" on "u64", AtomicUMin [Int64Atomics], LESSER);
+    UMAX_32 = atomic!("fetch_max" on "u32", AtomicUMax [], GREATER);
+    UMAX_64 = atomic!("fetch_max" on "u64", AtomicUMax [Int64Atomics], GREATER);
+    SMIN_32 = atomic!("fetch_min" on "i32", AtomicSMin [], LESSER);
+    SMIN_64 = atomic!("fetch_min" on "i64", AtomicSMin [Int64Atomics], LESSER);
+    SMAX_32 = atomic!("fetch_max" on "i32", AtomicSMax [], GREATER);
+    SMAX_64 = atomic!("fetch_max" on "i64", AtomicSMax [Int64Atomics], GREATER);
+
+    NAND = Draft::new(
+        "Atomic::{fetch_nand, update, try_update, fetch_update}",
+        "A loop of `compare_exchange`",
+    );
+
+    HALF = Draft::new(
+        "Atomic<f16>::{load, store, swap, compare_exchange}",
+        "Works on the word that holds the value, and keeps the other half",
+    )
+    .both(Core(Op::AtomicCompareExchange).with(&[]))
+    .otherwise(Refused);
+
+    // The portable body of float arithmetic is a loop of compare-exchanges, which on an `f64` needs
+    // 64-bit atomics.
+    FADD_16 = atomic!("fetch_add" on "f16", AtomicFAddEXT [AtomicFloat16AddEXT], FLOAT_SUM)
+        .otherwise(Portable);
+    FADD_32 = atomic!("fetch_add" on "f32", AtomicFAddEXT [AtomicFloat32AddEXT], FLOAT_SUM)
+        .otherwise(Portable);
+    FADD_64 = atomic!("fetch_add" on "f64", AtomicFAddEXT [AtomicFloat64AddEXT], FLOAT_SUM)
+        .otherwise(PortableWith(&[Int64Atomics]));
+    FMIN_16 = atomic!("fetch_min" on "f16", AtomicFMinEXT [AtomicFloat16MinMaxEXT], FLOAT_LESSER)
+        .otherwise(Portable);
+    FMIN_32 = atomic!("fetch_min" on "f32", AtomicFMinEXT [AtomicFloat32MinMaxEXT], FLOAT_LESSER)
+        .otherwise(Portable);
+    FMIN_64 = atomic!("fetch_min" on "f64", AtomicFMinEXT [AtomicFloat64MinMaxEXT], FLOAT_LESSER)
+        .otherwise(PortableWith(&[Int64Atomics]));
+    FMAX_16 = atomic!("fetch_max" on "f16", AtomicFMaxEXT [AtomicFloat16MinMaxEXT], FLOAT_GREATER)
+        .otherwise(Portable);
+    FMAX_32 = atomic!("fetch_max" on "f32", AtomicFMaxEXT [AtomicFloat32MinMaxEXT], FLOAT_GREATER)
+        .otherwise(Portable);
+    FMAX_64 = atomic!("fetch_max" on "f64", AtomicFMaxEXT [AtomicFloat64MinMaxEXT], FLOAT_GREATER)
+        .otherwise(PortableWith(&[Int64Atomics]));
+
+    // In workgroup memory an access needs one of these rows too.
+    SHARED_LONG =
+        Draft::new("shared::<Atomic<u64, i64, f64>>", "The 64-bit rows above, in workgroup memory")
+            .vulkan(Core(Op::AtomicCompareExchange).when(&[Int64Atomics], SHARED_ATOMICS_64))
+            .kernel(Core(Op::AtomicCompareExchange).with(&[Int64Atomics]))
+            .otherwise(Refused);
+
+    SHARED_FLOAT = Draft::new(
+        "shared::<Atomic<f32, f64>>",
+        "The `f32` and `f64` arithmetic above, in workgroup memory",
+    )
+    .vulkan(Core(Op::AtomicFAddEXT).when(&[], UNMIXED_SHARED_FLOATS))
+    .kernel(Core(Op::AtomicFAddEXT).when(&[], SHARED_FLOATS))
+    .otherwise(Portable);
+
+    SHARED_HALF =
+        Draft::new("shared::<Atomic<f16>>", "The `f16` arithmetic above, in workgroup memory")
+            .kernel(Core(Op::AtomicFAddEXT).when(&[], SHARED_FLOATS))
+            .otherwise(Portable);
+
+    FENCE = Draft::new(
+        "atomic::{fence, fence_within}",
+        "Orders an invocation's accesses to memory, and waits for nobody",
+    )
+    .names(&["__spirv_MemoryBarrier"])
+    .both(Core(Op::MemoryBarrier).with(&[]))
+    .otherwise(Refused);
 }
 
-static NAND: Row = Row {
-    rust: "Atomic::{fetch_nand, update, try_update, fetch_update}",
-    names: &[],
-    meaning: "A loop of `compare_exchange`",
-    vulkan: None,
-    kernel: None,
-    otherwise: Otherwise::Library,
-};
-
-static HALF: Row = row(
-    "Atomic<f16>::{load, store, swap, compare_exchange}",
-    &[],
-    "Works on the word that holds the value, and keeps the other half",
-    Code::AtomicCompareExchange,
-    &[],
-    Otherwise::Refused,
-);
-
-pub static SHARED_LONG: Row = Row {
-    rust: "shared::<Atomic<u64, i64, f64>>",
-    names: &[],
-    meaning: "The 64-bit rows above, in workgroup memory",
-    vulkan: Core(Code::AtomicCompareExchange).when(
-        &[Int64Atomics],
-        ("the feature `shared_atomics64`", |target| {
-            target.features.shared_atomics64
-        }),
-    ),
-    kernel: Core(Code::AtomicCompareExchange).with(&[Int64Atomics]),
-    otherwise: Otherwise::Refused,
-};
-
-const IN_SHARED: (&str, fn(&Target) -> bool) = ("the feature `shared_float_atomics`", |target| {
-    target.features.shared_float_atomics
-});
-
-pub static SHARED_FLOAT: Row = Row {
-    rust: "shared::<Atomic<f32, f64>>",
-    names: &[],
-    meaning: "The `f32` and `f64` arithmetic above, in workgroup memory",
-    vulkan: Core(Code::AtomicFAddEXT).when(
-        &[],
-        (
-            "the feature `shared_float_atomics`, on an allocation with no compare-exchange or \
-             integer atomics",
-            |target| target.features.shared_float_atomics,
-        ),
-    ),
-    kernel: Core(Code::AtomicFAddEXT).when(&[], IN_SHARED),
-    otherwise: Otherwise::Portable,
-};
-
-pub static SHARED_HALF: Row = Row {
-    rust: "shared::<Atomic<f16>>",
-    names: &[],
-    meaning: "The `f16` arithmetic above, in workgroup memory",
-    vulkan: None,
-    kernel: Core(Code::AtomicFAddEXT).when(&[], IN_SHARED),
-    otherwise: Otherwise::Portable,
-};
-
-pub static FENCE: Row = row(
-    "atomic::{fence, fence_within}",
-    &["__spirv_MemoryBarrier"],
-    "Orders an invocation's accesses to memory, and waits for nobody",
-    Code::MemoryBarrier,
-    &[],
-    Otherwise::Refused,
-);
+/// The row of an operation on a type of the IR, in which an `f16` is an `I16`.
+pub fn of(op: AtomicOp, ty: Type) -> &'static Row {
+    let by_width = |of_16, of_32, of_64| match ty.bytes() {
+        2 => of_16,
+        8 => of_64,
+        _ => of_32,
+    };
+    match op {
+        AtomicOp::Load => by_width(&HALF, &LOAD_32, &LOAD_64),
+        AtomicOp::Store => by_width(&HALF, &STORE_32, &STORE_64),
+        AtomicOp::Exchange => by_width(&HALF, &SWAP_32, &SWAP_64),
+        AtomicOp::CompareExchange(_) => by_width(&HALF, &COMPARE_32, &COMPARE_64),
+        AtomicOp::Add => by_width(&HALF, &ADD_32, &ADD_64),
+        AtomicOp::Sub => by_width(&HALF, &SUB_32, &SUB_64),
+        AtomicOp::And => by_width(&HALF, &AND_32, &AND_64),
+        AtomicOp::Or => by_width(&HALF, &OR_32, &OR_64),
+        AtomicOp::Xor => by_width(&HALF, &XOR_32, &XOR_64),
+        AtomicOp::UMin => by_width(&HALF, &UMIN_32, &UMIN_64),
+        AtomicOp::UMax => by_width(&HALF, &UMAX_32, &UMAX_64),
+        AtomicOp::SMin => by_width(&HALF, &SMIN_32, &SMIN_64),
+        AtomicOp::SMax => by_width(&HALF, &SMAX_32, &SMAX_64),
+        AtomicOp::FAdd => by_width(&FADD_16, &FADD_32, &FADD_64),
+        AtomicOp::FMin => by_width(&FMIN_16, &FMIN_32, &FMIN_64),
+        AtomicOp::FMax => by_width(&FMAX_16, &FMAX_32, &FMAX_64),
+    }
+}

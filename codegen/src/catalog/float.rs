@@ -1,78 +1,34 @@
-//! Conversions of floats, the device's approximations, and vectors.
+//! Conversions of floats, and arithmetic on `bf16`.
 
-#![allow(missing_docs)]
-
-use rspirv::spirv::{GlslStd450Op, Op as Code, OpenclStd100Op};
+use rspirv::spirv::Op;
 use spirl_targets::Capability::{BFloat16ConversionINTEL, TensorFloat32RoundingINTEL};
 
-use super::{Opcode, Otherwise, Row};
+use super::{Draft, Opcode::Core};
 
-pub static ROWS: [&Row; 10] = [
-    &TO_BF16, &FROM_BF16, &TO_TF32, &ABS, &MIN, &MAX, &FMA, &TANH, &EXP2, &VECTOR,
-];
+rows! {
+    ROWS:
 
-// Without the instruction, these two are a few integer operations, which no kernel marked `native`
-// should refuse.
-pub static TO_BF16: Row = Row {
-    kernel: Opcode::Core(Code::ConvertFToBF16INTEL).with(&[BFloat16ConversionINTEL]),
-    ..Row::library(
-        "bf16::from_f32",
-        &["__spirv_ConvertFToBF16INTEL"],
-        "The nearest `bf16`, with ties to even",
-    )
-};
+    // Without the instructions, these three are a few integer operations, which no kernel marked
+    // `native` should refuse.
+    TO_BF16 = Draft::new("bf16::from_f32", "The nearest `bf16`, with ties to even")
+        .names(&["__spirv_ConvertFToBF16INTEL"])
+        .kernel(Core(Op::ConvertFToBF16INTEL).with(&[BFloat16ConversionINTEL]));
+    FROM_BF16 = Draft::new("bf16::to_f32", "The same value as an `f32`")
+        .names(&["__spirv_ConvertBF16ToFINTEL"])
+        .kernel(Core(Op::ConvertBF16ToFINTEL).with(&[BFloat16ConversionINTEL]));
+    TO_TF32 = Draft::new("tf32::from_f32", "The nearest `tf32`, with ties to even")
+        .names(&["__spirv_RoundFToTF32INTEL"])
+        .kernel(Core(Op::RoundFToTF32INTEL).with(&[TensorFloat32RoundingINTEL]));
 
-pub static FROM_BF16: Row = Row {
-    kernel: Opcode::Core(Code::ConvertBF16ToFINTEL).with(&[BFloat16ConversionINTEL]),
-    ..Row::library(
-        "bf16::to_f32",
-        &["__spirv_ConvertBF16ToFINTEL"],
-        "The same value as an `f32`",
-    )
-};
+    ABS = Draft::new("bf16::abs", "Clears the sign bit").names(&["__clc_fabs"]);
+    MIN = Draft::new("bf16::min", "The lesser. A NaN loses to a number").names(&["__clc_fmin"]);
+    MAX = Draft::new("bf16::max", "The greater. A NaN loses to a number").names(&["__clc_fmax"]);
+    FMA = Draft::new("bf16::mul_add", "`a * b + c`, rounded once").names(&["__clc_fma"]);
 
-pub static TO_TF32: Row = Row {
-    kernel: Opcode::Core(Code::RoundFToTF32INTEL).with(&[TensorFloat32RoundingINTEL]),
-    ..Row::library(
-        "tf32::from_f32",
-        &["__spirv_RoundFToTF32INTEL"],
-        "The nearest `tf32`, with ties to even",
-    )
-};
+    VECTOR = Draft::new("Vector::{map, zip_with, cast}", "Any of the above, element by element");
+}
 
-static ABS: Row = Row::library("bf16::abs", &["__clc_fabs"], "Clears the sign bit");
-static MIN: Row = Row::library(
-    "bf16::min",
-    &["__clc_fmin"],
-    "The lesser. A NaN loses to a number",
-);
-static MAX: Row = Row::library(
-    "bf16::max",
-    &["__clc_fmax"],
-    "The greater. A NaN loses to a number",
-);
-static FMA: Row = Row::library("bf16::mul_add", &["__clc_fma"], "`a * b + c`, rounded once");
-
-pub static TANH: Row = Row {
-    rust: "native::tanh",
-    names: &["__clc_native_tanh"],
-    meaning: "The device's hyperbolic tangent, made to end at ±1",
-    vulkan: Opcode::Glsl(GlslStd450Op::Tanh).with(&[]),
-    kernel: Opcode::OpenCl(OpenclStd100Op::tanh).with(&[]),
-    otherwise: Otherwise::Portable,
-};
-
-pub static EXP2: Row = Row {
-    rust: "native::exp2",
-    names: &["__clc_native_exp2"],
-    meaning: "The device's power of two",
-    vulkan: Opcode::Glsl(GlslStd450Op::Exp2).with(&[]),
-    kernel: Opcode::OpenCl(OpenclStd100Op::native_exp2).with(&[]),
-    otherwise: Otherwise::Portable,
-};
-
-static VECTOR: Row = Row::library(
-    "Vector::{map, zip_with, cast}",
-    &[],
-    "Any of the above, element by element",
-);
+#[allow(missing_docs)]
+pub static TANH: &super::Row = super::plain::row(super::plain::Plain::Tanh);
+#[allow(missing_docs)]
+pub static EXP2: &super::Row = super::plain::row(super::plain::Plain::Exp2);

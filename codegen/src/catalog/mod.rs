@@ -1,218 +1,84 @@
-//! The table of intrinsics: for each, its instruction in each dialect and what stands in for that
+//! The catalog: for each operation, its instruction in each dialect and what stands in for that
 //! elsewhere.
 //!
-//! The lowering asks a [`Row`] whether it is native, the emitter takes opcodes and capabilities
-//! from it, and `spec/operations.md` is [`markdown`] of them all.
+//! The lowering asks a [`Row`] whether it is native, and the emitter takes opcodes and capabilities
+//! from it. `spec/operations.md` is printed from the same rows, by `tests/intrinsics/catalog`.
+//!
+//! One intrinsic may have several rows, since the instruction can depend on the types. A plain
+//! intrinsic has just one, which is in the table of intrinsics itself (see [`plain`]).
+
+/// Defines a static for each row, and `$list` of them all. A row is made only here, so none can be
+/// left off the page.
+macro_rules! rows {
+    ($list:ident: $($name:ident = $draft:expr;)*) => {
+        $(
+            #[allow(missing_docs)]
+            pub static $name: $crate::catalog::Row = $draft.into_listed_row();
+        )*
+
+        pub(in $crate::catalog) static $list: &[&$crate::catalog::Row] = &[$(&$name),*];
+    };
+}
 
 pub(crate) mod atomic;
 pub mod float;
-pub mod fpga;
+pub(crate) mod fpga;
 pub mod hardware;
 pub mod image;
-mod kernels;
-mod launch;
-pub mod matrix;
+pub(crate) mod matrix;
 pub(crate) mod number;
-mod page;
-pub mod pointer;
-pub mod ptx;
+pub mod plain;
+pub(crate) mod pointer;
+pub(crate) mod ptx;
+mod row;
 pub(crate) mod subgroup;
 pub(crate) mod workgroup;
 
-pub use page::markdown;
-use rspirv::spirv::{GlslStd450Op, Op as Code, OpenclStd100Op};
-use spirl_targets::{Capability, Dialect, Target, TargetInternals};
+use row::Draft;
+pub use row::{Condition, Encoding, Opcode, Otherwise, Row, Support};
 
-/// Every family's title and rows.
-#[rustfmt::skip]
-pub static FAMILIES: &[(&str, &[&Row])] = &[
-    ("Matrices", matrix::ROWS),
-    ("Images", image::ROWS),
-    ("Atomics", atomic::ROWS),
-    ("Subgroups", subgroup::ROWS),
-    ("Workgroups", workgroup::ROWS),
-    ("Floats", &float::ROWS),
-    ("Floats of any width", number::FLOATS),
-    ("Fixed point", number::FIXED_POINT),
-    ("PTX", &ptx::ROWS),
-    ("Pointers", &pointer::ROWS),
-    ("Clocks and hardware ids", &hardware::ROWS),
-    ("Pipes", &fpga::PIPES),
-    ("Task sequences", &fpga::TASKS),
-    ("Launching and printing", launch::ROWS),
-    ("Whole kernels", kernels::ROWS),
-];
-
-/// One operation, on the types that share an instruction.
-#[derive(Debug)]
-pub struct Row {
-    /// How Rust spells it. No two rows have the same.
-    pub rust: &'static str,
-    /// What DPC++, DPCT or oneDNN call it. Each is a `doc(alias)` too.
-    pub names: &'static [&'static str],
-    /// What it does, in a sentence.
-    pub meaning: &'static str,
-    /// Its instruction on Vulkan.
-    pub vulkan: Option<Encoding>,
-    /// Its instruction on Level Zero.
-    pub kernel: Option<Encoding>,
-    /// What happens where the target lacks the instruction.
-    pub otherwise: Otherwise,
-}
-
-/// An instruction, and what a target must have for it.
-#[derive(Clone, Copy, Debug)]
-pub struct Encoding {
-    /// The instruction.
-    pub opcode: Opcode,
-    /// The emitter declares all of these.
-    pub needs: &'static [Capability],
-    /// Anything else that the target must have, such as a matrix shape: how to name it, and how to
-    /// tell.
-    pub condition: Option<Condition>,
-}
-
-/// See [`Encoding::condition`].
-pub type Condition = (&'static str, fn(&Target) -> bool);
-
-/// An instruction of SPIR-V.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub enum Opcode {
-    Core(Code),
-    Glsl(GlslStd450Op),
-    OpenCl(OpenclStd100Op),
-    /// One that `rspirv` lacks, by name and number.
-    Vendor(&'static str, u16),
-    /// A load of the built-in variable with this name and number.
-    BuiltIn(&'static str, u32),
-}
-
-/// What stands in for an instruction.
-#[derive(Clone, Copy, Debug)]
-pub enum Otherwise {
-    /// A portable body that every target can run.
-    Portable,
-    /// A portable body that needs these.
-    PortableWith(&'static [Capability]),
-    /// A portable body that needs this to hold.
-    PortableWhere(Condition),
-    /// Nothing can.
-    Refused,
-    /// It is ordinary code, on the host or on the device, and no instruction is missed.
-    Library,
-}
-
-/// How a target runs an operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Support {
-    Native,
-    Emulated,
-    Refused,
-}
-
-impl Opcode {
-    /// This instruction, on targets with all of `needs`.
-    pub const fn with(self, needs: &'static [Capability]) -> Option<Encoding> {
-        Some(Encoding {
-            opcode: self,
-            needs,
-            condition: None,
-        })
-    }
-
-    /// Like [`Opcode::with`], where `condition` holds too.
-    pub const fn when(
-        self,
-        needs: &'static [Capability],
-        condition: Condition,
-    ) -> Option<Encoding> {
-        Some(Encoding {
-            opcode: self,
-            needs,
-            condition: Some(condition),
-        })
-    }
-}
-
-fn lacking<'a>(
-    needs: &'a [Capability],
-    target: &'a Target,
-) -> impl Iterator<Item = &'a Capability> {
-    needs
-        .iter()
-        .filter(|capability| !target.capabilities.contains(capability))
-}
-
-impl Row {
-    /// A row that is ordinary code on every target.
-    pub const fn library(
-        rust: &'static str,
-        names: &'static [&'static str],
-        meaning: &'static str,
-    ) -> Self {
-        Self {
-            rust,
-            names,
-            meaning,
-            vulkan: None,
-            kernel: None,
-            otherwise: Otherwise::Library,
+macro_rules! sections {
+    ($($section:ident: $title:literal, $rows:expr;)*) => {
+        /// The rows under one heading of the page.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Section {
+            $(#[doc = $title] $section,)*
         }
-    }
 
-    /// Its instruction in a dialect.
-    pub fn encoding(&self, dialect: Dialect) -> Option<&Encoding> {
-        if dialect == Dialect::Vulkan {
-            self.vulkan.as_ref()
-        } else {
-            self.kernel.as_ref()
+        impl Section {
+            /// Every section, in the order of the page.
+            pub const ALL: &[Self] = &[$(Self::$section),*];
+
+            /// Its heading.
+            pub fn title(self) -> &'static str {
+                match self {
+                    $(Self::$section => $title,)*
+                }
+            }
+
+            /// Its rows. Those of plain intrinsics come first.
+            pub fn rows(self) -> impl Iterator<Item = &'static Row> {
+                let others: &[&Row] = match self {
+                    $(Self::$section => $rows,)*
+                };
+                plain::rows_in(self).chain(others.iter().copied())
+            }
         }
-    }
+    };
+}
 
-    /// How a target runs it.
-    pub fn support(&self, target: &Target) -> Support {
-        let has_instruction = self.encoding(target.dialect).is_some_and(|encoding| {
-            lacking(encoding.needs, target).next().is_none()
-                && encoding.condition.is_none_or(|(_, holds)| holds(target))
-        });
-        let has_body = match self.otherwise {
-            Otherwise::Portable | Otherwise::Library => true,
-            Otherwise::PortableWith(needs) => lacking(needs, target).next().is_none(),
-            Otherwise::PortableWhere((_, holds)) => holds(target),
-            Otherwise::Refused => false,
-        };
-        match (has_instruction, has_body) {
-            (true, true) if target.settings().prefers_portable => Support::Emulated,
-            (true, _) => Support::Native,
-            (false, true) => Support::Emulated,
-            (false, false) => Support::Refused,
-        }
-    }
-
-    /// The error for a target that refuses it, or that emulates it in a kernel marked `native`.
-    pub fn refusal(&self, target: &Target) -> String {
-        let rust = self.rust;
-        let name = &target.name;
-        let encoding = self.encoding(target.dialect);
-        let needs = encoding.map_or(&[][..], |encoding| encoding.needs);
-        let mut missing: Vec<_> = lacking(needs, target)
-            .map(|need| format!("the capability `{need:?}`"))
-            .collect();
-        let condition = encoding
-            .and_then(|encoding| encoding.condition)
-            .filter(|(_, holds)| !holds(target));
-        missing.extend(condition.map(|(what, _)| what.to_owned()));
-        let missing = if missing.is_empty() {
-            "an instruction for it".into()
-        } else {
-            missing.join(" and ")
-        };
-        let outcome = match self.support(target) {
-            Support::Refused => "and it cannot be emulated there",
-            _ => "and the kernel is marked `native`; remove the mark to have it emulated",
-        };
-        format!("`{rust}` is not native on target `{name}`, which lacks {missing}, {outcome}")
-    }
+sections! {
+    Matrices: "Matrices", matrix::ROWS;
+    Images: "Images", image::ROWS;
+    Atomics: "Atomics", atomic::ROWS;
+    Subgroups: "Subgroups", subgroup::ROWS;
+    Workgroups: "Workgroups", workgroup::ROWS;
+    Floats: "Floats", float::ROWS;
+    AnyWidthFloats: "Floats of any width", number::floats::ROWS;
+    FixedPoint: "Fixed point", number::fixed_point::ROWS;
+    Ptx: "PTX", ptx::ROWS;
+    Pointers: "Pointers", pointer::ROWS;
+    Hardware: "Clocks and hardware ids", &[];
+    Pipes: "Pipes", fpga::PIPES;
+    Tasks: "Task sequences", fpga::TASKS;
 }

@@ -1,92 +1,62 @@
 //! PTX's instructions.
 
-#![allow(missing_docs)]
-
-use rspirv::spirv::Op as Code;
+use rspirv::spirv::Op;
 use spirl_targets::Capability::{DotProduct, DotProductInput4x8BitPacked};
 
-use super::{Opcode, Otherwise, Row};
+use super::{Condition, Draft, Opcode::Core, Otherwise};
 
-pub static ROWS: [&Row; 9] = [
-    &UNSIGNED_DOT,
-    &SIGNED_DOT,
-    &MIXED_DOT,
-    &BYTE_PERM,
-    &PRMT,
-    &MODE,
-    &SHFL,
-    &LDMATRIX,
-    &MMA,
-];
+/// The lanes in one of PTX's warps.
+pub const WARP_LANES: u32 = 32;
 
-const fn dot(rust: &'static str, meaning: &'static str, code: Code) -> Row {
-    let encoding = Opcode::Core(code).with(&[DotProduct, DotProductInput4x8BitPacked]);
-    Row {
-        rust,
-        names: &["dp4a"],
-        meaning,
-        vulkan: encoding,
-        kernel: encoding,
-        otherwise: Otherwise::Portable,
-    }
+const WARPS: Condition = Condition {
+    what: "subgroups of 32 lanes or more",
+    holds: |target| {
+        target
+            .subgroup_sizes
+            .iter()
+            .any(|&width| width >= WARP_LANES)
+    },
+};
+
+const fn dot(op: Op, rust: &'static str, meaning: &'static str) -> Draft {
+    Draft::new(rust, meaning)
+        .names(&["dp4a"])
+        .both(Core(op).with(&[DotProduct, DotProductInput4x8BitPacked]))
+        .otherwise(Otherwise::Portable)
 }
 
-pub static UNSIGNED_DOT: Row = dot(
-    "ptx::dp4a(u32, u32)",
-    "A wrapping sum, plus the dot product of unsigned bytes",
-    Code::UDot,
-);
-pub static SIGNED_DOT: Row = dot(
-    "ptx::dp4a(i32, i32)",
-    "The same on signed bytes",
-    Code::SDot,
-);
-pub static MIXED_DOT: Row = dot(
-    "ptx::dp4a(i32, u32)",
-    "The same on one word of each, in either order",
-    Code::SUDot,
-);
+rows! {
+    ROWS:
 
-static BYTE_PERM: Row = Row::library(
-    "ptx::byte_perm",
-    &["byte_level_permute"],
-    "Four of the bytes of two words",
-);
-static PRMT: Row = Row::library(
-    "ptx::prmt",
-    &[],
-    "The same, where a selector may ask for a byte's sign",
-);
-static MODE: Row = Row::library(
-    "ptx::prmt_mode",
-    &["byte_level_permute_custom"],
-    "The same, in one of six patterns",
-);
+    UNSIGNED_DOT = dot(
+        Op::UDot,
+        "ptx::dp4a(u32, u32)",
+        "A wrapping sum, plus the dot product of unsigned bytes",
+    );
+    SIGNED_DOT = dot(Op::SDot, "ptx::dp4a(i32, i32)", "The same on signed bytes");
+    MIXED_DOT =
+        dot(Op::SUDot, "ptx::dp4a(i32, u32)", "The same on one word of each, in either order");
 
-static SHFL: Row = Row::library(
-    "ptx::shfl",
-    &["select_from_sub_group"],
-    "`subgroup::shuffle` within an aligned run of lanes. Subgroups must be as wide",
-);
+    BYTE_PERM = Draft::new("ptx::byte_perm", "Four of the bytes of two words")
+        .names(&["byte_level_permute"]);
+    PRMT = Draft::new("ptx::prmt", "The same, where a selector may ask for a byte's sign");
+    PRMT_MODE = Draft::new("ptx::prmt_mode", "The same, in one of six patterns")
+        .names(&["byte_level_permute_custom"]);
 
-pub static LDMATRIX: Row = Row {
-    otherwise: Otherwise::PortableWhere(WARPS),
-    ..Row::library(
+    SHFL = Draft::new(
+        "ptx::shfl",
+        "`subgroup::shuffle` within an aligned run of lanes. Subgroups must be as wide",
+    )
+    .names(&["select_from_sub_group"]);
+
+    LDMATRIX = Draft::new(
         "ptx::{ldmatrix, ldmatrix_trans}",
-        &["ldmatrix"],
         "Loads 1, 2 or 4 matrices of 8×8 as fragments",
     )
-};
+    .names(&["ldmatrix"])
+    .otherwise(Otherwise::PortableWhere(WARPS));
 
-pub static MMA: Row = Row {
-    otherwise: Otherwise::PortableWhere(WARPS),
-    ..Row::library(
-        "ptx::mma",
-        &["mma"],
-        "`a * b + sum` on fragments in PTX's layouts",
-    )
-};
-
-const WARPS: super::Condition = ("subgroups of 32 lanes or more", |target| {
-    target.subgroup_sizes.iter().any(|&width| width >= 32)
-});
+    MMA = Draft::new("ptx::mma", "`a * b + sum` on fragments in PTX's layouts")
+        .names(&["mma"])
+        .otherwise(Otherwise::PortableWhere(WARPS));
+}

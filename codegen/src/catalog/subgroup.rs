@@ -1,214 +1,177 @@
 //! Operations among the lanes of a subgroup.
 
-use rspirv::spirv::Op as Code;
+use rspirv::spirv::Op;
 use spirl_targets::{
-    Capability::{self, *},
+    Capability::{
+        GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformClustered,
+        SubgroupBufferBlockIOINTEL, SubgroupShuffleINTEL,
+    },
     TargetInternals,
 };
 
-use super::{Opcode::Core, Otherwise, Otherwise::*, Row};
+use super::{
+    Condition, Draft,
+    Opcode::Core,
+    Otherwise::{Portable, Refused},
+    Row,
+};
 use crate::ir::{Type, intrinsic::Reduction};
 
-/// A row with one instruction in both dialects.
-macro_rules! both {
-    ($rust:expr, [$($name:expr),*], $meaning:expr, $code:ident, $needs:expr, $otherwise:expr) => {
-        Row {
-            rust: $rust,
-            names: &[$($name),*],
-            meaning: $meaning,
-            vulkan: Core(Code::$code).with($needs),
-            kernel: Core(Code::$code).with($needs),
-            otherwise: $otherwise,
-        }
-    };
-}
-
-const BALLOTS: &[Capability] = &[GroupNonUniformBallot];
-
-pub static ANY: Row = both!(
-    "subgroup::any",
-    ["__spirv_GroupNonUniformAny"],
-    "Whether a condition holds in any active lane",
-    GroupNonUniformAny,
-    &[],
-    Refused
-);
-pub static ALL: Row = both!(
-    "subgroup::all",
-    ["__spirv_GroupNonUniformAll"],
-    "Whether a condition holds in every active lane",
-    GroupNonUniformAll,
-    &[],
-    Refused
-);
-pub static BALLOT: Row = both!(
-    "subgroup::ballot",
-    ["__spirv_GroupNonUniformBallot"],
-    "The active lanes in which a condition holds",
-    GroupNonUniformBallot,
-    BALLOTS,
-    Portable
-);
-pub static COUNT: Row = both!(
-    "Ballot::{count, count_before, count_through}",
-    ["__spirv_GroupNonUniformBallotBitCount"],
-    "The number of a ballot's lanes: all, those before this one, or those up to it",
-    GroupNonUniformBallotBitCount,
-    BALLOTS,
-    Portable
-);
-pub static FIRST: Row = both!(
-    "Ballot::first",
-    ["__spirv_GroupNonUniformBallotFindLSB"],
-    "A ballot's lowest lane",
-    GroupNonUniformBallotFindLSB,
-    BALLOTS,
-    Portable
-);
-pub static BROADCAST: Row = both!(
-    "subgroup::broadcast",
-    ["__spirv_GroupNonUniformBroadcast"],
-    "The value of a lane that is known at compile time. With any other it is a shuffle",
-    GroupNonUniformBroadcast,
-    BALLOTS,
-    Portable
-);
-static SHUFFLE: Row = both!(
-    "subgroup::{shuffle, shuffle_xor, shuffle_up, shuffle_down}",
-    ["__spirv_GroupNonUniformShuffle"],
-    "The value of another lane, a word at a time",
-    GroupNonUniformShuffle,
-    &[],
-    Refused
-);
-pub static CLUSTERS: Row = both!(
-    "subgroup::reduce_clusters",
-    [],
-    "Any reduction above, within aligned runs of lanes",
-    GroupNonUniformIAdd,
-    &[GroupNonUniformClustered],
-    Portable
-);
-pub static EXCLUSIVE_SUM: Row = Row {
-    rust: "subgroup::exclusive_scan with Sum",
-    names: &[],
-    meaning: "As above, unless the driver gets it wrong",
-    vulkan: Core(Code::GroupNonUniformFAdd).with(&[GroupNonUniformArithmetic]),
-    kernel: Core(Code::GroupNonUniformFAdd).when(
-        &[GroupNonUniformArithmetic],
-        ("a driver that leaves out the inactive lanes", |target| {
-            !target.quirks().sums_inactive_lanes
-        }),
-    ),
-    otherwise: Portable,
-};
-pub static CUSTOM: Row = Row {
-    rust: "impl Combine",
-    names: &[],
-    meaning: "A reduction or a scan with an operation of your own, on ballots and shuffles",
-    vulkan: None,
-    kernel: None,
-    otherwise: Library,
+const SKIPS_INACTIVE_LANES: Condition = Condition {
+    what: "a driver that leaves out the inactive lanes",
+    holds: |target| !target.quirks().sums_inactive_lanes,
 };
 
-const fn intel(
-    rust: &'static str,
-    names: &'static [&'static str],
-    meaning: &'static str,
-    (code, needs): (Code, &'static [Capability]),
-    otherwise: Otherwise,
-) -> Row {
-    Row {
-        rust,
-        names,
-        meaning,
-        vulkan: None,
-        kernel: Core(code).with(needs),
-        otherwise,
-    }
-}
-
-pub static SHUFFLE_INTEL: Row = intel(
-    "subgroup::shuffle",
-    &["__spirv_SubgroupShuffleINTEL"],
-    "Takes the place of the shuffle above",
-    (Code::SubgroupShuffleINTEL, &[SubgroupShuffleINTEL]),
-    Library,
-);
-pub static SHUFFLE_XOR: Row = intel(
-    "subgroup::shuffle_xor",
-    &["__spirv_SubgroupShuffleXorINTEL"],
-    "Takes the place of the shuffle above",
-    (Code::SubgroupShuffleXorINTEL, &[SubgroupShuffleINTEL]),
-    Library,
-);
-pub static SHUFFLE_UP: Row = intel(
-    "subgroup::shuffle_up_across",
-    &["__spirv_SubgroupShuffleUpINTEL"],
-    "An earlier lane's value, where the lanes before the first hold a second source",
-    (Code::SubgroupShuffleUpINTEL, &[SubgroupShuffleINTEL]),
-    Portable,
-);
-pub static SHUFFLE_DOWN: Row = intel(
-    "subgroup::shuffle_down_across",
-    &["__spirv_SubgroupShuffleDownINTEL"],
-    "A later lane's value, where the lanes after the last hold a second source",
-    (Code::SubgroupShuffleDownINTEL, &[SubgroupShuffleINTEL]),
-    Portable,
-);
-pub static BLOCK_LOAD: Row = intel(
-    "subgroup::block_load",
-    &["__spirv_SubgroupBlockReadINTEL"],
-    "Deals consecutive elements round the lanes. The instruction takes a buffer that is known to \
-     be aligned",
-    (Code::SubgroupBlockReadINTEL, &[SubgroupBufferBlockIOINTEL]),
-    Portable,
-);
-pub static BLOCK_STORE: Row = intel(
-    "subgroup::block_store",
-    &["__spirv_SubgroupBlockWriteINTEL"],
-    "Writes what `block_load` reads",
-    (Code::SubgroupBlockWriteINTEL, &[SubgroupBufferBlockIOINTEL]),
-    Portable,
-);
-
-macro_rules! reductions {
-    ($($row:ident $pattern:pat, $code:ident, $rust:literal;)*) => {
-        $(static $row: Row = both!(
-            concat!("combine::", $rust), [concat!("__spirv_", stringify!($code))],
+/// The row of one combining operation, which is named after its instruction.
+macro_rules! reduction {
+    ($op:ident, $rust:literal) => {
+        Draft::new(
+            concat!("combine::", $rust),
             "`subgroup::reduce`, `inclusive_scan` and `exclusive_scan` with this operation",
-            $code, &[GroupNonUniformArithmetic], Portable
-        );)*
-
-        /// The row of a reduction on a type of the IR.
-        pub fn of(op: Reduction, ty: Type) -> &'static Row {
-            use {Reduction::*, Type::Bool};
-            match (op, ty) {
-                $($pattern => &$row,)*
-            }
-        }
-
-        pub static ROWS: &[&Row] = &[
-            &ANY, &ALL, &BALLOT, &COUNT, &FIRST, &BROADCAST, &SHUFFLE, &SHUFFLE_INTEL, &SHUFFLE_XOR, &SHUFFLE_UP,
-            &SHUFFLE_DOWN, &BLOCK_LOAD, &BLOCK_STORE, $(&$row,)* &CLUSTERS, &EXCLUSIVE_SUM, &CUSTOM,
-        ];
+        )
+        .names(&[concat!("__spirv_", stringify!($op))])
+        .both(Core(Op::$op).with(&[GroupNonUniformArithmetic]))
+        .otherwise(Portable)
     };
 }
 
-reductions! {
-    IADD (Add, _), GroupNonUniformIAdd, "Sum on integers";
-    FADD (FAdd, _), GroupNonUniformFAdd, "Sum on floats";
-    IMUL (Mul, _), GroupNonUniformIMul, "Product on integers";
-    FMUL (FMul, _), GroupNonUniformFMul, "Product on floats";
-    UMIN (UMin, _), GroupNonUniformUMin, "Min on unsigned integers";
-    SMIN (SMin, _), GroupNonUniformSMin, "Min on signed integers";
-    FMIN (FMin, _), GroupNonUniformFMin, "Min on floats";
-    UMAX (UMax, _), GroupNonUniformUMax, "Max on unsigned integers";
-    SMAX (SMax, _), GroupNonUniformSMax, "Max on signed integers";
-    FMAX (FMax, _), GroupNonUniformFMax, "Max on floats";
-    LOGICAL_AND (And, Bool), GroupNonUniformLogicalAnd, "And on bool";
-    LOGICAL_OR (Or, Bool), GroupNonUniformLogicalOr, "Or on bool";
-    AND (And, _), GroupNonUniformBitwiseAnd, "And on integers";
-    OR (Or, _), GroupNonUniformBitwiseOr, "Or on integers";
-    XOR (Xor, _), GroupNonUniformBitwiseXor, "Xor on integers and bool";
+rows! {
+    ROWS:
+
+    ANY = Draft::new("subgroup::any", "Whether a condition holds in any active lane")
+        .names(&["__spirv_GroupNonUniformAny"])
+        .both(Core(Op::GroupNonUniformAny).with(&[]))
+        .otherwise(Refused);
+
+    ALL = Draft::new("subgroup::all", "Whether a condition holds in every active lane")
+        .names(&["__spirv_GroupNonUniformAll"])
+        .both(Core(Op::GroupNonUniformAll).with(&[]))
+        .otherwise(Refused);
+
+    BALLOT = Draft::new("subgroup::ballot", "The active lanes in which a condition holds")
+        .names(&["__spirv_GroupNonUniformBallot"])
+        .both(Core(Op::GroupNonUniformBallot).with(&[GroupNonUniformBallot]))
+        .otherwise(Portable);
+
+    COUNT = Draft::new(
+        "Ballot::{count, count_before, count_through}",
+        "The number of a ballot's lanes: all, those before this one, or those up to it",
+    )
+    .names(&["__spirv_GroupNonUniformBallotBitCount"])
+    .both(Core(Op::GroupNonUniformBallotBitCount).with(&[GroupNonUniformBallot]))
+    .otherwise(Portable);
+
+    FIRST = Draft::new("Ballot::first", "A ballot's lowest lane")
+        .names(&["__spirv_GroupNonUniformBallotFindLSB"])
+        .both(Core(Op::GroupNonUniformBallotFindLSB).with(&[GroupNonUniformBallot]))
+        .otherwise(Portable);
+
+    BROADCAST = Draft::new(
+        "subgroup::broadcast",
+        "The value of a lane that is known at compile time. With any other it is a shuffle",
+    )
+    .names(&["__spirv_GroupNonUniformBroadcast"])
+    .both(Core(Op::GroupNonUniformBroadcast).with(&[GroupNonUniformBallot]))
+    .otherwise(Portable);
+
+    SHUFFLE = Draft::new(
+        "subgroup::{shuffle, shuffle_xor, shuffle_up, shuffle_down}",
+        "The value of another lane, a word at a time",
+    )
+    .names(&["__spirv_GroupNonUniformShuffle"])
+    .both(Core(Op::GroupNonUniformShuffle).with(&[]))
+    .otherwise(Refused);
+
+    SHUFFLE_INTEL = Draft::new("subgroup::shuffle", "Takes the place of the shuffle above")
+        .names(&["__spirv_SubgroupShuffleINTEL"])
+        .kernel(Core(Op::SubgroupShuffleINTEL).with(&[SubgroupShuffleINTEL]));
+
+    SHUFFLE_XOR = Draft::new("subgroup::shuffle_xor", "Takes the place of the shuffle above")
+        .names(&["__spirv_SubgroupShuffleXorINTEL"])
+        .kernel(Core(Op::SubgroupShuffleXorINTEL).with(&[SubgroupShuffleINTEL]));
+
+    SHUFFLE_UP = Draft::new(
+        "subgroup::shuffle_up_across",
+        "An earlier lane's value, where the lanes before the first hold a second source",
+    )
+    .names(&["__spirv_SubgroupShuffleUpINTEL"])
+    .kernel(Core(Op::SubgroupShuffleUpINTEL).with(&[SubgroupShuffleINTEL]))
+    .otherwise(Portable);
+
+    SHUFFLE_DOWN = Draft::new(
+        "subgroup::shuffle_down_across",
+        "A later lane's value, where the lanes after the last hold a second source",
+    )
+    .names(&["__spirv_SubgroupShuffleDownINTEL"])
+    .kernel(Core(Op::SubgroupShuffleDownINTEL).with(&[SubgroupShuffleINTEL]))
+    .otherwise(Portable);
+
+    BLOCK_LOAD = Draft::new(
+        "subgroup::block_load",
+        "Deals consecutive elements round the lanes. The instruction takes a buffer that is known \
+         to be aligned",
+    )
+    .names(&["__spirv_SubgroupBlockReadINTEL"])
+    .kernel(Core(Op::SubgroupBlockReadINTEL).with(&[SubgroupBufferBlockIOINTEL]))
+    .otherwise(Portable);
+
+    BLOCK_STORE = Draft::new("subgroup::block_store", "Writes what `block_load` reads")
+        .names(&["__spirv_SubgroupBlockWriteINTEL"])
+        .kernel(Core(Op::SubgroupBlockWriteINTEL).with(&[SubgroupBufferBlockIOINTEL]))
+        .otherwise(Portable);
+
+    IADD = reduction!(GroupNonUniformIAdd, "Sum on integers");
+    FADD = reduction!(GroupNonUniformFAdd, "Sum on floats");
+    IMUL = reduction!(GroupNonUniformIMul, "Product on integers");
+    FMUL = reduction!(GroupNonUniformFMul, "Product on floats");
+    UMIN = reduction!(GroupNonUniformUMin, "Min on unsigned integers");
+    SMIN = reduction!(GroupNonUniformSMin, "Min on signed integers");
+    FMIN = reduction!(GroupNonUniformFMin, "Min on floats");
+    UMAX = reduction!(GroupNonUniformUMax, "Max on unsigned integers");
+    SMAX = reduction!(GroupNonUniformSMax, "Max on signed integers");
+    FMAX = reduction!(GroupNonUniformFMax, "Max on floats");
+    LOGICAL_AND = reduction!(GroupNonUniformLogicalAnd, "And on bool");
+    LOGICAL_OR = reduction!(GroupNonUniformLogicalOr, "Or on bool");
+    AND = reduction!(GroupNonUniformBitwiseAnd, "And on integers");
+    OR = reduction!(GroupNonUniformBitwiseOr, "Or on integers");
+    XOR = reduction!(GroupNonUniformBitwiseXor, "Xor on integers and bool");
+
+    CLUSTERS =
+        Draft::new("subgroup::reduce_clusters", "Any reduction above, within aligned runs of lanes")
+            .both(Core(Op::GroupNonUniformIAdd).with(&[GroupNonUniformClustered]))
+            .otherwise(Portable);
+
+    EXCLUSIVE_SUM = Draft::new(
+        "subgroup::exclusive_scan with Sum",
+        "As above, unless the driver gets it wrong",
+    )
+    .vulkan(Core(Op::GroupNonUniformFAdd).with(&[GroupNonUniformArithmetic]))
+    .kernel(Core(Op::GroupNonUniformFAdd).when(&[GroupNonUniformArithmetic], SKIPS_INACTIVE_LANES))
+    .otherwise(Portable);
+
+    CUSTOM = Draft::new(
+        "impl Combine",
+        "A reduction or a scan with an operation of your own, on ballots and shuffles",
+    );
+}
+
+/// The row of a reduction on a type of the IR.
+pub fn of(op: Reduction, ty: Type) -> &'static Row {
+    match op {
+        Reduction::Add => &IADD,
+        Reduction::FAdd => &FADD,
+        Reduction::Mul => &IMUL,
+        Reduction::FMul => &FMUL,
+        Reduction::UMin => &UMIN,
+        Reduction::SMin => &SMIN,
+        Reduction::FMin => &FMIN,
+        Reduction::UMax => &UMAX,
+        Reduction::SMax => &SMAX,
+        Reduction::FMax => &FMAX,
+        Reduction::And if ty == Type::Bool => &LOGICAL_AND,
+        Reduction::Or if ty == Type::Bool => &LOGICAL_OR,
+        Reduction::And => &AND,
+        Reduction::Or => &OR,
+        Reduction::Xor => &XOR,
+    }
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable, cast};
 use half::f16;
-use spirl_macros::{DeviceType, device};
+use spirl_macros::device;
+use spirl_trace::intrinsic::arguments::Change;
 
 use crate::Number;
 
@@ -20,25 +21,13 @@ pub trait AtomicElement: Number + std::fmt::Debug + Stored + Changes {}
 /// The integers that an [`Atomic`](super::Atomic) can hold.
 pub trait AtomicInteger: AtomicElement {}
 
-/// The compiler knows the variants by name.
-#[derive(DeviceType, Clone, Copy)]
-pub enum Change {
-    Swap,
-    Add,
-    Sub,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-    Nand,
-}
-
+/// The arithmetic of a read-modify-write, for the loop that emulates it.
 #[device]
 pub trait Changes: Sized {
     fn changed(old: Self, change: Change, value: Self) -> Self;
 }
 
+/// Which of std's atomics holds the type on the host.
 pub trait Stored: Sized {
     type Cell: Cell<Self>;
 }
@@ -61,8 +50,16 @@ macro_rules! cells {
                 self.store(cast(value), order);
             }
 
-            fn replace_if(&self, current: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T> {
-                self.compare_exchange(cast(current), cast(new), success, failure).map(cast).map_err(cast)
+            fn replace_if(
+                &self,
+                current: T,
+                new: T,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<T, T> {
+                self.compare_exchange(cast(current), cast(new), success, failure)
+                    .map(cast)
+                    .map_err(cast)
             }
         }
 
@@ -118,6 +115,7 @@ macro_rules! floats {
                     Change::Min if value < old || old.is_nan() => value,
                     Change::Max if value > old || old.is_nan() => value,
                     Change::Swap => value,
+                    // The old value wins. Floats have no bitwise operations.
                     _ => old,
                 }
             }

@@ -10,9 +10,11 @@
 //!     count.fetch_add(1, Ordering::Relaxed)
 //! }
 //!
-//! let (total, count) = (Atomic::new(1.0), Atomic::new(7));
+//! let total = Atomic::new(1.0);
+//! let count = Atomic::new(7);
 //! assert_eq!(record(0.5, &total, &count), 7);
-//! assert_eq!((total.load(Ordering::Relaxed), count.load(Ordering::Relaxed)), (1.5, 8));
+//! assert_eq!(total.load(Ordering::Relaxed), 1.5);
+//! assert_eq!(count.load(Ordering::Relaxed), 8);
 //! ```
 //!
 //! Only integers have the bitwise operations.
@@ -28,23 +30,11 @@ use std::fmt;
 pub use std::sync::atomic::Ordering;
 
 use bytemuck::Zeroable;
+use element::Cell;
 pub use element::{AtomicElement, AtomicInteger};
-use element::{Cell, Change};
 use spirl_macros::{DeviceType, device};
-use spirl_trace::{Adt, DeviceType, Field, Type, Variant};
-
-/// The invocations among which an access is atomic, or a fence orders memory. It must be known at
-/// compile time.
-#[derive(DeviceType, Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Scope {
-    /// The lanes of one subgroup.
-    Subgroup,
-    /// The invocations of one workgroup.
-    Workgroup,
-    /// Every invocation on the device.
-    Device,
-}
+pub use spirl_trace::intrinsic::arguments::Scope;
+use spirl_trace::{Adt, DeviceType, Field, Type, Variant, intrinsic::arguments::Change};
 
 /// A number that invocations can change at the same time.
 ///
@@ -71,17 +61,12 @@ impl<T: AtomicElement> DeviceType for Atomic<T> {
             ty: T::describe(),
             offset: 0,
         }];
-        Adt::of::<Self>(
-            "Atomic",
-            false,
-            &[],
-            vec![Variant {
-                name: "",
-                discriminant: 0,
-                fields,
-            }],
-        )
-        .into()
+        let variant = Variant {
+            name: "",
+            discriminant: 0,
+            fields,
+        };
+        Adt::of::<Self>("Atomic", false, &[], vec![variant]).into()
     }
 
     fn placeholder() -> Box<Self> {
@@ -145,12 +130,24 @@ macro_rules! methods {
             /// Writes `new` if the value has the bits of `current`. Returns the value before, in
             /// `Ok` if it wrote.
             #[doc(alias = "__spirv_AtomicCompareExchange")]
-            pub fn compare_exchange(&$this, current: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T> {
+            pub fn compare_exchange(
+                &$this,
+                current: T,
+                new: T,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<T, T> {
                 compare_exchange($scoped, current, new, success, failure)
             }
 
             /// The same as `compare_exchange`: SPIR-V has no weak form.
-            pub fn compare_exchange_weak(&$this, current: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T> {
+            pub fn compare_exchange_weak(
+                &$this,
+                current: T,
+                new: T,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<T, T> {
                 compare_exchange($scoped, current, new, success, failure)
             }
 
@@ -167,25 +164,37 @@ macro_rules! methods {
             }
 
             /// Keeps the lesser, and returns the value before. A NaN loses to a number.
-            #[doc(alias = "__spirv_AtomicSMin", alias = "__spirv_AtomicUMin", alias = "__spirv_AtomicFMinEXT")]
+            #[doc(alias = "__spirv_AtomicSMin", alias = "__spirv_AtomicUMin")]
+            #[doc(alias = "__spirv_AtomicFMinEXT")]
             pub fn fetch_min(&$this, value: T, order: Ordering) -> T {
                 modify($scoped, Change::Min, value, order)
             }
 
             /// Keeps the greater, and returns the value before. A NaN loses to a number.
-            #[doc(alias = "__spirv_AtomicSMax", alias = "__spirv_AtomicUMax", alias = "__spirv_AtomicFMaxEXT")]
+            #[doc(alias = "__spirv_AtomicSMax", alias = "__spirv_AtomicUMax")]
+            #[doc(alias = "__spirv_AtomicFMaxEXT")]
             pub fn fetch_max(&$this, value: T, order: Ordering) -> T {
                 modify($scoped, Change::Max, value, order)
             }
 
             /// Replaces the value with `f` of it, unless that is `None`. Returns the value before,
             /// in `Ok` if it wrote. `f` runs again whenever another invocation gets in first.
-            pub fn try_update(&$this, set: Ordering, fetch: Ordering, f: impl FnMut(T) -> Option<T>) -> Result<T, T> {
+            pub fn try_update(
+                &$this,
+                set: Ordering,
+                fetch: Ordering,
+                f: impl FnMut(T) -> Option<T>,
+            ) -> Result<T, T> {
                 try_update($scoped, set, fetch, f)
             }
 
             /// The older name of `try_update`.
-            pub fn fetch_update(&$this, set: Ordering, fetch: Ordering, f: impl FnMut(T) -> Option<T>) -> Result<T, T> {
+            pub fn fetch_update(
+                &$this,
+                set: Ordering,
+                fetch: Ordering,
+                f: impl FnMut(T) -> Option<T>,
+            ) -> Result<T, T> {
                 try_update($scoped, set, fetch, f)
             }
 
@@ -260,10 +269,10 @@ fn compare_exchange<T: AtomicElement>(
     this: Scoped<'_, T>,
     old: T,
     new: T,
-    ok: Ordering,
-    err: Ordering,
+    success: Ordering,
+    failure: Ordering,
 ) -> Result<T, T> {
-    this.atomic.0.replace_if(old, new, ok, err)
+    this.atomic.0.replace_if(old, new, success, failure)
 }
 
 /// The exchange compares bits, so a NaN equals itself and the loop ends.
@@ -284,6 +293,7 @@ fn try_update<T: AtomicElement>(
     Err(old)
 }
 
+/// A read-modify-write, which gives the value before.
 #[device]
 #[portable(Atomic::Modify)]
 fn modify<T: AtomicElement>(this: Scoped<'_, T>, change: Change, value: T, order: Ordering) -> T {

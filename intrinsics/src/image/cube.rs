@@ -9,7 +9,8 @@ use super::{
     texel::fetch,
 };
 
-/// The face that a direction points at. In a tie, z wins over y, and y over x.
+/// The face that a direction points at. They are numbered +x, −x, +y, −y, +z, −z. In a tie, z wins
+/// over y, and y over x.
 #[device]
 fn face([x, y, z]: [f32; 3]) -> u32 {
     if z.abs() >= x.abs() && z.abs() >= y.abs() {
@@ -34,6 +35,7 @@ fn to_face(face: u32, [x, y, z]: [f32; 3]) -> [f32; 3] {
     }
 }
 
+/// The inverse of [`to_face()`].
 #[device]
 fn from_face(face: u32, [s, t, normal]: [f32; 3]) -> [f32; 3] {
     match face {
@@ -59,19 +61,16 @@ pub fn on_face(direction: [f32; 3], gradient: [f32; 3]) -> [f32; 3] {
     ]
 }
 
+/// The texel of a face that is nearest to an index.
 #[device]
 fn clamped(image: &Header, face: u32, [x, y]: [i32; 2]) -> [u32; 4] {
     let last = image.size[0] - 1;
-    fetch(
-        image,
-        [
-            (x.max(0) as u32).min(last),
-            (y.max(0) as u32).min(last),
-            face,
-        ],
-    )
+    let x = (x.max(0) as u32).min(last);
+    let y = (y.max(0) as u32).min(last);
+    fetch(image, [x, y, face])
 }
 
+/// Filters within one level of a cube.
 #[device]
 pub fn in_level(image: &Header, is_linear: bool, direction: [f32; 3]) -> [u32; 4] {
     let own = face(direction);
@@ -88,8 +87,9 @@ pub fn in_level(image: &Header, is_linear: bool, direction: [f32; 3]) -> [u32; 4
     let mut beyond = 0.0;
     for corner in 0..4i32 {
         let index = [x + (corner & 1), y + (corner >> 1)];
-        let weight = (if corner & 1 == 0 { 1.0 - right } else { right })
-            * (if corner < 2 { 1.0 - down } else { down });
+        let x_weight = if corner & 1 == 0 { 1.0 - right } else { right };
+        let y_weight = if corner < 2 { 1.0 - down } else { down };
+        let weight = x_weight * y_weight;
         let [off_x, off_y] = index.map(|at| at as u32 >= extent);
         if off_x && off_y {
             beyond = weight;
@@ -99,14 +99,12 @@ pub fn in_level(image: &Header, is_linear: bool, direction: [f32; 3]) -> [u32; 4
         // edge.
         let last = (extent - 1) as f32;
         let [s, t] = index.map(|at| 2.0 * at as f32 - last);
-        let centre = from_face(own, [s, t, if off_x || off_y { last } else { last + 1.0 }]);
+        let outward = if off_x || off_y { last } else { last + 1.0 };
+        let centre = from_face(own, [s, t, outward]);
         let face = face(centre);
         let [s, t, _] = to_face(face, centre);
-        let texel = clamped(
-            image,
-            face,
-            [(0.5 * (s + last)) as i32, (0.5 * (t + last)) as i32],
-        );
+        let folded = [(0.5 * (s + last)) as i32, (0.5 * (t + last)) as i32];
+        let texel = clamped(image, face, folded);
         (sum, mean) = (add(sum, weight, texel), add(mean, 1.0 / 3.0, texel));
     }
     add(sum, beyond, mean.map(f32::to_bits)).map(f32::to_bits)

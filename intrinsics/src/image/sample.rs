@@ -5,11 +5,14 @@
 //! level.
 
 use spirl_macros::{DeviceType, device};
-use spirl_trace::image::{Address, Header, Shape};
+use spirl_trace::{
+    image::{Address, Header, Shape},
+    intrinsic::arguments::ImageOp,
+};
 
 use super::{
     cube,
-    texel::{Operation, axes, behind, check_index, fetch, is_native, native, shape},
+    texel::{axes, behind, check_index, fetch, is_native, native, shape},
 };
 
 /// How a sample chooses its level.
@@ -25,6 +28,8 @@ fn is_finite([x, y, z]: [f32; 3]) -> bool {
     x.is_finite() & y.is_finite() & z.is_finite()
 }
 
+/// Checks a sample's arguments, and then takes it by the driver's instruction or by the portable
+/// filter. `at` is the point and the layer.
 #[device]
 pub fn sample(
     image: &Header,
@@ -55,10 +60,11 @@ pub fn sample(
     };
     let layer = layer as u32;
     let last = (image.levels - 1) as f32;
+    // The operands that every sampling instruction starts with, in the order that the compiler reads.
     let common = (is_linear, address, point, layer as f32);
     let level = match lod {
-        Lod::First if is_native(image, Operation::Sample) => {
-            return native(image, Operation::Sample, image.handle, common);
+        Lod::First if is_native(image, ImageOp::Sample) => {
+            return native(image, ImageOp::Sample, image.handle, common);
         }
         Lod::First => return in_level(image, is_linear, address, point, layer),
         Lod::Level(level) => {
@@ -66,13 +72,10 @@ pub fn sample(
                 !level.is_nan(),
                 "an image was sampled at a level that is NaN"
             );
-            if is_native(image, Operation::SampleLevel) {
-                return native(
-                    image,
-                    Operation::SampleLevel,
-                    image.handle,
-                    (common, level.max(0.0).min(last)),
-                );
+            if is_native(image, ImageOp::SampleLevel) {
+                let handle = image.handle;
+                let level = level.max(0.0).min(last);
+                return native(image, ImageOp::SampleLevel, handle, (common, level));
             }
             level
         }
@@ -81,26 +84,21 @@ pub fn sample(
                 is_finite(dx) & is_finite(dy),
                 "an image was sampled with a gradient that is not finite"
             );
-            if is_native(image, Operation::SampleGrad) {
-                return native(image, Operation::SampleGrad, image.handle, (common, dx, dy));
+            if is_native(image, ImageOp::SampleGrad) {
+                return native(image, ImageOp::SampleGrad, image.handle, (common, dx, dy));
             }
-            0.5 * squared_span(image, point, dx)
-                .max(squared_span(image, point, dy))
-                .max(1.0)
-                .log2()
+            let longer = squared_span(image, point, dx).max(squared_span(image, point, dy));
+            // Halving the logarithm takes the square root.
+            0.5 * longer.max(1.0).log2()
         }
     };
 
     let level = level.max(0.0).min(last);
     if !is_linear {
-        return in_level(
-            nth(image, (level - 0.5).ceil() as u32),
-            false,
-            address,
-            point,
-            layer,
-        );
+        let nearest = nth(image, (level - 0.5).ceil() as u32);
+        return in_level(nearest, false, address, point, layer);
     }
+    // The linear filter blends the two levels round the one asked for.
     let first = level as u32;
     let fraction = level - level.floor();
     let mut sum = [0.0; 4];
@@ -115,12 +113,11 @@ pub fn sample(
     sum.map(f32::to_bits)
 }
 
+/// A later level, or the last one if there are too few.
 #[device]
 fn nth(image: &Header, level: u32) -> &Header {
-    behind(
-        image,
-        level.min(image.levels - 1) as usize * size_of::<Header>(),
-    )
+    let level = level.min(image.levels - 1) as usize;
+    behind(image, level * size_of::<Header>())
 }
 
 /// The square of the number of texels of the first level that a gradient crosses.
@@ -157,6 +154,7 @@ pub fn locate(coordinate: f32, extent: u32, is_linear: bool) -> (i32, f32) {
     (position.floor() as i32, position - position.floor())
 }
 
+/// Filters within one level. The linear filter weighs the texel at each corner round the point.
 #[device]
 fn in_level(
     image: &Header,

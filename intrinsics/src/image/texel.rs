@@ -6,23 +6,13 @@
 #![expect(unused_variables, reason = "some bodies are the compiler's")]
 
 use half::f16;
-use spirl_macros::{DeviceType, device};
-use spirl_trace::image::{ChannelOrder, ChannelType, Header, Shape, UNIT_BYTES};
+use spirl_macros::device;
+use spirl_trace::{
+    image::{ChannelOrder, ChannelType, Header, Shape, UNIT_BYTES},
+    intrinsic::arguments::ImageOp,
+};
 
 use crate::device_only;
-
-/// The operations that a target may have an instruction for. The compiler goes by their names.
-#[derive(DeviceType, Clone, Copy)]
-pub enum Operation {
-    Size,
-    ChannelType,
-    ChannelOrder,
-    Read,
-    Write,
-    Sample,
-    SampleLevel,
-    SampleGrad,
-}
 
 /// What lies `bytes` after an image or a header.
 #[device]
@@ -31,6 +21,7 @@ pub fn behind<A, B>(from: &A, bytes: usize) -> &B {
     device_only("Image")
 }
 
+/// Like [`behind()`], for writing.
 #[device]
 #[intrinsic(Image::BehindMut)]
 pub fn behind_mut<A, B>(from: &mut A, bytes: usize) -> &mut B {
@@ -45,6 +36,7 @@ pub fn reshape<A, B>(from: A) -> B {
     device_only("Image")
 }
 
+/// A constant that follows from the image's type, like the next three.
 #[device]
 #[intrinsic(Image::Shape)]
 pub fn shape(image: &Header) -> Shape {
@@ -73,23 +65,25 @@ fn channel_order(image: &Header) -> ChannelOrder {
 /// Whether the driver holds this level, and has the instruction.
 #[device]
 #[intrinsic(Image::IsNative)]
-pub fn is_native(image: &Header, operation: Operation) -> bool {
+pub fn is_native(image: &Header, operation: ImageOp) -> bool {
     device_only("Image")
 }
 
 /// The instruction, where [`is_native`] holds. `operands` is flattened.
 #[device]
 #[intrinsic(Image::Native)]
-pub fn native<A>(image: &Header, operation: Operation, handle: u64, operands: A) -> [u32; 4] {
+pub fn native<A>(image: &Header, operation: ImageOp, handle: u64, operands: A) -> [u32; 4] {
     device_only("Image")
 }
 
+/// Like `assert!`, but the fault is one of bounds.
 #[device]
 #[intrinsic(Image::CheckIndex)]
 pub fn check_index(is_inside: bool) {
     device_only("Image")
 }
 
+/// The same for a mip level.
 #[device]
 #[intrinsic(Image::CheckLevel)]
 fn check_level(exists: bool) {
@@ -98,20 +92,21 @@ fn check_level(exists: bool) {
 
 #[device]
 pub fn size(image: &Header) -> [usize; 3] {
-    let size: [u32; 3] = if is_native(image, Operation::Size) {
-        reshape(native(image, Operation::Size, image.handle, ()))
+    let size: [u32; 3] = if is_native(image, ImageOp::Size) {
+        reshape(native(image, ImageOp::Size, image.handle, ()))
     } else {
         image.size
     };
     size.map(|extent| extent as usize)
 }
 
+/// The channel type as the driver reports it, or else as the image's type states it.
 #[device]
 pub fn query_channel_type(image: &Header) -> ChannelType {
-    if !is_native(image, Operation::ChannelType) {
+    if !is_native(image, ImageOp::ChannelType) {
         return channel_type(image);
     }
-    match native(image, Operation::ChannelType, image.handle, ())[0] {
+    match native(image, ImageOp::ChannelType, image.handle, ())[0] {
         number if number == ChannelType::Unorm8 as u32 => ChannelType::Unorm8,
         number if number == ChannelType::Sint32 as u32 => ChannelType::Sint32,
         number if number == ChannelType::Uint32 as u32 => ChannelType::Uint32,
@@ -120,24 +115,26 @@ pub fn query_channel_type(image: &Header) -> ChannelType {
     }
 }
 
+/// Like [`query_channel_type()`].
 #[device]
 pub fn query_channel_order(image: &Header) -> ChannelOrder {
-    if !is_native(image, Operation::ChannelOrder) {
+    if !is_native(image, ImageOp::ChannelOrder) {
         channel_order(image)
-    } else if native(image, Operation::ChannelOrder, image.handle, ())[0] == ChannelOrder::R as u32
-    {
+    } else if native(image, ImageOp::ChannelOrder, image.handle, ())[0] == ChannelOrder::R as u32 {
         ChannelOrder::R
     } else {
         ChannelOrder::Rgba
     }
 }
 
+/// The bytes from a header to that of a later level, which is checked to exist.
 #[device]
 pub fn level_offset(image: &Header, level: usize) -> usize {
     check_level(level < image.levels as usize);
     level * size_of::<Header>()
 }
 
+/// An index, checked to be inside the level.
 #[device]
 fn checked(image: &Header, [x, y, z]: [usize; 3]) -> [u32; 3] {
     let [width, height, depth] = image.size;
@@ -152,6 +149,7 @@ fn offset<T>(image: &Header, [x, y, z]: [u32; 3]) -> usize {
     image.texels as usize * UNIT_BYTES + ((z * height + y) * width + x) as usize * size_of::<T>()
 }
 
+/// The channels of a texel in the buffer. A single channel is repeated.
 #[device]
 fn load<T: Copy>(image: &Header, index: [u32; 3]) -> [T; 4] {
     if channel_order(image) == ChannelOrder::R {
@@ -186,8 +184,8 @@ fn from_half(half: f16) -> u32 {
 /// A texel that is known to be inside the level.
 #[device]
 pub fn fetch(image: &Header, index: [u32; 3]) -> [u32; 4] {
-    if is_native(image, Operation::Read) {
-        return native(image, Operation::Read, image.handle, index);
+    if is_native(image, ImageOp::Read) {
+        return native(image, ImageOp::Read, image.handle, index);
     }
     match channel_type(image) {
         ChannelType::Unorm8 => load::<u8>(image, index).map(from_unorm),
@@ -214,14 +212,14 @@ fn to_half(bits: u32) -> f16 {
 #[device]
 pub fn write(image: &mut Header, index: [usize; 3], value: [u32; 4]) {
     let index = checked(image, index);
-    if is_native(image, Operation::Write) {
+    if is_native(image, ImageOp::Write) {
         // A driver may round either way, so it is given a value that the format has.
         let value = match channel_type(image) {
             ChannelType::Unorm8 => value.map(to_unorm).map(from_unorm),
             ChannelType::Float16 => value.map(to_half).map(from_half),
             _ => value,
         };
-        native(image, Operation::Write, image.handle, (index, value));
+        native(image, ImageOp::Write, image.handle, (index, value));
         return;
     }
     match channel_type(image) {

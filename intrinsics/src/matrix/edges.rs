@@ -1,7 +1,7 @@
 //! Tiles that may stick out of their matrix, and tiles of a matrix that is stored in blocks.
 
 use bytemuck::Pod;
-use spirl_macros::device;
+use spirl_macros::{DeviceType, device};
 use spirl_trace::DeviceType;
 
 use super::{Matrix, MatrixElement, MatrixLayout, MatrixRole, MatrixScope};
@@ -18,9 +18,19 @@ pub trait Decode<T>: Pod + DeviceType {
     fn element(&self, index: usize) -> T;
 }
 
-/// The lines of a whole matrix and their length, and where a tile starts among them, cut to that
-/// size.
-type Window = [[usize; 2]; 2];
+/// A whole matrix in terms of its layout's lines, and where a tile starts in it. The start is cut
+/// to the matrix's size.
+// The compiler reads the fields in order.
+#[derive(DeviceType, Clone, Copy)]
+struct Window {
+    lines: usize,
+    line_len: usize,
+    first_line: usize,
+    first_position: usize,
+}
+
+/// The instructions count elements in an `i32`.
+const MAX_ELEMENTS: usize = 1 << 31;
 
 #[device]
 impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
@@ -38,7 +48,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         size: [usize; 2],
         corner: [usize; 2],
     ) -> Self {
-        let window = Self::window(source.len(), [1, size_of::<T>()], layout, size, corner);
+        let window = Self::window::<T>(source.len(), 1, layout, size, corner);
         if Self::zero().clips(source, layout, window, false) {
             return Self::read(source, layout, window);
         }
@@ -58,13 +68,16 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         size: [usize; 2],
         corner: [usize; 2],
     ) {
-        let window = Self::window(destination.len(), [1, size_of::<T>()], layout, size, corner);
+        let window = Self::window::<T>(destination.len(), 1, layout, size, corner);
         if self.clips(destination, layout, window, true) {
             return self.write(destination, layout, window);
         }
         #[unroll]
         for index in 0..Self::share_len() {
-            if let (Some((row, column)), element) = (Self::coordinates(index), self.get(index))
+            let coordinates = Self::coordinates(index);
+            // Every invocation must reach `get`, even one that has nothing to write.
+            let element = self.get(index);
+            if let Some((row, column)) = coordinates
                 && is_inside(size, corner, row, column)
             {
                 let [line, position] =
@@ -90,7 +103,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         size: [usize; 2],
         corner: [usize; 2],
     ) -> Self {
-        let window = Self::window(source.len(), [B::LEN, size_of::<B>()], layout, size, corner);
+        let window = Self::window::<B>(source.len(), B::LEN, layout, size, corner);
         if Self::zero().decodes(source, layout, B::LEN, B::element) {
             return Self::read_blocks(source, layout, window, B::LEN, B::element);
         }
@@ -100,47 +113,48 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         })
     }
 
-    /// Checks a matrix against a slice of `available` blocks of `block` elements.
-    fn window(
+    /// Checks a matrix against a slice of `available` blocks, each of which is a `B` that holds
+    /// `block_len` elements.
+    fn window<B>(
         available: usize,
-        [block, bytes]: [usize; 2],
+        block_len: usize,
         layout: impl MatrixLayout<Role>,
         size: [usize; 2],
         corner: [usize; 2],
     ) -> Window {
-        const LIMIT: usize = 1 << 31;
         let [lines, len] = layout.lines(size, size_of::<T>());
         assert!(
-            lines < LIMIT && len < LIMIT && layout.stride() < LIMIT,
+            lines < MAX_ELEMENTS && len < MAX_ELEMENTS && layout.stride() < MAX_ELEMENTS,
             "a clipped matrix spans 2³¹ elements or more"
         );
         // Stores would race, and `OpTensorLayoutSetStrideNV` forbids it for loads too.
         assert!(
-            len.div_ceil(block) <= layout.stride(),
+            len.div_ceil(block_len) <= layout.stride(),
             "the stride is shorter than the matrix's lines"
         );
         let extent = if lines == 0 || len == 0 {
             0
         } else {
-            (lines - 1) * layout.stride() + len.div_ceil(block)
+            (lines - 1) * layout.stride() + len.div_ceil(block_len)
         };
         assert!(
-            extent < LIMIT,
+            extent < MAX_ELEMENTS,
             "a clipped matrix spans 2³¹ elements or more"
         );
         // Drivers may compute an offset in 32 bits.
         assert!(
-            extent <= u32::MAX as usize / bytes,
+            extent <= u32::MAX as usize / size_of::<B>(),
             "a clipped matrix spans 4 GiB or more"
         );
         assert!(extent <= available, "a clipped matrix leaves its slice");
-        [
-            [lines, len],
-            layout.place(
-                [corner[0].min(size[0]), corner[1].min(size[1])],
-                size_of::<T>(),
-            ),
-        ]
+        let start = [corner[0].min(size[0]), corner[1].min(size[1])];
+        let [first_line, first_position] = layout.place(start, size_of::<T>());
+        Window {
+            lines,
+            line_len: len,
+            first_line,
+            first_position,
+        }
     }
 
     /// A tile of what `element` gives for each place in the matrix, and of zeros elsewhere.
@@ -166,6 +180,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::load_clipped")
     }
 
+    /// The instruction, where [`Matrix::clips`] holds, like the next one.
     #[intrinsic(MatrixEdges::Load)]
     fn read(source: &[T], layout: impl MatrixLayout<Role>, window: Window) -> Self {
         device_only("Matrix::load_clipped")
@@ -176,6 +191,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::store_clipped")
     }
 
+    /// Whether the device's instruction can take blocks of `len` elements, and call `decode`.
     #[intrinsic(MatrixEdges::Decodes)]
     fn decodes<B>(
         self,
@@ -187,6 +203,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::load_blocks")
     }
 
+    /// The instruction, where [`Matrix::decodes`] holds.
     #[intrinsic(MatrixEdges::LoadBlocks)]
     fn read_blocks<B>(
         source: &[B],
@@ -199,6 +216,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 }
 
+/// Whether an element of the tile at `corner` is inside a matrix of `size`. It cannot overflow.
 #[device]
 fn is_inside(size: [usize; 2], corner: [usize; 2], row: usize, column: usize) -> bool {
     row < size[0].saturating_sub(corner[0]) && column < size[1].saturating_sub(corner[1])

@@ -108,11 +108,13 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         device_only("Matrix::map")
     }
 
+    /// [`Matrix::share_len`]. The matrix only tells the compiler the type, as in the next one.
     #[intrinsic(MatrixElements::Len)]
     fn len(self) -> usize {
         device_only("Matrix::share_len")
     }
 
+    /// The row and the column of an element. They mean nothing for padding.
     #[intrinsic(MatrixElements::Coordinates)]
     fn place(self, index: usize) -> (usize, usize) {
         device_only("Matrix::coordinates")
@@ -135,7 +137,8 @@ where
 macro_rules! operators {
     ($($trait:ident $method:ident $op:tt;)*) => {$(
         #[device]
-        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait for Matrix<T, Role, R, C, S>
+        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait
+            for Matrix<T, Role, R, C, S>
         where
             T: MatrixElement + ops::$trait<Output = T>,
         {
@@ -147,7 +150,8 @@ macro_rules! operators {
         }
 
         #[device]
-        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait<T> for Matrix<T, Role, R, C, S>
+        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait<T>
+            for Matrix<T, Role, R, C, S>
         where
             T: MatrixElement + ops::$trait<Output = T>,
         {

@@ -116,6 +116,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
         Self::zero().prefetch_like(source, layout);
     }
 
+    /// The matrix only tells the compiler the type. In the portable body, each lane takes a line.
     #[portable(Matrix::Prefetch)]
     fn prefetch_like(self, source: &[T], layout: impl MatrixLayout<Role>) {
         let [lines, len] = layout.lines([R, C], size_of::<T>());

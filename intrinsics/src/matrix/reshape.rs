@@ -2,15 +2,10 @@
 //! memory.
 
 use spirl_macros::device;
+use spirl_trace::intrinsic::arguments::Combiner;
 
 use super::{ColMajor, MatAcc, Matrix, MatrixElement, MatrixRole, MatrixScope, RowMajor};
-use crate::{
-    barrier,
-    combine::{Builtin, Combine},
-    device_only,
-    number::convert,
-    subgroup,
-};
+use crate::{barrier, combine::Combine, device_only, number::convert, subgroup};
 
 #[device]
 impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
@@ -73,15 +68,15 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
         self.reduce(O::BUILTIN, false, op)
     }
 
+    /// In the portable body, each invocation reduces the whole row or column of each element that it
+    /// holds.
     #[portable(MatrixElements::Reduce)]
-    fn reduce(self, builtin: Builtin, is_of_rows: bool, op: impl Combine<T>) -> Self {
+    fn reduce(self, builtin: Option<Combiner>, is_of_rows: bool, op: impl Combine<T>) -> Self {
         let elements = self.spilled();
         Self::from_fn(|row, column| {
-            let (first, step, len) = if is_of_rows {
-                (row * C, 1, C)
-            } else {
-                (column, C, R)
-            };
+            let first = if is_of_rows { row * C } else { column };
+            let step = if is_of_rows { 1 } else { C };
+            let len = if is_of_rows { C } else { R };
             (1..len).fold(elements[first], |total, i| {
                 op.combine(total, elements[first + i * step])
             })

@@ -4,6 +4,7 @@
 use half::{bf16, f16};
 use spirl_macros::{DeviceType, device};
 use spirl_targets::Component;
+pub use spirl_trace::intrinsic::arguments::{ColMajor, Packed, RowMajor};
 use spirl_trace::{DeviceType, Role};
 
 use crate::{Number, sealed::Sealed, tf32};
@@ -99,8 +100,11 @@ impl MatrixScope for Workgroup {
 }
 
 /// [`RowMajor`], [`ColMajor`], or for a right factor [`Packed`].
+///
+/// A layout cuts a matrix into *lines*, each of which is contiguous in memory.
 #[device]
 pub trait MatrixLayout<Role>: Sealed + DeviceType + Copy {
+    /// The elements from the start of one line to that of the next.
     #[doc(hidden)]
     fn stride(self) -> usize;
 
@@ -115,19 +119,6 @@ pub trait MatrixLayout<Role>: Sealed + DeviceType + Copy {
         self.place(size, bytes)
     }
 }
-
-/// A tile whose rows are contiguous, and start this many elements apart.
-#[derive(DeviceType, Clone, Copy, Debug)]
-pub struct RowMajor(pub usize);
-
-/// A tile whose columns are contiguous, and start this many elements apart.
-#[derive(DeviceType, Clone, Copy, Debug)]
-pub struct ColMajor(pub usize);
-
-/// A right factor whose rows are interleaved, so that each 4 bytes hold neighbours from one column.
-/// Intel calls this VNNI. The groups of rows start this many elements apart.
-#[derive(DeviceType, Clone, Copy, Debug)]
-pub struct Packed(pub usize);
 
 impl Sealed for RowMajor {}
 impl Sealed for ColMajor {}
@@ -155,6 +146,9 @@ impl<Role> MatrixLayout<Role> for ColMajor {
     }
 }
 
+/// The bytes of one column that [`Packed`] keeps together.
+const GROUP_BYTES: usize = 4;
+
 #[device]
 impl MatrixLayout<MatB> for Packed {
     fn stride(self) -> usize {
@@ -162,10 +156,12 @@ impl MatrixLayout<MatB> for Packed {
     }
 
     fn place(self, [row, column]: [usize; 2], bytes: usize) -> [usize; 2] {
-        [row / (4 / bytes), column * (4 / bytes) + row % (4 / bytes)]
+        let group = GROUP_BYTES / bytes;
+        [row / group, column * group + row % group]
     }
 
     fn lines(self, [rows, columns]: [usize; 2], bytes: usize) -> [usize; 2] {
-        [rows.div_ceil(4 / bytes), columns.saturating_mul(4 / bytes)]
+        let group = GROUP_BYTES / bytes;
+        [rows.div_ceil(group), columns.saturating_mul(group)]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use spirl_macros::device;
+use spirl_macros::{DeviceType, device};
 
 use super::real::*;
 
@@ -15,11 +15,8 @@ pub fn whole_part<T: Real>(x: T) -> T {
 #[device]
 pub fn round<T: Real>(x: T) -> T {
     let whole = whole_part(x);
-    select(
-        (x - whole).abs() >= T::of(0.5),
-        whole + T::ONE.copysign(x),
-        whole,
-    )
+    let rounds_away = (x - whole).abs() >= T::of(0.5);
+    select(rounds_away, whole + T::ONE.copysign(x), whole)
 }
 
 #[device]
@@ -41,11 +38,8 @@ pub fn to_radians<T: Real>(x: T) -> T {
 pub fn midpoint<T: Real>(x: T, y: T) -> T {
     let half = T::of(0.5);
     let limit = power::<T>(T::BIAS);
-    select(
-        x.abs() < limit && y.abs() < limit,
-        (x + y) * half,
-        x * half + y * half,
-    )
+    let is_sum_finite = x.abs() < limit && y.abs() < limit;
+    select(is_sum_finite, (x + y) * half, x * half + y * half)
 }
 
 #[device]
@@ -57,11 +51,10 @@ pub fn sqrt<T: Real>(x: T) -> T {
     let is_tiny = x < power::<T>(1 - T::BIAS);
     let normal = select(is_tiny, x * power::<T>(64), x);
     let root = native_sqrt(normal) * select(is_tiny, power::<T>(-32), T::ONE);
-    select(
-        normal > T::ZERO && x < T::INFINITY,
-        root,
-        select(normal < T::ZERO, T::NAN, normal),
-    )
+    let is_ordinary = normal > T::ZERO && x < T::INFINITY;
+    // Zero, infinity and NaN are their own roots.
+    let special = select(normal < T::ZERO, T::NAN, normal);
+    select(is_ordinary, root, special)
 }
 
 #[device]
@@ -78,23 +71,20 @@ pub fn cbrt<T: Real>(x: T) -> T {
 /// `limit`.
 #[device]
 fn balance<T: Real>(a: T, limit: i32, step: i32) -> i32 {
-    select(
-        a > power::<T>(limit),
-        -step,
-        select(a < power::<T>(-limit), step, 0),
-    )
+    let is_large = a > power::<T>(limit);
+    select(is_large, -step, select(a < power::<T>(-limit), step, 0))
 }
 
 #[device]
 pub fn hypot<T: Real>(x: T, y: T) -> T {
+    // Both sides are scaled, so that the squares neither overflow nor vanish.
     let n = balance(x.abs().max(y.abs()), T::BIAS * 2 / 5, T::BIAS * 3 / 4);
     let a = x * power::<T>(n);
     let b = y * power::<T>(n);
-    select(
-        x.is_infinite() || y.is_infinite(),
-        T::INFINITY,
-        (a * a + b * b).sqrt() * power::<T>(-n),
-    )
+    // An infinite side wins even over a NaN.
+    let is_infinite = x.is_infinite() || y.is_infinite();
+    let length = (a * a + b * b).sqrt() * power::<T>(-n);
+    select(is_infinite, T::INFINITY, length)
 }
 
 /// `x / y` for any divisor, and nearly always correctly rounded.
@@ -107,7 +97,7 @@ pub fn divide<T: Real>(x: T, y: T) -> T {
     let x = x * factor;
     let y = y * factor;
     let quotient = x / y;
-    let (product, error) = exact_product(quotient, y);
+    let product = exact_product(quotient, y);
     // Near either end of the range, the product is not exact.
     let least = power::<T>(-T::BIAS * 3 / 4);
     let size = quotient.abs();
@@ -115,53 +105,68 @@ pub fn divide<T: Real>(x: T, y: T) -> T {
         && size > least
         && size < power::<T>(T::BIAS)
         && x.abs() < power::<T>(T::BIAS);
-    select(is_exact, quotient + (x - product - error) / y, quotient)
+    let residual = x - product.head - product.tail;
+    select(is_exact, quotient + residual / y, quotient)
 }
 
-/// `x % y`, by long division of the significands, and whether it is below zero, even if it is then
-/// flushed.
+#[derive(DeviceType)]
+struct Remainder<T> {
+    value: T,
+    /// Whether it is below zero, even if the device then flushes it.
+    is_negative: bool,
+}
+
+/// `x % y`, by long division of the significands.
 #[device]
-fn remainder<T: Real>(x: T, y: T) -> (T, bool) {
+fn remainder<T: Real>(x: T, y: T) -> Remainder<T> {
     // The tests are on integers, since a device may flush subnormals in a comparison and not in a
     // division.
-    let (mut rest, high) = integer_parts(x);
-    let (divisor, low) = integer_parts(y);
+    let (mut rest, x_exponent) = integer_parts(x);
+    let (divisor, y_exponent) = integer_parts(y);
     if !x.is_finite() || y.is_nan() || divisor == 0 {
-        return (T::NAN, false);
+        return Remainder {
+            value: T::NAN,
+            is_negative: false,
+        };
     }
-    if high < low || high == low && rest < divisor {
-        return (x, x.is_sign_negative() && rest != 0);
+    if x_exponent < y_exponent || x_exponent == y_exponent && rest < divisor {
+        return Remainder {
+            value: x,
+            is_negative: x.is_sign_negative() && rest != 0,
+        };
     }
-    let mut gap = high - low;
+    let mut gap = x_exponent - y_exponent;
     loop {
+        // Each step shifts in as many bits as a `u64` has room for.
         let step = gap.min(63 - T::FRACTION);
         // `max` shows the compiler that the division cannot fault.
         rest = (rest << step) % divisor.max(1);
         gap -= step;
         if gap == 0 {
-            return (
-                scale(T::from_u64(rest), low).copysign(x),
-                x.is_sign_negative() && rest != 0,
-            );
+            return Remainder {
+                value: scale(T::from_u64(rest), y_exponent).copysign(x),
+                is_negative: x.is_sign_negative() && rest != 0,
+            };
         }
     }
 }
 
 #[device]
 pub fn rem<T: Real>(x: T, y: T) -> T {
-    remainder(x, y).0
+    remainder(x, y).value
 }
 
 #[device]
 pub fn rem_euclid<T: Real>(x: T, y: T) -> T {
-    let (rest, is_negative) = remainder(x, y);
-    select(is_negative, rest + y.abs(), rest)
+    let Remainder { value, is_negative } = remainder(x, y);
+    select(is_negative, value + y.abs(), value)
 }
 
 #[device]
 pub fn div_euclid<T: Real>(x: T, y: T) -> T {
     let quotient = whole_part(divide(x, y));
-    select(remainder(x, y).1, quotient - T::ONE.copysign(y), quotient)
+    let is_negative = remainder(x, y).is_negative;
+    select(is_negative, quotient - T::ONE.copysign(y), quotient)
 }
 
 /// By repeated squaring, in std's order. A constant exponent below 16 leaves only its

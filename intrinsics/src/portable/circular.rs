@@ -24,6 +24,16 @@ fn subtract<T: Real, const N: usize>(mut x: T, n: T, terms: [f64; N]) -> T {
     x
 }
 
+/// The upper 64 bits of `x * y`, less the carries from the lower ones.
+#[device]
+fn high_product(x: u64, y: u64) -> u64 {
+    let x_high = x >> 32;
+    let x_low = x & LOW_WORD;
+    let y_high = y >> 32;
+    let y_low = y & LOW_WORD;
+    x_high * y_high + ((x_high * y_low) >> 32) + ((x_low * y_high) >> 32)
+}
+
 /// The rest and the quarter turns of a large angle, after Payne and Hanek (1983).
 ///
 /// Only a window of the bits of 2/π matters: those before it add whole turns, and those after it
@@ -33,15 +43,15 @@ fn reduce_large<T: Real>(x: T) -> (T, i32) {
     let (digits, exponent) = integer_parts(x);
     // `min` shows the compiler that the table's index cannot fault.
     let start = ((exponent + 62) as u32).min((T::BIAS - T::FRACTION + 63) as u32);
+    // The digits times the window, a word at a time from its end. The top 128 bits are kept.
     let mut high = 0u64;
     let mut low = 0u64;
     let mut carry = 0u64;
     #[unroll]
     for word in (0..if T::IS_WIDE { 6 } else { 3 }).rev() {
         let at = (start / 32 + word) as usize;
-        let bits = ((fits::TURN_BITS[at] as u64) << 32 | fits::TURN_BITS[at + 1] as u64)
-            << (start % 32)
-            >> 32;
+        let two_words = (fits::TURN_BITS[at] as u64) << 32 | fits::TURN_BITS[at + 1] as u64;
+        let bits = two_words << (start % 32) >> 32;
         let sum = (digits & LOW_WORD) * bits + (carry & LOW_WORD);
         carry = (digits >> 32) * bits + (carry >> 32) + (sum >> 32);
         (high, low) = (sum << 32 | high >> 32, high << 32 | low >> 32);
@@ -55,12 +65,8 @@ fn reduce_large<T: Real>(x: T) -> (T, i32) {
     let low = low << 2 ^ flip;
     let zeros = high.leading_zeros();
     let fraction = high << zeros | low >> (64 - zeros);
-    let a = fraction >> 32;
-    let b = fraction & LOW_WORD;
-    let c = EIGHTH_TURN >> 32;
-    let d = EIGHTH_TURN & LOW_WORD;
-    let rest =
-        T::from_u64(a * c + ((a * d) >> 32) + ((b * c) >> 32)) * power::<T>(-63 - zeros as i32);
+    let radians = high_product(fraction, EIGHTH_TURN);
+    let rest = T::from_u64(radians) * power::<T>(-63 - zeros as i32);
     (select(is_negative, -rest, rest), turns as i32)
 }
 
@@ -70,12 +76,13 @@ pub fn sin_cos<T: Real>(x: T) -> (T, T) {
         return (native_sin(x), native_cos(x));
     }
     let a = x.abs();
+    // The angle is `turns` quarter turns and a rest `r`, which is within about π/4 of zero.
     let (whole, mut turns) = nearest(a * T::of(FRAC_2_PI));
     let terms = fits::QUARTER_TURN;
     let mut r = if T::IS_WIDE {
-        subtract(a, whole, terms.1)
+        subtract(a, whole, terms.wide)
     } else {
-        subtract(a, whole, terms.0)
+        subtract(a, whole, terms.narrow)
     };
     if a.is_nan() || a >= T::of(MODERATE) {
         (r, turns) = reduce_large(a);
@@ -84,24 +91,25 @@ pub fn sin_cos<T: Real>(x: T) -> (T, T) {
     let z = r * r;
     let sine = r + r * z * polynomial(z, fits::SIN);
     let cosine = T::ONE + z * polynomial(z, fits::COS);
-    let (sine, cosine) = (
-        select(turns & 1 == 0, sine, cosine),
-        select(turns & 1 == 0, cosine, sine),
-    );
-    (
-        select((turns & 2 == 0) == x.is_sign_positive(), sine, -sine),
-        select((turns + 1) & 2 == 0, cosine, -cosine),
-    )
+    // An odd quarter turn swaps the two, and the quadrant decides their signs.
+    let is_even = turns & 1 == 0;
+    let rise = select(is_even, sine, cosine);
+    let run = select(is_even, cosine, sine);
+    let sine = select((turns & 2 == 0) == x.is_sign_positive(), rise, -rise);
+    let cosine = select((turns + 1) & 2 == 0, run, -run);
+    (sine, cosine)
 }
 
 #[device]
 pub fn sin<T: Real>(x: T) -> T {
-    sin_cos(x).0
+    let (sine, _) = sin_cos(x);
+    sine
 }
 
 #[device]
 pub fn cos<T: Real>(x: T) -> T {
-    sin_cos(x).1
+    let (_, cosine) = sin_cos(x);
+    cosine
 }
 
 #[device]
@@ -130,11 +138,9 @@ pub fn asin<T: Real>(x: T) -> T {
 #[device]
 pub fn acos<T: Real>(x: T) -> T {
     let (is_large, angle) = arc(x.abs());
-    select(
-        is_large,
-        select(x < T::ZERO, T::of(PI) - angle, angle),
-        T::of(FRAC_PI_2) - angle.copysign(x),
-    )
+    let near_an_end = select(x < T::ZERO, T::of(PI) - angle, angle);
+    let near_zero = T::of(FRAC_PI_2) - angle.copysign(x);
+    select(is_large, near_an_end, near_zero)
 }
 
 /// `atan(t)`, or `atan(1 / t)` if `is_steep`, for `t` from 0 to 1.
@@ -148,11 +154,9 @@ fn slope_angle<T: Real>(t: T, is_steep: bool) -> T {
 pub fn atan<T: Real>(x: T) -> T {
     let a = x.abs();
     let is_steep = x.abs() > T::ONE;
-    slope_angle(
-        select(is_steep, T::ONE / a.min(power::<T>(64)), a),
-        is_steep,
-    )
-    .copysign(x)
+    // Division may fail on a huge divisor, and from 2^64 on the angle is π/2 anyway.
+    let slope = select(is_steep, T::ONE / a.min(power::<T>(64)), a);
+    slope_angle(slope, is_steep).copysign(x)
 }
 
 #[device]
@@ -161,9 +165,8 @@ pub fn atan2<T: Real>(y: T, x: T) -> T {
     let run = x.abs();
     let is_steep = rise > run;
     let ratio = divide(select(is_steep, run, rise), select(is_steep, rise, run));
-    let angle = slope_angle(
-        select(rise == run, select(run == T::ZERO, T::ZERO, T::ONE), ratio),
-        is_steep,
-    );
+    // The ratio of two zeros, or of two infinities, is NaN.
+    let slope = select(rise == run, select(run == T::ZERO, T::ZERO, T::ONE), ratio);
+    let angle = slope_angle(slope, is_steep);
     select(x.is_sign_negative(), T::of(PI) - angle, angle).copysign(y)
 }

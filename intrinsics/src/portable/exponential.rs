@@ -20,21 +20,17 @@ fn growth<T: Real>(r: T, correction: T) -> T {
 #[device]
 fn reduce<T: Real>(x: T, correction: T) -> (T, i32) {
     let (whole, n) = nearest(x * T::of(LOG2_E));
-    let (high, low) = ln_2::<T>();
-    (
-        growth(whole.mul_add(-high, x), whole.mul_add(-low, correction)),
-        n,
-    )
+    let Pair { head, tail } = ln_2::<T>();
+    let rest = whole.mul_add(-head, x);
+    (growth(rest, whole.mul_add(-tail, correction)), n)
 }
 
 /// An exponential's `value`, or its limit where `x` is so large that the value means nothing.
 #[device]
 fn within<T: Real>(x: T, limit: T, value: T) -> T {
-    select(
-        x < -limit,
-        T::ZERO,
-        select(x < limit, value, x * T::INFINITY),
-    )
+    let vanishes = x < -limit;
+    // The product keeps a NaN.
+    select(vanishes, T::ZERO, select(x < limit, value, x * T::INFINITY))
 }
 
 /// `exp(x + correction) * 2^shift`.
@@ -66,32 +62,24 @@ pub fn exp2<T: Real>(x: T) -> T {
         return native_exp2(x);
     }
     let (whole, n) = nearest(x);
-    within(
-        x,
-        either(160.0, 1100.0),
-        scale(T::ONE + growth((x - whole) * T::of(LN_2), T::ZERO), n),
-    )
+    let p = growth((x - whole) * T::of(LN_2), T::ZERO);
+    within(x, either(160.0, 1100.0), scale(T::ONE + p, n))
 }
 
 #[device]
 pub fn exp_m1<T: Real>(x: T) -> T {
-    select(
-        x.abs() < T::of(SATURATED),
-        moderate_exp_m1(x).copysign(x),
-        exp(x) - T::ONE,
-    )
+    let is_moderate = x.abs() < T::of(SATURATED);
+    select(is_moderate, moderate_exp_m1(x).copysign(x), exp(x) - T::ONE)
 }
 
 #[device]
 pub fn sinh<T: Real>(x: T) -> T {
     let a = x.abs();
     let t = moderate_exp_m1(x.abs());
-    select(
-        a < T::of(SATURATED),
-        T::of(0.5) * (t + t / (t + T::ONE)),
-        scaled_exp(a, T::ZERO, -1),
-    )
-    .copysign(x)
+    let is_moderate = a < T::of(SATURATED);
+    let moderate = T::of(0.5) * (t + t / (t + T::ONE));
+    let large = scaled_exp(a, T::ZERO, -1);
+    select(is_moderate, moderate, large).copysign(x)
 }
 
 #[device]
@@ -112,17 +100,16 @@ pub fn tanh<T: Real>(x: T) -> T {
     let t = moderate_exp_m1(doubled);
     let is_small = a < T::of(0.55);
     let ratio = select(is_small, t, two) / (t + two);
-    select(
-        x.is_nan(),
-        x,
-        select(is_small, ratio, T::ONE - ratio).copysign(x),
-    )
+    let is_nan = x.is_nan();
+    let magnitude = select(is_small, ratio, T::ONE - ratio);
+    select(is_nan, x, magnitude.copysign(x))
 }
 
 /// The only body that runs on the host too, since std has no stable `erf`.
 #[device]
 pub fn erf<T: Real>(x: T) -> T {
     let a = x.abs();
+    // From here on the result rounds to 1.
     let limit = either::<T>(4.0, 6.0);
     let near = x * polynomial(x * x, fits::ERF);
     let logarithm = polynomial(select(a < limit, a, limit) - T::ONE, fits::LN_ERFC);

@@ -13,12 +13,10 @@ const LARGE: f64 = 1e9;
 #[device]
 fn reduce<T: Real>(x: T) -> (T, T) {
     let is_tiny = x < power::<T>(1 - T::BIAS);
-    let (high, low) = select(is_tiny, x * power::<T>(64), x).words();
-    let n = (high - T::of(FRAC_1_SQRT_2).words().0) >> T::SHIFT;
-    (
-        T::from_words(high - (n << T::SHIFT), low) - T::ONE,
-        T::from_i32(select(is_tiny, n - 64, n)),
-    )
+    let Words { high, low } = select(is_tiny, x * power::<T>(64), x).words();
+    let n = (high - T::of(FRAC_1_SQRT_2).words().high) >> T::SHIFT;
+    let f = T::from_words(high - (n << T::SHIFT), low) - T::ONE;
+    (f, T::from_i32(select(is_tiny, n - 64, n)))
 }
 
 /// `ln(1 + f)` and `n`, for the parts that [`reduce`] gives. That logarithm is `2 atanh(s)`, and
@@ -27,47 +25,60 @@ fn reduce<T: Real>(x: T) -> (T, T) {
 fn parts<T: Real>(x: T) -> (T, T) {
     let (f, n) = reduce(x);
     let s = f / (f + T::of(2.0));
-    (
-        s.mul_add((s * s).mul_add(polynomial(s * s, fits::LN), -f), f),
-        n,
-    )
+    let z = s * s;
+    (s.mul_add(z.mul_add(polynomial(z, fits::LN), -f), f), n)
 }
 
 /// A logarithm's `value`, or what it must be if `x` is not positive and finite.
 #[device]
 fn within<T: Real>(x: T, value: T) -> T {
-    select(
-        x > T::ZERO,
-        select(x < T::INFINITY, value, x),
-        select(x == T::ZERO, T::NEG_INFINITY, T::NAN),
-    )
+    let is_positive = x > T::ZERO;
+    let of_positive = select(x < T::INFINITY, value, x);
+    let of_others = select(x == T::ZERO, T::NEG_INFINITY, T::NAN);
+    select(is_positive, of_positive, of_others)
 }
 
 /// `ln(x)` as a pair, with ten bits more than a float holds.
+///
+/// As in [`parts`], `ln(1 + f)` is `2 atanh(s)`, which is `2s + s³ (2/3 + s² ...)`.
 #[device]
-fn long_ln<T: Real>(x: T) -> (T, T) {
+fn long_ln<T: Real>(x: T) -> Pair<T> {
     let (f, n) = reduce(x);
-    let (high, low) = ln_2::<T>();
+    let ln_2 = ln_2::<T>();
     let two = T::of(2.0);
+
+    // `s` is `f / (f + 2)`, and its tail is what that division leaves.
     let quotient = f / (f + two);
-    let (product, error) = exact_product(quotient, f);
-    let s = (quotient, (f - two * quotient - product - error) / (f + two));
+    let product = exact_product(quotient, f);
+    let s = Pair {
+        head: quotient,
+        tail: (f - two * quotient - product.head - product.tail) / (f + two),
+    };
     let z = pair_product(s, s);
-    let two_thirds = (
-        T::of(const { 2.0 / 3.0 }),
-        either::<T>(-1.9868215e-8, 3.700743415417188e-17),
-    );
-    let series = pair_sum(
-        two_thirds,
-        ((z.0 + z.1) * polynomial(z.0, fits::LN_REST), T::ZERO),
-    );
-    let fraction = pair_sum(
-        (two * s.0, two * s.1),
-        pair_product(pair_product(s, z), series),
-    );
-    let (sum, rest) = pair_sum((n * high, n * low), fraction);
-    let (sum, rest) = pair_sum((sum, T::ZERO), (rest, T::ZERO));
-    (within(x, sum), rest)
+
+    let two_thirds = Pair {
+        head: T::of(const { 2.0 / 3.0 }),
+        tail: either::<T>(-1.9868215e-8, 3.700743415417188e-17),
+    };
+    let later_terms = (z.head + z.tail) * polynomial(z.head, fits::LN_REST);
+    let series = pair_sum(two_thirds, exactly(later_terms));
+    let twice_s = Pair {
+        head: two * s.head,
+        tail: two * s.tail,
+    };
+    let fraction = pair_sum(twice_s, pair_product(pair_product(s, z), series));
+
+    let whole = Pair {
+        head: n * ln_2.head,
+        tail: n * ln_2.tail,
+    };
+    let sum = pair_sum(whole, fraction);
+    // The tail may have grown, so what fits of it moves into the head.
+    let sum = pair_sum(exactly(sum.head), exactly(sum.tail));
+    Pair {
+        head: within(x, sum.head),
+        tail: sum.tail,
+    }
 }
 
 #[device]
@@ -94,11 +105,12 @@ pub fn log10<T: Real>(x: T) -> T {
     if is_native::<T>() {
         return native_log2(x) * T::of(LOG10_2);
     }
-    let (product, rest) = pair_product(
-        long_ln(x),
-        (T::of(LOG10_E), either(-1.010305e-8, 1.098319650216765e-17)),
-    );
-    within(x, product + rest)
+    let log10_e = Pair {
+        head: T::of(LOG10_E),
+        tail: either(-1.010305e-8, 1.098319650216765e-17),
+    };
+    let product = pair_product(long_ln(x), log10_e);
+    within(x, product.head + product.tail)
 }
 
 #[device]
@@ -109,6 +121,7 @@ pub fn log<T: Real>(x: T, base: T) -> T {
 #[device]
 pub fn ln_1p<T: Real>(x: T) -> T {
     let sum = T::ONE + x;
+    // The first-order effect of what rounding took from the sum.
     let lost = select(x < power::<T>(64), (x - (sum - T::ONE)) / sum, T::ZERO);
     let (fraction, n) = parts(sum);
     within(sum, n.mul_add(T::of(LN_2), fraction + lost).copysign(x))
@@ -123,11 +136,9 @@ fn area<T: Real>(a: T, excess: T) -> T {
 
 #[device]
 pub fn asinh<T: Real>(x: T) -> T {
-    area(
-        x.abs(),
-        x.abs() + x * x / (T::ONE + native_sqrt(x.mul_add(x, T::ONE))),
-    )
-    .copysign(x)
+    let a = x.abs();
+    let excess = a + x * x / (T::ONE + native_sqrt(x.mul_add(x, T::ONE)));
+    area(a, excess).copysign(x)
 }
 
 #[device]
@@ -150,19 +161,15 @@ pub fn powf<T: Real>(x: T, y: T) -> T {
     let size = if is_native::<T>() {
         native_exp2(y * native_log2(a))
     } else {
-        let (exponent, correction) = pair_product((y, T::ZERO), long_ln(a));
-        scaled_exp(exponent, correction, 0)
+        let exponent = pair_product(exactly(y), long_ln(a));
+        scaled_exp(exponent.head, exponent.tail, 0)
     };
-    let size = select(
-        y == T::ZERO || a == T::ONE && (x == a || !y.is_nan()),
-        T::ONE,
-        size,
-    );
+    // IEEE 754 makes `x^0` and `1^y` one even for a NaN, and `(-1)^∞` too.
+    let is_one = y == T::ZERO || a == T::ONE && (x == a || !y.is_nan());
+    let size = select(is_one, T::ONE, size);
     let is_whole = whole_part(y) == y;
-    let signed = select(
-        is_whole && whole_part(half) != half && y.abs() >= T::ONE,
-        size.copysign(x),
-        size,
-    );
-    select(!is_whole && x < T::ZERO && a < T::INFINITY, T::NAN, signed)
+    let is_odd = is_whole && whole_part(half) != half && y.abs() >= T::ONE;
+    let signed = select(is_odd, size.copysign(x), size);
+    let is_complex = !is_whole && x < T::ZERO && a < T::INFINITY;
+    select(is_complex, T::NAN, signed)
 }

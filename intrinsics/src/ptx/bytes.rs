@@ -9,6 +9,7 @@ pub trait DotBytes<B: Number>: Number {
     /// `u32` if both are unsigned, and `i32` otherwise.
     type Sum: Number;
 
+    /// Whether `Self` is signed, and whether `B` is.
     #[doc(hidden)]
     const SIGNED: [bool; 2];
 }
@@ -42,7 +43,8 @@ pub fn dp4a<A: DotBytes<B>, B: Number>(a: A, b: B, sum: A::Sum) -> A::Sum {
     convert(dot(convert(a), convert(b), A::SIGNED).wrapping_add(convert(sum)))
 }
 
-/// `signed` must be a constant.
+/// The dot product of the bytes of two words. `signed`, a constant, says for each of them whether
+/// its bytes have a sign.
 #[device]
 #[portable(Ptx::DotBytes)]
 pub(super) fn dot(a: u32, b: u32, signed: [bool; 2]) -> i32 {
@@ -71,13 +73,15 @@ pub fn byte_perm(low: u32, high: u32, selector: u32) -> u32 {
 pub fn prmt(low: u32, high: u32, selector: u32) -> u32 {
     let byte = |index: u32| {
         let nibble = selector >> (4 * index);
-        let top = (if nibble & 4 == 0 { low } else { high }) << (8 * (!nibble & 3));
-        (if nibble & 8 == 0 {
+        let word = if nibble & 4 == 0 { low } else { high };
+        // The chosen byte moves to the top, where its sign is the word's.
+        let top = word << (8 * (!nibble & 3));
+        let chosen = if nibble & 8 == 0 {
             top
         } else {
             (top as i32 >> 31) as u32
-        }) >> 24
-            << (8 * index)
+        };
+        chosen >> 24 << (8 * index)
     };
     byte(0) | byte(1) | byte(2) | byte(3)
 }

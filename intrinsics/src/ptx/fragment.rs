@@ -81,8 +81,13 @@ pub trait Layout<const ELEMENTS: usize, const REGISTERS: usize>: Sealed {}
 
 impl<T, Role, const R: usize, const C: usize> Sealed for Fragment<T, Role, R, C> {}
 
+/// A line gives a role and a shape, and for each type the elements that a lane holds in how many
+/// registers.
 macro_rules! layouts {
-    ($($role:ident $rows:literal x $columns:literal: $($ty:ident $elements:literal in $registers:literal),*;)*) => {
+    ($(
+        $role:ident $rows:literal x $columns:literal:
+        $($ty:ident $elements:literal in $registers:literal),*;
+    )*) => {
         $($(impl Layout<$elements, $registers> for Fragment<$ty, $role, $rows, $columns> {})*)*
     };
 }
@@ -161,6 +166,7 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
         std::array::from_fn(|index| Self::position(index))
     }
 
+    /// Like [`Fragment::from_array`], for generic code that cannot name the layout.
     pub(super) fn pack<const N: usize>(elements: [T; N]) -> Self {
         let mut registers = [0; 8];
         #[unroll]
@@ -179,33 +185,40 @@ impl<T: Number, Role: Part, const R: usize, const C: usize> Fragment<T, Role, R,
         from_word(self.registers[byte / 4] >> (byte % 4 * 8))
     }
 
-    pub(super) fn position(i: usize) -> (usize, usize) {
-        let g = lane() / 4;
-        let t = lane() % 4;
-        let h = lane() / 16 * 4;
+    /// The row and the column of this lane's element `index`. `spec/ptx.md` has the same as tables.
+    pub(super) fn position(index: usize) -> (usize, usize) {
+        // A warp is eight groups of four lanes.
+        let group = lane() / 4;
+        let in_group = lane() % 4;
+        // In the shape m8n8k4, the upper half of the warp holds the lines from 4 on.
+        let half_start = lane() / 16 * 4;
         let per_register = 4 / size_of::<T>();
-        let register = i / per_register;
-        let k = per_register * t + i % per_register;
+        let register = index / per_register;
+        // A group's lanes hold neighbouring values of k, one register each.
+        let k = per_register * in_group + index % per_register;
+        let k_per_group = 4 * per_register;
+
         if R * C == 32 {
-            let (line, k) = if Role::IS_ACROSS {
-                (i + h, t)
-            } else {
-                (t + h, i)
-            };
+            // A factor of m8n8k4. A line is a row of the left one, or a column of the right one.
+            let along = if Role::IS_ACROSS { index } else { in_group };
+            let line = along + half_start;
+            let k = if Role::IS_ACROSS { in_group } else { index };
             if Role::IS_LEFT { (line, k) } else { (k, line) }
         } else if Role::IS_LEFT {
-            (
-                g + 8 * (register % (R / 8)),
-                k + 4 * per_register * (register / (R / 8)),
-            )
+            let row = group + 8 * (register % (R / 8));
+            (row, k + k_per_group * (register / (R / 8)))
         } else if Role::IS_RIGHT {
-            (k + 4 * per_register * register, g)
+            (k + k_per_group * register, group)
         } else if R == 16 || T::IS_INT {
-            (g + 8 * (i / 2), 2 * t + i % 2)
+            // An accumulator of any shape but m8n8k4.
+            (group + 8 * (index / 2), 2 * in_group + index % 2)
         } else if per_register == 2 {
-            (t + h, i)
+            // That of m8n8k4, in `f16`.
+            (in_group + half_start, index)
         } else {
-            ((t & 1) + (i & 2) + h, (i & 5) + (t & 2))
+            // The same in `f32`.
+            let row = (in_group & 1) + (index & 2) + half_start;
+            (row, (index & 5) + (in_group & 2))
         }
     }
 }

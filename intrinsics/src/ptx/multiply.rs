@@ -7,7 +7,7 @@ use spirl_targets::Component;
 use super::{
     bytes::dot,
     fragment::{Fragment, Left, Part, Right, from_word},
-    warp::{lane, shfl},
+    warp::{WARP, lane, shfl},
 };
 use crate::{Accumulates, MatAcc, MatrixElement, number::convert};
 
@@ -19,12 +19,16 @@ use crate::{Accumulates, MatAcc, MatrixElement, number::convert};
 ///
 /// ```compile_fail,E0308
 /// # use {half::f16, spirl_intrinsics::{MatA, MatAcc, MatB, ptx::{Fragment, mma}}};
-/// mma(Fragment::<f16, MatA, 16, 16>::zero(), Fragment::<f16, MatB, 8, 8>::zero(), Fragment::<f32, MatAcc, 16, 8>::zero());
+/// let a = Fragment::<f16, MatA, 16, 16>::zero();
+/// let b = Fragment::<f16, MatB, 8, 8>::zero();
+/// mma(a, b, Fragment::<f32, MatAcc, 16, 8>::zero());
 /// ```
 ///
 /// ```compile_fail,E0277
 /// # use {half::f16, spirl_intrinsics::{MatA, MatAcc, MatB, ptx::{Fragment, mma}}};
-/// mma(Fragment::<i8, MatA, 16, 16>::zero(), Fragment::<i8, MatB, 16, 8>::zero(), Fragment::<f32, MatAcc, 16, 8>::zero());
+/// let a = Fragment::<i8, MatA, 16, 16>::zero();
+/// let b = Fragment::<i8, MatB, 16, 8>::zero();
+/// mma(a, b, Fragment::<f32, MatAcc, 16, 8>::zero());
 /// ```
 #[device]
 #[portable(Ptx::Mma)]
@@ -44,6 +48,7 @@ pub fn mma<
     if K == 4 {
         return four_products(a, b, sum);
     }
+    // This lane sums two neighbouring columns of `row`, and of `row + 8` if there are 16 rows.
     let row = lane() / 4;
     let column = lane() % 4 * 2;
     let halves = M / 8;
@@ -56,9 +61,9 @@ pub fn mma<
         let register = step / 4;
         let holder = step % 4;
         let left = [0, 1]
-            .map(|half| shfl::<32, u32>(a.registers[register * halves + half], 4 * row + holder));
-        let right =
-            [0, 1].map(|next| shfl::<32, u32>(b.registers[register], 4 * (column + next) + holder));
+            .map(|half| shfl::<WARP, u32>(a.registers[register * halves + half], 4 * row + holder));
+        let right = [0, 1]
+            .map(|next| shfl::<WARP, u32>(b.registers[register], 4 * (column + next) + holder));
         #[unroll]
         for index in 0..2 * halves {
             let x = left[index / 2];
@@ -99,9 +104,10 @@ fn whole_line<T: MatrixElement, Role: Part, const R: usize, const C: usize>(
     factor: Fragment<T, Role, R, C>,
     line: usize,
 ) -> [f32; 4] {
+    // A product has four neighbouring lanes in each half of the warp, which hold four lines each.
     let first = (lane() & 12) + line / 4 * 16;
     let of_lane = |holder: usize| {
-        [0, 1].map(|register| shfl::<32, u32>(factor.registers[register], first + holder))
+        [0, 1].map(|register| shfl::<WARP, u32>(factor.registers[register], first + holder))
     };
     let element = |[low, high]: [u32; 2], i: usize| {
         widen::<T>((if i < 2 { low } else { high }) >> (i % 2 * 16))
@@ -113,6 +119,7 @@ fn whole_line<T: MatrixElement, Role: Part, const R: usize, const C: usize>(
     std::array::from_fn(|k| element(registers, k))
 }
 
+/// The shape m8n8k4. Each lane gathers the whole rows and columns that its sums need.
 #[device]
 fn four_products<
     T: MatrixElement,
@@ -128,8 +135,14 @@ fn four_products<
     sum: Fragment<S, MatAcc, M, 8>,
 ) -> Fragment<S, MatAcc, M, 8> {
     let position = |index: usize| Fragment::<S, MatAcc, M, 8>::position(index);
-    let rows = [0, 2].map(|index| whole_line(a, position(index).0));
-    let columns: [[f32; 4]; 8] = std::array::from_fn(|index| whole_line(b, position(index).1));
+    let rows = [0, 2].map(|index| {
+        let (row, _) = position(index);
+        whole_line(a, row)
+    });
+    let columns: [[f32; 4]; 8] = std::array::from_fn(|index| {
+        let (_, column) = position(index);
+        whole_line(b, column)
+    });
     Fragment::pack::<8>(std::array::from_fn(|index| {
         // In `f32`, bit 1 of the index chooses between two rows. In `f16` there is one. What is not
         // used is dropped.

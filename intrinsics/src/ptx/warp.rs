@@ -5,13 +5,20 @@ use spirl_macros::device;
 
 use crate::{Number, Vector, cast_slice, device_only, subgroup};
 
+/// The lanes in a warp.
+pub(super) const WARP: usize = 32;
+
+/// The bytes in a row of one of `ldmatrix`'s matrices.
+const ROW_BYTES: usize = 16;
+
 /// This invocation's lane in its warp. It refuses a kernel whose subgroups are narrower than one.
 #[device]
 pub(super) fn lane() -> usize {
-    require_lanes(32);
-    subgroup::lane() % 32
+    require_lanes(WARP);
+    subgroup::lane() % WARP
 }
 
+/// Refuses a kernel whose subgroups are narrower than `width`, which must be a constant.
 #[device]
 #[intrinsic(Ptx::RequireLanes)]
 #[expect(unused_variables, reason = "this body is the compiler's")]
@@ -66,11 +73,12 @@ fn gather<const N: usize>(own: [u32; 4], row: usize, word: usize) -> [u32; N] {
     // matrices.
     let matrix = lane() / 8;
     let rounds: [u32; 4] = std::array::from_fn(|round| {
-        shfl::<32, u32>(pick(own, matrix + round), 8 * (word + 4 - round) + row)
+        shfl::<WARP, u32>(pick(own, matrix + round), 8 * (word + 4 - round) + row)
     });
     std::array::from_fn(|matrix| pick(rounds, word + 4 - matrix))
 }
 
+/// The words of the row that this lane names, or zeros if it names none.
 #[device]
 #[portable(Ptx::Ldmatrix)]
 fn own_row<const N: usize, T: Pod>(row: &[T]) -> [u32; 4] {
@@ -82,12 +90,12 @@ fn own_row<const N: usize, T: Pod>(row: &[T]) -> [u32; 4] {
     };
     const {
         assert!(
-            16 % size_of::<T>() == 0,
+            ROW_BYTES.is_multiple_of(size_of::<T>()),
             "a row of 16 bytes must be a whole number of elements"
         )
     };
     if lane() < 8 * N {
-        Vector::load(cast_slice::<T, u32>(&row[..16 / size_of::<T>()])).to_array()
+        Vector::load(cast_slice::<T, u32>(&row[..ROW_BYTES / size_of::<T>()])).to_array()
     } else {
         [0; 4]
     }

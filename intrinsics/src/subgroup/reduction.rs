@@ -1,20 +1,13 @@
 //! Reductions and scans among the active lanes.
 
-use spirl_macros::{DeviceType, device};
+use spirl_macros::device;
+use spirl_trace::intrinsic::arguments::{Combiner, Span};
 
 use super::{Ballot, ballot, lane, shuffle, size};
 use crate::{
     Number,
-    combine::{Builtin, Combine, Max, Min, Product, Sum},
+    combine::{Combine, Max, Min, Product, Sum},
 };
-
-/// The compiler knows the variants by name.
-#[derive(DeviceType, Clone, Copy)]
-enum Span {
-    All,
-    Inclusive,
-    Exclusive,
-}
 
 /// The `value`s of the active lanes, combined.
 #[device]
@@ -65,14 +58,17 @@ pub fn max<T: Number>(value: T) -> T {
     reduce(value, Max)
 }
 
-/// Pointer jumping along the list of active lanes (Wyllie, 1979), so that no shuffle names an
-/// inactive one.
+/// Combines the values of the active lanes within each aligned run of `cluster`.
+///
+/// The portable body uses pointer jumping (Wyllie, 1979), so that no shuffle names an inactive lane.
+/// Each lane starts with a link to the active lane before it. In each round it takes in the total
+/// of the lane that it links to, and then that lane's link, which doubles the lanes that it covers.
 #[device]
 #[portable(Reduce::Subgroup)]
 fn over<T: Copy, O: Combine<T>>(
     value: T,
     op: O,
-    _builtin: Builtin,
+    _builtin: Option<Combiner>,
     span: Span,
     cluster: usize,
 ) -> T {
@@ -104,6 +100,7 @@ fn over<T: Copy, O: Combine<T>>(
     }
 }
 
+/// The highest of some lanes, or this one if there are none.
 #[device]
 fn last_or_own(lanes: Ballot) -> u32 {
     lanes.last().unwrap_or(lane()) as u32

@@ -46,28 +46,24 @@ pub fn shuffle_xor<T: Copy>(value: T, mask: usize) -> T {
 /// one's.
 #[device]
 pub fn shuffle_up<T: Copy>(value: T, delta: usize) -> T {
-    shuffle(
-        value,
-        if delta <= lane() {
-            lane() - delta
-        } else {
-            lane()
-        },
-    )
+    let source = if delta <= lane() {
+        lane() - delta
+    } else {
+        lane()
+    };
+    shuffle(value, source)
 }
 
 /// The `value` of the lane `lane() + delta`, which must be active. If there is no such lane, this
 /// one's.
 #[device]
 pub fn shuffle_down<T: Copy>(value: T, delta: usize) -> T {
-    shuffle(
-        value,
-        if delta < size() - lane() {
-            lane() + delta
-        } else {
-            lane()
-        },
-    )
+    let source = if delta < size() - lane() {
+        lane() + delta
+    } else {
+        lane()
+    };
+    shuffle(value, source)
 }
 
 /// Like [`shuffle_up()`] on `current`, where the lanes before the first hold `previous`.

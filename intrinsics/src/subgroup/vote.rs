@@ -40,6 +40,7 @@ pub fn elect() -> bool {
     ballot(true).count_before() == 0
 }
 
+/// The portable body takes one vote for each lane.
 #[device]
 #[portable(Vote::Ballot)]
 fn ballot_words(condition: bool) -> [u32; 4] {
@@ -62,12 +63,13 @@ impl Ballot {
 
     /// Whether it holds this lane.
     pub fn contains(self, lane: usize) -> bool {
-        let word = if lane < 64 {
+        // The word is selected, since an index that is not constant would put the array in memory.
+        let pair = if lane < 64 {
             [self.0[0], self.0[1]]
         } else {
             [self.0[2], self.0[3]]
         };
-        lane < 128 && (if lane & 32 == 0 { word[0] } else { word[1] }) >> (lane % 32) & 1 == 1
+        lane < 128 && (if lane & 32 == 0 { pair[0] } else { pair[1] }) >> (lane % 32) & 1 == 1
     }
 
     /// The number of its lanes.
@@ -110,7 +112,7 @@ impl Ballot {
         found
     }
 
-    /// Unspecified if it is empty.
+    /// Its lowest lane, which is unspecified if it is empty.
     #[portable(Vote::Lowest)]
     pub(super) fn lowest(self) -> usize {
         let mut found = 0;

@@ -64,8 +64,14 @@ pub struct Arrival {
     phase: u32,
 }
 
+/// The width of each of the two counts in a barrier's state.
 const COUNT_BITS: u32 = 12;
 const COUNTS: u32 = 1 << COUNT_BITS;
+
+/// The most arrivals that a phase can expect. The rest of a count is left for copies in flight.
+const MAX_ARRIVALS: u32 = 4000;
+
+/// The state after [`Barrier::invalidate`].
 const INVALID: u32 = u32::MAX;
 
 #[device]
@@ -75,7 +81,7 @@ impl Barrier {
     #[doc(alias = "__clc_BarrierInitialize")]
     pub fn initialize(&self, count: u32) {
         assert!(
-            (1..=4000).contains(&count),
+            (1..=MAX_ARRIVALS).contains(&count),
             "a barrier must expect from 1 to 4000 arrivals"
         );
         self.state.store(count * COUNTS + count, Ordering::Relaxed);
@@ -165,6 +171,7 @@ impl Barrier {
         self.wait(Some(self.arrive()));
     }
 
+    /// Arrives `count` times, and makes later phases expect `dropped` fewer.
     fn count_down(&self, count: u32, dropped: u32, may_complete: bool) -> Arrival {
         let before = self
             .state

@@ -61,6 +61,7 @@ pub fn scatter<T: Number, R>(
 #[doc(alias = "__spirv_ocl_prefetch")]
 pub fn prefetch<T>(slice: &[T]) {}
 
+/// Checks that `count` elements, `stride` apart, lie within `available`.
 #[device]
 fn check_stride(available: usize, count: usize, stride: usize) {
     assert!(stride > 0, "the stride of a copy is zero");
@@ -71,12 +72,13 @@ fn check_stride(available: usize, count: usize, stride: usize) {
     );
 }
 
+/// This invocation's position in its workgroup, with x fastest.
 #[device]
 fn flat_id() -> usize {
     (local_id().z * workgroup_size().y + local_id().y) * workgroup_size().x + local_id().x
 }
 
-/// Gives the event of a copy that is still in flight.
+/// Gives the event of a copy that is still in flight. The portable body has finished its copy.
 #[device]
 #[portable(Transfer::Gather)]
 fn start_gather<T: Number>(destination: &mut [T], source: &[T], stride: usize) -> Option<u32> {
@@ -86,6 +88,7 @@ fn start_gather<T: Number>(destination: &mut [T], source: &[T], stride: usize) -
     None
 }
 
+/// Like [`start_gather()`].
 #[device]
 #[portable(Transfer::Scatter)]
 fn start_scatter<T: Number>(destination: &mut [T], source: &[T], stride: usize) -> Option<u32> {

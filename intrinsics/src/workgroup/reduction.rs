@@ -37,7 +37,7 @@ pub fn reduce<T: Copy, O: Combine<T>>(value: T, op: O) -> T {
     if subgroups() == 1 {
         own
     } else {
-        across_subgroups(own, op).1
+        across_subgroups(own, op).total
     }
 }
 
@@ -64,7 +64,7 @@ pub fn scan<T: Copy, O: Combine<T>>(value: T, op: O) -> Scan<T> {
             total: subgroup::shuffle(inclusive, subgroup::size() - 1),
         };
     }
-    let (before, total) = across_subgroups(inclusive, op);
+    let Across { before, total } = across_subgroups(inclusive, op);
     Scan {
         exclusive: op.combine(before, exclusive),
         inclusive: op.combine(before, inclusive),
@@ -77,12 +77,21 @@ fn subgroups() -> usize {
     invocations() / subgroup::size()
 }
 
-/// Combines what the last lanes hold: for the subgroups before this one, and for all.
+/// The totals of several subgroups, combined.
+#[derive(DeviceType)]
+struct Across<T> {
+    /// Those of the subgroups before this one.
+    before: T,
+    /// Those of all the subgroups.
+    total: T,
+}
+
+/// Combines the subgroups' totals. `own` is this subgroup's, at least in its last lane.
 #[device]
-fn across_subgroups<T: Copy, O: Combine<T>>(own: T, op: O) -> (T, T) {
-    let slots = scratch(own, subgroups());
+fn across_subgroups<T: Copy, O: Combine<T>>(own: T, op: O) -> Across<T> {
+    let totals = scratch(own, subgroups());
     if subgroup::lane() == subgroup::size() - 1 {
-        put(slots, subgroup::id(), own);
+        put(totals, subgroup::id(), own);
     }
     barrier();
     let mut before = op.identity();
@@ -92,24 +101,27 @@ fn across_subgroups<T: Copy, O: Combine<T>>(own: T, op: O) -> (T, T) {
     let run = subgroups().div_ceil(subgroup::size());
     #[unroll]
     for step in 0..run {
-        let slot = subgroup::lane() * run + step;
-        let value = take(slots, slot.min(subgroups() - 1), own);
-        if slot < subgroups() {
+        let position = subgroup::lane() * run + step;
+        let value = take(totals, position.min(subgroups() - 1), own);
+        if position < subgroups() {
             all = if step == 0 {
                 value
             } else {
                 op.combine(all, value)
             };
         }
-        if slot < subgroup::id() {
+        if position < subgroup::id() {
             before = all;
         }
     }
-    // Each inlined call has its own slots, so only another trip of a loop can overwrite them.
+    // Each inlined call has its own memory, so only another trip of a loop can overwrite it.
     if is_in_a_loop() {
         barrier();
     }
-    (subgroup::reduce(before, op), subgroup::reduce(all, op))
+    Across {
+        before: subgroup::reduce(before, op),
+        total: subgroup::reduce(all, op),
+    }
 }
 
 /// The first word of room in workgroup memory for `count` values such as `like`. Loops may call it.
@@ -119,18 +131,21 @@ fn scratch<T>(like: T, count: usize) -> &'static mut u32 {
     device_only("workgroup::reduce")
 }
 
+/// Writes one of the values that [`scratch()`] has room for.
 #[device]
 #[intrinsic(Scratch::Put)]
-fn put<T>(slots: &mut u32, slot: usize, value: T) {
+fn put<T>(totals: &mut u32, position: usize, value: T) {
     device_only("workgroup::reduce")
 }
 
+/// Reads what [`put()`] wrote. `like` says which variants an enum may be.
 #[device]
 #[intrinsic(Scratch::Take)]
-fn take<T>(slots: &mut u32, slot: usize, like: T) -> T {
+fn take<T>(totals: &mut u32, position: usize, like: T) -> T {
     device_only("workgroup::reduce")
 }
 
+/// Whether the call is inside a run-time loop, once everything is inlined.
 #[device]
 #[intrinsic(Scratch::IsInLoop)]
 fn is_in_a_loop() -> bool {

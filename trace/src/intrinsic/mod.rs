@@ -21,6 +21,7 @@
 //! | The declaration | The check that [`declarations!`](crate::declarations) makes |
 //! | The lowering | The family's `match` is not exhaustive |
 
+pub mod arguments;
 mod table;
 
 /// Makes an enum of each family, and [`Intrinsic`] of them all.

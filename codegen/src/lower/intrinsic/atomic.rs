@@ -1,9 +1,19 @@
 //! Atomics and fences.
 //!
-//! A `SeqCst` access is a sequential fence followed by an access that acquires and releases.
+//! The Vulkan memory model has no `SeqCst`. Such an access becomes a sequential fence, followed by
+//! an access that acquires and releases.
 
-use spirl_trace::{Instance, Scalar, Type};
+use std::sync::atomic::Ordering as Order;
 
+use spirl_trace::{
+    Scalar, Type,
+    intrinsic::{
+        self,
+        arguments::{Change, Scope},
+    },
+};
+
+use super::{Call, Lowered};
 use crate::{
     build::Val,
     catalog::atomic as rows,
@@ -18,90 +28,133 @@ use crate::{
     },
 };
 
+/// The sign bit of an `f16`, which the IR holds as an integer.
+const HALF_SIGN: u64 = 0x8000;
+
 /// Where an atomic is, and the scope of an access to it.
-struct Location<'b> {
+struct Cell<'b> {
     place: Place<'b>,
     reach: Reach,
     scalar: Scalar,
 }
 
+/// An operation that takes only some of std's orderings.
+struct Restriction {
+    /// How an error names the operation.
+    operation: &'static str,
+    legal: &'static [Order],
+}
+
+const FENCE: Restriction = Restriction {
+    operation: "a fence",
+    legal: &[Order::Acquire, Order::Release, Order::AcqRel, Order::SeqCst],
+};
+const LOAD: Restriction = Restriction {
+    operation: "a load",
+    legal: &[Order::Relaxed, Order::Acquire, Order::SeqCst],
+};
+const FAILED_EXCHANGE: Restriction = Restriction {
+    operation: "a failed exchange",
+    legal: LOAD.legal,
+};
+const STORE: Restriction = Restriction {
+    operation: "a store",
+    legal: &[Order::Relaxed, Order::Release, Order::SeqCst],
+};
+
 impl<'b> Lowerer<'b> {
-    pub fn atomic(
+    pub(super) fn atomic_intrinsic(
         &mut self,
-        name: &str,
-        instance: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        match (name, arguments, &instance.output) {
-            ("atomic_new", [value], Type::Adt(adt)) => {
-                Ok(self.construct(adt, 0, vec![value.clone()]))
-            }
-            ("fence", [scope, order], _) => {
-                let reach = self.reach(scope)?;
-                let ordering = self.ordering(order, "a fence", &["Relaxed"])?;
-                if !self.fence_if_sequential(&[order], reach)? {
-                    self.b
-                        .effect(Intrinsic::Sync(Sync::Fence(ordering, reach)).call(None, []));
-                }
-                Ok(Value::unit())
-            }
-            ("atomic_load", [this, order], _) => {
-                let at = self.location(this)?;
-                let ordering = self.load_ordering(order, "a load")?;
-                self.fence_if_sequential(&[order], at.reach)?;
-                self.atomic_access(&at, AtomicOp::Load, ordering, &[])
-            }
-            ("atomic_store", [this, Value::Scalar(value), order], _) => {
-                let at = self.location(this)?;
-                let ordering = self.ordering(order, "a store", &["Acquire", "AcqRel"])?;
-                let is_sequential = self.fence_if_sequential(&[order], at.reach)?;
-                let ordering = if is_sequential {
-                    Ordering::Release
-                } else {
-                    ordering
-                };
-                self.atomic_access(&at, AtomicOp::Store, ordering, &[value.val])
-            }
-            (
-                "atomic_compare_exchange",
-                [this, Value::Scalar(old), Value::Scalar(new), ok, err],
-                Type::Adt(result),
-            ) => {
-                let at = self.location(this)?;
-                let failure = self.load_ordering(err, "a failed exchange")?;
-                // SPIR-V allows no failure that is stronger than the success.
-                let success = match (self.ordering(ok, "", &[])?, failure) {
-                    (Ordering::Relaxed, _) => failure,
-                    (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
-                    (success, _) => success,
-                };
-                self.fence_if_sequential(&[ok, err], at.reach)?;
-                let seen = self.atomic_access(
-                    &at,
-                    AtomicOp::CompareExchange(failure),
-                    success,
-                    &[new.val, old.val],
-                )?;
-                let is_ok = as_integer(self.val(&seen)?).eq(as_integer(old.val));
-                Ok(Value::result(result, is_ok, seen.clone(), seen))
-            }
-            ("atomic_modify", [this, change, Value::Scalar(value), order], _) => {
-                let at = self.location(this)?;
-                let ordering = self.ordering(order, "", &[])?;
-                let Some((op, value)) =
-                    instruction(self.variant_name(change, "an atomic's operation")?, *value)
-                else {
-                    return Ok(None);
-                };
-                if op.is_on_floats() && !self.has_float_atomic(&at, op)? {
-                    return Ok(None);
-                }
-                self.fence_if_sequential(&[order], at.reach)?;
-                self.atomic_access(&at, op, ordering, &[value])
-            }
-            _ => return Ok(None),
+        which: intrinsic::Atomic,
+        call: Call<'_, 'b>,
+    ) -> Flow<Lowered<'b>> {
+        Ok(match which {
+            intrinsic::Atomic::New => self.atomic_new(call)?.into(),
+            intrinsic::Atomic::Fence => self.fence(call)?.into(),
+            intrinsic::Atomic::Load => self.atomic_load(call)?.into(),
+            intrinsic::Atomic::Store => self.atomic_store(call)?.into(),
+            intrinsic::Atomic::CompareExchange => self.compare_exchange(call)?.into(),
+            intrinsic::Atomic::Modify => self.atomic_modify(call)?,
+        })
+    }
+
+    fn atomic_new(&self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [value] = self.arguments(call)?;
+        let Type::Adt(atomic) = call.output else {
+            return self.misfit(call);
+        };
+        Ok(self.construct(atomic, 0, vec![value.clone()]))
+    }
+
+    fn fence(&self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [scope, order] = self.arguments(call)?;
+        let reach = self.reach(scope)?;
+        let fence = match self.restricted_order(order, &FENCE)? {
+            Order::SeqCst => Sync::Sequential(reach),
+            order => Sync::Fence(self.ir_ordering(order)?, reach),
+        };
+        self.b.effect(Intrinsic::Sync(fence).call(None, []));
+        Ok(Value::unit())
+    }
+
+    fn atomic_load(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [scoped, order] = self.arguments(call)?;
+        let cell = self.atomic_cell(scoped)?;
+        let order = self.restricted_order(order, &LOAD)?;
+        self.fence_if_sequential(&[order], cell.reach);
+        self.atomic_access(&cell, AtomicOp::Load, load_ordering(order), &[])
+    }
+
+    fn atomic_store(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [scoped, value, order] = self.arguments(call)?;
+        let cell = self.atomic_cell(scoped)?;
+        let value = self.val_argument(value)?;
+        let order = self.restricted_order(order, &STORE)?;
+        self.fence_if_sequential(&[order], cell.reach);
+        self.atomic_access(&cell, AtomicOp::Store, store_ordering(order), &[value])
+    }
+
+    fn compare_exchange(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [scoped, expected, new, success, failure] = self.arguments(call)?;
+        let Type::Adt(result) = call.output else {
+            return self.misfit(call);
+        };
+        let cell = self.atomic_cell(scoped)?;
+        let expected = self.val_argument(expected)?;
+        let new = self.val_argument(new)?;
+        let failure = self.restricted_order(failure, &FAILED_EXCHANGE)?;
+        let success = self.order(success)?;
+        self.fence_if_sequential(&[success, failure], cell.reach);
+
+        // SPIR-V allows no failure that is stronger than the success.
+        let on_failure = load_ordering(failure);
+        let on_success = match (self.ir_ordering(success)?, on_failure) {
+            (Ordering::Relaxed, _) => on_failure,
+            (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
+            (strong_enough, _) => strong_enough,
+        };
+        let op = AtomicOp::CompareExchange(on_failure);
+        let seen = self.atomic_access(&cell, op, on_success, &[new, expected])?;
+        let is_ok = as_integer(self.val(&seen)?).eq(as_integer(expected));
+        Ok(Value::result(result, is_ok, seen.clone(), seen))
+    }
+
+    /// The portable body is a loop of compare-exchanges.
+    fn atomic_modify(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [scoped, change, value, order] = self.arguments(call)?;
+        let cell = self.atomic_cell(scoped)?;
+        let order = self.order(order)?;
+        let Some(Modification { op, operand }) =
+            Modification::of(self.selector(change)?, self.num_argument(value)?)
+        else {
+            return Ok(Lowered::Portable);
+        };
+        if op.is_on_floats() && !self.has_float_atomic(&cell, op)? {
+            return Ok(Lowered::Portable);
         }
-        .map(Some)
+        self.fence_if_sequential(&[order], cell.reach);
+        let ordering = self.ir_ordering(order)?;
+        Ok(self.atomic_access(&cell, op, ordering, &[operand])?.into())
     }
 
     /// Assigns to an atomic. On Vulkan, its workgroup memory may take no plain store.
@@ -112,177 +165,214 @@ impl<'b> Lowerer<'b> {
         value: &Value<'b>,
     ) -> Flow<()> {
         let Num { ty: scalar, val } = self.num(value)?;
-        let place = Place::of(Referent::Memory(root, offset, Type::Scalar(scalar)));
-        self.atomic_access(
-            &Location {
-                place,
-                reach: Reach::Device,
-                scalar,
-            },
-            AtomicOp::Store,
-            Ordering::Relaxed,
-            &[val],
-        )
-        .map(drop)
-    }
-
-    /// The name of the variant that an enum is known to hold.
-    pub fn variant_name(&self, value: &Value<'b>, what: &str) -> Flow<&'static str> {
-        let Value::Enum(adt, tag, _) = value else {
-            return self.mismatch("an enum");
+        let cell = Cell {
+            place: Place::of(Referent::Memory(root, offset, Type::Scalar(scalar))),
+            reach: Reach::Device,
+            scalar,
         };
-        match tag
-            .constant()
-            .and_then(|tag| adt.variants.get(tag as usize))
-        {
-            Some(variant) => Ok(variant.name),
-            None => self.refuse(format!(
-                "{what} must be known at compile time; make it a constant, or `#[comptime]`"
-            )),
-        }
+        self.atomic_access(&cell, AtomicOp::Store, Ordering::Relaxed, &[val])?;
+        Ok(())
     }
 
     fn reach(&self, scope: &Value<'b>) -> Flow<Reach> {
-        Ok(match self.variant_name(scope, "a scope")? {
-            "Subgroup" => Reach::Subgroup,
-            "Workgroup" => Reach::Workgroup,
-            _ => Reach::Device,
-        })
-    }
-
-    fn ordering(&self, order: &Value<'b>, of: &str, illegal: &[&str]) -> Flow<Ordering> {
-        Ok(match self.variant_name(order, "an ordering")? {
-            name if illegal.contains(&name) => {
-                let mut legal = vec!["Relaxed", "Acquire", "Release", "AcqRel", "SeqCst"];
-                legal.retain(|name| !illegal.contains(name));
-                return self.refuse(format!(
-                    "{of} cannot be `{name}`; use one of `{}`",
-                    legal.join("`, `")
-                ));
-            }
-            "Relaxed" => Ordering::Relaxed,
-            "Acquire" => Ordering::Acquire,
-            "Release" => Ordering::Release,
-            _ => Ordering::AcquireRelease,
-        })
-    }
-
-    fn load_ordering(&self, order: &Value<'b>, of: &str) -> Flow<Ordering> {
-        let ordering = self.ordering(order, of, &["Release", "AcqRel"])?;
-        Ok(if ordering == Ordering::Relaxed {
-            ordering
-        } else {
-            Ordering::Acquire
-        })
-    }
-
-    /// Returns whether any of the orderings is `SeqCst`.
-    fn fence_if_sequential(&self, orders: &[&Value<'b>], reach: Reach) -> Flow<bool> {
-        for order in orders {
-            if self.variant_name(order, "an ordering")? == "SeqCst" {
-                self.b
-                    .effect(Intrinsic::Sync(Sync::Sequential(reach)).call(None, []));
-                return Ok(true);
-            }
+        match self.users_selector(scope, "a scope")? {
+            Scope::Subgroup => Ok(Reach::Subgroup),
+            Scope::Workgroup => Ok(Reach::Workgroup),
+            Scope::Device => Ok(Reach::Device),
+            // The enum is `non_exhaustive`.
+            other => self.broken(&format!("a scope other than `{other:?}`")),
         }
-        Ok(false)
     }
 
-    fn location(&mut self, scoped: &Value<'b>) -> Flow<Location<'b>> {
-        let Value::Record(_, fields) = scoped else {
-            return self.mismatch("an atomic");
-        };
-        let place = self
-            .peel(Place::frozen(fields[0].clone()))
-            .and_then(|atomic| self.field(&atomic, 0))?;
-        let scalar = |target: &Referent<'b>| match *target {
+    fn order(&self, order: &Value<'b>) -> Flow<Order> {
+        self.users_selector(order, "an ordering")
+    }
+
+    /// Refuses an ordering that std would panic on.
+    fn restricted_order(&self, order: &Value<'b>, restriction: &Restriction) -> Flow<Order> {
+        let Restriction { operation, legal } = restriction;
+        let order = self.order(order)?;
+        if legal.contains(&order) {
+            return Ok(order);
+        }
+        let legal: Vec<_> = legal.iter().map(|order| format!("`{order:?}`")).collect();
+        let legal = legal.join(", ");
+        self.refuse(format!(
+            "{operation} cannot be `{order:?}`; use one of {legal}"
+        ))
+    }
+
+    /// The ordering of a fence, or of an access that both reads and writes.
+    fn ir_ordering(&self, order: Order) -> Flow<Ordering> {
+        match order {
+            Order::Relaxed => Ok(Ordering::Relaxed),
+            Order::Acquire => Ok(Ordering::Acquire),
+            Order::Release => Ok(Ordering::Release),
+            Order::AcqRel | Order::SeqCst => Ok(Ordering::AcquireRelease),
+            // The enum is `non_exhaustive`.
+            other => self.broken(&format!("an ordering other than `{other:?}`")),
+        }
+    }
+
+    fn fence_if_sequential(&self, orders: &[Order], reach: Reach) {
+        if orders.contains(&Order::SeqCst) {
+            let fence = Intrinsic::Sync(Sync::Sequential(reach));
+            self.b.effect(fence.call(None, []));
+        }
+    }
+
+    /// Reads a `Scoped`, which is a reference to an atomic and a scope.
+    fn atomic_cell(&mut self, scoped: &Value<'b>) -> Flow<Cell<'b>> {
+        let [reference, scope] = self.argument_parts(scoped)?;
+        let atomic = self.peel(Place::frozen(reference.clone()))?;
+        let place = self.field(&atomic, 0)?;
+        let scalar_in_memory = |referent: &Referent<'b>| match *referent {
             Referent::Memory(_, _, Type::Scalar(scalar)) => Some(scalar),
             _ => None,
         };
-        let Some(scalars) = place
-            .referents
-            .iter()
-            .map(scalar)
-            .collect::<Option<Vec<_>>>()
-        else {
+        let scalars: Option<Vec<_>> = place.referents.iter().map(scalar_in_memory).collect();
+        let Some(scalars) = scalars else {
             return self.refuse(
                 "an atomic must be in a buffer or in workgroup memory; no other invocation sees a \
                  local",
             );
         };
-        Ok(Location {
+        Ok(Cell {
             scalar: scalars[0],
-            reach: self.reach(&fields[1])?,
+            reach: self.reach(scope)?,
             place,
         })
     }
 
-    fn has_float_atomic(&mut self, at: &Location<'b>, op: AtomicOp) -> Flow<bool> {
-        let is_shared = at
-            .place
-            .referents
-            .iter()
-            .any(|target| matches!(target, Referent::Memory(Root::Shared(_), ..)));
-        let in_shared = if at.scalar.is_half() {
-            &rows::SHARED_HALF
+    /// Whether float arithmetic is native in every memory that the atomic may be in.
+    fn has_float_atomic(&mut self, cell: &Cell<'b>, op: AtomicOp) -> Flow<bool> {
+        if !self.is_native(rows::of(op, ir_type(cell.scalar)))? {
+            return Ok(false);
+        }
+        let is_shared = |it: &Referent<'b>| matches!(it, Referent::Memory(Root::Shared(_), ..));
+        if !cell.place.referents.iter().any(is_shared) {
+            return Ok(true);
+        }
+        if cell.scalar.is_half() {
+            self.is_native(&rows::SHARED_HALF)
         } else {
-            &rows::SHARED_FLOAT
-        };
-        Ok(self.is_native(rows::of(op, ir_type(at.scalar)))?
-            && (!is_shared || self.is_native(in_shared)?))
+            self.is_native(&rows::SHARED_FLOAT)
+        }
     }
 
+    /// Emits one access. It gives the value before, or `()` for a store.
     fn atomic_access(
         &mut self,
-        at: &Location<'b>,
+        cell: &Cell<'b>,
         op: AtomicOp,
         ordering: Ordering,
         operands: &[Val<'b>],
     ) -> Flow<Value<'b>> {
-        let ty = ir_type(at.scalar);
-        let held = if op.is_on_floats() || !ty.is_float() {
-            ty
-        } else {
+        let ty = ir_type(cell.scalar);
+        // Apart from float arithmetic, the instructions work on integers.
+        let accessed = if ty.is_float() && !op.is_on_floats() {
             integer_like(ty)
+        } else {
+            ty
         };
-        self.with_target(&at.place, &|this, target| {
-            let &Referent::Memory(root, offset, _) = target else {
-                return this.mismatch("an atomic");
+        self.with_target(&cell.place, &|this, referent| {
+            let &Referent::Memory(root, offset, _) = referent else {
+                return this.broken("an atomic in memory");
             };
             let is_shared = matches!(root, Root::Shared(_));
             if !op.is_on_floats() {
-                this.is_native(if is_shared && held == ir::Type::I64 {
+                // These rows have no portable body, so a target that lacks one refuses the kernel.
+                let row = if is_shared && accessed == ir::Type::I64 {
                     &rows::SHARED_LONG
                 } else {
-                    rows::of(op, held)
-                })?;
+                    rows::of(op, accessed)
+                };
+                this.is_native(row)?;
             }
             let reach = if is_shared {
-                at.reach.min(Reach::Workgroup)
+                cell.reach.min(Reach::Workgroup)
             } else {
-                at.reach
+                cell.reach
             };
             // A reference to an atomic is aligned, as on the host.
             let access = Access {
                 align: ty.bytes(),
                 ..memory::access(root, offset)
             };
-            let operands = operands.iter().map(|operand| operand.bits(held).id);
-            let call = Intrinsic::Atomic(Atomic {
+            let atomic = Intrinsic::Atomic(Atomic {
                 op,
                 ordering,
                 reach,
-            })
-            .call(Some(access), operands);
+            });
+            let operands = operands.iter().map(|operand| operand.bits(accessed).id);
+            let call = atomic.call(Some(access), operands);
             if op == AtomicOp::Store {
                 this.b.effect(call);
                 return Ok(Value::unit());
             }
-            Ok(Value::scalar(at.scalar, this.b.op(held, call).bits(ty)))
+            let before = this.b.op(accessed, call);
+            Ok(Value::scalar(cell.scalar, before.bits(ty)))
         })
     }
 }
 
+/// The instruction that makes a [`Change`], and its operand.
+struct Modification<'b> {
+    op: AtomicOp,
+    operand: Val<'b>,
+}
+
+impl<'b> Modification<'b> {
+    /// `None` if SPIR-V has no such instruction.
+    fn of(change: Change, Num { ty, val }: Num<'b>) -> Option<Self> {
+        let is_float = ty.is_float() || ty.is_half();
+        let mut operand = val;
+        let op = match change {
+            Change::Swap => AtomicOp::Exchange,
+            Change::Add if is_float => AtomicOp::FAdd,
+            Change::Add => AtomicOp::Add,
+            // Floats have no atomic subtraction, so it is an addition of the negation.
+            Change::Sub if ty.is_half() => {
+                operand = val ^ HALF_SIGN;
+                AtomicOp::FAdd
+            }
+            Change::Sub if is_float => {
+                operand = val.unary(Unary::FNeg);
+                AtomicOp::FAdd
+            }
+            Change::Sub => AtomicOp::Sub,
+            Change::Min if is_float => AtomicOp::FMin,
+            Change::Min if ty.is_signed() => AtomicOp::SMin,
+            Change::Min => AtomicOp::UMin,
+            Change::Max if is_float => AtomicOp::FMax,
+            Change::Max if ty.is_signed() => AtomicOp::SMax,
+            Change::Max => AtomicOp::UMax,
+            Change::And => AtomicOp::And,
+            Change::Or => AtomicOp::Or,
+            Change::Xor => AtomicOp::Xor,
+            Change::Nand => return None,
+        };
+        Some(Self { op, operand })
+    }
+}
+
+fn load_ordering(order: Order) -> Ordering {
+    if order == Order::Relaxed {
+        Ordering::Relaxed
+    } else {
+        Ordering::Acquire
+    }
+}
+
+fn store_ordering(order: Order) -> Ordering {
+    if order == Order::Relaxed {
+        Ordering::Relaxed
+    } else {
+        Ordering::Release
+    }
+}
+
+/// The integer that is as wide as a float.
 fn integer_like(float: ir::Type) -> ir::Type {
     if float == ir::Type::F32 {
         ir::Type::I32
@@ -297,60 +387,4 @@ fn as_integer(value: Val<'_>) -> Val<'_> {
     } else {
         value
     }
-}
-
-/// The instruction behind a variant of `Change`, and its operand.
-fn instruction<'b>(change: &str, Num { ty, val }: Num<'b>) -> Option<(AtomicOp, Val<'b>)> {
-    use AtomicOp::*;
-    let pick = |unsigned, signed, float| match (ty.is_int(), ty.is_signed()) {
-        (true, false) => unsigned,
-        (true, true) => signed,
-        _ => float,
-    };
-    let op = match change {
-        "Sub" if ty.is_half() => return Some((FAdd, val ^ 0x8000)),
-        "Sub" if ty.is_float() => return Some((FAdd, val.unary(Unary::FNeg))),
-        "Swap" => Exchange,
-        "Add" => pick(Add, Add, FAdd),
-        "Sub" => Sub,
-        "Min" => pick(UMin, SMin, FMin),
-        "Max" => pick(UMax, SMax, FMax),
-        "And" => And,
-        "Or" => Or,
-        "Xor" => Xor,
-        _ => return None,
-    };
-    Some((op, val))
-}
-
-/// Whether an allocation of workgroup memory has float arithmetic beside an access that an array of
-/// floats cannot take.
-pub fn mixes_float_atomics(kernel: &ir::Kernel) -> bool {
-    // For each allocation: the size of its float atomics, and the set of the sizes of the rest,
-    // with 1 for any misfit.
-    let mut sizes = vec![[0, 0]; kernel.shared.len()];
-    ir::walk(&kernel.body, &mut |inst| {
-        let Some(&Access {
-            root: Root::Shared(index),
-            ..
-        }) = inst.op.access()
-        else {
-            return;
-        };
-        let [floats, all] = &mut sizes[index as usize];
-        match Atomic::of(kernel, inst) {
-            Some((atomic, ty)) if atomic.op.is_on_floats() => *floats |= ty.bytes(),
-            Some((
-                Atomic {
-                    op: AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange,
-                    ..
-                },
-                ty,
-            )) => *all |= ty.bytes(),
-            _ => *all |= 1,
-        }
-    });
-    sizes
-        .iter()
-        .any(|&[floats, all]| floats != 0 && !(floats | all).is_power_of_two())
 }

@@ -1,8 +1,14 @@
-//! The operations of `spirl-num`, where they are instructions. The operands are in the order of
-//! Intel's extensions.
+//! The operations of `spirl-num`, where they are an FPGA's instructions.
+//!
+//! An instruction states its formats and its rounding as literal words, so it can be used only
+//! where those are constants. The literals are in the order of Intel's extensions.
 
-use spirl_trace::{Instance, Scalar};
+use spirl_trace::{
+    Scalar,
+    intrinsic::{self, arguments::NumberOp},
+};
 
+use super::{Call, Lowered};
 use crate::{
     build::Val,
     catalog::number as rows,
@@ -10,7 +16,7 @@ use crate::{
     lower::{Flow, Lowerer, value::Value},
 };
 
-/// `spirl_num`'s type of the same name.
+/// `spirl_num`'s type of the same name, as literal words.
 #[derive(Clone, Copy)]
 struct Format {
     width: u32,
@@ -20,142 +26,208 @@ struct Format {
     is_float: bool,
 }
 
-/// The numbers and the variants in a record, if all are known.
-fn constants<const N: usize>(record: &Value<'_>) -> Option<[u32; N]> {
-    let Value::Record(_, fields) = record else {
-        return None;
-    };
-    let constant = |field: &Value<'_>| match field {
-        Value::Scalar(num) => num.val.constant(),
-        Value::Enum(_, tag, _) => tag.constant(),
-        _ => None,
-    };
-    fields
-        .iter()
-        .map(|field| Some(constant(field)? as u32))
-        .collect::<Option<Vec<_>>>()?
-        .try_into()
-        .ok()
+impl Format {
+    /// The bits before the point.
+    fn whole(self) -> u32 {
+        self.width.wrapping_sub(self.fraction)
+    }
 }
 
-fn format(record: &Value<'_>) -> Option<Format> {
-    let [width, fraction, is_signed, is_float] = constants(record)?;
-    Some(Format {
-        width,
-        fraction,
-        is_signed,
-        is_float: is_float != 0,
-    })
+/// The formats of a call. An operation of one operand has it as both `a` and `b`.
+#[derive(Clone, Copy)]
+struct Formats {
+    a: Format,
+    b: Format,
+    result: Format,
 }
 
-fn operand<'b>(record: &Value<'b>) -> Option<(Val<'b>, Format)> {
-    let Value::Record(_, fields) = record else {
-        return None;
-    };
-    let [Value::Scalar(code), described] = &fields[..] else {
-        return None;
-    };
-    Some((code.val, format(described)?))
+/// For each operand that an instruction takes, the literals that follow it.
+type Literals = Vec<Vec<u32>>;
+
+/// What a float instruction takes and gives, which decides its literals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Unary,
+    /// One operand, and two results.
+    Pair,
+    Binary,
+    Comparison,
+    FromInt,
+    ToInt,
+    /// A float to the power of an integer.
+    WholePower,
 }
 
-/// The literals after each operand of a float instruction, if it can take these formats.
-fn float_literals(op: &str, [a, b, to]: [Format; 3], control: &Value<'_>) -> Option<Vec<Vec<u32>>> {
-    let [rounding, subnormals, accuracy] = constants(control)?;
-    let ending = |first: &[u32]| [first, &[subnormals, rounding, accuracy]].concat();
-    Some(match op {
-        "Gt" | "Ge" | "Lt" | "Le" | "Eq" => vec![vec![a.fraction], vec![b.fraction]],
-        "FromInt" if a.fraction != 0 => return None,
-        "FromInt" => vec![ending(&[to.fraction, a.is_signed])],
-        "ToInt" => vec![ending(&[a.fraction, to.is_signed])],
-        "Powi" => vec![vec![a.fraction], ending(&[b.is_signed, to.fraction])],
-        "Add" | "Sub" | "Mul" | "Div" | "Hypot" | "Atan2" | "Powf" | "Powr" => {
-            vec![vec![a.fraction], ending(&[b.fraction, to.fraction])]
+impl Form {
+    fn of(op: NumberOp) -> Self {
+        use NumberOp::*;
+        match op {
+            Cast | Recip | Rsqrt | Cbrt | Sqrt => Self::Unary,
+            Ln | Log2 | Log10 | Ln1p | Exp | Exp2 | Exp10 | ExpM1 => Self::Unary,
+            Sin | Cos | SinPi | CosPi | Asin | AsinPi | Acos | AcosPi | Atan | AtanPi => {
+                Self::Unary
+            }
+            SinCos | SinCosPi => Self::Pair,
+            Add | Sub | Mul | Div | Hypot | Atan2 | Powf | Powr => Self::Binary,
+            Gt | Ge | Lt | Le | Eq => Self::Comparison,
+            FromInt => Self::FromInt,
+            ToInt => Self::ToInt,
+            Powi => Self::WholePower,
         }
-        _ => vec![ending(&[a.fraction, to.fraction])],
-    })
-}
-
-/// The same for fixed point, where one sign covers the operand and the result.
-fn fixed_literals([a, _, to]: [Format; 3], control: &Value<'_>) -> Option<Vec<Vec<u32>>> {
-    let [quantisation, overflow] = constants(control)?;
-    let whole = |it: Format| it.width.wrapping_sub(it.fraction);
-    let suits = !a.is_float && a.is_signed == to.is_signed;
-    suits.then(|| {
-        vec![vec![
-            a.is_signed,
-            whole(a),
-            whole(to),
-            quantisation,
-            overflow,
-        ]]
-    })
+    }
 }
 
 impl<'b> Lowerer<'b> {
-    pub fn number(
+    pub(super) fn number_intrinsic(
         &mut self,
-        name: &str,
-        _: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        let ("apfloat" | "fixed", [Value::Enum(ops, tag, _), a, b, to, control]) =
-            (name, arguments)
-        else {
-            return Ok(None);
+        which: intrinsic::Number,
+        call: Call<'_, 'b>,
+    ) -> Flow<Lowered<'b>> {
+        let [op, a, b, to, control] = self.arguments(call)?;
+        let [a_code, a_format] = self.argument_parts(a)?;
+        let [b_code, b_format] = self.argument_parts(b)?;
+        let codes = [self.val_argument(a_code)?, self.val_argument(b_code)?];
+
+        // An operation that is chosen at run time, or that no FPGA has, misses no instruction.
+        let Some(op) = self.selector_if_known(op)? else {
+            return Ok(Lowered::Portable);
         };
-        let Some(op) = tag.constant().map(|tag| ops.variants[tag as usize].name) else {
-            return Ok(None);
+        let row = match which {
+            intrinsic::Number::Float => Some(rows::float(op)),
+            intrinsic::Number::Fixed => rows::fixed(op),
         };
-        let Some(row) = (if name == "fixed" {
-            rows::fixed(op)
-        } else {
-            rows::float(op)
-        }) else {
-            return Ok(None);
-        };
-        let known = || {
-            let operands = [operand(a)?, operand(b)?];
-            let to = format(to)?;
-            let formats = [operands[0].1, operands[1].1, to];
-            let literals = if name == "fixed" {
-                fixed_literals(formats, control)
-            } else {
-                float_literals(op, formats, control)
-            };
-            Some((operands, to, literals?))
-        };
-        let known = known();
-        let is_native = self.is_native_if(row, known.is_some())?;
-        let Some((operands, to, literals)) = known.filter(|_| is_native) else {
-            return Ok(None);
+        let Some(row) = row else {
+            return Ok(Lowered::Portable);
         };
 
-        let width = (!matches!(op, "Gt" | "Ge" | "Lt" | "Le" | "Eq")).then_some(to.width);
-        let described: Vec<_> = operands
-            .iter()
-            .map(|operand| operand.1.width)
-            .zip(literals)
-            .collect();
-        let result = |part: u32| {
-            let part = op.starts_with("SinCos").then_some(part);
-            let call = Intrinsic::Number(Box::new(Number {
-                row,
-                operands: described.clone(),
-                width,
-                part,
-            }));
-            let call = call.call(
-                None,
-                operands[..described.len()]
-                    .iter()
-                    .map(|operand| operand.0.id),
-            );
-            let code = match width {
-                Some(_) => self.b.op(Type::I64, call),
-                None => self.b.op(Type::Bool, call).select(self.b.u64(1), 0),
-            };
-            Value::scalar(Scalar::U64, code)
+        let form = Form::of(op);
+        let formats = match (
+            self.format(a_format)?,
+            self.format(b_format)?,
+            self.format(to)?,
+        ) {
+            (Some(a), Some(b), Some(result)) => Some(Formats { a, b, result }),
+            _ => None,
         };
-        Ok(Some(Value::Array([0, 1].map(result).into())))
+        let literals = match (formats, which) {
+            (Some(formats), intrinsic::Number::Float) => {
+                self.float_literals(form, formats, control)?
+            }
+            (Some(formats), intrinsic::Number::Fixed) => self.fixed_literals(formats, control)?,
+            (None, _) => None,
+        };
+        let is_native = self.is_native_if(row, literals.is_some())?;
+        let Some((formats, literals)) = formats.zip(literals).filter(|_| is_native) else {
+            return Ok(Lowered::Portable);
+        };
+
+        let widths = [formats.a.width, formats.b.width];
+        let instruction = Number {
+            row,
+            operands: widths.into_iter().zip(literals).collect(),
+            width: (form != Form::Comparison).then_some(formats.result.width),
+            part: None,
+        };
+        // The declaration always gives two results. Where they are the same, the builder shares them.
+        let results = [0, 1].map(|part| {
+            let part = (form == Form::Pair).then_some(part);
+            self.number_instruction(
+                Number {
+                    part,
+                    ..instruction.clone()
+                },
+                &codes,
+            )
+        });
+        Ok(Value::Array(results.into()).into())
+    }
+
+    /// Emits an instruction on as many of `codes` as it takes. A comparison gives 0 or 1.
+    fn number_instruction(&self, instruction: Number, codes: &[Val<'b>]) -> Value<'b> {
+        let is_comparison = instruction.width.is_none();
+        let operands = codes[..instruction.operands.len()]
+            .iter()
+            .map(|code| code.id);
+        let op = Intrinsic::Number(Box::new(instruction)).call(None, operands);
+        let code = if is_comparison {
+            self.b.op(Type::Bool, op).select(self.b.u64(1), 0)
+        } else {
+            self.b.op(Type::I64, op)
+        };
+        Value::scalar(Scalar::U64, code)
+    }
+
+    /// `None` if the instruction cannot take these formats, or the control is not a constant.
+    fn float_literals(
+        &self,
+        form: Form,
+        Formats { a, b, result }: Formats,
+        control: &Value<'b>,
+    ) -> Flow<Option<Literals>> {
+        let Some([rounding, subnormals, accuracy]) = self.constant_fields(control)? else {
+            return Ok(None);
+        };
+        let with_control = |first, second| vec![first, second, subnormals, rounding, accuracy];
+        Ok(Some(match form {
+            Form::Unary | Form::Pair => vec![with_control(a.fraction, result.fraction)],
+            Form::Binary => vec![vec![a.fraction], with_control(b.fraction, result.fraction)],
+            Form::Comparison => vec![vec![a.fraction], vec![b.fraction]],
+            // The operand is fixed point, and the instruction takes only integers.
+            Form::FromInt if a.fraction != 0 => return Ok(None),
+            Form::FromInt => vec![with_control(result.fraction, a.is_signed)],
+            Form::ToInt => vec![with_control(a.fraction, result.is_signed)],
+            Form::WholePower => vec![vec![a.fraction], with_control(b.is_signed, result.fraction)],
+        }))
+    }
+
+    /// The same for fixed point, where one sign covers the operand and the result.
+    fn fixed_literals(
+        &self,
+        Formats { a, result, .. }: Formats,
+        control: &Value<'b>,
+    ) -> Flow<Option<Literals>> {
+        let Some([quantisation, overflow]) = self.constant_fields(control)? else {
+            return Ok(None);
+        };
+        if a.is_float || a.is_signed != result.is_signed {
+            return Ok(None);
+        }
+        let literals = vec![
+            a.is_signed,
+            a.whole(),
+            result.whole(),
+            quantisation,
+            overflow,
+        ];
+        Ok(Some(vec![literals]))
+    }
+
+    /// `None` if it is not a constant.
+    fn format(&self, format: &Value<'b>) -> Flow<Option<Format>> {
+        let Some([width, fraction, is_signed, is_float]) = self.constant_fields(format)? else {
+            return Ok(None);
+        };
+        Ok(Some(Format {
+            width,
+            fraction,
+            is_signed,
+            is_float: is_float != 0,
+        }))
+    }
+
+    /// The fields of a struct as words, if all are constants. An enum gives the index of its variant.
+    fn constant_fields<const N: usize>(&self, record: &Value<'b>) -> Flow<Option<[u32; N]>> {
+        let mut words = [0; N];
+        for (word, field) in words.iter_mut().zip(self.argument_parts::<N>(record)?) {
+            let val = match field {
+                Value::Enum(_, tag, _) => *tag,
+                scalar => self.val_argument(scalar)?,
+            };
+            let Some(bits) = val.constant() else {
+                return Ok(None);
+            };
+            *word = bits as u32;
+        }
+        Ok(Some(words))
     }
 }

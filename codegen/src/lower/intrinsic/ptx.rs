@@ -1,69 +1,78 @@
 //! The dot product of bytes, and what the portable bodies of PTX's warp instructions demand.
 
-use spirl_trace::{Instance, Scalar};
+use spirl_trace::{Scalar, intrinsic::Ptx};
 
+use super::{Call, Lowered};
 use crate::{
-    catalog::ptx as rows,
+    catalog::{
+        Row,
+        ptx::{self as rows, WARP_LANES},
+    },
     ir::{Type::I32, intrinsic::Instruction},
     lower::{Flow, Lowerer, value::Value},
 };
 
-/// `PackedVectorFormat4x8Bit`.
+/// SPIR-V's `PackedVectorFormat4x8Bit`.
 const FOUR_BYTES: u32 = 0;
 
 impl<'b> Lowerer<'b> {
-    pub fn ptx(
-        &mut self,
-        name: &str,
-        _: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        match (name, arguments) {
-            ("dot_bytes", [Value::Scalar(a), Value::Scalar(b), Value::Array(signed)]) => {
-                let (row, operands) = match (
-                    self.val(&signed[0])?.is_true(),
-                    self.val(&signed[1])?.is_true(),
-                ) {
-                    (false, false) => (&rows::UNSIGNED_DOT, [a.val, b.val]),
-                    (true, true) => (&rows::SIGNED_DOT, [a.val, b.val]),
-                    (true, false) => (&rows::MIXED_DOT, [a.val, b.val]),
-                    (false, true) => (&rows::MIXED_DOT, [b.val, a.val]),
-                };
-                let dot = Instruction {
-                    literal: Some(FOUR_BYTES),
-                    ..Instruction::pure(row, &[I32, I32], I32)
-                };
-                Ok(self
-                    .native(dot, &operands)?
-                    .map(|dot| Value::scalar(Scalar::I32, dot)))
+    pub(super) fn ptx_intrinsic(&mut self, which: Ptx, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        match which {
+            Ptx::DotBytes => self.dot_bytes(call),
+            Ptx::RequireLanes => {
+                let [width] = self.arguments(call)?;
+                self.require_lanes(self.constant_argument(width)?)?;
+                Ok(Value::unit().into())
             }
-            ("require_lanes", [Value::Scalar(width)]) if let Some(width) = width.val.constant() => {
-                self.require_lanes(width).map(|()| Some(Value::unit()))
-            }
-            ("ldmatrix" | "mma", _) => {
-                self.require_lanes(32)?;
-                self.is_native(if name == "mma" {
-                    &rows::MMA
-                } else {
-                    &rows::LDMATRIX
-                })
-                .map(|_| None)
-            }
-            _ => Ok(None),
+            Ptx::Ldmatrix => self.emulate_on_warp(&rows::LDMATRIX),
+            Ptx::Mma => self.emulate_on_warp(&rows::MMA),
         }
     }
 
+    fn dot_bytes(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [a, b, signs] = self.arguments(call)?;
+        let a = self.val_argument(a)?;
+        let b = self.val_argument(b)?;
+        let [a_is_signed, b_is_signed] = self.argument_parts(signs)?;
+        let a_is_signed = self.flag_argument(a_is_signed)?;
+        let b_is_signed = self.flag_argument(b_is_signed)?;
+        let row = match (a_is_signed, b_is_signed) {
+            (false, false) => &rows::UNSIGNED_DOT,
+            (true, true) => &rows::SIGNED_DOT,
+            (true, false) | (false, true) => &rows::MIXED_DOT,
+        };
+        if !self.is_native(row)? {
+            return Ok(Lowered::Portable);
+        }
+        // The mixed instruction takes the signed word first.
+        let operands = if b_is_signed && !a_is_signed {
+            [b, a]
+        } else {
+            [a, b]
+        };
+        let dot = Instruction {
+            literal: Some(FOUR_BYTES),
+            ..Instruction::pure(row, &[I32, I32], I32)
+        };
+        Ok(Value::scalar(Scalar::I32, self.emit_instruction(dot, &operands)).into())
+    }
+
+    /// SPIR-V has no such instruction. Asking the row notes the emulation, or refuses it.
+    fn emulate_on_warp(&mut self, row: &'static Row) -> Flow<Lowered<'b>> {
+        self.require_lanes(WARP_LANES.into())?;
+        self.is_native(row)?;
+        Ok(Lowered::Portable)
+    }
+
+    /// Refuses a kernel whose subgroups are narrower than `width`.
     fn require_lanes(&self, width: u64) -> Flow<()> {
         let lanes = self.lanes;
-        let offered = &self.target.subgroup_sizes;
         if u64::from(lanes) >= width {
             return Ok(());
         }
-        let advice = match offered
-            .iter()
-            .filter(|&&size| u64::from(size) >= width)
-            .min()
-        {
+        let offered = &self.target.subgroup_sizes;
+        let wide_enough = offered.iter().filter(|&&size| u64::from(size) >= width);
+        let advice = match wide_enough.min() {
             Some(size) => format!("demand them with `#[kernel(subgroup_size = {size})]`"),
             None => format!(
                 "target `{}` offers only {offered:?}; `Matrix` and `subgroup` work at any width",

@@ -1,7 +1,13 @@
-//! `raw::emit`.
+//! `raw::emit`: an instruction that the user spells out.
 
-use spirl_trace::{Instance, Type};
+use std::any::TypeId;
 
+use spirl_trace::{
+    Type,
+    intrinsic::{self, arguments::Literal},
+};
+
+use super::Call;
 use crate::{
     ir::{Intrinsic, intrinsic::Raw},
     lower::{
@@ -10,91 +16,92 @@ use crate::{
     },
 };
 
-fn word(value: &Value<'_>) -> Option<u32> {
-    if let Value::Scalar(num) = value {
-        Some(num.val.constant()? as u32)
-    } else {
-        None
-    }
-}
-
-fn name(value: &Value<'_>) -> Option<String> {
-    let Value::Array(bytes) = value else {
-        return None;
-    };
-    let bytes = bytes
-        .iter()
-        .map_while(word)
-        .take_while(|&byte| byte != 0)
-        .map(|byte| byte as u8);
-    String::from_utf8(bytes.collect())
-        .ok()
-        .filter(|name| !name.is_empty())
-}
-
 impl<'b> Lowerer<'b> {
-    pub fn raw(
+    pub(super) fn raw_intrinsic(
         &mut self,
-        intrinsic: &str,
-        instance: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        let ("raw", [instruction @ Value::Record(_, fields), operands]) = (intrinsic, arguments)
-        else {
-            return Ok(None);
-        };
-        let [opcode, Value::Enum(_, tag, variants), set, extension] = &fields[..] else {
-            return self.mismatch("an instruction");
-        };
-        let Some(opcode) = word(opcode).filter(|_| instruction.is_constant()) else {
-            return self
-                .refuse("a raw instruction must be known at compile time; make it a constant");
-        };
-        let capability = match (tag.constant(), &variants[1]) {
-            (Some(1), Some(Value::Record(_, number))) => word(&number[0]),
-            _ => None,
-        };
+        which: intrinsic::Raw,
+        call: Call<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        match which {
+            intrinsic::Raw::Emit => self.emit_raw(call),
+        }
+    }
+
+    fn emit_raw(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [instruction, operands] = self.arguments(call)?;
+        let mut raw = self.raw_instruction(instruction)?;
         let Value::Record(Kind::Tuple, operands) = operands else {
             return self.refuse("the operands must be a tuple");
         };
-        let mut literals = Vec::new();
+        // `literals` has an entry for every operand, which is `None` for the next of `values`.
         let mut values = Vec::new();
         for operand in operands.iter() {
-            match operand {
-                Value::Scalar(num) => values.push(num.val.id),
-                Value::Record(Kind::Adt(adt, _), fields)
-                    if adt.name == "Literal" && fields.first().and_then(word).is_some() =>
-                {
-                    literals.push(word(&fields[0]));
-                    continue;
-                }
-                _ => {
-                    return self.refuse(
-                        "an operand must be a number, a `bool`, or a `Literal` that is known at \
-                         compile time",
-                    );
-                }
+            if let Value::Scalar(num) = operand {
+                values.push(num.val.id);
+                raw.literals.push(None);
+            } else if let Some(word) = literal(operand) {
+                raw.literals.push(Some(word));
+            } else {
+                return self.refuse(
+                    "an operand must be a number, a `bool`, or a `Literal` that is known at \
+                     compile time",
+                );
             }
-            literals.push(None);
         }
-        let raw = Raw {
-            opcode,
-            capability,
-            set: name(set),
-            extension: name(extension),
-            literals,
-        };
-        let call = Intrinsic::Raw(Box::new(raw)).call(None, values);
-        Ok(Some(match &instance.output {
-            &Type::Scalar(scalar) => Value::scalar(scalar, self.b.op(ir_type(scalar), call)),
-            Type::Adt(adt) if adt.bytes == 0 && !adt.is_enum => {
-                self.b.effect(call);
-                Value::unit()
+        let op = Intrinsic::Raw(Box::new(raw)).call(None, values);
+        match call.output {
+            &Type::Scalar(scalar) => Ok(Value::scalar(scalar, self.b.op(ir_type(scalar), op))),
+            Type::Adt(unit) if unit.bytes == 0 && !unit.is_enum => {
+                self.b.effect(op);
+                Ok(Value::unit())
             }
-            _ => {
-                return self
-                    .refuse("a raw instruction's result must be a number, a `bool` or `()`");
-            }
-        }))
+            _ => self.refuse("a raw instruction's result must be a number, a `bool` or `()`"),
+        }
     }
+
+    /// Reads a `raw::Instruction`. The result has no operands yet.
+    fn raw_instruction(&self, instruction: &Value<'b>) -> Flow<Raw> {
+        if !instruction.is_constant() {
+            return self
+                .refuse("a raw instruction must be known at compile time; make it a constant");
+        }
+        let [opcode, capability, set, extension] = self.argument_parts(instruction)?;
+        let capability = match self.option_argument(capability)? {
+            Some(number) => Some(self.constant_argument(number)? as u32),
+            None => None,
+        };
+        Ok(Raw {
+            opcode: self.constant_argument(opcode)? as u32,
+            capability,
+            set: self.raw_name(set)?,
+            extension: self.raw_name(extension)?,
+            literals: Vec::new(),
+        })
+    }
+
+    /// The text in an array of bytes, up to the first zero. `None` if it is empty.
+    fn raw_name(&self, name: &Value<'b>) -> Flow<Option<String>> {
+        let Value::Array(bytes) = name else {
+            return self.broken("the bytes of a name");
+        };
+        let mut text = Vec::new();
+        for byte in bytes.iter() {
+            match self.constant_argument(byte)? {
+                0 => break,
+                byte => text.push(byte as u8),
+            }
+        }
+        Ok(String::from_utf8(text).ok().filter(|name| !name.is_empty()))
+    }
+}
+
+/// The word in a [`Literal`], if the operand is one and is a constant.
+fn literal(operand: &Value<'_>) -> Option<u32> {
+    if let Value::Record(Kind::Adt(adt, _), fields) = operand
+        && adt.id == TypeId::of::<Literal>()
+        && let [Value::Scalar(word)] = &fields[..]
+    {
+        return word.val.constant().map(|word| word as u32);
+    }
+    None
 }

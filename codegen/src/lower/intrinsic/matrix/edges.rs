@@ -1,256 +1,248 @@
-//! Clipped tiles, and the decoders of blocks.
-
-use std::sync::Arc;
+//! Matrices that may overhang the edge of a larger one, whose elements may be stored in blocks.
+//!
+//! Whether an instruction can take such a matrix depends on its address, which is known only at run
+//! time. So the device code in `intrinsics/src/matrix/edges.rs` first asks (`Clips`, `Decodes`),
+//! and then branches between the instruction and a portable body of its own.
 
 use spirl_targets::Dialect;
-use spirl_trace::{Instance, Site, Type};
+use spirl_trace::intrinsic::MatrixEdges;
 
+use super::{BufferStart, Lines};
 use crate::{
-    CompileError, Facts,
     build::Val,
     catalog::matrix as rows,
     ir::{
-        self, Effect, Kernel, Layout, MatrixType, Op, Param, Root,
-        intrinsic::{Cooperative, Source, Task},
-        walk,
+        self, Layout, MatrixType, Op,
+        intrinsic::{Cooperative, Source},
     },
     lower::{
-        self, Flow, Lowerer, Stop, memory,
-        place::{Place, Referent},
-        value::{Kind, Value},
+        Flow, Lowerer,
+        intrinsic::{Call, Lowered, support::ids},
+        memory,
+        value::Value,
     },
-    passes::{self, xmx},
+    passes::xmx,
 };
 
-impl<'b> Lowerer<'b> {
-    pub fn matrix_edges(
-        &mut self,
-        name: &str,
-        instance: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        let b = self.b;
-        let output = &instance.output;
-        let receiver = super::receiver(arguments);
-        Ok(Some(match (name, arguments, receiver) {
-            ("matrix_clips", [_, slice, layout, window, writes], Some((_, matrix, _))) => {
-                let is_vulkan = self.target.dialect == Dialect::Vulkan;
-                let writes = self.val(writes)?.is_true();
-                let (layout, stride) = self.layout(layout)?;
-                let start = self.in_buffer(slice)?;
-                let suits = self.part(matrix).is_some_and(|part| match is_vulkan {
-                    true => layout != Layout::Packed,
-                    false => xmx::clips(part, layout, writes, self.target, self.lanes),
-                });
-                let is_native = self.is_native_if(
-                    [&rows::LOAD_CLIPPED, &rows::STORE_CLIPPED][usize::from(writes)],
-                    suits && start.is_some(),
-                )?;
-                let Some((root, offset)) = start.filter(|_| is_native) else {
-                    return Ok(Some(Value::bool(b.bool(false))));
-                };
-                let address = self.start(root) + offset;
-                let size = u64::from(matrix.component.bytes());
-                let [lines, len, _, position] =
-                    self.window(window)?.map(|it| it.resize(ir::Type::I64));
-                Value::bool(match is_vulkan {
-                    true => (address & 15).eq(0),
-                    false => xmx::is_surface(
-                        address,
-                        stride * size,
-                        lines,
-                        [len * size, position * size],
-                    ),
-                })
-            }
-            ("matrix_load_clipped", [slice, layout, window], _) => {
-                let matrix = self.matrix_type(output)?;
-                let op = self.clipped(matrix, [slice, layout, window], Source::Elements, None)?;
-                Value::Raw(b.op(ir::Type::Matrix(matrix), op))
-            }
-            ("matrix_store_clipped", [_, slice, layout, window], Some((value, matrix, _))) => {
-                b.effect(self.clipped(
-                    matrix,
-                    [slice, layout, window],
-                    Source::Operand,
-                    Some(value),
-                )?);
-                Value::unit()
-            }
-            ("matrix_fill_clipped", [value, Value::Array(size), Value::Array(corner)], _) => {
-                let matrix = self.matrix_type(output)?;
-                let suits = self
-                    .part(matrix)
-                    .is_some_and(|part| xmx::fills(part, self.target, self.lanes));
-                if !self.is_native_if(&rows::FILL_CLIPPED, suits)? {
-                    return Ok(None);
-                }
-                // Only what is left of the matrix past the corner counts, and that fits 32 bits
-                // once it is cut.
-                let mut left = |axis: usize| -> Flow<_> {
-                    let size = self.val(&size[axis])?;
-                    let corner = self.val(&corner[axis])?;
-                    Ok((size - corner.umin(size))
-                        .umin(1 << 16)
-                        .resize(ir::Type::I32))
-                };
-                let operands = [left(0)?, left(1)?, b.u32(0), b.u32(0)].map(|it| it.id);
-                let op = Cooperative::FillClipped
-                    .call(None, [self.val(value)?.id].into_iter().chain(operands));
-                Value::Raw(b.op(ir::Type::Matrix(matrix), op))
-            }
-            ("matrix_decodes", [_, slice, layout, len, decode], Some((_, matrix, _))) => {
-                let start = self.in_buffer(slice)?;
-                let suits = rows::LOAD_BLOCKS.support(self.target)
-                    == crate::catalog::Support::Native
-                    && self.part(matrix).is_some()
-                    && self.layout(layout)?.0 != Layout::Packed
-                    && self.decoder(len, decode)?.is_some();
-                let is_native = self.is_native_if(&rows::LOAD_BLOCKS, suits && start.is_some())?;
-                let is_aligned = |(root, offset)| ((self.start(root) + offset) & 15).eq(0);
-                Value::bool(
-                    start
-                        .filter(|_| is_native)
-                        .map_or(b.bool(false), is_aligned),
-                )
-            }
-            ("matrix_load_blocks", [slice, layout, window, len, decode], _) => {
-                let matrix = self.matrix_type(output)?;
-                let Some(source) = self.decoder(len, decode)? else {
-                    return Ok(None);
-                };
-                Value::Raw(b.op(
-                    ir::Type::Matrix(matrix),
-                    self.clipped(matrix, [slice, layout, window], source, None)?,
-                ))
-            }
-            _ => return Ok(None),
-        }))
-    }
+/// The alignment in bytes that the instructions need of the larger matrix.
+const ALIGNMENT: u32 = 16;
 
-    /// Where a slice starts, if it is known which buffer that is in.
-    pub(super) fn in_buffer(&mut self, slice: &Value<'b>) -> Flow<Option<(Root, Val<'b>)>> {
-        Ok(match self.slice(slice)?.0.referents[..] {
-            [Referent::Memory(root @ Root::Buffer(_), offset, _)] => Some((root, offset)),
-            _ => None,
-        })
-    }
+/// More rows or columns than any matrix has, which still fits an `I32`.
+const PAST_ANY_SIDE: u64 = 1 << 16;
 
-    fn window(&mut self, window: &Value<'b>) -> Flow<[Val<'b>; 4]> {
-        let Value::Array(pairs) = window else {
-            return self.mismatch("an array");
-        };
-        let [Value::Array(size), Value::Array(corner)] = &pairs[..] else {
-            return self.mismatch("an array");
-        };
-        let all = [
-            self.val(&size[0])?,
-            self.val(&size[1])?,
-            self.val(&corner[0])?,
-            self.val(&corner[1])?,
-        ];
-        Ok(all.map(|it| it.resize(ir::Type::I32)))
-    }
+/// The device code's type of the same name: the size of the larger matrix, and where the clipped
+/// one starts in it.
+#[derive(Clone, Copy)]
+struct Window<'b> {
+    lines: Val<'b>,
+    line_len: Val<'b>,
+    first_line: Val<'b>,
+    first_position: Val<'b>,
+}
 
-    fn clipped(
-        &mut self,
-        matrix: MatrixType,
-        [slice, layout, window]: [&Value<'b>; 3],
-        source: Source,
-        stored: Option<Val<'b>>,
-    ) -> Flow<Op> {
-        let Some((root, offset)) = self.in_buffer(slice)? else {
-            return self.mismatch("a buffer");
-        };
-        let (layout, stride) = self.layout(layout)?;
-        let operands = [stride.resize(ir::Type::I32)]
-            .into_iter()
-            .chain(self.window(window)?)
-            .chain(stored);
-        let access = ir::Access {
-            align: 16,
-            ..memory::access(root, offset)
-        };
-        Ok(Cooperative::Clipped(matrix.scope, layout, source)
-            .call(Some(access), operands.map(|it| it.id)))
-    }
-
-    /// Finds or makes the function that the driver calls for each element. `None` if it could
-    /// fault, or needs more than its block.
-    fn decoder(&mut self, len: &Value<'b>, decode: &Value<'b>) -> Flow<Option<Source>> {
-        let (Value::Record(Kind::Function(Site::Device(source)), _), Some(len @ 1..=0xffff_ffff)) =
-            (decode, self.val(len)?.constant())
-        else {
-            return Ok(None);
-        };
-        let known = self
-            .b
-            .kernel()
-            .tasks
-            .iter()
-            .position(|task| std::ptr::eq(task.source, *source));
-        if known.is_none() {
-            let body = self.compile_decoder(source, len).map_err(Stop::Error)?;
-            if reaches_out(&body) {
-                return Ok(None);
-            }
-            let (inputs, outputs, faults) = Default::default();
-            self.b.kernel_mut().tasks.push(Arc::new(Task {
-                source,
-                body,
-                inputs,
-                outputs,
-                faults,
-            }));
+impl Window<'_> {
+    fn resize(self, to: ir::Type) -> Self {
+        Self {
+            lines: self.lines.resize(to),
+            line_len: self.line_len.resize(to),
+            first_line: self.first_line.resize(to),
+            first_position: self.first_position.resize(to),
         }
-        Ok(Some(Source::Blocks {
-            decoder: known.unwrap_or(self.b.kernel().tasks.len() - 1) as u32,
-            len: len as u32,
-        }))
-    }
-
-    /// A kernel whose parameters are the block, its length, which is not used, and the index.
-    fn compile_decoder(&self, source: &'static Instance, len: u64) -> Result<Kernel, CompileError> {
-        let sizes = (self.b.kernel().workgroup, self.lanes);
-        let block: Type = source.params[0].peeled();
-        let mut body = lower::function(self.entry, self.target, sizes, self.b.at.get(), |this| {
-            let b = this.b;
-            let buffer = Param::Buffer {
-                writable: false,
-                element_bytes: block.bytes() as u32,
-            };
-            b.kernel_mut().params = vec![
-                buffer,
-                Param::Scalar(ir::Type::I64),
-                Param::Scalar(ir::Type::I32),
-            ];
-            let block = this.reference(Place::of(Referent::Memory(
-                Root::Buffer(0),
-                b.u64(0),
-                block.clone(),
-            )))?;
-            let index = Value::usize(b.op(ir::Type::I32, Op::Param(2)).umin(len - 1));
-            let element = this.inline(source, vec![block, index])?;
-            b.effect(Cooperative::Decoded.call(None, [this.val(&element)?.id]));
-            Ok(())
-        })?;
-        passes::prepare(&mut body)?;
-        passes::finish(&mut body, &Facts::default(), self.target)?;
-        Ok(body)
     }
 }
 
-fn reaches_out(body: &Kernel) -> bool {
-    let mut found =
-        !body.checks.is_empty() || !body.shared.is_empty() || body.subgroup_size.is_some();
-    walk(&body.body, &mut |inst| {
-        found |= match &inst.op {
-            Op::Intrinsic(call) => {
-                call.effect() != Effect::Pure
-                    && call.intrinsic != ir::Intrinsic::Matrix(Cooperative::Decoded)
-            }
-            op => matches!(op, Op::Builtin(_) | Op::Barrier(_)),
+/// The arguments that say where a clipped matrix is.
+struct Clipped<'a, 'b> {
+    slice: &'a Value<'b>,
+    layout: &'a Value<'b>,
+    window: &'a Value<'b>,
+}
+
+impl<'b> Lowerer<'b> {
+    pub(in crate::lower::intrinsic) fn matrix_edges_intrinsic(
+        &mut self,
+        which: MatrixEdges,
+        call: Call<'_, 'b>,
+    ) -> Flow<Lowered<'b>> {
+        Ok(match which {
+            MatrixEdges::Clips => Value::bool(self.can_clip(call)?).into(),
+            MatrixEdges::Load => self.load_clipped(call)?.into(),
+            MatrixEdges::Store => self.store_clipped(call)?.into(),
+            MatrixEdges::Fill => self.fill_clipped(call)?,
+            MatrixEdges::Decodes => Value::bool(self.can_decode(call)?).into(),
+            MatrixEdges::LoadBlocks => self.load_blocks(call)?.into(),
+        })
+    }
+
+    /// Whether a clipped load or store can be an instruction.
+    fn can_clip(&mut self, call: Call<'_, 'b>) -> Flow<Val<'b>> {
+        let [like, slice, layout, window, writes] = self.arguments(call)?;
+        let matrix = self.matrix_argument(like)?.ty;
+        let writes = self.flag_argument(writes)?;
+        let Lines { layout, stride } = self.layout_argument(layout)?;
+        let start = self.buffer_start(slice)?;
+        let is_vulkan = self.target.dialect == Dialect::Vulkan;
+
+        let suits = match self.native_part(matrix) {
+            Some(_) if is_vulkan => layout != Layout::Packed,
+            Some(part) => xmx::clips(part, layout, writes, self.target, self.lanes),
+            None => false,
         };
-    });
-    found
+        let row = if writes {
+            &rows::STORE_CLIPPED
+        } else {
+            &rows::LOAD_CLIPPED
+        };
+        let is_native = self.is_native_if(row, suits && start.is_some())?;
+        let Some(start) = start.filter(|_| is_native) else {
+            return Ok(self.b.bool(false));
+        };
+
+        let address = self.buffer_address(start);
+        let window = self.window_argument(window)?.resize(ir::Type::I64);
+        if is_vulkan {
+            return Ok(is_aligned(address));
+        }
+        let bytes = u64::from(matrix.component.bytes());
+        Ok(xmx::is_surface(
+            address,
+            stride * bytes,
+            window.lines,
+            [window.line_len * bytes, window.first_position * bytes],
+        ))
+    }
+
+    /// Whether a load from blocks can be an instruction.
+    fn can_decode(&mut self, call: Call<'_, 'b>) -> Flow<Val<'b>> {
+        let [like, slice, layout, block_len, decode] = self.arguments(call)?;
+        let matrix = self.matrix_argument(like)?.ty;
+        let start = self.buffer_start(slice)?;
+        // The decoder comes last, since asking for it compiles it.
+        let suits = self.has_instruction(&rows::LOAD_BLOCKS)
+            && self.native_part(matrix).is_some()
+            && self.layout_argument(layout)?.layout != Layout::Packed
+            && self.decoder(block_len, decode)?.is_some();
+        let is_native = self.is_native_if(&rows::LOAD_BLOCKS, suits && start.is_some())?;
+        Ok(match start.filter(|_| is_native) {
+            Some(start) => is_aligned(self.buffer_address(start)),
+            None => self.b.bool(false),
+        })
+    }
+
+    fn load_clipped(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [slice, layout, window] = self.arguments(call)?;
+        let clipped = Clipped {
+            slice,
+            layout,
+            window,
+        };
+        let matrix = self.matrix_type(call.output)?;
+        let load = self.clipped_op(matrix, clipped, Source::Elements, None)?;
+        Ok(self.matrix_op(matrix, load))
+    }
+
+    fn store_clipped(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [matrix, slice, layout, window] = self.arguments(call)?;
+        let clipped = Clipped {
+            slice,
+            layout,
+            window,
+        };
+        let matrix = self.matrix_argument(matrix)?;
+        let store = self.clipped_op(matrix.ty, clipped, Source::Operand, Some(matrix.val))?;
+        self.b.effect(store);
+        Ok(Value::unit())
+    }
+
+    fn load_blocks(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [slice, layout, window, block_len, decode] = self.arguments(call)?;
+        let clipped = Clipped {
+            slice,
+            layout,
+            window,
+        };
+        let matrix = self.matrix_type(call.output)?;
+        let Some(source) = self.decoder(block_len, decode)? else {
+            return self.broken("the decoder that `can_decode` found");
+        };
+        let load = self.clipped_op(matrix, clipped, source, None)?;
+        Ok(self.matrix_op(matrix, load))
+    }
+
+    fn fill_clipped(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [value, size, corner] = self.arguments(call)?;
+        let matrix = self.matrix_type(call.output)?;
+        let part = self.native_part(matrix);
+        let suits = part.is_some_and(|part| xmx::fills(part, self.target, self.lanes));
+        if !self.is_native_if(&rows::FILL_CLIPPED, suits)? {
+            return Ok(Lowered::Portable);
+        }
+        // The instruction is given only what is left past the corner, with its own corner at zero.
+        let [rows, columns] = self.argument_parts(size)?;
+        let [first_row, first_column] = self.argument_parts(corner)?;
+        let rows = self.left_past(rows, first_row)?;
+        let columns = self.left_past(columns, first_column)?;
+        let zero = self.b.u32(0);
+        let operands = [self.val_argument(value)?, rows, columns, zero, zero];
+        let fill = Cooperative::FillClipped.call(None, ids(&operands));
+        Ok(self.matrix_op(matrix, fill).into())
+    }
+
+    /// How much of a side is left from `first` on, cut to fit an `I32`.
+    fn left_past(&self, side: &Value<'b>, first: &Value<'b>) -> Flow<Val<'b>> {
+        let side = self.val_argument(side)?;
+        let first = self.val_argument(first)?;
+        let left = side - first.umin(side);
+        Ok(left.umin(PAST_ANY_SIDE).resize(ir::Type::I32))
+    }
+
+    fn buffer_address(&self, start: BufferStart<'b>) -> Val<'b> {
+        self.root_address(start.root) + start.offset
+    }
+
+    /// A window of `I32`s. The device code has checked that they fit.
+    fn window_argument(&self, window: &Value<'b>) -> Flow<Window<'b>> {
+        let [lines, line_len, first_line, first_position] = self.argument_parts(window)?;
+        let window = Window {
+            lines: self.val_argument(lines)?,
+            line_len: self.val_argument(line_len)?,
+            first_line: self.val_argument(first_line)?,
+            first_position: self.val_argument(first_position)?,
+        };
+        Ok(window.resize(ir::Type::I32))
+    }
+
+    /// A load from `source`, or a store of `stored`.
+    fn clipped_op(
+        &mut self,
+        matrix: MatrixType,
+        clipped: Clipped<'_, 'b>,
+        source: Source,
+        stored: Option<Val<'b>>,
+    ) -> Flow<Op> {
+        let Some(start) = self.buffer_start(clipped.slice)? else {
+            return self.broken("a clipped matrix in a buffer");
+        };
+        let Lines { layout, stride } = self.layout_argument(clipped.layout)?;
+        let stride = stride.resize(ir::Type::I32);
+        let window = self.window_argument(clipped.window)?;
+        let mut operands = vec![
+            stride,
+            window.lines,
+            window.line_len,
+            window.first_line,
+            window.first_position,
+        ];
+        operands.extend(stored);
+        let access = ir::Access {
+            align: ALIGNMENT,
+            ..memory::access(start.root, start.offset)
+        };
+        let op = Cooperative::Clipped(matrix.scope, layout, source);
+        Ok(op.call(Some(access), ids(&operands)))
+    }
+}
+
+fn is_aligned(address: Val<'_>) -> Val<'_> {
+    (address & u64::from(ALIGNMENT - 1)).eq(0)
 }

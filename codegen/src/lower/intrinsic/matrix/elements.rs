@@ -1,8 +1,14 @@
 //! The elements of a matrix, and the operations that move them between invocations.
+//!
+//! The invocations of a matrix's scope are its *holders*, and the elements that one of them holds
+//! are its *share*. Every share has the same length, so some may end in padding.
 
 use std::rc::Rc;
 
-use spirl_trace::{Instance, Type};
+use spirl_trace::{
+    Scalar, Type,
+    intrinsic::{MatrixElements, arguments::Combiner},
+};
 
 use crate::{
     FaultKind,
@@ -14,6 +20,7 @@ use crate::{
     },
     lower::{
         Flow, Lowerer,
+        intrinsic::{Call, Lowered, memory::SHARED_ALIGNMENT, reduce::reduction_op},
         place::{Place, Referent},
         value::Value,
     },
@@ -21,200 +28,244 @@ use crate::{
 };
 
 impl<'b> Lowerer<'b> {
-    pub fn matrix_elements(
+    pub(in crate::lower::intrinsic) fn matrix_elements_intrinsic(
         &mut self,
-        name: &str,
-        instance: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        let b = self.b;
-        if let ("matrix_from_share", [f]) = (name, arguments) {
-            let matrix = self.matrix_type(&instance.output)?;
-            let f = self.cell(f)?;
-            let mut elements = Vec::new();
-            for index in 0..self.share_len(matrix) {
-                let element = self.invoke(&f, vec![Value::usize(b.u32(index))])?;
-                elements.push(self.val(&element)?.id);
+        which: MatrixElements,
+        call: Call<'_, 'b>,
+    ) -> Flow<Lowered<'b>> {
+        Ok(match which {
+            MatrixElements::FromShare => self.matrix_from_share(call)?.into(),
+            MatrixElements::Len => {
+                let [matrix] = self.arguments(call)?;
+                let len = self.share_len(self.matrix_argument(matrix)?.ty);
+                Value::usize(self.b.u32(len)).into()
             }
-            return Ok(Some(Value::Raw(b.op(
-                ir::Type::Matrix(matrix),
-                Cooperative::Build.call(None, elements),
-            ))));
-        }
-        let Some((value, matrix, rest)) = super::receiver(arguments) else {
-            return Ok(None);
-        };
-        Ok(Some(match (name, rest, &instance.output) {
-            ("matrix_len", [], _) => Value::usize(b.u32(self.share_len(matrix))),
-            ("matrix_holds", [index], _) => {
-                let index = self.val(index)?;
-                let holders = u64::from(holders(&b.kernel(), matrix));
-                let count = u64::from(matrix.elements());
-                let element = || index * holders + holder(b, matrix).resize(ir::Type::I64);
-                Value::bool(if count.is_multiple_of(holders) {
-                    b.bool(true)
-                } else {
-                    element().ult(count)
-                })
-            }
-            ("matrix_get", [index], &Type::Scalar(scalar)) => {
-                let ty = ir::Type::of(matrix.component);
-                let opened = b.op(value.ty(), Cooperative::Open.call(None, [value.id]));
-                let element = |index| b.op(ty, Cooperative::Element(index).call(None, [opened.id]));
-                Value::scalar(scalar, self.of_share(matrix, index, element)?)
-            }
-            ("matrix_place", [index], _) => {
-                let places = b.op(value.ty(), Cooperative::Locate.call(None, []));
-                let mut along = |is_column| {
-                    let each = |index| {
-                        b.op(
-                            ir::Type::I32,
-                            Cooperative::Coordinate(index, is_column).call(None, [places.id]),
-                        )
-                    };
-                    self.of_share(matrix, index, each).map(Value::usize)
-                };
-                Value::tuple([along(false)?, along(true)?])
-            }
-            ("matrix_room", [], output) if let Type::Slice(element) = output.peeled() => {
-                self.room(matrix, &element)
-            }
-            ("matrix_convert", [], output) => {
-                let to = self.matrix_type(output)?;
-                return Ok(self.convert_matrix(value, matrix, to)?.map(Value::Raw));
-            }
-            ("matrix_transpose", [], output) => {
-                let to = self.matrix_type(output)?;
-                let parts = self.part(matrix).zip(self.part(to));
-                let suits = (matrix.role, to.role) == (Role::Accumulator, Role::B)
-                    && parts.is_some_and(|(from, to)| {
-                        (from.rows, from.columns) == (to.columns, to.rows)
-                    });
-                if !self.is_native_if(&rows::TRANSPOSE, suits)? {
-                    return Ok(None);
-                }
-                Value::Raw(b.op(
-                    ir::Type::Matrix(to),
-                    Cooperative::Transpose.call(None, [value.id]),
-                ))
-            }
-            ("matrix_reduce", [op, is_of_rows, _], _) => {
-                let op = reduction(self.variant_name(op, "an operation")?, matrix.component);
-                let is_native =
-                    self.is_native_if(&rows::REDUCE, op.is_some() && self.part(matrix).is_some())?;
-                let Some(op) = op.filter(|_| is_native) else {
-                    return Ok(None);
-                };
-                let op = Cooperative::Reduce(op, self.val(is_of_rows)?.is_false());
-                Value::Raw(b.op(value.ty(), op.call(None, [value.id])))
-            }
-            _ => return Ok(None),
-        }))
+            MatrixElements::Holds => self.holds_element(call)?.into(),
+            MatrixElements::Get => self.share_element(call)?.into(),
+            MatrixElements::Coordinates => self.element_coordinates(call)?.into(),
+            MatrixElements::Room => self.matrix_room(call)?.into(),
+            MatrixElements::Convert => self.convert_matrix(call)?,
+            MatrixElements::Transpose => self.transpose_matrix(call)?,
+            MatrixElements::Reduce => self.reduce_matrix(call)?,
+        })
     }
 
     fn share_len(&self, matrix: MatrixType) -> u32 {
-        matrix
-            .elements()
-            .div_ceil(holders(&self.b.kernel(), matrix))
+        let holders = holders(&self.b.kernel(), matrix);
+        matrix.elements().div_ceil(holders)
     }
 
-    /// What `each` gives for an index of the share, which is checked.
-    fn of_share(
+    /// Calls a closure on each index of the share.
+    fn matrix_from_share(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [closure] = self.arguments(call)?;
+        let matrix = self.matrix_type(call.output)?;
+        let closure = self.cell(closure)?;
+        let mut elements = Vec::new();
+        for index in 0..self.share_len(matrix) {
+            let element = self.invoke(&closure, vec![Value::usize(self.b.u32(index))])?;
+            elements.push(self.val(&element)?.id);
+        }
+        Ok(self.matrix_op(matrix, Cooperative::Build.call(None, elements)))
+    }
+
+    /// Whether an index of the share names an element, and not padding.
+    fn holds_element(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [matrix, index] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?.ty;
+        let index = self.val_argument(index)?;
+        let holders = u64::from(holders(&self.b.kernel(), matrix));
+        let elements = u64::from(matrix.elements());
+        if elements.is_multiple_of(holders) {
+            return Ok(Value::bool(self.b.bool(true)));
+        }
+        // Only an emulated matrix has padding, and its elements are dealt to the holders in turn.
+        let element = index * holders + holder(self.b, matrix).resize(ir::Type::I64);
+        Ok(Value::bool(element.ult(elements)))
+    }
+
+    fn share_element(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let b = self.b;
+        let [matrix, index] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let opened = b.op(
+            matrix.val.ty(),
+            Cooperative::Open.call(None, [matrix.val.id]),
+        );
+        let ty = ir::Type::of(matrix.ty.component);
+        let element = self.index_share(matrix.ty, index, |index| {
+            b.op(ty, Cooperative::Element(index).call(None, [opened.id]))
+        })?;
+        Ok(Value::scalar(self.scalar_output(call)?, element))
+    }
+
+    /// The row and the column of an element of the share.
+    fn element_coordinates(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let b = self.b;
+        let [matrix, index] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let located = b.op(matrix.val.ty(), Cooperative::Locate.call(None, []));
+        let mut coordinates = Vec::new();
+        for is_column in [false, true] {
+            let coordinate = self.index_share(matrix.ty, index, |index| {
+                let op = Cooperative::Coordinate(index, is_column);
+                b.op(ir::Type::I32, op.call(None, [located.id]))
+            })?;
+            coordinates.push(Value::usize(coordinate));
+        }
+        Ok(Value::tuple(coordinates))
+    }
+
+    /// What `each` gives for an index of the share, which is checked. The IR takes only constant
+    /// indices, so one that is known only at run time selects among all of them.
+    fn index_share(
         &mut self,
         matrix: MatrixType,
         index: &Value<'b>,
         each: impl Fn(u32) -> Val<'b>,
     ) -> Flow<Val<'b>> {
-        let index = self.val(index)?;
+        let index = self.val_argument(index)?;
         let len = self.share_len(matrix);
         self.check(
             index.ult(u64::from(len)),
             FaultKind::OutOfBounds,
             "the index is past the end of the matrix's share",
         )?;
-        Ok(match index.constant() {
-            Some(index) => each(index as u32),
-            None => (1..len).fold(each(0), |other, own| {
-                index.eq(u64::from(own)).select(each(own), other)
-            }),
-        })
+        if let Some(index) = index.constant() {
+            return Ok(each(index as u32));
+        }
+        let mut chosen = each(0);
+        for candidate in 1..len {
+            let is_it = index.eq(u64::from(candidate));
+            chosen = is_it.select(each(candidate), chosen);
+        }
+        Ok(chosen)
     }
 
-    fn room(&mut self, matrix: MatrixType, element: &Type) -> Value<'b> {
+    /// A slice of workgroup memory that can hold the matrix. Each subgroup has its own, unless the
+    /// matrix is the workgroup's. All matrices of one size and scope use the same allocation.
+    fn matrix_room(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
         let b = self.b;
-        let each = (matrix.elements() * matrix.component.bytes()).next_multiple_of(16);
-        let scopes = b.kernel().workgroup.iter().product::<u32>() / holders(&b.kernel(), matrix);
-        let name = Some(if matrix.scope == Scope::Subgroup {
-            "the subgroups' matrices"
-        } else {
-            "the workgroup's matrix"
-        });
-        let known = b
-            .kernel()
-            .shared
-            .iter()
-            .position(|it| (it.name, it.bytes) == (name, each * scopes));
-        let index = known.unwrap_or_else(|| {
-            b.kernel_mut().shared.push(Shared {
-                name,
-                ..Shared::new(each * scopes, b.here())
-            });
-            b.kernel().shared.len() - 1
-        });
-        let own = if scopes == 1 {
+        let [matrix] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?.ty;
+        let Type::Slice(element) = call.output.peeled() else {
+            return self.misfit(call);
+        };
+        let matrix_bytes = matrix.elements() * matrix.component.bytes();
+        let room_bytes = matrix_bytes.next_multiple_of(SHARED_ALIGNMENT);
+        let invocations: u32 = b.kernel().workgroup.iter().product();
+        let rooms = invocations / holders(&b.kernel(), matrix);
+
+        let name = match matrix.scope {
+            Scope::Subgroup => "the subgroups' matrices",
+            Scope::Workgroup => "the workgroup's matrix",
+        };
+        let root = self.shared_by_name(name, room_bytes * rooms);
+        let own_room = if rooms == 1 {
             b.u32(0)
         } else {
             b.op(ir::Type::I32, ir::Op::Builtin(Builtin::SubgroupId))
         };
-        let start = Referent::Memory(
-            Root::Shared(index as u32),
-            own.resize(ir::Type::I64) * u64::from(each),
-            element.clone(),
-        );
-        Value::Ref(Rc::new(Place {
+        let offset = own_room.resize(ir::Type::I64) * u64::from(room_bytes);
+        Ok(Value::Ref(Rc::new(Place {
             len: Some(b.u64(matrix.elements().into())),
-            ..Place::of(start)
-        }))
+            ..Place::of(Referent::Memory(root, offset, Type::clone(&element)))
+        })))
     }
 
-    fn convert_matrix(
-        &mut self,
-        value: Val<'b>,
-        from: MatrixType,
-        to: MatrixType,
-    ) -> Flow<Option<Val<'b>>> {
-        let is_plain = |it: MatrixType| it.component.is_float() && it.component != Component::TF32;
-        let floats = is_plain(from) && is_plain(to);
-        let ty = ir::Type::Matrix(to);
-        let [a, b] =
-            [from, to].map(|matrix| self.part(matrix).map(|part| (part.rows, part.columns)));
+    /// Finds or makes the allocation of workgroup memory that has this name and size.
+    fn shared_by_name(&self, name: &'static str, bytes: u32) -> Root {
+        let is_it =
+            |allocation: &Shared| allocation.name == Some(name) && allocation.bytes == bytes;
+        let known = self.b.kernel().shared.iter().position(is_it);
+        match known {
+            Some(index) => Root::Shared(index as u32),
+            None => self.allocate_shared(Shared {
+                name: Some(name),
+                ..Shared::new(bytes, self.b.here())
+            }),
+        }
+    }
+
+    fn convert_matrix(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [matrix] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let from = matrix.ty;
+        let to = self.matrix_type(call.output)?;
+        let is_between_floats =
+            is_ordinary_float(from.component) && is_ordinary_float(to.component);
+        let from_part = self.native_part(from).map(|part| (part.rows, part.columns));
+        let to_part = self.native_part(to).map(|part| (part.rows, part.columns));
+
         if from.role != to.role {
             let suits = from.role == Role::Accumulator
-                && (floats || from.component == to.component)
-                && a.is_some();
-            let is_native = self.is_native_if(&rows::CONVERT, suits && a == b)?;
-            return Ok(is_native.then(|| self.b.op(ty, Cooperative::Recast.call(None, [value.id]))));
+                && (is_between_floats || from.component == to.component)
+                && from_part.is_some()
+                && from_part == to_part;
+            if !self.is_native_if(&rows::CONVERT, suits)? {
+                return Ok(Lowered::Portable);
+            }
+            let recast = Cooperative::Recast.call(None, [matrix.val.id]);
+            return Ok(self.matrix_op(to, recast).into());
         }
-        // This puts both types in one class, which must not cost either its native form.
-        if from == to || floats && a.is_some() == b.is_some() {
-            return Ok(Some(value.convert(Convert::Float, ty)));
+        // The `matrices` pass makes both sides of a conversion native, or neither. So it is used
+        // only where that costs neither side its native form.
+        if from == to || (is_between_floats && from_part.is_some() == to_part.is_some()) {
+            let converted = matrix.val.convert(Convert::Float, ir::Type::Matrix(to));
+            return Ok(Value::Raw(converted).into());
         }
-        self.is_native_if(&rows::CAST, false).map(|_| None)
+        // The instruction does not suit, and asking the row notes that.
+        self.is_native_if(&rows::CAST, false)?;
+        Ok(Lowered::Portable)
+    }
+
+    fn transpose_matrix(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [matrix] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let to = self.matrix_type(call.output)?;
+        let are_parts_transposed = match (self.native_part(matrix.ty), self.native_part(to)) {
+            (Some(from), Some(to)) => from.rows == to.columns && from.columns == to.rows,
+            _ => false,
+        };
+        let suits =
+            matrix.ty.role == Role::Accumulator && to.role == Role::B && are_parts_transposed;
+        if !self.is_native_if(&rows::TRANSPOSE, suits)? {
+            return Ok(Lowered::Portable);
+        }
+        let transpose = Cooperative::Transpose.call(None, [matrix.val.id]);
+        Ok(self.matrix_op(to, transpose).into())
+    }
+
+    fn reduce_matrix(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [matrix, builtin, is_of_rows, _op] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let combiner = self.builtin_combiner(builtin)?;
+        let reduction = combiner.and_then(|it| native_reduction(it, matrix.ty.component));
+        let suits = reduction.is_some() && self.native_part(matrix.ty).is_some();
+        let is_native = self.is_native_if(&rows::REDUCE, suits)?;
+        let Some(reduction) = reduction.filter(|_| is_native) else {
+            return Ok(Lowered::Portable);
+        };
+        let is_of_columns = !self.flag_argument(is_of_rows)?;
+        let reduce = Cooperative::Reduce(reduction, is_of_columns).call(None, [matrix.val.id]);
+        Ok(self.matrix_op(matrix.ty, reduce).into())
     }
 }
 
-fn reduction(name: &str, component: Component) -> Option<Reduction> {
-    use Reduction::*;
-    let [unsigned, signed, float] = match name {
-        "Sum" => [Add, Add, FAdd],
-        "Min" => [UMin, SMin, FMin],
-        "Max" => [UMax, SMax, FMax],
+/// Whether the drivers' conversions take it.
+fn is_ordinary_float(component: Component) -> bool {
+    component.is_float() && component != Component::TF32
+}
+
+/// The instruction is used for sums, minima and maxima of 32-bit elements.
+fn native_reduction(combiner: Combiner, component: Component) -> Option<Reduction> {
+    let scalar = match component {
+        Component::U32 => Scalar::U32,
+        Component::I32 => Scalar::I32,
+        Component::F32 => Scalar::F32,
         _ => return None,
     };
-    match component {
-        Component::U32 => Some(unsigned),
-        Component::I32 => Some(signed),
-        Component::F32 => Some(float),
-        _ => None,
+    match combiner {
+        Combiner::Sum | Combiner::Min | Combiner::Max => Some(reduction_op(combiner, scalar)),
+        Combiner::Product | Combiner::And | Combiner::Or | Combiner::Xor => None,
     }
 }

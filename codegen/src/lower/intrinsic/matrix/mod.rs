@@ -1,15 +1,28 @@
 //! Cooperative matrices: their types, loads, stores and products.
+//!
+//! A matrix is one value of the IR, whatever its shape. The `matrices` pass decides later whether
+//! it is native, made of native *parts*, or emulated.
 
+mod decoder;
 mod edges;
 mod elements;
 
-use spirl_trace::{Instance, Type};
+use std::any::TypeId;
 
+use spirl_trace::{
+    Type,
+    intrinsic::{
+        Matrix,
+        arguments::{ColMajor, Packed, RowMajor},
+    },
+};
+
+use super::{Call, Lowered};
 use crate::{
     CompileError, FaultKind,
     build::Val,
     catalog::matrix as rows,
-    ir::{self, Layout, MatrixType, Op, Scope, Tile, intrinsic::Cooperative},
+    ir::{self, Layout, MatrixType, Op, Root, Scope, Tile, intrinsic::Cooperative},
     lower::{
         Flow, Lowerer, memory,
         place::Referent,
@@ -27,109 +40,140 @@ const MAX_WORKGROUP_STRIDE_BYTES: u64 = (1 << 24) - 1;
 /// The most rows or columns in a matrix.
 const MAX_MATRIX_SIDE: usize = 256;
 
-/// The matrix that a method is called on, and its other arguments.
-fn receiver<'a, 'b>(arguments: &'a [Value<'b>]) -> Option<(Val<'b>, MatrixType, &'a [Value<'b>])> {
-    let [Value::Raw(value), rest @ ..] = arguments else {
-        return None;
-    };
-    if let ir::Type::Matrix(matrix) = value.ty() {
-        Some((*value, matrix, rest))
-    } else {
-        None
-    }
+/// The packed layout keeps this many bytes of one column together.
+const PACKED_BYTES: u16 = 4;
+
+/// A matrix that is an argument.
+#[derive(Clone, Copy)]
+struct MatrixValue<'b> {
+    val: Val<'b>,
+    ty: MatrixType,
+}
+
+/// How a matrix lies in memory.
+#[derive(Clone, Copy)]
+struct Lines<'b> {
+    layout: Layout,
+    /// The `I64` number of elements from the start of one line to that of the next.
+    stride: Val<'b>,
+}
+
+/// Where a slice starts, in a buffer that is known at compile time.
+#[derive(Clone, Copy)]
+struct BufferStart<'b> {
+    root: Root,
+    offset: Val<'b>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Read,
+    Write,
 }
 
 impl<'b> Lowerer<'b> {
-    pub fn matrix(
+    pub(super) fn matrix_intrinsic(
         &mut self,
-        name: &str,
-        instance: &'static Instance,
-        arguments: &[Value<'b>],
-    ) -> Flow<Option<Value<'b>>> {
-        let b = self.b;
-        let output = &instance.output;
-        match (name, arguments) {
-            ("matrix_splat", [element]) => {
-                let matrix = self.matrix_type(output)?;
-                let element = self.val(element)?;
-                Ok(Value::Raw(
-                    b.op(ir::Type::Matrix(matrix), Op::MatrixSplat(element.id)),
-                ))
-            }
-            ("matrix_load", [slice, layout]) => {
-                let matrix = self.matrix_type(output)?;
-                let layout = self.layout(layout)?;
-                self.with_tile(slice, layout, matrix, false, &|tile| {
-                    Value::Raw(b.op(ir::Type::Matrix(matrix), Op::MatrixLoad(tile)))
-                })
-            }
-            ("matrix_store", [Value::Raw(value), slice, layout]) => {
-                let matrix = self.matrix_type(&instance.params[0])?;
-                let layout = self.layout(layout)?;
-                self.with_tile(slice, layout, matrix, true, &|tile| {
-                    b.effect(Op::MatrixStore(tile, value.id));
-                    Value::unit()
-                })
-            }
-            ("matrix_mul_add", [Value::Raw(x), Value::Raw(y), Value::Raw(sum)]) => Ok(Value::Raw(
-                b.op(sum.ty(), Op::MatrixMulAdd([x.id, y.id, sum.id])),
-            )),
-            ("matrix_load_fragments", [slice]) => {
-                let matrix = self.matrix_type(output)?;
-                self.with_tile(
-                    slice,
-                    (Layout::RowMajor, b.u64(matrix.columns.into())),
-                    matrix,
-                    false,
-                    &|tile| {
-                        Value::Raw(b.op(
-                            ir::Type::Matrix(matrix),
-                            Cooperative::LoadFragments.call(Some(tile.access), []),
-                        ))
-                    },
-                )
-            }
-            ("matrix_store_fragments", [Value::Raw(value), slice]) => {
-                let matrix = self.matrix_type(&instance.params[0])?;
-                self.with_tile(
-                    slice,
-                    (Layout::RowMajor, b.u64(matrix.columns.into())),
-                    matrix,
-                    true,
-                    &|tile| {
-                        b.effect(Cooperative::StoreFragments.call(Some(tile.access), [value.id]));
-                        Value::unit()
-                    },
-                )
-            }
-            ("matrix_prefetch", [_, slice, layout]) => {
-                let matrix = self.matrix_type(&instance.params[0])?;
-                let layout = self.layout(layout)?;
-                let (lines, len) = matrix.lines(layout.0);
-                let suits = xmx::prefetches(lines, len * matrix.component.bytes(), self.lanes)
-                    && self.in_buffer(slice)?.is_some();
-                if !self.is_native_if(&rows::PREFETCH, suits)? {
-                    return Ok(None);
-                }
-                self.with_tile(slice, layout, matrix, false, &|tile| {
-                    let op = Cooperative::Prefetch(matrix.component, [lines as u16, len as u16]);
-                    b.effect(op.call(Some(tile.access), [tile.stride]));
-                    Value::unit()
-                })
-            }
-            _ => return Ok(None),
-        }
-        .map(Some)
+        which: Matrix,
+        call: Call<'_, 'b>,
+    ) -> Flow<Lowered<'b>> {
+        Ok(match which {
+            Matrix::Splat => self.matrix_splat(call)?.into(),
+            Matrix::Load => self.matrix_load(call)?.into(),
+            Matrix::Store => self.matrix_store(call)?.into(),
+            Matrix::LoadFragments => self.load_fragments(call)?.into(),
+            Matrix::StoreFragments => self.store_fragments(call)?.into(),
+            Matrix::Prefetch => self.matrix_prefetch(call)?,
+            Matrix::MulAdd => self.matrix_mul_add(call)?.into(),
+        })
     }
 
+    fn matrix_splat(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [element] = self.arguments(call)?;
+        let matrix = self.matrix_type(call.output)?;
+        let element = self.val_argument(element)?;
+        Ok(self.matrix_op(matrix, Op::MatrixSplat(element.id)))
+    }
+
+    fn matrix_load(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [slice, layout] = self.arguments(call)?;
+        let matrix = self.matrix_type(call.output)?;
+        let lines = self.layout_argument(layout)?;
+        self.with_matrix_memory(slice, lines, matrix, Direction::Read, &|this, tile| {
+            this.matrix_op(matrix, Op::MatrixLoad(tile))
+        })
+    }
+
+    fn matrix_store(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [matrix, slice, layout] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let lines = self.layout_argument(layout)?;
+        self.with_matrix_memory(slice, lines, matrix.ty, Direction::Write, &|this, tile| {
+            this.b.effect(Op::MatrixStore(tile, matrix.val.id));
+            Value::unit()
+        })
+    }
+
+    fn load_fragments(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [slice] = self.arguments(call)?;
+        let matrix = self.matrix_type(call.output)?;
+        let lines = self.dense_rows(matrix);
+        self.with_matrix_memory(slice, lines, matrix, Direction::Read, &|this, tile| {
+            let load = Cooperative::LoadFragments.call(Some(tile.access), []);
+            this.matrix_op(matrix, load)
+        })
+    }
+
+    fn store_fragments(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [matrix, slice] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let lines = self.dense_rows(matrix.ty);
+        self.with_matrix_memory(slice, lines, matrix.ty, Direction::Write, &|this, tile| {
+            let store = Cooperative::StoreFragments.call(Some(tile.access), [matrix.val.id]);
+            this.b.effect(store);
+            Value::unit()
+        })
+    }
+
+    fn matrix_prefetch(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [like, slice, layout] = self.arguments(call)?;
+        let matrix = self.matrix_argument(like)?.ty;
+        let lines = self.layout_argument(layout)?;
+        let (count, len) = matrix.lines(lines.layout);
+        let suits = xmx::prefetches(count, len * matrix.component.bytes(), self.lanes)
+            && self.buffer_start(slice)?.is_some();
+        if !self.is_native_if(&rows::PREFETCH, suits)? {
+            return Ok(Lowered::Portable);
+        }
+        let hint = Cooperative::Prefetch(matrix.component, [count as u16, len as u16]);
+        self.with_matrix_memory(slice, lines, matrix, Direction::Read, &|this, tile| {
+            this.b.effect(hint.call(Some(tile.access), [tile.stride]));
+            Value::unit()
+        })
+        .map(Lowered::Value)
+    }
+
+    fn matrix_mul_add(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [left, right, sum] = self.arguments(call)?;
+        let left = self.matrix_argument(left)?;
+        let right = self.matrix_argument(right)?;
+        let sum = self.matrix_argument(sum)?;
+        let product = Op::MatrixMulAdd([left.val.id, right.val.id, sum.val.id]);
+        Ok(self.matrix_op(sum.ty, product))
+    }
+
+    /// Emits an operation that gives a matrix.
+    fn matrix_op(&self, result: MatrixType, op: Op) -> Value<'b> {
+        Value::Raw(self.b.op(ir::Type::Matrix(result), op))
+    }
+
+    /// The IR's type for a matrix that is being made. It checks the shape, and pins the subgroups.
     fn matrix_type(&mut self, ty: &Type) -> Flow<MatrixType> {
-        let &Type::Matrix(component, role, [rows, columns], is_wide) = ty else {
-            return self.mismatch("a matrix");
+        let &Type::Matrix(component, role, [rows, columns], is_workgroups) = ty else {
+            return self.broken("the type of a matrix");
         };
-        if ![rows, columns]
-            .iter()
-            .all(|side| (1..=MAX_MATRIX_SIDE).contains(side))
-        {
+        let sides = 1..=MAX_MATRIX_SIDE;
+        if !sides.contains(&rows) || !sides.contains(&columns) {
             let message = format!(
                 "a matrix is {rows} by {columns}, and each side must be from 1 to \
                  {MAX_MATRIX_SIDE}"
@@ -137,7 +181,7 @@ impl<'b> Lowerer<'b> {
             return self.fail(CompileError::limit(message));
         }
         self.pin_subgroups()?;
-        let scope = if is_wide {
+        let scope = if is_workgroups {
             Scope::Workgroup
         } else {
             Scope::Subgroup
@@ -151,90 +195,145 @@ impl<'b> Lowerer<'b> {
         })
     }
 
-    /// The native type that a matrix is made of where it meets no other.
-    fn part(&self, matrix: MatrixType) -> Option<MatrixType> {
+    fn matrix_argument(&self, argument: &Value<'b>) -> Flow<MatrixValue<'b>> {
+        match *argument {
+            Value::Raw(val) if let ir::Type::Matrix(ty) = val.ty() => Ok(MatrixValue { val, ty }),
+            _ => self.broken("a matrix as an intrinsic's argument"),
+        }
+    }
+
+    /// The native type that a matrix would be made of if no operation tied it to another matrix.
+    fn native_part(&self, matrix: MatrixType) -> Option<MatrixType> {
         matrices::alone(&self.b.kernel(), self.target, matrix)
     }
 
-    /// A layout and its stride.
-    fn layout(&mut self, layout: &Value<'b>) -> Flow<(Layout, Val<'b>)> {
-        let Value::Record(Kind::Adt(adt, _), fields) = layout else {
-            return self.mismatch("a layout");
-        };
-        let layout = match adt.name {
-            "RowMajor" => Layout::RowMajor,
-            "ColMajor" => Layout::ColumnMajor,
-            _ => Layout::Packed,
-        };
-        Ok((layout, self.val(&fields[0])?))
+    fn layout_argument(&self, argument: &Value<'b>) -> Flow<Lines<'b>> {
+        let layouts = [
+            (TypeId::of::<RowMajor>(), Layout::RowMajor),
+            (TypeId::of::<ColMajor>(), Layout::ColumnMajor),
+            (TypeId::of::<Packed>(), Layout::Packed),
+        ];
+        if let Value::Record(Kind::Adt(adt, _), _) = argument
+            && let Some(&(_, layout)) = layouts.iter().find(|(id, _)| *id == adt.id)
+        {
+            let [stride] = self.argument_parts(argument)?;
+            let stride = self.val_argument(stride)?;
+            return Ok(Lines { layout, stride });
+        }
+        self.broken("the layout of a matrix")
     }
 
-    /// Checks that a tile lies inside its slice, and accesses it.
-    fn with_tile(
+    /// Rows with no gaps. Fragments take as much memory as that, in another order.
+    fn dense_rows(&self, matrix: MatrixType) -> Lines<'b> {
+        Lines {
+            layout: Layout::RowMajor,
+            stride: self.b.u64(matrix.columns.into()),
+        }
+    }
+
+    /// `None` if the slice is not in a buffer, or if the buffer is chosen at run time.
+    fn buffer_start(&mut self, slice: &Value<'b>) -> Flow<Option<BufferStart<'b>>> {
+        Ok(match self.slice_argument(slice)?.place.referents[..] {
+            [Referent::Memory(root @ Root::Buffer(_), offset, _)] => {
+                Some(BufferStart { root, offset })
+            }
+            _ => None,
+        })
+    }
+
+    /// Checks that a matrix lies inside a slice, and runs `access` on its memory.
+    fn with_matrix_memory(
         &mut self,
         slice: &Value<'b>,
-        (layout, stride): (Layout, Val<'b>),
+        lines: Lines<'b>,
         matrix: MatrixType,
-        is_written: bool,
-        access: &dyn Fn(Tile) -> Value<'b>,
+        direction: Direction,
+        access: &dyn Fn(&Self, Tile) -> Value<'b>,
     ) -> Flow<Value<'b>> {
-        let group = 4 / matrix.component.bytes() as u16;
-        let layout = if layout == Layout::Packed && group == 1 {
-            Layout::RowMajor
+        let layout = self.effective_layout(lines.layout, matrix)?;
+        let slice = self.slice_argument(slice)?;
+        let (count, len) = matrix.lines(layout);
+        // One line has no stride to speak of, so any is accepted.
+        let stride = if count == 1 {
+            self.b.u64(len.into())
         } else {
-            layout
+            lines.stride
         };
-        if layout == Layout::Packed && !matrix.rows.is_multiple_of(group) {
+        self.check_matrix_bounds(matrix, Lines { layout, stride }, slice.len, direction)?;
+        let stride_bytes = (stride * u64::from(matrix.component.bytes())).resize(ir::Type::I32);
+        self.with_target(&slice.place, &|this, referent| {
+            let Referent::Memory(root, offset, _) = *referent else {
+                return this.refuse(
+                    "a tile must be in a buffer or in workgroup memory, and not in a local array",
+                );
+            };
+            let tile = Tile {
+                access: memory::access(root, offset),
+                layout,
+                stride: stride_bytes.id,
+            };
+            Ok(access(this, tile))
+        })
+    }
+
+    /// Packing interleaves nothing if one element fills the group, and needs whole groups otherwise.
+    fn effective_layout(&self, layout: Layout, matrix: MatrixType) -> Flow<Layout> {
+        if layout != Layout::Packed {
+            return Ok(layout);
+        }
+        let group = PACKED_BYTES / matrix.component.bytes() as u16;
+        if group == 1 {
+            return Ok(Layout::RowMajor);
+        }
+        if !matrix.rows.is_multiple_of(group) {
             return self.refuse(format!(
                 "a packed tile has {} rows, which is no multiple of {group}",
                 matrix.rows
             ));
         }
-        let (place, available) = self.slice(slice)?;
-        let (lines, len) = matrix.lines(layout);
-        let size = u64::from(matrix.component.bytes());
-        let stride = if lines == 1 {
-            self.b.u64(len.into())
-        } else {
-            stride
-        };
-        if matrix.scope == Scope::Workgroup {
-            let message = "tile out of bounds: its stride is 16 MiB or more";
+        Ok(Layout::Packed)
+    }
+
+    /// The limits on the stride come first, so that the extent cannot overflow.
+    fn check_matrix_bounds(
+        &mut self,
+        matrix: MatrixType,
+        Lines { layout, stride }: Lines<'b>,
+        available: Val<'b>,
+        direction: Direction,
+    ) -> Flow<()> {
+        let (count, len) = matrix.lines(layout);
+        let strides = u64::from(count - 1);
+        let len = u64::from(len);
+        let element_bytes = u64::from(matrix.component.bytes());
+        let is_workgroups = matrix.scope == Scope::Workgroup;
+        if is_workgroups {
             self.check(
-                stride.ule(MAX_WORKGROUP_STRIDE_BYTES / size),
+                stride.ule(MAX_WORKGROUP_STRIDE_BYTES / element_bytes),
                 FaultKind::OutOfBounds,
-                message,
+                "tile out of bounds: its stride is 16 MiB or more",
             )?;
         }
-        let longest = (MAX_TILE_BYTES / size - u64::from(len)) / u64::from(lines - 1).max(1);
+        let longest_stride = (MAX_TILE_BYTES / element_bytes - len) / strides.max(1);
         self.check(
-            stride.ule(longest),
+            stride.ule(longest_stride),
             FaultKind::OutOfBounds,
             "tile out of bounds: it spans 4 GiB or more",
         )?;
+        let extent = stride * strides + len;
         self.check(
-            (stride * u64::from(lines - 1) + u64::from(len)).ule(available),
+            extent.ule(available),
             FaultKind::OutOfBounds,
             "tile out of bounds",
         )?;
         // A workgroup's tile may become a tensor, whose lines must not overlap.
-        if is_written || matrix.scope == Scope::Workgroup {
+        if direction == Direction::Write || is_workgroups {
             self.check(
-                !stride.ult(u64::from(len)),
+                !stride.ult(len),
                 FaultKind::Panic,
                 "the stride of this tile is shorter than its lines",
             )?;
         }
-        let stride = (stride * size).resize(ir::Type::I32).id;
-        self.with_target(&place, &|this, target| match *target {
-            Referent::Memory(root, offset, _) => Ok(access(Tile {
-                access: memory::access(root, offset),
-                layout,
-                stride,
-            })),
-            _ => this.refuse(
-                "a tile must be in a buffer or in workgroup memory, and not in a local array",
-            ),
-        })
+        Ok(())
     }
 }

@@ -1,0 +1,107 @@
+//! Vectors, whose scalars stay packed in registers as they are in memory.
+
+use spirl_trace::{Scalar, Type, intrinsic::Vector};
+
+use super::{Call, arguments::Slice};
+use crate::{
+    FaultKind,
+    lower::{
+        Flow, Lowerer,
+        place::{Place, Referent},
+        value::{Kind, Value},
+    },
+};
+
+impl<'b> Lowerer<'b> {
+    pub(super) fn vector_intrinsic(
+        &mut self,
+        which: Vector,
+        call: Call<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        let ty = match which {
+            Vector::Pack | Vector::Load => call.output,
+            Vector::Unpack | Vector::Store => &call.params[0],
+        };
+        let &Type::Vector(scalar, len) = ty else {
+            return self.misfit(call);
+        };
+        match which {
+            Vector::Pack => {
+                let [array] = self.arguments(call)?;
+                self.vector_from_array(array)
+            }
+            Vector::Unpack => {
+                let [vector] = self.arguments(call)?;
+                self.vector_to_array(vector, scalar)
+            }
+            Vector::Load => {
+                let [slice] = self.arguments(call)?;
+                let place = self.vector_place(slice, len)?;
+                self.read_vector(&place, ty)
+            }
+            Vector::Store => {
+                let [vector, slice] = self.arguments(call)?;
+                let place = self.vector_place(slice, len)?;
+                self.write_vector(&place, ty, scalar, vector)
+            }
+        }
+    }
+
+    fn vector_from_array(&mut self, array: &Value<'b>) -> Flow<Value<'b>> {
+        let Value::Array(scalars) = array else {
+            return self.broken("the elements of a vector");
+        };
+        let chunks = self.pack(scalars)?.into_iter().map(Value::Raw);
+        Ok(Value::Record(Kind::Vector, chunks.collect()))
+    }
+
+    pub(super) fn vector_to_array(&self, vector: &Value<'b>, scalar: Scalar) -> Flow<Value<'b>> {
+        Ok(self.unpack(&self.chunks(vector)?, scalar))
+    }
+
+    /// The first `count` elements of a slice, which is checked to have them.
+    fn vector_place(&mut self, slice: &Value<'b>, count: usize) -> Flow<Place<'b>> {
+        let Slice { mut place, len } = self.slice_argument(slice)?;
+        let fits = !len.ult(count as u64);
+        self.check(fits, FaultKind::OutOfBounds, "vector out of bounds")?;
+        place.len = Some(len.like(count as u64));
+        Ok(place)
+    }
+
+    /// Memory gives whole chunks. A local array gives scalars, which are then packed.
+    fn read_vector(&mut self, place: &Place<'b>, ty: &Type) -> Flow<Value<'b>> {
+        self.with_target(place, &|this, referent| {
+            if let Referent::Memory(root, offset, _) = *referent {
+                return this.load_memory(root, offset, ty);
+            }
+            let array = this.read(&only(place, referent))?;
+            this.vector_from_array(&array)
+        })
+    }
+
+    fn write_vector(
+        &mut self,
+        place: &Place<'b>,
+        ty: &Type,
+        scalar: Scalar,
+        vector: &Value<'b>,
+    ) -> Flow<Value<'b>> {
+        self.with_target(place, &|this, referent| {
+            if let Referent::Memory(root, offset, _) = *referent {
+                this.store_memory(root, offset, ty, vector)?;
+            } else {
+                let array = this.vector_to_array(vector, scalar)?;
+                this.write(&only(place, referent), &array)?;
+            }
+            Ok(Value::unit())
+        })
+    }
+}
+
+/// A sequence, cut down to one of its referents.
+fn only<'b>(sequence: &Place<'b>, referent: &Referent<'b>) -> Place<'b> {
+    Place {
+        len: sequence.len,
+        ..Place::of(referent.clone())
+    }
+}

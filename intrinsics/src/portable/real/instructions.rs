@@ -1,0 +1,45 @@
+//! The device's own instructions, which the portable bodies are built from.
+
+use spirl_macros::device;
+
+use super::Real;
+
+/// A line gives the function, its intrinsic, and the method of std that the host uses.
+macro_rules! native {
+    ($($name:ident $variant:ident $method:ident;)*) => {$(
+        #[device]
+        #[intrinsic(Math::$variant)]
+        pub fn $name<T: Real>(x: T) -> T {
+            x.$method()
+        }
+    )*};
+}
+
+// Only the square root takes an `f64`.
+native! {
+    native_sqrt Sqrt sqrt;
+    native_exp2 Exp2 exp2;
+    native_log2 Log2 log2;
+    native_sin Sin sin;
+    native_cos Cos cos;
+}
+
+/// Whether the kernel is marked `fast_math`. The host never is.
+#[device]
+#[intrinsic(Math::IsFastMath)]
+pub fn is_fast_math() -> bool {
+    false
+}
+
+/// Whether to use the device's own transcendental instructions.
+#[device]
+pub fn is_native<T: Real>() -> bool {
+    is_fast_math() && !T::IS_WIDE
+}
+
+/// An `if` on scalars that is sure not to branch.
+#[device]
+#[intrinsic(Math::Select)]
+pub fn select<T>(condition: bool, then: T, otherwise: T) -> T {
+    if condition { then } else { otherwise }
+}
