@@ -51,14 +51,16 @@ fn in_turn<T: AtomicElement>(
     }
 }
 
+/// Whether a device has atomics as wide as `T`. If not, that is reported as missing.
 fn has<T>(device: &Device) -> bool {
     let target = device.target();
-    let has = size_of::<T>() < 8
-        || target.capabilities.contains(&Capability::Int64Atomics) && target.features.float64;
-    if !has {
+    let has_wide =
+        target.capabilities.contains(&Capability::Int64Atomics) && target.features.float64;
+    if size_of::<T>() == 8 && !has_wide {
         missing("64-bit atomics");
+        return false;
     }
-    has
+    true
 }
 
 fn check_in_turn<T: AtomicElement>(device: &Device, from: fn(i8) -> T, mixes: bool) {
@@ -68,8 +70,9 @@ fn check_in_turn<T: AtomicElement>(device: &Device, from: fn(i8) -> T, mixes: bo
     // -3 is the least where it is signed, and the greatest elsewhere.
     let is_signed = from(-3) < from(0);
     let x = [5, 7, -3, 2, 4, 9].map(from);
-    let [low, high] = if is_signed { [-3, 4] } else { [12, 10] };
-    let common = [5, 12, low, low - 2, high, 9];
+    let after_min = if is_signed { -3 } else { 12 };
+    let after_max = if is_signed { 4 } else { 10 };
+    let common = [5, 12, after_min, after_min - 2, after_max, 9];
     let exchanges = [9, 9, -3];
     let expected = [
         &common[..],
@@ -133,7 +136,7 @@ fn integers_have_the_bitwise_operations() {
 }
 
 /// Cells 0 and 1 count, through workgroup memory and directly. Cell 2 takes the least, and cell 3
-/// the greatest.
+/// the greatest. Cell 4 starts as a NaN, which an emulated sum must not retry for ever.
 #[kernel(workgroup = 64)]
 fn contend<T: AtomicElement>(cells: &[Atomic<T>], x: &[T], one: T) {
     let i = local_id().x;
@@ -165,7 +168,8 @@ fn check_contention<T: AtomicElement + Float>(device: &Device) {
         }
     };
     let x: Vec<_> = (0..256).map(value).collect();
-    let [least, greatest] = [T::min, T::max].map(|pick| x.iter().copied().reduce(pick).unwrap());
+    let least = x.iter().copied().reduce(T::min).unwrap();
+    let greatest = x.iter().copied().reduce(T::max).unwrap();
     let mut cells = device
         .upload(&[T::ZERO, T::ZERO, T::NAN, T::NAN, T::NAN])
         .unwrap();
@@ -258,8 +262,10 @@ fn misuse(#[comptime] case: u32, cells: &[Atomic<u64>], order: Ordering) {
 
 #[test]
 fn misuse_is_refused_at_its_line() {
-    let [mut in_buffers, mut nowhere] = [Target::vulkan(), Target::vulkan()];
+    // Targets with 64-bit atomics only in buffers, and with none.
+    let mut in_buffers = Target::vulkan();
     in_buffers.features.shared_atomics64 = false;
+    let mut nowhere = Target::vulkan();
     nowhere.capabilities.clear();
     let messages = [
         "a load cannot be `Release`",

@@ -13,6 +13,7 @@ fn nearest(x: f64, fraction: i32) -> f32 {
     ((x / unit).round_ties_even() * unit) as f32
 }
 
+/// Whether two floats have the same bits, or are both NaN.
 fn same(a: f32, b: f32) -> bool {
     a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan()
 }
@@ -42,6 +43,7 @@ fn conversions(x: &[Vector<f32, 4>], out: &mut [[[f32; 4]; 5]]) {
 #[test]
 fn conversions_round_to_nearest_even() {
     let mut random = fastrand::Rng::with_seed(1);
+    // The upper halves cover the special exponents, and the lower ones each side of every tie.
     let highs = [
         0, 1, 0x7f, 0x80, 0x3f80, 0x3f81, 0x7f7f, 0x7f80, 0x7fc0, 0x7fff,
     ]
@@ -108,58 +110,50 @@ fn agreements(len: u32, stride: u32, expected: &[[u32; 3]], agreed: &mut [u32]) 
 /// Asks `half` about every input of a row. This runs unoptimised 2³² times, so it calls nothing
 /// else.
 fn entry(row: u32, len: u32, stride: u32) -> [u32; 3] {
-    let [mut before, mut step, mut after] = [u32::MAX, 0, u32::MAX];
+    let mut before = u32::MAX;
+    let mut step = 0;
+    let mut after = u32::MAX;
     let mut j = 0;
     while j < len {
         let bits = bf16::from_f32(f32::from_bits((row * len + j) * stride)).to_bits() as u32;
         let result = if bits & 0x7fff > 0x7f80 { NAN } else { bits };
         if result != after {
             assert!(step == 0, "row {row} has three results");
-            [before, step, after] = [after, j, result];
+            before = after;
+            step = j;
+            after = result;
         }
         j += 1;
     }
     [before, step, after]
 }
 
+/// Checks `rows * len` inputs, whose bits are `stride` apart.
 fn check_against_half(devices: Vec<Device>, rows: usize, len: u32, stride: u32) {
     let share = rows / std::thread::available_parallelism().map_or(1, usize::from) + 1;
     let mut expected = vec![[0; 3]; rows];
     std::thread::scope(|scope| {
         for (part, first) in expected.chunks_mut(share).zip((0..).step_by(share)) {
             scope.spawn(move || {
-                part.iter_mut()
-                    .zip(first..)
-                    .for_each(|(to, row)| *to = entry(row, len, stride))
+                for (to, row) in part.iter_mut().zip(first..) {
+                    *to = entry(row, len, stride);
+                }
             });
         }
     });
-    on(
-        devices
-            .into_iter()
-            .flat_map(|device| [device.retarget(Target::portable), device]),
-        |device| {
-            let expected = device.upload(&expected).unwrap();
-            let mut agreed = device.zeros(rows).unwrap();
-            agreements::launch(
-                device,
-                Grid::threads(rows),
-                len,
-                stride,
-                &expected,
-                &mut agreed,
-            )
-            .unwrap();
-            for (row, count) in (0..).zip(agreed.read().unwrap()) {
-                assert_eq!(
-                    count,
-                    len,
-                    "among the inputs from {:#010x} on",
-                    row * len * stride
-                );
-            }
-        },
-    );
+    let check = |device: &Device| {
+        let expected = device.upload(&expected).unwrap();
+        let mut agreed = device.zeros(rows).unwrap();
+        let grid = Grid::threads(rows);
+        agreements::launch(device, grid, len, stride, &expected, &mut agreed).unwrap();
+        for (row, count) in (0..).zip(agreed.read().unwrap()) {
+            let first = row * len * stride;
+            assert_eq!(count, len, "among the inputs from {first:#010x} on");
+        }
+    };
+    for device in devices {
+        on([device.retarget(Target::portable), device], check);
+    }
 }
 
 #[test]
@@ -224,6 +218,8 @@ fn fused([a, b, c]: [bf16; 3]) -> f32 {
     nearest(if nudges { odd } else { sum }, 7)
 }
 
+/// Every triple of special values, and then random ones whose addend is often close to cancelling
+/// the product.
 fn triples(count: usize) -> Vec<[bf16; 3]> {
     let special = [
         0, 0x8000, 1, 0x807f, 0x80, 0x3f80, 0xc000, 0x7f7f, 0xff7f, 0x7f80, 0xff80, 0x7f81,
@@ -254,12 +250,10 @@ fn bf16_arithmetic_rounds_once() {
         x[..4096].iter().any(|&x| !same(twice(x), fused(x))),
         "no case tells one rounding from two"
     );
-    x.iter().for_each(|&[a, b, c]| {
-        assert!(
-            same(a.mul_add(b, c).to_f32(), fused([a, b, c])),
-            "{a:e} {b:e} {c:e}"
-        )
-    });
+    for &[a, b, c] in &x {
+        let on_host = a.mul_add(b, c).to_f32();
+        assert!(same(on_host, fused([a, b, c])), "{a:e} {b:e} {c:e}");
+    }
     native_and_portable(|device| {
         let input = device.upload(&x[..4096]).unwrap();
         let mut out = device.zeros(4096).unwrap();
@@ -277,9 +271,13 @@ fn bf16_arithmetic_rounds_once() {
             } else {
                 f32::MIN_POSITIVE
             };
-            let is_right = |actual, expected| match a.abs() < tie && b.abs() < tie {
-                true => f32::abs(actual) < tie,
-                false => same(actual, expected),
+            let are_tied = a.abs() < tie && b.abs() < tie;
+            let is_right = |actual: f32, expected| {
+                if are_tied {
+                    actual.abs() < tie
+                } else {
+                    same(actual, expected)
+                }
             };
             assert!(
                 is_right(least, a.min(b)) && is_right(greatest, a.max(b)),
@@ -292,10 +290,16 @@ fn bf16_arithmetic_rounds_once() {
 #[kernel(workgroup = 1)]
 fn approximations(x: &[f32], out: &mut [[f32; 4]]) {
     let i = global_id().x;
-    let (x, half) = (x[i], Vector::<f16, 2>::fill(f16::from_f32(x[i])));
+    let single = x[i];
+    let half = Vector::<f16, 2>::fill(f16::from_f32(x[i]));
     let of_half = [half.map(native::tanh), half.map(native::exp2)]
         .map(|result| result.to_array()[1].to_f32());
-    out[i] = [native::tanh(x), native::exp2(x), of_half[0], of_half[1]];
+    out[i] = [
+        native::tanh(single),
+        native::exp2(single),
+        of_half[0],
+        of_half[1],
+    ];
 }
 
 #[test]
@@ -320,28 +324,18 @@ fn approximations_are_close_and_tanh_ends_at_one() {
         )
         .unwrap();
         for (&x, out) in x.iter().zip(out.read().unwrap()) {
+            let [tanh, exp2, half_tanh, half_exp2] = out;
+            let context = format!("{x} gave {out:?}");
             if x.is_nan() || x.abs() > 12.0 {
-                assert!(
-                    same(out[0], x.signum()) && same(out[2], x.signum()),
-                    "tanh({x}) gave {out:?}"
-                );
+                assert!(same(tanh, x.signum()), "{context}");
+                assert!(same(half_tanh, x.signum()), "{context}");
                 continue;
             }
-            let errors = [
-                out[0] - x.tanh(),
-                out[1] / x.exp2() - 1.0,
-                out[2] - x.tanh(),
-                out[3] / x.exp2() - 1.0,
-            ];
             // A GPU's own `tanh` has about 11 bits.
-            let bounds = [1e-3, 1e-5, 2e-3, 1e-3];
-            assert!(
-                errors
-                    .iter()
-                    .zip(bounds)
-                    .all(|(error, bound)| error.abs() < bound),
-                "{x} gave {out:?}"
-            );
+            assert!((tanh - x.tanh()).abs() < 1e-3, "{context}");
+            assert!((half_tanh - x.tanh()).abs() < 2e-3, "{context}");
+            assert!((exp2 / x.exp2() - 1.0).abs() < 1e-5, "{context}");
+            assert!((half_exp2 / x.exp2() - 1.0).abs() < 1e-3, "{context}");
         }
     });
 }

@@ -70,20 +70,18 @@ fn many_invocations_share_each_end() {
             let sent = sent.read().unwrap();
             let out = out.read().unwrap();
             let is_sent = |packet: &Packet| *packet != Packet::zeroed();
-            let in_order =
-                |[a, b]: [Packet; 2]| !is_sent(&b) || a.writer != b.writer || a.turn < b.turn;
-            assert!(
-                out.iter()
-                    .all(|own| own.windows(2).all(|pair| in_order([pair[0], pair[1]])))
-            );
+            // One reader sees one writer's packets in the order that they were written.
+            for own in &out {
+                for (earlier, later) in own.iter().zip(&own[1..]) {
+                    if is_sent(later) && earlier.writer == later.writer {
+                        assert!(earlier.turn < later.turn, "{own:?}");
+                    }
+                }
+            }
             let mut taken: Vec<_> = out.concat().into_iter().filter(is_sent).collect();
             taken.sort_by_key(|packet| (packet.writer, packet.turn));
-            assert_eq!(
-                taken,
-                Vec::from_iter(
-                    (0..writers).flat_map(|me| (0..sent[me]).map(move |turn| packet(me, turn)))
-                )
-            );
+            let sent_by = |writer: usize| (0..sent[writer]).map(move |turn| packet(writer, turn));
+            assert_eq!(taken, Vec::from_iter((0..writers).flat_map(sent_by)));
             assert_eq!(taken.len(), ROOM.min(4 * writers));
         }
     });
@@ -123,10 +121,8 @@ fn packets_keep_their_order_and_blocking_for_ever_is_a_fault() {
             queue.extend(next..next + written);
             expected.extend(queue.drain(..read).map(|value| value + 1));
             next += written;
-            assert_eq!(
-                [near.pending().unwrap(), far.pending().unwrap()],
-                [queue.len(), expected.len()]
-            );
+            assert_eq!(near.pending().unwrap(), queue.len());
+            assert_eq!(far.pending().unwrap(), expected.len());
         }
         let mut out = device.zeros(expected.len()).unwrap();
         consume::launch(device, one, &mut far.reader(), &mut out).unwrap();
@@ -138,12 +134,9 @@ fn packets_keep_their_order_and_blocking_for_ever_is_a_fault() {
             produce::launch(device, one, next, written, &mut near.writer()).unwrap();
             relay::launch(device, one, read, &mut near.reader(), &mut far.writer()).unwrap();
             let error = device.sync().unwrap_err().to_string();
-            assert!(
-                [fault, "block for ever", "fpga.rs"]
-                    .iter()
-                    .all(|text| error.contains(text)),
-                "{error}"
-            );
+            for text in [fault, "block for ever", "fpga.rs"] {
+                assert!(error.contains(text), "{error}");
+            }
             assert!(
                 near.pending().is_err() && far.pending().is_err(),
                 "packets are missing from both"
@@ -169,7 +162,10 @@ macro_rules! tasks {
 
 tasks! {
     Triple(x: u32) -> u32 { x.wrapping_mul(3) }
-    Divide(pair: (u32, u8)) -> Option<(u32, bool)> { (pair.0 != 7).then(|| (pair.0 / pair.1 as u32, pair.0 % 2 == 0)) }
+    Divide(pair: (u32, u8)) -> Option<(u32, bool)> {
+        let (dividend, divisor) = pair;
+        (dividend != 7).then(|| (dividend / divisor as u32, dividend % 2 == 0))
+    }
     Locate(x: usize) -> usize { x + global_id().x }
     Borrow(x: &'static u32) -> u32 { *x }
 }
@@ -207,7 +203,9 @@ fn tasks_answer_in_order_and_blocking_for_ever_is_a_fault() {
             pipelined::launch(device, Grid::threads(2), ahead, divisor, &x, &mut out)
                 .and_then(|()| out.read())
         };
-        (1..=3).for_each(|ahead| assert_eq!(run(ahead, 1).unwrap(), expected));
+        for ahead in 1..=3 {
+            assert_eq!(run(ahead, 1).unwrap(), expected);
+        }
         for (ahead, divisor, fault) in [
             (0, 1, "is empty"),
             (4, 1, "is full"),
@@ -307,8 +305,8 @@ fn the_translator_reads_the_native_forms() {
         let Some(text) = translate(&module.unwrap()) else {
             return;
         };
-        calls
-            .iter()
-            .for_each(|call| assert!(text.contains(call), "{call}"));
+        for call in calls {
+            assert!(text.contains(call), "{call}");
+        }
     }
 }

@@ -4,6 +4,7 @@ mod atomic;
 mod catalog;
 mod float;
 mod fpga;
+mod hardware;
 mod image;
 mod matrix;
 mod pointer;

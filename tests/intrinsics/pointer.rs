@@ -1,11 +1,12 @@
-//! Address spaces and addresses, the clocks, and hardware ids.
+//! Address spaces and addresses.
 
 use spirl::{
-    Capability, hardware,
     pointer::{self, Space},
     prelude::*,
 };
 use spirl_test_support::*;
+
+use super::hardware::{clocks, ids};
 
 const NONE: u64 = u64::MAX;
 
@@ -28,26 +29,24 @@ fn spaces(first: &[u32], second: &mut [u32], out: &mut [[u64; 7]]) {
         _ => &[50, 51],
     };
     let read = |space| pointer::cast(&chosen[1], space).map_or(NONE, |x| *x as u64);
-    let [global, workgroup, private] = [
-        read(Space::Global),
-        read(Space::Workgroup),
-        read(Space::Private),
-    ];
+    let global = read(Space::Global);
+    let workgroup = read(Space::Workgroup);
+    let private = read(Space::Private);
     let space = pointer::space(chosen);
     let distance = pointer::address(&chosen[1]).zip(pointer::address(chosen));
     // SAFETY: that is the space that it is in.
     let unchecked = unsafe { pointer::cast_unchecked(chosen, space)[0] };
 
-    let target = match i {
+    let written = match i {
         1 => &mut tile[0],
         3 => &mut second[0],
         _ => &mut local[0],
     };
-    if let Some(global) = pointer::cast_mut(&mut *target, Space::Global) {
+    if let Some(global) = pointer::cast_mut(&mut *written, Space::Global) {
         *global += 100;
-    } else if pointer::space(&*target) == Space::Private {
+    } else if pointer::space(&*written) == Space::Private {
         // SAFETY: it has just been tested.
-        unsafe { *pointer::cast_unchecked_mut(&mut *target, Space::Private) += 200 };
+        unsafe { *pointer::cast_unchecked_mut(&mut *written, Space::Private) += 200 };
     }
     let distance = distance.map_or(NONE, |(end, start)| (end - start) as u64);
     out[i] = [
@@ -57,7 +56,7 @@ fn spaces(first: &[u32], second: &mut [u32], out: &mut [[u64; 7]]) {
         private,
         distance,
         unchecked.into(),
-        (*target).into(),
+        (*written).into(),
     ];
 }
 
@@ -113,7 +112,9 @@ fn addresses_follow_the_layout() {
         )
         .unwrap();
         let [start, part, other, rest @ ..] = out.read().unwrap()[0].to_array();
-        assert!(start != 0 && start % 16 == 0 && part == start + 6 && other.abs_diff(start) >= 16);
+        assert!(start != 0 && start % 16 == 0);
+        assert_eq!(part, start + 6);
+        assert!(other.abs_diff(start) >= 16);
         assert_eq!(rest, [3, 36, usize::MAX, usize::MAX, start + 14]);
     });
 }
@@ -134,93 +135,7 @@ fn known_spaces_leave_no_code() {
     assert!(module.layout().fault_record.is_none(), "{}", module.ir());
 }
 
-/// Each trip's load depends on the last, and on the first readings.
-#[kernel(workgroup = 1)]
-fn clocks(chain: &[u32], out: &mut [u64]) {
-    let start = [hardware::subgroup_clock(), hardware::device_clock()];
-    let mut link = (start[0] ^ start[1]) as usize % 2;
-    for _ in 0..20_000 {
-        link = chain[link] as usize;
-    }
-    out[4] = link as u64;
-    out[..4].copy_from_slice(&[
-        start[0],
-        hardware::subgroup_clock(),
-        start[1],
-        hardware::device_clock(),
-    ]);
-}
-
-#[test]
-fn the_clocks_rise_or_are_refused_by_name() {
-    let run = |device: &Device| {
-        let mut out = device.zeros(5)?;
-        clocks::launch(
-            device,
-            Grid::threads(1),
-            &device.upload(&[1, 2, 0])?,
-            &mut out,
-        )
-        .and_then(|()| out.read())
-    };
-    let without = simulator(|target| _ = target.capabilities.remove(&Capability::ShaderClockKHR));
-    on(devices().into_iter().chain([without]), |device| {
-        match run(device) {
-            Ok(ticks) => {
-                assert!(
-                    device
-                        .target()
-                        .capabilities
-                        .contains(&Capability::ShaderClockKHR)
-                );
-                assert!(ticks[0] < ticks[1] && ticks[2] < ticks[3], "{ticks:?}");
-                assert!(run(device).unwrap()[2] > ticks[3]);
-            }
-            Err(error) => {
-                let error = error.to_string();
-                assert!(
-                    !device
-                        .target()
-                        .capabilities
-                        .contains(&Capability::ShaderClockKHR),
-                    "{error}"
-                );
-                assert!(
-                    error.contains("hardware::subgroup_clock") && error.contains("ShaderClockKHR"),
-                    "{error}"
-                );
-            }
-        }
-    });
-}
-
-#[kernel(workgroup = [3, 2, 2])]
-fn ids(out: &mut [[usize; 2]]) {
-    let at = global_id();
-    out[(at.z * 6 + at.y) * 6 + at.x] = [hardware::thread_id(), hardware::sub_device_id()];
-}
-
-#[test]
-fn emulated_threads_are_numbered_through_the_grid() {
-    on(
-        devices()
-            .into_iter()
-            .map(|device| device.retarget(Target::portable)),
-        |device| {
-            let mut out = device.upload(&[[1; 2]; 144]).unwrap();
-            ids::launch(device, Grid::groups([2, 3, 2]), &mut out).unwrap();
-            assert_eq!(
-                out.read().unwrap(),
-                Vec::from_iter((0..144).map(|i| [i, 0]))
-            );
-            assert_eq!(
-                device.modules()[0].emulated(),
-                ["hardware::sub_device_id", "hardware::thread_id"]
-            );
-        },
-    );
-}
-
+/// With the clocks and the hardware ids, which are as few instructions.
 #[test]
 fn snapshot_of_the_encodings() {
     let modules = [

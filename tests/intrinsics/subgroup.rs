@@ -23,14 +23,12 @@ fn with_and_without_arithmetic(test: impl Fn(&Device, usize)) {
     with_portable(without, test);
 }
 
+/// Runs `test` on every device, both as it is and with its target changed by `portable`.
 fn with_portable(portable: fn(Target) -> Target, test: impl Fn(&Device, usize)) {
     let test = |device: &Device| test(device, device.target().subgroup_size as usize);
-    on(
-        devices()
-            .into_iter()
-            .flat_map(|device| [device.retarget(portable), device]),
-        test,
-    );
+    for device in devices() {
+        on([device.retarget(portable), device], test);
+    }
     let at = |width| simulator(|target| target.subgroup_size = width);
     on([at(4), at(128), at(128).retarget(Target::portable)], test);
 }
@@ -39,7 +37,7 @@ pub fn one_group() -> Grid {
     Grid::groups([1, 1, 1])
 }
 
-/// The lanes that are left out when `parts` is set: the first, the last, and every third.
+/// When `parts` is set, the lanes part ways: the first, the last, and every third are left out.
 #[device]
 fn is_active(lane: usize, width: usize, parts: bool) -> bool {
     !parts || lane % 3 != 0 && lane != width - 1
@@ -90,54 +88,49 @@ fn votes(parts: bool, from: usize, out: &mut [[u32; 13]]) {
     }
 }
 
+/// What [`votes`] should write in an active lane.
+fn expected_votes(lane: usize, width: usize, parts: bool, from: usize) -> [u32; 13] {
+    let lanes: Vec<_> = active(width, parts).collect();
+    let set: Vec<_> = active(width, parts)
+        .filter(|&it| it >= from && it % 5 != 1)
+        .collect();
+    let bits: u128 = set.iter().map(|it| 1 << it).sum();
+    let word = |index: u32| (bits >> (32 * index)) as u32;
+    let or_none = |lane: Option<&usize>| lane.map_or(999, |&it| it as u32);
+    let count_below = |end: usize| set.iter().filter(|&&it| it < end).count() as u32;
+    let any = lanes.iter().any(|&it| it >= from);
+    let all = lanes.iter().all(|&it| it >= from);
+    let leader = lanes[0];
+    [
+        word(0),
+        word(1),
+        word(2),
+        word(3),
+        or_none(set.first()),
+        or_none(set.last()),
+        set.len() as u32,
+        count_below(lane),
+        count_below(lane + 1),
+        u32::from(any) + 2 * u32::from(all) + 4 * u32::from(lane == leader),
+        set.contains(&(width - 1 - lane)).into(),
+        leader as u32,
+        1,
+    ]
+}
+
 #[test]
 fn votes_count_the_active_lanes() {
     at_every_width(|device, width| {
-        for (&parts, from) in partings(device)
-            .iter()
-            .flat_map(|parts| [0, width / 2 + 1, width].map(|n| (parts, n)))
-        {
-            let lanes = active(width, parts);
-            let set: Vec<_> = lanes
-                .clone()
-                .filter(|lane| *lane >= from && lane % 5 != 1)
-                .collect();
-            let bits = set.iter().map(|lane| 1u128 << lane).sum::<u128>();
-            let leader = lanes.clone().min().unwrap();
-            let mut expected = vec![[0; 13]; width];
-            for lane in lanes.clone() {
-                let [a, b, c, d] = [0, 32, 64, 96].map(|shift| (bits >> shift) as u32 as usize);
-                let [first, last] = [set.first(), set.last()].map(|lane| *lane.unwrap_or(&999));
-                let [before, through] =
-                    [lane, lane + 1].map(|end| set.iter().filter(|&&it| it < end).count());
-                let truths = [
-                    lanes.clone().any(|it| it >= from),
-                    leader >= from,
-                    lane == leader,
-                ]
-                .map(usize::from);
-                let truths = truths[0] + 2 * truths[1] + 4 * truths[2];
-                let held = set.contains(&(width - 1 - lane));
-                let row = [
-                    a,
-                    b,
-                    c,
-                    d,
-                    first,
-                    last,
-                    set.len(),
-                    before,
-                    through,
-                    truths,
-                    held.into(),
-                    leader,
-                    1,
-                ];
-                expected[lane] = row.map(|n| n as u32);
+        for &parts in partings(device) {
+            for from in [0, width / 2 + 1, width] {
+                let mut expected = vec![[0; 13]; width];
+                for lane in active(width, parts) {
+                    expected[lane] = expected_votes(lane, width, parts, from);
+                }
+                let mut out = device.zeros(width).unwrap();
+                votes::launch(device, one_group(), parts, from, &mut out).unwrap();
+                assert_eq!(out.read().unwrap(), expected, "from {from}, parts {parts}");
             }
-            let mut out = device.zeros(width).unwrap();
-            votes::launch(device, one_group(), parts, from, &mut out).unwrap();
-            assert_eq!(out.read().unwrap(), expected, "from {from}, parts {parts}");
         }
     });
 }
@@ -170,6 +163,7 @@ fn cargo(n: u32) -> Cargo {
     )
 }
 
+/// One number that depends on every part.
 #[device]
 fn checksum((a, b, c, d, e, f, g, h): Cargo) -> i64 {
     let [low, .., high] = g.to_array();
@@ -194,54 +188,42 @@ fn shuffles(by: usize, out: &mut [[i64; 8]]) {
     ];
 }
 
+/// What [`shuffles`] should write in a lane.
+fn expected_shuffles(lane: i64, width: i64, by: i64) -> [i64; 8] {
+    let up = lane - by;
+    let down = lane + by;
+    let has_up = up >= 0;
+    let has_down = down < width;
+    [
+        checksum(cargo(((lane * 3 + by) % width) as u32)),
+        2,
+        by % width,
+        (lane ^ by) % width,
+        if has_up { up } else { lane },
+        if has_down { down } else { lane },
+        if has_up { up } else { up + width - 1000 },
+        if has_down { down } else { down - width + 1000 },
+    ]
+}
+
 #[test]
 fn shuffles_move_any_data() {
     at_every_width(|device, width| {
         let mut out = device.zeros(width).unwrap();
         for by in [0, 1, 3, width] {
             shuffles::launch(device, one_group(), by, &mut out).unwrap();
-            let by = by as i64;
-            let width = width as i64;
-            let expected = (0..width).map(|lane| {
-                let up = lane - by;
-                let down = lane + by;
-                let near = [
-                    if up < 0 { lane } else { up },
-                    if down < width { down } else { lane },
-                ];
-                let far = [
-                    if up < 0 { up + width - 1000 } else { up },
-                    if down < width {
-                        down
-                    } else {
-                        down - width + 1000
-                    },
-                ];
-                let moved = checksum(cargo(((lane * 3 + by) % width) as u32));
-                [
-                    moved,
-                    2,
-                    by % width,
-                    (lane ^ by) % width,
-                    near[0],
-                    near[1],
-                    far[0],
-                    far[1],
-                ]
-            });
-            assert_eq!(out.read().unwrap(), expected.collect::<Vec<_>>(), "by {by}");
+            let expected: Vec<_> = (0..width)
+                .map(|lane| expected_shuffles(lane as i64, width as i64, by as i64))
+                .collect();
+            assert_eq!(out.read().unwrap(), expected, "by {by}");
         }
         shuffles::launch(device, one_group(), width + 1, &mut out).unwrap();
-        assert!(
-            device
-                .sync()
-                .unwrap_err()
-                .to_string()
-                .contains("past its two sources")
-        );
+        let error = device.sync().unwrap_err().to_string();
+        assert!(error.contains("past its two sources"), "{error}");
     });
 }
 
+/// The value reduced over the subgroup and over clusters of four, and scanned in both ways.
 #[device]
 fn spans<T: Copy, O: Combine<T>>(value: T, op: O) -> [T; 4] {
     [
@@ -287,16 +269,19 @@ fn arithmetic<T: Number>(parts: bool, x: &[T], out: &mut [[[T; 4]; 4]]) {
     }
 }
 
-/// `ends` are the least and the greatest value. No sum or product of the inputs rounds or
-/// overflows, even in `i8`.
-fn check_arithmetic<T>(device: &Device, width: usize, from: fn(i8) -> T, ends: [T; 2])
+/// `all` is the range of the type. No sum or product of the inputs rounds or overflows, even in
+/// `i8`.
+fn check_arithmetic<T>(device: &Device, width: usize, from: fn(i8) -> T, all: RangeInclusive<T>)
 where
     T: Number + Debug + Add<Output = T> + Mul<Output = T>,
 {
-    let signs = if ends[0] < from(0) { [1, -1] } else { [1, 1] };
-    let x: Vec<_> = (0..width)
-        .map(|i| from(signs[i / 2 % 2] * if i == 2 || i == width / 2 { 3 } else { 1 }))
-        .collect();
+    let (least, greatest) = all.into_inner();
+    let input = |lane: usize| {
+        let size = if lane == 2 || lane == width / 2 { 3 } else { 1 };
+        let is_negative = least < from(0) && lane / 2 % 2 == 1;
+        from(if is_negative { -size } else { size })
+    };
+    let x: Vec<_> = (0..width).map(input).collect();
     for &parts in partings(device) {
         let mut out = device.zeros(width).unwrap();
         arithmetic::launch(
@@ -312,8 +297,8 @@ where
             let expected = [
                 folds(&x, lane, parts, from(0), T::add),
                 folds(&x, lane, parts, from(1), T::mul),
-                folds(&x, lane, parts, ends[1], |a, b| if b < a { b } else { a }),
-                folds(&x, lane, parts, ends[0], |a, b| if b > a { b } else { a }),
+                folds(&x, lane, parts, greatest, |a, b| if b < a { b } else { a }),
+                folds(&x, lane, parts, least, |a, b| if b > a { b } else { a }),
             ];
             assert_eq!(out[lane], expected, "lane {lane}, parts {parts}");
         }
@@ -323,16 +308,16 @@ where
 #[test]
 fn arithmetic_reduces_and_scans() {
     with_and_without_arithmetic(|device, width| {
-        check_arithmetic(device, width, |n| n, [i8::MIN, i8::MAX]);
-        check_arithmetic(device, width, f32::from, [f32::NEG_INFINITY, f32::INFINITY]);
+        check_arithmetic(device, width, |n| n, i8::MIN..=i8::MAX);
+        check_arithmetic(device, width, f32::from, f32::NEG_INFINITY..=f32::INFINITY);
     });
     on_every_device(|device| {
         let width = device.target().subgroup_size as usize;
-        check_arithmetic(device, width, |n| n as u32, [0, u32::MAX]);
-        check_arithmetic(device, width, i64::from, [i64::MIN, i64::MAX]);
-        check_arithmetic(device, width, f16::from, [f16::NEG_INFINITY, f16::INFINITY]);
+        check_arithmetic(device, width, |n| n as u32, 0..=u32::MAX);
+        check_arithmetic(device, width, i64::from, i64::MIN..=i64::MAX);
+        check_arithmetic(device, width, f16::from, f16::NEG_INFINITY..=f16::INFINITY);
         if device.target().features.float64 {
-            check_arithmetic(device, width, f64::from, [f64::NEG_INFINITY, f64::INFINITY]);
+            check_arithmetic(device, width, f64::from, f64::NEG_INFINITY..=f64::INFINITY);
         }
     });
 }
@@ -356,12 +341,12 @@ impl Combine<[u32; 2]> for Compose {
 fn others(parts: bool, x: &[u32], out: &mut [[[u32; 4]; 8]]) {
     let value = x[lane()];
     if is_active(lane(), size(), parts) {
-        let [a, b, c] = [
+        let of_bools = [
             spans(value & 3 != 0, And),
             spans(value & 3 == 0, Or),
             spans(value & 1 == 0, Xor),
         ];
-        let [a, b, c] = [a, b, c].map(|truths| truths.map(|truth| truth as u32));
+        let [a, b, c] = of_bools.map(|truths| truths.map(|truth| truth as u32));
         let composed = spans([value | 1, value], Compose);
         let float = if lane() == 2 { f32::NAN } else { lane() as f32 };
         let ends = [
@@ -478,12 +463,12 @@ fn blocks_are_dealt_round_the_lanes() {
 }
 
 #[test]
-fn junk_from_a_fault_names_no_lane() {
+fn a_value_from_a_fault_names_no_lane() {
     #[kernel(subgroups = 1)]
     fn chase(links: &[u32], out: &mut [u32]) {
         let lane = lane();
         if lane < 2 {
-            // Lane 1 faults, and its junk becomes lane 0's source too.
+            // Lane 1 faults, and its arbitrary value becomes lane 0's source too.
             let source = shuffle(links[lane] ^ links[0], 1);
             out[lane] = shuffle(lane as u32, source as usize + 2 * lane);
         }
@@ -531,8 +516,10 @@ fn misuse_is_refused_before_any_launch() {
             .to_string();
         assert!(error.contains(message), "{error}");
     }
-    let narrow =
-        simulator(|target| (target.subgroup_size, target.subgroup_sizes) = (16, vec![8, 16]));
+    let narrow = simulator(|target| {
+        target.subgroup_size = 16;
+        target.subgroup_sizes = vec![8, 16];
+    });
     let error = warp::launch(&narrow, one_group(), &mut narrow.zeros(32).unwrap())
         .unwrap_err()
         .to_string();

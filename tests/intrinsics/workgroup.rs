@@ -43,12 +43,14 @@ fn totals(rounds: u32, ones: usize, out: &mut [[u32; 6]]) {
 fn reductions_and_scans_are_right_at_every_width() {
     let test = |device: &Device| {
         let up_to = |end: u32| {
-            (0..end).fold([1, 0], |so_far, i| Compose.combine(so_far, [2 * i + 3, i]))[1]
+            let maps = (0..end).map(|i| [2 * i + 3, i]);
+            let [_, offset] = maps.fold(Compose.identity(), |a, b| Compose.combine(a, b));
+            offset
         };
         let expected: Vec<_> = (0..128)
             .map(|i| {
                 [
-                    8256,
+                    128 * 129 / 2,
                     37,
                     3 * 127 + 3 + i,
                     up_to(i),
@@ -97,12 +99,10 @@ fn a_split_barrier_orders_what_is_round_it() {
         assert_fault(device, "x[i]");
     };
     native_and_portable(test);
-    on(
-        [simulator(|target| {
-            _ = target.capabilities.insert(Capability::SplitBarrierINTEL)
-        })],
-        test,
-    );
+    let with_instruction = simulator(|target| {
+        target.capabilities.insert(Capability::SplitBarrierINTEL);
+    });
+    on([with_instruction], test);
 }
 
 #[test]
@@ -113,11 +113,10 @@ fn a_barrier_inside_a_split_one_is_refused() {
     }
 
     for target in [Target::vulkan(), Target::bmg()] {
+        let error = nested::compile(&target).unwrap_err().to_string();
         assert!(
-            nested::compile(&target)
-                .unwrap_err()
-                .to_string()
-                .contains("inside the work of `split_barrier`")
+            error.contains("inside the work of `split_barrier`"),
+            "{error}"
         );
     }
 }
@@ -180,12 +179,12 @@ fn a_counted_barrier_has_phases_and_never_hangs() {
                 .map(|i| [630 - 10 * i, i % 32 * 10 + 1, 77, 0])
                 .collect::<Vec<_>>()
         );
-        for (mistake, text) in (1..).zip([
-            "still lacks arrivals",
-            "more arrivals",
-            "must not complete",
-            "invalidated",
-        ]) {
+        for (mistake, text) in [
+            (1, "still lacks arrivals"),
+            (2, "more arrivals"),
+            (3, "must not complete"),
+            (4, "invalidated"),
+        ] {
             phases::launch(device, one_group(), mistake, &x, &mut out).unwrap();
             assert_fault(device, text);
         }

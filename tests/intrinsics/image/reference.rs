@@ -8,8 +8,13 @@ pub struct Picture {
     /// The filtered axes: 2 for a cube.
     pub axes: usize,
     pub is_cube: bool,
-    /// The size of each level, as an index, and its texels.
-    pub levels: Vec<([usize; 3], Vec<[f32; 4]>)>,
+    pub levels: Vec<Level>,
+}
+
+pub struct Level {
+    /// As an index: the texels on each axis, and then the layers.
+    pub size: [usize; 3],
+    pub texels: Vec<[f32; 4]>,
 }
 
 /// For each face: its normal, and the directions of its x and its y.
@@ -43,6 +48,7 @@ fn mix(a: Texel, b: Texel, share: f64) -> Texel {
 }
 
 impl Picture {
+    /// A point within its layer, and that layer. A cube's direction decides both.
     fn flat(&self, point: [f64; 3], layer: usize) -> ([f64; 3], usize) {
         if self.is_cube {
             project(point)
@@ -53,32 +59,32 @@ impl Picture {
 
     /// Whether rounding could move the point into another texel of some level.
     pub fn is_near_a_boundary(&self, point: [f64; 3]) -> bool {
-        let point = self.flat(point, 0).0;
+        let (point, _) = self.flat(point, 0);
         let is_near = |at: f64| (at - at.round()).abs() < 0.03;
-        self.levels
-            .iter()
-            .any(|(size, _)| (0..self.axes).any(|axis| is_near(point[axis] * size[axis] as f64)))
+        self.levels.iter().any(|Level { size, .. }| {
+            (0..self.axes).any(|axis| is_near(point[axis] * size[axis] as f64))
+        })
     }
 
     /// Whether a linear sample of some level overhangs a cube's corner, where devices may differ.
     pub fn is_near_a_corner(&self, point: [f64; 3]) -> bool {
-        let reach = 0.5 / self.levels.last().unwrap().0[0] as f64;
-        let [x, y, _] = self.flat(point, 0).0;
+        let reach = 0.5 / self.levels.last().unwrap().size[0] as f64;
+        let ([x, y, _], _) = self.flat(point, 0);
         self.is_cube && x.min(1.0 - x) < reach && y.min(1.0 - y) < reach
     }
 
     /// The level that two gradients give, by differences.
     pub fn level(&self, point: [f64; 3], gradients: [[f64; 3]; 2]) -> f64 {
-        let span = |gradient: [f64; 3]| {
-            let [from, to] = [0.0, 1e-7].map(|step| {
-                self.flat([0, 1, 2].map(|i| point[i] + step * gradient[i]), 0)
-                    .0
-            });
-            (0..self.axes)
-                .map(|axis| ((to[axis] - from[axis]) * 1e7 * self.levels[0].0[axis] as f64).powi(2))
-                .sum::<f64>()
+        const STEP: f64 = 1e-7;
+        let size = self.levels[0].size;
+        let (from, _) = self.flat(point, 0);
+        let squared_span = |gradient: [f64; 3]| {
+            let (to, _) = self.flat([0, 1, 2].map(|i| point[i] + STEP * gradient[i]), 0);
+            let texels = |axis: usize| (to[axis] - from[axis]) / STEP * size[axis] as f64;
+            (0..self.axes).map(|axis| texels(axis).powi(2)).sum::<f64>()
         };
-        span(gradients[0]).max(span(gradients[1])).sqrt().log2()
+        let [along_x, along_y] = gradients.map(squared_span);
+        along_x.max(along_y).sqrt().log2()
     }
 
     pub fn sample(
@@ -92,7 +98,7 @@ impl Picture {
         let (point, layer) = self.flat(point, layer);
         let level = level.clamp(0.0, (self.levels.len() - 1) as f64);
         let at = |level: f64| {
-            let size = self.levels[level as usize].0;
+            let size = self.levels[level as usize].size;
             let position = [0, 1, 2].map(|axis| point[axis] * size[axis] as f64);
             let texel = |index| self.texel(level as usize, address, index, layer);
             if is_linear {
@@ -108,15 +114,18 @@ impl Picture {
         }
     }
 
+    /// The texel at an index that may be beyond the edge.
     fn texel(&self, level: usize, address: Address, mut index: [i64; 3], layer: usize) -> Texel {
-        let (size, texels) = &self.levels[level];
+        let Level { size, texels } = &self.levels[level];
         let is_outside = |axis: usize| !(0..size[axis] as i64).contains(&index[axis]);
         if self.is_cube && is_outside(0) && is_outside(1) {
+            // Beyond a corner of a cube, it is the mean of the three texels that meet there.
             let [x, y] = [0, 1].map(|axis| index[axis].clamp(0, size[0] as i64 - 1));
             let [a, b, c] = [[x, y, 0], [index[0], y, 0], [x, index[1], 0]]
                 .map(|at| self.texel(level, address, at, layer));
             return mix(mix(a, b, 0.5), c, 1.0 / 3.0);
         } else if self.is_cube && (is_outside(0) || is_outside(1)) {
+            // Beyond an edge, it is the texel of the next face that lies in the same direction.
             let [x, y] = [0, 1].map(|axis| (2 * index[axis] + 1) as f64 / size[0] as f64 - 1.0);
             let [normal, right, down] = FACES[layer];
             let (point, face) = project([0, 1, 2].map(|i| normal[i] + x * right[i] + y * down[i]));

@@ -187,11 +187,14 @@ fn blocks_are_decoded() {
                 corner,
             )
             .unwrap();
-            let element = |at: usize| match [corner[0] + at / 16, corner[1] + at % 16] {
-                [row @ ..21, column @ ..20] => blocks[start + column * 3 + row / 8]
-                    .element(row % 8)
-                    .value(),
-                _ => 0.0,
+            let element = |at: usize| {
+                let row = corner[0] + at / 16;
+                let column = corner[1] + at % 16;
+                if row >= 21 || column >= 20 {
+                    return 0.0;
+                }
+                let block = blocks[start + column * 3 + row / Nibbles::LEN];
+                block.element(row % Nibbles::LEN).value()
             };
             assert_close(
                 values(&out),
@@ -226,8 +229,9 @@ fn check_packed<T: Exact, const K: usize>(device: &Device) {
         .flat_map(|line| (0..16 * group).map(|at| line[at % group * 16 + at / group]));
     let packed: Vec<_> = lines.collect();
     let mut out = device.zeros(K * 48).unwrap();
-    let inputs = [&rows, &packed].map(|it| device.upload(it).unwrap());
-    interleave::launch::<T, K>(device, Grid::groups(1), &inputs[0], &inputs[1], &mut out).unwrap();
+    let by_rows = device.upload(&rows).unwrap();
+    let interleaved = device.upload(&packed).unwrap();
+    interleave::launch::<T, K>(device, Grid::groups(1), &by_rows, &interleaved, &mut out).unwrap();
     let expected = [&packed[..], &rows, &rows[..(K - 1) * 16], &[T::of(0); 16]].concat();
     assert_close(
         values(&out),

@@ -32,10 +32,9 @@ pub fn shares<
         })
         .store(out, RowMajor(C));
     for index in 0..Matrix::<T, Role, R, C, S>::share_len() {
-        if let (Some((row, column)), element) = (
-            Matrix::<T, Role, R, C, S>::coordinates(index),
-            matrix.get(index),
-        ) {
+        let coordinates = Matrix::<T, Role, R, C, S>::coordinates(index);
+        let element = matrix.get(index);
+        if let Some((row, column)) = coordinates {
             out[(R + row) * C + column] = element;
             firsts[row * C + column] = u32::from(index == first);
         }
@@ -51,12 +50,11 @@ fn check_shares<T: Exact, Role: MatrixRole, const R: usize, const C: usize, S: M
     let y = small::<T>(2, R * C);
     let mut out = device.zeros(3 * R * C).unwrap();
     let mut firsts = device.upload(&vec![2; R * C]).unwrap();
-    let inputs = [&x, &y].map(|it| device.upload(it).unwrap());
     shares::launch::<T, Role, R, C, S>(
         device,
         Grid::groups(1),
-        &inputs[0],
-        &inputs[1],
+        &device.upload(&x).unwrap(),
+        &device.upload(&y).unwrap(),
         &mut out,
         &mut firsts,
         0,
@@ -117,12 +115,10 @@ fn an_index_past_the_share_is_a_fault() {
         8,
     )
     .unwrap();
+    let error = device.sync().unwrap_err().to_string();
     assert!(
-        device
-            .sync()
-            .unwrap_err()
-            .to_string()
-            .contains("past the end of the matrix's share")
+        error.contains("past the end of the matrix's share"),
+        "{error}"
     );
 }
 
@@ -232,8 +228,9 @@ where
     let a = small::<T>(4, M * 16);
     let b = small::<T>(5, 16 * N);
     let mut out = device.zeros(M * M).unwrap();
-    let inputs = [&a, &b].map(|it| device.upload(it).unwrap());
-    chain::launch::<T, M, N, S>(device, Grid::groups(1), &inputs[0], &inputs[1], &mut out).unwrap();
+    let left = device.upload(&a).unwrap();
+    let right = device.upload(&b).unwrap();
+    chain::launch::<T, M, N, S>(device, Grid::groups(1), &left, &right, &mut out).unwrap();
     let s = product(
         [M, N, 16],
         |i, p| a[i * 16 + p].value(),

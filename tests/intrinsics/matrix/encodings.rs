@@ -38,7 +38,9 @@ fn joint() -> Target {
 fn snapshot_of_the_encodings() {
     let describe = |target: Target| {
         let modules = modules(&target);
-        modules.iter().for_each(validate);
+        for module in &modules {
+            validate(module);
+        }
         let all: String = modules
             .iter()
             .map(|module| encodings(module, &["Matrix", "Tensor", "Dynamic"]))

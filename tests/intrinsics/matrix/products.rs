@@ -3,6 +3,7 @@
 
 use spirl::{Accumulates, MatrixElement, MatrixPath, MatrixScope, prelude::*};
 
+use self::Order::{ByColumns, ByRows};
 use super::{Exact, values};
 use spirl_test_support::*;
 
@@ -10,7 +11,25 @@ use spirl_test_support::*;
 #[derive(DeviceType, Clone, Copy, Debug)]
 struct Placement {
     start: usize,
+    /// The elements between the end of one line and the start of the next.
     padding: usize,
+}
+
+impl Placement {
+    fn starting_at(self, start: usize) -> Self {
+        Self { start, ..self }
+    }
+
+    fn padded_by(self, padding: usize) -> Self {
+        Self { padding, ..self }
+    }
+}
+
+/// How all three matrices lie in memory.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    ByRows,
+    ByColumns,
 }
 
 /// `c = a * b + fill`. With `transposed`, all three are column-major.
@@ -52,12 +71,13 @@ fn check<
     const K: usize,
 >(
     device: &Device,
-    transposed: bool,
+    order: Order,
     placement: Placement,
 ) -> MatrixPath {
-    check_in::<A, B, S, M, N, K, Subgroup>(device, transposed, placement)
+    check_in::<A, B, S, M, N, K, Subgroup>(device, order, placement)
 }
 
+/// Checks one product, and returns how the module computed it.
 fn check_in<
     A: Exact,
     B: Exact,
@@ -68,19 +88,16 @@ fn check_in<
     Scope: MatrixScope,
 >(
     device: &Device,
-    transposed: bool,
+    order: Order,
     placement: Placement,
 ) -> MatrixPath {
     let Placement { start, padding } = placement;
-    let at = |[rows, columns]: [usize; 2], row: usize, column: usize| {
-        start
-            + if transposed {
-                column * (rows + padding) + row
-            } else {
-                row * (columns + padding) + column
-            }
+    let transposed = order == ByColumns;
+    let at = |[rows, columns]: [usize; 2], row: usize, column: usize| match order {
+        ByRows => start + row * (columns + padding) + column,
+        ByColumns => start + column * (rows + padding) + row,
     };
-    let len = |shape: [usize; 2]| at(shape, shape[0] - 1, shape[1] - 1) + 1;
+    let len = |[rows, columns]: [usize; 2]| at([rows, columns], rows - 1, columns - 1) + 1;
     let mut random = fastrand::Rng::with_seed(7);
     let a: Vec<A> = (0..len([M, K]))
         .map(|_| A::of(random.i32(-4..=4)))
@@ -88,15 +105,14 @@ fn check_in<
     let b: Vec<B> = (0..len([K, N]))
         .map(|_| B::of(random.i32(-4..=4)))
         .collect();
+    // The padding must keep the 99 that it starts with.
     let mut expected = vec![99.0; len([M, N])];
-    for (index, sum) in product(
+    let sums = product(
         [M, N, K],
         |i, p| a[at([M, K], i, p)].value(),
         |p, j| b[at([K, N], p, j)].value(),
-    )
-    .iter()
-    .enumerate()
-    {
+    );
+    for (index, sum) in sums.iter().enumerate() {
         expected[at([M, N], index / N, index % N)] = sum + 3.0;
     }
 
@@ -136,23 +152,23 @@ fn with_presets() -> impl Iterator<Item = Device> {
 #[test]
 fn every_element_type() {
     on(with_presets(), |device| {
-        check::<f16, f16, f32, 16, 16, 16>(device, false, DENSE);
-        check::<f16, f16, f16, 16, 8, 8>(device, true, DENSE);
-        check::<bf16, bf16, f32, 16, 16, 16>(device, false, DENSE);
-        check::<f32, f32, f32, 8, 8, 4>(device, true, DENSE);
-        check::<i8, i8, i32, 16, 8, 32>(device, false, DENSE);
-        check::<u8, u8, u32, 16, 8, 32>(device, true, DENSE);
-        check::<i8, u8, i32, 16, 8, 32>(device, false, DENSE);
-        check::<u8, i8, i32, 4, 4, 8>(device, false, DENSE);
-        check::<tf32, tf32, f32, 8, 16, 8>(device, false, DENSE);
+        check::<f16, f16, f32, 16, 16, 16>(device, ByRows, DENSE);
+        check::<f16, f16, f16, 16, 8, 8>(device, ByColumns, DENSE);
+        check::<bf16, bf16, f32, 16, 16, 16>(device, ByRows, DENSE);
+        check::<f32, f32, f32, 8, 8, 4>(device, ByColumns, DENSE);
+        check::<i8, i8, i32, 16, 8, 32>(device, ByRows, DENSE);
+        check::<u8, u8, u32, 16, 8, 32>(device, ByColumns, DENSE);
+        check::<i8, u8, i32, 16, 8, 32>(device, ByRows, DENSE);
+        check::<u8, i8, i32, 4, 4, 8>(device, ByRows, DENSE);
+        check::<tf32, tf32, f32, 8, 16, 8>(device, ByRows, DENSE);
     });
     on([Device::simulator(Target::bmg())], |device| {
         assert_eq!(
-            check::<tf32, tf32, f32, 8, 16, 8>(device, true, DENSE),
+            check::<tf32, tf32, f32, 8, 16, 8>(device, ByColumns, DENSE),
             MatrixPath::Native
         );
         assert_eq!(
-            check::<u8, i8, i32, 8, 16, 32>(device, false, DENSE),
+            check::<u8, i8, i32, 8, 16, 32>(device, ByRows, DENSE),
             MatrixPath::Native
         );
     });
@@ -161,20 +177,17 @@ fn every_element_type() {
 #[test]
 fn a_whole_workgroup_multiplies() {
     on(with_presets(), |device| {
-        let path = check_in::<f16, f16, f32, 32, 32, 16, Workgroup>(device, false, DENSE);
+        let path = check_in::<f16, f16, f32, 32, 32, 16, Workgroup>(device, ByRows, DENSE);
         assert_eq!(
             path == MatrixPath::Native,
             !device.target().workgroup_matrices.is_empty()
         );
         check_in::<i8, i8, i32, 32, 16, 32, Workgroup>(
             device,
-            true,
-            Placement {
-                start: 1,
-                padding: 3,
-            },
+            ByColumns,
+            DENSE.starting_at(1).padded_by(3),
         );
-        check_in::<f32, f32, f32, 5, 7, 3, Workgroup>(device, true, DENSE);
+        check_in::<f32, f32, f32, 5, 7, 3, Workgroup>(device, ByColumns, DENSE);
     });
 }
 
@@ -182,20 +195,20 @@ fn a_whole_workgroup_multiplies() {
 fn the_path_follows_the_shape() {
     on([Device::simulator(Target::h100())], |device| {
         assert_eq!(
-            check::<f16, f16, f32, 16, 8, 16>(device, false, DENSE),
+            check::<f16, f16, f32, 16, 8, 16>(device, ByRows, DENSE),
             MatrixPath::Native
         );
         assert_eq!(
-            check::<f16, f16, f32, 32, 24, 48>(device, true, DENSE),
+            check::<f16, f16, f32, 32, 24, 48>(device, ByColumns, DENSE),
             MatrixPath::Tiled
         );
         assert_eq!(
-            check::<f16, f16, f32, 8, 8, 8>(device, false, DENSE),
+            check::<f16, f16, f32, 8, 8, 8>(device, ByRows, DENSE),
             MatrixPath::Emulated
         );
     });
     on_every_device(|device| {
-        check::<f16, f16, f32, 32, 24, 16>(device, false, DENSE);
+        check::<f16, f16, f32, 32, 24, 16>(device, ByRows, DENSE);
     });
 }
 
@@ -204,47 +217,19 @@ fn odd_shapes_at_every_width() {
     let simulators =
         [4, 8, 16, 64, 128].map(|lanes| simulator(|target| target.subgroup_size = lanes));
     on(devices().into_iter().chain(simulators), |device| {
-        check::<f32, f32, f32, 1, 1, 1>(device, false, DENSE);
-        check::<f32, f32, f32, 3, 5, 7>(device, true, DENSE);
-        check::<f16, f16, f32, 2, 37, 3>(
-            device,
-            false,
-            Placement {
-                start: 1,
-                padding: 2,
-            },
-        );
-        check::<i8, i8, i32, 41, 2, 5>(device, false, DENSE);
+        check::<f32, f32, f32, 1, 1, 1>(device, ByRows, DENSE);
+        check::<f32, f32, f32, 3, 5, 7>(device, ByColumns, DENSE);
+        check::<f16, f16, f32, 2, 37, 3>(device, ByRows, DENSE.starting_at(1).padded_by(2));
+        check::<i8, i8, i32, 41, 2, 5>(device, ByRows, DENSE);
     });
 }
 
 #[test]
 fn unaligned_tiles() {
     on(with_presets(), |device| {
-        check::<f16, f16, f32, 16, 16, 16>(
-            device,
-            false,
-            Placement {
-                start: 0,
-                padding: 1,
-            },
-        );
-        check::<f16, f16, f32, 16, 16, 16>(
-            device,
-            true,
-            Placement {
-                start: 3,
-                padding: 8,
-            },
-        );
-        check::<i8, i8, i32, 16, 8, 32>(
-            device,
-            false,
-            Placement {
-                start: 8,
-                padding: 4,
-            },
-        );
+        check::<f16, f16, f32, 16, 16, 16>(device, ByRows, DENSE.padded_by(1));
+        check::<f16, f16, f32, 16, 16, 16>(device, ByColumns, DENSE.starting_at(3).padded_by(8));
+        check::<i8, i8, i32, 16, 8, 32>(device, ByRows, DENSE.starting_at(8).padded_by(4));
     });
 }
 
