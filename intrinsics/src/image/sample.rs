@@ -60,7 +60,8 @@ pub fn sample(
     };
     let layer = layer as u32;
     let last = (image.levels - 1) as f32;
-    // The operands that every sampling instruction starts with, in the order that the compiler reads.
+    // The operands that every sampling instruction starts with, in the order that the compiler
+    // reads.
     let common = (is_linear, address, point, layer as f32);
     let level = match lod {
         Lod::First if is_native(image, ImageOp::Sample) => {

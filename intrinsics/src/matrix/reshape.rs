@@ -68,8 +68,8 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
         self.reduce(O::BUILTIN, false, op)
     }
 
-    /// In the portable body, each invocation reduces the whole row or column of each element that it
-    /// holds.
+    /// In the portable body, each invocation reduces the whole row or column of each element that
+    /// it holds.
     #[portable(MatrixElements::Reduce)]
     fn reduce(self, builtin: Option<Combiner>, is_of_rows: bool, op: impl Combine<T>) -> Self {
         let elements = self.spilled();

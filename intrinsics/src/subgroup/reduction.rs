@@ -60,9 +60,10 @@ pub fn max<T: Number>(value: T) -> T {
 
 /// Combines the values of the active lanes within each aligned run of `cluster`.
 ///
-/// The portable body uses pointer jumping (Wyllie, 1979), so that no shuffle names an inactive lane.
-/// Each lane starts with a link to the active lane before it. In each round it takes in the total
-/// of the lane that it links to, and then that lane's link, which doubles the lanes that it covers.
+/// The portable body uses pointer jumping (Wyllie, 1979), so that no shuffle names an inactive
+/// lane. Each lane starts with a link to the active lane before it. In each round it takes in the
+/// total of the lane that it links to, and then that lane's link, which doubles the lanes that it
+/// covers.
 #[device]
 #[portable(Reduce::Subgroup)]
 fn over<T: Copy, O: Combine<T>>(

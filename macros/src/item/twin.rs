@@ -4,8 +4,8 @@
 //! wherever `f` can be called, `f!` exists if `f` is a device function. A caller invokes it, which
 //! makes a call of a host function an error from rustc.
 //!
-//! The twin is an alias of one of a few macros in `spirl-trace`. Which one it is tells the caller on
-//! which argument rustc will report an unmet bound.
+//! The twin is an alias of one of a few macros in `spirl-trace`. Which one it is tells the caller
+//! on which argument rustc will report an unmet bound.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};

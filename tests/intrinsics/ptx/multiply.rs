@@ -137,7 +137,9 @@ struct Case {
 macro_rules! cases {
     ($(
         $case:literal: $m:literal $k:literal,
-        $a:ident $left:ident $a_map:ident, $b:ident $right:ident $b_map:ident, $c:ident $c_map:ident;
+        $a:ident $left:ident $a_map:ident,
+        $b:ident $right:ident $b_map:ident,
+        $c:ident $c_map:ident;
     )*) => {
         const CASES: &[Case] = &[$(Case {
             number: $case,

@@ -1,7 +1,8 @@
 //! Finds workgroup memory on which Vulkan's float atomics cannot be used after all.
 //!
 //! On Vulkan an allocation is an array of one type. Float arithmetic needs an array of floats, and
-//! the only other accesses that such an array takes are atomic loads, stores and swaps of that size.
+//! the only other accesses that such an array takes are atomic loads, stores and swaps of that
+//! size.
 
 use crate::ir::{
     self, Access, Root,

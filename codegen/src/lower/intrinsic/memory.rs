@@ -15,7 +15,8 @@ use crate::{
     },
 };
 
-/// Every allocation of workgroup memory is a multiple of this many bytes, which is the widest access.
+/// Every allocation of workgroup memory is a multiple of this many bytes, which is the widest
+/// access.
 pub(super) const SHARED_ALIGNMENT: u32 = 16;
 
 impl<'b> Lowerer<'b> {

@@ -128,7 +128,8 @@ impl<'b> Lowerer<'b> {
             width: (form != Form::Comparison).then_some(formats.result.width),
             part: None,
         };
-        // The declaration always gives two results. Where they are the same, the builder shares them.
+        // The declaration always gives two results. Where they are the same, the builder shares
+        // them.
         let results = [0, 1].map(|part| {
             let part = (form == Form::Pair).then_some(part);
             self.number_instruction(
@@ -215,7 +216,8 @@ impl<'b> Lowerer<'b> {
         }))
     }
 
-    /// The fields of a struct as words, if all are constants. An enum gives the index of its variant.
+    /// The fields of a struct as words, if all are constants. An enum gives the index of its
+    /// variant.
     fn constant_fields<const N: usize>(&self, record: &Value<'b>) -> Flow<Option<[u32; N]>> {
         let mut words = [0; N];
         for (word, field) in words.iter_mut().zip(self.argument_parts::<N>(record)?) {

@@ -14,8 +14,8 @@ pub(super) const WORD_BYTES: u32 = 4;
 type Replace<'f, 'b> = dyn FnMut(Val<'b>) -> Val<'b> + 'f;
 
 impl<'b> Lowerer<'b> {
-    /// A value with each of its words replaced, in order. A scalar that is shorter has a word of its
-    /// own. An enum is its tag, and then the fields of each variant that it may be.
+    /// A value with each of its words replaced, in order. A scalar that is shorter has a word of
+    /// its own. An enum is its tag, and then the fields of each variant that it may be.
     pub(super) fn map_words(
         &mut self,
         value: &Value<'b>,

@@ -115,8 +115,8 @@ pub fn scale<T: Real>(x: T, n: i32) -> T {
     x * power::<T>(n >> 1) * power::<T>(n - (n >> 1))
 }
 
-/// The integer nearest to a small `x`, as a float and as an `i32`. Adding a large constant leaves it
-/// in the low bits.
+/// The integer nearest to a small `x`, as a float and as an `i32`. Adding a large constant leaves
+/// it in the low bits.
 #[device]
 pub fn nearest<T: Real>(x: T) -> (T, i32) {
     let large = T::of(1.5) * power::<T>(T::FRACTION);

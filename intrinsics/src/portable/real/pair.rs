@@ -1,4 +1,5 @@
-//! Numbers that are held as the sum of two floats, for the steps that need more digits than one has.
+//! Numbers that are held as the sum of two floats, for the steps that need more digits than one
+//! has.
 
 use spirl_macros::{DeviceType, device};
 

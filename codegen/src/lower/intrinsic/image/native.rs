@@ -69,7 +69,8 @@ impl<'b> Lowerer<'b> {
         Ok(is_held & b.bool(has_instruction))
     }
 
-    /// Emits an operation for which [`Lowerer::is_native_on`] holds. The first operand is the handle.
+    /// Emits an operation for which [`Lowerer::is_native_on`] holds. The first operand is the
+    /// handle.
     pub(super) fn image_instruction(
         &mut self,
         level: Level<'b>,

@@ -276,7 +276,8 @@ impl<'b> Lowerer<'b> {
         })
     }
 
-    /// Packing interleaves nothing if one element fills the group, and needs whole groups otherwise.
+    /// Packing interleaves nothing if one element fills the group, and needs whole groups
+    /// otherwise.
     fn effective_layout(&self, layout: Layout, matrix: MatrixType) -> Flow<Layout> {
         if layout != Layout::Packed {
             return Ok(layout);
