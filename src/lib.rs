@@ -40,8 +40,8 @@
 //! | Run it | [`Device`], [`Buffer`], [`Grid`], and [`Recorder`] to replay launches |
 //! | Compile it with no device | [`Target`], [`Module`] |
 //! | Find races and slow lines | [`simulator`] |
-//! | Tell invocations apart | [`global_id`], [`local_id`], [`workgroup_id`], [`dispatch`] |
-//! | Have them cooperate | [`shared`], [`barrier`], [`workgroup`], [`subgroup`], [`atomic`] |
+//! | Tell invocations apart | [`global_id()`], [`local_id()`], [`workgroup_id()`], [`dispatch`] |
+//! | Have them cooperate | [`shared()`], [`barrier()`], [`workgroup`], [`subgroup`], [`atomic`] |
 //! | Multiply on tensor cores | [`Matrix`] |
 //! | Use other numbers | [`Vector`], [`f16`](struct@f16), [`struct@bf16`], [`num`] |
 //! | Use images and queues | [`image`], [`pipe`] |
