@@ -16,11 +16,13 @@ use std::{
     panic::Location as Caller,
 };
 
+use spirl_stdlib::{Comparison, ConvertFn, Derive, Operator, StdFn};
+
 use crate::{
     DeviceType, Instance, Site, Type,
     identity::{self, Identity, Item},
     lookup::{Candidate, Knowledge, Lookup},
-    trials,
+    paths, trials,
 };
 
 /// A device function's reply to being called while tracing.
@@ -36,7 +38,7 @@ pub(crate) struct Answer {
 pub struct Operand {
     /// Its `type_name`, for messages.
     pub(crate) name: &'static str,
-    /// See [`DeviceType::steps`]. The first is the type itself.
+    /// The type itself, and then each type that it dereferences to. See [`DeviceType::steps`].
     pub(crate) steps: Vec<TypeId>,
     pub(crate) ty: Type,
 }
@@ -52,8 +54,17 @@ impl Operand {
         Self::new(type_name::<T>(), T::steps, T::describe())
     }
 
+    fn id(&self) -> TypeId {
+        self.steps[0]
+    }
+
     fn is(&self, other: &Self) -> bool {
-        self.steps[0] == other.steps[0]
+        self.id() == other.id()
+    }
+
+    /// For a reference, the type behind its outermost layer.
+    fn pointee(&self) -> TypeId {
+        self.steps[1]
     }
 
     /// The type behind any references.
@@ -63,18 +74,19 @@ impl Operand {
 
     /// Whether rustc's search can turn this receiver into the parameter `this`.
     fn adjusts_to(&self, this: &Self) -> bool {
-        let borrowed = this.steps.get(1).filter(|_| this.ty.depth() > 0);
-        self.steps.contains(&this.steps[0])
-            || borrowed.is_some_and(|referent| self.steps.contains(referent))
+        let is_borrowed = this.ty.depth() > 0 && self.steps.contains(&this.pointee());
+        self.steps.contains(&this.id()) || is_borrowed
     }
 }
 
 /// A call that is being repeated on placeholders.
 pub(crate) struct Probe {
-    pub name: &'static str,
-    pub form: Form,
-    /// Whether it is std's call when no device function is the callee.
-    pub defaults_to_std: bool,
+    /// The function's name, or that of an operator's method.
+    name: &'static str,
+    form: Form,
+    /// The derive that may be the callee. The compiler carries that out itself, so it needs no
+    /// answer.
+    derive: Option<Derive>,
     pub answers: Vec<Answer>,
 }
 
@@ -86,7 +98,10 @@ pub(crate) enum Form {
         operands: Vec<Operand>,
         result: Operand,
     },
-    Operator(Vec<Operand>),
+    Operator {
+        operator: Operator,
+        operands: Vec<Operand>,
+    },
     /// `base[index]`, which goes through `depth` references of its base.
     Index {
         base: Operand,
@@ -99,92 +114,70 @@ pub(crate) enum Form {
 /// A method call.
 pub(crate) struct Method {
     pub receiver: Operand,
+    /// The number of arguments after the receiver.
     pub arguments: usize,
     pub result: Operand,
     pub lookup: Lookup,
     /// The module that it is written in.
     pub module: &'static str,
     pub caller: &'static Caller<'static>,
-    /// An address that is further out on the stack, and the frames from there to the probe.
-    pub floor: usize,
-    pub depth: usize,
-    /// How often it has been made, and whether it came out of each trial as a direct call does.
+    pub stack: Stack,
+    /// How often it has been made. The first run finds the callee, and the rest are trials.
     pub runs: usize,
+    /// Whether it has come out of each trial as a direct call does.
     pub passes_trials: bool,
 }
 
-/// Whether the function with this `type_name` is std's or `half`'s, or belongs to one of std's
-/// traits.
-pub(crate) fn is_std_item(item: &str) -> bool {
-    let path = trait_of(item).unwrap_or(item);
-    ["core::", "std::", "half::"]
-        .iter()
-        .any(|root| path.starts_with(root))
-}
-
-/// What follows the outermost `as` in `<Type as Trait>::method`.
-pub(crate) fn trait_of(item: &str) -> Option<&str> {
-    let mut depth = 0;
-    let inside = item.strip_prefix('<')?;
-    let (at, _) = inside.char_indices().find(|&(i, c)| {
-        depth += i32::from(c == '<') - i32::from(c == '>');
-        depth == 0 && inside[i..].starts_with(" as ")
-    })?;
-    Some(&inside[at + " as ".len()..])
-}
-
-/// A std function's own name, in its `type_name`. Those of `mem` keep their module, since methods
-/// share their names.
-pub(crate) fn std_name(item: &'static str) -> &'static str {
-    if item.starts_with("core::mem::") {
-        return item["core::".len()..].split('<').next().unwrap_or(item);
-    }
-    let path = without_generics(item);
-    let name = path.rsplit("::").next().unwrap_or_default();
-    item.find(&format!("::{name}"))
-        .map_or(item, |at| &item[at + 2..][..name.len()])
-}
-
-fn without_generics(path: &str) -> String {
-    let mut depth = 0;
-    let outside = |&c: &char| {
-        let before = depth;
-        depth += i32::from(c == '<') - i32::from(c == '>');
-        before == 0 && depth == 0
-    };
-    path.chars().filter(outside).collect()
-}
-
-pub(crate) fn is_comparison(name: &str) -> bool {
-    matches!(name, "eq" | "ne" | "lt" | "le" | "gt" | "ge")
+/// How deep the stack was when a method call was announced.
+#[derive(Clone, Copy)]
+pub(crate) struct Stack {
+    /// An address that is further out on the stack.
+    pub floor: usize,
+    /// The frames from there to the announcement.
+    pub depth: usize,
 }
 
 impl Probe {
-    /// Judges the answers that the probe drew.
+    pub fn new(name: &'static str, form: Form, derive: Option<Derive>) -> Self {
+        Self {
+            name,
+            form,
+            derive,
+            answers: Vec::new(),
+        }
+    }
+
+    /// What an answer must measure its own stack against. Only the first run of a method call is
+    /// measured, since walking the stack is slow.
+    pub fn stack_to_check(&self) -> Option<Stack> {
+        match &self.form {
+            Form::Method(call) if call.runs == 1 => Some(call.stack),
+            _ => None,
+        }
+    }
+
+    /// Judges the answers that the probe drew, and gives the site or the reason to refuse it.
     pub fn settle(self) -> Result<Site, String> {
-        match self.answers.as_slice() {
-            [answer] if self.accepts(answer) => Ok(Site::Device(answer.instance)),
-            [] if self.defaults_to_std => Ok(self.into_std()),
-            // A derived impl calls those of its fields, which the compiler looks at for itself.
-            _ if self.defaults_to_std && matches!(self.name, "clone" | "eq" | "ne") => {
-                Ok(self.into_std())
-            }
+        match (self.answers.as_slice(), self.derive) {
+            ([answer], _) if self.accepts(answer) => Ok(Site::Device(answer.instance)),
+            // Any answers to a derived `clone` or `eq` come from the impls of its fields, which the
+            // compiler looks at for itself.
+            ([], Some(_)) | (_, Some(Derive::Clone | Derive::PartialEq)) => Ok(self.into_derived()),
             _ => Err(self.refusal()),
         }
     }
 
-    pub fn into_std(self) -> Site {
-        let output = if let Form::Path { result, .. } = self.form {
-            Some(result.ty)
-        } else {
-            None
-        };
-        Site::Std {
-            name: self.name,
-            output,
+    /// The site of a derived impl, which is a comparison if it is an operator, and else a `clone`.
+    fn into_derived(self) -> Site {
+        match self.form {
+            Form::Operator { .. } | Form::Index { .. } => Site::Builtin,
+            Form::Path { result, .. } | Form::Method(Method { result, .. }) => {
+                Site::listed(StdFn::Convert(ConvertFn::Clone), result.ty)
+            }
         }
     }
 
+    /// The message for a call that has not reached a device function.
     pub fn refusal(&self) -> String {
         let name = self.name;
         let of_operator = |left: &Operand| {
@@ -193,22 +186,16 @@ impl Probe {
                 left.name
             )
         };
+        let is_namesake = |answer: &Answer| answer.instance.function.name == name;
         match &self.form {
-            Form::Operator(operands) => of_operator(&operands[0]),
+            Form::Operator { operands, .. } => of_operator(&operands[0]),
             Form::Index { base, .. } => of_operator(base),
-            Form::Method(call)
-                if self
-                    .answers
-                    .iter()
-                    .any(|answer| answer.instance.function.name == name) =>
-            {
-                format!(
-                    "the method `{name}` of `{}` may mean one that is not device code, though \
-                     another of that name is: add `#[device]` to each `impl` that has one, or \
-                     call the one you mean by its path",
-                    call.receiver.name
-                )
-            }
+            Form::Method(call) if self.answers.iter().any(is_namesake) => format!(
+                "the method `{name}` of `{}` may mean one that is not device code, though another \
+                 of that name is: add `#[device]` to each `impl` that has one, or call the one you \
+                 mean by its path",
+                call.receiver.name
+            ),
             Form::Method(call) => format!(
                 "the method `{name}` of `{}` is not device code: add `#[device]` to its `impl` if \
                  it is your own; spec/language.md lists the methods of std that are",
@@ -222,36 +209,46 @@ impl Probe {
         }
     }
 
-    /// Says whether to make a method call, for the first time or as one more trial.
+    /// Says whether to make a method call: for the first time, or as one more trial if the callee
+    /// is still in doubt.
     pub fn next_run(&mut self) -> bool {
         let Form::Method(call) = &mut self.form else {
             return false;
         };
         call.passes_trials &= trials::end();
+        let finished_runs = call.runs;
         call.runs += 1;
-        if call.runs == 1 {
+        let Some(finished_trials) = finished_runs.checked_sub(1) else {
             return true;
-        }
+        };
+
         // Each trial answers again, and must answer alike.
-        if let [first, .., last] = self.answers.as_slice()
-            && call.runs > 2
+        if finished_trials > 0
+            && let [first, .., last] = self.answers.as_slice()
         {
             call.passes_trials &= std::ptr::eq(first.instance, last.instance);
             self.answers.pop();
         }
-        let scale = trials::SCALES.get(call.runs - 2);
-        let is_in_doubt = match (self.answers.as_slice(), &self.form) {
+        match trials::SCALES.get(finished_trials) {
+            Some(&scale) if self.is_in_doubt() => {
+                trials::begin(scale);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a method call has a plausible answer that a host method might still stand before.
+    fn is_in_doubt(&self) -> bool {
+        match (self.answers.as_slice(), &self.form) {
             ([answer], Form::Method(call)) => {
                 self.accepts(answer) && !call.finds_first(answer.instance)
             }
             _ => false,
-        };
-        scale
-            .filter(|_| is_in_doubt)
-            .map(|&scale| trials::begin(scale))
-            .is_some()
+        }
     }
 
+    /// Whether the answer comes from the function that the call names.
     fn accepts(&self, answer: &Answer) -> bool {
         let callee = answer.instance;
         match &self.form {
@@ -261,54 +258,53 @@ impl Probe {
                 result,
             } => {
                 // A type that has `From` can have no `Into` but std's.
-                let is_into = is_std_item(item.path) && self.name == "into";
-                callee.identity.is(*item) || is_into && converts(callee, &operands[0], result)
+                let is_into = paths::is_std(item.path) && self.name == ConvertFn::Into.name();
+                callee.identity.is(*item) || (is_into && converts(callee, &operands[0], result))
             }
-            Form::Operator(operands) => {
-                callee.identity.is_operator() && self.is_operator_of(callee, operands)
-            }
+            Form::Operator { operator, operands } => implements(callee, *operator, operands),
             Form::Index { base, index, depth } => {
                 // std indexes an array through its slice, which is the step after it.
                 let steps = base.steps.get(*depth..).unwrap_or_default();
-                let owners = if *depth < base.ty.depth() {
-                    &steps[..1]
-                } else {
-                    steps
-                };
+                let is_reference = *depth < base.ty.depth();
+                let owners = if is_reference { &steps[..1] } else { steps };
                 callee.identity.is_operator()
                     && callee.function.name == self.name
-                    && owners.contains(&callee.operands[0].steps[1])
+                    && owners.contains(&callee.operands[0].pointee())
                     && index.is(&callee.operands[1])
             }
             Form::Method(call) => call.reaches(self.name, answer),
         }
     }
+}
 
-    /// Whether `callee`, which is an impl of one of std's operators, is all that this operator
-    /// runs.
-    fn is_operator_of(&self, callee: &Instance, operands: &[Operand]) -> bool {
-        let Identity::Impl { has_macros, .. } = callee.identity else {
-            return false;
-        };
-        let params = callee.operands.as_slice();
-        let is_named = callee.function.name == self.name;
-        match (operands, params) {
-            ([left, right], [this, other]) if is_comparison(self.name) => {
-                let is_equality = matches!(self.name, "eq" | "ne");
-                let required = if is_equality { "eq" } else { "partial_cmp" };
-                let is_provided = callee.function.name == required && !has_macros;
-                (is_named || is_provided) && compares([left, right], [this, other], is_equality)
-            }
-            ([target, value], [this, other]) if self.name.ends_with("_assign") => {
-                is_named && this.steps[1] == target.steps[0] && value.is(other)
-            }
-            _ => {
-                is_named
-                    && operands
-                        .iter()
-                        .zip(params)
-                        .all(|(operand, param)| operand.is(param))
-            }
+/// Whether `callee` is all that the operator runs on these operands.
+fn implements(callee: &Instance, operator: Operator, operands: &[Operand]) -> bool {
+    let Identity::Impl { has_macros, .. } = callee.identity else {
+        return false;
+    };
+    if !callee.identity.is_operator() {
+        return false;
+    }
+    let is_named = callee.function.name == operator.name();
+    match (operator, operands, callee.operands.as_slice()) {
+        (Operator::Compare(comparison), [left, right], [this, other]) => {
+            // std provides the comparisons through one required method, unless the impl overrides
+            // them, which a macro in it might do unseen.
+            let is_equality = comparison.derive() == Derive::PartialEq;
+            let required = if is_equality {
+                Comparison::Eq.name()
+            } else {
+                "partial_cmp"
+            };
+            let is_provided = callee.function.name == required && !has_macros;
+            (is_named || is_provided) && compares([left, right], [this, other], is_equality)
+        }
+        (Operator::Compound(_), [place, value], [this, other]) => {
+            is_named && this.pointee() == place.id() && value.is(other)
+        }
+        (_, _, params) => {
+            let mut pairs = operands.iter().zip(params);
+            is_named && pairs.all(|(operand, param)| operand.is(param))
         }
     }
 }
@@ -318,21 +314,28 @@ fn converts(callee: &Instance, from: &Operand, to: &Operand) -> bool {
     callee.identity.is_operator()
         && callee.function.name == "from"
         && callee.operands[0].is(from)
-        && callee.output_id == to.steps[0]
+        && callee.output_id == to.id()
 }
 
 /// Whether std's impls for references, which strip one from each side, lead from the operands to
 /// the parameters.
 fn compares([left, right]: [&Operand; 2], [this, other]: [&Operand; 2], is_equality: bool) -> bool {
-    let mut a = left.ty.clone();
-    let mut b = right.ty.clone();
+    let mut left_ty = left.ty.clone();
+    let mut right_ty = right.ty.clone();
     let mut depth = 0;
-    while (left.steps[depth], right.steps[depth]) != (this.steps[1], other.steps[1]) {
-        (a, b) = match (a, b) {
-            // std has no order between a `&` and a `&mut`, so a user may write one.
-            (Type::Ref(a, x), Type::Ref(b, y)) if is_equality || x == y => (a(), b()),
-            _ => return false,
+    while left.steps[depth] != this.pointee() || right.steps[depth] != other.pointee() {
+        let Type::Ref(left_referent, left_is_mutable) = left_ty else {
+            return false;
         };
+        let Type::Ref(right_referent, right_is_mutable) = right_ty else {
+            return false;
+        };
+        // std has no order between a `&` and a `&mut`, so a user may write one.
+        if !is_equality && left_is_mutable != right_is_mutable {
+            return false;
+        }
+        left_ty = left_referent();
+        right_ty = right_referent();
         depth += 1;
     }
     true
@@ -346,30 +349,39 @@ impl Method {
             && self.receiver.is(&callee.operands[0])
     }
 
-    fn reaches(&self, name: &str, answer: &Answer) -> bool {
-        let callee = answer.instance;
-        let is_found = match callee.identity {
+    /// Whether rustc's search can end at `callee`.
+    fn can_find(&self, callee: &Instance) -> bool {
+        match callee.identity {
             Identity::Free(_) => false,
             Identity::Inherent { visibility, .. } => {
                 self.lookup.candidate == Candidate::DeviceInherent
                     && identity::is_visible(visibility, callee.function.module, self.module)
             }
+            // Generic code does not see an inherent method that hides the trait's.
             Identity::Impl { is_hidden, .. } => {
                 !is_hidden || self.lookup.knowledge != Knowledge::Derived
             }
             Identity::Default(_) | Identity::GenericImpl { .. } => true,
-        };
-        let is_direct = (answer.caller.file(), answer.caller.line())
-            == (self.caller.file(), self.caller.line());
+        }
+    }
+
+    /// Whether this call of the method `name` went straight to the function that answered.
+    fn reaches(&self, name: &str, answer: &Answer) -> bool {
+        let callee = answer.instance;
+        let is_from_this_line = answer.caller.file() == self.caller.file()
+            && answer.caller.line() == self.caller.line();
         // std's `into` stands between the probe and `from`, and passes its caller's location on.
-        let is_conversion = name == "into"
+        let is_conversion = name == ConvertFn::Into.name()
             && self.lookup.candidate == Candidate::TakenAsIs
             && converts(callee, &self.receiver, &self.result);
         let is_namesake = callee.function.name == name
             && callee.operands.len() == self.arguments + 1
             && self.receiver.adjusts_to(&callee.operands[0])
-            && callee.output_id == self.result.steps[0]
+            && callee.output_id == self.result.id()
             && !answer.is_wrapped;
-        is_found && is_direct && self.passes_trials && (is_conversion || is_namesake)
+        self.can_find(callee)
+            && is_from_this_line
+            && self.passes_trials
+            && (is_conversion || is_namesake)
     }
 }

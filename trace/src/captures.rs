@@ -1,7 +1,10 @@
 //! Refuses a change to a variable that a live closure has captured in part.
 //! `macros/src/body/captures.rs` finds the candidates, and says why it matters.
 
-use crate::{Site, Tracer, Type, tree::At};
+use crate::{
+    Site, Tracer, Type, session,
+    tree::{self, At, Slot},
+};
 
 /// The type of a field, behind any references.
 fn field(ty: &Type, name: &str) -> Option<Type> {
@@ -15,63 +18,73 @@ fn field(ty: &Type, name: &str) -> Option<Type> {
         .map(|field| field.ty.clone())
 }
 
+fn is_unique(ty: &Type) -> bool {
+    matches!(ty, Type::Ref(_, true))
+}
+
+/// Whether it is a shared reference, or a `&mut` to one.
+fn holds_shared(ty: &Type) -> bool {
+    match ty {
+        Type::Ref(referent, true) => matches!(referent(), Type::Ref(_, false)),
+        Type::Ref(_, false) => true,
+        _ => false,
+    }
+}
+
 impl Tracer {
-    /// Reports that a variable is written while something that may hold a closure over it is alive.
-    /// Each has the slot of its type, unless it is a closure. The closure is gone if any of the
-    /// `results` around it cannot hold it.
+    /// Reports that the variable `name` is written while a `holder`, which may hold a closure over
+    /// it, is alive. Each has the slot of its type, unless it is a closure. `results` are those of
+    /// the calls that the closure must pass through to get into the holder.
     pub fn overwrite(
         &mut self,
         at: At,
         name: &str,
-        variable: &[u32],
-        holder: &[u32],
-        results: &[u32],
+        variable: Option<Slot>,
+        holder: Option<Slot>,
+        results: &[Slot],
     ) {
-        let is_borrowed = variable
-            .iter()
-            .any(|&slot| matches!(self.ty(slot), Type::Scalar(_)));
-        let holds_closure = holder
-            .iter()
-            .all(|&slot| matches!(self.ty(slot), Type::Iterator))
-            && !results.iter().any(|&slot| self.ty(slot).is_plain());
-        if holds_closure && !is_borrowed && self.evaluate(at) {
-            self.refuse(format!(
+        // A closure can only borrow a scalar, so rustc has already judged the write.
+        let is_borrowed = variable.is_some_and(|slot| matches!(self.ty(slot), Type::Scalar(_)));
+        let can_hold = holder.is_none_or(|slot| matches!(self.ty(slot), Type::Iterator));
+        let is_consumed = results.iter().any(|&slot| self.ty(slot).is_plain());
+        if can_hold && !is_consumed && !is_borrowed && self.move_to(at) {
+            session::refuse(format!(
                 "`{name}` changes here while a closure that captured it is in use: make the \
                  closure `move`, or give the new value a name of its own"
             ));
         }
     }
 
-    /// Whether a use of a variable's fields `used` can replace a shared reference among the fields
-    /// `captured`, as the receiver of the method at `site` or by being a `&mut` itself.
+    /// Whether a use of a variable can replace a shared reference that a closure has captured from
+    /// it. `used` and `captured` are the paths of fields that the two take. The use can write as
+    /// the receiver of a `method`, or by being a `&mut` itself.
     pub fn may_write(
         &mut self,
         at: At,
-        variable: u32,
-        [used, captured]: [&[&str]; 2],
-        site: Option<u32>,
+        variable: Slot,
+        used: &[&str],
+        captured: &[&str],
+        method: Option<tree::Site>,
     ) -> bool {
-        if !self.evaluate(at) {
+        if !self.move_to(at) {
             return false;
         }
-        let mut path = vec![self.ty(variable).clone()];
+        let mut types = vec![self.ty(variable).clone()];
         for name in captured {
-            path.extend(field(&path[path.len() - 1], name));
+            let next = types.last().and_then(|ty| field(ty, name));
+            types.extend(next);
         }
-        let Some(reached @ [lent, ..]) = path.get(used.len()..) else {
+        // What the use can get at: the part that it names, and the rest of the captured path.
+        let Some(reached @ [part, ..]) = types.get(used.len()..) else {
             return false;
         };
-        let is_unique = |ty: &Type| matches!(ty, Type::Ref(_, true));
-        let is_shared = |ty: &Type| matches!(ty, Type::Ref(_, false));
-        let holds_shared =
-            |ty: &Type| is_shared(ty) || matches!(ty, Type::Ref(to, true) if is_shared(&to()));
-        let can_write = match site.map(|site| &self.instance.sites[site as usize]) {
+        let can_write = match method.map(|site| &self.instance.sites[site as usize]) {
             Some(Site::Device(callee)) => {
-                is_unique(&callee.params[0])
-                    && (is_unique(lent) || callee.params[0].depth() > lent.depth())
+                let receiver = &callee.params[0];
+                is_unique(receiver) && (is_unique(part) || receiver.depth() > part.depth())
             }
             Some(_) => false,
-            None => is_unique(lent),
+            None => is_unique(part),
         };
         can_write && reached.iter().any(holds_shared)
     }

@@ -2,9 +2,23 @@
 
 use std::any::TypeId;
 
-/// Finds the portable body of a std method by its type and name, such as `("f32", "tanh")`. Calling
-/// the result while tracing calls that body on placeholders.
-pub type Library = fn(&str, &str) -> Option<fn()>;
+use spirl_stdlib::MathsFn;
+
+use crate::Scalar;
+
+/// An operation of std on floats that is written as device code, in `spirl-intrinsics`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Portable {
+    /// A method, such as `tanh`.
+    Method(MathsFn),
+    /// The operator `%`.
+    Remainder,
+}
+
+/// Finds a portable body for `f32` or `f64`. Calling the result while tracing calls that body on
+/// placeholders. The compiler does not depend on the crate of those bodies, so each kernel brings
+/// this with it.
+pub type Library = fn(Scalar, Portable) -> Option<fn()>;
 
 /// How a kernel states the size of its workgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,5 +1,9 @@
 //! What a device function says about itself, so that a probe can tell it from a host function that
 //! calls it.
+//!
+//! `macros/src/identity.rs` writes the [`Identity`]. Where that depends on whether a type has a
+//! trait, it uses a path that can resolve in two ways: to an inherent item that exists only under
+//! the bound, or else to the one in [`Fallback`].
 
 use std::{
     any::{TypeId, type_name},
@@ -7,9 +11,11 @@ use std::{
     ops,
 };
 
+use spirl_stdlib::key;
+
 use crate::{
-    lookup::{Derived, DeviceInherent, key},
-    type_id_of,
+    lookup::{Derived, DeviceInherent},
+    paths, type_id_of,
 };
 
 /// A function with its generic arguments chosen. Each has a type of its own.
@@ -71,47 +77,17 @@ impl Identity {
             | Self::Inherent { item, .. }
             | Self::Default(item)
             | Self::Impl { item, .. } => item.id == callee.id,
-            Self::GenericImpl { owner, closure } => is_printed_alike(callee.path, owner, closure),
+            Self::GenericImpl { owner, closure } => paths::encloses(callee.path, owner, closure),
         }
     }
 
     /// Whether this is the function of its name in one of std's operators, or in `From`.
     pub(crate) fn is_operator(&self) -> bool {
-        matches!(self, Self::Impl { item, operator: Some(operator), .. } if item.id == operator.id)
+        match self {
+            Self::Impl { item, operator, .. } => operator.is_some_and(|it| it.id == item.id),
+            _ => false,
+        }
     }
-}
-
-/// Whether `closure` is in the function `<owner as Trait>::name<..>` that `callee` names. rustc
-/// prints the closure in the same way, or as `module::<impl Trait for owner>::name<..>`, by where
-/// the `impl` is.
-fn is_printed_alike(callee: &str, owner: &str, closure: &str) -> bool {
-    let Some(rest) = callee.strip_prefix(&format!("<{owner} as ")) else {
-        return false;
-    };
-    let Some((bound, function)) = split_at_closing_bracket(rest) else {
-        return false;
-    };
-    let name = function.split('<').next().unwrap_or(function);
-    let heads = [
-        format!("<{owner} as {bound}>{name}<"),
-        format!("<impl {bound} for {owner}>{name}<"),
-    ];
-    // Inside brackets, the same text would be part of a generic argument.
-    let mut depth = 0;
-    closure.char_indices().any(|(at, c)| {
-        let is_outside = depth == 0;
-        depth += i32::from(c == '<') - i32::from(c == '>');
-        is_outside && heads.iter().any(|head| closure[at..].starts_with(head))
-    })
-}
-
-/// Splits `Trait<A>>::name` round the bracket that closes nothing in it.
-fn split_at_closing_bracket(text: &str) -> Option<(&str, &str)> {
-    let mut depth = 0;
-    text.split_once(|c| {
-        depth += i32::from(c == '<') - i32::from(c == '>');
-        depth < 0
-    })
 }
 
 /// Whether code in the module `from` can name an item of the module `home` that has this
@@ -124,12 +100,15 @@ pub(crate) fn is_visible(visibility: &str, home: &str, from: &str) -> bool {
     for segment in visibility.split("::") {
         match segment {
             "self" => {}
-            "super" => drop(scope.pop()),
+            "super" => {
+                scope.pop();
+            }
             "crate" => scope.truncate(1),
             module => scope.push(module),
         }
     }
-    from.split("::").collect::<Vec<_>>().starts_with(&scope)
+    let caller: Vec<_> = from.split("::").collect();
+    caller.starts_with(&scope)
 }
 
 /// A function of an `impl` for `Owner`, by its name and by the types of its first two parameters.
@@ -153,7 +132,8 @@ where
     }
 }
 
-/// `[generics] (first, second): Trait::function ..`, where `A` is `Self`.
+/// Implements [`Operator`] from lines of `[generics] (first, second): Trait => functions, ..;`. `A`
+/// is `Self`, and the brackets hold the types of the first two parameters.
 macro_rules! operators {
     ($($generics:tt $parameters:tt: $($bound:path => $($name:ident)*),*;)*) => {
         $($($(operators!(@ $generics $parameters $bound, $name);)*)*)*
@@ -173,16 +153,33 @@ macro_rules! operators {
 operators! {
     [A] (A, ()): ops::Neg => neg, ops::Not => not;
     [A, B] (B, ()): From<B> => from;
-    [A, B] (A, B): ops::Add<B> => add, ops::Sub<B> => sub, ops::Mul<B> => mul, ops::Div<B> => div, ops::Rem<B> => rem,
-        ops::BitAnd<B> => bitand, ops::BitOr<B> => bitor, ops::BitXor<B> => bitxor, ops::Shl<B> => shl,
+    [A, B] (A, B):
+        ops::Add<B> => add,
+        ops::Sub<B> => sub,
+        ops::Mul<B> => mul,
+        ops::Div<B> => div,
+        ops::Rem<B> => rem,
+        ops::BitAnd<B> => bitand,
+        ops::BitOr<B> => bitor,
+        ops::BitXor<B> => bitxor,
+        ops::Shl<B> => shl,
         ops::Shr<B> => shr;
-    [A: ?Sized, B] (&mut A, B): ops::AddAssign<B> => add_assign, ops::SubAssign<B> => sub_assign,
-        ops::MulAssign<B> => mul_assign, ops::DivAssign<B> => div_assign, ops::RemAssign<B> => rem_assign,
-        ops::BitAndAssign<B> => bitand_assign, ops::BitOrAssign<B> => bitor_assign,
-        ops::BitXorAssign<B> => bitxor_assign, ops::ShlAssign<B> => shl_assign, ops::ShrAssign<B> => shr_assign,
+    [A: ?Sized, B] (&mut A, B):
+        ops::AddAssign<B> => add_assign,
+        ops::SubAssign<B> => sub_assign,
+        ops::MulAssign<B> => mul_assign,
+        ops::DivAssign<B> => div_assign,
+        ops::RemAssign<B> => rem_assign,
+        ops::BitAndAssign<B> => bitand_assign,
+        ops::BitOrAssign<B> => bitor_assign,
+        ops::BitXorAssign<B> => bitxor_assign,
+        ops::ShlAssign<B> => shl_assign,
+        ops::ShrAssign<B> => shr_assign,
         ops::IndexMut<B> => index_mut;
     [A: ?Sized, B] (&A, B): ops::Index<B> => index;
-    [A: ?Sized, B: ?Sized] (&A, &B): PartialEq<B> => eq ne, PartialOrd<B> => partial_cmp lt le gt ge;
+    [A: ?Sized, B: ?Sized] (&A, &B):
+        PartialEq<B> => eq ne,
+        PartialOrd<B> => partial_cmp lt le gt ge;
 }
 
 /// A type, in which to look for an inherent function of this name that is not device code.

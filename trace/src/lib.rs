@@ -2,6 +2,44 @@
 //! types and callees.
 //!
 //! Internal, apart from what `spirl` re-exports.
+//!
+//! # Why there is a tracer
+//!
+//! `#[device]` sees syntax only. In this function it cannot know what `T` is, which `*` is meant,
+//! or which function `clamped` names:
+//!
+//! ```text
+//! #[device]
+//! fn scale<T: Number>(x: T, k: T) -> T { clamped(x * k) }
+//! ```
+//!
+//! rustc knows, for each instance that it compiles. So the macro embeds the [syntax tree](tree),
+//! with a number for everything that it does not know, and adds code that finds those out at run
+//! time. That code runs in place of the body while the thread is *tracing*, which [`trace`] turns
+//! on.
+//!
+//! | Word | Meaning | In `scale` |
+//! |---|---|---|
+//! | *slot* | A zero-sized value, whose type rustc infers to be that of a binding or an expression ([`witness`]) | `x`, `k`, `x * k` and the result |
+//! | *placeholder* | A harmless value of a slot's type, usually zeros | `0.0`, if `T` is `f32` |
+//! | *site* | A call, an operator or a constant, whose meaning depends on types | `*` and `clamped` |
+//! | *probe* | A copy of one site's call, on placeholders. rustc resolves it as it does the original | `clamped(0.0)` |
+//! | *answer* | What a device function does when a probe calls it: it traces itself, and hands over the result ([`answer`]) | That of `clamped::<f32>` |
+//!
+//! The result is an [`Instance`]: the tree, the type of each slot, and the meaning of each site,
+//! which may be another instance. The compiler lowers that.
+//!
+//! # Where things are
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `tracer` | Takes the probes' reports. Start here |
+//! | `session` | The state of a tracing thread, and its errors |
+//! | `callee`, [`identity`], `paths` | Whether an answer comes from the function that was called, and not from one that a host function calls |
+//! | [`lookup`], `frames`, [`trials`] | The same for a method call, which is harder |
+//! | `methods`, [`mirrors`] | Whether a call is std's, and which row of [`stdlib`] it is |
+//! | [`names`], `captures` | Checks of what the macros had to guess from spelling |
+//! | `device_type`, `types` | Describing, encoding and making placeholders of Rust types |
 
 mod callee;
 mod captures;
@@ -14,21 +52,26 @@ pub mod intrinsic;
 mod location;
 pub mod lookup;
 mod methods;
+pub mod mirrors;
 pub mod names;
+mod paths;
 pub mod print;
 mod reflection;
 mod session;
 mod tracer;
 pub mod tree;
 pub mod trials;
+mod twins;
 mod types;
 pub mod witness;
 
 pub use device_type::{DeviceType, pad, placeholder};
-pub use entry::{Entry, Library, Workgroup, type_id_of};
+pub use entry::{Entry, Library, Portable, Workgroup, type_id_of};
 pub use location::{Location, Source};
+pub use methods::StdCallee;
 pub use reflection::{Parameter, ParameterKind};
-pub use session::{TraceError, on_host, trace, tracing};
+pub use session::{TraceError, TraceErrorKind, on_host, trace, tracing};
+pub use spirl_stdlib as stdlib;
 pub use tracer::{Instance, Site, Tracer, answer};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 
@@ -42,48 +85,5 @@ pub mod probe_traits {
         print::{NoFormat as _, NoReference as _},
         trials::Unseen as _,
         witness::Writable as _,
-    };
-}
-
-/// The traits that the dead repeats of a method call have in scope. See [`lookup`].
-pub mod mirrors {
-    pub use crate::methods::{
-        AnyFloatMirror as _, ArrayMirror as _, ArraySharedMirror as _, ArrayUniqueMirror as _,
-        BoolMirror as _, CloneMirror as _, FloatMirror as _, FloatOrderMirror as _,
-        HalfMirror as _, IntegerMirror as _, IteratorMirror as _, OptionMirror as _,
-        OptionSharedMirror as _, OptionUniqueMirror as _, OrderingMirror as _, RangeMirror as _,
-        ResultMirror as _, ResultSharedMirror as _, SignedMirror as _, SliceMirror as _,
-        SliceMutMirror as _, UnsignedMirror as _,
-    };
-}
-
-/// Defines the twins. After `@` come the alternatives that `blame` in `macros/src/body/call.rs`
-/// offers.
-macro_rules! twins {
-    ($d:tt $($name:ident [$($skipped:ident)*])*) => {$(
-        /// Every free device function has one of these as a twin of the same name, which lets a
-        /// caller ask rustc whether a path names one. Macros have a namespace of their own, so it
-        /// never clashes with a module or a type.
-        ///
-        /// The number is that of the parameter which an unmet bound is blamed on.
-        #[macro_export]
-        macro_rules! $name {
-            (@ $({$d($d $skipped:tt)*})* {$d($d chosen:tt)*} $d($d rest:tt)*) => { $d($d chosen)* };
-            (@ {$d($d first:tt)*} $d($d rest:tt)*) => { $d($d first)* };
-            ($d accepted:block $d refused:block) => { $d accepted };
-        }
-    )*};
-}
-
-twins! {
-    $ device_function [] device_function_0 [a] device_function_1 [a b] device_function_2 [a b c]
-    device_function_3 [a b c e] device_function_4 [a b c e f] device_function_5 [a b c e f g]
-}
-
-/// What a caller finds when a function has no twin.
-#[macro_export]
-macro_rules! host_function {
-    ($accepted:block $refused:block) => {
-        $refused
     };
 }

@@ -8,11 +8,18 @@
 //! method:
 //!
 //! 1. Which known method applies? Traits that are keyed by the name say so, through [`Call`].
-//! 2. Are the positions of a reference free? A *mirror* (`methods.rs`) stands just behind them, and
+//! 2. Are the positions of a reference free? A *mirror* (`mirrors.rs`) stands just behind them, and
 //!    the call is repeated in dead code with the mirrors in scope. Its type shows whether it got
 //!    that far ([`Outcome`]).
 //! 3. Is the receiver borrowed, or taken by value? No mirror fits between those two, so
 //!    [`is_borrowed`] looks.
+//!
+//! Take `r.abs()`, where `r` is a `&f32`. The positions are `&f32`, `&&f32` and `&mut &f32`, and
+//! only then `f32`, where std's method is. A user's `impl Magnitude for &f32` would come before it.
+//! The mirror's `abs(&mut self)` on `&f32` stands at the third position, so if a copy of the call
+//! gets there, the first two are free.
+//!
+//! A name is passed as a const generic argument by its hash, [`key`](spirl_stdlib::key).
 //!
 //! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that
 //! applies. Where the answer is a type, such as [`Plan`], only dead code asks for it, and so rustc
@@ -24,18 +31,6 @@ use crate::{
     device_type::Builtin,
     witness::{Slot, Witness},
 };
-
-/// A method's name as a const generic argument: its FNV-1a hash. `key` in
-/// `macros/src/body/method.rs` must agree.
-pub(crate) const fn key(name: &str) -> u64 {
-    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
-    let mut index = 0;
-    while index < name.len() {
-        hash = (hash ^ name.as_bytes()[index] as u64).wrapping_mul(0x100_0000_01b3);
-        index += 1;
-    }
-    hash
-}
 
 /// Marks the structs and enums that derive `DeviceType`, which are those that can have a user's
 /// inherent methods.
@@ -76,9 +71,13 @@ pub trait TakenAsIs<const NAME: u64, const ARGUMENTS: usize, Output> {}
 pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize> {}
 
 /// Defines a trait with an impl for each rung. `(&&..&value).method()`, with a `&` for each rung,
-/// finds the first that applies. An impl can name `'a`, which rustc infers.
+/// finds the first that applies. A rung is `[generics] type => answer's type = answer;`, and can
+/// name `'a`, which rustc infers.
 macro_rules! ladder {
-    ($ladder:ident::$method:ident: $([$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*) => {
+    (
+        $ladder:ident::$method:ident:
+        $([$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*
+    ) => {
         #[allow(missing_docs)]
         pub trait $ladder<'a> {
             type Answer;
@@ -145,8 +144,8 @@ impl Candidate {
     ];
 }
 
-/// A call's candidate, and the receivers to repeat the call on. One that has nothing to show is the
-/// call's own, on which the call is sure to compile.
+/// A call's candidate, and the types of receiver to repeat the call on. Where a repeat has nothing
+/// to show, its type is that of the call's own receiver, on which it is sure to compile.
 pub struct Plan<
     const CANDIDATE: usize,
     Whole: ?Sized,
@@ -179,24 +178,42 @@ impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>
     };
 }
 
+/// The plan of a call to which no known method applies.
+type Unplanned<Whole, Receiver> =
+    Plan<{ Candidate::Unknown as usize }, Whole, Receiver, Receiver, Receiver>;
+
+// `R` is the receiver, `O` the output, `K` the key of the name and `N` the number of arguments.
 ladder! { Planned::plan_repeats:
-    [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize] &&&&&&Call<R, O, K, N>
-        => Plan<{ Candidate::DeviceInherent as usize }, R, R, R, R> = Plan::NEW;
-    [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize] &&&&&Call<R, O, K, N>
-        => Plan<{ Candidate::StdInherent as usize }, R, R::Owner, &'a R::Owner, &'a mut R::Owner> = Plan::NEW;
-    [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize] &&&&Call<R, O, K, N>
-        => Plan<{ Candidate::TakenAsIs as usize }, R, R, R, R> = Plan::NEW;
-    [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize] &&&Call<R, O, K, N>
-        => Plan<{ Candidate::TakenBorrowed as usize }, R, R, &'a R, R> = Plan::NEW;
+    [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize]
+        &&&&&&Call<R, O, K, N>
+        => Plan<{ Candidate::DeviceInherent as usize }, R, R, R, R>
+        = Plan::NEW;
+    [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize]
+        &&&&&Call<R, O, K, N>
+        => Plan<{ Candidate::StdInherent as usize }, R, R::Owner, &'a R::Owner, &'a mut R::Owner>
+        = Plan::NEW;
+    [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize]
+        &&&&Call<R, O, K, N>
+        => Plan<{ Candidate::TakenAsIs as usize }, R, R, R, R>
+        = Plan::NEW;
+    [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize]
+        &&&Call<R, O, K, N>
+        => Plan<{ Candidate::TakenBorrowed as usize }, R, R, &'a R, R>
+        = Plan::NEW;
     // A mirror takes `&mut self` on a reference, so these two would reach it before that
     // reference's own positions.
-    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &&Call<&'a mut &'r T, O, K, N>
-        => Plan<{ Candidate::Unknown as usize }, &'r T, &'a mut &'r T, &'a mut &'r T, &'a mut &'r T> = Plan::NEW;
-    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize] &Call<&'a mut &'r mut T, O, K, N>
-        => Plan<{ Candidate::Unknown as usize }, &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T, &'a mut &'r mut T>
+    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize]
+        &&Call<&'a mut &'r T, O, K, N>
+        => Unplanned<&'r T, &'a mut &'r T>
         = Plan::NEW;
-    [R: ?Sized, O, const K: u64, const N: usize] Call<R, O, K, N>
-        => Plan<{ Candidate::Unknown as usize }, R, R, R, R> = Plan::NEW;
+    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize]
+        &Call<&'a mut &'r mut T, O, K, N>
+        => Unplanned<&'r mut T, &'a mut &'r mut T>
+        = Plan::NEW;
+    [R: ?Sized, O, const K: u64, const N: usize]
+        Call<R, O, K, N>
+        => Unplanned<R, R>
+        = Plan::NEW;
 }
 
 // `&mut T` is not `Clone`, so the search for `clone` goes on to `T`.
@@ -262,7 +279,8 @@ ladder! { Indexed::index_depth:
     [B: Index<I> + ?Sized, I] &&&&Indexing<B, I> => Depth<0> = Depth::NEW;
     [B: Reference<To: Index<I>>, I] &&&Indexing<B, I> => Depth<1> = Depth::NEW;
     [B: Reference<To: Reference<To: Index<I>>>, I] &&Indexing<B, I> => Depth<2> = Depth::NEW;
-    [B: Reference<To: Reference<To: Reference<To: Index<I>>>>, I] &Indexing<B, I> => Depth<3> = Depth::NEW;
+    [B: Reference<To: Reference<To: Reference<To: Index<I>>>>, I]
+        &Indexing<B, I> => Depth<3> = Depth::NEW;
     [B: ?Sized, I] Indexing<B, I> => Depth<{ usize::MAX }> = Depth::NEW;
 }
 

@@ -1,6 +1,10 @@
 //! What the macros use to check that a name means what its spelling suggests.
 
-use crate::{Tracer, Type, tree::At, witness::Slot};
+use crate::{
+    Tracer, Type, session,
+    tree::At,
+    witness::{Slot, Witness},
+};
 
 /// A glob import of this makes any other macro with one of these names ambiguous, and so an error.
 pub mod std_macros {
@@ -47,13 +51,13 @@ impl<F> Unhidden<F> for F {}
 pub fn unhidden<F>(_: Slot<F>, _: &impl Unhidden<F>) {}
 
 impl Tracer {
-    /// Checks that a path which is spelled `name`, and which `matches` stands for, is the variant
-    /// of that name.
+    /// Checks that a path which is spelled `name` is the variant of that name, and not an import of
+    /// another. `matches` tests a value against the path.
     pub fn variant<T: ?Sized>(
         &mut self,
         at: At,
         name: &str,
-        witness: crate::witness::Witness<T>,
+        witness: Witness<T>,
         matches: impl Fn(&T) -> bool,
     ) {
         let Type::Adt(adt) = self.ty(witness.index).peeled() else {
@@ -62,8 +66,11 @@ impl Tracer {
         let Some(index) = adt.variants.iter().position(|variant| variant.name == name) else {
             return;
         };
-        if self.evaluate(at) && (witness.variant)(index).is_some_and(|value| !matches(&value)) {
-            self.refuse(format!(
+        if self.move_to(at)
+            && let Some(value) = (witness.variant)(index)
+            && !matches(&value)
+        {
+            session::refuse(format!(
                 "`{name}` here is not `{0}::{name}`; device code must call a variant by its own \
                  name",
                 adt.name

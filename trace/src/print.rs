@@ -4,8 +4,8 @@
 //! real `format!`, so every flag, and every hand-written `Display`, means what it does on the host.
 
 use crate::{
-    Site, Tracer, Type, pad,
-    tree::At,
+    Site, Tracer, Type, pad, session,
+    tree::{self, SiteAt},
     witness::{Slot, Witness},
 };
 
@@ -36,7 +36,8 @@ pub fn width(ty: &Type) -> usize {
 
 /// Passes over a value that is absent.
 pub fn skip(ty: &Type, words: &mut &[u64]) -> Option<()> {
-    words.split_off(..width(ty)).map(drop)
+    words.split_off(..width(ty))?;
+    Some(())
 }
 
 impl<T: ?Sized> Witness<T> {
@@ -96,16 +97,16 @@ formats!(Display Debug LowerHex UpperHex Octal Binary LowerExp UpperExp);
 impl<T: ?Sized> NoFormat for Slot<T> {}
 
 /// Whether the host could make a value of this type from its words alone.
-fn is_plain(ty: &Type) -> bool {
+fn is_printable(ty: &Type) -> bool {
     match ty {
         Type::Scalar(_) | Type::Vector(..) => true,
-        Type::Slice(element) | Type::Array(element, _) => is_plain(element),
+        Type::Slice(element) | Type::Array(element, _) => is_printable(element),
         Type::Adt(_) if ty.is_atomic() => false,
         Type::Adt(adt) => adt
             .variants
             .iter()
             .flat_map(|variant| &variant.fields)
-            .all(|field| is_plain(&field.ty)),
+            .all(|field| is_printable(&field.ty)),
         _ => false,
     }
 }
@@ -114,12 +115,12 @@ impl Tracer {
     /// Records a call, given the slot of each argument and a way to try decoding them all.
     pub fn print(
         &mut self,
-        at: At,
+        site: SiteAt,
         format: Format,
         decodes: fn(&mut &[u64]) -> Option<()>,
-        arguments: &[u32],
+        arguments: &[tree::Slot],
     ) {
-        if !self.evaluate(at) {
+        if !self.announce(site) {
             return;
         }
         let types: Vec<_> = arguments
@@ -127,15 +128,14 @@ impl Tracer {
             .map(|&slot| self.ty(slot).peeled())
             .collect();
         let zeros = || vec![0; types.iter().map(width).sum()];
-        if !types.iter().all(is_plain) || decodes(&mut zeros().as_slice()).is_none() {
-            return self.refuse(
+        if !types.iter().all(is_printable) || decodes(&mut zeros().as_slice()).is_none() {
+            return session::refuse(
                 "only numbers, and slices, arrays, tuples, structs and enums of them, can be \
                  printed: print the parts of this, and dereference any reference inside it"
                     .into(),
             );
         }
-        self.instance
-            .sites
-            .push(Site::Print(Print { format, types }));
+        let print = Print { format, types };
+        self.instance.sites.push(Site::Print(print));
     }
 }

@@ -28,13 +28,24 @@ use crate::{
 /// The deepest chain of device calls.
 const MAX_DEPTH: usize = 256;
 
+/// Why tracing failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TraceErrorKind {
+    /// The code cannot be device code.
+    Unsupported,
+    /// It is past a limit.
+    Limit,
+    /// The macros and the tracer disagree, which is a bug in spirl.
+    Internal,
+}
+
 /// Something that cannot be device code.
 #[derive(Clone, Debug)]
 pub struct TraceError {
     /// What it is, and what to do about it.
     pub message: String,
-    /// Whether it is past a limit, as opposed to impossible.
-    pub is_limit: bool,
+    /// Who is at fault.
+    pub kind: TraceErrorKind,
     /// Each function's name and the position in it, from the innermost call outwards.
     pub frames: Vec<(&'static str, Location)>,
 }
@@ -69,17 +80,20 @@ thread_local! {
 }
 
 impl Session {
-    fn fail(&mut self, message: String, is_limit: bool) {
-        let frames = self
-            .stack
-            .iter()
-            .rev()
-            .map(|frame| (frame.function.name, frame.function.locate(frame.at)));
-        self.failure.get_or_insert_with(|| TraceError {
+    /// Records a failure at the innermost function's position, unless there has been one.
+    fn fail(&mut self, kind: TraceErrorKind, message: String) {
+        if self.failure.is_none() {
+            self.failure = Some(self.error(kind, message));
+        }
+    }
+
+    fn error(&self, kind: TraceErrorKind, message: String) -> TraceError {
+        let locate = |frame: &Activation| (frame.function.name, frame.function.locate(frame.at));
+        TraceError {
             message,
-            is_limit,
-            frames: frames.collect(),
-        });
+            kind,
+            frames: self.stack.iter().rev().map(locate).collect(),
+        }
     }
 
     /// Blames whatever was running when tracing stopped.
@@ -91,15 +105,16 @@ impl Session {
                 .into(),
             None => "tracing panicked".into(),
         };
-        self.fail(message, false);
+        self.fail(TraceErrorKind::Unsupported, message);
     }
 
-    fn finish(mut self) -> Traced {
-        match self.root {
-            Some(instance) if self.failure.is_none() => return Ok(instance),
-            _ => self.fail("not a device function".into(), false),
+    fn finish(self) -> Traced {
+        if let Some(failure) = self.failure {
+            return Err(failure);
         }
-        Err(self.failure.expect("it has failed"))
+        let message = "not a device function";
+        self.root
+            .ok_or_else(|| self.error(TraceErrorKind::Unsupported, message.into()))
     }
 }
 
@@ -127,6 +142,7 @@ pub fn trace(call: fn()) -> Traced {
     }
 }
 
+/// Traces on this thread.
 fn trace_here(call: fn()) -> Traced {
     // Host code that runs for a constant may compile a kernel of its own.
     let outer = SESSION.take();
@@ -140,6 +156,7 @@ fn trace_here(call: fn()) -> Traced {
     session.finish()
 }
 
+/// Traces on a new thread, which is left asleep if tracing stops early.
 fn trace_apart(call: fn()) -> Traced {
     /// Room for [`MAX_DEPTH`] unoptimised frames, and for the largest array that a device function
     /// may hold.
@@ -161,12 +178,10 @@ fn trace_apart(call: fn()) -> Traced {
             RESULT.set(Some(sender.clone()));
             sender.send(trace_here(call))
         });
-    let traced = started
-        .ok()
-        .and_then(|_| receiver.recv().ok())
-        .unwrap_or_else(|| trace_here(call));
-    known().extend(traced.as_ref().map(|&instance| (call as usize, instance)));
-    traced
+    let sent = started.ok().and_then(|_| receiver.recv().ok());
+    let instance = sent.unwrap_or_else(|| trace_here(call))?;
+    known().insert(call as usize, instance);
+    Ok(instance)
 }
 
 /// Stops tracing, with the refusal that there is, or else with that of the current probe.
@@ -184,20 +199,17 @@ pub(crate) fn abandon() -> ! {
         }
     }
     // No thread could be started.
-    if let Err(TraceError {
-        message, frames, ..
-    }) = traced
-    {
-        eprintln!("error: {message}");
-        frames
-            .iter()
-            .for_each(|(name, location)| eprintln!("  in `{name}` at {location}"));
+    if let Err(error) = traced {
+        eprintln!("error: {}", error.message);
+        for (name, location) in &error.frames {
+            eprintln!("  in `{name}` at {location}");
+        }
     }
     std::process::abort()
 }
 
-/// A probe of a method that is not device code runs it on placeholders. If that panics, the refusal
-/// says enough.
+/// Installs a panic hook that is silent on a tracing thread. A probe of a method that is not device
+/// code runs it on placeholders, and if that panics, the refusal says enough.
 fn watch_panics() {
     /// Alive as long as the hook, which the program may replace.
     static HOOK: Mutex<Weak<()>> = Mutex::new(Weak::new());
@@ -214,17 +226,32 @@ fn watch_panics() {
         if !tracing() {
             earlier(info);
         }
-        let is_in_session =
-            SESSION.try_with(|session| session.try_borrow().is_ok_and(|it| !it.stack.is_empty()));
-        if !cfg!(panic = "unwind") && (tracing() || is_in_session == Ok(true)) {
+        if !cfg!(panic = "unwind") && (tracing() || is_in_session()) {
             abandon();
         }
     }));
 }
 
+/// Whether some function's probes are running on this thread, though they may have turned tracing
+/// off to evaluate a constant. A panic hook calls this, so it must not panic.
+fn is_in_session() -> bool {
+    let is_active =
+        |session: &RefCell<Session>| session.try_borrow().is_ok_and(|it| !it.stack.is_empty());
+    SESSION.try_with(is_active) == Ok(true)
+}
+
+fn fail(kind: TraceErrorKind, message: String) {
+    SESSION.with_borrow_mut(|session| session.fail(kind, message));
+}
+
+/// Reports a bug in spirl.
+pub(crate) fn broken(message: String) {
+    fail(TraceErrorKind::Internal, message);
+}
+
 /// Refuses the site that the innermost function has reached.
 pub(crate) fn refuse(message: String) {
-    SESSION.with_borrow_mut(|session| session.fail(message, false));
+    fail(TraceErrorKind::Unsupported, message);
 }
 
 pub(crate) fn has_failed() -> bool {
@@ -242,7 +269,7 @@ pub(crate) fn limit_bytes(bytes: usize) {
     const MAX_BYTES: usize = 4 << 20;
     if bytes > MAX_BYTES {
         let message = format!("a value of {bytes} bytes fits no device; use a buffer");
-        SESSION.with_borrow_mut(|session| session.fail(message, true));
+        fail(TraceErrorKind::Limit, message);
         abandon()
     }
 }
@@ -256,17 +283,15 @@ pub(crate) fn activate(id: TypeId, function: &'static Function, probes: impl FnO
             let message = format!(
                 "`{name}` calls itself, and a device has no stack: write the recursion as a loop"
             );
-            session.fail(message, false);
+            session.fail(TraceErrorKind::Unsupported, message);
         } else if depth >= MAX_DEPTH {
-            session.fail(
-                format!("device calls nest more than {MAX_DEPTH} deep"),
-                true,
-            );
+            let message = format!("device calls nest more than {MAX_DEPTH} deep");
+            session.fail(TraceErrorKind::Limit, message);
         }
         session.stack.push(Activation {
             id,
             function,
-            at: function.body.0,
+            at: function.body.at,
             probe: None,
         });
         depth

@@ -1,8 +1,25 @@
 //! Turns a call of a device function into an [`Instance`].
 //!
 //! While a thread is tracing, a device function does not run its body. It calls [`answer`] with its
-//! syntax tree and a closure of *probes*. They report the types in the body, and repeat each of its
-//! calls on placeholders, so that rustc has chosen the callee and the callee answers in turn.
+//! syntax tree and a closure of *probes*, which the macro wrote. The closure tells a [`Tracer`]
+//! what the tree leaves open:
+//!
+//! | The tree holds | The closure calls | The instance gains |
+//! |---|---|---|
+//! | A *slot*, for the type of a binding or an expression | [`Tracer::slot`] | A [`Type`] |
+//! | A *use*, for a local's name | [`Tracer::local`] | The binding that rustc resolved it to |
+//! | A *site*, for a call, an operator or a constant | [`Tracer::call`], [`Tracer::method`], [`Tracer::operator`] and the like | A [`Site`] |
+//!
+//! A site takes three steps:
+//!
+//! 1. The probe *announces* it. If it is std's, the tracer records that, and the probe ends.
+//! 2. Otherwise the probe makes the call, on placeholders. A device function that is called in this
+//!    way traces itself in turn, and hands back its instance. That is its *answer*.
+//! 3. At the next announcement, or at the end, the tracer *settles* the site: `callee.rs` checks
+//!    that there was one answer, from the very function that was called, or else refuses the call.
+//!
+//! Slots, uses and sites are each reported in the order of their numbers. Every report carries its
+//! number, so a macro that got them out of step causes an internal error, and not a wrong kernel.
 
 use std::{
     any::{TypeId, type_name},
@@ -11,18 +28,21 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
+use spirl_stdlib::{BinaryOp, Comparison, ConvertFn, Derive, Operator, StdFn};
 
 use crate::{
-    DeviceType, Type,
-    callee::{self, Answer, Form, Method, Operand, Probe},
+    DeviceType, StdCallee, Type,
+    callee::{Answer, Form, Method, Operand, Probe, Stack},
     frames,
     identity::{self, Identity, Item},
     lookup::{Knowledge, Lookup},
-    placeholder, session,
-    tree::{At, Function},
+    paths, placeholder, session,
+    tree::{self, At, Function, SiteAt},
     trials::{self, End, Seen},
     witness::{Callable, Local, Slot, Vetted, Witness, never},
 };
+
+const CLONE: StdFn = StdFn::Convert(ConvertFn::Clone);
 
 /// A device function with its generic arguments chosen.
 #[derive(Debug)]
@@ -34,7 +54,7 @@ pub struct Instance {
     /// What each site turned out to be.
     pub sites: Vec<Site>,
     /// The binding that each use refers to.
-    pub uses: Vec<u32>,
+    pub uses: Vec<tree::Binding>,
     /// The type of each parameter. A closure's is `()`.
     pub params: Vec<Type>,
     /// The return type.
@@ -45,20 +65,35 @@ pub struct Instance {
     pub(crate) output_id: TypeId,
 }
 
+impl Instance {
+    /// For the callee of a comparison, the comparison that it computes. That may not be the one
+    /// that is written, as `!=` may run `eq`. `partial_cmp` gives `None`.
+    pub fn comparison(&self) -> Option<Comparison> {
+        Comparison::named(self.function.name)
+    }
+}
+
 /// A call, an operator or a constant, resolved.
 #[derive(Debug)]
 pub enum Site {
-    /// A value known now, as [`DeviceType::encode`] writes it.
-    Constant(Type, Vec<u64>),
-    /// A call of a device function.
-    Device(&'static Instance),
-    /// A function of std, which the compiler implements or refuses.
-    Std {
-        /// Its name alone.
-        name: &'static str,
-        /// The type of its result, unless it is an operator or a method.
-        output: Option<Type>,
+    /// A value that is known now.
+    Constant {
+        /// Its type.
+        ty: Type,
+        /// The value, as [`DeviceType::encode`] writes it.
+        words: Vec<u64>,
     },
+    /// A call of a device function, which an operator may be too.
+    Device(&'static Instance),
+    /// A call of a function or a method of std.
+    Std {
+        /// Which it is.
+        callee: StdCallee,
+        /// The type of its result.
+        output: Type,
+    },
+    /// An operator or an index whose impl is std's or a derive's.
+    Builtin,
     /// A compound assignment on two primitives. Unlike a call of a trait's method, it evaluates its
     /// right side first.
     Primitive,
@@ -66,11 +101,22 @@ pub enum Site {
     Print(crate::print::Print),
 }
 
+impl Site {
+    /// A call of a function that is in the table.
+    pub(crate) fn listed(function: StdFn, output: Type) -> Self {
+        let callee = StdCallee::Listed(function);
+        Self::Std { callee, output }
+    }
+}
+
+/// Every instance that has been traced, by the type of its closure of probes.
 static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, &'static Instance>>> =
     LazyLock::new(Mutex::default);
 
-/// A device function's whole behaviour while tracing. The type of `probes` differs for each generic
-/// instance.
+/// A device function's whole behaviour while tracing: it finds its instance, hands that to the
+/// probe that called it, and returns a placeholder.
+///
+/// The type of `probes` differs for each generic instance, and so identifies it.
 #[track_caller]
 #[inline(never)]
 pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(
@@ -95,6 +141,7 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(
     result
 }
 
+/// The part of [`answer`] that is not generic, and so is compiled once.
 #[inline(never)]
 fn reply(
     id: TypeId,
@@ -102,22 +149,23 @@ fn reply(
     probes: &dyn Fn(&mut Tracer),
     caller: &'static Caller<'static>,
 ) {
-    let stack = session::innermost(|frame| match &frame.probe {
-        Some(Probe {
-            form: Form::Method(call),
-            ..
-        }) if call.runs == 1 => Some((call.floor, call.depth)),
-        _ => None,
-    });
-    // This frame stands where `Tracer::method`'s stood, and beyond it are those of `answer` and of
-    // the callee.
-    let mut is_wrapped = false;
-    if let Some((floor, depth)) = stack.flatten() {
-        is_wrapped = frames::count(floor) > depth + 2;
-    }
+    /// This frame stands where `Tracer::method`'s stood, and beyond it are those of `answer` and of
+    /// the callee.
+    const FRAMES_OF_A_DIRECT_CALL: usize = 2;
+
+    // `frames::count` must be called from this frame itself, and not from a closure.
+    let stack = session::innermost(|frame| frame.probe.as_ref()?.stack_to_check());
+    let is_wrapped = match stack.flatten() {
+        Some(stack) => frames::count(stack.floor) > stack.depth + FRAMES_OF_A_DIRECT_CALL,
+        None => false,
+    };
+
     let instances = || INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
     let known = instances().get(&id).copied();
-    if let Some(instance) = known.or_else(|| trials::apart(|| instantiate(id, blank(), probes))) {
+    let instance = known.or_else(|| trials::apart(|| instantiate(id, blank(), probes)));
+    if let Some(instance) = instance {
+        // Another thread may have traced it meanwhile. All must use one copy, whose address is
+        // compared.
         let instance = *instances().entry(id).or_insert(instance);
         session::deliver(Answer {
             instance,
@@ -127,6 +175,7 @@ fn reply(
     }
 }
 
+/// Runs a function's probes. It gives `None` once anything has been refused.
 fn instantiate(
     id: TypeId,
     instance: Instance,
@@ -141,7 +190,10 @@ fn instantiate(
         probes(&mut tracer);
         tracer.settle();
     });
-    (!session::has_failed()).then(|| &*Box::leak(Box::new(tracer.instance)))
+    if session::has_failed() {
+        return None;
+    }
+    Some(Box::leak(Box::new(tracer.instance)))
 }
 
 /// What makes an [`Operand`] of a slot.
@@ -150,23 +202,30 @@ struct SlotType {
     steps: fn(&mut Vec<TypeId>),
 }
 
-/// Takes a function's probes, in the order of their sites. A method that returns `bool` says
-/// whether to make the call that it announces.
+/// Fails the trace unless the `what` with this number is the next one.
+fn check_turn(what: &str, number: u32, recorded: usize) {
+    if number as usize != recorded {
+        session::broken(format!(
+            "the probe of {what} {number} ran in the turn of {what} {recorded}"
+        ));
+    }
+}
+
+/// Takes the reports of one function's probes. A method that returns `bool` announces a site, and
+/// says whether the probe is to make its call.
 pub struct Tracer {
     pub(crate) instance: Instance,
     slots: Vec<SlotType>,
 }
 
 impl Tracer {
-    /// Records the type of the next slot.
-    pub fn slot<T: ?Sized>(&mut self, vetted: Vetted<T>) -> Witness<T> {
-        let index = self.push_slot(
-            (vetted.describe)(),
-            SlotType {
-                name: type_name::<T>(),
-                steps: vetted.steps,
-            },
-        );
+    /// Records the type of a slot.
+    pub fn slot<T: ?Sized>(&mut self, index: tree::Slot, vetted: Vetted<T>) -> Witness<T> {
+        let slot = SlotType {
+            name: type_name::<T>(),
+            steps: vetted.steps,
+        };
+        self.push_slot(index, (vetted.describe)(), slot);
         Witness {
             index,
             placeholder: vetted.placeholder,
@@ -174,27 +233,26 @@ impl Tracer {
         }
     }
 
-    fn push_slot(&mut self, ty: Type, slot: SlotType) -> u32 {
+    fn push_slot(&mut self, index: tree::Slot, ty: Type, slot: SlotType) {
+        check_turn("slot", index, self.slots.len());
         // The macros cannot see a coercion, and the compiler would take the one struct's fields for
         // the other's.
         if let Type::Adt(adt) = ty.peeled()
-            && adt
-                .deref
-                .is_some_and(|target| matches!(target().peeled(), Type::Adt(_)))
+            && let Some(derefs_to) = adt.deref
+            && matches!(derefs_to().peeled(), Type::Adt(_))
         {
-            self.refuse(format!(
+            session::refuse(format!(
                 "`{}` implements `Deref`, which device code cannot follow: use a method",
                 adt.name
             ));
         }
         self.instance.types.push(ty);
         self.slots.push(slot);
-        self.slots.len() as u32 - 1
     }
 
-    /// Passes over a slot that holds a function or a closure.
-    pub fn skip<T>(&mut self, _: Slot<T>) -> Witness<T> {
-        let index = self.slot(Slot::<()>::NEW.vetted()).index;
+    /// Records `()` for a slot that holds a function or a closure, which has no device type.
+    pub fn skip<T>(&mut self, index: tree::Slot, _: Slot<T>) -> Witness<T> {
+        self.slot(index, Slot::<()>::NEW.vetted());
         Witness {
             index,
             placeholder: || never(),
@@ -203,95 +261,94 @@ impl Tracer {
     }
 
     /// Records the slot of each parameter.
-    pub fn params(&mut self, slots: &[u32]) {
+    pub fn params(&mut self, slots: &[tree::Slot]) {
         self.instance.params = slots.iter().map(|&slot| self.ty(slot).clone()).collect();
         self.instance.operands = self.operands(slots);
     }
 
-    /// Records the binding of the next use.
-    pub fn local<W>(&mut self, local: &Local<W>) {
-        self.instance.uses.push(local.0);
+    /// Records the binding of a use.
+    pub fn local<W>(&mut self, index: tree::Use, local: &Local<W>) {
+        self.push_use(index, local.0);
     }
 
-    /// Announces a site that [`Tracer::constant`] will fill.
-    pub fn evaluate(&mut self, at: At) -> bool {
-        self.settle();
-        session::innermost(|frame| frame.at = at);
+    fn push_use(&mut self, index: tree::Use, binding: tree::Binding) {
+        check_turn("use", index, self.instance.uses.len());
+        self.instance.uses.push(binding);
+    }
+
+    /// Announces a site, and says whether tracing goes on. For a constant, the probe then calls
+    /// [`Tracer::constant`].
+    pub fn announce(&mut self, site: SiteAt) -> bool {
+        if self.move_to(site.at) {
+            check_turn("site", site.site, self.instance.sites.len());
+        }
         !session::has_failed()
     }
 
-    /// Records a constant.
+    /// Fills the site that was just announced with a constant.
     pub fn constant<T: DeviceType>(&mut self, value: &T) {
         let mut words = Vec::new();
         value.encode(&mut words);
-        self.instance
-            .sites
-            .push(Site::Constant(T::describe(), words));
+        let ty = T::describe();
+        self.instance.sites.push(Site::Constant { ty, words });
     }
 
     /// Announces a call by path. `operands` are the slots of its arguments, closures aside.
     pub fn call(
         &mut self,
-        at: At,
+        site: SiteAt,
         name: &'static str,
         item: Item,
-        operands: &[u32],
-        result: u32,
+        operands: &[tree::Slot],
+        result: tree::Slot,
     ) -> bool {
-        self.function(
-            at,
-            name,
-            item,
-            self.operands(operands),
-            self.operand(result),
-        )
+        let operands = self.operands(operands);
+        let result = self.operand(result);
+        self.function(site, name, item, operands, result)
     }
 
     /// Probes a function that is passed as a value.
-    pub fn function_value<A, F: Callable<A>>(&mut self, at: At, name: &'static str, function: &F) {
-        if self.function(
-            at,
-            name,
-            identity::item(function),
-            F::operands(),
-            Operand::of::<F::Output>(),
-        ) {
+    pub fn function_value<A, F: Callable<A>>(
+        &mut self,
+        site: SiteAt,
+        name: &'static str,
+        function: &F,
+    ) {
+        let item = identity::item(function);
+        let result = Operand::of::<F::Output>();
+        if self.function(site, name, item, F::operands(), result) {
             function.probe();
         }
     }
 
     fn function(
         &mut self,
-        at: At,
-        name: &'static str,
+        site: SiteAt,
+        mut name: &'static str,
         item: Item,
         operands: Vec<Operand>,
         result: Operand,
     ) -> bool {
-        let is_std_item = callee::is_std_item(item.path);
-        // The name may be an alias, and only the real one says what a function of std does.
-        let name = if is_std_item {
-            callee::std_name(item.path)
-        } else {
-            name
+        let mut derive = None;
+        if paths::is_std(item.path) {
+            let callee = StdCallee::by_path(item.path, operands.first().map(|first| &first.ty));
+            let has_users_type =
+                result.ty.is_users() || operands.iter().any(|operand| operand.ty.is_users());
+            let may_be_users_impl = paths::trait_of(item.path).is_some() && has_users_type;
+            if !may_be_users_impl {
+                let output = result.ty;
+                return self.record(site, Site::Std { callee, output });
+            }
+            // The name that is written may be an alias.
+            name = paths::std_name(item.path);
+            derive = (callee == StdCallee::Listed(CLONE)).then_some(Derive::Clone);
+        }
+        let form = Form::Path {
+            item,
+            operands,
+            result,
         };
-        let has_users_type = operands
-            .iter()
-            .chain([&result])
-            .any(|operand| operand.ty.is_users());
-        let is_overridable = callee::trait_of(item.path).is_some() && has_users_type;
-        let defaults_to_std = is_std_item && name == "clone";
-        self.begin(
-            at,
-            name,
-            Form::Path {
-                item,
-                operands,
-                result,
-            },
-            defaults_to_std,
-            is_std_item && !is_overridable,
-        )
+        self.expect_answer(site, Probe::new(name, form, derive))
     }
 
     /// Announces a method call, which is then made for as long as [`Tracer::next_run`] says so.
@@ -299,20 +356,31 @@ impl Tracer {
     #[inline(never)]
     pub fn method(
         &mut self,
-        at: At,
+        site: SiteAt,
         name: &'static str,
-        [receiver, result]: [u32; 2],
+        receiver: tree::Slot,
+        result: tree::Slot,
         arguments: usize,
         lookup: Lookup,
     ) {
         let receiver = self.operand(receiver);
         let result = self.operand(result);
-        // These two are std's for every type, but may run a user's impl.
-        let reaches_trait =
-            matches!(name, "clone" | "into") && lookup.reaches_trait(&receiver.ty, name);
+        // `clone` and `into` are std's for every type, but may run a user's impl.
+        let conversion = lookup.conversion(&receiver.ty, name);
         let has_users_type = receiver.ty.is_users() || result.ty.is_users();
-        let is_std = lookup.reaches_std(&receiver.ty, name) || reaches_trait && !has_users_type;
+        let std_method = lookup
+            .std_method(&receiver.ty, name)
+            .or(conversion.filter(|_| !has_users_type));
+        if let Some(function) = std_method {
+            self.record(site, Site::listed(function, result.ty));
+            return;
+        }
+
         let floor = std::ptr::from_ref(self).addr();
+        let stack = Stack {
+            floor,
+            depth: frames::count(floor),
+        };
         let call = Method {
             receiver,
             arguments,
@@ -320,123 +388,191 @@ impl Tracer {
             lookup,
             module: self.instance.function.module,
             caller: Caller::caller(),
-            floor,
-            depth: if is_std { 0 } else { frames::count(floor) },
+            stack,
             runs: 0,
             passes_trials: true,
         };
-        self.begin(
-            at,
-            name,
-            Form::Method(call),
-            reaches_trait && name == "clone",
-            is_std,
-        );
+        let derive = (conversion == Some(CLONE)).then_some(Derive::Clone);
+        self.expect_answer(site, Probe::new(name, Form::Method(call), derive));
     }
 
     /// Says whether to make the method call that was last announced.
     pub fn next_run(&mut self) -> bool {
-        let probe = session::innermost(|frame| frame.probe.as_mut().is_some_and(Probe::next_run));
-        probe == Some(true)
+        let runs = session::innermost(|frame| frame.probe.as_mut().is_some_and(Probe::next_run));
+        runs == Some(true)
     }
 
-    /// Announces an index, named as its trait's method, that goes through `depth` references of its
-    /// base.
+    /// Announces `base[index]`, which goes through `depth` references of its base.
     pub fn index(
         &mut self,
-        at: At,
-        name: &'static str,
-        [base, index]: [u32; 2],
+        site: SiteAt,
+        is_written: bool,
+        base: tree::Slot,
+        index: tree::Slot,
         depth: usize,
     ) -> bool {
-        let base = self.operand(base);
-        let index = self.operand(index);
-        let is_std = !base.ty.is_users() && !index.ty.is_users();
-        self.begin(at, name, Form::Index { base, index, depth }, false, is_std)
-    }
-
-    /// Announces an operator or a comparison, named as its trait's method.
-    pub fn operator(&mut self, at: At, name: &'static str, operands: &[u32]) -> bool {
-        let is_std = !operands.iter().any(|&slot| self.ty(slot).is_users());
-        let operands = if is_std {
-            Vec::new()
-        } else {
-            self.operands(operands)
+        if !self.has_users_type(&[base, index]) {
+            return self.record(site, Site::Builtin);
+        }
+        let name = if is_written { "index_mut" } else { "index" };
+        let form = Form::Index {
+            base: self.operand(base),
+            index: self.operand(index),
+            depth,
         };
-        // A derive compares a type only with itself.
-        let defaults_to_std = matches!(&operands[..], [left, right] if callee::is_comparison(name)
-            && left.ty.depth() == right.ty.depth()
-            && left.referent() == right.referent());
-        self.begin(at, name, Form::Operator(operands), defaults_to_std, is_std)
+        self.expect_answer(site, Probe::new(name, form, None))
     }
 
-    /// Announces a compound assignment.
+    /// Announces an operator or a comparison.
+    pub fn operator(&mut self, site: SiteAt, operator: Operator, operands: &[tree::Slot]) -> bool {
+        if !self.has_users_type(operands) {
+            return self.record(site, Site::Builtin);
+        }
+        let operands = self.operands(operands);
+        let derive = match (operator, operands.as_slice()) {
+            // A derive compares a type only with itself.
+            (Operator::Compare(comparison), [left, right])
+                if left.ty.depth() == right.ty.depth() && left.referent() == right.referent() =>
+            {
+                Some(comparison.derive())
+            }
+            _ => None,
+        };
+        let form = Form::Operator { operator, operands };
+        self.expect_answer(site, Probe::new(operator.name(), form, derive))
+    }
+
+    /// Announces a compound assignment. `knowledge` is what the source knows of each operand's
+    /// type: in generic code, `+=` calls the trait's method even on primitives.
     pub fn compound(
         &mut self,
-        at: At,
-        name: &'static str,
-        operands: [u32; 2],
+        site: SiteAt,
+        op: BinaryOp,
+        operands: [tree::Slot; 2],
         knowledge: [Knowledge; 2],
     ) -> bool {
-        let primitive = |slot| matches!(self.ty(slot), Type::Scalar(scalar) if !scalar.is_half());
-        if knowledge != [Knowledge::Builtin; 2] || !operands.into_iter().all(primitive) {
-            return self.operator(at, name, &operands);
+        let is_primitive =
+            |slot| matches!(self.ty(slot), Type::Scalar(scalar) if !scalar.is_half());
+        if knowledge == [Knowledge::Builtin; 2] && operands.into_iter().all(is_primitive) {
+            return self.record(site, Site::Primitive);
         }
+        self.operator(site, Operator::Compound(op), &operands)
+    }
+
+    /// Settles the site before, and makes `at` the position of any refusal. It says whether
+    /// tracing goes on.
+    pub(crate) fn move_to(&mut self, at: At) -> bool {
         self.settle();
-        self.instance.sites.push(Site::Primitive);
-        false
+        session::innermost(|frame| frame.at = at);
+        !session::has_failed()
     }
 
-    /// Refuses the site that was last announced.
-    pub(crate) fn refuse(&mut self, message: String) {
-        session::refuse(message);
-    }
-
-    pub(crate) fn ty(&self, slot: u32) -> &Type {
+    pub(crate) fn ty(&self, slot: tree::Slot) -> &Type {
         &self.instance.types[slot as usize]
     }
 
-    fn operand(&self, slot: u32) -> Operand {
+    fn has_users_type(&self, slots: &[tree::Slot]) -> bool {
+        slots.iter().any(|&slot| self.ty(slot).is_users())
+    }
+
+    fn operand(&self, slot: tree::Slot) -> Operand {
         let SlotType { name, steps } = self.slots[slot as usize];
         Operand::new(name, steps, self.ty(slot).clone())
     }
 
-    fn operands(&self, slots: &[u32]) -> Vec<Operand> {
+    fn operands(&self, slots: &[tree::Slot]) -> Vec<Operand> {
         slots.iter().map(|&slot| self.operand(slot)).collect()
     }
 
-    fn begin(
-        &mut self,
-        at: At,
-        name: &'static str,
-        form: Form,
-        defaults_to_std: bool,
-        is_std: bool,
-    ) -> bool {
-        if !self.evaluate(at) {
-            return false;
+    /// Fills a site whose meaning is known without a call, and tells the probe to make none.
+    fn record(&mut self, site: SiteAt, meaning: Site) -> bool {
+        if self.announce(site) {
+            self.instance.sites.push(meaning);
         }
-        let probe = Probe {
-            name,
-            form,
-            defaults_to_std,
-            answers: Vec::new(),
-        };
-        if is_std {
-            self.instance.sites.push(probe.into_std());
-        } else {
-            session::innermost(|frame| frame.probe = Some(probe));
-        }
-        !is_std
+        false
     }
 
+    /// Starts to collect the answers to a site's call, and says whether the probe is to make it.
+    fn expect_answer(&mut self, site: SiteAt, probe: Probe) -> bool {
+        if !self.announce(site) {
+            return false;
+        }
+        session::innermost(|frame| frame.probe = Some(probe));
+        true
+    }
+
+    /// Fills or refuses the site whose answers have been collected, if there is one.
     fn settle(&mut self) {
         let Some(probe) = session::innermost(|frame| frame.probe.take()).flatten() else {
             return;
         };
         match probe.settle() {
             Ok(site) => self.instance.sites.push(site),
-            Err(message) => self.refuse(message),
+            Err(message) => session::refuse(message),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Source, TraceErrorKind, trace,
+        tree::{Expr, Kind},
+    };
+
+    const AT: At = At {
+        source: 0,
+        line: 1,
+        column: 1,
+    };
+
+    static TREE: Function = Function {
+        name: "empty",
+        module: module_path!(),
+        sources: &[Source {
+            file: file!(),
+            first_line: 1,
+            text: "",
+        }],
+        bindings: &[],
+        params: &[],
+        body: Expr {
+            at: AT,
+            kind: Kind::Tuple(&[]),
+        },
+    };
+
+    /// A device function whose probes report one slot, one use and one site, with these numbers.
+    fn reports<const SLOT: u32, const USE: u32, const SITE: u32>() {
+        let identity = Identity::Free(identity::item(&reports::<SLOT, USE, SITE>));
+        answer(&TREE, identity, |tracer| {
+            let witness = tracer.slot(SLOT, Slot::<u32>::NEW.vetted());
+            tracer.local(USE, &Local(0, witness));
+            if tracer.announce(SiteAt { site: SITE, at: AT }) {
+                tracer.constant(&7_u32);
+            }
+        })
+    }
+
+    #[test]
+    fn reports_in_turn_make_an_instance() {
+        let instance = trace(reports::<0, 0, 0>).unwrap();
+        assert_eq!(instance.uses, [0]);
+        assert!(matches!(&instance.sites[..], [Site::Constant { words, .. }] if *words == [7]));
+    }
+
+    #[test]
+    fn a_report_out_of_turn_is_an_internal_error() {
+        let cases: [(fn(), &str); 3] = [
+            (reports::<1, 0, 0>, "slot 1"),
+            (reports::<0, 1, 0>, "use 1"),
+            (reports::<0, 0, 1>, "site 1"),
+        ];
+        for (function, culprit) in cases {
+            let error = trace(function).unwrap_err();
+            assert_eq!(error.kind, TraceErrorKind::Internal);
+            assert!(error.message.contains(culprit), "{}", error.message);
         }
     }
 }

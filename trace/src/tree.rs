@@ -1,31 +1,57 @@
-//! The syntax tree that the macros embed in each device function.
+//! The syntax tree that the macros embed in each device function, as a `static`.
 //!
-//! It holds no types. Three kinds of number point into the [`Instance`](crate::Instance) that
-//! tracing makes of it: a *slot* is a type, a *site* is a callee or a constant, and a *use* is the
-//! binding that a name refers to.
+//! It follows Rust's own syntax, with `while` written as `loop` and `matches!` as `match`. A macro
+//! sees no types, so wherever the meaning depends on them the tree holds a number: a [`Slot`], a
+//! [`Site`] or a [`Use`]. Each is an index into the [`Instance`](crate::Instance) that tracing
+//! makes, so one tree serves every generic instance of its function.
 #![allow(missing_docs)]
 
+use std::ops::Range;
+
+// The expansion imports this module by a glob, and the user's `Some` may be something else.
 pub use Option::{None, Some};
+pub use spirl_stdlib::{BinaryOp, Comparison, Operator, UnaryOp};
 
 pub use crate::Source;
 use crate::{Location, intrinsic::Intrinsic};
 
+/// The type of a binding or of an expression: an index into `Instance::types`.
 pub type Slot = u32;
+/// A call, an operator or a constant: an index into `Instance::sites`.
 pub type Site = u32;
+/// A mention of a local's name: an index into `Instance::uses`, which gives its [`Binding`].
 pub type Use = u32;
+/// A local variable: an index into [`Function::bindings`].
 pub type Binding = u32;
+/// A loop or a labelled block, numbered within its function.
 pub type Label = u32;
+
 type Child = &'static Expr;
 type Children = &'static [Expr];
 
-/// An index into [`Function::sources`], a line and a column.
+/// A position in the source.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct At(pub u8, pub u32, pub u32);
+pub struct At {
+    /// An index into [`Function::sources`].
+    pub source: u8,
+    pub line: u32,
+    pub column: u32,
+}
 
+/// What a probe says of itself: which site it fills, and where that is written.
+#[derive(Clone, Copy, Debug)]
+pub struct SiteAt {
+    pub site: Site,
+    pub at: At,
+}
+
+/// A device function, as it is written.
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
+    /// The path of its module.
     pub module: &'static str,
+    /// The files that its tokens come from. A `macro_rules!` can make that more than one.
     pub sources: &'static [Source],
     /// The name of each binding.
     pub bindings: &'static [&'static str],
@@ -44,82 +70,173 @@ impl Function {
 
     /// The intrinsic that it declares, if it is one.
     pub fn intrinsic(&self) -> Option<Intrinsic> {
-        match self.body.1 {
+        match self.body.kind {
             Kind::Intrinsic { intrinsic, .. } => Some(intrinsic),
             _ => None,
         }
     }
 
-    pub fn locate(&'static self, At(source, line, column): At) -> Location {
+    /// A position in it, with its file.
+    pub fn locate(&'static self, at: At) -> Location {
         Location {
-            source: &self.sources[source as usize],
-            line,
-            column,
+            source: &self.sources[at.source as usize],
+            line: at.line,
+            column: at.column,
         }
     }
 }
 
+/// An expression or a statement.
 #[derive(Debug)]
-pub struct Expr(pub At, pub Kind);
+pub struct Expr {
+    pub at: At,
+    pub kind: Kind,
+}
 
 #[derive(Debug)]
 pub enum Kind {
     Local(Use),
+    /// A literal, a `const`, a `static`, or anything else that the host evaluates.
     Constant(Site),
     /// A function's name used as a value.
     Function(Site),
     Tuple(Children),
     Array(Children),
-    Repeat(Child, Slot),
-    /// A struct or a variant: its name, its type, its fields, and what follows `..`.
-    Construct(
-        &'static str,
-        Slot,
-        &'static [(&'static str, Expr)],
-        Option<Child>,
-    ),
-    Field(Child, &'static str),
-    Index(Child, Child, Site),
+    /// `[element; N]`, whose type gives `N`.
+    Repeat {
+        element: Child,
+        ty: Slot,
+    },
+    /// A struct, a variant of an enum, or a range.
+    Construct {
+        /// The last segment of its path, which tells the variant.
+        name: &'static str,
+        ty: Slot,
+        /// In the order in which they are written. A tuple's are named by their positions.
+        fields: &'static [(&'static str, Expr)],
+        /// What follows `..`.
+        rest: Option<Child>,
+    },
+    Field {
+        base: Child,
+        name: &'static str,
+    },
+    Index {
+        base: Child,
+        index: Child,
+        site: Site,
+    },
     Deref(Child),
-    /// `&` or, when true, `&mut`.
-    Borrow(Child, bool),
-    Cast(Child, Slot),
-    /// An arithmetic operator, named as its trait's method.
-    Operator(&'static str, Children, Site),
-    /// `+=` and its like, named as the plain operator.
-    Compound(&'static str, Child, Child, Site),
-    /// A comparison, named as its trait's method.
-    Compare(&'static str, Child, Child, Site),
-    And(Child, Child),
-    Or(Child, Child),
-    Assign(Pattern, Child),
-    /// A call by path, and the type of its result.
-    Call(Site, Children, Slot),
-    /// A method call, whose first operand is the receiver, and the type of its result.
-    Method(Site, Children, Slot),
-    /// A call of a closure.
-    Invoke(Child, Children),
+    Borrow {
+        operand: Child,
+        is_mutable: bool,
+    },
+    Cast {
+        operand: Child,
+        ty: Slot,
+    },
+    Unary {
+        op: UnaryOp,
+        operand: Child,
+        site: Site,
+    },
+    Binary {
+        op: BinaryOp,
+        left: Child,
+        right: Child,
+        site: Site,
+    },
+    /// `left += right` and its like.
+    Compound {
+        op: BinaryOp,
+        left: Child,
+        right: Child,
+        site: Site,
+    },
+    Compare {
+        comparison: Comparison,
+        left: Child,
+        right: Child,
+        site: Site,
+    },
+    And {
+        left: Child,
+        right: Child,
+    },
+    Or {
+        left: Child,
+        right: Child,
+    },
+    /// `pattern = value`. A plain assignment has a [`Pattern::Place`].
+    Assign {
+        pattern: Pattern,
+        value: Child,
+    },
+    /// A call by path.
+    Call {
+        site: Site,
+        arguments: Children,
+    },
+    Method {
+        site: Site,
+        receiver: Child,
+        arguments: Children,
+    },
+    /// A call of a closure, or of a function that a variable holds.
+    Invoke {
+        callee: Child,
+        arguments: Children,
+    },
     Closure(&'static Closure),
-    /// The statements, and the tail.
-    Block(Option<Label>, Children, Option<Child>),
-    /// The pattern, its initialiser, and the `else` block.
-    Let(Pattern, Option<Child>, Option<Child>),
+    Block {
+        label: Option<Label>,
+        statements: Children,
+        tail: Option<Child>,
+    },
+    /// `let pattern = value else { otherwise };`
+    Let {
+        pattern: Pattern,
+        value: Option<Child>,
+        otherwise: Option<Child>,
+    },
     /// A `let` in a condition.
-    Test(Pattern, Child),
-    If(Child, Child, Option<Child>),
-    Match(Child, &'static [Arm]),
-    Loop(Label, Child),
-    /// True for `#[unroll]`.
-    For(Label, bool, Pattern, Child, Child),
-    Break(Label, Option<Child>),
+    Test {
+        pattern: Pattern,
+        scrutinee: Child,
+    },
+    If {
+        condition: Child,
+        then: Child,
+        otherwise: Option<Child>,
+    },
+    Match {
+        scrutinee: Child,
+        arms: &'static [Arm],
+    },
+    Loop {
+        label: Label,
+        body: Child,
+    },
+    For(&'static For),
+    Break {
+        label: Label,
+        value: Option<Child>,
+    },
     Continue(Label),
     Return(Option<Child>),
+    /// `operand?`
     Try(Child),
-    /// The condition and the message.
-    Assert(Child, &'static str),
+    Assert {
+        condition: Child,
+        message: &'static str,
+    },
+    /// `panic!` and its like, with the message.
     Panic(&'static str),
-    /// `print!` or `println!`, and those of its arguments that are not text.
-    Print(Site, Children),
+    /// `print!` or `println!`, with those of its arguments that are not text.
+    Print {
+        site: Site,
+        arguments: Children,
+    },
     /// The whole body of a function that the compiler implements.
     Intrinsic {
         intrinsic: Intrinsic,
@@ -133,36 +250,67 @@ pub struct Closure {
     pub is_move: bool,
     /// Bindings from this one on are the closure's own.
     pub first_binding: Binding,
-    /// The uses in its body, from the first to just past the last.
-    pub uses: [Use; 2],
+    /// The uses in its body. Those of earlier bindings are its captures.
+    pub uses: Range<Use>,
     pub params: &'static [Pattern],
     pub body: Expr,
 }
 
-/// The pattern, the guard and the body.
+/// `for pattern in source { body }`
 #[derive(Debug)]
-pub struct Arm(pub Pattern, pub Option<Expr>, pub Expr);
+pub struct For {
+    pub label: Label,
+    /// Whether it is marked `#[unroll]`.
+    pub unroll: bool,
+    pub pattern: Pattern,
+    pub source: Expr,
+    pub body: Expr,
+}
+
+/// `pattern if guard => body`
+#[derive(Debug)]
+pub struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
 
 #[derive(Debug)]
 pub enum Pattern {
     Wild,
     /// `..`, among the elements of a tuple or a slice.
     Rest,
-    /// A closure has no slot. The last part follows `@`.
-    Bind(Binding, Option<Slot>, Mode, Option<&'static Pattern>),
+    Bind {
+        binding: Binding,
+        /// A closure has no device type, and so no slot.
+        ty: Option<Slot>,
+        mode: Mode,
+        /// What follows `@`.
+        inner: Option<&'static Pattern>,
+    },
     /// The place that an assignment writes.
     Place(Child),
     Deref(&'static Pattern),
     Or(&'static [Pattern]),
     Value(Bound),
-    /// True when the end is included.
-    Range(Option<Bound>, Option<Bound>, bool),
-    /// A tuple, which has no name, a tuple struct, or a variant with no named fields.
-    Tuple(&'static str, &'static [Pattern]),
-    Struct(&'static str, &'static [(&'static str, Pattern)]),
+    Range {
+        start: Option<Bound>,
+        end: Option<Bound>,
+        is_inclusive: bool,
+    },
+    /// A tuple, whose name is empty, a tuple struct, or a variant with no named fields.
+    Tuple {
+        name: &'static str,
+        elements: &'static [Pattern],
+    },
+    Struct {
+        name: &'static str,
+        fields: &'static [(&'static str, Pattern)],
+    },
     Slice(&'static [Pattern]),
 }
 
+/// How a name in a pattern is written: `x`, `mut x`, `ref x` or `ref mut x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Value,
@@ -175,7 +323,10 @@ pub enum Mode {
 #[derive(Debug)]
 pub enum Bound {
     Int(i128),
-    /// The bits of the literal as an `f32` and as an `f64`.
-    Float(u32, u64),
+    /// The bits of the literal in each type that it may have, so that it is rounded only once.
+    Float {
+        single: u32,
+        double: u64,
+    },
     Constant(Site),
 }

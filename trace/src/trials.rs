@@ -16,14 +16,16 @@ pub(crate) const SCALES: [f64; 3] = [30_011.0, -30_011.0, 0.0625];
 
 /// The values that passed one end of a call, as [`DeviceType::encode`] writes them.
 #[derive(Default)]
-pub(crate) struct Passed {
+struct Passed {
     /// `None` for a parameter that has no name to be read by.
-    pub operands: Vec<Option<Vec<u64>>>,
-    pub result: Option<Vec<u64>>,
+    operands: Vec<Option<Vec<u64>>>,
+    result: Option<Vec<u64>>,
 }
 
+/// One repeat of a call on samples.
 struct Trial {
     scale: f64,
+    /// How many scalars have been made for it.
     samples: u32,
     caller: Passed,
     callee: Passed,
@@ -33,6 +35,7 @@ thread_local! {
     static TRIAL: RefCell<Option<Trial>> = const { RefCell::new(None) };
 }
 
+/// Starts a trial. Until it ends, placeholders are samples of about this size.
 pub(crate) fn begin(scale: f64) {
     TRIAL.set(Some(Trial {
         scale,
@@ -47,13 +50,13 @@ pub(crate) fn end() -> bool {
     let Some(Trial { caller, callee, .. }) = TRIAL.take() else {
         return true;
     };
-    // An array that is passed as a slice gains its length in front.
-    let arrived = |(sent, received): (&Option<Vec<u64>>, &Option<Vec<u64>>)| {
-        sent.as_ref()
-            .zip(received.as_ref())
-            .is_none_or(|(sent, received)| received.ends_with(sent))
-    };
-    caller.operands.iter().zip(&callee.operands).all(arrived) && caller.result == callee.result
+    let mut operands = caller.operands.iter().zip(&callee.operands);
+    let have_arrived = operands.all(|pair| match pair {
+        // An array that is passed as a slice gains its length in front.
+        (Some(sent), Some(received)) => received.ends_with(sent),
+        _ => true,
+    });
+    have_arrived && caller.result == callee.result
 }
 
 /// Runs `work` outside any trial.
@@ -71,11 +74,14 @@ fn is_running() -> bool {
 /// The bits of a scalar's placeholder: zero, or in a trial a number that differs from its
 /// neighbours.
 pub(crate) fn sample(scalar: Scalar) -> u64 {
+    /// Samples cycle through this many values, from the scale up to twice that.
+    const STEPS: u32 = 16;
+
     TRIAL.with_borrow_mut(|trial| {
         let Some(trial) = trial else { return 0 };
         trial.samples += 1;
-        let step = trial.samples % 16;
-        let value = trial.scale * (1.0 + f64::from(step) / 16.0);
+        let step = trial.samples % STEPS;
+        let value = trial.scale * (1.0 + f64::from(step) / f64::from(STEPS));
         match scalar {
             Scalar::Bool => u64::from(value > 1.0),
             Scalar::F16 => f16::from_f64(value).to_bits().into(),
@@ -91,9 +97,11 @@ pub(crate) fn sample(scalar: Scalar) -> u64 {
 /// reference might recur, and a large one might not fit the stack.
 pub(crate) fn fills(element: fn() -> Type) -> bool {
     const MAX_BYTES: usize = 4096;
-    is_running()
-        .then(element)
-        .is_some_and(|ty| ty.is_plain() && ty.bytes() <= MAX_BYTES)
+    if !is_running() {
+        return false;
+    }
+    let ty = element();
+    ty.is_plain() && ty.bytes() <= MAX_BYTES
 }
 
 /// An end of a call.

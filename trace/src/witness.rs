@@ -3,6 +3,16 @@
 //! The macro gives each binding and each interesting expression a zero-sized [`Slot`], and rustc's
 //! inference fills in the slot's type. While tracing, each becomes a [`Witness`], which describes
 //! that type and makes placeholders.
+//!
+//! ```text
+//! let y = x + 1;                   // as it is written
+//!
+//! let y = x + Wrap(slots.0, 1).1;  // the literal's type is now that of slot 0
+//! if false { loop {} slots.1.tie(&y); }
+//! ```
+//!
+//! rustc checks the types of code after `loop {}`, and drops it before it checks borrows. Such
+//! *dead code* can mention any variable without changing what the body may do.
 
 use std::{any::TypeId, convert::Infallible, marker::PhantomData, ops::Deref};
 
@@ -116,6 +126,9 @@ pub trait Lacks {
 
 impl<T> Lacks for Slot<T> {}
 
+/// The largest array that a device function may make, in bytes.
+const MAX_ARRAY_BYTES: usize = 16 << 20;
+
 /// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is
 /// reported once.
 pub struct Witness<T: ?Sized> {
@@ -144,12 +157,12 @@ impl<T> Witness<T> {
     /// Ties a call's result to the slot.
     pub fn eat(self, _: T) {}
 
-    /// Tracing enters the function's frame, locals and all, so the tracer would be too late to
-    /// refuse this.
+    /// Has rustc refuse an array that would overflow the stack. Tracing enters the function's
+    /// frame, locals and all, so the tracer would be too late.
     pub fn fits_a_stack(self) {
         const {
             assert!(
-                size_of::<T>() <= 16 << 20,
+                size_of::<T>() <= MAX_ARRAY_BYTES,
                 "this array is too large for a device function; use a buffer"
             )
         }
@@ -222,6 +235,7 @@ pub fn never() -> ! {
     session::abandon()
 }
 
+/// A derive would demand `T: Copy`.
 macro_rules! always_copy {
     ($($name:ident)*) => {$(
         impl<T: ?Sized> Copy for $name<T> {}
@@ -253,7 +267,12 @@ pub trait Callable<Arguments> {
 
 macro_rules! callable {
     ($(($($argument:ident)*))*) => {$(
-        impl<F: Fn($($argument),*) -> R, R: DeviceType, $($argument: DeviceType),*> Callable<($($argument,)*)> for F {
+        impl<F, R, $($argument),*> Callable<($($argument,)*)> for F
+        where
+            F: Fn($($argument),*) -> R,
+            R: DeviceType,
+            $($argument: DeviceType,)*
+        {
             type Output = R;
 
             fn operands() -> Vec<Operand> {

@@ -1,7 +1,10 @@
-//! Inlines calls of functions and of closures.
+//! Calls of functions, of methods and of closures. Every one is inlined, in a [`Frame`] of its own.
+
+use std::rc::Rc;
 
 use spirl_trace::{
-    Instance, Site, Type,
+    Instance, Portable, Scalar, Site, StdCallee, Type,
+    stdlib::StdFn,
     tree::{self, Expr, Pattern},
 };
 
@@ -10,20 +13,19 @@ use super::{
     control::Exit,
     intrinsic::Lowered,
     place::{Layer, Place, Referent},
-    value::{Kind, Value},
+    value::{Capture, Closure, Kind, Value},
 };
 
 impl<'b> Lowerer<'b> {
+    /// Starts a frame for a function, whose `return` goes to `exit`.
     pub fn enter(&mut self, instance: &'static Instance, exit: Option<Exit<'b>>) {
-        let bindings = vec![None; instance.function.bindings.len()];
-        let called_at = self.b.at.get();
-        let user = instance.function.is_built_in().then(|| self.b.here());
+        let function = instance.function;
         self.frames.push(Frame {
             instance,
-            called_at,
-            user,
-            bindings,
-            exits: Vec::new(),
+            called_at: self.b.at.get(),
+            user: function.is_built_in().then(|| self.b.here()),
+            bindings: vec![None; function.bindings.len()],
+            breakables: Vec::new(),
             exit,
             output: Some(&instance.output),
         });
@@ -36,15 +38,23 @@ impl<'b> Lowerer<'b> {
         body: &'static Expr,
         arguments: Vec<Value<'b>>,
     ) -> Flow<Value<'b>> {
-        let bound = params
-            .iter()
-            .zip(arguments)
-            .try_for_each(|(param, argument)| self.bind_value(param, argument));
-        let value = bound
-            .and_then(|()| self.expr(body))
-            .and_then(|value| self.returned(value));
+        // Lowering goes on after a body that diverges, so the frame must be left in any case.
+        let result = self.run_in_frame(params, body, arguments);
         self.frames.pop();
-        value
+        result
+    }
+
+    fn run_in_frame(
+        &mut self,
+        params: &'static [Pattern],
+        body: &'static Expr,
+        arguments: Vec<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        for (param, argument) in params.iter().zip(arguments) {
+            self.bind_value(param, argument)?;
+        }
+        let value = self.expr(body)?;
+        self.returned(value)
     }
 
     /// Coerces a value to the current function's return type.
@@ -55,6 +65,7 @@ impl<'b> Lowerer<'b> {
         }
     }
 
+    /// Calls a device function.
     pub fn inline(
         &mut self,
         instance: &'static Instance,
@@ -65,7 +76,7 @@ impl<'b> Lowerer<'b> {
         if let tree::Kind::Intrinsic {
             intrinsic,
             portable,
-        } = body.1
+        } = body.kind
         {
             body = match (self.intrinsic(intrinsic, instance, &arguments)?, portable) {
                 (Lowered::Value(value), _) => return Ok(value),
@@ -81,99 +92,111 @@ impl<'b> Lowerer<'b> {
         })
     }
 
-    pub fn call(&mut self, site: &'static Site, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
-        match site {
-            Site::Device(instance) => self.inline(instance, arguments),
-            Site::Std {
-                name,
-                output: Some(output),
-            } => self.std_function(name, arguments, output),
-            _ => self.mismatch("a function"),
-        }
-    }
-
-    /// Calls the portable body of a method of std, if there is one.
-    pub fn portable(&mut self, ty: &str, name: &str, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
-        let Some(call) = (self.entry.library)(ty, name) else {
-            return self.unsupported_method(ty, name);
+    /// Calls the portable body of an operation of std on `f32` or `f64`.
+    pub fn call_portable(
+        &mut self,
+        ty: Scalar,
+        operation: Portable,
+        arguments: Vec<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let Some(call) = (self.entry.library)(ty, operation) else {
+            return self.broken(&format!("a body for {operation:?} on `{}`", ty.name()));
         };
         let instance = spirl_trace::trace(call).map_err(|error| Stop::Error(error.into()))?;
         self.inline(instance, arguments)
     }
 
-    pub fn method_call(
-        &mut self,
-        site: u32,
-        operands: &'static [Expr],
-        slot: u32,
-    ) -> Flow<Value<'b>> {
-        let receiver = &operands[0];
-        let arguments = &operands[1..];
-        match self.site(site) {
-            Site::Device(instance) => {
-                let ty = &instance.params[0];
-                let receiver = self
-                    .place(receiver, matches!(ty, Type::Ref(_, true)))
-                    .and_then(|place| self.adjust(place, ty))?;
-                let arguments = [vec![receiver], self.exprs(arguments)?].concat();
-                self.inline(instance, arguments)
-            }
-            Site::Std { name, .. } => {
-                let mut receiver = self.place(receiver, super::stdlib::writes_receiver(name))?;
-                if !arguments.is_empty() {
-                    receiver = self.evaluate_receiver(name, receiver)?;
-                }
-                let arguments = self.exprs(arguments)?;
-                let output = self.slot(slot);
-                self.std_method(name, receiver, &arguments, output)
-            }
-            _ => self.mismatch("a method"),
+    /// Calls the function that a path names.
+    fn call_site(&mut self, site: &'static Site, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
+        match site {
+            Site::Device(instance) => self.inline(instance, arguments),
+            Site::Std { callee, output } => self.call_std_by_path(*callee, &arguments, output),
+            _ => self.broken("the site of a function"),
         }
     }
 
-    /// Reads what a method of std takes by value, since its arguments run afterwards and may assign
-    /// to that.
-    fn evaluate_receiver(&mut self, name: &str, receiver: Place<'b>) -> Flow<Place<'b>> {
-        let referent = self.peel(receiver.clone())?;
-        let taken = match self.layer(&referent) {
-            Layer::Leaf => referent,
-            Layer::Enum(_) if name != "replace" => referent,
-            Layer::Sequence if name == "map" => referent,
-            _ if matches!(self.layer(&receiver), Layer::Ref) => receiver,
-            Layer::Record(..) if name == "take" || !super::stdlib::writes_receiver(name) => {
-                receiver
+    pub fn call_expr(&mut self, site: tree::Site, arguments: &'static [Expr]) -> Flow<Value<'b>> {
+        let site = self.site(site);
+        let arguments = self.exprs(arguments)?;
+        self.call_site(site, arguments)
+    }
+
+    pub fn method_expr(
+        &mut self,
+        site: tree::Site,
+        receiver: &'static Expr,
+        arguments: &'static [Expr],
+    ) -> Flow<Value<'b>> {
+        match *self.site(site) {
+            Site::Device(instance) => {
+                let ty = &instance.params[0];
+                let place = self.place(receiver, matches!(ty, Type::Ref(_, true)))?;
+                let mut operands = vec![self.adjust(place, ty)?];
+                operands.extend(self.exprs(arguments)?);
+                self.inline(instance, operands)
             }
+            Site::Std {
+                callee: StdCallee::Listed(method),
+                ref output,
+            } => {
+                let mut receiver = self.place(receiver, method.row().writes_receiver())?;
+                if !arguments.is_empty() {
+                    receiver = self.evaluate_receiver(method, receiver)?;
+                }
+                let arguments = self.exprs(arguments)?;
+                self.call_std_method(method, receiver, &arguments, output)
+            }
+            _ => self.broken("the site of a method"),
+        }
+    }
+
+    /// Reads now whatever part of a receiver is passed as a value, since the arguments run
+    /// afterwards and may assign to it, as in `x.min({ x = 0; 1 })`.
+    fn evaluate_receiver(&mut self, method: StdFn, receiver: Place<'b>) -> Flow<Place<'b>> {
+        let row = method.row();
+        let referent = self.peel(receiver.clone())?;
+        let is_reference = matches!(self.layer(&receiver), Layer::Ref);
+        let passed = match self.layer(&referent) {
+            Layer::Leaf | Layer::Enum(_) if !row.writes_receiver() => referent,
+            Layer::Sequence if !row.borrows_receiver() => referent,
+            // A borrowed iterator must still be advanced where it is.
+            _ if is_reference => receiver,
+            Layer::Record(..) if !row.writes_receiver() => receiver,
             _ => return Ok(receiver),
         };
-        self.read(&taken).map(Place::frozen)
+        Ok(Place::frozen(self.read(&passed)?))
     }
 
     /// A closure is a record of its captures: copies if it is `move`, and references otherwise.
-    pub fn closure(&mut self, closure: &'static tree::Closure) -> Flow<Value<'b>> {
+    pub fn closure(&mut self, tree: &'static tree::Closure) -> Flow<Value<'b>> {
         let instance = self.frame().instance;
-        let mut used = instance.uses[closure.uses[0] as usize..closure.uses[1] as usize].to_vec();
-        used.retain(|&binding| binding < closure.first_binding);
+        let mut used = instance.uses[tree.uses.start as usize..tree.uses.end as usize].to_vec();
+        used.retain(|&binding| binding < tree.first_binding);
         used.sort_unstable();
         used.dedup();
-        let mut bindings = Vec::new();
+
         let mut captures = Vec::new();
+        let mut fields = Vec::new();
         for binding in used {
-            let Some(place) = self.frame().bindings[binding as usize].clone() else {
-                return self.broken("a local that is in scope");
-            };
-            bindings.push((
+            let place = self.bound_place(binding)?;
+            captures.push(Capture {
                 binding,
-                !matches!(place.referents[..], [Referent::Frozen(_)]),
-            ));
-            captures.push(if closure.is_move {
+                is_mutable: !matches!(place.referents[..], [Referent::Frozen(_)]),
+            });
+            fields.push(if tree.is_move {
                 self.read(&place)?
             } else {
                 self.reference(place)?
             });
         }
+        let closure = Closure {
+            tree,
+            instance,
+            captures,
+        };
         Ok(Value::Record(
-            Kind::Closure(closure, instance, bindings.into()),
-            captures.into(),
+            Kind::Closure(Rc::new(closure)),
+            fields.into(),
         ))
     }
 
@@ -181,39 +204,54 @@ impl<'b> Lowerer<'b> {
     /// between calls.
     pub fn callee(&mut self, closure: &Value<'b>) -> Flow<Place<'b>> {
         match closure {
-            Value::Record(Kind::Closure(tree, ..), _) if tree.is_move => self.cell(closure),
+            Value::Record(Kind::Closure(it), _) if it.tree.is_move => self.cell(closure),
             _ => Ok(Place::frozen(closure.clone())),
         }
     }
 
+    pub fn invoke_expr(
+        &mut self,
+        callee: &'static Expr,
+        arguments: &'static [Expr],
+    ) -> Flow<Value<'b>> {
+        let callee = self.place(callee, false)?;
+        let arguments = self.exprs(arguments)?;
+        self.invoke(&callee, arguments)
+    }
+
+    /// Calls the closure or the function that a place holds.
     pub fn invoke(&mut self, callee: &Place<'b>, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
         let callee = self.peel(callee.clone())?;
-        let (closure, instance, bindings) = match self.layer(&callee) {
-            Layer::Record(Kind::Function(site), _) => return self.call(site, arguments),
-            Layer::Record(Kind::Closure(closure, instance, bindings), _) => {
-                (closure, instance, bindings)
-            }
+        let closure = match self.layer(&callee) {
+            Layer::Record(Kind::Function(site), _) => return self.call_site(site, arguments),
+            Layer::Record(Kind::Closure(closure), _) => closure,
             _ => return self.mismatch("a closure"),
         };
-        let mut captures = Vec::new();
-        for (position, &(_, is_mutable)) in bindings.iter().enumerate() {
-            let field = self.field(&callee, position)?;
-            captures.push(match &field.referents[..] {
-                _ if !closure.is_move => self.deref(&field)?,
+        let captured = self.captured_places(&closure, &callee)?;
+        self.labelled(|this, exit| {
+            // A closure shares the slots, the sites and the bindings' numbers of its function.
+            this.enter(closure.instance, Some(exit.clone()));
+            let frame = this.frame();
+            frame.output = None;
+            for (capture, place) in closure.captures.iter().zip(captured) {
+                frame.bindings[capture.binding as usize] = Some(place);
+            }
+            this.run(closure.tree.params, &closure.tree.body, arguments)
+        })
+    }
+
+    /// The place that each captured name means inside a closure, whose record is in `record`.
+    fn captured_places(&mut self, closure: &Closure, record: &Place<'b>) -> Flow<Vec<Place<'b>>> {
+        let mut places = Vec::new();
+        for (position, capture) in closure.captures.iter().enumerate() {
+            let field = self.field(record, position)?;
+            places.push(match &field.referents[..] {
+                _ if !closure.tree.is_move => self.deref(&field)?,
                 // An `FnOnce` can write to its captures though it is not itself mutable.
-                [Referent::Frozen(value)] if is_mutable => self.cell(value)?,
+                [Referent::Frozen(value)] if capture.is_mutable => self.cell(value)?,
                 _ => field,
             });
         }
-        self.labelled(|this, exit| {
-            this.enter(instance, Some(exit.clone()));
-            let frame = this.frame();
-            frame.output = None;
-            bindings
-                .iter()
-                .zip(captures)
-                .for_each(|(&(binding, _), place)| frame.bindings[binding as usize] = Some(place));
-            this.run(closure.params, &closure.body, arguments)
-        })
+        Ok(places)
     }
 }

@@ -1,6 +1,14 @@
 //! Equality and order, of scalars and of whatever derives them.
+//!
+//! Every comparison is read from one [`Relation`] of its operands, and the passes drop the parts of
+//! that which are not used.
 
-use spirl_trace::{Adt, DeviceType, Scalar, Type};
+use std::{any::TypeId, cmp::Ordering};
+
+use spirl_trace::{
+    Adt, DeviceType, Scalar, Type,
+    stdlib::{Comparison, Derive},
+};
 
 use super::{
     Flow, Lowerer,
@@ -8,6 +16,11 @@ use super::{
     value::{Kind, Num, Value},
 };
 use crate::{build::Val, ir::Compare};
+
+/// The indices of the variants of `Ordering`.
+const LESS: u32 = 0;
+const EQUAL: u32 = 1;
+const GREATER: u32 = 2;
 
 /// How one value relates to another. Where none of the three holds, they are unordered.
 #[derive(Clone, Copy)]
@@ -22,101 +35,121 @@ impl<'b> Relation<'b> {
         Self {
             less: x.below(y),
             equal: x.val.eq(y),
-            greater: Num { val: y, ..x }.below(x.val),
+            greater: x.holding(y).below(x.val),
         }
     }
 
     /// The lexicographic order, with `next` deciding ties.
     fn then(self, next: Self) -> Self {
-        let Self {
-            less,
-            equal,
-            greater,
-        } = self;
         Self {
-            less: less | equal & next.less,
-            equal: equal & next.equal,
-            greater: greater | equal & next.greater,
+            less: self.less | (self.equal & next.less),
+            equal: self.equal & next.equal,
+            greater: self.greater | (self.equal & next.greater),
         }
     }
 
-    pub fn holds(self, comparison: &str) -> Val<'b> {
+    /// How the second value relates to the first.
+    pub fn reversed(self) -> Self {
+        Self {
+            less: self.greater,
+            equal: self.equal,
+            greater: self.less,
+        }
+    }
+
+    pub fn holds(self, comparison: Comparison) -> Val<'b> {
         match comparison {
-            "eq" => self.equal,
-            "ne" => !self.equal,
-            "lt" => self.less,
-            "le" => self.less | self.equal,
-            "gt" => self.greater,
-            _ => self.greater | self.equal,
+            Comparison::Eq => self.equal,
+            Comparison::Ne => !self.equal,
+            Comparison::Lt => self.less,
+            Comparison::Le => self.less | self.equal,
+            Comparison::Gt => self.greater,
+            Comparison::Ge => self.greater | self.equal,
         }
     }
 
+    /// As a tuple, which can be the result of a branch or a loop.
     fn to_value(self) -> Value<'b> {
         Value::tuple([self.less, self.equal, self.greater].map(Value::bool))
     }
 
     /// The `Ordering`, given that there is one.
     pub fn ordering(self) -> Value<'b> {
-        let Type::Adt(adt) = std::cmp::Ordering::describe() else {
+        let Type::Adt(adt) = Ordering::describe() else {
             unreachable!("`Ordering` is an enum")
         };
+        let variant = |index| Some(Value::Record(Kind::Adt(adt.clone(), index), [].into()));
+        let variants = (0..adt.variants.len()).map(variant).collect();
         let b = self.less.builder;
-        let variants = (0..3)
-            .map(|variant| Some(Value::Record(Kind::Adt(adt.clone(), variant), [].into())))
-            .collect();
-        Value::Enum(
-            adt,
-            self.less.select(b.u32(0), self.equal.select(b.u32(1), 2)),
-            variants,
-        )
+        let less = b.u32(LESS);
+        let not_less = self.equal.select(b.u32(EQUAL), u64::from(GREATER));
+        Value::Enum(adt, self.less.select(less, not_less), variants)
     }
 
     /// The inverse of [`Relation::ordering`].
     pub fn of_ordering(tag: Val<'b>) -> Self {
         Self {
-            less: tag.eq(0),
-            equal: tag.eq(1),
-            greater: tag.eq(2),
+            less: tag.eq(u64::from(LESS)),
+            equal: tag.eq(u64::from(EQUAL)),
+            greater: tag.eq(u64::from(GREATER)),
         }
     }
 }
 
 impl<'b> Lowerer<'b> {
-    /// A comparison, named as its trait's method. `is_derived` vouches that equality is field by
-    /// field.
+    /// A comparison whose impls are std's or derived. It refuses a type that lacks the derive.
     pub fn compare(
         &mut self,
-        comparison: &str,
+        comparison: Comparison,
         left: Place<'b>,
         right: Place<'b>,
-        is_derived: bool,
+    ) -> Flow<Val<'b>> {
+        self.compare_requiring(comparison, left, right, Some(comparison.derive()))
+    }
+
+    /// Like [`Lowerer::compare`], where the caller vouches that equality goes field by field.
+    pub fn compare_by_fields(
+        &mut self,
+        comparison: Comparison,
+        left: Place<'b>,
+        right: Place<'b>,
+    ) -> Flow<Val<'b>> {
+        self.compare_requiring(comparison, left, right, None)
+    }
+
+    fn compare_requiring(
+        &mut self,
+        comparison: Comparison,
+        left: Place<'b>,
+        right: Place<'b>,
+        required: Option<Derive>,
     ) -> Flow<Val<'b>> {
         let left = self.peel(left)?;
         let right = self.peel(right)?;
-        if matches!(self.layer(&left), Layer::Leaf) && matches!(comparison, "le" | "ge") {
-            // One instruction, and one that the range analysis understands.
-            let x = self.read(&left).and_then(|x| self.num(&x))?;
-            let y = self.read(&right).and_then(|y| self.num(&y))?;
-            let (x, y) = if comparison == "le" { (x, y) } else { (y, x) };
-            let is_float = x.ty.is_float() || x.ty.is_half();
-            return Ok(if is_float {
-                self.widen(x).compare(Compare::FLe, self.widen(y))
-            } else {
-                !self.relate_scalars(x, y).greater
-            });
+        let is_scalar = matches!(self.layer(&left), Layer::Leaf);
+        if !is_scalar || !matches!(comparison, Comparison::Le | Comparison::Ge) {
+            return Ok(self.relate(left, right, required)?.holds(comparison));
         }
-        let required = if matches!(comparison, "eq" | "ne") {
-            "PartialEq"
+        let x = self.get_num(&left)?;
+        let y = self.get_num(&right)?;
+        Ok(if comparison == Comparison::Le {
+            self.is_at_most(x, y)
         } else {
-            "PartialOrd"
-        };
-        Ok(self
-            .relate(left, right, Some(required).filter(|_| !is_derived))?
-            .holds(comparison))
+            self.is_at_most(y, x)
+        })
+    }
+
+    /// `x <= y` as one instruction, and one that the range analysis understands.
+    fn is_at_most(&self, x: Num<'b>, y: Num<'b>) -> Val<'b> {
+        if x.ty.is_float() || x.ty.is_half() {
+            self.widen(x).compare(Compare::FLe, self.widen(y))
+        } else {
+            !self.relate_scalars(x, y).greater
+        }
     }
 
     /// Whether the result of `partial_cmp` satisfies a comparison.
-    pub fn is_ordered(&mut self, comparison: &str, result: Value<'b>) -> Flow<Val<'b>> {
+    pub fn is_ordered(&mut self, comparison: Comparison, result: Value<'b>) -> Flow<Val<'b>> {
         let result = Place::frozen(result);
         let is_some = self.is_some(&result)?;
         self.and(is_some, |this| {
@@ -145,10 +178,12 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    pub fn require_derive(&self, adt: &Adt, required: &str) -> Flow<()> {
-        if adt.derives.contains(&required) {
+    /// Refuses a type whose impl of a trait might do anything but go field by field.
+    pub fn require_derive(&self, adt: &Adt, derive: Derive) -> Flow<()> {
+        if adt.has_derive(derive) {
             return Ok(());
         }
+        let required = derive.name();
         self.refuse(format!(
             "`{required}` on `{}` is not device code: derive it beside `DeviceType`, or add \
              `#[device]` to its `impl`. A derived impl needs the same of each field to be derived",
@@ -157,16 +192,17 @@ impl<'b> Lowerer<'b> {
     }
 
     /// The identity of what a place holds, if that is a struct or an enum of the user's.
-    fn users_type(&self, place: &Place<'b>) -> Option<std::any::TypeId> {
+    fn users_type(&self, place: &Place<'b>) -> Option<TypeId> {
         match self.layer(place) {
             Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt) if !adt.is_std => Some(adt.id),
             _ => None,
         }
     }
 
-    fn relation(&mut self, value: Flow<Value<'b>>) -> Flow<Relation<'b>> {
-        let Value::Record(_, parts) = value? else {
-            return self.mismatch("a comparison");
+    /// The inverse of [`Relation::to_value`].
+    fn relation_in(&mut self, value: Value<'b>) -> Flow<Relation<'b>> {
+        let Value::Record(_, parts) = value else {
+            return self.broken("the tuple of a relation");
         };
         Ok(Relation {
             less: self.val(&parts[0])?,
@@ -175,106 +211,119 @@ impl<'b> Lowerer<'b> {
         })
     }
 
+    /// Relates two values as derived impls do. Each struct and enum must have the `required` one.
     fn relate(
         &mut self,
         left: Place<'b>,
         right: Place<'b>,
-        required: Option<&str>,
+        required: Option<Derive>,
     ) -> Flow<Relation<'b>> {
-        let is_ref = |place| matches!(self.layer(place), Layer::Ref);
-        let same_depth = is_ref(&left) == is_ref(&right);
+        let is_reference = |place| matches!(self.layer(place), Layer::Ref);
+        let is_same_depth = is_reference(&left) == is_reference(&right);
         let left = self.peel(left)?;
         let right = self.peel(right)?;
-        let b = self.b;
-        if !same_depth || self.users_type(&left) != self.users_type(&right) {
+        // Only an impl of the user's could compare such a pair, and nothing has probed for that.
+        if !is_same_depth || self.users_type(&left) != self.users_type(&right) {
             return self.refuse(
                 "values of different types are compared inside these; compare them one by one",
             );
         }
-        let mut relation = Relation {
+
+        let b = self.b;
+        let tie = Relation {
             less: b.bool(false),
             equal: b.bool(true),
             greater: b.bool(false),
         };
         let layer = self.layer(&left);
-        if let (Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt), Some(required)) =
-            (&layer, required)
+        if let Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt) = &layer
+            && let Some(required) = required
         {
             self.require_derive(adt, required)?;
         }
         match layer {
             Layer::Record(Kind::Adt(..) | Kind::Tuple, len) => {
+                let mut relation = tie;
                 for position in 0..len {
                     let x = self.field(&left, position)?;
                     let y = self.field(&right, position)?;
                     relation = relation.then(self.relate(x, y, required)?);
                 }
+                Ok(relation)
             }
-            Layer::Enum(adt) => {
-                let x = self.tag(&left)?;
-                let y = self.tag(&right)?;
-                let ty = if required == Some("PartialOrd") {
-                    Scalar::I64
-                } else {
-                    Scalar::U32
-                };
-                let order = |tag| {
-                    if ty == Scalar::I64 {
-                        self.discriminant(&adt, tag, ty)
-                    } else {
-                        Num { ty, val: tag }
+            Layer::Enum(adt) => self.relate_enums(&adt, &left, &right, required),
+            Layer::Sequence => self.relate_sequences(&left, &right, required),
+            Layer::Record(..) | Layer::Ref | Layer::Leaf => {
+                match (self.read(&left)?, self.read(&right)?) {
+                    (Value::Scalar(x), Value::Scalar(y)) if x.ty == y.ty => {
+                        Ok(self.relate_scalars(x, y))
                     }
-                };
-                relation = Relation::of_integers(order(x), order(y).val);
-                for variant in (0..adt.variants.len())
-                    .filter(|&variant| !adt.variants[variant].fields.is_empty())
-                {
-                    let Some((a, c)) = self
-                        .variant(&left, variant)
-                        .zip(self.variant(&right, variant))
-                    else {
-                        continue;
-                    };
-                    let both = x.eq(variant as u64) & y.eq(variant as u64);
-                    let decided = self.branch(
-                        both,
-                        |this| Ok(this.relate(a, c, required)?.to_value()),
-                        |_| Ok(relation.to_value()),
-                    );
-                    relation = self.relation(decided)?;
+                    _ => self.refuse("these values cannot be compared in device code"),
                 }
             }
-            Layer::Sequence => {
-                if !matches!(self.layer(&right), Layer::Sequence) {
-                    return self.mismatch("an array or a slice");
-                }
-                let (left, x) = self.sequence(&left)?;
-                let (right, y) = self.sequence(&right)?;
-                let by_length = Relation::of_integers(
-                    Num {
-                        ty: Scalar::Usize,
-                        val: x,
-                    },
-                    y,
-                )
-                .to_value();
-                let decided = self.for_indices(x.umin(y), &by_length, &mut |this, exit, index| {
-                    let a = this.element(&left, index)?;
-                    let c = this.element(&right, index)?;
-                    let elements = this.relate(a, c, required)?;
-                    this.when(!elements.equal, |this| {
-                        this.leave(exit, &elements.to_value())
-                    })
-                });
-                relation = self.relation(decided)?;
-            }
-            _ => match (self.read(&left)?, self.read(&right)?) {
-                (Value::Scalar(x), Value::Scalar(y)) if x.ty == y.ty => {
-                    relation = self.relate_scalars(x, y)
-                }
-                _ => return self.refuse("these values cannot be compared in device code"),
+        }
+    }
+
+    /// Enums go by their variants, and where those are the same, by their fields.
+    fn relate_enums(
+        &mut self,
+        adt: &Adt,
+        left: &Place<'b>,
+        right: &Place<'b>,
+        required: Option<Derive>,
+    ) -> Flow<Relation<'b>> {
+        let left_tag = self.tag(left)?;
+        let right_tag = self.tag(right)?;
+        // The order is that of the discriminants. Equality needs only the indices.
+        let rank = |tag| match required {
+            Some(Derive::PartialOrd) => self.discriminant(adt, tag, Scalar::I64),
+            _ => Num {
+                ty: Scalar::U32,
+                val: tag,
             },
+        };
+        let mut relation = Relation::of_integers(rank(left_tag), rank(right_tag).val);
+        for (index, variant) in adt.variants.iter().enumerate() {
+            if variant.fields.is_empty() {
+                continue;
+            }
+            let Some((x, y)) = self.variant(left, index).zip(self.variant(right, index)) else {
+                continue;
+            };
+            let both_hold_it = left_tag.eq(index as u64) & right_tag.eq(index as u64);
+            let decided = self.branch(
+                both_hold_it,
+                |this| Ok(this.relate(x, y, required)?.to_value()),
+                |_| Ok(relation.to_value()),
+            )?;
+            relation = self.relation_in(decided)?;
         }
         Ok(relation)
+    }
+
+    /// The first pair of elements that differ decides, and failing that the lengths do.
+    fn relate_sequences(
+        &mut self,
+        left: &Place<'b>,
+        right: &Place<'b>,
+        required: Option<Derive>,
+    ) -> Flow<Relation<'b>> {
+        let (left, left_len) = self.sequence(left)?;
+        let (right, right_len) = self.sequence(right)?;
+        let length = Num {
+            ty: Scalar::Usize,
+            val: left_len,
+        };
+        let by_length = Relation::of_integers(length, right_len).to_value();
+        let common = left_len.umin(right_len);
+        let decided = self.for_indices(common, &by_length, &mut |this, exit, index| {
+            let x = this.element(&left, index)?;
+            let y = this.element(&right, index)?;
+            let elements = this.relate(x, y, required)?;
+            this.when(!elements.equal, |this| {
+                this.leave(exit, &elements.to_value())
+            })
+        })?;
+        self.relation_in(decided)
     }
 }

@@ -1,16 +1,19 @@
 //! What the lowering does for the simulator alone: naming memory, and checking for overflow.
 
+use spirl_targets::TargetInternals;
+use spirl_trace::tree::Binding;
+
 use super::{
     Flow, Lowerer,
     place::Referent,
+    stdlib::{Arithmetic, OnOverflow},
     value::{Num, Value},
 };
-use crate::{FaultKind, build::Val, ir::Root};
-use spirl_targets::TargetInternals;
+use crate::{FaultKind, ir::Root};
 
 impl<'b> Lowerer<'b> {
     /// Names a buffer or an allocation after the first variable that refers to it.
-    pub fn name_memory(&mut self, binding: u32, value: &Value<'b>) {
+    pub fn name_memory(&mut self, binding: Binding, value: &Value<'b>) {
         let Value::Ref(place) = value else { return };
         let [Referent::Memory(root, ..)] = place.referents[..] else {
             return;
@@ -25,29 +28,27 @@ impl<'b> Lowerer<'b> {
 
     /// Where the target asks for it, makes a fault of what would panic in a debug build. spirl's
     /// own code is exempt.
-    pub fn check_overflow(&mut self, name: &str, x: Num<'b>, y: Option<Val<'b>>) -> Flow<()> {
-        if !self.target.settings().checks_overflow || !x.ty.is_int() || self.frame().user.is_some()
-        {
+    pub fn check_overflow(&mut self, x: Num<'b>, operation: Arithmetic<'b>) -> Flow<()> {
+        if !self.target.settings().checks_overflow || self.frame().user.is_some() {
             return Ok(());
         }
-        let verb = match name {
-            "add" => "add",
-            "sub" => "subtract",
-            "mul" => "multiply",
-            "neg" | "abs" => "negate",
-            "shl" => "shift left",
-            "shr" => "shift right",
-            "pow" => "raise to a power",
-            "next_power_of_two" => "round up to a power of two",
-            _ => return Ok(()),
+        let verb = match operation {
+            Arithmetic::Add(_) | Arithmetic::AddSigned(_) => "add",
+            Arithmetic::Sub(_) => "subtract",
+            Arithmetic::Mul(_) => "multiply",
+            Arithmetic::Neg | Arithmetic::Abs => "negate",
+            Arithmetic::Shl(_) => "shift left",
+            Arithmetic::Shr(_) => "shift right",
+            Arithmetic::Pow(_) => "raise to a power",
+            Arithmetic::NextPowerOfTwo => "round up to a power of two",
+            // A division is checked in every build.
+            Arithmetic::Div(_)
+            | Arithmetic::Rem(_)
+            | Arithmetic::DivEuclid(_)
+            | Arithmetic::RemEuclid(_) => return Ok(()),
         };
-        let Some((_, overflows)) = self.overflowing(name, x, y, false)? else {
-            return Ok(());
-        };
-        self.check(
-            !overflows,
-            FaultKind::Overflow,
-            &format!("attempt to {verb} with overflow"),
-        )
+        let outcome = self.overflowing(OnOverflow::Plain, x, operation)?;
+        let message = format!("attempt to {verb} with overflow");
+        self.check(!outcome.overflows, FaultKind::Overflow, &message)
     }
 }

@@ -2,27 +2,27 @@
 
 use spirl_trace::{
     Site, Type,
-    tree::{Expr, Kind},
+    stdlib::{BinaryOp, Comparison, StdType},
+    tree::{self, Expr, Kind},
 };
 
 use super::{
     Flow, Lowerer,
     place::{Layer, Place, Referent},
-    value::{self, Value},
+    value::Value,
 };
 use crate::{FaultKind, build::Val};
 
 impl<'b> Lowerer<'b> {
     /// Runs `lower` with errors and faults pointing at `expr`.
     fn at<T>(&mut self, expr: &Expr, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
-        let outer = self
-            .b
-            .at
-            .replace(self.frame().instance.function.locate(expr.0));
-        let outer_user = self.b.user.replace(self.frame().user);
+        let b = self.b;
+        let frame = self.frame();
+        let outer = b.at.replace(frame.instance.function.locate(expr.at));
+        let outer_user = b.user.replace(frame.user);
         let result = self.step(1).and_then(|()| lower(self));
-        self.b.at.set(outer);
-        self.b.user.set(outer_user);
+        b.at.set(outer);
+        b.user.set(outer_user);
         result
     }
 
@@ -34,228 +34,322 @@ impl<'b> Lowerer<'b> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
     }
 
-    pub fn condition(&mut self, expr: &'static Expr) -> Flow<Val<'b>> {
-        if matches!(expr.1, Kind::Test(..)) {
-            return self.at(expr, |this| {
-                this.refuse(
-                    "a `let` in a guard is not supported in device code; use a nested `match`",
-                )
-            });
+    /// An expression that may be left out, and is then `()`.
+    pub fn expr_or_unit(&mut self, expr: Option<&'static Expr>) -> Flow<Value<'b>> {
+        match expr {
+            Some(expr) => self.expr(expr),
+            None => Ok(Value::unit()),
         }
-        self.expr(expr).and_then(|value| self.val(&value))
     }
 
-    /// The place that `expr` names, or a temporary that holds its value.
+    /// An expression of type `bool`.
+    pub fn condition(&mut self, expr: &'static Expr) -> Flow<Val<'b>> {
+        let value = self.expr(expr)?;
+        self.val(&value)
+    }
+
+    /// The place that `expr` names, or a temporary that holds its value. `is_written` says that
+    /// the caller may write to it.
     pub fn place(&mut self, expr: &'static Expr, is_written: bool) -> Flow<Place<'b>> {
-        self.at(expr, |this| match expr.1 {
+        self.at(expr, |this| match expr.kind {
             Kind::Local(name) => {
-                let frame = this.frame();
-                let place = frame.bindings[frame.instance.uses[name as usize] as usize].clone();
-                place.map_or_else(|| this.mismatch("a local that is in scope"), Ok)
+                let binding = this.frame().instance.uses[name as usize];
+                this.bound_place(binding)
             }
-            Kind::Field(base, name) => {
-                let base = this
-                    .place(base, is_written)
-                    .and_then(|base| this.peel(base))?;
+            Kind::Field { base, name } => {
+                let base = this.peeled_place(base, is_written)?;
                 this.named_field(&base, name)
             }
-            Kind::Deref(operand) => this
-                .place(operand, false)
-                .and_then(|operand| this.deref(&operand)),
-            Kind::Index(base, index, site) => {
-                let base = this
-                    .place(base, is_written)
-                    .and_then(|base| this.peel(base))?;
-                let index = this.expr(index)?;
-                let Site::Device(instance) = this.site(site) else {
-                    return this.index(&base, &index);
-                };
-                if is_written && instance.function.name == "index" {
-                    return this.refuse(
-                        "borrow this element first, as in `(&mut x[i]).method()`, so that \
-                         `index_mut` is called",
-                    );
-                }
-                let arguments = vec![this.reference(base)?, index];
-                this.inline(instance, arguments)
-                    .and_then(|element| this.deref(&Place::frozen(element)))
+            Kind::Deref(operand) => {
+                let reference = this.place(operand, false)?;
+                this.deref(&reference)
             }
-            _ => match this.value(expr)? {
-                value @ Value::Ref(_) => Ok(Place::frozen(value)),
-                value if is_written => this.cell(&value),
-                value => Ok(Place::frozen(value)),
-            },
+            Kind::Index { base, index, site } => this.indexed_place(base, index, site, is_written),
+            _ => {
+                let value = this.value(expr)?;
+                // A write through a temporary reference does not change the reference.
+                if is_written && !matches!(value, Value::Ref(_)) {
+                    this.cell(&value)
+                } else {
+                    Ok(Place::frozen(value))
+                }
+            }
         })
     }
 
-    fn value(&mut self, expr: &'static Expr) -> Flow<Value<'b>> {
-        let unit = |()| Value::unit();
-        match expr.1 {
-            Kind::Local(_) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..) => {
-                self.place(expr, false).and_then(|place| self.read(&place))
-            }
-            Kind::Constant(site) => self.constant(site),
-            Kind::Function(site) => Ok(Value::Record(
-                value::Kind::Function(self.site(site)),
-                [].into(),
-            )),
-            Kind::Tuple(elements) => Ok(Value::tuple(self.exprs(elements)?)),
-            Kind::Array(elements) => Ok(Value::Array(self.exprs(elements)?.into())),
-            Kind::Repeat(element, slot) => {
-                let &Type::Array(_, len) = self.slot(slot) else {
-                    return self.mismatch("an array");
-                };
-                self.limit_elements(len)?;
-                self.step(len)?;
-                Ok(Value::Array(vec![self.expr(element)?; len].into()))
-            }
-            Kind::Construct(name, slot, fields, rest) => self.literal(name, slot, fields, rest),
-            Kind::Borrow(operand, is_mutable) => {
-                let mut place = self.place(operand, is_mutable)?;
-                // A temporary reference is frozen even where it is written through. Here it may be
-                // written itself.
-                if is_mutable
-                    && let [Referent::Frozen(value @ Value::Ref(_))] = &place.referents[..]
-                {
-                    place = self.cell(value)?;
-                }
-                self.reference(place)
-            }
-            Kind::Cast(operand, slot) => match (self.expr(operand)?, self.slot(slot)) {
-                (Value::Scalar(num), &Type::Scalar(to)) => Ok(self.cast(num, to).into()),
-                (Value::Enum(adt, tag, _), &Type::Scalar(to)) => {
-                    Ok(self.discriminant(&adt, tag, to).into())
-                }
-                (value, ty) => self.coerce(value, ty),
-            },
-            Kind::Operator(name, operands, site) => {
-                let operands = self.exprs(operands)?;
-                match self.site(site) {
-                    Site::Device(instance) => self.inline(instance, operands),
-                    _ => self.operator(name, &operands),
-                }
-            }
-            Kind::Compound(name, target, operand, site) => {
-                self.compound(name, target, operand, site).map(unit)
-            }
-            Kind::Compare(name, left, right, site) => {
-                self.comparison(name, left, right, site).map(Value::bool)
-            }
-            Kind::And(left, right) => self
-                .condition(left)
-                .and_then(|left| self.and(left, |this| this.condition(right)))
-                .map(Value::bool),
-            Kind::Or(left, right) => self
-                .condition(left)
-                .and_then(|left| self.or(left, |this| this.condition(right)))
-                .map(Value::bool),
-            Kind::Assign(ref target, value) => self
-                .expr(value)
-                .and_then(|value| self.bind_value(target, value))
-                .map(unit),
-            Kind::Let(ref pattern, value, otherwise) => {
-                self.let_statement(pattern, value, otherwise).map(unit)
-            }
-            Kind::Call(site, arguments, _) => {
-                let site = self.site(site);
-                let arguments = self.exprs(arguments)?;
-                self.call(site, arguments)
-            }
-            Kind::Method(site, operands, slot) => self.method_call(site, operands, slot),
-            Kind::Invoke(callee, arguments) => {
-                let callee = self.place(callee, false)?;
-                let arguments = self.exprs(arguments)?;
-                self.invoke(&callee, arguments)
-            }
-            Kind::Closure(closure) => self.closure(closure),
-            Kind::Try(operand) => {
-                let option = Place::frozen(self.expr(operand)?);
-                if matches!(self.layer(&option), Layer::Enum(adt) if adt.name == "Result") {
-                    return self.refuse(
-                        "`?` on a `Result` is not supported in device code; write a `match`",
-                    );
-                }
-                let is_some = self.is_some(&option)?;
-                self.when(!is_some, |this| this.return_value(this.none()))?;
-                self.payload(&option)
-                    .and_then(|payload| self.read(&payload))
-            }
-            Kind::Assert(condition, message) => self
-                .condition(condition)
-                .and_then(|holds| self.check(holds, FaultKind::Panic, message))
-                .map(unit),
-            Kind::Print(site, arguments) => self.print(site, arguments),
-            Kind::Panic(message) => self.panic(message),
-            ref kind => self.control(kind),
+    /// Like [`Lowerer::place`], behind every reference.
+    pub fn peeled_place(&mut self, expr: &'static Expr, is_written: bool) -> Flow<Place<'b>> {
+        let place = self.place(expr, is_written)?;
+        self.peel(place)
+    }
+
+    /// The place of a local variable.
+    pub fn bound_place(&mut self, binding: tree::Binding) -> Flow<Place<'b>> {
+        match self.frame().bindings[binding as usize].clone() {
+            Some(place) => Ok(place),
+            None => self.broken("a local that is in scope"),
         }
     }
 
-    fn literal(
+    /// `base[index]`
+    fn indexed_place(
+        &mut self,
+        base: &'static Expr,
+        index: &'static Expr,
+        site: tree::Site,
+        is_written: bool,
+    ) -> Flow<Place<'b>> {
+        let base = self.peeled_place(base, is_written)?;
+        let index = self.expr(index)?;
+        let Site::Device(callee) = self.site(site) else {
+            return self.index(&base, &index);
+        };
+        // The macro cannot see that a method borrows its receiver mutably, so it probed `index`.
+        if is_written && matches!(callee.params[0], Type::Ref(_, false)) {
+            return self.refuse(
+                "borrow this element first, as in `(&mut x[i]).method()`, so that `index_mut` is \
+                 called",
+            );
+        }
+        let arguments = vec![self.reference(base)?, index];
+        let element = self.inline(callee, arguments)?;
+        self.deref(&Place::frozen(element))
+    }
+
+    fn value(&mut self, expr: &'static Expr) -> Flow<Value<'b>> {
+        // This recurses, so each arm is a single call, which keeps its stack frame small.
+        match expr.kind {
+            Kind::Local(_) | Kind::Field { .. } | Kind::Deref(_) | Kind::Index { .. } => {
+                self.read_expr(expr)
+            }
+            Kind::Constant(site) => self.constant(site),
+            Kind::Function(site) => Ok(Value::function(self.site(site))),
+            Kind::Closure(closure) => self.closure(closure),
+
+            Kind::Tuple(elements) => self.exprs(elements).map(Value::tuple),
+            Kind::Array(elements) => self.exprs(elements).map(|it| Value::Array(it.into())),
+            Kind::Repeat { element, ty } => self.repeat_expr(element, ty),
+            Kind::Construct {
+                name,
+                ty,
+                fields,
+                rest,
+            } => self.struct_expr(name, ty, fields, rest),
+
+            Kind::Borrow {
+                operand,
+                is_mutable,
+            } => self.borrow_expr(operand, is_mutable),
+            Kind::Cast { operand, ty } => self.cast_expr(operand, ty),
+            Kind::Unary { op, operand, site } => self.unary_expr(op, operand, site),
+            Kind::Binary {
+                op,
+                left,
+                right,
+                site,
+            } => self.binary_expr(op, left, right, site),
+            Kind::Compound {
+                op,
+                left,
+                right,
+                site,
+            } => self.compound_expr(op, left, right, site),
+            Kind::Compare {
+                comparison,
+                left,
+                right,
+                site,
+            } => self
+                .compare_expr(comparison, left, right, site)
+                .map(Value::bool),
+            Kind::And { left, right } => self.and_expr(left, right).map(Value::bool),
+            Kind::Or { left, right } => self.or_expr(left, right).map(Value::bool),
+            Kind::Assign { ref pattern, value } => self.assign_expr(pattern, value),
+
+            Kind::Call { site, arguments } => self.call_expr(site, arguments),
+            Kind::Method {
+                site,
+                receiver,
+                arguments,
+            } => self.method_expr(site, receiver, arguments),
+            Kind::Invoke { callee, arguments } => self.invoke_expr(callee, arguments),
+
+            Kind::Block {
+                label,
+                statements,
+                tail,
+            } => self.block_expr(label, statements, tail),
+            Kind::Let {
+                ref pattern,
+                value,
+                otherwise,
+            } => self
+                .let_statement(pattern, value, otherwise)
+                .map(|()| Value::unit()),
+            Kind::If {
+                condition,
+                then,
+                otherwise,
+            } => self.if_expr(condition, then, otherwise),
+            Kind::Match { scrutinee, arms } => self.match_expr(scrutinee, arms),
+            Kind::Loop { label, body } => self.loop_expr(label, body),
+            Kind::For(node) => self.for_expr(node),
+            Kind::Break { label, value } => self.break_expr(label, value),
+            Kind::Continue(label) => self.continue_expr(label),
+            Kind::Return(value) => self.return_expr(value),
+            Kind::Try(operand) => self.try_expr(operand),
+
+            Kind::Assert { condition, message } => self.assert_expr(condition, message),
+            Kind::Panic(message) => self.panic(message),
+            Kind::Print { site, arguments } => self.print(site, arguments),
+
+            // `if` takes its `let`s apart itself, so this one is in a guard.
+            Kind::Test { .. } => self
+                .refuse("a `let` in a guard is not supported in device code; use a nested `match`"),
+            Kind::Intrinsic { .. } => self.broken("an intrinsic to be a whole function"),
+        }
+    }
+
+    fn read_expr(&mut self, expr: &'static Expr) -> Flow<Value<'b>> {
+        let place = self.place(expr, false)?;
+        self.read(&place)
+    }
+
+    /// `[element; N]`
+    fn repeat_expr(&mut self, element: &'static Expr, ty: tree::Slot) -> Flow<Value<'b>> {
+        let &Type::Array(_, len) = self.slot(ty) else {
+            return self.broken("`[x; N]` to be an array");
+        };
+        self.limit_elements(len)?;
+        self.step(len)?;
+        Ok(Value::Array(vec![self.expr(element)?; len].into()))
+    }
+
+    /// A struct or a variant. Its fields run in the order in which they are written, and are stored
+    /// in the order in which they are declared.
+    fn struct_expr(
         &mut self,
         name: &str,
-        slot: u32,
+        ty: tree::Slot,
         written: &'static [(&str, Expr)],
         rest: Option<&'static Expr>,
     ) -> Flow<Value<'b>> {
-        let Type::Adt(adt) = self.slot(slot) else {
-            return self.mismatch("a struct or an enum");
+        let Type::Adt(adt) = self.slot(ty) else {
+            return self.broken("a constructor to make a struct or an enum");
         };
         let variant = if adt.is_enum {
-            adt.variants.iter().position(|variant| variant.name == name)
+            self.variant_named(adt, name)?
         } else {
-            Some(0)
+            0
         };
-        let Some(variant) = variant else {
-            return self.unknown_variant(adt, name);
-        };
-        let values = written
-            .iter()
-            .map(|(name, value)| Ok((*name, self.expr(value)?)))
-            .collect::<Flow<Vec<_>>>()?;
+        let mut values = Vec::new();
+        for (name, value) in written {
+            values.push((*name, self.expr(value)?));
+        }
         let rest = rest.map(|rest| self.place(rest, false)).transpose()?;
+
         let mut fields = Vec::new();
         for (position, field) in adt.variants[variant].fields.iter().enumerate() {
-            fields.push(
-                match (values.iter().find(|(name, _)| *name == field.name), &rest) {
-                    (Some((_, value)), _) => self.coerce(value.clone(), &field.ty)?,
-                    (None, Some(rest)) => self
-                        .field(rest, position)
-                        .and_then(|field| self.read(&field))?,
-                    (None, None) => return self.mismatch(&format!("a field `{}`", field.name)),
-                },
-            );
+            let given = values.iter().find(|(name, _)| *name == field.name);
+            let value = if let Some((_, value)) = given {
+                self.coerce(value.clone(), &field.ty)?
+            } else if let Some(rest) = &rest {
+                let inherited = self.field(rest, position)?;
+                self.read(&inherited)?
+            } else {
+                return self.broken(&format!("a value for the field `{}`", field.name));
+            };
+            fields.push(value);
         }
         Ok(self.construct(adt, variant, fields))
     }
 
-    fn compound(
-        &mut self,
-        name: &str,
-        target: &'static Expr,
-        operand: &'static Expr,
-        site: u32,
-    ) -> Flow<()> {
-        let site = self.site(site);
-        let early = matches!(site, Site::Primitive)
-            .then(|| self.expr(operand))
-            .transpose()?;
-        let place = self.place(target, true)?;
-        let operand = early.map_or_else(|| self.expr(operand), Ok)?;
-        if let Site::Device(instance) = site {
-            let arguments = vec![self.reference(place)?, operand];
-            return self.inline(instance, arguments).map(drop);
+    fn borrow_expr(&mut self, operand: &'static Expr, is_mutable: bool) -> Flow<Value<'b>> {
+        let mut place = self.place(operand, is_mutable)?;
+        // A temporary reference is frozen even where it is written through. Here it may be written
+        // itself.
+        if is_mutable && let [Referent::Frozen(value @ Value::Ref(_))] = &place.referents[..] {
+            place = self.cell(value)?;
         }
-        let operands = [self.read(&place)?, operand];
-        self.operator(name, &operands)
-            .and_then(|result| self.write(&place, &result))
+        self.reference(place)
     }
 
-    fn comparison(
+    fn cast_expr(&mut self, operand: &'static Expr, ty: tree::Slot) -> Flow<Value<'b>> {
+        let operand = self.expr(operand)?;
+        match (operand, self.slot(ty)) {
+            (Value::Scalar(num), &Type::Scalar(to)) => Ok(self.cast(num, to).into()),
+            (Value::Enum(adt, tag, _), &Type::Scalar(to)) => {
+                Ok(self.discriminant(&adt, tag, to).into())
+            }
+            (value, ty) => self.coerce(value, ty),
+        }
+    }
+
+    fn unary_expr(
         &mut self,
-        name: &str,
+        op: tree::UnaryOp,
+        operand: &'static Expr,
+        site: tree::Site,
+    ) -> Flow<Value<'b>> {
+        let operand = self.expr(operand)?;
+        match self.site(site) {
+            Site::Device(callee) => self.inline(callee, vec![operand]),
+            _ => self.unary_operator(op, &operand),
+        }
+    }
+
+    fn binary_expr(
+        &mut self,
+        op: BinaryOp,
         left: &'static Expr,
         right: &'static Expr,
-        site: u32,
+        site: tree::Site,
+    ) -> Flow<Value<'b>> {
+        let left = self.expr(left)?;
+        let right = self.expr(right)?;
+        match self.site(site) {
+            Site::Device(callee) => self.inline(callee, vec![left, right]),
+            _ => self.binary_operator(op, &left, &right),
+        }
+    }
+
+    /// `left += right` and its like.
+    fn compound_expr(
+        &mut self,
+        op: BinaryOp,
+        left: &'static Expr,
+        right: &'static Expr,
+        site: tree::Site,
+    ) -> Flow<Value<'b>> {
+        let site = self.site(site);
+        // Rust runs the right side first on primitives, and the left side first on anything else.
+        let place;
+        let operand;
+        if matches!(site, Site::Primitive) {
+            operand = self.expr(right)?;
+            place = self.place(left, true)?;
+        } else {
+            place = self.place(left, true)?;
+            operand = self.expr(right)?;
+        }
+
+        if let Site::Device(callee) = site {
+            let arguments = vec![self.reference(place)?, operand];
+            self.inline(callee, arguments)?;
+        } else {
+            let old = self.read(&place)?;
+            let new = self.binary_operator(op, &old, &operand)?;
+            self.write(&place, &new)?;
+        }
+        Ok(Value::unit())
+    }
+
+    fn compare_expr(
+        &mut self,
+        comparison: Comparison,
+        left: &'static Expr,
+        right: &'static Expr,
+        site: tree::Site,
     ) -> Flow<Val<'b>> {
         let mut left = self.place(left, false)?;
         if matches!(self.layer(&left), Layer::Leaf | Layer::Ref) {
@@ -263,18 +357,59 @@ impl<'b> Lowerer<'b> {
             left = Place::frozen(self.read(&left)?);
         }
         let right = self.place(right, false)?;
-        let Site::Device(instance) = self.site(site) else {
-            return self.compare(name, left, right, false);
+        let Site::Device(callee) = self.site(site) else {
+            return self.compare(comparison, left, right);
         };
-        let arguments = vec![
-            self.adjust(left, &instance.params[0])?,
-            self.adjust(right, &instance.params[1])?,
-        ];
-        let result = self.inline(instance, arguments)?;
-        match instance.function.name {
-            "partial_cmp" => self.is_ordered(name, result),
-            "eq" if name == "ne" => Ok(!self.val(&result)?),
-            _ => self.val(&result),
+
+        let left = self.adjust(left, &callee.params[0])?;
+        let right = self.adjust(right, &callee.params[1])?;
+        let result = self.inline(callee, vec![left, right])?;
+        // An impl may have only the required method, from which std derives the rest.
+        match (comparison, callee.comparison()) {
+            (_, None) => self.is_ordered(comparison, result),
+            (Comparison::Ne, Some(Comparison::Eq)) => Ok(!self.val(&result)?),
+            (_, Some(_)) => self.val(&result),
         }
+    }
+
+    fn and_expr(&mut self, left: &'static Expr, right: &'static Expr) -> Flow<Val<'b>> {
+        let left = self.condition(left)?;
+        self.and(left, |this| this.condition(right))
+    }
+
+    fn or_expr(&mut self, left: &'static Expr, right: &'static Expr) -> Flow<Val<'b>> {
+        let left = self.condition(left)?;
+        self.or(left, |this| this.condition(right))
+    }
+
+    fn assign_expr(
+        &mut self,
+        pattern: &'static tree::Pattern,
+        value: &'static Expr,
+    ) -> Flow<Value<'b>> {
+        let value = self.expr(value)?;
+        self.bind_value(pattern, value)?;
+        Ok(Value::unit())
+    }
+
+    /// `operand?`
+    fn try_expr(&mut self, operand: &'static Expr) -> Flow<Value<'b>> {
+        let option = Place::frozen(self.expr(operand)?);
+        if let Layer::Enum(adt) = self.layer(&option)
+            && adt.std_type() == Some(StdType::Result)
+        {
+            return self
+                .refuse("`?` on a `Result` is not supported in device code; write a `match`");
+        }
+        let is_some = self.is_some(&option)?;
+        self.when(!is_some, |this| this.return_value(this.none()))?;
+        let payload = self.payload(&option)?;
+        self.read(&payload)
+    }
+
+    fn assert_expr(&mut self, condition: &'static Expr, message: &str) -> Flow<Value<'b>> {
+        let holds = self.condition(condition)?;
+        self.check(holds, FaultKind::Panic, message)?;
+        Ok(Value::unit())
     }
 }

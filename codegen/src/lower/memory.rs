@@ -3,8 +3,6 @@
 //! Arrays and vectors of scalars move in chunks of up to 16 bytes. A later pass splits those that
 //! are not aligned.
 
-use std::rc::Rc;
-
 use spirl_trace::{Scalar, Type};
 
 use super::{
@@ -16,11 +14,17 @@ use crate::{
     ir::{self, Access, Op, Root},
 };
 
-/// The size of the chunks that a run of `bytes` is cut into.
+/// The widest access that a device has.
+const MAX_CHUNK_BYTES: usize = 16;
+
+const NOT_IN_MEMORY: &str = "only numbers, and arrays and structs of them, can be in memory";
+
+/// The size of the chunks that a run of `bytes` is cut into: the largest that divides it.
 fn chunk_bytes(bytes: usize) -> usize {
-    1 << bytes.trailing_zeros().min(4)
+    1 << bytes.trailing_zeros().min(MAX_CHUNK_BYTES.ilog2())
 }
 
+/// An access at a byte offset. Later passes find its alignment, and guard it.
 pub fn access(root: Root, offset: Val<'_>) -> Access {
     let offset = if matches!(root, Root::Shared(_)) {
         offset.resize(ir::Type::I32)
@@ -38,110 +42,95 @@ pub fn access(root: Root, offset: Val<'_>) -> Access {
 impl<'b> Lowerer<'b> {
     /// Scalars of one type, as chunks.
     pub fn pack(&mut self, scalars: &[Value<'b>]) -> Flow<Vec<Val<'b>>> {
-        let raw = scalars
-            .iter()
-            .map(|scalar| Ok(self.val(scalar)?.to_raw()))
-            .collect::<Flow<Vec<_>>>()?;
+        let mut raw = Vec::new();
+        for scalar in scalars {
+            raw.push(self.val(scalar)?.to_raw());
+        }
         let size = raw.first().map_or(1, |first| first.ty().bytes() as usize);
-        Ok(raw
-            .chunks(chunk_bytes(size * raw.len()) / size)
-            .map(|parts| self.b.join(parts))
-            .collect())
+        let per_chunk = chunk_bytes(size * raw.len()) / size;
+        let chunks = raw.chunks(per_chunk).map(|parts| self.b.join(parts));
+        Ok(chunks.collect())
     }
 
+    /// The inverse of [`Lowerer::pack`], as an array.
     pub fn unpack(&self, chunks: &[Val<'b>], scalar: Scalar) -> Value<'b> {
-        let scalars = chunks.iter().flat_map(|chunk| {
-            let starts = (0..chunk.ty().bytes()).step_by(scalar.bytes() as usize);
-            starts.map(move |start| {
-                Value::scalar(
-                    scalar,
-                    chunk.bytes(start, scalar.bytes()).bits(ir_type(scalar)),
-                )
-            })
-        });
-        Value::Array(scalars.collect())
+        let size = scalar.bytes();
+        let mut scalars = Vec::new();
+        for chunk in chunks {
+            for start in (0..chunk.ty().bytes()).step_by(size as usize) {
+                let val = chunk.bytes(start, size).bits(ir_type(scalar));
+                scalars.push(Value::scalar(scalar, val));
+            }
+        }
+        Value::Array(scalars.into())
     }
 
+    /// The chunks of a `Vector`.
     pub fn chunks(&self, vector: &Value<'b>) -> Flow<Vec<Val<'b>>> {
-        let Value::Record(Kind::Vector, chunks) = vector else {
+        let Value::Record(Kind::Vector, fields) = vector else {
             return self.mismatch("a vector");
         };
-        chunks
-            .iter()
-            .map(|chunk| {
-                if let Value::Raw(chunk) = chunk {
-                    Ok(*chunk)
-                } else {
-                    self.mismatch("a vector")
-                }
-            })
-            .collect()
+        let chunk = |field: &Value<'b>| match *field {
+            Value::Raw(chunk) => Ok(chunk),
+            _ => self.broken("a vector to be made of chunks"),
+        };
+        fields.iter().map(chunk).collect()
     }
 
     fn load_chunks(&self, root: Root, offset: Val<'b>, bytes: usize) -> Vec<Val<'b>> {
         let size = chunk_bytes(bytes);
         let load = |start| {
-            self.b.op(
-                ir::Type::raw(size as u32),
-                Op::Load(access(root, offset + start as u64)),
-            )
+            let access = access(root, offset + start as u64);
+            self.b.op(ir::Type::raw(size as u32), Op::Load(access))
         };
         (0..bytes).step_by(size).map(load).collect()
     }
 
     fn store_chunks(&self, root: Root, offset: Val<'b>, chunks: &[Val<'b>]) {
         for (chunk, position) in chunks.iter().zip(0u64..) {
-            self.b.effect(Op::Store(
-                access(root, offset + position * u64::from(chunk.ty().bytes())),
-                chunk.id,
-            ));
+            let start = position * u64::from(chunk.ty().bytes());
+            let access = access(root, offset + start);
+            self.b.effect(Op::Store(access, chunk.id));
         }
     }
 
+    /// Reads a value of type `ty` at a byte offset.
     pub fn load_memory(&mut self, root: Root, offset: Val<'b>, ty: &Type) -> Flow<Value<'b>> {
         self.step(1)?;
         Ok(match ty {
-            Type::Scalar(scalar) if *scalar != Scalar::Bool => Value::scalar(
-                *scalar,
-                self.b.op(ir_type(*scalar), Op::Load(access(root, offset))),
-            ),
-            Type::Vector(..) => Value::Record(
-                Kind::Vector,
-                self.load_chunks(root, offset, ty.bytes())
-                    .into_iter()
-                    .map(Value::Raw)
-                    .collect(),
-            ),
+            Type::Scalar(scalar) if *scalar != Scalar::Bool => {
+                let val = self.b.op(ir_type(*scalar), Op::Load(access(root, offset)));
+                Value::scalar(*scalar, val)
+            }
+            Type::Vector(..) => Value::vector(self.load_chunks(root, offset, ty.bytes())),
             Type::Array(element, len) => {
                 self.limit_elements(*len)?;
                 self.step(*len)?;
                 if let Type::Scalar(scalar) = **element {
                     return Ok(self.unpack(&self.load_chunks(root, offset, ty.bytes()), scalar));
                 }
-                let load =
-                    |i| self.load_memory(root, offset + (i * element.bytes()) as u64, element);
-                Value::Array((0..*len).map(load).collect::<Flow<_>>()?)
+                let mut elements = Vec::new();
+                for index in 0..*len {
+                    let start = offset + (index * element.bytes()) as u64;
+                    elements.push(self.load_memory(root, start, element)?);
+                }
+                Value::Array(elements.into())
             }
             Type::Adt(adt) if !adt.is_enum => {
-                let fields = adt.variants[0]
-                    .fields
-                    .iter()
-                    .map(|field| self.load_memory(root, offset + field.offset as u64, &field.ty));
-                Value::Record(
-                    Kind::Adt(adt.clone(), 0),
-                    fields.collect::<Flow<Rc<[_]>>>()?,
-                )
+                let mut fields = Vec::new();
+                for field in &adt.variants[0].fields {
+                    fields.push(self.load_memory(root, offset + field.offset as u64, &field.ty)?);
+                }
+                self.construct(adt, 0, fields)
             }
             Type::Image(_) => {
                 return self.refuse("an image cannot be moved or swapped; swap references to it");
             }
-            _ => {
-                return self
-                    .refuse("only numbers, and arrays and structs of them, can be in memory");
-            }
+            _ => return self.refuse(NOT_IN_MEMORY),
         })
     }
 
+    /// Writes a value of type `ty` at a byte offset.
     pub fn store_memory(
         &mut self,
         root: Root,
@@ -167,8 +156,9 @@ impl<'b> Lowerer<'b> {
                 self.store_chunks(root, offset, &chunks);
             }
             (Type::Array(element, _), Value::Array(elements)) => {
-                for (i, value) in elements.iter().enumerate() {
-                    self.store_memory(root, offset + (i * element.bytes()) as u64, element, value)?;
+                for (index, value) in elements.iter().enumerate() {
+                    let start = offset + (index * element.bytes()) as u64;
+                    self.store_memory(root, start, element, value)?;
                 }
             }
             (Type::Adt(adt), Value::Record(_, values)) => {
@@ -176,10 +166,7 @@ impl<'b> Lowerer<'b> {
                     self.store_memory(root, offset + field.offset as u64, &field.ty, value)?;
                 }
             }
-            _ => {
-                return self
-                    .refuse("only numbers, and arrays and structs of them, can be in memory");
-            }
+            _ => return self.refuse(NOT_IN_MEMORY),
         }
         Ok(())
     }

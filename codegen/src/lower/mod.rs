@@ -1,12 +1,35 @@
 //! Lowers a traced kernel to IR, by running it symbolically.
 //!
-//! Every call is inlined. Structs, enums, closures and iterators exist only here, as trees of
-//! scalars (`value`). A reference is a `place`: a root and an offset, known now, never a pointer in
-//! memory. What is mutable lives in IR variables (`storage`). Anything that the builder folds to a
-//! constant decides branches and unrolls loops.
+//! The [`Lowerer`] walks the syntax tree as an interpreter would, but where that would compute a
+//! number, it emits an instruction. Anything that the builder folds to a constant decides branches
+//! and unrolls loops, and every call is inlined. So most of Rust exists only here, and the IR has
+//! scalars, variables and memory alone:
+//!
+//! | In Rust | Here | In the IR |
+//! |---|---|---|
+//! | A struct, an enum, a closure, an iterator | A tree of scalars (`value`) | Those scalars |
+//! | A reference | A root that is known now, and an offset (`place`) | The offset |
+//! | Something mutable | A tree of variables (`storage`) | Those variables |
+//! | A value in a buffer | Its root, offset and type (`memory`) | Loads and stores |
+//!
+//! The tree is walked by `expr`, `statement`, `pattern` and `call`, which use `control`, `scalar`,
+//! `cast` and `compare`. The functions that have no tree are in `stdlib` and `intrinsic`.
+//!
+//! A step of the walk returns a [`Flow`]. Its error is either a real one, or says that control
+//! never gets past this point, so that `?` also skips whatever follows a `return` or a `break`.
+//!
+//! There are three ways to report an error, by who is at fault:
+//!
+//! | Method | For |
+//! |---|---|
+//! | [`Lowerer::refuse`] | What the user wrote, and a device cannot do |
+//! | [`Lowerer::mismatch`] | A value that went through a `Deref` of the user's |
+//! | [`Lowerer::broken`] | A bug in spirl |
 
 mod call;
+mod cast;
 mod compare;
+mod constant;
 mod control;
 mod debug;
 mod expr;
@@ -17,18 +40,19 @@ mod pattern;
 mod place;
 mod print;
 mod scalar;
+mod sequence;
+mod statement;
 mod stdlib;
 mod storage;
 mod value;
-
-use std::rc::Rc;
 
 use control::{Exit, LoopMark};
 use place::Place;
 use rustc_hash::FxHashMap;
 use spirl_targets::Target;
-use spirl_trace::{Entry, Instance, Site, TraceError, Type};
-use storage::Storage;
+use spirl_trace::{Entry, Instance, Site, TraceError, TraceErrorKind, Type, tree};
+use statement::Breakable;
+use storage::Table;
 use value::Value;
 
 use crate::{
@@ -64,38 +88,43 @@ struct Frame<'b> {
     called_at: Location,
     /// In one of spirl's own functions, the line of the user's that leads to it.
     user: Option<Location>,
+    /// The place of each of the function's locals, once it has been declared.
     bindings: Vec<Option<Place<'b>>>,
-    /// For each enclosing label of the tree: where `break` goes, and where `continue` does.
-    exits: Vec<(u32, Exit<'b>, Option<Exit<'b>>)>,
+    /// The loops and labelled blocks around the code being lowered, innermost last.
+    breakables: Vec<Breakable<'b>>,
     /// Where `return` goes. In the kernel itself it ends the invocation.
     exit: Option<Exit<'b>>,
     /// The return type. A closure's is not known.
     output: Option<&'static Type>,
 }
 
+/// The state of lowering one function of a module.
 struct Lowerer<'b> {
     b: &'b Builder,
     entry: &'b Entry,
     target: &'b Target,
     /// The width that subgroups will have if the kernel depends on it.
     lanes: u32,
+    /// The calls that lead to the code being lowered, innermost last.
     frames: Vec<Frame<'b>>,
     /// The run-time loops around the code being lowered.
     loops: Vec<LoopMark>,
     /// Counts the work done, and so also tells which of two events came first.
     steps: u32,
+    /// The index of each of the kernel's faults.
     faults: FxHashMap<Fault, u32>,
+    /// The value of each constant site, so that a table is decoded only once.
     constants: FxHashMap<*const Site, Value<'b>>,
-    /// The table made of each constant array, which is kept so that its address stays its own.
-    tables: FxHashMap<*const Value<'b>, (Value<'b>, Rc<Storage<'b>>)>,
+    /// The table made of each constant array, by the address of its elements.
+    tables: FxHashMap<*const Value<'b>, Table<'b>>,
 }
 
 impl From<TraceError> for CompileError {
     fn from(error: TraceError) -> Self {
-        let refusal = if error.is_limit {
-            Self::limit(error.message)
-        } else {
-            Self::unsupported(error.message)
+        let refusal = match error.kind {
+            TraceErrorKind::Unsupported => Self::unsupported(error.message),
+            TraceErrorKind::Limit => Self::limit(error.message),
+            TraceErrorKind::Internal => Self::internal(error.message),
         };
         refusal.along(|| Trail {
             frames: error.frames,
@@ -103,9 +132,10 @@ impl From<TraceError> for CompileError {
     }
 }
 
+/// Traces a kernel, and lowers it for a target.
 pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
     let instance = spirl_trace::trace(entry.call)?;
-    let at = instance.function.locate(instance.function.body.0);
+    let at = instance.function.locate(instance.function.body.at);
     let (workgroup, lanes) =
         params::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
     function(entry, target, (workgroup, lanes), at, |lowerer| {
@@ -129,18 +159,17 @@ fn function(
         ..Kernel::default()
     });
     builder.at.set(at);
-    let (frames, loops, faults, constants, tables) = Default::default();
     let mut lowerer = Lowerer {
         b: &builder,
         entry,
         target,
         lanes,
-        frames,
-        loops,
+        frames: Vec::new(),
+        loops: Vec::new(),
         steps: 0,
-        faults,
-        constants,
-        tables,
+        faults: FxHashMap::default(),
+        constants: FxHashMap::default(),
+        tables: FxHashMap::default(),
     };
     if let Err(Stop::Error(error)) = body(&mut lowerer) {
         return Err(error);
@@ -166,50 +195,44 @@ impl<'b> Lowerer<'b> {
             .expect("the kernel's own frame is always there")
     }
 
-    fn slot(&mut self, slot: u32) -> &'static Type {
+    /// The type that tracing found for a slot of the current function.
+    fn slot(&mut self, slot: tree::Slot) -> &'static Type {
         &self.frame().instance.types[slot as usize]
     }
 
-    fn site(&mut self, site: u32) -> &'static Site {
+    /// The meaning that tracing found for a site of the current function.
+    fn site(&mut self, site: tree::Site) -> &'static Site {
         &self.frame().instance.sites[site as usize]
     }
 
+    /// The current position, and the calls that lead to it.
     fn trail(&self) -> Trail {
+        let mut frames = Vec::new();
         let mut at = self.b.at.get();
-        let frame = |frame: &Frame<'_>| {
-            (
-                frame.instance.function.name,
-                std::mem::replace(&mut at, frame.called_at),
-            )
-        };
-        // What goes wrong inside one of spirl's own functions is reported where the user calls it.
-        let inside = self
-            .frames
-            .iter()
-            .rev()
-            .take_while(|frame| frame.user.is_some())
-            .count();
-        Trail {
-            frames: self
-                .frames
-                .iter()
-                .rev()
-                .map(frame)
-                .collect::<Vec<_>>()
-                .split_off(inside),
+        for frame in self.frames.iter().rev() {
+            // What goes wrong inside one of spirl's own functions is reported where the user calls
+            // it.
+            let is_inside_spirl = frames.is_empty() && frame.user.is_some();
+            if !is_inside_spirl {
+                frames.push((frame.instance.function.name, at));
+            }
+            at = frame.called_at;
         }
+        Trail { frames }
     }
 
     fn fail<T>(&self, error: CompileError) -> Flow<T> {
         Err(Stop::Error(error.along(|| self.trail())))
     }
 
+    /// For something that the user wrote, and that device code cannot do.
     fn refuse<T>(&self, message: impl Into<String>) -> Flow<T> {
         self.fail(CompileError::unsupported(message))
     }
 
-    /// For a value that is not of the kind that rustc's types promise. A conversion that the macros
-    /// cannot see does that.
+    /// For a value that is a struct of the user's, where rustc's types promise what that struct
+    /// dereferences to. The macros cannot see such a coercion. Anything else is
+    /// [`Lowerer::broken`].
     fn mismatch<T>(&self, expected: &str) -> Flow<T> {
         self.refuse(format!(
             "expected {expected} here; device code cannot go through `Deref` or other implicit \
@@ -224,10 +247,10 @@ impl<'b> Lowerer<'b> {
         )))
     }
 
+    /// Counts work, so that a kernel which grows without bound is refused.
     fn step(&mut self, count: usize) -> Flow<()> {
-        self.steps = self
-            .steps
-            .saturating_add(count.try_into().unwrap_or(u32::MAX));
+        let count = u32::try_from(count).unwrap_or(u32::MAX);
+        self.steps = self.steps.saturating_add(count);
         if self.steps > MAX_STEPS {
             let message = format!(
                 "the kernel has more than {MAX_STEPS} operations once calls are inlined and loops \
@@ -243,13 +266,7 @@ impl<'b> Lowerer<'b> {
         if condition.is_true() {
             return Ok(());
         }
-        let index = *self
-            .faults
-            .entry(Fault::new(kind, message, self.trail()))
-            .or_insert_with_key(|fault| {
-                self.b.kernel_mut().faults.push(fault.clone());
-                self.b.kernel().faults.len() as u32 - 1
-            });
+        let index = self.fault_index(Fault::new(kind, message, self.trail()));
         self.b.effect(ir::Op::Check(condition.id, index));
         if condition.is_false() {
             Err(Stop::Diverged)
@@ -258,8 +275,18 @@ impl<'b> Lowerer<'b> {
         }
     }
 
+    /// The index of a fault in the kernel's list. The copies of an unrolled check share one.
+    fn fault_index(&mut self, fault: Fault) -> u32 {
+        *self.faults.entry(fault).or_insert_with_key(|fault| {
+            let faults = &mut self.b.kernel_mut().faults;
+            faults.push(fault.clone());
+            faults.len() as u32 - 1
+        })
+    }
+
+    /// Raises a fault in any invocation that gets here.
     fn panic<T>(&mut self, message: &str) -> Flow<T> {
-        self.check(self.b.bool(false), FaultKind::Panic, message)
-            .and(Err(Stop::Diverged))
+        self.check(self.b.bool(false), FaultKind::Panic, message)?;
+        Err(Stop::Diverged)
     }
 }

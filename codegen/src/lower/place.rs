@@ -1,4 +1,11 @@
 //! Places: what a reference refers to, and what an assignment writes.
+//!
+//! Vulkan's logical addressing has no pointers that can be stored or selected, so a reference is
+//! resolved here. Its *root*, which is a buffer, an allocation or a local, is known at compile
+//! time, and only the offset into that is a run-time value.
+//!
+//! `if c { &a[i] } else { &b[j] }` has two possible roots. Its place lists both [`Referent`]s, with
+//! a tag that says which it is, and each access through it branches on the tag.
 
 use std::{rc::Rc, sync::Arc};
 
@@ -9,12 +16,9 @@ use super::{
     storage::{Shape, Storage},
     value::{Kind, Value},
 };
-use crate::{
-    FaultKind,
-    build::Val,
-    ir::{self, Root},
-};
+use crate::{build::Val, ir::Root};
 
+/// One thing that a place may be.
 #[derive(Clone)]
 pub enum Referent<'b> {
     /// A value that will not change.
@@ -25,14 +29,15 @@ pub enum Referent<'b> {
     Memory(Root, Val<'b>, Type),
 }
 
+/// What Rust calls a place: something that can be read, borrowed, and perhaps written.
 #[derive(Clone)]
 pub struct Place<'b> {
     /// Where it may be. There are several only after a reference has been chosen at run time.
     pub referents: Vec<Referent<'b>>,
     /// Which of several it is.
     pub tag: Option<Val<'b>>,
-    /// Makes it a *sequence* of this many elements, an `I64`, of which the referents are the first. A
-    /// reference to an array is always one, so that it needs no conversion to be a slice.
+    /// Makes it a *sequence* of this many elements, an `I64`, of which the referents are the first.
+    /// A reference to an array is always one, so that it needs no conversion to be a slice.
     pub len: Option<Val<'b>>,
 }
 
@@ -41,36 +46,54 @@ pub enum Layer {
     /// With its number of fields.
     Record(Kind, usize),
     Enum(Arc<Adt>),
+    /// An array or a slice.
     Sequence,
     Ref,
+    /// A scalar, a matrix, or a vector in memory.
     Leaf,
 }
 
+impl Referent<'_> {
+    /// Whether nothing has been written to it, as to an element of an empty array.
+    pub fn is_shapeless(&self) -> bool {
+        matches!(self, Self::Local(storage, _) if storage.is_empty())
+    }
+}
+
 impl<'b> Place<'b> {
-    pub fn of(target: Referent<'b>) -> Self {
+    pub fn of(referent: Referent<'b>) -> Self {
         Self {
-            referents: vec![target],
+            referents: vec![referent],
             tag: None,
             len: None,
         }
     }
 
+    /// A temporary that holds `value`, and is never written.
     pub fn frozen(value: Value<'b>) -> Self {
         Self::of(Referent::Frozen(value))
     }
+
+    /// The sequence of `len` elements that starts here.
+    pub fn with_len(self, len: Val<'b>) -> Self {
+        Self {
+            len: Some(len),
+            ..self
+        }
+    }
+}
+
+fn array_of(element: &Type, len: usize) -> Type {
+    Type::Array(Arc::new(element.clone()), len)
 }
 
 impl<'b> Lowerer<'b> {
     pub fn layer(&self, place: &Place<'b>) -> Layer {
-        // An element of an empty array has no shape.
-        let has_shape = |target: &&Referent<'b>| !matches!(target, Referent::Local(storage, _) if storage.is_empty());
-        match place
-            .referents
-            .iter()
-            .find(has_shape)
-            .unwrap_or(&place.referents[0])
-        {
-            _ if place.len.is_some() => Layer::Sequence,
+        if place.len.is_some() {
+            return Layer::Sequence;
+        }
+        let shaped = place.referents.iter().find(|it| !it.is_shapeless());
+        match shaped.unwrap_or(&place.referents[0]) {
             Referent::Frozen(value) => match value {
                 Value::Record(kind, fields) => Layer::Record(kind.clone(), fields.len()),
                 Value::Enum(adt, ..) => Layer::Enum(adt.clone()),
@@ -79,11 +102,11 @@ impl<'b> Lowerer<'b> {
                 Value::Scalar(_) | Value::Raw(_) => Layer::Leaf,
             },
             Referent::Local(storage, _) => match self.shape(storage) {
-                Shape::Record(kind, parts) => Layer::Record(kind, parts.len()),
-                Shape::Enum(adt, ..) => Layer::Enum(adt),
-                Shape::Array(..) => Layer::Sequence,
+                Shape::Record { kind, fields } => Layer::Record(kind, fields.len()),
+                Shape::Enum { adt, .. } => Layer::Enum(adt),
+                Shape::Array { .. } => Layer::Sequence,
                 Shape::Ref(_) => Layer::Ref,
-                Shape::Empty | Shape::Scalar(..) | Shape::Raw(_) => Layer::Leaf,
+                Shape::Empty | Shape::Scalar { .. } | Shape::Raw(_) => Layer::Leaf,
             },
             Referent::Memory(_, _, Type::Adt(adt)) => {
                 Layer::Record(Kind::Adt(adt.clone(), 0), adt.variants[0].fields.len())
@@ -93,7 +116,7 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// Runs `each` on the target that the place has at run time.
+    /// Runs `each` on the referent that the place has at run time, by a chain of branches.
     pub fn with_target(
         &mut self,
         place: &Place<'b>,
@@ -117,77 +140,71 @@ impl<'b> Lowerer<'b> {
     /// The length of a sequence that is read or written whole.
     fn fixed_len(&self, len: Val<'b>) -> Flow<usize> {
         let Some(len) = len.constant() else {
-            return self.mismatch("an array");
+            return self.broken("a constant length for what is read whole");
         };
-        self.limit_elements(len as usize).map(|()| len as usize)
+        self.limit_elements(len as usize)?;
+        Ok(len as usize)
     }
 
     pub fn read(&mut self, place: &Place<'b>) -> Flow<Value<'b>> {
         let len = place.len.map(|len| self.fixed_len(len)).transpose()?;
-        self.with_target(place, &|this, target| match (target, len) {
+        self.with_target(place, &|this, referent| match (referent, len) {
             (Referent::Frozen(value), _) => Ok(value.clone()),
             (Referent::Local(storage, index), None) => this.load(storage, *index),
-            (Referent::Local(storage, first), Some(len)) => Ok(Value::Array(
-                (0..len as u64)
-                    .map(|i| this.load(storage, *first + i))
-                    .collect::<Flow<_>>()?,
-            )),
+            (Referent::Local(storage, first), Some(len)) => {
+                this.load_elements(storage, *first, len as u64)
+            }
             (Referent::Memory(root, offset, ty), None) => this.load_memory(*root, *offset, ty),
             (Referent::Memory(root, offset, ty), Some(len)) => {
-                this.load_memory(*root, *offset, &Type::Array(Arc::new(ty.clone()), len))
+                this.load_memory(*root, *offset, &array_of(ty, len))
             }
         })
     }
 
     pub fn write(&mut self, place: &Place<'b>, value: &Value<'b>) -> Flow<()> {
-        let each = |this: &mut Self, target: &Referent<'b>| {
-            match (target, place.len, value) {
-                (Referent::Frozen(_), ..) => {
+        // The referents of a sequence are its first element, so an array is written one by one.
+        let elements = match value {
+            Value::Array(elements) if place.len.is_some() => Some(elements),
+            _ => None,
+        };
+        self.with_target(place, &|this, referent| {
+            match (referent, elements) {
+                (Referent::Frozen(_), _) => {
                     return this.refuse("a closure cannot be assigned to in device code");
                 }
-                (Referent::Local(storage, first), Some(_), Value::Array(elements)) => {
-                    elements
-                        .iter()
-                        .zip(0u64..)
-                        .try_for_each(|(element, i)| this.store(storage, *first + i, element))?;
+                (Referent::Local(storage, index), None) => this.store(storage, *index, value)?,
+                (Referent::Local(storage, first), Some(elements)) => {
+                    this.store_elements(storage, *first, elements)?;
                 }
-                (Referent::Local(storage, index), ..) => this.store(storage, *index, value)?,
-                (Referent::Memory(root, offset, ty), Some(_), Value::Array(elements)) => {
-                    this.store_memory(
-                        *root,
-                        *offset,
-                        &Type::Array(Arc::new(ty.clone()), elements.len()),
-                        value,
-                    )?;
+                (Referent::Memory(root, offset, ty), None) => {
+                    this.store_memory(*root, *offset, ty, value)?;
                 }
-                (Referent::Memory(root, offset, ty), ..) => {
-                    this.store_memory(*root, *offset, ty, value)?
+                (Referent::Memory(root, offset, ty), Some(elements)) => {
+                    this.store_memory(*root, *offset, &array_of(ty, elements.len()), value)?;
                 }
             }
             Ok(Value::unit())
-        };
-        self.with_target(place, &each).map(drop)
+        })?;
+        Ok(())
     }
 
-    pub fn reference(&mut self, place: Place<'b>) -> Flow<Value<'b>> {
-        let place = if matches!(self.layer(&place), Layer::Sequence) {
-            self.sequence(&place)?.0
-        } else {
-            place
-        };
+    /// `&place` or `&mut place`.
+    pub fn reference(&mut self, mut place: Place<'b>) -> Flow<Value<'b>> {
+        if matches!(self.layer(&place), Layer::Sequence) {
+            (place, _) = self.sequence(&place)?;
+        }
         Ok(Value::Ref(Rc::new(place)))
     }
 
+    /// `*place`
     pub fn deref(&mut self, place: &Place<'b>) -> Flow<Place<'b>> {
-        let value = if matches!(self.layer(place), Layer::Ref) {
-            Some(self.read(place)?)
-        } else {
-            None
-        };
-        match value {
-            Some(Value::Ref(referent)) => Ok(Rc::unwrap_or_clone(referent)),
-            _ => self.mismatch("a reference"),
+        if !matches!(self.layer(place), Layer::Ref) {
+            return self.mismatch("a reference");
         }
+        let Value::Ref(referent) = self.read(place)? else {
+            return self.broken("a reference to be read as one");
+        };
+        Ok(Rc::unwrap_or_clone(referent))
     }
 
     /// Follows every layer of reference.
@@ -195,31 +212,42 @@ impl<'b> Lowerer<'b> {
         while matches!(self.layer(&place), Layer::Ref) {
             place = self.deref(&place)?;
         }
-        let is_shapeless = |target: &_| matches!(target, Referent::Local(storage, _) if matches!(self.shape(storage), Shape::Empty));
+        // Going through `shape` notes the read, in case a loop gives it a shape later.
+        let is_shapeless = |referent: &Referent<'b>| match referent {
+            Referent::Local(storage, _) => matches!(self.shape(storage), Shape::Empty),
+            Referent::Frozen(_) | Referent::Memory(..) => false,
+        };
         if place.len.is_none() && place.referents.iter().all(is_shapeless) {
             return self.panic("an element of an empty array was used");
         }
         Ok(place)
     }
 
+    /// The value behind every layer of reference.
     pub fn peel_value(&mut self, value: Value<'b>) -> Flow<Value<'b>> {
         let place = self.peel(Place::frozen(value))?;
         self.read(&place)
     }
 
+    /// The place itself, and then what is behind each of its layers of reference.
+    fn deref_chain(&mut self, place: Place<'b>) -> Flow<Vec<Place<'b>>> {
+        let mut chain = vec![place];
+        while let Some(last) = chain.last()
+            && matches!(self.layer(last), Layer::Ref)
+        {
+            chain.push(self.deref(last)?);
+        }
+        Ok(chain)
+    }
+
     /// Borrows or dereferences a place until it has as many layers of reference as `ty`, as method
     /// calls and coercions do.
     pub fn adjust(&mut self, place: Place<'b>, ty: &Type) -> Flow<Value<'b>> {
-        let mut layers = vec![place];
-        while let Some(place) = layers
-            .last()
-            .filter(|place| matches!(self.layer(place), Layer::Ref))
-        {
-            layers.push(self.deref(place)?);
-        }
-        match layers.len().checked_sub(ty.depth()) {
-            Some(0) => self.reference(layers.swap_remove(0)),
-            Some(after) => self.read(&layers[after - 1]),
+        let mut chain = self.deref_chain(place)?;
+        let depth = chain.len() - 1;
+        match depth.checked_sub(ty.depth()) {
+            Some(excess) => self.read(&chain[excess]),
+            None if depth + 1 == ty.depth() => self.reference(chain.swap_remove(0)),
             None => self.mismatch("a reference"),
         }
     }
@@ -229,23 +257,15 @@ impl<'b> Lowerer<'b> {
         if !matches!((&value, self.layer(place)), (Value::Ref(_), Layer::Ref)) {
             return Ok(value);
         }
-        let mut depth = |mut place: Place<'b>| {
-            let mut depth = 0;
-            while matches!(self.layer(&place), Layer::Ref) {
-                (place, depth) = (self.deref(&place)?, depth + 1);
-            }
-            Ok(depth)
-        };
-        let given = depth(Place::frozen(value.clone()))?;
-        let wanted = if given > 1 {
-            depth(place.clone())?
-        } else {
-            given
-        };
+        let given = self.deref_chain(Place::frozen(value.clone()))?.len() - 1;
+        if given == 1 {
+            // It can be no shallower, and the place may never have been written.
+            return Ok(value);
+        }
+        let wanted = self.deref_chain(place.clone())?.len() - 1;
         for _ in wanted..given {
-            value = self
-                .deref(&Place::frozen(value))
-                .and_then(|referent| self.read(&referent))?;
+            let referent = self.deref(&Place::frozen(value))?;
+            value = self.read(&referent)?;
         }
         Ok(value)
     }
@@ -262,16 +282,16 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    fn project(
+    /// The place of a part, given that part of each referent.
+    pub fn project(
         &mut self,
         place: &Place<'b>,
-        mut each: impl FnMut(&mut Self, &Referent<'b>) -> Flow<Referent<'b>>,
+        mut part: impl FnMut(&mut Self, &Referent<'b>) -> Flow<Referent<'b>>,
     ) -> Flow<Place<'b>> {
-        let referents = place
-            .referents
-            .iter()
-            .map(|target| each(self, target))
-            .collect::<Flow<_>>()?;
+        let mut referents = Vec::new();
+        for referent in &place.referents {
+            referents.push(part(self, referent)?);
+        }
         Ok(Place {
             referents,
             tag: place.tag,
@@ -279,35 +299,34 @@ impl<'b> Lowerer<'b> {
         })
     }
 
+    /// A field of a record, by its position.
     pub fn field(&mut self, place: &Place<'b>, position: usize) -> Flow<Place<'b>> {
-        self.project(place, |this, target| match target {
-            Referent::Local(storage, _) if storage.is_empty() => Ok(target.clone()),
+        self.project(place, |this, referent| match referent {
+            _ if referent.is_shapeless() => Ok(referent.clone()),
             Referent::Frozen(Value::Record(_, fields)) => {
                 Ok(Referent::Frozen(fields[position].clone()))
             }
             Referent::Local(storage, index)
-                if let Shape::Record(_, parts) = this.shape(storage) =>
+                if let Shape::Record { fields, .. } = this.shape(storage) =>
             {
-                Ok(Referent::Local(parts[position].clone(), *index))
+                Ok(Referent::Local(fields[position].clone(), *index))
             }
             Referent::Memory(root, offset, Type::Adt(adt)) if !adt.is_enum => {
                 let field = &adt.variants[0].fields[position];
-                Ok(Referent::Memory(
-                    *root,
-                    *offset + field.offset as u64,
-                    field.ty.clone(),
-                ))
+                let start = *offset + field.offset as u64;
+                Ok(Referent::Memory(*root, start, field.ty.clone()))
             }
             _ => this.mismatch("a struct"),
         })
     }
 
+    /// `place.name`
     pub fn named_field(&mut self, place: &Place<'b>, name: &str) -> Flow<Place<'b>> {
         let position = match self.layer(place) {
-            Layer::Record(Kind::Adt(adt, variant), _) => adt.variants[variant]
-                .fields
-                .iter()
-                .position(|field| field.name == name),
+            Layer::Record(Kind::Adt(adt, variant), _) => {
+                let fields = &adt.variants[variant].fields;
+                fields.iter().position(|field| field.name == name)
+            }
             Layer::Record(Kind::Tuple, len) => name.parse().ok().filter(|&position| position < len),
             _ => None,
         };
@@ -319,187 +338,43 @@ impl<'b> Lowerer<'b> {
 
     /// The index of the variant that an enum holds.
     pub fn tag(&mut self, place: &Place<'b>) -> Flow<Val<'b>> {
-        let tag = self.with_target(place, &|this, target| match target {
+        let tag = self.with_target(place, &|this, referent| match referent {
             Referent::Local(storage, index) if storage.is_empty() => this.load(storage, *index),
             Referent::Frozen(Value::Enum(_, tag, _)) => Ok(Value::Raw(*tag)),
-            Referent::Local(storage, index) if let Shape::Enum(_, var, _) = this.shape(storage) => {
-                Ok(Value::Raw(this.b.get(var, *index)))
+            Referent::Local(storage, index)
+                if let Shape::Enum { tag, .. } = this.shape(storage) =>
+            {
+                Ok(Value::Raw(this.b.get(tag, *index)))
             }
             _ => this.mismatch("an enum"),
         })?;
-        if let Value::Raw(tag) = tag {
-            Ok(tag)
-        } else {
-            self.mismatch("an enum")
-        }
+        let Value::Raw(tag) = tag else {
+            return self.broken("a tag to be a raw value");
+        };
+        Ok(tag)
     }
 
     /// The fields of one variant, unless the enum can never hold it.
     pub fn variant(&mut self, place: &Place<'b>, variant: usize) -> Option<Place<'b>> {
-        let fields = |target: &Referent<'b>| match target {
+        let fields_of = |referent: &Referent<'b>| match referent {
             Referent::Frozen(Value::Enum(_, _, variants)) => {
-                variants[variant].clone().map(Referent::Frozen)
+                Some(Referent::Frozen(variants[variant].clone()?))
             }
             Referent::Local(storage, index)
-                if let Shape::Enum(_, _, parts) = self.shape(storage) =>
+                if let Shape::Enum { variants, .. } = self.shape(storage) =>
             {
-                parts[variant]
-                    .clone()
-                    .map(|part| Referent::Local(part, *index))
+                Some(Referent::Local(variants[variant].clone()?, *index))
             }
             _ => None,
         };
-        let any = place.referents.iter().find_map(fields)?;
-        let referents = place
-            .referents
-            .iter()
-            .map(|target| fields(target).unwrap_or_else(|| any.clone()))
-            .collect();
+        // A referent that cannot hold the variant is never the one that is read, so any other can
+        // stand in for it and keep the positions that the tag counts.
+        let stand_in = place.referents.iter().find_map(fields_of)?;
+        let or_stand_in = |referent| fields_of(referent).unwrap_or_else(|| stand_in.clone());
         Some(Place {
-            referents,
+            referents: place.referents.iter().map(or_stand_in).collect(),
             tag: place.tag,
             len: None,
         })
     }
-
-    /// An array or a slice as a sequence, and its length.
-    pub fn sequence(&mut self, place: &Place<'b>) -> Flow<(Place<'b>, Val<'b>)> {
-        if let Some(len) = place.len {
-            return Ok((place.clone(), len));
-        }
-        let mut count = 0;
-        let first = self.project(place, |this, target| {
-            let (storage, index) = match target {
-                Referent::Frozen(Value::Array(elements)) => (this.spill(elements)?, this.b.u32(0)),
-                Referent::Local(storage, _) if storage.is_empty() => return Ok(target.clone()),
-                Referent::Local(storage, index) => (storage.clone(), *index),
-                Referent::Memory(root, offset, Type::Array(element, len)) => {
-                    count = *len as u64;
-                    return Ok(Referent::Memory(*root, *offset, Type::clone(element)));
-                }
-                _ => return this.mismatch("an array or a slice"),
-            };
-            let Shape::Array(len, part) = this.shape(&storage) else {
-                return this.mismatch("an array or a slice");
-            };
-            count = len.into();
-            Ok(Referent::Local(part, index * count))
-        })?;
-        let len = self.b.u64(count);
-        Ok((
-            Place {
-                len: Some(len),
-                ..first
-            },
-            len,
-        ))
-    }
-
-    /// An element of a sequence, unchecked.
-    pub fn element(&mut self, sequence: &Place<'b>, index: Val<'b>) -> Flow<Place<'b>> {
-        self.project(sequence, |this, target| match target {
-            Referent::Local(storage, first) => Ok(Referent::Local(
-                storage.clone(),
-                *first + index.resize(ir::Type::I32),
-            )),
-            Referent::Memory(root, offset, ty) => Ok(Referent::Memory(
-                *root,
-                *offset + index * ty.bytes() as u64,
-                ty.clone(),
-            )),
-            Referent::Frozen(_) => this.mismatch("an array or a slice"),
-        })
-    }
-
-    /// Part of a sequence, unchecked.
-    pub fn subsequence(
-        &mut self,
-        sequence: &Place<'b>,
-        start: Val<'b>,
-        len: Val<'b>,
-    ) -> Flow<Place<'b>> {
-        Ok(Place {
-            len: Some(len),
-            ..self.element(sequence, start)?
-        })
-    }
-
-    /// What an index or a range picks from `len` elements.
-    pub fn selection(&mut self, len: Val<'b>, index: &Value<'b>) -> Flow<Selection<'b>> {
-        let (range, fields) = match index {
-            Value::Scalar(index) => {
-                return Ok(Selection {
-                    start: index.val,
-                    end: None,
-                    fits: index.val.ult(len),
-                });
-            }
-            Value::Record(Kind::Adt(range, _), fields) if range.is_std => (range.name, fields),
-            _ => return self.mismatch("a number or a range"),
-        };
-        let zero = self.b.u64(0);
-        let bounds = fields
-            .iter()
-            .map(|field| self.val(field))
-            .collect::<Flow<Vec<_>>>()?;
-        let (start, end, fits) = match (range, &bounds[..]) {
-            ("RangeFull", []) => (zero, len, self.b.bool(true)),
-            ("RangeFrom", &[start]) => (start, len, self.b.bool(true)),
-            ("RangeTo", &[end]) => (zero, end, end.ule(len)),
-            ("RangeToInclusive", &[last]) => (zero, last + 1, last.ult(len)),
-            ("Range", &[start, end]) => (start, end, end.ule(len)),
-            ("RangeInclusive", &[start, last, exhausted]) => {
-                (exhausted.select(last + 1, start), last + 1, last.ult(len))
-            }
-            _ => return self.mismatch("a number or a range"),
-        };
-        Ok(Selection {
-            start,
-            end: Some(end),
-            fits: start.ule(end) & fits,
-        })
-    }
-
-    /// The selected part of a sequence, unchecked.
-    pub fn select(
-        &mut self,
-        sequence: &Place<'b>,
-        Selection { start, end, .. }: Selection<'b>,
-    ) -> Flow<Place<'b>> {
-        Ok(Place {
-            len: end.map(|end| end - start),
-            ..self.element(sequence, start)?
-        })
-    }
-
-    /// `place[index]`.
-    pub fn index(&mut self, place: &Place<'b>, index: &Value<'b>) -> Flow<Place<'b>> {
-        if let ([Referent::Frozen(Value::Array(elements))], Value::Scalar(index)) =
-            (&place.referents[..], index)
-            && let Some(element) = index
-                .val
-                .constant()
-                .and_then(|index| elements.get(index as usize))
-        {
-            return Ok(Place::frozen(element.clone()));
-        }
-        let (sequence, len) = self.sequence(place)?;
-        let selection = self.selection(len, index)?;
-        let what = if selection.end.is_some() {
-            "range out of bounds"
-        } else {
-            "index out of bounds"
-        };
-        // The check goes first, so that it narrows the range of the index for the arithmetic on it.
-        self.check(selection.fits, FaultKind::OutOfBounds, what)?;
-        self.select(&sequence, selection)
-    }
-}
-
-/// An element, or with an end a run of them, and whether that lies inside its sequence.
-#[derive(Clone, Copy)]
-pub struct Selection<'b> {
-    pub start: Val<'b>,
-    pub end: Option<Val<'b>>,
-    pub fits: Val<'b>,
 }

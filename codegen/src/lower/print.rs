@@ -1,14 +1,18 @@
-//! `print!` and `println!`: writes a record to the [`log`].
+//! `print!` and `println!`: writes a record to the [`log`], which the host formats later.
+//!
+//! An invocation reserves room for its record with one atomic add on the log's cursor, and then
+//! writes it with plain stores. If there is no room, it counts the record as dropped. Positions in
+//! the log are in 32-bit words, and each scalar takes two.
 
 use spirl_trace::{
     Scalar, Site, Type,
     print::{Print, width},
-    tree::Expr,
+    tree::{self, Expr},
 };
 
 use super::{Flow, Lowerer, place::Place, value::Value};
 use crate::{
-    build::Val,
+    build::{Builder, Val},
     ir::{
         self, Access, Builtin, Intrinsic, Op, Param, Root,
         intrinsic::{Atomic, AtomicOp, Ordering, Reach},
@@ -16,152 +20,183 @@ use crate::{
     log,
 };
 
+const WORD_BYTES: u32 = 4;
+const WORDS_PER_SCALAR: u64 = 2;
+
 /// The log, as one kernel's code sees it.
 #[derive(Clone, Copy)]
 struct Log(Root);
 
 impl Log {
-    fn access(self, word: Val<'_>) -> Option<Access> {
-        Some(Access {
+    fn access(self, word: Val<'_>) -> Access {
+        Access {
             root: self.0,
-            offset: (word * 4).id,
+            offset: (word * u64::from(WORD_BYTES)).id,
             align: 4,
             guard: None,
-        })
+        }
     }
 
     fn store(self, word: Val<'_>, value: Val<'_>) {
-        self.access(word)
-            .into_iter()
-            .for_each(|access| word.builder.effect(Op::Store(access, value.id)));
+        word.builder.effect(Op::Store(self.access(word), value.id));
     }
 
-    /// Writes one scalar.
-    fn put(self, word: Val<'_>, scalar: Val<'_>) {
+    /// Writes one scalar, which has been widened to 64 bits.
+    fn store_scalar(self, word: Val<'_>, scalar: Val<'_>) {
         self.store(word, scalar.resize(ir::Type::I32));
         self.store(word + 1, (scalar >> 32).resize(ir::Type::I32));
     }
 
-    /// Reads a word of the header, and adds to it if there is an `amount`.
-    fn count<'b>(self, word: Val<'b>, amount: Option<Val<'b>>) -> Val<'b> {
-        let op = if amount.is_some() {
-            AtomicOp::Add
-        } else {
-            AtomicOp::Load
-        };
+    /// An atomic operation on a counter in the log's header. It gives the old value.
+    fn atomic<'b>(self, op: AtomicOp, word: Val<'b>, operand: Option<Val<'b>>) -> Val<'b> {
         let atomic = Intrinsic::Atomic(Atomic {
             op,
             ordering: Ordering::Relaxed,
             reach: Reach::Device,
         });
-        word.builder.op(
-            ir::Type::I32,
-            atomic.call(self.access(word), amount.map(|amount| amount.id)),
-        )
+        let call = atomic.call(Some(self.access(word)), operand.map(|operand| operand.id));
+        word.builder.op(ir::Type::I32, call)
+    }
+
+    fn load_counter<'b>(self, word: Val<'b>) -> Val<'b> {
+        self.atomic(AtomicOp::Load, word, None)
+    }
+
+    fn add_to_counter<'b>(self, word: Val<'b>, amount: Val<'b>) -> Val<'b> {
+        self.atomic(AtomicOp::Add, word, Some(amount))
+    }
+
+    /// Adds one to the count of dropped records, which has two words.
+    fn count_dropped(self, b: &Builder) {
+        let low = b.u32(log::DROPPED);
+        let one = b.u32(1);
+        let carries = self.add_to_counter(low, one).eq(u64::from(u32::MAX));
+        b.when(carries, || {
+            self.add_to_counter(low + 1, one);
+        });
     }
 }
 
+/// One record, before it is written.
+struct Record<'b> {
+    log: Log,
+    print: &'static Print,
+    /// Tells the host which print it is.
+    id: Val<'b>,
+    /// Its words, with its header.
+    size: Val<'b>,
+    arguments: Vec<Place<'b>>,
+}
+
 impl<'b> Lowerer<'b> {
-    pub fn print(&mut self, site: u32, arguments: &'static [Expr]) -> Flow<Value<'b>> {
-        let (b, Site::Print(print)) = (self.b, self.site(site)) else {
-            return self.mismatch("a format");
+    pub fn print(&mut self, site: tree::Site, arguments: &'static [Expr]) -> Flow<Value<'b>> {
+        let b = self.b;
+        let Site::Print(print) = self.site(site) else {
+            return self.broken("the site of a print");
         };
+
         // Whatever can fault comes before the record is reserved, so that none is left half
         // written.
         let mut places = Vec::new();
         let mut scalars = b.u64(0);
         for (argument, ty) in arguments.iter().zip(&print.types) {
-            let place = self
-                .place(argument, false)
-                .and_then(|place| self.peel(place))?;
-            scalars = scalars
-                + match ty {
-                    Type::Slice(element) => self.sequence(&place)?.1 * width(element) as u64 + 1,
-                    _ => b.u64(width(ty) as u64),
-                };
+            let place = self.peeled_place(argument, false)?;
+            scalars = scalars + self.printed_scalars(&place, ty)?;
             places.push(place);
         }
-        let size = scalars * 2 + u64::from(log::RECORD_HEADER);
+        let size = scalars * WORDS_PER_SCALAR + u64::from(log::RECORD_HEADER);
         let is_small = size.ule(u64::from(log::LARGEST_RECORD));
         let size = size.resize(ir::Type::I32);
+        let (log, id) = self.declare_print(print);
+        let record = Record {
+            log,
+            print,
+            id,
+            size,
+            arguments: places,
+        };
 
-        let ((log, id), cursor, capacity) = (
-            self.declare_print(print),
-            b.u32(log::CURSOR),
-            b.u32(log::CAPACITY),
-        );
-        let has_room = is_small & log.count(cursor, None).ult(capacity);
-        let number = |val| Ok(Value::scalar(Scalar::U32, val));
+        // A full log's cursor is left alone, so that it cannot wrap round.
+        let cursor = b.u32(log::CURSOR);
+        let capacity = b.u32(log::CAPACITY);
+        let has_room = is_small & log.load_counter(cursor).ult(capacity);
         let start = self.branch(
             has_room,
-            |_| number(log.count(cursor, Some(size))),
-            |_| number(capacity),
+            |_| Ok(Value::scalar(Scalar::U32, log.add_to_counter(cursor, size))),
+            |_| Ok(Value::scalar(Scalar::U32, capacity)),
         )?;
         let start = self.val(&start)?;
         let fits = has_room & start.ule(capacity - size);
         let at = start + u64::from(log::HEADER);
-        let write = |this: &mut Self| {
-            let builtin = |builtin| b.op(ir::Type::I32, Op::Builtin(builtin));
-            let extent = b.kernel().workgroup;
-            let local = (0..3).fold(b.u32(0), |index, axis| {
-                index * u64::from(extent[usize::from(axis)]) + builtin(Builtin::LocalId(axis))
-            });
-            let [x, y, z] = [0, 1, 2].map(|axis| builtin(Builtin::WorkgroupId(axis)));
-            (0..)
-                .zip([id, size, x, y, z, local])
-                .for_each(|(word, value)| log.store(at + word, value));
-            let first = at + u64::from(log::RECORD_HEADER);
-            places
-                .iter()
-                .zip(&print.types)
-                .try_fold(first, |at, (place, ty)| this.write_down(log, at, place, ty))?;
+
+        let give_up = |_: &mut Self| {
+            // Room that was reserved and is not enough gets a zero, which ends the log.
+            b.when(start.ult(capacity), || log.store(at, b.u32(0)));
+            log.count_dropped(b);
             Ok(Value::unit())
         };
-        self.branch(fits, write, |_| {
-            b.when(start.ult(capacity), || log.store(at, b.u32(0)));
-            let low = b.u32(log::DROPPED);
-            let one = Some(b.u32(1));
-            b.when(log.count(low, one).eq(u64::from(u32::MAX)), || {
-                _ = log.count(low + 1, one)
-            });
-            Ok(Value::unit())
-        })
+        self.branch(fits, |this| this.write_record(&record, at), give_up)
     }
 
-    /// The log, and the id of this print.
+    /// The number of scalars that an argument takes. A slice starts with its length.
+    fn printed_scalars(&mut self, argument: &Place<'b>, ty: &Type) -> Flow<Val<'b>> {
+        let Type::Slice(element) = ty else {
+            return Ok(self.b.u64(width(ty) as u64));
+        };
+        let (_, len) = self.sequence(argument)?;
+        Ok(len * width(element) as u64 + 1)
+    }
+
+    /// The log, and the id of this print. The first print adds three parameters to the kernel: the
+    /// log, its length, and the id of the kernel's first print.
     fn declare_print(&mut self, print: &'static Print) -> (Log, Val<'b>) {
         let mut kernel = self.b.kernel_mut();
         if kernel.prints.is_empty() {
             kernel.log = kernel.params.len() as u32;
+            let buffer = Param::Buffer {
+                writable: true,
+                element_bytes: WORD_BYTES,
+            };
             let length = Param::Scalar(ir::Type::I64);
-            let base = Param::Scalar(ir::Type::I32);
-            kernel.params.extend([
-                Param::Buffer {
-                    writable: true,
-                    element_bytes: 4,
-                },
-                length,
-                base,
-            ]);
+            let first_id = Param::Scalar(ir::Type::I32);
+            kernel.params.extend([buffer, length, first_id]);
         }
-        let index = kernel
-            .prints
-            .iter()
-            .position(|&known| std::ptr::eq(known, print))
-            .unwrap_or_else(|| {
-                kernel.prints.push(print);
-                kernel.prints.len() - 1
-            });
-        let log = kernel.log;
+        let known = kernel.prints.iter().position(|&it| std::ptr::eq(it, print));
+        let index = known.unwrap_or(kernel.prints.len());
+        if known.is_none() {
+            kernel.prints.push(print);
+        }
+        let buffer = kernel.log;
         drop(kernel);
-        (
-            Log(Root::Buffer(log)),
-            self.b.op(ir::Type::I32, Op::Param(log + 2)) + index as u64,
-        )
+
+        let first_id = self.b.op(ir::Type::I32, Op::Param(buffer + 2));
+        (Log(Root::Buffer(buffer)), first_id + index as u64)
+    }
+
+    /// Writes a record from word `at` on. Its header says who wrote it, for the host to sort by.
+    fn write_record(&mut self, record: &Record<'b>, at: Val<'b>) -> Flow<Value<'b>> {
+        let b = self.b;
+        let builtin = |builtin| b.op(ir::Type::I32, Op::Builtin(builtin));
+        let extents = b.kernel().workgroup;
+        let mut invocation = b.u32(0);
+        for (extent, axis) in extents.into_iter().zip(0..) {
+            invocation = invocation * u64::from(extent) + builtin(Builtin::LocalId(axis));
+        }
+        let [x, y, z] = [0, 1, 2].map(|axis| builtin(Builtin::WorkgroupId(axis)));
+        let header = [record.id, record.size, x, y, z, invocation];
+        for (value, word) in header.into_iter().zip(0..) {
+            record.log.store(at + word, value);
+        }
+
+        let mut next = at + u64::from(log::RECORD_HEADER);
+        for (argument, ty) in record.arguments.iter().zip(&record.print.types) {
+            next = self.write_argument(record.log, next, argument, ty)?;
+        }
+        Ok(Value::unit())
     }
 
     /// Writes one argument from word `at` on, and returns the word after it.
-    fn write_down(
+    fn write_argument(
         &mut self,
         log: Log,
         mut at: Val<'b>,
@@ -169,36 +204,37 @@ impl<'b> Lowerer<'b> {
         ty: &Type,
     ) -> Flow<Val<'b>> {
         let (Type::Slice(element) | Type::Array(element, _)) = ty else {
+            let value = self.read(place)?;
             let mut scalars = Vec::new();
-            self.read(place)
-                .and_then(|value| self.flatten(&value, ty, &mut scalars))?;
-            (0..)
-                .step_by(2)
-                .zip(&scalars)
-                .for_each(|(word, &scalar)| log.put(at + word, scalar));
-            return Ok(at + 2 * scalars.len() as u64);
+            self.encode_scalars(&value, ty, &mut scalars)?;
+            for (&scalar, position) in scalars.iter().zip(0..) {
+                log.store_scalar(at + position * WORDS_PER_SCALAR, scalar);
+            }
+            return Ok(at + scalars.len() as u64 * WORDS_PER_SCALAR);
         };
+
         let (sequence, len) = self.sequence(place)?;
-        let stride = 2 * width(element) as u64;
+        let stride = width(element) as u64 * WORDS_PER_SCALAR;
         if matches!(ty, Type::Slice(_)) {
-            log.put(at, len);
-            at = at + 2;
+            log.store_scalar(at, len);
+            at = at + WORDS_PER_SCALAR;
         }
         self.for_indices(len, &Value::unit(), &mut |this, _, index| {
             let place = this.element(&sequence, index)?;
-            this.write_down(
-                log,
-                at + index.resize(ir::Type::I32) * stride,
-                &place,
-                element,
-            )
-            .map(drop)
+            let start = at + index.resize(ir::Type::I32) * stride;
+            this.write_argument(log, start, &place, element)?;
+            Ok(())
         })?;
         Ok(at + len.resize(ir::Type::I32) * stride)
     }
 
-    /// Appends a value's scalars as `DeviceType::encode` does.
-    fn flatten(&mut self, value: &Value<'b>, ty: &Type, scalars: &mut Vec<Val<'b>>) -> Flow<()> {
+    /// Appends a value's scalars, each in 64 bits, as `DeviceType::encode` does.
+    fn encode_scalars(
+        &mut self,
+        value: &Value<'b>,
+        ty: &Type,
+        scalars: &mut Vec<Val<'b>>,
+    ) -> Flow<()> {
         self.step(1)?;
         let b = self.b;
         match (value, ty) {
@@ -210,38 +246,35 @@ impl<'b> Lowerer<'b> {
             }),
             (_, &Type::Vector(scalar, len)) => {
                 let elements = self.unpack(&self.chunks(value)?, scalar);
-                self.flatten(
-                    &elements,
-                    &Type::Array(Type::Scalar(scalar).into(), len),
-                    scalars,
-                )?;
+                let array = Type::Array(Type::Scalar(scalar).into(), len);
+                self.encode_scalars(&elements, &array, scalars)?;
             }
             (Value::Array(elements), Type::Array(element, _)) => {
-                elements
-                    .iter()
-                    .try_for_each(|value| self.flatten(value, element, scalars))?;
+                for value in elements.iter() {
+                    self.encode_scalars(value, element, scalars)?;
+                }
             }
             (Value::Record(_, values), Type::Adt(adt)) => {
                 for (value, field) in values.iter().zip(&adt.variants[0].fields) {
-                    self.flatten(value, &field.ty, scalars)?;
+                    self.encode_scalars(value, &field.ty, scalars)?;
                 }
             }
+            // An enum is its tag, and then the fields of every variant.
             (Value::Enum(_, tag, records), Type::Adt(adt)) => {
                 scalars.push(tag.resize(ir::Type::I64));
-                for ((record, variant), index) in records.iter().zip(&adt.variants).zip(0..) {
+                for (index, variant) in adt.variants.iter().enumerate() {
                     let start = scalars.len();
                     for (position, field) in variant.fields.iter().enumerate() {
-                        match record {
-                            Some(Value::Record(_, values)) => {
-                                self.flatten(&values[position], &field.ty, scalars)?
-                            }
-                            _ => scalars.resize(scalars.len() + width(&field.ty), b.u64(0)),
+                        if let Some(Value::Record(_, values)) = &records[index] {
+                            self.encode_scalars(&values[position], &field.ty, scalars)?;
+                        } else {
+                            scalars.resize(scalars.len() + width(&field.ty), b.u64(0));
                         }
                     }
                     // The fields of a variant that it does not hold may never have been set.
-                    scalars[start..]
-                        .iter_mut()
-                        .for_each(|scalar| *scalar = tag.eq(index).select(*scalar, 0));
+                    for scalar in &mut scalars[start..] {
+                        *scalar = tag.eq(index as u64).select(*scalar, 0);
+                    }
                 }
             }
             _ => return self.mismatch("a value that can be printed"),

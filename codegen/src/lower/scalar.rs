@@ -1,18 +1,29 @@
-//! Rust's operators and casts on scalars, from SPIR-V's, which leave the corner cases undefined.
+//! Rust's operators on scalars, from SPIR-V's, which leave the corner cases undefined.
 
-use spirl_trace::{Adt, Scalar};
+use spirl_trace::{
+    Portable, Scalar,
+    stdlib::{BinaryOp, UnaryOp},
+};
 
 use super::{
     Flow, Lowerer,
-    value::{Num, Value, ir_type},
+    stdlib::Arithmetic,
+    value::{Num, Value},
 };
 use crate::{
     FaultKind,
     build::Val,
-    ir::{Binary, Compare, Component, Convert, Type, Unary},
+    ir::{Binary, Component, Unary},
 };
 
+/// The two results of dividing integers, rounded towards zero.
+pub struct Division<'b> {
+    pub quotient: Val<'b>,
+    pub remainder: Val<'b>,
+}
+
 impl<'b> Num<'b> {
+    /// The width of its type.
     pub fn bits(self) -> u64 {
         self.val.ty().bits().into()
     }
@@ -22,6 +33,7 @@ impl<'b> Num<'b> {
         self.val.like(1 << (self.bits() - 1))
     }
 
+    /// The least value of its type, which is an integer.
     pub fn least(self) -> Val<'b> {
         if self.ty.is_signed() {
             self.sign_bit()
@@ -30,6 +42,7 @@ impl<'b> Num<'b> {
         }
     }
 
+    /// The greatest value of its type, which is an integer.
     pub fn greatest(self) -> Val<'b> {
         !self.least()
     }
@@ -47,36 +60,47 @@ impl<'b> Num<'b> {
         self.below(self.val.like(0))
     }
 
-    /// Whether dividing by `divisor` overflows.
+    /// Whether this is `MIN / -1`.
     pub fn quotient_overflows(self, divisor: Val<'b>) -> Val<'b> {
-        self.val.builder.bool(self.ty.is_signed())
-            & divisor.eq(u64::MAX)
-            & self.val.eq(self.sign_bit())
+        let is_signed = self.val.builder.bool(self.ty.is_signed());
+        is_signed & divisor.eq(u64::MAX) & self.val.eq(self.sign_bit())
     }
 
-    /// The quotient and the remainder, for a divisor that is safe.
-    pub fn divide(self, divisor: Val<'b>) -> (Val<'b>, Val<'b>) {
+    /// Divides by a number that is not zero, and for which the quotient does not overflow.
+    pub fn divide(self, divisor: Val<'b>) -> Division<'b> {
         if !self.ty.is_signed() {
-            return (self.val / divisor, self.val % divisor);
+            return Division {
+                quotient: self.val / divisor,
+                remainder: self.val % divisor,
+            };
         }
         let quotient = self.val.binary(Binary::SDiv, divisor);
-        (quotient, self.val - quotient * divisor)
+        Division {
+            quotient,
+            remainder: self.val - quotient * divisor,
+        }
+    }
+
+    pub fn shift_left(self, amount: Val<'b>) -> Val<'b> {
+        self.shift(Binary::Shl, amount)
+    }
+
+    pub fn shift_right(self, amount: Val<'b>) -> Val<'b> {
+        if self.ty.is_signed() {
+            self.shift(Binary::SShr, amount)
+        } else {
+            self.shift(Binary::UShr, amount)
+        }
     }
 
     /// Shifts by an amount of any integer type, modulo the width.
-    pub fn shift(self, is_left: bool, amount: Val<'b>) -> Val<'b> {
-        let op = if is_left {
-            Binary::Shl
-        } else if self.ty.is_signed() {
-            Binary::SShr
-        } else {
-            Binary::UShr
-        };
-        self.val
-            .binary(op, amount.resize(self.val.ty()) & (self.bits() - 1))
+    fn shift(self, op: Binary, amount: Val<'b>) -> Val<'b> {
+        let amount = amount.resize(self.val.ty()) & (self.bits() - 1);
+        self.val.binary(op, amount)
     }
 }
 
+/// The format of a float that is held in at most 32 bits.
 pub fn component(scalar: Scalar) -> Component {
     match scalar {
         Scalar::F16 => Component::F16,
@@ -87,187 +111,102 @@ pub fn component(scalar: Scalar) -> Component {
 
 impl<'b> Lowerer<'b> {
     pub fn check_divisor(&mut self, divisor: Val<'b>) -> Flow<()> {
-        self.check(
-            !divisor.eq(0),
-            FaultKind::DivisionByZero,
-            "division by zero",
-        )
+        let is_zero = divisor.eq(0);
+        self.check(!is_zero, FaultKind::DivisionByZero, "division by zero")
     }
 
-    /// The quotient and the remainder of `/` and `%`.
-    pub fn divide(&mut self, x: Num<'b>, divisor: Val<'b>) -> Flow<(Val<'b>, Val<'b>)> {
+    /// `/` and `%` on integers, with their faults.
+    pub fn divide(&mut self, x: Num<'b>, divisor: Val<'b>) -> Flow<Division<'b>> {
         self.check_divisor(divisor)?;
-        self.check(
-            !x.quotient_overflows(divisor),
-            FaultKind::Overflow,
-            "division overflow",
-        )?;
+        let overflows = x.quotient_overflows(divisor);
+        self.check(!overflows, FaultKind::Overflow, "division overflow")?;
         Ok(x.divide(divisor))
     }
 
-    pub fn operator(&mut self, name: &str, operands: &[Value<'b>]) -> Flow<Value<'b>> {
-        let x = self.num(&operands[0])?;
-        let y = operands.get(1).map(|y| self.num(y)).transpose()?;
-        self.check_overflow(name, x, y.map(|y| y.val))?;
-        let Some(y) = y else {
-            return Ok(x.with(match name {
-                "not" => !x.val,
-                _ if x.ty.is_float() => x.val.unary(Unary::FNeg),
-                _ if x.ty.is_half() => x.val ^ x.sign_bit(),
-                _ => x.val.like(0) - x.val,
-            }));
-        };
-        if x.ty.is_float() || x.ty.is_half() {
-            let wide = if x.ty.is_half() { Scalar::F32 } else { x.ty };
-            let a = self.cast(x, wide);
-            let c = self.cast(y, wide);
-            let result = match name {
-                "add" => a.val.binary(Binary::FAdd, c.val),
-                "sub" => a.val.binary(Binary::FSub, c.val),
-                "mul" => a.val.binary(Binary::FMul, c.val),
-                "div" => a.val.binary(Binary::FDiv, c.val),
-                _ => self
-                    .portable(wide.name(), name, vec![a.into(), c.into()])
-                    .and_then(|result| self.val(&result))?,
-            };
-            return Ok(self
-                .cast(
-                    Num {
-                        ty: wide,
-                        val: result,
-                    },
-                    x.ty,
-                )
-                .into());
-        }
-        Ok(x.with(match name {
-            "add" => x.val + y.val,
-            "sub" => x.val - y.val,
-            "mul" => x.val * y.val,
-            "div" => self.divide(x, y.val)?.0,
-            "rem" => self.divide(x, y.val)?.1,
-            "bitand" => x.val & y.val,
-            "bitor" => x.val | y.val,
-            "bitxor" => x.val ^ y.val,
-            _ => x.shift(name == "shl", y.val),
+    /// An operator on a scalar, which may be behind references.
+    pub fn unary_operator(&mut self, op: UnaryOp, operand: &Value<'b>) -> Flow<Value<'b>> {
+        let x = self.num(operand)?;
+        Ok(x.with(match op {
+            UnaryOp::Not => !x.val,
+            UnaryOp::Neg if x.ty.is_float() => x.val.unary(Unary::FNeg),
+            UnaryOp::Neg if x.ty.is_half() => x.val ^ x.sign_bit(),
+            UnaryOp::Neg => {
+                self.check_overflow(x, Arithmetic::Neg)?;
+                x.val.like(0) - x.val
+            }
         }))
     }
 
-    /// `x as to`, and the conversions of `f16` and `bf16`. Each rounds once.
-    pub fn cast(&self, x: Num<'b>, to: Scalar) -> Num<'b> {
-        let from = x.ty;
-        let ty = ir_type(to);
-        let extend = |ty: Type| match from.is_signed() && ty.bits() > x.val.ty().bits() {
-            true => x.val.convert(Convert::Signed, ty),
-            false => x.val.resize(ty),
-        };
-        let val = match () {
-            _ if from == to => x.val,
-            _ if from.is_half() => {
-                self.cast(
-                    Num {
-                        ty: Scalar::F32,
-                        val: self.widen(x),
-                    },
-                    to,
-                )
-                .val
-            }
-            // An integer that an `f32` cannot hold is far past the largest `f16`.
-            _ if to == Scalar::F16 && from.is_int() => {
-                self.narrow(self.cast(x, Scalar::F32).val, to)
-            }
-            _ if to.is_half() => self.narrow(self.shorten(x), to),
-            _ if from == Scalar::Bool => {
-                self.cast(
-                    Num {
-                        ty: Scalar::U32,
-                        val: x.val.select(self.b.u32(1), 0),
-                    },
-                    to,
-                )
-                .val
-            }
-            _ if from.is_float() && to.is_float() => x.val.convert(Convert::Float, ty),
-            _ if from.is_float() => self.saturate(x.val, to),
-            _ if to.is_float() => {
-                let wide = extend(if from.bytes() == 8 {
-                    Type::I64
-                } else {
-                    Type::I32
-                });
-                wide.convert(
-                    if from.is_signed() {
-                        Convert::FromSigned
-                    } else {
-                        Convert::FromUnsigned
-                    },
-                    ty,
-                )
-            }
-            _ => extend(ty),
-        };
-        Num { ty: to, val }
-    }
-
-    /// A number as an `f32` that rounds to `f16`, `bf16` or `tf32` as the number itself would.
-    pub fn shorten(&self, x: Num<'b>) -> Val<'b> {
-        match x.ty {
-            Scalar::F64 => x.val.shorten_float(),
-            ty if ty.is_int() => {
-                self.cast(
-                    Num {
-                        ty,
-                        val: x.val.shorten_integer(ty.is_signed()),
-                    },
-                    Scalar::F32,
-                )
-                .val
-            }
-            _ => self.cast(x, Scalar::F32).val,
+    /// An operator on two scalars, which may be behind references.
+    pub fn binary_operator(
+        &mut self,
+        op: BinaryOp,
+        left: &Value<'b>,
+        right: &Value<'b>,
+    ) -> Flow<Value<'b>> {
+        let x = self.num(left)?;
+        let y = self.num(right)?;
+        if x.ty.is_float() || x.ty.is_half() {
+            Ok(self.float_operator(op, x, y)?.into())
+        } else {
+            Ok(x.with(self.integer_operator(op, x, y.val)?))
         }
     }
 
-    /// A float as an integer. The bounds are compared as powers of two, which a float holds
-    /// exactly.
-    fn saturate(&self, x: Val<'b>, to: Scalar) -> Val<'b> {
-        let ty = ir_type(to);
-        let is_signed = to.is_signed();
-        let limit = 2f64.powi(ty.bits() as i32 - i32::from(is_signed));
-        let wide = if to.bytes() == 8 {
-            Type::I64
-        } else {
-            Type::I32
+    /// `f16` and `bf16` are computed as `f32`, as they are in the `half` crate.
+    fn float_operator(&mut self, op: BinaryOp, x: Num<'b>, y: Num<'b>) -> Flow<Num<'b>> {
+        let wide = if x.ty.is_half() { Scalar::F32 } else { x.ty };
+        let left = self.cast(x, wide);
+        let right = self.cast(y, wide);
+        let result = match op {
+            BinaryOp::Add => left.val.binary(Binary::FAdd, right.val),
+            BinaryOp::Sub => left.val.binary(Binary::FSub, right.val),
+            BinaryOp::Mul => left.val.binary(Binary::FMul, right.val),
+            BinaryOp::Div => left.val.binary(Binary::FDiv, right.val),
+            BinaryOp::Rem => {
+                let operands = vec![left.into(), right.into()];
+                let remainder = self.call_portable(wide, Portable::Remainder, operands)?;
+                self.val(&remainder)?
+            }
+            BinaryOp::BitAnd
+            | BinaryOp::BitOr
+            | BinaryOp::BitXor
+            | BinaryOp::Shl
+            | BinaryOp::Shr => {
+                return self.broken("an operator that floats have");
+            }
         };
-        let [least, limit] =
-            [if is_signed { -limit } else { 0.0 }, limit].map(|bound| x.like_float(bound));
-        // Converting what does not fit is undefined behaviour, even if the result is not used. NaN
-        // fails every test.
-        let below = x.compare(Compare::FLt, limit).select(x, x.like_float(0.0));
-        let safe = x.compare(Compare::FLe, least).select(least, below);
-        let val = safe
-            .convert(
-                if is_signed {
-                    Convert::ToSigned
-                } else {
-                    Convert::ToUnsigned
-                },
-                wide,
-            )
-            .resize(ty);
-        limit
-            .compare(Compare::FLe, x)
-            .select(Num { ty: to, val }.greatest(), val)
+        Ok(self.cast(left.holding(result), x.ty))
     }
 
-    pub fn discriminant(&self, adt: &Adt, tag: Val<'b>, to: Scalar) -> Num<'b> {
-        let is_irregular =
-            |&(variant, index): &(&spirl_trace::Variant, u64)| variant.discriminant != index.into();
-        let irregular = adt.variants.iter().zip(0..).filter(is_irregular);
-        let val = irregular.fold(tag.resize(ir_type(to)), |others, (variant, index)| {
-            tag.eq(index)
-                .select(others.like(variant.discriminant as u64), others)
-        });
-        Num { ty: to, val }
+    /// An operator on integers, or on `bool`s.
+    fn integer_operator(&mut self, op: BinaryOp, x: Num<'b>, y: Val<'b>) -> Flow<Val<'b>> {
+        Ok(match op {
+            BinaryOp::Add => {
+                self.check_overflow(x, Arithmetic::Add(y))?;
+                x.val + y
+            }
+            BinaryOp::Sub => {
+                self.check_overflow(x, Arithmetic::Sub(y))?;
+                x.val - y
+            }
+            BinaryOp::Mul => {
+                self.check_overflow(x, Arithmetic::Mul(y))?;
+                x.val * y
+            }
+            BinaryOp::Shl => {
+                self.check_overflow(x, Arithmetic::Shl(y))?;
+                x.shift_left(y)
+            }
+            BinaryOp::Shr => {
+                self.check_overflow(x, Arithmetic::Shr(y))?;
+                x.shift_right(y)
+            }
+            BinaryOp::Div => self.divide(x, y)?.quotient,
+            BinaryOp::Rem => self.divide(x, y)?.remainder,
+            BinaryOp::BitAnd => x.val & y,
+            BinaryOp::BitOr => x.val | y,
+            BinaryOp::BitXor => x.val ^ y,
+        })
     }
 }

@@ -1,4 +1,8 @@
 //! Rust values, as trees whose leaves are IR values.
+//!
+//! The shape of the tree is known now, and only its leaves may wait for run time. So `(x, Some(y))`
+//! costs nothing to build or to take apart. An enum holds a record for each variant that it might
+//! be, and a tag that says which it is.
 
 use std::{rc::Rc, sync::Arc};
 
@@ -6,6 +10,10 @@ use spirl_trace::{Adt, DeviceType, Instance, Scalar, Site, Type, tree};
 
 use super::{Flow, Lowerer, place::Place, stdlib::Adapter};
 use crate::{build::Val, ir};
+
+/// The indices of the variants of `Option`.
+const NONE: usize = 0;
+pub const SOME: usize = 1;
 
 /// A scalar, with the Rust type that says how to read its bits.
 #[derive(Clone, Copy)]
@@ -22,17 +30,36 @@ pub enum Kind {
     Adt(Arc<Adt>, usize),
     /// Its fields are raw chunks.
     Vector,
-    /// Its fields are its captures, of these bindings. True for one that it may write.
-    Closure(&'static tree::Closure, &'static Instance, Rc<[(u32, bool)]>),
+    /// Its fields are its captures.
+    Closure(Rc<Closure>),
+    /// A function that is used as a value. It has no fields.
     Function(&'static Site),
     Iterator(Adapter),
 }
 
+/// What is known of a closure at compile time.
+pub struct Closure {
+    pub tree: &'static tree::Closure,
+    /// The function that it is written in.
+    pub instance: &'static Instance,
+    /// One for each field of its record.
+    pub captures: Vec<Capture>,
+}
+
+/// A variable that a closure captures.
+pub struct Capture {
+    pub binding: tree::Binding,
+    /// Whether the closure may write to it.
+    pub is_mutable: bool,
+}
+
+/// A Rust value.
 #[derive(Clone)]
 pub enum Value<'b> {
     Scalar(Num<'b>),
     /// A matrix, or a chunk of a vector.
     Raw(Val<'b>),
+    /// Anything with fields.
     Record(Kind, Rc<[Value<'b>]>),
     Array(Rc<[Value<'b>]>),
     /// The index of the variant, and a record for each variant that it may be.
@@ -40,6 +67,8 @@ pub enum Value<'b> {
     Ref(Rc<Place<'b>>),
 }
 
+/// The type that holds a scalar in the IR, where integers have no sign, and `f16` and `bf16` are
+/// integers.
 pub fn ir_type(scalar: Scalar) -> ir::Type {
     match scalar {
         Scalar::Bool => ir::Type::Bool,
@@ -50,20 +79,22 @@ pub fn ir_type(scalar: Scalar) -> ir::Type {
     }
 }
 
+fn is_same_function(first: &Site, second: &Site) -> bool {
+    match (first, second) {
+        (Site::Device(first), Site::Device(second)) => std::ptr::eq(*first, *second),
+        (Site::Std { callee: first, .. }, Site::Std { callee: second, .. }) => first == second,
+        _ => false,
+    }
+}
+
 impl Kind {
     /// False for two functions or closures that differ, which only a function pointer can hold in
     /// turn.
     pub fn can_replace(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Closure(a, ..), Self::Closure(b, ..)) => std::ptr::eq(*a, *b),
-            (Self::Function(Site::Device(a)), Self::Function(Site::Device(b))) => {
-                std::ptr::eq(*a, *b)
-            }
-            (
-                Self::Function(Site::Std { name: a, .. }),
-                Self::Function(Site::Std { name: b, .. }),
-            ) => a == b,
-            (Self::Closure(..) | Self::Function(_), _) => false,
+            (Self::Closure(new), Self::Closure(old)) => std::ptr::eq(new.tree, old.tree),
+            (Self::Function(new), Self::Function(old)) => is_same_function(new, old),
+            (Self::Closure(_) | Self::Function(_), _) => false,
             _ => true,
         }
     }
@@ -71,8 +102,13 @@ impl Kind {
 
 impl<'b> Num<'b> {
     /// Another scalar of its type.
+    pub fn holding(self, val: Val<'b>) -> Self {
+        Self { val, ..self }
+    }
+
+    /// Like [`Num::holding`], as a value.
     pub fn with(self, val: Val<'b>) -> Value<'b> {
-        Value::Scalar(Self { val, ..self })
+        Value::Scalar(self.holding(val))
     }
 }
 
@@ -103,7 +139,15 @@ impl<'b> Value<'b> {
         Self::tuple([])
     }
 
-    /// An `Option` that is `Some` where `is_some` holds.
+    pub fn vector(chunks: Vec<Val<'b>>) -> Self {
+        Self::Record(Kind::Vector, chunks.into_iter().map(Self::Raw).collect())
+    }
+
+    pub fn function(site: &'static Site) -> Self {
+        Self::Record(Kind::Function(site), [].into())
+    }
+
+    /// An `Option` that is `Some` where `is_some` holds. It needs no payload if that is never.
     pub fn option(is_some: Val<'b>, payload: Option<Self>) -> Self {
         thread_local!(static OPTION: Type = Option::<()>::describe());
         let Type::Adt(adt) = OPTION.with(Type::clone) else {
@@ -113,30 +157,26 @@ impl<'b> Value<'b> {
             Self::Record(Kind::Adt(adt.clone(), variant), fields.into())
         };
         let variants = [
-            Some(record(0, Vec::new())),
-            payload.map(|payload| record(1, vec![payload])),
+            Some(record(NONE, Vec::new())),
+            payload.map(|payload| record(SOME, vec![payload])),
         ];
-        Self::Enum(
-            adt,
-            is_some.select(is_some.builder.u32(1), 0),
-            variants.into(),
-        )
+        let tag = is_some.select(is_some.builder.u32(SOME as u32), NONE as u64);
+        Self::Enum(adt, tag, variants.into())
     }
 
     /// Whether `test` holds for it or for anything inside it. References are not followed.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
-        test(self)
-            || match self {
-                Self::Record(_, parts) | Self::Array(parts) => {
-                    parts.iter().any(|part| part.any(test))
-                }
-                Self::Enum(_, _, variants) => {
-                    variants.iter().flatten().any(|variant| variant.any(test))
-                }
-                Self::Scalar(_) | Self::Raw(_) | Self::Ref(_) => false,
-            }
+        if test(self) {
+            return true;
+        }
+        match self {
+            Self::Record(_, parts) | Self::Array(parts) => parts.iter().any(|part| part.any(test)),
+            Self::Enum(_, _, variants) => variants.iter().flatten().any(|it| it.any(test)),
+            Self::Scalar(_) | Self::Raw(_) | Self::Ref(_) => false,
+        }
     }
 
+    /// Whether all of it is known now, and it holds no reference.
     pub fn is_constant(&self) -> bool {
         !self.any(&|part| match part {
             Self::Scalar(Num { val, .. }) | Self::Raw(val) | Self::Enum(_, val, _) => {
@@ -165,6 +205,13 @@ impl<'b> Lowerer<'b> {
         }
     }
 
+    /// The scalar in `place`, behind any references.
+    pub fn get_num(&mut self, place: &Place<'b>) -> Flow<Num<'b>> {
+        let value = self.read(place)?;
+        self.num(&value)
+    }
+
+    /// Like [`Lowerer::num`], without its Rust type.
     pub fn val(&mut self, value: &Value<'b>) -> Flow<Val<'b>> {
         Ok(self.num(value)?.val)
     }
@@ -178,93 +225,5 @@ impl<'b> Lowerer<'b> {
         let variants =
             (0..adt.variants.len()).map(|index| (index == variant).then(|| record.clone()));
         Value::Enum(adt.clone(), self.b.u32(variant as u32), variants.collect())
-    }
-
-    /// Builds a value from the words of `DeviceType::encode`, which `word` supplies as scalars of
-    /// the type asked for.
-    pub fn decode(
-        &mut self,
-        ty: &Type,
-        word: &mut dyn FnMut(Scalar) -> Val<'b>,
-    ) -> Flow<Value<'b>> {
-        let mut elements = |this: &mut Self, element: &Type, len: usize| {
-            this.step(len)?;
-            (0..len)
-                .map(|_| this.decode(element, word))
-                .collect::<Flow<Rc<[_]>>>()
-        };
-        Ok(match ty {
-            Type::Scalar(scalar) => Value::scalar(*scalar, word(*scalar)),
-            Type::Array(element, len) => Value::Array(elements(self, element, *len)?),
-            Type::Vector(scalar, len) => {
-                let scalars = elements(self, &Type::Scalar(*scalar), *len)?;
-                Value::Record(
-                    Kind::Vector,
-                    self.pack(&scalars)?.into_iter().map(Value::Raw).collect(),
-                )
-            }
-            Type::Slice(element) => {
-                let Some(len) = word(Scalar::Usize).constant() else {
-                    return self.mismatch("a constant slice");
-                };
-                return self.decode(&Type::Array(element.clone(), len as usize), word);
-            }
-            Type::Ref(referent, _) => {
-                let value = self.decode(&referent(), word)?;
-                self.reference(Place::frozen(value))?
-            }
-            Type::Adt(adt) => {
-                let tag = adt.is_enum.then(|| word(Scalar::U32));
-                let mut variants = Vec::new();
-                for (index, variant) in adt.variants.iter().enumerate() {
-                    let fields = variant
-                        .fields
-                        .iter()
-                        .map(|field| self.decode(&field.ty, word))
-                        .collect::<Flow<_>>()?;
-                    let record = Value::Record(Kind::Adt(adt.clone(), index), fields);
-                    let Some(tag) = tag else { return Ok(record) };
-                    variants.push(
-                        tag.constant()
-                            .is_none_or(|tag| tag == index as u64)
-                            .then_some(record),
-                    );
-                }
-                Value::Enum(adt.clone(), tag.unwrap_or(self.b.u32(0)), variants.into())
-            }
-            Type::Image(_) => {
-                return self
-                    .refuse("an image must be a parameter of its own, behind one reference");
-            }
-            Type::Matrix(..) | Type::Iterator => {
-                return self.refuse("a matrix or an iterator cannot come from the host");
-            }
-        })
-    }
-
-    pub fn decode_constant(
-        &mut self,
-        ty: &Type,
-        words: &mut dyn Iterator<Item = &u64>,
-    ) -> Flow<Value<'b>> {
-        let b = self.b;
-        self.decode(ty, &mut |scalar| {
-            b.constant(ir_type(scalar), words.next().copied().unwrap_or(0))
-        })
-    }
-
-    pub fn constant(&mut self, site: u32) -> Flow<Value<'b>> {
-        let site = self.site(site);
-        let Site::Constant(ty, words) = site else {
-            return self.mismatch("a constant");
-        };
-        if let Some(known) = self.constants.get(&std::ptr::from_ref(site)) {
-            return Ok(known.clone());
-        }
-        let value = self.decode_constant(ty, &mut words.iter())?;
-        if value.is_constant() {
-            self.constants.insert(site, value.clone());
-        }
-        Ok(value)
     }
 }

@@ -5,6 +5,11 @@
 //! approximate and fail on huge divisors, and subnormals may be flushed. Only the core operations
 //! are trusted with NaN and infinity, so a body computes its formula on any argument, and then
 //! selects the special answers.
+//!
+//! Each row of the `Maths` family in `stdlib/src/table.rs` is the function of that name here.
+
+// A body that has no row could never be called.
+#![deny(dead_code)]
 
 mod arithmetic;
 mod circular;
@@ -17,33 +22,46 @@ mod real;
 
 pub use exponential::erf;
 pub use fused::bf16_mul_add;
-use spirl_trace::placeholder;
+use spirl_trace::{Portable, Scalar, placeholder, stdlib::MathsFn};
 
 use self::{arithmetic::*, circular::*, exponential::*, logarithm::*, real::Real};
 
-/// Finds the body of a method by its type and its name.
-pub fn portable(ty: &str, name: &str) -> Option<fn()> {
+/// Finds a portable body, as a function that calls it on placeholders.
+pub fn portable(ty: Scalar, operation: Portable) -> Option<fn()> {
     match ty {
-        "f32" => body::<f32>(name),
-        "f64" => body::<f64>(name),
+        Scalar::F32 => Some(body::<f32>(operation)),
+        Scalar::F64 => Some(body::<f64>(operation)),
         _ => None,
     }
 }
 
-fn body<T: Real>(name: &str) -> Option<fn()> {
-    macro_rules! bodies {
-        ([$($unary:ident)*] [$($binary:ident)*]) => {
-            Some(match name {
-                $(stringify!($unary) => || _ = $unary::<T>(placeholder()),)*
-                $(stringify!($binary) => || _ = $binary::<T>(placeholder(), placeholder()),)*
-                _ => return None,
-            })
-        };
+fn body<T: Real>(operation: Portable) -> fn() {
+    match operation {
+        Portable::Method(method) => method_body::<T>(method),
+        Portable::Remainder => || _ = rem::<T>(placeholder(), placeholder()),
     }
-
-    bodies!(
-        [round fract sqrt cbrt exp exp2 exp_m1 ln log2 log10 ln_1p sin cos tan sin_cos asin acos atan sinh cosh tanh
-         asinh acosh atanh to_degrees to_radians]
-        [powi powf log hypot atan2 rem div_euclid rem_euclid midpoint]
-    )
 }
+
+/// Defines `method_body` from the `Maths` family of the table, and passes over the other families.
+macro_rules! define_method_body {
+    ($(#[doc = $title:literal] $family:ident($functions:ident) $groups:tt)*) => {
+        $(define_method_body!(@ $family $groups);)*
+    };
+    (@ Maths {
+        impl $owners:tt (self) mirror $mirror:ident {
+            $($variant:ident = $name:ident($($argument:ident),*);)*
+        }
+    }) => {
+        fn method_body<T: Real>(method: MathsFn) -> fn() {
+            match method {
+                $(MathsFn::$variant => || {
+                    _ = $name::<T>(placeholder(), $(define_method_body!(@ argument $argument)),*);
+                },)*
+            }
+        }
+    };
+    (@ argument $letter:ident) => { placeholder() };
+    (@ $family:ident $groups:tt) => {};
+}
+
+spirl_trace::stdlib::table!(define_method_body);

@@ -1,360 +1,472 @@
-//! Calls by path, closures and functions used as values, and the probe that finds the callee of
-//! each.
+//! Calls by path, such as `blur(x)` and `T::new(x)`, and the probe that finds the callee of each.
+//!
+//! # What a probe is
+//!
+//! A macro cannot tell which function a path names, or with which generic arguments. So it writes
+//! the call a second time, on placeholders of the same types, and rustc resolves that copy as it
+//! does the original. The copy is the *probe*. It runs only while the thread is tracing, when the
+//! callee does not compute anything but hands the tracer a description of itself.
+//!
+//! A probe **needs** a slot for the type of each argument and of the result (`slots`), and a stub
+//! in place of each closure (`closure`). It **leaves** one site filled, whose number is in the
+//! tree. It must also add no error of its own to a program that is wrong.
+//!
+//! # One expansion
+//!
+//! For `blur(x)`, with paths cut short, the body keeps the call and ties its result to a slot:
+//!
+//! ```text
+//! Wrap({ if true { Slot::NEW } else { loop {} slots_0.1 } }, blur(x)).1
+//! ```
+//!
+//! The tree gets `Call { site: 0, arguments: &[Expr { at, kind: Local(0) }] }`, and the probes get
+//! this. Among them `x.1` is the witness of `x`'s slot, and `witness_1` that of the result's.
+//!
+//! ```text
+//! tracer.local(0, &x);
+//! {
+//!     use {host_function as __twin, Unresolved::Function as __twin, refuse as __refuse}; // 1
+//!     enum blur {}                                                                       // 2
+//!     {
+//!         use blur as __twin;                                                            // 3
+//!         let () = __twin!(
+//!             {
+//!                 __twin!(@                                                              // 4
+//!                     { let ref __callee = __twin; let __item = __item_of(__callee); }
+//!                     { /* the same, with the span of the argument `x` */ }
+//!                 );
+//!                 let site = SiteAt { site: 0, at };
+//!                 if tracer.call(site, "blur", __item, &[x.1.index], witness_1.index) {  // 5
+//!                     witness_1.eat(__callee(x.1.value()));
+//!                 }
+//!             }
+//!             { __refuse(__twin) }                                                       // 6
+//!         );
+//!     }
+//! }
+//! ```
+//!
+//! Line 5 is the probe proper. `__item` is the type of the function that the path names, and the
+//! tracer accepts an answer only from that function. The rest is for the sake of error messages. An
+//! associated function, which cannot be imported, gets just the first block of 4, and then 5.
+//!
+//! # Twins: refusing a host function at compile time
+//!
+//! `#[device]` gives a free function a *twin*, a macro of the same name (`trace/src/twins.rs`). An
+//! import takes a name from every namespace, so line 3 makes `__twin` both the function and, if it
+//! has one, its twin. A twin expands to its first block. Without one, `__twin!` is still the
+//! `host_function` of line 1, which expands to line 6, and rustc says that `blur` is not a device
+//! function.
+//!
+//! If `blur` does not exist at all, the body reports that, and line 3 must not report it again. The
+//! empty enum of line 2 is a *decoy*: it gives the import something to find, in the namespace of
+//! types, where it hides no function. `__twin` then stays the harmless `Unresolved` of line 1.
+//!
+//! # Reporting an unmet bound once
+//!
+//! If `x` lacks a trait that `blur` demands, the probe has the same mistake as the body. rustc
+//! drops the second error only if it has the same span, and two devices see to that:
+//!
+//! - **Blame.** In the body, rustc points at the argument that decides the type parameter. In the
+//!   probe it points at the path in `let ref __callee = path`. So line 4 offers that statement once
+//!   for each argument, with the path moved onto that argument's span, and the twin keeps the right
+//!   one, since only the callee's signature tells which that is.
+//! - **Stretch.** A name is one token, and has that token's span. To make it cover a longer piece
+//!   of source, it is followed by empty generics, `::<>`, with the span of the last token of that
+//!   piece. They mean nothing, and are left out above.
+//!
+//! rustc does not promise to drop repeats. If it stops, errors come twice and nothing else changes.
 
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{
-    Expr, ExprClosure, ExprPath, Pat, PathArguments, Token, parse_quote, punctuated::Punctuated,
-};
+use spirl_stdlib::{Family, HOST_CONSTANTS};
+use syn::{Expr, ExprCall, ExprPath, PathArguments};
 
-use super::{Body, bare, hidden, is_upper, last_name, next, slots};
+use super::{
+    Body, NewSite, slots,
+    syntax::{Ends, bare, is_upper, last_name, owners},
+    tracer,
+};
 use crate::item::{BLAMED_PARAMETERS, has_twin};
 
-const PRIMITIVES: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 tf32 f32 f64";
+/// The types whose names have no capital letter, so that they look like modules in a path.
+const PRIMITIVES: [&str; 16] = [
+    "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16",
+    "tf32", "f32", "f64",
+];
 
-/// std's free functions that the compiler implements. They have no twin, so the tracer alone vets
-/// these names.
-const STD_FUNCTIONS: &str = "swap replace min max from_fn zip drop";
-
-/// Functions of no arguments that are evaluated on the host, once, and stand as constants.
-const CONSTANT_FUNCTIONS: &str = "default size_of align_of";
-
-pub fn is_among(names: &str, name: &Ident) -> bool {
-    names.split(' ').any(|listed| name == listed)
+/// How a probe names its function.
+pub struct Callee {
+    pub path: ExprPath,
+    /// The name of its twin, if it is a free function that should have one.
+    twin: Option<Ident>,
 }
 
-/// Statements that bind a function and its `Item`, and span `first` to `last`.
-///
-/// They repeat any unmet bound of the function, and rustc drops the repeat only if it has the span
-/// of the first report.
-fn blame(
-    function: &ExprPath,
-    (first, last): (Span, Span),
-    hygiene: Span,
-    moves_path: bool,
-) -> TokenStream {
-    let first = first.resolved_at(hygiene);
-    let last = last.resolved_at(hygiene);
+/// Whether the path should name a function with a twin. For the others, which are associated
+/// functions, std's free functions and the names of std's macros, the tracer alone vets the call.
+fn expects_twin(function: &ExprPath) -> bool {
+    let is_type = |owner: &Ident| is_upper(owner) || PRIMITIVES.iter().any(|name| owner == name);
+    let is_associated =
+        function.qself.is_some() || owners(&function.path).next().is_some_and(is_type);
+    let name = last_name(&function.path);
+    let is_std = Family::Free.find(&name.to_string()).is_some();
+    !is_associated && !is_std && has_twin(name)
+}
+
+/// Empty generics, which stretch the name before them as far as `last`.
+fn stretch(last: Span) -> TokenStream {
+    quote_spanned!(last=> ::<>)
+}
+
+/// The statements that bind `__callee` and `__item` to the function at `path`. What uses the
+/// function in them covers `blamed`. The names have the hygiene of the span `call`.
+fn bind_callee(path: TokenStream, blamed: Ends, call: Span) -> TokenStream {
+    let first = blamed.first.resolved_at(call);
+    let last = blamed.last.resolved_at(call);
+    let binding = Ident::new("__callee", last);
     let callee = Ident::new("__callee", first);
-    let item = Ident::new("__item", hygiene);
-    let end = Ident::new("__callee", last);
-    let stretch = quote_spanned!(last=> ::<>);
-    let mut path = function.to_token_stream();
-    if moves_path {
-        let moved = |mut token: TokenTree| {
-            token.set_span(token.span().located_at(first));
-            token
-        };
-        path = path.into_iter().map(moved).chain(stretch.clone()).collect();
-    }
+    let item = Ident::new("__item", call);
+    let stretch = stretch(last);
     // Without `ref` the function would be coerced, which hides the signatures that it expects of
     // closures.
-    quote_spanned!(first=> let ref #end = #path; let #item = __item_of #stretch(#callee #stretch);)
+    quote_spanned! {first=>
+        let ref #binding = #path;
+        let #item = __item_of #stretch(#callee #stretch);
+    }
 }
 
-/// The arguments of a call, walked.
-#[derive(Default)]
-pub struct Arguments {
-    pub trees: Vec<TokenStream>,
-    pub placeholders: Punctuated<Expr, Token![,]>,
-    pub witnesses: Vec<TokenStream>,
-    pub has_closure: bool,
+/// Like [`bind_callee`], with the path itself moved onto an argument.
+fn blame_argument(function: &ExprPath, argument: Ends, call: Span) -> TokenStream {
+    let first = argument.first.resolved_at(call);
+    let mut path = TokenStream::new();
+    for mut token in function.to_token_stream() {
+        token.set_span(token.span().located_at(first));
+        path.extend([token]);
+    }
+    path.extend(stretch(argument.last.resolved_at(call)));
+    bind_callee(path, argument, call)
+}
+
+/// Binds the callee so that an unmet bound has the span that it has in the body: that of the
+/// generic argument if one is written, and otherwise that of the argument which the twin picks.
+fn bind_with_blame(callee: &Callee, arguments: &[Ends], call: Span) -> TokenStream {
+    let path = callee.path.to_token_stream();
+    let last_segment = callee.path.path.segments.last();
+    if let Some(PathArguments::AngleBracketed(generics)) = last_segment.map(|it| &it.arguments) {
+        return bind_callee(path, Ends::of(&generics.args.first()), call);
+    }
+    let whole_call = Ends {
+        first: call,
+        last: call,
+    };
+    let default = bind_callee(path, whole_call, call);
+    let Some(twin) = &callee.twin else {
+        return default;
+    };
+    let choices = arguments
+        .iter()
+        .take(BLAMED_PARAMETERS)
+        .map(|&argument| blame_argument(&callee.path, argument, call));
+    quote!(#twin!(@ { #default } #({ #choices })*);)
 }
 
 impl Body {
-    /// If `expr` is a closure, a function's name, or a reference to one, walks it and returns its
-    /// tree and its stub.
-    pub fn callable(&mut self, expr: &mut Expr) -> Option<(TokenStream, TokenStream)> {
-        let local = self.local_name(expr);
-        let (span, kind, stub) = match expr {
-            Expr::Paren(inner) => return self.callable(&mut inner.expr),
-            Expr::Group(inner) => return self.callable(&mut inner.expr),
-            Expr::Reference(reference) => {
-                let (tree, stub) = self.callable(&mut reference.expr)?;
-                let mutability = reference.mutability;
-                let is_mutable = reference.mutability.is_some();
-                let stub =
-                    quote!(&#mutability *::std::boxed::Box::leak(::std::boxed::Box::new(#stub)));
-                (
-                    reference.and_token.span,
-                    quote!(Borrow(&#tree, #is_mutable)),
-                    stub,
-                )
-            }
-            Expr::Closure(closure) => {
-                let (kind, stub) = self.closure(closure);
-                (closure.or1_token.span, kind, stub)
-            }
-            Expr::Path(path) if local.is_some() => {
-                let name = last_name(&path.path);
-                self.locals
-                    .iter()
-                    .rfind(|local| local.name == *name)
-                    .filter(|local| local.slot.is_none())?;
-                (
-                    name.span(),
-                    self.local_use(expr, false),
-                    quote!((#local.1)()),
-                )
-            }
-            Expr::Path(path) if !is_upper(last_name(&path.path)) => {
-                let path = path.clone();
-                let outline = self.outline(expr);
-                let private = self.private.clone();
-                let tracer = hidden("tracer");
-                let index = self.wrap(expr, outline, quote!());
-                self.slots[index] = None;
-                let span = outline.ends.0;
-                let slot = slots::slot(index);
-                let name = last_name(&path.path).to_string();
-                let at = self.at(span);
-                let stub = quote!(#private::witness::Wrap(#slot, #path).1);
-                self.probe_if_device(
-                    &path,
-                    |_, _| quote_spanned!(span=> #tracer.function_value(#at, #name, &#stub);),
-                );
-                let site = next(&mut self.sites);
-                (span, quote!(Function(#site)), stub)
-            }
-            _ => return None,
-        };
-        Some((self.node(span, kind), stub))
-    }
-
-    fn closure(&mut self, closure: &mut ExprClosure) -> (TokenStream, TokenStream) {
-        let first_binding = self.bindings;
-        let first_use = self.uses;
-        let targets = std::mem::take(&mut self.targets);
-        let outer_untied = std::mem::take(&mut self.untied);
-        let extends = std::mem::take(&mut self.extends_temporaries);
-        let first_mention = self.captures.mentions.len();
-        // A stub learns its parameters' types from their bindings, so each needs one.
-        for (position, input) in closure.inputs.iter_mut().enumerate() {
-            if let Pat::Wild(_) = input {
-                let name = hidden(&format!("_ignored_{position}"));
-                *input = parse_quote!(#name);
-            }
-        }
-        let (params, body, ties) = self.scope(|this| {
-            let params: Vec<_> = closure
-                .inputs
-                .iter()
-                .map(|input| this.irrefutable(input))
-                .collect();
-            let stub_ties: Vec<_> = this
-                .untied
-                .iter()
-                .map(|(name, slot)| (name.clone(), slots::witness(*slot)))
-                .collect();
-            let ties = this.ties();
-            let outline = this.outline(&closure.body);
-            let was_in_closure = std::mem::replace(&mut this.in_closure, true);
-            let tree = this.expr(&mut closure.body);
-            this.in_closure = was_in_closure;
-            if let Expr::Block(body) = &mut *closure.body {
-                // As an argument, the user's braces would draw a warning that they are needless.
-                body.block.brace_token = syn::token::Brace(proc_macro2::Span::mixed_site());
-            }
-            let result = slots::witness(this.wrap(&mut closure.body, outline, quote!()));
-            let body = &closure.body;
-            *closure.body = Expr::Verbatim(quote!({ #ties #body }));
-            let stub_ties = stub_ties
-                .iter()
-                .map(|(name, witness)| quote!(#witness.tie(&#name);));
-            (params, tree, quote!(#(#stub_ties)* #result.value()))
-        });
-        (self.targets, self.untied, self.extends_temporaries) = (targets, outer_untied, extends);
-        if closure.capture.is_none() {
-            let body = first_mention..self.captures.mentions.len();
-            self.captures.closures.push(super::captures::Borrower {
-                body,
-                own: first_binding,
-                calls: Vec::new(),
-            });
-        }
-        let private = &self.private;
-        let inputs = &closure.inputs;
-        let output = &closure.output;
-        let is_move = closure.capture.is_some();
-        let last_use = self.uses;
-        let kind = quote!(Closure(&Closure {
-            is_move: #is_move,
-            first_binding: #first_binding,
-            uses: [#first_use, #last_use],
-            params: &[#(#params),*],
-            body: #body,
-        }));
-        (
-            kind,
-            quote!(move |#inputs| #output { #private::witness::never(); #ties }),
-        )
-    }
-
-    /// Adds the probe of a function, which is given its path and its twin. Has rustc refuse a free
-    /// function that is not `#[device]`.
-    fn probe_if_device(
-        &mut self,
-        function: &ExprPath,
-        probe: impl FnOnce(&ExprPath, Option<&Ident>) -> TokenStream,
-    ) {
-        let mut path = function.path.clone();
-        let name = last_name(&function.path);
-        let mut owners = function
-            .path
-            .segments
-            .iter()
-            .rev()
-            .skip(1)
-            .map(|segment| &segment.ident);
-        let is_associated = function.qself.is_some()
-            || owners
-                .next()
-                .is_some_and(|o| is_upper(o) || is_among(PRIMITIVES, o));
-        if is_associated || is_among(STD_FUNCTIONS, name) || !has_twin(name) {
-            return self.probes.extend(probe(function, None));
-        }
-        path.segments
-            .iter_mut()
-            .for_each(|segment| segment.arguments = PathArguments::None);
-        // With a type of that name the import cannot fail, which leaves a mistyped name for the
-        // body alone to report.
-        let decoy = path.get_ident().map(|name| quote!(enum #name {}));
-        let twin = Ident::new("__twin", name.span());
-        let private = &self.private;
-        let refuse = Ident::new("__refuse", name.span());
-        let mut alias = function.clone();
-        if decoy.is_some() {
-            alias.path.segments[0].ident = twin.clone();
-        }
-        let probe = probe(&alias, Some(&twin));
-        // The inner import hides the outer macro only if the function has a twin.
-        self.probes.extend(quote!({
-            use #private::{host_function as #twin, witness::{Unresolved::Function as #twin, refuse as #refuse}};
-            #decoy
-            { use #path as #twin; { let () = #twin!({ #probe } { #refuse(#alias) }); } }
-        }));
-    }
-
-    pub fn as_unsafe_as_the_source(&mut self, call: TokenStream) -> TokenStream {
-        self.has_unsafe |= self.in_unsafe;
-        if self.in_unsafe {
-            quote!(unsafe { #call })
-        } else {
-            call
-        }
-    }
-
-    pub fn arguments(
-        &mut self,
-        exprs: &mut Punctuated<Expr, Token![,]>,
-        dead: &mut TokenStream,
-    ) -> Arguments {
-        let extends = std::mem::take(&mut self.extends_temporaries);
-        let mut arguments = Arguments::default();
-        for expr in exprs {
-            // Syntax cannot tell any other constructor, passed as a function, from a variant with
-            // no fields.
-            if matches!(bare(expr), Expr::Path(path) if ["Some", "Ok", "Err"].iter().any(|name| path.path.is_ident(name)))
-            {
-                let payload = hidden("payload");
-                *expr = parse_quote!(|#payload| #expr(#payload));
-            }
-            let (tree, placeholder) = self
-                .callable(expr)
-                .inspect(|_| arguments.has_closure = true)
-                .unwrap_or_else(|| {
-                    let typed = self.typed_place(expr, dead, false);
-                    arguments.witnesses.push(typed.witness);
-                    (typed.tree, typed.placeholder)
-                });
-            arguments.trees.push(tree);
-            arguments.placeholders.push(Expr::Verbatim(placeholder));
-        }
-        self.extends_temporaries = extends;
-        arguments
-    }
-
+    /// Walks anything of the form `callee(arguments)`.
     pub fn call(&mut self, expr: &mut Expr) -> TokenStream {
-        let outline = self.outline(expr);
-        let tracer = hidden("tracer");
-        let Expr::Call(call) = expr else {
-            unreachable!("the caller has matched a call")
-        };
+        let call = as_call(expr);
         let function = match bare(&call.func) {
             Expr::Path(path) if self.local_name(&call.func).is_none() => path.clone(),
             _ => {
                 let callee = self.expr(&mut call.func);
                 let arguments = self.list(&mut call.args);
-                return quote!(Invoke(&#callee, #arguments));
+                return quote!(Invoke { callee: &#callee, arguments: #arguments });
             }
         };
         let name = last_name(&function.path);
-        let span = outline.ends.0;
-        let text = name.to_string();
         if is_upper(name) {
-            let fields = call
-                .args
-                .iter_mut()
-                .map(|field| self.expr(field))
-                .collect::<Vec<_>>();
-            let names = (0..fields.len()).map(|position| position.to_string());
-            let slot = self.wrap(expr, outline, quote!());
-            self.check_constructor(&function.path, quote!((..)), slot);
-            let witness = slots::witness(slot);
-            let slot = slot as u32;
-            // Only a constructor can be a pattern, so this refuses a function with a capital
-            // letter.
-            self.probes
-                .extend(quote!(if false { if let #function(..) = #witness.value() {} }));
-            return quote!(Construct(#text, #slot, &[#((#names, #fields)),*], None));
+            self.constructor_call(expr, &function)
+        } else if call.args.is_empty() && HOST_CONSTANTS.iter().any(|it| name == it) {
+            self.inferred_constant(expr)
+        } else {
+            self.function_call(expr, &function)
         }
-        if call.args.is_empty() && is_among(CONSTANT_FUNCTIONS, name) {
-            return self.inferred_constant(expr);
+    }
+
+    /// `Name(fields)`, which makes a tuple struct or a variant.
+    fn constructor_call(&mut self, expr: &mut Expr, constructor: &ExprPath) -> TokenStream {
+        let outline = self.outline(expr);
+        let mut fields = Vec::new();
+        for (position, field) in as_call(expr).args.iter_mut().enumerate() {
+            let name = position.to_string();
+            let value = self.expr(field);
+            fields.push(quote!((#name, #value)));
         }
-        let mut dead = TokenStream::new();
+        let slot = self.wrap(expr, outline, quote!());
+        self.check_constructor(&constructor.path, quote!((..)), slot);
+
+        // Only a constructor can be a pattern, so this refuses a function with a capital letter.
+        let witness = slots::witness(slot);
+        let check = quote!(if false { if let #constructor(..) = #witness.value() {} });
+        self.probes.extend(check);
+
+        let name = last_name(&constructor.path).to_string();
+        quote!(Construct { name: #name, ty: #slot, fields: &[#(#fields),*], rest: None })
+    }
+
+    fn function_call(&mut self, expr: &mut Expr, function: &ExprPath) -> TokenStream {
+        let outline = self.outline(expr);
+        let span = outline.ends.first;
+        let call = as_call(expr);
         let parentheses = call.paren_token.span.join();
-        // Empty generics stretch the probe's name for the function over the whole of its path.
-        let stretch = quote_spanned!(slots::ends(&function).1.resolved_at(span)=> ::<>);
-        let argument_ends: Vec<_> = call
-            .args
-            .iter()
-            .take(BLAMED_PARAMETERS)
-            .map(slots::ends)
-            .collect();
+        let argument_ends: Vec<_> = call.args.iter().map(Ends::of).collect();
+
         let start = self.captures.begin_call();
-        let Arguments {
-            trees,
-            placeholders,
-            witnesses,
-            ..
-        } = self.arguments(&mut call.args, &mut dead);
+        let mut dead = TokenStream::new();
+        let arguments = self.arguments(&mut call.args, &mut dead);
         let slot = self.wrap(expr, outline, dead);
-        let result = slots::witness(slot);
-        let at = self.at(span);
+        self.captures.end_call(start, slot);
+
+        // The copy of the call covers the original, from its path to its closing bracket.
         let callee = Ident::new("__callee", span);
-        let call = quote_spanned!(parentheses=> #callee #stretch(#placeholders));
-        let call = self.as_unsafe_as_the_source(call);
-        let call = quote!(#result.eat(#call););
-        // rustc blames an unmet bound on the generic that is written for it, or on the argument
-        // that decides it.
-        let written = match &function.path.segments[function.path.segments.len() - 1].arguments {
-            PathArguments::AngleBracketed(generics) => Some(slots::ends(&generics.args.first())),
-            _ => None,
-        };
-        self.probe_if_device(&function, |function, twin| {
-            let mut bindings = blame(function, written.unwrap_or((span, span)), span, false);
-            if let Some(twin) = twin.filter(|_| written.is_none()) {
-                let choices = argument_ends.iter().map(|&ends| blame(function, ends, span, true));
-                bindings = quote!(#twin!(@ { #bindings } #({ #choices })*););
-            }
+        let stretch = stretch(Ends::of(function).last.resolved_at(span));
+        let placeholders = &arguments.placeholders;
+        let copy = quote_spanned!(parentheses=> #callee #stretch(#placeholders));
+        let copy = self.as_unsafe_as_the_source(copy);
+        let result = slots::witness(slot);
+        let run = quote!(#result.eat(#copy););
+
+        let tracer = tracer();
+        let name = last_name(&function.path).to_string();
+        let witnesses = &arguments.witnesses;
+        let operands = quote_spanned!(span=> #(#witnesses.index),*);
+        let NewSite {
+            index: site,
+            announcement,
+        } = self.new_site(span);
+        self.probe_function(function, |callee| {
+            let bindings = bind_with_blame(callee, &argument_ends, span);
             quote_spanned! {span=> {
                 #bindings
-                if #tracer.call(#at, #text, __item, &[#(#witnesses.index),*], #result.index) { #call }
+                if #tracer.call(#announcement, #name, __item, &[#operands], #result.index) { #run }
             }}
         });
-        let site = next(&mut self.sites);
-        let slot = slot as u32;
-        self.captures.end_call(start, slot);
-        quote!(Call(#site, &[#(#trees),*], #slot))
+        let trees = &arguments.trees;
+        quote!(Call { site: #site, arguments: &[#(#trees),*] })
+    }
+
+    /// Adds the probe of a function, and has rustc refuse a free function that is not `#[device]`.
+    pub fn probe_function(
+        &mut self,
+        function: &ExprPath,
+        probe: impl FnOnce(&Callee) -> TokenStream,
+    ) {
+        let mut callee = Callee {
+            path: function.clone(),
+            twin: None,
+        };
+        if !expects_twin(function) {
+            self.probes.extend(probe(&callee));
+            return;
+        }
+
+        let span = last_name(&function.path).span();
+        let twin = Ident::new("__twin", span);
+        let refuse = Ident::new("__refuse", span);
+        let mut import = function.path.clone();
+        for segment in &mut import.segments {
+            segment.arguments = PathArguments::None;
+        }
+        // Only a lone name can have a decoy. The probe then calls it through the import, so that
+        // it does not mention a name which may not exist.
+        let mut decoy = TokenStream::new();
+        if let Some(name) = import.get_ident() {
+            decoy = quote!(enum #name {});
+            callee.path.path.segments[0].ident = twin.clone();
+        }
+        callee.twin = Some(twin.clone());
+
+        let private = &self.private;
+        let probe = probe(&callee);
+        let path = &callee.path;
+        self.probes.extend(quote!({
+            use #private::{
+                host_function as #twin,
+                witness::{Unresolved::Function as #twin, refuse as #refuse},
+            };
+            #decoy
+            {
+                use #import as #twin;
+                { let () = #twin!({ #probe } { #refuse(#path) }); }
+            }
+        }));
+    }
+}
+
+fn as_call(expr: &mut Expr) -> &mut ExprCall {
+    match expr {
+        Expr::Call(call) => call,
+        _ => unreachable!("the caller has matched a call"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What the walk makes of one expression, as text with no spaces.
+    struct Expansion {
+        body: String,
+        tree: String,
+        probes: String,
+    }
+
+    /// Every position is this one outside rustc.
+    const AT: &str = "__tree::At{source:0u8,line:0u32,column:0u32}";
+
+    fn squeezed(tokens: impl ToString) -> String {
+        let text = tokens.to_string().replace([' ', '\n'], "");
+        text.replace(AT, "at").replace("u32", "")
+    }
+
+    /// Walks `source` in a function that has the one parameter `x`.
+    fn expand(source: &str) -> Expansion {
+        let mut body = Body {
+            private: quote!(private),
+            ..Body::default()
+        };
+        body.bind(&Ident::new("x", Span::call_site()), quote!(Value));
+        body.probes = TokenStream::new();
+        let mut expr: Expr = syn::parse_str(source).unwrap();
+        let tree = body.call(&mut expr);
+        assert!(body.errors.is_none());
+        Expansion {
+            body: squeezed(expr.to_token_stream()),
+            tree: squeezed(tree),
+            probes: squeezed(body.probes),
+        }
+    }
+
+    /// The example at the top of this file, in full.
+    #[test]
+    fn a_free_function_is_probed_through_its_twin() {
+        let expansion = expand("blur(x)");
+        let body = "private::witness::Wrap({
+            #[allow(unreachable_code)]
+            if true { private::witness::Slot::NEW } else { loop {} slots_0.1 }
+        }, blur(x)).1";
+        let tree = "Call { site: 0, arguments: &[Expr { at: at, kind: Kind::Local(0) }] }";
+        let probes = r#"
+            tracer.local(0, &x);
+            {
+                use private::{
+                    host_function as __twin,
+                    witness::{Unresolved::Function as __twin, refuse as __refuse},
+                };
+                enum blur {}
+                {
+                    use blur as __twin;
+                    { let () = __twin!(
+                        {{
+                            __twin!(@
+                                {
+                                    let ref __callee = __twin;
+                                    let __item = __item_of::<>(__callee::<>);
+                                }
+                                {
+                                    let ref __callee = __twin::<>;
+                                    let __item = __item_of::<>(__callee::<>);
+                                }
+                            );
+                            if tracer.call(
+                                __tree::SiteAt { site: 0, at: at },
+                                "blur", __item, &[x.1.index], witness_1.index
+                            ) {
+                                witness_1.eat(__callee::<>(
+                                    private::witness::Wrap(
+                                        private::witness::Slot::NEW, x.1.value()
+                                    ).1
+                                ));
+                            }
+                        }}
+                        { __refuse(__twin) }
+                    ); }
+                }
+            }"#;
+        assert_eq!(expansion.body, squeezed(body));
+        assert_eq!(expansion.tree, squeezed(tree));
+        assert_eq!(expansion.probes, squeezed(probes));
+    }
+
+    #[test]
+    fn functions_that_cannot_have_twins_are_probed_directly() {
+        for path in ["Filter::blur", "f32::abs", "<T>::blur", "mem::drop", "line"] {
+            let probes = expand(&format!("{path}(x)")).probes;
+            assert!(!probes.contains("__twin"), "{probes}");
+            assert!(
+                probes.contains(&format!("letref__callee={path};")),
+                "{probes}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_path_through_a_module_has_a_twin_and_no_decoy() {
+        let probes = expand("filters::blur(x)").probes;
+        assert!(probes.contains("usefilters::bluras__twin;"), "{probes}");
+        assert!(!probes.contains("enum"), "{probes}");
+    }
+
+    #[test]
+    fn a_written_generic_takes_the_blame_and_is_not_imported() {
+        let probes = expand("blur::<f32>(x)").probes;
+        assert!(probes.contains("usebluras__twin;"), "{probes}");
+        assert!(probes.contains("letref__callee=__twin::<f32>;"), "{probes}");
+        assert!(!probes.contains('@'), "{probes}");
+    }
+
+    #[test]
+    fn blame_is_offered_only_where_a_twin_can_pick_it() {
+        let arguments = ["x"; BLAMED_PARAMETERS + 2].join(",");
+        let probes = expand(&format!("blur({arguments})")).probes;
+        assert_eq!(
+            probes.matches("letref__callee").count(),
+            1 + BLAMED_PARAMETERS
+        );
+    }
+
+    #[test]
+    fn sites_are_probed_in_the_order_of_their_numbers() {
+        let expansion = expand("outer(inner(x), 1)");
+        let position = |site| expansion.probes.find(&format!("site:{site},")).unwrap();
+        assert!(position(0) < position(1) && position(1) < position(2));
+        assert!(
+            expansion.tree.starts_with("Call{site:2,"),
+            "{}",
+            expansion.tree
+        );
+    }
+
+    #[test]
+    fn a_closure_is_passed_as_a_stub_and_is_no_operand() {
+        let probes = expand("apply(x, |y| y)").probes;
+        assert!(
+            probes.contains("move|y|{private::witness::never();"),
+            "{probes}"
+        );
+        assert!(probes.contains("&[x.1.index]"), "{probes}");
+    }
+
+    #[test]
+    fn constructors_locals_and_host_constants_are_not_probed_as_calls() {
+        let cases = [
+            ("Point(x)", "Construct{"),
+            ("x(1)", "Invoke{"),
+            ("T::default()", "Constant("),
+        ];
+        for (source, kind) in cases {
+            let expansion = expand(source);
+            assert!(expansion.tree.starts_with(kind), "{}", expansion.tree);
+            assert!(!expansion.probes.contains("tracer.call("), "{source}");
+        }
     }
 }

@@ -2,276 +2,352 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Block, Expr, ExprMacro, ExprMatch, Item, Lifetime, Local, Pat, Stmt, spanned::Spanned};
+use syn::{
+    Arm, BinOp, Block, Expr, ExprForLoop, ExprIf, ExprMacro, ExprMatch, ExprWhile, Item, Label,
+    Lifetime, LocalInit, Pat, Stmt, spanned::Spanned,
+};
 
 use super::{
-    Body, Target, captures::Holder, next, optional, optional_child, pattern::has_ref_mut, verbatim,
+    Body,
+    captures::Holder,
+    closure::Callable,
+    next, optional, optional_child,
+    pattern::has_ref_mut,
+    syntax::{Ends, verbatim},
 };
 use crate::item::take_marker;
+
+/// What a `break` can leave.
+pub struct Breakable {
+    /// The label that is written on it.
+    name: Option<String>,
+    /// Its number in the tree.
+    label: u32,
+    kind: BreakableKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BreakableKind {
+    Loop,
+    /// A labelled block, which only a `break` that names it can leave.
+    Block,
+}
+
+/// The right side of a `let`, walked.
+#[derive(Default)]
+struct Initialiser {
+    value: Option<TokenStream>,
+    /// The `else` block.
+    otherwise: Option<TokenStream>,
+    /// If the value is a closure or a function, its stub.
+    stub: Option<TokenStream>,
+}
+
+/// A statement, with a call of a macro taken as an expression.
+fn normalised(statement: Stmt) -> Stmt {
+    let Stmt::Macro(call) = statement else {
+        return statement;
+    };
+    let expr = Expr::Macro(ExprMacro {
+        attrs: call.attrs,
+        mac: call.mac,
+    });
+    Stmt::Expr(expr, call.semi_token)
+}
 
 impl Body {
     /// Walks a block. Its first act is to tie the bindings of the pattern before it.
     pub fn block(&mut self, block: &mut Block, label: Option<u32>) -> TokenStream {
-        let outer = std::mem::take(&mut self.touched);
-        let extends = self.extends_temporaries;
+        let outer_touched = std::mem::take(&mut self.touched);
+        let extends_temporaries = self.extends_temporaries;
+        let statements = std::mem::take(&mut block.stmts);
+        let count = statements.len();
         let mut trees = Vec::new();
         let mut tail = None;
-        let count = block.stmts.len();
         self.scope(|this| {
-            let mut rewritten = vec![this.ties()];
-            for (position, mut statement) in
-                std::mem::take(&mut block.stmts).into_iter().enumerate()
-            {
-                if let Stmt::Macro(call) = statement {
-                    statement = Stmt::Expr(
-                        Expr::Macro(ExprMacro {
-                            attrs: call.attrs,
-                            mac: call.mac,
-                        }),
-                        call.semi_token,
-                    );
-                }
+            block.stmts.push(this.ties());
+            for (position, statement) in statements.into_iter().enumerate() {
+                let mut statement = normalised(statement);
                 let is_tail = position + 1 == count && matches!(statement, Stmt::Expr(_, None));
-                this.extends_temporaries = extends && is_tail;
-                match &mut statement {
-                    Stmt::Local(local) => trees.push(this.let_statement(local)),
-                    Stmt::Expr(expr, _) if is_tail => tail = Some(this.expr(expr)),
-                    Stmt::Expr(expr, _) => trees.push(this.expr(expr)),
-                    Stmt::Item(item @ (Item::Const(_) | Item::Use(_) | Item::Type(_))) => {
-                        this.probes.extend(quote!(#item))
-                    }
-                    other => drop(this.error(
-                        other,
-                        "move this item out of the inner block, to the function's top level",
-                    )),
+                this.extends_temporaries = extends_temporaries && is_tail;
+                let tree = this.statement(&mut statement);
+                if is_tail {
+                    tail = tree;
+                } else {
+                    trees.extend(tree);
                 }
-                rewritten.extend([verbatim(this.open()), statement, this.ties()]);
+                block.stmts.push(verbatim(this.open()));
+                block.stmts.push(statement);
+                block.stmts.push(this.ties());
             }
-            block.stmts = rewritten;
         });
-        self.touched.extend(outer);
-        self.extends_temporaries = extends;
+        self.touched.extend(outer_touched);
+        self.extends_temporaries = extends_temporaries;
+
         let label = optional(label);
         let tail = optional_child(tail);
-        self.node(
-            block.brace_token.span.open(),
-            quote!(Block(#label, &[#(#trees),*], #tail)),
-        )
+        let kind = quote!(Block { label: #label, statements: &[#(#trees),*], tail: #tail });
+        self.node(block.brace_token.span.open(), kind)
     }
 
-    fn let_statement(&mut self, local: &mut Local) -> TokenStream {
-        let mut value = None;
-        let mut otherwise = None;
-        let mut stub = None;
-        let start = self.captures.mentions.len();
-        let first_binding = self.bindings;
-        if let Some(init) = &mut local.init {
-            self.extends_temporaries = true;
-            (value, stub) = self.callable(&mut init.expr).unzip();
-            // Without an `else`, a name with a capital letter is a binding and no variant.
-            let pattern =
-                Some(&local.pat).filter(|pattern| init.diverge.is_some() || has_ref_mut(pattern));
-            value = value.or_else(|| Some(self.scrutinee(&mut init.expr, pattern)));
-            self.extends_temporaries = false;
-            if let (Expr::Verbatim(_), Pat::Ident(name), None, None) =
-                (&*init.expr, &local.pat, &stub, &init.diverge)
+    /// Walks a statement. An item has no tree.
+    fn statement(&mut self, statement: &mut Stmt) -> Option<TokenStream> {
+        match statement {
+            Stmt::Local(local) => return Some(self.let_statement(local)),
+            Stmt::Expr(expr, _) => return Some(self.expr(expr)),
+            // The probes need these in scope, and a second copy means the same as the first.
+            Stmt::Item(item @ (Item::Const(_) | Item::Use(_) | Item::Type(_))) => {
+                self.probes.extend(quote!(#item));
+            }
+            other => {
+                let advice = "move this item out of the inner block, to the function's top level";
+                self.error(other, advice);
+            }
+        }
+        None
+    }
+
+    fn let_statement(&mut self, local: &mut syn::Local) -> TokenStream {
+        let start = self.captures.position();
+        let first_binding = self.next_binding();
+        let initialiser = match &mut local.init {
+            Some(init) => self.initialiser(init, &local.pat),
+            None => Initialiser::default(),
+        };
+        let pattern = match initialiser.stub {
+            Some(stub) => self.closure_pattern(&local.pat, stub),
+            None if initialiser.otherwise.is_some() => self.pattern(&local.pat),
+            None => self.irrefutable(&local.pat),
+        };
+
+        // Any of the new names may hold a closure that the initialiser made.
+        let made = start..self.captures.position();
+        let locals = self.locals.iter().rev();
+        for name in locals.take_while(|name| name.binding >= first_binding) {
+            self.captures.holders.push(Holder {
+                made: made.clone(),
+                binding: Some(name.binding),
+                slot: name.slot,
+                end: made.end,
+            });
+        }
+
+        let value = optional_child(initialiser.value);
+        let otherwise = optional_child(initialiser.otherwise);
+        let kind = quote!(Let { pattern: #pattern, value: #value, otherwise: #otherwise });
+        self.node(local.let_token.span, kind)
+    }
+
+    fn initialiser(&mut self, init: &mut LocalInit, pattern: &Pat) -> Initialiser {
+        let mut initialiser = Initialiser::default();
+        self.extends_temporaries = true;
+        if let Some(Callable { tree, stub }) = self.callable(&mut init.expr) {
+            initialiser.value = Some(tree);
+            initialiser.stub = Some(stub);
+        } else {
+            // Without an `else`, a name with a capital letter is a binding and no variant, so the
+            // pattern matters only if it writes to the value.
+            let matters = init.diverge.is_some() || has_ref_mut(pattern);
+            initialiser.value = Some(self.scrutinee(&mut init.expr, matters.then_some(pattern)));
+            if let (Expr::Verbatim(_), Pat::Ident(name), None) =
+                (&*init.expr, pattern, &init.diverge)
             {
                 // With one span, the value and the name make one error if their type is not a
                 // device type.
-                *self.slots.last_mut().expect("the value is wrapped") = Some(name.ident.span());
+                let slot = self.latest_slot();
+                self.slots[slot as usize] = Some(name.ident.span());
             }
-            otherwise = init.diverge.as_mut().map(|(_, block)| self.expr(block));
         }
-        let pattern = match stub {
-            Some(stub) => self.closure_pattern(&local.pat, stub),
-            None if otherwise.is_some() => self.pattern(&local.pat),
-            None => self.irrefutable(&local.pat),
-        };
-        let made = start..self.captures.mentions.len();
-        let names = self
-            .locals
-            .iter()
-            .rev()
-            .take_while(|local| local.binding >= first_binding);
-        self.captures.holders.extend(names.map(|local| Holder {
-            made: made.clone(),
-            binding: Some(local.binding),
-            slot: local.slot,
-            end: made.end,
-        }));
-        let value = optional_child(value);
-        let otherwise = optional_child(otherwise);
-        self.node(
-            local.let_token.span,
-            quote!(Let(#pattern, #value, #otherwise)),
-        )
+        self.extends_temporaries = false;
+        if let Some((_, block)) = &mut init.diverge {
+            initialiser.otherwise = Some(self.expr(block));
+        }
+        initialiser
     }
 
-    /// Runs `walk` inside a new target for `break`.
-    fn target<R>(
+    /// Runs `walk` inside a new loop or labelled block, and gives it the number of that.
+    fn breakable<R>(
         &mut self,
-        name: Option<&syn::Label>,
-        is_loop: bool,
+        kind: BreakableKind,
+        written: Option<&Label>,
         walk: impl FnOnce(&mut Self, u32) -> R,
     ) -> R {
-        let text = name.map(|label| label.name.to_string());
-        if text.is_some() && self.targets.iter().any(|target| target.name == text) {
+        let name = written.map(|label| label.name.to_string());
+        if name.is_some() && self.breakables.iter().any(|outer| outer.name == name) {
             // Labels are matched by spelling, which would be wrong for two that only hygiene tells
             // apart.
-            self.error(name, "this label hides another; give it a name of its own");
+            self.error(
+                written,
+                "this label hides another; give it a name of its own",
+            );
         }
-        let label = next(&mut self.labels);
-        self.targets.push(Target {
-            name: text,
-            label,
-            is_loop,
-        });
-        let start = self.captures.mentions.len();
+        let label = next(&mut self.label_count);
+        self.breakables.push(Breakable { name, label, kind });
+        let start = self.captures.position();
         let result = walk(self, label);
-        if is_loop {
-            self.captures
-                .loops
-                .push(start..self.captures.mentions.len());
+        if kind == BreakableKind::Loop {
+            let body = start..self.captures.position();
+            self.captures.loops.push(body);
         }
-        self.targets.pop();
+        self.breakables.pop();
         result
     }
 
-    /// A `break` with nowhere to go is rustc's to report.
-    fn resolve(&self, name: Option<&Lifetime>) -> u32 {
-        let name = name.map(ToString::to_string);
-        let is_meant = |target: &&Target| {
-            if name.is_some() {
-                target.name == name
-            } else {
-                target.is_loop
-            }
+    /// The label that a `break` or a `continue` means. One with nowhere to go is rustc's to report.
+    fn resolve(&self, written: Option<&Lifetime>) -> u32 {
+        let name = written.map(ToString::to_string);
+        let is_meant = |breakable: &&Breakable| match name {
+            Some(_) => breakable.name == name,
+            None => breakable.kind == BreakableKind::Loop,
         };
-        self.targets
-            .iter()
-            .rfind(is_meant)
-            .map_or(0, |target| target.label)
+        let meant = self.breakables.iter().rfind(is_meant);
+        meant.map_or(0, |breakable| breakable.label)
     }
 
     pub fn match_expr(&mut self, node: &mut ExprMatch) -> TokenStream {
         let scrutinee = self.scrutinee(&mut node.expr, node.arms.iter().map(|arm| &arm.pat));
-        let outer = std::mem::take(&mut self.untied);
-        let arms: Vec<_> = (node.arms.iter_mut())
-            .map(|arm| {
-                self.scope(|this| {
-                    let pattern = this.pattern(&arm.pat);
-                    let bound = std::mem::take(&mut this.untied);
-                    let guard = optional(arm.guard.as_mut().map(|(_, guard)| this.expr(guard)));
-                    this.untied.extend(bound);
-                    let last = super::slots::ends(&arm.body).1;
-                    let needs_ties = !this.untied.is_empty();
-                    let ties = this.ties();
-                    let tree = this.expr(&mut arm.body);
-                    let body = &arm.body;
-                    if needs_ties {
-                        *arm.body = Expr::Verbatim(quote_spanned!(last=> { #ties #body }));
-                    }
-                    quote!(Arm(#pattern, #guard, #tree))
-                })
-            })
-            .collect();
-        self.untied = outer;
-        quote!(Match(&#scrutinee, &[#(#arms),*]))
+        let outer_untied = std::mem::take(&mut self.untied);
+        let mut arms = Vec::new();
+        for arm in &mut node.arms {
+            arms.push(self.scope(|this| this.arm(arm)));
+        }
+        self.untied = outer_untied;
+        quote!(Match { scrutinee: &#scrutinee, arms: &[#(#arms),*] })
+    }
+
+    fn arm(&mut self, arm: &mut Arm) -> TokenStream {
+        let pattern = self.pattern(&arm.pat);
+        // The arm's bindings are tied in its body, and not by a block in its guard.
+        let bound = std::mem::take(&mut self.untied);
+        let guard = optional(arm.guard.as_mut().map(|(_, guard)| self.expr(guard)));
+        self.untied.extend(bound);
+
+        let last = Ends::of(&arm.body).last;
+        let needs_ties = !self.untied.is_empty();
+        let ties = self.ties();
+        let tree = self.expr(&mut arm.body);
+        if needs_ties {
+            let body = &arm.body;
+            *arm.body = Expr::Verbatim(quote_spanned!(last=> { #ties #body }));
+        }
+        quote!(Arm { pattern: #pattern, guard: #guard, body: #tree })
     }
 
     /// Walks a condition and the block that it guards, which sees the bindings of its `let`s.
-    fn guarded(&mut self, condition: &mut Expr, block: &mut Block) -> [TokenStream; 2] {
-        self.scope(|this| [this.condition(condition), this.block(block, None)])
+    /// Returns the first two fields of an `If`.
+    fn guarded(&mut self, condition: &mut Expr, block: &mut Block) -> TokenStream {
+        self.scope(|this| {
+            let condition = this.condition(condition);
+            let then = this.block(block, None);
+            quote!(condition: &#condition, then: &#then)
+        })
     }
 
     fn condition(&mut self, expr: &mut Expr) -> TokenStream {
         let span = expr.span();
+        // The bindings of earlier links are tied in the guarded block, and not in this link.
         let bound = std::mem::take(&mut self.untied);
-        let kind = match expr {
-            Expr::Binary(and) if matches!(and.op, syn::BinOp::And(_)) => {
+        let tree = match expr {
+            Expr::Binary(and) if matches!(and.op, BinOp::And(_)) => {
                 let left = self.condition(&mut and.left);
                 let right = self.condition(&mut and.right);
-                let kind = quote!(And(&#left, &#right));
-                self.node(span, kind)
+                self.node(span, quote!(And { left: &#left, right: &#right }))
             }
             Expr::Let(test) => {
-                let value = self.scrutinee(&mut test.expr, [&*test.pat]);
+                let scrutinee = self.scrutinee(&mut test.expr, [&*test.pat]);
                 let pattern = self.pattern(&test.pat);
-                self.node(span, quote!(Test(#pattern, &#value)))
+                self.node(
+                    span,
+                    quote!(Test { pattern: #pattern, scrutinee: &#scrutinee }),
+                )
             }
             _ => self.expr(expr),
         };
         self.untied.extend(bound);
-        kind
+        tree
     }
 
+    fn if_expr(&mut self, node: &mut ExprIf) -> TokenStream {
+        let guarded = self.guarded(&mut node.cond, &mut node.then_branch);
+        let otherwise = node.else_branch.as_mut().map(|(_, expr)| self.expr(expr));
+        let otherwise = optional_child(otherwise);
+        quote!(If { #guarded, otherwise: #otherwise })
+    }
+
+    /// `while condition { body }` is `loop { if condition { body } else { break } }`.
+    fn while_loop(&mut self, node: &mut ExprWhile, span: Span) -> TokenStream {
+        self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
+            let guarded = this.guarded(&mut node.cond, &mut node.body);
+            let exit = this.node(span, quote!(Break { label: #label, value: None }));
+            let trip = this.node(span, quote!(If { #guarded, otherwise: Some(&#exit) }));
+            quote!(Loop { label: #label, body: &#trip })
+        })
+    }
+
+    fn for_loop(&mut self, node: &mut ExprForLoop) -> TokenStream {
+        let unroll = take_marker(&mut node.attrs, "unroll").is_some();
+        let start = self.captures.position();
+        let source = self.expr(&mut node.expr);
+        let made = start..self.captures.position();
+        let source_slot = matches!(*node.expr, Expr::Verbatim(_)).then(|| self.latest_slot());
+
+        let kind = self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
+            this.scope(|this| {
+                let pattern = this.irrefutable(&node.pat);
+                let body = this.block(&mut node.body, None);
+                quote!(For(&For {
+                    label: #label,
+                    unroll: #unroll,
+                    pattern: #pattern,
+                    source: #source,
+                    body: #body,
+                }))
+            })
+        });
+
+        // An iterator that a call made may hold closures for as long as the loop runs.
+        if source_slot.is_some() {
+            let end = self.captures.position();
+            self.captures.holders.push(Holder {
+                made,
+                binding: None,
+                slot: source_slot,
+                end,
+            });
+        }
+        self.node(node.for_token.span, kind)
+    }
+
+    /// Walks the expressions that `expr.rs` leaves, which are control flow or else refused.
     pub fn control(&mut self, expr: &mut Expr, span: Span) -> TokenStream {
         let kind = match expr {
-            Expr::Block(block) if block.label.is_none() => {
-                return self.block(&mut block.block, None);
-            }
-            Expr::Block(block) => {
-                return self.target(block.label.as_ref(), false, |this, label| {
-                    this.block(&mut block.block, Some(label))
+            Expr::Block(node) if node.label.is_none() => return self.block(&mut node.block, None),
+            Expr::Block(node) => {
+                return self.breakable(BreakableKind::Block, node.label.as_ref(), |this, label| {
+                    this.block(&mut node.block, Some(label))
                 });
             }
-            Expr::Unsafe(block) => {
-                let outer = std::mem::replace(&mut self.in_unsafe, true);
-                let tree = self.block(&mut block.block, None);
-                self.in_unsafe = outer;
+            Expr::Unsafe(node) => {
+                let was_in_unsafe = std::mem::replace(&mut self.in_unsafe, true);
+                let tree = self.block(&mut node.block, None);
+                self.in_unsafe = was_in_unsafe;
                 return tree;
             }
-            Expr::If(branch) => {
-                let [condition, then] = self.guarded(&mut branch.cond, &mut branch.then_branch);
-                let otherwise = optional_child(
-                    branch
-                        .else_branch
-                        .as_mut()
-                        .map(|(_, otherwise)| self.expr(otherwise)),
-                );
-                quote!(If(&#condition, &#then, #otherwise))
-            }
+            Expr::If(node) => self.if_expr(node),
             Expr::Let(_) => return self.condition(expr),
             Expr::Match(node) => self.match_expr(node),
-            Expr::Loop(node) => self.target(node.label.as_ref(), true, |this, label| {
-                let body = this.block(&mut node.body, None);
-                quote!(Loop(#label, &#body))
-            }),
-            Expr::While(node) => self.target(node.label.as_ref(), true, |this, label| {
-                let [condition, body] = this.guarded(&mut node.cond, &mut node.body);
-                let exit = this.node(span, quote!(Break(#label, None)));
-                let step = this.node(span, quote!(If(&#condition, &#body, Some(&#exit))));
-                quote!(Loop(#label, &#step))
-            }),
-            Expr::ForLoop(node) => {
-                let start = self.captures.mentions.len();
-                let unroll = take_marker(&mut node.attrs, "unroll").is_some();
-                let source = self.expr(&mut node.expr);
-                let made = start..self.captures.mentions.len();
-                let slot =
-                    matches!(*node.expr, Expr::Verbatim(_)).then(|| self.slots.len() as u32 - 1);
-                let kind = self.target(node.label.as_ref(), true, |this, label| {
-                    let (pattern, body) = this.scope(|this| {
-                        (
-                            this.irrefutable(&node.pat),
-                            this.block(&mut node.body, None),
-                        )
-                    });
-                    quote!(For(#label, #unroll, #pattern, &#source, &#body))
-                });
-                let end = self.captures.mentions.len();
-                self.captures.holders.extend(slot.map(|_| Holder {
-                    made,
-                    binding: None,
-                    slot,
-                    end,
-                }));
-                return self.node(node.for_token.span, kind);
+            Expr::Loop(node) => {
+                self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
+                    let body = this.block(&mut node.body, None);
+                    quote!(Loop { label: #label, body: &#body })
+                })
             }
+            Expr::While(node) => self.while_loop(node, span),
+            Expr::ForLoop(node) => return self.for_loop(node),
             Expr::Break(exit) => {
                 let label = self.resolve(exit.label.as_ref());
                 let value = optional_child(exit.expr.as_mut().map(|value| self.expr(value)));
-                quote!(Break(#label, #value))
+                quote!(Break { label: #label, value: #value })
             }
             Expr::Continue(exit) => {
                 let label = self.resolve(exit.label.as_ref());
@@ -289,10 +365,8 @@ impl Body {
                 return self.error(expr, "device code cannot be `async`");
             }
             Expr::RawAddr(_) => {
-                return self.error(
-                    expr,
-                    "device code has no raw pointers; use a reference or an index",
-                );
+                let advice = "device code has no raw pointers; use a reference or an index";
+                return self.error(expr, advice);
             }
             _ => return self.error(expr, "this expression is not supported in device code"),
         };

@@ -1,14 +1,18 @@
-//! Expressions other than calls and control flow.
+//! The walk over an expression, and the kinds that need no file of their own: locals, constants,
+//! fields and literals of data.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{
-    BinOp, Expr, ExprBinary, ExprIndex, ExprStruct, Lit, RangeLimits, UnOp, spanned::Spanned,
-};
+use syn::{Expr, ExprAssign, ExprField, ExprRange, Lit, RangeLimits, UnOp, spanned::Spanned};
 
 use super::{
-    Body, Local, bare, captures::Mention, hidden, is_all_caps, is_upper, last_name, next,
-    optional_child, slots,
+    Body, NewSite,
+    captures::Mention,
+    next, optional_child,
+    pattern::probe_name,
+    slots,
+    syntax::{bare, dereferenced, is_all_caps, is_upper, last_name, owners},
+    tracer,
 };
 
 /// Whether this is a literal, perhaps negated. A cast gives one its type, so the two are evaluated
@@ -21,6 +25,10 @@ fn is_literal(expr: &Expr) -> bool {
     }
 }
 
+fn is_text(literal: &Lit) -> bool {
+    matches!(literal, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_))
+}
+
 /// Whether this is made of literals alone. A reference to it is `'static`, but only while it stays
 /// in one piece.
 fn is_promoted(expr: &Expr) -> bool {
@@ -28,31 +36,9 @@ fn is_promoted(expr: &Expr) -> bool {
         Expr::Array(array) => array.elems.iter().all(is_promoted),
         Expr::Tuple(tuple) => tuple.elems.iter().all(is_promoted),
         Expr::Repeat(repeat) => is_promoted(&repeat.expr),
-        Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)),
+        Expr::Lit(literal) => !is_text(&literal.lit),
         other => is_literal(other),
     }
-}
-
-/// The name of an operator's method, and whether the operator assigns.
-fn operator_name(op: BinOp) -> Option<(&'static str, bool)> {
-    const NAMES: [(&str, &str); 10] = [
-        ("+", "add"),
-        ("-", "sub"),
-        ("*", "mul"),
-        ("/", "div"),
-        ("%", "rem"),
-        ("&", "bitand"),
-        ("|", "bitor"),
-        ("^", "bitxor"),
-        ("<<", "shl"),
-        (">>", "shr"),
-    ];
-    let text = op.to_token_stream().to_string();
-    let plain = text.strip_suffix('=');
-    NAMES
-        .iter()
-        .find(|(symbol, _)| *symbol == plain.unwrap_or(&text))
-        .map(|&(_, name)| (name, plain.is_some()))
 }
 
 impl Body {
@@ -62,37 +48,28 @@ impl Body {
             return None;
         };
         let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
-        self.locals
-            .iter()
-            .any(|local| local.name == *name)
-            .then(|| super::pattern::probe_name(name))
+        self.local(name).map(|_| probe_name(name))
     }
 
     /// Whether `expr` is a local, or a field of one at any depth.
     pub fn is_field_path(&self, expr: &Expr) -> bool {
-        match bare(expr) {
-            Expr::Field(field) => self.is_field_path(&field.base),
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
-                self.is_field_path(&unary.expr)
-            }
-            _ => self.local_name(expr).is_some(),
+        if let Expr::Field(field) = bare(expr) {
+            self.is_field_path(&field.base)
+        } else if let Some(operand) = dereferenced(expr) {
+            self.is_field_path(operand)
+        } else {
+            self.local_name(expr).is_some()
         }
     }
 
-    /// Whether `expr` names a constant whose type needs no inference.
+    /// Whether `expr` names a constant whose type needs no inference. That of an associated
+    /// constant may.
     pub fn is_plain_constant(&self, expr: &Expr) -> bool {
         let Expr::Path(path) = bare(expr) else {
             return false;
         };
-        let owned = path.qself.is_some()
-            || path
-                .path
-                .segments
-                .iter()
-                .rev()
-                .skip(1)
-                .any(|segment| is_upper(&segment.ident));
-        is_all_caps(last_name(&path.path)) && !owned && self.local_name(expr).is_none()
+        let is_associated = path.qself.is_some() || owners(&path.path).any(is_upper);
+        is_all_caps(last_name(&path.path)) && !is_associated && self.local_name(expr).is_none()
     }
 
     /// Walks an expression that is read, and returns its tree.
@@ -100,6 +77,7 @@ impl Body {
         self.place(expr, false)
     }
 
+    /// Walks several, and returns a slice of their trees.
     pub fn list<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> TokenStream {
         let trees: Vec<_> = exprs.into_iter().map(|expr| self.expr(expr)).collect();
         quote!(&[#(#trees),*])
@@ -107,97 +85,56 @@ impl Body {
 
     /// Walks an expression. `is_written` says that it is assigned to or borrowed mutably.
     pub fn place(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
-        if let Some((tree, _)) = self.callable(expr) {
-            return tree;
+        if let Some(callable) = self.callable(expr) {
+            return callable.tree;
         }
         let outline = self.outline(expr);
-        let span = outline.ends.0;
+        let span = outline.ends.first;
         let kind = match expr {
             Expr::Paren(inner) => return self.place(&mut inner.expr, is_written),
             Expr::Group(inner) => return self.place(&mut inner.expr, is_written),
             Expr::Path(_) if self.local_name(expr).is_some() => self.local_use(expr, is_written),
-            Expr::Lit(literal)
-                if matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)) =>
-            {
-                return self.error(
-                    literal,
-                    "device code has no text; use a byte (`b'a'`) or a number",
-                );
+
+            Expr::Lit(literal) if is_text(&literal.lit) => {
+                let advice = "device code has no text; use a byte (`b'a'`) or a number";
+                return self.error(literal, advice);
             }
             Expr::Path(_) if self.is_plain_constant(expr) => {
-                let site = self.constant(span, &*expr);
-                quote!(Constant(#site))
+                return self.constant_node(span, &*expr);
             }
             Expr::Lit(_) | Expr::Path(_) | Expr::Const(_) => self.inferred_constant(expr),
             Expr::Unary(_) if is_literal(expr) => self.inferred_constant(expr),
             Expr::Cast(cast) if is_literal(&cast.expr) => self.inferred_constant(expr),
-            Expr::Cast(cast) => {
-                let operand = self.expr(&mut cast.expr);
-                let slot = self.wrap(expr, outline, quote!()) as u32;
-                quote!(Cast(&#operand, #slot))
-            }
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
-                let operand = self.place(&mut unary.expr, is_written);
-                quote!(Deref(&#operand))
-            }
-            Expr::Unary(unary) => {
-                let op = unary.op;
-                let name = if matches!(unary.op, UnOp::Neg(_)) {
-                    "neg"
-                } else {
-                    "not"
-                };
-                let slots::Typed {
-                    tree,
-                    witness,
-                    placeholder,
-                } = self.typed(&mut unary.expr, quote!());
-                let site = self.operator_probe(span, name, &[witness], quote!(#op #placeholder));
-                quote!(Operator(#name, &[#tree], #site))
-            }
-            Expr::Binary(binary) => self.binary(binary, span),
-            Expr::Assign(assign) => {
-                let start = self.captures.mentions.len();
-                let target = self.assignee(&mut assign.left);
-                let writes = self.captures.take_writes(start);
-                let value = self.expr(&mut assign.right);
-                self.captures.mentions.extend(writes);
-                quote!(Assign(#target, &#value))
-            }
             Expr::Reference(reference)
                 if reference.mutability.is_none() && is_promoted(&reference.expr) =>
             {
                 self.inferred_constant(expr)
             }
+
+            Expr::Cast(cast) => {
+                let operand = self.expr(&mut cast.expr);
+                let slot = self.wrap(expr, outline, quote!());
+                quote!(Cast { operand: &#operand, ty: #slot })
+            }
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
+                let operand = self.place(&mut unary.expr, is_written);
+                quote!(Deref(&#operand))
+            }
+            Expr::Unary(unary) => self.unary(unary, span),
+            Expr::Binary(binary) => self.binary(binary, span),
+            Expr::Assign(assign) => self.assign(assign),
             Expr::Reference(reference) => {
                 let is_mutable = reference.mutability.is_some();
                 let operand = self.place(&mut reference.expr, is_mutable);
-                quote!(Borrow(&#operand, #is_mutable))
+                quote!(Borrow { operand: &#operand, is_mutable: #is_mutable })
             }
-            Expr::Field(field) => {
-                let is_field_path = self.is_field_path(&field.base);
-                let base = self.place(&mut field.base, is_written);
-                let name = field.member.to_token_stream().to_string();
-                if is_field_path && let Some(mention) = self.captures.mentions.last_mut() {
-                    mention.fields.push(name.clone());
-                }
-                quote!(Field(&#base, #name))
-            }
+            Expr::Field(field) => self.field(field, is_written),
             Expr::Index(index) => self.index(index, span, is_written),
+
             Expr::Range(range) => {
-                let bounds = [("start", &mut range.start), ("end", &mut range.end)];
-                let bounds = bounds
-                    .into_iter()
-                    .filter_map(|(name, bound)| Some((name, self.expr(bound.as_mut()?))));
-                let mut fields: Vec<_> =
-                    bounds.map(|(name, tree)| quote!((#name, #tree))).collect();
-                if matches!(range.limits, RangeLimits::Closed(_)) && range.start.is_some() {
-                    let site = self.constant(span, quote!(false));
-                    let exhausted = self.node(span, quote!(Constant(#site)));
-                    fields.push(quote!(("exhausted", #exhausted)));
-                }
-                let slot = self.wrap(expr, outline, quote!()) as u32;
-                quote!(Construct("", #slot, &[#(#fields),*], None))
+                let fields = self.range_fields(range, span);
+                let slot = self.wrap(expr, outline, quote!());
+                quote!(Construct { name: "", ty: #slot, fields: &[#(#fields),*], rest: None })
             }
             Expr::Tuple(tuple) => {
                 let elements = self.list(&mut tuple.elems);
@@ -211,19 +148,21 @@ impl Body {
                 let element = self.repeated(&mut repeat.expr);
                 let slot = self.wrap(expr, outline, quote!());
                 let witness = slots::witness(slot);
-                let slot = slot as u32;
-                self.probes
-                    .extend(quote_spanned!(span=> ({ #witness }).fits_a_stack();));
-                quote!(Repeat(&#element, #slot))
+                let check = quote_spanned!(span=> ({ #witness }).fits_a_stack(););
+                self.probes.extend(check);
+                quote!(Repeat { element: &#element, ty: #slot })
             }
             Expr::Struct(literal) => {
                 let path = literal.path.clone();
-                let (name, fields, rest) = self.struct_literal(literal);
+                let fields = literal.fields.iter_mut();
+                let fields: Vec<_> = fields.map(|field| self.field_value(field)).collect();
+                let rest = optional_child(literal.rest.as_mut().map(|rest| self.expr(rest)));
                 let slot = self.wrap(expr, outline, quote!());
                 self.check_constructor(&path, quote!({ .. }), slot);
-                let slot = slot as u32;
-                quote!(Construct(#name, #slot, #fields, #rest))
+                let name = last_name(&path).to_string();
+                quote!(Construct { name: #name, ty: #slot, fields: &[#(#fields),*], rest: #rest })
             }
+
             Expr::Call(_) => self.call(expr),
             Expr::MethodCall(call) => {
                 let span = call.method.span();
@@ -236,212 +175,119 @@ impl Body {
         self.node(span, kind)
     }
 
-    /// `[x; N]` takes a constant that is not `Copy` only while it stays a path or a `const` block.
-    fn repeated(&mut self, element: &mut Expr) -> TokenStream {
-        if !matches!(element, Expr::Const(_)) {
-            return self.expr(element);
-        }
-        let site = self.constant(element.span(), &*element);
-        self.node(element.span(), quote!(Constant(#site)))
+    fn assign(&mut self, assign: &mut ExprAssign) -> TokenStream {
+        let start = self.captures.position();
+        let pattern = self.assignee(&mut assign.left);
+        let writes = self.captures.take_writes(start);
+        let value = self.expr(&mut assign.right);
+        self.captures.mentions.extend(writes);
+        quote!(Assign { pattern: #pattern, value: &#value })
     }
 
+    fn field(&mut self, field: &mut ExprField, is_written: bool) -> TokenStream {
+        let is_field_path = self.is_field_path(&field.base);
+        let base = self.place(&mut field.base, is_written);
+        let name = field.member.to_token_stream().to_string();
+        if is_field_path && let Some(mention) = self.captures.mentions.last_mut() {
+            mention.fields.push(name.clone());
+        }
+        quote!(Field { base: &#base, name: #name })
+    }
+
+    /// The fields of the struct that a range stands for, each as its name and its tree.
+    fn range_fields(&mut self, range: &mut ExprRange, span: Span) -> Vec<TokenStream> {
+        let mut fields = Vec::new();
+        if let Some(start) = &mut range.start {
+            let start = self.expr(start);
+            fields.push(quote!(("start", #start)));
+        }
+        if let Some(end) = &mut range.end {
+            let end = self.expr(end);
+            fields.push(quote!(("end", #end)));
+        }
+        if matches!(range.limits, RangeLimits::Closed(_)) && range.start.is_some() {
+            let exhausted = self.constant_node(span, quote!(false));
+            fields.push(quote!(("exhausted", #exhausted)));
+        }
+        fields
+    }
+
+    /// One field of a struct literal, as its name and its tree.
+    fn field_value(&mut self, field: &mut syn::FieldValue) -> TokenStream {
+        let name = field.member.to_token_stream().to_string();
+        let value = self.expr(&mut field.expr);
+        if matches!(field.expr, Expr::Verbatim(_)) {
+            // Once its value is wrapped, the shorthand `Point { x }` must be written out.
+            field.colon_token.get_or_insert_default();
+        }
+        quote!((#name, #value))
+    }
+
+    /// `[x; N]` takes a constant that is not `Copy` only while it stays a path or a `const` block.
+    fn repeated(&mut self, element: &mut Expr) -> TokenStream {
+        if matches!(element, Expr::Const(_)) {
+            self.constant_node(element.span(), &*element)
+        } else {
+            self.expr(element)
+        }
+    }
+
+    /// A mention of a local. The probes mention it too, so that it is rustc which resolves the
+    /// name.
     pub fn local_use(&mut self, expr: &Expr, is_written: bool) -> TokenStream {
         if let Expr::Path(path) = bare(expr)
-            && let name = last_name(&path.path).clone()
-            && let Some(&Local { binding, slot, .. }) =
-                self.locals.iter().rfind(|local| local.name == name)
+            && let name = last_name(&path.path)
+            && let Some(local) = self.local(name)
         {
-            self.captures.mentions.push(Mention {
-                name,
-                binding,
-                slot,
+            let mention = Mention {
+                name: name.clone(),
+                binding: local.binding,
+                slot: local.slot,
                 fields: Vec::new(),
                 is_written,
                 method: None,
-            });
+            };
+            self.captures.mentions.push(mention);
         }
-        let tracer = hidden("tracer");
+        let tracer = tracer();
         let name = self.local_name(expr);
-        let index = next(&mut self.uses);
-        self.probes.extend(quote!(#tracer.local(&#name);));
+        let index = next(&mut self.use_count);
+        self.probes.extend(quote!(#tracer.local(#index, &#name);));
         quote!(Local(#index))
     }
 
     /// Evaluates `value` while tracing, and returns its site.
     pub fn constant(&mut self, span: Span, value: impl ToTokens) -> u32 {
-        let tracer = hidden("tracer");
-        let at = self.at(span);
-        self.probes
-            .extend(quote_spanned!(span=> if #tracer.evaluate(#at) { #tracer.constant(&#value); }));
-        next(&mut self.sites)
+        let tracer = tracer();
+        let NewSite {
+            index,
+            announcement,
+        } = self.new_site(span);
+        self.probes.extend(quote_spanned! {span=>
+            if #tracer.announce(#announcement) { #tracer.constant(&#value); }
+        });
+        index
     }
 
-    /// A constant whose type may depend on how it is used.
+    /// Like [`Body::constant`], and returns its tree.
+    pub fn constant_node(&mut self, span: Span, value: impl ToTokens) -> TokenStream {
+        let site = self.constant(span, value);
+        self.node(span, quote!(Constant(#site)))
+    }
+
+    /// A constant whose type may depend on how it is used. The probe's copy shares its slot.
     pub fn inferred_constant(&mut self, expr: &mut Expr) -> TokenStream {
         let outline = self.outline(expr);
         let written = expr.clone();
-        let private = self.private.clone();
         let slot = slots::slot(self.wrap(expr, outline, quote!()));
+        let private = &self.private;
         let value = if matches!(written, Expr::Call(_)) {
             quote!(#private::on_host(|| #written))
         } else {
             quote!(#written)
         };
-        let site = self.constant(
-            outline.ends.0,
-            quote!(#private::witness::Wrap(#slot, #value).1),
-        );
+        let copy = quote!(#private::witness::Wrap(#slot, #value).1);
+        let site = self.constant(outline.ends.first, copy);
         quote!(Constant(#site))
-    }
-
-    fn struct_literal(&mut self, literal: &mut ExprStruct) -> (String, TokenStream, TokenStream) {
-        let fields: Vec<_> = (literal.fields.iter_mut())
-            .map(|field| {
-                let name = field.member.to_token_stream().to_string();
-                let value = self.expr(&mut field.expr);
-                if matches!(field.expr, Expr::Verbatim(_)) {
-                    field.colon_token.get_or_insert_default();
-                }
-                quote!((#name, #value))
-            })
-            .collect();
-        let rest = literal.rest.as_mut().map(|rest| self.expr(rest));
-        (
-            last_name(&literal.path).to_string(),
-            quote!(&[#(#fields),*]),
-            optional_child(rest),
-        )
-    }
-
-    fn operator_probe(
-        &mut self,
-        span: Span,
-        name: &str,
-        operands: &[TokenStream],
-        probe: TokenStream,
-    ) -> u32 {
-        let tracer = hidden("tracer");
-        let at = self.at(span);
-        self.probes.extend(
-            quote_spanned!(span=> if #tracer.operator(#at, #name, &[#(#operands.index),*]) { let _ = #probe; }),
-        );
-        next(&mut self.sites)
-    }
-
-    fn index(&mut self, index: &mut ExprIndex, span: Span, is_written: bool) -> TokenStream {
-        let mut dead = TokenStream::new();
-        let base = self.typed_place(&mut index.expr, &mut dead, is_written);
-        let slots::Typed {
-            tree,
-            placeholder,
-            witness: position,
-        } = self.typed(&mut index.index, dead);
-        let (name, mutability) = if is_written {
-            ("index_mut", quote!(mut))
-        } else {
-            ("index", quote!())
-        };
-        let base_tree = base.tree;
-        let witness = base.witness;
-        self.latest_element = quote!((*#witness.boxed())[#placeholder]);
-        let make = Ident::new(if is_written { "writable" } else { "boxed" }, span);
-        let probe = quote_spanned!(span=> &#mutability (*#witness.#make()));
-        let probe = quote_spanned!(index.bracket_token.span.join()=> #probe[#placeholder]);
-        let tracer = hidden("tracer");
-        let at = self.at(span);
-        let private = &self.private;
-        let indexing = quote!(#private::lookup::Indexing(#witness.slot(), #position.slot()));
-        let depth = quote!((if true { #private::lookup::Depth::NEW } else { loop {} (&&&&&#indexing).index_depth() }).0);
-        self.probes.extend(quote_spanned! {span=>
-            if #tracer.index(#at, #name, [#witness.index, #position.index], #depth) { let _ = #probe; }
-        });
-        let site = next(&mut self.sites);
-        quote!(Index(&#base_tree, &#tree, #site))
-    }
-
-    fn binary(&mut self, binary: &mut ExprBinary, span: Span) -> TokenStream {
-        let op = binary.op;
-        let comparison = match op {
-            BinOp::And(_) | BinOp::Or(_) => {
-                let left = self.expr(&mut binary.left);
-                let right = self.expr(&mut binary.right);
-                return if matches!(op, BinOp::And(_)) {
-                    quote!(And(&#left, &#right))
-                } else {
-                    quote!(Or(&#left, &#right))
-                };
-            }
-            BinOp::Eq(_) => "eq",
-            BinOp::Ne(_) => "ne",
-            BinOp::Lt(_) => "lt",
-            BinOp::Le(_) => "le",
-            BinOp::Gt(_) => "gt",
-            BinOp::Ge(_) => "ge",
-            _ => "",
-        };
-        match operator_name(op) {
-            _ if !comparison.is_empty() => {
-                self.comparison(comparison, op, &mut binary.left, &mut binary.right, span)
-            }
-            Some((name, false)) => {
-                let left = self.typed(&mut binary.left, quote!());
-                let right = self.typed(&mut binary.right, quote!());
-                let a = left.placeholder;
-                let b = right.placeholder;
-                let trees = [left.tree, right.tree];
-                let site = self.operator_probe(
-                    span,
-                    name,
-                    &[left.witness, right.witness],
-                    quote!(#a #op #b),
-                );
-                quote!(Operator(#name, &[#(#trees),*], #site))
-            }
-            Some((name, true)) => {
-                let mut dead = TokenStream::new();
-                let start = self.captures.mentions.len();
-                let left = self.typed_place(&mut binary.left, &mut dead, true);
-                let writes = self.captures.take_writes(start);
-                let right = self.typed(&mut binary.right, dead);
-                self.captures.mentions.extend(writes);
-                let tracer = hidden("tracer");
-                let at = self.at(span);
-                let method = format!("{name}_assign");
-                let [a, b] = [left.witness, right.witness];
-                let [x, y] = [left.placeholder, right.placeholder];
-                self.probes.extend(quote_spanned! {span=>
-                    if #tracer.compound(#at, #method, [#a.index, #b.index], [(&&&#a).knowledge(), (&&&#b).knowledge()]) {
-                        #x #op #y;
-                    }
-                });
-                let site = next(&mut self.sites);
-                let left = left.tree;
-                let right = right.tree;
-                quote!(Compound(#name, &#left, &#right, #site))
-            }
-            None => self.error(op, "this operator is not supported in device code"),
-        }
-    }
-
-    /// A comparison borrows its operands, so they stay places.
-    pub fn comparison(
-        &mut self,
-        name: &str,
-        op: BinOp,
-        left: &mut Expr,
-        right: &mut Expr,
-        span: Span,
-    ) -> TokenStream {
-        let [left, right] = [left, right].map(|operand| self.borrowed(operand));
-        let a = left.placeholder;
-        let b = right.placeholder;
-        let trees = [left.tree, right.tree];
-        let site = self.operator_probe(
-            span,
-            name,
-            &[left.witness, right.witness],
-            quote!(#a #op #b),
-        );
-        quote!(Compare(#name, #(&#trees,)* #site))
     }
 }

@@ -3,8 +3,9 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use spirl_stdlib::Comparison;
 use syn::{
-    BinOp, Expr, ExprMatch, ExprParen, Lit, Macro, Pat, Token,
+    BinOp, Error, Expr, ExprLit, ExprMatch, ExprParen, Lit, Macro, Pat, Path, Token,
     parse::{ParseStream, Parser},
     parse_quote, parse_quote_spanned,
     punctuated::Punctuated,
@@ -12,12 +13,81 @@ use syn::{
     visit_mut::VisitMut,
 };
 
-use super::{Body, last_name};
+use super::{Body, syntax::last_name};
+
+/// One of std's macros that device code may call.
+#[derive(Clone, Copy)]
+enum StdMacro {
+    Cfg,
+    Matches,
+    /// `panic!`, `unreachable!`, `todo!` or `unimplemented!`.
+    Panic,
+    Assert(Assertion),
+    DebugAssert(Assertion),
+    Print,
+    Println,
+}
+
+/// What an assertion demands of its leading arguments.
+#[derive(Clone, Copy)]
+enum Assertion {
+    True,
+    Equal,
+    Unequal,
+}
+
+impl StdMacro {
+    /// The macro that a path names, or the advice to give about it.
+    fn named(path: &Path) -> Result<Self, &'static str> {
+        const UNKNOWN: &str = "device code can call only the `assert` family, `panic!`, \
+                               `unreachable!`, `todo!`, `unimplemented!`, `matches!`, `cfg!`, \
+                               `print!` and `println!`; use a device function, or let the macro \
+                               write the whole function";
+
+        let root = &path.segments[0].ident;
+        if path.segments.len() > 1 && root != "core" && root != "std" {
+            return Err(UNKNOWN);
+        }
+        Ok(match last_name(path).to_string().as_str() {
+            "cfg" => Self::Cfg,
+            "matches" => Self::Matches,
+            "panic" | "unreachable" | "todo" | "unimplemented" => Self::Panic,
+            "assert" => Self::Assert(Assertion::True),
+            "assert_eq" => Self::Assert(Assertion::Equal),
+            "assert_ne" => Self::Assert(Assertion::Unequal),
+            "debug_assert" => Self::DebugAssert(Assertion::True),
+            "debug_assert_eq" => Self::DebugAssert(Assertion::Equal),
+            "debug_assert_ne" => Self::DebugAssert(Assertion::Unequal),
+            "print" => Self::Print,
+            "println" => Self::Println,
+            "vec" | "format" => return Err("a device has no heap; use an array, or a buffer"),
+            _ => return Err(UNKNOWN),
+        })
+    }
+
+    /// The least that it can be called with.
+    fn sample_arguments(self) -> TokenStream {
+        match self {
+            Self::Cfg => quote!(any()),
+            Self::Matches => quote!((), _),
+            Self::Panic => quote!(),
+            Self::Assert(Assertion::True) | Self::DebugAssert(Assertion::True) => quote!(true),
+            Self::Assert(_) | Self::DebugAssert(_) => quote!((), ()),
+            Self::Print | Self::Println => quote!(""),
+        }
+    }
+}
+
+/// The arguments of a macro that takes a list of expressions.
+pub fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
+    let list = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+    Ok(list.into_iter().collect())
+}
 
 /// A format string, as it stands. A device does not format, and so never evaluates the arguments.
 fn message(arguments: &[Expr]) -> Option<String> {
     match arguments.first()? {
-        Expr::Lit(syn::ExprLit {
+        Expr::Lit(ExprLit {
             lit: Lit::Str(text),
             ..
         }) => Some(text.value()),
@@ -25,162 +95,154 @@ fn message(arguments: &[Expr]) -> Option<String> {
     }
 }
 
-/// `matches!(value, pattern if guard)` as the `match` that it stands for.
-fn matches(input: ParseStream<'_>) -> syn::Result<ExprMatch> {
+fn panic(call: &Macro) -> syn::Result<TokenStream> {
+    let name = last_name(&call.path);
+    let text = match message(&arguments(call)?) {
+        Some(text) => format!("`{name}!` was reached: {text}"),
+        None => format!("`{name}!` was reached"),
+    };
+    Ok(quote!(Panic(#text)))
+}
+
+/// Parses `value, pattern if guard` as the `match` that `matches!` stands for.
+fn parse_matches(input: ParseStream<'_>) -> syn::Result<ExprMatch> {
     let value: Expr = input.parse()?;
-    let _: Token![,] = input.parse()?;
+    input.parse::<Token![,]>()?;
     let pattern = Pat::parse_multi_with_leading_vert(input)?;
-    let guard = input
-        .parse::<Option<Token![if]>>()?
-        .map(|_| input.parse::<Expr>())
-        .transpose()?
-        .into_iter();
+    let mut guard = TokenStream::new();
+    if input.parse::<Option<Token![if]>>()?.is_some() {
+        let condition: Expr = input.parse()?;
+        guard = quote!(if #condition);
+    }
     input.parse::<Option<Token![,]>>()?;
+    // The braces of a struct literal would be taken for those of the `match`.
     let value = if matches!(value, Expr::Struct(_)) {
         quote!((#value))
     } else {
         quote!(#value)
     };
-    Ok(
-        parse_quote!(match #value { #pattern #(if #guard)* => true, #[allow(unreachable_patterns)] _ => false }),
-    )
+    Ok(parse_quote! {
+        match #value {
+            #pattern #guard => true,
+            #[allow(unreachable_patterns)]
+            _ => false
+        }
+    })
 }
 
 impl Body {
     pub fn macro_call(&mut self, expr: &mut Expr) -> TokenStream {
-        let Expr::Macro(call) = expr else {
+        let Expr::Macro(node) = expr else {
             unreachable!("the caller has matched a macro")
         };
-        let name = last_name(&call.mac.path).clone();
-        let span = call.mac.path.span();
-        // The host must run std's macro too, whatever else has that name here.
-        let path = std::mem::replace(
-            &mut call.mac.path,
-            parse_quote_spanned!(span=> ::core::#name),
-        );
-        let is_std = path.segments.len() == 1
-            || ["core", "std"]
-                .iter()
-                .any(|root| path.segments[0].ident == root);
-        let name = if is_std {
-            name.to_string()
-        } else {
-            String::new()
+        let call = &mut node.mac;
+        let span = call.path.span();
+        let which = match StdMacro::named(&call.path) {
+            Ok(which) => which,
+            Err(advice) => return self.error(&call.path, advice),
         };
-        if let Some(name) = path.get_ident() {
-            self.check_macro(name);
+        if let Some(name) = call.path.get_ident() {
+            self.check_macro(name, which);
         }
-        let kind = match name.as_str() {
-            "cfg" => Ok(self.inferred_constant(expr)),
-            "matches" => matches.parse2(call.mac.tokens.clone()).map(|mut node| {
-                self.visit_expr_match_mut(&mut node);
-                let kind = self.match_expr(&mut node);
-                // Parsing the walked code again would misread `break 'label ::path`.
-                *expr = ExprParen {
-                    attrs: Vec::new(),
-                    paren_token: Default::default(),
-                    expr: Box::new(node.into()),
-                }
-                .into();
-                kind
-            }),
-            name @ ("panic" | "unreachable" | "todo" | "unimplemented") => arguments(&call.mac)
-                .map(|arguments| {
-                    let text =
-                        message(&arguments).map_or_else(String::new, |text| format!(": {text}"));
-                    let text = format!("`{name}!` was reached{text}");
-                    quote!(Panic(#text))
-                }),
-            "assert" | "assert_eq" | "assert_ne" => self.assertion(&mut call.mac, span),
-            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
-                self.assertion(&mut call.mac, span).map(|kind| {
-                    let site = self.constant(span, quote!(::core::cfg!(debug_assertions)));
-                    let enabled = self.node(span, quote!(Constant(#site)));
-                    let check = self.node(span, kind);
-                    quote!(If(&#enabled, &#check, None))
-                })
+
+        // The host must run std's macro too, whatever else has that name here.
+        let name = last_name(&call.path).clone();
+        call.path = match which {
+            StdMacro::Print | StdMacro::Println => parse_quote_spanned!(span=> ::std::#name),
+            _ => parse_quote_spanned!(span=> ::core::#name),
+        };
+        let kind = match which {
+            StdMacro::Cfg => Ok(self.inferred_constant(expr)),
+            StdMacro::Matches => {
+                let parsed = parse_matches.parse2(call.tokens.clone());
+                parsed.map(|node| self.matches(node, expr))
             }
-            name @ ("print" | "println") => {
-                call.mac.path.segments[0].ident = Ident::new("std", span);
-                self.print(&mut call.mac, span, name == "println")
-            }
-            "vec" | "format" => Err(syn::Error::new_spanned(
-                path,
-                "a device has no heap; use an array, or a buffer",
-            )),
-            _ => {
-                let advice = "device code can call only the `assert` family, `panic!`, \
-                              `unreachable!`, `todo!`, `unimplemented!`, `matches!`, `cfg!`, \
-                              `print!` and `println!`; use a device function, or let the macro \
-                              write the whole function";
-                Err(syn::Error::new_spanned(path, advice))
-            }
+            StdMacro::Panic => panic(call),
+            StdMacro::Assert(assertion) => self.assertion(assertion, call, span),
+            StdMacro::DebugAssert(assertion) => self.debug_assertion(assertion, call, span),
+            StdMacro::Print => self.print(call, span, ""),
+            StdMacro::Println => self.print(call, span, "\n"),
         };
         match kind {
             Ok(kind) => self.node(span, kind),
-            Err(error) => {
-                self.report(error);
-                TokenStream::new()
-            }
+            Err(error) => self.report(error),
         }
     }
 
-    /// Has rustc refuse a macro of the user's that has the name of one of std's.
-    fn check_macro(&mut self, name: &Ident) {
-        let arguments = match name.to_string().trim_start_matches("debug_") {
-            "panic" | "unreachable" | "todo" | "unimplemented" => quote!(),
-            "print" | "println" => quote!(""),
-            "assert" => quote!(true),
-            "assert_eq" | "assert_ne" => quote!((), ()),
-            "matches" => quote!((), _),
-            "cfg" => quote!(any()),
-            _ => return,
-        };
+    /// Has rustc refuse a macro of the user's that has the name of one of std's. Beside the glob
+    /// import of std's, such a name is ambiguous.
+    fn check_macro(&mut self, name: &Ident, which: StdMacro) {
         let private = &self.private;
-        self.probes
-            .extend(quote!(const _: () = { use #private::names::std_macros::*; fn check() { #name!(#arguments); } };));
+        let arguments = which.sample_arguments();
+        self.probes.extend(quote! {
+            const _: () = {
+                use #private::names::std_macros::*;
+                fn check() { #name!(#arguments); }
+            };
+        });
     }
 
-    fn assertion(&mut self, call: &mut Macro, span: Span) -> syn::Result<TokenStream> {
+    /// Walks the `match` that a `matches!` stands for, and puts it in place of `call`.
+    fn matches(&mut self, mut node: ExprMatch, call: &mut Expr) -> TokenStream {
+        self.visit_expr_match_mut(&mut node);
+        let kind = self.match_expr(&mut node);
+        // Parsing the walked code again would misread `break 'label ::path`.
+        *call = Expr::Paren(ExprParen {
+            attrs: Vec::new(),
+            paren_token: Default::default(),
+            expr: Box::new(node.into()),
+        });
+        kind
+    }
+
+    fn assertion(
+        &mut self,
+        assertion: Assertion,
+        call: &mut Macro,
+        span: Span,
+    ) -> syn::Result<TokenStream> {
         let mut arguments = arguments(call)?;
-        let name = last_name(&call.path).to_string();
-        arguments
-            .iter_mut()
-            .for_each(|argument| self.visit_expr_mut(argument));
-        let comparison = match name.rsplit('_').next() {
-            Some("eq") => Some(("eq", BinOp::Eq(Token![==](span)))),
-            Some("ne") => Some(("ne", BinOp::Ne(Token![!=](span)))),
-            _ => None,
+        for argument in &mut arguments {
+            self.visit_expr_mut(argument);
+        }
+        let comparison = match assertion {
+            Assertion::True => None,
+            Assertion::Equal => Some((Comparison::Eq, BinOp::Eq(Token![==](span)))),
+            Assertion::Unequal => Some((Comparison::Ne, BinOp::Ne(Token![!=](span)))),
         };
-        let (condition, text) = match (comparison, arguments.as_mut_slice()) {
-            (Some((name, op)), [left, right, rest @ ..]) => {
-                let text = message(rest).unwrap_or_else(|| quote!(#left #op #right).to_string());
-                let kind = self.comparison(name, op, left, right, span);
-                (self.node(span, kind), text)
+        // The text is taken before the walk rewrites the condition.
+        let text;
+        let condition = match (comparison, arguments.as_mut_slice()) {
+            (Some((comparison, token)), [left, right, rest @ ..]) => {
+                text = message(rest).unwrap_or_else(|| quote!(#left #token #right).to_string());
+                let kind = self.comparison(comparison, token, left, right, span);
+                self.node(span, kind)
             }
             (None, [condition, rest @ ..]) => {
-                let text = message(rest).unwrap_or_else(|| quote!(#condition).to_string());
-                (self.expr(condition), text)
+                text = message(rest).unwrap_or_else(|| quote!(#condition).to_string());
+                self.expr(condition)
             }
-            _ => {
-                return Err(syn::Error::new_spanned(
-                    call,
-                    "this assertion lacks an argument",
-                ));
-            }
+            _ => return Err(Error::new_spanned(call, "this assertion lacks an argument")),
         };
         let text = format!("assertion failed: {text}");
-        // Left alone, the host's message would quote the rewritten condition.
-        let host_message = (comparison.is_none() && arguments.len() == 1)
-            .then(|| quote_spanned!(span=> , "{}", #text));
-        call.tokens = quote!(#(#arguments),* #host_message);
-        Ok(quote!(Assert(&#condition, #text)))
+        call.tokens = quote!(#(#arguments),*);
+        if comparison.is_none() && arguments.len() == 1 {
+            // Left alone, the host's message would quote the rewritten condition.
+            call.tokens.extend(quote_spanned!(span=> , "{}", #text));
+        }
+        Ok(quote!(Assert { condition: &#condition, message: #text }))
     }
-}
 
-pub fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
-    Ok(call
-        .parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?
-        .into_iter()
-        .collect())
+    /// `if cfg!(debug_assertions) { assert!(..) }`
+    fn debug_assertion(
+        &mut self,
+        assertion: Assertion,
+        call: &mut Macro,
+        span: Span,
+    ) -> syn::Result<TokenStream> {
+        let check = self.assertion(assertion, call, span)?;
+        let enabled = self.constant_node(span, quote!(::core::cfg!(debug_assertions)));
+        let check = self.node(span, check);
+        Ok(quote!(If { condition: &#enabled, then: &#check, otherwise: None }))
+    }
 }

@@ -1,39 +1,40 @@
-//! Method calls: the probe of each, and the questions that it puts to rustc, which
-//! `trace/src/lookup.rs` explains.
+//! Method calls: the probe of each, and the questions that it puts to rustc.
+//!
+//! `x.m(a)` has no path whose type could name its callee. So beside the copy that runs, a probe has
+//! copies in dead code, whose types show how rustc resolves the call. `trace/src/lookup.rs`
+//! explains those. In short:
+//!
+//! ```text
+//! tracer.method(site, "m", x.index, result.index, 1, Lookup { /* rustc's answers */ });
+//! while tracer.next_run() { (*x.boxed()).m(a.value()) }
+//! ```
+//!
+//! The loop runs no times for a method of std, once to find a device method, and then once for each
+//! trial (`trace/src/trials.rs`).
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, ExprMethodCall, FnArg, Lit, Signature, ext::IdentExt};
+use spirl_stdlib::{ConvertFn, OptionFn, Row, rows_named};
+use syn::{Expr, ExprMethodCall, Lit, ext::IdentExt};
 
-use super::{
-    Body, bare,
-    call::{Arguments, is_among},
-    hidden, next, slots,
-};
-use crate::{generics, identity};
+use super::{Body, NewSite, closure::Arguments, hidden, slots, syntax::literal, tracer};
 
-/// Adapters whose result holds their closure. The type of a probe's result, which holds a stub,
-/// differs.
-const CLOSURE_HOLDERS: &str = "map filter";
-
-/// The methods in `trace/src/methods.rs` that borrow their receiver. One that is missing here is
-/// refused.
-const BORROWERS: &str = "clone cmp partial_cmp total_cmp len is_empty contains iter iter_mut first first_mut last \
-     last_mut get get_mut get_unchecked get_unchecked_mut split_at split_at_mut split_first \
-     split_first_mut split_last split_last_mut first_chunk first_chunk_mut as_chunks \
-     as_chunks_mut as_flattened as_flattened_mut chunks chunks_mut chunks_exact chunks_exact_mut \
-     windows reverse swap fill copy_from_slice as_slice as_mut_slice is_some is_none as_ref \
-     as_mut take replace is_ok is_err next next_back by_ref nth any all position find find_map";
-
-/// A name as a const generic argument: its FNV-1a hash. `key` in `trace/src/lookup.rs` must agree.
+/// A name as a const generic argument.
 pub fn key(name: &Ident) -> Literal {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    Literal::u64_suffixed(
-        name.unraw()
-            .to_string()
-            .bytes()
-            .fold(0xcbf2_9ce4_8422_2325, step),
-    )
+    Literal::u64_suffixed(spirl_stdlib::key(&name.unraw().to_string()))
+}
+
+/// Whether `test` holds for any of std's methods of this name. Without types, the call may mean any
+/// of them.
+fn may_be(method: &Ident, test: impl Fn(&Row) -> bool) -> bool {
+    rows_named(&method.to_string()).any(test)
+}
+
+/// Whether the call is `expect("text")`.
+fn has_message(call: &ExprMethodCall) -> bool {
+    call.method == OptionFn::Expect.name()
+        && call.args.len() == 1
+        && matches!(literal(&call.args[0]), Some(Lit::Str(_)))
 }
 
 /// A method call that can be made on any receiver. Each copy has the spans of the source, so that
@@ -41,6 +42,7 @@ pub fn key(name: &Ident) -> Literal {
 struct Repeat {
     /// The start of the receiver.
     start: Span,
+    /// The brackets round the arguments.
     brackets: Span,
     /// All that follows the receiver.
     tail: TokenStream,
@@ -61,74 +63,77 @@ impl Body {
         let Expr::MethodCall(call) = expr else {
             unreachable!("the caller has matched a method call")
         };
-        // Its message is never shown by a device, which has no text.
-        let is_text = |argument: &Expr| matches!(bare(argument), Expr::Lit(text) if matches!(text.lit, Lit::Str(_)));
-        let message = (call.method == "expect" && call.args.len() == 1 && is_text(&call.args[0]))
-            .then(|| std::mem::take(&mut call.args));
-        let mut dead = TokenStream::new();
+        // A receiver that is a local, or a field of one, is the next mention.
         let mention = self
             .is_field_path(&call.receiver)
-            .then_some(self.captures.mentions.len());
+            .then_some(self.captures.position());
         let start = self.captures.begin_call();
+        let mut dead = TokenStream::new();
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
-        let Arguments {
-            trees,
-            placeholders,
-            has_closure,
-            ..
-        } = self.arguments(&mut call.args, &mut dead);
-        let placeholders = message
-            .as_ref()
-            .map_or_else(|| placeholders.into_token_stream(), |_| quote!(""));
-        call.args.extend(message.into_iter().flatten());
+        let arguments = self.method_arguments(call, &mut dead);
 
-        let ExprMethodCall {
-            method,
-            turbofish,
-            paren_token,
-            args,
-            ..
-        } = &*call;
-        let brackets = paren_token.span.join();
+        let method = call.method.clone();
+        let arity = call.args.len();
+        let brackets = call.paren_token.span.join();
+        let turbofish = &call.turbofish;
+        let placeholders = &arguments.placeholders;
         let tail = quote_spanned!(brackets=> .#method #turbofish(#placeholders));
-        let method = method.clone();
-        let arguments = args.len();
         let slot = self.wrap(expr, outline, dead);
+        self.captures.end_call(start, slot);
         let repeat = Repeat {
-            start: outline.ends.0,
+            start: outline.ends.first,
             brackets,
             tail,
             result: slots::witness(slot),
         };
-        let lookup = self.lookup(&method, arguments, &receiver.witness, &repeat);
-        let is_tied = !(has_closure && is_among(CLOSURE_HOLDERS, &method));
-        let run = self.run(&receiver.witness, &repeat, is_tied);
 
-        let tracer = hidden("tracer");
+        let lookup = self.lookup(&method, arity, &receiver.witness, &repeat);
+        // A result that holds a stub has another type than the one that holds the real closure.
+        let holds_stub = arguments.has_closure && may_be(&method, |row| row.holds_closure);
+        let run = self.run(&receiver.witness, &repeat, !holds_stub);
+
         let span = method.span();
+        let NewSite {
+            index: site,
+            announcement,
+        } = self.new_site(span);
+        let tracer = tracer();
         let name = method.to_string();
-        let at = self.at(span);
-        let witness = receiver.witness;
-        let result = repeat.result;
-        // rustc places a call by its name and its brackets, and a `macro_rules!` may have supplied
-        // just one of them.
-        let announcement = quote_spanned!(brackets=> (#at, #name, [#witness.index, #result.index], #arguments, #lookup));
-        let probe =
-            quote_spanned!(span=> #tracer.method #announcement; while #tracer.next_run() { #run });
+        let witness = &receiver.witness;
+        let result = &repeat.result;
+        // The tracer compares its caller's line with the callee's. rustc places a call by its name
+        // and its brackets, and a `macro_rules!` may have supplied just one of them.
+        let details = quote_spanned! {brackets=>
+            (#announcement, #name, #witness.index, #result.index, #arity, #lookup)
+        };
+        let probe = quote_spanned! {span=>
+            #tracer.method #details;
+            while #tracer.next_run() { #run }
+        };
         let probe = self.as_unsafe_as_the_source(probe);
         self.probes.extend(quote!(#probe;));
 
-        let site = next(&mut self.sites);
-        let slot = slot as u32;
-        let receiver = receiver.tree;
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);
         }
-        self.captures.end_call(start, slot);
-        quote!(Method(#site, &[#receiver, #(#trees),*], #slot))
+        let receiver = receiver.tree;
+        let trees = arguments.trees;
+        quote!(Method { site: #site, receiver: &#receiver, arguments: &[#(#trees),*] })
     }
 
-    /// The call on placeholders.
+    /// A device has no text, so the message of an `expect` is left out of the tree.
+    fn method_arguments(&mut self, call: &mut ExprMethodCall, dead: &mut TokenStream) -> Arguments {
+        if !has_message(call) {
+            return self.arguments(&mut call.args, dead);
+        }
+        let mut arguments = Arguments::default();
+        let empty = Expr::Verbatim("".to_token_stream());
+        arguments.placeholders.push(empty);
+        arguments
+    }
+
+    /// The copy of the call that runs, on placeholders. `is_tied` says that its result has the type
+    /// of the original's.
     fn run(&self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
         let call = repeat.on(quote!(*#receiver.boxed()));
         let private = &self.private;
@@ -141,7 +146,7 @@ impl Body {
         quote_spanned!(repeat.brackets=> match #call { #value => { #tie #seen } })
     }
 
-    /// The call's `Lookup`.
+    /// The call's `Lookup`. Each `&&..&` in it starts at the top of a `ladder!`.
     fn lookup(
         &self,
         method: &Ident,
@@ -154,17 +159,20 @@ impl Body {
         let result = &repeat.result;
         let mut subject = quote!(#receiver.slot());
         let mut whole = quote!(#plan.whole);
-        if method == "clone" {
+        if method == ConvertFn::Clone.name() {
+            // `&mut T` is not `Clone`, so the method is looked for behind up to two of those.
             whole = subject.clone();
             subject = quote!((&&(&&#subject).behind_unique()).behind_unique());
         }
         let reaches_mirror = self.reaches_mirror(whole, repeat);
-        let borrowing = if is_among(BORROWERS, method) {
+        let borrowing = if may_be(method, Row::borrows_receiver) {
             let is_borrowed = self.is_borrowed(quote!(#plan.value), repeat);
             let shared = self.reaches_mirror(quote!(#plan.shared), repeat);
             let unique = self.reaches_mirror(quote!(#plan.unique), repeat);
             quote!(::core::option::Option::Some(#private::lookup::Borrowing {
-                is_borrowed: #is_borrowed, shared_reaches_mirror: #shared, unique_reaches_mirror: #unique,
+                is_borrowed: #is_borrowed,
+                shared_reaches_mirror: #shared,
+                unique_reaches_mirror: #unique,
             }))
         } else {
             quote!(::core::option::Option::None)
@@ -172,8 +180,9 @@ impl Body {
         let name = key(method);
         let call =
             quote!(#private::lookup::Call::<_, _, #name, #arguments>(#subject, #result.slot()));
+        let question = quote!({ loop {} (&&&&&&&#call).plan_repeats() });
         quote!({
-            let #plan = if true { #private::lookup::Plan::NEW } else { loop {} (&&&&&&&#call).plan_repeats() };
+            let #plan = if true { #private::lookup::Plan::NEW } else #question;
             #private::lookup::Lookup {
                 knowledge: (&&&#receiver).knowledge(),
                 candidate: #plan.candidate,
@@ -190,8 +199,9 @@ impl Body {
         let result = &repeat.result;
         let outcome =
             quote!(#private::lookup::Outcome(#private::witness::Slot::of(#call), #result.slot()));
-        let asked = quote!({ use #private::mirrors::*; loop {} (&&&&#outcome).is_mirror() });
-        quote!((if true { #private::lookup::Flag::NEW } else #asked).0)
+        let question =
+            quote!({ use #private::mirrors::traits::*; loop {} (&&&&#outcome).is_mirror() });
+        quote!((if true { #private::lookup::Flag::NEW } else #question).0)
     }
 
     /// Whether the call borrows a receiver with the type of `slot`, as a `bool`.
@@ -209,31 +219,5 @@ impl Body {
             match #call { #value => { #inference } };
             ::core::future::pending::<()>().await
         }))
-    }
-
-    /// Statements by which a method, or a `from`, shows a trial what it has been passed.
-    pub fn operands(&self, signature: &Signature) -> TokenStream {
-        if signature.receiver().is_none() && signature.ident != "from" {
-            return TokenStream::new();
-        }
-        let private = &self.private;
-        let is_value = |input: &&FnArg| match input {
-            FnArg::Typed(input) => {
-                generics::stub(&input.ty, &signature.generics, private).is_none()
-            }
-            FnArg::Receiver(_) => true,
-        };
-        let record = |input| match identity::name_of(input) {
-            Some(name) => {
-                quote!(#private::trials::Seen(#private::trials::End::Callee, &#name).operand();)
-            }
-            None => quote!(#private::trials::unnamed_operand();),
-        };
-        signature
-            .inputs
-            .iter()
-            .filter(is_value)
-            .map(record)
-            .collect()
     }
 }

@@ -1,12 +1,17 @@
 //! Patterns, and the bindings that they make.
+//!
+//! The probes bind each name again, to its number and its witness: `let x = Local(3, witness_7);`.
+//! A later `tracer.local(.., &x)` then finds the binding that rustc's own scopes and hygiene give.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{Expr, Lit, Pat, PatIdent, RangeLimits, UnOp, spanned::Spanned, visit_mut::VisitMut};
+use syn::{
+    Expr, Lit, Pat, PatIdent, PatOr, RangeLimits, UnOp, spanned::Spanned, visit_mut::VisitMut,
+};
 
 use super::{
-    Body, Local, bare, hidden, is_all_caps, is_upper, last_name, next, optional, optional_child,
-    slots, untyped,
+    Body, Local, Untied, hidden, optional, optional_child, slots,
+    syntax::{bare, is_all_caps, is_upper, last_name, literal, untyped},
 };
 
 /// A local's name among the probes, where `self` cannot be bound.
@@ -18,14 +23,34 @@ pub fn probe_name(name: &Ident) -> Ident {
     }
 }
 
-/// The names in the pattern being walked, each with its binding and its slot.
+/// A name that a pattern binds to a value.
+#[derive(Clone)]
+struct Name {
+    name: Ident,
+    binding: u32,
+    slot: u32,
+}
+
+impl Name {
+    /// Its tree. `inner` is the tree of what follows `@`.
+    fn tree(&self, mode: TokenStream, inner: Option<TokenStream>) -> TokenStream {
+        let Self { binding, slot, .. } = self;
+        let inner = optional_child(inner);
+        quote! {
+            Pattern::Bind { binding: #binding, ty: Some(#slot), mode: Mode::#mode, inner: #inner }
+        }
+    }
+}
+
+/// The state of the walk over one whole pattern.
 #[derive(Default)]
 struct Seen {
-    names: Vec<(Ident, u32, u32)>,
+    /// The names so far.
+    names: Vec<Name>,
     /// Whether this part must match, so that a lone name is a binding whatever its case.
     cannot_fail: bool,
-    /// In a later alternative of an or-pattern, those of the first, which it repeats.
-    repeats: Option<Vec<(Ident, u32, u32)>>,
+    /// In a later alternative of an or-pattern, the names of the first, which it repeats.
+    repeats: Option<Vec<Name>>,
 }
 
 /// Whether the pattern borrows what it meets mutably.
@@ -44,6 +69,7 @@ pub fn has_ref_mut(pattern: &Pat) -> bool {
     search.0
 }
 
+/// The variant of `Mode`.
 fn mode(pattern: &PatIdent) -> TokenStream {
     match (pattern.by_ref, pattern.mutability) {
         (None, None) => quote!(Value),
@@ -53,16 +79,38 @@ fn mode(pattern: &PatIdent) -> TokenStream {
     }
 }
 
+/// A number in a pattern, as a variant of the tree's `Bound`. Its type is not known here.
+fn number(expr: &Expr) -> Option<TokenStream> {
+    let (sign, magnitude) = match bare(expr) {
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => ("-", &*unary.expr),
+        other => ("", other),
+    };
+    match literal(magnitude)? {
+        Lit::Int(int) if !int.suffix().starts_with('f') => {
+            let value: i128 = format!("{sign}{}", int.base10_digits()).parse().ok()?;
+            Some(quote!(Int(#value)))
+        }
+        Lit::Float(float) => {
+            let digits = format!("{sign}{}", float.base10_digits());
+            let single = digits.parse::<f32>().ok()?.to_bits();
+            let double = digits.parse::<f64>().ok()?.to_bits();
+            Some(quote!(Float { single: #single, double: #double }))
+        }
+        _ => None,
+    }
+}
+
 impl Body {
+    /// Brings a name into scope, and returns its binding. Among the probes it holds `stand_in`.
     fn declare(&mut self, name: &Ident, stand_in: TokenStream, slot: Option<u32>) -> u32 {
         let private = &self.private;
-        let binding = next(&mut self.bindings);
+        let binding = self.next_binding();
         let shadow = probe_name(name);
         // If the name is really a constant's, this is a type error, so no pattern is misread as a
         // binding.
         self.probes
             .extend(quote!(let #shadow = #private::witness::Local(#binding, #stand_in);));
-        self.names.push(name.to_string());
+        self.bindings.push(name.to_string());
         self.locals.push(Local {
             name: name.clone(),
             binding,
@@ -71,22 +119,23 @@ impl Body {
         binding
     }
 
-    fn declare_value(&mut self, name: &Ident) -> (u32, u32) {
+    fn declare_value(&mut self, name: &Ident) -> Name {
         let slot = self.new_slot(Some(name.span()));
-        self.untied.push((name.clone(), slot));
-        (
-            self.declare(
-                name,
-                slots::witness(slot).into_token_stream(),
-                Some(slot as u32),
-            ),
-            slot as u32,
-        )
+        self.untied.push(Untied {
+            name: name.clone(),
+            slot,
+        });
+        let witness = slots::witness(slot).into_token_stream();
+        Name {
+            name: name.clone(),
+            binding: self.declare(name, witness, Some(slot)),
+            slot,
+        }
     }
 
+    /// A pattern that is a lone name.
     pub fn bind(&mut self, name: &Ident, mode: TokenStream) -> TokenStream {
-        let (binding, slot) = self.declare_value(name);
-        quote!(Pattern::Bind(#binding, Some(#slot), Mode::#mode, None))
+        self.declare_value(name).tree(mode, None)
     }
 
     /// The pattern of a `let` or a parameter that holds a closure. The probes get a maker of stubs
@@ -97,7 +146,9 @@ impl Body {
             Pat::Ident(pattern) if pattern.by_ref.is_none() && pattern.subpat.is_none() => {
                 let binding = self.declare(&pattern.ident, quote!(move || #stub), None);
                 let mode = mode(pattern);
-                quote!(Pattern::Bind(#binding, None, Mode::#mode, None))
+                quote! {
+                    Pattern::Bind { binding: #binding, ty: None, mode: Mode::#mode, inner: None }
+                }
             }
             _ => self.error(pattern, "a closure must be bound to a plain name"),
         }
@@ -107,16 +158,17 @@ impl Body {
     pub fn irrefutable(&mut self, pattern: &Pat) -> TokenStream {
         match untyped(pattern) {
             Pat::Ident(name) if name.subpat.is_none() => self.bind(&name.ident, mode(name)),
-            _ => self.subpattern(
-                pattern,
-                &mut Seen {
+            _ => {
+                let mut seen = Seen {
                     cannot_fail: true,
                     ..Seen::default()
-                },
-            ),
+                };
+                self.subpattern(pattern, &mut seen)
+            }
         }
     }
 
+    /// A pattern that may fail.
     pub fn pattern(&mut self, pattern: &Pat) -> TokenStream {
         self.subpattern(pattern, &mut Seen::default())
     }
@@ -148,63 +200,23 @@ impl Body {
             {
                 self.named_value(&name.ident, name)
             }
-            Pat::Ident(name) => {
-                let known: Vec<_> = seen
-                    .repeats
-                    .iter()
-                    .flatten()
-                    .filter(|(seen, ..)| *seen == name.ident)
-                    .collect();
-                let (binding, slot) = match known[..] {
-                    [&(_, binding, slot)] => (binding, slot),
-                    [] => {
-                        let (binding, slot) = self.declare_value(&name.ident);
-                        seen.names.push((name.ident.clone(), binding, slot));
-                        (binding, slot)
-                    }
-                    // Alternatives are paired by spelling, which cannot see the hygiene of
-                    // `macro_rules!`.
-                    _ => {
-                        return self.error(
-                            name,
-                            "this or-pattern binds two variables of one spelling; rename one",
-                        );
-                    }
-                };
-                let inner = optional_child(
-                    name.subpat
-                        .as_ref()
-                        .map(|(_, inner)| self.subpattern(inner, seen)),
-                );
-                let mode = mode(name);
-                quote!(Bind(#binding, Some(#slot), Mode::#mode, #inner))
-            }
+            Pat::Ident(name) => return self.binding_pattern(name, seen),
             Pat::Path(path) => self.named_value(last_name(&path.path), path),
             Pat::Lit(literal) => {
                 let bound = self.bound(&Expr::Lit(literal.clone()));
                 quote!(Value(#bound))
             }
             Pat::Range(range) => {
-                let [start, end] = [&range.start, &range.end]
-                    .map(|end| optional(end.as_ref().map(|end| self.bound(end))));
+                let start = optional(range.start.as_ref().map(|start| self.bound(start)));
+                let end = optional(range.end.as_ref().map(|end| self.bound(end)));
                 let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
-                quote!(Range(#start, #end, #is_inclusive))
+                quote!(Range { start: #start, end: #end, is_inclusive: #is_inclusive })
             }
             Pat::Or(or) => {
                 if seen.cannot_fail {
                     self.check_alternatives(pattern);
                 }
-                let start = seen.names.len();
-                let outer = seen.repeats.clone();
-                let mut cases = Vec::new();
-                let cannot_fail = std::mem::take(&mut seen.cannot_fail);
-                for case in &or.cases {
-                    cases.push(self.subpattern(case, seen));
-                    seen.repeats
-                        .get_or_insert_with(|| seen.names[start..].to_vec());
-                }
-                (seen.repeats, seen.cannot_fail) = (outer, cannot_fail);
-                quote!(Or(&[#(#cases),*]))
+                self.or_pattern(or, seen)
             }
             Pat::Slice(slice) => {
                 let elements = self.subpatterns(&slice.elems, seen);
@@ -212,29 +224,64 @@ impl Body {
             }
             Pat::Tuple(tuple) => {
                 let elements = self.subpatterns(&tuple.elems, seen);
-                quote!(Tuple("", #elements))
+                quote!(Tuple { name: "", elements: #elements })
             }
             Pat::TupleStruct(tuple) => {
                 let name = last_name(&tuple.path).to_string();
                 let elements = self.subpatterns(&tuple.elems, seen);
-                quote!(Tuple(#name, #elements))
+                quote!(Tuple { name: #name, elements: #elements })
             }
             Pat::Struct(record) => {
-                let names = record
-                    .fields
-                    .iter()
-                    .map(|field| field.member.to_token_stream().to_string());
-                let fields: Vec<_> = record
-                    .fields
-                    .iter()
-                    .map(|field| self.subpattern(&field.pat, seen))
-                    .collect();
+                let mut fields = Vec::new();
+                for field in &record.fields {
+                    let name = field.member.to_token_stream().to_string();
+                    let pattern = self.subpattern(&field.pat, seen);
+                    fields.push(quote!((#name, #pattern)));
+                }
                 let name = last_name(&record.path).to_string();
-                quote!(Struct(#name, &[#((#names, #fields)),*]))
+                quote!(Struct { name: #name, fields: &[#(#fields),*] })
             }
             _ => return self.error(pattern, "this pattern is not supported in device code"),
         };
         quote!(Pattern::#kind)
+    }
+
+    /// `name` or `name @ inner`. Every alternative of an or-pattern shares the first one's binding.
+    fn binding_pattern(&mut self, pattern: &PatIdent, seen: &mut Seen) -> TokenStream {
+        let repeats = seen.repeats.iter().flatten();
+        let earlier: Vec<_> = repeats.filter(|it| it.name == pattern.ident).collect();
+        let bound = match earlier[..] {
+            [bound] => bound.clone(),
+            [] => {
+                let bound = self.declare_value(&pattern.ident);
+                seen.names.push(bound.clone());
+                bound
+            }
+            // Alternatives are paired by spelling, which cannot see the hygiene of `macro_rules!`.
+            _ => {
+                let advice = "this or-pattern binds two variables of one spelling; rename one";
+                return self.error(pattern, advice);
+            }
+        };
+        let inner = pattern.subpat.as_ref();
+        let inner = inner.map(|(_, inner)| self.subpattern(inner, seen));
+        bound.tree(mode(pattern), inner)
+    }
+
+    fn or_pattern(&mut self, pattern: &PatOr, seen: &mut Seen) -> TokenStream {
+        let first_name = seen.names.len();
+        let outer_repeats = seen.repeats.clone();
+        let cannot_fail = std::mem::take(&mut seen.cannot_fail);
+        let mut cases = Vec::new();
+        for case in &pattern.cases {
+            cases.push(self.subpattern(case, seen));
+            if seen.repeats.is_none() {
+                seen.repeats = Some(seen.names[first_name..].to_vec());
+            }
+        }
+        seen.repeats = outer_repeats;
+        seen.cannot_fail = cannot_fail;
+        quote!(Or(&[#(#cases),*]))
     }
 
     /// A constant, or a variant with no fields. The latter goes by name, since its generic
@@ -245,74 +292,49 @@ impl Body {
             return quote!(Value(Bound::Constant(#site)));
         }
         let name = name.to_string();
-        quote!(Tuple(#name, &[]))
+        quote!(Tuple { name: #name, elements: &[] })
     }
 
+    /// A value in a pattern, or an end of a range.
     fn bound(&mut self, expr: &Expr) -> TokenStream {
-        let (sign, literal) = match bare(expr) {
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => ("-", bare(&unary.expr)),
-            other => ("", other),
-        };
-        let parsed = match literal {
-            Expr::Lit(literal) => match &literal.lit {
-                Lit::Int(int) if !int.suffix().starts_with('f') => {
-                    format!("{sign}{}", int.base10_digits())
-                        .parse::<i128>()
-                        .ok()
-                        .map(|value| quote!(Int(#value)))
-                }
-                Lit::Float(float) => {
-                    let digits = format!("{sign}{}", float.base10_digits());
-                    let single = digits.parse::<f32>().ok();
-                    let double = digits.parse::<f64>().ok();
-                    let bits = single.map(f32::to_bits).zip(double.map(f64::to_bits));
-                    bits.map(|(single, double)| quote!(Float(#single, #double)))
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        let kind = parsed.unwrap_or_else(|| {
-            let site = self.constant(expr.span(), expr);
-            quote!(Constant(#site))
-        });
-        quote!(Bound::#kind)
+        if let Some(number) = number(expr) {
+            return quote!(Bound::#number);
+        }
+        let site = self.constant(expr.span(), expr);
+        quote!(Bound::Constant(#site))
+    }
+
+    fn assignees<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> TokenStream {
+        let trees: Vec<_> = exprs.into_iter().map(|expr| self.assignee(expr)).collect();
+        quote!(&[#(#trees),*])
     }
 
     /// The left side of `=`, which may take its value apart.
     pub fn assignee(&mut self, expr: &mut Expr) -> TokenStream {
-        let mut list = |exprs: &mut syn::punctuated::Punctuated<Expr, syn::Token![,]>| {
-            let trees: Vec<_> = exprs.iter_mut().map(|expr| self.assignee(expr)).collect();
-            quote!(&[#(#trees),*])
-        };
         let kind = match expr {
             Expr::Paren(inner) => return self.assignee(&mut inner.expr),
             Expr::Infer(_) => quote!(Wild),
             Expr::Range(range) if range.start.is_none() && range.end.is_none() => quote!(Rest),
             Expr::Tuple(tuple) => {
-                let elements = list(&mut tuple.elems);
-                quote!(Tuple("", #elements))
+                let elements = self.assignees(&mut tuple.elems);
+                quote!(Tuple { name: "", elements: #elements })
             }
             Expr::Call(call) => {
-                let elements = list(&mut call.args);
-                quote!(Tuple("", #elements))
+                let elements = self.assignees(&mut call.args);
+                quote!(Tuple { name: "", elements: #elements })
             }
             Expr::Array(array) => {
-                let elements = list(&mut array.elems);
+                let elements = self.assignees(&mut array.elems);
                 quote!(Slice(#elements))
             }
             Expr::Struct(record) => {
-                let names: Vec<_> = record
-                    .fields
-                    .iter()
-                    .map(|field| field.member.to_token_stream().to_string())
-                    .collect();
-                let fields: Vec<_> = record
-                    .fields
-                    .iter_mut()
-                    .map(|field| self.assignee(&mut field.expr))
-                    .collect();
-                quote!(Struct("", &[#((#names, #fields)),*]))
+                let mut fields = Vec::new();
+                for field in &mut record.fields {
+                    let name = field.member.to_token_stream().to_string();
+                    let pattern = self.assignee(&mut field.expr);
+                    fields.push(quote!((#name, #pattern)));
+                }
+                quote!(Struct { name: "", fields: &[#(#fields),*] })
             }
             _ => {
                 let place = self.place(expr, true);

@@ -1,261 +1,251 @@
 //! `print!` and `println!`. The device writes the arguments to a log, and a function made here
-//! formats them later.
+//! formats them later, with the real `format!`.
+//!
+//! The probe of `println!("{x:e}")` is, in short:
+//!
+//! ```text
+//! fn __record<T: DeviceType + LowerExp>(tracer: &mut Tracer, slots: &[u32], _: Slot<T>) {
+//!     let format = |words| Some(format!("{x:e}", x = T::decode(words)?) + "\n");
+//!     tracer.print(site, format, .., slots);
+//! }
+//! __record(tracer, &[x.index], x.slot());
+//! ```
+//!
+//! `format` must be a plain `fn`, to be kept in the instance. A closure among the probes would
+//! capture the witnesses, but one in a generic function has their types and needs no state.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, Expr, ExprLit, Lit, LitStr, Macro, parse_quote, visit_mut::VisitMut};
+use syn::{Error, Expr, Lit, LitStr, Macro, parse_quote, visit_mut::VisitMut};
 
-use super::{Body, bare, hidden, next, slots};
+use super::{
+    Body, NewSite,
+    format::{self, Demand, Reference, Role},
+    hidden, macros,
+    syntax::{Ends, bare, literal},
+    tracer,
+};
 
-/// How a format string names an argument.
-#[derive(Debug, PartialEq)]
-enum Reference {
-    Position(usize),
-    Name(String),
-}
-
-/// What it wants of the argument: one of `fmt`'s traits, or with `None` a width or a precision.
-type Demand = (Reference, Option<&'static str>);
-
-fn reference(text: &str) -> Reference {
-    text.parse()
-        .map_or_else(|_| Reference::Name(text.into()), Reference::Position)
-}
-
-/// Every use of an argument, by the grammar in `std::fmt`. What does not fit it is left for rustc
-/// to report.
-fn demands(mut text: &str) -> Vec<Demand> {
-    let mut demands = Vec::new();
-    let mut implicit = 0..;
-    while let Some((_, rest)) = text.split_once('{') {
-        if let Some(rest) = rest.strip_prefix('{') {
-            text = rest;
-            continue;
-        }
-        let (name, rest) = rest.split_at(rest.find([':', '}']).unwrap_or(rest.len()));
-        // Any character can be the fill, a brace too.
-        let filled = rest.strip_prefix(':').map(|spec| {
-            let after_fill = &spec[spec.chars().next().map_or(0, char::len_utf8)..];
-            [after_fill, spec]
-                .into_iter()
-                .find_map(|spec| spec.strip_prefix(['<', '^', '>']))
-                .unwrap_or(spec)
-        });
-        let Some((spec, rest)) = filled.unwrap_or(rest).split_once('}') else {
-            break;
-        };
-        let mut spec = spec.trim_end().trim_start_matches(['+', '-', '#']);
-        spec = spec
-            .strip_prefix('0')
-            .filter(|rest| !rest.starts_with('$'))
-            .unwrap_or(spec);
-        for lead in ["", "."] {
-            let Some(count) = spec.strip_prefix(lead) else {
-                continue;
-            };
-            spec = match count
-                .split_once('$')
-                .filter(|(name, _)| !name.contains('.'))
-            {
-                Some((name, rest)) => {
-                    demands.push((reference(name), None));
-                    rest
-                }
-                None if count.starts_with('*') => {
-                    demands.extend(
-                        implicit
-                            .next()
-                            .map(|position| (Reference::Position(position), None)),
-                    );
-                    &count[1..]
-                }
-                None => count.trim_start_matches(|c: char| c.is_ascii_digit()),
-            };
-        }
-        let wanted = match spec {
-            "?" | "x?" | "X?" => "Debug",
-            "x" => "LowerHex",
-            "X" => "UpperHex",
-            "o" => "Octal",
-            "b" => "Binary",
-            "e" => "LowerExp",
-            "E" => "UpperExp",
-            "p" => "Pointer",
-            _ => "Display",
-        };
-        let argument = match name.trim() {
-            "" => Reference::Position(implicit.next().unwrap_or_default()),
-            name => reference(name),
-        };
-        demands.push((argument, Some(wanted)));
-        text = rest;
-    }
-    demands
-}
-
+/// An argument of the macro.
 struct Argument {
     name: Option<Ident>,
     value: Expr,
-    /// `None` stands for a count, as in [`Demand`].
-    traits: Vec<Option<&'static str>>,
+    /// What the format string does with it.
+    roles: Vec<Role>,
+}
+
+impl Argument {
+    fn written(value: Expr) -> Self {
+        let roles = Vec::new();
+        match value {
+            Expr::Assign(ref named) if let Expr::Path(name) = bare(&named.left) => Self {
+                name: name.path.get_ident().cloned(),
+                value: (*named.right).clone(),
+                roles,
+            },
+            value => Self {
+                name: None,
+                value,
+                roles,
+            },
+        }
+    }
+
+    /// The variable that `{name}` captures.
+    fn captured(name: &str, format: &LitStr) -> Option<Self> {
+        let path = syn::parse_str::<syn::Path>(name).ok()?;
+        let mut name = path.get_ident()?.clone();
+        // The string's span has the hygiene that rustc gives a captured name.
+        name.set_span(format.span());
+        Some(Self {
+            value: parse_quote!(#name),
+            name: Some(name),
+            roles: Vec::new(),
+        })
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.name.as_ref().is_some_and(|own| own == name)
+    }
 }
 
 /// The arguments that are written, and then those that the format string captures.
 fn arguments(format: &LitStr, written: impl Iterator<Item = Expr>) -> syn::Result<Vec<Argument>> {
-    let argument = |value| match value {
-        Expr::Assign(ref named) if let Expr::Path(name) = bare(&named.left) => Argument {
-            name: name.path.get_ident().cloned(),
-            value: (*named.right).clone(),
-            traits: Vec::new(),
-        },
-        value => Argument {
-            name: None,
-            value,
-            traits: Vec::new(),
-        },
-    };
-    let mut arguments: Vec<_> = written.map(argument).collect();
-    let count = arguments.len();
-    for (reference, wanted) in demands(&format.value()) {
-        if wanted == Some("Pointer") {
-            return Err(Error::new(
-                format.span(),
-                "device code cannot print an address with `{:p}`",
-            ));
+    let mut arguments: Vec<_> = written.map(Argument::written).collect();
+    let written_count = arguments.len();
+    for Demand { argument, role } in format::demands(&format.value()) {
+        if role == Role::Pointer {
+            let message = "device code cannot print an address with `{:p}`";
+            return Err(Error::new(format.span(), message));
         }
-        let position = match reference {
-            Reference::Position(position) => Some(position).filter(|&position| position < count),
-            Reference::Name(text) => {
-                let known = arguments
-                    .iter()
-                    .position(|known| known.name.as_ref().is_some_and(|name| *name == text));
-                known.or_else(|| {
-                    // The string's span has the hygiene that rustc gives a captured name.
-                    let mut name = syn::parse_str::<syn::Path>(&text)
-                        .ok()?
-                        .get_ident()?
-                        .clone();
-                    name.set_span(format.span());
-                    arguments.push(Argument {
-                        value: parse_quote!(#name),
-                        name: Some(name),
-                        traits: Vec::new(),
-                    });
-                    Some(arguments.len() - 1)
-                })
+        let found = match argument {
+            Reference::Position(position) => arguments[..written_count].get_mut(position),
+            Reference::Name(name) => {
+                if !arguments.iter().any(|known| known.is_named(&name)) {
+                    arguments.extend(Argument::captured(&name, format));
+                }
+                arguments.iter_mut().find(|known| known.is_named(&name))
             }
         };
-        position
-            .into_iter()
-            .for_each(|position| arguments[position].traits.push(wanted));
+        // rustc reports one that does not exist.
+        if let Some(argument) = found {
+            argument.roles.push(role);
+        }
     }
     Ok(arguments)
 }
 
+fn format_string(first: Option<Expr>, span: Span) -> syn::Result<LitStr> {
+    let Some(first) = first else {
+        return Ok(LitStr::new("", span));
+    };
+    match literal(&first) {
+        Some(Lit::Str(format)) => Ok(format.clone()),
+        _ => {
+            let message = "in device code, the format must be a string literal";
+            Err(Error::new_spanned(first, message))
+        }
+    }
+}
+
+/// The pieces of an expansion, gathered from one argument after another.
+#[derive(Default)]
+struct Pieces {
+    /// The arguments of the macro call in the body.
+    on_host: Vec<TokenStream>,
+    /// The arguments of the `format!` that reads the log.
+    from_log: Vec<TokenStream>,
+
+    /// For each argument that the device writes: its tree.
+    trees: Vec<TokenStream>,
+    /// Its witness.
+    witnesses: Vec<TokenStream>,
+    /// The statement that reads it from the log.
+    decoders: Vec<TokenStream>,
+
+    /// For each of those that is not a count: a type parameter of `__record`.
+    generics: Vec<Ident>,
+    /// The bounds of that parameter.
+    bounds: Vec<TokenStream>,
+    /// The slot from which rustc infers it.
+    slots: Vec<TokenStream>,
+}
+
 impl Body {
+    /// Walks a call of `print!` or `println!`. `ending` is what follows the formatted text.
     pub fn print(
         &mut self,
         call: &mut Macro,
         span: Span,
-        ends_line: bool,
+        ending: &str,
     ) -> syn::Result<TokenStream> {
-        let mut written = super::macros::arguments(call)?.into_iter();
-        let format = match written.next() {
-            None => LitStr::new("", span),
-            Some(first) => match bare(&first) {
-                Expr::Lit(ExprLit {
-                    lit: Lit::Str(format),
-                    ..
-                }) => format.clone(),
-                _ => {
-                    return Err(Error::new_spanned(
-                        first,
-                        "in device code, the format must be a string literal",
-                    ));
-                }
-            },
-        };
-        let private = self.private.clone();
-        let words = hidden("words");
-        let [mut on_host, mut in_log, mut trees, mut indices, mut given] =
-            [const { Vec::new() }; 5];
-        let [mut bounds, mut generics, mut decoders] = [const { Vec::new() }; 3];
-        for (
-            position,
-            Argument {
-                name,
-                mut value,
-                traits,
-            },
-        ) in arguments(&format, written)?.into_iter().enumerate()
-        {
-            let name = name.map(|name| quote!(#name =));
-            if matches!(
-                bare(&value),
-                Expr::Lit(ExprLit {
-                    lit: Lit::Str(_) | Lit::Char(_),
-                    ..
-                })
-            ) {
-                on_host.push(quote!(#name #value));
-                in_log.push(quote!(#name #value));
-                continue;
-            }
-            self.visit_expr_mut(&mut value);
-            let ends = slots::ends(&value);
-            let slots::Typed { tree, witness, .. } = self.borrowed(&mut value);
-            let decoded = hidden(&format!("value_{position}"));
-            let generic = format_ident!("__T{position}");
-            let ty = if traits.contains(&None) {
-                quote!(usize)
-            } else {
-                let traits: Vec<_> = traits
-                    .iter()
-                    .flatten()
-                    .map(|name| format_ident!("{name}"))
-                    .collect();
-                bounds.push(quote!(#generic: ?::core::marker::Sized + #private::DeviceType #(+ ::core::fmt::#traits)*));
-                generics.push(quote!(#generic));
-                given.push(self.spanning(
-                    quote!(#witness.slot().referent().referent().referent()#(.#traits())*),
-                    ends,
-                ));
-                quote!(#generic)
-            };
-            decoders.push(quote!(let #decoded = <#ty as #private::DeviceType>::decode(#words)?;));
-            on_host.push(quote!(#name #value));
-            let value = self.spanning(
-                if traits.contains(&None) {
-                    quote!(*#decoded)
-                } else {
-                    quote!(&*#decoded)
-                },
-                ends,
-            );
-            in_log.push(quote!(#name #value));
-            trees.push(tree);
-            indices.push(quote!(#witness.index));
+        let mut written = macros::arguments(call)?.into_iter();
+        let format = format_string(written.next(), span)?;
+        let mut pieces = Pieces::default();
+        for (position, argument) in arguments(&format, written)?.into_iter().enumerate() {
+            self.print_argument(position, argument, &mut pieces);
         }
+        let Pieces {
+            on_host,
+            from_log,
+            trees,
+            witnesses,
+            decoders,
+            generics,
+            bounds,
+            slots,
+        } = pieces;
         call.tokens = quote!(#format, #(#on_host),*);
 
-        // A closure would capture the witnesses. A generic function has their types, and needs no
-        // state.
-        let tracer = hidden("tracer");
-        let at = self.at(span);
-        let ending = if ends_line { "\n" } else { "" };
-        let record = quote_spanned!(span=> __record(#tracer, &[#(#indices),*], #(#given),*););
+        let NewSite {
+            index: site,
+            announcement,
+        } = self.new_site(span);
+        let private = &self.private;
+        let tracer = tracer();
+        let words = hidden("words");
+        let indices = quote!(#(#witnesses.index),*);
+        let record = quote_spanned!(span=> __record(#tracer, &[#indices], #(#slots),*););
         self.probes.extend(quote!({
             use ::core::option::Option::{self, Some};
-            fn __record<#(#bounds),*>(#tracer: &mut #private::Tracer, slots: &[u32], #(_: #private::witness::Slot<#generics>),*) {
+            fn __record<#(#generics: #bounds),*>(
+                #tracer: &mut #private::Tracer,
+                slots: &[u32],
+                #(_: #private::witness::Slot<#generics>),*
+            ) {
                 let format: #private::print::Format = |#words| {
                     #(#decoders)*
-                    Some(::std::format!(#format, #(#in_log),*) + #ending)
+                    Some(::std::format!(#format, #(#from_log),*) + #ending)
                 };
-                #tracer.print(#at, format, |#words| { #(#decoders)* Some(()) }, slots);
+                #tracer.print(#announcement, format, |#words| { #(#decoders)* Some(()) }, slots);
             }
             #record
         }));
-        let site = next(&mut self.sites);
-        Ok(quote!(Print(#site, &[#(#trees),*])))
+        Ok(quote!(Print { site: #site, arguments: &[#(#trees),*] }))
+    }
+
+    fn print_argument(&mut self, position: usize, argument: Argument, pieces: &mut Pieces) {
+        let Argument {
+            name,
+            mut value,
+            roles,
+        } = argument;
+        let name = name.map(|name| quote!(#name =));
+        if matches!(literal(&value), Some(Lit::Str(_) | Lit::Char(_))) {
+            // Text never reaches the device.
+            pieces.on_host.push(quote!(#name #value));
+            pieces.from_log.push(quote!(#name #value));
+            return;
+        }
+
+        self.visit_expr_mut(&mut value);
+        let ends = Ends::of(&value);
+        let typed = self.borrowed(&mut value);
+        let is_count = roles.contains(&Role::Count);
+        let ty = if is_count {
+            quote!(usize)
+        } else {
+            let generic = format_ident!("__T{position}");
+            self.print_generic(&generic, &roles, &typed.witness, ends, pieces);
+            quote!(#generic)
+        };
+
+        let private = &self.private;
+        let words = hidden("words");
+        let decoded = hidden(&format!("value_{position}"));
+        let borrow = (!is_count).then(|| quote!(&));
+        let from_log = self.spanning(quote!(#borrow *#decoded), ends);
+        let decoder = quote!(let #decoded = <#ty as #private::DeviceType>::decode(#words)?;);
+        pieces.on_host.push(quote!(#name #value));
+        pieces.from_log.push(quote!(#name #from_log));
+        pieces.trees.push(typed.tree);
+        pieces.witnesses.push(typed.witness);
+        pieces.decoders.push(decoder);
+    }
+
+    /// Adds the type parameter of an argument that is printed.
+    fn print_generic(
+        &self,
+        generic: &Ident,
+        roles: &[Role],
+        witness: &TokenStream,
+        ends: Ends,
+        pieces: &mut Pieces,
+    ) {
+        let mut traits = Vec::new();
+        for role in roles {
+            if let Role::Printed(name) = role {
+                traits.push(format_ident!("{name}"));
+            }
+        }
+        let private = &self.private;
+        let bounds =
+            quote!(?::core::marker::Sized + #private::DeviceType #(+ ::core::fmt::#traits)*);
+        // The log holds what is behind any references. The methods that are named after the traits
+        // keep the probe from repeating the body's error if one is missing.
+        let slot = quote!(#witness.slot().referent().referent().referent()#(.#traits())*);
+        pieces.generics.push(generic.clone());
+        pieces.bounds.push(bounds);
+        pieces.slots.push(self.spanning(slot, ends));
     }
 }

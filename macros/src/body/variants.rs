@@ -2,13 +2,20 @@
 //!
 //! The tree holds a variant by its spelling. Through its enum, as in `Sign::Plus`, that is sure.
 //! Any other path may be an import or a constant under a sibling's name, so a probe matches it
-//! against the variant that is so spelled.
+//! against the variant that is so spelled. Without that, after `use Sign::Minus as Plus`, the
+//! pattern `Plus` would be compiled as `Sign::Plus`. A path that needs the check is a *suspect*.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, Pat, Path, UnOp};
+use syn::{Expr, FieldPat, Pat, Path};
 
-use super::{Body, bare, hidden, is_all_caps, is_upper, last_name, slots};
+use super::{
+    Body, hidden,
+    pattern::has_ref_mut,
+    slots,
+    syntax::{bare, dereferenced, is_all_caps, is_place, is_upper, last_name, owners},
+    tracer,
+};
 
 /// A path in a pattern that needs a check.
 struct Suspect {
@@ -21,8 +28,7 @@ struct Suspect {
 
 /// Whether the path may name a variant, and does so without the enum.
 fn is_suspect(path: &Path) -> bool {
-    let owner = path.segments.iter().rev().nth(1);
-    !owner.is_some_and(|owner| is_upper(&owner.ident)) && last_name(path) != "Self"
+    !owners(path).next().is_some_and(is_upper) && last_name(path) != "Self"
 }
 
 fn is_prelude(name: &Ident) -> bool {
@@ -39,52 +45,46 @@ fn is_rest(pattern: &Pat) -> bool {
     }
 }
 
+/// The path itself, if it is a suspect. `fields` completes it as a pattern.
+fn own(path: &Path, fields: TokenStream) -> Vec<Suspect> {
+    let name = last_name(path).clone();
+    let is_constant = fields.is_empty() && (is_all_caps(&name) || !is_upper(&name));
+    if is_constant || !is_suspect(path) {
+        return Vec::new();
+    }
+    let value = hidden("variant");
+    let test = quote!(#path #fields);
+    let route = quote!(#value @ #test);
+    vec![Suspect { name, test, route }]
+}
+
+/// The suspects in a part of a pattern. `enclose` puts what surrounds that part round a route.
+fn inside(part: &Pat, enclose: impl Fn(&TokenStream) -> TokenStream) -> Vec<Suspect> {
+    let mut found = suspects(part);
+    for suspect in &mut found {
+        suspect.route = enclose(&suspect.route);
+    }
+    found
+}
+
 /// The suspects among a list of patterns. `enclose` puts the list's brackets back.
 fn among<'a>(
     list: impl IntoIterator<Item = &'a Pat> + Copy,
     enclose: impl Fn(TokenStream) -> TokenStream,
 ) -> Vec<Suspect> {
+    let blank = |part| if is_rest(part) { quote!(..) } else { quote!(_) };
     let mut found = Vec::new();
-    for (position, pattern) in list.into_iter().enumerate() {
-        for suspect in suspects(pattern) {
-            let parts = list
-                .into_iter()
-                .enumerate()
-                .map(|(index, other)| match is_rest(other) {
-                    _ if index == position => suspect.route.clone(),
-                    true => quote!(..),
-                    false => quote!(_),
-                });
-            found.push(Suspect {
-                route: enclose(quote!(#(#parts,)*)),
-                ..suspect
-            });
-        }
+    for (position, part) in list.into_iter().enumerate() {
+        found.extend(inside(part, |route| {
+            let mut parts: Vec<_> = list.into_iter().map(blank).collect();
+            parts[position] = route.clone();
+            enclose(quote!(#(#parts,)*))
+        }));
     }
     found
 }
 
 fn suspects(pattern: &Pat) -> Vec<Suspect> {
-    let own = |path: &Path, fields: TokenStream| {
-        let value = hidden("variant");
-        let name = last_name(path).clone();
-        let is_constant = fields.is_empty() && (is_all_caps(&name) || !is_upper(&name));
-        let test = quote!(#path #fields);
-        Vec::from_iter((is_suspect(path) && !is_constant).then(|| Suspect {
-            name,
-            route: quote!(#value @ #test),
-            test,
-        }))
-    };
-    let inside = |inner: &Pat, enclose: &dyn Fn(TokenStream) -> TokenStream| -> Vec<Suspect> {
-        suspects(inner)
-            .into_iter()
-            .map(|suspect| Suspect {
-                route: enclose(suspect.route),
-                ..suspect
-            })
-            .collect()
-    };
     match pattern {
         Pat::Type(inner) => suspects(&inner.pat),
         Pat::Paren(inner) => suspects(&inner.pat),
@@ -93,24 +93,26 @@ fn suspects(pattern: &Pat) -> Vec<Suspect> {
             None => own(&name.ident.clone().into(), quote!()),
         },
         Pat::Path(path) if path.qself.is_none() => own(&path.path, quote!()),
-        Pat::Reference(syn::PatReference {
-            mutability, pat, ..
-        }) => inside(pat, &|route| quote!(&#mutability (#route))),
+        Pat::Reference(reference) => {
+            let mutability = reference.mutability;
+            inside(&reference.pat, |route| quote!(&#mutability (#route)))
+        }
         Pat::Or(or) => or.cases.iter().flat_map(suspects).collect(),
         Pat::Tuple(tuple) => among(&tuple.elems, |list| quote!((#list))),
         Pat::Slice(slice) => among(&slice.elems, |list| quote!([#list])),
-        Pat::TupleStruct(syn::PatTupleStruct { path, elems, .. }) => own(path, quote!((..)))
-            .into_iter()
-            .chain(among(elems, |list| quote!(#path(#list))))
-            .collect(),
-        Pat::Struct(syn::PatStruct { path, fields, .. }) => {
-            let nested = fields.iter().flat_map(|syn::FieldPat { member, pat, .. }| {
-                inside(pat, &|route| quote!(#path { #member: #route, .. }))
-            });
-            own(path, quote!({ .. }))
-                .into_iter()
-                .chain(nested)
-                .collect()
+        Pat::TupleStruct(tuple) => {
+            let path = &tuple.path;
+            let mut found = own(path, quote!((..)));
+            found.extend(among(&tuple.elems, |list| quote!(#path(#list))));
+            found
+        }
+        Pat::Struct(record) => {
+            let path = &record.path;
+            let mut found = own(path, quote!({ .. }));
+            for FieldPat { member, pat, .. } in &record.fields {
+                found.extend(inside(pat, |route| quote!(#path { #member: #route, .. })));
+            }
+            found
         }
         _ => Vec::new(),
     }
@@ -125,22 +127,24 @@ impl Body {
     ) -> TokenStream {
         let patterns: Vec<_> = patterns.into_iter().collect();
         let suspects = self.unsettled(patterns.iter().copied().flat_map(suspects).collect());
-        let start = self.captures.mentions.len();
-        let (tree, value) = if suspects.is_empty() || slots::is_place(expr) {
-            (self.expr(expr), self.stand_in(expr))
+        let start = self.captures.position();
+        // `value` is a place among the probes that has the scrutinee's type.
+        let value;
+        let tree = if suspects.is_empty() || is_place(expr) {
+            let tree = self.expr(expr);
+            value = self.stand_in(expr);
+            tree
         } else {
             let slots::Typed { tree, witness, .. } = self.typed(expr, quote!());
-            (tree, Some(quote!((*#witness.boxed()))))
+            value = Some(quote!((*#witness.boxed())));
+            tree
         };
-        if self.is_field_path(expr)
-            && patterns
-                .iter()
-                .any(|pattern| super::pattern::has_ref_mut(pattern))
-        {
-            self.captures.mentions[start..]
-                .iter_mut()
-                .for_each(|mention| mention.is_written = true);
+        if self.is_field_path(expr) && patterns.iter().copied().any(has_ref_mut) {
+            for mention in &mut self.captures.mentions[start..] {
+                mention.is_written = true;
+            }
         }
+
         for Suspect { name, test, route } in suspects {
             let Some(value) = &value else {
                 self.demand_enum(&name);
@@ -149,9 +153,8 @@ impl Body {
             let index = self.new_slot(Some(name.span()));
             let slot = slots::slot(index);
             let variant = hidden("variant");
-            self.probes.extend(slots::dead_statement(
-                quote!(if let #route = #value { #slot.tie(&#variant) }),
-            ));
+            let tie = quote!(if let #route = #value { #slot.tie(&#variant) });
+            self.probes.extend(slots::dead_statement(tie));
             self.probe_variant(&name, test, index);
         }
         tree
@@ -160,31 +163,30 @@ impl Body {
     /// A pattern that cannot fail can confuse variants only among its alternatives, and may have no
     /// value to check.
     pub fn check_alternatives(&mut self, pattern: &Pat) {
-        if let Pat::Or(_) = pattern {
-            self.unsettled(suspects(pattern))
-                .iter()
-                .for_each(|suspect| self.demand_enum(&suspect.name));
+        for suspect in self.unsettled(suspects(pattern)) {
+            self.demand_enum(&suspect.name);
         }
     }
 
     /// Checks the path of a constructor, whose value has the type in `slot`. `fields` completes it
     /// as a pattern.
-    pub fn check_constructor(&mut self, path: &Path, fields: TokenStream, slot: usize) {
+    pub fn check_constructor(&mut self, path: &Path, fields: TokenStream, slot: u32) {
         if is_suspect(path) {
             self.probe_variant(last_name(path), quote!(#path #fields), slot);
         }
     }
 
-    /// `Some` and `None` are too common to probe, and rustc can be asked whether they are the
-    /// prelude's.
+    /// The suspects that need a probe. `Some` and `None` are too common for that, and rustc can be
+    /// asked whether they are the prelude's: beside a glob import, any others are ambiguous.
     fn unsettled(&mut self, mut suspects: Vec<Suspect>) -> Vec<Suspect> {
-        let is_bare = |suspect: &Suspect| !suspect.test.to_string().contains(':');
-        for Suspect { name, .. } in
-            suspects.extract_if(.., |suspect| is_prelude(&suspect.name) && is_bare(suspect))
-        {
-            self.probes.extend(
-                quote_spanned!(name.span()=> { use ::core::option::Option::*; use #name as _; }),
-            );
+        let is_settled = |suspect: &mut Suspect| {
+            let is_lone_name = !suspect.test.to_string().contains(':');
+            is_prelude(&suspect.name) && is_lone_name
+        };
+        for Suspect { name, .. } in suspects.extract_if(.., is_settled) {
+            self.probes.extend(quote_spanned! {name.span()=>
+                { use ::core::option::Option::*; use #name as _; }
+            });
         }
         suspects
     }
@@ -196,32 +198,35 @@ impl Body {
         );
     }
 
-    fn probe_variant(&mut self, name: &Ident, test: TokenStream, slot: usize) {
-        let tracer = hidden("tracer");
+    fn probe_variant(&mut self, name: &Ident, test: TokenStream, slot: u32) {
+        let tracer = tracer();
         let value = hidden("variant");
         let at = self.at(name.span());
         let name = name.to_string();
         let witness = slots::witness(slot);
-        self.probes.extend(quote!(#tracer.variant(#at, #name, #witness, |#value| ::core::matches!(*#value, #test));));
+        self.probes.extend(quote! {
+            #tracer.variant(#at, #name, #witness, |#value| ::core::matches!(*#value, #test));
+        });
     }
 
     /// A place among the probes with the type of `expr`, which has just been walked.
     fn stand_in(&self, expr: &Expr) -> Option<TokenStream> {
+        if let Some(operand) = dereferenced(expr) {
+            let operand = self.stand_in(operand)?;
+            return Some(quote!((*#operand)));
+        }
         let witness = match bare(expr) {
-            Expr::Field(syn::ExprField { base, member, .. }) => {
-                return self.stand_in(base).map(|base| quote!(#base.#member));
-            }
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
-                return self
-                    .stand_in(&unary.expr)
-                    .map(|operand| quote!((*#operand)));
+            Expr::Field(field) => {
+                let base = self.stand_in(&field.base)?;
+                let member = &field.member;
+                return Some(quote!(#base.#member));
             }
             Expr::Index(_) => return Some(self.latest_element.clone()),
             Expr::Path(path) if self.is_plain_constant(expr) => {
                 return Some(path.to_token_stream());
             }
-            Expr::Verbatim(_) => {
-                slots::witness(self.slots.len().checked_sub(1)?).into_token_stream()
+            Expr::Verbatim(_) if !self.slots.is_empty() => {
+                slots::witness(self.latest_slot()).into_token_stream()
             }
             _ => self.local_name(expr).map(|name| quote!(#name.1))?,
         };

@@ -1,140 +1,251 @@
-//! The methods of iterators and ranges: those that wrap one in another, and those that run it.
+//! The methods of iterators: those that wrap one in another, and those that run it.
 
-use spirl_trace::Type;
+use spirl_trace::{
+    Scalar, Type,
+    stdlib::{BinaryOp, Comparison, IteratorFn},
+};
 
-use super::Adapter;
+use super::{Adapter, End, MethodCall, order::Extreme};
 use crate::{
     FaultKind,
+    build::Val,
     lower::{
         Flow, Lowerer,
         compare::Relation,
-        place::{Layer, Place},
-        value::{Kind, Num, Value, ir_type},
+        control::Exit,
+        place::Place,
+        value::{Num, Value, ir_type},
     },
 };
 
 /// Takes the running result and an item, and gives the new result.
 type Step<'a, 'b> = dyn Fn(&mut Lowerer<'b>, Value<'b>, Value<'b>) -> Flow<Value<'b>> + 'a;
 
+/// The methods that stop at the first item for which a predicate decides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Search {
+    Any,
+    All,
+    Position,
+    Find,
+}
+
+/// How `min`, `max` and their other forms compare items. Each `T` is a closure.
+#[derive(Clone, Copy)]
+enum Ranking<T> {
+    /// By `Ord`.
+    Natural,
+    /// By a closure that compares two items.
+    By(T),
+    /// By the key that a closure gives for each.
+    ByKey(T),
+}
+
+/// `sum` or `product`.
+#[derive(Clone, Copy)]
+enum Total {
+    Sum,
+    Product,
+}
+
 impl<'b> Lowerer<'b> {
     pub(super) fn iterator_method(
         &mut self,
-        name: &str,
-        receiver: Place<'b>,
-        arguments: &[Value<'b>],
-        output: &Type,
+        method: IteratorFn,
+        call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        match (name, arguments) {
-            ("contains", [item]) => self.range_contains(receiver, item),
-            ("len", []) => self.len(&receiver).map(Value::usize),
-            ("is_empty", []) => {
-                let (adapter, fields) = self.adapter(&receiver)?;
-                let is_inclusive = adapter == Adapter::Inclusive;
-                let has_items = self.compare(
-                    if is_inclusive { "le" } else { "lt" },
-                    fields[0].clone(),
-                    fields[1].clone(),
-                    false,
-                )?;
-                Ok(Value::bool(if is_inclusive {
-                    !has_items | self.get_num(&fields[2])?.val
-                } else {
-                    !has_items
-                }))
+        use {Extreme::*, Ranking::*};
+
+        let receiver = &call.receiver;
+        let arguments = call.arguments;
+        match method {
+            // These borrow the iterator.
+            IteratorFn::Len => Ok(Value::usize(self.items_left(receiver)?)),
+            IteratorFn::ByRef => self.adjust(receiver.clone(), call.output),
+            IteratorFn::Next => self.next_option(receiver, End::Front),
+            IteratorFn::NextBack => self.next_option(receiver, End::Back),
+            IteratorFn::Nth => {
+                let count = self.val(&arguments[0])?;
+                self.drop_items(receiver, count, End::Front)?;
+                self.next_option(receiver, End::Front)
             }
-            ("next" | "next_back", []) => self.next_option(&receiver, name == "next_back"),
-            ("nth", [count]) => {
-                self.val(count)
-                    .and_then(|count| self.advance(&receiver, count, false))?;
-                self.next_option(&receiver, false)
+            IteratorFn::Any => self.search(Search::Any, receiver, &arguments[0]),
+            IteratorFn::All => self.search(Search::All, receiver, &arguments[0]),
+            IteratorFn::Position => self.search(Search::Position, receiver, &arguments[0]),
+            IteratorFn::Find => self.search(Search::Find, receiver, &arguments[0]),
+            IteratorFn::FindMap => self.find_map(receiver, &arguments[0]),
+
+            // These wrap it.
+            IteratorFn::Rev => self.wrap_iterator(Adapter::Rev, call),
+            IteratorFn::Copied => self.wrap_iterator(Adapter::Copied, call),
+            IteratorFn::Cloned => self.wrap_iterator(Adapter::Cloned, call),
+            IteratorFn::Take => self.wrap_iterator(Adapter::Take, call),
+            IteratorFn::Map => self.wrap_iterator(Adapter::Map, call),
+            IteratorFn::Filter => self.wrap_iterator(Adapter::Filter, call),
+            IteratorFn::Enumerate => {
+                let inner = self.take_iterator(call)?;
+                Ok(Value::iterator(Adapter::Enumerate, [inner, self.zero()]))
             }
-            ("by_ref", []) => self.adjust(receiver, output),
-            ("find_map", [closure]) => self.find_map(&receiver, closure),
-            ("any" | "all" | "position" | "find", [predicate]) => {
-                self.search(name, &receiver, predicate)
+            IteratorFn::Zip => {
+                let first = self.take_iterator(call)?;
+                let second = self.iterator_of(arguments[0].clone())?;
+                Ok(Value::iterator(Adapter::Zip, [first, second]))
             }
-            _ => {
-                let iterator = self
-                    .read(&receiver)
-                    .and_then(|value| self.iterator_of(value))?;
-                self.adapt(name, iterator, arguments, output)
+            IteratorFn::StepBy => self.step_by(call),
+            IteratorFn::Skip => self.skip_items(call),
+
+            // These run it to its end.
+            IteratorFn::Sum => self.total(Total::Sum, call),
+            IteratorFn::Product => self.total(Total::Product, call),
+            IteratorFn::Min => self.best_item(Min, Natural, call),
+            IteratorFn::Max => self.best_item(Max, Natural, call),
+            IteratorFn::MinBy => self.best_item(Min, By(&arguments[0]), call),
+            IteratorFn::MaxBy => self.best_item(Max, By(&arguments[0]), call),
+            IteratorFn::MinByKey => self.best_item(Min, ByKey(&arguments[0]), call),
+            IteratorFn::MaxByKey => self.best_item(Max, ByKey(&arguments[0]), call),
+            IteratorFn::Count => {
+                let iterator = self.own_iterator(call)?;
+                self.fold_items(&iterator, &self.zero(), &|this, count, _| {
+                    Ok(Value::usize(this.val(&count)? + 1))
+                })
+            }
+            IteratorFn::Last => {
+                let iterator = self.own_iterator(call)?;
+                self.reduce_items(&iterator, &|_, _, item| Ok(item))
+            }
+            IteratorFn::ForEach => {
+                let iterator = self.own_iterator(call)?;
+                let closure = self.callee(&arguments[0])?;
+                self.fold_items(&iterator, &Value::unit(), &|this, _, item| {
+                    this.invoke(&closure, vec![item])
+                })
+            }
+            IteratorFn::Fold => {
+                let iterator = self.own_iterator(call)?;
+                let closure = self.callee(&arguments[1])?;
+                self.fold_items(&iterator, &arguments[0], &|this, so_far, item| {
+                    this.invoke(&closure, vec![so_far, item])
+                })
+            }
+            IteratorFn::Reduce => {
+                let iterator = self.own_iterator(call)?;
+                let closure = self.callee(&arguments[0])?;
+                self.reduce_items(&iterator, &|this, so_far, item| {
+                    this.invoke(&closure, vec![so_far, item])
+                })
             }
         }
     }
 
-    fn range_contains(&mut self, range: Place<'b>, item: &Value<'b>) -> Flow<Value<'b>> {
-        let range = self.peel(range)?;
-        let Layer::Record(Kind::Adt(adt, _), _) = self.layer(&range) else {
-            return self.mismatch("a range");
+    /// The receiver of a method that takes it by value, as an iterator.
+    pub(super) fn take_iterator(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let receiver = self.read(&call.receiver)?;
+        self.iterator_of(receiver)
+    }
+
+    /// Like [`Lowerer::take_iterator`], in a new place where it can be run.
+    fn own_iterator(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Place<'b>> {
+        let iterator = self.take_iterator(call)?;
+        self.cell(&iterator)
+    }
+
+    /// An adapter whose fields are the receiver and then the arguments.
+    fn wrap_iterator(&mut self, adapter: Adapter, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let mut fields = vec![self.take_iterator(call)?];
+        fields.extend_from_slice(call.arguments);
+        Ok(Value::iterator(adapter, fields))
+    }
+
+    fn step_by(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let inner = self.take_iterator(call)?;
+        let step = call.arguments[0].clone();
+        let is_zero = self.val(&step)?.eq(0);
+        let message = "`step_by` needs a step that is not zero";
+        self.check(!is_zero, FaultKind::Panic, message)?;
+
+        // An iterator that is only a count, and is not borrowed, can simply count in steps.
+        let referent = self.peel(Place::frozen(inner.clone()))?;
+        let (counter, item) = match (&inner, self.adapter(&referent)?) {
+            (Value::Record(_, fields), Adapter::Counter) => (fields, None),
+            (Value::Record(_, fields), Adapter::Indexed(item)) => (fields, Some(item)),
+            _ => return Ok(Value::iterator(Adapter::StepBy, [inner, step, self.zero()])),
         };
-        let mut contains = self.b.bool(true);
-        for (position, field) in adt.variants[0].fields.iter().enumerate() {
-            let bound = self.field(&range, position)?;
-            let item = Place::frozen(item.clone());
-            contains = contains
-                & match field.name {
-                    "start" => self.compare("ge", item, bound, false)?,
-                    "end" => self.compare(
-                        if adt.name.ends_with("Inclusive") {
-                            "le"
-                        } else {
-                            "lt"
-                        },
-                        item,
-                        bound,
-                        false,
-                    )?,
-                    _ => !self.get_num(&bound)?.val,
-                };
-        }
-        Ok(Value::bool(contains))
+        let (bounds, items) = counter.split_at(2);
+        let is_live = Value::bool(self.b.bool(true));
+        let fields = [bounds, &[step, is_live], items].concat();
+        Ok(Value::iterator(Adapter::Stride(item), fields))
     }
 
-    fn next_option(&mut self, iterator: &Place<'b>, back: bool) -> Flow<Value<'b>> {
+    fn skip_items(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let inner = self.take_iterator(call)?;
+        let count = &call.arguments[0];
+        let is_borrowed = matches!(inner, Value::Ref(_));
+        if is_borrowed || !self.can_jump(&Place::frozen(inner.clone()))? {
+            return Ok(Value::iterator(Adapter::Skip, [inner, count.clone()]));
+        }
+        // Nothing can tell that the items were skipped early, and the loop is the simpler for it.
+        let iterator = self.cell(&inner)?;
+        let count = self.val(count)?;
+        self.drop_items(&iterator, count, End::Front)?;
+        self.read(&iterator)
+    }
+
+    /// Takes an item, or leaves by `exit` with `None`.
+    fn next_or_none(
+        &mut self,
+        iterator: &Place<'b>,
+        from: End,
+        exit: &Exit<'b>,
+    ) -> Flow<Value<'b>> {
+        self.next_item(iterator, from, &mut |this, has_more| {
+            this.when(!has_more, |this| this.leave(exit, &this.none()))
+        })
+    }
+
+    fn next_option(&mut self, iterator: &Place<'b>, from: End) -> Flow<Value<'b>> {
         self.labelled(|this, exit| {
-            let item = this.next(iterator, back, &mut |this, has_more| {
-                this.when(!has_more, |this| this.leave(exit, &this.none()))
-            })?;
+            let item = this.next_or_none(iterator, from, exit)?;
             Ok(this.some(item))
         })
     }
 
     fn search(
         &mut self,
-        name: &str,
+        search: Search,
         iterator: &Place<'b>,
         predicate: &Value<'b>,
     ) -> Flow<Value<'b>> {
         let b = self.b;
         let predicate = self.callee(predicate)?;
-        let position = self.b.local(self.b.u64(0));
-        let done = if matches!(name, "any" | "all") {
-            Value::bool(b.bool(name == "all"))
-        } else {
-            self.none()
+        let position = b.local(b.u64(0));
+        let not_found = match search {
+            Search::Any => Value::bool(b.bool(false)),
+            Search::All => Value::bool(b.bool(true)),
+            Search::Position | Search::Find => self.none(),
         };
-        self.for_each(iterator, false, &done, &mut |this, exit, item| {
-            let verdict = match name {
-                "find" => this.accepts(&predicate, &item)?,
-                _ => this
-                    .invoke(&predicate, vec![item.clone()])
-                    .and_then(|verdict| this.val(&verdict))?,
+        self.for_each(iterator, &not_found, &mut |this, exit, item| {
+            let verdict = if search == Search::Find {
+                this.accepts(&predicate, &item)?
+            } else {
+                let verdict = this.invoke(&predicate, vec![item.clone()])?;
+                this.val(&verdict)?
             };
-            let found = match name {
-                "find" => this.some(item),
-                "position" => this.some(Value::usize(position.get())),
-                _ => Value::bool(b.bool(name == "any")),
+            let found = match search {
+                Search::Any => Value::bool(b.bool(true)),
+                Search::All => Value::bool(b.bool(false)),
+                Search::Position => this.some(Value::usize(position.get())),
+                Search::Find => this.some(item),
             };
             position.set(position.get() + 1);
-            this.when(verdict ^ b.bool(name == "all"), |this| {
-                this.leave(exit, &found)
-            })
+            // `all` looks for an item that fails.
+            let stops = verdict ^ b.bool(search == Search::All);
+            this.when(stops, |this| this.leave(exit, &found))
         })
     }
 
     fn find_map(&mut self, iterator: &Place<'b>, closure: &Value<'b>) -> Flow<Value<'b>> {
         let closure = self.callee(closure)?;
-        self.for_each(iterator, false, &self.none(), &mut |this, exit, item| {
+        self.for_each(iterator, &self.none(), &mut |this, exit, item| {
             let found = this.invoke(&closure, vec![item])?;
             let is_some = this.is_some(&Place::frozen(found.clone()))?;
             this.when(is_some, |this| this.leave(exit, &found))
@@ -142,209 +253,117 @@ impl<'b> Lowerer<'b> {
     }
 
     /// `min`, `max`, and their forms that end in `_by` and `_by_key`.
-    fn best(
+    fn best_item(
         &mut self,
-        name: &str,
-        iterator: &Place<'b>,
-        closure: Option<&Value<'b>>,
+        extreme: Extreme,
+        ranking: Ranking<&Value<'b>>,
+        call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        let closure = closure.map(|closure| self.callee(closure)).transpose()?;
-        let (key, order) = if name.ends_with("_key") {
-            (closure, None)
-        } else {
-            (None, closure)
-        };
-        let call = |this: &mut Self, closure: &Place<'b>, items: &[&Value<'b>]| {
-            let items = items
-                .iter()
-                .map(|&item| this.reference(Place::frozen(item.clone())))
-                .collect::<Flow<_>>()?;
-            this.invoke(closure, items)
-        };
-        let keyed = |this: &mut Self, item: Value<'b>| match &key {
-            Some(key) => Ok([call(this, key, &[&item])?, item]),
-            None => Ok([item.clone(), item]),
+        let iterator = self.own_iterator(call)?;
+        let ranking = match ranking {
+            Ranking::Natural => Ranking::Natural,
+            Ranking::By(closure) => Ranking::By(self.callee(closure)?),
+            Ranking::ByKey(closure) => Ranking::ByKey(self.callee(closure)?),
         };
         self.labelled(|this, exit| {
-            let first = this.next(iterator, false, &mut |this, has_more| {
-                this.when(!has_more, |this| this.leave(exit, &this.none()))
-            })?;
-            let [key, item] = keyed(this, first)?;
-            let best_key = this.cell(&key)?;
-            let best = this.cell(&item)?;
-            this.for_each(iterator, false, &Value::unit(), &mut |this, _, item| {
-                let [key, item] = keyed(this, item)?;
+            let first = this.next_or_none(&iterator, End::Front, exit)?;
+            let first_key = this.ranking_key(&ranking, &first)?;
+            let best_key = this.cell(&first_key)?;
+            let best = this.cell(&first)?;
+            this.for_each(&iterator, &Value::unit(), &mut |this, _, item| {
+                let key = this.ranking_key(&ranking, &item)?;
                 let held = this.read(&best_key)?;
-                let is_lower = match &order {
-                    Some(order) => {
-                        let ordering = Place::frozen(call(this, order, &[&held, &key])?);
-                        Relation::of_ordering(this.tag(&ordering)?).greater
-                    }
-                    None => {
-                        this.compare("lt", Place::frozen(key.clone()), Place::frozen(held), false)?
-                    }
-                };
+                let is_lower = this.ranks_lower(&ranking, &key, &held)?;
                 // Of equals, `min` gives the first and `max` the last.
-                this.when(is_lower ^ this.b.bool(name.starts_with("max")), |this| {
-                    this.write(&best_key, &key)
-                        .and_then(|()| this.write(&best, &item))
+                let is_better = is_lower ^ this.b.bool(extreme == Extreme::Max);
+                this.when(is_better, |this| {
+                    this.write(&best_key, &key)?;
+                    this.write(&best, &item)
                 })
             })?;
-            this.read(&best).map(|best| this.some(best))
+            let best = this.read(&best)?;
+            Ok(this.some(best))
         })
     }
 
-    fn fold(
+    /// What an item is ranked by.
+    fn ranking_key(&mut self, ranking: &Ranking<Place<'b>>, item: &Value<'b>) -> Flow<Value<'b>> {
+        let Ranking::ByKey(closure) = ranking else {
+            return Ok(item.clone());
+        };
+        let item = self.reference(Place::frozen(item.clone()))?;
+        self.invoke(closure, vec![item])
+    }
+
+    /// Whether `key` comes strictly before the key that is `held`.
+    fn ranks_lower(
+        &mut self,
+        ranking: &Ranking<Place<'b>>,
+        key: &Value<'b>,
+        held: &Value<'b>,
+    ) -> Flow<Val<'b>> {
+        let key = Place::frozen(key.clone());
+        let held = Place::frozen(held.clone());
+        let Ranking::By(closure) = ranking else {
+            return self.compare(Comparison::Lt, key, held);
+        };
+        // std passes the earlier item first.
+        let arguments = vec![self.reference(held)?, self.reference(key)?];
+        let ordering = Place::frozen(self.invoke(closure, arguments)?);
+        Ok(Relation::of_ordering(self.tag(&ordering)?).greater)
+    }
+
+    fn total(&mut self, total: Total, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let iterator = self.own_iterator(call)?;
+        let &Type::Scalar(ty) = call.output else {
+            return self.unsupported_call(call);
+        };
+        if ty.is_half() {
+            return self.refuse(
+                "sum or multiply `f16` and `bf16` values as `f32`, with `.map(|x| x.to_f32())`",
+            );
+        }
+        let one = Num {
+            ty: Scalar::U32,
+            val: self.b.u32(1),
+        };
+        let one = self.cast(one, ty);
+        // A sum of floats starts from -0.0, as std's does.
+        let zero = if ty.is_float() {
+            one.sign_bit()
+        } else {
+            self.b.constant(ir_type(ty), 0)
+        };
+        let (start, op) = match total {
+            Total::Sum => (one.with(zero), BinaryOp::Add),
+            Total::Product => (one.into(), BinaryOp::Mul),
+        };
+        self.fold_items(&iterator, &start, &|this, so_far, item| {
+            this.binary_operator(op, &so_far, &item)
+        })
+    }
+
+    fn fold_items(
         &mut self,
         iterator: &Place<'b>,
         start: &Value<'b>,
         step: &Step<'_, 'b>,
     ) -> Flow<Value<'b>> {
         let result = self.cell(start)?;
-        self.for_each(iterator, false, &Value::unit(), &mut |this, _, item| {
-            let next = this
-                .read(&result)
-                .and_then(|so_far| step(this, so_far, item))?;
+        self.for_each(iterator, &Value::unit(), &mut |this, _, item| {
+            let so_far = this.read(&result)?;
+            let next = step(this, so_far, item)?;
             this.write(&result, &next)
         })?;
         self.read(&result)
     }
 
-    fn reduce(&mut self, iterator: &Place<'b>, step: &Step<'_, 'b>) -> Flow<Value<'b>> {
+    /// Like [`Lowerer::fold_items`], from the first item. It gives `None` if there is none.
+    fn reduce_items(&mut self, iterator: &Place<'b>, step: &Step<'_, 'b>) -> Flow<Value<'b>> {
         self.labelled(|this, exit| {
-            let first = this.next(iterator, false, &mut |this, has_more| {
-                this.when(!has_more, |this| this.leave(exit, &this.none()))
-            })?;
-            this.fold(iterator, &first, step)
-                .map(|result| this.some(result))
+            let first = this.next_or_none(iterator, End::Front, exit)?;
+            let result = this.fold_items(iterator, &first, step)?;
+            Ok(this.some(result))
         })
-    }
-
-    /// The methods that take the iterator by value.
-    fn adapt(
-        &mut self,
-        name: &str,
-        iterator: Value<'b>,
-        arguments: &[Value<'b>],
-        output: &Type,
-    ) -> Flow<Value<'b>> {
-        let wrap = |adapter, rest: &[Value<'b>]| {
-            Ok(Value::Record(
-                Kind::Iterator(adapter),
-                [std::slice::from_ref(&iterator), rest].concat().into(),
-            ))
-        };
-        match (name, arguments) {
-            ("into_iter", []) => return Ok(iterator),
-            ("rev", []) => return wrap(Adapter::Rev, &[]),
-            ("copied" | "cloned", []) => return wrap(Adapter::Copied(name == "cloned"), &[]),
-            ("enumerate", []) => return wrap(Adapter::Enumerate, &[self.zero()]),
-            ("take", [_]) => return wrap(Adapter::Take, arguments),
-            ("map", [_]) => return wrap(Adapter::Map, arguments),
-            ("filter", [_]) => return wrap(Adapter::Filter, arguments),
-            ("zip", [other]) => return wrap(Adapter::Zip, &[self.iterator_of(other.clone())?]),
-            ("step_by", [step]) => {
-                let is_zero = self.val(step)?.eq(0);
-                self.check(
-                    !is_zero,
-                    FaultKind::Panic,
-                    "`step_by` needs a step that is not zero",
-                )?;
-                return match (&iterator, self.adapter(&Place::frozen(iterator.clone()))?.0) {
-                    (
-                        Value::Record(_, inner),
-                        adapter @ (Adapter::Counter | Adapter::Indexed(_)),
-                    ) => {
-                        let fields = [
-                            &inner[..2],
-                            &[step.clone(), Value::bool(self.b.bool(true))],
-                            &inner[2..],
-                        ]
-                        .concat();
-                        let item = if let Adapter::Indexed(item) = adapter {
-                            Some(item)
-                        } else {
-                            None
-                        };
-                        Ok(Value::Record(
-                            Kind::Iterator(Adapter::Stride(item)),
-                            fields.into(),
-                        ))
-                    }
-                    _ => wrap(Adapter::StepBy, &[step.clone(), self.zero()]),
-                };
-            }
-            ("skip", [_])
-                if matches!(iterator, Value::Ref(_))
-                    || !self.can_jump(&Place::frozen(iterator.clone()))? =>
-            {
-                return wrap(Adapter::Skip, arguments);
-            }
-            _ => {}
-        }
-        let state = self.cell(&iterator)?;
-        match (name, arguments, output) {
-            // Nothing can tell that the items were skipped early, and the loop is the simpler for
-            // it.
-            ("skip", [count], _) => self
-                .val(count)
-                .and_then(|count| self.advance(&state, count, false))
-                .and_then(|()| self.read(&state)),
-            ("sum" | "product", [], &Type::Scalar(ty)) => {
-                // A sum of floats starts from -0.0, as std's does.
-                let one = self.cast(
-                    Num {
-                        ty: spirl_trace::Scalar::U32,
-                        val: self.b.u32(1),
-                    },
-                    ty,
-                );
-                let zero = if ty.is_float() {
-                    one.sign_bit()
-                } else {
-                    self.b.constant(ir_type(ty), 0)
-                };
-                let (start, operator) = if name == "sum" {
-                    (one.with(zero), "add")
-                } else {
-                    (one.into(), "mul")
-                };
-                if ty.is_half() {
-                    return self.refuse(
-                        "sum or multiply `f16` and `bf16` values as `f32`, with `.map(|x| \
-                         x.to_f32())`",
-                    );
-                }
-                self.fold(&state, &start, &|this, so_far, item| {
-                    this.operator(operator, &[so_far, item])
-                })
-            }
-            ("count", [], _) => self.fold(&state, &self.zero(), &|this, count, _| {
-                Ok(Value::usize(this.val(&count)? + 1))
-            }),
-            ("last", [], _) => self.reduce(&state, &|_, _, item| Ok(item)),
-            ("min" | "max" | "min_by" | "max_by" | "min_by_key" | "max_by_key", ..) => {
-                self.best(name, &state, arguments.first())
-            }
-            ("fold" | "reduce" | "for_each", [start @ .., closure], _) => {
-                let closure = self.callee(closure)?;
-                let step = |this: &mut Self, so_far, item| {
-                    this.invoke(
-                        &closure,
-                        if name == "for_each" {
-                            vec![item]
-                        } else {
-                            vec![so_far, item]
-                        },
-                    )
-                };
-                if name == "reduce" {
-                    self.reduce(&state, &step)
-                } else {
-                    self.fold(&state, start.first().unwrap_or(&Value::unit()), &step)
-                }
-            }
-            _ => self.unsupported_method("this iterator", name),
-        }
     }
 }

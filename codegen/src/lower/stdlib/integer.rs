@@ -1,43 +1,55 @@
-//! The methods of the integer types.
-//!
-//! Most come in families. Each family has one routine here, which gives the wrapped result and
-//! whether it overflowed.
+//! The methods of the integer types. Those that can overflow are computed in `arithmetic.rs`.
 
-use spirl_trace::{Scalar, Type};
+use spirl_trace::{
+    Scalar,
+    stdlib::{IntegerFn, SignedFn, UnsignedFn},
+};
 
+use super::{
+    MethodCall,
+    arithmetic::{Arithmetic::*, OnOverflow::*},
+    convert::{Endian, to_bytes},
+};
 use crate::{
     FaultKind,
     build::Val,
-    ir::{self, Binary, Unary},
+    ir::{self, Unary},
     lower::{
         Flow, Lowerer,
         value::{Num, Value},
     },
 };
 
-type Outcome<'b> = (Val<'b>, Val<'b>);
+/// Vulkan counts and reverses bits at this width alone.
+const WORD_BITS: u64 = 32;
 
-/// The value as 32-bit words, low first. Vulkan counts and reverses bits at no other width.
+/// The value as words, low first.
 fn words(x: Val<'_>) -> Vec<Val<'_>> {
-    (0..x.ty().bits().into())
-        .step_by(32)
-        .map(|shift: u64| (x >> shift).resize(ir::Type::I32))
+    let shifts = (0..u64::from(x.ty().bits())).step_by(WORD_BITS as usize);
+    shifts
+        .map(|shift| (x >> shift).resize(ir::Type::I32))
         .collect()
 }
 
 fn count_ones(x: Val<'_>) -> Val<'_> {
-    words(x).into_iter().fold(x.builder.u32(0), |count, word| {
-        count + word.unary(Unary::CountOnes)
-    })
+    let words = words(x);
+    let mut count = x.builder.u32(0);
+    for word in words {
+        count = count + word.unary(Unary::CountOnes);
+    }
+    count
 }
 
 /// The number of bits up to the highest that is set.
-fn bit_length(x: Val<'_>) -> Val<'_> {
-    let words = words(x).into_iter().zip([1u64, 33]);
-    words.fold(x.builder.u32(0), |lower, (word, first)| {
-        word.eq(0)
-            .select(lower, word.unary(Unary::HighestBit) + first)
-    })
+pub fn bit_length(x: Val<'_>) -> Val<'_> {
+    let words = words(x);
+    let mut length = x.builder.u32(0);
+    for (word, position) in words.into_iter().zip(0..) {
+        let is_empty = word.eq(0);
+        let through_word = word.unary(Unary::HighestBit) + (position * WORD_BITS + 1);
+        length = is_empty.select(length, through_word);
+    }
+    length
 }
 
 fn trailing_zeros(x: Val<'_>) -> Val<'_> {
@@ -45,268 +57,273 @@ fn trailing_zeros(x: Val<'_>) -> Val<'_> {
 }
 
 fn reverse_bits(x: Val<'_>) -> Val<'_> {
-    let spare = 32u64.saturating_sub(x.ty().bits().into());
+    // A narrow integer comes out at the top of its word.
+    let spare_bits = WORD_BITS.saturating_sub(x.ty().bits().into());
     let reversed = words(x)
         .into_iter()
-        .map(|word| (word.unary(Unary::ReverseBits) >> spare).resize(x.ty()));
-    reversed.reduce(|high, low| high << 32 | low).unwrap_or(x)
+        .map(|word| (word.unary(Unary::ReverseBits) >> spare_bits).resize(x.ty()));
+    let joined = reversed.reduce(|high, low| (high << WORD_BITS) | low);
+    joined.expect("an integer has at least one word")
 }
 
 fn swap_bytes(x: Val<'_>) -> Val<'_> {
-    let last = u64::from(x.ty().bits()) - 8;
-    (0..=last).step_by(8).fold(x.like(0), |swapped, shift| {
-        swapped | (x >> shift & 0xff) << (last - shift)
-    })
+    let last_shift = u64::from(x.ty().bits()) - 8;
+    let mut swapped = x.like(0);
+    for shift in (0..=last_shift).step_by(8) {
+        let byte = (x >> shift) & 0xff;
+        swapped = swapped | (byte << (last_shift - shift));
+    }
+    swapped
 }
 
-fn multiply<'b>(x: Num<'b>, y: Val<'b>) -> Outcome<'b> {
-    let product = x.val * y;
-    let ty = x.val.ty();
-    if ty != ir::Type::I64 {
-        let convert = if x.ty.is_signed() {
-            ir::Convert::Signed
-        } else {
-            ir::Convert::Unsigned
-        };
-        let [a, b, wrapped] =
-            [x.val, y, product].map(|value| value.convert(convert, ir::Type::I64));
-        return (product, !(a * b).eq(wrapped));
+/// A count of bits, as the `u32` that std gives.
+fn count(bits: Val<'_>) -> Value<'_> {
+    Value::scalar(Scalar::U32, bits)
+}
+
+/// The receiver of a method that cannot overflow.
+#[derive(Clone, Copy)]
+struct Integer<'b> {
+    x: Num<'b>,
+    val: Val<'b>,
+    is_positive: Val<'b>,
+}
+
+impl<'b> Integer<'b> {
+    fn new(x: Num<'b>) -> Self {
+        Self {
+            x,
+            val: x.val,
+            is_positive: x.holding(x.val.like(0)).below(x.val),
+        }
     }
-    let [a, b] = [x.val >> 32, x.val & 0xffff_ffff];
-    let [c, d] = [y >> 32, y & 0xffff_ffff];
-    let middle = a * d + ((b * d) >> 32);
-    let high = a * c + (middle >> 32) + ((b * c + (middle & 0xffff_ffff)) >> 32);
-    if !x.ty.is_signed() {
-        return (product, !high.eq(0));
+
+    fn width(self) -> Val<'b> {
+        self.val.builder.u32(self.x.bits() as u32)
     }
-    let sign = |value: Val<'b>| value.binary(Binary::SShr, 63);
-    (
-        product,
-        !(high - (sign(x.val) & y) - (sign(y) & x.val)).eq(sign(product)),
-    )
+
+    fn leading_zeros(self) -> Value<'b> {
+        count(self.width() - bit_length(self.val))
+    }
+
+    fn leading_ones(self) -> Value<'b> {
+        count(self.width() - bit_length(!self.val))
+    }
+
+    /// For a number that is positive.
+    fn ilog2(self) -> Value<'b> {
+        count(bit_length(self.val) - 1)
+    }
+
+    /// For a number that is not negative. It sets each bit, from the top, if the square still fits.
+    fn isqrt(self) -> Value<'b> {
+        let mut root = self.val.like(0);
+        for bit in (0..self.x.bits() / 2).rev() {
+            let larger = root | (1u64 << bit);
+            root = (larger * larger).ule(self.val).select(larger, root);
+        }
+        self.x.with(root)
+    }
+
+    /// The same bits, to be shifted with no regard to sign.
+    fn unsigned(self) -> Num<'b> {
+        Num {
+            ty: Scalar::U64,
+            val: self.val,
+        }
+    }
+
+    /// Shifts are modulo the width, so the negated amount brings the other bits round.
+    fn rotate_left(self, amount: Val<'b>) -> Value<'b> {
+        let kept = self.unsigned().shift_left(amount);
+        let brought_round = self.unsigned().shift_right(amount.like(0) - amount);
+        self.x.with(kept | brought_round)
+    }
+
+    fn rotate_right(self, amount: Val<'b>) -> Value<'b> {
+        let kept = self.unsigned().shift_right(amount);
+        let brought_round = self.unsigned().shift_left(amount.like(0) - amount);
+        self.x.with(kept | brought_round)
+    }
+
+    fn signum(self) -> Value<'b> {
+        let is_negative = self.x.is_negative();
+        let minus_one = self.val.like(u64::MAX);
+        let one_or_zero = self.is_positive.select(self.val.like(1), 0);
+        self.x.with(is_negative.select(minus_one, one_or_zero))
+    }
+
+    fn is_power_of_two(self) -> Value<'b> {
+        let has_one_bit_at_most = (self.val & (self.val - 1)).eq(0);
+        Value::bool(self.is_positive & has_one_bit_at_most)
+    }
+
+    fn abs_diff(self, y: Val<'b>) -> Val<'b> {
+        self.x.below(y).select(y - self.val, self.val - y)
+    }
+
+    /// Half the bits that differ, and all those that agree, make the floor of the mean with no
+    /// overflow. A signed midpoint then rounds towards zero.
+    fn midpoint(self, y: Val<'b>) -> Value<'b> {
+        let Self { x, val, .. } = self;
+        let differing = val ^ y;
+        let floor = x.holding(differing).shift_right(val.like(1)) + (val & y);
+        let correction = x.holding(floor).is_negative().select(differing & 1, 0);
+        x.with(floor + correction)
+    }
+
+    /// Only zero is a multiple of zero, and that must not be divided by.
+    fn is_multiple_of(self, y: Val<'b>) -> Value<'b> {
+        let y_is_zero = y.eq(0);
+        let is_zero = self.val.eq(0);
+        let divisor = y_is_zero.select(self.val.like(1), y);
+        Value::bool(y_is_zero.select(is_zero, (self.val % divisor).eq(0)))
+    }
 }
 
 impl<'b> Lowerer<'b> {
-    /// Square and multiply. The base is not squared after its last use, where that alone could
-    /// overflow.
-    fn power(&mut self, x: Num<'b>, exponent: Val<'b>) -> Flow<Outcome<'b>> {
-        let b = self.b;
-        let result = b.local(x.val.like(1));
-        let base = b.local(x.val);
-        let overflows = b.local(b.bool(false));
-        let count = exponent.constant().map_or_else(
-            || bit_length(exponent),
-            |known| b.u32(64 - known.leading_zeros()),
-        );
-        self.for_indices(
-            count.resize(ir::Type::I64),
-            &Value::unit(),
-            &mut |_, _, bit| {
-                let rest = exponent >> bit.resize(ir::Type::I32);
-                for (is_wanted, factor) in [(!(rest & 1).eq(0), result), (!rest.ult(2), base)] {
-                    let (product, overflow) = multiply(
-                        Num {
-                            val: factor.get(),
-                            ..x
-                        },
-                        base.get(),
-                    );
-                    factor.set(is_wanted.select(product, factor.get()));
-                    overflows.set(overflows.get() | is_wanted & overflow);
-                }
-                Ok(())
-            },
-        )?;
-        Ok((result.get(), overflows.get()))
-    }
-
-    /// `is_checked` makes a divisor of zero count as overflow, and not as a fault.
-    pub fn overflowing(
-        &mut self,
-        name: &str,
-        x: Num<'b>,
-        y: Option<Val<'b>>,
-        is_checked: bool,
-    ) -> Flow<Option<Outcome<'b>>> {
-        let a = x.val;
-        let zero = x.val.like(0);
-        let is_signed = x.ty.is_signed();
-        Ok(Some(match (name, y) {
-            ("add", Some(y)) if is_signed => (a + y, (((a + y) ^ a) & ((a + y) ^ y)).slt(0)),
-            ("add", Some(y)) => (a + y, (a + y).ult(a)),
-            ("add_signed", Some(y)) => (a + y, (a + y).ult(a) ^ y.slt(0)),
-            ("sub", Some(y)) if is_signed => (a - y, ((a ^ y) & ((a - y) ^ a)).slt(0)),
-            ("sub", Some(y)) => (a - y, a.ult(y)),
-            ("mul", Some(y)) => multiply(x, y),
-            ("pow", Some(y)) => self.power(x, y)?,
-            ("shl" | "shr", Some(y)) => (x.shift(name == "shl", y), !y.ult(x.bits())),
-            ("neg", None) => (zero - a, if is_signed { a.eq(x.least()) } else { !a.eq(0) }),
-            ("abs", None) => (x.is_negative().select(zero - a, a), a.eq(x.least())),
-            ("next_power_of_two", None) => {
-                let length = a.eq(0).select(self.b.u32(0), bit_length(a - 1));
-                (
-                    length.eq(x.bits()).select(
-                        zero,
-                        Num {
-                            val: a.like(1),
-                            ..x
-                        }
-                        .shift(true, length),
-                    ),
-                    length.eq(x.bits()),
-                )
-            }
-            ("div" | "rem" | "div_euclid" | "rem_euclid", Some(y)) => {
-                if !is_checked {
-                    self.check_divisor(y)?;
-                }
-                // Dividing by 1 instead gives the wrapped quotient and remainder.
-                let overflows = x.quotient_overflows(y) | self.b.bool(is_checked) & y.eq(0);
-                let y = Num {
-                    val: overflows.select(a.like(1), y),
-                    ..x
-                };
-                let (quotient, remainder) = x.divide(y.val);
-                let is_low = self.b.bool(name.ends_with("euclid"))
-                    & Num {
-                        val: remainder,
-                        ..x
-                    }
-                    .is_negative();
-                let step = is_low.select(y.is_negative().select(a.like(u64::MAX), 1), 0);
-                (
-                    if name.starts_with("div") {
-                        quotient - step
-                    } else {
-                        remainder + step * y.val
-                    },
-                    overflows,
-                )
-            }
-            _ => return Ok(None),
-        }))
-    }
-
     pub(super) fn integer_method(
         &mut self,
-        name: &str,
-        x: Num<'b>,
-        others: &[Num<'b>],
-        output: &Type,
+        method: IntegerFn,
+        call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        let a = x.val;
-        let y = others.first().map(|y| y.val);
-        let bits = x.bits();
-        let (family, operation) = match name.split_once('_') {
-            Some((
-                family @ ("wrapping" | "checked" | "overflowing" | "saturating" | "unsigned"),
-                operation,
-            )) => (family, operation),
-            _ => ("", name),
-        };
-        self.check_overflow(name, x, y)?;
-        let to = if let Type::Scalar(to) = *output {
-            to
-        } else {
-            x.ty
-        };
-        if let Some((result, overflows)) = self.overflowing(operation, x, y, family == "checked")? {
-            return Ok(match family {
-                "checked" => Value::option(!overflows, Some(x.with(result))),
-                "overflowing" => Value::tuple([x.with(result), Value::bool(overflows)]),
-                "saturating" => {
-                    let is_low = match (operation, y) {
-                        ("add" | "add_signed", Some(y))
-                            if x.ty.is_signed() || operation != "add" =>
-                        {
-                            y.slt(0)
-                        }
-                        ("sub", Some(y)) => !Num { val: y, ..x }.is_negative(),
-                        ("mul", Some(y)) => Num { val: a ^ y, ..x }.is_negative(),
-                        ("pow", Some(y)) => x.is_negative() & !(y & 1).eq(0),
-                        _ => self.b.bool(false),
-                    };
-                    x.with(overflows.select(is_low.select(x.least(), x.greatest()), result))
-                }
-                "" if name.ends_with("euclid") => self
-                    .check(!overflows, FaultKind::Overflow, "division overflow")
-                    .map(|()| x.with(result))?,
-                _ => Value::scalar(to, result),
-            });
-        }
-        let count = |count| Value::scalar(Scalar::U32, count);
-        let is_positive = Num {
-            val: a.like(0),
-            ..x
-        }
-        .below(a);
-        Ok(match (name, y) {
-            ("count_ones", None) => count(count_ones(a)),
-            ("count_zeros", None) => count(count_ones(!a)),
-            ("leading_zeros", None) => count(self.b.u32(bits as u32) - bit_length(a)),
-            ("leading_ones", None) => count(self.b.u32(bits as u32) - bit_length(!a)),
-            ("trailing_zeros", None) => count(trailing_zeros(a)),
-            ("trailing_ones", None) => count(trailing_zeros(!a)),
-            ("checked_ilog2", None) => Value::option(is_positive, Some(count(bit_length(a) - 1))),
-            ("ilog2", None) => self
-                .check(
-                    is_positive,
-                    FaultKind::Panic,
-                    "`ilog2` needs a positive number",
-                )
-                .map(|()| count(bit_length(a) - 1))?,
-            ("isqrt", None) => {
-                self.check(
-                    !x.is_negative(),
-                    FaultKind::Panic,
-                    "`isqrt` needs a number that is not negative",
-                )?;
-                x.with((0..bits / 2).rev().fold(a.like(0), |root, bit| {
-                    let larger = root | 1u64 << bit;
-                    (larger * larger).ule(a).select(larger, root)
-                }))
+        let operands = self.scalar_operands(call)?;
+        let x = operands[0];
+        let y = || operands[1].val;
+        let integer = || Integer::new(x);
+        let mut arithmetic = |form, operation| self.arithmetic_method(form, x, operation);
+        Ok(match method {
+            IntegerFn::WrappingAdd => arithmetic(Wrapping, Add(y()))?,
+            IntegerFn::WrappingSub => arithmetic(Wrapping, Sub(y()))?,
+            IntegerFn::WrappingMul => arithmetic(Wrapping, Mul(y()))?,
+            IntegerFn::WrappingDiv => arithmetic(Wrapping, Div(y()))?,
+            IntegerFn::WrappingRem => arithmetic(Wrapping, Rem(y()))?,
+            IntegerFn::WrappingDivEuclid => arithmetic(Wrapping, DivEuclid(y()))?,
+            IntegerFn::WrappingRemEuclid => arithmetic(Wrapping, RemEuclid(y()))?,
+            IntegerFn::WrappingShl => arithmetic(Wrapping, Shl(y()))?,
+            IntegerFn::WrappingShr => arithmetic(Wrapping, Shr(y()))?,
+            IntegerFn::WrappingPow => arithmetic(Wrapping, Pow(y()))?,
+            IntegerFn::WrappingNeg => arithmetic(Wrapping, Neg)?,
+            IntegerFn::CheckedAdd => arithmetic(Checked, Add(y()))?,
+            IntegerFn::CheckedSub => arithmetic(Checked, Sub(y()))?,
+            IntegerFn::CheckedMul => arithmetic(Checked, Mul(y()))?,
+            IntegerFn::CheckedDiv => arithmetic(Checked, Div(y()))?,
+            IntegerFn::CheckedRem => arithmetic(Checked, Rem(y()))?,
+            IntegerFn::CheckedDivEuclid => arithmetic(Checked, DivEuclid(y()))?,
+            IntegerFn::CheckedRemEuclid => arithmetic(Checked, RemEuclid(y()))?,
+            IntegerFn::CheckedShl => arithmetic(Checked, Shl(y()))?,
+            IntegerFn::CheckedShr => arithmetic(Checked, Shr(y()))?,
+            IntegerFn::CheckedPow => arithmetic(Checked, Pow(y()))?,
+            IntegerFn::CheckedNeg => arithmetic(Checked, Neg)?,
+            IntegerFn::OverflowingAdd => arithmetic(Overflowing, Add(y()))?,
+            IntegerFn::OverflowingSub => arithmetic(Overflowing, Sub(y()))?,
+            IntegerFn::OverflowingMul => arithmetic(Overflowing, Mul(y()))?,
+            IntegerFn::OverflowingDiv => arithmetic(Overflowing, Div(y()))?,
+            IntegerFn::OverflowingRem => arithmetic(Overflowing, Rem(y()))?,
+            IntegerFn::OverflowingDivEuclid => arithmetic(Overflowing, DivEuclid(y()))?,
+            IntegerFn::OverflowingRemEuclid => arithmetic(Overflowing, RemEuclid(y()))?,
+            IntegerFn::OverflowingShl => arithmetic(Overflowing, Shl(y()))?,
+            IntegerFn::OverflowingShr => arithmetic(Overflowing, Shr(y()))?,
+            IntegerFn::OverflowingPow => arithmetic(Overflowing, Pow(y()))?,
+            IntegerFn::OverflowingNeg => arithmetic(Overflowing, Neg)?,
+            IntegerFn::SaturatingAdd => arithmetic(Saturating, Add(y()))?,
+            IntegerFn::SaturatingSub => arithmetic(Saturating, Sub(y()))?,
+            IntegerFn::SaturatingMul => arithmetic(Saturating, Mul(y()))?,
+            IntegerFn::SaturatingDiv => arithmetic(Saturating, Div(y()))?,
+            IntegerFn::SaturatingPow => arithmetic(Saturating, Pow(y()))?,
+            IntegerFn::DivEuclid => arithmetic(Plain, DivEuclid(y()))?,
+            IntegerFn::RemEuclid => arithmetic(Plain, RemEuclid(y()))?,
+            IntegerFn::Pow => arithmetic(Plain, Pow(y()))?,
+
+            IntegerFn::AbsDiff => Value::scalar(self.result_scalar(call)?, integer().abs_diff(y())),
+            IntegerFn::Midpoint => integer().midpoint(y()),
+            IntegerFn::Isqrt => {
+                let integer = integer();
+                let message = "`isqrt` needs a number that is not negative";
+                self.check(!x.is_negative(), FaultKind::Panic, message)?;
+                integer.isqrt()
             }
-            ("reverse_bits", None) => x.with(reverse_bits(a)),
-            ("swap_bytes" | "to_be" | "from_be", None) => x.with(swap_bytes(a)),
-            ("to_le" | "from_le", None) => x.into(),
-            ("rotate_left" | "rotate_right", Some(y)) => {
-                let unsigned = Num {
-                    ty: Scalar::U64,
-                    val: a,
-                };
-                let is_left = name == "rotate_left";
-                x.with(unsigned.shift(is_left, y) | unsigned.shift(!is_left, y.like(0) - y))
+            IntegerFn::Ilog2 => {
+                let integer = integer();
+                let message = "`ilog2` needs a positive number";
+                self.check(integer.is_positive, FaultKind::Panic, message)?;
+                integer.ilog2()
             }
-            ("signum", None) => x.with(
-                x.is_negative()
-                    .select(a.like(u64::MAX), is_positive.select(a.like(1), 0)),
-            ),
-            ("is_negative", None) => Value::bool(x.is_negative()),
-            ("is_positive", None) => Value::bool(is_positive),
-            ("is_power_of_two", None) => Value::bool(is_positive & (a & (a - 1)).eq(0)),
-            ("abs_diff", Some(y)) => Value::scalar(to, x.below(y).select(y - a, a - y)),
-            ("midpoint", Some(y)) => {
-                // A signed midpoint rounds towards zero.
-                let floor = Num {
-                    val: Num { val: a ^ y, ..x }.shift(false, a.like(1)) + (a & y),
-                    ..x
-                };
-                x.with(floor.val + floor.is_negative().select((a ^ y) & 1, 0))
+            IntegerFn::CheckedIlog2 => {
+                let integer = integer();
+                Value::option(integer.is_positive, Some(integer.ilog2()))
             }
-            ("div_ceil" | "next_multiple_of", Some(y)) => {
-                let (quotient, remainder) = self.divide(x, y)?;
-                let ceiling = quotient + remainder.eq(0).select(a.like(0), 1);
-                x.with(if name == "div_ceil" {
-                    ceiling
-                } else {
-                    ceiling * y
-                })
-            }
-            ("is_multiple_of", Some(y)) => Value::bool(
-                y.eq(0)
-                    .select(a.eq(0), (a % y.eq(0).select(a.like(1), y)).eq(0)),
-            ),
-            _ => return self.unsupported_method(x.ty.name(), name),
+
+            IntegerFn::CountOnes => count(count_ones(integer().val)),
+            IntegerFn::CountZeros => count(count_ones(!integer().val)),
+            IntegerFn::LeadingZeros => integer().leading_zeros(),
+            IntegerFn::LeadingOnes => integer().leading_ones(),
+            IntegerFn::TrailingZeros => count(trailing_zeros(integer().val)),
+            IntegerFn::TrailingOnes => count(trailing_zeros(!integer().val)),
+            IntegerFn::RotateLeft => integer().rotate_left(y()),
+            IntegerFn::RotateRight => integer().rotate_right(y()),
+            IntegerFn::ReverseBits => x.with(reverse_bits(integer().val)),
+            IntegerFn::SwapBytes | IntegerFn::ToBe => x.with(swap_bytes(integer().val)),
+            IntegerFn::ToLe => x.with(integer().val),
+            IntegerFn::ToLeBytes | IntegerFn::ToNeBytes => to_bytes(x, Endian::Little),
+            IntegerFn::ToBeBytes => to_bytes(x, Endian::Big),
         })
+    }
+
+    pub(super) fn signed_method(
+        &mut self,
+        method: SignedFn,
+        call: &MethodCall<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        let x = self.scalar_receiver(call)?;
+        let integer = || Integer::new(x);
+        let mut arithmetic = |form, operation| self.arithmetic_method(form, x, operation);
+        Ok(match method {
+            SignedFn::Abs => arithmetic(Plain, Abs)?,
+            SignedFn::WrappingAbs => arithmetic(Wrapping, Abs)?,
+            SignedFn::CheckedAbs => arithmetic(Checked, Abs)?,
+            SignedFn::OverflowingAbs => arithmetic(Overflowing, Abs)?,
+            SignedFn::SaturatingAbs => arithmetic(Saturating, Abs)?,
+            SignedFn::SaturatingNeg => arithmetic(Saturating, Neg)?,
+            SignedFn::UnsignedAbs => {
+                let magnitude = self.overflowing(Wrapping, x, Abs)?.wrapped;
+                Value::scalar(self.result_scalar(call)?, magnitude)
+            }
+            SignedFn::Signum => integer().signum(),
+            SignedFn::IsNegative => Value::bool(integer().x.is_negative()),
+            SignedFn::IsPositive => Value::bool(integer().is_positive),
+            SignedFn::CastUnsigned => self.cast(x, self.result_scalar(call)?).into(),
+        })
+    }
+
+    pub(super) fn unsigned_method(
+        &mut self,
+        method: UnsignedFn,
+        call: &MethodCall<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        let operands = self.scalar_operands(call)?;
+        let x = operands[0];
+        let y = || operands[1].val;
+        let integer = || Integer::new(x);
+        let mut arithmetic = |form, operation| self.arithmetic_method(form, x, operation);
+        Ok(match method {
+            UnsignedFn::WrappingAddSigned => arithmetic(Wrapping, AddSigned(y()))?,
+            UnsignedFn::CheckedAddSigned => arithmetic(Checked, AddSigned(y()))?,
+            UnsignedFn::OverflowingAddSigned => arithmetic(Overflowing, AddSigned(y()))?,
+            UnsignedFn::SaturatingAddSigned => arithmetic(Saturating, AddSigned(y()))?,
+            UnsignedFn::NextPowerOfTwo => arithmetic(Plain, NextPowerOfTwo)?,
+            UnsignedFn::CheckedNextPowerOfTwo => arithmetic(Checked, NextPowerOfTwo)?,
+            UnsignedFn::DivCeil => x.with(self.divide_rounding_up(integer(), y())?),
+            UnsignedFn::NextMultipleOf => x.with(self.divide_rounding_up(integer(), y())? * y()),
+            UnsignedFn::IsMultipleOf => integer().is_multiple_of(y()),
+            UnsignedFn::IsPowerOfTwo => integer().is_power_of_two(),
+            UnsignedFn::CastSigned => self.cast(x, self.result_scalar(call)?).into(),
+        })
+    }
+
+    fn divide_rounding_up(&mut self, dividend: Integer<'b>, divisor: Val<'b>) -> Flow<Val<'b>> {
+        let division = self.divide(dividend.x, divisor)?;
+        let is_exact = division.remainder.eq(0);
+        Ok(division.quotient + is_exact.select(dividend.val.like(0), 1))
     }
 }

@@ -2,9 +2,16 @@
 //!
 //! The rule makes no `Option`. It passes the condition "there is another" to its caller, which
 //! leaves the loop if that fails. So `for x in a.iter().zip(b)` becomes the loop that one would
-//! write by hand.
+//! write by hand:
+//!
+//! ```text
+//! loop { if !(i < a.len() & j < b.len()) { break } let x = (&a[i], &b[j]); i += 1; j += 1; .. }
+//! ```
+//!
+//! An iterator is a [`Value::Record`] whose kind is an [`Adapter`], or one of std's ranges as it
+//! stands. [`State`] names the fields of each.
 
-use spirl_trace::Scalar;
+use spirl_trace::{Scalar, stdlib::StdType};
 
 use crate::{
     build::Val,
@@ -27,440 +34,715 @@ pub enum Item {
     Window,
 }
 
-/// The kinds of iterator, each with the fields of its record.
+/// The kinds of iterator. A record of each has the fields of its [`State`], in that order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Adapter {
-    /// `start, end`, like a `Range`.
+    /// A `Range`.
     Counter,
-    /// `start, end, exhausted`, like a `RangeInclusive`.
-    Inclusive,
-    /// `start`, like a `RangeFrom`.
-    Endless,
-    /// `start, end, step, has not wrapped`, and over a sequence the rest of `Indexed`.
-    Stride(Option<Item>),
-    /// `start, end, sequence, sample`. The sample's length is the size of a chunk: a loop forgets
-    /// that a number is constant, but not that a length is. An iterator that owns its array has no
-    /// sample.
+    /// A [`State::Counter`] over a sequence.
     Indexed(Item),
-    /// `inner`
+    /// A `RangeInclusive`.
+    Inclusive,
+    /// A `RangeFrom`.
+    Endless,
+    /// `step_by` on a `Counter`, or on an `Indexed` with this item.
+    Stride(Option<Item>),
     Rev,
-    /// `inner`. True if it clones.
-    Copied(bool),
-    /// `inner, count`
+    Copied,
+    Cloned,
     Enumerate,
-    /// `inner, items to skip`
     Skip,
-    /// `inner, items left`
     Take,
-    /// `inner, step, items to skip before the next`
+    /// `step_by` on anything else.
     StepBy,
-    /// `first, second`
     Zip,
-    /// `inner, closure`
     Map,
-    /// `inner, closure`
     Filter,
+}
+
+/// An iterator, as the places of its fields.
+pub enum State<'b> {
+    /// Counts from `start` up to `end`.
+    Counter {
+        start: Place<'b>,
+        end: Place<'b>,
+        items: Option<Items<'b>>,
+    },
+    Inclusive {
+        start: Place<'b>,
+        end: Place<'b>,
+        exhausted: Place<'b>,
+    },
+    Endless {
+        start: Place<'b>,
+    },
+    /// Counts in steps. `is_live` is cleared when `start` would wrap round.
+    Stride {
+        start: Place<'b>,
+        end: Place<'b>,
+        step: Place<'b>,
+        is_live: Place<'b>,
+        items: Option<Items<'b>>,
+    },
+    Rev {
+        inner: Place<'b>,
+    },
+    Copied {
+        inner: Place<'b>,
+    },
+    Cloned {
+        inner: Place<'b>,
+    },
+    Enumerate {
+        inner: Place<'b>,
+        index: Place<'b>,
+    },
+    /// `count` items are yet to be skipped.
+    Skip {
+        inner: Place<'b>,
+        count: Place<'b>,
+    },
+    /// At most `count` items are left.
+    Take {
+        inner: Place<'b>,
+        count: Place<'b>,
+    },
+    /// `gap` items are to be skipped before the next.
+    StepBy {
+        inner: Place<'b>,
+        step: Place<'b>,
+        gap: Place<'b>,
+    },
+    Zip {
+        first: Place<'b>,
+        second: Place<'b>,
+    },
+    Map {
+        inner: Place<'b>,
+        closure: Place<'b>,
+    },
+    Filter {
+        inner: Place<'b>,
+        predicate: Place<'b>,
+    },
+}
+
+/// The sequence into which an iterator's counts are indices.
+pub struct Items<'b> {
+    item: Item,
+    sequence: Place<'b>,
+    /// A slice whose length is the size of a chunk: a loop forgets that a number is constant, but
+    /// not that a length is. An iterator that owns its array has no such field, and this is the
+    /// array again.
+    sample: Place<'b>,
+}
+
+/// The end of an iterator from which an item is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Front,
+    Back,
+}
+
+impl End {
+    fn opposite(self) -> Self {
+        match self {
+            Self::Front => Self::Back,
+            Self::Back => Self::Front,
+        }
+    }
 }
 
 /// Takes "there is another item", and leaves the loop unless that holds.
 pub type Demand<'a, 'b> = dyn FnMut(&mut Lowerer<'b>, Val<'b>) -> Flow<()> + 'a;
 
+/// How far apart the two bounds of a range are.
+struct Extent<'b> {
+    /// `end - start` as an `I64`, or zero if that would be negative.
+    distance: Val<'b>,
+    /// `start <= end`
+    is_ordered: Val<'b>,
+}
+
 fn saturating_sub<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
     x - x.umin(y)
 }
 
+fn div_ceil<'b>(count: Val<'b>, step: Val<'b>) -> Val<'b> {
+    count / step + (count % step).umin(1)
+}
+
+impl<'b> Value<'b> {
+    /// An iterator with these fields.
+    pub fn iterator(adapter: Adapter, fields: impl IntoIterator<Item = Self>) -> Self {
+        Self::Record(Kind::Iterator(adapter), fields.into_iter().collect())
+    }
+}
+
 impl<'b> Lowerer<'b> {
+    /// An iterator over `count` items of a sequence, which are chunks of `size` or single elements.
     pub(super) fn indexed(
         &mut self,
         item: Item,
-        sequence: Place<'b>,
+        sequence: &Place<'b>,
         count: Val<'b>,
         size: Val<'b>,
     ) -> Flow<Value<'b>> {
-        let sample = self.reference(Place {
-            len: Some(size),
-            ..sequence.clone()
-        })?;
-        let fields = [
-            Value::usize(count.like(0)),
-            Value::usize(count),
-            self.reference(sequence)?,
-            sample,
-        ];
-        Ok(Value::Record(
-            Kind::Iterator(Adapter::Indexed(item)),
-            fields.into(),
-        ))
+        let sample = self.reference(sequence.clone().with_len(size))?;
+        let start = Value::usize(count.like(0));
+        let end = Value::usize(count);
+        let sequence = self.reference(sequence.clone())?;
+        let fields = [start, end, sequence, sample];
+        Ok(Value::iterator(Adapter::Indexed(item), fields))
     }
 
     /// `IntoIterator::into_iter`.
     pub(super) fn iterator_of(&mut self, value: Value<'b>) -> Flow<Value<'b>> {
         let place = self.peel(Place::frozen(value.clone()))?;
         if !matches!(self.layer(&place), Layer::Sequence) {
-            return self.adapter(&place).map(|_| value);
+            // It is an iterator already, unless this refuses it.
+            self.adapter(&place)?;
+            return Ok(value);
         }
         if let Value::Array(elements) = &value {
             // It owns its array. A reference would be to a variable that the next trip of a loop
             // fills again.
-            let fields = [
-                self.zero(),
-                Value::usize(self.b.u64(elements.len() as u64)),
-                value,
-            ];
-            return Ok(Value::Record(
-                Kind::Iterator(Adapter::Indexed(Item::Value)),
-                fields.into(),
-            ));
+            let start = self.zero();
+            let end = Value::usize(self.b.u64(elements.len() as u64));
+            let fields = [start, end, value];
+            return Ok(Value::iterator(Adapter::Indexed(Item::Value), fields));
         }
-        self.over(Item::Reference, &place)
+        self.over_elements(Item::Reference, &place)
     }
 
-    fn over(&mut self, item: Item, place: &Place<'b>) -> Flow<Value<'b>> {
+    fn over_elements(&mut self, item: Item, place: &Place<'b>) -> Flow<Value<'b>> {
         let (sequence, len) = self.sequence(place)?;
-        self.indexed(item, sequence, len, len.like(0))
+        self.indexed(item, &sequence, len, len.like(0))
     }
 
     /// The iterator of a `for`. It cannot outlive its array, so a constant table need not be
     /// copied.
     pub(in crate::lower) fn iterator_cell(&mut self, value: Value<'b>) -> Flow<Place<'b>> {
         let iterator = match value {
-            Value::Array(_) => self.over(Item::Value, &Place::frozen(value))?,
+            Value::Array(_) => self.over_elements(Item::Value, &Place::frozen(value))?,
             _ => self.iterator_of(value)?,
         };
         self.cell(&iterator)
     }
 
-    /// The kind of an iterator, and its fields.
-    pub(super) fn adapter(&mut self, iterator: &Place<'b>) -> Flow<(Adapter, Vec<Place<'b>>)> {
-        let iterator = self.peel(iterator.clone())?;
-        let (adapter, len) = match self.layer(&iterator) {
-            Layer::Record(Kind::Iterator(adapter), len) => (adapter, len),
-            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "Range" => {
-                (Adapter::Counter, len)
-            }
-            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "RangeInclusive" => {
-                (Adapter::Inclusive, len)
-            }
-            Layer::Record(Kind::Adt(adt, _), len) if adt.is_std && adt.name == "RangeFrom" => {
-                (Adapter::Endless, len)
-            }
-            _ => {
-                return self.refuse(
-                    "device code can iterate over ranges, arrays and slices; for a type of your \
-                     own, write `while let Some(x) = it.next()`",
-                );
-            }
+    /// The kind of the iterator in a place that holds no reference.
+    pub(super) fn adapter(&self, iterator: &Place<'b>) -> Flow<Adapter> {
+        let adapter = match self.layer(iterator) {
+            Layer::Record(Kind::Iterator(adapter), _) => Some(adapter),
+            Layer::Record(Kind::Adt(adt, _), _) => match adt.std_type() {
+                Some(StdType::Range) => Some(Adapter::Counter),
+                Some(StdType::RangeInclusive) => Some(Adapter::Inclusive),
+                Some(StdType::RangeFrom) => Some(Adapter::Endless),
+                _ => None,
+            },
+            _ => None,
         };
-        Ok((
-            adapter,
-            (0..len)
-                .map(|position| self.field(&iterator, position))
-                .collect::<Flow<_>>()?,
-        ))
+        match adapter {
+            Some(adapter) => Ok(adapter),
+            None => self.refuse(
+                "device code can iterate over ranges, arrays and slices; for a type of your own, \
+                 write `while let Some(x) = it.next()`",
+            ),
+        }
     }
 
-    pub(super) fn get_num(&mut self, place: &Place<'b>) -> Flow<Num<'b>> {
-        self.read(place).and_then(|value| self.num(&value))
+    /// The fields of an iterator, behind any references.
+    pub(super) fn iterator_state(&mut self, iterator: &Place<'b>) -> Flow<State<'b>> {
+        let iterator = self.peel(iterator.clone())?;
+        let adapter = self.adapter(&iterator)?;
+        let mut fields = self.record_fields(&iterator)?.into_iter();
+        let last = fields.as_slice().last().cloned();
+        let mut next = || match fields.next() {
+            Some(field) => Ok(field),
+            None => self.broken("an iterator with all its fields"),
+        };
+        let items = |item, sequence: Place<'b>| Items {
+            item,
+            sample: last.unwrap_or_else(|| sequence.clone()),
+            sequence,
+        };
+        Ok(match adapter {
+            Adapter::Counter => State::Counter {
+                start: next()?,
+                end: next()?,
+                items: None,
+            },
+            Adapter::Indexed(item) => State::Counter {
+                start: next()?,
+                end: next()?,
+                items: Some(items(item, next()?)),
+            },
+            Adapter::Inclusive => State::Inclusive {
+                start: next()?,
+                end: next()?,
+                exhausted: next()?,
+            },
+            Adapter::Endless => State::Endless { start: next()? },
+            Adapter::Stride(item) => State::Stride {
+                start: next()?,
+                end: next()?,
+                step: next()?,
+                is_live: next()?,
+                items: match item {
+                    Some(item) => Some(items(item, next()?)),
+                    None => None,
+                },
+            },
+            Adapter::Rev => State::Rev { inner: next()? },
+            Adapter::Copied => State::Copied { inner: next()? },
+            Adapter::Cloned => State::Cloned { inner: next()? },
+            Adapter::Enumerate => State::Enumerate {
+                inner: next()?,
+                index: next()?,
+            },
+            Adapter::Skip => State::Skip {
+                inner: next()?,
+                count: next()?,
+            },
+            Adapter::Take => State::Take {
+                inner: next()?,
+                count: next()?,
+            },
+            Adapter::StepBy => State::StepBy {
+                inner: next()?,
+                step: next()?,
+                gap: next()?,
+            },
+            Adapter::Zip => State::Zip {
+                first: next()?,
+                second: next()?,
+            },
+            Adapter::Map => State::Map {
+                inner: next()?,
+                closure: next()?,
+            },
+            Adapter::Filter => State::Filter {
+                inner: next()?,
+                predicate: next()?,
+            },
+        })
+    }
+
+    fn record_fields(&mut self, record: &Place<'b>) -> Flow<Vec<Place<'b>>> {
+        let Layer::Record(_, len) = self.layer(record) else {
+            return self.broken("a record");
+        };
+        (0..len)
+            .map(|position| self.field(record, position))
+            .collect()
     }
 
     /// Replaces a number with a function of it, and returns the old one.
-    fn update(
+    fn update_num(
         &mut self,
         place: &Place<'b>,
         change: impl FnOnce(Val<'b>) -> Val<'b>,
     ) -> Flow<Num<'b>> {
         let old = self.get_num(place)?;
-        self.write(place, &old.with(change(old.val))).map(|()| old)
+        self.write(place, &old.with(change(old.val)))?;
+        Ok(old)
     }
 
-    /// Takes an item, from the back if `back`.
-    pub(in crate::lower) fn next(
+    /// Takes an item from one end. `demand` is called at least once before the item is made.
+    pub(in crate::lower) fn next_item(
         &mut self,
         iterator: &Place<'b>,
-        back: bool,
+        from: End,
         demand: &mut Demand<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        let (adapter, fields) = self.adapter(iterator)?;
-        match (adapter, &fields[..]) {
-            (Adapter::Counter | Adapter::Indexed(_), [start, end, rest @ ..]) => {
-                let first = self.get_num(start)?;
-                let past = self.get_num(end)?;
-                demand(self, first.below(past.val))?;
-                let (place, index, moved) = if back {
-                    (end, past.val - 1, past.val - 1)
-                } else {
-                    (start, first.val, first.val + 1)
-                };
-                self.write(place, &first.with(moved))?;
-                match adapter {
-                    Adapter::Indexed(item) => self.item(item, rest, index),
-                    _ => Ok(first.with(index)),
-                }
+        match self.iterator_state(iterator)? {
+            State::Counter { start, end, items } => {
+                let index = self.next_count(&start, &end, from, demand)?;
+                self.item_at(items, index)
             }
-            (Adapter::Inclusive, [start, end, exhausted]) => {
-                let first = self.get_num(start)?;
-                let last = self.get_num(end)?;
-                let is_done = self.get_num(exhausted)?.val;
-                demand(self, !is_done & !last.below(first.val))?;
+            State::Inclusive {
+                start,
+                end,
+                exhausted,
+            } => {
+                let first = self.get_num(&start)?;
+                let last = self.get_num(&end)?;
+                let is_exhausted = self.get_num(&exhausted)?.val;
+                demand(self, !is_exhausted & !last.below(first.val))?;
+                // The last item leaves the bounds as they are, since moving one might wrap round.
                 let has_more = first.below(last.val);
-                self.write(exhausted, &Value::bool(!has_more))?;
-                let (place, step) = if back { (end, u64::MAX) } else { (start, 1) };
-                Ok(self
-                    .update(place, |item| has_more.select(item + step, item))?
-                    .into())
-            }
-            (Adapter::Endless, [start]) => Ok(self.update(start, |item| item + 1)?.into()),
-            (Adapter::Stride(item), [start, end, step, is_live, rest @ ..]) => {
-                let first = self.get_num(start)?;
-                let past = self.get_num(end)?;
-                let step = self.get_num(step)?.val;
-                let live = self.get_num(is_live)?.val;
-                demand(self, live & first.below(past.val))?;
-                let index = if back {
-                    let last = first.val
-                        + ((past.val - first.val - 1).resize(Type::I64) / step * step)
-                            .resize(first.val.ty());
-                    self.write(end, &first.with(last))?;
-                    last
-                } else {
-                    self.write(
-                        is_live,
-                        &Value::bool(step.ule((first.greatest() - first.val).resize(Type::I64))),
-                    )?;
-                    self.write(start, &first.with(first.val + step.resize(first.val.ty())))?;
-                    first.val
+                self.write(&exhausted, &Value::bool(!has_more))?;
+                let (bound, step) = match from {
+                    End::Front => (start, 1),
+                    End::Back => (end, u64::MAX),
                 };
-                item.map_or(Ok(first.with(index)), |item| self.item(item, rest, index))
+                let item = self.update_num(&bound, |item| has_more.select(item + step, item))?;
+                Ok(item.into())
             }
-            (Adapter::Rev, [inner]) => self.next(inner, !back, demand),
-            (Adapter::Copied(is_clone), [inner]) => self
-                .next(inner, back, demand)
-                .and_then(|item| self.copy_referent(item, is_clone)),
-            (Adapter::Enumerate, [inner, count]) => {
-                let item = self.next(inner, back, demand)?;
-                let index = if back {
-                    self.get_num(count)?.val + self.len(inner)?
-                } else {
-                    self.update(count, |count| count + 1)?.val
+            State::Endless { start } => Ok(self.update_num(&start, |item| item + 1)?.into()),
+            State::Stride {
+                start,
+                end,
+                step,
+                is_live,
+                items,
+            } => {
+                let first = self.get_num(&start)?;
+                let past = self.get_num(&end)?;
+                let step = self.get_num(&step)?.val;
+                let was_live = self.get_num(&is_live)?.val;
+                demand(self, was_live & first.below(past.val))?;
+                let ty = first.val.ty();
+                let index = match from {
+                    End::Front => {
+                        let room = (first.greatest() - first.val).resize(Type::I64);
+                        self.write(&is_live, &Value::bool(step.ule(room)))?;
+                        self.write(&start, &first.with(first.val + step.resize(ty)))?;
+                        first.val
+                    }
+                    End::Back => {
+                        let span = (past.val - first.val - 1).resize(Type::I64);
+                        let last = first.val + (span / step * step).resize(ty);
+                        self.write(&end, &first.with(last))?;
+                        last
+                    }
+                };
+                self.item_at(items, first.holding(index))
+            }
+            State::Rev { inner } => self.next_item(&inner, from.opposite(), demand),
+            State::Copied { inner } => {
+                let item = self.next_item(&inner, from, demand)?;
+                self.copy_referent(item)
+            }
+            State::Cloned { inner } => {
+                let item = self.next_item(&inner, from, demand)?;
+                self.clone_referent(item)
+            }
+            State::Enumerate { inner, index } => {
+                let item = self.next_item(&inner, from, demand)?;
+                let index = match from {
+                    End::Front => self.update_num(&index, |index| index + 1)?.val,
+                    End::Back => self.get_num(&index)?.val + self.items_left(&inner)?,
                 };
                 Ok(Value::tuple([Value::usize(index), item]))
             }
-            (Adapter::Skip, [inner, _]) if back => {
-                let len = self.len(iterator)?;
-                demand(self, !len.eq(0))?;
-                self.next(inner, back, demand)
-            }
-            (Adapter::Skip, [inner, count]) => {
-                let count = self.update(count, |count| count.like(0))?.val;
-                self.advance(inner, count, false)?;
-                self.next(inner, back, demand)
-            }
-            (Adapter::Take, [inner, left]) => {
-                let count = self.get_num(left)?;
-                demand(self, !count.val.eq(0))?;
-                self.write(left, &count.with(count.val - 1))?;
-                if back {
-                    let excess = saturating_sub(self.len(inner)?, count.val);
-                    self.advance(inner, excess, true)?;
-                }
-                self.next(inner, back, demand)
-            }
-            (Adapter::StepBy, [inner, step, gap]) => {
-                let step = self.get_num(step)?.val;
-                let count = match back {
-                    true => {
-                        (saturating_sub(self.len(inner)?, self.get_num(gap)?.val) + (step - 1))
-                            % step
+            State::Skip { inner, count } => {
+                match from {
+                    End::Front => {
+                        let count = self.update_num(&count, |count| count.like(0))?.val;
+                        self.drop_items(&inner, count, End::Front)?;
                     }
-                    false => self.update(gap, |_| step - 1)?.val,
+                    End::Back => self.demand_any(iterator, demand)?,
+                }
+                self.next_item(&inner, from, demand)
+            }
+            State::Take { inner, count } => {
+                let allowed = self.get_num(&count)?;
+                demand(self, !allowed.val.eq(0))?;
+                self.write(&count, &allowed.with(allowed.val - 1))?;
+                if from == End::Back {
+                    let excess = saturating_sub(self.items_left(&inner)?, allowed.val);
+                    self.drop_items(&inner, excess, End::Back)?;
+                }
+                self.next_item(&inner, from, demand)
+            }
+            State::StepBy { inner, step, gap } => {
+                let step = self.get_num(&step)?.val;
+                let skipped = match from {
+                    End::Front => self.update_num(&gap, |_| step - 1)?.val,
+                    End::Back => {
+                        let after_gap = self.items_after(&inner, &gap)?;
+                        let past_last_item = (after_gap + (step - 1)) % step;
+                        self.demand_any(iterator, demand)?;
+                        past_last_item
+                    }
                 };
-                if back {
-                    let len = self.len(iterator)?;
-                    demand(self, !len.eq(0))?;
-                }
-                self.advance(inner, count, back)?;
-                self.next(inner, back, demand)
+                self.drop_items(&inner, skipped, from)?;
+                self.next_item(&inner, from, demand)
             }
-            (Adapter::Zip, [first, second]) => {
-                if back {
-                    let a = self.len(first)?;
-                    let b = self.len(second)?;
-                    self.advance(first, saturating_sub(a, b), true)?;
-                    self.advance(second, saturating_sub(b, a), true)?;
-                }
-                // A loop with one exit takes fewer copies of its variables on NVIDIA's driver.
-                if let (Some(a), Some(b)) = (self.has_next(first)?, self.has_next(second)?) {
-                    demand(self, a & b)?;
-                    let mut next = |inner| self.next(inner, back, &mut |_, _| Ok(()));
-                    return Ok(Value::tuple([next(first)?, next(second)?]));
-                }
-                Ok(Value::tuple([
-                    self.next(first, back, demand)?,
-                    self.next(second, back, demand)?,
-                ]))
+            State::Zip { first, second } => self.next_pair(&first, &second, from, demand),
+            State::Map { inner, closure } => {
+                let item = self.next_item(&inner, from, demand)?;
+                self.invoke(&closure, vec![item])
             }
-            (Adapter::Map, [inner, closure]) => self
-                .next(inner, back, demand)
-                .and_then(|item| self.invoke(closure, vec![item])),
-            (Adapter::Filter, [inner, closure]) => self.repeat(&mut |this, exit| {
-                let item = this.next(inner, back, demand)?;
-                let keeps = this.accepts(closure, &item)?;
-                this.when(keeps, |this| this.leave(exit, &item))
+            State::Filter { inner, predicate } => self.repeat(&mut |this, exit| {
+                let item = this.next_item(&inner, from, demand)?;
+                let is_kept = this.accepts(&predicate, &item)?;
+                this.when(is_kept, |this| this.leave(exit, &item))
             }),
-            _ => self.mismatch("an iterator"),
         }
     }
 
-    /// Whether there is another item, for an iterator that is only a count, and that no one else
-    /// can see.
+    /// Takes a number from one end of `start..end`.
+    fn next_count(
+        &mut self,
+        start: &Place<'b>,
+        end: &Place<'b>,
+        from: End,
+        demand: &mut Demand<'_, 'b>,
+    ) -> Flow<Num<'b>> {
+        let first = self.get_num(start)?;
+        let past = self.get_num(end)?;
+        demand(self, first.below(past.val))?;
+        match from {
+            End::Front => {
+                self.write(start, &first.with(first.val + 1))?;
+                Ok(first)
+            }
+            End::Back => {
+                let last = past.holding(past.val - 1);
+                self.write(end, &last.into())?;
+                Ok(last)
+            }
+        }
+    }
+
+    /// Takes an item of a `Zip`.
+    fn next_pair(
+        &mut self,
+        first: &Place<'b>,
+        second: &Place<'b>,
+        from: End,
+        demand: &mut Demand<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        if from == End::Back {
+            // The longer of the two has items at its end that belong to no pair.
+            let first_len = self.items_left(first)?;
+            let second_len = self.items_left(second)?;
+            self.drop_items(first, saturating_sub(first_len, second_len), End::Back)?;
+            self.drop_items(second, saturating_sub(second_len, first_len), End::Back)?;
+        }
+
+        // A loop with one exit takes fewer copies of its variables on NVIDIA's driver, so where
+        // both can tell in advance, they are asked together.
+        let first_has_next = self.has_next(first)?;
+        let second_has_next = self.has_next(second)?;
+        let already_demanded = &mut |_: &mut Self, _| Ok(());
+        let demand: &mut Demand<'_, 'b> = match first_has_next.zip(second_has_next) {
+            Some((first, second)) => {
+                demand(self, first & second)?;
+                already_demanded
+            }
+            None => demand,
+        };
+        let first = self.next_item(first, from, demand)?;
+        let second = self.next_item(second, from, demand)?;
+        Ok(Value::tuple([first, second]))
+    }
+
+    /// Demands an item of an iterator that knows its length.
+    fn demand_any(&mut self, iterator: &Place<'b>, demand: &mut Demand<'_, 'b>) -> Flow<()> {
+        let len = self.items_left(iterator)?;
+        demand(self, !len.eq(0))
+    }
+
+    /// Whether there is another item, for an iterator that is only a count. One that is borrowed
+    /// gives `None`, since its owner could see whether it had been advanced.
     fn has_next(&mut self, iterator: &Place<'b>) -> Flow<Option<Val<'b>>> {
         if !matches!(self.layer(iterator), Layer::Record(..)) {
             return Ok(None);
         }
-        let (adapter, fields) = self.adapter(iterator)?;
-        let is_live = match adapter {
-            Adapter::Counter | Adapter::Indexed(_) => self.b.bool(true),
-            Adapter::Stride(_) => self.get_num(&fields[3])?.val,
+        let (start, end, is_live) = match self.iterator_state(iterator)? {
+            State::Counter { start, end, .. } => (start, end, self.b.bool(true)),
+            State::Stride {
+                start,
+                end,
+                is_live,
+                ..
+            } => (start, end, self.get_num(&is_live)?.val),
             _ => return Ok(None),
         };
-        Ok(Some(
-            is_live
-                & self
-                    .get_num(&fields[0])?
-                    .below(self.get_num(&fields[1])?.val),
-        ))
+        let first = self.get_num(&start)?;
+        let past = self.get_num(&end)?;
+        Ok(Some(is_live & first.below(past.val)))
     }
 
     /// Calls a predicate on a reference to `item`.
     pub(super) fn accepts(&mut self, predicate: &Place<'b>, item: &Value<'b>) -> Flow<Val<'b>> {
         let item = self.reference(Place::frozen(item.clone()))?;
-        self.invoke(predicate, vec![item])
-            .and_then(|verdict| self.val(&verdict))
+        let verdict = self.invoke(predicate, vec![item])?;
+        self.val(&verdict)
     }
 
-    fn item(&mut self, item: Item, fields: &[Place<'b>], index: Val<'b>) -> Flow<Value<'b>> {
-        let mut open = |field: &Place<'b>| {
-            self.peel(field.clone())
-                .and_then(|place| self.sequence(&place))
+    /// The item that a count stands for: the count itself, or a part of a sequence.
+    fn item_at(&mut self, items: Option<Items<'b>>, count: Num<'b>) -> Flow<Value<'b>> {
+        let Some(items) = items else {
+            return Ok(count.into());
         };
-        let (sequence, len) = open(&fields[0])?;
-        let (_, size) = open(&fields[fields.len() - 1])?;
-        let place = match item {
-            Item::Reference | Item::Value => self.element(&sequence, index)?,
+        let sequence = self.peel(items.sequence)?;
+        let (sequence, len) = self.sequence(&sequence)?;
+        let sample = self.peel(items.sample)?;
+        let (_, size) = self.sequence(&sample)?;
+        let index = count.val;
+        let part = match items.item {
+            Item::Value => {
+                let element = self.element(&sequence, index)?;
+                return self.read(&element);
+            }
+            Item::Reference => self.element(&sequence, index)?,
             Item::Chunk => self.subsequence(&sequence, index * size, size)?,
             Item::RaggedChunk => {
-                self.subsequence(&sequence, index * size, (len - index * size).umin(size))?
+                let start = index * size;
+                self.subsequence(&sequence, start, (len - start).umin(size))?
             }
             Item::Window => self.subsequence(&sequence, index, size)?,
         };
-        if item == Item::Value {
-            self.read(&place)
-        } else {
-            self.reference(place)
-        }
+        self.reference(part)
+    }
+
+    fn range_extent(&mut self, start: &Place<'b>, end: &Place<'b>) -> Flow<Extent<'b>> {
+        let start = self.get_num(start)?;
+        let end = self.get_num(end)?;
+        let distance = start.below(end.val).select(end.val - start.val, 0);
+        Ok(Extent {
+            distance: distance.resize(Type::I64),
+            is_ordered: !end.below(start.val),
+        })
     }
 
     /// The number of items left, for an iterator that knows it.
-    pub(super) fn len(&mut self, iterator: &Place<'b>) -> Flow<Val<'b>> {
-        let (adapter, fields) = self.adapter(iterator)?;
-        let distance = |this: &mut Self| {
-            let start = this.get_num(&fields[0])?;
-            let end = this.get_num(&fields[1])?;
-            Ok((
-                start
-                    .below(end.val)
-                    .select(end.val - start.val, 0)
-                    .resize(Type::I64),
-                !end.below(start.val),
-            ))
-        };
-        let div_ceil = |count: Val<'b>, step: Val<'b>| count / step + (count % step).umin(1);
-        Ok(match adapter {
-            Adapter::Counter | Adapter::Indexed(_) => distance(self)?.0,
-            Adapter::Inclusive => {
-                let (count, is_ordered) = distance(self)?;
-                (is_ordered & !self.get_num(&fields[2])?.val).select(count + 1, 0)
+    pub(super) fn items_left(&mut self, iterator: &Place<'b>) -> Flow<Val<'b>> {
+        Ok(match self.iterator_state(iterator)? {
+            State::Counter { start, end, .. } => self.range_extent(&start, &end)?.distance,
+            State::Inclusive {
+                start,
+                end,
+                exhausted,
+            } => {
+                let extent = self.range_extent(&start, &end)?;
+                let has_items = extent.is_ordered & !self.get_num(&exhausted)?.val;
+                has_items.select(extent.distance + 1, 0)
             }
-            Adapter::Stride(_) => self.get_num(&fields[3])?.val.select(
-                div_ceil(distance(self)?.0, self.get_num(&fields[2])?.val),
-                0,
-            ),
-            Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate | Adapter::Map => {
-                self.len(&fields[0])?
+            State::Stride {
+                start,
+                end,
+                step,
+                is_live,
+                ..
+            } => {
+                let is_live = self.get_num(&is_live)?.val;
+                let distance = self.range_extent(&start, &end)?.distance;
+                let step = self.get_num(&step)?.val;
+                is_live.select(div_ceil(distance, step), 0)
             }
-            Adapter::Skip => saturating_sub(self.len(&fields[0])?, self.get_num(&fields[1])?.val),
-            Adapter::Take => self.len(&fields[0])?.umin(self.get_num(&fields[1])?.val),
-            Adapter::StepBy => div_ceil(
-                saturating_sub(self.len(&fields[0])?, self.get_num(&fields[2])?.val),
-                self.get_num(&fields[1])?.val,
-            ),
-            Adapter::Zip => self.len(&fields[0])?.umin(self.len(&fields[1])?),
-            Adapter::Endless | Adapter::Filter => {
-                return self.mismatch("an iterator of known length");
+            State::Rev { inner }
+            | State::Copied { inner }
+            | State::Cloned { inner }
+            | State::Enumerate { inner, .. }
+            | State::Map { inner, .. } => self.items_left(&inner)?,
+            State::Skip { inner, count } => self.items_after(&inner, &count)?,
+            State::Take { inner, count } => {
+                self.items_left(&inner)?.umin(self.get_num(&count)?.val)
+            }
+            State::StepBy { inner, step, gap } => {
+                let after_gap = self.items_after(&inner, &gap)?;
+                div_ceil(after_gap, self.get_num(&step)?.val)
+            }
+            State::Zip { first, second } => {
+                self.items_left(&first)?.umin(self.items_left(&second)?)
+            }
+            // rustc demands `ExactSizeIterator` wherever the length is needed.
+            State::Endless { .. } | State::Filter { .. } => {
+                return self.broken("an iterator of known length");
             }
         })
+    }
+
+    /// The number of items that are left once as many as `skipped` holds are gone.
+    fn items_after(&mut self, iterator: &Place<'b>, skipped: &Place<'b>) -> Flow<Val<'b>> {
+        let len = self.items_left(iterator)?;
+        Ok(saturating_sub(len, self.get_num(skipped)?.val))
     }
 
     /// Whether items can be dropped by arithmetic alone, with no closure to run.
     pub(super) fn can_jump(&mut self, iterator: &Place<'b>) -> Flow<bool> {
-        let (adapter, fields) = self.adapter(iterator)?;
-        Ok(match adapter {
-            Adapter::Counter | Adapter::Inclusive | Adapter::Indexed(_) | Adapter::Endless => true,
-            Adapter::Rev | Adapter::Copied(_) | Adapter::Enumerate => self.can_jump(&fields[0])?,
-            _ => false,
-        })
-    }
-
-    /// Drops up to `count` items.
-    pub(super) fn advance(&mut self, iterator: &Place<'b>, count: Val<'b>, back: bool) -> Flow<()> {
-        let (adapter, fields) = self.adapter(iterator)?;
-        match adapter {
-            _ if count.constant() == Some(0) => Ok(()),
-            _ if !self.can_jump(iterator)? => {
-                let unit = Value::unit();
-                let skip = &mut |this: &mut Self, exit: &_, _| {
-                    this.next(iterator, back, &mut |this, has_more| {
-                        this.when(!has_more, |this| this.leave(exit, &unit))
-                    })
-                    .map(drop)
-                };
-                self.for_indices(count, &unit, skip).map(drop)
-            }
-            Adapter::Endless => self
-                .update(&fields[0], |start| start + count.resize(start.ty()))
-                .map(drop),
-            Adapter::Inclusive => {
-                let first = self.get_num(&fields[0])?;
-                let last = self.get_num(&fields[1])?;
-                let is_ordered = !last.below(first.val);
-                let distance = is_ordered.select(last.val - first.val, 0).resize(Type::I64);
-                self.update(&fields[2], |is_done| is_done | distance.ult(count))?;
-                let count = count.umin(distance).resize(first.val.ty());
-                self.update(&fields[usize::from(back)], |bound| {
-                    if back { bound - count } else { bound + count }
-                })
-                .map(drop)
-            }
-            Adapter::Counter | Adapter::Indexed(_) => {
-                let count = count.umin(self.len(iterator)?);
-                let change = |bound: Val<'b>| {
-                    if back {
-                        bound - count.resize(bound.ty())
-                    } else {
-                        bound + count.resize(bound.ty())
-                    }
-                };
-                self.update(&fields[usize::from(back)], change).map(drop)
-            }
-            _ => {
-                if adapter == Adapter::Enumerate && !back {
-                    self.update(&fields[1], |index| index + count)?;
-                }
-                self.advance(&fields[0], count, back != (adapter == Adapter::Rev))
-            }
+        match self.iterator_state(iterator)? {
+            State::Counter { .. } | State::Inclusive { .. } | State::Endless { .. } => Ok(true),
+            State::Rev { inner }
+            | State::Copied { inner }
+            | State::Cloned { inner }
+            | State::Enumerate { inner, .. } => self.can_jump(&inner),
+            _ => Ok(false),
         }
     }
 
+    /// Drops up to `count` items from one end.
+    pub(super) fn drop_items(
+        &mut self,
+        iterator: &Place<'b>,
+        count: Val<'b>,
+        from: End,
+    ) -> Flow<()> {
+        let state = self.iterator_state(iterator)?;
+        if count.constant() == Some(0) {
+            return Ok(());
+        }
+        if !self.can_jump(iterator)? {
+            return self.drop_one_by_one(iterator, count, from);
+        }
+        match state {
+            State::Counter { start, end, .. } => {
+                let count = count.umin(self.items_left(iterator)?);
+                self.move_bound(&start, &end, count, from)
+            }
+            State::Inclusive {
+                start,
+                end,
+                exhausted,
+            } => {
+                let first = self.get_num(&start)?;
+                let last = self.get_num(&end)?;
+                let is_ordered = !last.below(first.val);
+                let distance = is_ordered.select(last.val - first.val, 0).resize(Type::I64);
+                self.update_num(&exhausted, |was| was | distance.ult(count))?;
+                let count = count.umin(distance).resize(first.val.ty());
+                self.move_bound(&start, &end, count, from)
+            }
+            State::Endless { start } => {
+                self.update_num(&start, |start| start + count.resize(start.ty()))?;
+                Ok(())
+            }
+            State::Rev { inner } => self.drop_items(&inner, count, from.opposite()),
+            State::Copied { inner } | State::Cloned { inner } => {
+                self.drop_items(&inner, count, from)
+            }
+            State::Enumerate { inner, index } => {
+                if from == End::Front {
+                    self.update_num(&index, |index| index + count)?;
+                }
+                self.drop_items(&inner, count, from)
+            }
+            _ => self.broken("an iterator that can jump"),
+        }
+    }
+
+    /// Moves one bound of a range towards the other.
+    fn move_bound(
+        &mut self,
+        start: &Place<'b>,
+        end: &Place<'b>,
+        count: Val<'b>,
+        from: End,
+    ) -> Flow<()> {
+        match from {
+            End::Front => self.update_num(start, |bound| bound + count.resize(bound.ty()))?,
+            End::Back => self.update_num(end, |bound| bound - count.resize(bound.ty()))?,
+        };
+        Ok(())
+    }
+
+    fn drop_one_by_one(&mut self, iterator: &Place<'b>, count: Val<'b>, from: End) -> Flow<()> {
+        let unit = Value::unit();
+        self.for_indices(count, &unit, &mut |this, exit, _| {
+            this.next_item(iterator, from, &mut |this, has_more| {
+                this.when(!has_more, |this| this.leave(exit, &unit))
+            })?;
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// `0_usize`
     pub(super) fn zero(&self) -> Value<'b> {
         Value::scalar(Scalar::Usize, self.b.u64(0))
     }

@@ -1,283 +1,232 @@
-//! The functions and methods of std. `spirl-trace` lists their names; float maths has portable
-//! bodies elsewhere.
+//! The functions and methods of std.
+//!
+//! The tracer has already turned each call into a row of the table in `stdlib/src/table.rs`. Every
+//! family of that table has one exhaustive `match` here, so a new row does not compile until it has
+//! an arm. The exception is the `Maths` family, whose functions are device code in
+//! `intrinsics/src/portable`.
+//!
+//! A method has as many arguments as its row says, so the arms index them freely.
 
+mod arithmetic;
+mod by_name;
 mod consume;
+mod convert;
 mod float;
+mod function;
 mod integer;
 mod iterator;
 mod option;
+mod order;
+mod range;
 mod result;
 mod slice;
 
-pub use iterator::Adapter;
-use spirl_trace::{Scalar, Type};
+pub use arithmetic::{Arithmetic, OnOverflow};
+pub use iterator::{Adapter, End};
+use spirl_trace::{
+    Scalar, StdCallee, Type,
+    stdlib::{BoolFn, IntoIteratorFn, StdFn, StdType},
+};
 
 use super::{
     Flow, Lowerer,
-    compare::Relation,
     place::{Layer, Place},
-    value::{Kind, Num, Value, ir_type},
+    value::{Kind, Num, Value},
 };
-use crate::{FaultKind, ir::Binary};
 
-/// Whether a method of this name may take `&mut self`, and so needs a temporary receiver to be
-/// mutable.
-pub fn writes_receiver(name: &str) -> bool {
-    const NAMES: [&str; 16] = [
-        "swap",
-        "reverse",
-        "fill",
-        "copy_from_slice",
-        "as_mut_slice",
-        "take",
-        "replace",
-        "next",
-        "next_back",
-        "any",
-        "all",
-        "position",
-        "find",
-        "find_map",
-        "nth",
-        "by_ref",
-    ];
-    name.ends_with("_mut") || NAMES.contains(&name)
+/// A call of a method, with its operands evaluated.
+struct MethodCall<'a, 'b> {
+    /// The method's name, for messages.
+    name: &'static str,
+    /// The receiver as it is written, which may be a reference.
+    receiver: Place<'b>,
+    /// What is behind every reference of the receiver.
+    referent: Place<'b>,
+    /// The arguments after the receiver.
+    arguments: &'a [Value<'b>],
+    /// The type of the result.
+    output: &'a Type,
 }
 
 impl<'b> Lowerer<'b> {
-    pub(super) fn unsupported_method<T>(&self, ty: &str, name: &str) -> Flow<T> {
+    /// A call by path, whose first argument is the receiver if it has one.
+    pub fn call_std_by_path(
+        &mut self,
+        callee: StdCallee,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
+        let function = match callee {
+            StdCallee::Listed(function) => function,
+            StdCallee::Unary(op) => {
+                let call = self.as_method_call(op.name(), arguments, output)?;
+                let operands = self.scalar_operands(&call)?;
+                return self.unary_operator(op, &operands[0].into());
+            }
+            StdCallee::Binary(op) => {
+                let call = self.as_method_call(op.name(), arguments, output)?;
+                return match self.scalar_operands(&call)?[..] {
+                    [x, y] => self.binary_operator(op, &x.into(), &y.into()),
+                    _ => self.unsupported_call(&call),
+                };
+            }
+            StdCallee::Unsupported(name) => return self.unsupported_path(name, arguments, output),
+        };
+
+        // A path is matched with its row by name, and so may be a namesake with other arguments.
+        let row = function.row();
+        if arguments.len() != row.arity + usize::from(row.takes.is_some()) {
+            return self.unsupported_path(row.name, arguments, output);
+        }
+        if let StdFn::Associated(function) = function {
+            self.associated_function(function, &arguments[0], output)
+        } else if let StdFn::Free(function) = function {
+            self.free_function(function, arguments, output)
+        } else {
+            let receiver = Place::frozen(arguments[0].clone());
+            self.call_std_method(function, receiver, &arguments[1..], output)
+        }
+    }
+
+    /// Calls a function of the table that has a receiver.
+    pub fn call_std_method(
+        &mut self,
+        method: StdFn,
+        receiver: Place<'b>,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<Value<'b>> {
+        if let StdFn::Convert(method) = method {
+            // A clone stops at the first reference, so the others must not be followed.
+            return self.convert_method(method, receiver, output);
+        }
+        let call = &self.method_call_on(method.row().name, receiver, arguments, output)?;
+        match method {
+            StdFn::Integer(method) => self.integer_method(method, call),
+            StdFn::Signed(method) => self.signed_method(method, call),
+            StdFn::Unsigned(method) => self.unsigned_method(method, call),
+            StdFn::AnyFloat(method) => self.any_float_method(method, call),
+            StdFn::Float(method) => self.float_method(method, call),
+            StdFn::Maths(method) => self.maths_method(method, call),
+            StdFn::Half(method) => self.half_method(method, call),
+            StdFn::Bool(method) => self.bool_method(method, call),
+            StdFn::Order(method) => self.order_method(method, call),
+            StdFn::Ordering(method) => self.ordering_method(method, call),
+            StdFn::Slice(method) => self.slice_method(method, call),
+            StdFn::Array(method) => self.array_method(method, call),
+            StdFn::Option(method) => self.option_method(method, call),
+            StdFn::Result(method) => self.result_method(method, call),
+            StdFn::Range(method) => self.range_method(method, call),
+            StdFn::IntoIterator(IntoIteratorFn::IntoIter) => self.take_iterator(call),
+            StdFn::Iterator(method) => self.iterator_method(method, call),
+            StdFn::Convert(_) | StdFn::Associated(_) | StdFn::Free(_) => self.broken("a method"),
+        }
+    }
+
+    fn method_call_on<'a>(
+        &mut self,
+        name: &'static str,
+        receiver: Place<'b>,
+        arguments: &'a [Value<'b>],
+        output: &'a Type,
+    ) -> Flow<MethodCall<'a, 'b>> {
+        Ok(MethodCall {
+            name,
+            referent: self.peel(receiver.clone())?,
+            receiver,
+            arguments,
+            output,
+        })
+    }
+
+    /// Takes the first argument of a call by path for a receiver.
+    fn as_method_call<'a>(
+        &mut self,
+        name: &'static str,
+        arguments: &'a [Value<'b>],
+        output: &'a Type,
+    ) -> Flow<MethodCall<'a, 'b>> {
+        let [receiver, rest @ ..] = arguments else {
+            return self.unsupported_method("its own", name);
+        };
+        self.method_call_on(name, Place::frozen(receiver.clone()), rest, output)
+    }
+
+    /// The receiver and then the arguments of a method that takes only scalars.
+    fn scalar_operands(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Vec<Num<'b>>> {
+        let mut operands = vec![self.scalar_receiver(call)?];
+        for argument in call.arguments {
+            operands.push(self.num(argument)?);
+        }
+        Ok(operands)
+    }
+
+    /// A trait's method, such as `min`, exists on more types than the compiler implements it for.
+    fn scalar_receiver(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Num<'b>> {
+        if !matches!(self.layer(&call.referent), Layer::Leaf) {
+            return self.unsupported_call(call);
+        }
+        self.get_num(&call.referent)
+    }
+
+    /// The result's type, for a method that always gives a scalar.
+    fn result_scalar(&self, call: &MethodCall<'_, 'b>) -> Flow<Scalar> {
+        let &Type::Scalar(scalar) = call.output else {
+            return self.broken("a method that gives a scalar");
+        };
+        Ok(scalar)
+    }
+
+    fn bool_method(&mut self, method: BoolFn, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let condition = self.scalar_receiver(call)?.val;
+        let argument = &call.arguments[0];
+        match method {
+            BoolFn::ThenSome => Ok(Value::option(condition, Some(argument.clone()))),
+            BoolFn::Then => {
+                let closure = self.callee(argument)?;
+                let then = |this: &mut Self| {
+                    let value = this.invoke(&closure, Vec::new())?;
+                    Ok(this.some(value))
+                };
+                self.branch(condition, then, |this| Ok(this.none()))
+            }
+        }
+    }
+
+    fn unsupported_method<T>(&self, ty: &str, name: &str) -> Flow<T> {
         self.refuse(format!(
             "`{name}` on {ty} is not supported in device code; spec/language.md lists what is"
         ))
     }
 
-    /// A call by path.
-    pub(super) fn std_function(
+    fn unsupported_path<T>(
         &mut self,
-        name: &str,
-        arguments: Vec<Value<'b>>,
-        output: &Type,
-    ) -> Flow<Value<'b>> {
-        match (name, &arguments[..], output) {
-            ("mem::swap", [Value::Ref(a), Value::Ref(b)], _) => self.swap(a, b),
-            ("mem::replace", [Value::Ref(place), new], _) => self.replace(place, new),
-            ("mem::drop", [_], _) => Ok(Value::unit()),
-            ("from_fn", [closure], &Type::Array(_, len)) => {
-                self.limit_elements(len)?;
-                let callee = self.callee(closure)?;
-                let elements = (0..len as u64)
-                    .map(|index| self.invoke(&callee, vec![Value::usize(self.b.u64(index))]));
-                Ok(Value::Array(elements.collect::<Flow<_>>()?))
-            }
-            ("from_f32" | "from_f64", [Value::Scalar(x)], &Type::Scalar(to)) => {
-                Ok(self.cast(*x, to).into())
-            }
-            ("from_bits", [Value::Scalar(x)], &Type::Scalar(to)) => {
-                Ok(Value::scalar(to, x.val.bits(ir_type(to))))
-            }
-            (
-                "from_le_bytes" | "from_ne_bytes" | "from_be_bytes",
-                [Value::Array(bytes)],
-                &Type::Scalar(to),
-            ) => {
-                let mut bytes = bytes.to_vec();
-                if name == "from_be_bytes" {
-                    bytes.reverse();
-                }
-                Ok(Value::scalar(to, self.pack(&bytes)?[0].bits(ir_type(to))))
-            }
-            (_, [receiver, rest @ ..], _) => {
-                self.std_method(name, Place::frozen(receiver.clone()), rest, output)
-            }
-            _ => self.unsupported_method("its own", name),
-        }
-    }
-
-    pub(super) fn std_method(
-        &mut self,
-        name: &str,
-        receiver: Place<'b>,
+        name: &'static str,
         arguments: &[Value<'b>],
         output: &Type,
-    ) -> Flow<Value<'b>> {
-        if name == "clone" {
-            let copy = self.adjust(receiver, output)?;
-            return self.require_plain_clone(&copy).map(|()| copy);
-        }
-        let place = self.peel(receiver.clone())?;
-        match self.layer(&place) {
-            Layer::Leaf => {
-                let x = self.read(&place).and_then(|x| self.num(&x))?;
-                let result = self.scalar_method(name, x, arguments, output)?;
-                // `min` and its like give a reference when they are given references.
-                (0..output.depth())
-                    .try_fold(result, |result, _| self.reference(Place::frozen(result)))
-            }
-            Layer::Sequence if matches!(name, "into_iter" | "zip") => {
-                self.iterator_method(name, receiver, arguments, output)
-            }
-            Layer::Sequence => self.slice_method(name, &place, arguments, output),
-            Layer::Enum(adt) if adt.is_std && adt.name == "Option" => {
-                self.option_method(name, &place, arguments, output)
-            }
-            Layer::Enum(adt) if adt.is_std && adt.name == "Result" => {
-                self.result_method(name, &place, arguments, output)
-            }
-            Layer::Enum(adt) if adt.is_std && adt.name == "Ordering" => {
-                let relation = Relation::of_ordering(self.tag(&place)?);
-                match name.strip_prefix("is_") {
-                    Some(comparison) => Ok(Value::bool(relation.holds(comparison))),
-                    None if name == "reverse" => Ok(Relation {
-                        less: relation.greater,
-                        ..relation
-                    }
-                    .ordering()),
-                    None => self.unsupported_method("`Ordering`", name),
-                }
-            }
-            Layer::Record(Kind::Iterator(_), _) => {
-                self.iterator_method(name, receiver, arguments, output)
-            }
-            Layer::Record(Kind::Adt(adt, _), _) if adt.name.starts_with("Range") && adt.is_std => {
-                self.iterator_method(name, receiver, arguments, output)
-            }
-            _ => self.unsupported_method("this type", name),
-        }
+    ) -> Flow<T> {
+        let call = self.as_method_call(name, arguments, output)?;
+        self.unsupported_call(&call)
     }
 
-    /// Refuses a value whose `clone` might do more than copy it.
-    fn require_plain_clone(&self, value: &Value<'b>) -> Flow<()> {
-        match value {
-            Value::Record(Kind::Adt(adt, _), _) | Value::Enum(adt, ..) => {
-                self.require_derive(adt, "Clone")?
-            }
-            _ => {}
-        }
-        match value {
-            Value::Record(_, parts) | Value::Array(parts) => parts
-                .iter()
-                .try_for_each(|part| self.require_plain_clone(part)),
-            Value::Enum(_, _, variants) => variants
-                .iter()
-                .flatten()
-                .try_for_each(|part| self.require_plain_clone(part)),
-            _ => Ok(()),
-        }
-    }
-
-    fn replace(&mut self, place: &Place<'b>, new: &Value<'b>) -> Flow<Value<'b>> {
-        let old = self.read(place)?;
-        self.write(place, new).map(|()| old)
-    }
-
-    fn swap(&mut self, a: &Place<'b>, b: &Place<'b>) -> Flow<Value<'b>> {
-        let first = self.read(a)?;
-        let second = self.replace(b, &first)?;
-        self.write(a, &second).map(|()| Value::unit())
-    }
-
-    /// `min` or `max`. A NaN loses to a number.
-    fn extreme(&self, is_min: bool, x: Num<'b>, y: Num<'b>) -> Num<'b> {
-        let val = match (x.ty.is_int(), x.ty.is_signed(), is_min) {
-            (true, false, true) => x.val.binary(Binary::UMin, y.val),
-            (true, false, false) => x.val.binary(Binary::UMax, y.val),
-            (true, true, true) => x.val.binary(Binary::SMin, y.val),
-            (true, true, false) => x.val.binary(Binary::SMax, y.val),
-            _ if x.ty.is_float() => x.val.float_extreme(is_min, y.val),
-            _ => {
-                let relation = self.relate_scalars(y, x);
-                let is_number = self.relate_scalars(x, x).equal;
-                (if is_min {
-                    relation.less
-                } else {
-                    relation.greater
-                } | !is_number)
-                    .select(y.val, x.val)
-            }
+    /// Refuses a call, and says what its receiver is.
+    fn unsupported_call<T>(&mut self, call: &MethodCall<'_, 'b>) -> Flow<T> {
+        let ty = match self.layer(&call.referent) {
+            Layer::Leaf => match self.get_num(&call.referent)?.ty {
+                Scalar::Bool => "`bool`",
+                number => number.name(),
+            },
+            Layer::Sequence => "a slice",
+            Layer::Record(Kind::Iterator(_), _) => "this iterator",
+            Layer::Enum(adt) | Layer::Record(Kind::Adt(adt, _), _) => match adt.std_type() {
+                Some(StdType::Option) => "this `Option`",
+                Some(StdType::Result) => "this `Result`",
+                Some(StdType::Ordering) => "`Ordering`",
+                Some(_) => "this iterator",
+                None => "this type",
+            },
+            Layer::Record(..) | Layer::Ref => "this type",
         };
-        Num { val, ..x }
-    }
-
-    /// What all kinds of scalar have.
-    fn scalar_method(
-        &mut self,
-        name: &str,
-        x: Num<'b>,
-        arguments: &[Value<'b>],
-        output: &Type,
-    ) -> Flow<Value<'b>> {
-        match (name, arguments) {
-            ("then", [closure]) => {
-                let callee = self.callee(closure)?;
-                return self.branch(
-                    x.val,
-                    |this| {
-                        this.invoke(&callee, Vec::new())
-                            .map(|value| this.some(value))
-                    },
-                    |this| Ok(this.none()),
-                );
-            }
-            ("then_some", [value]) => return Ok(Value::option(x.val, Some(value.clone()))),
-            _ => {}
-        }
-        let others = arguments
-            .iter()
-            .map(|argument| self.num(argument))
-            .collect::<Flow<Vec<_>>>()?;
-        Ok(match (name, &others[..], output) {
-            ("from" | "into" | "to_f32" | "to_f64", [], &Type::Scalar(to)) => {
-                self.cast(x, to).into()
-            }
-            ("min" | "max", &[y], _) => self.extreme(name == "min", x, y).into(),
-            ("clamp", &[low, high], _) => {
-                self.check(
-                    self.relate_scalars(low, high).holds("le"),
-                    FaultKind::Panic,
-                    "`clamp` needs min <= max",
-                )?;
-                if x.ty.is_int() {
-                    return Ok(self.extreme(true, self.extreme(false, x, low), high).into());
-                }
-                let raised = self.relate_scalars(x, low).less.select(low.val, x.val);
-                x.with(
-                    self.relate_scalars(x, high)
-                        .greater
-                        .select(high.val, raised),
-                )
-            }
-            ("cmp", &[y], _) => self.relate_scalars(x, y).ordering(),
-            ("partial_cmp", &[y], _) => {
-                let relation = self.relate_scalars(x, y);
-                Value::option(
-                    relation.less | relation.equal | relation.greater,
-                    Some(relation.ordering()),
-                )
-            }
-            ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", [], _) => {
-                let raw = x.val.to_raw();
-                let mut bytes: Vec<_> = (0..x.ty.bytes())
-                    .map(|start| Value::scalar(Scalar::U8, raw.bytes(start, 1)))
-                    .collect();
-                if name == "to_be_bytes" {
-                    bytes.reverse();
-                }
-                Value::Array(bytes.into())
-            }
-            ("neg" | "not", [], _) => self.operator(name, &[x.into()])?,
-            (
-                "add" | "sub" | "mul" | "div" | "rem" | "bitand" | "bitor" | "bitxor" | "shl"
-                | "shr",
-                &[y],
-                _,
-            ) => self.operator(name, &[x.into(), y.into()])?,
-            (.., &Type::Scalar(to))
-                if x.ty.is_int() && x.ty.bytes() == to.bytes() && name.starts_with("cast_") =>
-            {
-                self.cast(x, to).into()
-            }
-            _ if x.ty.is_int() => self.integer_method(name, x, &others, output)?,
-            _ => self.float_method(name, x, &others, output)?,
-        })
+        self.unsupported_method(ty, call.name)
     }
 }

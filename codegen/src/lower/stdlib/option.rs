@@ -1,14 +1,15 @@
 //! The methods of `Option`.
 
-use spirl_trace::Type;
+use spirl_trace::{Type, stdlib::OptionFn};
 
+use super::MethodCall;
 use crate::{
     FaultKind,
     build::Val,
     lower::{
         Flow, Lowerer,
         place::{Layer, Place},
-        value::{Value, ir_type},
+        value::{SOME, Value, ir_type},
     },
 };
 
@@ -17,158 +18,139 @@ impl<'b> Lowerer<'b> {
         if !matches!(self.layer(option), Layer::Enum(adt) if adt.is_std) {
             return self.mismatch("an `Option`");
         }
-        Ok(self.b.bool(self.variant(option, 1).is_some()) & self.tag(option)?.eq(1))
+        let may_be_some = self.b.bool(self.variant(option, SOME).is_some());
+        Ok(may_be_some & self.tag(option)?.eq(SOME as u64))
     }
 
     /// The contents of an `Option` that is known to be `Some`.
     pub(in crate::lower) fn payload(&mut self, option: &Place<'b>) -> Flow<Place<'b>> {
-        let Some(fields) = self.variant(option, 1) else {
+        let Some(fields) = self.variant(option, SOME) else {
             return self.panic("an `Option` that is always `None` was opened");
         };
         self.field(&fields, 0)
     }
 
     /// `match option { Some(x) => some(x), None => none() }`
-    fn open(
+    fn match_option(
         &mut self,
         option: &Place<'b>,
         some: impl FnOnce(&mut Self, Value<'b>) -> Flow<Value<'b>>,
         none: impl FnOnce(&mut Self) -> Flow<Value<'b>>,
     ) -> Flow<Value<'b>> {
         let is_some = self.is_some(option)?;
-        self.branch(
-            is_some,
-            |this| {
-                this.payload(option)
-                    .and_then(|x| this.read(&x))
-                    .and_then(|x| some(this, x))
-            },
-            none,
-        )
+        let open = |this: &mut Self| {
+            let payload = this.payload(option)?;
+            let x = this.read(&payload)?;
+            some(this, x)
+        };
+        self.branch(is_some, open, none)
+    }
+
+    /// `option.map(change)`
+    fn map_option(
+        &mut self,
+        option: &Place<'b>,
+        change: impl FnOnce(&mut Self, Value<'b>) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let some = |this: &mut Self, x| {
+            let changed = change(this, x)?;
+            Ok(this.some(changed))
+        };
+        self.match_option(option, some, |this| Ok(this.none()))
+    }
+
+    /// Calls a closure that a method was given, for the only time.
+    fn call_once(&mut self, closure: &Value<'b>, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
+        let closure = self.callee(closure)?;
+        self.invoke(&closure, arguments)
     }
 
     pub(super) fn option_method(
         &mut self,
-        name: &str,
-        option: &Place<'b>,
-        arguments: &[Value<'b>],
-        output: &Type,
+        method: OptionFn,
+        call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
+        let option = &call.referent;
+        let arguments = call.arguments;
         let is_some = self.is_some(option)?;
-        let call = |this: &mut Self, closure: &Value<'b>, argument: Option<Value<'b>>| {
-            this.callee(closure)
-                .and_then(|callee| this.invoke(&callee, argument.into_iter().collect()))
-        };
+
+        // What most methods do with a `Some(x)`. A closure that takes `x` is the last argument.
+        let unwrap = |_: &mut Self, x| Ok(x);
+        let keep = |this: &mut Self, x| Ok(this.some(x));
+        let apply = |this: &mut Self, x| this.call_once(&arguments[arguments.len() - 1], vec![x]);
+        // What they do with a `None`. A fallback is the first argument.
         let none = |this: &mut Self| Ok(this.none());
-        match (name, arguments) {
-            ("is_some", []) => Ok(Value::bool(is_some)),
-            ("is_none", []) => Ok(Value::bool(!is_some)),
-            ("unwrap" | "expect", _) => {
-                self.check(
-                    is_some,
-                    FaultKind::Panic,
-                    &format!("`{name}` was called on `None`"),
-                )?;
-                self.payload(option).and_then(|payload| self.read(&payload))
+        let fallback = |_: &mut Self| Ok(arguments[0].clone());
+        let call_fallback = |this: &mut Self| this.call_once(&arguments[0], Vec::new());
+        let answer = |verdict| move |this: &mut Self| Ok(Value::bool(this.b.bool(verdict)));
+
+        match method {
+            OptionFn::IsSome => Ok(Value::bool(is_some)),
+            OptionFn::IsNone => Ok(Value::bool(!is_some)),
+            OptionFn::IsSomeAnd => self.match_option(option, apply, answer(false)),
+            OptionFn::IsNoneOr => self.match_option(option, apply, answer(true)),
+
+            // The macro leaves out the message of `expect`, since a device has no text.
+            OptionFn::Unwrap | OptionFn::Expect => {
+                let message = format!("`{}` was called on `None`", call.name);
+                self.check(is_some, FaultKind::Panic, &message)?;
+                let payload = self.payload(option)?;
+                self.read(&payload)
             }
-            ("unwrap_or", [default]) => self.open(option, |_, x| Ok(x), |_| Ok(default.clone())),
-            ("unwrap_or_else", [f]) => self.open(option, |_, x| Ok(x), |this| call(this, f, None)),
-            ("unwrap_or_default", []) if let Type::Scalar(ty) = *output => self.open(
-                option,
-                |_, x| Ok(x),
-                |this| Ok(Value::scalar(ty, this.b.constant(ir_type(ty), 0))),
-            ),
-            ("map", [f]) => self.open(
-                option,
-                |this, x| call(this, f, Some(x)).map(|y| this.some(y)),
-                none,
-            ),
-            ("map_or", [default, f]) => self.open(
-                option,
-                |this, x| call(this, f, Some(x)),
-                |_| Ok(default.clone()),
-            ),
-            ("map_or_else", [default, f]) => self.open(
-                option,
-                |this, x| call(this, f, Some(x)),
-                |this| call(this, default, None),
-            ),
-            ("and", [other]) => self.open(option, |_, _| Ok(other.clone()), none),
-            ("and_then", [f]) => self.open(option, |this, x| call(this, f, Some(x)), none),
-            ("or", [other]) => self.open(option, |this, x| Ok(this.some(x)), |_| Ok(other.clone())),
-            ("or_else", [f]) => self.open(
-                option,
-                |this, x| Ok(this.some(x)),
-                |this| call(this, f, None),
-            ),
-            ("xor", [other]) => {
-                let is_alone = !self.is_some(&Place::frozen(other.clone()))?;
-                self.open(
+            OptionFn::UnwrapOr => self.match_option(option, unwrap, fallback),
+            OptionFn::UnwrapOrElse => self.match_option(option, unwrap, call_fallback),
+            OptionFn::UnwrapOrDefault => {
+                let &Type::Scalar(ty) = call.output else {
+                    return self.unsupported_call(call);
+                };
+                let zero = |this: &mut Self| Ok(Value::scalar(ty, this.b.constant(ir_type(ty), 0)));
+                self.match_option(option, unwrap, zero)
+            }
+
+            OptionFn::Map => self.map_option(option, apply),
+            OptionFn::MapOr => self.match_option(option, apply, fallback),
+            OptionFn::MapOrElse => self.match_option(option, apply, call_fallback),
+            OptionFn::Copied => self.map_option(option, Self::copy_referent),
+            OptionFn::Cloned => self.map_option(option, Self::clone_referent),
+            OptionFn::Flatten => self.match_option(option, unwrap, none),
+
+            OptionFn::And => self.match_option(option, |this, _| fallback(this), none),
+            OptionFn::AndThen => self.match_option(option, apply, none),
+            OptionFn::Or => self.match_option(option, keep, fallback),
+            OptionFn::OrElse => self.match_option(option, keep, call_fallback),
+            OptionFn::Xor => {
+                let is_alone = !self.is_some(&Place::frozen(arguments[0].clone()))?;
+                self.match_option(
                     option,
                     |_, x| Ok(Value::option(is_alone, Some(x))),
-                    |_| Ok(other.clone()),
+                    fallback,
                 )
             }
-            ("zip", [other]) => {
-                let pair = |this: &mut Self, x| {
-                    this.open(
-                        &Place::frozen(other.clone()),
-                        |this, y| Ok(this.some(Value::tuple([x, y]))),
-                        none,
-                    )
-                };
-                self.open(option, pair, none)
+            OptionFn::Zip => {
+                let other = Place::frozen(arguments[0].clone());
+                let pair =
+                    |this: &mut Self, x| this.map_option(&other, |_, y| Ok(Value::tuple([x, y])));
+                self.match_option(option, pair, none)
             }
-            ("filter", [f]) => {
+            OptionFn::Filter => {
                 let test = |this: &mut Self, x: Value<'b>| {
-                    let keeps = this
-                        .reference(Place::frozen(x.clone()))
-                        .and_then(|x| call(this, f, Some(x)))?;
-                    Ok(Value::option(this.val(&keeps)?, Some(x)))
+                    let borrowed = this.reference(Place::frozen(x.clone()))?;
+                    let verdict = apply(this, borrowed)?;
+                    Ok(Value::option(this.val(&verdict)?, Some(x)))
                 };
-                self.open(option, test, none)
+                self.match_option(option, test, none)
             }
-            ("is_some_and" | "is_none_or", [f]) => self.open(
-                option,
-                |this, x| call(this, f, Some(x)),
-                |this| Ok(Value::bool(this.b.bool(name == "is_none_or"))),
-            ),
-            ("flatten", []) => self.open(option, |_, x| Ok(x), none),
-            ("copied" | "cloned", []) => self.open(
-                option,
-                |this, x| {
-                    this.copy_referent(x, name == "cloned")
-                        .map(|x| this.some(x))
-                },
-                none,
-            ),
-            ("as_ref" | "as_mut", []) => self.branch(
-                is_some,
-                |this| {
-                    this.payload(option)
-                        .and_then(|x| this.reference(x))
-                        .map(|x| this.some(x))
-                },
-                none,
-            ),
-            ("take", []) => self.replace(option, &self.none()),
-            ("replace", [new]) => self.replace(option, &self.some(new.clone())),
-            _ => self.unsupported_method("this `Option`", name),
-        }
-    }
 
-    /// `*reference`, or `reference.clone()`.
-    pub(super) fn copy_referent(
-        &mut self,
-        reference: Value<'b>,
-        is_clone: bool,
-    ) -> Flow<Value<'b>> {
-        let copy = self
-            .deref(&Place::frozen(reference))
-            .and_then(|place| self.read(&place))?;
-        if is_clone {
-            self.require_plain_clone(&copy)?;
+            OptionFn::AsRef | OptionFn::AsMut => {
+                let borrow = |this: &mut Self| {
+                    let payload = this.payload(option)?;
+                    let borrowed = this.reference(payload)?;
+                    Ok(this.some(borrowed))
+                };
+                self.branch(is_some, borrow, none)
+            }
+            OptionFn::Take => self.replace_value(option, &self.none()),
+            OptionFn::Replace => self.replace_value(option, &self.some(arguments[0].clone())),
         }
-        Ok(copy)
     }
 }

@@ -1,24 +1,37 @@
 //! The methods of slices and arrays.
+//!
+//! rustc has checked the borrows, so a method and its `_mut` form are the same here.
 
 use std::sync::Arc;
 
-use spirl_trace::Type;
+use spirl_trace::{
+    Type,
+    stdlib::{ArrayFn, Comparison, SliceFn},
+};
 
-use super::{Adapter, iterator::Item};
+use super::{MethodCall, iterator::Item};
 use crate::{
     FaultKind,
     build::Val,
     lower::{
         Flow, Lowerer,
-        control::Exit,
-        place::{Place, Referent, Selection},
-        value::{Kind, Value},
+        place::{Place, Referent},
+        sequence::Selection,
+        value::Value,
     },
 };
 
-/// A loop that the compiler writes is unrolled up to this many trips, and a copy of this many
-/// elements is one access.
-const SHORT: u64 = 16;
+/// A copy of up to this many elements is one read and one write, and not a loop.
+const SHORT_COPY: u64 = 16;
+
+/// The receiver of a method of slices.
+struct Slice<'b> {
+    /// A sequence: see [`Place::len`].
+    elements: Place<'b>,
+    len: Val<'b>,
+    /// The index of the first element.
+    zero: Val<'b>,
+}
 
 /// The length of the array in `Option<&[T; N]>` or in `(&[[T; N]], ..)`.
 fn chunk_len(ty: &Type) -> Option<usize> {
@@ -31,227 +44,238 @@ fn chunk_len(ty: &Type) -> Option<usize> {
 }
 
 impl<'b> Lowerer<'b> {
-    /// Runs `body` on each of `0..count`. When they run out, the result is `done`.
-    pub(in crate::lower) fn for_indices(
-        &mut self,
-        count: Val<'b>,
-        done: &Value<'b>,
-        body: &mut dyn FnMut(&mut Self, &Exit<'b>, Val<'b>) -> Flow<()>,
-    ) -> Flow<Value<'b>> {
-        let counter = Value::Record(
-            Kind::Iterator(Adapter::Counter),
-            [count.like(0), count].map(Value::usize).into(),
-        );
-        let counter = self.cell(&counter)?;
-        let unroll = count.constant().is_some_and(|count| count <= SHORT);
-        self.for_each(&counter, unroll, done, &mut |this, exit, index| {
-            this.val(&index).and_then(|index| body(this, exit, index))
+    fn slice_receiver(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Slice<'b>> {
+        let (elements, len) = self.sequence(&call.referent)?;
+        let zero = self.b.u64(0);
+        Ok(Slice {
+            elements,
+            len,
+            zero,
         })
     }
 
-    fn get(&mut self, slice: &Place<'b>, selection: Selection<'b>) -> Flow<Value<'b>> {
-        let part = self.select(slice, selection)?;
-        Ok(Value::option(selection.fits, Some(self.reference(part)?)))
-    }
-
-    fn split(&mut self, slice: &Place<'b>, middle: Val<'b>, len: Val<'b>) -> Flow<[Place<'b>; 2]> {
-        Ok([
-            self.subsequence(slice, middle.like(0), middle)?,
-            self.subsequence(slice, middle, len - middle)?,
-        ])
-    }
-
-    fn pair(&mut self, [first, second]: [Place<'b>; 2]) -> Flow<Value<'b>> {
-        Ok(Value::tuple([
-            self.reference(first)?,
-            self.reference(second)?,
-        ]))
+    pub(super) fn array_method(
+        &mut self,
+        method: ArrayFn,
+        call: &MethodCall<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        match method {
+            ArrayFn::Map => {
+                let Value::Array(elements) = self.read(&call.referent)? else {
+                    return self.mismatch("an array");
+                };
+                let closure = self.callee(&call.arguments[0])?;
+                let mut mapped = Vec::new();
+                for element in elements.iter() {
+                    mapped.push(self.invoke(&closure, vec![element.clone()])?);
+                }
+                Ok(Value::Array(mapped.into()))
+            }
+            ArrayFn::AsSlice | ArrayFn::AsMutSlice => {
+                let slice = self.slice_receiver(call)?;
+                self.reference(slice.elements)
+            }
+        }
     }
 
     pub(super) fn slice_method(
         &mut self,
-        name: &str,
-        place: &Place<'b>,
-        arguments: &[Value<'b>],
-        output: &Type,
+        method: SliceFn,
+        call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        if let ("map", [closure]) = (name, arguments) {
-            let (Value::Array(elements), callee) = (self.read(place)?, self.callee(closure)?)
-            else {
-                return self.mismatch("an array");
-            };
-            return Ok(Value::Array(
-                elements
-                    .iter()
-                    .map(|element| self.invoke(&callee, vec![element.clone()]))
-                    .collect::<Flow<_>>()?,
-            ));
-        }
-        let (slice, len) = self.sequence(place)?;
-        let zero = self.b.u64(0);
-        let unit = Value::unit();
-        match (name.strip_suffix("_mut").unwrap_or(name), arguments) {
-            ("len", []) => Ok(Value::usize(len)),
-            ("is_empty", []) => Ok(Value::bool(len.eq(0))),
-            ("as_slice" | "as_mut_slice", []) => self.reference(slice),
-            ("iter", []) => self.indexed(Item::Reference, slice, len, zero),
-            (kind @ ("chunks" | "chunks_exact" | "windows"), [size]) => {
-                let size = self.val(size)?;
-                self.check(
-                    !size.eq(0),
-                    FaultKind::Panic,
-                    &format!("`{name}` needs a size that is not zero"),
-                )?;
-                match kind {
-                    "chunks" => self.indexed(
-                        Item::RaggedChunk,
-                        slice,
-                        len / size + (len % size).umin(1),
-                        size,
-                    ),
-                    "chunks_exact" => self.indexed(Item::Chunk, slice, len / size, size),
-                    _ => self.indexed(Item::Window, slice, len - len.umin(size - 1), size),
-                }
+        let slice = self.slice_receiver(call)?;
+        let Slice { len, zero, .. } = slice;
+        let elements = &slice.elements;
+        let arguments = call.arguments;
+        match method {
+            SliceFn::Len => Ok(Value::usize(len)),
+            SliceFn::IsEmpty => Ok(Value::bool(len.eq(0))),
+            SliceFn::Contains => self.slice_contains(&slice, &arguments[0]),
+
+            SliceFn::Iter | SliceFn::IterMut => self.indexed(Item::Reference, elements, len, zero),
+            SliceFn::Chunks | SliceFn::ChunksMut => {
+                let size = self.chunk_size(call)?;
+                let count = len / size + (len % size).umin(1);
+                self.indexed(Item::RaggedChunk, elements, count, size)
             }
-            ("first", []) => self.get(
-                &slice,
-                Selection {
+            SliceFn::ChunksExact | SliceFn::ChunksExactMut => {
+                let size = self.chunk_size(call)?;
+                self.indexed(Item::Chunk, elements, len / size, size)
+            }
+            SliceFn::Windows => {
+                let size = self.chunk_size(call)?;
+                let count = len - len.umin(size - 1);
+                self.indexed(Item::Window, elements, count, size)
+            }
+
+            SliceFn::First | SliceFn::FirstMut => self.end_element(&slice, zero),
+            SliceFn::Last | SliceFn::LastMut => self.end_element(&slice, len - 1),
+            SliceFn::FirstChunk | SliceFn::FirstChunkMut => {
+                let count = self.constant_chunk_size(call)? as u64;
+                let selection = Selection {
                     start: zero,
-                    end: None,
-                    fits: !len.eq(0),
-                },
-            ),
-            ("last", []) => self.get(
-                &slice,
-                Selection {
-                    start: len - 1,
-                    end: None,
-                    fits: !len.eq(0),
-                },
-            ),
-            (end @ ("split_first" | "split_last"), []) => {
-                let (one, rest) = if end == "split_first" {
-                    (zero, zero + 1)
-                } else {
-                    (len - 1, zero)
+                    end: Some(zero + count),
+                    fits: !len.ult(count),
                 };
-                let parts = [
-                    self.element(&slice, one)?,
-                    self.subsequence(&slice, rest, len - 1)?,
-                ];
-                Ok(Value::option(!len.eq(0), Some(self.pair(parts)?)))
+                self.select_if_inside(elements, selection)
             }
-            ("first_chunk", []) if let Some(count) = chunk_len(output) => self.get(
-                &slice,
-                Selection {
-                    start: zero,
-                    end: Some(zero + count as u64),
-                    fits: !len.ult(count as u64),
-                },
-            ),
-            ("get", [index]) => self
-                .selection(len, index)
-                .and_then(|selection| self.get(&slice, selection)),
-            ("get_unchecked", [index]) => {
-                let part = self
-                    .selection(len, index)
-                    .and_then(|selection| self.select(&slice, selection))?;
+            SliceFn::Get | SliceFn::GetMut => {
+                let selection = self.selection(len, &arguments[0])?;
+                self.select_if_inside(elements, selection)
+            }
+            SliceFn::GetUnchecked | SliceFn::GetUncheckedMut => {
+                let selection = self.selection(len, &arguments[0])?;
+                let part = self.select(elements, selection)?;
                 self.reference(part)
             }
-            ("split_at", [middle]) => {
-                let middle = self.val(middle)?;
-                self.check(
-                    middle.ule(len),
-                    FaultKind::OutOfBounds,
-                    &format!("`{name}` out of bounds"),
-                )?;
-                self.split(&slice, middle, len)
-                    .and_then(|halves| self.pair(halves))
+
+            SliceFn::SplitFirst | SliceFn::SplitFirstMut => self.split_off(&slice, zero, zero + 1),
+            SliceFn::SplitLast | SliceFn::SplitLastMut => self.split_off(&slice, len - 1, zero),
+            SliceFn::SplitAt | SliceFn::SplitAtMut => {
+                let middle = self.val(&arguments[0])?;
+                let message = format!("`{}` out of bounds", call.name);
+                self.check(middle.ule(len), FaultKind::OutOfBounds, &message)?;
+                let before = self.subsequence(elements, zero, middle)?;
+                let after = self.subsequence(elements, middle, len - middle)?;
+                self.pair_of_references(before, after)
             }
-            ("as_chunks", []) if let Some(size @ 1..) = chunk_len(output) => {
-                let [mut chunks, rest] =
-                    self.split(&slice, len / size as u64 * size as u64, len)?;
-                for target in &mut chunks.referents {
-                    let Referent::Memory(_, _, ty) = target else {
-                        return self.unsupported_method("a local array", name);
-                    };
-                    *ty = Type::Array(Arc::new(ty.clone()), size);
-                }
-                self.pair([
-                    Place {
-                        len: Some(len / size as u64),
-                        ..chunks
-                    },
-                    rest,
-                ])
+            SliceFn::AsChunks | SliceFn::AsChunksMut => self.slice_as_chunks(&slice, call),
+            SliceFn::AsFlattened | SliceFn::AsFlattenedMut => {
+                let first_array = Place {
+                    len: None,
+                    ..slice.elements
+                };
+                let (first, size) = self.sequence(&first_array)?;
+                self.reference(first.with_len(len * size))
             }
-            ("as_flattened", []) => {
-                let (first, size) = self.sequence(&Place { len: None, ..slice })?;
-                self.reference(Place {
-                    len: Some(len * size),
-                    ..first
-                })
+
+            SliceFn::Swap => {
+                let first = self.index(elements, &arguments[0])?;
+                let second = self.index(elements, &arguments[1])?;
+                self.swap_places(&first, &second)?;
+                Ok(Value::unit())
             }
-            ("swap", [i, j]) => {
-                let a = self.index(&slice, i)?;
-                let b = self.index(&slice, j)?;
-                self.swap(&a, &b)
-            }
-            ("reverse", []) => self.for_indices(len / 2, &unit, &mut |this, _, index| {
-                let a = this.element(&slice, index)?;
-                let b = this.element(&slice, len - 1 - index)?;
-                this.swap(&a, &b).map(drop)
+            SliceFn::Reverse => self.for_indices(len / 2, &Value::unit(), &mut |this, _, index| {
+                let front = this.element(elements, index)?;
+                let back = this.element(elements, len - 1 - index)?;
+                this.swap_places(&front, &back)
             }),
-            ("fill", [value]) => {
-                self.require_plain_clone(value)?;
-                self.for_indices(len, &unit, &mut |this, _, index| {
-                    this.element(&slice, index)
-                        .and_then(|element| this.write(&element, value))
+            SliceFn::Fill => {
+                self.require_derived_clone(&arguments[0])?;
+                self.for_indices(len, &Value::unit(), &mut |this, _, index| {
+                    let element = this.element(elements, index)?;
+                    this.write(&element, &arguments[0])
                 })
             }
-            ("contains", [value]) => self.for_indices(
-                len,
-                &Value::bool(self.b.bool(false)),
-                &mut |this, exit, index| {
-                    let is_equal = this.element(&slice, index).and_then(|element| {
-                        this.compare("eq", element, Place::frozen(value.clone()), false)
-                    })?;
-                    this.when(is_equal, |this| {
-                        this.leave(exit, &Value::bool(this.b.bool(true)))
-                    })
-                },
-            ),
-            ("copy_from_slice", [source]) => {
-                let (source, count) = self
-                    .peel(Place::frozen(source.clone()))
-                    .and_then(|source| self.sequence(&source))?;
-                self.check(
-                    len.eq(count),
-                    FaultKind::Panic,
-                    "`copy_from_slice` needs slices of one length",
-                )?;
-                if let Some(count) = len
-                    .constant()
-                    .or(count.constant())
-                    .filter(|&count| count <= SHORT)
-                {
-                    let [from, to] = [source, slice].map(|slice| Place {
-                        len: Some(zero + count),
-                        ..slice
-                    });
-                    return self
-                        .read(&from)
-                        .and_then(|elements| self.write(&to, &elements))
-                        .map(|()| unit);
-                }
-                self.for_indices(len, &unit, &mut |this, _, index| {
-                    let from = this.element(&source, index)?;
-                    let to = this.element(&slice, index)?;
-                    this.read(&from)
-                        .and_then(|element| this.write(&to, &element))
-                })
-            }
-            _ => self.unsupported_method("a slice", name),
+            SliceFn::CopyFromSlice => self.copy_from_slice(slice, &arguments[0]),
         }
+    }
+
+    /// The size that `chunks` or its like is given.
+    fn chunk_size(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Val<'b>> {
+        let size = self.val(&call.arguments[0])?;
+        let message = format!("`{}` needs a size that is not zero", call.name);
+        self.check(!size.eq(0), FaultKind::Panic, &message)?;
+        Ok(size)
+    }
+
+    /// The const generic argument of `first_chunk` or `as_chunks`.
+    fn constant_chunk_size(&self, call: &MethodCall<'_, 'b>) -> Flow<usize> {
+        match chunk_len(call.output) {
+            Some(len) => Ok(len),
+            None => self.broken("a result that holds an array"),
+        }
+    }
+
+    /// An `Option` of a reference to the selected part.
+    fn select_if_inside(
+        &mut self,
+        elements: &Place<'b>,
+        selection: Selection<'b>,
+    ) -> Flow<Value<'b>> {
+        let part = self.select(elements, selection)?;
+        Ok(Value::option(selection.fits, Some(self.reference(part)?)))
+    }
+
+    /// `first` or `last`, which exists unless the slice is empty.
+    fn end_element(&mut self, slice: &Slice<'b>, index: Val<'b>) -> Flow<Value<'b>> {
+        let selection = Selection {
+            start: index,
+            end: None,
+            fits: !slice.len.eq(0),
+        };
+        self.select_if_inside(&slice.elements, selection)
+    }
+
+    /// `split_first` or `split_last`: the element at `index`, and all the others.
+    fn split_off(
+        &mut self,
+        slice: &Slice<'b>,
+        index: Val<'b>,
+        rest_start: Val<'b>,
+    ) -> Flow<Value<'b>> {
+        let element = self.element(&slice.elements, index)?;
+        let rest = self.subsequence(&slice.elements, rest_start, slice.len - 1)?;
+        let exists = !slice.len.eq(0);
+        let pair = self.pair_of_references(element, rest)?;
+        Ok(Value::option(exists, Some(pair)))
+    }
+
+    fn pair_of_references(&mut self, first: Place<'b>, second: Place<'b>) -> Flow<Value<'b>> {
+        let first = self.reference(first)?;
+        let second = self.reference(second)?;
+        Ok(Value::tuple([first, second]))
+    }
+
+    /// Views memory as arrays. A local array is held in variables, whose shape is fixed.
+    fn slice_as_chunks(&mut self, slice: &Slice<'b>, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let size = self.constant_chunk_size(call)?;
+        if size == 0 {
+            return self.unsupported_call(call);
+        }
+        let count = slice.len / size as u64;
+        let covered = count * size as u64;
+        let mut chunks = self.subsequence(&slice.elements, slice.zero, covered)?;
+        let rest = self.subsequence(&slice.elements, covered, slice.len - covered)?;
+        for referent in &mut chunks.referents {
+            let Referent::Memory(_, _, ty) = referent else {
+                return self.unsupported_method("a local array", call.name);
+            };
+            *ty = Type::Array(Arc::new(ty.clone()), size);
+        }
+        self.pair_of_references(chunks.with_len(count), rest)
+    }
+
+    fn slice_contains(&mut self, slice: &Slice<'b>, wanted: &Value<'b>) -> Flow<Value<'b>> {
+        let absent = Value::bool(self.b.bool(false));
+        self.for_indices(slice.len, &absent, &mut |this, exit, index| {
+            let element = this.element(&slice.elements, index)?;
+            let is_equal = this.compare(Comparison::Eq, element, Place::frozen(wanted.clone()))?;
+            this.when(is_equal, |this| {
+                this.leave(exit, &Value::bool(this.b.bool(true)))
+            })
+        })
+    }
+
+    fn copy_from_slice(&mut self, slice: Slice<'b>, source: &Value<'b>) -> Flow<Value<'b>> {
+        let source = self.peel(Place::frozen(source.clone()))?;
+        let (source, source_len) = self.sequence(&source)?;
+        let message = "`copy_from_slice` needs slices of one length";
+        self.check(slice.len.eq(source_len), FaultKind::Panic, message)?;
+
+        if let Some(count) = slice.len.constant().or(source_len.constant())
+            && count <= SHORT_COPY
+        {
+            let count = slice.zero + count;
+            let elements = self.read(&source.with_len(count))?;
+            self.write(&slice.elements.with_len(count), &elements)?;
+            return Ok(Value::unit());
+        }
+        self.for_indices(slice.len, &Value::unit(), &mut |this, _, index| {
+            let from = this.element(&source, index)?;
+            let to = this.element(&slice.elements, index)?;
+            let element = this.read(&from)?;
+            this.write(&to, &element)
+        })
     }
 }

@@ -1,0 +1,65 @@
+//! The types and the derives of std that the compiler treats specially.
+
+/// A struct or an enum of std that has methods in the [table](crate::table), or that can be an
+/// index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StdType {
+    /// `Option<T>`
+    Option,
+    /// `Result<T, E>`
+    Result,
+    /// `cmp::Ordering`
+    Ordering,
+    /// `start..end`
+    Range,
+    /// `start..=end`, whose third field says that iteration has exhausted it.
+    RangeInclusive,
+    /// `start..`
+    RangeFrom,
+    /// `..end`
+    RangeTo,
+    /// `..=end`
+    RangeToInclusive,
+    /// `..`
+    RangeFull,
+}
+
+impl StdType {
+    /// The type of std that has this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "Option" => Self::Option,
+            "Result" => Self::Result,
+            "Ordering" => Self::Ordering,
+            "Range" => Self::Range,
+            "RangeInclusive" => Self::RangeInclusive,
+            "RangeFrom" => Self::RangeFrom,
+            "RangeTo" => Self::RangeTo,
+            "RangeToInclusive" => Self::RangeToInclusive,
+            "RangeFull" => Self::RangeFull,
+            _ => return None,
+        })
+    }
+}
+
+/// A trait whose derived impl the compiler carries out itself, field by field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Derive {
+    /// `Clone`
+    Clone,
+    /// `PartialEq`
+    PartialEq,
+    /// `PartialOrd`
+    PartialOrd,
+}
+
+impl Derive {
+    /// The trait's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Clone => "Clone",
+            Self::PartialEq => "PartialEq",
+            Self::PartialOrd => "PartialOrd",
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The table is consistent, and `spec/std.md` is made from it.
+
+use std::fs;
+
+use spirl_stdlib::{BinaryOp, Family, HOST_CONSTANTS, Origin, Row, Takes, UnaryOp, rows};
+
+const INTRODUCTION: &str = "\
+# The standard library in device code
+
+<!-- Made from stdlib/src/table.rs by `SPIRL_BLESS=1 cargo test -p spirl-stdlib`. Do not edit. -->
+
+These are all the functions and methods of std that device code can call. Any other is refused at
+its line. Each means what it does on the host in a release build. [floats.md](floats.md) has the
+error bounds of float maths, and [language.md](language.md) the other differences.
+
+A method can also be called by its path, as in `u32::count_ones(x)`, or passed by name, as in
+`.map(f32::sqrt)`.
+";
+
+const LIMITS: &str = "
+## Limits
+
+| Function | Limit |
+|---|---|
+| `expect` | The message is a string literal, which the fault does not show |
+| `unwrap_or_default`, `cmp::min`, `cmp::max` | On scalars only |
+| `from`, `into` | Between scalars, or through your own `#[device]` impl of `From` |
+| `sum`, `product` | On scalars other than `f16` and `bf16` |
+| `cloned`, `fill` | `Clone` is derived, for the type and for each of its fields |
+| `clone` | The same, or through your own `#[device]` impl |
+| `as_chunks`, `as_chunks_mut` | Not on a local array |
+";
+
+/// Who has the function, and how it is called.
+fn heading(row: &Row) -> String {
+    let receiver = match row.takes {
+        Some(Takes::Value) => "`self`",
+        Some(Takes::Shared) => "`&self`",
+        Some(Takes::Unique) => "`&mut self`",
+        None => "",
+    };
+    match row.origin {
+        Origin::Inherent => receiver.into(),
+        Origin::Trait(name) => format!("`{name}`, {receiver}"),
+        Origin::Associated(types) => types.into(),
+        Origin::Module(name) => format!("`{name}`"),
+    }
+}
+
+fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let quoted: Vec<_> = names.into_iter().map(|name| format!("`{name}`")).collect();
+    quoted.join(", ")
+}
+
+fn page() -> String {
+    let mut page = String::from(INTRODUCTION);
+    for family in Family::ALL {
+        page += &format!("\n## {}\n\n| On | Functions |\n|---|---|\n", family.title());
+        for group in family.rows().chunk_by(|a, b| heading(a) == heading(b)) {
+            let names = list(group.iter().map(|row| row.name));
+            page += &format!("| {} | {names} |\n", heading(&group[0]));
+        }
+    }
+
+    let unary = UnaryOp::ALL.iter().map(|op| op.name());
+    let binary = BinaryOp::ALL.iter().map(|op| op.name());
+    page += "\n## Operators of scalars, by path\n\n";
+    page += &format!(
+        "{}, as in `.fold(0, u32::add)`.\n",
+        list(unary.chain(binary))
+    );
+    page += "\n## Evaluated on the host\n\n";
+    page += &format!(
+        "{}. A call runs once, when the kernel is compiled, and stands as a constant.\n",
+        list(HOST_CONSTANTS)
+    );
+    page + LIMITS
+}
+
+#[test]
+fn the_page_is_the_table() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../spec/std.md");
+    if std::env::var_os("SPIRL_BLESS").is_some() {
+        fs::write(path, page()).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == page(),
+        "spec/std.md is stale: run with SPIRL_BLESS=1"
+    );
+}
+
+#[test]
+fn no_row_hides_another_of_its_family() {
+    for family in Family::ALL {
+        for row in family.rows() {
+            assert_eq!(family.find(row.name).unwrap().function, row.function);
+        }
+    }
+}
+
+/// The lowering goes by the variant, so a row with a neighbour's name would compile one method as
+/// another.
+#[test]
+fn each_variant_is_spelt_as_its_function() {
+    for row in rows() {
+        let variant = format!("{:?}", row.function).to_lowercase();
+        let expected = format!("({})", row.name.replace('_', ""));
+        assert!(variant.ends_with(&expected), "{row:?}");
+    }
+}
