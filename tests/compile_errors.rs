@@ -42,7 +42,11 @@ fn ordinary_mistakes_read_as_in_plain_rust() {
 fn each_mistake_draws_one_error_at_its_line() {
     macro_rules! files {
         ($($name:literal)*) => {
-            [$(($name, include_str!(concat!("ui/", $name, ".rs")), include_str!(concat!("ui/", $name, ".stderr")))),*]
+            [$((
+                $name,
+                include_str!(concat!("ui/", $name, ".rs")),
+                include_str!(concat!("ui/", $name, ".stderr")),
+            )),*]
         };
     }
 

@@ -182,7 +182,10 @@ fn refusal(
 
 /// Each case is a kernel, its kind of refusal, any change to the target, and the message.
 macro_rules! refusals {
-    ($(#[$options:meta] fn $name:ident $params:tt $body:block $kind:ident $(if $change:expr)?, $message:literal;)*) => {$(
+    ($(
+        #[$options:meta] fn $name:ident $params:tt $body:block
+        $kind:ident $(if $change:expr)?, $message:literal;
+    )*) => {$(
         #[test]
         fn $name() {
             #[$options]

@@ -258,16 +258,24 @@ fn larger<'a>(a: &'a mut f32, b: &'a mut f32) -> &'a mut f32 {
 cases! {
     device_method: |x| Metres(x[0]).length() + Metres::unit(x[1]) + Tagged::<u32>::scale(x[2]);
     host_method: |x| Metres(x[0]).on_host() => "the method `on_host` of";
-    host_method_in_dead_code: |x| if false { Metres(x[0]).on_host() } else { 0.0 } => "the method `on_host` of";
+    host_method_in_dead_code: |x| {
+        if false { Metres(x[0]).on_host() } else { 0.0 }
+    } => "the method `on_host` of";
     host_method_that_panics: |x| Metres(x[0]).panics() => "the method `panics` of";
     host_method_given_a_closure: |x| Metres(x[0]).applies(|y| y + 1.0) => "the method `applies` of";
     wrapper: |x| Metres(x[0]).wraps() => "the method `wraps` of";
     tracked_wrapper: |x| Metres(x[0]).tracks() => "the method `tracks` of";
     tracked_method_of_the_same_name: |x| Feet(Metres(x[0])).length() => "the method `length` of";
     tracked_function_of_the_same_name: |x| Feet::unit(x[0]) => "Feet::unit` is not device code";
-    tracked_function_of_another_instance: |x| Tagged::<f32>::scale(x[0]) => "scale` is not device code";
-    tracked_function_of_a_trait: |x| <Metres as Unit>::unit(x[0]) => "Unit>::unit` is not device code";
-    wrapper_as_a_value: |x| Some(x[0]).map(<Metres as Unit>::unit).unwrap() => "Unit>::unit` is not device code";
+    tracked_function_of_another_instance: |x| {
+        Tagged::<f32>::scale(x[0])
+    } => "scale` is not device code";
+    tracked_function_of_a_trait: |x| {
+        <Metres as Unit>::unit(x[0])
+    } => "Unit>::unit` is not device code";
+    wrapper_as_a_value: |x| {
+        Some(x[0]).map(<Metres as Unit>::unit).unwrap()
+    } => "Unit>::unit` is not device code";
 
     tracked_method_of_the_same_type: |x| Metres(x[0]).width() => "the method `width` of";
     method_written_with_its_caller: |x| width_in_feet(x[0]) => "the method `width` of";
@@ -278,18 +286,31 @@ cases! {
     host_operator_in_generic_code: |x| twice(Metres(x[0])).0 => "`add` on";
     operator_that_wraps_a_function: |x| -Metres(x[0]) => "`neg` on";
     operator_that_wraps_another_right_side: |x| Metres(x[0]) * Feet(Metres(x[1])) => "`mul` on";
-    operator_that_wraps_another_left_side: |x| { let left = &Metres(x[0]); left * Metres(x[1]) } => "`mul` on";
+    operator_that_wraps_another_left_side: |x| {
+        let left = &Metres(x[0]);
+        left * Metres(x[1])
+    } => "`mul` on";
 
     device_conversion: |x| {
         let (a, b): (Metres, Option<Metres>) = (x[0].into(), Some(x[1]).map(Into::into));
         a.0 + b.unwrap().0 + Metres::from(x[2]).0 + Some(x[3]).map(Metres::from).unwrap().0
     };
-    conversion_that_wraps_another: |x| Metres::from(Feet(Metres(x[0]))).0 => "from` is not device code";
-    conversion_by_into: |x| { let y: Metres = Feet(Metres(x[0])).into(); y.0 } => "the method `into` of";
-    conversion_as_a_value: |x| Some(Feet(Metres(x[0]))).map(Metres::from).unwrap().0 => "from` is not device code";
+    conversion_that_wraps_another: |x| {
+        Metres::from(Feet(Metres(x[0]))).0
+    } => "from` is not device code";
+    conversion_by_into: |x| {
+        let y: Metres = Feet(Metres(x[0])).into();
+        y.0
+    } => "the method `into` of";
+    conversion_as_a_value: |x| {
+        Some(Feet(Metres(x[0]))).map(Metres::from).unwrap().0
+    } => "from` is not device code";
 
     trait_functions_by_path: |x| {
-        Halve::value(x[0]) + Halve::halved(x[1]) + Halve::value(Tagged((1u8, x[2]))) + Halve::halved(Tagged(((), x[3])))
+        Halve::value(x[0])
+            + Halve::halved(x[1])
+            + Halve::value(Tagged((1u8, x[2])))
+            + Halve::halved(Tagged(((), x[3])))
     };
     host_impl_of_a_device_trait: |x| Metres(x[0]).halved() => "the method `value` of";
 

@@ -47,6 +47,10 @@ cases! {
     comment_after_a_list: |x| f32::from(Trailing(x[0]) == Trailing(4.0));
     comments_and_attributes_everywhere: |x| f32::from(Scattered(x[0]).clone() < Scattered(x[1]));
     condition_that_holds: |x| f32::from(Conditional(x[0]) == Conditional(4.0));
-    condition_that_fails: |x| f32::from(Conditional(x[0]) < Conditional(x[1])) => "`PartialOrd` on `Conditional`";
-    derive_in_a_comment: |x| f32::from(Commented(x[0]) == Commented(4.0)) => "`PartialEq` on `Commented`";
+    condition_that_fails: |x| {
+        f32::from(Conditional(x[0]) < Conditional(x[1]))
+    } => "`PartialOrd` on `Conditional`";
+    derive_in_a_comment: |x| {
+        f32::from(Commented(x[0]) == Commented(4.0))
+    } => "`PartialEq` on `Commented`";
 }

@@ -37,7 +37,10 @@ fn check(
 macro_rules! cases {
     ($($name:ident: |$x:ident| $value:expr $(=> $refusal:literal)?;)*) => {$(
         #[cfg(not(test))]
-        inventory::submit!(crate::Case { name: concat!(module_path!(), "::", stringify!($name)), run: $name });
+        inventory::submit!(crate::Case {
+            name: concat!(module_path!(), "::", stringify!($name)),
+            run: $name,
+        });
 
         #[cfg_attr(test, test)]
         fn $name() {
@@ -51,8 +54,11 @@ macro_rules! cases {
                 output[0] = case(input);
             }
 
-            let refusal = &[$($refusal)?];
-            crate::holes::check(case, |device, x, y| run::launch(device, spirl::Grid::threads(1), x, y), refusal);
+            crate::holes::check(
+                case,
+                |device, input, output| run::launch(device, spirl::Grid::threads(1), input, output),
+                &[$($refusal)?],
+            );
         }
     )*};
 }

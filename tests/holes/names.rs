@@ -131,14 +131,24 @@ mod swapped {
     }
 
     cases! {
-        pattern: |x| if let Plus = Sign::Plus { x[0] } else { x[1] } => "`Plus` here is not `Sign::Plus`";
+        pattern: |x| {
+            if let Plus = Sign::Plus { x[0] } else { x[1] }
+        } => "`Plus` here is not `Sign::Plus`";
         nested_pattern: |x| match &[Some(Shape::Line(x[0]))][0] {
             Some(Line(y)) => *y,
             _ => 0.0,
         } => "`Line` here is not";
-        constant: |x| if matches!(Sign::Plus, constants::Minus) { x[0] } else { x[1] } => "`Minus` here is not";
+        constant: |x| {
+            if matches!(Sign::Plus, constants::Minus) {
+                x[0]
+            } else {
+                x[1]
+            }
+        } => "`Minus` here is not";
         constructor: |x| f32::from(matches!(Line(x[0]), Shape::Line(_))) => "`Line` here is not";
-        constructor_with_names: |x| f32::from(matches!(Tile { side: x[0] }, Shape::Dot)) => "`Tile` here is not";
+        constructor_with_names: |x| {
+            f32::from(matches!(Tile { side: x[0] }, Shape::Dot))
+        } => "`Tile` here is not";
     }
 }
 
@@ -174,5 +184,7 @@ cases! {
     static_table: |x| TABLE[usize::from(x[0] > 0.0)];
     own_method_named_expect: |x| Wish(x[0]).expect(x[1]);
     halves_are_primitives: |x| f16::from_f32(x[3]).to_f32() + bf16::from_f32(x[2]).to_f32();
-    unsafe_code_is_the_users_alone: |x| forbids_unsafe::read(forbids_unsafe::Cell(x[2])) + unchecked(x);
+    unsafe_code_is_the_users_alone: |x| {
+        forbids_unsafe::read(forbids_unsafe::Cell(x[2])) + unchecked(x)
+    };
 }

@@ -169,10 +169,17 @@ cases! {
     methods_of_std_in_generic_code: |x| by_bounds(1, &x.len(), 0..x.len()) as f32;
     inherent_and_trait: |x| {
         let (point, r) = (Point(x[0]), &Point(x[1]));
-        point.same() + point.earlier() + r.earlier() + point.generic(|y| y * 3.0) + through_the_trait(point)
+        point.same()
+            + point.earlier()
+            + r.earlier()
+            + point.generic(|y| y * 3.0)
+            + through_the_trait(point)
     };
     two_traits: |x| { let r = &Point(x[0]); r.second() * 10.0 + Point(x[1]).second() };
-    impls_for_references: |x| { let r = &Point(x[0]); r.plain() + Point(x[1]).plain() + x.plain() + r.add(r) + (r + r) };
+    impls_for_references: |x| {
+        let r = &Point(x[0]);
+        r.plain() + Point(x[1]).plain() + x.plain() + r.add(r) + (r + r)
+    };
     impl_with_fewer_bounds: |x| Point(x[0]).bounded(1u8) + Measure::bounded(&Point(x[1]), 2u8);
     names_of_std_with_other_arguments: |x| Point(x[0]).get::<3>(x[1], x[2]);
     arguments_that_are_coerced: |x| *Point(x[0]).sum((x[1], x[2]), &[x[3], 1.0], Some(2.0));

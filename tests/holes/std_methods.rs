@@ -6,16 +6,29 @@ cases! {
         let mut pair = [x[0], x[1]].map(|y| y * 2.0);
         pair.swap(0, 1);
         pair.iter_mut().for_each(|y| *y += 1.0);
-        let steps = x.iter().step_by(2).zip(pair).enumerate().fold(0.0, |sum, (i, (a, b))| sum + a * b + i as f32);
+        let steps = x
+            .iter()
+            .step_by(2)
+            .zip(pair)
+            .enumerate()
+            .fold(0.0, |sum, (i, (a, b))| sum + a * b + i as f32);
         Some(steps).map(|y| y + x.iter().sum::<f32>()).expect("it is `Some`")
     };
     through_references: |x| {
-        let (mut array, number, flag, option) = ([x[0], x[1], x[2]], &x[2], &(x[0] > 0.0), &Some(x[3]));
+        let mut array = [x[0], x[1], x[2]];
+        let number = &x[2];
+        let flag = &(x[0] > 0.0);
+        let option = &Some(x[3]);
         array.reverse();
         let first = array.first_chunk::<2>().unwrap()[0];
-        let (slice, range): (&mut [f32], _) = (&mut array, &(0..x.len()));
+        let slice: &mut [f32] = &mut array;
+        let range = &(0..x.len());
         let lengths = slice.len() + range.len();
-        number.abs() + number.max(1.0) + flag.then_some(first).unwrap() + option.unwrap_or(0.0) + lengths as f32
+        number.abs()
+            + number.max(1.0)
+            + flag.then_some(first).unwrap()
+            + option.unwrap_or(0.0)
+            + lengths as f32
     };
     unsupported_method: |x| (x[0] as u32).ilog10() as f32 => "the method `ilog10` of `u32`";
 }
@@ -50,7 +63,10 @@ macro_rules! impostors {
 }
 
 macro_rules! impostor {
-    ($(#[$attribute:meta])? $name:ident for $ty:ty: $($method:ident($this:ident $(, $argument:ty)?)),*) => {
+    (
+        $(#[$attribute:meta])? $name:ident for $ty:ty:
+        $($method:ident($this:ident $(, $argument:ty)?)),*
+    ) => {
         #[allow(clippy::wrong_self_convention)]
         trait $name {
             $(fn $method($this $(, _: $argument)?) -> f32;)*

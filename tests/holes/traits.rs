@@ -133,16 +133,29 @@ fn number(x: bool) -> f32 {
 
 cases! {
     derives_in_several_lists: |x| {
-        number(Derived(x[0]) == Derived(4.0)) + number([Derived(x[0])] != [Derived::default()]) * 2.0
+        number(Derived(x[0]) == Derived(4.0))
+            + number([Derived(x[0])] != [Derived::default()]) * 2.0
     };
     written_order: |x| number(Derived(x[0]) < Derived(x[1])) => "`PartialOrd` on `Derived`";
     written_equality: |x| number(Written(x[0]) == Written(4.0)) => "`PartialEq` on `Written`";
-    written_equality_of_a_field: |x| number(Holder(Written(x[0])) == Holder(Written(4.0))) => "`PartialEq` on `Written`";
-    written_equality_in_an_option: |x| number(Some(Written(x[0])) != Some(Written(4.0))) => "`PartialEq` on `Written`";
-    written_equality_in_a_search: |x| number([Written(x[0])].contains(&Written(4.0))) => "`PartialEq` on `Written`";
+    written_equality_of_a_field: |x| {
+        number(Holder(Written(x[0])) == Holder(Written(4.0)))
+    } => "`PartialEq` on `Written`";
+    written_equality_in_an_option: |x| {
+        number(Some(Written(x[0])) != Some(Written(4.0)))
+    } => "`PartialEq` on `Written`";
+    written_equality_in_a_search: |x| {
+        number([Written(x[0])].contains(&Written(4.0)))
+    } => "`PartialEq` on `Written`";
     equality_with_another_type: |x| number(Derived(x[0]) == Written(4.0)) => "`eq` on";
-    equality_with_another_type_in_arrays: |x| number([Derived(x[0])] == [Written(4.0)]) => "different types";
-    device_equality: |x| number(Odd(x[0]) != Odd(x[1])) + number(Odd(x[0]) != x[1]) * 2.0 + number(Odd(x[0]) == x[1]) * 4.0;
+    equality_with_another_type_in_arrays: |x| {
+        number([Derived(x[0])] == [Written(4.0)])
+    } => "different types";
+    device_equality: |x| {
+        number(Odd(x[0]) != Odd(x[1]))
+            + number(Odd(x[0]) != x[1]) * 2.0
+            + number(Odd(x[0]) == x[1]) * 4.0
+    };
     equality_that_wraps_another: |x| number(Odd(x[0]) == Derived(x[2])) => "`eq` on";
 
     device_clone: |x| Odd(x[0]).clone().0;
@@ -152,7 +165,9 @@ cases! {
     written_clone_in_an_array: |x| [Written(x[0])].clone()[0].0 => "`Clone` on `Written`";
 
     written_default: |x| Written::default().0 + x[0];
-    written_default_in_an_option: |x| (x[0] < 0.0).then_some(Written(1.0)).unwrap_or_default().0 => "device code";
+    written_default_in_an_option: |x| {
+        (x[0] < 0.0).then_some(Written(1.0)).unwrap_or_default().0
+    } => "device code";
     written_sum: |x| x.iter().map(|&y| Written(y)).sum::<f32>() => "device code";
     written_iterator: |x| {
         let mut sum = 0.0;

@@ -98,14 +98,19 @@ impl Tagged<u8> {
 
 cases! {
     inherent_over_a_trait: |x| M(x[0]).size() => "the method `size` of";
-    inherent_over_a_trait_behind_references: |x| { let r = &&M(x[0]); r.size() } => "the method `size` of";
+    inherent_over_a_trait_behind_references: |x| {
+        let r = &&M(x[0]);
+        r.size()
+    } => "the method `size` of";
     inherent_over_a_default_method: |x| M(x[0]).twice() => "the method `twice` of";
     inherent_that_changes_an_argument: |x| M(x[0]).scaled(x[2]) => "the method `scaled` of";
     inherent_over_a_generic_method: |x| M(x[0]).applied(|y| y) => "the method `applied` of";
     inherent_over_a_generic_method_by_path: |x| M::applied(&M(x[0]), |y| y) => "applied";
     inherent_over_a_generic_impl: |x| Tagged(x[0], 0u8).size() => "the method `size` of";
     instance_that_nothing_hides: |x| Tagged(x[0], 0u16).size();
-    hidden_methods_by_path: |x| Size::size(&M(x[0])) + Size::twice(&M(x[1])) + Size::applied(&M(x[2]), |y| -y);
+    hidden_methods_by_path: |x| {
+        Size::size(&M(x[0])) + Size::twice(&M(x[1])) + Size::applied(&M(x[2]), |y| -y)
+    };
 }
 
 mod over_inherent_methods {
@@ -194,12 +199,18 @@ mod over_inherent_methods {
 
     cases! {
         receiver_is_a_parameter: |x| by_a_bound(M(x[0])) => "the method `bound` of";
-        impl_does_not_apply_in_generic_code: |x| without_the_bound(Tagged(x[0], 0.0f32)) => "the method `narrow` of";
+        impl_does_not_apply_in_generic_code: |x| {
+            without_the_bound(Tagged(x[0], 0.0f32))
+        } => "the method `narrow` of";
         trait_takes_by_value: |x| M(x[0]).borrowed() => "the method `borrowed` of";
         trait_takes_the_reference: |x| { let r = &M(x[0]); r.copied() } => "the method `copied` of";
         inherent_comes_first: |x| {
             let r = &M(x[0]);
-            r.borrowed() + M(x[1]).bound() + M(x[2]).private() + M(x[3]).copied() + Tagged(x[0], 0.0f32).narrow()
+            r.borrowed()
+                + M(x[1]).bound()
+                + M(x[2]).private()
+                + M(x[3]).copied()
+                + Tagged(x[0], 0.0f32).narrow()
         };
     }
 }
@@ -456,15 +467,24 @@ mod operators {
         order_that_a_macro_wrote: |x| f32::from(M(x[1]) < M(x[0])) => "`lt` on";
         index: |x| N(x[0])[1] => "`index` on";
         index_of_a_reference: |x| { let r = &M(x[0]); r[1] } => "`index` on";
-        index_of_an_inner_reference: |x| { let r = &&Tagged(x[1], 0u8); r[M(x[0])] } => "`index` on";
-        index_through_references: |x| { let (r, array) = (&&Tagged(x[1], 0u16), &[x[2], x[3]]); r[M(x[0])] + array[N(x[0])] };
+        index_of_an_inner_reference: |x| {
+            let r = &&Tagged(x[1], 0u8);
+            r[M(x[0])]
+        } => "`index` on";
+        index_through_references: |x| {
+            let r = &&Tagged(x[1], 0u16);
+            let array = &[x[2], x[3]];
+            r[M(x[0])] + array[N(x[0])]
+        };
         index_of_a_value: |x| M(x[0])[1];
         from: |x| <N as From<f32>>::from(x[0]).0 => "from` is not device code";
         into: |x| { let n: N = x[0].into(); n.0 } => "the method `into` of";
         into_by_path: |x| Into::<N>::into(x[0]).0 => "into` is not device code";
         inherent_into: |x| M(x[0]).into() => "the method `into` of";
         owner_inside_an_owner: |x| Scale::<Scale<u32>>::of(x[0]) => "of` is not device code";
-        owner_inside_an_owner_as_a_value: |x| Some(x[0]).map(Scale::<Scale<u32>>::of).unwrap() => "of` is not device code";
+        owner_inside_an_owner_as_a_value: |x| {
+            Some(x[0]).map(Scale::<Scale<u32>>::of).unwrap()
+        } => "of` is not device code";
         the_inherent_methods: |x| N(x[0]).add(N::from(x[1]).neg()).0;
     }
 }

@@ -173,7 +173,11 @@ macro_rules! unsigned {
             fn by_sign(x: $ty, y: $ty, log: &mut Log) {
                 let step = y.cast_signed();
                 log.put([x.is_power_of_two(), x.is_multiple_of(y)]);
-                log.put([x.wrapping_add_signed(step), x.saturating_add_signed(step), (x / 2).next_power_of_two()]);
+                log.put([
+                    x.wrapping_add_signed(step),
+                    x.saturating_add_signed(step),
+                    (x / 2).next_power_of_two(),
+                ]);
                 log.put((x.overflowing_add_signed(step), step));
                 log.put([x.checked_add_signed(step), x.checked_next_power_of_two()]);
                 if y != 0 {

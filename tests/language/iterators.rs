@@ -7,7 +7,10 @@ use spirl_test_support::*;
 
 /// Makes a case that logs, for each iterator, a hash of its items in order.
 macro_rules! sequences {
-    ($(#[$unroll:ident])? fn $name:ident($input:pat) { $($item:pat in $iterator:expr => $value:expr;)* }) => {
+    (
+        $(#[$unroll:ident])?
+        fn $name:ident($input:pat) { $($item:pat in $iterator:expr => $value:expr;)* }
+    ) => {
         sequences!(@ [$(#[$unroll])?] $name $input, $($item, $iterator, $value;)*);
     };
     (@ [] $name:ident $input:pat, $($item:pat, $iterator:expr, $value:expr;)*) => {

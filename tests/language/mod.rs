@@ -14,4 +14,5 @@ mod length;
 mod patterns;
 mod pitfalls;
 mod references;
+mod stdlib;
 mod traits;

@@ -1,0 +1,95 @@
+//! The rows of the table of std's functions that no other subject covers, and the ways to call one.
+
+use std::{
+    cmp::Ordering,
+    ops::{Add, Neg, Not, Shl},
+};
+
+use spirl::prelude::*;
+
+use super::oracle::Log;
+
+#[device]
+fn halved(x: u32) -> Result<u32, u8> {
+    if x % 2 == 0 { Ok(x / 2) } else { Err(x as u8) }
+}
+
+#[device]
+fn results([a, b, ..]: [u32; 4], log: &mut Log) {
+    let result = halved(a);
+    log.put([result.is_ok(), result.is_err()]);
+    log.put(result.is_ok_and(|half| half < b));
+    log.put(result.is_err_and(|odd| u32::from(odd) < b));
+    log.put((result.ok(), result.err()));
+    log.put(result.map(|half| half + b).ok());
+    log.put(result.map_err(|odd| u32::from(odd) + b).err());
+    log.put(result.and_then(halved).unwrap_or(b));
+    log.put(result.unwrap_or_else(|odd| u32::from(odd) * 3));
+    log.put(halved(2 * a + 1).unwrap_err());
+    log.put(halved(2 * a).expect("it is even"));
+}
+
+#[device]
+fn ends_of_slices(mut values: [u32; 4], log: &mut Log) {
+    let len = values[0] as usize % 5;
+    let first = values[..len].split_first();
+    log.put(first.map(|(first, rest)| (*first, (rest.len(), rest.first().copied()))));
+    if let Some((last, rest)) = values[..len].split_last_mut() {
+        *last += 100;
+        rest.reverse();
+    }
+    log.put(values);
+}
+
+#[device]
+fn classes_of_floats([a, b, ..]: [u32; 4], log: &mut Log) {
+    // Zero, a subnormal, the least normal, the greatest exponent, and infinity or NaN.
+    for exponent in [0, 1, 254, 255] {
+        let bits = (a % 2) << 31 | exponent << 23 | b % 2;
+        log.put(f32::from_bits(bits).is_normal());
+    }
+    for exponent in [0, 1, 2046, 2047] {
+        log.put(f64::from_bits(exponent << 52 | u64::from(b % 2)).is_normal());
+    }
+    for exponent in [0, 1, 30, 31] {
+        log.put(f16::from_bits(exponent << 10 | (b % 2) as u16).is_normal());
+    }
+}
+
+#[device]
+fn calls_by_path([a, b, c, d]: [u32; 4], log: &mut Log) {
+    log.put([u32::add(a, b), Shl::shl(c, d), u32::not(a)]);
+    log.put(Neg::neg(a as i32));
+    log.put([a, b, c].into_iter().fold(d, u32::add));
+    log.put([u32::from_be(a), u32::from_le(b), Ord::max(c, d)]);
+    log.put(u16::from_ne_bytes([a as u8, b as u8]));
+    log.put(<[u32]>::contains(&[a, b], &c));
+    log.put(Ordering::is_lt(Ord::cmp(&a, &b)));
+    let borrows_a = || a;
+    log.put(borrows_a());
+    #[allow(dropping_copy_types)]
+    drop(borrows_a);
+}
+
+/// Methods of one name are different rows, and take their receivers in different ways.
+#[device]
+fn namesakes([a, b, c, d]: [u32; 4], log: &mut Log) {
+    let mut option = Some(a);
+    log.put((option.take(), option));
+    log.put((a..9).take(b as usize).count());
+    let mut pair = [c, d];
+    pair.reverse();
+    log.put(pair);
+    log.put(c.cmp(&d).reverse().is_lt());
+    log.put(pair.map(|x| x + 1));
+    log.put(pair.iter().map(|x| x + 1).max());
+    log.put(Some(b).map(|x| x + 1));
+}
+
+agree_on_samples!(
+    results,
+    ends_of_slices,
+    classes_of_floats,
+    calls_by_path,
+    namesakes
+);
