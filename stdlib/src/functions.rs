@@ -1,4 +1,4 @@
-//! The [table](crate::table) as Rust values: an enum for each family, and a [`Row`] for each
+//! The [table](crate::table!) as Rust values: an enum for each family, and a [`Row`] for each
 //! function.
 
 /// How a method takes its receiver.

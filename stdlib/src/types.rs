@@ -1,6 +1,6 @@
 //! The types and the derives of std that the compiler treats specially.
 
-/// A struct or an enum of std that has methods in the [table](crate::table), or that can be an
+/// A struct or an enum of std that has methods in the [table](crate::table!), or that can be an
 /// index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StdType {
