@@ -59,8 +59,9 @@
 
 pub use spirl_intrinsics::{Image, Linear, Nearest, Sampler};
 pub use spirl_runtime::{ImageBuffer, ImageSet};
+pub use spirl_targets::image::{Address, ChannelOrder, ChannelType};
 pub use spirl_trace::image::{
-    Address, ChannelOrder, ChannelType, Cube, Dim1, Dim1Array, Dim2, Dim2Array, Dim3, Dimension,
-    FloatFormat, Format, R8Unorm, R16Float, R32Float, R32Sint, R32Uint, Rgba8Unorm, Rgba16Float,
-    Rgba32Float, Rgba32Sint, Rgba32Uint,
+    Cube, Dim1, Dim1Array, Dim2, Dim2Array, Dim3, Dimension, FloatFormat, Format, R8Unorm,
+    R16Float, R32Float, R32Sint, R32Uint, Rgba8Unorm, Rgba16Float, Rgba32Float, Rgba32Sint,
+    Rgba32Uint,
 };

@@ -225,7 +225,7 @@ fn with_joint_matrices(mut target: Target) -> Target {
 #[test]
 fn the_older_encoding_multiplies_f16_alone() {
     on(
-        gpus().map(|device| device.retarget(with_joint_matrices)),
+        gpus().map(|device| device.retarget_unchecked(with_joint_matrices)),
         |device| {
             let module = multiplied::<_, _, f32, 16>(device, HALF, HALF);
             assert!(!module.disassemble().contains("Cooperative"));
@@ -428,7 +428,7 @@ fn snapshot_of_each_matrix_encoding() {
     let modules = [
         multiplied::<_, _, f32, 16>(&device, BRAIN, BRAIN),
         multiplied::<_, _, i32, 32>(&device, SIGNED, UNSIGNED),
-        multiplied::<_, _, f32, 16>(&device.retarget(with_joint_matrices), HALF, HALF),
+        multiplied::<_, _, f32, 16>(&device.retarget_unchecked(with_joint_matrices), HALF, HALF),
     ];
     insta::assert_snapshot!(
         "matrices.pvc",

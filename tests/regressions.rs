@@ -37,7 +37,7 @@ fn with_every_workaround() -> impl Iterator<Item = Device> {
         .into_iter()
         .filter(|device| device.info().id.starts_with("vulkan"));
     vulkan.map(|device| {
-        device.retarget(|mut target| {
+        device.retarget_unchecked(|mut target| {
             *target.quirks_mut() = *Target::vulkan().quirks();
             target
         })

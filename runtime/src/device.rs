@@ -120,6 +120,16 @@ impl Device {
         &self.0.info.target
     }
 
+    /// A second device on the same hardware and queue, which compiles for less than this one has.
+    ///
+    /// It shows how a kernel runs without some feature: `device.retarget(Target::portable)` gives
+    /// every intrinsic its portable body. Whatever `change` adds to the target is ignored. The two
+    /// devices share no buffers.
+    #[must_use]
+    pub fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
+        self.retarget_unchecked(|own| spirl_targets::within(change(own), self.target()))
+    }
+
     /// Makes a buffer that holds a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = Buffer::new(self, data.len(), Fill::Unspecified)?;

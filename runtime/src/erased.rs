@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bytemuck::Pod;
-use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind};
+use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind, parameter, written_type};
 
 use crate::backend::Access;
 use crate::image::{ImageBuffer, ImageSet};
@@ -54,7 +54,7 @@ impl<'a> Argument<'a> {
         let mut parts = Arguments::default();
         add(&mut parts);
         Self {
-            given: Parameter::of::<T>("", kind),
+            given: parameter::<T>("", kind),
             parts,
         }
     }
@@ -144,8 +144,8 @@ impl ErasedKernel {
                 return refuse(format!("`{name}` has no argument"));
             };
             if !argument.feeds(wanted) {
-                let wanted = wanted.written_type();
-                let given = argument.given.written_type();
+                let wanted = written_type(wanted);
+                let given = written_type(&argument.given);
                 return refuse(format!(
                     "`{name}` takes `{wanted}`, and was given `{given}`"
                 ));
@@ -227,6 +227,6 @@ impl fmt::Debug for ErasedKernel {
 
 impl fmt::Debug for Argument<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Argument({})", self.given.written_type())
+        write!(f, "Argument({})", written_type(&self.given))
     }
 }

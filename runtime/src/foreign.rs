@@ -55,6 +55,12 @@ impl<'a> ForeignSlice<'a> {
 }
 
 impl ForeignShader {
+    /// Whether a shader on this device may use the workgroup-scope matrices and tensor loads of
+    /// `NV_cooperative_matrix2`.
+    pub fn has_workgroup_matrices(device: &Device) -> bool {
+        device.vulkan().is_ok_and(Vulkan::has_workgroup_matrices)
+    }
+
     /// Loads a module whose entry point is `main`. With a `subgroup_size`, its subgroups are full
     /// and that wide.
     ///
@@ -124,13 +130,6 @@ impl ForeignShader {
 }
 
 impl Device {
-    /// Whether a [`ForeignShader`] may use the workgroup-scope matrices and tensor loads of
-    /// `NV_cooperative_matrix2`.
-    #[doc(hidden)]
-    pub fn has_workgroup_matrices(&self) -> bool {
-        self.vulkan().is_ok_and(Vulkan::has_workgroup_matrices)
-    }
-
     pub(crate) fn vulkan(&self) -> Result<&Vulkan> {
         let backend: &dyn Any = self.backend();
         let refuse = || {

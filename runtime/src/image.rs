@@ -1,6 +1,6 @@
 //! Images on the host's side. Every size is checked here, so back ends trust theirs.
 //!
-//! An image, or a set of them, is a buffer of headers (see `spirl_trace::image`). The texels lie
+//! An image, or a set of them, is a buffer of headers (see `spirl_targets::image`). The texels lie
 //! behind the headers, or in the driver's own images, which then live and are ordered with that
 //! buffer.
 
@@ -11,7 +11,7 @@ mod storage;
 use std::fmt;
 use std::marker::PhantomData;
 
-use spirl_trace::image::{Dimension, Format, ImageType};
+use spirl_trace::image::{Dimension, Format, image_type};
 
 pub(crate) use self::extent::Extent;
 use self::extent::check_texel_count;
@@ -35,7 +35,7 @@ impl<D: Dimension, F: Format> ImageBuffer<D, F> {
     /// rounded down, or 1.
     pub fn zeros(device: &Device, size: D::Index, levels: usize) -> Result<Self> {
         let extent = Extent::new(D::SHAPE, size.as_ref(), levels)?;
-        let ty = ImageType::of::<D, F>();
+        let ty = image_type::<D, F>();
         Ok(Self {
             images: Images::new(device, ty, Grouping::Single, &[extent])?,
             ty: PhantomData,
@@ -46,7 +46,7 @@ impl<D: Dimension, F: Format> ImageBuffer<D, F> {
     pub fn upload(device: &Device, size: D::Index, texels: &[F::Texel]) -> Result<Self> {
         // A wrong length is refused before anything is allocated.
         let extent = Extent::new(D::SHAPE, size.as_ref(), 1)?;
-        check_texel_count(ImageType::of::<D, F>(), extent.size, texels.len())?;
+        check_texel_count(image_type::<D, F>(), extent.size, texels.len())?;
         let mut image = Self::zeros(device, size, 1)?;
         image.write(0, texels)?;
         Ok(image)
@@ -90,7 +90,7 @@ impl<D: Dimension, F: Format> ImageSet<D, F> {
             .iter()
             .map(|(size, levels)| Extent::new(D::SHAPE, size.as_ref(), *levels));
         let extents = extents.collect::<Result<Vec<_>>>()?;
-        let ty = ImageType::of::<D, F>();
+        let ty = image_type::<D, F>();
         Ok(Self {
             images: Images::new(device, ty, Grouping::Set, &extents)?,
             ty: PhantomData,

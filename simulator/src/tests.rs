@@ -360,7 +360,7 @@ fn the_halves_of_split_barriers_must_alternate() {
 
 #[test]
 fn bad_tiles_are_errors() {
-    let load = |kind, text, lanes, change: fn(&mut Builder, &mut Tile)| {
+    let load = |kind, text, lanes, change: fn(&mut Builder, &mut MatrixAccess)| {
         assert_stopped(kind, text, |b| {
             let mut tile = b.tile(0, Layout::RowMajor, 32);
             change(b, &mut tile);

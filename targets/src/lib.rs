@@ -6,10 +6,12 @@
 //! its faults among them.
 
 mod capability;
+pub mod image;
 mod intel;
 mod internals;
 mod presets;
 mod quirks;
+mod within;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,6 +21,7 @@ use std::{
 pub use capability::Capability;
 pub use internals::{Settings, TargetInternals};
 pub use quirks::{Driver, DriverFaults, Quirks};
+pub use within::within;
 
 /// Everything that the compiler needs to know about a device.
 ///

@@ -74,6 +74,8 @@ pub struct DriverFaults {
     pub faulty_vectoriser: bool,
     /// Its compiler crashes after it has unrolled some nested loops (`loops::may_unroll`).
     pub faulty_unroller: bool,
+    /// An exclusive sum adds in junk for the inactive lanes (`subgroups::has_exclusive_sum`).
+    pub sums_inactive_lanes: bool,
 }
 
 /// What the compiler must know of a driver, beyond what that reports as its features and limits.
@@ -83,8 +85,6 @@ pub struct DriverFaults {
 pub struct Quirks {
     /// Its faults. The other fields are facts about its hardware.
     pub faults: DriverFaults,
-    /// An exclusive sum adds in junk for the inactive lanes (`subgroups::has_exclusive_sum`).
-    pub sums_inactive_lanes: bool,
     /// There is no instruction to prefetch with, and a load that nothing waits for does as well.
     pub prefetches_by_loading: bool,
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
@@ -117,6 +117,7 @@ impl DriverFaults {
                 approximates_coarsely: true,
                 faulty_vectoriser: true,
                 faulty_unroller: true,
+                sums_inactive_lanes: true,
                 ..none
             },
             // The faults of NVIDIA's driver and of Mesa's together.
@@ -134,7 +135,6 @@ impl Quirks {
     pub fn of(driver: Driver) -> Self {
         Self {
             faults: DriverFaults::of(driver),
-            sums_inactive_lanes: driver == Driver::IntelCpu,
             // A fact holds for only some drivers, so a saved module relies on none.
             prefetches_by_loading: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
@@ -167,6 +167,7 @@ mod tests {
                 approximates_coarsely,
                 faulty_vectoriser,
                 faulty_unroller,
+                sums_inactive_lanes,
             } = faults;
             vec![
                 miscompiles_idioms,
@@ -177,6 +178,7 @@ mod tests {
                 approximates_coarsely,
                 faulty_vectoriser,
                 faulty_unroller,
+                sums_inactive_lanes,
             ]
         }
         let saved = Quirks::of(Driver::AnyVulkan);

@@ -3,14 +3,12 @@
 //! The compiler and the runtime both need these, and the derive is in a crate above this one. So
 //! the impls of [`DeviceType`] are written out here.
 
-mod layout;
-
 use std::{fmt::Debug, mem::offset_of};
 
 use bytemuck::{Pod, Zeroable};
 use half::f16;
+use spirl_targets::image::{Address, ChannelOrder, ChannelType, Header, ImageType, Shape};
 
-pub use self::layout::*;
 use crate::{Adt, DeviceType, Field, Type, Variant};
 
 impl DeviceType for Header {
@@ -65,14 +63,12 @@ device_enums! {
     Shape: Dim1 Dim2 Dim3 Dim1Array Dim2Array Cube;
 }
 
-impl ImageType {
-    /// That of an `Image<D, F>`.
-    pub fn of<D: Dimension, F: Format>() -> Self {
-        Self {
-            shape: D::SHAPE,
-            channel: F::CHANNEL_TYPE,
-            order: F::CHANNEL_ORDER,
-        }
+/// The dimension and the format of an `Image<D, F>`, as a value.
+pub fn image_type<D: Dimension, F: Format>() -> ImageType {
+    ImageType {
+        shape: D::SHAPE,
+        channel: F::CHANNEL_TYPE,
+        order: F::CHANNEL_ORDER,
     }
 }
 

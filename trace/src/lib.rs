@@ -69,7 +69,7 @@ pub use device_type::{DeviceType, pad, placeholder};
 pub use entry::{Entry, Library, Portable, Workgroup, type_id_of};
 pub use location::{Location, Source};
 pub use methods::StdCallee;
-pub use reflection::{Parameter, ParameterKind};
+pub use reflection::{Parameter, ParameterKind, parameter, written_type};
 pub use session::{TraceError, TraceErrorKind, on_host, trace, tracing};
 pub use spirl_stdlib as stdlib;
 pub use tracer::{Instance, Site, Tracer, answer};

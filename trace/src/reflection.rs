@@ -35,33 +35,30 @@ pub struct Parameter {
     pub type_name: &'static str,
 }
 
-impl Parameter {
-    #[doc(hidden)]
-    pub fn of<T: ?Sized>(name: &'static str, kind: ParameterKind) -> Self {
-        Self {
-            name,
-            kind,
-            type_id: typeid::of::<T>(),
-            type_name: type_name::<T>(),
-        }
+/// Describes a parameter whose value, element or image on the host has the type `T`.
+pub fn parameter<T: ?Sized>(name: &'static str, kind: ParameterKind) -> Parameter {
+    Parameter {
+        name,
+        kind,
+        type_id: typeid::of::<T>(),
+        type_name: type_name::<T>(),
     }
+}
 
-    /// Its whole type, such as `&mut [f32]`.
-    #[doc(hidden)]
-    pub fn written_type(&self) -> String {
-        let name = self.type_name;
-        match self.kind {
-            ParameterKind::Value => name.into(),
-            ParameterKind::Slice => format!("&[{name}]"),
-            ParameterKind::SliceMut => format!("&mut [{name}]"),
-            ParameterKind::Image => format!("&{name}"),
-            ParameterKind::ImageMut => format!("&mut {name}"),
-        }
+/// The whole type of a parameter, such as `&mut [f32]`.
+pub fn written_type(parameter: &Parameter) -> String {
+    let name = parameter.type_name;
+    match parameter.kind {
+        ParameterKind::Value => name.into(),
+        ParameterKind::Slice => format!("&[{name}]"),
+        ParameterKind::SliceMut => format!("&mut [{name}]"),
+        ParameterKind::Image => format!("&{name}"),
+        ParameterKind::ImageMut => format!("&mut {name}"),
     }
 }
 
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name, self.written_type())
+        write!(f, "{}: {}", self.name, written_type(self))
     }
 }

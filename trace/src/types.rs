@@ -114,7 +114,7 @@ pub enum Type {
     /// whether a whole workgroup holds it.
     Matrix(Component, Role, [usize; 2], bool),
     /// An image, which is only ever behind a reference.
-    Image(crate::image::ImageType),
+    Image(spirl_targets::image::ImageType),
     /// One of std's iterators, other than a range.
     Iterator,
 }
@@ -264,7 +264,7 @@ impl Type {
             Self::Array(element, len) => element.bytes() * len,
             Self::Vector(scalar, len) => scalar.bytes() as usize * len,
             Self::Adt(adt) => adt.bytes,
-            Self::Image(_) => crate::image::IMAGE_BYTES,
+            Self::Image(_) => spirl_targets::image::IMAGE_BYTES,
             Self::Ref(..) | Self::Slice(_) | Self::Matrix(..) | Self::Iterator => 0,
         }
     }

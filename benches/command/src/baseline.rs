@@ -185,7 +185,7 @@ impl Baseline {
         }
         if let Self::GemmWorkgroup { .. } = self {
             ensure!(
-                device.has_workgroup_matrices(),
+                ForeignShader::has_workgroup_matrices(device),
                 "the device has no workgroup-scope matrices"
             );
         }

@@ -27,8 +27,3 @@ rows! {
 
     VECTOR = Draft::new("Vector::{map, zip_with, cast}", "Any of the above, element by element");
 }
-
-#[allow(missing_docs)]
-pub static TANH: &super::Row = super::plain::row(super::plain::Plain::Tanh);
-#[allow(missing_docs)]
-pub static EXP2: &super::Row = super::plain::row(super::plain::Plain::Exp2);

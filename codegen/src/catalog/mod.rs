@@ -21,9 +21,8 @@ macro_rules! rows {
 }
 
 pub(crate) mod atomic;
-pub mod float;
+pub(crate) mod float;
 pub(crate) mod fpga;
-pub mod hardware;
 pub mod image;
 pub(crate) mod matrix;
 pub(crate) mod number;

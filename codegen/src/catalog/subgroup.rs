@@ -1,12 +1,9 @@
 //! Operations among the lanes of a subgroup.
 
 use rspirv::spirv::Op;
-use spirl_targets::{
-    Capability::{
-        GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformClustered,
-        SubgroupBufferBlockIOINTEL, SubgroupShuffleINTEL,
-    },
-    TargetInternals,
+use spirl_targets::Capability::{
+    GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformClustered,
+    SubgroupBufferBlockIOINTEL, SubgroupShuffleINTEL,
 };
 
 use super::{
@@ -16,10 +13,11 @@ use super::{
     Row,
 };
 use crate::ir::{Type, intrinsic::Reduction};
+use crate::workarounds::subgroups;
 
 const SKIPS_INACTIVE_LANES: Condition = Condition {
     what: "a driver that leaves out the inactive lanes",
-    holds: |target| !target.quirks().sums_inactive_lanes,
+    holds: subgroups::has_exclusive_sum,
 };
 
 /// The row of one combining operation, which is named after its instruction.

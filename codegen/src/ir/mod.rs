@@ -105,7 +105,7 @@ pub(crate) mod nests;
 mod op;
 mod print;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 #[cfg(test)]
 pub(crate) mod text;
 mod types;
@@ -113,7 +113,9 @@ mod verify;
 
 pub use intrinsic::{Call, Effect, Intrinsic};
 pub use kernel::{Kernel, Label, Param, Shared, Value, ValueInfo, Var, VarInfo};
-pub use op::{Access, Binary, Builtin, Compare, Convert, Layout, Op, Root, Scope, Tile, Unary};
+pub use op::{
+    Access, Binary, Builtin, Compare, Convert, Layout, MatrixAccess, Op, Root, Scope, Unary,
+};
 pub use spirl_targets::Component;
 pub use spirl_trace::{Location, Role};
 pub use types::{MatrixType, Type};

@@ -210,7 +210,7 @@ pub enum Layout {
 
 /// A matrix in memory. Every operand, the guard included, is the same throughout its scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Tile {
+pub struct MatrixAccess {
     /// Its first element.
     pub access: Access,
     /// What its lines are.
@@ -280,9 +280,9 @@ pub enum Op {
     /// A matrix with one scalar, of type [`Type::of`](super::Type::of), in every element.
     MatrixSplat(Value),
     /// Reads a matrix.
-    MatrixLoad(Tile),
+    MatrixLoad(MatrixAccess),
     /// Writes a matrix.
-    MatrixStore(Tile, Value),
+    MatrixStore(MatrixAccess, Value),
     /// `a * b + c` on matrices. Integer elements are extended according to their
     /// [`Component`](super::Component).
     MatrixMulAdd([Value; 3]),
@@ -360,11 +360,11 @@ macro_rules! operands {
                 visit_access(access);
                 $visit(value);
             }
-            Op::MatrixLoad(Tile { access, stride, .. }) => {
+            Op::MatrixLoad(MatrixAccess { access, stride, .. }) => {
                 visit_access(access);
                 $visit(stride);
             }
-            Op::MatrixStore(Tile { access, stride, .. }, value) => {
+            Op::MatrixStore(MatrixAccess { access, stride, .. }, value) => {
                 visit_access(access);
                 $visit(stride);
                 $visit(value);

@@ -10,8 +10,8 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Access, Builtin, Call, Inst, Kernel, Label, Location, MatrixType, Op, Param, Root, Scope, Tile,
-    Type, Value, Var, VarInfo, eval,
+    Access, Builtin, Call, Inst, Kernel, Label, Location, MatrixAccess, MatrixType, Op, Param,
+    Root, Scope, Type, Value, Var, VarInfo, eval,
 };
 
 /// Integers from here up to -1 are printed as negative numbers. Others with the top bit set are
@@ -316,7 +316,7 @@ impl<'a> Printer<'a> {
         format!("{root}[{offset}] align {}", access.align)
     }
 
-    fn matrix_access(&mut self, memory: &Tile) -> String {
+    fn matrix_access(&mut self, memory: &MatrixAccess) -> String {
         let access = self.access(&memory.access);
         let stride = self.value(memory.stride);
         format!("{access} {}({stride})", name(memory.layout))

@@ -1,7 +1,7 @@
 //! Tests of the printer and the verifier.
 
-pub(crate) use super::draft::Draft;
 use super::{
+    draft::Draft,
     text::{assert_ir, examples, listing, parse},
     *,
 };

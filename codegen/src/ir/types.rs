@@ -32,6 +32,7 @@ pub enum Type {
 
 impl Type {
     /// The width in bits. Zero for a matrix.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -68,6 +69,7 @@ impl Type {
     }
 
     /// The scalar with all bits set.
+    #[inline]
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits().clamp(1, 64))
     }

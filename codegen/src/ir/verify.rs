@@ -34,8 +34,8 @@
 //! and aligned, and that a whole scope reaches each collective.
 
 use super::{
-    Access, Binary, Builtin, Call, Compare, Component, Convert, Inst, Kernel, Label, MatrixType,
-    Op, Param, Role, Root, Tile, Type, Unary, Value, Var, VarInfo,
+    Access, Binary, Builtin, Call, Compare, Component, Convert, Inst, Kernel, Label, MatrixAccess,
+    MatrixType, Op, Param, Role, Root, Type, Unary, Value, Var, VarInfo,
 };
 
 /// Checks the invariants of the IR. The error names the first instruction that breaks one.
@@ -380,7 +380,7 @@ impl Verifier<'_> {
         Ok(offset_fits && matches!(guard, None | Some(Type::Bool)))
     }
 
-    fn matrix_access(&self, memory: &Tile, ty: Type, usage: Use) -> Typed {
+    fn matrix_access(&self, memory: &MatrixAccess, ty: Type, usage: Use) -> Typed {
         Ok(self.access(&memory.access, usage)?
             && matches!(ty, Type::Matrix(_))
             && is_index(self.kernel.ty(memory.stride)))

@@ -14,6 +14,7 @@ use crate::{
     FaultKind,
     build::Val,
     ir::{Binary, Component, Unary},
+    workarounds::integers,
 };
 
 /// The two results of dividing integers, rounded towards zero.
@@ -77,7 +78,7 @@ impl<'b> Num<'b> {
         let quotient = self.val.binary(Binary::SDiv, divisor);
         Division {
             quotient,
-            remainder: self.val - quotient * divisor,
+            remainder: integers::signed_remainder(self.val, divisor, quotient),
         }
     }
 

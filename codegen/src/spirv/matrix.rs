@@ -13,14 +13,14 @@ use super::writer::{Flavour, Id, Pointee, ids};
 use super::{Emitter, vendor};
 use crate::catalog::matrix as rows;
 use crate::error::{CompileError, Result};
-use crate::ir::{self, Component, MatrixType, Root, Tile, Type, Value};
+use crate::ir::{self, Component, MatrixAccess, MatrixType, Root, Type, Value};
 use crate::workarounds::matrices;
 
 impl Emitter<'_> {
     /// Loads a matrix of type `ty`, or stores `stored`.
     pub(super) fn move_matrix(
         &mut self,
-        tile: &Tile,
+        tile: &MatrixAccess,
         ty: Type,
         stored: Option<Value>,
     ) -> Result<Option<Id>> {
@@ -45,7 +45,7 @@ impl Emitter<'_> {
     /// The operands of a matrix load, or of a store of `stored`.
     fn access_operands(
         &mut self,
-        tile: &Tile,
+        tile: &MatrixAccess,
         matrix: MatrixType,
         stored: Option<Value>,
     ) -> Result<Vec<Operand>> {

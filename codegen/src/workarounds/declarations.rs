@@ -46,7 +46,7 @@ pub fn check_capabilities(needs: &[Capability], target: &Target) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use spirl_trace::image::{ChannelOrder, ChannelType, ImageType, Shape};
+    use spirl_targets::image::{ChannelOrder, ChannelType, ImageType, Shape};
 
     use super::*;
     use crate::build::testing::{kernel, output, spirv_text};

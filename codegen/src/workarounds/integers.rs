@@ -33,7 +33,6 @@ fn is_negation(x: Val<'_>, of: Val<'_>) -> bool {
 /// - **Fault:** `OpSRem` is wrong on negative operands.
 /// - **Tests:** `a_signed_remainder_follows_from_the_quotient`. On the driver,
 ///   `a_signed_remainder_has_the_dividends_sign` in `tests/language/pitfalls.rs`.
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn signed_remainder<'b>(dividend: Val<'b>, divisor: Val<'b>, quotient: Val<'b>) -> Val<'b> {
     dividend - quotient * divisor
 }

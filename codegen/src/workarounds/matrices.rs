@@ -115,7 +115,7 @@ mod tests {
     use crate::build::testing::{INPUT, input, kernel, output, spirv_text, start};
     use crate::build::{Builder, Val};
     use crate::ir::intrinsic::Cooperative;
-    use crate::ir::{Component, Layout, Op, Role, Scope, Tile};
+    use crate::ir::{Component, Layout, MatrixAccess, Op, Role, Scope};
 
     fn factor(scope: Scope) -> Type {
         Type::Matrix(MatrixType {
@@ -128,7 +128,7 @@ mod tests {
     }
 
     fn load(b: &Builder, scope: Scope) -> Val<'_> {
-        let memory = Tile {
+        let memory = MatrixAccess {
             access: start(b, INPUT),
             layout: Layout::RowMajor,
             stride: input(b, Type::I32).id,

@@ -31,7 +31,6 @@ pub fn barrier_may_wait(target: &Target, scope: Scope, lanes: u32) -> bool {
 /// - **Fault:** it lets a NaN displace a number.
 /// - **Tests:** `a_nan_becomes_the_identity`. On the driver, `arithmetic_reduces_and_scans` in
 ///   `tests/intrinsics/subgroup.rs`.
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn without_nan<'b>(operand: Val<'b>, identity: Val<'b>) -> Val<'b> {
     let is_nan = operand.compare(Compare::FNe, operand);
     is_nan.select(identity, operand)
@@ -43,7 +42,6 @@ pub fn without_nan<'b>(operand: Val<'b>, identity: Val<'b>) -> Val<'b> {
 /// - **Fault:** it scans wrongly with `OpGroupNonUniformLogicalXor`.
 /// - **Tests:** `only_an_exclusive_or_of_bools_goes_through_words`. On the driver,
 ///   `bits_truths_and_an_operation_of_ones_own_do_too` in `tests/intrinsics/subgroup.rs`.
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn reduces_bools_as_words(reduction: Reduction) -> bool {
     reduction == Reduction::Xor
 }
@@ -55,9 +53,8 @@ pub fn reduces_bools_as_words(reduction: Reduction) -> bool {
 /// - **Fault:** it adds in junk for the inactive lanes.
 /// - **Tests:** `an_exclusive_sum_is_not_native_where_it_is_wrong`. On the driver,
 ///   `arithmetic_reduces_and_scans` in `tests/intrinsics/subgroup.rs`.
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn has_exclusive_sum(target: &Target) -> bool {
-    !target.quirks().sums_inactive_lanes
+    !target.quirks().faults.sums_inactive_lanes
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //! its own.
 
 use spirl_macros::device;
-use spirl_trace::image::Header;
+use spirl_targets::image::Header;
 
 use super::{
     sample::{add, locate},

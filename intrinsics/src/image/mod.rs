@@ -8,12 +8,10 @@ mod texel;
 use std::marker::PhantomData;
 
 use spirl_macros::{DeviceType, device};
+use spirl_targets::image::{Address, ChannelOrder, ChannelType, Header, IMAGE_BYTES};
 use spirl_trace::{
     DeviceType, Type,
-    image::{
-        Address, ChannelOrder, ChannelType, Dimension, FloatFormat, Format, Header, IMAGE_BYTES,
-        ImageType,
-    },
+    image::{Dimension, FloatFormat, Format, image_type},
 };
 
 use self::{
@@ -39,7 +37,7 @@ pub struct Image<D, F>(
 
 impl<D: Dimension, F: Format> DeviceType for Image<D, F> {
     fn describe() -> Type {
-        Type::Image(ImageType::of::<D, F>())
+        Type::Image(image_type::<D, F>())
     }
 
     fn placeholder() -> Box<Self> {

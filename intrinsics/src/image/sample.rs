@@ -5,10 +5,8 @@
 //! level.
 
 use spirl_macros::{DeviceType, device};
-use spirl_trace::{
-    image::{Address, Header, Shape},
-    intrinsic::arguments::ImageOp,
-};
+use spirl_targets::image::{Address, Header, Shape};
+use spirl_trace::intrinsic::arguments::ImageOp;
 
 use super::{
     cube,

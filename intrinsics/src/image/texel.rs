@@ -7,10 +7,8 @@
 
 use half::f16;
 use spirl_macros::device;
-use spirl_trace::{
-    image::{ChannelOrder, ChannelType, Header, Shape, UNIT_BYTES},
-    intrinsic::arguments::ImageOp,
-};
+use spirl_targets::image::{ChannelOrder, ChannelType, Header, Shape, UNIT_BYTES};
+use spirl_trace::intrinsic::arguments::ImageOp;
 
 use crate::device_only;
 

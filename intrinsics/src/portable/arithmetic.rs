@@ -4,38 +4,38 @@ use std::f64::consts::PI;
 
 use spirl_macros::{DeviceType, device};
 
-use super::real::*;
+use super::primitive::*;
 
 /// `trunc`, kept away from infinity and NaN.
 #[device]
-pub fn whole_part<T: Real>(x: T) -> T {
+pub fn whole_part<T: Primitive>(x: T) -> T {
     select(x.abs() < power::<T>(T::FRACTION), x.trunc(), x).copysign(x)
 }
 
 #[device]
-pub fn round<T: Real>(x: T) -> T {
+pub fn round<T: Primitive>(x: T) -> T {
     let whole = whole_part(x);
     let rounds_away = (x - whole).abs() >= T::of(0.5);
     select(rounds_away, whole + T::ONE.copysign(x), whole)
 }
 
 #[device]
-pub fn fract<T: Real>(x: T) -> T {
+pub fn fract<T: Primitive>(x: T) -> T {
     x - whole_part(x)
 }
 
 #[device]
-pub fn to_degrees<T: Real>(x: T) -> T {
+pub fn to_degrees<T: Primitive>(x: T) -> T {
     x * T::of(const { 180.0 / PI })
 }
 
 #[device]
-pub fn to_radians<T: Real>(x: T) -> T {
+pub fn to_radians<T: Primitive>(x: T) -> T {
     x * T::of(const { PI / 180.0 })
 }
 
 #[device]
-pub fn midpoint<T: Real>(x: T, y: T) -> T {
+pub fn midpoint<T: Primitive>(x: T, y: T) -> T {
     let half = T::of(0.5);
     let limit = power::<T>(T::BIAS);
     let is_sum_finite = x.abs() < limit && y.abs() < limit;
@@ -43,7 +43,7 @@ pub fn midpoint<T: Real>(x: T, y: T) -> T {
 }
 
 #[device]
-pub fn sqrt<T: Real>(x: T) -> T {
+pub fn sqrt<T: Primitive>(x: T) -> T {
     if is_fast_math() {
         return native_sqrt(x);
     }
@@ -58,7 +58,7 @@ pub fn sqrt<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn cbrt<T: Real>(x: T) -> T {
+pub fn cbrt<T: Primitive>(x: T) -> T {
     let a = x.abs();
     let third = T::of(const { 1.0 / 3.0 });
     let guess = (a.ln() * third).exp();
@@ -70,13 +70,13 @@ pub fn cbrt<T: Real>(x: T) -> T {
 /// The exponent of a factor that brings `a` towards 1 by `step` binades, if it is further off than
 /// `limit`.
 #[device]
-fn balance<T: Real>(a: T, limit: i32, step: i32) -> i32 {
+fn balance<T: Primitive>(a: T, limit: i32, step: i32) -> i32 {
     let is_large = a > power::<T>(limit);
     select(is_large, -step, select(a < power::<T>(-limit), step, 0))
 }
 
 #[device]
-pub fn hypot<T: Real>(x: T, y: T) -> T {
+pub fn hypot<T: Primitive>(x: T, y: T) -> T {
     // Both sides are scaled, so that the squares neither overflow nor vanish.
     let n = balance(x.abs().max(y.abs()), T::BIAS * 2 / 5, T::BIAS * 3 / 4);
     let a = x * power::<T>(n);
@@ -89,7 +89,7 @@ pub fn hypot<T: Real>(x: T, y: T) -> T {
 
 /// `x / y` for any divisor, and nearly always correctly rounded.
 #[device]
-pub fn divide<T: Real>(x: T, y: T) -> T {
+pub fn divide<T: Primitive>(x: T, y: T) -> T {
     if is_fast_math() {
         return x / y;
     }
@@ -118,7 +118,7 @@ struct Remainder<T> {
 
 /// `x % y`, by long division of the significands.
 #[device]
-fn remainder<T: Real>(x: T, y: T) -> Remainder<T> {
+fn remainder<T: Primitive>(x: T, y: T) -> Remainder<T> {
     // The tests are on integers, since a device may flush subnormals in a comparison and not in a
     // division.
     let (mut rest, x_exponent) = integer_parts(x);
@@ -152,18 +152,18 @@ fn remainder<T: Real>(x: T, y: T) -> Remainder<T> {
 }
 
 #[device]
-pub fn rem<T: Real>(x: T, y: T) -> T {
+pub fn rem<T: Primitive>(x: T, y: T) -> T {
     remainder(x, y).value
 }
 
 #[device]
-pub fn rem_euclid<T: Real>(x: T, y: T) -> T {
+pub fn rem_euclid<T: Primitive>(x: T, y: T) -> T {
     let Remainder { value, is_negative } = remainder(x, y);
     select(is_negative, value + y.abs(), value)
 }
 
 #[device]
-pub fn div_euclid<T: Real>(x: T, y: T) -> T {
+pub fn div_euclid<T: Primitive>(x: T, y: T) -> T {
     let quotient = whole_part(divide(x, y));
     let is_negative = remainder(x, y).is_negative;
     select(is_negative, quotient - T::ONE.copysign(y), quotient)
@@ -172,7 +172,7 @@ pub fn div_euclid<T: Real>(x: T, y: T) -> T {
 /// By repeated squaring, in std's order. A constant exponent below 16 leaves only its
 /// multiplications.
 #[device]
-pub fn powi<T: Real>(x: T, n: i32) -> T {
+pub fn powi<T: Primitive>(x: T, n: i32) -> T {
     let mut rest = n.unsigned_abs();
     let mut product = select(rest & 1 == 1, x, T::ONE);
     let mut square = x;

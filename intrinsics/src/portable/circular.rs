@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 
 use spirl_macros::device;
 
-use super::{arithmetic::divide, fits, real::*};
+use super::{arithmetic::divide, fits, primitive::*};
 
 /// Below this, an angle has fewer than 2^15 quarter turns.
 const MODERATE: f64 = 51_000.0;
@@ -16,7 +16,7 @@ const LOW_WORD: u64 = 0xffff_ffff;
 
 /// `x - n * terms`, one term at a time, after Cody and Waite (1980).
 #[device]
-fn subtract<T: Real, const N: usize>(mut x: T, n: T, terms: [f64; N]) -> T {
+fn subtract<T: Primitive, const N: usize>(mut x: T, n: T, terms: [f64; N]) -> T {
     #[unroll]
     for term in terms {
         x = n.mul_add(-T::of(term), x);
@@ -39,7 +39,7 @@ fn high_product(x: u64, y: u64) -> u64 {
 /// Only a window of the bits of 2/π matters: those before it add whole turns, and those after it
 /// too little.
 #[device]
-fn reduce_large<T: Real>(x: T) -> (T, i32) {
+fn reduce_large<T: Primitive>(x: T) -> (T, i32) {
     let (digits, exponent) = integer_parts(x);
     // `min` shows the compiler that the table's index cannot fault.
     let start = ((exponent + 62) as u32).min((T::BIAS - T::FRACTION + 63) as u32);
@@ -71,7 +71,7 @@ fn reduce_large<T: Real>(x: T) -> (T, i32) {
 }
 
 #[device]
-pub fn sin_cos<T: Real>(x: T) -> (T, T) {
+pub fn sin_cos<T: Primitive>(x: T) -> (T, T) {
     if is_native::<T>() {
         return (native_sin(x), native_cos(x));
     }
@@ -101,26 +101,26 @@ pub fn sin_cos<T: Real>(x: T) -> (T, T) {
 }
 
 #[device]
-pub fn sin<T: Real>(x: T) -> T {
+pub fn sin<T: Primitive>(x: T) -> T {
     let (sine, _) = sin_cos(x);
     sine
 }
 
 #[device]
-pub fn cos<T: Real>(x: T) -> T {
+pub fn cos<T: Primitive>(x: T) -> T {
     let (_, cosine) = sin_cos(x);
     cosine
 }
 
 #[device]
-pub fn tan<T: Real>(x: T) -> T {
+pub fn tan<T: Primitive>(x: T) -> T {
     let (sine, cosine) = sin_cos(x);
     sine / cosine
 }
 
 /// Whether `a` is above one half. If so `acos(a)`, and otherwise `asin(a)`.
 #[device]
-fn arc<T: Real>(a: T) -> (bool, T) {
+fn arc<T: Primitive>(a: T) -> (bool, T) {
     let is_large = a > T::of(0.5);
     let half = T::of(0.5);
     let z = select(is_large, half - half * a, a * a);
@@ -130,13 +130,13 @@ fn arc<T: Real>(a: T) -> (bool, T) {
 }
 
 #[device]
-pub fn asin<T: Real>(x: T) -> T {
+pub fn asin<T: Primitive>(x: T) -> T {
     let (is_large, angle) = arc(x.abs());
     select(is_large, T::of(FRAC_PI_2) - angle, angle).copysign(x)
 }
 
 #[device]
-pub fn acos<T: Real>(x: T) -> T {
+pub fn acos<T: Primitive>(x: T) -> T {
     let (is_large, angle) = arc(x.abs());
     let near_an_end = select(x < T::ZERO, T::of(PI) - angle, angle);
     let near_zero = T::of(FRAC_PI_2) - angle.copysign(x);
@@ -145,13 +145,13 @@ pub fn acos<T: Real>(x: T) -> T {
 
 /// `atan(t)`, or `atan(1 / t)` if `is_steep`, for `t` from 0 to 1.
 #[device]
-fn slope_angle<T: Real>(t: T, is_steep: bool) -> T {
+fn slope_angle<T: Primitive>(t: T, is_steep: bool) -> T {
     let angle = t + t * (t * t) * polynomial(t * t, fits::ATAN);
     select(is_steep, T::of(FRAC_PI_2) - angle, angle)
 }
 
 #[device]
-pub fn atan<T: Real>(x: T) -> T {
+pub fn atan<T: Primitive>(x: T) -> T {
     let a = x.abs();
     let is_steep = x.abs() > T::ONE;
     // Division may fail on a huge divisor, and from 2^64 on the angle is π/2 anyway.
@@ -160,7 +160,7 @@ pub fn atan<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn atan2<T: Real>(y: T, x: T) -> T {
+pub fn atan2<T: Primitive>(y: T, x: T) -> T {
     let rise = y.abs();
     let run = x.abs();
     let is_steep = rise > run;

@@ -4,21 +4,21 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use spirl_macros::device;
 
-use super::{fits, real::*};
+use super::{fits, primitive::*};
 
 /// Beyond this, `exp(-x)` vanishes beside 1 in either width.
 const SATURATED: f64 = 40.0;
 
 /// `exp(r + correction) - 1`, for `|r| <= ln(2) / 2`.
 #[device]
-fn growth<T: Real>(r: T, correction: T) -> T {
+fn growth<T: Primitive>(r: T, correction: T) -> T {
     let sum = r + correction;
     r + (sum * sum).mul_add(polynomial(sum, fits::EXP), correction)
 }
 
 /// `p` and `n` such that `exp(x + correction)` is `(1 + p) * 2^n`.
 #[device]
-fn reduce<T: Real>(x: T, correction: T) -> (T, i32) {
+fn reduce<T: Primitive>(x: T, correction: T) -> (T, i32) {
     let (whole, n) = nearest(x * T::of(LOG2_E));
     let Pair { head, tail } = ln_2::<T>();
     let rest = whole.mul_add(-head, x);
@@ -27,7 +27,7 @@ fn reduce<T: Real>(x: T, correction: T) -> (T, i32) {
 
 /// An exponential's `value`, or its limit where `x` is so large that the value means nothing.
 #[device]
-fn within<T: Real>(x: T, limit: T, value: T) -> T {
+fn within<T: Primitive>(x: T, limit: T, value: T) -> T {
     let vanishes = x < -limit;
     // The product keeps a NaN.
     select(vanishes, T::ZERO, select(x < limit, value, x * T::INFINITY))
@@ -35,20 +35,20 @@ fn within<T: Real>(x: T, limit: T, value: T) -> T {
 
 /// `exp(x + correction) * 2^shift`.
 #[device]
-pub fn scaled_exp<T: Real>(x: T, correction: T, shift: i32) -> T {
+pub fn scaled_exp<T: Primitive>(x: T, correction: T, shift: i32) -> T {
     let (p, n) = reduce(x, correction);
     within(x, either(110.0, 750.0), scale(T::ONE + p, n + shift))
 }
 
 /// `exp(x) - 1`, for `|x|` up to [`SATURATED`].
 #[device]
-fn moderate_exp_m1<T: Real>(x: T) -> T {
+fn moderate_exp_m1<T: Primitive>(x: T) -> T {
     let (p, n) = reduce(x, T::ZERO);
     p.mul_add(power::<T>(n), power::<T>(n) - T::ONE)
 }
 
 #[device]
-pub fn exp<T: Real>(x: T) -> T {
+pub fn exp<T: Primitive>(x: T) -> T {
     if is_native::<T>() {
         native_exp2(x * T::of(LOG2_E))
     } else {
@@ -57,7 +57,7 @@ pub fn exp<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn exp2<T: Real>(x: T) -> T {
+pub fn exp2<T: Primitive>(x: T) -> T {
     if is_native::<T>() {
         return native_exp2(x);
     }
@@ -67,13 +67,13 @@ pub fn exp2<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn exp_m1<T: Real>(x: T) -> T {
+pub fn exp_m1<T: Primitive>(x: T) -> T {
     let is_moderate = x.abs() < T::of(SATURATED);
     select(is_moderate, moderate_exp_m1(x).copysign(x), exp(x) - T::ONE)
 }
 
 #[device]
-pub fn sinh<T: Real>(x: T) -> T {
+pub fn sinh<T: Primitive>(x: T) -> T {
     let a = x.abs();
     let t = moderate_exp_m1(x.abs());
     let is_moderate = a < T::of(SATURATED);
@@ -83,13 +83,13 @@ pub fn sinh<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn cosh<T: Real>(x: T) -> T {
+pub fn cosh<T: Primitive>(x: T) -> T {
     let half = scaled_exp(x.abs(), T::ZERO, -1);
     select(x.abs() < T::of(SATURATED), half + T::of(0.25) / half, half)
 }
 
 #[device]
-pub fn tanh<T: Real>(x: T) -> T {
+pub fn tanh<T: Primitive>(x: T) -> T {
     let a = x.abs();
     let two = T::of(2.0);
     let doubled = select(a + a < T::of(SATURATED), a + a, T::of(SATURATED));
@@ -107,7 +107,7 @@ pub fn tanh<T: Real>(x: T) -> T {
 
 /// The only body that runs on the host too, since std has no stable `erf`.
 #[device]
-pub fn erf<T: Real>(x: T) -> T {
+pub fn erf<T: Primitive>(x: T) -> T {
     let a = x.abs();
     // From here on the result rounds to 1.
     let limit = either::<T>(4.0, 6.0);

@@ -6,7 +6,7 @@
 use half::bf16;
 use spirl_macros::{DeviceType, device};
 
-use super::real::is_fast_math;
+use super::primitive::is_fast_math;
 
 // Parts of the bits of a `bf16`.
 const SIGN: u32 = 0x8000;

@@ -4,14 +4,14 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 use spirl_macros::device;
 
-use super::{arithmetic::whole_part, exponential::scaled_exp, fits, real::*};
+use super::{arithmetic::whole_part, exponential::scaled_exp, fits, primitive::*};
 
 /// Beyond this, 1 vanishes beside `x²` in either width.
 const LARGE: f64 = 1e9;
 
 /// `f` and `n` such that `x` is `(1 + f) * 2^n`, with `1 + f` from about √½ to √2.
 #[device]
-fn reduce<T: Real>(x: T) -> (T, T) {
+fn reduce<T: Primitive>(x: T) -> (T, T) {
     let is_tiny = x < power::<T>(1 - T::BIAS);
     let Words { high, low } = select(is_tiny, x * power::<T>(64), x).words();
     let n = (high - T::of(FRAC_1_SQRT_2).words().high) >> T::SHIFT;
@@ -22,7 +22,7 @@ fn reduce<T: Real>(x: T) -> (T, T) {
 /// `ln(1 + f)` and `n`, for the parts that [`reduce`] gives. That logarithm is `2 atanh(s)`, and
 /// `2s` is `f - sf`.
 #[device]
-fn parts<T: Real>(x: T) -> (T, T) {
+fn parts<T: Primitive>(x: T) -> (T, T) {
     let (f, n) = reduce(x);
     let s = f / (f + T::of(2.0));
     let z = s * s;
@@ -31,7 +31,7 @@ fn parts<T: Real>(x: T) -> (T, T) {
 
 /// A logarithm's `value`, or what it must be if `x` is not positive and finite.
 #[device]
-fn within<T: Real>(x: T, value: T) -> T {
+fn within<T: Primitive>(x: T, value: T) -> T {
     let is_positive = x > T::ZERO;
     let of_positive = select(x < T::INFINITY, value, x);
     let of_others = select(x == T::ZERO, T::NEG_INFINITY, T::NAN);
@@ -42,7 +42,7 @@ fn within<T: Real>(x: T, value: T) -> T {
 ///
 /// As in [`parts`], `ln(1 + f)` is `2 atanh(s)`, which is `2s + s³ (2/3 + s² ...)`.
 #[device]
-fn long_ln<T: Real>(x: T) -> Pair<T> {
+fn long_ln<T: Primitive>(x: T) -> Pair<T> {
     let (f, n) = reduce(x);
     let ln_2 = ln_2::<T>();
     let two = T::of(2.0);
@@ -82,7 +82,7 @@ fn long_ln<T: Real>(x: T) -> Pair<T> {
 }
 
 #[device]
-pub fn ln<T: Real>(x: T) -> T {
+pub fn ln<T: Primitive>(x: T) -> T {
     if is_native::<T>() {
         return native_log2(x) * T::of(LN_2);
     }
@@ -91,7 +91,7 @@ pub fn ln<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn log2<T: Real>(x: T) -> T {
+pub fn log2<T: Primitive>(x: T) -> T {
     if is_native::<T>() {
         return native_log2(x);
     }
@@ -101,7 +101,7 @@ pub fn log2<T: Real>(x: T) -> T {
 
 /// Computed long, so that a power of ten gives a whole number.
 #[device]
-pub fn log10<T: Real>(x: T) -> T {
+pub fn log10<T: Primitive>(x: T) -> T {
     if is_native::<T>() {
         return native_log2(x) * T::of(LOG10_2);
     }
@@ -114,12 +114,12 @@ pub fn log10<T: Real>(x: T) -> T {
 }
 
 #[device]
-pub fn log<T: Real>(x: T, base: T) -> T {
+pub fn log<T: Primitive>(x: T, base: T) -> T {
     ln(x) / ln(base)
 }
 
 #[device]
-pub fn ln_1p<T: Real>(x: T) -> T {
+pub fn ln_1p<T: Primitive>(x: T) -> T {
     let sum = T::ONE + x;
     // The first-order effect of what rounding took from the sum.
     let lost = select(x < power::<T>(64), (x - (sum - T::ONE)) / sum, T::ZERO);
@@ -129,33 +129,33 @@ pub fn ln_1p<T: Real>(x: T) -> T {
 
 /// `ln(1 + excess)`, or `ln(2a)` if `a` is so large that `excess` may have overflowed.
 #[device]
-fn area<T: Real>(a: T, excess: T) -> T {
+fn area<T: Primitive>(a: T, excess: T) -> T {
     let is_moderate = a < T::of(LARGE);
     ln_1p(select(is_moderate, excess, a - T::ONE)) + select(is_moderate, T::ZERO, T::of(LN_2))
 }
 
 #[device]
-pub fn asinh<T: Real>(x: T) -> T {
+pub fn asinh<T: Primitive>(x: T) -> T {
     let a = x.abs();
     let excess = a + x * x / (T::ONE + native_sqrt(x.mul_add(x, T::ONE)));
     area(a, excess).copysign(x)
 }
 
 #[device]
-pub fn acosh<T: Real>(x: T) -> T {
+pub fn acosh<T: Primitive>(x: T) -> T {
     let t = x - T::ONE;
     select(x < T::ONE, T::NAN, area(x, t + (t * (x + T::ONE)).sqrt()))
 }
 
 #[device]
-pub fn atanh<T: Real>(x: T) -> T {
+pub fn atanh<T: Primitive>(x: T) -> T {
     let a = x.abs();
     let value = T::of(0.5) * ln_1p((a + a) / (T::ONE - a));
     select(a < T::ONE, value, select(a == T::ONE, T::INFINITY, T::NAN)).copysign(x)
 }
 
 #[device]
-pub fn powf<T: Real>(x: T, y: T) -> T {
+pub fn powf<T: Primitive>(x: T, y: T) -> T {
     let a = x.abs();
     let half = y * T::of(0.5);
     let size = if is_native::<T>() {

@@ -18,13 +18,13 @@ mod exponential;
 mod fits;
 mod fused;
 mod logarithm;
-mod real;
+mod primitive;
 
 pub use exponential::erf;
 pub use fused::bf16_mul_add;
 use spirl_trace::{Portable, Scalar, placeholder, stdlib::MathsFn};
 
-use self::{arithmetic::*, circular::*, exponential::*, logarithm::*, real::Real};
+use self::{arithmetic::*, circular::*, exponential::*, logarithm::*, primitive::Primitive};
 
 /// Finds a portable body, as a function that calls it on placeholders.
 pub fn portable(ty: Scalar, operation: Portable) -> Option<fn()> {
@@ -35,7 +35,7 @@ pub fn portable(ty: Scalar, operation: Portable) -> Option<fn()> {
     }
 }
 
-fn body<T: Real>(operation: Portable) -> fn() {
+fn body<T: Primitive>(operation: Portable) -> fn() {
     match operation {
         Portable::Method(method) => method_body::<T>(method),
         Portable::Remainder => || _ = rem::<T>(placeholder(), placeholder()),
@@ -52,7 +52,7 @@ macro_rules! define_method_body {
             $($variant:ident = $name:ident($($argument:ident),*);)*
         }
     }) => {
-        fn method_body<T: Real>(method: MathsFn) -> fn() {
+        fn method_body<T: Primitive>(method: MathsFn) -> fn() {
             match method {
                 $(MathsFn::$variant => || {
                     _ = $name::<T>(placeholder(), $(define_method_body!(@ argument $argument)),*);

@@ -237,6 +237,6 @@ impl Param {
             },
         };
         let kind = quote!(#private::ParameterKind::#kind);
-        Some(quote!(#private::Parameter::of::<#ty>(::core::stringify!(#name), #kind)))
+        Some(quote!(#private::parameter::<#ty>(::core::stringify!(#name), #kind)))
     }
 }

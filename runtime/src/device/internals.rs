@@ -11,8 +11,8 @@ use crate::{Device, DeviceInfo, Result};
 /// What spirl's own tests ask of a device. It is a trait so that `spirl` can export [`Device`]
 /// without it.
 pub trait DeviceInternals {
-    /// A second handle on the same queue, which compiles for less than the device has.
-    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self;
+    /// Like [`Device::retarget`], but the target may claim anything, and has its own workarounds.
+    fn retarget_unchecked(&self, change: impl FnOnce(Target) -> Target) -> Self;
 
     /// The modules that launches on this device have compiled, oldest first.
     fn modules(&self) -> Vec<Arc<Module>>;
@@ -26,7 +26,7 @@ pub trait DeviceInternals {
 }
 
 impl DeviceInternals for Device {
-    fn retarget(&self, change: impl FnOnce(Target) -> Target) -> Self {
+    fn retarget_unchecked(&self, change: impl FnOnce(Target) -> Target) -> Self {
         let info = DeviceInfo {
             target: change(self.target().clone()),
             ..self.info().clone()

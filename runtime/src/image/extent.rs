@@ -1,6 +1,6 @@
 //! The sizes that an image and its mip levels may have on any device.
 
-use spirl_trace::image::{ImageType, MOST_LEVELS, Shape};
+use spirl_targets::image::{ImageType, MOST_LEVELS, Shape};
 
 use crate::{Error, Result};
 

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use spirl_codegen::catalog::image::Backing;
-use spirl_trace::image::ImageType;
+use spirl_targets::image::ImageType;
 
 use super::extent::{Extent, texel_count};
 use crate::backend::Handle;

@@ -9,9 +9,8 @@
 
 use bytemuck::Zeroable;
 use spirl_codegen::catalog::image::Backing;
-use spirl_trace::image::{
-    Dimension, Format, Header, IMAGE_BYTES, ImageType, MOST_LEVELS, UNIT_BYTES,
-};
+use spirl_targets::image::{Header, IMAGE_BYTES, ImageType, MOST_LEVELS, UNIT_BYTES};
+use spirl_trace::image::{Dimension, Format};
 
 use super::extent::{Extent, check_texel_count, texel_count};
 use super::native::{Level, NativeImages};

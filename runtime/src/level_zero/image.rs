@@ -6,7 +6,7 @@ use std::sync::Arc;
 use spirl_codegen::catalog::image::Backing;
 use spirl_codegen::ir::Param;
 use spirl_codegen::{Module, ModuleInternals};
-use spirl_trace::image::{ChannelOrder, ChannelType, ImageType, Shape};
+use spirl_targets::image::{ChannelOrder, ChannelType, ImageType, Shape};
 
 use super::LevelZero;
 use super::api::*;

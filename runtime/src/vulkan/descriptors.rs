@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType as Kind};
 use spirl_codegen::catalog::image::{Binding, SAMPLERS, sampler_index};
-use spirl_trace::image::Address;
+use spirl_targets::image::{ADDRESSES, Address};
 
 use super::context::Context;
 use super::failed;
@@ -123,7 +123,7 @@ impl Table {
             samplers: Default::default(),
             context: context.clone(),
         };
-        for &address in Address::ALL {
+        for &address in ADDRESSES {
             for filter in Filter::ALL {
                 // SAFETY: the description needs no feature.
                 let made = unsafe { device.create_sampler(&filter.sampler(address), None) };

@@ -9,7 +9,9 @@ use ash::vk::{self, FormatFeatureFlags as Can, ImageUsageFlags as Usage};
 use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use spirl_codegen::catalog::image::{Backing, Binding};
-use spirl_trace::image::{ChannelOrder, ChannelType, ImageType, Shape};
+use spirl_targets::image::{
+    CHANNEL_ORDERS, CHANNEL_TYPES, ChannelOrder, ChannelType, ImageType, Shape, holds_integers,
+};
 
 use super::buffer::Residence;
 use super::context::Context;
@@ -64,7 +66,7 @@ pub unsafe fn is_supported(
         v12.runtime_descriptor_array,
     ];
     let has_format = |channel: ChannelType, order| {
-        let filter = if channel.is_integer() {
+        let filter = if holds_integers(channel) {
             Can::empty()
         } else {
             Can::SAMPLED_IMAGE_FILTER_LINEAR
@@ -81,8 +83,8 @@ pub unsafe fn is_supported(
         can.optimal_tiling_features.contains(needed)
     };
     !flags.contains(&vk::FALSE)
-        && ChannelType::ALL.iter().all(|&channel| {
-            ChannelOrder::ALL
+        && CHANNEL_TYPES.iter().all(|&channel| {
+            CHANNEL_ORDERS
                 .iter()
                 .all(|&order| has_format(channel, order))
         })

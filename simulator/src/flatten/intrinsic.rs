@@ -3,7 +3,7 @@
 //! Most intrinsics never get here. The runtime takes their capabilities out of a simulator's
 //! target, so the compiler uses their portable bodies.
 
-use spirl_codegen::catalog::{float, hardware};
+use spirl_codegen::catalog::plain::{self, Plain};
 use spirl_codegen::ir::Intrinsic;
 use spirl_codegen::ir::intrinsic::{Call, Cooperative, Instruction, Ordering, Sync, Transfer};
 
@@ -79,11 +79,13 @@ impl<'k> Flattener<'k> {
 /// the rows that need no capability, so that no target can be stripped of them.
 fn instruction<'k>(instruction: &Instruction, to: Register, from: Register) -> Option<Step<'k>> {
     let approximate = |function| Step::Approximate { function, to, from };
-    if instruction.is(&hardware::SUBGROUP_CLOCK) || instruction.is(&hardware::DEVICE_CLOCK) {
+    if instruction.is(plain::row(Plain::SubgroupClock))
+        || instruction.is(plain::row(Plain::DeviceClock))
+    {
         Some(Step::Clock { to })
-    } else if instruction.is(&float::TANH) {
+    } else if instruction.is(plain::row(Plain::Tanh)) {
         Some(approximate(f32::tanh))
-    } else if instruction.is(&float::EXP2) {
+    } else if instruction.is(plain::row(Plain::Exp2)) {
         Some(approximate(f32::exp2))
     } else {
         None

@@ -1,7 +1,7 @@
 //! Accesses to memory. Flattening them also gathers what the observers need to know of each region
 //! before the kernel runs.
 
-use spirl_codegen::ir::{Access, Location, Root, Tile, Type};
+use spirl_codegen::ir::{Access, Location, MatrixAccess, Root, Type};
 
 use super::Flattener;
 use super::matrix::matrix_type;
@@ -43,7 +43,7 @@ impl Flattener<'_> {
     /// An access to a matrix of type `ty`.
     pub(super) fn matrix_pointer(
         &mut self,
-        tile: Tile,
+        tile: MatrixAccess,
         ty: Type,
         at: Location,
     ) -> Result<MatrixPointer, String> {

@@ -85,14 +85,14 @@ impl Builder {
         self.run(Op::Store(access, value));
     }
 
-    pub fn tile(&mut self, offset: u32, layout: Layout, stride: u32) -> Tile {
+    pub fn tile(&mut self, offset: u32, layout: Layout, stride: u32) -> MatrixAccess {
         let access = Access {
             root: OUT,
             offset: self.int(offset),
             align: 4,
             guard: None,
         };
-        Tile {
+        MatrixAccess {
             access,
             layout,
             stride: self.int(stride),

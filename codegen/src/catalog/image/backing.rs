@@ -1,7 +1,7 @@
 //! Where each target keeps the texels of an image, and how a kernel finds them there.
 
+use spirl_targets::image::{ADDRESSES, Address, ImageType, Shape};
 use spirl_targets::{Dialect, Target};
-use spirl_trace::image::{Address, ImageType, Shape};
 
 use super::{BINDLESS, CUBE, FETCH};
 use crate::catalog::{Row, Support};
@@ -54,11 +54,11 @@ pub enum Binding {
 }
 
 /// Each address mode with each filter, and again for integers, whose border differs on Vulkan.
-pub const SAMPLERS: u32 = 3 * Address::ALL.len() as u32;
+pub const SAMPLERS: u32 = 3 * ADDRESSES.len() as u32;
 
 /// The position of a sampler among them.
 pub fn sampler_index(address: Address, is_linear: bool, is_integer: bool) -> u32 {
     // The nearest filter on floats comes first, then the linear one, then the nearest on integers.
     let filter = if is_integer { 2 } else { u32::from(is_linear) };
-    filter * Address::ALL.len() as u32 + address as u32
+    filter * ADDRESSES.len() as u32 + address as u32
 }

@@ -4,7 +4,7 @@
 //! carries the guard, and orders the call with barriers. The first operand is the level's handle,
 //! and a texel is four words of bits.
 
-use spirl_trace::image::{Address, ImageType};
+use spirl_targets::image::{Address, ImageType};
 
 use super::{Effect, Family};
 use crate::{catalog::image::Backing, ir::Type};

@@ -9,8 +9,8 @@ use crate::{
     Fault, FaultKind, Trail,
     ir::{
         Access, Binary, Block, Builtin, Compare, Component, Convert, Inst, Intrinsic, Kernel,
-        Label, Layout, Location, MatrixType, Op, Role, Root, Scope, Shared, Tile, Type, Unary,
-        Value, Var,
+        Label, Layout, Location, MatrixAccess, MatrixType, Op, Role, Root, Scope, Shared, Type,
+        Unary, Value, Var,
         draft::Draft,
         eval,
         intrinsic::{
@@ -291,13 +291,13 @@ impl Parser<'_> {
         self.eat_access().expect("an access")
     }
 
-    fn matrix_access(&mut self) -> Tile {
+    fn matrix_access(&mut self) -> MatrixAccess {
         let access = self.access();
         let layout = self.eat_variant("", LAYOUTS).expect("a layout");
         self.expect("(");
         let stride = self.value();
         self.expect(")");
-        Tile {
+        MatrixAccess {
             access,
             layout,
             stride,

@@ -20,6 +20,7 @@ use crate::{
         place::Place,
         value::{Num, Value, ir_type},
     },
+    workarounds::subgroups,
 };
 
 impl<'b> Lowerer<'b> {
@@ -127,9 +128,7 @@ impl<'b> Lowerer<'b> {
 
         let mut operand = self.cast(value, wide).val;
         if matches!(op, Reduction::FMin | Reduction::FMax) && !self.entry.fast_math {
-            // NVIDIA's driver lets a NaN displace a number.
-            let is_nan = operand.compare(ir::Compare::FNe, operand);
-            operand = is_nan.select(self.identity(combiner, wide).val, operand);
+            operand = subgroups::without_nan(operand, self.identity(combiner, wide).val);
         }
         let mut val = self.group_op(operand.ty(), Group::Reduce(op, span), &[operand]);
 
@@ -172,8 +171,9 @@ impl<'b> Lowerer<'b> {
 /// Short numbers go through 32 bits, since a device need not have these operations on them.
 fn reduced_type(ty: Scalar, combiner: Combiner) -> Scalar {
     match ty {
-        // Intel's runtime for processors scans wrongly with `OpGroupNonUniformLogicalXor`.
-        Scalar::Bool if combiner == Combiner::Xor => Scalar::U32,
+        Scalar::Bool if subgroups::reduces_bools_as_words(reduction_op(combiner, ty)) => {
+            Scalar::U32
+        }
         Scalar::U8 | Scalar::U16 => Scalar::U32,
         Scalar::I8 | Scalar::I16 => Scalar::I32,
         Scalar::F16 | Scalar::BF16 => Scalar::F32,

@@ -26,7 +26,8 @@ use super::{
 use crate::{
     build::{Builder, Val},
     ir::{
-        Builtin, Component, Convert, Layout, MatrixType, Op, Role, Scope, Tile, Type, Value, Var,
+        Builtin, Component, Convert, Layout, MatrixAccess, MatrixType, Op, Role, Scope, Type,
+        Value, Var,
     },
 };
 
@@ -127,7 +128,7 @@ impl<'b> Legalise<'_, 'b> {
 
 /// Loads and stores.
 impl<'b> Legalise<'_, 'b> {
-    pub fn load_emulated(&self, memory: Tile, matrix: MatrixType) -> Parts<'b> {
+    pub fn load_emulated(&self, memory: MatrixAccess, matrix: MatrixType) -> Parts<'b> {
         let b = self.b;
         let ty = Type::of(matrix.component);
         let mut registers = Vec::new();
@@ -148,7 +149,7 @@ impl<'b> Legalise<'_, 'b> {
         registers
     }
 
-    pub fn store_emulated(&self, memory: Tile, matrix: MatrixType, registers: &[Val<'b>]) {
+    pub fn store_emulated(&self, memory: MatrixAccess, matrix: MatrixType, registers: &[Val<'b>]) {
         let b = self.b;
         for (&value, register) in registers.iter().zip(0..) {
             let contents = self.contents(matrix, register);
@@ -238,7 +239,12 @@ impl<'b> Legalise<'_, 'b> {
             .collect()
     }
 
-    fn load_register(&self, memory: Tile, matrix: MatrixType, at: Coordinates<'b>) -> Val<'b> {
+    fn load_register(
+        &self,
+        memory: MatrixAccess,
+        matrix: MatrixType,
+        at: Coordinates<'b>,
+    ) -> Val<'b> {
         let load = Op::Load(element(memory, matrix, at));
         let loaded = self.b.op(Type::of(matrix.component), load);
         self.to_register(loaded, matrix.component)

@@ -4,12 +4,12 @@
 use super::{Coordinates, Form, Legalise, Operand, Parts};
 use crate::{
     build::{Builder, Rebuild, Val},
-    ir::{Access, Builtin, Layout, MatrixType, Op, Scope, Shared, Tile, Type, Value},
+    ir::{Access, Builtin, Layout, MatrixAccess, MatrixType, Op, Scope, Shared, Type, Value},
 };
 
 /// An old matrix in memory, on new values.
-pub fn copy_matrix_access(copy: &Rebuild<'_>, old: Tile) -> Tile {
-    Tile {
+pub fn copy_matrix_access(copy: &Rebuild<'_>, old: MatrixAccess) -> MatrixAccess {
+    MatrixAccess {
         access: copy.access(old.access),
         layout: old.layout,
         stride: copy.val(old.stride).id,
@@ -17,10 +17,10 @@ pub fn copy_matrix_access(copy: &Rebuild<'_>, old: Tile) -> Tile {
 }
 
 /// The matrix at `start` whose lines are adjacent.
-pub fn dense(b: &Builder, start: Access, matrix: MatrixType, layout: Layout) -> Tile {
+pub fn dense(b: &Builder, start: Access, matrix: MatrixType, layout: Layout) -> MatrixAccess {
     let stride = matrix.line_bytes(layout);
     let align = 1 << (stride | start.align).trailing_zeros();
-    Tile {
+    MatrixAccess {
         access: Access { align, ..start },
         layout,
         stride: b.u32(stride).id,
@@ -28,7 +28,12 @@ pub fn dense(b: &Builder, start: Access, matrix: MatrixType, layout: Layout) -> 
 }
 
 /// The offset of the element at `position` in line `line`. Both are `I32`s.
-pub fn offset_in_line(memory: Tile, matrix: MatrixType, line: Val<'_>, position: Val<'_>) -> Value {
+pub fn offset_in_line(
+    memory: MatrixAccess,
+    matrix: MatrixType,
+    line: Val<'_>,
+    position: Val<'_>,
+) -> Value {
     let b = line.builder;
     let start = b.val(memory.access.offset);
     let ty = start.ty();
@@ -38,7 +43,7 @@ pub fn offset_in_line(memory: Tile, matrix: MatrixType, line: Val<'_>, position:
 }
 
 /// The access to one element.
-pub fn element(memory: Tile, matrix: MatrixType, at: Coordinates<'_>) -> Access {
+pub fn element(memory: MatrixAccess, matrix: MatrixType, at: Coordinates<'_>) -> Access {
     let [line, position] = matrix.place(memory.layout, [at.row, at.column]);
     Access {
         offset: offset_in_line(memory, matrix, line, position),
@@ -69,7 +74,7 @@ pub(super) struct ScratchKey {
 impl<'b> Legalise<'_, 'b> {
     /// Room in workgroup memory for one dense matrix, which is this scope's own. A barrier first
     /// waits for its last use to be over.
-    pub(super) fn scratch(&self, matrix: MatrixType, layout: Layout, space: Space) -> Tile {
+    pub(super) fn scratch(&self, matrix: MatrixType, layout: Layout, space: Space) -> MatrixAccess {
         let b = self.b;
         let bytes = matrix.bytes().next_multiple_of(Access::MAX_ALIGN);
         let key = ScratchKey {
@@ -99,7 +104,7 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     /// Puts a matrix, row-major, where its whole scope can read it.
-    pub(super) fn spill(&self, value: Operand<'b>) -> Tile {
+    pub(super) fn spill(&self, value: Operand<'b>) -> MatrixAccess {
         let matrix = value.form.matrix;
         let scratch = self.scratch(matrix, Layout::RowMajor, Space::First);
         self.store(scratch, value);

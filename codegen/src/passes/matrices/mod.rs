@@ -57,8 +57,8 @@ use crate::{
     build::{Builder, Rebuild, Val, rebuild},
     catalog::{Row, matrix as rows},
     ir::{
-        Builtin, Call, Convert, Inst, Intrinsic, Kernel, MatrixType, Op, Root, Scope, Tile, Type,
-        Value, Var, intrinsic::Cooperative,
+        Builtin, Call, Convert, Inst, Intrinsic, Kernel, MatrixAccess, MatrixType, Op, Root, Scope,
+        Type, Value, Var, intrinsic::Cooperative,
     },
 };
 
@@ -326,14 +326,14 @@ impl<'b> Legalise<'_, 'b> {
         value.parts.into_iter().map(convert).collect()
     }
 
-    fn load(&self, memory: Tile, Form { matrix, native }: Form) -> Parts<'b> {
+    fn load(&self, memory: MatrixAccess, Form { matrix, native }: Form) -> Parts<'b> {
         match native {
             Some(native) => self.load_tiled(memory, matrix, native),
             None => self.load_emulated(memory, matrix),
         }
     }
 
-    fn store(&self, memory: Tile, Operand { form, parts }: Operand<'b>) {
+    fn store(&self, memory: MatrixAccess, Operand { form, parts }: Operand<'b>) {
         match form.native {
             Some(native) => self.store_tiled(memory, form.matrix, native, &parts),
             None => self.store_emulated(memory, form.matrix, &parts),

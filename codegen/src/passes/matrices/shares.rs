@@ -20,8 +20,8 @@ use crate::{
     build::Val,
     catalog::{Support, matrix as rows},
     ir::{
-        Access, Compare, Inst, Kernel, Layout, Location, MatrixType, Op, Role, Scope, Tile, Type,
-        intrinsic::Cooperative,
+        Access, Compare, Inst, Kernel, Layout, Location, MatrixAccess, MatrixType, Op, Role, Scope,
+        Type, intrinsic::Cooperative,
     },
 };
 
@@ -150,7 +150,7 @@ impl<'b> Legalise<'_, 'b> {
 }
 
 /// The element with this number in a dense row-major matrix. Padding stands for the last element.
-fn numbered_element(scratch: Tile, matrix: MatrixType, number: Val<'_>) -> Access {
+fn numbered_element(scratch: MatrixAccess, matrix: MatrixType, number: Val<'_>) -> Access {
     let position = number.umin(u64::from(matrix.elements() - 1));
     Access {
         offset: offset_in_line(scratch, matrix, number.like(0), position),

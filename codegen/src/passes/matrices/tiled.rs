@@ -10,7 +10,7 @@ use super::{
 use crate::{
     build::Val,
     catalog::{Support, matrix as rows},
-    ir::{Access, Layout, MatrixType, Op, Scope, Tile, Type},
+    ir::{Access, Layout, MatrixAccess, MatrixType, Op, Scope, Type},
 };
 
 /// How a matrix is cut into native parts.
@@ -58,7 +58,12 @@ fn required_alignment(native: MatrixType, layout: Layout) -> u32 {
 }
 
 impl<'b> Legalise<'_, 'b> {
-    pub fn load_tiled(&self, whole: Tile, matrix: MatrixType, native: MatrixType) -> Parts<'b> {
+    pub fn load_tiled(
+        &self,
+        whole: MatrixAccess,
+        matrix: MatrixType,
+        native: MatrixType,
+    ) -> Parts<'b> {
         let b = self.b;
         let mut parts = Vec::new();
         for memory in self.cut(whole, matrix, native) {
@@ -77,7 +82,7 @@ impl<'b> Legalise<'_, 'b> {
 
     pub fn store_tiled(
         &self,
-        whole: Tile,
+        whole: MatrixAccess,
         matrix: MatrixType,
         native: MatrixType,
         parts: &[Val<'b>],
@@ -117,7 +122,12 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     /// Where each part of a matrix lies in memory.
-    fn cut(&self, whole: Tile, matrix: MatrixType, native: MatrixType) -> Vec<Tile> {
+    fn cut(
+        &self,
+        whole: MatrixAccess,
+        matrix: MatrixType,
+        native: MatrixType,
+    ) -> Vec<MatrixAccess> {
         let b = self.b;
         // A part starts some whole number of its own lines' lengths into a line.
         let align = required_alignment(native, whole.layout).min(whole.access.align);
@@ -128,13 +138,13 @@ impl<'b> Legalise<'_, 'b> {
                 align,
                 ..whole.access
             };
-            Tile { access, ..whole }
+            MatrixAccess { access, ..whole }
         };
         Grid::new(matrix, native).corners().map(part_at).collect()
     }
 
     /// Scratch memory to stage a part through, if no instruction can take it where it lies.
-    fn stage(&self, memory: Tile, native: MatrixType) -> Option<Tile> {
+    fn stage(&self, memory: MatrixAccess, native: MatrixType) -> Option<MatrixAccess> {
         if memory.layout == Layout::Packed && rows::PACKED.support(self.target) != Support::Native {
             self.note_emulated(&rows::PACKED);
             return Some(self.scratch(native, Layout::RowMajor, Space::First));
@@ -146,7 +156,7 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     /// Has the holders of a matrix copy it, in batches of one element each.
-    fn copy_elements(&self, from: Tile, to: Tile, native: MatrixType) {
+    fn copy_elements(&self, from: MatrixAccess, to: MatrixAccess, native: MatrixType) {
         let b = self.b;
         let holders = self.holders(native);
         let copy_batch = |first: Val<'b>| {

@@ -72,7 +72,10 @@ use super::matrices::{
 };
 use crate::{
     build::{Builder, Rebuild, Val, rebuild},
-    ir::{Access, Builtin, Inst, Kernel, Layout, MatrixType, Op, Root, Scope, Shared, Tile, Type},
+    ir::{
+        Access, Builtin, Inst, Kernel, Layout, MatrixAccess, MatrixType, Op, Root, Scope, Shared,
+        Type,
+    },
 };
 
 /// The alignment that a routine needs where it uses no block message.
@@ -105,7 +108,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) {
 /// A matrix in memory, and its type there.
 #[derive(Clone, Copy)]
 struct Stored {
-    memory: Tile,
+    memory: MatrixAccess,
     matrix: MatrixType,
 }
 

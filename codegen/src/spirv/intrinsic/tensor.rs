@@ -13,7 +13,7 @@ use rspirv::spirv::{
 use crate::catalog::matrix as rows;
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::Source;
-use crate::ir::{Access, Call, Component, Layout, MatrixType, Param, Tile, Type, Value};
+use crate::ir::{Access, Call, Component, Layout, MatrixAccess, MatrixType, Param, Type, Value};
 use crate::spirv::matrix::as_matrix;
 use crate::spirv::writer::{Id, Pointee, Writer, ids};
 use crate::spirv::{Emitter, exits};
@@ -76,7 +76,7 @@ impl Emitter<'_> {
     /// size.
     pub(in crate::spirv) fn whole_tensor(
         &mut self,
-        tile: &Tile,
+        tile: &MatrixAccess,
         matrix: MatrixType,
         stored: Option<Value>,
     ) -> Result<Option<Id>> {

@@ -5,8 +5,8 @@ use fastrand::Rng;
 use spirl_targets::Target;
 
 use super::{checked, lines};
+use crate::ir::draft::Draft;
 use crate::ir::nests::{Interpreter, mark, nest, toss};
-use crate::ir::tests::Draft;
 use crate::ir::{Op, verify};
 use crate::spirv::exits;
 

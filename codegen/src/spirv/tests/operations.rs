@@ -5,8 +5,8 @@ use spirl_targets::{Features, Target};
 
 use super::{checked, emit, lines};
 use crate::CompileErrorKind;
+use crate::ir::draft::Draft;
 use crate::ir::intrinsic::Atomic;
-use crate::ir::tests::Draft;
 use crate::ir::{Type::*, *};
 
 const INPUT: Root = Root::Buffer(0);
@@ -248,16 +248,17 @@ fn every_matrix_operation_validates() {
         let stride = d.value(I32, Op::Param(4));
         let wide = d.value(I64, Op::Param(1));
         let guard = Some(d.value(Bool, Op::Compare(Compare::Eq, wide, wide)));
-        let [far, near] = [(OUTPUT, wide), (d.shared(1024), stride)].map(|(root, offset)| Tile {
-            access: Access {
-                root,
-                offset,
-                align: 16,
-                guard,
-            },
-            layout: Layout::ColumnMajor,
-            stride,
-        });
+        let [far, near] =
+            [(OUTPUT, wide), (d.shared(1024), stride)].map(|(root, offset)| MatrixAccess {
+                access: Access {
+                    root,
+                    offset,
+                    align: 16,
+                    guard,
+                },
+                layout: Layout::ColumnMajor,
+                stride,
+            });
         let types = [
             matrix(input, Role::A),
             matrix(input, Role::B),
@@ -316,7 +317,7 @@ fn a_gemm_has_the_form_of_a_hand_written_shader() {
         let fetched = load(d, I32x4);
         store(d, shared, fetched);
         d.run(Op::Barrier(Scope::Workgroup));
-        let tile = Tile {
+        let tile = MatrixAccess {
             access: d.start(shared, 16),
             layout: Layout::RowMajor,
             stride,
@@ -334,7 +335,7 @@ fn a_gemm_has_the_form_of_a_hand_written_shader() {
         };
         let value = d.value(sum, Op::Get { var, index });
         d.run(Op::MatrixStore(
-            Tile {
+            MatrixAccess {
                 access,
                 layout: Layout::RowMajor,
                 stride: n,

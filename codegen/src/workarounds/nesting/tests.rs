@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::*;
+use crate::ir::draft::Draft;
 use crate::ir::nests::{Interpreter, mark, nest, toss};
-use crate::ir::tests::Draft;
 use crate::ir::{Label, verify};
 
 /// Runs the pass for lavapipe, checks that the kernel still does the same, and gives its depth.

@@ -8,11 +8,8 @@ mod native;
 
 use std::rc::Rc;
 
-use spirl_trace::{
-    DeviceType, Type,
-    image::{ImageType, UNIT_BYTES},
-    intrinsic::Image,
-};
+use spirl_targets::image::{ImageType, UNIT_BYTES};
+use spirl_trace::{DeviceType, Type, intrinsic::Image};
 
 use super::Call;
 use crate::{

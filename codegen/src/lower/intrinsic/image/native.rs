@@ -2,11 +2,8 @@
 
 use std::mem::offset_of;
 
-use spirl_trace::{
-    Scalar,
-    image::{Address, Header, Shape, UNIT_BYTES},
-    intrinsic::arguments::ImageOp,
-};
+use spirl_targets::image::{ADDRESSES, Address, Header, Shape, UNIT_BYTES};
+use spirl_trace::{Scalar, intrinsic::arguments::ImageOp};
 
 use super::Level;
 use crate::{
@@ -124,10 +121,10 @@ impl<'b> Lowerer<'b> {
         index: usize,
         each: &dyn Fn(&Self, Address) -> Value<'b>,
     ) -> Flow<Value<'b>> {
-        let is_last = index + 1 == Address::ALL.len();
+        let is_last = index + 1 == ADDRESSES.len();
         self.branch(
             tag.eq(index as u64) | self.b.bool(is_last),
-            |this| Ok(each(this, Address::ALL[index])),
+            |this| Ok(each(this, ADDRESSES[index])),
             |this| this.by_address_mode(tag, index + 1, each),
         )
     }

@@ -22,7 +22,7 @@ use crate::{
     CompileError, FaultKind,
     build::Val,
     catalog::matrix as rows,
-    ir::{self, Layout, MatrixType, Op, Root, Scope, Tile, intrinsic::Cooperative},
+    ir::{self, Layout, MatrixAccess, MatrixType, Op, Root, Scope, intrinsic::Cooperative},
     lower::{
         Flow, Lowerer, memory,
         place::Referent,
@@ -248,7 +248,7 @@ impl<'b> Lowerer<'b> {
         lines: Lines<'b>,
         matrix: MatrixType,
         direction: Direction,
-        access: &dyn Fn(&Self, Tile) -> Value<'b>,
+        access: &dyn Fn(&Self, MatrixAccess) -> Value<'b>,
     ) -> Flow<Value<'b>> {
         let layout = self.effective_layout(lines.layout, matrix)?;
         let slice = self.slice_argument(slice)?;
@@ -267,7 +267,7 @@ impl<'b> Lowerer<'b> {
                     "a tile must be in a buffer or in workgroup memory, and not in a local array",
                 );
             };
-            let tile = Tile {
+            let tile = MatrixAccess {
                 access: memory::access(root, offset),
                 layout,
                 stride: stride_bytes.id,

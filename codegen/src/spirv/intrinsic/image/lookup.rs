@@ -8,7 +8,7 @@ use rspirv::spirv::{
     Capability, Decoration, Op as Code, SamplerAddressingMode, SamplerFilterMode, StorageClass,
 };
 use rustc_hash::FxHashMap;
-use spirl_trace::image::{Address, Shape};
+use spirl_targets::image::{Address, Shape, holds_integers};
 
 use super::types::{kernel_type, shader_type};
 use super::{Level, Sampler};
@@ -133,7 +133,7 @@ impl Emitter<'_> {
 
     fn bound_sampler(&mut self, level: &Level, sampler: Sampler) -> Result<Id> {
         let ty = self.w.plain_type(Code::TypeSampler);
-        let is_integer = level.param.ty.channel.is_integer();
+        let is_integer = holds_integers(level.param.ty.channel);
         let index = sampler_index(sampler.address, sampler.is_linear, is_integer);
         let index = self.w.int(index);
         Ok(self.descriptor(ty, Binding::Sampler, index)?.value)

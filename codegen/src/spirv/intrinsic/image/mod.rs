@@ -8,7 +8,7 @@ mod types;
 
 use rspirv::dr::Operand::{self, IdRef};
 use rspirv::spirv::{self, Capability, ImageOperands, MemorySemantics, Op as Code};
-use spirl_trace::image::{Address, ChannelType, ImageType, Shape};
+use spirl_targets::image::{Address, ChannelType, ImageType, Shape};
 
 pub(in crate::spirv) use self::lookup::Images;
 use crate::catalog::image::{self as rows, Binding};

@@ -2,7 +2,7 @@
 
 use rspirv::dr::Operand::{self, IdRef};
 use rspirv::spirv::{AccessQualifier, Capability, Dim, ImageFormat, Op as Code};
-use spirl_trace::image::{ChannelOrder, ChannelType, ImageType, Shape};
+use spirl_targets::image::{ChannelOrder, ChannelType, ImageType, Shape, holds_integers};
 
 use crate::catalog::image::Binding;
 use crate::ir::intrinsic::ImageParam;
@@ -123,7 +123,7 @@ fn storage_format(ty: ImageType) -> ImageFormat {
 pub(super) fn channel_type(w: &mut Writer, ty: ImageType, signed: Sign) -> Id {
     match ty.channel {
         ChannelType::Sint32 => w.int_type(32, signed),
-        channel if channel.is_integer() => w.int_type(32, Sign::Unsigned),
+        channel if holds_integers(channel) => w.int_type(32, Sign::Unsigned),
         _ => w.float_type(32),
     }
 }

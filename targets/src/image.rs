@@ -81,31 +81,25 @@ pub enum Shape {
     Cube = 5,
 }
 
-impl ChannelType {
-    #[doc(hidden)]
-    pub const ALL: &[Self] = &[
-        Self::Unorm8,
-        Self::Sint32,
-        Self::Uint32,
-        Self::Float16,
-        Self::Float32,
-    ];
-}
+/// Every [`ChannelType`], in order.
+pub const CHANNEL_TYPES: &[ChannelType] = &[
+    ChannelType::Unorm8,
+    ChannelType::Sint32,
+    ChannelType::Uint32,
+    ChannelType::Float16,
+    ChannelType::Float32,
+];
 
-impl ChannelOrder {
-    #[doc(hidden)]
-    pub const ALL: &[Self] = &[Self::R, Self::Rgba];
-}
+/// Every [`ChannelOrder`], in order.
+pub const CHANNEL_ORDERS: &[ChannelOrder] = &[ChannelOrder::R, ChannelOrder::Rgba];
 
-impl Address {
-    #[doc(hidden)]
-    pub const ALL: &[Self] = &[
-        Self::ClampToEdge,
-        Self::ClampToBorder,
-        Self::Repeat,
-        Self::MirroredRepeat,
-    ];
-}
+/// Every [`Address`], in order.
+pub const ADDRESSES: &[Address] = &[
+    Address::ClampToEdge,
+    Address::ClampToBorder,
+    Address::Repeat,
+    Address::MirroredRepeat,
+];
 
 impl Shape {
     /// The coordinates of an index that shrink from one level to the next. A layer or a face may
@@ -129,11 +123,9 @@ impl Shape {
     }
 }
 
-impl ChannelType {
-    #[doc(hidden)]
-    pub fn is_integer(self) -> bool {
-        matches!(self, Self::Sint32 | Self::Uint32)
-    }
+/// Whether a kernel sees such a channel as an integer.
+pub fn holds_integers(channel: ChannelType) -> bool {
+    matches!(channel, ChannelType::Sint32 | ChannelType::Uint32)
 }
 
 /// The dimension and the format of an image, as a value.

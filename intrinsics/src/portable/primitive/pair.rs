@@ -3,7 +3,7 @@
 
 use spirl_macros::{DeviceType, device};
 
-use super::{Real, Words, either};
+use super::{Primitive, Words, either};
 
 /// The number `head + tail`, where `tail` is much the smaller.
 #[derive(DeviceType, Clone, Copy)]
@@ -14,7 +14,7 @@ pub struct Pair<T> {
 
 /// A pair with no tail.
 #[device]
-pub fn exactly<T: Real>(head: T) -> Pair<T> {
+pub fn exactly<T: Primitive>(head: T) -> Pair<T> {
     Pair {
         head,
         tail: T::ZERO,
@@ -23,7 +23,7 @@ pub fn exactly<T: Real>(head: T) -> Pair<T> {
 
 /// The upper half of the digits, and the rest. The product of two such halves is exact.
 #[device]
-fn halves<T: Real>(x: T) -> Pair<T> {
+fn halves<T: Primitive>(x: T) -> Pair<T> {
     // These clear the low 12 bits of an `f32`, and the low 27 of an `f64`.
     const NARROW_HEAD: i32 = -0x1000;
     const WIDE_HEAD: i32 = -0x800_0000;
@@ -38,7 +38,7 @@ fn halves<T: Real>(x: T) -> Pair<T> {
 
 /// The product, and what rounding took from it, after Dekker (1971).
 #[device]
-pub fn exact_product<T: Real>(x: T, y: T) -> Pair<T> {
+pub fn exact_product<T: Primitive>(x: T, y: T) -> Pair<T> {
     let a = halves(x);
     let b = halves(y);
     let product = x * y;
@@ -53,7 +53,7 @@ pub fn exact_product<T: Real>(x: T, y: T) -> Pair<T> {
 
 /// The product of the tails is too small to count.
 #[device]
-pub fn pair_product<T: Real>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
+pub fn pair_product<T: Primitive>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
     let heads = exact_product(x.head, y.head);
     Pair {
         head: heads.head,
@@ -63,7 +63,7 @@ pub fn pair_product<T: Real>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
 
 /// `x` must be the larger, or zero.
 #[device]
-pub fn pair_sum<T: Real>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
+pub fn pair_sum<T: Primitive>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
     let sum = x.head + y.head;
     let lost = x.head - sum + y.head;
     Pair {
@@ -74,7 +74,7 @@ pub fn pair_sum<T: Real>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
 
 /// ln 2, with a head so short that its product with any exponent is exact.
 #[device]
-pub fn ln_2<T: Real>() -> Pair<T> {
+pub fn ln_2<T: Primitive>() -> Pair<T> {
     Pair {
         head: either(0.693145751953125, 0.6931471805601177),
         tail: either(1.4286068e-6, -1.7239444525614835e-13),

@@ -2,14 +2,14 @@
 
 use spirl_macros::device;
 
-use super::Real;
+use super::Primitive;
 
 /// A line gives the function, its intrinsic, and the method of std that the host uses.
 macro_rules! native {
     ($($name:ident $variant:ident $method:ident;)*) => {$(
         #[device]
         #[intrinsic(Math::$variant)]
-        pub fn $name<T: Real>(x: T) -> T {
+        pub fn $name<T: Primitive>(x: T) -> T {
             x.$method()
         }
     )*};
@@ -33,7 +33,7 @@ pub fn is_fast_math() -> bool {
 
 /// Whether to use the device's own transcendental instructions.
 #[device]
-pub fn is_native<T: Real>() -> bool {
+pub fn is_native<T: Primitive>() -> bool {
     is_fast_math() && !T::IS_WIDE
 }
 

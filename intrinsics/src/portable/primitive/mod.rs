@@ -19,7 +19,7 @@ pub struct Words {
 
 /// `f32` or `f64`. The bits come in 32-bit words, so that `f32` needs no wider arithmetic.
 #[device]
-pub trait Real: Float {
+pub trait Primitive: Float {
     /// Whether it is `f64`.
     const IS_WIDE: bool;
     /// The number of bits in the stored fraction.
@@ -38,11 +38,11 @@ pub trait Real: Float {
     fn from_words(high: i32, low: i32) -> Self;
 }
 
-macro_rules! real {
+macro_rules! primitive {
     ($ty:ident $bits:ident) => {
         #[device]
         #[allow(clippy::unnecessary_cast)]
-        impl Real for $ty {
+        impl Primitive for $ty {
             const IS_WIDE: bool = $bits::BITS == 64;
             const FRACTION: i32 = $ty::MANTISSA_DIGITS as i32 - 1;
             const BIAS: i32 = $ty::MAX_EXP - 1;
@@ -74,18 +74,18 @@ macro_rules! real {
     };
 }
 
-real!(f32 u32);
-real!(f64 u64);
+primitive!(f32 u32);
+primitive!(f64 u64);
 
 /// A constant that differs between the widths.
 #[device]
-pub fn either<T: Real>(narrow: f64, wide: f64) -> T {
+pub fn either<T: Primitive>(narrow: f64, wide: f64) -> T {
     T::of(if T::IS_WIDE { wide } else { narrow })
 }
 
 /// The value at `x` of the polynomial for this width.
 #[device]
-pub fn polynomial<T: Real, const M: usize, const N: usize>(x: T, fit: ByWidth<M, N>) -> T {
+pub fn polynomial<T: Primitive, const M: usize, const N: usize>(x: T, fit: ByWidth<M, N>) -> T {
     if T::IS_WIDE {
         horner(x, fit.wide)
     } else {
@@ -94,7 +94,7 @@ pub fn polynomial<T: Real, const M: usize, const N: usize>(x: T, fit: ByWidth<M,
 }
 
 #[device]
-fn horner<T: Real, const N: usize>(x: T, coefficients: [f64; N]) -> T {
+fn horner<T: Primitive, const N: usize>(x: T, coefficients: [f64; N]) -> T {
     let mut sum = T::of(coefficients[N - 1]);
     #[unroll]
     for power in (0..N - 1).rev() {
@@ -105,20 +105,20 @@ fn horner<T: Real, const N: usize>(x: T, coefficients: [f64; N]) -> T {
 
 /// `2^n`, which must be normal.
 #[device]
-pub fn power<T: Real>(n: i32) -> T {
+pub fn power<T: Primitive>(n: i32) -> T {
     T::from_words((n + T::BIAS) << T::SHIFT, 0)
 }
 
 /// `x * 2^n`, for up to twice the exponents that [`power`] takes.
 #[device]
-pub fn scale<T: Real>(x: T, n: i32) -> T {
+pub fn scale<T: Primitive>(x: T, n: i32) -> T {
     x * power::<T>(n >> 1) * power::<T>(n - (n >> 1))
 }
 
 /// The integer nearest to a small `x`, as a float and as an `i32`. Adding a large constant leaves
 /// it in the low bits.
 #[device]
-pub fn nearest<T: Real>(x: T) -> (T, i32) {
+pub fn nearest<T: Primitive>(x: T) -> (T, i32) {
     let large = T::of(1.5) * power::<T>(T::FRACTION);
     // Fast maths would cancel the sum against the difference.
     let whole = if is_fast_math() {
@@ -136,7 +136,7 @@ pub fn nearest<T: Real>(x: T) -> (T, i32) {
 
 /// `|x|` as an integer, and the power of two that it is multiplied by.
 #[device]
-pub fn integer_parts<T: Real>(x: T) -> (u64, i32) {
+pub fn integer_parts<T: Primitive>(x: T) -> (u64, i32) {
     let Words { high, low } = x.abs().words();
     // A subnormal has the exponent of the least normal number. Any other keeps its leading 1.
     let exponent = (high >> T::SHIFT).max(1);
