@@ -12,7 +12,7 @@ use syn::{
     Visibility, parse_quote, visit_mut::VisitMut,
 };
 
-use crate::{body::key, item::mentions};
+use crate::names::{key, mentions};
 
 /// Where a function stands.
 pub enum Home<'a> {

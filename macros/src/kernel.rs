@@ -27,6 +27,7 @@ use syn::{Attribute, Error, Expr, FnArg, Generics, Item, ItemFn, Meta, ReturnTyp
 
 use self::param::Param;
 use crate::identity::{self, Home};
+use crate::names;
 use crate::{item, options::Options};
 
 pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
@@ -46,7 +47,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         let param = Param::parse(position, input)?;
         // A parameter that only sizes the workgroup is not unused.
         if let FnArg::Typed(input) = input
-            && item::mentions(quote!(#workgroup #width), &param.name.to_string())
+            && names::mentions(quote!(#workgroup #width), &param.name.to_string())
         {
             input.attrs.push(parse_quote!(#[allow(unused_variables)]));
         }
@@ -266,7 +267,7 @@ impl Kernel {
                     id: #private::type_id_of(&|| ()),
                     call: || #unsafety { #name #turbofish (#(*(#vetted.placeholder)()),*) },
                     library: #private::portable,
-                    workgroup: #private::Workgroup::#workgroup,
+                    workgroup: #private::WorkgroupSize::#workgroup,
                     subgroup_size: #subgroup_size,
                     fast_math: #fast_math,
                     native: #native,

@@ -10,8 +10,11 @@ mod identity;
 mod intrinsic;
 mod item;
 mod kernel;
+mod markers;
+mod names;
 mod options;
 mod siblings;
+mod twin;
 
 use proc_macro::TokenStream;
 use quote::ToTokens;
@@ -28,7 +31,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut twin = None;
     let mut expansion = expand(item, |item| {
         let options = options::parse(arguments.into(), Attribute::Device)?;
-        twin = item::twin(&options, &item);
+        twin = twin::twin(&options, &item);
         item::device(&options, item)
     });
     expansion.extend(twin.map(TokenStream::from));
@@ -81,7 +84,7 @@ fn expand(
         return tokens;
     };
     let expansion = rewrite(item.clone()).unwrap_or_else(|error| {
-        item::strip_markers(&mut item);
+        markers::strip_markers(&mut item);
         let mut tokens = error.into_compile_error();
         item.to_tokens(&mut tokens);
         tokens

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use spirl_trace::{Entry, Workgroup};
+use spirl_trace::{Entry, WorkgroupSize};
 
 use crate::*;
 
@@ -224,7 +224,7 @@ fn a_launch_refuses_the_buffer_of_another_device() -> Result<()> {
         id: std::any::TypeId::of::<()>(),
         call: || (),
         library: |_, _| None,
-        workgroup: Workgroup::Size([1; 3]),
+        workgroup: WorkgroupSize::Size([1; 3]),
         subgroup_size: None,
         fast_math: false,
         native: false,

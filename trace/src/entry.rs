@@ -22,7 +22,7 @@ pub type Library = fn(Scalar, Portable) -> Option<fn()>;
 
 /// How a kernel states the size of its workgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Workgroup {
+pub enum WorkgroupSize {
     /// Invocations on each axis.
     Size([usize; 3]),
     /// A number of full subgroups, along x.
@@ -41,7 +41,7 @@ pub struct Entry {
     /// Where the portable bodies come from.
     pub library: Library,
     /// The size of a workgroup.
-    pub workgroup: Workgroup,
+    pub workgroup: WorkgroupSize,
     /// The subgroup width that the kernel demands.
     pub subgroup_size: Option<usize>,
     /// Whether floats may lose NaN, infinity, signed zero and their order of evaluation.

@@ -66,7 +66,7 @@ mod types;
 pub mod witness;
 
 pub use device_type::{DeviceType, pad, placeholder};
-pub use entry::{Entry, Library, Portable, Workgroup, type_id_of};
+pub use entry::{Entry, Library, Portable, WorkgroupSize, type_id_of};
 pub use location::{Location, Source};
 pub use methods::StdCallee;
 pub use reflection::{Parameter, ParameterKind, parameter, written_type};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use spirl_targets::Target;
-use spirl_trace::{Entry, Instance, Scalar, Type, Workgroup};
+use spirl_trace::{Entry, Instance, Scalar, Type, WorkgroupSize};
 
 use super::{
     Flow, Lowerer,
@@ -29,7 +29,7 @@ fn subgroup_width(entry: &Entry, target: &Target) -> Result<u32, CompileError> {
         });
     }
     let usual = target.subgroup_size;
-    let Workgroup::Size([x, ..]) = entry.workgroup else {
+    let WorkgroupSize::Size([x, ..]) = entry.workgroup else {
         return Ok(usual);
     };
     // Subgroups must be full, so a workgroup that the usual width does not divide takes the widest
@@ -53,8 +53,8 @@ pub fn workgroup(entry: &Entry, target: &Target) -> Result<([u32; 3], u32), Comp
     let limits = &target.limits;
     let lanes = subgroup_width(entry, target)?;
     let size = match entry.workgroup {
-        Workgroup::Size(size) => size,
-        Workgroup::Subgroups(count) => [count.saturating_mul(lanes as usize), 1, 1],
+        WorkgroupSize::Size(size) => size,
+        WorkgroupSize::Subgroups(count) => [count.saturating_mul(lanes as usize), 1, 1],
     };
     let total = size.into_iter().fold(1, usize::saturating_mul);
     let mut axes = size.into_iter().zip(limits.workgroup_size);
@@ -131,7 +131,7 @@ impl<'b> Lowerer<'b> {
     pub fn kernel(&mut self, instance: &'static Instance) -> Flow<()> {
         self.enter(instance, None);
         let entry = self.entry;
-        if entry.subgroup_size.is_some() || matches!(entry.workgroup, Workgroup::Subgroups(_)) {
+        if entry.subgroup_size.is_some() || matches!(entry.workgroup, WorkgroupSize::Subgroups(_)) {
             self.pin_subgroups()?;
         }
 

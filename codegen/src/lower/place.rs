@@ -117,7 +117,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// Runs `each` on the referent that the place has at run time, by a chain of branches.
-    pub fn with_target(
+    pub fn with_referent(
         &mut self,
         place: &Place<'b>,
         each: &dyn Fn(&mut Self, &Referent<'b>) -> Flow<Value<'b>>,
@@ -133,7 +133,7 @@ impl<'b> Lowerer<'b> {
         self.branch(
             tag.eq(rest.len() as u64),
             |this| each(this, last),
-            |this| this.with_target(&others, each),
+            |this| this.with_referent(&others, each),
         )
     }
 
@@ -148,7 +148,7 @@ impl<'b> Lowerer<'b> {
 
     pub fn read(&mut self, place: &Place<'b>) -> Flow<Value<'b>> {
         let len = place.len.map(|len| self.fixed_len(len)).transpose()?;
-        self.with_target(place, &|this, referent| match (referent, len) {
+        self.with_referent(place, &|this, referent| match (referent, len) {
             (Referent::Frozen(value), _) => Ok(value.clone()),
             (Referent::Local(storage, index), None) => this.load(storage, *index),
             (Referent::Local(storage, first), Some(len)) => {
@@ -167,7 +167,7 @@ impl<'b> Lowerer<'b> {
             Value::Array(elements) if place.len.is_some() => Some(elements),
             _ => None,
         };
-        self.with_target(place, &|this, referent| {
+        self.with_referent(place, &|this, referent| {
             match (referent, elements) {
                 (Referent::Frozen(_), _) => {
                     return this.refuse("a closure cannot be assigned to in device code");
@@ -338,7 +338,7 @@ impl<'b> Lowerer<'b> {
 
     /// The index of the variant that an enum holds.
     pub fn tag(&mut self, place: &Place<'b>) -> Flow<Val<'b>> {
-        let tag = self.with_target(place, &|this, referent| match referent {
+        let tag = self.with_referent(place, &|this, referent| match referent {
             Referent::Local(storage, index) if storage.is_empty() => this.load(storage, *index),
             Referent::Frozen(Value::Enum(_, tag, _)) => Ok(Value::Raw(*tag)),
             Referent::Local(storage, index)

@@ -121,8 +121,9 @@ struct Remainder<T> {
 fn remainder<T: Primitive>(x: T, y: T) -> Remainder<T> {
     // The tests are on integers, since a device may flush subnormals in a comparison and not in a
     // division.
-    let (mut rest, x_exponent) = integer_parts(x);
+    let (dividend, x_exponent) = integer_parts(x);
     let (divisor, y_exponent) = integer_parts(y);
+    let mut rest = dividend;
     if !x.is_finite() || y.is_nan() || divisor == 0 {
         return Remainder {
             value: T::NAN,

@@ -87,7 +87,7 @@ use super::{
     syntax::{Ends, bare, is_upper, last_name, owners},
     tracer,
 };
-use crate::item::{BLAMED_PARAMETERS, has_twin};
+use crate::twin::{BLAMED_PARAMETERS, has_twin};
 
 /// The types whose names have no capital letter, so that they look like modules in a path.
 const PRIMITIVES: [&str; 16] = [

@@ -15,7 +15,7 @@ use super::{
     pattern::has_ref_mut,
     syntax::{Ends, verbatim},
 };
-use crate::item::take_marker;
+use crate::markers::take_marker;
 
 /// What a `break` can leave.
 pub struct Breakable {

@@ -16,7 +16,7 @@ use crate::{
     generics,
     identity::{self, Home},
     intrinsic::Marker,
-    item::strip_markers,
+    markers::strip_markers,
 };
 
 /// The parameters, walked.

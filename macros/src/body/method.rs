@@ -12,17 +12,13 @@
 //! The loop runs no times for a method of std, once to find a device method, and then once for each
 //! trial (`trace/src/trials.rs`).
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use spirl_stdlib::{ConvertFn, OptionFn, Row, rows_named};
-use syn::{Expr, ExprMethodCall, Lit, ext::IdentExt};
+use syn::{Expr, ExprMethodCall, Lit};
 
 use super::{Body, NewSite, closure::Arguments, hidden, slots, syntax::literal, tracer};
-
-/// A name as a const generic argument.
-pub fn key(name: &Ident) -> Literal {
-    Literal::u64_suffixed(spirl_stdlib::key(&name.unraw().to_string()))
-}
+use crate::names::key;
 
 /// Whether `test` holds for any of std's methods of this name. Without types, the call may mean any
 /// of them.

@@ -42,7 +42,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::Error;
 
-pub use self::{function::rewrite, method::key};
+pub use self::function::rewrite;
 
 /// A name that is in scope.
 struct Local {

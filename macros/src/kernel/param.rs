@@ -17,7 +17,7 @@ use syn::{
     TypeReference, WherePredicate, parse_quote_spanned, spanned::Spanned,
 };
 
-use crate::item;
+use crate::markers;
 
 /// One parameter of a kernel.
 pub struct Param {
@@ -134,7 +134,7 @@ impl Param {
             Pat::Ident(pattern) => pattern.ident.clone(),
             _ => format_ident!("argument_{position}", span = Span::mixed_site()),
         };
-        let is_comptime = item::take_marker(&mut input.attrs, "comptime").is_some();
+        let is_comptime = markers::take_marker(&mut input.attrs, "comptime").is_some();
         let ty = ungrouped(&input.ty);
         let passing = match ty {
             Type::ImplTrait(_) => {

@@ -275,7 +275,7 @@ impl<'b> Lowerer<'b> {
         } else {
             ty
         };
-        self.with_target(&cell.place, &|this, referent| {
+        self.with_referent(&cell.place, &|this, referent| {
             let &Referent::Memory(root, offset, _) = referent else {
                 return this.broken("an atomic in memory");
             };

@@ -108,7 +108,7 @@ impl<'b> Lowerer<'b> {
             return self.misfit(call);
         };
         let step = self.val_argument(step)?;
-        self.with_target(count, &|this, referent| {
+        self.with_referent(count, &|this, referent| {
             // The count comes from `cast_slice_mut`, which has refused a local.
             let &Referent::Memory(root, offset, _) = referent else {
                 return this.broken("a pipe in memory");

@@ -1,11 +1,12 @@
 //! The built-in combining operations, and a subgroup's reductions and scans with them.
 
 use spirl_trace::{
-    Scalar,
+    Scalar, StdCallee,
     intrinsic::{
         Reduce,
         arguments::{self, Combiner},
     },
+    stdlib::{BinaryOp, OrderFn, StdFn},
 };
 
 use super::{Call, Lowered};
@@ -17,7 +18,6 @@ use crate::{
     },
     lower::{
         Flow, Lowerer,
-        place::Place,
         value::{Num, Value, ir_type},
     },
     workarounds::subgroups,
@@ -58,17 +58,16 @@ impl<'b> Lowerer<'b> {
 
     fn combine(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
         let [combiner, earlier, later] = self.arguments(call)?;
-        let method = match self.selector(combiner)? {
-            Combiner::Sum => "add",
-            Combiner::Product => "mul",
-            Combiner::Min => "min",
-            Combiner::Max => "max",
-            Combiner::And => "bitand",
-            Combiner::Or => "bitor",
-            Combiner::Xor => "bitxor",
+        let callee = match self.selector(combiner)? {
+            Combiner::Sum => StdCallee::Binary(BinaryOp::Add),
+            Combiner::Product => StdCallee::Binary(BinaryOp::Mul),
+            Combiner::Min => StdCallee::Listed(StdFn::Order(OrderFn::Min)),
+            Combiner::Max => StdCallee::Listed(StdFn::Order(OrderFn::Max)),
+            Combiner::And => StdCallee::Binary(BinaryOp::BitAnd),
+            Combiner::Or => StdCallee::Binary(BinaryOp::BitOr),
+            Combiner::Xor => StdCallee::Binary(BinaryOp::BitXor),
         };
-        let receiver = Place::frozen(earlier.clone());
-        self.std_method(method, receiver, std::slice::from_ref(later), call.output)
+        self.call_std_by_path(callee, &[earlier.clone(), later.clone()], call.output)
     }
 
     /// The value that changes nothing that it is combined with.

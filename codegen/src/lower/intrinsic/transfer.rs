@@ -190,7 +190,7 @@ impl<'b> Lowerer<'b> {
             return Ok(Lowered::Portable);
         }
         let Slice { place, len } = self.slice_argument(slice)?;
-        self.with_target(&place, &|this, referent| {
+        self.with_referent(&place, &|this, referent| {
             if let Referent::Memory(root @ Root::Buffer(_), offset, element) = referent {
                 let access = memory::access(*root, *offset);
                 let bytes = len * element.bytes() as u64;

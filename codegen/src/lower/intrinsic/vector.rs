@@ -70,7 +70,7 @@ impl<'b> Lowerer<'b> {
 
     /// Memory gives whole chunks. A local array gives scalars, which are then packed.
     fn read_vector(&mut self, place: &Place<'b>, ty: &Type) -> Flow<Value<'b>> {
-        self.with_target(place, &|this, referent| {
+        self.with_referent(place, &|this, referent| {
             if let Referent::Memory(root, offset, _) = *referent {
                 return this.load_memory(root, offset, ty);
             }
@@ -86,7 +86,7 @@ impl<'b> Lowerer<'b> {
         scalar: Scalar,
         vector: &Value<'b>,
     ) -> Flow<Value<'b>> {
-        self.with_target(place, &|this, referent| {
+        self.with_referent(place, &|this, referent| {
             if let Referent::Memory(root, offset, _) = *referent {
                 this.store_memory(root, offset, ty, vector)?;
             } else {

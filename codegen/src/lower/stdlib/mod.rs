@@ -8,7 +8,6 @@
 //! A method has as many arguments as its row says, so the arms index them freely.
 
 mod arithmetic;
-mod by_name;
 mod consume;
 mod convert;
 mod float;

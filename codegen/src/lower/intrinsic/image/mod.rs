@@ -165,7 +165,7 @@ impl<'b> Lowerer<'b> {
         each: &dyn Fn(&mut Self, Level<'b>) -> Flow<Value<'b>>,
     ) -> Flow<Value<'b>> {
         let place = self.peel(Place::frozen(header.clone()))?;
-        self.with_target(&place, &|this, referent| {
+        self.with_referent(&place, &|this, referent| {
             let level = this.level_at(referent)?;
             each(this, level)
         })

@@ -261,7 +261,7 @@ impl<'b> Lowerer<'b> {
         };
         self.check_matrix_bounds(matrix, Lines { layout, stride }, slice.len, direction)?;
         let stride_bytes = (stride * u64::from(matrix.component.bytes())).resize(ir::Type::I32);
-        self.with_target(&slice.place, &|this, referent| {
+        self.with_referent(&slice.place, &|this, referent| {
             let Referent::Memory(root, offset, _) = *referent else {
                 return this.refuse(
                     "a tile must be in a buffer or in workgroup memory, and not in a local array",

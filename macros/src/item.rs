@@ -2,16 +2,11 @@
 //!
 //! It gives each type parameter a `DeviceType` bound, and has `body` rewrite each function.
 
-mod markers;
-mod twin;
-
-pub use markers::{strip_markers, take_marker};
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{
     Attribute, Block, Error, ImplItem, Item, ItemImpl, ItemTrait, Signature, TraitItem, parse_quote,
 };
-pub use twin::{BLAMED_PARAMETERS, has_twin, twin};
 
 use crate::{
     body, generics,
@@ -125,12 +120,4 @@ pub fn function(
         attributes.push(parse_quote!(#[track_caller]));
     }
     Ok(())
-}
-
-/// Whether `name` is among the tokens, at any depth.
-pub fn mentions(tokens: TokenStream, name: &str) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Group(group) => mentions(group.stream(), name),
-        other => other.to_string() == name,
-    })
 }

@@ -11,8 +11,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{FnArg, Ident, Item, Signature};
 
-use super::mentions;
-use crate::{generics, options::Options};
+use crate::{generics, names::mentions, options::Options};
 
 /// Names of std's macros and attributes. A twin called by one would hide it, so those functions
 /// have none.
