@@ -37,7 +37,8 @@
 //! 2. Its loads give garbage. A value that may follow from garbage is *tainted* ([`taint`]).
 //! 3. A branch on a tainted value could take it past a collective that the others reach. Before
 //!    such a branch the scope *votes*: every member learns whether any is poisoned, and if one is,
-//!    they all stay out of the branch ([`votes`]).
+//!    they all stay out of the branch ([`votes`]). Where a `break` or a `return` has no place for a
+//!    vote before it, it is put off until there is one ([`exits`]).
 //! 4. The bound of a loop may be garbage too, so each loop gets a way to end ([`loops`]).
 //!
 //! Two steps run before those. [`spins`] ends the loops that wait for another invocation's write,
@@ -47,14 +48,18 @@
 //! # What it needs and leaves
 //!
 //! It needs every collective to be in the IR already, so it runs after `matrices` and `xmx`, which
-//! add barriers and shuffles. It assumes that the kernel is right where nothing faults: a whole
-//! scope reaches each collective.
+//! add barriers and shuffles. It assumes that only garbage can split a scope at a collective: on
+//! real values, the scope agrees at each branch that holds one of its collectives, and all or none
+//! of it takes an exit that skips one.
 //!
 //! It leaves no `check`, and lists the ones that it found in [`Kernel::checks`]. Accesses may have
 //! guards, and the kernel may have one more allocation of workgroup memory, for the votes.
 
+mod exits;
 mod loops;
 mod poison;
+#[cfg(test)]
+mod properties;
 mod spins;
 mod taint;
 #[cfg(test)]
@@ -94,6 +99,7 @@ pub fn run(kernel: &mut Kernel) -> bool {
     uniform::run(kernel, scope);
     let needs_poison = has_checks(&kernel.body);
     if needs_poison {
+        exits::run(kernel);
         rebuild(kernel, poison::rewrite);
     }
     needs_poison

@@ -17,11 +17,12 @@
 //! until it marks no more variables or labels reaches a fixed point.
 
 use super::widest_collective;
-use crate::ir::{Effect, Inst, Intrinsic, Kernel, Label, Op, Scope, Value};
+use crate::ir::{Effect, Inst, Intrinsic, Kernel, Label, Op, Scope, Value, Var};
 
 /// The result of the analysis.
 pub struct Taint {
     values: Vec<bool>,
+    vars: Vec<bool>,
 }
 
 impl Taint {
@@ -39,11 +40,16 @@ impl Taint {
         }
         Self {
             values: analysis.values,
+            vars: analysis.vars,
         }
     }
 
     pub fn is_tainted(&self, value: Value) -> bool {
         self.values[value.index()]
+    }
+
+    pub fn is_variable_tainted(&self, var: Var) -> bool {
+        self.vars[var.index()]
     }
 }
 

@@ -2,10 +2,13 @@
 //!
 //! # Which branches need a vote
 //!
-//! An `if` needs one when its condition is tainted and it *decides about* a collective. It can do
-//! that in two ways: an arm holds the collective, or an arm leaves by a `break` or a `return` that
-//! skips it. Leaving a loop skips every collective in the loop, since later trips would reach them.
-//! The vote is among the scope of the widest such collective.
+//! An `if` needs one when its condition is tainted and it *decides about* a collective. The vote is
+//! among the scope of the widest such collective. There are three ways to decide about one:
+//!
+//! - An arm holds the collective.
+//! - An arm has an *exit*, which is a `break` or a `return`, that skips it. Leaving a loop skips
+//!   every collective in the loop, since later trips would reach them.
+//! - An arm has an exit that skips another exit, which goes further and decides about it.
 //!
 //! ```text
 //! %0: i32 = load p0[0] align 4
@@ -22,28 +25,33 @@
 //! barrier.workgroup
 //! ```
 //!
+//! Poison also makes an invocation skip code with no branch of the kernel's: it cuts a loop short,
+//! and a subgroup that loses a vote stays out of a whole construct. Either decides about all that
+//! the exits in the skipped code do.
+//!
 //! # Where the vote goes
 //!
 //! A vote is itself a collective, so it may only go where its whole scope is known to be together.
-//! The workgroup is together in the kernel's body. Inside an `if`, a block or a loop, a scope is
-//! known to be together only if it was outside and the construct holds a collective of that width,
-//! since the kernel would otherwise be wrong with no fault at all.
+//! The workgroup is together at the start of the kernel. A scope stays together on entering a
+//! construct that holds a collective of its width, and on passing an exit that skips one, since a
+//! kernel may not split a scope in either way. At any other construct or exit it may part.
 //!
 //! So the vote goes right before the `if` where it can. Otherwise it moves outwards, to before the
-//! innermost enclosing construct that the scope reaches together. A vote that has moved covers only
-//! the faults from before that construct. An invocation that fails a check inside it can still be
-//! led by garbage to an exit that skips a collective, and the pass does not prevent that.
-//!
-//! Each block is walked backwards, so that what an exit would skip is known when the walk meets it.
+//! innermost enclosing construct that the scope reaches together. There it may be *too early*: most
+//! often, it has moved past a check, whose failure it cannot see. [`exits`](super::exits) rewrites
+//! such a construct so that the vote can follow it.
 
-use super::{taint::Taint, widest_collective};
-use crate::ir::{Inst, Kernel, Label, Op, Scope};
+use super::{exits::Exit, has_checks, taint::Taint, widest_collective};
+use crate::ir::{Inst, Kernel, Op, Scope, any_inst};
 
 /// An instruction, and the votes that go before it and inside it.
 pub struct Planned<'k> {
     pub inst: &'k Inst,
     /// The scope that votes first. Only an `if`, a block or a loop has one.
     pub vote: Option<Scope>,
+    /// Whether that vote fails to make the construct's exits safe. None does once
+    /// [`exits`](super::exits) has run.
+    pub is_too_early: bool,
     /// The plan for each of [`Op::blocks`].
     pub blocks: Vec<Vec<Planned<'k>>>,
 }
@@ -51,7 +59,9 @@ pub struct Planned<'k> {
 /// Plans the votes of a kernel's body.
 pub fn plan<'k>(kernel: &'k Kernel, taint: &Taint) -> Vec<Planned<'k>> {
     let planner = Planner { kernel, taint };
-    let (body, _) = planner.block(&kernel.body, Exits::default(), Some(Scope::Workgroup));
+    let mut ahead = Ahead::default();
+    ahead.enter(Exit::Return);
+    let (body, _) = planner.block(&kernel.body, ahead, Some(Scope::Workgroup));
     body
 }
 
@@ -60,60 +70,83 @@ pub fn plan<'k>(kernel: &'k Kernel, taint: &Taint) -> Vec<Planned<'k>> {
 struct Hazards {
     /// The widest vote that they need and that has found no place yet.
     pending_vote: Option<Scope>,
-    /// The widest collective that a `break` or a `return` among them skips.
-    skipped: Option<Scope>,
+    /// Whether a check among them may run before something that needs that vote.
+    has_passed_check: bool,
+    /// The widest collective that an exit among them decides about.
+    decided: Option<Scope>,
 }
 
 impl Hazards {
     fn merge(&mut self, other: Self) {
         self.pending_vote = self.pending_vote.max(other.pending_vote);
-        self.skipped = self.skipped.max(other.skipped);
+        self.has_passed_check |= other.has_passed_check;
+        self.decided = self.decided.max(other.decided);
+    }
+
+    fn need_vote(&mut self, scope: Option<Scope>) {
+        self.pending_vote = self.pending_vote.max(scope);
     }
 }
 
-/// For each way of leaving from one point, the widest collective that it would skip.
+/// What each exit would miss if it were taken from one point.
 #[derive(Clone, Default)]
-struct Exits {
-    skipped_by_return: Option<Scope>,
-    /// One for each enclosing label.
-    breaks: Vec<Break>,
+struct Ahead {
+    /// One for `return`, and then one for each enclosing label, from the outermost.
+    routes: Vec<Route>,
 }
 
-#[derive(Clone)]
-struct Break {
-    label: Label,
+#[derive(Clone, Copy)]
+struct Route {
+    exit: Exit,
+    /// The widest collective that it skips.
     skipped: Option<Scope>,
+    /// The widest collective that it decides about, which is at least that.
+    decided: Option<Scope>,
 }
 
-impl Exits {
-    /// Moves the point to the end of the body of `label`, from where a `break` to it skips nothing.
-    fn enter(&mut self, label: Label) {
-        self.breaks.push(Break {
-            label,
+impl Ahead {
+    /// Moves the point to the end of the body that `exit` leaves, from where that skips nothing.
+    fn enter(&mut self, exit: Exit) {
+        self.routes.push(Route {
+            exit,
             skipped: None,
+            decided: None,
         });
     }
 
-    /// Notes a collective that lies between the point and the end of every enclosing label.
-    fn note_ahead(&mut self, collective: Option<Scope>) {
-        self.skipped_by_return = self.skipped_by_return.max(collective);
-        for exit in &mut self.breaks {
-            exit.skipped = exit.skipped.max(collective);
-        }
+    fn depth_of(&self, exit: Exit) -> usize {
+        let depth = self.routes.iter().rposition(|route| route.exit == exit);
+        depth.expect("a `break` is inside its label")
     }
 
-    fn skipped_by(&self, op: &Op) -> Option<Scope> {
-        match *op {
-            Op::Return => self.skipped_by_return,
-            Op::Break(label) => {
-                self.breaks
-                    .iter()
-                    .rfind(|exit| exit.label == label)?
-                    .skipped
+    fn route(&self, exit: Exit) -> Route {
+        self.routes[self.depth_of(exit)]
+    }
+
+    /// Moves the point back over an instruction.
+    fn step_back(&mut self, step: &Step<'_>) {
+        for route in &mut self.routes {
+            route.skipped = route.skipped.max(step.held);
+            route.decided = route.decided.max(step.held);
+        }
+        for &exit in &step.exits {
+            let depth = self.depth_of(exit);
+            let decided = self.routes[depth].decided;
+            for shorter in &mut self.routes[depth + 1..] {
+                shorter.decided = shorter.decided.max(decided);
             }
-            _ => None,
         }
     }
+}
+
+/// An instruction, as the block around it sees it.
+struct Step<'k> {
+    inst: &'k Inst,
+    /// The widest collective that it is or holds.
+    held: Option<Scope>,
+    /// The exits that leave it.
+    exits: Vec<Exit>,
+    has_checks: bool,
 }
 
 struct Planner<'k, 't> {
@@ -122,70 +155,116 @@ struct Planner<'k, 't> {
 }
 
 impl<'k> Planner<'k, '_> {
-    /// Plans a block. `exits` describes its end, and `together` is the widest scope that is known
-    /// to run it as one.
+    /// Plans a block. `ahead` describes its end, and `together` is the widest scope that is known
+    /// to start it as one.
     fn block(
         &self,
         block: &'k [Inst],
-        mut exits: Exits,
-        together: Option<Scope>,
+        mut ahead: Ahead,
+        mut together: Option<Scope>,
     ) -> (Vec<Planned<'k>>, Hazards) {
+        // What an exit misses depends on the code after it, so that is found backwards. Who is
+        // together depends on the code before.
+        let mut steps = Vec::with_capacity(block.len());
+        for inst in block.iter().rev() {
+            let alone = std::slice::from_ref(inst);
+            let step = Step {
+                inst,
+                held: widest_collective(self.kernel, alone),
+                exits: Exit::all_out_of(inst),
+                has_checks: has_checks(alone),
+            };
+            let after = ahead.clone();
+            ahead.step_back(&step);
+            steps.push((step, after));
+        }
+
         let mut plan = Vec::with_capacity(block.len());
         let mut hazards = Hazards::default();
-        for inst in block.iter().rev() {
-            let held = widest_collective(self.kernel, std::slice::from_ref(inst));
-            let (planned, own_hazards) = self.inst(inst, held, &exits, together);
+        let mut follows_check = false;
+        for (step, after) in steps.iter().rev() {
+            let (planned, mut own_hazards) = self.inst(step, after, together);
+            own_hazards.has_passed_check |= follows_check && own_hazards.pending_vote.is_some();
             plan.push(planned);
             hazards.merge(own_hazards);
-            exits.note_ahead(held);
+            follows_check |= step.has_checks;
+            for &exit in &step.exits {
+                together = together.min(after.route(exit).skipped);
+            }
         }
-        plan.reverse();
         (plan, hazards)
     }
 
-    /// Plans an instruction. `held` is the widest collective that it is or holds, and `exits`
-    /// describes the point after it.
+    /// Plans an instruction. `after` describes the point after it.
     fn inst(
         &self,
-        inst: &'k Inst,
-        held: Option<Scope>,
-        exits: &Exits,
+        step: &Step<'k>,
+        after: &Ahead,
         together: Option<Scope>,
     ) -> (Planned<'k>, Hazards) {
+        let inst = step.inst;
         let mut hazards = Hazards {
-            pending_vote: None,
-            skipped: exits.skipped_by(&inst.op),
+            decided: Exit::of(&inst.op).and_then(|exit| after.route(exit).decided),
+            ..Hazards::default()
         };
 
         let mut blocks = Vec::new();
         for block in inst.op.blocks() {
-            let mut inner_exits = exits.clone();
+            let mut ahead = after.clone();
             if let Op::Block(label, _) | Op::Loop(label, _) = inst.op {
-                inner_exits.enter(label);
+                ahead.enter(Exit::Break(label));
             }
             if matches!(inst.op, Op::Loop(..)) {
                 // After the end of a loop's body comes the whole body again.
-                inner_exits.note_ahead(held);
+                ahead.step_back(step);
             }
-            let (plan, inner_hazards) = self.block(block, inner_exits, together.min(held));
+            let (plan, inner_hazards) = self.block(block, ahead, together.min(step.held));
             blocks.push(plan);
             hazards.merge(inner_hazards);
         }
 
-        if let Op::If { condition, .. } = inst.op
-            && self.taint.is_tainted(condition)
-        {
-            let decided = held.max(hazards.skipped);
-            hazards.pending_vote = hazards.pending_vote.max(decided);
+        match inst.op {
+            Op::If { condition, .. } if self.taint.is_tainted(condition) => {
+                hazards.need_vote(step.held.max(hazards.decided));
+            }
+            Op::Loop(..) => {
+                // Poison cuts a loop short for the scope of its widest collective: see `loops`.
+                if hazards.decided > step.held {
+                    hazards.need_vote(hazards.decided);
+                }
+                // Each check in a loop comes before all of the next trip.
+                hazards.has_passed_check |= step.has_checks && hazards.pending_vote.is_some();
+            }
+            _ => {}
         }
 
-        let can_vote_here = hazards.pending_vote <= together;
-        let vote = if can_vote_here {
-            hazards.pending_vote.take()
-        } else {
-            None
+        // A subgroup that lost a vote here would miss exits that the rest of its workgroup takes.
+        if hazards.pending_vote.is_some() && hazards.pending_vote <= together {
+            hazards.need_vote(hazards.decided);
+        }
+
+        let mut planned = Planned {
+            inst,
+            vote: None,
+            is_too_early: false,
+            blocks,
         };
-        (Planned { inst, vote, blocks }, hazards)
+        if hazards.pending_vote <= together {
+            planned.vote = hazards.pending_vote.take();
+            // A subgroup that stays out would go on with wrong values that count as untainted.
+            let hides_garbage =
+                planned.vote == Some(Scope::Subgroup) && self.sets_untainted_variable(inst);
+            planned.is_too_early = hazards.has_passed_check || hides_garbage;
+            hazards.has_passed_check = false;
+        }
+        (planned, hazards)
+    }
+
+    fn sets_untainted_variable(&self, construct: &Inst) -> bool {
+        any_inst(std::slice::from_ref(construct), |inst| match inst.op {
+            Op::Set { var, .. } => !self.taint.is_variable_tainted(var),
+            _ => false,
+        })
     }
 }
 
@@ -196,7 +275,7 @@ mod tests {
 
     /// Asserts that the votes are those that the text marks. A construct whose line ends in
     /// `// subgroup votes` or `// workgroup votes` has that vote before it, and no other has any.
-    /// `%tainted` and `%clean` are conditions.
+    /// `, too early` follows where the vote is that. `%tainted` and `%clean` are conditions.
     #[track_caller]
     fn assert_votes(text: &str) {
         let kernel = parse(&format!(
@@ -213,23 +292,24 @@ mod tests {
             .lines()
             .filter(|line| line.contains('{') && !line.contains("else"));
         let marked = constructs.map(|line| {
-            if line.ends_with("// subgroup votes") {
+            let vote = if line.contains("// subgroup votes") {
                 Some(Scope::Subgroup)
-            } else if line.ends_with("// workgroup votes") {
+            } else if line.contains("// workgroup votes") {
                 Some(Scope::Workgroup)
             } else {
                 None
-            }
+            };
+            (vote, line.ends_with(", too early"))
         });
         assert_eq!(found, marked.collect::<Vec<_>>());
     }
 
-    fn list_votes(plan: &[Planned<'_>], votes: &mut Vec<Option<Scope>>) {
+    fn list_votes(plan: &[Planned<'_>], votes: &mut Vec<(Option<Scope>, bool)>) {
         for planned in plan {
             if planned.blocks.is_empty() {
                 assert_eq!(planned.vote, None);
             } else {
-                votes.push(planned.vote);
+                votes.push((planned.vote, planned.is_too_early));
             }
             for block in &planned.blocks {
                 list_votes(block, votes);
@@ -297,11 +377,11 @@ mod tests {
             "block 'outer {
                block 'inner {
                  barrier.workgroup
-                 if %tainted {
-                   break 'inner
-                 }
                  if %tainted { // subgroup votes
                    break 'outer
+                 }
+                 if %tainted {
+                   break 'inner
                  }
                }
                barrier.subgroup
@@ -374,6 +454,141 @@ mod tests {
                }
              }
              barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_vote_that_moves_past_a_check_is_too_early() {
+        assert_votes(
+            "if %clean { // workgroup votes, too early
+               check %clean else fault 0
+               if %tainted {
+                 return
+               }
+             }
+             block 'rest {
+               if %clean { // subgroup votes, too early
+                 check %clean else fault 0
+                 if %tainted {
+                   break 'rest
+                 }
+               }
+               barrier.subgroup
+             }
+             barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_check_in_the_other_arm_does_not_make_a_vote_too_early() {
+        assert_votes(
+            "if %clean { // workgroup votes
+               check %clean else fault 0
+             } else {
+               if %tainted {
+                 return
+               }
+             }
+             barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_check_late_in_a_loop_comes_before_the_exit_of_the_next_trip() {
+        assert_votes(
+            "loop 'trips { // workgroup votes, too early
+               if %tainted {
+                 return
+               }
+               check %clean else fault 0
+             }
+             barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_loop_that_poison_cuts_short_votes_for_its_clean_exits() {
+        assert_votes(
+            "loop 'alone { // workgroup votes
+               if %clean {
+                 return
+               }
+             }
+             loop 'as_subgroups { // workgroup votes
+               barrier.subgroup
+               if %clean {
+                 return
+               }
+             }
+             barrier.workgroup
+             loop 'as_one_subgroup {
+               barrier.subgroup
+               if %clean {
+                 return
+               }
+             }",
+        );
+    }
+
+    #[test]
+    fn a_break_votes_for_the_exit_that_it_skips() {
+        assert_votes(
+            "block 'stay { // workgroup votes
+               if %tainted {
+                 break 'stay
+               }
+               return
+             }
+             barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_vote_moves_out_of_a_block_that_some_may_have_left() {
+        assert_votes(
+            "block 'function { // workgroup votes
+               barrier.workgroup
+               if %clean {
+                 break 'function
+               }
+               if %tainted {
+                 return
+               }
+             }
+             barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_subgroup_does_not_stay_out_of_a_branch_by_which_the_workgroup_may_leave() {
+        assert_votes(
+            "block 'rest {
+               barrier.workgroup
+               if %clean { // workgroup votes
+                 if %clean {
+                   return
+                 }
+                 if %tainted {
+                   break 'rest
+                 }
+               }
+               barrier.subgroup
+             }
+             barrier.workgroup",
+        );
+    }
+
+    #[test]
+    fn a_subgroup_does_not_stay_out_of_a_branch_that_sets_an_untainted_variable() {
+        assert_votes(
+            "var flag: i32
+             if %clean { // subgroup votes, too early
+               flag = 1
+               if %tainted {
+                 return
+               }
+             }
+             barrier.subgroup",
         );
     }
 }
