@@ -1,6 +1,7 @@
 //! Where Rust would panic, a launch gives an `Err` that names the line, harms no memory, and ends.
 
 mod spoiling;
+mod votes;
 
 use spirl::{Error, FaultKind, prelude::*};
 use spirl_test_support::*;
