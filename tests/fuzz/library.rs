@@ -18,7 +18,8 @@ pub trait Program: DeviceType {
 /// Runs one lane of a program, on the host or on a device.
 #[device]
 pub fn invoke<P: Program>(lane: usize, n: usize, inputs: &[u64], outputs: &mut [u64]) {
-    let (x, first) = (&inputs[lane * WORDS..][..WORDS], lane * (WORDS + 1));
+    let x = &inputs[lane * WORDS..][..WORDS];
+    let first = lane * (WORDS + 1);
     outputs[first + WORDS] = P::run(x, lane, n, &mut outputs[first..][..WORDS]);
 }
 
@@ -53,6 +54,7 @@ pub fn voting<P: Program>(live: u32, n: usize, inputs: &[u64], outputs: &mut [u6
     }
 }
 
+/// The struct that programs use. Its fields differ in size and in alignment.
 #[derive(Clone, Copy, PartialEq, DeviceType)]
 pub struct Record {
     pub id: u16,
@@ -60,6 +62,7 @@ pub struct Record {
     pub bytes: [u8; 3],
 }
 
+/// The enum that programs use, with a variant of each form.
 #[derive(Clone, Copy, PartialEq, DeviceType)]
 pub enum Shape {
     Empty,

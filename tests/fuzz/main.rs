@@ -5,11 +5,10 @@
 //!
 //! A difference on lavapipe alone may be LLVM's. Then it goes away with `GALLIVM_PERF=nopt`.
 
-// A small batch leaves some of the library unused, and the suite's harness has more than this test
-// needs.
+// A small batch of programs leaves some of the library unused.
 #[allow(dead_code)]
 mod library;
-#[allow(dead_code)]
+
 use std::{
     any::Any,
     io::Write,
@@ -20,12 +19,25 @@ use library::{LANES, WORDS};
 use spirl::{Error, FaultKind, prelude::*};
 use spirl_test_support::DeviceInternals;
 
-type Launch = fn(&Device, u32, usize, &Buffer<u64>, &mut Buffer<u64>) -> spirl::Result<()>;
+/// The words that a lane writes: its outputs, and then its result.
+const OUTPUT_WORDS: usize = WORDS + 1;
 
+/// The exponents of the powers of two at which some integer type ends.
+const BOUND_EXPONENTS: [u32; 7] = [7, 8, 15, 16, 31, 32, 63];
+
+type Launch = fn(
+    device: &Device,
+    live: u32,
+    n: usize,
+    inputs: &Buffer<u64>,
+    outputs: &mut Buffer<u64>,
+) -> spirl::Result<()>;
+
+/// A generated program, with the means to run it on the host and on a device.
 struct Case {
     seed: u64,
     source: &'static str,
-    host: fn(usize, usize, &[u64], &mut [u64]),
+    host: fn(lane: usize, n: usize, inputs: &[u64], outputs: &mut [u64]),
     launch: Launch,
 }
 
@@ -67,12 +79,16 @@ fn word(random: &mut fastrand::Rng) -> u64 {
     match random.u8(..8) {
         0..3 => random.u64(..10),
         3 => !random.u64(..4),
-        4 | 5 => ((1u64 << [7, 8, 15, 16, 31, 32, 63][random.usize(..7)]) + random.u64(..4)) - 2,
+        4 | 5 => {
+            let exponent = BOUND_EXPONENTS[random.usize(..BOUND_EXPONENTS.len())];
+            (1u64 << exponent) + random.u64(..4) - 2
+        }
         6 => random.u64(..) >> random.u32(..64),
         _ => random.u64(..),
     }
 }
 
+/// The text of a panic.
 fn message(payload: Box<dyn Any + Send>) -> String {
     let text = payload
         .downcast_ref::<String>()
@@ -91,13 +107,19 @@ fn agrees(kind: FaultKind, panic: &str) -> bool {
     }
 }
 
+/// A lane that panics on the host.
+struct LanePanic {
+    lane: usize,
+    message: String,
+}
+
 /// A program's inputs, and what plain Rust makes of them.
 struct Trial {
     n: usize,
     inputs: Vec<u64>,
     /// A lane that panics keeps what it had written by then.
     outputs: Vec<u64>,
-    panics: Vec<(usize, String)>,
+    panics: Vec<LanePanic>,
 }
 
 impl Trial {
@@ -108,25 +130,30 @@ impl Trial {
             .map(|_| word(&mut random))
             .collect::<Vec<_>>();
         let mut outputs = Self::blank();
-        let run = |lane| {
-            panic::catch_unwind(AssertUnwindSafe(|| {
-                (case.host)(lane, n, &inputs, &mut outputs)
-            }))
-        };
-        let panics = (0..LANES)
-            .map(run)
-            .enumerate()
-            .filter_map(|(lane, run)| Some((lane, message(run.err()?))));
+        let mut panics = Vec::new();
+        for lane in 0..LANES {
+            let run = || (case.host)(lane, n, &inputs, &mut outputs);
+            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(run)) {
+                let message = message(payload);
+                panics.push(LanePanic { lane, message });
+            }
+        }
         Self {
-            panics: panics.collect(),
             n,
             inputs,
             outputs,
+            panics,
         }
     }
 
+    /// The outputs before a run. Each word is different, so that a stray copy shows.
     fn blank() -> Vec<u64> {
-        (0..(LANES * (WORDS + 1)) as u64).collect()
+        (0..(LANES * OUTPUT_WORDS) as u64).collect()
+    }
+
+    fn describe(&self, lane: usize) -> String {
+        let x = &self.inputs[lane * WORDS..][..WORDS];
+        format!("lane {lane}, n = {}, x = {x:?}", self.n)
     }
 
     /// Runs the sound lanes together, then each that panics alone, since a launch reports only one
@@ -134,40 +161,29 @@ impl Trial {
     fn compare(&self, case: &Case, device: &Device) -> Result<(), Box<dyn std::error::Error>> {
         let inputs = device.upload(&self.inputs)?;
         let mut outputs = device.upload(&Self::blank())?;
-        let describe = |lane: usize| {
-            format!(
-                "lane {lane}, n = {}, x = {:?}",
-                self.n,
-                &self.inputs[lane * WORDS..][..WORDS]
-            )
-        };
-        let sound = self
-            .panics
-            .iter()
-            .fold(u32::MAX, |live, (lane, _)| live & !(1 << lane));
+        let mut sound = u32::MAX;
+        for panic in &self.panics {
+            sound &= !(1 << panic.lane);
+        }
         (case.launch)(device, sound, self.n, &inputs, &mut outputs)?;
         device.sync()?;
-        for (lane, panic) in &self.panics {
+
+        for LanePanic { lane, message } in &self.panics {
             (case.launch)(device, 1 << lane, self.n, &inputs, &mut outputs)?;
-            match device.sync() {
-                Err(Error::Fault(fault)) if agrees(fault.kind(), panic) => {}
-                other => Err(format!(
-                    "{}\nthe host panics with `{panic}`; the device gives {other:?}",
-                    describe(*lane)
-                ))?,
+            let outcome = device.sync();
+            if !matches!(&outcome, Err(Error::Fault(fault)) if agrees(fault.kind(), message)) {
+                let lane = self.describe(*lane);
+                let host = format!("the host panics with `{message}`");
+                return Err(format!("{lane}\n{host}; the device gives {outcome:?}").into());
             }
         }
+
         let outputs = outputs.read_despite_faults()?;
-        for (lane, (actual, expected)) in outputs
-            .chunks(WORDS + 1)
-            .zip(self.outputs.chunks(WORDS + 1))
-            .enumerate()
-        {
+        for (lane, actual) in outputs.chunks(OUTPUT_WORDS).enumerate() {
+            let expected = &self.outputs[lane * OUTPUT_WORDS..][..OUTPUT_WORDS];
             if actual != expected {
-                Err(format!(
-                    "{}\n  host {expected:?}\ndevice {actual:?}",
-                    describe(lane)
-                ))?;
+                let lane = self.describe(lane);
+                return Err(format!("{lane}\n  host {expected:?}\ndevice {actual:?}").into());
             }
         }
         if let Some(module) = device.modules().last() {
@@ -186,37 +202,33 @@ fn devices_agree_with_plain_rust() {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| ()));
     for case in programs::CASES {
+        let Case { seed, source, .. } = *case;
         // With `--nocapture`, this shows where a driver crashed or hung.
-        println!("seed {}", case.seed);
+        println!("seed {seed}");
         let trial = Trial::new(case);
         panics += trial.panics.len();
         for device in &devices {
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| trial.compare(case, device)));
-            if let Err(difference) = outcome.unwrap_or_else(|payload| Err(message(payload).into()))
-            {
-                println!(
-                    "seed {} differs on {}: {difference}\n{}",
-                    case.seed,
-                    device.info().name,
-                    case.source
-                );
-                differing.push(case.seed);
-            }
+            let difference = match outcome {
+                Ok(Ok(())) => continue,
+                Ok(Err(difference)) => difference.to_string(),
+                Err(payload) => message(payload),
+            };
+            let name = &device.info().name;
+            println!("seed {seed} differs on {name}: {difference}\n{source}");
+            differing.push(seed);
         }
     }
     panic::set_hook(hook);
+
     differing.dedup();
     let count = programs::CASES.len();
     let first = programs::CASES.first().map_or(0, |case| case.seed);
-    let names: Vec<_> = devices
-        .iter()
-        .map(|device| device.info().name.as_str())
-        .collect();
-    // Written directly, so that the test harness does not swallow it.
+    let names: Vec<_> = devices.iter().map(|device| &device.info().name).collect();
     let runs = count * LANES;
-    let differences = differing.len();
     let summary =
         format!("{count} programs from seed {first}, {runs} runs, {panics} panics, on {names:?}");
-    writeln!(std::io::stderr(), "{summary}: {differences} differ").unwrap();
+    // Written directly, so that the test harness does not swallow it.
+    writeln!(std::io::stderr(), "{summary}: {} differ", differing.len()).unwrap();
     assert!(differing.is_empty(), "these seeds differ: {differing:?}");
 }

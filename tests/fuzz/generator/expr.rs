@@ -1,12 +1,31 @@
 //! Expressions of any type. Each is atomic or in parentheses, so it can stand anywhere.
 
 use super::{
-    Generator, Label, Scope, choose,
+    Access, Generator, Label, Scope, Typed, choose,
     types::{I32, Ty, U8, U32, U64, USIZE},
 };
 
 /// Expressions nest no deeper than this, counting the blocks around them.
 const MAX_DEPTH: usize = 6;
+
+/// The text of a closure, in parts.
+pub struct Lambda {
+    pub pattern: String,
+    pub body: String,
+}
+
+impl Lambda {
+    /// The closure for a method that passes it a reference, as `filter` does.
+    pub fn by_reference(&self) -> String {
+        format!("|&{}| {}", self.pattern, self.body)
+    }
+}
+
+impl std::fmt::Display for Lambda {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "|{}| {}", self.pattern, self.body)
+    }
+}
 
 impl Generator {
     pub fn expr(&self, scope: &Scope, ty: &Ty) -> String {
@@ -14,15 +33,19 @@ impl Generator {
             return self.leaf(scope, ty);
         }
         let scope = &scope.deeper();
-        let special = choose!(self, {
+        // These forms suit any type. Most expressions take a form of their own type instead.
+        let generic = choose!(self, {
             24u8 => None,
             2u8 => Some(self.conditional(scope, ty)),
-            2u8 => Some(format!("({})", self.matching(scope, |scope| self.expr(scope, ty)).replace('\n', " "))),
+            2u8 => {
+                let text = self.matching(scope, |inside| self.expr(inside, ty));
+                Some(format!("({})", text.replace('\n', " ")))
+            },
             2u8 => Some(self.block_value(scope, ty)),
             12u8 => self.call(scope, ty),
             2u8 => Some(self.unwrapped(scope, ty)),
         });
-        special.unwrap_or_else(|| match ty {
+        generic.unwrap_or_else(|| match ty {
             Ty::Int(_) => self.integer_expr(scope, ty),
             Ty::Float(_) => self.float_expr(scope, ty),
             Ty::Bool => self.condition(scope),
@@ -48,44 +71,43 @@ impl Generator {
         })
     }
 
+    /// An expression that costs next to no fuel: an lvalue, a literal, or a value made of those.
     pub fn leaf(&self, scope: &Scope, ty: &Ty) -> String {
         let is_number = matches!(ty, Ty::Int(_) | Ty::Float(_));
         if is_number && self.one_in(6) {
             return self.literal(ty);
         }
-        if let Some(place) = self
-            .place(scope, false, |other| other == ty)
+        if let Some(lvalue) = self
+            .lvalue(scope, Access::Read, |other| other == ty)
             .filter(|_| !self.one_in(6))
         {
-            return place.text;
+            return lvalue.text;
         }
         if !is_number && *ty != Ty::Bool {
             return self.construct(ty, &|ty| self.leaf(scope, ty));
         }
-        match self.place(scope, false, Ty::is_int) {
-            Some(place) if is_number => format!("({} as {ty})", place.text),
-            Some(place) => format!(
+        match self.lvalue(scope, Access::Read, Ty::is_int) {
+            Some(lvalue) if is_number => format!("({} as {ty})", lvalue.text),
+            Some(lvalue) => format!(
                 "({} {} {})",
-                place.text,
+                lvalue.text,
                 self.word("< > <= >= !="),
-                self.literal(&place.ty)
+                self.literal(&lvalue.ty)
             ),
             None if is_number => self.literal(ty),
             None => self.word("true false").into(),
         }
     }
 
+    /// A tuple, an array, a struct or an enum, whose fields `part` makes.
     fn construct(&self, ty: &Ty, part: &dyn Fn(&Ty) -> String) -> String {
         match ty {
             Ty::Tuple(first, second) => format!("({}, {})", part(first), part(second)),
             Ty::Array(element, len) if self.one_in(3) => format!("[{}; {len}]", part(element)),
-            Ty::Array(element, len) => format!(
-                "[{}]",
-                (0..*len)
-                    .map(|_| part(element))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            ),
+            Ty::Array(element, len) => {
+                let elements: Vec<_> = (0..*len).map(|_| part(element)).collect();
+                format!("[{}]", elements.join(", "))
+            }
             Ty::Option(inner) if self.one_in(4) => format!("None::<{inner}>"),
             Ty::Option(inner) => format!("Some({})", part(inner)),
             Ty::Record => {
@@ -120,6 +142,7 @@ impl Generator {
     fn block_value(&self, scope: &Scope, ty: &Ty) -> String {
         let mut scope = scope.clone();
         let mut prefix = String::new();
+        let mut exit = String::new();
         if self.one_in(3) {
             let name = self.name("'b");
             scope.labels.push(Label {
@@ -128,71 +151,72 @@ impl Generator {
                 value: Some(ty.clone()),
             });
             prefix = format!("{name}: ");
+            exit = self.exit(&scope);
         }
-        let exit = if prefix.is_empty() {
-            String::new()
-        } else {
-            self.exit(&scope)
-        };
         let body = self.statements(&mut scope, 1);
         format!("({prefix}{{ {exit}{body}{} }})", self.expr(&scope, ty)).replace('\n', " ")
     }
 
+    /// A call of the newest function whose result is a `ty` or can be cast to one.
     fn call(&self, scope: &Scope, ty: &Ty) -> Option<String> {
         let fits = |result: &Ty| result == ty || result.is_int() && ty.is_int();
-        let name = &scope
+        let function = scope
             .functions
             .iter()
-            .rfind(|function| fits(&function.result))?
-            .name;
-        let (text, result) = self.invoke(scope, name);
-        Some(if result == *ty {
-            text
+            .rfind(|function| fits(&function.result))?;
+        let call = self.invoke(scope, &function.name);
+        Some(if call.ty == *ty {
+            call.text
         } else {
-            format!("({text} as {ty})")
+            format!("({} as {ty})", call.text)
         })
     }
 
-    /// A call of the function `name`, and its type.
-    pub fn invoke(&self, scope: &Scope, name: &str) -> (String, Ty) {
+    /// A call of the function `name`.
+    pub fn invoke(&self, scope: &Scope, name: &str) -> Typed {
         let mut scope = scope.deeper();
-        let function = scope.functions.remove(
-            scope
-                .functions
-                .iter()
-                .position(|it| it.name == name)
-                .unwrap(),
-        );
+        // A closure is borrowed by its call, so its arguments cannot call it too.
+        let position = scope.functions.iter().position(|it| it.name == name);
+        let function = scope.functions.remove(position.unwrap());
         let mut arguments: Vec<_> = function
             .params
             .iter()
             .map(|ty| self.expr(&scope, ty))
             .collect();
-        arguments.extend(function.borrows.map(|ty| {
-            match (self.borrow(&scope, &ty), ty.element()) {
-                (Some((reference, _)), _) => reference,
-                (None, Some(element)) => format!("&mut [{}; 3]", self.leaf(&scope, element)),
-                (None, None) => format!("&mut {{ {} }}", self.leaf(&scope, &ty)),
-            }
-        }));
-        (format!("{name}({})", arguments.join(", ")), function.result)
+        if let Some(ty) = &function.borrows {
+            arguments.push(self.mutable_argument(&scope, ty));
+        }
+        Typed {
+            text: format!("{name}({})", arguments.join(", ")),
+            ty: function.result,
+        }
+    }
+
+    /// A `&mut ty`, which refers to a temporary if no variable will do.
+    fn mutable_argument(&self, scope: &Scope, ty: &Ty) -> String {
+        if let Some(borrow) = self.borrow(scope, ty) {
+            return borrow.text;
+        }
+        match ty.element() {
+            Some(element) => format!("&mut [{}; 3]", self.leaf(scope, element)),
+            None => format!("&mut {{ {} }}", self.leaf(scope, ty)),
+        }
     }
 
     /// A closure from `param` to `result`. It borrows only what is frozen in `scope`.
-    pub fn lambda(&self, scope: &Scope, param: &Ty, result: &Ty) -> String {
+    pub fn lambda(&self, scope: &Scope, param: &Ty, result: &Ty) -> Lambda {
         let mut inside = scope.closure();
-        format!(
-            "|{}| {}",
-            self.binding(&mut inside, param),
-            self.expr(&inside, result)
-        )
+        let pattern = self.binding(&mut inside, param);
+        let body = self.expr(&inside, result);
+        Lambda { pattern, body }
     }
 
+    /// A `ty` that is taken out of an `Option`.
     fn unwrapped(&self, scope: &Scope, ty: &Ty) -> String {
         let option = |ty: &Ty| self.expr(scope, &Ty::Option(ty.clone().into()));
         let inner = self.integer();
         choose!(self, {
-            self.dares() => format!("{}.unwrap()", option(ty)),
+            self.may_panic() => format!("{}.unwrap()", option(ty)),
             2u8 => format!("{}.unwrap_or({})", option(ty), self.expr(scope, ty)),
             1u8 => {
                 let source = option(&inner);
@@ -212,21 +236,35 @@ impl Generator {
         let source = || self.expr(scope, &Ty::Option(other.clone().into()));
         let for_integers = |weight: u8| weight * u8::from(inner.is_int());
         choose!(self, {
-            for_integers(5) =>
-                format!("{}.checked_{}({})", value(), self.word("add sub mul div rem rem_euclid"), value()),
-            for_integers(1) =>
-                format!("{}.checked_{}({} % 70)", value(), self.word("shl shr pow"), self.expr(scope, &U32)),
+            for_integers(5) => {
+                let left = value();
+                let operation = self.word("add sub mul div rem rem_euclid");
+                format!("{left}.checked_{operation}({})", value())
+            },
+            for_integers(1) => {
+                let left = value();
+                let operation = self.word("shl shr pow");
+                format!("{left}.checked_{operation}({} % 70)", self.expr(scope, &U32))
+            },
             for_integers(2) => self.search(pure, inner),
-            for_integers(2) => match self.place(pure, false, |ty| ty.element() == Some(inner)) {
-                Some(sequence) => format!("{}.get({} % 9).copied()", sequence.text, self.expr(pure, &USIZE)),
-                None => format!("{}.checked_neg()", value()),
+            for_integers(2) => {
+                match self.lvalue(pure, Access::Read, |ty| ty.element() == Some(inner)) {
+                    Some(sequence) => {
+                        let index = self.expr(pure, &USIZE);
+                        format!("{}.get({index} % 9).copied()", sequence.text)
+                    }
+                    None => format!("{}.checked_neg()", value()),
+                }
             },
             2u8 => format!("{}.then_some({})", self.expr(scope, &Ty::Bool), value()),
             1u8 => format!("{}.then(|| {})", self.expr(scope, &Ty::Bool), self.expr(pure, inner)),
             1u8 => format!("{}.{}({})", this(), self.word("or xor and"), this()),
             1u8 => format!("{}.map({})", source(), self.lambda(pure, &other, inner)),
             1u8 => format!("{}.and_then({})", source(), self.lambda(pure, &other, &ty)),
-            1u8 => self.place(scope, true, |other| *other == ty).map_or_else(this, |it| format!("{}.take()", it.text)),
+            1u8 => match self.lvalue(scope, Access::Write, |other| *other == ty) {
+                Some(lvalue) => format!("{}.take()", lvalue.text),
+                None => this(),
+            },
         })
     }
 
@@ -258,11 +296,19 @@ impl Generator {
             4u8 => format!("({} {} {})", flag(), self.word("&& || && || & | ^ == <"), flag()),
             1u8 => format!("(!{})", flag()),
             2u8 => format!("({} {order} {})", self.expr(scope, &float), self.expr(scope, &float)),
-            1u8 => format!("({} {} {})", self.expr(pure, &any), self.word("== !="), self.expr(pure, &any)),
-            1u8 => format!("matches!({}, {})", self.expr(scope, &any), self.pattern(&mut scope.clone(), &any)),
             1u8 => {
-                let (chain, item) = self.chain(pure);
-                format!("{chain}.{}({})", self.word("any all"), self.lambda(pure, &item, &Ty::Bool))
+                let left = self.expr(pure, &any);
+                format!("({left} {} {})", self.word("== !="), self.expr(pure, &any))
+            },
+            1u8 => {
+                let value = self.expr(scope, &any);
+                format!("matches!({value}, {})", self.pattern(&mut scope.clone(), &any))
+            },
+            1u8 => {
+                let chain = self.chain(pure);
+                let method = self.word("any all");
+                let predicate = self.lambda(pure, &chain.item, &Ty::Bool);
+                format!("{}.{method}({predicate})", chain.text)
             },
         })
     }

@@ -2,14 +2,18 @@
 //! frozen.
 
 use super::{
-    Generator, Scope, choose,
+    Access, Generator, Scope, choose,
+    expr::Lambda,
     types::{Ty, USIZE},
 };
 
-struct Chain {
-    text: String,
-    item: Ty,
+/// An expression whose type is an iterator.
+pub struct Chain {
+    pub text: String,
+    pub item: Ty,
+    /// Whether it implements `ExactSizeIterator`.
     is_exact: bool,
+    /// Whether it implements `DoubleEndedIterator`.
     is_reversible: bool,
 }
 
@@ -26,11 +30,22 @@ impl Generator {
             1u8 => format!("({}{item}{dots}{})", self.below(3), 2 + self.below(5)),
             2u8 => format!("({}{dots}{})", self.small(scope, &item), self.small(scope, &item)),
             1u8 => format!("({item}::MAX - {}{dots}{item}::MAX)", self.small(scope, &item)),
-            2u8 => match self.place(scope, false, |ty| *ty == item).filter(|place| place.text == place.root) {
-                Some(start) => format!("({0}{dots}{0}.saturating_add({1}))", start.text, self.below(7)),
-                None => format!("({item}::MIN{dots}{item}::MIN + {})", self.small(scope, &item)),
+            2u8 => {
+                let start = self.lvalue(scope, Access::Read, |ty| *ty == item);
+                // The start is named twice, so it must be a plain variable.
+                match start.filter(|start| start.text == start.root) {
+                    Some(start) => {
+                        let len = self.below(7);
+                        format!("({0}{dots}{0}.saturating_add({len}))", start.text)
+                    }
+                    None => {
+                        let len = self.small(scope, &item);
+                        format!("({item}::MIN{dots}{item}::MIN + {len})")
+                    }
+                }
             },
         });
+        // These are the ranges for which std implements `ExactSizeIterator`.
         let is_exact = if dots == ".." {
             item.bits() <= 32 || item == USIZE
         } else {
@@ -44,9 +59,13 @@ impl Generator {
         }
     }
 
+    /// The start of a chain: a range, or the elements or windows of a sequence.
     fn source(&self, scope: &Scope) -> Chain {
         let frozen = &scope.closure();
-        let Some(sequence) = self.sequence(frozen, false).filter(|_| self.one_in(2)) else {
+        let Some(sequence) = self
+            .sequence(frozen, Access::Read)
+            .filter(|_| self.one_in(2))
+        else {
             return self.range(scope);
         };
         let item = sequence.ty.element().unwrap().clone();
@@ -61,7 +80,8 @@ impl Generator {
             1u8 => {
                 let method = self.word("chunks chunks_exact windows");
                 let size = 1 + self.below(3);
-                format!("{slice}.{method}({size}).map(|{window}| {window}[{window}.len() - 1] + {window}[0])")
+                let ends = format!("{window}[{window}.len() - 1] + {window}[0]");
+                format!("{slice}.{method}({size}).map(|{window}| {ends})")
             },
         });
         Chain {
@@ -72,14 +92,15 @@ impl Generator {
         }
     }
 
-    /// Returns the chain, and the type of its items.
-    pub fn chain(&self, scope: &Scope) -> (String, Ty) {
+    /// A source, up to two adapters, and perhaps a filter.
+    pub fn chain(&self, scope: &Scope) -> Chain {
         let mut chain = self.source(scope);
         for _ in 0..self.below(3) {
             if !self.spend() {
                 break;
             }
             let was_reversible = chain.is_reversible;
+            // Every adapter here but `rev` can be reversed only if it knows its length.
             chain.is_reversible &= chain.is_exact;
             chain.text += &choose!(self, {
                 2 * u8::from(was_reversible) => {
@@ -87,7 +108,10 @@ impl Generator {
                     ".rev()".into()
                 },
                 2u8 => format!(".step_by({})", 1 + self.below(3)),
-                1u8 => format!(".step_by({} + {})", self.small(scope, &USIZE), u8::from(!self.dares())),
+                1u8 => {
+                    let step = self.small(scope, &USIZE);
+                    format!(".step_by({step} + {})", u8::from(!self.may_panic()))
+                },
                 1u8 => format!(".skip({} / 2)", self.small(scope, &USIZE)),
                 1u8 => format!(".take({})", self.small(scope, &USIZE)),
                 1u8 => {
@@ -106,18 +130,19 @@ impl Generator {
         // Closures that may panic come last, because std does not say for which items it calls them
         // otherwise.
         if self.one_in(5) {
-            chain.text += &format!(
-                ".filter(|&{})",
-                &self.lambda(scope, &chain.item, &Ty::Bool)[1..]
-            );
+            let predicate = self.lambda(scope, &chain.item, &Ty::Bool);
+            chain.text += &format!(".filter({})", predicate.by_reference());
         }
-        (chain.text, chain.item)
+        chain
     }
 
+    /// A chain whose items are of type `ty`.
     fn chain_of(&self, scope: &Scope, ty: &Ty) -> String {
-        match self.chain(scope) {
-            (chain, item) if item == *ty => chain,
-            (chain, item) => format!("{chain}.map({})", self.lambda(scope, &item, ty)),
+        let Chain { text, item, .. } = self.chain(scope);
+        if item == *ty {
+            text
+        } else {
+            format!("{text}.map({})", self.lambda(scope, &item, ty))
         }
     }
 
@@ -130,16 +155,20 @@ impl Generator {
                 self.word("sum sum product")
             );
         }
-        let (chain, item) = self.chain(scope);
+        let Chain { text, item, .. } = self.chain(scope);
         let total = self.name("t");
         choose!(self, {
             3u8 => {
-                let step = self.lambda(&scope.with(&total, ty, false), &item, ty);
-                let (param, body) = step[1..].split_once('|').unwrap();
-                format!("{chain}.fold({}, |{total}, {param}| {total} * 3 +{body})", self.leaf(scope, ty))
+                let inside = scope.with(&total, ty, Access::Read);
+                let Lambda { pattern, body } = self.lambda(&inside, &item, ty);
+                let start = self.leaf(scope, ty);
+                format!("{text}.fold({start}, |{total}, {pattern}| {total} * 3 + {body})")
             },
-            1u8 => format!("({chain}.count() as {ty})"),
-            1u8 => format!("({chain}.position({}).unwrap_or(9) as {ty})", self.lambda(scope, &item, &Ty::Bool)),
+            1u8 => format!("({text}.count() as {ty})"),
+            1u8 => {
+                let predicate = self.lambda(scope, &item, &Ty::Bool);
+                format!("({text}.position({predicate}).unwrap_or(9) as {ty})")
+            },
         })
     }
 
@@ -148,7 +177,7 @@ impl Generator {
         let chain = self.chain_of(scope, ty);
         choose!(self, {
             2u8 => format!("{chain}.{}()", self.word("min max last next")),
-            1u8 => format!("{chain}.find(|&{})", &self.lambda(scope, ty, &Ty::Bool)[1..]),
+            1u8 => format!("{chain}.find({})", self.lambda(scope, ty, &Ty::Bool).by_reference()),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Control flow that is long or deep: more exits, arms, checks or levels than a driver's stacks
 //! hold.
 
-use super::{Generator, Scope, choose, types::U64};
+use super::{Access, Generator, Scope, choose, types::U64};
 
 /// Lavapipe's stacks hold 80 levels.
 const LEAST_PARTS: usize = 82;
@@ -17,24 +17,22 @@ impl Generator {
             "let {pick} = (lane * 37 + n % 3) % {};\nlet mut {sum} = 0u64;\n",
             count + 10
         );
-        scope.declare(&sum, &U64, true);
+        scope.declare(&sum, &U64, Access::Write);
 
         let (label, inside) = if self.one_in(2) {
-            self.enter_loop(scope, None)
+            let (label, inside) = self.enter_loop(scope, None);
+            (Some(label), inside.deeper())
         } else {
-            Default::default()
-        };
-        let inside = if label.is_empty() {
-            scope.deeper()
-        } else {
-            inside.deeper()
+            (None, scope.deeper())
         };
         // Most parts are trivial, since rustc's time is what limits the fuzzer.
-        let work = |part: usize| match self.one_in(8) {
-            true => self
-                .refuelled(3, || self.assignment(&inside))
-                .replace('\n', " "),
-            false => format!("{sum} += {};", part + 1),
+        let work = |part: usize| {
+            if self.one_in(8) {
+                let assignment = self.refuelled(3, || self.assignment(&inside));
+                assignment.replace('\n', " ")
+            } else {
+                format!("{sum} += {};", part + 1)
+            }
         };
         let parts = |each: &dyn Fn(usize) -> String| (0..count).map(each).collect::<String>();
         let body = choose!(self, {
@@ -42,16 +40,28 @@ impl Generator {
                 let jump = self.refuelled(1, || self.jump(&inside)).expect("a program can return");
                 format!("if {pick} == {part} {{ {jump}; }} {}\n", work(part))
             }),
-            // Nothing shows the compiler that these divisors are not zero.
-            2u8 => parts(&|part| format!("{sum} += x[1] / (x[0] ^ {}); {}\n", 1000 + part, work(part))),
-            2u8 => format!("match {pick} {{\n{}_ => {{}}\n}}\n", parts(&|part| format!("{part} => {{ {} }}\n", work(part)))),
-            1u8 => parts(&|part| format!("if {pick} == {part} {{ {} }} else\n", work(part))) + "{}\n",
-            2u8 => parts(&|part| format!("if {pick} != {part} {{ {}\n", work(part)))
-                + &parts(&|part| format!("{} }};\n", work(part))),
+            2u8 => parts(&|part| {
+                // Nothing shows the compiler that these divisors are not zero.
+                let divisor = format!("(x[0] ^ {})", 1000 + part);
+                format!("{sum} += x[1] / {divisor}; {}\n", work(part))
+            }),
+            2u8 => {
+                let arms = parts(&|part| format!("{part} => {{ {} }}\n", work(part)));
+                format!("match {pick} {{\n{arms}_ => {{}}\n}}\n")
+            },
+            1u8 => {
+                let link = |part| format!("if {pick} == {part} {{ {} }} else\n", work(part));
+                parts(&link) + "{}\n"
+            },
+            2u8 => {
+                let openings = parts(&|part| format!("if {pick} != {part} {{ {}\n", work(part)));
+                let closings = parts(&|part| format!("{} }};\n", work(part)));
+                openings + &closings
+            },
         });
-        match label.is_empty() {
-            true => head + &body,
-            false => format!("{head}{label}: for _ in 0..1 + n % 3 {{\n{body}}}\n"),
+        match label {
+            Some(label) => format!("{head}{label}: for _ in 0..1 + n % 3 {{\n{body}}}\n"),
+            None => head + &body,
         }
     }
 }

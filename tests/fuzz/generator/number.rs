@@ -5,15 +5,31 @@
 //! sees a NaN's bits or the sign that `min` and `max` give to zero.
 
 use super::{
-    Generator, Scope, choose,
+    Access, Generator, Scope, choose,
     types::{INTEGERS, Ty, U16, U32},
 };
+
+// The methods of integers, by what they take and give.
+const UNARY: &str = "reverse_bits swap_bytes wrapping_neg";
+const SIGNED_UNARY: &str = "abs wrapping_abs saturating_abs saturating_neg signum";
+const BINARY: &str = "min max min max wrapping_add wrapping_sub wrapping_mul \
+                      saturating_add saturating_sub saturating_mul midpoint";
+const DIVIDING: &str =
+    "div_euclid rem_euclid wrapping_div wrapping_rem saturating_div wrapping_rem_euclid";
+const UNSIGNED_DIVIDING: &str = "div_ceil next_multiple_of";
+const COUNTING: &str =
+    "count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones";
+const SHIFTING: &str = "rotate_left rotate_right wrapping_shl wrapping_shr";
+const POWERS: &str = "pow wrapping_pow saturating_pow";
+
+/// The unary methods of floats whose results are exact.
+const EXACT: &str = "floor ceil trunc round round_ties_even fract abs signum";
 
 impl Generator {
     /// A divisor, usually not zero.
     pub fn divisor(&self, scope: &Scope, ty: &Ty) -> String {
         choose!(self, {
-            self.dares() => self.expr(scope, ty),
+            self.may_panic() => self.expr(scope, ty),
             1u8 => format!("({} | {})", self.expr(scope, ty), self.word("1 2 4")),
             1u8 => format!("({} & 7 | 2)", self.expr(scope, ty)),
             1u8 => format!("{}{ty}", self.word("1 2 3 4 7 8 10 16 100")),
@@ -46,44 +62,50 @@ impl Generator {
         choose!(self, {
             10u8 => format!("({} {} {})", value(), self.word("+ + - - * & | ^"), value()),
             5u8 => format!("({} {} {})", value(), self.word("+ - * & | ^"), self.literal(ty)),
-            3u8 => format!("({} * {} + {})", self.small(scope, ty), self.literal(ty), self.literal(ty)),
+            3u8 => {
+                let factor = self.small(scope, ty);
+                format!("({factor} * {} + {})", self.literal(ty), self.literal(ty))
+            },
             3u8 => format!("({} {} {})", value(), self.word("/ %"), self.divisor(scope, ty)),
             3u8 => format!("({} {} {})", value(), self.word("<< >>"), self.shift_amount(scope, ty)),
-            1u8 => format!("({}{})", if ty.is_signed() { self.word("- !") } else { "!" }, value()),
+            1u8 => {
+                let operator = if ty.is_signed() { self.word("- !") } else { "!" };
+                format!("({operator}{})", value())
+            },
             4u8 => format!("({} as {ty})", self.expr(scope, &self.pick(&INTEGERS))),
             1u8 => format!("({} as {ty})", self.expr(scope, &Ty::Bool)),
             2u8 => format!("({} as {ty})", self.expr(scope, &self.float())),
             10u8 => self.integer_method(scope, ty),
             3u8 => self.reduction(&scope.pure(), ty),
-            1u8 => self.place(scope, true, |other| other == ty).map_or_else(value, |place| {
-                format!("std::mem::replace(&mut {}, {})", place.text, self.expr(&scope.without(&place.root), ty))
-            }),
+            1u8 => match self.lvalue(scope, Access::Write, |other| other == ty) {
+                Some(lvalue) => {
+                    let new = self.expr(&scope.without(&lvalue.root), ty);
+                    format!("std::mem::replace(&mut {}, {new})", lvalue.text)
+                }
+                None => value(),
+            },
         })
     }
 
     fn integer_method(&self, scope: &Scope, ty: &Ty) -> String {
-        const CLOSED: &str = "min max min max wrapping_add wrapping_sub wrapping_mul \
-                              saturating_add saturating_sub saturating_mul midpoint";
-        const DIVIDING: &str =
-            "div_euclid rem_euclid wrapping_div wrapping_rem saturating_div wrapping_rem_euclid";
-        const COUNTING: &str =
-            "count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones";
-        const SHIFTING: &str = "rotate_left rotate_right wrapping_shl wrapping_shr";
         let x = self.expr(scope, ty);
         let value = || self.expr(scope, ty);
         choose!(self, {
-            6u8 => format!("{x}.{}({})", self.word(CLOSED), value()),
+            6u8 => format!("{x}.{}({})", self.word(BINARY), value()),
             2u8 => format!("{x}.{}({})", self.word(DIVIDING), self.divisor(scope, ty)),
             2u8 => format!("({x}.{}() as {ty})", self.word(COUNTING)),
             2u8 => format!("{x}.{}({})", self.word(SHIFTING), self.expr(scope, &U32)),
-            1u8 => format!("{x}.{}()", self.word("reverse_bits swap_bytes wrapping_neg")),
-            1u8 => format!("{x}.{}({})", self.word("pow wrapping_pow saturating_pow"), self.small(scope, &U32)),
+            1u8 => format!("{x}.{}()", self.word(UNARY)),
+            1u8 => format!("{x}.{}({})", self.word(POWERS), self.small(scope, &U32)),
             1u8 => format!("({x}.abs_diff({}) as {ty})", value()),
             1u8 => format!("({x}.overflowing_{}({}).1 as {ty})", self.word("add sub mul"), value()),
             1u8 => format!("{ty}::from_{}_bytes({x}.to_be_bytes())", self.word("le be")),
-            self.dares() => format!("{x}.clamp({}, {})", value(), value()),
-            ty.is_signed() => format!("{x}.{}()", self.word("abs wrapping_abs saturating_abs saturating_neg signum")),
-            !ty.is_signed() => format!("{x}.{}({})", self.word("div_ceil next_multiple_of"), self.divisor(scope, ty)),
+            self.may_panic() => format!("{x}.clamp({}, {})", value(), value()),
+            ty.is_signed() => format!("{x}.{}()", self.word(SIGNED_UNARY)),
+            !ty.is_signed() => {
+                let method = self.word(UNSIGNED_DIVIDING);
+                format!("{x}.{method}({})", self.divisor(scope, ty))
+            },
             !ty.is_signed() => choose!(self, {
                 1u8 => format!("{x}.{}()", self.word("isqrt next_power_of_two")),
                 1u8 => format!("({x}.is_power_of_two() as {ty})"),
@@ -101,12 +123,15 @@ impl Generator {
             // A device that fused these would round once.
             1u8 => format!("flush_{ty}({} * {} + {})", value(), value(), value()),
             2u8 => format!("({}.{}({}) + 0.0)", value(), self.word("min max"), value()),
-            3u8 => format!("{}.{}()", value(), self.word("floor ceil trunc round round_ties_even fract abs signum")),
+            3u8 => format!("{}.{}()", value(), self.word(EXACT)),
             1u8 => format!("(-{})", value()),
             3u8 => format!("({} as {ty})", self.expr(scope, &self.integer())),
             1u8 => format!("flush_{ty}({} as {ty})", self.expr(scope, &self.float())),
             2u8 => format!("flush_{ty}({ty}::from_bits({}))", self.expr(scope, &bits)),
-            4 * u8::from(ty.bits() == 32) => format!("flush_f32({}.to_f32())", self.half(scope, self.word("f16 bf16"))),
+            4 * u8::from(ty.bits() == 32) => {
+                let half = self.half(scope, self.word("f16 bf16"));
+                format!("flush_f32({half}.to_f32())")
+            },
         })
     }
 
@@ -120,7 +145,10 @@ impl Generator {
             2 * u8::from(more) => format!("({} {} {})", value(), self.word("+ -"), value()),
             more => format!("{ty}::from_f32(flush_f32(({} * {}).to_f32()))", value(), value()),
             more => format!("(-{})", value()),
-            more => format!("(if {} {} {} {{ {ty}::ONE }} else {{ {} }})", value(), self.word("< <= =="), value(), value()),
+            more => {
+                let condition = format!("{} {} {}", value(), self.word("< <= =="), value());
+                format!("(if {condition} {{ {ty}::ONE }} else {{ {} }})", value())
+            },
         })
     }
 }

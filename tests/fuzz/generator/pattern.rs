@@ -1,7 +1,7 @@
 //! Patterns, and the constructs that test them.
 
 use super::{
-    Generator, Scope, choose,
+    Access, Generator, Scope, Typed, choose,
     types::{I32, I64, Ty, U8, U16, U64},
 };
 
@@ -18,7 +18,7 @@ impl Generator {
             );
         }
         let name = self.name("p");
-        scope.declare(&name, ty, false);
+        scope.declare(&name, ty, Access::Read);
         name
     }
 
@@ -66,9 +66,12 @@ impl Generator {
     }
 
     /// A value to match, more often an enum or a variable than not.
-    pub fn scrutinee(&self, scope: &Scope) -> (String, Ty) {
+    pub fn scrutinee(&self, scope: &Scope) -> Typed {
         let ty = choose!(self, {
-            2u8 => self.pick(&scope.variables.iter().map(|it| it.ty.clone()).chain([U8]).collect::<Vec<_>>()),
+            2u8 => {
+                let in_scope = scope.variables.iter().map(|variable| variable.ty.clone());
+                self.pick(&in_scope.chain([U8]).collect::<Vec<_>>())
+            },
             1u8 => Ty::Option(self.integer().into()),
             1u8 => self.ty(),
         });
@@ -77,7 +80,8 @@ impl Generator {
         } else {
             ty
         };
-        (self.limited(4, || self.expr(scope, &ty)), ty)
+        let text = self.limited(4, || self.expr(scope, &ty));
+        Typed { text, ty }
     }
 
     /// The condition of an `if`, and the scope in which it holds.
@@ -86,20 +90,22 @@ impl Generator {
         if !self.one_in(4) {
             return (self.limited(4, || self.condition(&scope.deeper())), inside);
         }
-        let (value, ty) = self.scrutinee(scope);
-        let mut text = format!("let {} = {value}", self.pattern(&mut inside, &ty));
+        let value = self.scrutinee(scope);
+        let pattern = self.pattern(&mut inside, &value.ty);
+        let mut text = format!("let {pattern} = {}", value.text);
         if self.one_in(3) {
             text += &format!(" && {}", self.leaf(&inside, &Ty::Bool));
         }
         (text, inside)
     }
 
+    /// A `match` that ends in a wildcard. `arm` makes what follows each `=>`.
     pub fn matching(&self, scope: &Scope, arm: impl Fn(&Scope) -> String) -> String {
-        let (value, ty) = self.scrutinee(scope);
-        let mut text = format!("match {value} {{\n");
+        let value = self.scrutinee(scope);
+        let mut text = format!("match {} {{\n", value.text);
         for _ in 0..1 + self.below(2) {
             let mut inside = scope.clone();
-            text += &self.pattern(&mut inside, &ty);
+            text += &self.pattern(&mut inside, &value.ty);
             if self.one_in(3) {
                 text += &format!(" if {}", self.expr(&inside.pure(), &Ty::Bool));
             }

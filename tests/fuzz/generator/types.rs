@@ -67,7 +67,7 @@ impl Ty {
         matches!(self, Self::Int(name) if name.starts_with('i'))
     }
 
-    /// The width of an integer.
+    /// The width of an integer or a float. `usize` and `isize` have 64 bits.
     pub fn bits(&self) -> u32 {
         self.to_string()[1..].parse().unwrap_or(64)
     }
@@ -102,6 +102,7 @@ pub fn digest(value: &str, ty: &Ty, to: &Ty) -> String {
 }
 
 impl Generator {
+    /// An integer type, most often one of the palette.
     pub fn integer(&self) -> Ty {
         self.pick(if self.one_in(8) {
             &INTEGERS
