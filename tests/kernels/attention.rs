@@ -1,100 +1,156 @@
+//! Attention: prefill and decoding, causal masks, shared heads of keys, and caches that grow.
+
 use spirl::prelude::*;
 use spirl_kernels::{Attention, Real};
-
-use super::{assert_refused, read, upload, widths};
 use spirl_test_support::*;
 
-/// Tokens are outside heads here, as a transformer's projections leave them.
-fn check<T: Real>(
-    device: &Device,
-    [batch, heads, key_heads]: [usize; 3],
-    [queries, keys]: [usize; 2],
-    size: usize,
+use super::{assert_refused, epsilon, read, upload, widths};
+
+/// The shape of a launch. Tokens are outside heads here, as a transformer's projections leave them.
+#[derive(Clone, Copy)]
+struct Case {
+    batch: usize,
+    heads: usize,
+    key_heads: usize,
+    queries: usize,
+    keys: usize,
+    head_size: usize,
     is_causal: bool,
-) {
-    let tensor = |seed, heads: usize, tokens: usize, gain: f32| {
-        upload::<T>(
-            device,
-            &random(seed, batch * tokens * heads * size)
-                .iter()
-                .map(|x| x * gain)
-                .collect::<Vec<_>>(),
-        )
-    };
-    let (q, x) = tensor(1, heads, queries, 6.0);
-    let (k, y) = tensor(2, key_heads, keys, 1.0);
-    let (v, z) = tensor(3, key_heads, keys, 1.0);
-    let mut expected = Vec::new();
-    for (row, query) in x.chunks(size).enumerate() {
-        let item = row / heads / queries;
-        let token = row / heads % queries;
-        let head = row % heads / (heads / key_heads);
-        let seen = (0..keys).filter(|key| !is_causal || key + queries <= token + keys);
-        let starts: Vec<_> = seen
-            .map(|key| ((item * keys + key) * key_heads + head) * size)
-            .collect();
-        let score = |&start: &usize| {
-            query
-                .iter()
-                .zip(&y[start..])
-                .map(|(a, b)| a * b)
-                .sum::<f64>()
-                / (size as f64).sqrt()
-        };
-        let weights: Vec<_> = starts.iter().map(|start| score(start).exp()).collect();
-        let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        expected.extend((0..size).map(|i| {
-            starts
-                .iter()
-                .zip(&weights)
-                .map(|(start, w)| w * z[start + i])
-                .sum::<f64>()
-                / total
-        }));
+}
+
+/// One head, with no mask.
+fn case(queries: usize, keys: usize, head_size: usize) -> Case {
+    Case {
+        batch: 1,
+        heads: 1,
+        key_heads: 1,
+        queries,
+        keys,
+        head_size,
+        is_causal: false,
+    }
+}
+
+/// The output for one query, from the keys and the values that it sees. With none, it is zero.
+fn attend(query: &[f64], keys: &[&[f64]], values: &[&[f64]]) -> Vec<f64> {
+    let mut sums = vec![0.0; query.len()];
+    let mut total = 0.0;
+    for (key, value) in keys.iter().zip(values) {
+        let dot: f64 = query.iter().zip(*key).map(|(q, k)| q * k).sum();
+        let weight = (dot / (query.len() as f64).sqrt()).exp();
+        total += weight;
+        for (sum, element) in sums.iter_mut().zip(*value) {
+            *sum += weight * element;
+        }
+    }
+    let total = f64::max(total, f64::MIN_POSITIVE);
+    sums.into_iter().map(|sum| sum / total).collect()
+}
+
+impl Case {
+    fn causal(self) -> Self {
+        Self {
+            is_causal: true,
+            ..self
+        }
     }
 
-    let attention = Attention::new(batch, heads, queries, keys, size)
-        .key_heads(key_heads)
-        .causal(is_causal);
-    let attention = attention.query_strides(queries * heads * size, size, heads * size);
-    let attention = attention.key_strides(keys * key_heads * size, size, key_heads * size);
-    let mut output = device.upload(&vec![T::NAN; x.len()]).unwrap();
-    attention.launch(device, &q, &k, &v, &mut output).unwrap();
-    assert_close(
-        read(&output),
-        &expected,
-        (2.0 * f64::from(T::EPSILON.to_f32())).max(1e-5),
-        &format!("{attention:?}"),
-    );
+    fn heads(self, heads: usize, key_heads: usize) -> Self {
+        Self {
+            heads,
+            key_heads,
+            ..self
+        }
+    }
+
+    fn batch(self, batch: usize) -> Self {
+        Self { batch, ..self }
+    }
+
+    fn attention(self) -> Attention {
+        let size = self.head_size;
+        let query_token = self.heads * size;
+        let key_token = self.key_heads * size;
+        Attention::new(self.batch, self.heads, self.queries, self.keys, size)
+            .key_heads(self.key_heads)
+            .causal(self.is_causal)
+            .query_strides(self.queries * query_token, size, query_token)
+            .key_strides(self.keys * key_token, size, key_token)
+    }
+
+    fn reference(self, q: &[f64], k: &[f64], v: &[f64]) -> Vec<f64> {
+        let size = self.head_size;
+        let mut output = Vec::new();
+        for (row, query) in q.chunks(size).enumerate() {
+            let item = row / self.heads / self.queries;
+            let token = row / self.heads % self.queries;
+            let key_head = row % self.heads / (self.heads / self.key_heads);
+            // A causal mask lines the last query up with the last key.
+            let hidden = if self.is_causal {
+                self.queries - 1 - token
+            } else {
+                0
+            };
+            let mut keys = Vec::new();
+            let mut values = Vec::new();
+            for key in 0..self.keys.saturating_sub(hidden) {
+                let start = ((item * self.keys + key) * self.key_heads + key_head) * size;
+                keys.push(&k[start..][..size]);
+                values.push(&v[start..][..size]);
+            }
+            output.extend(attend(query, &keys, &values));
+        }
+        output
+    }
+
+    fn check<T: Real>(self, device: &Device) {
+        let query_len = self.batch * self.queries * self.heads * self.head_size;
+        let key_len = self.batch * self.keys * self.key_heads * self.head_size;
+        // Large queries make the weights uneven.
+        let queries: Vec<_> = random(1, query_len).iter().map(|x| x * 6.0).collect();
+        let (q, exact_q) = upload::<T>(device, &queries);
+        let (k, exact_k) = upload::<T>(device, &random(2, key_len));
+        let (v, exact_v) = upload::<T>(device, &random(3, key_len));
+        let expected = self.reference(&exact_q, &exact_k, &exact_v);
+
+        let attention = self.attention();
+        let mut output = device.upload(&vec![T::NAN; query_len]).unwrap();
+        attention.launch(device, &q, &k, &v, &mut output).unwrap();
+        let tolerance = (2.0 * epsilon::<T>()).max(1e-5);
+        let what = format!("{attention:?}");
+        assert_close(read(&output), &expected, tolerance, &what);
+    }
 }
 
 #[test]
 fn lengths_round_a_tile() {
     on_every_device(|device| {
-        for tokens in [[0, 3], [5, 0], [5, 1], [127, 65], [129, 63]] {
-            check::<f16>(device, [1, 1, 1], tokens, 64, false);
+        for (queries, keys) in [(0, 3), (5, 0), (5, 1), (127, 65), (129, 63)] {
+            case(queries, keys, 64).check::<f16>(device);
         }
-        check::<f16>(device, [2, 4, 2], [17, 64], 128, false);
+        case(17, 64, 128).batch(2).heads(4, 2).check::<f16>(device);
     });
 }
 
 #[test]
 fn causal_masks() {
     on_every_device(|device| {
-        [[129, 129], [33, 97], [70, 7]]
-            .into_iter()
-            .for_each(|tokens| check::<f16>(device, [1, 2, 1], tokens, 64, true));
-        check::<bf16>(device, [1, 1, 1], [65, 65], 128, true);
+        for (queries, keys) in [(129, 129), (33, 97), (70, 7)] {
+            let case = case(queries, keys, 64).heads(2, 1).causal();
+            case.check::<f16>(device);
+        }
+        case(65, 65, 128).causal().check::<bf16>(device);
     });
 }
 
 #[test]
 fn decoding() {
     on_every_device(|device| {
-        [1, 31, 33, 777]
-            .into_iter()
-            .for_each(|keys| check::<f16>(device, [2, 2, 1], [1, keys], 128, true));
-        check::<f32>(device, [1, 1, 1], [3, 513], 64, true);
+        for keys in [1, 31, 33, 777] {
+            let case = case(1, keys, 128).batch(2).heads(2, 1).causal();
+            case.check::<f16>(device);
+        }
+        case(3, 513, 64).causal().check::<f32>(device);
     });
 }
 
@@ -124,12 +180,10 @@ fn a_replay_sees_the_counts_grow() {
         }
         counts.write(&[1, 601]).unwrap();
         recording.replay().unwrap();
+        let fault = device.sync().unwrap_err().to_string();
         assert!(
-            device
-                .sync()
-                .unwrap_err()
-                .to_string()
-                .contains("a count is above the number of keys")
+            fault.contains("a count is above the number of keys"),
+            "{fault}"
         );
     });
 }
@@ -137,9 +191,8 @@ fn a_replay_sees_the_counts_grow() {
 #[test]
 fn every_subgroup_width() {
     on(widths(), |device| {
-        [[9, 70], [1, 515]]
-            .into_iter()
-            .for_each(|tokens| check::<f16>(device, [1, 1, 1], tokens, 128, true))
+        case(9, 70, 128).causal().check::<f16>(device);
+        case(1, 515, 128).causal().check::<f16>(device);
     });
 }
 

@@ -1,126 +1,205 @@
-use spirl::{DeviceKind, Recorder, prelude::*};
-use spirl_kernels::{Epilogue, Gemm, Q4_0, Q8_0, Real};
+//! Matrix products: each kernel and tile, strides and batches, integers, and quantised weights.
 
-use super::{assert_refused, read, upload, widths};
+use spirl::{DeviceKind, Recorder, prelude::*};
+use spirl_kernels::{Epilogue, Gemm, GemmWeights, Q4_0, Q8_0, Real};
 use spirl_test_support::*;
+
+use super::{assert_refused, epsilon, read, upload, widths};
+
+/// The weights in a quantised block.
+const BLOCK: usize = 32;
 
 /// One product, or a batch of them. Whatever its buffers hold beside the matrices is NaN, so a
 /// stray read spoils the result and a stray write shows.
 #[derive(Clone, Copy, Debug)]
 struct Case {
+    /// `m`, `n` and `k`.
     sizes: [usize; 3],
-    transposes: [bool; 2],
+    transpose_a: bool,
+    transpose_b: bool,
     /// Extra elements after each row, and before each matrix.
     padding: usize,
-    scale: [f64; 2],
+    alpha: f64,
+    beta: f64,
     batches: usize,
+    /// Whether the batch is given as a list of offsets, and not by its strides.
     is_listed: bool,
 }
 
 fn case(sizes: [usize; 3]) -> Case {
     Case {
         sizes,
-        transposes: [false, true],
+        transpose_a: false,
+        transpose_b: true,
         padding: 0,
-        scale: [1.0, 0.0],
+        alpha: 1.0,
+        beta: 0.0,
         batches: 1,
         is_listed: false,
     }
 }
 
-impl Case {
-    fn check<T: Real, O: Real>(self, device: &Device) {
-        let Self {
-            sizes: [m, n, k],
-            transposes,
-            padding,
-            scale: [alpha, beta],
-            batches,
-            is_listed,
-        } = self;
-        let shapes = [
-            ([m, k], transposes[0]),
-            ([k, n], transposes[1]),
-            ([m, n], false),
-        ];
-        let stored = shapes.map(|([rows, columns], flip)| {
-            if flip {
-                [columns, rows]
-            } else {
-                [rows, columns]
-            }
-        });
-        let leading = stored.map(|[_, len]| len + padding);
-        let steps = stored.map(|[rows, len]| rows * (len + padding) + padding);
-        // A list runs backwards through the results.
-        let start = |matrix: usize, batch| {
-            padding
-                + steps[matrix]
-                    * if is_listed && matrix == 2 {
-                        batches - 1 - batch
-                    } else {
-                        batch
-                    }
+/// Where a batch of matrices lies in its buffer.
+#[derive(Clone, Copy)]
+struct Storage {
+    rows: usize,
+    columns: usize,
+    is_transposed: bool,
+    padding: usize,
+    batches: usize,
+    /// Whether the batch runs backwards through the buffer.
+    is_reversed: bool,
+}
+
+impl Storage {
+    fn leading_dimension(self) -> usize {
+        let len = if self.is_transposed {
+            self.rows
+        } else {
+            self.columns
         };
-        let at = |matrix: usize, batch, i, j| {
-            start(matrix, batch)
-                + if shapes[matrix].1 {
-                    j * leading[matrix] + i
-                } else {
-                    i * leading[matrix] + j
+        len + self.padding
+    }
+
+    fn batch_stride(self) -> usize {
+        let lines = if self.is_transposed {
+            self.columns
+        } else {
+            self.rows
+        };
+        lines * self.leading_dimension() + self.padding
+    }
+
+    /// Where a matrix starts, counting from the end of the buffer's first padding.
+    fn offset(self, batch: usize) -> usize {
+        let position = if self.is_reversed {
+            self.batches - 1 - batch
+        } else {
+            batch
+        };
+        position * self.batch_stride()
+    }
+
+    fn index(self, batch: usize, row: usize, column: usize) -> usize {
+        let within = if self.is_transposed {
+            column * self.leading_dimension() + row
+        } else {
+            row * self.leading_dimension() + column
+        };
+        self.padding + self.offset(batch) + within
+    }
+
+    /// A whole buffer of NaN.
+    fn blank(self) -> Vec<f32> {
+        vec![f32::NAN; self.batches * self.batch_stride() + self.padding]
+    }
+
+    /// A whole buffer, with random matrices in it.
+    fn filled(self, seed: u64) -> Vec<f32> {
+        let mut all = self.blank();
+        let mut values = random(seed, self.batches * self.rows * self.columns).into_iter();
+        for batch in 0..self.batches {
+            for row in 0..self.rows {
+                for column in 0..self.columns {
+                    all[self.index(batch, row, column)] = values.next().unwrap();
                 }
-        };
-        let [a, b, c] = [0, 1, 2].map(|matrix| {
-            let [rows, columns] = shapes[matrix].0;
-            let mut all = vec![f32::NAN; batches * steps[matrix] + padding];
-            for (i, value) in random(matrix as u64, batches * rows * columns)
-                .into_iter()
-                .enumerate()
-            {
-                let value = if matrix == 2 && beta == 0.0 {
-                    f32::NAN
-                } else {
-                    value
-                };
-                all[at(matrix, i / columns / rows, i / columns % rows, i % columns)] = value;
-            }
-            all
-        });
-        let (a, x) = upload::<T>(device, &a);
-        let (b, y) = upload::<T>(device, &b);
-        let (mut c, mut expected) = upload::<O>(device, &c);
-        for batch in 0..batches {
-            let sums = product(
-                [m, n, k],
-                |i, p| x[at(0, batch, i, p)],
-                |p, j| y[at(1, batch, p, j)],
-            );
-            for (i, sum) in sums.into_iter().enumerate() {
-                let slot = &mut expected[at(2, batch, i / n, i % n)];
-                *slot = alpha * sum + if beta == 0.0 { 0.0 } else { beta * *slot };
             }
         }
+        all
+    }
+}
 
+impl Case {
+    fn storage(self, rows: usize, columns: usize, is_transposed: bool) -> Storage {
+        Storage {
+            rows,
+            columns,
+            is_transposed,
+            padding: self.padding,
+            batches: self.batches,
+            is_reversed: false,
+        }
+    }
+
+    fn a(self) -> Storage {
+        let [m, _, k] = self.sizes;
+        self.storage(m, k, self.transpose_a)
+    }
+
+    fn b(self) -> Storage {
+        let [_, n, k] = self.sizes;
+        self.storage(k, n, self.transpose_b)
+    }
+
+    /// A list runs backwards through the results.
+    fn c(self) -> Storage {
+        let [m, n, _] = self.sizes;
+        Storage {
+            is_reversed: self.is_listed,
+            ..self.storage(m, n, false)
+        }
+    }
+
+    fn gemm(self) -> Gemm {
+        let [m, n, k] = self.sizes;
+        let matrices = [self.a(), self.b(), self.c()];
+        let [lda, ldb, ldc] = matrices.map(Storage::leading_dimension);
         let gemm = Gemm::new(m, n, k)
-            .transpose_a(transposes[0])
-            .transpose_b(transposes[1])
-            .scale(alpha, beta);
-        let gemm = gemm.leading_dimensions(leading[0], leading[1], leading[2]);
-        let list: Vec<_> = (0..batches)
-            .map(|batch| [0, 1, 2].map(|matrix| start(matrix, batch) - padding))
-            .collect();
-        let gemm = if is_listed {
-            gemm.batch_list(list)
+            .transpose_a(self.transpose_a)
+            .transpose_b(self.transpose_b)
+            .scale(self.alpha, self.beta)
+            .leading_dimensions(lda, ldb, ldc);
+        if self.is_listed {
+            let offsets = |batch| matrices.map(|matrix| matrix.offset(batch));
+            gemm.batch_list((0..self.batches).map(offsets).collect::<Vec<_>>())
         } else {
-            gemm.batch(batches, steps)
+            gemm.batch(self.batches, matrices.map(Storage::batch_stride))
+        }
+    }
+
+    /// The whole buffer of `C` after the product, given the three buffers before it.
+    fn reference(self, a: &[f64], b: &[f64], mut c: Vec<f64>) -> Vec<f64> {
+        let [_, n, _] = self.sizes;
+        for batch in 0..self.batches {
+            let sums = product(
+                self.sizes,
+                |i, p| a[self.a().index(batch, i, p)],
+                |p, j| b[self.b().index(batch, p, j)],
+            );
+            for (at, sum) in sums.into_iter().enumerate() {
+                let element = &mut c[self.c().index(batch, at / n, at % n)];
+                let kept = if self.beta == 0.0 {
+                    0.0
+                } else {
+                    self.beta * *element
+                };
+                *element = self.alpha * sum + kept;
+            }
+        }
+        c
+    }
+
+    /// Multiplies factors of `T` into a result of `O`.
+    fn check<T: Real, O: Real>(self, device: &Device) {
+        let (a, exact_a) = upload::<T>(device, &self.a().filled(0));
+        let (b, exact_b) = upload::<T>(device, &self.b().filled(1));
+        // With a `beta` of zero, the old `C` must not reach the result.
+        let old = if self.beta == 0.0 {
+            self.c().blank()
+        } else {
+            self.c().filled(2)
         };
+        let (mut c, exact_c) = upload::<O>(device, &old);
+        let expected = self.reference(&exact_a, &exact_b, exact_c);
+
+        let padding = self.padding;
         let a = a.slice(padding..).unwrap();
         let b = b.slice(padding..).unwrap();
-        gemm.launch(device, &a, &b, &mut c.slice_mut(padding..).unwrap())
+        self.gemm()
+            .launch(device, &a, &b, &mut c.slice_mut(padding..).unwrap())
             .unwrap();
-        let epsilon = f64::from(O::EPSILON.to_f32());
         for (i, (found, expected)) in read(&c).into_iter().zip(expected).enumerate() {
-            let is_close = (found - expected).abs() <= 2e-4 + epsilon * expected.abs();
+            let is_close = (found - expected).abs() <= 2e-4 + epsilon::<O>() * expected.abs();
             assert!(
                 is_close || found.is_nan() && expected.is_nan(),
                 "{self:?}: element {i} is {found}, not {expected}"
@@ -148,118 +227,105 @@ fn sizes_round_a_tile() {
         ] {
             case(sizes).check::<f16, f32>(device);
         }
-        assert_eq!(
-            last(device),
-            if Gemm::uses_matrix_units::<f16>(device.target()) {
-                "gemm_large"
-            } else {
-                "gemm_scalar"
-            }
-        );
+        let has_matrices = Gemm::uses_matrix_units::<f16>(device.target());
+        let kernel = if has_matrices {
+            "gemm_large"
+        } else {
+            "gemm_scalar"
+        };
+        assert_eq!(last(device), kernel);
     });
 }
 
 /// A batch is the cheapest way to work enough for the larger tiles.
 #[test]
 fn every_tile() {
-    on(
-        devices()
-            .into_iter()
-            .filter(|device| device.info().kind != DeviceKind::Cpu),
-        |device| {
-            let is_gpu = device.info().kind == DeviceKind::Gpu;
-            let sizes = [
-                ([257, 129, 65], 30),
-                ([255, 127, 63], 120),
-                ([129, 129, 9], 30),
-                ([127, 129, 9], 40),
-            ];
-            for (sizes, batches) in if is_gpu {
-                &sizes[..]
-            } else {
-                &[([17, 65, 9], 120), ([9, 65, 9], 60)]
-            } {
-                Case {
-                    batches: *batches,
-                    ..case(*sizes)
-                }
-                .check::<f16, f16>(device);
-                Case {
-                    batches: *batches,
-                    ..case(*sizes)
-                }
-                .check::<f32, f32>(device);
-            }
-        },
-    );
+    let batch = |batches, sizes| Case {
+        batches,
+        ..case(sizes)
+    };
+    let on_gpus = [
+        batch(30, [257, 129, 65]),
+        batch(120, [255, 127, 63]),
+        batch(30, [129, 129, 9]),
+        batch(40, [127, 129, 9]),
+    ];
+    let on_simulators = [batch(120, [17, 65, 9]), batch(60, [9, 65, 9])];
+    let mut devices = devices();
+    devices.retain(|device| device.info().kind != DeviceKind::Cpu);
+    on(devices, |device| {
+        let is_gpu = device.info().kind == DeviceKind::Gpu;
+        let cases: &[Case] = if is_gpu { &on_gpus } else { &on_simulators };
+        for case in cases {
+            case.check::<f16, f16>(device);
+            case.check::<f32, f32>(device);
+        }
+    });
 }
 
 #[test]
 fn transposes_strides_scales_and_batches() {
+    let base = Case {
+        alpha: 0.5,
+        beta: -2.0,
+        batches: 3,
+        ..case([40, 24, 72])
+    };
+    let a_transposed = Case {
+        transpose_a: true,
+        transpose_b: false,
+        padding: 8,
+        ..base
+    };
+    let neither_transposed = Case {
+        transpose_b: false,
+        padding: 3,
+        is_listed: true,
+        ..base
+    };
+    let both_transposed = Case {
+        transpose_a: true,
+        transpose_b: true,
+        padding: 16,
+        is_listed: true,
+        ..base
+    };
     on_every_device(|device| {
-        let base = Case {
-            scale: [0.5, -2.0],
-            batches: 3,
-            ..case([40, 24, 72])
-        };
-        Case {
-            transposes: [true, false],
-            padding: 8,
-            ..base
-        }
-        .check::<f16, f16>(device);
-        Case {
-            transposes: [false, false],
-            padding: 3,
-            is_listed: true,
-            ..base
-        }
-        .check::<bf16, bf16>(device);
-        Case {
-            transposes: [true, true],
-            padding: 16,
-            is_listed: true,
-            ..base
-        }
-        .check::<f32, f32>(device);
+        a_transposed.check::<f16, f16>(device);
+        neither_transposed.check::<bf16, bf16>(device);
+        both_transposed.check::<f32, f32>(device);
     });
 }
 
 #[test]
 fn skinny_and_vector_shapes() {
+    let padded = |sizes| Case {
+        padding: 8,
+        alpha: 2.0,
+        beta: 1.0,
+        batches: 2,
+        ..case(sizes)
+    };
+    let untransposed = |case| Case {
+        transpose_b: false,
+        ..case
+    };
     on_every_device(|device| {
-        let has_matrices = Gemm::uses_matrix_units::<f16>(device.target());
-        let shapes = [
-            ([1, 9, 1025], true),
-            ([15, 1, 264], true),
-            ([17, 145, 513], true),
-            ([31, 3, 511], false),
-        ];
-        for (sizes, transpose_b) in shapes {
-            let case = Case {
-                transposes: [false, transpose_b],
-                padding: 8,
-                scale: [2.0, 1.0],
-                batches: 2,
-                ..case(sizes)
-            };
+        for case in [padded([1, 9, 1025]), padded([15, 1, 264])] {
             case.check::<f16, f32>(device);
-            assert_eq!(
-                last(device),
-                if sizes.contains(&1) {
-                    "gemm_vector"
-                } else if has_matrices {
-                    "gemm_skinny"
-                } else {
-                    "gemm_scalar"
-                }
-            );
+            assert_eq!(last(device), "gemm_vector");
         }
-        Case {
-            transposes: [false, false],
-            ..case([1, 40, 257])
+        let has_matrices = Gemm::uses_matrix_units::<f16>(device.target());
+        let kernel = if has_matrices {
+            "gemm_skinny"
+        } else {
+            "gemm_scalar"
+        };
+        for case in [padded([17, 145, 513]), untransposed(padded([31, 3, 511]))] {
+            case.check::<f16, f32>(device);
+            assert_eq!(last(device), kernel);
         }
-        .check::<f16, f32>(device);
+        untransposed(case([1, 40, 257])).check::<f16, f32>(device);
     });
 }
 
@@ -273,20 +339,20 @@ fn every_subgroup_width() {
     });
 }
 
+/// Seeded bytes, which reach both ends of their range.
+fn random_bytes(seed: u64, len: usize) -> Vec<i8> {
+    let values = random(seed, len);
+    values.into_iter().map(|x| (x * 129.0) as i8).collect()
+}
+
 #[test]
 fn integers_are_exact() {
     on_every_device(|device| {
         for [m, n, k] in [[33, 35, 130], [2, 17, 513], [1, 9, 33]] {
-            let bytes = |seed, len| {
-                random(seed, len)
-                    .into_iter()
-                    .map(|x| (x * 129.0) as i8)
-                    .collect::<Vec<_>>()
-            };
-            let a = bytes(1, m * k);
-            let b = bytes(2, n * k);
+            let a = random_bytes(1, m * k);
+            let b = random_bytes(2, n * k);
             let mut c = device.upload(&vec![7; m * n]).unwrap();
-            let expected = product(
+            let sums = product(
                 [m, n, k],
                 |i, p| a[i * k + p].into(),
                 |p, j| b[j * k + p].into(),
@@ -298,95 +364,84 @@ fn integers_are_exact() {
                 .scale(-3.0, 2.0)
                 .launch(device, &a, &b, &mut c)
                 .unwrap();
-            assert_eq!(
-                c.read().unwrap(),
-                expected
-                    .into_iter()
-                    .map(|sum| sum as i32 * -3 + 14)
-                    .collect::<Vec<_>>()
-            );
+            let expected: Vec<_> = sums.iter().map(|&sum| -3 * sum as i32 + 2 * 7).collect();
+            assert_eq!(c.read().unwrap(), expected);
         }
     });
+}
+
+/// The weight at an index of a block, before its scale. `quants` are the bytes after the scale.
+type Quant = fn(quants: &[u8], index: usize) -> f64;
+
+/// The low halves of the 16 bytes come first, and then the high halves.
+fn q4_quant(quants: &[u8], index: usize) -> f64 {
+    f64::from(quants[index % 16] >> (index / 16 * 4) & 15) - 8.0
+}
+
+fn q8_quant(quants: &[u8], index: usize) -> f64 {
+    f64::from(quants[index] as i8)
+}
+
+fn check_quantised<W: GemmWeights<f16>>(device: &Device, [m, n, k]: [usize; 3], quant: Quant) {
+    const SCALE_BYTES: usize = size_of::<f16>();
+
+    let mut rng = fastrand::Rng::with_seed(5);
+    let size = size_of::<W>();
+    let mut bytes: Vec<_> = (0..n * k / BLOCK * size).map(|_| rng.u8(..)).collect();
+    let mut weights = Vec::new();
+    for (index, block) in bytes.chunks_mut(size).enumerate() {
+        // Powers of two leave the weights exact in `f16`.
+        let scale = [0.125, -0.0625, 0.015625][index % 3];
+        block[..SCALE_BYTES].copy_from_slice(&f16::from_f64(scale).to_le_bytes());
+        weights.extend((0..BLOCK).map(|i| scale * quant(&block[SCALE_BYTES..], i)));
+    }
+
+    let (a, exact_a) = upload::<f16>(device, &random(1, m * k));
+    let blocks: Vec<W> = bytemuck::pod_collect_to_vec(&bytes);
+    let b = device.upload(&blocks).unwrap();
+    let mut c = device.zeros::<f32>(m * n).unwrap();
+    let gemm = Gemm::new(m, n, k).transpose_b(true);
+    gemm.launch(device, &a, &b, &mut c).unwrap();
+    let expected = product(
+        [m, n, k],
+        |i, p| exact_a[i * k + p],
+        |p, j| weights[j * k + p],
+    );
+    let what = format!("{m} x {n} x {k} on blocks of {size} bytes");
+    assert_close(read(&c), &expected, 1e-3, &what);
 }
 
 /// The bytes are read as ggml's documentation lays them out, with no help from the library.
 #[test]
 fn quantised_weights() {
-    fn check<W: spirl_kernels::GemmWeights<f16>>(
-        device: &Device,
-        [m, n, k]: [usize; 3],
-        quant: fn(&[u8], usize) -> f64,
-    ) {
-        let mut rng = fastrand::Rng::with_seed(5);
-        let size = size_of::<W>();
-        let mut bytes: Vec<_> = (0..n * k / 32 * size).map(|_| rng.u8(..)).collect();
-        // Powers of two leave the weights exact in `f16`.
-        let scale = |block: usize| [0.125, -0.0625, 0.015625][block % 3];
-        for (i, block) in bytes.chunks_mut(size).enumerate() {
-            block[..2].copy_from_slice(&f16::from_f64(scale(i)).to_le_bytes());
-        }
-        let weight = |at: usize| scale(at / 32) * quant(&bytes[at / 32 * size + 2..], at % 32);
-        let (a, x) = upload::<f16>(device, &random(1, m * k));
-        let mut c = device.zeros::<f32>(m * n).unwrap();
-        let b = device
-            .upload(&bytemuck::pod_collect_to_vec::<u8, W>(&bytes))
-            .unwrap();
-        Gemm::new(m, n, k)
-            .transpose_b(true)
-            .launch(device, &a, &b, &mut c)
-            .unwrap();
-        let expected = product([m, n, k], |i, p| x[i * k + p], |p, j| weight(j * k + p));
-        assert_close(
-            read(&c),
-            &expected,
-            1e-3,
-            &format!("{m} x {n} x {k} on blocks of {size} bytes"),
-        );
-    }
-
     on_every_device(|device| {
-        let q4 = |q: &[u8], i: usize| f64::from(q[i % 16] >> (i / 16 * 4) & 15) - 8.0;
-        let q8 = |q: &[u8], i: usize| f64::from(q[i] as i8);
-        [[1, 10, 96], [1, 9, 96], [5, 41, 96], [33, 17, 96]]
-            .into_iter()
-            .for_each(|sizes| check::<Q4_0>(device, sizes, q4));
-        let shapes = [
+        for sizes in [[1, 10, 96], [1, 9, 96], [5, 41, 96], [33, 17, 96]] {
+            check_quantised::<Q4_0>(device, sizes, q4_quant);
+        }
+        for sizes in [
             [1, 10, 96],
             [1, 8, 128],
             [1, 9, 0],
             [9, 1, 96],
             [33, 17, 96],
-        ];
-        shapes
-            .into_iter()
-            .for_each(|sizes| check::<Q8_0>(device, sizes, q8));
+        ] {
+            check_quantised::<Q8_0>(device, sizes, q8_quant);
+        }
     });
 }
 
 #[test]
 fn quantising_loses_at_most_a_step() {
-    let weights: [f32; 32] = random(3, 32).try_into().unwrap();
-    let q4 = Q4_0::quantise(&weights);
-    let q8 = Q8_0::quantise(&weights);
-    assert_close(
-        q4.dequantise().map(f64::from),
-        &weights.map(f64::from),
-        1.0 / 8.0,
-        "Q4_0",
-    );
-    assert_close(
-        q8.dequantise().map(f64::from),
-        &weights.map(f64::from),
-        0.6 / 127.0,
-        "Q8_0",
-    );
-    assert_eq!(
-        (
-            Q4_0::quantise(&[0.0; 32]).dequantise(),
-            Q8_0::quantise(&[0.0; 32]).dequantise()
-        ),
-        ([0.0; 32], [0.0; 32])
-    );
+    let weights: [f32; BLOCK] = random(3, BLOCK).try_into().unwrap();
+    let exact = weights.map(f64::from);
+    let q4 = Q4_0::quantise(&weights).dequantise();
+    let q8 = Q8_0::quantise(&weights).dequantise();
+    assert_close(q4.map(f64::from), &exact, 1.0 / 8.0, "Q4_0");
+    assert_close(q8.map(f64::from), &exact, 0.6 / 127.0, "Q8_0");
+
+    let zeros = [0.0; BLOCK];
+    assert_eq!(Q4_0::quantise(&zeros).dequantise(), zeros);
+    assert_eq!(Q8_0::quantise(&zeros).dequantise(), zeros);
 }
 
 #[test]
@@ -403,21 +458,23 @@ fn an_epilogue_sees_coordinates_and_survives_a_replay() {
 
     on_every_device(|device| {
         for [m, n, k] in [[19, 21, 8], [40, 2, 8]] {
-            let (a, x) = upload::<f16>(device, &random(1, m * k));
-            let (b, y) = upload::<f16>(device, &random(2, k * n));
-            let (bias, z) = upload::<f32>(device, &random(3, n));
+            let (a, exact_a) = upload::<f16>(device, &random(1, m * k));
+            let (b, exact_b) = upload::<f16>(device, &random(2, k * n));
+            let (bias, exact_bias) = upload::<f32>(device, &random(3, n));
             let mut c = device.zeros::<f32>(m * n).unwrap();
             let recorder = Recorder::new(device);
             Gemm::new(m, n, k)
                 .launch_with(&recorder, &a, &b, &mut c, Shift(3.0), &bias)
                 .unwrap();
             recorder.finish().unwrap().replay().unwrap();
-            let sums = product([m, n, k], |i, p| x[i * k + p], |p, j| y[p * n + j])
-                .into_iter()
-                .enumerate();
-            let expected: Vec<_> = sums
-                .map(|(i, sum)| sum + z[i % n] + 3.0 * (i / n) as f64)
-                .collect();
+            let mut expected = product(
+                [m, n, k],
+                |i, p| exact_a[i * k + p],
+                |p, j| exact_b[p * n + j],
+            );
+            for (at, sum) in expected.iter_mut().enumerate() {
+                *sum += exact_bias[at % n] + 3.0 * (at / n) as f64;
+            }
             assert_close(read(&c), &expected, 1e-4, "with an epilogue");
         }
     });

@@ -1,9 +1,11 @@
+//! The kernels that memory bounds: transposes, reductions, prefix sums, softmax and the norms.
+
 use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_kernels::{
     Real, Transpose, exclusive_sum, inclusive_sum, layer_norm, reduce, rms_norm, softmax,
 };
 
-use super::{assert_refused, read, upload, widths};
+use super::{assert_refused, epsilon, read, upload, widths};
 use spirl_test_support::*;
 
 fn words(len: usize) -> Vec<u32> {
@@ -11,36 +13,51 @@ fn words(len: usize) -> Vec<u32> {
     (0..len).map(|_| random.u32(..)).collect()
 }
 
+/// Transposes a batch of 2 by 3 matrices, with `padding` elements after each row on both sides.
 fn check_transpose(device: &Device, rows: usize, columns: usize, padding: usize) {
-    let input = rows * (columns + padding);
-    let output = columns * (rows + padding);
-    let x = words(6 * input);
-    let mut expected = vec![7; 6 * output];
-    for (batch, row, column) in
-        (0..6 * rows * columns).map(|i| (i / rows / columns, i / columns % rows, i % columns))
-    {
+    const OUTER: usize = 2;
+    const INNER: usize = 3;
+    const UNWRITTEN: u32 = 7;
+
+    let input_row = columns + padding;
+    let output_row = rows + padding;
+    let input = rows * input_row;
+    let output = columns * output_row;
+    let x = words(OUTER * INNER * input);
+    let mut expected = vec![UNWRITTEN; OUTER * INNER * output];
+    let mut y = device.upload(&expected).unwrap();
+    for batch in 0..OUTER * INNER {
+        let from = batch * input;
         // The two axes of the batch change places too.
-        let to = (batch / 3 + batch % 3 * 2) * output + column * (rows + padding) + row;
-        expected[to] = x[batch * input + row * (columns + padding) + column];
+        let to = (batch / INNER + batch % INNER * OUTER) * output;
+        for row in 0..rows {
+            for column in 0..columns {
+                expected[to + column * output_row + row] = x[from + row * input_row + column];
+            }
+        }
     }
-    let transpose =
-        Transpose::new(rows, columns).leading_dimensions(columns + padding, rows + padding);
-    let mut y = device.upload(&vec![7u32; 6 * output]).unwrap();
-    let transpose = transpose.batch([2, 3], [3 * input, input], [output, 2 * output]);
-    transpose
-        .launch(device, &device.upload(&x).unwrap(), &mut y)
-        .unwrap();
+
+    let transpose = Transpose::new(rows, columns)
+        .leading_dimensions(input_row, output_row)
+        .batch(
+            [OUTER, INNER],
+            [INNER * input, input],
+            [output, OUTER * output],
+        );
+    let x = device.upload(&x).unwrap();
+    transpose.launch(device, &x, &mut y).unwrap();
     assert!(y.read().unwrap() == expected, "{transpose:?}");
 }
 
 #[test]
 fn transposes() {
     on_every_device(|device| {
-        for (rows, columns, padding) in
-            [(0, 3, 0), (1, 1, 0), (63, 65, 2), (65, 63, 2), (64, 128, 4)]
-        {
-            check_transpose(device, rows, columns, padding);
-        }
+        check_transpose(device, 0, 3, 0);
+        check_transpose(device, 1, 1, 0);
+        check_transpose(device, 63, 65, 2);
+        check_transpose(device, 65, 63, 2);
+        check_transpose(device, 64, 128, 4);
+
         let x: Vec<_> = (0..33 * 17)
             .map(|i| [f64::from(i), 0.5 + f64::from(i)])
             .collect();
@@ -59,19 +76,15 @@ fn check_sums(device: &Device, len: usize) {
     let x = words(len);
     let mut total = device.zeros(1).unwrap();
     let mut y = device.zeros(len).unwrap();
-    let sums: Vec<_> = x
-        .iter()
-        .scan(0u32, |sum, &x| {
-            Some(*sum).inspect(|_| *sum = sum.wrapping_add(x))
-        })
-        .collect();
+    let mut sums = Vec::with_capacity(len);
+    let mut sum = 0u32;
+    for &word in &x {
+        sums.push(sum);
+        sum = sum.wrapping_add(word);
+    }
     let buffer = device.upload(&x).unwrap();
     reduce(device, combine::Sum, &buffer, &mut total).unwrap();
-    assert_eq!(
-        total.read().unwrap(),
-        [x.iter().fold(0, |sum, &x| x.wrapping_add(sum))],
-        "{len} elements"
-    );
+    assert_eq!(total.read().unwrap(), [sum], "{len} elements");
     exclusive_sum(device, &buffer, &mut y).unwrap();
     assert!(y.read().unwrap() == sums, "{len} elements");
 }
@@ -79,15 +92,14 @@ fn check_sums(device: &Device, len: usize) {
 #[test]
 fn reductions_and_scans() {
     on_every_device(|device| {
-        [0, 1, 2047, 2049, 8191, 8193, 2048 * 40]
-            .into_iter()
-            .for_each(|len| check_sums(device, len));
+        for len in [0, 1, 2047, 2049, 8191, 8193, 2048 * 40] {
+            check_sums(device, len);
+        }
         if device.info().kind == DeviceKind::Gpu {
             // NVIDIA's driver miscompiles the first of these, if it is left to reduce integers
             // itself.
-            [(1 << 22) + 1, (1 << 26) + (1 << 14) - 1]
-                .into_iter()
-                .for_each(|len| check_sums(device, len));
+            check_sums(device, (1 << 22) + 1);
+            check_sums(device, (1 << 26) + (1 << 14) - 1);
         }
 
         // A replay must not see what the last one published.
@@ -101,15 +113,39 @@ fn reductions_and_scans() {
         for value in [2.0f32, -3.0] {
             x.write(&[value; 9001]).unwrap();
             recording.replay().unwrap();
-            assert!(
-                y.read()
-                    .unwrap()
-                    .into_iter()
-                    .eq((1..=9001).map(|count| value * count as f32))
-            );
+            let expected = (1..=9001).map(|count| value * count as f32);
+            assert!(y.read().unwrap().into_iter().eq(expected));
             assert_eq!(most.read().unwrap(), [value]);
         }
     });
+}
+
+/// What the norms add to a variance. It is large, so that leaving it out shows.
+const NORM_EPSILON: f32 = 0.5;
+
+fn reference_softmax(row: &[f64]) -> Vec<f64> {
+    let total: f64 = row.iter().map(|x| x.exp()).sum();
+    row.iter().map(|x| x.exp() / total).collect()
+}
+
+fn reference_rms_norm(row: &[f64], gains: &[f64]) -> Vec<f64> {
+    let mean_square = row.iter().map(|x| x * x).sum::<f64>() / row.len() as f64;
+    let deviation = (mean_square + f64::from(NORM_EPSILON)).sqrt();
+    row.iter()
+        .zip(gains)
+        .map(|(x, gain)| x / deviation * gain)
+        .collect()
+}
+
+fn reference_layer_norm(row: &[f64], gains: &[f64], shifts: &[f64]) -> Vec<f64> {
+    let mean = row.iter().sum::<f64>() / row.len() as f64;
+    let centred: Vec<_> = row.iter().map(|x| x - mean).collect();
+    let scaled = reference_rms_norm(&centred, gains);
+    scaled
+        .iter()
+        .zip(shifts)
+        .map(|(x, shift)| x + shift)
+        .collect()
 }
 
 fn check_rows<T: Real>(device: &Device, rows: usize, columns: usize) {
@@ -122,67 +158,38 @@ fn check_rows<T: Real>(device: &Device, rows: usize, columns: usize) {
     let mut y = device.zeros::<T>(rows * columns).unwrap();
     let (weight, gains) = upload::<T>(device, &random(2, columns));
     let (bias, shifts) = upload::<T>(device, &random(3, columns));
-    let expect = |each: &dyn Fn(&[f64]) -> Vec<f64>| {
-        exact
-            .chunks(columns.max(1))
-            .flat_map(each)
-            .collect::<Vec<_>>()
-    };
-    let epsilon = f64::from(T::EPSILON.to_f32());
-    let mean = |row: &[f64]| row.iter().sum::<f64>() / columns as f64;
-    let scaled = |row: &[f64]| {
-        let deviation = (mean(&row.iter().map(|x| x * x).collect::<Vec<_>>()) + 0.5).sqrt();
-        row.iter()
-            .zip(&gains)
-            .map(|(x, gain)| x / deviation * gain)
-            .collect::<Vec<_>>()
-    };
+    let exact_rows = || exact.chunks(columns.max(1));
+    let epsilon = epsilon::<T>();
 
     softmax(device, columns, &x, &mut y).unwrap();
-    let expected = expect(&|row| {
-        let total: f64 = row.iter().map(|x| x.exp()).sum();
-        row.iter().map(|x| x.exp() / total).collect()
-    });
-    let ratios = read(&y)
-        .into_iter()
-        .zip(&expected)
-        .map(|(found, expected)| (found + 1e-4) / (expected + 1e-4));
-    assert_close(
-        ratios,
-        &vec![1.0; expected.len()],
-        1e-5 + epsilon,
-        &format!("softmax of {columns}"),
-    );
-    rms_norm(device, 0.5, &x, &weight, &mut y).unwrap();
-    assert_close(
-        read(&y),
-        &expect(&scaled),
-        1e-5 + epsilon,
-        &format!("RMS norm of {columns}"),
-    );
-    layer_norm(device, 0.5, &x, &weight, &bias, &mut y).unwrap();
-    let expected = expect(&|row| {
-        let centre = mean(row);
-        scaled(&row.iter().map(|x| x - centre).collect::<Vec<_>>())
-            .iter()
-            .zip(&shifts)
-            .map(|(x, shift)| x + shift)
-            .collect()
-    });
-    assert_close(
-        read(&y),
-        &expected,
-        1e-4 + 2.0 * epsilon,
-        &format!("layer norm of {columns}"),
-    );
+    let expected: Vec<_> = exact_rows().flat_map(reference_softmax).collect();
+    // The error is relative, apart from that of the smallest shares.
+    let ratio = |(found, expected): (f64, &f64)| (found + 1e-4) / (expected + 1e-4);
+    let ratios = read(&y).into_iter().zip(&expected).map(ratio);
+    let what = format!("softmax of {columns}");
+    assert_close(ratios, &vec![1.0; expected.len()], 1e-5 + epsilon, &what);
+
+    rms_norm(device, NORM_EPSILON, &x, &weight, &mut y).unwrap();
+    let expected: Vec<_> = exact_rows()
+        .flat_map(|row| reference_rms_norm(row, &gains))
+        .collect();
+    let what = format!("RMS norm of {columns}");
+    assert_close(read(&y), &expected, 1e-5 + epsilon, &what);
+
+    layer_norm(device, NORM_EPSILON, &x, &weight, &bias, &mut y).unwrap();
+    let expected: Vec<_> = exact_rows()
+        .flat_map(|row| reference_layer_norm(row, &gains, &shifts))
+        .collect();
+    let what = format!("layer norm of {columns}");
+    assert_close(read(&y), &expected, 1e-4 + 2.0 * epsilon, &what);
 }
 
 #[test]
 fn softmax_and_norms() {
     on_every_device(|device| {
-        [(0, 0), (0, 4), (3, 1), (2, 8191), (2, 8193)]
-            .into_iter()
-            .for_each(|(rows, len)| check_rows::<f32>(device, rows, len));
+        for (rows, columns) in [(0, 0), (0, 4), (3, 1), (2, 8191), (2, 8193)] {
+            check_rows::<f32>(device, rows, columns);
+        }
         check_rows::<f16>(device, 3, 512);
     });
 }

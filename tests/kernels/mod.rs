@@ -16,15 +16,15 @@ fn widths() -> impl Iterator<Item = Device> {
         .map(|lanes| simulator(|target| target.subgroup_size = lanes))
 }
 
+/// Rounds some values to `T`. Gives them on the device, and exactly as `f64` for the reference.
 fn upload<T: Float>(device: &Device, values: &[f32]) -> (Buffer<T>, Vec<f64>) {
     let rounded: Vec<_> = values.iter().map(|&value| T::from_f32(value)).collect();
-    (
-        device.upload(&rounded).unwrap(),
-        rounded
-            .into_iter()
-            .map(|value| value.to_f32().into())
-            .collect(),
-    )
+    let exact = rounded.iter().map(|value| value.to_f32().into()).collect();
+    (device.upload(&rounded).unwrap(), exact)
+}
+
+fn epsilon<T: Float>() -> f64 {
+    T::EPSILON.to_f32().into()
 }
 
 fn read<T: Float>(buffer: &Buffer<T>) -> Vec<f64> {

@@ -1,61 +1,74 @@
+//! Sparse matrices, from coordinates and from compressed rows, times dense ones.
+
 use spirl::prelude::*;
 use spirl_kernels::SparseMatrix;
-
-use super::{assert_refused, read, upload, widths};
 use spirl_test_support::*;
 
-/// The entries come in any order, some share a place, and the first row is empty.
-fn check(device: &Device, [m, n, k]: [usize; 3], count: usize) {
+use super::{assert_refused, read, upload, widths};
+
+#[derive(Clone, Copy)]
+struct Entry {
+    row: u32,
+    column: u32,
+    value: f32,
+}
+
+/// The entries come in any order, some share a position, and the first of several rows is empty.
+fn random_entries(rows: usize, columns: usize, count: usize) -> Vec<Entry> {
     let mut rng = fastrand::Rng::with_seed(1);
-    let values = random(2, count);
+    let first_row = u32::from(rows > 1);
+    let entry = |value| Entry {
+        row: rng.u32(first_row..rows as u32),
+        column: rng.u32(..columns as u32),
+        value,
+    };
+    random(2, count).into_iter().map(entry).collect()
+}
+
+fn field<T>(entries: &[Entry], get: fn(&Entry) -> T) -> Vec<T> {
+    entries.iter().map(get).collect()
+}
+
+fn check(device: &Device, [m, n, k]: [usize; 3], count: usize) {
+    let mut entries = random_entries(m, k, count);
     let mut dense = vec![0.0; m * k];
-    let (rows, columns): (Vec<_>, Vec<_>) = (0..count)
-        .map(|_| (rng.u32((m > 1) as u32..m as u32), rng.u32(..k as u32)))
-        .unzip();
-    (0..count)
-        .for_each(|i| dense[rows[i] as usize * k + columns[i] as usize] += f64::from(values[i]));
+    for entry in &entries {
+        dense[entry.row as usize * k + entry.column as usize] += f64::from(entry.value);
+    }
     let (b, exact) = upload::<f32>(device, &random(3, k * n));
     let expected = product([m, n, k], |i, p| dense[i * k + p], |p, j| exact[p * n + j]);
 
-    let sorted: Vec<_> = (0..m as u32)
-        .flat_map(|row| (0..count).filter(|&i| rows[i] == row).collect::<Vec<_>>())
-        .collect();
-    let offsets: Vec<_> = (0..=m as u32)
-        .map(|end| rows.iter().filter(|&&row| row < end).count() as u32)
-        .collect();
-    let (in_rows, of_rows): (Vec<_>, Vec<_>) =
-        sorted.iter().map(|&i| (columns[i], values[i])).unzip();
-    let forms = [
-        SparseMatrix::from_coo(device, [m, k], &rows, &columns, &values),
-        SparseMatrix::from_csr(device, [m, k], &offsets, &in_rows, &of_rows),
-    ];
-    for a in forms {
+    let rows = field(&entries, |entry| entry.row);
+    let columns = field(&entries, |entry| entry.column);
+    let values = field(&entries, |entry| entry.value);
+    let coo = SparseMatrix::from_coo(device, [m, k], &rows, &columns, &values);
+
+    entries.sort_by_key(|entry| entry.row);
+    let start = |row| entries.partition_point(|entry| entry.row < row) as u32;
+    let offsets: Vec<_> = (0..=m as u32).map(start).collect();
+    let columns = field(&entries, |entry| entry.column);
+    let values = field(&entries, |entry| entry.value);
+    let csr = SparseMatrix::from_csr(device, [m, k], &offsets, &columns, &values);
+
+    for a in [coo, csr] {
         let mut c = device.upload(&vec![f32::NAN; m * n]).unwrap();
         a.unwrap().multiply(device, n, &b, &mut c).unwrap();
-        assert_close(
-            read(&c),
-            &expected,
-            1e-4,
-            &format!("{m} x {n} x {k} with {count} entries"),
-        );
+        let what = format!("{m} x {n} x {k} with {count} entries");
+        assert_close(read(&c), &expected, 1e-4, &what);
     }
 }
 
 #[test]
 fn both_forms_at_sizes_round_a_tile() {
     on_every_device(|device| {
-        for (sizes, count) in [
-            ([0, 3, 2], 0),
-            ([3, 0, 2], 2),
-            ([3, 2, 0], 0),
-            ([1, 1, 1], 1),
-            ([9, 1, 50], 700),
-        ] {
-            check(device, sizes, count);
+        check(device, [0, 3, 2], 0);
+        check(device, [3, 0, 2], 2);
+        check(device, [3, 2, 0], 0);
+        check(device, [1, 1, 1], 1);
+        check(device, [9, 1, 50], 700);
+        for n in [127, 128, 129] {
+            check(device, [5, n, 9], 23);
         }
-        [127, 128, 129]
-            .into_iter()
-            .for_each(|n| check(device, [5, n, 9], 23));
     });
 }
 

@@ -48,6 +48,7 @@ impl Kind {
 
     /// Numbers that `T` holds exactly. None is a subnormal `f32`, which a device may take for zero.
     pub fn numbers<T: Float>(self, rng: &mut Rng, len: usize) -> Vec<f32> {
+        // The exponent of the type's largest number.
         let top = T::MAX.to_f32().log2().ceil().min(128.0) as i32 - 1;
         let power = |exponent: i32| 2f32.powi(exponent);
         let scale = power(rng.i32(8 - top..top));
@@ -80,8 +81,8 @@ impl Kind {
         };
         // The ends are where padding meets the data.
         for special in specials {
-            let places = [0, len - 1, rng.usize(..len), rng.usize(..len)];
-            numbers[places[rng.usize(..4)]] = special;
+            let positions = [0, len - 1, rng.usize(..len), rng.usize(..len)];
+            numbers[positions[rng.usize(..positions.len())]] = special;
         }
         numbers
             .into_iter()

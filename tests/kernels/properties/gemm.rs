@@ -1,145 +1,20 @@
-//! Each line of each factor is of its own kind, so one product meets many pairs of kinds.
+//! Matrix products. Each line of each factor is of its own kind, so one product meets many pairs of
+//! kinds.
+
+use std::any::type_name;
 
 use fastrand::Rng;
 use spirl::{DeviceKind, prelude::*};
 use spirl_kernels::{Epilogue, Gemm, GemmWeights, Q4_0, Q8_0, Real};
-
-use super::{
-    Allowed, TINY, Terms, assert_allowed,
-    data::{Kind, seeded},
-    is_thorough, on_every_path, run,
-};
 use spirl_test_support::*;
 
-use crate::kernels::upload;
-
-/// What a factor can hold.
-trait Element: Pod {
-    /// The weights in one.
-    const LEN: usize;
-
-    /// What lies between the lines. It spoils any sum that reads it.
-    fn filler() -> Self;
-
-    fn line(rng: &mut Rng, kind: Kind, len: usize) -> Vec<Self>;
-
-    fn weights(self) -> Vec<f64>;
-}
-
-macro_rules! numbers {
-    ($($ty:ident)*) => {$(
-        impl Element for $ty {
-            const LEN: usize = 1;
-
-            fn filler() -> Self {
-                Self::NAN
-            }
-
-            fn line(rng: &mut Rng, kind: Kind, len: usize) -> Vec<Self> {
-                kind.numbers::<Self>(rng, len).into_iter().map(Float::from_f32).collect()
-            }
-
-            fn weights(self) -> Vec<f64> {
-                vec![self.into()]
-            }
-        }
-    )*};
-}
-
-numbers!(f16 bf16 f32);
-
-/// The kind is that of the scales. Many quants are zero, and must leave no trace of the outlier
-/// that they meet. Where a scale is infinite all quants are 1, so that the sum need not be NaN.
-macro_rules! blocks {
-    ($($ty:ident: zero = $zero:expr, one = $one:expr;)*) => {$(
-        impl Element for $ty {
-            const LEN: usize = 32;
-
-            fn filler() -> Self {
-                Self { scale: f16::NAN, ..spirl::Zeroable::zeroed() }
-            }
-
-            fn line(rng: &mut Rng, kind: Kind, len: usize) -> Vec<Self> {
-                let scales = f16::line(rng, kind, len / 32);
-                let block = |scale: f16| {
-                    let quant = |_| match rng.u8(..3) {
-                        _ if scale.is_infinite() => $one,
-                        0 => $zero,
-                        _ => rng.u8(..) as _,
-                    };
-                    Self { scale, quants: std::array::from_fn(quant) }
-                };
-                scales.into_iter().map(block).collect()
-            }
-
-            fn weights(self) -> Vec<f64> {
-                self.dequantise().map(f64::from).into()
-            }
-        }
-    )*};
-}
-
-blocks! {
-    Q8_0: zero = 0, one = 1;
-    Q4_0: zero = 0x88, one = 0x99;
-}
-
-/// A batch of factors, as stored and as numbers.
-struct Factor<W> {
-    stored: Vec<W>,
-    /// In weights, like the next.
-    leading: usize,
-    batch_stride: usize,
-    /// The lines of the whole batch.
-    lines: Vec<Vec<f64>>,
-}
-
-impl<W: Element> Factor<W> {
-    /// Lays out `batches` matrices. Lines are contiguous if `is_along`, and `padding` elements
-    /// follow each stored row.
-    fn new(lines: Vec<Vec<W>>, batches: usize, is_along: bool, padding: usize) -> Self {
-        let count = lines.len() / batches;
-        let len = lines[0].len();
-        let (rows, leading) = if is_along {
-            (count, len + padding)
-        } else {
-            (len, count + padding)
-        };
-        let mut stored = vec![W::filler(); batches * rows * leading];
-        for (index, line) in lines.iter().enumerate() {
-            for (position, &element) in line.iter().enumerate() {
-                let (row, column) = if is_along {
-                    (index % count, position)
-                } else {
-                    (position, index % count)
-                };
-                stored[(index / count * rows + row) * leading + column] = element;
-            }
-        }
-        let lines = lines.iter().map(|line| weights(line)).collect();
-        Self {
-            stored,
-            leading: leading * W::LEN,
-            batch_stride: rows * leading * W::LEN,
-            lines,
-        }
-    }
-
-    /// One matrix, whose lines are windows of `signal`.
-    fn sliding(signal: Vec<W>, len: usize, step: usize) -> Self {
-        let lines = signal.windows(len).step_by(step).map(weights).collect();
-        Self {
-            stored: signal,
-            leading: len,
-            batch_stride: 0,
-            lines,
-        }
-    }
-}
-
-fn weights<W: Element>(line: &[W]) -> Vec<f64> {
-    line.iter().flat_map(|element| element.weights()).collect()
-}
+use super::{
+    TINY, Terms, assert_allowed,
+    data::{Kind, seeded},
+    factor::{Element, Factor},
+    is_thorough, on_every_path, run,
+};
+use crate::kernels::{epsilon, upload};
 
 #[derive(DeviceType, Clone, Copy)]
 struct Bias;
@@ -174,11 +49,50 @@ enum Layout {
 struct Case {
     /// The kernel that it takes on matrix units.
     path: Path,
+    /// `m`, `n` and `k`.
     sizes: [usize; 3],
     layout: Layout,
 }
 
+/// How far apart the rows of a sliding `A` start.
 const STEP: usize = 5;
+
+/// What follows from a [`Layout`].
+struct Options {
+    batches: usize,
+    padding: usize,
+    alpha: f64,
+    beta: f64,
+}
+
+impl Layout {
+    fn options(self) -> Options {
+        match self {
+            Self::Listed => Options {
+                batches: 2,
+                padding: 3,
+                alpha: -0.5,
+                beta: 2.0,
+            },
+            Self::Dense | Self::Across | Self::Sliding => Options {
+                batches: 1,
+                padding: 0,
+                alpha: 1.0,
+                beta: 0.0,
+            },
+        }
+    }
+
+    /// Whether the lines of `A` are contiguous.
+    fn is_a_along(self) -> bool {
+        self != Self::Across
+    }
+
+    /// Whether the lines of `B` are contiguous, as those of blocks must be.
+    fn is_b_along<W: Element>(self) -> bool {
+        self.is_a_along() || W::LEN > 1
+    }
+}
 
 impl Case {
     fn kernel<T: Real>(self, device: &Device) -> &'static str {
@@ -203,53 +117,63 @@ impl Case {
         }
     }
 
+    /// Makes `A` and `B`. Line `i` of each is of kind number `first_kind + i`.
+    fn factors<T: Element, W: Element>(
+        self,
+        rng: &mut Rng,
+        first_kind: usize,
+    ) -> (Factor<T>, Factor<W>) {
+        let [m, n, k] = self.sizes;
+        let Options {
+            batches, padding, ..
+        } = self.layout.options();
+        let kind = |line: usize| Kind::nth(first_kind + line);
+        let a = if self.layout == Layout::Sliding {
+            let signal = T::line(rng, kind(0), (m - 1) * STEP + k);
+            Factor::sliding(signal, k, STEP)
+        } else {
+            let rows = (0..batches * m).map(|i| T::line(rng, kind(i), k)).collect();
+            Factor::new(rows, batches, self.layout.is_a_along(), padding)
+        };
+        let columns = (0..batches * n).map(|j| W::line(rng, kind(j), k)).collect();
+        let b = Factor::new(columns, batches, self.layout.is_b_along::<W>(), padding);
+        (a, b)
+    }
+
+    fn gemm<T: Element, W: Element>(self, a: &Factor<T>, b: &Factor<W>) -> Gemm {
+        let [m, n, k] = self.sizes;
+        let Options { alpha, beta, .. } = self.layout.options();
+        let gemm = Gemm::new(m, n, k)
+            .transpose_a(!self.layout.is_a_along())
+            .transpose_b(self.layout.is_b_along::<W>())
+            .scale(alpha, beta)
+            .leading_dimensions(a.leading, b.leading, n);
+        match self.layout {
+            Layout::Listed => gemm.batch_list([[a.batch_stride, b.batch_stride, m * n], [0; 3]]),
+            Layout::Sliding => gemm.sliding(STEP),
+            Layout::Dense | Layout::Across => gemm,
+        }
+    }
+
+    /// Checks one product, whose lines go round the kinds from `first_kind` on.
     fn round<T: Real + Element, W: GemmWeights<T> + Element, O: Real>(
         self,
         device: &Device,
         first_kind: usize,
     ) {
-        let Self {
-            sizes: [m, n, k],
-            layout,
-            ..
-        } = self;
-        let rng = &mut seeded((m * n * k + first_kind) as u64);
-        let kind = |line: usize| Kind::nth(first_kind + line);
-        let (batches, padding, alpha, beta) = if layout == Layout::Listed {
-            (2, 3, -0.5, 2.0)
-        } else {
-            (1, 0, 1.0, 0.0)
-        };
-        let is_a_along = layout != Layout::Across;
-        let is_b_along = is_a_along || W::LEN > 1;
-        let a = match layout {
-            Layout::Sliding => Factor::sliding(T::line(rng, kind(0), (m - 1) * STEP + k), k, STEP),
-            _ => Factor::new(
-                (0..batches * m).map(|i| T::line(rng, kind(i), k)).collect(),
-                batches,
-                is_a_along,
-                padding,
-            ),
-        };
-        let b = Factor::new(
-            (0..batches * n).map(|j| W::line(rng, kind(j), k)).collect(),
+        let [m, n, k] = self.sizes;
+        let Options {
             batches,
-            is_b_along,
-            padding,
-        );
+            alpha,
+            beta,
+            ..
+        } = self.layout.options();
+        let rng = &mut seeded((m * n * k + first_kind) as u64);
+        let (a, b) = self.factors::<T, W>(rng, first_kind);
         let (mut c, old) = upload::<O>(device, &Kind::Infinite.numbers::<O>(rng, batches * m * n));
         let (bias, shifts) = upload::<f32>(device, &Kind::Tiny.numbers::<f32>(rng, n));
 
-        let gemm = Gemm::new(m, n, k)
-            .transpose_a(!is_a_along)
-            .transpose_b(is_b_along)
-            .scale(alpha, beta);
-        let gemm = gemm.leading_dimensions(a.leading, b.leading, n);
-        let gemm = match layout {
-            Layout::Listed => gemm.batch_list([[a.batch_stride, b.batch_stride, m * n], [0; 3]]),
-            Layout::Sliding => gemm.sliding(STEP),
-            Layout::Dense | Layout::Across => gemm,
-        };
+        let gemm = self.gemm(&a, &b);
         let left = device.upload(&a.stored).unwrap();
         let right = device.upload(&b.stored).unwrap();
         let kernels = run(device, |queue| {
@@ -259,41 +183,36 @@ impl Case {
         assert_eq!(kernels.last().unwrap(), kernel, "{self:?}");
 
         // Matrix units take quantised weights rounded to `T`.
-        let is_rounded = W::LEN > 1 && ["gemm_skinny", "gemm_large"].contains(&kernel);
+        let is_quantised = W::LEN > 1;
+        let is_rounded = is_quantised && ["gemm_skinny", "gemm_large"].contains(&kernel);
         let rounding = if is_rounded {
-            f64::from(Float::to_f32(T::EPSILON)) / 2.0
+            epsilon::<T>() / 2.0
         } else {
             0.0
         };
         // A block's sum may underflow before its scale is applied.
-        let underflow = if W::LEN > 1 {
+        let underflow = if is_quantised {
             k as f64 * f16::MAX.to_f64() * TINY
         } else {
             0.0
         };
-        let lines = |at: usize| (at / n, at / (m * n) * n + at % n);
-        let allowed = |at: usize| {
-            let (row, column) = lines(at);
-            let products = Terms::of(
-                a.lines[row]
-                    .iter()
-                    .zip(&b.lines[column])
-                    .map(|(x, y)| alpha * x * y),
-            );
-            let kept = if beta == 0.0 { 0.0 } else { beta * old[at] };
-            products
-                .plus(kept)
-                .plus(shifts[at % n])
-                .allowed(rounding * products.magnitude + underflow)
-        };
-        let allowed: Vec<Allowed> = (0..c.len()).map(allowed).collect();
+
+        // The lines that meet in an element of `C`, counted through the whole batch.
+        let row = |at: usize| at / n;
+        let column = |at: usize| at / (m * n) * n + at % n;
+        let mut allowed = Vec::new();
+        for (at, old) in old.into_iter().enumerate() {
+            let pairs = a.lines[row(at)].iter().zip(&b.lines[column(at)]);
+            let products = Terms::of(pairs.map(|(x, y)| alpha * x * y));
+            let kept = if beta == 0.0 { 0.0 } else { beta * old };
+            let terms = products.plus(kept).plus(shifts[at % n]);
+            allowed.push(terms.allowed(rounding * products.magnitude + underflow));
+        }
         assert_allowed(&c, &allowed, |at| {
-            let types = [std::any::type_name::<T>(), std::any::type_name::<W>()];
-            format!(
-                "{self:?} of {types:?} in {kernel}, {:?} by {:?}",
-                kind(lines(at).0),
-                kind(lines(at).1)
-            )
+            let types = [type_name::<T>(), type_name::<W>()];
+            let row_kind = Kind::nth(first_kind + row(at));
+            let column_kind = Kind::nth(first_kind + column(at));
+            format!("{self:?} of {types:?} in {kernel}, {row_kind:?} by {column_kind:?}")
         });
     }
 }
@@ -427,18 +346,12 @@ fn the_most_extreme_bytes_are_exact() {
             );
             let mut c = device.upload(&vec![i32::MAX; m * n]).unwrap();
             let gemm = Gemm::new(m, n, k).transpose_b(true).scale(100_003.0, 3.0);
-            gemm.launch(
-                device,
-                &device.upload(&a).unwrap(),
-                &device.upload(&b).unwrap(),
-                &mut c,
-            )
-            .unwrap();
+            let a = device.upload(&a).unwrap();
+            let b = device.upload(&b).unwrap();
+            gemm.launch(device, &a, &b, &mut c).unwrap();
             let wrapped = |sum: f64| (sum as i64 * 100_003 + 3 * i64::from(i32::MAX)) as i32;
-            assert_eq!(
-                c.read().unwrap(),
-                sums.into_iter().map(wrapped).collect::<Vec<_>>()
-            );
+            let expected: Vec<_> = sums.into_iter().map(wrapped).collect();
+            assert_eq!(c.read().unwrap(), expected);
         }
     });
 }

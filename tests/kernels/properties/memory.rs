@@ -6,25 +6,23 @@ use spirl_kernels::{Real, SparseMatrix, Transpose, exclusive_sum, inclusive_sum,
 use super::{
     Allowed, EPSILON, Terms, assert_allowed,
     data::{Kind, seeded},
-    is_thorough, on_every_path, run,
+    greatest, is_thorough, on_every_path, run,
 };
 use crate::kernels::upload;
 
+/// `launches` is how many kernels a reduction of this length should take.
 fn check_reductions<T: Real>(device: &Device, len: usize, launches: usize) {
     let rng = &mut seeded(len as u64);
     let mut result = device.zeros::<T>(1).unwrap();
     for kind in Kind::ALL {
         let (x, exact) = upload::<T>(device, &kind.numbers::<T>(rng, len));
-        assert_eq!(
-            run(device, |queue| reduce(queue, combine::Sum, &x, &mut result)).len(),
-            launches
-        );
+        let kernels = run(device, |queue| reduce(queue, combine::Sum, &x, &mut result));
+        assert_eq!(kernels.len(), launches);
         assert_allowed(&result, &[Terms::of(exact.clone()).allowed(0.0)], |_| {
             format!("the sum of {len}, {kind:?}")
         });
         reduce(device, combine::Max, &x, &mut result).unwrap();
-        let greatest = exact.into_iter().fold(f64::NEG_INFINITY, f64::max);
-        assert_allowed(&result, &[Allowed::around(greatest, 0.0)], |_| {
+        assert_allowed(&result, &[Allowed::around(greatest(exact), 0.0)], |_| {
             format!("the greatest of {len}, {kind:?}")
         });
     }
@@ -47,67 +45,52 @@ fn reductions() {
 fn narrow_floats_are_reduced_in_f32() {
     on_every_path(|device| {
         let mut result = device.zeros::<f16>(1).unwrap();
-        let terms: Vec<_> = [60_000.0; 8192]
-            .into_iter()
-            .chain([-60_000.0; 8192])
-            .collect();
-        reduce(
-            device,
-            combine::Sum,
-            &upload::<f16>(device, &terms).0,
-            &mut result,
-        )
-        .unwrap();
+        let (terms, _) =
+            upload::<f16>(device, [[60_000.0; 8192], [-60_000.0; 8192]].as_flattened());
+        reduce(device, combine::Sum, &terms, &mut result).unwrap();
         assert_eq!(result.read().unwrap(), [f16::ZERO]);
+
         let factors = [1024.0, 1024.0, 1024.0, 3.0, 1.0 / 1024.0, 1.0 / 1024.0];
-        reduce(
-            device,
-            combine::Product,
-            &upload::<f16>(device, &factors).0,
-            &mut result,
-        )
-        .unwrap();
-        assert_allowed(
-            &result,
-            &[Allowed::around(3072.0, 6.0 * EPSILON * 3072.0)],
-            |_| "the product".into(),
-        );
+        let (factors, _) = upload::<f16>(device, &factors);
+        reduce(device, combine::Product, &factors, &mut result).unwrap();
+        let allowed = Allowed::around(3072.0, 6.0 * EPSILON * 3072.0);
+        assert_allowed(&result, &[allowed], |_| "the product".into());
     });
+}
+
+fn check_prefix_sums(device: &Device, len: usize, kinds: &[Kind]) {
+    let rng = &mut seeded(len as u64);
+    let mut y = device.zeros::<f32>(len).unwrap();
+    for kind in kinds {
+        let (x, exact) = upload::<f32>(device, &kind.numbers::<f32>(rng, len));
+        let mut terms = Terms::default();
+        let mut allowed = vec![terms.allowed(0.0)];
+        for term in exact {
+            terms = terms.plus(term);
+            allowed.push(terms.allowed(0.0));
+        }
+        inclusive_sum(device, &x, &mut y).unwrap();
+        assert_allowed(&y, &allowed[1..], |_| {
+            format!("the inclusive sums of {len}, {kind:?}")
+        });
+        exclusive_sum(device, &x, &mut y).unwrap();
+        assert_allowed(&y, &allowed[..len], |_| {
+            format!("the exclusive sums of {len}, {kind:?}")
+        });
+    }
 }
 
 /// The lengths take part of a tile, a ragged last one, whole tiles, and a GPU's larger tiles.
 #[test]
 fn prefix_sums() {
     on_every_path(|device| {
-        let is_gpu = device.info().kind == DeviceKind::Gpu;
-        for len in [77, 6151]
-            .into_iter()
-            .chain(is_thorough(device).then_some(4096))
-            .chain(is_gpu.then_some((1 << 22) + 5))
-        {
-            let rng = &mut seeded(len as u64);
-            let mut y = device.zeros::<f32>(len).unwrap();
-            for kind in if len > 1 << 22 {
-                &[Kind::Infinite][..]
-            } else {
-                &Kind::ALL
-            } {
-                let (x, exact) = upload::<f32>(device, &kind.numbers::<f32>(rng, len));
-                let mut terms = Terms::default();
-                let mut allowed = vec![terms.allowed(0.0)];
-                for term in exact {
-                    terms = terms.plus(term);
-                    allowed.push(terms.allowed(0.0));
-                }
-                inclusive_sum(device, &x, &mut y).unwrap();
-                assert_allowed(&y, &allowed[1..], |_| {
-                    format!("the inclusive sums of {len}, {kind:?}")
-                });
-                exclusive_sum(device, &x, &mut y).unwrap();
-                assert_allowed(&y, &allowed[..len], |_| {
-                    format!("the exclusive sums of {len}, {kind:?}")
-                });
-            }
+        check_prefix_sums(device, 77, &Kind::ALL);
+        check_prefix_sums(device, 6151, &Kind::ALL);
+        if is_thorough(device) {
+            check_prefix_sums(device, 4096, &Kind::ALL);
+        }
+        if device.info().kind == DeviceKind::Gpu {
+            check_prefix_sums(device, (1 << 22) + 5, &[Kind::Infinite]);
         }
     });
 }
@@ -130,23 +113,20 @@ fn check_sparse<T: Real>(device: &Device, n: usize, per_row: usize) {
         let lines: Vec<_> = (0..n)
             .map(|j| Kind::nth(first_kind + j).numbers::<T>(rng, k))
             .collect();
-        let (b, exact) = upload::<T>(
-            device,
-            &(0..k * n)
-                .map(|at| lines[at % n][at / n])
-                .collect::<Vec<_>>(),
-        );
+        let row_major: Vec<_> = (0..k * n).map(|at| lines[at % n][at / n]).collect();
+        let (b, exact) = upload::<T>(device, &row_major);
         let mut c = device.zeros::<T>(m * n).unwrap();
         a.multiply(device, n, &b, &mut c).unwrap();
-        let allowed = |at: usize| {
-            let term = |entry: usize| {
-                f64::from(values[entry]) * exact[columns[entry] as usize * n + at % n]
-            };
-            Terms::of((at / n * per_row..).take(per_row).map(term)).allowed(0.0)
-        };
-        assert_allowed(&c, &(0..m * n).map(allowed).collect::<Vec<_>>(), |_| {
-            format!("{n} columns")
-        });
+        let mut allowed = Vec::new();
+        for row in 0..m {
+            for j in 0..n {
+                let entries = row * per_row..(row + 1) * per_row;
+                let terms = entries
+                    .map(|entry| f64::from(values[entry]) * exact[columns[entry] as usize * n + j]);
+                allowed.push(Terms::of(terms).allowed(0.0));
+            }
+        }
+        assert_allowed(&c, &allowed, |_| format!("{n} columns"));
     }
 }
 
@@ -178,11 +158,8 @@ fn transposes_keep_every_bit() {
                 let [real, imaginary] = x[at % rows * columns + at / rows];
                 let expected = [real, if conjugate { -imaginary } else { imaginary }];
                 // A NaN that is negated may lose its payload.
-                let kept = if conjugate && Float::is_nan(imaginary) && Float::is_nan(found[1]) {
-                    1
-                } else {
-                    2
-                };
+                let may_differ = conjugate && Float::is_nan(imaginary) && Float::is_nan(found[1]);
+                let kept = if may_differ { 1 } else { 2 };
                 let bytes = |parts: [T; 2]| bytemuck::cast_slice::<T, u8>(&parts[..kept]).to_vec();
                 assert_eq!(bytes(found), bytes(expected), "{rows} x {columns}, at {at}");
             }

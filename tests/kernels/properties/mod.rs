@@ -7,10 +7,12 @@
 
 mod attention;
 mod data;
+mod factor;
 mod gemm;
 mod memory;
 mod quantisers;
 mod rows;
+mod scene;
 
 use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_test_support::*;
@@ -22,10 +24,11 @@ const TINY: f64 = f32::MIN_POSITIVE as f64;
 
 /// Every device, and the simulator as an H100, which takes the paths that a GPU takes.
 fn on_every_path(test: impl Fn(&Device)) {
-    let h100 = std::env::var_os("SPIRL_DEVICE")
-        .is_none()
-        .then(|| Device::simulator(Target::h100()));
-    on(devices().into_iter().chain(h100), test);
+    let mut devices = devices();
+    if std::env::var_os("SPIRL_DEVICE").is_none() {
+        devices.push(Device::simulator(Target::h100()));
+    }
+    on(devices, test);
 }
 
 /// Whether a device takes every case. Drivers for processors need seconds to compile each, so they
@@ -38,20 +41,28 @@ fn is_thorough(device: &Device) -> bool {
 fn run(device: &Device, launch: impl FnOnce(&Recorder) -> spirl::Result<()>) -> Vec<String> {
     let recorder = Recorder::new(device);
     launch(&recorder).unwrap();
-    recorder
-        .finish()
-        .unwrap()
-        .time_each()
-        .unwrap()
-        .into_iter()
-        .map(|(name, _)| name.to_string())
-        .collect()
+    let recording = recorder.finish().unwrap();
+    let times = recording.time_each().unwrap();
+    times.iter().map(|(name, _)| name.to_string()).collect()
+}
+
+/// The greatest of some numbers, ignoring NaN.
+fn greatest(numbers: impl IntoIterator<Item = f64>) -> f64 {
+    numbers.into_iter().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// The least of some numbers, ignoring NaN.
+fn least(numbers: impl IntoIterator<Item = f64>) -> f64 {
+    numbers.into_iter().fold(f64::INFINITY, f64::min)
 }
 
 /// What a result may be before it is rounded to its type.
 #[derive(Clone, Copy, Debug)]
 enum Allowed {
-    Between(f64, f64),
+    Between {
+        least: f64,
+        most: f64,
+    },
     Nan,
     /// No bound holds for a sum whose terms overflow.
     Anything,
@@ -59,17 +70,29 @@ enum Allowed {
 
 impl Allowed {
     fn around(value: f64, slack: f64) -> Self {
-        match value {
-            _ if value.is_nan() => Self::Nan,
-            _ if value.is_infinite() => Self::Between(value, value),
-            _ => Self::Between(value - slack - TINY, value + slack + TINY),
+        if value.is_nan() {
+            Self::Nan
+        } else if value.is_infinite() {
+            Self::exactly(value)
+        } else {
+            Self::Between {
+                least: value - slack - TINY,
+                most: value + slack + TINY,
+            }
+        }
+    }
+
+    fn exactly(value: f64) -> Self {
+        Self::Between {
+            least: value,
+            most: value,
         }
     }
 
     fn admits<O: Float>(self, found: f64) -> bool {
         let round = |limit: f64| f64::from(O::from_f32(limit as f32).to_f32());
         match self {
-            Self::Between(least, most) => (round(least)..=round(most)).contains(&found),
+            Self::Between { least, most } => (round(least)..=round(most)).contains(&found),
             Self::Nan => found.is_nan(),
             Self::Anything => true,
         }
@@ -101,13 +124,12 @@ impl Terms {
 
     /// The usual bound, and `extra` more.
     fn allowed(self, extra: f64) -> Allowed {
-        if self.magnitude > 0.49 * f64::from(f32::MAX) && !self.sum.is_nan() {
+        let may_overflow = self.magnitude > 0.49 * f64::from(f32::MAX);
+        if may_overflow && !self.sum.is_nan() {
             return Allowed::Anything;
         }
-        Allowed::around(
-            self.sum,
-            self.count * (EPSILON * self.magnitude + TINY) + extra,
-        )
+        let usual = self.count * (EPSILON * self.magnitude + TINY);
+        Allowed::around(self.sum, usual + extra)
     }
 }
 

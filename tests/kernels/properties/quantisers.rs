@@ -5,7 +5,11 @@ use spirl_kernels::{Q4_0, Q8_0};
 
 use super::data::{Kind, seeded};
 
-/// `last` is the magnitude of the quant of the largest weight.
+// The magnitude of the quant that a block's largest weight becomes.
+const LAST_Q4: f32 = 8.0;
+const LAST_Q8: f32 = 127.0;
+
+/// Checks what a block of `weights` was `rounded` to. `last` is one of the constants above.
 fn check(weights: &[f32; 32], scale: f16, rounded: [f32; 32], last: f32) {
     let largest = weights
         .iter()
@@ -24,7 +28,7 @@ fn check(weights: &[f32; 32], scale: f16, rounded: [f32; 32], last: f32) {
     );
     for (weight, rounded) in weights.iter().zip(rounded) {
         // `Q4_0` has no quant of 8.
-        let steps = if last == 8.0 && weight / scale.to_f32() > 7.0 {
+        let steps = if last == LAST_Q4 && weight / scale.to_f32() > 7.0 {
             1.5
         } else {
             1.0
@@ -44,8 +48,8 @@ fn a_weight_moves_by_a_step_or_its_block_is_nan() {
         let weights = Kind::nth(round).numbers::<f16>(rng, 32);
         let weights = std::array::from_fn(|i| weights[i] * scale);
         let block = Q8_0::quantise(&weights);
-        check(&weights, block.scale, block.dequantise(), 127.0);
+        check(&weights, block.scale, block.dequantise(), LAST_Q8);
         let block = Q4_0::quantise(&weights);
-        check(&weights, block.scale, block.dequantise(), 8.0);
+        check(&weights, block.scale, block.dequantise(), LAST_Q4);
     }
 }

@@ -6,7 +6,7 @@ use spirl_kernels::{Real, layer_norm, rms_norm, softmax};
 use super::{
     Allowed, EPSILON, TINY, assert_allowed,
     data::{Kind, seeded},
-    is_thorough, on_every_path,
+    greatest, is_thorough, on_every_path,
 };
 use crate::kernels::upload;
 
@@ -33,6 +33,17 @@ fn all_but_one(len: usize, first: f32, most: f32) -> Vec<f32> {
         .collect()
 }
 
+fn allowed_softmax(row: &[f64]) -> Vec<Allowed> {
+    let greatest = greatest(row.iter().copied());
+    let total: f64 = row.iter().map(|x| (x - greatest).exp()).sum();
+    // The constant allows for the rounding of an exponent of up to 88.
+    let relative_error = (row.len() as f64 + 100.0) * EPSILON;
+    let shares = row.iter().map(|x| (x - greatest).exp() / total);
+    shares
+        .map(|share| Allowed::around(share, relative_error * share))
+        .collect()
+}
+
 fn check_softmax<T: Real>(device: &Device, len: usize) {
     let largest = Float::to_f32(T::MAX);
     let extra = [
@@ -44,16 +55,7 @@ fn check_softmax<T: Real>(device: &Device, len: usize) {
     let (x, exact) = upload::<T>(device, &rows::<T>(len, &extra));
     let mut y = device.zeros::<T>(x.len()).unwrap();
     softmax(device, len, &x, &mut y).unwrap();
-    let row = |row: &[f64]| {
-        let greatest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let total: f64 = row.iter().map(|x| (x - greatest).exp()).sum();
-        // The constant allows for the rounding of an exponent of up to 88.
-        let allowed = |share: f64| Allowed::around(share, (len as f64 + 100.0) * EPSILON * share);
-        row.iter()
-            .map(|x| allowed((x - greatest).exp() / total))
-            .collect::<Vec<_>>()
-    };
-    let allowed: Vec<_> = exact.chunks(len).flat_map(row).collect();
+    let allowed: Vec<_> = exact.chunks(len).flat_map(allowed_softmax).collect();
     assert_allowed(&y, &allowed, |at| {
         format!("the softmax of row {} of {len}", at / len)
     });
@@ -64,16 +66,54 @@ fn softmaxes() {
     on_every_path(|device| {
         check_softmax::<f32>(device, RAGGED);
         if is_thorough(device) {
-            [1, LONG]
-                .into_iter()
-                .for_each(|len| check_softmax::<f32>(device, len));
+            check_softmax::<f32>(device, 1);
+            check_softmax::<f32>(device, LONG);
             check_softmax::<f16>(device, WHOLE);
             check_softmax::<bf16>(device, 7);
         }
     });
 }
 
-/// The bound is on the deviations from the mean, and so does not grow with a row's offset.
+#[derive(Clone, Copy, Debug)]
+enum Norm {
+    Layer { epsilon: f32 },
+    Rms { epsilon: f32 },
+}
+
+impl Norm {
+    /// The bound is on the deviations from the mean, and so does not grow with a row's offset.
+    fn allowed(self, row: &[f64], gains: &[f64], shifts: &[f64]) -> Vec<Allowed> {
+        let (Self::Layer { epsilon } | Self::Rms { epsilon }) = self;
+        let is_centred = matches!(self, Self::Layer { .. });
+        let len = row.len() as f64;
+        let mut centred = row.to_vec();
+        if is_centred {
+            // Taking the first element away first keeps an offset from cancelling in `f64` too.
+            let mean = row.iter().map(|x| x - row[0]).sum::<f64>() / len;
+            centred = row.iter().map(|x| x - row[0] - mean).collect();
+        }
+        let variance = centred.iter().map(|x| x.powi(2)).sum::<f64>() / len;
+        let deviation = (variance + f64::from(epsilon)).sqrt();
+        // The error of the mean reaches every element in proportion to this.
+        let spread = if is_centred {
+            variance.sqrt() / deviation
+        } else {
+            0.0
+        };
+        let underflow = TINY * (len.sqrt() + 1.0 / deviation);
+
+        let mut allowed = Vec::new();
+        for (i, x) in centred.into_iter().enumerate() {
+            let normal = x / deviation;
+            let shift = if is_centred { shifts[i] } else { 0.0 };
+            let error = (len + 16.0) * EPSILON * (normal.abs() + spread) + underflow;
+            let slack = error * gains[i].abs() + EPSILON * shift.abs();
+            allowed.push(Allowed::around(normal * gains[i] + shift, slack));
+        }
+        allowed
+    }
+}
+
 fn check_norms<T: Real, O: Real>(device: &Device, len: usize) {
     let largest = Float::to_f32(T::MAX);
     let extra = [
@@ -88,45 +128,24 @@ fn check_norms<T: Real, O: Real>(device: &Device, len: usize) {
     let (bias, shifts) = upload::<T>(device, &Kind::Ordinary.numbers::<T>(rng, len));
     let mut y = device.zeros::<O>(x.len()).unwrap();
 
-    for (is_centred, epsilon) in [(true, 1e-5), (true, 0.0), (false, 1e-5), (false, 1e-36)] {
-        if is_centred {
-            layer_norm(device, epsilon, &x, &weight, &bias, &mut y).unwrap();
-        } else {
-            rms_norm(device, epsilon, &x, &weight, &mut y).unwrap();
+    for norm in [
+        Norm::Layer { epsilon: 1e-5 },
+        Norm::Layer { epsilon: 0.0 },
+        Norm::Rms { epsilon: 1e-5 },
+        Norm::Rms { epsilon: 1e-36 },
+    ] {
+        match norm {
+            Norm::Layer { epsilon } => {
+                layer_norm(device, epsilon, &x, &weight, &bias, &mut y).unwrap()
+            }
+            Norm::Rms { epsilon } => rms_norm(device, epsilon, &x, &weight, &mut y).unwrap(),
         }
-        let row = |row: &[f64]| {
-            let origin = if is_centred { row[0] } else { 0.0 };
-            let mean = if is_centred {
-                row.iter().map(|x| x - origin).sum::<f64>() / len as f64
-            } else {
-                0.0
-            };
-            let variance =
-                row.iter().map(|x| (x - origin - mean).powi(2)).sum::<f64>() / len as f64;
-            let deviation = (variance + f64::from(epsilon)).sqrt();
-            let spread = if is_centred {
-                variance.sqrt() / deviation
-            } else {
-                0.0
-            };
-            let element = |i: usize| {
-                let normal = (row[i] - origin - mean) / deviation;
-                let shift = if is_centred { shifts[i] } else { 0.0 };
-                let underflow = TINY * ((len as f64).sqrt() + 1.0 / deviation);
-                let error = (len as f64 + 16.0) * EPSILON * (normal.abs() + spread) + underflow;
-                Allowed::around(
-                    normal * gains[i] + shift,
-                    error * gains[i].abs() + EPSILON * shift.abs(),
-                )
-            };
-            (0..len).map(element).collect::<Vec<_>>()
-        };
-        let allowed: Vec<_> = exact.chunks(len).flat_map(row).collect();
+        let allowed: Vec<_> = exact
+            .chunks(len)
+            .flat_map(|row| norm.allowed(row, &gains, &shifts))
+            .collect();
         assert_allowed(&y, &allowed, |at| {
-            format!(
-                "row {} of {len}, centred {is_centred}, epsilon {epsilon}",
-                at / len
-            )
+            format!("row {} of {len}, {norm:?}", at / len)
         });
     }
 }
@@ -136,9 +155,8 @@ fn norms() {
     on_every_path(|device| {
         check_norms::<f32, f32>(device, RAGGED);
         if is_thorough(device) {
-            [3, LONG]
-                .into_iter()
-                .for_each(|len| check_norms::<f32, f32>(device, len));
+            check_norms::<f32, f32>(device, 3);
+            check_norms::<f32, f32>(device, LONG);
             check_norms::<f16, f16>(device, WHOLE);
             check_norms::<bf16, f32>(device, 100);
         }
