@@ -35,64 +35,46 @@ fn activation_agrees_with_the_host() {
     let expected: Vec<f64> = x.iter().map(|&x| gelu(30.0 * x).into()).collect();
     on_every_device(|device| {
         let mut y = device.zeros::<f32>(x.len()).unwrap();
-        activate::launch(
-            device,
-            Grid::threads(x.len()),
-            30.0,
-            &device.upload(&x).unwrap(),
-            &mut y,
-        )
-        .unwrap();
-        assert_close(
-            y.read().unwrap().into_iter().map(f64::from),
-            &expected,
-            1e-5,
-            "gelu",
-        );
+        let grid = Grid::threads(x.len());
+        let x = device.upload(&x).unwrap();
+        activate::launch(device, grid, 30.0, &x, &mut y).unwrap();
+        let found = y.read().unwrap().into_iter().map(f64::from);
+        assert_close(found, &expected, 1e-5, "gelu");
     });
     validate(&activate::compile(&Target::vulkan()).unwrap());
 }
 
+fn random_halves(len: usize) -> Vec<f16> {
+    random(len as u64, len)
+        .into_iter()
+        .map(f16::from_f32)
+        .collect()
+}
+
 #[test]
 fn tile_gemm_agrees_with_the_host() {
-    let [m, n, k] = [32, 48, 64];
-    let [a, b] = [m * k, k * n].map(|len| {
-        random(len as u64, len)
-            .into_iter()
-            .map(f16::from_f32)
-            .collect::<Vec<_>>()
-    });
+    let m = 32;
+    let n = 48;
+    let k = 64;
+    let a = random_halves(m * k);
+    let b = random_halves(k * n);
     let expected = product(
         [m, n, k],
         |i, p| a[i * k + p].into(),
         |p, j| b[p * n + j].into(),
     );
-    on(
-        devices()
-            .into_iter()
-            .chain([Target::lavapipe(), Target::vulkan()].map(Device::simulator)),
-        |device| {
-            let a = device.upload(&a).unwrap();
-            let b = device.upload(&b).unwrap();
-            let mut c = device.zeros(m * n).unwrap();
-            tile_gemm::launch(
-                device,
-                Grid::groups([n / 16, m / 16, 1]),
-                &a,
-                &b,
-                &mut c,
-                n,
-                k,
-            )
-            .unwrap();
-            assert_close(
-                c.read().unwrap().into_iter().map(f64::from),
-                &expected,
-                1e-4,
-                "product",
-            );
-        },
-    );
+    // These two have matrix units of another shape, and none.
+    let mut devices = devices();
+    devices.extend([Target::lavapipe(), Target::vulkan()].map(Device::simulator));
+    on(devices, |device| {
+        let a = device.upload(&a).unwrap();
+        let b = device.upload(&b).unwrap();
+        let mut c = device.zeros(m * n).unwrap();
+        let grid = Grid::groups([n / 16, m / 16, 1]);
+        tile_gemm::launch(device, grid, &a, &b, &mut c, n, k).unwrap();
+        let found = c.read().unwrap().into_iter().map(f64::from);
+        assert_close(found, &expected, 1e-4, "product");
+    });
     for target in [Target::h100(), Target::lavapipe(), Target::vulkan()] {
         validate(&tile_gemm::compile(&target).unwrap());
     }

@@ -11,12 +11,15 @@ fn gpus() -> [Device; 3] {
     [Target::dg2(), Target::pvc(), Target::bmg()].map(Device::simulator)
 }
 
+/// The module that a device compiled last.
 fn last(device: &Device) -> Arc<Module> {
     device.modules().pop().unwrap()
 }
 
-/// Compiles a module to machine code, and checks that it holds this instruction if, and only if, it
-/// should.
+/// Compiles a module to machine code, and checks its uses of `dpas`, the matrix engines' multiply.
+///
+/// `expected` gives the types of the factors as the assembly spells them: `hf` for `f16`, `bf` for
+/// `bf16`, `b` for `i8` and `ub` for `u8`. With `None`, there must be no such instruction.
 #[track_caller]
 fn assert_dpas(module: &Module, expected: Option<&str>) {
     let Some(code) = ocloc(module, &module.target().name) else {
@@ -30,11 +33,8 @@ fn assert_dpas(module: &Module, expected: Option<&str>) {
             .split_whitespace()
             .filter_map(|operand| Some(operand.split_once(':')?.1))
             .collect();
-        assert_eq!(
-            Some(&*format!("{} * {}", types[3], types[2])),
-            expected,
-            "{line}"
-        );
+        let factors = format!("{} * {}", types[3], types[2]);
+        assert_eq!(Some(factors.as_str()), expected, "{line}");
     }
 }
 
@@ -58,15 +58,16 @@ fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
     }
 }
 
+/// The second word of a module of SPIR-V 1.4.
+const VERSION_1_4: u32 = 0x0001_0400;
+
 #[test]
 fn ordinary_kernels_compile() {
     for target in [Target::dg2(), Target::pvc(), Target::bmg()] {
         let module = dialect::compile(&target).unwrap();
         validate(&module);
-        assert_eq!(
-            (module.entry_point(), module.words()[1]),
-            ("spirl_dialect", 0x0001_0400)
-        );
+        assert_eq!(module.entry_point(), "spirl_dialect");
+        assert_eq!(module.words()[1], VERSION_1_4);
         assert_dpas(&module, None);
     }
 }
@@ -130,67 +131,69 @@ fn gemm<A: MatrixElement, B: MatrixElement, S: Accumulates<A, B>, const K: usize
     tile_product::<A, B, S, K>(a, b, c, k);
 }
 
-/// Runs [`gemm`] on small integers, at a stride that Intel's block loads take and at one that they
-/// do not.
-fn multiplied<
+/// Makes an element, and its exact value, of a random byte.
+type FromByte<T> = fn(u8) -> (T, f64);
+
+/// Checks [`gemm`] on small integers, at a stride that Intel's block loads take and at one that
+/// they do not. Returns the last module.
+fn multiplied<A, B, S, const K: usize>(
+    device: &Device,
+    left: FromByte<A>,
+    right: FromByte<B>,
+) -> Arc<Module>
+where
     A: MatrixElement,
     B: MatrixElement,
     S: Accumulates<A, B> + Into<f64>,
-    const K: usize,
->(
-    device: &Device,
-    left: fn(u8) -> (A, f64),
-    right: fn(u8) -> (B, f64),
-) -> Arc<Module> {
+{
     for k in [32, 128] {
         let mut random = fastrand::Rng::with_seed(3);
         let (a, exact_a): (Vec<_>, Vec<_>) = (0..8 * k).map(|_| left(random.u8(..))).unzip();
         let (b, exact_b): (Vec<_>, Vec<_>) = (0..16 * k).map(|_| right(random.u8(..))).unzip();
         let a = device.upload(&a).unwrap();
         let b = device.upload(&b).unwrap();
-        let mut c = device.zeros::<S>(128).unwrap();
+        let mut c = device.zeros::<S>(8 * 16).unwrap();
         gemm::launch::<A, B, S, K>(device, Grid::groups(1), &a, &b, &mut c, k).unwrap();
         let expected = product(
             [8, 16, k],
             |i, p| exact_a[i * k + p],
             |p, j| exact_b[j * k + p],
         );
-        assert_close(
-            c.read().unwrap().into_iter().map(Into::into),
-            &expected,
-            0.0,
-            "the product",
-        );
+        assert_exact(&c, &expected, "the product");
     }
     last(device)
 }
 
-const HALF: fn(u8) -> (f16, f64) = |x| (f16::from(x % 4), f64::from(x % 4));
-const BRAIN: fn(u8) -> (bf16, f64) = |x| (bf16::from(x), x.into());
-const SIGNED: fn(u8) -> (i8, f64) = |x| (x as i8, (x as i8).into());
-const UNSIGNED: fn(u8) -> (u8, f64) = |x| (x, x.into());
+#[track_caller]
+fn assert_exact<T: MatrixElement + Into<f64>>(found: &Buffer<T>, expected: &[f64], what: &str) {
+    let found = found.read().unwrap().into_iter().map(Into::into);
+    assert_close(found, expected, 0.0, what);
+}
+
+/// Small enough for their sums to be exact in an `f16` accumulator.
+const HALF: FromByte<f16> = |x| (f16::from(x % 4), f64::from(x % 4));
+const BRAIN: FromByte<bf16> = |x| (bf16::from(x), x.into());
+const SIGNED: FromByte<i8> = |x| (x as i8, (x as i8).into());
+const UNSIGNED: FromByte<u8> = |x| (x, x.into());
 
 #[test]
 fn each_element_type_reaches_its_instruction() {
     on(gpus(), |device| {
-        assert_dpas(
-            &multiplied::<_, _, i32, 32>(device, SIGNED, SIGNED),
-            Some("b * b"),
-        );
-        match &*device.target().name {
-            "dg2" => assert_dpas(
-                &multiplied::<_, _, i32, 32>(device, SIGNED, UNSIGNED),
-                Some("b * ub"),
+        let module = multiplied::<_, _, i32, 32>(device, SIGNED, SIGNED);
+        assert_dpas(&module, Some("b * b"));
+
+        let (module, factors) = match device.target().name.as_str() {
+            "dg2" => (
+                multiplied::<_, _, i32, 32>(device, SIGNED, UNSIGNED),
+                "b * ub",
             ),
-            "pvc" => assert_dpas(
-                &multiplied::<_, _, u32, 32>(device, UNSIGNED, UNSIGNED),
-                Some("ub * ub"),
+            "pvc" => (
+                multiplied::<_, _, u32, 32>(device, UNSIGNED, UNSIGNED),
+                "ub * ub",
             ),
-            _ => assert_dpas(
-                &multiplied::<_, _, f16, 16>(device, HALF, HALF),
-                Some("hf * hf"),
-            ),
-        }
+            _ => (multiplied::<_, _, f16, 16>(device, HALF, HALF), "hf * hf"),
+        };
+        assert_dpas(&module, Some(factors));
     });
 }
 
@@ -206,14 +209,10 @@ fn shapes_hold_only_at_their_widths() {
         assert_dpas(&module, None);
     });
     on(at(32, Target::bmg()), |device| {
-        assert_dpas(
-            &multiplied::<_, _, f32, 16>(device, BRAIN, BRAIN),
-            Some("bf * bf"),
-        );
-        assert_eq!(
-            multiplied::<_, _, f16, 16>(device, HALF, HALF).matrix_path(),
-            Some(MatrixPath::Emulated)
-        );
+        let module = multiplied::<_, _, f32, 16>(device, BRAIN, BRAIN);
+        assert_dpas(&module, Some("bf * bf"));
+        let module = multiplied::<_, _, f16, 16>(device, HALF, HALF);
+        assert_eq!(module.matrix_path(), Some(MatrixPath::Emulated));
     });
 }
 
@@ -224,25 +223,21 @@ fn with_joint_matrices(mut target: Target) -> Target {
 
 #[test]
 fn the_older_encoding_multiplies_f16_alone() {
-    on(
-        gpus().map(|device| device.retarget_unchecked(with_joint_matrices)),
-        |device| {
-            let module = multiplied::<_, _, f32, 16>(device, HALF, HALF);
-            assert!(!module.disassemble().contains("Cooperative"));
-            assert_dpas(&module, Some("hf * hf"));
-            assert_eq!(
-                multiplied::<_, _, i32, 32>(device, SIGNED, SIGNED).matrix_path(),
-                Some(MatrixPath::Emulated)
-            );
+    let devices = gpus().map(|device| device.retarget_unchecked(with_joint_matrices));
+    on(devices, |device| {
+        let module = multiplied::<_, _, f32, 16>(device, HALF, HALF);
+        assert!(!module.disassemble().contains("Cooperative"));
+        assert_dpas(&module, Some("hf * hf"));
+        let module = multiplied::<_, _, i32, 32>(device, SIGNED, SIGNED);
+        assert_eq!(module.matrix_path(), Some(MatrixPath::Emulated));
 
-            let a = device.zeros::<f16>(64 * 64).unwrap();
-            let mut c = device.zeros::<f32>(64 * 64).unwrap();
-            Gemm::new(64, 64, 64)
-                .launch(device, &a, &a, &mut c)
-                .unwrap();
-            assert_dpas(&last(device), Some("hf * hf"));
-        },
-    );
+        let a = device.zeros::<f16>(64 * 64).unwrap();
+        let mut c = device.zeros::<f32>(64 * 64).unwrap();
+        Gemm::new(64, 64, 64)
+            .launch(device, &a, &a, &mut c)
+            .unwrap();
+        assert_dpas(&last(device), Some("hf * hf"));
+    });
 }
 
 /// The stride of [`transposes`], which is long enough for a block message.
@@ -280,23 +275,19 @@ fn transposes<T: MatrixElement, S: MatrixElement, const M: usize, const K: usize
     transpose::<S, MatAcc, M, 16>(sums, c, shared::<[S; 256]>());
 }
 
-fn check_layouts<
+/// Checks [`transposes`] with factors of `T`, sums of `S`, and an A of `M` by `K`.
+fn check_layouts<T, S, const M: usize, const K: usize>(device: &Device)
+where
     T: MatrixElement + From<u8> + Into<f64>,
     S: MatrixElement + From<u8> + Into<f64>,
-    const M: usize,
-    const K: usize,
->(
-    device: &Device,
-) {
+{
     const LEN: usize = 32 * PITCH;
     let mut random = fastrand::Rng::with_seed(5);
     let bytes: Vec<u8> = (0..LEN).map(|_| random.u8(1..)).collect();
-    let x = device
-        .upload(&bytes.iter().map(|&x| T::from(x)).collect::<Vec<_>>())
-        .unwrap();
-    let sums = device
-        .upload(&bytes.iter().map(|&x| S::from(x)).collect::<Vec<_>>())
-        .unwrap();
+    let x: Vec<T> = bytes.iter().map(|&byte| byte.into()).collect();
+    let sums: Vec<S> = bytes.iter().map(|&byte| byte.into()).collect();
+    let x = device.upload(&x).unwrap();
+    let sums = device.upload(&sums).unwrap();
     let mut a = device.zeros(LEN).unwrap();
     let mut b = device.zeros(LEN).unwrap();
     let mut c = device.zeros(LEN).unwrap();
@@ -304,44 +295,29 @@ fn check_layouts<
         .unwrap();
     let expected = |rows, columns| {
         let mut out = vec![0.0; LEN];
-        for (i, j) in (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))) {
-            out[j * PITCH + i] = bytes[i * PITCH + j].into();
-            out[i * PITCH + j + 32] = bytes[j * PITCH + i].into();
+        for i in 0..rows {
+            for j in 0..columns {
+                out[j * PITCH + i] = bytes[i * PITCH + j].into();
+                out[i * PITCH + j + 32] = bytes[j * PITCH + i].into();
+            }
         }
         out
     };
-    assert_close(
-        a.read().unwrap().into_iter().map(Into::into),
-        &expected(M, K),
-        0.0,
-        "A",
-    );
-    assert_close(
-        b.read().unwrap().into_iter().map(Into::into),
-        &expected(K, 16),
-        0.0,
-        "B",
-    );
-    assert_close(
-        c.read().unwrap().into_iter().map(Into::into),
-        &expected(M, 16),
-        0.0,
-        "C",
-    );
+    assert_exact(&a, &expected(M, K), "A");
+    assert_exact(&b, &expected(K, 16), "B");
+    assert_exact(&c, &expected(M, 16), "C");
     assert_ne!(last(device).matrix_path(), Some(MatrixPath::Emulated));
     assert_dpas(&last(device), None);
 }
 
 #[test]
 fn every_layout_loads_and_stores() {
-    on(
-        [Target::dg2(), Target::bmg()].map(Device::simulator),
-        |device| {
-            check_layouts::<u8, i32, 8, 32>(device);
-            check_layouts::<f16, f32, 2, 16>(device);
-            check_layouts::<bf16, f32, 16, 16>(device);
-        },
-    );
+    let devices = [Target::dg2(), Target::bmg()].map(Device::simulator);
+    on(devices, |device| {
+        check_layouts::<u8, i32, 8, 32>(device);
+        check_layouts::<f16, f32, 2, 16>(device);
+        check_layouts::<bf16, f32, 16, 16>(device);
+    });
 }
 
 /// No engine has a `bf16` accumulator, and `dg2` has no `f16` one.
@@ -368,36 +344,21 @@ fn casts_round_and_stay_on_the_engines() {
     let fill = bf16::from_f32(1.5);
     let x: Vec<_> = y.iter().copied().map(f16::from_f32).collect();
     let narrow: Vec<_> = x.iter().map(|x| bf16::from_f32(x.to_f32())).collect();
-    on(
-        [Target::dg2(), Target::pvc()].map(Device::simulator),
-        |device| {
-            let mut out = device.zeros(512).unwrap();
-            let mut rounded = device.zeros(256).unwrap();
-            let inputs = (device.upload(&x).unwrap(), device.upload(&y).unwrap());
-            casts::launch(
-                device,
-                Grid::groups(1),
-                &inputs.0,
-                &inputs.1,
-                &mut out,
-                &mut rounded,
-                fill,
-            )
-            .unwrap();
-            assert_eq!(
-                out.read().unwrap(),
-                [&narrow[..], &[fill; 128], &narrow[128..]].concat()
-            );
-            assert_eq!(
-                rounded.read().unwrap(),
-                y.iter()
-                    .map(|&y| bf16::from_f32(y).to_f32())
-                    .collect::<Vec<_>>()
-            );
-            assert_ne!(last(device).matrix_path(), Some(MatrixPath::Emulated));
-            assert_dpas(&last(device), None);
-        },
-    );
+    let expected_out = [&narrow[..], &[fill; 128], &narrow[128..]].concat();
+    let expected_rounded: Vec<_> = y.iter().map(|&y| bf16::from_f32(y).to_f32()).collect();
+    let devices = [Target::dg2(), Target::pvc()].map(Device::simulator);
+    on(devices, |device| {
+        let mut out = device.zeros(512).unwrap();
+        let mut rounded = device.zeros(256).unwrap();
+        let x = device.upload(&x).unwrap();
+        let y = device.upload(&y).unwrap();
+        let grid = Grid::groups(1);
+        casts::launch(device, grid, &x, &y, &mut out, &mut rounded, fill).unwrap();
+        assert_eq!(out.read().unwrap(), expected_out);
+        assert_eq!(rounded.read().unwrap(), expected_rounded);
+        assert_ne!(last(device).matrix_path(), Some(MatrixPath::Emulated));
+        assert_dpas(&last(device), None);
+    });
 }
 
 #[test]

@@ -19,13 +19,15 @@ fn role() -> Option<String> {
 fn child(wrapper: Option<&str>, role: &str, variables: &[(&str, &str)]) -> Option<String> {
     let program = std::env::current_exe().unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(wrapper.map_or(program.as_os_str(), AsRef::as_ref));
-    command.args(wrapper.map(|_| &program)).args([
-        std::thread::current().name().unwrap(),
-        "--exact",
-        "--nocapture",
-    ]);
+    let mut command = Command::new(&program);
+    if let Some(wrapper) = wrapper {
+        command = Command::new(wrapper);
+        command.arg(&program);
+    }
+    // The test harness names each test's thread after it.
+    let thread = std::thread::current();
     command
+        .args([thread.name().unwrap(), "--exact", "--nocapture"])
         .env("SPIRL_TEST_CHILD", role)
         .env_remove("SPIRL_DEVICE")
         .envs(variables.iter().copied());
@@ -118,43 +120,43 @@ fn an_unsupported_subgroup_size_is_named() {
     );
 }
 
-/// Makes every call that the back end has. Returns what a launch wrote, and what the one after it
-/// did wrong.
-fn exercise(device: &Device) -> spirl::Result<(Vec<u32>, spirl::Result<()>)> {
+/// What came of [`exercise`].
+#[derive(Debug)]
+struct Exercised {
+    /// What a sound launch wrote.
+    written: Vec<u32>,
+    /// The outcome of launches that index past the end of a slice.
+    out_of_bounds: spirl::Result<()>,
+}
+
+/// Makes every call that the back end has.
+fn exercise(device: &Device) -> spirl::Result<Exercised> {
     let from = device.upload(&[1, 2, 3, 4])?;
     let index = device.upload(&[3, 0, 4])?;
     let mut to = device.zeros(3)?;
     device.time(|| {
-        gather::launch(
-            device,
-            Grid::threads(2),
-            5,
-            &from,
-            &index,
-            &mut to.slice_mut(..2)?,
-        )
+        let mut first_two = to.slice_mut(..2)?;
+        gather::launch(device, Grid::threads(2), 5, &from, &index, &mut first_two)
     })?;
     let written = to.read()?;
     let lines = ImageBuffer::upload(device, [2, 2], &[0; 4])?;
     let mut solid = ImageBuffer::zeros(device, [2; 3], 2)?;
     blend::launch(device, Grid::groups(1), &lines, &mut solid)?;
     solid.read(0)?;
+    let empty = from.slice(4..)?;
     for _ in 0..300 {
-        gather::launch(
-            device,
-            Grid::threads(3),
-            5,
-            &from.slice(4..)?,
-            &index,
-            &mut to,
-        )?;
+        gather::launch(device, Grid::threads(3), 5, &empty, &index, &mut to)?;
     }
     device.statistics()?;
-    Ok((written, device.sync()))
+    Ok(Exercised {
+        written,
+        out_of_bounds: device.sync(),
+    })
 }
 
-/// The layer's check of handle lifetimes stays off: it refuses every command on an immediate list.
-const COUNTING: [(&str, &str); 2] = [
+/// Makes the loader count what is created and destroyed. Its check of handle lifetimes stays off,
+/// because that refuses every command on an immediate list.
+const LEAK_CHECKER: [(&str, &str); 2] = [
     ("ZE_ENABLE_VALIDATION_LAYER", "1"),
     ("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1"),
 ];
@@ -171,48 +173,81 @@ fn assert_no_leak(report: &str) {
 fn every_object_is_destroyed() {
     let Some(device) = level_zero() else { return };
     if role().is_none() {
-        return assert_no_leak(&child(None, "", &COUNTING).unwrap());
+        return assert_no_leak(&child(None, "", &LEAK_CHECKER).unwrap());
     }
-    let (written, outcome) = exercise(&device).unwrap();
+    let Exercised {
+        written,
+        out_of_bounds,
+    } = exercise(&device).unwrap();
+    assert_eq!(written, [20, 5, 0]);
     assert!(
-        written == [20, 5, 0] && matches!(outcome, Err(Error::Fault(_))),
-        "{written:?}, {outcome:?}"
+        matches!(out_of_bounds, Err(Error::Fault(_))),
+        "{out_of_bounds:?}"
     );
+}
+
+/// A family of GPUs that Intel's driver can pretend to have.
+struct Family {
+    name: &'static str,
+    /// The PCI device id, which the driver puts in the device's name.
+    id: &'static str,
+    preset: fn() -> Target,
+    /// The last number is the vector engines in a core, from which the largest workgroup follows.
+    topology: &'static str,
+    /// `-1` leaves the choice to the driver.
+    bindless_mode: &'static str,
+}
+
+const FAMILIES: [Family; 3] = [
+    Family {
+        name: "dg2",
+        id: "0x4f80",
+        preset: Target::dg2,
+        topology: "2x4x16",
+        // Without the external allocator, a bindless kernel with an image overflows the driver's
+        // heap.
+        bindless_mode: "0",
+    },
+    Family {
+        name: "pvc",
+        id: "0x0bd5",
+        preset: Target::pvc,
+        topology: "2x4x8",
+        bindless_mode: "-1",
+    },
+    Family {
+        name: "bmg",
+        id: "0xe202",
+        preset: Target::bmg,
+        topology: "2x4x8",
+        bindless_mode: "-1",
+    },
+];
+
+impl Family {
+    /// The environment in which the driver opens such a GPU without the hardware.
+    fn variables(&self) -> [(&str, &str); 8] {
+        [
+            ("NEOReadDebugKeys", "1"),
+            // Capture. Other receivers look for a simulator on the network.
+            ("SetCommandStreamReceiver", "1"),
+            ("UseAubStream", "0"),
+            ("HardwareInfoOverride", self.topology),
+            ("UseExternalAllocatorForSshAndDsh", "0"),
+            ("UseBindlessMode", self.bindless_mode),
+            ("NEO_CACHE_PERSISTENT", "0"),
+            ("ProductFamilyOverride", self.name),
+        ]
+    }
 }
 
 /// The driver writes its commands down and runs none, so nothing here can check a result.
 #[test]
 fn intels_gpu_driver_accepts_every_call() {
-    let families = [
-        ("dg2", "0x4f80", Target::dg2()),
-        ("pvc", "0x0bd5", Target::pvc()),
-        ("bmg", "0xe202", Target::bmg()),
-    ];
     let Some(role) = role() else {
-        for (family, ..) in families {
-            let no_hardware = [
-                ("NEOReadDebugKeys", "1"),
-                // Capture. Other receivers look for a simulator on the network.
-                ("SetCommandStreamReceiver", "1"),
-                ("UseAubStream", "0"),
-                // The last number is the vector engines in a core, from which the largest workgroup
-                // follows.
-                (
-                    "HardwareInfoOverride",
-                    if family == "dg2" { "2x4x16" } else { "2x4x8" },
-                ),
-                ("UseExternalAllocatorForSshAndDsh", "0"),
-                // Without that allocator, a bindless kernel with an image overflows the driver's
-                // heap on dg2.
-                ("UseBindlessMode", if family == "dg2" { "0" } else { "-1" }),
-                ("NEO_CACHE_PERSISTENT", "0"),
-                ("ProductFamilyOverride", family),
-            ];
-            match child(
-                Some("with-intel-gpu-driver"),
-                family,
-                &[&no_hardware[..], &COUNTING].concat(),
-            ) {
+        for family in FAMILIES {
+            let variables = [&family.variables()[..], &LEAK_CHECKER].concat();
+            match child(Some("with-intel-gpu-driver"), family.name, &variables) {
                 Some(report) => assert_no_leak(&report),
                 None => return missing("ocloc"),
             }
@@ -220,22 +255,17 @@ fn intels_gpu_driver_accepts_every_call() {
         return;
     };
 
-    let (family, id, mut preset) = families
-        .into_iter()
-        .find(|(family, ..)| *family == role)
-        .unwrap();
+    let family = FAMILIES.iter().find(|family| family.name == role).unwrap();
     let device = Device::open("level-zero").unwrap();
-    assert!(
-        device.info().name.contains(id),
-        "{} is not {family}",
-        device.info().name
-    );
-    preset.name = device.info().name.clone();
+    let name = &device.info().name;
+    assert!(name.contains(family.id), "{name} is not {}", family.name);
+    let mut preset = (family.preset)();
+    preset.name = name.clone();
     // The back end makes no bindless images.
     preset.capabilities.remove(&Capability::BindlessImagesINTEL);
     assert_eq!(device.target(), &preset);
 
-    exercise(&device).unwrap().1.unwrap();
+    exercise(&device).unwrap().out_of_bounds.unwrap();
     let a = device.zeros(256).unwrap();
     let mut c = device.zeros(256).unwrap();
     tile::launch(&device, Grid::groups(1), &a, &a, &mut c).unwrap();
@@ -244,11 +274,14 @@ fn intels_gpu_driver_accepts_every_call() {
         device.modules().last().unwrap().matrix_path(),
         Some(MatrixPath::Native | MatrixPath::Tiled)
     ));
-    if family == "dg2" && large() {
+    if family.name == "dg2" && large() {
         // Its ordinary limit is just under 4 GiB.
         device.zeros::<u8>(4 << 30).unwrap();
     }
 }
+
+/// How many `u32`s fill 4 GiB.
+const FOUR_GIB: usize = 1 << 30;
 
 #[test]
 fn a_buffer_past_4_gib_is_indexed_in_full() -> spirl::Result<()> {
@@ -259,13 +292,13 @@ fn a_buffer_past_4_gib_is_indexed_in_full() -> spirl::Result<()> {
         return Ok(());
     };
     // With 32-bit offsets, the last two would be the first two.
-    let places = [0, 5, (1 << 29) + 1, (1 << 30) - 1, 1 << 30, (1 << 30) + 5];
-    let mut huge = device.zeros::<u32>((1 << 30) + 6)?;
+    let positions = [0, 5, FOUR_GIB / 2 + 1, FOUR_GIB - 1, FOUR_GIB, FOUR_GIB + 5];
+    let mut huge = device.zeros::<u32>(FOUR_GIB + 6)?;
     let mut out = device.zeros(6)?;
-    for (value, place) in (1..).zip(places) {
-        huge.slice_mut(place..=place)?.write(&[value])?;
+    for (value, position) in (1..).zip(positions) {
+        huge.slice_mut(position..=position)?.write(&[value])?;
     }
-    let index = device.upload(&places.map(|place| place as u64))?;
+    let index = device.upload(&positions.map(|position| position as u64))?;
     gather::launch(&device, Grid::threads(6), 10, &huge, &index, &mut out)?;
     assert_eq!(out.read()?, [10, 20, 30, 40, 50, 60]);
 
@@ -275,9 +308,9 @@ fn a_buffer_past_4_gib_is_indexed_in_full() -> spirl::Result<()> {
         2,
         &out,
         &index,
-        &mut huge.slice_mut((1 << 30) + 4..)?,
+        &mut huge.slice_mut(FOUR_GIB + 4..)?,
     )?;
-    assert_eq!(huge.slice((1 << 30) + 3..)?.read()?, [0, 20, 120]);
+    assert_eq!(huge.slice(FOUR_GIB + 3..)?.read()?, [0, 20, 120]);
     assert_eq!(huge.slice(4..6)?.read()?, [0, 2]);
     Ok(())
 }

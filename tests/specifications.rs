@@ -10,13 +10,8 @@ use spirl_test_support::*;
 
 /// The instruction that defines the last operand of the one line that holds `op`.
 fn source<'a>(text: &'a str, op: &str) -> &'a str {
-    let operand = text
-        .lines()
-        .find(|line| line.contains(op))
-        .unwrap()
-        .split_whitespace()
-        .last()
-        .unwrap();
+    let user = text.lines().find(|line| line.contains(op)).unwrap();
+    let operand = user.split_whitespace().last().unwrap();
     text.lines()
         .find_map(|line| line.strip_prefix(operand)?.strip_prefix(" = "))
         .unwrap()
@@ -31,12 +26,9 @@ fn a_float_is_brought_into_range_before_it_is_converted() {
 
     for target in [Target::vulkan(), Target::bmg()] {
         let text = run::compile(&target).unwrap().disassemble();
-        assert!(
-            ["OpConvertFToU", "OpConvertFToS"]
-                .iter()
-                .all(|op| source(&text, op).starts_with("OpSelect")),
-            "{text}"
-        );
+        for op in ["OpConvertFToU", "OpConvertFToS"] {
+            assert!(source(&text, op).starts_with("OpSelect"), "{text}");
+        }
     }
 }
 
@@ -49,11 +41,8 @@ fn a_fence_among_lanes_declares_subgroups() {
     }
 
     let module = run::compile(&Target::vulkan()).unwrap();
-    assert!(
-        module
-            .disassemble()
-            .contains("OpCapability GroupNonUniform\n")
-    );
+    let text = module.disassemble();
+    assert!(text.contains("OpCapability GroupNonUniform\n"));
     validate(&module);
 }
 
@@ -95,12 +84,8 @@ fn a_table_of_bools_stays_private() {
         outputs[local_id().x] = IS_PRIME[outputs[local_id().x] as usize].into();
     }
 
-    assert!(
-        !run::compile(&Target::bmg())
-            .unwrap()
-            .disassemble()
-            .contains("UniformConstant")
-    );
+    let text = run::compile(&Target::bmg()).unwrap().disassemble();
+    assert!(!text.contains("UniformConstant"));
     on_every_device(|device| {
         let mut numbers = device.upload(&[1, 2, 9, 11]).unwrap();
         run::launch(device, Grid::groups(1), &mut numbers).unwrap();
@@ -117,15 +102,12 @@ fn float_atomics_in_workgroup_memory_are_native_only_where_the_device_says() {
         total[0] = sum.load(Ordering::Relaxed);
     }
 
-    let is_native = |has| {
+    for has_them in [true, false] {
         let mut target = Target::bmg();
-        target.features.shared_float_atomics = has;
-        run::compile(&target)
-            .unwrap()
-            .disassemble()
-            .contains("OpAtomicFAddEXT")
-    };
-    assert_eq!([true, false].map(is_native), [true, false]);
+        target.features.shared_float_atomics = has_them;
+        let text = run::compile(&target).unwrap().disassemble();
+        assert_eq!(text.contains("OpAtomicFAddEXT"), has_them);
+    }
 }
 
 #[test]
@@ -146,20 +128,15 @@ fn a_tile_that_spans_4_gib_is_a_fault() {
     on_every_device(|device| {
         for (is_clipped, kind) in [(0, FaultKind::OutOfBounds), (1, FaultKind::Panic)] {
             let is_too_long = |stride| {
-                run::launch(
-                    device,
-                    Grid::groups(1),
-                    is_clipped,
-                    stride,
-                    &mut device.zeros(256).unwrap(),
-                )
-                .unwrap();
+                let mut x = device.zeros(256).unwrap();
+                run::launch(device, Grid::groups(1), is_clipped, stride, &mut x).unwrap();
                 let Err(Error::Fault(fault)) = device.sync() else {
                     panic!("the tile leaves its slice")
                 };
                 fault.kind() == kind && fault.to_string().contains("spans 4 GiB or more")
             };
-            assert_eq!([longest, longest + 1].map(is_too_long), [false, true]);
+            assert!(!is_too_long(longest));
+            assert!(is_too_long(longest + 1));
         }
     });
 }
@@ -184,11 +161,11 @@ fn the_lines_of_a_clipped_matrix_or_of_a_workgroup_s_tile_do_not_overlap() {
         for is_clipped in [0, 1] {
             let mut outcome = |stride| {
                 run::launch(device, Grid::groups(1), is_clipped, stride, &x, &mut y).unwrap();
-                device
-                    .sync()
-                    .map_err(|error| error.to_string().contains("shorter than"))
+                device.sync()
             };
-            assert_eq!([outcome(16), outcome(8)], [Ok(()), Err(true)]);
+            outcome(16).unwrap();
+            let error = outcome(8).unwrap_err().to_string();
+            assert!(error.contains("shorter than"), "{error}");
         }
     });
 }
@@ -206,10 +183,10 @@ fn only_a_loop_whose_counter_wraps_into_its_exit_stays_rolled() {
     }
 
     let stays_rolled = |start| {
-        run::compile(&Target::vulkan(), start)
-            .unwrap()
-            .disassemble()
-            .contains("DontUnroll")
+        let module = run::compile(&Target::vulkan(), start).unwrap();
+        module.disassemble().contains("DontUnroll")
     };
-    assert_eq!([0, 9].map(stays_rolled), [true, false]);
+    // From 0, the difference wraps to zero in three trips. From 9 that takes too many to unroll.
+    assert!(stays_rolled(0));
+    assert!(!stays_rolled(9));
 }

@@ -1,5 +1,15 @@
 //! Reads the lines of `vectors/`, and makes the operands that each stands for. `oracle/cases.py`
 //! mirrors it.
+//!
+//! A line such as `Add e2m1 e2m1 e2m1 all nzud bc613f8ba9f42a3c -` has these words:
+//!
+//! 1. The operation.
+//! 2. The formats of its two operands and of its result. A unary operation has `-` for the second.
+//! 3. `all` for every pair of operands, or else how many to draw. The line's text is the seed.
+//! 4. The modes: `*` for all those of fixed point, or a letter for each rounding of floats. A
+//!    capital flushes subnormals.
+//! 5. The [digest] of all the results. A *code* is the bits of an operand or of a result.
+//! 6. [`Line::low`] in hexadecimal, two results to a digit, or `-`.
 
 use spirl::num::{
     Accuracy, Control, FixedControl, Overflow, Overflow::*, Quantisation, Quantisation::*,
@@ -26,16 +36,19 @@ pub const QUANTISATIONS: [Quantisation; 8] = [
 ];
 pub const OVERFLOWS: [Overflow; 4] = [Wrap, Saturate, Zero, Symmetric];
 
+/// The output function of SplitMix64.
 fn mix(x: u64) -> u64 {
     let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     x ^ x >> 31
 }
 
+/// The states of SplitMix64, after the first `start`.
 fn steps(start: u64) -> impl Iterator<Item = u64> {
     (start + 1..).map(|step| step.wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }
 
+/// A hash of some codes and of their order.
 pub fn digest(codes: impl IntoIterator<Item = u64>) -> u64 {
     codes
         .into_iter()
@@ -49,6 +62,7 @@ pub fn mask(bits: u32) -> u64 {
     u64::MAX >> (64 - bits)
 }
 
+/// `e4m3` is a float. `s12.4` and `u12.4` are fixed point, signed and unsigned.
 fn parse_format(name: &str) -> Format {
     let (first, second) = name[1..].split_once(['m', '.']).unwrap();
     let first: u32 = first.parse().unwrap();
@@ -60,6 +74,7 @@ fn parse_format(name: &str) -> Format {
     }
 }
 
+/// Bits that are often near either end of their range, or short, or next to a short number.
 fn pattern(bits: u32, random: &mut impl FnMut() -> u64) -> u64 {
     let choice = random();
     let noise = random() >> (64 - bits);
@@ -67,47 +82,65 @@ fn pattern(bits: u32, random: &mut impl FnMut() -> u64) -> u64 {
     let shift = (choice >> 16) % u64::from(bits);
     let short = noise >> shift << shift;
     let near = short.wrapping_add(small).wrapping_sub(1);
-    [
-        small,
-        !small,
-        short,
-        near,
-        noise >> shift,
-        !(noise >> shift),
-        noise,
-        noise,
-    ][choice as usize & 7]
-        & mask(bits)
+    let value = match choice & 7 {
+        0 => small,
+        1 => !small,
+        2 => short,
+        3 => near,
+        4 => noise >> shift,
+        5 => !(noise >> shift),
+        _ => noise,
+    };
+    value & mask(bits)
 }
 
-fn draw(format: Format, random: &mut impl FnMut() -> u64) -> u64 {
-    if !format.is_float {
-        return pattern(format.width, random);
-    }
-    let bits = format.width - 1 - format.fraction as u32;
-    let choice = random();
+/// A biased exponent of `bits` bits, which is often near either end of its range or near zero.
+fn biased_exponent(bits: u32, choice: u64, noise: u64) -> u64 {
     let top = i128::from(mask(bits));
+    let bias = top / 2;
     let part = |shift: u32, mask: u64| i128::from(choice >> shift & mask);
     let small = part(8, 3);
     let near = part(10, 15) - 8;
     let far = part(14, 127) - 64;
+    // The range of every narrower format ends near a power of two.
     let power = (2 * part(21, 1) - 1) << ((choice >> 32) % u64::from(bits));
-    let [a, b, c, d, e] =
-        [near, near, small - 2, far, power + (far >> 1)].map(|offset| top / 2 + offset);
-    let field = [
-        small,
-        top - small,
-        (random() >> (64 - bits)).into(),
-        a,
-        b,
-        c,
-        d,
-        e,
-    ][choice as usize & 7]
-        .clamp(0, top);
-    (choice >> 22 & 1) << (format.width - 1)
-        | (field as u64) << format.fraction
-        | pattern(format.fraction as u32, random)
+    let exponent = match choice & 7 {
+        0 => small,
+        1 => top - small,
+        2 => (noise >> (64 - bits)).into(),
+        3 | 4 => bias + near,
+        5 => bias + small - 2,
+        6 => bias + far,
+        _ => bias + power + (far >> 1),
+    };
+    exponent.clamp(0, top) as u64
+}
+
+/// A random code of a format.
+fn draw(format: Format, random: &mut impl FnMut() -> u64) -> u64 {
+    if !format.is_float {
+        return pattern(format.width, random);
+    }
+    let fraction_bits = format.fraction as u32;
+    let choice = random();
+    let sign = choice >> 22 & 1;
+    let exponent = biased_exponent(format.width - 1 - fraction_bits, choice, random());
+    let fraction = pattern(fraction_bits, random);
+    sign << (format.width - 1) | exponent << fraction_bits | fraction
+}
+
+/// Two random codes. One pair in four of the same format shares its leading bits, so that a sum or
+/// a difference cancels.
+fn draw_pair(first: Format, second: Format, random: &mut impl FnMut() -> u64) -> [u64; 2] {
+    let x = draw(first, random);
+    let y = draw(second, random);
+    let choice = random();
+    if first != second || choice & 3 != 0 {
+        return [x, y];
+    }
+    let low_bits = y >> ((choice >> 8) % u64::from(first.width));
+    let sign = (choice >> 2 & 1) << (first.width - 1);
+    [x, x ^ low_bits ^ sign]
 }
 
 /// How an operation rounds, which also says which family it is of.
@@ -138,6 +171,7 @@ impl Task {
     }
 }
 
+/// One line of a file of vectors, which stands for many cases.
 pub struct Line {
     /// All of it before the digest.
     pub text: &'static str,
@@ -146,21 +180,26 @@ pub struct Line {
     pub digest: u64,
     /// The two lowest bits of each right result, where one unit of error is allowed.
     pub low: Vec<u32>,
+    is_unary: bool,
+    /// How many pairs of operands are drawn, or `None` for all that there are.
+    drawn: Option<u64>,
 }
 
 pub fn lines(file: &'static str) -> impl Iterator<Item = Line> {
     assert!(file.starts_with("version 1,"));
     file.lines().skip(1).map(|line| {
-        let [op, a, b, to, _, modes, digest, low] = line.split(' ').collect::<Vec<_>>()[..] else {
+        let words: Vec<_> = line.split(' ').collect();
+        let [op, a, b, to, count, modes, digest, low] = words[..] else {
             panic!("{line}")
         };
+        let is_unary = b == "-";
         let op = Op::ALL
             .into_iter()
             .find(|known| format!("{known:?}") == op)
             .unwrap();
         let task = Task {
             op,
-            formats: [a, if b == "-" { a } else { b }, to].map(parse_format),
+            formats: [a, if is_unary { a } else { b }, to].map(parse_format),
         };
         let text = line.rsplitn(3, ' ').last().unwrap();
         let low = low
@@ -172,6 +211,8 @@ pub fn lines(file: &'static str) -> impl Iterator<Item = Line> {
             text,
             task,
             low,
+            is_unary,
+            drawn: count.parse().ok(),
             modes: parse_modes(modes),
             digest: u64::from_str_radix(digest, 16).unwrap(),
         }
@@ -207,42 +248,37 @@ fn parse_modes(modes: &str) -> Vec<Mode> {
 impl Line {
     /// The pairs of operands, less those on which fixed point panics.
     pub fn operands(&self) -> impl Iterator<Item = [u64; 2]> {
-        let words = self.text.split(' ').collect::<Vec<_>>();
         let [first, second, _] = self.task.formats;
-        let is_unary = words[2] == "-";
-        let drawn = words[4].parse::<u64>().ok();
-        let mut stream = steps(digest(self.text.bytes().map(u64::from)) >> 32).map(mix);
+        let seed = digest(self.text.bytes().map(u64::from)) >> 32;
+        let mut stream = steps(seed).map(mix);
         let mut random = move || stream.next().unwrap();
-        let count =
-            drawn.unwrap_or_else(|| 1 << (first.width + if is_unary { 0 } else { second.width }));
-        let pairs = (0..count).map(move |i| {
-            if drawn.is_none() {
-                return if is_unary {
-                    [i; 2]
-                } else {
-                    [i >> second.width, i & mask(second.width)]
-                };
-            }
-            let x = draw(first, &mut random);
-            let mut y = draw(second, &mut random);
-            let choice = random();
-            if first == second && choice & 3 == 0 {
-                y = x
-                    ^ y >> ((choice >> 8) % u64::from(first.width))
-                    ^ (choice >> 2 & 1) << (first.width - 1);
-            }
-            [x, if is_unary { x } else { y }]
+        let second_width = if self.is_unary { 0 } else { second.width };
+        let count = self
+            .drawn
+            .unwrap_or_else(|| 1 << (first.width + second_width));
+        let pairs = (0..count).map(move |index| {
+            let [x, y] = match self.drawn {
+                Some(_) => draw_pair(first, second, &mut random),
+                None => [index >> second_width, index & mask(second.width)],
+            };
+            [x, if self.is_unary { x } else { y }]
         });
-        pairs.filter(move |&[x, y]| {
-            let is_negative = first.is_signed && x >> (first.width - 1) == 1;
-            match self.task.op {
-                _ if words[5] != "*" => true,
-                Op::Div | Op::Recip => y != 0,
-                Op::Sqrt => !is_negative,
-                Op::Rsqrt | Op::Ln => !is_negative && x != 0,
-                _ => true,
-            }
-        })
+        pairs.filter(|&pair| self.is_in_domain(pair))
+    }
+
+    /// Whether the operation has a result. A float always does.
+    fn is_in_domain(&self, [x, y]: [u64; 2]) -> bool {
+        if matches!(self.modes[0], Mode::Float(_)) {
+            return true;
+        }
+        let format = self.task.formats[0];
+        let is_negative = format.is_signed && x >> (format.width - 1) == 1;
+        match self.task.op {
+            Op::Div | Op::Recip => y != 0,
+            Op::Sqrt => !is_negative,
+            Op::Rsqrt | Op::Ln => !is_negative && x != 0,
+            _ => true,
+        }
     }
 
     /// How many results each case has.

@@ -44,6 +44,7 @@ fn any(cases: &[[i32; 16]], codes: &mut [[u64; 2]]) {
     .apply(mode, *codes);
 }
 
+/// A task and a mode, as [`any`] reads them.
 fn words(Task { op, formats }: Task, mode: Mode) -> [i32; 16] {
     let head = match mode {
         Mode::Float(it) => [op as i32, 0, it.rounding as i32, it.subnormals as i32],
@@ -68,91 +69,81 @@ fn folded(#[comptime] task: Task, #[comptime] mode: Mode, codes: &mut [[u64; 2]]
     }
 }
 
-/// A mode and about `most` of the cases, for every `step`th line.
-fn samples(step: usize, most: usize) -> impl Iterator<Item = (Line, Mode, Vec<[u64; 2]>)> {
-    let all = [ARITHMETIC, CASTS, FUNCTIONS, WIDE_FUNCTIONS, FIXED]
-        .into_iter()
-        .flat_map(lines);
-    all.step_by(step).enumerate().map(move |(number, line)| {
-        let mode = line.modes[number % line.modes.len()];
-        let all = line.operands().collect::<Vec<_>>();
-        (
-            line,
-            mode,
-            all.iter()
-                .copied()
-                .step_by((all.len() / most) | 1)
-                .collect(),
-        )
-    })
+/// Some of the cases of a line, in one of its modes.
+struct Sample {
+    line: Line,
+    mode: Mode,
+    operands: Vec<[u64; 2]>,
 }
 
-#[track_caller]
-fn check(
-    line: &Line,
-    mode: Mode,
-    operands: &[[u64; 2]],
-    found: &mut impl Iterator<Item = [u64; 2]>,
-) {
-    for &pair in operands {
-        assert_eq!(
-            found.next(),
-            Some(line.task.apply(mode, pair)),
-            "{} with {mode:?} on {pair:x?}",
-            line.text
-        );
+impl Sample {
+    /// Compares the next results of a device with the host's.
+    #[track_caller]
+    fn check(&self, found: &mut impl Iterator<Item = [u64; 2]>) {
+        let Self { line, mode, .. } = self;
+        for &pair in &self.operands {
+            let expected = line.task.apply(*mode, pair);
+            assert_eq!(
+                found.next(),
+                Some(expected),
+                "{} with {mode:?} on {pair:x?}",
+                line.text
+            );
+        }
     }
+}
+
+/// About `most` of the cases of every `step`th line.
+fn samples(step: usize, most: usize) -> impl Iterator<Item = Sample> {
+    let files = [ARITHMETIC, CASTS, FUNCTIONS, WIDE_FUNCTIONS, FIXED];
+    let chosen = files.into_iter().flat_map(lines).step_by(step);
+    chosen.enumerate().map(move |(number, line)| {
+        let mode = line.modes[number % line.modes.len()];
+        let all: Vec<_> = line.operands().collect();
+        // An odd stride meets every value of the operands' low bits.
+        let stride = (all.len() / most) | 1;
+        let operands = all.into_iter().step_by(stride).collect();
+        Sample {
+            line,
+            mode,
+            operands,
+        }
+    })
 }
 
 #[test]
 fn formats_at_run_time() {
     let samples: Vec<_> = samples(1, 64).collect();
-    let each = samples.iter().flat_map(|(line, mode, operands)| {
-        operands.iter().map(|&pair| (words(line.task, *mode), pair))
-    });
-    let (cases, operands): (Vec<_>, Vec<_>) = each.unzip();
+    let mut cases = Vec::new();
+    let mut operands = Vec::new();
+    for sample in &samples {
+        for &pair in &sample.operands {
+            cases.push(words(sample.line.task, sample.mode));
+            operands.push(pair);
+        }
+    }
     on_every_device(|device| {
         let mut codes = device.upload(&operands).unwrap();
-        any::launch(
-            device,
-            Grid::threads(cases.len()),
-            &device.upload(&cases).unwrap(),
-            &mut codes,
-        )
-        .unwrap();
+        let cases = device.upload(&cases).unwrap();
+        any::launch(device, Grid::threads(cases.len()), &cases, &mut codes).unwrap();
         let mut found = codes.read().unwrap().into_iter();
-        samples
-            .iter()
-            .for_each(|(line, mode, operands)| check(line, *mode, operands, &mut found));
+        for sample in &samples {
+            sample.check(&mut found);
+        }
     });
 }
 
 #[test]
 fn formats_at_compile_time() {
     on_every_device(|device| {
-        for (line, mode, operands) in samples(
-            if device.info().kind == DeviceKind::Gpu {
-                23
-            } else {
-                101
-            },
-            256,
-        ) {
-            let mut codes = device.upload(&operands).unwrap();
-            folded::launch(
-                device,
-                Grid::threads(operands.len()),
-                line.task,
-                mode,
-                &mut codes,
-            )
-            .unwrap();
-            check(
-                &line,
-                mode,
-                &operands,
-                &mut codes.read().unwrap().into_iter(),
-            );
+        // Each sample is a kernel to compile.
+        let is_gpu = device.info().kind == DeviceKind::Gpu;
+        let step = if is_gpu { 23 } else { 101 };
+        for sample in samples(step, 256) {
+            let mut codes = device.upload(&sample.operands).unwrap();
+            let grid = Grid::threads(codes.len());
+            folded::launch(device, grid, sample.line.task, sample.mode, &mut codes).unwrap();
+            sample.check(&mut codes.read().unwrap().into_iter());
         }
     });
 }
@@ -163,8 +154,21 @@ fn no_device_uses_a_float() {
     assert!(text.contains("OpIMul") && !text.contains("OpTypeFloat"));
 }
 
+/// The instruction that a task becomes on an FPGA, which must not emulate it.
+fn fpga_encoding(task: Task, mode: Mode) -> String {
+    let module = folded::compile(&Target::fpga(), task, mode).unwrap();
+    let text = encodings(&module, &["OpArbitraryFloat", "OpFixed"]);
+    assert!(module.emulated().is_empty(), "{text}");
+    if let Some(bitcode) = translate(&module) {
+        assert!(bitcode.contains("intel_arbitrary_"), "{text}");
+    }
+    text
+}
+
 #[test]
 fn snapshot_of_the_encodings() {
+    let mut text = String::new();
+
     let short = Format::float(4, 6);
     let long = Format::float(6, 17);
     let integer = Format::fixed(13, 13, false);
@@ -173,36 +177,16 @@ fn snapshot_of_the_encodings() {
         subnormals: Subnormals::Flush,
         ..Control::IEEE
     });
-    let floats = Op::ALL.map(|op| match op {
-        Op::FromInt => (
-            Task {
-                op,
-                formats: [integer, integer, long],
-            },
-            float,
-        ),
-        Op::ToInt => (
-            Task {
-                op,
-                formats: [short, short, integer],
-            },
-            float,
-        ),
-        Op::Powi => (
-            Task {
-                op,
-                formats: [short, integer, long],
-            },
-            float,
-        ),
-        _ => (
-            Task {
-                op,
-                formats: [short, Format::float(5, 9), long],
-            },
-            float,
-        ),
-    });
+    for op in Op::ALL {
+        let formats = match op {
+            Op::FromInt => [integer, integer, long],
+            Op::ToInt => [short, short, integer],
+            Op::Powi => [short, integer, long],
+            _ => [short, Format::float(5, 9), long],
+        };
+        text += &fpga_encoding(Task { op, formats }, float);
+    }
+
     let fixed = Mode::Fixed(FixedControl {
         quantisation: Quantisation::NearestEven,
         overflow: Overflow::Symmetric,
@@ -217,25 +201,11 @@ fn snapshot_of_the_encodings() {
         [
             Sqrt, Recip, Rsqrt, Sin, Cos, SinCos, SinPi, CosPi, SinCosPi, Ln, Exp,
         ]
-        .map(|op| (Task { op, formats }, fixed))
     };
-    let describe = |(task, mode): (Task, Mode)| {
-        let module = folded::compile(&Target::fpga(), task, mode).unwrap();
-        let text = encodings(&module, &["OpArbitraryFloat", "OpFixed"]);
-        assert!(
-            module.emulated().is_empty()
-                && translate(&module).is_none_or(|bitcode| bitcode.contains("intel_arbitrary_")),
-            "{text}"
-        );
-        text
-    };
-    insta::assert_snapshot!(
-        floats
-            .into_iter()
-            .chain(functions)
-            .map(describe)
-            .collect::<String>()
-    );
+    for op in functions {
+        text += &fpga_encoding(Task { op, formats }, fixed);
+    }
+    insta::assert_snapshot!(text);
 }
 
 #[kernel(workgroup = 1, native)]
@@ -245,16 +215,8 @@ fn demanding(x: &mut [ApFloat<5, 6>], y: &mut [Fixed<12, 3>]) {
 
 #[test]
 fn a_kernel_can_demand_the_instructions() {
-    assert!(
-        demanding::compile(&Target::fpga())
-            .unwrap()
-            .disassemble()
-            .contains("OpFixedExpINTEL")
-    );
-    assert!(
-        demanding::compile(&Target::h100())
-            .unwrap_err()
-            .to_string()
-            .contains("`ApFloat::sqrt` is not native")
-    );
+    let module = demanding::compile(&Target::fpga()).unwrap();
+    assert!(module.disassemble().contains("OpFixedExpINTEL"));
+    let error = demanding::compile(&Target::h100()).unwrap_err().to_string();
+    assert!(error.contains("`ApFloat::sqrt` is not native"), "{error}");
 }

@@ -1,7 +1,8 @@
-//! The formats of machine learning.
+//! The small floats of machine learning: their conversions, stochastic rounding, and packing.
 
 use spirl::num::*;
 use spirl::prelude::*;
+use spirl_num::raw::{Format, Op, Operand, apply_float_in_general};
 
 use super::cases::digest;
 use spirl_test_support::*;
@@ -15,6 +16,7 @@ fn values() -> Vec<f32> {
 
 macro_rules! each_format {
     ($convert:ident $($name:ident)*) => {
+        /// The name and the width of each format.
         const FORMATS: [(&str, u32); 6] = [$((stringify!($name), $name::BITS)),*];
 
         /// For each format: a code's value, and a value's plain, saturating and stochastic codes.
@@ -32,39 +34,39 @@ macro_rules! each_format {
 
 each_format!(convert E4M3 E5M2 E2M3 E3M2 E2M1 E8M0);
 
+// The columns of what `convert` gives for a format.
+const DECODED: usize = 0;
+const PLAIN: usize = 1;
+const SATURATED: usize = 2;
+
+/// The bits of an `f32`, with every NaN made the same.
+fn canonical(bits: u32) -> u32 {
+    if f32::from_bits(bits).is_nan() {
+        f32::NAN.to_bits()
+    } else {
+        bits
+    }
+}
+
 #[test]
 fn they_convert_as_ml_dtypes_does() {
     let all: Vec<_> = (0..)
         .zip(values())
         .map(|(code, value)| convert(code, value))
         .collect();
-    let lines = FORMATS
-        .into_iter()
-        .enumerate()
-        .map(|(format, (name, bits))| {
-            let canonical = |bits: u32| {
-                if f32::from_bits(bits).is_nan() {
-                    f32::NAN.to_bits()
-                } else {
-                    bits
-                }
-            };
-            let decoded = digest(
-                all[..1 << bits]
-                    .iter()
-                    .map(|it| canonical(it[format][0]).into()),
-            );
-            let [plain, saturated] =
-                [1, 2].map(|column| digest(all.iter().map(|it| it[format][column].into())));
-            format!("{name} {decoded:016x} {plain:016x} {saturated:016x}")
-        });
-    assert_eq!(
-        lines.collect::<Vec<_>>(),
-        include_str!("vectors/ml.txt")
-            .lines()
-            .skip(1)
-            .collect::<Vec<_>>()
-    );
+    let mut lines = Vec::new();
+    for (format, (name, bits)) in FORMATS.into_iter().enumerate() {
+        let column = |column: usize| all.iter().map(move |row| row[format][column]);
+        let every_code = column(DECODED).take(1 << bits);
+        let decoded = digest(every_code.map(canonical).map(u64::from));
+        let plain = digest(column(PLAIN).map(u64::from));
+        let saturated = digest(column(SATURATED).map(u64::from));
+        lines.push(format!(
+            "{name} {decoded:016x} {plain:016x} {saturated:016x}"
+        ));
+    }
+    let expected: Vec<_> = include_str!("vectors/ml.txt").lines().skip(1).collect();
+    assert_eq!(lines, expected);
 }
 
 #[test]
@@ -77,13 +79,8 @@ fn devices_convert_as_the_host_does() {
     let x = values();
     on_every_device(|device| {
         let mut y = device.zeros(x.len()).unwrap();
-        all::launch(
-            device,
-            Grid::threads(x.len()),
-            &device.upload(&x).unwrap(),
-            &mut y,
-        )
-        .unwrap();
+        let input = device.upload(&x).unwrap();
+        all::launch(device, Grid::threads(x.len()), &input, &mut y).unwrap();
         for ((code, &value), found) in (0..).zip(&x).zip(y.read().unwrap()) {
             assert_eq!(found, convert(code, value), "{value:e}");
         }
@@ -97,12 +94,15 @@ fn ties_limits_and_special_codes() {
         [4.5, 5.5].map(|x| E5M2::from_f32(x).to_bits()),
         [0x44, 0x46]
     );
-    let count = |test: fn(f32) -> bool, decode: fn(u8) -> f32| {
-        (0..=255).filter(|&code| test(decode(code))).count()
+    let e4m3 = |code| E4M3::from_bits(code).to_f32();
+    let e5m2 = |code| E5M2::from_bits(code).to_f32();
+    let count = |decode: fn(u8) -> f32, test: fn(f32) -> bool| {
+        (0..=u8::MAX).filter(|&code| test(decode(code))).count()
     };
-    let specials = |decode| [f32::is_nan, f32::is_infinite].map(|test| count(test, decode));
-    assert_eq!(specials(|code| E4M3::from_bits(code).to_f32()), [2, 0]);
-    assert_eq!(specials(|code| E5M2::from_bits(code).to_f32()), [6, 2]);
+    assert_eq!(count(e4m3, f32::is_nan), 2);
+    assert_eq!(count(e4m3, f32::is_infinite), 0);
+    assert_eq!(count(e5m2, f32::is_nan), 6);
+    assert_eq!(count(e5m2, f32::is_infinite), 2);
     assert_eq!((E4M3::MAX.to_f32(), E4M3::MAX.to_bits()), (448.0, 0x7e));
     assert_eq!((E5M2::MAX.to_f32(), E5M2::MAX.to_bits()), (57344.0, 0x7b));
     assert_eq!(
@@ -117,50 +117,63 @@ fn ties_limits_and_special_codes() {
     assert!(brain(0x7f80_0001).is_nan() && brain(0x7fff_ffff).is_nan());
 }
 
-#[test]
-fn the_short_conversions_are_the_general_ones() {
-    use spirl_num::raw::{Format, Op, Operand, apply_float_in_general};
-    let cast = |code: u32, format, to| {
-        let x = Operand {
-            code: code.into(),
-            format,
-        };
-        apply_float_in_general(Op::Cast, x, x, to, Control::IEEE)[0] as u32
+/// Converts a code by the routine that serves any pair of formats.
+fn general_cast(code: u32, format: Format, to: Format) -> u32 {
+    let x = Operand {
+        code: code.into(),
+        format,
     };
+    apply_float_in_general(Op::Cast, x, x, to, Control::IEEE)[0] as u32
+}
+
+fn check_short_conversions(exponent: u32, mantissa: u32, random: &mut fastrand::Rng) {
     let single = Format::float(8, 23);
-    let mut random = fastrand::Rng::with_seed(3);
-    for (exponent, mantissa) in
-        (2..=8).flat_map(|exponent| (1..=22).map(move |mantissa| (exponent, mantissa)))
-    {
-        let short = Minifloat::ieee(exponent, mantissa).unwrap();
-        let format = Format::float(exponent, mantissa);
-        for _ in 0..2000 {
-            let code = random.u32(..) >> (32 - short.bits()) >> random.u32(..3);
-            let shift = random.u32(..32);
-            let value = short.decode(code);
-            let near = (value.to_bits() ^ random.u32(..) >> random.u32(4..32) << shift >> shift)
-                & !0 << random.u32(..23);
-            assert!(
-                value.to_bits() == cast(code, format, single) || value.is_nan(),
-                "{short:?} {code:x}"
-            );
-            let near = f32::from_bits(near);
-            assert!(
-                short.encode(near) == cast(near.to_bits(), single, format) || near.is_nan(),
-                "{short:?} {near:e}"
-            );
-        }
+    let short = Minifloat::ieee(exponent, mantissa).unwrap();
+    let format = Format::float(exponent, mantissa);
+    for _ in 0..2000 {
+        let code = random.u32(..) >> (32 - short.bits()) >> random.u32(..3);
+        let value = short.decode(code);
+        let expected = general_cast(code, format, single);
+        assert!(
+            value.to_bits() == expected || value.is_nan(),
+            "{short:?} {code:x}"
+        );
+
+        // Noise in the low bits gives a value nearby, and clearing the lowest makes ties likely.
+        let shift = random.u32(..32);
+        let noise = random.u32(..) >> random.u32(4..32) << shift >> shift;
+        let kept = u32::MAX << random.u32(..23);
+        let near = f32::from_bits((value.to_bits() ^ noise) & kept);
+        let expected = general_cast(near.to_bits(), single, format);
+        assert!(
+            short.encode(near) == expected || near.is_nan(),
+            "{short:?} {near:e}"
+        );
     }
 }
 
 #[test]
+fn the_short_conversions_are_the_general_ones() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for exponent in 2..=8 {
+        for mantissa in 1..=22 {
+            check_short_conversions(exponent, mantissa, &mut random);
+        }
+    }
+}
+
+/// How many evenly spaced random words [`mean`] tries.
+const DRAWS: u32 = 4096;
+
+/// The mean result of a stochastic rounding.
+fn mean(round: impl Fn(u32) -> f32) -> f64 {
+    let spacing = u32::MAX / DRAWS + 1;
+    let results = (0..DRAWS).map(|i| f64::from(round(i * spacing + spacing / 2)));
+    results.sum::<f64>() / f64::from(DRAWS)
+}
+
+#[test]
 fn stochastic_rounding_has_no_bias() {
-    let mean = |round: &dyn Fn(u32) -> f32| {
-        (0..4096)
-            .map(|i| f64::from(round(i << 20 | 1 << 19)))
-            .sum::<f64>()
-            / 4096.0
-    };
     for format in [
         Minifloat::E4M3,
         Minifloat::E5M2,
@@ -168,28 +181,22 @@ fn stochastic_rounding_has_no_bias() {
         Minifloat::E3M2,
         Minifloat::E2M1,
     ] {
-        for x in random(4, 50)
-            .into_iter()
-            .map(|x| x.powi(5) * format.max_value())
-        {
+        for x in random(4, 50) {
+            let x = x.powi(5) * format.max_value();
             let round = |random| format.decode(format.encode_stochastic(x, random));
             let low = round(0).abs();
             let high = round(u32::MAX).abs();
             let steps = format.encode(high) - format.encode(low);
-            assert!(
-                (low..=high).contains(&x.abs()) && steps <= 1 || high == 0.0,
-                "{format:?} {x}"
-            );
-            assert!(
-                (mean(&round) - f64::from(x)).abs() <= f64::from(high - low) / 4096.0 + 1e-9,
-                "{format:?} {x}"
-            );
+            let are_neighbours = (low..=high).contains(&x.abs()) && steps <= 1;
+            assert!(are_neighbours || high == 0.0, "{format:?} {x}");
+
+            let bias = (mean(round) - f64::from(x)).abs();
+            let tolerance = f64::from(high - low) / f64::from(DRAWS) + 1e-9;
+            assert!(bias <= tolerance, "{format:?} {x}");
         }
     }
-    assert_eq!(
-        mean(&|random| E8M0::from_f32_stochastic(5.0, random).to_f32()),
-        5.0
-    );
+    let round = |random| E8M0::from_f32_stochastic(5.0, random).to_f32();
+    assert_eq!(mean(round), 5.0);
 }
 
 #[test]

@@ -16,46 +16,69 @@ const FUNCTIONS: &str = include_str!("vectors/functions.txt");
 const WIDE_FUNCTIONS: &str = include_str!("vectors/wide_functions.txt");
 const FIXED: &str = include_str!("vectors/fixed.txt");
 
-/// The mode, the operands and a result of each case, in the oracle's order.
-fn outcomes(line: &Line) -> Vec<(usize, [u64; 2], u64)> {
-    let operands = line.operands().collect::<Vec<_>>();
+/// One result of one case.
+struct Outcome {
+    /// An index into the line's modes.
+    mode: usize,
+    operands: [u64; 2],
+    code: u64,
+}
+
+/// What the host makes of each case of a line, in the oracle's order.
+fn outcomes(line: &Line) -> Vec<Outcome> {
+    let pairs: Vec<_> = line.operands().collect();
     let mut all = Vec::new();
     for (index, &mode) in line.modes.iter().enumerate() {
-        for &pair in &operands {
-            all.extend(
-                line.task.apply(mode, pair)[..line.results()]
-                    .iter()
-                    .map(|&code| (index, pair, code)),
-            );
+        for &operands in &pairs {
+            for &code in &line.task.apply(mode, operands)[..line.results()] {
+                all.push(Outcome {
+                    mode: index,
+                    operands,
+                    code,
+                });
+            }
         }
     }
-    for ((.., code), &low) in all.iter_mut().zip(&line.low) {
-        *code = [code.wrapping_sub(1), code.wrapping_add(1)]
+    // Where a unit of error is allowed, a result moves to the neighbour that ends in the right
+    // bits. The digest then matches only if it was within a unit.
+    for (outcome, &low) in all.iter_mut().zip(&line.low) {
+        let neighbours = [outcome.code.wrapping_sub(1), outcome.code.wrapping_add(1)];
+        if let Some(right) = neighbours
             .into_iter()
             .find(|near| near & 3 == u64::from(low))
-            .unwrap_or(*code);
+        {
+            outcome.code = right;
+        }
     }
     all
 }
 
+/// A line and its outcomes, as `oracle/vectors.py explain` reads them.
+fn describe(line: &Line) -> String {
+    let mut rows = Vec::new();
+    for Outcome {
+        mode,
+        operands,
+        code,
+    } in outcomes(line)
+    {
+        let [a, b] = operands;
+        rows.push(format!("{mode} {a:x} {b:x} {code:x}"));
+    }
+    format!("{}\n{}\n", line.text, rows.join(","))
+}
+
+/// Checks the host against every line of a file of vectors.
 fn check(name: &str, file: &'static str) {
+    const MOST_DESCRIBED: usize = 100;
+
     let wrong: Vec<_> = lines(file)
-        .filter(|line| digest(outcomes(line).iter().map(|it| it.2)) != line.digest)
+        .filter(|line| digest(outcomes(line).iter().map(|outcome| outcome.code)) != line.digest)
         .collect();
-    let describe = |line: &Line| {
-        let rows: Vec<_> = outcomes(line)
-            .iter()
-            .map(|(mode, [a, b], code)| format!("{mode} {a:x} {b:x} {code:x}"))
-            .collect();
-        format!("{}\n{}\n", line.text, rows.join(","))
-    };
     if let Some(first) = wrong.first() {
         let path = format!("{}/{name}.txt", env!("CARGO_TARGET_TMPDIR"));
-        std::fs::write(
-            &path,
-            wrong.iter().take(100).map(describe).collect::<String>(),
-        )
-        .unwrap();
+        let report: String = wrong.iter().take(MOST_DESCRIBED).map(describe).collect();
+        std::fs::write(&path, report).unwrap();
         panic!(
             "{} lines differ, such as `{}`: run oracle/vectors.py explain {path}",
             wrong.len(),
@@ -96,19 +119,18 @@ fn a_faithful_result_is_a_neighbour() {
     for line in lines(WIDE_FUNCTIONS) {
         for pair in line.operands().take(100) {
             let apply = |rounding, accuracy| {
-                line.task.apply(
-                    Mode::Float(Control {
-                        rounding,
-                        accuracy,
-                        ..Control::IEEE
-                    }),
-                    pair,
-                )
+                let control = Control {
+                    rounding,
+                    accuracy,
+                    ..Control::IEEE
+                };
+                line.task.apply(Mode::Float(control), pair)[0]
             };
-            let neighbours = [Rounding::Down, Rounding::Up]
-                .map(|rounding| apply(rounding, Accuracy::Correct)[0]);
+            let below = apply(Rounding::Down, Accuracy::Correct);
+            let above = apply(Rounding::Up, Accuracy::Correct);
+            let faithful = apply(Rounding::Up, Accuracy::Faithful);
             assert!(
-                neighbours.contains(&apply(Rounding::Up, Accuracy::Faithful)[0]),
+                faithful == below || faithful == above,
                 "{}: {pair:x?}",
                 line.text
             );

@@ -4,22 +4,21 @@ use spirl::num::*;
 use spirl::prelude::*;
 use spirl_test_support::*;
 
-/// Any bits, or near an end of the range, or close to the last.
+/// Pairs of codes. The first often has leading zeros, and the second is often close to the first.
 fn pairs(count: usize) -> impl Iterator<Item = [u64; 2]> {
     let mut random = fastrand::Rng::with_seed(8);
     (0..count).map(move |_| {
         let x = random.u64(..) >> random.choice([0, 0, 9, 12]).unwrap();
-        [
-            x,
-            if random.bool() {
-                random.u64(..)
-            } else {
-                x ^ random.u64(..) >> random.u32(6..64)
-            },
-        ]
+        let y = if random.bool() {
+            random.u64(..)
+        } else {
+            x ^ random.u64(..) >> random.u32(6..64)
+        };
+        [x, y]
     })
 }
 
+/// Defines a test that the `ApFloat` type `$ty` gives the very bits that the host's `$float` does.
 macro_rules! same_as {
     ($test:ident $float:ident $bits:ident $ty:ty) => {
         #[test]
@@ -31,50 +30,30 @@ macro_rules! same_as {
             for pair in pairs(100_000) {
                 let [x, y] =
                     pair.map(|bits| $float::from_bits((bits >> (64 - $bits::BITS)) as $bits));
-                let ([a, b], whole) = (
-                    [x, y].map(|x| <$ty>::from_bits(x.to_bits().into())),
-                    pair[1] as i64 >> (pair[0] % 64),
-                );
-                let found = [
-                    a + b,
-                    a - b,
-                    a * b,
-                    a / b,
-                    a.sqrt(),
-                    -a.abs(),
-                    <$ty>::from_int(whole),
+                let [a, b] = [x, y].map(|x| <$ty>::from_bits(x.to_bits().into()));
+                let whole = pair[1] as i64 >> (pair[0] % 64);
+                let results = [
+                    (a + b, x + y),
+                    (a - b, x - y),
+                    (a * b, x * y),
+                    (a / b, x / y),
+                    (a.sqrt(), x.sqrt()),
+                    (-a.abs(), -x.abs()),
+                    (<$ty>::from_int(whole), whole as $float),
                 ];
-                let expected = [
-                    x + y,
-                    x - y,
-                    x * y,
-                    x / y,
-                    x.sqrt(),
-                    -x.abs(),
-                    whole as $float,
-                ];
-                assert!(
-                    found
-                        .into_iter()
-                        .zip(expected)
-                        .all(|(found, expected)| same(found, expected)),
-                    "{x:e} {y:e}"
-                );
-                assert_eq!(
-                    (a.partial_cmp(&b), a < b, a >= b, a == b),
-                    (x.partial_cmp(&y), x < y, x >= y, x == y)
-                );
-                assert_eq!((a.to_int::<i32>(), a.to_int::<u64>()), (x as i32, x as u64));
-                assert!(same(
-                    <$ty>::from_f64(f64::from_bits(pair[0])),
-                    f64::from_bits(pair[0]) as $float
-                ));
+                for (found, expected) in results {
+                    assert!(same(found, expected), "{x:e} {y:e}");
+                }
+                assert_eq!(a.partial_cmp(&b), x.partial_cmp(&y));
+                assert_eq!([a < b, a >= b, a == b], [x < y, x >= y, x == y]);
+                assert_eq!(a.to_int::<i32>(), x as i32);
+                assert_eq!(a.to_int::<u64>(), x as u64);
+                let double = f64::from_bits(pair[0]);
+                assert!(same(<$ty>::from_f64(double), double as $float));
             }
-            assert!(
-                same(<$ty>::MAX, $float::MAX)
-                    && same(<$ty>::MIN_POSITIVE, $float::MIN_POSITIVE)
-                    && same(<$ty>::ONE, 1.0)
-            );
+            assert!(same(<$ty>::MAX, $float::MAX));
+            assert!(same(<$ty>::MIN_POSITIVE, $float::MIN_POSITIVE));
+            assert!(same(<$ty>::ONE, 1.0));
         }
     };
 }
@@ -88,33 +67,68 @@ fn each_method_is_its_function() {
     let x = 0.3125f64;
     let y = 1.75f64;
     let [a, b] = [x, y].map(ApFloat::<11, 52>::from_f64);
-    #[rustfmt::skip]
     let floats = [
-        (a.recip(), 1.0 / x), (a.rsqrt(), x.powf(-0.5)), (a.cbrt(), x.cbrt()), (a.ln(), x.ln()), (a.log2(), x.log2()),
-        (a.log10(), x.log10()), (a.ln_1p(), x.ln_1p()), (a.exp(), x.exp()), (a.exp2(), x.exp2()), (a.exp10(), 10f64.powf(x)),
-        (a.exp_m1(), x.exp_m1()), (a.sin(), x.sin()), (a.cos(), x.cos()), (a.sin_cos().1, x.cos()),
-        (a.sin_pi(), (PI * x).sin()), (a.cos_pi(), (PI * x).cos()), (a.sin_cos_pi().0, (PI * x).sin()), (a.asin(), x.asin()),
-        (a.asin_pi(), x.asin() / PI), (a.acos(), x.acos()), (a.acos_pi(), x.acos() / PI), (a.atan(), x.atan()),
-        (a.atan_pi(), x.atan() / PI), (a.atan2(b), x.atan2(y)), (a.hypot(b), x.hypot(y)), (a.powf(b), x.powf(y)),
-        (a.powr(b), x.powf(y)), (a.powi(-3), x.powi(-3)), (a.min(b), x), (a.max(b), y), (a.copysign(-b), -x),
+        (a.recip(), 1.0 / x),
+        (a.rsqrt(), x.powf(-0.5)),
+        (a.cbrt(), x.cbrt()),
+        (a.ln(), x.ln()),
+        (a.log2(), x.log2()),
+        (a.log10(), x.log10()),
+        (a.ln_1p(), x.ln_1p()),
+        (a.exp(), x.exp()),
+        (a.exp2(), x.exp2()),
+        (a.exp10(), 10f64.powf(x)),
+        (a.exp_m1(), x.exp_m1()),
+        (a.sin(), x.sin()),
+        (a.cos(), x.cos()),
+        (a.sin_cos().1, x.cos()),
+        (a.sin_pi(), (PI * x).sin()),
+        (a.cos_pi(), (PI * x).cos()),
+        (a.sin_cos_pi().0, (PI * x).sin()),
+        (a.asin(), x.asin()),
+        (a.asin_pi(), x.asin() / PI),
+        (a.acos(), x.acos()),
+        (a.acos_pi(), x.acos() / PI),
+        (a.atan(), x.atan()),
+        (a.atan_pi(), x.atan() / PI),
+        (a.atan2(b), x.atan2(y)),
+        (a.hypot(b), x.hypot(y)),
+        (a.powf(b), x.powf(y)),
+        (a.powr(b), x.powf(y)),
+        (a.powi(-3), x.powi(-3)),
+        (a.min(b), x),
+        (a.max(b), y),
+        (a.copysign(-b), -x),
     ];
     assert_close(
-        floats.map(|it| it.0.to_f64()),
-        &floats.map(|it| it.1),
+        floats.map(|(found, _)| found.to_f64()),
+        &floats.map(|(_, expected)| expected),
         1e-14,
         "ApFloat",
     );
     let [a, b] = [x, y].map(Fixed::<60, 8>::from_f64);
-    #[rustfmt::skip]
     let fixed = [
-        (a + b, x + y), (a - b, x - y), (a * b, x * y), (a / b, x / y), (a.recip(), 1.0 / x), (a.sqrt(), x.sqrt()),
-        (a.rsqrt(), x.powf(-0.5)), (a.ln(), x.ln()), (a.exp(), x.exp()), (a.sin(), x.sin()), (a.cos(), x.cos()),
-        (a.sin_cos().1, x.cos()), (a.sin_pi(), (PI * x).sin()), (a.cos_pi(), (PI * x).cos()),
-        (a.sin_cos_pi().0, (PI * x).sin()), ((-b).abs(), y), (a.min(-b), -y),
+        (a + b, x + y),
+        (a - b, x - y),
+        (a * b, x * y),
+        (a / b, x / y),
+        (a.recip(), 1.0 / x),
+        (a.sqrt(), x.sqrt()),
+        (a.rsqrt(), x.powf(-0.5)),
+        (a.ln(), x.ln()),
+        (a.exp(), x.exp()),
+        (a.sin(), x.sin()),
+        (a.cos(), x.cos()),
+        (a.sin_cos().1, x.cos()),
+        (a.sin_pi(), (PI * x).sin()),
+        (a.cos_pi(), (PI * x).cos()),
+        (a.sin_cos_pi().0, (PI * x).sin()),
+        ((-b).abs(), y),
+        (a.min(-b), -y),
     ];
     assert_close(
-        fixed.map(|it| it.0.to_f64()),
-        &fixed.map(|it| it.1),
+        fixed.map(|(found, _)| found.to_f64()),
+        &fixed.map(|(_, expected)| expected),
         1e-14,
         "Fixed",
     );
@@ -140,6 +154,7 @@ fn integers<const W: u32, const SIGNED: bool>([x, y]: [u64; 2]) -> [u64; 10] {
     .map(|it| it.to_bits())
 }
 
+/// Compares [`integers`] with the same arithmetic in `i128`, cut down to `W` bits.
 fn check_integers<const W: u32, const SIGNED: bool>() {
     for [x, y] in pairs(2000) {
         let [a, b] = [x, y | 1].map(|bits| {
@@ -178,6 +193,7 @@ fn integers_are_wide_ones_wrapped() {
     check_integers::<64, false>();
 }
 
+/// A sample of the operations of every public type.
 #[device]
 fn typed([x, y]: [u64; 2]) -> [[u64; 10]; 2] {
     let a = ApFloat::<4, 3>::from_bits(x);
@@ -218,18 +234,11 @@ fn devices_take_the_types() {
     let x: Vec<_> = pairs(1024).collect();
     on_every_device(|device| {
         let mut y = device.zeros(x.len()).unwrap();
-        all::launch(
-            device,
-            Grid::threads(x.len()),
-            &device.upload(&x).unwrap(),
-            &mut y,
-        )
-        .unwrap();
-        y.read()
-            .unwrap()
-            .into_iter()
-            .zip(&x)
-            .for_each(|(found, &pair)| assert_eq!(found, typed(pair), "{pair:x?}"));
+        let input = device.upload(&x).unwrap();
+        all::launch(device, Grid::threads(x.len()), &input, &mut y).unwrap();
+        for (found, &pair) in y.read().unwrap().into_iter().zip(&x) {
+            assert_eq!(found, typed(pair), "{pair:x?}");
+        }
     });
 }
 
@@ -241,12 +250,8 @@ fn fixed_point_faults_outside_its_domain() {
     }
 
     on_every_device(|device| {
-        root::launch(
-            device,
-            Grid::groups(1),
-            &mut device.upload(&[Fixed::MIN]).unwrap(),
-        )
-        .unwrap();
+        let mut negative = device.upload(&[Fixed::MIN]).unwrap();
+        root::launch(device, Grid::groups(1), &mut negative).unwrap();
         let fault = device.sync().unwrap_err().to_string();
         assert!(
             fault.contains("not negative") && fault.contains("x[0].sqrt()"),
