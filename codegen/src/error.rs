@@ -149,3 +149,8 @@ impl Fault {
 }
 
 pub(crate) type Result<T, E = CompileError> = std::result::Result<T, E>;
+
+/// A panic with no place in any source, for IR that the lowering did not make.
+pub fn plain_fault(message: String) -> Fault {
+    Fault::new(FaultKind::Panic, message, Trail::default())
+}

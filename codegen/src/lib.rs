@@ -29,7 +29,7 @@ mod spirv;
 mod stack;
 mod workarounds;
 
-pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail};
+pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail, plain_fault};
 pub use facts::Facts;
 pub use module::{Argument, ArgumentLayout, HARMLESS_BYTES, MatrixPath, Module, ModuleInternals};
 pub use program::Program;

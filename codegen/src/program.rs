@@ -32,16 +32,23 @@ impl Program {
     /// Traces and lowers a kernel.
     pub fn new(entry: &Entry, target: &Target) -> Result<Self> {
         with_large_stack(|| {
-            let mut kernel = lower::lower(entry, target)?;
-            passes::prepare(&mut kernel)?;
-            let relevance = Relevance::new(&kernel);
-            let parameters = (entry.parameters)();
-            Ok(Self {
-                relevance,
-                parameters,
-                kernel,
-                target: target.clone(),
-            })
+            let kernel = lower::lower(entry, target)?;
+            Self::prepare(kernel, (entry.parameters)(), target)
+        })
+    }
+
+    /// Starts from IR, in place of the lowering. The fuzzer does.
+    pub fn from_ir(kernel: Kernel, parameters: Vec<Parameter>, target: &Target) -> Result<Self> {
+        with_large_stack(|| Self::prepare(kernel, parameters, target))
+    }
+
+    fn prepare(mut kernel: Kernel, parameters: Vec<Parameter>, target: &Target) -> Result<Self> {
+        passes::prepare(&mut kernel)?;
+        Ok(Self {
+            relevance: Relevance::new(&kernel),
+            parameters,
+            kernel,
+            target: target.clone(),
         })
     }
 

@@ -12,7 +12,9 @@
 mod arguments;
 mod cache;
 
-use spirl_codegen::ModuleInternals;
+use std::sync::Arc;
+
+use spirl_codegen::{Module, ModuleInternals};
 use spirl_trace::Entry;
 
 pub use self::arguments::Arguments;
@@ -108,6 +110,37 @@ fn launch_on(
                 })?;
             }
             Ok(())
+        })
+}
+
+/// Starts a module that the caller has compiled for these arguments, and keeps nothing of it. The
+/// fuzzer does. The module must not print, and the grid must be within the device's limits.
+pub fn launch_module(
+    device: &Device,
+    module: &Arc<Module>,
+    groups: [u32; 3],
+    arguments: Arguments<'_>,
+) -> Result<()> {
+    let ir = module.ir();
+    if !arguments.are_on(device) || !arguments.fit(&ir.params) {
+        return Err(Error::InvalidArgument(format!(
+            "`{}` takes other arguments than these",
+            ir.name
+        )));
+    }
+    let backend = device.backend();
+    let pipeline = backend.load(module)?;
+    let slices = arguments.slices.as_slice();
+    device
+        .ledger()
+        .launch(slices, backend.faults_of(module), |record| {
+            backend.dispatch(Dispatch {
+                pipeline: &pipeline,
+                groups,
+                words: &arguments.words,
+                slices,
+                record,
+            })
         })
 }
 

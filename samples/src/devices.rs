@@ -22,7 +22,7 @@ pub fn run(id: Option<&str>, out: &mut impl Write) -> anyhow::Result<()> {
 }
 
 /// Prints what a device offers.
-fn describe(info: &DeviceInfo, out: &mut impl Write) -> Result<()> {
+pub fn describe(info: &DeviceInfo, out: &mut impl Write) -> Result<()> {
     let target = &info.target;
     let limits = target.limits;
     writeln!(out, "{}: {} ({})", info.id, info.name, info.kind)?;

@@ -1,6 +1,7 @@
 //! The samples program. Each command is a module here, and shows one way to use spirl. Files are
 //! read and written by `samples/host`, and the `bench` command is in `benches/command`.
 
+mod check;
 mod demo;
 mod devices;
 mod embed;
@@ -52,6 +53,8 @@ enum Command {
     Embed,
     /// List the devices, with their limits and matrix shapes
     Devices,
+    /// Test a device for a minute, and write a report to attach to a bug
+    Check(check::Options),
     /// Check and time the library's kernels
     Bench(spirl_bench::Options),
 }
@@ -69,6 +72,7 @@ fn run(options: &Options, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Some(Command::Filter(options)) => filter::run(options, &open()?, out)?,
         Some(Command::Histogram(options)) => histogram::run(options, &open()?, out)?,
         Some(Command::Devices) => devices::run(id, out)?,
+        Some(Command::Check(options)) => return check::run(options, id, out),
         Some(Command::Bench(options)) => {
             let device = open()?;
             devices::announce(&device, out)?;

@@ -12,7 +12,7 @@ use bytemuck::Pod;
 use spirl::{Buffer, Component, Device, MatrixShape, f16};
 use spirl_runtime::{ForeignShader, ForeignSlice};
 
-use crate::contest::Bench;
+use crate::contest::{Bench, Purpose};
 use crate::tiled::TILE;
 
 /// The subgroup size that the shaders with matrices are written for.
@@ -132,6 +132,9 @@ impl Baseline {
 
     /// Compiles it for the benchmark's device, or says why the work `name` goes without it.
     pub fn load_or_skip(self, bench: &mut Bench<'_>, name: &str) -> Result<Option<Loaded>> {
+        if bench.purpose == Purpose::Checking {
+            return Ok(None);
+        }
         match self.load(bench.device) {
             Ok(shader) => Ok(Some(shader)),
             Err(reason) => {

@@ -11,9 +11,19 @@ use spirl_measure::timing::{self, Amount};
 /// The version of the JSON report, which the scripts in `benches/peers` read.
 const REPORT_VERSION: u32 = 1;
 
+/// Why the works are run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To check and time every rival.
+    Timing,
+    /// Only to check spirl's own result, once.
+    Checking,
+}
+
 /// The state of one run of the command.
 pub struct Bench<'a> {
     pub device: &'a Device,
+    pub purpose: Purpose,
     out: &'a mut dyn Write,
     /// A work is wanted if its name contains one of these, or if there are none.
     filters: &'a [String],
@@ -105,12 +115,14 @@ fn statistics_to_json(statistics: &Statistics) -> Value {
 impl<'a> Bench<'a> {
     pub fn new(
         device: &'a Device,
+        purpose: Purpose,
         out: &'a mut dyn Write,
         filters: &'a [String],
         shrink: usize,
     ) -> Self {
         Self {
             device,
+            purpose,
             out,
             filters,
             shrink,
@@ -134,6 +146,13 @@ impl<'a> Bench<'a> {
     /// of theirs.
     pub fn contest(&mut self, name: &str, title: &str, rivals: &[Rival<'_>]) -> Result<()> {
         let blame = |rival: &Rival<'_>| format!("{name}, {}", rival.name);
+        if self.purpose == Purpose::Checking {
+            let ours = &rivals[0];
+            (ours.launch)()
+                .and_then(|()| (ours.check)())
+                .with_context(|| blame(ours))?;
+            return Ok(writeln!(self.out, "{name}: right")?);
+        }
         let mut statistics = Vec::new();
         for rival in rivals {
             let known = self.device.statistics()?.len();

@@ -22,7 +22,7 @@ mod tiled;
 use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
-use contest::Bench;
+use contest::{Bench, Purpose};
 use spirl::{Device, DeviceKind};
 
 /// Each part runs those of its works that are wanted. The host's comes first, since it times the
@@ -39,6 +39,9 @@ const PARTS: [fn(&mut Bench<'_>) -> Result<()>; 7] = [
 
 /// What the sides of the problems are divided by on a device that is not a GPU.
 const SHRINK_ELSEWHERE: u16 = 64;
+
+/// The same on a GPU, where results are only checked. A small GPU has room for these problems.
+const SHRINK_TO_CHECK: u16 = 8;
 
 /// The command's options.
 #[derive(clap::Args)]
@@ -61,7 +64,7 @@ pub fn run(options: &Options, device: &Device, out: &mut dyn Write) -> Result<()
         None if device.info().kind == DeviceKind::Gpu => 1,
         None => SHRINK_ELSEWHERE,
     };
-    let mut bench = Bench::new(device, out, &options.only, shrink.into());
+    let mut bench = Bench::new(device, Purpose::Timing, out, &options.only, shrink.into());
     for part in PARTS {
         part(&mut bench)?;
     }
@@ -70,5 +73,22 @@ pub fn run(options: &Options, device: &Device, out: &mut dyn Write) -> Result<()
         std::fs::write(path, format!("{report:#}\n"))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
+    Ok(())
+}
+
+/// Runs each of the library's kernels once, and prints its name if its result is right. It stops
+/// with an error at the first that is wrong. `only` chooses among them, as the command's names do.
+pub fn check(device: &Device, only: &[String], out: &mut dyn Write) -> Result<()> {
+    let is_gpu = device.info().kind == DeviceKind::Gpu;
+    let shrink = if is_gpu {
+        SHRINK_TO_CHECK
+    } else {
+        SHRINK_ELSEWHERE
+    };
+    let mut bench = Bench::new(device, Purpose::Checking, out, only, shrink.into());
+    for part in [products::run, attention::run, memory::run, sparse::run] {
+        part(&mut bench)?;
+    }
+    bench.finish()?;
     Ok(())
 }

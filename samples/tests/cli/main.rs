@@ -1,5 +1,6 @@
 //! The samples program as its users run it, on the simulator.
 
+mod check;
 mod filter;
 mod gemm;
 mod numpy;
