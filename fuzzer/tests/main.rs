@@ -116,7 +116,7 @@ fn a_dropped_barrier_is_found() {
 
 #[test]
 fn a_dropped_check_is_found() {
-    assert_found("--plant checks", "difference", "?");
+    assert_found("--plant checks", "difference", "though check");
 }
 
 #[test]
