@@ -1,6 +1,6 @@
 //! Combines all the elements of a buffer.
 
-use std::{any::TypeId, mem::discriminant};
+use std::any::TypeId;
 
 use spirl::{
     Number, Result,
@@ -91,10 +91,9 @@ pub fn reduce<T: Number, O: Combine<T> + DeviceType>(
         ));
     }
     let is_narrow = [TypeId::of::<f16>(), TypeId::of::<bf16>()].contains(&TypeId::of::<T>());
-    let operation = discriminant(&O::BUILTIN);
-    if is_narrow && operation == discriminant(&<Sum as Combine<f32>>::BUILTIN) {
+    if is_narrow && O::BUILTIN == <Sum as Combine<f32>>::BUILTIN {
         launch::<T, f32, _>(queue, Sum, x, result)
-    } else if is_narrow && operation == discriminant(&<Product as Combine<f32>>::BUILTIN) {
+    } else if is_narrow && O::BUILTIN == <Product as Combine<f32>>::BUILTIN {
         launch::<T, f32, _>(queue, Product, x, result)
     } else {
         launch::<T, T, _>(queue, op, x, result)
