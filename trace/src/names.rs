@@ -60,16 +60,20 @@ impl Tracer {
         witness: Witness<T>,
         matches: impl Fn(&T) -> bool,
     ) {
-        let Type::Adt(adt) = self.ty(witness.index).peeled() else {
+        // Every use of a variant instantiates this function, so the work is in one that is not
+        // generic.
+        let is_another = |index| (witness.variant)(index).is_some_and(|value| !matches(&value));
+        self.check_variant(at, name, witness.index, &is_another);
+    }
+
+    fn check_variant(&mut self, at: At, name: &str, slot: u32, is_another: &dyn Fn(usize) -> bool) {
+        let Type::Adt(adt) = self.ty(slot).peeled() else {
             return;
         };
         let Some(index) = adt.variants.iter().position(|variant| variant.name == name) else {
             return;
         };
-        if self.move_to(at)
-            && let Some(value) = (witness.variant)(index)
-            && !matches(&value)
-        {
+        if self.move_to(at) && is_another(index) {
             session::refuse(format!(
                 "`{name}` here is not `{0}::{name}`; device code must call a variant by its own \
                  name",
