@@ -24,11 +24,11 @@
 //! |---|---|---|---|
 //! | Short negation | Negating an `i8` or an `i16`, then widening it | `MIN` comes out positive | `tests/language/integers.rs` |
 //! | Short count | Inverting 8 or 16 bits, then counting the ones | All 32 bits of the register are counted | `the_zeros_of_a_byte_or_a_short_in_an_array_are_counted` |
-//! | Byte swap | Swapping the bytes of 16 bits by shifts | The result is wrong | `a_short_compares_with_its_swapped_bytes` |
+//! | Byte swap | Swapping the bytes of 16 bits by shifts, in a word too | The result is wrong | `a_short_compares_with_its_swapped_bytes` |
 //! | Saturation | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end | `a_64_bit_counter_stops_at_zero` |
 //! | Low bit | A test of the lowest bit of a 64-bit value, or a product by it | The bit is compared with a constant whose high word is junk | `a_product_by_a_low_bit_goes_into_an_array` |
 //! | Chosen index | Writing to a local array at an index that is one of two constants | The other element is written | `a_chosen_part_of_an_array_is_written` |
-//! | Sign | The sign of an `i64`, written as selects | Some kernels fail to compile | `tests/language/integers.rs` |
+//! | Three-way | Comparisons that choose among -1, 0 and 1, such as a sign | Some kernels fail to compile | `fuzzer/tests/found/nvidia_three_way_comparison.txt` |
 //! | Half | `f32` to `f16` and back | The rounding is skipped | `a_negated_half_has_been_rounded` |
 //! | Low word | The low word of a float converted to 64 bits | It saturates at 32 bits | `the_low_word_of_a_large_float` |
 //! | Reduction | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition | `nvidia_is_not_left_to_reduce_integers` |

@@ -11,15 +11,18 @@ use crate::ir::{Binary, Compare, Convert, Intrinsic, Op, Type, Unary, Value, Var
 type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
 
 /// The rules for operations that have a result. Only the first that applies is used, which matters
-/// in three places:
+/// in these places:
 ///
+/// - [`sum_of_choices`] takes short integers too.
 /// - [`short_shift_by_a_byte`] is a special case of [`short_binary`].
 /// - [`short_binary`] takes the short products that [`product`] would.
 /// - [`float_to_64_bits`] is a special case of [`float_conversion`].
-const RULES: [Rule; 16] = [
+const RULES: [Rule; 18] = [
+    sum_of_choices,
     short_shift_by_a_byte,
     short_binary,
     short_unary,
+    swap_in_a_word,
     bit_count,
     short_comparison,
     long_comparison,
@@ -42,6 +45,9 @@ const FEW_BITS: u32 = 8;
 const LARGEST_SMALL_DIVISOR: u64 = 1 << FEW_BITS;
 /// A shift to the left by at least this keeps no more of a word than its two lowest bits.
 const SHORTEST_LONG_SHIFT: u64 = 30;
+
+/// How many selections and conversions [`is_choice`] looks through.
+const CHOICES_SEARCHED: u32 = 3;
 
 /// The 32-bit words in a subgroup's ballot.
 const BALLOT_WORDS: u32 = 4;
@@ -96,6 +102,22 @@ fn short_unary<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> 
     }
     let word = pass.val(x).resize(Type::I32).unary(op);
     Some(pass.hide(word).resize(ty))
+}
+
+/// **Byte swap.** The driver also finds a swap of the two low bytes of a word. Once hidden, the
+/// byte that moves up seems to come from another word than the one that moves down.
+fn swap_in_a_word<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Binary(op, x, y) = *op else {
+        return None;
+    };
+    let raises_a_byte = matches!(
+        (op, pass.constant(y)),
+        (Binary::Shl, Some(8)) | (Binary::Mul, Some(256))
+    );
+    if ty != Type::I32 || !raises_a_byte || !pass.survey.lowers_a_byte {
+        return None;
+    }
+    Some(pass.hide_operand(x).binary(op, pass.val(y)))
 }
 
 /// **Short count.** An operation that reads all the bits of a word must not see that the word was
@@ -224,7 +246,44 @@ fn short_of_64_bits<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<
     Some(pass.hide(word).resize(ty))
 }
 
-/// **Sign.** A sign selects among -1, 0 and 1, so a selection must not show its -1.
+/// **Three-way.** `(x > y) as i32 - (x < y) as i32` and its like have no -1 to hide, so one of the
+/// choices is hidden instead.
+fn sum_of_choices<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Or), x, y) = *op else {
+        return None;
+    };
+    if !ty.is_int()
+        || !is_choice(pass.val(x), CHOICES_SEARCHED)
+        || !is_choice(pass.val(y), CHOICES_SEARCHED)
+    {
+        return None;
+    }
+    let wide = if is_short(ty) { Type::I32 } else { ty };
+    let mut left = pass.val(x).resize(wide);
+    let mut right = pass.val(y).resize(wide);
+    if right.constant().is_some() {
+        left = pass.hide(left);
+    } else {
+        right = pass.hide(right);
+    }
+    Some(left.binary(op, right).resize(ty))
+}
+
+/// Whether a value is a constant, a sign, or a selection among those, within `depth` operations.
+fn is_choice(value: Val<'_>, depth: u32) -> bool {
+    let b = value.builder;
+    let is_too = |operand| depth > 0 && is_choice(b.val(operand), depth - 1);
+    match value.op() {
+        Some(Op::Select([_, then, otherwise])) => is_too(then) && is_too(otherwise),
+        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => is_too(x),
+        Some(Op::Binary(Binary::SShr | Binary::UShr, _, amount)) => {
+            b.val(amount).constant() == Some(u64::from(value.ty().bits()) - 1)
+        }
+        _ => value.constant().is_some(),
+    }
+}
+
+/// **Three-way.** It selects among -1, 0 and 1, so a selection must not show its -1.
 fn selection<'b>(pass: &Idioms<'_, 'b>, op: &Op, _: Type) -> Option<Val<'b>> {
     let Op::Select([condition, then, otherwise]) = *op else {
         return None;
@@ -243,8 +302,8 @@ fn variable_read<'b>(pass: &Idioms<'_, 'b>, op: &Op, _: Type) -> Option<Val<'b>>
     Some(pass.copy.builder.get(var, hide_index(pass, var, index)))
 }
 
-/// **Chosen index, sign.** A write hides its index. It also hides a -1, since the driver makes a
-/// [`selection`] of a variable that is set in branches.
+/// **Chosen index, three-way.** A write hides its index. It also hides a -1, since the driver makes
+/// a [`selection`] of a variable that is set in branches.
 ///
 /// This is the one rule for an operation with no result.
 pub fn variable_write(pass: &Idioms<'_, '_>, var: Var, index: Value, value: Value) {
@@ -317,13 +376,16 @@ fn last_active_lane(b: &Builder) -> Val<'_> {
     last
 }
 
-/// An old operand, hidden if it is the `I64` constant -1.
+/// An old operand, hidden if it is the integer constant -1.
 fn hide_minus_one<'b>(pass: &Idioms<'_, 'b>, old: Value) -> Val<'b> {
     let value = pass.val(old);
-    if pass.ty(old) == Type::I64 && pass.constant(old) == Some(u64::MAX) {
-        pass.hide(value)
-    } else {
+    let ty = pass.ty(old);
+    if !ty.is_int() || pass.constant(old) != Some(ty.mask()) {
         value
+    } else if is_short(ty) {
+        pass.hide(value.resize(Type::I32)).resize(ty)
+    } else {
+        pass.hide(value)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::ir::{Binary, Convert, Kernel, Op, Type, Value, Var, walk};
 /// A mask or a divisor up to this may leave just one bit, as in `x & 2` and `x % 2`.
 const LARGEST_ONE_BIT_OPERAND: u64 = 2;
 
-/// Three sets of the old kernel's values.
+/// What is known of the old kernel's values.
 pub struct Survey {
     /// Those that no optimiser will take for one bit of another. Addresses are made of these.
     pub many_bits: FxHashSet<Value>,
@@ -16,6 +16,9 @@ pub struct Survey {
     /// Those that are arithmetic on loops' counters. A driver's unrolling can make constants of
     /// them.
     pub from_counters: FxHashSet<Value>,
+    /// Whether any is shifted down by a byte, which is half of a swap of bytes. Most kernels that
+    /// multiply by 256 lack that half.
+    pub lowers_a_byte: bool,
 }
 
 impl Survey {
@@ -24,6 +27,7 @@ impl Survey {
             many_bits: many_bits(kernel),
             low_words: low_words(kernel),
             from_counters: from_counters(kernel),
+            lowers_a_byte: lowers_a_byte(kernel),
         }
     }
 }
@@ -118,4 +122,14 @@ fn from_counters(kernel: &Kernel) -> FxHashSet<Value> {
         }
     });
     found
+}
+
+fn lowers_a_byte(kernel: &Kernel) -> bool {
+    let mut is_found = false;
+    walk(&kernel.body, &mut |inst| {
+        if let Op::Binary(Binary::UShr | Binary::SShr, _, amount) = inst.op {
+            is_found |= kernel.constant(amount) == Some(8);
+        }
+    });
+    is_found
 }

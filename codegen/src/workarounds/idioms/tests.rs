@@ -260,6 +260,63 @@ fn selection() {
 }
 
 #[test]
+fn selection_of_words() {
+    Rewrite {
+        inputs: "%x: i32 = load p0[0] align 16",
+        before: "
+            %is_negative: bool = slt %x, 0
+            %r: i32 = select %is_negative, -1, 1
+            ",
+        after: "
+            %is_negative: bool = slt %x, 0
+            %minus_one: i32 = not %zero
+            %r: i32 = select %is_negative, %minus_one, 1
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn sum_of_choices() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %is_greater: bool = ult 8, %x
+            %is_less: bool = ult %x, 8
+            %greater: i32 = select %is_greater, 1, 0
+            %less: i32 = select %is_less, 1, 0
+            ",
+        before: "%r: i32 = sub %greater, %less",
+        after: "
+            %hidden: i32 = xor %less, %zero
+            %r: i32 = sub %greater, %hidden
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn swap_in_a_word() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %lowered: i32 = ushr %x, 8
+            ",
+        before: "%r: i32 = shl %x, 8",
+        after: "
+            %hidden: i32 = xor %x, %zero
+            %r: i32 = shl %hidden, 8
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn half_of_a_swap_is_spared() {
+    assert!(!hides_something(|b| output(input(b, I32) * 256)));
+}
+
+#[test]
 fn variable_read() {
     Rewrite {
         inputs: "
