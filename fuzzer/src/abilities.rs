@@ -1,11 +1,11 @@
 //! What a program may use on a target, and still have only one right result.
 
 use spirl_codegen::ir::intrinsic::{Reduction, Span};
-use spirl_codegen::ir::{Component, Type};
+use spirl_codegen::ir::{Component, Convert, Type};
 use spirl_targets::{Capability, Dialect, Target, TargetInternals};
 
 use crate::data::WORKGROUP;
-use crate::program::{Operation, Space};
+use crate::program::{Operation, Program, Space, Statement};
 
 /// Answers for one target. The generator asks before it writes, and `emit` checks.
 #[derive(Clone, Copy)]
@@ -35,6 +35,13 @@ impl Abilities<'_> {
         self.has(Capability::Int64Atomics) && is_in_reach
     }
 
+    pub fn has_statement(self, statement: &Statement) -> bool {
+        let has_type = statement
+            .result
+            .is_none_or(|result| self.has_type(result.ty));
+        has_type && self.has_operation(statement.operation)
+    }
+
     pub fn lanes(self) -> u32 {
         self.0.subgroup_size
     }
@@ -44,8 +51,11 @@ impl Abilities<'_> {
         self.0.features.maximal_reconvergence
     }
 
-    /// Whether the lowering would use the instruction, and not a portable body.
+    /// Whether the lowering would use the instruction, and not code that stands in for it.
     pub fn has_operation(self, operation: Operation) -> bool {
+        if let Operation::Convert(Convert::ToHalf | Convert::FromHalf) = operation {
+            return self.has_halves();
+        }
         if !operation.needs_subgroups() {
             return true;
         }
@@ -76,5 +86,14 @@ impl Abilities<'_> {
 
     fn has(self, capability: Capability) -> bool {
         self.0.capabilities.contains(&capability)
+    }
+}
+
+impl Program {
+    /// Whether a target has every type and operation that the program uses.
+    pub fn suits(&self, target: &Target) -> bool {
+        self.statements()
+            .iter()
+            .all(|statement| Abilities(target).has_statement(statement))
     }
 }

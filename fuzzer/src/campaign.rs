@@ -186,7 +186,7 @@ impl Run<'_> {
             }
             // If no worker starts, the program stays as it is, and the next seed gives the error.
             match worker.judge(candidate, patience) {
-                Ok(Some(again)) if again.kind == failure.kind => {
+                Ok(Some(again)) if again.kind == failure.kind && again.stage == failure.stage => {
                     failure = again;
                     true
                 }

@@ -41,6 +41,8 @@ impl fmt::Display for FailureKind {
 pub struct Failure {
     /// How it went wrong.
     pub kind: FailureKind,
+    /// Who had the program, for a crash or a hang.
+    pub stage: Option<Stage>,
     /// What was seen, on one line.
     pub detail: String,
 }
@@ -51,6 +53,7 @@ impl Failure {
         let words: Vec<&str> = detail.split_whitespace().collect();
         Self {
             kind,
+            stage: None,
             detail: words.join(" "),
         }
     }

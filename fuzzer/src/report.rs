@@ -63,13 +63,14 @@ pub(crate) fn write(
          kernel.spv is the module, and kernel.spvasm its text. kernel.json gives the place of\n\
          each argument, and the features that the module needs. To see the problem:\n\
          \n\
-         1. Fill the buffer `input` from input.bin, and the buffer `output` from output.bin.\n   \
-            Their lengths count words of 8 bytes.\n\
-         2. Set `word` to {word:#x} and `long` to {long:#x}. If kernel.json lists `faults`, give\n   \
-            the module a zeroed record of that size.\n\
-         3. Dispatch {GROUPS:?} workgroups.\n\
-         4. Compare `output` with expected.bin. Each of the {INVOCATIONS} invocations has {bytes} bytes.\n   \
-            The f32s at bytes {quotient} and {root} of those need only be close.\n",
+         1. Fill the buffer `input` from input.bin, and the buffer `output` from output.bin.\n\
+         2. Pass their lengths in words of 8 bytes, {word:#x} as `word`, and {long:#x} as `long`.\n\
+         3. If kernel.json lists `faults`, give the module a zeroed record of that size.\n\
+         4. Dispatch {GROUPS:?} workgroups.\n\
+         5. Compare `output` with expected.bin.\n\
+         \n\
+         Each of the {INVOCATIONS} invocations has {bytes} bytes of the output. The f32s at\n\
+         bytes {quotient} and {root} of those need only be close.\n",
         name = device.name,
         driver = device.driver,
         word = data.word,

@@ -1,8 +1,8 @@
 //! Judges programs in a process of their own, which a driver may crash or hang.
 //!
 //! The parent writes a program's text to the worker's standard input, and then a zero byte. The
-//! worker writes a line to its standard output for each [`Stage`] that it reaches, and then one with
-//! its answer. Drivers write there too, so these lines start with a mark.
+//! worker writes a line to its standard output for each [`Stage`] that it reaches, and then one
+//! with its answer. Drivers write there too, so these lines start with a mark.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
@@ -158,7 +158,10 @@ impl Process {
                 },
                 Err(RecvTimeoutError::Timeout) => {
                     let detail = format!("no answer for {} s {stage}", patience.as_secs_f32());
-                    return Err(Failure::new(FailureKind::Hang, detail));
+                    return Err(Failure {
+                        stage: Some(stage),
+                        ..Failure::new(FailureKind::Hang, detail)
+                    });
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let status = match self.child.wait() {
@@ -169,7 +172,10 @@ impl Process {
                         "the process ended {stage}, with {status}. {}",
                         self.last_words
                     );
-                    return Err(Failure::new(FailureKind::Crash, detail));
+                    return Err(Failure {
+                        stage: Some(stage),
+                        ..Failure::new(FailureKind::Crash, detail)
+                    });
                 }
             }
         }

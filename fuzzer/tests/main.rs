@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use spirl_fuzzer::{Program, Setup, judge};
-use spirl_test_support::pipelines;
+use spirl_test_support::{missing, pipelines};
 
 /// Runs a campaign, and gives what it printed and whether every program agreed.
 fn campaign(reports: &Path, arguments: &str) -> (String, bool) {
@@ -55,7 +55,9 @@ fn what_was_found_stays_mended() {
     for device in pipelines() {
         for path in &paths {
             let program: Program = fs::read_to_string(path).unwrap().parse().unwrap();
-            if let Err(failure) = judge(&program, &device, &Setup::default(), &|_| ()) {
+            if !program.suits(device.target()) {
+                missing("a device with everything that the stored programs use");
+            } else if let Err(failure) = judge(&program, &device, &Setup::default(), &|_| ()) {
                 panic!("{} on {}: {failure}", path.display(), device.info().name);
             }
         }

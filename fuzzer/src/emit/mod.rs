@@ -205,10 +205,7 @@ impl<'t> Emitter<'t> {
     fn statement(&mut self, statement: &Statement) -> Result {
         use Operation::*;
         let operation = statement.operation;
-        let has_type = statement
-            .result
-            .is_none_or(|result| self.abilities.has_type(result.ty));
-        if !has_type || !self.abilities.has_operation(operation) {
+        if !self.abilities.has_statement(statement) {
             return Err(Malformed::new(format!(
                 "the target lacks this form of `{operation}`"
             )));

@@ -21,7 +21,7 @@ use self::verdict::Verdict;
 use crate::devices;
 
 /// A program that takes longer than this has hung. One takes well under a second.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The most time that goes on shrinking a program that has failed.
 const REDUCTION_TIME: Duration = Duration::from_secs(30);
@@ -35,7 +35,8 @@ const MOST_WORKERS: usize = 8;
 #[derive(clap::Args)]
 pub struct Options {
     /// How long to run random programs
-    #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
     /// The seed of the first program [default: a new one each time]
     #[arg(long, value_name = "N")]
