@@ -32,6 +32,7 @@ pub struct Q4_0 {
 }
 
 /// The weight of the greatest magnitude, or a NaN if there is one.
+#[inline]
 fn extreme(weights: &[f32; BLOCK]) -> f32 {
     weights.iter().fold(0.0, |best: f32, &weight| {
         if weight.abs() > best.abs() || weight.is_nan() {
@@ -51,6 +52,7 @@ struct Step {
 
 impl Step {
     /// The step that makes `extreme` the quant `last`.
+    #[inline]
     fn new(extreme: f32, last: f32) -> Self {
         let step = extreme / last;
         let nearest = f16::from_f32(step);
@@ -92,6 +94,7 @@ impl Q8_0 {
     ///
     /// If one is not finite, or is above about 8.3 million, no scale can hold the block, and all
     /// its weights are NaN.
+    #[inline]
     pub fn quantise(weights: &[f32; 32]) -> Self {
         let step = Step::new(extreme(weights).abs(), 127.0);
         Self {
@@ -112,6 +115,7 @@ impl Q4_0 {
     ///
     /// If one is not finite, or is above about 524,000, no scale can hold the block, and all its
     /// weights are NaN.
+    #[inline]
     pub fn quantise(weights: &[f32; 32]) -> Self {
         let step = Step::new(extreme(weights), -8.0);
         let quant = |i: usize| ((weights[i] * step.inverse + 8.5) as u8).min(15);

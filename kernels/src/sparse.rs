@@ -117,6 +117,7 @@ fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(all)
 }
 
+#[inline]
 fn check_indices(what: &str, indices: &[u32], limit: usize) -> Result<()> {
     match indices.iter().position(|&index| index as usize >= limit) {
         Some(entry) => check::invalid(format!(
