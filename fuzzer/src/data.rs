@@ -95,7 +95,7 @@ impl Data {
             output,
             word: numbers.awkward() as u32,
             // A launch specialises on a small `I64`, as most lengths are.
-            long: if seed % 4 == 0 {
+            long: if seed.is_multiple_of(4) {
                 numbers.awkward()
             } else {
                 numbers.next() % 100
