@@ -238,9 +238,9 @@ fn a_fault_code_comes_back_once() -> Result<()> {
     let backend = device.vulkan()?;
     let code = device.upload(&[41u32])?;
     let slices = [code.as_slice().binding(Access::Read)];
-    // SAFETY: the one invocation reads `code` and writes the fault record.
     device
         .ledger()
+        // SAFETY: the one invocation reads `code` and writes the fault record.
         .launch(&slices, Faults::Possible, |record| unsafe {
             let addresses = [code.as_slice().address(), record.unwrap().address];
             let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
