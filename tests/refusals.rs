@@ -288,7 +288,7 @@ the method `sort_unstable` of `&mut [u32]` is not device code: add `#[device]` t
         out[0] = u32::ilog10(out[0]);
     }
     Unsupported, "
-`ilog10` on u32 is not supported in device code; spec/language.md lists what is
+`ilog10` on u32 is not supported in device code; spec/std.md lists what is
   --> tests/refusals.rs:LL, in `run`
  LL |         out[0] = u32::ilog10(out[0]);
     |                  ^";

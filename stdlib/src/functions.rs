@@ -43,6 +43,8 @@ pub struct Row {
     pub is_conditional: bool,
     /// Whether its result holds the closure that it is given, as that of `Iterator::map` does.
     pub holds_closure: bool,
+    /// Whether it calls `Default::default`, for the type of its result or for what that refers to.
+    pub needs_default: bool,
 }
 
 impl Row {
@@ -112,11 +114,17 @@ macro_rules! cell {
     (is_conditional $types:tt) => {
         true
     };
-    (holds_closure) => {
-        false
-    };
     (holds_closure holds_closure) => {
         true
+    };
+    (needs_default needs_default) => {
+        true
+    };
+    (holds_closure $(needs_default)?) => {
+        false
+    };
+    (needs_default $(holds_closure)?) => {
+        false
     };
 }
 
@@ -190,6 +198,7 @@ macro_rules! define_functions {
                         arity: arity!($($arguments)*),
                         is_conditional: cell!(is_conditional $($only)?),
                         holds_closure: cell!(holds_closure $($flag)?),
+                        needs_default: cell!(needs_default $($flag)?),
                     },
                 )*)*];
 

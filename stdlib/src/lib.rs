@@ -7,11 +7,13 @@
 //! Internal to spirl.
 
 mod functions;
+mod left_out;
 mod operators;
 mod table;
 mod types;
 
 pub use functions::*;
+pub use left_out::LeftOut;
 pub use operators::{BinaryOp, Comparison, Operator, UnaryOp};
 pub use table::HOST_CONSTANTS;
 pub use types::{Derive, StdType};

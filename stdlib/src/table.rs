@@ -46,6 +46,7 @@ pub const HOST_CONSTANTS: [&str; 3] = ["default", "size_of", "align_of"];
 /// | `FirstChunk = first_chunk[const N: usize]() -> N;` | The result's type decides `N` |
 /// | `Flatten = flatten() for [[T] Option<Option<T>>];` | Only these of the group's types have it |
 /// | `#[holds_closure] Map = map(A);` | The result's type holds that of the closure |
+/// | `#[needs_default] Take = take(A);` | It calls `Default::default`, which the tracer evaluates on the host |
 #[macro_export]
 macro_rules! table {
     ($reader:ident) => {
@@ -342,6 +343,7 @@ macro_rules! table {
             Option(OptionFn) {
                 impl [[T] Option<T>] (self) mirror OptionMirror<T> {
                     Unwrap = unwrap();
+                    #[needs_default]
                     UnwrapOrDefault = unwrap_or_default();
                     Expect = expect(A);
                     UnwrapOr = unwrap_or(A);
@@ -475,12 +477,21 @@ macro_rules! table {
                 trait [Into<Output>] (self) {
                     Into = into();
                 }
+                trait [TryInto<Output>] (self) {
+                    TryInto = try_into();
+                }
             }
 
-            /// Associated functions of scalars.
+            /// Associated functions.
             Associated(AssociatedFn) {
                 type ["Scalars"] () {
                     From = from(A);
+                }
+                type ["Integers, `bool` and arrays"] () {
+                    TryFrom = try_from(A);
+                }
+                type ["`bytemuck::Zeroable`"] () {
+                    Zeroed = zeroed();
                 }
                 type ["Integers and floats"] () {
                     FromLeBytes = from_le_bytes(A);
@@ -515,6 +526,8 @@ macro_rules! table {
                 mod [mem] () {
                     Swap = swap(A, B);
                     Replace = replace(A, B);
+                    #[needs_default]
+                    Take = take(A);
                     Drop = drop(A);
                 }
             }

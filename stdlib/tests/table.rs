@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use spirl_stdlib::{BinaryOp, Family, HOST_CONSTANTS, Origin, Row, Takes, UnaryOp, rows};
+use spirl_stdlib::{BinaryOp, Family, HOST_CONSTANTS, LeftOut, Origin, Row, Takes, UnaryOp, rows};
 
 const INTRODUCTION: &str = "\
 # The standard library in device code
@@ -23,7 +23,7 @@ const LIMITS: &str = "
 | Function | Limit |
 |---|---|
 | `expect` | The message is a string literal, which the fault does not show |
-| `unwrap_or_default`, `cmp::min`, `cmp::max` | On scalars only |
+| `cmp::min`, `cmp::max` | On scalars only |
 | `from`, `into` | Between scalars, or through your own `#[device]` impl of `From` |
 | `sum`, `product` | On scalars other than `f16` and `bf16` |
 | `cloned`, `fill` | `Clone` is derived, for the type and for each of its fields |
@@ -74,7 +74,14 @@ fn page() -> String {
         "{}. A call runs once, when the kernel is compiled, and stands as a constant.\n",
         list(HOST_CONSTANTS)
     );
-    page + LIMITS
+    page += LIMITS;
+    page += "\n## Left out\n\n| Of | Functions | Why |\n|---|---|---|\n";
+    for group in LeftOut::ALL {
+        let (initial, rest) = group.why.split_at(1);
+        let why = initial.to_uppercase() + rest;
+        page += &format!("| {} | {} | {why} |\n", group.owners, list(group.names()));
+    }
+    page
 }
 
 #[test]

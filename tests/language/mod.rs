@@ -6,6 +6,7 @@ mod oracle;
 mod casts;
 mod closures;
 mod control;
+mod conversions;
 mod data;
 mod integers;
 mod iterators;

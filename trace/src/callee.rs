@@ -16,7 +16,7 @@ use std::{
     panic::Location as Caller,
 };
 
-use spirl_stdlib::{Comparison, ConvertFn, Derive, Operator, StdFn};
+use spirl_stdlib::{Comparison, ConvertFn, Derive, LeftOut, Operator, StdFn};
 
 use crate::{
     DeviceType, Instance, Site, Type,
@@ -177,8 +177,21 @@ impl Probe {
         }
     }
 
+    /// The message for a call of a method that is left out of the table on purpose.
+    pub fn left_out(&self) -> Option<String> {
+        let Form::Method(call) = &self.form else {
+            return None;
+        };
+        let is_stds = !call.receiver.ty.is_users() && self.answers.is_empty();
+        let group = LeftOut::named(self.name).filter(|_| is_stds)?;
+        Some(group.refusal(self.name))
+    }
+
     /// The message for a call that has not reached a device function.
     pub fn refusal(&self) -> String {
+        if let Some(message) = self.left_out() {
+            return message;
+        }
         let name = self.name;
         let of_operator = |left: &Operand| {
             format!(
@@ -258,8 +271,9 @@ impl Probe {
                 result,
             } => {
                 // A type that has `From` can have no `Into` but std's.
-                let is_into = paths::is_std(item.path) && self.name == ConvertFn::Into.name();
-                callee.identity.is(*item) || (is_into && converts(callee, &operands[0], result))
+                let is_conversion = paths::is_std(item.path)
+                    && matches!(&operands[..], [from] if converts(self.name, callee, from, result));
+                callee.identity.is(*item) || is_conversion
             }
             Form::Operator { operator, operands } => implements(callee, *operator, operands),
             Form::Index { base, index, depth } => {
@@ -309,10 +323,11 @@ fn implements(callee: &Instance, operator: Operator, operands: &[Operand]) -> bo
     }
 }
 
-/// Whether `callee` is `From::from` between these types.
-fn converts(callee: &Instance, from: &Operand, to: &Operand) -> bool {
+/// Whether `callee` is the `from` or the `try_from` that std's `method` runs between these types.
+fn converts(method: &str, callee: &Instance, from: &Operand, to: &Operand) -> bool {
+    let names = (method, callee.function.name);
     callee.identity.is_operator()
-        && callee.function.name == "from"
+        && matches!(names, ("into", "from") | ("try_into", "try_from"))
         && callee.operands[0].is(from)
         && callee.output_id == to.id()
 }
@@ -371,16 +386,17 @@ impl Method {
         let is_from_this_line = answer.caller.file() == self.caller.file()
             && answer.caller.line() == self.caller.line();
         // std's `into` stands between the probe and `from`, and passes its caller's location on.
-        let is_conversion = name == ConvertFn::Into.name()
-            && self.lookup.candidate == Candidate::TakenAsIs
-            && converts(callee, &self.receiver, &self.result);
+        // `try_into` gives its own.
+        let is_conversion = self.lookup.candidate == Candidate::TakenAsIs
+            && converts(name, callee, &self.receiver, &self.result);
+        let is_from_std = is_conversion && paths::is_in_core(answer.caller.file());
         let is_namesake = callee.function.name == name
             && callee.operands.len() == self.arguments + 1
             && self.receiver.adjusts_to(&callee.operands[0])
             && callee.output_id == self.result.id()
             && !answer.is_wrapped;
         self.can_find(callee)
-            && is_from_this_line
+            && (is_from_this_line || is_from_std)
             && self.passes_trials
             && (is_conversion || is_namesake)
     }

@@ -11,6 +11,7 @@
 //! The submodules implement it for the types of std and `half`.
 
 mod enums;
+mod errors;
 mod iterators;
 mod primitives;
 mod structs;

@@ -81,7 +81,7 @@ impl Identity {
         }
     }
 
-    /// Whether this is the function of its name in one of std's operators, or in `From`.
+    /// Whether this is the function of its name in one of std's operators or conversions.
     pub(crate) fn is_operator(&self) -> bool {
         match self {
             Self::Impl { item, operator, .. } => operator.is_some_and(|it| it.id == item.id),
@@ -116,7 +116,7 @@ pub struct Signature<Owner: ?Sized, First, Second, const NAME: u64>(
     PhantomData<(First, Second, Box<Owner>)>,
 );
 
-/// Holds for the [`Signature`] of one of std's operators, or of `From::from`.
+/// Holds for the [`Signature`] of one of std's operators, of `from` or of `try_from`.
 pub trait Operator {
     /// That function.
     fn item() -> Item;
@@ -152,7 +152,7 @@ macro_rules! operators {
 
 operators! {
     [A] (A, ()): ops::Neg => neg, ops::Not => not;
-    [A, B] (B, ()): From<B> => from;
+    [A, B] (B, ()): From<B> => from, TryFrom<B> => try_from;
     [A, B] (A, B):
         ops::Add<B> => add,
         ops::Sub<B> => sub,

@@ -38,11 +38,13 @@
 //! | `callee`, [`identity`], `paths` | Whether an answer comes from the function that was called, and not from one that a host function calls |
 //! | [`lookup`], `frames`, [`trials`] | The same for a method call, which is harder |
 //! | `methods`, [`mirrors`] | Whether a call is std's, and which row of [`stdlib`] it is |
+//! | `defaults` | The default values that std's functions ask for |
 //! | [`names`], `captures` | Checks of what the macros had to guess from spelling |
 //! | `device_type`, `types` | Describing, encoding and making placeholders of Rust types |
 
 mod callee;
 mod captures;
+mod defaults;
 mod device_type;
 mod entry;
 mod frames;
@@ -78,6 +80,7 @@ pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 /// The traits that probes have in scope.
 pub mod probe_traits {
     pub use crate::{
+        defaults::Defaulted as _,
         identity::Fallback as _,
         lookup::{
             BehindUnique as _, Indexed as _, Judged as _, Known as _, Planned as _, SizedSlot as _,

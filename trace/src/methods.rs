@@ -5,7 +5,9 @@
 //! for itself that it is std's. A method call does not: a user's trait can take over any of std's
 //! methods by an earlier form of receiver, so [`Lookup`] must first rule that out.
 
-use spirl_stdlib::{BinaryOp, Derive, Family, Origin, Row, StdFn, StdType, Takes, UnaryOp};
+use spirl_stdlib::{
+    AssociatedFn, BinaryOp, ConvertFn, Derive, Family, Origin, Row, StdFn, StdType, Takes, UnaryOp,
+};
 
 use crate::{
     Adt, Scalar, Type,
@@ -47,6 +49,26 @@ impl StdCallee {
         } else {
             Self::Unsupported(name)
         }
+    }
+
+    /// Whether this function of a trait, on these types, may run an impl of the user's.
+    pub(crate) fn may_be_users<'a>(
+        self,
+        operands: impl IntoIterator<Item = &'a Type>,
+        result: &Type,
+    ) -> bool {
+        let made = match (self, result) {
+            // Every impl of `Zeroable` must give zeros.
+            (Self::Listed(StdFn::Associated(AssociatedFn::Zeroed)), _) => return false,
+            (
+                Self::Listed(
+                    StdFn::Associated(AssociatedFn::TryFrom) | StdFn::Convert(ConvertFn::TryInto),
+                ),
+                Type::Adt(result),
+            ) => &result.variants[0].fields[0].ty,
+            _ => result,
+        };
+        made.is_users() || operands.into_iter().any(Type::is_users)
     }
 }
 
@@ -128,7 +150,7 @@ fn innermost(ty: &Type) -> Takes {
 
 impl Lookup {
     /// The method of std that the call is sure to reach, if the compiler implements it. That
-    /// leaves out `clone` and `into`.
+    /// leaves out `clone`, `into` and `try_into`.
     pub(crate) fn std_method(&self, receiver: &Type, name: &str) -> Option<StdFn> {
         if let Some(row) = find(inherent_families(receiver), name) {
             let is_reached =
@@ -139,7 +161,7 @@ impl Lookup {
         self.reaches_trait(row).then_some(row.function)
     }
 
-    /// `Clone::clone` or `Into::into`, if the call is sure to reach that.
+    /// `clone`, `into` or `try_into`, if the call is sure to reach that.
     pub(crate) fn conversion(&self, receiver: &Type, name: &str) -> Option<StdFn> {
         let row = Family::Convert.find(name)?;
         // The candidate for `clone` is that of the type behind any `&mut`, so the positions of the

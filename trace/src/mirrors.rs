@@ -13,6 +13,7 @@
 
 use std::{
     cmp::Ordering,
+    convert,
     ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
 };
 
@@ -23,6 +24,11 @@ use crate::{
     lookup::{Reached, StdInherent, TakenAsIs, TakenBorrowed},
     witness::never,
 };
+
+/// std's `TryInto`, by the type of the whole result, which is what a call's slot has.
+trait TryInto<Output> {}
+
+impl<T: convert::TryInto<U>, U> TryInto<Result<U, T::Error>> for T {}
 
 /// A mirror's copy of one row. A row without generics of its own takes arguments of any type.
 macro_rules! mirror_method {
@@ -132,3 +138,6 @@ spirl_stdlib::table!(define_mirrors);
 impl<I: Iterator> IteratorMirror<I::Item> for &I {}
 impl<I: Iterator> BackMirror for &I {}
 impl<T: ?Sized> CloneMirror for &mut T {}
+
+// No method can take a slice by value, so the search in `bytes[..4].try_into()` starts at `&[T]`.
+impl<T, Output> TakenAsIs<{ key("try_into") }, 0, Output> for [T] {}

@@ -19,12 +19,23 @@ fn nesting(character: char) -> i32 {
     }
 }
 
-/// Whether the function is std's or `half`'s, or belongs to one of std's traits.
+/// Whether the function is std's or `half`'s, or belongs to one of std's traits or to `Zeroable`.
 pub(crate) fn is_std(path: &str) -> bool {
     let owner = trait_of(path).unwrap_or(path);
-    ["core::", "std::", "half::"]
-        .iter()
-        .any(|root| owner.starts_with(root))
+    [
+        "core::",
+        "alloc::",
+        "std::",
+        "half::",
+        "bytemuck::zeroable::",
+    ]
+    .iter()
+    .any(|root| owner.starts_with(root))
+}
+
+/// Whether the name of a source file is that of one of `core`'s.
+pub(crate) fn is_in_core(file: &str) -> bool {
+    file.replace('\\', "/").contains("library/core/src/")
 }
 
 /// What follows the outermost `as` in `<Type as Trait>::method`.

@@ -33,6 +33,7 @@ use spirl_stdlib::{BinaryOp, Comparison, ConvertFn, Derive, Operator, StdFn};
 use crate::{
     DeviceType, StdCallee, Type,
     callee::{Answer, Form, Method, Operand, Probe, Stack},
+    defaults::DefaultValue,
     frames,
     identity::{self, Identity, Item},
     lookup::{Knowledge, Lookup},
@@ -63,6 +64,7 @@ pub struct Instance {
     /// The type of each parameter, as a probe compares it.
     pub(crate) operands: Vec<Operand>,
     pub(crate) output_id: TypeId,
+    pub(crate) defaults: Vec<DefaultValue>,
 }
 
 impl Instance {
@@ -134,6 +136,7 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(
         identity,
         operands: Vec::new(),
         output_id: typeid::of::<R>(),
+        defaults: Vec::new(),
     };
     reply(typeid::of::<F>(), &blank, &probes, Caller::caller());
     let result = placeholder();
@@ -332,9 +335,9 @@ impl Tracer {
         let mut derive = None;
         if paths::is_std(item.path) {
             let callee = StdCallee::by_path(item.path, operands.first().map(|first| &first.ty));
-            let has_users_type =
-                result.ty.is_users() || operands.iter().any(|operand| operand.ty.is_users());
-            let may_be_users_impl = paths::trait_of(item.path).is_some() && has_users_type;
+            let types = operands.iter().map(|operand| &operand.ty);
+            let may_be_users_impl =
+                paths::trait_of(item.path).is_some() && callee.may_be_users(types, &result.ty);
             if !may_be_users_impl {
                 let output = result.ty;
                 return self.record(site, Site::Std { callee, output });
@@ -367,10 +370,10 @@ impl Tracer {
         let result = self.operand(result);
         // `clone` and `into` are std's for every type, but may run a user's impl.
         let conversion = lookup.conversion(&receiver.ty, name);
-        let has_users_type = receiver.ty.is_users() || result.ty.is_users();
+        let is_stds = |&it: &StdFn| !StdCallee::Listed(it).may_be_users([&receiver.ty], &result.ty);
         let std_method = lookup
             .std_method(&receiver.ty, name)
-            .or(conversion.filter(|_| !has_users_type));
+            .or(conversion.filter(is_stds));
         if let Some(function) = std_method {
             self.record(site, Site::listed(function, result.ty));
             return;

@@ -79,11 +79,13 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use spirl_stdlib::{Family, HOST_CONSTANTS};
+use spirl_stdlib::{HOST_CONSTANTS, Origin};
 use syn::{Expr, ExprCall, ExprPath, PathArguments};
 
 use super::{
-    Body, NewSite, slots,
+    Body, NewSite, hidden,
+    method::may_be,
+    slots,
     syntax::{Ends, bare, is_upper, last_name, owners},
     tracer,
 };
@@ -109,7 +111,7 @@ fn expects_twin(function: &ExprPath) -> bool {
     let is_associated =
         function.qself.is_some() || owners(&function.path).next().is_some_and(is_type);
     let name = last_name(&function.path);
-    let is_std = Family::Free.find(&name.to_string()).is_some();
+    let is_std = may_be(name, |row| matches!(row.origin, Origin::Module(_)));
     !is_associated && !is_std && has_twin(name)
 }
 
@@ -233,10 +235,18 @@ impl Body {
         let copy = quote_spanned!(parentheses=> #callee #stretch(#placeholders));
         let copy = self.as_unsafe_as_the_source(copy);
         let result = slots::witness(slot);
-        let run = quote!(#result.eat(#copy););
+        // A result that holds a stub has another type than the one that holds the real closure.
+        let function_name = last_name(&function.path);
+        let run = if arguments.has_closure && may_be(function_name, |row| row.holds_closure) {
+            let value = hidden("value");
+            let tie = self.tie_if_alike(&value, &result);
+            quote!(match #copy { #value => { #tie } };)
+        } else {
+            quote!(#result.eat(#copy);)
+        };
 
         let tracer = tracer();
-        let name = last_name(&function.path).to_string();
+        let name = function_name.to_string();
         let witnesses = &arguments.witnesses;
         let operands = quote_spanned!(span=> #(#witnesses.index),*);
         let NewSite {
@@ -250,6 +260,7 @@ impl Body {
                 if #tracer.call(#announcement, #name, __item, &[#operands], #result.index) { #run }
             }}
         });
+        self.probe_default(function_name, slot);
         let trees = &arguments.trees;
         quote!(Call { site: #site, arguments: &[#(#trees),*] })
     }

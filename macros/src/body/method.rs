@@ -20,9 +20,9 @@ use syn::{Expr, ExprMethodCall, Lit};
 use super::{Body, NewSite, closure::Arguments, hidden, slots, syntax::literal, tracer};
 use crate::names::key;
 
-/// Whether `test` holds for any of std's methods of this name. Without types, the call may mean any
-/// of them.
-fn may_be(method: &Ident, test: impl Fn(&Row) -> bool) -> bool {
+/// Whether `test` holds for any of std's functions of this name. Without types, the call may mean
+/// any of them.
+pub fn may_be(method: &Ident, test: impl Fn(&Row) -> bool) -> bool {
     rows_named(&method.to_string()).any(test)
 }
 
@@ -108,6 +108,7 @@ impl Body {
         };
         let probe = self.as_unsafe_as_the_source(probe);
         self.probes.extend(quote!(#probe;));
+        self.probe_default(&method, slot);
 
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);
@@ -115,6 +116,26 @@ impl Body {
         let receiver = receiver.tree;
         let trees = arguments.trees;
         quote!(Method { site: #site, receiver: &#receiver, arguments: &[#(#trees),*] })
+    }
+
+    /// After the probe of a call that may need `Default::default()` of its result's type, as
+    /// `unwrap_or_default` does, offers the tracer that value.
+    pub fn probe_default(&mut self, function: &Ident, result: u32) {
+        if may_be(function, |row| row.needs_default) {
+            let tracer = tracer();
+            let result = slots::witness(result);
+            let probe = quote!(#tracer.offer_default((&&&#result.slot()).default_maker()););
+            self.probes.extend(probe);
+        }
+    }
+
+    /// Dead code that gives `value`, the result of a copy of a call, the type of the original's
+    /// result if it can have that type.
+    pub fn tie_if_alike(&self, value: &Ident, result: &Ident) -> TokenStream {
+        let private = &self.private;
+        let outcome =
+            quote!(#private::lookup::Outcome(#private::witness::Slot::of(#value), #result.slot()));
+        slots::dead_statement(quote!((&&&&#outcome).is_mirror();))
     }
 
     /// A device has no text, so the message of an `expect` is left out of the tree.
@@ -128,8 +149,8 @@ impl Body {
         arguments
     }
 
-    /// The copy of the call that runs, on placeholders. `is_tied` says that its result has the type
-    /// of the original's.
+    /// The copy of the call that runs, on placeholders. `is_tied` says that its result is sure to
+    /// have the type of the original's.
     fn run(&self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
         let call = repeat.on(quote!(*#receiver.boxed()));
         let private = &self.private;
@@ -137,7 +158,11 @@ impl Body {
         let value = hidden("value");
         // The result may borrow the placeholder, so it meets its slot where the borrow checker does
         // not look.
-        let tie = is_tied.then(|| slots::dead_statement(quote!(#result.eat(#value);)));
+        let tie = if is_tied {
+            slots::dead_statement(quote!(#result.eat(#value);))
+        } else {
+            self.tie_if_alike(&value, result)
+        };
         let seen = quote!(#private::trials::Seen(#private::trials::End::Caller, &#value).result(););
         quote_spanned!(repeat.brackets=> match #call { #value => { #tie #seen } })
     }
@@ -206,10 +231,7 @@ impl Body {
         let value = hidden("value");
         let call = repeat.on(quote!(#pair.0));
         let private = &self.private;
-        let result = &repeat.result;
-        let outcome =
-            quote!(#private::lookup::Outcome(#private::witness::Slot::of(#value), #result.slot()));
-        let inference = slots::dead_statement(quote!((&&&&#outcome).is_mirror();));
+        let inference = self.tie_if_alike(&value, &repeat.result);
         quote!(#private::lookup::is_borrowed(|| async {
             let mut #pair = (*(&&#slot).sized_slot().imagine(), #private::lookup::BALLAST);
             match #call { #value => { #inference } };

@@ -1,15 +1,18 @@
-//! `clone`, `into`, and the conversions between scalars and their bytes.
+//! `clone`, `From`, `TryFrom`, and the conversions between scalars and their bytes.
 
 use spirl_trace::{
     Scalar, Type,
-    stdlib::{ConvertFn, Derive},
+    stdlib::{ConvertFn, Derive, StdType},
 };
 
 use super::MethodCall;
-use crate::lower::{
-    Flow, Lowerer,
-    place::Place,
-    value::{Kind, Num, Value, ir_type},
+use crate::{
+    build::Val,
+    lower::{
+        Flow, Lowerer,
+        place::{Layer, Place},
+        value::{Kind, Num, Value, ir_type},
+    },
 };
 
 /// The order of a number's bytes. Every device is little-endian.
@@ -45,9 +48,88 @@ impl<'b> Lowerer<'b> {
             }
             ConvertFn::Into => {
                 let call = self.method_call_on(method.name(), receiver, &[], output)?;
-                self.convert_receiver(&call)
+                self.convert_value(&call)
+            }
+            ConvertFn::TryInto => {
+                let call = self.method_call_on(method.name(), receiver, &[], output)?;
+                self.try_convert(&call)
             }
         }
+    }
+
+    /// std's impls of `From`: between scalars, between tuples and arrays, and into an `Option`.
+    pub(super) fn convert_value(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let (std_type, is_tuple) = match call.output {
+            Type::Scalar(_) => return self.convert_receiver(call),
+            Type::Adt(adt) => (adt.std_type(), adt.name.is_empty()),
+            _ => (None, false),
+        };
+        let value = self.read(&call.receiver)?;
+        match (&value, call.output) {
+            (Value::Record(_, parts) | Value::Array(parts), Type::Array(..)) => {
+                Ok(Value::Array(parts.clone()))
+            }
+            (Value::Record(_, parts) | Value::Array(parts), _) if is_tuple => {
+                Ok(Value::tuple(parts.clone()))
+            }
+            // An `Option` could be the result itself, or its contents, or what it borrows from.
+            _ if std_type == Some(StdType::Option)
+                && !matches!(self.layer(&call.referent), Layer::Enum(_)) =>
+            {
+                Ok(self.some(value))
+            }
+            _ => self.unsupported_call(call),
+        }
+    }
+
+    /// std's impls of `TryFrom`: between scalars, and from a slice to an array or to a reference to
+    /// one.
+    pub(super) fn try_convert(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let Type::Adt(result) = call.output else {
+            return self.broken("a conversion that gives a `Result`");
+        };
+        let [wanted, Type::Adt(error)] = [0, 1].map(|side| &result.variants[side].fields[0].ty)
+        else {
+            return self.unsupported_call(call);
+        };
+        let success = |this: &mut Self, value| Ok(this.construct(result, 0, vec![value]));
+        let failure = |this: &mut Self| {
+            let error = this.construct(error, 0, Vec::new());
+            Ok(this.construct(result, 1, vec![error]))
+        };
+        match (self.layer(&call.referent), wanted.peeled()) {
+            (Layer::Leaf, Type::Scalar(to)) if wanted.depth() == 0 => {
+                let x = self.get_num(&call.referent)?;
+                let (converted, fits) = self.convert_exactly(x, to);
+                self.branch(fits, |this| success(this, converted.into()), failure)
+            }
+            (Layer::Sequence, Type::Array(_, count)) => {
+                let (elements, len) = self.sequence(&call.referent)?;
+                let array = elements.with_len(self.b.u64(count as u64));
+                let view = |this: &mut Self| {
+                    let value = this.adjust(array, wanted)?;
+                    success(this, value)
+                };
+                self.branch(len.eq(count as u64), view, failure)
+            }
+            _ => self.unsupported_call(call),
+        }
+    }
+
+    /// A scalar as another type, and whether that type can hold it.
+    fn convert_exactly(&self, x: Num<'b>, to: Scalar) -> (Num<'b>, Val<'b>) {
+        if x.ty.is_int() && to == Scalar::Bool {
+            let val = x.val.eq(1);
+            return (Num { ty: to, val }, x.val.ult(2));
+        }
+        let converted = self.cast(x, to);
+        if !x.ty.is_int() || !to.is_int() {
+            // These have only the `TryFrom` that comes from a `From`.
+            return (converted, self.b.bool(true));
+        }
+        let comes_back = self.cast(converted, x.ty).val.eq(x.val);
+        let keeps_sign = converted.is_negative().eq(x.is_negative());
+        (converted, comes_back & keeps_sign)
     }
 
     /// Casts a scalar receiver to the type of the result. Every `From` between scalars is lossless,

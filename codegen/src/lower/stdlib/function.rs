@@ -1,7 +1,5 @@
 //! The functions of std that have no receiver.
 
-use std::slice;
-
 use spirl_trace::{
     Type,
     stdlib::{AssociatedFn, FreeFn, IntegerFn, IteratorFn, OrderFn},
@@ -18,27 +16,34 @@ impl<'b> Lowerer<'b> {
     pub(super) fn associated_function(
         &mut self,
         function: AssociatedFn,
-        argument: &Value<'b>,
+        arguments: &[Value<'b>],
         output: &Type,
     ) -> Flow<Value<'b>> {
-        let call = &self.as_method_call(function.name(), slice::from_ref(argument), output)?;
-        let &Type::Scalar(to) = output else {
-            return self.unsupported_call(call);
-        };
-        match function {
-            AssociatedFn::From | AssociatedFn::FromF32 | AssociatedFn::FromF64 => {
-                self.convert_receiver(call)
-            }
-            AssociatedFn::FromLeBytes | AssociatedFn::FromNeBytes => {
+        use AssociatedFn::*;
+
+        if function == Zeroed {
+            return self.zeroed(output);
+        }
+        let call = &self.as_method_call(function.name(), arguments, output)?;
+        let argument = &arguments[0];
+        match (function, output) {
+            (From, _) => self.convert_value(call),
+            (TryFrom, _) => self.try_convert(call),
+            (FromF32 | FromF64, _) => self.convert_receiver(call),
+            (FromLeBytes | FromNeBytes, &Type::Scalar(to)) => {
                 self.join_bytes(argument, Endian::Little, to)
             }
-            AssociatedFn::FromBeBytes => self.join_bytes(argument, Endian::Big, to),
+            (FromBeBytes, &Type::Scalar(to)) => self.join_bytes(argument, Endian::Big, to),
             // Each of these is its own inverse.
-            AssociatedFn::FromLe => self.integer_method(IntegerFn::ToLe, call),
-            AssociatedFn::FromBe => self.integer_method(IntegerFn::ToBe, call),
-            AssociatedFn::FromBits => {
+            (FromLe, _) => self.integer_method(IntegerFn::ToLe, call),
+            (FromBe, _) => self.integer_method(IntegerFn::ToBe, call),
+            (FromBits, &Type::Scalar(to)) => {
                 let bits = self.scalar_receiver(call)?.val;
                 Ok(Value::scalar(to, bits.bits(ir_type(to))))
+            }
+            // A namesake, on some other type of std's.
+            (Zeroed | FromLeBytes | FromNeBytes | FromBeBytes | FromBits, _) => {
+                self.unsupported_call(call)
             }
         }
     }
@@ -73,6 +78,10 @@ impl<'b> Lowerer<'b> {
             FreeFn::Replace => {
                 let place = self.deref(&Place::frozen(arguments[0].clone()))?;
                 self.replace_value(&place, &arguments[1])
+            }
+            FreeFn::Take => {
+                let place = self.deref(&Place::frozen(arguments[0].clone()))?;
+                self.take_value(&place, output)
             }
             // No device type has a destructor.
             FreeFn::Drop => Ok(Value::unit()),

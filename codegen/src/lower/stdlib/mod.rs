@@ -10,6 +10,7 @@
 mod arithmetic;
 mod consume;
 mod convert;
+mod defaults;
 mod float;
 mod function;
 mod integer;
@@ -24,7 +25,7 @@ pub use arithmetic::{Arithmetic, OnOverflow};
 pub use iterator::{Adapter, End};
 use spirl_trace::{
     Scalar, StdCallee, Type,
-    stdlib::{BoolFn, IntoIteratorFn, StdFn, StdType},
+    stdlib::{BoolFn, IntoIteratorFn, LeftOut, StdFn, StdType},
 };
 
 use super::{
@@ -78,7 +79,7 @@ impl<'b> Lowerer<'b> {
             return self.unsupported_path(row.name, arguments, output);
         }
         if let StdFn::Associated(function) = function {
-            self.associated_function(function, &arguments[0], output)
+            self.associated_function(function, arguments, output)
         } else if let StdFn::Free(function) = function {
             self.free_function(function, arguments, output)
         } else {
@@ -194,7 +195,7 @@ impl<'b> Lowerer<'b> {
 
     fn unsupported_method<T>(&self, ty: &str, name: &str) -> Flow<T> {
         self.refuse(format!(
-            "`{name}` on {ty} is not supported in device code; spec/language.md lists what is"
+            "`{name}` on {ty} is not supported in device code; spec/std.md lists what is"
         ))
     }
 
@@ -204,6 +205,9 @@ impl<'b> Lowerer<'b> {
         arguments: &[Value<'b>],
         output: &Type,
     ) -> Flow<T> {
+        if let Some(group) = LeftOut::named(name.trim_start_matches("mem::")) {
+            return self.refuse(group.refusal(name));
+        }
         let call = self.as_method_call(name, arguments, output)?;
         self.unsupported_call(&call)
     }

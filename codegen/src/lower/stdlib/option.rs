@@ -1,6 +1,6 @@
 //! The methods of `Option`.
 
-use spirl_trace::{Type, stdlib::OptionFn};
+use spirl_trace::stdlib::OptionFn;
 
 use super::MethodCall;
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     lower::{
         Flow, Lowerer,
         place::{Layer, Place},
-        value::{SOME, Value, ir_type},
+        value::{SOME, Value},
     },
 };
 
@@ -100,11 +100,7 @@ impl<'b> Lowerer<'b> {
             OptionFn::UnwrapOr => self.match_option(option, unwrap, fallback),
             OptionFn::UnwrapOrElse => self.match_option(option, unwrap, call_fallback),
             OptionFn::UnwrapOrDefault => {
-                let &Type::Scalar(ty) = call.output else {
-                    return self.unsupported_call(call);
-                };
-                let zero = |this: &mut Self| Ok(Value::scalar(ty, this.b.constant(ir_type(ty), 0)));
-                self.match_option(option, unwrap, zero)
+                self.match_option(option, unwrap, |this| this.default_value(call.output))
             }
 
             OptionFn::Map => self.map_option(option, apply),

@@ -1,0 +1,89 @@
+//! The stable functions of std's numbers, slices, iterators and their like that device code cannot
+//! call. `spec/std.md` lists them, and a refusal gives the reason.
+
+/// Functions that are left out for one reason.
+#[derive(Debug)]
+pub struct LeftOut {
+    /// The types or the modules that have them, in Markdown.
+    pub owners: &'static str,
+    /// Their names, with spaces between.
+    names: &'static str,
+    /// The reason, and what to do instead.
+    pub why: &'static str,
+}
+
+impl LeftOut {
+    /// Every group.
+    pub const ALL: &[Self] = &[
+        Self {
+            owners: "Iterators",
+            names: "collect partition unzip",
+            why: "a device has no heap to collect into; fill an array, with `array::from_fn` or a \
+                  loop",
+        },
+        Self {
+            owners: "Slices",
+            names: "to_vec to_owned concat join sort_by_cached_key",
+            why: "a device has no heap; work in place, or copy into an array",
+        },
+        Self {
+            owners: "Slices",
+            names: "as_ptr as_mut_ptr as_ptr_range as_mut_ptr_range align_to align_to_mut \
+                    element_offset from_raw_parts from_raw_parts_mut",
+            why: "device code has no raw pointers; keep an index, or use `cast_slice` to view \
+                  memory as another type",
+        },
+        Self {
+            owners: "Slices",
+            names: "split_off split_off_mut split_off_first split_off_first_mut split_off_last \
+                    split_off_last_mut",
+            why: "its receiver is a `&mut` of a reference, which spirl cannot tell from a method \
+                  of yours; use `split_at`, `split_first` or `split_last`, and assign the rest",
+        },
+        Self {
+            owners: "Integers and bytes",
+            names: "from_str_radix escape_ascii utf8_chunks",
+            why: "a device has no text; work on the bytes",
+        },
+        Self {
+            owners: "Iterators",
+            names: "size_hint",
+            why: "spirl keeps no bounds on an iterator's length; use `len` or `count`",
+        },
+        Self {
+            owners: "`Option`, slices and `mem`",
+            names: "as_pin_ref as_pin_mut write_copy_of_slice write_clone_of_slice \
+                    assume_init_drop assume_init_ref assume_init_mut discriminant",
+            why: "`Pin`, `MaybeUninit` and `Discriminant` are not device types; use plain values, \
+                  and `matches!` to test for a variant",
+        },
+        Self {
+            owners: "`mem`",
+            names: "size_of_val align_of_val needs_drop transmute_copy",
+            why: "it asks about a type that a device does not keep; use `size_of`, `align_of` or \
+                  `transmute`",
+        },
+        Self {
+            owners: "Numbers and `mem`",
+            names: "min_value max_value abs_sub min_align_of min_align_of_val uninitialized",
+            why: "it is deprecated; use what rustc's warning suggests",
+        },
+    ];
+
+    /// The group that has a function of this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::ALL
+            .iter()
+            .find(|group| group.names().any(|it| it == name))
+    }
+
+    /// The names of its functions.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.names.split_whitespace()
+    }
+
+    /// The message that refuses a call of one of them.
+    pub fn refusal(&self, name: &str) -> String {
+        format!("device code cannot call std's `{name}`: {}", self.why)
+    }
+}
