@@ -20,6 +20,7 @@ pages! {
     atomics: "spec/atomics.md",
     launching: "spec/launching.md",
     numbers: "spec/numbers.md",
+    parameters: "spec/parameters.md",
     ptx: "spec/ptx.md",
     subgroups: "spec/subgroups.md",
     workgroups: "spec/workgroups.md",

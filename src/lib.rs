@@ -100,6 +100,12 @@ pub mod vulkan {
     pub use spirl_runtime::{BufferAccess, DeviceFeatures};
 }
 
+/// Parameters that hold slices, and how a type of your own can be one. `spec/parameters.md` has the
+/// rules.
+pub mod param {
+    pub use spirl_runtime::{Arguments, ByValue, Host, KernelParam};
+}
+
 /// Floats, fixed point and integers of any width, and the formats of machine learning.
 /// `spec/numbers.md` defines them.
 pub mod num {
@@ -109,12 +115,20 @@ pub mod num {
 /// What nearly every program that has a kernel needs.
 pub mod prelude {
     pub use crate::atomic::{self, Atomic, Ordering};
+    pub use crate::param::Host;
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB,
         Matrix, Pod, Queue, RowMajor, Subgroup, Target, Vector, Workgroup, barrier, bf16,
         cast_slice, cast_slice_mut, combine, device, f16, global_id, kernel, local_id, shared,
         subgroup, tf32, workgroup, workgroup_count, workgroup_id, workgroup_size,
     };
+}
+
+/// Expands to its input. See `with_runtime` in `spirl-trace`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __keep_items {
+    ($($item:tt)*) => { $($item)* };
 }
 
 /// What the macros' expansions use. It may change in any version.
@@ -124,8 +138,10 @@ pub mod __private {
     pub use spirl_codegen::catalog;
     use spirl_codegen::{Facts, Program};
     pub use spirl_intrinsics::__private::*;
-    pub use spirl_runtime::{Arguments, launch};
+    pub use spirl_runtime::{Arguments, ByValue, FieldParam, ImageRef, KernelParam, launch};
     pub use spirl_targets::Target;
+
+    pub use crate::{__keep_items as with_runtime, Result};
 
     pub fn compile(entry: &Entry, target: &Target) -> crate::Result<crate::Module> {
         Ok(Program::new(entry, target)?.compile(&Facts::default())?)

@@ -1,5 +1,6 @@
 //! Launches: their order, their arguments, and the variants that those compile.
 
+mod compound;
 mod dispatch;
 mod erased;
 mod limits;

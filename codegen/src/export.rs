@@ -64,24 +64,45 @@ impl Module {
         let words: Vec<_> = (0..names.len())
             .filter(|&word| names[word] == parameter.name)
             .collect();
-        if let [address, length, ..] = words[..]
-            && let Param::Buffer { element_bytes, .. } = self.ir.params[address]
-        {
-            return json!({
-                "name": parameter.name,
-                "type": parameter.type_name,
-                "element_bytes": element_bytes,
-                "writable": parameter.kind == ParameterKind::SliceMut,
-                "address": self.reflect_word(address),
-                "binding": self.layout.bindings[address],
-                "length": self.reflect_word(length),
-            });
+        let is_buffer = |word: usize| matches!(self.ir.params[word], Param::Buffer { .. });
+        let mut reflection = match words[..] {
+            [address, _] if is_buffer(address) && parameter.kind != ParameterKind::Compound => {
+                self.reflect_slice(address)
+            }
+            _ => {
+                let is_length = |word: usize| word > 0 && is_buffer(word - 1);
+                let numbers = words
+                    .iter()
+                    .filter(|&&word| !is_buffer(word) && !is_length(word));
+                let fields: Vec<_> = numbers.map(|&word| self.reflect_word(word)).collect();
+                json!({"fields": fields})
+            }
+        };
+        if parameter.kind == ParameterKind::Compound {
+            let addresses = words.iter().filter(|&&word| is_buffer(word));
+            reflection["slices"] = addresses.map(|&word| self.reflect_slice(word)).collect();
         }
-        let fields: Vec<_> = words.iter().map(|&word| self.reflect_word(word)).collect();
+        reflection["name"] = parameter.name.into();
+        reflection["type"] = parameter.type_name.into();
+        reflection
+    }
+
+    /// A slice or a reference, by the position of its address among the IR's parameters.
+    fn reflect_slice(&self, address: usize) -> Value {
+        let Param::Buffer {
+            element_bytes,
+            writable,
+        } = self.ir.params[address]
+        else {
+            return Value::Null;
+        };
         json!({
-            "name": parameter.name,
-            "type": parameter.type_name,
-            "fields": fields,
+            "name": self.ir.buffer_names.get(&(address as u32)),
+            "element_bytes": element_bytes,
+            "writable": writable,
+            "address": self.reflect_word(address),
+            "binding": self.layout.bindings[address],
+            "length": self.reflect_word(address + 1),
         })
     }
 

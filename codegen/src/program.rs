@@ -52,6 +52,11 @@ impl Program {
         })
     }
 
+    /// The IR that each variant starts from.
+    pub fn ir(&self) -> &Kernel {
+        &self.kernel
+    }
+
     /// The invocations in a workgroup, on each axis.
     pub fn workgroup_size(&self) -> [u32; 3] {
         self.kernel.workgroup

@@ -16,7 +16,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Fields, Type, parse_quote, spanned::Spanned};
 
 use crate::{
-    generics, options,
+    generics, kernel,
+    options::{self, Options},
     siblings::{self, Sibling},
 };
 
@@ -84,7 +85,8 @@ fn check_destructor(input: &DeriveInput, private: &TokenStream) -> Option<TokenS
 }
 
 pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
-    let private = private_path(&input)?;
+    let options = options_of(&input)?;
+    let private = options.private();
     generics::bound(&mut input.generics, &private);
     let siblings = siblings::of(&input);
     let adt = Adt::new(&input, &private)?;
@@ -97,7 +99,9 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let placeholders = adt.placeholders();
     let encode = adt.encode();
     let decode = adt.decode();
+    let host_form = kernel::host_form(&input, &options.root()).filter(|_| !options.custom_param);
     Ok(quote! {
+        #host_form
         #destructor_check
         #sibling_checks
 
@@ -116,14 +120,14 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     })
 }
 
-/// The path of the module that expansions use, which `#[spirl(crate = ..)]` may change.
-fn private_path(input: &DeriveInput) -> syn::Result<TokenStream> {
+/// The arguments of the `#[spirl(..)]` beside the derive.
+fn options_of(input: &DeriveInput) -> syn::Result<Options> {
     let mut attributes = input.attrs.iter();
     let arguments = match attributes.find(|attribute| attribute.path().is_ident("spirl")) {
         Some(attribute) => attribute.parse_args()?,
         None => TokenStream::new(),
     };
-    Ok(options::parse(arguments, options::Attribute::Device)?.private())
+    options::parse(arguments, options::Attribute::Derive)
 }
 
 /// The struct or the enum that the impl is for. Each of its methods writes one part of the impl.

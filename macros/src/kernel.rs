@@ -19,12 +19,15 @@
 //! The first three hand the `Entry` on. It holds the attribute's options, the `#[comptime]` values,
 //! and a closure that calls the function on placeholders, which is where tracing starts.
 
+mod host_form;
 mod param;
+mod spelling;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Attribute, Error, Expr, FnArg, Generics, Item, ItemFn, Meta, ReturnType, parse_quote};
 
+pub use self::host_form::host_form;
 use self::param::Param;
 use crate::identity::{self, Home};
 use crate::names;
@@ -140,7 +143,7 @@ impl Kernel {
             #visibility enum #name {}
 
             #(#conditions)*
-            #[allow(dead_code, unused_mut, unused_unsafe)]
+            #[allow(dead_code, unused_mut, unused_unsafe, clippy::type_complexity)]
             #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
             impl #name {
                 #launch
@@ -168,7 +171,7 @@ impl Kernel {
         let pushes = self
             .params
             .iter()
-            .map(|param| param.push(private, &arguments));
+            .map(|param| param.push(root, &self.function.sig.ident, &arguments));
         let entry = self.call_entry();
         let docs = launch_docs(&self.function);
         quote! {
@@ -274,6 +277,7 @@ impl Kernel {
                     parameters: || ::std::vec![#(#reflection),*],
                     is_comptime: &[#(#is_comptime),*],
                     comptime: #words,
+                    known: ::std::vec::Vec::new(),
                 }
             }
         }

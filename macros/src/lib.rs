@@ -52,11 +52,10 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.
 ///
-/// A parameter is a `&[T]` or a `&mut [T]`, fed from a buffer, or a value with no references in it.
-/// A `#[comptime]` value is folded into the module: `launch` takes it in its place, and `compile`
-/// after the target.
-///
-/// It can also be a reference to an `Image<D, F>` or to a slice of them, spelt under that name.
+/// A parameter is a value, a slice or a reference that is fed from a buffer, a reference to images,
+/// or a struct, a tuple or an `Option` of those. A `#[comptime]` value is folded into the module:
+/// `launch` takes it in its place, and `compile` after the target. `spec/parameters.md` has the
+/// rules.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, |item| {
@@ -65,6 +64,9 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Lets device code hold a struct or an enum.
+///
+/// One that holds slices can be a kernel's parameter, which the host writes as `Host::<Name>`.
+/// `#[spirl(custom_param)]` leaves its `KernelParam` for you to implement.
 ///
 /// `#[spirl(crate = path)]` names the `spirl` crate where the dependency has been renamed.
 #[proc_macro_derive(DeviceType, attributes(spirl))]

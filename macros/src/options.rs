@@ -8,8 +8,10 @@ use syn::{Expr, Path, parse::Parser};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attribute {
     Kernel,
-    /// `#[device]`, or the `#[spirl]` beside a derive. These take only `crate`.
+    /// `#[device]`, which takes only `crate`.
     Device,
+    /// The `#[spirl]` beside a derive.
+    Derive,
 }
 
 /// The arguments as they were written. The docs of `#[kernel]` say what each means.
@@ -21,6 +23,7 @@ pub struct Options {
     pub subgroup_size: Option<Expr>,
     pub fast_math: bool,
     pub native: bool,
+    pub custom_param: bool,
 }
 
 impl Options {
@@ -59,6 +62,10 @@ pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Option
             "subgroup_size" if is_kernel => options.subgroup_size = Some(meta.value()?.parse()?),
             "fast_math" if is_kernel => options.fast_math = true,
             "native" if is_kernel => options.native = true,
+            "custom_param" if attribute == Attribute::Derive => options.custom_param = true,
+            _ if attribute == Attribute::Derive => {
+                return Err(meta.error("expected `crate = path` or `custom_param`"));
+            }
             _ if is_kernel => {
                 return Err(meta.error(
                     "expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math`, `native` or \

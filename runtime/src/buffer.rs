@@ -25,7 +25,6 @@ struct Storage {
 }
 
 /// A part of a [`Buffer`] that can be read.
-#[derive(Clone, Copy)]
 pub struct Slice<'a, T> {
     storage: &'a Storage,
     start: usize,
@@ -33,11 +32,20 @@ pub struct Slice<'a, T> {
     element: PhantomData<T>,
 }
 
+// A derive would demand `T: Copy`.
+impl<T> Copy for Slice<'_, T> {}
+
+impl<T> Clone for Slice<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 /// A part of a [`Buffer`] that can be read and written.
 pub struct SliceMut<'a, T>(Slice<'a, T>);
 
 /// What a kernel's `&[T]` takes: a [`Buffer`], a [`Slice`] or a [`SliceMut`].
-pub trait AsSlice<T: Pod>: Sealed {
+pub trait AsSlice<T>: Sealed {
     /// A view of all of it.
     fn as_slice(&self) -> Slice<'_, T>;
 
@@ -53,7 +61,7 @@ pub trait AsSlice<T: Pod>: Sealed {
 }
 
 /// What a kernel's `&mut [T]` takes: a [`Buffer`] or a [`SliceMut`].
-pub trait AsSliceMut<T: Pod>: AsSlice<T> {
+pub trait AsSliceMut<T>: AsSlice<T> {
     /// A mutable view of all of it.
     fn as_slice_mut(&mut self) -> SliceMut<'_, T>;
 }
@@ -173,10 +181,6 @@ impl<'a, T: Pod> Slice<'a, T> {
         })
     }
 
-    fn offset(self) -> usize {
-        self.start * size_of::<T>()
-    }
-
     /// Waits for the device and copies the elements out.
     fn copy_out(self, spoiled: IfSpoiled) -> Result<Vec<T>> {
         let range = self.binding(Access::Read);
@@ -187,6 +191,12 @@ impl<'a, T: Pod> Slice<'a, T> {
         let copy = || device.backend().read(range.memory, range.start, bytes);
         device.read(&range, spoiled, copy)?;
         Ok(data)
+    }
+}
+
+impl<'a, T> Slice<'a, T> {
+    fn offset(self) -> usize {
+        self.start * size_of::<T>()
     }
 
     pub(crate) fn device(self) -> &'a Device {

@@ -8,7 +8,7 @@ use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind, parameter
 
 use crate::backend::Access;
 use crate::image::{ImageBuffer, ImageSet};
-use crate::{Arguments, AsSlice, AsSliceMut, Error, Grid, Queue, Result};
+use crate::{Arguments, AsSlice, AsSliceMut, Error, Grid, KernelParam, Queue, Result};
 
 /// One instance of a kernel, with its signature as data.
 /// `name::erased::<T, N>(comptime_arguments..)` makes it.
@@ -64,12 +64,12 @@ impl<'a> Argument<'a> {
         Self::new::<T>(Kind::Value, |parts| parts.value(&value))
     }
 
-    /// Feeds a `&[T]`.
+    /// Feeds a `&[T]`, or a `&T` from a buffer of one element.
     pub fn slice<T: Pod>(slice: &'a impl AsSlice<T>) -> Self {
         Self::new::<T>(Kind::Slice, |parts| parts.slice(slice))
     }
 
-    /// Feeds a `&mut [T]`, a `&[Atomic<T>]` or a `&[T]`.
+    /// Feeds a `&mut [T]`, a `&[Atomic<T>]` or a `&[T]`, or a reference to one such element.
     pub fn slice_mut<T: Pod>(slice: &'a mut impl AsSliceMut<T>) -> Self {
         Self::new::<T>(Kind::SliceMut, |parts| parts.slice_mut(slice))
     }
@@ -94,14 +94,27 @@ impl<'a> Argument<'a> {
         Self::new::<ImageSet<D, F>>(Kind::ImageMut, |parts| parts.image_set_mut(set))
     }
 
+    /// Feeds a parameter of the type `P`, which holds slices: a struct, a tuple or an `Option`. It
+    /// fails if `P` refuses the value.
+    pub fn compound<P: KernelParam>(host: &'a mut P::Host) -> Result<Self> {
+        let mut parts = Arguments::default();
+        P::flatten(host, &mut parts)?;
+        let given = parameter::<P>("", Kind::Compound);
+        Ok(Self { given, parts })
+    }
+
     /// Whether it can be passed for a parameter. As in Rust, a `&mut` can be passed for a `&`.
     fn feeds(&self, wanted: &Parameter) -> bool {
         let given = &self.given;
-        let weakens = matches!(
+        let converts = matches!(
             (given.kind, wanted.kind),
-            (Kind::SliceMut, Kind::Slice) | (Kind::ImageMut, Kind::Image)
+            (
+                Kind::SliceMut,
+                Kind::Slice | Kind::Reference | Kind::ReferenceMut
+            ) | (Kind::Slice, Kind::Reference)
+                | (Kind::ImageMut, Kind::Image)
         );
-        given.type_id == wanted.type_id && (given.kind == wanted.kind || weakens)
+        given.type_id == wanted.type_id && (given.kind == wanted.kind || converts)
     }
 }
 
@@ -153,11 +166,11 @@ impl ErasedKernel {
             if !argument.parts.are_on(queue.device()) {
                 return refuse(format!("`{name}` was given a buffer of another `Device`"));
             }
-            let access = match kind {
-                Kind::SliceMut | Kind::ImageMut => Access::Write,
-                _ => Access::Read,
+            let most = match kind {
+                Kind::Slice | Kind::Reference | Kind::Image => Access::Read,
+                _ => Access::Write,
             };
-            all.append(&argument.parts, access);
+            all.append(&argument.parts, most);
         }
         let extra = arguments.count();
         if extra > 0 {

@@ -11,15 +11,18 @@
 
 mod arguments;
 mod cache;
+mod param;
 
 use std::sync::Arc;
 
+use spirl_codegen::ir::Kernel;
 use spirl_codegen::{Module, ModuleInternals};
 use spirl_trace::Entry;
 
 pub use self::arguments::Arguments;
 pub(crate) use self::arguments::SLICES;
 pub(crate) use self::cache::{Cache, Variant};
+pub use self::param::{ByValue, FieldParam, Host, ImageRef, KernelParam};
 use crate::backend::Dispatch;
 use crate::grid::{Slab, slabs};
 use crate::recorder::{Launch, Recorder};
@@ -47,7 +50,8 @@ fn launch_on(
     if !arguments.are_on(device) {
         return Err(Error::WrongDevice { kernel: entry.name });
     }
-    let instance = device.cache().instance(device, entry)?;
+    let instance = device.cache().instance(device, entry, &arguments.known)?;
+    check_arguments(instance.program.ir(), &arguments)?;
     let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size())? else {
         return Ok(());
     };
@@ -57,7 +61,6 @@ fn launch_on(
         groups,
         limit: device.target().limits.workgroup_count,
     };
-    check_arguments(entry.name, &variant, cuts, &arguments)?;
 
     let log = variant.log.as_ref();
     let mut words = arguments.words;
@@ -144,23 +147,29 @@ pub fn launch_module(
         })
 }
 
-/// Checks that the macro and the compiler agree on a kernel's own parameters.
-fn check_arguments(
-    name: &str,
-    variant: &Variant,
-    cuts: Cuts,
-    arguments: &Arguments<'_>,
-) -> Result<()> {
-    let ir = variant.module.ir();
-    let log_words = variant.log.as_ref().map_or(0, |log| log.words.len());
-    let slab_words = Cuts::WORDS_PER_AXIS * cuts.axes().count();
-    let own_params = &ir.params[..ir.params.len() - log_words - slab_words];
-    if arguments.fit(own_params) && arguments.images == ir.images {
-        return Ok(());
+/// Checks that the arguments are those of the kernel's own parameters. Its bounds checks rely on
+/// that, and anyone may implement [`KernelParam`].
+fn check_arguments(ir: &Kernel, arguments: &Arguments<'_>) -> Result<()> {
+    let name = ir.name;
+    let own_params = &ir.params[..ir.param_names.len()];
+    if !arguments.fit(own_params) || arguments.images != ir.images {
+        return Err(Error::InvalidArgument(format!(
+            "the arguments of `{name}` do not match its parameters: each reference in a parameter \
+             must be spelt in its type or in a field, not behind a type parameter, and a \
+             `KernelParam` must add every field in order"
+        )));
     }
-    Err(Error::InvalidArgument(format!(
-        "a bug in spirl: `{name}` and its launch disagree on its arguments"
-    )))
+    for &address in &ir.references {
+        let len = arguments.words[address as usize + 1];
+        if len != 1 {
+            let parameter = ir.buffer_names[&address];
+            return Err(Error::InvalidArgument(format!(
+                "`{parameter}` of `{name}` refers to one value, and was given {len}; `slice` or \
+                 `slice_mut` selects one"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// How a grid is cut into slabs that a device can dispatch. Most grids are one slab.
@@ -171,8 +180,6 @@ struct Cuts {
 }
 
 impl Cuts {
-    const WORDS_PER_AXIS: usize = 2;
-
     /// The axes that are longer than the device's limit.
     fn axes(self) -> impl Iterator<Item = usize> {
         (0..3).filter(move |&axis| self.groups[axis] > self.limit[axis])
@@ -185,8 +192,6 @@ impl Cuts {
     /// The arguments that tell a slab where it lies in the grid.
     fn words(self, slab: Slab) -> impl Iterator<Item = u64> {
         self.axes()
-            .flat_map(move |axis| -> [u64; Self::WORDS_PER_AXIS] {
-                [slab.first[axis].into(), self.groups[axis].into()]
-            })
+            .flat_map(move |axis| [slab.first[axis].into(), self.groups[axis].into()])
     }
 }

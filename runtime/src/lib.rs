@@ -62,7 +62,9 @@ pub use error::{Error, Result};
 pub use foreign::{ForeignShader, ForeignSlice};
 pub use grid::Grid;
 pub use image::{ImageBuffer, ImageSet};
-pub use launch::{Arguments, launch, launch_module};
+pub use launch::{
+    Arguments, ByValue, FieldParam, Host, ImageRef, KernelParam, launch, launch_module,
+};
 pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;

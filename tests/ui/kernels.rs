@@ -30,7 +30,7 @@ fn returns(x: f32) -> f32 { // error
 }
 
 #[kernel(workgroup = 64)]
-fn reference(x: &f32) {} // error
+fn reference(x: &f32) {}
 
 #[kernel(workgroup = 64)]
 fn anonymous_type(x: impl Float) {} // error

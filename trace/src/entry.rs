@@ -29,6 +29,26 @@ pub enum WorkgroupSize {
     Subgroups(usize),
 }
 
+/// What a launch has told the compiler about one word of its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Known {
+    /// The word's position.
+    pub word: u32,
+    /// What holds for it.
+    pub fact: Fact,
+}
+
+/// What may be [`Known`] about a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    /// It has this value.
+    Is(u64),
+    /// It is a multiple of this power of two.
+    MultipleOf(u64),
+    /// It is the tag of an enum that holds this variant, and no other variant's words follow.
+    Variant(u64),
+}
+
 /// One instance of a kernel: its generic arguments are chosen, and its `#[comptime]` values too.
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -54,6 +74,8 @@ pub struct Entry {
     pub is_comptime: &'static [bool],
     /// The values of those parameters, encoded one after another.
     pub comptime: Vec<u64>,
+    /// What it may assume of its other arguments, by rising position.
+    pub known: Vec<Known>,
 }
 
 /// The identity of a value's type, which need not be `'static`.

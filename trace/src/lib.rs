@@ -68,7 +68,7 @@ mod types;
 pub mod witness;
 
 pub use device_type::{DeviceType, pad, placeholder};
-pub use entry::{Entry, Library, Portable, WorkgroupSize, type_id_of};
+pub use entry::{Entry, Fact, Known, Library, Portable, WorkgroupSize, type_id_of};
 pub use location::{Location, Source};
 pub use methods::StdCallee;
 pub use reflection::{Parameter, ParameterKind, parameter, written_type};
@@ -76,6 +76,13 @@ pub use session::{TraceError, TraceErrorKind, on_host, trace, tracing};
 pub use spirl_stdlib as stdlib;
 pub use tracer::{Instance, Site, Tracer, answer};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
+
+/// Drops items that need the runtime, in the crates of device code that lie below it. `spirl` hides
+/// this with a macro that keeps them.
+#[macro_export]
+macro_rules! with_runtime {
+    ($($item:tt)*) => {};
+}
 
 /// The traits that probes have in scope.
 pub mod probe_traits {

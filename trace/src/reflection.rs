@@ -19,6 +19,12 @@ pub enum ParameterKind {
     Image,
     /// From an image, or a set of them, that may be written.
     ImageMut,
+    /// From a buffer of one element that is only read: a `&T`.
+    Reference,
+    /// From a buffer of one element that may be written: a `&mut T`, or a `&Atomic<T>`.
+    ReferenceMut,
+    /// From the host's form of a type that holds slices, such as a struct or an `Option`.
+    Compound,
 }
 
 /// One of the parameters that a kernel takes at run time. `Display` shows it as in a signature.
@@ -49,11 +55,11 @@ pub fn parameter<T: ?Sized>(name: &'static str, kind: ParameterKind) -> Paramete
 pub fn written_type(parameter: &Parameter) -> String {
     let name = parameter.type_name;
     match parameter.kind {
-        ParameterKind::Value => name.into(),
+        ParameterKind::Value | ParameterKind::Compound => name.into(),
         ParameterKind::Slice => format!("&[{name}]"),
         ParameterKind::SliceMut => format!("&mut [{name}]"),
-        ParameterKind::Image => format!("&{name}"),
-        ParameterKind::ImageMut => format!("&mut {name}"),
+        ParameterKind::Image | ParameterKind::Reference => format!("&{name}"),
+        ParameterKind::ImageMut | ParameterKind::ReferenceMut => format!("&mut {name}"),
     }
 }
 

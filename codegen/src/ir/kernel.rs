@@ -59,6 +59,8 @@ pub struct Kernel {
     pub param_names: Vec<&'static str>,
     /// The name of each [`Root::Buffer`] that has one.
     pub buffer_names: BTreeMap<u32, &'static str>,
+    /// The buffers that stand for a reference to one value. A launch checks that each has one.
+    pub references: Vec<u32>,
     /// The buffers that stand for images.
     pub images: Vec<ImageParam>,
     /// Workgroup memory, named by [`Root::Shared`].

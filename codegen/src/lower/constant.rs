@@ -31,9 +31,8 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::vector(self.pack(&scalars)?))
             }
             Type::Slice(element) => {
-                // Only a parameter's words are not constants.
                 let Some(len) = word(Scalar::Usize).constant() else {
-                    return self.refuse_reference_in_parameter();
+                    return self.broken("the length of a constant slice to be known");
                 };
                 Ok(Value::Array(self.decode_elements(
                     element,
@@ -47,9 +46,7 @@ impl<'b> Lowerer<'b> {
             }
             Type::Adt(adt) if adt.is_enum => self.decode_enum(adt, word),
             Type::Adt(adt) => self.decode_variant(adt, 0, word),
-            Type::Image(_) => {
-                self.refuse("an image must be a parameter of its own, behind one reference")
-            }
+            Type::Image(_) => self.refuse("an image in a parameter must be behind one reference"),
             Type::Matrix(..) | Type::Iterator => {
                 self.refuse("a matrix or an iterator cannot come from the host")
             }

@@ -1,14 +1,22 @@
 //! The kernel's interface: the size of its workgroups, and its parameters.
+//!
+//! A parameter is taken apart in the order of its fields, as the host's `KernelParam` does it. Each
+//! scalar is a parameter of the IR, and each reference is two. What the launch has made known about
+//! a scalar is built in here, so that it folds as a constant in the source would.
 
-use std::rc::Rc;
+use std::{
+    collections::BTreeSet,
+    rc::Rc,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use spirl_targets::Target;
-use spirl_trace::{Entry, Instance, Scalar, Type, WorkgroupSize};
+use spirl_trace::{Adt, Entry, Fact, Instance, Scalar, Type, WorkgroupSize};
 
 use super::{
     Flow, Lowerer,
     place::{Place, Referent},
-    value::{Value, ir_type},
+    value::{Kind, Value, ir_type},
 };
 use crate::{
     CompileError,
@@ -76,15 +84,28 @@ fn add_param(b: &Builder, param: Param) -> u32 {
     params.len() as u32 - 1
 }
 
+/// What is known of the parameter that will be added next.
+fn next_fact(b: &Builder, entry: &Entry) -> Option<Fact> {
+    let next = b.kernel().params.len() as u32;
+    let found = entry.known.binary_search_by_key(&next, |known| known.word);
+    Some(entry.known[found.ok()?].fact)
+}
+
 /// Adds a parameter for one scalar, which is passed in 32 or 64 bits, and reads it.
-fn scalar_param(b: &Builder, scalar: Scalar) -> Val<'_> {
+fn scalar_param<'b>(b: &'b Builder, entry: &Entry, scalar: Scalar) -> Val<'b> {
     let passed = if scalar.bytes() == 8 {
         ir::Type::I64
     } else {
         ir::Type::I32
     };
+    let fact = next_fact(b, entry);
     let index = add_param(b, Param::Scalar(passed));
-    let word = b.op(passed, Op::Param(index));
+    let word = match fact {
+        Some(Fact::Is(value) | Fact::Variant(value)) => b.constant(passed, value),
+        // The mask changes nothing, and shows the later passes which bits are zero.
+        Some(Fact::MultipleOf(factor)) => b.op(passed, Op::Param(index)) & factor.wrapping_neg(),
+        None => b.op(passed, Op::Param(index)),
+    };
     match ir_type(scalar) {
         ir::Type::Bool => !word.eq(0),
         ty if ty.is_float() => word.bits(ty),
@@ -92,16 +113,28 @@ fn scalar_param(b: &Builder, scalar: Scalar) -> Val<'_> {
     }
 }
 
-/// Adds two parameters for a slice: its buffer, and its length.
-fn slice_param<'b>(b: &'b Builder, element: &Type, is_mutable: bool) -> Value<'b> {
-    let buffer = Param::Buffer {
-        writable: is_mutable || element.is_atomic(),
-        element_bytes: element.bytes() as u32,
-    };
-    let root = Root::Buffer(add_param(b, buffer));
-    let first = Place::of(Referent::Memory(root, b.u64(0), element.clone()));
-    let len = scalar_param(b, Scalar::Usize);
-    Value::Ref(Rc::new(first.with_len(len)))
+fn holds_reference(ty: &Type) -> bool {
+    match ty {
+        Type::Ref(..) => true,
+        Type::Array(element, _) => holds_reference(element),
+        Type::Adt(adt) => {
+            let mut fields = adt.variants.iter().flat_map(|variant| &variant.fields);
+            fields.any(|field| holds_reference(&field.ty))
+        }
+        _ => false,
+    }
+}
+
+/// A copy of a name that lasts as long as the names in the source do. Each is made once.
+fn intern(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = names.get(name) {
+        return known;
+    }
+    let name = String::from(name).leak();
+    names.insert(name);
+    name
 }
 
 impl<'b> Lowerer<'b> {
@@ -143,39 +176,97 @@ impl<'b> Lowerer<'b> {
                 arguments.push(self.decode_constant(ty, &mut comptime_words)?);
                 continue;
             }
-            arguments.push(self.param(ty)?);
-            if let Some(parameter) = parameters.next() {
-                // All the IR's parameters that this one has added take its name.
-                let mut kernel = self.b.kernel_mut();
-                let count = kernel.params.len();
-                kernel.param_names.resize(count, parameter.name);
-            }
+            let Some(parameter) = parameters.next() else {
+                return self.broken("each run-time parameter to be described");
+            };
+            arguments.push(self.param(ty, parameter.name)?);
+            // All the IR's parameters that this one has added take its name.
+            let mut kernel = self.b.kernel_mut();
+            let count = kernel.params.len();
+            kernel.param_names.resize(count, parameter.name);
         }
         self.run(instance.function.params, &instance.function.body, arguments)?;
         Ok(())
     }
 
-    /// The value of a parameter that is passed at run time.
-    fn param(&mut self, ty: &Type) -> Flow<Value<'b>> {
+    /// The value of a parameter that is passed at run time, or of the part of one at `path`.
+    fn param(&mut self, ty: &Type, path: &str) -> Flow<Value<'b>> {
         if let Some(image) = self.image_param(ty) {
             return Ok(image);
         }
-        let b = self.b;
-        if let &Type::Ref(_, is_mutable) = ty
-            && let Type::Slice(element) = ty.peeled()
-        {
-            return Ok(slice_param(b, &element, is_mutable));
+        let (b, entry) = (self.b, self.entry);
+        let is_variant_known = matches!(next_fact(b, entry), Some(Fact::Variant(_)));
+        let has_parts = holds_reference(ty) || is_variant_known;
+        match ty {
+            Type::Ref(referent, is_mutable) => self.reference_param(referent(), *is_mutable, path),
+            Type::Array(element, len) if has_parts => {
+                self.step(*len)?;
+                let element = |index| self.param(element, &format!("{path}[{index}]"));
+                Ok(Value::Array((0..*len).map(element).collect::<Flow<_>>()?))
+            }
+            Type::Adt(adt) if has_parts && adt.is_enum => self.enum_param(adt, path),
+            Type::Adt(adt) if has_parts => self.variant_param(adt, 0, path),
+            _ => self.decode(ty, &mut |scalar| scalar_param(b, entry, scalar)),
         }
-        let value = self.decode(ty, &mut |scalar| scalar_param(b, scalar))?;
-        if value.any(&|part| matches!(part, Value::Ref(_))) {
-            return self.refuse_reference_in_parameter();
-        }
-        Ok(value)
     }
 
-    pub fn refuse_reference_in_parameter<T>(&self) -> Flow<T> {
-        self.refuse(
-            "a kernel's parameter cannot hold a reference; pass each buffer as a slice of its own",
-        )
+    /// Adds two parameters: a buffer, and its length. A reference to one value ignores the second.
+    fn reference_param(&mut self, referent: Type, is_mutable: bool, path: &str) -> Flow<Value<'b>> {
+        let b = self.b;
+        let (element, is_slice) = match referent {
+            Type::Slice(element) => (Arc::unwrap_or_clone(element), true),
+            single => (single, false),
+        };
+        let buffer = Param::Buffer {
+            writable: is_mutable || element.is_atomic(),
+            element_bytes: element.bytes() as u32,
+        };
+        let index = add_param(b, buffer);
+        b.kernel_mut().buffer_names.insert(index, intern(path));
+        let len = scalar_param(b, self.entry, Scalar::Usize);
+        let first = Place::of(Referent::Memory(Root::Buffer(index), b.u64(0), element));
+        if is_slice {
+            return Ok(Value::Ref(Rc::new(first.with_len(len))));
+        }
+        b.kernel_mut().references.push(index);
+        self.reference(first)
+    }
+
+    fn variant_param(&mut self, adt: &Arc<Adt>, variant: usize, path: &str) -> Flow<Value<'b>> {
+        let declared = &adt.variants[variant];
+        let mut fields = Vec::new();
+        for field in &declared.fields {
+            let path = match (adt.is_enum, adt.is_std) {
+                (false, _) => format!("{path}.{}", field.name),
+                (true, false) => format!("{path}.{}.{}", declared.name, field.name),
+                // What an `Option` holds goes by the `Option`'s name.
+                (true, true) => path.into(),
+            };
+            fields.push(self.param(&field.ty, &path)?);
+        }
+        let kind = Kind::Adt(adt.clone(), variant);
+        Ok(Value::Record(kind, fields.into()))
+    }
+
+    /// A launch passes the fields of one variant. A module that is compiled ahead of time takes
+    /// those of all.
+    fn enum_param(&mut self, adt: &Arc<Adt>, path: &str) -> Flow<Value<'b>> {
+        let held = match next_fact(self.b, self.entry) {
+            Some(Fact::Variant(index)) => Some(index as usize),
+            _ => None,
+        };
+        if held.is_some_and(|index| index >= adt.variants.len()) {
+            return self.refuse(format!(
+                "`{path}` was given a variant that it does not have"
+            ));
+        }
+        let tag = scalar_param(self.b, self.entry, Scalar::U32);
+        let mut variants = Vec::new();
+        for index in 0..adt.variants.len() {
+            let is_passed = held.is_none_or(|held| held == index);
+            let record = is_passed.then(|| self.variant_param(adt, index, path));
+            variants.push(record.transpose()?);
+        }
+        Ok(Value::Enum(adt.clone(), tag, variants.into()))
     }
 }

@@ -3,20 +3,17 @@
 //! | In the kernel | In `launch` |
 //! |---|---|
 //! | `x: T`, `#[comptime] x: T` | `x: T` |
-//! | `x: &[T]` | `x: &impl AsSlice<T>` |
-//! | `x: &mut [T]`, `x: &[Atomic<T>]` | `x: &mut impl AsSliceMut<T>` |
+//! | `x: &[T]`, `x: &T` | `x: &impl AsSlice<T>` |
+//! | `x: &mut [T]`, `x: &[Atomic<T>]`, or one such element | `x: &mut impl AsSliceMut<T>` |
 //! | `x: &Image<D, F>`, or `&mut` | `x: &ImageBuffer<D, F>`, or `&mut` |
 //! | `x: &[Image<D, F>]`, or `&mut` | `x: &ImageSet<D, F>`, or `&mut` |
-//!
-//! A macro sees no types, so `Image` and `Atomic` are known by how they are spelt.
+//! | `x: P`, which holds references | `x: Host<P>` |
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{
-    AngleBracketedGenericArguments, Error, FnArg, GenericArgument, Pat, PathArguments, Type,
-    TypeReference, WherePredicate, parse_quote_spanned, spanned::Spanned,
-};
+use syn::{Error, FnArg, Pat, Type, WherePredicate, parse_quote_spanned, spanned::Spanned};
 
+use super::spelling::{self, Access, Reference, Referent, ungrouped};
 use crate::markers;
 
 /// One parameter of a kernel.
@@ -31,97 +28,9 @@ pub struct Param {
 enum Passing {
     Comptime,
     Value,
-    Slice { element: Box<Type>, access: Access },
-    Image { image: Image, access: Access },
-}
-
-/// What a kernel may do to a buffer or an image.
-#[derive(Clone, Copy)]
-enum Access {
-    Read,
-    Write,
-}
-
-/// An `Image<D, F>`, or a slice of them.
-struct Image {
-    /// The `<D, F>`.
-    generics: AngleBracketedGenericArguments,
-    is_set: bool,
-}
-
-/// A type without the invisible delimiters that a `macro_rules!` puts round it.
-fn ungrouped(mut ty: &Type) -> &Type {
-    while let Type::Group(group) = ty {
-        ty = &group.elem;
-    }
-    ty
-}
-
-/// The `<..>` of a type whose path ends in `name<..>`.
-fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<&'a AngleBracketedGenericArguments> {
-    let Type::Path(path) = ungrouped(ty) else {
-        return None;
-    };
-    let last = path.path.segments.last()?;
-    match &last.arguments {
-        PathArguments::AngleBracketed(arguments) if last.ident == name => Some(arguments),
-        _ => None,
-    }
-}
-
-/// The `T` of a type that is spelt `Atomic<T>`.
-fn atomic_element(ty: &Type) -> Option<&Type> {
-    match arguments_of(ty, "Atomic")?.args.first()? {
-        GenericArgument::Type(element) => Some(element),
-        _ => None,
-    }
-}
-
-impl Image {
-    fn parse(referent: &Type) -> Option<Self> {
-        let (image, is_set) = match ungrouped(referent) {
-            Type::Slice(slice) => (&*slice.elem, true),
-            single => (single, false),
-        };
-        let generics = arguments_of(image, "Image")?.clone();
-        (generics.args.len() == 2).then_some(Self { generics, is_set })
-    }
-
-    /// The type that holds it on the host.
-    fn host_type(&self, root: &TokenStream) -> TokenStream {
-        let generics = &self.generics;
-        if self.is_set {
-            quote!(#root::image::ImageSet #generics)
-        } else {
-            quote!(#root::image::ImageBuffer #generics)
-        }
-    }
-}
-
-impl Passing {
-    fn of_reference(reference: &TypeReference) -> syn::Result<Self> {
-        let access = match reference.mutability {
-            Some(_) => Access::Write,
-            None => Access::Read,
-        };
-        if let Some(image) = Image::parse(&reference.elem) {
-            return Ok(Self::Image { image, access });
-        }
-        let Type::Slice(slice) = &*reference.elem else {
-            let advice = "a kernel takes buffers as slices, and anything else by value";
-            return Err(Error::new_spanned(reference, advice));
-        };
-        Ok(match atomic_element(&slice.elem) {
-            Some(element) => Self::Slice {
-                element: element.clone().into(),
-                access: Access::Write,
-            },
-            None => Self::Slice {
-                element: slice.elem.clone(),
-                access,
-            },
-        })
-    }
+    Reference(Reference),
+    /// Through its `KernelParam`.
+    Compound,
 }
 
 impl Param {
@@ -142,7 +51,8 @@ impl Param {
                 return Err(Error::new_spanned(ty, advice));
             }
             _ if is_comptime => Passing::Comptime,
-            Type::Reference(reference) => Passing::of_reference(reference)?,
+            Type::Reference(reference) => Passing::Reference(Reference::parse(reference)),
+            _ if spelling::holds_slices(ty) => Passing::Compound,
             _ => Passing::Value,
         };
         Ok(Self {
@@ -156,10 +66,14 @@ impl Param {
         matches!(self.passing, Passing::Comptime)
     }
 
-    /// For a slice, the bound `T: Pod`. It has the span of `T`, so an element that fails it is
+    /// For a buffer, the bound `T: Pod`. It has the span of `T`, so an element that fails it is
     /// reported there.
     pub fn pod_bound(&self, private: &TokenStream) -> Option<WherePredicate> {
-        let Passing::Slice { element, .. } = &self.passing else {
+        let Passing::Reference(Reference {
+            referent: Referent::Element(element),
+            ..
+        }) = &self.passing
+        else {
             return None;
         };
         let span = element.span();
@@ -183,42 +97,58 @@ impl Param {
     pub fn declaration(&self, root: &TokenStream) -> TokenStream {
         let Self { name, ty, passing } = self;
         match passing {
-            Passing::Comptime | Passing::Value => quote!(#name: #ty),
-            Passing::Slice { element, access } => match access {
-                Access::Read => quote!(#name: &impl #root::AsSlice<#element>),
-                Access::Write => quote!(#name: &mut impl #root::AsSliceMut<#element>),
-            },
-            Passing::Image { image, access } => {
-                let host = image.host_type(root);
-                match access {
-                    Access::Read => quote!(#name: &#host),
-                    Access::Write => quote!(#name: &mut #host),
+            Passing::Comptime => quote!(#name: #ty),
+            // A lifetime that is not written would make a type with slices pass for a plain one.
+            // This lint says where to write it.
+            Passing::Value => quote!(#[deny(elided_lifetimes_in_paths)] #name: #ty),
+            Passing::Reference(reference) => {
+                let host = reference.host_type(root);
+                let mutability = reference.mutability();
+                match (&reference.referent, reference.access) {
+                    (Referent::Image(_), _) => quote!(#name: &#mutability #host),
+                    (_, Access::Read) => quote!(#name: &impl #root::AsSlice<#host>),
+                    (_, Access::Write) => quote!(#name: &mut impl #root::AsSliceMut<#host>),
                 }
+            }
+            Passing::Compound => {
+                let param = spelling::kernel_param(ty, root);
+                quote!(mut #name: #root::param::Host<#param>)
             }
         }
     }
 
-    /// The statement in `launch` that adds it to `arguments`. A `#[comptime]` value has none.
-    pub fn push(&self, private: &TokenStream, arguments: &Ident) -> Option<TokenStream> {
+    /// The statement in the `launch` of `kernel` that adds it to `arguments`. A `#[comptime]` value
+    /// has none.
+    pub fn push(
+        &self,
+        root: &TokenStream,
+        kernel: &Ident,
+        arguments: &Ident,
+    ) -> Option<TokenStream> {
         let name = &self.name;
-        let method = match &self.passing {
+        Some(match &self.passing {
             Passing::Comptime => return None,
             Passing::Value => {
-                let vetted = self.vetted(private);
-                return Some(quote!(#arguments.encoded(&#name, #vetted.encode);));
+                let vetted = self.vetted(&quote!(#root::__private));
+                quote!(#arguments.encoded(&#name, #vetted.encode);)
             }
-            Passing::Slice { access, .. } => match access {
-                Access::Read => quote!(slice),
-                Access::Write => quote!(slice_mut),
-            },
-            Passing::Image { image, access } => match access {
-                Access::Read if image.is_set => quote!(image_set),
-                Access::Write if image.is_set => quote!(image_set_mut),
-                Access::Read => quote!(image),
-                Access::Write => quote!(image_mut),
-            },
-        };
-        Some(quote!(#arguments.#method(#name);))
+            Passing::Reference(reference) => {
+                let method = match (&reference.referent, reference.access) {
+                    (Referent::Element(_), Access::Read) => quote!(slice),
+                    (Referent::Element(_), Access::Write) => quote!(slice_mut),
+                    (Referent::Image(_), Access::Read) if reference.is_slice => quote!(image_set),
+                    (Referent::Image(_), _) if reference.is_slice => quote!(image_set_mut),
+                    (Referent::Image(_), Access::Read) => quote!(image),
+                    (Referent::Image(_), Access::Write) => quote!(image_mut),
+                };
+                quote!(#arguments.#method(#name);)
+            }
+            Passing::Compound => {
+                let param = spelling::kernel_param(&self.ty, root);
+                let names = quote!(::core::stringify!(#kernel), ::core::stringify!(#name));
+                quote!(#arguments.parameter::<#param>(#names, &mut #name)?;)
+            }
+        })
     }
 
     /// The `Parameter` that describes it at run time. A `#[comptime]` value has none.
@@ -227,14 +157,18 @@ impl Param {
         let (ty, kind) = match passing {
             Passing::Comptime => return None,
             Passing::Value => (quote!(#ty), quote!(Value)),
-            Passing::Slice { element, access } => match access {
-                Access::Read => (quote!(#element), quote!(Slice)),
-                Access::Write => (quote!(#element), quote!(SliceMut)),
-            },
-            Passing::Image { image, access } => match access {
-                Access::Read => (image.host_type(root), quote!(Image)),
-                Access::Write => (image.host_type(root), quote!(ImageMut)),
-            },
+            Passing::Reference(reference) => {
+                let kind = match (&reference.referent, reference.access) {
+                    (Referent::Image(_), Access::Read) => quote!(Image),
+                    (Referent::Image(_), Access::Write) => quote!(ImageMut),
+                    (_, Access::Read) if reference.is_slice => quote!(Slice),
+                    (_, Access::Write) if reference.is_slice => quote!(SliceMut),
+                    (_, Access::Read) => quote!(Reference),
+                    (_, Access::Write) => quote!(ReferenceMut),
+                };
+                (reference.host_type(root), kind)
+            }
+            Passing::Compound => (spelling::kernel_param(ty, root), quote!(Compound)),
         };
         let kind = quote!(#private::ParameterKind::#kind);
         Some(quote!(#private::parameter::<#ty>(::core::stringify!(#name), #kind)))

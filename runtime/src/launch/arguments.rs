@@ -4,29 +4,35 @@
 //! A value is one word for each scalar in it. A slice is two words, its address and its length, and
 //! a [`Binding`]. An image is the slice that holds its headers, and a set of images adds a word for
 //! their number. Gathering the arguments of an ordinary launch allocates nothing.
+//!
+//! Beside the words go the facts that are [`Known`] about them, which choose the kernel's instance.
+//! Each is worked out here from the word itself, so none can be false.
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
-use bytemuck::Pod;
 use smallvec::SmallVec;
 use spirl_codegen::ir::Param;
 use spirl_codegen::ir::intrinsic::ImageParam;
-use spirl_trace::DeviceType;
+use spirl_trace::{DeviceType, Fact, Known};
 
+use super::KernelParam;
 use crate::backend::{Access, Binding};
 use crate::image::{ImageBuffer, ImageSet, Images};
-use crate::{AsSlice, AsSliceMut, Device, Slice};
+use crate::{AsSlice, AsSliceMut, Device, Error, Result, Slice};
 
 /// A launch with up to this many slices allocates nothing for them.
 pub(crate) const SLICES: usize = 8;
+
+/// Nor does it for this many facts.
+const FACTS: usize = 12;
 
 thread_local! {
     /// The allocation that held the words of this thread's last launch.
     static SPARE_WORDS: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
 }
 
-/// The run-time arguments of one launch, in order. Internal.
+/// The run-time arguments of one launch, in order. A [`KernelParam`] adds its parts to them.
 #[derive(Default)]
 pub struct Arguments<'a> {
     pub(super) words: Words,
@@ -34,6 +40,7 @@ pub struct Arguments<'a> {
     /// One for each of `slices`.
     origins: SmallVec<[Origin<'a>; SLICES]>,
     pub(super) images: Vec<ImageParam>,
+    pub(super) known: SmallVec<[Known; FACTS]>,
 }
 
 /// What a launch checks of a slice, and a back end does not need.
@@ -46,6 +53,7 @@ struct Origin<'a> {
 
 impl<'a> Arguments<'a> {
     /// No arguments yet.
+    #[doc(hidden)]
     pub fn new() -> Self {
         Self {
             words: Words(SPARE_WORDS.try_with(Cell::take).unwrap_or_default()),
@@ -59,18 +67,67 @@ impl<'a> Arguments<'a> {
     }
 
     /// Like [`Arguments::value`], for a macro that has reported an unmet bound elsewhere.
+    #[doc(hidden)]
     pub fn encoded<T>(&mut self, value: &T, encode: fn(&T, &mut Vec<u64>)) {
         encode(value, &mut self.words);
     }
 
-    /// Adds a `&[T]`.
-    pub fn slice<T: Pod>(&mut self, slice: &'a impl AsSlice<T>) {
-        self.bind(slice.as_slice(), Access::Read);
+    /// Adds a value that the compiler folds into the kernel, as it does a `#[comptime]` one. Each
+    /// distinct value costs a compile.
+    pub fn constant<T: DeviceType>(&mut self, value: &T) {
+        let start = self.words.len();
+        self.value(value);
+        for word in start..self.words.len() {
+            self.note(word, Fact::Is(self.words[word]));
+        }
     }
 
-    /// Adds a `&mut [T]`.
-    pub fn slice_mut<T: Pod>(&mut self, slice: &'a mut impl AsSliceMut<T>) {
-        self.bind(AsSlice::as_slice(slice), Access::Write);
+    /// Adds a `usize`. If it is a multiple of `factor`, which is a power of two, the compiler is
+    /// told so. Any other factor tells it nothing.
+    pub fn maybe_multiple(&mut self, value: usize, factor: usize) {
+        if factor.is_power_of_two() && value.is_multiple_of(factor) {
+            self.note(self.words.len(), Fact::MultipleOf(factor as u64));
+        }
+        self.words.push(value as u64);
+    }
+
+    /// Adds the tag of an enum that holds slices, by the variant's position. That variant's fields
+    /// come next, and the kernel is compiled for it alone.
+    pub fn variant(&mut self, index: usize) {
+        self.note(self.words.len(), Fact::Variant(index as u64));
+        self.words.push(index as u64);
+    }
+
+    fn note(&mut self, word: usize, fact: Fact) {
+        let word = word as u32;
+        self.known.push(Known { word, fact });
+    }
+
+    /// Adds a whole parameter of a kernel, which its errors name.
+    #[doc(hidden)]
+    pub fn parameter<P: KernelParam>(
+        &mut self,
+        kernel: &str,
+        name: &str,
+        host: &'a mut P::Host,
+    ) -> Result<()> {
+        P::flatten(host, self).map_err(|error| match error {
+            Error::InvalidArgument(reason) => Error::InvalidArgument(format!(
+                "cannot launch `{kernel}` with this `{name}`: {reason}"
+            )),
+            other => other,
+        })
+    }
+
+    /// Adds a `&[T]`, or a `&T` from a buffer of one element.
+    pub fn slice<T>(&mut self, slice: &'a (impl AsSlice<T> + ?Sized)) {
+        self.bind(slice.as_slice(), slice.len(), Access::Read);
+    }
+
+    /// Adds a `&mut [T]` or a `&[Atomic<T>]`, or a reference to one such element.
+    pub fn slice_mut<T>(&mut self, slice: &'a mut (impl AsSliceMut<T> + ?Sized)) {
+        let slice = &*slice;
+        self.bind(slice.as_slice(), slice.len(), Access::Write);
     }
 
     /// Adds an `&Image<D, F>`.
@@ -101,28 +158,32 @@ impl<'a> Arguments<'a> {
             writable: access.is_write(),
             backing: images.backing,
         });
-        self.bind(images.buffer.as_slice(), access);
+        self.bind(images.buffer.as_slice(), images.buffer.len(), access);
         if images.is_set() {
             self.words.push(images.len() as u64);
         }
     }
 
-    fn bind<T: Pod>(&mut self, slice: Slice<'a, T>, access: Access) {
+    fn bind<T>(&mut self, slice: Slice<'a, T>, len: usize, access: Access) {
         self.origins.push(Origin {
             device: slice.device(),
             word: self.words.len(),
             element_bytes: size_of::<T>(),
         });
         self.slices.push(slice.binding(access));
-        self.words.extend([slice.address(), slice.len() as u64]);
+        self.words.extend([slice.address(), len as u64]);
     }
 
-    /// Adds all of `other`, whose slices get this access in place of their own.
-    pub(crate) fn append(&mut self, other: &Self, access: Access) {
+    /// Adds all of `other`, whose slices get no more access than `most`.
+    pub(crate) fn append(&mut self, other: &Self, most: Access) {
         let start = self.words.len();
         self.words.extend_from_slice(&other.words);
         for &slice in &other.slices {
+            let access = slice.access.min(most);
             self.slices.push(Binding { access, ..slice });
+        }
+        for known in &other.known {
+            self.note(start + known.word as usize, known.fact);
         }
         for origin in &other.origins {
             self.origins.push(Origin {
@@ -133,7 +194,7 @@ impl<'a> Arguments<'a> {
         for &image in &other.images {
             self.images.push(ImageParam {
                 buffer: start as u32 + image.buffer,
-                writable: access.is_write(),
+                writable: image.writable && most.is_write(),
                 ..image
             });
         }

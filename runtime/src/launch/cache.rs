@@ -1,6 +1,8 @@
 //! The kernels that one device has compiled, in two levels.
 //!
-//! An [`Instance`] is lowered once for each choice of generic arguments and `#[comptime]` values.
+//! An [`Instance`] is lowered once for each choice of generic arguments, `#[comptime]` values, and
+//! what a `KernelParam` has made [`Known`].
+//!
 //! Each set of [`Facts`] that its launches have, such as alignments, then gets a [`Variant`], which
 //! has been through the later passes and the driver.
 //!
@@ -11,8 +13,9 @@ use std::any::TypeId;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirl_codegen::{Facts, Module, ModuleInternals, Program};
-use spirl_trace::Entry;
+use spirl_trace::{Entry, Fact, Known};
 
 use crate::backend::{Figures, Handle};
 use crate::faults::Faults;
@@ -21,13 +24,28 @@ use crate::{Device, Result, lock};
 
 #[derive(Default)]
 pub(crate) struct Cache {
-    instances: Mutex<FxHashMap<TypeId, ByComptime>>,
+    instances: Mutex<FxHashMap<TypeId, ByKey>>,
     /// Those of every instance, oldest first.
     variants: Mutex<Vec<Arc<Variant>>>,
 }
 
-/// The instances of one monomorphised kernel, by the words of their `#[comptime]` values.
-type ByComptime = FxHashMap<Vec<u64>, Arc<Instance>>;
+/// The instances of one monomorphised kernel, by their [`key`].
+type ByKey = FxHashMap<Vec<u64>, Arc<Instance>>;
+
+/// The words of the `#[comptime]` values, and then two for each fact. Those values' own words say
+/// where they end, so no two instances have one key.
+fn key(entry: &Entry, known: &[Known]) -> SmallVec<[u64; 32]> {
+    let mut key = SmallVec::from_slice(&entry.comptime);
+    for &Known { word, fact } in known {
+        let (kind, value) = match fact {
+            Fact::Is(value) => (0, value),
+            Fact::MultipleOf(factor) => (1, factor),
+            Fact::Variant(index) => (2, index),
+        };
+        key.extend([u64::from(word) << 2 | kind, value]);
+    }
+    key
+}
 
 /// A kernel with its generic arguments and `#[comptime]` values chosen.
 pub(super) struct Instance {
@@ -50,20 +68,30 @@ impl Cache {
         lock(&self.variants).clone()
     }
 
-    pub(super) fn instance(&self, device: &Device, entry: &Entry) -> Result<Arc<Instance>> {
+    pub(super) fn instance(
+        &self,
+        device: &Device,
+        entry: &Entry,
+        known: &[Known],
+    ) -> Result<Arc<Instance>> {
+        let key = key(entry, known);
         if let Some(instance) = lock(&self.instances)
             .get(&entry.id)
-            .and_then(|known| known.get(&entry.comptime))
+            .and_then(|by_key| by_key.get(&key[..]))
         {
             return Ok(instance.clone());
         }
+        let entry = Entry {
+            known: known.to_vec(),
+            ..entry.clone()
+        };
         let instance = Arc::new(Instance {
-            program: Program::new(entry, device.target())?,
+            program: Program::new(&entry, device.target())?,
             variants: Mutex::default(),
         });
         let mut instances = lock(&self.instances);
-        let known = instances.entry(entry.id).or_default();
-        let first = known.entry(entry.comptime.clone()).or_insert(instance);
+        let by_key = instances.entry(entry.id).or_default();
+        let first = by_key.entry(key.to_vec()).or_insert(instance);
         Ok(first.clone())
     }
 
