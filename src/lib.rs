@@ -74,10 +74,10 @@ pub use half::{bf16, f16};
 pub use spirl_codegen::{CompileError, CompileErrorKind, Fault, FaultKind, MatrixPath, Module};
 pub use spirl_intrinsics::atomic::{self, Atomic};
 pub use spirl_intrinsics::{
-    Accumulates, Axes, ColMajor, Decode, Float, MatA, MatAcc, MatB, Matrix, MatrixElement,
-    MatrixLayout, MatrixRole, MatrixScope, Number, Packed, RowMajor, Subgroup, Vector, Workgroup,
-    barrier, cast_slice, cast_slice_mut, global_id, local_id, shared, subgroup, workgroup_count,
-    workgroup_id, workgroup_size,
+    Accumulates, Axes, ColMajor, Decode, Float, MatA, MatAcc, MatB, Matrix, MatrixCorner,
+    MatrixElement, MatrixLayout, MatrixRole, MatrixScope, Multiplies, Number, Packed, RowMajor,
+    Subgroup, Tile, Vector, Workgroup, barrier, cast_slice, cast_slice_mut, global_id, local_id,
+    shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
 pub use spirl_intrinsics::{
     Task, TaskSequence, combine, hardware, native, pointer, ptx, raw, tf32, workgroup,
@@ -118,7 +118,7 @@ pub mod prelude {
     pub use crate::param::Host;
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB,
-        Matrix, Pod, Queue, RowMajor, Subgroup, Target, Vector, Workgroup, barrier, bf16,
+        Matrix, Pod, Queue, RowMajor, Subgroup, Target, Tile, Vector, Workgroup, barrier, bf16,
         cast_slice, cast_slice_mut, combine, device, f16, global_id, kernel, local_id, shared,
         subgroup, tf32, workgroup, workgroup_count, workgroup_id, workgroup_size,
     };

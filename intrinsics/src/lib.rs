@@ -33,8 +33,8 @@ pub mod workgroup;
 pub use float::Float;
 pub use image::{Image, Linear, Nearest, Sampler};
 pub use matrix::{
-    Accumulates, ColMajor, Decode, MatA, MatAcc, MatB, Matrix, MatrixElement, MatrixLayout,
-    MatrixRole, MatrixScope, Packed, RowMajor, Subgroup, Workgroup,
+    Accumulates, ColMajor, Decode, MatA, MatAcc, MatB, Matrix, MatrixCorner, MatrixElement,
+    MatrixLayout, MatrixRole, MatrixScope, Multiplies, Packed, RowMajor, Subgroup, Tile, Workgroup,
 };
 pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
 pub use number::Number;

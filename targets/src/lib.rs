@@ -137,6 +137,7 @@ pub enum Component {
     U8,
     I32,
     U32,
+    F64,
 }
 
 impl Component {
@@ -146,12 +147,16 @@ impl Component {
             Self::I8 | Self::U8 => 1,
             Self::F16 | Self::BF16 => 2,
             Self::TF32 | Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 => 8,
         }
     }
 
     /// Whether it is a float.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::TF32 | Self::F32)
+        matches!(
+            self,
+            Self::F16 | Self::BF16 | Self::TF32 | Self::F32 | Self::F64
+        )
     }
 }
 

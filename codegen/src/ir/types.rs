@@ -87,10 +87,10 @@ impl Type {
 
     /// The scalar that holds one element of a matrix.
     pub fn of(component: Component) -> Self {
-        if matches!(component, Component::F32 | Component::TF32) {
-            Self::F32
-        } else {
-            Self::raw(component.bytes())
+        match component {
+            Component::F32 | Component::TF32 => Self::F32,
+            Component::F64 => Self::F64,
+            _ => Self::raw(component.bytes()),
         }
     }
 }
@@ -164,6 +164,6 @@ impl MatrixType {
 
     /// The rows that one line of [`Layout::Packed`] interleaves.
     fn packed_rows(self) -> u32 {
-        Self::PACKED_BYTES / self.component.bytes()
+        Self::PACKED_BYTES.div_ceil(self.component.bytes())
     }
 }

@@ -5,7 +5,7 @@ use spirl_macros::{DeviceType, device};
 use spirl_trace::DeviceType;
 
 use super::{Matrix, MatrixElement, MatrixLayout, MatrixRole, MatrixScope};
-use crate::device_only;
+use crate::{device_only, sealed::Sealed};
 
 /// A block of a quantised matrix: [`Decode::LEN`] neighbours in one line. See
 /// [`Matrix::load_blocks`].
@@ -18,8 +18,44 @@ pub trait Decode<T>: Pod + DeviceType {
     fn element(&self, index: usize) -> T;
 }
 
-/// A whole matrix in terms of its layout's lines, and where a tile starts in it. The start is cut
-/// to the matrix's size.
+/// The row and the column at which a tile starts in a matrix: two `usize`s, `isize`s or `i32`s.
+///
+/// Either may be negative. A `usize` is read as the `isize` with the same bits, so
+/// `row.wrapping_sub(1)` is the row above.
+#[device]
+pub trait MatrixCorner: Sealed + DeviceType + Copy {
+    /// Both, in two's complement.
+    #[doc(hidden)]
+    fn wrapped(self) -> [usize; 2];
+}
+
+impl Sealed for [usize; 2] {}
+impl Sealed for [isize; 2] {}
+impl Sealed for [i32; 2] {}
+
+#[device]
+impl MatrixCorner for [usize; 2] {
+    fn wrapped(self) -> [usize; 2] {
+        self
+    }
+}
+
+#[device]
+impl MatrixCorner for [isize; 2] {
+    fn wrapped(self) -> [usize; 2] {
+        [self[0] as usize, self[1] as usize]
+    }
+}
+
+#[device]
+impl MatrixCorner for [i32; 2] {
+    fn wrapped(self) -> [usize; 2] {
+        [self[0] as usize, self[1] as usize]
+    }
+}
+
+/// A whole matrix in terms of its layout's lines, and where a tile starts in it. The start may be
+/// negative, and fits an `i32`.
 // The compiler reads the fields in order.
 #[derive(DeviceType, Clone, Copy)]
 struct Window {
@@ -32,12 +68,15 @@ struct Window {
 /// The instructions count elements in an `i32`.
 const MAX_ELEMENTS: usize = 1 << 31;
 
+/// More rows or columns than any tile has.
+const PAST_ANY_SIDE: usize = 1 << 16;
+
 #[device]
 impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope>
     Matrix<T, Role, R, C, S>
 {
     /// Reads the tile at `corner` of a matrix of `size` that starts at the start of `source`. Both
-    /// are rows and then columns. What lies outside the matrix is zero.
+    /// are rows and then columns, and the corner may be negative. What lies outside the matrix is zero.
     ///
     /// It is a fault if the matrix leaves the slice, overlaps itself, or spans 2³¹ elements or 4
     /// GiB. [`Matrix::load`] is faster for a tile that is known to be inside.
@@ -46,8 +85,9 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         source: &[T],
         layout: impl MatrixLayout<Role>,
         size: [usize; 2],
-        corner: [usize; 2],
+        corner: impl MatrixCorner,
     ) -> Self {
+        let corner = corner.wrapped();
         let window = Self::window::<T>(source.len(), 1, layout, size, corner);
         if Self::zero().clips(source, layout, window, false) {
             return Self::read(source, layout, window);
@@ -66,8 +106,9 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         destination: &mut [T],
         layout: impl MatrixLayout<Role>,
         size: [usize; 2],
-        corner: [usize; 2],
+        corner: impl MatrixCorner,
     ) {
+        let corner = corner.wrapped();
         let window = Self::window::<T>(destination.len(), 1, layout, size, corner);
         if self.clips(destination, layout, window, true) {
             return self.write(destination, layout, window);
@@ -78,10 +119,9 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
             // Every invocation must reach `get`, even one that has nothing to write.
             let element = self.get(index);
             if let Some((row, column)) = coordinates
-                && is_inside(size, corner, row, column)
+                && let Some(at) = place_inside(size, corner, row, column)
             {
-                let [line, position] =
-                    layout.place([corner[0] + row, corner[1] + column], size_of::<T>());
+                let [line, position] = layout.place(at, size_of::<T>());
                 destination[line * layout.stride() + position] = element;
             }
         }
@@ -89,9 +129,20 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// The tile at `corner` of a matrix of `size` that is full of `value`. What lies outside the
     /// matrix is zero.
-    #[portable(MatrixEdges::Fill)]
     #[doc(alias = "__spirv_CooperativeMatrixConstructCheckedINTEL")]
-    pub fn fill_clipped(value: T, size: [usize; 2], corner: [usize; 2]) -> Self {
+    pub fn fill_clipped(value: T, size: [usize; 2], corner: impl MatrixCorner) -> Self {
+        let corner = corner.wrapped();
+        if is_negative(corner) {
+            let longest = isize::MAX as usize;
+            let size = [size[0].min(longest), size[1].min(longest)];
+            return Self::inside(size, corner, |_| value);
+        }
+        Self::fill_from(value, size, corner)
+    }
+
+    /// [`Matrix::fill_clipped`] at a corner that is not negative.
+    #[portable(MatrixEdges::Fill)]
+    fn fill_from(value: T, size: [usize; 2], corner: [usize; 2]) -> Self {
         Self::inside(size, corner, |_| value)
     }
 
@@ -101,10 +152,11 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         source: &[B],
         layout: impl MatrixLayout<Role>,
         size: [usize; 2],
-        corner: [usize; 2],
+        corner: impl MatrixCorner,
     ) -> Self {
+        let corner = corner.wrapped();
         let window = Self::window::<B>(source.len(), B::LEN, layout, size, corner);
-        if Self::zero().decodes(source, layout, B::LEN, B::element) {
+        if Self::zero().decodes(source, layout, B::LEN, B::element) && !is_negative(corner) {
             return Self::read_blocks(source, layout, window, B::LEN, B::element);
         }
         Self::inside(size, corner, |at| {
@@ -147,7 +199,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
             "a clipped matrix spans 4 GiB or more"
         );
         assert!(extent <= available, "a clipped matrix leaves its slice");
-        let start = [corner[0].min(size[0]), corner[1].min(size[1])];
+        let start = [near(corner[0], size[0]), near(corner[1], size[1])];
         let [first_line, first_position] = layout.place(start, size_of::<T>());
         Window {
             lines,
@@ -159,13 +211,12 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// A tile of what `element` gives for each place in the matrix, and of zeros elsewhere.
     fn inside(size: [usize; 2], corner: [usize; 2], element: impl Fn([usize; 2]) -> T) -> Self {
-        Self::from_fn(|row, column| {
-            if is_inside(size, corner, row, column) {
-                element([corner[0] + row, corner[1] + column])
-            } else {
-                T::default()
-            }
-        })
+        Self::from_fn(
+            |row, column| match place_inside(size, corner, row, column) {
+                Some(at) => element(at),
+                None => T::default(),
+            },
+        )
     }
 
     /// Whether the device's instruction can take this matrix.
@@ -216,8 +267,35 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 }
 
-/// Whether an element of the tile at `corner` is inside a matrix of `size`. It cannot overflow.
+/// Where an element of the tile at `corner` lies in a matrix of `size`, if it is inside. A place
+/// before the matrix wraps round to one far past it.
 #[device]
-fn is_inside(size: [usize; 2], corner: [usize; 2], row: usize, column: usize) -> bool {
-    row < size[0].saturating_sub(corner[0]) && column < size[1].saturating_sub(corner[1])
+fn place_inside(
+    size: [usize; 2],
+    corner: [usize; 2],
+    row: usize,
+    column: usize,
+) -> Option<[usize; 2]> {
+    let at = [corner[0].wrapping_add(row), corner[1].wrapping_add(column)];
+    if at[0] < size[0] && at[1] < size[1] {
+        Some(at)
+    } else {
+        None
+    }
+}
+
+#[device]
+fn is_negative(corner: [usize; 2]) -> bool {
+    corner[0] > isize::MAX as usize || corner[1] > isize::MAX as usize
+}
+
+/// `start`, unless a tile there is so far off that it misses a side of this length. Then the end of
+/// the side does as well, and fits an `i32`.
+#[device]
+fn near(start: usize, side: usize) -> usize {
+    if start.wrapping_add(PAST_ANY_SIDE) < side.wrapping_add(PAST_ANY_SIDE) {
+        start
+    } else {
+        side
+    }
 }

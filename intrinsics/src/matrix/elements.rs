@@ -82,6 +82,12 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         })
     }
 
+    /// Keeps each element whose row and column pass `keeps`, and puts `filler` in the others.
+    #[must_use]
+    pub fn mask(self, filler: T, mut keeps: impl FnMut(usize, usize) -> bool) -> Self {
+        self.map_indexed(|row, column, element| if keeps(row, column) { element } else { filler })
+    }
+
     /// Applies `f` to each element and its like in `other`.
     #[must_use]
     pub fn zip_with(self, other: Self, mut f: impl FnMut(T, T) -> T) -> Self {

@@ -2,8 +2,8 @@
 //! device's matrix units.
 //!
 //! This file moves and multiplies whole ones. `elements` reaches inside them, `reshape` moves
-//! elements from one invocation to another, and `edges` deals with tiles that stick out of their
-//! matrix.
+//! elements from one invocation to another, `vectors` reduces to a row or a column and spreads one
+//! out again, and `edges` deals with tiles that stick out of their matrix.
 
 #![expect(unused_variables, reason = "these bodies are the compiler's")]
 
@@ -11,10 +11,11 @@ mod edges;
 mod elements;
 mod reshape;
 mod types;
+mod vectors;
 
 use std::marker::PhantomData;
 
-pub use edges::Decode;
+pub use edges::{Decode, MatrixCorner};
 use spirl_macros::device;
 use spirl_trace::{DeviceType, Type};
 pub use types::*;
@@ -32,6 +33,13 @@ use crate::{device_only, subgroup, workgroup};
 pub struct Matrix<T, Role, const R: usize, const C: usize, Scope = Subgroup>(
     PhantomData<(T, Role, Scope)>,
 );
+
+/// An `R`×`C` block of numbers that a whole workgroup works on.
+///
+/// It is a [`Matrix`] that can take any place in a product. The compiler chooses which invocation
+/// holds each element, and writes the barriers and the workgroup memory. A tile of one dimension is
+/// a single row, `Tile<T, 1, N>`, or a single column.
+pub type Tile<T, const R: usize, const C: usize> = Matrix<T, MatAcc, R, C, Workgroup>;
 
 impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> DeviceType
     for Matrix<T, Role, R, C, S>
@@ -109,11 +117,17 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
         device_only("Matrix::load_fragments")
     }
 
-    /// Hints that [`Matrix::load`] will soon read this tile of a buffer. It is a fault if the tile
-    /// leaves the slice.
+    /// Hints that [`Matrix::load`] will soon read this tile of a buffer. It does nothing if the
+    /// tile leaves the slice, so a loop may ask for the tile after its last.
     #[doc(alias = "__spirv_CooperativeMatrixPrefetchINTEL")]
     pub fn prefetch(source: &[T], layout: impl MatrixLayout<Role>) {
-        Self::zero().prefetch_like(source, layout);
+        let [lines, len] = layout.lines([R, C], size_of::<T>());
+        // No instruction reaches further, and below this the extent cannot overflow.
+        let reach = u32::MAX as usize / size_of::<T>();
+        let extent = (lines - 1) * layout.stride().min(reach) + len;
+        if extent <= source.len().min(reach) {
+            Self::zero().prefetch_like(source, layout);
+        }
     }
 
     /// The matrix only tells the compiler the type. In the portable body, each lane takes a line.
@@ -129,10 +143,13 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
 }
 
 #[device]
-impl<T: MatrixElement, const M: usize, const K: usize, S: MatrixScope> Matrix<T, MatA, M, K, S> {
+impl<T: MatrixElement, Left: MatrixRole, const M: usize, const K: usize, S: Multiplies<Left>>
+    Matrix<T, Left, M, K, S>
+{
     /// `self * right + sum`. Integers wrap. The order and the rounding of a float sum are the
     /// device's.
-    #[intrinsic(Matrix::MulAdd)]
+    ///
+    /// The factors are a [`MatA`] and a [`MatB`], or two [`Tile`]s.
     #[doc(
         alias = "__spirv_CooperativeMatrixMulAddKHR",
         alias = "__spirv_JointMatrixMadINTEL"
@@ -144,24 +161,34 @@ impl<T: MatrixElement, const M: usize, const K: usize, S: MatrixScope> Matrix<T,
     #[doc(alias = "__spirv_JointMatrixSUMadINTEL")]
     pub fn mul_add<U: MatrixElement, A: Accumulates<T, U>, const N: usize>(
         self,
-        right: Matrix<U, MatB, K, N, S>,
+        right: Matrix<U, S::Right, K, N, S>,
         sum: Matrix<A, MatAcc, M, N, S>,
     ) -> Matrix<A, MatAcc, M, N, S> {
-        device_only("Matrix::mul_add")
+        Self::product(self.convert(), right.convert::<U, MatB>(), sum)
     }
 
     /// Like [`Matrix::mul_add`] on bytes, but the exact product and `sum` are added with
     /// saturation.
     pub fn saturating_mul_add<U: MatrixElement, const N: usize>(
         self,
-        right: Matrix<U, MatB, K, N, S>,
+        right: Matrix<U, S::Right, K, N, S>,
         sum: Matrix<i32, MatAcc, M, N, S>,
     ) -> Matrix<i32, MatAcc, M, N, S>
     where
         i32: Accumulates<T, U>,
     {
-        // At most 256 products of bytes cannot overflow.
+        // No side is long enough for a sum of products of bytes to overflow.
         self.mul_add(right, Matrix::<i32, MatAcc, M, N, S>::zero())
             .zip_with(sum, i32::saturating_add)
+    }
+
+    /// [`Matrix::mul_add`], once the factors have their roles.
+    #[intrinsic(Matrix::MulAdd)]
+    fn product<U: MatrixElement, A: MatrixElement, const N: usize>(
+        left: Matrix<T, MatA, M, K, S>,
+        right: Matrix<U, MatB, K, N, S>,
+        sum: Matrix<A, MatAcc, M, N, S>,
+    ) -> Matrix<A, MatAcc, M, N, S> {
+        device_only("Matrix::mul_add")
     }
 }

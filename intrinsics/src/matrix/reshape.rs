@@ -32,7 +32,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// The elements, row by row, where every invocation of the scope can read them until the next
     /// spill.
-    fn spilled(self) -> &'static [T] {
+    pub(super) fn spilled(self) -> &'static [T] {
         let room = self.room();
         let join = || {
             if S::IS_WORKGROUP {
@@ -74,12 +74,18 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
     fn reduce(self, builtin: Option<Combiner>, is_of_rows: bool, op: impl Combine<T>) -> Self {
         let elements = self.spilled();
         Self::from_fn(|row, column| {
-            let first = if is_of_rows { row * C } else { column };
-            let step = if is_of_rows { 1 } else { C };
-            let len = if is_of_rows { C } else { R };
-            (1..len).fold(elements[first], |total, i| {
-                op.combine(total, elements[first + i * step])
-            })
+            let line = if is_of_rows { row } else { column };
+            Self::total(elements, is_of_rows, line, op)
+        })
+    }
+
+    /// The reduction of one row or column of a spilled matrix.
+    pub(super) fn total(elements: &[T], is_row: bool, line: usize, op: impl Combine<T>) -> T {
+        let first = if is_row { line * C } else { line };
+        let step = if is_row { 1 } else { C };
+        let len = if is_row { C } else { R };
+        (1..len).fold(elements[first], |total, i| {
+            op.combine(total, elements[first + i * step])
         })
     }
 }

@@ -33,9 +33,10 @@ macro_rules! elements {
 
 elements! {
     f16: F16 accumulates f16 * f16;
-    bf16: BF16;
+    bf16: BF16 accumulates bf16 * bf16;
     tf32: TF32;
     f32: F32 accumulates f16 * f16, bf16 * bf16, tf32 * tf32, f32 * f32;
+    f64: F64 accumulates f64 * f64;
     i8: I8;
     u8: U8;
     i32: I32 accumulates i8 * i8, i8 * u8, u8 * i8, u8 * u8;
@@ -69,6 +70,24 @@ roles! {
     MatB: B;
     /// The role of the accumulator and the result of a product.
     MatAcc: Accumulator;
+}
+
+/// The scopes in which a matrix with the role `Left` can be the left factor of a product.
+#[diagnostic::on_unimplemented(
+    message = "a `{Left}` matrix of a `{Self}` cannot be the left factor of a product",
+    note = "the factors are a `MatA` and a `MatB`, or two `Tile`s; `convert` changes a role"
+)]
+pub trait Multiplies<Left>: MatrixScope {
+    /// The role of the right factor.
+    type Right: MatrixRole;
+}
+
+impl<S: MatrixScope> Multiplies<MatA> for S {
+    type Right = MatB;
+}
+
+impl Multiplies<MatAcc> for Workgroup {
+    type Right = MatAcc;
 }
 
 /// [`Subgroup`] or [`Workgroup`]: the invocations that hold a matrix between them.
@@ -156,12 +175,12 @@ impl MatrixLayout<MatB> for Packed {
     }
 
     fn place(self, [row, column]: [usize; 2], bytes: usize) -> [usize; 2] {
-        let group = GROUP_BYTES / bytes;
+        let group = GROUP_BYTES.div_ceil(bytes);
         [row / group, column * group + row % group]
     }
 
     fn lines(self, [rows, columns]: [usize; 2], bytes: usize) -> [usize; 2] {
-        let group = GROUP_BYTES / bytes;
+        let group = GROUP_BYTES.div_ceil(bytes);
         [rows.div_ceil(group), columns.saturating_mul(group)]
     }
 }

@@ -4,6 +4,7 @@ mod edges;
 mod elements;
 mod encodings;
 mod products;
+mod vectors;
 
 use spirl::{MatrixElement, prelude::*};
 use spirl_test_support::*;
@@ -33,6 +34,7 @@ exact! {
     bf16 => |x| bf16::from_f32(x as f32), bf16::to_f32;
     tf32 => |x| tf32::from_f32(x as f32), tf32::to_f32;
     f32 => |x| x as f32, f32::from;
+    f64 => f64::from, f64::from;
     i8 => |x| (x * 31) as i8, i32::from;
     u8 => |x| (x * 31) as u8, i32::from;
     i32 => |x| x, i32::from;

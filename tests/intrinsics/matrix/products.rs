@@ -192,6 +192,17 @@ fn a_whole_workgroup_multiplies() {
 }
 
 #[test]
+fn doubles_and_bf16_accumulators_are_emulated() {
+    on_every_device(|device| {
+        check::<bf16, bf16, bf16, 8, 8, 8>(device, ByRows, DENSE);
+        if device.target().features.float64 {
+            check::<f64, f64, f64, 8, 8, 4>(device, ByColumns, DENSE);
+            check_in::<f64, f64, f64, 16, 32, 8, Workgroup>(device, ByRows, DENSE);
+        }
+    });
+}
+
+#[test]
 fn the_path_follows_the_shape() {
     on([Device::simulator(Target::h100())], |device| {
         assert_eq!(

@@ -79,7 +79,7 @@ const TYPES: &[Type] = {
 
 const COMPONENTS: &[Component] = {
     use Component::*;
-    &[F16, BF16, TF32, F32, I8, U8, I32, U32]
+    &[F16, BF16, TF32, F32, I8, U8, I32, U32, F64]
 };
 
 const ROLES: &[Role] = &[Role::A, Role::B, Role::Accumulator];

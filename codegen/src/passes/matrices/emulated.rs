@@ -18,6 +18,7 @@
 //! memory.
 
 use rustc_hash::FxHashMap;
+use spirl_targets::Target;
 
 use super::{
     Coordinates, Legalise, Operand, Parts, holder,
@@ -50,11 +51,40 @@ pub struct Contents<'b> {
 
 /// A register holds its element at full width, already rounded to the element's own type.
 pub fn register_type(component: Component) -> Type {
-    if component.is_float() {
-        Type::F32
-    } else {
-        Type::I32
+    match component {
+        Component::F64 => Type::F64,
+        _ if component.is_float() => Type::F32,
+        _ => Type::I32,
     }
+}
+
+pub fn to_register<'b>(element: Val<'b>, component: Component, target: &Target) -> Val<'b> {
+    match component {
+        Component::I8 => element.convert(Convert::Signed, Type::I32),
+        Component::U8 => element.resize(Type::I32),
+        _ => element.widen_float(component, &target.features),
+    }
+}
+
+pub fn to_element<'b>(register: Val<'b>, component: Component, target: &Target) -> Val<'b> {
+    match component {
+        Component::I8 | Component::U8 => register.resize(Type::I8),
+        _ => register.narrow_float(component, &target.features),
+    }
+}
+
+/// Reads a register of another lane. An `F64` goes as two words.
+pub fn shuffle<'b>(register: Val<'b>, lane: Val<'b>) -> Val<'b> {
+    let b = register.builder;
+    if register.ty() == Type::F64 {
+        let words = [0, 4].map(|start| shuffle(register.to_raw().bytes(start, 4), lane));
+        return b.join(&words).bits(Type::F64);
+    }
+    let op = Op::Shuffle {
+        value: register.id,
+        lane: lane.id,
+    };
+    b.op(register.ty(), op)
 }
 
 /// Registers.
@@ -106,18 +136,11 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     pub fn to_register(&self, element: Val<'b>, component: Component) -> Val<'b> {
-        match component {
-            Component::I8 => element.convert(Convert::Signed, Type::I32),
-            Component::U8 => element.resize(Type::I32),
-            _ => element.widen_float(component, &self.target.features),
-        }
+        to_register(element, component, self.target)
     }
 
     pub fn to_element(&self, register: Val<'b>, component: Component) -> Val<'b> {
-        match component {
-            Component::I8 | Component::U8 => register.resize(Type::I8),
-            _ => register.narrow_float(component, &self.target.features),
-        }
+        to_element(register, component, self.target)
     }
 
     /// Rounds a register to the nearest value that an element can have.
@@ -276,18 +299,14 @@ impl<'b> Fetcher<'b> {
             let Some(own) = own else {
                 return register;
             };
-            let shuffle = Op::Shuffle {
-                value: register.id,
-                lane: ((base + own) % self.lanes).id,
-            };
-            b.op(register.ty(), shuffle)
+            shuffle(register, (base + own) % self.lanes)
         })
     }
 }
 
-fn add_product<'b>(x: Val<'b>, y: Val<'b>, sum: Val<'b>) -> Val<'b> {
+pub fn add_product<'b>(x: Val<'b>, y: Val<'b>, sum: Val<'b>) -> Val<'b> {
     match sum.ty() {
-        Type::F32 => sum.builder.op(Type::F32, Op::MulAdd([x.id, y.id, sum.id])),
+        ty if ty.is_float() => sum.builder.op(ty, Op::MulAdd([x.id, y.id, sum.id])),
         _ => x * y + sum,
     }
 }

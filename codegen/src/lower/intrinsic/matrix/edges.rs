@@ -99,17 +99,21 @@ impl<'b> Lowerer<'b> {
         };
 
         let address = self.buffer_address(start);
+        let [_, _, first_line, first_position] = self.argument_parts(window)?;
+        let is_negative =
+            self.val_argument(first_line)?.slt(0) | self.val_argument(first_position)?.slt(0);
         let window = self.window_argument(window)?.resize(ir::Type::I64);
         if is_vulkan {
-            return Ok(is_aligned(address));
+            return Ok(is_aligned(address) & !is_negative);
         }
         let bytes = u64::from(matrix.component.bytes());
-        Ok(xmx::is_surface(
+        let is_surface = xmx::is_surface(
             address,
             stride * bytes,
             window.lines,
             [window.line_len * bytes, window.first_position * bytes],
-        ))
+        );
+        Ok(is_surface & !is_negative)
     }
 
     /// Whether a load from blocks can be an instruction.

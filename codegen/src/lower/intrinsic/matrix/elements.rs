@@ -191,6 +191,9 @@ impl<'b> Lowerer<'b> {
         let matrix = self.matrix_argument(matrix)?;
         let from = matrix.ty;
         let to = self.matrix_type(call.output)?;
+        if from == to {
+            return Ok(Value::Raw(matrix.val).into());
+        }
         let is_between_floats =
             is_ordinary_float(from.component) && is_ordinary_float(to.component);
         let from_part = self.native_part(from).map(|part| (part.rows, part.columns));
@@ -209,7 +212,7 @@ impl<'b> Lowerer<'b> {
         }
         // The `matrices` pass makes both sides of a conversion native, or neither. So it is used
         // only where that costs neither side its native form.
-        if from == to || (is_between_floats && from_part.is_some() == to_part.is_some()) {
+        if is_between_floats && from_part.is_some() == to_part.is_some() {
             let converted = matrix.val.convert(Convert::Float, ir::Type::Matrix(to));
             return Ok(Value::Raw(converted).into());
         }
@@ -253,7 +256,7 @@ impl<'b> Lowerer<'b> {
 
 /// Whether the drivers' conversions take it.
 fn is_ordinary_float(component: Component) -> bool {
-    component.is_float() && component != Component::TF32
+    matches!(component, Component::F16 | Component::BF16 | Component::F32)
 }
 
 /// The instruction is used for sums, minima and maxima of 32-bit elements.

@@ -282,7 +282,7 @@ impl<'b> Lowerer<'b> {
         if layout != Layout::Packed {
             return Ok(layout);
         }
-        let group = PACKED_BYTES / matrix.component.bytes() as u16;
+        let group = PACKED_BYTES.div_ceil(matrix.component.bytes() as u16);
         if group == 1 {
             return Ok(Layout::RowMajor);
         }

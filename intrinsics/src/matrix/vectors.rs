@@ -1,0 +1,35 @@
+//! Reductions that give a single row or column, and the broadcast that spreads one out again.
+
+use spirl_macros::device;
+
+use super::{MatAcc, Matrix, MatrixElement, MatrixScope};
+use crate::combine::Combine;
+
+#[device]
+impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T, MatAcc, R, C, S> {
+    /// The reduction of each row, as a single column.
+    #[must_use]
+    pub fn fold_rows<O: Combine<T>>(self, op: O) -> Matrix<T, MatAcc, R, 1, S> {
+        let elements = self.spilled();
+        Matrix::from_fn(|row, _| Self::total(elements, true, row, op))
+    }
+
+    /// The reduction of each column, as a single row.
+    #[must_use]
+    pub fn fold_columns<O: Combine<T>>(self, op: O) -> Matrix<T, MatAcc, 1, C, S> {
+        let elements = self.spilled();
+        Matrix::from_fn(|_, column| Self::total(elements, false, column, op))
+    }
+
+    /// Repeats a single column across, a single row down, or a single element everywhere.
+    ///
+    /// The new shape is most often inferred: `tile / tile.fold_rows(Sum).broadcast()`. A side that
+    /// changes must be 1, or the kernel does not compile.
+    #[must_use]
+    pub fn broadcast<const ROWS: usize, const COLUMNS: usize>(
+        self,
+    ) -> Matrix<T, MatAcc, ROWS, COLUMNS, S> {
+        let elements = self.spilled();
+        Matrix::from_fn(|row, column| elements[row % R * C + column % C])
+    }
+}
