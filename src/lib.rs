@@ -86,8 +86,9 @@ pub use spirl_intrinsics::{
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
-    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceInfo, DeviceKind, ErasedKernel, Error,
-    Grid, Launcher, Queue, Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics,
+    Argument, AsSlice, AsSliceMut, Buffer, BufferElement, Device, DeviceInfo, DeviceKind,
+    ErasedKernel, Error, Grid, Launcher, Queue, Recorder, Recording, Result, Scratch, Slice,
+    SliceMut, Statistics,
 };
 pub use spirl_targets::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
 pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
@@ -134,7 +135,6 @@ macro_rules! __keep_items {
 /// What the macros' expansions use. It may change in any version.
 #[doc(hidden)]
 pub mod __private {
-    pub use bytemuck::Pod;
     pub use spirl_codegen::catalog;
     use spirl_codegen::{Facts, Program};
     pub use spirl_intrinsics::__private::*;

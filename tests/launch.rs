@@ -1,11 +1,13 @@
 //! Launches: their order, their arguments, and the variants that those compile.
 
+mod booleans;
 mod compound;
 mod dispatch;
 mod erased;
 mod limits;
 mod print;
 mod recorder;
+mod spill;
 
 use spirl::prelude::*;
 use spirl_test_support::*;

@@ -356,13 +356,6 @@ this needs `f64`, but target `vulkan` lacks the feature `float64`
     |                  ^";
 
     #[kernel(workgroup = 1)]
-    fn argument_bytes(table: [u32; 64], out: &mut [u32]) {
-        out[0] = table[out[0] as usize];
-    }
-    Limit, "
-the arguments of `run` take 284 bytes, and target `vulkan` allows 128: pass some of them in a buffer";
-
-    #[kernel(workgroup = 1)]
     fn unroll_trips(out: &mut [u32]) {
         #[unroll]
         for i in 0..u32::MAX {

@@ -15,6 +15,9 @@ use crate::{CompileError, Module, spirv};
 /// It rises when a reader of the last one could misread the next. Adding a key does not raise it.
 const REFLECTION_VERSION: u32 = 1;
 
+/// That of a module with spilled arguments, which a reader of the first would look for in the block.
+const SPILLING_VERSION: u32 = 2;
+
 /// The alignment of the arguments' structure behind a descriptor, to which wgpu pads it.
 const WGPU_ARGUMENT_ALIGNMENT: u32 = 8;
 
@@ -41,7 +44,7 @@ impl Module {
             .iter()
             .map(|parameter| self.reflect_parameter(parameter))
             .collect();
-        let reflection = json!({
+        let mut reflection = json!({
             "version": REFLECTION_VERSION,
             "kernel": ir.name,
             "target": self.target.name,
@@ -55,6 +58,10 @@ impl Module {
             "parameters": parameters,
             "faults": self.reflect_faults(),
         });
+        if let Some(spill) = &self.layout.spill {
+            reflection["version"] = SPILLING_VERSION.into();
+            reflection["spill"] = json!({"offset": spill.address, "bytes": spill.bytes});
+        }
         Ok(format!("{reflection:#}\n"))
     }
 
@@ -108,6 +115,10 @@ impl Module {
 
     /// Where one of the IR's parameters lies among the arguments, or null if it is never read.
     fn reflect_word(&self, word: usize) -> Value {
+        let spill = self.layout.spill.as_ref();
+        if let Some((offset, size)) = spill.and_then(|spill| spill.params[word]) {
+            return json!({"offset": offset, "size": size, "spilled": true});
+        }
         match self.layout.params[word] {
             Some((offset, size)) => json!({"offset": offset, "size": size}),
             None => Value::Null,

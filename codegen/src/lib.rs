@@ -31,5 +31,7 @@ mod workarounds;
 
 pub use error::{CompileError, CompileErrorKind, Fault, FaultKind, Trail, plain_fault};
 pub use facts::Facts;
-pub use module::{Argument, ArgumentLayout, HARMLESS_BYTES, MatrixPath, Module, ModuleInternals};
+pub use module::{
+    Argument, ArgumentLayout, HARMLESS_BYTES, MatrixPath, Module, ModuleInternals, Spill,
+};
 pub use program::Program;

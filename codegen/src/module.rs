@@ -61,7 +61,7 @@ impl Argument {
 #[derive(Clone, Debug, Default)]
 pub struct ArgumentLayout {
     /// For each of [`Kernel::params`], the offset and the size (4 or 8) of its word. `None` if it
-    /// is never read.
+    /// is never read, or is in the [`Spill`].
     pub params: Vec<Option<(u32, u32)>>,
     /// Present when the kernel can fault: the offset of the fault record's 8-byte address, which a
     /// 4-byte base follows.
@@ -77,6 +77,19 @@ pub struct ArgumentLayout {
     /// Every word, by rising offset. On Level Zero these are the kernel's parameters, in order.
     pub arguments: Vec<Argument>,
     /// The size of the whole, a multiple of 4.
+    pub bytes: u32,
+    /// Present if the target has no room for all the words.
+    pub spill: Option<Spill>,
+}
+
+/// The words that travel in a buffer, which is aligned to 8 and is only read.
+#[derive(Clone, Debug)]
+pub struct Spill {
+    /// The offset of the buffer's 8-byte address among the other arguments.
+    pub address: u32,
+    /// For each of [`Kernel::params`] that is in the buffer, the offset and the size of its word.
+    pub params: Vec<Option<(u32, u32)>>,
+    /// The size of the buffer.
     pub bytes: u32,
 }
 

@@ -100,19 +100,20 @@ struct Kernel {
     workgroup: TokenStream,
     function: ItemFn,
     params: Vec<Param>,
-    /// The function's own, and `Pod` for the element of each slice.
+    /// The function's own, and `BufferElement` for the element of each slice.
     generics: Generics,
 }
 
 impl Kernel {
     fn new(options: Options, workgroup: TokenStream, function: ItemFn, params: Vec<Param>) -> Self {
+        let root = options.root();
         let private = options.private();
         let mut generics = function.sig.generics.clone();
-        for bound in params.iter().filter_map(|param| param.pod_bound(&private)) {
+        for bound in params.iter().filter_map(|param| param.element_bound(&root)) {
             generics.make_where_clause().predicates.push(bound);
         }
         Self {
-            root: options.root(),
+            root,
             options,
             private,
             workgroup,

@@ -137,9 +137,9 @@ pub(crate) type Figures = Vec<(String, u64)>;
 pub(crate) struct Dispatch<'a> {
     pub pipeline: &'a Handle,
     pub groups: [u32; 3],
-    /// One for each parameter of the module.
+    /// One for each parameter of the module, and then the address of any spilled arguments.
     pub words: &'a [u64],
-    /// One for each of those that is a buffer.
+    /// One for each of those that is a buffer's address.
     pub slices: &'a [Binding<'a>],
     /// Present if the module [can fault](Backend::faults_of).
     pub record: Option<Record<'a>>,
@@ -152,6 +152,13 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Copies `data` to a byte offset in an allocation.
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()>;
+
+    /// Makes an allocation that holds `data`.
+    fn upload(&self, data: &[u8]) -> Result<Allocated> {
+        let allocation = self.allocate(data.len(), Fill::Unspecified)?;
+        self.write(&allocation.memory, 0, data)?;
+        Ok(allocation)
+    }
 
     /// Does as [`sync`](Self::sync), and fills `data` from a byte offset in an allocation.
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()>;

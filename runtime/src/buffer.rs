@@ -5,12 +5,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use bytemuck::Pod;
-
 use crate::backend::{Access, Allocated, Binding, Fill};
 use crate::device::IfSpoiled;
 use crate::sealed::Sealed;
-use crate::{Device, Error, Result};
+use crate::{BufferElement, Device, Error, Result, element};
 
 /// An array in a device's memory. It may be dropped while launches still use it.
 pub struct Buffer<T> {
@@ -66,7 +64,7 @@ pub trait AsSliceMut<T>: AsSlice<T> {
     fn as_slice_mut(&mut self) -> SliceMut<'_, T>;
 }
 
-impl<T: Pod> Buffer<T> {
+impl<T: BufferElement> Buffer<T> {
     pub(crate) fn new(device: &Device, len: usize, fill: Fill) -> Result<Self> {
         let bytes = len
             .checked_mul(size_of::<T>())
@@ -100,19 +98,19 @@ impl<T: Pod> Buffer<T> {
     }
 }
 
-impl<'a, T: Pod> SliceMut<'a, T> {
+impl<'a, T: BufferElement> SliceMut<'a, T> {
     fn view(&self) -> Slice<'a, T> {
         self.0
     }
 
     /// See [`Slice::cast`].
-    pub fn cast<U: Pod>(self) -> Result<SliceMut<'a, U>> {
+    pub fn cast<U: BufferElement>(self) -> Result<SliceMut<'a, U>> {
         self.0.cast().map(SliceMut)
     }
 }
 
 /// Views the same elements as another type of their size. Unlike a cast, it cannot fail.
-pub fn retype<T: Pod, U: Pod>(slice: SliceMut<'_, T>) -> SliceMut<'_, U> {
+pub fn retype<T: BufferElement, U: BufferElement>(slice: SliceMut<'_, T>) -> SliceMut<'_, U> {
     const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() >= align_of::<U>()) };
     let SliceMut(slice) = slice;
     SliceMut(Slice {
@@ -123,7 +121,7 @@ pub fn retype<T: Pod, U: Pod>(slice: SliceMut<'_, T>) -> SliceMut<'_, U> {
     })
 }
 
-impl<'a, T: Pod> Slice<'a, T> {
+impl<'a, T: BufferElement> Slice<'a, T> {
     fn view(&self) -> Self {
         *self
     }
@@ -137,7 +135,7 @@ impl<'a, T: Pod> Slice<'a, T> {
     /// assert!(pairs.slice(1..)?.cast::<u64>().is_err());
     /// # Ok::<(), spirl::Error>(())
     /// ```
-    pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
+    pub fn cast<U: BufferElement>(self) -> Result<Slice<'a, U>> {
         let start = self.offset();
         let bytes = self.len * size_of::<T>();
         let size = size_of::<U>();
@@ -184,13 +182,11 @@ impl<'a, T: Pod> Slice<'a, T> {
     /// Waits for the device and copies the elements out.
     fn copy_out(self, spoiled: IfSpoiled) -> Result<Vec<T>> {
         let range = self.binding(Access::Read);
-        let no_room = |()| Error::out_of_memory(range.bytes, "the host has no room for a copy");
-        let mut data = bytemuck::try_zeroed_vec(self.len).map_err(no_room)?;
-        let bytes = bytemuck::cast_slice_mut(&mut data);
         let device = self.device();
-        let copy = || device.backend().read(range.memory, range.start, bytes);
-        device.read(&range, spoiled, copy)?;
-        Ok(data)
+        element::from_bytes(self.len, |bytes| {
+            let copy = || device.backend().read(range.memory, range.start, bytes);
+            device.read(&range, spoiled, copy)
+        })
     }
 }
 
@@ -225,7 +221,7 @@ impl<'a, T> Slice<'a, T> {
 /// The methods that all three types have. A view of a view lives for `$view`.
 macro_rules! readable {
     ($name:ident<$($life:lifetime,)? T>, $view:lifetime) => {
-        impl<$($life,)? T: Pod> $name<$($life,)? T> {
+        impl<$($life,)? T: BufferElement> $name<$($life,)? T> {
             /// The number of elements.
             pub fn len(&self) -> usize {
                 self.view().len
@@ -258,13 +254,13 @@ macro_rules! readable {
 
         impl<$($life,)? T> Sealed for $name<$($life,)? T> {}
 
-        impl<$($life,)? T: Pod> AsSlice<T> for $name<$($life,)? T> {
+        impl<$($life,)? T: BufferElement> AsSlice<T> for $name<$($life,)? T> {
             fn as_slice(&self) -> Slice<'_, T> {
                 self.view()
             }
         }
 
-        impl<$($life,)? T: Pod> fmt::Debug for $name<$($life,)? T> {
+        impl<$($life,)? T: BufferElement> fmt::Debug for $name<$($life,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($name))
                     .field("len", &self.len())
@@ -278,7 +274,7 @@ macro_rules! readable {
 /// The methods of the two types that can be written.
 macro_rules! writable {
     ($ty:ty) => {
-        impl<T: Pod> $ty {
+        impl<T: BufferElement> $ty {
             /// Replaces the elements with `data`, which must be as long. Earlier launches see the
             /// old ones.
             ///
@@ -322,7 +318,7 @@ macro_rules! writable {
             }
         }
 
-        impl<T: Pod> AsSliceMut<T> for $ty {
+        impl<T: BufferElement> AsSliceMut<T> for $ty {
             fn as_slice_mut(&mut self) -> SliceMut<'_, T> {
                 SliceMut(self.view())
             }

@@ -12,7 +12,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytemuck::Pod;
 use spirl_targets::Target;
 
 pub use self::info::{DeviceInfo, DeviceKind};
@@ -22,7 +21,7 @@ use crate::faults::Ledger;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
 use crate::scratch::Pool;
-use crate::{AsSlice, Buffer, Error, Result, Statistics, warn};
+use crate::{AsSlice, Buffer, BufferElement, Error, Result, Statistics, warn};
 
 /// Something that holds buffers and runs kernels.
 ///
@@ -131,7 +130,7 @@ impl Device {
     }
 
     /// Makes a buffer that holds a copy of `data`.
-    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: BufferElement>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = Buffer::new(self, data.len(), Fill::Unspecified)?;
         let memory = &buffer.as_slice().allocation().memory;
         self.backend()
@@ -140,7 +139,7 @@ impl Device {
     }
 
     /// Makes a buffer of `len` elements whose bytes are all zero.
-    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn zeros<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::new(self, len, Fill::Zeros)
     }
 

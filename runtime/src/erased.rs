@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use bytemuck::Pod;
 use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind, parameter, written_type};
 
 use crate::backend::Access;
 use crate::image::{ImageBuffer, ImageSet};
-use crate::{Arguments, AsSlice, AsSliceMut, Error, Grid, KernelParam, Queue, Result};
+use crate::{
+    Arguments, AsSlice, AsSliceMut, BufferElement, Error, Grid, KernelParam, Queue, Result,
+};
 
 /// One instance of a kernel, with its signature as data.
 /// `name::erased::<T, N>(comptime_arguments..)` makes it.
@@ -65,12 +66,12 @@ impl<'a> Argument<'a> {
     }
 
     /// Feeds a `&[T]`, or a `&T` from a buffer of one element.
-    pub fn slice<T: Pod>(slice: &'a impl AsSlice<T>) -> Self {
+    pub fn slice<T: BufferElement>(slice: &'a impl AsSlice<T>) -> Self {
         Self::new::<T>(Kind::Slice, |parts| parts.slice(slice))
     }
 
     /// Feeds a `&mut [T]`, a `&[Atomic<T>]` or a `&[T]`, or a reference to one such element.
-    pub fn slice_mut<T: Pod>(slice: &'a mut impl AsSliceMut<T>) -> Self {
+    pub fn slice_mut<T: BufferElement>(slice: &'a mut impl AsSliceMut<T>) -> Self {
         Self::new::<T>(Kind::SliceMut, |parts| parts.slice_mut(slice))
     }
 

@@ -8,10 +8,14 @@
 //! | The kernel's own arguments | Always |
 //! | The log's address and length, and the id of the kernel's first print | If it prints |
 //! | For each axis, the slab's first workgroup and the grid's count | If the axis is too long |
+//!
+//! If the device has no room for them all, one more word follows: the address of a buffer that
+//! holds the rest.
 
 mod arguments;
 mod cache;
 mod param;
+mod spill;
 
 use std::sync::Arc;
 
@@ -23,7 +27,8 @@ pub use self::arguments::Arguments;
 pub(crate) use self::arguments::SLICES;
 pub(crate) use self::cache::{Cache, Variant};
 pub use self::param::{ByValue, FieldParam, Host, ImageRef, KernelParam};
-use crate::backend::Dispatch;
+use self::spill::{Spills, with_spill};
+use crate::backend::{Binding, Dispatch};
 use crate::grid::{Slab, slabs};
 use crate::recorder::{Launch, Recorder};
 use crate::{Device, Error, Grid, Queue, Result};
@@ -73,27 +78,32 @@ fn launch_on(
     let own_slices = arguments.slices.as_slice();
     let with_log = log.map(|log| [own_slices, &[log.binding()]].concat());
     let slices = with_log.as_deref().unwrap_or(own_slices);
+    let backend = device.backend();
+    let spills = variant.spills.as_ref();
 
     if let Some(recorder) = recorder {
         for slab in cuts.slabs() {
             words.truncate(common_words);
             words.extend(cuts.words(slab));
-            let launch = Launch {
-                kernel: entry.name,
-                pipeline: variant.pipeline.clone(),
-                groups: slab.groups,
-                words: words.to_vec(),
-                prints: log.is_some(),
-                faults: variant.faults,
-                is_first_slab: slab.first == [0; 3],
-            };
-            recorder.launch(launch, slices, own_slices);
+            with_spill(spills, backend, &words, slices, |words, slices| {
+                let launch = Launch {
+                    kernel: entry.name,
+                    pipeline: variant.pipeline.clone(),
+                    groups: slab.groups,
+                    words: words.to_vec(),
+                    prints: log.is_some(),
+                    faults: variant.faults,
+                    is_first_slab: slab.first == [0; 3],
+                };
+                recorder.launch(launch, slices, own_slices);
+                Ok(())
+            })?;
         }
         return Ok(());
     }
 
     let _log_guard = match log {
-        Some(_) => Some(device.log().announce(device.backend())?),
+        Some(_) => Some(device.log().announce(backend)?),
         None => None,
     };
     // The slabs of a grid share one fault record, so that a later one stops waiting for one that
@@ -104,12 +114,14 @@ fn launch_on(
             for slab in cuts.slabs() {
                 words.truncate(common_words);
                 words.extend(cuts.words(slab));
-                device.backend().dispatch(Dispatch {
-                    pipeline: &variant.pipeline,
-                    groups: slab.groups,
-                    words: &words,
-                    slices,
-                    record,
+                with_spill(spills, backend, &words, slices, |words, slices| {
+                    backend.dispatch(Dispatch {
+                        pipeline: &variant.pipeline,
+                        groups: slab.groups,
+                        words,
+                        slices,
+                        record,
+                    })
                 })?;
             }
             Ok(())
@@ -134,16 +146,20 @@ pub fn launch_module(
     let backend = device.backend();
     let pipeline = backend.load(module)?;
     let slices = arguments.slices.as_slice();
+    let spills = Spills::of(module);
     device
         .ledger()
         .launch(slices, backend.faults_of(module), |record| {
-            backend.dispatch(Dispatch {
-                pipeline: &pipeline,
-                groups,
-                words: &arguments.words,
-                slices,
-                record,
-            })
+            let start = |words: &[u64], slices: &[Binding<'_>]| {
+                backend.dispatch(Dispatch {
+                    pipeline: &pipeline,
+                    groups,
+                    words,
+                    slices,
+                    record,
+                })
+            };
+            with_spill(spills.as_ref(), backend, &arguments.words, slices, start)
         })
 }
 

@@ -5,7 +5,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `device`, `queue`, `buffer`, `image`, `scratch`, `grid` | The types that a program holds |
+//! | `device`, `queue`, `buffer`, `element`, `image`, `scratch`, `grid` | The types that a program holds |
 //! | `launch`, `erased`, `recorder` | Launching at once, by name, or into a recording |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
 //! | `backend` | The trait |
@@ -23,6 +23,8 @@ mod absent;
 mod backend;
 mod buffer;
 mod device;
+#[allow(unsafe_code)]
+mod element;
 mod erased;
 mod error;
 mod faults;
@@ -56,6 +58,7 @@ use absent as level_zero;
 use absent as vulkan;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, retype};
 pub use device::{Device, DeviceInfo, DeviceInternals, DeviceKind};
+pub use element::BufferElement;
 pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
 #[cfg(feature = "vulkan")]

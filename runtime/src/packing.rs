@@ -4,7 +4,7 @@
 //! each module has a layout of its own.
 
 use smallvec::SmallVec;
-use spirl_codegen::{Module, ModuleInternals};
+use spirl_codegen::{Module, ModuleInternals, Spill};
 
 use crate::faults::{FaultTable, Record};
 
@@ -13,7 +13,8 @@ const INLINE_BYTES: usize = 256;
 
 /// How one module's arguments are laid out.
 pub(crate) struct Packing {
-    /// One for each parameter. `None` for those that the module does not read.
+    /// One for each parameter. `None` for those that the module does not read, or that are spilled.
+    /// The address of any spilled ones comes last.
     fields: Vec<Option<Field>>,
     /// The address of the fault record, if the module can fault.
     record: Option<Field>,
@@ -39,6 +40,12 @@ impl Field {
     }
 }
 
+/// The fields at these offsets and of these sizes.
+fn fields(places: impl Iterator<Item = Option<(u32, u32)>>) -> Vec<Option<Field>> {
+    let field = |(offset, bytes)| Field { offset, bytes };
+    places.map(|place| place.map(field)).collect()
+}
+
 impl Packing {
     /// Also adds the module's faults to the table. `shared_record` is the address of the fault
     /// record of any dispatch that has none of its own.
@@ -56,18 +63,24 @@ impl Packing {
             };
             base.put(&mut blank, faults.register(&module.ir().faults).into());
         }
-        let fields = layout
-            .params
-            .iter()
-            .map(|param| param.map(|(offset, bytes)| Field { offset, bytes }));
+        let spill_address = layout.spill.as_ref().map(|spill| Some((spill.address, 8)));
         Self {
-            fields: fields.collect(),
+            fields: fields(layout.params.iter().copied().chain(spill_address)),
             record,
             blank,
         }
     }
 
-    /// `words` has one entry for each parameter.
+    /// The packing of the buffer that holds the spilled words.
+    pub fn of_spill(spill: &Spill) -> Self {
+        Self {
+            fields: fields(spill.params.iter().copied()),
+            record: None,
+            blank: vec![0; spill.bytes as usize],
+        }
+    }
+
+    /// `words` are those of a dispatch.
     pub fn pack(&self, words: &[u64], record: Option<Record<'_>>) -> SmallVec<[u8; INLINE_BYTES]> {
         let mut packed = SmallVec::from_slice(&self.blank);
         for (field, &word) in self.fields.iter().zip(words) {

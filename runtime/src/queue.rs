@@ -1,9 +1,7 @@
 //! What a launch is given to: a device, which runs it, or a recorder, which keeps it.
 
-use bytemuck::Pod;
-
 use crate::backend::{Access, Fill};
-use crate::{AsSlice, Buffer, Device, Recorder, Result, Scratch};
+use crate::{AsSlice, Buffer, BufferElement, Device, Recorder, Result, Scratch};
 
 /// The part of [`Queue`] that is for this crate alone. No other can name it, so it also seals
 /// `Queue`.
@@ -21,7 +19,7 @@ pub trait Queue: Destination {
     ///
     /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a
     /// loop.
-    fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
+    fn scratch<T: BufferElement>(&self, len: usize) -> Result<Scratch<T>> {
         let device = self.device();
         let pool = self.recorder().map_or(device.pool(), Recorder::pool);
         let scratch = Scratch::new(device, pool, len)?;
@@ -36,7 +34,7 @@ pub trait Queue: Destination {
     }
 
     /// Makes a buffer that is zero at this point among the launches, on every replay too.
-    fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>>
+    fn zeros<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>>
     where
         Self: Sized,
     {

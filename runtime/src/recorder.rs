@@ -9,8 +9,6 @@ mod step;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use bytemuck::Pod;
-
 pub use self::recording::Recording;
 pub(crate) use self::step::{Action, Launch, Step};
 use self::step::{place_barriers, place_records};
@@ -18,7 +16,7 @@ use crate::backend::{Access, Binding, Fill};
 use crate::faults::{Effect, Script, Span};
 use crate::queue::Destination;
 use crate::scratch::Pool;
-use crate::{AsSlice, Buffer, Device, Queue, Result, lock};
+use crate::{AsSlice, Buffer, BufferElement, Device, Queue, Result, lock};
 
 /// A [`Queue`] that keeps its launches in place of running them.
 ///
@@ -138,7 +136,7 @@ impl Queue for Recorder {
         &self.device
     }
 
-    fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    fn zeros<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>> {
         // A lent device cannot fill the buffer now. The step below does that on every replay.
         let fill = if self.device.backend().has_queue() {
             Fill::Zeros

@@ -2,17 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use bytemuck::Pod;
-
 use crate::backend::{Allocated, Fill};
 use crate::sealed::Sealed;
-use crate::{AsSlice, AsSliceMut, Buffer, Device, Result, Slice, SliceMut, lock};
+use crate::{AsSlice, AsSliceMut, Buffer, BufferElement, Device, Result, Slice, SliceMut, lock};
 
 /// The most allocations that a queue keeps.
 const KEPT: usize = 8;
 
 /// Memory for intermediate results, from [`Queue::scratch`](crate::Queue::scratch).
-pub struct Scratch<T: Pod> {
+pub struct Scratch<T: BufferElement> {
     buffer: Buffer<T>,
     /// Where its allocation goes back to.
     pool: Pool,
@@ -56,7 +54,7 @@ impl Pool {
     }
 }
 
-impl<T: Pod> Scratch<T> {
+impl<T: BufferElement> Scratch<T> {
     pub(crate) fn new(device: &Device, pool: &Pool, len: usize) -> Result<Self> {
         let needed = len.saturating_mul(size_of::<T>());
         if let Some(Free { allocation, bytes }) = pool.take(needed) {
@@ -79,7 +77,7 @@ impl<T: Pod> Scratch<T> {
     }
 }
 
-impl<T: Pod> Drop for Scratch<T> {
+impl<T: BufferElement> Drop for Scratch<T> {
     fn drop(&mut self) {
         self.pool.put(Free {
             allocation: self.buffer.as_slice().allocation().clone(),
@@ -88,7 +86,7 @@ impl<T: Pod> Drop for Scratch<T> {
     }
 }
 
-impl<T: Pod> std::fmt::Debug for Scratch<T> {
+impl<T: BufferElement> std::fmt::Debug for Scratch<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Scratch")
             .field("len", &self.buffer.len())
@@ -96,15 +94,15 @@ impl<T: Pod> std::fmt::Debug for Scratch<T> {
     }
 }
 
-impl<T: Pod> Sealed for Scratch<T> {}
+impl<T: BufferElement> Sealed for Scratch<T> {}
 
-impl<T: Pod> AsSlice<T> for Scratch<T> {
+impl<T: BufferElement> AsSlice<T> for Scratch<T> {
     fn as_slice(&self) -> Slice<'_, T> {
         self.buffer.as_slice()
     }
 }
 
-impl<T: Pod> AsSliceMut<T> for Scratch<T> {
+impl<T: BufferElement> AsSliceMut<T> for Scratch<T> {
     fn as_slice_mut(&mut self) -> SliceMut<'_, T> {
         self.buffer.as_slice_mut()
     }

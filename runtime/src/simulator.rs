@@ -166,8 +166,8 @@ struct Bound<'a> {
 impl<'a> Bound<'a> {
     fn new(params: &[Param], dispatch: Dispatch<'a>) -> Self {
         let mut allocations: Vec<&Memory> = Vec::new();
-        let mut arguments: Vec<_> = dispatch
-            .words
+        // It takes every word directly, and so has no use for the address of spilled ones.
+        let mut arguments: Vec<_> = dispatch.words[..params.len()]
             .iter()
             .copied()
             .map(Argument::Scalar)

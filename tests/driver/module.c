@@ -86,6 +86,12 @@ static ze_result_t set_group_size(ze_kernel_handle_t kernel, uint32_t x, uint32_
     return ZE_RESULT_SUCCESS;
 }
 
+static ze_result_t set_indirect_access(ze_kernel_handle_t kernel, ze_kernel_indirect_access_flags_t flags) {
+    cl_bool is_on = (flags & ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE) != 0;
+    return result(
+        clSetKernelExecInfo(kernel->raw, CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, sizeof is_on, &is_on));
+}
+
 // Level Zero has one call for every argument, where OpenCL has another for pointers.
 static ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t bytes, const void *value) {
     if (index >= kernel->parameters) return ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX;
@@ -111,6 +117,7 @@ TABLE(Kernel, kernel) {
     table->pfnDestroy = destroy_kernel;
     table->pfnGetProperties = kernel_properties;
     table->pfnSetGroupSize = set_group_size;
+    table->pfnSetIndirectAccess = set_indirect_access;
     table->pfnSetArgumentValue = set_argument;
     return ZE_RESULT_SUCCESS;
 }

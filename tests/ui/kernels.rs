@@ -39,7 +39,7 @@ fn anonymous_type(x: impl Float) {} // error
 fn heap_parameter(x: Vec<f32>) {} // error
 
 #[kernel(workgroup = 64)]
-fn not_pod(flags: &[bool]) {} // error
+fn not_pod(pairs: &[(u8, u32)]) {} // error
 
 #[kernel(workgroup = 64)]
 fn copy(source: &[f32], destination: &mut [f32]) {}

@@ -1,7 +1,8 @@
 //! Moves Rust values to and from buffers and workgroup memory, laid out as on the host.
 //!
 //! Arrays and vectors of scalars move in chunks of up to 16 bytes. A later pass splits those that
-//! are not aligned.
+//! are not aligned. A `bool` is a byte, which is stored as 0 or 1. Any but 0 is read as `true`, so
+//! no contents of memory are invalid.
 
 use spirl_trace::{Scalar, Type};
 
@@ -17,11 +18,20 @@ use crate::{
 /// The widest access that a device has.
 const MAX_CHUNK_BYTES: usize = 16;
 
-const NOT_IN_MEMORY: &str = "only numbers, and arrays and structs of them, can be in memory";
+const NOT_IN_MEMORY: &str =
+    "only numbers and `bool`s, and arrays and structs of them, can be in memory";
 
 /// The size of the chunks that a run of `bytes` is cut into: the largest that divides it.
 fn chunk_bytes(bytes: usize) -> usize {
     1 << bytes.trailing_zeros().min(MAX_CHUNK_BYTES.ilog2())
+}
+
+/// The scalar that an array's element is, if such an array moves in chunks.
+fn chunked_scalar(element: &Type) -> Option<Scalar> {
+    match *element {
+        Type::Scalar(scalar) if scalar != Scalar::Bool => Some(scalar),
+        _ => None,
+    }
 }
 
 /// An access at a byte offset. Later passes find its alignment, and guard it.
@@ -98,7 +108,11 @@ impl<'b> Lowerer<'b> {
     pub fn load_memory(&mut self, root: Root, offset: Val<'b>, ty: &Type) -> Flow<Value<'b>> {
         self.step(1)?;
         Ok(match ty {
-            Type::Scalar(scalar) if *scalar != Scalar::Bool => {
+            Type::Scalar(Scalar::Bool) => {
+                let byte = self.b.op(ir::Type::I8, Op::Load(access(root, offset)));
+                Value::bool(!byte.eq(0))
+            }
+            Type::Scalar(scalar) => {
                 let val = self.b.op(ir_type(*scalar), Op::Load(access(root, offset)));
                 Value::scalar(*scalar, val)
             }
@@ -106,7 +120,7 @@ impl<'b> Lowerer<'b> {
             Type::Array(element, len) => {
                 self.limit_elements(*len)?;
                 self.step(*len)?;
-                if let Type::Scalar(scalar) = **element {
+                if let Some(scalar) = chunked_scalar(element) {
                     return Ok(self.unpack(&self.load_chunks(root, offset, ty.bytes()), scalar));
                 }
                 let mut elements = Vec::new();
@@ -143,14 +157,16 @@ impl<'b> Lowerer<'b> {
             (_, Value::Record(_, fields)) if ty.is_atomic() => {
                 self.initialise_atomic(root, offset, &fields[0])?
             }
-            (Type::Scalar(scalar), Value::Scalar(num))
-                if *scalar == num.ty && *scalar != Scalar::Bool =>
-            {
+            (Type::Scalar(Scalar::Bool), Value::Scalar(num)) if num.ty == Scalar::Bool => {
+                let byte = num.val.select(self.b.constant(ir::Type::I8, 1), 0);
+                self.b.effect(Op::Store(access(root, offset), byte.id));
+            }
+            (Type::Scalar(scalar), Value::Scalar(num)) if *scalar == num.ty => {
                 self.b.effect(Op::Store(access(root, offset), num.val.id));
             }
             (Type::Vector(..), _) => self.store_chunks(root, offset, &self.chunks(value)?),
             (Type::Array(element, _), Value::Array(elements))
-                if matches!(**element, Type::Scalar(_)) =>
+                if chunked_scalar(element).is_some() =>
             {
                 let chunks = self.pack(elements)?;
                 self.store_chunks(root, offset, &chunks);

@@ -113,13 +113,14 @@ fn scalar_param<'b>(b: &'b Builder, entry: &Entry, scalar: Scalar) -> Val<'b> {
     }
 }
 
-fn holds_reference(ty: &Type) -> bool {
+/// Whether `test` holds for a type or for any part of it. References are not followed.
+fn holds(ty: &Type, test: fn(&Type) -> bool) -> bool {
     match ty {
-        Type::Ref(..) => true,
-        Type::Array(element, _) => holds_reference(element),
+        _ if test(ty) => true,
+        Type::Array(element, _) => holds(element, test),
         Type::Adt(adt) => {
             let mut fields = adt.variants.iter().flat_map(|variant| &variant.fields);
-            fields.any(|field| holds_reference(&field.ty))
+            fields.any(|field| holds(&field.ty, test))
         }
         _ => false,
     }
@@ -196,7 +197,7 @@ impl<'b> Lowerer<'b> {
         }
         let (b, entry) = (self.b, self.entry);
         let is_variant_known = matches!(next_fact(b, entry), Some(Fact::Variant(_)));
-        let has_parts = holds_reference(ty) || is_variant_known;
+        let has_parts = holds(ty, |part| matches!(part, Type::Ref(..))) || is_variant_known;
         match ty {
             Type::Ref(referent, is_mutable) => self.reference_param(referent(), *is_mutable, path),
             Type::Array(element, len) if has_parts => {
@@ -217,6 +218,15 @@ impl<'b> Lowerer<'b> {
             Type::Slice(element) => (Arc::unwrap_or_clone(element), true),
             single => (single, false),
         };
+        if holds(
+            &element,
+            |part| matches!(part, Type::Adt(adt) if adt.is_enum),
+        ) {
+            return self.refuse(format!(
+                "the elements of `{path}` hold an enum, which cannot be in a buffer; store its \
+                 number instead"
+            ));
+        }
         let buffer = Param::Buffer {
             writable: is_mutable || element.is_atomic(),
             element_bytes: element.bytes() as u32,

@@ -66,9 +66,9 @@ impl Param {
         matches!(self.passing, Passing::Comptime)
     }
 
-    /// For a buffer, the bound `T: Pod`. It has the span of `T`, so an element that fails it is
+    /// For a buffer, the bound `T: BufferElement`. It has the span of `T`, so an element that fails it is
     /// reported there.
-    pub fn pod_bound(&self, private: &TokenStream) -> Option<WherePredicate> {
+    pub fn element_bound(&self, root: &TokenStream) -> Option<WherePredicate> {
         let Passing::Reference(Reference {
             referent: Referent::Element(element),
             ..
@@ -77,11 +77,11 @@ impl Param {
             return None;
         };
         let span = element.span();
-        let private = private.clone().into_iter().map(|mut token| {
+        let root = root.clone().into_iter().map(|mut token| {
             token.set_span(span);
             token
         });
-        Some(parse_quote_spanned!(span=> #element: #(#private)*::Pod))
+        Some(parse_quote_spanned!(span=> #element: #(#root)*::BufferElement))
     }
 
     /// An expression that holds the type's `placeholder` and `encode` functions.

@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use spirl_codegen::{Facts, Module, ModuleInternals, Program};
 use spirl_trace::{Entry, Fact, Known};
 
+use super::spill::Spills;
 use crate::backend::{Figures, Handle};
 use crate::faults::Faults;
 use crate::log::LogArguments;
@@ -61,6 +62,8 @@ pub(crate) struct Variant {
     /// Present if the kernel prints.
     pub log: Option<LogArguments>,
     pub faults: Faults,
+    /// Present if the device has no room for all its arguments.
+    pub spills: Option<Spills>,
 }
 
 impl Cache {
@@ -119,6 +122,7 @@ impl Cache {
         let mut variants = lock(&instance.variants);
         let variant = variants.entry(facts).or_insert_with(|| {
             let variant = Arc::new(Variant {
+                spills: Spills::of(&module),
                 module,
                 pipeline,
                 statistics: OnceLock::new(),

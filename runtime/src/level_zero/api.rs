@@ -71,6 +71,7 @@ super::bindings::bindings! {
         ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE = 1,
         ZE_MODULE_FORMAT_IL_SPIRV = 0,
 
+        ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE = 2,
         ZE_IMAGE_FLAG_KERNEL_WRITE = 1,
         ZE_IMAGE_TYPE_1D = 0,
         ZE_IMAGE_TYPE_1DARRAY = 1,
@@ -313,6 +314,7 @@ super::bindings::bindings! {
         zeKernelDestroy(kernel: ze_kernel_handle_t);
         zeKernelGetProperties(kernel: ze_kernel_handle_t, out: &mut ze_kernel_properties_t);
         zeKernelSetGroupSize(kernel: ze_kernel_handle_t, x: u32, y: u32, z: u32);
+        zeKernelSetIndirectAccess(kernel: ze_kernel_handle_t, flags: u32);
         zeKernelSetArgumentValue(
             kernel: ze_kernel_handle_t,
             index: u32,

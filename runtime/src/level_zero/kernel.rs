@@ -100,6 +100,13 @@ impl Kernel {
         }
     }
 
+    /// Lets it use device memory that no argument points to.
+    pub fn allow_indirect_access(&mut self) -> Status {
+        let api = self.module.context.api;
+        // SAFETY: nothing else is using the kernel.
+        unsafe { api.zeKernelSetIndirectAccess(self.raw, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE) }
+    }
+
     /// Sets an argument of up to 8 bytes for the next launch.
     ///
     /// # Safety

@@ -59,7 +59,6 @@ struct Loaded {
     packing: Packing,
 }
 
-/// Fault records on their way to the host.
 impl Loaded {
     /// A dispatch's words, with each empty slice moved to the start of its allocation. A driver
     /// looks every pointer up, and an empty slice may start just past the end.
@@ -75,6 +74,13 @@ impl Loaded {
         }
         words
     }
+}
+
+/// Whether a module finds a slice through memory, where the driver does not see that it is used.
+fn spills_an_address(module: &Module) -> bool {
+    let spilled = module.layout().spill.iter().flat_map(|spill| &spill.params);
+    let mut params = spilled.zip(&module.ir().params);
+    params.any(|(place, param)| place.is_some() && matches!(param, Param::Buffer { .. }))
 }
 
 impl LevelZero {
@@ -153,10 +159,13 @@ impl Backend for LevelZero {
             subgroup_size: module.subgroup_size(),
         };
         // SAFETY: the compiler made the module for this device's target.
-        let kernel = Arc::new(unsafe { Kernel::new(self.stream.context(), &source) }?);
+        let mut kernel = unsafe { Kernel::new(self.stream.context(), &source) }?;
+        if spills_an_address(module) {
+            kernel.allow_indirect_access()?;
+        }
         let packing = Packing::new(module, None, &self.faults);
         Ok(Handle::new(Loaded {
-            kernel,
+            kernel: Arc::new(kernel),
             module: module.clone(),
             packing,
         }))

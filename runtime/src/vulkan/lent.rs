@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
-use bytemuck::Pod;
 use spirl_codegen::Module;
 use spirl_targets::Capability;
 
@@ -26,7 +25,7 @@ use super::instance::Instance;
 use super::{Kernel, adapter};
 use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Work};
 use crate::faults::{Code, FaultTable, RECORD_BYTES};
-use crate::{Buffer, Device, Error, Result};
+use crate::{Buffer, BufferElement, Device, Error, Result};
 
 const ID: &str = "vulkan:lent";
 
@@ -41,7 +40,7 @@ struct Lent {
 struct Part {
     raw: vk::Buffer,
     start: u64,
-    /// The buffer itself, if spirl has allocated it for scratch memory.
+    /// The buffer itself, if spirl has allocated it for scratch memory or for arguments.
     owned: Option<buffer::Buffer>,
 }
 
@@ -53,22 +52,35 @@ fn refusal<T>() -> Result<T> {
     ))
 }
 
+fn owned(buffer: buffer::Buffer) -> Allocated {
+    let address = buffer.address;
+    let part = Part {
+        raw: buffer.raw,
+        start: 0,
+        owned: Some(buffer),
+    };
+    Allocated {
+        memory: Handle::new(part),
+        address,
+    }
+}
+
 impl Backend for Lent {
     fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
-        let buffer = match fill {
-            Fill::Zeros => return refusal(),
-            Fill::Unspecified => buffer::Buffer::new(&self.context, bytes, Residence::Device)?,
-        };
-        let address = buffer.address;
-        let part = Part {
-            raw: buffer.raw,
-            start: 0,
-            owned: Some(buffer),
-        };
-        Ok(Allocated {
-            memory: Handle::new(part),
-            address,
-        })
+        match fill {
+            Fill::Zeros => refusal(),
+            Fill::Unspecified => {
+                buffer::Buffer::new(&self.context, bytes, Residence::Device).map(owned)
+            }
+        }
+    }
+
+    /// With no queue to copy them, the bytes stay in memory that the host can write.
+    fn upload(&self, data: &[u8]) -> Result<Allocated> {
+        let mut buffer = buffer::Buffer::new(&self.context, data.len(), Residence::Mapped)?;
+        let bytes = buffer.allocation.mapped_slice_mut().expect("it is mapped");
+        bytes[..data.len()].copy_from_slice(data);
+        Ok(owned(buffer))
     }
 
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
@@ -184,7 +196,7 @@ impl Device {
     /// The buffer must be this device's, hold the range, have the usage `SHADER_DEVICE_ADDRESS`,
     /// and be bound to memory while recorded work may run. Ranges that are wrapped at one time must
     /// not overlap: take views of one instead.
-    pub unsafe fn wrap_buffer<T: Pod>(
+    pub unsafe fn wrap_buffer<T: BufferElement>(
         &self,
         raw: vk::Buffer,
         bytes: Range<u64>,

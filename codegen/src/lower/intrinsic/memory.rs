@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spirl_trace::{Scalar, Type, intrinsic::Memory};
+use spirl_trace::{Type, intrinsic::Memory};
 
 use super::{Call, arguments::Slice};
 use crate::{
@@ -40,8 +40,8 @@ impl<'b> Lowerer<'b> {
         }
         if !is_storable(&ty) {
             return self.refuse(
-                "only numbers and atomics, and arrays and structs of them, can be in workgroup \
-                 memory",
+                "only numbers, `bool`s and atomics, and arrays and structs of them, can be in \
+                 workgroup memory",
             );
         }
         let padded = ty
@@ -95,8 +95,7 @@ impl<'b> Lowerer<'b> {
 /// Whether any bytes are a value of this type.
 fn is_storable(ty: &Type) -> bool {
     match ty {
-        Type::Scalar(scalar) => *scalar != Scalar::Bool,
-        Type::Vector(..) => true,
+        Type::Scalar(_) | Type::Vector(..) => true,
         Type::Array(element, _) => is_storable(element),
         Type::Adt(adt) if !adt.is_enum => {
             let fields = &adt.variants[0].fields;

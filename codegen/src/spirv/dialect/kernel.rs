@@ -65,6 +65,11 @@ impl Dialect for OpenCl {
         w.pointer_type(StorageClass::CrossWorkgroup, byte)
     }
 
+    fn address_from_integer(&self, w: &mut Writer, bits: Id) -> Id {
+        let ty = self.address_type(w);
+        w.compute(Code::ConvertUToPtr, ty, ids(&[bits]))
+    }
+
     /// This is not the in-bounds form, since the offset of a guarded access may be anything.
     fn advance(&self, w: &mut Writer, address: Id, bytes: Id) -> Id {
         let ty = self.address_type(w);

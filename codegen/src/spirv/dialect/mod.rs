@@ -60,6 +60,9 @@ pub(super) trait Dialect {
 
     fn address_type(&self, w: &mut Writer) -> Id;
 
+    /// The address whose bits are an `I64`.
+    fn address_from_integer(&self, w: &mut Writer, bits: Id) -> Id;
+
     /// The address that is `bytes`, an `I64`, past another.
     fn advance(&self, w: &mut Writer, address: Id, bytes: Id) -> Id;
 

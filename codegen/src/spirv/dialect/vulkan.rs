@@ -78,6 +78,10 @@ impl Dialect for Vulkan {
         w.ty(Type::I64)
     }
 
+    fn address_from_integer(&self, _: &mut Writer, bits: Id) -> Id {
+        bits
+    }
+
     fn advance(&self, w: &mut Writer, address: Id, bytes: Id) -> Id {
         w.op(Code::IAdd, Type::I64, &[address, bytes])
     }

@@ -436,10 +436,20 @@ fn arguments_are_packed_and_limited() {
     assert_eq!(layout.fault_record, Some(16));
     assert_eq!(layout.bytes, 32);
 
+    // With one more address, two words go in a buffer, since its own address needs room too.
     load(&mut d, I32);
+    let (_, layout) = emit(&d.0, &target).unwrap();
+    assert_eq!(
+        layout.params,
+        [Some((8, 8)), None, None, None, Some((28, 4))]
+    );
+    let spill = layout.spill.unwrap();
+    assert_eq!(spill.params, [None, None, Some((0, 8)), Some((8, 8)), None]);
+
+    target.limits.argument_bytes = 16;
     let error = emit(&d.0, &target).unwrap_err();
     assert_eq!(error.kind(), CompileErrorKind::Limit);
-    assert!(error.to_string().contains("take 40 bytes"), "{error}");
+    assert!(error.to_string().contains("in 40 bytes"), "{error}");
 }
 
 #[test]
@@ -450,16 +460,12 @@ fn a_kernel_has_no_more_parameters_than_a_function_may() {
             d.0.params.push(Param::Scalar(I32));
             d.value(I32, Op::Param(d.0.params.len() as u32 - 1));
         }
-        emit(&d.0, &Target::bmg())
-            .map(drop)
-            .map_err(|error| error.to_string())
+        let (_, layout) = emit(&d.0, &Target::bmg()).unwrap();
+        let spilled_bytes = layout.spill.map(|spill| spill.bytes);
+        (layout.arguments.len(), spilled_bytes)
     };
-    assert_eq!(add(255), Ok(()));
-    assert!(
-        add(1)
-            .unwrap_err()
-            .contains("are 256 numbers, and SPIR-V allows 255")
-    );
+    assert_eq!(add(255), (255, None));
+    assert_eq!(add(1), (255, Some(8)));
 }
 
 #[test]

@@ -1,0 +1,47 @@
+//! What a buffer can hold, and how its bytes become values again on the host.
+
+use std::any::{TypeId, type_name};
+use std::mem::ManuallyDrop;
+
+use bytemuck::{CheckedBitPattern, NoUninit};
+
+use crate::{Error, Result};
+
+/// A type that a [`Buffer`](crate::Buffer) can hold: any `Pod` type, `bool`, and a struct that
+/// derives bytemuck's `NoUninit` and `CheckedBitPattern`, as one with a `bool` in it can.
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold `{Self}`",
+    label = "not a buffer's element",
+    note = "a struct needs `#[repr(C)]`, no padding, and to derive bytemuck's `Pod` and `Zeroable`, \
+            or `NoUninit` and `CheckedBitPattern` if it holds a `bool`"
+)]
+pub trait BufferElement: NoUninit + CheckedBitPattern {}
+
+#[diagnostic::do_not_recommend]
+impl<T: NoUninit + CheckedBitPattern> BufferElement for T {}
+
+/// Makes `len` elements from the bytes that `fill` writes. It is an error if one is not a `T`.
+pub(crate) fn from_bytes<T: BufferElement>(
+    len: usize,
+    fill: impl FnOnce(&mut [u8]) -> Result<()>,
+) -> Result<Vec<T>> {
+    let bytes = len * size_of::<T>();
+    let no_room = |()| Error::out_of_memory(bytes, "the host has no room for a copy");
+    let mut bits: Vec<T::Bits> = bytemuck::try_zeroed_vec(len).map_err(no_room)?;
+    // SAFETY: `Bits` has the layout of `T`, which has no padding. The bytes are all zeroed, and any
+    // others are a `Bits` too.
+    fill(unsafe { std::slice::from_raw_parts_mut(bits.as_mut_ptr().cast(), bytes) })?;
+
+    let is_always_valid = TypeId::of::<T::Bits>() == TypeId::of::<T>();
+    if !is_always_valid && let Some(index) = bits.iter().position(|it| !T::is_valid_bit_pattern(it))
+    {
+        return Err(Error::InvalidArgument(format!(
+            "element {index} is not a valid `{}`: it has never been written, or was written as \
+             another type",
+            type_name::<T>()
+        )));
+    }
+    let mut bits = ManuallyDrop::new(bits);
+    // SAFETY: the two types have one layout, and each element is a valid `T`.
+    Ok(unsafe { Vec::from_raw_parts(bits.as_mut_ptr().cast(), len, bits.capacity()) })
+}
