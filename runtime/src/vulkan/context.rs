@@ -9,7 +9,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::adapter::Adapter;
 use super::failed;
-use super::instance::Instance;
+use super::instance::{Instance, lifetimes};
 use crate::{Error, Result, lock};
 
 pub struct Context {
@@ -60,12 +60,12 @@ impl Context {
         let is_lent = lent.is_some();
         let raw = match lent {
             Some(device) => Ok(device),
-            // SAFETY: the features and the family were read from this device.
-            None => unsafe {
-                adapter
-                    .features
-                    .create_device(&instance.raw, adapter.physical, adapter.family)
-            },
+            None => {
+                let features = &adapter.features;
+                let _alone = lifetimes();
+                // SAFETY: the features and the family were read from this device.
+                unsafe { features.create_device(&instance.raw, adapter.physical, adapter.family) }
+            }
         };
         let raw = raw.map_err(|error| {
             Error::no_device(
@@ -157,6 +157,7 @@ impl Deref for Logical {
 impl Drop for Logical {
     fn drop(&mut self) {
         if !self.is_lent {
+            let _alone = lifetimes();
             // SAFETY: each object of the device held the context, so all are gone.
             unsafe { self.raw.destroy_device(None) }
         }

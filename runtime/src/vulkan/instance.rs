@@ -1,7 +1,7 @@
 //! The Vulkan loader, instances, and the messages of the validation layer.
 
 use std::ffi::{CStr, c_void};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use ash::{ext, vk};
 
@@ -14,6 +14,15 @@ const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 const MOST_MESSAGES: usize = 16;
 
 type Messages = Mutex<Vec<String>>;
+
+/// Held while an instance or a device is created or destroyed.
+///
+/// Vulkan lets threads do those at once. But the loader (reported of 1.4.341) then walks a list of
+/// devices that another thread is changing, and NVIDIA's driver is reported to crash.
+pub fn lifetimes() -> MutexGuard<'static, ()> {
+    static LIFETIMES: Mutex<()> = Mutex::new(());
+    lock(&LIFETIMES)
+}
 
 /// A `VkInstance`, which is destroyed as this drops unless an application has lent it.
 pub struct Instance {
@@ -90,6 +99,7 @@ impl Instance {
         let application = vk::ApplicationInfo::default()
             .engine_name(c"spirl")
             .api_version(vk::API_VERSION_1_3);
+        let _alone = lifetimes();
         // SAFETY: everything that the structure points to is alive.
         let raw = unsafe { entry.create_instance(&info.application_info(&application), None) }?;
         Ok(Self {
@@ -133,6 +143,7 @@ impl Drop for Instance {
         if self.is_lent {
             return;
         }
+        let _alone = lifetimes();
         // SAFETY: a device keeps its instance alive, so none is left.
         unsafe {
             if self.messenger != vk::DebugUtilsMessengerEXT::null() {
