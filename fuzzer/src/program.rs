@@ -95,8 +95,8 @@ pub(crate) enum Operation {
 
     If,
     Block,
-    /// Takes a count of trips, and for [`Counting::Until`] a start and a step. It defines the
-    /// counter, which only the body sees.
+    /// Takes a count of trips, and then the start and the step if its [`Counting`] has those. It
+    /// defines the counter, which only the body sees.
     Loop(Counting),
     /// Leaves a `Block` or a `Loop`. The constant operand is 0 for the innermost.
     Break,
@@ -139,6 +139,8 @@ pub(crate) enum Counting {
     Up,
     /// From the count to zero.
     Down,
+    /// From any start, while it is less than the start plus the count, as `for i in a..b` does.
+    Between,
     /// From any start, by an odd step, until it equals its last value. It may wrap.
     Until,
 }

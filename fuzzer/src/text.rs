@@ -242,7 +242,15 @@ pub(crate) static OPERATIONS: LazyLock<HashMap<String, Operation>> = LazyLock::n
             .map(Compare),
     );
     all.extend(CONVERSIONS.iter().copied().map(Convert));
-    all.extend([Counting::Up, Counting::Down, Counting::Until].map(Loop));
+    all.extend(
+        [
+            Counting::Up,
+            Counting::Down,
+            Counting::Between,
+            Counting::Until,
+        ]
+        .map(Loop),
+    );
     all.extend(FACTORS.iter().copied().map(Product));
     for space in [Space::Buffer, Space::Workgroup] {
         all.extend([Load(space), Store(space)]);

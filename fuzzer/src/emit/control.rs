@@ -144,6 +144,12 @@ impl Emitter<'_> {
                     goes_on: Compare::Ne,
                 }
             }
+            (Counting::Between, [start]) => Counter {
+                start: start.id,
+                step: self.writer.constant(ty, 1),
+                end: self.writer.binary(Binary::Add, start.id, trips),
+                goes_on: Compare::ULt,
+            },
             (Counting::Until, [start, step]) => {
                 let step = self.writer.immediate(Binary::Or, step.id, 1);
                 let distance = self.writer.binary(Binary::Mul, trips, step);
@@ -171,7 +177,7 @@ impl Emitter<'_> {
         let is_uniform = operands.iter().all(|operand| operand.is_uniform);
         let most = match counting {
             Counting::Up | Counting::Down => count.most.min(MOST_TRIPS),
-            Counting::Until => ty.mask(),
+            Counting::Between | Counting::Until => ty.mask(),
         };
         self.define(
             statement,

@@ -314,16 +314,22 @@ impl<'d> Generator<'d> {
 
     fn repetition(&self, context: Context) {
         let ty = self.integer_type();
-        let counting =
-            self.weighted(&[(4, Counting::Up), (2, Counting::Down), (1, Counting::Until)]);
+        let counting = self.weighted(&[
+            (3, Counting::Up),
+            (2, Counting::Down),
+            (1, Counting::Between),
+            (1, Counting::Until),
+        ]);
         let count = match self.below(4) {
             0 => self.draft.constant(ty, 1 + self.below(5)),
             1 => self.term(ty, 1) % (2 + self.below(5)),
             _ => self.term(ty, 1),
         };
         let mut operands = vec![count];
-        if counting == Counting::Until {
-            operands.extend([self.operand(ty, 0), self.constant(ty)]);
+        match counting {
+            Counting::Up | Counting::Down => {}
+            Counting::Between => operands.push(self.operand(ty, 0)),
+            Counting::Until => operands.extend([self.operand(ty, 0), self.constant(ty)]),
         }
         let inside = Context {
             exits: context.exits + 1,
