@@ -59,6 +59,8 @@ fn mesa_major_version(info: &str) -> Option<u32> {
 pub struct DriverFaults {
     /// Its optimiser recognises some integer idioms, and then gets them wrong (`idioms`).
     pub miscompiles_idioms: bool,
+    /// One division of 64-bit integers may overwrite the result of another (`divisions`).
+    pub loses_long_quotients: bool,
     /// Its optimiser mishandles constant infinities, and divisors of zero (`infinities`).
     pub misjudges_infinities: bool,
     /// It cannot round a large `f64` to a whole number (`roundings`).
@@ -101,6 +103,7 @@ impl DriverFaults {
         match driver {
             Driver::Nvidia => Self {
                 miscompiles_idioms: true,
+                loses_long_quotients: true,
                 ..none
             },
             Driver::Mesa => Self {
@@ -123,6 +126,7 @@ impl DriverFaults {
             // The faults of NVIDIA's driver and of Mesa's together.
             Driver::AnyVulkan => Self {
                 miscompiles_idioms: true,
+                loses_long_quotients: true,
                 ..Self::of(Driver::Lavapipe)
             },
             Driver::Other => none,
@@ -160,6 +164,7 @@ mod tests {
         fn flags(faults: DriverFaults) -> Vec<bool> {
             let DriverFaults {
                 miscompiles_idioms,
+                loses_long_quotients,
                 misjudges_infinities,
                 misrounds_doubles,
                 has_shallow_stacks,
@@ -171,6 +176,7 @@ mod tests {
             } = faults;
             vec![
                 miscompiles_idioms,
+                loses_long_quotients,
                 misjudges_infinities,
                 misrounds_doubles,
                 has_shallow_stacks,

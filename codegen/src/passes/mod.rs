@@ -45,7 +45,7 @@ use spirl_targets::{Target, TargetInternals};
 
 use crate::error::Result;
 use crate::ir::{Kernel, verify};
-use crate::workarounds::{idioms, infinities, nesting, prefetch, roundings};
+use crate::workarounds::{divisions, idioms, infinities, nesting, prefetch, roundings};
 use crate::{CompileError, Facts, MatrixPath};
 
 /// Does what can be done before the facts of a launch are known.
@@ -133,12 +133,15 @@ fn lower_checks(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 /// Runs the passes among the [`workarounds`](crate::workarounds) that the target's driver needs.
 fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
     let quirks = target.quirks();
-    // These two add integer arithmetic, which `idioms` has to see.
+    // These three add integer arithmetic, which `idioms` has to see.
     if quirks.prefetches_by_loading {
         step(kernel, "prefetch", prefetch::run)?;
     }
     if quirks.faults.misrounds_doubles {
         step(kernel, "roundings", roundings::run)?;
+    }
+    if quirks.faults.loses_long_quotients {
+        step(kernel, "divisions", divisions::run)?;
     }
     // Each of the next two starts the kernel with an unknown zero, which it may not use.
     if quirks.faults.miscompiles_idioms {

@@ -14,7 +14,8 @@
 //!
 //! | Workaround | Driver | Fault | Applies |
 //! |---|---|---|---|
-//! | [`idioms`] | NVIDIA 580 | Ten idioms, mostly of short and of 64-bit integers, are miscompiled | `miscompiles_idioms` |
+//! | [`idioms`] | NVIDIA 580 | Many idioms, mostly of short and of 64-bit integers, are miscompiled | `miscompiles_idioms` |
+//! | [`divisions`] | NVIDIA 580 | A 64-bit division may overwrite another's result | `loses_long_quotients` |
 //! | [`integers::signed_remainder`] | NVIDIA 580 | `OpSRem` is wrong on negative operands | Always |
 //! | [`subgroups::without_nan`] | NVIDIA 580 | A NaN displaces a number in a subgroup's minimum or maximum | Always |
 //! | [`prefetch`] | NVIDIA 580 | None, but it has no instruction to prefetch with | The fact `prefetches_by_loading` |
@@ -62,6 +63,7 @@
 //! 5. Add a row to the table above.
 
 pub mod declarations;
+pub mod divisions;
 pub mod floats;
 pub mod idioms;
 pub mod infinities;

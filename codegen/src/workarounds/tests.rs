@@ -33,6 +33,12 @@ fn idioms() {
 }
 
 #[test]
+fn divisions() {
+    let drivers = changed_for(|b| output(input(b, Type::I64) / 6));
+    assert_eq!(drivers, [Driver::Nvidia, Driver::AnyVulkan]);
+}
+
+#[test]
 fn infinities() {
     let drivers = changed_for(|b| {
         let x = input(b, Type::F32);

@@ -5,7 +5,7 @@
 //! holds in a grid that is run as several too.
 
 use crate::build::{Builder, Val};
-use crate::ir::{Builtin, Op, Type};
+use crate::ir::{Binary, Builtin, Op, Type};
 
 const Z_AXIS: u8 = 2;
 
@@ -15,10 +15,17 @@ fn workgroups_along_z(b: &Builder) -> Val<'_> {
 
 /// An `I32` that is always zero.
 ///
-/// Only its lowest bit is unknown to the driver. A zero with more unknown bits costs attention 2%
-/// of its speed.
+/// Only its lowest bit is unknown to the driver.
 pub fn zero(b: &Builder) -> Val<'_> {
     workgroups_along_z(b) >> 31
+}
+
+/// An `I32` that is always zero, and of which the driver knows no bit.
+///
+/// An optimiser can take [`zero`] for a condition, and make a copy of a loop for each of its two
+/// values. One of the copies then hides nothing. This value gives it no such choice.
+pub fn wide_zero(b: &Builder) -> Val<'_> {
+    workgroups_along_z(b).binary(Binary::SMin, 0)
 }
 
 /// A `Bool` that is always false.

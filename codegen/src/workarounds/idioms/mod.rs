@@ -2,50 +2,60 @@
 //!
 //! To *hide* a value is to combine it with a zero that the driver cannot know to be zero. The value
 //! stays the same, but the driver's optimiser no longer sees where it came from, and so cannot
-//! match a pattern that spans it. Here a saturating subtraction, `max(x, 5) - 5`, is broken up:
+//! match a pattern that spans it. Here a test of the lowest bit is broken up:
 //!
 //! ```text
-//! %1: i64 = umax %0, 5_i64          %1: i64 = umax %0, 5_i64
-//! %2: i64 = sub %1, 5_i64     =>    %2: i64 = xor %1, %zero
-//!                                   %3: i64 = sub %2, 5_i64
+//! %0: i64 = p1
+//! %1: i64 = and %0, 1_i64
+//! store p2[0] align 8, %1
 //! ```
 //!
-//! - **Needs** final code. A later pass that rewrites arithmetic could make a new idiom.
+//! ```text
+//! %0: i32 = workgroup_count.2
+//! %1: i32 = smin %0, 0
+//! %2: i64 = p1
+//! %3: i64 = convert.unsigned %1
+//! %4: i64 = xor %3, 1_i64
+//! %5: i64 = and %2, %4
+//! store p2[0] align 8, %5
+//! ```
+//!
+//! - **Needs** final code, with no 64-bit division. A later pass that rewrites arithmetic could make
+//!   a new idiom.
 //! - **Leaves** no arithmetic on 8 or 16 bits, and perhaps an unused zero, which `dead` removes.
 //!
 //! # The faults
 //!
 //! All were seen on NVIDIA's driver 580, each in a module that is valid and that other drivers run
-//! rightly. Each of the [`rules`] names the fault that it avoids, and has a test of the same name.
-//! The last column is the test that shows the fault on that driver, in `tests/regressions.rs`
-//! unless a file is named.
+//! rightly. Most show only in a kernel that also divides or takes a root. The optimiser makes its
+//! idioms out of other code, so each module here takes away what a whole kind of them needs:
 //!
-//! | Fault | Idiom | What goes wrong | Shown by |
-//! |---|---|---|---|
-//! | Short negation | Negating an `i8` or an `i16`, then widening it | `MIN` comes out positive | `tests/language/integers.rs` |
-//! | Short count | Inverting 8 or 16 bits, then counting the ones | All 32 bits of the register are counted | `the_zeros_of_a_byte_or_a_short_in_an_array_are_counted` |
-//! | Byte swap | Swapping the bytes of 16 bits by shifts, in a word too | The result is wrong | `a_short_compares_with_its_swapped_bytes` |
-//! | Saturation | A saturating subtraction in 64 bits, however it is written | It is wrong in some kernels, and loops on it never end | `a_64_bit_counter_stops_at_zero` |
-//! | Low bit | A test of the lowest bit of a 64-bit value, or a product by it | The bit is compared with a constant whose high word is junk | `a_product_by_a_low_bit_goes_into_an_array` |
-//! | Chosen index | Writing to a local array at an index that is one of two constants | The other element is written | `a_chosen_part_of_an_array_is_written` |
-//! | Three-way | Comparisons that choose among -1, 0 and 1, such as a sign | Some kernels fail to compile | `fuzzer/tests/found/nvidia_three_way_comparison.txt` |
-//! | Half | `f32` to `f16` and back | The rounding is skipped | `a_negated_half_has_been_rounded` |
-//! | Low word | The low word of a float converted to 64 bits | It saturates at 32 bits | `the_low_word_of_a_large_float` |
-//! | Reduction | A subgroup's reduction of integers, in a branch | Its one instruction may be guarded by an unrelated condition | `nvidia_is_not_left_to_reduce_integers` |
+//! | Module | What the driver no longer sees |
+//! |---|---|
+//! | [`short`] | Arithmetic on 8 or 16 bits |
+//! | [`long`] | A constant in the logic on 64 bits, or where a word was cut from |
+//! | [`choices`] | A choice among constants |
+//! | [`counters`] | The step of a loop that ends on an equality |
+//! | [`floats`] | Two conversions in a row |
+//! | [`reductions`] | A subgroup's reduction of integers |
 //!
-//! The rules are wider than the idioms, since the driver's optimiser makes those out of other code.
-//! But each hiding costs an instruction and blinds the optimiser, so a [`survey`] first finds the
-//! values that can be spared, such as the arithmetic of addresses.
+//! Where it can, a rule hides a constant. That costs no instruction in a loop, since the hidden
+//! constant is the same in every lane and is computed once. Hiding any other value costs one.
 //!
-//! A change to a rule can uncover a fault that it hid by chance. Follow one with the suite and the
-//! fuzzer on that driver.
+//! Each module lists its faults, with the test or the file in `fuzzer/tests/found` that shows each
+//! on that driver. Each rule has a unit test that is named for it. A change to a rule can uncover a fault
+//! that it hid by chance, so follow one with the suite and the fuzzer on that driver.
 
-mod rules;
-mod survey;
+mod choices;
+mod counters;
+mod floats;
+mod long;
+mod reductions;
+mod short;
 #[cfg(test)]
 mod tests;
 
-use self::survey::Survey;
+use self::counters::Counters;
 use super::unknown;
 use crate::build::{Rebuild, Val, rebuild};
 use crate::ir::{Binary, Convert, Inst, Kernel, Op, Type, Unary, Value};
@@ -53,12 +63,42 @@ use crate::ir::{Binary, Convert, Inst, Kernel, Op, Type, Unary, Value};
 /// How many masks [`may_be_hidden`] looks through.
 const MASKS_SEARCHED: u32 = 2;
 
+/// Takes an old operation and the type of its result. It adds what stands for that result, or else
+/// adds nothing and gives `None`.
+type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
+
+/// The rules for operations that have a result. Only the first that applies is used, so a special
+/// case comes before the general one.
+const RULES: [Rule; 20] = [
+    short::shift_by_a_byte,
+    short::binary,
+    short::unary,
+    short::comparison,
+    short::widened_operands,
+    short::swap_in_a_word,
+    short::bit_count,
+    long::comparison,
+    long::mask,
+    long::extreme,
+    long::halving,
+    long::low_word,
+    choices::top_bit,
+    choices::selection,
+    choices::variable_read,
+    floats::to_half,
+    floats::to_long,
+    floats::to_word,
+    floats::from_long,
+    reductions::integer_reduction,
+];
+
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
         let pass = Idioms {
             copy,
-            zero: unknown::zero(copy.builder),
-            survey: Survey::of(copy.old),
+            zero: unknown::wide_zero(copy.builder),
+            counters: Counters::of(copy.old),
+            lowers_a_byte: short::lowers_a_byte(copy.old),
         };
         copy.block(&copy.old.body, &|inst| pass.rewrite(inst));
     });
@@ -69,15 +109,23 @@ struct Idioms<'a, 'b> {
     copy: &'a Rebuild<'b>,
     /// The `I32` zero that hides values. It is made once, at the start of the kernel.
     zero: Val<'b>,
-    survey: Survey,
+    counters: Counters,
+    /// Whether any value is shifted down by a byte, which is half of a swap of bytes. Most kernels
+    /// that multiply by 256 lack that half.
+    lowers_a_byte: bool,
 }
 
 impl<'b> Idioms<'_, 'b> {
     fn rewrite(&self, inst: &Inst) {
         if let Op::Set { var, index, value } = inst.op {
-            rules::variable_write(self, var, index, value);
+            let index = choices::index(self, var, index);
+            let value = counters::step(self, var, value)
+                .unwrap_or_else(|| choices::assigned(self, var, value));
+            self.copy.builder.set(var, index, value);
         } else if let Some(result) = inst.result
-            && let Some(new) = rules::apply_first(self, &inst.op, self.ty(result))
+            && let Some(new) = RULES
+                .iter()
+                .find_map(|rule| rule(self, &inst.op, self.ty(result)))
         {
             self.copy.define(inst, new);
         } else {
@@ -102,37 +150,28 @@ impl<'b> Idioms<'_, 'b> {
         self.copy.builder.op(ty, self.copy.op(op))
     }
 
-    /// The unknown zero as an integer of any width. The driver holds an `I64` as two words, so each
-    /// of those has an unknown bit.
-    fn zero(&self, ty: Type) -> Val<'b> {
-        let zero = self.zero.resize(ty);
-        if ty == Type::I64 {
-            zero << 32 | zero
-        } else {
-            zero
-        }
-    }
-
-    /// Hides an integer, by an exclusive or.
+    /// Hides an integer, by an exclusive or. Of a long one, that hides the low word.
     ///
-    /// Two of those would cancel, so a value that may be hidden already gets an or. That is no good
-    /// for all values: the driver gathers the ors of a swap of bytes, and finds the swap again.
+    /// Two of those would cancel, so a value that may be hidden already gets a sum.
     fn hide(&self, value: Val<'b>) -> Val<'b> {
-        let zero = self.zero(value.ty());
+        let ty = value.ty();
+        if short::is_short(ty) {
+            return self.hide(value.resize(Type::I32)).resize(ty);
+        }
+        let zero = self.zero.resize(ty);
         if may_be_hidden(value, MASKS_SEARCHED) {
-            value | zero
+            value + zero
         } else {
             value ^ zero
         }
     }
 
-    /// An old operand, hidden unless it is a constant.
-    fn hide_operand(&self, old: Value) -> Val<'b> {
-        let value = self.val(old);
-        if self.constant(old).is_some() {
-            value
+    /// Two operands, of which one is hidden: a constant, if there is one.
+    fn hide_either(&self, left: Val<'b>, right: Val<'b>) -> [Val<'b>; 2] {
+        if right.constant().is_some() {
+            [left, self.hide(right)]
         } else {
-            self.hide(value)
+            [self.hide(left), right]
         }
     }
 }

@@ -1,16 +1,16 @@
 //! One test for each rule, under the rule's name, and tests of what the rules spare.
 
-use crate::build::Builder;
 use crate::build::testing::{input, kernel, output};
-use crate::ir::Type::{F64, I32, I64};
+use crate::build::{Builder, Val};
+use crate::ir::Type::{F64, I32};
 use crate::ir::intrinsic::{Group, Reduction, Span};
-use crate::ir::text::{assert_ir, assert_pass};
-use crate::ir::{Binary, Intrinsic, Kernel, verify};
+use crate::ir::text::{assert_example, assert_ir, assert_pass};
+use crate::ir::{Intrinsic, Kernel, Op, verify};
 
 /// What the pass starts every kernel with.
 const UNKNOWN_ZERO: &str = "
     %count: i32 = workgroup_count.2
-    %zero: i32 = ushr %count, 31
+    %zero: i32 = smin %count, 0
 ";
 
 /// The kernel that `fill` builds, after the pass.
@@ -50,6 +50,11 @@ impl Rewrite {
             &format!("{variables}\n{UNKNOWN_ZERO}\n{loads}\n{after}"),
         );
     }
+}
+
+#[test]
+fn the_example() {
+    assert_example(include_str!("mod.rs"), super::run);
 }
 
 #[test]
@@ -98,21 +103,8 @@ fn short_unary() {
         after: "
             %word: i32 = convert.unsigned %x
             %inverted: i32 = not %word
-            %hidden: i32 = or %inverted, %zero
+            %hidden: i32 = add %inverted, %zero
             %r: i8 = convert.unsigned %hidden
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn bit_count() {
-    Rewrite {
-        inputs: "%x: i32 = load p0[0] align 16",
-        before: "%r: i32 = countones %x",
-        after: "
-            %hidden: i32 = xor %x, %zero
-            %r: i32 = countones %hidden
             ",
     }
     .check();
@@ -137,166 +129,23 @@ fn short_comparison() {
 }
 
 #[test]
-fn long_comparison() {
-    Rewrite {
-        inputs: "%x: i64 = load p0[0] align 16",
-        before: "%r: bool = ult %x, 5_i64",
-        after: "
-            %low: i64 = convert.unsigned %zero
-            %high: i64 = shl %low, 32_i64
-            %zero64: i64 = or %high, %low
-            %hidden: i64 = xor %x, %zero64
-            %r: bool = ult %hidden, 5_i64
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn long_extreme() {
-    Rewrite {
-        inputs: "%x: i64 = load p0[0] align 16",
-        before: "
-            %greater: i64 = umax %x, 5_i64
-            %r: i64 = sub %greater, 5_i64
-            ",
-        after: "
-            %greater: i64 = umax %x, 5_i64
-            %low: i64 = convert.unsigned %zero
-            %high: i64 = shl %low, 32_i64
-            %zero64: i64 = or %high, %low
-            %hidden: i64 = xor %greater, %zero64
-            %r: i64 = sub %hidden, 5_i64
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn product() {
+fn short_widened_operands() {
     Rewrite {
         inputs: "
-            %x: i32 = load p0[0] align 16
-            %y: i32 = load p0[0] align 16
+            %x: i16 = load p0[0] align 16
+            %word: i32 = convert.signed %x
             ",
-        before: "
-            %bit: i32 = and %y, 1
-            %r: i32 = mul %x, %bit
-            ",
+        before: "%r: i32 = sub 0, %word",
         after: "
-            %bit: i32 = and %y, 1
-            %hidden: i32 = xor %bit, %zero
-            %r: i32 = mul %x, %hidden
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn long_mask() {
-    Rewrite {
-        inputs: "%x: i64 = load p0[0] align 16",
-        before: "%r: i64 = and %x, 1_i64",
-        after: "
-            %bit: i64 = and %x, 1_i64
-            %low: i64 = convert.unsigned %zero
-            %high: i64 = shl %low, 32_i64
-            %zero64: i64 = or %high, %low
-            %r: i64 = xor %bit, %zero64
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn few_bits_of_a_low_word() {
-    Rewrite {
-        inputs: "%x: i64 = load p0[0] align 16",
-        before: "
-            %word: i32 = convert.unsigned %x
-            %r: i32 = and %word, 1
-            ",
-        after: "
-            %word: i32 = convert.unsigned %x
-            %hidden: i32 = or %word, %zero
-            %r: i32 = and %hidden, 1
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn short_of_64_bits() {
-    Rewrite {
-        inputs: "%x: i64 = load p0[0] align 16",
-        before: "%r: i8 = convert.unsigned %x",
-        after: "
-            %word: i32 = convert.unsigned %x
             %hidden: i32 = xor %word, %zero
-            %r: i8 = convert.unsigned %hidden
+            %r: i32 = sub 0, %hidden
             ",
     }
     .check();
 }
 
 #[test]
-fn selection() {
-    Rewrite {
-        inputs: "%x: i32 = load p0[0] align 16",
-        before: "
-            %is_negative: bool = slt %x, 0
-            %r: i64 = select %is_negative, -1_i64, 1_i64
-            ",
-        after: "
-            %is_negative: bool = slt %x, 0
-            %low: i64 = convert.unsigned %zero
-            %high: i64 = shl %low, 32_i64
-            %zero64: i64 = or %high, %low
-            %minus_one: i64 = not %zero64
-            %r: i64 = select %is_negative, %minus_one, 1_i64
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn selection_of_words() {
-    Rewrite {
-        inputs: "%x: i32 = load p0[0] align 16",
-        before: "
-            %is_negative: bool = slt %x, 0
-            %r: i32 = select %is_negative, -1, 1
-            ",
-        after: "
-            %is_negative: bool = slt %x, 0
-            %minus_one: i32 = not %zero
-            %r: i32 = select %is_negative, %minus_one, 1
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn sum_of_choices() {
-    Rewrite {
-        inputs: "
-            %x: i32 = load p0[0] align 16
-            %is_greater: bool = ult 8, %x
-            %is_less: bool = ult %x, 8
-            %greater: i32 = select %is_greater, 1, 0
-            %less: i32 = select %is_less, 1, 0
-            ",
-        before: "%r: i32 = sub %greater, %less",
-        after: "
-            %hidden: i32 = xor %less, %zero
-            %r: i32 = sub %greater, %hidden
-            ",
-    }
-    .check();
-}
-
-#[test]
-fn swap_in_a_word() {
+fn short_swap_in_a_word() {
     Rewrite {
         inputs: "
             %x: i32 = load p0[0] align 16
@@ -317,7 +166,148 @@ fn half_of_a_swap_is_spared() {
 }
 
 #[test]
-fn variable_read() {
+fn short_bit_count() {
+    Rewrite {
+        inputs: "%x: i32 = load p0[0] align 16",
+        before: "%r: i32 = countones %x",
+        after: "
+            %hidden: i32 = xor %x, %zero
+            %r: i32 = countones %hidden
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn long_comparison() {
+    Rewrite {
+        inputs: "
+            %x: i64 = load p0[0] align 16
+            %y: i64 = load p0[0] align 16
+            ",
+        before: "
+            %with_constant: bool = ult %x, 5_i64
+            %with_other: bool = eq %x, %y
+            ",
+        after: "
+            %zero64: i64 = convert.unsigned %zero
+            %five: i64 = xor %zero64, 5_i64
+            %with_constant: bool = ult %x, %five
+            %hidden: i64 = xor %x, %zero64
+            %with_other: bool = eq %hidden, %y
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn long_mask() {
+    Rewrite {
+        inputs: "
+            %x: i64 = load p0[0] align 16
+            %y: i64 = load p0[0] align 16
+            ",
+        before: "%r: i64 = and %x, %y",
+        after: "
+            %both: i64 = and %x, %y
+            %zero64: i64 = convert.unsigned %zero
+            %r: i64 = xor %both, %zero64
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn long_extreme() {
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "
+            %greater: i64 = umax %x, 5_i64
+            %r: i64 = sub %greater, 5_i64
+            ",
+        after: "
+            %greater: i64 = umax %x, 5_i64
+            %zero64: i64 = convert.unsigned %zero
+            %hidden: i64 = xor %greater, %zero64
+            %r: i64 = sub %hidden, 5_i64
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn long_halving() {
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "%r: i64 = ushr %x, 1_i64",
+        after: "
+            %zero64: i64 = convert.unsigned %zero
+            %one: i64 = xor %zero64, 1_i64
+            %r: i64 = ushr %x, %one
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn long_low_word() {
+    Rewrite {
+        inputs: "
+            %x: i64 = load p0[0] align 16
+            %next: i64 = add %x, 1_i64
+            ",
+        before: "
+            %byte: i8 = convert.unsigned %x
+            %r: i32 = convert.unsigned %next
+            ",
+        after: "
+            %word: i32 = convert.unsigned %x
+            %hidden: i32 = add %word, %zero
+            %byte: i8 = convert.unsigned %hidden
+            %r: i32 = add %hidden, 1
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn choices_top_bit() {
+    Rewrite {
+        inputs: "%x: i32 = load p0[0] align 16",
+        before: "%r: i32 = sshr %x, 31",
+        after: "
+            %amount: i32 = xor %zero, 31
+            %r: i32 = sshr %x, %amount
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn choices_selection() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %is_negative: bool = slt %x, 0
+            ",
+        before: "
+            %flag: i32 = select %is_negative, 0, 9
+            %sign: i32 = select %is_negative, -1, %x
+            %spared: i32 = select %is_negative, 9, %x
+            ",
+        after: "
+            %nine: i32 = xor %zero, 9
+            %flag: i32 = select %is_negative, 0, %nine
+            %minus_one: i32 = not %zero
+            %sign: i32 = select %is_negative, %minus_one, %x
+            %spared: i32 = select %is_negative, 9, %x
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn choices_variable_read() {
     Rewrite {
         inputs: "
             var array: [i32; 4]
@@ -333,36 +323,69 @@ fn variable_read() {
 }
 
 #[test]
-fn variable_write() {
+fn choices_assigned() {
     Rewrite {
         inputs: "
-            var array: [i64; 4]
+            var array: [i32; 4]
             %x: i32 = load p0[0] align 16
             ",
-        before: "array[%x] = -1_i64",
+        before: "array[%x] = -1",
         after: "
             %hidden: i32 = xor %x, %zero
-            %low: i64 = convert.unsigned %zero
-            %high: i64 = shl %low, 32_i64
-            %zero64: i64 = or %high, %low
-            %minus_one: i64 = not %zero64
+            %minus_one: i32 = not %zero
             array[%hidden] = %minus_one
             ",
     }
     .check();
 }
 
+/// A loop that adds 3 to a counter until that equals `end`.
+fn count_until<'b>(start: Val<'b>, end: Val<'b>) {
+    let b = start.builder;
+    let counter = b.var(I32, 1);
+    let first = b.u32(0);
+    b.set(counter, first, start);
+    let label = b.label();
+    b.open_loop(None);
+    let current = b.get(counter, first);
+    b.when(current.eq(end), || b.effect(Op::Break(label)));
+    b.set(counter, first, current + 3);
+    b.close_loop(label);
+}
+
 #[test]
-fn float_to_64_bits() {
+fn counters_step() {
+    let hides_the_step = |fill: &dyn Fn(&Builder)| hidden(fill).to_string().contains("xor %1, 3");
+    assert!(hides_the_step(&|b| count_until(input(b, I32), b.u32(9))));
+    assert!(hides_the_step(&|b| count_until(b.u32(0), input(b, I32))));
+    assert!(!hides_something(|b| count_until(b.u32(1), b.u32(10))));
+}
+
+#[test]
+fn floats_to_half() {
+    Rewrite {
+        inputs: "%x: f32 = load p0[0] align 16",
+        before: "%r: i16 = convert.tohalf %x",
+        after: "
+            %bit: i32 = ushr %count, 31
+            %zero16: i16 = convert.unsigned %bit
+            %half: i16 = convert.tohalf %x
+            %r: i16 = xor %half, %zero16
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn floats_to_long() {
     Rewrite {
         inputs: "%x: f32 = load p0[0] align 16",
         before: "%r: i64 = convert.tounsigned %x",
         after: "
             %whole: i64 = convert.tounsigned %x
             %high: i64 = ushr %whole, 32_i64
-            %spread: i32 = sub 0, %zero
-            %mask: i64 = convert.unsigned %spread
-            %nothing: i64 = and %high, %mask
+            %zero64: i64 = convert.unsigned %zero
+            %nothing: i64 = and %high, %zero64
             %r: i64 = xor %whole, %nothing
             ",
     }
@@ -370,14 +393,28 @@ fn float_to_64_bits() {
 }
 
 #[test]
-fn float_conversion() {
+fn floats_to_word() {
     Rewrite {
         inputs: "%x: f32 = load p0[0] align 16",
-        before: "%r: i16 = convert.tohalf %x",
+        before: "%r: i32 = convert.tosigned %x",
         after: "
-            %half: i16 = convert.tohalf %x
-            %zero16: i16 = convert.unsigned %zero
-            %r: i16 = xor %half, %zero16
+            %whole: i32 = convert.tosigned %x
+            %r: i32 = xor %whole, %zero
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn floats_from_long() {
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "%r: f32 = convert.fromunsigned %x",
+        after: "
+            %float: f32 = convert.fromunsigned %x
+            %bits: i32 = convert.bits %float
+            %hidden: i32 = xor %bits, %zero
+            %r: f32 = convert.bits %hidden
             ",
     }
     .check();
@@ -420,33 +457,23 @@ fn integer_reduction() {
 #[test]
 fn a_second_hiding_does_not_cancel_the_first() {
     Rewrite {
-        inputs: "%x: i64 = load p0[0] align 16",
+        inputs: "
+            %x: i64 = load p0[0] align 16
+            %y: i64 = load p0[0] align 16
+            ",
         before: "
-            %bit: i64 = and %x, 1_i64
-            %r: bool = eq %bit, 0_i64
+            %both: i64 = and %x, %y
+            %r: bool = eq %both, %y
             ",
         after: "
-            %bit: i64 = and %x, 1_i64
-            %low: i64 = convert.unsigned %zero
-            %high: i64 = shl %low, 32_i64
-            %zero64: i64 = or %high, %low
-            %once: i64 = xor %bit, %zero64
-            %twice: i64 = or %once, %zero64
-            %r: bool = eq %twice, 0_i64
+            %both: i64 = and %x, %y
+            %zero64: i64 = convert.unsigned %zero
+            %once: i64 = xor %both, %zero64
+            %twice: i64 = add %once, %zero64
+            %r: bool = eq %twice, %y
             ",
     }
     .check();
-}
-
-#[test]
-fn only_few_bits_of_a_low_word_are_hidden() {
-    let hides = |op, operand: u64| {
-        hides_something(|b| output(input(b, I64).resize(I32).binary(op, operand)))
-    };
-    assert!(hides(Binary::And, 0xff) && !hides(Binary::And, 0x1ff));
-    assert!(hides(Binary::URem, 255) && !hides(Binary::URem, 257));
-    assert!(hides(Binary::Shl, 30) && !hides(Binary::Shl, 29));
-    assert!(!hides_something(|b| output(input(b, I32) & 1)));
 }
 
 #[test]

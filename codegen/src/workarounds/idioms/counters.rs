@@ -1,0 +1,164 @@
+//! Finds the counters of loops, and keeps the driver from counting the trips of a loop that may
+//! wrap.
+//!
+//! | Idiom | What goes wrong | Shown by |
+//! |---|---|---|
+//! | A loop that ends when its counter equals a bound, and wraps on the way | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt` |
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Idioms;
+use crate::build::Val;
+use crate::ir::{Binary, Block, Compare, Kernel, Op, Unary, Value, Var, walk};
+
+/// A *counter* is a scalar variable that a loop sets to arithmetic on its own value.
+pub struct Counters {
+    pub all: FxHashSet<Var>,
+    /// The values that follow from counters and constants. Unrolling can make constants of them.
+    pub arithmetic: FxHashSet<Value>,
+    /// The counters that may wrap before they meet the bound that ends their loop.
+    may_wrap: FxHashSet<Var>,
+}
+
+/// The new value of a counter that may wrap, with its step hidden.
+pub fn step<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> {
+    if !pass.counters.may_wrap.contains(&var) {
+        return None;
+    }
+    let value = pass.val(old);
+    let Op::Binary(op @ (Binary::Add | Binary::Sub), counter, step) = value.op()? else {
+        return None;
+    };
+    let b = value.builder;
+    let step = b.val(step);
+    step.constant()?;
+    Some(b.val(counter).binary(op, pass.hide(step)))
+}
+
+impl Counters {
+    pub fn of(kernel: &Kernel) -> Self {
+        let mut search = Search {
+            kernel,
+            ops: FxHashMap::default(),
+            sources: FxHashMap::default(),
+            counters: FxHashSet::default(),
+            start_unknown: FxHashSet::default(),
+            endings: Vec::new(),
+        };
+        search.block(&kernel.body, false);
+        // A loop from one constant to another is counted exactly, and is worth unrolling.
+        let may_wrap = (search.endings.iter())
+            .filter(|ending| {
+                !ending.bound_is_constant || search.start_unknown.contains(&ending.var)
+            })
+            .map(|ending| ending.var)
+            .filter(|var| search.counters.contains(var))
+            .collect();
+        Self {
+            arithmetic: arithmetic(kernel, &search.counters),
+            all: search.counters,
+            may_wrap,
+        }
+    }
+}
+
+/// An exit that is taken when a variable equals a bound, or when it does not.
+struct Ending {
+    var: Var,
+    bound_is_constant: bool,
+}
+
+struct Search<'k> {
+    kernel: &'k Kernel,
+    ops: FxHashMap<Value, &'k Op>,
+    /// For a value that is arithmetic on what a scalar variable held, that variable.
+    sources: FxHashMap<Value, Var>,
+    counters: FxHashSet<Var>,
+    /// The variables that are set to something other than a constant or a step.
+    start_unknown: FxHashSet<Var>,
+    endings: Vec<Ending>,
+}
+
+impl<'k> Search<'k> {
+    fn block(&mut self, block: &'k Block, is_in_loop: bool) {
+        for inst in block {
+            if let Some(result) = inst.result {
+                self.ops.insert(result, &inst.op);
+                if let Some(var) = self.source(&inst.op) {
+                    self.sources.insert(result, var);
+                }
+            }
+            match inst.op {
+                Op::Set { var, value, .. } if is_in_loop && self.is_step(var, value) => {
+                    self.counters.insert(var);
+                }
+                Op::Set { var, value, .. } if self.kernel.constant(value).is_none() => {
+                    self.start_unknown.insert(var);
+                }
+                Op::If { condition, .. } if is_in_loop && inst.op.blocks().any(ends_in_exit) => {
+                    self.note_ending(condition);
+                }
+                _ => {}
+            }
+            for inner in inst.op.blocks() {
+                self.block(inner, is_in_loop || matches!(inst.op, Op::Loop(..)));
+            }
+        }
+    }
+
+    fn source(&self, op: &Op) -> Option<Var> {
+        match *op {
+            Op::Get { var, .. } if self.kernel.vars[var.index()].len == 1 => Some(var),
+            Op::Binary(_, x, y) => self.sources.get(&x).or(self.sources.get(&y)).copied(),
+            Op::Convert(_, x) => self.sources.get(&x).copied(),
+            _ => None,
+        }
+    }
+
+    fn is_step(&self, var: Var, value: Value) -> bool {
+        let Some(&&Op::Binary(_, x, y)) = self.ops.get(&value) else {
+            return false;
+        };
+        let is_own = |operand| self.sources.get(&operand) == Some(&var);
+        self.kernel.ty(value).is_int() && (is_own(x) || is_own(y))
+    }
+
+    fn note_ending(&mut self, condition: Value) {
+        match self.ops.get(&condition) {
+            Some(&&Op::Unary(Unary::Not, opposite)) => self.note_ending(opposite),
+            Some(&&Op::Compare(Compare::Eq, x, y)) => {
+                for [counter, bound] in [[x, y], [y, x]] {
+                    if let Some(&var) = self.sources.get(&counter) {
+                        let bound_is_constant = self.kernel.constant(bound).is_some();
+                        self.endings.push(Ending {
+                            var,
+                            bound_is_constant,
+                        });
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn ends_in_exit(block: &Block) -> bool {
+    block.last().is_some_and(|inst| inst.op.is_terminator())
+}
+
+fn arithmetic(kernel: &Kernel, counters: &FxHashSet<Var>) -> FxHashSet<Value> {
+    let mut found = FxHashSet::default();
+    walk(&kernel.body, &mut |inst| {
+        let is_known = |x| found.contains(&x) || kernel.constant(x).is_some();
+        let follows = match inst.op {
+            Op::Get { var, .. } => counters.contains(&var),
+            Op::Binary(_, x, y) => is_known(x) && is_known(y),
+            Op::Convert(_, x) => is_known(x),
+            _ => false,
+        };
+        if follows {
+            found.extend(inst.result);
+        }
+    });
+    found
+}

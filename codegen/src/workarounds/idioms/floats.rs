@@ -1,0 +1,54 @@
+//! Keeps the driver from merging a conversion to or from a float with the next conversion.
+//!
+//! | Idiom | What goes wrong | Shown by |
+//! |---|---|---|
+//! | `f32` to `f16` and back | The rounding is skipped | `nvidia_half_and_back.txt` |
+//! | A 64-bit integer to `f32`, negated, to `f16` | The sign is lost | `nvidia_sign_of_a_half.txt` |
+//! | The low word of a float converted to 64 bits | It saturates at 32 bits | `nvidia_low_word_of_a_float.txt`, `nvidia_large_float_as_an_index.txt` |
+
+use super::Idioms;
+use crate::build::Val;
+use crate::ir::{Convert, Op, Type};
+use crate::workarounds::unknown;
+
+/// One unknown bit is enough here, and more would cost attention 2% of its speed.
+pub fn to_half<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Convert(Convert::ToHalf, _) = op else {
+        return None;
+    };
+    let zero = unknown::zero(pass.copy.builder).resize(ty);
+    Some(pass.unchanged(op, ty) ^ zero)
+}
+
+/// Every bit of the low word must seem to depend on the high word, or the driver converts to 32
+/// bits instead.
+pub fn to_long<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _) = op else {
+        return None;
+    };
+    if ty != Type::I64 {
+        return None;
+    }
+    let whole = pass.unchanged(op, ty);
+    let high_word = whole >> 32;
+    Some(whole ^ (high_word & pass.zero.resize(ty)))
+}
+
+/// The word may be on its way to `f16`.
+pub fn to_word<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Convert(Convert::ToSigned | Convert::ToUnsigned, _) = op else {
+        return None;
+    };
+    Some(pass.hide(pass.unchanged(op, ty)))
+}
+
+pub fn from_long<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Convert(Convert::FromSigned | Convert::FromUnsigned, x) = *op else {
+        return None;
+    };
+    if pass.ty(x) != Type::I64 || ty != Type::F32 {
+        return None;
+    }
+    let bits = pass.unchanged(op, ty).bits(Type::I32);
+    Some(pass.hide(bits).bits(ty))
+}
