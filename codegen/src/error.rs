@@ -102,6 +102,12 @@ impl CompileError {
         self
     }
 
+    /// Adds the calls that lead to the outermost function which the error knows of.
+    pub(crate) fn called_from(mut self, callers: Trail) -> Self {
+        self.trail.frames.extend(callers.frames);
+        self
+    }
+
     /// Like [`CompileError::along`], for a place whose callers are not known.
     pub(crate) fn at(self, function: &'static str, at: Location) -> Self {
         self.along(|| Trail {

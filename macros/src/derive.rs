@@ -16,7 +16,9 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Fields, Type, parse_quote, spanned::Spanned};
 
 use crate::{
-    generics, kernel,
+    generics,
+    identity::restriction,
+    kernel,
     options::{self, Options},
     siblings::{self, Sibling},
 };
@@ -228,15 +230,26 @@ impl<'a> Adt<'a> {
             }
         }
         let variants = (0..self.variants.len()).map(|index| self.describe_variant(index));
+        let visibilities = match &self.input.data {
+            Data::Struct(data) => data.fields.iter().map(|it| restriction(&it.vis)).collect(),
+            _ => Vec::new(),
+        };
+        let slot = quote!(#private::witness::Slot);
         quote! {
+            const IS_DERIVED: bool = true;
+
             fn describe() -> #private::Type {
                 let variants = ::std::vec![#(#variants),*];
-                #[allow(unused_imports)]
-                use #private::witness::Lacks as _;
                 let adt = #private::Adt::of::<Self>(
                     ::core::stringify!(#name), #is_enum, &[#(#derives),*], variants
                 );
-                #private::Adt { deref: <#private::witness::Slot<Self>>::DEREF, ..adt }.into()
+                use #private::lookup::leads::ladders::*;
+                adt.derived(::core::module_path!(), &[#(#visibilities),*], &[
+                    (&&&&&<#slot<Self>>::NEW).iteration(),
+                    (&&&&&<#slot<&Self>>::NEW).iteration(),
+                    (&&&&&<#slot<&mut Self>>::NEW).iteration(),
+                    (&&&<#slot<Self>>::NEW).dereference(),
+                ])
             }
         }
     }

@@ -76,6 +76,12 @@ pub fn stub(ty: &Type, generics: &Generics, private: &TokenStream) -> Option<Tok
     Some(quote!(|#(_: #inputs),*| #output { #private::witness::never() }))
 }
 
+/// Whether there is a type parameter that is not a closure.
+pub fn has_data_parameter(generics: &Generics) -> bool {
+    let mut params = generics.type_params();
+    params.any(|param| call_signature(bounds_of(&param.ident, generics)).is_none())
+}
+
 /// Bounds every type parameter that is not a closure by `DeviceType`.
 pub fn bound(generics: &mut Generics, private: &TokenStream) {
     let written = generics.clone();

@@ -12,7 +12,10 @@ use syn::{
     Visibility, parse_quote, visit_mut::VisitMut,
 };
 
-use crate::names::{key, mentions};
+use crate::{
+    generics,
+    names::{key, mentions},
+};
 
 /// Where a function stands.
 pub enum Home<'a> {
@@ -32,6 +35,10 @@ pub struct ImplHeader {
     owner: Option<Type>,
     /// Whether it holds a macro call, which may expand to functions that `#[device]` cannot see.
     has_macros: bool,
+    /// The names of its functions.
+    functions: Vec<String>,
+    /// The names of those that stay host code.
+    pub host_functions: Vec<String>,
 }
 
 impl ImplHeader {
@@ -43,10 +50,21 @@ impl ImplHeader {
             .iter()
             .any(|member| matches!(member, ImplItem::Macro(_)));
         let owner = closed_type(&item.self_ty, item);
+        let signatures = item.items.iter().filter_map(|member| match member {
+            ImplItem::Fn(function) => Some(&function.sig),
+            _ => None,
+        });
+        let name = |signature: &Signature| signature.ident.to_string();
+        // An override such as `fold<B, F>` must take any `B`, where device code needs a bound.
+        let last = &path.segments.last()?.ident;
+        let is_iterator = last == "Iterator" || last == "DoubleEndedIterator";
+        let is_host = |it: &&Signature| is_iterator && generics::has_data_parameter(&it.generics);
         Some(Self {
             path,
             owner,
             has_macros,
+            functions: signatures.clone().map(name).collect(),
+            host_functions: signatures.filter(is_host).map(name).collect(),
         })
     }
 }
@@ -200,12 +218,17 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
                 _ => quote!(false),
             };
             let has_macros = header.has_macros;
+            let is_step = signature.ident == "next" || signature.ident == "next_back";
+            let [siblings, host_siblings] = [&header.functions, &header.host_functions]
+                .map(|names| if is_step { &names[..] } else { &[] });
             quote! {
                 Impl {
                     item: #item,
                     operator: #operator,
                     is_hidden: #is_hidden,
                     has_macros: #has_macros,
+                    siblings: &[#(#siblings),*],
+                    host_siblings: &[#(#host_siblings),*],
                 }
             }
         }
@@ -243,7 +266,7 @@ fn infer_impl_traits(
 }
 
 /// The module that an item is private to, or nothing if it is public.
-fn restriction(visibility: &Visibility) -> String {
+pub fn restriction(visibility: &Visibility) -> String {
     match visibility {
         Visibility::Public(_) => String::new(),
         Visibility::Restricted(scope) => scope.path.to_token_stream().to_string().replace(' ', ""),

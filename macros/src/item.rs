@@ -56,6 +56,13 @@ fn impl_members(private: &TokenStream, item: &mut ItemImpl) -> syn::Result<()> {
             continue;
         };
         let home = match &trait_header {
+            Some(header)
+                if header
+                    .host_functions
+                    .contains(&method.sig.ident.to_string()) =>
+            {
+                continue;
+            }
             Some(header) => Home::Impl(header),
             None => Home::Inherent(&method.vis),
         };

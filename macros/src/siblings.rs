@@ -5,7 +5,7 @@
 //! impl from a written one, so the rest are read from the source. Where that fails, using them is
 //! an error, never a guess.
 
-mod scan;
+pub mod scan;
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;

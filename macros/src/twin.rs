@@ -7,10 +7,13 @@
 //! The twin is an alias of one of a few macros in `spirl-trace`. Which one it is tells the caller
 //! on which argument rustc will report an unmet bound.
 
+mod declared;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{FnArg, Ident, Item, Signature};
 
+pub use self::declared::declared;
 use crate::{generics, names::mentions, options::Options};
 
 /// Names of std's macros and attributes. A twin called by one would hide it, so those functions
@@ -55,7 +58,7 @@ pub fn twin(options: &Options, item: &Item) -> Option<TokenStream> {
 
 /// The first parameter that alone decides a bounded type, which is where rustc reports an unmet
 /// bound of that type.
-fn blamed_parameter(signature: &Signature) -> Option<usize> {
+pub fn blamed_parameter(signature: &Signature) -> Option<usize> {
     // Each `impl Trait` is a bounded type that only its own parameter mentions.
     let mut candidates = parameters_mentioning(signature, "impl");
     let has_where_clause = signature.generics.where_clause.is_some();

@@ -54,8 +54,8 @@ macro_rules! table {
             /// Integers of either sign.
             Integer(IntegerFn) {
                 impl [
-                    [] u8, [] u16, [] u32, [] u64, [] usize,
-                    [] i8, [] i16, [] i32, [] i64, [] isize
+                    [] u8, [] u16, [] u32, [] u64, [] u128, [] usize,
+                    [] i8, [] i16, [] i32, [] i64, [] i128, [] isize
                 ] (self) mirror IntegerMirror {
                     WrappingAdd = wrapping_add(A);
                     WrappingSub = wrapping_sub(A);
@@ -123,7 +123,8 @@ macro_rules! table {
 
             /// Signed integers.
             Signed(SignedFn) {
-                impl [[] i8, [] i16, [] i32, [] i64, [] isize] (self) mirror SignedMirror {
+                impl [[] i8, [] i16, [] i32, [] i64, [] i128, [] isize] (self)
+                mirror SignedMirror {
                     Abs = abs();
                     UnsignedAbs = unsigned_abs();
                     WrappingAbs = wrapping_abs();
@@ -140,7 +141,8 @@ macro_rules! table {
 
             /// Unsigned integers.
             Unsigned(UnsignedFn) {
-                impl [[] u8, [] u16, [] u32, [] u64, [] usize] (self) mirror UnsignedMirror {
+                impl [[] u8, [] u16, [] u32, [] u64, [] u128, [] usize] (self)
+                mirror UnsignedMirror {
                     WrappingAddSigned = wrapping_add_signed(A);
                     CheckedAddSigned = checked_add_signed(A);
                     OverflowingAddSigned = overflowing_add_signed(A);

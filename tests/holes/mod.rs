@@ -66,6 +66,7 @@ macro_rules! cases {
 mod callees;
 mod closures;
 mod derives;
+mod implicit;
 mod names;
 mod namesakes;
 mod std_methods;

@@ -167,7 +167,7 @@ cases! {
     written_default: |x| Written::default().0 + x[0];
     written_default_in_an_option: |x| {
         (x[0] < 0.0).then_some(Written(1.0)).unwrap_or_default().0
-    } => "device code";
+    };
     written_sum: |x| x.iter().map(|&y| Written(y)).sum::<f32>() => "device code";
     written_iterator: |x| {
         let mut sum = 0.0;
@@ -183,10 +183,10 @@ cases! {
         let before = inner.0;
         inner = &outer;
         before + inner.0
-    } => "`Outer` implements `Deref`";
+    } => "`Deref` for `Outer`";
     deref_that_is_not_used: |x| Pair([x[0], x[1]]).0[0];
     deref_by_a_star: |x| *Pair([x[0], x[1]]) => "`Deref`";
-    deref_by_a_method: |x| Pair([x[0], x[1]]).abs() => "the method `abs`";
+    deref_by_a_method: |x| Pair([x[0], x[1]]).abs() => "`abs` on `Pair`";
     deref_by_a_coercion: |x| {
         let number: &f32 = &Pair([x[0], x[1]]);
         *number

@@ -33,8 +33,8 @@ fn text_parameter(name: &str) {} // error
 fn function_pointer(f: fn(f32) -> f32) {} // error
 
 #[device]
-fn wide_integer(x: u64) -> u64 {
-    let wide = x as u128; // error
+fn character(x: u8) -> u8 {
+    let text = x as char; // error
     x
 }
 

@@ -11,6 +11,8 @@
 //!   method may show itself in between, by its location, by its stack frame (`frames.rs`) or by
 //!   what it does (`trials.rs`).
 
+mod autoderef;
+
 use std::{
     any::{TypeId, type_name},
     panic::Location as Caller,
@@ -18,9 +20,12 @@ use std::{
 
 use spirl_stdlib::{Comparison, ConvertFn, Derive, LeftOut, Operator, StdFn};
 
+use self::autoderef::{Chain, after_coercions};
+pub(crate) use self::autoderef::{Dereferenced, Lines};
 use crate::{
     DeviceType, Instance, Site, Type,
     identity::{self, Identity, Item},
+    lookup::leads::Implicit,
     lookup::{Candidate, Knowledge, Lookup},
     paths, trials,
 };
@@ -31,6 +36,13 @@ pub(crate) struct Answer {
     pub caller: &'static Caller<'static>,
     /// Whether the stack showed another function between it and the probe of a method.
     pub is_wrapped: bool,
+}
+
+impl Answer {
+    /// Whether std's own code made the call.
+    pub fn is_from_std(&self) -> bool {
+        paths::is_in_core(self.caller.file())
+    }
 }
 
 /// The type of an operand, a parameter or a result.
@@ -58,7 +70,7 @@ impl Operand {
         self.steps[0]
     }
 
-    fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         self.id() == other.id()
     }
 
@@ -107,6 +119,7 @@ pub(crate) enum Form {
         base: Operand,
         index: Operand,
         depth: usize,
+        lines: Lines,
     },
     Method(Method),
 }
@@ -120,7 +133,9 @@ pub(crate) struct Method {
     pub lookup: Lookup,
     /// The module that it is written in.
     pub module: &'static str,
-    pub caller: &'static Caller<'static>,
+    pub lines: Lines,
+    /// On a user's iterator, std's method of this name, which runs unless the impl has its own.
+    pub provided: Option<StdFn>,
     pub stack: Stack,
     /// How often it has been made. The first run finds the callee, and the rest are trials.
     pub runs: usize,
@@ -158,13 +173,71 @@ impl Probe {
 
     /// Judges the answers that the probe drew, and gives the site or the reason to refuse it.
     pub fn settle(self) -> Result<Site, String> {
+        if let Some(site) = self
+            .device_site()
+            .or_else(|| self.std_site().map(Site::Dereferenced))
+        {
+            return Ok(site);
+        }
+        if let Form::Method(call) = &self.form
+            && let Some(provided) = call.provided
+            && !self.answers.is_empty()
+            && self.answers.iter().all(Answer::is_from_std)
+        {
+            return Ok(Site::listed(provided, call.result.ty.clone()));
+        }
         match (self.answers.as_slice(), self.derive) {
-            ([answer], _) if self.accepts(answer) => Ok(Site::Device(answer.instance)),
             // Any answers to a derived `clone` or `eq` come from the impls of its fields, which the
             // compiler looks at for itself.
             ([], Some(_)) | (_, Some(Derive::Clone | Derive::PartialEq)) => Ok(self.into_derived()),
             _ => Err(self.refusal()),
         }
+    }
+
+    /// The answers to a call that rustc may have resolved through a `Deref`.
+    fn chain(&self) -> Option<Chain<'_>> {
+        let (receiver, lines) = match &self.form {
+            Form::Method(call) => (&call.receiver, call.lines),
+            Form::Index { base, lines, .. } => (base, *lines),
+            Form::Path { .. } | Form::Operator { .. } => return None,
+        };
+        Some(Chain::of(&self.answers, self.name, receiver, lines))
+    }
+
+    /// The site, if the call has reached a device function.
+    fn device_site(&self) -> Option<Site> {
+        let chain = self.chain();
+        let rest = match (&chain, &self.form) {
+            (Some(chain), _) => chain.rest,
+            (None, Form::Path { .. }) => after_coercions(&self.answers, self.name),
+            (None, _) => &self.answers,
+        };
+        let [answer] = rest else { return None };
+        let site = Site::Device(answer.instance);
+        let site = match &chain {
+            Some(chain) if !chain.derefs.is_empty() => Site::Dereferenced(chain.around(site)),
+            _ => site,
+        };
+        let target = chain.filter(|it| !it.derefs.is_empty()).map(|it| it.target);
+        self.accepts(answer, target).then_some(site)
+    }
+
+    /// The site, if the call has gone through a `Deref` and reached std.
+    pub fn std_site(&self) -> Option<Dereferenced> {
+        let chain = self.chain()?;
+        let site = match &self.form {
+            Form::Method(call) => {
+                let method = chain.std_method(self.name, call.arguments)?;
+                Site::listed(method, call.result.ty.clone())
+            }
+            Form::Index { index, .. }
+                if chain.ends_in_std() && !chain.target.ty.is_users() && !index.ty.is_users() =>
+            {
+                Site::Builtin
+            }
+            _ => return None,
+        };
+        Some(chain.around(site))
     }
 
     /// The site of a derived impl, which is a comparison if it is an operator, and else a `clone`.
@@ -202,6 +275,7 @@ impl Probe {
         let is_namesake = |answer: &Answer| answer.instance.function.name == name;
         match &self.form {
             Form::Operator { operands, .. } => of_operator(&operands[0]),
+            _ if let Some(message) = self.host_deref() => message,
             Form::Index { base, .. } => of_operator(base),
             Form::Method(call) if self.answers.iter().any(is_namesake) => format!(
                 "the method `{name}` of `{}` may mean one that is not device code, though another \
@@ -222,13 +296,30 @@ impl Probe {
         }
     }
 
+    /// The message for a call that has reached no device function, on a type whose `Deref` may be
+    /// the host code that is to blame.
+    fn host_deref(&self) -> Option<String> {
+        let Type::Adt(adt) = self.chain()?.target.ty.peeled() else {
+            return None;
+        };
+        let has_deref = adt.leads.iter().any(|lead| lead.method == Implicit::Deref);
+        has_deref.then(|| {
+            format!(
+                "`{}` on `{}` is not device code: add `#[device]` to the `impl` that has it, and \
+                 to each `Deref` or `DerefMut` that leads there",
+                self.name, adt.name
+            )
+        })
+    }
+
     /// Says whether to make a method call: for the first time, or as one more trial if the callee
     /// is still in doubt.
     pub fn next_run(&mut self) -> bool {
+        let derefs = self.chain().map_or(0, |chain| chain.derefs.len());
         let Form::Method(call) = &mut self.form else {
             return false;
         };
-        call.passes_trials &= trials::end();
+        call.passes_trials &= trials::end(derefs);
         let finished_runs = call.runs;
         call.runs += 1;
         let Some(finished_trials) = finished_runs.checked_sub(1) else {
@@ -236,11 +327,11 @@ impl Probe {
         };
 
         // Each trial answers again, and must answer alike.
-        if finished_trials > 0
-            && let [first, .., last] = self.answers.as_slice()
-        {
-            call.passes_trials &= std::ptr::eq(first.instance, last.instance);
-            self.answers.pop();
+        if finished_trials > 0 {
+            let repeated = self.answers.split_off(derefs + 1);
+            let identify = |answer: &Answer| std::ptr::from_ref(answer.instance);
+            let first = self.answers.iter().map(identify);
+            call.passes_trials &= first.eq(repeated.iter().map(identify));
         }
         match trials::SCALES.get(finished_trials) {
             Some(&scale) if self.is_in_doubt() => {
@@ -253,16 +344,21 @@ impl Probe {
 
     /// Whether a method call has a plausible answer that a host method might still stand before.
     fn is_in_doubt(&self) -> bool {
-        match (self.answers.as_slice(), &self.form) {
-            ([answer], Form::Method(call)) => {
-                self.accepts(answer) && !call.finds_first(answer.instance)
-            }
+        // A coerced argument arrives as a placeholder, so a trial could show nothing.
+        let derefs = self.chain().map_or(0, |chain| chain.derefs.len());
+        if self.answers.len() != derefs + 1 {
+            return false;
+        }
+        match (self.device_site(), &self.form) {
+            (Some(Site::Device(callee)), Form::Method(call)) => !call.finds_first(callee),
+            (Some(_), _) => true,
             _ => false,
         }
     }
 
-    /// Whether the answer comes from the function that the call names.
-    fn accepts(&self, answer: &Answer) -> bool {
+    /// Whether the answer comes from the function that the call names. `target` is what the
+    /// receiver has become, if it has gone through a `Deref`.
+    fn accepts(&self, answer: &Answer, target: Option<&Operand>) -> bool {
         let callee = answer.instance;
         match &self.form {
             Form::Path {
@@ -276,17 +372,20 @@ impl Probe {
                 callee.identity.is(*item) || is_conversion
             }
             Form::Operator { operator, operands } => implements(callee, *operator, operands),
-            Form::Index { base, index, depth } => {
+            Form::Index {
+                base, index, depth, ..
+            } => {
+                let (base, depth) = target.map_or((base, *depth), |it| (it, it.ty.depth()));
                 // std indexes an array through its slice, which is the step after it.
-                let steps = base.steps.get(*depth..).unwrap_or_default();
-                let is_reference = *depth < base.ty.depth();
+                let steps = base.steps.get(depth..).unwrap_or_default();
+                let is_reference = depth < base.ty.depth();
                 let owners = if is_reference { &steps[..1] } else { steps };
                 callee.identity.is_operator()
                     && callee.function.name == self.name
                     && owners.contains(&callee.operands[0].pointee())
                     && index.is(&callee.operands[1])
             }
-            Form::Method(call) => call.reaches(self.name, answer),
+            Form::Method(call) => call.reaches(self.name, answer, target),
         }
     }
 }
@@ -329,7 +428,7 @@ fn converts(method: &str, callee: &Instance, from: &Operand, to: &Operand) -> bo
     callee.identity.is_operator()
         && matches!(names, ("into", "from") | ("try_into", "try_from"))
         && callee.operands[0].is(from)
-        && callee.output_id == to.id()
+        && callee.result.is(to)
 }
 
 /// Whether std's impls for references, which strip one from each side, lead from the operands to
@@ -365,11 +464,11 @@ impl Method {
     }
 
     /// Whether rustc's search can end at `callee`.
-    fn can_find(&self, callee: &Instance) -> bool {
+    fn can_find(&self, callee: &Instance, is_dereferenced: bool) -> bool {
         match callee.identity {
             Identity::Free(_) => false,
             Identity::Inherent { visibility, .. } => {
-                self.lookup.candidate == Candidate::DeviceInherent
+                (self.lookup.candidate == Candidate::DeviceInherent || is_dereferenced)
                     && identity::is_visible(visibility, callee.function.module, self.module)
             }
             // Generic code does not see an inherent method that hides the trait's.
@@ -381,21 +480,23 @@ impl Method {
     }
 
     /// Whether this call of the method `name` went straight to the function that answered.
-    fn reaches(&self, name: &str, answer: &Answer) -> bool {
+    fn reaches(&self, name: &str, answer: &Answer, target: Option<&Operand>) -> bool {
         let callee = answer.instance;
-        let is_from_this_line = answer.caller.file() == self.caller.file()
-            && answer.caller.line() == self.caller.line();
+        let is_from_this_line = answer.caller.file() == self.lines.last.file()
+            && answer.caller.line() == self.lines.last.line();
         // std's `into` stands between the probe and `from`, and passes its caller's location on.
         // `try_into` gives its own.
         let is_conversion = self.lookup.candidate == Candidate::TakenAsIs
             && converts(name, callee, &self.receiver, &self.result);
-        let is_from_std = is_conversion && paths::is_in_core(answer.caller.file());
+        let is_from_std = is_conversion && answer.is_from_std();
         let is_namesake = callee.function.name == name
             && callee.operands.len() == self.arguments + 1
-            && self.receiver.adjusts_to(&callee.operands[0])
-            && callee.output_id == self.result.id()
+            && target
+                .unwrap_or(&self.receiver)
+                .adjusts_to(&callee.operands[0])
+            && callee.result.is(&self.result)
             && !answer.is_wrapped;
-        self.can_find(callee)
+        self.can_find(callee, target.is_some())
             && (is_from_this_line || is_from_std)
             && self.passes_trials
             && (is_conversion || is_namesake)

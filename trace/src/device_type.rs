@@ -28,6 +28,10 @@ use crate::{Adt, Type, Variant};
             `dyn` or function pointers"
 )]
 pub trait DeviceType {
+    /// Whether it derives this trait, or refers to a type that does.
+    #[doc(hidden)]
+    const IS_DERIVED: bool = false;
+
     /// The type, as far as the compiler needs it.
     #[doc(hidden)]
     fn describe() -> Type;
@@ -59,8 +63,9 @@ pub trait DeviceType {
         steps.push(typeid::of::<Self>());
     }
 
-    /// Appends one word for each scalar. A slice starts with its length. An enum is its variant's
-    /// index, then the fields of every variant, with [`pad`] for those that it does not hold.
+    /// Appends one word for each scalar, or two for one of 128 bits. A slice starts with its
+    /// length. An enum is its variant's index, then the fields of every variant, with [`pad`] for
+    /// those that it does not hold.
     #[doc(hidden)]
     fn encode(&self, words: &mut Vec<u64>);
 
@@ -89,6 +94,7 @@ fn decode<T: DeviceType>(words: &mut &[u64]) -> Option<T> {
 /// Appends the zeros that stand for an absent value of type `ty`.
 pub fn pad(ty: &Type, words: &mut Vec<u64>) {
     match ty {
+        Type::Scalar(scalar) if scalar.is_wide() => words.extend([0, 0]),
         Type::Scalar(_) | Type::Slice(_) => words.push(0),
         Type::Ref(referent, _) => pad(&referent(), words),
         Type::Array(element, len) => {
@@ -122,7 +128,8 @@ fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
         is_enum,
         is_std: true,
         derives,
-        deref: None,
+        leads: Vec::new(),
+        privacy: None,
         variants,
     }
     .into()

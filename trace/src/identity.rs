@@ -59,6 +59,10 @@ pub enum Identity {
         is_hidden: bool,
         /// Whether the `impl` calls a macro, whose functions `#[device]` cannot see.
         has_macros: bool,
+        /// For `next` and `next_back`, the names of the `impl`'s functions.
+        siblings: &'static [&'static str],
+        /// Those of them that could not be made device code.
+        host_siblings: &'static [&'static str],
     },
     /// One of an `impl` of a trait that has type parameters of its own. It may bound them less than
     /// the trait does, and then cannot name itself, so it gives the `type_name`s of `Self` and of a
@@ -81,7 +85,8 @@ impl Identity {
         }
     }
 
-    /// Whether this is the function of its name in one of std's operators or conversions.
+    /// Whether this is the function of its name in one of std's operators or conversions, or one
+    /// that Rust calls implicitly.
     pub(crate) fn is_operator(&self) -> bool {
         match self {
             Self::Impl { item, operator, .. } => operator.is_some_and(|it| it.id == item.id),
@@ -116,7 +121,8 @@ pub struct Signature<Owner: ?Sized, First, Second, const NAME: u64>(
     PhantomData<(First, Second, Box<Owner>)>,
 );
 
-/// Holds for the [`Signature`] of one of std's operators, of `from` or of `try_from`.
+/// Holds for the [`Signature`] of one of std's operators or conversions, or of a method that Rust
+/// calls implicitly.
 pub trait Operator {
     /// That function.
     fn item() -> Item;
@@ -152,6 +158,12 @@ macro_rules! operators {
 
 operators! {
     [A] (A, ()): ops::Neg => neg, ops::Not => not;
+    [A] (A, ()): IntoIterator => into_iter;
+    [A: ?Sized] (&A, ()): ops::Deref => deref, Iterator => size_hint, ExactSizeIterator => len;
+    [A: ?Sized] (&mut A, ()):
+        ops::DerefMut => deref_mut,
+        Iterator => next,
+        DoubleEndedIterator => next_back;
     [A, B] (B, ()): From<B> => from, TryFrom<B> => try_from;
     [A, B] (A, B):
         ops::Add<B> => add,

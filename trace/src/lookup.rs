@@ -95,6 +95,9 @@ macro_rules! ladder {
     };
 }
 
+// It is declared here to follow the macro, which it uses.
+pub mod leads;
+
 /// What the source, before monomorphisation, knows of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Knowledge {

@@ -138,14 +138,12 @@ fn trait_families(ty: &Type) -> &'static [Family] {
     }
 }
 
-/// How the innermost reference of a type holds its referent, or [`Takes::Value`] if there is none.
-fn innermost(ty: &Type) -> Takes {
-    match ty {
-        Type::Ref(referent, _) if ty.depth() > 1 => innermost(&referent()),
-        Type::Ref(_, true) => Takes::Unique,
-        Type::Ref(_, false) => Takes::Shared,
-        _ => Takes::Value,
-    }
+/// The method of std that a call reaches on the target of a user's `Deref`.
+pub(crate) fn of_target(target: &Type, name: &str, arguments: usize) -> Option<StdFn> {
+    let row = find(inherent_families(target), name)
+        .or_else(|| find(trait_families(target), name))
+        .or_else(|| Some(StdFn::Convert(ConvertFn::Clone).row()).filter(|row| row.name == name))?;
+    (row.arity == arguments).then_some(row.function)
 }
 
 impl Lookup {
@@ -159,6 +157,13 @@ impl Lookup {
         }
         let row = find(trait_families(receiver), name)?;
         self.reaches_trait(row).then_some(row.function)
+    }
+
+    /// The method of `Iterator` or its kin that the call reaches on a user's type, unless the
+    /// type has its own of that name.
+    pub(crate) fn iterator_method(&self, name: &str, arguments: usize) -> Option<StdFn> {
+        let row = find(&[Family::IntoIterator, Family::Iterator], name)?;
+        (row.arity == arguments && self.reaches_trait(row)).then_some(row.function)
     }
 
     /// `clone`, `into` or `try_into`, if the call is sure to reach that.
@@ -183,7 +188,7 @@ impl Lookup {
         };
 
         let owner = receiver.peeled();
-        let held = innermost(receiver);
+        let held = receiver.held();
         // An array finds its slice's methods only after all three of its own positions.
         let unsizes = matches!(owner, Type::Array(..)) && matches!(row.function, StdFn::Slice(_));
         if row.takes == Some(held) && !unsizes {

@@ -10,7 +10,7 @@ use std::{
     cell::{Cell, RefCell},
     panic,
     sync::{
-        Arc, LazyLock, Mutex, PoisonError, Weak,
+        Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak,
         mpsc::{self, Sender},
     },
     thread,
@@ -20,8 +20,8 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Instance, Location,
-    callee::{Answer, Probe},
-    tree::{At, Function},
+    callee::{Answer, Dereferenced, Probe},
+    tree::{self, At, Function},
     trials,
 };
 
@@ -58,6 +58,8 @@ pub(crate) struct Activation {
     function: &'static Function,
     /// The site that it has reached.
     pub at: At,
+    /// The number of the last site that it has made a call for.
+    pub site: tree::Site,
     /// The call that it is repeating.
     pub probe: Option<Probe>,
 }
@@ -70,6 +72,19 @@ struct Session {
     root: Option<&'static Instance>,
     /// The first refusal. No probe runs after it.
     failure: Option<TraceError>,
+    /// Whether device functions only [`show`] themselves.
+    is_peeking: bool,
+    /// The last one that has.
+    shown: Option<Instance>,
+}
+
+/// Sites, each with its instance, whose probes reached std and panicked there. They are not probed
+/// again.
+static REMEMBERED: LazyLock<Mutex<FxHashMap<(TypeId, tree::Site), Dereferenced>>> =
+    LazyLock::new(Mutex::default);
+
+fn memory() -> MutexGuard<'static, FxHashMap<(TypeId, tree::Site), Dereferenced>> {
+    REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 thread_local! {
@@ -98,11 +113,18 @@ impl Session {
 
     /// Blames whatever was running when tracing stopped.
     fn blame(&mut self) {
+        if let (None, Some(frame)) = (&self.failure, self.stack.last())
+            && let Some(site) = frame.probe.as_ref().and_then(Probe::std_site)
+        {
+            memory().insert((frame.id, frame.site), site);
+        }
         let message = match self.stack.last().map(|frame| &frame.probe) {
             Some(Some(probe)) => probe.refusal(),
             Some(None) => "this value is computed on the host when the kernel is compiled, and \
                            that panicked"
                 .into(),
+            // A lead's call goes on in std, which may reject the placeholder that it has got.
+            None if self.root.is_some() => return,
             None => "tracing panicked".into(),
         };
         self.fail(TraceErrorKind::Unsupported, message);
@@ -135,11 +157,42 @@ pub fn on_host<R>(run: impl FnOnce() -> R) -> R {
 /// Traces the one device function that `call` calls.
 pub fn trace(call: fn()) -> Traced {
     watch_panics();
-    if cfg!(panic = "unwind") {
-        trace_here(call)
-    } else {
-        trace_apart(call)
+    loop {
+        let known = memory().len();
+        let traced = if cfg!(panic = "unwind") {
+            trace_here(call)
+        } else {
+            trace_apart(call)
+        };
+        if traced.is_ok() || memory().len() == known {
+            return traced;
+        }
     }
+}
+
+/// The meaning of a site of the innermost function, if an earlier attempt has found it.
+pub(crate) fn remembered(site: tree::Site) -> Option<Dereferenced> {
+    let id = innermost(|frame| frame.id)?;
+    memory().get(&(id, site)).cloned()
+}
+
+/// The last device function that `call` calls, with none of its probes run.
+pub(crate) fn peek(call: fn()) -> Option<Instance> {
+    SESSION.with_borrow_mut(|session| session.is_peeking = true);
+    call();
+    SESSION.with_borrow_mut(|session| {
+        session.is_peeking = false;
+        session.shown.take()
+    })
+}
+
+pub(crate) fn is_peeking() -> bool {
+    SESSION.with_borrow(|session| session.is_peeking)
+}
+
+/// Hands a function to [`peek`].
+pub(crate) fn show(instance: Instance) {
+    SESSION.with_borrow_mut(|session| session.shown = Some(instance));
 }
 
 /// Traces on this thread.
@@ -292,6 +345,7 @@ pub(crate) fn activate(id: TypeId, function: &'static Function, probes: impl FnO
             id,
             function,
             at: function.body.at,
+            site: 0,
             probe: None,
         });
         depth

@@ -28,15 +28,16 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use spirl_stdlib::{BinaryOp, Comparison, ConvertFn, Derive, Operator, StdFn};
+use spirl_stdlib::{BinaryOp, Comparison, ConvertFn, Derive, IteratorFn, Operator, StdFn};
 
 use crate::{
     DeviceType, StdCallee, Type,
-    callee::{Answer, Form, Method, Operand, Probe, Stack},
+    callee::{Answer, Dereferenced, Form, Lines, Method, Operand, Probe, Stack},
     defaults::DefaultValue,
     frames,
     identity::{self, Identity, Item},
-    lookup::{Knowledge, Lookup},
+    lookup::leads::{Implicit, Lead, Leads},
+    lookup::{Candidate, Knowledge, Lookup},
     paths, placeholder, session,
     tree::{self, At, Function, SiteAt},
     trials::{self, End, Seen},
@@ -60,10 +61,12 @@ pub struct Instance {
     pub params: Vec<Type>,
     /// The return type.
     pub output: Type,
+    /// The ways to the implicit methods of the types that it iterates over or constructs.
+    pub leads: Vec<Lead>,
     pub(crate) identity: Identity,
     /// The type of each parameter, as a probe compares it.
     pub(crate) operands: Vec<Operand>,
-    pub(crate) output_id: TypeId,
+    pub(crate) result: Operand,
     pub(crate) defaults: Vec<DefaultValue>,
 }
 
@@ -99,6 +102,10 @@ pub enum Site {
     /// A compound assignment on two primitives. Unlike a call of a trait's method, it evaluates its
     /// right side first.
     Primitive,
+    /// A method call or an index that goes through a user's `Deref`.
+    Dereferenced(Dereferenced),
+    /// The source of a `for`, which has this type.
+    Source(Type),
     /// A `print!` or a `println!`.
     Print(crate::print::Print),
 }
@@ -135,7 +142,8 @@ pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(
         output: R::describe(),
         identity,
         operands: Vec::new(),
-        output_id: typeid::of::<R>(),
+        result: Operand::of::<R>(),
+        leads: Vec::new(),
         defaults: Vec::new(),
     };
     reply(typeid::of::<F>(), &blank, &probes, Caller::caller());
@@ -155,6 +163,10 @@ fn reply(
     /// This frame stands where `Tracer::method`'s stood, and beyond it are those of `answer` and of
     /// the callee.
     const FRAMES_OF_A_DIRECT_CALL: usize = 2;
+
+    if session::is_peeking() {
+        return session::show(blank());
+    }
 
     // `frames::count` must be called from this frame itself, and not from a closure.
     let stack = session::innermost(|frame| frame.probe.as_ref()?.stack_to_check());
@@ -214,6 +226,16 @@ fn check_turn(what: &str, number: u32, recorded: usize) {
     }
 }
 
+/// Whether a method of std, called on a user's iterator, only wraps or measures it. No answer could
+/// show that it is std's, but no impl would have its own.
+fn calls_no_next(method: StdFn, receiver: &Operand, result: &Operand) -> bool {
+    match method {
+        StdFn::IntoIterator(_) => result.is(receiver),
+        StdFn::Iterator(IteratorFn::ByRef | IteratorFn::Len) => true,
+        _ => matches!(result.ty, Type::Iterator),
+    }
+}
+
 /// Takes the reports of one function's probes. A method that returns `bool` announces a site, and
 /// says whether the probe is to make its call.
 pub struct Tracer {
@@ -238,17 +260,6 @@ impl Tracer {
 
     fn push_slot(&mut self, index: tree::Slot, ty: Type, slot: SlotType) {
         check_turn("slot", index, self.slots.len());
-        // The macros cannot see a coercion, and the compiler would take the one struct's fields for
-        // the other's.
-        if let Type::Adt(adt) = ty.peeled()
-            && let Some(derefs_to) = adt.deref
-            && matches!(derefs_to().peeled(), Type::Adt(_))
-        {
-            session::refuse(format!(
-                "`{}` implements `Deref`, which device code cannot follow: use a method",
-                adt.name
-            ));
-        }
         self.instance.types.push(ty);
         self.slots.push(slot);
     }
@@ -366,6 +377,7 @@ impl Tracer {
         arguments: usize,
         lookup: Lookup,
     ) {
+        let receiver_slot = receiver;
         let receiver = self.operand(receiver);
         let result = self.operand(result);
         // `clone` and `into` are std's for every type, but may run a user's impl.
@@ -379,6 +391,18 @@ impl Tracer {
             return;
         }
 
+        let provided = lookup.iterator_method(name, arguments);
+        let provided = provided.filter(|_| receiver.ty.is_users());
+        if let Some(function) = provided.filter(|&it| calls_no_next(it, &receiver, &result)) {
+            self.record(site, Site::listed(function, result.ty));
+            return;
+        }
+        let provided = provided.filter(|it| matches!(it, StdFn::Iterator(_)));
+        let next = provided.and_then(|_| self.lead(&receiver.ty, Implicit::Next));
+        let owner = receiver.name;
+        let is_consumed =
+            receiver.ty.depth() == 0 && provided.is_some_and(|it| !it.row().borrows_receiver());
+
         let floor = std::ptr::from_ref(self).addr();
         let stack = Stack {
             floor,
@@ -390,22 +414,62 @@ impl Tracer {
             result,
             lookup,
             module: self.instance.function.module,
-            caller: Caller::caller(),
+            lines: self.lines(Caller::caller()),
+            provided,
             stack,
             runs: 0,
             passes_trials: true,
         };
         let derive = (conversion == Some(CLONE)).then_some(Derive::Clone);
-        self.expect_answer(site, Probe::new(name, Form::Method(call), derive));
+        let probe = Probe::new(name, Form::Method(call), derive);
+        if !self.expect_answer(site, probe) {
+            return;
+        }
+        // std's method may run a host `next` for ever, where a device one ends it at once.
+        if let Some(message) = next.and_then(|next| next.objection(owner, name, is_consumed)) {
+            session::refuse(message);
+        }
+        // On placeholders, std's would read outside its slice.
+        if name.starts_with("get_unchecked") && lookup.candidate != Candidate::DeviceInherent {
+            self.refuse_through_deref(name, receiver_slot);
+        }
+    }
+
+    fn refuse_through_deref(&self, name: &str, receiver: tree::Slot) {
+        if self.lead(self.ty(receiver), Implicit::Deref).is_some() {
+            session::refuse(format!(
+                "device code cannot call `{name}` through a `Deref`: write `(*x).{name}(..)`"
+            ));
+        }
+    }
+
+    /// The lines of the function up to a probe that is announced from `caller`.
+    fn lines(&self, caller: &'static Caller<'static>) -> Lines {
+        Lines {
+            first: self.instance.function.sources[0].first_line,
+            last: caller,
+        }
+    }
+
+    /// Announces the source of a `for`.
+    pub fn source(&mut self, site: SiteAt, source: tree::Slot, leads: Leads) {
+        self.leads(leads);
+        self.record(site, Site::Source(self.ty(source).clone()));
+    }
+
+    /// Announces a site that runs no code of the user's.
+    pub(crate) fn builtin(&mut self, site: SiteAt) {
+        self.record(site, Site::Builtin);
     }
 
     /// Says whether to make the method call that was last announced.
     pub fn next_run(&mut self) -> bool {
         let runs = session::innermost(|frame| frame.probe.as_mut().is_some_and(Probe::next_run));
-        runs == Some(true)
+        runs == Some(true) && !session::has_failed()
     }
 
     /// Announces `base[index]`, which goes through `depth` references of its base.
+    #[track_caller]
     pub fn index(
         &mut self,
         site: SiteAt,
@@ -422,6 +486,7 @@ impl Tracer {
             base: self.operand(base),
             index: self.operand(index),
             depth,
+            lines: self.lines(Caller::caller()),
         };
         self.expect_answer(site, Probe::new(name, form, None))
     }
@@ -497,10 +562,16 @@ impl Tracer {
 
     /// Starts to collect the answers to a site's call, and says whether the probe is to make it.
     fn expect_answer(&mut self, site: SiteAt, probe: Probe) -> bool {
+        if let Some(meaning) = session::remembered(site.site) {
+            return self.record(site, Site::Dereferenced(meaning));
+        }
         if !self.announce(site) {
             return false;
         }
-        session::innermost(|frame| frame.probe = Some(probe));
+        session::innermost(|frame| {
+            frame.site = site.site;
+            frame.probe = Some(probe);
+        });
         true
     }
 

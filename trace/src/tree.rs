@@ -186,6 +186,7 @@ pub enum Kind {
     Invoke {
         callee: Child,
         arguments: Children,
+        output: Slot,
     },
     Closure(&'static Closure),
     Block {
@@ -225,7 +226,13 @@ pub enum Kind {
     Continue(Label),
     Return(Option<Child>),
     /// `operand?`
-    Try(Child),
+    Try {
+        operand: Child,
+        /// What the function or the closure around it returns.
+        output: Slot,
+        /// The `From::from` that an error goes through.
+        conversion: Site,
+    },
     Assert {
         condition: Child,
         message: &'static str,
@@ -264,6 +271,8 @@ pub struct For {
     pub unroll: bool,
     pub pattern: Pattern,
     pub source: Expr,
+    /// Gives the type of the source.
+    pub site: Site,
     pub body: Expr,
 }
 
@@ -322,7 +331,8 @@ pub enum Mode {
 /// A value in a pattern. A literal takes its type from what it is matched with.
 #[derive(Debug)]
 pub enum Bound {
-    Int(i128),
+    /// In two's complement.
+    Int(u128),
     /// The bits of the literal in each type that it may have, so that it is rounded only once.
     Float {
         single: u32,

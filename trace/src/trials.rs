@@ -45,12 +45,15 @@ pub(crate) fn begin(scale: f64) {
     }));
 }
 
-/// Ends any trial, and says whether the two ends of the call saw the same.
-pub(crate) fn end() -> bool {
+/// Ends any trial, and says whether the two ends of the call saw the same. The receiver goes to the
+/// first of the call's `derefs`, and what each of those returns is only a placeholder.
+pub(crate) fn end(derefs: usize) -> bool {
     let Some(Trial { caller, callee, .. }) = TRIAL.take() else {
         return true;
     };
-    let mut operands = caller.operands.iter().zip(&callee.operands);
+    let (receiver, rest) = callee.operands.split_at(callee.operands.len().min(1));
+    let received = receiver.iter().chain(rest.iter().skip(derefs));
+    let mut operands = caller.operands.iter().zip(received);
     let have_arrived = operands.all(|pair| match pair {
         // An array that is passed as a slice gains its length in front.
         (Some(sent), Some(received)) => received.ends_with(sent),

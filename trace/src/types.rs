@@ -2,7 +2,13 @@
 
 use std::{any::TypeId, sync::Arc};
 
+use spirl_stdlib::Takes;
 use spirl_targets::Component;
+
+use crate::{
+    identity,
+    lookup::leads::{self, Lead, Leads},
+};
 
 /// A type with no parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,11 +19,13 @@ pub enum Scalar {
     U16,
     U32,
     U64,
+    U128,
     Usize,
     I8,
     I16,
     I32,
     I64,
+    I128,
     Isize,
     F16,
     BF16,
@@ -34,11 +42,13 @@ impl Scalar {
             Self::U16 => "u16",
             Self::U32 => "u32",
             Self::U64 => "u64",
+            Self::U128 => "u128",
             Self::Usize => "usize",
             Self::I8 => "i8",
             Self::I16 => "i16",
             Self::I32 => "i32",
             Self::I64 => "i64",
+            Self::I128 => "i128",
             Self::Isize => "isize",
             Self::F16 => "f16",
             Self::BF16 => "bf16",
@@ -54,6 +64,7 @@ impl Scalar {
             Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::Usize | Self::Isize | Self::F64 => 8,
+            Self::U128 | Self::I128 => 16,
         }
     }
 
@@ -61,7 +72,7 @@ impl Scalar {
     pub fn is_signed(self) -> bool {
         matches!(
             self,
-            Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128 | Self::Isize
         )
     }
 
@@ -70,8 +81,13 @@ impl Scalar {
         self.is_signed()
             || matches!(
                 self,
-                Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Usize
+                Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::U128 | Self::Usize
             )
+    }
+
+    /// Whether this is `u128` or `i128`.
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::U128 | Self::I128)
     }
 
     /// Whether this is `f32` or `f64`.
@@ -135,10 +151,21 @@ pub struct Adt {
     /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by
     /// field.
     pub derives: &'static [&'static str],
-    /// The target of its `Deref`, if it has one.
-    pub deref: Option<fn() -> Type>,
+    /// The ways to those of its methods that Rust calls implicitly.
+    pub leads: Vec<Lead>,
+    /// Who can see its fields. It is known for each type that derives `DeviceType`.
+    pub privacy: Option<Privacy>,
     /// In the order of declaration.
     pub variants: Vec<Variant>,
+}
+
+/// Where the fields of an [`Adt`] can be named.
+#[derive(Clone, Copy, Debug)]
+pub struct Privacy {
+    /// The path of the module that defines it.
+    pub module: &'static str,
+    /// For each field of a struct, the module that it is private to, or `""` if it is public.
+    pub fields: &'static [&'static str],
 }
 
 /// One variant of an [`Adt`].
@@ -172,6 +199,40 @@ impl Adt {
         self.variants.iter().flat_map(|variant| &variant.fields)
     }
 
+    /// Completes the description of a type that derives `DeviceType` in `module`.
+    pub fn derived(
+        self,
+        module: &'static str,
+        visibilities: &'static [&'static str],
+        leads: &[Leads],
+    ) -> Type {
+        let privacy = Privacy {
+            module,
+            fields: visibilities,
+        };
+        Type::from(Self {
+            leads: leads::list(leads),
+            privacy: Some(privacy),
+            ..self
+        })
+    }
+
+    /// Whether it derives `DeviceType`.
+    pub fn is_derived(&self) -> bool {
+        self.privacy.is_some()
+    }
+
+    /// Whether it is a derived struct, with a field of this name that code in the module `from`
+    /// can see. Otherwise rustc looks for the field behind its `Deref`.
+    pub fn shows_field(&self, name: &str, from: &str) -> bool {
+        self.privacy.is_some_and(|privacy| {
+            let mut fields = self.variants[0].fields.iter().zip(privacy.fields);
+            fields.any(|(field, visibility)| {
+                field.name == name && identity::is_visible(visibility, privacy.module, from)
+            })
+        })
+    }
+
     /// Describes `T` as a user's struct or enum.
     pub fn of<T>(
         name: &'static str,
@@ -192,7 +253,8 @@ impl Adt {
             is_enum,
             is_std: false,
             derives,
-            deref: None,
+            leads: Vec::new(),
+            privacy: None,
             variants,
         }
     }
@@ -254,6 +316,16 @@ impl Type {
             1 + referent().depth()
         } else {
             0
+        }
+    }
+
+    /// How its innermost reference holds the referent, or [`Takes::Value`] if there is none.
+    pub fn held(&self) -> Takes {
+        match self {
+            Self::Ref(referent, _) if self.depth() > 1 => referent().held(),
+            Self::Ref(_, true) => Takes::Unique,
+            Self::Ref(_, false) => Takes::Shared,
+            _ => Takes::Value,
         }
     }
 

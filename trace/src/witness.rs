@@ -111,17 +111,10 @@ impl<T: Drop> Slot<T> {
     pub const HAS_DROP: bool = true;
 }
 
-impl<T: Deref<Target: DeviceType>> Slot<T> {
-    /// Hides [`Lacks::DEREF`].
-    pub const DEREF: Option<fn() -> Type> = Some(T::Target::describe);
-}
-
 /// What a derive finds on `Slot<T>` when `T` lacks the trait that it asks about.
 pub trait Lacks {
     /// Whether it implements `Drop`.
     const HAS_DROP: bool = false;
-    /// What it dereferences to.
-    const DEREF: Option<fn() -> Type> = None;
 }
 
 impl<T> Lacks for Slot<T> {}

@@ -24,6 +24,7 @@ pub mod testing;
 mod tests;
 mod val;
 mod variables;
+mod wide;
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
 
@@ -31,6 +32,7 @@ use known::Known;
 pub use rebuild::{Rebuild, rebuild};
 pub use val::Val;
 pub use variables::Local;
+pub use wide::{Halves, WIDE};
 
 use crate::ir::{Block, Inst, Kernel, Location, Op, Type, Value};
 

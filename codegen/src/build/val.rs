@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::Builder;
+use super::{Builder, WIDE};
 use crate::ir::{Binary, Compare, Convert, Op, Type, Unary, Value, eval};
 
 /// A value of the kernel that a [`Builder`] is making.
@@ -91,6 +91,9 @@ impl<'b> Val<'b> {
 
     /// A constant of its type.
     pub fn like(self, bits: u64) -> Self {
+        if self.is_wide() {
+            return self.like_integer(bits.into());
+        }
         self.builder.constant(self.ty(), bits)
     }
 
@@ -100,22 +103,34 @@ impl<'b> Val<'b> {
     }
 
     pub fn unary(self, op: Unary) -> Self {
+        if self.is_wide() && op == Unary::Not {
+            return self.wide_not();
+        }
         self.builder.op(self.ty(), Op::Unary(op, self.id))
     }
 
     pub fn binary(self, op: Binary, right: impl Operand<'b>) -> Self {
         let right = right.beside(self);
+        if self.is_wide() {
+            return self.wide_binary(op, right);
+        }
         self.builder
             .op(self.ty(), Op::Binary(op, self.id, right.id))
     }
 
     pub fn compare(self, op: Compare, right: impl Operand<'b>) -> Self {
         let right = right.beside(self);
+        if self.is_wide() {
+            return self.wide_compare(op, right);
+        }
         self.builder
             .op(Type::Bool, Op::Compare(op, self.id, right.id))
     }
 
     pub fn convert(self, op: Convert, ty: Type) -> Self {
+        if self.is_wide() != (ty == WIDE) {
+            return self.wide_convert(op, ty);
+        }
         self.builder.op(ty, Op::Convert(op, self.id))
     }
 
@@ -158,6 +173,21 @@ impl<'b> Val<'b> {
         self.binary(Binary::UMin, right)
     }
 
+    /// The number of an integer's bits up to the highest that is set, as an `I32`.
+    pub fn bit_length(self) -> Self {
+        let shifts = (0..u64::from(self.ty().bits())).step_by(32);
+        let words: Vec<_> = shifts
+            .map(|shift| (self >> shift).resize(Type::I32))
+            .collect();
+        let mut length = self.builder.u32(0);
+        for (word, position) in words.into_iter().zip(0..) {
+            let is_empty = word.eq(0);
+            let through_word = word.unary(Unary::HighestBit) + (position * 32 + 1);
+            length = is_empty.select(length, through_word);
+        }
+        length
+    }
+
     /// The lesser or the greater float. A NaN loses.
     pub fn float_extreme(self, is_min: bool, other: Self) -> Self {
         if self.builder.kernel().fast_math {
@@ -174,7 +204,11 @@ impl<'b> Val<'b> {
 
     /// `then` where this `Bool` holds, and `otherwise` elsewhere.
     pub fn select(self, then: Self, otherwise: impl Operand<'b>) -> Self {
-        let operands = [self.id, then.id, otherwise.beside(then).id];
+        let otherwise = otherwise.beside(then);
+        if then.is_wide() {
+            return self.wide_select(then, otherwise);
+        }
+        let operands = [self.id, then.id, otherwise.id];
         self.builder.op(then.ty(), Op::Select(operands))
     }
 }

@@ -2,14 +2,17 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use spirl_trace::{
-    Instance, Portable, Scalar, Site, StdCallee, Type,
+    Instance, Portable, Scalar, Site, StdCallee,
+    lookup::leads::Lead,
     stdlib::StdFn,
     tree::{self, Expr, Pattern},
 };
 
 use super::{
     Flow, Frame, Lowerer, Stop,
+    autoderef::{split, writes_receiver},
     control::Exit,
     intrinsic::Lowered,
     place::{Layer, Place, Referent},
@@ -20,11 +23,18 @@ impl<'b> Lowerer<'b> {
     /// Starts a frame for a function, whose `return` goes to `exit`.
     pub fn enter(&mut self, instance: &'static Instance, exit: Option<Exit<'b>>) {
         let function = instance.function;
+        for lead in &instance.leads {
+            let is_known = |it: &Lead| (it.owner, it.method) == (lead.owner, lead.method);
+            if !self.leads.iter().any(is_known) {
+                self.leads.push(*lead);
+            }
+        }
         self.frames.push(Frame {
             instance,
             called_at: self.b.at.get(),
             user: function.is_built_in().then(|| self.b.here()),
             bindings: vec![None; function.bindings.len()],
+            assigned_types: FxHashMap::default(),
             breakables: Vec::new(),
             exit,
             output: Some(&instance.output),
@@ -69,8 +79,11 @@ impl<'b> Lowerer<'b> {
     pub fn inline(
         &mut self,
         instance: &'static Instance,
-        arguments: Vec<Value<'b>>,
+        mut arguments: Vec<Value<'b>>,
     ) -> Flow<Value<'b>> {
+        for (argument, ty) in arguments.iter_mut().zip(&instance.params) {
+            *argument = self.coerce_own(argument.clone(), ty)?;
+        }
         let function = instance.function;
         let mut body = &function.body;
         if let tree::Kind::Intrinsic {
@@ -107,7 +120,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// Calls the function that a path names.
-    fn call_site(&mut self, site: &'static Site, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
+    pub fn call_site(&mut self, site: &'static Site, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
         match site {
             Site::Device(instance) => self.inline(instance, arguments),
             Site::Std { callee, output } => self.call_std_by_path(*callee, &arguments, output),
@@ -127,11 +140,16 @@ impl<'b> Lowerer<'b> {
         receiver: &'static Expr,
         arguments: &'static [Expr],
     ) -> Flow<Value<'b>> {
-        match *self.site(site) {
+        let (derefs, site) = split(self.site(site));
+        let receiver = |this: &mut Self, is_written| {
+            let is_written = derefs.first().map_or(is_written, |it| writes_receiver(it));
+            let place = this.place(receiver, is_written)?;
+            this.follow_derefs(place, derefs, false)
+        };
+        match *site {
             Site::Device(instance) => {
-                let ty = &instance.params[0];
-                let place = self.place(receiver, matches!(ty, Type::Ref(_, true)))?;
-                let mut operands = vec![self.adjust(place, ty)?];
+                let place = receiver(self, writes_receiver(instance))?;
+                let mut operands = vec![self.adjust(place, &instance.params[0])?];
                 operands.extend(self.exprs(arguments)?);
                 self.inline(instance, operands)
             }
@@ -139,12 +157,16 @@ impl<'b> Lowerer<'b> {
                 callee: StdCallee::Listed(method),
                 ref output,
             } => {
-                let mut receiver = self.place(receiver, method.row().writes_receiver())?;
+                let mut receiver = receiver(self, method.row().writes_receiver())?;
                 if !arguments.is_empty() {
                     receiver = self.evaluate_receiver(method, receiver)?;
                 }
-                let arguments = self.exprs(arguments)?;
-                self.call_std_method(method, receiver, &arguments, output)
+                let mut arguments = self.exprs(arguments)?;
+                self.coerce_std_arguments(method, &mut arguments)?;
+                self.check_skipping(method, &receiver)?;
+                let result = self.call_std_method(method, receiver, &arguments, output)?;
+                // It may be an argument that was coerced, as that of `unwrap_or` is.
+                self.coerce_own(result, output)
             }
             _ => self.broken("the site of a method"),
         }
@@ -213,10 +235,14 @@ impl<'b> Lowerer<'b> {
         &mut self,
         callee: &'static Expr,
         arguments: &'static [Expr],
+        output: tree::Slot,
     ) -> Flow<Value<'b>> {
         let callee = self.place(callee, false)?;
         let arguments = self.exprs(arguments)?;
-        self.invoke(&callee, arguments)
+        let result = self.invoke(&callee, arguments)?;
+        // A closure's own return type is not known, so its coercion is applied here.
+        let output = self.slot(output);
+        self.coerce_own(result, output)
     }
 
     /// Calls the closure or the function that a place holds.

@@ -13,8 +13,8 @@ use crate::{
 
 /// The type at which an integer is converted to or from a float.
 fn conversion_width(integer: Scalar) -> Type {
-    if integer.bytes() == 8 {
-        Type::I64
+    if integer.bytes() >= 8 {
+        ir_type(integer)
     } else {
         Type::I32
     }
@@ -108,7 +108,7 @@ impl<'b> Lowerer<'b> {
             if variant.discriminant != index.into() {
                 val = tag
                     .eq(index)
-                    .select(val.like(variant.discriminant as u64), val);
+                    .select(val.like_integer(variant.discriminant.cast_unsigned()), val);
             }
         }
         Num { ty: to, val }

@@ -13,7 +13,7 @@ use super::{
     place::Place,
     value::{Kind, Value, ir_type},
 };
-use crate::build::Val;
+use crate::build::{Halves, Val};
 
 /// Supplies the next word, as a scalar of the type that is asked for.
 type Words<'a, 'b> = dyn FnMut(Scalar) -> Val<'b> + 'a;
@@ -22,6 +22,11 @@ impl<'b> Lowerer<'b> {
     /// Builds a value from the words of `DeviceType::encode`.
     pub fn decode(&mut self, ty: &Type, word: &mut Words<'_, 'b>) -> Flow<Value<'b>> {
         match ty {
+            Type::Scalar(scalar) if scalar.is_wide() => {
+                let low = word(Scalar::U64);
+                let high = word(Scalar::U64);
+                Ok(Value::scalar(*scalar, Halves { low, high }.whole()))
+            }
             Type::Scalar(scalar) => Ok(Value::scalar(*scalar, word(*scalar))),
             Type::Array(element, len) => {
                 Ok(Value::Array(self.decode_elements(element, *len, word)?))

@@ -2,12 +2,13 @@
 
 use spirl_trace::{
     Site, Type,
-    stdlib::{BinaryOp, Comparison, StdType},
+    stdlib::{BinaryOp, Comparison},
     tree::{self, Expr, Kind},
 };
 
 use super::{
     Flow, Lowerer,
+    autoderef::{split, writes_receiver},
     place::{Layer, Place, Referent},
     value::Value,
 };
@@ -57,12 +58,12 @@ impl<'b> Lowerer<'b> {
                 this.bound_place(binding)
             }
             Kind::Field { base, name } => {
-                let base = this.peeled_place(base, is_written)?;
-                this.named_field(&base, name)
+                let base = this.place(base, is_written)?;
+                this.field_behind(base, name, is_written)
             }
             Kind::Deref(operand) => {
-                let reference = this.place(operand, false)?;
-                this.deref(&reference)
+                let reference = this.place(operand, is_written)?;
+                this.star(reference, is_written)
             }
             Kind::Index { base, index, site } => this.indexed_place(base, index, site, is_written),
             _ => {
@@ -100,12 +101,15 @@ impl<'b> Lowerer<'b> {
         is_written: bool,
     ) -> Flow<Place<'b>> {
         let base = self.peeled_place(base, is_written)?;
+        let (derefs, site) = split(self.site(site));
+        let base = self.follow_derefs(base, derefs, is_written)?;
+        let base = self.peel(base)?;
         let index = self.expr(index)?;
-        let Site::Device(callee) = self.site(site) else {
+        let Site::Device(callee) = site else {
             return self.index(&base, &index);
         };
         // The macro cannot see that a method borrows its receiver mutably, so it probed `index`.
-        if is_written && matches!(callee.params[0], Type::Ref(_, false)) {
+        if is_written && !writes_receiver(callee) {
             return self.refuse(
                 "borrow this element first, as in `(&mut x[i]).method()`, so that `index_mut` is \
                  called",
@@ -172,7 +176,11 @@ impl<'b> Lowerer<'b> {
                 receiver,
                 arguments,
             } => self.method_expr(site, receiver, arguments),
-            Kind::Invoke { callee, arguments } => self.invoke_expr(callee, arguments),
+            Kind::Invoke {
+                callee,
+                arguments,
+                output,
+            } => self.invoke_expr(callee, arguments, output),
 
             Kind::Block {
                 label,
@@ -197,7 +205,11 @@ impl<'b> Lowerer<'b> {
             Kind::Break { label, value } => self.break_expr(label, value),
             Kind::Continue(label) => self.continue_expr(label),
             Kind::Return(value) => self.return_expr(value),
-            Kind::Try(operand) => self.try_expr(operand),
+            Kind::Try {
+                operand,
+                output,
+                conversion,
+            } => self.try_expr(operand, output, conversion),
 
             Kind::Assert { condition, message } => self.assert_expr(condition, message),
             Kind::Panic(message) => self.panic(message),
@@ -390,21 +402,6 @@ impl<'b> Lowerer<'b> {
         let value = self.expr(value)?;
         self.bind_value(pattern, value)?;
         Ok(Value::unit())
-    }
-
-    /// `operand?`
-    fn try_expr(&mut self, operand: &'static Expr) -> Flow<Value<'b>> {
-        let option = Place::frozen(self.expr(operand)?);
-        if let Layer::Enum(adt) = self.layer(&option)
-            && adt.std_type() == Some(StdType::Result)
-        {
-            return self
-                .refuse("`?` on a `Result` is not supported in device code; write a `match`");
-        }
-        let is_some = self.is_some(&option)?;
-        self.when(!is_some, |this| this.return_value(this.none()))?;
-        let payload = self.payload(&option)?;
-        self.read(&payload)
     }
 
     fn assert_expr(&mut self, condition: &'static Expr, message: &str) -> Flow<Value<'b>> {

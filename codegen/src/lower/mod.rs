@@ -13,7 +13,8 @@
 //! | A value in a buffer | Its root, offset and type (`memory`) | Loads and stores |
 //!
 //! The tree is walked by `expr`, `statement`, `pattern` and `call`, which use `control`, `scalar`,
-//! `cast` and `compare`. The functions that have no tree are in `stdlib` and `intrinsic`.
+//! `cast` and `compare`. The calls that the tree does not show are in `implicit` and `autoderef`,
+//! and the functions that have no tree in `stdlib` and `intrinsic`.
 //!
 //! A step of the walk returns a [`Flow`]. Its error is either a real one, or says that control
 //! never gets past this point, so that `?` also skips whatever follows a `return` or a `break`.
@@ -23,9 +24,10 @@
 //! | Method | For |
 //! |---|---|
 //! | [`Lowerer::refuse`] | What the user wrote, and a device cannot do |
-//! | [`Lowerer::mismatch`] | A value that went through a `Deref` of the user's |
+//! | [`Lowerer::mismatch`] | A coercion through a user's `Deref`, where no type shows it |
 //! | [`Lowerer::broken`] | A bug in spirl |
 
+mod autoderef;
 mod call;
 mod cast;
 mod compare;
@@ -33,6 +35,7 @@ mod constant;
 mod control;
 mod debug;
 mod expr;
+mod implicit;
 mod intrinsic;
 mod memory;
 mod params;
@@ -50,7 +53,9 @@ use control::{Exit, LoopMark};
 use place::Place;
 use rustc_hash::FxHashMap;
 use spirl_targets::Target;
-use spirl_trace::{Entry, Instance, Site, TraceError, TraceErrorKind, Type, tree};
+use spirl_trace::{
+    Entry, Instance, Site, TraceError, TraceErrorKind, Type, lookup::leads::Lead, tree,
+};
 use statement::Breakable;
 use storage::Table;
 use value::Value;
@@ -90,6 +95,8 @@ struct Frame<'b> {
     user: Option<Location>,
     /// The place of each of the function's locals, once it has been declared.
     bindings: Vec<Option<Place<'b>>>,
+    /// The type of each local that holds a reference, and is assigned to after its `let`.
+    assigned_types: FxHashMap<tree::Binding, &'static Type>,
     /// The loops and labelled blocks around the code being lowered, innermost last.
     breakables: Vec<Breakable<'b>>,
     /// Where `return` goes. In the kernel itself it ends the invocation.
@@ -111,6 +118,8 @@ struct Lowerer<'b> {
     loops: Vec<LoopMark>,
     /// Counts the work done, and so also tells which of two events came first.
     steps: u32,
+    /// The leads of every function that has been entered.
+    leads: Vec<Lead>,
     /// The index of each of the kernel's faults.
     faults: FxHashMap<Fault, u32>,
     /// The value of each constant site, so that a table is decoded only once.
@@ -167,6 +176,7 @@ fn function(
         frames: Vec::new(),
         loops: Vec::new(),
         steps: 0,
+        leads: Vec::new(),
         faults: FxHashMap::default(),
         constants: FxHashMap::default(),
         tables: FxHashMap::default(),
@@ -235,8 +245,8 @@ impl<'b> Lowerer<'b> {
     /// [`Lowerer::broken`].
     fn mismatch<T>(&self, expected: &str) -> Flow<T> {
         self.refuse(format!(
-            "expected {expected} here; device code cannot go through `Deref` or other implicit \
-             conversions"
+            "expected {expected} here, and device code cannot see the coercion that makes one: \
+             write the `Deref` out, as in `&*x`"
         ))
     }
 

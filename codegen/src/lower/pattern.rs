@@ -10,6 +10,7 @@
 
 use spirl_trace::{
     Adt, Scalar,
+    lookup::leads::Implicit,
     stdlib::Comparison,
     tree::{self, Bound, Expr, Mode, Pattern},
 };
@@ -309,7 +310,8 @@ impl<'b> Lowerer<'b> {
 
     /// `let pattern;`
     pub fn declare_unset(&mut self, pattern: &'static Pattern) {
-        if let Pattern::Bind { binding, .. } = *pattern {
+        if let Pattern::Bind { binding, ty, .. } = *pattern {
+            self.note_assigned_type(binding, ty);
             let place = self.empty_cell();
             self.frame().bindings[binding as usize] = Some(place);
         }
@@ -322,6 +324,7 @@ impl<'b> Lowerer<'b> {
         match *to {
             Pattern::Place(expr) => {
                 let place = self.place(expr, true)?;
+                let value = self.coerce_to_local(value, expr)?;
                 let value = self.coerce_like(value, &place)?;
                 self.write(&place, &value)
             }
@@ -348,6 +351,9 @@ impl<'b> Lowerer<'b> {
         let is_borrowing_closure =
             matches!(&value, Value::Record(Kind::Closure(closure), _) if !closure.tree.is_move);
         let may_change = mode == Mode::Mutable && !is_borrowing_closure;
+        if may_change {
+            self.note_assigned_type(binding, ty);
+        }
         // An array goes into variables now, and not each time that a loop indexes it.
         let has_array = value.any(&|part| matches!(part, Value::Array(_)) && !part.is_constant());
         let place = if may_change || has_array {
@@ -493,7 +499,7 @@ impl<'b> Lowerer<'b> {
             Bound::Constant(site) => self.constant(site)?,
             Bound::Int(value) => {
                 let subject = self.get_num(place)?;
-                subject.with(subject.val.like(value as u64))
+                subject.with(subject.val.like_integer(value))
             }
             Bound::Float { single, double } => {
                 let subject = self.get_num(place)?;
@@ -512,6 +518,14 @@ impl<'b> Lowerer<'b> {
         place: &Place<'b>,
     ) -> Flow<Destructured<'b>> {
         let mut place = self.peel(place.clone())?;
+        // A pattern never goes through a `Deref`, but what it meets may have been coerced by one.
+        if let Some(adt) = self.own_type(&place)
+            && adt.leads.iter().any(|lead| lead.method == Implicit::Deref)
+            && let Pattern::Tuple { name, .. } | Pattern::Struct { name, .. } = *pattern
+            && !(adt.is_enum || name == adt.name || name == "Self")
+        {
+            return self.mismatch("the type that the pattern names");
+        }
         let mut fits = self.b.bool(true);
         if let Layer::Enum(adt) = self.layer(&place)
             && let Pattern::Tuple { name, .. } | Pattern::Struct { name, .. } = *pattern

@@ -245,6 +245,13 @@ impl<'b> Lowerer<'b> {
     pub fn adjust(&mut self, place: Place<'b>, ty: &Type) -> Flow<Value<'b>> {
         let mut chain = self.deref_chain(place)?;
         let depth = chain.len() - 1;
+        if let Type::Ref(_, is_mutable) = *ty
+            && self.differs_from(&chain[depth], ty)
+        {
+            let target = self.star(chain.swap_remove(depth), is_mutable)?;
+            let target = self.reference(target)?;
+            return self.adjust(Place::frozen(target), ty);
+        }
         match depth.checked_sub(ty.depth()) {
             Some(excess) => self.read(&chain[excess]),
             None if depth + 1 == ty.depth() => self.reference(chain.swap_remove(0)),
@@ -278,7 +285,7 @@ impl<'b> Lowerer<'b> {
             (Value::Scalar(_), _) | (_, Type::Scalar(_) | Type::Ref(..)) => {
                 self.mismatch("a value of the declared type")
             }
-            _ => Ok(value),
+            _ => self.coerce_derefs(value, ty),
         }
     }
 

@@ -238,6 +238,10 @@ impl<'b> Lowerer<'b> {
         self.step(1)?;
         let b = self.b;
         match (value, ty) {
+            (Value::Scalar(num), _) if num.ty.is_wide() => {
+                let halves = num.val.halves();
+                scalars.extend([halves.low, halves.high]);
+            }
             (Value::Scalar(num), _) => scalars.push(match num.val.ty() {
                 ir::Type::Bool => num.val.select(b.u64(1), 0),
                 ir::Type::F32 => num.val.bits(ir::Type::I32).resize(ir::Type::I64),

@@ -31,7 +31,7 @@ impl<'b> Num<'b> {
 
     /// The highest bit, which is a signed type's least value.
     pub fn sign_bit(self) -> Val<'b> {
-        self.val.like(1 << (self.bits() - 1))
+        self.val.like_integer(1 << (self.bits() - 1))
     }
 
     /// The least value of its type, which is an integer.
@@ -64,7 +64,7 @@ impl<'b> Num<'b> {
     /// Whether this is `MIN / -1`.
     pub fn quotient_overflows(self, divisor: Val<'b>) -> Val<'b> {
         let is_signed = self.val.builder.bool(self.ty.is_signed());
-        is_signed & divisor.eq(u64::MAX) & self.val.eq(self.sign_bit())
+        is_signed & divisor.eq(divisor.all_ones()) & self.val.eq(self.sign_bit())
     }
 
     /// Divides by a number that is not zero, and for which the quotient does not overflow.

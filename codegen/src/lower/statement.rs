@@ -1,6 +1,9 @@
 //! Rust's blocks, `let`s, branches and loops, from the tree.
 
-use spirl_trace::tree::{self, Arm, Expr, Kind, Pattern};
+use spirl_trace::{
+    Site,
+    tree::{self, Arm, Expr, Kind, Pattern},
+};
 
 use super::{
     Flow, Lowerer, Stop, control::Exit, pattern::borrows_mutably, place::Place, value::Value,
@@ -197,7 +200,10 @@ impl<'b> Lowerer<'b> {
 
     pub fn for_expr(&mut self, node: &'static tree::For) -> Flow<Value<'b>> {
         let source = self.expr(&node.source)?;
-        let iterator = self.iterator_cell(source)?;
+        let Site::Source(ty) = self.site(node.site) else {
+            return self.broken("the site of a `for`");
+        };
+        let iterator = self.loop_iterator(source, ty)?;
         let trip = &mut |this: &mut Self, exit: &Exit<'b>, item| {
             this.bind_value(&node.pattern, item)?;
             this.loop_trip(node.label, exit, &node.body)

@@ -17,6 +17,7 @@
 //! arrays around it.
 
 use std::{
+    any::TypeId,
     cell::{Cell, RefCell},
     rc::Rc,
     sync::Arc,
@@ -87,6 +88,8 @@ pub struct RefShape<'b> {
     /// One for each root that has been written.
     stored: Vec<StoredReferent<'b>>,
     len: Option<StoredLen>,
+    /// The user's type that it refers to. A reference to another has come by a coercion.
+    own_type: Option<TypeId>,
 }
 
 /// The length of a sequence that a stored reference refers to.
@@ -264,6 +267,7 @@ impl<'b> Lowerer<'b> {
                     tag: self.leaf_var(storage, ir::Type::I32),
                     stored: Vec::new(),
                     len,
+                    own_type: self.own_type(place).map(|adt| adt.id),
                 })
             }
         })
@@ -301,6 +305,15 @@ impl<'b> Lowerer<'b> {
                     "device code has no function pointers; choose between the calls, not the \
                      functions",
                 );
+            }
+            (
+                Shape::Record {
+                    kind: Kind::Adt(held, _),
+                    ..
+                },
+                Value::Record(Kind::Adt(adt, _), _),
+            ) if adt.is_derived() && held.id != adt.id => {
+                return self.mismatch("values of one type");
             }
             (Shape::Record { fields, .. }, Value::Record(_, values))
                 if fields.len() == values.len() =>
@@ -368,6 +381,16 @@ impl<'b> Lowerer<'b> {
         place: &Place<'b>,
     ) -> Flow<()> {
         let mut has_grown = false;
+        match (shape.own_type, self.own_type(place).map(|adt| adt.id)) {
+            (Some(held), Some(new)) if held != new => {
+                return self.mismatch("references to one type");
+            }
+            (None, Some(new)) => {
+                shape.own_type = Some(new);
+                has_grown = true;
+            }
+            _ => {}
+        }
         if let (Some(stored), Some(len)) = (&mut shape.len, place.len) {
             self.set_leaf(stored.var, index, len);
             if stored.constant.is_some() && stored.constant != len.constant() {

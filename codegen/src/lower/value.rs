@@ -9,7 +9,10 @@ use std::{rc::Rc, sync::Arc};
 use spirl_trace::{Adt, DeviceType, Instance, Scalar, Site, Type, tree};
 
 use super::{Flow, Lowerer, place::Place, stdlib::Adapter};
-use crate::{build::Val, ir};
+use crate::{
+    build::{Val, WIDE},
+    ir,
+};
 
 /// The indices of the variants of `Option`.
 const NONE: usize = 0;
@@ -74,6 +77,7 @@ pub fn ir_type(scalar: Scalar) -> ir::Type {
         Scalar::Bool => ir::Type::Bool,
         Scalar::F32 => ir::Type::F32,
         Scalar::F64 => ir::Type::F64,
+        Scalar::U128 | Scalar::I128 => WIDE,
         _ if scalar.bytes() == 8 => ir::Type::I64,
         _ => ir::Type::raw(scalar.bytes()),
     }

@@ -62,6 +62,9 @@
 //! empty enum of line 2 is a *decoy*: it gives the import something to find, in the namespace of
 //! types, where it hides no function. `__twin` then stays the harmless `Unresolved` of line 1.
 //!
+//! A function that the file declares round the call is not imported, and its twin is not used.
+//! `twin/declared.rs` says why.
+//!
 //! # Reporting an unmet bound once
 //!
 //! If `x` lacks a trait that `blur` demands, the probe has the same mistake as the body. rustc
@@ -89,12 +92,12 @@ use super::{
     syntax::{Ends, bare, is_upper, last_name, owners},
     tracer,
 };
-use crate::twin::{BLAMED_PARAMETERS, has_twin};
+use crate::twin::{BLAMED_PARAMETERS, blamed_parameter, declared, has_twin};
 
 /// The types whose names have no capital letter, so that they look like modules in a path.
-const PRIMITIVES: [&str; 16] = [
-    "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16",
-    "tf32", "f32", "f64",
+const PRIMITIVES: [&str; 18] = [
+    "bool", "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize",
+    "f16", "bf16", "tf32", "f32", "f64",
 ];
 
 /// How a probe names its function.
@@ -102,6 +105,8 @@ pub struct Callee {
     pub path: ExprPath,
     /// The name of its twin, if it is a free function that should have one.
     twin: Option<Ident>,
+    /// Where no twin is asked, the argument on which rustc reports an unmet bound, if that is known.
+    blamed: Option<usize>,
 }
 
 /// Whether the path should name a function with a twin. For the others, which are associated
@@ -157,6 +162,9 @@ fn bind_with_blame(callee: &Callee, arguments: &[Ends], call: Span) -> TokenStre
     if let Some(PathArguments::AngleBracketed(generics)) = last_segment.map(|it| &it.arguments) {
         return bind_callee(path, Ends::of(&generics.args.first()), call);
     }
+    if let Some(&argument) = callee.blamed.and_then(|position| arguments.get(position)) {
+        return blame_argument(&callee.path, argument, call);
+    }
     let whole_call = Ends {
         first: call,
         last: call,
@@ -175,13 +183,15 @@ fn bind_with_blame(callee: &Callee, arguments: &[Ends], call: Span) -> TokenStre
 impl Body {
     /// Walks anything of the form `callee(arguments)`.
     pub fn call(&mut self, expr: &mut Expr) -> TokenStream {
+        let outline = self.outline(expr);
         let call = as_call(expr);
         let function = match bare(&call.func) {
             Expr::Path(path) if self.local_name(&call.func).is_none() => path.clone(),
             _ => {
                 let callee = self.expr(&mut call.func);
                 let arguments = self.list(&mut call.args);
-                return quote!(Invoke { callee: &#callee, arguments: #arguments });
+                let output = self.wrap(expr, outline, quote!());
+                return quote!(Invoke { callee: &#callee, arguments: #arguments, output: #output });
             }
         };
         let name = last_name(&function.path);
@@ -205,6 +215,7 @@ impl Body {
         }
         let slot = self.wrap(expr, outline, quote!());
         self.check_constructor(&constructor.path, quote!((..)), slot);
+        self.probe_deref(&constructor.path, slot);
 
         // Only a constructor can be a pattern, so this refuses a function with a capital letter.
         let witness = slots::witness(slot);
@@ -274,8 +285,17 @@ impl Body {
         let mut callee = Callee {
             path: function.clone(),
             twin: None,
+            blamed: None,
         };
-        if !expects_twin(function) {
+        let is_lone = function.path.segments.len() == 1 && function.path.leading_colon.is_none();
+        let declared = is_lone
+            .then(|| declared(last_name(&function.path)))
+            .flatten();
+        if !expects_twin(function) || declared.is_some() {
+            // Only a generic function has bounds, and few signatures need parsing.
+            let generic = declared.filter(|text| text.contains('<') || text.contains("impl"));
+            let signature = generic.and_then(|text| syn::parse_str(&text).ok());
+            callee.blamed = signature.as_ref().and_then(blamed_parameter);
             self.probes.extend(probe(&callee));
             return;
         }

@@ -1,5 +1,7 @@
 //! Blocks, statements and control flow.
 
+mod implicit;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{
@@ -92,6 +94,9 @@ impl Body {
 
     /// Walks a statement. An item has no tree.
     fn statement(&mut self, statement: &mut Stmt) -> Option<TokenStream> {
+        if let Stmt::Expr(Expr::Try(node), Some(_)) = statement {
+            implicit::settle_success(node);
+        }
         match statement {
             Stmt::Local(local) => return Some(self.let_statement(local)),
             Stmt::Expr(expr, _) => return Some(self.expr(expr)),
@@ -287,9 +292,11 @@ impl Body {
     fn for_loop(&mut self, node: &mut ExprForLoop) -> TokenStream {
         let unroll = take_marker(&mut node.attrs, "unroll").is_some();
         let start = self.captures.position();
-        let source = self.expr(&mut node.expr);
+        let source = self.typed(&mut node.expr, quote!());
         let made = start..self.captures.position();
         let source_slot = matches!(*node.expr, Expr::Verbatim(_)).then(|| self.latest_slot());
+        let site = self.probe_source(node.for_token.span, &source.witness);
+        let source = source.tree;
 
         let kind = self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
             this.scope(|this| {
@@ -300,6 +307,7 @@ impl Body {
                     unroll: #unroll,
                     pattern: #pattern,
                     source: #source,
+                    site: #site,
                     body: #body,
                 }))
             })
@@ -357,10 +365,7 @@ impl Body {
                 let value = optional_child(exit.expr.as_mut().map(|value| self.expr(value)));
                 quote!(Return(#value))
             }
-            Expr::Try(node) => {
-                let operand = self.expr(&mut node.expr);
-                quote!(Try(&#operand))
-            }
+            Expr::Try(node) => return self.try_expr(node),
             Expr::Async(_) | Expr::Await(_) => {
                 return self.error(expr, "device code cannot be `async`");
             }

@@ -159,6 +159,7 @@ impl Body {
                 let rest = optional_child(literal.rest.as_mut().map(|rest| self.expr(rest)));
                 let slot = self.wrap(expr, outline, quote!());
                 self.check_constructor(&path, quote!({ .. }), slot);
+                self.probe_deref(&path, slot);
                 let name = last_name(&path).to_string();
                 quote!(Construct { name: #name, ty: #slot, fields: &[#(#fields),*], rest: #rest })
             }

@@ -68,6 +68,8 @@ impl Body {
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
         let arguments = self.method_arguments(call, &mut dead);
 
+        self.probe_iterators(call, &receiver.witness, &arguments.witnesses);
+
         let method = call.method.clone();
         let arity = call.args.len();
         let brackets = call.paren_token.span.join();
@@ -152,7 +154,7 @@ impl Body {
     /// The copy of the call that runs, on placeholders. `is_tied` says that its result is sure to
     /// have the type of the original's.
     fn run(&self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
-        let call = repeat.on(quote!(*#receiver.boxed()));
+        let call = repeat.on(quote_spanned!(repeat.start=> *#receiver.boxed()));
         let private = &self.private;
         let result = &repeat.result;
         let value = hidden("value");

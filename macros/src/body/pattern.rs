@@ -87,7 +87,9 @@ fn number(expr: &Expr) -> Option<TokenStream> {
     };
     match literal(magnitude)? {
         Lit::Int(int) if !int.suffix().starts_with('f') => {
-            let value: i128 = format!("{sign}{}", int.base10_digits()).parse().ok()?;
+            let digits = format!("{sign}{}", int.base10_digits());
+            let negative = || digits.parse().map(i128::cast_unsigned);
+            let value = digits.parse::<u128>().or_else(|_| negative()).ok()?;
             Some(quote!(Int(#value)))
         }
         Lit::Float(float) => {

@@ -48,13 +48,13 @@ pub fn attributes_up_to(source: &str, position: usize) -> Vec<Range<usize>> {
 
 /// The characters of Rust source and their offsets, without white space and comments. A literal is
 /// its first quote.
-struct Tokens<'a> {
+pub struct Tokens<'a> {
     length: usize,
     rest: &'a str,
 }
 
 impl<'a> Tokens<'a> {
-    fn new(source: &'a str) -> Self {
+    pub fn new(source: &'a str) -> Self {
         Self {
             length: source.len(),
             rest: source,

@@ -57,11 +57,42 @@ scalars! {
     f64 F64 |x| x.to_bits(), f64::from_bits(x);
 }
 
+/// A 128-bit integer is two words, the low one first.
+macro_rules! wide_integers {
+    ($($ty:ident $scalar:ident;)*) => {$(
+        impl Builtin for $ty {}
+
+        impl DeviceType for $ty {
+            fn describe() -> Type {
+                Type::Scalar(Scalar::$scalar)
+            }
+
+            fn placeholder() -> Box<Self> {
+                Box::new(trials::sample(Scalar::$scalar).cast_signed() as Self)
+            }
+
+            fn encode(&self, words: &mut Vec<u64>) {
+                words.extend([*self as u64, (*self >> 64) as u64]);
+            }
+
+            fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+                let low = Self::from(print::word(words)?);
+                let high = Self::from(print::word(words)?);
+                Some(Box::new(high << 64 | low))
+            }
+        }
+    )*};
+}
+
+wide_integers! { u128 U128; i128 I128; }
+
 macro_rules! references {
     ($($reference:ty, $mutable:literal;)*) => {$(
         impl<T: Builtin + ?Sized> Builtin for $reference {}
 
         impl<T: DeviceType + ?Sized> DeviceType for $reference {
+            const IS_DERIVED: bool = T::IS_DERIVED;
+
             fn describe() -> Type {
                 Type::Ref(T::describe, $mutable)
             }

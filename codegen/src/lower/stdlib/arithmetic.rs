@@ -14,8 +14,6 @@ use crate::{
     },
 };
 
-use super::integer::bit_length;
-
 /// An operation on an integer, with its other operand.
 #[derive(Clone, Copy)]
 pub enum Arithmetic<'b> {
@@ -100,7 +98,7 @@ fn subtract<'b>(x: Num<'b>, y: Val<'b>) -> Outcome<'b> {
 
 fn multiply<'b>(x: Num<'b>, y: Val<'b>) -> Outcome<'b> {
     let product = x.val * y;
-    let fits = if x.val.ty() != ir::Type::I64 {
+    let fits = if x.bits() < 64 {
         let convert = if x.ty.is_signed() {
             Convert::Signed
         } else {
@@ -112,12 +110,12 @@ fn multiply<'b>(x: Num<'b>, y: Val<'b>) -> Outcome<'b> {
         (wide_x * wide_y).eq(wide_product)
     } else if x.ty.is_signed() {
         // Taken as unsigned, a negative factor adds the other one to the high half.
-        let sign_mask = |value: Val<'b>| value.binary(Binary::SShr, 63);
-        let unsigned_high = high_product(x.val, y);
+        let sign_mask = |value: Val<'b>| value.binary(Binary::SShr, x.bits() - 1);
+        let unsigned_high = x.val.high_product(y);
         let high = unsigned_high - (sign_mask(x.val) & y) - (sign_mask(y) & x.val);
         high.eq(sign_mask(product))
     } else {
-        high_product(x.val, y).eq(0)
+        x.val.high_product(y).eq(0)
     };
     Outcome {
         wrapped: product,
@@ -125,21 +123,9 @@ fn multiply<'b>(x: Num<'b>, y: Val<'b>) -> Outcome<'b> {
     }
 }
 
-/// The high half of the product of two `u64`s, by long multiplication of their 32-bit halves.
-fn high_product<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
-    const LOW: u64 = 0xffff_ffff;
-    let x_high = x >> 32;
-    let x_low = x & LOW;
-    let y_high = y >> 32;
-    let y_low = y & LOW;
-    let middle = x_high * y_low + ((x_low * y_low) >> 32);
-    let upper = x_high * y_high + (middle >> 32);
-    upper + ((x_low * y_high + (middle & LOW)) >> 32)
-}
-
 fn next_power_of_two(x: Num<'_>) -> Outcome<'_> {
     let b = x.val.builder;
-    let exponent = x.val.eq(0).select(b.u32(0), bit_length(x.val - 1));
+    let exponent = x.val.eq(0).select(b.u32(0), (x.val - 1).bit_length());
     let overflows = exponent.eq(x.bits());
     let power = x.holding(x.val.like(1)).shift_left(exponent);
     Outcome {
@@ -274,7 +260,7 @@ impl<'b> Lowerer<'b> {
         // Where the remainder is negative, Euclid's quotient is one step further from zero.
         let is_euclidean = b.bool(rounding == Rounding::Euclidean);
         let needs_step = is_euclidean & x.holding(division.remainder).is_negative();
-        let divisor_sign = divisor.is_negative().select(x.val.like(u64::MAX), 1);
+        let divisor_sign = divisor.is_negative().select(x.val.all_ones(), 1);
         let step = needs_step.select(divisor_sign, 0);
         let wrapped = match part {
             Part::Quotient => division.quotient - step,
@@ -292,7 +278,7 @@ impl<'b> Lowerer<'b> {
         let overflows = b.local(b.bool(false));
         let bit_count = match exponent.constant() {
             Some(known) => b.u32(u64::BITS - known.leading_zeros()),
-            None => bit_length(exponent),
+            None => exponent.bit_length(),
         };
         let trips = bit_count.resize(ir::Type::I64);
         self.for_indices(trips, &Value::unit(), &mut |_, _, bit| {

@@ -40,18 +40,6 @@ fn count_ones(x: Val<'_>) -> Val<'_> {
     count
 }
 
-/// The number of bits up to the highest that is set.
-pub fn bit_length(x: Val<'_>) -> Val<'_> {
-    let words = words(x);
-    let mut length = x.builder.u32(0);
-    for (word, position) in words.into_iter().zip(0..) {
-        let is_empty = word.eq(0);
-        let through_word = word.unary(Unary::HighestBit) + (position * WORD_BITS + 1);
-        length = is_empty.select(length, through_word);
-    }
-    length
-}
-
 fn trailing_zeros(x: Val<'_>) -> Val<'_> {
     count_ones(!x & (x - 1))
 }
@@ -103,16 +91,16 @@ impl<'b> Integer<'b> {
     }
 
     fn leading_zeros(self) -> Value<'b> {
-        count(self.width() - bit_length(self.val))
+        count(self.width() - self.val.bit_length())
     }
 
     fn leading_ones(self) -> Value<'b> {
-        count(self.width() - bit_length(!self.val))
+        count(self.width() - (!self.val).bit_length())
     }
 
     /// For a number that is positive.
     fn ilog2(self) -> Value<'b> {
-        count(bit_length(self.val) - 1)
+        count(self.val.bit_length() - 1)
     }
 
     /// For a number that is not negative. It sets each bit, from the top, if the square still fits.
@@ -148,7 +136,7 @@ impl<'b> Integer<'b> {
 
     fn signum(self) -> Value<'b> {
         let is_negative = self.x.is_negative();
-        let minus_one = self.val.like(u64::MAX);
+        let minus_one = self.val.all_ones();
         let one_or_zero = self.is_positive.select(self.val.like(1), 0);
         self.x.with(is_negative.select(minus_one, one_or_zero))
     }

@@ -58,6 +58,8 @@ pub enum Adapter {
     Zip,
     Map,
     Filter,
+    /// A type of the user's, whose fields are its own business.
+    Own,
 }
 
 /// An iterator, as the places of its fields.
@@ -124,6 +126,9 @@ pub enum State<'b> {
     Filter {
         inner: Place<'b>,
         predicate: Place<'b>,
+    },
+    Own {
+        iterator: Place<'b>,
     },
 }
 
@@ -199,6 +204,9 @@ impl<'b> Lowerer<'b> {
     /// `IntoIterator::into_iter`.
     pub(super) fn iterator_of(&mut self, value: Value<'b>) -> Flow<Value<'b>> {
         let place = self.peel(Place::frozen(value.clone()))?;
+        if let Some(adt) = self.own_type(&place) {
+            return self.own_iterator_of(value, &adt);
+        }
         if !matches!(self.layer(&place), Layer::Sequence) {
             // It is an iterator already, unless this refuses it.
             self.adapter(&place)?;
@@ -233,6 +241,7 @@ impl<'b> Lowerer<'b> {
     /// The kind of the iterator in a place that holds no reference.
     pub(super) fn adapter(&self, iterator: &Place<'b>) -> Flow<Adapter> {
         let adapter = match self.layer(iterator) {
+            _ if self.own_type(iterator).is_some() => Some(Adapter::Own),
             Layer::Record(Kind::Iterator(adapter), _) => Some(adapter),
             Layer::Record(Kind::Adt(adt, _), _) => match adt.std_type() {
                 Some(StdType::Range) => Some(Adapter::Counter),
@@ -245,8 +254,8 @@ impl<'b> Lowerer<'b> {
         match adapter {
             Some(adapter) => Ok(adapter),
             None => self.refuse(
-                "device code can iterate over ranges, arrays and slices; for a type of your own, \
-                 write `while let Some(x) = it.next()`",
+                "device code can iterate over ranges, arrays, slices and types with a \
+                 `#[device] impl Iterator`; for this one, write `if let` or a `match`",
             ),
         }
     }
@@ -255,7 +264,10 @@ impl<'b> Lowerer<'b> {
     pub(super) fn iterator_state(&mut self, iterator: &Place<'b>) -> Flow<State<'b>> {
         let iterator = self.peel(iterator.clone())?;
         let adapter = self.adapter(&iterator)?;
-        let mut fields = self.record_fields(&iterator)?.into_iter();
+        let mut fields = match adapter {
+            Adapter::Own => vec![iterator].into_iter(),
+            _ => self.record_fields(&iterator)?.into_iter(),
+        };
         let last = fields.as_slice().last().cloned();
         let mut next = || match fields.next() {
             Some(field) => Ok(field),
@@ -325,6 +337,7 @@ impl<'b> Lowerer<'b> {
                 inner: next()?,
                 predicate: next()?,
             },
+            Adapter::Own => State::Own { iterator: next()? },
         })
     }
 
@@ -373,8 +386,8 @@ impl<'b> Lowerer<'b> {
                 let has_more = first.below(last.val);
                 self.write(&exhausted, &Value::bool(!has_more))?;
                 let (bound, step) = match from {
-                    End::Front => (start, 1),
-                    End::Back => (end, u64::MAX),
+                    End::Front => (start, first.val.like(1)),
+                    End::Back => (end, first.val.all_ones()),
                 };
                 let item = self.update_num(&bound, |item| has_more.select(item + step, item))?;
                 Ok(item.into())
@@ -395,7 +408,7 @@ impl<'b> Lowerer<'b> {
                 let ty = first.val.ty();
                 let index = match from {
                     End::Front => {
-                        let room = (first.greatest() - first.val).resize(Type::I64);
+                        let room = (first.greatest() - first.val).saturate_to_u64();
                         self.write(&is_live, &Value::bool(step.ule(room)))?;
                         self.write(&start, &first.with(first.val + step.resize(ty)))?;
                         first.val
@@ -465,6 +478,7 @@ impl<'b> Lowerer<'b> {
                 let item = self.next_item(&inner, from, demand)?;
                 self.invoke(&closure, vec![item])
             }
+            State::Own { iterator } => self.next_own_item(&iterator, from, demand),
             State::Filter { inner, predicate } => self.repeat(&mut |this, exit| {
                 let item = this.next_item(&inner, from, demand)?;
                 let is_kept = this.accepts(&predicate, &item)?;
@@ -595,7 +609,7 @@ impl<'b> Lowerer<'b> {
         let end = self.get_num(end)?;
         let distance = start.below(end.val).select(end.val - start.val, 0);
         Ok(Extent {
-            distance: distance.resize(Type::I64),
+            distance: distance.saturate_to_u64(),
             is_ordered: !end.below(start.val),
         })
     }
@@ -641,6 +655,7 @@ impl<'b> Lowerer<'b> {
             State::Zip { first, second } => {
                 self.items_left(&first)?.umin(self.items_left(&second)?)
             }
+            State::Own { iterator } => self.own_items_left(&iterator)?,
             // rustc demands `ExactSizeIterator` wherever the length is needed.
             State::Endless { .. } | State::Filter { .. } => {
                 return self.broken("an iterator of known length");
@@ -693,7 +708,7 @@ impl<'b> Lowerer<'b> {
                 let first = self.get_num(&start)?;
                 let last = self.get_num(&end)?;
                 let is_ordered = !last.below(first.val);
-                let distance = is_ordered.select(last.val - first.val, 0).resize(Type::I64);
+                let distance = is_ordered.select(last.val - first.val, 0).saturate_to_u64();
                 self.update_num(&exhausted, |was| was | distance.ult(count))?;
                 let count = count.umin(distance).resize(first.val.ty());
                 self.move_bound(&start, &end, count, from)

@@ -1,0 +1,115 @@
+//! The probes of calls that the source does not spell out: those of `for`, of `?`, and of a user's
+//! iterator or `Deref`. `trace/src/lookup/leads.rs` explains them.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use spirl_stdlib::StdFn;
+use syn::{Expr, ExprMethodCall, ExprTry, Path, PathArguments, parse_quote};
+
+use crate::body::{Body, NewSite, method::may_be, slots, syntax::Ends, tracer};
+
+/// The methods of iterators whose argument is something to iterate over.
+const TAKE_SOURCES: [&str; 2] = ["chain", "zip"];
+
+/// In the statement `Err(error)?;`, nothing decides the type of the `Ok`. rustc would choose `!`,
+/// which cannot be made a device type, so this chooses `()`.
+pub fn settle_success(node: &mut ExprTry) {
+    if let Expr::Call(call) = &mut *node.expr
+        && let Expr::Path(constructor) = &mut *call.func
+        && constructor.path.is_ident("Err")
+    {
+        let arguments = PathArguments::AngleBracketed(parse_quote!(::<(), _>));
+        constructor.path.segments[0].arguments = arguments;
+    }
+}
+
+impl Body {
+    /// The leads to the methods by which the type of a witness is iterated over.
+    fn iteration(&self, witness: &TokenStream) -> TokenStream {
+        self.ask(quote!((&&&&&#witness.slot()).iteration()))
+    }
+
+    /// A question, with the ladders in scope that answer it.
+    fn ask(&self, question: TokenStream) -> TokenStream {
+        let private = &self.private;
+        quote!({ use #private::lookup::leads::ladders::*; #question })
+    }
+
+    /// Adds the probe of the source of a `for`, and returns its site.
+    pub fn probe_source(&mut self, span: Span, source: &TokenStream) -> u32 {
+        let tracer = tracer();
+        let leads = self.iteration(source);
+        let NewSite {
+            index,
+            announcement,
+        } = self.new_site(span);
+        let probe = quote!(#tracer.source(#announcement, #source.index, #leads););
+        self.probes.extend(probe);
+        index
+    }
+
+    /// Before the probe of what may be a method of an iterator, asks about its operands.
+    pub fn probe_iterators(
+        &mut self,
+        call: &ExprMethodCall,
+        receiver: &TokenStream,
+        arguments: &[TokenStream],
+    ) {
+        let is_iterators = may_be(&call.method, |row| {
+            matches!(row.function, StdFn::Iterator(_) | StdFn::IntoIterator(_))
+                && row.arity == call.args.len()
+        });
+        if !is_iterators {
+            return;
+        }
+        let takes_source = TAKE_SOURCES.iter().any(|name| call.method == name);
+        let sources = if takes_source { arguments } else { &[] };
+        let tracer = tracer();
+        for operand in [receiver].into_iter().chain(sources) {
+            let leads = self.iteration(operand);
+            self.probes.extend(quote!(#tracer.leads(#leads);));
+        }
+    }
+
+    /// Asks whether the struct that has been constructed in `slot` has a `Deref`.
+    pub fn probe_deref(&mut self, constructor: &Path, slot: u32) {
+        if ["Some", "Ok", "Err"]
+            .iter()
+            .any(|name| constructor.is_ident(name))
+        {
+            return;
+        }
+        let tracer = tracer();
+        let witness = slots::witness(slot);
+        let leads = self.ask(quote!((&&&#witness.slot()).dereference()));
+        self.probes.extend(quote!(#tracer.leads(#leads);));
+    }
+
+    /// `operand?`
+    pub fn try_expr(&mut self, node: &mut ExprTry) -> TokenStream {
+        let span = node.question_token.span;
+        // A `return` in dead code gives a slot the type that the function or the closure returns.
+        let output = self.new_slot(Some(Ends::of(&node.expr).first));
+        let slot = slots::slot(output);
+        let dead = quote!(if false { return *#slot.imagine(); });
+        let operand = self.typed(&mut node.expr, dead);
+
+        let tracer = tracer();
+        let private = &self.private;
+        let given = &operand.witness;
+        let returned = slots::witness(output).into_token_stream();
+        let types = quote!(#private::lookup::leads::Propagation(#given.slot(), #returned.slot()));
+        let NewSite {
+            index: site,
+            announcement,
+        } = self.new_site(span);
+        let conversion = self.ask(quote!((&&#types).error_conversion()));
+        let probe = quote!((#conversion)(#tracer, #announcement););
+        self.probes.extend(probe);
+        let operand = operand.tree;
+        self.node(
+            span,
+            quote!(Try { operand: &#operand, output: #output, conversion: #site }),
+        )
+    }
+}

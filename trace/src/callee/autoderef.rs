@@ -1,0 +1,119 @@
+//! Method calls and indices that rustc resolves through a `Deref` of the user's.
+//!
+//! The probe then draws an answer from each `deref` or `deref_mut` that rustc inserts, ahead of
+//! the callee's. A `deref` that is called from the probe's own lines shows that the search has
+//! passed every method of that type, since a host method would have called it from elsewhere.
+//!
+//! If the callee is std's, it gives no answer, and it may panic on the placeholders. That ends the
+//! trace, so `session.rs` remembers the site and starts again.
+
+use std::{panic::Location as Caller, sync::Arc};
+
+use spirl_stdlib::StdFn;
+
+use crate::{
+    Instance, Site,
+    callee::{Answer, Operand},
+    lookup::leads::Implicit,
+    methods,
+};
+
+/// A method call or an index that goes through a user's `Deref`.
+#[derive(Clone, Debug)]
+pub struct Dereferenced {
+    /// Each `deref` or `deref_mut`, in order.
+    pub derefs: Vec<&'static Instance>,
+    /// What is then called.
+    pub callee: Arc<Site>,
+}
+
+/// The part of the source in which a probe's receiver is.
+#[derive(Clone, Copy)]
+pub(crate) struct Lines {
+    /// The first line of the function.
+    pub first: u32,
+    /// Where the probe was announced, which is after its receiver and before its arguments.
+    pub last: &'static Caller<'static>,
+}
+
+impl Lines {
+    fn hold(&self, caller: &Caller<'_>) -> bool {
+        let position = |at: &Caller<'_>| (at.line(), at.column());
+        // In a `macro_rules!`, both are at its invocation.
+        let first = (self.first, 0).min(position(self.last));
+        caller.file() == self.last.file()
+            && (first..=position(self.last)).contains(&position(caller))
+    }
+}
+
+/// A probe's answers, divided at the end of the dereferences.
+pub(crate) struct Chain<'a> {
+    pub derefs: &'a [Answer],
+    /// The receiver, or else the reference that the last `deref` returns.
+    pub target: &'a Operand,
+    /// What follows the dereferences of the receiver, and those that coerce an argument.
+    pub rest: &'a [Answer],
+}
+
+impl Instance {
+    fn is_deref(&self) -> bool {
+        let names = [Implicit::Deref.name(), Implicit::DerefMut.name()];
+        names.contains(&self.function.name) && self.identity.is_operator()
+    }
+}
+
+/// The answers to a call of `name`, without those of the `deref`s that coerce its arguments.
+pub(crate) fn after_coercions<'a>(mut answers: &'a [Answer], name: &str) -> &'a [Answer] {
+    while let [first, rest @ ..] = answers
+        && first.instance.is_deref()
+        && first.instance.function.name != name
+    {
+        answers = rest;
+    }
+    answers
+}
+
+impl<'a> Chain<'a> {
+    /// Divides the answers to a call of the method `name` on `receiver`.
+    pub fn of(answers: &'a [Answer], name: &str, receiver: &'a Operand, lines: Lines) -> Self {
+        let mut target = receiver;
+        let mut count = 0;
+        for answer in answers {
+            let callee = answer.instance;
+            let is_inserted = callee.is_deref()
+                && callee.function.name != name
+                && callee.operands[0].referent() == target.referent()
+                && !answer.is_wrapped
+                && lines.hold(answer.caller);
+            if !is_inserted {
+                break;
+            }
+            target = &callee.result;
+            count += 1;
+        }
+        let (derefs, rest) = answers.split_at(count);
+        Self {
+            derefs,
+            target,
+            rest: after_coercions(rest, name),
+        }
+    }
+
+    /// Whether it has dereferences, and after those only std's code has run.
+    pub fn ends_in_std(&self) -> bool {
+        !self.derefs.is_empty() && self.rest.iter().all(Answer::is_from_std)
+    }
+
+    /// The method of std that the call has reached behind the dereferences.
+    pub fn std_method(&self, name: &str, arguments: usize) -> Option<StdFn> {
+        methods::of_target(&self.target.ty, name, arguments).filter(|_| self.ends_in_std())
+    }
+
+    /// The site of the whole call, given that of what follows the dereferences.
+    pub fn around(&self, callee: Site) -> Dereferenced {
+        Dereferenced {
+            derefs: self.derefs.iter().map(|answer| answer.instance).collect(),
+            callee: Arc::new(callee),
+        }
+    }
+}
