@@ -72,7 +72,7 @@ pub struct DriverFaults {
     /// Its `native_` functions are far less accurate than a GPU's (`floats::accurate_enough`).
     pub approximates_coarsely: bool,
     /// Its vectoriser miscompiles private arrays, and crashes on some loops
-    /// (`loops::hint_against_vectorising`).
+    /// (`loops::hint_against_vectorising`, `arrays`).
     pub faulty_vectoriser: bool,
     /// Its compiler crashes after it has unrolled some nested loops (`loops::may_unroll`).
     pub faulty_unroller: bool,

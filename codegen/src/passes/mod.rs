@@ -45,7 +45,7 @@ use spirl_targets::{Target, TargetInternals};
 
 use crate::error::Result;
 use crate::ir::{Kernel, verify};
-use crate::workarounds::{divisions, idioms, infinities, nesting, prefetch, roundings};
+use crate::workarounds::{arrays, divisions, idioms, infinities, nesting, prefetch, roundings};
 use crate::{CompileError, Facts, MatrixPath};
 
 /// Does what can be done before the facts of a launch are known.
@@ -143,13 +143,17 @@ fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
     if quirks.faults.loses_long_quotients {
         step(kernel, "divisions", divisions::run)?;
     }
-    // Each of the next two starts the kernel with an unknown zero, which it may not use.
+    // Each of the next three starts the kernel with an unknown zero, which it may not use.
     if quirks.faults.miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;
         step(kernel, "dead", dead::run)?;
     }
     if quirks.faults.misjudges_infinities && !kernel.fast_math {
         step(kernel, "infinities", infinities::run)?;
+        step(kernel, "dead", dead::run)?;
+    }
+    if quirks.faults.faulty_vectoriser && kernel.subgroup_size.is_some() {
+        step(kernel, "arrays", arrays::run)?;
         step(kernel, "dead", dead::run)?;
     }
     // This is last, since a copy through the builder would nest some exits again.

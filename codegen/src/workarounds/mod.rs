@@ -32,6 +32,7 @@
 //! | [`floats::accurate_enough`] | Intel CPU 2026.2 | `native_` functions are coarse | `approximates_coarsely` |
 //! | [`loops::may_unroll`] | Intel CPU 2026.2 | Unrolling nested loops crashes it | `faulty_unroller` |
 //! | [`loops::hint_against_vectorising`] | Intel CPU 2026.2 | Its vectoriser miscompiles and crashes | `faulty_vectoriser` |
+//! | [`arrays`] | Intel CPU 2026.2 | Where that vectoriser must run, it finds the wrong element of a private array | `faulty_vectoriser` |
 //! | [`subgroups::has_exclusive_sum`] | Intel CPU 2026.2 | An exclusive sum adds in the inactive lanes | `sums_inactive_lanes` |
 //! | [`subgroups::reduces_bools_as_words`] | Intel CPU 2026.2 | A scan by logical exclusive or is wrong | Always |
 //! | [`declarations::kernel_version`] | Intel CPU 2026.2 | It refuses SPIR-V 1.5 | Level Zero |
@@ -62,6 +63,7 @@
 //!    The regression can fail only on a machine that has the driver.
 //! 5. Add a row to the table above.
 
+pub mod arrays;
 pub mod declarations;
 pub mod divisions;
 pub mod floats;

@@ -1,6 +1,6 @@
 //! Values that spirl knows, and that a driver's optimiser cannot.
 //!
-//! They rest on one limit: no driver that needs them allows 2³¹ workgroups along z, yet its
+//! Most rest on one limit: no driver that needs them allows 2³¹ workgroups along z, yet its
 //! optimiser takes that count for any 32-bit number. The built-in counts one dispatch, so this
 //! holds in a grid that is run as several too.
 
@@ -26,6 +26,13 @@ pub fn zero(b: &Builder) -> Val<'_> {
 /// values. One of the copies then hides nothing. This value gives it no such choice.
 pub fn wide_zero(b: &Builder) -> Val<'_> {
     workgroups_along_z(b).binary(Binary::SMin, 0)
+}
+
+/// Like [`wide_zero`], for a driver with no such limit: how far the workgroup lies past the grid.
+pub fn zero_in_any_grid(b: &Builder) -> Val<'_> {
+    let id = b.op(Type::I32, Op::Builtin(Builtin::WorkgroupId(Z_AXIS)));
+    let count = workgroups_along_z(b);
+    id.binary(Binary::UMax, count) - count
 }
 
 /// A `Bool` that is always false.
