@@ -23,6 +23,7 @@ pages! {
     parameters: "spec/parameters.md",
     ptx: "spec/ptx.md",
     subgroups: "spec/subgroups.md",
+    tensors: "spec/tensors.md",
     workgroups: "spec/workgroups.md",
     release_0_1_0: "tests/releases/0.1.0/programs.md",
 }

@@ -9,20 +9,16 @@
 //!     x * x
 //! }
 //!
-//! /// Each invocation takes one element.
-//! #[kernel(workgroup = 256)]
-//! fn scaled_squares(scale: f32, x: &[f32], y: &mut [f32]) {
-//!     let i = global_id().x;
-//!     if i < y.len() {
-//!         y[i] = scale * square(x[i]);
-//!     }
+//! #[kernel]
+//! fn scaled_squares(scale: f32, #[each] x: f32, #[each] y: &mut f32) {
+//!     *y = scale * square(x);
 //! }
 //!
 //! fn main() -> spirl::Result<()> {
 //!     let device = Device::best()?;
 //!     let x = device.upload(&[1.0f32, 2.0, 3.0])?;
 //!     let mut y = device.zeros::<f32>(3)?;
-//!     scaled_squares::launch(&device, Grid::threads(3), 2.0, &x, &mut y)?;
+//!     scaled_squares::launch(&device, 2.0, &x, &mut y)?;
 //!     assert_eq!(y.read()?, [2.0, 8.0, 18.0]);
 //!     Ok(())
 //! }
@@ -37,6 +33,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Write device code | [`macro@kernel`], [`macro@device`], [`derive@DeviceType`], [`prelude`] |
+//! | Work on elements, rows and tiles, with no races | [`TensorView`], [`Tensor`], [`Row`], [`Part`], [`Tile`] |
 //! | Run it | [`Device`], [`Buffer`], [`Grid`], and [`Recorder`] to replay launches |
 //! | Compile it with no device | [`Target`], [`Module`] |
 //! | Find races and slow lines | [`simulator`] |
@@ -68,6 +65,7 @@ pub mod dispatch;
 mod doctests;
 pub mod image;
 pub mod pipe;
+mod tensor;
 
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
@@ -86,12 +84,14 @@ pub use spirl_intrinsics::{
 pub use spirl_macros::{DeviceType, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
-    Argument, AsSlice, AsSliceMut, Buffer, BufferElement, Device, DeviceInfo, DeviceKind,
-    ErasedKernel, Error, Grid, Launcher, Queue, Recorder, Recording, Result, Scratch, Slice,
-    SliceMut, Statistics,
+    Argument, AsSlice, AsSliceMut, AsTensor, AsTensorMut, Buffer, BufferElement, Device,
+    DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Queue, Recorder, Recording,
+    Result, Scratch, Slice, SliceMut, Statistics, TensorView, TensorViewMut,
 };
 pub use spirl_targets::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
 pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
+
+pub use self::tensor::{Part, Row, Tensor, TensorMut};
 
 /// For an application that has a Vulkan device of its own. See [`Device::from_vulkan`].
 #[cfg(feature = "vulkan")]
@@ -119,9 +119,10 @@ pub mod prelude {
     pub use crate::param::Host;
     pub use crate::{
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB,
-        Matrix, Pod, Queue, RowMajor, Subgroup, Target, Tile, Vector, Workgroup, barrier, bf16,
-        cast_slice, cast_slice_mut, combine, device, f16, global_id, kernel, local_id, shared,
-        subgroup, tf32, workgroup, workgroup_count, workgroup_id, workgroup_size,
+        Matrix, Part, Pod, Queue, Row, RowMajor, Subgroup, Target, Tensor, TensorMut, TensorView,
+        TensorViewMut, Tile, Vector, Workgroup, barrier, bf16, cast_slice, cast_slice_mut, combine,
+        device, f16, global_id, kernel, local_id, shared, subgroup, tf32, workgroup,
+        workgroup_count, workgroup_id, workgroup_size,
     };
 }
 
@@ -139,8 +140,10 @@ pub mod __private {
     use spirl_codegen::{Facts, Program};
     pub use spirl_intrinsics::__private::*;
     pub use spirl_runtime::{Arguments, ByValue, FieldParam, ImageRef, KernelParam, launch};
+    pub use spirl_runtime::{tensor_span, tensor_span_mut};
     pub use spirl_targets::Target;
 
+    pub use crate::tensor::{each, part, plan, shapes};
     pub use crate::{__keep_items as with_runtime, Result};
 
     pub fn compile(entry: &Entry, target: &Target) -> crate::Result<crate::Module> {

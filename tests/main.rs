@@ -20,4 +20,5 @@ mod releases;
 mod simulator;
 mod snapshots;
 mod specifications;
+mod tensors;
 mod tune;

@@ -18,9 +18,14 @@
 //!
 //! The first three hand the `Entry` on. It holds the attribute's options, the `#[comptime]` values,
 //! and a closure that calls the function on placeholders, which is where tracing starts.
+//!
+//! A kernel that has a `Part` takes no grid (`parts`), and nor does one that has `#[each]` (`each`).
 
+mod each;
 mod host_form;
 mod param;
+mod parts;
+mod shapes;
 mod spelling;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -29,6 +34,7 @@ use syn::{Attribute, Error, Expr, FnArg, Generics, Item, ItemFn, Meta, ReturnTyp
 
 pub use self::host_form::host_form;
 use self::param::Param;
+use self::shapes::Shapes;
 use crate::identity::{self, Home};
 use crate::names;
 use crate::{item, options::Options};
@@ -38,12 +44,19 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         return Err(Error::new(Span::call_site(), "`#[kernel]` goes on a `fn`"));
     };
     let private = options.private();
-    let workgroup = workgroup(&options)?;
     if let ReturnType::Type(_, ty) = &function.sig.output {
         let advice = "a kernel returns nothing; write its results to a `&mut` slice";
         return Err(Error::new_spanned(ty, advice));
     }
+    if each::has_each(&function) {
+        return each::kernel(options, function);
+    }
 
+    let workgroup = match parts::default_workgroup(&options, &function.sig) {
+        Some(size) => quote!(Size([#size, 1, 1])),
+        None => workgroup(&options)?,
+    };
+    let shapes = Shapes::take(&mut function.sig)?;
     let width = &options.subgroup_size;
     let mut params = Vec::new();
     for (position, input) in function.sig.inputs.iter_mut().enumerate() {
@@ -56,6 +69,9 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         }
         params.push(param);
     }
+    if params.iter().any(Param::is_part) {
+        params.iter().try_for_each(Param::refuse_if_shared_output)?;
+    }
     item::function(
         &private,
         &mut function.attrs,
@@ -63,7 +79,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         &mut function.block,
         &Home::Free,
     )?;
-    Ok(Kernel::new(options, workgroup, function, params).expand())
+    Ok(Kernel::new(options, workgroup, function, params, shapes).expand())
 }
 
 /// The variant of `trace`'s `Workgroup` that the options ask for.
@@ -78,6 +94,7 @@ fn workgroup(options: &Options) -> syn::Result<TokenStream> {
             sizes,
             "a workgroup has one, two or three axes",
         )),
+        (Some(size), None) if options.is_alone => Ok(quote!(Alone(#size))),
         (Some(size), None) => Ok(quote!(Size([#size, 1, 1]))),
         (None, Some(count)) => Ok(quote!(Subgroups(#count))),
         _ => Err(Error::new(
@@ -100,12 +117,19 @@ struct Kernel {
     workgroup: TokenStream,
     function: ItemFn,
     params: Vec<Param>,
+    shapes: Shapes,
     /// The function's own, and `BufferElement` for the element of each slice.
     generics: Generics,
 }
 
 impl Kernel {
-    fn new(options: Options, workgroup: TokenStream, function: ItemFn, params: Vec<Param>) -> Self {
+    fn new(
+        options: Options,
+        workgroup: TokenStream,
+        function: ItemFn,
+        params: Vec<Param>,
+        shapes: Shapes,
+    ) -> Self {
         let root = options.root();
         let private = options.private();
         let mut generics = function.sig.generics.clone();
@@ -119,6 +143,7 @@ impl Kernel {
             workgroup,
             function,
             params,
+            shapes,
             generics,
         }
     }
@@ -132,7 +157,9 @@ impl Kernel {
         let doc = format!("Launches and compiles the kernel [`{name}()`].");
         let launch = self.launch();
         let compile = self.compile();
-        let erased = self.erased();
+        // A launch by name would pass over the checks of shapes, and take any grid.
+        let is_checked = !self.shapes.is_empty() || self.params.iter().any(Param::is_part);
+        let erased = (!is_checked).then(|| self.erased());
         let entry = self.entry();
         quote! {
             #[allow(clippy::too_many_arguments)]
@@ -172,14 +199,21 @@ impl Kernel {
         let pushes = self
             .params
             .iter()
-            .map(|param| param.push(root, &self.function.sig.ident, &arguments));
+            .map(|param| param.push(root, self.shown_name(), &arguments));
         let entry = self.call_entry();
         let docs = launch_docs(&self.function);
+        let name = &self.function.sig.ident;
+        let check = self.shapes.check(name, root, private);
+        let derived_grid = parts::grid(name, &self.params, private);
+        let given_grid = derived_grid.is_none().then(|| quote!(#grid: #root::Grid,));
+        let derived_grid = derived_grid.map(|derived| quote!(let #grid = #derived;));
         quote! {
             #docs
             #visibility #unsafety fn launch #generics (
-                #queue: &impl #root::Queue, #grid: #root::Grid, #(#declarations),*
+                #queue: &impl #root::Queue, #given_grid #(#declarations),*
             ) -> #root::Result<()> #where_clause {
+                #check
+                #derived_grid
                 let mut #arguments = #private::Arguments::new();
                 #(#pushes)*
                 #private::launch(#queue, &#entry, #grid, #arguments)
@@ -255,6 +289,7 @@ impl Kernel {
             Some(size) => quote!(::core::option::Option::Some(#size)),
             None => quote!(::core::option::Option::None),
         };
+        let shown_name = self.shown_name();
         let fast_math = self.options.fast_math;
         let native = self.options.native;
         let reflection = params
@@ -267,7 +302,7 @@ impl Kernel {
                 let mut #words = ::std::vec::Vec::new();
                 #(#encodings)*
                 #private::Entry {
-                    name: ::core::stringify!(#name),
+                    name: ::core::stringify!(#shown_name),
                     id: #private::type_id_of(&|| ()),
                     call: || #unsafety { #name #turbofish (#(*(#vetted.placeholder)()),*) },
                     library: #private::portable,
@@ -282,6 +317,12 @@ impl Kernel {
                 }
             }
         }
+    }
+
+    /// What errors and modules call it.
+    fn shown_name(&self) -> &Ident {
+        let own = &self.function.sig.ident;
+        self.options.name.as_ref().unwrap_or(own)
     }
 
     /// The call of `entry`, from a function that has the same generic and `#[comptime]` parameters.
@@ -348,7 +389,8 @@ mod tests {
         let arguments = quote!(workgroup = 1, crate = spirl);
         let options = options::parse(arguments, options::Attribute::Kernel).unwrap();
         let workgroup = workgroup(&options).unwrap();
-        let expansion = Kernel::new(options, workgroup, function, Vec::new()).expand();
+        let expansion =
+            Kernel::new(options, workgroup, function, Vec::new(), Shapes::default()).expand();
         let file: syn::File = syn::parse2(expansion).unwrap();
         let Some(Item::Impl(block)) = file.items.last() else {
             panic!("the expansion should end with the impl")

@@ -56,6 +56,16 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// or a struct, a tuple or an `Option` of those. A `#[comptime]` value is folded into the module:
 /// `launch` takes it in its place, and `compile` after the target. `spec/parameters.md` has the
 /// rules.
+///
+/// A kernel whose output is cut on the host needs no size, and its `launch` takes no grid.
+/// `spec/tensors.md` has these:
+///
+/// | Parameter | Meaning |
+/// |---|---|
+/// | `#[each] x: &T`, `&mut T` or `T` | One element of a tensor, or one row if `T` is a `Row` |
+/// | `#[index] i: usize` or `[usize; RANK]` | Which element or row that is |
+/// | `c: Part<T, ROWS, COLUMNS>` | This workgroup's tile of an output |
+/// | `#[shape(m, k)] a: Tensor<T, 2>` | `launch` checks that each name stands for one size |
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, |item| {

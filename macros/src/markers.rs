@@ -2,7 +2,7 @@
 
 use syn::{Attribute, Item, visit_mut::VisitMut};
 
-const MARKERS: [&str; 2] = ["unroll", "comptime"];
+const MARKERS: [&str; 5] = ["unroll", "comptime", "each", "index", "shape"];
 
 /// Removes the attribute `name`, and returns it.
 pub fn take_marker(attributes: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {

@@ -1,6 +1,6 @@
 //! The arguments of `#[kernel(..)]` and `#[device(..)]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::{Expr, Path, parse::Parser};
 
@@ -24,6 +24,10 @@ pub struct Options {
     pub fast_math: bool,
     pub native: bool,
     pub custom_param: bool,
+    /// What errors and modules call a kernel that the macros have written for the user's.
+    pub name: Option<Ident>,
+    /// Whether that kernel calls the user's for one element at a time.
+    pub is_alone: bool,
 }
 
 impl Options {

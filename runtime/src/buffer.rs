@@ -195,6 +195,11 @@ impl<'a, T> Slice<'a, T> {
         self.start * size_of::<T>()
     }
 
+    /// The caller must hold the only way to write the elements that it will touch.
+    pub(crate) fn assume_exclusive(self) -> SliceMut<'a, T> {
+        SliceMut(self)
+    }
+
     pub(crate) fn device(self) -> &'a Device {
         &self.storage.device
     }

@@ -5,7 +5,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `device`, `queue`, `buffer`, `element`, `image`, `scratch`, `grid` | The types that a program holds |
+//! | `device`, `queue`, `buffer`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
 //! | `launch`, `erased`, `recorder` | Launching at once, by name, or into a recording |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
 //! | `backend` | The trait |
@@ -44,6 +44,7 @@ mod recorder;
 mod scratch;
 pub mod simulator;
 mod statistics;
+mod tensor;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -72,6 +73,9 @@ pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;
 pub use statistics::Statistics;
+pub use tensor::{
+    AsTensor, AsTensorMut, MAX_RANK, TensorView, TensorViewMut, tensor_span, tensor_span_mut,
+};
 #[cfg(feature = "vulkan")]
 pub use {
     ash,

@@ -160,8 +160,12 @@ impl<'a> Memory<'a> {
 }
 
 /// Writes a launch's changes to its allocations.
+///
+/// Two tensors may interleave, and then each one's pages hold the other's old bytes. So every page
+/// is compared with the allocation before any is written, and only its differences are applied.
 pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [&mut [u8]]) {
-    for (changes, argument) in changes.iter().zip(arguments) {
+    let mut differences = Vec::new();
+    for (changes, argument) in changes.into_iter().zip(arguments) {
         let Argument::Slice {
             memory,
             start,
@@ -174,8 +178,18 @@ pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [
             // Pages count from the boundary before the slice, so the first and the last stick out.
             let first = start / ALIGNMENT * ALIGNMENT + number * PAGE;
             let range = first.max(start)..(first + PAGE).min(start + bytes);
-            allocations[memory][range.clone()]
-                .copy_from_slice(&page[range.start - first..range.end - first]);
+            let mut flips = page[range.start - first..range.end - first].to_vec();
+            flip(&mut flips, &allocations[memory][range.clone()]);
+            differences.push((memory, range, flips));
         }
+    }
+    for (memory, range, flips) in differences {
+        flip(&mut allocations[memory][range], &flips);
+    }
+}
+
+fn flip(bytes: &mut [u8], flips: &[u8]) {
+    for (byte, flips) in bytes.iter_mut().zip(flips) {
+        *byte ^= flips;
     }
 }

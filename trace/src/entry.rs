@@ -27,6 +27,9 @@ pub enum WorkgroupSize {
     Size([usize; 3]),
     /// A number of full subgroups, along x.
     Subgroups(usize),
+    /// Invocations along x, which call the user's function for each of their elements. It may not
+    /// ask where it is, or work with other invocations.
+    Alone(usize),
 }
 
 /// What a launch has told the compiler about one word of its arguments.

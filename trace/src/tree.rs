@@ -62,10 +62,9 @@ pub struct Function {
 impl Function {
     /// Whether it is one of spirl's intrinsics, or part of one's portable body.
     pub fn is_built_in(&self) -> bool {
-        matches!(
-            self.module.split("::").next(),
-            Some("spirl_intrinsics" | "spirl_num")
-        )
+        let krate = self.module.split("::").next();
+        matches!(krate, Some("spirl_intrinsics" | "spirl_num"))
+            || self.module.starts_with("spirl::tensor::")
     }
 
     /// The intrinsic that it declares, if it is one.

@@ -62,6 +62,7 @@ pub fn workgroup(entry: &Entry, target: &Target) -> Result<([u32; 3], u32), Comp
     let lanes = subgroup_width(entry, target)?;
     let size = match entry.workgroup {
         WorkgroupSize::Size(size) => size,
+        WorkgroupSize::Alone(count) => [count, 1, 1],
         WorkgroupSize::Subgroups(count) => [count.saturating_mul(lanes as usize), 1, 1],
     };
     let total = size.into_iter().fold(1, usize::saturating_mul);

@@ -39,10 +39,12 @@ impl Param {
         let FnArg::Typed(input) = input else {
             return Err(Error::new_spanned(input, "a kernel cannot take `self`"));
         };
-        let name = match &*input.pat {
-            Pat::Ident(pattern) => pattern.ident.clone(),
-            _ => format_ident!("argument_{position}", span = Span::mixed_site()),
-        };
+        let name = Self::name_of(position, &input.pat);
+        if let Some(marker) = markers::take_marker(&mut input.attrs, "index") {
+            let advice = "`#[index]` needs an `#[each]` parameter beside it; in any other kernel, \
+                          use `global_id()` or a part's `corner()`";
+            return Err(Error::new_spanned(marker, advice));
+        }
         let is_comptime = markers::take_marker(&mut input.attrs, "comptime").is_some();
         let ty = ungrouped(&input.ty);
         let passing = match ty {
@@ -62,12 +64,33 @@ impl Param {
         })
     }
 
+    /// The name of the parameter that has this pattern.
+    pub fn name_of(position: usize, pattern: &Pat) -> Ident {
+        match pattern {
+            Pat::Ident(pattern) => pattern.ident.clone(),
+            _ => format_ident!("argument_{position}", span = Span::mixed_site()),
+        }
+    }
+
+    pub fn is_part(&self) -> bool {
+        !self.is_comptime() && spelling::is_part(&self.ty)
+    }
+
+    /// A kernel whose outputs are cut for it promises not to race, so it has no other kind.
+    pub fn refuse_if_shared_output(&self) -> syn::Result<()> {
+        let Some(ty) = spelling::shared_output(&self.ty) else {
+            return Ok(());
+        };
+        let advice = "every invocation could write this, so it cannot go beside `#[each]` or a \
+                      `Part`; cut it in the same way, or make its elements `Atomic`";
+        Err(Error::new_spanned(ty, advice))
+    }
+
     pub fn is_comptime(&self) -> bool {
         matches!(self.passing, Passing::Comptime)
     }
 
-    /// For a buffer, the bound `T: BufferElement`. It has the span of `T`, so an element that fails it is
-    /// reported there.
+    /// For a buffer, the [`element_bound`] of its element.
     pub fn element_bound(&self, root: &TokenStream) -> Option<WherePredicate> {
         let Passing::Reference(Reference {
             referent: Referent::Element(element),
@@ -76,12 +99,7 @@ impl Param {
         else {
             return None;
         };
-        let span = element.span();
-        let root = root.clone().into_iter().map(|mut token| {
-            token.set_span(span);
-            token
-        });
-        Some(parse_quote_spanned!(span=> #element: #(#root)*::BufferElement))
+        Some(element_bound(element, root))
     }
 
     /// An expression that holds the type's `placeholder` and `encode` functions.
@@ -173,4 +191,14 @@ impl Param {
         let kind = quote!(#private::ParameterKind::#kind);
         Some(quote!(#private::parameter::<#ty>(::core::stringify!(#name), #kind)))
     }
+}
+
+/// The bound `T: BufferElement`. It has the span of `T`, so an element that fails it is reported there.
+pub fn element_bound(element: &Type, root: &TokenStream) -> WherePredicate {
+    let span = element.span();
+    let root = root.clone().into_iter().map(|mut token| {
+        token.set_span(span);
+        token
+    });
+    parse_quote_spanned!(span=> #element: #(#root)*::BufferElement)
 }

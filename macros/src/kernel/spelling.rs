@@ -48,7 +48,7 @@ pub fn ungrouped(ty: &Type) -> &Type {
 }
 
 /// The `<..>` of a type whose path ends in `name<..>`.
-fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<&'a AngleBracketedGenericArguments> {
+pub fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<&'a AngleBracketedGenericArguments> {
     let Type::Path(path) = ungrouped(ty) else {
         return None;
     };
@@ -60,7 +60,7 @@ fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<&'a AngleBracketedGeneri
 }
 
 /// The `T` of a type that is spelt `name<T>`.
-fn argument_of<'a>(ty: &'a Type, name: &str) -> Option<&'a Type> {
+pub fn argument_of<'a>(ty: &'a Type, name: &str) -> Option<&'a Type> {
     match arguments_of(ty, name)?.args.first()? {
         GenericArgument::Type(argument) => Some(argument),
         _ => None,
@@ -128,6 +128,27 @@ pub fn holds_slices(ty: &Type) -> bool {
             is_view || last.ident != "PhantomData" && generics.args.iter().any(is_borrowed)
         }),
         _ => false,
+    }
+}
+
+/// Whether a type is written as one of [`VIEWS`].
+pub fn is_view(ty: &Type) -> bool {
+    VIEWS.iter().any(|name| arguments_of(ty, name).is_some())
+}
+
+/// Whether a type is written as a `Part<T, ROWS, COLUMNS>`.
+pub fn is_part(ty: &Type) -> bool {
+    arguments_of(ty, "Part").is_some_and(|generics| generics.args.len() > 2)
+}
+
+/// The part of a type, if any, through which every invocation could write the same elements.
+pub fn shared_output(ty: &Type) -> Option<&Type> {
+    match ungrouped(ty) {
+        Type::Reference(reference) => reference.mutability.map(|_| ty),
+        Type::Array(array) => shared_output(&array.elem),
+        Type::Tuple(tuple) => tuple.elems.iter().find_map(shared_output),
+        _ if arguments_of(ty, "TensorMut").is_some() => Some(ty),
+        _ => argument_of(ty, "Option").and_then(shared_output),
     }
 }
 

@@ -164,7 +164,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn bind<T>(&mut self, slice: Slice<'a, T>, len: usize, access: Access) {
+    pub(crate) fn bind<T>(&mut self, slice: Slice<'a, T>, len: usize, access: Access) {
         self.origins.push(Origin {
             device: slice.device(),
             word: self.words.len(),

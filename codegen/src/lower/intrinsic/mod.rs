@@ -7,6 +7,7 @@
 //! rustc has checked the arguments against the declaration. So if they do not fit an arm, the
 //! declaration and the arm disagree, and that is reported as a bug in spirl.
 
+mod alone;
 mod arguments;
 mod atomic;
 mod barrier;
@@ -72,6 +73,7 @@ impl<'b> Lowerer<'b> {
         instance: &'static Instance,
         arguments: &[Value<'b>],
     ) -> Flow<Lowered<'b>> {
+        self.check_alone(intrinsic)?;
         let call = Call {
             intrinsic,
             arguments,
