@@ -265,32 +265,32 @@ the method `weight` of `suite::refusals::Count` is not device code: add `#[devic
 
     #[kernel(workgroup = 1)]
     fn unsupported_method_of_std(out: &mut [u32]) {
-        out[0] = out[0].ilog10();
+        out[0] = out.iter().filter(|x| **x > 1).size_hint().0 as u32;
     }
     Unsupported, "
-the method `ilog10` of `u32` is not device code: add `#[device]` to its `impl` if it is your own; spec/language.md lists the methods of std that are
+device code cannot call std's `size_hint`: spirl keeps no bounds on an iterator's length; use `len` or `count`
   --> tests/refusals.rs:LL, in `run`
- LL |         out[0] = out[0].ilog10();
-    |                         ^";
+ LL |         out[0] = out.iter().filter(|x| **x > 1).size_hint().0 as u32;
+    |                                                 ^";
 
     #[kernel(workgroup = 1)]
     fn unsupported_method_of_a_slice(out: &mut [u32]) {
-        out.sort_unstable();
+        out.sort_by_cached_key(|x| x % 7);
     }
     Unsupported, "
-the method `sort_unstable` of `&mut [u32]` is not device code: add `#[device]` to its `impl` if it is your own; spec/language.md lists the methods of std that are
+device code cannot call std's `sort_by_cached_key`: a device has no heap; work in place, or copy into an array
   --> tests/refusals.rs:LL, in `run`
- LL |         out.sort_unstable();
+ LL |         out.sort_by_cached_key(|x| x % 7);
     |             ^";
 
     #[kernel(workgroup = 1)]
     fn unsupported_function_of_std(out: &mut [u32]) {
-        out[0] = u32::ilog10(out[0]);
+        out[0] = <[u32]>::element_offset(out, &0).unwrap_or(0) as u32;
     }
     Unsupported, "
-`ilog10` on u32 is not supported in device code; spec/std.md lists what is
+device code cannot call std's `element_offset`: a device has no raw pointers; keep an index, or use `cast_slice` to view memory as another type
   --> tests/refusals.rs:LL, in `run`
- LL |         out[0] = u32::ilog10(out[0]);
+ LL |         out[0] = <[u32]>::element_offset(out, &0).unwrap_or(0) as u32;
     |                  ^";
 
     #[kernel(workgroup = 1)]

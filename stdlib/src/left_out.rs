@@ -30,7 +30,7 @@ impl LeftOut {
             owners: "Slices",
             names: "as_ptr as_mut_ptr as_ptr_range as_mut_ptr_range align_to align_to_mut \
                     element_offset from_raw_parts from_raw_parts_mut",
-            why: "device code has no raw pointers; keep an index, or use `cast_slice` to view \
+            why: "a device has no raw pointers; keep an index, or use `cast_slice` to view \
                   memory as another type",
         },
         Self {
@@ -49,6 +49,17 @@ impl LeftOut {
             owners: "Iterators",
             names: "size_hint",
             why: "spirl keeps no bounds on an iterator's length; use `len` or `count`",
+        },
+        Self {
+            owners: "Iterators",
+            names: "cmp partial_cmp",
+            why: "on an iterator, spirl cannot tell it from the method of `Ord`; use `lt`, `eq` or \
+                  `gt`, or compare slices",
+        },
+        Self {
+            owners: "`PartialEq` and `PartialOrd`",
+            names: "eq ne lt le gt ge",
+            why: "only an iterator has it as a method; write the operator",
         },
         Self {
             owners: "`Option`, slices and `mem`",

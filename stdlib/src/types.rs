@@ -10,6 +10,12 @@ pub enum StdType {
     Result,
     /// `cmp::Ordering`
     Ordering,
+    /// `cmp::Reverse<T>`
+    Reverse,
+    /// `ops::ControlFlow<B, C>`
+    ControlFlow,
+    /// `slice::ArrayWindows<T, N>`, which is described by its item, so that `N` is known.
+    ArrayWindows,
     /// `start..end`
     Range,
     /// `start..=end`, whose third field says that iteration has exhausted it.
@@ -31,6 +37,9 @@ impl StdType {
             "Option" => Self::Option,
             "Result" => Self::Result,
             "Ordering" => Self::Ordering,
+            "Reverse" => Self::Reverse,
+            "ControlFlow" => Self::ControlFlow,
+            "ArrayWindows" => Self::ArrayWindows,
             "Range" => Self::Range,
             "RangeInclusive" => Self::RangeInclusive,
             "RangeFrom" => Self::RangeFrom,

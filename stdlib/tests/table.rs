@@ -1,6 +1,6 @@
 //! The table is consistent, and `spec/std.md` is made from it.
 
-use std::fs;
+use std::{collections::HashSet, fs};
 
 use spirl_stdlib::{BinaryOp, Family, HOST_CONSTANTS, LeftOut, Origin, Row, Takes, UnaryOp, rows};
 
@@ -17,18 +17,44 @@ A method can also be called by its path, as in `u32::count_ones(x)`, or passed b
 `.map(f32::sqrt)`.
 ";
 
-const LIMITS: &str = "
+const NOTES: &str = "
+## Where std leaves the result open
+
+Here a device may differ from the host, and from a later release.
+
+| Function | On a device |
+|---|---|
+| `binary_search` and its forms | Of equal elements, it finds the last |
+| `sort_unstable` and its forms | Equal elements end in any order |
+| `select_nth_unstable` and its forms | It sorts the whole slice, so both sides are in order |
+| A sort or a search, with a closure | The closure sees other pairs than on the host, and another number of them. An order that is not total gives some permutation, and no fault |
+| `black_box` and the other hints | They do nothing |
+| The `unchecked` forms | Arithmetic wraps, `to_int_unchecked` saturates, and an index is not checked |
+
+## The cost of a sort
+
+One invocation sorts the whole slice, in place. A *network* has no branch and only constant
+indices, so a local array stays in registers.
+
+| Functions | With a constant length | Otherwise |
+|---|---|---|
+| `sort_unstable`, `select_nth_unstable` and their forms | A network, up to 32 elements | Heapsort: O(n log n) |
+| `sort` and its forms, which are stable | A network, up to 16 elements | Insertion sort: O(n²) |
+
 ## Limits
 
 | Function | Limit |
 |---|---|
-| `expect` | The message is a string literal, which the fault does not show |
-| `cmp::min`, `cmp::max` | On scalars only |
-| `from`, `into` | Between scalars, or through your own `#[device]` impl of `From` |
-| `sum`, `product` | On scalars other than `f16` and `bf16` |
-| `cloned`, `fill` | `Clone` is derived, for the type and for each of its fields |
+| `expect`, `expect_err` | The message is a string literal, which the fault does not show |
+| `from`, `into`, `try_from`, `try_into` | Between the types above, or through your own `#[device]` impl of `From` or `TryFrom` |
+| `sum`, `product` | On scalars other than `f16` and `bf16`, and on `Option`s and `Result`s of them |
+| `sort`, `binary_search`, `min`, `max` and others that need `Ord` | A struct or an enum among the elements or the keys derives `PartialOrd`. For an order of your own, use the form that ends in `_by` |
+| `cloned`, `fill`, `repeat`, `cycle`, `clone_from_slice` | `Clone` is derived, for the type and for each of its fields |
 | `clone` | The same, or through your own `#[device]` impl |
-| `as_chunks`, `as_chunks_mut` | Not on a local array |
+| `as_chunks` and its forms | On a local array, the chunks start at a constant index that is a multiple of their size |
+| `as_deref`, `as_deref_mut` | The contents are a reference |
+| `mem::take`, `unwrap_or_default`, `get_or_insert_default` | `default` runs on the host. Passed by name, they work only on scalars, `Option`s and slices |
+| `zeroed`, `transmute` | On numbers, and on arrays and structs of them |
 ";
 
 /// Who has the function, and how it is called.
@@ -74,7 +100,7 @@ fn page() -> String {
         "{}. A call runs once, when the kernel is compiled, and stands as a constant.\n",
         list(HOST_CONSTANTS)
     );
-    page += LIMITS;
+    page += NOTES;
     page += "\n## Left out\n\n| Of | Functions | Why |\n|---|---|---|\n";
     for group in LeftOut::ALL {
         let (initial, rest) = group.why.split_at(1);
@@ -114,4 +140,22 @@ fn each_variant_is_spelt_as_its_function() {
         let expected = format!("({})", row.name.replace('_', ""));
         assert!(variant.ends_with(&expected), "{row:?}");
     }
+}
+
+/// Each row is compared with the host somewhere, as far as its name can show.
+#[test]
+fn each_row_is_tested() {
+    let mut tests = String::new();
+    for folder in ["language", "float_maths", "numbers"] {
+        let path = format!("{}/../tests/{folder}", env!("CARGO_MANIFEST_DIR"));
+        for entry in fs::read_dir(path).unwrap() {
+            tests += &fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
+        }
+    }
+    let words: HashSet<_> = tests
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .collect();
+    let names = rows().map(|row| row.name);
+    let untested: Vec<_> = names.filter(|name| !words.contains(name)).collect();
+    assert!(untested.is_empty(), "no test names {untested:?}");
 }

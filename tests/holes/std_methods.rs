@@ -30,7 +30,7 @@ cases! {
             + option.unwrap_or(0.0)
             + lengths as f32
     };
-    unsupported_method: |x| (x[0] as u32).ilog10() as f32 => "the method `ilog10` of `u32`";
+    unsupported_method: |x| x.iter().size_hint().0 as f32 => "cannot call std's `size_hint`";
 }
 
 /// Defines the module's cases beside a trait whose methods all give 77.

@@ -3,19 +3,23 @@
 #[macro_use]
 mod oracle;
 
+mod adapters;
 mod casts;
 mod closures;
 mod control;
 mod conversions;
 mod data;
+mod fallible;
 mod implicit;
 mod integers;
 mod iterators;
 mod layout;
 mod length;
+mod numbers;
 mod patterns;
 mod pitfalls;
 mod references;
+mod slices;
 mod stdlib;
 mod traits;
 mod wide;

@@ -7,6 +7,7 @@
 
 use spirl_stdlib::{
     AssociatedFn, BinaryOp, ConvertFn, Derive, Family, Origin, Row, StdFn, StdType, Takes, UnaryOp,
+    rows_named,
 };
 
 use crate::{
@@ -90,22 +91,23 @@ fn find(families: &[Family], name: &str) -> Option<&'static Row> {
 
 fn free_function(path: &'static str) -> Option<&'static Row> {
     let (module, name) = paths::free_function(path)?;
-    Family::Free
-        .find(name)
-        .filter(|row| row.origin == Origin::Module(module))
+    rows_named(name).find(|row| row.origin == Origin::Module(module))
 }
 
 /// The families of inherent methods that a type has, behind any references.
 fn inherent_families(ty: &Type) -> &'static [Family] {
     match ty.peeled() {
         Type::Scalar(Scalar::Bool) => &[Family::Bool],
+        Type::Scalar(Scalar::U8) => &[Family::Integer, Family::Unsigned, Family::Ascii],
         Type::Scalar(scalar) if scalar.is_signed() => &[Family::Integer, Family::Signed],
         Type::Scalar(scalar) if scalar.is_int() => &[Family::Integer, Family::Unsigned],
         Type::Scalar(scalar) if scalar.is_half() => &[Family::AnyFloat, Family::Half],
         Type::Scalar(_) => &[Family::AnyFloat, Family::Float, Family::Maths],
         Type::Slice(_) => &[Family::Slice],
         Type::Array(..) => &[Family::Array, Family::Slice],
+        Type::Iterator => &[Family::Peekable, Family::Rest],
         Type::Adt(adt) => match adt.std_type() {
+            Some(StdType::ControlFlow) => &[Family::ControlFlow],
             Some(StdType::Option) => &[Family::Option],
             Some(StdType::Result) => &[Family::Result],
             Some(StdType::Ordering) => &[Family::Ordering],
@@ -116,7 +118,7 @@ fn inherent_families(ty: &Type) -> &'static [Family] {
                 | StdType::RangeTo
                 | StdType::RangeToInclusive,
             ) => &[Family::Range],
-            Some(StdType::RangeFull) | None => &[],
+            Some(StdType::RangeFull | StdType::Reverse | StdType::ArrayWindows) | None => &[],
         },
         _ => &[],
     }
@@ -126,12 +128,22 @@ fn inherent_families(ty: &Type) -> &'static [Family] {
 /// [`Family::Convert`] is left out: every type has it, but it may run an impl of the user's.
 fn trait_families(ty: &Type) -> &'static [Family] {
     const ITERATORS: &[Family] = &[Family::IntoIterator, Family::Iterator];
+    const ORDERED_SOURCES: &[Family] = &[Family::IntoIterator, Family::Order];
     match ty.peeled() {
         Type::Scalar(_) => &[Family::Order],
-        Type::Slice(_) | Type::Array(..) => &[Family::IntoIterator],
+        Type::Slice(_) | Type::Array(..) => ORDERED_SOURCES,
         Type::Iterator => ITERATORS,
         Type::Adt(adt) => match adt.std_type() {
-            Some(StdType::Range | StdType::RangeInclusive | StdType::RangeFrom) => ITERATORS,
+            Some(
+                StdType::Range
+                | StdType::RangeInclusive
+                | StdType::RangeFrom
+                | StdType::ArrayWindows,
+            ) => ITERATORS,
+            Some(StdType::Option | StdType::Result) => ORDERED_SOURCES,
+            Some(StdType::Ordering | StdType::Reverse) => &[Family::Order],
+            // A tuple has no name.
+            None if adt.name.is_empty() => &[Family::Order],
             _ => &[],
         },
         _ => &[],

@@ -12,9 +12,12 @@
 //! The dead copies of a method call import [`traits`]. No mirror is ever run.
 
 use std::{
+    array,
     cmp::Ordering,
     convert,
-    ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
+    iter::Peekable,
+    ops::{ControlFlow, Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
+    slice,
 };
 
 use half::{bf16, f16};
@@ -93,7 +96,11 @@ macro_rules! applies {
         impl<T: $bound, Output> TakenAsIs<{ key(stringify!($name)) }, $arity, Output> for T {}
     };
     (trait [$bound:path] (&self) $name:ident $arity:tt) => {
-        impl<T: $bound, Output> TakenAsIs<{ key(stringify!($name)) }, $arity, Output> for &T {}
+        impl<T, Output> TakenAsIs<{ key(stringify!($name)) }, $arity, Output> for &T
+        where
+            T: $bound + ?Sized,
+        {
+        }
         impl<T: $bound> TakenBorrowed<{ key(stringify!($name)) }, $arity> for T {}
     };
     (trait [$bound:path] (&mut self) $name:ident $arity:tt) => {
@@ -136,7 +143,7 @@ spirl_stdlib::table!(define_mirrors);
 // The methods of traits are on every type, so their mirrors are placed by hand. A user's trait can
 // take over those of an iterator at `&I`, and `clone` at `&mut T`, which is not `Clone` itself.
 impl<I: Iterator> IteratorMirror<I::Item> for &I {}
-impl<I: Iterator> BackMirror for &I {}
+impl<I: Iterator> BackMirror<I::Item> for &I {}
 impl<T: ?Sized> CloneMirror for &mut T {}
 
 // No method can take a slice by value, so the search in `bytes[..4].try_into()` starts at `&[T]`.

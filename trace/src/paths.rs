@@ -59,7 +59,15 @@ pub(crate) fn free_function(path: &str) -> Option<(&str, &str)> {
     let plain = path.strip_prefix("core::")?.split('<').next()?;
     let (module, _) = plain.split_once("::")?;
     let (_, name) = plain.rsplit_once("::")?;
-    Some((module, name))
+    // `mem::transmute` is defined among the compiler's intrinsics.
+    Some((
+        if module == "intrinsics" {
+            "mem"
+        } else {
+            module
+        },
+        name,
+    ))
 }
 
 /// A std function's own name. Those of `mem` keep their module, since methods share their names.

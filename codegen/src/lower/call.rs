@@ -178,9 +178,11 @@ impl<'b> Lowerer<'b> {
         let row = method.row();
         let referent = self.peel(receiver.clone())?;
         let is_reference = matches!(self.layer(&receiver), Layer::Ref);
+        // `min` and its like may take a reference to a slice, which cannot be read whole.
+        let is_compared = is_reference && matches!(method, StdFn::Order(_));
         let passed = match self.layer(&referent) {
             Layer::Leaf | Layer::Enum(_) if !row.writes_receiver() => referent,
-            Layer::Sequence if !row.borrows_receiver() => referent,
+            Layer::Sequence if !row.borrows_receiver() && !is_compared => referent,
             // A borrowed iterator must still be advanced where it is.
             _ if is_reference => receiver,
             Layer::Record(..) if !row.writes_receiver() => receiver,

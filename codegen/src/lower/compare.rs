@@ -7,7 +7,7 @@ use std::{any::TypeId, cmp::Ordering};
 
 use spirl_trace::{
     Adt, DeviceType, Scalar, Type,
-    stdlib::{Comparison, Derive},
+    stdlib::{Comparison, Derive, StdType},
 };
 
 use super::{
@@ -40,7 +40,7 @@ impl<'b> Relation<'b> {
     }
 
     /// The lexicographic order, with `next` deciding ties.
-    fn then(self, next: Self) -> Self {
+    pub fn then(self, next: Self) -> Self {
         Self {
             less: self.less | (self.equal & next.less),
             equal: self.equal & next.equal,
@@ -212,7 +212,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// Relates two values as derived impls do. Each struct and enum must have the `required` one.
-    fn relate(
+    pub fn relate(
         &mut self,
         left: Place<'b>,
         right: Place<'b>,
@@ -242,6 +242,11 @@ impl<'b> Lowerer<'b> {
             self.require_derive(adt, required)?;
         }
         match layer {
+            Layer::Record(Kind::Adt(adt, _), _) if adt.std_type() == Some(StdType::Reverse) => {
+                let x = self.field(&left, 0)?;
+                let y = self.field(&right, 0)?;
+                self.relate(y, x, required)
+            }
             Layer::Record(Kind::Adt(..) | Kind::Tuple, len) => {
                 let mut relation = tie;
                 for position in 0..len {

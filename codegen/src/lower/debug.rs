@@ -33,8 +33,10 @@ impl<'b> Lowerer<'b> {
             return Ok(());
         }
         let verb = match operation {
-            Arithmetic::Add(_) | Arithmetic::AddSigned(_) => "add",
-            Arithmetic::Sub(_) => "subtract",
+            Arithmetic::Add(_) | Arithmetic::AddSigned(_) | Arithmetic::AddUnsigned(_) => "add",
+            Arithmetic::Sub(_) | Arithmetic::SubSigned(_) | Arithmetic::SubUnsigned(_) => {
+                "subtract"
+            }
             Arithmetic::Mul(_) => "multiply",
             Arithmetic::Neg | Arithmetic::Abs => "negate",
             Arithmetic::Shl(_) => "shift left",

@@ -150,6 +150,15 @@ impl Storage<'_> {
         matches!(*self.shape.borrow(), Shape::Empty)
     }
 
+    /// The same variables, seen as arrays of `len`. Array `i` starts at index `i * len`.
+    pub fn grouped(self: &Rc<Self>, len: u32) -> Rc<Self> {
+        let element = self.clone();
+        Rc::new(Self {
+            shape: RefCell::new(Shape::Array { len, element }),
+            ..Self::new(self.created_at)
+        })
+    }
+
     /// The storage of a part, of which each value here has `len`.
     fn child(&self, len: u32) -> Rc<Self> {
         Rc::new(Self {

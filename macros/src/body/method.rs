@@ -14,7 +14,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use spirl_stdlib::{ConvertFn, OptionFn, Row, rows_named};
+use spirl_stdlib::{ConvertFn, ResultFn, Row, rows_named};
 use syn::{Expr, ExprMethodCall, Lit};
 
 use super::{Body, NewSite, closure::Arguments, hidden, slots, syntax::literal, tracer};
@@ -26,9 +26,9 @@ pub fn may_be(method: &Ident, test: impl Fn(&Row) -> bool) -> bool {
     rows_named(&method.to_string()).any(test)
 }
 
-/// Whether the call is `expect("text")`.
+/// Whether the call is `expect("text")` or `expect_err("text")`.
 fn has_message(call: &ExprMethodCall) -> bool {
-    call.method == OptionFn::Expect.name()
+    (call.method == ResultFn::Expect.name() || call.method == ResultFn::ExpectErr.name())
         && call.args.len() == 1
         && matches!(literal(&call.args[0]), Some(Lit::Str(_)))
 }

@@ -1,6 +1,8 @@
-//! [`DeviceType`] for `Option`, `Result` and the two `Ordering`s.
+//! [`DeviceType`] for std's enums: `Option`, `Result`, the two `Ordering`s and a few more.
 
-use std::{cmp::Ordering, sync::atomic};
+use std::{
+    cmp::Ordering, num::FpCategory, ops::ControlFlow, slice::GetDisjointMutError, sync::atomic,
+};
 
 use super::{Builtin, DeviceType, decode, pad, placeholder, std_adt};
 use crate::{Type, Variant, print, trials};
@@ -64,6 +66,63 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
             }
         }
     }
+}
+
+impl<B, C> Builtin for ControlFlow<B, C> {}
+
+/// Its variants are in the order of `Result`'s, whose lowering it shares.
+impl<B: DeviceType, C: DeviceType> DeviceType for ControlFlow<B, C> {
+    fn describe() -> Type {
+        let goes_on = Variant::wrapping("Continue", 0, C::describe());
+        let stops = Variant::wrapping("Break", 1, B::describe());
+        std_adt::<Self>("ControlFlow", vec![goes_on, stops])
+    }
+
+    fn placeholder() -> Box<Self> {
+        Box::new(Self::Continue(placeholder()))
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        let result = match self {
+            Self::Continue(value) => Ok(value),
+            Self::Break(value) => Err(value),
+        };
+        result.encode(words);
+    }
+}
+
+/// A row is an enum whose variants have no fields, and those variants in order.
+macro_rules! bare_enums {
+    ($($ty:ident: $($variant:ident)*;)*) => {$(
+        impl DeviceType for $ty {
+            fn describe() -> Type {
+                let variants = vec![$(Variant::unit(stringify!($variant), Self::$variant as i128)),*];
+                std_adt::<Self>(stringify!($ty), variants)
+            }
+
+            fn placeholder() -> Box<Self> {
+                let [first, ..] = [$(Self::$variant),*];
+                Box::new(first)
+            }
+
+            fn placeholder_variant(index: usize) -> Option<Box<Self>> {
+                [$(Self::$variant),*].get(index).cloned().map(Box::new)
+            }
+
+            fn encode(&self, words: &mut Vec<u64>) {
+                words.push(self.clone() as u64);
+            }
+
+            fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+                Self::placeholder_variant(print::word(words)? as usize)
+            }
+        }
+    )*};
+}
+
+bare_enums! {
+    FpCategory: Nan Infinite Zero Subnormal Normal;
+    GetDisjointMutError: IndexOutOfBounds OverlappingIndices;
 }
 
 const MEMORY_ORDERINGS: [(&str, atomic::Ordering); 5] = {

@@ -1,5 +1,6 @@
-//! [`DeviceType`] for tuples, ranges and `PhantomData`.
+//! [`DeviceType`] for tuples, ranges, `Reverse` and `PhantomData`.
 
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::{
@@ -74,6 +75,9 @@ structs! {
     [] (), "", |_| (), |_| {}
     [] RangeFull, "RangeFull", |_| .., |_| {}
     [T] PhantomData<T>, "PhantomData", |_| PhantomData, |_| {}
+    [T] Reverse<T>, "Reverse", |part| Reverse(part.take()?), |reversed| {
+        0: T = reversed.0, 0;
+    }
     [T] Range<T>, "Range", |part| part.take()?..part.take()?, |range| {
         start: T = range.start, 0;
         end: T = range.end, 0;

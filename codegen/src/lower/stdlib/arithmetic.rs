@@ -1,8 +1,10 @@
 //! Integer arithmetic that can overflow.
 //!
-//! std has each such operation in up to five forms: `add`, `wrapping_add`, `checked_add`,
-//! `overflowing_add` and `saturating_add`. Here an operation is computed once, as its wrapped
-//! result and whether it overflowed, and [`OnOverflow`] says what to make of those two.
+//! std has each such operation in several forms: `add`, `wrapping_add`, `checked_add`,
+//! `overflowing_add`, `saturating_add` and `strict_add`. Here an operation is computed once, as its
+//! wrapped result and whether it overflowed, and [`OnOverflow`] says what to make of those two.
+
+use spirl_trace::stdlib::BinaryOp;
 
 use crate::{
     FaultKind,
@@ -20,7 +22,11 @@ pub enum Arithmetic<'b> {
     Add(Val<'b>),
     /// Adds a signed integer to an unsigned one.
     AddSigned(Val<'b>),
+    /// Adds an unsigned integer to a signed one.
+    AddUnsigned(Val<'b>),
     Sub(Val<'b>),
+    SubSigned(Val<'b>),
+    SubUnsigned(Val<'b>),
     Mul(Val<'b>),
     Div(Val<'b>),
     Rem(Val<'b>),
@@ -45,6 +51,8 @@ pub enum OnOverflow {
     /// Gives the wrapped result and a `bool`.
     Overflowing,
     Saturating,
+    /// Faults.
+    Strict,
 }
 
 /// The result of an [`Arithmetic`].
@@ -123,6 +131,36 @@ fn multiply<'b>(x: Num<'b>, y: Val<'b>) -> Outcome<'b> {
     }
 }
 
+/// `x + y + carry` or `x - y - carry` on unsigned integers, and the carry that comes out.
+pub fn with_carry<'b>(x: Num<'b>, operation: BinaryOp, y: Val<'b>, carry: Val<'b>) -> Value<'b> {
+    let step = if operation == BinaryOp::Add {
+        add
+    } else {
+        subtract
+    };
+    let first = step(x, y);
+    let second = step(x.holding(first.wrapped), carry.select(y.like(1), 0));
+    let carries = first.overflows | second.overflows;
+    Value::tuple([x.with(second.wrapped), Value::bool(carries)])
+}
+
+/// The low and the high half of `x * y` and some addends, on unsigned integers.
+pub fn wide_product<'b>(x: Num<'b>, y: Val<'b>, addends: &[Num<'b>]) -> Value<'b> {
+    let mut low = x.val * y;
+    let mut high = if x.bits() >= 64 {
+        x.val.high_product(y)
+    } else {
+        let wide = x.val.resize(ir::Type::I64) * y.resize(ir::Type::I64);
+        (wide >> x.bits()).resize(x.val.ty())
+    };
+    for addend in addends {
+        let sum = add(x.holding(low), addend.val);
+        low = sum.wrapped;
+        high = high + sum.overflows.select(high.like(1), 0);
+    }
+    Value::tuple([x.with(low), x.with(high)])
+}
+
 fn next_power_of_two(x: Num<'_>) -> Outcome<'_> {
     let b = x.val.builder;
     let exponent = x.val.eq(0).select(b.u32(0), (x.val - 1).bit_length());
@@ -140,9 +178,12 @@ fn overflows_downwards<'b>(x: Num<'b>, operation: Arithmetic<'b>) -> Val<'b> {
         Arithmetic::Add(y) if x.ty.is_signed() => y.slt(0),
         Arithmetic::AddSigned(y) => y.slt(0),
         Arithmetic::Sub(y) => !x.holding(y).is_negative(),
+        Arithmetic::SubSigned(y) => !y.slt(0),
+        Arithmetic::SubUnsigned(_) => x.val.builder.bool(true),
         Arithmetic::Mul(y) => x.holding(x.val ^ y).is_negative(),
         Arithmetic::Pow(y) => x.is_negative() & !(y & 1).eq(0),
         Arithmetic::Add(_)
+        | Arithmetic::AddUnsigned(_)
         | Arithmetic::Div(_)
         | Arithmetic::Rem(_)
         | Arithmetic::DivEuclid(_)
@@ -177,6 +218,14 @@ impl<'b> Lowerer<'b> {
                 }
                 x.with(wrapped)
             }
+            OnOverflow::Strict => {
+                self.check(
+                    !overflows,
+                    FaultKind::Overflow,
+                    "a `strict_` method overflowed",
+                )?;
+                x.with(wrapped)
+            }
             OnOverflow::Wrapping => x.with(wrapped),
             OnOverflow::Checked => Value::option(!overflows, Some(x.with(wrapped))),
             OnOverflow::Overflowing => Value::tuple([x.with(wrapped), Value::bool(overflows)]),
@@ -198,16 +247,16 @@ impl<'b> Lowerer<'b> {
         use {Part::*, Rounding::*};
 
         let zero = x.val.like(0);
+        // Read with the sign of `x`, an operand whose top bit is set is out by the whole range of
+        // the type. So the true result overflows just when that one does not.
+        let mixed = |alike: Outcome<'b>, y: Val<'b>| Outcome {
+            overflows: alike.overflows ^ y.slt(0),
+            ..alike
+        };
         Ok(match operation {
             Arithmetic::Add(y) => add(x, y),
-            Arithmetic::AddSigned(y) => {
-                // Adding a negative number carries just when it does not overflow.
-                let unsigned = add(x, y);
-                Outcome {
-                    overflows: unsigned.overflows ^ y.slt(0),
-                    ..unsigned
-                }
-            }
+            Arithmetic::AddSigned(y) | Arithmetic::AddUnsigned(y) => mixed(add(x, y), y),
+            Arithmetic::SubSigned(y) | Arithmetic::SubUnsigned(y) => mixed(subtract(x, y), y),
             Arithmetic::Sub(y) => subtract(x, y),
             Arithmetic::Mul(y) => multiply(x, y),
             Arithmetic::Div(y) => self.division(form, x, y, TowardsZero, Quotient)?,

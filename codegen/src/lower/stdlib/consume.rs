@@ -2,10 +2,16 @@
 
 use spirl_trace::{
     Scalar, Type,
-    stdlib::{BinaryOp, Comparison, IteratorFn},
+    stdlib::{BinaryOp, Comparison, IteratorFn, SourceFn, StdType},
 };
 
-use super::{Adapter, End, MethodCall, order::Extreme};
+use super::{
+    Adapter, End, MethodCall,
+    order::{Extreme, Ranking},
+    result::Side,
+    search::Search,
+    stateful::Stateful,
+};
 use crate::{
     FaultKind,
     build::Val,
@@ -14,32 +20,12 @@ use crate::{
         compare::Relation,
         control::Exit,
         place::Place,
-        value::{Num, Value, ir_type},
+        value::{Num, SOME, Value, ir_type},
     },
 };
 
 /// Takes the running result and an item, and gives the new result.
-type Step<'a, 'b> = dyn Fn(&mut Lowerer<'b>, Value<'b>, Value<'b>) -> Flow<Value<'b>> + 'a;
-
-/// The methods that stop at the first item for which a predicate decides.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Search {
-    Any,
-    All,
-    Position,
-    Find,
-}
-
-/// How `min`, `max` and their other forms compare items. Each `T` is a closure.
-#[derive(Clone, Copy)]
-enum Ranking<T> {
-    /// By `Ord`.
-    Natural,
-    /// By a closure that compares two items.
-    By(T),
-    /// By the key that a closure gives for each.
-    ByKey(T),
-}
+pub type Step<'a, 'b> = dyn Fn(&mut Lowerer<'b>, Value<'b>, Value<'b>) -> Flow<Value<'b>> + 'a;
 
 /// `sum` or `product`.
 #[derive(Clone, Copy)]
@@ -58,22 +44,36 @@ impl<'b> Lowerer<'b> {
 
         let receiver = &call.receiver;
         let arguments = call.arguments;
+        let not_done = |this: &Self| Some(this.not_done());
         match method {
             // These borrow the iterator.
             IteratorFn::Len => Ok(Value::usize(self.items_left(receiver)?)),
             IteratorFn::ByRef => self.adjust(receiver.clone(), call.output),
             IteratorFn::Next => self.next_option(receiver, End::Front),
             IteratorFn::NextBack => self.next_option(receiver, End::Back),
-            IteratorFn::Nth => {
-                let count = self.val(&arguments[0])?;
-                self.drop_items(receiver, count, End::Front)?;
-                self.next_option(receiver, End::Front)
-            }
+            IteratorFn::Nth => self.nth_item(receiver, &arguments[0], End::Front),
+            IteratorFn::NthBack => self.nth_item(receiver, &arguments[0], End::Back),
             IteratorFn::Any => self.search(Search::Any, receiver, &arguments[0]),
             IteratorFn::All => self.search(Search::All, receiver, &arguments[0]),
             IteratorFn::Position => self.search(Search::Position, receiver, &arguments[0]),
             IteratorFn::Find => self.search(Search::Find, receiver, &arguments[0]),
             IteratorFn::FindMap => self.find_map(receiver, &arguments[0]),
+            IteratorFn::Rposition => self.rposition(receiver, &arguments[0]),
+            IteratorFn::Rfind => {
+                let backwards = self.backwards(receiver)?;
+                self.search(Search::Find, &backwards, &arguments[0])
+            }
+            IteratorFn::TryFold => self.try_fold(receiver, call),
+            IteratorFn::TryRfold => {
+                let backwards = self.backwards(receiver)?;
+                self.try_fold(&backwards, call)
+            }
+            IteratorFn::TryForEach => {
+                let closure = self.callee(&arguments[0])?;
+                self.try_fold_items(receiver, &Value::unit(), call.output, &|this, _, item| {
+                    this.invoke(&closure, vec![item])
+                })
+            }
 
             // These wrap it.
             IteratorFn::Rev => self.wrap_iterator(Adapter::Rev, call),
@@ -86,13 +86,56 @@ impl<'b> Lowerer<'b> {
                 let inner = self.take_iterator(call)?;
                 Ok(Value::iterator(Adapter::Enumerate, [inner, self.zero()]))
             }
-            IteratorFn::Zip => {
-                let first = self.take_iterator(call)?;
-                let second = self.iterator_of(arguments[0].clone())?;
-                Ok(Value::iterator(Adapter::Zip, [first, second]))
-            }
+            IteratorFn::Zip => self.join_iterators(SourceFn::Zip, call),
+            IteratorFn::Chain => self.join_iterators(SourceFn::Chain, call),
             IteratorFn::StepBy => self.step_by(call),
             IteratorFn::Skip => self.skip_items(call),
+            IteratorFn::FilterMap => self.wrap_stateful(Stateful::FilterMap, call, None),
+            IteratorFn::Scan => self.wrap_stateful(Stateful::Scan, call, None),
+            IteratorFn::Inspect => self.wrap_stateful(Stateful::Inspect, call, None),
+            IteratorFn::TakeWhile => self.wrap_stateful(Stateful::TakeWhile, call, not_done(self)),
+            IteratorFn::SkipWhile => self.wrap_stateful(Stateful::SkipWhile, call, not_done(self)),
+            IteratorFn::Fuse => self.wrap_stateful(Stateful::Fuse, call, not_done(self)),
+            IteratorFn::Peekable => self.wrap_stateful(Stateful::Peekable, call, Some(self.none())),
+            IteratorFn::MapWhile => {
+                let mapped = self.wrap_iterator(Adapter::Map, call)?;
+                Ok(Stateful::WhileSome.of([mapped]))
+            }
+            IteratorFn::Flatten => {
+                let inner = self.take_iterator(call)?;
+                Ok(self.flattened(inner))
+            }
+            IteratorFn::FlatMap => {
+                let mapped = self.wrap_iterator(Adapter::Map, call)?;
+                Ok(self.flattened(mapped))
+            }
+            IteratorFn::Cycle => {
+                let original = self.take_iterator(call)?;
+                self.require_derived_clone(&original)?;
+                Ok(Stateful::Cycle.of([original.clone(), original]))
+            }
+
+            // These run it until the answer is known.
+            IteratorFn::Eq => self.compare_iterators(Comparison::Eq, call),
+            IteratorFn::Ne => self.compare_iterators(Comparison::Ne, call),
+            IteratorFn::Lt => self.compare_iterators(Comparison::Lt, call),
+            IteratorFn::Le => self.compare_iterators(Comparison::Le, call),
+            IteratorFn::Gt => self.compare_iterators(Comparison::Gt, call),
+            IteratorFn::Ge => self.compare_iterators(Comparison::Ge, call),
+            IteratorFn::IsSorted | IteratorFn::IsSortedByKey => {
+                let iterator = self.take_iterator(call)?;
+                self.is_ascending(iterator, arguments.first())
+            }
+            IteratorFn::IsSortedBy => {
+                let iterator = self.take_iterator(call)?;
+                let closure = self.callee(&arguments[0])?;
+                self.is_in_order(&iterator, &|this, x, y| {
+                    let x = this.reference(Place::frozen(x))?;
+                    let y = this.reference(Place::frozen(y))?;
+                    let verdict = this.invoke(&closure, vec![x, y])?;
+                    this.val(&verdict)
+                })
+            }
 
             // These run it to its end.
             IteratorFn::Sum => self.total(Total::Sum, call),
@@ -120,8 +163,11 @@ impl<'b> Lowerer<'b> {
                     this.invoke(&closure, vec![item])
                 })
             }
-            IteratorFn::Fold => {
-                let iterator = self.own_iterator(call)?;
+            IteratorFn::Fold | IteratorFn::Rfold => {
+                let mut iterator = self.own_iterator(call)?;
+                if method == IteratorFn::Rfold {
+                    iterator = self.backwards(&iterator)?;
+                }
                 let closure = self.callee(&arguments[1])?;
                 self.fold_items(&iterator, &arguments[0], &|this, so_far, item| {
                     this.invoke(&closure, vec![so_far, item])
@@ -154,6 +200,39 @@ impl<'b> Lowerer<'b> {
         let mut fields = vec![self.take_iterator(call)?];
         fields.extend_from_slice(call.arguments);
         Ok(Value::iterator(adapter, fields))
+    }
+
+    /// Like [`Lowerer::wrap_iterator`], with the `state` that it starts in as a last field.
+    fn wrap_stateful(
+        &mut self,
+        kind: Stateful,
+        call: &MethodCall<'_, 'b>,
+        state: Option<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let inner = self.take_iterator(call)?;
+        let arguments = call.arguments.iter().cloned();
+        Ok(kind.of(std::iter::once(inner).chain(arguments).chain(state)))
+    }
+
+    /// A method that means what the free function of its name does.
+    fn join_iterators(&mut self, function: SourceFn, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let first = self.read(&call.receiver)?;
+        self.source_function(function, &[first, call.arguments[0].clone()])
+    }
+
+    fn compare_iterators(
+        &mut self,
+        comparison: Comparison,
+        call: &MethodCall<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        let iterator = self.own_iterator(call)?;
+        self.compare_items(comparison, &iterator, &call.arguments[0])
+    }
+
+    fn try_fold(&mut self, iterator: &Place<'b>, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let closure = self.callee(&call.arguments[1])?;
+        let step = |this: &mut Self, so_far, item| this.invoke(&closure, vec![so_far, item]);
+        self.try_fold_items(iterator, &call.arguments[0], call.output, &step)
     }
 
     fn step_by(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
@@ -202,53 +281,10 @@ impl<'b> Lowerer<'b> {
         })
     }
 
-    fn next_option(&mut self, iterator: &Place<'b>, from: End) -> Flow<Value<'b>> {
+    pub(super) fn next_option(&mut self, iterator: &Place<'b>, from: End) -> Flow<Value<'b>> {
         self.labelled(|this, exit| {
             let item = this.next_or_none(iterator, from, exit)?;
             Ok(this.some(item))
-        })
-    }
-
-    fn search(
-        &mut self,
-        search: Search,
-        iterator: &Place<'b>,
-        predicate: &Value<'b>,
-    ) -> Flow<Value<'b>> {
-        let b = self.b;
-        let predicate = self.callee(predicate)?;
-        let position = b.local(b.u64(0));
-        let not_found = match search {
-            Search::Any => Value::bool(b.bool(false)),
-            Search::All => Value::bool(b.bool(true)),
-            Search::Position | Search::Find => self.none(),
-        };
-        self.for_each(iterator, &not_found, &mut |this, exit, item| {
-            let verdict = if search == Search::Find {
-                this.accepts(&predicate, &item)?
-            } else {
-                let verdict = this.invoke(&predicate, vec![item.clone()])?;
-                this.val(&verdict)?
-            };
-            let found = match search {
-                Search::Any => Value::bool(b.bool(true)),
-                Search::All => Value::bool(b.bool(false)),
-                Search::Position => this.some(Value::usize(position.get())),
-                Search::Find => this.some(item),
-            };
-            position.set(position.get() + 1);
-            // `all` looks for an item that fails.
-            let stops = verdict ^ b.bool(search == Search::All);
-            this.when(stops, |this| this.leave(exit, &found))
-        })
-    }
-
-    fn find_map(&mut self, iterator: &Place<'b>, closure: &Value<'b>) -> Flow<Value<'b>> {
-        let closure = self.callee(closure)?;
-        self.for_each(iterator, &self.none(), &mut |this, exit, item| {
-            let found = this.invoke(&closure, vec![item])?;
-            let is_some = this.is_some(&Place::frozen(found.clone()))?;
-            this.when(is_some, |this| this.leave(exit, &found))
         })
     }
 
@@ -260,11 +296,7 @@ impl<'b> Lowerer<'b> {
         call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
         let iterator = self.own_iterator(call)?;
-        let ranking = match ranking {
-            Ranking::Natural => Ranking::Natural,
-            Ranking::By(closure) => Ranking::By(self.callee(closure)?),
-            Ranking::ByKey(closure) => Ranking::ByKey(self.callee(closure)?),
-        };
+        let ranking = self.ranking(ranking)?;
         self.labelled(|this, exit| {
             let first = this.next_or_none(&iterator, End::Front, exit)?;
             let first_key = this.ranking_key(&ranking, &first)?;
@@ -291,8 +323,7 @@ impl<'b> Lowerer<'b> {
         let Ranking::ByKey(closure) = ranking else {
             return Ok(item.clone());
         };
-        let item = self.reference(Place::frozen(item.clone()))?;
-        self.invoke(closure, vec![item])
+        self.invoke_on_reference(closure, item)
     }
 
     /// Whether `key` comes strictly before the key that is `held`.
@@ -305,7 +336,7 @@ impl<'b> Lowerer<'b> {
         let key = Place::frozen(key.clone());
         let held = Place::frozen(held.clone());
         let Ranking::By(closure) = ranking else {
-            return self.compare(Comparison::Lt, key, held);
+            return Ok(self.order_of(key, held)?.less);
         };
         // std passes the earlier item first.
         let arguments = vec![self.reference(held)?, self.reference(key)?];
@@ -315,8 +346,21 @@ impl<'b> Lowerer<'b> {
 
     fn total(&mut self, total: Total, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
         let iterator = self.own_iterator(call)?;
-        let &Type::Scalar(ty) = call.output else {
-            return self.unsupported_call(call);
+        // A total of `Option`s or of `Result`s stops at the first failure.
+        let number = match call.output {
+            Type::Adt(adt) if adt.std_type() == Some(StdType::Option) => {
+                &adt.variants[SOME].fields[0].ty
+            }
+            Type::Adt(adt) if adt.std_type() == Some(StdType::Result) => {
+                &adt.variants[Side::Ok as usize].fields[0].ty
+            }
+            number => number,
+        };
+        let &Type::Scalar(ty) = number else {
+            return self.refuse(format!(
+                "`{}` works on numbers; for this type, write a `fold`",
+                call.name
+            ));
         };
         if ty.is_half() {
             return self.refuse(
@@ -338,12 +382,22 @@ impl<'b> Lowerer<'b> {
             Total::Sum => (one.with(zero), BinaryOp::Add),
             Total::Product => (one.into(), BinaryOp::Mul),
         };
-        self.fold_items(&iterator, &start, &|this, so_far, item| {
-            this.binary_operator(op, &so_far, &item)
+        if matches!(call.output, Type::Scalar(_)) {
+            return self.fold_items(&iterator, &start, &|this, so_far, item| {
+                this.binary_operator(op, &so_far, &item)
+            });
+        }
+        self.labelled(|this, exit| {
+            let total = this.fold_items(&iterator, &start, &|this, so_far, item| {
+                let fail = |this: &mut Self, failure| this.leave(exit, &failure);
+                let item = this.try_value(item, call.output, fail)?;
+                this.binary_operator(op, &so_far, &item)
+            })?;
+            this.success(total, call.output)
         })
     }
 
-    fn fold_items(
+    pub(super) fn fold_items(
         &mut self,
         iterator: &Place<'b>,
         start: &Value<'b>,

@@ -1,11 +1,15 @@
-//! The values that std makes from a type alone: `Default::default()`, and zeros.
+//! The values that std makes from a type alone: `Default::default()`, zeros, and the
+//! variants of a bare enum.
 
-use spirl_trace::{Scalar, Type, stdlib::StdType};
+use spirl_trace::{Type, stdlib::StdType};
 
-use crate::lower::{
-    Flow, Lowerer,
-    place::Place,
-    value::{Value, ir_type},
+use crate::{
+    build::Val,
+    lower::{
+        Flow, Lowerer,
+        place::Place,
+        value::{Value, ir_type},
+    },
 };
 
 /// Whether the value whose words are all zero is the one whose bytes are. That holds unless the
@@ -25,8 +29,9 @@ fn is_numbers(ty: &Type) -> bool {
 }
 
 impl<'b> Lowerer<'b> {
-    pub(super) fn zero_of(&self, ty: Scalar) -> Value<'b> {
-        Value::scalar(ty, self.b.constant(ir_type(ty), 0))
+    /// The variant with the index `tag`, of an enum whose variants have no fields.
+    pub(super) fn bare_variant(&mut self, ty: &Type, tag: Val<'b>) -> Flow<Value<'b>> {
+        self.decode(ty, &mut |_| tag)
     }
 
     /// `Zeroable::zeroed` and `mem::zeroed`.
@@ -45,15 +50,22 @@ impl<'b> Lowerer<'b> {
             return self.decode_constant(ty, &mut words.iter());
         }
         match ty {
-            Type::Scalar(scalar) => Ok(self.zero_of(*scalar)),
+            Type::Scalar(scalar) => {
+                Ok(Value::scalar(*scalar, self.b.constant(ir_type(*scalar), 0)))
+            }
             Type::Adt(adt) if adt.std_type() == Some(StdType::Option) => Ok(self.none()),
             // The only references that have a default are those to slices.
-            Type::Ref(..) => self.reference(Place::frozen(Value::Array([].into()))),
+            Type::Ref(..) => self.empty_slice(),
             _ => self.refuse(
                 "the default of this type is not known here; write `Default::default()` yourself, \
                  as in `unwrap_or(Default::default())`",
             ),
         }
+    }
+
+    /// `&[]`
+    pub(super) fn empty_slice(&mut self) -> Flow<Value<'b>> {
+        self.reference(Place::frozen(Value::Array([].into())))
     }
 
     /// `mem::take`.

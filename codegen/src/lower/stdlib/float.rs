@@ -71,6 +71,29 @@ impl<'b> Float<'b> {
         self.with_bits(self.magnitude | sign)
     }
 
+    /// The index of its variant of `FpCategory`.
+    fn category(&self) -> Val<'b> {
+        let b = self.bits.builder;
+        let [nan, infinite, zero, subnormal, normal] = [0, 1, 2, 3, 4].map(|index| b.u32(index));
+        let tiny = self.magnitude.eq(0).select(zero, subnormal);
+        let finite = self.is_tiny().select(tiny, normal);
+        self.is_finite()
+            .select(finite, self.is_nan.select(nan, infinite))
+    }
+
+    /// The next float towards the infinity that has this sign bit. Floats of one sign are in the
+    /// order of their bits.
+    fn neighbour(&self, sign: u64) -> Value<'b> {
+        let grows = (self.bits & self.sign).eq(sign);
+        let stepped = grows.select(self.bits + 1, self.bits - 1);
+        let next = self
+            .magnitude
+            .eq(0)
+            .select(self.bits.like(sign | 1), stepped);
+        let stays = self.is_nan | self.bits.eq(sign | self.infinity);
+        self.with_bits(stays.select(self.bits, next))
+    }
+
     fn total_cmp(&self) -> Value<'b> {
         // As unsigned integers, these keys are in IEEE 754's total order.
         let key = |bits: Val<'b>| bits.ult(self.sign).select(bits | self.sign, !bits);
@@ -137,6 +160,10 @@ impl<'b> Lowerer<'b> {
                 let float = float()?;
                 Value::bool(float.is_finite() & !float.is_tiny())
             }
+            AnyFloatFn::Classify => {
+                let category = float()?.category();
+                self.bare_variant(call.output, category)?
+            }
             AnyFloatFn::IsSignPositive => Value::bool(float()?.is_sign_positive()),
             AnyFloatFn::IsSignNegative => Value::bool(!float()?.is_sign_positive()),
             AnyFloatFn::Signum => float()?.signum(),
@@ -171,6 +198,9 @@ impl<'b> Lowerer<'b> {
             FloatFn::RoundTiesEven => x.with(x.val.unary(Unary::RoundEven)),
             FloatFn::Recip => x.with(x.val.like_float(1.0).binary(Binary::FDiv, x.val)),
             FloatFn::IsSubnormal => Value::bool(float.is_tiny() & !float.magnitude.eq(0)),
+            FloatFn::NextUp => float.neighbour(0),
+            FloatFn::NextDown => float.neighbour(float.sign),
+            FloatFn::ToIntUnchecked => self.convert_receiver(call)?,
             FloatFn::MulAdd => {
                 let factor = float.arguments[0].val;
                 let addend = float.arguments[1].val;

@@ -2,10 +2,16 @@
 
 use spirl_trace::{
     Type,
-    stdlib::{AssociatedFn, FreeFn, IntegerFn, IteratorFn, OrderFn},
+    stdlib::{AssociatedFn, FreeFn, IntegerFn, StdType, Takes},
 };
 
-use super::convert::Endian;
+use super::{
+    convert::Endian,
+    order::{
+        Extreme::{Max, Min},
+        Ranking::{By, ByKey, Natural},
+    },
+};
 use crate::lower::{
     Flow, Lowerer,
     place::Place,
@@ -27,6 +33,10 @@ impl<'b> Lowerer<'b> {
         let call = &self.as_method_call(function.name(), arguments, output)?;
         let argument = &arguments[0];
         match (function, output) {
+            (New, Type::Adt(range)) if range.std_type() == Some(StdType::RangeInclusive) => {
+                let fields = [arguments, &[self.not_done()]].concat();
+                Ok(self.construct(range, 0, fields))
+            }
             (From, _) => self.convert_value(call),
             (TryFrom, _) => self.try_convert(call),
             (FromF32 | FromF64, _) => self.convert_receiver(call),
@@ -42,7 +52,7 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::scalar(to, bits.bits(ir_type(to))))
             }
             // A namesake, on some other type of std's.
-            (Zeroed | FromLeBytes | FromNeBytes | FromBeBytes | FromBits, _) => {
+            (New | Zeroed | FromLeBytes | FromNeBytes | FromBeBytes | FromBits, _) => {
                 self.unsupported_call(call)
             }
         }
@@ -54,21 +64,36 @@ impl<'b> Lowerer<'b> {
         arguments: &[Value<'b>],
         output: &Type,
     ) -> Flow<Value<'b>> {
-        let as_method = |this: &mut Self| this.as_method_call(function.name(), arguments, output);
+        let mut extreme =
+            |extreme, ranking| self.extreme_value(extreme, ranking, &arguments[0], &arguments[1]);
         match function {
             FreeFn::FromFn => self.array_from_fn(&arguments[0], output),
-            FreeFn::Min => {
-                let call = as_method(self)?;
-                self.order_method(OrderFn::Min, &call)
+            FreeFn::Repeat => {
+                let &Type::Array(_, len) = output else {
+                    return self.broken("`repeat` to give an array");
+                };
+                self.limit_elements(len)?;
+                self.require_derived_clone(&arguments[0])?;
+                Ok(Value::Array(vec![arguments[0].clone(); len].into()))
             }
-            FreeFn::Max => {
-                let call = as_method(self)?;
-                self.order_method(OrderFn::Max, &call)
+            FreeFn::FromRef => self.slice_of_one(&arguments[0], Takes::Shared),
+            FreeFn::FromMut => self.slice_of_one(&arguments[0], Takes::Unique),
+
+            FreeFn::Min => extreme(Min, Natural),
+            FreeFn::Max => extreme(Max, Natural),
+            FreeFn::MinBy => extreme(Min, By(&arguments[2])),
+            FreeFn::MaxBy => extreme(Max, By(&arguments[2])),
+            FreeFn::MinByKey => extreme(Min, ByKey(&arguments[2])),
+            FreeFn::MaxByKey => extreme(Max, ByKey(&arguments[2])),
+
+            // A hint promises nothing, and these are ignored.
+            FreeFn::Identity | FreeFn::BlackBox => Ok(arguments[0].clone()),
+            FreeFn::AssertUnchecked | FreeFn::ColdPath | FreeFn::SpinLoop => Ok(Value::unit()),
+            FreeFn::SelectUnpredictable => {
+                let condition = self.val(&arguments[0])?;
+                self.choose(condition, &arguments[1], &arguments[2])
             }
-            FreeFn::Zip => {
-                let call = as_method(self)?;
-                self.iterator_method(IteratorFn::Zip, &call)
-            }
+
             FreeFn::Swap => {
                 let first = self.deref(&Place::frozen(arguments[0].clone()))?;
                 let second = self.deref(&Place::frozen(arguments[1].clone()))?;
@@ -84,7 +109,9 @@ impl<'b> Lowerer<'b> {
                 self.take_value(&place, output)
             }
             // No device type has a destructor.
-            FreeFn::Drop => Ok(Value::unit()),
+            FreeFn::Drop | FreeFn::Forget => Ok(Value::unit()),
+            FreeFn::Zeroed => self.zeroed(output),
+            FreeFn::Transmute => self.transmute(&arguments[0], output),
         }
     }
 

@@ -2,12 +2,12 @@
 
 use spirl_trace::{
     Scalar,
-    stdlib::{IntegerFn, SignedFn, UnsignedFn},
+    stdlib::{BinaryOp, IntegerFn, SignedFn, UnsignedFn},
 };
 
 use super::{
     MethodCall,
-    arithmetic::{Arithmetic::*, OnOverflow::*},
+    arithmetic::{Arithmetic::*, OnOverflow::*, wide_product, with_carry},
     convert::{Endian, to_bytes},
 };
 use crate::{
@@ -101,6 +101,23 @@ impl<'b> Integer<'b> {
     /// For a number that is positive.
     fn ilog2(self) -> Value<'b> {
         count(self.val.bit_length() - 1)
+    }
+
+    /// For a number that is positive. It counts the powers of ten that are no greater.
+    fn ilog10(self) -> Value<'b> {
+        let greatest = u128::MAX >> (128 - self.x.bits());
+        let mut digits = self.val.builder.u32(0);
+        for exponent in 1..=greatest.ilog10() {
+            digits = self
+                .val
+                .ult(self.val.like_integer(10_u128.pow(exponent)))
+                .select(digits, u64::from(exponent));
+        }
+        count(digits)
+    }
+
+    fn has_logarithm(self, base: Val<'b>) -> Val<'b> {
+        self.is_positive & self.x.holding(base.like(1)).below(base)
     }
 
     /// For a number that is not negative. It sets each bit, from the top, if the square still fits.
@@ -219,6 +236,27 @@ impl<'b> Lowerer<'b> {
             IntegerFn::SaturatingMul => arithmetic(Saturating, Mul(y()))?,
             IntegerFn::SaturatingDiv => arithmetic(Saturating, Div(y()))?,
             IntegerFn::SaturatingPow => arithmetic(Saturating, Pow(y()))?,
+            IntegerFn::StrictAdd => arithmetic(Strict, Add(y()))?,
+            IntegerFn::StrictSub => arithmetic(Strict, Sub(y()))?,
+            IntegerFn::StrictMul => arithmetic(Strict, Mul(y()))?,
+            IntegerFn::StrictDiv => arithmetic(Strict, Div(y()))?,
+            IntegerFn::StrictRem => arithmetic(Strict, Rem(y()))?,
+            IntegerFn::StrictDivEuclid => arithmetic(Strict, DivEuclid(y()))?,
+            IntegerFn::StrictRemEuclid => arithmetic(Strict, RemEuclid(y()))?,
+            IntegerFn::StrictShl => arithmetic(Strict, Shl(y()))?,
+            IntegerFn::StrictShr => arithmetic(Strict, Shr(y()))?,
+            IntegerFn::StrictPow => arithmetic(Strict, Pow(y()))?,
+            IntegerFn::StrictNeg => arithmetic(Strict, Neg)?,
+            IntegerFn::UncheckedAdd => arithmetic(Wrapping, Add(y()))?,
+            IntegerFn::UncheckedSub => arithmetic(Wrapping, Sub(y()))?,
+            IntegerFn::UncheckedMul => arithmetic(Wrapping, Mul(y()))?,
+            IntegerFn::UncheckedShl => arithmetic(Wrapping, Shl(y()))?,
+            IntegerFn::UncheckedShr => arithmetic(Wrapping, Shr(y()))?,
+            IntegerFn::UnboundedShl => x.with(y().ult(x.bits()).select(x.shift_left(y()), 0)),
+            IntegerFn::UnboundedShr => {
+                let sign = x.is_negative().select(x.val.all_ones(), 0);
+                x.with(y().ult(x.bits()).select(x.shift_right(y()), sign))
+            }
             IntegerFn::DivEuclid => arithmetic(Plain, DivEuclid(y()))?,
             IntegerFn::RemEuclid => arithmetic(Plain, RemEuclid(y()))?,
             IntegerFn::Pow => arithmetic(Plain, Pow(y()))?,
@@ -240,6 +278,28 @@ impl<'b> Lowerer<'b> {
             IntegerFn::CheckedIlog2 => {
                 let integer = integer();
                 Value::option(integer.is_positive, Some(integer.ilog2()))
+            }
+            IntegerFn::Ilog10 => {
+                let integer = integer();
+                let message = "`ilog10` needs a positive number";
+                self.check(integer.is_positive, FaultKind::Panic, message)?;
+                integer.ilog10()
+            }
+            IntegerFn::CheckedIlog10 => {
+                let integer = integer();
+                Value::option(integer.is_positive, Some(integer.ilog10()))
+            }
+            IntegerFn::Ilog => {
+                let message = "`ilog` needs a positive number, and a base of at least 2";
+                self.check(integer().has_logarithm(y()), FaultKind::Panic, message)?;
+                self.ilog(x.val, y())?
+            }
+            IntegerFn::CheckedIlog => {
+                let some = |this: &mut Self| {
+                    let logarithm = this.ilog(x.val, y())?;
+                    Ok(this.some(logarithm))
+                };
+                self.branch(integer().has_logarithm(y()), some, |this| Ok(this.none()))?
             }
 
             IntegerFn::CountOnes => count(count_ones(integer().val)),
@@ -263,7 +323,9 @@ impl<'b> Lowerer<'b> {
         method: SignedFn,
         call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        let x = self.scalar_receiver(call)?;
+        let operands = self.scalar_operands(call)?;
+        let x = operands[0];
+        let y = || operands[1].val;
         let integer = || Integer::new(x);
         let mut arithmetic = |form, operation| self.arithmetic_method(form, x, operation);
         Ok(match method {
@@ -273,6 +335,19 @@ impl<'b> Lowerer<'b> {
             SignedFn::OverflowingAbs => arithmetic(Overflowing, Abs)?,
             SignedFn::SaturatingAbs => arithmetic(Saturating, Abs)?,
             SignedFn::SaturatingNeg => arithmetic(Saturating, Neg)?,
+            SignedFn::StrictAbs => arithmetic(Strict, Abs)?,
+            SignedFn::UncheckedNeg => arithmetic(Wrapping, Neg)?,
+            SignedFn::WrappingAddUnsigned => arithmetic(Wrapping, AddUnsigned(y()))?,
+            SignedFn::CheckedAddUnsigned => arithmetic(Checked, AddUnsigned(y()))?,
+            SignedFn::OverflowingAddUnsigned => arithmetic(Overflowing, AddUnsigned(y()))?,
+            SignedFn::SaturatingAddUnsigned => arithmetic(Saturating, AddUnsigned(y()))?,
+            SignedFn::StrictAddUnsigned => arithmetic(Strict, AddUnsigned(y()))?,
+            SignedFn::WrappingSubUnsigned => arithmetic(Wrapping, SubUnsigned(y()))?,
+            SignedFn::CheckedSubUnsigned => arithmetic(Checked, SubUnsigned(y()))?,
+            SignedFn::OverflowingSubUnsigned => arithmetic(Overflowing, SubUnsigned(y()))?,
+            SignedFn::SaturatingSubUnsigned => arithmetic(Saturating, SubUnsigned(y()))?,
+            SignedFn::StrictSubUnsigned => arithmetic(Strict, SubUnsigned(y()))?,
+            SignedFn::CheckedIsqrt => Value::option(!x.is_negative(), Some(integer().isqrt())),
             SignedFn::UnsignedAbs => {
                 let magnitude = self.overflowing(Wrapping, x, Abs)?.wrapped;
                 Value::scalar(self.result_scalar(call)?, magnitude)
@@ -299,6 +374,30 @@ impl<'b> Lowerer<'b> {
             UnsignedFn::CheckedAddSigned => arithmetic(Checked, AddSigned(y()))?,
             UnsignedFn::OverflowingAddSigned => arithmetic(Overflowing, AddSigned(y()))?,
             UnsignedFn::SaturatingAddSigned => arithmetic(Saturating, AddSigned(y()))?,
+            UnsignedFn::StrictAddSigned => arithmetic(Strict, AddSigned(y()))?,
+            UnsignedFn::WrappingSubSigned => arithmetic(Wrapping, SubSigned(y()))?,
+            UnsignedFn::CheckedSubSigned => arithmetic(Checked, SubSigned(y()))?,
+            UnsignedFn::OverflowingSubSigned => arithmetic(Overflowing, SubSigned(y()))?,
+            UnsignedFn::SaturatingSubSigned => arithmetic(Saturating, SubSigned(y()))?,
+            UnsignedFn::StrictSubSigned => arithmetic(Strict, SubSigned(y()))?,
+            UnsignedFn::CheckedSignedDiff => {
+                let difference = x.val - y();
+                let fits = difference.slt(0).eq(x.val.ult(y()));
+                let ty = self.result_scalar(call)?;
+                Value::option(fits, Some(Value::scalar(ty, difference)))
+            }
+            UnsignedFn::CarryingAdd => with_carry(x, BinaryOp::Add, y(), operands[2].val),
+            UnsignedFn::BorrowingSub => with_carry(x, BinaryOp::Sub, y(), operands[2].val),
+            UnsignedFn::CarryingMul | UnsignedFn::CarryingMulAdd => {
+                wide_product(x, y(), &operands[2..])
+            }
+            UnsignedFn::CheckedNextMultipleOf => {
+                let is_zero = y().eq(0);
+                let remainder = x.val % is_zero.select(x.val.like(1), y());
+                let missing = remainder.eq(0).select(remainder, y() - remainder);
+                let next = self.overflowing(Checked, x, Add(missing))?;
+                Value::option(!is_zero & !next.overflows, Some(x.with(next.wrapped)))
+            }
             UnsignedFn::NextPowerOfTwo => arithmetic(Plain, NextPowerOfTwo)?,
             UnsignedFn::CheckedNextPowerOfTwo => arithmetic(Checked, NextPowerOfTwo)?,
             UnsignedFn::DivCeil => x.with(self.divide_rounding_up(integer(), y())?),
@@ -306,6 +405,19 @@ impl<'b> Lowerer<'b> {
             UnsignedFn::IsMultipleOf => integer().is_multiple_of(y()),
             UnsignedFn::IsPowerOfTwo => integer().is_power_of_two(),
             UnsignedFn::CastSigned => self.cast(x, self.result_scalar(call)?).into(),
+        })
+    }
+
+    /// For a positive number, and a base of at least 2.
+    fn ilog(&mut self, x: Val<'b>, base: Val<'b>) -> Flow<Value<'b>> {
+        let rest = self.b.local(x);
+        let divisions = self.b.local(self.b.u32(0));
+        self.repeat(&mut |this, exit| {
+            let so_far = count(divisions.get());
+            this.when(rest.get().ult(base), |this| this.leave(exit, &so_far))?;
+            rest.set(rest.get() / base);
+            divisions.set(divisions.get() + 1);
+            Ok(())
         })
     }
 

@@ -9,10 +9,12 @@
 //! ```
 //!
 //! An iterator is a [`Value::Record`] whose kind is an [`Adapter`], or one of std's ranges as it
-//! stands. [`State`] names the fields of each.
+//! stands. [`State`] names the fields of each. Those that hold more than counts are in
+//! `stateful.rs`.
 
 use spirl_trace::{Scalar, stdlib::StdType};
 
+use super::{result::Side, stateful::Stateful};
 use crate::{
     build::Val,
     ir::Type,
@@ -32,6 +34,10 @@ pub enum Item {
     /// A chunk that may be short, if it is the last.
     RaggedChunk,
     Window,
+    /// A chunk, counted from the end.
+    BackChunk,
+    /// A chunk that is counted from the end, and may be short if it is the last.
+    RaggedBackChunk,
 }
 
 /// The kinds of iterator. A record of each has the fields of its [`State`], in that order.
@@ -60,6 +66,7 @@ pub enum Adapter {
     Filter,
     /// A type of the user's, whose fields are its own business.
     Own,
+    Stateful(Stateful),
 }
 
 /// An iterator, as the places of its fields.
@@ -130,16 +137,18 @@ pub enum State<'b> {
     Own {
         iterator: Place<'b>,
     },
+    /// With its whole record.
+    Stateful(Stateful, Place<'b>),
 }
 
 /// The sequence into which an iterator's counts are indices.
 pub struct Items<'b> {
-    item: Item,
-    sequence: Place<'b>,
+    pub item: Item,
+    pub sequence: Place<'b>,
     /// A slice whose length is the size of a chunk: a loop forgets that a number is constant, but
     /// not that a length is. An iterator that owns its array has no such field, and this is the
     /// array again.
-    sample: Place<'b>,
+    pub sample: Place<'b>,
 }
 
 /// The end of an iterator from which an item is taken.
@@ -207,6 +216,19 @@ impl<'b> Lowerer<'b> {
         if let Some(adt) = self.own_type(&place) {
             return self.own_iterator_of(value, &adt);
         }
+        if let Layer::Enum(adt) = self.layer(&place) {
+            let is_borrowed = matches!(value, Value::Ref(_));
+            let item = match adt.std_type() {
+                Some(StdType::Option) if is_borrowed => Some(self.borrow_option(&place)?),
+                Some(StdType::Option) => Some(value.clone()),
+                Some(StdType::Result) if is_borrowed => Some(self.borrow_ok(&place)?),
+                Some(StdType::Result) => Some(self.result_as_option(&place, Side::Ok)?),
+                _ => None,
+            };
+            if let Some(item) = item {
+                return Ok(Stateful::Once.of([item]));
+            }
+        }
         if !matches!(self.layer(&place), Layer::Sequence) {
             // It is an iterator already, unless this refuses it.
             self.adapter(&place)?;
@@ -254,8 +276,8 @@ impl<'b> Lowerer<'b> {
         match adapter {
             Some(adapter) => Ok(adapter),
             None => self.refuse(
-                "device code can iterate over ranges, arrays, slices and types with a \
-                 `#[device] impl Iterator`; for this one, write `if let` or a `match`",
+                "device code can iterate over ranges, arrays, slices, `Option`, `Result` and \
+                 types with a `#[device] impl Iterator`",
             ),
         }
     }
@@ -265,7 +287,7 @@ impl<'b> Lowerer<'b> {
         let iterator = self.peel(iterator.clone())?;
         let adapter = self.adapter(&iterator)?;
         let mut fields = match adapter {
-            Adapter::Own => vec![iterator].into_iter(),
+            Adapter::Own | Adapter::Stateful(_) => vec![iterator].into_iter(),
             _ => self.record_fields(&iterator)?.into_iter(),
         };
         let last = fields.as_slice().last().cloned();
@@ -338,10 +360,11 @@ impl<'b> Lowerer<'b> {
                 predicate: next()?,
             },
             Adapter::Own => State::Own { iterator: next()? },
+            Adapter::Stateful(kind) => State::Stateful(kind, next()?),
         })
     }
 
-    fn record_fields(&mut self, record: &Place<'b>) -> Flow<Vec<Place<'b>>> {
+    pub(super) fn record_fields(&mut self, record: &Place<'b>) -> Flow<Vec<Place<'b>>> {
         let Layer::Record(_, len) = self.layer(record) else {
             return self.broken("a record");
         };
@@ -440,20 +463,18 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::tuple([Value::usize(index), item]))
             }
             State::Skip { inner, count } => {
-                match from {
-                    End::Front => {
-                        let count = self.update_num(&count, |count| count.like(0))?.val;
-                        self.drop_items(&inner, count, End::Front)?;
-                    }
-                    End::Back => self.demand_any(iterator, demand)?,
+                if from == End::Back {
+                    self.demand_any(iterator, demand)?;
+                    return self.next_item(&inner, from, demand);
                 }
-                self.next_item(&inner, from, demand)
+                let count = self.update_num(&count, |count| count.like(0))?.val;
+                self.next_after(&inner, count, from, demand)
             }
             State::Take { inner, count } => {
                 let allowed = self.get_num(&count)?;
                 demand(self, !allowed.val.eq(0))?;
                 self.write(&count, &allowed.with(allowed.val - 1))?;
-                if from == End::Back {
+                if from == End::Back && !self.is_repetition(&inner)? {
                     let excess = saturating_sub(self.items_left(&inner)?, allowed.val);
                     self.drop_items(&inner, excess, End::Back)?;
                 }
@@ -470,8 +491,7 @@ impl<'b> Lowerer<'b> {
                         past_last_item
                     }
                 };
-                self.drop_items(&inner, skipped, from)?;
-                self.next_item(&inner, from, demand)
+                self.next_after(&inner, skipped, from, demand)
             }
             State::Zip { first, second } => self.next_pair(&first, &second, from, demand),
             State::Map { inner, closure } => {
@@ -484,7 +504,27 @@ impl<'b> Lowerer<'b> {
                 let is_kept = this.accepts(&predicate, &item)?;
                 this.when(is_kept, |this| this.leave(exit, &item))
             }),
+            State::Stateful(kind, record) => self.next_stateful(kind, &record, from, demand),
         }
+    }
+
+    /// Takes the item that comes after `count` others. An iterator may go on after it has run out,
+    /// as `map_while` does, so each of those is demanded too.
+    pub(super) fn next_after(
+        &mut self,
+        iterator: &Place<'b>,
+        count: Val<'b>,
+        from: End,
+        demand: &mut Demand<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        if self.can_jump(iterator)? {
+            self.drop_items(iterator, count, from)?;
+        } else {
+            self.for_indices(count, &Value::unit(), &mut |this, _, _| {
+                this.next_item(iterator, from, demand).map(drop)
+            })?;
+        }
+        self.next_item(iterator, from, demand)
     }
 
     /// Takes a number from one end of `start..end`.
@@ -573,9 +613,18 @@ impl<'b> Lowerer<'b> {
 
     /// Calls a predicate on a reference to `item`.
     pub(super) fn accepts(&mut self, predicate: &Place<'b>, item: &Value<'b>) -> Flow<Val<'b>> {
-        let item = self.reference(Place::frozen(item.clone()))?;
-        let verdict = self.invoke(predicate, vec![item])?;
+        let verdict = self.invoke_on_reference(predicate, item)?;
         self.val(&verdict)
+    }
+
+    /// `closure(&item)`
+    pub(super) fn invoke_on_reference(
+        &mut self,
+        closure: &Place<'b>,
+        item: &Value<'b>,
+    ) -> Flow<Value<'b>> {
+        let item = self.reference(Place::frozen(item.clone()))?;
+        self.invoke(closure, vec![item])
     }
 
     /// The item that a count stands for: the count itself, or a part of a sequence.
@@ -600,6 +649,12 @@ impl<'b> Lowerer<'b> {
                 self.subsequence(&sequence, start, (len - start).umin(size))?
             }
             Item::Window => self.subsequence(&sequence, index, size)?,
+            Item::BackChunk => self.subsequence(&sequence, len - (index + 1) * size, size)?,
+            Item::RaggedBackChunk => {
+                let end = len - index * size;
+                let size = end.umin(size);
+                self.subsequence(&sequence, end - size, size)?
+            }
         };
         self.reference(part)
     }
@@ -656,6 +711,7 @@ impl<'b> Lowerer<'b> {
                 self.items_left(&first)?.umin(self.items_left(&second)?)
             }
             State::Own { iterator } => self.own_items_left(&iterator)?,
+            State::Stateful(kind, record) => self.stateful_items_left(kind, &record)?,
             // rustc demands `ExactSizeIterator` wherever the length is needed.
             State::Endless { .. } | State::Filter { .. } => {
                 return self.broken("an iterator of known length");

@@ -8,6 +8,7 @@
 //! A method has as many arguments as its row says, so the arms index them freely.
 
 mod arithmetic;
+mod ascii;
 mod consume;
 mod convert;
 mod defaults;
@@ -17,21 +18,29 @@ mod integer;
 mod iterator;
 mod option;
 mod order;
+mod peekable;
+mod pieces;
 mod range;
 mod result;
+mod search;
 mod slice;
+mod slice_moves;
+mod slice_views;
+mod sort;
+mod stateful;
+mod transmute;
 
 pub use arithmetic::{Arithmetic, OnOverflow};
 pub use iterator::{Adapter, End};
 use spirl_trace::{
     Scalar, StdCallee, Type,
-    stdlib::{BoolFn, IntoIteratorFn, LeftOut, StdFn, StdType},
+    stdlib::{BoolFn, IntoIteratorFn, LeftOut, SliceOfFn, StdFn, StdType, Takes},
 };
 
 use super::{
     Flow, Lowerer,
     place::{Layer, Place},
-    value::{Kind, Num, Value},
+    value::{Kind, Num, SOME, Value},
 };
 
 /// A call of a method, with its operands evaluated.
@@ -78,13 +87,16 @@ impl<'b> Lowerer<'b> {
         if arguments.len() != row.arity + usize::from(row.takes.is_some()) {
             return self.unsupported_path(row.name, arguments, output);
         }
-        if let StdFn::Associated(function) = function {
-            self.associated_function(function, arguments, output)
-        } else if let StdFn::Free(function) = function {
-            self.free_function(function, arguments, output)
-        } else {
-            let receiver = Place::frozen(arguments[0].clone());
-            self.call_std_method(function, receiver, &arguments[1..], output)
+        match function {
+            StdFn::Associated(function) => self.associated_function(function, arguments, output),
+            StdFn::Free(function) => self.free_function(function, arguments, output),
+            StdFn::SliceOf(SliceOfFn::FromRef) => self.slice_of_one(&arguments[0], Takes::Shared),
+            StdFn::SliceOf(SliceOfFn::FromMut) => self.slice_of_one(&arguments[0], Takes::Unique),
+            StdFn::Source(function) => self.source_function(function, arguments),
+            method => {
+                let receiver = Place::frozen(arguments[0].clone());
+                self.call_std_method(method, receiver, &arguments[1..], output)
+            }
         }
     }
 
@@ -105,6 +117,7 @@ impl<'b> Lowerer<'b> {
             StdFn::Integer(method) => self.integer_method(method, call),
             StdFn::Signed(method) => self.signed_method(method, call),
             StdFn::Unsigned(method) => self.unsigned_method(method, call),
+            StdFn::Ascii(method) => self.ascii_method(method, call),
             StdFn::AnyFloat(method) => self.any_float_method(method, call),
             StdFn::Float(method) => self.float_method(method, call),
             StdFn::Maths(method) => self.maths_method(method, call),
@@ -116,10 +129,17 @@ impl<'b> Lowerer<'b> {
             StdFn::Array(method) => self.array_method(method, call),
             StdFn::Option(method) => self.option_method(method, call),
             StdFn::Result(method) => self.result_method(method, call),
+            StdFn::ControlFlow(method) => self.control_flow_method(method, call),
             StdFn::Range(method) => self.range_method(method, call),
             StdFn::IntoIterator(IntoIteratorFn::IntoIter) => self.take_iterator(call),
             StdFn::Iterator(method) => self.iterator_method(method, call),
-            StdFn::Convert(_) | StdFn::Associated(_) | StdFn::Free(_) => self.broken("a method"),
+            StdFn::Peekable(method) => self.peekable_method(method, call),
+            StdFn::Rest(method) => self.rest_method(method, call),
+            StdFn::Convert(_)
+            | StdFn::Associated(_)
+            | StdFn::Free(_)
+            | StdFn::SliceOf(_)
+            | StdFn::Source(_) => self.broken("a method"),
         }
     }
 
@@ -169,9 +189,15 @@ impl<'b> Lowerer<'b> {
         self.get_num(&call.referent)
     }
 
-    /// The result's type, for a method that always gives a scalar.
+    /// The result's type, for a method that always gives a scalar or an `Option` of one.
     fn result_scalar(&self, call: &MethodCall<'_, 'b>) -> Flow<Scalar> {
-        let &Type::Scalar(scalar) = call.output else {
+        let output = match call.output {
+            Type::Adt(option) if option.std_type() == Some(StdType::Option) => {
+                &option.variants[SOME].fields[0].ty
+            }
+            output => output,
+        };
+        let &Type::Scalar(scalar) = output else {
             return self.broken("a method that gives a scalar");
         };
         Ok(scalar)
@@ -225,8 +251,8 @@ impl<'b> Lowerer<'b> {
                 Some(StdType::Option) => "this `Option`",
                 Some(StdType::Result) => "this `Result`",
                 Some(StdType::Ordering) => "`Ordering`",
+                Some(StdType::Reverse | StdType::ControlFlow) | None => "this type",
                 Some(_) => "this iterator",
-                None => "this type",
             },
             Layer::Record(..) | Layer::Ref => "this type",
         };

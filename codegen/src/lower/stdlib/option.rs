@@ -1,8 +1,11 @@
 //! The methods of `Option`.
 
-use spirl_trace::stdlib::OptionFn;
+use spirl_trace::{
+    Type,
+    stdlib::{OptionFn, Takes},
+};
 
-use super::MethodCall;
+use super::{MethodCall, result::Side};
 use crate::{
     FaultKind,
     build::Val,
@@ -31,7 +34,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// `match option { Some(x) => some(x), None => none() }`
-    fn match_option(
+    pub(super) fn match_option(
         &mut self,
         option: &Place<'b>,
         some: impl FnOnce(&mut Self, Value<'b>) -> Flow<Value<'b>>,
@@ -47,7 +50,7 @@ impl<'b> Lowerer<'b> {
     }
 
     /// `option.map(change)`
-    fn map_option(
+    pub(super) fn map_option(
         &mut self,
         option: &Place<'b>,
         change: impl FnOnce(&mut Self, Value<'b>) -> Flow<Value<'b>>,
@@ -59,8 +62,73 @@ impl<'b> Lowerer<'b> {
         self.match_option(option, some, |this| Ok(this.none()))
     }
 
+    /// `option.as_ref()`
+    pub(super) fn borrow_option(&mut self, option: &Place<'b>) -> Flow<Value<'b>> {
+        let is_some = self.is_some(option)?;
+        let borrow = |this: &mut Self| {
+            let payload = this.payload(option)?;
+            let borrowed = this.reference(payload)?;
+            Ok(this.some(borrowed))
+        };
+        self.branch(is_some, borrow, |this| Ok(this.none()))
+    }
+
+    /// What `as_deref` makes of the contents, if they are a reference.
+    pub(super) fn reborrow(&self, contents: Value<'b>, name: &str) -> Flow<Value<'b>> {
+        if !matches!(contents, Value::Ref(_)) {
+            return self.refuse(format!(
+                "`{name}` works on a reference; for a type of your own, use `as_ref` and `map`"
+            ));
+        }
+        Ok(contents)
+    }
+
+    /// The contents as a slice, which is empty for `None`.
+    fn option_as_slice(&mut self, option: &Place<'b>, takes: Takes) -> Flow<Value<'b>> {
+        if self.variant(option, SOME).is_none() {
+            return self.empty_slice();
+        }
+        let len = self.is_some(option)?.select(self.b.u64(1), 0);
+        let payload = self.payload(option)?;
+        let sequence = self.sequence_of_one(&payload, takes)?;
+        self.reference(sequence.with_len(len))
+    }
+
+    /// Gives an `Option` the contents that `make` gives where `is_wanted`, and borrows what it then
+    /// holds.
+    fn insert_if(
+        &mut self,
+        is_wanted: Val<'b>,
+        option: &Place<'b>,
+        make: impl FnOnce(&mut Self) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        self.when(is_wanted, |this| {
+            let contents = make(this)?;
+            this.write(option, &this.some(contents))
+        })?;
+        let payload = self.payload(option)?;
+        self.reference(payload)
+    }
+
+    /// `match option { Some(x) => Ok(x), None => Err(error()) }`
+    fn option_as_result(
+        &mut self,
+        call: &MethodCall<'_, 'b>,
+        error: impl FnOnce(&mut Self) -> Flow<Value<'b>>,
+    ) -> Flow<Value<'b>> {
+        let ok = |this: &mut Self, x| this.new_result(call.output, Side::Ok, x);
+        self.match_option(&call.referent, ok, |this| {
+            let error = error(this)?;
+            this.new_result(call.output, Side::Err, error)
+        })
+    }
+
     /// Calls a closure that a method was given, for the only time.
-    fn call_once(&mut self, closure: &Value<'b>, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
+    pub(super) fn call_once(
+        &mut self,
+        closure: &Value<'b>,
+        arguments: Vec<Value<'b>>,
+    ) -> Flow<Value<'b>> {
         let closure = self.callee(closure)?;
         self.invoke(&closure, arguments)
     }
@@ -97,6 +165,10 @@ impl<'b> Lowerer<'b> {
                 let payload = self.payload(option)?;
                 self.read(&payload)
             }
+            OptionFn::UnwrapUnchecked => {
+                let payload = self.payload(option)?;
+                self.read(&payload)
+            }
             OptionFn::UnwrapOr => self.match_option(option, unwrap, fallback),
             OptionFn::UnwrapOrElse => self.match_option(option, unwrap, call_fallback),
             OptionFn::UnwrapOrDefault => {
@@ -109,6 +181,28 @@ impl<'b> Lowerer<'b> {
             OptionFn::Copied => self.map_option(option, Self::copy_referent),
             OptionFn::Cloned => self.map_option(option, Self::clone_referent),
             OptionFn::Flatten => self.match_option(option, unwrap, none),
+            OptionFn::Inspect => self.map_option(option, |this, x| {
+                let closure = this.callee(&arguments[0])?;
+                this.invoke_on_reference(&closure, &x)?;
+                Ok(x)
+            }),
+            OptionFn::OkOr => self.option_as_result(call, fallback),
+            OptionFn::OkOrElse => self.option_as_result(call, call_fallback),
+            OptionFn::Transpose => self.labelled(|this, exit| {
+                let contents = this.map_option(option, |this, result| {
+                    this.try_value(result, call.output, |this, error| this.leave(exit, &error))
+                })?;
+                this.success(contents, call.output)
+            }),
+            OptionFn::Unzip => {
+                let mut half = |position| {
+                    self.map_option(option, |this, pair| {
+                        let field = this.field(&Place::frozen(pair), position)?;
+                        this.read(&field)
+                    })
+                };
+                Ok(Value::tuple([half(0)?, half(1)?]))
+            }
 
             OptionFn::And => self.match_option(option, |this, _| fallback(this), none),
             OptionFn::AndThen => self.match_option(option, apply, none),
@@ -137,13 +231,35 @@ impl<'b> Lowerer<'b> {
                 self.match_option(option, test, none)
             }
 
-            OptionFn::AsRef | OptionFn::AsMut => {
-                let borrow = |this: &mut Self| {
-                    let payload = this.payload(option)?;
-                    let borrowed = this.reference(payload)?;
-                    Ok(this.some(borrowed))
+            OptionFn::AsRef | OptionFn::AsMut => self.borrow_option(option),
+            OptionFn::AsDeref | OptionFn::AsDerefMut => {
+                self.map_option(option, |this, x| this.reborrow(x, call.name))
+            }
+            OptionFn::AsSlice => self.option_as_slice(option, Takes::Shared),
+            OptionFn::AsMutSlice => self.option_as_slice(option, Takes::Unique),
+            OptionFn::Iter | OptionFn::IterMut => {
+                let borrowed = self.reference(option.clone())?;
+                self.iterator_of(borrowed)
+            }
+
+            OptionFn::Insert => self.insert_if(self.b.bool(true), option, fallback),
+            OptionFn::GetOrInsert => self.insert_if(!is_some, option, fallback),
+            OptionFn::GetOrInsertWith => self.insert_if(!is_some, option, call_fallback),
+            OptionFn::GetOrInsertDefault => {
+                let Type::Ref(contents, _) = call.output else {
+                    return self.broken("a reference to the contents");
                 };
-                self.branch(is_some, borrow, none)
+                self.insert_if(!is_some, option, |this| this.default_value(&contents()))
+            }
+            OptionFn::TakeIf => {
+                let borrowed = Place::frozen(self.borrow_option(option)?);
+                let verdict = self.match_option(&borrowed, apply, answer(false))?;
+                let is_taken = self.val(&verdict)?;
+                self.branch(
+                    is_taken,
+                    |this| this.replace_value(option, &this.none()),
+                    none,
+                )
             }
             OptionFn::Take => self.replace_value(option, &self.none()),
             OptionFn::Replace => self.replace_value(option, &self.some(arguments[0].clone())),

@@ -1,16 +1,17 @@
-//! `min`, `max`, `clamp` and `cmp` on scalars, and the methods of `Ordering`.
+//! `min`, `max`, `clamp` and `cmp`, and the methods of `Ordering`.
 
-use spirl_trace::stdlib::{Comparison, OrderFn, OrderingFn};
+use spirl_trace::stdlib::{Comparison, Derive, OrderFn, OrderingFn};
 
 use super::MethodCall;
 use crate::{
     FaultKind,
+    build::Val,
     ir::Binary,
     lower::{
         Flow, Lowerer,
         compare::Relation,
-        place::Place,
-        value::{Num, Value},
+        place::{Layer, Place},
+        value::{Kind, Num, Value},
     },
 };
 
@@ -21,12 +22,32 @@ pub enum Extreme {
     Max,
 }
 
+/// The result of `partial_cmp`.
+fn partial_ordering(relation: Relation<'_>) -> Value<'_> {
+    let is_ordered = relation.less | relation.equal | relation.greater;
+    Value::option(is_ordered, Some(relation.ordering()))
+}
+
+/// How `min`, `sort` and their other forms compare values. Each `T` is a closure.
+#[derive(Clone, Copy)]
+pub enum Ranking<T> {
+    /// By `Ord`.
+    Natural,
+    /// By a closure that compares two values.
+    By(T),
+    /// By the key that a closure gives for each.
+    ByKey(T),
+}
+
 impl<'b> Lowerer<'b> {
     pub(super) fn order_method(
         &mut self,
         method: OrderFn,
         call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
+        if !matches!(self.layer(&call.referent), Layer::Leaf) {
+            return self.order_composites(method, call);
+        }
         let operands = self.scalar_operands(call)?;
         let x = operands[0];
         let y = operands[1];
@@ -35,17 +56,136 @@ impl<'b> Lowerer<'b> {
             OrderFn::Max => self.extreme_of(Extreme::Max, x, y).into(),
             OrderFn::Clamp => self.clamp_between(x, y, operands[2])?.into(),
             OrderFn::Cmp => self.relate_scalars(x, y).ordering(),
-            OrderFn::PartialCmp => {
-                let relation = self.relate_scalars(x, y);
-                let is_ordered = relation.less | relation.equal | relation.greater;
-                Value::option(is_ordered, Some(relation.ordering()))
-            }
+            OrderFn::PartialCmp => partial_ordering(self.relate_scalars(x, y)),
         };
         // `min` and its like give a reference when they are given references.
         for _ in 0..call.output.depth() {
             result = self.reference(Place::frozen(result))?;
         }
         Ok(result)
+    }
+
+    /// The methods of `Ord` and `PartialOrd` on what is not a scalar.
+    fn order_composites(&mut self, method: OrderFn, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        let arguments = call.arguments;
+        let relation = |this: &mut Self| {
+            this.order_of(call.referent.clone(), Place::frozen(arguments[0].clone()))
+        };
+        let extreme = |this: &mut Self, extreme, x: &Value<'b>, y| {
+            this.extreme_value(extreme, Ranking::Natural, x, y)
+        };
+        let receiver = |this: &mut Self| this.adjust(call.receiver.clone(), call.output);
+        match method {
+            OrderFn::Cmp => Ok(relation(self)?.ordering()),
+            OrderFn::PartialCmp => Ok(partial_ordering(relation(self)?)),
+            OrderFn::Min => {
+                let x = receiver(self)?;
+                extreme(self, Extreme::Min, &x, &arguments[0])
+            }
+            OrderFn::Max => {
+                let x = receiver(self)?;
+                extreme(self, Extreme::Max, &x, &arguments[0])
+            }
+            OrderFn::Clamp => {
+                let [low, high] = [0, 1].map(|bound| Place::frozen(arguments[bound].clone()));
+                let is_ordered = !self.order_of(low, high)?.greater;
+                self.check(is_ordered, FaultKind::Panic, "`clamp` needs min <= max")?;
+                let x = receiver(self)?;
+                let raised = extreme(self, Extreme::Max, &arguments[0], &x)?;
+                extreme(self, Extreme::Min, &raised, &arguments[1])
+            }
+        }
+    }
+
+    /// How two values relate by `Ord`, which std requires to agree with a derived `PartialOrd`.
+    pub(super) fn order_of(&mut self, left: Place<'b>, right: Place<'b>) -> Flow<Relation<'b>> {
+        let left = self.peel(left)?;
+        let right = self.peel(right)?;
+        if let Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt) = self.layer(&left)
+            && !adt.has_derive(Derive::PartialOrd)
+        {
+            return self.refuse(format!(
+                "std orders `{}` here, which it can do only by a derived `PartialOrd`; for an \
+                 order of your own, use the form that ends in `_by`, with `|a, b| a.cmp(b)`",
+                adt.name
+            ));
+        }
+        self.relate(left, right, Some(Derive::PartialOrd))
+    }
+
+    /// Puts a ranking's closure where it can be called many times.
+    pub(super) fn ranking(&mut self, ranking: Ranking<&Value<'b>>) -> Flow<Ranking<Place<'b>>> {
+        Ok(match ranking {
+            Ranking::Natural => Ranking::Natural,
+            Ranking::By(closure) => Ranking::By(self.callee(closure)?),
+            Ranking::ByKey(closure) => Ranking::ByKey(self.callee(closure)?),
+        })
+    }
+
+    /// Whether `first` belongs strictly after `second`.
+    pub(super) fn ranks_after(
+        &mut self,
+        ranking: &Ranking<Place<'b>>,
+        first: &Place<'b>,
+        second: &Place<'b>,
+    ) -> Flow<Val<'b>> {
+        let first = self.reference(first.clone())?;
+        let second = self.reference(second.clone())?;
+        let (first, second) = match ranking {
+            Ranking::Natural => (first, second),
+            Ranking::ByKey(key) => (
+                self.invoke(key, vec![first])?,
+                self.invoke(key, vec![second])?,
+            ),
+            Ranking::By(closure) => {
+                let ordering = Place::frozen(self.invoke(closure, vec![first, second])?);
+                return Ok(Relation::of_ordering(self.tag(&ordering)?).greater);
+            }
+        };
+        Ok(self
+            .order_of(Place::frozen(first), Place::frozen(second))?
+            .greater)
+    }
+
+    /// `cmp::min` and its like. Of equals, `min` gives the first and `max` the second.
+    pub(super) fn extreme_value(
+        &mut self,
+        extreme: Extreme,
+        ranking: Ranking<&Value<'b>>,
+        first: &Value<'b>,
+        second: &Value<'b>,
+    ) -> Flow<Value<'b>> {
+        if let (Ranking::Natural, Value::Scalar(x), Value::Scalar(y)) = (ranking, first, second) {
+            return Ok(self.extreme_of(extreme, *x, *y).into());
+        }
+        let ranking = self.ranking(ranking)?;
+        let [x, y] = [first, second].map(|value| Place::frozen(value.clone()));
+        let is_reversed = self.ranks_after(&ranking, &x, &y)?;
+        match extreme {
+            Extreme::Min => self.choose(is_reversed, second, first),
+            Extreme::Max => self.choose(is_reversed, first, second),
+        }
+    }
+
+    /// `if condition { then } else { otherwise }`, with no branch for the parts that are numbers.
+    pub(super) fn choose(
+        &mut self,
+        condition: Val<'b>,
+        then: &Value<'b>,
+        otherwise: &Value<'b>,
+    ) -> Flow<Value<'b>> {
+        let mut each = |xs: &[Value<'b>], ys: &[Value<'b>]| -> Flow<_> {
+            let pairs = xs.iter().zip(ys);
+            pairs.map(|(x, y)| self.choose(condition, x, y)).collect()
+        };
+        match (then, otherwise) {
+            (Value::Scalar(x), Value::Scalar(y)) => Ok(x.with(condition.select(x.val, y.val))),
+            (Value::Array(xs), Value::Array(ys)) => Ok(Value::Array(each(xs, ys)?)),
+            (Value::Record(kind @ (Kind::Tuple | Kind::Adt(..)), xs), Value::Record(_, ys)) => {
+                Ok(Value::Record(kind.clone(), each(xs, ys)?))
+            }
+            _ => self.branch(condition, |_| Ok(then.clone()), |_| Ok(otherwise.clone())),
+        }
     }
 
     pub(super) fn ordering_method(
@@ -63,6 +203,14 @@ impl<'b> Lowerer<'b> {
             OrderingFn::IsGt => holds(Comparison::Gt),
             OrderingFn::IsGe => holds(Comparison::Ge),
             OrderingFn::Reverse => relation.reversed().ordering(),
+            OrderingFn::Then => {
+                let next = self.tag(&Place::frozen(call.arguments[0].clone()))?;
+                relation.then(Relation::of_ordering(next)).ordering()
+            }
+            OrderingFn::ThenWith => {
+                let next = |this: &mut Self| this.call_once(&call.arguments[0], Vec::new());
+                self.branch(relation.equal, next, |_| Ok(relation.ordering()))?
+            }
         })
     }
 

@@ -33,7 +33,7 @@ fn demands(range: StdType) -> Option<&'static [Demand]> {
         StdType::RangeTo => Some(&[BELOW]),
         StdType::RangeToInclusive => Some(&[UP_TO]),
         StdType::RangeFull => Some(&[]),
-        StdType::Option | StdType::Result | StdType::Ordering => None,
+        _ => None,
     }
 }
 
@@ -43,11 +43,23 @@ impl<'b> Lowerer<'b> {
         method: RangeFn,
         call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        let holds = match method {
-            RangeFn::Contains => self.range_contains(&call.referent, &call.arguments[0])?,
-            RangeFn::IsEmpty => self.range_is_empty(&call.referent)?,
-        };
-        Ok(Value::bool(holds))
+        let range = &call.referent;
+        match method {
+            RangeFn::Contains => Ok(Value::bool(self.range_contains(range, &call.arguments[0])?)),
+            RangeFn::IsEmpty => Ok(Value::bool(self.range_is_empty(range)?)),
+            RangeFn::Start => {
+                let [start] = self.parts(range)?;
+                self.reference(start)
+            }
+            RangeFn::End => {
+                let [_, end] = self.parts(range)?;
+                self.reference(end)
+            }
+            RangeFn::IntoInner => {
+                let [start, end] = self.parts(range)?;
+                Ok(Value::tuple([self.read(&start)?, self.read(&end)?]))
+            }
+        }
     }
 
     fn range_contains(&mut self, range: &Place<'b>, item: &Value<'b>) -> Flow<Val<'b>> {

@@ -2,50 +2,52 @@
 //!
 //! rustc has checked the borrows, so a method and its `_mut` form are the same here.
 
-use std::sync::Arc;
+use spirl_trace::stdlib::{ArrayFn, AsciiFn, Comparison, SliceFn};
 
-use spirl_trace::{
-    Type,
-    stdlib::{ArrayFn, Comparison, SliceFn},
+use super::{
+    Adapter,
+    End::{Back, Front},
+    MethodCall,
+    iterator::Item,
+    order::Ranking::{By, ByKey, Natural},
+    pieces::Cut,
+    sort::Stability::{Stable, Unstable},
 };
-
-use super::{MethodCall, iterator::Item};
 use crate::{
     FaultKind,
     build::Val,
-    lower::{
-        Flow, Lowerer,
-        place::{Place, Referent},
-        sequence::Selection,
-        value::Value,
-    },
+    lower::{Flow, Lowerer, place::Place, sequence::Selection, value::Value},
 };
 
-/// A copy of up to this many elements is one read and one write, and not a loop.
-const SHORT_COPY: u64 = 16;
-
 /// The receiver of a method of slices.
-struct Slice<'b> {
+pub struct Slice<'b> {
     /// A sequence: see [`Place::len`].
-    elements: Place<'b>,
-    len: Val<'b>,
+    pub elements: Place<'b>,
+    pub len: Val<'b>,
     /// The index of the first element.
-    zero: Val<'b>,
-}
-
-/// The length of the array in `Option<&[T; N]>` or in `(&[[T; N]], ..)`.
-fn chunk_len(ty: &Type) -> Option<usize> {
-    match ty.peeled() {
-        Type::Array(_, len) => Some(len),
-        Type::Slice(element) => chunk_len(&element),
-        Type::Adt(adt) => chunk_len(&adt.variants.last()?.fields.first()?.ty),
-        _ => None,
-    }
+    pub zero: Val<'b>,
 }
 
 impl<'b> Lowerer<'b> {
-    fn slice_receiver(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Slice<'b>> {
-        let (elements, len) = self.sequence(&call.referent)?;
+    pub(super) fn slice_in(&mut self, argument: &Value<'b>) -> Flow<Slice<'b>> {
+        self.slice_at(Place::frozen(argument.clone()))
+    }
+
+    /// A reference to `len` elements from `start`, unchecked.
+    pub(super) fn part(
+        &mut self,
+        slice: &Slice<'b>,
+        start: Val<'b>,
+        len: Val<'b>,
+    ) -> Flow<Value<'b>> {
+        let part = self.subsequence(&slice.elements, start, len)?;
+        self.reference(part)
+    }
+
+    /// The array or the slice in a place, behind any references.
+    pub(super) fn slice_at(&mut self, place: Place<'b>) -> Flow<Slice<'b>> {
+        let place = self.peel(place)?;
+        let (elements, len) = self.sequence(&place)?;
         let zero = self.b.u64(0);
         Ok(Slice {
             elements,
@@ -72,8 +74,21 @@ impl<'b> Lowerer<'b> {
                 Ok(Value::Array(mapped.into()))
             }
             ArrayFn::AsSlice | ArrayFn::AsMutSlice => {
-                let slice = self.slice_receiver(call)?;
+                let slice = self.slice_at(call.referent.clone())?;
                 self.reference(slice.elements)
+            }
+            ArrayFn::EachRef | ArrayFn::EachMut => {
+                let slice = self.slice_at(call.referent.clone())?;
+                let Some(len) = slice.len.constant() else {
+                    return self.broken("an array of constant length");
+                };
+                self.limit_elements(len as usize)?;
+                let mut references = Vec::new();
+                for index in 0..len {
+                    let element = self.element(&slice.elements, slice.zero + index)?;
+                    references.push(self.reference(element)?);
+                }
+                Ok(Value::Array(references.into()))
             }
         }
     }
@@ -83,41 +98,102 @@ impl<'b> Lowerer<'b> {
         method: SliceFn,
         call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
-        let slice = self.slice_receiver(call)?;
+        let slice = self.slice_at(call.referent.clone())?;
         let Slice { len, zero, .. } = slice;
         let elements = &slice.elements;
         let arguments = call.arguments;
+        let reversed = |inner| Value::iterator(Adapter::Rev, [inner]);
         match method {
             SliceFn::Len => Ok(Value::usize(len)),
             SliceFn::IsEmpty => Ok(Value::bool(len.eq(0))),
             SliceFn::Contains => self.slice_contains(&slice, &arguments[0]),
+            SliceFn::StartsWith => self.has_at_end(&slice, &arguments[0], Front),
+            SliceFn::EndsWith => self.has_at_end(&slice, &arguments[0], Back),
+            SliceFn::StripPrefix => self.strip(&slice, &arguments[0], Front),
+            SliceFn::StripSuffix => self.strip(&slice, &arguments[0], Back),
+
+            SliceFn::BinarySearch => {
+                self.binary_search(&slice, &arguments[0], Natural, call.output)
+            }
+            SliceFn::BinarySearchBy => {
+                self.binary_search(&slice, &Value::unit(), By(&arguments[0]), call.output)
+            }
+            SliceFn::BinarySearchByKey => {
+                self.binary_search(&slice, &arguments[0], ByKey(&arguments[1]), call.output)
+            }
+            SliceFn::PartitionPoint => self.partition_point(&slice, &arguments[0]),
+            SliceFn::IsSorted | SliceFn::IsSortedByKey => {
+                let iterator = self.indexed(Item::Reference, elements, len, zero)?;
+                self.is_ascending(iterator, arguments.first())
+            }
+            SliceFn::IsSortedBy => {
+                let iterator = self.indexed(Item::Reference, elements, len, zero)?;
+                let closure = self.callee(&arguments[0])?;
+                self.is_in_order(&iterator, &|this, x, y| {
+                    let verdict = this.invoke(&closure, vec![x, y])?;
+                    this.val(&verdict)
+                })
+            }
+            SliceFn::Sort => self.sort(&slice, Stable, Natural),
+            SliceFn::SortBy => self.sort(&slice, Stable, By(&arguments[0])),
+            SliceFn::SortByKey => self.sort(&slice, Stable, ByKey(&arguments[0])),
+            SliceFn::SortUnstable => self.sort(&slice, Unstable, Natural),
+            SliceFn::SortUnstableBy => self.sort(&slice, Unstable, By(&arguments[0])),
+            SliceFn::SortUnstableByKey => self.sort(&slice, Unstable, ByKey(&arguments[0])),
+            SliceFn::SelectNthUnstable => self.select_nth(&slice, &arguments[0], Natural),
+            SliceFn::SelectNthUnstableBy => {
+                self.select_nth(&slice, &arguments[0], By(&arguments[1]))
+            }
+            SliceFn::SelectNthUnstableByKey => {
+                self.select_nth(&slice, &arguments[0], ByKey(&arguments[1]))
+            }
 
             SliceFn::Iter | SliceFn::IterMut => self.indexed(Item::Reference, elements, len, zero),
-            SliceFn::Chunks | SliceFn::ChunksMut => {
-                let size = self.chunk_size(call)?;
-                let count = len / size + (len % size).umin(1);
-                self.indexed(Item::RaggedChunk, elements, count, size)
+            SliceFn::Chunks | SliceFn::ChunksMut => self.runs(Item::RaggedChunk, &slice, call),
+            SliceFn::ChunksExact | SliceFn::ChunksExactMut => self.runs(Item::Chunk, &slice, call),
+            SliceFn::Rchunks | SliceFn::RchunksMut => {
+                self.runs(Item::RaggedBackChunk, &slice, call)
             }
-            SliceFn::ChunksExact | SliceFn::ChunksExactMut => {
-                let size = self.chunk_size(call)?;
-                self.indexed(Item::Chunk, elements, len / size, size)
+            SliceFn::RchunksExact | SliceFn::RchunksExactMut => {
+                self.runs(Item::BackChunk, &slice, call)
             }
-            SliceFn::Windows => {
-                let size = self.chunk_size(call)?;
-                let count = len - len.umin(size - 1);
-                self.indexed(Item::Window, elements, count, size)
+            SliceFn::Windows | SliceFn::ArrayWindows => self.runs(Item::Window, &slice, call),
+            SliceFn::ChunkBy | SliceFn::ChunkByMut => {
+                self.pieces(Cut::Between, elements, &arguments[0], None)
+            }
+            SliceFn::SplitInclusive | SliceFn::SplitInclusiveMut => {
+                self.pieces(Cut::After, elements, &arguments[0], None)
+            }
+            SliceFn::Split | SliceFn::SplitMut => {
+                self.pieces(Cut::At, elements, &arguments[0], None)
+            }
+            SliceFn::Rsplit | SliceFn::RsplitMut => Ok(reversed(self.pieces(
+                Cut::At,
+                elements,
+                &arguments[0],
+                None,
+            )?)),
+            SliceFn::Splitn | SliceFn::SplitnMut => {
+                self.pieces(Cut::At, elements, &arguments[1], arguments.first())
+            }
+            SliceFn::Rsplitn | SliceFn::RsplitnMut => {
+                let pieces = self.pieces(Cut::At, elements, &arguments[1], arguments.first())?;
+                Ok(reversed(pieces))
             }
 
             SliceFn::First | SliceFn::FirstMut => self.end_element(&slice, zero),
             SliceFn::Last | SliceFn::LastMut => self.end_element(&slice, len - 1),
-            SliceFn::FirstChunk | SliceFn::FirstChunkMut => {
-                let count = self.constant_chunk_size(call)? as u64;
-                let selection = Selection {
-                    start: zero,
-                    end: Some(zero + count),
-                    fits: !len.ult(count),
-                };
-                self.select_if_inside(elements, selection)
+            SliceFn::FirstChunk | SliceFn::FirstChunkMut => self.end_chunk(&slice, Front, call),
+            SliceFn::LastChunk | SliceFn::LastChunkMut => self.end_chunk(&slice, Back, call),
+            SliceFn::AsArray | SliceFn::AsMutArray => {
+                let count = self.constant_chunk_size(call, Front)?;
+                Ok(Value::option(
+                    len.eq(count),
+                    Some(self.part(&slice, zero, count)?),
+                ))
+            }
+            SliceFn::GetDisjointMut | SliceFn::GetDisjointUncheckedMut => {
+                self.disjoint_parts(&slice, call)
             }
             SliceFn::Get | SliceFn::GetMut => {
                 let selection = self.selection(len, &arguments[0])?;
@@ -132,14 +208,33 @@ impl<'b> Lowerer<'b> {
             SliceFn::SplitFirst | SliceFn::SplitFirstMut => self.split_off(&slice, zero, zero + 1),
             SliceFn::SplitLast | SliceFn::SplitLastMut => self.split_off(&slice, len - 1, zero),
             SliceFn::SplitAt | SliceFn::SplitAtMut => {
-                let middle = self.val(&arguments[0])?;
-                let message = format!("`{}` out of bounds", call.name);
-                self.check(middle.ule(len), FaultKind::OutOfBounds, &message)?;
-                let before = self.subsequence(elements, zero, middle)?;
-                let after = self.subsequence(elements, middle, len - middle)?;
-                self.pair_of_references(before, after)
+                let middle = self.checked_split(&slice, call)?;
+                Ok(self.halves(&slice, middle, Front)?.pair())
             }
-            SliceFn::AsChunks | SliceFn::AsChunksMut => self.slice_as_chunks(&slice, call),
+            SliceFn::SplitAtUnchecked | SliceFn::SplitAtMutUnchecked => {
+                let middle = self.val(&arguments[0])?;
+                Ok(self.halves(&slice, middle, Front)?.pair())
+            }
+            SliceFn::SplitAtChecked | SliceFn::SplitAtMutChecked => {
+                let middle = self.val(&arguments[0])?;
+                let halves = self.halves(&slice, middle, Front)?;
+                Ok(Value::option(halves.fits, Some(halves.pair())))
+            }
+            SliceFn::SplitFirstChunk | SliceFn::SplitFirstChunkMut => {
+                self.split_chunk(&slice, Front, call)
+            }
+            SliceFn::SplitLastChunk | SliceFn::SplitLastChunkMut => {
+                self.split_chunk(&slice, Back, call)
+            }
+            SliceFn::AsChunks | SliceFn::AsChunksMut => {
+                Ok(self.slice_as_chunks(&slice, Front, call)?.pair())
+            }
+            SliceFn::AsRchunks | SliceFn::AsRchunksMut => {
+                Ok(self.slice_as_chunks(&slice, Back, call)?.pair())
+            }
+            SliceFn::AsChunksUnchecked | SliceFn::AsChunksUncheckedMut => {
+                Ok(self.slice_as_chunks(&slice, Front, call)?.near)
+            }
             SliceFn::AsFlattened | SliceFn::AsFlattenedMut => {
                 let first_array = Place {
                     len: None,
@@ -155,11 +250,9 @@ impl<'b> Lowerer<'b> {
                 self.swap_places(&first, &second)?;
                 Ok(Value::unit())
             }
-            SliceFn::Reverse => self.for_indices(len / 2, &Value::unit(), &mut |this, _, index| {
-                let front = this.element(elements, index)?;
-                let back = this.element(elements, len - 1 - index)?;
-                this.swap_places(&front, &back)
-            }),
+            SliceFn::Reverse => self.reverse_elements(elements, len),
+            SliceFn::RotateLeft => self.rotate(&slice, Front, call),
+            SliceFn::RotateRight => self.rotate(&slice, Back, call),
             SliceFn::Fill => {
                 self.require_derived_clone(&arguments[0])?;
                 self.for_indices(len, &Value::unit(), &mut |this, _, index| {
@@ -167,24 +260,61 @@ impl<'b> Lowerer<'b> {
                     this.write(&element, &arguments[0])
                 })
             }
-            SliceFn::CopyFromSlice => self.copy_from_slice(slice, &arguments[0]),
+            SliceFn::FillWith => {
+                let closure = self.callee(&arguments[0])?;
+                self.for_indices(len, &Value::unit(), &mut |this, _, index| {
+                    let value = this.invoke(&closure, Vec::new())?;
+                    let element = this.element(elements, index)?;
+                    this.write(&element, &value)
+                })
+            }
+            SliceFn::CopyFromSlice => self.copy_from_slice(&slice, call),
+            SliceFn::CloneFromSlice => self.clone_from_slice(&slice, call),
+            SliceFn::SwapWithSlice => self.swap_with_slice(&slice, call),
+            SliceFn::CopyWithin => self.copy_within(&slice, call),
+
+            SliceFn::IsAscii => self.all_ascii(&slice),
+            SliceFn::EqIgnoreAsciiCase => self.equal_but_for_case(&slice, &arguments[0]),
+            SliceFn::TrimAscii => self.trim_ascii(&slice, &[Front, Back]),
+            SliceFn::TrimAsciiStart => self.trim_ascii(&slice, &[Front]),
+            SliceFn::TrimAsciiEnd => self.trim_ascii(&slice, &[Back]),
+            SliceFn::MakeAsciiUppercase => self.change_case(&slice, AsciiFn::MakeAsciiUppercase),
+            SliceFn::MakeAsciiLowercase => self.change_case(&slice, AsciiFn::MakeAsciiLowercase),
         }
     }
 
-    /// The size that `chunks` or its like is given.
-    fn chunk_size(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Val<'b>> {
-        let size = self.val(&call.arguments[0])?;
+    /// The count that a method is given, which must not be past the end.
+    pub(super) fn checked_split(
+        &mut self,
+        slice: &Slice<'b>,
+        call: &MethodCall<'_, 'b>,
+    ) -> Flow<Val<'b>> {
+        let count = self.val(&call.arguments[0])?;
+        let message = format!("`{}` out of bounds", call.name);
+        self.check(count.ule(slice.len), FaultKind::OutOfBounds, &message)?;
+        Ok(count)
+    }
+
+    /// An iterator over chunks or windows, whose size is the method's argument or in its type.
+    fn runs(
+        &mut self,
+        item: Item,
+        slice: &Slice<'b>,
+        call: &MethodCall<'_, 'b>,
+    ) -> Flow<Value<'b>> {
+        let size = match call.arguments {
+            [size] => self.val(size)?,
+            _ => self.constant_chunk_size(call, Front)?,
+        };
         let message = format!("`{}` needs a size that is not zero", call.name);
         self.check(!size.eq(0), FaultKind::Panic, &message)?;
-        Ok(size)
-    }
-
-    /// The const generic argument of `first_chunk` or `as_chunks`.
-    fn constant_chunk_size(&self, call: &MethodCall<'_, 'b>) -> Flow<usize> {
-        match chunk_len(call.output) {
-            Some(len) => Ok(len),
-            None => self.broken("a result that holds an array"),
-        }
+        let len = slice.len;
+        let count = match item {
+            Item::Window => len - len.umin(size - 1),
+            Item::RaggedChunk | Item::RaggedBackChunk => len / size + (len % size).umin(1),
+            _ => len / size,
+        };
+        self.indexed(item, &slice.elements, count, size)
     }
 
     /// An `Option` of a reference to the selected part.
@@ -227,25 +357,6 @@ impl<'b> Lowerer<'b> {
         Ok(Value::tuple([first, second]))
     }
 
-    /// Views memory as arrays. A local array is held in variables, whose shape is fixed.
-    fn slice_as_chunks(&mut self, slice: &Slice<'b>, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
-        let size = self.constant_chunk_size(call)?;
-        if size == 0 {
-            return self.unsupported_call(call);
-        }
-        let count = slice.len / size as u64;
-        let covered = count * size as u64;
-        let mut chunks = self.subsequence(&slice.elements, slice.zero, covered)?;
-        let rest = self.subsequence(&slice.elements, covered, slice.len - covered)?;
-        for referent in &mut chunks.referents {
-            let Referent::Memory(_, _, ty) = referent else {
-                return self.unsupported_method("a local array", call.name);
-            };
-            *ty = Type::Array(Arc::new(ty.clone()), size);
-        }
-        self.pair_of_references(chunks.with_len(count), rest)
-    }
-
     fn slice_contains(&mut self, slice: &Slice<'b>, wanted: &Value<'b>) -> Flow<Value<'b>> {
         let absent = Value::bool(self.b.bool(false));
         self.for_indices(slice.len, &absent, &mut |this, exit, index| {
@@ -254,28 +365,6 @@ impl<'b> Lowerer<'b> {
             this.when(is_equal, |this| {
                 this.leave(exit, &Value::bool(this.b.bool(true)))
             })
-        })
-    }
-
-    fn copy_from_slice(&mut self, slice: Slice<'b>, source: &Value<'b>) -> Flow<Value<'b>> {
-        let source = self.peel(Place::frozen(source.clone()))?;
-        let (source, source_len) = self.sequence(&source)?;
-        let message = "`copy_from_slice` needs slices of one length";
-        self.check(slice.len.eq(source_len), FaultKind::Panic, message)?;
-
-        if let Some(count) = slice.len.constant().or(source_len.constant())
-            && count <= SHORT_COPY
-        {
-            let count = slice.zero + count;
-            let elements = self.read(&source.with_len(count))?;
-            self.write(&slice.elements.with_len(count), &elements)?;
-            return Ok(Value::unit());
-        }
-        self.for_indices(slice.len, &Value::unit(), &mut |this, _, index| {
-            let from = this.element(&source, index)?;
-            let to = this.element(&slice.elements, index)?;
-            let element = this.read(&from)?;
-            this.write(&to, &element)
         })
     }
 }
