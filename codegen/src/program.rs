@@ -32,7 +32,7 @@ impl Program {
     /// Traces and lowers a kernel.
     pub fn new(entry: &Entry, target: &Target) -> Result<Self> {
         with_large_stack(|| {
-            let kernel = lower::lower(entry, target)?;
+            let kernel = lower_with_tiles(entry, target)?;
             Self::prepare(kernel, (entry.parameters)(), target)
         })
     }
@@ -94,6 +94,18 @@ impl Program {
             Ok(module)
         })
     }
+}
+
+/// Lowers a kernel so that the `tiles` pass deals out its workgroup's matrices, unless the result
+/// shows that the driver's own instructions would do better.
+fn lower_with_tiles(entry: &Entry, target: &Target) -> Result<Kernel> {
+    let mut without_shapes = target.clone();
+    without_shapes.workgroup_matrices.clear();
+    let kernel = lower::lower(entry, &without_shapes)?;
+    if passes::tiles::suits_the_driver(&kernel, target) {
+        return lower::lower(entry, target);
+    }
+    Ok(kernel)
 }
 
 /// Refuses a kernel that needs more workgroup memory than it can have, and points at its largest

@@ -92,6 +92,9 @@ pub struct Quirks {
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
     /// AMD's GPUs, two hold each element of a factor.
     pub deals_matrices_evenly: bool,
+    /// It takes seconds to compile what a GPU's driver takes in its stride, and its registers are
+    /// too few for unrolled matrices to pay. So work on a large matrix is written as loops.
+    pub compiles_slowly: bool,
     /// The workgroup memory that the driver takes for itself in a kernel with a workgroup's
     /// matrices. The driver does report this one, so the back end fills it in.
     pub matrix_shared_bytes: u32,
@@ -142,6 +145,7 @@ impl Quirks {
             // A fact holds for only some drivers, so a saved module relies on none.
             prefetches_by_loading: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
+            compiles_slowly: matches!(driver, Driver::Lavapipe | Driver::IntelCpu),
             matrix_shared_bytes: 0,
         }
     }

@@ -50,8 +50,11 @@ pub struct Kernel {
     pub fast_math: bool,
     /// Whether it is an error for an intrinsic to be emulated.
     pub native: bool,
-    /// Whether its control flow is so deep that no loop may be unrolled, which would add to that.
+    /// Whether no loop may be unrolled: because its control flow is deep enough as it is, or because
+    /// its matrices are in loops to spare the driver's time.
     pub stays_rolled: bool,
+    /// Whether it has matrices of a workgroup that the `tiles` pass deals out, and not the driver.
+    pub deals_tiles: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
     /// The name of the Rust parameter that each word is part of. Words that the compiler adds come

@@ -162,6 +162,19 @@ impl MatrixType {
         self.elements() * self.component.bytes()
     }
 
+    /// Whether the two differ only in sides of which this one's are 1.
+    pub fn broadcasts_to(self, other: Self) -> bool {
+        let stretched = |own: u16, wanted: u16| if own == 1 { wanted } else { own };
+        let rows = stretched(self.rows, other.rows);
+        let columns = stretched(self.columns, other.columns);
+        other
+            == Self {
+                rows,
+                columns,
+                ..self
+            }
+    }
+
     /// The rows that one line of [`Layout::Packed`] interleaves.
     fn packed_rows(self) -> u32 {
         Self::PACKED_BYTES.div_ceil(self.component.bytes())

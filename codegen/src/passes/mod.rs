@@ -38,6 +38,7 @@ mod ranges;
 mod simplify;
 mod slabs;
 mod split;
+pub mod tiles;
 mod widths;
 pub mod xmx;
 
@@ -89,6 +90,7 @@ fn specialise(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 /// Makes each matrix native, several native ones, or plain arithmetic.
 fn lower_matrices(kernel: &mut Kernel, target: &Target) -> Result<Option<MatrixPath>> {
     let path = step(kernel, "matrices", |kernel| matrices::run(kernel, target))?;
+    let path = path.max(step(kernel, "tiles", |kernel| tiles::run(kernel, target))?);
     if path.is_some() {
         step(kernel, "xmx", |kernel| xmx::run(kernel, target))?;
     }

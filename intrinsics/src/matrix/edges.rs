@@ -289,13 +289,11 @@ fn is_negative(corner: [usize; 2]) -> bool {
     corner[0] > isize::MAX as usize || corner[1] > isize::MAX as usize
 }
 
-/// `start`, unless a tile there is so far off that it misses a side of this length. Then the end of
-/// the side does as well, and fits an `i32`.
+/// `start`, unless a tile there is so far off that it misses a side of this length. Then a place
+/// just past the side does as well, which is rounded so as to hide no alignment of `start`.
 #[device]
 fn near(start: usize, side: usize) -> usize {
-    if start.wrapping_add(PAST_ANY_SIDE) < side.wrapping_add(PAST_ANY_SIDE) {
-        start
-    } else {
-        side
-    }
+    let past = side.wrapping_add(PAST_ANY_SIDE + 15) / 16 * 16;
+    let raised = start.wrapping_add(PAST_ANY_SIDE).min(past);
+    raised.wrapping_sub(PAST_ANY_SIDE)
 }

@@ -20,8 +20,17 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     /// next.
     #[portable(MatrixElements::Convert)]
     pub fn convert<U: MatrixElement, To: MatrixRole>(self) -> Matrix<U, To, R, C, S> {
+        if self.is_dealt() {
+            return Matrix::from_share(|index| convert(self.get(index)));
+        }
         let elements = self.spilled();
         Matrix::from_fn(|row, column| convert(elements[row * C + column]))
+    }
+
+    /// Whether the compiler deals out this matrix itself. It then deals all of one shape alike.
+    #[intrinsic(MatrixElements::IsDealt)]
+    fn is_dealt(self) -> bool {
+        device_only("Matrix::convert")
     }
 
     /// The transpose, in any role.
@@ -68,24 +77,23 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
         self.reduce(O::BUILTIN, false, op)
     }
 
-    /// In the portable body, each invocation reduces the whole row or column of each element that
-    /// it holds.
+    /// The result has this shape, or one element for each row or column. In the portable body, each
+    /// invocation reduces the whole row or column of each element that it holds of that.
     #[portable(MatrixElements::Reduce)]
-    fn reduce(self, builtin: Option<Combiner>, is_of_rows: bool, op: impl Combine<T>) -> Self {
+    pub(super) fn reduce<const ROWS: usize, const COLUMNS: usize>(
+        self,
+        builtin: Option<Combiner>,
+        is_of_rows: bool,
+        op: impl Combine<T>,
+    ) -> Matrix<T, MatAcc, ROWS, COLUMNS, S> {
         let elements = self.spilled();
-        Self::from_fn(|row, column| {
-            let line = if is_of_rows { row } else { column };
-            Self::total(elements, is_of_rows, line, op)
-        })
-    }
-
-    /// The reduction of one row or column of a spilled matrix.
-    pub(super) fn total(elements: &[T], is_row: bool, line: usize, op: impl Combine<T>) -> T {
-        let first = if is_row { line * C } else { line };
-        let step = if is_row { 1 } else { C };
-        let len = if is_row { C } else { R };
-        (1..len).fold(elements[first], |total, i| {
-            op.combine(total, elements[first + i * step])
+        Matrix::from_fn(|row, column| {
+            let first = if is_of_rows { row * C } else { column };
+            let step = if is_of_rows { 1 } else { C };
+            let len = if is_of_rows { C } else { R };
+            (1..len).fold(elements[first], |total, i| {
+                op.combine(total, elements[first + i * step])
+            })
         })
     }
 }

@@ -10,15 +10,13 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
     /// The reduction of each row, as a single column.
     #[must_use]
     pub fn fold_rows<O: Combine<T>>(self, op: O) -> Matrix<T, MatAcc, R, 1, S> {
-        let elements = self.spilled();
-        Matrix::from_fn(|row, _| Self::total(elements, true, row, op))
+        self.reduce(O::BUILTIN, true, op)
     }
 
     /// The reduction of each column, as a single row.
     #[must_use]
     pub fn fold_columns<O: Combine<T>>(self, op: O) -> Matrix<T, MatAcc, 1, C, S> {
-        let elements = self.spilled();
-        Matrix::from_fn(|_, column| Self::total(elements, false, column, op))
+        self.reduce(O::BUILTIN, false, op)
     }
 
     /// Repeats a single column across, a single row down, or a single element everywhere.
@@ -26,6 +24,7 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
     /// The new shape is most often inferred: `tile / tile.fold_rows(Sum).broadcast()`. A side that
     /// changes must be 1, or the kernel does not compile.
     #[must_use]
+    #[portable(MatrixElements::Broadcast)]
     pub fn broadcast<const ROWS: usize, const COLUMNS: usize>(
         self,
     ) -> Matrix<T, MatAcc, ROWS, COLUMNS, S> {

@@ -117,6 +117,7 @@ macro_rules! intrinsic_table {
                 /// The elements of a matrix, and what moves them between invocations.
                 MatrixElements {
                     FromShare, Len, Holds, Get, Coordinates, Room, Convert, Transpose, Reduce,
+                    Broadcast, IsDealt,
                 }
                 /// Matrices that overhang an edge, and those decoded from blocks.
                 MatrixEdges { Clips, Load, Store, Fill, Decodes, LoadBlocks, }

@@ -31,10 +31,19 @@ pub enum Cooperative {
     Build,
     /// Changes the role, and may convert between floats.
     Recast,
-    /// Transposes an accumulator into a right factor.
+    /// Transposes an accumulator into a right factor, or for the `tiles` pass any role into any.
     Transpose,
-    /// Replaces each element by the reduction of its row, or with `true` of its column.
+    /// Replaces each element by the reduction of its row, or with `true` of its column. For the
+    /// `tiles` pass, the result may instead have just one element for each.
     Reduce(Reduction, bool),
+    /// Repeats a single row, column or element. Only for the `tiles` pass.
+    Broadcast,
+    /// Reads or writes a tile that may stick out of a larger matrix. Only for the `tiles` pass.
+    ///
+    /// It takes the `I32`s of `Clipped`, of which the stride counts bytes and the last two are
+    /// signed. Then comes a `Bool`: whether the address, the stride, the length of a line and the
+    /// position are all multiples of 16 bytes. A write then takes the tile.
+    Window(Layout, Source),
     /// Reads a matrix in the order of its registers. Only before the pass.
     LoadFragments,
     /// Writes a matrix in the order of its registers. Only before the pass.
@@ -74,10 +83,11 @@ impl Family for Cooperative {
     fn effect(&self) -> Effect {
         match self {
             Self::Clipped(_, _, Source::Operand)
+            | Self::Window(_, Source::Operand)
             | Self::StoreFragments
             | Self::Prefetch(..)
             | Self::Decoded => Effect::Writes,
-            Self::Clipped(..) | Self::LoadFragments => Effect::Reads,
+            Self::Clipped(..) | Self::Window(..) | Self::LoadFragments => Effect::Reads,
             _ => Effect::Pure,
         }
     }
@@ -86,6 +96,7 @@ impl Family for Cooperative {
     fn collective(&self) -> Option<Scope> {
         match *self {
             Self::Clipped(scope, ..) => Some(scope),
+            Self::Window(..) => Some(Scope::Workgroup),
             Self::Prefetch(..) => Some(Scope::Subgroup),
             _ => None,
         }
@@ -94,14 +105,22 @@ impl Family for Cooperative {
     fn writes_access(&self) -> bool {
         matches!(
             self,
-            Self::Clipped(_, _, Source::Operand) | Self::StoreFragments
+            Self::Clipped(_, _, Source::Operand)
+                | Self::Window(_, Source::Operand)
+                | Self::StoreFragments
         )
     }
 
     fn accepts(&self, operands: &[Type], result: Option<Type>, has_access: bool) -> bool {
         use {Cooperative::*, Type::*};
         match (self, operands, result, has_access) {
-            (Open | Reduce(..), &[Matrix(from)], Some(Matrix(to)), false) => from == to,
+            (Open, &[Matrix(from)], Some(Matrix(to)), false) => from == to,
+            (Reduce(..), &[Matrix(from)], Some(Matrix(to)), false) => to.broadcasts_to(from),
+            (Broadcast, &[Matrix(from)], Some(Matrix(to)), false) => from.broadcasts_to(to),
+            (Window(_, source), [I32, I32, I32, I32, I32, Bool, rest @ ..], _, true) => matches!(
+                (source, rest, result),
+                (Source::Elements, [], Some(Matrix(_))) | (Source::Operand, [Matrix(_)], None)
+            ),
             (Element(_), &[Matrix(matrix)], Some(ty), false) => ty == Type::of(matrix.component),
             (Build, [first, ..], Some(Matrix(matrix)), false) => {
                 [Type::of(matrix.component), I32].contains(first)

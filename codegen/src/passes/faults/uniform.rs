@@ -31,7 +31,9 @@
 //! So checks in loops are left to the poison, unless the kernel has a workgroup's matrices, each of
 //! whose accesses would then take a vote.
 
-use crate::ir::{Builtin, Inst, Intrinsic, Kernel, Op, Scope, Type, any_inst, walk_mut};
+use crate::ir::{
+    Builtin, Inst, Intrinsic, Kernel, Op, Scope, Type, any_inst, intrinsic::Cooperative, walk_mut,
+};
 
 /// `scope` is that of the kernel's widest collective.
 pub fn run(kernel: &mut Kernel, scope: Scope) {
@@ -105,7 +107,7 @@ impl Divergence {
         });
         let mut analysis = Self {
             scope,
-            returns_in_loops: has_workgroup_matrices,
+            returns_in_loops: has_workgroup_matrices || kernel.deals_tiles,
             values: vec![false; kernel.values.len()],
             vars: vec![false; kernel.vars.len()],
             exits: vec![false; kernel.labels as usize],
@@ -181,6 +183,10 @@ impl Divergence {
             Op::Builtin(Builtin::LocalId(_) | Builtin::Lane) => true,
             Op::Builtin(Builtin::SubgroupId) => self.scope == Scope::Workgroup,
             Op::Builtin(Builtin::WorkgroupId(_) | Builtin::WorkgroupCount(_)) => false,
+            // A kernel with tiles starts by testing this, and must not lose its returns to that.
+            Op::Intrinsic(call) if call.intrinsic == Intrinsic::Matrix(Cooperative::Length) => {
+                !self.returns_in_loops
+            }
             Op::Intrinsic(call) => !matches!(call.intrinsic, Intrinsic::Address(_)),
             // Even a load from one address varies, since a poisoned invocation reads garbage.
             op => !op.is_pure(),

@@ -12,6 +12,7 @@ use super::listed;
 use crate::{
     MatrixPath,
     ir::{Inst, Intrinsic, Kernel, MatrixType, Op, Scope, walk},
+    passes::tiles::has_tile,
 };
 
 /// The choice for every type of matrix in a kernel.
@@ -88,6 +89,9 @@ fn ties(kernel: &Kernel) -> Vec<Tie> {
         }
     };
     walk(&kernel.body, &mut |inst| {
+        if has_tile(kernel, inst) {
+            return;
+        }
         let types = matrix_types(kernel, inst);
         match (&inst.op, types.as_slice()) {
             (_, []) => {}

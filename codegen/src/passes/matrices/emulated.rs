@@ -274,7 +274,7 @@ impl<'b> Legalise<'_, 'b> {
     }
 }
 
-fn array_of<'b>(b: &'b Builder, ty: Type, registers: &[Val<'b>]) -> Var {
+pub fn array_of<'b>(b: &'b Builder, ty: Type, registers: &[Val<'b>]) -> Var {
     let array = b.var(ty, registers.len() as u32);
     for (&register, index) in registers.iter().zip(0..) {
         b.set(array, b.u32(index), register);

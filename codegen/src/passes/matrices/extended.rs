@@ -140,7 +140,7 @@ impl<'b> Legalise<'_, 'b> {
     }
 }
 
-fn combine<'b>(reduction: Reduction, x: Val<'b>, y: Val<'b>) -> Val<'b> {
+pub fn combine<'b>(reduction: Reduction, x: Val<'b>, y: Val<'b>) -> Val<'b> {
     let op = match reduction {
         Reduction::FMin => return x.float_extreme(true, y),
         Reduction::FMax => return x.float_extreme(false, y),

@@ -28,30 +28,34 @@
 //!
 //! It needs the alignments that `ranges` proves, since an unaligned native matrix has to pass
 //! through workgroup memory. It adds barriers and shuffles, so it must run before `faults`. It
-//! leaves only native types, and notes what it had to emulate in [`Kernel::emulated`].
+//! leaves only native types, and the tiles that are for the next pass. It notes what it had to
+//! emulate in [`Kernel::emulated`].
 
 mod choose;
-mod emulated;
+pub(super) mod emulated;
 mod extended;
 mod fragments;
-mod listed;
+pub(super) mod listed;
 pub(super) mod memory;
+mod rolled;
 mod shares;
 #[cfg(test)]
 mod tests;
 mod tiled;
 
-use std::cell::RefCell;
+use std::{cell::RefCell, ops::Add};
 
 use choose::Plan;
 pub use choose::alone;
+pub(super) use extended::combine;
 pub use listed::held;
 use memory::{ScratchKey, copy_matrix_access};
 use rustc_hash::FxHashMap;
-use shares::Opened;
+pub(super) use shares::Opened;
 use spirl_targets::Target;
 use tiled::Grid;
 
+use super::tiles::has_tile;
 use crate::{
     MatrixPath,
     build::{Builder, Rebuild, Val, rebuild},
@@ -84,6 +88,26 @@ struct Operand<'b> {
 pub(super) struct Coordinates<'b> {
     pub row: Val<'b>,
     pub column: Val<'b>,
+}
+
+impl<'b> Coordinates<'b> {
+    pub fn constant(b: &'b Builder, row: u32, column: u32) -> Self {
+        Self {
+            row: b.u32(row),
+            column: b.u32(column),
+        }
+    }
+}
+
+impl Add for Coordinates<'_> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            row: self.row + other.row,
+            column: self.column + other.column,
+        }
+    }
 }
 
 /// The number of invocations that hold a matrix.
@@ -122,6 +146,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Option<MatrixPath> {
             shares: RefCell::default(),
             coordinates: RefCell::default(),
             vars: RefCell::default(),
+            arrays: RefCell::default(),
             scratch: RefCell::default(),
             opened: RefCell::default(),
         };
@@ -149,6 +174,8 @@ struct Legalise<'a, 'b> {
     coordinates: RefCell<FxHashMap<Value, Vec<Coordinates<'b>>>>,
     /// The array of parts that stands for each old variable of matrices.
     vars: RefCell<FxHashMap<Var, Var>>,
+    /// The array that each list of parts was read from, if a loop made them.
+    arrays: RefCell<FxHashMap<Vec<Value>, Var>>,
     /// The workgroup memory that matrices pass through.
     scratch: RefCell<FxHashMap<ScratchKey, Root>>,
     /// The native types whose elements the kernel reaches.
@@ -199,6 +226,9 @@ impl<'b> Legalise<'_, 'b> {
 /// Instructions.
 impl<'b> Legalise<'_, 'b> {
     fn inst(&self, inst: &Inst) {
+        if has_tile(self.copy.old, inst) {
+            return self.copy.replace(inst, self.copy.op(&inst.op));
+        }
         let result = inst.result.and_then(|value| self.form(value));
         match inst.op {
             Op::Intrinsic(ref call) if let Intrinsic::Matrix(op) = call.intrinsic => {
@@ -277,6 +307,9 @@ impl<'b> Legalise<'_, 'b> {
             // These neither take nor give a matrix.
             Cooperative::Prefetch(..) | Cooperative::Decoded => {
                 copy.replace(inst, copy.op(&inst.op));
+            }
+            Cooperative::Broadcast | Cooperative::Window(..) => {
+                unreachable!("only a tile has {op:?}")
             }
             Cooperative::Indices(_) | Cooperative::Length => {
                 unreachable!("only this pass makes {op:?}")

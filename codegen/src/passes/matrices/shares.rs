@@ -176,11 +176,7 @@ impl<'b> Legalise<'_, 'b> {
 
     /// Notes that the kernel counts on a native type being dealt evenly.
     fn rely_on_share_len(&self, native: MatrixType) {
-        let mut opened = self.opened.borrow_mut();
-        if !opened.iter().any(|known| known.native == native) {
-            let at = self.b.here();
-            opened.push(Opened { native, at });
-        }
+        Opened::note(&mut self.opened.borrow_mut(), native, self.b.here());
     }
 
     fn share_len(&self, native: MatrixType) -> u32 {
@@ -245,6 +241,13 @@ pub struct Opened {
 }
 
 impl Opened {
+    /// Adds a type to a list, unless it is there already.
+    pub fn note(all: &mut Vec<Self>, native: MatrixType, at: Location) {
+        if !all.iter().any(|known| known.native == native) {
+            all.push(Self { native, at });
+        }
+    }
+
     /// Makes the kernel start with a fault unless the driver's shares are as long as this pass took
     /// them to be. The driver folds the test away.
     pub fn check_share_len(self, kernel: &mut Kernel) {

@@ -43,6 +43,21 @@ impl Grid {
         self.down * self.across
     }
 
+    /// Where the part with this `I32` index lies in memory.
+    fn part_in(self, whole: MatrixAccess, index: Val<'_>) -> MatrixAccess {
+        let native = self.native;
+        let row = index / u64::from(self.across) * u64::from(native.rows);
+        let column = index % u64::from(self.across) * u64::from(native.columns);
+        let [line, position] = native.place(whole.layout, [row, column]);
+        let access = Access {
+            offset: offset_in_line(whole, native, line, position),
+            // A part starts some whole number of its own lines' lengths into a line.
+            align: required_alignment(native, whole.layout).min(whole.access.align),
+            ..whole.access
+        };
+        MatrixAccess { access, ..whole }
+    }
+
     /// The corner of each part, in the order of the parts.
     pub fn corners(self) -> impl Iterator<Item = Corner> {
         (0..self.len()).map(move |part| Corner {
@@ -64,20 +79,27 @@ impl<'b> Legalise<'_, 'b> {
         matrix: MatrixType,
         native: MatrixType,
     ) -> Parts<'b> {
-        let b = self.b;
-        let mut parts = Vec::new();
-        for memory in self.cut(whole, matrix, native) {
-            let staged = self.stage(memory, native);
-            if let Some(staged) = staged {
-                self.copy_elements(memory, staged, native);
-                b.effect(Op::Barrier(native.scope));
-            }
-            parts.push(b.op(
-                Type::Matrix(native),
-                Op::MatrixLoad(staged.unwrap_or(memory)),
-            ));
+        let grid = Grid::new(matrix, native);
+        if self.rolls(grid.len()) {
+            return self.make_in_loop(grid, |part| {
+                self.load_part(grid.part_in(whole, part), native)
+            });
         }
-        parts
+        let parts = self.cut(whole, grid).into_iter();
+        parts.map(|memory| self.load_part(memory, native)).collect()
+    }
+
+    fn load_part(&self, memory: MatrixAccess, native: MatrixType) -> Val<'b> {
+        let b = self.b;
+        let staged = self.stage(memory, native);
+        if let Some(staged) = staged {
+            self.copy_elements(memory, staged, native);
+            b.effect(Op::Barrier(native.scope));
+        }
+        b.op(
+            Type::Matrix(native),
+            Op::MatrixLoad(staged.unwrap_or(memory)),
+        )
     }
 
     pub fn store_tiled(
@@ -88,13 +110,25 @@ impl<'b> Legalise<'_, 'b> {
         parts: &[Val<'b>],
     ) {
         let b = self.b;
-        for (memory, part) in self.cut(whole, matrix, native).into_iter().zip(parts) {
-            let staged = self.stage(memory, native);
-            b.effect(Op::MatrixStore(staged.unwrap_or(memory), part.id));
-            if let Some(staged) = staged {
-                b.effect(Op::Barrier(native.scope));
-                self.copy_elements(staged, memory, native);
-            }
+        let grid = Grid::new(matrix, native);
+        if self.rolls(grid.len()) {
+            let parts = self.as_array(parts);
+            return self.in_loop(grid.len(), |part| {
+                self.store_part(grid.part_in(whole, part), native, b.get(parts, part));
+            });
+        }
+        for (memory, &part) in self.cut(whole, grid).into_iter().zip(parts) {
+            self.store_part(memory, native, part);
+        }
+    }
+
+    fn store_part(&self, memory: MatrixAccess, native: MatrixType, part: Val<'b>) {
+        let b = self.b;
+        let staged = self.stage(memory, native);
+        b.effect(Op::MatrixStore(staged.unwrap_or(memory), part.id));
+        if let Some(staged) = staged {
+            b.effect(Op::Barrier(native.scope));
+            self.copy_elements(staged, memory, native);
         }
     }
 
@@ -108,6 +142,9 @@ impl<'b> Legalise<'_, 'b> {
     ) -> Parts<'b> {
         let across = grid.across as usize;
         let depth = left.len() / grid.down as usize;
+        if self.rolls(grid.len() * depth as u32) {
+            return self.multiply_in_loops(left, right, sums, grid);
+        }
         let mut sums = sums.to_vec();
         for (part, sum) in sums.iter_mut().enumerate() {
             let row = part / across;
@@ -122,25 +159,9 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     /// Where each part of a matrix lies in memory.
-    fn cut(
-        &self,
-        whole: MatrixAccess,
-        matrix: MatrixType,
-        native: MatrixType,
-    ) -> Vec<MatrixAccess> {
-        let b = self.b;
-        // A part starts some whole number of its own lines' lengths into a line.
-        let align = required_alignment(native, whole.layout).min(whole.access.align);
-        let part_at = |Corner { row, column }| {
-            let [line, position] = matrix.place(whole.layout, [b.u32(row), b.u32(column)]);
-            let access = Access {
-                offset: offset_in_line(whole, matrix, line, position),
-                align,
-                ..whole.access
-            };
-            MatrixAccess { access, ..whole }
-        };
-        Grid::new(matrix, native).corners().map(part_at).collect()
+    fn cut(&self, whole: MatrixAccess, grid: Grid) -> Vec<MatrixAccess> {
+        let part_at = |index| grid.part_in(whole, self.b.u32(index));
+        (0..grid.len()).map(part_at).collect()
     }
 
     /// Scratch memory to stage a part through, if no instruction can take it where it lies.
@@ -181,13 +202,13 @@ impl<'b> Legalise<'_, 'b> {
             });
         };
         match native.scope {
-            Scope::Subgroup => {
+            Scope::Subgroup if !self.rolls(native.elements() / holders) => {
                 for first in (0..native.elements()).step_by(holders as usize) {
                     copy_batch(b.u32(first));
                 }
             }
             // A workgroup's matrix may be large, so this loop is not unrolled.
-            Scope::Workgroup => {
+            _ => {
                 let end = b.u32(native.elements());
                 b.count(b.u32(0), end, holders.into(), copy_batch);
             }

@@ -82,7 +82,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     carry::run(kernel);
 
     let shape = depth::of(&kernel.body);
-    kernel.stays_rolled = shape.depth > room.comfortable;
+    kernel.stays_rolled |= shape.depth > room.comfortable;
     if shape.depth > room.most {
         let message = format!(
             "loops are nested too deeply here: the control flow has {} levels, and target `{}` \

@@ -7,7 +7,7 @@
 use spirl_targets::Dialect;
 use spirl_trace::intrinsic::MatrixEdges;
 
-use super::{BufferStart, Lines};
+use super::{Lines, SliceStart};
 use crate::{
     build::Val,
     catalog::matrix as rows,
@@ -80,6 +80,10 @@ impl<'b> Lowerer<'b> {
         let matrix = self.matrix_argument(like)?.ty;
         let writes = self.flag_argument(writes)?;
         let Lines { layout, stride } = self.layout_argument(layout)?;
+        if self.is_dealt(matrix) {
+            let is_in_memory = self.memory_start(slice)?.is_some();
+            return Ok(self.b.bool(is_in_memory && layout != Layout::Packed));
+        }
         let start = self.buffer_start(slice)?;
         let is_vulkan = self.target.dialect == Dialect::Vulkan;
 
@@ -200,7 +204,7 @@ impl<'b> Lowerer<'b> {
         Ok(left.umin(PAST_ANY_SIDE).resize(ir::Type::I32))
     }
 
-    fn buffer_address(&self, start: BufferStart<'b>) -> Val<'b> {
+    fn buffer_address(&self, start: SliceStart<'b>) -> Val<'b> {
         self.root_address(start.root) + start.offset
     }
 
@@ -224,12 +228,29 @@ impl<'b> Lowerer<'b> {
         source: Source,
         stored: Option<Val<'b>>,
     ) -> Flow<Op> {
-        let Some(start) = self.buffer_start(clipped.slice)? else {
-            return self.broken("a clipped matrix in a buffer");
+        let Some(start) = self.memory_start(clipped.slice)? else {
+            return self.broken("a clipped matrix in memory");
         };
         let Lines { layout, stride } = self.layout_argument(clipped.layout)?;
         let stride = stride.resize(ir::Type::I32);
         let window = self.window_argument(clipped.window)?;
+        if self.is_dealt(matrix) {
+            let size = u64::from(matrix.component.bytes());
+            let sides = (stride | window.line_len | window.first_position) * size;
+            // The launch's facts settle this, before the `tiles` pass looks at it.
+            let is_aligned = is_aligned(self.buffer_address(start)) & is_aligned(sides);
+            let mut operands = vec![
+                stride * size,
+                window.lines,
+                window.line_len,
+                window.first_line,
+                window.first_position,
+                is_aligned,
+            ];
+            operands.extend(stored);
+            let access = memory::access(start.root, start.offset);
+            return Ok(Cooperative::Window(layout, source).call(Some(access), ids(&operands)));
+        }
         let mut operands = vec![
             stride,
             window.lines,

@@ -24,7 +24,10 @@ use crate::{
         place::{Place, Referent},
         value::Value,
     },
-    passes::matrices::{holder, holders},
+    passes::{
+        matrices::{holder, holders},
+        tiles::{Shape, Team, holds},
+    },
 };
 
 impl<'b> Lowerer<'b> {
@@ -47,6 +50,12 @@ impl<'b> Lowerer<'b> {
             MatrixElements::Convert => self.convert_matrix(call)?,
             MatrixElements::Transpose => self.transpose_matrix(call)?,
             MatrixElements::Reduce => self.reduce_matrix(call)?,
+            MatrixElements::Broadcast => self.broadcast_matrix(call)?,
+            MatrixElements::IsDealt => {
+                let [matrix] = self.arguments(call)?;
+                let is_dealt = self.is_dealt(self.matrix_argument(matrix)?.ty);
+                Value::bool(self.b.bool(is_dealt)).into()
+            }
         })
     }
 
@@ -73,6 +82,11 @@ impl<'b> Lowerer<'b> {
         let [matrix, index] = self.arguments(call)?;
         let matrix = self.matrix_argument(matrix)?.ty;
         let index = self.val_argument(index)?;
+        if self.is_dealt(matrix) {
+            let team = Team::of(&self.b.kernel());
+            let index = index.resize(ir::Type::I32);
+            return Ok(Value::bool(holds(Shape::of(matrix), team, index)));
+        }
         let holders = u64::from(holders(&self.b.kernel(), matrix));
         let elements = u64::from(matrix.elements());
         if elements.is_multiple_of(holders) {
@@ -196,6 +210,13 @@ impl<'b> Lowerer<'b> {
         }
         let is_between_floats =
             is_ordinary_float(from.component) && is_ordinary_float(to.component);
+        if self.is_dealt(from) {
+            if !is_between_floats && from.component != to.component {
+                return Ok(Lowered::Portable);
+            }
+            let recast = Cooperative::Recast.call(None, [matrix.val.id]);
+            return Ok(self.matrix_op(to, recast).into());
+        }
         let from_part = self.native_part(from).map(|part| (part.rows, part.columns));
         let to_part = self.native_part(to).map(|part| (part.rows, part.columns));
 
@@ -231,7 +252,7 @@ impl<'b> Lowerer<'b> {
         };
         let suits =
             matrix.ty.role == Role::Accumulator && to.role == Role::B && are_parts_transposed;
-        if !self.is_native_if(&rows::TRANSPOSE, suits)? {
+        if !self.is_dealt(to) && !self.is_native_if(&rows::TRANSPOSE, suits)? {
             return Ok(Lowered::Portable);
         }
         let transpose = Cooperative::Transpose.call(None, [matrix.val.id]);
@@ -241,16 +262,46 @@ impl<'b> Lowerer<'b> {
     fn reduce_matrix(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
         let [matrix, builtin, is_of_rows, _op] = self.arguments(call)?;
         let matrix = self.matrix_argument(matrix)?;
+        let to = self.matrix_type(call.output)?;
         let combiner = self.builtin_combiner(builtin)?;
-        let reduction = combiner.and_then(|it| native_reduction(it, matrix.ty.component));
-        let suits = reduction.is_some() && self.native_part(matrix.ty).is_some();
-        let is_native = self.is_native_if(&rows::REDUCE, suits)?;
-        let Some(reduction) = reduction.filter(|_| is_native) else {
+        let reduction = if self.is_dealt(to) {
+            let on_registers = combiner.zip(register_scalar(to.component));
+            let reduction = on_registers.map(|(combiner, scalar)| reduction_op(combiner, scalar));
+            if reduction.is_none() {
+                self.is_native_if(&rows::REDUCE, false)?;
+            }
+            reduction
+        } else {
+            let reduction = combiner.and_then(|it| native_reduction(it, to.component));
+            let suits = reduction.is_some() && to == matrix.ty && self.native_part(to).is_some();
+            let is_native = self.is_native_if(&rows::REDUCE, suits)?;
+            reduction.filter(|_| is_native)
+        };
+        let Some(reduction) = reduction else {
             return Ok(Lowered::Portable);
         };
         let is_of_columns = !self.flag_argument(is_of_rows)?;
         let reduce = Cooperative::Reduce(reduction, is_of_columns).call(None, [matrix.val.id]);
-        Ok(self.matrix_op(matrix.ty, reduce).into())
+        Ok(self.matrix_op(to, reduce).into())
+    }
+
+    fn broadcast_matrix(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
+        let [matrix] = self.arguments(call)?;
+        let matrix = self.matrix_argument(matrix)?;
+        let from = matrix.ty;
+        let to = self.matrix_type(call.output)?;
+        if !from.broadcasts_to(to) {
+            return self.refuse(format!(
+                "a {} by {} matrix cannot be broadcast to {} by {}: a side that changes must be 1, \
+                 as it is after `fold_rows` or `fold_columns`",
+                from.rows, from.columns, to.rows, to.columns
+            ));
+        }
+        if !self.is_dealt(to) {
+            return Ok(Lowered::Portable);
+        }
+        let broadcast = Cooperative::Broadcast.call(None, [matrix.val.id]);
+        Ok(self.matrix_op(to, broadcast).into())
     }
 }
 
@@ -259,14 +310,20 @@ fn is_ordinary_float(component: Component) -> bool {
     matches!(component, Component::F16 | Component::BF16 | Component::F32)
 }
 
+/// The type in which elements can be reduced, and rounded only at the end.
+fn register_scalar(component: Component) -> Option<Scalar> {
+    match component {
+        Component::U8 | Component::U32 => Some(Scalar::U32),
+        Component::I8 | Component::I32 => Some(Scalar::I32),
+        Component::F16 | Component::BF16 | Component::F32 => Some(Scalar::F32),
+        Component::F64 => Some(Scalar::F64),
+        _ => None,
+    }
+}
+
 /// The instruction is used for sums, minima and maxima of 32-bit elements.
 fn native_reduction(combiner: Combiner, component: Component) -> Option<Reduction> {
-    let scalar = match component {
-        Component::U32 => Scalar::U32,
-        Component::I32 => Scalar::I32,
-        Component::F32 => Scalar::F32,
-        _ => return None,
-    };
+    let scalar = register_scalar(component).filter(|_| component.bytes() == 4)?;
     match combiner {
         Combiner::Sum | Combiner::Min | Combiner::Max => Some(reduction_op(combiner, scalar)),
         Combiner::Product | Combiner::And | Combiner::Or | Combiner::Xor => None,

@@ -1,7 +1,8 @@
 //! Cooperative matrices: their types, loads, stores and products.
 //!
 //! A matrix is one value of the IR, whatever its shape. The `matrices` pass decides later whether
-//! it is native, made of native *parts*, or emulated.
+//! it is native, made of native *parts*, or emulated. The `tiles` pass does the same for a
+//! workgroup's matrix, unless the target has shapes for those.
 
 mod decoder;
 mod edges;
@@ -40,6 +41,10 @@ const MAX_WORKGROUP_STRIDE_BYTES: u64 = (1 << 24) - 1;
 /// The most rows or columns in a matrix.
 const MAX_MATRIX_SIDE: usize = 256;
 
+/// The most in a tile that the `tiles` pass deals out. It may have no more elements than a square
+/// matrix can.
+const MAX_TILE_SIDE: usize = 1 << 15;
+
 /// The packed layout keeps this many bytes of one column together.
 const PACKED_BYTES: u16 = 4;
 
@@ -58,9 +63,9 @@ struct Lines<'b> {
     stride: Val<'b>,
 }
 
-/// Where a slice starts, in a buffer that is known at compile time.
+/// Where a slice starts, in memory that is known at compile time.
 #[derive(Clone, Copy)]
-struct BufferStart<'b> {
+struct SliceStart<'b> {
     root: Root,
     offset: Val<'b>,
 }
@@ -173,7 +178,18 @@ impl<'b> Lowerer<'b> {
             return self.broken("the type of a matrix");
         };
         let sides = 1..=MAX_MATRIX_SIDE;
-        if !sides.contains(&rows) || !sides.contains(&columns) {
+        let most_elements = MAX_MATRIX_SIDE * MAX_MATRIX_SIDE;
+        if is_workgroups {
+            if rows.max(columns) > MAX_TILE_SIDE || !(1..=most_elements).contains(&(rows * columns))
+            {
+                let message = format!(
+                    "a tile is {rows} by {columns}, and must have from 1 to {most_elements} \
+                     elements, and no side longer than {MAX_TILE_SIDE}"
+                );
+                return self.fail(CompileError::limit(message));
+            }
+            self.b.kernel_mut().deals_tiles = self.target.workgroup_matrices.is_empty();
+        } else if !sides.contains(&rows) || !sides.contains(&columns) {
             let message = format!(
                 "a matrix is {rows} by {columns}, and each side must be from 1 to \
                  {MAX_MATRIX_SIDE}"
@@ -200,6 +216,11 @@ impl<'b> Lowerer<'b> {
             Value::Raw(val) if let ir::Type::Matrix(ty) = val.ty() => Ok(MatrixValue { val, ty }),
             _ => self.broken("a matrix as an intrinsic's argument"),
         }
+    }
+
+    /// Whether the `tiles` pass deals out a matrix. It takes every operation as it is.
+    fn is_dealt(&self, matrix: MatrixType) -> bool {
+        matrix.scope == Scope::Workgroup && self.target.workgroup_matrices.is_empty()
     }
 
     /// The native type that a matrix would be made of if no operation tied it to another matrix.
@@ -232,11 +253,15 @@ impl<'b> Lowerer<'b> {
     }
 
     /// `None` if the slice is not in a buffer, or if the buffer is chosen at run time.
-    fn buffer_start(&mut self, slice: &Value<'b>) -> Flow<Option<BufferStart<'b>>> {
+    fn buffer_start(&mut self, slice: &Value<'b>) -> Flow<Option<SliceStart<'b>>> {
+        let start = self.memory_start(slice)?;
+        Ok(start.filter(|start| matches!(start.root, Root::Buffer(_))))
+    }
+
+    /// Like [`Lowerer::buffer_start`], and takes workgroup memory too.
+    fn memory_start(&mut self, slice: &Value<'b>) -> Flow<Option<SliceStart<'b>>> {
         Ok(match self.slice_argument(slice)?.place.referents[..] {
-            [Referent::Memory(root @ Root::Buffer(_), offset, _)] => {
-                Some(BufferStart { root, offset })
-            }
+            [Referent::Memory(root, offset, _)] => Some(SliceStart { root, offset }),
             _ => None,
         })
     }
