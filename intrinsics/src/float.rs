@@ -7,7 +7,7 @@ use std::ops::{
 use half::{bf16, f16};
 use spirl_macros::device;
 
-use crate::{Number, portable};
+use crate::{Number, number::convert, portable};
 
 macro_rules! constants {
     ($ty:ident $zero:expr, $one:expr) => {
@@ -84,6 +84,17 @@ macro_rules! float {
 
             /// The nearest `f32`, with ties to even.
             fn to_f32(self) -> f32;
+
+            /// The nearest value, with ties to even. A constant is converted when the kernel is
+            /// compiled, so that needs no `f64` on the device.
+            fn from_f64(value: f64) -> Self {
+                convert(value)
+            }
+
+            /// The same value, which an `f64` always holds.
+            fn to_f64(self) -> f64 {
+                convert(self)
+            }
 
             $(
                 #[doc = concat!("Like [`f32::", stringify!($name), "`].")]

@@ -16,7 +16,7 @@ pub use shuffles::{
     shuffle_down_across, shuffle_up, shuffle_up_across, shuffle_xor,
 };
 use spirl_macros::device;
-pub use vote::{Ballot, all, any, ballot, elect};
+pub use vote::{Ballot, all, any, ballot, elect, match_any};
 
 use crate::device_only;
 

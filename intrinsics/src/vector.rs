@@ -3,6 +3,7 @@
 use std::ops;
 
 use bytemuck::{Pod, Zeroable};
+use half::{bf16, f16};
 use spirl_macros::device;
 use spirl_trace::{DeviceType, Type, placeholder};
 
@@ -14,12 +15,13 @@ use crate::{Number, number::convert};
 /// aligned, and narrower ones elsewhere. An array moves the same way, but holds each element in a
 /// register of its own. There is no padding: three `f32`s take 12 bytes.
 ///
-/// Arithmetic is element by element, with another vector or with one number on the right.
+/// Arithmetic is element by element, with another vector or with one number on either side.
 ///
 /// ```
 /// # use {half::bf16, spirl_intrinsics::Vector};
 /// let v = Vector::from_array([1.0f32, 2.0, 3.0]);
 /// assert_eq!((v * v + 0.5).map(f32::floor).cast::<u8>().to_array(), [1, 4, 9]);
+/// assert_eq!((2.0 * v)[1], 4.0);
 /// assert_eq!(v.cast::<bf16>().cast::<f32>(), v);
 /// ```
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -64,6 +66,18 @@ impl<T: Number, const N: usize> Vector<T, N> {
     #[intrinsic(Vector::Unpack)]
     pub fn to_array(self) -> [T; N] {
         self.0
+    }
+
+    /// Borrows the elements.
+    #[intrinsic(Vector::Elements)]
+    pub fn as_array(&self) -> &[T; N] {
+        &self.0
+    }
+
+    /// Borrows the elements, to write them.
+    #[intrinsic(Vector::ElementsMut)]
+    pub fn as_mut_array(&mut self) -> &mut [T; N] {
+        &mut self.0
     }
 
     /// Reads the first `N` elements of `source`. It is a fault if there are fewer.
@@ -127,6 +141,36 @@ impl<T: Number + ops::Neg<Output = T>, const N: usize> ops::Neg for Vector<T, N>
     }
 }
 
+#[device]
+impl<T: Number, const N: usize> ops::Index<usize> for Vector<T, N> {
+    type Output = T;
+
+    fn index(&self, index: usize) -> &T {
+        &self.as_array()[index]
+    }
+}
+
+#[device]
+impl<T: Number, const N: usize> ops::IndexMut<usize> for Vector<T, N> {
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        &mut self.as_mut_array()[index]
+    }
+}
+
+/// Rust allows no impl for every `T` on the left, so each type has its own.
+macro_rules! number_on_the_left {
+    ($trait:ident $method:ident: $($ty:ty)*) => {$(
+        #[device]
+        impl<const N: usize> ops::$trait<Vector<$ty, N>> for $ty {
+            type Output = Vector<$ty, N>;
+
+            fn $method(self, right: Self::Output) -> Self::Output {
+                ops::$trait::$method(Vector::fill(self), right)
+            }
+        }
+    )*};
+}
+
 macro_rules! operators {
     ($($trait:ident $method:ident $assign:ident $assign_method:ident $op:tt;)*) => {$(
         #[device]
@@ -155,6 +199,10 @@ macro_rules! operators {
             fn $assign_method(&mut self, right: R) {
                 *self = *self $op right;
             }
+        }
+
+        number_on_the_left! {
+            $trait $method: u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64
         }
     )*};
 }

@@ -114,7 +114,7 @@ pub struct Limits {
     pub workgroup_invocations: u32,
     /// A workgroup's extent on each axis.
     pub workgroup_size: [u32; 3],
-    /// Subgroups in a workgroup whose subgroup width is pinned.
+    /// Subgroups in a workgroup whose subgroup width is pinned, if there are several widths.
     pub workgroup_subgroups: u32,
     /// Workgroups in a grid, on each axis.
     pub workgroup_count: [u32; 3],

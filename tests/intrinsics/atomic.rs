@@ -252,10 +252,6 @@ fn misuse(#[comptime] case: u32, cells: &[Atomic<u64>], order: Ordering) {
         5 => Atomic::new(1u32).store(2, Relaxed),
         6 => _ = shared::<[bool; 4]>(),
         7 => shared::<Atomic<u64>>().store(1, Relaxed),
-        8 => {
-            let (short, long) = shared::<(Atomic<u32>, Atomic<u64>)>();
-            long.store(short.load(Relaxed) as u64, Relaxed);
-        }
         _ => cells[0].store(1, Relaxed),
     }
 }
@@ -276,18 +272,17 @@ fn misuse_is_refused_at_its_line() {
         "must be in a buffer or in workgroup memory",
         "only numbers and atomics",
         "`shared_atomics64`",
-        "an allocation of its own",
         "`Int64Atomics`",
     ];
     for (case, message) in (0..).zip(messages) {
         let target = match case {
             7 => &in_buffers,
-            9 => &nowhere,
+            8 => &nowhere,
             _ => &Target::vulkan(),
         };
         let error = misuse::compile(target, case).unwrap_err().to_string();
         assert!(
-            error.contains(message) && (case == 8 || error.contains("intrinsics/atomic.rs")),
+            error.contains(message) && error.contains("intrinsics/atomic.rs"),
             "{error}"
         );
     }

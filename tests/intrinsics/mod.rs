@@ -9,5 +9,8 @@ mod image;
 mod matrix;
 mod pointer;
 mod ptx;
+mod records;
+mod shapes;
 mod subgroup;
+mod vector;
 mod workgroup;

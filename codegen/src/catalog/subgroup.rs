@@ -51,6 +51,8 @@ rows! {
         .both(Core(Op::GroupNonUniformBallot).with(&[GroupNonUniformBallot]))
         .otherwise(Portable);
 
+    MATCH = Draft::new("subgroup::match_any", "The active lanes that hold the same value as this");
+
     COUNT = Draft::new(
         "Ballot::{count, count_before, count_through}",
         "The number of a ballot's lanes: all, those before this one, or those up to it",

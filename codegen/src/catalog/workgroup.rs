@@ -57,9 +57,11 @@ rows! {
     .otherwise(Portable);
 
     REDUCE = Draft::new(
-        "workgroup::{reduce, sum, scan}",
-        "Combines a value of each invocation, at any subgroup width",
+        "workgroup::{reduce, sum, scan, any, all}",
+        "Combines a value of each invocation, in a workgroup of any shape",
     );
+
+    BROADCAST = Draft::new("workgroup::broadcast", "The value of one invocation");
 
     // A barrier that counts arrivals is device code on an atomic.
     COUNTED_INITIALIZE =

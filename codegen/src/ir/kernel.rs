@@ -44,7 +44,7 @@ pub struct Kernel {
     pub name: &'static str,
     /// Invocations in a workgroup, on each axis.
     pub workgroup: [u32; 3],
-    /// Set when the kernel depends on its subgroups. They then have this width, and all are full.
+    /// Set when the kernel depends on its subgroups. They then have this width.
     pub subgroup_size: Option<u32>,
     /// Whether floats may lose NaN, infinity, signed zero and their order of evaluation.
     pub fast_math: bool,

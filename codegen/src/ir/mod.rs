@@ -104,6 +104,7 @@ mod kernel;
 pub(crate) mod nests;
 mod op;
 mod print;
+mod shape;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

@@ -130,6 +130,10 @@ impl<'b> Lowerer<'b> {
                 }
                 Value::Array(elements.into())
             }
+            Type::Adt(adt) if ty.is_atomic() => {
+                let value = self.take_atomic(root, offset, &adt.variants[0].fields[0].ty)?;
+                self.construct(adt, 0, vec![value])
+            }
             Type::Adt(adt) if !adt.is_enum => {
                 let mut fields = Vec::new();
                 for field in &adt.variants[0].fields {

@@ -37,6 +37,7 @@ mod debug;
 mod expr;
 mod implicit;
 mod intrinsic;
+mod lanes;
 mod memory;
 mod params;
 mod pattern;
@@ -44,6 +45,7 @@ mod place;
 mod print;
 mod scalar;
 mod sequence;
+mod shape;
 mod statement;
 mod stdlib;
 mod storage;
@@ -126,6 +128,8 @@ struct Lowerer<'b> {
     constants: FxHashMap<*const Site, Value<'b>>,
     /// The table made of each constant array, by the address of its elements.
     tables: FxHashMap<*const Value<'b>, Table<'b>>,
+    /// Where the atomics are that cannot share their allocation of workgroup memory.
+    annexes: Vec<intrinsic::Annex>,
 }
 
 impl From<TraceError> for CompileError {
@@ -146,7 +150,7 @@ pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
     let instance = spirl_trace::trace(entry.call)?;
     let at = instance.function.locate(instance.function.body.at);
     let (workgroup, lanes) =
-        params::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
+        shape::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
     function(entry, target, (workgroup, lanes), at, |lowerer| {
         lowerer.kernel(instance)
     })
@@ -180,6 +184,7 @@ fn function(
         faults: FxHashMap::default(),
         constants: FxHashMap::default(),
         tables: FxHashMap::default(),
+        annexes: Vec::new(),
     };
     if let Err(Stop::Error(error)) = body(&mut lowerer) {
         return Err(error);

@@ -1,4 +1,4 @@
-//! The kernel's interface: the size of its workgroups, and its parameters.
+//! The kernel's parameters.
 //!
 //! A parameter is taken apart in the order of its fields, as the host's `KernelParam` does it. Each
 //! scalar is a parameter of the IR, and each reference is two. What the launch has made known about
@@ -10,7 +10,6 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use spirl_targets::Target;
 use spirl_trace::{Adt, Entry, Fact, Instance, Scalar, Type, WorkgroupSize};
 
 use super::{
@@ -19,64 +18,9 @@ use super::{
     value::{Kind, Value, ir_type},
 };
 use crate::{
-    CompileError,
     build::{Builder, Val},
     ir::{self, Op, Param, Root},
 };
-
-/// The width that the kernel's subgroups will have if it depends on them.
-fn subgroup_width(entry: &Entry, target: &Target) -> Result<u32, CompileError> {
-    let offered = &target.subgroup_sizes;
-    if let Some(wanted) = entry.subgroup_size {
-        let found = offered.iter().find(|&&width| width as usize == wanted);
-        return found.copied().ok_or_else(|| {
-            CompileError::unsupported(format!(
-                "`{}` demands subgroups of {wanted} lanes, and {} offers {offered:?}",
-                entry.name, target.name
-            ))
-        });
-    }
-    let usual = target.subgroup_size;
-    let WorkgroupSize::Size([x, ..]) = entry.workgroup else {
-        return Ok(usual);
-    };
-    // Subgroups must be full, so a workgroup that the usual width does not divide takes the widest
-    // that does.
-    let divides = |width: &u32| x.is_multiple_of(*width as usize);
-    if divides(&usual) {
-        return Ok(usual);
-    }
-    Ok(offered
-        .iter()
-        .copied()
-        .filter(divides)
-        .max()
-        .unwrap_or(usual))
-}
-
-/// The size of a workgroup, and the width that its subgroups will have if that is pinned.
-pub fn workgroup(entry: &Entry, target: &Target) -> Result<([u32; 3], u32), CompileError> {
-    let name = entry.name;
-    let device = &target.name;
-    let limits = &target.limits;
-    let lanes = subgroup_width(entry, target)?;
-    let size = match entry.workgroup {
-        WorkgroupSize::Size(size) => size,
-        WorkgroupSize::Alone(count) => [count, 1, 1],
-        WorkgroupSize::Subgroups(count) => [count.saturating_mul(lanes as usize), 1, 1],
-    };
-    let total = size.into_iter().fold(1, usize::saturating_mul);
-    let mut axes = size.into_iter().zip(limits.workgroup_size);
-    let fits_axes = axes.all(|(extent, limit)| extent <= limit as usize);
-    if total == 0 || total > limits.workgroup_invocations as usize || !fits_axes {
-        return Err(CompileError::limit(format!(
-            "`{name}` has workgroups of {size:?}, and {device} allows from 1 to {} invocations, \
-             at most {:?} on each axis",
-            limits.workgroup_invocations, limits.workgroup_size
-        )));
-    }
-    Ok((size.map(|extent| extent as u32), lanes))
-}
 
 /// Adds a parameter to the kernel, and returns its index.
 fn add_param(b: &Builder, param: Param) -> u32 {
@@ -140,28 +84,6 @@ fn intern(name: &str) -> &'static str {
 }
 
 impl<'b> Lowerer<'b> {
-    /// Makes the kernel depend on its subgroups, and returns their width.
-    pub fn pin_subgroups(&mut self) -> Flow<u32> {
-        let [x, y, z] = self.b.kernel().workgroup;
-        let lanes = self.lanes;
-        let device = &self.target.name;
-        if !x.is_multiple_of(lanes) {
-            return self.refuse(format!(
-                "this needs full subgroups, but the workgroup's {x} invocations along x are not a \
-                 multiple of the {lanes} lanes of {device}; size the kernel with `subgroups = n`"
-            ));
-        }
-        let count = x * y * z / lanes;
-        let limit = self.target.limits.workgroup_subgroups;
-        if count > limit {
-            return self.fail(CompileError::limit(format!(
-                "the workgroup has {count} subgroups, and {device} allows {limit}"
-            )));
-        }
-        self.b.kernel_mut().subgroup_size = Some(lanes);
-        Ok(lanes)
-    }
-
     /// Lowers the kernel's own function, on its parameters.
     pub fn kernel(&mut self, instance: &'static Instance) -> Flow<()> {
         self.enter(instance, None);

@@ -106,7 +106,9 @@ impl<'b> Lowerer<'b> {
                 Shape::Enum { adt, .. } => Layer::Enum(adt),
                 Shape::Array { .. } => Layer::Sequence,
                 Shape::Ref(_) => Layer::Ref,
-                Shape::Empty | Shape::Scalar { .. } | Shape::Raw(_) => Layer::Leaf,
+                Shape::Empty | Shape::Scalar { .. } | Shape::Raw(_) | Shape::Lanes(_) => {
+                    Layer::Leaf
+                }
             },
             Referent::Memory(_, _, Type::Adt(adt)) => {
                 Layer::Record(Kind::Adt(adt.clone(), 0), adt.variants[0].fields.len())

@@ -18,7 +18,7 @@
 
 use std::{
     any::TypeId,
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     rc::Rc,
     sync::Arc,
 };
@@ -27,6 +27,7 @@ use spirl_trace::{Adt, Scalar, Type};
 
 use super::{
     Flow, Lowerer,
+    lanes::Lanes,
     place::{Place, Referent},
     value::{Kind, Value},
 };
@@ -50,6 +51,9 @@ pub struct Storage<'b> {
     /// The step at which its shape was last read.
     read_at: Cell<u32>,
     shape: RefCell<Shape<'b>>,
+    /// For a vector, the view of its elements. There is only one, since a reference's root is told
+    /// by its address.
+    view: OnceCell<Rc<Storage<'b>>>,
 }
 
 /// What a storage holds. It follows [`Value`], with a variable for each leaf.
@@ -78,6 +82,8 @@ pub enum Shape<'b> {
         variants: Vec<Option<Rc<Storage<'b>>>>,
     },
     Ref(RefShape<'b>),
+    /// The elements of another storage's vectors.
+    Lanes(Lanes<'b>),
 }
 
 /// The shape of a reference.
@@ -143,6 +149,7 @@ impl Storage<'_> {
             created_at,
             read_at: Cell::new(0),
             shape: RefCell::new(Shape::Empty),
+            view: OnceCell::new(),
         }
     }
 
@@ -157,6 +164,11 @@ impl Storage<'_> {
             shape: RefCell::new(Shape::Array { len, element }),
             ..Self::new(self.created_at)
         })
+    }
+
+    /// Whether it is in no array of several elements.
+    pub fn is_single(&self) -> bool {
+        self.count == 1
     }
 
     /// The storage of a part, of which each value here has `len`.
@@ -206,6 +218,23 @@ impl<'b> Lowerer<'b> {
             self.tables.insert(elements.as_ptr(), table);
         }
         Ok(storage)
+    }
+
+    /// The view of the elements of a storage's vectors, each of which has `len`.
+    pub fn view(&self, vectors: &Storage<'b>, scalar: Scalar, len: u64) -> Flow<Rc<Storage<'b>>> {
+        let Shape::Record { fields: chunks, .. } = self.shape(vectors) else {
+            return self.mismatch("a vector");
+        };
+        let view = vectors.view.get_or_init(|| {
+            let view = vectors.child(1);
+            *view.shape.borrow_mut() = Shape::Lanes(Lanes {
+                chunks,
+                scalar,
+                len,
+            });
+            view
+        });
+        Ok(view.clone())
     }
 
     /// Reads a storage's shape, and notes that code now depends on it.
@@ -306,6 +335,7 @@ impl<'b> Lowerer<'b> {
             (Shape::Scalar { ty, var }, Value::Scalar(num)) if ty == num.ty => {
                 self.set_leaf(var, index, num.val);
             }
+            (Shape::Lanes(lanes), Value::Scalar(num)) => self.store_lane(&lanes, index, num.val)?,
             (Shape::Raw(var), Value::Raw(val)) => self.set_leaf(var, index, *val),
             (Shape::Record { kind: held, .. }, Value::Record(kind, _))
                 if !kind.can_replace(&held) =>
@@ -489,6 +519,7 @@ impl<'b> Lowerer<'b> {
             Shape::Empty => return self.panic("a value that was never written was read"),
             Shape::Scalar { ty, var } => Value::scalar(ty, b.get(var, index)),
             Shape::Raw(var) => Value::Raw(b.get(var, index)),
+            Shape::Lanes(lanes) => self.load_lane(&lanes, index)?,
             Shape::Record { kind, fields } => {
                 let values = fields.iter().map(|field| self.load(field, index));
                 Value::Record(kind, values.collect::<Flow<_>>()?)

@@ -157,12 +157,23 @@ impl Emitter<'_> {
 
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Id {
         match builtin {
-            Builtin::LocalId(axis) => self.position(BuiltIn::LocalInvocationId, axis),
+            Builtin::LocalId(axis) => self.local_id(axis),
             Builtin::WorkgroupId(axis) => self.position(BuiltIn::WorkgroupId, axis),
             Builtin::WorkgroupCount(axis) => self.position(BuiltIn::NumWorkgroups, axis),
             Builtin::SubgroupId => self.subgroup_builtin(BuiltIn::SubgroupId),
             Builtin::Lane => self.subgroup_builtin(BuiltIn::SubgroupLocalInvocationId),
         }
+    }
+
+    fn local_id(&mut self, axis: u8) -> Id {
+        let size = self.kernel.workgroup;
+        if self.kernel.dispatched_workgroup() == size {
+            return self.position(BuiltIn::LocalInvocationId, axis);
+        }
+        let in_row = self.position(BuiltIn::LocalInvocationId, 0);
+        let stride = size[..axis.into()].iter().product();
+        let steps = self.w.op_by(Code::UDiv, in_row, stride);
+        self.w.op_by(Code::UMod, steps, size[usize::from(axis)])
     }
 
     /// One component of a built-in that has three, as an `I32`.

@@ -4,7 +4,7 @@
 
 use spirl_macros::{DeviceType, device};
 
-use super::{lane, size};
+use super::{lane, shuffle, size};
 use crate::device_only;
 
 /// A set of lanes, from [`ballot()`].
@@ -38,6 +38,30 @@ pub fn ballot(condition: bool) -> Ballot {
 #[device]
 pub fn elect() -> bool {
     ballot(true).count_before() == 0
+}
+
+/// The active lanes whose `value` equals this lane's. That includes this lane, even if its value is
+/// a NaN.
+///
+/// It takes one shuffle and one ballot for each distinct value.
+#[device]
+pub fn match_any<T: Copy + PartialEq>(value: T) -> Ballot {
+    let mut peers = Ballot([0; 4]);
+    let mut waiting = ballot(true);
+    // All the lanes make every trip, so nothing depends on how a driver reconverges them.
+    while waiting.0 != [0; 4] {
+        let leader = waiting.lowest();
+        let is_equal = shuffle(value, leader) == value;
+        let is_matched = lane() == leader || (is_equal && waiting.contains(lane()));
+        let matched = ballot(is_matched);
+        if is_matched {
+            peers = matched;
+        }
+        waiting = Ballot(std::array::from_fn(|word| {
+            waiting.0[word] & !matched.0[word]
+        }));
+    }
+    peers
 }
 
 /// The portable body takes one vote for each lane.

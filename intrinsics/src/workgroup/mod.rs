@@ -5,10 +5,12 @@
 mod barriers;
 mod copy;
 mod reduction;
+mod runs;
+mod scratch;
 
 pub use barriers::{Arrival, Barrier, barrier_within, split_barrier};
 pub use copy::{gather, prefetch, scatter};
-pub use reduction::{Scan, index, reduce, scan, sum};
+pub use reduction::{Scan, all, any, broadcast, index, reduce, scan, sum};
 use spirl_macros::device;
 
 use crate::workgroup_size;

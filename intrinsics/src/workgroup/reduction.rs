@@ -1,15 +1,18 @@
-//! Reductions and scans over a workgroup: each subgroup publishes its total, and each combines
-//! those.
-
-#![expect(unused_variables, reason = "these bodies are the compiler's")]
+//! Reductions, scans and broadcasts over a workgroup.
+//!
+//! Each subgroup publishes its total, and each combines those. A workgroup that is not made of full
+//! subgroups takes the way in `runs` instead.
 
 use spirl_macros::{DeviceType, device};
 
-use super::invocations;
+use super::{
+    invocations, runs,
+    scratch::{is_in_a_loop, put, scratch, take},
+};
 use crate::{
     Number, barrier,
-    combine::{Combine, Sum},
-    device_only, subgroup,
+    combine::{And, Combine, Or, Sum},
+    device_only, local_id, subgroup, workgroup_size,
 };
 
 /// What [`scan()`] gives an invocation.
@@ -27,12 +30,34 @@ pub struct Scan<T> {
 /// This invocation's position in the order of a [`scan()`]. It has no fixed relation to `local_id`.
 #[device]
 pub fn index() -> usize {
-    subgroup::id() * subgroup::size() + subgroup::lane()
+    if has_full_subgroups() {
+        subgroup::id() * subgroup::size() + subgroup::lane()
+    } else {
+        linear_id()
+    }
+}
+
+/// `local_id` as one number, in which x changes fastest.
+#[device]
+pub(super) fn linear_id() -> usize {
+    let id = local_id();
+    let size = workgroup_size();
+    (id.z * size.y + id.y) * size.x + id.x
+}
+
+/// Whether the target has subgroups, and the workgroup is a whole number of them.
+#[device]
+#[intrinsic(Position::HasFullSubgroups)]
+fn has_full_subgroups() -> bool {
+    device_only("workgroup::reduce")
 }
 
 /// The `value`s of the whole workgroup, combined. Every invocation gets the result.
 #[device]
 pub fn reduce<T: Copy, O: Combine<T>>(value: T, op: O) -> T {
+    if !has_full_subgroups() {
+        return runs::scan(value, op).total;
+    }
     let own = subgroup::reduce(value, op);
     if subgroups() == 1 {
         own
@@ -47,9 +72,47 @@ pub fn sum<T: Number>(value: T) -> T {
     reduce(value, Sum)
 }
 
+/// Whether `condition` holds in any invocation.
+#[device]
+pub fn any(condition: bool) -> bool {
+    reduce(condition, Or)
+}
+
+/// Whether `condition` holds in every invocation.
+#[device]
+pub fn all(condition: bool) -> bool {
+    reduce(condition, And)
+}
+
+/// The `value` of one invocation, which every invocation names alike.
+///
+/// `source` counts `local_id`s with x changing fastest, so in a workgroup of one row it is
+/// `local_id().x`. It is a fault if there is no such invocation.
+#[device]
+pub fn broadcast<T: Copy>(value: T, source: usize) -> T {
+    assert!(
+        source < invocations(),
+        "`workgroup::broadcast`: the workgroup has no such invocation"
+    );
+    let room = scratch(value, 1);
+    if linear_id() == source {
+        put(room, 0, value);
+    }
+    barrier();
+    let received = take(room, 0, value);
+    // Each inlined call has its own memory, so only another trip of a loop can overwrite it.
+    if is_in_a_loop() {
+        barrier();
+    }
+    received
+}
+
 /// Combines the `value`s in the order of [`index()`]. A field that is not used costs nothing.
 #[device]
 pub fn scan<T: Copy, O: Combine<T>>(value: T, op: O) -> Scan<T> {
+    if !has_full_subgroups() {
+        return runs::scan(value, op);
+    }
     let inclusive = subgroup::inclusive_scan(value, op);
     let shifted = subgroup::shuffle_up(inclusive, 1);
     let exclusive = if subgroup::lane() == 0 {
@@ -122,32 +185,4 @@ fn across_subgroups<T: Copy, O: Combine<T>>(own: T, op: O) -> Across<T> {
         before: subgroup::reduce(before, op),
         total: subgroup::reduce(all, op),
     }
-}
-
-/// The first word of room in workgroup memory for `count` values such as `like`. Loops may call it.
-#[device]
-#[intrinsic(Scratch::Allocate)]
-fn scratch<T>(like: T, count: usize) -> &'static mut u32 {
-    device_only("workgroup::reduce")
-}
-
-/// Writes one of the values that [`scratch()`] has room for.
-#[device]
-#[intrinsic(Scratch::Put)]
-fn put<T>(totals: &mut u32, position: usize, value: T) {
-    device_only("workgroup::reduce")
-}
-
-/// Reads what [`put()`] wrote. `like` says which variants an enum may be.
-#[device]
-#[intrinsic(Scratch::Take)]
-fn take<T>(totals: &mut u32, position: usize, like: T) -> T {
-    device_only("workgroup::reduce")
-}
-
-/// Whether the call is inside a run-time loop, once everything is inlined.
-#[device]
-#[intrinsic(Scratch::IsInLoop)]
-fn is_in_a_loop() -> bool {
-    device_only("workgroup::reduce")
 }

@@ -155,7 +155,7 @@ impl Backend for LevelZero {
             name: module.ir().name,
             words: module.words(),
             entry_point: module.entry_point(),
-            workgroup: module.workgroup_size(),
+            workgroup: module.ir().dispatched_workgroup(),
             subgroup_size: module.subgroup_size(),
         };
         // SAFETY: the compiler made the module for this device's target.

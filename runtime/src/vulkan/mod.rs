@@ -131,6 +131,7 @@ impl Vulkan {
             name,
             words,
             subgroup_size,
+            has_full_subgroups: subgroup_size.is_some(),
         };
         let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: passed on to the caller.

@@ -17,8 +17,10 @@ pub struct Shader<'a> {
     /// For messages.
     pub name: &'static str,
     pub words: &'a [u32],
-    /// The width that its subgroups must have, all of them full.
+    /// The width that its subgroups must have.
     pub subgroup_size: Option<u32>,
+    /// Whether each of them must have all its lanes.
+    pub has_full_subgroups: bool,
 }
 
 impl<'a> Shader<'a> {
@@ -27,6 +29,7 @@ impl<'a> Shader<'a> {
             name: module.ir().name,
             words: module.words(),
             subgroup_size: module.subgroup_size(),
+            has_full_subgroups: module.ir().has_full_subgroups(),
         }
     }
 }
@@ -43,7 +46,8 @@ impl Pipeline {
     /// # Safety
     ///
     /// The module must be valid for the device and use no descriptors but those of `table`. A
-    /// `subgroup_size` must be one of the target's, and divide the workgroup's extent along x.
+    /// `subgroup_size` must be one of the target's. For full subgroups it must divide the
+    /// workgroup's extent along x.
     pub unsafe fn new(
         context: &Arc<Context>,
         shader: Shader<'_>,
@@ -54,6 +58,7 @@ impl Pipeline {
             name,
             words,
             subgroup_size,
+            has_full_subgroups,
         } = shader;
         let device = &context.device;
         let refused =
@@ -67,12 +72,12 @@ impl Pipeline {
             .module(module)
             .name(c"main");
         let mut pin = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        if let Some(size) = subgroup_size {
+        if has_full_subgroups {
             stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
-            if context.pins_subgroups {
-                pin.required_subgroup_size = size;
-                stage = stage.push_next(&mut pin);
-            }
+        }
+        if let Some(size) = subgroup_size.filter(|_| context.pins_subgroups) {
+            pin.required_subgroup_size = size;
+            stage = stage.push_next(&mut pin);
         }
         let layout = table.as_ref().map_or(context.layout, |table| table.layout);
         let info = vk::ComputePipelineCreateInfo::default()

@@ -154,9 +154,11 @@ fn fill_numbers(
     ]);
 }
 
-/// Whether a compute pipeline can choose the width of its subgroups.
+/// Whether a compute pipeline has widths of subgroup to choose from. Choosing limits the subgroups
+/// in a workgroup, so a device with one width is not asked.
 pub fn pins_subgroups(features: &Features, properties: &Properties) -> bool {
     all([features.v13.subgroup_size_control])
+        && properties.v13.min_subgroup_size != properties.v13.max_subgroup_size
         && properties
             .v13
             .required_subgroup_size_stages

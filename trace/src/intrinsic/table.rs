@@ -84,14 +84,14 @@ macro_rules! intrinsic_table {
                 /// Where an invocation is in its launch.
                 Position {
                     LocalId, WorkgroupId, WorkgroupSize, WorkgroupCount,
-                    SubgroupSize, SubgroupId, Lane,
+                    SubgroupSize, SubgroupId, Lane, HasFullSubgroups,
                 }
                 /// Workgroup memory, and views of memory as another type.
                 Memory { Shared, CastSlice, CastSliceMut, }
                 /// Address spaces and addresses.
                 Pointer { Space, Address, Narrow, }
                 /// Scalars that stay packed in registers.
-                Vector { Pack, Unpack, Load, Store, }
+                Vector { Pack, Unpack, Load, Store, Elements, ElementsMut, }
                 /// Conversions between number types.
                 Convert {
                     AsType, Shorten, ToWord, FromWord, RoundToTf32, WrapTf32, UnwrapTf32,
@@ -109,7 +109,7 @@ macro_rules! intrinsic_table {
                 /// The built-in combining operations, and a subgroup's reductions and scans.
                 Reduce { Identity, Combine, Subgroup, }
                 /// The workgroup memory that a workgroup's reductions go through.
-                Scratch { Allocate, Put, Take, IsInLoop, }
+                Scratch { Allocate, Common, Put, Take, IsInLoop, }
                 /// Accesses to memory that a subgroup or a workgroup makes together.
                 Transfer { BlockLoad, BlockStore, Gather, Scatter, Wait, Prefetch, }
                 /// The loads, stores and products of matrices.

@@ -174,6 +174,19 @@ impl<'b> Lowerer<'b> {
         Ok(())
     }
 
+    /// Reads an atomic that is being moved, as by `mem::swap`.
+    pub fn take_atomic(&mut self, root: Root, offset: Val<'b>, ty: &Type) -> Flow<Value<'b>> {
+        let &Type::Scalar(scalar) = ty else {
+            return self.broken("an atomic to hold a number");
+        };
+        let cell = Cell {
+            place: Place::of(Referent::Memory(root, offset, ty.clone())),
+            reach: Reach::Device,
+            scalar,
+        };
+        self.atomic_access(&cell, AtomicOp::Load, Ordering::Relaxed, &[])
+    }
+
     fn reach(&self, scope: &Value<'b>) -> Flow<Reach> {
         match self.users_selector(scope, "a scope")? {
             Scope::Subgroup => Ok(Reach::Subgroup),
@@ -279,6 +292,7 @@ impl<'b> Lowerer<'b> {
             let &Referent::Memory(root, offset, _) = referent else {
                 return this.broken("an atomic in memory");
             };
+            let (root, offset) = this.locate_atomic(root, offset, ty.bytes());
             let is_shared = matches!(root, Root::Shared(_));
             if !op.is_on_floats() {
                 // These rows have no portable body, so a target that lacks one refuses the kernel.

@@ -18,7 +18,7 @@ impl<'b> Lowerer<'b> {
                 b.effect(Op::Barrier(Scope::Workgroup));
             }
             Barrier::Subgroup => {
-                self.pin_subgroups()?;
+                self.pin_width()?;
                 b.effect(Op::Barrier(Scope::Subgroup));
             }
             // Its body, which calls the two halves, runs on every target. It is an intrinsic so

@@ -54,6 +54,7 @@ impl<'b> Lowerer<'b> {
             strides: array_strides(&ty),
             ..Shared::new(bytes, self.b.here())
         });
+        self.add_annexes(root, &ty);
         self.reference(Place::of(Referent::Memory(root, self.b.u64(0), ty)))
     }
 

@@ -8,6 +8,7 @@
 //! declaration and the arm disagree, and that is reported as a bug in spirl.
 
 mod alone;
+mod annex;
 mod arguments;
 mod atomic;
 mod barrier;
@@ -35,6 +36,7 @@ mod vector;
 mod vote;
 mod words;
 
+pub use annex::Annex;
 pub use float_atomics::mixes_float_atomics;
 use spirl_trace::{Instance, Type, intrinsic::Intrinsic};
 

@@ -25,13 +25,14 @@ impl<'b> Lowerer<'b> {
                 let size = b.kernel().workgroup;
                 self.axes(call, |axis| b.u32(size[usize::from(axis)]))
             }
-            Position::SubgroupSize => Ok(Value::usize(b.u32(self.pin_subgroups()?))),
+            Position::HasFullSubgroups => Ok(Value::bool(b.bool(self.has_full_subgroups()))),
+            Position::SubgroupSize => Ok(Value::usize(b.u32(self.pin_width()?))),
             Position::SubgroupId => {
-                self.pin_subgroups()?;
+                self.pin_width()?;
                 Ok(Value::usize(read(Builtin::SubgroupId)))
             }
             Position::Lane => {
-                self.pin_subgroups()?;
+                self.pin_width()?;
                 Ok(Value::usize(read(Builtin::Lane)))
             }
         }

@@ -60,6 +60,7 @@ impl<'b> Lowerer<'b> {
     /// SPIR-V has no such instruction. Asking the row notes the emulation, or refuses it.
     fn emulate_on_warp(&mut self, row: &'static Row) -> Flow<Lowered<'b>> {
         self.require_lanes(WARP_LANES.into())?;
+        self.pin_subgroups()?;
         self.is_native(row)?;
         Ok(Lowered::Portable)
     }

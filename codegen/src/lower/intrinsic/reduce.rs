@@ -102,7 +102,7 @@ impl<'b> Lowerer<'b> {
     }
 
     fn reduction_span(&mut self, span: &Value<'b>, cluster: &Value<'b>) -> Flow<Span> {
-        let lanes = self.pin_subgroups()?;
+        let lanes = self.pin_width()?;
         let cluster = self.constant_argument(cluster)?;
         if !cluster.is_power_of_two() || cluster > lanes.into() {
             return self.refuse(format!(

@@ -40,9 +40,16 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Value<'b>> {
         let b = self.b;
         match which {
-            Scratch::Allocate => {
+            Scratch::Allocate | Scratch::Common => {
                 let [like, count] = self.arguments(call)?;
-                self.allocate_scratch(like, self.constant_argument(count)?)
+                let bytes = self.scratch_bytes(like, self.constant_argument(count)?)?;
+                let root = if matches!(which, Scratch::Common) {
+                    self.common_scratch(bytes)
+                } else {
+                    self.allocate_shared(Shared::new(bytes, b.here()))
+                };
+                let first_word = Referent::Memory(root, b.u64(0), Type::Scalar(Scalar::U32));
+                self.reference(Place::of(first_word))
             }
             Scratch::Put => {
                 let [scratch, index, value] = self.arguments(call)?;
@@ -63,16 +70,29 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// A reference to the first word of `count` entries for values such as `like`.
-    fn allocate_scratch(&mut self, like: &Value<'b>, count: u64) -> Flow<Value<'b>> {
+    /// The size of an allocation of `count` entries for values such as `like`.
+    fn scratch_bytes(&mut self, like: &Value<'b>, count: u64) -> Flow<u32> {
         const LARGEST: u32 = u32::MAX - (SHARED_ALIGNMENT - 1);
         let needed = self.scratch_entry_bytes(like)? * count;
         let padded = needed.max(1).next_multiple_of(SHARED_ALIGNMENT.into());
         // A size that does not fit is past every target's limit, and is refused with the total.
-        let bytes = u32::try_from(padded).unwrap_or(LARGEST);
-        let root = self.allocate_shared(Shared::new(bytes, self.b.here()));
-        let first_word = Referent::Memory(root, self.b.u64(0), Type::Scalar(Scalar::U32));
-        self.reference(Place::of(first_word))
+        Ok(u32::try_from(padded).unwrap_or(LARGEST))
+    }
+
+    /// The kernel's one common allocation, grown to at least `bytes`.
+    fn common_scratch(&self, bytes: u32) -> Root {
+        /// No variable has this name.
+        const NAME: Option<&str> = Some("workgroup::scan");
+        for (index, shared) in (0..).zip(&mut self.b.kernel_mut().shared) {
+            if shared.name == NAME {
+                shared.bytes = shared.bytes.max(bytes);
+                return Root::Shared(index);
+            }
+        }
+        self.allocate_shared(Shared {
+            name: NAME,
+            ..Shared::new(bytes, self.b.here())
+        })
     }
 
     fn scratch_entry_bytes(&mut self, like: &Value<'b>) -> Flow<u64> {

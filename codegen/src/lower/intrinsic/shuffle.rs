@@ -87,7 +87,7 @@ impl<'b> Lowerer<'b> {
         if !self.is_native(row)? || has_enum {
             return Ok(Lowered::Portable);
         }
-        self.pin_subgroups()?;
+        self.pin_width()?;
         let mut seconds = self.words(second)?.into_iter();
         let delta = self.val_argument(delta)?.resize(ir::Type::I32);
         let moved = self.map_words(first, &mut |word| {
@@ -99,7 +99,7 @@ impl<'b> Lowerer<'b> {
     /// A lane's number, modulo the width of the subgroup.
     fn wrapped_lane(&mut self, lane: &Value<'b>) -> Flow<Val<'b>> {
         let lane = self.val_argument(lane)?.resize(ir::Type::I32);
-        Ok(lane & u64::from(self.pin_subgroups()? - 1))
+        Ok(lane & u64::from(self.pin_width()? - 1))
     }
 
     /// Like [`Lowerer::map_words`]. A constant is the same in every lane, and stays where it is.

@@ -20,7 +20,9 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Value<'b>> {
         let ty = match which {
             Vector::Pack | Vector::Load => call.output,
-            Vector::Unpack | Vector::Store => &call.params[0],
+            Vector::Unpack | Vector::Store | Vector::Elements | Vector::ElementsMut => {
+                &call.params[0].peeled()
+            }
         };
         let &Type::Vector(scalar, len) = ty else {
             return self.misfit(call);
@@ -43,6 +45,12 @@ impl<'b> Lowerer<'b> {
                 let [vector, slice] = self.arguments(call)?;
                 let place = self.vector_place(slice, len)?;
                 self.write_vector(&place, ty, scalar, vector)
+            }
+            Vector::Elements | Vector::ElementsMut => {
+                let [reference] = self.arguments(call)?;
+                let vector = self.peel(Place::frozen(reference.clone()))?;
+                let elements = self.vector_elements(&vector, scalar, len)?;
+                self.reference(elements)
             }
         }
     }

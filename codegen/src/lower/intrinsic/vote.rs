@@ -22,12 +22,12 @@ impl<'b> Lowerer<'b> {
         match which {
             Vote::Any => {
                 let condition = self.val_argument(argument)?;
-                self.pin_subgroups()?;
+                self.pin_width()?;
                 Ok(Value::bool(self.b.op(ir::Type::Bool, Op::Any(condition.id))).into())
             }
             Vote::All => {
                 let condition = self.val_argument(argument)?;
-                self.pin_subgroups()?;
+                self.pin_width()?;
                 Ok(Value::bool(self.group_op(ir::Type::Bool, Group::All, &[condition])).into())
             }
             Vote::Ballot => self.ballot(argument),
@@ -47,7 +47,7 @@ impl<'b> Lowerer<'b> {
         if !self.is_native(&rows::BALLOT)? {
             return Ok(Lowered::Portable);
         }
-        let lanes = self.pin_subgroups()?;
+        let lanes = self.pin_width()?;
         let ballot = self.group_op(ir::Type::I32x4, Group::Ballot, &[condition]);
         let words = (0..BALLOT_WORDS).map(|index| {
             // A word past the last lane is a constant, so what is done with it folds.
@@ -71,7 +71,7 @@ impl<'b> Lowerer<'b> {
         if !self.is_native(row)? {
             return Ok(Lowered::Portable);
         }
-        self.pin_subgroups()?;
+        self.pin_width()?;
         let words = self.words(ballot)?;
         let answer = self.group_op(ir::Type::I32, op, &[self.b.join(&words)]);
         Ok(Value::usize(answer).into())

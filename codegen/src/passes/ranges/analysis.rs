@@ -278,7 +278,11 @@ impl Analysis<'_> {
             Builtin::LocalId(axis) => Range::below(size(axis)),
             Builtin::WorkgroupId(axis) => Range::below(max_groups(axis)),
             Builtin::WorkgroupCount(axis) => Range::new(1, max_groups(axis).into()),
-            Builtin::SubgroupId => Range::below(self.kernel.invocations() / lanes),
+            Builtin::SubgroupId if self.kernel.has_full_subgroups() => {
+                Range::below(self.kernel.invocations() / lanes)
+            }
+            // Unless they are full, a driver may make as many subgroups as it likes.
+            Builtin::SubgroupId => Range::below(self.kernel.invocations()),
             Builtin::Lane => Range::below(lanes),
         }
     }

@@ -148,7 +148,11 @@ impl Dialect for OpenCl {
         w.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
 
         let main = w.entry_point(ExecutionModel::Kernel, &self.entry_point(kernel));
-        w.mode(main, ExecutionMode::LocalSize, &kernel.workgroup);
+        w.mode(
+            main,
+            ExecutionMode::LocalSize,
+            &kernel.dispatched_workgroup(),
+        );
         if let Some(width) = kernel.subgroup_size {
             w.require(Capability::SubgroupDispatch);
             w.mode(main, ExecutionMode::SubgroupSize, &[width]);

@@ -182,7 +182,11 @@ impl Dialect for Vulkan {
         }
 
         let main = w.entry_point(ExecutionModel::GLCompute, &self.entry_point(kernel));
-        w.mode(main, ExecutionMode::LocalSize, &kernel.workgroup);
+        w.mode(
+            main,
+            ExecutionMode::LocalSize,
+            &kernel.dispatched_workgroup(),
+        );
         // Otherwise a driver may choose which lanes meet at an operation of the subgroup.
         if target.features.maximal_reconvergence && depends_on_active_lanes(kernel) {
             w.extension("SPV_KHR_maximal_reconvergence");
