@@ -102,8 +102,11 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let encode = adt.encode();
     let decode = adt.decode();
     let host_form = kernel::host_form(&input, &options.root()).filter(|_| !options.custom_param);
+    let is_clone = siblings.iter().any(|sibling| sibling.name == "Clone");
+    let element = crate::atomic_element::atomic_element(&input, &options, is_clone);
     Ok(quote! {
         #host_form
+        #element
         #destructor_check
         #sibling_checks
 

@@ -3,6 +3,7 @@
 //! They see syntax only. A function's body stays real Rust, so rustc checks it as usual; `body`
 //! adds what lets the function describe itself while it is traced.
 
+mod atomic_element;
 mod body;
 mod derive;
 mod generics;

@@ -24,6 +24,7 @@ pub struct Options {
     pub fast_math: bool,
     pub native: bool,
     pub custom_param: bool,
+    pub atomics: bool,
     /// What errors and modules call a kernel that the macros have written for the user's.
     pub name: Option<Ident>,
     /// Whether that kernel calls the user's for one element at a time.
@@ -67,8 +68,9 @@ pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Option
             "fast_math" if is_kernel => options.fast_math = true,
             "native" if is_kernel => options.native = true,
             "custom_param" if attribute == Attribute::Derive => options.custom_param = true,
+            "atomics" if attribute == Attribute::Derive => options.atomics = true,
             _ if attribute == Attribute::Derive => {
-                return Err(meta.error("expected `crate = path` or `custom_param`"));
+                return Err(meta.error("expected `crate = path`, `custom_param` or `atomics`"));
             }
             _ if is_kernel => {
                 return Err(meta.error(

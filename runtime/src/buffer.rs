@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 use crate::backend::{Access, Allocated, Binding, Fill};
 use crate::device::IfSpoiled;
 use crate::sealed::Sealed;
-use crate::{BufferElement, Device, Error, Result, element};
+use crate::{BufferElement, Device, Error, Result};
 
 /// An array in a device's memory. It may be dropped while launches still use it.
 pub struct Buffer<T> {
@@ -56,6 +56,10 @@ pub trait AsSlice<T>: Sealed {
     fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    /// Whether a kernel can write to the elements through a `&`.
+    #[doc(hidden)]
+    fn holds_atomics(&self) -> bool;
 }
 
 /// What a kernel's `&mut [T]` takes: a [`Buffer`] or a [`SliceMut`].
@@ -183,7 +187,7 @@ impl<'a, T: BufferElement> Slice<'a, T> {
     fn copy_out(self, spoiled: IfSpoiled) -> Result<Vec<T>> {
         let range = self.binding(Access::Read);
         let device = self.device();
-        element::from_bytes(self.len, |bytes| {
+        T::from_device_bytes(self.len, &mut |bytes| {
             let copy = || device.backend().read(range.memory, range.start, bytes);
             device.read(&range, spoiled, copy)
         })
@@ -263,6 +267,10 @@ macro_rules! readable {
             fn as_slice(&self) -> Slice<'_, T> {
                 self.view()
             }
+
+            fn holds_atomics(&self) -> bool {
+                T::holds_atomics()
+            }
         }
 
         impl<$($life,)? T: BufferElement> fmt::Debug for $name<$($life,)? T> {
@@ -295,13 +303,9 @@ macro_rules! writable {
                     )));
                 }
                 let range = view.binding(Access::Write);
-                let write = || {
-                    view.device().backend().write(
-                        range.memory,
-                        range.start,
-                        bytemuck::cast_slice(data),
-                    )
-                };
+                let bytes = T::to_device_bytes(data)?;
+                let backend = view.device().backend();
+                let write = || backend.write(range.memory, range.start, &bytes);
                 view.device().ledger().mend(&range, write)
             }
 

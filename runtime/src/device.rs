@@ -134,7 +134,7 @@ impl Device {
         let buffer = Buffer::new(self, data.len(), Fill::Unspecified)?;
         let memory = &buffer.as_slice().allocation().memory;
         self.backend()
-            .write(memory, 0, bytemuck::cast_slice(data))?;
+            .write(memory, 0, &T::to_device_bytes(data)?)?;
         Ok(buffer)
     }
 

@@ -1,30 +1,58 @@
 //! What a buffer can hold, and how its bytes become values again on the host.
 
 use std::any::{TypeId, type_name};
+use std::borrow::Cow;
 use std::mem::ManuallyDrop;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 
 use crate::{Error, Result};
 
-/// A type that a [`Buffer`](crate::Buffer) can hold: any `Pod` type, `bool`, and a struct that
-/// derives bytemuck's `NoUninit` and `CheckedBitPattern`, as one with a `bool` in it can.
+pub mod by_fields;
+
+/// Writes the bytes of some elements.
+type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
+
+/// A type that a [`Buffer`](crate::Buffer) can hold: any `Pod` type, `bool`, a struct that
+/// derives bytemuck's `NoUninit` and `CheckedBitPattern`, as one with a `bool` in it can, and a
+/// struct with atomic fields that derives `DeviceType`.
 #[diagnostic::on_unimplemented(
     message = "a buffer cannot hold `{Self}`",
     label = "not a buffer's element",
     note = "a struct needs `#[repr(C)]`, no padding, and to derive bytemuck's `Pod` and `Zeroable`, \
             or `NoUninit` and `CheckedBitPattern` if it holds a `bool`"
 )]
-pub trait BufferElement: NoUninit + CheckedBitPattern {}
+pub trait BufferElement: Sized + 'static {
+    /// Whether a kernel can write to it through a `&`.
+    #[doc(hidden)]
+    fn holds_atomics() -> bool;
+
+    /// The elements as a device holds them.
+    #[doc(hidden)]
+    fn to_device_bytes(elements: &[Self]) -> Result<Cow<'_, [u8]>>;
+
+    /// Makes `len` elements from the bytes that `fill` writes.
+    #[doc(hidden)]
+    fn from_device_bytes(len: usize, fill: Fill<'_>) -> Result<Vec<Self>>;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: NoUninit + CheckedBitPattern> BufferElement for T {}
+impl<T: NoUninit + CheckedBitPattern> BufferElement for T {
+    fn holds_atomics() -> bool {
+        false
+    }
+
+    fn to_device_bytes(elements: &[Self]) -> Result<Cow<'_, [u8]>> {
+        Ok(bytemuck::cast_slice(elements).into())
+    }
+
+    fn from_device_bytes(len: usize, fill: Fill<'_>) -> Result<Vec<Self>> {
+        from_bytes(len, fill)
+    }
+}
 
 /// Makes `len` elements from the bytes that `fill` writes. It is an error if one is not a `T`.
-pub(crate) fn from_bytes<T: BufferElement>(
-    len: usize,
-    fill: impl FnOnce(&mut [u8]) -> Result<()>,
-) -> Result<Vec<T>> {
+fn from_bytes<T: NoUninit + CheckedBitPattern>(len: usize, fill: Fill<'_>) -> Result<Vec<T>> {
     let bytes = len * size_of::<T>();
     let no_room = |()| Error::out_of_memory(bytes, "the host has no room for a copy");
     let mut bits: Vec<T::Bits> = bytemuck::try_zeroed_vec(len).map_err(no_room)?;

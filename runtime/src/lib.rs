@@ -60,6 +60,8 @@ use absent as vulkan;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, retype};
 pub use device::{Device, DeviceInfo, DeviceInternals, DeviceKind};
 pub use element::BufferElement;
+#[doc(hidden)]
+pub use element::by_fields;
 pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
 #[cfg(feature = "vulkan")]

@@ -100,6 +100,10 @@ impl<T: BufferElement> AsSlice<T> for Scratch<T> {
     fn as_slice(&self) -> Slice<'_, T> {
         self.buffer.as_slice()
     }
+
+    fn holds_atomics(&self) -> bool {
+        T::holds_atomics()
+    }
 }
 
 impl<T: BufferElement> AsSliceMut<T> for Scratch<T> {

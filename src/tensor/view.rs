@@ -55,7 +55,10 @@ impl<'a, T: BufferElement, const RANK: usize> Tensor<'a, T, RANK> {
     }
 
     /// An element, or `None` outside the shape. `row.wrapping_sub(1)` is outside it for row 0.
-    pub fn get(&self, index: [usize; RANK]) -> Option<T> {
+    pub fn get(&self, index: [usize; RANK]) -> Option<T>
+    where
+        T: Copy,
+    {
         let position = self.geometry.position(index)?;
         Some(self.data[position])
     }

@@ -83,3 +83,63 @@ fn workgroup_memory_mixes_atomics_of_every_width_with_plain_fields() {
         assert_eq!(out.read().unwrap(), Vec::from_iter((0..64).map(expected)));
     });
 }
+
+/// Its atomics are all inside another struct.
+#[derive(DeviceType)]
+#[spirl(atomics)]
+struct Pair {
+    weight: i16,
+    bins: [Bin; 2],
+}
+
+#[device]
+fn record(i: usize, pairs: &[Pair]) {
+    let pair = &pairs[i % 3];
+    let bin = &pair.bins[i % 2];
+    bin.energy.fetch_add(pair.weight.into(), Relaxed);
+    bin.counts[i % 3].fetch_add(bin.tag.into(), Relaxed);
+    bin.peaks[1].fetch_max(i as u64 * (1 << 33), Relaxed);
+}
+
+#[kernel(workgroup = 32)]
+fn record_all(pairs: &[Pair]) {
+    record(global_id().x, pairs);
+}
+
+#[test]
+fn a_buffer_holds_structs_with_atomic_fields() {
+    let bin = |tag: u8| Bin {
+        tag,
+        energy: Atomic::new(0.25),
+        counts: [5, 6, 7].map(Atomic::new),
+        peaks: [u64::MAX, 0].map(Atomic::new),
+    };
+    let fresh = || {
+        [-3, 4, 5].map(|weight| Pair {
+            weight,
+            bins: [bin(200), bin(9)],
+        })
+    };
+    let show = |pairs: &[Pair]| {
+        let bins = pairs.iter().flat_map(|pair| &pair.bins);
+        let weights: Vec<_> = pairs.iter().map(|pair| pair.weight).collect();
+        let bins = bins.map(|bin| (bin.tag, &bin.energy, &bin.counts, &bin.peaks));
+        format!("{weights:?} {:?}", Vec::from_iter(bins))
+    };
+    let expected = fresh();
+    for i in (0..96).chain(0..96) {
+        record(i, &expected);
+    }
+    on_every_pipeline(|device| {
+        let mut pairs = device.upload(&fresh()).unwrap();
+        record_all::launch(device, Grid::threads(96), &pairs).unwrap();
+        let argument = spirl::Argument::slice_mut(&mut pairs);
+        let erased = record_all::erased();
+        erased
+            .launch(device, Grid::threads(96), [argument])
+            .unwrap();
+        assert_eq!(show(&pairs.read().unwrap()), show(&expected));
+        pairs.write(&fresh()).unwrap();
+        assert_eq!(show(&pairs.read().unwrap()), show(&fresh()));
+    });
+}

@@ -347,6 +347,17 @@ impl Type {
         matches!(&adt.variants[0].fields[..], [field] if field.name == Adt::ATOMIC_FIELD)
     }
 
+    /// Whether this is an `Atomic`, or has one among its fields or elements.
+    pub fn holds_atomics(&self) -> bool {
+        match self {
+            Self::Array(element, _) => element.holds_atomics(),
+            Self::Adt(adt) => {
+                self.is_atomic() || adt.all_fields().any(|field| field.ty.holds_atomics())
+            }
+            _ => false,
+        }
+    }
+
     /// Whether this is numbers and nothing else.
     pub(crate) fn is_plain(&self) -> bool {
         match self {

@@ -151,7 +151,7 @@ impl<'b> Lowerer<'b> {
             ));
         }
         let buffer = Param::Buffer {
-            writable: is_mutable || element.is_atomic(),
+            writable: is_mutable || element.holds_atomics(),
             element_bytes: element.bytes() as u32,
         };
         let index = add_param(b, buffer);

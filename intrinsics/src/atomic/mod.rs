@@ -76,6 +76,12 @@ impl<T: AtomicElement> DeviceType for Atomic<T> {
     fn encode(&self, words: &mut Vec<u64>) {
         self.0.get(Ordering::Relaxed).encode(words);
     }
+
+    fn decode(words: &mut &[u64]) -> Option<Box<Self>> {
+        let atomic = Self::default();
+        atomic.0.set(*T::decode(words)?, Ordering::Relaxed);
+        Some(Box::new(atomic))
+    }
 }
 
 impl<T: AtomicElement> fmt::Debug for Atomic<T> {

@@ -49,6 +49,8 @@ struct Origin<'a> {
     /// The position of its address among the words.
     word: usize,
     element_bytes: usize,
+    /// Whether the kernel can write to it through a `&`.
+    holds_atomics: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -121,13 +123,12 @@ impl<'a> Arguments<'a> {
 
     /// Adds a `&[T]`, or a `&T` from a buffer of one element.
     pub fn slice<T>(&mut self, slice: &'a (impl AsSlice<T> + ?Sized)) {
-        self.bind(slice.as_slice(), slice.len(), Access::Read);
+        self.bind_all(slice, Access::Read);
     }
 
     /// Adds a `&mut [T]` or a `&[Atomic<T>]`, or a reference to one such element.
     pub fn slice_mut<T>(&mut self, slice: &'a mut (impl AsSliceMut<T> + ?Sized)) {
-        let slice = &*slice;
-        self.bind(slice.as_slice(), slice.len(), Access::Write);
+        self.bind_all(&*slice, Access::Write);
     }
 
     /// Adds an `&Image<D, F>`.
@@ -158,17 +159,31 @@ impl<'a> Arguments<'a> {
             writable: access.is_write(),
             backing: images.backing,
         });
-        self.bind(images.buffer.as_slice(), images.buffer.len(), access);
+        self.bind_all(&images.buffer, access);
         if images.is_set() {
             self.words.push(images.len() as u64);
         }
     }
 
-    pub(crate) fn bind<T>(&mut self, slice: Slice<'a, T>, len: usize, access: Access) {
+    fn bind_all<T>(&mut self, elements: &'a (impl AsSlice<T> + ?Sized), access: Access) {
+        let holds_atomics = elements.holds_atomics();
+        self.bind(elements.as_slice(), elements.len(), access, holds_atomics);
+    }
+
+    /// A slice that `holds_atomics` may be written, whatever access was asked for.
+    pub(crate) fn bind<T>(
+        &mut self,
+        slice: Slice<'a, T>,
+        len: usize,
+        access: Access,
+        holds_atomics: bool,
+    ) {
+        let access = if holds_atomics { Access::Write } else { access };
         self.origins.push(Origin {
             device: slice.device(),
             word: self.words.len(),
             element_bytes: size_of::<T>(),
+            holds_atomics,
         });
         self.slices.push(slice.binding(access));
         self.words.extend([slice.address(), len as u64]);
@@ -178,7 +193,12 @@ impl<'a> Arguments<'a> {
     pub(crate) fn append(&mut self, other: &Self, most: Access) {
         let start = self.words.len();
         self.words.extend_from_slice(&other.words);
-        for &slice in &other.slices {
+        for (&slice, origin) in other.slices.iter().zip(&other.origins) {
+            let most = if origin.holds_atomics {
+                Access::Write
+            } else {
+                most
+            };
             let access = slice.access.min(most);
             self.slices.push(Binding { access, ..slice });
         }

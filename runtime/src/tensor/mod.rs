@@ -139,7 +139,10 @@ macro_rules! views {
             /// Waits for the device and copies the elements out, with the last axis varying
             /// fastest. It fails as [`Buffer::read`] does, on all that lies from the first element
             /// to the last.
-            pub fn read(&self) -> Result<Vec<T>> {
+            pub fn read(&self) -> Result<Vec<T>>
+            where
+                T: Copy,
+            {
                 gather(span(self.base, &self.layout).read()?, &self.layout)
             }
 
@@ -220,14 +223,14 @@ impl<'a> Arguments<'a> {
     #[doc(hidden)]
     pub fn tensor_span<T: BufferElement>(&mut self, view: &TensorView<'a, T>) {
         let span = tensor_span(view);
-        self.bind(span, span.len(), Access::Read);
+        self.bind(span, span.len(), Access::Read, T::holds_atomics());
     }
 
     /// Adds a view's [`tensor_span_mut`] as a `&mut [T]`.
     #[doc(hidden)]
     pub fn tensor_span_mut<T: BufferElement>(&mut self, view: &'a TensorViewMut<'_, T>) {
         let span = span(view.base, &view.layout);
-        self.bind(span, span.len(), Access::Write);
+        self.bind(span, span.len(), Access::Write, T::holds_atomics());
     }
 }
 
@@ -237,7 +240,7 @@ fn span<'a, T: BufferElement>(base: Slice<'a, T>, layout: &Layout) -> Slice<'a, 
 }
 
 /// Picks a view's elements out of a copy of its span.
-fn gather<T: BufferElement>(span: Vec<T>, layout: &Layout) -> Result<Vec<T>> {
+fn gather<T: Copy>(span: Vec<T>, layout: &Layout) -> Result<Vec<T>> {
     if layout.is_contiguous() {
         return Ok(span);
     }
