@@ -214,6 +214,55 @@ fn a_wrong_guess_at_the_next_trip_changes_nothing() {
     });
 }
 
+/// Multiplies a block of workgroup memory by one of a buffer that it writes, and adds `bias` to each
+/// row. After the result come the sums of its columns, and the least of each row as an integer.
+#[kernel(subgroups = subgroups)]
+fn epilogue(#[comptime] subgroups: usize, x: &mut [f16], bias: &[f32], out: &mut [f32]) {
+    let room = shared::<[f16; 48 * 16]>();
+    Tile::<f16, 48, 16>::load(x, RowMajor(16)).store(room, ColMajor(48));
+    barrier();
+    let left = Tile::<f16, 48, 16>::load_clipped(room, ColMajor(48), [48, 16], [0, 0]);
+    let bias = Tile::<f32, 1, 32>::load(bias, RowMajor(32));
+    let sums = left.mul_add(Tile::<f16, 16, 32>::load(x, ColMajor(16)), bias.broadcast());
+    sums.store(out, RowMajor(32));
+    let totals = sums.fold_columns(combine::Sum);
+    totals.store(&mut out[48 * 32..], RowMajor(32));
+    let least = sums.cast::<i32>().fold_rows(combine::Min);
+    least.cast().store(&mut out[49 * 32..], RowMajor(1));
+}
+
+#[test]
+fn the_sums_of_a_product_fold_and_take_a_broadcast() {
+    let x = small::<f16>(7, 48 * 16);
+    let bias = small::<f32>(8, 32);
+    let at = |line: usize, p: usize| x[line * 16 + p].value();
+    let mut sums = product([48, 32, 16], at, |p, j| at(j, p));
+    for (sum, bias) in sums.iter_mut().zip(bias.iter().cycle()) {
+        *sum += bias.value();
+    }
+    let totals = (0..32).map(|column| sums[column..].iter().step_by(32).sum());
+    let least = sums
+        .chunks(32)
+        .map(|row| row.iter().copied().fold(f64::MAX, f64::min));
+    let expected: Vec<f64> = sums.iter().copied().chain(totals).chain(least).collect();
+    let simulators = [Target::bmg(), Target::lavapipe(), Target::vulkan()].map(Device::simulator);
+    on(devices().into_iter().chain(simulators), |device| {
+        let is_cpu = device.info().kind == spirl::DeviceKind::Cpu;
+        let mut x = device.upload(&x).unwrap();
+        let bias = device.upload(&bias).unwrap();
+        for subgroups in if is_cpu { 6..7 } else { 2..7 } {
+            let mut out = device.zeros(expected.len()).unwrap();
+            epilogue::launch(device, Grid::groups(1), subgroups, &mut x, &bias, &mut out).unwrap();
+            assert_close(
+                values(&out),
+                &expected,
+                0.0,
+                &format!("{subgroups} subgroups"),
+            );
+        }
+    });
+}
+
 #[kernel(workgroup = 128)]
 fn softmax(x: &[f32], y: &mut [f32], size: [usize; 2]) {
     let corner = [workgroup_id().x, 0];

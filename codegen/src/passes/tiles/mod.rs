@@ -94,17 +94,34 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Option<MatrixPath> {
         limit = limit.saturating_sub(XMX_BYTES * subgroups);
     }
     // How much memory is left for the factors shows only once everything else has its room. If
-    // they have taken too much, a second attempt stages them in shorter steps.
+    // they have taken too much, a second attempt is frugal with it.
     let original = kernel.clone();
-    let first = attempt(kernel, target, limit);
+    let generous = Allowance {
+        bytes: limit,
+        takes_turns: true,
+    };
+    let first = attempt(kernel, target, generous);
     let allocations = kernel.shared.iter();
     let total = allocations.fold(0, |total, it| it.bytes.saturating_add(total));
     if total <= limit {
         return first.path;
     }
     *kernel = original;
-    let left_over = limit.saturating_sub(total - first.staging_bytes);
-    attempt(kernel, target, left_over).path
+    let frugal = Allowance {
+        bytes: limit.saturating_sub(total - first.staging_bytes),
+        takes_turns: false,
+    };
+    attempt(kernel, target, frugal).path
+}
+
+/// How freely [`Room::Staging`] may be used.
+#[derive(Clone, Copy)]
+struct Allowance {
+    /// The most that the factors of one step should take.
+    bytes: u32,
+    /// Whether the products of a loop each have a part of it to themselves. The barrier of one then
+    /// shows that the other's last use is over, which saves each a barrier.
+    takes_turns: bool,
 }
 
 #[derive(Default)]
@@ -114,7 +131,7 @@ struct Outcome {
     staging_bytes: u32,
 }
 
-fn attempt(kernel: &mut Kernel, target: &Target, staging_budget: u32) -> Outcome {
+fn attempt(kernel: &mut Kernel, target: &Target, allowance: Allowance) -> Outcome {
     let mut outcome = Outcome::default();
     let mut opened = Vec::new();
     rebuild(kernel, |copy| {
@@ -123,7 +140,8 @@ fn attempt(kernel: &mut Kernel, target: &Target, staging_budget: u32) -> Outcome
             b: copy.builder,
             target,
             survey: Survey::new(copy.old, target),
-            staging_budget,
+            allowance,
+            unclaimed: Cell::new(None),
             staging_bytes: Cell::new(0),
             tiles: RefCell::default(),
             shares: RefCell::default(),
@@ -166,8 +184,9 @@ struct Dealer<'a, 'b> {
     b: &'b Builder,
     target: &'a Target,
     survey: Survey<'b, 'a>,
-    /// The most bytes that the factors of one step should take in workgroup memory.
-    staging_budget: u32,
+    allowance: Allowance,
+    /// Inside a loop whose products take turns, where the free part of the staging room starts.
+    unclaimed: Cell<Option<u32>>,
     /// The most that has been staged at once.
     staging_bytes: Cell<u32>,
     tiles: RefCell<FxHashMap<Value, Tile<'b>>>,
@@ -189,7 +208,7 @@ impl<'b> Dealer<'_, 'b> {
     fn inst(&self, inst: &Inst) {
         let copy = self.copy;
         if let Op::Loop(label, _) = inst.op {
-            self.enter_loop(label);
+            return self.copy_loop(inst, label);
         }
         if !has_tile(copy.old, inst) {
             return copy.copy(inst, &|inst| self.inst(inst));
@@ -257,12 +276,21 @@ impl<'b> Dealer<'_, 'b> {
         }
     }
 
-    fn enter_loop(&self, label: Label) {
+    fn copy_loop(&self, inst: &Inst, label: Label) {
         for product in self.survey.products_in(label) {
             for role in [Role::A, Role::B] {
                 let is_primed = self.b.local(self.b.bool(false));
                 self.primed.borrow_mut().insert((product, role), is_primed);
             }
+        }
+        let outside = self.unclaimed.get();
+        if self.allowance.takes_turns && self.survey.turns(label).len() > 1 {
+            self.b.effect(Op::Barrier(Scope::Workgroup));
+            self.unclaimed.set(outside.or(Some(0)));
+        }
+        self.copy.copy(inst, &|inst| self.inst(inst));
+        if outside.is_none() {
+            self.unclaimed.set(None);
         }
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Dealer, Held, Tile,
-    deal::{Cells, Deal},
+    deal::{Cells, Deal, Shape},
     stage::{Factor, Slab},
     survey::{Factors, Product},
     window::alignment_of,
@@ -18,9 +18,7 @@ use super::{
 use crate::{
     build::Val,
     catalog::{Support, matrix as rows},
-    ir::{
-        Component, Layout, MatrixType, Op, Role, Scope, Type, Value, Var, intrinsic::Cooperative,
-    },
+    ir::{Component, Layout, MatrixType, Op, Scope, Type, Value, Var, intrinsic::Cooperative},
     passes::matrices::{Coordinates, emulated::add_product},
 };
 
@@ -88,9 +86,15 @@ impl<'b> Dealer<'_, 'b> {
         let left = in_registers.map_or(Left::Staged(slabs[0]), Left::InRegisters);
 
         let aheads: Vec<_> = slabs.iter().map(|&slab| self.ahead(result, slab)).collect();
+        let turns = product
+            .within
+            .map_or(Vec::new(), |it| self.survey.turns(it));
+        let has_turn = self.allowance.takes_turns && turns.len() > 1 && turns.contains(&result);
         self.repeat(whole / right.depth, |step| {
             let start = step * u64::from(right.depth);
-            b.effect(Op::Barrier(Scope::Workgroup));
+            if !has_turn || step.constant() != Some(0) {
+                b.effect(Op::Barrier(Scope::Workgroup));
+            }
             for (&slab, ahead) in slabs.iter().zip(&aheads) {
                 match ahead {
                     Some(ahead) => self.stash(ahead),
@@ -235,7 +239,7 @@ fn places<'b>(corner: Coordinates<'b>, depth: Val<'b>) -> [Coordinates<'b>; 2] {
 
 /// Left factors in registers.
 impl<'b> Dealer<'_, 'b> {
-    /// The fragments of a left factor, if they can be had without workgroup memory: because they
+    /// The fragments of a left factor, if they need not be staged: because they
     /// are kept, or because each subgroup holds the very rows that it needs.
     fn left_at_hand(
         &self,
@@ -251,22 +255,29 @@ impl<'b> Dealer<'_, 'b> {
             return Some(kept);
         }
         let held = tile.held.filter(|held| !held.is_transposed)?;
-        let wanted = MatrixType {
-            component: Component::F32,
-            role: Role::Accumulator,
-            ..native
+        let Cells::Fragments(carrier) = held.deal.cells else {
+            return None;
         };
-        let converts = rows::CONVERT.support(self.target) == Support::Native
-            && matches!(native.component, Component::F16 | Component::BF16)
-            && held.deal.cells == Cells::Fragments(wanted);
-        if !converts || !held.deal.is_by_rows() || !deal.is_by_rows() {
+        let has_same_cells = Shape::of(carrier) == Shape::of(native);
+        if !has_same_cells || !held.deal.is_by_rows() || !deal.is_by_rows() {
             return None;
         }
+        let converts = rows::CONVERT.support(self.target) == Support::Native
+            && carrier.component == Component::F32
+            && matches!(native.component, Component::F16 | Component::BF16);
         let ty = Type::Matrix(native);
         let array = b.var(ty, held.deal.len());
         self.repeat(held.deal.len(), |cell| {
-            let recast = Cooperative::Recast.call(None, [b.get(held.parts, cell).id]);
-            b.set(array, cell, b.op(ty, recast));
+            let fragment = b.get(held.parts, cell);
+            if converts {
+                let recast = Cooperative::Recast.call(None, [fragment.id]);
+                return b.set(array, cell, b.op(ty, recast));
+            }
+            let origin = Coordinates::constant(b, 0, 0);
+            let patch = self.patch(native, Layout::RowMajor);
+            self.write_fragment(fragment, carrier, origin, patch);
+            b.effect(Op::Barrier(Scope::Subgroup));
+            b.set(array, cell, patch.load_fragment(origin, native));
         });
         Some(LeftFragments {
             array,

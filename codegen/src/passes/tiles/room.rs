@@ -17,8 +17,8 @@ use crate::{
 pub enum Room {
     /// The factors of a product, or a tile that is being transposed.
     Staging,
-    /// One fragment of this many bytes for each subgroup.
-    Patches(u32),
+    /// One fragment of this type for each subgroup.
+    Patches(MatrixType),
     /// Vectors and partial reductions that the whole workgroup reads.
     Common,
     /// The same for a tile that is dealt by rows. Each subgroup has an equal part of this many
@@ -38,6 +38,13 @@ impl<'b> Dealer<'_, 'b> {
             *size = bytes.next_multiple_of(Access::MAX_ALIGN).max(*size);
         }
         root
+    }
+
+    /// Where a use of so many bytes starts in the staging room.
+    pub fn claim_staging(&self, bytes: u32) -> u32 {
+        let start = self.unclaimed.get();
+        self.unclaimed.set(start.map(|start| start + bytes));
+        start.unwrap_or(0)
     }
 
     /// A tile at `start` in the staging room. The caller writes the barriers.
@@ -60,7 +67,7 @@ impl<'b> Dealer<'_, 'b> {
     pub fn patch(&self, native: MatrixType, layout: Layout) -> Window<'b> {
         let b = self.b;
         let bytes = native.bytes();
-        let root = self.room(Room::Patches(bytes), bytes * self.survey.team.subgroups);
+        let root = self.room(Room::Patches(native), bytes * self.survey.team.subgroups);
         b.effect(Op::Barrier(Scope::Subgroup));
         let stride = b.u32(native.line_bytes(layout));
         let start = subgroup(b) * u64::from(bytes);

@@ -112,13 +112,11 @@ impl<'b> Dealer<'_, 'b> {
     /// Cuts factors that are `whole` deep into the deepest slabs that fit in memory. Their depth is
     /// a multiple of `unit`.
     pub fn slabs(&self, factors: &[Factor<'b>], whole: u32, unit: u32) -> Vec<Slab<'b>> {
-        let fits = |depth: u32| {
-            let bytes: u32 = factors.iter().map(|it| it.slab_bytes(depth)).sum();
-            whole.is_multiple_of(depth) && bytes <= self.staging_budget
-        };
+        let bytes = |depth| factors.iter().map(|it| it.slab_bytes(depth)).sum::<u32>();
+        let fits = |depth| whole.is_multiple_of(depth) && bytes(depth) <= self.allowance.bytes;
         let mut depths = (1..=whole / unit).rev().map(|units| units * unit);
         let depth = depths.find(|&depth| fits(depth)).unwrap_or(unit);
-        let mut start = 0;
+        let mut start = self.claim_staging(bytes(depth));
         let slab = |&factor: &Factor<'b>| {
             let shape = factor.slab_shape(depth);
             let staged = self.staging(start, shape, factor.layout(), factor.staged);

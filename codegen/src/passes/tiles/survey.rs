@@ -273,6 +273,13 @@ impl Survey<'_, '_> {
         products.filter_map(move |it| (it.within == Some(label)).then_some(it.result))
     }
 
+    /// The results of the products that every trip of a loop runs, unless it leaves the loop.
+    pub fn turns(&self, label: Label) -> Vec<Value> {
+        let results = self.loops[&label].iter().filter_map(|inst| inst.result);
+        let is_product = |result: &Value| self.products.iter().any(|it| it.result == *result);
+        results.filter(is_product).collect()
+    }
+
     /// Takes registers from what the loop around a product has to spare, if it has that many.
     pub fn take_registers(&self, product: Product, count: u32) -> bool {
         let mut spare = self.spare.borrow_mut();

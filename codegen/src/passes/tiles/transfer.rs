@@ -9,6 +9,7 @@ use spirl_targets::Dialect;
 use super::{
     Dealer, Held,
     deal::{Cells, Shape},
+    room::staged_bytes,
     window::Window,
 };
 use crate::{
@@ -125,7 +126,7 @@ impl<'b> Dealer<'_, 'b> {
         });
     }
 
-    fn write_fragment(
+    pub fn write_fragment(
         &self,
         fragment: Val<'b>,
         native: MatrixType,
@@ -170,7 +171,10 @@ impl<'b> Dealer<'_, 'b> {
     /// Deals a transposed tile as its new shape is dealt.
     pub fn deal_again(&self, held: Held, ty: MatrixType) -> Held {
         let b = self.b;
-        let window = self.staging(0, Shape::of(ty), Layout::ColumnMajor, ty.component);
+        let shape = Shape::of(ty);
+        let layout = Layout::ColumnMajor;
+        let start = self.claim_staging(staged_bytes(shape, layout, ty.component));
+        let window = self.staging(start, shape, layout, ty.component);
         b.effect(Op::Barrier(Scope::Workgroup));
         self.write(held, window);
         b.effect(Op::Barrier(Scope::Workgroup));
