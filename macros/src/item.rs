@@ -119,7 +119,7 @@ pub fn function(
     }
     let marker = Marker::take(attributes)?;
     identity::name_parameters(signature, block);
-    *block = body::rewrite(private, signature, block.clone(), marker, home)?;
+    *block = body::rewrite(private, signature, block, marker, home)?;
     generics::bound_signature(attributes, signature, private);
     // The tracer checks that a callee was called from the line of its probe.
     let is_tracking = |attribute: &Attribute| attribute.path().is_ident("track_caller");

@@ -3,7 +3,7 @@
 
 use crate::{
     Site, Tracer, Type, session,
-    tree::{self, At, Slot},
+    tree::{self, Mark, Slot},
 };
 
 /// The type of a field, behind any references.
@@ -37,7 +37,7 @@ impl Tracer {
     /// the calls that the closure must pass through to get into the holder.
     pub fn overwrite(
         &mut self,
-        at: At,
+        mark: Mark,
         name: &str,
         variable: Option<Slot>,
         holder: Option<Slot>,
@@ -47,7 +47,7 @@ impl Tracer {
         let is_borrowed = variable.is_some_and(|slot| matches!(self.ty(slot), Type::Scalar(_)));
         let can_hold = holder.is_none_or(|slot| matches!(self.ty(slot), Type::Iterator));
         let is_consumed = results.iter().any(|&slot| self.ty(slot).is_plain());
-        if can_hold && !is_consumed && !is_borrowed && self.move_to(at) {
+        if can_hold && !is_consumed && !is_borrowed && self.move_to_mark(mark) {
             session::refuse(format!(
                 "`{name}` changes here while a closure that captured it is in use: make the \
                  closure `move`, or give the new value a name of its own"
@@ -60,13 +60,13 @@ impl Tracer {
     /// the receiver of a `method`, or by being a `&mut` itself.
     pub fn may_write(
         &mut self,
-        at: At,
+        mark: Mark,
         variable: Slot,
         used: &[&str],
         captured: &[&str],
         method: Option<tree::Site>,
     ) -> bool {
-        if !self.move_to(at) {
+        if !self.move_to_mark(mark) {
             return false;
         }
         let mut types = vec![self.ty(variable).clone()];

@@ -34,6 +34,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `tracer` | Takes the probes' reports. Start here |
+//! | [`tree`], `decode` | The syntax tree, and the text that the macros embed it as |
+//! | `settled` | The sites that need no probe |
 //! | `session` | The state of a tracing thread, and its errors |
 //! | `callee`, [`identity`], `paths` | Whether an answer comes from the function that was called, and not from one that a host function calls |
 //! | [`lookup`], `frames`, [`trials`] | The same for a method call, which is harder |
@@ -44,6 +46,7 @@
 
 mod callee;
 mod captures;
+mod decode;
 mod defaults;
 mod device_type;
 mod entry;
@@ -60,6 +63,7 @@ mod paths;
 pub mod print;
 mod reflection;
 mod session;
+mod settled;
 mod tracer;
 pub mod tree;
 pub mod trials;
@@ -67,6 +71,7 @@ mod twins;
 mod types;
 pub mod witness;
 
+pub use decode::Encoded;
 pub use device_type::{DeviceType, pad, placeholder};
 pub use entry::{Entry, Fact, Known, Library, Portable, WorkgroupSize, type_id_of};
 pub use location::{Location, Source};
@@ -90,7 +95,8 @@ pub mod probe_traits {
         defaults::Defaulted as _,
         identity::Fallback as _,
         lookup::{
-            BehindUnique as _, Indexed as _, Judged as _, Known as _, Planned as _, SizedSlot as _,
+            BehindUnique as _, Compounded as _, Indexed as _, Judged as _, Known as _,
+            NotInherent as _, Planned as _, SizedSlot as _,
         },
         print::{NoFormat as _, NoReference as _},
         trials::Unseen as _,

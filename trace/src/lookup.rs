@@ -12,7 +12,7 @@
 //!    the call is repeated in dead code with the mirrors in scope. Its type shows whether it got
 //!    that far ([`Outcome`]).
 //! 3. Is the receiver borrowed, or taken by value? No mirror fits between those two, so
-//!    [`is_borrowed`] looks.
+//!    [`Plan::found_borrowing`] looks.
 //!
 //! Take `r.abs()`, where `r` is a `&f32`. The positions are `&f32`, `&&f32` and `&mut &f32`, and
 //! only then `f32`, where std's method is. A user's `impl Magnitude for &f32` would come before it.
@@ -28,7 +28,9 @@
 use std::{marker::PhantomData, ops::Index};
 
 use crate::{
+    Tracer,
     device_type::Builtin,
+    tree::Site,
     witness::{Slot, Witness},
 };
 
@@ -109,17 +111,75 @@ pub enum Knowledge {
     Opaque,
 }
 
-ladder! { Known::knowledge:
-    [T: Builtin + ?Sized] &&Witness<T> => Knowledge = Knowledge::Builtin;
-    [T: Derived + ?Sized] &Witness<T> => Knowledge = Knowledge::Derived;
-    [T: ?Sized] Witness<T> => Knowledge = Knowledge::Opaque;
+impl<T: Builtin + ?Sized> Witness<T> {
+    /// Hides [`Known::knowledge`].
+    pub fn knowledge(self) -> Knowledge {
+        Knowledge::Builtin
+    }
+}
+
+/// What is found on the witness of a type that is not spelled out as one of std's.
+pub trait Known {
+    /// What the source knows of the type.
+    fn knowledge(self) -> Knowledge;
+}
+
+impl<T: Derived + ?Sized> Known for Witness<T> {
+    fn knowledge(self) -> Knowledge {
+        Knowledge::Derived
+    }
+}
+
+impl<T: ?Sized> Known for &Witness<T> {
+    fn knowledge(self) -> Knowledge {
+        Knowledge::Opaque
+    }
 }
 
 /// A method call on a receiver of type `R`.
-pub struct Call<R: ?Sized, Output, const NAME: u64, const ARGUMENTS: usize>(
-    pub Slot<R>,
-    pub Slot<Output>,
-);
+pub struct Call<R: ?Sized, Output, const NAME: u64, const ARGUMENTS: usize>(Slot<R>, Slot<Output>);
+
+/// A call of a method whose name std does not have, so that there is less to ask.
+pub struct Named<R: ?Sized, const NAME: u64>(Slot<R>);
+
+impl<R: ?Sized> Witness<R> {
+    /// A call on a receiver of this type.
+    pub fn named<const NAME: u64>(self) -> Named<R, NAME> {
+        Named(Slot::NEW)
+    }
+}
+
+impl<Output> Witness<Output> {
+    /// A call whose result has this type.
+    pub fn call<R: ?Sized, const NAME: u64, const ARGUMENTS: usize>(
+        self,
+        receiver: Slot<R>,
+    ) -> Call<R, Output, NAME, ARGUMENTS> {
+        Call(receiver, Slot::NEW)
+    }
+
+    /// The outcome of a repeat of that call.
+    pub fn outcome<Repeated>(self, _: Repeated) -> Outcome<Repeated, Output> {
+        Outcome(Slot::NEW, Slot::NEW)
+    }
+}
+
+impl<R: DeviceInherent<NAME> + ?Sized, const NAME: u64> Named<R, NAME> {
+    /// Hides [`NotInherent::lookup`].
+    pub fn lookup(self, knowledge: Knowledge) -> Lookup {
+        Lookup::plain(knowledge, Candidate::DeviceInherent)
+    }
+}
+
+/// What is found on a call to which no inherent device method applies.
+pub trait NotInherent: Sized {
+    /// All that there is to say of it.
+    fn lookup(self, knowledge: Knowledge) -> Lookup {
+        Lookup::plain(knowledge, Candidate::Unknown)
+    }
+}
+
+impl<R: ?Sized, const NAME: u64> NotInherent for Named<R, NAME> {}
 
 /// Which known method applies to a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,8 +216,6 @@ pub struct Plan<
     Shared: ?Sized,
     Unique: ?Sized,
 > {
-    /// The method that applies.
-    pub candidate: Candidate,
     /// For [`Lookup::reaches_mirror`].
     pub whole: Slot<Whole>,
     /// For [`Borrowing::is_borrowed`].
@@ -173,12 +231,75 @@ impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>
 {
     /// The plan that its type stands for.
     pub const NEW: Self = Self {
-        candidate: Candidate::ALL[CANDIDATE],
         whole: Slot::NEW,
         value: Slot::NEW,
         shared: Slot::NEW,
         unique: Slot::NEW,
     };
+
+    /// Adds what the repeat on [`Plan::whole`] has shown.
+    pub fn found<const WHOLE: bool>(self, _: Flag<WHOLE>) -> Findings<CANDIDATE, WHOLE, ()> {
+        Findings::NEW
+    }
+
+    /// Adds what all the repeats have shown. That on [`Plan::value`] is a future which makes the
+    /// call and then waits:
+    ///
+    /// ```text
+    /// async { let mut pair = (receiver, BALLAST); pair.0.method(); pending().await }
+    /// ```
+    ///
+    /// A future must keep a variable that has been borrowed, since a pointer to it may be alive.
+    /// rustc drops one that was only read or moved. It lays a future out before it inlines
+    /// anything, so the profile has no say.
+    pub fn found_borrowing<F, const WHOLE: bool, const SHARED: bool, const UNIQUE: bool>(
+        self,
+        _: F,
+        _: (Flag<WHOLE>, Flag<SHARED>, Flag<UNIQUE>),
+    ) -> Findings<CANDIDATE, WHOLE, Repeats<F, SHARED, UNIQUE>> {
+        Findings::NEW
+    }
+}
+
+/// What rustc has said about a call, as a type. `More` is [`Repeats`] or `()`.
+pub struct Findings<const CANDIDATE: usize, const REACHES_MIRROR: bool, More>(Slot<More>);
+
+/// A [`Borrowing`], as a type.
+pub struct Repeats<Future, const SHARED: bool, const UNIQUE: bool>(Slot<Future>);
+
+/// The last part of [`Findings`].
+pub trait MoreFindings {
+    /// Its value.
+    const BORROWING: Option<Borrowing>;
+}
+
+impl MoreFindings for () {
+    const BORROWING: Option<Borrowing> = None;
+}
+
+impl<F, const SHARED: bool, const UNIQUE: bool> MoreFindings for Repeats<F, SHARED, UNIQUE> {
+    const BORROWING: Option<Borrowing> = Some(Borrowing {
+        is_borrowed: size_of::<F>() >= BALLAST.len(),
+        shared_reaches_mirror: SHARED,
+        unique_reaches_mirror: UNIQUE,
+    });
+}
+
+impl<const CANDIDATE: usize, const REACHES_MIRROR: bool, More: MoreFindings>
+    Findings<CANDIDATE, REACHES_MIRROR, More>
+{
+    /// The findings that its type stands for.
+    pub const NEW: Self = Self(Slot::NEW);
+
+    /// Its value.
+    pub fn lookup(self, knowledge: Knowledge) -> Lookup {
+        Lookup {
+            knowledge,
+            candidate: Candidate::ALL[CANDIDATE],
+            reaches_mirror: REACHES_MIRROR,
+            borrowing: More::BORROWING,
+        }
+    }
 }
 
 /// The plan of a call to which no known method applies.
@@ -235,22 +356,34 @@ ladder! { SizedSlot::sized_slot:
 pub struct Reached<const LENGTH: usize = 0>(PhantomData<()>);
 
 /// The type of a repeated call, and that of the call itself.
-pub struct Outcome<Repeated, Output>(pub Slot<Repeated>, pub Slot<Output>);
+pub struct Outcome<Repeated, Output>(Slot<Repeated>, Slot<Output>);
 
 /// A `bool` that is its type.
-pub struct Flag<const VALUE: bool>(pub bool);
+pub struct Flag<const VALUE: bool>;
 
 impl<const VALUE: bool> Flag<VALUE> {
-    /// The value.
-    pub const NEW: Self = Self(VALUE);
+    /// The lookup of a method that slices take by `&self`, on a `&mut [T]`. This flag says whether
+    /// it reaches a mirror.
+    pub fn on_unique_slice(self) -> Lookup {
+        Lookup {
+            knowledge: Knowledge::Builtin,
+            candidate: Candidate::StdInherent,
+            reaches_mirror: VALUE,
+            borrowing: Some(Borrowing {
+                is_borrowed: false,
+                shared_reaches_mirror: false,
+                unique_reaches_mirror: VALUE,
+            }),
+        }
+    }
 }
 
 // The first two rungs also supply what the repeated call has left for inference to find.
 ladder! { Judged::is_mirror:
-    [T] &&&Outcome<T, T> => Flag<false> = Flag::NEW;
-    [T] &&Outcome<Reached, T> => Flag<true> = Flag::NEW;
-    [T, const N: usize] &Outcome<Reached<N>, T> => Flag<true> = Flag::NEW;
-    [T, U] Outcome<T, U> => Flag<false> = Flag::NEW;
+    [T] &&&Outcome<T, T> => Flag<false> = Flag;
+    [T] &&Outcome<Reached, T> => Flag<true> = Flag;
+    [T, const N: usize] &Outcome<Reached<N>, T> => Flag<true> = Flag;
+    [T, U] Outcome<T, U> => Flag<false> = Flag;
 }
 
 /// A `&` or a `&mut`.
@@ -268,41 +401,60 @@ impl<T: ?Sized> Reference for &mut T {
 }
 
 /// The types in `base[index]`.
-pub struct Indexing<Base: ?Sized, I>(pub Slot<Base>, pub Slot<I>);
+type Indexing<Base, I> = (Witness<Base>, Witness<I>);
 
-/// How many references an index goes through before it meets an impl of `Index`.
-pub struct Depth<const VALUE: usize>(pub usize);
-
-impl<const VALUE: usize> Depth<VALUE> {
-    /// The value.
-    pub const NEW: Self = Self(VALUE);
+/// `(&mut (base, index)).indexed(..)` finds the first impl that applies, which shows how many
+/// references the index goes through before it meets an impl of `Index`. One `&mut` gives rustc's
+/// search five positions, and it checks that sooner than a `ladder!`.
+pub trait Indexed<I> {
+    /// Announces the site. If its probe is to go on, this gives a placeholder for the index.
+    #[track_caller]
+    fn indexed(self, tracer: &mut Tracer, site: Site) -> Option<(I,)>;
 }
 
-ladder! { Indexed::index_depth:
-    [B: Index<I> + ?Sized, I] &&&&Indexing<B, I> => Depth<0> = Depth::NEW;
-    [B: Reference<To: Index<I>>, I] &&&Indexing<B, I> => Depth<1> = Depth::NEW;
-    [B: Reference<To: Reference<To: Index<I>>>, I] &&Indexing<B, I> => Depth<2> = Depth::NEW;
-    [B: Reference<To: Reference<To: Reference<To: Index<I>>>>, I]
-        &Indexing<B, I> => Depth<3> = Depth::NEW;
-    [B: ?Sized, I] Indexing<B, I> => Depth<{ usize::MAX }> = Depth::NEW;
+macro_rules! depths {
+    ($([$($bounds:tt)*] $position:ty => $depth:expr;)*) => {$(
+        impl<B: $($bounds)*, I> Indexed<I> for $position {
+            fn indexed(self, tracer: &mut Tracer, site: Site) -> Option<(I,)> {
+                if tracer.index(site, $depth) { Some((self.1.value(),)) } else { None }
+            }
+        }
+    )*};
 }
 
-/// Stands beside a receiver in [`is_borrowed`], and is larger than all else that the future may
-/// hold.
+depths! {
+    [Index<I> + ?Sized] &mut Indexing<B, I> => 0;
+    [Reference<To: Index<I>>] &&mut Indexing<B, I> => 1;
+    [Reference<To: Reference<To: Index<I>>>] &mut &mut Indexing<B, I> => 2;
+    [Reference<To: Reference<To: Reference<To: Index<I>>>>] Indexing<B, I> => 3;
+    [?Sized] &Indexing<B, I> => usize::MAX;
+}
+
+/// `(left, right).compound(..)` finds whether the source spells out both types as std's. In generic
+/// code, `+=` calls the trait's method even on primitives.
+pub trait Compounded<A, B> {
+    /// Like [`Tracer::binary`], for a compound assignment.
+    fn compound(self, tracer: &mut Tracer, site: Site) -> Option<(A, B)>;
+}
+
+impl<A: Builtin, B: Builtin> Compounded<A, B> for (Witness<A>, Witness<B>) {
+    fn compound(self, tracer: &mut Tracer, site: Site) -> Option<(A, B)> {
+        if tracer.primitive(site) {
+            return None;
+        }
+        tracer.binary(site, self.0, self.1)
+    }
+}
+
+impl<A, B> Compounded<A, B> for &(Witness<A>, Witness<B>) {
+    fn compound(self, tracer: &mut Tracer, site: Site) -> Option<(A, B)> {
+        tracer.binary(site, self.0, self.1)
+    }
+}
+
+/// Stands beside a receiver in the future of [`Plan::found_borrowing`], and is larger than all else
+/// that it may hold.
 pub const BALLAST: [u8; 4096] = [0; 4096];
-
-/// Whether a call borrows its receiver, given a future that makes the call and then waits:
-///
-/// ```text
-/// async { let mut pair = (receiver, BALLAST); pair.0.method(); pending().await }
-/// ```
-///
-/// A future must keep a variable that has been borrowed, since a pointer to it may be alive. rustc
-/// drops one that was only read or moved. It lays a future out before it inlines anything, so the
-/// profile has no say.
-pub fn is_borrowed<F>(_: impl FnOnce() -> F) -> bool {
-    size_of::<F>() >= BALLAST.len()
-}
 
 /// What rustc has said about one method call.
 #[derive(Clone, Copy)]
@@ -315,6 +467,18 @@ pub struct Lookup {
     pub reaches_mirror: bool,
     /// The macro asks for this only where std has a method of that name which borrows its receiver.
     pub borrowing: Option<Borrowing>,
+}
+
+impl Lookup {
+    /// That of a call which can reach no mirror.
+    fn plain(knowledge: Knowledge, candidate: Candidate) -> Self {
+        Self {
+            knowledge,
+            candidate,
+            reaches_mirror: false,
+            borrowing: None,
+        }
+    }
 }
 
 /// What stands at the three positions of the type that has the candidate.

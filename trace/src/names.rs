@@ -2,7 +2,7 @@
 
 use crate::{
     Tracer, Type, session,
-    tree::At,
+    tree::{self, Mark},
     witness::{Slot, Witness},
 };
 
@@ -55,25 +55,32 @@ impl Tracer {
     /// another. `matches` tests a value against the path.
     pub fn variant<T: ?Sized>(
         &mut self,
-        at: At,
+        mark: Mark,
         name: &str,
+        slot: tree::Slot,
         witness: Witness<T>,
         matches: impl Fn(&T) -> bool,
     ) {
         // Every use of a variant instantiates this function, so the work is in one that is not
         // generic.
         let is_another = |index| (witness.variant)(index).is_some_and(|value| !matches(&value));
-        self.check_variant(at, name, witness.index, &is_another);
+        self.check_variant(mark, name, slot, &is_another);
     }
 
-    fn check_variant(&mut self, at: At, name: &str, slot: u32, is_another: &dyn Fn(usize) -> bool) {
+    fn check_variant(
+        &mut self,
+        mark: Mark,
+        name: &str,
+        slot: tree::Slot,
+        is_another: &dyn Fn(usize) -> bool,
+    ) {
         let Type::Adt(adt) = self.ty(slot).peeled() else {
             return;
         };
         let Some(index) = adt.variants.iter().position(|variant| variant.name == name) else {
             return;
         };
-        if self.move_to(at) && is_another(index) {
+        if self.move_to_mark(mark) && is_another(index) {
             session::refuse(format!(
                 "`{name}` here is not `{0}::{name}`; device code must call a variant by its own \
                  name",

@@ -4,8 +4,7 @@
 //! real `format!`, so every flag, and every hand-written `Display`, means what it does on the host.
 
 use crate::{
-    Site, Tracer, Type, pad, session,
-    tree::{self, SiteAt},
+    Site, Tracer, Type, pad, session, tree,
     witness::{Slot, Witness},
 };
 
@@ -115,7 +114,7 @@ impl Tracer {
     /// Records a call, given the slot of each argument and a way to try decoding them all.
     pub fn print(
         &mut self,
-        site: SiteAt,
+        site: tree::Site,
         format: Format,
         decodes: fn(&mut &[u64]) -> Option<()>,
         arguments: &[tree::Slot],

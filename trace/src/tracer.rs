@@ -7,7 +7,7 @@
 //! | The tree holds | The closure calls | The instance gains |
 //! |---|---|---|
 //! | A *slot*, for the type of a binding or an expression | [`Tracer::slot`] | A [`Type`] |
-//! | A *use*, for a local's name | [`Tracer::local`] | The binding that rustc resolved it to |
+//! | A *use*, for a local's name | [`Tracer::local`], if its spelling leaves a doubt | The binding that rustc resolved it to |
 //! | A *site*, for a call, an operator or a constant | [`Tracer::call`], [`Tracer::method`], [`Tracer::operator`] and the like | A [`Site`] |
 //!
 //! A site takes three steps:
@@ -18,7 +18,7 @@
 //! 3. At the next announcement, or at the end, the tracer *settles* the site: `callee.rs` checks
 //!    that there was one answer, from the very function that was called, or else refuses the call.
 //!
-//! Slots, uses and sites are each reported in the order of their numbers. Every report carries its
+//! Slots and sites are each reported in the order of their numbers. A site's report carries its
 //! number, so a macro that got them out of step causes an internal error, and not a wrong kernel.
 
 use std::{
@@ -28,18 +28,18 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use spirl_stdlib::{BinaryOp, Comparison, ConvertFn, Derive, IteratorFn, Operator, StdFn};
+use spirl_stdlib::{Comparison, ConvertFn, Derive, IteratorFn, Operator, StdFn};
 
 use crate::{
-    DeviceType, StdCallee, Type,
+    DeviceType, Encoded, StdCallee, Type,
     callee::{Answer, Dereferenced, Form, Lines, Method, Operand, Probe, Stack},
     defaults::DefaultValue,
     frames,
     identity::{self, Identity, Item},
     lookup::leads::{Implicit, Lead, Leads},
-    lookup::{Candidate, Knowledge, Lookup},
+    lookup::{Candidate, Lookup},
     paths, placeholder, session,
-    tree::{self, At, Function, SiteAt},
+    tree::{self, At, Function, SiteSyntax},
     trials::{self, End, Seen},
     witness::{Callable, Local, Slot, Vetted, Witness, never},
 };
@@ -129,43 +129,60 @@ static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, &'static Instance>>> =
 #[track_caller]
 #[inline(never)]
 pub fn answer<R: DeviceType, F: Fn(&mut Tracer)>(
-    function: &'static Function,
+    tree: &'static Encoded,
     identity: Identity,
     probes: F,
 ) -> R {
-    let blank = || Instance {
-        function,
-        types: Vec::new(),
-        sites: Vec::new(),
-        uses: Vec::new(),
-        params: Vec::new(),
-        output: R::describe(),
+    let callee = Callee {
+        id: typeid::of::<F>(),
+        tree,
         identity,
-        operands: Vec::new(),
-        result: Operand::of::<R>(),
-        leads: Vec::new(),
-        defaults: Vec::new(),
+        result: Operand::of::<R>,
     };
-    reply(typeid::of::<F>(), &blank, &probes, Caller::caller());
+    reply(&callee, &probes, Caller::caller());
     let result = placeholder();
     Seen::<R>(End::Callee, &result).result();
     result
 }
 
+/// A device function that has been called while tracing.
+struct Callee {
+    id: TypeId,
+    tree: &'static Encoded,
+    identity: Identity,
+    result: fn() -> Operand,
+}
+
+impl Callee {
+    /// Its instance, before any probe has run.
+    fn blank(&self) -> Instance {
+        let function = self.tree.function();
+        let result = (self.result)();
+        Instance {
+            function,
+            types: Vec::new(),
+            sites: Vec::new(),
+            uses: function.uses.to_vec(),
+            params: Vec::new(),
+            output: result.ty.clone(),
+            identity: self.identity,
+            operands: Vec::new(),
+            result,
+            leads: Vec::new(),
+            defaults: Vec::new(),
+        }
+    }
+}
+
 /// The part of [`answer`] that is not generic, and so is compiled once.
 #[inline(never)]
-fn reply(
-    id: TypeId,
-    blank: &dyn Fn() -> Instance,
-    probes: &dyn Fn(&mut Tracer),
-    caller: &'static Caller<'static>,
-) {
+fn reply(callee: &Callee, probes: &dyn Fn(&mut Tracer), caller: &'static Caller<'static>) {
     /// This frame stands where `Tracer::method`'s stood, and beyond it are those of `answer` and of
     /// the callee.
     const FRAMES_OF_A_DIRECT_CALL: usize = 2;
 
     if session::is_peeking() {
-        return session::show(blank());
+        return session::show(callee.blank());
     }
 
     // `frames::count` must be called from this frame itself, and not from a closure.
@@ -176,8 +193,9 @@ fn reply(
     };
 
     let instances = || INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
+    let id = callee.id;
     let known = instances().get(&id).copied();
-    let instance = known.or_else(|| trials::apart(|| instantiate(id, blank(), probes)));
+    let instance = known.or_else(|| trials::apart(|| instantiate(id, callee.blank(), probes)));
     if let Some(instance) = instance {
         // Another thread may have traced it meanwhile. All must use one copy, whose address is
         // compared.
@@ -204,6 +222,11 @@ fn instantiate(
     session::activate(id, function, || {
         probes(&mut tracer);
         tracer.settle();
+        if !session::has_failed() {
+            tracer.fill_settled(function.sites.len());
+            tracer.check_assumptions();
+            tracer.record_params();
+        }
     });
     if session::has_failed() {
         return None;
@@ -217,13 +240,10 @@ struct SlotType {
     steps: fn(&mut Vec<TypeId>),
 }
 
-/// Fails the trace unless the `what` with this number is the next one.
-fn check_turn(what: &str, number: u32, recorded: usize) {
-    if number as usize != recorded {
-        session::broken(format!(
-            "the probe of {what} {number} ran in the turn of {what} {recorded}"
-        ));
-    }
+/// Stops at a probe of another kind than its site.
+fn misfiled(site: tree::Site) -> ! {
+    session::broken(format!("the probe of site {site} is of the wrong kind"));
+    session::abandon()
 }
 
 /// Whether a method of std, called on a user's iterator, only wraps or measures it. No answer could
@@ -244,59 +264,64 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    /// Records the type of a slot.
-    pub fn slot<T: ?Sized>(&mut self, index: tree::Slot, vetted: Vetted<T>) -> Witness<T> {
-        let slot = SlotType {
-            name: type_name::<T>(),
-            steps: vetted.steps,
-        };
-        self.push_slot(index, (vetted.describe)(), slot);
+    /// Records the type of the next slot.
+    pub fn slot<T: ?Sized>(&mut self, vetted: Vetted<T>) -> Witness<T> {
+        self.push_slot(type_name::<T>(), vetted.describe, vetted.steps);
         Witness {
-            index,
             placeholder: vetted.placeholder,
             variant: vetted.variant,
         }
     }
 
-    fn push_slot(&mut self, index: tree::Slot, ty: Type, slot: SlotType) {
-        check_turn("slot", index, self.slots.len());
-        self.instance.types.push(ty);
-        self.slots.push(slot);
+    fn push_slot(
+        &mut self,
+        name: &'static str,
+        describe: fn() -> Type,
+        steps: fn(&mut Vec<TypeId>),
+    ) {
+        self.instance.types.push(describe());
+        self.slots.push(SlotType { name, steps });
     }
 
     /// Records `()` for a slot that holds a function or a closure, which has no device type.
-    pub fn skip<T>(&mut self, index: tree::Slot, _: Slot<T>) -> Witness<T> {
-        self.slot(index, Slot::<()>::NEW.vetted());
+    pub fn skip<T>(&mut self, _: Slot<T>) -> Witness<T> {
+        self.slot(Slot::<()>::NEW.vetted());
         Witness {
-            index,
             placeholder: || never(),
             variant: |_| None,
         }
     }
 
-    /// Records the slot of each parameter.
-    pub fn params(&mut self, slots: &[tree::Slot]) {
+    fn record_params(&mut self) {
+        let slots = self.instance.function.param_slots;
         self.instance.params = slots.iter().map(|&slot| self.ty(slot).clone()).collect();
         self.instance.operands = self.operands(slots);
     }
 
-    /// Records the binding of a use.
+    /// Records the binding that rustc has found for a use.
     pub fn local<W>(&mut self, index: tree::Use, local: &Local<W>) {
-        self.push_use(index, local.0);
-    }
-
-    fn push_use(&mut self, index: tree::Use, binding: tree::Binding) {
-        check_turn("use", index, self.instance.uses.len());
-        self.instance.uses.push(binding);
+        self.instance.uses[index as usize] = local.0;
     }
 
     /// Announces a site, and says whether tracing goes on. For a constant, the probe then calls
     /// [`Tracer::constant`].
-    pub fn announce(&mut self, site: SiteAt) -> bool {
-        if self.move_to(site.at) {
-            check_turn("site", site.site, self.instance.sites.len());
+    pub fn announce(&mut self, site: tree::Site) -> bool {
+        let at = self.instance.function.sites[site as usize].at;
+        if !self.move_to(at) {
+            return false;
+        }
+        self.fill_settled(site as usize);
+        let turn = self.instance.sites.len();
+        if site as usize != turn {
+            session::broken(format!(
+                "the probe of site {site} ran in the turn of site {turn}"
+            ));
         }
         !session::has_failed()
+    }
+
+    fn syntax(&self, site: tree::Site) -> SiteSyntax {
+        self.instance.function.sites[site as usize].syntax
     }
 
     /// Fills the site that was just announced with a constant.
@@ -307,15 +332,16 @@ impl Tracer {
         self.instance.sites.push(Site::Constant { ty, words });
     }
 
-    /// Announces a call by path. `operands` are the slots of its arguments, closures aside.
-    pub fn call(
-        &mut self,
-        site: SiteAt,
-        name: &'static str,
-        item: Item,
-        operands: &[tree::Slot],
-        result: tree::Slot,
-    ) -> bool {
+    /// Announces a call by path.
+    pub fn call(&mut self, site: tree::Site, item: Item) -> bool {
+        let SiteSyntax::Call {
+            name,
+            operands,
+            result,
+        } = self.syntax(site)
+        else {
+            misfiled(site)
+        };
         let operands = self.operands(operands);
         let result = self.operand(result);
         self.function(site, name, item, operands, result)
@@ -324,7 +350,7 @@ impl Tracer {
     /// Probes a function that is passed as a value.
     pub fn function_value<A, F: Callable<A>>(
         &mut self,
-        site: SiteAt,
+        site: tree::Site,
         name: &'static str,
         function: &F,
     ) {
@@ -337,7 +363,7 @@ impl Tracer {
 
     fn function(
         &mut self,
-        site: SiteAt,
+        site: tree::Site,
         mut name: &'static str,
         item: Item,
         operands: Vec<Operand>,
@@ -368,15 +394,16 @@ impl Tracer {
     /// Announces a method call, which is then made for as long as [`Tracer::next_run`] says so.
     #[track_caller]
     #[inline(never)]
-    pub fn method(
-        &mut self,
-        site: SiteAt,
-        name: &'static str,
-        receiver: tree::Slot,
-        result: tree::Slot,
-        arguments: usize,
-        lookup: Lookup,
-    ) {
+    pub fn method(&mut self, site: tree::Site, lookup: Lookup) {
+        let SiteSyntax::Method {
+            name,
+            receiver,
+            arguments,
+            result,
+        } = self.syntax(site)
+        else {
+            misfiled(site)
+        };
         let receiver_slot = receiver;
         let receiver = self.operand(receiver);
         let result = self.operand(result);
@@ -452,13 +479,13 @@ impl Tracer {
     }
 
     /// Announces the source of a `for`.
-    pub fn source(&mut self, site: SiteAt, source: tree::Slot, leads: Leads) {
+    pub fn source(&mut self, site: tree::Site, source: tree::Slot, leads: Leads) {
         self.leads(leads);
         self.record(site, Site::Source(self.ty(source).clone()));
     }
 
     /// Announces a site that runs no code of the user's.
-    pub(crate) fn builtin(&mut self, site: SiteAt) {
+    pub(crate) fn builtin(&mut self, site: tree::Site) {
         self.record(site, Site::Builtin);
     }
 
@@ -470,14 +497,15 @@ impl Tracer {
 
     /// Announces `base[index]`, which goes through `depth` references of its base.
     #[track_caller]
-    pub fn index(
-        &mut self,
-        site: SiteAt,
-        is_written: bool,
-        base: tree::Slot,
-        index: tree::Slot,
-        depth: usize,
-    ) -> bool {
+    pub(crate) fn index(&mut self, site: tree::Site, depth: usize) -> bool {
+        let SiteSyntax::Index {
+            is_written,
+            base,
+            index,
+        } = self.syntax(site)
+        else {
+            misfiled(site)
+        };
         if !self.has_users_type(&[base, index]) {
             return self.record(site, Site::Builtin);
         }
@@ -492,7 +520,10 @@ impl Tracer {
     }
 
     /// Announces an operator or a comparison.
-    pub fn operator(&mut self, site: SiteAt, operator: Operator, operands: &[tree::Slot]) -> bool {
+    pub fn operator(&mut self, site: tree::Site) -> bool {
+        let SiteSyntax::Operator { operator, operands } = self.syntax(site) else {
+            misfiled(site)
+        };
         if !self.has_users_type(operands) {
             return self.record(site, Site::Builtin);
         }
@@ -510,21 +541,38 @@ impl Tracer {
         self.expect_answer(site, Probe::new(operator.name(), form, derive))
     }
 
-    /// Announces a compound assignment. `knowledge` is what the source knows of each operand's
-    /// type: in generic code, `+=` calls the trait's method even on primitives.
-    pub fn compound(
+    /// Announces an operator with two operands. If its probe is to go on, this gives a placeholder
+    /// for each.
+    pub fn binary<A, B>(
         &mut self,
-        site: SiteAt,
-        op: BinaryOp,
-        operands: [tree::Slot; 2],
-        knowledge: [Knowledge; 2],
-    ) -> bool {
-        let is_primitive =
-            |slot| matches!(self.ty(slot), Type::Scalar(scalar) if !scalar.is_half());
-        if knowledge == [Knowledge::Builtin; 2] && operands.into_iter().all(is_primitive) {
-            return self.record(site, Site::Primitive);
+        site: tree::Site,
+        left: Witness<A>,
+        right: Witness<B>,
+    ) -> Option<(A, B)> {
+        if !self.operator(site) {
+            return None;
         }
-        self.operator(site, Operator::Compound(op), &operands)
+        Some((left.value(), right.value()))
+    }
+
+    /// Fills the site of a compound assignment if both its operands are primitives, and says
+    /// whether they are.
+    pub(crate) fn primitive(&mut self, site: tree::Site) -> bool {
+        let SiteSyntax::Operator { operands, .. } = self.syntax(site) else {
+            misfiled(site)
+        };
+        let is_primitive =
+            |&slot| matches!(self.ty(slot), Type::Scalar(scalar) if !scalar.is_half());
+        let are_primitives = operands.iter().all(is_primitive);
+        if are_primitives {
+            self.record(site, Site::Primitive);
+        }
+        are_primitives
+    }
+
+    /// Like [`Tracer::move_to`].
+    pub(crate) fn move_to_mark(&mut self, mark: tree::Mark) -> bool {
+        self.move_to(self.instance.function.marks[mark as usize])
     }
 
     /// Settles the site before, and makes `at` the position of any refusal. It says whether
@@ -553,7 +601,7 @@ impl Tracer {
     }
 
     /// Fills a site whose meaning is known without a call, and tells the probe to make none.
-    fn record(&mut self, site: SiteAt, meaning: Site) -> bool {
+    fn record(&mut self, site: tree::Site, meaning: Site) -> bool {
         if self.announce(site) {
             self.instance.sites.push(meaning);
         }
@@ -561,15 +609,15 @@ impl Tracer {
     }
 
     /// Starts to collect the answers to a site's call, and says whether the probe is to make it.
-    fn expect_answer(&mut self, site: SiteAt, probe: Probe) -> bool {
-        if let Some(meaning) = session::remembered(site.site) {
+    fn expect_answer(&mut self, site: tree::Site, probe: Probe) -> bool {
+        if let Some(meaning) = session::remembered(site) {
             return self.record(site, Site::Dereferenced(meaning));
         }
         if !self.announce(site) {
             return false;
         }
         session::innermost(|frame| {
-            frame.site = site.site;
+            frame.site = site;
             frame.probe = Some(probe);
         });
         true
@@ -590,40 +638,26 @@ impl Tracer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        Source, TraceErrorKind, trace,
-        tree::{Expr, Kind},
-    };
+    use crate::{TraceErrorKind, trace};
 
-    const AT: At = At {
-        source: 0,
-        line: 1,
-        column: 1,
-    };
+    /// A function with one use, which is spelled as binding 0, and two sites.
+    static TREE: Encoded = Encoded::new(
+        module_path!(),
+        None,
+        "Function name 1 f sources 1 Source file 4 a.rs first_line 1 text 0  bindings 0 uses 1 0 \
+         sites 2 Written at At source 0 line 1 column 1 syntax Other \
+         Written at At source 0 line 1 column 2 syntax Other \
+         assumptions 0 marks 0 params 0 param_slots 0 \
+         body Expr at At source 0 line 1 column 1 kind Tuple 0 ",
+    );
 
-    static TREE: Function = Function {
-        name: "empty",
-        module: module_path!(),
-        sources: &[Source {
-            file: file!(),
-            first_line: 1,
-            text: "",
-        }],
-        bindings: &[],
-        params: &[],
-        body: Expr {
-            at: AT,
-            kind: Kind::Tuple(&[]),
-        },
-    };
-
-    /// A device function whose probes report one slot, one use and one site, with these numbers.
-    fn reports<const SLOT: u32, const USE: u32, const SITE: u32>() {
-        let identity = Identity::Free(identity::item(&reports::<SLOT, USE, SITE>));
+    /// A device function whose probes report a slot, a use, and the site with this number.
+    fn reports<const SITE: u32>() {
+        let identity = Identity::Free(identity::item(&reports::<SITE>));
         answer(&TREE, identity, |tracer| {
-            let witness = tracer.slot(SLOT, Slot::<u32>::NEW.vetted());
-            tracer.local(USE, &Local(0, witness));
-            if tracer.announce(SiteAt { site: SITE, at: AT }) {
+            let witness = tracer.slot(Slot::<u32>::NEW.vetted());
+            tracer.local(0, &Local(3, witness));
+            if tracer.announce(SITE) {
                 tracer.constant(&7_u32);
             }
         })
@@ -631,22 +665,15 @@ mod tests {
 
     #[test]
     fn reports_in_turn_make_an_instance() {
-        let instance = trace(reports::<0, 0, 0>).unwrap();
-        assert_eq!(instance.uses, [0]);
+        let instance = trace(reports::<0>).unwrap();
+        assert_eq!(instance.uses, [3]);
         assert!(matches!(&instance.sites[..], [Site::Constant { words, .. }] if *words == [7]));
     }
 
     #[test]
     fn a_report_out_of_turn_is_an_internal_error() {
-        let cases: [(fn(), &str); 3] = [
-            (reports::<1, 0, 0>, "slot 1"),
-            (reports::<0, 1, 0>, "use 1"),
-            (reports::<0, 0, 1>, "site 1"),
-        ];
-        for (function, culprit) in cases {
-            let error = trace(function).unwrap_err();
-            assert_eq!(error.kind, TraceErrorKind::Internal);
-            assert!(error.message.contains(culprit), "{}", error.message);
-        }
+        let error = trace(reports::<1>).unwrap_err();
+        assert_eq!(error.kind, TraceErrorKind::Internal);
+        assert!(error.message.contains("site 1"), "{}", error.message);
     }
 }

@@ -1,4 +1,5 @@
-//! The syntax tree that the macros embed in each device function, as a `static`.
+//! The syntax tree that the macros embed in each device function. They write it as text, which
+//! `decode.rs` reads.
 //!
 //! It follows Rust's own syntax, with `while` written as `loop` and `matches!` as `match`. A macro
 //! sees no types, so wherever the meaning depends on them the tree holds a number: a [`Slot`], a
@@ -8,8 +9,6 @@
 
 use std::ops::Range;
 
-// The expansion imports this module by a glob, and the user's `Some` may be something else.
-pub use Option::{None, Some};
 pub use spirl_stdlib::{BinaryOp, Comparison, Operator, UnaryOp};
 
 pub use crate::Source;
@@ -23,6 +22,8 @@ pub type Site = u32;
 pub type Use = u32;
 /// A local variable: an index into [`Function::bindings`].
 pub type Binding = u32;
+/// A position that a probe reports: an index into [`Function::marks`].
+pub type Mark = u32;
 /// A loop or a labelled block, numbered within its function.
 pub type Label = u32;
 
@@ -38,11 +39,86 @@ pub struct At {
     pub column: u32,
 }
 
-/// What a probe says of itself: which site it fills, and where that is written.
-#[derive(Clone, Copy, Debug)]
-pub struct SiteAt {
-    pub site: Site,
+/// How a site is written.
+#[derive(Debug)]
+pub struct Written {
     pub at: At,
+    pub syntax: SiteSyntax,
+}
+
+/// What the tracer needs to know of a site, apart from what its probe finds out.
+#[derive(Clone, Copy, Debug)]
+pub enum SiteSyntax {
+    Operator {
+        operator: Operator,
+        operands: &'static [Slot],
+    },
+    Index {
+        is_written: bool,
+        base: Slot,
+        index: Slot,
+    },
+    /// A call by path.
+    Call {
+        name: &'static str,
+        /// Its arguments, closures aside.
+        operands: &'static [Slot],
+        result: Slot,
+    },
+    Method {
+        name: &'static str,
+        receiver: Slot,
+        /// The number of arguments after the receiver.
+        arguments: usize,
+        result: Slot,
+    },
+    /// It has no probe.
+    Settled(Settled),
+    /// The probe says all.
+    Other,
+}
+
+/// A site whose meaning follows from its syntax.
+#[derive(Clone, Copy, Debug)]
+pub enum Settled {
+    /// An operator on numbers, or std's indexing.
+    Builtin,
+    /// A compound assignment on numbers.
+    Primitive,
+    Literal {
+        value: Bound,
+        ty: Slot,
+    },
+    /// A method of std, by its position among all the rows of the table.
+    Method {
+        row: usize,
+        result: Slot,
+    },
+    /// The source of a `for`.
+    Range {
+        ty: Slot,
+    },
+}
+
+/// What the macro has taken a type to be, from its spelling.
+#[derive(Debug)]
+pub struct Assumption {
+    pub at: At,
+    pub slot: Slot,
+    pub assumed: Assumed,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Assumed {
+    Integer,
+    /// `f32` or `f64`.
+    Float,
+    /// An array or a slice of integers, behind any references.
+    Integers,
+    /// The same, of floats.
+    Floats,
+    /// A struct whose `x`, `y` and `z` are integers.
+    Axes,
 }
 
 /// A device function, as it is written.
@@ -55,7 +131,14 @@ pub struct Function {
     pub sources: &'static [Source],
     /// The name of each binding.
     pub bindings: &'static [&'static str],
+    /// The binding that each use is spelled as. A probe may find that it means another.
+    pub uses: &'static [Binding],
+    pub sites: &'static [Written],
+    pub assumptions: &'static [Assumption],
+    pub marks: &'static [At],
     pub params: &'static [Pattern],
+    /// The type of each parameter.
+    pub param_slots: &'static [Slot],
     pub body: Expr,
 }
 
@@ -328,7 +411,7 @@ pub enum Mode {
 }
 
 /// A value in a pattern. A literal takes its type from what it is matched with.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Bound {
     /// In two's complement.
     Int(u128),

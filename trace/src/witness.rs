@@ -5,9 +5,9 @@
 //! that type and makes placeholders.
 //!
 //! ```text
-//! let y = x + 1;                   // as it is written
+//! let y = (x, 1);                   // as it is written
 //!
-//! let y = x + Wrap(slots.0, 1).1;  // the literal's type is now that of slot 0
+//! let y = (x, Wrap(slots.0, 1).1);  // the literal's type is now that of slot 0
 //! if false { loop {} slots.1.tie(&y); }
 //! ```
 //!
@@ -16,7 +16,7 @@
 
 use std::{any::TypeId, convert::Infallible, marker::PhantomData, ops::Deref};
 
-use crate::{DeviceType, Type, callee::Operand, placeholder, session, trials};
+use crate::{DeviceType, Tracer, Type, callee::Operand, placeholder, session, trials};
 
 /// Stands for a type that rustc will infer.
 pub struct Slot<T: ?Sized>(PhantomData<fn() -> Box<T>>);
@@ -40,17 +40,14 @@ pub trait Group {
     const NEW: Self;
 }
 
+/// The type of the slots that the last group has no use for.
+pub type Spare = Slot<()>;
+
 macro_rules! group {
     ($($name:ident)*) => {
         impl<$($name: ?Sized),*> Group for ($(Slot<$name>,)*) {
             const NEW: Self = ($(Slot::<$name>::NEW,)*);
         }
-
-        /// Brings a group's slots into being. Type checking is quadratic in the inference variables
-        /// that are open at one time, so a group is opened only just before the statement that
-        /// needs it. Only dead code calls it.
-        #[allow(clippy::type_complexity)]
-        pub fn open<$($name: ?Sized),*>(_: ($(Slot<$name>,)*)) {}
     };
 }
 
@@ -72,8 +69,16 @@ impl<T: ?Sized> Slot<T> {
         never()
     }
 
-    /// Demands a device type. rustc prints identical errors once, so every such demand goes through
-    /// here.
+    /// Demands a device type, and reports it as that of the next slot.
+    pub fn witness(self, tracer: &mut Tracer) -> Witness<T>
+    where
+        T: DeviceType,
+    {
+        tracer.slot(self.vetted())
+    }
+
+    /// Demands a device type. rustc prints identical errors once, so every demand of a parameter's
+    /// type goes through here.
     pub fn vetted(self) -> Vetted<T>
     where
         T: DeviceType,
@@ -85,13 +90,6 @@ impl<T: ?Sized> Slot<T> {
             encode: T::encode,
             steps: T::steps,
         }
-    }
-}
-
-impl<T> Slot<T> {
-    /// The slot of a value's type.
-    pub fn of(_: T) -> Self {
-        Self::NEW
     }
 }
 
@@ -125,8 +123,6 @@ const MAX_ARRAY_BYTES: usize = 16 << 20;
 /// A slot whose type is known to be a [`DeviceType`]. Its methods need no bound, so a bad type is
 /// reported once.
 pub struct Witness<T: ?Sized> {
-    /// The slot's number.
-    pub index: u32,
     pub(crate) placeholder: fn() -> Box<T>,
     pub(crate) variant: fn(usize) -> Option<Box<T>>,
 }
@@ -139,6 +135,9 @@ impl<T: ?Sized> Witness<T> {
 
     /// Ties a place's type to the slot.
     pub fn tie(self, _: &T) {}
+
+    /// Ties another slot's type to this one.
+    pub fn equals(self, _: Self) {}
 }
 
 impl<T> Witness<T> {

@@ -19,14 +19,13 @@
 //! Wrap({ if true { Slot::NEW } else { loop {} slots_0.1 } }, blur(x)).1
 //! ```
 //!
-//! The tree gets `Call { site: 0, arguments: &[Expr { at, kind: Local(0) }] }`, and the probes get
-//! this. Among them `x.1` is the witness of `x`'s slot, and `witness_1` that of the result's.
+//! The tree gets a `Call`, whose site has the name and the slots. The probes get this, in which
+//! `witness_0` is the witness of `x`'s slot, and `witness_1` that of the result's.
 //!
 //! ```text
-//! tracer.local(0, &x);
+//! use {host_function as __twin, Unresolved::Function as __twin, refuse as __refuse};     // 1
 //! {
-//!     use {host_function as __twin, Unresolved::Function as __twin, refuse as __refuse}; // 1
-//!     enum blur {}                                                                       // 2
+//!     use witness as blur;                                                               // 2
 //!     {
 //!         use blur as __twin;                                                            // 3
 //!         let () = __twin!(
@@ -35,9 +34,8 @@
 //!                     { let ref __callee = __twin; let __item = __item_of(__callee); }
 //!                     { /* the same, with the span of the argument `x` */ }
 //!                 );
-//!                 let site = SiteAt { site: 0, at };
-//!                 if tracer.call(site, "blur", __item, &[x.1.index], witness_1.index) {  // 5
-//!                     witness_1.eat(__callee(x.1.value()));
+//!                 if tracer.call(0, __item) {                                            // 5
+//!                     witness_1.eat(__callee(witness_0.value()));
 //!                 }
 //!             }
 //!             { __refuse(__twin) }                                                       // 6
@@ -46,6 +44,7 @@
 //! }
 //! ```
 //!
+//! Line 1 stands once, ahead of all the probes.
 //! Line 5 is the probe proper. `__item` is the type of the function that the path names, and the
 //! tracer accepts an answer only from that function. The rest is for the sake of error messages. An
 //! associated function, which cannot be imported, gets just the first block of 4, and then 5.
@@ -59,7 +58,7 @@
 //! function.
 //!
 //! If `blur` does not exist at all, the body reports that, and line 3 must not report it again. The
-//! empty enum of line 2 is a *decoy*: it gives the import something to find, in the namespace of
+//! module of line 2 is a *decoy*: it gives the import something to find, in the namespace of
 //! types, where it hides no function. `__twin` then stays the harmless `Unresolved` of line 1.
 //!
 //! A function that the file declares round the call is not imported, and its twin is not used.
@@ -86,11 +85,12 @@ use spirl_stdlib::{HOST_CONSTANTS, Origin};
 use syn::{Expr, ExprCall, ExprPath, PathArguments};
 
 use super::{
-    Body, NewSite, hidden,
+    Body, Tree, hidden,
     method::may_be,
-    slots,
+    number, slots,
     syntax::{Ends, bare, is_upper, last_name, owners},
     tracer,
+    tree::NONE,
 };
 use crate::twin::{BLAMED_PARAMETERS, blamed_parameter, declared, has_twin};
 
@@ -105,7 +105,8 @@ pub struct Callee {
     pub path: ExprPath,
     /// The name of its twin, if it is a free function that should have one.
     twin: Option<Ident>,
-    /// Where no twin is asked, the argument on which rustc reports an unmet bound, if that is known.
+    /// Where no twin is asked, the argument on which rustc reports an unmet bound, if that is
+    /// known.
     blamed: Option<usize>,
 }
 
@@ -182,16 +183,20 @@ fn bind_with_blame(callee: &Callee, arguments: &[Ends], call: Span) -> TokenStre
 
 impl Body {
     /// Walks anything of the form `callee(arguments)`.
-    pub fn call(&mut self, expr: &mut Expr) -> TokenStream {
+    pub fn call(&mut self, expr: &mut Expr) -> Tree {
         let outline = self.outline(expr);
         let call = as_call(expr);
         let function = match bare(&call.func) {
-            Expr::Path(path) if self.local_name(&call.func).is_none() => path.clone(),
+            Expr::Path(path) if self.local(&call.func).is_none() => path.clone(),
             _ => {
                 let callee = self.expr(&mut call.func);
                 let arguments = self.list(&mut call.args);
                 let output = self.wrap(expr, outline, quote!());
-                return quote!(Invoke { callee: &#callee, arguments: #arguments, output: #output });
+                return tree!(Invoke {
+                    callee,
+                    arguments,
+                    output
+                });
             }
         };
         let name = last_name(&function.path);
@@ -205,13 +210,13 @@ impl Body {
     }
 
     /// `Name(fields)`, which makes a tuple struct or a variant.
-    fn constructor_call(&mut self, expr: &mut Expr, constructor: &ExprPath) -> TokenStream {
+    fn constructor_call(&mut self, expr: &mut Expr, constructor: &ExprPath) -> Tree {
         let outline = self.outline(expr);
         let mut fields = Vec::new();
         for (position, field) in as_call(expr).args.iter_mut().enumerate() {
             let name = position.to_string();
             let value = self.expr(field);
-            fields.push(quote!((#name, #value)));
+            fields.push((name, value));
         }
         let slot = self.wrap(expr, outline, quote!());
         self.check_constructor(&constructor.path, quote!((..)), slot);
@@ -220,18 +225,23 @@ impl Body {
         // Only a constructor can be a pattern, so this refuses a function with a capital letter.
         let witness = slots::witness(slot);
         let check = quote!(if false { if let #constructor(..) = #witness.value() {} });
-        self.probes.extend(check);
+        self.probe(check);
 
         let name = last_name(&constructor.path).to_string();
-        quote!(Construct { name: #name, ty: #slot, fields: &[#(#fields),*], rest: None })
+        tree!(Construct {
+            name,
+            ty: slot,
+            fields,
+            rest: NONE
+        })
     }
 
-    fn function_call(&mut self, expr: &mut Expr, function: &ExprPath) -> TokenStream {
+    fn function_call(&mut self, expr: &mut Expr, function: &ExprPath) -> Tree {
         let outline = self.outline(expr);
         let span = outline.ends.first;
         let call = as_call(expr);
         let parentheses = call.paren_token.span.join();
-        let argument_ends: Vec<_> = call.args.iter().map(Ends::of).collect();
+        let argument_ends: Vec<_> = call.args.iter().map(Ends::of_expr).collect();
 
         let start = self.captures.begin_call();
         let mut dead = TokenStream::new();
@@ -258,22 +268,25 @@ impl Body {
 
         let tracer = tracer();
         let name = function_name.to_string();
-        let witnesses = &arguments.witnesses;
-        let operands = quote_spanned!(span=> #(#witnesses.index),*);
-        let NewSite {
-            index: site,
-            announcement,
-        } = self.new_site(span);
+        let syntax = tree!(Call {
+            name,
+            operands: arguments.slots,
+            result: slot
+        });
+        let site = self.new_site(span, syntax);
+        let number = number(site);
         self.probe_function(function, |callee| {
             let bindings = bind_with_blame(callee, &argument_ends, span);
             quote_spanned! {span=> {
                 #bindings
-                if #tracer.call(#announcement, #name, __item, &[#operands], #result.index) { #run }
+                if #tracer.call(#number, __item) { #run }
             }}
         });
         self.probe_default(function_name, slot);
-        let trees = &arguments.trees;
-        quote!(Call { site: #site, arguments: &[#(#trees),*] })
+        tree!(Call {
+            site,
+            arguments: arguments.trees
+        })
     }
 
     /// Adds the probe of a function, and has rustc refuse a free function that is not `#[device]`.
@@ -296,7 +309,7 @@ impl Body {
             let generic = declared.filter(|text| text.contains('<') || text.contains("impl"));
             let signature = generic.and_then(|text| syn::parse_str(&text).ok());
             callee.blamed = signature.as_ref().and_then(blamed_parameter);
-            self.probes.extend(probe(&callee));
+            self.probe(probe(&callee));
             return;
         }
 
@@ -309,21 +322,17 @@ impl Body {
         }
         // Only a lone name can have a decoy. The probe then calls it through the import, so that
         // it does not mention a name which may not exist.
+        let private = &self.private;
         let mut decoy = TokenStream::new();
         if let Some(name) = import.get_ident() {
-            decoy = quote!(enum #name {});
+            decoy = quote!(use #private::witness as #name;);
             callee.path.path.segments[0].ident = twin.clone();
         }
         callee.twin = Some(twin.clone());
 
-        let private = &self.private;
         let probe = probe(&callee);
         let path = &callee.path;
-        self.probes.extend(quote!({
-            use #private::{
-                host_function as #twin,
-                witness::{Unresolved::Function as #twin, refuse as #refuse},
-            };
+        self.probe(quote!({
             #decoy
             {
                 use #import as #twin;
@@ -351,12 +360,8 @@ mod tests {
         probes: String,
     }
 
-    /// Every position is this one outside rustc.
-    const AT: &str = "__tree::At{source:0u8,line:0u32,column:0u32}";
-
     fn squeezed(tokens: impl ToString) -> String {
-        let text = tokens.to_string().replace([' ', '\n'], "");
-        text.replace(AT, "at").replace("u32", "")
+        tokens.to_string().replace([' ', '\n'], "")
     }
 
     /// Walks `source` in a function that has the one parameter `x`.
@@ -365,15 +370,14 @@ mod tests {
             private: quote!(private),
             ..Body::default()
         };
-        body.bind(&Ident::new("x", Span::call_site()), quote!(Value));
-        body.probes = TokenStream::new();
+        body.bind(&Ident::new("x", Span::call_site()), tree!(Value));
         let mut expr: Expr = syn::parse_str(source).unwrap();
         let tree = body.call(&mut expr);
         assert!(body.errors.is_none());
         Expansion {
             body: squeezed(expr.to_token_stream()),
-            tree: squeezed(tree),
-            probes: squeezed(body.probes),
+            tree: tree.text().into(),
+            probes: squeezed(body.all_probes()),
         }
     }
 
@@ -381,19 +385,17 @@ mod tests {
     #[test]
     fn a_free_function_is_probed_through_its_twin() {
         let expansion = expand("blur(x)");
-        let body = "private::witness::Wrap({
+        let body = "__Wrap({
             #[allow(unreachable_code)]
-            if true { private::witness::Slot::NEW } else { loop {} slots_0.1 }
+            if true { __Slot::NEW } else { loop {} slots_0.1 }
         }, blur(x)).1";
-        let tree = "Call { site: 0, arguments: &[Expr { at: at, kind: Kind::Local(0) }] }";
-        let probes = r#"
-            tracer.local(0, &x);
+        let tree = "Call site 0 arguments 1 Expr at At source 0 line 0 column 0 kind Local 0 ";
+        let probes = "
+            let slots_0 = slots_0;
+            let witness_0 = { slots_0.0 }.witness(tracer);
+            let witness_1 = { slots_0.1 }.witness(tracer);
             {
-                use private::{
-                    host_function as __twin,
-                    witness::{Unresolved::Function as __twin, refuse as __refuse},
-                };
-                enum blur {}
+                use private::witness as blur;
                 {
                     use blur as __twin;
                     { let () = __twin!(
@@ -408,23 +410,16 @@ mod tests {
                                     let __item = __item_of::<>(__callee::<>);
                                 }
                             );
-                            if tracer.call(
-                                __tree::SiteAt { site: 0, at: at },
-                                "blur", __item, &[x.1.index], witness_1.index
-                            ) {
-                                witness_1.eat(__callee::<>(
-                                    private::witness::Wrap(
-                                        private::witness::Slot::NEW, x.1.value()
-                                    ).1
-                                ));
+                            if tracer.call(0, __item) {
+                                witness_1.eat(__callee::<>((witness_0.value(),).0));
                             }
                         }}
                         { __refuse(__twin) }
                     ); }
                 }
-            }"#;
+            }";
         assert_eq!(expansion.body, squeezed(body));
-        assert_eq!(expansion.tree, squeezed(tree));
+        assert_eq!(expansion.tree, tree);
         assert_eq!(expansion.probes, squeezed(probes));
     }
 
@@ -444,7 +439,7 @@ mod tests {
     fn a_path_through_a_module_has_a_twin_and_no_decoy() {
         let probes = expand("filters::blur(x)").probes;
         assert!(probes.contains("usefilters::bluras__twin;"), "{probes}");
-        assert!(!probes.contains("enum"), "{probes}");
+        assert!(!probes.contains("witnessas"), "{probes}");
     }
 
     #[test]
@@ -467,32 +462,36 @@ mod tests {
 
     #[test]
     fn sites_are_probed_in_the_order_of_their_numbers() {
-        let expansion = expand("outer(inner(x), 1)");
-        let position = |site| expansion.probes.find(&format!("site:{site},")).unwrap();
+        let expansion = expand("outer(inner(x), last(x))");
+        let position = |site| {
+            expansion
+                .probes
+                .find(&format!("tracer.call({site},"))
+                .unwrap()
+        };
         assert!(position(0) < position(1) && position(1) < position(2));
         assert!(
-            expansion.tree.starts_with("Call{site:2,"),
+            expansion.tree.starts_with("Call site 2 "),
             "{}",
             expansion.tree
         );
     }
 
     #[test]
-    fn a_closure_is_passed_as_a_stub_and_is_no_operand() {
+    fn a_closure_is_passed_as_a_stub() {
         let probes = expand("apply(x, |y| y)").probes;
         assert!(
             probes.contains("move|y|{private::witness::never();"),
             "{probes}"
         );
-        assert!(probes.contains("&[x.1.index]"), "{probes}");
     }
 
     #[test]
     fn constructors_locals_and_host_constants_are_not_probed_as_calls() {
         let cases = [
-            ("Point(x)", "Construct{"),
-            ("x(1)", "Invoke{"),
-            ("T::default()", "Constant("),
+            ("Point(x)", "Construct "),
+            ("x(1)", "Invoke "),
+            ("T::default()", "Constant "),
         ];
         for (source, kind) in cases {
             let expansion = expand(source);

@@ -21,7 +21,7 @@ use std::ops::Range;
 use proc_macro2::Ident;
 use quote::quote;
 
-use super::{Body, optional, tracer, tree_module};
+use super::{Body, optional, tracer};
 
 /// One use of a local, with the fields that are taken from it.
 #[derive(Clone)]
@@ -158,6 +158,14 @@ impl Captures {
         }
     }
 
+    /// Drops the holders that can hold no closure, which are nearly all.
+    fn keep_holders_of_closures(&mut self) {
+        let borrowers = &self.borrowers;
+        self.holders.retain(|holder| {
+            holder.slot.is_none() || borrowers.iter().any(|it| holder.is_made_with(&it.body))
+        });
+    }
+
     /// Finds where each holder's life ends. That depends on later holders, so they go first.
     fn find_ends(&mut self) {
         for index in (0..self.holders.len()).rev() {
@@ -222,6 +230,7 @@ impl Body {
     /// which runs only once rustc has accepted the borrows.
     pub fn check_captures(&mut self) {
         let mut captures = std::mem::take(&mut self.captures);
+        captures.keep_holders_of_closures();
         captures.find_ends();
         for holder in &captures.holders {
             for clash in captures.clashes(holder) {
@@ -237,16 +246,15 @@ impl Body {
             results,
         } = clash;
         let tracer = tracer();
-        let tree = tree_module();
-        let at = self.at(used.name.span());
+        let mark = self.new_mark(used.name.span());
         let name = used.name.to_string();
         let variable = optional(used.slot);
         let holder = optional(holder.slot);
         let report = quote! {
-            #tracer.overwrite(#at, #name, #tree::#variable, #tree::#holder, &[#(#results),*]);
+            #tracer.overwrite(#mark, #name, #variable, #holder, &[#(#results),*]);
         };
         if used.is_written {
-            self.probes.extend(report);
+            self.probe(report);
             return;
         }
 
@@ -258,8 +266,8 @@ impl Body {
             && (used.method.is_some() || part.len() < captured.len())
         {
             let method = optional(used.method);
-            self.probes.extend(quote! {
-                if #tracer.may_write(#at, #slot, &[#(#part),*], &[#(#captured),*], #tree::#method) {
+            self.probe(quote! {
+                if #tracer.may_write(#mark, #slot, &[#(#part),*], &[#(#captured),*], #method) {
                     #report
                 }
             });

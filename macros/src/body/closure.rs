@@ -16,14 +16,14 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, ExprClosure, ExprPath, Pat, Token, parse_quote, punctuated::Punctuated};
 
 use super::{
-    Body, NewSite, Untied, hidden, slots,
+    Body, Tree, Untied, hidden, number, slots,
     syntax::{bare, is_upper, last_name},
     tracer,
 };
 
 /// A closure or a function, walked.
 pub struct Callable {
-    pub tree: TokenStream,
+    pub tree: Tree,
     /// What a probe passes in its place.
     pub stub: TokenStream,
 }
@@ -31,11 +31,11 @@ pub struct Callable {
 /// The arguments of a call, walked.
 #[derive(Default)]
 pub struct Arguments {
-    pub trees: Vec<TokenStream>,
+    pub trees: Vec<Tree>,
     /// What the probe passes: a placeholder or a stub for each.
     pub placeholders: Punctuated<Expr, Token![,]>,
-    /// The witness of each that is not a closure.
-    pub witnesses: Vec<TokenStream>,
+    /// The slot of each that is not a closure.
+    pub slots: Vec<u32>,
     pub has_closure: bool,
 }
 
@@ -71,9 +71,10 @@ impl Body {
                 callable.stub
             } else {
                 let typed = self.typed_place(expr, dead, false);
-                arguments.witnesses.push(typed.witness);
+                let placeholder = typed.placeholder();
+                arguments.slots.push(typed.slot);
                 arguments.trees.push(typed.tree);
-                typed.placeholder
+                placeholder
             };
             arguments.placeholders.push(Expr::Verbatim(placeholder));
         }
@@ -83,7 +84,7 @@ impl Body {
 
     /// Walks `expr` if it is a closure, a function's name, or a reference to one.
     pub fn callable(&mut self, expr: &mut Expr) -> Option<Callable> {
-        let probe_name = self.local_name(expr);
+        let local = self.local(expr).map(|local| (local.binding, local.slot));
         match expr {
             Expr::Paren(inner) => self.callable(&mut inner.expr),
             Expr::Group(inner) => self.callable(&mut inner.expr),
@@ -91,7 +92,10 @@ impl Body {
                 let Callable { tree, stub } = self.callable(&mut reference.expr)?;
                 let mutability = reference.mutability;
                 let is_mutable = mutability.is_some();
-                let kind = quote!(Borrow { operand: &#tree, is_mutable: #is_mutable });
+                let kind = tree!(Borrow {
+                    operand: tree,
+                    is_mutable
+                });
                 // A stub may be returned from a maker of stubs, so its referent must outlive that.
                 let leaked = quote!(::std::boxed::Box::leak(::std::boxed::Box::new(#stub)));
                 Some(Callable {
@@ -100,12 +104,13 @@ impl Body {
                 })
             }
             Expr::Closure(closure) => Some(self.closure(closure)),
-            Expr::Path(path) if probe_name.is_some() => {
-                let name = last_name(&path.path);
-                let span = name.span();
-                if self.local(name)?.slot.is_some() {
+            Expr::Path(path) if let Some((binding, slot)) = local => {
+                if slot.is_some() {
                     return None;
                 }
+                let name = last_name(&path.path);
+                let span = name.span();
+                let probe_name = self.probe_name(name, binding);
                 // Among the probes, a local that holds a closure holds a maker of its stubs.
                 let kind = self.local_use(expr, false);
                 Some(Callable {
@@ -127,30 +132,30 @@ impl Body {
         let outline = self.outline(expr);
         let span = outline.ends.first;
         let index = self.wrap(expr, outline, quote!());
-        self.slots[index as usize] = None;
+        self.slots[index as usize].span = None;
+        // A lone name may be a mistake for a local's. rustc drops the probe's repeat of that error
+        // only if it finds the same locals to suggest.
+        self.locals.is_in_doubt |= path.path.get_ident().is_some();
 
         // The slot gives the copy the generic arguments that rustc infers for the original.
-        let private = &self.private;
-        let slot = slots::slot(index);
-        let stub = quote!(#private::witness::Wrap(#slot, #path).1);
+        let slot = self.slot(index);
+        let field = number(1);
+        let stub = quote!(__Wrap(#slot, #path).#field);
 
         let tracer = tracer();
         let name = last_name(&path.path).to_string();
-        let NewSite {
-            index: site,
-            announcement,
-        } = self.new_site(span);
-        let probe = quote_spanned!(span=> #tracer.function_value(#announcement, #name, &#stub););
+        let site = self.new_site(span, tree!(Other));
+        let probe = quote_spanned!(span=> #tracer.function_value(#site, #name, &#stub););
         self.probe_function(path, |_| probe);
         Callable {
-            tree: self.node(span, quote!(Function(#site))),
+            tree: self.node(span, tree!(Function(site))),
             stub,
         }
     }
 
     fn closure(&mut self, closure: &mut ExprClosure) -> Callable {
         let first_binding = self.next_binding();
-        let first_use = self.use_count;
+        let first_use = self.uses.len();
         let first_mention = self.captures.position();
 
         // A stub learns its parameters' types from their bindings, so each needs one.
@@ -179,14 +184,15 @@ impl Body {
             body,
             stub_body,
         } = inside;
-        let end_use = self.use_count;
-        let kind = quote!(Closure(&Closure {
-            is_move: #is_move,
-            first_binding: #first_binding,
-            uses: #first_use..#end_use,
-            params: &[#(#params),*],
-            body: #body,
-        }));
+        let end_use = self.uses.len();
+        let uses = (first_use, end_use);
+        let kind = tree!(Closure(tree!(Closure {
+            is_move,
+            first_binding,
+            uses,
+            params,
+            body
+        })));
         let private = &self.private;
         let inputs = &closure.inputs;
         let output = &closure.output;
@@ -231,9 +237,9 @@ impl Body {
 /// The parameters and the body of a closure, walked.
 struct ClosureInside {
     /// The tree of each parameter.
-    params: Vec<TokenStream>,
+    params: Vec<Tree>,
     /// The tree of the body.
-    body: TokenStream,
+    body: Tree,
     /// Code that gives a stub's parameters and result the same types.
     stub_body: TokenStream,
 }

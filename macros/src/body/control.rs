@@ -6,16 +6,19 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{
     Arm, BinOp, Block, Expr, ExprForLoop, ExprIf, ExprMacro, ExprMatch, ExprWhile, Item, Label,
-    Lifetime, LocalInit, Pat, Stmt, spanned::Spanned,
+    Lifetime, LocalInit, Pat, Stmt,
 };
 
 use super::{
-    Body,
+    Body, Tree,
     captures::Holder,
     closure::Callable,
-    next, optional, optional_child,
+    known::Known,
+    next,
     pattern::has_ref_mut,
-    syntax::{Ends, verbatim},
+    probes::Effect,
+    syntax::{Ends, bare, first_span, plain_name, verbatim},
+    tree::NONE,
 };
 use crate::markers::take_marker;
 
@@ -38,11 +41,13 @@ enum BreakableKind {
 /// The right side of a `let`, walked.
 #[derive(Default)]
 struct Initialiser {
-    value: Option<TokenStream>,
+    value: Option<Tree>,
     /// The `else` block.
-    otherwise: Option<TokenStream>,
+    otherwise: Option<Tree>,
     /// If the value is a closure or a function, its stub.
     stub: Option<TokenStream>,
+    /// The slot of the value, if the pattern is a name of the very same type.
+    shared_slot: Option<u32>,
 }
 
 /// A statement, with a call of a macro taken as an expression.
@@ -59,8 +64,8 @@ fn normalised(statement: Stmt) -> Stmt {
 
 impl Body {
     /// Walks a block. Its first act is to tie the bindings of the pattern before it.
-    pub fn block(&mut self, block: &mut Block, label: Option<u32>) -> TokenStream {
-        let outer_touched = std::mem::take(&mut self.touched);
+    pub fn block(&mut self, block: &mut Block, label: Option<u32>) -> Tree {
+        let outer_groups = self.groups.enter_block();
         let extends_temporaries = self.extends_temporaries;
         let statements = std::mem::take(&mut block.stmts);
         let count = statements.len();
@@ -72,7 +77,9 @@ impl Body {
                 let mut statement = normalised(statement);
                 let is_tail = position + 1 == count && matches!(statement, Stmt::Expr(_, None));
                 this.extends_temporaries = extends_temporaries && is_tail;
+                let start = this.mentioned.len();
                 let tree = this.statement(&mut statement);
+                this.end_statement(start);
                 if is_tail {
                     tail = tree;
                 } else {
@@ -83,17 +90,19 @@ impl Body {
                 block.stmts.push(this.ties());
             }
         });
-        self.touched.extend(outer_touched);
+        self.groups.leave_block(outer_groups);
         self.extends_temporaries = extends_temporaries;
 
-        let label = optional(label);
-        let tail = optional_child(tail);
-        let kind = quote!(Block { label: #label, statements: &[#(#trees),*], tail: #tail });
+        let kind = tree!(Block {
+            label,
+            statements: trees,
+            tail
+        });
         self.node(block.brace_token.span.open(), kind)
     }
 
     /// Walks a statement. An item has no tree.
-    fn statement(&mut self, statement: &mut Stmt) -> Option<TokenStream> {
+    fn statement(&mut self, statement: &mut Stmt) -> Option<Tree> {
         if let Stmt::Expr(Expr::Try(node), Some(_)) = statement {
             implicit::settle_success(node);
         }
@@ -102,7 +111,8 @@ impl Body {
             Stmt::Expr(expr, _) => return Some(self.expr(expr)),
             // The probes need these in scope, and a second copy means the same as the first.
             Stmt::Item(item @ (Item::Const(_) | Item::Use(_) | Item::Type(_))) => {
-                self.probes.extend(quote!(#item));
+                self.locals.note_item(item);
+                self.probe_with(Effect::Hides, quote!(#item));
             }
             other => {
                 let advice = "move this item out of the inner block, to the function's top level";
@@ -112,22 +122,31 @@ impl Body {
         None
     }
 
-    fn let_statement(&mut self, local: &mut syn::Local) -> TokenStream {
+    fn let_statement(&mut self, local: &mut syn::Local) -> Tree {
         let start = self.captures.position();
         let first_binding = self.next_binding();
+        let known = match (&local.pat, &local.init) {
+            (Pat::Type(typed), _) => Known::of_type(&typed.ty),
+            (_, Some(init)) => self.known(&init.expr),
+            (_, None) => Known::Nothing,
+        };
         let initialiser = match &mut local.init {
-            Some(init) => self.initialiser(init, &local.pat),
+            Some(init) => self.initialiser(init, &local.pat, known),
             None => Initialiser::default(),
         };
         let pattern = match initialiser.stub {
             Some(stub) => self.closure_pattern(&local.pat, stub),
+            None if let Some(slot) = initialiser.shared_slot => self.named(&local.pat, slot),
             None if initialiser.otherwise.is_some() => self.pattern(&local.pat),
             None => self.irrefutable(&local.pat),
         };
+        if self.next_binding() > first_binding {
+            self.learn(&local.pat, known);
+        }
 
         // Any of the new names may hold a closure that the initialiser made.
         let made = start..self.captures.position();
-        let locals = self.locals.iter().rev();
+        let locals = self.locals.list.iter().rev();
         for name in locals.take_while(|name| name.binding >= first_binding) {
             self.captures.holders.push(Holder {
                 made: made.clone(),
@@ -137,30 +156,40 @@ impl Body {
             });
         }
 
-        let value = optional_child(initialiser.value);
-        let otherwise = optional_child(initialiser.otherwise);
-        let kind = quote!(Let { pattern: #pattern, value: #value, otherwise: #otherwise });
+        let Initialiser {
+            value, otherwise, ..
+        } = initialiser;
+        let kind = tree!(Let {
+            pattern,
+            value,
+            otherwise
+        });
         self.node(local.let_token.span, kind)
     }
 
-    fn initialiser(&mut self, init: &mut LocalInit, pattern: &Pat) -> Initialiser {
+    fn initialiser(&mut self, init: &mut LocalInit, pattern: &Pat, known: Known) -> Initialiser {
         let mut initialiser = Initialiser::default();
+        let is_plain = init.diverge.is_none() && plain_name(pattern).is_some();
         self.extends_temporaries = true;
         if let Some(Callable { tree, stub }) = self.callable(&mut init.expr) {
             initialiser.value = Some(tree);
             initialiser.stub = Some(stub);
+        } else if is_plain && self.is_probed_operation(&init.expr) {
+            let (tree, slot) = self.typed_operation(&mut init.expr, false);
+            initialiser.value = Some(tree);
+            initialiser.shared_slot = Some(slot);
+        } else if is_plain && known.number().is_some() {
+            let typed = self.typed(&mut init.expr, quote!());
+            initialiser.value = Some(typed.tree);
+            // A local's slot must keep the span of its own name.
+            initialiser.shared_slot = matches!(*init.expr, Expr::Verbatim(_)).then_some(typed.slot);
         } else {
             // Without an `else`, a name with a capital letter is a binding and no variant, so the
             // pattern matters only if it writes to the value.
-            let matters = init.diverge.is_some() || has_ref_mut(pattern);
+            let matters = !is_plain && (init.diverge.is_some() || has_ref_mut(pattern));
             initialiser.value = Some(self.scrutinee(&mut init.expr, matters.then_some(pattern)));
-            if let (Expr::Verbatim(_), Pat::Ident(name), None) =
-                (&*init.expr, pattern, &init.diverge)
-            {
-                // With one span, the value and the name make one error if their type is not a
-                // device type.
-                let slot = self.latest_slot();
-                self.slots[slot as usize] = Some(name.ident.span());
+            if is_plain && matches!(*init.expr, Expr::Verbatim(_)) {
+                initialiser.shared_slot = Some(self.latest_slot());
             }
         }
         self.extends_temporaries = false;
@@ -209,7 +238,7 @@ impl Body {
         meant.map_or(0, |breakable| breakable.label)
     }
 
-    pub fn match_expr(&mut self, node: &mut ExprMatch) -> TokenStream {
+    pub fn match_expr(&mut self, node: &mut ExprMatch) -> Tree {
         let scrutinee = self.scrutinee(&mut node.expr, node.arms.iter().map(|arm| &arm.pat));
         let outer_untied = std::mem::take(&mut self.untied);
         let mut arms = Vec::new();
@@ -217,17 +246,17 @@ impl Body {
             arms.push(self.scope(|this| this.arm(arm)));
         }
         self.untied = outer_untied;
-        quote!(Match { scrutinee: &#scrutinee, arms: &[#(#arms),*] })
+        tree!(Match { scrutinee, arms })
     }
 
-    fn arm(&mut self, arm: &mut Arm) -> TokenStream {
+    fn arm(&mut self, arm: &mut Arm) -> Tree {
         let pattern = self.pattern(&arm.pat);
         // The arm's bindings are tied in its body, and not by a block in its guard.
         let bound = std::mem::take(&mut self.untied);
-        let guard = optional(arm.guard.as_mut().map(|(_, guard)| self.expr(guard)));
+        let guard = arm.guard.as_mut().map(|(_, guard)| self.expr(guard));
         self.untied.extend(bound);
 
-        let last = Ends::of(&arm.body).last;
+        let last = Ends::of_expr(&arm.body).last;
         let needs_ties = !self.untied.is_empty();
         let ties = self.ties();
         let tree = self.expr(&mut arm.body);
@@ -235,36 +264,37 @@ impl Body {
             let body = &arm.body;
             *arm.body = Expr::Verbatim(quote_spanned!(last=> { #ties #body }));
         }
-        quote!(Arm { pattern: #pattern, guard: #guard, body: #tree })
-    }
-
-    /// Walks a condition and the block that it guards, which sees the bindings of its `let`s.
-    /// Returns the first two fields of an `If`.
-    fn guarded(&mut self, condition: &mut Expr, block: &mut Block) -> TokenStream {
-        self.scope(|this| {
-            let condition = this.condition(condition);
-            let then = this.block(block, None);
-            quote!(condition: &#condition, then: &#then)
+        tree!(Arm {
+            pattern,
+            guard,
+            body: tree
         })
     }
 
-    fn condition(&mut self, expr: &mut Expr) -> TokenStream {
-        let span = expr.span();
+    /// Walks a condition and the block that it guards, which sees the bindings of its `let`s.
+    /// Returns the tree of each.
+    fn guarded(&mut self, condition: &mut Expr, block: &mut Block) -> (Tree, Tree) {
+        self.scope(|this| {
+            let condition = this.condition(condition);
+            let then = this.block(block, None);
+            (condition, then)
+        })
+    }
+
+    fn condition(&mut self, expr: &mut Expr) -> Tree {
+        let span = first_span(expr);
         // The bindings of earlier links are tied in the guarded block, and not in this link.
         let bound = std::mem::take(&mut self.untied);
         let tree = match expr {
             Expr::Binary(and) if matches!(and.op, BinOp::And(_)) => {
                 let left = self.condition(&mut and.left);
                 let right = self.condition(&mut and.right);
-                self.node(span, quote!(And { left: &#left, right: &#right }))
+                self.node(span, tree!(And { left, right }))
             }
             Expr::Let(test) => {
                 let scrutinee = self.scrutinee(&mut test.expr, [&*test.pat]);
                 let pattern = self.pattern(&test.pat);
-                self.node(
-                    span,
-                    quote!(Test { pattern: #pattern, scrutinee: &#scrutinee }),
-                )
+                self.node(span, tree!(Test { pattern, scrutinee }))
             }
             _ => self.expr(expr),
         };
@@ -272,44 +302,61 @@ impl Body {
         tree
     }
 
-    fn if_expr(&mut self, node: &mut ExprIf) -> TokenStream {
-        let guarded = self.guarded(&mut node.cond, &mut node.then_branch);
+    fn if_expr(&mut self, node: &mut ExprIf) -> Tree {
+        let (condition, then) = self.guarded(&mut node.cond, &mut node.then_branch);
         let otherwise = node.else_branch.as_mut().map(|(_, expr)| self.expr(expr));
-        let otherwise = optional_child(otherwise);
-        quote!(If { #guarded, otherwise: #otherwise })
-    }
-
-    /// `while condition { body }` is `loop { if condition { body } else { break } }`.
-    fn while_loop(&mut self, node: &mut ExprWhile, span: Span) -> TokenStream {
-        self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
-            let guarded = this.guarded(&mut node.cond, &mut node.body);
-            let exit = this.node(span, quote!(Break { label: #label, value: None }));
-            let trip = this.node(span, quote!(If { #guarded, otherwise: Some(&#exit) }));
-            quote!(Loop { label: #label, body: &#trip })
+        tree!(If {
+            condition,
+            then,
+            otherwise
         })
     }
 
-    fn for_loop(&mut self, node: &mut ExprForLoop) -> TokenStream {
+    /// `while condition { body }` is `loop { if condition { body } else { break } }`.
+    fn while_loop(&mut self, node: &mut ExprWhile, span: Span) -> Tree {
+        self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
+            let (condition, then) = this.guarded(&mut node.cond, &mut node.body);
+            let exit = this.node(span, tree!(Break { label, value: NONE }));
+            let trip = this.node(
+                span,
+                tree!(If {
+                    condition,
+                    then,
+                    otherwise: Some(exit)
+                }),
+            );
+            tree!(Loop { label, body: trip })
+        })
+    }
+
+    fn for_loop(&mut self, node: &mut ExprForLoop) -> Tree {
         let unroll = take_marker(&mut node.attrs, "unroll").is_some();
         let start = self.captures.position();
+        let items = Known::of_items(&node.expr);
+        let is_range = matches!(bare(&node.expr), Expr::Range(_));
         let source = self.typed(&mut node.expr, quote!());
         let made = start..self.captures.position();
         let source_slot = matches!(*node.expr, Expr::Verbatim(_)).then(|| self.latest_slot());
-        let site = self.probe_source(node.for_token.span, &source.witness);
+        let site = if is_range {
+            self.settled_site(node.for_token.span, tree!(Range { ty: source.slot }))
+        } else {
+            self.probe_source(node.for_token.span, source.slot)
+        };
         let source = source.tree;
 
         let kind = self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
             this.scope(|this| {
                 let pattern = this.irrefutable(&node.pat);
+                this.learn(&node.pat, items);
                 let body = this.block(&mut node.body, None);
-                quote!(For(&For {
-                    label: #label,
-                    unroll: #unroll,
-                    pattern: #pattern,
-                    source: #source,
-                    site: #site,
-                    body: #body,
-                }))
+                tree!(For(tree!(For {
+                    label,
+                    unroll,
+                    pattern,
+                    source,
+                    site,
+                    body
+                })))
             })
         });
 
@@ -327,7 +374,7 @@ impl Body {
     }
 
     /// Walks the expressions that `expr.rs` leaves, which are control flow or else refused.
-    pub fn control(&mut self, expr: &mut Expr, span: Span) -> TokenStream {
+    pub fn control(&mut self, expr: &mut Expr, span: Span) -> Tree {
         let kind = match expr {
             Expr::Block(node) if node.label.is_none() => return self.block(&mut node.block, None),
             Expr::Block(node) => {
@@ -347,23 +394,23 @@ impl Body {
             Expr::Loop(node) => {
                 self.breakable(BreakableKind::Loop, node.label.as_ref(), |this, label| {
                     let body = this.block(&mut node.body, None);
-                    quote!(Loop { label: #label, body: &#body })
+                    tree!(Loop { label, body })
                 })
             }
             Expr::While(node) => self.while_loop(node, span),
             Expr::ForLoop(node) => return self.for_loop(node),
             Expr::Break(exit) => {
                 let label = self.resolve(exit.label.as_ref());
-                let value = optional_child(exit.expr.as_mut().map(|value| self.expr(value)));
-                quote!(Break { label: #label, value: #value })
+                let value = exit.expr.as_mut().map(|value| self.expr(value));
+                tree!(Break { label, value })
             }
             Expr::Continue(exit) => {
                 let label = self.resolve(exit.label.as_ref());
-                quote!(Continue(#label))
+                tree!(Continue(label))
             }
             Expr::Return(exit) => {
-                let value = optional_child(exit.expr.as_mut().map(|value| self.expr(value)));
-                quote!(Return(#value))
+                let value = exit.expr.as_mut().map(|value| self.expr(value));
+                tree!(Return(value))
             }
             Expr::Try(node) => return self.try_expr(node),
             Expr::Async(_) | Expr::Await(_) => {

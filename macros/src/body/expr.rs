@@ -1,23 +1,24 @@
 //! The walk over an expression, and the kinds that need no file of their own: locals, constants,
 //! fields and literals of data.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprAssign, ExprField, ExprRange, Lit, RangeLimits, UnOp, spanned::Spanned};
 
 use super::{
-    Body, NewSite,
+    Body, Tree,
     captures::Mention,
-    next, optional_child,
-    pattern::probe_name,
-    slots,
-    syntax::{bare, dereferenced, is_all_caps, is_upper, last_name, owners},
+    number,
+    operator::is_operation,
+    pattern, slots,
+    syntax::{bare, dereferenced, is_all_caps, is_upper, last_name, lone_name, owners},
     tracer,
+    tree::NONE,
 };
 
 /// Whether this is a literal, perhaps negated. A cast gives one its type, so the two are evaluated
 /// together.
-fn is_literal(expr: &Expr) -> bool {
+pub fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(_) => true,
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
@@ -42,15 +43,6 @@ fn is_promoted(expr: &Expr) -> bool {
 }
 
 impl Body {
-    /// If `expr` may name a local, that name as the probes spell it.
-    pub fn local_name(&self, expr: &Expr) -> Option<Ident> {
-        let Expr::Path(path) = bare(expr) else {
-            return None;
-        };
-        let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
-        self.local(name).map(|_| probe_name(name))
-    }
-
     /// Whether `expr` is a local, or a field of one at any depth.
     pub fn is_field_path(&self, expr: &Expr) -> bool {
         if let Expr::Field(field) = bare(expr) {
@@ -58,7 +50,7 @@ impl Body {
         } else if let Some(operand) = dereferenced(expr) {
             self.is_field_path(operand)
         } else {
-            self.local_name(expr).is_some()
+            self.local(expr).is_some()
         }
     }
 
@@ -69,22 +61,21 @@ impl Body {
             return false;
         };
         let is_associated = path.qself.is_some() || owners(&path.path).any(is_upper);
-        is_all_caps(last_name(&path.path)) && !is_associated && self.local_name(expr).is_none()
+        is_all_caps(last_name(&path.path)) && !is_associated && self.local(expr).is_none()
     }
 
     /// Walks an expression that is read, and returns its tree.
-    pub fn expr(&mut self, expr: &mut Expr) -> TokenStream {
+    pub fn expr(&mut self, expr: &mut Expr) -> Tree {
         self.place(expr, false)
     }
 
-    /// Walks several, and returns a slice of their trees.
-    pub fn list<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> TokenStream {
-        let trees: Vec<_> = exprs.into_iter().map(|expr| self.expr(expr)).collect();
-        quote!(&[#(#trees),*])
+    /// Walks several, and returns their trees.
+    pub fn list<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> Vec<Tree> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
     /// Walks an expression. `is_written` says that it is assigned to or borrowed mutably.
-    pub fn place(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
+    pub fn place(&mut self, expr: &mut Expr, is_written: bool) -> Tree {
         if let Some(callable) = self.callable(expr) {
             return callable.tree;
         }
@@ -93,14 +84,15 @@ impl Body {
         let kind = match expr {
             Expr::Paren(inner) => return self.place(&mut inner.expr, is_written),
             Expr::Group(inner) => return self.place(&mut inner.expr, is_written),
-            Expr::Path(_) if self.local_name(expr).is_some() => self.local_use(expr, is_written),
+            Expr::Path(_) if self.local(expr).is_some() => self.local_use(expr, is_written),
 
             Expr::Lit(literal) if is_text(&literal.lit) => {
                 let advice = "device code has no text; use a byte (`b'a'`) or a number";
                 return self.error(literal, advice);
             }
             Expr::Path(_) if self.is_plain_constant(expr) => {
-                return self.constant_node(span, &*expr);
+                let site = self.constant(span, &*expr, lone_name(expr));
+                tree!(Constant(site))
             }
             Expr::Lit(_) | Expr::Path(_) | Expr::Const(_) => self.inferred_constant(expr),
             Expr::Unary(_) if is_literal(expr) => self.inferred_constant(expr),
@@ -114,54 +106,75 @@ impl Body {
             Expr::Cast(cast) => {
                 let operand = self.expr(&mut cast.expr);
                 let slot = self.wrap(expr, outline, quote!());
-                quote!(Cast { operand: &#operand, ty: #slot })
+                self.assume(span, slot, outline.known);
+                tree!(Cast { operand, ty: slot })
             }
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
                 let operand = self.place(&mut unary.expr, is_written);
-                quote!(Deref(&#operand))
+                tree!(Deref(operand))
             }
-            Expr::Unary(unary) => self.unary(unary, span),
+            _ if self.is_probed_operation(expr) => self.operation(expr, is_written, false),
+            _ if is_operation(expr) => self.settled_operation(expr, span, is_written),
             Expr::Binary(binary) => self.binary(binary, span),
             Expr::Assign(assign) => self.assign(assign),
             Expr::Reference(reference) => {
                 let is_mutable = reference.mutability.is_some();
                 let operand = self.place(&mut reference.expr, is_mutable);
-                quote!(Borrow { operand: &#operand, is_mutable: #is_mutable })
+                tree!(Borrow {
+                    operand,
+                    is_mutable
+                })
             }
-            Expr::Field(field) => self.field(field, is_written),
-            Expr::Index(index) => self.index(index, span, is_written),
+            Expr::Field(field) => {
+                let kind = self.field(field, is_written);
+                // Only a field of `global_id()` or its like is known.
+                if outline.known.number().is_some() {
+                    self.add_assumption(span, self.latest_slot(), tree!(Axes));
+                }
+                kind
+            }
 
             Expr::Range(range) => {
                 let fields = self.range_fields(range, span);
                 let slot = self.wrap(expr, outline, quote!());
-                quote!(Construct { name: "", ty: #slot, fields: &[#(#fields),*], rest: None })
+                tree!(Construct {
+                    name: "",
+                    ty: slot,
+                    fields,
+                    rest: NONE
+                })
             }
             Expr::Tuple(tuple) => {
                 let elements = self.list(&mut tuple.elems);
-                quote!(Tuple(#elements))
+                tree!(Tuple(elements))
             }
             Expr::Array(array) => {
                 let elements = self.list(&mut array.elems);
-                quote!(Array(#elements))
+                tree!(Array(elements))
             }
             Expr::Repeat(repeat) => {
                 let element = self.repeated(&mut repeat.expr);
                 let slot = self.wrap(expr, outline, quote!());
                 let witness = slots::witness(slot);
                 let check = quote_spanned!(span=> ({ #witness }).fits_a_stack(););
-                self.probes.extend(check);
-                quote!(Repeat { element: &#element, ty: #slot })
+                self.probe(check);
+                tree!(Repeat { element, ty: slot })
             }
             Expr::Struct(literal) => {
                 let path = literal.path.clone();
                 let fields = literal.fields.iter_mut();
                 let fields: Vec<_> = fields.map(|field| self.field_value(field)).collect();
-                let rest = optional_child(literal.rest.as_mut().map(|rest| self.expr(rest)));
+                let rest = literal.rest.as_mut().map(|rest| self.expr(rest));
                 let slot = self.wrap(expr, outline, quote!());
                 self.check_constructor(&path, quote!({ .. }), slot);
                 self.probe_deref(&path, slot);
                 let name = last_name(&path).to_string();
-                quote!(Construct { name: #name, ty: #slot, fields: &[#(#fields),*], rest: #rest })
+                tree!(Construct {
+                    name,
+                    ty: slot,
+                    fields,
+                    rest
+                })
             }
 
             Expr::Call(_) => self.call(expr),
@@ -176,56 +189,56 @@ impl Body {
         self.node(span, kind)
     }
 
-    fn assign(&mut self, assign: &mut ExprAssign) -> TokenStream {
+    fn assign(&mut self, assign: &mut ExprAssign) -> Tree {
         let start = self.captures.position();
         let pattern = self.assignee(&mut assign.left);
         let writes = self.captures.take_writes(start);
         let value = self.expr(&mut assign.right);
         self.captures.mentions.extend(writes);
-        quote!(Assign { pattern: #pattern, value: &#value })
+        tree!(Assign { pattern, value })
     }
 
-    fn field(&mut self, field: &mut ExprField, is_written: bool) -> TokenStream {
+    fn field(&mut self, field: &mut ExprField, is_written: bool) -> Tree {
         let is_field_path = self.is_field_path(&field.base);
         let base = self.place(&mut field.base, is_written);
         let name = field.member.to_token_stream().to_string();
         if is_field_path && let Some(mention) = self.captures.mentions.last_mut() {
             mention.fields.push(name.clone());
         }
-        quote!(Field { base: &#base, name: #name })
+        tree!(Field { base, name })
     }
 
     /// The fields of the struct that a range stands for, each as its name and its tree.
-    fn range_fields(&mut self, range: &mut ExprRange, span: Span) -> Vec<TokenStream> {
+    fn range_fields(&mut self, range: &mut ExprRange, span: Span) -> Vec<(&'static str, Tree)> {
         let mut fields = Vec::new();
         if let Some(start) = &mut range.start {
             let start = self.expr(start);
-            fields.push(quote!(("start", #start)));
+            fields.push(("start", start));
         }
         if let Some(end) = &mut range.end {
             let end = self.expr(end);
-            fields.push(quote!(("end", #end)));
+            fields.push(("end", end));
         }
         if matches!(range.limits, RangeLimits::Closed(_)) && range.start.is_some() {
             let exhausted = self.constant_node(span, quote!(false));
-            fields.push(quote!(("exhausted", #exhausted)));
+            fields.push(("exhausted", exhausted));
         }
         fields
     }
 
     /// One field of a struct literal, as its name and its tree.
-    fn field_value(&mut self, field: &mut syn::FieldValue) -> TokenStream {
+    fn field_value(&mut self, field: &mut syn::FieldValue) -> (String, Tree) {
         let name = field.member.to_token_stream().to_string();
         let value = self.expr(&mut field.expr);
         if matches!(field.expr, Expr::Verbatim(_)) {
             // Once its value is wrapped, the shorthand `Point { x }` must be written out.
             field.colon_token.get_or_insert_default();
         }
-        quote!((#name, #value))
+        (name, value)
     }
 
     /// `[x; N]` takes a constant that is not `Copy` only while it stays a path or a `const` block.
-    fn repeated(&mut self, element: &mut Expr) -> TokenStream {
+    fn repeated(&mut self, element: &mut Expr) -> Tree {
         if matches!(element, Expr::Const(_)) {
             self.constant_node(element.span(), &*element)
         } else {
@@ -233,62 +246,66 @@ impl Body {
         }
     }
 
-    /// A mention of a local. The probes mention it too, so that it is rustc which resolves the
-    /// name.
-    pub fn local_use(&mut self, expr: &Expr, is_written: bool) -> TokenStream {
-        if let Expr::Path(path) = bare(expr)
-            && let name = last_name(&path.path)
-            && let Some(local) = self.local(name)
-        {
-            let mention = Mention {
-                name: name.clone(),
-                binding: local.binding,
-                slot: local.slot,
-                fields: Vec::new(),
-                is_written,
-                method: None,
-            };
-            self.captures.mentions.push(mention);
-        }
-        let tracer = tracer();
-        let name = self.local_name(expr);
-        let index = next(&mut self.use_count);
-        self.probes.extend(quote!(#tracer.local(#index, &#name);));
-        quote!(Local(#index))
+    /// A mention of a local.
+    pub fn local_use(&mut self, expr: &Expr, is_written: bool) -> Tree {
+        let (Some(name), Some(local)) = (lone_name(bare(expr)), self.local(expr)) else {
+            unreachable!("the caller has found a local")
+        };
+        let binding = local.binding;
+        let mention = Mention {
+            name: name.clone(),
+            binding,
+            slot: local.slot,
+            fields: Vec::new(),
+            is_written,
+            method: None,
+        };
+        self.captures.mentions.push(mention);
+        tree!(Local(self.new_use(name, binding)))
     }
 
-    /// Evaluates `value` while tracing, and returns its site.
-    pub fn constant(&mut self, span: Span, value: impl ToTokens) -> u32 {
+    /// Evaluates `value` while tracing, and returns its site. `name` is the name that it is written
+    /// as, if it is a lone one.
+    pub fn constant(&mut self, span: Span, value: impl ToTokens, name: Option<&Ident>) -> u32 {
         let tracer = tracer();
-        let NewSite {
-            index,
-            announcement,
-        } = self.new_site(span);
-        self.probes.extend(quote_spanned! {span=>
-            if #tracer.announce(#announcement) { #tracer.constant(&#value); }
+        let site = self.new_site(span, tree!(Other));
+        let number = number(site);
+        let probe = quote_spanned! {span=>
+            if #tracer.announce(#number) { #tracer.constant(&#value); }
+        };
+        self.probe(match name {
+            Some(name) => self.among_lookalikes(name, probe),
+            None => probe,
         });
-        index
+        site
     }
 
     /// Like [`Body::constant`], and returns its tree.
-    pub fn constant_node(&mut self, span: Span, value: impl ToTokens) -> TokenStream {
-        let site = self.constant(span, value);
-        self.node(span, quote!(Constant(#site)))
+    pub fn constant_node(&mut self, span: Span, value: impl ToTokens) -> Tree {
+        let site = self.constant(span, value, None);
+        self.node(span, tree!(Constant(site)))
     }
 
     /// A constant whose type may depend on how it is used. The probe's copy shares its slot.
-    pub fn inferred_constant(&mut self, expr: &mut Expr) -> TokenStream {
+    pub fn inferred_constant(&mut self, expr: &mut Expr) -> Tree {
         let outline = self.outline(expr);
+        let span = outline.ends.first;
         let written = expr.clone();
-        let slot = slots::slot(self.wrap(expr, outline, quote!()));
+        let slot = self.wrap(expr, outline, quote!());
+        if let Some(value) = pattern::number(&written) {
+            let site = self.settled_site(span, tree!(Literal { value, ty: slot }));
+            return tree!(Constant(site));
+        }
+        self.assume(span, slot, outline.known);
         let private = &self.private;
         let value = if matches!(written, Expr::Call(_)) {
             quote!(#private::on_host(|| #written))
         } else {
             quote!(#written)
         };
-        let copy = quote!(#private::witness::Wrap(#slot, #value).1);
-        let site = self.constant(outline.ends.first, copy);
-        quote!(Constant(#site))
+        let slot = self.slot(slot);
+        let field = number(1);
+        let copy = quote!(__Wrap(#slot, #value).#field);
+        tree!(Constant(self.constant(span, copy, lone_name(&written))))
     }
 }

@@ -3,14 +3,17 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Block, FnArg, Generics, Item, Pat, PatType, ReturnType, Signature, Stmt, parse_quote,
+    Block, FnArg, Generics, Item, PatType, ReturnType, Signature, Stmt, parse_quote,
     visit_mut::VisitMut,
 };
 
 use super::{
-    Body, Position, hidden, optional_child, slots,
-    syntax::{Ends, verbatim},
-    tracer, tree_module,
+    Body, Position, Tree, hidden,
+    known::Known,
+    locals::Locals,
+    optional, slots,
+    syntax::{Ends, plain_name, verbatim},
+    tracer,
 };
 use crate::{
     generics,
@@ -23,7 +26,7 @@ use crate::{
 #[derive(Default)]
 struct Params {
     /// The tree of each one's pattern.
-    patterns: Vec<TokenStream>,
+    patterns: Vec<Tree>,
     /// The slot of each one's type.
     slots: Vec<u32>,
 }
@@ -38,60 +41,67 @@ struct HidingCheck {
     after_items: TokenStream,
 }
 
+/// A whole function, walked.
+struct Walked {
+    body: Body,
+    /// The statements, rewritten, without the items.
+    block: Block,
+    items: Vec<Stmt>,
+    params: Params,
+    /// Opens the slots of the parameters.
+    open_slots: TokenStream,
+    hiding_check: HidingCheck,
+    tree: Tree,
+}
+
 /// Returns the new body of a device function.
 pub fn rewrite(
     private: &TokenStream,
     signature: &mut Signature,
-    mut block: Block,
+    block: &Block,
     marker: Option<Marker>,
     home: &Home,
 ) -> syn::Result<Block> {
     if in_editor() {
         return Ok(without_markers(block));
     }
-    let braces = block.brace_token.span.join();
-    let mut body = Body {
-        private: private.clone(),
-        files: vec![Position::of(braces).file],
-        in_unsafe: signature.unsafety.is_some(),
-        ..Body::default()
-    };
-    body.visit_signature_mut(signature);
-    body.visit_block_mut(&mut block);
-
-    // Items move out of the body, to where the probes see them too.
-    let is_item = |statement: &mut Stmt| matches!(statement, Stmt::Item(_));
-    let items: Vec<_> = block.stmts.extract_if(.., is_item).collect();
-
-    let params = body.params(signature);
-    let open_slots = body.open();
-    let HidingCheck {
-        before_items,
-        after_items,
-    } = if items.is_empty() {
-        HidingCheck::default()
-    } else {
-        body.hiding_check()
-    };
-    let tree = match marker {
-        Some(marker) => body.intrinsic(&marker, &mut block),
-        None => body.block(&mut block, None),
-    };
-    body.check_captures();
-    if let Some(errors) = body.errors {
-        return Err(errors);
+    let marker = marker.as_ref();
+    let mut walked = walk(private, signature, block.clone(), marker, false)?;
+    if walked.body.locals.is_in_doubt {
+        walked = walk(private, signature, block.clone(), marker, true)?;
     }
+    let Walked {
+        body,
+        block,
+        items,
+        params,
+        open_slots,
+        hiding_check: HidingCheck {
+            before_items,
+            after_items,
+        },
+        tree,
+    } = walked;
 
+    let braces = block.brace_token.span.join();
     let identity = identity::of(private, signature, home);
     let function = body.function_tree(signature, &params, &tree, braces);
-    let answer = body.answer(signature, &params, &function, &identity.value, braces);
+    let intrinsic = optional(marker.map(|marker| marker.intrinsic(private)));
+    let text = function.text();
+    let encoded = quote!(__Encoded::new(::core::module_path!(), #intrinsic, #text));
+    let answer = body.answer(signature, &encoded, &identity.value, braces);
     let statements = &block.stmts;
     let real_body = quote_spanned!(Span::call_site().located_at(braces)=> { #(#statements)* });
-    let declare_slots = body.declare_slots();
+    let declare_groups = body.declare_groups();
     let mut expansion = quote! {
         #(#items)*
         #after_items
-        #declare_slots
+        #[allow(unused_imports)]
+        use #private::witness::{
+            Borrowed as __Borrowed, Group as __Group, Slot as __Slot, Spare as __Spare,
+            Wrap as __Wrap,
+        };
+        #declare_groups
         #open_slots
         if !#private::tracing() #real_body else { #answer }
     };
@@ -102,6 +112,61 @@ pub fn rewrite(
     Ok(Block {
         brace_token: block.brace_token,
         stmts: vec![verbatim(quote!(#prologue #expansion))],
+    })
+}
+
+/// Walks a function. `locals.rs` says what it is to ask rustc.
+fn walk(
+    private: &TokenStream,
+    signature: &mut Signature,
+    mut block: Block,
+    marker: Option<&Marker>,
+    asks_rustc: bool,
+) -> syn::Result<Walked> {
+    let mut body = Body {
+        private: private.clone(),
+        files: vec![Position::of(block.brace_token.span.join()).file],
+        in_unsafe: signature.unsafety.is_some(),
+        locals: Locals::new(asks_rustc),
+        ..Body::default()
+    };
+    body.visit_signature_mut(signature);
+    body.visit_block_mut(&mut block);
+
+    // Items move out of the body, to where the probes see them too.
+    let is_item = |statement: &mut Stmt| matches!(statement, Stmt::Item(_));
+    let items: Vec<_> = block.stmts.extract_if(.., is_item).collect();
+
+    let params = body.params(signature);
+    body.param_slots = body.slots.len() as u32;
+    let open_slots = body.open();
+    for item in &items {
+        if let Stmt::Item(item) = item {
+            body.locals.note_item(item);
+        }
+    }
+    let hiding_check = if items.is_empty() {
+        HidingCheck::default()
+    } else {
+        body.hiding_check()
+    };
+    let tree = match marker {
+        Some(marker) => body.intrinsic(marker, &mut block),
+        None => body.block(&mut block, None),
+    };
+    body.check_captures();
+    body.end_statement(0);
+    if let Some(errors) = body.errors {
+        return Err(errors);
+    }
+    Ok(Walked {
+        body,
+        block,
+        items,
+        params,
+        open_slots,
+        hiding_check,
+        tree,
     })
 }
 
@@ -116,7 +181,7 @@ fn in_editor() -> bool {
         .is_some_and(|name| name.to_string_lossy().contains("rust-analyzer"))
 }
 
-fn without_markers(block: Block) -> Block {
+fn without_markers(block: &Block) -> Block {
     let mut item: Item = parse_quote!(fn f() #block);
     strip_markers(&mut item);
     let Item::Fn(function) = item else {
@@ -133,9 +198,9 @@ impl Body {
                 FnArg::Receiver(receiver) => {
                     let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
                     let mode = if is_mutable {
-                        quote!(Mutable)
+                        tree!(Mutable)
                     } else {
-                        quote!(Value)
+                        tree!(Value)
                     };
                     self.bind(&receiver.self_token.into(), mode)
                 }
@@ -148,17 +213,14 @@ impl Body {
     }
 
     /// Returns the parameter's pattern. The last slot that it makes is that of the whole parameter.
-    fn typed_param(&mut self, input: &PatType, generics: &Generics) -> TokenStream {
+    fn typed_param(&mut self, input: &PatType, generics: &Generics) -> Tree {
         if let Some(stub) = generics::stub(&input.ty, generics, &self.private) {
             self.annotated_slot(quote!(()), None);
             return self.closure_pattern(&input.pat, stub);
         }
         let pattern = self.irrefutable(&input.pat);
-        let is_plain_name = match &*input.pat {
-            Pat::Ident(name) => name.subpat.is_none() && name.by_ref.is_none(),
-            _ => false,
-        };
-        if !is_plain_name {
+        self.learn(&input.pat, Known::of_type(&input.ty));
+        if plain_name(&input.pat).is_none() {
             // Where a type cannot be written, the bindings' own types are enough.
             let written = input.ty.to_token_stream();
             let is_nameable = !written.to_string().contains("impl ");
@@ -171,7 +233,7 @@ impl Body {
     fn hiding_check(&self) -> HidingCheck {
         let private = &self.private;
         let mut check = HidingCheck::default();
-        for closure in self.locals.iter().filter(|local| local.slot.is_none()) {
+        for closure in self.locals.list.iter().filter(|local| local.slot.is_none()) {
             let name = &closure.name;
             let slot = hidden(&format!("parameter_{}", closure.binding));
             let tie = slots::dead_statement(quote!(#slot.tie(&#name);));
@@ -185,16 +247,17 @@ impl Body {
 
     /// The tree of a function that the compiler implements. Its block is device code only if it is
     /// a portable body. Otherwise it is for the host alone.
-    fn intrinsic(&mut self, marker: &Marker, block: &mut Block) -> TokenStream {
+    fn intrinsic(&mut self, marker: &Marker, block: &mut Block) -> Tree {
         let portable = if marker.has_portable_body {
             Some(self.block(block, None))
         } else {
             block.stmts.insert(0, self.ties());
             None
         };
-        let intrinsic = marker.intrinsic(&self.private);
-        let portable = optional_child(portable);
-        let kind = quote!(Intrinsic { intrinsic: #intrinsic, portable: #portable });
+        let kind = tree!(Intrinsic {
+            intrinsic: tree!(Declared),
+            portable
+        });
         self.node(block.brace_token.span.join(), kind)
     }
 
@@ -203,9 +266,9 @@ impl Body {
         &self,
         signature: &Signature,
         params: &Params,
-        body: &TokenStream,
+        body: &Tree,
         braces: Span,
-    ) -> TokenStream {
+    ) -> Tree {
         // Errors quote the text of the body, which is known for the first file alone.
         let start = Position::of(braces);
         let first_line = start.line;
@@ -214,23 +277,23 @@ impl Body {
         let mut text = text.unwrap_or_default();
         let sources = self.files.iter().map(|file| {
             let text = std::mem::take(&mut text);
-            quote!(Source { file: #file, first_line: #first_line, text: #text })
+            tree!(Source {
+                file,
+                first_line,
+                text
+            })
         });
-
-        let private = &self.private;
-        let name = signature.ident.to_string();
-        let bindings = &self.bindings;
-        let patterns = &params.patterns;
-        quote!({
-            use #private::tree::*;
-            Function {
-                name: #name,
-                module: ::core::module_path!(),
-                sources: &[#(#sources),*],
-                bindings: &[#(#bindings),*],
-                params: &[#(#patterns),*],
-                body: #body,
-            }
+        tree!(Function {
+            name: signature.ident.to_string(),
+            sources: sources.collect::<Vec<_>>(),
+            bindings: self.bindings,
+            uses: self.uses,
+            sites: self.sites,
+            assumptions: self.assumptions,
+            marks: self.marks,
+            params: params.patterns,
+            param_slots: params.slots,
+            body,
         })
     }
 
@@ -238,18 +301,14 @@ impl Body {
     fn answer(
         &self,
         signature: &Signature,
-        params: &Params,
-        function: &TokenStream,
+        encoded: &TokenStream,
         identity: &TokenStream,
         braces: Span,
     ) -> TokenStream {
         let private = &self.private;
         let tracer = tracer();
-        let tree = tree_module();
-        let witnesses = self.declare_witnesses();
-        let param_slots = &params.slots;
-        let probes = &self.probes;
-        let probes = quote!(|#tracer| { #witnesses #tracer.params(&[#(#param_slots),*]); #probes });
+        let probes = self.all_probes();
+        let probes = quote!(move |#tracer| { #probes });
 
         // A result that is no device type is reported at the return type.
         let output = match &signature.output {
@@ -271,10 +330,14 @@ impl Body {
             #[allow(warnings, overflowing_literals)]
             #[allow(clippy::all, clippy::pedantic, clippy::restriction)]
             {
+                use ::core::option::Option::Some as __Some;
                 use #private::{
-                    answer as #answer, identity::item as __item_of, probe_traits::*, tree as #tree,
+                    Encoded as __Encoded, answer as #answer, host_function as __twin,
+                    identity::item as __item_of, lookup::Findings as __Findings, probe_traits::*,
+                    trials::{End::Caller as __Caller, Seen as __Seen},
+                    witness::{Unresolved::Function as __twin, refuse as __refuse},
                 };
-                static __TREE: #tree::Function = #function;
+                static __TREE: __Encoded = #encoded;
                 #show_operands
                 #call
             }

@@ -13,7 +13,7 @@ use syn::{
     visit_mut::VisitMut,
 };
 
-use super::{Body, syntax::last_name};
+use super::{Body, Tree, syntax::last_name, tree::NONE};
 
 /// One of std's macros that device code may call.
 #[derive(Clone, Copy)]
@@ -95,13 +95,13 @@ fn message(arguments: &[Expr]) -> Option<String> {
     }
 }
 
-fn panic(call: &Macro) -> syn::Result<TokenStream> {
+fn panic(call: &Macro) -> syn::Result<Tree> {
     let name = last_name(&call.path);
     let text = match message(&arguments(call)?) {
         Some(text) => format!("`{name}!` was reached: {text}"),
         None => format!("`{name}!` was reached"),
     };
-    Ok(quote!(Panic(#text)))
+    Ok(tree!(Panic(text)))
 }
 
 /// Parses `value, pattern if guard` as the `match` that `matches!` stands for.
@@ -131,7 +131,7 @@ fn parse_matches(input: ParseStream<'_>) -> syn::Result<ExprMatch> {
 }
 
 impl Body {
-    pub fn macro_call(&mut self, expr: &mut Expr) -> TokenStream {
+    pub fn macro_call(&mut self, expr: &mut Expr) -> Tree {
         let Expr::Macro(node) = expr else {
             unreachable!("the caller has matched a macro")
         };
@@ -174,7 +174,7 @@ impl Body {
     fn check_macro(&mut self, name: &Ident, which: StdMacro) {
         let private = &self.private;
         let arguments = which.sample_arguments();
-        self.probes.extend(quote! {
+        self.probe(quote! {
             const _: () = {
                 use #private::names::std_macros::*;
                 fn check() { #name!(#arguments); }
@@ -183,7 +183,7 @@ impl Body {
     }
 
     /// Walks the `match` that a `matches!` stands for, and puts it in place of `call`.
-    fn matches(&mut self, mut node: ExprMatch, call: &mut Expr) -> TokenStream {
+    fn matches(&mut self, mut node: ExprMatch, call: &mut Expr) -> Tree {
         self.visit_expr_match_mut(&mut node);
         let kind = self.match_expr(&mut node);
         // Parsing the walked code again would misread `break 'label ::path`.
@@ -200,7 +200,7 @@ impl Body {
         assertion: Assertion,
         call: &mut Macro,
         span: Span,
-    ) -> syn::Result<TokenStream> {
+    ) -> syn::Result<Tree> {
         let mut arguments = arguments(call)?;
         for argument in &mut arguments {
             self.visit_expr_mut(argument);
@@ -230,7 +230,10 @@ impl Body {
             // Left alone, the host's message would quote the rewritten condition.
             call.tokens.extend(quote_spanned!(span=> , "{}", #text));
         }
-        Ok(quote!(Assert { condition: &#condition, message: #text }))
+        Ok(tree!(Assert {
+            condition,
+            message: text
+        }))
     }
 
     /// `if cfg!(debug_assertions) { assert!(..) }`
@@ -239,10 +242,14 @@ impl Body {
         assertion: Assertion,
         call: &mut Macro,
         span: Span,
-    ) -> syn::Result<TokenStream> {
+    ) -> syn::Result<Tree> {
         let check = self.assertion(assertion, call, span)?;
         let enabled = self.constant_node(span, quote!(::core::cfg!(debug_assertions)));
         let check = self.node(span, check);
-        Ok(quote!(If { condition: &#enabled, then: &#check, otherwise: None }))
+        Ok(tree!(If {
+            condition: enabled,
+            then: check,
+            otherwise: NONE
+        }))
     }
 }

@@ -5,25 +5,36 @@
 //! explains those. In short:
 //!
 //! ```text
-//! tracer.method(site, "m", x.index, result.index, 1, Lookup { /* rustc's answers */ });
+//! tracer.method(site, /* rustc's answers, as a `Lookup` */);
 //! while tracer.next_run() { (*x.boxed()).m(a.value()) }
 //! ```
 //!
 //! The loop runs no times for a method of std, once to find a device method, and then once for each
 //! trial (`trace/src/trials.rs`).
 
+use std::{collections::HashMap, sync::LazyLock};
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use spirl_stdlib::{ConvertFn, ResultFn, Row, rows_named};
+use spirl_stdlib::{ConvertFn, ResultFn, Row, rows};
 use syn::{Expr, ExprMethodCall, Lit};
 
-use super::{Body, NewSite, closure::Arguments, hidden, slots, syntax::literal, tracer};
+use super::{Body, Tree, closure::Arguments, hidden, number, slots, syntax::literal, tracer};
 use crate::names::key;
 
 /// Whether `test` holds for any of std's functions of this name. Without types, the call may mean
 /// any of them.
 pub fn may_be(method: &Ident, test: impl Fn(&Row) -> bool) -> bool {
-    rows_named(&method.to_string()).any(test)
+    static BY_NAME: LazyLock<HashMap<&str, Vec<&Row>>> = LazyLock::new(|| {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for row in rows() {
+            by_name.entry(row.name).or_default().push(row);
+        }
+        by_name
+    });
+
+    let rows = BY_NAME.get(method.to_string().as_str());
+    rows.is_some_and(|rows| rows.iter().copied().any(test))
 }
 
 /// Whether the call is `expect("text")` or `expect_err("text")`.
@@ -51,14 +62,27 @@ impl Repeat {
         let tail = &self.tail;
         quote_spanned!(self.start=> (#receiver) #tail)
     }
+
+    /// Whether the call reaches a mirror from a receiver with the type of `slot`, as a `Flag`. The
+    /// mirrors must be in scope.
+    fn reaches_mirror(&self, slot: TokenStream) -> TokenStream {
+        let call = self.on(quote!(*#slot.imagine()));
+        let result = &self.result;
+        quote!((&&&&#result.outcome(#call)).is_mirror())
+    }
 }
 
 impl Body {
-    pub fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
+    pub fn method_call(&mut self, expr: &mut Expr) -> Tree {
         let outline = self.outline(expr);
         let Expr::MethodCall(call) = expr else {
             unreachable!("the caller has matched a method call")
         };
+        let known = self.known(&call.receiver);
+        if let Some(row) = known.std_method(call) {
+            return self.settled_call(expr, row);
+        }
+        let is_read_through_unique = known.is_read_through_unique(call);
         // A receiver that is a local, or a field of one, is the next mention.
         let mention = self
             .is_field_path(&call.receiver)
@@ -68,7 +92,9 @@ impl Body {
         let receiver = self.typed_place(&mut call.receiver, &mut dead, false);
         let arguments = self.method_arguments(call, &mut dead);
 
-        self.probe_iterators(call, &receiver.witness, &arguments.witnesses);
+        if !is_read_through_unique {
+            self.probe_iterators(call, receiver.slot, &arguments.slots);
+        }
 
         let method = call.method.clone();
         let arity = call.args.len();
@@ -85,39 +111,70 @@ impl Body {
             result: slots::witness(slot),
         };
 
-        let lookup = self.lookup(&method, arity, &receiver.witness, &repeat);
+        let lookup = if is_read_through_unique {
+            self.lookup_on_unique_slice(&receiver.witness(), &repeat)
+        } else {
+            self.lookup(&method, arity, &receiver.witness(), &repeat)
+        };
         // A result that holds a stub has another type than the one that holds the real closure.
         let holds_stub = arguments.has_closure && may_be(&method, |row| row.holds_closure);
-        let run = self.run(&receiver.witness, &repeat, !holds_stub);
+        let run = self.run(&receiver.witness(), &repeat, !holds_stub);
 
         let span = method.span();
-        let NewSite {
-            index: site,
-            announcement,
-        } = self.new_site(span);
-        let tracer = tracer();
         let name = method.to_string();
-        let witness = &receiver.witness;
-        let result = &repeat.result;
+        let syntax = tree!(Method {
+            name,
+            receiver: receiver.slot,
+            arguments: arity,
+            result: slot
+        });
+        let site = self.new_site(span, syntax);
+        let tracer = tracer();
+        let number = number(site);
         // The tracer compares its caller's line with the callee's. rustc places a call by its name
         // and its brackets, and a `macro_rules!` may have supplied just one of them.
-        let details = quote_spanned! {brackets=>
-            (#announcement, #name, #witness.index, #result.index, #arity, #lookup)
-        };
+        let details = quote_spanned!(brackets=> (#number, #lookup));
         let probe = quote_spanned! {span=>
             #tracer.method #details;
             while #tracer.next_run() { #run }
         };
         let probe = self.as_unsafe_as_the_source(probe);
-        self.probes.extend(quote!(#probe;));
+        self.probe(quote!(#probe;));
         self.probe_default(&method, slot);
 
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);
         }
-        let receiver = receiver.tree;
-        let trees = arguments.trees;
-        quote!(Method { site: #site, receiver: &#receiver, arguments: &[#(#trees),*] })
+        tree!(Method {
+            site,
+            receiver: receiver.tree,
+            arguments: arguments.trees
+        })
+    }
+
+    /// Walks a call that can only be of this method of std.
+    fn settled_call(&mut self, expr: &mut Expr, row: &Row) -> Tree {
+        let outline = self.outline(expr);
+        let Expr::MethodCall(call) = expr else {
+            unreachable!("the caller has matched a method call")
+        };
+        let span = call.method.span();
+        let start = self.captures.begin_call();
+        let receiver = self.expr(&mut call.receiver);
+        let extends_temporaries = std::mem::take(&mut self.extends_temporaries);
+        let arguments = self.list(&mut call.args);
+        self.extends_temporaries = extends_temporaries;
+        let result = self.wrap(expr, outline, quote!());
+        self.captures.end_call(start, result);
+        self.assume(span, result, outline.known);
+
+        let row = rows().take_while(|it| it.function != row.function).count();
+        let site = self.settled_site(span, tree!(Method { row, result }));
+        tree!(Method {
+            site,
+            receiver,
+            arguments
+        })
     }
 
     /// After the probe of a call that may need `Default::default()` of its result's type, as
@@ -127,17 +184,14 @@ impl Body {
             let tracer = tracer();
             let result = slots::witness(result);
             let probe = quote!(#tracer.offer_default((&&&#result.slot()).default_maker()););
-            self.probes.extend(probe);
+            self.probe(probe);
         }
     }
 
     /// Dead code that gives `value`, the result of a copy of a call, the type of the original's
     /// result if it can have that type.
     pub fn tie_if_alike(&self, value: &Ident, result: &Ident) -> TokenStream {
-        let private = &self.private;
-        let outcome =
-            quote!(#private::lookup::Outcome(#private::witness::Slot::of(#value), #result.slot()));
-        slots::dead_statement(quote!((&&&&#outcome).is_mirror();))
+        slots::dead_statement(quote!((&&&&#result.outcome(#value)).is_mirror();))
     }
 
     /// A device has no text, so the message of an `expect` is left out of the tree.
@@ -153,9 +207,8 @@ impl Body {
 
     /// The copy of the call that runs, on placeholders. `is_tied` says that its result is sure to
     /// have the type of the original's.
-    fn run(&self, receiver: &TokenStream, repeat: &Repeat, is_tied: bool) -> TokenStream {
-        let call = repeat.on(quote_spanned!(repeat.start=> *#receiver.boxed()));
-        let private = &self.private;
+    fn run(&self, receiver: &Ident, repeat: &Repeat, is_tied: bool) -> TokenStream {
+        let call = repeat.on(quote_spanned!(repeat.start=> *(#receiver).boxed()));
         let result = &repeat.result;
         let value = hidden("value");
         // The result may borrow the placeholder, so it meets its slot where the borrow checker does
@@ -165,8 +218,16 @@ impl Body {
         } else {
             self.tie_if_alike(&value, result)
         };
-        let seen = quote!(#private::trials::Seen(#private::trials::End::Caller, &#value).result(););
+        let seen = quote!(__Seen(__Caller, &#value).result(););
         quote_spanned!(repeat.brackets=> match #call { #value => { #tie #seen } })
+    }
+
+    /// The `Lookup` of a call on a `&mut [T]`, which one repeat decides.
+    fn lookup_on_unique_slice(&self, receiver: &Ident, repeat: &Repeat) -> TokenStream {
+        let private = &self.private;
+        let flag = repeat.reaches_mirror(quote!(#receiver.slot()));
+        let question = quote!({ use #private::mirrors::traits::*; loop {} #flag });
+        quote!((if true { #private::lookup::Flag } else #question).on_unique_slice())
     }
 
     /// The call's `Lookup`. Each `&&..&` in it starts at the top of a `ladder!`.
@@ -174,10 +235,13 @@ impl Body {
         &self,
         method: &Ident,
         arguments: usize,
-        receiver: &TokenStream,
+        receiver: &Ident,
         repeat: &Repeat,
     ) -> TokenStream {
-        let private = &self.private;
+        let name = key(method);
+        if !may_be(method, |_| true) {
+            return quote!(#receiver.named::<#name>().lookup(#receiver.knowledge()));
+        }
         let plan = hidden("plan");
         let result = &repeat.result;
         let mut subject = quote!(#receiver.slot());
@@ -187,57 +251,36 @@ impl Body {
             whole = subject.clone();
             subject = quote!((&&(&&#subject).behind_unique()).behind_unique());
         }
-        let reaches_mirror = self.reaches_mirror(whole, repeat);
-        let borrowing = if may_be(method, Row::borrows_receiver) {
-            let is_borrowed = self.is_borrowed(quote!(#plan.value), repeat);
-            let shared = self.reaches_mirror(quote!(#plan.shared), repeat);
-            let unique = self.reaches_mirror(quote!(#plan.unique), repeat);
-            quote!(::core::option::Option::Some(#private::lookup::Borrowing {
-                is_borrowed: #is_borrowed,
-                shared_reaches_mirror: #shared,
-                unique_reaches_mirror: #unique,
-            }))
-        } else {
-            quote!(::core::option::Option::None)
-        };
-        let name = key(method);
-        let call =
-            quote!(#private::lookup::Call::<_, _, #name, #arguments>(#subject, #result.slot()));
-        let question = quote!({ loop {} (&&&&&&&#call).plan_repeats() });
-        quote!({
-            let #plan = if true { #private::lookup::Plan::NEW } else #question;
-            #private::lookup::Lookup {
-                knowledge: (&&&#receiver).knowledge(),
-                candidate: #plan.candidate,
-                reaches_mirror: #reaches_mirror,
-                borrowing: #borrowing,
-            }
-        })
-    }
-
-    /// Whether the call reaches a mirror from a receiver with the type of `slot`, as a `bool`.
-    fn reaches_mirror(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
-        let call = repeat.on(quote!(*#slot.imagine()));
         let private = &self.private;
-        let result = &repeat.result;
-        let outcome =
-            quote!(#private::lookup::Outcome(#private::witness::Slot::of(#call), #result.slot()));
-        let question =
-            quote!({ use #private::mirrors::traits::*; loop {} (&&&&#outcome).is_mirror() });
-        quote!((if true { #private::lookup::Flag::NEW } else #question).0)
+        let mirrors = quote!(use #private::mirrors::traits::*;);
+        let whole = repeat.reaches_mirror(whole);
+        let findings = if may_be(method, Row::borrows_receiver) {
+            let future = self.borrowing_future(quote!(#plan.value), repeat);
+            let shared = repeat.reaches_mirror(quote!(#plan.shared));
+            let unique = repeat.reaches_mirror(quote!(#plan.unique));
+            quote!(#plan.found_borrowing(#future, { #mirrors (#whole, #shared, #unique) }))
+        } else {
+            quote!(#mirrors #plan.found(#whole))
+        };
+        let question = quote!({
+            loop {}
+            let #plan = (&&&&&&&#result.call::<_, #name, #arguments>(#subject)).plan_repeats();
+            #findings
+        });
+        quote!((if true { __Findings::NEW } else #question).lookup(#receiver.knowledge()))
     }
 
-    /// Whether the call borrows a receiver with the type of `slot`, as a `bool`.
-    fn is_borrowed(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
+    /// A future whose size shows whether the call borrows a receiver with the type of `slot`.
+    fn borrowing_future(&self, slot: TokenStream, repeat: &Repeat) -> TokenStream {
         let pair = hidden("pair");
         let value = hidden("value");
         let call = repeat.on(quote!(#pair.0));
         let private = &self.private;
         let inference = self.tie_if_alike(&value, &repeat.result);
-        quote!(#private::lookup::is_borrowed(|| async {
+        quote!(async {
             let mut #pair = (*(&&#slot).sized_slot().imagine(), #private::lookup::BALLAST);
             match #call { #value => { #inference } };
             ::core::future::pending::<()>().await
-        }))
+        })
     }
 }

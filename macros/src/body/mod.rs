@@ -4,9 +4,9 @@
 //! One walk over the body makes three things:
 //!
 //! 1. The same body, with the type of each binding, literal and operand tied to a slot (`slots`).
-//! 2. Its syntax tree, as the tokens of a `static`. Each step of the walk returns its part of that.
-//! 3. The probes: a closure with the body's scopes and names, which repeats each call on
-//!    placeholders (`call`, `method`, `operator`). Each step appends to [`Body::probes`].
+//! 2. Its syntax tree, as text (`tree`). Each step of the walk returns its part of that.
+//! 3. The probes: a closure that repeats each call on placeholders (`call`, `method`, `operator`).
+//!    Each step adds to those with [`Body::probe`].
 //!
 //! `function` puts them together:
 //!
@@ -18,6 +18,13 @@
 //! Much care goes into spans. A mistake in the user's code is also in each copy that a probe makes,
 //! and rustc prints an error only once if its text and its span are the same. So every copy covers
 //! the same source text as its original. `tests/ui` holds the macros to one error for each mistake.
+//!
+//! rustc's time goes by the number of expressions in the expansion. So whatever the macro knows
+//! goes into the tree (`known`, `locals`), and the probes hold only what rustc must work out.
+//! `benches/build` measures that.
+
+#[macro_use]
+mod tree;
 
 mod call;
 mod captures;
@@ -26,44 +33,30 @@ mod control;
 mod expr;
 mod format;
 mod function;
+mod known;
+mod locals;
 mod macros;
 mod method;
 mod operator;
 mod pattern;
 mod prepare;
 mod print;
+mod probes;
 mod slots;
 mod syntax;
 mod variants;
 
-use std::collections::BTreeSet;
-
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::Error;
 
 pub use self::function::rewrite;
-
-/// A name that is in scope.
-struct Local {
-    name: Ident,
-    binding: u32,
-    /// The slot of its type. A closure has none.
-    slot: Option<u32>,
-}
+use self::tree::Tree;
 
 /// A binding whose type has yet to be tied to its slot.
 struct Untied {
     name: Ident,
     slot: u32,
-}
-
-/// A site that has just been given its number. Its probe must be the next one that is added.
-struct NewSite {
-    /// For the tree.
-    index: u32,
-    /// For the probe: a `SiteAt`, by which the tracer checks that the two agree.
-    announcement: TokenStream,
 }
 
 /// The state of the walk.
@@ -73,30 +66,34 @@ struct Body {
     private: TokenStream,
     errors: Option<Error>,
 
-    /// The probes of the current scope, so far.
-    probes: TokenStream,
+    /// The probes so far.
+    probes: Vec<probes::Statement>,
+    /// The number that have been added, with those that are now inside blocks.
+    probe_count: usize,
     /// Whether any probe has had to call an unsafe function.
     has_unsafe: bool,
-    /// Among the probes, a place with the type of the latest index expression.
-    latest_element: TokenStream,
+    /// The slots of the base and of the index in the latest index expression.
+    latest_element: Option<[u32; 2]>,
     captures: captures::Captures,
 
-    /// For each slot, where its type is reported if it is not a device type. `None` for one that
-    /// holds a function.
-    slots: Vec<Option<Span>>,
-    /// The groups of slots that the current statement needs opened.
-    touched: BTreeSet<u32>,
+    slots: Vec<slots::Slot>,
+    /// How many of those belong to the parameters.
+    param_slots: u32,
+    /// The slots that have been made or looked up in the statements that are being walked.
+    mentioned: Vec<u32>,
+    groups: slots::Groups,
     /// Bindings that the next statement must tie.
     untied: Vec<Untied>,
-    /// Statements that give slots the types written for them.
-    annotations: TokenStream,
 
-    /// The names in scope, innermost last.
-    locals: Vec<Local>,
+    locals: locals::Locals,
+    /// The number of scopes around the code being walked.
+    depth: usize,
     /// The loops and labelled blocks around the code being walked, innermost last.
     breakables: Vec<control::Breakable>,
     /// Set while walking an expression whose temporaries live as long as a `let`.
     extends_temporaries: bool,
+    /// Set while walking an expression in which no site may be settled.
+    probes_everything: bool,
     in_closure: bool,
     /// Whether the code being walked may call unsafe functions.
     in_unsafe: bool,
@@ -105,8 +102,14 @@ struct Body {
     files: Vec<String>,
     /// The name of each binding.
     bindings: Vec<String>,
-    site_count: u32,
-    use_count: u32,
+    /// The binding that each use is spelled as.
+    uses: Vec<u32>,
+    /// A `Written` for each site.
+    sites: Vec<Tree>,
+    /// An `Assumption` for each type that is known by its spelling.
+    assumptions: Vec<Tree>,
+    /// An `At` for each mark.
+    marks: Vec<Tree>,
     label_count: u32,
 }
 
@@ -115,14 +118,14 @@ fn hidden(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
+/// A number as a token, which takes the type that is expected of it.
+fn number(value: u32) -> Literal {
+    Literal::u32_unsuffixed(value)
+}
+
 /// The probes' name for their `Tracer`.
 fn tracer() -> Ident {
     hidden("tracer")
-}
-
-/// The probes' name for the module `spirl_trace::tree`.
-fn tree_module() -> Ident {
-    hidden("__tree")
 }
 
 /// Takes the next number from a counter.
@@ -131,17 +134,12 @@ fn next(counter: &mut u32) -> u32 {
     *counter - 1
 }
 
-/// The tokens of an `Option` in the tree.
+/// The tokens of an `Option`.
 fn optional(value: Option<impl ToTokens>) -> TokenStream {
     match value {
-        Some(value) => quote!(Some(#value)),
-        None => quote!(None),
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
     }
-}
-
-/// The tokens of an `Option` of a reference in the tree.
-fn optional_child(value: Option<TokenStream>) -> TokenStream {
-    optional(value.map(|value| quote!(&#value)))
 }
 
 /// Where a span starts.
@@ -169,17 +167,17 @@ impl Position {
 
 impl Body {
     /// Reports an error, and returns a tree for the walk to go on with.
-    fn error(&mut self, tokens: impl ToTokens, message: impl std::fmt::Display) -> TokenStream {
+    fn error(&mut self, tokens: impl ToTokens, message: impl std::fmt::Display) -> Tree {
         self.report(Error::new_spanned(tokens, message))
     }
 
     /// Like [`Body::error`].
-    fn report(&mut self, error: Error) -> TokenStream {
+    fn report(&mut self, error: Error) -> Tree {
         match &mut self.errors {
             Some(errors) => errors.combine(error),
             None => self.errors = Some(error),
         }
-        TokenStream::new()
+        Tree::default()
     }
 
     /// The number that the next binding will have.
@@ -187,48 +185,60 @@ impl Body {
         self.bindings.len() as u32
     }
 
-    /// An `At`, for the tree and for the probes.
-    fn at(&mut self, span: Span) -> TokenStream {
+    /// An `At` of the tree.
+    fn at(&mut self, span: Span) -> Tree {
         let Position { file, line, column } = Position::of(span);
         let known = self.files.iter().position(|known| *known == file);
-        let source = known.unwrap_or(self.files.len()) as u8;
+        let source = known.unwrap_or(self.files.len());
         if known.is_none() {
             self.files.push(file);
         }
-        let tree = tree_module();
-        quote!(#tree::At { source: #source, line: #line, column: #column })
+        tree!(At {
+            source,
+            line,
+            column
+        })
     }
 
-    fn new_site(&mut self, span: Span) -> NewSite {
-        let index = next(&mut self.site_count);
+    /// Gives a number to a position, for a probe that has no site.
+    fn new_mark(&mut self, span: Span) -> u32 {
         let at = self.at(span);
-        let tree = tree_module();
-        NewSite {
-            index,
-            announcement: quote!(#tree::SiteAt { site: #index, at: #at }),
-        }
+        self.marks.push(at);
+        self.marks.len() as u32 - 1
     }
 
-    /// An `Expr` of the tree. `kind` is a variant of `Kind`, without its path.
-    fn node(&mut self, span: Span, kind: TokenStream) -> TokenStream {
+    /// Gives a number to a site, whose probe must be the next one that fills any. `syntax` is a
+    /// `SiteSyntax`.
+    fn new_site(&mut self, span: Span, syntax: Tree) -> u32 {
         let at = self.at(span);
-        quote!(Expr { at: #at, kind: Kind::#kind })
+        self.sites.push(tree!(Written { at, syntax }));
+        self.sites.len() as u32 - 1
+    }
+
+    /// Gives a number to a site that needs no probe. `meaning` is a `Settled`.
+    fn settled_site(&mut self, span: Span, meaning: Tree) -> u32 {
+        self.new_site(span, tree!(Settled(meaning)))
+    }
+
+    /// An `Expr` of the tree.
+    fn node(&mut self, span: Span, kind: Tree) -> Tree {
+        let at = self.at(span);
+        tree!(Expr { at, kind })
     }
 
     /// Runs `walk` in a new lexical scope, of the body and of the probes alike.
     fn scope<R>(&mut self, walk: impl FnOnce(&mut Self) -> R) -> R {
-        let locals = self.locals.len();
-        let outer = std::mem::take(&mut self.probes);
+        let locals = self.locals.list.len();
+        let probes = self.probes.len();
+        self.depth += 1;
         let result = walk(self);
-        let inner = std::mem::replace(&mut self.probes, outer);
-        self.probes.extend(quote!({ #inner }));
+        self.depth -= 1;
+        // No name is mentioned after the outermost scope.
+        if self.depth > 0 {
+            self.close_probes(probes);
+        }
         self.locals.truncate(locals);
         result
-    }
-
-    /// The innermost local that is spelled `name`.
-    fn local(&self, name: &Ident) -> Option<&Local> {
-        self.locals.iter().rfind(|local| local.name == *name)
     }
 
     /// Puts a probe's call in an `unsafe` block if the original is in one.

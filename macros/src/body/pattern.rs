@@ -1,7 +1,4 @@
 //! Patterns, and the bindings that they make.
-//!
-//! The probes bind each name again, to its number and its witness: `let x = Local(3, witness_7);`.
-//! A later `tracer.local(.., &x)` then finds the binding that rustc's own scopes and hygiene give.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -10,18 +7,10 @@ use syn::{
 };
 
 use super::{
-    Body, Local, Untied, hidden, optional, optional_child, slots,
-    syntax::{bare, is_all_caps, is_upper, last_name, literal, untyped},
+    Body, Tree, Untied, slots,
+    syntax::{bare, is_all_caps, is_upper, last_name, literal, lone_name, untyped},
+    tree::NONE,
 };
-
-/// A local's name among the probes, where `self` cannot be bound.
-pub fn probe_name(name: &Ident) -> Ident {
-    if name == "self" {
-        hidden("this")
-    } else {
-        name.clone()
-    }
-}
 
 /// A name that a pattern binds to a value.
 #[derive(Clone)]
@@ -33,12 +22,13 @@ struct Name {
 
 impl Name {
     /// Its tree. `inner` is the tree of what follows `@`.
-    fn tree(&self, mode: TokenStream, inner: Option<TokenStream>) -> TokenStream {
-        let Self { binding, slot, .. } = self;
-        let inner = optional_child(inner);
-        quote! {
-            Pattern::Bind { binding: #binding, ty: Some(#slot), mode: Mode::#mode, inner: #inner }
-        }
+    fn tree(&self, mode: Tree, inner: Option<Tree>) -> Tree {
+        tree!(Bind {
+            binding: self.binding,
+            ty: Some(self.slot),
+            mode,
+            inner
+        })
     }
 }
 
@@ -70,17 +60,17 @@ pub fn has_ref_mut(pattern: &Pat) -> bool {
 }
 
 /// The variant of `Mode`.
-fn mode(pattern: &PatIdent) -> TokenStream {
+fn mode(pattern: &PatIdent) -> Tree {
     match (pattern.by_ref, pattern.mutability) {
-        (None, None) => quote!(Value),
-        (None, Some(_)) => quote!(Mutable),
-        (Some(_), None) => quote!(Ref),
-        (Some(_), Some(_)) => quote!(RefMut),
+        (None, None) => tree!(Value),
+        (None, Some(_)) => tree!(Mutable),
+        (Some(_), None) => tree!(Ref),
+        (Some(_), Some(_)) => tree!(RefMut),
     }
 }
 
-/// A number in a pattern, as a variant of the tree's `Bound`. Its type is not known here.
-fn number(expr: &Expr) -> Option<TokenStream> {
+/// A number that is written out, as a variant of the tree's `Bound`. Its type is not known here.
+pub fn number(expr: &Expr) -> Option<Tree> {
     let (sign, magnitude) = match bare(expr) {
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => ("-", &*unary.expr),
         other => ("", other),
@@ -90,43 +80,21 @@ fn number(expr: &Expr) -> Option<TokenStream> {
             let digits = format!("{sign}{}", int.base10_digits());
             let negative = || digits.parse().map(i128::cast_unsigned);
             let value = digits.parse::<u128>().or_else(|_| negative()).ok()?;
-            Some(quote!(Int(#value)))
+            Some(tree!(Int(value)))
         }
         Lit::Float(float) => {
             let digits = format!("{sign}{}", float.base10_digits());
             let single = digits.parse::<f32>().ok()?.to_bits();
             let double = digits.parse::<f64>().ok()?.to_bits();
-            Some(quote!(Float { single: #single, double: #double }))
+            Some(tree!(Float { single, double }))
         }
         _ => None,
     }
 }
 
 impl Body {
-    /// Brings a name into scope, and returns its binding. Among the probes it holds `stand_in`.
-    fn declare(&mut self, name: &Ident, stand_in: TokenStream, slot: Option<u32>) -> u32 {
-        let private = &self.private;
-        let binding = self.next_binding();
-        let shadow = probe_name(name);
-        // If the name is really a constant's, this is a type error, so no pattern is misread as a
-        // binding.
-        self.probes
-            .extend(quote!(let #shadow = #private::witness::Local(#binding, #stand_in);));
-        self.bindings.push(name.to_string());
-        self.locals.push(Local {
-            name: name.clone(),
-            binding,
-            slot,
-        });
-        binding
-    }
-
-    fn declare_value(&mut self, name: &Ident) -> Name {
-        let slot = self.new_slot(Some(name.span()));
-        self.untied.push(Untied {
-            name: name.clone(),
-            slot,
-        });
+    /// Brings a name into scope, with the type of a slot.
+    fn declare_in(&mut self, name: &Ident, slot: u32) -> Name {
         let witness = slots::witness(slot).into_token_stream();
         Name {
             name: name.clone(),
@@ -135,29 +103,51 @@ impl Body {
         }
     }
 
+    /// Brings a name into scope, with a new slot.
+    fn declare_value(&mut self, name: &Ident) -> Name {
+        let slot = self.new_slot(name.span());
+        self.untied.push(Untied {
+            name: name.clone(),
+            slot,
+        });
+        self.declare_in(name, slot)
+    }
+
+    /// A pattern that is a lone name, and takes over the slot of its value.
+    pub fn named(&mut self, pattern: &Pat, slot: u32) -> Tree {
+        let Pat::Ident(name) = pattern else {
+            unreachable!("the caller has matched a name")
+        };
+        self.slots[slot as usize].span = Some(name.ident.span());
+        self.declare_in(&name.ident, slot).tree(mode(name), None)
+    }
+
     /// A pattern that is a lone name.
-    pub fn bind(&mut self, name: &Ident, mode: TokenStream) -> TokenStream {
+    pub fn bind(&mut self, name: &Ident, mode: Tree) -> Tree {
         self.declare_value(name).tree(mode, None)
     }
 
     /// The pattern of a `let` or a parameter that holds a closure. The probes get a maker of stubs
     /// for it.
-    pub fn closure_pattern(&mut self, pattern: &Pat, stub: TokenStream) -> TokenStream {
+    pub fn closure_pattern(&mut self, pattern: &Pat, stub: TokenStream) -> Tree {
         match untyped(pattern) {
-            Pat::Wild(_) => quote!(Pattern::Wild),
+            Pat::Wild(_) => tree!(Wild),
             Pat::Ident(pattern) if pattern.by_ref.is_none() && pattern.subpat.is_none() => {
                 let binding = self.declare(&pattern.ident, quote!(move || #stub), None);
                 let mode = mode(pattern);
-                quote! {
-                    Pattern::Bind { binding: #binding, ty: None, mode: Mode::#mode, inner: None }
-                }
+                tree!(Bind {
+                    binding,
+                    ty: NONE,
+                    mode,
+                    inner: NONE
+                })
             }
             _ => self.error(pattern, "a closure must be bound to a plain name"),
         }
     }
 
     /// A pattern that cannot fail, so that a lone name is a binding whatever its case.
-    pub fn irrefutable(&mut self, pattern: &Pat) -> TokenStream {
+    pub fn irrefutable(&mut self, pattern: &Pat) -> Tree {
         match untyped(pattern) {
             Pat::Ident(name) if name.subpat.is_none() => self.bind(&name.ident, mode(name)),
             _ => {
@@ -171,7 +161,7 @@ impl Body {
     }
 
     /// A pattern that may fail.
-    pub fn pattern(&mut self, pattern: &Pat) -> TokenStream {
+    pub fn pattern(&mut self, pattern: &Pat) -> Tree {
         self.subpattern(pattern, &mut Seen::default())
     }
 
@@ -179,40 +169,43 @@ impl Body {
         &mut self,
         patterns: impl IntoIterator<Item = &'a Pat>,
         seen: &mut Seen,
-    ) -> TokenStream {
-        let trees: Vec<_> = patterns
-            .into_iter()
+    ) -> Vec<Tree> {
+        let patterns = patterns.into_iter();
+        patterns
             .map(|pattern| self.subpattern(pattern, seen))
-            .collect();
-        quote!(&[#(#trees),*])
+            .collect()
     }
 
-    fn subpattern(&mut self, pattern: &Pat, seen: &mut Seen) -> TokenStream {
-        let kind = match pattern {
-            Pat::Type(inner) => return self.subpattern(&inner.pat, seen),
-            Pat::Paren(inner) => return self.subpattern(&inner.pat, seen),
-            Pat::Wild(_) => quote!(Wild),
-            Pat::Rest(_) => quote!(Rest),
+    fn subpattern(&mut self, pattern: &Pat, seen: &mut Seen) -> Tree {
+        match pattern {
+            Pat::Type(inner) => self.subpattern(&inner.pat, seen),
+            Pat::Paren(inner) => self.subpattern(&inner.pat, seen),
+            Pat::Wild(_) => tree!(Wild),
+            Pat::Rest(_) => tree!(Rest),
             Pat::Reference(inner) => {
                 let inner = self.subpattern(&inner.pat, seen);
-                quote!(Deref(&#inner))
+                tree!(Deref(inner))
             }
             Pat::Ident(name)
                 if is_upper(&name.ident) && name.subpat.is_none() && !seen.cannot_fail =>
             {
                 self.named_value(&name.ident, name)
             }
-            Pat::Ident(name) => return self.binding_pattern(name, seen),
+            Pat::Ident(name) => self.binding_pattern(name, seen),
             Pat::Path(path) => self.named_value(last_name(&path.path), path),
             Pat::Lit(literal) => {
                 let bound = self.bound(&Expr::Lit(literal.clone()));
-                quote!(Value(#bound))
+                tree!(Value(bound))
             }
             Pat::Range(range) => {
-                let start = optional(range.start.as_ref().map(|start| self.bound(start)));
-                let end = optional(range.end.as_ref().map(|end| self.bound(end)));
+                let start = range.start.as_ref().map(|start| self.bound(start));
+                let end = range.end.as_ref().map(|end| self.bound(end));
                 let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
-                quote!(Range { start: #start, end: #end, is_inclusive: #is_inclusive })
+                tree!(Range {
+                    start,
+                    end,
+                    is_inclusive
+                })
             }
             Pat::Or(or) => {
                 if seen.cannot_fail {
@@ -222,40 +215,42 @@ impl Body {
             }
             Pat::Slice(slice) => {
                 let elements = self.subpatterns(&slice.elems, seen);
-                quote!(Slice(#elements))
+                tree!(Slice(elements))
             }
             Pat::Tuple(tuple) => {
                 let elements = self.subpatterns(&tuple.elems, seen);
-                quote!(Tuple { name: "", elements: #elements })
+                tree!(Tuple { name: "", elements })
             }
             Pat::TupleStruct(tuple) => {
                 let name = last_name(&tuple.path).to_string();
                 let elements = self.subpatterns(&tuple.elems, seen);
-                quote!(Tuple { name: #name, elements: #elements })
+                tree!(Tuple { name, elements })
             }
             Pat::Struct(record) => {
                 let mut fields = Vec::new();
                 for field in &record.fields {
                     let name = field.member.to_token_stream().to_string();
                     let pattern = self.subpattern(&field.pat, seen);
-                    fields.push(quote!((#name, #pattern)));
+                    fields.push((name, pattern));
                 }
                 let name = last_name(&record.path).to_string();
-                quote!(Struct { name: #name, fields: &[#(#fields),*] })
+                tree!(Struct { name, fields })
             }
-            _ => return self.error(pattern, "this pattern is not supported in device code"),
-        };
-        quote!(Pattern::#kind)
+            _ => self.error(pattern, "this pattern is not supported in device code"),
+        }
     }
 
     /// `name` or `name @ inner`. Every alternative of an or-pattern shares the first one's binding.
-    fn binding_pattern(&mut self, pattern: &PatIdent, seen: &mut Seen) -> TokenStream {
+    fn binding_pattern(&mut self, pattern: &PatIdent, seen: &mut Seen) -> Tree {
         let repeats = seen.repeats.iter().flatten();
         let earlier: Vec<_> = repeats.filter(|it| it.name == pattern.ident).collect();
         let bound = match earlier[..] {
             [bound] => bound.clone(),
             [] => {
                 let bound = self.declare_value(&pattern.ident);
+                if !seen.cannot_fail {
+                    self.check_binds(&bound.name, bound.binding, bound.slot);
+                }
                 seen.names.push(bound.clone());
                 bound
             }
@@ -270,7 +265,7 @@ impl Body {
         bound.tree(mode(pattern), inner)
     }
 
-    fn or_pattern(&mut self, pattern: &PatOr, seen: &mut Seen) -> TokenStream {
+    fn or_pattern(&mut self, pattern: &PatOr, seen: &mut Seen) -> Tree {
         let first_name = seen.names.len();
         let outer_repeats = seen.repeats.clone();
         let cannot_fail = std::mem::take(&mut seen.cannot_fail);
@@ -283,66 +278,67 @@ impl Body {
         }
         seen.repeats = outer_repeats;
         seen.cannot_fail = cannot_fail;
-        quote!(Or(&[#(#cases),*]))
+        tree!(Or(cases))
     }
 
     /// A constant, or a variant with no fields. The latter goes by name, since its generic
     /// arguments are unknown.
-    fn named_value(&mut self, name: &Ident, path: impl ToTokens) -> TokenStream {
+    fn named_value(&mut self, name: &Ident, path: impl ToTokens) -> Tree {
         if is_all_caps(name) || !is_upper(name) {
-            let site = self.constant(name.span(), path);
-            return quote!(Value(Bound::Constant(#site)));
+            let site = self.constant(name.span(), path, None);
+            return tree!(Value(tree!(Constant(site))));
         }
         let name = name.to_string();
-        quote!(Tuple { name: #name, elements: &[] })
+        tree!(Tuple {
+            name,
+            elements: Vec::<Tree>::new()
+        })
     }
 
     /// A value in a pattern, or an end of a range.
-    fn bound(&mut self, expr: &Expr) -> TokenStream {
+    fn bound(&mut self, expr: &Expr) -> Tree {
         if let Some(number) = number(expr) {
-            return quote!(Bound::#number);
+            return number;
         }
-        let site = self.constant(expr.span(), expr);
-        quote!(Bound::Constant(#site))
+        let site = self.constant(expr.span(), expr, lone_name(expr));
+        tree!(Constant(site))
     }
 
-    fn assignees<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> TokenStream {
-        let trees: Vec<_> = exprs.into_iter().map(|expr| self.assignee(expr)).collect();
-        quote!(&[#(#trees),*])
+    fn assignees<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> Vec<Tree> {
+        exprs.into_iter().map(|expr| self.assignee(expr)).collect()
     }
 
     /// The left side of `=`, which may take its value apart.
-    pub fn assignee(&mut self, expr: &mut Expr) -> TokenStream {
-        let kind = match expr {
-            Expr::Paren(inner) => return self.assignee(&mut inner.expr),
-            Expr::Infer(_) => quote!(Wild),
-            Expr::Range(range) if range.start.is_none() && range.end.is_none() => quote!(Rest),
+    pub fn assignee(&mut self, expr: &mut Expr) -> Tree {
+        match expr {
+            Expr::Paren(inner) => self.assignee(&mut inner.expr),
+            Expr::Infer(_) => tree!(Wild),
+            Expr::Range(range) if range.start.is_none() && range.end.is_none() => tree!(Rest),
             Expr::Tuple(tuple) => {
                 let elements = self.assignees(&mut tuple.elems);
-                quote!(Tuple { name: "", elements: #elements })
+                tree!(Tuple { name: "", elements })
             }
             Expr::Call(call) => {
                 let elements = self.assignees(&mut call.args);
-                quote!(Tuple { name: "", elements: #elements })
+                tree!(Tuple { name: "", elements })
             }
             Expr::Array(array) => {
                 let elements = self.assignees(&mut array.elems);
-                quote!(Slice(#elements))
+                tree!(Slice(elements))
             }
             Expr::Struct(record) => {
                 let mut fields = Vec::new();
                 for field in &mut record.fields {
                     let name = field.member.to_token_stream().to_string();
                     let pattern = self.assignee(&mut field.expr);
-                    fields.push(quote!((#name, #pattern)));
+                    fields.push((name, pattern));
                 }
-                quote!(Struct { name: "", fields: &[#(#fields),*] })
+                tree!(Struct { name: "", fields })
             }
             _ => {
                 let place = self.place(expr, true);
-                quote!(Place(&#place))
+                tree!(Place(place))
             }
-        };
-        quote!(Pattern::#kind)
+        }
     }
 }

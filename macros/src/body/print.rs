@@ -8,7 +8,7 @@
 //!     let format = |words| Some(format!("{x:e}", x = T::decode(words)?) + "\n");
 //!     tracer.print(site, format, .., slots);
 //! }
-//! __record(tracer, &[x.index], x.slot());
+//! __record(tracer, &[slot_of_x], x.slot());
 //! ```
 //!
 //! `format` must be a plain `fn`, to be kept in the instance. A closure among the probes would
@@ -19,9 +19,9 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Expr, Lit, LitStr, Macro, parse_quote, visit_mut::VisitMut};
 
 use super::{
-    Body, NewSite,
+    Body, Tree,
     format::{self, Demand, Reference, Role},
-    hidden, macros,
+    hidden, macros, slots,
     syntax::{Ends, bare, literal},
     tracer,
 };
@@ -117,9 +117,9 @@ struct Pieces {
     from_log: Vec<TokenStream>,
 
     /// For each argument that the device writes: its tree.
-    trees: Vec<TokenStream>,
-    /// Its witness.
-    witnesses: Vec<TokenStream>,
+    trees: Vec<Tree>,
+    /// The number of its slot.
+    indices: Vec<u32>,
     /// The statement that reads it from the log.
     decoders: Vec<TokenStream>,
 
@@ -133,12 +133,7 @@ struct Pieces {
 
 impl Body {
     /// Walks a call of `print!` or `println!`. `ending` is what follows the formatted text.
-    pub fn print(
-        &mut self,
-        call: &mut Macro,
-        span: Span,
-        ending: &str,
-    ) -> syn::Result<TokenStream> {
+    pub fn print(&mut self, call: &mut Macro, span: Span, ending: &str) -> syn::Result<Tree> {
         let mut written = macros::arguments(call)?.into_iter();
         let format = format_string(written.next(), span)?;
         let mut pieces = Pieces::default();
@@ -149,7 +144,7 @@ impl Body {
             on_host,
             from_log,
             trees,
-            witnesses,
+            indices,
             decoders,
             generics,
             bounds,
@@ -157,16 +152,12 @@ impl Body {
         } = pieces;
         call.tokens = quote!(#format, #(#on_host),*);
 
-        let NewSite {
-            index: site,
-            announcement,
-        } = self.new_site(span);
+        let site = self.new_site(span, tree!(Other));
         let private = &self.private;
         let tracer = tracer();
         let words = hidden("words");
-        let indices = quote!(#(#witnesses.index),*);
-        let record = quote_spanned!(span=> __record(#tracer, &[#indices], #(#slots),*););
-        self.probes.extend(quote!({
+        let record = quote_spanned!(span=> __record(#tracer, &[#(#indices),*], #(#slots),*););
+        self.probe(quote!({
             use ::core::option::Option::{self, Some};
             fn __record<#(#generics: #bounds),*>(
                 #tracer: &mut #private::Tracer,
@@ -177,11 +168,14 @@ impl Body {
                     #(#decoders)*
                     Some(::std::format!(#format, #(#from_log),*) + #ending)
                 };
-                #tracer.print(#announcement, format, |#words| { #(#decoders)* Some(()) }, slots);
+                #tracer.print(#site, format, |#words| { #(#decoders)* Some(()) }, slots);
             }
             #record
         }));
-        Ok(quote!(Print { site: #site, arguments: &[#(#trees),*] }))
+        Ok(tree!(Print {
+            site,
+            arguments: trees
+        }))
     }
 
     fn print_argument(&mut self, position: usize, argument: Argument, pieces: &mut Pieces) {
@@ -206,7 +200,7 @@ impl Body {
             quote!(usize)
         } else {
             let generic = format_ident!("__T{position}");
-            self.print_generic(&generic, &roles, &typed.witness, ends, pieces);
+            self.print_generic(&generic, &roles, &typed.witness(), ends, pieces);
             quote!(#generic)
         };
 
@@ -214,12 +208,12 @@ impl Body {
         let words = hidden("words");
         let decoded = hidden(&format!("value_{position}"));
         let borrow = (!is_count).then(|| quote!(&));
-        let from_log = self.spanning(quote!(#borrow *#decoded), ends);
+        let from_log = slots::spanning(quote!(#borrow *#decoded), ends);
         let decoder = quote!(let #decoded = <#ty as #private::DeviceType>::decode(#words)?;);
         pieces.on_host.push(quote!(#name #value));
         pieces.from_log.push(quote!(#name #from_log));
         pieces.trees.push(typed.tree);
-        pieces.witnesses.push(typed.witness);
+        pieces.indices.push(typed.slot);
         pieces.decoders.push(decoder);
     }
 
@@ -228,7 +222,7 @@ impl Body {
         &self,
         generic: &Ident,
         roles: &[Role],
-        witness: &TokenStream,
+        witness: &Ident,
         ends: Ends,
         pieces: &mut Pieces,
     ) {
@@ -246,6 +240,6 @@ impl Body {
         let slot = quote!(#witness.slot().referent().referent().referent()#(.#traits())*);
         pieces.generics.push(generic.clone());
         pieces.bounds.push(bounds);
-        pieces.slots.push(self.spanning(slot, ends));
+        pieces.slots.push(slots::spanning(slot, ends));
     }
 }

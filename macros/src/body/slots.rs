@@ -1,24 +1,29 @@
 //! Ties the types in a body to slots, without changing what the body means or what rustc says about
 //! it.
 //!
-//! A *slot* is a zero-sized value whose type parameter rustc infers (`trace/src/witness.rs`). The
-//! body ties it to a type in one of three ways:
+//! A *slot* is a zero-sized value whose type parameter rustc infers (`trace/src/witness.rs`). It
+//! is tied to a type in one of four ways:
 //!
 //! | What has the type | How it is tied | By |
 //! |---|---|---|
 //! | A value | `Wrap(slot, value).1`, in its place | [`Body::wrap`] |
 //! | A binding | `slot.tie(&name)`, in dead code after its statement | [`Body::ties`] |
 //! | A place, which must not be moved from | `slot.tie(&place)`, in dead code before the operation that uses it | [`Body::typed_place`] |
+//! | The result of an operator or an index, which follows from the operands | By its probe, so that the body needs nothing | [`Body::operation`] |
+//!
+//! A local shares its binding's slot, and `let name = value` that of its value.
 //!
 //! *Dead code* is code after `loop {}`. rustc checks its types, and drops it before it checks
 //! borrows. Among the probes each slot has a *witness*, which makes placeholders of its type.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::{Block, Expr, Index, Stmt};
+use quote::{quote, quote_spanned};
+use syn::{Block, Expr, Stmt};
 
 use super::{
-    Body, Untied, hidden,
+    Body, Tree, Untied, hidden,
+    known::Known,
+    number,
     syntax::{Ends, bare, is_place, is_upper, last_name, verbatim},
     tracer,
 };
@@ -26,25 +31,122 @@ use super::{
 /// Slots come in tuples of this many, as `witness::Group` does.
 const GROUP: u32 = 12;
 
+/// What the walk knows of a slot.
+pub struct Slot {
+    /// Where its type is reported if that is not a device type. `None` if it holds a function.
+    pub span: Option<Span>,
+    /// No probe that was added after this many mentions its witness.
+    pub needed_until: usize,
+    home: Home,
+}
+
+/// Where the value of a slot comes from.
+enum Home {
+    /// The groups that the body and the probes share, at this position among all their slots.
+    Shared(u32),
+    /// The probes make it, and tie it.
+    Probes,
+    /// The probes make it, with this type.
+    Written(TokenStream),
+}
+
+/// The tuples that hold the shared slots.
+///
+/// Type checking is quadratic in the inference variables that are open at one time. So a group's
+/// type stays a single variable until a pattern *opens* it, just before the statement that needs
+/// it.
+#[derive(Default)]
+pub struct Groups {
+    /// The number of slots in them all.
+    count: u32,
+    /// Those that the current statement must open.
+    touched: Vec<u32>,
+    /// The latest that is sure to be open where the walk is.
+    open: Option<u32>,
+}
+
+/// The state of [`Groups`] outside a block.
+pub struct OuterGroups {
+    touched: Vec<u32>,
+    open: Option<u32>,
+}
+
+impl Groups {
+    /// Returns the position of a new slot.
+    fn add(&mut self) -> u32 {
+        let group = self.count / GROUP;
+        if self.open.replace(group) != Some(group) {
+            self.touched.push(group);
+        }
+        self.count += 1;
+        self.count - 1
+    }
+
+    pub fn enter_block(&mut self) -> OuterGroups {
+        OuterGroups {
+            touched: std::mem::take(&mut self.touched),
+            open: self.open,
+        }
+    }
+
+    /// rustc may check the rest of the statement before the block, so what the block has opened no
+    /// longer counts.
+    pub fn leave_block(&mut self, outer: OuterGroups) {
+        self.touched.extend(outer.touched);
+        self.open = outer.open;
+    }
+}
+
 /// An expression that has been walked, and whose type has a slot.
 pub struct Typed {
-    pub tree: TokenStream,
+    pub tree: Tree,
+    pub slot: u32,
+    /// The source text that it covers.
+    ends: Ends,
+    pub is_borrowed: bool,
+}
+
+impl Typed {
     /// Its `Witness`, among the probes.
-    pub witness: TokenStream,
+    pub fn witness(&self) -> Ident {
+        witness(self.slot)
+    }
+
     /// A placeholder for it. This covers the same source text, so that rustc drops a probe's repeat
     /// of an error.
-    pub placeholder: TokenStream,
+    pub fn placeholder(&self) -> TokenStream {
+        let witness = self.witness();
+        if self.is_borrowed {
+            let boxed = spanning(quote!(#witness.boxed()), self.ends);
+            quote_spanned!(self.ends.first=> *#boxed)
+        } else {
+            spanning(quote!(#witness.value()), self.ends)
+        }
+    }
+
+    /// Like [`Typed::placeholder`], for one that the tracer has put in a tuple.
+    pub fn placeholder_in(&self, tuple: &Ident, position: u32) -> TokenStream {
+        let field = field(position, self.ends.last);
+        quote_spanned!(self.ends.first=> (#tuple).#field)
+    }
+}
+
+/// `value`, as the field of a tuple that covers the source text between `ends`. rustc words its
+/// errors about that as it does about a `Wrap`.
+pub fn spanning(value: TokenStream, ends: Ends) -> TokenStream {
+    let field = field(0, ends.last);
+    quote_spanned!(ends.first=> (#value,).#field)
+}
+
+/// The name of a tuple's field.
+fn field(position: u32, span: Span) -> proc_macro2::Literal {
+    let mut name = number(position);
+    name.set_span(span);
+    name
 }
 
 fn group(index: u32) -> Ident {
     hidden(&format!("slots_{index}"))
-}
-
-/// The slot with this number, as an expression.
-pub fn slot(index: u32) -> TokenStream {
-    let group = group(index / GROUP);
-    let field = Index::from((index % GROUP) as usize);
-    quote!(#group.#field)
 }
 
 /// The name of a slot's witness.
@@ -98,6 +200,7 @@ fn borrows_temporary(expr: &Expr) -> bool {
 #[derive(Clone, Copy)]
 pub struct Outline {
     pub ends: Ends,
+    pub known: Known,
     /// Whether the type that is expected of it must reach inside it, which `Wrap` would prevent.
     passes_expectation: bool,
 }
@@ -108,17 +211,46 @@ impl Body {
         let needs_extension = self.extends_temporaries
             && matches!(bare(expr), Expr::Call(call) if call.args.iter().any(borrows_temporary));
         Outline {
-            ends: Ends::of(expr),
+            ends: Ends::of_expr(expr),
+            known: self.known(expr),
             passes_expectation: may_coerce_inside(expr) && !needs_extension,
         }
     }
 
-    /// `span` is where its type is reported if that is not a device type.
-    pub fn new_slot(&mut self, span: Option<Span>) -> u32 {
-        self.slots.push(span);
+    fn add_slot(&mut self, span: Option<Span>, home: Home) -> u32 {
+        self.slots.push(Slot {
+            span,
+            needed_until: 0,
+            home,
+        });
         let index = self.latest_slot();
-        self.touched.insert(index / GROUP);
+        self.mentioned.push(index);
         index
+    }
+
+    /// A new slot for the body to tie. `span` is where its type is reported if that is not a device
+    /// type.
+    pub fn new_slot(&mut self, span: Span) -> u32 {
+        let position = self.groups.add();
+        self.add_slot(Some(span), Home::Shared(position))
+    }
+
+    /// Like [`Body::new_slot`], for a probe to tie through its witness.
+    pub fn probe_slot(&mut self, span: Span) -> u32 {
+        self.add_slot(Some(span), Home::Probes)
+    }
+
+    /// The slot with this number, as an expression.
+    pub fn slot(&self, index: u32) -> TokenStream {
+        match &self.slots[index as usize].home {
+            Home::Shared(position) => {
+                let group = group(position / GROUP);
+                let field = number(position % GROUP);
+                quote!(#group.#field)
+            }
+            Home::Probes => quote!(__Slot::NEW),
+            Home::Written(ty) => quote!(__Slot::<#ty>::NEW),
+        }
     }
 
     /// The slot that was made last. The walk makes an expression verbatim only by wrapping it, so
@@ -129,21 +261,17 @@ impl Body {
 
     /// A new slot of a type that is written out.
     pub fn annotated_slot(&mut self, ty: TokenStream, span: Option<Span>) {
-        let slot = slot(self.new_slot(span));
-        let private = &self.private;
-        self.annotations
-            .extend(quote!(let _: #private::witness::Slot<#ty> = #slot;));
+        self.add_slot(span, Home::Written(ty));
     }
 
     /// An expression with the type of a slot, which mentions that slot only in dead code, after
     /// `dead`. A slot that took part in live code would give every value that it meets one
     /// lifetime, and so extend borrows.
     fn link(&self, index: u32, dead: TokenStream) -> TokenStream {
-        let private = &self.private;
-        let slot = slot(index);
+        let slot = self.slot(index);
         quote!({
             #[allow(unreachable_code)]
-            if true { #private::witness::Slot::NEW } else { loop {} #dead #slot }
+            if true { __Slot::NEW } else { loop {} #dead #slot }
         })
     }
 
@@ -151,11 +279,12 @@ impl Body {
     /// it, and never runs.
     pub fn wrap(&mut self, expr: &mut Expr, outline: Outline, dead: TokenStream) -> u32 {
         let Ends { first, last } = outline.ends;
-        let index = self.new_slot(Some(first));
+        let index = self.new_slot(first);
         let inner = bare(expr);
-        let has_no_lifetime = matches!(inner, Expr::Lit(_) | Expr::Cast(_));
+        let has_no_lifetime =
+            matches!(inner, Expr::Lit(_) | Expr::Cast(_)) || outline.known.number().is_some();
         let link = if dead.is_empty() && has_no_lifetime {
-            slot(index)
+            self.slot(index)
         } else {
             self.link(index, dead)
         };
@@ -163,59 +292,44 @@ impl Body {
             let private = &self.private;
             quote!(#private::witness::pass(#link, #inner))
         } else {
-            let head = self.wrap_path(first);
-            quote_spanned!(last=> #head(#link, #inner).1)
+            // An expression that starts in an expansion is located at the attribute, and so is the
+            // call of its operator. So the first token must be the user's in every respect.
+            let head = Ident::new("__Wrap", first);
+            let field = field(1, last);
+            quote_spanned!(last=> #head(#link, #inner).#field)
         });
         index
-    }
-
-    /// The path of `Wrap`, located at `span`.
-    fn wrap_path(&self, span: Span) -> TokenStream {
-        let mut private = Vec::new();
-        let mut is_leading_colon = true;
-        for mut token in self.private.clone() {
-            // An expression that starts in an expansion is located at the attribute, and so is the
-            // call of its operator. So the first tokens must be the user's in every respect.
-            is_leading_colon &= token.to_string() == ":";
-            if is_leading_colon {
-                token.set_span(span);
-            } else {
-                token.set_span(token.span().located_at(span));
-            }
-            private.push(token);
-        }
-        quote_spanned!(span=> #(#private)*::witness::Wrap)
-    }
-
-    /// `value`, made to cover the source text between `ends`.
-    pub fn spanning(&self, value: TokenStream, ends: Ends) -> TokenStream {
-        let private = &self.private;
-        let head = self.wrap_path(ends.first);
-        quote_spanned!(ends.last=> #head(#private::witness::Slot::NEW, #value).1)
-    }
-
-    fn finish(&self, tree: TokenStream, witness: TokenStream, outline: Outline) -> Typed {
-        Typed {
-            tree,
-            placeholder: self.spanning(quote!(#witness.value()), outline.ends),
-            witness,
-        }
     }
 
     /// Walks an expression that is used by value, and finds its type. It carries the `dead` code of
     /// its neighbours.
     pub fn typed(&mut self, expr: &mut Expr, dead: TokenStream) -> Typed {
         let outline = self.outline(expr);
-        let local = self.local_name(expr);
-        let tree = self.expr(expr);
-        let witness = match local {
-            Some(name) if dead.is_empty() => quote!(#name.1),
-            _ if dead.is_empty() && matches!(bare(expr), Expr::Verbatim(_)) => {
-                witness(self.latest_slot()).into_token_stream()
+        let (tree, slot) = if !dead.is_empty() {
+            (self.expr(expr), self.wrap(expr, outline, dead))
+        } else if self.is_probed_operation(expr) {
+            let (tree, slot) = self.typed_operation(expr, false);
+            if !is_place(expr) {
+                // rustc's advice depends on an expression's form, which must be its placeholder's.
+                let inner = bare(expr);
+                *expr = Expr::Verbatim(spanning(quote!(#inner), outline.ends));
             }
-            _ => witness(self.wrap(expr, outline, dead)).into_token_stream(),
+            (tree, slot)
+        } else {
+            let tree = self.expr(expr);
+            let slot = match self.local_slot(expr) {
+                Some(slot) => slot,
+                None if matches!(bare(expr), Expr::Verbatim(_)) => self.latest_slot(),
+                None => self.wrap(expr, outline, dead),
+            };
+            (tree, slot)
         };
-        self.finish(tree, witness, outline)
+        Typed {
+            tree,
+            slot,
+            ends: outline.ends,
+            is_borrowed: false,
+        }
     }
 
     /// Whether `expr` is a place that is not part of a temporary.
@@ -223,7 +337,7 @@ impl Body {
         match bare(expr) {
             Expr::Field(field) => self.has_address(&field.base),
             Expr::Index(index) => self.has_address(&index.expr),
-            other => is_place(other) || self.local_name(other).is_some(),
+            other => is_place(other) || self.local(other).is_some(),
         }
     }
 
@@ -237,17 +351,28 @@ impl Body {
         if !is_place(expr) && !self.is_plain_constant(expr) {
             return self.typed(expr, quote!());
         }
-        let outline = self.outline(expr);
-        let index = self.new_slot(Some(outline.ends.first));
-        let slot = slot(index);
-        let place = bare(expr);
-        dead.extend(match place {
-            // The field may be one of a packed struct, which cannot be borrowed.
-            Expr::Field(_) if self.has_address(place) => quote!(#slot.tie_raw(&raw const #place);),
-            _ => quote!(#slot.tie(&#place);),
-        });
-        let tree = self.place(expr, is_written);
-        self.finish(tree, witness(index).into_token_stream(), outline)
+        let ends = Ends::of_expr(expr);
+        let (tree, slot) = if self.is_probed_operation(expr) {
+            self.typed_operation(expr, is_written)
+        } else {
+            let index = self.new_slot(ends.first);
+            let slot = self.slot(index);
+            let place = bare(expr);
+            dead.extend(match place {
+                // The field may be one of a packed struct, which cannot be borrowed.
+                Expr::Field(_) if self.has_address(place) => {
+                    quote!(#slot.tie_raw(&raw const #place);)
+                }
+                _ => quote!(#slot.tie(&#place);),
+            });
+            (self.place(expr, is_written), index)
+        };
+        Typed {
+            tree,
+            slot,
+            ends,
+            is_borrowed: false,
+        }
     }
 
     /// Like [`Body::typed`], for an operand that is borrowed. It may be unsized, or not `Copy`.
@@ -255,75 +380,82 @@ impl Body {
         if !is_place(expr) {
             return self.typed(expr, quote!());
         }
-        let ends = Ends::of(expr);
+        let ends = Ends::of_expr(expr);
         let tree = self.expr(expr);
-        let index = self.new_slot(Some(ends.first));
-        let private = &self.private;
-        let link = self.link(index, quote!());
+        let slot = self.new_slot(ends.first);
+        let link = self.link(slot, quote!());
         let place = bare(expr);
         let star = quote_spanned!(ends.first=> *);
-        let tied = quote_spanned!(ends.last=> #star #private::witness::Borrowed(#link, &#place).1);
-        *expr = Expr::Verbatim(tied);
-
-        let witness = witness(index);
-        let boxed = self.spanning(quote!(#witness.boxed()), ends);
+        let field = field(1, ends.last);
+        *expr = Expr::Verbatim(quote_spanned!(ends.last=> #star __Borrowed(#link, &#place).#field));
         Typed {
             tree,
-            placeholder: quote!(#star #boxed),
-            witness: witness.into_token_stream(),
+            slot,
+            ends,
+            is_borrowed: true,
         }
     }
 
-    /// A statement that opens the groups of slots which have been touched since the last call.
-    /// `witness::open` says why.
+    /// Statements that open the groups which have been touched since the last call.
     pub fn open(&mut self) -> TokenStream {
-        if self.in_closure {
-            // It would capture the whole group, in which one slot may hold the closure's own type.
+        if self.in_closure || self.groups.touched.is_empty() {
+            // A closure might capture the whole group, in which one slot may hold its own type.
             return TokenStream::new();
         }
-        let private = &self.private;
-        let groups = std::mem::take(&mut self.touched).into_iter().map(group);
-        dead_statement(quote!(#(#private::witness::open(#groups);)*))
+        let groups = self.groups.touched.drain(..).map(group);
+        quote!(#(let (_, _, _, _, _, _, _, _, _, _, _, _) = #groups;)*)
     }
 
     /// A statement that ties the bindings made since the last call.
     pub fn ties(&mut self) -> Stmt {
         let mut ties = TokenStream::new();
-        for untied in self.untied.drain(..) {
+        for untied in std::mem::take(&mut self.untied) {
             let Untied { name, slot: index } = untied;
-            let slot = slot(index);
+            let slot = self.slot(index);
             ties.extend(quote!(#slot.tie(&#name);));
         }
         verbatim(dead_statement(ties))
     }
 
-    /// The statements that declare the slots, for the body and the probes alike.
-    pub fn declare_slots(&self) -> TokenStream {
-        let private = &self.private;
-        let count = self.slots.len() as u32;
-        let groups = (0..count.div_ceil(GROUP)).map(group);
-        quote!(#(let #groups = <_ as #private::witness::Group>::NEW;)*)
+    /// The statements that declare the shared slots.
+    pub fn declare_groups(&self) -> TokenStream {
+        let count = self.groups.count;
+        let full = (0..count / GROUP).map(group);
+        let mut groups = quote!(#(let #full = <_ as __Group>::NEW;)*);
+        if !count.is_multiple_of(GROUP) {
+            // The rest of the last group must have some type too.
+            let last = group(count / GROUP);
+            let used = (0..count % GROUP).map(|_| quote!(_));
+            let spare = (count % GROUP..GROUP).map(|_| quote!(__Spare));
+            groups.extend(quote!(let #last: (#(#used,)* #(#spare,)*) = <_ as __Group>::NEW;));
+        }
+        groups
     }
 
-    /// The first probes, which report each slot's type and declare its witness.
-    pub fn declare_witnesses(&self) -> TokenStream {
-        let mut probes = self.annotations.clone();
-        // The rest of the last group must have some type too.
-        let count = self.slots.len() as u32;
-        for spare in (count..count.next_multiple_of(GROUP)).map(slot) {
-            probes.extend(quote!(#spare.tie(&());));
+    /// A probe that reports a slot's type, and declares its witness. `held_group` is the latest
+    /// group that the closure around it has captured.
+    pub fn declare_witness(&self, index: u32, held_group: &mut Option<u32>) -> TokenStream {
+        let Slot { span, home, .. } = &self.slots[index as usize];
+        let mut capture = None;
+        if let Home::Shared(position) = home
+            && held_group.replace(position / GROUP) != Some(position / GROUP)
+        {
+            // Otherwise the closure would capture each slot by itself.
+            let group = group(position / GROUP);
+            capture = Some(quote!(let #group = #group;));
         }
         let tracer = tracer();
-        for (index, span) in (0..count).zip(&self.slots) {
-            let witness = witness(index);
-            let slot = slot(index);
-            probes.extend(match *span {
-                Some(span) => {
-                    quote_spanned!(span=> let #witness = #tracer.slot(#index, { #slot }.vetted());)
-                }
-                None => quote!(let #witness = #tracer.skip(#index, #slot);),
-            });
+        let witness = witness(index);
+        let slot = self.slot(index);
+        match *span {
+            // A kernel's `launch` vets its parameters in these words, so rustc drops that repeat.
+            Some(span) if index < self.param_slots => {
+                quote_spanned!(span=> #capture let #witness = #tracer.slot({ #slot }.vetted());)
+            }
+            Some(span) => {
+                quote_spanned!(span=> #capture let #witness = { #slot }.witness(#tracer);)
+            }
+            None => quote!(#capture let #witness = #tracer.skip(#slot);),
         }
-        probes
     }
 }

@@ -10,7 +10,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, FieldPat, Pat, Path};
 
 use super::{
-    Body, hidden,
+    Body, Tree, hidden,
     pattern::has_ref_mut,
     slots,
     syntax::{bare, dereferenced, is_all_caps, is_place, is_upper, last_name, owners},
@@ -124,20 +124,29 @@ impl Body {
         &mut self,
         expr: &mut Expr,
         patterns: impl IntoIterator<Item = &'a Pat>,
-    ) -> TokenStream {
+    ) -> Tree {
         let patterns: Vec<_> = patterns.into_iter().collect();
         let suspects = self.unsettled(patterns.iter().copied().flat_map(suspects).collect());
         let start = self.captures.position();
         // `value` is a place among the probes that has the scrutinee's type.
         let value;
         let tree = if suspects.is_empty() || is_place(expr) {
+            // A stand-in for an element needs the slots of its index.
+            let probed_everything = self.probes_everything;
+            self.probes_everything |= !suspects.is_empty();
             let tree = self.expr(expr);
-            value = self.stand_in(expr);
+            self.probes_everything = probed_everything;
+            value = if suspects.is_empty() {
+                None
+            } else {
+                self.stand_in(expr)
+            };
             tree
         } else {
-            let slots::Typed { tree, witness, .. } = self.typed(expr, quote!());
+            let typed = self.typed(expr, quote!());
+            let witness = typed.witness();
             value = Some(quote!((*#witness.boxed())));
-            tree
+            typed.tree
         };
         if self.is_field_path(expr) && patterns.iter().copied().any(has_ref_mut) {
             for mention in &mut self.captures.mentions[start..] {
@@ -150,11 +159,11 @@ impl Body {
                 self.demand_enum(&name);
                 continue;
             };
-            let index = self.new_slot(Some(name.span()));
-            let slot = slots::slot(index);
+            let index = self.probe_slot(name.span());
+            let witness = slots::witness(index);
             let variant = hidden("variant");
-            let tie = quote!(if let #route = #value { #slot.tie(&#variant) });
-            self.probes.extend(slots::dead_statement(tie));
+            let tie = quote!(if let #route = #value { #witness.tie(&#variant) });
+            self.probe(slots::dead_statement(tie));
             self.probe_variant(&name, test, index);
         }
         tree
@@ -184,7 +193,7 @@ impl Body {
             is_prelude(&suspect.name) && is_lone_name
         };
         for Suspect { name, .. } in suspects.extract_if(.., is_settled) {
-            self.probes.extend(quote_spanned! {name.span()=>
+            self.probe(quote_spanned! {name.span()=>
                 { use ::core::option::Option::*; use #name as _; }
             });
         }
@@ -201,16 +210,15 @@ impl Body {
     fn probe_variant(&mut self, name: &Ident, test: TokenStream, slot: u32) {
         let tracer = tracer();
         let value = hidden("variant");
-        let at = self.at(name.span());
+        let mark = self.new_mark(name.span());
         let name = name.to_string();
         let witness = slots::witness(slot);
-        self.probes.extend(quote! {
-            #tracer.variant(#at, #name, #witness, |#value| ::core::matches!(*#value, #test));
-        });
+        let matches = quote!(|#value| ::core::matches!(*#value, #test));
+        self.probe(quote!(#tracer.variant(#mark, #name, #slot, #witness, #matches);));
     }
 
     /// A place among the probes with the type of `expr`, which has just been walked.
-    fn stand_in(&self, expr: &Expr) -> Option<TokenStream> {
+    fn stand_in(&mut self, expr: &Expr) -> Option<TokenStream> {
         if let Some(operand) = dereferenced(expr) {
             let operand = self.stand_in(operand)?;
             return Some(quote!((*#operand)));
@@ -221,14 +229,15 @@ impl Body {
                 let member = &field.member;
                 return Some(quote!(#base.#member));
             }
-            Expr::Index(_) => return Some(self.latest_element.clone()),
+            Expr::Index(_) => {
+                let [base, index] = self.latest_element?.map(slots::witness);
+                return Some(quote!((*#base.boxed())[#index.value()]));
+            }
             Expr::Path(path) if self.is_plain_constant(expr) => {
                 return Some(path.to_token_stream());
             }
-            Expr::Verbatim(_) if !self.slots.is_empty() => {
-                slots::witness(self.latest_slot()).into_token_stream()
-            }
-            _ => self.local_name(expr).map(|name| quote!(#name.1))?,
+            Expr::Verbatim(_) if !self.slots.is_empty() => slots::witness(self.latest_slot()),
+            _ => slots::witness(self.local_slot(expr)?),
         };
         Some(quote!((*#witness.boxed())))
     }

@@ -18,7 +18,7 @@ use spirl_stdlib::Takes;
 
 use crate::{
     DeviceType, Instance, TraceError, Tracer, Type, identity::Identity, lookup::Derived,
-    placeholder, session, tree::SiteAt, witness::Slot,
+    placeholder, session, tree, witness::Slot,
 };
 
 /// A method that Rust calls implicitly.
@@ -266,7 +266,7 @@ ladder! { Dereferenced::dereference:
 pub struct Propagation<Operand, Output>(pub Slot<Operand>, pub Slot<Output>);
 
 /// Fills the site of a `?`.
-pub type Conversion = fn(&mut Tracer, SiteAt);
+pub type Conversion = fn(&mut Tracer, tree::Site);
 
 ladder! { Propagated::error_conversion:
     [T, E: DeviceType, U, F: DeviceType + From<E>]
@@ -279,7 +279,7 @@ pub mod ladders {
     pub use super::{Dereferenced as _, Iterated as _, Propagated as _};
 }
 
-fn convert<E: DeviceType, F: DeviceType + From<E>>(tracer: &mut Tracer, site: SiteAt) {
+fn convert<E: DeviceType, F: DeviceType + From<E>>(tracer: &mut Tracer, site: tree::Site) {
     if typeid::of::<E>() == typeid::of::<F>() {
         tracer.builtin(site);
     } else {

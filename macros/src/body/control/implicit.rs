@@ -2,11 +2,11 @@
 //! iterator or `Deref`. `trace/src/lookup/leads.rs` explains them.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 use spirl_stdlib::StdFn;
 use syn::{Expr, ExprMethodCall, ExprTry, Path, PathArguments, parse_quote};
 
-use crate::body::{Body, NewSite, method::may_be, slots, syntax::Ends, tracer};
+use crate::body::{Body, Tree, method::may_be, slots, syntax::first_span, tracer};
 
 /// The methods of iterators whose argument is something to iterate over.
 const TAKE_SOURCES: [&str; 2] = ["chain", "zip"];
@@ -24,8 +24,9 @@ pub fn settle_success(node: &mut ExprTry) {
 }
 
 impl Body {
-    /// The leads to the methods by which the type of a witness is iterated over.
-    fn iteration(&self, witness: &TokenStream) -> TokenStream {
+    /// The leads to the methods by which the type of a slot is iterated over.
+    fn iteration(&self, slot: u32) -> TokenStream {
+        let witness = slots::witness(slot);
         self.ask(quote!((&&&&&#witness.slot()).iteration()))
     }
 
@@ -36,25 +37,17 @@ impl Body {
     }
 
     /// Adds the probe of the source of a `for`, and returns its site.
-    pub fn probe_source(&mut self, span: Span, source: &TokenStream) -> u32 {
+    pub fn probe_source(&mut self, span: Span, source: u32) -> u32 {
         let tracer = tracer();
         let leads = self.iteration(source);
-        let NewSite {
-            index,
-            announcement,
-        } = self.new_site(span);
-        let probe = quote!(#tracer.source(#announcement, #source.index, #leads););
-        self.probes.extend(probe);
-        index
+        let site = self.new_site(span, tree!(Other));
+        let probe = quote!(#tracer.source(#site, #source, #leads););
+        self.probe(probe);
+        site
     }
 
     /// Before the probe of what may be a method of an iterator, asks about its operands.
-    pub fn probe_iterators(
-        &mut self,
-        call: &ExprMethodCall,
-        receiver: &TokenStream,
-        arguments: &[TokenStream],
-    ) {
+    pub fn probe_iterators(&mut self, call: &ExprMethodCall, receiver: u32, arguments: &[u32]) {
         let is_iterators = may_be(&call.method, |row| {
             matches!(row.function, StdFn::Iterator(_) | StdFn::IntoIterator(_))
                 && row.arity == call.args.len()
@@ -65,9 +58,9 @@ impl Body {
         let takes_source = TAKE_SOURCES.iter().any(|name| call.method == name);
         let sources = if takes_source { arguments } else { &[] };
         let tracer = tracer();
-        for operand in [receiver].into_iter().chain(sources) {
+        for &operand in [receiver].iter().chain(sources) {
             let leads = self.iteration(operand);
-            self.probes.extend(quote!(#tracer.leads(#leads);));
+            self.probe(quote!(#tracer.leads(#leads);));
         }
     }
 
@@ -82,34 +75,35 @@ impl Body {
         let tracer = tracer();
         let witness = slots::witness(slot);
         let leads = self.ask(quote!((&&&#witness.slot()).dereference()));
-        self.probes.extend(quote!(#tracer.leads(#leads);));
+        self.probe(quote!(#tracer.leads(#leads);));
     }
 
     /// `operand?`
-    pub fn try_expr(&mut self, node: &mut ExprTry) -> TokenStream {
+    pub fn try_expr(&mut self, node: &mut ExprTry) -> Tree {
         let span = node.question_token.span;
         // A `return` in dead code gives a slot the type that the function or the closure returns.
-        let output = self.new_slot(Some(Ends::of(&node.expr).first));
-        let slot = slots::slot(output);
+        let output = self.new_slot(first_span(&node.expr));
+        let slot = self.slot(output);
         let dead = quote!(if false { return *#slot.imagine(); });
         let operand = self.typed(&mut node.expr, dead);
 
         let tracer = tracer();
         let private = &self.private;
-        let given = &operand.witness;
-        let returned = slots::witness(output).into_token_stream();
+        let given = operand.witness();
+        let returned = slots::witness(output);
         let types = quote!(#private::lookup::leads::Propagation(#given.slot(), #returned.slot()));
-        let NewSite {
-            index: site,
-            announcement,
-        } = self.new_site(span);
+        let site = self.new_site(span, tree!(Other));
         let conversion = self.ask(quote!((&&#types).error_conversion()));
-        let probe = quote!((#conversion)(#tracer, #announcement););
-        self.probes.extend(probe);
+        let probe = quote!((#conversion)(#tracer, #site););
+        self.probe(probe);
         let operand = operand.tree;
         self.node(
             span,
-            quote!(Try { operand: &#operand, output: #output, conversion: #site }),
+            tree!(Try {
+                operand,
+                output,
+                conversion: site
+            }),
         )
     }
 }
