@@ -75,13 +75,13 @@ pub use spirl_intrinsics::{
     Accumulates, Axes, ColMajor, Decode, Float, MatA, MatAcc, MatB, Matrix, MatrixCorner,
     MatrixElement, MatrixLayout, MatrixRole, MatrixScope, Multiplies, Number, Packed, RowMajor,
     Subgroup, Tile, Vector, Workgroup, barrier, cast_slice, cast_slice_mut, global_id, local_id,
-    shared, subgroup, workgroup_count, workgroup_id, workgroup_size,
+    shared, shared_slice, subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
 pub use spirl_intrinsics::{
     Task, TaskSequence, combine, hardware, native, pointer, ptx, raw, tf32, workgroup,
 };
 
-pub use spirl_macros::{DeviceType, device, kernel};
+pub use spirl_macros::{DeviceType, closure, device, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     Argument, AsSlice, AsSliceMut, AsTensor, AsTensorMut, Buffer, BufferElement, Device,
@@ -101,10 +101,11 @@ pub mod vulkan {
     pub use spirl_runtime::{BufferAccess, DeviceFeatures};
 }
 
-/// Parameters that hold slices, and how a type of your own can be one. `spec/parameters.md` has the
+/// Parameters that hold slices or are functions, and how a type of your own can be one. `spec/parameters.md` has the
 /// rules.
 pub mod param {
     pub use spirl_runtime::{Arguments, ByValue, Host, KernelParam};
+    pub use spirl_trace::{Closure, DeviceFn};
 }
 
 /// Floats, fixed point and integers of any width, and the formats of machine learning.
@@ -121,7 +122,7 @@ pub mod prelude {
         AsSlice, AsSliceMut, Buffer, ColMajor, Device, DeviceType, Float, Grid, MatA, MatAcc, MatB,
         Matrix, Part, Pod, Queue, Row, RowMajor, Subgroup, Target, Tensor, TensorMut, TensorView,
         TensorViewMut, Tile, Vector, Workgroup, barrier, bf16, cast_slice, cast_slice_mut, combine,
-        device, f16, global_id, kernel, local_id, shared, subgroup, tf32, workgroup,
+        device, f16, global_id, kernel, local_id, shared, shared_slice, subgroup, tf32, workgroup,
         workgroup_count, workgroup_id, workgroup_size,
     };
 }
@@ -145,6 +146,21 @@ pub mod __private {
 
     pub use crate::tensor::{each, part, plan, shapes};
     pub use crate::{__keep_items as with_runtime, Result};
+
+    /// The position of a choice among those that a kernel lists for the parameters `label`.
+    pub fn choose<C: PartialEq + std::fmt::Debug>(
+        kernel: &str,
+        label: &str,
+        choices: &[C],
+        choice: C,
+    ) -> Result<usize> {
+        choices.iter().position(|it| *it == choice).ok_or_else(|| {
+            crate::Error::InvalidArgument(format!(
+                "`{kernel}` does not list {choice:?} for `{label}`; add it to the kernel's \
+                 `choose`, or pass one of {choices:?}"
+            ))
+        })
+    }
 
     pub fn compile(entry: &Entry, target: &Target) -> crate::Result<crate::Module> {
         Ok(Program::new(entry, target)?.compile(&Facts::default())?)

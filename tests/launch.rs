@@ -4,9 +4,11 @@ mod booleans;
 mod compound;
 mod dispatch;
 mod erased;
+mod functions;
 mod limits;
 mod print;
 mod recorder;
+mod sizes;
 mod spill;
 
 use spirl::prelude::*;

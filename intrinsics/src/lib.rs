@@ -36,7 +36,7 @@ pub use matrix::{
     Accumulates, ColMajor, Decode, MatA, MatAcc, MatB, Matrix, MatrixCorner, MatrixElement,
     MatrixLayout, MatrixRole, MatrixScope, Multiplies, Packed, RowMajor, Subgroup, Tile, Workgroup,
 };
-pub use memory::{barrier, cast_slice, cast_slice_mut, shared};
+pub use memory::{barrier, cast_slice, cast_slice_mut, shared, shared_slice};
 pub use number::Number;
 pub use position::{Axes, global_id, local_id, workgroup_count, workgroup_id, workgroup_size};
 pub use task::{Task, TaskSequence};

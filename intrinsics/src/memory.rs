@@ -18,6 +18,17 @@ pub fn shared<T: Zeroable>() -> &'static mut T {
     device_only("shared")
 }
 
+/// Like [`shared()`], for `len` elements. The length need not be a `const`, but must be known when
+/// the kernel is compiled, as a `#[comptime]` value is.
+///
+/// In a kernel's own body, `shared::<[T; len]>()` means this if `len` uses a variable.
+#[device]
+#[intrinsic(Memory::SharedSlice)]
+pub fn shared_slice<T: Zeroable>(len: usize) -> &'static mut [T] {
+    let _ = len;
+    device_only("shared_slice")
+}
+
 /// Waits for the whole workgroup, and orders its accesses to memory. Every invocation must reach
 /// it.
 #[device]

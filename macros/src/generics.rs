@@ -30,7 +30,7 @@ fn bare_name(ty: &Type) -> Option<&Ident> {
 }
 
 /// The `(A, B) -> R` of a type that is `impl Fn..`, or is a parameter with such a bound.
-fn closure_signature<'a>(
+pub fn closure_signature<'a>(
     ty: &'a Type,
     generics: &'a Generics,
 ) -> Option<&'a ParenthesizedGenericArguments> {

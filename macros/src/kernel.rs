@@ -21,25 +21,29 @@
 //!
 //! A kernel that has a `Part` takes no grid (`parts`), and nor does one that has `#[each]` (`each`).
 
+mod choices;
 mod each;
+mod function;
 mod host_form;
 mod param;
 mod parts;
 mod shapes;
+mod shared_len;
 mod spelling;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{Attribute, Error, Expr, FnArg, Generics, Item, ItemFn, Meta, ReturnType, parse_quote};
 
+use self::choices::Choices;
+pub use self::choices::Listed;
 pub use self::host_form::host_form;
 use self::param::Param;
 use self::shapes::Shapes;
 use crate::identity::{self, Home};
-use crate::names;
-use crate::{item, options::Options};
+use crate::{generics, item, names, options::Options};
 
-pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
+pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
     let Item::Fn(mut function) = item else {
         return Err(Error::new(Span::call_site(), "`#[kernel]` goes on a `fn`"));
     };
@@ -48,9 +52,11 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         let advice = "a kernel returns nothing; write its results to a `&mut` slice";
         return Err(Error::new_spanned(ty, advice));
     }
+    let choices = Choices::new(std::mem::take(&mut options.choose), &function.sig.generics)?;
     if each::has_each(&function) {
-        return each::kernel(options, function);
+        return each::kernel(options, function, choices);
     }
+    shared_len::rewrite(&mut function, &options.root())?;
 
     let workgroup = match parts::default_workgroup(&options, &function.sig) {
         Some(size) => quote!(Size([#size, 1, 1])),
@@ -60,7 +66,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
     let width = &options.subgroup_size;
     let mut params = Vec::new();
     for (position, input) in function.sig.inputs.iter_mut().enumerate() {
-        let param = Param::parse(position, input)?;
+        let param = Param::parse(position, input, &function.sig.generics)?;
         // A parameter that only sizes the workgroup is not unused.
         if let FnArg::Typed(input) = input
             && names::mentions(quote!(#workgroup #width), &param.name.to_string())
@@ -79,7 +85,7 @@ pub fn kernel(options: Options, item: Item) -> syn::Result<TokenStream> {
         &mut function.block,
         &Home::Free,
     )?;
-    Ok(Kernel::new(options, workgroup, function, params, shapes).expand())
+    Ok(Kernel::new(options, workgroup, function, params, shapes).expand(choices.as_ref()))
 }
 
 /// The variant of `trace`'s `Workgroup` that the options ask for.
@@ -118,7 +124,7 @@ struct Kernel {
     function: ItemFn,
     params: Vec<Param>,
     shapes: Shapes,
-    /// The function's own, and `BufferElement` for the element of each slice.
+    /// The function's own, with `BufferElement` for each slice and `DeviceFn` for each function.
     generics: Generics,
 }
 
@@ -136,6 +142,9 @@ impl Kernel {
         for bound in params.iter().filter_map(|param| param.element_bound(&root)) {
             generics.make_where_clause().predicates.push(bound);
         }
+        for function in params.iter().filter_map(Param::function) {
+            function.rebind(&mut generics, &root);
+        }
         Self {
             root,
             options,
@@ -148,18 +157,24 @@ impl Kernel {
         }
     }
 
-    fn expand(&self) -> TokenStream {
+    fn expand(&self, choices: Option<&Choices>) -> TokenStream {
         let function = &self.function;
         let visibility = &function.vis;
         let name = &function.sig.ident;
         let is_condition = |attribute: &&Attribute| attribute.path().is_ident("cfg");
         let conditions: Vec<_> = function.attrs.iter().filter(is_condition).collect();
         let doc = format!("Launches and compiles the kernel [`{name}()`].");
-        let launch = self.launch();
-        let compile = self.compile();
+        let dispatch = |function, later| match choices {
+            Some(choices) => choices.dispatch(function, later, name, &self.root),
+            None => function,
+        };
+        let constant = choices.map(|choices| choices.constant(visibility));
+        let compiled_in = self.compiled_in().count();
+        let launch = dispatch(self.launch(), self.params.len());
+        let compile = dispatch(self.compile(), compiled_in);
         // A launch by name would pass over the checks of shapes, and take any grid.
         let is_checked = !self.shapes.is_empty() || self.params.iter().any(Param::is_part);
-        let erased = (!is_checked).then(|| self.erased());
+        let erased = (!is_checked).then(|| dispatch(self.erased(), compiled_in));
         let entry = self.entry();
         quote! {
             #[allow(clippy::too_many_arguments)]
@@ -174,6 +189,7 @@ impl Kernel {
             #[allow(dead_code, unused_mut, unused_unsafe, clippy::type_complexity)]
             #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
             impl #name {
+                #constant
                 #launch
                 #compile
                 #erased
@@ -231,13 +247,13 @@ impl Kernel {
         let visibility = &self.function.vis;
         let where_clause = &generics.where_clause;
         let target = local("target");
-        let comptime = self.comptime_declarations();
+        let compiled_in = self.compiled_in_declarations();
         let entry = self.call_entry();
         quote! {
             /// Compiles the kernel for a target, assuming nothing about its arguments. Needs no
             /// device.
             #visibility fn compile #generics (
-                #target: &#root::Target, #comptime
+                #target: &#root::Target, #compiled_in
             ) -> #root::Result<#root::Module> #where_clause {
                 #private::compile(&#entry, #target)
             }
@@ -250,14 +266,14 @@ impl Kernel {
         let unsafety = self.function.sig.unsafety;
         let where_clause = &generics.where_clause;
         let safety = unsafety.map(|_| safety_docs());
-        let comptime = self.comptime_declarations();
+        let compiled_in = self.compiled_in_declarations();
         let entry = self.call_entry();
         quote! {
             /// The kernel as a value, which takes its run-time arguments as a list and checks their
             /// types then.
             #safety
             #visibility #unsafety fn erased #generics (
-                #comptime
+                #compiled_in
             ) -> #root::ErasedKernel #where_clause {
                 #root::ErasedKernel::new(#entry)
             }
@@ -273,18 +289,27 @@ impl Kernel {
             generics,
             ..
         } = self;
-        let name = &self.function.sig.ident;
-        let unsafety = self.function.sig.unsafety;
         let where_clause = &generics.where_clause;
-        let comptime = self.comptime_declarations();
+        let compiled_in = self.compiled_in_declarations();
         let words = local("words");
-        let encodings = self.comptime().map(|param| {
+        let encodings = params.iter().filter(|it| it.is_comptime()).map(|param| {
             let name = &param.name;
             let vetted = param.vetted(private);
             quote!((#vetted.encode)(&#name, &mut #words);)
         });
-        let turbofish = self.turbofish();
-        let vetted = params.iter().map(|param| param.vetted(private));
+        let call = self.call_on_placeholders();
+        let functions = params.iter().enumerate().filter_map(|(position, param)| {
+            let name = &param.name;
+            param.function().map(|_| {
+                quote! {
+                    #private::FunctionArgument {
+                        position: #position,
+                        name: ::core::stringify!(#name),
+                        callee: #private::DeviceFn::callee(&#name),
+                    }
+                }
+            })
+        });
         let subgroup_size = match &self.options.subgroup_size {
             Some(size) => quote!(::core::option::Option::Some(#size)),
             None => quote!(::core::option::Option::None),
@@ -298,13 +323,13 @@ impl Kernel {
         let is_comptime = params.iter().map(Param::is_comptime);
         // A closure has a type of its own in each instance of the function, which makes the id.
         quote! {
-            fn entry #generics (#comptime) -> #private::Entry #where_clause {
+            fn entry #generics (#compiled_in) -> #private::Entry #where_clause {
                 let mut #words = ::std::vec::Vec::new();
                 #(#encodings)*
                 #private::Entry {
                     name: ::core::stringify!(#shown_name),
                     id: #private::type_id_of(&|| ()),
-                    call: || #unsafety { #name #turbofish (#(*(#vetted.placeholder)()),*) },
+                    call: || #call,
                     library: #private::portable,
                     workgroup: #private::WorkgroupSize::#workgroup,
                     subgroup_size: #subgroup_size,
@@ -313,10 +338,35 @@ impl Kernel {
                     parameters: || ::std::vec![#(#reflection),*],
                     is_comptime: &[#(#is_comptime),*],
                     comptime: #words,
+                    functions: ::std::vec![#(#functions),*],
                     known: ::std::vec::Vec::new(),
                 }
             }
         }
+    }
+
+    /// The block that starts tracing.
+    fn call_on_placeholders(&self) -> TokenStream {
+        let signature = &self.function.sig;
+        let mut stubs = TokenStream::new();
+        let mut arguments = Vec::new();
+        for param in &self.params {
+            let Some(function) = param.function() else {
+                let vetted = param.vetted(&self.private);
+                arguments.push(quote!(*(#vetted.placeholder)()));
+                continue;
+            };
+            // Parameters of one type need stubs of one type.
+            let owner = function.parameter.as_ref().unwrap_or(&param.name);
+            let variable = format_ident!("_stub_{owner}", span = Span::mixed_site());
+            let stub = generics::stub(&param.ty, &signature.generics, &self.private);
+            stubs.extend(quote!(#[allow(non_snake_case)] let #variable = #stub;));
+            arguments.push(quote!(#variable));
+        }
+        let name = &signature.ident;
+        let unsafety = signature.unsafety;
+        let turbofish = param::generic_arguments(&signature.generics, self.params.iter());
+        quote!(#unsafety { #stubs #name #turbofish (#(#arguments),*) })
     }
 
     /// What errors and modules call it.
@@ -325,24 +375,21 @@ impl Kernel {
         self.options.name.as_ref().unwrap_or(own)
     }
 
-    /// The call of `entry`, from a function that has the same generic and `#[comptime]` parameters.
+    /// The call of `entry`, from a function that has the same generic and compiled-in parameters.
     fn call_entry(&self) -> TokenStream {
-        let turbofish = self.turbofish();
-        let names = self.comptime().map(|param| &param.name);
-        quote!(Self::entry #turbofish (#(#names),*))
+        let generics = identity::parameter_names(&self.generics);
+        let names = self.compiled_in().map(|param| &param.name);
+        quote!(Self::entry::<#(#generics),*>(#(#names),*))
     }
 
-    fn turbofish(&self) -> TokenStream {
-        let names = identity::parameter_names(&self.generics);
-        quote!(::<#(#names),*>)
+    fn compiled_in(&self) -> impl Iterator<Item = &Param> {
+        self.params.iter().filter(|param| param.is_compiled_in())
     }
 
-    fn comptime(&self) -> impl Iterator<Item = &Param> {
-        self.params.iter().filter(|param| param.is_comptime())
-    }
-
-    fn comptime_declarations(&self) -> TokenStream {
-        let each = self.comptime().map(|param| param.declaration(&self.root));
+    fn compiled_in_declarations(&self) -> TokenStream {
+        let each = self
+            .compiled_in()
+            .map(|param| param.declaration(&self.root));
         quote!(#(#each),*)
     }
 }
@@ -390,7 +437,7 @@ mod tests {
         let options = options::parse(arguments, options::Attribute::Kernel).unwrap();
         let workgroup = workgroup(&options).unwrap();
         let expansion =
-            Kernel::new(options, workgroup, function, Vec::new(), Shapes::default()).expand();
+            Kernel::new(options, workgroup, function, Vec::new(), Shapes::default()).expand(None);
         let file: syn::File = syn::parse2(expansion).unwrap();
         let Some(Item::Impl(block)) = file.items.last() else {
             panic!("the expansion should end with the impl")

@@ -5,6 +5,7 @@
 
 mod atomic_element;
 mod body;
+mod closure;
 mod derive;
 mod generics;
 mod identity;
@@ -47,6 +48,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `workgroup = n` or `[x, y, z]` | The invocations in a workgroup |
 /// | `subgroups = n` | Instead, the subgroups in a workgroup. Their width is pinned |
 /// | `subgroup_size = n` | Demands this subgroup width |
+/// | `choose(N in [16, 32], ..)` | `launch` takes these const parameters at run time, from `name::CHOICES` |
 /// | `fast_math` | Floats may lose NaN, infinity and signed zero, and may be reassociated |
 /// | `native` | An intrinsic or a matrix that the target would emulate is an error |
 /// | `crate = path` | Names the `spirl` crate where the dependency has been renamed |
@@ -54,7 +56,8 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.
 ///
 /// A parameter is a value, a slice or a reference that is fed from a buffer, a reference to images,
-/// or a struct, a tuple or an `Option` of those. A `#[comptime]` value is folded into the module:
+/// a function, or a struct, a tuple or an `Option` of the first
+/// three. A `#[comptime]` value is folded into the module:
 /// `launch` takes it in its place, and `compile` after the target. `spec/parameters.md` has the
 /// rules.
 ///
@@ -72,6 +75,21 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, |item| {
         kernel::kernel(options::parse(arguments.into(), Attribute::Kernel)?, item)
     })
+}
+
+/// Makes a closure that can be passed to a kernel's `launch`, for a parameter bounded by `Fn`.
+///
+/// Its body is device code. Write the types of its parameters. It copies the variables that it
+/// uses, which must be plain values, and each launch passes them as arguments.
+/// `spec/parameters.md` has an example.
+///
+/// `closure!(crate = path, |x: f32| ..)` names the `spirl` crate where it has been renamed.
+#[proc_macro]
+pub fn closure(input: TokenStream) -> TokenStream {
+    syn::parse(input)
+        .and_then(closure::closure)
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// Lets device code hold a struct or an enum.

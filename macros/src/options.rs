@@ -2,7 +2,12 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use syn::{Expr, Path, parse::Parser};
+use syn::{
+    Expr, Path, Token,
+    parse::{Parse, Parser},
+};
+
+use crate::kernel::Listed;
 
 /// Whose arguments are being parsed.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +26,7 @@ pub struct Options {
     pub workgroup: Option<Expr>,
     pub subgroups: Option<Expr>,
     pub subgroup_size: Option<Expr>,
+    pub choose: Vec<Listed>,
     pub fast_math: bool,
     pub native: bool,
     pub custom_param: bool,
@@ -65,6 +71,13 @@ pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Option
             "workgroup" if is_kernel => options.workgroup = Some(meta.value()?.parse()?),
             "subgroups" if is_kernel => options.subgroups = Some(meta.value()?.parse()?),
             "subgroup_size" if is_kernel => options.subgroup_size = Some(meta.value()?.parse()?),
+            "choose" if is_kernel => {
+                let lists;
+                syn::parenthesized!(lists in meta.input);
+                options
+                    .choose
+                    .extend(lists.parse_terminated(Listed::parse, Token![,])?);
+            }
             "fast_math" if is_kernel => options.fast_math = true,
             "native" if is_kernel => options.native = true,
             "custom_param" if attribute == Attribute::Derive => options.custom_param = true,
@@ -74,8 +87,8 @@ pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Option
             }
             _ if is_kernel => {
                 return Err(meta.error(
-                    "expected `workgroup`, `subgroups`, `subgroup_size`, `fast_math`, `native` or \
-                     `crate`",
+                    "expected `workgroup`, `subgroups`, `subgroup_size`, `choose`, `fast_math`, \
+                     `native` or `crate`",
                 ));
             }
             _ => return Err(meta.error("expected `crate = path`")),

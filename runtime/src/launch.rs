@@ -6,6 +6,7 @@
 //! | Words | Present |
 //! |---|---|
 //! | The kernel's own arguments | Always |
+//! | What the closures among them have captured | If there are any |
 //! | The log's address and length, and the id of the kernel's first print | If it prints |
 //! | For each axis, the slab's first workgroup and the grid's count | If the axis is too long |
 //!
@@ -50,10 +51,15 @@ fn launch_on(
     recorder: Option<&Recorder>,
     entry: &Entry,
     grid: Grid,
-    arguments: Arguments<'_>,
+    mut arguments: Arguments<'_>,
 ) -> Result<()> {
     if !arguments.are_on(device) {
         return Err(Error::WrongDevice { kernel: entry.name });
+    }
+    for function in &entry.functions {
+        if let Some(captures) = &function.callee.captures {
+            arguments.words.extend(captures.words.iter().flatten());
+        }
     }
     let instance = device.cache().instance(device, entry, &arguments.known)?;
     check_arguments(instance.program.ir(), &arguments)?;

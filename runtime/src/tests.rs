@@ -231,6 +231,7 @@ fn a_launch_refuses_the_buffer_of_another_device() -> Result<()> {
         parameters: Vec::new,
         is_comptime: &[false],
         comptime: Vec::new(),
+        functions: Vec::new(),
         known: Vec::new(),
     };
     let mut buffer = Device::open("sim")?.zeros::<f32>(1)?;

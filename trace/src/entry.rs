@@ -71,12 +71,14 @@ pub struct Entry {
     pub fast_math: bool,
     /// Whether an intrinsic that the target would emulate is an error.
     pub native: bool,
-    /// Lists the parameters that are not `#[comptime]`.
+    /// Lists the parameters that are neither `#[comptime]` nor functions.
     pub parameters: fn() -> Vec<crate::Parameter>,
     /// Which parameters are `#[comptime]`.
     pub is_comptime: &'static [bool],
     /// The values of those parameters, encoded one after another.
     pub comptime: Vec<u64>,
+    /// The parameters that are functions.
+    pub functions: Vec<crate::FunctionArgument>,
     /// What it may assume of its other arguments, by rising position.
     pub known: Vec<Known>,
 }

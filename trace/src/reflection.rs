@@ -51,6 +51,18 @@ pub fn parameter<T: ?Sized>(name: &'static str, kind: ParameterKind) -> Paramete
     }
 }
 
+impl Parameter {
+    /// Shows it as the type `T`, which the source has in place of the one that feeds it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn written_as<T>(self) -> Self {
+        Self {
+            type_name: type_name::<T>(),
+            ..self
+        }
+    }
+}
+
 /// The whole type of a parameter, such as `&mut [f32]`.
 pub fn written_type(parameter: &Parameter) -> String {
     let name = parameter.type_name;

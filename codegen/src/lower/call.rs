@@ -251,7 +251,12 @@ impl<'b> Lowerer<'b> {
     pub fn invoke(&mut self, callee: &Place<'b>, arguments: Vec<Value<'b>>) -> Flow<Value<'b>> {
         let callee = self.peel(callee.clone())?;
         let closure = match self.layer(&callee) {
-            Layer::Record(Kind::Function(site), _) => return self.call_site(site, arguments),
+            Layer::Record(Kind::Function(site), 0) => return self.call_site(site, arguments),
+            Layer::Record(Kind::Function(site), _) => {
+                let captures = self.field(&callee, 0)?;
+                let captures = self.read(&captures)?;
+                return self.call_site(site, [vec![captures], arguments].concat());
+            }
             Layer::Record(Kind::Closure(closure), _) => closure,
             _ => return self.mismatch("a closure"),
         };

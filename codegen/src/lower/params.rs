@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use spirl_trace::{Adt, Entry, Fact, Instance, Scalar, Type, WorkgroupSize};
+use spirl_trace::{Adt, Entry, Fact, FunctionArgument, Instance, Scalar, Type, WorkgroupSize};
 
 use super::{
     Flow, Lowerer,
@@ -27,6 +27,13 @@ fn add_param(b: &Builder, param: Param) -> u32 {
     let params = &mut b.kernel_mut().params;
     params.push(param);
     params.len() as u32 - 1
+}
+
+/// Gives a name to the parameters that have been added since the last call.
+fn name_new_params(b: &Builder, name: &'static str) {
+    let mut kernel = b.kernel_mut();
+    let count = kernel.params.len();
+    kernel.param_names.resize(count, name);
 }
 
 /// What is known of the parameter that will be added next.
@@ -95,8 +102,13 @@ impl<'b> Lowerer<'b> {
         let mut comptime_words = entry.comptime.iter();
         let mut parameters = (entry.parameters)().into_iter();
         let mut arguments = Vec::new();
-        for (ty, &is_comptime) in instance.params.iter().zip(entry.is_comptime) {
-            if is_comptime {
+        for (position, ty) in instance.params.iter().enumerate() {
+            if entry.functions.iter().any(|it| it.position == position) {
+                // It is replaced below, since its words come after all the others.
+                arguments.push(Value::unit());
+                continue;
+            }
+            if entry.is_comptime[position] {
                 arguments.push(self.decode_constant(ty, &mut comptime_words)?);
                 continue;
             }
@@ -104,13 +116,41 @@ impl<'b> Lowerer<'b> {
                 return self.broken("each run-time parameter to be described");
             };
             arguments.push(self.param(ty, parameter.name)?);
-            // All the IR's parameters that this one has added take its name.
-            let mut kernel = self.b.kernel_mut();
-            let count = kernel.params.len();
-            kernel.param_names.resize(count, parameter.name);
+            name_new_params(self.b, parameter.name);
+        }
+        for function in &entry.functions {
+            arguments[function.position] = self.function_param(function)?;
+            name_new_params(self.b, function.name);
         }
         self.run(instance.function.params, &instance.function.body, arguments)?;
         Ok(())
+    }
+
+    /// The value of a parameter that is a function. That of a `closure!` has its captures as a field.
+    fn function_param(&mut self, function: &FunctionArgument) -> Flow<Value<'b>> {
+        let site = match function.callee.trace() {
+            Ok(site) => site,
+            Err(error) if error.frames.is_empty() => return self.refuse(error.message),
+            Err(error) => return self.fail(error.into()),
+        };
+        // A kernel is lowered once for each device, which bounds what leaks here.
+        let site = Box::leak(Box::new(site));
+        let Some(captures) = &function.callee.captures else {
+            return Ok(Value::function(site));
+        };
+        let ty = (captures.describe)();
+        if holds(&ty, |part| matches!(part, Type::Ref(..))) {
+            return self.refuse(format!(
+                "the closure for `{}` captures a reference; copy the value to a variable first, or \
+                 pass a buffer to the kernel",
+                function.name
+            ));
+        }
+        let captured = match &captures.words {
+            Some(words) => self.decode_constant(&ty, &mut words.iter())?,
+            None => self.param(&ty, function.name)?,
+        };
+        Ok(Value::Record(Kind::Function(site), [captured].into()))
     }
 
     /// The value of a parameter that is passed at run time, or of the part of one at `path`.

@@ -35,7 +35,8 @@ pub enum Kind {
     Vector,
     /// Its fields are its captures.
     Closure(Rc<Closure>),
-    /// A function that is used as a value. It has no fields.
+    /// A function that is used as a value. That of a `closure!` has one field, its captures, which
+    /// it takes before its other arguments.
     Function(&'static Site),
     Iterator(Adapter),
 }

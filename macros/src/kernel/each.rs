@@ -27,7 +27,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{Error, FnArg, Generics, Item, ItemFn, Type, parse_quote};
 
-use super::param::{Param, element_bound};
+use super::choices::Choices;
+use super::param::{self, Param, element_bound};
 use super::shapes::Shapes;
 use super::spelling::{self, ungrouped};
 use super::{launch_docs, local};
@@ -104,7 +105,11 @@ impl Operand {
 }
 
 /// Expands a kernel for which [`has_each`] holds.
-pub fn kernel(options: Options, mut function: ItemFn) -> syn::Result<TokenStream> {
+pub fn kernel(
+    options: Options,
+    mut function: ItemFn,
+    choices: Option<Choices>,
+) -> syn::Result<TokenStream> {
     if let Some(size) = options.workgroup.as_ref().or(options.subgroups.as_ref()) {
         let advice = "a launch chooses the workgroup of a kernel with `#[each]`; remove the size";
         return Err(Error::new_spanned(size, advice));
@@ -127,7 +132,7 @@ pub fn kernel(options: Options, mut function: ItemFn) -> syn::Result<TokenStream
         sources,
         shapes,
     };
-    kernel.expand(options)
+    kernel.expand(options, choices.as_ref())
 }
 
 /// Reads the parameters, and takes their markers off.
@@ -148,7 +153,7 @@ fn sources(function: &mut ItemFn) -> syn::Result<Vec<Source>> {
             }
             sources.push(Source::Index((*typed.ty).clone()));
         } else {
-            let param = Param::parse(position, input)?;
+            let param = Param::parse(position, input, &function.sig.generics)?;
             if param.is_part() {
                 let advice = "a kernel is cut either by `#[each]` or into `Part`s; use one of them";
                 return Err(Error::new_spanned(&param.ty, advice));
@@ -190,6 +195,10 @@ impl Each {
         })
     }
 
+    fn compiled_in(&self) -> impl Iterator<Item = &Param> {
+        self.others().filter(|param| param.is_compiled_in())
+    }
+
     /// A parameter's name in the walker, where it must not hide the function.
     fn unhiding(&self, name: &Ident) -> Ident {
         if *name == self.function.sig.ident {
@@ -208,10 +217,13 @@ impl Each {
             predicates.push(element_bound(&operand.element, root));
         }
         predicates.extend(self.others().filter_map(|param| param.element_bound(root)));
+        for function in self.others().filter_map(Param::function) {
+            function.rebind(&mut generics, root);
+        }
         generics
     }
 
-    fn expand(&self, mut options: Options) -> syn::Result<TokenStream> {
+    fn expand(&self, mut options: Options, choices: Option<&Choices>) -> syn::Result<TokenStream> {
         let function = &self.function;
         let visibility = &function.vis;
         let name = &function.sig.ident;
@@ -225,8 +237,14 @@ impl Each {
         let is_condition = |attribute: &&syn::Attribute| attribute.path().is_ident("cfg");
         let conditions: Vec<_> = function.attrs.iter().filter(is_condition).collect();
         let doc = format!("Launches and compiles the kernel [`{name}()`].");
-        let launch = self.launch();
-        let compile = self.compile();
+        let dispatch = |function, later| match choices {
+            Some(choices) => choices.dispatch(function, later, name, &self.root),
+            None => function,
+        };
+        let constant = choices.map(|choices| choices.constant(visibility));
+        let launched = self.operands().count() + self.others().count();
+        let launch = dispatch(self.launch(), launched);
+        let compile = dispatch(self.compile(), self.compiled_in().count());
         Ok(quote! {
             #[allow(clippy::too_many_arguments)]
             #function
@@ -244,6 +262,7 @@ impl Each {
                 #walker
 
                 impl #name {
+                    #constant
                     #launch
                     #compile
                 }
@@ -271,7 +290,14 @@ impl Each {
         let name = self.walker_name();
         let unsafety = self.function.sig.unsafety;
         let count = self.operands().count();
-        let generics = &self.written;
+        let mut generics = self.written.clone();
+        // A function is passed on once for each element.
+        for function in self.others().filter_map(Param::function) {
+            if let Some(name) = &function.parameter {
+                let bound = parse_quote!(#name: ::core::marker::Copy);
+                generics.make_where_clause().predicates.push(bound);
+            }
+        }
         let where_clause = &generics.where_clause;
         let form = local("each_form");
         let walk = local("each_walk");
@@ -286,8 +312,9 @@ impl Each {
             Source::Launch(param) => {
                 let name = self.unhiding(&param.name);
                 let ty = &param.ty;
+                let copy = matches!(ty, Type::ImplTrait(_)).then(|| quote!(+ ::core::marker::Copy));
                 let marker = param.is_comptime().then(|| quote!(#[comptime]));
-                Some(quote!(#marker #name: #ty))
+                Some(quote!(#marker #name: #ty #copy))
             }
         });
         let body = if self.has_rows() {
@@ -311,7 +338,7 @@ impl Each {
         let private = &self.private;
         let name = &self.function.sig.ident;
         let own = local("each_own");
-        let generics = identity::parameter_names(&self.written);
+        let turbofish = param::generic_arguments(&self.written, self.others());
         let arguments = self.sources.iter().map(|source| match source {
             Source::Each(operand) => operand.argument(place(operand)),
             Source::Index(ty) => {
@@ -322,7 +349,7 @@ impl Each {
                 quote!(#name)
             }
         });
-        let call = quote!(#name::<#(#generics),*>(#(#arguments),*));
+        let call = quote!(#name #turbofish (#(#arguments),*));
         match self.function.sig.unsafety {
             Some(_) => quote!(unsafe { #call };),
             None => quote!(#call;),
@@ -511,9 +538,8 @@ impl Each {
         let generics = self.bounded(&self.function.sig.generics);
         let where_clause = &generics.where_clause;
         let target = local("target");
-        let comptime = || self.others().filter(|param| param.is_comptime());
-        let declarations = comptime().map(|param| param.declaration(root));
-        let names = comptime().map(|param| &param.name);
+        let declarations = self.compiled_in().map(|param| param.declaration(root));
+        let names = self.compiled_in().map(|param| &param.name);
         let signature = self.signature();
         let walker = self.walker_name();
         let parameters = identity::parameter_names(&self.written);

@@ -8,13 +8,17 @@
 //! | `x: &Image<D, F>`, or `&mut` | `x: &ImageBuffer<D, F>`, or `&mut` |
 //! | `x: &[Image<D, F>]`, or `&mut` | `x: &ImageSet<D, F>`, or `&mut` |
 //! | `x: P`, which holds references | `x: Host<P>` |
+//! | `f: impl Fn(A) -> R` | `f: impl DeviceFn<(A,), R>` |
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, FnArg, Pat, Type, WherePredicate, parse_quote_spanned, spanned::Spanned};
+use syn::{
+    Error, FnArg, Generics, Pat, Type, WherePredicate, parse_quote_spanned, spanned::Spanned,
+};
 
+use super::function::Function;
 use super::spelling::{self, Access, Reference, Referent, ungrouped};
-use crate::markers;
+use crate::{identity, markers};
 
 /// One parameter of a kernel.
 pub struct Param {
@@ -31,11 +35,12 @@ enum Passing {
     Reference(Reference),
     /// Through its `KernelParam`.
     Compound,
+    Function(Function),
 }
 
 impl Param {
     /// Reads a parameter, and takes `#[comptime]` off it.
-    pub fn parse(position: usize, input: &mut FnArg) -> syn::Result<Self> {
+    pub fn parse(position: usize, input: &mut FnArg, generics: &Generics) -> syn::Result<Self> {
         let FnArg::Typed(input) = input else {
             return Err(Error::new_spanned(input, "a kernel cannot take `self`"));
         };
@@ -48,6 +53,14 @@ impl Param {
         let is_comptime = markers::take_marker(&mut input.attrs, "comptime").is_some();
         let ty = ungrouped(&input.ty);
         let passing = match ty {
+            _ if let Some(function) = Function::parse(ty, generics)? => {
+                if is_comptime {
+                    let advice =
+                        "a kernel is always compiled for its function; remove `#[comptime]`";
+                    return Err(Error::new_spanned(ty, advice));
+                }
+                Passing::Function(function)
+            }
             Type::ImplTrait(_) => {
                 let advice = "a kernel cannot take `impl Trait`; name the type parameter";
                 return Err(Error::new_spanned(ty, advice));
@@ -84,6 +97,18 @@ impl Param {
         let advice = "every invocation could write this, so it cannot go beside `#[each]` or a \
                       `Part`; cut it in the same way, or make its elements `Atomic`";
         Err(Error::new_spanned(ty, advice))
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        match &self.passing {
+            Passing::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    /// Whether the kernel is compiled for it, so that `compile` and `erased` take it too.
+    pub fn is_compiled_in(&self) -> bool {
+        self.is_comptime() || self.function().is_some()
     }
 
     pub fn is_comptime(&self) -> bool {
@@ -132,11 +157,15 @@ impl Param {
                 let param = spelling::kernel_param(ty, root);
                 quote!(mut #name: #root::param::Host<#param>)
             }
+            Passing::Function(function) => {
+                let host = function.host_type(root);
+                quote!(#name: #host)
+            }
         }
     }
 
-    /// The statement in the `launch` of `kernel` that adds it to `arguments`. A `#[comptime]` value
-    /// has none.
+    /// The statement in the `launch` of `kernel` that adds it to `arguments`. One that is compiled
+    /// in has none.
     pub fn push(
         &self,
         root: &TokenStream,
@@ -145,7 +174,7 @@ impl Param {
     ) -> Option<TokenStream> {
         let name = &self.name;
         Some(match &self.passing {
-            Passing::Comptime => return None,
+            Passing::Comptime | Passing::Function(_) => return None,
             Passing::Value => {
                 let vetted = self.vetted(&quote!(#root::__private));
                 quote!(#arguments.encoded(&#name, #vetted.encode);)
@@ -169,11 +198,12 @@ impl Param {
         })
     }
 
-    /// The `Parameter` that describes it at run time. A `#[comptime]` value has none.
+    /// The `Parameter` that describes it at run time. One that is compiled in has none.
     pub fn reflection(&self, root: &TokenStream, private: &TokenStream) -> Option<TokenStream> {
         let Self { name, ty, passing } = self;
+        let written = matches!(passing, Passing::Compound).then(|| quote!(.written_as::<#ty>()));
         let (ty, kind) = match passing {
-            Passing::Comptime => return None,
+            Passing::Comptime | Passing::Function(_) => return None,
             Passing::Value => (quote!(#ty), quote!(Value)),
             Passing::Reference(reference) => {
                 let kind = match (&reference.referent, reference.access) {
@@ -189,7 +219,7 @@ impl Param {
             Passing::Compound => (spelling::kernel_param(ty, root), quote!(Compound)),
         };
         let kind = quote!(#private::ParameterKind::#kind);
-        Some(quote!(#private::parameter::<#ty>(::core::stringify!(#name), #kind)))
+        Some(quote!(#private::parameter::<#ty>(::core::stringify!(#name), #kind) #written))
     }
 }
 
@@ -201,4 +231,24 @@ pub fn element_bound(element: &Type, root: &TokenStream) -> WherePredicate {
         token
     });
     parse_quote_spanned!(span=> #element: #(#root)*::BufferElement)
+}
+
+/// The generic arguments of a call of the kernel's own function. rustc infers those that are
+/// functions, since a stub stands for each.
+pub fn generic_arguments<'a>(
+    generics: &Generics,
+    params: impl Iterator<Item = &'a Param>,
+) -> TokenStream {
+    let functions: Vec<_> = params
+        .filter_map(|param| param.function()?.parameter.as_ref())
+        .collect();
+    let argument = |name| {
+        if functions.contains(&name) {
+            quote!(_)
+        } else {
+            quote!(#name)
+        }
+    };
+    let arguments = identity::parameter_names(generics).map(argument);
+    quote!(::<#(#arguments),*>)
 }

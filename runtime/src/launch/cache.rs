@@ -84,10 +84,16 @@ impl Cache {
         {
             return Ok(instance.clone());
         }
-        let entry = Entry {
+        let mut entry = Entry {
             known: known.to_vec(),
             ..entry.clone()
         };
+        // Each launch brings its own captures, so this one's must not be built in.
+        for function in &mut entry.functions {
+            if let Some(captures) = &mut function.callee.captures {
+                captures.words = None;
+            }
+        }
         let instance = Arc::new(Instance {
             program: Program::new(&entry, device.target())?,
             variants: Mutex::default(),

@@ -63,6 +63,19 @@ pub trait KernelParam {
 /// assert_eq!(y.read()?, [3.0, 6.0]);
 /// # Ok::<(), spirl::Error>(())
 /// ```
+///
+/// Its slices are borrowed as any others are, so one buffer cannot be both read and written.
+///
+/// ```compile_fail,E0502
+/// # use spirl::prelude::*;
+/// # #[derive(DeviceType)]
+/// # struct Pair<'a> { x: &'a [f32], y: &'a mut [f32] }
+/// # #[kernel(workgroup = 1)]
+/// # fn copy(pair: Pair<'_>) { pair.y[0] = pair.x[0] }
+/// # let device = Device::best().unwrap();
+/// let mut x = device.zeros(1).unwrap();
+/// copy::launch(&device, Grid::threads(1), Host::<Pair> { x: &x, y: &mut x }).unwrap();
+/// ```
 pub type Host<P> = <P as KernelParam>::Host;
 
 /// Stands for a part of a parameter that holds no slice, and is the same on the host.

@@ -87,7 +87,7 @@ macro_rules! intrinsic_table {
                     SubgroupSize, SubgroupId, Lane, HasFullSubgroups,
                 }
                 /// Workgroup memory, and views of memory as another type.
-                Memory { Shared, CastSlice, CastSliceMut, }
+                Memory { Shared, SharedSlice, CastSlice, CastSliceMut, }
                 /// Address spaces and addresses.
                 Pointer { Space, Address, Narrow, }
                 /// Scalars that stay packed in registers.

@@ -6,7 +6,7 @@ use spirl_trace::{Type, intrinsic::Memory};
 
 use super::{Call, arguments::Slice};
 use crate::{
-    FaultKind,
+    CompileError, FaultKind,
     ir::{Root, Shared},
     lower::{
         Flow, Lowerer,
@@ -27,6 +27,7 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Value<'b>> {
         match which {
             Memory::Shared => self.shared(call.output.peeled()),
+            Memory::SharedSlice => self.shared_slice(call),
             Memory::CastSlice | Memory::CastSliceMut => self.cast_slice(call),
         }
     }
@@ -56,6 +57,29 @@ impl<'b> Lowerer<'b> {
         });
         self.add_annexes(root, &ty);
         self.reference(Place::of(Referent::Memory(root, self.b.u64(0), ty)))
+    }
+
+    fn shared_slice(&mut self, call: Call<'_, 'b>) -> Flow<Value<'b>> {
+        let [len] = self.arguments(call)?;
+        let Type::Slice(element) = call.output.peeled() else {
+            return self.misfit(call);
+        };
+        let Some(len) = self.val_argument(len)?.constant() else {
+            return self.refuse(
+                "the length of workgroup memory must be known when the kernel is compiled; make it \
+                 from constants and `#[comptime]` parameters",
+            );
+        };
+        // The total is checked later, in sizes that this one might overflow.
+        let bytes = u128::from(len) * element.bytes() as u128;
+        let limit = self.target.limits.shared_bytes;
+        if bytes > limit.into() {
+            return self.fail(CompileError::limit(format!(
+                "these {len} elements take {bytes} bytes of workgroup memory, and {} has {limit}",
+                self.target.name
+            )));
+        }
+        self.shared(Type::Array(element, len as usize))
     }
 
     /// Adds an allocation to the kernel's workgroup memory.

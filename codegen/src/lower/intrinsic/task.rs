@@ -113,9 +113,12 @@ impl<'b> Lowerer<'b> {
 
     /// Finds or makes the entry of [`Kernel::tasks`] for a function.
     fn task_for(&mut self, function: &Value<'b>) -> Flow<usize> {
-        let Value::Record(Kind::Function(Site::Device(source)), _) = function else {
+        let Value::Record(Kind::Function(Site::Device(source)), captures) = function else {
             return self.broken("a device function as a task");
         };
+        if !captures.is_empty() {
+            return self.refuse("a task must be a `#[device]` function, and this is a closure");
+        }
         if let Some(index) = self.known_task(source) {
             return Ok(index);
         }
