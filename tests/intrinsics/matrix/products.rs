@@ -203,6 +203,25 @@ fn doubles_and_bf16_accumulators_are_emulated() {
 }
 
 #[test]
+fn a_driver_that_compiles_slowly_gets_loops() {
+    on_every_device(|device| {
+        check::<f16, f16, f32, 32, 64, 32>(device, ByRows, DENSE);
+        check::<f32, f32, f32, 30, 40, 20>(device, ByColumns, DENSE);
+    });
+    let target = Target::lavapipe();
+    let tiled = multiply::compile::<f16, f16, f32, 32, 64, 32, Subgroup>(&target, false);
+    assert_eq!(
+        tiled
+            .unwrap()
+            .ir()
+            .to_string()
+            .matches("matrix.mul_add")
+            .count(),
+        1
+    );
+}
+
+#[test]
 fn the_path_follows_the_shape() {
     on([Device::simulator(Target::h100())], |device| {
         assert_eq!(

@@ -206,7 +206,9 @@ fn a_wrong_guess_at_the_next_trip_changes_nothing() {
             expected[index % 32 * 32 + index / 32] += sum;
         }
     }
-    on_every_device(|device| {
+    // The transpose takes two steps there.
+    let cramped = simulator(|target| target.limits.shared_bytes = 5 << 10);
+    on(devices().into_iter().chain([cramped]), |device| {
         let blocks = device.upload(&blocks).unwrap();
         let mut out = device.zeros(1024).unwrap();
         skipping::launch(device, Grid::groups(1), &blocks, 0b01100, &mut out).unwrap();

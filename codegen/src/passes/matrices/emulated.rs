@@ -111,11 +111,11 @@ impl<'b> Legalise<'_, 'b> {
         self.spread(matrix).registers * self.holders(matrix) != matrix.elements()
     }
 
-    pub fn contents(&self, matrix: MatrixType, register: u32) -> Contents<'b> {
+    pub fn contents(&self, matrix: MatrixType, register: Val<'b>) -> Contents<'b> {
         let spread = self.spread(matrix);
         let pitch = u64::from(spread.pitch);
         let own = holder(self.b, matrix);
-        let first = u64::from(register * self.holders(matrix));
+        let first = register * u64::from(self.holders(matrix));
         let (line, position) = match matrix.scope {
             // Thanks to the padding, `own + first` never carries into the next line. So the terms
             // can be divided apart, which lets all registers share the division.
@@ -154,8 +154,7 @@ impl<'b> Legalise<'_, 'b> {
     pub fn load_emulated(&self, memory: MatrixAccess, matrix: MatrixType) -> Parts<'b> {
         let b = self.b;
         let ty = Type::of(matrix.component);
-        let mut registers = Vec::new();
-        for register in 0..self.spread(matrix).registers {
+        let load = |register| {
             let contents = self.contents(matrix, register);
             let load = Op::Load(element(memory, matrix, contents.at));
             let loaded = if self.is_padded(matrix) {
@@ -167,20 +166,32 @@ impl<'b> Legalise<'_, 'b> {
             } else {
                 b.op(ty, load)
             };
-            registers.push(self.to_register(loaded, matrix.component));
+            self.to_register(loaded, matrix.component)
+        };
+        let count = self.spread(matrix).registers;
+        if self.rolls_registers(count) {
+            return self.make_in_loop(register_type(matrix.component), count, load);
         }
-        registers
+        (0..count).map(|register| load(b.u32(register))).collect()
     }
 
     pub fn store_emulated(&self, memory: MatrixAccess, matrix: MatrixType, registers: &[Val<'b>]) {
         let b = self.b;
-        for (&value, register) in registers.iter().zip(0..) {
+        let store = |register, value| {
             let contents = self.contents(matrix, register);
             let access = element(memory, matrix, contents.at);
             b.when(contents.is_element, || {
                 let stored = self.to_element(value, matrix.component);
                 b.effect(Op::Store(access, stored.id));
             });
+        };
+        let count = registers.len() as u32;
+        if self.rolls_registers(count) {
+            let array = self.as_array(registers);
+            return self.in_loop(count, |register| store(register, b.get(array, register)));
+        }
+        for (&value, register) in registers.iter().zip(0..) {
+            store(b.u32(register), value);
         }
     }
 }
@@ -204,26 +215,39 @@ impl<'b> Legalise<'_, 'b> {
         let registers = sums.parts.len() as u32;
 
         // The steps are a loop, which needs the registers in arrays to index them.
-        let left = array_of(b, ty, &left.parts);
-        let right = array_of(b, ty, &right.parts);
+        let left = self.as_array(&left.parts);
+        let right = self.as_array(&right.parts);
+        let factors = |fetcher: &mut Fetcher<'b>, lane: Val<'b>, k: Val<'b>, register: Val<'b>| {
+            // This lane's sum is in row `first / width + lane / width`, and in column
+            // `first % width + lane % width`.
+            let first = register * lanes;
+            let x = fetcher.fetch(left, k * height + first / width, Some(lane / width));
+            let in_right = k * width + first % width;
+            // Where a row fills the subgroup, each lane has the element that it needs.
+            let lane_in_row = (width < lanes).then(|| lane % width);
+            [x, fetcher.fetch(right, in_right, lane_in_row)]
+        };
+        if self.rolls_registers(registers) {
+            let addends = self.as_array(&sums.parts);
+            let lane = b.op(Type::I32, Op::Builtin(Builtin::Lane));
+            return self.make_in_loop(ty, registers, |register| {
+                let sum = b.local(b.get(addends, register));
+                self.in_loop(depth, |k| {
+                    let [x, y] = factors(&mut Fetcher::new(lanes), lane, k, register);
+                    sum.set(add_product(x, y, sum.get()));
+                });
+                self.round(sum.get(), result.component)
+            });
+        }
+
         let sums = array_of(b, ty, &sums.parts);
         let lane = b.op(Type::I32, Op::Builtin(Builtin::Lane));
         b.count(b.u32(0), b.u32(depth), 1, |k| {
-            let mut fetcher = Fetcher {
-                lanes,
-                fetched: FxHashMap::default(),
-            };
-            for register in 0..registers {
-                // This lane's sum is in row `first / width + lane / width`, and in column
-                // `first % width + lane % width`.
-                let first = u64::from(register) * lanes;
-                let x = fetcher.fetch(left, k * height + first / width, Some(lane / width));
-                let in_right = k * width + first % width;
-                // Where a row fills the subgroup, each lane has the element that it needs.
-                let lane_in_row = (width < lanes).then(|| lane % width);
-                let y = fetcher.fetch(right, in_right, lane_in_row);
-                let sum = b.get(sums, b.u32(register));
-                b.set(sums, b.u32(register), add_product(x, y, sum));
+            let mut fetcher = Fetcher::new(lanes);
+            for register in (0..registers).map(|register| b.u32(register)) {
+                let [x, y] = factors(&mut fetcher, lane, k, register);
+                let sum = b.get(sums, register);
+                b.set(sums, register, add_product(x, y, sum));
             }
         });
         (0..registers)
@@ -251,7 +275,7 @@ impl<'b> Legalise<'_, 'b> {
         let sums: Vec<_> = sums.parts.iter().map(|&sum| b.local(sum)).collect();
         b.count(b.u32(0), b.u32(left_type.columns.into()), 1, |k| {
             for (sum, register) in sums.iter().zip(0..) {
-                let at = self.contents(result, register).at;
+                let at = self.contents(result, b.u32(register)).at;
                 let x = self.load_register(left_memory, left_type, Coordinates { column: k, ..at });
                 let y = self.load_register(right_memory, right_type, Coordinates { row: k, ..at });
                 sum.set(add_product(x, y, sum.get()));
@@ -290,6 +314,13 @@ struct Fetcher<'b> {
 }
 
 impl<'b> Fetcher<'b> {
+    fn new(lanes: u64) -> Self {
+        Self {
+            lanes,
+            fetched: FxHashMap::default(),
+        }
+    }
+
     /// Element `base + own` of the matrix in `array`, where `base` is the same in all lanes. With
     /// no `own`, it is this lane's element of the register that holds `base`.
     fn fetch(&mut self, array: Var, base: Val<'b>, own: Option<Val<'b>>) -> Val<'b> {

@@ -356,6 +356,12 @@ impl<'b> Legalise<'_, 'b> {
             Some(native) => part.convert(Convert::Float, Type::Matrix(native)),
             None => self.round(part, to.matrix.component),
         };
+        let count = value.parts.len() as u32;
+        if to.native.is_none() && self.rolls_registers(count) {
+            let array = self.as_array(&value.parts);
+            let converted = |index| convert(self.b.get(array, index));
+            return self.make_in_loop(self.part_type(to), count, converted);
+        }
         value.parts.into_iter().map(convert).collect()
     }
 

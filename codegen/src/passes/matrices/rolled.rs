@@ -16,10 +16,18 @@ use crate::{
 /// The most instructions for one operation that such a driver gets unrolled.
 const MOST_UNROLLED: u32 = 2;
 
+/// The most registers of an emulated matrix that it gets unrolled.
+const MOST_UNROLLED_REGISTERS: u32 = 32;
+
 impl<'b> Legalise<'_, 'b> {
     /// Whether so many instructions are better written as a loop.
     pub fn rolls(&self, count: u32) -> bool {
         self.target.quirks().compiles_slowly && count > MOST_UNROLLED
+    }
+
+    /// The same for the registers of an emulated matrix, each of which takes far less code.
+    pub fn rolls_registers(&self, count: u32) -> bool {
+        self.target.quirks().compiles_slowly && count > MOST_UNROLLED_REGISTERS
     }
 
     /// Runs `body` on each `I32` below `count`, in a loop that the driver must not unroll again.
@@ -36,12 +44,17 @@ impl<'b> Legalise<'_, 'b> {
         known.unwrap_or_else(|| array_of(self.b, parts[0].ty(), parts))
     }
 
-    /// What `part` gives for the index of each part of a grid.
-    pub fn make_in_loop(&self, grid: Grid, part: impl FnOnce(Val<'b>) -> Val<'b>) -> Parts<'b> {
+    /// The parts, of type `ty`, that `part` gives for each index below `count`.
+    pub fn make_in_loop(
+        &self,
+        ty: Type,
+        count: u32,
+        part: impl FnOnce(Val<'b>) -> Val<'b>,
+    ) -> Parts<'b> {
         let b = self.b;
-        let array = b.var(Type::Matrix(grid.native), grid.len());
-        self.in_loop(grid.len(), |index| b.set(array, index, part(index)));
-        let parts: Vec<_> = (0..grid.len()).map(|i| b.get(array, b.u32(i))).collect();
+        let array = b.var(ty, count);
+        self.in_loop(count, |index| b.set(array, index, part(index)));
+        let parts: Vec<_> = (0..count).map(|i| b.get(array, b.u32(i))).collect();
         let ids = parts.iter().map(|part| part.id).collect();
         self.arrays.borrow_mut().insert(ids, array);
         parts
@@ -61,7 +74,7 @@ impl<'b> Legalise<'_, 'b> {
         let [left, right] = [left, right].map(|parts| self.as_array(parts));
         let is_splat = sums.iter().all(|part| part.id == sums[0].id);
         let addends = (!is_splat).then(|| self.as_array(sums));
-        self.make_in_loop(grid, |part| {
+        self.make_in_loop(Type::Matrix(grid.native), grid.len(), |part| {
             let sum = b.local(addends.map_or(sums[0], |addends| b.get(addends, part)));
             self.in_loop(depth, |k| {
                 let x = b.get(left, part / across * u64::from(depth) + k);

@@ -127,7 +127,7 @@ impl<'b> Legalise<'_, 'b> {
                 all
             }
             Route::Registers => (0..self.spread(matrix).registers)
-                .map(|register| self.contents(matrix, register).at)
+                .map(|register| self.contents(matrix, self.b.u32(register)).at)
                 .collect(),
             Route::Memory => {
                 let columns = u64::from(matrix.columns);

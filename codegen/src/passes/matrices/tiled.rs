@@ -81,7 +81,7 @@ impl<'b> Legalise<'_, 'b> {
     ) -> Parts<'b> {
         let grid = Grid::new(matrix, native);
         if self.rolls(grid.len()) {
-            return self.make_in_loop(grid, |part| {
+            return self.make_in_loop(Type::Matrix(native), grid.len(), |part| {
                 self.load_part(grid.part_in(whole, part), native)
             });
         }

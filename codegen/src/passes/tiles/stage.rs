@@ -99,6 +99,23 @@ impl<'b> Slab<'b> {
         whole.moved(Coordinates { row, column }, self.depth)
     }
 
+    /// The staged slab that starts at depth `start`, as a window on the whole factor. The rest of
+    /// the factor lies past its edges.
+    pub fn as_whole(self, start: Val<'b>) -> Window<'b> {
+        let b = start.builder;
+        let (lines, line_len) = lines(self.shape, self.staged.layout);
+        let edges = Edges {
+            lines: b.u32(lines),
+            line_len: b.u32(line_len),
+            grain: alignment_of(line_len * self.staged.component.bytes()),
+        };
+        let clipped = Window {
+            edges: Some(edges),
+            ..self.staged
+        };
+        self.cut(clipped, start.like(0) - start)
+    }
+
     /// The elements that an invocation copies at once. They fill a chunk on both sides, if the
     /// lines allow.
     pub fn run(self, source: Window<'b>) -> u32 {
@@ -133,7 +150,6 @@ impl<'b> Dealer<'_, 'b> {
 
     /// Stages the slab that starts at depth `start`. The caller writes the barriers.
     pub fn stage(&self, slab: Slab<'b>, start: Val<'b>) {
-        let b = self.b;
         match slab.factor.source {
             Source::Unread(unread) => {
                 let source = slab.cut(unread.window, start);
@@ -144,20 +160,7 @@ impl<'b> Dealer<'_, 'b> {
                     });
                 });
             }
-            // The whole tile is written, to a matrix that has room for only this slab of it.
-            Source::Held(held) => {
-                let (lines, line_len) = lines(slab.shape, slab.staged.layout);
-                let edges = Edges {
-                    lines: b.u32(lines),
-                    line_len: b.u32(line_len),
-                    grain: alignment_of(line_len * slab.staged.component.bytes()),
-                };
-                let clipped = Window {
-                    edges: Some(edges),
-                    ..slab.staged
-                };
-                self.write(held, slab.cut(clipped, start.like(0) - start));
-            }
+            Source::Held(held) => self.write(held, slab.as_whole(start)),
         }
     }
 

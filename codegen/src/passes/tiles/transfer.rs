@@ -7,14 +7,14 @@
 use spirl_targets::Dialect;
 
 use super::{
-    Dealer, Held,
+    Dealer, Held, Tile,
     deal::{Cells, Shape},
-    room::staged_bytes,
+    stage::Factor,
     window::Window,
 };
 use crate::{
     build::Val,
-    ir::{Access, Component, Convert, Layout, MatrixType, Op, Scope, Type},
+    ir::{Access, Component, Convert, Layout, MatrixType, Op, Role, Scope, Type},
     passes::matrices::{
         Coordinates,
         emulated::{register_type, to_element, to_register},
@@ -168,17 +168,48 @@ impl<'b> Dealer<'_, 'b> {
             && self.survey.is_listed(to)
     }
 
-    /// Deals a transposed tile as its new shape is dealt.
+    /// Deals a transposed tile as its new shape is dealt. It is staged as a left factor would be.
+    /// Each slab is read back as a whole tile with zeros elsewhere, so their bits can be merged.
     pub fn deal_again(&self, held: Held, ty: MatrixType) -> Held {
         let b = self.b;
-        let shape = Shape::of(ty);
-        let layout = Layout::ColumnMajor;
-        let start = self.claim_staging(staged_bytes(shape, layout, ty.component));
-        let window = self.staging(start, shape, layout, ty.component);
-        b.effect(Op::Barrier(Scope::Workgroup));
-        self.write(held, window);
-        b.effect(Op::Barrier(Scope::Workgroup));
-        self.read(window, ty)
+        let tile = Tile {
+            held: Some(held),
+            ..Tile::default()
+        };
+        let factor = Factor::new(
+            tile,
+            MatrixType {
+                role: Role::A,
+                ..ty
+            },
+            true,
+        );
+        let slab = self.slabs(&[factor], ty.columns.into(), 1)[0];
+        let starts = (0..u32::from(ty.columns)).step_by(slab.depth as usize);
+        let pieces = starts.map(|start| {
+            b.effect(Op::Barrier(Scope::Workgroup));
+            self.stage(slab, b.u32(start));
+            b.effect(Op::Barrier(Scope::Workgroup));
+            self.read(slab.as_whole(b.u32(start)), ty)
+        });
+        let merged = pieces.reduce(|earlier, piece| {
+            let merge = |(x, y): (Val<'b>, Val<'b>)| {
+                let bits = if x.ty() == Type::F64 {
+                    Type::I64
+                } else {
+                    Type::I32
+                };
+                (x.bits(bits) | y.bits(bits)).bits(x.ty())
+            };
+            self.fill(self.blank(ty), |part| {
+                let pairs = self
+                    .registers(earlier, part)
+                    .into_iter()
+                    .zip(self.registers(piece, part));
+                self.part_of(&pairs.map(merge).collect::<Vec<_>>(), piece.deal)
+            })
+        });
+        merged.expect("a tile has a slab")
     }
 }
 
