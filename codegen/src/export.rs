@@ -15,7 +15,7 @@ use crate::{CompileError, Module, spirv};
 /// It rises when a reader of the last one could misread the next. Adding a key does not raise it.
 const REFLECTION_VERSION: u32 = 1;
 
-/// That of a module with spilled arguments, which a reader of the first would look for in the block.
+/// That of a module with spilled arguments, which a reader of version 1 would misplace.
 const SPILLING_VERSION: u32 = 2;
 
 /// The alignment of the arguments' structure behind a descriptor, to which wgpu pads it.

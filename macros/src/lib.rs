@@ -56,10 +56,9 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.
 ///
 /// A parameter is a value, a slice or a reference that is fed from a buffer, a reference to images,
-/// a function, or a struct, a tuple or an `Option` of the first
-/// three. A `#[comptime]` value is folded into the module:
-/// `launch` takes it in its place, and `compile` after the target. `spec/parameters.md` has the
-/// rules.
+/// or a struct, a tuple or an `Option` of those. It may also be a function. A `#[comptime]` value
+/// is folded into the module: `launch` takes it in its place, and `compile` after the target.
+/// `spec/parameters.md` has the rules.
 ///
 /// A kernel whose output is cut on the host needs no size, and its `launch` takes no grid.
 /// `spec/tensors.md` has these:

@@ -126,7 +126,7 @@ impl<'b> Lowerer<'b> {
         Ok(())
     }
 
-    /// The value of a parameter that is a function. That of a `closure!` has its captures as a field.
+    /// The value of a parameter that is a function. A `closure!` has its captures as a field.
     fn function_param(&mut self, function: &FunctionArgument) -> Flow<Value<'b>> {
         let site = match function.callee.trace() {
             Ok(site) => site,

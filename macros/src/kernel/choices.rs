@@ -1,6 +1,6 @@
 //! `choose(..)` on a kernel: const parameters whose values `launch` takes at run time.
 //!
-//! A tile's shape must be a const generic, and a tuner varies values. So the kernel lists the values,
+//! A tile's shape must be a const generic, and a tuner varies values. So the kernel lists them,
 //! rustc compiles an instance for each, and `launch` picks one. In outline,
 //! `choose(N in [16, 32])` on `fn k<T, const N: usize>(x: &[T])` gives:
 //!

@@ -223,7 +223,7 @@ impl Param {
     }
 }
 
-/// The bound `T: BufferElement`. It has the span of `T`, so an element that fails it is reported there.
+/// The bound `T: BufferElement`. It has the span of `T`, so that an error is reported there.
 pub fn element_bound(element: &Type, root: &TokenStream) -> WherePredicate {
     let span = element.span();
     let root = root.clone().into_iter().map(|mut token| {
