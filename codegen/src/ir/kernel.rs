@@ -50,8 +50,8 @@ pub struct Kernel {
     pub fast_math: bool,
     /// Whether it is an error for an intrinsic to be emulated.
     pub native: bool,
-    /// Whether no loop may be unrolled: because its control flow is deep enough as it is, or because
-    /// its matrices are in loops to spare the driver's time.
+    /// Whether no loop may be unrolled: because its control flow is deep enough as it is, or
+    /// because its matrices are in loops to spare the driver's time.
     pub stays_rolled: bool,
     /// Whether it has matrices of a workgroup that the `tiles` pass deals out, and not the driver.
     pub deals_tiles: bool,

@@ -76,7 +76,8 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     Matrix<T, Role, R, C, S>
 {
     /// Reads the tile at `corner` of a matrix of `size` that starts at the start of `source`. Both
-    /// are rows and then columns, and the corner may be negative. What lies outside the matrix is zero.
+    /// are rows and then columns, and the corner may be negative. What lies outside the matrix is
+    /// zero.
     ///
     /// It is a fault if the matrix leaves the slice, overlaps itself, or spans 2³¹ elements or 4
     /// GiB. [`Matrix::load`] is faster for a tile that is known to be inside.

@@ -216,8 +216,9 @@ fn a_wrong_guess_at_the_next_trip_changes_nothing() {
     });
 }
 
-/// Multiplies a block of workgroup memory by one of a buffer that it writes, and adds `bias` to each
-/// row. After the result come the sums of its columns, and the least of each row as an integer.
+/// Multiplies a block of workgroup memory by one of a buffer that it writes, and adds `bias` to
+/// each row. After the result come the sums of its columns, and the least of each row as an
+/// integer.
 #[kernel(subgroups = subgroups)]
 fn epilogue(#[comptime] subgroups: usize, x: &mut [f16], bias: &[f32], out: &mut [f32]) {
     let room = shared::<[f16; 48 * 16]>();
@@ -311,7 +312,7 @@ fn only_a_side_of_one_is_broadcast() {
 
 #[test]
 fn intels_compiler_takes_dealt_tiles() {
-    ocloc_on_each(|target| attention::compile::<16>(target));
+    ocloc_on_each(attention::compile::<16>);
     for target in [Target::bmg(), khr_only(Target::h100())] {
         let module = attention::compile::<16>(&target).unwrap();
         assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled));

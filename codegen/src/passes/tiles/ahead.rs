@@ -1,10 +1,10 @@
 //! Fetches the next slab of a factor into registers while this one is multiplied.
 //!
-//! The slab after a trip's last belongs to the next trip, so its place is a
-//! [guess](super::guess), on which nothing rests.
-//! Each trip compares the window that it wants with the one that was fetched, and fetches again if
-//! they differ, as the first trip must. So the loop itself is left as it is, with any exits that it
-//! has. A guess never reads outside the buffer, and the buffer cannot change meanwhile.
+//! The slab after a trip's last belongs to the next trip, so its place is a [guess](super::guess),
+//! on which nothing rests. Each trip compares the window that it wants with the one that was
+//! fetched, and fetches again if they differ, as the first trip must. So the loop itself is left as
+//! it is, with any exits that it has. A guess never reads outside the buffer, and the buffer cannot
+//! change meanwhile.
 
 use super::{
     Dealer, Unread,

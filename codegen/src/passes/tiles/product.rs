@@ -13,7 +13,7 @@ use super::{
     deal::{Cells, Deal, Shape},
     stage::{Factor, Slab},
     survey::{Factors, Product},
-    window::alignment_of,
+    window::{Window, alignment_of},
 };
 use crate::{
     build::Val,
@@ -52,7 +52,7 @@ impl<'b> Loaded<'b> {
 /// Where the matrix units find the left factor.
 #[derive(Clone, Copy)]
 enum Left<'b> {
-    Staged(Slab<'b>),
+    Staged(Window<'b>),
     InRegisters(LeftFragments),
 }
 
@@ -83,7 +83,7 @@ impl<'b> Dealer<'_, 'b> {
         let unit = natives.map_or(1, |natives| natives.left.columns.into());
         let slabs = self.slabs(&factors, whole, unit);
         let right = slabs[slabs.len() - 1];
-        let left = in_registers.map_or(Left::Staged(slabs[0]), Left::InRegisters);
+        let left = in_registers.map_or(Left::Staged(slabs[0].staged), Left::InRegisters);
 
         let aheads: Vec<_> = slabs.iter().map(|&slab| self.ahead(result, slab)).collect();
         let turns = product
@@ -177,8 +177,8 @@ impl<'b> Dealer<'_, 'b> {
             let corner = deal.corner(cell);
             let [in_left, in_right] = places(corner, term * unit);
             let x = match left {
-                Left::Staged(slab) => {
-                    let load = || vec![slab.staged.load_fragment(in_left, natives.left)];
+                Left::Staged(staged) => {
+                    let load = || vec![staged.load_fragment(in_left, natives.left)];
                     lefts.at(in_left, load)[0]
                 }
                 Left::InRegisters(left) => {

@@ -2,7 +2,8 @@
 //!
 //! Factors that are too large for it go in *steps*. Each step takes a *slab* of both: some columns
 //! of the left factor, and as many rows of the right. A slab keeps the orientation that it has in
-//! its buffer, so it is copied in whole chunks, and neighbouring invocations read neighbouring ones.
+//! its buffer, so it is copied in whole chunks, and neighbouring invocations read neighbouring
+//! ones.
 
 use super::{
     Dealer, Held, Tile, Unread,
