@@ -148,6 +148,11 @@ fn nested([a, b, c, d]: [u32; 4], log: &mut Log) {
             both_ends.next_back()
         });
     }
+    let cells = (0..3).flat_map(|y| (0..3).map(move |x| (y, x)));
+    #[unroll]
+    for (y, x) in cells.skip_while(|&(y, _)| y == 0).filter(|&(y, x)| x < y) {
+        log.put(rows[y][x]);
+    }
     let mut grid = rows;
     for (x, step) in grid.iter_mut().flatten().zip(1..) {
         *x += step;

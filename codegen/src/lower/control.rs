@@ -189,6 +189,26 @@ impl<'b> Lowerer<'b> {
         )
     }
 
+    /// A loop in which an iterator looks for its next item, as `filter` does. For `#[unroll]`, its
+    /// trips are written out for as long as each is known to go on.
+    pub fn seek(
+        &mut self,
+        trip: &mut dyn FnMut(&mut Self, &Exit<'b>) -> Flow<()>,
+    ) -> Flow<Value<'b>> {
+        if !self.is_unrolling {
+            return self.repeat(trip);
+        }
+        self.labelled(|this, exit| {
+            for _ in 0..MAX_UNROLL {
+                trip(this, exit)?;
+                if this.b.is_targeted(exit.label) {
+                    break;
+                }
+            }
+            this.repeat(trip)
+        })
+    }
+
     /// Runs `body` on each item of an iterator. When they run out, the result is `done`.
     pub fn for_each(
         &mut self,
@@ -215,10 +235,13 @@ impl<'b> Lowerer<'b> {
             // When the items run out, the exit is certain, and this diverges.
             for _ in 0..=MAX_UNROLL {
                 let mut is_bounded = false;
+                let was_unrolling = std::mem::replace(&mut this.is_unrolling, true);
                 let item = this.next_item(iterator, End::Front, &mut |this, has_more| {
-                    is_bounded |= has_more.constant().is_some();
+                    is_bounded |= has_more.is_true();
                     this.when(!has_more, |this| this.leave(exit, done))
-                })?;
+                });
+                this.is_unrolling = was_unrolling;
+                let item = item?;
                 if !is_bounded {
                     return this.refuse(
                         "`#[unroll]` needs bounds that are known at compile time: constants, \

@@ -118,6 +118,8 @@ struct Lowerer<'b> {
     frames: Vec<Frame<'b>>,
     /// The run-time loops around the code being lowered.
     loops: Vec<LoopMark>,
+    /// Whether an unrolled loop is taking an item from its iterator.
+    is_unrolling: bool,
     /// Counts the work done, and so also tells which of two events came first.
     steps: u32,
     /// The leads of every function that has been entered.
@@ -179,6 +181,7 @@ fn function(
         lanes,
         frames: Vec::new(),
         loops: Vec::new(),
+        is_unrolling: false,
         steps: 0,
         leads: Vec::new(),
         faults: FxHashMap::default(),

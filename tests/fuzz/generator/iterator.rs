@@ -78,7 +78,7 @@ impl Generator {
         let text = choose!(self, {
             4u8 => format!("{slice}.iter().copied()"),
             1u8 => {
-                let method = self.word("chunks chunks_exact windows");
+                let method = self.word("chunks chunks_exact rchunks rchunks_exact windows");
                 let size = 1 + self.below(3);
                 let ends = format!("{window}[{window}.len() - 1] + {window}[0]");
                 format!("{slice}.{method}({size}).map(|{window}| {ends})")
@@ -92,7 +92,53 @@ impl Generator {
         }
     }
 
-    /// A source, up to two adapters, and perhaps a filter.
+    /// An adapter that changes which items there are, and so forgets their number. `take` keeps
+    /// the chain short.
+    fn reshaping(&self, scope: &Scope, chain: &mut Chain) -> String {
+        let item = chain.item.clone();
+        let other = self.integer();
+        let option = Ty::Option(other.clone().into());
+        let adapter = choose!(self, {
+            2u8 => {
+                let predicate = self.lambda(scope, &item, &Ty::Bool).by_reference();
+                format!(".{}({predicate})", self.word("take_while skip_while"))
+            },
+            2u8 => {
+                chain.item = other.clone();
+                let closure = self.lambda(scope, &item, &option);
+                format!(".{}({closure})", self.word("filter_map map_while flat_map"))
+            },
+            2u8 => {
+                let mut inside = scope.closure();
+                let pattern = self.binding(&mut inside, &item);
+                let inner = self.range(&inside);
+                chain.item = inner.item;
+                format!(".flat_map(|{pattern}| {}).take(8)", inner.text)
+            },
+            1u8 => {
+                chain.item = other.clone();
+                let sum = self.name("s");
+                let Lambda { pattern, body } = self.lambda(scope, &item, &other);
+                let step = format!("*{sum} += {body}; (*{sum} & 7 != 5).then_some(*{sum})");
+                format!(".scan(1{other}, |{sum}, {pattern}| {{ {step} }})")
+            },
+            2 * u8::from(item.is_int()) => {
+                let [x, y] = [(); 2].map(|()| self.leaf(scope, &item));
+                let tail = choose!(self, {
+                    1u8 => format!("[{x}, {y}]"),
+                    1u8 => format!("std::iter::once({x})"),
+                    1u8 => format!("std::iter::repeat({x})"),
+                });
+                format!(".chain({tail}).take(8)")
+            },
+            1u8 => format!(".cycle().take({})", self.small(scope, &USIZE)),
+        });
+        chain.is_exact = false;
+        chain.is_reversible = false;
+        adapter + self.pick(&["", "", "", ".fuse()", ".peekable()"])
+    }
+
+    /// A source, up to two adapters, and perhaps a filter or another that runs a closure.
     pub fn chain(&self, scope: &Scope) -> Chain {
         let mut chain = self.source(scope);
         for _ in 0..self.below(3) {
@@ -132,6 +178,9 @@ impl Generator {
         if self.one_in(5) {
             let predicate = self.lambda(scope, &chain.item, &Ty::Bool);
             chain.text += &format!(".filter({})", predicate.by_reference());
+        } else if self.one_in(3) && self.spend() {
+            let adapter = self.reshaping(scope, &mut chain);
+            chain.text += &adapter;
         }
         chain
     }
@@ -177,6 +226,7 @@ impl Generator {
         let chain = self.chain_of(scope, ty);
         choose!(self, {
             2u8 => format!("{chain}.{}()", self.word("min max last next")),
+            1u8 => format!("{chain}.try_fold({}, {ty}::checked_add)", self.leaf(scope, ty)),
             1u8 => format!("{chain}.find({})", self.lambda(scope, ty, &Ty::Bool).by_reference()),
         })
     }

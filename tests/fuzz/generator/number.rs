@@ -19,7 +19,8 @@ const DIVIDING: &str =
 const UNSIGNED_DIVIDING: &str = "div_ceil next_multiple_of";
 const COUNTING: &str =
     "count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones";
-const SHIFTING: &str = "rotate_left rotate_right wrapping_shl wrapping_shr";
+const SHIFTING: &str =
+    "rotate_left rotate_right wrapping_shl wrapping_shr unbounded_shl unbounded_shr";
 const POWERS: &str = "pow wrapping_pow saturating_pow";
 
 /// The unary methods of floats whose results are exact.
@@ -100,6 +101,10 @@ impl Generator {
             1u8 => format!("({x}.abs_diff({}) as {ty})", value()),
             1u8 => format!("({x}.overflowing_{}({}).1 as {ty})", self.word("add sub mul"), value()),
             1u8 => format!("{ty}::from_{}_bytes({x}.to_be_bytes())", self.word("le be")),
+            1u8 => format!("{}::try_from({x}).map_or({}, |v| v as {ty})", self.integer(), value()),
+            1u8 => format!("({x}.checked_ilog10().unwrap_or(40) as {ty})"),
+            1u8 => format!("([1, 3, 8, 90].binary_search(&{x}).unwrap_or_else(|i| i + 9) as {ty})"),
+            self.may_panic() => format!("{x}.strict_{}({})", self.word("add sub mul"), value()),
             self.may_panic() => format!("{x}.clamp({}, {})", value(), value()),
             ty.is_signed() => format!("{x}.{}()", self.word(SIGNED_UNARY)),
             !ty.is_signed() => {

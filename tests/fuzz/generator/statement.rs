@@ -132,6 +132,19 @@ impl Generator {
                     format!("{}.swap({}, {});\n", sequence.text, index(), index())
                 },
                 1u8 => format!("{part}.reverse();\n"),
+                2 * u8::from(sequence.ty.element().is_some_and(Ty::is_int)) => {
+                    // An unstable sort by a key would leave the order of ties open.
+                    let sort = self.pick(&[
+                        "sort_unstable()",
+                        "sort_unstable_by(|x, y| y.cmp(x))",
+                        "sort_by_key(|x| x & 3)",
+                    ]);
+                    format!("{part}.{sort};\n")
+                },
+                matches!(sequence.ty, Ty::Array(..)) => {
+                    let method = self.word("rotate_left rotate_right");
+                    format!("{}.{method}({});\n", sequence.text, self.index(rest, &sequence))
+                },
                 1u8 => {
                     let value = self.expr(rest, sequence.ty.element().unwrap());
                     format!("{part}.fill({value});\n")

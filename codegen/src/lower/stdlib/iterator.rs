@@ -499,7 +499,7 @@ impl<'b> Lowerer<'b> {
                 self.invoke(&closure, vec![item])
             }
             State::Own { iterator } => self.next_own_item(&iterator, from, demand),
-            State::Filter { inner, predicate } => self.repeat(&mut |this, exit| {
+            State::Filter { inner, predicate } => self.seek(&mut |this, exit| {
                 let item = this.next_item(&inner, from, demand)?;
                 let is_kept = this.accepts(&predicate, &item)?;
                 this.when(is_kept, |this| this.leave(exit, &item))

@@ -161,7 +161,7 @@ impl<'b> Lowerer<'b> {
             }
             Stateful::FilterMap => {
                 let [inner, closure] = self.parts(record)?;
-                self.repeat(&mut |this, exit| {
+                self.seek(&mut |this, exit| {
                     let item = this.next_item(&inner, from, demand)?;
                     let mapped = Place::frozen(this.invoke(&closure, vec![item])?);
                     let found = |this: &mut Self, item| this.leave(exit, &item);
@@ -192,7 +192,7 @@ impl<'b> Lowerer<'b> {
             }
             Stateful::SkipWhile => {
                 let [inner, predicate, is_done] = self.parts(record)?;
-                self.repeat(&mut |this, exit| {
+                self.seek(&mut |this, exit| {
                     let item = this.next_item(&inner, from, demand)?;
                     let is_skipping = !this.get_num(&is_done)?.val;
                     let skips = this.and(is_skipping, |this| this.accepts(&predicate, &item))?;
@@ -328,27 +328,37 @@ impl<'b> Lowerer<'b> {
         };
         let next_of_open = |this: &mut Self, open: &Place<'b>, demand: &mut Demand<'_, 'b>| {
             let is_open = this.is_some(open)?;
-            demand(this, is_open)?;
+            if !is_open.is_true() {
+                demand(this, is_open)?;
+            }
             let iterator = this.payload(open)?;
             this.next_item(&iterator, from, &mut |this, has_more| {
+                if has_more.is_true() {
+                    return demand(this, has_more);
+                }
                 this.when(!has_more, |this| {
                     this.write(open, &this.none())?;
                     demand(this, has_more)
                 })
             })
         };
-        self.labelled(|this, exit| {
-            this.repeat(&mut |this, dry| {
-                this.leave_with_item(exit, demand, |this, demand| {
-                    next_of_open(this, &near, demand)
-                })?;
-                let source = this.next_item(&inner, from, &mut |this, has_more| {
-                    this.when(!has_more, |this| this.leave(dry, &Value::unit()))
-                })?;
-                let opened = this.iterator_of(source)?;
-                this.write(&near, &this.some(opened))
+        self.seek(&mut |this, exit| {
+            this.leave_with_item(exit, demand, |this, demand| {
+                next_of_open(this, &near, demand)
             })?;
-            next_of_open(this, &far, demand)
+            this.labelled(|this, opened| {
+                this.labelled(|this, dry| {
+                    let source = this.next_item(&inner, from, &mut |this, has_more| {
+                        this.when(!has_more, |this| this.leave(dry, &Value::unit()))
+                    })?;
+                    let iterator = this.iterator_of(source)?;
+                    this.write(&near, &this.some(iterator))?;
+                    this.leave(opened, &Value::unit())
+                })?;
+                let item = next_of_open(this, &far, demand)?;
+                this.leave(exit, &item)
+            })?;
+            Ok(())
         })
     }
 
