@@ -52,6 +52,9 @@
 //! time, so neither needs an SDK. Without them, kernels still compile to SPIR-V and run on the
 //! simulator.
 //!
+//! `glam`, `num-complex`, `num-traits` and `libm` let kernels call those crates, and are off by
+//! default. [`foreign!`] does the same for any other crate. `spec/crates.md` has the details.
+//!
 //! # The manual
 //!
 //! The manual is in this crate's source, as Markdown. `docs/tutorial.md` is the place to start,
@@ -81,7 +84,7 @@ pub use spirl_intrinsics::{
     Task, TaskSequence, combine, hardware, native, pointer, ptx, raw, tf32, workgroup,
 };
 
-pub use spirl_macros::{DeviceType, closure, device, kernel};
+pub use spirl_macros::{DeviceType, closure, device, foreign, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     Argument, AsSlice, AsSliceMut, AsTensor, AsTensorMut, Buffer, BufferElement, Device,

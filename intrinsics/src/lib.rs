@@ -10,6 +10,7 @@ pub mod atomic;
 pub mod combine;
 mod declared;
 mod float;
+mod foreign;
 pub mod hardware;
 mod image;
 mod matrix;
@@ -48,7 +49,7 @@ pub use vector::Vector;
 pub mod __private {
     pub use spirl_trace::*;
 
-    pub use crate::portable::portable;
+    pub use crate::{foreign::Crates, portable::portable};
 }
 
 /// Only this crate can implement the traits that have it as a supertrait.

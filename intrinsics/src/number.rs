@@ -121,3 +121,14 @@ fn shorten<T: Number>(value: T) -> f32 {
 fn as_type<T: Number, U: Number>(value: T) -> U {
     U::from_exact(value.to_exact())
 }
+
+/// The first scalars of `value`, behind any references, as another type. The scalars keep their
+/// order and their own types.
+#[device]
+#[cfg_attr(not(feature = "glam"), expect(dead_code))]
+#[intrinsic(Convert::Regroup)]
+pub(crate) fn regroup<A, B>(value: A) -> B {
+    let mut words = Vec::new();
+    value.encode(&mut words);
+    *B::decode(&mut words.as_slice()).expect("the value has enough scalars")
+}

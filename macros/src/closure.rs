@@ -48,7 +48,7 @@ pub fn closure(Input { root, mut closure }: Input) -> syn::Result<TokenStream> {
     if let Some(token) = closure.asyncness {
         return Err(Error::new(token.span, "a device closure cannot be `async`"));
     }
-    let private = quote!(#root::__private);
+    let options = Options::with_root(&root);
     let captured = captures::of(&mut closure)?;
     let captures = Ident::new("captures", Span::mixed_site());
     let name = Ident::new("closure", Span::mixed_site());
@@ -66,7 +66,7 @@ pub fn closure(Input { root, mut closure }: Input) -> syn::Result<TokenStream> {
         #body
     });
     item::function(
-        &private,
+        &options,
         &mut Vec::new(),
         &mut signature,
         &mut block,

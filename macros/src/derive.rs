@@ -91,7 +91,11 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let private = options.private();
     generics::bound(&mut input.generics, &private);
     let siblings = siblings::of(&input);
-    let adt = Adt::new(&input, &private)?;
+    let adt = Adt::new(
+        &input,
+        &private,
+        options.foreign.as_ref().map(|tag| quote!(#tag)),
+    )?;
 
     let name = &input.ident;
     let (parameters, arguments, clause) = input.generics.split_for_impl();
@@ -125,6 +129,36 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     })
 }
 
+/// For `foreign!`, the impl of `Held` for the type at `path`, whose definition is repeated.
+pub fn held(
+    definition: &DeriveInput,
+    path: &syn::Path,
+    tag: &TokenStream,
+    private: &TokenStream,
+) -> syn::Result<TokenStream> {
+    let adt = Adt::new(definition, private, Some(tag.clone()))?;
+    let outline = adt.outline(&siblings::among(&definition.attrs));
+    let placeholders = adt.placeholders();
+    let encode = adt.encode();
+    let decode = adt.decode();
+    let held = quote!(#private::foreign::held);
+    let deref_check = quote_spanned!(path.span()=> #held::has_no_deref::<#path, _>(););
+    Ok(quote! {
+        #deref_check
+
+        impl #held::Held<#tag, #held::Declared> for #path {
+            fn describe() -> #private::Type {
+                #outline
+                adt.into()
+            }
+
+            #placeholders
+            #encode
+            #decode
+        }
+    })
+}
+
 /// The arguments of the `#[spirl(..)]` beside the derive.
 fn options_of(input: &DeriveInput) -> syn::Result<Options> {
     let mut attributes = input.attrs.iter();
@@ -139,6 +173,8 @@ fn options_of(input: &DeriveInput) -> syn::Result<Options> {
 struct Adt<'a> {
     input: &'a DeriveInput,
     private: &'a TokenStream,
+    /// The trait that its fields have: `DeviceType`, or a `Held` with the same methods.
+    field_trait: TokenStream,
     is_enum: bool,
     /// There is at least one.
     variants: Vec<Variant<'a>>,
@@ -161,7 +197,12 @@ fn field_variable(position: usize) -> Ident {
 }
 
 impl<'a> Adt<'a> {
-    fn new(input: &'a DeriveInput, private: &'a TokenStream) -> syn::Result<Self> {
+    /// `tag` names the bindings that declare its fields' types.
+    fn new(
+        input: &'a DeriveInput,
+        private: &'a TokenStream,
+        tag: Option<TokenStream>,
+    ) -> syn::Result<Self> {
         let of_enum = |variant: &'a syn::Variant| {
             let name = &variant.ident;
             Variant {
@@ -189,6 +230,10 @@ impl<'a> Adt<'a> {
         Ok(Self {
             input,
             private,
+            field_trait: match tag {
+                Some(tag) => quote!(#private::foreign::held::Held<#tag, _>),
+                None => quote!(#private::DeviceType),
+            },
             is_enum: matches!(input.data, Data::Enum(_)),
             variants,
             words: Ident::new("words", Span::mixed_site()),
@@ -210,11 +255,12 @@ impl<'a> Adt<'a> {
 
     /// The description of a field's type. One that is no device type is reported at the field.
     fn describe_type(&self, ty: &Type) -> TokenStream {
-        let private = self.private;
-        quote_spanned!(ty.span()=> <#ty as #private::DeviceType>::describe())
+        let field_trait = &self.field_trait;
+        quote_spanned!(ty.span()=> <#ty as #field_trait>::describe())
     }
 
-    fn describe(&self, siblings: &[Sibling]) -> TokenStream {
+    /// Statements that bind `adt` to its `Adt`.
+    fn outline(&self, siblings: &[Sibling]) -> TokenStream {
         let Self {
             private, is_enum, ..
         } = self;
@@ -233,6 +279,17 @@ impl<'a> Adt<'a> {
             }
         }
         let variants = (0..self.variants.len()).map(|index| self.describe_variant(index));
+        quote! {
+            let variants = ::std::vec![#(#variants),*];
+            let adt = #private::Adt::of::<Self>(
+                ::core::stringify!(#name), #is_enum, &[#(#derives),*], variants
+            );
+        }
+    }
+
+    fn describe(&self, siblings: &[Sibling]) -> TokenStream {
+        let private = self.private;
+        let outline = self.outline(siblings);
         let visibilities = match &self.input.data {
             Data::Struct(data) => data.fields.iter().map(|it| restriction(&it.vis)).collect(),
             _ => Vec::new(),
@@ -242,10 +299,7 @@ impl<'a> Adt<'a> {
             const IS_DERIVED: bool = true;
 
             fn describe() -> #private::Type {
-                let variants = ::std::vec![#(#variants),*];
-                let adt = #private::Adt::of::<Self>(
-                    ::core::stringify!(#name), #is_enum, &[#(#derives),*], variants
-                );
+                #outline
                 use #private::lookup::leads::ladders::*;
                 adt.derived(::core::module_path!(), &[#(#visibilities),*], &[
                     (&&&&&<#slot<Self>>::NEW).iteration(),
@@ -316,11 +370,11 @@ impl<'a> Adt<'a> {
     }
 
     fn placeholder(&self, variant: &Variant<'_>) -> TokenStream {
-        let private = self.private;
+        let field_trait = &self.field_trait;
         let Variant { path, fields, .. } = variant;
         let fields = fields.members().zip(*fields).map(|(member, field)| {
             let ty = &field.ty;
-            quote_spanned!(ty.span()=> #member: *<#ty as #private::DeviceType>::placeholder())
+            quote_spanned!(ty.span()=> #member: *<#ty as #field_trait>::placeholder())
         });
         quote!(::std::boxed::Box::new(#path { #(#fields),* }))
     }
@@ -337,7 +391,12 @@ impl<'a> Adt<'a> {
 
     /// The arm of `encode` for a value that holds the variant with this index.
     fn encode_variant(&self, held: usize) -> TokenStream {
-        let Self { private, words, .. } = self;
+        let Self {
+            private,
+            words,
+            field_trait,
+            ..
+        } = self;
         let mut body = TokenStream::new();
         if self.is_enum {
             body.extend(quote!(#words.push(#held as u64);));
@@ -347,7 +406,7 @@ impl<'a> Adt<'a> {
                 if index == held {
                     let field = field_variable(position);
                     body.extend(quote_spanned! {ty.span()=>
-                        <#ty as #private::DeviceType>::encode(&#field, #words);
+                        <#ty as #field_trait>::encode(&#field, #words);
                     });
                 } else {
                     let ty = self.describe_type(ty);
@@ -381,14 +440,19 @@ impl<'a> Adt<'a> {
 
     /// The arm of `decode` for words whose tag is this index.
     fn decode_variant(&self, held: usize) -> TokenStream {
-        let Self { private, words, .. } = self;
+        let Self {
+            private,
+            words,
+            field_trait,
+            ..
+        } = self;
         let mut body = TokenStream::new();
         for (index, variant) in self.variants.iter().enumerate() {
             for (position, syn::Field { ty, .. }) in variant.fields.iter().enumerate() {
                 if index == held {
                     let field = field_variable(position);
                     body.extend(quote_spanned! {ty.span()=>
-                        let #field = *<#ty as #private::DeviceType>::decode(#words)?;
+                        let #field = *<#ty as #field_trait>::decode(#words)?;
                     });
                 } else {
                     let ty = self.describe_type(ty);

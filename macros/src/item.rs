@@ -22,7 +22,7 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     match &mut item {
         Item::Fn(item) => {
             function(
-                &private,
+                options,
                 &mut item.attrs,
                 &mut item.sig,
                 &mut item.block,
@@ -32,13 +32,13 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
         Item::Impl(item) => {
             generics::bound(&mut item.generics, &private);
             after_item.extend(identity::markers(&private, item));
-            impl_members(&private, item)?;
+            impl_members(options, item)?;
         }
         Item::Trait(item) => {
             generics::bound(&mut item.generics, &private);
             item.colon_token.get_or_insert_default();
             item.supertraits.push(parse_quote!(#private::DeviceType));
-            trait_members(&private, item)?;
+            trait_members(options, item)?;
         }
         _ => {
             let advice = "`#[device]` goes on a `fn`, an `impl` or a `trait`; a type takes \
@@ -49,7 +49,7 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     Ok(quote!(#item #after_item))
 }
 
-fn impl_members(private: &TokenStream, item: &mut ItemImpl) -> syn::Result<()> {
+fn impl_members(options: &Options, item: &mut ItemImpl) -> syn::Result<()> {
     let trait_header = identity::ImplHeader::of(item);
     for member in &mut item.items {
         let ImplItem::Fn(method) = member else {
@@ -67,7 +67,7 @@ fn impl_members(private: &TokenStream, item: &mut ItemImpl) -> syn::Result<()> {
             None => Home::Inherent(&method.vis),
         };
         function(
-            private,
+            options,
             &mut method.attrs,
             &mut method.sig,
             &mut method.block,
@@ -78,14 +78,15 @@ fn impl_members(private: &TokenStream, item: &mut ItemImpl) -> syn::Result<()> {
 }
 
 /// Rewrites the default methods. What has no body only gets the bounds that its impls will need.
-fn trait_members(private: &TokenStream, item: &mut ItemTrait) -> syn::Result<()> {
+fn trait_members(options: &Options, item: &mut ItemTrait) -> syn::Result<()> {
+    let private = &options.private();
     let name = &item.ident;
     let (_, arguments, _) = item.generics.split_for_impl();
     let home = Home::Default(quote!(#name #arguments));
     for member in &mut item.items {
         match member {
             TraitItem::Fn(method) => match &mut method.default {
-                Some(block) => function(private, &mut method.attrs, &mut method.sig, block, &home)?,
+                Some(block) => function(options, &mut method.attrs, &mut method.sig, block, &home)?,
                 None => generics::bound_signature(&mut method.attrs, &mut method.sig, private),
             },
             TraitItem::Type(associated) => {
@@ -100,7 +101,7 @@ fn trait_members(private: &TokenStream, item: &mut ItemTrait) -> syn::Result<()>
 
 /// Rewrites one function.
 pub fn function(
-    private: &TokenStream,
+    options: &Options,
     attributes: &mut Vec<Attribute>,
     signature: &mut Signature,
     block: &mut Block,
@@ -119,7 +120,15 @@ pub fn function(
     }
     let marker = Marker::take(attributes)?;
     identity::name_parameters(signature, block);
-    *block = body::rewrite(private, signature, block, marker, home)?;
+    let private = &options.private();
+    *block = body::rewrite(
+        private,
+        options.foreign.as_ref(),
+        signature,
+        block,
+        marker,
+        home,
+    )?;
     generics::bound_signature(attributes, signature, private);
     // The tracer checks that a callee was called from the line of its probe.
     let is_tracking = |attribute: &Attribute| attribute.path().is_ident("track_caller");

@@ -47,7 +47,6 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
     let Item::Fn(mut function) = item else {
         return Err(Error::new(Span::call_site(), "`#[kernel]` goes on a `fn`"));
     };
-    let private = options.private();
     if let ReturnType::Type(_, ty) = &function.sig.output {
         let advice = "a kernel returns nothing; write its results to a `&mut` slice";
         return Err(Error::new_spanned(ty, advice));
@@ -66,7 +65,7 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
     let width = &options.subgroup_size;
     let mut params = Vec::new();
     for (position, input) in function.sig.inputs.iter_mut().enumerate() {
-        let param = Param::parse(position, input, &function.sig.generics)?;
+        let param = Param::parse(position, input, &function.sig.generics, &options)?;
         // A parameter that only sizes the workgroup is not unused.
         if let FnArg::Typed(input) = input
             && names::mentions(quote!(#workgroup #width), &param.name.to_string())
@@ -79,7 +78,7 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
         params.iter().try_for_each(Param::refuse_if_shared_output)?;
     }
     item::function(
-        &private,
+        &options,
         &mut function.attrs,
         &mut function.sig,
         &mut function.block,

@@ -7,6 +7,7 @@ mod atomic_element;
 mod body;
 mod closure;
 mod derive;
+mod foreign;
 mod generics;
 mod identity;
 mod intrinsic;
@@ -27,7 +28,8 @@ use crate::options::Attribute;
 ///
 /// It remains an ordinary Rust function on the host. Type parameters gain a `DeviceType` bound.
 ///
-/// `#[device(crate = path)]` names the `spirl` crate where a dependency has been renamed.
+/// `#[device(foreign = Name)]` gives it the bindings of a [`foreign!`]. `#[device(crate = path)]`
+/// names the `spirl` crate where a dependency has been renamed.
 #[proc_macro_attribute]
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut twin = None;
@@ -51,6 +53,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `choose(N in [16, 32], ..)` | `launch` takes these const parameters at run time, from `name::CHOICES` |
 /// | `fast_math` | Floats may lose NaN, infinity and signed zero, and may be reassociated |
 /// | `native` | An intrinsic or a matrix that the target would emulate is an error |
+/// | `foreign = Name` | Gives it the bindings of a [`foreign!`] |
 /// | `crate = path` | Names the `spirl` crate where the dependency has been renamed |
 ///
 /// Sizes are `usize` expressions, which may use const generics and `#[comptime]` parameters.
@@ -101,6 +104,38 @@ pub fn closure(input: TokenStream) -> TokenStream {
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
     syn::parse(item)
         .and_then(derive::device_type)
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// Lets device code call the functions of another crate, and hold its types.
+///
+/// It names a `#[device]` function, or one of std's, as the body of each function. A kernel or a
+/// device function that uses them says `foreign = Name` in its attribute.
+///
+/// ```text
+/// spirl::foreign! {
+///     pub struct Plane;
+///
+///     #[derive(Clone, PartialEq)]
+///     struct geometry::Point { x: f32, y: f32 }
+///
+///     fn geometry::magnitude(x) = f32::abs;
+///
+///     impl geometry::Point {
+///         const fn origin();
+///         fn taxicab(&self) = taxicab;
+///     }
+///
+///     impl Add for geometry::Point { fn add(self, other) = add; }
+/// }
+/// ```
+///
+/// `spec/crates.md` has a whole example, and all the forms.
+#[proc_macro]
+pub fn foreign(input: TokenStream) -> TokenStream {
+    syn::parse(input)
+        .and_then(foreign::foreign)
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
 }

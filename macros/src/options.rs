@@ -1,7 +1,7 @@
 //! The arguments of `#[kernel(..)]` and `#[device(..)]`.
 
-use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
 use syn::{
     Expr, Path, Token,
     parse::{Parse, Parser},
@@ -13,7 +13,7 @@ use crate::kernel::Listed;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attribute {
     Kernel,
-    /// `#[device]`, which takes only `crate`.
+    /// `#[device]`, which takes only `crate` and `foreign`.
     Device,
     /// The `#[spirl]` beside a derive.
     Derive,
@@ -23,6 +23,8 @@ pub enum Attribute {
 #[derive(Default)]
 pub struct Options {
     krate: Option<Path>,
+    /// The struct of a `foreign!`.
+    pub foreign: Option<Path>,
     pub workgroup: Option<Expr>,
     pub subgroups: Option<Expr>,
     pub subgroup_size: Option<Expr>,
@@ -38,11 +40,27 @@ pub struct Options {
 }
 
 impl Options {
+    /// No options but the path of the `spirl` crate.
+    pub fn with_root(root: &TokenStream) -> Self {
+        Self {
+            krate: Some(syn::parse_quote!(#root)),
+            ..Self::default()
+        }
+    }
+
     /// The path of the `spirl` crate.
     pub fn root(&self) -> TokenStream {
         self.krate
             .as_ref()
             .map_or_else(by_manifest, |path| quote!(#path))
+    }
+
+    /// The call that demands of a slot a type that this function can hold.
+    pub fn vetting(&self, span: Span) -> TokenStream {
+        match &self.foreign {
+            Some(tag) => quote_spanned!(span=> held::<#tag, _>()),
+            None => quote_spanned!(span=> vetted()),
+        }
     }
 
     /// The path of the module that expansions use.
@@ -68,6 +86,7 @@ pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Option
         seen.push(name.clone());
         match name.as_str() {
             "crate" => options.krate = Some(meta.value()?.parse()?),
+            "foreign" => options.foreign = Some(meta.value()?.parse()?),
             "workgroup" if is_kernel => options.workgroup = Some(meta.value()?.parse()?),
             "subgroups" if is_kernel => options.subgroups = Some(meta.value()?.parse()?),
             "subgroup_size" if is_kernel => options.subgroup_size = Some(meta.value()?.parse()?),
@@ -83,15 +102,17 @@ pub fn parse(arguments: TokenStream, attribute: Attribute) -> syn::Result<Option
             "custom_param" if attribute == Attribute::Derive => options.custom_param = true,
             "atomics" if attribute == Attribute::Derive => options.atomics = true,
             _ if attribute == Attribute::Derive => {
-                return Err(meta.error("expected `crate = path`, `custom_param` or `atomics`"));
+                return Err(meta.error(
+                    "expected `crate = path`, `foreign = path`, `custom_param` or `atomics`",
+                ));
             }
             _ if is_kernel => {
                 return Err(meta.error(
                     "expected `workgroup`, `subgroups`, `subgroup_size`, `choose`, `fast_math`, \
-                     `native` or `crate`",
+                     `native`, `foreign` or `crate`",
                 ));
             }
-            _ => return Err(meta.error("expected `crate = path`")),
+            _ => return Err(meta.error("expected `crate = path` or `foreign = path`")),
         }
         Ok(())
     });

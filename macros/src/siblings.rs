@@ -52,7 +52,14 @@ pub fn of(input: &DeriveInput) -> Vec<Sibling> {
             collect(&meta, &TokenStream::new(), &mut siblings);
         }
     }
-    for attribute in &input.attrs {
+    siblings.extend(among(&input.attrs));
+    siblings
+}
+
+/// The siblings that some attributes derive.
+pub fn among(attributes: &[syn::Attribute]) -> Vec<Sibling> {
+    let mut siblings = Vec::new();
+    for attribute in attributes {
         collect(&attribute.meta, &TokenStream::new(), &mut siblings);
     }
     siblings

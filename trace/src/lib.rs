@@ -39,6 +39,7 @@
 //! | `session` | The state of a tracing thread, and its errors |
 //! | `callee`, [`identity`], `paths` | Whether an answer comes from the function that was called, and not from one that a host function calls |
 //! | [`lookup`], `frames`, [`trials`] | The same for a method call, which is harder |
+//! | [`foreign`] | The functions and the types of other crates |
 //! | `methods`, [`mirrors`] | Whether a call is std's, and which row of [`stdlib`] it is |
 //! | `defaults` | The default values that std's functions ask for |
 //! | [`names`], `captures` | Checks of what the macros had to guess from spelling |
@@ -50,6 +51,7 @@ mod decode;
 mod defaults;
 mod device_type;
 mod entry;
+pub mod foreign;
 mod frames;
 mod function;
 pub mod identity;
@@ -81,7 +83,7 @@ pub use methods::StdCallee;
 pub use reflection::{Parameter, ParameterKind, parameter, written_type};
 pub use session::{TraceError, TraceErrorKind, on_host, trace, tracing};
 pub use spirl_stdlib as stdlib;
-pub use tracer::{Instance, Site, Tracer, answer};
+pub use tracer::{Instance, Site, Tracer, answer, answer_held};
 pub use types::{Adt, Field, Role, Scalar, Type, Variant};
 
 /// Drops items that need the runtime, in the crates of device code that lie below it. `spirl` hides

@@ -119,7 +119,7 @@ impl Session {
             memory().insert((frame.id, frame.site), site);
         }
         let message = match self.stack.last().map(|frame| &frame.probe) {
-            Some(Some(probe)) => probe.refusal(),
+            Some(Some(probe)) => crate::foreign::with_advice(probe.refusal()),
             Some(None) => "this value is computed on the host when the kernel is compiled, and \
                            that panicked"
                 .into(),

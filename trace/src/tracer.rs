@@ -21,6 +21,8 @@
 //! Slots and sites are each reported in the order of their numbers. A site's report carries its
 //! number, so a macro that got them out of step causes an internal error, and not a wrong kernel.
 
+mod foreign;
+
 use std::{
     any::{TypeId, type_name},
     panic::Location as Caller,
@@ -30,6 +32,7 @@ use std::{
 use rustc_hash::FxHashMap;
 use spirl_stdlib::{Comparison, ConvertFn, Derive, IteratorFn, Operator, StdFn};
 
+pub use self::foreign::answer_held;
 use crate::{
     DeviceType, Encoded, StdCallee, Type,
     callee::{Answer, Dereferenced, Form, Lines, Method, Operand, Probe, Stack},
@@ -218,6 +221,7 @@ fn instantiate(
     let mut tracer = Tracer {
         instance,
         slots: Vec::new(),
+        foreign: foreign::State::default(),
     };
     session::activate(id, function, || {
         probes(&mut tracer);
@@ -261,6 +265,7 @@ fn calls_no_next(method: StdFn, receiver: &Operand, result: &Operand) -> bool {
 pub struct Tracer {
     pub(crate) instance: Instance,
     slots: Vec<SlotType>,
+    foreign: foreign::State,
 }
 
 impl Tracer {
@@ -344,7 +349,10 @@ impl Tracer {
         };
         let operands = self.operands(operands);
         let result = self.operand(result);
-        self.function(site, name, item, operands, result)
+        match self.foreign.function(item, &operands, &result) {
+            Some(binding) => self.stand_in(site, binding),
+            None => self.function(site, name, item, operands, result),
+        }
     }
 
     /// Probes a function that is passed as a value.
@@ -356,7 +364,10 @@ impl Tracer {
     ) {
         let item = identity::item(function);
         let result = Operand::of::<F::Output>();
-        if self.function(site, name, item, F::operands(), result) {
+        let operands = F::operands();
+        if let Some(binding) = self.foreign.function(item, &operands, &result) {
+            self.stand_in(site, binding);
+        } else if self.function(site, name, item, operands, result) {
             function.probe();
         }
     }
@@ -404,6 +415,7 @@ impl Tracer {
         else {
             misfiled(site)
         };
+        let applying = self.take_applying();
         let receiver_slot = receiver;
         let receiver = self.operand(receiver);
         let result = self.operand(result);
@@ -415,6 +427,16 @@ impl Tracer {
             .or(conversion.filter(is_stds));
         if let Some(function) = std_method {
             self.record(site, Site::listed(function, result.ty));
+            return;
+        }
+
+        let binding = if conversion == Some(StdFn::Convert(ConvertFn::Into)) {
+            self.foreign.conversion(&receiver, &result)
+        } else {
+            self.bound_method(site, name, &receiver, &applying, lookup.knowledge)
+        };
+        if let Some(binding) = binding {
+            self.stand_in(site, binding);
             return;
         }
 
@@ -491,6 +513,9 @@ impl Tracer {
 
     /// Says whether to make the method call that was last announced.
     pub fn next_run(&mut self) -> bool {
+        if let Some(runs) = self.next_doubted_run() {
+            return runs;
+        }
         let runs = session::innermost(|frame| frame.probe.as_mut().is_some_and(Probe::next_run));
         runs == Some(true) && !session::has_failed()
     }
@@ -510,9 +535,14 @@ impl Tracer {
             return self.record(site, Site::Builtin);
         }
         let name = if is_written { "index_mut" } else { "index" };
+        let base = self.operand(base);
+        let index = self.operand(index);
+        if let Some(binding) = self.foreign.index(name, &base, &index, depth) {
+            return self.stand_in(site, binding);
+        }
         let form = Form::Index {
-            base: self.operand(base),
-            index: self.operand(index),
+            base,
+            index,
             depth,
             lines: self.lines(Caller::caller()),
         };
@@ -528,6 +558,9 @@ impl Tracer {
             return self.record(site, Site::Builtin);
         }
         let operands = self.operands(operands);
+        if let Some(binding) = self.foreign.operator(operator, &operands) {
+            return self.stand_in(site, binding);
+        }
         let derive = match (operator, operands.as_slice()) {
             // A derive compares a type only with itself.
             (Operator::Compare(comparison), [left, right])
@@ -630,8 +663,9 @@ impl Tracer {
         };
         match probe.settle() {
             Ok(site) => self.instance.sites.push(site),
-            Err(message) => session::refuse(message),
+            Err(message) => session::refuse(self.foreign.advise(message)),
         }
+        self.forget_unproven();
     }
 }
 

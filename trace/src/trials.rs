@@ -62,6 +62,11 @@ pub(crate) fn end(derefs: usize) -> bool {
     have_arrived && caller.result == callee.result
 }
 
+/// Ends any trial, and gives the result that the caller saw.
+pub(crate) fn take_result() -> Option<Vec<u64>> {
+    TRIAL.take()?.caller.result
+}
+
 /// Runs `work` outside any trial.
 pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
     let trial = TRIAL.take();

@@ -194,6 +194,9 @@ impl Adt {
     /// The name of the one field of `Atomic`, which no user's struct can have.
     pub const ATOMIC_FIELD: &str = "(atomic)";
 
+    /// Among its `derives`, this says that its `Sum` adds field by field, starting from zeros.
+    pub const SUMS_BY_FIELD: &str = "Sum";
+
     /// The fields of every variant, in order.
     pub(crate) fn all_fields(&self) -> impl Iterator<Item = &Field> {
         self.variants.iter().flat_map(|variant| &variant.fields)

@@ -124,6 +124,8 @@ impl<'b> Lowerer<'b> {
         match site {
             Site::Device(instance) => self.inline(instance, arguments),
             Site::Std { callee, output } => self.call_std_by_path(*callee, &arguments, output),
+            // `foreign!` has had the host call it.
+            Site::Constant { ty, words } => self.decode_constant(ty, &mut words.iter()),
             _ => self.broken("the site of a function"),
         }
     }

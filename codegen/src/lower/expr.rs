@@ -345,14 +345,19 @@ impl<'b> Lowerer<'b> {
             operand = self.expr(right)?;
         }
 
-        if let Site::Device(callee) = site {
+        if let Site::Device(callee) = site
+            && let Type::Ref(_, true) = callee.params[0]
+        {
             let arguments = vec![self.reference(place)?, operand];
-            self.inline(callee, arguments)?;
-        } else {
-            let old = self.read(&place)?;
-            let new = self.binary_operator(op, &old, &operand)?;
-            self.write(&place, &new)?;
+            return self.inline(callee, arguments);
         }
+        let old = self.read(&place)?;
+        let new = match site {
+            // `foreign!` can let the body of an operator stand for its assignment too.
+            Site::Device(callee) => self.inline(callee, vec![old, operand])?,
+            _ => self.binary_operator(op, &old, &operand)?,
+        };
+        self.write(&place, &new)?;
         Ok(Value::unit())
     }
 

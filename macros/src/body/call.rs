@@ -200,7 +200,8 @@ impl Body {
             }
         };
         let name = last_name(&function.path);
-        if is_upper(name) {
+        let is_bound = call.args.is_empty() && self.is_bound_in_capitals(name);
+        if is_upper(name) && !is_bound {
             self.constructor_call(expr, &function)
         } else if call.args.is_empty() && HOST_CONSTANTS.iter().any(|it| name == it) {
             self.inferred_constant(expr)
@@ -304,7 +305,8 @@ impl Body {
         let declared = is_lone
             .then(|| declared(last_name(&function.path)))
             .flatten();
-        if !expects_twin(function) || declared.is_some() {
+        let may_be_bound = self.may_be_bound(last_name(&function.path));
+        if !expects_twin(function) || declared.is_some() || may_be_bound {
             // Only a generic function has bounds, and few signatures need parsing.
             let generic = declared.filter(|text| text.contains('<') || text.contains("impl"));
             let signature = generic.and_then(|text| syn::parse_str(&text).ok());

@@ -270,8 +270,12 @@ impl Body {
         let tracer = tracer();
         let site = self.new_site(span, tree!(Other));
         let number = number(site);
+        let method = match &self.foreign {
+            Some(tag) => quote_spanned!(span=> held_constant::<#tag, _, _>),
+            None => quote_spanned!(span=> constant),
+        };
         let probe = quote_spanned! {span=>
-            if #tracer.announce(#number) { #tracer.constant(&#value); }
+            if #tracer.announce(#number) { #tracer.#method(&#value); }
         };
         self.probe(match name {
             Some(name) => self.among_lookalikes(name, probe),

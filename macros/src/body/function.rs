@@ -57,6 +57,7 @@ struct Walked {
 /// Returns the new body of a device function.
 pub fn rewrite(
     private: &TokenStream,
+    foreign: Option<&syn::Path>,
     signature: &mut Signature,
     block: &Block,
     marker: Option<Marker>,
@@ -66,9 +67,9 @@ pub fn rewrite(
         return Ok(without_markers(block));
     }
     let marker = marker.as_ref();
-    let mut walked = walk(private, signature, block.clone(), marker, false)?;
+    let mut walked = walk(private, foreign, signature, block.clone(), marker, false)?;
     if walked.body.locals.is_in_doubt {
-        walked = walk(private, signature, block.clone(), marker, true)?;
+        walked = walk(private, foreign, signature, block.clone(), marker, true)?;
     }
     let Walked {
         body,
@@ -118,6 +119,7 @@ pub fn rewrite(
 /// Walks a function. `locals.rs` says what it is to ask rustc.
 fn walk(
     private: &TokenStream,
+    foreign: Option<&syn::Path>,
     signature: &mut Signature,
     mut block: Block,
     marker: Option<&Marker>,
@@ -125,6 +127,7 @@ fn walk(
 ) -> syn::Result<Walked> {
     let mut body = Body {
         private: private.clone(),
+        foreign: foreign.cloned(),
         files: vec![Position::of(block.brace_token.span.join()).file],
         in_unsafe: signature.unsafety.is_some(),
         locals: Locals::new(asks_rustc),
@@ -307,8 +310,9 @@ impl Body {
     ) -> TokenStream {
         let private = &self.private;
         let tracer = tracer();
+        let bindings = self.hand_over_bindings();
         let probes = self.all_probes();
-        let probes = quote!(move |#tracer| { #probes });
+        let probes = quote!(move |#tracer| { #bindings #probes });
 
         // A result that is no device type is reported at the return type.
         let output = match &signature.output {
@@ -317,7 +321,12 @@ impl Body {
         };
         let answer = Ident::new("__answer", output);
         let arguments = quote!(&__TREE, #identity, #probes);
-        let call = quote_spanned!(output=> #answer(#arguments));
+        let call = match &self.foreign {
+            Some(tag) => {
+                quote_spanned!(output=> #private::answer_held::<#tag, _, _, _>(#arguments))
+            }
+            None => quote_spanned!(output=> #answer(#arguments)),
+        };
 
         let show_operands = self.show_operands(signature);
         // Under `forbid(unsafe_code)`, even the `allow` would be an error.

@@ -12,6 +12,8 @@
 //! The loop runs no times for a method of std, once to find a device method, and then once for each
 //! trial (`trace/src/trials.rs`).
 
+mod foreign;
+
 use std::{collections::HashMap, sync::LazyLock};
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -100,6 +102,8 @@ impl Body {
         let arity = call.args.len();
         let brackets = call.paren_token.span.join();
         let turbofish = &call.turbofish;
+        // A mirror could not tell the types of a closure, nor take these generic arguments.
+        let is_plain = turbofish.is_none() && !arguments.has_closure;
         let placeholders = &arguments.placeholders;
         let tail = quote_spanned!(brackets=> .#method #turbofish(#placeholders));
         let slot = self.wrap(expr, outline, dead);
@@ -111,6 +115,8 @@ impl Body {
             result: slots::witness(slot),
         };
 
+        let questions =
+            is_plain.then(|| self.ask_bindings(&method, arity, &receiver.witness(), &repeat));
         let lookup = if is_read_through_unique {
             self.lookup_on_unique_slice(&receiver.witness(), &repeat)
         } else {
@@ -135,6 +141,7 @@ impl Body {
         // and its brackets, and a `macro_rules!` may have supplied just one of them.
         let details = quote_spanned!(brackets=> (#number, #lookup));
         let probe = quote_spanned! {span=>
+            #questions
             #tracer.method #details;
             while #tracer.next_run() { #run }
         };

@@ -64,6 +64,8 @@ struct Untied {
 struct Body {
     /// The path of `spirl::__private`.
     private: TokenStream,
+    /// The struct of the `foreign!` that the function names.
+    foreign: Option<syn::Path>,
     errors: Option<Error>,
 
     /// The probes so far.

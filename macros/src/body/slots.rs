@@ -448,6 +448,10 @@ impl Body {
         let witness = witness(index);
         let slot = self.slot(index);
         match *span {
+            Some(span) if let Some(tag) = &self.foreign => {
+                let vetted = quote_spanned!(span=> { #slot }.held::<#tag, _>());
+                quote_spanned!(span=> #capture let #witness = #tracer.slot(#vetted);)
+            }
             // A kernel's `launch` vets its parameters in these words, so rustc drops that repeat.
             Some(span) if index < self.param_slots => {
                 quote_spanned!(span=> #capture let #witness = #tracer.slot({ #slot }.vetted());)

@@ -115,10 +115,10 @@ pub fn kernel(
         return Err(Error::new_spanned(size, advice));
     }
     let shapes = Shapes::take(&mut function.sig)?;
-    let sources = sources(&mut function)?;
+    let sources = sources(&mut function, &options)?;
     let written = function.sig.generics.clone();
     item::function(
-        &options.private(),
+        &options,
         &mut function.attrs,
         &mut function.sig,
         &mut function.block,
@@ -136,7 +136,7 @@ pub fn kernel(
 }
 
 /// Reads the parameters, and takes their markers off.
-fn sources(function: &mut ItemFn) -> syn::Result<Vec<Source>> {
+fn sources(function: &mut ItemFn, options: &Options) -> syn::Result<Vec<Source>> {
     let mut sources = Vec::new();
     let mut operands = 0;
     for (position, input) in function.sig.inputs.iter_mut().enumerate() {
@@ -153,7 +153,7 @@ fn sources(function: &mut ItemFn) -> syn::Result<Vec<Source>> {
             }
             sources.push(Source::Index((*typed.ty).clone()));
         } else {
-            let param = Param::parse(position, input, &function.sig.generics)?;
+            let param = Param::parse(position, input, &function.sig.generics, options)?;
             if param.is_part() {
                 let advice = "a kernel is cut either by `#[each]` or into `Part`s; use one of them";
                 return Err(Error::new_spanned(&param.ty, advice));

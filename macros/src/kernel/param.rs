@@ -18,7 +18,7 @@ use syn::{
 
 use super::function::Function;
 use super::spelling::{self, Access, Reference, Referent, ungrouped};
-use crate::{identity, markers};
+use crate::{identity, markers, options::Options};
 
 /// One parameter of a kernel.
 pub struct Param {
@@ -26,6 +26,8 @@ pub struct Param {
     pub name: Ident,
     pub ty: Type,
     passing: Passing,
+    /// See [`Options::vetting`].
+    vetting: TokenStream,
 }
 
 /// How a launch supplies one parameter.
@@ -40,7 +42,12 @@ enum Passing {
 
 impl Param {
     /// Reads a parameter, and takes `#[comptime]` off it.
-    pub fn parse(position: usize, input: &mut FnArg, generics: &Generics) -> syn::Result<Self> {
+    pub fn parse(
+        position: usize,
+        input: &mut FnArg,
+        generics: &Generics,
+        options: &Options,
+    ) -> syn::Result<Self> {
         let FnArg::Typed(input) = input else {
             return Err(Error::new_spanned(input, "a kernel cannot take `self`"));
         };
@@ -71,6 +78,7 @@ impl Param {
             _ => Passing::Value,
         };
         Ok(Self {
+            vetting: options.vetting(name.span()),
             name,
             ty: ty.clone(),
             passing,
@@ -132,13 +140,17 @@ impl Param {
     /// It has the span of the name, as the same expression has in the body. So rustc reports a
     /// parameter that is no device type once.
     pub fn vetted(&self, private: &TokenStream) -> TokenStream {
-        let Self { name, ty, .. } = self;
-        quote_spanned!(name.span()=> { #private::witness::Slot::<#ty>::NEW }.vetted())
+        let Self {
+            name, ty, vetting, ..
+        } = self;
+        quote_spanned!(name.span()=> { #private::witness::Slot::<#ty>::NEW }.#vetting)
     }
 
     /// Its declaration among the parameters of `launch`.
     pub fn declaration(&self, root: &TokenStream) -> TokenStream {
-        let Self { name, ty, passing } = self;
+        let Self {
+            name, ty, passing, ..
+        } = self;
         match passing {
             Passing::Comptime => quote!(#name: #ty),
             // A lifetime that is not written would make a type with slices pass for a plain one.
@@ -200,7 +212,9 @@ impl Param {
 
     /// The `Parameter` that describes it at run time. One that is compiled in has none.
     pub fn reflection(&self, root: &TokenStream, private: &TokenStream) -> Option<TokenStream> {
-        let Self { name, ty, passing } = self;
+        let Self {
+            name, ty, passing, ..
+        } = self;
         let written = matches!(passing, Passing::Compound).then(|| quote!(.written_as::<#ty>()));
         let (ty, kind) = match passing {
             Passing::Comptime | Passing::Function(_) => return None,

@@ -95,6 +95,7 @@ macro_rules! intrinsic_table {
                 /// Conversions between number types.
                 Convert {
                     AsType, Shorten, ToWord, FromWord, RoundToTf32, WrapTf32, UnwrapTf32,
+                    Regroup,
                 }
                 /// What the portable bodies of float maths are built from.
                 Math { IsFastMath, Select, Sqrt, Exp2, Log2, Sin, Cos, }

@@ -1,6 +1,6 @@
 //! Conversions between number types, and the instructions that some targets have for them.
 
-use spirl_trace::{Scalar, intrinsic::Convert};
+use spirl_trace::{Scalar, Type, intrinsic::Convert};
 
 use super::{Call, Lowered};
 use crate::{
@@ -24,9 +24,13 @@ impl<'b> Lowerer<'b> {
         call: Call<'_, 'b>,
     ) -> Flow<Lowered<'b>> {
         let [x] = self.arguments(call)?;
+        if let Convert::Regroup = which {
+            return Ok(self.regroup(x, call.output)?.into());
+        }
         let x = self.num_argument(x)?;
         let to = self.scalar_output(call)?;
         let result = match which {
+            Convert::Regroup => return self.misfit(call),
             Convert::AsType => self.cast(x, to).val,
             Convert::Shorten => self.shorten(x),
             Convert::ToWord => x.val.to_raw().resize(I32),
@@ -42,6 +46,37 @@ impl<'b> Lowerer<'b> {
             }
         };
         Ok(Value::scalar(to, result).into())
+    }
+
+    /// The first scalars of `value`, as a `ty`.
+    fn regroup(&mut self, value: &Value<'b>, ty: &Type) -> Flow<Value<'b>> {
+        let mut scalars = Vec::new();
+        self.gather_scalars(value, &mut scalars)?;
+        let mut scalars = scalars.into_iter();
+        let mut fits = true;
+        let b = self.b;
+        let regrouped = self.decode(ty, &mut |wanted| {
+            let next = scalars.next().filter(|num| num.ty == wanted);
+            fits &= next.is_some();
+            next.map_or_else(|| b.constant(ir_type(wanted), 0), |num| num.val)
+        })?;
+        if !fits {
+            return self.broken("the scalars of the type that a value is regrouped as");
+        }
+        Ok(regrouped)
+    }
+
+    fn gather_scalars(&mut self, value: &Value<'b>, scalars: &mut Vec<Num<'b>>) -> Flow<()> {
+        match self.peel_value(value.clone())? {
+            Value::Scalar(num) => scalars.push(num),
+            Value::Record(_, parts) | Value::Array(parts) => {
+                for part in parts.iter() {
+                    self.gather_scalars(part, scalars)?;
+                }
+            }
+            _ => return self.broken("a value that is made of scalars"),
+        }
+        Ok(())
     }
 
     /// The instruction for a conversion, if the target has it. A constant is better off with code

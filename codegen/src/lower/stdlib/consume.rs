@@ -1,7 +1,7 @@
 //! The methods of iterators: those that wrap one in another, and those that run it.
 
 use spirl_trace::{
-    Scalar, Type,
+    Adt, Scalar, Type,
     stdlib::{BinaryOp, Comparison, IteratorFn, SourceFn, StdType},
 };
 
@@ -20,7 +20,7 @@ use crate::{
         compare::Relation,
         control::Exit,
         place::Place,
-        value::{Num, SOME, Value, ir_type},
+        value::{Kind, Num, SOME, Value, ir_type},
     },
 };
 
@@ -344,8 +344,34 @@ impl<'b> Lowerer<'b> {
         Ok(Relation::of_ordering(self.tag(&ordering)?).greater)
     }
 
+    /// The sum of two values of one type, which is numbers or a struct of them.
+    fn add_by_field(&mut self, total: &Value<'b>, item: &Value<'b>) -> Flow<Value<'b>> {
+        match (total, &self.peel_value(item.clone())?) {
+            (Value::Scalar(_), item) => self.binary_operator(BinaryOp::Add, total, item),
+            (Value::Record(Kind::Adt(adt, _), totals), Value::Record(Kind::Adt(own, _), items))
+                if adt.id == own.id =>
+            {
+                let pairs = totals.iter().zip(items.iter());
+                let sums = pairs.map(|(total, item)| self.add_by_field(total, item));
+                let sums = sums.collect::<Flow<_>>()?;
+                Ok(self.construct(adt, 0, sums))
+            }
+            _ => {
+                self.refuse("`sum` works on items of its result's type; for these, write a `fold`")
+            }
+        }
+    }
+
     fn total(&mut self, total: Total, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
         let iterator = self.own_iterator(call)?;
+        if let (Total::Sum, Type::Adt(adt)) = (total, call.output)
+            && adt.derives.contains(&Adt::SUMS_BY_FIELD)
+        {
+            let zeros = self.decode_constant(call.output, &mut std::iter::empty())?;
+            return self.fold_items(&iterator, &zeros, &|this, so_far, item| {
+                this.add_by_field(&so_far, &item)
+            });
+        }
         // A total of `Option`s or of `Result`s stops at the first failure.
         let number = match call.output {
             Type::Adt(adt) if adt.std_type() == Some(StdType::Option) => {
