@@ -12,7 +12,7 @@ use crate::{
 /// Whether a kernel that has been lowered for this pass should be lowered again, for the driver.
 ///
 /// The driver is a little faster on tiles that lie wholly inside their matrix, and half as fast on
-/// clipped ones (`docs/internals/tiles.md` has the figures). It also decodes blocks by itself.
+/// clipped ones. It also decodes blocks by itself.
 pub fn suits_the_driver(kernel: &Kernel, target: &Target) -> bool {
     let has_shapes = target
         .workgroup_matrices
