@@ -144,7 +144,7 @@ pub mod __private {
     use spirl_codegen::{Facts, Program};
     pub use spirl_intrinsics::__private::*;
     pub use spirl_runtime::{Arguments, ByValue, FieldParam, ImageRef, KernelParam, launch};
-    pub use spirl_runtime::{by_fields, tensor_span, tensor_span_mut};
+    pub use spirl_runtime::{by_fields, tensor_span_mut};
     pub use spirl_targets::Target;
 
     pub use crate::tensor::{each, part, plan, shapes};

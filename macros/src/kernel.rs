@@ -57,8 +57,8 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
     }
     shared_len::rewrite(&mut function, &options.root())?;
 
-    let workgroup = match parts::default_workgroup(&options, &function.sig) {
-        Some(size) => quote!(Size([#size, 1, 1])),
+    let workgroup = match parts::default_subgroups(&options, &function.sig) {
+        Some(count) => quote!(Subgroups(#count)),
         None => workgroup(&options)?,
     };
     let shapes = Shapes::take(&mut function.sig)?;

@@ -75,9 +75,7 @@ pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;
 pub use statistics::Statistics;
-pub use tensor::{
-    AsTensor, AsTensorMut, MAX_RANK, TensorView, TensorViewMut, tensor_span, tensor_span_mut,
-};
+pub use tensor::{AsTensor, AsTensorMut, MAX_RANK, TensorView, TensorViewMut, tensor_span_mut};
 #[cfg(feature = "vulkan")]
 pub use {
     ash,

@@ -154,8 +154,9 @@ pub trait IsPart {
     const SIZE: [usize; 2];
     /// The rank of the tensor.
     const RANK: usize;
-    /// The size of a workgroup, if the kernel states none.
-    const INVOCATIONS: usize;
+    /// The subgroups in a workgroup, if the kernel states no size. Tiles are dealt among subgroups,
+    /// so this suits every width where a number of invocations would not.
+    const SUBGROUPS: usize;
 }
 
 impl<T, const ROWS: usize, const COLUMNS: usize, const BATCH: usize> IsPart
@@ -166,7 +167,7 @@ impl<T, const ROWS: usize, const COLUMNS: usize, const BATCH: usize> IsPart
         [ROWS, COLUMNS]
     };
     const RANK: usize = BATCH + 2;
-    const INVOCATIONS: usize = if ROWS * COLUMNS < 128 * 128 { 128 } else { 256 };
+    const SUBGROUPS: usize = if ROWS < 128 { 4 } else { 8 };
 }
 
 /// One output, and the size of its parts.

@@ -100,7 +100,9 @@ impl Deal {
         self.row(|run| {
             let start = self.start(run);
             if operand.spacing == Spacing::Dense && self.holds(run, RUN - 1) {
-                Vector::load(&data[operand.at(start)..]).to_array()
+                // With the row's length as a constant, one bounds check serves all its runs.
+                let line = &data[operand.at(0)..][..self.len];
+                Vector::load(&line[start..]).to_array()
             } else {
                 self.run(run, |lane| data[operand.at(start + lane)])
             }
@@ -112,7 +114,8 @@ impl Deal {
         self.for_runs(|run| {
             let start = self.start(run);
             if operand.spacing == Spacing::Dense && self.holds(run, RUN - 1) {
-                return Vector::from_array(row.runs[run]).store(&mut data[operand.at(start)..]);
+                let line = &mut data[operand.at(0)..][..self.len];
+                return Vector::from_array(row.runs[run]).store(&mut line[start..]);
             }
             #[unroll]
             for lane in 0..RUN {

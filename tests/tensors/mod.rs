@@ -8,10 +8,9 @@ mod views;
 
 use spirl::{Device, Result, Target, simulator::Options};
 
-/// The simulator, at each subgroup width that it has.
-fn every_width() -> impl Iterator<Item = Device> {
-    let at = |lanes| Device::simulator(Options::new(Target::simulator()).subgroup_size(lanes));
-    Target::simulator().subgroup_sizes.into_iter().map(at)
+/// The simulator, at another subgroup width than its usual 32.
+fn at_width(lanes: u32) -> Device {
+    Device::simulator(Options::new(Target::simulator()).subgroup_size(lanes))
 }
 
 /// Fails unless there is an error whose message has all of `words`.

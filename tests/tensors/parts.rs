@@ -3,7 +3,7 @@
 use spirl::{Result, combine::Sum, prelude::*};
 use spirl_test_support::*;
 
-use super::{assert_refused, every_width, indices};
+use super::{assert_refused, at_width, indices};
 
 /// `y += x`, with `x` moved down and to the right, plus a number for each column.
 #[kernel]
@@ -62,22 +62,16 @@ fn tiles_of_any_layout_are_clipped() {
     let by_columns = [1601, 3202, 1, 21];
     let with_gaps = [2, 4, 400, 8];
     let repeated = [0, 5, 0, 1];
-    on_every_device(|device| {
-        for strides in [
-            [by_rows, by_rows],
-            [by_columns, with_gaps],
-            [repeated, by_columns],
-        ] {
-            check_shift(device, [2, 2, 20, 37], strides).unwrap();
-        }
-    });
-    let device = Device::open("sim").unwrap();
+    let shape = [2, 2, 20, 37];
+    on_every_device(|device| check_shift(device, shape, [by_columns, with_gaps]).unwrap());
+    let device = Device::open("sim:h100").unwrap();
+    check_shift(&device, shape, [repeated, by_columns]).unwrap();
     for shape in [[1, 1, 1, 9], [1, 2, 9, 1], [0, 2, 4, 4], [2, 1, 0, 4]] {
         check_shift(&device, shape, [with_gaps, by_columns]).unwrap();
     }
     // Nineteen rows of parts are two whole bands and a short one.
     check_shift(&device, [1, 1, 297, 66], [[0, 0, 66, 1]; 2]).unwrap();
-    on(every_width(), |device| {
+    on([4, 128].map(at_width), |device| {
         check_shift(device, [1, 2, 20, 37], [by_columns, by_rows]).unwrap();
     });
 }

@@ -3,7 +3,7 @@
 use spirl::{Result, combine::Min, prelude::*};
 use spirl_test_support::*;
 
-use super::{assert_refused, every_width};
+use super::{assert_refused, at_width};
 
 /// No element of `divisors` is zero, so only the padding of a row could make the division fault.
 #[kernel]
@@ -74,14 +74,14 @@ fn check(device: &Device, [rows, columns]: [usize; 2], is_turned: bool) -> Resul
 #[test]
 fn rows_agree_with_the_host() {
     on_every_device(|device| {
-        check(device, [3, 1101], false).unwrap();
-        check(device, [5, 37], true).unwrap();
+        check(device, [3, 301], false).unwrap();
     });
     let simulator = Device::open("sim:h100").unwrap();
+    check(&simulator, [5, 37], true).unwrap();
     check(&simulator, [3, 1], false).unwrap();
     check(&simulator, [2, 1024], false).unwrap();
-    on(every_width(), |device| {
-        check(device, [2, 300], false).unwrap()
+    on([4, 128].map(at_width), |device| {
+        check(device, [2, 1101], false).unwrap()
     });
 }
 

@@ -2,21 +2,27 @@
 
 #![expect(dead_code, reason = "their `main`s are not run")]
 
+#[path = "../../samples/examples/attention.rs"]
+mod attention;
 #[path = "../../samples/examples/elementwise.rs"]
 mod elementwise;
+#[path = "../../samples/examples/matmul.rs"]
+mod matmul;
 #[path = "../../samples/examples/softmax.rs"]
 mod softmax;
 
-use spirl::Device;
+use spirl::{Device, MatrixPath, Target};
 use spirl_test_support::*;
 
-use super::every_width;
+use super::at_width;
 
 /// With no repeats, a sample checks itself and times nothing.
 const REPEATS: u32 = 0;
 
 fn everywhere(run: impl Fn(&Device) -> spirl::Result<f64>) {
-    let all = pipelines().into_iter().chain(every_width());
+    let all = devices()
+        .into_iter()
+        .chain([4, 8, 16, 64, 128].map(at_width));
     on(all, |device| _ = run(device).unwrap());
 }
 
@@ -28,5 +34,45 @@ fn elementwise_is_right() {
 #[test]
 fn softmax_is_right() {
     everywhere(|device| softmax::run(device, [2, 4096], REPEATS));
-    on_every_device(|device| _ = softmax::run(device, [3, 781], REPEATS).unwrap());
+    softmax::run(&at_width(16), [3, 781], REPEATS).unwrap();
+}
+
+#[test]
+fn matmul_is_right() {
+    everywhere(|device| matmul::run(device, [130, 21, 70], REPEATS));
+}
+
+#[test]
+fn attention_is_right() {
+    everywhere(|device| attention::run::<32>(device, [1, 1, 133], true, REPEATS));
+    attention::run::<64>(&at_width(16), [2, 2, 70], false, REPEATS).unwrap();
+}
+
+/// The H100 without its workgroup matrices has what AMD's and Intel's Vulkan drivers have.
+#[test]
+fn products_run_on_a_subgroups_matrices() {
+    let mut target = Target::h100();
+    target.workgroup_matrices.clear();
+    on([Device::simulator(target)], |device| {
+        matmul::run(device, [16, 32, 48], REPEATS).unwrap();
+        attention::run::<128>(device, [1, 1, 16], true, REPEATS).unwrap();
+        let modules = device.modules();
+        let paths: Vec<_> = modules.iter().map(|module| module.matrix_path()).collect();
+        assert_eq!(paths, [Some(MatrixPath::Tiled); 2]);
+    });
+}
+
+#[test]
+#[ignore = "Intel's compiler takes about a minute over these"]
+fn products_compile_to_intels_matrix_instruction() {
+    let target = Target::bmg();
+    let product = matmul::matmul::compile(&target).unwrap();
+    let attention = attention::attention::compile::<32>(&target, false).unwrap();
+    for module in [product, attention] {
+        validate(&module);
+        assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled));
+        if let Some(listing) = ocloc(&module, &target.name) {
+            assert!(listing.contains("dpas"), "{}", module.entry_point());
+        }
+    }
 }

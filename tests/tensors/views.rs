@@ -171,6 +171,18 @@ fn strides_stay_inside_and_mutable_ones_never_overlap() -> spirl::Result<()> {
 }
 
 #[test]
+fn only_a_view_that_owns_its_gaps_becomes_a_mutable_slice() -> spirl::Result<()> {
+    let mut buffer = Device::open("sim")?.upload(&Vec::from_iter(0..12))?;
+    let (top, bottom) = buffer.tensor_mut([4, 3])?.slice(1, 1..)?.split_at(0, 2)?;
+    assert_eq!(top.into_span()?.read()?, [1, 2, 3, 4, 5]);
+    assert_eq!(bottom.into_span()?.read()?, [7, 8, 9, 10, 11]);
+    let (left, right) = buffer.tensor_mut([4, 3])?.split_at(1, 1)?;
+    assert_refused(left.into_span(), &["[4, 1]", "interleaves"]);
+    assert_eq!(right.select(0, 1)?.into_span()?.read()?, [4, 5]);
+    Ok(())
+}
+
+#[test]
 fn errors_name_the_shapes() -> spirl::Result<()> {
     let mut buffer = Device::open("sim")?.zeros::<f32>(6)?;
     let huge = usize::MAX;

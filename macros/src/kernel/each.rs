@@ -497,7 +497,7 @@ impl Each {
                 Source::Each(Operand { name, element, .. }) => {
                     declarations.push(quote!(#name: impl #root::AsTensor<#element>));
                     let view = quote!(#root::AsTensor::as_tensor(&#name));
-                    arguments.push(quote!(&#private::tensor_span(&#view)));
+                    arguments.push(quote!(&#view.span()));
                 }
                 Source::Index(_) => {}
                 Source::Launch(param) => {

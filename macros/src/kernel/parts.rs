@@ -7,8 +7,8 @@ use syn::{FnArg, Signature};
 use super::{param::Param, spelling};
 use crate::options::Options;
 
-/// The invocations that suit the first part, if there is one and the options give no size.
-pub fn default_workgroup(options: &Options, signature: &Signature) -> Option<TokenStream> {
+/// The subgroups that suit the first part, if there is one and the options give no size.
+pub fn default_subgroups(options: &Options, signature: &Signature) -> Option<TokenStream> {
     if options.workgroup.is_some() || options.subgroups.is_some() {
         return None;
     }
@@ -16,7 +16,7 @@ pub fn default_workgroup(options: &Options, signature: &Signature) -> Option<Tok
     signature.inputs.iter().find_map(|input| match input {
         FnArg::Typed(input) if spelling::is_part(&input.ty) => {
             let ty = &input.ty;
-            Some(quote!(<#ty as #private::part::IsPart>::INVOCATIONS))
+            Some(quote!(<#ty as #private::part::IsPart>::SUBGROUPS))
         }
         _ => None,
     })

@@ -174,9 +174,9 @@ impl Layout {
 
     /// Fails unless each axis steps over all that the axes of shorter strides cover. That is enough
     /// to give each element a place of its own, and every other operation here keeps it so.
-    pub fn check_apart(self) -> Result<Self> {
+    pub fn check_apart(&self) -> Result<()> {
         if self.len() == 0 {
-            return Ok(self);
+            return Ok(());
         }
         let mut axes: Vec<_> = self.long_axes().collect();
         axes.sort_by_key(|axis| axis.stride);
@@ -191,7 +191,7 @@ impl Layout {
             }
             covered += (axis.size - 1) * axis.stride;
         }
-        Ok(self)
+        Ok(())
     }
 
     /// The size of an axis, or an error if there is none such.

@@ -35,6 +35,8 @@ pub struct TensorView<'a, T> {
 pub struct TensorViewMut<'a, T> {
     base: Slice<'a, T>,
     layout: Layout,
+    /// Whether another view may own some of the gaps between its elements.
+    is_interleaved: bool,
 }
 
 /// What a kernel's `#[each] &T` takes: a view, or a buffer or a slice as one axis, or a
@@ -147,10 +149,7 @@ macro_rules! views {
             }
 
             fn with(&self, layout: Layout) -> Self {
-                Self {
-                    base: self.base,
-                    layout,
-                }
+                Self { layout, ..*self }
             }
         }
 
@@ -180,7 +179,13 @@ macro_rules! views {
 views!(TensorView);
 views!(TensorViewMut);
 
-impl<T: BufferElement> TensorView<'_, T> {
+impl<'a, T: BufferElement> TensorView<'a, T> {
+    /// All that lies from the first element to the last, for a kernel that takes a slice and
+    /// strides.
+    pub fn span(&self) -> Slice<'a, T> {
+        span(self.base, &self.layout)
+    }
+
     /// Repeats the view to fill `shape`, as NumPy does: counted from the last, each axis must match
     /// or be 1, and axes are added in front.
     #[doc(alias = "expand")]
@@ -189,7 +194,7 @@ impl<T: BufferElement> TensorView<'_, T> {
     }
 }
 
-impl<T: BufferElement> TensorViewMut<'_, T> {
+impl<'a, T: BufferElement> TensorViewMut<'a, T> {
     /// The same view, for a shorter time.
     pub fn reborrow(&mut self) -> TensorViewMut<'_, T> {
         self.with(self.layout)
@@ -197,8 +202,35 @@ impl<T: BufferElement> TensorViewMut<'_, T> {
 
     /// The indices of one axis before `mid`, and the rest. One launch may take both.
     pub fn split_at(self, axis: usize, mid: usize) -> Result<(Self, Self)> {
-        let before = self.with(self.layout).slice(axis, ..mid)?;
-        Ok((before, self.slice(axis, mid..)?))
+        let mut before = self.with(self.layout).slice(axis, ..mid)?;
+        let mut after = self.slice(axis, mid..)?;
+        if !after.is_empty() && before.layout.span().end > after.layout.span().start {
+            before.is_interleaved = true;
+            after.is_interleaved = true;
+        }
+        Ok((before, after))
+    }
+
+    /// Like [`TensorView::span`], for writing. It is an error if [`split_at`](Self::split_at) has
+    /// given another view some of that.
+    pub fn into_span(self) -> Result<SliceMut<'a, T>> {
+        if self.is_interleaved && !self.is_contiguous() {
+            return Err(Error::InvalidArgument(format!(
+                "{} interleaves with the view that it was split from, so it cannot be a mutable \
+                 slice; take it with `slice`, and not with `split_at`",
+                self.layout
+            )));
+        }
+        Ok(tensor_span_mut(self))
+    }
+
+    /// The caller must hold the only way to write the view's span, which must not overlap itself.
+    fn of_exclusive(view: TensorView<'a, T>) -> Self {
+        Self {
+            base: view.base,
+            layout: view.layout,
+            is_interleaved: false,
+        }
     }
 }
 
@@ -208,21 +240,16 @@ impl<T: BufferElement> AsTensorMut<T> for TensorViewMut<'_, T> {
     }
 }
 
-/// All that lies from a view's first element to its last. Internal.
-pub fn tensor_span<'a, T: BufferElement>(view: &TensorView<'a, T>) -> Slice<'a, T> {
-    span(view.base, &view.layout)
-}
-
-/// Like [`tensor_span`]. The gaps may be another view's, so only the elements may be touched.
+/// A view's span, for a caller that touches only its elements: the gaps may be another's. Internal.
 pub fn tensor_span_mut<'a, T: BufferElement>(view: TensorViewMut<'a, T>) -> SliceMut<'a, T> {
     span(view.base, &view.layout).assume_exclusive()
 }
 
 impl<'a> Arguments<'a> {
-    /// Adds a view's [`tensor_span`] as a `&[T]`.
+    /// Adds a view's span as a `&[T]`.
     #[doc(hidden)]
     pub fn tensor_span<T: BufferElement>(&mut self, view: &TensorView<'a, T>) {
-        let span = tensor_span(view);
+        let span = view.span();
         self.bind(span, span.len(), Access::Read, T::holds_atomics());
     }
 
@@ -302,8 +329,7 @@ macro_rules! viewable_mut {
                 &mut self,
                 shape: impl AsRef<[usize]>,
             ) -> Result<TensorViewMut<'_, T>> {
-                let TensorView { base, layout } = self.tensor(shape)?;
-                Ok(TensorViewMut { base, layout })
+                self.tensor(shape).map(TensorViewMut::of_exclusive)
             }
 
             /// Like [`strided_tensor`](Self::strided_tensor), for writing. Each stride must step
@@ -313,16 +339,15 @@ macro_rules! viewable_mut {
                 shape: impl AsRef<[usize]>,
                 strides: impl AsRef<[usize]>,
             ) -> Result<TensorViewMut<'_, T>> {
-                let TensorView { base, layout } = self.strided_tensor(shape, strides)?;
-                let layout = layout.check_apart()?;
-                Ok(TensorViewMut { base, layout })
+                let view = self.strided_tensor(shape, strides)?;
+                view.layout.check_apart()?;
+                Ok(TensorViewMut::of_exclusive(view))
             }
         }
 
         impl<T: BufferElement> AsTensorMut<T> for $ty {
             fn as_tensor_mut(&mut self) -> TensorViewMut<'_, T> {
-                let TensorView { base, layout } = (*self).as_tensor();
-                TensorViewMut { base, layout }
+                TensorViewMut::of_exclusive((*self).as_tensor())
             }
         }
     };
