@@ -12,6 +12,7 @@ mod rows;
 mod runs;
 mod scan;
 mod sparse;
+pub mod tensor;
 mod transpose;
 pub mod tune;
 

@@ -5,6 +5,7 @@ mod gemm;
 mod memory;
 mod properties;
 mod sparse;
+mod tensor;
 
 use spirl::{Error, prelude::*};
 use spirl_test_support::*;

@@ -1,4 +1,4 @@
-//! The library's attention.
+//! The library's attention, and the example's.
 
 use anyhow::{Result, ensure};
 use spirl::{Buffer, f16};
@@ -8,6 +8,7 @@ use spirl_measure::reference;
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::contest::{Bench, Rival};
+use crate::examples;
 
 /// The width of a head.
 const HEAD: usize = 128;
@@ -26,20 +27,28 @@ enum Kind {
     Decode,
 }
 
+#[derive(Clone, Copy)]
+enum Author {
+    Library,
+    Example,
+}
+
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    for (name, kind) in [
-        ("attention-full", Kind::Full),
-        ("attention-causal", Kind::Causal),
-        ("attention-decode", Kind::Decode),
+    for (name, kind, author) in [
+        ("attention-full", Kind::Full, Author::Library),
+        ("attention-causal", Kind::Causal, Author::Library),
+        ("attention-decode", Kind::Decode, Author::Library),
+        ("example-attention-full", Kind::Full, Author::Example),
+        ("example-attention-causal", Kind::Causal, Author::Example),
     ] {
         if bench.wants(name) {
-            attend(bench, name, kind)?;
+            attend(bench, name, kind, author)?;
         }
     }
     Ok(())
 }
 
-fn attend(bench: &mut Bench<'_>, name: &str, kind: Kind) -> Result<()> {
+fn attend(bench: &mut Bench<'_>, name: &str, kind: Kind, author: Author) -> Result<()> {
     let device = bench.device;
     let batch = bench.side(4);
     let heads = bench.side(32);
@@ -70,12 +79,22 @@ fn attend(bench: &mut Bench<'_>, name: &str, kind: Kind) -> Result<()> {
         Kind::Causal => Amount::new(2.0 * pairs * HEAD as f64, Unit::FloatOperations),
         Kind::Decode => Amount::new(4.0 * pairs * HEAD as f64, Unit::Bytes),
     };
-    let attention = Attention::new(batch, heads, queries, keys, HEAD).causal(kind == Kind::Causal);
+    let is_causal = kind == Kind::Causal;
+    let attention = Attention::new(batch, heads, queries, keys, HEAD).causal(is_causal);
+    let launch = |output: &mut Buffer<f16>| match author {
+        Author::Library => attention.launch(device, &q, &k, &v, output),
+        Author::Example => {
+            let shape = [batch, heads, keys, HEAD];
+            let [q, k, v] = [q.tensor(shape)?, k.tensor(shape)?, v.tensor(shape)?];
+            let output = output.tensor_mut(shape)?;
+            examples::attention::launch::<HEAD>(device, is_causal, q, k, v, output)
+        }
+    };
     let ours = Rival::new(
         "spirl",
         amount,
         device.zeros(q.len())?,
-        |output| Ok(attention.launch(device, &q, &k, &v, output)?),
+        |output| Ok(launch(output)?),
         |output| expected.check(output),
     );
     let title =

@@ -8,6 +8,7 @@
 mod attention;
 mod baseline;
 mod contest;
+mod examples;
 mod host;
 #[cfg(test)]
 mod intel;

@@ -10,7 +10,7 @@ use spirl_measure::timing::{Amount, Unit};
 
 use crate::baseline::Baseline;
 use crate::contest::{Bench, Rival};
-use crate::{matrix_vector, numbers};
+use crate::{examples, matrix_vector, numbers};
 
 /// The rows, or the prefix sums, that a check looks at besides the first and the last.
 const CHECKED: usize = 24;
@@ -20,7 +20,7 @@ const EPSILON: f32 = 1e-5;
 
 type Work = fn(&mut Bench<'_>, &str, &Input) -> Result<()>;
 
-const WORKS: [(&str, Work); 12] = [
+const WORKS: [(&str, Work); 14] = [
     ("copy", plain_copy),
     ("transpose", transpose),
     ("sum", sum),
@@ -33,6 +33,8 @@ const WORKS: [(&str, Work); 12] = [
     ("matvec-q8", matrix_vector::run::<Q8_0, 32>),
     ("matvec-f16", matrix_vector::run::<f16, 1>),
     ("encode-e4m3", encode),
+    ("example-elementwise", example_elementwise),
+    ("example-softmax", example_softmax),
 ];
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
@@ -231,6 +233,57 @@ fn softmax(bench: &mut Bench<'_>, name: &str, input: &Input) -> Result<()> {
         check_rows(y, columns, 1e-5, expected)
     })?;
     input.against_copy(bench, name, &input.rows_title(), ours)
+}
+
+fn example_softmax(bench: &mut Bench<'_>, name: &str, input: &Input) -> Result<()> {
+    let device = bench.device;
+    let columns = input.columns();
+    let x = input.x.tensor([input.x.len() / columns, columns])?;
+    let launch = |y: &mut Buffer<f32>| {
+        let y = y.tensor_mut(x.shape())?;
+        Ok(examples::softmax::launch(device, x, y)?)
+    };
+    let expected = |row| reference::softmax(&input.wide.row(row, columns));
+    let ours = input.rival("spirl", device, launch, |y| {
+        check_rows(y, columns, 1e-5, expected)
+    })?;
+    input.against_copy(bench, name, &input.rows_title(), ours)
+}
+
+fn example_elementwise(bench: &mut Bench<'_>, name: &str, input: &Input) -> Result<()> {
+    let device = bench.device;
+    let len = input.x.len();
+    let data = Noise::<f16>::new(5, len);
+    let x = data.upload(device)?;
+    let a = f16::from_f32(0.25);
+    // Each launch adds to `y`, until rounding stops it. It must be what some number of them give.
+    let check = |y: &Buffer<f16>| {
+        let mut found = Vec::new();
+        let mut xs = Vec::new();
+        for index in spread(len, CHECKED, 1) {
+            found.extend(y.slice(index..=index)?.read()?);
+            xs.push(data.at(index));
+        }
+        let mut expected = vec![f16::ZERO; xs.len()];
+        loop {
+            let before = expected.clone();
+            for (x, y) in xs.iter().zip(&mut expected) {
+                examples::axpy(a, x, y);
+            }
+            if expected == found {
+                return Ok(());
+            }
+            ensure!(expected != before, "wrong result: {found:?} from {xs:?}");
+        }
+    };
+    let ours = Rival::new(
+        "spirl",
+        Amount::new((3 * len * size_of::<f16>()) as f64, Unit::Bytes),
+        device.zeros(len)?,
+        |y| Ok(examples::axpy::launch(device, a, &x, y)?),
+        check,
+    );
+    input.against_copy(bench, name, &format!("y = a * x + y on {len} of f16"), ours)
 }
 
 /// The weights serve as the biases too.

@@ -8,6 +8,7 @@ use spirl_measure::reference::Dot;
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::contest::{Bench, Rival};
+use crate::examples;
 
 /// The rows that a check looks at besides the first and the last, and likewise the columns in each.
 const CHECKED_LINES: usize = 12;
@@ -100,7 +101,40 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     product::<bf16, bf16>(bench, "gemm-bf16-4096", cube, brain)?;
     product::<i8, i32>(bench, "gemm-i8-4096", cube, Accuracy::Exact)?;
     let single = Accuracy::Within(f32::EPSILON.into());
-    product::<f32, f32>(bench, "gemm-f32-4096", cube, single)
+    product::<f32, f32>(bench, "gemm-f32-4096", cube, single)?;
+    example(bench, "example-matmul")
+}
+
+/// The example's product.
+fn example(bench: &mut Bench<'_>, name: &str) -> Result<()> {
+    if !bench.wants(name) {
+        return Ok(());
+    }
+    let side = bench.side(4096);
+    let shape = [side; 2];
+    let left = Noise::<f16>::new(1, side * side);
+    let right = Noise::<f16>::new(2, side * side);
+    let a = left.upload(bench.device)?;
+    let b = right.upload(bench.device)?;
+    let expected = Expected {
+        sizes: Sizes::cube(side),
+        a: left.widened(),
+        b: right.widened(),
+        accuracy: Accuracy::Within(f16::EPSILON.into()),
+    };
+    let device = bench.device;
+    let launch = |c: &mut Buffer<f16>| {
+        let b = b.tensor(shape)?.transpose();
+        examples::matmul::launch(device, a.tensor(shape)?, b, c.tensor_mut(shape)?)
+    };
+    let ours = Rival::new(
+        "spirl",
+        Amount::new(expected.sizes.operations(), Unit::FloatOperations),
+        device.zeros(side * side)?,
+        |c| Ok(launch(c)?),
+        |c| expected.check(c),
+    );
+    bench.contest(name, &format!("{side}³, B stored transposed"), &[ours])
 }
 
 /// A product of `T`s into `O`s, whose sizes on a GPU are `full`.
