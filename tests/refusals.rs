@@ -61,8 +61,8 @@ fn weigh(item: impl Weigh) -> u32 {
 }
 
 #[device]
-fn scratch() -> u32 {
-    shared::<[u32; 4]>()[0]
+fn scratch() -> &'static mut [u32; 4] {
+    shared()
 }
 
 #[derive(DeviceType, Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -227,7 +227,7 @@ refusals! {
         out[0] = Count(out[0]).inverse();
     }
     Unsupported, "
-the method `inverse` of `suite::refusals::Count` is not device code: add `#[device]` to its `impl` if it is your own; spec/language.md lists the methods of std that are
+the method `inverse` of `suite::refusals::Count` is not device code: add `#[device]` to its `impl`
   --> tests/refusals.rs:LL, in `run`
  LL |         out[0] = Count(out[0]).inverse();
     |                                ^";
@@ -257,7 +257,7 @@ the method `inverse` of `suite::refusals::Count` is not device code: add `#[devi
         out[0] = weigh(Count(out[0]));
     }
     Unsupported, "
-the method `weight` of `suite::refusals::Count` is not device code: add `#[device]` to its `impl` if it is your own; spec/language.md lists the methods of std that are
+the method `weight` of `suite::refusals::Count` is not device code: add `#[device]` to its `impl`
   --> tests/refusals.rs:LL, in `weigh`
  LL |     item.weight()
     |          ^
@@ -307,24 +307,37 @@ device code cannot call std's `element_offset`: a device has no raw pointers; ke
     |         ^";
 
     #[kernel(workgroup = 1)]
-    fn shared_in_a_loop(out: &mut [u32]) {
+    fn shared_kept_across_trips(out: &mut [u32]) {
+        let mut kept = scratch();
         for i in 0..out[0] {
-            out[1] += i + scratch();
+            let fresh = scratch();
+            fresh[0] = kept[0] + i;
+            kept = fresh;
         }
     }
     Unsupported, "
-`shared` cannot be called inside a run-time loop, since each call is an allocation; call it before the loop
-  --> tests/refusals.rs:LL, in `scratch`
- LL |     shared::<[u32; 4]>()[0]
-    |     ^
-  called from `run` at tests/refusals.rs:LL";
+this keeps a reference to memory that `shared` gave inside a run-time loop, and the next trip uses that memory again: call `shared` before the loop
+  --> tests/refusals.rs:LL, in `run`
+ LL |             kept = fresh;
+    |             ^";
+
+    #[kernel(workgroup = 64)]
+    fn missing_feature_in_a_variable(out: &mut [f64]) {
+        let i = global_id().x;
+        out[i] = workgroup::sum(out[i..].iter().sum::<f64>());
+    }
+    Unsupported if |target| *target = Target::dg2(), "
+this needs `f64`, but target `dg2` lacks the feature `float64`: use `f32`, and note that a literal such as `0.5` is an `f64` unless something makes it an `f32`
+  --> tests/refusals.rs:LL, in `run`
+ LL |         out[i] = workgroup::sum(out[i..].iter().sum::<f64>());
+    |                                                 ^";
 
     #[kernel(workgroup = 1)]
     fn missing_feature(out: &mut [u32]) {
         out[0] = (out[0] as f64 * 0.1) as u32;
     }
     Unsupported if |target| target.features.float64 = false, "
-this needs `f64`, but target `vulkan` lacks the feature `float64`
+this needs `f64`, but target `vulkan` lacks the feature `float64`: use `f32`, and note that a literal such as `0.5` is an `f64` unless something makes it an `f32`
   --> tests/refusals.rs:LL, in `run`
  LL |         out[0] = (out[0] as f64 * 0.1) as u32;
     |                   ^";
@@ -363,7 +376,7 @@ this needs `f64`, but target `vulkan` lacks the feature `float64`
         }
     }
     Limit, "
-`#[unroll]` allows at most 4096 trips
+`#[unroll]` allows at most 4096 trips: unroll an inner loop of fewer
   --> tests/refusals.rs:LL, in `run`
  LL |         for i in 0..u32::MAX {
     |         ^";
@@ -376,7 +389,7 @@ this needs `f64`, but target `vulkan` lacks the feature `float64`
         }
     }
     Limit, "
-the kernel has more than 1000000 operations once calls are inlined and loops unrolled
+the kernel has more than 1000000 operations once calls are inlined and loops unrolled: unroll fewer loops, or keep large arrays in a buffer
   --> tests/refusals.rs:LL, in `run`
  LL |             out[0] = [out[0]; 4000][1];
     |                      ^";
@@ -386,7 +399,7 @@ the kernel has more than 1000000 operations once calls are inlined and loops unr
         out[0] = Twice8::<Twice8<Twice8<Twice8<Twice8<()>>>>>::apply(out[0]);
     }
     Limit, "
-the kernel has more than 1000000 operations once calls are inlined and loops unrolled
+the kernel has more than 1000000 operations once calls are inlined and loops unrolled: unroll fewer loops, or keep large arrays in a buffer
   --> tests/refusals.rs:LL, in `apply`
  LL |         x * x + 1
     |                 ^

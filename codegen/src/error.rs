@@ -110,6 +110,9 @@ impl CompileError {
 
     /// Like [`CompileError::along`], for a place whose callers are not known.
     pub(crate) fn at(self, function: &'static str, at: Location) -> Self {
+        if at == Location::NONE {
+            return self;
+        }
         self.along(|| Trail {
             frames: vec![(function, at)],
         })

@@ -306,6 +306,7 @@ impl<'a> Adt<'a> {
                     (&&&&&<#slot<&Self>>::NEW).iteration(),
                     (&&&&&<#slot<&mut Self>>::NEW).iteration(),
                     (&&&<#slot<Self>>::NEW).dereference(),
+                    (&&&<#slot<Self>>::NEW).comparison(),
                 ])
             }
         }

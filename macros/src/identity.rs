@@ -210,7 +210,13 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
         }
         Home::Default(_) => quote!(Default(#item)),
         Home::Impl(header) => {
-            let operator = operator(&module, signature);
+            let none = || quote!(::core::option::Option::None);
+            let types = signature_type(&module, signature);
+            let operator = types
+                .as_ref()
+                .map_or_else(none, |it| quote!(#it::operator()));
+            let index_mut = types.filter(|_| signature.ident == "index");
+            let index_mut = index_mut.map_or_else(none, |it| quote!(#it::index_mut()));
             let is_hidden = match &header.owner {
                 Some(owner) if signature.receiver().is_some() => {
                     has_host_function(&module, owner, &signature.ident)
@@ -218,9 +224,10 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
                 _ => quote!(false),
             };
             let has_macros = header.has_macros;
-            let is_step = signature.ident == "next" || signature.ident == "next_back";
+            let required = ["next", "next_back", "eq", "partial_cmp"];
+            let is_required = required.iter().any(|name| signature.ident == name);
             let [siblings, host_siblings] = [&header.functions, &header.host_functions]
-                .map(|names| if is_step { &names[..] } else { &[] });
+                .map(|names| if is_required { &names[..] } else { &[] });
             quote! {
                 Impl {
                     item: #item,
@@ -229,6 +236,7 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
                     has_macros: #has_macros,
                     siblings: &[#(#siblings),*],
                     host_siblings: &[#(#host_siblings),*],
+                    index_mut: #index_mut,
                 }
             }
         }
@@ -274,17 +282,17 @@ pub fn restriction(visibility: &Visibility) -> String {
     }
 }
 
-/// The function among std's operators that has this name and signature, as an `Option<Item>`.
-fn operator(module: &TokenStream, signature: &Signature) -> TokenStream {
+/// The type by which rustc is asked whether this is one of std's operators, if it may be.
+fn signature_type(module: &TokenStream, signature: &Signature) -> Option<TokenStream> {
     let name = key(&signature.ident);
     let types = signature.inputs.iter().map(|input| match input {
         FnArg::Receiver(receiver) => &receiver.ty,
         FnArg::Typed(input) => &input.ty,
     });
     match types.collect::<Vec<_>>()[..] {
-        [only] => quote!(<#module::Signature<Self, #only, (), #name>>::operator()),
-        [first, second] => quote!(<#module::Signature<Self, #first, #second, #name>>::operator()),
-        _ => quote!(::core::option::Option::None),
+        [only] => Some(quote!(<#module::Signature<Self, #only, (), #name>>)),
+        [first, second] => Some(quote!(<#module::Signature<Self, #first, #second, #name>>)),
+        _ => None,
     }
 }
 

@@ -48,7 +48,7 @@ indices, so a local array stays in registers.
 | `expect`, `expect_err` | The message is a string literal, which the fault does not show |
 | `from`, `into`, `try_from`, `try_into` | Between the types above, or through your own `#[device]` impl of `From` or `TryFrom` |
 | `sum`, `product` | On scalars other than `f16` and `bf16`, and on `Option`s and `Result`s of them |
-| `sort`, `binary_search`, `min`, `max` and others that need `Ord` | A struct or an enum among the elements or the keys derives `PartialOrd`. For an order of your own, use the form that ends in `_by` |
+| `sort`, `binary_search`, `min`, `max` and others that need `Ord` | A struct or an enum among the elements or the keys derives `PartialOrd`, or has a `#[device]` impl of it. A device orders it by that, with which `Ord` must agree |
 | `cloned`, `fill`, `repeat`, `cycle`, `clone_from_slice` | `Clone` is derived, for the type and for each of its fields |
 | `clone` | The same, or through your own `#[device]` impl |
 | `as_chunks` and its forms | On a local array, the chunks start at a constant index that is a multiple of their size |

@@ -241,3 +241,35 @@ agree_on_samples!(
     loop_state,
     assertions_that_hold
 );
+
+/// It owns workgroup memory, and gives each invocation its neighbour's value.
+#[device]
+fn exchange(value: u32) -> u32 {
+    let values = shared::<[u32; 4]>();
+    values[local_id().x] = value;
+    barrier();
+    let neighbours = values[(local_id().x + 1) % 4];
+    barrier();
+    neighbours
+}
+
+#[kernel(workgroup = 4)]
+fn rotate(trips: u32, x: &mut [u32]) {
+    let mut value = exchange(x[local_id().x]);
+    for trip in 0..trips {
+        for _ in 0..trip {
+            value = exchange(value) + 10;
+        }
+    }
+    x[local_id().x] = value;
+}
+
+#[test]
+fn a_helper_keeps_its_workgroup_memory_in_a_loop() {
+    spirl_test_support::on_every_pipeline(|device| {
+        let mut x = device.upload(&[0, 1, 2, 3]).unwrap();
+        rotate::launch(device, Grid::groups(1), 4, &mut x).unwrap();
+        // There are seven exchanges, of which six add ten.
+        assert_eq!(x.read().unwrap(), [63, 60, 61, 62]);
+    });
+}

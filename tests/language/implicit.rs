@@ -1,7 +1,10 @@
-//! Calls of the user's code that Rust inserts: `next` and `into_iter`, the `From` of a `?`, and
-//! `deref`.
+//! Calls of the user's code that Rust or std inserts: `next` and `into_iter`, the `From` of a `?`,
+//! `deref`, `eq` and `partial_cmp`.
 
-use std::ops::{Deref, DerefMut, Index};
+use std::{
+    cmp::Ordering,
+    ops::{Deref, DerefMut, Index, IndexMut},
+};
 
 use spirl::prelude::*;
 
@@ -120,6 +123,11 @@ fn digits(items: impl IntoIterator<Item = u32>) -> u32 {
 }
 
 #[device]
+fn scaled(bits: Bits, factor: u32) -> impl Iterator<Item = u32> {
+    bits.map(move |bit| bit * factor)
+}
+
+#[device]
 fn own_iterators([a, b, c, d]: [u32; 4], log: &mut Log) {
     let bits = Bits(a | b << 4 | c << 12 | d << 28);
     for bit in bits {
@@ -135,6 +143,8 @@ fn own_iterators([a, b, c, d]: [u32; 4], log: &mut Log) {
     for (i, (x, y)) in (a..20).zip(bits).enumerate().rev() {
         log.put((i, (x, y)));
     }
+
+    log.put(scaled(bits, b).sum::<u32>());
 
     let mut rest = bits;
     log.put([rest.nth(1), rest.find(|&x| x > 4)]);
@@ -240,6 +250,26 @@ impl Index<bool> for Point {
     }
 }
 
+/// Reads come from one point, and writes go to the other.
+#[derive(DeviceType)]
+struct Crossed([Point; 2]);
+
+#[device]
+impl Index<usize> for Crossed {
+    type Output = Point;
+
+    fn index(&self, i: usize) -> &Point {
+        &self.0[i]
+    }
+}
+
+#[device]
+impl IndexMut<usize> for Crossed {
+    fn index_mut(&mut self, i: usize) -> &mut Point {
+        &mut self.0[1 - i]
+    }
+}
+
 mod tracked {
     use super::*;
 
@@ -336,6 +366,10 @@ fn own_derefs([a, b, c, d]: [u32; 4], log: &mut Log) {
     points[1].shift(5);
     log.put([points[1].x, points.flip(), points[1].x]);
 
+    let mut crossed = Crossed(*points);
+    crossed[0].shift(d);
+    log.put([crossed[0].length(), crossed[1].length()]);
+
     let mut stack = Tracked::new(Stack([a, b, c, d], 2 + a as usize % 3));
     stack[1] += 20;
     stack.swap(0, 1);
@@ -348,6 +382,61 @@ fn own_derefs([a, b, c, d]: [u32; 4], log: &mut Log) {
 
     let number = Tracked::new(c);
     log.put([*number + 1, number.pow(2), number.min(4)]);
+}
+
+/// Ordered by its key alone, and in reverse. Comparing a zero key faults.
+#[derive(DeviceType, Clone, Copy, Eq)]
+struct Entry {
+    key: u32,
+    value: u32,
+}
+
+#[device]
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+#[device]
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[device]
+impl Ord for Entry {
+    fn cmp(&self, other: &Self) -> Ordering {
+        assert!(self.key > 0);
+        other.key.cmp(&self.key)
+    }
+}
+
+#[derive(DeviceType, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ranked(u32, Entry);
+
+#[derive(DeviceType, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Level(u32);
+
+#[device]
+fn own_comparisons([a, b, c, d]: [u32; 4], log: &mut Log) {
+    let entry = |key, value| Entry { key, value };
+    let mut entries = [entry(a + 1, 0), entry(b + 1, 1), entry(c + 1, 2)];
+    let [first, second, _] = entries;
+    log.put([
+        Some(first) == Some(second),
+        entries.contains(&entry(d + 1, 9)),
+    ]);
+    log.put([first.max(second).value, entries.iter().min().unwrap().value]);
+    entries.sort();
+    log.put(entries.map(|entry| entry.value));
+    log.put([
+        Ranked(c, first) < Ranked(d, second),
+        (a, entry(0, 0)) < (a + 1, first),
+    ]);
+    log.put(Ranked(c, first).cmp(&Ranked(d, second)) as i32);
+    log.put(Level(a).max(Level(b)).0);
 }
 
 mod library {
@@ -380,4 +469,10 @@ fn hidden_imports([a, b, ..]: [u32; 4], log: &mut Log) {
     log.put([a, b].map(hidden));
 }
 
-agree_on_samples!(own_iterators, propagated_errors, own_derefs, hidden_imports);
+agree_on_samples!(
+    own_iterators,
+    propagated_errors,
+    own_derefs,
+    own_comparisons,
+    hidden_imports
+);

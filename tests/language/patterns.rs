@@ -166,4 +166,30 @@ fn destructuring([mut a, mut b, mut c, d]: [u32; 4], log: &mut Log) {
     log.put(a);
 }
 
-agree_on_samples!(scalars, variants, slices, guards, chains, destructuring);
+#[device]
+fn lets_in_guards([a, b, c, d]: [u32; 4], log: &mut Log) {
+    let mut tries = 0;
+    log.put(match [a.checked_sub(2), b.checked_sub(c)] {
+        [Some(x), _] | [_, Some(x)]
+            if let Some(rest) = {
+                tries += 1;
+                d.checked_sub(x)
+            } && rest != 1 =>
+        {
+            10 * x + rest
+        }
+        [None, _] if let 1..=4 = c => 100,
+        _ => 200,
+    });
+    log.put(tries);
+}
+
+agree_on_samples!(
+    scalars,
+    variants,
+    slices,
+    guards,
+    lets_in_guards,
+    chains,
+    destructuring
+);

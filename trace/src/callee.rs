@@ -18,7 +18,7 @@ use std::{
     panic::Location as Caller,
 };
 
-use spirl_stdlib::{Comparison, ConvertFn, Derive, LeftOut, Operator, StdFn};
+use spirl_stdlib::{Comparison, ConvertFn, Derive, LeftOut, Operator, OrderFn, StdFn};
 
 use self::autoderef::{Chain, after_coercions};
 pub(crate) use self::autoderef::{Dereferenced, Lines};
@@ -84,6 +84,10 @@ impl Operand {
         self.steps[self.ty.depth()]
     }
 
+    fn derives_order(&self) -> bool {
+        matches!(self.ty.peeled(), Type::Adt(adt) if adt.has_derive(Derive::PartialOrd))
+    }
+
     /// Whether rustc's search can turn this receiver into the parameter `this`.
     fn adjusts_to(&self, this: &Self) -> bool {
         let is_borrowed = this.ty.depth() > 0 && self.steps.contains(&this.pointee());
@@ -134,7 +138,8 @@ pub(crate) struct Method {
     /// The module that it is written in.
     pub module: &'static str,
     pub lines: Lines,
-    /// On a user's iterator, std's method of this name, which runs unless the impl has its own.
+    /// On a user's iterator or ordered type, std's method of this name, which runs unless the type
+    /// has its own.
     pub provided: Option<StdFn>,
     pub stack: Stack,
     /// How often it has been made. The first run finds the callee, and the rest are trials.
@@ -173,16 +178,12 @@ impl Probe {
 
     /// Judges the answers that the probe drew, and gives the site or the reason to refuse it.
     pub fn settle(self) -> Result<Site, String> {
-        if let Some(site) = self
-            .device_site()
-            .or_else(|| self.std_site().map(Site::Dereferenced))
-        {
-            return Ok(site);
+        if let Some(site) = self.device_site().or_else(|| self.std_site()) {
+            return Ok(site.into());
         }
         if let Form::Method(call) = &self.form
             && let Some(provided) = call.provided
-            && !self.answers.is_empty()
-            && self.answers.iter().all(Answer::is_from_std)
+            && call.runs_provided(provided, &self.answers)
         {
             return Ok(Site::listed(provided, call.result.ty.clone()));
         }
@@ -190,8 +191,14 @@ impl Probe {
             // Any answers to a derived `clone` or `eq` come from the impls of its fields, which the
             // compiler looks at for itself.
             ([], Some(_)) | (_, Some(Derive::Clone | Derive::PartialEq)) => Ok(self.into_derived()),
+            (_, Some(Derive::PartialOrd)) if self.has_derived_order() => Ok(Site::Builtin),
             _ => Err(self.refusal()),
         }
+    }
+
+    /// Whether this compares two values of a type that derives `PartialOrd`.
+    fn has_derived_order(&self) -> bool {
+        matches!(&self.form, Form::Operator { operands, .. } if operands[0].derives_order())
     }
 
     /// The answers to a call that rustc may have resolved through a `Deref`.
@@ -205,7 +212,7 @@ impl Probe {
     }
 
     /// The site, if the call has reached a device function.
-    fn device_site(&self) -> Option<Site> {
+    pub fn device_site(&self) -> Option<Dereferenced> {
         let chain = self.chain();
         let rest = match (&chain, &self.form) {
             (Some(chain), _) => chain.rest,
@@ -215,8 +222,8 @@ impl Probe {
         let [answer] = rest else { return None };
         let site = Site::Device(answer.instance);
         let site = match &chain {
-            Some(chain) if !chain.derefs.is_empty() => Site::Dereferenced(chain.around(site)),
-            _ => site,
+            Some(chain) => chain.around(site),
+            None => Dereferenced::direct(site),
         };
         let target = chain.filter(|it| !it.derefs.is_empty()).map(|it| it.target);
         self.accepts(answer, target).then_some(site)
@@ -257,6 +264,10 @@ impl Probe {
         };
         let is_stds = !call.receiver.ty.is_users() && self.answers.is_empty();
         let group = LeftOut::named(self.name).filter(|_| is_stds)?;
+        // A number has methods of the same names as some of an iterator's.
+        if group.owners == "Iterators" && matches!(call.receiver.ty.peeled(), Type::Scalar(_)) {
+            return None;
+        }
         Some(group.refusal(self.name))
     }
 
@@ -283,9 +294,19 @@ impl Probe {
                  mean by its path",
                 call.receiver.name
             ),
+            Form::Method(call) if matches!(call.provided, Some(StdFn::Order(_))) => format!(
+                "the method `{name}` of `{}` is not device code, or cannot be told from one that \
+                 is not: add `#[device]` to its `impl` if it is your own, and otherwise call \
+                 `std::cmp::min` or `std::cmp::max`",
+                call.receiver.name
+            ),
+            Form::Method(call) if call.receiver.ty.is_users() => format!(
+                "the method `{name}` of `{}` is not device code: add `#[device]` to its `impl`",
+                call.receiver.name
+            ),
             Form::Method(call) => format!(
-                "the method `{name}` of `{}` is not device code: add `#[device]` to its `impl` if \
-                 it is your own; spec/language.md lists the methods of std that are",
+                "the method `{name}` of `{}` is not device code: spec/std.md lists the methods of \
+                 std that are, and a trait of your own needs `#[device]` on its `impl`",
                 call.receiver.name
             ),
             Form::Path { item, .. } => format!(
@@ -349,7 +370,7 @@ impl Probe {
         if self.answers.len() != derefs + 1 {
             return false;
         }
-        match (self.device_site(), &self.form) {
+        match (self.device_site().map(Site::from), &self.form) {
             (Some(Site::Device(callee)), Form::Method(call)) => !call.finds_first(callee),
             (Some(_), _) => true,
             _ => false,
@@ -456,6 +477,27 @@ fn compares([left, right]: [&Operand; 2], [this, other]: [&Operand; 2], is_equal
 }
 
 impl Method {
+    /// Whether the call is std's `provided` method, or a derive's, given all that has answered it.
+    fn runs_provided(&self, provided: StdFn, answers: &[Answer]) -> bool {
+        if !answers.is_empty() && answers.iter().all(Answer::is_from_std) {
+            return true;
+        }
+        // A derive gives no answer, and nor does an inherent host method. One that is named `max`
+        // is likely on a struct of several fields, where it would go field by field.
+        let StdFn::Order(method) = provided else {
+            return false;
+        };
+        let Type::Adt(adt) = self.receiver.ty.peeled() else {
+            return false;
+        };
+        let has_one_part = adt.is_enum || adt.variants[0].fields.len() == 1;
+        let is_plain = match method {
+            OrderFn::Cmp | OrderFn::PartialCmp => !self.result.ty.is_users(),
+            _ => has_one_part || self.lookup.knowledge == Knowledge::Opaque,
+        };
+        is_plain && self.receiver.derives_order()
+    }
+
     /// Whether `callee`, if it applies, is at the first position of rustc's search, so that nothing
     /// can hide it.
     fn finds_first(&self, callee: &Instance) -> bool {

@@ -14,8 +14,9 @@ use std::{
 use spirl_stdlib::key;
 
 use crate::{
+    DeviceType,
     lookup::{Derived, DeviceInherent},
-    paths, type_id_of,
+    paths, placeholder, type_id_of,
 };
 
 /// A function with its generic arguments chosen. Each has a type of its own.
@@ -59,10 +60,12 @@ pub enum Identity {
         is_hidden: bool,
         /// Whether the `impl` calls a macro, whose functions `#[device]` cannot see.
         has_macros: bool,
-        /// For `next` and `next_back`, the names of the `impl`'s functions.
+        /// For a required method of an iterator or a comparison, the names of the `impl`'s functions.
         siblings: &'static [&'static str],
         /// Those of them that could not be made device code.
         host_siblings: &'static [&'static str],
+        /// For `index`, a call of the `index_mut` of the same types, if there is one.
+        index_mut: Option<fn()>,
     },
     /// One of an `impl` of a trait that has type parameters of its own. It may bound them less than
     /// the trait does, and then cannot name itself, so it gives the `type_name`s of `Self` and of a
@@ -135,6 +138,19 @@ where
     /// Hides [`Fallback::operator`].
     pub fn operator() -> Option<Item> {
         Some(Self::item())
+    }
+}
+
+impl<A, B> Signature<A, &A, B, { key("index") }>
+where
+    A: ops::IndexMut<B> + DeviceType + ?Sized,
+    B: DeviceType,
+{
+    /// Hides [`Fallback::index_mut`].
+    pub fn index_mut() -> Option<fn()> {
+        Some(|| {
+            let _ = A::index_mut(&mut A::placeholder(), placeholder());
+        })
     }
 }
 
@@ -230,6 +246,11 @@ pub trait Fallback {
 
     /// The function of std that has this signature.
     fn operator() -> Option<Item> {
+        None
+    }
+
+    /// A call of the `index_mut` that goes with this `index`.
+    fn index_mut() -> Option<fn()> {
         None
     }
 }

@@ -171,11 +171,13 @@ impl Lookup {
         self.reaches_trait(row).then_some(row.function)
     }
 
-    /// The method of `Iterator` or its kin that the call reaches on a user's type, unless the
+    /// The method of `Iterator`, `Ord` or their kin that the call reaches on a user's type, unless the
     /// type has its own of that name.
-    pub(crate) fn iterator_method(&self, name: &str, arguments: usize) -> Option<StdFn> {
-        let row = find(&[Family::IntoIterator, Family::Iterator], name)?;
-        (row.arity == arguments && self.reaches_trait(row)).then_some(row.function)
+    pub(crate) fn provided_method(&self, name: &str, arguments: usize) -> Option<StdFn> {
+        let families = [Family::Order, Family::IntoIterator, Family::Iterator];
+        let mut rows = families.iter().filter_map(|family| family.find(name));
+        let row = rows.find(|row| row.arity == arguments)?;
+        self.reaches_trait(row).then_some(row.function)
     }
 
     /// `clone`, `into` or `try_into`, if the call is sure to reach that.

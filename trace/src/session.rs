@@ -78,8 +78,8 @@ struct Session {
     shown: Option<Instance>,
 }
 
-/// Sites, each with its instance, whose probes reached std and panicked there. They are not probed
-/// again.
+/// Sites, each with its instance, whose probes found the callee and then could not go on. They are
+/// not probed again.
 static REMEMBERED: LazyLock<Mutex<FxHashMap<(TypeId, tree::Site), Dereferenced>>> =
     LazyLock::new(Mutex::default);
 
@@ -104,20 +104,30 @@ impl Session {
 
     fn error(&self, kind: TraceErrorKind, message: String) -> TraceError {
         let locate = |frame: &Activation| (frame.function.name, frame.function.locate(frame.at));
+        // What goes wrong inside one of spirl's own functions is reported where the user calls it.
+        let is_users = |frame: &&Activation| !frame.function.is_built_in();
+        let has_user = self.stack.iter().any(|frame| is_users(&frame));
+        let frames = self.stack.iter().rev();
+        let frames = frames.filter(|frame| is_users(frame) || !has_user);
         TraceError {
             message,
             kind,
-            frames: self.stack.iter().rev().map(locate).collect(),
+            frames: frames.map(locate).collect(),
+        }
+    }
+
+    /// Keeps what a probe that cannot go on has found already, for the next attempt.
+    fn remember(&self, found: fn(&Probe) -> Option<Dereferenced>) {
+        if let (None, Some(frame)) = (&self.failure, self.stack.last())
+            && let Some(site) = frame.probe.as_ref().and_then(found)
+        {
+            memory().insert((frame.id, frame.site), site);
         }
     }
 
     /// Blames whatever was running when tracing stopped.
     fn blame(&mut self) {
-        if let (None, Some(frame)) = (&self.failure, self.stack.last())
-            && let Some(site) = frame.probe.as_ref().and_then(Probe::std_site)
-        {
-            memory().insert((frame.id, frame.site), site);
-        }
+        self.remember(Probe::std_site);
         let message = match self.stack.last().map(|frame| &frame.probe) {
             Some(Some(probe)) => crate::foreign::with_advice(probe.refusal()),
             Some(None) => "this value is computed on the host when the kernel is compiled, and \
@@ -313,6 +323,8 @@ pub(crate) fn has_failed() -> bool {
 
 /// Like [`refuse`], where the probe cannot go on.
 pub(crate) fn give_up(message: String) -> ! {
+    // The callee may have answered, and lack only a placeholder to return.
+    SESSION.with_borrow(|session| session.remember(Probe::device_site));
     refuse(message);
     abandon()
 }

@@ -256,7 +256,8 @@ fn calls_no_next(method: StdFn, receiver: &Operand, result: &Operand) -> bool {
     match method {
         StdFn::IntoIterator(_) => result.is(receiver),
         StdFn::Iterator(IteratorFn::ByRef | IteratorFn::Len) => true,
-        _ => matches!(result.ty, Type::Iterator),
+        StdFn::Iterator(_) => matches!(result.ty, Type::Iterator),
+        _ => false,
     }
 }
 
@@ -440,14 +441,16 @@ impl Tracer {
             return;
         }
 
-        let provided = lookup.iterator_method(name, arguments);
+        let provided = lookup.provided_method(name, arguments);
         let provided = provided.filter(|_| receiver.ty.is_users());
         if let Some(function) = provided.filter(|&it| calls_no_next(it, &receiver, &result)) {
             self.record(site, Site::listed(function, result.ty));
             return;
         }
-        let provided = provided.filter(|it| matches!(it, StdFn::Iterator(_)));
-        let next = provided.and_then(|_| self.lead(&receiver.ty, Implicit::Next));
+        let provided = provided.filter(|it| !matches!(it, StdFn::IntoIterator(_)));
+        let is_iterators = matches!(provided, Some(StdFn::Iterator(_)));
+        let next = self.lead(&receiver.ty, Implicit::Next);
+        let next = next.filter(|_| is_iterators);
         let owner = receiver.name;
         let is_consumed =
             receiver.ty.depth() == 0 && provided.is_some_and(|it| !it.row().borrows_receiver());
@@ -644,7 +647,7 @@ impl Tracer {
     /// Starts to collect the answers to a site's call, and says whether the probe is to make it.
     fn expect_answer(&mut self, site: tree::Site, probe: Probe) -> bool {
         if let Some(meaning) = session::remembered(site) {
-            return self.record(site, Site::Dereferenced(meaning));
+            return self.record(site, meaning.into());
         }
         if !self.announce(site) {
             return false;

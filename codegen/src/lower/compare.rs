@@ -7,12 +7,14 @@ use std::{any::TypeId, cmp::Ordering};
 
 use spirl_trace::{
     Adt, DeviceType, Scalar, Type,
+    lookup::leads::Implicit,
     stdlib::{Comparison, Derive, StdType},
 };
 
 use super::{
     Flow, Lowerer,
     place::{Layer, Place},
+    reached,
     value::{Kind, Num, Value},
 };
 use crate::{build::Val, ir::Compare};
@@ -184,11 +186,90 @@ impl<'b> Lowerer<'b> {
             return Ok(());
         }
         let required = derive.name();
-        self.refuse(format!(
-            "`{required}` on `{}` is not device code: derive it beside `DeviceType`, or add \
-             `#[device]` to its `impl`. A derived impl needs the same of each field to be derived",
-            adt.name
-        ))
+        let name = adt.name;
+        self.refuse(match derive {
+            Derive::Clone => format!(
+                "`Clone` on `{name}` is not derived, and a device runs a `#[device] impl Clone` \
+                 only where `clone` is called on that very type: derive it beside `DeviceType`, \
+                 or copy the parts one by one"
+            ),
+            Derive::PartialEq | Derive::PartialOrd => format!(
+                "`{required}` on `{name}` is not device code: derive it beside `DeviceType`, or \
+                 add `#[device]` to its `impl`, with no bounds that `{name}` lacks"
+            ),
+        })
+    }
+
+    /// Relates two values of a user's type by its own `eq` or `partial_cmp`.
+    fn relate_by_impl(
+        &mut self,
+        adt: &Adt,
+        required: Derive,
+        operands: [Place<'b>; 2],
+    ) -> Flow<Relation<'b>> {
+        let method = match required {
+            Derive::PartialEq => Implicit::Eq,
+            _ => Implicit::PartialCmp,
+        };
+        if !self.has_lead(adt, method) {
+            self.require_derive(adt, required)?;
+        }
+        let instance = self.own_method(adt, method)?;
+        if instance.siblings().is_none_or(|names| names.len() > 1) {
+            return self.refuse(format!(
+                "`{}` on `{}` defines more than `{}`, and std may call any of that here: compare \
+                 the values themselves, or remove the overrides",
+                required.name(),
+                adt.name,
+                method.name()
+            ));
+        }
+        self.implicit_calls += 1;
+        let [left, right] = operands.map(|operand| self.reference(operand));
+        let result = self.inline(instance, vec![left?, right?])?;
+        let never = self.b.bool(false);
+        let unordered = Relation {
+            less: never,
+            equal: never,
+            greater: never,
+        };
+        if method == Implicit::Eq {
+            let equal = self.val(&result)?;
+            return Ok(Relation { equal, ..unordered });
+        }
+        let result = Place::frozen(result);
+        let is_some = self.is_some(&result)?;
+        let ordered = |this: &mut Self| {
+            let ordering = this.payload(&result)?;
+            Ok(Relation::of_ordering(this.tag(&ordering)?).to_value())
+        };
+        let relation = self.branch(is_some, ordered, |_| Ok(unordered.to_value()))?;
+        self.relation_in(relation)
+    }
+
+    /// Extends a relation by the next pair of fields. An impl of the user's may fault, so it must
+    /// run only if the fields before it are equal.
+    fn relate_next(
+        &mut self,
+        so_far: Relation<'b>,
+        [left, right]: [Place<'b>; 2],
+        required: Option<Derive>,
+    ) -> Flow<Relation<'b>> {
+        let b = self.b;
+        if so_far.equal.is_true() {
+            return Ok(so_far.then(self.relate(left, right, required)?));
+        }
+        let calls = self.implicit_calls;
+        b.open();
+        let next = reached(self.relate(left.clone(), right.clone(), required))?;
+        if let (Some(next), true) = (next, self.implicit_calls == calls) {
+            b.close_inline();
+            return Ok(so_far.then(next));
+        }
+        b.close();
+        let next = |this: &mut Self| Ok(this.relate(left, right, required)?.to_value());
+        let relation = self.branch(so_far.equal, next, |_| Ok(so_far.to_value()))?;
+        self.relation_in(relation)
     }
 
     /// The identity of what a place holds, if that is a struct or an enum of the user's.
@@ -238,8 +319,9 @@ impl<'b> Lowerer<'b> {
         let layer = self.layer(&left);
         if let Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt) = &layer
             && let Some(required) = required
+            && !adt.has_derive(required)
         {
-            self.require_derive(adt, required)?;
+            return self.relate_by_impl(adt, required, [left, right]);
         }
         match layer {
             Layer::Record(Kind::Adt(adt, _), _) if adt.std_type() == Some(StdType::Reverse) => {
@@ -252,7 +334,7 @@ impl<'b> Lowerer<'b> {
                 for position in 0..len {
                     let x = self.field(&left, position)?;
                     let y = self.field(&right, position)?;
-                    relation = relation.then(self.relate(x, y, required)?);
+                    relation = self.relate_next(relation, [x, y], required)?;
                 }
                 Ok(relation)
             }

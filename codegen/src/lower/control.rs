@@ -250,7 +250,9 @@ impl<'b> Lowerer<'b> {
                 }
                 body(this, exit, item)?;
             }
-            let message = format!("`#[unroll]` allows at most {MAX_UNROLL} trips");
+            let message = format!(
+                "`#[unroll]` allows at most {MAX_UNROLL} trips: unroll an inner loop of fewer"
+            );
             this.fail(CompileError::limit(message))
         })
     }

@@ -109,12 +109,11 @@ impl<'b> Lowerer<'b> {
             return self.index(&base, &index);
         };
         // The macro cannot see that a method borrows its receiver mutably, so it probed `index`.
-        if is_written && !writes_receiver(callee) {
-            return self.refuse(
-                "borrow this element first, as in `(&mut x[i]).method()`, so that `index_mut` is \
-                 called",
-            );
-        }
+        let callee = if is_written && !writes_receiver(callee) {
+            self.index_mut_beside(callee)?
+        } else {
+            callee
+        };
         let arguments = vec![self.reference(base)?, index];
         let element = self.inline(callee, arguments)?;
         self.deref(&Place::frozen(element))
@@ -215,9 +214,7 @@ impl<'b> Lowerer<'b> {
             Kind::Panic(message) => self.panic(message),
             Kind::Print { site, arguments } => self.print(site, arguments),
 
-            // `if` takes its `let`s apart itself, so this one is in a guard.
-            Kind::Test { .. } => self
-                .refuse("a `let` in a guard is not supported in device code; use a nested `match`"),
+            Kind::Test { .. } => self.broken("a `let` to be in a condition or in a guard"),
             Kind::Intrinsic { .. } => self.broken("an intrinsic to be a whole function"),
         }
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use spirl_trace::{
     Adt, Instance, Site, Type,
-    lookup::leads::Implicit,
+    lookup::leads::{Implicit, Lead},
     stdlib::{StdFn, StdType, Takes},
     tree::{self, Expr},
 };
@@ -41,10 +41,20 @@ impl<'b> Lowerer<'b> {
         }
     }
 
+    fn lead(&self, adt: &Adt, method: Implicit) -> Option<Lead> {
+        let mut leads = adt.leads.iter().chain(&self.leads);
+        let lead = leads.find(|it| it.owner == adt.id && it.method == method);
+        lead.copied()
+    }
+
+    /// Whether a user's type is known to have a method.
+    pub fn has_lead(&self, adt: &Adt, method: Implicit) -> bool {
+        self.lead(adt, method).is_some()
+    }
+
     /// A method of a user's type, or `None` if the type is not known to have its trait.
     pub fn find_method(&self, adt: &Adt, method: Implicit) -> Flow<Option<&'static Instance>> {
-        let mut leads = adt.leads.iter().chain(&self.leads);
-        let Some(lead) = leads.find(|it| it.owner == adt.id && it.method == method) else {
+        let Some(lead) = self.lead(adt, method) else {
             return Ok(None);
         };
         match lead.follow() {
@@ -73,6 +83,18 @@ impl<'b> Lowerer<'b> {
             ));
         }
         Ok(instance)
+    }
+
+    /// The `index_mut` that goes with an `index`.
+    pub fn index_mut_beside(&self, index: &Instance) -> Flow<&'static Instance> {
+        match index.index_mut() {
+            Ok(Some(instance)) => Ok(instance),
+            Ok(None) => self.refuse(
+                "this needs `index_mut`: add `#[device]` to the `impl IndexMut`, and if that has \
+                 more bounds than the `impl Index`, write `(&mut x[i]).method()`",
+            ),
+            Err(error) => self.fail(CompileError::from(error).called_from(self.trail())),
+        }
     }
 
     /// Calls a method that takes only `self`, `&self` or `&mut self`.
@@ -119,10 +141,7 @@ impl<'b> Lowerer<'b> {
         adt: &Adt,
         forms: &[Takes],
     ) -> Flow<Value<'b>> {
-        let has_lead = |method| {
-            let mut leads = adt.leads.iter().chain(&self.leads);
-            leads.any(|lead| lead.owner == adt.id && lead.method == method)
-        };
+        let has_lead = |method| self.has_lead(adt, method);
         let methods = forms.iter().map(|&form| Implicit::IntoIter(form));
         let methods: Vec<_> = methods.filter(|&method| has_lead(method)).collect();
         let is_iterator = forms.len() > 1 && has_lead(Implicit::Next);

@@ -122,6 +122,11 @@ struct Lowerer<'b> {
     is_unrolling: bool,
     /// Counts the work done, and so also tells which of two events came first.
     steps: u32,
+    /// The workgroup memory that each trip of a loop uses again, and the step at which the body of
+    /// that loop began.
+    reused_roots: FxHashMap<ir::Root, u32>,
+    /// Counts the calls of a user's `eq` or `partial_cmp` that std's comparisons have made.
+    implicit_calls: u32,
     /// The leads of every function that has been entered.
     leads: Vec<Lead>,
     /// The index of each of the kernel's faults.
@@ -183,6 +188,8 @@ fn function(
         loops: Vec::new(),
         is_unrolling: false,
         steps: 0,
+        implicit_calls: 0,
+        reused_roots: FxHashMap::default(),
         leads: Vec::new(),
         faults: FxHashMap::default(),
         constants: FxHashMap::default(),
@@ -230,8 +237,7 @@ impl<'b> Lowerer<'b> {
         for frame in self.frames.iter().rev() {
             // What goes wrong inside one of spirl's own functions is reported where the user calls
             // it.
-            let is_inside_spirl = frames.is_empty() && frame.user.is_some();
-            if !is_inside_spirl {
+            if frame.user.is_none() {
                 frames.push((frame.instance.function.name, at));
             }
             at = frame.called_at;
@@ -272,7 +278,7 @@ impl<'b> Lowerer<'b> {
         if self.steps > MAX_STEPS {
             let message = format!(
                 "the kernel has more than {MAX_STEPS} operations once calls are inlined and loops \
-                 unrolled"
+                 unrolled: unroll fewer loops, or keep large arrays in a buffer"
             );
             return self.fail(CompileError::limit(message));
         }

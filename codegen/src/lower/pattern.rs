@@ -185,11 +185,7 @@ impl<'b> Lowerer<'b> {
         place: &Place<'b>,
         guard: Option<&'static Expr>,
     ) -> Flow<Attempt<'b>> {
-        let choices = choices(pattern, guard.is_some());
-        if choices.len() > MAX_CHOICES {
-            let message = format!("this pattern can match in more than {MAX_CHOICES} ways");
-            return self.fail(CompileError::limit(message));
-        }
+        let choices = self.limited_choices(pattern, guard.is_some())?;
         let mut matches = self.b.bool(false);
         let mut tried = Vec::new();
         for choice in choices {
@@ -206,6 +202,35 @@ impl<'b> Lowerer<'b> {
             matches = has_matched;
         }
         Ok(Attempt { matches, tried })
+    }
+
+    fn limited_choices(&self, pattern: &'static Pattern, has_guard: bool) -> Flow<Vec<Choice>> {
+        let choices = choices(pattern, has_guard);
+        if choices.len() > MAX_CHOICES {
+            let message = format!(
+                "this pattern can match in more than {MAX_CHOICES} ways: match its parts one at a \
+                 time"
+            );
+            return self.fail(CompileError::limit(message));
+        }
+        Ok(choices)
+    }
+
+    /// Runs `guarded`, with the names bound, for each way in which a pattern matches.
+    pub fn each_match(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place<'b>,
+        guarded: &dyn Fn(&mut Self) -> Flow<Value<'b>>,
+    ) -> Flow<()> {
+        for choice in self.limited_choices(pattern, true)? {
+            let matches = self.test_pattern(pattern, place, &choice)?;
+            self.when(matches, |this| {
+                this.bind_choice(pattern, place, &choice)?;
+                guarded(this).map(drop)
+            })?;
+        }
+        Ok(())
     }
 
     fn test_with_guard(
@@ -561,7 +586,7 @@ impl<'b> Lowerer<'b> {
             _ => {
                 return self.refuse(
                     "this pattern names a constant that is not in capitals, or a variant under \
-                     another name",
+                     another name: write the constant in capitals, or the variant as `Enum::Name`",
                 );
             }
         };

@@ -175,11 +175,26 @@ impl<'b> Lowerer<'b> {
         self.match_arms(&place, arms)
     }
 
-    /// A `match` is a chain of branches, one for each arm.
+    /// A `match` is a chain of branches, one for each arm. An arm with a `let` in its guard is a
+    /// nest of them, as a chain in an `if` is, since its body uses the names that those bind.
     fn match_arms(&mut self, place: &Place<'b>, arms: &'static [Arm]) -> Flow<Value<'b>> {
         let [arm, rest @ ..] = arms else {
             return self.panic("no arm of a `match` matched");
         };
+        if let Some(guard) = &arm.guard
+            && let links = links(guard)
+            && links.iter().any(|it| matches!(it.kind, Kind::Test { .. }))
+        {
+            return self.labelled(|this, exit| {
+                this.each_match(&arm.pattern, place, &|this| {
+                    this.nest_links(&links, &|this| {
+                        let value = this.expr(&arm.body)?;
+                        this.leave(exit, &value)
+                    })
+                })?;
+                this.match_arms(place, rest)
+            });
+        }
         let attempt = self.attempt(&arm.pattern, place, arm.guard.as_ref())?;
         // rustc has checked that a `match` is exhaustive, so the last arm needs no test.
         let matches = if rest.is_empty() && !attempt.matches.is_false() {

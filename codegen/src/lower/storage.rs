@@ -441,6 +441,7 @@ impl<'b> Lowerer<'b> {
         // The place's tag counts its own referents, and the new tag counts those that are stored.
         let mut new_tag = None;
         for (referent, choice) in place.referents.iter().zip(0u64..) {
+            self.check_outlives(referent, storage)?;
             let known = shape.stored.iter().position(|it| it.can_hold(referent));
             let position = known.unwrap_or(shape.stored.len());
             if known.is_none() {
@@ -470,6 +471,21 @@ impl<'b> Lowerer<'b> {
         }
         if has_grown {
             self.reshape(storage, Shape::Ref(shape));
+        }
+        Ok(())
+    }
+
+    /// In Rust, each call of `shared` gives memory of its own. A loop has one allocation for all its
+    /// trips, which would show if a reference to that were kept from one trip to the next.
+    fn check_outlives(&self, referent: &Referent<'b>, holder: &Storage<'b>) -> Flow<()> {
+        if let Referent::Memory(root, ..) = referent
+            && let Some(&loop_start) = self.reused_roots.get(root)
+            && holder.created_at < loop_start
+        {
+            return self.refuse(
+                "this keeps a reference to memory that `shared` gave inside a run-time loop, and \
+                 the next trip uses that memory again: call `shared` before the loop",
+            );
         }
         Ok(())
     }

@@ -22,6 +22,7 @@
 //! order. So reordering calls to the writer changes the module, though not what it means.
 
 mod arguments;
+mod blame;
 mod debug;
 mod dialect;
 mod encode;
@@ -51,7 +52,7 @@ use self::usage::Usage;
 use self::writer::{Flavour, Id, Writer};
 use crate::ArgumentLayout;
 use crate::error::{CompileError, Result};
-use crate::ir::{Inst, Kernel, Op, Type, Value};
+use crate::ir::{Inst, Kernel, Location, Op, Type, Value};
 use crate::workarounds::{declarations, floats, undefined};
 
 /// Emits a kernel that the verifier accepts and that has been through all the passes.
@@ -126,7 +127,8 @@ struct Written {
 fn write(kernel: &Kernel, target: &Target, lines: Option<debug::Lines>) -> Result<Written> {
     let kernel = exits::lowered(kernel);
     let writer = Writer::new(Flavour::of(target));
-    let mut emitter = Emitter::new(&kernel, target, writer, None)?;
+    let mut emitter = Emitter::new(&kernel, target, writer, None)
+        .map_err(|error| error.at(kernel.name, blame::first_line(&kernel, None)))?;
     emitter.lines = lines;
     emitter.body(Code::Return)?;
     if emitter.lines.is_some() {
@@ -210,6 +212,7 @@ impl<'a> Emitter<'a> {
             fpga: intrinsic::fpga::State::default(),
             decoded_type: None,
         };
+        emitter.check_prologue(None)?;
         if undefined::needs_defined_values(target) {
             emitter.define_variables()?;
         }
@@ -229,7 +232,11 @@ impl<'a> Emitter<'a> {
     /// load from a buffer.
     fn inst(&mut self, inst: &Inst) -> Result<()> {
         let kernel = self.kernel;
-        let located = |error: CompileError| error.at(kernel.name, inst.at);
+        let located = |error: CompileError| {
+            let at = Some(inst.at).filter(|&at| at != Location::NONE);
+            let elsewhere = || blame::first_line(kernel, blame::subject(kernel, inst));
+            error.at(kernel.name, at.unwrap_or_else(elsewhere))
+        };
         self.locate(inst.at);
         let id = match (&inst.op, inst.result.map(|result| kernel.ty(result))) {
             (Op::Intrinsic(call), ty) => self.intrinsic(call, ty),
@@ -244,6 +251,14 @@ impl<'a> Emitter<'a> {
         self.check_capabilities().map_err(located)
     }
 
+    /// Like [`Emitter::check_capabilities`], for what comes before the first instruction. It blames
+    /// the first line that has a value of type `ty`.
+    fn check_prologue(&mut self, ty: Option<Type>) -> Result<()> {
+        let kernel = self.kernel;
+        self.check_capabilities()
+            .map_err(|error| error.at(kernel.name, blame::first_line(kernel, ty)))
+    }
+
     /// Refuses what has been declared so far, if the target lacks it. This runs after each
     /// instruction, so that the error names the line that needs it.
     fn check_capabilities(&mut self) -> Result<()> {
@@ -253,8 +268,11 @@ impl<'a> Emitter<'a> {
                 && !feature.is_present
             {
                 return Err(CompileError::unsupported(format!(
-                    "this needs {}, but target `{}` lacks the feature `{}`",
-                    feature.purpose, self.target.name, feature.name
+                    "this needs {}, but target `{}` lacks the feature `{}`{}",
+                    feature.purpose,
+                    self.target.name,
+                    feature.name,
+                    blame::remedy(capability)
                 )));
             }
         }

@@ -51,6 +51,7 @@ impl Emitter<'_> {
                     let pointer = self.element_at(var, |emitter| emitter.w.int(index))?;
                     self.w.run(Code::Store, ids(&[pointer, value]));
                 }
+                self.check_prologue(Some(info.ty))?;
             }
         }
         Ok(())

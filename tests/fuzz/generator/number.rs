@@ -77,6 +77,10 @@ impl Generator {
             1u8 => format!("({} as {ty})", self.expr(scope, &Ty::Bool)),
             2u8 => format!("({} as {ty})", self.expr(scope, &self.float())),
             10u8 => self.integer_method(scope, ty),
+            1u8 => {
+                let wide = self.wide(scope, self.word("u128 i128"));
+                format!("(({wide} >> {}) as {ty})", self.word("0 32 61 64 100"))
+            },
             3u8 => self.reduction(&scope.pure(), ty),
             1u8 => match self.lvalue(scope, Access::Write, |other| other == ty) {
                 Some(lvalue) => {
@@ -116,6 +120,22 @@ impl Generator {
                 1u8 => format!("({x}.is_power_of_two() as {ty})"),
                 1u8 => format!("(({x} | 1).ilog2() as {ty})"),
             }),
+        })
+    }
+
+    /// A `u128` or an `i128`.
+    fn wide(&self, scope: &Scope, ty: &str) -> String {
+        let value = || self.wide(scope, ty);
+        let narrow = || format!("({} as {ty})", self.expr(scope, &self.integer()));
+        let more = self.spend();
+        choose!(self, {
+            2u8 => narrow(),
+            2u8 => format!("({} * {})", narrow(), narrow()),
+            1u8 => format!("({} as {ty})", self.expr(scope, &self.float())),
+            2 * u8::from(more) => format!("({} {} {})", value(), self.word("+ - * ^"), value()),
+            more => format!("({} {} ({} | 1))", value(), self.word("/ %"), value()),
+            more => format!("{}.{}({})", value(), self.word(BINARY), value()),
+            more => format!("{}.{}({})", value(), self.word(SHIFTING), self.expr(scope, &U32)),
         })
     }
 

@@ -27,6 +27,25 @@ pub struct Dereferenced {
     pub callee: Arc<Site>,
 }
 
+impl Dereferenced {
+    /// A call that goes through none.
+    pub(crate) fn direct(callee: Site) -> Self {
+        Self {
+            derefs: Vec::new(),
+            callee: Arc::new(callee),
+        }
+    }
+}
+
+impl From<Dereferenced> for Site {
+    fn from(call: Dereferenced) -> Self {
+        match *call.callee {
+            Site::Device(callee) if call.derefs.is_empty() => Self::Device(callee),
+            _ => Self::Dereferenced(call),
+        }
+    }
+}
+
 /// The part of the source in which a probe's receiver is.
 #[derive(Clone, Copy)]
 pub(crate) struct Lines {

@@ -36,6 +36,10 @@ pub enum Implicit {
     Deref,
     /// `DerefMut::deref_mut`
     DerefMut,
+    /// `PartialEq::eq`, between two of the type.
+    Eq,
+    /// `PartialOrd::partial_cmp`, between two of the type.
+    PartialCmp,
 }
 
 impl Implicit {
@@ -48,6 +52,8 @@ impl Implicit {
             Self::Len => "len",
             Self::Deref => "deref",
             Self::DerefMut => "deref_mut",
+            Self::Eq => "eq",
+            Self::PartialCmp => "partial_cmp",
         }
     }
 
@@ -60,13 +66,22 @@ impl Implicit {
             Self::Len => "ExactSizeIterator",
             Self::Deref => "Deref",
             Self::DerefMut => "DerefMut",
+            Self::Eq => "PartialEq",
+            Self::PartialCmp => "PartialOrd",
         }
     }
 
     /// Why a type cannot be used, if its impl of the trait is host code.
     pub fn refusal(self, owner: &str) -> String {
         let name = self.trait_name();
-        format!("`{name}` for `{owner}` is not device code: add `#[device]` to that `impl`")
+        let remedy = "add `#[device]` to that `impl`";
+        match self {
+            Self::Eq | Self::PartialCmp => format!(
+                "`{name}` on `{owner}` is not device code: derive it beside `DeviceType`, or \
+                 {remedy}"
+            ),
+            _ => format!("`{name}` for `{owner}` is not device code: {remedy}"),
+        }
     }
 }
 
@@ -93,16 +108,10 @@ impl Lead {
 
     /// Traces the method. It gives `None` if that is host code.
     pub fn follow(&self) -> Result<Option<&'static Instance>, TraceError> {
-        match session::trace(self.call) {
-            Ok(instance) => {
-                let is_found =
-                    self.is_method(instance) && instance.operands[0].referent() == self.owner;
-                Ok(is_found.then_some(instance))
-            }
-            // No device function had been entered.
-            Err(error) if error.frames.is_empty() => Ok(None),
-            Err(error) => Err(error),
-        }
+        follow(self.call, |instance| {
+            let mut operands = instance.operands.iter();
+            self.is_method(instance) && operands.all(|it| it.referent() == self.owner)
+        })
     }
 
     /// For the lead to `next`, why the method `name` cannot be called on the iterator `owner`, if
@@ -129,8 +138,38 @@ impl Lead {
     }
 }
 
+/// Traces the last device function that `call` calls, if that is the one that is wanted.
+fn follow(
+    call: fn(),
+    is_wanted: impl FnOnce(&Instance) -> bool,
+) -> Result<Option<&'static Instance>, TraceError> {
+    match session::trace(call) {
+        Ok(instance) => Ok(is_wanted(instance).then_some(instance)),
+        // No device function had been entered.
+        Err(error) if error.frames.is_empty() => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
 impl Instance {
-    /// For `next` or `next_back`, the names of the functions in its `impl`. `None` if a macro may
+    /// For `index`, the `index_mut` of the same types, if that is device code.
+    pub fn index_mut(&self) -> Result<Option<&'static Self>, TraceError> {
+        let Identity::Impl {
+            index_mut: Some(call),
+            ..
+        } = self.identity
+        else {
+            return Ok(None);
+        };
+        follow(call, |found| {
+            found.function.name == "index_mut"
+                && found.identity.is_operator()
+                && found.operands[0].referent() == self.operands[0].referent()
+                && found.operands[1].is(&self.operands[1])
+        })
+    }
+
+    /// For a required method of an iterator or a comparison, the names of the functions in its `impl`. `None` if a macro may
     /// have written more.
     pub fn siblings(&self) -> Option<&'static [&'static str]> {
         match self.identity {
@@ -233,6 +272,26 @@ fn unique<T: DeviceType + DerefMut>(leads: &mut Vec<Lead>) {
     });
 }
 
+fn equality<T: DeviceType + PartialEq>(leads: &mut Vec<Lead>) {
+    leads.push(Lead {
+        method: Implicit::Eq,
+        owner: typeid::of::<T>(),
+        call: || {
+            let _ = T::eq(&T::placeholder(), &T::placeholder());
+        },
+    });
+}
+
+fn order<T: DeviceType + PartialOrd>(leads: &mut Vec<Lead>) {
+    leads.push(Lead {
+        method: Implicit::PartialCmp,
+        owner: typeid::of::<T>(),
+        call: || {
+            let _ = T::partial_cmp(&T::placeholder(), &T::placeholder());
+        },
+    });
+}
+
 /// The [`Leads`] of `T` that these functions make. It is a constant, so that none of them is
 /// compiled for a type of std's.
 macro_rules! leads {
@@ -262,6 +321,12 @@ ladder! { Dereferenced::dereference:
     [T: ?Sized] Slot<T> => Leads = None;
 }
 
+ladder! { Compared::comparison:
+    [T: DeviceType + PartialOrd] &&Slot<T> => Leads = leads!(equality, order);
+    [T: DeviceType + PartialEq] &Slot<T> => Leads = leads!(equality);
+    [T: ?Sized] Slot<T> => Leads = None;
+}
+
 /// The types of the operand of a `?`, and of what its function returns.
 pub struct Propagation<Operand, Output>(pub Slot<Operand>, pub Slot<Output>);
 
@@ -276,7 +341,7 @@ ladder! { Propagated::error_conversion:
 
 /// The ladders of this module, to be imported by a glob.
 pub mod ladders {
-    pub use super::{Dereferenced as _, Iterated as _, Propagated as _};
+    pub use super::{Compared as _, Dereferenced as _, Iterated as _, Propagated as _};
 }
 
 fn convert<E: DeviceType, F: DeviceType + From<E>>(tracer: &mut Tracer, site: tree::Site) {

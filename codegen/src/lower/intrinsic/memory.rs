@@ -33,12 +33,6 @@ impl<'b> Lowerer<'b> {
     }
 
     fn shared(&mut self, ty: Type) -> Flow<Value<'b>> {
-        if !self.loops.is_empty() {
-            return self.refuse(
-                "`shared` cannot be called inside a run-time loop, since each call is an \
-                 allocation; call it before the loop",
-            );
-        }
         if !is_storable(&ty) {
             return self.refuse(
                 "only numbers, `bool`s and atomics, and arrays and structs of them, can be in \
@@ -56,6 +50,9 @@ impl<'b> Lowerer<'b> {
             ..Shared::new(bytes, self.b.here())
         });
         self.add_annexes(root, &ty);
+        if let Some(innermost) = self.loops.last() {
+            self.reused_roots.insert(root, innermost.start);
+        }
         self.reference(Place::of(Referent::Memory(root, self.b.u64(0), ty)))
     }
 

@@ -97,19 +97,10 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// How two values relate by `Ord`, which std requires to agree with a derived `PartialOrd`.
+    /// How two values relate by `Ord`, which std requires to agree with `PartialOrd`.
     pub(super) fn order_of(&mut self, left: Place<'b>, right: Place<'b>) -> Flow<Relation<'b>> {
         let left = self.peel(left)?;
         let right = self.peel(right)?;
-        if let Layer::Record(Kind::Adt(adt, _), _) | Layer::Enum(adt) = self.layer(&left)
-            && !adt.has_derive(Derive::PartialOrd)
-        {
-            return self.refuse(format!(
-                "std orders `{}` here, which it can do only by a derived `PartialOrd`; for an \
-                 order of your own, use the form that ends in `_by`, with `|a, b| a.cmp(b)`",
-                adt.name
-            ));
-        }
         self.relate(left, right, Some(Derive::PartialOrd))
     }
 
