@@ -32,7 +32,7 @@ cases! {
     error_names_the_calls: |x| nested(x[0]) => "called from `case`";
     constant_panics: |x| x[Host::default().0 as usize] => "computed on the host";
     iterator_has_no_placeholder: |x| {
-        total(x.iter().map(|y| y + 1.0))
+        total(&mut x.iter().map(|y| y + 1.0))
     } => "an iterator that holds a closure";
     value_is_too_large: |x| x[0] + shared::<[f32; 1 << 28]>()[0] => "fits no device";
 }

@@ -128,6 +128,34 @@ fn scaled(bits: Bits, factor: u32) -> impl Iterator<Item = u32> {
 }
 
 #[device]
+fn squares(items: impl Iterator<Item = u32>) -> impl Iterator<Item = u32> {
+    items.map(|x| x * x)
+}
+
+#[device]
+impl Row {
+    fn add(&mut self, items: impl Iterator<Item = u32>, factor: u32) {
+        for (sum, item) in self.0.iter_mut().zip(items) {
+            *sum += factor * item;
+        }
+    }
+}
+
+#[device]
+fn pipelines([a, b, c, d]: [u32; 4], log: &mut Log) {
+    let mut calls = 0;
+    let odd = (a..10).filter(|x| {
+        calls += 1;
+        x % 2 == 1
+    });
+    log.put(digits(odd.take(2)));
+    log.put([calls, digits(squares(scaled(Bits(c), d)))]);
+    let mut row = Row([a, b, c, d]);
+    row.add((0..b).map(|x| x + a), 3);
+    log.put(row.0);
+}
+
+#[device]
 fn own_iterators([a, b, c, d]: [u32; 4], log: &mut Log) {
     let bits = Bits(a | b << 4 | c << 12 | d << 28);
     for bit in bits {
@@ -471,6 +499,7 @@ fn hidden_imports([a, b, ..]: [u32; 4], log: &mut Log) {
 
 agree_on_samples!(
     own_iterators,
+    pipelines,
     propagated_errors,
     own_derefs,
     own_comparisons,

@@ -246,7 +246,7 @@ impl Body {
 
         let start = self.captures.begin_call();
         let mut dead = TokenStream::new();
-        let arguments = self.arguments(&mut call.args, &mut dead);
+        let arguments = self.arguments(last_name(&function.path), &mut call.args, &mut dead);
         let slot = self.wrap(expr, outline, dead);
         self.captures.end_call(start, slot);
 
@@ -259,7 +259,8 @@ impl Body {
         let result = slots::witness(slot);
         // A result that holds a stub has another type than the one that holds the real closure.
         let function_name = last_name(&function.path);
-        let run = if arguments.has_closure && may_be(function_name, |row| row.holds_closure) {
+        let holds_stub = arguments.has_closure && may_be(function_name, |row| row.holds_closure);
+        let run = if holds_stub || arguments.has_stand_in {
             let value = hidden("value");
             let tie = self.tie_if_alike(&value, &result);
             quote!(match #copy { #value => { #tie } };)

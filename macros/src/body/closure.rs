@@ -11,12 +11,14 @@
 //! The closure's real body is walked as part of the function around it, and shares its slots and
 //! sites.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, ExprClosure, ExprPath, Pat, Token, parse_quote, punctuated::Punctuated};
 
 use super::{
-    Body, Tree, Untied, hidden, number, slots,
+    Body, Tree, Untied, hidden,
+    method::may_be,
+    number, slots,
     syntax::{bare, is_upper, last_name},
     tracer,
 };
@@ -37,6 +39,8 @@ pub struct Arguments {
     /// The slot of each that is not a closure.
     pub slots: Vec<u32>,
     pub has_closure: bool,
+    /// Whether any may be passed as another type: see `pipeline.rs`.
+    pub has_stand_in: bool,
 }
 
 /// Whether this is `Some`, `Ok` or `Err`. Syntax cannot tell any other constructor, passed as a
@@ -51,10 +55,11 @@ fn is_known_constructor(expr: &Expr) -> bool {
 }
 
 impl Body {
-    /// Walks the arguments of a call. Code that ties the types of those that are places is added
-    /// to `dead`.
+    /// Walks the arguments of a call of `callee`. Code that ties the types of those that are places
+    /// is added to `dead`.
     pub fn arguments(
         &mut self,
+        callee: &Ident,
         exprs: &mut Punctuated<Expr, Token![,]>,
         dead: &mut TokenStream,
     ) -> Arguments {
@@ -70,8 +75,15 @@ impl Body {
                 arguments.trees.push(callable.tree);
                 callable.stub
             } else {
+                // std's functions are not run, and their results hold their arguments' types.
+                let needs_stand_in = self.is_pipeline(expr) && !may_be(callee, |_| true);
+                arguments.has_stand_in |= needs_stand_in;
                 let typed = self.typed_place(expr, dead, false);
-                let placeholder = typed.placeholder();
+                let placeholder = if needs_stand_in {
+                    self.pipeline_placeholder(&typed)
+                } else {
+                    typed.placeholder()
+                };
                 arguments.slots.push(typed.slot);
                 arguments.trees.push(typed.tree);
                 placeholder
@@ -175,6 +187,11 @@ impl Body {
         self.untied = untied;
         self.extends_temporaries = extends_temporaries;
 
+        // Otherwise it would borrow the function's slots, and could not be returned.
+        let has_captures = self.uses[first_use..].iter().any(|&it| it < first_binding);
+        if self.returns_opaque && !has_captures {
+            closure.capture.get_or_insert_default();
+        }
         let is_move = closure.capture.is_some();
         if !is_move {
             self.captures.add_borrower(first_mention, first_binding);

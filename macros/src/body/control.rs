@@ -130,6 +130,10 @@ impl Body {
             (_, Some(init)) => self.known(&init.expr),
             (_, None) => Known::Nothing,
         };
+        let is_pipeline = local
+            .init
+            .as_ref()
+            .is_some_and(|it| self.is_pipeline(&it.expr));
         let initialiser = match &mut local.init {
             Some(init) => self.initialiser(init, &local.pat, known),
             None => Initialiser::default(),
@@ -142,6 +146,9 @@ impl Body {
         };
         if self.next_binding() > first_binding {
             self.learn(&local.pat, known);
+            if is_pipeline {
+                self.pipelines.push(self.next_binding() - 1);
+            }
         }
 
         // Any of the new names may hold a closure that the initialiser made.

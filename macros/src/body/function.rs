@@ -20,6 +20,7 @@ use crate::{
     identity::{self, Home},
     intrinsic::Marker,
     markers::strip_markers,
+    names::mentions,
 };
 
 /// The parameters, walked.
@@ -129,6 +130,7 @@ fn walk(
         private: private.clone(),
         foreign: foreign.cloned(),
         files: vec![Position::of(block.brace_token.span.join()).file],
+        returns_opaque: mentions(signature.output.to_token_stream(), "impl"),
         in_unsafe: signature.unsafety.is_some(),
         locals: Locals::new(asks_rustc),
         ..Body::default()

@@ -124,7 +124,11 @@ impl Body {
         };
         // A result that holds a stub has another type than the one that holds the real closure.
         let holds_stub = arguments.has_closure && may_be(&method, |row| row.holds_closure);
-        let run = self.run(&receiver.witness(), &repeat, !holds_stub);
+        let run = self.run(
+            &receiver.witness(),
+            &repeat,
+            !holds_stub && !arguments.has_stand_in,
+        );
 
         let span = method.span();
         let name = method.to_string();
@@ -204,7 +208,7 @@ impl Body {
     /// A device has no text, so the message of an `expect` is left out of the tree.
     fn method_arguments(&mut self, call: &mut ExprMethodCall, dead: &mut TokenStream) -> Arguments {
         if !has_message(call) {
-            return self.arguments(&mut call.args, dead);
+            return self.arguments(&call.method, &mut call.args, dead);
         }
         let mut arguments = Arguments::default();
         let empty = Expr::Verbatim("".to_token_stream());

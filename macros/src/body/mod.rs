@@ -39,6 +39,7 @@ mod macros;
 mod method;
 mod operator;
 mod pattern;
+mod pipeline;
 mod prepare;
 mod print;
 mod probes;
@@ -97,6 +98,10 @@ struct Body {
     /// Set while walking an expression in which no site may be settled.
     probes_everything: bool,
     in_closure: bool,
+    /// Whether the function's return type has an `impl Trait`, which may hold a closure.
+    returns_opaque: bool,
+    /// The bindings that look like pipelines.
+    pipelines: Vec<u32>,
     /// Whether the code being walked may call unsafe functions.
     in_unsafe: bool,
 

@@ -7,8 +7,8 @@ use std::{array, iter, option, result, slice};
 use super::{Builtin, DeviceType, pad, placeholder, std_adt};
 use crate::{Field, Type, Variant, session};
 
-const HOLDS_CLOSURE: &str =
-    "an iterator that holds a closure cannot pass between device functions; pass the closure";
+const HOLDS_CLOSURE: &str = "an iterator that holds a closure can be passed only as an argument \
+                             of its own, from the call or the `let` that makes it; pass the closure";
 
 /// Refuses the call that needs a placeholder of an iterator with a closure in it.
 fn holds_closure() -> ! {

@@ -11,14 +11,18 @@
 
 use std::{
     any::TypeId,
+    iter::Empty,
     ops::{Deref, DerefMut},
 };
 
 use spirl_stdlib::Takes;
 
 use crate::{
-    DeviceType, Instance, TraceError, Tracer, Type, identity::Identity, lookup::Derived,
-    placeholder, session, tree, witness::Slot,
+    DeviceType, Instance, TraceError, Tracer, Type,
+    identity::Identity,
+    lookup::Derived,
+    placeholder, session, tree, trials,
+    witness::{Slot, Witness},
 };
 
 /// A method that Rust calls implicitly.
@@ -327,6 +331,40 @@ ladder! { Compared::comparison:
     [T: ?Sized] Slot<T> => Leads = None;
 }
 
+/// A ladder for what a probe passes in place of an iterator that may hold a closure. See
+/// `macros/src/body/pipeline.rs`.
+pub trait StandIn {
+    /// The type that is passed.
+    type Passed;
+
+    /// A placeholder.
+    fn stand_in(&self) -> Box<Self::Passed>;
+}
+
+impl<T: Derived> StandIn for &&Witness<T> {
+    type Passed = T;
+
+    fn stand_in(&self) -> Box<T> {
+        self.boxed()
+    }
+}
+
+impl<T: Iterator<Item: DeviceType>> StandIn for &Witness<T> {
+    type Passed = Empty<T::Item>;
+
+    fn stand_in(&self) -> Box<Self::Passed> {
+        trials::operand()
+    }
+}
+
+impl<T> StandIn for Witness<T> {
+    type Passed = T;
+
+    fn stand_in(&self) -> Box<T> {
+        self.boxed()
+    }
+}
+
 /// The types of the operand of a `?`, and of what its function returns.
 pub struct Propagation<Operand, Output>(pub Slot<Operand>, pub Slot<Output>);
 
@@ -341,7 +379,9 @@ ladder! { Propagated::error_conversion:
 
 /// The ladders of this module, to be imported by a glob.
 pub mod ladders {
-    pub use super::{Compared as _, Dereferenced as _, Iterated as _, Propagated as _};
+    pub use super::{
+        Compared as _, Dereferenced as _, Iterated as _, Propagated as _, StandIn as _,
+    };
 }
 
 fn convert<E: DeviceType, F: DeviceType + From<E>>(tracer: &mut Tracer, site: tree::Site) {
