@@ -1,5 +1,7 @@
 //! The methods of `Option` and `Result` that borrow, insert or convert, and those of `Ord`.
 
+// Some of std's methods are unsafe.
+#![allow(unsafe_code)]
 // The cases call methods that have a shorter spelling, for the sake of those methods.
 #![allow(clippy::needless_option_as_deref, clippy::unnecessary_lazy_evaluations)]
 
@@ -159,7 +161,7 @@ fn odds_and_ends([a, b, c, d]: [u32; 4], log: &mut Log) {
         hint::assert_unchecked(a < 100);
         log.put(mem::zeroed::<(f32, [u8; 2])>());
         log.put(mem::transmute::<f32, u32>(a as f32));
-        let header: Header = mem::transmute([a * 0x0102_0304, !b]);
+        let header = mem::transmute::<[u32; 2], Header>([a * 0x0102_0304, !b]);
         log.put((header.scale, (header.codes, header.offset)));
         log.put(mem::transmute::<Header, u64>(header));
     }

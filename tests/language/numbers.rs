@@ -1,6 +1,9 @@
 //! The methods of numbers that `integers.rs` and the tests of float maths leave: mixed signs,
 //! carries, logarithms, strict and unchecked forms, neighbours of floats, and ASCII.
 
+// Some of std's methods are unsafe.
+#![allow(unsafe_code)]
+
 use std::num::FpCategory;
 
 use spirl::prelude::*;
@@ -202,7 +205,7 @@ fn ascii(byte: u8, log: &mut Log) {
     let mut text = [b' ', byte, b'a', b'Z', byte, b'\n'];
     log.put([
         text.is_ascii(),
-        text.eq_ignore_ascii_case(&[b' ', b'K', b'A', b'z', b'k', b'\n']),
+        text.eq_ignore_ascii_case(&[b' ', b'K', b'A', b'z', b'k', 10]),
     ]);
     log.put(
         [

@@ -1,5 +1,8 @@
 //! The methods of slices: sorting, searching, moving and cutting.
 
+// Some of std's methods are unsafe.
+#![allow(unsafe_code)]
+
 use std::{array, cmp::Reverse, slice};
 
 use spirl::prelude::*;

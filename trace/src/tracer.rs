@@ -481,8 +481,8 @@ impl Tracer {
         if let Some(message) = next.and_then(|next| next.objection(owner, name, is_consumed)) {
             session::refuse(message);
         }
-        // On placeholders, std's would read outside its slice.
-        if name.starts_with("get_unchecked") && lookup.candidate != Candidate::DeviceInherent {
+        // On placeholders, std's would break the promise that it is given.
+        if name.contains("unchecked") && lookup.candidate != Candidate::DeviceInherent {
             self.refuse_through_deref(name, receiver_slot);
         }
     }

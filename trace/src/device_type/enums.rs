@@ -96,7 +96,9 @@ macro_rules! bare_enums {
     ($($ty:ident: $($variant:ident)*;)*) => {$(
         impl DeviceType for $ty {
             fn describe() -> Type {
-                let variants = vec![$(Variant::unit(stringify!($variant), Self::$variant as i128)),*];
+                let variants = vec![$(
+                    Variant::unit(stringify!($variant), Self::$variant as i128)
+                ),*];
                 std_adt::<Self>(stringify!($ty), variants)
             }
 

@@ -38,7 +38,7 @@ impl<'b> Lowerer<'b> {
     pub(super) fn zeroed(&mut self, ty: &Type) -> Flow<Value<'b>> {
         if !is_numbers(ty) {
             return self.refuse(
-                "`zeroed` works on numbers, and on arrays and structs of them; write this value out",
+                "`zeroed` works on numbers, and on arrays and structs of them; write the value out",
             );
         }
         self.decode_constant(ty, &mut [].iter())
