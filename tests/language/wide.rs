@@ -103,7 +103,7 @@ fn idioms([x, y]: [u128; 2], log: &mut Log) {
     for (down, up) in (x / 2..=x / 2 + 2).rev().zip((0..=y).step_by(2)) {
         state = state.wrapping_mul(POWERS[2] + 1).wrapping_add(down ^ up);
     }
-    log.put(state);
+    log.put([state, [x / 2, y / 2].iter().sum()]);
 }
 
 #[test]

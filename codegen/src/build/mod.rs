@@ -97,6 +97,11 @@ impl Builder {
 
     /// A scalar constant. The bits that its type has no room for are dropped.
     pub fn constant(&self, ty: Type, bits: u64) -> Val<'_> {
+        if ty == WIDE {
+            let low = self.u64(bits);
+            let high = self.u64(0);
+            return Halves { low, high }.whole();
+        }
         let bits = bits & ty.mask();
         let add = || self.kernel_mut().add_value(ty, Some(bits));
         self.val(self.known.borrow_mut().constant(ty, bits, add))

@@ -91,9 +91,6 @@ impl<'b> Val<'b> {
 
     /// A constant of its type.
     pub fn like(self, bits: u64) -> Self {
-        if self.is_wide() {
-            return self.like_integer(bits.into());
-        }
         self.builder.constant(self.ty(), bits)
     }
 
