@@ -165,8 +165,8 @@ fn plan_product([m, n, k]: [usize; 3], layouts: [Layout<'_>; 3]) -> Result<Gemm>
     })
 }
 
-/// [`Attention`] on tensors of `[batch, heads, tokens, head_size]`. `K` and `V` may have fewer heads
-/// than `Q`.
+/// [`Attention`] on tensors of `[batch, heads, tokens, head_size]`. `K` and `V` may have fewer
+/// heads than `Q`.
 ///
 /// The output must have the strides of `Q`, and `V` those of `K`.
 pub fn attention<T: Real>(

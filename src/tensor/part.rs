@@ -1,7 +1,8 @@
 //! Outputs that are cut into tiles, one for each workgroup.
 //!
-//! The grid has the parts of one matrix along x, and the matrices of a batch along y. A part follows
-//! from the workgroup's id and from the shape that the host has bound, so no kernel can name another.
+//! The grid has the parts of one matrix along x, and the matrices of a batch along y. A part
+//! follows from the workgroup's id and from the shape that the host has bound, so no kernel can
+//! name another.
 
 use super::geometry::{self, Geometry};
 use super::view::{TensorMut, check_rank};
@@ -217,8 +218,8 @@ pub fn grid<'a>(kernel: &str, first: Cut<'a>, others: &[Cut<'a>]) -> Result<Grid
         })?;
         if cut.batch() != first.batch() || cut.counts() != first.counts() {
             return Err(Error::InvalidArgument(format!(
-                "cannot launch `{kernel}`: {}, and {}; a workgroup takes one part of each, so their \
-                 batches and their numbers of parts must match",
+                "cannot launch `{kernel}`: {}, and {}; a workgroup takes one part of each, so \
+                 their batches and their numbers of parts must match",
                 first.describe(),
                 cut.describe()
             )));

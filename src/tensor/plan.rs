@@ -2,7 +2,8 @@
 //! the grid and the [`Form`] that the kernel is compiled for.
 //!
 //! Axes are ordered by the first output's strides and merged where every operand allows. So
-//! operands that are contiguous, in any one order of their axes, have one axis and need no division.
+//! operands that are contiguous, in any one order of their axes, have one axis and need no
+//! division.
 
 use std::array::from_fn;
 

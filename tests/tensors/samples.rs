@@ -63,7 +63,7 @@ fn products_run_on_a_subgroups_matrices() {
 }
 
 #[test]
-#[ignore = "Intel's compiler takes about a minute over these"]
+#[ignore = "compiling these for Intel's GPU is too slow for CI"]
 fn products_compile_to_intels_matrix_instruction() {
     let target = Target::bmg();
     let product = matmul::matmul::compile(&target).unwrap();

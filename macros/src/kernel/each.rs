@@ -1,8 +1,8 @@
 //! A kernel with `#[each]` parameters, which is written for one element or one row.
 //!
 //! Its function stays a device function. A second kernel, the *walker*, finds an invocation's
-//! elements, loads them, calls the function on each, and stores them. In outline, `fn double(#[each]
-//! x: &mut f32)` becomes:
+//! elements, loads them, calls the function on each, and stores them. In outline, `fn
+//! double(#[each] x: &mut f32)` becomes:
 //!
 //! ```text
 //! #[device]

@@ -281,8 +281,8 @@ fn gather<T: Copy>(span: Vec<T>, layout: &Layout) -> Result<Vec<T>> {
     Ok(elements)
 }
 
-/// The methods that make views of a buffer or a part of one. `$all` gives the slice, which lives for
-/// `$view`.
+/// The methods that make views of a buffer or a part of one. `$all` gives the slice, which lives
+/// for `$view`.
 macro_rules! viewable {
     ($name:ident<$($life:lifetime,)? T>, $view:lifetime, $all:expr) => {
         impl<$($life,)? T: BufferElement> $name<$($life,)? T> {

@@ -11,7 +11,8 @@ use crate::lower::{Flow, Lowerer};
 impl Lowerer<'_> {
     /// Refuses an intrinsic that concerns other invocations, inside such a function.
     pub(super) fn check_alone(&self, intrinsic: Intrinsic) -> Flow<()> {
-        // The first frame is the kernel that the macro wrote. All else that it calls is spirl's own.
+        // The first frame is the kernel that the macro wrote. All else that it calls is spirl's
+        // own.
         let callee = self.frames.get(1);
         let is_inside = matches!(self.entry.workgroup, WorkgroupSize::Alone(_))
             && callee.is_some_and(|frame| !frame.instance.function.is_built_in());
