@@ -1,10 +1,9 @@
 //! The time that rustc takes over device code: `cargo bench -p spirl --bench build`.
 //!
 //! It writes programs into a crate of their own, and runs `cargo check` and `cargo build` on that,
-//! as a user would: in the `dev` profile, with the dependencies already built. The kernels are also
-//! measured without spirl's attributes, as plain Rust.
+//! as a user would: in the `dev` profile, with the dependencies already built.
 //!
-//! To measure another version of spirl, give the path of its checkout after `--`.
+//! After `--`, a path measures the spirl in another checkout, and `--check` leaves out the builds.
 
 use std::{
     fs,
@@ -15,7 +14,7 @@ use std::{
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Each figure is the least of this many.
+/// Each figure is the least of this many, except those of the longest functions.
 const SAMPLES: usize = 3;
 
 const KERNELS: usize = 20;
@@ -25,6 +24,9 @@ const LENGTHS: [usize; 2] = [200, 2000];
 
 const HEADER: &str = "#![allow(unused)]
 use spirl::prelude::*;
+
+type Real = f32;
+type Size = usize;
 
 #[device]
 pub fn blend(a: f32, b: f32) -> f32 {
@@ -89,6 +91,15 @@ x[0] = a;
     )
 }
 
+/// The program with its types behind aliases, so that the macros know no more of them than they do
+/// in generic code.
+fn with_aliases(program: &str) -> String {
+    program
+        .replace("[f32]", "[Real]")
+        .replace(": f32", ": Real")
+        .replace(": usize", ": Size")
+}
+
 fn without_spirl(program: &str) -> String {
     program
         .replace("#[device]", "")
@@ -118,8 +129,9 @@ impl Crate {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build-time");
         fs::create_dir_all(folder.join("src"))?;
         let manifest = format!(
-            "[package]\nname = \"user\"\nedition = \"2024\"\n[workspace]\n[dependencies]\n\
-             spirl = {{ path = {spirl:?}, default-features = false }}\n"
+            "[package]\nname = \"user\"\nedition = \"2024\"\n[workspace]\n\
+             [dependencies]\nspirl = {{ path = {spirl:?} }}\n\
+             [profile.dev.package.\"*\"]\ndebug = false\n"
         );
         fs::write(folder.join("Cargo.toml"), manifest)?;
         fs::copy(spirl.join("Cargo.lock"), folder.join("Cargo.lock"))?;
@@ -145,9 +157,9 @@ impl Crate {
     }
 
     /// The least time that `cargo verb` takes over `program`, just after it has run on `earlier`.
-    fn time(&self, verb: &str, earlier: &str, program: &str) -> Result<f64> {
+    fn time(&self, verb: &str, earlier: &str, program: &str, samples: usize) -> Result<f64> {
         let mut least = f64::INFINITY;
-        for _ in 0..SAMPLES {
+        for _ in 0..samples {
             self.cargo(verb, earlier)?;
             least = least.min(self.cargo(verb, program)?);
         }
@@ -155,46 +167,52 @@ impl Crate {
     }
 }
 
-fn many_kernels(user: &Crate) -> Result<()> {
-    let device = format!("{HEADER}{}", repeated(KERNEL, KERNELS));
-    let plain = without_spirl(&device);
-    println!("| {KERNELS} kernels of 25 lines | Seconds | As plain Rust |\n|---|---|---|");
-    for verb in ["check", "build"] {
-        let from_nothing = |program: &str| user.time(verb, "", program);
-        let after_comment =
-            |program: &str| user.time(verb, program, &format!("// New.\n{program}"));
-        println!(
-            "| `cargo {verb}` | {:.2} | {:.2} |",
-            from_nothing(&device)?,
-            from_nothing(&plain)?
-        );
-        println!(
-            "| The same, after a comment is added above them | {:.2} | {:.2} |",
-            after_comment(&device)?,
-            after_comment(&plain)?
-        );
+fn many_kernels(user: &Crate, verbs: &[&str]) -> Result<()> {
+    let spelled = format!("{HEADER}{}", repeated(KERNEL, KERNELS));
+    let aliased = with_aliases(&spelled);
+    let plain = without_spirl(&spelled);
+    println!("| {KERNELS} kernels of 25 lines | Seconds | With aliases | As plain Rust |");
+    println!("|---|---|---|---|");
+    for verb in verbs {
+        let mut afresh = format!("| `cargo {verb}` |");
+        let mut moved = String::from("| The same, after a comment is added above them |");
+        for program in [&spelled, &aliased, &plain] {
+            let commented = format!("// A comment.\n{program}");
+            afresh += &format!(" {:.2} |", user.time(verb, "", program, SAMPLES)?);
+            moved += &format!(" {:.2} |", user.time(verb, program, &commented, SAMPLES)?);
+        }
+        println!("{afresh}\n{moved}");
     }
     Ok(())
 }
 
 fn long_functions(user: &Crate) -> Result<()> {
     let [few, many] = LENGTHS;
-    println!("| `cargo build` of one function | {few} statements | {many} | Ratio |");
-    println!("|---|---|---|---|");
+    let columns = format!("{few} statements | {many} | Ratio");
+    println!("| `cargo build` of one function | {columns} | With aliases: {columns} |");
+    println!("|---|---|---|---|---|---|---|");
     for (kind, statement) in STATEMENTS {
-        let time = |length| user.time("build", "", &long_function(statement, length));
-        let short = time(few)?;
-        let long = time(many)?;
-        println!("| {kind} | {short:.2} | {long:.2} | {:.1} |", long / short);
+        let mut row = format!("| {kind} |");
+        for respell in [str::to_string, with_aliases] {
+            let program = |length| respell(&long_function(statement, length));
+            let short = user.time("build", "", &program(few), SAMPLES)?;
+            let long = user.time("build", "", &program(many), 1)?;
+            row += &format!(" {short:.2} | {long:.2} | {:.1} |", long / short);
+        }
+        println!("{row}");
     }
     Ok(())
 }
 
 fn main() -> Result<()> {
-    let mut paths = std::env::args().skip(1).filter(|it| !it.starts_with("--"));
-    let spirl = paths.next().unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let path = arguments.iter().find(|it| !it.starts_with("--"));
+    let spirl = path.map_or(env!("CARGO_MANIFEST_DIR"), String::as_str);
     let user = Crate::new(&std::path::absolute(spirl)?)?;
-    many_kernels(&user)?;
+    if arguments.iter().any(|it| it == "--check") {
+        return many_kernels(&user, &["check"]);
+    }
+    many_kernels(&user, &["check", "build"])?;
     println!();
     long_functions(&user)
 }

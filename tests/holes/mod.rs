@@ -69,6 +69,7 @@ mod derives;
 mod implicit;
 mod names;
 mod namesakes;
+mod spelling;
 mod std_methods;
 mod stops;
 mod takeovers;

@@ -20,6 +20,7 @@ mod patterns;
 mod pitfalls;
 mod references;
 mod slices;
+mod spelling;
 mod stdlib;
 mod traits;
 mod wide;

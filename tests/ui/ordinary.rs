@@ -181,4 +181,31 @@ fn missing_unsafe(x: &[f32]) -> f32 {
     *x.get_unchecked(0) // error
 }
 
+#[device]
+fn operand_types_of_a_field(point: Point, n: u32) -> f32 {
+    point.x * n // error
+}
+
+#[device]
+fn method_argument_type_of_a_field(point: Point, n: u32) -> f32 {
+    point.x.max(n) // error
+}
+
+#[device]
+fn index_type_of_a_field(x: &[f32], point: Point) -> f32 {
+    x[point.x] // error
+}
+
+#[device]
+fn misspelt_argument(point: Point) -> f32 {
+    let scale = 2.0;
+    take(point, scael) // error
+}
+
+#[device]
+fn misspelt_constant(x: u32) -> u32 {
+    let limit = 2;
+    x + LIMIT // error
+}
+
 fn main() {}
