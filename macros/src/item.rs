@@ -51,6 +51,13 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
 
 fn impl_members(options: &Options, item: &mut ItemImpl) -> syn::Result<()> {
     let trait_header = identity::ImplHeader::of(item);
+    let is_order =
+        |member: &ImplItem| matches!(member, ImplItem::Fn(it) if it.sig.ident == "partial_cmp");
+    if item.items.iter().any(is_order) {
+        // Clippy looks for the bare `Some(self.cmp(other))`, which the rewrite hides from it.
+        let allow = parse_quote!(#[allow(clippy::non_canonical_partial_ord_impl)]);
+        item.attrs.push(allow);
+    }
     for member in &mut item.items {
         let ImplItem::Fn(method) = member else {
             continue;

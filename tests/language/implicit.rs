@@ -167,7 +167,7 @@ fn own_iterators([a, b, c, d]: [u32; 4], log: &mut Log) {
         bits.map(|x| x * x).filter(|x| x % 2 == 0).sum::<u32>(),
     ]);
     log.put([bits.count(), bits.len()]);
-    log.put([bits.max(), bits.skip(1).step_by(2).last()]);
+    log.put([bits.max(), bits.skip(1).step_by(2).min()]);
     for (i, (x, y)) in (a..20).zip(bits).enumerate().rev() {
         log.put((i, (x, y)));
     }
@@ -384,7 +384,10 @@ fn own_derefs([a, b, c, d]: [u32; 4], log: &mut Log) {
     let mut point = Tracked::new(Point { x: a, y: b });
     point.x += 10;
     point.shift(c);
-    (*point).y = d;
+    *point = Point {
+        x: point.back.x,
+        y: d,
+    };
     log.put([point.x, point.length(), point[c > 3], area(&point)]);
     log.put([point.flip(), point.dot(&point)]);
     let pair: (&Point, u32) = (&point, 1);
