@@ -125,7 +125,7 @@ fn as_type<T: Number, U: Number>(value: T) -> U {
 /// The first scalars of `value`, behind any references, as another type. The scalars keep their
 /// order and their own types.
 #[device]
-#[cfg_attr(not(feature = "glam"), expect(dead_code))]
+#[allow(dead_code, reason = "only the `glam` feature calls it")]
 #[intrinsic(Convert::Regroup)]
 pub(crate) fn regroup<A, B>(value: A) -> B {
     let mut words = Vec::new();

@@ -17,7 +17,7 @@ use syn::{Data, DeriveInput, Error, Fields, Type, parse_quote, spanned::Spanned}
 
 use crate::{
     generics,
-    identity::restriction,
+    identity::{has_host_function, restriction},
     kernel,
     options::{self, Options},
     siblings::{self, Sibling},
@@ -295,11 +295,14 @@ impl<'a> Adt<'a> {
             _ => Vec::new(),
         };
         let slot = quote!(#private::witness::Slot);
+        let may_hide_order = self.may_hide_order(siblings);
         quote! {
             const IS_DERIVED: bool = true;
 
             fn describe() -> #private::Type {
                 #outline
+                #[allow(warnings, clippy::all, clippy::pedantic, clippy::restriction)]
+                let adt = #private::Adt { may_hide_order: #may_hide_order, ..adt };
                 use #private::lookup::leads::ladders::*;
                 adt.derived(::core::module_path!(), &[#(#visibilities),*], &[
                     (&&&&&<#slot<Self>>::NEW).iteration(),
@@ -310,6 +313,25 @@ impl<'a> Adt<'a> {
                 ])
             }
         }
+    }
+
+    /// Whether `x.max(y)` or its like may mean an inherent host function, and not the derived one.
+    /// A generic type cannot be searched.
+    fn may_hide_order(&self, siblings: &[Sibling]) -> TokenStream {
+        let is_ordered = siblings.iter().any(|sibling| sibling.name == "PartialOrd");
+        if !is_ordered || !self.input.generics.params.is_empty() {
+            return quote!(true);
+        }
+        let private = self.private;
+        let name = &self.input.ident;
+        let searches = ["cmp", "partial_cmp", "min", "max", "clamp"].map(|method| {
+            let method = Ident::new(method, Span::call_site());
+            has_host_function(&quote!(#private::identity), &parse_quote!(#name), &method)
+        });
+        quote!({
+            use #private::identity::Fallback as _;
+            [#(#searches),*].contains(&true)
+        })
     }
 
     fn describe_variant(&self, index: usize) -> TokenStream {

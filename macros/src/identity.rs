@@ -301,7 +301,7 @@ fn signature_type(module: &TokenStream, signature: &Signature) -> Option<TokenSt
 ///
 /// In a module that sees no other trait, the path finds either that function, which has no size, or
 /// the fallback.
-fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenStream {
+pub fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenStream {
     let key = key(name);
     let owner = quote!(#module::Owner<#owner, #key>);
     let is_searched = quote!(<#owner>::IS_DERIVED && !<#owner>::IS_DEVICE);

@@ -43,7 +43,24 @@ impl PartialEq for Commented {
     }
 }
 
+#[derive(DeviceType, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Version(u32, u32);
+
+#[derive(DeviceType, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(u32);
+
+impl Rank {
+    /// The first rank is the highest.
+    fn max(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
+    }
+}
+
 cases! {
+    derived_maximum: |x| Version(x[0] as u32, 9).max(Version(x[1] as u32, 1)).1 as f32;
+    inherent_maximum: |x| {
+        Rank(x[0] as u32).max(Rank(x[1] as u32)).0 as f32
+    } => "the method `max` of";
     comment_after_a_list: |x| f32::from(Trailing(x[0]) == Trailing(4.0));
     comments_and_attributes_everywhere: |x| f32::from(Scattered(x[0]).clone() < Scattered(x[1]));
     condition_that_holds: |x| f32::from(Conditional(x[0]) == Conditional(4.0));

@@ -118,7 +118,7 @@ fn a_number_beside_a_users_type(input: [u32; 4], log: &mut Log) {
 }
 
 mod constants {
-    #[allow(non_upper_case_globals)]
+    #[allow(non_upper_case_globals, dead_code)]
     pub const zero: u32 = 0;
 }
 

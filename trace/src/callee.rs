@@ -297,7 +297,7 @@ impl Probe {
             Form::Method(call) if matches!(call.provided, Some(StdFn::Order(_))) => format!(
                 "the method `{name}` of `{}` is not device code, or cannot be told from one that \
                  is not: add `#[device]` to its `impl` if it is your own, and otherwise call \
-                 `std::cmp::min` or `std::cmp::max`",
+                 std's by its path, such as `Ord::cmp` or `std::cmp::max`",
                 call.receiver.name
             ),
             Form::Method(call) if call.receiver.ty.is_users() => format!(
@@ -482,18 +482,21 @@ impl Method {
         if !answers.is_empty() && answers.iter().all(Answer::is_from_std) {
             return true;
         }
-        // A derive gives no answer, and nor does an inherent host method. One that is named `max`
-        // is likely on a struct of several fields, where it would go field by field.
+        // A derive gives no answer, and nor does an inherent host method. Generic code cannot see
+        // the second.
         let StdFn::Order(method) = provided else {
             return false;
         };
         let Type::Adt(adt) = self.receiver.ty.peeled() else {
             return false;
         };
-        let has_one_part = adt.is_enum || adt.variants[0].fields.len() == 1;
+        let is_generic = self.lookup.knowledge == Knowledge::Opaque;
+        if adt.may_hide_order && !is_generic {
+            return false;
+        }
         let is_plain = match method {
             OrderFn::Cmp | OrderFn::PartialCmp => !self.result.ty.is_users(),
-            _ => has_one_part || self.lookup.knowledge == Knowledge::Opaque,
+            _ => true,
         };
         is_plain && self.receiver.derives_order()
     }

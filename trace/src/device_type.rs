@@ -128,6 +128,7 @@ fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
         is_enum,
         is_std: true,
         derives,
+        may_hide_order: false,
         leads: Vec::new(),
         privacy: None,
         variants,

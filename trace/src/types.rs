@@ -151,6 +151,9 @@ pub struct Adt {
     /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by
     /// field.
     pub derives: &'static [&'static str],
+    /// Whether it may have an inherent host function with the name of a method of `Ord` or
+    /// `PartialOrd`, which a call would find first.
+    pub may_hide_order: bool,
     /// The ways to those of its methods that Rust calls implicitly.
     pub leads: Vec<Lead>,
     /// Who can see its fields. It is known for each type that derives `DeviceType`.
@@ -256,6 +259,7 @@ impl Adt {
             is_enum,
             is_std: false,
             derives,
+            may_hide_order: true,
             leads: Vec::new(),
             privacy: None,
             variants,
