@@ -141,9 +141,10 @@ fn common_functions_are_cheap() {
     let extended = text
         .lines()
         .filter_map(|line| line.split_once("OpExtInst ")?.1.split_whitespace().nth(2));
+    // The first makes the zero that hides idioms from this driver.
     assert_eq!(
         extended.collect::<Vec<_>>(),
-        ["Exp2", "Log2", "Sqrt", "Sin", "Cos"]
+        ["SMin", "Exp2", "Log2", "Sqrt", "Sin", "Cos"]
     );
 }
 

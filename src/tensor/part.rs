@@ -168,7 +168,8 @@ impl<T, const ROWS: usize, const COLUMNS: usize, const BATCH: usize> IsPart
         [ROWS, COLUMNS]
     };
     const RANK: usize = BATCH + 2;
-    const SUBGROUPS: usize = if ROWS < 128 { 4 } else { 8 };
+    // On an H200, a product in parts of 128 × 128 is half as fast again with four as with eight.
+    const SUBGROUPS: usize = if ROWS * COLUMNS > 128 * 128 { 8 } else { 4 };
 }
 
 /// One output, and the size of its parts.

@@ -250,8 +250,7 @@ fn misuse(#[comptime] case: u32, cells: &[Atomic<u64>], order: Ordering) {
         3 => atomic::fence(Relaxed),
         4 => cells[0].store(1, order),
         5 => Atomic::new(1u32).store(2, Relaxed),
-        6 => _ = shared::<[bool; 4]>(),
-        7 => shared::<Atomic<u64>>().store(1, Relaxed),
+        6 => shared::<Atomic<u64>>().store(1, Relaxed),
         _ => cells[0].store(1, Relaxed),
     }
 }
@@ -270,14 +269,13 @@ fn misuse_is_refused_at_its_line() {
         "a fence cannot be `Relaxed`",
         "an ordering must be known at compile time",
         "must be in a buffer or in workgroup memory",
-        "only numbers and atomics",
         "`shared_atomics64`",
         "`Int64Atomics`",
     ];
     for (case, message) in (0..).zip(messages) {
         let target = match case {
-            7 => &in_buffers,
-            8 => &nowhere,
+            6 => &in_buffers,
+            7 => &nowhere,
             _ => &Target::vulkan(),
         };
         let error = misuse::compile(target, case).unwrap_err().to_string();

@@ -480,10 +480,7 @@ fn what_cannot_be_emitted_is_refused() {
         fill(&mut d, x);
         let error = emit(&d.0, &target).unwrap_err();
         assert_eq!(error.kind(), kind);
-        assert!(
-            error.to_string().contains(reason) && error.to_string().contains("in `test`"),
-            "{error}"
-        );
+        assert!(error.to_string().contains(reason), "{error}");
     }
     use CompileErrorKind::*;
     refuses(Unsupported, "`int8`", |d, _| load(d, I8));

@@ -3,11 +3,12 @@
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
 //! | Comparisons that choose among -1, 0 and 1, such as a sign | The kernel fails to compile | `nvidia_three_way_comparison.txt`, `nvidia_difference_of_comparisons.txt` |
+//! | A product by a value's lowest bit | The other of its two results is taken | `nvidia_product_by_a_bit_of_a_word.txt` |
 //! | A write to a local array, at an index that is one of two constants | The other element is written | `a_chosen_part_of_an_array_is_written` in `tests/regressions.rs` |
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Op, Type, Value, Var};
+use crate::ir::{Binary, Convert, Op, Type, Value, Var};
 
 /// The driver adds and subtracts constants to reach -1, 0 and 1. Those up to this far from zero are
 /// hidden wherever they are chosen, which spares most tags and the numbers of most faults.
@@ -23,6 +24,29 @@ pub fn top_bit<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> 
         return None;
     }
     Some(pass.val(x).binary(op, pass.hide(pass.val(amount))))
+}
+
+/// A product by one bit chooses between zero and the other factor. One by a power of two is only a
+/// shift.
+pub fn product_by_a_bit<'b>(pass: &Idioms<'_, 'b>, op: &Op, _: Type) -> Option<Val<'b>> {
+    let Op::Binary(Binary::Mul, x, y) = *op else {
+        return None;
+    };
+    let factors = [pass.val(x), pass.val(y)];
+    if pass.constant(y).is_some_and(u64::is_power_of_two) || !factors.into_iter().any(is_low_bit) {
+        return None;
+    }
+    let [x, y] = factors.map(|it| if is_low_bit(it) { pass.hide(it) } else { it });
+    Some(x * y)
+}
+
+fn is_low_bit(value: Val<'_>) -> bool {
+    let b = value.builder;
+    match value.op() {
+        Some(Op::Binary(Binary::And, _, mask)) => b.val(mask).constant() == Some(1),
+        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => is_low_bit(b.val(x)),
+        _ => false,
+    }
 }
 
 /// Only one arm is hidden. Were both, the driver would move the hiding past the selection.

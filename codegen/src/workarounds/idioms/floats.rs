@@ -1,14 +1,17 @@
-//! Keeps the driver from merging a conversion to or from a float with the next conversion.
+//! Keeps the driver from merging a conversion to or from a float with what is next to it, and
+//! from moving signs.
 //!
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
 //! | `f32` to `f16` and back | The rounding is skipped | `nvidia_half_and_back.txt` |
 //! | A 64-bit integer to `f32`, negated, to `f16` | The sign is lost | `nvidia_sign_of_a_half.txt` |
+//! | An integer's magnitude to a float | That of `MIN` comes out negative | `nvidia_magnitude_as_a_float.txt` |
+//! | The magnitude of a choice between -0 and another float | -0 keeps its sign | `nvidia_magnitude_of_negative_zero.txt` |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits | `nvidia_low_word_of_a_float.txt`, `nvidia_large_float_as_an_index.txt` |
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Convert, Op, Type};
+use crate::ir::{Binary, Convert, Op, Type};
 use crate::workarounds::unknown;
 
 /// One unknown bit is enough here, and more would cost attention 2% of its speed.
@@ -51,4 +54,39 @@ pub fn from_long<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>
     }
     let bits = pass.unchanged(op, ty).bits(Type::I32);
     Some(pass.hide(bits).bits(ty))
+}
+
+/// A magnitude is a selection or a maximum, and the driver makes it part of the conversion.
+pub fn from_magnitude<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Convert(op @ (Convert::FromSigned | Convert::FromUnsigned), x) = *op else {
+        return None;
+    };
+    let integer = pass.val(x);
+    if !matches!(
+        integer.op(),
+        Some(Op::Select(_) | Op::Binary(Binary::SMax, ..))
+    ) {
+        return None;
+    }
+    Some(pass.hide(integer).convert(op, ty))
+}
+
+pub fn chosen_negative_zero<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Select([condition, then, otherwise]) = *op else {
+        return None;
+    };
+    let integer = match ty {
+        Type::F32 => Type::I32,
+        Type::F64 => Type::I64,
+        _ => return None,
+    };
+    let [then, otherwise] = [then, otherwise].map(|old| {
+        let arm = pass.val(old);
+        if arm.constant() == Some(1 << (ty.bits() - 1)) {
+            pass.hide(arm.bits(integer)).bits(ty)
+        } else {
+            arm
+        }
+    });
+    Some(pass.val(condition).select(then, otherwise))
 }

@@ -36,7 +36,7 @@
 //! | [`long`] | A constant in the logic on 64 bits, or where a word was cut from |
 //! | [`choices`] | A choice among constants |
 //! | [`counters`] | The step of a loop that ends on an equality |
-//! | [`floats`] | Two conversions in a row |
+//! | [`floats`] | Two conversions in a row, or a sign that it can move |
 //! | [`reductions`] | A subgroup's reduction of integers |
 //!
 //! Where it can, a rule hides a constant. That costs no instruction in a loop, since the hidden
@@ -69,7 +69,7 @@ type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
 
 /// The rules for operations that have a result. Only the first that applies is used, so a special
 /// case comes before the general one.
-const RULES: [Rule; 20] = [
+const RULES: [Rule; 23] = [
     short::shift_by_a_byte,
     short::binary,
     short::unary,
@@ -83,12 +83,15 @@ const RULES: [Rule; 20] = [
     long::halving,
     long::low_word,
     choices::top_bit,
+    choices::product_by_a_bit,
     choices::selection,
     choices::variable_read,
     floats::to_half,
     floats::to_long,
     floats::to_word,
     floats::from_long,
+    floats::from_magnitude,
+    floats::chosen_negative_zero,
     reductions::integer_reduction,
 ];
 

@@ -421,6 +421,56 @@ fn floats_from_long() {
 }
 
 #[test]
+fn choices_product_by_a_bit() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %bit: i32 = and %x, 1
+            ",
+        before: "%r: i32 = mul %bit, 3",
+        after: "
+            %hidden: i32 = xor %bit, %zero
+            %r: i32 = mul %hidden, 3
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn floats_from_magnitude() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %negated: i32 = sub 0, %x
+            %magnitude: i32 = smax %x, %negated
+            ",
+        before: "%r: f32 = convert.fromunsigned %magnitude",
+        after: "
+            %hidden: i32 = xor %magnitude, %zero
+            %r: f32 = convert.fromunsigned %hidden
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn floats_chosen_negative_zero() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %is_zero: bool = eq %x, 0
+            ",
+        before: "%r: f32 = select %is_zero, 2.0_f32, -0.0_f32",
+        after: "
+            %hidden: i32 = xor %zero, 0x80000000
+            %float: f32 = convert.bits %hidden
+            %r: f32 = select %is_zero, 2.0_f32, %float
+            ",
+    }
+    .check();
+}
+
+#[test]
 fn integer_reduction() {
     let kernel = hidden(|b| {
         let sum = Intrinsic::Group(Group::Reduce(Reduction::Add, Span::All));
