@@ -104,8 +104,8 @@ pub mod vulkan {
     pub use spirl_runtime::{BufferAccess, DeviceFeatures};
 }
 
-/// Parameters that hold slices or are functions, and how a type of your own can be one. `spec/parameters.md` has the
-/// rules.
+/// Parameters that hold slices or are functions, and how a type of your own can be one.
+/// `spec/parameters.md` has the rules.
 pub mod param {
     pub use spirl_runtime::{Arguments, ByValue, Host, KernelParam};
     pub use spirl_trace::{Closure, DeviceFn};

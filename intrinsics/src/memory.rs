@@ -10,8 +10,8 @@ use crate::device_only;
 /// `T` is made of numbers and [atomics](crate::atomic::Atomic), in arrays and structs.
 ///
 /// Each inlined call gets an allocation of its own, which the trips of a run-time loop use in
-/// turn, as they do CUDA's `__shared__`. So put a [`barrier()`] between one trip's last read and the
-/// next one's first write.
+/// turn, as they do CUDA's `__shared__`. So put a [`barrier()`] between one trip's last read and
+/// the next one's first write.
 ///
 /// The reference is exclusive to the workgroup, not to the invocation: put a [`barrier()`] between
 /// a write and another invocation's use.

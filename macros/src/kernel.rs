@@ -19,7 +19,8 @@
 //! The first three hand the `Entry` on. It holds the attribute's options, the `#[comptime]` values,
 //! and a closure that calls the function on placeholders, which is where tracing starts.
 //!
-//! A kernel that has a `Part` takes no grid (`parts`), and nor does one that has `#[each]` (`each`).
+//! A kernel that has a `Part` takes no grid (`parts`), and nor does one that has `#[each]`
+//! (`each`).
 
 mod choices;
 mod each;

@@ -60,7 +60,8 @@ pub enum Identity {
         is_hidden: bool,
         /// Whether the `impl` calls a macro, whose functions `#[device]` cannot see.
         has_macros: bool,
-        /// For a required method of an iterator or a comparison, the names of the `impl`'s functions.
+        /// For a required method of an iterator or a comparison, the names of the `impl`'s
+        /// functions.
         siblings: &'static [&'static str],
         /// Those of them that could not be made device code.
         host_siblings: &'static [&'static str],

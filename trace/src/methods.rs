@@ -171,8 +171,8 @@ impl Lookup {
         self.reaches_trait(row).then_some(row.function)
     }
 
-    /// The method of `Iterator`, `Ord` or their kin that the call reaches on a user's type, unless the
-    /// type has its own of that name.
+    /// The method of `Iterator`, `Ord` or their kin that the call reaches on a user's type, unless
+    /// the type has its own of that name.
     pub(crate) fn provided_method(&self, name: &str, arguments: usize) -> Option<StdFn> {
         let families = [Family::Order, Family::IntoIterator, Family::Iterator];
         let mut rows = families.iter().filter_map(|family| family.find(name));

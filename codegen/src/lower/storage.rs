@@ -475,8 +475,8 @@ impl<'b> Lowerer<'b> {
         Ok(())
     }
 
-    /// In Rust, each call of `shared` gives memory of its own. A loop has one allocation for all its
-    /// trips, which would show if a reference to that were kept from one trip to the next.
+    /// In Rust, each call of `shared` gives memory of its own. A loop has one allocation for all
+    /// its trips, which would show if a reference to that were kept from one trip to the next.
     fn check_outlives(&self, referent: &Referent<'b>, holder: &Storage<'b>) -> Flow<()> {
         if let Referent::Memory(root, ..) = referent
             && let Some(&loop_start) = self.reused_roots.get(root)

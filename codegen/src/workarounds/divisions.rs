@@ -5,10 +5,10 @@
 //!   one's result.
 //! - **Tests:** those below. On the driver, `fuzzer/tests/found/nvidia_two_long_divisions.txt`.
 //!
-//! A quotient is the high half of the dividend times 2⁶⁴ / divisor. That reciprocal is rounded down,
-//! so the product may be a little short, and the remainder shows by how much. The reciprocal of a
-//! constant is worked out here. Any other comes from Newton's method on integers, as in Rodeheffer's
-//! "Software Integer Division" (2008).
+//! A quotient is the high half of the dividend times 2⁶⁴ / divisor. That reciprocal is rounded
+//! down, so the product may be a little short, and the remainder shows by how much. The reciprocal
+//! of a constant is worked out here. Any other comes from Newton's method on integers, as in
+//! Rodeheffer's "Software Integer Division" (2008).
 //!
 //! ```text
 //! %1: i64 = udiv %0, 6_i64    =>    %estimate: i64 = the high half of %0 * 0x2aaaaaaaaaaaaaaa

@@ -173,8 +173,8 @@ impl Instance {
         })
     }
 
-    /// For a required method of an iterator or a comparison, the names of the functions in its `impl`. `None` if a macro may
-    /// have written more.
+    /// For a required method of an iterator or a comparison, the names of the functions in its
+    /// `impl`. `None` if a macro may have written more.
     pub fn siblings(&self) -> Option<&'static [&'static str]> {
         match self.identity {
             Identity::Impl {

@@ -89,7 +89,8 @@ fn is_near_zero(value: Val<'_>) -> bool {
     (1..=NEAR_ZERO).contains(&magnitude)
 }
 
-/// A read hides its [`index`] as a write does, so that the driver sees when both are of one element.
+/// A read hides its [`index`] as a write does, so that the driver sees when both are of one
+/// element.
 pub fn variable_read<'b>(pass: &Idioms<'_, 'b>, op: &Op, _: Type) -> Option<Val<'b>> {
     let Op::Get { var, index: old } = *op else {
         return None;

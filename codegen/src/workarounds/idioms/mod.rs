@@ -43,8 +43,8 @@
 //! constant is the same in every lane and is computed once. Hiding any other value costs one.
 //!
 //! Each module lists its faults, with the test or the file in `fuzzer/tests/found` that shows each
-//! on that driver. Each rule has a unit test that is named for it. A change to a rule can uncover a fault
-//! that it hid by chance, so follow one with the suite and the fuzzer on that driver.
+//! on that driver. Each rule has a unit test that is named for it. A change to a rule can uncover a
+//! fault that it hid by chance, so follow one with the suite and the fuzzer on that driver.
 
 mod choices;
 mod counters;
