@@ -497,8 +497,19 @@ impl Tracer {
 
     /// The lines of the function up to a probe that is announced from `caller`.
     fn lines(&self, caller: &'static Caller<'static>) -> Lines {
+        // In a function that a `macro_rules!` wrote, every call is at the macro's invocation. The
+        // lines between its definition and that are other code.
+        let body = &self.instance.function.sources[0];
+        let offset = caller.line().checked_sub(body.first_line);
+        let is_in_body = caller.file() == body.file
+            && offset.is_some_and(|offset| (offset as usize) < body.text.lines().count());
+        let first = if is_in_body {
+            body.first_line
+        } else {
+            caller.line()
+        };
         Lines {
-            first: self.instance.function.sources[0].first_line,
+            first,
             last: caller,
         }
     }
