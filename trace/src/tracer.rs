@@ -66,6 +66,8 @@ pub struct Instance {
     pub output: Type,
     /// The ways to the implicit methods of the types that it iterates over or constructs.
     pub leads: Vec<Lead>,
+    /// The type of each foreign function that a body or a constant stands for at its sites.
+    pub bound: Vec<TypeId>,
     pub(crate) identity: Identity,
     /// The type of each parameter, as a probe compares it.
     pub(crate) operands: Vec<Operand>,
@@ -172,6 +174,7 @@ impl Callee {
             operands: Vec::new(),
             result,
             leads: Vec::new(),
+            bound: Vec::new(),
             defaults: Vec::new(),
         }
     }

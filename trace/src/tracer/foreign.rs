@@ -197,6 +197,7 @@ impl Tracer {
 
     /// Fills a site with what stands for a foreign function, and tells the probe to make no call.
     pub(super) fn stand_in(&mut self, site: tree::Site, binding: Binding) -> bool {
+        self.instance.bound.push(binding.function);
         let signature = binding.signature();
         let result = signature.result();
         let StandIn::Body { function, .. } = binding.stand_in else {
