@@ -355,7 +355,7 @@ this needs `f64`, but target `vulkan` lacks the feature `float64`: use `f32`, an
         out[0] = 1;
     }
     Limit, "
-`run` has workgroups of [64, 32, 1], and vulkan allows from 1 to 1024 invocations, at most [1024, 1024, 64] on each axis
+`run` has workgroups of [64, 32, 1], and vulkan allows from 1 to 1024 invocations
   --> tests/refusals.rs:LL, in `run`";
 
     #[kernel(workgroup = 1)]

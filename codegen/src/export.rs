@@ -50,7 +50,7 @@ impl Module {
             "target": self.target.name,
             "entry_point": self.entry_point,
             "workgroup_size": ir.workgroup,
-            "subgroup_size": ir.subgroup_size,
+            "subgroup_size": ir.dispatched_subgroup_size(),
             "shared_bytes": self.shared_bytes(),
             "capabilities": requirements.capabilities,
             "extensions": requirements.extensions,

@@ -141,7 +141,7 @@ impl Module {
 
     /// The subgroup width that the module must run at, if it depends on one.
     pub fn subgroup_size(&self) -> Option<u32> {
-        self.ir.subgroup_size
+        self.ir.dispatched_subgroup_size()
     }
 
     /// The bytes of workgroup memory that it uses.

@@ -76,7 +76,8 @@ impl Program {
     pub fn compile(&self, facts: &Facts) -> Result<Module> {
         with_large_stack(|| {
             let mut ir = self.kernel.clone();
-            let matrix_path = passes::finish(&mut ir, facts, &self.target)?;
+            let usable = lower::usable_part(&self.target, ir.dispatch);
+            let matrix_path = passes::finish(&mut ir, facts, &usable)?;
             check_shared(&ir, &self.target)?;
             let (words, layout) = spirv::emit(&ir, &self.target)?;
             let entry_point = spirv::entry_point(&ir, &self.target);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use spirl_trace::print::Print;
 
 use super::{
-    Block, Location, Root, Type,
+    Block, Dispatch, Location, Root, Type,
     intrinsic::{ImageParam, Task},
 };
 use crate::Fault;
@@ -46,6 +46,8 @@ pub struct Kernel {
     pub workgroup: [u32; 3],
     /// Set when the kernel depends on its subgroups. They then have this width.
     pub subgroup_size: Option<u32>,
+    /// How the device runs those workgroups and subgroups.
+    pub dispatch: Dispatch,
     /// Whether floats may lose NaN, infinity, signed zero and their order of evaluation.
     pub fast_math: bool,
     /// Whether it is an error for an intrinsic to be emulated.

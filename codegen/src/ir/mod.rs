@@ -117,6 +117,7 @@ pub use kernel::{Kernel, Label, Param, Shared, Value, ValueInfo, Var, VarInfo};
 pub use op::{
     Access, Binary, Builtin, Compare, Convert, Layout, MatrixAccess, Op, Root, Scope, Unary,
 };
+pub use shape::Dispatch;
 pub use spirl_targets::Component;
 pub use spirl_trace::{Location, Role};
 pub use types::{MatrixType, Type};

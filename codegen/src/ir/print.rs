@@ -48,6 +48,9 @@ impl fmt::Display for Kernel {
         if let Some(size) = self.subgroup_size {
             write!(f, ", subgroup size {size}")?;
         }
+        if let Some(lanes) = self.dispatch.wider_subgroups {
+            write!(f, " of {lanes}")?;
+        }
         if self.fast_math {
             write!(f, ", fast math")?;
         }

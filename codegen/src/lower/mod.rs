@@ -54,6 +54,8 @@ mod value;
 use control::{Exit, LoopMark};
 use place::Place;
 use rustc_hash::FxHashMap;
+use shape::Shape;
+pub use shape::usable_part;
 use spirl_targets::Target;
 use spirl_trace::{
     Entry, Instance, Site, TraceError, TraceErrorKind, Type, lookup::leads::Lead, tree,
@@ -75,6 +77,8 @@ const MAX_STEPS: u32 = 1_000_000;
 enum Stop {
     /// Control never gets past it.
     Diverged,
+    /// It needs full subgroups, so the kernel must be lowered again with those of this shape.
+    Reshape(Shape),
     Error(CompileError),
 }
 
@@ -112,8 +116,7 @@ struct Lowerer<'b> {
     b: &'b Builder,
     entry: &'b Entry,
     target: &'b Target,
-    /// The width that subgroups will have if the kernel depends on it.
-    lanes: u32,
+    shape: Shape,
     /// The calls that lead to the code being lowered, innermost last.
     frames: Vec<Frame<'b>>,
     /// The run-time loops around the code being lowered.
@@ -156,9 +159,15 @@ impl From<TraceError> for CompileError {
 pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
     let instance = spirl_trace::trace(entry.call)?;
     let at = instance.function.locate(instance.function.body.at);
-    let (workgroup, lanes) =
-        shape::workgroup(entry, target).map_err(|error| error.at(entry.name, at))?;
-    function(entry, target, (workgroup, lanes), at, |lowerer| {
+    let shape = Shape::new(entry, target).map_err(|error| error.at(entry.name, at))?;
+    lower_in_shape(entry, target, shape)
+}
+
+fn lower_in_shape(entry: &Entry, target: &Target, shape: Shape) -> Result<Kernel, CompileError> {
+    let instance = spirl_trace::trace(entry.call)?;
+    let at = instance.function.locate(instance.function.body.at);
+    let target = usable_part(target, shape.dispatch);
+    function(entry, &target, shape, at, |lowerer| {
         lowerer.kernel(instance)
     })
 }
@@ -167,13 +176,14 @@ pub fn lower(entry: &Entry, target: &Target) -> Result<Kernel, CompileError> {
 fn function(
     entry: &Entry,
     target: &Target,
-    (workgroup, lanes): ([u32; 3], u32),
+    shape: Shape,
     at: Location,
     body: impl FnOnce(&mut Lowerer<'_>) -> Flow<()>,
 ) -> Result<Kernel, CompileError> {
     let builder = Builder::new(Kernel {
         name: entry.name,
-        workgroup,
+        workgroup: shape.workgroup,
+        dispatch: shape.dispatch,
         fast_math: entry.fast_math,
         native: entry.native,
         ..Kernel::default()
@@ -183,7 +193,7 @@ fn function(
         b: &builder,
         entry,
         target,
-        lanes,
+        shape,
         frames: Vec::new(),
         loops: Vec::new(),
         is_unrolling: false,
@@ -196,8 +206,10 @@ fn function(
         tables: FxHashMap::default(),
         annexes: Vec::new(),
     };
-    if let Err(Stop::Error(error)) = body(&mut lowerer) {
-        return Err(error);
+    match body(&mut lowerer) {
+        Ok(()) | Err(Stop::Diverged) => {}
+        Err(Stop::Reshape(shape)) => return lower_in_shape(entry, target, shape),
+        Err(Stop::Error(error)) => return Err(error),
     }
     drop(lowerer);
     let kernel = builder.finish();
@@ -208,7 +220,7 @@ fn function(
         // known.
         let mut target = target.clone();
         target.features.shared_float_atomics = false;
-        return lower(entry, &target);
+        return lower_in_shape(entry, &target, shape);
     }
     Ok(kernel)
 }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`flow`] | Branches, blocks and loops |
 //! | [`operations`] | Arithmetic, conversions and built-ins, by the opcodes in [`table`] |
+//! | [`subgroup`] | The lanes, votes and shuffles of a subgroup |
 //! | [`variables`] | Private variables and constant tables |
 //! | [`memory`] | Loads and stores, and the fault record |
 //! | [`sync`] | Barriers, scopes and semantics |
@@ -32,6 +33,7 @@ mod intrinsic;
 mod matrix;
 mod memory;
 mod operations;
+mod subgroup;
 mod sync;
 pub(crate) mod table;
 #[cfg(test)]

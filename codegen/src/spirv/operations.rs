@@ -32,16 +32,15 @@ impl Emitter<'_> {
             }
             Op::Load(ref access) => self.load(access, ty)?,
             Op::Any(condition) => {
-                let operands = [self.scope(Reach::Subgroup), self.value(condition)];
-                self.w.op(Code::GroupNonUniformAny, ty, &operands)
+                let scope = self.scope(Reach::Subgroup);
+                let condition = self.value(condition);
+                self.any(scope, condition)
             }
             Op::Shuffle { value, lane } => {
-                let operands = [
-                    self.scope(Reach::Subgroup),
-                    self.value(value),
-                    self.value(lane),
-                ];
-                self.w.op(Code::GroupNonUniformShuffle, ty, &operands)
+                let scope = self.scope(Reach::Subgroup);
+                let value = self.value(value);
+                let lane = self.value(lane);
+                self.shuffle(ty, scope, value, lane)
             }
             Op::MatrixSplat(element) => self.splat(ty, element)?,
             Op::MatrixLoad(ref tile) => self
@@ -160,8 +159,8 @@ impl Emitter<'_> {
             Builtin::LocalId(axis) => self.local_id(axis),
             Builtin::WorkgroupId(axis) => self.position(BuiltIn::WorkgroupId, axis),
             Builtin::WorkgroupCount(axis) => self.position(BuiltIn::NumWorkgroups, axis),
-            Builtin::SubgroupId => self.subgroup_builtin(BuiltIn::SubgroupId),
-            Builtin::Lane => self.subgroup_builtin(BuiltIn::SubgroupLocalInvocationId),
+            Builtin::SubgroupId => self.subgroup_id(),
+            Builtin::Lane => self.lane(),
         }
     }
 
@@ -187,13 +186,5 @@ impl Emitter<'_> {
         } else {
             self.w.op(Code::UConvert, Type::I32, &[value])
         }
-    }
-
-    fn subgroup_builtin(&mut self, name: BuiltIn) -> Id {
-        if self.is_vulkan() {
-            self.w.require(Capability::GroupNonUniform);
-        }
-        let ty = self.w.ty(Type::I32);
-        self.w.builtin(name.into(), ty)
     }
 }

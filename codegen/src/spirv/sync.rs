@@ -21,9 +21,13 @@ impl Emitter<'_> {
         let semantics = self.semantics(Ordering::AcquireRelease, ordered);
         let lanes = self
             .kernel
-            .subgroup_size
+            .dispatched_subgroup_size()
             .unwrap_or(self.target.subgroup_size);
-        if subgroups::barrier_may_wait(self.target, scope, lanes) {
+        // One section may come to its barrier without the others. Vulkan's barrier waits for the
+        // active lanes alone, but Level Zero's for all. There the lanes run in lockstep anyway.
+        let would_wait_for_others =
+            scope == Scope::Subgroup && self.has_sections() && !self.is_vulkan();
+        if subgroups::barrier_may_wait(self.target, scope, lanes) && !would_wait_for_others {
             let operands = [execution, memory, semantics];
             self.w.run(Code::ControlBarrier, ids(&operands));
         } else {

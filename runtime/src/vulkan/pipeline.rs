@@ -29,7 +29,7 @@ impl<'a> Shader<'a> {
             name: module.ir().name,
             words: module.words(),
             subgroup_size: module.subgroup_size(),
-            has_full_subgroups: module.ir().has_full_subgroups(),
+            has_full_subgroups: module.ir().dispatches_full_subgroups(),
         }
     }
 }

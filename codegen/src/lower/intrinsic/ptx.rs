@@ -67,7 +67,7 @@ impl<'b> Lowerer<'b> {
 
     /// Refuses a kernel whose subgroups are narrower than `width`.
     fn require_lanes(&self, width: u64) -> Flow<()> {
-        let lanes = self.lanes;
+        let lanes = self.shape.lanes;
         if u64::from(lanes) >= width {
             return Ok(());
         }

@@ -159,8 +159,7 @@ impl<'b> Lowerer<'b> {
         &self,
         body: impl FnOnce(&mut Lowerer<'_>) -> Flow<()>,
     ) -> Result<Kernel, CompileError> {
-        let sizes = (self.b.kernel().workgroup, self.lanes);
-        lower::function(self.entry, self.target, sizes, self.b.at.get(), body)
+        lower::function(self.entry, self.target, self.shape, self.b.at.get(), body)
     }
 }
 

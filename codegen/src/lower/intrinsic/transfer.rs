@@ -83,6 +83,7 @@ impl<'b> Lowerer<'b> {
         let Type::Array(_, count) = *call.output else {
             return self.misfit(call);
         };
+        self.pin_subgroups()?;
         if !self.is_native(&subgroup::BLOCK_LOAD)? {
             return Ok(Lowered::Portable);
         }
@@ -101,6 +102,7 @@ impl<'b> Lowerer<'b> {
         let [slice, Value::Array(elements)] = self.arguments(call)? else {
             return self.misfit(call);
         };
+        self.pin_subgroups()?;
         if !self.is_native(&subgroup::BLOCK_STORE)? {
             return Ok(Lowered::Portable);
         }
@@ -118,7 +120,7 @@ impl<'b> Lowerer<'b> {
     /// Checks that a slice holds `count` rows. `None` unless it is known which buffer it is in.
     fn block_in_buffer(&mut self, slice: &Value<'b>, count: usize) -> Flow<Option<Block>> {
         let Slice { place, len } = self.slice_argument(slice)?;
-        let lanes = u64::from(self.pin_subgroups()?);
+        let lanes = u64::from(self.shape.lanes);
         let &[Referent::Memory(root @ Root::Buffer(_), offset, Type::Scalar(element))] =
             &place.referents[..]
         else {

@@ -153,7 +153,7 @@ impl Dialect for OpenCl {
             ExecutionMode::LocalSize,
             &kernel.dispatched_workgroup(),
         );
-        if let Some(width) = kernel.subgroup_size {
+        if let Some(width) = kernel.dispatched_subgroup_size() {
             w.require(Capability::SubgroupDispatch);
             w.mode(main, ExecutionMode::SubgroupSize, &[width]);
         } else if let Some(hint) = loops::hint_against_vectorising(target) {

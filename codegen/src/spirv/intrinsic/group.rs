@@ -18,6 +18,10 @@ impl Emitter<'_> {
         call: &Call,
         result: Option<Type>,
     ) -> Result<Option<Id>> {
+        if op == Group::All && self.has_sections() {
+            let condition = self.value(call.operands[0]);
+            return Ok(Some(self.all_in_section(condition)));
+        }
         let row = match op {
             Group::Reduce(op, _) => subgroup::of(op, self.kernel.ty(call.operands[0])),
             Group::Count(_) => &subgroup::COUNT,

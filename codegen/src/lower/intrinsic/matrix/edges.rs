@@ -89,7 +89,7 @@ impl<'b> Lowerer<'b> {
 
         let suits = match self.native_part(matrix) {
             Some(_) if is_vulkan => layout != Layout::Packed,
-            Some(part) => xmx::clips(part, layout, writes, self.target, self.lanes),
+            Some(part) => xmx::clips(part, layout, writes, self.target, self.shape.lanes),
             None => false,
         };
         let row = if writes {
@@ -181,7 +181,7 @@ impl<'b> Lowerer<'b> {
         let [value, size, corner] = self.arguments(call)?;
         let matrix = self.matrix_type(call.output)?;
         let part = self.native_part(matrix);
-        let suits = part.is_some_and(|part| xmx::fills(part, self.target, self.lanes));
+        let suits = part.is_some_and(|part| xmx::fills(part, self.target, self.shape.lanes));
         if !self.is_native_if(&rows::FILL_CLIPPED, suits)? {
             return Ok(Lowered::Portable);
         }

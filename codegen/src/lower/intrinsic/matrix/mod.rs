@@ -145,7 +145,7 @@ impl<'b> Lowerer<'b> {
         let matrix = self.matrix_argument(like)?.ty;
         let lines = self.layout_argument(layout)?;
         let (count, len) = matrix.lines(lines.layout);
-        let suits = xmx::prefetches(count, len * matrix.component.bytes(), self.lanes)
+        let suits = xmx::prefetches(count, len * matrix.component.bytes(), self.shape.lanes)
             && self.buffer_start(slice)?.is_some();
         if !self.is_native_if(&rows::PREFETCH, suits)? {
             return Ok(Lowered::Portable);
