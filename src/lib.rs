@@ -91,7 +91,9 @@ pub use spirl_runtime::{
     DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Queue, Recorder, Recording,
     Result, Scratch, Slice, SliceMut, Statistics, TensorView, TensorViewMut,
 };
-pub use spirl_targets::{Capability, Component, Dialect, Features, Limits, MatrixShape, Target};
+pub use spirl_targets::{
+    Capability, Component, Dialect, Features, Limits, MatrixShape, Registers, Target,
+};
 pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
 
 pub use self::tensor::{Part, Row, Tensor, TensorMut};

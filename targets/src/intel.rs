@@ -1,7 +1,7 @@
 //! Named targets for Level Zero. None was read from real hardware: the figures are those of Intel's
 //! driver and compiler.
 
-use super::{Capability::*, Component::*, Dialect, MatrixShape, Target};
+use super::{Architecture, Capability::*, Component::*, Dialect, MatrixShape, Target};
 
 /// The bytes of each factor that one dot product of a matrix engine takes.
 const DOT_PRODUCT_BYTES: u32 = 32;
@@ -13,9 +13,7 @@ impl Target {
     /// An Intel Arc A-series GPU.
     pub fn dg2() -> Self {
         let mut target = Self::xe("dg2", vec![8, 16, 32], 64 << 10);
-        target.features.float64 = false;
-        target.features.special_values64 = false;
-        target.features.subnormals64 = false;
+        target.remove_f64();
         for m in ROW_COUNTS {
             target.list_dpas(8, m, 8);
         }
@@ -89,9 +87,11 @@ impl Target {
     fn xe(name: &str, subgroup_sizes: Vec<u32>, shared_bytes: u32) -> Self {
         let name = name.into();
         let subgroup_size = subgroup_sizes[0];
+        let register_lanes = subgroup_size;
         let mut target = Self {
             name,
             dialect: Dialect::Kernel,
+            registers: Architecture::Xe { register_lanes }.registers(),
             subgroup_size,
             subgroup_sizes,
             ..Self::typical()

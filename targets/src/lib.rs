@@ -6,11 +6,14 @@
 //! its faults among them.
 
 mod capability;
+mod float_modes;
 pub mod image;
 mod intel;
 mod internals;
+mod mesa;
 mod presets;
 mod quirks;
+mod registers;
 mod within;
 
 use std::{
@@ -19,8 +22,10 @@ use std::{
 };
 
 pub use capability::Capability;
+pub use float_modes::{FLOAT_WIDTHS, FloatMode, Ties};
 pub use internals::{Settings, TargetInternals};
 pub use quirks::{Driver, DriverFaults, Quirks};
+pub use registers::{Architecture, Registers};
 pub use within::within;
 
 /// Everything that the compiler needs to know about a device.
@@ -44,6 +49,8 @@ pub struct Target {
     pub capabilities: BTreeSet<Capability>,
     /// The sizes that a kernel must stay within.
     pub limits: Limits,
+    /// How much a kernel can hold before it spills.
+    pub registers: Registers,
     /// The subgroup width of a kernel that demands none.
     pub subgroup_size: u32,
     /// Every width that a kernel may demand.
@@ -88,7 +95,7 @@ pub struct Features {
     pub subnormals32: bool,
     /// `f64` arithmetic can be told to keep subnormals.
     pub subnormals64: bool,
-    /// Floats of every width can be told to round to nearest. Level Zero's always do.
+    /// Floats of every width that the device has can be told to round to nearest. Level Zero's always do.
     pub nearest_rounding: bool,
     /// Every float instruction can be told to be exact, by `SPV_KHR_float_controls2`. Level Zero's
     /// always are.

@@ -1,10 +1,10 @@
-//! Named targets, apart from Intel's.
+//! Named targets, apart from those for Level Zero and for Mesa's GPUs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Capability, Capability::*, Component, Component::*, Dialect, Driver, Features, Limits,
-    MatrixShape, Quirks, Settings, Target,
+    MatrixShape, Quirks, Registers, Settings, Target,
 };
 
 /// What NVIDIA's driver and lavapipe both have beyond `VK_KHR_cooperative_matrix`.
@@ -68,6 +68,7 @@ impl Target {
                 shared_bytes: 32 << 10,
                 argument_bytes: 128,
             },
+            registers: Registers::default(),
             subgroup_size: 32,
             subgroup_sizes: vec![32],
             matrices: Vec::new(),
@@ -195,6 +196,13 @@ impl Target {
             Self::vulkan(),
             Self::h100(),
             Self::lavapipe(),
+            Self::rdna3(),
+            Self::rdna4(),
+            Self::arc_a(),
+            Self::arc_b(),
+            Self::nvk(),
+            Self::m1(),
+            Self::adreno(),
             Self::dg2(),
             Self::pvc(),
             Self::bmg(),
@@ -204,9 +212,15 @@ impl Target {
         ]
     }
 
+    pub(super) fn remove_f64(&mut self) {
+        self.features.float64 = false;
+        self.features.special_values64 = false;
+        self.features.subnormals64 = false;
+    }
+
     /// Lists a subgroup's multiply of one size, for each pair of the factors' type and the
     /// accumulator's.
-    fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
+    pub(super) fn list(&mut self, size: [u32; 3], types: &[(Component, Component)]) {
         for &(factors, accumulator) in types {
             self.matrices
                 .push(MatrixShape::uniform(size, factors, accumulator));

@@ -11,6 +11,8 @@
 //! A flag names one fault or fact. None may be used to mean "is this vendor's driver", since that
 //! would tie unrelated code to the day on which the vendor mends the fault.
 
+use crate::FloatMode;
+
 /// A driver, as far as its quirks tell it from others. Internal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
@@ -98,6 +100,11 @@ pub struct Quirks {
     /// The workgroup memory that the driver takes for itself in a kernel with a workgroup's
     /// matrices. The driver does report this one, so the back end fills it in.
     pub matrix_shared_bytes: u32,
+    /// The widths for which a Vulkan module may, and must, declare rounding to nearest. The back end
+    /// fills this in too.
+    pub rounding: FloatMode,
+    /// The same, for keeping subnormals.
+    pub subnormals: FloatMode,
 }
 
 impl DriverFaults {
@@ -146,7 +153,7 @@ impl Quirks {
             prefetches_by_loading: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
             compiles_slowly: matches!(driver, Driver::Lavapipe | Driver::IntelCpu),
-            matrix_shared_bytes: 0,
+            ..Self::default()
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Cuts a target down to what a device has.
 
-use crate::{Features, Limits, Target};
+use crate::{Features, Limits, Registers, Target};
 
 /// `wanted`, without whatever `device` lacks. What follows from the driver is the device's.
 pub fn within(wanted: Target, device: &Target) -> Target {
@@ -9,6 +9,7 @@ pub fn within(wanted: Target, device: &Target) -> Target {
         uses_descriptors: device.uses_descriptors,
         features: common_features(wanted.features, device.features),
         limits: lesser_limits(wanted.limits, device.limits),
+        registers: fewer_registers(wanted.registers, device.registers),
         quirks: device.quirks,
         ..wanted
     };
@@ -56,6 +57,14 @@ fn lesser_limits(wanted: Limits, device: Limits) -> Limits {
         workgroup_count: on_each_axis(wanted.workgroup_count, device.workgroup_count),
         shared_bytes: wanted.shared_bytes.min(device.shared_bytes),
         argument_bytes: wanted.argument_bytes.min(device.argument_bytes),
+    }
+}
+
+fn fewer_registers(wanted: Registers, device: Registers) -> Registers {
+    Registers {
+        invocation: wanted.invocation.min(device.invocation),
+        subgroup: wanted.subgroup.min(device.subgroup),
+        workgroup: wanted.workgroup.min(device.workgroup),
     }
 }
 

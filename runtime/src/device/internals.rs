@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use spirl_codegen::ir::Location;
 use spirl_codegen::{Module, ModuleInternals};
-use spirl_targets::Target;
+use spirl_targets::{Target, within};
 
-use crate::{Device, DeviceInfo, Result};
+use crate::{Device, DeviceInfo, Result, Statistics};
 
 /// What spirl's own tests ask of a device. It is a trait so that `spirl` can export [`Device`]
 /// without it.
@@ -17,7 +17,14 @@ pub trait DeviceInternals {
     /// The modules that launches on this device have compiled, oldest first.
     fn modules(&self) -> Vec<Arc<Module>>;
 
-    /// Where the source of those modules has a barrier, by file, line and column.
+    /// Has the driver compile a module that no launch made, and gives its figures.
+    ///
+    /// # Panics
+    ///
+    /// If the module's target has anything that the device lacks.
+    fn statistics_of(&self, module: Arc<Module>) -> Result<Statistics>;
+
+    /// Where the source of the [`modules`](Self::modules) has a barrier, by file, line and column.
     fn barriers(&self) -> Vec<Location>;
 
     /// On a simulator, leaves every copy of one of the [`barriers`](Self::barriers) out of the
@@ -40,6 +47,14 @@ impl DeviceInternals for Device {
             .iter()
             .map(|variant| variant.module.clone())
             .collect()
+    }
+
+    fn statistics_of(&self, module: Arc<Module>) -> Result<Statistics> {
+        let target = module.target();
+        assert_eq!(&within(target.clone(), self.target()), target);
+        let pipeline = self.backend().load(&module)?;
+        let all = self.backend().statistics(&pipeline)?;
+        Ok(Statistics::new(module, all))
     }
 
     fn barriers(&self) -> Vec<Location> {

@@ -10,6 +10,23 @@ use super::extensions::{
 };
 use super::features::Features;
 use super::instance::Instance;
+use super::target::Properties;
+
+/// Whether the driver lists multiplies that the GPU has no units for, and that are then slower than
+/// spirl's own loops.
+///
+/// AMD's own drivers list them for every GPU. The units came with RDNA3, as did the dot product of
+/// bytes with mixed signs, which those drivers report truthfully.
+pub fn are_emulated(properties: &Properties) -> bool {
+    let is_amds = matches!(
+        properties.v12.driver_id,
+        vk::DriverId::AMD_PROPRIETARY | vk::DriverId::AMD_OPEN_SOURCE
+    );
+    let has_mixed_dot = properties
+        .v13
+        .integer_dot_product4x8_bit_packed_mixed_signedness_accelerated;
+    is_amds && has_mixed_dot == vk::FALSE
+}
 
 /// Adds the shapes that the device can multiply to a target.
 ///
@@ -112,4 +129,19 @@ fn shape(size: [u32; 3], types: ComponentTypes, features: &Features) -> Option<M
     let b = component(types.b)?;
     let sum = component(types.sum)?;
     Some(MatrixShape::new(size, a, b, sum))
+}
+
+#[test]
+fn amds_own_driver_is_believed_from_rdna3_on() {
+    let is_emulated = |driver, has_mixed_dot| {
+        let mut properties = Properties::default();
+        properties.v12.driver_id = driver;
+        properties.v13 = properties
+            .v13
+            .integer_dot_product4x8_bit_packed_mixed_signedness_accelerated(has_mixed_dot);
+        are_emulated(&properties)
+    };
+    assert!(is_emulated(vk::DriverId::AMD_PROPRIETARY, false));
+    assert!(!is_emulated(vk::DriverId::AMD_PROPRIETARY, true));
+    assert!(!is_emulated(vk::DriverId::NVIDIA_PROPRIETARY, false));
 }

@@ -1,15 +1,16 @@
 //! What a physical device reports, as a [`Target`].
 
-use ash::vk::{
-    self, ShaderFloatControlsIndependence as Independence, SubgroupFeatureFlags as Operations,
-};
-use spirl_targets::{Quirks, Target, TargetInternals};
+use ash::vk::{self, SubgroupFeatureFlags as Operations};
+use spirl_targets::{Architecture, Quirks, Target, TargetInternals};
 
 use super::extensions::Matrix2Properties;
 use super::features::Features;
-use super::{capabilities, driver};
+use super::{capabilities, driver, matrices};
 
-/// The limits and properties of a device. Those of an extension that it lacks stay zero.
+mod numbers;
+
+/// The limits and properties of a device. Those of an extension that it lacks, or only
+/// emulates, stay zero.
 #[derive(Default)]
 pub struct Properties {
     pub limits: vk::PhysicalDeviceLimits,
@@ -49,6 +50,9 @@ impl Properties {
         // SAFETY: the device knows every structure in the chain. Nothing follows their links
         // afterwards, so they may move.
         unsafe { instance.get_physical_device_properties2(physical, &mut head) };
+        if matrices::are_emulated(&properties) {
+            properties.matrix = Default::default();
+        }
         properties
     }
 }
@@ -66,7 +70,7 @@ pub fn target(name: &str, features: &Features, properties: &Properties) -> Targe
     target.name = name.into();
     *target.quirks_mut() = Quirks::of(driver::identify(v12));
 
-    fill_numbers(&mut target.features, features, v12);
+    numbers::fill(&mut target, features, v12);
 
     let operations = v11.subgroup_supported_operations;
     let has_subgroups = v11
@@ -88,7 +92,6 @@ pub fn target(name: &str, features: &Features, properties: &Properties) -> Targe
     target.limits.shared_bytes = limits.max_compute_shared_memory_size;
     target.limits.argument_bytes = limits.max_push_constants_size;
 
-    target.subgroup_size = v11.subgroup_size;
     if pins_subgroups(features, properties) {
         let range = v13.min_subgroup_size..=v13.max_subgroup_size;
         let powers_of_two = (0..u32::BITS).map(|bit| 1 << bit);
@@ -102,56 +105,27 @@ pub fn target(name: &str, features: &Features, properties: &Properties) -> Targe
                 .retain(|capability| capability.extension() != Some("SPV_NV_cooperative_matrix2"));
         }
     }
+    let architecture = architecture(properties);
+    target.registers = architecture.registers();
+    target.subgroup_size = architecture.usual_width(v11.subgroup_size, &target.subgroup_sizes);
     target
 }
 
-/// Fills in which number types the device has, and how exactly it computes with floats.
-fn fill_numbers(
-    has: &mut spirl_targets::Features,
-    features: &Features,
-    v12: &vk::PhysicalDeviceVulkan12Properties<'_>,
-) {
-    // A module sets each width's float modes alone, which a device may allow for all widths, for 32
-    // bits, or for none.
-    let denormals = v12.denorm_behavior_independence;
+/// The kind of GPU, which follows from its driver.
+fn architecture(properties: &Properties) -> Architecture {
+    use vk::DriverId as Id;
+    // These two are newer than `ash`.
+    const MESA_HONEYKRISP: Id = Id::from_raw(26);
+    const MESA_KOSMICKRISP: Id = Id::from_raw(28);
 
-    has.int8 = all([
-        features.v12.shader_int8,
-        features.v12.storage_buffer8_bit_access,
-    ]);
-    has.int16 = all([
-        features.core.shader_int16,
-        features.v11.storage_buffer16_bit_access,
-    ]);
-    has.float16 = has.int16
-        && denormals == Independence::ALL
-        && v12.rounding_mode_independence == Independence::ALL
-        && all([
-            features.v12.shader_float16,
-            v12.shader_rounding_mode_rte_float16,
-            v12.shader_denorm_preserve_float16,
-            v12.shader_signed_zero_inf_nan_preserve_float16,
-        ]);
-    has.float64 = all([features.core.shader_float64]);
-    has.special_values32 = all([v12.shader_signed_zero_inf_nan_preserve_float32]);
-    has.special_values64 = has.float64 && all([v12.shader_signed_zero_inf_nan_preserve_float64]);
-    has.subnormals32 = denormals != Independence::NONE && all([v12.shader_denorm_preserve_float32]);
-    has.subnormals64 =
-        has.float64 && denormals == Independence::ALL && all([v12.shader_denorm_preserve_float64]);
-    has.nearest_rounding = all([
-        v12.shader_rounding_mode_rte_float16,
-        v12.shader_rounding_mode_rte_float32,
-        v12.shader_rounding_mode_rte_float64,
-    ]);
-    has.exact_floats = all([
-        features
-            .float_controls
-            .unwrap_or_default()
-            .shader_float_controls2,
-        v12.shader_signed_zero_inf_nan_preserve_float16,
-        v12.shader_signed_zero_inf_nan_preserve_float32,
-        v12.shader_signed_zero_inf_nan_preserve_float64,
-    ]);
+    match properties.v12.driver_id {
+        Id::INTEL_OPEN_SOURCE_MESA | Id::INTEL_PROPRIETARY_WINDOWS => Architecture::Xe {
+            register_lanes: properties.v13.min_subgroup_size,
+        },
+        MESA_HONEYKRISP | MESA_KOSMICKRISP | Id::MOLTENVK => Architecture::Apple,
+        Id::MESA_TURNIP | Id::QUALCOMM_PROPRIETARY => Architecture::Adreno,
+        _ => Architecture::Typical,
+    }
 }
 
 /// Whether a compute pipeline has widths of subgroup to choose from. Choosing limits the subgroups
@@ -182,36 +156,5 @@ mod tests {
             Default::default()
         );
         assert!(features.missing().contains(&"shaderInt64"));
-    }
-
-    #[test]
-    fn tied_float_modes_are_not_offered() {
-        let mut features = Features::default();
-        features.core = features.core.shader_int16(true).shader_float64(true);
-        features.v11 = features.v11.storage_buffer16_bit_access(true);
-        features.v12 = features.v12.shader_float16(true);
-        let offered = |independence| {
-            let v12 = vk::PhysicalDeviceVulkan12Properties::default()
-                .denorm_behavior_independence(independence)
-                .rounding_mode_independence(Independence::ALL)
-                .shader_rounding_mode_rte_float16(true)
-                .shader_signed_zero_inf_nan_preserve_float16(true)
-                .shader_denorm_preserve_float16(true)
-                .shader_denorm_preserve_float32(true)
-                .shader_denorm_preserve_float64(true);
-            let has = target(
-                "",
-                &features,
-                &Properties {
-                    v12,
-                    ..Properties::default()
-                },
-            )
-            .features;
-            [has.float16, has.subnormals32, has.subnormals64]
-        };
-        assert_eq!(offered(Independence::ALL), [true; 3]);
-        assert_eq!(offered(Independence::TYPE_32_ONLY), [false, true, false]);
-        assert_eq!(offered(Independence::NONE), [false; 3]);
     }
 }

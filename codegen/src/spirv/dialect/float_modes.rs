@@ -2,14 +2,13 @@
 //!
 //! Left alone, a driver may round either way, flush subnormals, and assume that there is no NaN,
 //! infinity or -0. Each mode that forbids one of those is for one width of float, and may be
-//! declared only where the device has it.
+//! declared only where the device has it. Some devices tie widths together, and those must then all
+//! have the mode, whether or not the module uses them.
 
 use rspirv::spirv::{Capability, ExecutionMode, FPFastMathMode};
-use spirl_targets::Features;
+use spirl_targets::{FLOAT_WIDTHS, Features, FloatMode, Target, TargetInternals};
 
 use crate::spirv::writer::{Id, Writer};
-
-const WIDTHS: [u32; 3] = [16, 32, 64];
 
 /// The modes that one width gets, if the module has such floats.
 struct Modes {
@@ -43,25 +42,35 @@ impl Modes {
 }
 
 /// Adds the modes to the entry point `main`, once all the module's types have been declared.
-pub(super) fn declare(w: &mut Writer, main: Id, features: &Features, fast_math: bool) {
-    // Some devices have one rounding mode for several widths, so all three are named.
-    let has_floats = WIDTHS.into_iter().any(|bits| w.has_floats(bits));
-    let all_round_to_nearest = has_floats && !fast_math && features.nearest_rounding;
+pub(super) fn declare(w: &mut Writer, main: Id, target: &Target, fast_math: bool) {
+    let features = &target.features;
+    let modes = |bits| Modes::of(bits, features, fast_math);
+    let used = FLOAT_WIDTHS.into_iter().filter(|&bits| w.has_floats(bits));
+    let used: Vec<_> = used.collect();
+    // A saved module may meet a device that ties the widths, so an exact kernel names them all.
+    let all_round_to_nearest = !used.is_empty() && !fast_math && features.nearest_rounding;
     let has_exact_mode = !fast_math && features.exact_floats;
 
-    for bits in WIDTHS {
-        let is_used = w.has_floats(bits);
-        let modes = Modes::of(bits, features, fast_math);
-        if all_round_to_nearest || (is_used && modes.rounds_to_nearest) {
+    let rounding = target.quirks().rounding;
+    let rounded = if all_round_to_nearest {
+        declared(rounding, &FLOAT_WIDTHS, |_| true)
+    } else {
+        declared(rounding, &used, |bits| modes(bits).rounds_to_nearest)
+    };
+    let subnormals = target.quirks().subnormals;
+    let preserved = declared(subnormals, &used, |bits| modes(bits).keeps_subnormals);
+
+    for bits in FLOAT_WIDTHS {
+        if rounded.contains(&bits) {
             w.require(Capability::RoundingModeRTE);
             w.mode(main, ExecutionMode::RoundingModeRTE, &[bits]);
         }
-        if !is_used {
-            continue;
-        }
-        if modes.keeps_subnormals {
+        if preserved.contains(&bits) {
             w.require(Capability::DenormPreserve);
             w.mode(main, ExecutionMode::DenormPreserve, &[bits]);
+        }
+        if !used.contains(&bits) {
+            continue;
         }
         if has_exact_mode {
             // This reaches the extended instructions too, such as `Fma` and `Floor`, which the
@@ -70,9 +79,17 @@ pub(super) fn declare(w: &mut Writer, main: Id, features: &Features, fast_math: 
             let no_flags = w.int(FPFastMathMode::NONE.bits());
             let ty = w.float_type(bits);
             w.mode_on_ids(main, ExecutionMode::FPFastMathDefault, &[ty, no_flags]);
-        } else if modes.keeps_special_values {
+        } else if modes(bits).keeps_special_values {
             w.require(Capability::SignedZeroInfNanPreserve);
             w.mode(main, ExecutionMode::SignedZeroInfNanPreserve, &[bits]);
         }
     }
+}
+
+/// The widths to declare a mode for: those that want it, and those that are tied to them. A width
+/// that is tied and not offered is one that the device has no floats of.
+fn declared(mode: FloatMode, widths: &[u32], wants: impl Fn(u32) -> bool) -> Vec<u32> {
+    let wanting = widths.iter().copied().filter(|&bits| wants(bits));
+    let tied = wanting.flat_map(|bits| mode.tied_to(bits));
+    tied.filter(|&bits| mode.offers(bits)).collect()
 }

@@ -192,7 +192,7 @@ impl Dialect for Vulkan {
             w.extension("SPV_KHR_maximal_reconvergence");
             w.mode(main, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
-        float_modes::declare(&mut w, main, &target.features, kernel.fast_math);
+        float_modes::declare(&mut w, main, target, kernel.fast_math);
 
         let version = version(&w);
         w.finish(main, version)

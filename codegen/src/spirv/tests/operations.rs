@@ -512,3 +512,24 @@ fn what_cannot_be_emitted_is_refused() {
         d.run(Op::Store(access, x))
     });
 }
+
+#[test]
+fn a_float_mode_is_declared_for_tied_widths_and_never_for_a_missing_one() {
+    let widths = |target: Target, fast_math, mode| {
+        let mut draft = Draft::new();
+        let half = load(&mut draft, I16);
+        draft.value(F32, Op::Convert(Convert::FromHalf, half));
+        draft.0.fast_math = fast_math;
+        let text = checked(&draft.0, &target);
+        let is_declared = |bits: &u32| text.contains(&format!("{mode} {bits}"));
+        let declared = [16, 32, 64].into_iter().filter(is_declared);
+        declared.collect::<Vec<_>>()
+    };
+    assert_eq!(widths(Target::nvk(), true, "RoundingModeRTE"), [16]);
+    assert_eq!(widths(Target::rdna3(), true, "RoundingModeRTE"), [16, 64]);
+    assert_eq!(widths(Target::rdna3(), true, "DenormPreserve"), [16, 64]);
+    assert_eq!(widths(Target::arc_b(), true, "DenormPreserve"), [16]);
+    let all = [16, 32, 64];
+    assert_eq!(widths(Target::arc_b(), true, "RoundingModeRTE"), all);
+    assert_eq!(widths(Target::m1(), false, "RoundingModeRTE"), [16, 32]);
+}
