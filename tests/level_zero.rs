@@ -4,45 +4,8 @@
 //! The loader reads its environment once, and Intel's driver may end its process, so most tests run
 //! again in a child.
 
-use std::{io::ErrorKind, process::Command};
-
 use spirl::{Capability, Error, MatrixPath, image::*, prelude::*};
 use spirl_test_support::*;
-
-/// In a child, what its parent asked of it.
-fn role() -> Option<String> {
-    std::env::var("SPIRL_TEST_CHILD").ok()
-}
-
-/// Runs the current test again, and returns what it printed. `None` if a wrapper is named and is
-/// missing.
-fn child(wrapper: Option<&str>, role: &str, variables: &[(&str, &str)]) -> Option<String> {
-    let program = std::env::current_exe().unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(&program);
-    if let Some(wrapper) = wrapper {
-        command = Command::new(wrapper);
-        command.arg(&program);
-    }
-    // The test harness names each test's thread after it.
-    let thread = std::thread::current();
-    command
-        .args([thread.name().unwrap(), "--exact", "--nocapture"])
-        .env("SPIRL_TEST_CHILD", role)
-        .env_remove("SPIRL_DEVICE")
-        .envs(variables.iter().copied());
-    let output = match command.current_dir(&folder).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound => return None,
-        other => other.unwrap(),
-    };
-    let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.success() && text.contains("1 passed"),
-        "{role}: {}\n{text}",
-        output.status
-    );
-    Some(text.into())
-}
 
 fn level_zero() -> Option<Device> {
     Device::open("level-zero")
@@ -90,18 +53,18 @@ fn what_is_missing_is_named() {
         return;
     }
     child(
-        None,
+        &[],
         "there is no Level Zero loader",
         &[("SPIRL_LEVEL_ZERO_LOADER", "./absent")],
     );
     if level_zero().is_some() {
         child(
-            None,
+            &[],
             "the Level Zero loader found no device",
             &[("ZE_ENABLE_ALT_DRIVERS", "./absent")],
         );
         child(
-            None,
+            &[],
             "validation layer is off",
             &[("SPIRL_VALIDATE", "1"), ("ZE_ENABLE_VALIDATION_LAYER", "0")],
         );
@@ -173,7 +136,7 @@ fn assert_no_leak(report: &str) {
 fn every_object_is_destroyed() {
     let Some(device) = level_zero() else { return };
     if role().is_none() {
-        return assert_no_leak(&child(None, "", &LEAK_CHECKER).unwrap());
+        return assert_no_leak(&child(&[], "", &LEAK_CHECKER).unwrap());
     }
     let Exercised {
         written,
@@ -247,7 +210,7 @@ fn intels_gpu_driver_accepts_every_call() {
     let Some(role) = role() else {
         for family in FAMILIES {
             let variables = [&family.variables()[..], &LEAK_CHECKER].concat();
-            match child(Some("with-intel-gpu-driver"), family.name, &variables) {
+            match child(&["with-intel-gpu-driver"], family.name, &variables) {
                 Some(report) => assert_no_leak(&report),
                 None => return missing("ocloc"),
             }

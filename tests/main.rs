@@ -5,6 +5,7 @@ mod embedding;
 mod examples;
 mod faults;
 mod float_maths;
+mod gpus;
 mod holes;
 mod intel;
 mod intrinsics;

@@ -1,15 +1,19 @@
 //! What spirl's tests and benchmarks share. A test imports all of it.
 
+mod children;
 mod devices;
 mod encodings;
+mod gpus;
 mod numbers;
 mod releases;
 mod skipping;
 mod soak;
 mod tools;
 
+pub use children::{child, role};
 pub use devices::*;
 pub use encodings::encodings;
+pub use gpus::*;
 pub use numbers::*;
 pub use releases::release_folders;
 pub use skipping::{large, missing};

@@ -3,7 +3,7 @@
 mod each;
 mod parts;
 mod rows;
-mod samples;
+pub mod samples;
 mod views;
 
 use spirl::{Device, Result, Target, simulator::Options};

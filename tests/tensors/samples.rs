@@ -3,13 +3,13 @@
 #![expect(dead_code, reason = "their `main`s are not run")]
 
 #[path = "../../samples/examples/attention.rs"]
-mod attention;
+pub mod attention;
 #[path = "../../samples/examples/elementwise.rs"]
-mod elementwise;
+pub mod elementwise;
 #[path = "../../samples/examples/matmul.rs"]
-mod matmul;
+pub mod matmul;
 #[path = "../../samples/examples/softmax.rs"]
-mod softmax;
+pub mod softmax;
 
 use spirl::{Device, MatrixPath, Target};
 use spirl_test_support::*;
@@ -60,19 +60,4 @@ fn products_run_on_a_subgroups_matrices() {
         let paths: Vec<_> = modules.iter().map(|module| module.matrix_path()).collect();
         assert_eq!(paths, [Some(MatrixPath::Tiled); 2]);
     });
-}
-
-#[test]
-#[ignore = "compiling these for Intel's GPU is too slow for CI"]
-fn products_compile_to_intels_matrix_instruction() {
-    let target = Target::bmg();
-    let product = matmul::matmul::compile(&target).unwrap();
-    let attention = attention::attention::compile::<32>(&target, false).unwrap();
-    for module in [product, attention] {
-        validate(&module);
-        assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled));
-        if let Some(listing) = ocloc(&module, &target.name) {
-            assert!(listing.contains("dpas"), "{}", module.entry_point());
-        }
-    }
 }

@@ -1,0 +1,193 @@
+//! The library and the examples compile for every GPU, and stay in its registers.
+//!
+//! Run with `--nocapture` to see every kernel's figures.
+
+use spirl::{Recorder, Result, Statistics, combine::Sum, prelude::*};
+use spirl_kernels::{
+    Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm, softmax,
+};
+use spirl_test_support::*;
+
+use super::{SIDE, record_attention, record_example_attention, record_example_matmul, record_gemm};
+use crate::tensors::samples;
+
+/// Some launches, and the GPUs on which they are not yet held to their registers.
+struct Case {
+    name: &'static str,
+    record: fn(&Recorder) -> Result<()>,
+    may_spill_on: &'static [&'static str],
+}
+
+impl Case {
+    const fn new(name: &'static str, record: fn(&Recorder) -> Result<()>) -> Self {
+        Self {
+            name,
+            record,
+            may_spill_on: &[],
+        }
+    }
+
+    const fn may_spill_on(mut self, gpus: &'static [&'static str]) -> Self {
+        self.may_spill_on = gpus;
+        self
+    }
+}
+
+/// A size at which a product takes its largest tile.
+const LARGE: usize = 2048;
+
+/// The elements of a row, and of a whole buffer.
+const ROW: usize = 4096;
+const LEN: usize = 64 * ROW;
+
+const INTEL: &[&str] = &["arc-a", "arc-b"];
+
+const PRODUCTS: &[Case] = &[
+    Case::new("f16", |it| record_gemm::<f16, f16, f16>(it, [LARGE; 3])).may_spill_on(INTEL),
+    Case::new("bf16", |it| record_gemm::<bf16, bf16, f32>(it, [256; 3])).may_spill_on(INTEL),
+    Case::new("i8", |it| record_gemm::<i8, i8, i32>(it, [LARGE; 3])).may_spill_on(INTEL),
+    Case::new("f32", |it| record_gemm::<f32, f32, f32>(it, [LARGE; 3])).may_spill_on(&["arc-b"]),
+    Case::new("skinny", |it| {
+        record_gemm::<f16, f16, f16>(it, [16, SIDE, ROW])
+    })
+    .may_spill_on(&["arc-a"]),
+    Case::new("vector", |it| {
+        record_gemm::<f16, f16, f16>(it, [1, SIDE, ROW])
+    }),
+    Case::new("Q8_0 vector", |it| {
+        record_gemm::<f16, Q8_0, f16>(it, [1, 256, ROW])
+    }),
+    Case::new("Q4_0 skinny", |it| {
+        record_gemm::<f16, Q4_0, f16>(it, [16, 256, ROW])
+    })
+    .may_spill_on(INTEL),
+];
+
+const ATTENTION: &[Case] = &[
+    Case::new("heads of 64", |it| record_attention(it, SIDE, 64)).may_spill_on(INTEL),
+    Case::new("decoding", |it| record_attention(it, 1, 128)),
+];
+
+const OTHERS: &[Case] = &[
+    Case::new("rows", record_rows),
+    Case::new("memory", record_memory),
+    Case::new("sparse", record_sparse),
+];
+
+const EXAMPLES: &[Case] = &[
+    Case::new("elementwise and softmax", record_small_examples),
+    Case::new("matmul", record_example_matmul).may_spill_on(&["arc-a", "arc-b", "m1"]),
+    Case::new("attention", record_example_attention::<64>)
+        .may_spill_on(&["arc-a", "arc-b", "m1", "adreno"]),
+];
+
+fn record_rows(queue: &Recorder) -> Result<()> {
+    let device = queue.device();
+    let x = device.zeros::<f16>(LEN)?;
+    let weight = device.zeros::<f16>(ROW)?;
+    let mut y = device.zeros::<f16>(LEN)?;
+    softmax(queue, ROW, &x, &mut y)?;
+    layer_norm(queue, 1e-5, &x, &weight, &weight, &mut y)?;
+    rms_norm(queue, 1e-5, &x, &weight, &mut y)
+}
+
+fn record_memory(queue: &Recorder) -> Result<()> {
+    let device = queue.device();
+    let x = device.zeros::<f32>(LEN)?;
+    let mut y = device.zeros::<f32>(LEN)?;
+    reduce(queue, Sum, &x, &mut device.zeros(1)?)?;
+    inclusive_sum(queue, &x, &mut y)?;
+    Transpose::new(LEN / ROW, ROW).launch(queue, &x, &mut y)
+}
+
+fn record_sparse(queue: &Recorder) -> Result<()> {
+    let device = queue.device();
+    let matrix = SparseMatrix::from_coo(device, [SIDE, SIDE], &[0], &[0], &[1.0f32])?;
+    for columns in [1, 64] {
+        let b = device.zeros::<f32>(SIDE * columns)?;
+        matrix.multiply(queue, columns, &b, &mut device.zeros(SIDE * columns)?)?;
+    }
+    Ok(())
+}
+
+fn record_small_examples(queue: &Recorder) -> Result<()> {
+    let device = queue.device();
+    let halves = device.zeros(LEN)?;
+    let mut sums = device.zeros(LEN)?;
+    samples::elementwise::axpy::launch(queue, f16::ONE, &halves, &mut sums)?;
+    let shape = [LEN / ROW, ROW];
+    let x = device.zeros(LEN)?;
+    let mut y = device.zeros(LEN)?;
+    samples::softmax::softmax::launch(queue, x.tensor(shape)?, y.tensor_mut(shape)?)
+}
+
+/// Also checks that `Statistics` can read this driver.
+fn has_spilled(statistics: &Statistics) -> bool {
+    let figures = &statistics.all;
+    assert!(statistics.registers > Some(0), "{figures:?}");
+    let spills = statistics.spills;
+    assert!(spills.is_some(), "{figures:?}");
+    spills.max(statistics.spill_bytes) > Some(0)
+}
+
+fn check(cases: &[Case]) {
+    on_every_rig(|rig| {
+        let mut failures = Vec::new();
+        let mut known = 0;
+        for case in cases {
+            let name = case.name;
+            if let Err(error) = (case.record)(&Recorder::new(&rig.device)) {
+                failures.push(format!("{name}: {error}"));
+            }
+            let compiled = rig.device.statistics().unwrap().split_off(known);
+            known += compiled.len();
+            let may_spill = case.may_spill_on.contains(&rig.name.as_str());
+            for statistics in compiled {
+                println!("{name}: {statistics}");
+                if has_spilled(&statistics) && !may_spill && rig.is_known_release() {
+                    failures.push(format!("{name}: {statistics}"));
+                }
+            }
+        }
+        assert!(failures.is_empty(), "{failures:#?}");
+    });
+}
+
+#[test]
+fn products_compile_and_fit() {
+    check(PRODUCTS);
+}
+
+#[test]
+fn attention_compiles_and_fits() {
+    check(ATTENTION);
+}
+
+#[test]
+fn the_rest_of_the_library_compiles_and_fits() {
+    check(OTHERS);
+}
+
+#[test]
+fn the_examples_compile_and_fit() {
+    check(EXAMPLES);
+}
+
+/// Holds more values than any GPU has registers, across a barrier.
+#[kernel(workgroup = 64)]
+fn hoard(x: &mut [f32]) {
+    let held: [f32; 300] = std::array::from_fn(|i| x[64 * i + local_id().x]);
+    barrier();
+    #[unroll]
+    for i in 0..300 {
+        x[64 * i + (local_id().x ^ 1)] = held[i];
+    }
+}
+
+#[test]
+fn every_driver_tells_of_a_spill() {
+    on_every_rig(|rig| {
+        let statistics = rig.compile(hoard::compile);
+        assert!(has_spilled(&statistics), "{:?}", statistics.all);
+    });
+}
