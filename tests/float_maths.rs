@@ -8,6 +8,7 @@ mod functions;
 mod inputs;
 mod landmarks;
 mod mixture;
+mod rounding;
 
 use spirl::prelude::*;
 use spirl_test_support::*;

@@ -63,8 +63,12 @@ pub struct DriverFaults {
     pub miscompiles_idioms: bool,
     /// One division of 64-bit integers may overwrite the result of another (`divisions`).
     pub loses_long_quotients: bool,
-    /// Its optimiser mishandles constant infinities, and divisors of zero (`infinities`).
+    /// It gets more idioms wrong in a kernel that calls one of its subroutines (`subroutines`).
+    pub faulty_beside_calls: bool,
+    /// Its optimiser mishandles constant infinities, and zeros in a division (`infinities`).
     pub misjudges_infinities: bool,
+    /// It counts a loop's trips by the most that a limit could be (`limits`).
+    pub guesses_limits: bool,
     /// It cannot round a large `f64` to a whole number (`roundings`).
     pub misrounds_doubles: bool,
     /// It ignores the branches and the loops that are nested more than 80 deep (`nesting`).
@@ -80,6 +84,8 @@ pub struct DriverFaults {
     pub faulty_unroller: bool,
     /// An exclusive sum adds in junk for the inactive lanes (`subgroups::has_exclusive_sum`).
     pub sums_inactive_lanes: bool,
+    /// It keeps one invocation's negated float for all of them across a barrier (`negations`).
+    pub shares_negations: bool,
 }
 
 /// What the compiler must know of a driver, beyond what that reports as its features and limits.
@@ -91,6 +97,8 @@ pub struct Quirks {
     pub faults: DriverFaults,
     /// There is no instruction to prefetch with, and a load that nothing waits for does as well.
     pub prefetches_by_loading: bool,
+    /// Its `mul_add` rounds once.
+    pub fuses_mul_add: bool,
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
     /// AMD's GPUs, two hold each element of a factor.
     pub deals_matrices_evenly: bool,
@@ -114,10 +122,12 @@ impl DriverFaults {
             Driver::Nvidia => Self {
                 miscompiles_idioms: true,
                 loses_long_quotients: true,
+                faulty_beside_calls: true,
                 ..none
             },
             Driver::Mesa => Self {
                 misjudges_infinities: true,
+                guesses_limits: true,
                 ..none
             },
             Driver::Lavapipe => Self {
@@ -131,12 +141,14 @@ impl DriverFaults {
                 faulty_vectoriser: true,
                 faulty_unroller: true,
                 sums_inactive_lanes: true,
+                shares_negations: true,
                 ..none
             },
             // The faults of NVIDIA's driver and of Mesa's together.
             Driver::AnyVulkan => Self {
                 miscompiles_idioms: true,
                 loses_long_quotients: true,
+                faulty_beside_calls: true,
                 ..Self::of(Driver::Lavapipe)
             },
             Driver::Other => none,
@@ -151,6 +163,7 @@ impl Quirks {
             faults: DriverFaults::of(driver),
             // A fact holds for only some drivers, so a saved module relies on none.
             prefetches_by_loading: driver == Driver::Nvidia,
+            fuses_mul_add: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
             compiles_slowly: matches!(driver, Driver::Lavapipe | Driver::IntelCpu),
             ..Self::default()
@@ -176,7 +189,9 @@ mod tests {
             let DriverFaults {
                 miscompiles_idioms,
                 loses_long_quotients,
+                faulty_beside_calls,
                 misjudges_infinities,
+                guesses_limits,
                 misrounds_doubles,
                 has_shallow_stacks,
                 widens_subgroup_barriers,
@@ -184,11 +199,14 @@ mod tests {
                 faulty_vectoriser,
                 faulty_unroller,
                 sums_inactive_lanes,
+                shares_negations,
             } = faults;
             vec![
                 miscompiles_idioms,
                 loses_long_quotients,
+                faulty_beside_calls,
                 misjudges_infinities,
+                guesses_limits,
                 misrounds_doubles,
                 has_shallow_stacks,
                 widens_subgroup_barriers,
@@ -196,6 +214,7 @@ mod tests {
                 faulty_vectoriser,
                 faulty_unroller,
                 sums_inactive_lanes,
+                shares_negations,
             ]
         }
         let saved = Quirks::of(Driver::AnyVulkan);

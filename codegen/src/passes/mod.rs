@@ -46,7 +46,7 @@ use spirl_targets::{Target, TargetInternals};
 
 use crate::error::Result;
 use crate::ir::{Kernel, verify};
-use crate::workarounds::{arrays, divisions, idioms, infinities, nesting, prefetch, roundings};
+use crate::workarounds::{limits, negations, subroutines, arrays, divisions, idioms, infinities, nesting, prefetch, roundings};
 use crate::{CompileError, Facts, MatrixPath};
 
 /// Does what can be done before the facts of a launch are known.
@@ -135,7 +135,7 @@ fn lower_checks(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 /// Runs the passes among the [`workarounds`](crate::workarounds) that the target's driver needs.
 fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
     let quirks = target.quirks();
-    // These three add integer arithmetic, which `idioms` has to see.
+    // These four add integer arithmetic, which `idioms` has to see.
     if quirks.prefetches_by_loading {
         step(kernel, "prefetch", prefetch::run)?;
     }
@@ -145,13 +145,24 @@ fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
     if quirks.faults.loses_long_quotients {
         step(kernel, "divisions", divisions::run)?;
     }
-    // Each of the next three starts the kernel with an unknown zero, which it may not use.
+    if quirks.faults.faulty_beside_calls {
+        step(kernel, "subroutines", |kernel| subroutines::run(kernel, target))?;
+    }
+    // Each of the next five starts the kernel with an unknown zero, which it may not use.
     if quirks.faults.miscompiles_idioms {
         step(kernel, "idioms", idioms::run)?;
         step(kernel, "dead", dead::run)?;
     }
     if quirks.faults.misjudges_infinities && !kernel.fast_math {
         step(kernel, "infinities", infinities::run)?;
+        step(kernel, "dead", dead::run)?;
+    }
+    if quirks.faults.guesses_limits {
+        step(kernel, "limits", limits::run)?;
+        step(kernel, "dead", dead::run)?;
+    }
+    if quirks.faults.shares_negations {
+        step(kernel, "negations", negations::run)?;
         step(kernel, "dead", dead::run)?;
     }
     if quirks.faults.faulty_vectoriser && kernel.subgroup_size.is_some() {

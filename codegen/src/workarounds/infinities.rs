@@ -14,91 +14,47 @@
 
 use super::unknown;
 use crate::build::{Rebuild, Val, rebuild};
-use crate::ir::{Binary, Inst, Kernel, Op, Type, Value, eval};
+use crate::ir::{Binary, Inst, Kernel, Op, Value, eval};
 
-/// Hides constant infinities, and constant divisors of zero.
+/// Hides constant infinities, and each side of a division that may be zero.
 ///
 /// - **Driver:** Mesa, seen in 26.2.
 /// - **Fault:** arithmetic that an infinity reaches is taken not to be negative, and its `abs` is
-///   dropped. On lavapipe, a quotient by zero is junk.
+///   dropped. On lavapipe, a quotient by what it finds to be zero is junk, and one of zero is +0
+///   whatever the divisor.
 /// - **Tests:** those below. On the driver, `a_product_with_infinity_is_added_to` and
-///   `a_literal_zero_divides` in `tests/regressions.rs`.
+///   `a_literal_zero_divides` in `tests/regressions.rs`, and `fuzzer/tests/found/mesa_*zero*.txt`.
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
         let zero = unknown::zero(copy.builder);
-        let pass = Infinities { copy, zero };
-        copy.block(&copy.old.body, &|inst| pass.rewrite(inst));
+        copy.block(&copy.old.body, &|inst| rewrite(copy, zero, inst));
     });
 }
 
-struct Infinities<'a, 'b> {
-    copy: &'a Rebuild<'b>,
-    /// The `I32` zero that hides constants.
-    zero: Val<'b>,
+fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
+    if !unknown::leads_to_arithmetic(&inst.op) {
+        return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, inst));
+    }
+    let is_division = matches!(inst.op, Op::Binary(Binary::FDiv, ..));
+    unknown::hide_operands(copy, inst, zero, |operand| {
+        match float_constant(copy.old, operand) {
+            Some(constant) => constant.is_infinite() || is_division && constant == 0.0,
+            None => is_division,
+        }
+    });
 }
 
-impl<'b> Infinities<'_, 'b> {
-    fn rewrite(&self, inst: &Inst) {
-        let copy = self.copy;
-        let result = match inst.op {
-            Op::Binary(Binary::FDiv, x, y) => self.operand(x).binary(Binary::FDiv, self.divisor(y)),
-            Op::Binary(op, x, y) => self.operand(x).binary(op, self.operand(y)),
-            Op::MulAdd(operands) => {
-                let ty = copy.old.ty(operands[0]);
-                let operands = operands.map(|old| self.operand(old).id);
-                copy.builder.op(ty, Op::MulAdd(operands))
-            }
-            // The driver follows a constant through a selection or a variable to the arithmetic.
-            Op::Select([condition, x, y]) => {
-                copy.val(condition).select(self.operand(x), self.operand(y))
-            }
-            Op::Set { var, index, value } => {
-                return copy.builder.set(var, copy.val(index), self.operand(value));
-            }
-            _ => return copy.copy_exactly(inst, &|inst| self.rewrite(inst)),
-        };
-        copy.define(inst, result);
-    }
-
-    /// An old operand, hidden if it is an infinity.
-    fn operand(&self, old: Value) -> Val<'b> {
-        if self.float_constant(old).is_some_and(f64::is_infinite) {
-            self.hide(old)
-        } else {
-            self.copy.val(old)
-        }
-    }
-
-    /// An old divisor, hidden if it is an infinity or a zero.
-    fn divisor(&self, old: Value) -> Val<'b> {
-        if self.float_constant(old) == Some(0.0) {
-            self.hide(old)
-        } else {
-            self.operand(old)
-        }
-    }
-
-    fn float_constant(&self, old: Value) -> Option<f64> {
-        let ty = self.copy.old.ty(old);
-        let bits = self.copy.old.constant(old)?;
-        ty.is_float().then(|| eval::float(ty, bits))
-    }
-
-    fn hide(&self, old: Value) -> Val<'b> {
-        let float = self.copy.val(old);
-        let integer = if float.ty() == Type::F32 {
-            Type::I32
-        } else {
-            Type::I64
-        };
-        (float.bits(integer) ^ self.zero.resize(integer)).bits(float.ty())
-    }
+fn float_constant(kernel: &Kernel, value: Value) -> Option<f64> {
+    let ty = kernel.ty(value);
+    let bits = kernel.constant(value)?;
+    ty.is_float().then(|| eval::float(ty, bits))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::build::testing::{input, kernel, output};
+    use crate::ir::Type;
     use crate::ir::text::assert_ir;
 
     #[test]
@@ -137,12 +93,11 @@ mod tests {
     }
 
     #[test]
-    fn a_zero_is_hidden_only_as_a_divisor() {
+    fn what_may_be_zero_is_hidden_in_a_division() {
         let mut kernel = kernel(|b| {
-            let x = input(b, Type::F64);
-            let zero = x.like_float(0.0);
-            output(zero.binary(Binary::FDiv, x));
-            output(x.binary(Binary::FDiv, zero));
+            let x = input(b, Type::F32);
+            output(x.like_float(0.0).binary(Binary::FDiv, x));
+            output(x.binary(Binary::FDiv, x.like_float(3.0)));
         });
         run(&mut kernel);
         assert_ir(
@@ -150,13 +105,15 @@ mod tests {
             "
             %0: i32 = workgroup_count.2
             %1: i32 = ushr %0, 31
-            %2: f64 = load p0[0] align 16
-            %3: f64 = fdiv 0.0_f64, %2
-            store p2[0] align 16, %3
-            %4: i64 = convert.unsigned %1
-            %5: f64 = convert.bits %4
-            %6: f64 = fdiv %2, %5
-            store p2[0] align 16, %6
+            %2: f32 = load p0[0] align 16
+            %3: f32 = convert.bits %1
+            %4: i32 = convert.bits %2
+            %5: i32 = xor %4, %1
+            %6: f32 = convert.bits %5
+            %7: f32 = fdiv %3, %6
+            store p2[0] align 16, %7
+            %8: f32 = fdiv %6, 3.0_f32
+            store p2[0] align 16, %8
             ",
         );
     }

@@ -16,12 +16,14 @@
 //! |---|---|---|---|
 //! | [`idioms`] | NVIDIA 580 | Many idioms, mostly of short and of 64-bit integers, are miscompiled | `miscompiles_idioms` |
 //! | [`divisions`] | NVIDIA 580 | A 64-bit division may overwrite another's result | `loses_long_quotients` |
+//! | [`subroutines`] | NVIDIA 580 | Idioms are miscompiled in a kernel that calls the driver's subroutines | `faulty_beside_calls` |
 //! | [`integers::signed_remainder`] | NVIDIA 580 | `OpSRem` is wrong on negative operands | Always |
 //! | [`subgroups::without_nan`] | NVIDIA 580 | A NaN displaces a number in a subgroup's minimum or maximum | Always |
 //! | [`prefetch`] | NVIDIA 580 | None, but it has no instruction to prefetch with | The fact `prefetches_by_loading` |
 //! | [`matrices::unpack_word`] | NVIDIA 580 | Packed elements take a register each | Always |
 //! | [`matrices::visibly_aligned`] | NVIDIA 580 | A tensor's load is slow if its stride may be unaligned | Always |
-//! | [`infinities`] | Mesa 26.2 | Constant infinities and divisors of zero give wrong results | `misjudges_infinities` |
+//! | [`infinities`] | Mesa 26.2 | Constant infinities, and zeros in a division, give wrong results | `misjudges_infinities` |
+//! | [`limits`] | Mesa 26.2 | A loop that is left below a limit ends too early | `guesses_limits` |
 //! | [`floats::may_cancel`] | Mesa 26.2 | A conversion and its inverse are taken to cancel | Vulkan |
 //! | [`wrapping::comparisons`] | Mesa 26.2 | A loop whose counter wraps is unrolled too often | Vulkan |
 //! | [`roundings`] | lavapipe 26.2 | An `f64` above 2²⁴ is not rounded | `misrounds_doubles` |
@@ -33,6 +35,7 @@
 //! | [`loops::may_unroll`] | Intel CPU 2026.2 | Unrolling nested loops crashes it | `faulty_unroller` |
 //! | [`loops::hint_against_vectorising`] | Intel CPU 2026.2 | Its vectoriser miscompiles and crashes | `faulty_vectoriser` |
 //! | [`arrays`] | Intel CPU 2026.2 | Where that vectoriser must run, it finds the wrong element of a private array | `faulty_vectoriser` |
+//! | [`negations`] | Intel CPU 2026.2 | All invocations get one's negated float after a barrier | `shares_negations` |
 //! | [`subgroups::has_exclusive_sum`] | Intel CPU 2026.2 | An exclusive sum adds in the inactive lanes | `sums_inactive_lanes` |
 //! | [`subgroups::reduces_bools_as_words`] | Intel CPU 2026.2 | A scan by logical exclusive or is wrong | Always |
 //! | [`declarations::kernel_version`] | Intel CPU 2026.2 | It refuses SPIR-V 1.5 | Level Zero |
@@ -70,12 +73,15 @@ pub mod floats;
 pub mod idioms;
 pub mod infinities;
 pub mod integers;
+pub mod limits;
 pub mod loops;
 pub mod matrices;
+pub mod negations;
 pub mod nesting;
 pub mod prefetch;
 pub mod roundings;
 pub mod subgroups;
+pub mod subroutines;
 #[cfg(test)]
 mod tests;
 pub mod undefined;

@@ -3,13 +3,13 @@
 //!
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
-//! | A loop that ends when its counter equals a bound, and wraps on the way | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt` |
+//! | A loop that ends when its counter equals a bound, and wraps on the way | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt`, `nvidia_loop_past_the_least_long.txt` |
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Block, Compare, Kernel, Op, Unary, Value, Var, walk};
+use crate::ir::{Binary, Block, Compare, Kernel, Op, Unary, Value, Var, eval, walk};
 
 /// A *counter* is a scalar variable that a loop sets to arithmetic on its own value.
 pub struct Counters {
@@ -42,15 +42,13 @@ impl Counters {
             ops: FxHashMap::default(),
             sources: FxHashMap::default(),
             counters: FxHashSet::default(),
-            start_unknown: FxHashSet::default(),
+            starts: FxHashMap::default(),
+            steps: FxHashMap::default(),
             endings: Vec::new(),
         };
         search.block(&kernel.body, false);
-        // A loop from one constant to another is counted exactly, and is worth unrolling.
         let may_wrap = (search.endings.iter())
-            .filter(|ending| {
-                !ending.bound_is_constant || search.start_unknown.contains(&ending.var)
-            })
+            .filter(|ending| !search.goes_straight_to(ending))
             .map(|ending| ending.var)
             .filter(|var| search.counters.contains(var))
             .collect();
@@ -65,7 +63,7 @@ impl Counters {
 /// An exit that is taken when a variable equals a bound, or when it does not.
 struct Ending {
     var: Var,
-    bound_is_constant: bool,
+    bound: Value,
 }
 
 struct Search<'k> {
@@ -74,8 +72,10 @@ struct Search<'k> {
     /// For a value that is arithmetic on what a scalar variable held, that variable.
     sources: FxHashMap<Value, Var>,
     counters: FxHashSet<Var>,
-    /// The variables that are set to something other than a constant or a step.
-    start_unknown: FxHashSet<Var>,
+    /// What each variable is set to, other than by a step.
+    starts: FxHashMap<Var, Vec<Value>>,
+    /// What each counter is set to by a step.
+    steps: FxHashMap<Var, Vec<Value>>,
     endings: Vec<Ending>,
 }
 
@@ -91,10 +91,9 @@ impl<'k> Search<'k> {
             match inst.op {
                 Op::Set { var, value, .. } if is_in_loop && self.is_step(var, value) => {
                     self.counters.insert(var);
+                    self.steps.entry(var).or_default().push(value);
                 }
-                Op::Set { var, value, .. } if self.kernel.constant(value).is_none() => {
-                    self.start_unknown.insert(var);
-                }
+                Op::Set { var, value, .. } => self.starts.entry(var).or_default().push(value),
                 Op::If { condition, .. } if is_in_loop && inst.op.blocks().any(ends_in_exit) => {
                     self.note_ending(condition);
                 }
@@ -123,17 +122,38 @@ impl<'k> Search<'k> {
         self.kernel.ty(value).is_int() && (is_own(x) || is_own(y))
     }
 
+    /// Whether a counter goes from one constant to another, and is never negative on the way. Such
+    /// a loop is counted exactly, and is worth unrolling.
+    fn goes_straight_to(&self, ending: &Ending) -> bool {
+        let number = |value| {
+            let bits = self.kernel.constant(value)?;
+            Some(eval::signed(self.kernel.ty(value), bits))
+        };
+        let only = |values: &FxHashMap<Var, Vec<Value>>| match values.get(&ending.var)?[..] {
+            [value] => Some(value),
+            _ => None,
+        };
+        let trips = || {
+            let start = number(only(&self.starts)?).filter(|&start| start >= 0)?;
+            let bound = number(ending.bound).filter(|&bound| bound >= 0)?;
+            let step = match **self.ops.get(&only(&self.steps)?)? {
+                Op::Binary(Binary::Add, _, step) => number(step)?,
+                Op::Binary(Binary::Sub, _, step) => number(step)?.checked_neg()?,
+                _ => return None,
+            };
+            let distance = bound - start;
+            (distance.checked_rem(step)? == 0).then(|| distance / step)
+        };
+        trips().is_some_and(|trips| trips >= 0)
+    }
+
     fn note_ending(&mut self, condition: Value) {
         match self.ops.get(&condition) {
             Some(&&Op::Unary(Unary::Not, opposite)) => self.note_ending(opposite),
             Some(&&Op::Compare(Compare::Eq, x, y)) => {
                 for [counter, bound] in [[x, y], [y, x]] {
                     if let Some(&var) = self.sources.get(&counter) {
-                        let bound_is_constant = self.kernel.constant(bound).is_some();
-                        self.endings.push(Ending {
-                            var,
-                            bound_is_constant,
-                        });
+                        self.endings.push(Ending { var, bound });
                     }
                 }
             }

@@ -1,0 +1,137 @@
+//! Writes out the quotients and roots of floats for which the driver would call a subroutine.
+//!
+//! - **Driver:** NVIDIA's, seen in 580.
+//! - **Fault:** most of the idioms that it gets wrong, it gets wrong only in a kernel that calls one
+//!   of its own subroutines, wherever in the kernel the call is. Those are the division of 64-bit
+//!   integers, which [`divisions`](super::divisions) replaces, and the three operations here.
+//! - **Tests:** the one below, and `tests/float_maths/rounding.rs`. On the driver, the programs in
+//!   `fuzzer/tests/found` that divide or take a root.
+//!
+//! Each result is correctly rounded, as the subroutine's is, and has two ways to it:
+//!
+//! | Way | Takes | Needs |
+//! |---|---|---|
+//! | Quick | Operands of moderate size | A `MulAdd` that rounds once |
+//! | General | Any operands. It checks an estimate in integers | Nothing |
+//!
+//! ```text
+//! %2: f64 = fdiv %0, %1    =>    result = the quick quotient
+//!                                if an operand is not moderate { result = the general quotient }
+//! ```
+//!
+//! - **Needs** folded constants.
+//! - **Leaves** a kernel without such an operation just as it was.
+
+mod float;
+mod quotient;
+mod root;
+
+use spirl_targets::{Target, TargetInternals};
+
+use crate::build::{Rebuild, Val, rebuild};
+use crate::ir::{Binary, Inst, Kernel, Op, Type, Unary, walk};
+
+pub fn run(kernel: &mut Kernel, target: &Target) {
+    let pass = Subroutines {
+        rounds_singles: target.features.nearest_rounding && !kernel.fast_math,
+        has_quick_way: target.quirks().fuses_mul_add,
+    };
+    let mut is_needed = false;
+    walk(&kernel.body, &mut |inst| {
+        is_needed |= pass.is_call(kernel, inst);
+    });
+    if is_needed {
+        rebuild(kernel, |copy| {
+            copy.block(&copy.old.body, &|inst| pass.rewrite(copy, inst));
+        });
+    }
+}
+
+struct Subroutines {
+    /// Whether the module asks for `f32` to be rounded to nearest. If it does not, the driver's
+    /// quotient is an approximation, and no call.
+    rounds_singles: bool,
+    has_quick_way: bool,
+}
+
+/// A result that is right if a condition holds.
+struct Quick<'b> {
+    result: Val<'b>,
+    is_right: Val<'b>,
+}
+
+impl Subroutines {
+    fn is_call(&self, kernel: &Kernel, inst: &Inst) -> bool {
+        match (&inst.op, inst.result.map(|result| kernel.ty(result))) {
+            (Op::Binary(Binary::FDiv, ..) | Op::Unary(Unary::Sqrt, _), Some(Type::F64)) => true,
+            (Op::Binary(Binary::FDiv, ..), Some(Type::F32)) => self.rounds_singles,
+            _ => false,
+        }
+    }
+
+    fn rewrite(&self, copy: &Rebuild<'_>, inst: &Inst) {
+        let result = match inst.op {
+            Op::Binary(_, x, y) if self.is_call(copy.old, inst) => {
+                let x = copy.val(x);
+                let y = copy.val(y);
+                quotient::by_power_of_two(x, y).unwrap_or_else(|| {
+                    self.either(|| quotient::quick(x, y), || quotient::general(x, y))
+                })
+            }
+            Op::Unary(_, x) if self.is_call(copy.old, inst) => {
+                let x = copy.val(x);
+                self.either(|| root::quick(x), || root::general(x))
+            }
+            // The new variables are set and read within one trip of any loop.
+            _ => return copy.copy_exactly(inst, &|inst| self.rewrite(copy, inst)),
+        };
+        copy.define(inst, result);
+    }
+
+    fn either<'b>(
+        &self,
+        quick: impl FnOnce() -> Quick<'b>,
+        general: impl FnOnce() -> Val<'b>,
+    ) -> Val<'b> {
+        if !self.has_quick_way {
+            return general();
+        }
+        let quick = quick();
+        let b = quick.result.builder;
+        let result = b.local(quick.result);
+        b.when(!quick.is_right, || result.set(general()));
+        result.get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::build::testing::{input, kernel, output};
+
+    /// The quotients and roots that are left, of one of each for both types.
+    fn left(target: &Target, fast_math: bool) -> Vec<String> {
+        let mut kernel = kernel(|b| {
+            for ty in [Type::F32, Type::F64] {
+                output(input(b, ty).binary(Binary::FDiv, input(b, ty)));
+                output(input(b, ty).unary(Unary::Sqrt));
+            }
+        });
+        kernel.fast_math = fast_math;
+        run(&mut kernel, target);
+        let mut left = Vec::new();
+        walk(&kernel.body, &mut |inst| match inst.op {
+            Op::Binary(Binary::FDiv, x, _) => left.push(format!("{} fdiv", kernel.ty(x))),
+            Op::Unary(Unary::Sqrt, x) => left.push(format!("{} sqrt", kernel.ty(x))),
+            _ => {}
+        });
+        left
+    }
+
+    #[test]
+    fn only_what_the_driver_does_without_a_call_is_left() {
+        assert_eq!(left(&Target::h100(), false), ["f32 sqrt"]);
+        assert_eq!(left(&Target::h100(), true), ["f32 fdiv", "f32 sqrt"]);
+        assert_eq!(left(&Target::vulkan(), false), ["f32 fdiv", "f32 sqrt"]);
+    }
+}
