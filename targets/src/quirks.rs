@@ -67,8 +67,8 @@ pub struct DriverFaults {
     pub faulty_beside_calls: bool,
     /// Its optimiser mishandles constant infinities, and zeros in a division (`infinities`).
     pub misjudges_infinities: bool,
-    /// It counts a loop's trips by the most that a limit could be (`limits`).
-    pub guesses_limits: bool,
+    /// It draws wrong conclusions from the most that a value can be (`upper_bounds`).
+    pub misuses_upper_bounds: bool,
     /// It cannot round a large `f64` to a whole number (`roundings`).
     pub misrounds_doubles: bool,
     /// It ignores the branches and the loops that are nested more than 80 deep (`nesting`).
@@ -78,8 +78,10 @@ pub struct DriverFaults {
     /// Its `native_` functions are far less accurate than a GPU's (`floats::accurate_enough`).
     pub approximates_coarsely: bool,
     /// Its vectoriser miscompiles private arrays, and crashes on some loops
-    /// (`loops::hint_against_vectorising`, `arrays`).
+    /// (`loops::hint_against_vectorising`, `lanes`).
     pub faulty_vectoriser: bool,
+    /// It gets private arrays of `bool`s or of short integers wrong (`arrays`).
+    pub mishandles_short_arrays: bool,
     /// Its compiler crashes after it has unrolled some nested loops (`loops::may_unroll`).
     pub faulty_unroller: bool,
     /// An exclusive sum adds in junk for the inactive lanes (`subgroups::has_exclusive_sum`).
@@ -127,18 +129,20 @@ impl DriverFaults {
             },
             Driver::Mesa => Self {
                 misjudges_infinities: true,
-                guesses_limits: true,
+                misuses_upper_bounds: true,
                 ..none
             },
             Driver::Lavapipe => Self {
                 widens_subgroup_barriers: true,
                 misrounds_doubles: true,
                 has_shallow_stacks: true,
+                mishandles_short_arrays: true,
                 ..Self::of(Driver::Mesa)
             },
             Driver::IntelCpu => Self {
                 approximates_coarsely: true,
                 faulty_vectoriser: true,
+                mishandles_short_arrays: true,
                 faulty_unroller: true,
                 sums_inactive_lanes: true,
                 shares_negations: true,
@@ -191,12 +195,13 @@ mod tests {
                 loses_long_quotients,
                 faulty_beside_calls,
                 misjudges_infinities,
-                guesses_limits,
+                misuses_upper_bounds,
                 misrounds_doubles,
                 has_shallow_stacks,
                 widens_subgroup_barriers,
                 approximates_coarsely,
                 faulty_vectoriser,
+                mishandles_short_arrays,
                 faulty_unroller,
                 sums_inactive_lanes,
                 shares_negations,
@@ -206,12 +211,13 @@ mod tests {
                 loses_long_quotients,
                 faulty_beside_calls,
                 misjudges_infinities,
-                guesses_limits,
+                misuses_upper_bounds,
                 misrounds_doubles,
                 has_shallow_stacks,
                 widens_subgroup_barriers,
                 approximates_coarsely,
                 faulty_vectoriser,
+                mishandles_short_arrays,
                 faulty_unroller,
                 sums_inactive_lanes,
                 shares_negations,

@@ -46,7 +46,10 @@ use spirl_targets::{Target, TargetInternals};
 
 use crate::error::Result;
 use crate::ir::{Kernel, verify};
-use crate::workarounds::{limits, negations, subroutines, arrays, divisions, idioms, infinities, nesting, prefetch, roundings};
+use crate::workarounds::{
+    arrays, divisions, idioms, infinities, lanes, negations, nesting, prefetch, roundings,
+    subroutines, upper_bounds,
+};
 use crate::{CompileError, Facts, MatrixPath};
 
 /// Does what can be done before the facts of a launch are known.
@@ -135,7 +138,7 @@ fn lower_checks(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 /// Runs the passes among the [`workarounds`](crate::workarounds) that the target's driver needs.
 fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
     let quirks = target.quirks();
-    // These four add integer arithmetic, which `idioms` has to see.
+    // These five add integer arithmetic, which `idioms` has to see.
     if quirks.prefetches_by_loading {
         step(kernel, "prefetch", prefetch::run)?;
     }
@@ -146,7 +149,12 @@ fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
         step(kernel, "divisions", divisions::run)?;
     }
     if quirks.faults.faulty_beside_calls {
-        step(kernel, "subroutines", |kernel| subroutines::run(kernel, target))?;
+        step(kernel, "subroutines", |kernel| {
+            subroutines::run(kernel, target)
+        })?;
+    }
+    if quirks.faults.mishandles_short_arrays {
+        step(kernel, "arrays", arrays::run)?;
     }
     // Each of the next five starts the kernel with an unknown zero, which it may not use.
     if quirks.faults.miscompiles_idioms {
@@ -157,8 +165,8 @@ fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
         step(kernel, "infinities", infinities::run)?;
         step(kernel, "dead", dead::run)?;
     }
-    if quirks.faults.guesses_limits {
-        step(kernel, "limits", limits::run)?;
+    if quirks.faults.misuses_upper_bounds {
+        step(kernel, "upper_bounds", upper_bounds::run)?;
         step(kernel, "dead", dead::run)?;
     }
     if quirks.faults.shares_negations {
@@ -166,7 +174,7 @@ fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
         step(kernel, "dead", dead::run)?;
     }
     if quirks.faults.faulty_vectoriser && kernel.subgroup_size.is_some() {
-        step(kernel, "arrays", arrays::run)?;
+        step(kernel, "lanes", lanes::run)?;
         step(kernel, "dead", dead::run)?;
     }
     // This is last, since a copy through the builder would nest some exits again.

@@ -1,96 +1,82 @@
-//! Keeps from a vectoriser the two kinds of private array that it gets wrong.
+//! Makes every private array of `bool`s or of short integers hold words.
 //!
-//! - **Driver:** Intel's runtime for CPUs, seen in 2026.2, in a kernel that depends on its
-//!   subgroups. Any other kernel has the vectoriser
-//!   [switched off](super::loops::hint_against_vectorising).
-//! - **Fault:** it interleaves the arrays of a subgroup's lanes. It then finds the wrong element if
-//!   the array holds `bool`s, or if the index is one of two constants.
-//! - **Tests:** the one below. On the driver, `fuzzer/tests/found/intel_cpu_*.txt`.
-//!
-//! So an array of `bool`s holds words, and an index is hidden as [`idioms`](super::idioms) hides
-//! values:
+//! | Driver | Fault | On the driver, shown by |
+//! |---|---|---|
+//! | Intel's runtime for CPUs 2026.2 | Its vectoriser interleaves the arrays of a subgroup's lanes, and then finds the wrong `bool` | `fuzzer/tests/found/intel_cpu_array_of_bools.txt` |
+//! | lavapipe 26.2, with LLVM 23 and AVX-512 | LLVM aborts on some writes of short elements in a branch | `fuzzer/tests/found/lavapipe_array_of_bytes.txt` |
 //!
 //! ```text
 //! var flags: [bool; 4]
+//! var bytes: [i8; 4]
 //! %i: i32 = p4
 //! %flag: bool = flags[%i]
 //! flags[1] = %flag
+//! %byte: i8 = bytes[%i]
+//! bytes[1] = %byte
 //! ```
 //!
 //! ```text
 //! var flags: [i32; 4]
-//! %id: i32 = workgroup_id.2
-//! %count: i32 = workgroup_count.2
-//! %greater: i32 = umax %id, %count
-//! %zero: i32 = sub %greater, %count
+//! var bytes: [i32; 4]
 //! %i: i32 = p4
-//! %hidden: i32 = xor %i, %zero
-//! %word: i32 = flags[%hidden]
+//! %word: i32 = flags[%i]
 //! %is_clear: bool = eq %word, 0
 //! %flag: bool = not %is_clear
 //! %stored: i32 = select %is_clear, 0, 1
 //! flags[1] = %stored
+//! %wide: i32 = bytes[%i]
+//! %byte: i8 = convert.unsigned %wide
+//! %widened: i32 = convert.unsigned %byte
+//! bytes[1] = %widened
 //! ```
 //!
 //! - **Needs** `split` to have made plain variables of the arrays that only constants index.
-//! - **Leaves** a kernel without arrays just as it was, and perhaps an unused zero.
+//! - **Leaves** a kernel without such arrays just as it was.
 
-use super::unknown;
-use crate::build::{Rebuild, Val, rebuild};
-use crate::ir::{Inst, Kernel, Op, Type, Value, Var, walk};
+use crate::build::{Rebuild, rebuild};
+use crate::ir::{Inst, Kernel, Op, Type, VarInfo};
 
 pub fn run(kernel: &mut Kernel) {
-    let mut is_needed = false;
-    walk(&kernel.body, &mut |inst| {
-        if let Op::Get { var, .. } = inst.op {
-            is_needed |= is_array(kernel, var);
-        }
-    });
-    if !is_needed {
+    if !kernel.vars.iter().any(is_widened) {
         return;
     }
     rebuild(kernel, |copy| {
         for info in &mut copy.builder.kernel_mut().vars {
-            if info.len > 1 && info.ty == Type::Bool {
+            if is_widened(info) {
                 info.ty = Type::I32;
             }
         }
-        let zero = unknown::zero_in_any_grid(copy.builder);
-        copy.block(&copy.old.body, &|inst| rewrite(copy, zero, inst));
+        copy.block(&copy.old.body, &|inst| rewrite(copy, inst));
     });
 }
 
-fn is_array(kernel: &Kernel, var: Var) -> bool {
-    kernel.vars[var.index()].len > 1
+/// A table of numbers is never written, and may be large.
+fn is_widened(info: &VarInfo) -> bool {
+    let is_short = matches!(info.ty, Type::I8 | Type::I16) && info.table.is_none();
+    info.len > 1 && (is_short || info.ty == Type::Bool)
 }
 
-fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
+fn rewrite(copy: &Rebuild<'_>, inst: &Inst) {
     let b = copy.builder;
-    let holds_bools = |var: Var| copy.old.vars[var.index()].ty == Type::Bool;
-    let hidden = |old: Value| {
-        let index = copy.val(old);
-        if index.constant().is_some() {
-            index
-        } else {
-            index ^ zero
-        }
-    };
+    let vars = &copy.old.vars;
     match inst.op {
-        Op::Get { var, index } if is_array(copy.old, var) => {
-            let mut element = b.get(var, hidden(index));
-            if holds_bools(var) {
-                element = !element.eq(0);
-            }
+        Op::Get { var, index } if is_widened(&vars[var.index()]) => {
+            let word = b.get(var, copy.val(index));
+            let element = match vars[var.index()].ty {
+                Type::Bool => !word.eq(0),
+                short => word.resize(short),
+            };
             copy.define(inst, element);
         }
-        Op::Set { var, index, value } if is_array(copy.old, var) => {
-            let mut element = copy.val(value);
-            if holds_bools(var) {
-                element = element.select(b.u32(1), 0);
-            }
-            b.set(var, hidden(index), element);
+        Op::Set { var, index, value } if is_widened(&vars[var.index()]) => {
+            let element = copy.val(value);
+            let word = match element.ty() {
+                Type::Bool => element.select(b.u32(1), 0),
+                _ => element.resize(Type::I32),
+            };
+            b.set(var, copy.val(index), word);
         }
-        _ => copy.copy_exactly(inst, &|inst| rewrite(copy, zero, inst)),
+        _ => copy.copy_exactly(inst, &|inst| rewrite(copy, inst)),
     }
 }
 
@@ -99,7 +85,7 @@ mod tests {
     use crate::ir::text::assert_example;
 
     #[test]
-    fn bools_become_words_and_indices_are_hidden() {
+    fn bools_and_bytes_become_words() {
         assert_example(include_str!("arrays.rs"), super::run);
     }
 }

@@ -23,7 +23,7 @@
 //! | [`matrices::unpack_word`] | NVIDIA 580 | Packed elements take a register each | Always |
 //! | [`matrices::visibly_aligned`] | NVIDIA 580 | A tensor's load is slow if its stride may be unaligned | Always |
 //! | [`infinities`] | Mesa 26.2 | Constant infinities, and zeros in a division, give wrong results | `misjudges_infinities` |
-//! | [`limits`] | Mesa 26.2 | A loop that is left below a limit ends too early | `guesses_limits` |
+//! | [`upper_bounds`] | Mesa 26.2 | A loop that is left below a limit ends early, and a short signed shift is misjudged | `misuses_upper_bounds` |
 //! | [`floats::may_cancel`] | Mesa 26.2 | A conversion and its inverse are taken to cancel | Vulkan |
 //! | [`wrapping::comparisons`] | Mesa 26.2 | A loop whose counter wraps is unrolled too often | Vulkan |
 //! | [`roundings`] | lavapipe 26.2 | An `f64` above 2²⁴ is not rounded | `misrounds_doubles` |
@@ -34,7 +34,8 @@
 //! | [`floats::accurate_enough`] | Intel CPU 2026.2 | `native_` functions are coarse | `approximates_coarsely` |
 //! | [`loops::may_unroll`] | Intel CPU 2026.2 | Unrolling nested loops crashes it | `faulty_unroller` |
 //! | [`loops::hint_against_vectorising`] | Intel CPU 2026.2 | Its vectoriser miscompiles and crashes | `faulty_vectoriser` |
-//! | [`arrays`] | Intel CPU 2026.2 | Where that vectoriser must run, it finds the wrong element of a private array | `faulty_vectoriser` |
+//! | [`lanes`] | Intel CPU 2026.2 | Where that vectoriser must run, it finds the wrong element of a private array, and divides by zero | `faulty_vectoriser` |
+//! | [`arrays`] | Intel CPU 2026.2, lavapipe 26.2 | A private array of short elements is misread, or crashes it | `mishandles_short_arrays` |
 //! | [`negations`] | Intel CPU 2026.2 | All invocations get one's negated float after a barrier | `shares_negations` |
 //! | [`subgroups::has_exclusive_sum`] | Intel CPU 2026.2 | An exclusive sum adds in the inactive lanes | `sums_inactive_lanes` |
 //! | [`subgroups::reduces_bools_as_words`] | Intel CPU 2026.2 | A scan by logical exclusive or is wrong | Always |
@@ -73,7 +74,7 @@ pub mod floats;
 pub mod idioms;
 pub mod infinities;
 pub mod integers;
-pub mod limits;
+pub mod lanes;
 pub mod loops;
 pub mod matrices;
 pub mod negations;
@@ -86,4 +87,5 @@ pub mod subroutines;
 mod tests;
 pub mod undefined;
 mod unknown;
+pub mod upper_bounds;
 pub mod wrapping;
