@@ -139,7 +139,7 @@ impl Run<'_> {
     fn work(&self) -> Result<(), Error> {
         let mut worker = Worker::new(self.campaign.worker);
         while let Some(seed) = self.take_seed() {
-            let program = Program::generate(seed, &self.target);
+            let program = Program::generate(seed, &self.target, self.campaign.setup.focus);
             let failure = worker.judge(&program, self.campaign.patience)?;
             let programs = self.judged.fetch_add(1, Ordering::Relaxed) + 1;
             (self.tell)(Event::Judged { programs });

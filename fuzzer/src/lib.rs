@@ -27,6 +27,7 @@ mod text;
 pub mod worker;
 
 pub use campaign::{Campaign, Event, Finding, Summary};
+pub use generate::Focus;
 pub use judge::{Failure, FailureKind, Stage, judge};
 pub use planted::Planted;
 pub use program::Program;

@@ -63,7 +63,8 @@ fn run(options: &Options) -> Result<ExitCode> {
         true
     } else if options.show {
         let target = options.setup.target(&options.setup.open()?);
-        print!("{}", Program::generate(options.first, &target));
+        let program = Program::generate(options.first, &target, options.setup.focus);
+        print!("{program}");
         true
     } else if options.files.is_empty() {
         run_seeds(options)?

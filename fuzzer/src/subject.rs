@@ -8,15 +8,18 @@ use spirl_targets::{DriverFaults, Target, TargetInternals};
 use spirl_trace::{ParameterKind, parameter};
 
 use crate::data::{Data, GROUPS};
-use crate::{Planted, Stage};
+use crate::{Focus, Planted, Stage};
 
-/// The device, and how to compile for it.
+/// The device, which programs it gets, and how they are compiled for it.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Setup {
     /// `sim`, `vulkan[:N]` or `level-zero[:N]` [default: SPIRL_DEVICE if it is set, or else the
     /// best device]
     #[arg(long, value_name = "ID")]
     pub device: Option<String>,
+    /// What the programs are made of
+    #[arg(long, value_enum, default_value_t)]
+    pub focus: Focus,
     /// Compile as for a driver that has no faults, to see whether it still has them
     #[arg(long)]
     pub without_workarounds: bool,

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use spirl_targets::Target;
 
+use crate::Focus;
 use crate::abilities::Abilities;
 use crate::emit::{Reader, emit};
 use crate::program::{Operation, Program};
@@ -18,7 +19,7 @@ fn emitted(target: &Target, statements: &str) -> Result<(), String> {
 #[test]
 fn a_program_survives_being_written_and_read() {
     for seed in 0..50 {
-        let program = Program::generate(seed, &Target::h100());
+        let program = Program::generate(seed, &Target::h100(), Focus::Everything);
         assert_eq!(program.to_string().parse::<Program>().unwrap(), program);
     }
 }
@@ -28,7 +29,7 @@ fn every_operation_is_generated() {
     let target = Target::h100();
     let mut missing: HashSet<Operation> = OPERATIONS.values().copied().collect();
     for seed in 0..5000 {
-        for statement in Program::generate(seed, &target).statements() {
+        for statement in Program::generate(seed, &target, Focus::Everything).statements() {
             missing.remove(&statement.operation);
         }
         if missing.is_empty() {

@@ -30,6 +30,8 @@ fn the_passes_keep_the_meaning_of_random_programs() {
     let reports = tempfile::tempdir().unwrap();
     for (device, seeds) in [
         ("sim:h100", 0..100),
+        ("sim:h100 --focus arithmetic", 0..10),
+        ("sim:h100 --focus loops", 0..10),
         ("sim:vulkan", 100..150),
         ("sim:bmg", 150..180),
     ] {

@@ -6,6 +6,7 @@
 
 mod draft;
 mod expression;
+mod focus;
 mod idioms;
 mod statement;
 
@@ -16,25 +17,35 @@ use spirl_codegen::ir::Type;
 use spirl_targets::Target;
 
 use self::draft::{Draft, Term};
+pub use self::focus::Focus;
 use crate::abilities::Abilities;
 use crate::program::{Operand, Operation, Program, Statement, members};
 
 impl Program {
     /// The program for a seed. It uses only what the target has, so it depends on that too.
-    pub fn generate(seed: u64, target: &Target) -> Self {
+    pub fn generate(seed: u64, target: &Target, focus: Focus) -> Self {
         let abilities = Abilities(target);
         let mut random = Rng::with_seed(seed);
         let draft = Draft::new();
+        let palette = match focus {
+            Focus::Everything => Palette::draw(&mut random, abilities),
+            _ => Palette::focused(focus, &mut random, abilities),
+        };
         let generator = Generator {
             draft: &draft,
             abilities,
-            palette: Palette::draw(&mut random, abilities),
+            palette,
+            focus,
             budget: Cell::new(random.u32(10..=30)),
             random: RefCell::new(random),
             values: RefCell::default(),
             arrays: RefCell::default(),
         };
-        let body = generator.scope(|| generator.body());
+        let body = generator.scope(|| match focus {
+            Focus::Everything => generator.body(),
+            Focus::Arithmetic => generator.expressions(),
+            Focus::Loops => generator.loops(),
+        });
         Self {
             data_seed: seed,
             body,
@@ -43,6 +54,7 @@ impl Program {
 }
 
 /// What one program may use.
+#[derive(Default)]
 struct Palette {
     /// It is never empty.
     integers: Vec<Type>,
@@ -118,6 +130,7 @@ struct Generator<'d> {
     draft: &'d Draft,
     abilities: Abilities<'d>,
     palette: Palette,
+    focus: Focus,
     random: RefCell<Rng>,
     /// The statements that are still to be written, not counting their operands.
     budget: Cell<u32>,

@@ -4,7 +4,7 @@ use spirl_codegen::ir::intrinsic::{AtomicOp, Reduction};
 use spirl_codegen::ir::{Compare, Type};
 
 use super::draft::{Term, statement};
-use super::{Array, Generator, weight};
+use super::{Array, Focus, Generator, weight};
 use crate::program::{Counting, Definition, Operand, Operation, Space, Statement, members};
 
 /// How deeply branches and loops nest.
@@ -15,7 +15,7 @@ const MOST_LOOPS: u32 = 3;
 
 /// Where a statement stands.
 #[derive(Clone, Copy)]
-struct Context {
+pub(super) struct Context {
     /// Whether the whole workgroup is here together.
     is_uniform: bool,
     /// How many of the innermost blocks and loops a `Break` may leave.
@@ -25,6 +25,13 @@ struct Context {
 }
 
 impl Context {
+    pub(super) const OUTERMOST: Self = Self {
+        is_uniform: true,
+        exits: 0,
+        depth: 0,
+        loops: 0,
+    };
+
     /// The inside of a construct in which invocations may part.
     fn apart(self) -> Self {
         Self {
@@ -39,12 +46,7 @@ type Form<'d> = fn(&Generator<'d>, Context);
 
 impl<'d> Generator<'d> {
     pub(super) fn body(&self) {
-        let context = Context {
-            is_uniform: true,
-            exits: 0,
-            depth: 0,
-            loops: 0,
-        };
+        let context = Context::OUTERMOST;
         if self.palette.has_arrays {
             self.declaration(context);
         }
@@ -70,6 +72,7 @@ impl<'d> Generator<'d> {
             palette.has_subgroups && (context.is_uniform || self.abilities.reconverges());
         let has_collectives = palette.has_barriers || palette.has_subgroups || palette.has_matrices;
         let can_return = palette.has_branches && !has_collectives;
+        let exits = if self.focus == Focus::Loops { 50 } else { 8 };
         let form = self.weighted(&[
             (25, Self::definition as Form<'d>),
             (weight(context.depth > 0, 15), Self::assignment),
@@ -83,7 +86,7 @@ impl<'d> Generator<'d> {
             (weight(can_branch, 14), Self::branch),
             (weight(can_branch, 3), Self::labelled_block),
             (weight(can_loop, 9), Self::repetition),
-            (weight(context.exits > 0, 8), Self::exit),
+            (weight(context.exits > 0, exits), Self::exit),
             (weight(can_return, 1), Self::early_return),
             (
                 weight(can_nest && context.is_uniform && has_collectives, 8),
@@ -312,7 +315,7 @@ impl<'d> Generator<'d> {
         self.nest(statement(None, Operation::Block, &[]), vec![body]);
     }
 
-    fn repetition(&self, context: Context) {
+    pub(super) fn repetition(&self, context: Context) {
         let ty = self.integer_type();
         let counting = self.weighted(&[
             (3, Counting::Up),

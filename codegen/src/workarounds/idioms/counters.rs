@@ -1,9 +1,10 @@
 //! Finds the counters of loops, and keeps the driver from counting the trips of a loop that may
-//! wrap.
+//! wrap, or that has several tests.
 //!
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
 //! | A loop that ends when its counter equals a bound, and wraps on the way | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt`, `nvidia_loop_past_the_least_long.txt` |
+//! | A loop that also ends when its counter is below its start | It ends after one trip | `nvidia_exit_below_the_start.txt` |
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,6 +19,8 @@ pub struct Counters {
     pub arithmetic: FxHashSet<Value>,
     /// The counters that may wrap before they meet the bound that ends their loop.
     may_wrap: FxHashSet<Var>,
+    /// Each start that is no constant, of a counter that is compared more than once.
+    tested_starts: FxHashSet<(Var, Value)>,
 }
 
 /// The new value of a counter that may wrap, with its step hidden.
@@ -35,6 +38,12 @@ pub fn step<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> 
     Some(b.val(counter).binary(op, pass.hide(step)))
 }
 
+/// The hidden start of a counter, if the driver might relate that to one of its limits.
+pub fn start<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> {
+    let is_tested = pass.counters.tested_starts.contains(&(var, old));
+    is_tested.then(|| pass.hide(pass.val(old)))
+}
+
 impl Counters {
     pub fn of(kernel: &Kernel) -> Self {
         let mut search = Search {
@@ -44,6 +53,7 @@ impl Counters {
             counters: FxHashSet::default(),
             starts: FxHashMap::default(),
             steps: FxHashMap::default(),
+            comparisons: FxHashMap::default(),
             endings: Vec::new(),
         };
         search.block(&kernel.body, false);
@@ -52,7 +62,14 @@ impl Counters {
             .map(|ending| ending.var)
             .filter(|var| search.counters.contains(var))
             .collect();
+        let tested_starts = (search.counters.iter())
+            .filter(|var| search.comparisons.get(var).is_some_and(|&count| count > 1))
+            .filter_map(|&var| Some((var, search.starts.get(&var)?)))
+            .flat_map(|(var, starts)| starts.iter().map(move |&start| (var, start)))
+            .filter(|&(_, start)| kernel.constant(start).is_none())
+            .collect();
         Self {
+            tested_starts,
             arithmetic: arithmetic(kernel, &search.counters),
             all: search.counters,
             may_wrap,
@@ -76,6 +93,8 @@ struct Search<'k> {
     starts: FxHashMap<Var, Vec<Value>>,
     /// What each counter is set to by a step.
     steps: FxHashMap<Var, Vec<Value>>,
+    /// How often each variable is compared inside a loop.
+    comparisons: FxHashMap<Var, u32>,
     endings: Vec<Ending>,
 }
 
@@ -94,6 +113,11 @@ impl<'k> Search<'k> {
                     self.steps.entry(var).or_default().push(value);
                 }
                 Op::Set { var, value, .. } => self.starts.entry(var).or_default().push(value),
+                Op::Compare(_, x, y) if is_in_loop => {
+                    for &var in [x, y].iter().filter_map(|it| self.sources.get(it)) {
+                        *self.comparisons.entry(var).or_default() += 1;
+                    }
+                }
                 Op::If { condition, .. } if is_in_loop && inst.op.blocks().any(ends_in_exit) => {
                     self.note_ending(condition);
                 }

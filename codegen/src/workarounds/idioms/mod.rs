@@ -35,7 +35,8 @@
 //! | [`short`] | Arithmetic on 8 or 16 bits |
 //! | [`long`] | A constant in the logic on 64 bits, or where a word was cut from |
 //! | [`choices`] | A choice among constants |
-//! | [`counters`] | The step of a loop that ends on an equality |
+//! | [`extremes`] | The constant in a minimum or a maximum |
+//! | [`counters`] | The step of a loop that may wrap, or the start of one that has several tests |
 //! | [`floats`] | Two conversions in a row, or a sign that it can move |
 //! | [`reductions`] | A subgroup's reduction of integers |
 //!
@@ -48,6 +49,7 @@
 
 mod choices;
 mod counters;
+mod extremes;
 mod floats;
 mod long;
 mod reductions;
@@ -69,7 +71,7 @@ type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
 
 /// The rules for operations that have a result. Only the first that applies is used, so a special
 /// case comes before the general one.
-const RULES: [Rule; 23] = [
+const RULES: [Rule; 27] = [
     short::shift_by_a_byte,
     short::binary,
     short::unary,
@@ -93,6 +95,10 @@ const RULES: [Rule; 23] = [
     floats::from_magnitude,
     floats::chosen_negative_zero,
     reductions::integer_reduction,
+    short::cut_from_arithmetic,
+    short::extension_by_shifts,
+    extremes::with_a_constant,
+    extremes::by_selection,
 ];
 
 pub fn run(kernel: &mut Kernel) {
@@ -123,6 +129,7 @@ impl<'b> Idioms<'_, 'b> {
         if let Op::Set { var, index, value } = inst.op {
             let index = choices::index(self, var, index);
             let value = counters::step(self, var, value)
+                .or_else(|| counters::start(self, var, value))
                 .unwrap_or_else(|| choices::assigned(self, var, value));
             self.copy.builder.set(var, index, value);
         } else if let Some(result) = inst.result

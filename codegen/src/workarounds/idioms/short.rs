@@ -3,7 +3,7 @@
 //!
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
-//! | A negation that is then widened | `MIN` comes out positive | `tests/language/integers.rs` |
+//! | A negation that is then widened | `MIN` comes out positive | `tests/language/integers.rs`, `nvidia_negation_cut_to_a_byte.txt` |
 //! | A count of ones | All 32 bits of the register are counted | `nvidia_count_of_a_short.txt` |
 //! | A swap of two bytes, in a word too | The result is wrong | `nvidia_swap_of_two_bytes.txt` |
 //! | A saturating sum | The result is wrong | `nvidia_saturating_sum_of_shorts.txt` |
@@ -95,6 +95,40 @@ pub fn widened_operands<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<
     } else {
         left.binary(op, pass.hide(right))
     })
+}
+
+/// The driver makes a word's arithmetic short if only its low bits are used. Bits that were only
+/// loaded or moved are spared, since that is how packed values are taken apart.
+pub fn cut_from_arithmetic<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Convert(Convert::Unsigned, word) = *op else {
+        return None;
+    };
+    let word = pass.val(word);
+    let is_cut = is_short(ty) && word.ty() == Type::I32;
+    (is_cut && may_be_a_negation(word)).then(|| pass.hide(word).resize(ty))
+}
+
+/// A shift up and a signed shift down cut a word too.
+pub fn extension_by_shifts<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Binary(Binary::SShr, raised, amount) = *op else {
+        return None;
+    };
+    let raised = pass.val(raised);
+    let Some(Op::Binary(Binary::Shl, word, _)) = raised.op() else {
+        return None;
+    };
+    let is_cut = ty == Type::I32 && matches!(pass.constant(amount), Some(16 | 24));
+    (is_cut && may_be_a_negation(raised.builder.val(word)))
+        .then(|| raised.binary(Binary::SShr, pass.hide(pass.val(amount))))
+}
+
+/// Whether the driver could find that a word is a negation or a magnitude.
+fn may_be_a_negation(word: Val<'_>) -> bool {
+    use Binary::*;
+    matches!(
+        word.op(),
+        Some(Op::Binary(Add | Sub | Mul | SDiv | SMin | SMax | UMin | UMax, ..) | Op::Select(_))
+    )
 }
 
 fn is_widened(value: Val<'_>) -> bool {
