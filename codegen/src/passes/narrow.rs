@@ -26,7 +26,7 @@
 //! It needs the [`Fits`] of a run of `ranges` on the very same IR, since those go by the numbers of
 //! values. It narrows variables and parameters too, and leaves unused conversions for `dead`.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ranges::Fits;
 use crate::{
@@ -46,10 +46,25 @@ pub fn run(kernel: &mut Kernel, fits: &Fits) {
             copy,
             fits,
             narrow_vars,
+            narrow_params: narrow_params(copy.old, fits),
             sums: sums(copy.old),
         };
         copy.block(&copy.old.body, &|inst| pass.inst(inst));
     });
+}
+
+/// `ranges` says nothing of code that it finds unreachable, but every read of a parameter must have
+/// the same type.
+fn narrow_params(kernel: &Kernel, fits: &Fits) -> FxHashSet<u32> {
+    let mut params = FxHashSet::default();
+    walk(&kernel.body, &mut |inst| {
+        if let Op::Param(index) = inst.op
+            && inst.result.is_some_and(|result| fits.value(result))
+        {
+            params.insert(index);
+        }
+    });
+    params
 }
 
 /// A value that is another plus a constant.
@@ -77,6 +92,7 @@ struct Narrow<'a, 'b> {
     fits: &'a Fits,
     /// The 32-bit variable that replaces each one that fits.
     narrow_vars: FxHashMap<Var, Var>,
+    narrow_params: FxHashSet<u32>,
     sums: FxHashMap<Value, Sum>,
 }
 
@@ -102,7 +118,7 @@ impl<'b> Narrow<'_, 'b> {
             Op::Select([condition, x, y]) if fits => {
                 define(copy.val(condition).select(self.low(x), self.low(y)));
             }
-            Op::Param(index) if fits => {
+            Op::Param(index) if self.narrow_params.contains(&index) => {
                 // The argument itself shrinks, since some devices allow only 128 bytes of them.
                 b.kernel_mut().params[index as usize] = Param::Scalar(Type::I32);
                 define(b.op(Type::I32, Op::Param(index)));

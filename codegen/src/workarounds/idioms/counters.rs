@@ -4,19 +4,24 @@
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
 //! | A loop that ends when its counter equals a bound, and wraps on the way | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt`, `nvidia_loop_past_the_least_long.txt` |
-//! | A loop that also ends when its counter is below its start | It ends after one trip | `nvidia_exit_below_the_start.txt` |
+//! | A loop that also ends when its counter is below its start, or when adding the counter to something overflows | It ends after one trip | `nvidia_exit_below_the_start.txt`, `nvidia_exit_on_overflow.txt` |
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Block, Compare, Kernel, Op, Unary, Value, Var, eval, walk};
+use crate::ir::{Binary, Block, Compare, Kernel, Op, Type, Unary, Value, Var, eval, walk};
+
+/// How many sums [`terms`] looks through.
+const TERMS_SEARCHED: u32 = 3;
 
 /// A *counter* is a scalar variable that a loop sets to arithmetic on its own value.
 pub struct Counters {
     pub all: FxHashSet<Var>,
     /// The values that follow from counters and constants. Unrolling can make constants of them.
     pub arithmetic: FxHashSet<Value>,
+    /// The sums and the multiples that have a counter in them.
+    moving: FxHashSet<Value>,
     /// The counters that may wrap before they meet the bound that ends their loop.
     may_wrap: FxHashSet<Var>,
     /// Each start that is no constant, of a counter that is compared more than once.
@@ -42,6 +47,39 @@ pub fn step<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> 
 pub fn start<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> {
     let is_tested = pass.counters.tested_starts.contains(&(var, old));
     is_tested.then(|| pass.hide(pass.val(old)))
+}
+
+/// The driver makes a counter of `base + counter`, and so a comparison of that with `base` is one
+/// with its start.
+pub fn own_start<'b>(pass: &Idioms<'_, 'b>, op: &Op, _: Type) -> Option<Val<'b>> {
+    let Op::Compare(op @ (Compare::ULt | Compare::SLt), x, y) = *op else {
+        return None;
+    };
+    let starts_at = |moving: Value, fixed: Value| {
+        let mut shared = terms(pass.val(fixed), TERMS_SEARCHED);
+        let own = terms(pass.val(moving), TERMS_SEARCHED);
+        shared.retain(|term| own.contains(term));
+        pass.counters.moving.contains(&moving) && !shared.is_empty()
+    };
+    if starts_at(x, y) {
+        Some(pass.val(x).compare(op, pass.hide(pass.val(y))))
+    } else if starts_at(y, x) {
+        Some(pass.hide(pass.val(x)).compare(op, pass.val(y)))
+    } else {
+        None
+    }
+}
+
+/// What a value is the sum or the difference of, constants aside.
+fn terms(value: Val<'_>, depth: u32) -> Vec<Value> {
+    match value.op() {
+        Some(Op::Binary(Binary::Add | Binary::Sub, x, y)) if depth > 0 => [x, y]
+            .into_iter()
+            .flat_map(|term| terms(value.builder.val(term), depth - 1))
+            .collect(),
+        _ if value.constant().is_some() => Vec::new(),
+        _ => vec![value.id],
+    }
 }
 
 impl Counters {
@@ -70,6 +108,7 @@ impl Counters {
             .collect();
         Self {
             tested_starts,
+            moving: moving(kernel, &search.counters),
             arithmetic: arithmetic(kernel, &search.counters),
             all: search.counters,
             may_wrap,
@@ -201,6 +240,24 @@ fn arithmetic(kernel: &Kernel, counters: &FxHashSet<Var>) -> FxHashSet<Value> {
             _ => false,
         };
         if follows {
+            found.extend(inst.result);
+        }
+    });
+    found
+}
+
+fn moving(kernel: &Kernel, counters: &FxHashSet<Var>) -> FxHashSet<Value> {
+    let mut found = FxHashSet::default();
+    walk(&kernel.body, &mut |inst| {
+        let moves = match inst.op {
+            Op::Get { var, .. } => counters.contains(&var),
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, x, y) => {
+                found.contains(&x) || found.contains(&y)
+            }
+            Op::Convert(_, x) => found.contains(&x),
+            _ => false,
+        };
+        if moves {
             found.extend(inst.result);
         }
     });

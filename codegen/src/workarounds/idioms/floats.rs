@@ -7,11 +7,12 @@
 //! | A 64-bit integer to `f32`, negated, to `f16` | The sign is lost | `nvidia_sign_of_a_half.txt` |
 //! | An integer's magnitude to a float | That of `MIN` comes out negative | `nvidia_magnitude_as_a_float.txt` |
 //! | The magnitude of a choice between -0 and another float | -0 keeps its sign | `nvidia_magnitude_of_negative_zero.txt` |
+//! | The greater of an `f16` and zero | -0 loses its sign | `nvidia_half_above_zero.txt` |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits | `nvidia_low_word_of_a_float.txt`, `nvidia_large_float_as_an_index.txt` |
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Convert, Op, Type};
+use crate::ir::{Binary, Convert, Op, Type, eval};
 use crate::workarounds::unknown;
 
 /// One unknown bit is enough here, and more would cost attention 2% of its speed.
@@ -71,19 +72,21 @@ pub fn from_magnitude<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Va
     Some(pass.hide(integer).convert(op, ty))
 }
 
-pub fn chosen_negative_zero<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+/// Fast maths does not promise the sign of a zero.
+pub fn chosen_zero<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
     let Op::Select([condition, then, otherwise]) = *op else {
         return None;
     };
-    let integer = match ty {
-        Type::F32 => Type::I32,
-        Type::F64 => Type::I64,
-        _ => return None,
-    };
+    if !ty.is_float() || pass.copy.old.fast_math {
+        return None;
+    }
     let [then, otherwise] = [then, otherwise].map(|old| {
         let arm = pass.val(old);
-        if arm.constant() == Some(1 << (ty.bits() - 1)) {
-            pass.hide(arm.bits(integer)).bits(ty)
+        let is_zero = arm
+            .constant()
+            .is_some_and(|bits| eval::float(ty, bits) == 0.0);
+        if is_zero {
+            unknown::hide(arm, pass.zero)
         } else {
             arm
         }

@@ -5,6 +5,7 @@
 //! |---|---|---|
 //! | A saturating subtraction, however it is written | It is wrong in some kernels, and loops on it never end | `nvidia_saturating_subtraction.txt` |
 //! | A test of the lowest bit, or a product by it | The bit is compared with a constant whose high word is junk | `nvidia_product_by_a_low_bit.txt`, `nvidia_low_bit_as_an_index.txt` |
+//! | A signed word times 2³¹ | The factor is taken for -2³¹ | `nvidia_signed_word_shifted_by_31.txt` |
 
 use super::Idioms;
 use crate::build::Val;
@@ -62,6 +63,18 @@ pub fn halving<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> 
         return None;
     }
     Some(pass.val(x).binary(op, pass.hide(pass.val(amount))))
+}
+
+/// A shift of an extended word becomes a wide product, whose constant has only 32 bits.
+pub fn scaling<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Binary(op, x, y) = *op else {
+        return None;
+    };
+    let is_by_the_sign_bit = matches!(
+        (op, pass.constant(y)),
+        (Binary::Shl, Some(31)) | (Binary::Mul, Some(0x8000_0000))
+    );
+    (ty == Type::I64 && is_by_the_sign_bit).then(|| pass.val(x).binary(op, pass.hide(pass.val(y))))
 }
 
 /// The driver traces a bit of a word back to the 64-bit value that the word was cut from, so every

@@ -27,8 +27,10 @@
 //! # The faults
 //!
 //! All were seen on NVIDIA's driver 580, each in a module that is valid and that other drivers run
-//! rightly. Most show only in a kernel that also divides or takes a root. The optimiser makes its
-//! idioms out of other code, so each module here takes away what a whole kind of them needs:
+//! rightly. Many show only in a kernel that calls one of the driver's subroutines.
+//! [`subroutines`](super::subroutines) takes most such calls away, but some conversions of floats
+//! have the same effect. The optimiser makes its idioms out of other code, so each module here takes
+//! away what a whole kind of them needs:
 //!
 //! | Module | What the driver no longer sees |
 //! |---|---|
@@ -71,7 +73,7 @@ type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
 
 /// The rules for operations that have a result. Only the first that applies is used, so a special
 /// case comes before the general one.
-const RULES: [Rule; 27] = [
+const RULES: [Rule; 29] = [
     short::shift_by_a_byte,
     short::binary,
     short::unary,
@@ -84,6 +86,8 @@ const RULES: [Rule; 27] = [
     long::extreme,
     long::halving,
     long::low_word,
+    long::scaling,
+    counters::own_start,
     choices::top_bit,
     choices::product_by_a_bit,
     choices::selection,
@@ -93,7 +97,7 @@ const RULES: [Rule; 27] = [
     floats::to_word,
     floats::from_long,
     floats::from_magnitude,
-    floats::chosen_negative_zero,
+    floats::chosen_zero,
     reductions::integer_reduction,
     short::cut_from_arithmetic,
     short::extension_by_shifts,

@@ -358,7 +358,118 @@ fn counters_step() {
     let hides_the_step = |fill: &dyn Fn(&Builder)| hidden(fill).to_string().contains("xor %1, 3");
     assert!(hides_the_step(&|b| count_until(input(b, I32), b.u32(9))));
     assert!(hides_the_step(&|b| count_until(b.u32(0), input(b, I32))));
+    assert!(hides_the_step(&|b| count_until(
+        b.u32(0x7fff_fffe),
+        b.u32(0x8000_0001)
+    )));
     assert!(!hides_something(|b| count_until(b.u32(1), b.u32(10))));
+}
+
+/// A loop of four trips from `start`, which is also left if a test of its counter holds.
+fn count_with_exit<'b>(start: Val<'b>, test: impl Fn(Val<'b>) -> Val<'b>) {
+    let b = start.builder;
+    b.count(start, start + 4, 1, |i| {
+        b.when(test(i), || b.effect(Op::Return))
+    });
+}
+
+#[test]
+fn counters_start() {
+    assert!(hides_something(|b| {
+        count_with_exit(input(b, I32), |i| i.ult(input(b, I32)))
+    }));
+    assert!(!hides_something(|b| {
+        count_with_exit(b.u32(0), |i| i.ult(input(b, I32)))
+    }));
+}
+
+#[test]
+fn counters_own_start() {
+    assert!(hides_something(|b| {
+        let base = input(b, I32);
+        count_with_exit(b.u32(0), |i| (base + i).ult(base));
+    }));
+    assert!(!hides_something(|b| {
+        let base = input(b, I32);
+        let limit = input(b, I32);
+        count_with_exit(b.u32(0), |i| (base + i).ult(limit));
+    }));
+}
+
+#[test]
+fn extremes_with_a_constant() {
+    Rewrite {
+        inputs: "%x: i32 = load p0[0] align 16",
+        before: "%r: i32 = umax %x, 7",
+        after: "
+            %seven: i32 = xor %zero, 7
+            %r: i32 = umax %x, %seven
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn extremes_by_selection() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %is_less: bool = ult %x, 7
+            ",
+        before: "%r: i32 = select %is_less, 7, %x",
+        after: "
+            %seven: i32 = xor %zero, 7
+            %r: i32 = select %is_less, %seven, %x
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn long_scaling() {
+    Rewrite {
+        inputs: "%x: i64 = load p0[0] align 16",
+        before: "%r: i64 = shl %x, 31_i64",
+        after: "
+            %zero64: i64 = convert.unsigned %zero
+            %amount: i64 = xor %zero64, 31_i64
+            %r: i64 = shl %x, %amount
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn short_cut_from_arithmetic() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %negated: i32 = sub 0, %x
+            ",
+        before: "%r: i8 = convert.unsigned %negated",
+        after: "
+            %hidden: i32 = xor %negated, %zero
+            %r: i8 = convert.unsigned %hidden
+            ",
+    }
+    .check();
+}
+
+#[test]
+fn short_extension_by_shifts() {
+    Rewrite {
+        inputs: "
+            %x: i32 = load p0[0] align 16
+            %negated: i32 = sub 0, %x
+            %raised: i32 = shl %negated, 24
+            ",
+        before: "%r: i32 = sshr %raised, 24",
+        after: "
+            %amount: i32 = xor %zero, 24
+            %r: i32 = sshr %raised, %amount
+            ",
+    }
+    .check();
 }
 
 #[test]
@@ -454,7 +565,7 @@ fn floats_from_magnitude() {
 }
 
 #[test]
-fn floats_chosen_negative_zero() {
+fn floats_chosen_zero() {
     Rewrite {
         inputs: "
             %x: i32 = load p0[0] align 16
