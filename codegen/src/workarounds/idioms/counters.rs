@@ -3,7 +3,8 @@
 //!
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
-//! | A loop that ends when its counter equals a bound, and wraps on the way | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt`, `nvidia_loop_past_the_least_long.txt` |
+//! | A loop that ends when its counter equals a bound, and wraps on the way or takes huge steps | It makes the wrong number of trips, or never ends | `nvidia_loop_never_ends.txt`, `nvidia_loop_past_the_least_long.txt`, `nvidia_long_stride.txt` |
+//! | A variable that each trip complements | It keeps its first value | `nvidia_complement_in_a_loop.txt` |
 //! | A loop that also ends when its counter is below its start, or when adding the counter to something overflows | It ends after one trip | `nvidia_exit_below_the_start.txt`, `nvidia_exit_on_overflow.txt` |
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Idioms;
 use crate::build::Val;
 use crate::ir::{Binary, Block, Compare, Kernel, Op, Type, Unary, Value, Var, eval, walk};
+use crate::workarounds::unknown;
 
 /// How many sums [`terms`] looks through.
 const TERMS_SEARCHED: u32 = 3;
@@ -26,6 +28,8 @@ pub struct Counters {
     may_wrap: FxHashSet<Var>,
     /// Each start that is no constant, of a counter that is compared more than once.
     tested_starts: FxHashSet<(Var, Value)>,
+    /// What [`flip`] hides.
+    flips: FxHashSet<Value>,
 }
 
 /// The new value of a counter that may wrap, with its step hidden.
@@ -47,6 +51,13 @@ pub fn step<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> 
 pub fn start<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Option<Val<'b>> {
     let is_tested = pass.counters.tested_starts.contains(&(var, old));
     is_tested.then(|| pass.hide(pass.val(old)))
+}
+
+/// The hidden new value of a variable that is the complement, the negation or the magnitude of its
+/// last. To the driver, those are only ways to read a register.
+pub fn flip<'b>(pass: &Idioms<'_, 'b>, old: Value) -> Option<Val<'b>> {
+    let is_flip = pass.counters.flips.contains(&old);
+    is_flip.then(|| unknown::hide(pass.val(old), pass.zero))
 }
 
 /// The driver makes a counter of `base + counter`, and so a comparison of that with `base` is one
@@ -92,6 +103,7 @@ impl Counters {
             starts: FxHashMap::default(),
             steps: FxHashMap::default(),
             comparisons: FxHashMap::default(),
+            flips: FxHashSet::default(),
             endings: Vec::new(),
         };
         search.block(&kernel.body, false);
@@ -108,6 +120,7 @@ impl Counters {
             .collect();
         Self {
             tested_starts,
+            flips: search.flips,
             moving: moving(kernel, &search.counters),
             arithmetic: arithmetic(kernel, &search.counters),
             all: search.counters,
@@ -134,6 +147,7 @@ struct Search<'k> {
     steps: FxHashMap<Var, Vec<Value>>,
     /// How often each variable is compared inside a loop.
     comparisons: FxHashMap<Var, u32>,
+    flips: FxHashSet<Value>,
     endings: Vec<Ending>,
 }
 
@@ -147,6 +161,9 @@ impl<'k> Search<'k> {
                 }
             }
             match inst.op {
+                Op::Set { var, value, .. } if is_in_loop && self.is_flip(var, value) => {
+                    self.flips.insert(value);
+                }
                 Op::Set { var, value, .. } if is_in_loop && self.is_step(var, value) => {
                     self.counters.insert(var);
                     self.steps.entry(var).or_default().push(value);
@@ -177,6 +194,16 @@ impl<'k> Search<'k> {
         }
     }
 
+    fn is_flip(&self, var: Var, value: Value) -> bool {
+        let last = match self.ops.get(&value) {
+            Some(Op::Unary(Unary::Not | Unary::FNeg | Unary::FAbs, x)) => x,
+            Some(Op::Binary(Binary::Sub, x, y)) if self.kernel.constant(*x).is_some() => y,
+            _ => return false,
+        };
+        let is_own = matches!(self.ops.get(last), Some(Op::Get { var: read, .. }) if *read == var);
+        is_own && self.kernel.ty(value) != Type::Bool
+    }
+
     fn is_step(&self, var: Var, value: Value) -> bool {
         let Some(&&Op::Binary(_, x, y)) = self.ops.get(&value) else {
             return false;
@@ -185,12 +212,13 @@ impl<'k> Search<'k> {
         self.kernel.ty(value).is_int() && (is_own(x) || is_own(y))
     }
 
-    /// Whether a counter goes from one constant to another, and is never negative on the way. Such
-    /// a loop is counted exactly, and is worth unrolling.
+    /// Whether a counter goes straight from one small constant to another. Such a loop is counted
+    /// exactly, and is worth unrolling.
     fn goes_straight_to(&self, ending: &Ending) -> bool {
         let number = |value| {
             let bits = self.kernel.constant(value)?;
-            Some(eval::signed(self.kernel.ty(value), bits))
+            let number = eval::signed(self.kernel.ty(value), bits);
+            i16::try_from(number).ok().map(i32::from)
         };
         let only = |values: &FxHashMap<Var, Vec<Value>>| match values.get(&ending.var)?[..] {
             [value] => Some(value),
@@ -201,7 +229,7 @@ impl<'k> Search<'k> {
             let bound = number(ending.bound).filter(|&bound| bound >= 0)?;
             let step = match **self.ops.get(&only(&self.steps)?)? {
                 Op::Binary(Binary::Add, _, step) => number(step)?,
-                Op::Binary(Binary::Sub, _, step) => number(step)?.checked_neg()?,
+                Op::Binary(Binary::Sub, _, step) => -number(step)?,
                 _ => return None,
             };
             let distance = bound - start;

@@ -7,12 +7,13 @@
 //! | A 64-bit integer to `f32`, negated, to `f16` | The sign is lost | `nvidia_sign_of_a_half.txt` |
 //! | An integer's magnitude to a float | That of `MIN` comes out negative | `nvidia_magnitude_as_a_float.txt` |
 //! | The magnitude of a choice between -0 and another float | -0 keeps its sign | `nvidia_magnitude_of_negative_zero.txt` |
+//! | A variable that is -0 or an integer's float | -0 loses its sign | `nvidia_negative_zero_in_a_variable.txt` |
 //! | The greater of an `f16` and zero | -0 loses its sign | `nvidia_half_above_zero.txt` |
 //! | The low word of a float converted to 64 bits | It saturates at 32 bits | `nvidia_low_word_of_a_float.txt`, `nvidia_large_float_as_an_index.txt` |
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Convert, Op, Type, eval};
+use crate::ir::{Binary, Convert, Op, Type, Value, eval};
 use crate::workarounds::unknown;
 
 /// One unknown bit is enough here, and more would cost attention 2% of its speed.
@@ -92,4 +93,11 @@ pub fn chosen_zero<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'
         }
     });
     Some(pass.val(condition).select(then, otherwise))
+}
+
+/// The driver makes a choice of a variable that is set in a branch or a loop.
+pub fn assigned_negative_zero<'b>(pass: &Idioms<'_, 'b>, old: Value) -> Option<Val<'b>> {
+    let ty = pass.ty(old);
+    let is_negative_zero = ty.is_float() && pass.constant(old) == Some(eval::float_bits(ty, -0.0));
+    is_negative_zero.then(|| unknown::hide(pass.val(old), pass.zero))
 }

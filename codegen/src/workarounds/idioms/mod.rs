@@ -37,7 +37,7 @@
 //! | [`short`] | Arithmetic on 8 or 16 bits |
 //! | [`long`] | A constant in the logic on 64 bits, or where a word was cut from |
 //! | [`choices`] | A choice among constants |
-//! | [`extremes`] | The constant in a minimum or a maximum |
+//! | [`extremes`] | A constant or a difference in a minimum or a maximum |
 //! | [`counters`] | The step of a loop that may wrap, or the start of one that has several tests |
 //! | [`floats`] | Two conversions in a row, or a sign that it can move |
 //! | [`reductions`] | A subgroup's reduction of integers |
@@ -101,7 +101,7 @@ const RULES: [Rule; 29] = [
     reductions::integer_reduction,
     short::cut_from_arithmetic,
     short::extension_by_shifts,
-    extremes::with_a_constant,
+    extremes::plain,
     extremes::by_selection,
 ];
 
@@ -134,6 +134,8 @@ impl<'b> Idioms<'_, 'b> {
             let index = choices::index(self, var, index);
             let value = counters::step(self, var, value)
                 .or_else(|| counters::start(self, var, value))
+                .or_else(|| counters::flip(self, value))
+                .or_else(|| floats::assigned_negative_zero(self, value))
                 .unwrap_or_else(|| choices::assigned(self, var, value));
             self.copy.builder.set(var, index, value);
         } else if let Some(result) = inst.result

@@ -397,7 +397,32 @@ fn counters_own_start() {
 }
 
 #[test]
-fn extremes_with_a_constant() {
+fn counters_flip() {
+    let hides = |next: fn(Val<'_>) -> Val<'_>| {
+        hides_something(|b| {
+            let variable = b.local(input(b, I32));
+            b.count(b.u32(0), b.u32(4), 1, |_| {
+                variable.set(next(variable.get()))
+            });
+        })
+    };
+    assert!(hides(|x| !x));
+    assert!(hides(|x| x.like(0) - x));
+    assert!(!hides(|x| x * 3));
+}
+
+#[test]
+fn floats_assigned_negative_zero() {
+    let hides = |bits| hides_something(|b| _ = b.local(b.constant(F64, bits)));
+    assert!(hides(1 << 63));
+    assert!(!hides(0));
+}
+
+#[test]
+fn extremes_plain() {
+    assert!(hides_something(|b| {
+        output((input(b, I32) - input(b, I32)).umin(input(b, I32)));
+    }));
     Rewrite {
         inputs: "%x: i32 = load p0[0] align 16",
         before: "%r: i32 = umax %x, 7",
