@@ -3,11 +3,14 @@
 //! | Idiom | What goes wrong | Shown by |
 //! |---|---|---|
 //! | A signed minimum of an unsigned maximum, each with a constant | They are taken for a clamp of one signedness | `nvidia_clamp_of_two_signs.txt` |
-//! | A minimum of a difference, whose other two operands are the same in every lane | The difference is taken for a sum | `nvidia_minimum_of_a_difference.txt` |
+//! | A minimum or a maximum of a difference, or of a negation | The subtraction is lost | `nvidia_minimum_of_a_difference.txt`, `nvidia_maximum_of_a_negation.txt` |
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Compare, Op, Type};
+use crate::ir::{Binary, Compare, Op, Type, Unary};
+
+/// How many sums [`subtracts`] looks through.
+const SUMS_SEARCHED: u32 = 2;
 
 pub fn plain<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
     use Binary::*;
@@ -43,9 +46,8 @@ pub fn by_selection<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<
 
 /// The operands with each constant and each difference hidden, if there is one.
 fn apart<'b>(pass: &Idioms<'_, 'b>, operands: [Val<'b>; 2]) -> Option<[Val<'b>; 2]> {
-    let merges = |operand: Val<'_>| {
-        operand.constant().is_some() || matches!(operand.op(), Some(Op::Binary(Binary::Sub, ..)))
-    };
+    let merges =
+        |operand: Val<'_>| operand.constant().is_some() || subtracts(operand, SUMS_SEARCHED);
     let hidden = |operand| {
         if merges(operand) {
             pass.hide(operand)
@@ -54,4 +56,28 @@ fn apart<'b>(pass: &Idioms<'_, 'b>, operands: [Val<'b>; 2]) -> Option<[Val<'b>; 
         }
     };
     (operands.into_iter().any(merges)).then(|| operands.map(hidden))
+}
+
+/// Whether a word has a term that is negated, however that is written.
+fn subtracts(word: Val<'_>, sums: u32) -> bool {
+    let b = word.builder;
+    match word.op() {
+        Some(Op::Binary(Binary::Sub, ..) | Op::Unary(Unary::Not, _)) => true,
+        Some(Op::Binary(Binary::Mul | Binary::SDiv, _, by)) => {
+            b.val(by).constant().is_some_and(|bits| bits >> 31 == 1)
+        }
+        Some(Op::Binary(Binary::Add | Binary::Shl, x, y)) if sums > 0 => {
+            subtracts(b.val(x), sums - 1) || subtracts(b.val(y), sums - 1)
+        }
+        _ => false,
+    }
+}
+
+/// A negation can also reach a maximum through a variable. As a product, it costs nothing to hide.
+pub fn product_by_minus_one<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
+    let Op::Binary(Binary::Mul, x, y) = *op else {
+        return None;
+    };
+    let negates = ty == Type::I32 && pass.constant(y) == Some(ty.mask());
+    negates.then(|| pass.val(x) * pass.hide(pass.val(y)))
 }

@@ -73,7 +73,7 @@ type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
 
 /// The rules for operations that have a result. Only the first that applies is used, so a special
 /// case comes before the general one.
-const RULES: [Rule; 29] = [
+const RULES: [Rule; 30] = [
     short::shift_by_a_byte,
     short::binary,
     short::unary,
@@ -103,6 +103,7 @@ const RULES: [Rule; 29] = [
     short::extension_by_shifts,
     extremes::plain,
     extremes::by_selection,
+    extremes::product_by_minus_one,
 ];
 
 pub fn run(kernel: &mut Kernel) {

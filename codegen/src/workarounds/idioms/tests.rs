@@ -435,6 +435,12 @@ fn extremes_plain() {
 }
 
 #[test]
+fn extremes_product_by_minus_one() {
+    assert!(hides_something(|b| output(input(b, I32) * 0xffff_ffff)));
+    assert!(!hides_something(|b| output(input(b, I32) * 3)));
+}
+
+#[test]
 fn extremes_by_selection() {
     Rewrite {
         inputs: "
