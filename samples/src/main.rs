@@ -7,9 +7,9 @@ mod devices;
 mod embed;
 mod filter;
 mod gemm;
-mod histogram;
 #[cfg(test)]
-mod intel;
+mod gpus;
+mod histogram;
 mod quantise;
 mod sparse;
 mod transcribe;

@@ -2,7 +2,7 @@
 //!
 //! Run with `--nocapture` to see every kernel's figures.
 
-use spirl::{Recorder, Result, Statistics, combine::Sum, prelude::*};
+use spirl::{Recorder, Result, combine::Sum, prelude::*};
 use spirl_kernels::{
     Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm, softmax,
 };
@@ -119,15 +119,6 @@ fn record_small_examples(queue: &Recorder) -> Result<()> {
     let x = device.zeros(LEN)?;
     let mut y = device.zeros(LEN)?;
     samples::softmax::softmax::launch(queue, x.tensor(shape)?, y.tensor_mut(shape)?)
-}
-
-/// Also checks that `Statistics` can read this driver.
-fn has_spilled(statistics: &Statistics) -> bool {
-    let figures = &statistics.all;
-    assert!(statistics.registers > Some(0), "{figures:?}");
-    let spills = statistics.spills;
-    assert!(spills.is_some(), "{figures:?}");
-    spills.max(statistics.spill_bytes) > Some(0)
 }
 
 fn check(cases: &[Case]) {

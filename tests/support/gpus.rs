@@ -49,6 +49,14 @@ impl Rig {
     }
 }
 
+/// Whether a kernel has left its registers. Also checks that `Statistics` can read a rig's driver.
+pub fn has_spilled(statistics: &Statistics) -> bool {
+    let figures = &statistics.all;
+    assert!(statistics.registers > Some(0), "{figures:?}");
+    assert!(statistics.spills.is_some(), "{figures:?}");
+    statistics.spills.max(statistics.spill_bytes) > Some(0)
+}
+
 /// Runs the current test again with a GPU's driver, where it calls `test`, and returns all that it
 /// printed. `None` in that child, and if the driver is not installed.
 fn on_rig(name: &str, variables: &[(&str, &str)], test: impl Fn(&Rig)) -> Option<String> {

@@ -2,7 +2,7 @@
 
 mod precision;
 mod shapes;
-mod wide;
+pub mod wide;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -53,7 +53,7 @@ fn padded<T: Wide>(matrix: &[T], rows: usize, columns: usize, row: usize, column
 
 /// `b` is stored as `n` x `k`.
 #[kernel(workgroup = [SIDE, SIDE])]
-fn multiply<T: Wide>(
+pub fn multiply<T: Wide>(
     a: &[T],
     b: &[T],
     c: &mut [T],

@@ -14,6 +14,7 @@ use std::process::Command;
 use hound::{SampleFormat, WavSpec, WavWriter};
 use model::{Model, WINDOW};
 use spirl::Device;
+use spirl_test_support::{has_spilled, on_every_rig};
 use spirl_whisper::{Files, Padding, Precision, Whisper, audio::Audio};
 
 /// Two tones that swell, at any moment.
@@ -170,6 +171,24 @@ fn the_model_is_the_reference() {
             );
         }
     }
+}
+
+/// Loading a model records all its launches, and so compiles every kernel.
+#[test]
+fn every_kernel_compiles_for_absent_gpus() {
+    on_every_rig(|rig| {
+        let folder = Folder::new();
+        Whisper::load(&rig.device, &folder.files("m"), Some(Precision::Q8), None).unwrap();
+        let compiled = rig.device.statistics().unwrap();
+        // The library's kernels are held to their registers by its own tests.
+        for own in [
+            "reflect", "log_mel", "rescale", "embed", "remember", "choose",
+        ] {
+            let statistics = compiled.iter().find(|it| it.kernel == own).unwrap();
+            let is_fault = has_spilled(statistics) && rig.is_known_release();
+            assert!(!is_fault, "{statistics}");
+        }
+    });
 }
 
 #[test]
