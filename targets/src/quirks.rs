@@ -86,8 +86,8 @@ pub struct DriverFaults {
     pub faulty_unroller: bool,
     /// An exclusive sum adds in junk for the inactive lanes (`subgroups::has_exclusive_sum`).
     pub sums_inactive_lanes: bool,
-    /// It keeps one invocation's negated float for all of them across a barrier (`negations`).
-    pub shares_negations: bool,
+    /// It shares a negated float across a barrier, and takes `-MIN` to be positive (`negations`).
+    pub mistakes_negations: bool,
 }
 
 /// What the compiler must know of a driver, beyond what that reports as its features and limits.
@@ -145,7 +145,7 @@ impl DriverFaults {
                 mishandles_short_arrays: true,
                 faulty_unroller: true,
                 sums_inactive_lanes: true,
-                shares_negations: true,
+                mistakes_negations: true,
                 ..none
             },
             // The faults of NVIDIA's driver and of Mesa's together.
@@ -204,7 +204,7 @@ mod tests {
                 mishandles_short_arrays,
                 faulty_unroller,
                 sums_inactive_lanes,
-                shares_negations,
+                mistakes_negations,
             } = faults;
             vec![
                 miscompiles_idioms,
@@ -220,7 +220,7 @@ mod tests {
                 mishandles_short_arrays,
                 faulty_unroller,
                 sums_inactive_lanes,
-                shares_negations,
+                mistakes_negations,
             ]
         }
         let saved = Quirks::of(Driver::AnyVulkan);

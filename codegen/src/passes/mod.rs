@@ -169,7 +169,7 @@ fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
         step(kernel, "upper_bounds", upper_bounds::run)?;
         step(kernel, "dead", dead::run)?;
     }
-    if quirks.faults.shares_negations {
+    if quirks.faults.mistakes_negations {
         step(kernel, "negations", negations::run)?;
         step(kernel, "dead", dead::run)?;
     }

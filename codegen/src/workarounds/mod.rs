@@ -36,7 +36,7 @@
 //! | [`loops::hint_against_vectorising`] | Intel CPU 2026.2 | Its vectoriser miscompiles and crashes | `faulty_vectoriser` |
 //! | [`lanes`] | Intel CPU 2026.2 | Where that vectoriser must run, it finds the wrong element of a private array, and divides by zero | `faulty_vectoriser` |
 //! | [`arrays`] | Intel CPU 2026.2, lavapipe 26.2 | A private array of short elements is misread, or crashes it | `mishandles_short_arrays` |
-//! | [`negations`] | Intel CPU 2026.2 | All invocations get one's negated float after a barrier | `shares_negations` |
+//! | [`negations`] | Intel CPU 2026.2 | A negated float is shared across a barrier, and `-MIN` is taken to be positive | `mistakes_negations` |
 //! | [`subgroups::has_exclusive_sum`] | Intel CPU 2026.2 | An exclusive sum adds in the inactive lanes | `sums_inactive_lanes` |
 //! | [`subgroups::reduces_bools_as_words`] | Intel CPU 2026.2 | A scan by logical exclusive or is wrong | Always |
 //! | [`declarations::kernel_version`] | Intel CPU 2026.2 | It refuses SPIR-V 1.5 | Level Zero |

@@ -288,7 +288,8 @@ fn choices_selection() {
     Rewrite {
         inputs: "
             %x: i32 = load p0[0] align 16
-            %is_negative: bool = slt %x, 0
+            %y: i32 = load p0[0] align 16
+            %is_negative: bool = slt %y, 0
             ",
         before: "
             %flag: i32 = select %is_negative, 0, 9
@@ -584,7 +585,9 @@ fn floats_from_magnitude() {
         inputs: "
             %x: i32 = load p0[0] align 16
             %negated: i32 = sub 0, %x
-            %magnitude: i32 = smax %x, %negated
+            %y: i32 = load p0[0] align 16
+            %is_negative: bool = slt %y, 0
+            %magnitude: i32 = select %is_negative, %negated, %x
             ",
         before: "%r: f32 = convert.fromunsigned %magnitude",
         after: "

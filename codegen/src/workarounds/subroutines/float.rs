@@ -1,7 +1,8 @@
 //! The fields of a float, and the arithmetic that the sequences are written in.
 
 use crate::build::Val;
-use crate::ir::{Binary, Op, Type, Unary};
+use crate::ir::{Binary, Compare, Op, Type, Unary};
+use crate::workarounds::unknown;
 
 /// The layout of `F32` or `F64`.
 #[derive(Clone, Copy)]
@@ -147,4 +148,13 @@ pub fn plus_product<'b>(z: Val<'b>, x: Val<'b>, y: Val<'b>) -> Val<'b> {
 /// `z - x × y`.
 pub fn less_product<'b>(z: Val<'b>, x: Val<'b>, y: Val<'b>) -> Val<'b> {
     plus_product(z, x.unary(Unary::FNeg), y)
+}
+
+/// Whether the device's `MulAdd` rounds once on floats of this one's type. If so, it finds that the
+/// square of the float after 1 has more bits than a product keeps.
+pub fn fuses_mul_add(example: Val<'_>) -> Val<'_> {
+    let one = Format::of(example).one();
+    let after_one = unknown::hide(example.like(one + 1), unknown::zero(example.builder));
+    let lost = less_product(example.like(one + 2), after_one, after_one);
+    lost.compare(Compare::FLt, example.like(0))
 }

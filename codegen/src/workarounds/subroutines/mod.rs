@@ -2,8 +2,9 @@
 //!
 //! - **Driver:** NVIDIA's, seen in 580.
 //! - **Fault:** most of the idioms that it gets wrong, it gets wrong only in a kernel that calls one
-//!   of its own subroutines, wherever in the kernel the call is. Those are the division of 64-bit
-//!   integers, which [`divisions`](super::divisions) replaces, and the three operations here.
+//!   of its own subroutines, wherever in the kernel the call is. The usual ones are the division
+//!   of 64-bit integers, which [`divisions`](super::divisions) replaces, and the three operations
+//!   here.
 //! - **Tests:** the one below, and `tests/float_maths/rounding.rs`. On the driver, the programs in
 //!   `fuzzer/tests/found` that divide or take a root.
 //!
@@ -34,7 +35,7 @@ use crate::ir::{Binary, Inst, Kernel, Op, Type, Unary, walk};
 pub fn run(kernel: &mut Kernel, target: &Target) {
     let pass = Subroutines {
         rounds_singles: target.features.nearest_rounding && !kernel.fast_math,
-        has_quick_way: target.quirks().fuses_mul_add,
+        is_known_to_fuse: target.quirks().fuses_mul_add,
     };
     let mut is_needed = false;
     walk(&kernel.body, &mut |inst| {
@@ -51,7 +52,8 @@ struct Subroutines {
     /// Whether the module asks for `f32` to be rounded to nearest. If it does not, the driver's
     /// quotient is an approximation, and no call.
     rounds_singles: bool,
-    has_quick_way: bool,
+    /// If this is not known, the module finds out when it runs.
+    is_known_to_fuse: bool,
 }
 
 /// A result that is right if a condition holds.
@@ -75,12 +77,12 @@ impl Subroutines {
                 let x = copy.val(x);
                 let y = copy.val(y);
                 quotient::by_power_of_two(x, y).unwrap_or_else(|| {
-                    self.either(|| quotient::quick(x, y), || quotient::general(x, y))
+                    self.either(quotient::quick(x, y), || quotient::general(x, y))
                 })
             }
             Op::Unary(_, x) if self.is_call(copy.old, inst) => {
                 let x = copy.val(x);
-                self.either(|| root::quick(x), || root::general(x))
+                self.either(root::quick(x), || root::general(x))
             }
             // The new variables are set and read within one trip of any loop.
             _ => return copy.copy_exactly(inst, &|inst| self.rewrite(copy, inst)),
@@ -88,18 +90,15 @@ impl Subroutines {
         copy.define(inst, result);
     }
 
-    fn either<'b>(
-        &self,
-        quick: impl FnOnce() -> Quick<'b>,
-        general: impl FnOnce() -> Val<'b>,
-    ) -> Val<'b> {
-        if !self.has_quick_way {
-            return general();
-        }
-        let quick = quick();
+    fn either<'b>(&self, quick: Quick<'b>, general: impl FnOnce() -> Val<'b>) -> Val<'b> {
         let b = quick.result.builder;
+        let is_fused = if self.is_known_to_fuse {
+            b.bool(true)
+        } else {
+            float::fuses_mul_add(quick.result)
+        };
         let result = b.local(quick.result);
-        b.when(!quick.is_right, || result.set(general()));
+        b.when(!(quick.is_right & is_fused), || result.set(general()));
         result.get()
     }
 }
@@ -132,6 +131,6 @@ mod tests {
     fn only_what_the_driver_does_without_a_call_is_left() {
         assert_eq!(left(&Target::h100(), false), ["f32 sqrt"]);
         assert_eq!(left(&Target::h100(), true), ["f32 fdiv", "f32 sqrt"]);
-        assert_eq!(left(&Target::vulkan(), false), ["f32 fdiv", "f32 sqrt"]);
+        assert_eq!(left(&Target::vulkan(), false), ["f32 sqrt"]);
     }
 }
