@@ -34,6 +34,12 @@ impl Handle {
             .expect("a handle goes only to the device that made it")
     }
 
+    /// Like [`get`](Self::get), for a holder that looks at the object often.
+    pub fn share<T: Any + Send + Sync>(&self) -> Arc<T> {
+        let object = self.0.clone().downcast();
+        object.expect("a handle goes only to the device that made it")
+    }
+
     pub fn downgrade(&self) -> WeakHandle {
         WeakHandle(Arc::downgrade(&self.0))
     }
@@ -163,6 +169,10 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Does as [`sync`](Self::sync), and fills `data` from a byte offset in an allocation.
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()>;
 
+    /// Repeats a word over a range that starts at a multiple of 4 bytes, and that ends at one or
+    /// with its allocation.
+    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()>;
+
     /// Makes a pipeline. This may be slow, and must not keep other threads from the device.
     fn load(&self, module: &Arc<Module>) -> Result<Handle>;
 
@@ -215,8 +225,8 @@ pub(crate) trait Backend: Any + Send + Sync {
         Ok(None)
     }
 
-    /// Runs what [`prepare`](Self::prepare) made.
-    fn replay(&self, _prepared: &Handle) -> Result<()> {
+    /// Runs what [`prepare`](Self::prepare) made of these steps.
+    fn replay(&self, _prepared: &Handle, _steps: &[Step]) -> Result<()> {
         unreachable!("this back end prepares no recording")
     }
 

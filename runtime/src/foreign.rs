@@ -10,7 +10,7 @@ use bytemuck::Pod;
 
 use crate::backend::{Access, Binding};
 use crate::faults::Faults;
-use crate::vulkan::{Pipeline, Vulkan};
+use crate::vulkan::{Pipeline, Size, Vulkan};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Result, Slice};
 
 const NAME: &str = "foreign shader";
@@ -120,9 +120,11 @@ impl ForeignShader {
         }
         let slices: Vec<_> = slices.iter().map(|slice| slice.binding).collect();
         let vulkan = self.device.vulkan()?;
+        let (words, _) = constants.as_chunks();
+        let size = Size::of(groups, words.iter().map(|&word| u32::from_ne_bytes(word).into()));
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the
         // accesses.
-        let run = || unsafe { vulkan.run(&self.pipeline, groups, constants, &slices, None) };
+        let run = || unsafe { vulkan.run(&self.pipeline, groups, size, constants, &slices, None) };
         self.device
             .ledger()
             .launch(&slices, Faults::Never, |_| run())

@@ -223,6 +223,15 @@ impl Backend for Simulator {
         Ok(())
     }
 
+    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
+        let bytes = &mut lock(range.memory.get::<Memory>())[range.range()];
+        let word = word.to_ne_bytes();
+        let (words, rest) = bytes.as_chunks_mut();
+        words.fill(word);
+        rest.copy_from_slice(&word[..rest.len()]);
+        Ok(())
+    }
+
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
         Ok(Handle::new(module.clone()))
     }

@@ -44,21 +44,20 @@ impl<'a> List<'a> {
         }
     }
 
-    /// Fills a range with zeros.
+    /// Repeats a word over a range.
     ///
     /// # Safety
     ///
     /// The range must be whole 32-bit words of an allocation.
-    pub unsafe fn clear(&self, to: *mut c_void, bytes: usize) -> Status {
-        static ZERO: u32 = 0;
-        let pattern = (&raw const ZERO).cast();
-        // SAFETY: the pattern lives for ever, and the caller vouches for the rest.
+    pub unsafe fn fill(&self, to: *mut c_void, bytes: usize, word: u32) -> Status {
+        let pattern = (&raw const word).cast();
+        // SAFETY: the driver copies the pattern during the call. The caller vouches for the rest.
         unsafe {
             self.api.zeCommandListAppendMemoryFill(
                 self.raw,
                 to,
                 pattern,
-                size_of_val(&ZERO),
+                size_of_val(&word),
                 bytes,
                 NO_SIGNAL,
                 0,

@@ -81,7 +81,7 @@ impl Memory {
         let memory = Self::new(stream, bytes, Residence::Device)?;
         // SAFETY: the fill covers just the allocation, whose size is a multiple of 4.
         stream.record([memory.written()], None, |list| unsafe {
-            list.clear(memory.at(0), memory.0.bytes)
+            list.fill(memory.at(0), memory.0.bytes, 0)
         })?;
         Ok(memory)
     }

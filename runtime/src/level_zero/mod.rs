@@ -150,6 +150,18 @@ impl Backend for LevelZero {
         Ok(())
     }
 
+    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
+        if range.bytes == 0 {
+            return Ok(());
+        }
+        let memory: &Memory = range.memory.get();
+        let bytes = range.bytes.next_multiple_of(size_of_val(&word));
+        // SAFETY: the allocation has the range, and its size is whole words.
+        self.stream.record([memory.written()], None, |list| unsafe {
+            list.fill(memory.at(range.start), bytes, word)
+        })
+    }
+
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
         let source = Source {
             name: module.ir().name,

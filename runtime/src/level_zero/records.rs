@@ -35,7 +35,7 @@ impl Copied {
             }
             list.barrier()?;
             for run in records {
-                list.clear(start_of(run), run.bytes)?;
+                list.fill(start_of(run), run.bytes, 0)?;
             }
             Ok(())
         })?;

@@ -29,7 +29,7 @@ impl Recording {
     pub fn replay(&self) -> Result<()> {
         let backend = self.device.backend();
         self.start(0..self.steps.len(), || match &self.prepared {
-            Some(prepared) => backend.replay(prepared),
+            Some(prepared) => backend.replay(prepared, &self.steps),
             None => self.steps.iter().try_for_each(|step| step.run(backend)),
         })
     }

@@ -114,7 +114,7 @@ impl Step {
             .map(|record| Record::at(&record.records, record.index))
     }
 
-    pub(super) fn run(&self, backend: &dyn Backend) -> Result<()> {
+    pub fn run(&self, backend: &dyn Backend) -> Result<()> {
         let slices: SmallVec<[_; SLICES]> = self.slices.iter().map(Held::binding).collect();
         match &self.action {
             Action::Launch(launch) => backend.dispatch(Dispatch {
@@ -124,7 +124,7 @@ impl Step {
                 slices: &slices,
                 record: self.record(),
             }),
-            Action::Clear => backend.write(slices[0].memory, 0, &vec![0; slices[0].bytes]),
+            Action::Clear => backend.fill(&slices[0], 0),
         }
     }
 }

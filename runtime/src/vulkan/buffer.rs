@@ -31,6 +31,8 @@ pub enum Residence {
 }
 
 impl Residence {
+    pub const COUNT: usize = Self::Mapped as usize + 1;
+
     /// Whether kernels use it, so that it needs an address.
     fn is_for_kernels(self) -> bool {
         self != Self::Staging

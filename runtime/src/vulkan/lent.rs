@@ -104,6 +104,10 @@ impl Backend for Lent {
         refusal()
     }
 
+    fn fill(&self, _: &Binding<'_>, _: u32) -> Result<()> {
+        refusal()
+    }
+
     fn dispatch(&self, _: Dispatch<'_>) -> Result<()> {
         refusal()
     }

@@ -52,8 +52,8 @@ impl Memory {
     pub fn zeros(stream: &Arc<Stream>, bytes: usize) -> Result<Self> {
         let memory = Self::new(stream, bytes, Residence::Device)?;
         // SAFETY: the batch is recording. The buffer's size is a multiple of 4.
-        stream.record([memory.written()], |device, commands| unsafe {
-            pieces::clear(device, commands, memory.raw, bytes as u64);
+        stream.transfer(bytes, [memory.written()], |device, commands| unsafe {
+            pieces::fill(device, commands, memory.raw, 0..bytes, 0);
         })?;
         stream.pace()?;
         Ok(memory)

@@ -8,10 +8,10 @@
 //! | `features`, `extensions` | What a device has, and turning it on |
 //! | `target`, `capabilities`, `matrices` | The same as a `Target` |
 //! | `open`, `context`, `lent` | Open a device, or borrow an application's |
-//! | `stream`, `barrier` | Order and submit all work |
+//! | `stream`, `barrier`, `durations` | Order and submit all work |
 //! | `memory`, `buffer`, `pieces`, `image`, `descriptors` | Buffers and images |
 //! | `pipeline`, `cache`, `statistics` | Compiled kernels |
-//! | `records`, `replay`, `timer` | Fault records, recordings and timestamps |
+//! | `records`, `replay` | Fault records and recordings |
 
 mod adapter;
 mod barrier;
@@ -21,6 +21,7 @@ mod capabilities;
 mod context;
 mod descriptors;
 mod driver;
+mod durations;
 mod extensions;
 mod failure;
 mod features;
@@ -39,7 +40,6 @@ mod stream;
 mod target;
 #[cfg(test)]
 mod tests;
-mod timer;
 
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -52,6 +52,7 @@ use spirl_codegen::{Module, ModuleInternals};
 use self::buffer::Residence;
 use self::context::Context;
 use self::descriptors::Table;
+pub use self::durations::Size;
 use self::failure::failed;
 pub use self::lent::{BufferAccess, DeviceFeatures};
 use self::memory::{Memory, STAGING_BYTES};
@@ -68,7 +69,6 @@ use crate::faults::{Code, FaultTable, Record};
 use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::recorder::Step;
-use crate::timing::Clock;
 
 /// An open device.
 pub struct Vulkan {
@@ -76,8 +76,6 @@ pub struct Vulkan {
     faults: FaultTable,
     /// The thread that runs [`Stream::feed`].
     feeder: Option<JoinHandle<Result<()>>>,
-    /// `None` if the queue has no timestamps.
-    clock: Option<Clock>,
     workgroup_matrices: bool,
     /// The descriptors of images, which are made when they are first needed.
     table: Mutex<Option<Arc<Table>>>,
@@ -149,6 +147,7 @@ impl Vulkan {
         &self,
         pipeline: &Arc<Pipeline>,
         groups: [u32; 3],
+        size: Size,
         constants: &[u8],
         slices: &[Binding<'_>],
         record: Option<Record<'_>>,
@@ -162,7 +161,7 @@ impl Vulkan {
         });
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the
         // rest.
-        self.stream.dispatch(uses, pipeline, |commands| unsafe {
+        self.stream.dispatch(uses, pipeline, size, |commands| unsafe {
             pipeline.dispatch(commands, groups, constants)
         })
     }
@@ -181,7 +180,7 @@ impl Vulkan {
         };
         let uses = [from.memory.read(), to.memory.written()];
         // SAFETY: the batch is recording, and each range is within its buffer.
-        self.stream.record(uses, |device, commands| unsafe {
+        self.stream.transfer(bytes, uses, |device, commands| unsafe {
             device.cmd_copy_buffer(commands, from.memory.raw, to.memory.raw, &[region]);
         })
     }
@@ -227,6 +226,16 @@ impl Backend for Vulkan {
         Ok(())
     }
 
+    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
+        let memory: &Memory = range.memory.get();
+        // SAFETY: the batch is recording. The buffer has the range, and its size is whole words.
+        let command = |device: &ash::Device, commands| unsafe {
+            pieces::fill(device, commands, memory.raw, range.range(), word)
+        };
+        self.stream.transfer(range.bytes, [memory.written()], command)?;
+        self.stream.pace()
+    }
+
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
         let has_descriptors = module
             .ir()
@@ -262,9 +271,10 @@ impl Backend for Vulkan {
         } = dispatch;
         let kernel: &Kernel = pipeline.get();
         let constants = kernel.packing.pack(words, record);
+        let size = Size::of(groups, words.iter().copied());
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
         // within its slices.
-        unsafe { self.run(&kernel.pipeline, groups, &constants, slices, record) }
+        unsafe { self.run(&kernel.pipeline, groups, size, &constants, slices, record) }
     }
 
     fn fault_table(&self) -> &FaultTable {
@@ -287,8 +297,8 @@ impl Backend for Vulkan {
         Replay::new(self, steps).map(|replay| Some(Handle::new(replay)))
     }
 
-    fn replay(&self, prepared: &Handle) -> Result<()> {
-        prepared.get::<Replay>().run(self)
+    fn replay(&self, prepared: &Handle, steps: &[Step]) -> Result<()> {
+        prepared.get::<Replay>().run(self, steps)
     }
 
     fn sync(&self) -> Result<()> {
@@ -299,10 +309,11 @@ impl Backend for Vulkan {
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {
-        let Some(clock) = self.clock else {
-            return time_on_host(self, work);
-        };
-        timer::time(clock, &self.stream, work)
+        if self.stream.has_clock() {
+            self.stream.time(work)
+        } else {
+            time_on_host(self, work)
+        }
     }
 }
 

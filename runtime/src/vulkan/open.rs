@@ -45,7 +45,7 @@ pub fn open(id: &str, index: Option<usize>) -> Result<Device> {
     // SAFETY: the adapter is the instance's.
     let context = Arc::new(unsafe { Context::new(instance, &adapter, None) }?);
     // SAFETY: the new device has one queue, in that family.
-    let stream = Arc::new(unsafe { Stream::new(context, adapter.family) }?);
+    let stream = Arc::new(unsafe { Stream::new(context, adapter.family, adapter.clock) }?);
     let fed = stream.clone();
     let feeder = thread::Builder::new()
         .name("spirl queue".into())
@@ -55,7 +55,6 @@ pub fn open(id: &str, index: Option<usize>) -> Result<Device> {
         stream,
         faults: FaultTable::default(),
         feeder: Some(feeder),
-        clock: adapter.clock,
         workgroup_matrices: adapter.features.has_workgroup_matrices(),
         table: Mutex::default(),
     };

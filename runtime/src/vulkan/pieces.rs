@@ -2,6 +2,8 @@
 //!
 //! Such a buffer is sparse: one range of addresses, bound to several allocations.
 
+use std::ops::Range;
+
 use ash::{prelude::VkResult, vk};
 use gpu_allocator::vulkan::Allocation;
 
@@ -48,20 +50,22 @@ pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation])
     }
 }
 
-/// Records fills that zero the first `bytes` of a buffer, and up to three more.
+/// Records fills that repeat a word over some bytes of a buffer, and up to three more.
 ///
 /// # Safety
 ///
-/// `commands` must be recording, and the buffer have those bytes.
-pub unsafe fn clear(
+/// `commands` must be recording, and the buffer have those bytes. They must start at a whole word.
+pub unsafe fn fill(
     device: &ash::Device,
     commands: vk::CommandBuffer,
     buffer: vk::Buffer,
-    bytes: u64,
+    bytes: Range<usize>,
+    word: u32,
 ) {
-    for start in (0..bytes).step_by(PIECE_BYTES as usize) {
-        let size = (bytes - start).min(PIECE_BYTES).next_multiple_of(4);
+    let end = bytes.end as u64;
+    for start in (bytes.start as u64..end).step_by(PIECE_BYTES as usize) {
+        let size = (end - start).min(PIECE_BYTES).next_multiple_of(4);
         // SAFETY: passed on to the caller.
-        unsafe { device.cmd_fill_buffer(commands, buffer, start, size, 0) }
+        unsafe { device.cmd_fill_buffer(commands, buffer, start, size, word) }
     }
 }

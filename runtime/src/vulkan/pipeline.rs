@@ -9,6 +9,7 @@ use spirl_codegen::{Module, ModuleInternals};
 use super::cache::Entry;
 use super::context::Context;
 use super::descriptors::Table;
+use super::durations::Durations;
 use crate::{Error, Result, lock};
 
 /// What [`Pipeline::new`] compiles.
@@ -39,6 +40,7 @@ pub struct Pipeline {
     pub name: &'static str,
     /// The descriptors, if it has images.
     pub table: Option<Arc<Table>>,
+    pub durations: Durations,
     context: Arc<Context>,
 }
 
@@ -104,6 +106,7 @@ impl Pipeline {
             raw,
             name,
             table,
+            durations: Durations::default(),
             context: context.clone(),
         })
     }

@@ -1,6 +1,12 @@
-//! A recording as a secondary command buffer, which a batch runs with one command.
+//! A recording as secondary command buffers, each of which a batch runs with one command.
+//!
+//! Most recordings are one such *part*. A long one is cut into several, so that no batch upsets the
+//! watchdog. That takes an estimate of every launch, so until all have been measured the steps are
+//! started one at a time, as ordinary launches, which measures them.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -8,32 +14,49 @@ use spirl_codegen::ModuleInternals;
 
 use super::barrier::barrier;
 use super::context::Context;
+use super::durations::{self, Nanoseconds, Size, UNKNOWN};
 use super::memory::Memory;
 use super::pipeline::Pipeline;
-use super::stream::Use;
+use super::stream::{LONGEST_BATCH, Use};
 use super::{Kernel, Vulkan, failed, pieces};
-use crate::Result;
 use crate::backend::{Access, Handle};
 use crate::recorder::{Action, Step};
+use crate::{Result, lock};
+
+/// A recording that seems too long for one part is cut only after this many runs of its steps. A
+/// pipeline's first launch may be far slower than the rest, and the second run corrects for that.
+const RUNS_BEFORE_CUTTING: u32 = 2;
 
 /// What a batch keeps until it has run. The buffers are not here: their histories keep them.
 pub struct Commands {
     pub raw: vk::CommandBuffer,
     pub len: usize,
+    pub estimate: Nanoseconds,
+    /// Whether the estimate has been found too low.
+    pub is_stale: AtomicBool,
     pub pipelines: Vec<Arc<Pipeline>>,
     pool: vk::CommandPool,
     context: Arc<Context>,
 }
 
 /// What `Backend::prepare` makes.
-pub struct Replay {
+pub struct Replay(Mutex<Plan>);
+
+enum Plan {
+    /// The steps have been started one at a time so often.
+    Measuring { runs: u32 },
+    Ready(Vec<Part>),
+}
+
+/// Some steps in a row.
+struct Part {
     commands: Arc<Commands>,
     /// Each allocation that a step uses, once.
     allocations: Vec<Used>,
 }
 
 struct Used {
-    memory: Handle,
+    memory: Arc<Memory>,
     /// `Write` if any step writes it.
     access: Access,
 }
@@ -67,9 +90,9 @@ pub unsafe fn record(
         match &step.action {
             Action::Clear => {
                 let whole = &step.slices[0];
-                let bytes = whole.range.len() as u64;
+                let raw = buffer(&whole.memory);
                 // SAFETY: the step's slice is the whole buffer. The caller vouches for the rest.
-                unsafe { pieces::clear(device, commands, buffer(&whole.memory), bytes) };
+                unsafe { pieces::fill(device, commands, raw, whole.range.clone(), 0) };
             }
             Action::Launch(launch) => {
                 let kernel: &Kernel = launch.pipeline.get();
@@ -92,6 +115,75 @@ pub unsafe fn record(
 
 impl Replay {
     pub fn new(vulkan: &Vulkan, steps: &[Step]) -> Result<Self> {
+        Plan::after(0, vulkan, steps).map(|plan| Self(Mutex::new(plan)))
+    }
+
+    pub fn run(&self, vulkan: &Vulkan, steps: &[Step]) -> Result<()> {
+        let mut plan = lock(&self.0);
+        match &*plan {
+            Plan::Ready(parts) if !parts.iter().any(Part::is_stale) => {}
+            Plan::Ready(_) => *plan = Plan::after(0, vulkan, steps)?,
+            Plan::Measuring { runs } => *plan = Plan::after(*runs, vulkan, steps)?,
+        }
+        match &mut *plan {
+            Plan::Ready(parts) => parts.iter().try_for_each(|part| part.run(vulkan)),
+            Plan::Measuring { runs } => {
+                *runs = runs.saturating_add(1);
+                steps.iter().try_for_each(|step| step.run(vulkan))
+            }
+        }
+    }
+}
+
+impl Plan {
+    /// The best that can be made of what is known after so many runs.
+    #[cold]
+    fn after(runs: u32, vulkan: &Vulkan, steps: &[Step]) -> Result<Self> {
+        vulkan.stream.poll()?;
+        let estimates: Vec<_> = steps.iter().map(estimate).collect();
+        let ranges = cut(&estimates);
+        let is_long = estimates.iter().sum::<Nanoseconds>() > LONGEST_BATCH;
+        if estimates.contains(&UNKNOWN) || (is_long && runs < RUNS_BEFORE_CUTTING) {
+            return Ok(Self::Measuring { runs });
+        }
+        let part = |range: Range<usize>| {
+            Part::new(vulkan, &steps[range.clone()], estimates[range].iter().sum())
+        };
+        let parts: Result<_> = ranges.into_iter().map(part).collect();
+        parts.map(Self::Ready)
+    }
+}
+
+fn estimate(step: &Step) -> Nanoseconds {
+    match &step.action {
+        Action::Clear => durations::of_transfer(step.slices[0].range.len()),
+        Action::Launch(launch) => {
+            let size = Size::of(launch.groups, launch.words.iter().copied());
+            let kernel: &Kernel = launch.pipeline.get();
+            kernel.pipeline.durations.estimate(size)
+        }
+    }
+}
+
+/// Divides steps into as few parts as will each fit a batch. A step that fits none is alone.
+fn cut(estimates: &[Nanoseconds]) -> Vec<Range<usize>> {
+    let mut parts: Vec<Range<usize>> = Vec::new();
+    let mut so_far = 0;
+    for (step, &estimate) in estimates.iter().enumerate() {
+        so_far += estimate;
+        match parts.last_mut() {
+            Some(last) if so_far <= LONGEST_BATCH => last.end += 1,
+            _ => {
+                parts.push(step..step + 1);
+                so_far = estimate;
+            }
+        }
+    }
+    parts
+}
+
+impl Part {
+    fn new(vulkan: &Vulkan, steps: &[Step], estimate: Nanoseconds) -> Result<Self> {
         let context = vulkan.stream.context();
         let device = &context.device;
         let info = vk::CommandPoolCreateInfo::default();
@@ -103,6 +195,8 @@ impl Replay {
         let mut commands = Commands {
             raw: vk::CommandBuffer::null(),
             len: steps.len(),
+            estimate,
+            is_stale: AtomicBool::new(false),
             pipelines: Vec::new(),
             pool,
             context: context.clone(),
@@ -138,14 +232,17 @@ impl Replay {
         })
     }
 
+    fn is_stale(&self) -> bool {
+        self.commands.is_stale.load(Relaxed)
+    }
+
     /// To the stream it is one command that uses every buffer.
-    pub fn run(&self, vulkan: &Vulkan) -> Result<()> {
+    fn run(&self, vulkan: &Vulkan) -> Result<()> {
         let uses = self.allocations.iter().map(|used| Use {
-            memory: used.memory.get(),
+            memory: &used.memory,
             access: used.access,
         });
-        vulkan.stream.execute(uses, &self.commands)?;
-        vulkan.stream.pace()
+        vulkan.stream.execute(uses, &self.commands)
     }
 }
 
@@ -154,7 +251,7 @@ fn allocations(steps: &[Step]) -> Vec<Used> {
     let mut by_id = FxHashMap::default();
     for slice in steps.iter().flat_map(|step| &step.slices) {
         let used = by_id.entry(slice.memory.id()).or_insert_with(|| Used {
-            memory: slice.memory.clone(),
+            memory: slice.memory.share(),
             access: Access::Read,
         });
         used.access = used.access.max(slice.access);
@@ -163,7 +260,7 @@ fn allocations(steps: &[Step]) -> Vec<Used> {
     // All the steps' records are in one allocation.
     if let Some(record) = steps.iter().find_map(Step::record) {
         all.push(Used {
-            memory: record.binding.memory.clone(),
+            memory: record.binding.memory.share(),
             access: record.binding.access,
         });
     }
@@ -174,5 +271,21 @@ impl Drop for Commands {
     fn drop(&mut self) {
         // SAFETY: a batch holds the commands until it has run.
         unsafe { self.context.device.destroy_command_pool(self.pool, None) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_as_long_as_a_batch_allows() {
+        let cut = |tenths: &[u64]| {
+            let estimates: Vec<_> = tenths.iter().map(|n| n * LONGEST_BATCH / 10).collect();
+            cut(&estimates)
+        };
+        assert_eq!(cut(&[]), []);
+        assert_eq!(cut(&[4, 6, 0, 1, 30, 5, 5]), [0..3, 3..4, 4..5, 5..7]);
+        assert_eq!(cut(&[30, 30]), [0..1, 1..2]);
     }
 }

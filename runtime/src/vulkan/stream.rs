@@ -1,15 +1,17 @@
 //! The queue: commands in order, with barriers where they conflict, gathered into batches.
 //!
 //! A submission costs far more than a command, so commands go into an *open* batch, and [`pacing`]
-//! decides when that is submitted. Batches are numbered from 1, and each sets a timeline semaphore
-//! to its number as it ends. A buffer's history names the last batch that uses it, so a buffer that
-//! is dropped earlier is kept until then.
+//! and [`watchdog`] decide when that is submitted. Batches are numbered from 1, and each sets a
+//! timeline semaphore to its number as it ends. A buffer's history names the last batch that uses
+//! it, so a buffer that is dropped earlier is kept until then.
 //!
 //! The first failure is final: work has been lost, so everything after it returns the same error
 //! and waits for nothing.
 
 mod pacing;
+mod stamps;
 mod state;
+mod watchdog;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Instant;
@@ -18,16 +20,19 @@ use ash::vk;
 
 #[cfg(test)]
 pub use self::pacing::MOST_BATCHES;
-use self::state::Batch;
 pub use self::state::State;
+use self::state::{Batch, Probe};
+pub use self::watchdog::LONGEST_BATCH;
 use super::barrier::{barrier, host_barrier};
 use super::buffer::{Buffer, Residence};
 use super::context::Context;
+use super::durations::{self, Nanoseconds, Size};
 use super::failed;
 use super::memory::Memory;
 use super::pipeline::Pipeline;
 use super::replay::Commands;
 use crate::backend::Access;
+use crate::timing::Clock;
 use crate::{Result, lock};
 
 /// A buffer that a command uses, and how.
@@ -43,6 +48,8 @@ pub struct Stream {
     /// Wakes [`Stream::feed`].
     wake: Condvar,
     pub family: u32,
+    /// `None` if the queue has no timestamps.
+    clock: Option<Clock>,
     pool: vk::CommandPool,
     timeline: vk::Semaphore,
     context: Arc<Context>,
@@ -52,7 +59,7 @@ impl Stream {
     /// # Safety
     ///
     /// The device must have a queue in `family` that nothing else uses.
-    pub unsafe fn new(context: Arc<Context>, family: u32) -> Result<Self> {
+    pub unsafe fn new(context: Arc<Context>, family: u32, clock: Option<Clock>) -> Result<Self> {
         let pool = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
             .queue_family_index(family);
@@ -65,6 +72,7 @@ impl Stream {
                 state: Mutex::default(),
                 wake: Condvar::new(),
                 family,
+                clock,
                 pool: vk::CommandPool::null(),
                 timeline: vk::Semaphore::null(),
                 context,
@@ -101,10 +109,24 @@ impl Stream {
         uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         command: impl FnOnce(&ash::Device, vk::CommandBuffer),
     ) -> Result<()> {
-        self.add(&mut *self.state()?, uses, |device, batch| {
-            command(device, batch.commands);
-            batch.len += 1;
-        })
+        self.transfer(0, uses, command)
+    }
+
+    /// Like [`record`](Self::record), for a command that copies or fills so many bytes.
+    pub fn transfer<'a>(
+        &self,
+        bytes: usize,
+        uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
+        command: impl FnOnce(&ash::Device, vk::CommandBuffer),
+    ) -> Result<()> {
+        let mut state = self.state()?;
+        let estimate = durations::of_transfer(bytes);
+        if state.would_overrun(estimate) {
+            self.cut(&mut state)?;
+        }
+        let batch = self.add(&mut state, uses, 1, estimate)?;
+        command(&self.context.device, batch.commands);
+        Ok(())
     }
 
     /// Like [`record`](Self::record) and then [`pace`](Self::pace), with `pipeline` bound for the
@@ -113,65 +135,92 @@ impl Stream {
         &self,
         uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         pipeline: &Arc<Pipeline>,
+        size: Size,
         command: impl FnOnce(vk::CommandBuffer),
     ) -> Result<()> {
         let mut state = self.state()?;
-        self.add(&mut state, uses, |_, batch| {
-            if pipeline.raw != batch.bound {
-                // SAFETY: the batch is recording, and holds the pipeline from here on.
-                unsafe { pipeline.bind(batch.commands) };
-                batch.bound = pipeline.raw;
-                batch.pipelines.push(pipeline.clone());
-            }
-            command(batch.commands);
-            batch.len += 1;
-        })?;
-        self.pace_locked(state)
+        let estimate = pipeline.durations.estimate(size);
+        let is_probe = state.would_overrun(estimate);
+        if is_probe {
+            self.cut(&mut state)?;
+            self.open_stamped(&mut state)?;
+        }
+        let batch = self.add(&mut state, uses, 1, estimate)?;
+        if pipeline.raw != batch.bound {
+            // SAFETY: the batch is recording, and holds the pipeline from here on.
+            unsafe { pipeline.bind(batch.commands) };
+            batch.bound = pipeline.raw;
+            batch.pipelines.push(pipeline.clone());
+        }
+        command(batch.commands);
+        if !is_probe {
+            return self.pace_locked(state);
+        }
+        let started = Instant::now();
+        batch.probe = Some(Probe { size, started });
+        // An earlier probe may have ended, so that the next launch need not be one.
+        self.retire(&mut state)?;
+        self.submit(&mut state)?;
+        self.throttle(state)
     }
 
-    /// Like [`record`](Self::record), for a whole recording.
+    /// Like [`dispatch`](Self::dispatch), for a part of a recording.
     pub fn execute<'a>(
         &self,
         uses: impl Iterator<Item = Use<'a>> + Clone,
         replay: &Arc<Commands>,
     ) -> Result<()> {
-        self.add(&mut *self.state()?, uses, |device, batch| {
-            // SAFETY: the batch is recording, and holds the commands from here on. They allow
-            // simultaneous use.
-            unsafe { device.cmd_execute_commands(batch.commands, &[replay.raw]) };
+        let mut state = self.state()?;
+        if state.would_overrun(replay.estimate) {
+            self.cut(&mut state)?;
+        }
+        let batch = self.add(&mut state, uses, replay.len, replay.estimate)?;
+        let device = &self.context.device;
+        // SAFETY: the batch is recording, and holds the commands from here on. They allow
+        // simultaneous use.
+        unsafe { device.cmd_execute_commands(batch.commands, &[replay.raw]) };
+        let is_held = |last| Arc::ptr_eq(last, replay);
+        if !batch.replays.last().is_some_and(is_held) {
             batch.replays.push(replay.clone());
-            // A secondary command buffer leaves the binding undefined.
-            batch.bound = vk::Pipeline::null();
-            batch.len += replay.len;
-        })
+        }
+        // A secondary command buffer leaves the binding undefined.
+        batch.bound = vk::Pipeline::null();
+        self.pace_locked(state)
     }
 
-    /// Gives `command` the open batch, after a barrier if one is needed.
-    fn add<'a>(
+    /// Counts some commands into the open batch, after a barrier if they need one, and returns the
+    /// batch for them to be recorded.
+    fn add<'a, 's>(
         &self,
-        state: &mut State,
+        state: &'s mut State,
         uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
-        command: impl FnOnce(&ash::Device, &mut Batch),
-    ) -> Result<()> {
-        let device = &self.context.device;
-        let uses = uses.into_iter();
-        let mut batch = match state.open.take() {
-            Some(batch) => batch,
-            None => self.begin(state)?,
-        };
-        let conflicts = |used: Use<'_>| used.memory.history.conflicts(state.epoch(), used.access);
-        if uses.clone().any(conflicts) {
-            // SAFETY: the batch is recording, under the lock.
-            unsafe { barrier(device, batch.commands) };
-            state.barriers += 1;
+        len: usize,
+        estimate: Nanoseconds,
+    ) -> Result<&'s mut Batch> {
+        if state.open.is_none() {
+            self.begin(state)?;
         }
+        let uses = uses.into_iter();
+        let conflicts = |used: Use<'_>| used.memory.history.conflicts(state.epoch(), used.access);
+        let waits = uses.clone().any(conflicts);
+        state.barriers += u64::from(waits);
         let number = state.submitted() + 1;
         for Use { memory, access } in uses {
             memory.history.note(state.epoch(), access, number);
         }
-        command(device, &mut batch);
-        state.open = Some(batch);
-        Ok(())
+        let batch = state.open.as_mut().expect("it has just been opened");
+        if waits {
+            // SAFETY: the batch is recording, under the lock.
+            unsafe { barrier(&self.context.device, batch.commands) };
+        }
+        batch.len += len;
+        batch.estimate += estimate;
+        Ok(batch)
+    }
+
+    /// Takes note of the batches that have finished, without waiting for any.
+    pub fn poll(&self) -> Result<()> {
+        self.retire(&mut *self.state()?)
     }
 
     /// Waits for everything that has been recorded. The host can then read what it wrote.
@@ -208,59 +257,42 @@ impl Stream {
 
     /// Destroys a buffer as soon as no batch needs it.
     pub fn release(&self, buffer: Buffer) {
-        let mut state = lock(&self.state);
-        if buffer.history.batch() > state.completed {
-            state.released.push(buffer);
-        }
+        lock(&self.state).release(buffer);
     }
 
     /// Waits until the released buffers of one residence take up no more than `backlog` bytes.
     pub fn reclaim(&self, residence: Residence, backlog: u64) -> Result<()> {
         loop {
             let state = self.state()?;
-            let held = || {
-                state
-                    .released
-                    .iter()
-                    .filter(|buffer| buffer.residence == residence)
-            };
-            let over = held().map(|buffer| buffer.held_bytes()).sum::<u64>() > backlog;
-            match held().map(|buffer| buffer.history.batch()).min() {
-                Some(oldest) if over => self.wait(state, oldest)?,
-                _ => return Ok(()),
+            if state.released_bytes[residence as usize] <= backlog {
+                return Ok(());
             }
+            self.wait_for_oldest(state)?;
         }
     }
 
-    fn begin(&self, state: &mut State) -> Result<Batch> {
+    /// Opens a batch.
+    fn begin(&self, state: &mut State) -> Result<()> {
         let device = &self.context.device;
         let allocate = vk::CommandBufferAllocateInfo::default()
             .command_pool(self.pool)
             .command_buffer_count(1);
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the lock is held, and a spare command buffer has finished running.
-        unsafe {
-            let commands = match state.spare.pop() {
-                Some(commands) => commands,
-                None => state.check(
-                    "vkAllocateCommandBuffers",
-                    device.allocate_command_buffers(&allocate),
-                )?[0],
-            };
-            state.check(
-                "vkBeginCommandBuffer",
-                device.begin_command_buffer(commands, &begin),
-            )?;
-            Ok(Batch {
-                commands,
-                len: 0,
-                pipelines: Vec::new(),
-                bound: vk::Pipeline::null(),
-                replays: Vec::new(),
-                watched: false,
-            })
+        let mut batch = state.spare.pop().unwrap_or_default();
+        if batch.commands == vk::CommandBuffer::null() {
+            // SAFETY: the lock is held.
+            let made = unsafe { device.allocate_command_buffers(&allocate) };
+            batch.commands = state.check("vkAllocateCommandBuffers", made)?[0];
         }
+        // SAFETY: the lock is held, and a spare command buffer has finished running.
+        let begun = unsafe { device.begin_command_buffer(batch.commands, &begin) };
+        state.open = Some(batch);
+        state.check("vkBeginCommandBuffer", begun)?;
+        if !state.timers.is_empty() {
+            self.open_stamped(state)?;
+        }
+        Ok(())
     }
 
     fn submit(&self, state: &mut State) -> Result<()> {
@@ -269,6 +301,9 @@ impl Stream {
         };
         let device = &self.context.device;
         let commands = batch.commands;
+        if batch.is_stamped {
+            self.stamp_end(&batch);
+        }
         state.in_flight.push_back(batch);
         state.submitted_at = Some(Instant::now());
         #[cfg(test)]
@@ -305,6 +340,7 @@ impl Stream {
             self.submit(&mut state)?;
         }
         drop(state);
+        let start = Instant::now();
         let semaphores = [self.timeline];
         let values = [batch];
         let info = vk::SemaphoreWaitInfo::default()
@@ -315,6 +351,7 @@ impl Stream {
         let waited = unsafe { self.context.device.wait_semaphores(&info, u64::MAX) };
         let mut state = self.state()?;
         state.check("vkWaitSemaphores", waited)?;
+        state.review_wait(batch, start.elapsed());
         self.retire(&mut state)
     }
 
@@ -339,14 +376,14 @@ impl Stream {
             }
         });
         let reached = state.check("vkGetSemaphoreCounterValue", reached)?;
-        let finished = state
-            .in_flight
-            .drain(..(reached - state.completed) as usize);
-        state.spare.extend(finished.map(|batch| batch.commands));
-        state.completed = reached;
-        state
-            .released
-            .retain(|buffer| buffer.history.batch() > reached);
+        while state.completed < reached
+            && let Some(batch) = state.in_flight.pop_front()
+        {
+            state.completed += 1;
+            let read = self.read_stamps(state, &batch);
+            state.recycle(batch);
+            read?;
+        }
         Ok(())
     }
 }
@@ -355,8 +392,13 @@ impl Drop for Stream {
     fn drop(&mut self) {
         self.drain();
         let device = &self.context.device;
-        // SAFETY: the queue has done with them.
+        let state = lock(&self.state);
+        let batches = state.spare.iter().chain(&state.in_flight).chain(&state.open);
+        // SAFETY: the queue has done with them. Null handles are ignored.
         unsafe {
+            for batch in batches {
+                device.destroy_query_pool(batch.queries, None);
+            }
             device.destroy_command_pool(self.pool, None);
             device.destroy_semaphore(self.timeline, None);
         }

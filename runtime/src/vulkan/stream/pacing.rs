@@ -3,6 +3,7 @@
 //! | The batch is submitted | By |
 //! |---|---|
 //! | When it is large | The thread that made it so |
+//! | When it would run for [too long](super::watchdog) | The thread that adds the next command |
 //! | When someone waits for it | That thread |
 //! | When the device is short of work and the last submission is [`GATHER`] old | See below |
 //!
@@ -11,7 +12,8 @@
 //! host makes no further call.
 
 use std::sync::{MutexGuard, PoisonError};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::{State, Stream};
 use crate::{Result, lock};
@@ -24,13 +26,16 @@ const ENOUGH_BATCHES: usize = 2;
 /// pay for a submission.
 const GATHER: Duration = Duration::from_micros(50);
 
+/// Windows rounds a timed wait up to a millisecond or more, during which the device would be idle.
+const CAN_SLEEP_BRIEFLY: bool = !cfg!(windows);
+
 /// With this many in flight, the host waits.
 pub const MOST_BATCHES: usize = 16;
 
 /// The commands in a large batch.
 const LARGE_BATCH: usize = 256;
 
-/// The same while timing, where a split would let the host's pace into the measurement.
+/// The same while timing, where a split would keep launches from overlapping.
 const LARGE_TIMED_BATCH: usize = 1 << 16;
 
 /// How much longer the open batch should gather commands.
@@ -49,7 +54,7 @@ impl Stream {
     }
 
     pub(super) fn pace_locked(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
-        let is_timing = state.timers > 0;
+        let is_timing = !state.timers.is_empty();
         let Some(batch) = &mut state.open else {
             return Ok(());
         };
@@ -68,10 +73,16 @@ impl Stream {
             batch.watched = true;
             if !self.is_due(&mut state)? {
                 self.wake.notify_one();
-                return Ok(());
+                // The batch before this one may have been cut short, which waits for nothing.
+                return self.throttle(state);
             }
         }
         self.submit(&mut state)?;
+        self.throttle(state)
+    }
+
+    /// Waits if too many batches are in flight.
+    pub(super) fn throttle(&self, state: MutexGuard<'_, State>) -> Result<()> {
         if state.in_flight.len() < MOST_BATCHES {
             return Ok(());
         }
@@ -87,19 +98,9 @@ impl Stream {
         Ok(state.in_flight.len() < ENOUGH_BATCHES)
     }
 
-    fn wait_for_oldest(&self, state: MutexGuard<'_, State>) -> Result<()> {
+    pub(super) fn wait_for_oldest(&self, state: MutexGuard<'_, State>) -> Result<()> {
         let oldest = state.completed + 1;
         self.wait(state, oldest)
-    }
-
-    /// Keeps the open batch from being submitted early, until the matching
-    /// [`resume`](Self::resume).
-    pub fn hold(&self) {
-        lock(&self.state).timers += 1;
-    }
-
-    pub fn resume(&self) {
-        lock(&self.state).timers -= 1;
     }
 
     /// The body of a thread that submits a batch left open, when the device runs short, whatever
@@ -107,7 +108,7 @@ impl Stream {
     pub fn feed(&self) -> Result<()> {
         let is_idle = |state: &mut State| {
             let has_batch = state.open.as_ref().is_some_and(|batch| batch.watched);
-            !state.closing && (state.timers > 0 || !has_batch)
+            !state.closing && !(has_batch && state.timers.is_empty())
         };
         loop {
             let woken = self.wake.wait_while(self.state()?, is_idle);
@@ -117,13 +118,26 @@ impl Stream {
             }
             let pause = pause(&state);
             if !pause.is_zero() {
-                // This sleeps with the lock released. The loop then looks at the state afresh.
-                drop(self.wake.wait_timeout(state, pause));
+                // The loop then looks at the state afresh.
+                self.rest(state, pause);
             } else if state.in_flight.len() < ENOUGH_BATCHES {
                 self.submit(&mut state)?;
             } else {
                 self.wait_for_oldest(state)?;
             }
+        }
+    }
+
+    /// Lets a time of at most [`GATHER`] pass, with the lock released.
+    fn rest(&self, state: MutexGuard<'_, State>, pause: Duration) {
+        if CAN_SLEEP_BRIEFLY {
+            drop(self.wake.wait_timeout(state, pause));
+            return;
+        }
+        drop(state);
+        let start = Instant::now();
+        while start.elapsed() < pause {
+            thread::yield_now();
         }
     }
 

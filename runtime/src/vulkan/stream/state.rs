@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk;
 
-use crate::vulkan::buffer::Buffer;
+use crate::vulkan::buffer::{Buffer, Residence};
+use crate::vulkan::durations::{Nanoseconds, Size};
 use crate::vulkan::failed;
 use crate::vulkan::pipeline::Pipeline;
 use crate::vulkan::replay::Commands;
@@ -24,14 +25,14 @@ pub struct State {
     pub(super) completed: u64,
     /// When the last batch was submitted, unless someone has waited for it since.
     pub(super) submitted_at: Option<Instant>,
-    /// The command buffers of finished batches, for new ones to use.
-    pub(super) spare: Vec<vk::CommandBuffer>,
+    /// Finished batches, emptied for new ones to use.
+    pub(super) spare: Vec<Batch>,
     /// How many barriers have been put between conflicting commands.
     pub barriers: u64,
-    /// Buffers that only unfinished batches still need.
-    pub released: Vec<Buffer>,
+    /// The memory of all the batches' [released](Batch::released) buffers, by their residence.
+    pub released_bytes: [u64; Residence::COUNT],
     /// Measurements in progress.
-    pub(super) timers: usize,
+    pub(super) timers: Vec<Timer>,
     /// The first failure, which everything after it returns.
     pub(super) failure: Option<Error>,
     /// Whether the feeder should end.
@@ -42,16 +43,60 @@ pub struct State {
 }
 
 /// One command buffer, and what it keeps alive until it has run.
+#[derive(Default)]
 pub struct Batch {
     pub commands: vk::CommandBuffer,
     /// The number of its commands.
     pub len: usize,
+    /// How long they should take.
+    pub estimate: Nanoseconds,
     pub pipelines: Vec<Arc<Pipeline>>,
     /// The pipeline that is bound at its end, or null.
     pub bound: vk::Pipeline,
     pub replays: Vec<Arc<Commands>>,
     /// Whether the feeder has been left to submit it.
     pub watched: bool,
+    /// The buffers that have been dropped, and that it is the last to use.
+    pub released: Vec<Buffer>,
+    /// Its two timestamps. Null until it first needs them.
+    pub queries: vk::QueryPool,
+    pub is_stamped: bool,
+    /// Present if it is one launch, which is being measured.
+    pub probe: Option<Probe>,
+}
+
+/// What is known of a launch that is being measured.
+pub struct Probe {
+    pub size: Size,
+    pub started: Instant,
+}
+
+/// A call of `Device::time` that is in progress.
+pub(super) struct Timer {
+    pub first_batch: u64,
+    /// The time of the batches from that one on that have finished.
+    pub total: Duration,
+}
+
+impl Batch {
+    /// The pipelines of its launches and of its recordings.
+    pub fn all_pipelines(&self) -> impl Iterator<Item = &Arc<Pipeline>> {
+        let replayed = self.replays.iter().flat_map(|replay| &replay.pipelines);
+        self.pipelines.iter().chain(replayed)
+    }
+
+    /// Lets go of all that it holds, and keeps what a later batch can use.
+    fn clear(&mut self) {
+        self.len = 0;
+        self.estimate = 0;
+        self.pipelines.clear();
+        self.bound = vk::Pipeline::null();
+        self.replays.clear();
+        self.watched = false;
+        self.released.clear();
+        self.is_stamped = false;
+        self.probe = None;
+    }
 }
 
 impl State {
@@ -65,19 +110,30 @@ impl State {
         self.barriers + 1
     }
 
+    /// Keeps a buffer until the last batch that uses it has finished, or else drops it.
+    pub(super) fn release(&mut self, buffer: Buffer) {
+        let Some(position) = buffer.history.batch().checked_sub(self.completed + 1) else {
+            return;
+        };
+        self.released_bytes[buffer.residence as usize] += buffer.held_bytes();
+        let last_user = self.in_flight.get_mut(position as usize).or(self.open.as_mut());
+        let last_user = last_user.expect("a batch is open until it is in flight");
+        last_user.released.push(buffer);
+    }
+
+    /// Frees what a finished batch held.
+    pub(super) fn recycle(&mut self, mut batch: Batch) {
+        for buffer in &batch.released {
+            self.released_bytes[buffer.residence as usize] -= buffer.held_bytes();
+        }
+        batch.clear();
+        self.spare.push(batch);
+    }
+
     /// The names of the kernels in flight, sorted and each once.
     fn running_kernels(&self) -> Vec<&'static str> {
-        let mut names = Vec::new();
-        for batch in &self.in_flight {
-            let replayed = batch.replays.iter().flat_map(|replay| &replay.pipelines);
-            names.extend(
-                batch
-                    .pipelines
-                    .iter()
-                    .chain(replayed)
-                    .map(|pipeline| pipeline.name),
-            );
-        }
+        let pipelines = self.in_flight.iter().flat_map(Batch::all_pipelines);
+        let mut names: Vec<_> = pipelines.map(|pipeline| pipeline.name).collect();
         names.sort_unstable();
         names.dedup();
         names

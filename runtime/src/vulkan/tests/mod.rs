@@ -1,5 +1,7 @@
 //! The queue's ordering, pacing and failures, seen through a small shader that needs no compiler.
 
+mod watchdog;
+
 use std::thread;
 use std::time::Instant;
 
@@ -128,7 +130,7 @@ fn dependent_launches_run_in_order_with_bounded_backlog() -> Result<()> {
         assert!(test.state().in_flight.len() <= stream::MOST_BATCHES);
     }
     assert_eq!(latest.read()?, [3000, 3010, 3020]);
-    assert!(test.state().released.is_empty());
+    assert_eq!(test.state().released_bytes, [0; Residence::COUNT]);
     Ok(())
 }
 
@@ -196,27 +198,6 @@ fn work_starts_while_the_host_does_nothing() -> Result<()> {
 }
 
 #[test]
-fn timing_covers_one_whole_batch() -> Result<()> {
-    let Some(test) = Fixture::new() else {
-        return Ok(());
-    };
-    let from = test.device.zeros(64)?;
-    let mut to = test.device.zeros(64)?;
-    test.device.sync()?;
-    let before = test.state().submitted();
-    let start = Instant::now();
-    let elapsed = test
-        .device
-        .time(|| (0..1000).try_for_each(|_| test.increment(&from, &mut to)))?;
-    assert!(
-        Duration::from_micros(100) < elapsed && elapsed < start.elapsed(),
-        "{elapsed:?}"
-    );
-    assert_eq!(test.state().submitted(), before + 1);
-    Ok(())
-}
-
-#[test]
 fn staging_memory_is_bounded() -> Result<()> {
     let Some(test) = Fixture::new() else {
         return Ok(());
@@ -224,7 +205,8 @@ fn staging_memory_is_bounded() -> Result<()> {
     // Timing holds the copies back, as a busy device would.
     test.device.time(|| {
         let _buffer = test.device.upload(&vec![1u8; 10 * STAGING_BYTES])?;
-        assert!((1..=4).contains(&test.state().released.len()));
+        let held = test.state().released_bytes[Residence::Staging as usize];
+        assert!((1..=4).contains(&(held / STAGING_BYTES as u64)));
         Ok(())
     })?;
     Ok(())
@@ -247,6 +229,7 @@ fn a_fault_code_comes_back_once() -> Result<()> {
             backend.run(
                 &pipeline,
                 [1; 3],
+                Size::of([1; 3], addresses),
                 bytemuck::bytes_of(&addresses),
                 &slices,
                 record,
