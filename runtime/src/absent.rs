@@ -6,6 +6,7 @@ pub fn list() -> Vec<DeviceInfo> {
     Vec::new()
 }
 
+/// A program that leaves a back end out needs no word on its devices.
 pub fn passed_over() -> Vec<String> {
     Vec::new()
 }

@@ -10,13 +10,16 @@ pub fn announce(device: &Device, out: &mut impl Write) -> Result<()> {
     writeln!(out, "device: {name} ({id})")
 }
 
-/// Describes the device with this id, or else every device.
+/// Describes the device with this id, or else every device, and why any others were left out.
 pub fn run(id: Option<&str>, out: &mut impl Write) -> anyhow::Result<()> {
     if let Some(id) = id {
         return Ok(describe(Device::open(id)?.info(), out)?);
     }
     for info in Device::list() {
         describe(&info, out)?;
+    }
+    for reason in Device::left_out() {
+        writeln!(out, "left out: {reason}")?;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Listing the devices of every back end, choosing one, and opening it.
 
+use std::sync::Once;
+
 use spirl_targets::Target;
 
 use crate::simulator::{self, Simulator};
@@ -9,8 +11,8 @@ impl Device {
     /// Opens a GPU, or else a CPU driver, or else the simulator. Between equals, Vulkan comes
     /// before Level Zero.
     ///
-    /// If it settles for less than a GPU after passing over every Vulkan device, it says why on
-    /// stderr.
+    /// The first time that it settles for the simulator, or passes over every Vulkan device and
+    /// finds no GPU, it says why. That goes to stderr unless a `tracing` subscriber takes it.
     ///
     /// The environment variable `SPIRL_DEVICE` overrides the choice, with the words that
     /// [`open`](Self::open) takes.
@@ -32,9 +34,8 @@ impl Device {
         }
         let best = &Self::list()[0];
         if vulkan_devices.is_empty() && best.kind != DeviceKind::Gpu {
-            for reason in vulkan::passed_over() {
-                warn(&format!("using `{}`: {reason}", best.id));
-            }
+            static EXPLAINED: Once = Once::new();
+            EXPLAINED.call_once(|| warn(&explain_fallback(best, &Self::left_out())));
         }
         Self::open(&best.id)
     }
@@ -87,6 +88,12 @@ impl Device {
         devices
     }
 
+    /// Why [`list`](Self::list) has no more: a sentence for each device that cannot be used, and
+    /// for each back end that has no loader or no device.
+    pub fn left_out() -> Vec<String> {
+        [vulkan::passed_over(), level_zero::passed_over()].concat()
+    }
+
     /// Caches pipelines in the folder that `SPIRL_CACHE` names, if it names one.
     pub(crate) fn with_cache_of_environment(self) -> Result<Self> {
         if let Some(folder) = std::env::var_os("SPIRL_CACHE").filter(|folder| !folder.is_empty()) {
@@ -94,4 +101,16 @@ impl Device {
         }
         Ok(self)
     }
+}
+
+fn explain_fallback(chosen: &DeviceInfo, reasons: &[String]) -> String {
+    let DeviceInfo { id, kind, .. } = chosen;
+    let mut text = format!(
+        "found no GPU, so using `{id}` ({kind}), which is far slower. SPIRL_DEVICE={id} chooses it \
+         without this message"
+    );
+    for reason in reasons {
+        text += &format!("\n  - {reason}");
+    }
+    text
 }

@@ -27,6 +27,8 @@ pub struct Adapter {
     /// An allocation that is larger than this must ask for the limit to be relaxed.
     pub ordinary_buffer: u64,
     pub largest_buffer: u64,
+    /// The size of all its memory.
+    pub memory_bytes: u64,
     pub images: ImageLimits,
     /// The extensions of SPIR-V that a module may name.
     pub spirv_extensions: BTreeSet<String>,
@@ -49,12 +51,14 @@ pub fn enumerate() -> Result<Vec<Examined>, String> {
     let drivers = all(|count, out| unsafe { api.zeDriverGet(count, out) });
     let drivers = drivers.map_err(|failure| format!("{NO_DEVICE} ({failure})"))?;
     let mut adapters = Vec::new();
+    let mut failed_drivers = Vec::new();
     for driver in drivers {
         // SAFETY: likewise, and the driver is the loader's.
         let devices = all(|count, out| unsafe { api.zeDeviceGet(driver, count, out) });
         // One driver that fails must not hide the others.
         let devices = devices.unwrap_or_else(|failure| {
-            tracing::info!(%failure, "skipped a driver");
+            let reason = format!("a Level Zero driver cannot list its devices ({failure})");
+            failed_drivers.push(Err(reason));
             Vec::new()
         });
         for device in devices {
@@ -66,6 +70,8 @@ pub fn enumerate() -> Result<Vec<Examined>, String> {
             });
         }
     }
+    // These come last, so that they take no device's number.
+    adapters.extend(failed_drivers);
     if adapters.is_empty() {
         return Err(NO_DEVICE.into());
     }
@@ -188,6 +194,8 @@ unsafe fn examine(
         clock,
         ordinary_buffer,
         largest_buffer,
+        // A driver that reports no memory still has room for one buffer.
+        memory_bytes: largest_buffer.max(memories.iter().map(|memory| memory.totalSize).sum()),
         images: (&has.image).into(),
         rank,
     }))

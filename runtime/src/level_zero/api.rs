@@ -282,6 +282,12 @@ super::bindings::bindings! {
             alignment: usize,
             out: &mut *mut c_void,
         );
+        zeContextMakeMemoryResident(
+            context: ze_context_handle_t,
+            device: ze_device_handle_t,
+            pointer: *mut c_void,
+            size: usize,
+        );
         zeMemFree(context: ze_context_handle_t, pointer: *mut c_void);
 
         zeImageCreate(

@@ -1,7 +1,7 @@
 //! An open device, to which every other object belongs.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::adapter::Adapter;
 use super::api::*;
@@ -15,6 +15,8 @@ pub struct Context {
     pub adapter: Adapter,
     /// The bytes of the allocations that only unfinished commands still need.
     pub released: AtomicUsize,
+    /// The bytes of the device's memory that no allocation has taken.
+    pub room: AtomicU64,
 }
 
 impl Context {
@@ -26,6 +28,7 @@ impl Context {
         let context = Self {
             api,
             raw,
+            room: AtomicU64::new(adapter.memory_bytes),
             adapter,
             released: AtomicUsize::new(0),
         };

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use super::api::*;
+use super::bindings::Status;
 use super::context::{Context, destroyed};
 use super::image::Image;
 use super::stream::{Resource, Stream, Use};
@@ -38,10 +39,36 @@ pub struct Memory(Arc<Allocation>);
 struct Allocation {
     address: usize,
     bytes: usize,
+    /// Present if it is the device's. This drops after the memory has been freed.
+    _claim: Option<Claim>,
     history: History,
     /// The image whose headers it holds.
     image: OnceLock<Image>,
     context: Arc<Context>,
+}
+
+/// A share of the device's memory. Intel's driver grants any number of allocations that each fit,
+/// and fails only when a command needs them all, which ends the stream. So spirl keeps count.
+struct Claim {
+    bytes: u64,
+    context: Arc<Context>,
+}
+
+impl Claim {
+    /// `None` if the device has not so much left.
+    fn new(context: &Arc<Context>, bytes: usize) -> Option<Self> {
+        let bytes = bytes as u64;
+        let take = |room: u64| room.checked_sub(bytes);
+        context.room.try_update(Relaxed, Relaxed, take).ok()?;
+        let context = context.clone();
+        Some(Self { bytes, context })
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.context.room.fetch_add(self.bytes, Relaxed);
+    }
 }
 
 impl Memory {
@@ -59,21 +86,15 @@ impl Memory {
         if context.released.load(Relaxed) > MOST_RELEASED {
             stream.finish()?;
         }
-        let mut address = allocate(context, size, residence)?;
-        if address.is_none() {
+        let mut allocation = Allocation::new(context, size, residence)?;
+        if allocation.is_none() {
             stream.finish()?;
-            address = allocate(context, size, residence)?;
+            allocation = Allocation::new(context, size, residence)?;
         }
-        let address = address.ok_or_else(|| {
+        let allocation = allocation.ok_or_else(|| {
             Error::out_of_memory(bytes, "the device has no room; drop some buffers first")
         })?;
-        Ok(Self(Arc::new(Allocation {
-            address,
-            bytes: size,
-            history: History::default(),
-            image: OnceLock::new(),
-            context: context.clone(),
-        })))
+        Ok(Self(Arc::new(allocation)))
     }
 
     /// Device memory whose bytes are all zero.
@@ -174,6 +195,11 @@ fn allocate(context: &Context, bytes: usize, residence: Residence) -> Result<Opt
             }
         }
     };
+    let made = made.and_then(|()| match residence {
+        // SAFETY: it has just been allocated.
+        Residence::Device => unsafe { back_or_free(context, pointer, bytes) },
+        Residence::Staging => Ok(()),
+    });
     match made {
         Ok(()) => Ok(Some(pointer.expose_provenance())),
         Err(failure) if failure.is_out_of_memory() => Ok(None),
@@ -182,7 +208,50 @@ fn allocate(context: &Context, bytes: usize, residence: Residence) -> Result<Opt
     }
 }
 
+/// Has the driver find real memory for an allocation now, which fails if other programs have taken
+/// it.
+///
+/// # Safety
+///
+/// The allocation must be the device's, of that size, and not yet used.
+unsafe fn back_or_free(context: &Context, pointer: *mut c_void, bytes: usize) -> Status {
+    let Context {
+        api, raw, adapter, ..
+    } = context;
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match api.zeContextMakeMemoryResident(*raw, adapter.device, pointer, bytes) {
+            Err(failure) if failure.is_out_of_memory() => {
+                destroyed(api.zeMemFree(*raw, pointer));
+                Err(failure)
+            }
+            // A driver need not have the call, and a lost device fails its next command too.
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Allocation {
+    /// `None` if there is no room.
+    fn new(context: &Arc<Context>, bytes: usize, residence: Residence) -> Result<Option<Self>> {
+        let claim = match residence {
+            Residence::Staging => None,
+            Residence::Device => match Claim::new(context, bytes) {
+                None => return Ok(None),
+                claim => claim,
+            },
+        };
+        let address = allocate(context, bytes, residence)?;
+        Ok(address.map(|address| Self {
+            address,
+            bytes,
+            _claim: claim,
+            history: History::default(),
+            image: OnceLock::new(),
+            context: context.clone(),
+        }))
+    }
+
     /// The memory that dropping it frees.
     fn held_bytes(&self) -> usize {
         self.bytes + self.image.get().map_or(0, |image| image.bytes)

@@ -35,7 +35,7 @@ use spirl_codegen::{Module, ModuleInternals};
 
 use self::kernel::{Kernel, Source};
 use self::memory::{Memory, Residence, STAGING_BYTES};
-pub use self::open::{list, open};
+pub use self::open::{list, open, passed_over};
 use self::records::Copied;
 use self::stream::Stream;
 use crate::Result;

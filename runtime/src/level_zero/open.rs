@@ -20,6 +20,11 @@ pub fn list() -> Vec<DeviceInfo> {
     ranked.into_iter().map(|adapter| adapter.info).collect()
 }
 
+/// Why each of the devices that [`list`] leaves out cannot be used, or why there are none.
+pub fn passed_over() -> Vec<String> {
+    adapter::enumerate().map_or_else(|reason| vec![reason], |adapters| refusals(&adapters))
+}
+
 /// Opens the device with the given number, or else the best. `id` is for messages.
 pub fn open(id: &str, index: Option<usize>) -> Result<Device> {
     let adapter = choose(index).map_err(|reason| Error::no_device(id, reason))?;

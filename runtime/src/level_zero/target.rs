@@ -53,6 +53,8 @@ impl Properties {
             // 0x0bd4 is the same chip without matrix units.
             0x0bd5..=0x0bdb | 0x0b69 | 0x0b6e => Some(Target::pvc()),
             0xe202..=0xe223 => Some(Target::bmg()),
+            // Lunar Lake, Panther Lake and Wildcat Lake take all that the B-series does.
+            0x6420 | 0x64a0 | 0x64b0 | 0xb080..=0xb0b0 | 0xfd80 | 0xfd81 => Some(Target::bmg()),
             _ => None,
         }
     }
@@ -65,7 +67,8 @@ pub fn read(name: &str, has: &Properties) -> Result<Target, String> {
     } = has;
     if module.spirvVersionSupported < version(1, 4) {
         return Err(format!(
-            "{name} does not take SPIR-V 1.4, which spirl needs; update its driver"
+            "{name} does not take SPIR-V 1.4, which spirl needs; update its driver (Intel's \
+             does from mid-2025 on)"
         ));
     }
     let mut sizes: Vec<_> = compute

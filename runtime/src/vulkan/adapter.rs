@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use ash::vk;
 use spirl_targets::{Capability, TargetInternals};
 
+use super::cache::Owner;
 use super::features::Features;
 use super::instance::Instance;
 use super::target::{Properties, pins_subgroups, target};
-use super::{descriptors, driver, image, matrices};
+use super::{allocator, descriptors, driver, image, matrices};
 use crate::timing::Clock;
 use crate::{DeviceInfo, DeviceKind};
 
@@ -29,8 +30,9 @@ pub struct Adapter {
     pub largest_buffer: u64,
     /// Whether a pipeline can choose the width of its subgroups.
     pub pins_subgroups: bool,
-    /// Changes whenever the driver's cached pipelines stop being valid.
-    pub cache_id: [u8; vk::UUID_SIZE],
+    /// The types of memory that serve when the device's own is full.
+    pub overflow_types: Vec<u32>,
+    pub cache_owner: Owner,
     rank: Rank,
 }
 
@@ -43,12 +45,15 @@ enum Rank {
     Discrete,
 }
 
-/// Every device in the loader's order, which gives each its number.
+/// Every device in the loader's order, which gives each its number. There is at least one.
 pub fn enumerate(instance: &Instance) -> Result<Vec<Examined>, String> {
     // SAFETY: the instance is alive.
     let devices = unsafe { instance.raw.enumerate_physical_devices() }.map_err(|error| {
         format!("the Vulkan loader found no device ({error:?}); install a driver, or use `sim`")
     })?;
+    if devices.is_empty() {
+        return Err("the Vulkan loader found no device; install a driver, or use `sim`".into());
+    }
     // SAFETY: each handle is the instance's.
     let each =
         |(index, device)| unsafe { examine(instance, device, format!("vulkan:{index}"), None) };
@@ -132,13 +137,18 @@ pub unsafe fn examine(
         .v11
         .max_memory_allocation_size
         .min(properties.v13.max_buffer_size);
+    // SAFETY: the caller vouches for the handle.
+    let memory = unsafe { raw.get_physical_device_memory_properties(physical) };
+    // A discrete GPU would crawl in the host's memory, so there a full device is an error.
+    let overflow_types = match rank {
+        Rank::Integrated => allocator::overflow_types(&memory),
+        _ => Vec::new(),
+    };
     let mut largest_buffer = largest_allocation;
     if features.core.sparse_binding == vk::TRUE
         && queue.queue_flags.contains(vk::QueueFlags::SPARSE_BINDING)
     {
-        // SAFETY: the caller vouches for the handle.
-        let memory = unsafe { raw.get_physical_device_memory_properties(physical) };
-        largest_buffer = largest_buffer.max(largest_sparse_buffer(&memory, &properties));
+        largest_buffer = largest_buffer.max(largest_sparse_buffer(&memory, rank, &properties));
     }
     let clock = (queue.timestamp_valid_bits > 0).then(|| Clock {
         bits: queue.timestamp_valid_bits,
@@ -158,20 +168,24 @@ pub unsafe fn examine(
         largest_allocation,
         largest_buffer,
         pins_subgroups: pins_subgroups(&features, &properties),
-        cache_id: core.pipeline_cache_uuid,
+        overflow_types,
+        cache_owner: Owner::of(&core),
         features,
         rank,
     })
 }
 
-/// The size of the device's own memory, if sparse buffers can safely be that large, and else zero.
+/// The size of the device's largest heap, if sparse buffers can safely be that large, and else zero.
 fn largest_sparse_buffer(
     memory: &vk::PhysicalDeviceMemoryProperties,
+    rank: Rank,
     properties: &Properties,
 ) -> u64 {
     let heaps = memory.memory_heaps_as_slice().iter();
-    let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-    let room = local.map(|heap| heap.size).max().unwrap_or(0);
+    let usable = heaps.filter(|heap| {
+        rank == Rank::Integrated || heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)
+    });
+    let room = usable.map(|heap| heap.size).max().unwrap_or(0);
     // The limit is on all sparse buffers together: those that fill the memory, and one more that
     // fails to.
     if properties.limits.sparse_address_space_size / 2 < room {

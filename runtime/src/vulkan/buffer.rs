@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 
+use super::allocator::Allocation;
 use super::context::Context;
 use super::failure::Request;
 use super::image::Image;
@@ -107,16 +107,9 @@ impl Buffer {
         // SAFETY: the buffer is this device's.
         let requirements = unsafe { device.get_buffer_memory_requirements(raw) };
         let allocate = |size| {
-            let description = AllocationCreateDesc {
-                name: "",
-                requirements: requirements
-                    .size(size)
-                    .alignment(requirements.alignment.max(ALIGNMENT)),
-                location: residence.location(),
-                linear: true,
-                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-            };
-            let allocation = lock(&context.allocator).allocate(&description);
+            let alignment = requirements.alignment.max(ALIGNMENT);
+            let requirements = requirements.size(size).alignment(alignment);
+            let allocation = lock(&context.allocator).for_buffer(requirements, residence.location());
             allocation.map_err(|error| request.not_allocated(error))
         };
         if is_sparse {
@@ -132,7 +125,7 @@ impl Buffer {
             buffer.allocation = allocate(requirements.size)?;
             let allocation = &buffer.allocation;
             // SAFETY: the memory meets the buffer's requirements, and the allocator keeps it.
-            unsafe { device.bind_buffer_memory(raw, allocation.memory(), allocation.offset()) }
+            unsafe { device.bind_buffer_memory(raw, allocation.memory, allocation.offset) }
                 .map_err(request.refused("vkBindBufferMemory"))?;
         }
         if residence.is_for_kernels() {
@@ -153,7 +146,7 @@ impl Buffer {
         images
             .chain(&self.pieces)
             .chain([&self.allocation])
-            .map(Allocation::size)
+            .map(|allocation| allocation.size)
             .sum()
     }
 }
@@ -164,9 +157,7 @@ impl Drop for Buffer {
         unsafe { self.context.device.destroy_buffer(self.raw, None) };
         let whole = std::mem::take(&mut self.allocation);
         for allocation in self.pieces.drain(..).chain([whole]) {
-            if let Err(error) = lock(&self.context.allocator).free(allocation) {
-                tracing::warn!(%error, "cannot free a buffer");
-            }
+            lock(&self.context.allocator).free(allocation);
         }
     }
 }

@@ -1,13 +1,15 @@
 //! The logical device, which every other Vulkan object keeps alive.
 
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ash::{khr::pipeline_executable_properties, vk};
-use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use gpu_allocator::vulkan::AllocatorCreateDesc;
 
 use super::adapter::Adapter;
+use super::allocator::Allocator;
+use super::cache::{Folder, Owner};
 use super::failed;
 use super::instance::{Instance, lifetimes};
 use crate::{Error, Result, lock};
@@ -20,9 +22,9 @@ pub struct Context {
     /// no descriptors.
     pub layout: vk::PipelineLayout,
     /// Where compiled pipelines are kept, if anywhere.
-    pub cache_folder: Mutex<Option<PathBuf>>,
-    /// Tells this driver's pipelines apart from others' in that folder.
-    pub cache_id: [u8; vk::UUID_SIZE],
+    pub cache_folder: Mutex<Option<Arc<Folder>>>,
+    /// Tells this device's pipelines apart from others' in that folder.
+    pub cache_owner: Owner,
     pub physical: vk::PhysicalDevice,
     pub argument_bytes: u32,
     pub largest_allocation: u64,
@@ -78,7 +80,7 @@ impl Context {
             instance,
             is_lent,
         };
-        let allocator = Allocator::new(&AllocatorCreateDesc {
+        let library = gpu_allocator::vulkan::Allocator::new(&AllocatorCreateDesc {
             instance: device.instance.raw.clone(),
             device: device.raw.clone(),
             physical_device: adapter.physical,
@@ -100,7 +102,7 @@ impl Context {
             unsafe { device.get_device_queue(adapter.family, 0) }
         };
         let mut context = Self {
-            allocator: Mutex::new(allocator),
+            allocator: Mutex::new(Allocator::new(library, adapter.overflow_types.clone())),
             executables: (adapter.features.executables).map(|_| {
                 pipeline_executable_properties::Device::new(&device.instance.raw, &device)
             }),
@@ -108,7 +110,7 @@ impl Context {
             device,
             layout: vk::PipelineLayout::null(),
             cache_folder: Mutex::default(),
-            cache_id: adapter.cache_id,
+            cache_owner: adapter.cache_owner,
             #[cfg(test)]
             injected: Mutex::default(),
             physical: adapter.physical,
@@ -135,7 +137,7 @@ impl Context {
     }
 
     pub fn cache_pipelines(&self, folder: &Path) {
-        *lock(&self.cache_folder) = Some(folder.into());
+        *lock(&self.cache_folder) = Some(Arc::new(Folder::new(folder)));
     }
 }
 

@@ -6,13 +6,12 @@
 use std::sync::Arc;
 
 use ash::vk::{self, FormatFeatureFlags as Can, ImageUsageFlags as Usage};
-use gpu_allocator::MemoryLocation;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use spirl_codegen::catalog::image::{Backing, Binding};
 use spirl_targets::image::{
     CHANNEL_ORDERS, CHANNEL_TYPES, ChannelOrder, ChannelType, ImageType, Shape, holds_integers,
 };
 
+use super::allocator::Allocation;
 use super::buffer::Residence;
 use super::context::Context;
 use super::descriptors::{Table, View};
@@ -232,18 +231,11 @@ impl Image {
         if requirements.size > limits.bytes {
             return Err(request.no_room());
         }
-        let description = AllocationCreateDesc {
-            name: "",
-            requirements,
-            location: MemoryLocation::GpuOnly,
-            linear: false,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        };
-        let allocation = lock(&context.allocator).allocate(&description);
+        let allocation = lock(&context.allocator).for_image(requirements);
         image.allocation = allocation.map_err(|error| request.not_allocated(error))?;
         let allocation = &image.allocation;
         // SAFETY: the memory meets the image's requirements.
-        unsafe { device.bind_image_memory(raw, allocation.memory(), allocation.offset()) }
+        unsafe { device.bind_image_memory(raw, allocation.memory, allocation.offset) }
             .map_err(request.refused("vkBindImageMemory"))?;
         for level in 0..extent.levels as u32 {
             image.add_slot(level)?;
@@ -342,9 +334,7 @@ impl Drop for Image {
             }
             context.device.destroy_image(self.raw, None);
         }
-        if let Err(error) = lock(&context.allocator).free(std::mem::take(&mut self.allocation)) {
-            tracing::warn!(%error, "cannot free an image");
-        }
+        lock(&context.allocator).free(std::mem::take(&mut self.allocation));
     }
 }
 

@@ -1,10 +1,11 @@
-//! The Vulkan loader, instances, and the messages of the validation layer.
+//! Vulkan instances, and the messages of the validation layer.
 
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 
+use super::loader;
 use crate::validation::abort_on;
 use crate::{Error, Result, lock};
 
@@ -42,14 +43,7 @@ impl Instance {
     pub fn shared() -> Result<Arc<Self>, String> {
         static SHARED: OnceLock<Result<Arc<Instance>, String>> = OnceLock::new();
         let create = || {
-            // SAFETY: this runs the initialisers of the system's Vulkan loader, which has to be
-            // trusted.
-            let entry = unsafe { ash::Entry::load() }.map_err(|error| {
-                format!(
-                    "there is no Vulkan loader ({error}); install a Vulkan driver, or use `sim`"
-                )
-            })?;
-            Self::create(entry, vk::InstanceCreateInfo::default())
+            Self::create(loader::open()?, vk::InstanceCreateInfo::default(), &[])
                 .map(Arc::new)
                 .map_err(|error| {
                     format!("no Vulkan driver would start ({error:?}); install one, or use `sim`")
@@ -71,18 +65,14 @@ impl Instance {
             )
         };
         let layers = [LAYER.as_ptr()];
-        let extensions = [
-            ext::debug_utils::NAME.as_ptr(),
-            ext::validation_features::NAME.as_ptr(),
-        ];
+        let extensions = [ext::debug_utils::NAME, ext::validation_features::NAME];
         let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
         let mut features =
             vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
         let info = vk::InstanceCreateInfo::default()
             .enabled_layer_names(&layers)
-            .enabled_extension_names(&extensions)
             .push_next(&mut features);
-        let mut instance = Self::create(Self::shared()?.entry.clone(), info).map_err(refuse)?;
+        let mut instance = Self::create(Self::shared()?.entry.clone(), info, &extensions).map_err(refuse)?;
 
         let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(Severity::WARNING | Severity::ERROR)
@@ -95,13 +85,28 @@ impl Instance {
         Ok(Arc::new(instance))
     }
 
-    fn create(entry: ash::Entry, info: vk::InstanceCreateInfo<'_>) -> Result<Self, vk::Result> {
+    fn create(
+        entry: ash::Entry,
+        mut info: vk::InstanceCreateInfo<'_>,
+        extensions: &[&CStr],
+    ) -> Result<Self, vk::Result> {
         let application = vk::ApplicationInfo::default()
             .engine_name(c"spirl")
             .api_version(vk::API_VERSION_1_3);
         let _alone = lifetimes();
+        let mut names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+        // Without this, the loader hides drivers such as MoltenVK, which lack some of Vulkan's
+        // graphics.
+        let portability = khr::portability_enumeration::NAME;
+        // SAFETY: no layer is named.
+        let offered = unsafe { entry.enumerate_instance_extension_properties(None) }?;
+        if offered.iter().any(|it| it.extension_name_as_c_str() == Ok(portability)) {
+            names.push(portability.as_ptr());
+            info.flags |= vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
+        }
+        let info = info.application_info(&application).enabled_extension_names(&names);
         // SAFETY: everything that the structure points to is alive.
-        let raw = unsafe { entry.create_instance(&info.application_info(&application), None) }?;
+        let raw = unsafe { entry.create_instance(&info, None) }?;
         Ok(Self {
             entry,
             raw,

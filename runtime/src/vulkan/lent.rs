@@ -78,8 +78,7 @@ impl Backend for Lent {
     /// With no queue to copy them, the bytes stay in memory that the host can write.
     fn upload(&self, data: &[u8]) -> Result<Allocated> {
         let mut buffer = buffer::Buffer::new(&self.context, data.len(), Residence::Mapped)?;
-        let bytes = buffer.allocation.mapped_slice_mut().expect("it is mapped");
-        bytes[..data.len()].copy_from_slice(data);
+        buffer.allocation.mapped_mut()[..data.len()].copy_from_slice(data);
         Ok(owned(buffer))
     }
 
@@ -170,8 +169,7 @@ impl Device {
         // SAFETY: the caller vouches that the device is the adapter's, with these features.
         let context = Arc::new(unsafe { Context::new(instance, &adapter, Some(device.clone())) }?);
         let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Residence::Mapped)?;
-        let bytes = record.allocation.mapped_slice_mut().expect("it is mapped");
-        bytes.fill(0);
+        record.allocation.mapped_mut().fill(0);
         let backend = Lent {
             context,
             record,
@@ -242,7 +240,6 @@ impl Device {
             .record
             .allocation
             .mapped_ptr()
-            .expect("it is mapped")
             .cast::<u32>();
         // SAFETY: the record is coherent and aligned, and the caller vouches that nothing else is
         // using it.

@@ -62,8 +62,7 @@ impl Memory {
     /// A staging buffer that starts with `data`.
     pub fn staged(stream: &Arc<Stream>, data: &[u8]) -> Result<Self> {
         let mut memory = Self::new(stream, data.len(), Residence::Staging)?;
-        let mapped = memory.buffer.allocation.mapped_slice_mut();
-        mapped.expect("staging is mapped")[..data.len()].copy_from_slice(data);
+        memory.buffer.allocation.mapped_mut()[..data.len()].copy_from_slice(data);
         Ok(memory)
     }
 
@@ -85,7 +84,7 @@ impl Memory {
 
     /// The contents of a staging buffer that the queue has done with.
     pub fn mapped(&self) -> &[u8] {
-        self.allocation.mapped_slice().expect("staging is mapped")
+        self.allocation.mapped()
     }
 
     /// Fills `data` from the start of those.

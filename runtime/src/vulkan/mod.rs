@@ -4,16 +4,17 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `instance`, `adapter`, `driver` | Load the driver, and find the devices that can be used |
+//! | `loader`, `instance`, `adapter`, `driver` | Load the driver, and find the devices that can be used |
 //! | `features`, `extensions` | What a device has, and turning it on |
 //! | `target`, `capabilities`, `matrices` | The same as a `Target` |
 //! | `open`, `context`, `lent` | Open a device, or borrow an application's |
 //! | `stream`, `barrier`, `durations` | Order and submit all work |
-//! | `memory`, `buffer`, `pieces`, `image`, `descriptors` | Buffers and images |
+//! | `allocator`, `memory`, `buffer`, `pieces`, `image`, `descriptors` | Buffers and images |
 //! | `pipeline`, `cache`, `statistics` | Compiled kernels |
 //! | `records`, `replay` | Fault records and recordings |
 
 mod adapter;
+mod allocator;
 mod barrier;
 mod buffer;
 mod cache;
@@ -28,6 +29,7 @@ mod features;
 mod image;
 mod instance;
 mod lent;
+mod loader;
 mod matrices;
 mod memory;
 mod open;

@@ -25,9 +25,9 @@ pub fn list() -> Vec<DeviceInfo> {
     ranked.into_iter().map(|adapter| adapter.info).collect()
 }
 
-/// Why each of the devices that [`list`] leaves out cannot be used.
+/// Why each of the devices that [`list`] leaves out cannot be used, or why there are none.
 pub fn passed_over() -> Vec<String> {
-    refusals(&enumerate().unwrap_or_default())
+    enumerate().map_or_else(|reason| vec![reason], |adapters| refusals(&adapters))
 }
 
 /// Opens the device with the given number, or else the best. `id` is for messages.
@@ -71,9 +71,7 @@ fn refusals(adapters: &[Examined]) -> Vec<String> {
 }
 
 fn choose(mut adapters: Vec<Examined>, index: Option<usize>) -> Result<Adapter, String> {
-    let Some(last) = adapters.len().checked_sub(1) else {
-        return Err("the Vulkan loader found no device; install a driver, or use `sim`".into());
-    };
+    let last = adapters.len() - 1;
     match index {
         Some(index) if index > last => Err(format!("the last Vulkan device is `vulkan:{last}`")),
         Some(index) => adapters.swap_remove(index),

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use ash::{prelude::VkResult, vk};
-use gpu_allocator::vulkan::Allocation;
 
+use super::allocator::Allocation;
 use super::context::Context;
 use crate::lock;
 
@@ -24,16 +24,14 @@ pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation])
     let mut binds = Vec::new();
     let mut offset = 0;
     for piece in pieces {
-        // SAFETY: the memory is only bound, and stays the allocator's to free.
-        let memory = unsafe { piece.memory() };
         binds.push(
             vk::SparseMemoryBind::default()
                 .resource_offset(offset)
-                .size(piece.size())
-                .memory(memory)
-                .memory_offset(piece.offset()),
+                .size(piece.size)
+                .memory(piece.memory)
+                .memory_offset(piece.offset),
         );
-        offset += piece.size();
+        offset += piece.size;
     }
     let buffers = [vk::SparseBufferMemoryBindInfo::default()
         .buffer(buffer)

@@ -86,10 +86,10 @@ impl Pipeline {
             .flags(flags)
             .stage(stage)
             .layout(layout);
-        let key = (context.cache_id, words, subgroup_size, flags.as_raw());
+        let key = (context.cache_owner, words, subgroup_size, flags.as_raw());
         let entry = lock(&context.cache_folder)
-            .as_deref()
-            .map(|folder| Entry::new(folder, key));
+            .as_ref()
+            .map(|folder| folder.entry(key));
         // SAFETY: the description is complete, and the caller vouches for the code.
         let made = unsafe { compile(device, info, entry.as_ref()) };
         // SAFETY: a pipeline does not need its module once it is made.

@@ -13,9 +13,10 @@ use rspirv::spirv;
 use super::api::*;
 use super::bindings::Failure;
 use super::*;
+use crate::backend::Access;
 use crate::tests::{best_of, message, skip};
 use crate::validation::validating;
-use crate::{Device, Error};
+use crate::{AsSlice, Device, Error};
 
 fn on_level_zero(test: impl FnOnce(&Device, &LevelZero) -> Result<()>) -> Result<()> {
     let Some(device) = best_of("level-zero") else {
@@ -162,6 +163,27 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
                 stream.context().released.load(Relaxed) <= memory::MOST_RELEASED + STAGING_BYTES
             );
         }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_full_device_is_an_error_that_passes() -> Result<()> {
+    on_level_zero(|device, backend| {
+        const MIB: usize = 1 << 20;
+        let room = &backend.stream.context().room;
+        room.store(3 * MIB as u64, Relaxed);
+        let kept = device.upload(&vec![7u8; MIB])?;
+        let dropped = device.zeros::<u8>(2 * MIB)?;
+        let refused = device.zeros::<u8>(MIB);
+        assert!(matches!(refused, Err(Error::OutOfMemory { .. })), "{refused:?}");
+
+        // A command still holds this buffer, so its memory comes back only after a wait.
+        backend.fill(&dropped.as_slice().binding(Access::Write), 1)?;
+        drop(dropped);
+        assert_eq!(device.zeros::<u8>(2 * MIB)?.read()?, vec![0; 2 * MIB]);
+        assert_eq!(kept.read()?, vec![7; MIB]);
+        assert_eq!(room.load(Relaxed), 2 * MIB as u64);
         Ok(())
     })
 }
