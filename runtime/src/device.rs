@@ -95,7 +95,7 @@ impl Device {
     /// The environment variable `SPIRL_CACHE` does the same. Only Vulkan devices use it.
     ///
     /// Processes and devices may share a folder. A damaged file is replaced, and any may be deleted
-    /// at any time.
+    /// at any time. Past 256 MiB or 4,096 pipelines, those that have gone longest unused are.
     pub fn cache_pipelines(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         let refuse = |error| {
@@ -199,8 +199,8 @@ impl Device {
         })
     }
 
-    /// Registers, spills and shared bytes for each kernel that launches have compiled, oldest
-    /// first.
+    /// Registers, spills and shared bytes for each kernel that launches have compiled and the
+    /// device still keeps, oldest first.
     ///
     /// The first call that meets a kernel is slow: the driver may compile it again.
     pub fn statistics(&self) -> Result<Vec<Statistics>> {

@@ -126,11 +126,16 @@ impl Log {
             Some(buffer) => buffer,
             None => backend.allocate(BYTES, Fill::Zeros)?,
         };
-        let first_id = contents.prints.len() as u64 + 1;
+        // The instances of a kernel share their entries, so that the list does not grow with each.
+        let is_same = |run: &[&Print]| run.iter().zip(prints).all(|(&a, &b)| std::ptr::eq(a, b));
+        let known = contents.prints.windows(prints.len()).position(is_same);
+        let first_id = known.unwrap_or(contents.prints.len()) as u64 + 1;
         let words = [buffer.address, WORDS as u64, first_id];
         let memory = buffer.memory.clone();
         contents.buffer = Some(buffer);
-        contents.prints.extend(prints);
+        if known.is_none() {
+            contents.prints.extend(prints);
+        }
         self.is_used.store(true, SeqCst);
         Ok(Some(LogArguments { memory, words }))
     }

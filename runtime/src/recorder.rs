@@ -3,15 +3,17 @@
 //! A [`Recorder`] gathers steps. When it finishes, their barriers and fault records are placed, and
 //! the back end may turn them into something that it replays with one command.
 
+mod barriers;
 mod recording;
 mod step;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use self::barriers::place_barriers;
 pub use self::recording::Recording;
 pub(crate) use self::step::{Action, Launch, Step};
-use self::step::{place_barriers, place_records};
+use self::step::place_records;
 use crate::backend::{Access, Binding, Fill};
 use crate::faults::{Effect, Script, Span};
 use crate::queue::Destination;

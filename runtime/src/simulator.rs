@@ -258,6 +258,9 @@ impl Backend for Simulator {
                 fault.map(|index| Error::Fault(kernel.faults[index as usize].clone()))
             }
             Err(spirl_simulator::Error::Report(report)) => Some(Error::Simulation(report)),
+            Err(error @ spirl_simulator::Error::OutOfMemory { bytes, .. }) => {
+                return Err(Error::out_of_memory(bytes, error.to_string()));
+            }
             Err(error) => return Err(Error::Limit(error.to_string())),
         };
         if let Some((error, record)) = failure.zip(dispatch.record) {

@@ -25,6 +25,7 @@ mod pages;
 mod profile;
 mod program;
 mod report;
+mod room;
 mod schedule;
 mod shares;
 mod subgroup;
@@ -125,6 +126,17 @@ pub enum Error {
         /// What does not fit.
         reason: String,
     },
+    /// The host is short of memory. Nothing has been written.
+    #[error(
+        "the host has no room to simulate `{kernel}`, which takes about ten times the memory that \
+         it writes; make the launch smaller, or turn the check for races off"
+    )]
+    OutOfMemory {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// What the host could not spare.
+        bytes: usize,
+    },
     /// The kernel has a bug.
     #[error(transparent)]
     Report(Box<Report>),
@@ -151,7 +163,10 @@ pub fn run(kernel: &Kernel, launch: Launch<'_, '_>, settings: &Settings) -> Resu
         report,
         fault,
         profile,
-    } = threads::run(&program, &allocations);
+    } = threads::run(&program, &allocations).ok_or(Error::OutOfMemory {
+        kernel: kernel.name,
+        bytes: room::HEADROOM,
+    })?;
     memory::commit(changes, arguments, memory);
     if let Some(report) = report {
         let width = program.width;

@@ -163,9 +163,9 @@ impl<'a> Memory<'a> {
 ///
 /// Two tensors may interleave, and then each one's pages hold the other's old bytes. So every page
 /// is compared with the allocation before any is written, and only its differences are applied.
-pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [&mut [u8]]) {
+pub fn commit(mut changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [&mut [u8]]) {
     let mut differences = Vec::new();
-    for (changes, argument) in changes.into_iter().zip(arguments) {
+    for (changes, argument) in changes.iter_mut().zip(arguments) {
         let Argument::Slice {
             memory,
             start,
@@ -174,17 +174,17 @@ pub fn commit(changes: Vec<Changes>, arguments: &[Argument], allocations: &mut [
         else {
             continue;
         };
-        for (number, page) in changes.iter() {
+        for (number, page) in changes.iter_mut() {
             // Pages count from the boundary before the slice, so the first and the last stick out.
             let first = start / ALIGNMENT * ALIGNMENT + number * PAGE;
             let range = first.max(start)..(first + PAGE).min(start + bytes);
-            let mut flips = page[range.start - first..range.end - first].to_vec();
-            flip(&mut flips, &allocations[memory][range.clone()]);
+            let flips = &mut page[range.start - first..range.end - first];
+            flip(flips, &allocations[memory][range.clone()]);
             differences.push((memory, range, flips));
         }
     }
     for (memory, range, flips) in differences {
-        flip(&mut allocations[memory][range], &flips);
+        flip(&mut allocations[memory][range], flips);
     }
 }
 

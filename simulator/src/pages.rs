@@ -27,6 +27,7 @@ impl<T: Copy + Default, const N: usize> Pages<T, N> {
 
     #[cold]
     fn blank() -> Box<[T; N]> {
+        crate::room::count(size_of::<[T; N]>());
         Box::new([T::default(); N])
     }
 
@@ -48,6 +49,12 @@ impl<T: Copy + Default, const N: usize> Pages<T, N> {
             .iter()
             .enumerate()
             .filter_map(|(number, page)| Some((number, page.as_deref()?)))
+    }
+
+    /// Like [`iter`](Self::iter).
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut [T; N])> {
+        let pages = self.0.iter_mut().enumerate();
+        pages.filter_map(|(number, page)| Some((number, page.as_deref_mut()?)))
     }
 
     /// Takes over another's pages. `merge` deals with those that both have.

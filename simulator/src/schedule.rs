@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use crate::observe::{Event, Verdict};
 use crate::program::Program;
+use crate::room;
 use crate::subgroup::{Context, Pause, Subgroup};
 
 /// The workgroups that are in progress at once, if they interact and none is stuck.
@@ -20,6 +21,16 @@ const MOST_RESIDENT: usize = 1024;
 
 /// A workgroup seems to be waiting after this many fruitless polls for each of its subgroups.
 const PATIENCE: u64 = 64;
+
+/// What a turn is taken to add to the clocks and the other tables that do not count for themselves.
+const BYTES_PER_TURN: usize = 1024;
+
+/// Why a thread has stopped, if its workgroups have no bug.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    OutOfMemory,
+}
 
 /// The state of a workgroup in progress. One workgroup after another runs in it.
 struct Slot<'p> {
@@ -132,7 +143,7 @@ pub fn run<'p>(
     program: &'p Program<'p>,
     context: &mut Context<'_>,
     numbers: impl Iterator<Item = u32>,
-) -> Verdict {
+) -> Verdict<Ending> {
     let mut numbers = numbers.fuse();
     let residency = Residency::of(program);
     let mut slots = Vec::<Slot<'p>>::new();
@@ -162,7 +173,11 @@ pub fn run<'p>(
             awake.push(slot);
         }
         if awake.is_empty() {
-            return Ok(());
+            return Ok(Ending::Finished);
+        }
+        room::count(BYTES_PER_TURN);
+        if room::has_run_out() {
+            return Ok(Ending::OutOfMemory);
         }
         let position = random.usize(..awake.len());
         let workgroup = &mut slots[awake[position]];

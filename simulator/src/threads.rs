@@ -11,8 +11,9 @@ use std::thread;
 use crate::memory::{Changes, Memory};
 use crate::observe::Footprints;
 use crate::program::Program;
+use crate::schedule::Ending;
 use crate::subgroup::Context;
-use crate::{Profile, Report, add_profile, schedule};
+use crate::{Profile, Report, add_profile, room, schedule};
 
 /// Below this many steps, a thread costs more than it saves.
 const STEPS_PER_THREAD: u64 = 20_000;
@@ -35,6 +36,7 @@ pub struct Outcome {
 /// What one thread's workgroups came to.
 struct Share<'a> {
     memory: Memory<'a>,
+    is_out_of_memory: bool,
     report: Option<Box<Report>>,
     fault: Option<u32>,
     profile: Profile,
@@ -50,14 +52,15 @@ impl<'a> Share<'a> {
         numbers: impl Iterator<Item = u32>,
     ) -> Self {
         let mut context = Context::new(program, allocations);
-        let report = schedule::run(program, &mut context, numbers).err();
+        let ending = schedule::run(program, &mut context, numbers);
         let Context {
             memory,
             mut observers,
         } = context;
         Self {
             memory,
-            report,
+            is_out_of_memory: matches!(ending, Ok(Ending::OutOfMemory)),
+            report: ending.err(),
             fault: observers.fault,
             profile: observers.take_profile(program),
             footprints: observers.take_footprints(),
@@ -65,7 +68,7 @@ impl<'a> Share<'a> {
     }
 
     fn is_clean(&self) -> bool {
-        self.report.is_none() && self.fault.is_none()
+        !self.is_out_of_memory && self.report.is_none() && self.fault.is_none()
     }
 }
 
@@ -89,16 +92,30 @@ impl Batches {
     }
 }
 
-/// Runs every workgroup.
-pub fn run<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Outcome {
-    let whole = in_parallel(program, allocations)
-        .unwrap_or_else(|| Share::run(program, allocations, 0..program.workgroups()));
-    Outcome {
+/// Runs every workgroup. `None` if the host has no room for that.
+pub fn run<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Option<Outcome> {
+    let on_one_thread = || {
+        let all = 0..program.workgroups();
+        room::has(table_bytes(program)).then(|| Share::run(program, allocations, all))
+    };
+    let whole = in_parallel(program, allocations).or_else(on_one_thread)?;
+    if whole.is_out_of_memory {
+        return None;
+    }
+    Some(Outcome {
         changes: whole.memory.into_changes(),
         report: whole.report,
         fault: whole.fault,
         profile: whole.profile,
-    }
+    })
+}
+
+/// A bound on what a thread takes before it starts, for the tables that list its pages. They have
+/// up to four words for every 128 granules that can be written.
+fn table_bytes(program: &Program<'_>) -> usize {
+    let writable = program.regions.iter().filter(|region| region.is_writable);
+    let granules: usize = writable.map(|it| it.len / it.granule.max(1) as usize).sum();
+    granules / 128 * size_of::<[usize; 4]>()
 }
 
 /// How many threads a launch has enough work for, by a guess at its steps.
@@ -114,6 +131,9 @@ fn useful_threads(program: &Program<'_>) -> u64 {
 fn in_parallel<'a>(program: &'a Program<'a>, allocations: &[&'a [u8]]) -> Option<Share<'a>> {
     let threads = useful_threads(program).min(program.settings.threads as u64);
     if threads < 2 || program.workgroups_interact() {
+        return None;
+    }
+    if !room::has(threads as usize * table_bytes(program)) {
         return None;
     }
     let total = u64::from(program.workgroups());

@@ -1,4 +1,4 @@
-//! The tuning file: where it is, its JSON, and how it is replaced.
+//! The tuning file: where it is, its JSON, and how it grows.
 //!
 //! ```json
 //! {"version": 1, "winners": [
@@ -7,20 +7,26 @@
 //! ]}
 //! ```
 //!
-//! A writer locks a second file, reads the first afresh, adds its own winner, and renames a
-//! complete copy into place. So no writer loses another's work, and readers need no lock.
+//! A writer locks a second file. If the first is as that writer last saw it, a new winner is written
+//! over the brackets that close it, so that adding one does not take longer as the file grows.
+//! Otherwise the writer reads it afresh, and renames a complete copy into place. Either way no
+//! writer loses another's work. A reader takes the lock only if it finds the file incomplete.
 
 use std::{
     collections::BTreeMap,
     env,
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use serde_json::{Value, json};
 
 const VERSION: u64 = 1;
+
+/// What follows the last winner in a file that spirl has written.
+const TAIL: &str = "\n  ]\n}\n";
 
 /// What a winner is stored by.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,21 +91,121 @@ fn cache_folder() -> Option<PathBuf> {
     }
 }
 
-/// Every winner in the file, or none if it does not exist.
-pub fn read(path: &Path) -> Result<Winners, Trouble> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Winners::new()),
-        bytes => bytes?,
-    };
-    let contents: Value =
-        serde_json::from_slice(&bytes).map_err(|error| Trouble::Damaged(error.to_string()))?;
+/// A tuning file, which need not exist.
+#[derive(Debug)]
+pub struct TuningFile {
+    pub path: PathBuf,
+    /// Its state when it was last read or written without trouble.
+    seen: Option<State>,
+    /// Whether it then ended with a winner and [`TAIL`].
+    can_append: bool,
+}
+
+/// What changes when a file is written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct State {
+    len: u64,
+    modified: SystemTime,
+}
+
+impl TuningFile {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            seen: None,
+            can_append: false,
+        }
+    }
+
+    /// Every winner in the file, or none if it has not changed since it was last seen.
+    pub fn news(&mut self) -> Result<Winners, Trouble> {
+        if self.is_as_seen() {
+            return Ok(Winners::new());
+        }
+        match self.read() {
+            // A writer may be in the middle of it.
+            Err(damaged @ Trouble::Damaged(_)) => match self.lock() {
+                Ok(_lock) => self.read(),
+                Err(_) => Err(damaged),
+            },
+            winners => winners,
+        }
+    }
+
+    /// Adds a winner, and returns any others that had to be read for that. `is_new` says that the
+    /// file, as it was last seen, lacks the key. A damaged file is replaced.
+    pub fn add(&mut self, key: Key, winner: Winner, is_new: bool) -> Result<Winners, Trouble> {
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let _lock = self.lock()?;
+        let can_append = is_new && self.can_append && self.is_as_seen();
+        let mut winners = Winners::new();
+        // A file that cannot be written in place may still be replaced.
+        if !can_append || append(&self.path, &format_entry((&key, &winner))).is_err() {
+            winners = match self.read() {
+                Err(Trouble::Damaged(_)) => Winners::new(),
+                winners => winners?,
+            };
+            winners.insert(key, winner);
+            let entries: Vec<_> = winners.iter().map(format_entry).collect();
+            let contents = json!({"version": VERSION, "winners": entries});
+            // The caller is not given these winners if this fails, so they must be read again.
+            self.seen = None;
+            replace(&self.path, &format!("{contents:#}\n"))?;
+        }
+        self.seen = self.state();
+        self.can_append = true;
+        Ok(winners)
+    }
+
+    fn state(&self) -> Option<State> {
+        let metadata = fs::metadata(&self.path).ok()?;
+        Some(State {
+            len: metadata.len(),
+            modified: metadata.modified().ok()?,
+        })
+    }
+
+    fn is_as_seen(&self) -> bool {
+        self.seen.is_some() && self.seen == self.state()
+    }
+
+    /// The file itself cannot carry the lock, since a write may replace it.
+    fn lock(&self) -> io::Result<File> {
+        let path = self.path.with_added_extension("lock");
+        let lock = File::options().create(true).append(true).open(path)?;
+        lock.lock()?;
+        Ok(lock)
+    }
+
+    /// Every winner in the file, or none if it does not exist.
+    fn read(&mut self) -> Result<Winners, Trouble> {
+        self.seen = None;
+        // This comes first, so that a write in between counts as a change.
+        let state = self.state();
+        let bytes = match fs::read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Winners::new()),
+            bytes => bytes?,
+        };
+        let contents: Value =
+            serde_json::from_slice(&bytes).map_err(|error| Trouble::Damaged(error.to_string()))?;
+        let winners = parse(&contents)?;
+        let is_plain = contents.as_object().is_some_and(|fields| fields.len() == 2);
+        self.can_append = is_plain && !winners.is_empty() && bytes.ends_with(TAIL.as_bytes());
+        self.seen = state;
+        Ok(winners)
+    }
+}
+
+fn parse(contents: &Value) -> Result<Winners, Trouble> {
     // The version is all that every form of the file has in common.
-    match field(&contents, "version", Value::as_u64)? {
+    match field(contents, "version", Value::as_u64)? {
         VERSION => {}
         0 => return Err(Trouble::Damaged("there is no version 0".into())),
         later => return Err(Trouble::Later(later)),
     }
-    let entries = field(&contents, "winners", Value::as_array)?;
+    let entries = field(contents, "winners", Value::as_array)?;
     entries.iter().map(parse_entry).collect()
 }
 
@@ -142,25 +248,19 @@ fn format_entry((key, winner): (&Key, &Winner)) -> Value {
     })
 }
 
-/// Adds a winner to those that the file holds now. A damaged file is replaced.
-pub fn add(path: &Path, key: Key, winner: Winner) -> Result<(), Trouble> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
+/// Adds an entry to a file that ends with another and [`TAIL`].
+fn append(path: &Path, entry: &Value) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    let end = file.seek(SeekFrom::End(-(TAIL.len() as i64)))?;
+    let indented = format!("\n{entry:#}").replace('\n', "\n    ");
+    if let Err(error) = file.write_all(format!(",{indented}{TAIL}").as_bytes()) {
+        // The disk may be full, and the old tail needs no new room.
+        file.set_len(end + TAIL.len() as u64)?;
+        file.seek(SeekFrom::Start(end))?;
+        file.write_all(TAIL.as_bytes())?;
+        return Err(error);
     }
-    // The file itself cannot carry the lock, since each write replaces it.
-    let lock = File::options()
-        .create(true)
-        .append(true)
-        .open(path.with_added_extension("lock"))?;
-    lock.lock()?;
-    let mut winners = match read(path) {
-        Err(Trouble::Damaged(_)) => Winners::new(),
-        winners => winners?,
-    };
-    winners.insert(key, winner);
-    let entries: Vec<_> = winners.iter().map(format_entry).collect();
-    let contents = json!({"version": VERSION, "winners": entries});
-    Ok(replace(path, &format!("{contents:#}\n"))?)
+    file.sync_all()
 }
 
 /// Replaces the file in one step. The caller holds the lock, so the draft needs no unique name.

@@ -1,12 +1,12 @@
 //! The winners in memory, kept in step with the tuning file if there is one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::file::{self, Key, Trouble, Winner, Winners};
+use super::file::{Key, Trouble, TuningFile, Winner, Winners};
 
 #[derive(Debug)]
 pub struct Store {
-    path: Option<PathBuf>,
+    file: Option<TuningFile>,
     winners: Winners,
     pub warnings: Vec<String>,
 }
@@ -14,7 +14,7 @@ pub struct Store {
 impl Store {
     pub fn new(path: Option<PathBuf>) -> Self {
         let mut store = Self {
-            path,
+            file: path.map(TuningFile::new),
             winners: Winners::new(),
             warnings: Vec::new(),
         };
@@ -40,22 +40,21 @@ impl Store {
     }
 
     pub fn insert(&mut self, key: Key, winner: Winner) {
-        self.winners.insert(key.clone(), winner.clone());
-        self.with_file(|path| file::add(path, key, winner));
+        let is_new = self.winners.insert(key.clone(), winner.clone()).is_none();
+        self.learn_from(|file| file.add(key, winner, is_new));
     }
 
     fn reload(&mut self) {
-        if let Some(stored) = self.with_file(file::read) {
-            self.winners.extend(stored);
-        }
+        self.learn_from(TuningFile::news);
     }
 
-    /// Does some work on the file, if there is one, and warns once of each trouble.
-    fn with_file<R>(&mut self, work: impl FnOnce(&Path) -> Result<R, Trouble>) -> Option<R> {
-        let path = self.path.as_deref()?;
-        let warning = match work(path) {
-            Ok(result) => return Some(result),
-            Err(trouble) => format!("the tuning file {} {trouble}", path.display()),
+    /// Keeps the winners that some work on the file gives, if there is a file, and warns once of
+    /// each trouble.
+    fn learn_from(&mut self, work: impl FnOnce(&mut TuningFile) -> Result<Winners, Trouble>) {
+        let Some(file) = &mut self.file else { return };
+        let warning = match work(file) {
+            Ok(stored) => return self.winners.extend(stored),
+            Err(trouble) => format!("the tuning file {} {trouble}", file.path.display()),
         };
         if !self.warnings.contains(&warning) {
             if tracing::enabled!(tracing::Level::WARN) {
@@ -65,6 +64,5 @@ impl Store {
             }
             self.warnings.push(warning);
         }
-        None
     }
 }

@@ -29,22 +29,27 @@ pub(crate) struct FaultTable(Mutex<Table>);
 struct Table {
     /// A code is an index plus 1.
     errors: Vec<Error>,
+    /// What [`FaultTable::register`] has returned for each list of faults.
+    bases: FxHashMap<Vec<Fault>, u32>,
     /// The codes that [`FaultTable::intern`] has given out, by their messages.
     interned: FxHashMap<String, u32>,
 }
 
 impl FaultTable {
-    /// Adds the faults of one pipeline, and returns their base.
+    /// Adds the faults of one pipeline, and returns their base. Pipelines with the same faults share
+    /// one, so the table does not grow with each instance of a kernel.
     pub fn register(&self, faults: &[Fault]) -> u32 {
-        let errors = &mut lock(&self.0).errors;
-        let base = errors.len() as u32;
-        errors.extend(faults.iter().cloned().map(Error::Fault));
-        base
+        let Table { errors, bases, .. } = &mut *lock(&self.0);
+        *bases.entry(faults.to_vec()).or_insert_with(|| {
+            let base = errors.len() as u32;
+            errors.extend(faults.iter().cloned().map(Error::Fault));
+            base
+        })
     }
 
     /// The code for an error that the simulator has found. Errors that read the same share one.
     pub fn intern(&self, error: Error) -> u32 {
-        let Table { errors, interned } = &mut *lock(&self.0);
+        let Table { errors, interned, .. } = &mut *lock(&self.0);
         *interned.entry(error.to_string()).or_insert_with(|| {
             errors.push(error);
             errors.len() as u32

@@ -8,9 +8,12 @@
 //!
 //! No lock is held while compiling. Threads that race to the same kernel each compile it, and the
 //! first result stays.
+//!
+//! A `#[comptime]` value can differ at every launch, so a kernel keeps only its last
+//! [`MOST_INSTANCES`]. Work in flight and recordings hold the pipelines that they need.
 
 use std::any::TypeId;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -23,15 +26,49 @@ use crate::faults::Faults;
 use crate::log::LogArguments;
 use crate::{Device, Result, lock};
 
+const MOST_INSTANCES: usize = 256;
+
 #[derive(Default)]
 pub(crate) struct Cache {
-    instances: Mutex<FxHashMap<TypeId, ByKey>>,
+    instances: Mutex<FxHashMap<TypeId, Instances>>,
     /// Those of every instance, oldest first.
-    variants: Mutex<Vec<Arc<Variant>>>,
+    variants: Mutex<Vec<Weak<Variant>>>,
 }
 
-/// The instances of one monomorphised kernel, by their [`key`].
-type ByKey = FxHashMap<Vec<u64>, Arc<Instance>>;
+/// The instances of one monomorphised kernel.
+#[derive(Default)]
+struct Instances {
+    by_key: FxHashMap<Vec<u64>, Kept>,
+    /// Counts the times that any has been asked for.
+    clock: u64,
+}
+
+struct Kept {
+    instance: Arc<Instance>,
+    last_used: u64,
+}
+
+impl Instances {
+    /// The instance with this [`key`].
+    fn get(&mut self, key: &[u64]) -> Option<Arc<Instance>> {
+        let kept = self.by_key.get_mut(key)?;
+        self.clock += 1;
+        kept.last_used = self.clock;
+        Some(kept.instance.clone())
+    }
+
+    /// Adds an instance, and returns the one that has had to make room for it.
+    fn insert(&mut self, key: &[u64], instance: Arc<Instance>) -> Option<Kept> {
+        self.clock += 1;
+        let last_used = self.clock;
+        self.by_key.insert(key.to_vec(), Kept { instance, last_used });
+        if self.by_key.len() <= MOST_INSTANCES {
+            return None;
+        }
+        let (oldest, _) = self.by_key.iter().min_by_key(|(_, kept)| kept.last_used)?;
+        self.by_key.remove(&oldest.clone())
+    }
+}
 
 /// The words of the `#[comptime]` values, and then two for each fact. Those values' own words say
 /// where they end, so no two instances have one key.
@@ -68,7 +105,7 @@ pub(crate) struct Variant {
 
 impl Cache {
     pub fn variants(&self) -> Vec<Arc<Variant>> {
-        lock(&self.variants).clone()
+        lock(&self.variants).iter().filter_map(Weak::upgrade).collect()
     }
 
     pub(super) fn instance(
@@ -77,13 +114,30 @@ impl Cache {
         entry: &Entry,
         known: &[Known],
     ) -> Result<Arc<Instance>> {
-        let key = key(entry, known);
-        if let Some(instance) = lock(&self.instances)
-            .get(&entry.id)
-            .and_then(|by_key| by_key.get(&key[..]))
+        // Most kernels have no facts, and then the key need not be built.
+        let built;
+        let key = if known.is_empty() {
+            &entry.comptime[..]
+        } else {
+            built = key(entry, known);
+            &built[..]
+        };
+        if let Some(instances) = lock(&self.instances).get_mut(&entry.id)
+            && let Some(instance) = instances.get(key)
         {
-            return Ok(instance.clone());
+            return Ok(instance);
         }
+        self.lower(device, entry, known, key)
+    }
+
+    #[cold]
+    fn lower(
+        &self,
+        device: &Device,
+        entry: &Entry,
+        known: &[Known],
+        key: &[u64],
+    ) -> Result<Arc<Instance>> {
         let mut entry = Entry {
             known: known.to_vec(),
             ..entry.clone()
@@ -98,10 +152,19 @@ impl Cache {
             program: Program::new(&entry, device.target())?,
             variants: Mutex::default(),
         });
-        let mut instances = lock(&self.instances);
-        let by_key = instances.entry(entry.id).or_default();
-        let first = by_key.entry(key.to_vec()).or_insert(instance);
-        Ok(first.clone())
+        let mut kernels = lock(&self.instances);
+        let instances = kernels.entry(entry.id).or_default();
+        if let Some(first) = instances.get(key) {
+            return Ok(first);
+        }
+        let evicted = instances.insert(key, instance.clone());
+        // Destroying its pipelines is the driver's work, which need not hold up other launches.
+        drop(kernels);
+        if let Some(evicted) = evicted {
+            drop(evicted);
+            lock(&self.variants).retain(|variant| variant.strong_count() > 0);
+        }
+        Ok(instance)
     }
 
     pub(super) fn variant(
@@ -135,7 +198,7 @@ impl Cache {
                 log,
                 faults,
             });
-            lock(&self.variants).push(variant.clone());
+            lock(&self.variants).push(Arc::downgrade(&variant));
             variant
         });
         Ok(variant.clone())

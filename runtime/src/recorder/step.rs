@@ -1,12 +1,11 @@
-//! The commands of a recording, and the barriers and fault records that they are given.
+//! The commands of a recording, and the fault records that they are given.
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::backend::{Access, Allocated, Backend, Binding, Dispatch, Fill, Handle, overlap};
+use crate::backend::{Access, Allocated, Backend, Binding, Dispatch, Fill, Handle};
 use crate::faults::{Faults, RECORD_BYTES, Record};
 use crate::launch::SLICES;
 
@@ -50,13 +49,6 @@ pub(crate) struct Held {
     pub access: Access,
 }
 
-/// How a step has used part of an allocation.
-#[derive(PartialEq)]
-struct Used {
-    range: Range<usize>,
-    access: Access,
-}
-
 impl Held {
     fn new(binding: &Binding<'_>) -> Self {
         Self {
@@ -64,11 +56,6 @@ impl Held {
             range: binding.range(),
             access: binding.access,
         }
-    }
-
-    /// Whether the two use bytes in common that one of them writes. They are in one allocation.
-    fn conflicts(&self, other: &Used) -> bool {
-        (self.access.is_write() || other.access.is_write()) && overlap(&self.range, &other.range)
     }
 
     fn binding(&self) -> Binding<'_> {
@@ -125,31 +112,6 @@ impl Step {
                 record: self.record(),
             }),
             Action::Clear => backend.fill(&slices[0], 0),
-        }
-    }
-}
-
-/// Decides which steps must wait for those before them.
-pub(super) fn place_barriers(steps: &mut [Step]) {
-    // What the steps since the last barrier use, by the id of each allocation.
-    let mut in_use: FxHashMap<usize, Vec<Used>> = FxHashMap::default();
-    for step in steps {
-        step.waits = step.slices.iter().any(|slice| {
-            let earlier = in_use.get(&slice.memory.id());
-            earlier.is_some_and(|earlier| earlier.iter().any(|used| slice.conflicts(used)))
-        });
-        if step.waits {
-            in_use.clear();
-        }
-        for slice in &step.slices {
-            let uses = in_use.entry(slice.memory.id()).or_default();
-            let used = Used {
-                range: slice.range.clone(),
-                access: slice.access,
-            };
-            if !uses.contains(&used) {
-                uses.push(used);
-            }
         }
     }
 }

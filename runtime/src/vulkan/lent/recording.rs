@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use ash::vk;
+use rustc_hash::FxHashSet;
 
 use super::Part;
 use crate::backend::Handle;
@@ -12,7 +13,7 @@ use crate::{Recording, Result};
 
 /// What a recording does to a range of one of the application's buffers, in the stage
 /// `COMPUTE_SHADER`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct BufferAccess {
     /// The buffer that was wrapped.
@@ -31,6 +32,7 @@ impl Recording {
         if self.device.lent().is_err() {
             return accesses;
         }
+        let mut listed = FxHashSet::default();
         for slice in self.steps.iter().flat_map(|step| &step.slices) {
             let Part { raw, start, owned } = slice.memory.get();
             let writes = if slice.access.is_write() {
@@ -44,7 +46,7 @@ impl Recording {
                 bytes,
                 access: vk::AccessFlags2::SHADER_STORAGE_READ | writes,
             };
-            if owned.is_none() && !access.bytes.is_empty() && !accesses.contains(&access) {
+            if owned.is_none() && !access.bytes.is_empty() && listed.insert(access.clone()) {
                 accesses.push(access);
             }
         }
