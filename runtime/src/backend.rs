@@ -112,6 +112,16 @@ impl Binding<'_> {
     pub fn range(&self) -> Range<usize> {
         self.start..self.start + self.bytes
     }
+
+    /// Some of its bytes, counted from its own start.
+    pub fn part(self, bytes: Range<usize>) -> Self {
+        assert!(bytes.end <= self.bytes);
+        Self {
+            start: self.start + bytes.start,
+            bytes: bytes.len(),
+            ..self
+        }
+    }
 }
 
 /// Whether two ranges have a byte in common. An empty range overlaps nothing.
@@ -128,6 +138,14 @@ pub(crate) struct Position<'a, M> {
 impl<'a, M> Position<'a, M> {
     pub fn new(memory: &'a M, offset: usize) -> Self {
         Self { memory, offset }
+    }
+
+    /// The start of a range.
+    pub fn of(range: &Binding<'a>) -> Self
+    where
+        M: Any,
+    {
+        Self::new(range.memory.get(), range.start)
     }
 
     pub fn start_of(memory: &'a M) -> Self {
@@ -172,6 +190,9 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Repeats a word over a range that starts at a multiple of 4 bytes, and that ends at one or
     /// with its allocation.
     fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()>;
+
+    /// Copies between two ranges of one length, which are not empty and do not overlap.
+    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()>;
 
     /// Makes a pipeline. This may be slow, and must not keep other threads from the device.
     fn load(&self, module: &Arc<Module>) -> Result<Handle>;

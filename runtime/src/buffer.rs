@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 use crate::backend::{Access, Allocated, Binding, Fill};
 use crate::device::IfSpoiled;
 use crate::sealed::Sealed;
-use crate::{BufferElement, Device, Error, Result};
+use crate::{BufferElement, Device, Error, Queue, Result};
 
 /// An array in a device's memory. It may be dropped while launches still use it.
 pub struct Buffer<T> {
@@ -185,18 +185,38 @@ impl<'a, T: BufferElement> Slice<'a, T> {
 
     /// Waits for the device and copies the elements out.
     fn copy_out(self, spoiled: IfSpoiled) -> Result<Vec<T>> {
+        T::from_device_bytes(self.len, &mut |bytes| self.copy_bytes_out(bytes, spoiled))
+    }
+
+    /// The same, into elements that exist.
+    fn copy_out_to(self, data: &mut [T]) -> Result<()> {
+        if data.len() != self.len {
+            return Err(Error::InvalidArgument(format!(
+                "cannot read {} elements into {}: the lengths must match (`slice` selects a part)",
+                self.len,
+                data.len()
+            )));
+        }
+        let fill = &mut |bytes: &mut [u8]| self.copy_bytes_out(bytes, IfSpoiled::Fail);
+        T::overwrite_from_device_bytes(data, fill)
+    }
+
+    fn copy_bytes_out(self, bytes: &mut [u8], spoiled: IfSpoiled) -> Result<()> {
         let range = self.binding(Access::Read);
         let device = self.device();
-        T::from_device_bytes(self.len, &mut |bytes| {
-            let copy = || device.backend().read(range.memory, range.start, bytes);
-            device.read(&range, spoiled, copy)
-        })
+        let copy = || device.backend().read(range.memory, range.start, bytes);
+        device.read(&range, spoiled, copy)
     }
 }
 
 impl<'a, T> Slice<'a, T> {
     fn offset(self) -> usize {
         self.start * size_of::<T>()
+    }
+
+    /// The number of elements, whatever their type.
+    pub(crate) fn count(self) -> usize {
+        self.len
     }
 
     /// The caller must hold the only way to write the elements that it will touch.
@@ -247,6 +267,12 @@ macro_rules! readable {
             /// a fault that has not been returned yet.
             pub fn read(&self) -> Result<Vec<T>> {
                 self.view().copy_out(IfSpoiled::Fail)
+            }
+
+            /// Like [`read`](Self::read), into a slice of the same length. If it returns a fault,
+            /// the slice may hold junk.
+            pub fn read_into(&self, data: &mut [T]) -> Result<()> {
+                self.view().copy_out_to(data)
             }
 
             /// Like [`read`](Self::read), for debugging: it returns no fault, and what one has
@@ -307,6 +333,17 @@ macro_rules! writable {
                 let backend = view.device().backend();
                 let write = || backend.write(range.memory, range.start, &bytes);
                 view.device().ledger().mend(&range, write)
+            }
+
+            /// Sets every element to `value`, as [`Queue::fill`] does on its device.
+            pub fn fill(&mut self, value: T) -> Result<()> {
+                self.view().device().clone().fill(self, value)
+            }
+
+            /// Replaces the elements with those of `source`, as [`Queue::copy`] does on its device.
+            /// The source may be another device's.
+            pub fn copy_from(&mut self, source: &impl AsSlice<T>) -> Result<()> {
+                self.view().device().clone().copy(source, self)
             }
 
             /// A mutable view of the elements in `range`, or an error if that is out of bounds.

@@ -29,7 +29,7 @@ use crate::{AsSlice, Buffer, BufferElement, Error, Result, Statistics, warn};
 /// they have run, so a fault in one comes back from the same thread's next `read`,
 /// [`sync`](Self::sync) or [`time`](Self::time). It also spoils what the launch could write, and
 /// all that is computed from that: reading any of it gives the fault, on every thread, until a
-/// `write` replaces it.
+/// `write`, a `fill` or a copy replaces it.
 ///
 /// Clones are the same device. Opening it twice gives two, which share neither buffers nor faults.
 ///

@@ -34,6 +34,12 @@ pub trait BufferElement: Sized + 'static {
     /// Makes `len` elements from the bytes that `fill` writes.
     #[doc(hidden)]
     fn from_device_bytes(len: usize, fill: Fill<'_>) -> Result<Vec<Self>>;
+
+    /// Replaces some elements with those whose bytes `fill` writes.
+    #[doc(hidden)]
+    fn overwrite_from_device_bytes(elements: &mut [Self], fill: Fill<'_>) -> Result<()> {
+        overwrite_by_copy(elements, fill)
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -49,6 +55,27 @@ impl<T: NoUninit + CheckedBitPattern> BufferElement for T {
     fn from_device_bytes(len: usize, fill: Fill<'_>) -> Result<Vec<Self>> {
         from_bytes(len, fill)
     }
+
+    fn overwrite_from_device_bytes(elements: &mut [Self], fill: Fill<'_>) -> Result<()> {
+        if !is_always_valid::<T>() {
+            return overwrite_by_copy(elements, fill);
+        }
+        let bytes = size_of_val(elements);
+        // SAFETY: a `T` has no padding, and any bytes are one.
+        fill(unsafe { std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), bytes) })
+    }
+}
+
+/// Whether any bytes are a `T`, as they are its `Bits`.
+fn is_always_valid<T: CheckedBitPattern + 'static>() -> bool {
+    TypeId::of::<T::Bits>() == TypeId::of::<T>()
+}
+
+/// Leaves the elements as they were unless all the new ones are valid.
+fn overwrite_by_copy<T: BufferElement>(elements: &mut [T], fill: Fill<'_>) -> Result<()> {
+    let mut new = T::from_device_bytes(elements.len(), fill)?;
+    elements.swap_with_slice(&mut new);
+    Ok(())
 }
 
 /// Makes `len` elements from the bytes that `fill` writes. It is an error if one is not a `T`.
@@ -60,8 +87,8 @@ fn from_bytes<T: NoUninit + CheckedBitPattern>(len: usize, fill: Fill<'_>) -> Re
     // others are a `Bits` too.
     fill(unsafe { std::slice::from_raw_parts_mut(bits.as_mut_ptr().cast(), bytes) })?;
 
-    let is_always_valid = TypeId::of::<T::Bits>() == TypeId::of::<T>();
-    if !is_always_valid && let Some(index) = bits.iter().position(|it| !T::is_valid_bit_pattern(it))
+    if !is_always_valid::<T>()
+        && let Some(index) = bits.iter().position(|it| !T::is_valid_bit_pattern(it))
     {
         return Err(Error::InvalidArgument(format!(
             "element {index} is not a valid `{}`: it has never been written, or was written as \

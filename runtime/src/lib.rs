@@ -6,7 +6,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `device`, `queue`, `buffer`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
-//! | `launch`, `erased`, `recorder` | Launching at once, by name, or into a recording |
+//! | `launch`, `erased`, `transfer`, `recorder` | Launches, fills and copies, at once or into a recording |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
 //! | `backend` | The trait |
 //! | `vulkan`, `level_zero`, `simulator` | Its implementations |
@@ -48,6 +48,7 @@ mod tensor;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod transfer;
 mod validation;
 #[cfg(feature = "vulkan")]
 #[allow(unsafe_code)]

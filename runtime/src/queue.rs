@@ -1,7 +1,9 @@
 //! What a launch is given to: a device, which runs it, or a recorder, which keeps it.
 
 use crate::backend::{Access, Fill};
-use crate::{AsSlice, Buffer, BufferElement, Device, Recorder, Result, Scratch};
+use crate::{
+    AsSlice, AsSliceMut, Buffer, BufferElement, Device, Recorder, Result, Scratch, transfer,
+};
 
 /// The part of [`Queue`] that is for this crate alone. No other can name it, so it also seals
 /// `Queue`.
@@ -31,6 +33,40 @@ pub trait Queue: Destination {
             None => device.ledger().mend(&range, || Ok(()))?,
         }
         Ok(scratch)
+    }
+
+    /// Sets every element to `value` at this point among the launches, on every replay too. If a
+    /// fault had spoiled them, they are sound again.
+    fn fill<T: BufferElement>(&self, to: &mut impl AsSliceMut<T>, value: T) -> Result<()> {
+        let value = [value];
+        transfer::fill(self, to.as_slice(), &T::to_device_bytes(&value)?)
+    }
+
+    /// Copies elements at this point among the launches, on every replay too. The lengths must
+    /// match. `to` is spoiled if any of `from` is, and is otherwise sound.
+    ///
+    /// On a [`Device`], `from` may be another device's. The copy then waits for that one, and goes
+    /// through the host.
+    ///
+    /// ```
+    /// use spirl::{Recorder, prelude::*};
+    ///
+    /// let device = Device::best()?;
+    /// let mut x = device.upload(&[1, 2, 3, 4])?;
+    /// let (mut front, mut back) = x.split_at_mut(2)?;
+    /// let recorder = Recorder::new(&device);
+    /// recorder.copy(&back, &mut front)?;
+    /// recorder.fill(&mut back, 9)?;
+    /// recorder.finish()?.replay()?;
+    /// assert_eq!(x.read()?, [3, 4, 9, 9]);
+    /// # Ok::<(), spirl::Error>(())
+    /// ```
+    fn copy<T: BufferElement>(
+        &self,
+        from: &impl AsSlice<T>,
+        to: &mut impl AsSliceMut<T>,
+    ) -> Result<()> {
+        transfer::copy(self, from.as_slice(), to.as_slice())
     }
 
     /// Makes a buffer that is zero at this point among the launches, on every replay too.

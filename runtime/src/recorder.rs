@@ -12,12 +12,13 @@ use std::sync::{Arc, Mutex};
 
 use self::barriers::place_barriers;
 pub use self::recording::Recording;
-pub(crate) use self::step::{Action, Launch, Step};
+pub(crate) use self::step::{Action, Held, Launch, Step};
 use self::step::place_records;
 use crate::backend::{Access, Binding, Fill};
 use crate::faults::{Effect, Script, Span};
 use crate::queue::Destination;
 use crate::scratch::Pool;
+use crate::transfer::{Command, Transfer};
 use crate::{AsSlice, Buffer, BufferElement, Device, Queue, Result, lock};
 
 /// A [`Queue`] that keeps its launches in place of running them.
@@ -65,6 +66,16 @@ struct Draft {
     mends: Vec<Span>,
 }
 
+impl Draft {
+    fn push(&mut self, action: Action, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
+        self.steps.push(Step::new(action, slices));
+        self.effects.push(Effect {
+            mends: std::mem::take(&mut self.mends),
+            takes: takes.iter().map(Span::from).collect(),
+        });
+    }
+}
+
 impl Recorder {
     /// Starts an empty recording.
     pub fn new(device: &Device) -> Self {
@@ -101,7 +112,21 @@ impl Recorder {
 
     /// Adds a launch that binds `slices`. Those that a fault can spoil, or come from, are `takes`.
     pub(crate) fn launch(&self, launch: Launch, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
-        self.push(Action::Launch(launch), slices, takes);
+        lock(&self.draft).push(Action::Launch(launch), slices, takes);
+    }
+
+    pub(crate) fn transfer(&self, transfer: &Transfer<'_>) {
+        let mut draft = lock(&self.draft);
+        draft.mends.push((&transfer.to).into());
+        let takes = transfer.from.map_or(Vec::new(), |from| vec![from, transfer.to]);
+        for (index, command) in transfer.commands.iter().enumerate() {
+            let action = Action::Transfer {
+                name: transfer.name,
+                operation: command.operation,
+                is_first: index == 0,
+            };
+            draft.push(action, &command.slices, &takes);
+        }
     }
 
     pub(crate) fn pool(&self) -> &Pool {
@@ -111,19 +136,6 @@ impl Recorder {
     /// Says that from here on, nothing depends on what a range held before.
     pub(crate) fn mend(&self, range: &Binding<'_>) {
         lock(&self.draft).mends.push(range.into());
-    }
-
-    fn push(&self, action: Action, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
-        let Draft {
-            steps,
-            effects,
-            mends,
-        } = &mut *lock(&self.draft);
-        steps.push(Step::new(action, slices));
-        effects.push(Effect {
-            mends: std::mem::take(mends),
-            takes: takes.iter().map(Span::from).collect(),
-        });
     }
 }
 
@@ -147,8 +159,12 @@ impl Queue for Recorder {
         };
         let buffer = Buffer::new(&self.device, len, fill)?;
         let whole = buffer.as_slice().binding(Access::Write);
-        self.mend(&whole);
-        self.push(Action::Clear, &[whole], &[]);
+        self.transfer(&Transfer {
+            name: "zeros",
+            commands: &[Command::fill(whole, 0)],
+            from: None,
+            to: whole,
+        });
         Ok(buffer)
     }
 }

@@ -59,7 +59,7 @@ pub(crate) fn executable(mut target: Target) -> Target {
 }
 
 pub(crate) struct Simulator {
-    /// A launch holds this throughout, so it may lock its memory in any order.
+    /// A launch or a copy holds this throughout, so it may lock its memory in any order.
     running: Mutex<()>,
     faults: FaultTable,
     settings: Mutex<Settings>,
@@ -117,7 +117,7 @@ impl Simulator {
         let mut memory = lock(record.binding.memory.get::<Memory>());
         let code = &mut memory[record.binding.start..][..size_of::<Code>()];
         if code.iter().all(|&byte| byte == 0) {
-            code.copy_from_slice(&self.faults.intern(error).to_ne_bytes());
+            code.copy_from_slice(&self.faults.intern(error).get().to_ne_bytes());
         }
     }
 }
@@ -220,6 +220,18 @@ impl Backend for Simulator {
 
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
         data.copy_from_slice(&lock(memory.get::<Memory>())[start..][..data.len()]);
+        Ok(())
+    }
+
+    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        let _running = lock(&self.running);
+        let mut destination = lock(to.memory.get::<Memory>());
+        if from.memory.id() == to.memory.id() {
+            destination.copy_within(from.range(), to.start);
+        } else {
+            let source = lock(from.memory.get::<Memory>());
+            destination[to.range()].copy_from_slice(&source[from.range()]);
+        }
         Ok(())
     }
 

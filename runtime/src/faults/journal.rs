@@ -43,6 +43,8 @@ enum Entry {
     Replay(Replay),
     /// The host replaces all that a range holds.
     Mend(Span),
+    /// The host brings a fault into a range, from another device.
+    Spoil(Span, Code),
     /// The host starts to read, under this key of [`Findings::reads`].
     Read(u64),
 }
@@ -123,6 +125,10 @@ impl Journal {
         self.entries.push(Entry::Mend(span));
     }
 
+    pub fn spoil(&mut self, span: Span, cause: Code) {
+        self.entries.push(Entry::Spoil(span, cause));
+    }
+
     pub fn read(&mut self, key: u64) {
         self.entries.push(Entry::Read(key));
     }
@@ -187,6 +193,7 @@ impl Journal {
                     findings.replay(author, replay, codes);
                 }
                 Entry::Mend(span) => findings.spoiled.mend(span),
+                Entry::Spoil(span, cause) => findings.spoiled.spoil(span, *cause),
                 Entry::Read(key) => {
                     if let Some(read) = findings.reads.get_mut(key) {
                         read.has_started = true;

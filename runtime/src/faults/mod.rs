@@ -14,8 +14,8 @@
 //! ```
 //!
 //! A range is *spoiled* while it may hold the results of a launch that faulted, and *mended* when
-//! the host replaces all of it. A launch never mends what it writes, since nothing says that it
-//! writes all of it.
+//! a write, a fill or a copy of sound data replaces all of it. A launch never mends what it writes,
+//! since nothing says that it writes all of it.
 
 mod findings;
 mod inbox;
@@ -250,9 +250,48 @@ impl Ledger {
         Ok(())
     }
 
+    /// Has `run` replace all of `to` with what `from` holds, sound or spoiled.
+    pub fn copy(
+        &self,
+        from: Binding<'_>,
+        to: Binding<'_>,
+        run: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut state = self.state()?;
+        run()?;
+        if !state.is_quiet() {
+            state.open.mend((&to).into());
+            state.open.launch(&[from, to], Faults::Never);
+        }
+        Ok(())
+    }
+
+    /// Spoils a range with another device's fault.
+    pub fn spoil(&self, range: &Binding<'_>, fault: Error) -> Result<()> {
+        let cause = self.backend.fault_table().intern(fault);
+        self.state()?.open.spoil(range.into(), cause);
+        Ok(())
+    }
+
     /// Has `copy` wait for the device and copy a range out. It fails if that range was spoiled, or
     /// if this thread has a fault to be told of.
     pub fn read(&self, range: &Binding<'_>, copy: impl FnOnce() -> Result<()>) -> Result<()> {
+        let cause = self.cause(range, copy)?;
+        self.raise(lock(&self.state).findings.inbox.take_for_read(cause))
+    }
+
+    /// Like [`read`](Self::read), but gives the fault that has spoiled the range as a value, and
+    /// leaves every fault pending that was.
+    pub fn inspect(
+        &self,
+        range: &Binding<'_>,
+        copy: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<Error>> {
+        let cause = self.cause(range, copy)?;
+        Ok(cause.map(|code| self.backend.fault_table().decode(code)))
+    }
+
+    fn cause(&self, range: &Binding<'_>, copy: impl FnOnce() -> Result<()>) -> Result<Option<Code>> {
         let mut state = lock(&self.state);
         let key = state.reads;
         let replays = state.replays;
@@ -275,8 +314,7 @@ impl Ledger {
         }
         let findings = &mut lock(&self.state).findings;
         let cause = findings.reads.remove(&key).and_then(|read| read.cause);
-        outcome?;
-        self.raise(findings.inbox.take_for_read(cause))
+        outcome.map(|()| cause)
     }
 
     /// Waits for the device. It fails if this thread has a fault to be told of.

@@ -32,7 +32,7 @@ struct Table {
     /// What [`FaultTable::register`] has returned for each list of faults.
     bases: FxHashMap<Vec<Fault>, u32>,
     /// The codes that [`FaultTable::intern`] has given out, by their messages.
-    interned: FxHashMap<String, u32>,
+    interned: FxHashMap<String, Code>,
 }
 
 impl FaultTable {
@@ -47,12 +47,14 @@ impl FaultTable {
         })
     }
 
-    /// The code for an error that the simulator has found. Errors that read the same share one.
-    pub fn intern(&self, error: Error) -> u32 {
+    /// The code for an error that the simulator has found, or another device. Errors that read the
+    /// same share one.
+    pub fn intern(&self, error: Error) -> Code {
         let Table { errors, interned, .. } = &mut *lock(&self.0);
         *interned.entry(error.to_string()).or_insert_with(|| {
+            let index = errors.len() as u32;
             errors.push(error);
-            errors.len() as u32
+            Code::MIN.saturating_add(index)
         })
     }
 

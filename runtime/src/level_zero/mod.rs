@@ -85,7 +85,7 @@ fn spills_an_address(module: &Module) -> bool {
 
 impl LevelZero {
     /// Starts a copy between two allocations. The ranges are not empty, and have been checked.
-    fn copy(
+    fn copy_bytes(
         &self,
         from: Position<'_, Memory>,
         to: Position<'_, Memory>,
@@ -126,7 +126,7 @@ impl Backend for LevelZero {
         for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
             let staging = Memory::staged(&self.stream, part)?;
             let to = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy(Position::start_of(&staging), to, part.len())?;
+            self.copy_bytes(Position::start_of(&staging), to, part.len())?;
         }
         Ok(())
     }
@@ -142,12 +142,16 @@ impl Backend for LevelZero {
         )?;
         for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
             let from = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy(from, Position::start_of(&staging), part.len())?;
+            self.copy_bytes(from, Position::start_of(&staging), part.len())?;
             self.sync()?;
             // SAFETY: the copy into it has finished.
             unsafe { staging.copy_out(part) };
         }
         Ok(())
+    }
+
+    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        self.copy_bytes(Position::of(from), Position::of(to), to.bytes)
     }
 
     fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {

@@ -74,6 +74,7 @@ mod tests {
     use super::*;
     use crate::backend::{Access, Binding, Handle, overlap};
     use crate::recorder::Action;
+    use crate::transfer::Operation;
 
     #[test]
     fn barriers_agree_with_comparing_every_pair() {
@@ -90,7 +91,12 @@ mod tests {
             },
         };
         let all: Vec<_> = (0..3000).map(|_| [binding(), binding()]).collect();
-        let mut steps: Vec<_> = all.iter().map(|it| Step::new(Action::Clear, it)).collect();
+        let action = || Action::Transfer {
+            name: "copy",
+            operation: Operation::Copy,
+            is_first: true,
+        };
+        let mut steps: Vec<_> = all.iter().map(|it| Step::new(action(), it)).collect();
         place_barriers(&mut steps);
 
         let conflict = |a: &Binding<'_>, b: &Binding<'_>| {

@@ -45,13 +45,13 @@ impl Recording {
     }
 
     /// Replays it one launch at a time, and gives each kernel's name and time, as [`Device::time`]
-    /// measures it.
+    /// measures it. The other steps are named `zeros`, `fill` and `copy`.
     pub fn time_each(&self) -> Result<Vec<(&'static str, Duration)>> {
         let mut times = Vec::new();
         let mut first = 0;
         let backend = self.device.backend();
-        for slabs in self.steps.chunk_by(|_, next| next.continues_grid()) {
-            let name = slabs[0].launch().map_or("zeros", |launch| launch.kernel);
+        for slabs in self.steps.chunk_by(|_, next| next.is_continuation()) {
+            let name = slabs[0].name();
             let steps = first..first + slabs.len();
             let run = || slabs.iter().try_for_each(|step| step.run(backend));
             let time = self.device.time(|| self.start(steps, run))?;

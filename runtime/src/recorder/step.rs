@@ -8,6 +8,7 @@ use crate::Result;
 use crate::backend::{Access, Allocated, Backend, Binding, Dispatch, Fill, Handle};
 use crate::faults::{Faults, RECORD_BYTES, Record};
 use crate::launch::SLICES;
+use crate::transfer::Operation;
 
 /// One command of a recording.
 pub(crate) struct Step {
@@ -26,8 +27,13 @@ struct OwnedRecord {
 
 pub(crate) enum Action {
     Launch(Launch),
-    /// Zeroes the step's one slice, which is a whole allocation.
-    Clear,
+    /// One command of a fill or a copy.
+    Transfer {
+        name: &'static str,
+        operation: Operation,
+        /// Whether it starts that fill or copy. Its other commands follow directly.
+        is_first: bool,
+    },
 }
 
 /// The parts of a [`Dispatch`] that are not memory.
@@ -81,7 +87,7 @@ impl Step {
     pub(super) fn launch(&self) -> Option<&Launch> {
         match &self.action {
             Action::Launch(launch) => Some(launch),
-            Action::Clear => None,
+            Action::Transfer { .. } => None,
         }
     }
 
@@ -90,9 +96,20 @@ impl Step {
             .is_some_and(|launch| launch.faults == Faults::Possible)
     }
 
-    /// Whether it is a later slab of the grid of the step before it.
-    pub(super) fn continues_grid(&self) -> bool {
-        self.launch().is_some_and(|launch| !launch.is_first_slab)
+    /// The kernel's name, or the kind of transfer.
+    pub(super) fn name(&self) -> &'static str {
+        match &self.action {
+            Action::Launch(launch) => launch.kernel,
+            Action::Transfer { name, .. } => name,
+        }
+    }
+
+    /// Whether it belongs to the same launch or transfer as the step before it.
+    pub(super) fn is_continuation(&self) -> bool {
+        match &self.action {
+            Action::Launch(launch) => !launch.is_first_slab,
+            Action::Transfer { is_first, .. } => !is_first,
+        }
     }
 
     pub fn record(&self) -> Option<Record<'_>> {
@@ -111,7 +128,7 @@ impl Step {
                 slices: &slices,
                 record: self.record(),
             }),
-            Action::Clear => backend.fill(&slices[0], 0),
+            Action::Transfer { operation, .. } => operation.run(backend, &slices),
         }
     }
 }
@@ -127,7 +144,7 @@ pub(super) fn place_records(steps: &mut [Step], backend: &dyn Backend) -> Result
     let records = backend.allocate(steps.len() * RECORD_BYTES, Fill::Zeros)?;
     let mut first_slab = 0;
     for (position, step) in steps.iter_mut().enumerate() {
-        if !step.continues_grid() {
+        if !step.is_continuation() {
             first_slab = position;
         }
         if step.can_fault() {

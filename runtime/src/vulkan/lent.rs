@@ -103,6 +103,10 @@ impl Backend for Lent {
         refusal()
     }
 
+    fn copy(&self, _: &Binding<'_>, _: &Binding<'_>) -> Result<()> {
+        refusal()
+    }
+
     fn fill(&self, _: &Binding<'_>, _: u32) -> Result<()> {
         refusal()
     }

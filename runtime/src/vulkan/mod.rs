@@ -169,21 +169,18 @@ impl Vulkan {
     }
 
     /// Records a copy between two buffers. The ranges are not empty, and have been checked.
-    fn copy(
+    fn copy_bytes(
         &self,
         from: Position<'_, Memory>,
         to: Position<'_, Memory>,
         bytes: usize,
     ) -> Result<()> {
-        let region = vk::BufferCopy {
-            src_offset: from.offset as u64,
-            dst_offset: to.offset as u64,
-            size: bytes as u64,
-        };
         let uses = [from.memory.read(), to.memory.written()];
         // SAFETY: the batch is recording, and each range is within its buffer.
         self.stream.transfer(bytes, uses, |device, commands| unsafe {
-            device.cmd_copy_buffer(commands, from.memory.raw, to.memory.raw, &[region]);
+            let from = Position::new(&from.memory.raw, from.offset);
+            let to = Position::new(&to.memory.raw, to.offset);
+            pieces::copy(device, commands, from, to, bytes);
         })
     }
 }
@@ -204,7 +201,7 @@ impl Backend for Vulkan {
         for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
             let staging = Memory::staged(&self.stream, part)?;
             let to = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy(Position::start_of(&staging), to, part.len())?;
+            self.copy_bytes(Position::start_of(&staging), to, part.len())?;
             self.stream.pace()?;
         }
         Ok(())
@@ -221,11 +218,16 @@ impl Backend for Vulkan {
         )?;
         for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
             let from = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy(from, Position::start_of(&staging), part.len())?;
+            self.copy_bytes(from, Position::start_of(&staging), part.len())?;
             self.sync()?;
             staging.copy_out(part);
         }
         Ok(())
+    }
+
+    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        self.copy_bytes(Position::of(from), Position::of(to), to.bytes)?;
+        self.stream.pace()
     }
 
     fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {

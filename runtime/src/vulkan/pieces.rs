@@ -8,9 +8,10 @@ use ash::{prelude::VkResult, vk};
 
 use super::allocator::Allocation;
 use super::context::Context;
+use crate::backend::Position;
 use crate::lock;
 
-/// The most that is allocated or filled at once. Some drivers count a fill's bytes in 32 bits.
+/// The most that is allocated, filled or copied at once. Some drivers count those bytes in 32 bits.
 pub const PIECE_BYTES: u64 = 1 << 30;
 
 /// Binds a sparse buffer to `pieces`, one after another, and waits for that.
@@ -65,5 +66,28 @@ pub unsafe fn fill(
         let size = (end - start).min(PIECE_BYTES).next_multiple_of(4);
         // SAFETY: passed on to the caller.
         unsafe { device.cmd_fill_buffer(commands, buffer, start, size, word) }
+    }
+}
+
+/// Records a copy between two buffers.
+///
+/// # Safety
+///
+/// `commands` must be recording. Each buffer must have its range, and the two must not overlap.
+pub unsafe fn copy(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    from: Position<'_, vk::Buffer>,
+    to: Position<'_, vk::Buffer>,
+    bytes: usize,
+) {
+    for start in (0..bytes).step_by(PIECE_BYTES as usize) {
+        let region = vk::BufferCopy {
+            src_offset: (from.offset + start) as u64,
+            dst_offset: (to.offset + start) as u64,
+            size: PIECE_BYTES.min((bytes - start) as u64),
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { device.cmd_copy_buffer(commands, *from.memory, *to.memory, &[region]) }
     }
 }

@@ -19,8 +19,9 @@ use super::memory::Memory;
 use super::pipeline::Pipeline;
 use super::stream::{LONGEST_BATCH, Use};
 use super::{Kernel, Vulkan, failed, pieces};
-use crate::backend::{Access, Handle};
-use crate::recorder::{Action, Step};
+use crate::backend::{Access, Handle, Position};
+use crate::recorder::{Action, Held, Step};
+use crate::transfer::Operation;
 use crate::{Result, lock};
 
 /// A recording that seems too long for one part is cut only after this many runs of its steps. A
@@ -88,11 +89,9 @@ pub unsafe fn record(
             unsafe { barrier(device, commands) };
         }
         match &step.action {
-            Action::Clear => {
-                let whole = &step.slices[0];
-                let raw = buffer(&whole.memory);
-                // SAFETY: the step's slice is the whole buffer. The caller vouches for the rest.
-                unsafe { pieces::fill(device, commands, raw, whole.range.clone(), 0) };
+            &Action::Transfer { operation, .. } => {
+                // SAFETY: passed on to the caller.
+                unsafe { record_transfer(device, commands, operation, &step.slices, buffer) };
             }
             Action::Launch(launch) => {
                 let kernel: &Kernel = launch.pipeline.get();
@@ -111,6 +110,32 @@ pub unsafe fn record(
         }
     }
     recorded
+}
+
+/// # Safety
+///
+/// As for [`record`]. On a lent device, the slices must be of buffers that spirl has allocated.
+unsafe fn record_transfer(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    operation: Operation,
+    slices: &[Held],
+    buffer: fn(&Handle) -> vk::Buffer,
+) {
+    let first = buffer(&slices[0].memory);
+    let range = slices[0].range.clone();
+    // SAFETY: the slices suit the operation, and the caller vouches for the rest.
+    unsafe {
+        match operation {
+            Operation::Fill(word) => pieces::fill(device, commands, first, range, word),
+            Operation::Copy => {
+                let second = buffer(&slices[1].memory);
+                let from = Position::new(&first, range.start);
+                let to = Position::new(&second, slices[1].range.start);
+                pieces::copy(device, commands, from, to, range.len());
+            }
+        }
+    }
 }
 
 impl Replay {
@@ -156,7 +181,7 @@ impl Plan {
 
 fn estimate(step: &Step) -> Nanoseconds {
     match &step.action {
-        Action::Clear => durations::of_transfer(step.slices[0].range.len()),
+        Action::Transfer { .. } => durations::of_transfer(step.slices[0].range.len()),
         Action::Launch(launch) => {
             let size = Size::of(launch.groups, launch.words.iter().copied());
             let kernel: &Kernel = launch.pipeline.get();

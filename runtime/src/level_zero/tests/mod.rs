@@ -121,7 +121,7 @@ fn barriers_come_only_between_conflicts() -> Result<()> {
         let [a, b, c, d] =
             [(); 4].map(|()| Memory::new(&backend.stream, 16, Residence::Device).unwrap());
         let copy = |from, to| {
-            backend.copy(Position::start_of(from), Position::start_of(to), 16)?;
+            backend.copy_bytes(Position::start_of(from), Position::start_of(to), 16)?;
             Ok::<_, Error>(backend.stream.state()?.barriers)
         };
         let start = copy(&a, &b)?;
@@ -145,7 +145,7 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
         let mut latest = Memory::staged(stream, &[7; 4096])?;
         for _ in 0..3000 {
             let next = Memory::zeros(stream, 4096)?;
-            backend.copy(Position::start_of(&latest), Position::start_of(&next), 4096)?;
+            backend.copy_bytes(Position::start_of(&latest), Position::start_of(&next), 4096)?;
             latest = next;
             assert!(stream.state()?.in_flight.len() <= stream::MOST_BATCHES);
         }
