@@ -4,12 +4,15 @@ mod booleans;
 mod compound;
 mod dispatch;
 mod erased;
+mod finding;
 mod functions;
+mod growth;
 mod limits;
 mod print;
 mod recorder;
 mod sizes;
 mod spill;
+mod transfers;
 
 use spirl::prelude::*;
 use spirl_test_support::*;

@@ -161,7 +161,7 @@ struct Family {
     bindless_mode: &'static str,
 }
 
-const FAMILIES: [Family; 3] = [
+const FAMILIES: [Family; 5] = [
     Family {
         name: "dg2",
         id: "0x4f80",
@@ -185,11 +185,25 @@ const FAMILIES: [Family; 3] = [
         topology: "2x4x8",
         bindless_mode: "-1",
     },
+    Family {
+        name: "lnl",
+        id: "0x64a0",
+        preset: Target::bmg,
+        topology: "2x4x8",
+        bindless_mode: "-1",
+    },
+    Family {
+        name: "ptl",
+        id: "0xb080",
+        preset: Target::bmg,
+        topology: "2x4x8",
+        bindless_mode: "-1",
+    },
 ];
 
 impl Family {
     /// The environment in which the driver opens such a GPU without the hardware.
-    fn variables(&self) -> [(&str, &str); 8] {
+    fn variables(&self) -> [(&str, &str); 9] {
         [
             ("NEOReadDebugKeys", "1"),
             // Capture. Other receivers look for a simulator on the network.
@@ -200,6 +214,7 @@ impl Family {
             ("UseBindlessMode", self.bindless_mode),
             ("NEO_CACHE_PERSISTENT", "0"),
             ("ProductFamilyOverride", self.name),
+            ("ForceDeviceId", self.id),
         ]
     }
 }

@@ -157,6 +157,31 @@ fn a_damaged_file_is_replaced_and_a_later_one_is_kept() {
     assert!(tuner.warnings()[0].contains("cannot be used"));
 }
 
+#[test]
+fn tuners_that_take_turns_keep_one_entry_for_each_shape() {
+    let folder = tempfile::tempdir().unwrap();
+    let device = simulator(|_| ());
+    let path = folder.path().join("tuning.json");
+    let tuners = [Tuner::with_file(&path), Tuner::with_file(&path)];
+    // A tuner appends after its own write, and after it has read the other's.
+    for (shape, tuner) in [0, 0, 0, 1, 1, 0].into_iter().enumerate() {
+        tune(&tuners[tuner], &device, &shape.to_string(), &[QUICK]).unwrap();
+    }
+    let again = tune(&tuners[1], &device, "5", &[QUICK]).unwrap();
+    assert_eq!(again, Tuned::FromTheStore(QUICK));
+    tune(&tuners[1], &device, "2", &[QUICK, REFUSED]).unwrap();
+    tune(&tuners[1], &device, "6", &[QUICK]).unwrap();
+
+    let text = fs::read_to_string(&path).unwrap();
+    let contents: serde_json::Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(text, format!("{contents:#}\n"));
+    let entries = contents["winners"].as_array().unwrap();
+    let shapes: Vec<_> = entries.iter().map(|entry| &entry["shape"]).collect();
+    assert_eq!(shapes, ["0", "1", "2", "3", "4", "5", "6"]);
+    assert_eq!(entries[2]["variants"].as_array().unwrap().len(), 2);
+    assert!(tuners.iter().all(|tuner| tuner.warnings().is_empty()));
+}
+
 /// Names the writer that a child process is to be.
 const WRITER: &str = "SPIRL_TEST_WRITER";
 

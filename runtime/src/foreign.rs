@@ -121,7 +121,10 @@ impl ForeignShader {
         let slices: Vec<_> = slices.iter().map(|slice| slice.binding).collect();
         let vulkan = self.device.vulkan()?;
         let (words, _) = constants.as_chunks();
-        let size = Size::of(groups, words.iter().map(|&word| u32::from_ne_bytes(word).into()));
+        let size = Size::of(
+            groups,
+            words.iter().map(|&word| u32::from_ne_bytes(word).into()),
+        );
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the
         // accesses.
         let run = || unsafe { vulkan.run(&self.pipeline, groups, size, constants, &slices, None) };

@@ -12,8 +12,8 @@ use std::sync::{Arc, Mutex};
 
 use self::barriers::place_barriers;
 pub use self::recording::Recording;
-pub(crate) use self::step::{Action, Held, Launch, Step};
 use self::step::place_records;
+pub(crate) use self::step::{Action, Held, Launch, Step};
 use crate::backend::{Access, Binding, Fill};
 use crate::faults::{Effect, Script, Span};
 use crate::queue::Destination;
@@ -118,7 +118,9 @@ impl Recorder {
     pub(crate) fn transfer(&self, transfer: &Transfer<'_>) {
         let mut draft = lock(&self.draft);
         draft.mends.push((&transfer.to).into());
-        let takes = transfer.from.map_or(Vec::new(), |from| vec![from, transfer.to]);
+        let takes = transfer
+            .from
+            .map_or(Vec::new(), |from| vec![from, transfer.to]);
         for (index, command) in transfer.commands.iter().enumerate() {
             let action = Action::Transfer {
                 name: transfer.name,

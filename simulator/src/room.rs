@@ -17,6 +17,11 @@ thread_local! {
     static TAKEN: Cell<usize> = const { Cell::new(0) };
 }
 
+/// Starts this thread's count afresh, so that a small launch never checks.
+pub fn start() {
+    TAKEN.set(0);
+}
+
 /// Counts memory that this thread has taken.
 pub fn count(bytes: usize) {
     TAKEN.set(TAKEN.get() + bytes);

@@ -144,6 +144,7 @@ pub fn run<'p>(
     context: &mut Context<'_>,
     numbers: impl Iterator<Item = u32>,
 ) -> Verdict<Ending> {
+    room::start();
     let mut numbers = numbers.fuse();
     let residency = Residency::of(program);
     let mut slots = Vec::<Slot<'p>>::new();

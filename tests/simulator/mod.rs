@@ -2,6 +2,8 @@
 
 pub mod barriers;
 mod broken;
+#[cfg(target_os = "linux")]
+mod memory;
 mod options;
 mod profile;
 mod scan;

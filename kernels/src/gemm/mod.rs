@@ -3,6 +3,7 @@
 
 mod choose;
 mod large;
+mod list;
 mod mend;
 pub(crate) mod operand;
 pub(crate) mod pack;
@@ -300,7 +301,7 @@ impl Gemm {
                     }
                 }
                 if matrix == 2 {
-                    check_apart(list, [rows, columns], stride)?;
+                    list::check_apart(list, [rows, columns], stride)?;
                 }
                 let starts = list.iter().fold(0, |all, starts| all | starts[matrix]);
                 // Plain numbers are read fastest in aligned runs, and quantised weights in aligned
@@ -342,37 +343,4 @@ impl Gemm {
             },
         ))
     }
-}
-
-/// No two `C`s of a list may share an element. They may lie side by side within the same rows.
-fn check_apart(list: &[[usize; 3]], [rows, columns]: [usize; 2], stride: usize) -> Result<()> {
-    if rows == 0 || columns == 0 {
-        return Ok(());
-    }
-    let extent = check::extent(&[(rows, stride), (columns, 1)]);
-    let mut starts: Vec<_> = list.iter().map(|starts| starts[2]).zip(0usize..).collect();
-    starts.sort_unstable();
-    // The entries that reach as far as the present start, by their first columns. They are apart
-    // from each other, so only the nearest on either side can touch the present one.
-    let mut reaching = std::collections::BTreeMap::new();
-    let mut passed = 0;
-    for &(start, entry) in &starts {
-        while (start - starts[passed].0) as u128 >= extent {
-            reaching.remove(&(starts[passed].0 % stride));
-            passed += 1;
-        }
-        let column = start % stride;
-        // A row's end is next to the following row's start.
-        let left = reaching.range(..column).next_back().or(reaching.last_key_value());
-        let right = reaching.range(column..).next().or(reaching.first_key_value());
-        for (other_column, other) in left.into_iter().chain(right) {
-            if !(columns..=stride - columns).contains(&column.abs_diff(*other_column)) {
-                return check::invalid(format!(
-                    "the Cs of entries {other} and {entry} would overwrite each other"
-                ));
-            }
-        }
-        reaching.insert(column, entry);
-    }
-    Ok(())
 }

@@ -291,7 +291,11 @@ impl Ledger {
         Ok(cause.map(|code| self.backend.fault_table().decode(code)))
     }
 
-    fn cause(&self, range: &Binding<'_>, copy: impl FnOnce() -> Result<()>) -> Result<Option<Code>> {
+    fn cause(
+        &self,
+        range: &Binding<'_>,
+        copy: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<Code>> {
         let mut state = lock(&self.state);
         let key = state.reads;
         let replays = state.replays;

@@ -50,7 +50,9 @@ impl FaultTable {
     /// The code for an error that the simulator has found, or another device. Errors that read the
     /// same share one.
     pub fn intern(&self, error: Error) -> Code {
-        let Table { errors, interned, .. } = &mut *lock(&self.0);
+        let Table {
+            errors, interned, ..
+        } = &mut *lock(&self.0);
         *interned.entry(error.to_string()).or_insert_with(|| {
             let index = errors.len() as u32;
             errors.push(error);

@@ -61,7 +61,13 @@ impl Instances {
     fn insert(&mut self, key: &[u64], instance: Arc<Instance>) -> Option<Kept> {
         self.clock += 1;
         let last_used = self.clock;
-        self.by_key.insert(key.to_vec(), Kept { instance, last_used });
+        self.by_key.insert(
+            key.to_vec(),
+            Kept {
+                instance,
+                last_used,
+            },
+        );
         if self.by_key.len() <= MOST_INSTANCES {
             return None;
         }
@@ -105,7 +111,10 @@ pub(crate) struct Variant {
 
 impl Cache {
     pub fn variants(&self) -> Vec<Arc<Variant>> {
-        lock(&self.variants).iter().filter_map(Weak::upgrade).collect()
+        lock(&self.variants)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 
     pub(super) fn instance(

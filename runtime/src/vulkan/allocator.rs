@@ -260,7 +260,9 @@ pub fn overflow_types(memory: &vk::PhysicalDeviceMemoryProperties) -> Vec<u32> {
         Some(ty.heap_index) != own_heap && ordinary.contains(ty.property_flags)
     };
     let numbered = (0..).zip(types);
-    numbered.filter_map(|(index, ty)| suits(ty).then_some(index)).collect()
+    numbered
+        .filter_map(|(index, ty)| suits(ty).then_some(index))
+        .collect()
 }
 
 #[cfg(test)]
@@ -296,7 +298,9 @@ mod tests {
             let made = with_overflow(request(requirements, location), &types, |request| {
                 let index = request.requirements.memory_type_bits.trailing_zeros();
                 let has_room = roomy >> index & 1 == 1;
-                has_room.then_some(index).ok_or(AllocationError::OutOfMemory)
+                has_room
+                    .then_some(index)
+                    .ok_or(AllocationError::OutOfMemory)
             });
             made.ok()
         };

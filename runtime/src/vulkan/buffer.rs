@@ -109,7 +109,8 @@ impl Buffer {
         let allocate = |size| {
             let alignment = requirements.alignment.max(ALIGNMENT);
             let requirements = requirements.size(size).alignment(alignment);
-            let allocation = lock(&context.allocator).for_buffer(requirements, residence.location());
+            let allocation =
+                lock(&context.allocator).for_buffer(requirements, residence.location());
             allocation.map_err(|error| request.not_allocated(error))
         };
         if is_sparse {

@@ -27,7 +27,10 @@ pub struct Size(u32);
 impl Size {
     pub fn of(groups: [u32; 3], words: impl IntoIterator<Item = u64>) -> Self {
         let logarithm = |word: u64| (word | 1).ilog2();
-        let workgroups = groups.map(u64::from).into_iter().fold(1, u64::saturating_mul);
+        let workgroups = groups
+            .map(u64::from)
+            .into_iter()
+            .fold(1, u64::saturating_mul);
         let of_words: u32 = words.into_iter().map(logarithm).sum();
         Self(logarithm(workgroups) + of_words)
     }

@@ -72,7 +72,8 @@ impl Instance {
         let info = vk::InstanceCreateInfo::default()
             .enabled_layer_names(&layers)
             .push_next(&mut features);
-        let mut instance = Self::create(Self::shared()?.entry.clone(), info, &extensions).map_err(refuse)?;
+        let mut instance =
+            Self::create(Self::shared()?.entry.clone(), info, &extensions).map_err(refuse)?;
 
         let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(Severity::WARNING | Severity::ERROR)
@@ -100,11 +101,16 @@ impl Instance {
         let portability = khr::portability_enumeration::NAME;
         // SAFETY: no layer is named.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }?;
-        if offered.iter().any(|it| it.extension_name_as_c_str() == Ok(portability)) {
+        if offered
+            .iter()
+            .any(|it| it.extension_name_as_c_str() == Ok(portability))
+        {
             names.push(portability.as_ptr());
             info.flags |= vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
         }
-        let info = info.application_info(&application).enabled_extension_names(&names);
+        let info = info
+            .application_info(&application)
+            .enabled_extension_names(&names);
         // SAFETY: everything that the structure points to is alive.
         let raw = unsafe { entry.create_instance(&info, None) }?;
         Ok(Self {

@@ -240,11 +240,7 @@ impl Device {
     /// thread be in this call.
     pub unsafe fn take_fault(&self) -> Result<()> {
         let lent = self.lent()?;
-        let word = lent
-            .record
-            .allocation
-            .mapped_ptr()
-            .cast::<u32>();
+        let word = lent.record.allocation.mapped_ptr().cast::<u32>();
         // SAFETY: the record is coherent and aligned, and the caller vouches that nothing else is
         // using it.
         let code = Code::new(unsafe { word.replace(0) });

@@ -163,9 +163,10 @@ impl Vulkan {
         });
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the
         // rest.
-        self.stream.dispatch(uses, pipeline, size, |commands| unsafe {
-            pipeline.dispatch(commands, groups, constants)
-        })
+        self.stream
+            .dispatch(uses, pipeline, size, |commands| unsafe {
+                pipeline.dispatch(commands, groups, constants)
+            })
     }
 
     /// Records a copy between two buffers. The ranges are not empty, and have been checked.
@@ -177,11 +178,12 @@ impl Vulkan {
     ) -> Result<()> {
         let uses = [from.memory.read(), to.memory.written()];
         // SAFETY: the batch is recording, and each range is within its buffer.
-        self.stream.transfer(bytes, uses, |device, commands| unsafe {
-            let from = Position::new(&from.memory.raw, from.offset);
-            let to = Position::new(&to.memory.raw, to.offset);
-            pieces::copy(device, commands, from, to, bytes);
-        })
+        self.stream
+            .transfer(bytes, uses, |device, commands| unsafe {
+                let from = Position::new(&from.memory.raw, from.offset);
+                let to = Position::new(&to.memory.raw, to.offset);
+                pieces::copy(device, commands, from, to, bytes);
+            })
     }
 }
 
@@ -236,7 +238,8 @@ impl Backend for Vulkan {
         let command = |device: &ash::Device, commands| unsafe {
             pieces::fill(device, commands, memory.raw, range.range(), word)
         };
-        self.stream.transfer(range.bytes, [memory.written()], command)?;
+        self.stream
+            .transfer(range.bytes, [memory.written()], command)?;
         self.stream.pace()
     }
 

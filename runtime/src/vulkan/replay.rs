@@ -45,7 +45,9 @@ pub struct Replay(Mutex<Plan>);
 
 enum Plan {
     /// The steps have been started one at a time so often.
-    Measuring { runs: u32 },
+    Measuring {
+        runs: u32,
+    },
     Ready(Vec<Part>),
 }
 

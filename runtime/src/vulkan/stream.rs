@@ -20,8 +20,8 @@ use ash::vk;
 
 #[cfg(test)]
 pub use self::pacing::MOST_BATCHES;
+use self::state::Batch;
 pub use self::state::State;
-use self::state::{Batch, Probe};
 pub use self::watchdog::LONGEST_BATCH;
 use super::barrier::{barrier, host_barrier};
 use super::buffer::{Buffer, Residence};
@@ -156,8 +156,7 @@ impl Stream {
         if !is_probe {
             return self.pace_locked(state);
         }
-        let started = Instant::now();
-        batch.probe = Some(Probe { size, started });
+        batch.probe = Some(size);
         // An earlier probe may have ended, so that the next launch need not be one.
         self.retire(&mut state)?;
         self.submit(&mut state)?;
@@ -296,7 +295,7 @@ impl Stream {
     }
 
     fn submit(&self, state: &mut State) -> Result<()> {
-        let Some(batch) = state.open.take() else {
+        let Some(mut batch) = state.open.take() else {
             return Ok(());
         };
         let device = &self.context.device;
@@ -304,8 +303,9 @@ impl Stream {
         if batch.is_stamped {
             self.stamp_end(&batch);
         }
-        state.in_flight.push_back(batch);
         state.submitted_at = Some(Instant::now());
+        batch.submitted_at = state.submitted_at;
+        state.in_flight.push_back(batch);
         #[cfg(test)]
         if let Some(code) = state.injected {
             return state.check("vkQueueSubmit2", Err(code));
@@ -393,7 +393,11 @@ impl Drop for Stream {
         self.drain();
         let device = &self.context.device;
         let state = lock(&self.state);
-        let batches = state.spare.iter().chain(&state.in_flight).chain(&state.open);
+        let batches = state
+            .spare
+            .iter()
+            .chain(&state.in_flight)
+            .chain(&state.open);
         // SAFETY: the queue has done with them. Null handles are ignored.
         unsafe {
             for batch in batches {

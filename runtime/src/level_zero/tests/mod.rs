@@ -176,7 +176,10 @@ fn a_full_device_is_an_error_that_passes() -> Result<()> {
         let kept = device.upload(&vec![7u8; MIB])?;
         let dropped = device.zeros::<u8>(2 * MIB)?;
         let refused = device.zeros::<u8>(MIB);
-        assert!(matches!(refused, Err(Error::OutOfMemory { .. })), "{refused:?}");
+        assert!(
+            matches!(refused, Err(Error::OutOfMemory { .. })),
+            "{refused:?}"
+        );
 
         // A command still holds this buffer, so its memory comes back only after a wait.
         backend.fill(&dropped.as_slice().binding(Access::Write), 1)?;

@@ -10,7 +10,6 @@ use ash::vk;
 use super::state::{Batch, Timer};
 use super::{State, Stream};
 use crate::backend::Work;
-use crate::timing::Clock;
 use crate::vulkan::barrier::barrier;
 use crate::{Result, lock};
 
@@ -113,14 +112,17 @@ impl Stream {
 
     /// Gives the time of a batch that has just finished to those who want it.
     pub(super) fn read_stamps(&self, state: &mut State, batch: &Batch) -> Result<()> {
-        let elapsed = match (self.clock, &batch.probe) {
-            (Some(clock), _) if batch.is_stamped => self.elapsed(state, clock, batch)?,
-            // The host's clock gives too much, which is the safe side.
-            (_, Some(probe)) => probe.started.elapsed(),
-            _ => return Ok(()),
-        };
-        if let Some(probe) = &batch.probe {
-            batch.pipelines[0].durations.learn(probe.size, elapsed);
+        if !batch.is_stamped && batch.probe.is_none() {
+            return Ok(());
+        }
+        // The host's clock gives too much, which is the safe side.
+        let on_host = || Some(batch.submitted_at?.elapsed());
+        let elapsed = self
+            .elapsed(state, batch)?
+            .or_else(on_host)
+            .unwrap_or_default();
+        if let Some(size) = batch.probe {
+            batch.pipelines[0].durations.learn(size, elapsed);
         }
         for timer in &mut state.timers {
             if timer.first_batch <= state.completed {
@@ -130,13 +132,22 @@ impl Stream {
         Ok(())
     }
 
-    fn elapsed(&self, state: &mut State, clock: Clock, batch: &Batch) -> Result<Duration> {
+    /// The time between a batch's stamps. `None` if the driver has none to give.
+    fn elapsed(&self, state: &mut State, batch: &Batch) -> Result<Option<Duration>> {
+        let Some(clock) = self.clock else {
+            return Ok(None);
+        };
         let device = &self.context.device;
         let mut stamps = [0u64; QUERIES as usize];
-        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+        let flags = vk::QueryResultFlags::TYPE_64;
         // SAFETY: the batch has written both queries.
         let read = unsafe { device.get_query_pool_results(batch.queries, 0, &mut stamps, flags) };
+        if read == Err(vk::Result::NOT_READY) {
+            return Ok(None);
+        }
         state.check("vkGetQueryPoolResults", read)?;
-        Ok(clock.between(stamps[START as usize], stamps[END as usize]))
+        Ok(Some(
+            clock.between(stamps[START as usize], stamps[END as usize]),
+        ))
     }
 }

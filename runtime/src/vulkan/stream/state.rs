@@ -61,14 +61,10 @@ pub struct Batch {
     /// Its two timestamps. Null until it first needs them.
     pub queries: vk::QueryPool,
     pub is_stamped: bool,
-    /// Present if it is one launch, which is being measured.
-    pub probe: Option<Probe>,
-}
-
-/// What is known of a launch that is being measured.
-pub struct Probe {
-    pub size: Size,
-    pub started: Instant,
+    /// The size of its one launch, if that is being measured.
+    pub probe: Option<Size>,
+    /// When it was submitted.
+    pub submitted_at: Option<Instant>,
 }
 
 /// A call of `Device::time` that is in progress.
@@ -96,6 +92,7 @@ impl Batch {
         self.released.clear();
         self.is_stamped = false;
         self.probe = None;
+        self.submitted_at = None;
     }
 }
 
@@ -116,7 +113,10 @@ impl State {
             return;
         };
         self.released_bytes[buffer.residence as usize] += buffer.held_bytes();
-        let last_user = self.in_flight.get_mut(position as usize).or(self.open.as_mut());
+        let last_user = self
+            .in_flight
+            .get_mut(position as usize)
+            .or(self.open.as_mut());
         let last_user = last_user.expect("a batch is open until it is in flight");
         last_user.released.push(buffer);
     }

@@ -1,0 +1,54 @@
+//! What a device keeps stays right and bounded in a long run. `benches/growth.rs` has the times.
+
+use spirl::{Recorder, prelude::*};
+use spirl_test_support::*;
+
+#[kernel(workgroup = 1)]
+fn add(#[comptime] amount: u32, sum: &mut [u32]) {
+    sum[0] += amount;
+}
+
+#[test]
+fn a_kernel_keeps_the_256_instances_that_it_used_last() -> spirl::Result<()> {
+    let device = Device::open("sim")?;
+    let mut sum = device.zeros(1)?;
+    let one = Grid::threads(1);
+    let recorder = Recorder::new(&device);
+    add::launch(&recorder, one, 1_000_000, &mut sum)?;
+    let recording = recorder.finish()?;
+    add::launch(&device, one, 0, &mut sum)?;
+    let favourite = device.modules().pop().unwrap();
+    for amount in 1..=300 {
+        add::launch(&device, one, amount, &mut sum)?;
+        add::launch(&device, one, 0, &mut sum)?;
+    }
+    recording.replay()?;
+    let kept = device.modules();
+    assert_eq!(kept.len(), 256);
+    assert!(std::sync::Arc::ptr_eq(&kept[0], &favourite));
+
+    add::launch(&device, one, 1, &mut sum)?;
+    assert_eq!(sum.read()?, [1_000_000 + 300 * 301 / 2 + 1]);
+    Ok(())
+}
+
+#[test]
+fn buffers_that_come_and_go_never_share_memory() {
+    on_every_device(|device| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut alive: Vec<(u8, Buffer<u8>)> = Vec::new();
+        for mark in 0..=255 {
+            // Sizes lie on both sides of 1 MiB, up to which buffers share their allocations.
+            let len = random.usize(..3 << 19) >> random.u32(..12).saturating_sub(3);
+            let mut buffer = device.zeros(len).unwrap();
+            buffer.fill(mark).unwrap();
+            alive.push((mark, buffer));
+            if random.u8(..3) == 0 {
+                alive.swap_remove(random.usize(..alive.len()));
+            }
+        }
+        for (mark, buffer) in alive {
+            assert!(buffer.read().unwrap() == vec![mark; buffer.len()], "{mark}");
+        }
+    });
+}
