@@ -7,10 +7,10 @@
 //! ]}
 //! ```
 //!
-//! A writer locks a second file. If the first is as that writer last saw it, a new winner is written
-//! over the brackets that close it, so that adding one does not take longer as the file grows.
-//! Otherwise the writer reads it afresh, and renames a complete copy into place. Either way no
-//! writer loses another's work. A reader takes the lock only if it finds the file incomplete.
+//! A writer locks a second file. If the first is as that writer last saw it, a new winner is
+//! written over the brackets that close it, so that adding one does not take longer as the file
+//! grows. Otherwise the writer reads it afresh, and renames a complete copy into place. Either way
+//! no writer loses another's work. A reader takes the lock only if it finds the file incomplete.
 
 use std::{
     collections::BTreeMap,

@@ -36,8 +36,8 @@ struct Table {
 }
 
 impl FaultTable {
-    /// Adds the faults of one pipeline, and returns their base. Pipelines with the same faults share
-    /// one, so the table does not grow with each instance of a kernel.
+    /// Adds the faults of one pipeline, and returns their base. Pipelines with the same faults
+    /// share one, so the table does not grow with each instance of a kernel.
     pub fn register(&self, faults: &[Fault]) -> u32 {
         let Table { errors, bases, .. } = &mut *lock(&self.0);
         *bases.entry(faults.to_vec()).or_insert_with(|| {

@@ -175,7 +175,8 @@ pub unsafe fn examine(
     })
 }
 
-/// The size of the device's largest heap, if sparse buffers can safely be that large, and else zero.
+/// The size of the device's largest heap, if sparse buffers can safely be that large, and else
+/// zero.
 fn largest_sparse_buffer(
     memory: &vk::PhysicalDeviceMemoryProperties,
     rank: Rank,

@@ -11,7 +11,8 @@ use std::time::Duration;
 /// Sizes that are this far apart share a measurement. Their work would differ by 2¹²⁸.
 const SIZES: usize = 128;
 
-/// The bytes that a copy or a fill is taken to move in a nanosecond, which integrated GPUs about do.
+/// The bytes that a copy or a fill is taken to move in a nanosecond, which integrated GPUs about
+/// do.
 const TRANSFER_RATE: u64 = 32;
 
 /// An estimate of the device's time, in nanoseconds.
