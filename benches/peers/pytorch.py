@@ -2,33 +2,25 @@
 """Runs `bench`, times the same work in PyTorch on CUDA, and writes both as a table, as JSON and as a chart.
 
     benches/peers/pytorch.py target/release/spirl-samples figures.json chart.svg [WORK...]
-
-PyTorch is timed as `bench` times spirl: normal random data, half a second of warm-up, and the median of 21 batches.
 """
 
 import json
 import os
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 
-Launch = Callable[[], object]
+from cuda_timing import Launch, median, normal
+
 Row = dict[str, Any]
 
 SIDE = 16384
 PRODUCTS = {"wide": (16, 8192, 8192), "tall": (16384, 64, 4096)}
 TYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
-
-
-def normal(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-    return torch.randn(*shape, device="cuda", dtype=dtype)
 
 
 def product(kind: str, size: str) -> Launch:
@@ -78,24 +70,6 @@ def counterpart(work: str) -> Launch | None:
         "rms-norm": lambda: F.rms_norm(rows, gains.shape, gains, 1e-5),
     }
     return launches.get(work)
-
-
-def batch(launch: Launch, count: int) -> float:
-    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    start.record()
-    for _ in range(count):
-        launch()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end) / 1e3 / count
-
-
-def median(launch: Launch) -> float:
-    batch(launch, 1)
-    count, warm = 1, time.monotonic() + 0.5
-    while time.monotonic() < warm:
-        count = max(1, min(200, int(0.01 / batch(launch, count))))
-    return statistics.median(batch(launch, count) for _ in range(21))
 
 
 def chart(pairs: list[tuple[Row, Row]], device: str, path: str) -> None:

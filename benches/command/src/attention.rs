@@ -34,16 +34,22 @@ enum Author {
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    for (name, kind, author) in [
-        ("attention-full", Kind::Full, Author::Library),
-        ("attention-causal", Kind::Causal, Author::Library),
-        ("attention-decode", Kind::Decode, Author::Library),
-        ("example-attention-full", Kind::Full, Author::Example),
-        ("example-attention-causal", Kind::Causal, Author::Example),
+    for (name, kind) in [
+        ("attention-full", Kind::Full),
+        ("attention-causal", Kind::Causal),
+        ("attention-decode", Kind::Decode),
     ] {
         if bench.wants(name) {
-            attend(bench, name, kind, author)?;
+            attend(bench, name, kind, Author::Library)?;
         }
+    }
+    for (name, kind) in [
+        ("example-attention-full", Kind::Full),
+        ("example-attention-causal", Kind::Causal),
+    ] {
+        bench.with_and_without_extension(name, |bench, name| {
+            attend(bench, name, kind, Author::Example)
+        })?;
     }
     Ok(())
 }

@@ -23,7 +23,11 @@ pub enum Purpose {
 /// The state of one run of the command.
 pub struct Bench<'a> {
     pub device: &'a Device,
+    /// The same device without NVIDIA's second matrix extension, if it has that.
+    pub khr_device: Option<&'a Device>,
     pub purpose: Purpose,
+    /// The works that could not be timed.
+    pub failures: Vec<String>,
     out: &'a mut dyn Write,
     /// A work is wanted if its name contains one of these, or if there are none.
     filters: &'a [String],
@@ -122,7 +126,9 @@ impl<'a> Bench<'a> {
     ) -> Self {
         Self {
             device,
+            khr_device: None,
             purpose,
+            failures: Vec::new(),
             out,
             filters,
             shrink,
@@ -137,6 +143,25 @@ impl<'a> Bench<'a> {
         self.filters.is_empty() || self.filters.iter().any(|word| name.contains(word))
     }
 
+    /// Runs a work if it is wanted, and then as `NAME-khr` on [`Bench::khr_device`].
+    pub fn with_and_without_extension(
+        &mut self,
+        name: &str,
+        work: impl Fn(&mut Self, &str) -> Result<()>,
+    ) -> Result<()> {
+        if self.wants(name) {
+            work(self, name)?;
+        }
+        let name = format!("{name}-khr");
+        let Some(lesser) = self.khr_device.filter(|_| self.wants(&name)) else {
+            return Ok(());
+        };
+        let whole = std::mem::replace(&mut self.device, lesser);
+        let result = work(self, &name);
+        self.device = whole;
+        result
+    }
+
     /// One side of a problem, given its length on a GPU.
     pub fn side(&self, full: usize) -> usize {
         full.div_ceil(self.shrink)
@@ -145,34 +170,47 @@ impl<'a> Bench<'a> {
     /// Runs the rivals in turn. The first is spirl's, and the others' rows give its rate as a share
     /// of theirs.
     pub fn contest(&mut self, name: &str, title: &str, rivals: &[Rival<'_>]) -> Result<()> {
-        let blame = |rival: &Rival<'_>| format!("{name}, {}", rival.name);
         if self.purpose == Purpose::Checking {
             let ours = &rivals[0];
             (ours.launch)()
                 .and_then(|()| (ours.check)())
-                .with_context(|| blame(ours))?;
+                .with_context(|| format!("{name}, {}", ours.name))?;
             return Ok(writeln!(self.out, "{name}: right")?);
         }
+        let rows = self.measure(name, rivals);
+        self.heading(name, title)?;
+        match rows {
+            Ok(rows) => rows.into_iter().try_for_each(|row| self.row(row)),
+            Err(error) => {
+                self.failures.push(name.into());
+                Ok(writeln!(self.out, "  failed: {error:#}")?)
+            }
+        }
+    }
+
+    /// Checks and times each rival.
+    fn measure<'r>(&self, name: &'r str, rivals: &'r [Rival<'_>]) -> Result<Vec<Row<'r>>> {
         let mut statistics = Vec::new();
         for rival in rivals {
             let known = self.device.statistics()?.len();
-            (rival.launch)().with_context(|| blame(rival))?;
-            (rival.check)().with_context(|| blame(rival))?;
+            (rival.launch)()
+                .and_then(|()| (rival.check)())
+                .with_context(|| rival.name.to_owned())?;
             statistics.push(self.device.statistics()?.split_off(known));
         }
         let times = timing::medians(self.device, rivals.len(), &mut |i| (rivals[i].launch)())?;
         let rate = |i: usize| rivals[i].amount.over(times[i]).per_second;
-        self.heading(name, title)?;
+        let mut rows = Vec::new();
         for (i, (rival, kernels)) in rivals.iter().zip(statistics).enumerate() {
             // The result must also hold after many launches.
-            (rival.check)().with_context(|| blame(rival))?;
-            self.row(Row {
+            (rival.check)().with_context(|| rival.name.to_owned())?;
+            rows.push(Row {
                 share: (i > 0).then(|| rate(0) / rate(i)),
                 kernels: Some(kernels),
                 ..Row::new(name, rival.name, times[i], rival.amount)
-            })?;
+            });
         }
-        Ok(())
+        Ok(rows)
     }
 
     pub fn heading(&mut self, name: &str, title: &str) -> Result<()> {

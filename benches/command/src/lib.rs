@@ -7,6 +7,7 @@
 
 mod attention;
 mod baseline;
+mod clipped;
 mod contest;
 mod examples;
 mod host;
@@ -22,9 +23,9 @@ mod tiled;
 
 use std::{io::Write, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use contest::{Bench, Purpose};
-use spirl::{Device, DeviceKind};
+use spirl::{Capability, Device, DeviceKind, Target};
 
 /// Each part runs those of its works that are wanted. The host's comes first, since it times the
 /// first compile of the process.
@@ -58,22 +59,42 @@ pub struct Options {
     json: Option<PathBuf>,
 }
 
-/// Runs the works that the options ask for, and prints their table.
+/// A target as it would be without `SPV_NV_cooperative_matrix2`, which only NVIDIA's GPUs have.
+fn only_khr_matrices(mut target: Target) -> Target {
+    target.workgroup_matrices.clear();
+    for capability in [
+        Capability::CooperativeMatrixReductionsNV,
+        Capability::CooperativeMatrixConversionsNV,
+        Capability::CooperativeMatrixPerElementOperationsNV,
+        Capability::CooperativeMatrixTensorAddressingNV,
+        Capability::CooperativeMatrixBlockLoadsNV,
+    ] {
+        target.capabilities.remove(&capability);
+    }
+    target
+}
+
+/// Runs the works that the options ask for, and prints their table. One that fails does not stop
+/// the others, and makes this an error at the end.
 pub fn run(options: &Options, device: &Device, out: &mut dyn Write) -> Result<()> {
     let shrink = match options.shrink {
         Some(shrink) => shrink,
         None if device.info().kind == DeviceKind::Gpu => 1,
         None => SHRINK_ELSEWHERE,
     };
+    let lesser = device.retarget(only_khr_matrices);
     let mut bench = Bench::new(device, Purpose::Timing, out, &options.only, shrink.into());
+    bench.khr_device = (lesser.target() != device.target()).then_some(&lesser);
     for part in PARTS {
         part(&mut bench)?;
     }
+    let failures = bench.failures.join(", ");
     let report = bench.finish()?;
     if let Some(path) = &options.json {
         std::fs::write(path, format!("{report:#}\n"))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
+    ensure!(failures.is_empty(), "these works failed: {failures}");
     Ok(())
 }
 

@@ -1,14 +1,14 @@
 //! The library's dense products, and the check of any product.
 
 use anyhow::{Result, ensure};
-use spirl::{Buffer, Pod, bf16, f16};
+use spirl::{Buffer, Grid, Pod, bf16, f16};
 use spirl_kernels::{Gemm, GemmInput, GemmOutput};
 use spirl_measure::noise::{Element, Noise, spread};
 use spirl_measure::reference::Dot;
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::contest::{Bench, Rival};
-use crate::examples;
+use crate::{clipped, examples};
 
 /// The rows that a check looks at besides the first and the last, and likewise the columns in each.
 const CHECKED_LINES: usize = 12;
@@ -102,14 +102,24 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     product::<i8, i32>(bench, "gemm-i8-4096", cube, Accuracy::Exact)?;
     let single = Accuracy::Within(f32::EPSILON.into());
     product::<f32, f32>(bench, "gemm-f32-4096", cube, single)?;
-    example(bench, "example-matmul")
+
+    for (name, kernel) in [
+        ("example-matmul", Short::OnTensors),
+        ("user-tile-gemm", Short::OnSlices),
+    ] {
+        bench.with_and_without_extension(name, |bench, name| short(bench, name, kernel))?;
+    }
+    Ok(())
 }
 
-/// The example's product.
-fn example(bench: &mut Bench<'_>, name: &str) -> Result<()> {
-    if !bench.wants(name) {
-        return Ok(());
-    }
+/// A product that is as short as a user would write it.
+#[derive(Clone, Copy)]
+enum Short {
+    OnTensors,
+    OnSlices,
+}
+
+fn short(bench: &mut Bench<'_>, name: &str, kernel: Short) -> Result<()> {
     let side = bench.side(4096);
     let shape = [side; 2];
     let left = Noise::<f16>::new(1, side * side);
@@ -123,9 +133,15 @@ fn example(bench: &mut Bench<'_>, name: &str) -> Result<()> {
         accuracy: Accuracy::Within(f16::EPSILON.into()),
     };
     let device = bench.device;
-    let launch = |c: &mut Buffer<f16>| {
-        let b = b.tensor(shape)?.transpose();
-        examples::matmul::launch(device, a.tensor(shape)?, b, c.tensor_mut(shape)?)
+    let launch = |c: &mut Buffer<f16>| match kernel {
+        Short::OnTensors => {
+            let b = b.tensor(shape)?.transpose();
+            examples::matmul::launch(device, a.tensor(shape)?, b, c.tensor_mut(shape)?)
+        }
+        Short::OnSlices => {
+            let grid = Grid::groups([side.div_ceil(clipped::TILE); 2]);
+            clipped::product::launch(device, grid, &a, &b, c, side, side, side)
+        }
     };
     let ours = Rival::new(
         "spirl",
