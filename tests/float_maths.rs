@@ -42,6 +42,22 @@ fn f64_is_within_bounds() {
 }
 
 #[test]
+fn the_bounds_cover_each_method_at_each_width() {
+    use spirl::__private::stdlib::Family;
+
+    let calls: [fn(); 2] = [
+        || evaluate::<f32>(&[], &mut []),
+        || evaluate::<f64>(&[], &mut []),
+    ];
+    for call in calls {
+        let called = Callees::of([call]).std;
+        for row in Family::Maths.rows() {
+            assert!(called.contains(&row.function), "{} has no bound", row.name);
+        }
+    }
+}
+
+#[test]
 fn f32_needs_no_f64() {
     let mut target = Target::vulkan();
     target.features.float64 = false;

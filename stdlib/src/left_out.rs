@@ -59,20 +59,29 @@ impl LeftOut {
         Self {
             owners: "`PartialEq` and `PartialOrd`",
             names: "eq ne lt le gt ge",
-            why: "only an iterator has it as a method; write the operator",
+            why: "only an iterator has it as a method; write the operator, or call it by its path",
+        },
+        Self {
+            owners: "`Clone`",
+            names: "clone_from",
+            why: "every reference has it too, so spirl cannot tell it from a method of yours; \
+                  assign the result of `clone`",
         },
         Self {
             owners: "`Option`, slices and `mem`",
             names: "as_pin_ref as_pin_mut write_copy_of_slice write_clone_of_slice \
-                    assume_init_drop assume_init_ref assume_init_mut discriminant",
-            why: "`Pin`, `MaybeUninit` and `Discriminant` are not device types; use plain values, \
-                  and `matches!` to test for a variant",
+                    assume_init_drop assume_init_ref assume_init_mut",
+            why: "`Pin` and `MaybeUninit` are not device types; use plain values",
+        },
+        Self {
+            owners: "`RangeBounds`",
+            names: "start_bound end_bound",
+            why: "`Bound` is not a device type; read the range's `start` and `end`",
         },
         Self {
             owners: "`mem`",
-            names: "size_of_val align_of_val needs_drop transmute_copy",
-            why: "it asks about a type that a device does not keep; use `size_of`, `align_of` or \
-                  `transmute`",
+            names: "size_of_val align_of_val",
+            why: "it asks about a type that a device does not keep; use `size_of` or `align_of`",
         },
         Self {
             owners: "Numbers and `mem`",

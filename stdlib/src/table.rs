@@ -2,7 +2,7 @@
 
 /// Functions of no arguments that need no row: the host evaluates a call once, when the kernel is
 /// compiled, and it stands as a constant.
-pub const HOST_CONSTANTS: [&str; 3] = ["default", "size_of", "align_of"];
+pub const HOST_CONSTANTS: [&str; 4] = ["default", "size_of", "align_of", "needs_drop"];
 
 /// Passes the table of std's functions to the macro `$reader`.
 ///
@@ -201,6 +201,121 @@ macro_rules! table {
                     NextPowerOfTwo = next_power_of_two();
                     CheckedNextPowerOfTwo = checked_next_power_of_two();
                     CastSigned = cast_signed();
+                }
+            }
+
+            /// `num::Wrapping`.
+            Wrapping(WrappingFn) {
+                impl [[T] Wrapping<T>] (self) mirror WrappingMirror {
+                    ReverseBits = reverse_bits();
+                }
+            }
+
+            /// `num::Saturating`, of either sign.
+            Saturating(SaturatingFn) {
+                impl [[T] Saturating<T>] (self) mirror SaturatingMirror {
+                    Pow = pow(A);
+                    CountOnes = count_ones();
+                    CountZeros = count_zeros();
+                    LeadingZeros = leading_zeros();
+                    TrailingZeros = trailing_zeros();
+                    RotateLeft = rotate_left(A);
+                    RotateRight = rotate_right(A);
+                    ReverseBits = reverse_bits();
+                    SwapBytes = swap_bytes();
+                    ToBe = to_be();
+                    ToLe = to_le();
+                }
+            }
+
+            /// `num::Saturating`, of signed integers.
+            SignedSaturating(SignedSaturatingFn) {
+                impl [
+                    [] Saturating<i8>, [] Saturating<i16>, [] Saturating<i32>,
+                    [] Saturating<i64>, [] Saturating<i128>, [] Saturating<isize>
+                ] (self) mirror SignedSaturatingMirror {
+                    Abs = abs();
+                    Signum = signum();
+                    IsNegative = is_negative();
+                    IsPositive = is_positive();
+                }
+            }
+
+            /// `num::Saturating`, of unsigned integers.
+            UnsignedSaturating(UnsignedSaturatingFn) {
+                impl [
+                    [] Saturating<u8>, [] Saturating<u16>, [] Saturating<u32>,
+                    [] Saturating<u64>, [] Saturating<u128>, [] Saturating<usize>
+                ] (self) mirror UnsignedSaturatingMirror {
+                    IsPowerOfTwo = is_power_of_two();
+                }
+            }
+
+            /// `num::NonZero`, of either sign.
+            NonZero(NonZeroFn) {
+                impl [
+                    [] NonZero<u8>, [] NonZero<u16>, [] NonZero<u32>,
+                    [] NonZero<u64>, [] NonZero<u128>, [] NonZero<usize>,
+                    [] NonZero<i8>, [] NonZero<i16>, [] NonZero<i32>,
+                    [] NonZero<i64>, [] NonZero<i128>, [] NonZero<isize>
+                ] (self) mirror NonZeroMirror {
+                    Get = get();
+                    CountOnes = count_ones();
+                    LeadingZeros = leading_zeros();
+                    TrailingZeros = trailing_zeros();
+                    CheckedMul = checked_mul(A);
+                    SaturatingMul = saturating_mul(A);
+                    CheckedPow = checked_pow(A);
+                    SaturatingPow = saturating_pow(A);
+                }
+            }
+
+            /// `num::NonZero`, of signed integers.
+            SignedNonZero(SignedNonZeroFn) {
+                impl [
+                    [] NonZero<i8>, [] NonZero<i16>, [] NonZero<i32>,
+                    [] NonZero<i64>, [] NonZero<i128>, [] NonZero<isize>
+                ] (self) mirror SignedNonZeroMirror {
+                    Abs = abs();
+                    UnsignedAbs = unsigned_abs();
+                    WrappingAbs = wrapping_abs();
+                    CheckedAbs = checked_abs();
+                    OverflowingAbs = overflowing_abs();
+                    SaturatingAbs = saturating_abs();
+                    WrappingNeg = wrapping_neg();
+                    CheckedNeg = checked_neg();
+                    OverflowingNeg = overflowing_neg();
+                    SaturatingNeg = saturating_neg();
+                    IsNegative = is_negative();
+                    IsPositive = is_positive();
+                    CastUnsigned = cast_unsigned();
+                }
+            }
+
+            /// `num::NonZero`, of unsigned integers.
+            UnsignedNonZero(UnsignedNonZeroFn) {
+                impl [
+                    [] NonZero<u8>, [] NonZero<u16>, [] NonZero<u32>,
+                    [] NonZero<u64>, [] NonZero<u128>, [] NonZero<usize>
+                ] (self) mirror UnsignedNonZeroMirror {
+                    CheckedAdd = checked_add(A);
+                    SaturatingAdd = saturating_add(A);
+                    DivCeil = div_ceil(A);
+                    Midpoint = midpoint(A);
+                    Isqrt = isqrt();
+                    Ilog2 = ilog2();
+                    Ilog10 = ilog10();
+                    IsPowerOfTwo = is_power_of_two();
+                    CheckedNextPowerOfTwo = checked_next_power_of_two();
+                    CastSigned = cast_signed();
+                }
+            }
+
+            /// Functions that make a `NonZero`.
+            NonZeroOf(NonZeroOfFn) {
+                type ["`NonZero`"] () {
+                    New = new(A);
+                    NewUnchecked = new_unchecked(A);
                 }
             }
 
@@ -771,6 +886,10 @@ macro_rules! table {
                         [T] slice::RChunksExact<'_, T>
                     ];
                 }
+                impl [[T, const N: usize] array::IntoIter<T, N>] (&mut self)
+                mirror RestUniqueMirror {
+                    AsMutSlice = as_mut_slice();
+                }
                 // None of these is `Copy`, so no call reaches them through a reference.
                 impl [] (self) {
                     IntoSlice = into_slice() for [[T] slice::IterMut<'_, T>];
@@ -799,10 +918,10 @@ macro_rules! table {
                 type ["`RangeInclusive`"] () {
                     New = new(A, B);
                 }
-                type ["Scalars, tuples, arrays and `Option`"] () {
+                type ["Scalars, `NonZero`, tuples, arrays and `Option`"] () {
                     From = from(A);
                 }
-                type ["Integers, `bool` and arrays"] () {
+                type ["Integers, `NonZero`, `bool` and arrays"] () {
                     TryFrom = try_from(A);
                 }
                 type ["`bytemuck::Zeroable`"] () {
@@ -813,7 +932,7 @@ macro_rules! table {
                     FromBeBytes = from_be_bytes(A);
                     FromNeBytes = from_ne_bytes(A);
                 }
-                type ["Integers"] () {
+                type ["Integers and `Saturating`"] () {
                     FromLe = from_le(A);
                     FromBe = from_be(A);
                 }
@@ -848,6 +967,7 @@ macro_rules! table {
                 mod [hint] () {
                     BlackBox = black_box(A);
                     AssertUnchecked = assert_unchecked(A);
+                    UnreachableUnchecked = unreachable_unchecked();
                     SelectUnpredictable = select_unpredictable(A, B, C);
                     ColdPath = cold_path();
                     SpinLoop = spin_loop();
@@ -861,6 +981,8 @@ macro_rules! table {
                     Forget = forget(A);
                     Zeroed = zeroed();
                     Transmute = transmute(A);
+                    TransmuteCopy = transmute_copy(A);
+                    Discriminant = discriminant(A);
                 }
             }
 

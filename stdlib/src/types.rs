@@ -12,6 +12,12 @@ pub enum StdType {
     Ordering,
     /// `cmp::Reverse<T>`
     Reverse,
+    /// `num::Wrapping<T>`
+    Wrapping,
+    /// `num::Saturating<T>`
+    Saturating,
+    /// `num::NonZero<T>`, whose one field is the number.
+    NonZero,
     /// `ops::ControlFlow<B, C>`
     ControlFlow,
     /// `slice::ArrayWindows<T, N>`, which is described by its item, so that `N` is known.
@@ -38,6 +44,9 @@ impl StdType {
             "Result" => Self::Result,
             "Ordering" => Self::Ordering,
             "Reverse" => Self::Reverse,
+            "Wrapping" => Self::Wrapping,
+            "Saturating" => Self::Saturating,
+            "NonZero" => Self::NonZero,
             "ControlFlow" => Self::ControlFlow,
             "ArrayWindows" => Self::ArrayWindows,
             "Range" => Self::Range,
@@ -48,6 +57,11 @@ impl StdType {
             "RangeFull" => Self::RangeFull,
             _ => return None,
         })
+    }
+
+    /// Whether it holds one number, and has operators like that number's.
+    pub fn wraps_number(self) -> bool {
+        matches!(self, Self::Wrapping | Self::Saturating | Self::NonZero)
     }
 }
 

@@ -163,6 +163,30 @@ fn neighbours(bits: u32, log: &mut Log) {
     }
 }
 
+#[device]
+fn exact_methods(bits: u32, log: &mut Log) {
+    let x = f32::from_bits(bits);
+    let wide = f64::from_bits(u64::from(bits) << 32 | u64::from(bits & 1));
+    let half = f16::from_bits((bits >> 16 | bits & 1) as u16);
+    log.put([x.is_infinite(), wide.is_infinite(), half.is_infinite()]);
+    log.put([x.is_finite(), wide.is_finite(), half.is_finite()]);
+    log.put([
+        x.is_sign_positive(),
+        wide.is_sign_negative(),
+        half.is_sign_negative(),
+    ]);
+    log.put([x.is_subnormal(), wide.is_subnormal()]);
+    log.put((2f32.copysign(x), half.copysign(f16::NEG_ONE)));
+    if !x.is_nan() {
+        log.put(x.to_ne_bytes());
+    }
+    // A device may flush a subnormal, and need not divide exactly.
+    if x.is_normal() {
+        log.put([x.ceil(), x.trunc(), x.round_ties_even(), x.clamp(-2.0, 3.0)]);
+        log.put((4f32.copysign(x).recip() * 64.0).round());
+    }
+}
+
 #[test]
 fn floats_have_neighbours_and_classes() {
     let magnitudes = [
@@ -174,11 +198,9 @@ fn floats_have_neighbours_and_classes() {
         0x7f80_0000,
         0x7ff0_0000,
     ];
-    agree!(
-        neighbours,
-        u32,
-        magnitudes.map(|bits| [bits, bits | 1 << 31]).concat()
-    );
+    let inputs = magnitudes.map(|bits| [bits, bits | 1 << 31]).concat();
+    agree!(neighbours, u32, inputs);
+    agree!(exact_methods, u32, inputs);
 }
 
 #[device]

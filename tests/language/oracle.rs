@@ -5,7 +5,7 @@
 
 use std::fmt::Debug;
 
-use spirl::prelude::*;
+use spirl::{__private::placeholder, prelude::*};
 use spirl_test_support::*;
 
 const CAPACITY: usize = 256;
@@ -221,6 +221,16 @@ pub fn run<C: Case<T> + DeviceType, T: Pod + DeviceType + Debug>(inputs: &[T]) -
     }
 }
 
+/// A call of a case on placeholders. Each `agree!` registers one, for `coverage.rs`.
+pub struct Compared(pub fn());
+
+inventory::collect!(Compared);
+
+/// Calls a case as the tracer needs it to be called.
+pub fn on_placeholders<C: Case<T>, T: DeviceType>() {
+    C::run(placeholder(), placeholder());
+}
+
 /// Checks a `fn(input, &mut Log)` on each of the inputs, and returns an [`Agreed`].
 macro_rules! agree {
     ($case:path, $ty:ty, $inputs:expr) => {{
@@ -233,6 +243,10 @@ macro_rules! agree {
                 $case(input, log);
             }
         }
+
+        inventory::submit!($crate::language::oracle::Compared(
+            $crate::language::oracle::on_placeholders::<This, $ty>
+        ));
 
         $crate::language::oracle::run::<This, $ty>(&$inputs)
     }};

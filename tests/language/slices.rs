@@ -217,10 +217,12 @@ fn mutable_views(input: [u32; 4], log: &mut Log) {
             .ok(),
     );
     log.put(v.get_disjoint_mut([a..=b, 8..=8]).is_ok());
+    v.as_chunks_mut::<3>().0[b % 3].rotate_left(1);
     v.as_rchunks_mut::<3>().1[a % 3].reverse();
     // SAFETY: the indices are inside the array and differ, and 3 divides its length.
     unsafe {
         *v.get_disjoint_unchecked_mut([0, 1 + a % 8])[1] += 100;
+        *v.get_unchecked_mut(c % 9) += *v.get_unchecked(d % 9);
         v.split_at_mut_unchecked(len).0.reverse();
         v.as_chunks_unchecked_mut::<3>()[1] = array::repeat(d as u32);
     }

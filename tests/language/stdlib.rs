@@ -1,7 +1,11 @@
 //! The rows of the table of std's functions that no other subject covers, and the ways to call one.
 
+// Some of std's functions are unsafe.
+#![allow(unsafe_code)]
+
 use std::{
     cmp::Ordering,
+    hint, mem,
     ops::{Add, Neg, Not, Shl},
 };
 
@@ -71,6 +75,36 @@ fn calls_by_path([a, b, c, d]: [u32; 4], log: &mut Log) {
     drop(borrows_a);
 }
 
+#[device]
+#[allow(clippy::reversed_empty_ranges)]
+fn comparisons_by_path([a, b, c, d]: [u32; 4], log: &mut Log) {
+    log.put([u32::eq(&a, &b), PartialOrd::le(&(a, b), &(c, d))]);
+    log.put([a, b, c, d].into_iter().is_sorted_by(u32::lt));
+    // Empty ranges are equal as iterators, whatever their bounds.
+    log.put([PartialEq::eq(&(a..0), &(b..0)), Iterator::eq(a..0, b..0)]);
+}
+
+#[device]
+#[allow(unreachable_code)]
+fn of_memory([a, b, c, d]: [u32; 4], log: &mut Log) {
+    log.put(mem::discriminant(&halved(a)) == mem::discriminant(&halved(b)));
+    log.put(mem::discriminant(&a.cmp(&b)) == const { mem::discriminant(&Ordering::Greater) });
+    log.put(mem::discriminant(&halved(c)) == const { mem::discriminant(&Err(0)) });
+    log.put(mem::needs_drop::<u32>());
+    // SAFETY: any bytes are a `u16`, and the source has enough.
+    log.put(unsafe { mem::transmute_copy::<_, [u16; 3]>(&[a, b << 16, c]) });
+    log.put(match d % 2 {
+        0 => a,
+        1 => b,
+        // SAFETY: there is no other remainder.
+        _ => unsafe { hint::unreachable_unchecked() },
+    });
+    let mut items = [a, b, c, d].into_iter();
+    items.next();
+    items.as_mut_slice().reverse();
+    log.put(items.next());
+}
+
 /// Methods of one name are different rows, and take their receivers in different ways.
 #[device]
 fn namesakes([a, b, c, d]: [u32; 4], log: &mut Log) {
@@ -91,5 +125,7 @@ agree_on_samples!(
     ends_of_slices,
     classes_of_floats,
     calls_by_path,
+    comparisons_by_path,
+    of_memory,
     namesakes
 );

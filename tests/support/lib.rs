@@ -1,5 +1,6 @@
 //! What spirl's tests and benchmarks share. A test imports all of it.
 
+mod callees;
 mod children;
 mod devices;
 mod encodings;
@@ -10,6 +11,7 @@ mod skipping;
 mod soak;
 mod tools;
 
+pub use callees::Callees;
 pub use children::{child, role};
 pub use devices::*;
 pub use encodings::encodings;

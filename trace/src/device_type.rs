@@ -15,6 +15,7 @@ mod errors;
 mod iterators;
 mod primitives;
 mod structs;
+mod wrappers;
 
 use std::any::TypeId;
 

@@ -6,8 +6,8 @@
 //! methods by an earlier form of receiver, so [`Lookup`] must first rule that out.
 
 use spirl_stdlib::{
-    AssociatedFn, BinaryOp, ConvertFn, Derive, Family, Origin, Row, StdFn, StdType, Takes, UnaryOp,
-    rows_named,
+    AssociatedFn, BinaryOp, Comparison, ConvertFn, Derive, Family, Origin, Row, StdFn, StdType,
+    Takes, UnaryOp, rows_named,
 };
 
 use crate::{
@@ -25,6 +25,8 @@ pub enum StdCallee {
     Unary(UnaryOp),
     /// `Add::add` or its like, called by its path.
     Binary(BinaryOp),
+    /// `PartialEq::eq`, `PartialOrd::lt` or their like, called by its path.
+    Compare(Comparison),
     /// A function with this name and no row. It is refused only if the lowering reaches it.
     Unsupported(&'static str),
 }
@@ -34,11 +36,22 @@ impl StdCallee {
     /// that is no closure.
     pub(crate) fn by_path(path: &'static str, first: Option<&Type>) -> Self {
         let name = paths::std_name(path);
+        // An iterator has methods of the same names, and a range has both.
+        if paths::trait_of(path).is_some_and(|it| it.starts_with("core::cmp::"))
+            && let Some(comparison) = Comparison::named(name)
+        {
+            return Self::Compare(comparison);
+        }
+        let of_non_zero = || {
+            let is_its_own = path.starts_with("core::num::nonzero::NonZero<");
+            Family::NonZeroOf.find(name).filter(|_| is_its_own)
+        };
         let of_receiver = || {
             let receiver = first?;
             find(inherent_families(receiver), name).or_else(|| find(trait_families(receiver), name))
         };
         let row = free_function(path)
+            .or_else(of_non_zero)
             .or_else(|| find(&[Family::Associated, Family::Convert], name))
             .or_else(of_receiver);
         if let Some(row) = row {
@@ -118,9 +131,27 @@ fn inherent_families(ty: &Type) -> &'static [Family] {
                 | StdType::RangeTo
                 | StdType::RangeToInclusive,
             ) => &[Family::Range],
+            Some(wrapper @ (StdType::Wrapping | StdType::Saturating | StdType::NonZero)) => {
+                wrapper_families(wrapper, &adt.variants[0].fields[0].ty)
+            }
             Some(StdType::RangeFull | StdType::Reverse | StdType::ArrayWindows) | None => &[],
         },
         _ => &[],
+    }
+}
+
+/// The families of inherent methods of a `Wrapping`, a `Saturating` or a `NonZero` of `number`.
+fn wrapper_families(wrapper: StdType, number: &Type) -> &'static [Family] {
+    let is_signed = match number {
+        Type::Scalar(scalar) if scalar.is_int() => scalar.is_signed(),
+        _ => return &[],
+    };
+    match (wrapper, is_signed) {
+        (StdType::Saturating, true) => &[Family::Saturating, Family::SignedSaturating],
+        (StdType::Saturating, false) => &[Family::Saturating, Family::UnsignedSaturating],
+        (StdType::NonZero, true) => &[Family::NonZero, Family::SignedNonZero],
+        (StdType::NonZero, false) => &[Family::NonZero, Family::UnsignedNonZero],
+        _ => &[Family::Wrapping],
     }
 }
 
@@ -142,6 +173,7 @@ fn trait_families(ty: &Type) -> &'static [Family] {
             ) => ITERATORS,
             Some(StdType::Option | StdType::Result) => ORDERED_SOURCES,
             Some(StdType::Ordering | StdType::Reverse) => &[Family::Order],
+            Some(wrapper) if wrapper.wraps_number() => &[Family::Order],
             // A tuple has no name.
             None if adt.name.is_empty() => &[Family::Order],
             _ => &[],

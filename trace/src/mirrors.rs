@@ -16,6 +16,7 @@ use std::{
     cmp::Ordering,
     convert,
     iter::Peekable,
+    num::{NonZero, Saturating, Wrapping},
     ops::{ControlFlow, Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
     slice,
 };

@@ -402,7 +402,11 @@ impl<'b> Lowerer<'b> {
             val: left_len,
         };
         let by_length = Relation::of_integers(length, right_len).to_value();
-        let common = left_len.umin(right_len);
+        let common = match required {
+            // For equality, lengths that differ decide at once.
+            Some(Derive::PartialEq) => left_len.eq(right_len).select(left_len.umin(right_len), 0),
+            _ => left_len.umin(right_len),
+        };
         let decided = self.for_indices(common, &by_length, &mut |this, exit, index| {
             let x = this.element(&left, index)?;
             let y = this.element(&right, index)?;

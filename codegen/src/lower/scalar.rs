@@ -124,9 +124,13 @@ impl<'b> Lowerer<'b> {
         Ok(x.divide(divisor))
     }
 
-    /// An operator on a scalar, which may be behind references.
+    /// An operator on a scalar, which may be behind references or in a wrapper such as `Wrapping`.
     pub fn unary_operator(&mut self, op: UnaryOp, operand: &Value<'b>) -> Flow<Value<'b>> {
-        let x = self.num(operand)?;
+        let operand = self.operand(operand)?;
+        if operand.wrapper.is_some() {
+            return self.wrapped_unary(op, &operand);
+        }
+        let x = operand.number;
         Ok(x.with(match op {
             UnaryOp::Not => !x.val,
             UnaryOp::Neg if x.ty.is_float() => x.val.unary(Unary::FNeg),
@@ -138,15 +142,20 @@ impl<'b> Lowerer<'b> {
         }))
     }
 
-    /// An operator on two scalars, which may be behind references.
+    /// An operator on two scalars, which may be behind references or in wrappers.
     pub fn binary_operator(
         &mut self,
         op: BinaryOp,
         left: &Value<'b>,
         right: &Value<'b>,
     ) -> Flow<Value<'b>> {
-        let x = self.num(left)?;
-        let y = self.num(right)?;
+        let left = self.operand(left)?;
+        let right = self.operand(right)?;
+        if left.wrapper.is_some() || right.wrapper.is_some() {
+            return self.wrapped_binary(op, &left, &right);
+        }
+        let x = left.number;
+        let y = right.number;
         if x.ty.is_float() || x.ty.is_half() {
             Ok(self.float_operator(op, x, y)?.into())
         } else {

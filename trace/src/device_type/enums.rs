@@ -148,6 +148,10 @@ impl DeviceType for atomic::Ordering {
         Box::new(Self::Relaxed)
     }
 
+    fn placeholder_variant(index: usize) -> Option<Box<Self>> {
+        Some(Box::new(MEMORY_ORDERINGS.get(index)?.1))
+    }
+
     fn encode(&self, words: &mut Vec<u64>) {
         // The enum may gain variants, and the strongest ordering is right for any of them.
         let strongest = MEMORY_ORDERINGS.len() - 1;

@@ -11,6 +11,7 @@ use super::{
     result::Side,
     search::Search,
     stateful::Stateful,
+    wrapper::unwrapped,
 };
 use crate::{
     FaultKind,
@@ -148,12 +149,14 @@ impl<'b> Lowerer<'b> {
             IteratorFn::MaxByKey => self.best_item(Max, ByKey(&arguments[0]), call),
             IteratorFn::Count => {
                 let iterator = self.own_iterator(call)?;
-                self.fold_items(&iterator, &self.zero(), &|this, count, _| {
-                    Ok(Value::usize(this.val(&count)? + 1))
-                })
+                self.count_items(&iterator).map(Value::usize)
             }
             IteratorFn::Last => {
                 let iterator = self.own_iterator(call)?;
+                if self.is_range(&iterator)? {
+                    return self.next_option(&iterator, End::Back);
+                }
+                self.jump_to_last(&iterator)?;
                 self.reduce_items(&iterator, &|_, _, item| Ok(item))
             }
             IteratorFn::ForEach => {
@@ -258,8 +261,7 @@ impl<'b> Lowerer<'b> {
     fn skip_items(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
         let inner = self.take_iterator(call)?;
         let count = &call.arguments[0];
-        let is_borrowed = matches!(inner, Value::Ref(_));
-        if is_borrowed || !self.can_jump(&Place::frozen(inner.clone()))? {
+        if !self.can_jump_unseen(&Place::frozen(inner.clone()))? {
             return Ok(Value::iterator(Adapter::Skip, [inner, count.clone()]));
         }
         // Nothing can tell that the items were skipped early, and the loop is the simpler for it.
@@ -296,6 +298,13 @@ impl<'b> Lowerer<'b> {
         call: &MethodCall<'_, 'b>,
     ) -> Flow<Value<'b>> {
         let iterator = self.own_iterator(call)?;
+        if matches!(ranking, Ranking::Natural) && self.is_range(&iterator)? {
+            let end = match extreme {
+                Extreme::Min => End::Front,
+                Extreme::Max => End::Back,
+            };
+            return self.next_option(&iterator, end);
+        }
         let ranking = self.ranking(ranking)?;
         self.labelled(|this, exit| {
             let first = this.next_or_none(&iterator, End::Front, exit)?;
@@ -382,7 +391,7 @@ impl<'b> Lowerer<'b> {
             }
             number => number,
         };
-        let &Type::Scalar(ty) = number else {
+        let &Type::Scalar(ty) = unwrapped(number) else {
             return self.refuse(format!(
                 "`{}` works on numbers; for this type, write a `fold`",
                 call.name
@@ -408,7 +417,8 @@ impl<'b> Lowerer<'b> {
             Total::Sum => (one.with(zero), BinaryOp::Add),
             Total::Product => (one.into(), BinaryOp::Mul),
         };
-        if matches!(call.output, Type::Scalar(_)) {
+        let start = self.wrap_as(start, number)?;
+        if matches!(unwrapped(call.output), Type::Scalar(_)) {
             return self.fold_items(&iterator, &start, &|this, so_far, item| {
                 this.binary_operator(op, &so_far, &item)
             });

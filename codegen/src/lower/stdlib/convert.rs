@@ -5,7 +5,7 @@ use spirl_trace::{
     stdlib::{ConvertFn, Derive, StdType},
 };
 
-use super::MethodCall;
+use super::{MethodCall, wrapper::unwrapped};
 use crate::{
     build::Val,
     lower::{
@@ -57,8 +57,13 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// std's impls of `From`: between scalars, between tuples and arrays, and into an `Option`.
+    /// std's impls of `From`: between numbers, between tuples and arrays, and into an `Option`.
     pub(super) fn convert_value(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
+        if let (true, &Type::Scalar(to)) = (self.is_wrapper(&call.referent), unwrapped(call.output))
+        {
+            let x = self.number_in(&call.referent)?;
+            return self.wrap_as(self.cast(x, to).into(), call.output);
+        }
         let (std_type, is_tuple) = match call.output {
             Type::Scalar(_) => return self.convert_receiver(call),
             Type::Adt(adt) => (adt.std_type(), adt.name.is_empty()),
@@ -82,7 +87,7 @@ impl<'b> Lowerer<'b> {
         }
     }
 
-    /// std's impls of `TryFrom`: between scalars, and from a slice to an array or to a reference to
+    /// std's impls of `TryFrom`: between numbers, and from a slice to an array or to a reference to
     /// one.
     pub(super) fn try_convert(&mut self, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
         let Type::Adt(result) = call.output else {
@@ -97,12 +102,18 @@ impl<'b> Lowerer<'b> {
             let error = this.construct(error, 0, Vec::new());
             Ok(this.construct(result, 1, vec![error]))
         };
-        match (self.layer(&call.referent), wanted.peeled()) {
-            (Layer::Leaf, Type::Scalar(to)) if wanted.depth() == 0 => {
-                let x = self.get_num(&call.referent)?;
-                let (converted, fits) = self.convert_exactly(x, to);
-                self.branch(fits, |this| success(this, converted.into()), failure)
+        let layer = self.layer(&call.referent);
+        let is_number = matches!(layer, Layer::Leaf) || self.is_wrapper(&call.referent);
+        if let (true, &Type::Scalar(to)) = (is_number, unwrapped(wanted)) {
+            let x = self.number_in(&call.referent)?;
+            let (converted, mut fits) = self.convert_exactly(x, to);
+            if matches!(wanted, Type::Adt(adt) if adt.std_type() == Some(StdType::NonZero)) {
+                fits = fits & !converted.val.eq(0);
             }
+            let converted = self.wrap_as(converted.into(), wanted)?;
+            return self.branch(fits, |this| success(this, converted), failure);
+        }
+        match (layer, wanted.peeled()) {
             (Layer::Sequence, Type::Array(_, count)) => {
                 let (elements, len) = self.sequence(&call.referent)?;
                 let array = elements.with_len(self.b.u64(count as u64));

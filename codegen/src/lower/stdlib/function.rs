@@ -2,7 +2,7 @@
 
 use spirl_trace::{
     Type,
-    stdlib::{AssociatedFn, FreeFn, IntegerFn, StdType, Takes},
+    stdlib::{AssociatedFn, FreeFn, IntegerFn, SaturatingFn, StdType, Takes},
 };
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::lower::{
     Flow, Lowerer,
-    place::Place,
+    place::{Layer, Place},
     value::{Value, ir_type},
 };
 
@@ -45,6 +45,8 @@ impl<'b> Lowerer<'b> {
             }
             (FromBeBytes, &Type::Scalar(to)) => self.join_bytes(argument, Endian::Big, to),
             // Each of these is its own inverse.
+            (FromLe, Type::Adt(_)) => self.wrapper_method(SaturatingFn::ToLe, call),
+            (FromBe, Type::Adt(_)) => self.wrapper_method(SaturatingFn::ToBe, call),
             (FromLe, _) => self.integer_method(IntegerFn::ToLe, call),
             (FromBe, _) => self.integer_method(IntegerFn::ToBe, call),
             (FromBits, &Type::Scalar(to)) => {
@@ -89,6 +91,7 @@ impl<'b> Lowerer<'b> {
             // A hint promises nothing, and these are ignored.
             FreeFn::Identity | FreeFn::BlackBox => Ok(arguments[0].clone()),
             FreeFn::AssertUnchecked | FreeFn::ColdPath | FreeFn::SpinLoop => Ok(Value::unit()),
+            FreeFn::UnreachableUnchecked => self.panic("`unreachable_unchecked` was reached"),
             FreeFn::SelectUnpredictable => {
                 let condition = self.val(&arguments[0])?;
                 self.choose(condition, &arguments[1], &arguments[2])
@@ -112,6 +115,18 @@ impl<'b> Lowerer<'b> {
             FreeFn::Drop | FreeFn::Forget => Ok(Value::unit()),
             FreeFn::Zeroed => self.zeroed(output),
             FreeFn::Transmute => self.transmute(&arguments[0], output),
+            FreeFn::TransmuteCopy => {
+                let source = self.copy_referent(arguments[0].clone())?;
+                self.transmute(&source, output)
+            }
+            FreeFn::Discriminant => {
+                let value = self.deref(&Place::frozen(arguments[0].clone()))?;
+                let index = match self.layer(&value) {
+                    Layer::Enum(_) => self.tag(&value)?,
+                    _ => self.b.u32(0),
+                };
+                self.decode(output, &mut |_| index)
+            }
         }
     }
 

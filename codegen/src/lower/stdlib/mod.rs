@@ -7,6 +7,7 @@
 //!
 //! A method has as many arguments as its row says, so the arms index them freely.
 
+mod advance;
 mod arithmetic;
 mod ascii;
 mod consume;
@@ -16,6 +17,8 @@ mod float;
 mod function;
 mod integer;
 mod iterator;
+mod jump;
+mod merge;
 mod option;
 mod order;
 mod peekable;
@@ -23,12 +26,14 @@ mod pieces;
 mod range;
 mod result;
 mod search;
+mod select;
 mod slice;
 mod slice_moves;
 mod slice_views;
 mod sort;
 mod stateful;
 mod transmute;
+mod wrapper;
 
 pub use arithmetic::{Arithmetic, OnOverflow};
 pub use iterator::{Adapter, End};
@@ -68,16 +73,18 @@ impl<'b> Lowerer<'b> {
         let function = match callee {
             StdCallee::Listed(function) => function,
             StdCallee::Unary(op) => {
-                let call = self.as_method_call(op.name(), arguments, output)?;
-                let operands = self.scalar_operands(&call)?;
-                return self.unary_operator(op, &operands[0].into());
+                self.require_number(op.name(), arguments, output)?;
+                return self.unary_operator(op, &arguments[0]);
             }
-            StdCallee::Binary(op) => {
-                let call = self.as_method_call(op.name(), arguments, output)?;
-                return match self.scalar_operands(&call)?[..] {
-                    [x, y] => self.binary_operator(op, &x.into(), &y.into()),
-                    _ => self.unsupported_call(&call),
-                };
+            StdCallee::Binary(op) if let [left, right] = arguments => {
+                self.require_number(op.name(), arguments, output)?;
+                return self.binary_operator(op, left, right);
+            }
+            StdCallee::Binary(op) => return self.unsupported_path(op.name(), arguments, output),
+            StdCallee::Compare(comparison) => {
+                let left = Place::frozen(arguments[0].clone());
+                let right = Place::frozen(arguments[1].clone());
+                return self.compare(comparison, left, right).map(Value::bool);
             }
             StdCallee::Unsupported(name) => return self.unsupported_path(name, arguments, output),
         };
@@ -89,6 +96,7 @@ impl<'b> Lowerer<'b> {
         }
         match function {
             StdFn::Associated(function) => self.associated_function(function, arguments, output),
+            StdFn::NonZeroOf(function) => self.non_zero_of(function, &arguments[0], output),
             StdFn::Free(function) => self.free_function(function, arguments, output),
             StdFn::SliceOf(SliceOfFn::FromRef) => self.slice_of_one(&arguments[0], Takes::Shared),
             StdFn::SliceOf(SliceOfFn::FromMut) => self.slice_of_one(&arguments[0], Takes::Unique),
@@ -117,6 +125,13 @@ impl<'b> Lowerer<'b> {
             StdFn::Integer(method) => self.integer_method(method, call),
             StdFn::Signed(method) => self.signed_method(method, call),
             StdFn::Unsigned(method) => self.unsigned_method(method, call),
+            StdFn::Wrapping(method) => self.wrapper_method(method, call),
+            StdFn::Saturating(method) => self.wrapper_method(method, call),
+            StdFn::SignedSaturating(method) => self.wrapper_method(method, call),
+            StdFn::UnsignedSaturating(method) => self.wrapper_method(method, call),
+            StdFn::NonZero(method) => self.wrapper_method(method, call),
+            StdFn::SignedNonZero(method) => self.wrapper_method(method, call),
+            StdFn::UnsignedNonZero(method) => self.wrapper_method(method, call),
             StdFn::Ascii(method) => self.ascii_method(method, call),
             StdFn::AnyFloat(method) => self.any_float_method(method, call),
             StdFn::Float(method) => self.float_method(method, call),
@@ -137,6 +152,7 @@ impl<'b> Lowerer<'b> {
             StdFn::Rest(method) => self.rest_method(method, call),
             StdFn::Convert(_)
             | StdFn::Associated(_)
+            | StdFn::NonZeroOf(_)
             | StdFn::Free(_)
             | StdFn::SliceOf(_)
             | StdFn::Source(_) => self.broken("a method"),
@@ -170,6 +186,20 @@ impl<'b> Lowerer<'b> {
             return self.unsupported_method("its own", name);
         };
         self.method_call_on(name, Place::frozen(receiver.clone()), rest, output)
+    }
+
+    /// Refuses an operator's method, or its namesake, unless the first argument is a number.
+    fn require_number(
+        &mut self,
+        name: &'static str,
+        arguments: &[Value<'b>],
+        output: &Type,
+    ) -> Flow<()> {
+        let call = self.as_method_call(name, arguments, output)?;
+        if matches!(self.layer(&call.referent), Layer::Leaf) || self.is_wrapper(&call.referent) {
+            return Ok(());
+        }
+        self.unsupported_call(&call)
     }
 
     /// The receiver and then the arguments of a method that takes only scalars.
@@ -251,6 +281,9 @@ impl<'b> Lowerer<'b> {
                 Some(StdType::Option) => "this `Option`",
                 Some(StdType::Result) => "this `Result`",
                 Some(StdType::Ordering) => "`Ordering`",
+                Some(StdType::Wrapping) => "`Wrapping`",
+                Some(StdType::Saturating) => "`Saturating`",
+                Some(StdType::NonZero) => "`NonZero`",
                 Some(StdType::Reverse | StdType::ControlFlow) | None => "this type",
                 Some(_) => "this iterator",
             },

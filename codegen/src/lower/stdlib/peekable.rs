@@ -3,7 +3,7 @@
 
 use spirl_trace::stdlib::{Comparison, PeekableFn};
 
-use super::{End, MethodCall, iterator::Demand, result::Side};
+use super::{End, MethodCall, advance::Demand, result::Side};
 use crate::{
     build::Val,
     lower::{Flow, Lowerer, place::Place, value::Value},

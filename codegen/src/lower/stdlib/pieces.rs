@@ -1,6 +1,6 @@
 //! The iterators that cut a slice where a closure says: `split`, `chunk_by` and their like.
 
-use super::{End, iterator::Demand, stateful::Stateful};
+use super::{End, advance::Demand, stateful::Stateful};
 use crate::{
     build::Val,
     lower::{Flow, Lowerer, place::Place, value::Value},

@@ -44,6 +44,20 @@ impl<'b> Lowerer<'b> {
         self.reference(part)
     }
 
+    /// `len` elements from `start`, unchecked.
+    pub(super) fn sub_slice(
+        &mut self,
+        slice: &Slice<'b>,
+        start: Val<'b>,
+        len: Val<'b>,
+    ) -> Flow<Slice<'b>> {
+        Ok(Slice {
+            elements: self.subsequence(&slice.elements, start, len)?,
+            len,
+            zero: slice.zero,
+        })
+    }
+
     /// The array or the slice in a place, behind any references.
     pub(super) fn slice_at(&mut self, place: Place<'b>) -> Flow<Slice<'b>> {
         let place = self.peel(place)?;

@@ -113,7 +113,7 @@ impl<'b> Lowerer<'b> {
         })
     }
 
-    /// Moves the elements at one end round to the other, by reversing both parts and then all.
+    /// Moves the elements at one end round to the other.
     pub(super) fn rotate(
         &mut self,
         slice: &Slice<'b>,
@@ -124,6 +124,11 @@ impl<'b> Lowerer<'b> {
             End::Front => self.checked_split(slice, call)?,
             End::Back => slice.len - self.checked_split(slice, call)?,
         };
+        self.rotate_at(slice, middle)
+    }
+
+    /// Makes the element at `middle` the first, by reversing both parts and then all.
+    pub(super) fn rotate_at(&mut self, slice: &Slice<'b>, middle: Val<'b>) -> Flow<Value<'b>> {
         let second = self.element(&slice.elements, middle)?;
         self.reverse_elements(&slice.elements, middle)?;
         self.reverse_elements(&second, slice.len - middle)?;

@@ -270,7 +270,7 @@ impl<'b> Lowerer<'b> {
         };
         let slice = self.slice_at(items.sequence)?;
         match method {
-            RestFn::AsSlice | RestFn::IntoSlice => {
+            RestFn::AsSlice | RestFn::AsMutSlice | RestFn::IntoSlice => {
                 let start = self.get_num(&start)?.val;
                 let end = self.get_num(&end)?.val;
                 self.part(&slice, start, end - start)

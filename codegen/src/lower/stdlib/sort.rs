@@ -6,7 +6,7 @@
 //! | | Short | Otherwise |
 //! |---|---|---|
 //! | Unstable | Batcher's merge exchange (Knuth, vol. 3, algorithm 5.2.2M) | Heapsort |
-//! | Stable | Insertion, as a network | Insertion sort |
+//! | Stable | Insertion, as a network | Merging in place (`merge.rs`) |
 //!
 //! No index depends on the order being consistent, so a wrong one cannot leave the slice.
 
@@ -14,7 +14,6 @@ use spirl_trace::Type;
 
 use super::{order::Ranking, slice::Slice};
 use crate::{
-    FaultKind,
     build::Val,
     lower::{Flow, Lowerer, compare::Relation, place::Place, value::Value},
 };
@@ -29,7 +28,7 @@ pub enum Stability {
 impl Stability {
     /// The pairs that a network compares, in order, if it is short enough. A closure is inlined
     /// for each, and the longest have 120 and 191.
-    fn network(self, len: usize) -> Option<Vec<[usize; 2]>> {
+    pub fn network(self, len: usize) -> Option<Vec<[usize; 2]>> {
         match self {
             Self::Stable if len <= 16 => {
                 let sink = |end| (0..end).rev().map(|low| [low, low + 1]);
@@ -83,28 +82,10 @@ impl<'b> Lowerer<'b> {
             stability,
         ) {
             (Some(pairs), _) => self.sort_by_network(slice, &pairs, &ranking)?,
-            (None, Stability::Stable) => self.insertion_sort(slice, &ranking)?,
+            (None, Stability::Stable) => self.merge_sort(slice, &ranking)?,
             (None, Stability::Unstable) => self.heapsort(slice, &ranking)?,
         }
         Ok(Value::unit())
-    }
-
-    /// `select_nth_unstable`, which sorts all. Of a network, only what is used remains.
-    pub(super) fn select_nth(
-        &mut self,
-        slice: &Slice<'b>,
-        index: &Value<'b>,
-        ranking: Ranking<&Value<'b>>,
-    ) -> Flow<Value<'b>> {
-        let index = self.val(index)?;
-        let message = "`select_nth_unstable` out of bounds";
-        self.check(index.ult(slice.len), FaultKind::OutOfBounds, message)?;
-        self.sort(slice, Stability::Unstable, ranking)?;
-        let before = self.part(slice, slice.zero, index)?;
-        let element = self.element(&slice.elements, index)?;
-        let element = self.reference(element)?;
-        let after = self.part(slice, index + 1, slice.len - index - 1)?;
-        Ok(Value::tuple([before, element, after]))
     }
 
     fn sort_by_network(
@@ -130,8 +111,8 @@ impl<'b> Lowerer<'b> {
         self.write(&slice.elements, &Value::Array(values.into()))
     }
 
-    /// Swaps two elements if the first belongs after the second, and says whether it did.
-    fn put_in_order(
+    /// Whether the element at the first index belongs strictly after that at the second.
+    pub(super) fn is_reversed(
         &mut self,
         slice: &Slice<'b>,
         [first, second]: [Val<'b>; 2],
@@ -139,32 +120,39 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Val<'b>> {
         let first = self.element(&slice.elements, first)?;
         let second = self.element(&slice.elements, second)?;
-        let is_reversed = self.ranks_after(ranking, &first, &second)?;
-        self.when(is_reversed, |this| this.swap_places(&first, &second))?;
+        self.ranks_after(ranking, &first, &second)
+    }
+
+    pub(super) fn swap_elements(
+        &mut self,
+        slice: &Slice<'b>,
+        [first, second]: [Val<'b>; 2],
+    ) -> Flow<()> {
+        let first = self.element(&slice.elements, first)?;
+        let second = self.element(&slice.elements, second)?;
+        self.swap_places(&first, &second)
+    }
+
+    /// Swaps two elements if the first belongs after the second, and says whether it did.
+    pub(super) fn put_in_order(
+        &mut self,
+        slice: &Slice<'b>,
+        pair: [Val<'b>; 2],
+        ranking: &Ranking<Place<'b>>,
+    ) -> Flow<Val<'b>> {
+        let is_reversed = self.is_reversed(slice, pair, ranking)?;
+        self.when(is_reversed, |this| this.swap_elements(slice, pair))?;
         Ok(is_reversed)
     }
 
-    fn insertion_sort(&mut self, slice: &Slice<'b>, ranking: &Ranking<Place<'b>>) -> Flow<()> {
-        self.for_indices(slice.len, &Value::unit(), &mut |this, _, sorted| {
-            this.first_index(sorted, &mut |this, step| {
-                let index = sorted - step;
-                Ok(!this.put_in_order(slice, [index - 1, index], ranking)?)
-            })?;
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    fn heapsort(&mut self, slice: &Slice<'b>, ranking: &Ranking<Place<'b>>) -> Flow<()> {
+    pub(super) fn heapsort(&mut self, slice: &Slice<'b>, ranking: &Ranking<Place<'b>>) -> Flow<()> {
         let parents = slice.len / 2;
         self.for_indices(parents, &Value::unit(), &mut |this, _, step| {
             this.sift_down(slice, parents - 1 - step, slice.len, ranking)
         })?;
         self.for_indices(slice.len, &Value::unit(), &mut |this, _, step| {
             let end = slice.len - 1 - step;
-            let greatest = this.element(&slice.elements, slice.zero)?;
-            let last = this.element(&slice.elements, end)?;
-            this.swap_places(&greatest, &last)?;
+            this.swap_elements(slice, [slice.zero, end])?;
             this.sift_down(slice, slice.zero, end, ranking)
         })?;
         Ok(())
@@ -184,9 +172,7 @@ impl<'b> Lowerer<'b> {
             let left = parent * 2 + 1;
             this.when(!left.ult(end), |this| this.leave(exit, &Value::unit()))?;
             let right_is_greater = this.and((left + 1).ult(end), |this| {
-                let right = this.element(&slice.elements, left + 1)?;
-                let left = this.element(&slice.elements, left)?;
-                this.ranks_after(ranking, &right, &left)
+                this.is_reversed(slice, [left + 1, left], ranking)
             })?;
             let child = right_is_greater.select(left + 1, left);
             position.set(child);

@@ -1,5 +1,5 @@
 //! The iterators whose state is more than a count: `chain`, `flatten`, `scan`, `take_while`,
-//! `iter::once` and their like. They follow the rule of `iterator.rs`.
+//! `iter::once` and their like. They follow the rule of `advance.rs`.
 //!
 //! Several of std's are put together from others:
 //!
@@ -12,11 +12,7 @@
 
 use spirl_trace::stdlib::SourceFn;
 
-use super::{
-    Adapter, End,
-    iterator::{Demand, State},
-    pieces::Cut,
-};
+use super::{Adapter, End, advance::Demand, iterator::State, pieces::Cut};
 use crate::{
     build::Val,
     lower::{Flow, Lowerer, control::Exit, place::Place, value::Value},
@@ -372,7 +368,6 @@ impl<'b> Lowerer<'b> {
         let [first] = self.parts(record)?;
         match kind {
             Stateful::Once => Ok(self.is_some(&first)?.select(b.u64(1), 0)),
-            // Only `take` asks, and gives its own count.
             Stateful::Repeat => Ok(b.u64(u64::MAX)),
             Stateful::Call | Stateful::Inspect | Stateful::Fuse => self.items_left(&first),
             Stateful::Peekable => self.peekable_items_left(record),

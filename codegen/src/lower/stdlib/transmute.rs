@@ -4,7 +4,7 @@
 //! both sides, and each scalar of the result joins some of those. So `[f32; 2]` becomes `[u32; 2]`
 //! by two casts of bits, and no byte is moved alone.
 
-use spirl_trace::{Scalar, Type};
+use spirl_trace::{Adt, Scalar, Type, stdlib::StdType};
 
 use crate::{
     build::Val,
@@ -14,6 +14,11 @@ use crate::{
         value::{Kind, Value, ir_type},
     },
 };
+
+/// Whether the offsets of its fields are known.
+fn has_layout(adt: &Adt) -> bool {
+    !adt.is_enum && (!adt.is_std || adt.std_type().is_some_and(StdType::wraps_number))
+}
 
 /// Appends the offset and the bits of each number in a value, and gives the value's size. `None`
 /// means that its layout is not known.
@@ -37,7 +42,7 @@ fn take_apart<'b>(
         Value::Array(elements) => elements.iter().try_fold(0, |size, element| {
             Some(size + take_apart(element, at + size, parts)?)
         }),
-        Value::Record(Kind::Adt(adt, _), values) if !adt.is_std => {
+        Value::Record(Kind::Adt(adt, _), values) if has_layout(adt) => {
             for (field, value) in adt.variants[0].fields.iter().zip(values.iter()) {
                 take_apart(value, at + field.offset, parts)?;
             }
@@ -63,7 +68,7 @@ fn lay_out(ty: &Type, at: usize, scalars: &mut Vec<(usize, usize)>) -> Option<()
                 lay_out(element, at + index * element.bytes(), scalars)?;
             }
         }
-        Type::Adt(adt) if !adt.is_enum && !adt.is_std => {
+        Type::Adt(adt) if has_layout(adt) => {
             for field in &adt.variants[0].fields {
                 lay_out(&field.ty, at + field.offset, scalars)?;
             }
@@ -77,11 +82,15 @@ impl<'b> Lowerer<'b> {
     pub(super) fn transmute(&mut self, value: &Value<'b>, to: &Type) -> Flow<Value<'b>> {
         let mut parts = Vec::new();
         let mut scalars = Vec::new();
-        if take_apart(value, 0, &mut parts).is_none() || lay_out(to, 0, &mut scalars).is_none() {
+        let size = take_apart(value, 0, &mut parts);
+        let (Some(size), Some(())) = (size, lay_out(to, 0, &mut scalars)) else {
             return self.refuse(
                 "`transmute` works on numbers, and on arrays, vectors and structs of them; use \
                  `match` to make an enum, and `cast_slice` to view memory as another type",
             );
+        };
+        if size < to.bytes() {
+            return self.panic("`transmute_copy` cannot make a larger type than it is given");
         }
         let sources = parts
             .iter()
@@ -94,7 +103,7 @@ impl<'b> Lowerer<'b> {
 
         // Padding reads as zero.
         let b = self.b;
-        let mut units = vec![b.constant(ir::Type::raw(unit as u32), 0); to.bytes() / unit];
+        let mut units = vec![b.constant(ir::Type::raw(unit as u32), 0); size.div_ceil(unit)];
         for (at, bits) in parts {
             for start in (0..bits.ty().bytes()).step_by(unit) {
                 units[(at + start as usize) / unit] = bits.bytes(start, unit as u32);
