@@ -1,4 +1,4 @@
-//! Iterator chains of at most eight items, and what consumes them. A chain borrows only what is
+//! Iterator chains of at most a dozen items, and what consumes them. A chain borrows only what is
 //! frozen.
 
 use super::{
@@ -164,6 +164,12 @@ impl Generator {
                     chain.item = Ty::Tuple(USIZE.into(), chain.item.into());
                     ".enumerate()".into()
                 },
+                chain.item.is_int() => {
+                    let [x, y] = [(); 2].map(|()| self.leaf(scope, &chain.item));
+                    chain.is_exact = false;
+                    chain.is_reversible = was_reversible;
+                    format!(".chain([{x}, {y}]){}", self.pick(&["", ".fuse()"]))
+                },
                 1u8 => {
                     let other = self.source(scope);
                     chain.item = Ty::Tuple(chain.item.into(), other.item.into());
@@ -178,6 +184,7 @@ impl Generator {
         if self.one_in(5) {
             let predicate = self.lambda(scope, &chain.item, &Ty::Bool);
             chain.text += &format!(".filter({})", predicate.by_reference());
+            chain.is_exact = false;
         } else if self.one_in(3) && self.spend() {
             let adapter = self.reshaping(scope, &mut chain);
             chain.text += &adapter;
@@ -204,7 +211,12 @@ impl Generator {
                 self.word("sum sum product")
             );
         }
-        let Chain { text, item, .. } = self.chain(scope);
+        let Chain {
+            text,
+            item,
+            is_exact,
+            is_reversible,
+        } = self.chain(scope);
         let total = self.name("t");
         choose!(self, {
             3u8 => {
@@ -214,6 +226,19 @@ impl Generator {
                 format!("{text}.fold({start}, |{total}, {pattern}| {total} * 3 + {body})")
             },
             1u8 => format!("({text}.count() as {ty})"),
+            item.is_int() => {
+                // std's `eq` may compare the lengths alone, and so call no closure.
+                let other = self.chain_of(scope, &item);
+                format!("({text}.{}({other}) as {ty})", self.word("lt le gt ge"))
+            },
+            item.is_int() => format!("({text}.is_sorted() as {ty})"),
+            item.is_int() && is_reversible && is_exact => {
+                let predicate = self.lambda(scope, &item, &Ty::Bool);
+                format!("({text}.rposition({predicate}).unwrap_or(9) as {ty})")
+            },
+            item.is_int() && is_reversible => {
+                format!("({text}.nth_back({}).unwrap_or(9) as {ty})", self.small(scope, &USIZE))
+            },
             1u8 => {
                 let predicate = self.lambda(scope, &item, &Ty::Bool);
                 format!("({text}.position({predicate}).unwrap_or(9) as {ty})")
@@ -226,6 +251,11 @@ impl Generator {
         let chain = self.chain_of(scope, ty);
         choose!(self, {
             2u8 => format!("{chain}.{}()", self.word("min max last next")),
+            2u8 => format!("{chain}.nth({})", self.small(scope, &USIZE)),
+            1u8 => format!("{chain}.{}_by_key(|x| x & 3)", self.word("min max")),
+            1u8 => format!("{chain}.{}_by(|x, y| (y & 6).cmp(&(x & 6)))", self.word("min max")),
+            1u8 => format!("{chain}.reduce({ty}::wrapping_sub)"),
+            1u8 => format!("{chain}.find_map(|x| x.checked_sub({}))", self.literal(ty)),
             1u8 => format!("{chain}.try_fold({}, {ty}::checked_add)", self.leaf(scope, ty)),
             1u8 => format!("{chain}.find({})", self.lambda(scope, ty, &Ty::Bool).by_reference()),
         })
