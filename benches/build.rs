@@ -19,6 +19,9 @@ const SAMPLES: usize = 3;
 
 const KERNELS: usize = 20;
 
+/// Plain Rust is measured with this many times the functions, so that it takes about as long.
+const PLAIN_SCALE: usize = 20;
+
 /// The numbers of statements in the long function.
 const LENGTHS: [usize; 2] = [200, 2000];
 
@@ -167,21 +170,54 @@ impl Crate {
     }
 }
 
+/// What has become of a program since cargo last saw it.
+#[derive(Clone, Copy)]
+enum Edit {
+    /// All of it is new.
+    Written,
+    CommentBelow,
+    CommentAbove,
+}
+
+impl Edit {
+    const ALL: [Self; 3] = [Self::Written, Self::CommentBelow, Self::CommentAbove];
+
+    fn label(self, verb: &str) -> String {
+        match self {
+            Self::Written => format!("`cargo {verb}`"),
+            Self::CommentBelow => "The same, after a comment is added below them".into(),
+            Self::CommentAbove => "The same, after a comment is added above them".into(),
+        }
+    }
+
+    fn time(self, user: &Crate, verb: &str, program: &str) -> Result<f64> {
+        let (earlier, later) = match self {
+            Self::Written => ("", program.to_string()),
+            Self::CommentBelow => (program, format!("{program}// A comment.\n")),
+            Self::CommentAbove => (program, format!("// A comment.\n{program}")),
+        };
+        user.time(verb, earlier, &later, SAMPLES)
+    }
+}
+
 fn many_kernels(user: &Crate, verbs: &[&str]) -> Result<()> {
-    let spelled = format!("{HEADER}{}", repeated(KERNEL, KERNELS));
+    let program = |count| format!("{HEADER}{}", repeated(KERNEL, count));
+    let spelled = program(KERNELS);
     let aliased = with_aliases(&spelled);
-    let plain = without_spirl(&spelled);
-    println!("| {KERNELS} kernels of 25 lines | Seconds | With aliases | As plain Rust |");
+    let functions = KERNELS * PLAIN_SCALE;
+    let plain = without_spirl(&program(functions));
+    println!(
+        "| {KERNELS} kernels of 25 lines | Seconds | With aliases | {functions} in plain Rust |"
+    );
     println!("|---|---|---|---|");
     for verb in verbs {
-        let mut afresh = format!("| `cargo {verb}` |");
-        let mut moved = String::from("| The same, after a comment is added above them |");
-        for program in [&spelled, &aliased, &plain] {
-            let commented = format!("// A comment.\n{program}");
-            afresh += &format!(" {:.2} |", user.time(verb, "", program, SAMPLES)?);
-            moved += &format!(" {:.2} |", user.time(verb, program, &commented, SAMPLES)?);
+        for edit in Edit::ALL {
+            let mut row = format!("| {} |", edit.label(verb));
+            for program in [&spelled, &aliased, &plain] {
+                row += &format!(" {:.2} |", edit.time(user, verb, program)?);
+            }
+            println!("{row}");
         }
-        println!("{afresh}\n{moved}");
     }
     Ok(())
 }

@@ -8,9 +8,9 @@
 //! last two go by spelling, so each is an *assumption*, which the tracer checks against the true
 //! type (`trace/src/settled.rs`). The rest follows by the rules of the language.
 
-use proc_macro2::Span;
+use proc_macro2::{Ident, Span};
 use spirl_stdlib::{Family, MathsFn, Row, StdFn, Takes};
-use syn::{Expr, ExprField, ExprMethodCall, Lit, Member, Pat, Type, UnOp};
+use syn::{Expr, ExprField, ExprMethodCall, ExprPath, Lit, Member, Pat, Type, UnOp};
 
 use super::{
     Body, Tree,
@@ -36,12 +36,28 @@ const KEEP_KIND: [&str; 19] = [
     "wrapping_add", "wrapping_mul", "wrapping_sub",
 ];
 
+/// The inherent constants of numbers that have the number's own type.
+#[rustfmt::skip]
+const LIMITS: [&str; 7] =
+    ["EPSILON", "INFINITY", "MAX", "MIN", "MIN_POSITIVE", "NAN", "NEG_INFINITY"];
+
 /// A kind of primitive number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Number {
     Integer,
     /// `f32` or `f64`.
     Float,
+}
+
+impl Number {
+    fn named(name: &Ident) -> Option<Self> {
+        match name.to_string().as_str() {
+            "f32" | "f64" => Some(Self::Float),
+            "u8" | "u16" | "u32" | "u64" | "u128" | "usize" | "i8" | "i16" | "i32" | "i64"
+            | "i128" | "isize" => Some(Self::Integer),
+            _ => None,
+        }
+    }
 }
 
 /// What is known of a type.
@@ -79,12 +95,7 @@ impl Known {
             Type::Array(array) => elements(&array.elem, Form::Other),
             Type::Reference(it) => Self::of_type(&it.elem).borrowed(it.mutability.is_some()),
             Type::Path(path) if let (None, Some(name)) = (&path.qself, path.path.get_ident()) => {
-                match name.to_string().as_str() {
-                    "f32" | "f64" => Self::Number(Number::Float),
-                    "u8" | "u16" | "u32" | "u64" | "u128" | "usize" | "i8" | "i16" | "i32"
-                    | "i64" | "i128" | "isize" => Self::Number(Number::Integer),
-                    _ => Self::Nothing,
-                }
+                Number::named(name).map_or(Self::Nothing, Self::Number)
             }
             _ => Self::Nothing,
         }
@@ -174,6 +185,19 @@ fn plain_row(families: &[Family], call: &ExprMethodCall) -> Option<&'static Row>
     (row.arity == call.args.len() && !row.is_conditional && !row.needs_default).then_some(row)
 }
 
+/// The kind of number that a path is, if it is `f32::INFINITY` or the like.
+fn limit(path: &ExprPath) -> Option<Number> {
+    let [owner, name] = path.path.segments.iter().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let number = Number::named(&owner.ident).filter(|_| path.qself.is_none())?;
+    let has_it = match number {
+        Number::Integer => name.ident == "MIN" || name.ident == "MAX",
+        Number::Float => LIMITS.iter().any(|it| name.ident == it),
+    };
+    has_it.then_some(number)
+}
+
 /// Whether this is `global_id().x`, or the like.
 pub fn is_axis(field: &ExprField) -> bool {
     if let Member::Named(axis) = &field.member
@@ -202,6 +226,7 @@ impl Body {
                 Lit::Int(_) | Lit::Float(_) => Some(Number::Float),
                 _ => None,
             },
+            Expr::Path(path) if path.path.segments.len() > 1 => limit(path),
             Expr::Path(_) => return self.local(expr).map_or(Known::Nothing, |local| local.known),
             Expr::Cast(cast) => Known::of_type(&cast.ty).number(),
             Expr::Field(field) if is_axis(field) && self.local_callee(field).is_none() => {

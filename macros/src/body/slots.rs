@@ -203,6 +203,8 @@ pub struct Outline {
     pub known: Known,
     /// Whether the type that is expected of it must reach inside it, which `Wrap` would prevent.
     passes_expectation: bool,
+    /// Whether its type is sure to hold no lifetime, so that it needs no [`Body::link`].
+    has_no_lifetime: bool,
 }
 
 impl Body {
@@ -210,9 +212,19 @@ impl Body {
         // `let x = Some(&temporary)` keeps the temporary alive, but not inside a call of `pass`.
         let needs_extension = self.extends_temporaries
             && matches!(bare(expr), Expr::Call(call) if call.args.iter().any(borrows_temporary));
+        let known = self.known(expr);
+        let has_no_lifetime = match bare(expr) {
+            Expr::Lit(_) | Expr::Cast(_) => true,
+            Expr::Range(range) => {
+                let mut bounds = range.start.iter().chain(&range.end);
+                bounds.any(|bound| self.known(bound).number().is_some())
+            }
+            _ => known.number().is_some(),
+        };
         Outline {
             ends: Ends::of_expr(expr),
-            known: self.known(expr),
+            known,
+            has_no_lifetime,
             passes_expectation: may_coerce_inside(expr) && !needs_extension,
         }
     }
@@ -281,9 +293,7 @@ impl Body {
         let Ends { first, last } = outline.ends;
         let index = self.new_slot(first);
         let inner = bare(expr);
-        let has_no_lifetime =
-            matches!(inner, Expr::Lit(_) | Expr::Cast(_)) || outline.known.number().is_some();
-        let link = if dead.is_empty() && has_no_lifetime {
+        let link = if dead.is_empty() && outline.has_no_lifetime {
             self.slot(index)
         } else {
             self.link(index, dead)
