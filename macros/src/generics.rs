@@ -1,12 +1,14 @@
 //! Generic parameters: which of them are closures, and the `DeviceType` bound on the rest.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Generics, ParenthesizedGenericArguments, PathArguments, Signature, Type,
+    Attribute, Generics, ParenthesizedGenericArguments, PathArguments, Signature, TraitBound, Type,
     TypeParamBound, WherePredicate, parse_quote,
     visit_mut::{self, VisitMut},
 };
+
+use crate::names::mentions;
 
 /// The `(A, B) -> R` of the first `Fn`, `FnMut` or `FnOnce` among the bounds.
 fn call_signature<'a>(
@@ -82,8 +84,33 @@ pub fn has_data_parameter(generics: &Generics) -> bool {
     params.any(|param| call_signature(bounds_of(&param.ident, generics)).is_none())
 }
 
+/// Adds `IntoIter: DeviceType` to each `IntoIterator` bound. Nobody writes that type's name, but a
+/// body holds one as soon as it calls `into_iter`.
+struct Sources<'a> {
+    private: &'a TokenStream,
+}
+
+impl VisitMut for Sources<'_> {
+    fn visit_trait_bound_mut(&mut self, bound: &mut TraitBound) {
+        visit_mut::visit_trait_bound_mut(self, bound);
+        let Some(last) = bound.path.segments.last_mut() else {
+            return;
+        };
+        if last.ident != "IntoIterator" || mentions(last.to_token_stream(), "IntoIter") {
+            return;
+        }
+        let private = self.private;
+        let constraint = parse_quote!(IntoIter: #private::DeviceType);
+        match &mut last.arguments {
+            PathArguments::AngleBracketed(written) => written.args.push(constraint),
+            none => *none = PathArguments::AngleBracketed(parse_quote!(<#constraint>)),
+        }
+    }
+}
+
 /// Bounds every type parameter that is not a closure by `DeviceType`.
 pub fn bound(generics: &mut Generics, private: &TokenStream) {
+    Sources { private }.visit_generics_mut(generics);
     let written = generics.clone();
     for param in generics.type_params_mut() {
         let name = &param.ident;
@@ -144,6 +171,7 @@ pub fn bound_signature(
         found: false,
     };
     impl_traits.visit_signature_mut(signature);
+    Sources { private }.visit_signature_mut(signature);
     if impl_traits.found {
         // A device trait implies the bound, but only rustc knows which traits those are.
         attributes.push(parse_quote!(#[allow(clippy::implied_bounds_in_impls)]));

@@ -257,10 +257,10 @@ impl Body {
         let copy = quote_spanned!(parentheses=> #callee #stretch(#placeholders));
         let copy = self.as_unsafe_as_the_source(copy);
         let result = slots::witness(slot);
-        // A result that holds a stub has another type than the one that holds the real closure.
         let function_name = last_name(&function.path);
-        let holds_stub = arguments.has_closure && may_be(function_name, |row| row.holds_closure);
-        let run = if holds_stub || arguments.has_stand_in {
+        // A result that holds a stub has another type than the one that holds the real closure. Any
+        // function may return such a type, as an `impl Iterator`.
+        let run = if arguments.has_closure || arguments.has_stand_in {
             let value = hidden("value");
             let tie = self.tie_if_alike(&value, &result);
             quote!(match #copy { #value => { #tie } };)

@@ -1,9 +1,13 @@
 //! A first visit to the body, before the walk. It refuses misplaced attributes, and puts back the
 //! brackets that a `macro_rules!` left invisible.
 
-use syn::{Attribute, Expr, ExprForLoop, Item, Meta, parse_quote, visit_mut, visit_mut::VisitMut};
+use syn::{
+    Attribute, Expr, ExprForLoop, Item, Meta, ReturnType, Signature, Type, parse_quote, visit_mut,
+    visit_mut::VisitMut,
+};
 
 use super::Body;
+use crate::generics;
 
 fn is_unroll(attribute: &Attribute) -> bool {
     matches!(&attribute.meta, Meta::Path(path) if path.is_ident("unroll"))
@@ -43,6 +47,18 @@ impl VisitMut for Body {
         let markers: Vec<_> = node.attrs.extract_if(.., |it| is_unroll(it)).collect();
         visit_mut::visit_expr_for_loop_mut(self, node);
         node.attrs.extend(markers);
+    }
+
+    fn visit_signature_mut(&mut self, signature: &mut Signature) {
+        visit_mut::visit_signature_mut(self, signature);
+        if let ReturnType::Type(_, output) = &signature.output
+            && matches!(**output, Type::ImplTrait(_))
+            && generics::closure_signature(output, &signature.generics).is_some()
+        {
+            let advice = "a device function cannot return a closure; write the closure in the \
+                          caller, or return a struct with a method";
+            self.error(output, advice);
+        }
     }
 
     /// An item in the body is host code.
