@@ -3,7 +3,7 @@
 use spirl::{Recorder, prelude::*};
 use spirl_test_support::*;
 
-use super::{record_attention, record_example_matmul, record_gemm};
+use super::{attention, matmul, record_attention, record_example_matmul, record_gemm};
 
 #[test]
 fn each_preset_is_its_drivers_report() {
@@ -38,4 +38,12 @@ fn the_simulator_gets_the_modules_of_the_device() {
         let whole = simulator.retarget_unchecked(|_| preset.clone());
         assert!(modules(&simulator) == modules(&whole), "{}", preset.name);
     }
+}
+
+#[test]
+fn the_examples_are_right_under_each_preset() {
+    on(absent_gpus().map(Device::simulator), |device| {
+        matmul::run(device, [130, 21, 70], 0).unwrap();
+        attention::run::<32>(device, [1, 1, 133], true, 0).unwrap();
+    });
 }

@@ -57,6 +57,9 @@ fn transposes() {
         check_transpose(device, 63, 65, 2);
         check_transpose(device, 65, 63, 2);
         check_transpose(device, 64, 128, 4);
+        if !device.target().features.float64 {
+            return missing("f64");
+        }
 
         let x: Vec<_> = (0..33 * 17)
             .map(|i| [f64::from(i), 0.5 + f64::from(i)])
