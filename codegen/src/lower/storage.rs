@@ -40,6 +40,10 @@ use crate::{
 /// The most elements in a local array, those of nested arrays multiplied.
 pub const MAX_ELEMENTS: usize = 1 << 16;
 
+/// `[x; N]` with more scalars than this is written by a loop. No device keeps so many in registers,
+/// and drivers take quadratic time over a write for each.
+const MOST_WRITTEN_OUT: usize = 1024;
+
 /// The variables of one mutable value, or of one part of it.
 pub struct Storage<'b> {
     /// The product of the lengths of the arrays around it.
@@ -406,6 +410,22 @@ impl<'b> Lowerer<'b> {
         first: Val<'b>,
         values: &[Value<'b>],
     ) -> Flow<()> {
+        if let [value, others @ ..] = values
+            && !storage.is_table
+            && !others.is_empty()
+            && values.len() * value.leaves() > MOST_WRITTEN_OUT
+            && others.iter().all(|other| other.is_clone_of(value))
+        {
+            // The first write gives the storage its shape, which the loop then leaves as it is.
+            self.store(storage, first, value)?;
+            let builder = self.b;
+            let end = first + values.len() as u64;
+            let mut stored = Ok(());
+            builder.count(first + 1, end, 1, |at| {
+                stored = self.store(storage, at, value)
+            });
+            return stored;
+        }
         for (value, offset) in values.iter().zip(0u64..) {
             self.store(storage, first + offset, value)?;
         }

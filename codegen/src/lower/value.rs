@@ -181,6 +181,31 @@ impl<'b> Value<'b> {
         }
     }
 
+    /// Whether it is a clone of `other`, as each element of `[x; N]` is. Equal values need not be.
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Scalar(a), Self::Scalar(b)) => a.ty == b.ty && a.val.id == b.val.id,
+            (Self::Raw(a), Self::Raw(b)) => a.id == b.id,
+            // Two functions have the same fields, which are none.
+            (Self::Record(_, a), Self::Record(_, b)) => !a.is_empty() && Rc::ptr_eq(a, b),
+            (Self::Array(a), Self::Array(b)) => Rc::ptr_eq(a, b),
+            (Self::Enum(_, a_tag, a), Self::Enum(_, b_tag, b)) => {
+                a_tag.id == b_tag.id && Rc::ptr_eq(a, b)
+            }
+            (Self::Ref(a), Self::Ref(b)) => Rc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
+    /// About how many variables' elements it takes to store it.
+    pub fn leaves(&self) -> usize {
+        match self {
+            Self::Record(_, fields) => fields.iter().map(Self::leaves).sum(),
+            Self::Array(elements) => elements.len() * elements.first().map_or(0, Self::leaves),
+            _ => 1,
+        }
+    }
+
     /// Whether all of it is known now, and it holds no reference.
     pub fn is_constant(&self) -> bool {
         !self.any(&|part| match part {
