@@ -3,7 +3,7 @@
 //! A file is [`MAGIC`], a [`checksum`] of the rest, and what `vkGetPipelineCacheData` gave. Drivers
 //! do not all survive bad data, so nothing reaches them unchecked.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use ash::vk;
+use siphasher::sip::SipHasher13;
 
 const MAGIC: &[u8] = b"spirl pipeline, version 1\n";
 
@@ -27,7 +28,7 @@ const TRIMS_PER_FILLING: u64 = 16;
 
 /// SipHash-1-3 with a key of zero, over the data's length in 8 bytes and then the data.
 fn checksum(data: &[u8]) -> [u8; 8] {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = SipHasher13::new();
     hasher.write(&(data.len() as u64).to_le_bytes());
     hasher.write(data);
     hasher.finish().to_le_bytes()
@@ -80,7 +81,7 @@ impl Folder {
     /// A driver checks that data is for the pipeline at hand, so two keys with one hash only cost
     /// time.
     pub fn entry(self: &Arc<Self>, key: impl Hash) -> Entry {
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = SipHasher13::new();
         key.hash(&mut hasher);
         let name = format!("{:016x}.{EXTENSION}", hasher.finish());
         Entry {
@@ -181,6 +182,8 @@ impl Entry {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
@@ -194,5 +197,36 @@ mod tests {
         assert_eq!(path(1, 1), path(1, 1));
         assert_ne!(path(1, 1), path(1, 2));
         assert_ne!(path(1, 1), path(2, 1));
+    }
+
+    #[test]
+    fn a_full_folder_loses_its_oldest_pipelines_and_nothing_else() -> io::Result<()> {
+        let directory = tempfile::tempdir()?;
+        let strangers = ["notes.pipeline", "0123456789abcdef.txt"];
+        for name in strangers {
+            let file = fs::File::create(directory.path().join(name))?;
+            file.set_len(4 * LEAST_FILE_BYTES)?;
+        }
+        let folder = Arc::new(Folder {
+            limit: 3 * LEAST_FILE_BYTES,
+            ..Folder::new(directory.path())
+        });
+        for key in 0..10 {
+            let entry = folder.entry(key);
+            entry.write(&[key]);
+            // A file system's own times may be too coarse to tell the files apart.
+            let time = SystemTime::UNIX_EPOCH + Duration::from_secs(key.into());
+            let times = fs::FileTimes::new().set_modified(time).set_accessed(time);
+            fs::File::options()
+                .write(true)
+                .open(&entry.path)?
+                .set_times(times)?;
+        }
+        let kept: Vec<_> = (0..10u8)
+            .filter_map(|key| folder.entry(key).read())
+            .collect();
+        assert_eq!(kept, [[7], [8], [9]]);
+        assert_eq!(fs::read_dir(&directory)?.count(), 3 + strangers.len());
+        Ok(())
     }
 }
