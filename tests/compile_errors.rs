@@ -50,7 +50,7 @@ fn each_mistake_draws_one_error_at_its_line() {
         };
     }
 
-    for (name, source, stderr) in files!("syntax" "types" "names" "kernels" "renamed" "impostors" "macros" "ordinary" "parts" "part_borrows")
+    for (name, source, stderr) in files!("syntax" "types" "names" "kernels" "renamed" "impostors" "namesakes" "macros" "ordinary" "parts" "part_borrows")
     {
         let count = |line: &str| usize::from(line.contains("// error"));
         let marked: Vec<_> = (1..)

@@ -11,14 +11,16 @@
 //! Box(w, h)   [1, 0, w, h]
 //! ```
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Fields, Type, parse_quote, spanned::Spanned};
 
 use crate::{
     generics,
-    identity::{has_host_function, restriction},
-    kernel,
+    identity::restriction,
+    kernel, namesakes,
     options::{self, Options},
     siblings::{self, Sibling},
 };
@@ -101,7 +103,11 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let (parameters, arguments, clause) = input.generics.split_for_impl();
     let destructor_check = check_destructor(&input, &private);
     let sibling_checks = check_siblings(&input, &siblings, &private);
-    let describe = adt.describe(&siblings);
+    let derives_order = siblings.iter().any(|sibling| sibling.name == "PartialOrd");
+    let namesakes = namesakes::of_type(&input, derives_order, &private);
+    let guards = namesakes.guards;
+    let describe = adt.describe(&siblings, &namesakes.host_methods);
+    let has_output = kernel::has_output(&input.data, &private);
     let placeholders = adt.placeholders();
     let encode = adt.encode();
     let decode = adt.decode();
@@ -113,6 +119,7 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
         #element
         #destructor_check
         #sibling_checks
+        #guards
 
         #[doc(hidden)]
         #[automatically_derived]
@@ -121,6 +128,7 @@ pub fn device_type(mut input: DeriveInput) -> syn::Result<TokenStream> {
         #[automatically_derived]
         #[allow(unused_variables, clippy::needless_borrow, clippy::init_numbered_fields)]
         impl #parameters #private::DeviceType for #name #arguments #clause {
+            #has_output
             #describe
             #placeholders
             #encode
@@ -137,14 +145,21 @@ pub fn held(
     private: &TokenStream,
 ) -> syn::Result<TokenStream> {
     let adt = Adt::new(definition, private, Some(tag.clone()))?;
-    let outline = adt.outline(&siblings::among(&definition.attrs));
+    let siblings = siblings::among(&definition.attrs);
+    let outline = adt.outline(&siblings);
     let placeholders = adt.placeholders();
     let encode = adt.encode();
     let decode = adt.decode();
     let held = quote!(#private::foreign::held);
     let deref_check = quote_spanned!(path.span()=> #held::has_no_deref::<#path, _>(););
+    let clone_check = siblings.iter().any(|it| it.name == "Clone").then(|| {
+        let found = quote_spanned!(path.span()=> <#path>::clone);
+        let derived = quote!(<#path as ::core::clone::Clone>::clone);
+        quote!(const _: fn() = || #private::names::derived_clone(#derived, #found);)
+    });
     Ok(quote! {
         #deref_check
+        #clone_check
 
         impl #held::Held<#tag, #held::Declared> for #path {
             fn describe() -> #private::Type {
@@ -265,7 +280,7 @@ impl<'a> Adt<'a> {
             private, is_enum, ..
         } = self;
         let name = &self.input.ident;
-        // A derived `PartialOrd` compares discriminants, and those that `as` cannot give are
+        // A derived order compares discriminants, and those that `as` cannot give are
         // unknown here.
         let hides_order =
             !self.is_castable() && self.variants.iter().any(|variant| variant.has_discriminant);
@@ -274,7 +289,7 @@ impl<'a> Adt<'a> {
             name, condition, ..
         } in siblings
         {
-            if !(hides_order && *name == "PartialOrd") {
+            if !(hides_order && name.ends_with("Ord")) {
                 derives.push(quote!(#condition #name));
             }
         }
@@ -287,7 +302,7 @@ impl<'a> Adt<'a> {
         }
     }
 
-    fn describe(&self, siblings: &[Sibling]) -> TokenStream {
+    fn describe(&self, siblings: &[Sibling], host_methods: &BTreeSet<String>) -> TokenStream {
         let private = self.private;
         let outline = self.outline(siblings);
         let visibilities = match &self.input.data {
@@ -295,43 +310,22 @@ impl<'a> Adt<'a> {
             _ => Vec::new(),
         };
         let slot = quote!(#private::witness::Slot);
-        let may_hide_order = self.may_hide_order(siblings);
         quote! {
             const IS_DERIVED: bool = true;
 
             fn describe() -> #private::Type {
                 #outline
-                #[allow(warnings, clippy::all, clippy::pedantic, clippy::restriction)]
-                let adt = #private::Adt { may_hide_order: #may_hide_order, ..adt };
+                let adt = #private::Adt { host_methods: &[#(#host_methods),*], ..adt };
                 use #private::lookup::leads::ladders::*;
                 adt.derived(::core::module_path!(), &[#(#visibilities),*], &[
                     (&&&&&<#slot<Self>>::NEW).iteration(),
                     (&&&&&<#slot<&Self>>::NEW).iteration(),
                     (&&&&&<#slot<&mut Self>>::NEW).iteration(),
                     (&&&<#slot<Self>>::NEW).dereference(),
-                    (&&&<#slot<Self>>::NEW).comparison(),
+                    (&&&&<#slot<Self>>::NEW).comparison(),
                 ])
             }
         }
-    }
-
-    /// Whether `x.max(y)` or its like may mean an inherent host function, and not the derived one.
-    /// A generic type cannot be searched.
-    fn may_hide_order(&self, siblings: &[Sibling]) -> TokenStream {
-        let is_ordered = siblings.iter().any(|sibling| sibling.name == "PartialOrd");
-        if !is_ordered || !self.input.generics.params.is_empty() {
-            return quote!(true);
-        }
-        let private = self.private;
-        let name = &self.input.ident;
-        let searches = ["cmp", "partial_cmp", "min", "max", "clamp"].map(|method| {
-            let method = Ident::new(method, Span::call_site());
-            has_host_function(&quote!(#private::identity), &parse_quote!(#name), &method)
-        });
-        quote!({
-            use #private::identity::Fallback as _;
-            [#(#searches),*].contains(&true)
-        })
     }
 
     fn describe_variant(&self, index: usize) -> TokenStream {

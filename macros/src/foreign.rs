@@ -9,9 +9,12 @@
 pub mod names;
 mod parse;
 
+use std::collections::HashSet;
+
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::{Error, PathArguments, spanned::Spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use spirl_stdlib::Takes;
+use syn::{Error, PathArguments, Type, spanned::Spanned};
 
 pub use self::parse::Input;
 use self::parse::{Each, Entry, Function, Impl};
@@ -39,6 +42,8 @@ struct Expansion {
     impls: TokenStream,
     /// Each method of a trait that has its `Bounds`, as its name and the trait's path.
     bounded: Vec<(Ident, String)>,
+    /// The types of evidence that have been defined.
+    evidence: HashSet<Ident>,
 }
 
 /// Expands the macro.
@@ -60,6 +65,7 @@ pub fn foreign(input: Input) -> syn::Result<TokenStream> {
         types: Vec::new(),
         impls: TokenStream::new(),
         bounded: Vec::new(),
+        evidence: HashSet::new(),
     };
     for (each, entry) in &entries {
         expansion.entry(&aliases(each), entry)?;
@@ -74,7 +80,7 @@ pub fn foreign(input: Input) -> syn::Result<TokenStream> {
         #(#attributes)*
         #visibility struct #name;
 
-        #[allow(deprecated, unused, clippy::all, clippy::pedantic)]
+        #[allow(deprecated, unused, missing_docs, clippy::all, clippy::pedantic)]
         const _: () = {
             use #private::foreign as __foreign;
 
@@ -151,7 +157,7 @@ impl Expansion {
         } = block;
         let path = &function.path;
         let Some(bound) = &block.bound else {
-            let syntax = if function.is_method {
+            let syntax = if function.takes.is_some() {
                 self.check_listed(function, names::is_method)?;
                 self.owns(choices, block, function.name());
                 quote!(Inherent)
@@ -173,10 +179,10 @@ impl Expansion {
             };
             bound_path = quote!(::core::#module::#last);
             quote!(Operator { is_every_form: #is_every_form })
-        } else if function.is_method && matches!(last.arguments, PathArguments::None) {
+        } else if function.takes.is_some() && matches!(last.arguments, PathArguments::None) {
             self.check_listed(function, names::is_method)?;
             is_tried = true;
-            let key = self.bounds(bound, function.name())?;
+            let key = self.bounds(&choices[0], owner, bound, function)?;
             quote!(Trait(#key))
         } else {
             quote!(Path)
@@ -215,7 +221,15 @@ impl Expansion {
     }
 
     /// Says that a trait's method applies to whatever has that trait. Gives the trait's key.
-    fn bounds(&mut self, bound: &syn::Path, name: &Ident) -> syn::Result<Literal> {
+    /// `owner` has the trait, under these `aliases`.
+    fn bounds(
+        &mut self,
+        aliases: &TokenStream,
+        owner: &Type,
+        bound: &syn::Path,
+        function: &Function,
+    ) -> syn::Result<Literal> {
+        let name = function.name();
         let written = bound.to_token_stream().to_string();
         let trait_key = Literal::u64_suffixed(spirl_stdlib::key(&written));
         let method = (name.clone(), written);
@@ -232,14 +246,68 @@ impl Expansion {
             return Err(Error::new(name.span(), message));
         }
         self.bounded.push(method);
-        let tag = &self.tag;
         let key = key(name);
+        let evidence = self.evidence(aliases, owner, bound, function);
+        let tag = &self.tag;
         self.impls.extend(quote! {
             impl<__T: #bound> __foreign::question::Bounds<__T, #key, #rank> for #tag {
-                type Evidence = __foreign::question::ByTrait<#trait_key>;
+                type Evidence = #evidence;
             }
         });
         Ok(trait_key)
+    }
+
+    /// The type that shows that a trait's method applies, and that has the trait's disguise.
+    fn evidence(
+        &mut self,
+        aliases: &TokenStream,
+        owner: &Type,
+        bound: &syn::Path,
+        function: &Function,
+    ) -> Ident {
+        let question = quote!(__foreign::question);
+        let trait_key = spirl_stdlib::key(&bound.to_token_stream().to_string());
+        let mut segments = function.path.segments.iter();
+        let (kind, disguise, hidden) = if segments.any(|it| !it.arguments.is_none()) {
+            // A repeat could not infer the method's generic arguments.
+            let unbound = quote!(#question::Unbound);
+            ("Generic", unbound.clone(), unbound)
+        } else if function.takes == Some(Takes::Unique) {
+            let disguise = quote!(&'static mut (impl #bound + use<>));
+            ("Unique", disguise, quote!(&'static mut #owner))
+        } else {
+            // `One::is_one` demands this, and every type that the features bind has it.
+            let equality = self.is_built_in.then(|| quote!(+ ::core::cmp::PartialEq));
+            let mirrored = quote!(#question::Mirrored<__Evidence>);
+            let disguise = quote!(impl #bound #equality + #mirrored + use<>);
+            ("Plain", disguise, quote!(#owner))
+        };
+        let name = format_ident!("__{kind}{trait_key}");
+        if self.evidence.insert(name.clone()) {
+            let private = &self.private;
+            self.impls.extend(quote! {
+                pub struct #name;
+
+                impl #question::Evidence for #name {
+                    const SYNTAX: ::core::option::Option<__foreign::Syntax> =
+                        ::core::option::Option::Some(__foreign::Syntax::Trait(#trait_key));
+                }
+
+                const _: () = {
+                    #aliases
+                    type __Evidence = #name;
+
+                    impl #question::Mirrored<#name> for #owner {}
+
+                    impl #name {
+                        pub fn disguise(&self) -> #private::witness::Slot<#disguise> {
+                            #private::witness::Slot::<#hidden>::NEW
+                        }
+                    }
+                };
+            });
+        }
+        name
     }
 
     /// Adds a function's `Binding` for each choice. `is_tried` says that the tracer may run the

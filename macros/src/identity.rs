@@ -15,6 +15,7 @@ use syn::{
 use crate::{
     generics,
     names::{key, mentions},
+    namesakes::{self, Namesakes},
 };
 
 /// Where a function stands.
@@ -39,11 +40,13 @@ pub struct ImplHeader {
     functions: Vec<String>,
     /// The names of those that stay host code.
     pub host_functions: Vec<String>,
+    /// For `Iterator`, what could hide its methods.
+    pub namesakes: Option<Namesakes>,
 }
 
 impl ImplHeader {
     /// `None` for an inherent `impl`.
-    pub fn of(item: &ItemImpl) -> Option<Self> {
+    pub fn of(item: &ItemImpl, private: &TokenStream) -> Option<Self> {
         let (_, path, _) = item.trait_.clone()?;
         let has_macros = item
             .items
@@ -65,6 +68,7 @@ impl ImplHeader {
             has_macros,
             functions: signatures.clone().map(name).collect(),
             host_functions: signatures.filter(is_host).map(name).collect(),
+            namesakes: namesakes::of_iterator(item, private),
         })
     }
 }
@@ -78,22 +82,22 @@ pub fn parameter_names(generics: &syn::Generics) -> impl Iterator<Item = &Ident>
     })
 }
 
-/// The path behind any references of `ty`, written so that an item inside `item` can name it.
-fn closed_type(ty: &Type, item: &ItemImpl) -> Option<Type> {
-    /// Makes every lifetime `'static`.
-    struct Immortal;
+/// Makes every lifetime `'static`.
+pub struct Immortal;
 
-    impl VisitMut for Immortal {
-        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-            *lifetime = parse_quote!('static);
-        }
-
-        fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-            reference.lifetime = Some(parse_quote!('static));
-            self.visit_type_mut(&mut reference.elem);
-        }
+impl VisitMut for Immortal {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        *lifetime = parse_quote!('static);
     }
 
+    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+        reference.lifetime = Some(parse_quote!('static));
+        self.visit_type_mut(&mut reference.elem);
+    }
+}
+
+/// The path behind any references of `ty`, written so that an item inside `item` can name it.
+fn closed_type(ty: &Type, item: &ItemImpl) -> Option<Type> {
     match ty {
         Type::Reference(reference) => closed_type(&reference.elem, item),
         Type::Group(group) => closed_type(&group.elem, item),
@@ -224,10 +228,14 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
                 _ => quote!(false),
             };
             let has_macros = header.has_macros;
-            let required = ["next", "next_back", "eq", "partial_cmp"];
+            let required = ["next", "next_back", "eq", "partial_cmp", "cmp"];
             let is_required = required.iter().any(|name| signature.ident == name);
             let [siblings, host_siblings] = [&header.functions, &header.host_functions]
                 .map(|names| if is_required { &names[..] } else { &[] });
+            let namesakes = header.namesakes.as_ref();
+            let host_methods = namesakes.map_or_else(none, |Namesakes { host_methods, .. }| {
+                quote!(::core::option::Option::Some(&[#(#host_methods),*]))
+            });
             quote! {
                 Impl {
                     item: #item,
@@ -236,6 +244,7 @@ pub fn of(private: &TokenStream, signature: &Signature, home: &Home) -> Identity
                     has_macros: #has_macros,
                     siblings: &[#(#siblings),*],
                     host_siblings: &[#(#host_siblings),*],
+                    host_methods: #host_methods,
                     index_mut: #index_mut,
                 }
             }
@@ -301,7 +310,7 @@ fn signature_type(module: &TokenStream, signature: &Signature) -> Option<TokenSt
 ///
 /// In a module that sees no other trait, the path finds either that function, which has no size, or
 /// the fallback.
-pub fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenStream {
+fn has_host_function(module: &TokenStream, owner: &Type, name: &Ident) -> TokenStream {
     let key = key(name);
     let owner = quote!(#module::Owner<#owner, #key>);
     let is_searched = quote!(<#owner>::IS_DERIVED && !<#owner>::IS_DEVICE);

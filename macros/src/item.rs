@@ -10,7 +10,7 @@ use syn::{
 
 use crate::{
     body, generics,
-    identity::{self, Home},
+    identity::{self, Home, ImplHeader},
     intrinsic::{self, Marker},
     options::Options,
 };
@@ -32,7 +32,9 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
         Item::Impl(item) => {
             generics::bound(&mut item.generics, &private);
             after_item.extend(identity::markers(&private, item));
-            impl_members(options, item)?;
+            let header = ImplHeader::of(item, &private);
+            impl_members(options, item, header.as_ref())?;
+            after_item.extend(header.and_then(|it| it.namesakes).map(|it| it.guards));
         }
         Item::Trait(item) => {
             generics::bound(&mut item.generics, &private);
@@ -49,8 +51,11 @@ pub fn device(options: &Options, mut item: Item) -> syn::Result<TokenStream> {
     Ok(quote!(#item #after_item))
 }
 
-fn impl_members(options: &Options, item: &mut ItemImpl) -> syn::Result<()> {
-    let trait_header = identity::ImplHeader::of(item);
+fn impl_members(
+    options: &Options,
+    item: &mut ItemImpl,
+    trait_header: Option<&ImplHeader>,
+) -> syn::Result<()> {
     let is_order =
         |member: &ImplItem| matches!(member, ImplItem::Fn(it) if it.sig.ident == "partial_cmp");
     if item.items.iter().any(is_order) {
@@ -62,7 +67,7 @@ fn impl_members(options: &Options, item: &mut ItemImpl) -> syn::Result<()> {
         let ImplItem::Fn(method) = member else {
             continue;
         };
-        let home = match &trait_header {
+        let home = match trait_header {
             Some(header)
                 if header
                     .host_functions

@@ -26,6 +26,7 @@ mod choices;
 mod each;
 mod function;
 mod host_form;
+mod outputs;
 mod param;
 mod parts;
 mod shapes;
@@ -39,8 +40,10 @@ use syn::{Attribute, Error, Expr, FnArg, Generics, Item, ItemFn, Meta, ReturnTyp
 use self::choices::Choices;
 pub use self::choices::Listed;
 pub use self::host_form::host_form;
+pub use self::outputs::has_output;
 use self::param::Param;
 use self::shapes::Shapes;
+pub use self::spelling::ungrouped;
 use crate::identity::{self, Home};
 use crate::{generics, item, names, options::Options};
 
@@ -75,8 +78,10 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
         }
         params.push(param);
     }
+    let mut output_checks = TokenStream::new();
     if params.iter().any(Param::is_part) {
-        params.iter().try_for_each(Param::refuse_if_shared_output)?;
+        let generics = &function.sig.generics;
+        output_checks = outputs::refuse_shared(params.iter(), generics, &options.private())?;
     }
     item::function(
         &options,
@@ -85,7 +90,11 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
         &mut function.block,
         &Home::Free,
     )?;
-    Ok(Kernel::new(options, workgroup, function, params, shapes).expand(choices.as_ref()))
+    let kernel = Kernel {
+        output_checks,
+        ..Kernel::new(options, workgroup, function, params, shapes)
+    };
+    Ok(kernel.expand(choices.as_ref()))
 }
 
 /// The variant of `trace`'s `Workgroup` that the options ask for.
@@ -124,6 +133,8 @@ struct Kernel {
     function: ItemFn,
     params: Vec<Param>,
     shapes: Shapes,
+    /// See [`outputs::refuse_shared`].
+    output_checks: TokenStream,
     /// The function's own, with `BufferElement` for each slice and `DeviceFn` for each function.
     generics: Generics,
 }
@@ -153,49 +164,35 @@ impl Kernel {
             function,
             params,
             shapes,
+            output_checks: TokenStream::new(),
             generics,
         }
     }
 
     fn expand(&self, choices: Option<&Choices>) -> TokenStream {
-        let function = &self.function;
-        let visibility = &function.vis;
-        let name = &function.sig.ident;
-        let is_condition = |attribute: &&Attribute| attribute.path().is_ident("cfg");
-        let conditions: Vec<_> = function.attrs.iter().filter(is_condition).collect();
-        let doc = format!("Launches and compiles the kernel [`{name}()`].");
-        let dispatch = |function, later| match choices {
-            Some(choices) => choices.dispatch(function, later, name, &self.root),
-            None => function,
-        };
-        let constant = choices.map(|choices| choices.constant(visibility));
+        let name = &self.function.sig.ident;
         let compiled_in = self.compiled_in().count();
-        let launch = dispatch(self.launch(), self.params.len());
-        let compile = dispatch(self.compile(), compiled_in);
+        let mut functions = vec![
+            (self.launch(), self.params.len()),
+            (self.compile(), compiled_in),
+        ];
         // A launch by name would pass over the checks of shapes, and take any grid.
         let is_checked = !self.shapes.is_empty() || self.params.iter().any(Param::is_part);
-        let erased = (!is_checked).then(|| dispatch(self.erased(), compiled_in));
-        let entry = self.entry();
-        quote! {
-            #[allow(clippy::too_many_arguments)]
-            #function
-
-            #(#conditions)*
-            #[doc = #doc]
-            #[allow(non_camel_case_types, dead_code)]
-            #visibility enum #name {}
-
-            #(#conditions)*
-            #[allow(dead_code, unused_mut, unused_unsafe, clippy::type_complexity)]
-            #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
-            impl #name {
-                #constant
-                #launch
-                #compile
-                #erased
-                #entry
-            }
+        if !is_checked {
+            functions.push((self.erased(), compiled_in));
         }
+        let members = members(&self.function, functions, choices, &self.root);
+        let entry = self.entry();
+        with_its_type(
+            &self.function,
+            quote! {
+                #[allow(clippy::type_complexity)]
+                impl #name {
+                    #members
+                    #entry
+                }
+            },
+        )
     }
 
     fn launch(&self) -> TokenStream {
@@ -220,6 +217,7 @@ impl Kernel {
         let docs = launch_docs(&self.function);
         let name = &self.function.sig.ident;
         let check = self.shapes.check(name, root, private);
+        let output_checks = &self.output_checks;
         let derived_grid = parts::grid(name, &self.params, private);
         let given_grid = derived_grid.is_none().then(|| quote!(#grid: #root::Grid,));
         let derived_grid = derived_grid.map(|derived| quote!(let #grid = #derived;));
@@ -228,6 +226,7 @@ impl Kernel {
             #visibility #unsafety fn launch #generics (
                 #queue: &impl #root::Queue, #given_grid #(#declarations),*
             ) -> #root::Result<()> #where_clause {
+                #output_checks
                 #check
                 #derived_grid
                 let mut #arguments = #private::Arguments::new();
@@ -392,6 +391,47 @@ impl Kernel {
             .map(|param| param.declaration(&self.root));
         quote!(#(#each),*)
     }
+}
+
+/// A kernel's function, the type of the same name, and the item that gives that type its `impl`.
+fn with_its_type(function: &ItemFn, item: TokenStream) -> TokenStream {
+    let visibility = &function.vis;
+    let name = &function.sig.ident;
+    let is_condition = |attribute: &&Attribute| attribute.path().is_ident("cfg");
+    let conditions: Vec<_> = function.attrs.iter().filter(is_condition).collect();
+    let doc = format!("Launches and compiles the kernel [`{name}()`].");
+    quote! {
+        #[allow(clippy::too_many_arguments)]
+        #function
+
+        #(#conditions)*
+        #[doc = #doc]
+        #[allow(non_camel_case_types, dead_code)]
+        #visibility enum #name {}
+
+        #(#conditions)*
+        #[allow(dead_code, unused_mut, unused_unsafe)]
+        #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        #item
+    }
+}
+
+/// The public members of a kernel's type. Each of `functions` comes with the number of its
+/// parameters that follow a choice.
+fn members(
+    kernel: &ItemFn,
+    functions: Vec<(TokenStream, usize)>,
+    choices: Option<&Choices>,
+    root: &TokenStream,
+) -> TokenStream {
+    let constant = choices.map(|choices| choices.constant(&kernel.vis));
+    let functions = functions
+        .into_iter()
+        .map(|(function, later)| match choices {
+            Some(choices) => choices.dispatch(function, later, &kernel.sig.ident, root),
+            None => function,
+        });
+    quote!(#constant #(#functions)*)
 }
 
 /// The docs of `launch`. Callers see that function and not the kernel's own, so it repeats the

@@ -15,6 +15,7 @@ mod item;
 mod kernel;
 mod markers;
 mod names;
+mod namesakes;
 mod options;
 mod siblings;
 mod twin;

@@ -12,10 +12,11 @@ use quote::quote;
 use syn::{DeriveInput, Meta, Path, Token, punctuated::Punctuated};
 
 /// Each trait, and its module in std.
-const TRAITS: [(&str, &str); 3] = [
+const TRAITS: [(&str, &str); 4] = [
     ("Clone", "clone"),
     ("PartialEq", "cmp"),
     ("PartialOrd", "cmp"),
+    ("Ord", "cmp"),
 ];
 
 /// A derive of one of [`TRAITS`] on the same type.

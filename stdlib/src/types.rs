@@ -74,6 +74,8 @@ pub enum Derive {
     PartialEq,
     /// `PartialOrd`
     PartialOrd,
+    /// `Ord`
+    Ord,
 }
 
 impl Derive {
@@ -83,6 +85,7 @@ impl Derive {
             Self::Clone => "Clone",
             Self::PartialEq => "PartialEq",
             Self::PartialOrd => "PartialOrd",
+            Self::Ord => "Ord",
         }
     }
 }

@@ -154,6 +154,49 @@ fn a_bound_of_ones_own_is_not_taken_for_num_traits() {
 }
 
 #[test]
+fn a_trait_is_not_taken_for_one_that_is_out_of_scope() {
+    trait Small {
+        fn is_zero(&self) -> bool;
+    }
+
+    impl Small for f32 {
+        fn is_zero(&self) -> bool {
+            bend(*self) == 0.0
+        }
+    }
+
+    #[device]
+    trait Space {
+        type Scalar: num_traits::Zero + Small;
+    }
+
+    #[device]
+    impl Space for Vec2 {
+        type Scalar = f32;
+    }
+
+    #[device]
+    fn is_small<S: Space>(x: S::Scalar) -> bool {
+        x.is_zero()
+    }
+
+    #[device]
+    fn is_zero<T: num_traits::Zero>(x: T) -> bool {
+        x.is_zero()
+    }
+
+    assert_refused(
+        "by its path",
+        outcomes! {
+            |v, m, x|
+            x.is_zero() as u32 as f32,
+            is_small::<Vec2>(x) as u32 as f32,
+        },
+    );
+    assert_run(outcomes!(|v, m, x| is_zero(x) as u32 as f32,));
+}
+
+#[test]
 fn a_device_trait_that_comes_first_is_run() {
     #[device]
     trait Own {

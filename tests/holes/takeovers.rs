@@ -53,6 +53,21 @@ takeovers! {
     total_cmp_by_value: total_cmp(self, _: &f32) on f32, |x| x[0].total_cmp(&1.0);
     total_cmp_of_an_integer: total_cmp(&self, _: &u32) on u32, |x| (x[0] as u32).total_cmp(&1);
     number_behind_two_references: abs(self) on &f32, |x| { let r = &mut &x[0]; r.abs() };
+    number_past_a_mirror: abs(&self) on &mut &f32, |x| { let r = &mut &x[0]; r.abs() };
+    number_inside_a_mirror: abs(self) on &f32, |x| { let r = &&mut &x[0]; r.abs() };
+    slice_past_a_mirror: len(&self) on &mut &mut [f32], |x| {
+        let r = &mut &mut [x[0]][..];
+        r.len()
+    };
+    option_past_a_mirror: flatten(self) on &Option<Option<f32>>, |x| {
+        let r = &mut &Some(Some(x[0]));
+        r.flatten()
+    };
+    clone_past_a_mirror: clone(self) on &mut f32, |x| {
+        let mut y = x[0];
+        let r = &mut &mut y;
+        r.clone()
+    };
     closure_of_a_bool: then(self, _: impl Fn() -> f32) on &bool, |x| {
         let r = &(x[0] > 0.0);
         r.then(|| 1.0)
@@ -167,6 +182,11 @@ mod left_alone {
             let order =
                 f32::from(b.total_cmp(a).is_lt()) + f32::from(a.partial_cmp(&&mut 1.0).is_some());
             a.abs() + b.abs() + c.abs() + a.clone() + b.clone() + c.clone() + x[0].clone() + order
+        };
+        clones: |x| {
+            let mut y = x[2];
+            let r = &mut &mut y;
+            r.clone() + r.abs()
         };
         options: |x| {
             let (mut option, pair) = (Some(x[0]), &&Some((x[1], 1u8)));

@@ -73,7 +73,7 @@ impl M {
     );
     unseen!(
         fn twice(&self) -> f32 {
-            Size::twice(self).min(1.0)
+            slyly(Size::twice(self) / 2.0) * 2.0
         }
     );
     unseen!(
@@ -91,7 +91,7 @@ impl M {
 impl Tagged<u8> {
     unseen!(
         fn size(&self) -> f32 {
-            Size::size(self) * 3.0
+            slyly(Size::size(self))
         }
     );
 }
@@ -107,7 +107,7 @@ cases! {
     inherent_over_a_generic_method: |x| M(x[0]).applied(|y| y) => "the method `applied` of";
     inherent_over_a_generic_method_by_path: |x| M::applied(&M(x[0]), |y| y) => "applied";
     inherent_over_a_generic_impl: |x| Tagged(x[0], 0u8).size() => "the method `size` of";
-    instance_that_nothing_hides: |x| Tagged(x[0], 0u16).size();
+    instance_that_nothing_hides: |x| Size::size(&Tagged(x[0], 0u16));
     hidden_methods_by_path: |x| {
         Size::size(&M(x[0])) + Size::twice(&M(x[1])) + Size::applied(&M(x[2]), |y| -y)
     };

@@ -25,6 +25,25 @@ fn takes_a_slice_too(c: Part<f32, 16, 16>, all: &mut [f32]) {} // error
 #[kernel]
 fn takes_a_tensor_too(#[each] y: &mut f32, all: Option<TensorMut<f32, 2>>) {} // error
 
+#[derive(DeviceType)]
+struct Scratch<'a> {
+    all: Option<&'a mut [f32]>,
+}
+
+#[derive(DeviceType)]
+struct Workspace<'a>(u32, [Scratch<'a>; 2]);
+
+type Output<'a> = &'a mut [f32];
+
+#[kernel]
+fn hides_a_slice_in_a_struct(c: Part<f32, 16, 16>, scratch: Scratch<'_>) {} // error
+
+#[kernel]
+fn hides_it_deeper<'a>(#[each] y: &mut Row<f32>, space: Option<Workspace<'a>>) {} // error
+
+#[kernel]
+fn hides_it_behind_an_alias(#[each] y: &mut f32, all: Output<'_>) {} // error
+
 #[kernel]
 fn is_cut_in_two_ways(#[each] y: &mut f32, c: Part<f32, 16, 16>) {} // error
 

@@ -12,21 +12,22 @@
 //!   what it does (`trials.rs`).
 
 mod autoderef;
+mod method;
 
 use std::{
     any::{TypeId, type_name},
     panic::Location as Caller,
 };
 
-use spirl_stdlib::{Comparison, ConvertFn, Derive, LeftOut, Operator, OrderFn, StdFn};
+use spirl_stdlib::{Comparison, ConvertFn, Derive, Family, LeftOut, Operator, StdFn};
 
 use self::autoderef::{Chain, after_coercions};
 pub(crate) use self::autoderef::{Dereferenced, Lines};
+pub(crate) use self::method::{Method, Stack};
 use crate::{
     DeviceType, Instance, Site, Type,
-    identity::{self, Identity, Item},
+    identity::{Identity, Item},
     lookup::leads::Implicit,
-    lookup::{Candidate, Knowledge, Lookup},
     paths, trials,
 };
 
@@ -84,8 +85,8 @@ impl Operand {
         self.steps[self.ty.depth()]
     }
 
-    fn derives_order(&self) -> bool {
-        matches!(self.ty.peeled(), Type::Adt(adt) if adt.has_derive(Derive::PartialOrd))
+    fn derives(&self, derive: Derive) -> bool {
+        matches!(self.ty.peeled(), Type::Adt(adt) if adt.has_derive(derive))
     }
 
     /// Whether rustc's search can turn this receiver into the parameter `this`.
@@ -128,35 +129,6 @@ pub(crate) enum Form {
     Method(Method),
 }
 
-/// A method call.
-pub(crate) struct Method {
-    pub receiver: Operand,
-    /// The number of arguments after the receiver.
-    pub arguments: usize,
-    pub result: Operand,
-    pub lookup: Lookup,
-    /// The module that it is written in.
-    pub module: &'static str,
-    pub lines: Lines,
-    /// On a user's iterator or ordered type, std's method of this name, which runs unless the type
-    /// has its own.
-    pub provided: Option<StdFn>,
-    pub stack: Stack,
-    /// How often it has been made. The first run finds the callee, and the rest are trials.
-    pub runs: usize,
-    /// Whether it has come out of each trial as a direct call does.
-    pub passes_trials: bool,
-}
-
-/// How deep the stack was when a method call was announced.
-#[derive(Clone, Copy)]
-pub(crate) struct Stack {
-    /// An address that is further out on the stack.
-    pub floor: usize,
-    /// The frames from there to the announcement.
-    pub depth: usize,
-}
-
 impl Probe {
     pub fn new(name: &'static str, form: Form, derive: Option<Derive>) -> Self {
         Self {
@@ -187,7 +159,16 @@ impl Probe {
         {
             return Ok(Site::listed(provided, call.result.ty.clone()));
         }
+        // The lowering finds the impl for itself, and refuses one that is host code.
+        if let Form::Path { item, result, .. } = &self.form
+            && let Some(row) = Family::Order.find(self.name)
+            && paths::trait_of(item.path).is_some_and(|it| it.starts_with("core::cmp::"))
+        {
+            return Ok(Site::listed(row.function, result.ty.clone()));
+        }
+        let is_hidden = matches!(&self.form, Form::Method(call) if call.may_be_hidden(self.name));
         match (self.answers.as_slice(), self.derive) {
+            _ if is_hidden => Err(self.refusal()),
             // Any answers to a derived `clone` or `eq` come from the impls of its fields, which the
             // compiler looks at for itself.
             ([], Some(_)) | (_, Some(Derive::Clone | Derive::PartialEq)) => Ok(self.into_derived()),
@@ -198,17 +179,15 @@ impl Probe {
 
     /// Whether this compares two values of a type that derives `PartialOrd`.
     fn has_derived_order(&self) -> bool {
-        matches!(&self.form, Form::Operator { operands, .. } if operands[0].derives_order())
+        let Form::Operator { operands, .. } = &self.form else {
+            return false;
+        };
+        operands[0].derives(Derive::PartialOrd)
     }
 
     /// The answers to a call that rustc may have resolved through a `Deref`.
     fn chain(&self) -> Option<Chain<'_>> {
-        let (receiver, lines) = match &self.form {
-            Form::Method(call) => (&call.receiver, call.lines),
-            Form::Index { base, lines, .. } => (base, *lines),
-            Form::Path { .. } | Form::Operator { .. } => return None,
-        };
-        Some(Chain::of(&self.answers, self.name, receiver, lines))
+        Chain::of(&self.answers, self.name, &self.form)
     }
 
     /// The site, if the call has reached a device function.
@@ -233,8 +212,8 @@ impl Probe {
     pub fn std_site(&self) -> Option<Dereferenced> {
         let chain = self.chain()?;
         let site = match &self.form {
-            Form::Method(call) => {
-                let method = chain.std_method(self.name, call.arguments)?;
+            Form::Method(call) if !call.may_be_hidden(self.name) => {
+                let method = chain.std_method(self.name, call)?;
                 Site::listed(method, call.result.ty.clone())
             }
             Form::Index { index, .. }
@@ -474,76 +453,4 @@ fn compares([left, right]: [&Operand; 2], [this, other]: [&Operand; 2], is_equal
         depth += 1;
     }
     true
-}
-
-impl Method {
-    /// Whether the call is std's `provided` method, or a derive's, given all that has answered it.
-    fn runs_provided(&self, provided: StdFn, answers: &[Answer]) -> bool {
-        if !answers.is_empty() && answers.iter().all(Answer::is_from_std) {
-            return true;
-        }
-        // A derive gives no answer, and nor does an inherent host method. Generic code cannot see
-        // the second.
-        let StdFn::Order(method) = provided else {
-            return false;
-        };
-        let Type::Adt(adt) = self.receiver.ty.peeled() else {
-            return false;
-        };
-        let is_generic = self.lookup.knowledge == Knowledge::Opaque;
-        if adt.may_hide_order && !is_generic {
-            return false;
-        }
-        let is_plain = match method {
-            OrderFn::Cmp | OrderFn::PartialCmp => !self.result.ty.is_users(),
-            _ => true,
-        };
-        is_plain && self.receiver.derives_order()
-    }
-
-    /// Whether `callee`, if it applies, is at the first position of rustc's search, so that nothing
-    /// can hide it.
-    fn finds_first(&self, callee: &Instance) -> bool {
-        matches!(callee.identity, Identity::Inherent { .. })
-            && self.receiver.is(&callee.operands[0])
-    }
-
-    /// Whether rustc's search can end at `callee`.
-    fn can_find(&self, callee: &Instance, is_dereferenced: bool) -> bool {
-        match callee.identity {
-            Identity::Free(_) => false,
-            Identity::Inherent { visibility, .. } => {
-                (self.lookup.candidate == Candidate::DeviceInherent || is_dereferenced)
-                    && identity::is_visible(visibility, callee.function.module, self.module)
-            }
-            // Generic code does not see an inherent method that hides the trait's.
-            Identity::Impl { is_hidden, .. } => {
-                !is_hidden || self.lookup.knowledge != Knowledge::Derived
-            }
-            Identity::Default(_) | Identity::GenericImpl { .. } => true,
-        }
-    }
-
-    /// Whether this call of the method `name` went straight to the function that answered.
-    fn reaches(&self, name: &str, answer: &Answer, target: Option<&Operand>) -> bool {
-        let callee = answer.instance;
-        let is_from_this_line = answer.caller.file() == self.lines.last.file()
-            && answer.caller.line() == self.lines.last.line();
-        // std's `into` stands between the probe and `from`, and passes its caller's location on.
-        // `try_into` gives its own.
-        let is_conversion = self.lookup.candidate == Candidate::TakenAsIs
-            && converts(name, callee, &self.receiver, &self.result);
-        let is_from_std = is_conversion && answer.is_from_std();
-        let is_namesake = callee.function.name == name
-            && callee.operands.len() == self.arguments + 1
-            && target
-                .unwrap_or(&self.receiver)
-                .adjusts_to(&callee.operands[0])
-            && callee.result.is(&self.result)
-            && !answer.is_wrapped;
-        self.can_find(callee, target.is_some())
-            && (is_from_this_line || is_from_std)
-            && self.passes_trials
-            && (is_conversion || is_namesake)
-    }
 }

@@ -19,7 +19,7 @@ mod wrappers;
 
 use std::any::TypeId;
 
-use crate::{Adt, Type, Variant};
+use crate::{Adt, Type, Variant, lookup::Flag};
 
 /// A type that device code can hold. Derive it for your own structs and enums.
 #[diagnostic::on_unimplemented(
@@ -28,10 +28,14 @@ use crate::{Adt, Type, Variant};
     note = "add `#[derive(DeviceType)]` if the type is your own; a device has no heap, text, \
             `dyn` or function pointers"
 )]
-pub trait DeviceType {
+pub trait DeviceType: Parameter {
     /// Whether it derives this trait, or refers to a type that does.
     #[doc(hidden)]
     const IS_DERIVED: bool = false;
+
+    /// Whether it holds a `&mut`, as far as a kernel's parameter can.
+    #[doc(hidden)]
+    const HAS_OUTPUT: bool = false;
 
     /// The type, as far as the compiler needs it.
     #[doc(hidden)]
@@ -78,6 +82,18 @@ pub trait DeviceType {
     }
 }
 
+/// Tells a type parameter from any other type. Nothing imports this trait, so rustc finds its method
+/// only through a parameter's bound.
+pub trait Parameter {
+    /// Only dead code calls it.
+    #[doc(hidden)]
+    fn __is_parameter(&self) -> Flag<true> {
+        Flag
+    }
+}
+
+impl<T: ?Sized> Parameter for T {}
+
 /// Marks the types whose methods are std's wherever the type is spelled out, as opposed to being a
 /// type parameter.
 pub trait Builtin {}
@@ -118,7 +134,7 @@ pub fn pad(ty: &Type, words: &mut Vec<u64>) {
 
 /// Describes a struct, a tuple or an enum of std's.
 fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
-    let derives = &["Clone", "PartialEq", "PartialOrd"];
+    let derives = &["Clone", "PartialEq", "PartialOrd", "Ord"];
     let id = typeid::of::<T>();
     let bytes = size_of::<T>();
     let is_enum = variants.len() > 1;
@@ -129,7 +145,7 @@ fn std_adt<T>(name: &'static str, variants: Vec<Variant>) -> Type {
         is_enum,
         is_std: true,
         derives,
-        may_hide_order: false,
+        host_methods: &[],
         leads: Vec::new(),
         privacy: None,
         variants,

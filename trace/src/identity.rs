@@ -65,6 +65,9 @@ pub enum Identity {
         siblings: &'static [&'static str],
         /// Those of them that could not be made device code.
         host_siblings: &'static [&'static str],
+        /// For `Iterator`, the inherent host methods of `Self` that could hide one of its own.
+        /// `None` if they are not known.
+        host_methods: Option<&'static [&'static str]>,
         /// For `index`, a call of the `index_mut` of the same types, if there is one.
         index_mut: Option<fn()>,
     },
@@ -206,6 +209,8 @@ operators! {
         ops::ShrAssign<B> => shr_assign,
         ops::IndexMut<B> => index_mut;
     [A: ?Sized, B] (&A, B): ops::Index<B> => index;
+    [A] (A, A): Ord => min max;
+    [A: ?Sized] (&A, &A): Ord => cmp;
     [A: ?Sized, B: ?Sized] (&A, &B):
         PartialEq<B> => eq ne,
         PartialOrd<B> => partial_cmp lt le gt ge;

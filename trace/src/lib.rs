@@ -99,8 +99,8 @@ pub mod probe_traits {
         defaults::Defaulted as _,
         identity::Fallback as _,
         lookup::{
-            BehindUnique as _, Compounded as _, Indexed as _, Judged as _, Known as _,
-            NotInherent as _, Planned as _, SizedSlot as _,
+            BehindUnique as _, Compounded as _, Indexed as _, InnerUnique as _, Judged as _,
+            Known as _, NotInherent as _, Peeled as _, Planned as _, SizedSlot as _,
         },
         print::{NoFormat as _, NoReference as _},
         trials::Unseen as _,

@@ -1,4 +1,4 @@
-//! Asks rustc how it resolved a method call or an index.
+//! Asks rustc how it resolved a method call.
 //!
 //! `x.m()` has no type that names its callee, but rustc's search has a fixed order. It tries the
 //! receiver's type `R`, then `&R`, then `&mut R`, then the same for each type that `R` dereferences
@@ -19,19 +19,24 @@
 //! The mirror's `abs(&mut self)` on `&f32` stands at the third position, so if a copy of the call
 //! gets there, the first two are free.
 //!
+//! Two kinds of receiver need more. One with a `Deref` has the questions asked of its target
+//! (`target.rs`). And a `&mut &f32` is itself at the position of a mirror, which hides the two
+//! positions after it, so the call is repeated once more with a mirror behind those.
+//!
 //! A name is passed as a const generic argument by its hash, [`key`](spirl_stdlib::key).
 //!
 //! Each `ladder!` here is a list of answers, of which rustc's own search finds the first that
 //! applies. Where the answer is a type, such as [`Plan`], only dead code asks for it, and so rustc
 //! generates no code for the question.
 
-use std::{marker::PhantomData, ops::Index};
+use std::marker::PhantomData;
+
+use spirl_stdlib::Takes;
 
 use crate::{
-    Tracer,
+    Type,
     device_type::Builtin,
-    tree::Site,
-    witness::{Slot, Witness},
+    witness::{Slot, Witness, never},
 };
 
 /// Marks the structs and enums that derive `DeviceType`, which are those that can have a user's
@@ -74,11 +79,11 @@ pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize> {}
 
 /// Defines a trait with an impl for each rung. `(&&..&value).method()`, with a `&` for each rung,
 /// finds the first that applies. A rung is `[generics] type => answer's type = answer;`, and can
-/// name `'a`, which rustc infers.
+/// name `'a`, which rustc infers. `where [bounds]` may follow its type.
 macro_rules! ladder {
     (
         $ladder:ident::$method:ident:
-        $([$($generics:tt)*] $ty:ty => $output:ty = $value:expr;)*
+        $([$($generics:tt)*] $ty:ty $(where [$($bounds:tt)*])? => $output:ty = $value:expr;)*
     ) => {
         #[allow(missing_docs)]
         pub trait $ladder<'a> {
@@ -87,7 +92,7 @@ macro_rules! ladder {
             fn $method(&self) -> Self::Answer;
         }
 
-        $(impl<'a, $($generics)*> $ladder<'a> for $ty {
+        $(impl<'a, $($generics)*> $ladder<'a> for $ty $(where $($bounds)*)? {
             type Answer = $output;
 
             fn $method(&self) -> $output {
@@ -99,6 +104,11 @@ macro_rules! ladder {
 
 // It is declared here to follow the macro, which it uses.
 pub mod leads;
+mod operators;
+mod target;
+
+pub use self::operators::{Compounded, Indexed, Reference};
+pub use self::target::{Direct, Peeled, Target};
 
 /// What the source, before monomorphisation, knows of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,8 +146,20 @@ impl<T: ?Sized> Known for &Witness<T> {
     }
 }
 
-/// A method call on a receiver of type `R`.
-pub struct Call<R: ?Sized, Output, const NAME: u64, const ARGUMENTS: usize>(Slot<R>, Slot<Output>);
+/// A method call on a receiver of type `R`, whose dereferences end at `T`. `READS` says whether std
+/// has a method of that name which takes `&self`.
+pub struct Call<
+    R: ?Sized,
+    T: ?Sized,
+    Output,
+    const NAME: u64,
+    const ARGUMENTS: usize,
+    const READS: bool,
+>(Slot<R>, Slot<T>, Slot<Output>);
+
+/// `T` behind four references, for the top of a `ladder!`. rustc checks a type sooner than it does
+/// a `&` in each question.
+type Raised<'a, T> = &'a &'a &'a &'a T;
 
 /// A call of a method whose name std does not have, so that there is less to ask.
 pub struct Named<R: ?Sized, const NAME: u64>(Slot<R>);
@@ -150,17 +172,19 @@ impl<R: ?Sized> Witness<R> {
 }
 
 impl<Output> Witness<Output> {
-    /// A call whose result has this type.
-    pub fn call<R: ?Sized, const NAME: u64, const ARGUMENTS: usize>(
+    /// A call whose result has this type, at the top of [`Planned`].
+    #[allow(clippy::type_complexity)]
+    pub fn call<'a, R: ?Sized, T: ?Sized, const NAME: u64, const N: usize, const READS: bool>(
         self,
-        receiver: Slot<R>,
-    ) -> Call<R, Output, NAME, ARGUMENTS> {
-        Call(receiver, Slot::NEW)
+        _receiver: Slot<R>,
+        _target: Slot<T>,
+    ) -> Raised<'a, Raised<'a, Raised<'a, Raised<'a, Call<R, T, Output, NAME, N, READS>>>>> {
+        never()
     }
 
-    /// The outcome of a repeat of that call.
-    pub fn outcome<Repeated>(self, _: Repeated) -> Outcome<Repeated, Output> {
-        Outcome(Slot::NEW, Slot::NEW)
+    /// The outcome of a repeat of that call, at the top of [`Judged`].
+    pub fn outcome<'a, Repeated>(self, _: Repeated) -> Raised<'a, Outcome<Repeated, Output>> {
+        never()
     }
 }
 
@@ -208,13 +232,15 @@ impl Candidate {
 }
 
 /// A call's candidate, and the types of receiver to repeat the call on. Where a repeat has nothing
-/// to show, its type is that of the call's own receiver, on which it is sure to compile.
+/// to show, its type is that of the call's own receiver, on which it is sure to compile. Unless `T`
+/// is [`Direct`], all of this is about `T`, which the receiver dereferences to.
 pub struct Plan<
     const CANDIDATE: usize,
     Whole: ?Sized,
     Value: ?Sized,
     Shared: ?Sized,
     Unique: ?Sized,
+    T: ?Sized = Direct,
 > {
     /// For [`Lookup::reaches_mirror`].
     pub whole: Slot<Whole>,
@@ -224,10 +250,11 @@ pub struct Plan<
     pub shared: Slot<Shared>,
     /// For [`Borrowing::unique_reaches_mirror`].
     pub unique: Slot<Unique>,
+    target: PhantomData<Box<T>>,
 }
 
-impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>
-    Plan<CANDIDATE, A, B, C, D>
+impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized, T: ?Sized>
+    Plan<CANDIDATE, A, B, C, D, T>
 {
     /// The plan that its type stands for.
     pub const NEW: Self = Self {
@@ -235,10 +262,15 @@ impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>
         value: Slot::NEW,
         shared: Slot::NEW,
         unique: Slot::NEW,
+        target: PhantomData,
     };
 
-    /// Adds what the repeat on [`Plan::whole`] has shown.
-    pub fn found<const WHOLE: bool>(self, _: Flag<WHOLE>) -> Findings<CANDIDATE, WHOLE, ()> {
+    /// Adds what the repeats on [`Plan::whole`] and with the outer mirrors have shown.
+    pub fn found<const WHOLE: bool, const OUTER: bool>(
+        self,
+        _: Flag<OUTER>,
+        _: Flag<WHOLE>,
+    ) -> Findings<CANDIDATE, WHOLE, OUTER, (), T> {
         Findings::NEW
     }
 
@@ -252,17 +284,27 @@ impl<const CANDIDATE: usize, A: ?Sized, B: ?Sized, C: ?Sized, D: ?Sized>
     /// A future must keep a variable that has been borrowed, since a pointer to it may be alive.
     /// rustc drops one that was only read or moved. It lays a future out before it inlines
     /// anything, so the profile has no say.
-    pub fn found_borrowing<F, const WHOLE: bool, const SHARED: bool, const UNIQUE: bool>(
+    pub fn found_borrowing<
+        F,
+        const WHOLE: bool,
+        const OUTER: bool,
+        const SHARED: bool,
+        const UNIQUE: bool,
+    >(
         self,
         _: F,
+        _: Flag<OUTER>,
         _: (Flag<WHOLE>, Flag<SHARED>, Flag<UNIQUE>),
-    ) -> Findings<CANDIDATE, WHOLE, Repeats<F, SHARED, UNIQUE>> {
+    ) -> Findings<CANDIDATE, WHOLE, OUTER, Repeats<F, SHARED, UNIQUE>, T> {
         Findings::NEW
     }
 }
 
 /// What rustc has said about a call, as a type. `More` is [`Repeats`] or `()`.
-pub struct Findings<const CANDIDATE: usize, const REACHES_MIRROR: bool, More>(Slot<More>);
+pub struct Findings<const CANDIDATE: usize, const WHOLE: bool, const OUTER: bool, More, T: ?Sized>(
+    Slot<More>,
+    Slot<T>,
+);
 
 /// A [`Borrowing`], as a type.
 pub struct Repeats<Future, const SHARED: bool, const UNIQUE: bool>(Slot<Future>);
@@ -285,59 +327,117 @@ impl<F, const SHARED: bool, const UNIQUE: bool> MoreFindings for Repeats<F, SHAR
     });
 }
 
-impl<const CANDIDATE: usize, const REACHES_MIRROR: bool, More: MoreFindings>
-    Findings<CANDIDATE, REACHES_MIRROR, More>
+impl<const CANDIDATE: usize, const WHOLE: bool, const OUTER: bool, More: MoreFindings, T: ?Sized>
+    Findings<CANDIDATE, WHOLE, OUTER, More, T>
 {
     /// The findings that its type stands for.
-    pub const NEW: Self = Self(Slot::NEW);
+    pub const NEW: Self = Self(Slot::NEW, Slot::NEW);
 
     /// Its value.
     pub fn lookup(self, knowledge: Knowledge) -> Lookup {
-        Lookup {
+        let lookup = Lookup {
             knowledge,
             candidate: Candidate::ALL[CANDIDATE],
-            reaches_mirror: REACHES_MIRROR,
+            reaches_mirror: WHOLE,
+            reaches_outer_mirror: OUTER,
             borrowing: More::BORROWING,
-        }
+            target: None,
+        };
+        lookup.about(typeid::of::<T>())
     }
 }
 
-/// The plan of a call to which no known method applies.
-type Unplanned<Whole, Receiver> =
-    Plan<{ Candidate::Unknown as usize }, Whole, Receiver, Receiver, Receiver>;
+const DEVICE_INHERENT: usize = Candidate::DeviceInherent as usize;
+const STD_INHERENT: usize = Candidate::StdInherent as usize;
+const TAKEN_AS_IS: usize = Candidate::TakenAsIs as usize;
+const TAKEN_BORROWED: usize = Candidate::TakenBorrowed as usize;
+const UNKNOWN: usize = Candidate::Unknown as usize;
 
-// `R` is the receiver, `O` the output, `K` the key of the name and `N` the number of arguments.
+// `R` is the receiver, `T` its target, `O` the output, `K` the key of the name, `N` the number of
+// arguments, and `S` whether the method may take `&self`.
 ladder! { Planned::plan_repeats:
-    [R: DeviceInherent<K> + ?Sized, O, const K: u64, const N: usize]
-        &&&&&&Call<R, O, K, N>
-        => Plan<{ Candidate::DeviceInherent as usize }, R, R, R, R>
+    [R: DeviceInherent<K> + ?Sized, T: ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &&&&&&&&&&&&&&Call<R, T, O, K, N, S>
+        => Plan<DEVICE_INHERENT, R, R, R, R>
         = Plan::NEW;
-    [R: StdInherent<K, N, Owner: 'a> + ?Sized, O, const K: u64, const N: usize]
-        &&&&&Call<R, O, K, N>
-        => Plan<{ Candidate::StdInherent as usize }, R, R::Owner, &'a R::Owner, &'a mut R::Owner>
+    [
+        R: StdInherent<K, N, Owner: 'a> + ?Sized, T: ?Sized, O,
+        const K: u64, const N: usize, const S: bool
+    ]
+        &&&&&&&&&&&&&Call<R, T, O, K, N, S>
+        => Plan<STD_INHERENT, R, R::Owner, &'a R::Owner, &'a mut R::Owner>
         = Plan::NEW;
-    [R: TakenAsIs<K, N, O> + ?Sized, O, const K: u64, const N: usize]
-        &&&&Call<R, O, K, N>
-        => Plan<{ Candidate::TakenAsIs as usize }, R, R, R, R>
+    [R: TakenAsIs<K, N, O> + ?Sized, T: ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &&&&&&&&&&&&Call<R, T, O, K, N, S>
+        => Plan<TAKEN_AS_IS, R, R, R, R>
         = Plan::NEW;
-    [R: TakenBorrowed<K, N> + ?Sized + 'a, O, const K: u64, const N: usize]
-        &&&Call<R, O, K, N>
-        => Plan<{ Candidate::TakenBorrowed as usize }, R, R, &'a R, R>
+    [
+        R: TakenBorrowed<K, N> + ?Sized + 'a, T: ?Sized, O,
+        const K: u64, const N: usize, const S: bool
+    ]
+        &&&&&&&&&&&Call<R, T, O, K, N, S>
+        => Plan<TAKEN_BORROWED, R, R, &'a R, R>
         = Plan::NEW;
     // A mirror takes `&mut self` on a reference, so these two would reach it before that
     // reference's own positions.
-    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize]
-        &&Call<&'a mut &'r T, O, K, N>
-        => Unplanned<&'r T, &'a mut &'r T>
+    ['r, B: Builtin + ?Sized, T: ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &&&&&&&&&&Call<&'a mut &'r B, T, O, K, N, S>
+        => Unplanned<&'r B, &'a mut &'r B>
         = Plan::NEW;
-    ['r, T: Builtin + ?Sized, O, const K: u64, const N: usize]
-        &Call<&'a mut &'r mut T, O, K, N>
-        => Unplanned<&'r mut T, &'a mut &'r mut T>
+    ['r, B: Builtin + ?Sized, T: ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &&&&&&&&&Call<&'a mut &'r mut B, T, O, K, N, S>
+        => Unplanned<&'r mut B, &'a mut &'r mut B>
         = Plan::NEW;
-    [R: ?Sized, O, const K: u64, const N: usize]
-        Call<R, O, K, N>
+    [R: ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &&&&&&&&Call<R, Direct, O, K, N, S>
         => Unplanned<R, R>
         = Plan::NEW;
+
+    // The rest are about the target. The call may yet mean a method of the receiver, with other
+    // arguments than the target's takes, so they make no repeat that they can do without.
+    [R: ?Sized, E: 'a, const LEN: usize, O, const K: u64, const N: usize]
+        &&&&&&&Call<R, [E; LEN], O, K, N, true>
+        where [[E; LEN]: StdInherent<K, N>]
+        => Plan<STD_INHERENT, R, [E; LEN], &'a [E; LEN], R, [E; LEN]>
+        = Plan::NEW;
+    [R: ?Sized, E: 'a, const LEN: usize, O, const K: u64, const N: usize]
+        &&&&&&Call<R, [E; LEN], O, K, N, false>
+        where [[E; LEN]: StdInherent<K, N>]
+        => Plan<STD_INHERENT, R, R, R, &'a mut [E; LEN], [E; LEN]>
+        = Plan::NEW;
+    [R: ?Sized, T: StdInherent<K, N>, O, const K: u64, const N: usize]
+        &&&&&Call<R, T, O, K, N, true>
+        => Plan<STD_INHERENT, R, T, R, R, T>
+        = Plan::NEW;
+    [R: ?Sized, T: StdInherent<K, N> + ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &&&&Call<R, T, O, K, N, S>
+        => Plan<STD_INHERENT, R, R, R, R, T>
+        = Plan::NEW;
+    [R: ?Sized, T: TakenAsIs<K, N, O>, O, const K: u64, const N: usize, const S: bool]
+        &&&Call<R, T, O, K, N, S>
+        => Plan<TAKEN_AS_IS, R, R, R, R, T>
+        = Plan::NEW;
+    [R: ?Sized, T: TakenBorrowed<K, N>, O, const K: u64, const N: usize, const S: bool]
+        &&Call<R, T, O, K, N, S>
+        => Plan<TAKEN_BORROWED, R, T, R, R, T>
+        = Plan::NEW;
+    [R: ?Sized, T: Builtin + ?Sized, O, const K: u64, const N: usize, const S: bool]
+        &Call<R, T, O, K, N, S>
+        => Plan<UNKNOWN, R, R, R, R, T>
+        = Plan::NEW;
+    [R: ?Sized, T: ?Sized, O, const K: u64, const N: usize, const S: bool]
+        Call<R, T, O, K, N, S>
+        => Unplanned<R, R>
+        = Plan::NEW;
+}
+
+/// The plan of a call to which no known method applies.
+type Unplanned<Whole, Receiver> = Plan<UNKNOWN, Whole, Receiver, Receiver, Receiver>;
+
+// The receiver of a repeat of `clone`, which would meet a mirror at once on a `&mut &mut T`.
+ladder! { InnerUnique::inner_unique:
+    ['r, T: ?Sized] &Slot<&mut &'r mut T> => Slot<&'r mut T> = Slot::NEW;
+    [T: ?Sized] Slot<T> => Slot<T> = Slot::NEW;
 }
 
 // `&mut T` is not `Clone`, so the search for `clone` goes on to `T`.
@@ -369,6 +469,8 @@ impl<const VALUE: bool> Flag<VALUE> {
             knowledge: Knowledge::Builtin,
             candidate: Candidate::StdInherent,
             reaches_mirror: VALUE,
+            reaches_outer_mirror: false,
+            target: None,
             borrowing: Some(Borrowing {
                 is_borrowed: false,
                 shared_reaches_mirror: false,
@@ -386,72 +488,6 @@ ladder! { Judged::is_mirror:
     [T, U] Outcome<T, U> => Flag<false> = Flag;
 }
 
-/// A `&` or a `&mut`.
-pub trait Reference {
-    /// What it refers to.
-    type To: ?Sized;
-}
-
-impl<T: ?Sized> Reference for &T {
-    type To = T;
-}
-
-impl<T: ?Sized> Reference for &mut T {
-    type To = T;
-}
-
-/// The types in `base[index]`.
-type Indexing<Base, I> = (Witness<Base>, Witness<I>);
-
-/// `(&mut (base, index)).indexed(..)` finds the first impl that applies, which shows how many
-/// references the index goes through before it meets an impl of `Index`. One `&mut` gives rustc's
-/// search five positions, and it checks that sooner than a `ladder!`.
-pub trait Indexed<I> {
-    /// Announces the site. If its probe is to go on, this gives a placeholder for the index.
-    #[track_caller]
-    fn indexed(self, tracer: &mut Tracer, site: Site) -> Option<(I,)>;
-}
-
-macro_rules! depths {
-    ($([$($bounds:tt)*] $position:ty => $depth:expr;)*) => {$(
-        impl<B: $($bounds)*, I> Indexed<I> for $position {
-            fn indexed(self, tracer: &mut Tracer, site: Site) -> Option<(I,)> {
-                if tracer.index(site, $depth) { Some((self.1.value(),)) } else { None }
-            }
-        }
-    )*};
-}
-
-depths! {
-    [Index<I> + ?Sized] &mut Indexing<B, I> => 0;
-    [Reference<To: Index<I>>] &&mut Indexing<B, I> => 1;
-    [Reference<To: Reference<To: Index<I>>>] &mut &mut Indexing<B, I> => 2;
-    [Reference<To: Reference<To: Reference<To: Index<I>>>>] Indexing<B, I> => 3;
-    [?Sized] &Indexing<B, I> => usize::MAX;
-}
-
-/// `(left, right).compound(..)` finds whether the source spells out both types as std's. In generic
-/// code, `+=` calls the trait's method even on primitives.
-pub trait Compounded<A, B> {
-    /// Like [`Tracer::binary`], for a compound assignment.
-    fn compound(self, tracer: &mut Tracer, site: Site) -> Option<(A, B)>;
-}
-
-impl<A: Builtin, B: Builtin> Compounded<A, B> for (Witness<A>, Witness<B>) {
-    fn compound(self, tracer: &mut Tracer, site: Site) -> Option<(A, B)> {
-        if tracer.primitive(site) {
-            return None;
-        }
-        tracer.binary(site, self.0, self.1)
-    }
-}
-
-impl<A, B> Compounded<A, B> for &(Witness<A>, Witness<B>) {
-    fn compound(self, tracer: &mut Tracer, site: Site) -> Option<(A, B)> {
-        tracer.binary(site, self.0, self.1)
-    }
-}
-
 /// Stands beside a receiver in the future of [`Plan::found_borrowing`], and is larger than all else
 /// that it may hold.
 pub const BALLAST: [u8; 4096] = [0; 4096];
@@ -465,8 +501,12 @@ pub struct Lookup {
     pub candidate: Candidate,
     /// Whether the call reaches a mirror when those are in scope.
     pub reaches_mirror: bool,
+    /// Whether it reaches one that stands last among the positions of a `&mut` of a reference.
+    reaches_outer_mirror: bool,
     /// The macro asks for this only where std has a method of that name which borrows its receiver.
     pub borrowing: Option<Borrowing>,
+    /// The same for the type that the receiver dereferences to, if a method of std applies to that.
+    pub target: Option<Target>,
 }
 
 impl Lookup {
@@ -476,8 +516,28 @@ impl Lookup {
             knowledge,
             candidate,
             reaches_mirror: false,
+            reaches_outer_mirror: false,
             borrowing: None,
+            target: None,
         }
+    }
+
+    /// Allows for a `&mut` of a reference in the receiver, where a repeat may meet a mirror before
+    /// it has passed every position. Only an outermost one has the outer mirrors behind it.
+    pub(crate) fn on(mut self, receiver: &Type) -> Self {
+        let mut layers = receiver.layers();
+        layers.pop();
+        self.reaches_mirror &= match layers[..] {
+            // The positions of the inner reference have had no repeat.
+            [Takes::Unique]
+                if self.candidate == Candidate::StdInherent && self.borrowing.is_none() =>
+            {
+                false
+            }
+            [Takes::Unique] => self.reaches_outer_mirror,
+            _ => !layers.contains(&Takes::Unique),
+        };
+        self
     }
 }
 

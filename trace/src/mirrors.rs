@@ -141,6 +141,9 @@ macro_rules! define_mirrors {
 
 spirl_stdlib::table!(define_mirrors);
 
+// It is declared here to follow the macros, which it uses.
+pub mod outer;
+
 // The methods of traits are on every type, so their mirrors are placed by hand. A user's trait can
 // take over those of an iterator at `&I`, and `clone` at `&mut T`, which is not `Clone` itself.
 impl<I: Iterator> IteratorMirror<I::Item> for &I {}

@@ -1,5 +1,7 @@
 //! What the macros use to check that a name means what its spelling suggests.
 
+use std::marker::PhantomData;
+
 use crate::{
     Tracer, Type, session,
     tree::{self, Mark},
@@ -18,7 +20,7 @@ pub mod std_macros {
 pub mod std_derives {
     pub use std::{
         clone::Clone,
-        cmp::{PartialEq, PartialOrd},
+        cmp::{Ord, PartialEq, PartialOrd},
     };
 }
 
@@ -35,6 +37,18 @@ impl<F> DerivedClone<F> for F {}
 
 /// See [`DerivedClone`].
 pub fn derived_clone<F>(_: F, _: impl DerivedClone<F>) {}
+
+/// The subject of the bound that keeps a guard out of every call's way. See
+/// `macros/src/namesakes.rs`.
+pub struct Guard<'a>(PhantomData<&'a ()>);
+
+/// Nothing implements this. rustc names it when a guard clashes, so its name is the advice.
+pub trait RenameThatFunctionOrMoveItToThisFile {}
+
+/// Holds unless `CONDITION` does.
+pub trait Unless<'a, const CONDITION: bool> {}
+
+impl<T: ?Sized> Unless<'_, false> for T {}
 
 /// Holds if `Self`, what a parameter's name means inside the body, has the parameter's type.
 #[diagnostic::on_unimplemented(

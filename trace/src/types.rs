@@ -148,12 +148,12 @@ pub struct Adt {
     pub is_enum: bool,
     /// Whether std defines it.
     pub is_std: bool,
-    /// The traits among `Clone`, `PartialEq` and `PartialOrd` that are known to work field by
-    /// field.
+    /// The traits among `Clone`, `PartialEq`, `PartialOrd` and `Ord` that are known to work field
+    /// by field.
     pub derives: &'static [&'static str],
-    /// Whether it may have an inherent host function with the name of a method of `Ord` or
-    /// `PartialOrd`, which a call would find first.
-    pub may_hide_order: bool,
+    /// The inherent methods in its source file that are not device code. No other can hide `clone`
+    /// or a method of `Ord` or `PartialOrd`.
+    pub host_methods: &'static [&'static str],
     /// The ways to those of its methods that Rust calls implicitly.
     pub leads: Vec<Lead>,
     /// Who can see its fields. It is known for each type that derives `DeviceType`.
@@ -259,7 +259,7 @@ impl Adt {
             is_enum,
             is_std: false,
             derives,
-            may_hide_order: true,
+            host_methods: &[],
             leads: Vec::new(),
             privacy: None,
             variants,
@@ -324,6 +324,19 @@ impl Type {
         } else {
             0
         }
+    }
+
+    /// How each layer of reference holds the next, from the outermost in.
+    pub(crate) fn layers(&self) -> Vec<Takes> {
+        let Self::Ref(referent, is_mutable) = self else {
+            return Vec::new();
+        };
+        let outermost = if *is_mutable {
+            Takes::Unique
+        } else {
+            Takes::Shared
+        };
+        [vec![outermost], referent().layers()].concat()
     }
 
     /// How its innermost reference holds the referent, or [`Takes::Value`] if there is none.

@@ -193,14 +193,14 @@ impl<'b> Lowerer<'b> {
                  only where `clone` is called on that very type: derive it beside `DeviceType`, \
                  or copy the parts one by one"
             ),
-            Derive::PartialEq | Derive::PartialOrd => format!(
+            Derive::PartialEq | Derive::PartialOrd | Derive::Ord => format!(
                 "`{required}` on `{name}` is not device code: derive it beside `DeviceType`, or \
                  add `#[device]` to its `impl`, with no bounds that `{name}` lacks"
             ),
         })
     }
 
-    /// Relates two values of a user's type by its own `eq` or `partial_cmp`.
+    /// Relates two values of a user's type by its own `eq`, `partial_cmp` or `cmp`.
     fn relate_by_impl(
         &mut self,
         adt: &Adt,
@@ -209,13 +209,16 @@ impl<'b> Lowerer<'b> {
     ) -> Flow<Relation<'b>> {
         let method = match required {
             Derive::PartialEq => Implicit::Eq,
+            Derive::Ord => Implicit::Cmp,
             _ => Implicit::PartialCmp,
         };
         if !self.has_lead(adt, method) {
             self.require_derive(adt, required)?;
         }
         let instance = self.own_method(adt, method)?;
-        if instance.siblings().is_none_or(|names| names.len() > 1) {
+        let has_overrides = instance.siblings().is_none_or(|names| names.len() > 1);
+        // No other method of `Ord` can stand for `cmp`.
+        if has_overrides && method != Implicit::Cmp {
             return self.refuse(format!(
                 "`{}` on `{}` defines more than `{}`, and std may call any of that here: compare \
                  the values themselves, or remove the overrides",
@@ -238,6 +241,9 @@ impl<'b> Lowerer<'b> {
             return Ok(Relation { equal, ..unordered });
         }
         let result = Place::frozen(result);
+        if method == Implicit::Cmp {
+            return Ok(Relation::of_ordering(self.tag(&result)?));
+        }
         let is_some = self.is_some(&result)?;
         let ordered = |this: &mut Self| {
             let ordering = this.payload(&result)?;
@@ -363,7 +369,7 @@ impl<'b> Lowerer<'b> {
         let right_tag = self.tag(right)?;
         // The order is that of the discriminants. Equality needs only the indices.
         let rank = |tag| match required {
-            Some(Derive::PartialOrd) => self.discriminant(adt, tag, Scalar::I64),
+            Some(Derive::PartialOrd | Derive::Ord) => self.discriminant(adt, tag, Scalar::I64),
             _ => Num {
                 ty: Scalar::U32,
                 val: tag,

@@ -177,7 +177,7 @@ fn walk(
 
 /// rust-analyzer gets the body as written: the copies in the probes would clutter its hovers and
 /// its references.
-fn in_editor() -> bool {
+pub fn in_editor() -> bool {
     let Ok(program) = std::env::current_exe() else {
         return false;
     };

@@ -18,7 +18,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use spirl_stdlib::{ConvertFn, ResultFn, Row, rows};
+use spirl_stdlib::{ConvertFn, ResultFn, Row, Takes, rows};
 use syn::{Expr, ExprMethodCall, Lit};
 
 use super::{Body, Tree, closure::Arguments, hidden, number, slots, syntax::literal, tracer};
@@ -70,7 +70,7 @@ impl Repeat {
     fn reaches_mirror(&self, slot: TokenStream) -> TokenStream {
         let call = self.on(quote!(*#slot.imagine()));
         let result = &self.result;
-        quote!((&&&&#result.outcome(#call)).is_mirror())
+        quote!(#result.outcome(#call).is_mirror())
     }
 }
 
@@ -202,7 +202,7 @@ impl Body {
     /// Dead code that gives `value`, the result of a copy of a call, the type of the original's
     /// result if it can have that type.
     pub fn tie_if_alike(&self, value: &Ident, result: &Ident) -> TokenStream {
-        slots::dead_statement(quote!((&&&&#result.outcome(#value)).is_mirror();))
+        slots::dead_statement(quote!(#result.outcome(#value).is_mirror();))
     }
 
     /// A device has no text, so the message of an `expect` is left out of the tree.
@@ -241,7 +241,7 @@ impl Body {
         quote!((if true { #private::lookup::Flag } else #question).on_unique_slice())
     }
 
-    /// The call's `Lookup`. Each `&&..&` in it starts at the top of a `ladder!`.
+    /// The call's `Lookup`.
     fn lookup(
         &self,
         method: &Ident,
@@ -259,23 +259,32 @@ impl Body {
         let mut whole = quote!(#plan.whole);
         if method == ConvertFn::Clone.name() {
             // `&mut T` is not `Clone`, so the method is looked for behind up to two of those.
-            whole = subject.clone();
+            whole = quote!((&&#subject).inner_unique());
             subject = quote!((&&(&&#subject).behind_unique()).behind_unique());
         }
         let private = &self.private;
         let mirrors = quote!(use #private::mirrors::traits::*;);
         let whole = repeat.reaches_mirror(whole);
+        let outer = repeat.reaches_mirror(quote!(#receiver.slot()));
+        let outer = quote!({ use #private::mirrors::outer::traits::*; #outer });
+        let reads = may_be(method, |row| row.takes == Some(Takes::Shared));
         let findings = if may_be(method, Row::borrows_receiver) {
-            let future = self.borrowing_future(quote!(#plan.value), repeat);
+            let mut future = self.borrowing_future(quote!(#plan.value), repeat);
+            if reads && arguments > 0 {
+                future = quote!({ use #private::mirrors::outer::UnsizingMirror as _; #future });
+            }
             let shared = repeat.reaches_mirror(quote!(#plan.shared));
             let unique = repeat.reaches_mirror(quote!(#plan.unique));
-            quote!(#plan.found_borrowing(#future, { #mirrors (#whole, #shared, #unique) }))
+            let flags = quote!({ #mirrors (#whole, #shared, #unique) });
+            quote!(#plan.found_borrowing(#future, #outer, #flags))
         } else {
-            quote!(#mirrors #plan.found(#whole))
+            quote!(#plan.found(#outer, { #mirrors #whole }))
         };
+        let target = quote!(#receiver.to_peel().peel());
+        let call = quote!(#result.call::<_, _, #name, #arguments, #reads>(#subject, #target));
         let question = quote!({
             loop {}
-            let #plan = (&&&&&&&#result.call::<_, #name, #arguments>(#subject)).plan_repeats();
+            let #plan = #call.plan_repeats();
             #findings
         });
         quote!((if true { __Findings::NEW } else #question).lookup(#receiver.knowledge()))

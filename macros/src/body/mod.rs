@@ -51,7 +51,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::Error;
 
-pub use self::function::rewrite;
+pub use self::function::{in_editor, rewrite};
 use self::tree::Tree;
 
 /// A binding whose type has yet to be tied to its slot.

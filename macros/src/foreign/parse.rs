@@ -2,6 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
+use spirl_stdlib::Takes;
 use syn::{
     Attribute, DeriveInput, Error, Expr, ExprPath, Generics, Path, Token, Type, Visibility, braced,
     parenthesized,
@@ -53,7 +54,8 @@ pub struct Impl {
 /// `fn path(parameters) = body;` or `const fn path();`
 pub struct Function {
     pub path: Path,
-    pub is_method: bool,
+    /// How it takes `self`, if it is a method.
+    pub takes: Option<Takes>,
     /// Its parameters, counting `self`.
     pub arity: usize,
     pub body: Option<Expr>,
@@ -185,17 +187,21 @@ impl Impl {
     }
 }
 
-/// Parses `self`, `&self`, `&mut self` or a name, and says whether it was one of the first three.
-fn parameter(input: ParseStream<'_>) -> syn::Result<bool> {
+/// Parses `self`, `&self`, `&mut self` or a name, which gives `None`.
+fn parameter(input: ParseStream<'_>) -> syn::Result<Option<Takes>> {
     if input.peek(Token![&]) || input.peek(Token![self]) {
-        input.parse::<syn::Receiver>()?;
-        return Ok(true);
+        let receiver: syn::Receiver = input.parse()?;
+        return Ok(Some(match (receiver.reference, receiver.mutability) {
+            (None, _) => Takes::Value,
+            (Some(_), None) => Takes::Shared,
+            (Some(_), Some(_)) => Takes::Unique,
+        }));
     }
     syn::Pat::parse_single(input)?;
     if input.peek(Token![:]) {
         return Err(input.error("leave the type out: it is that of the foreign function"));
     }
-    Ok(false)
+    Ok(None)
 }
 
 impl Parse for Function {
@@ -227,7 +233,7 @@ impl Parse for Function {
         input.parse::<Token![;]>()?;
         Ok(Self {
             path,
-            is_method: parameters.first() == Some(&true),
+            takes: parameters.first().copied().flatten(),
             arity: parameters.len(),
             body,
         })

@@ -30,10 +30,10 @@ use quote::{format_ident, quote};
 use syn::{Error, FnArg, Generics, Item, ItemFn, Type, parse_quote};
 
 use super::choices::Choices;
-use super::local;
 use super::param::{self, Param, element_bound};
 use super::shapes::Shapes;
 use super::spelling::{self, ungrouped};
+use super::{local, outputs};
 use crate::identity::Home;
 use crate::{item, markers, options::Options, twin};
 
@@ -52,6 +52,15 @@ enum Source {
     Index(Type),
     /// The launch, which gives every call the same.
     Launch(Param),
+}
+
+impl Source {
+    fn param(&self) -> Option<&Param> {
+        match self {
+            Self::Launch(param) => Some(param),
+            _ => None,
+        }
+    }
 }
 
 /// An `#[each]` parameter.
@@ -119,6 +128,8 @@ pub fn kernel(
     let shapes = Shapes::take(&mut function.sig)?;
     let sources = sources(&mut function, &options)?;
     let written = function.sig.generics.clone();
+    let others = sources.iter().filter_map(Source::param);
+    let output_checks = outputs::refuse_shared(others, &written, &options.private())?;
     item::function(
         &options,
         &mut function.attrs,
@@ -133,6 +144,7 @@ pub fn kernel(
         written,
         sources,
         shapes,
+        output_checks,
     };
     kernel.expand(options, choices.as_ref())
 }
@@ -160,7 +172,6 @@ fn sources(function: &mut ItemFn, options: &Options) -> syn::Result<Vec<Source>>
                 let advice = "a kernel is cut either by `#[each]` or into `Part`s; use one of them";
                 return Err(Error::new_spanned(&param.ty, advice));
             }
-            param.refuse_if_shared_output()?;
             sources.push(Source::Launch(param));
         }
     }
@@ -176,6 +187,8 @@ struct Each {
     written: Generics,
     sources: Vec<Source>,
     shapes: Shapes,
+    /// See [`outputs::refuse_shared`].
+    output_checks: TokenStream,
 }
 
 impl Each {
@@ -191,10 +204,7 @@ impl Each {
     }
 
     fn others(&self) -> impl Iterator<Item = &Param> {
-        self.sources.iter().filter_map(|source| match source {
-            Source::Launch(param) => Some(param),
-            _ => None,
-        })
+        self.sources.iter().filter_map(Source::param)
     }
 
     fn compiled_in(&self) -> impl Iterator<Item = &Param> {
@@ -227,7 +237,6 @@ impl Each {
 
     fn expand(&self, mut options: Options, choices: Option<&Choices>) -> syn::Result<TokenStream> {
         let function = &self.function;
-        let visibility = &function.vis;
         let name = &function.sig.ident;
         let form = local("each_form");
         options.workgroup = Some(parse_quote!(#form.invocations));
@@ -236,40 +245,24 @@ impl Each {
         // Only the walker may call the function, so only its block has the twin.
         let twin = twin::twin(&options, &Item::Fn(self.outline()));
         let walker = super::kernel(options, Item::Fn(self.walker()))?;
-        let is_condition = |attribute: &&syn::Attribute| attribute.path().is_ident("cfg");
-        let conditions: Vec<_> = function.attrs.iter().filter(is_condition).collect();
-        let doc = format!("Launches and compiles the kernel [`{name}()`].");
-        let dispatch = |function, later| match choices {
-            Some(choices) => choices.dispatch(function, later, name, &self.root),
-            None => function,
-        };
-        let constant = choices.map(|choices| choices.constant(visibility));
         let launched = self.operands().count() + self.others().count();
-        let launch = dispatch(self.launch(), launched);
-        let compile = dispatch(self.compile(), self.compiled_in().count());
-        Ok(quote! {
-            #[allow(clippy::too_many_arguments)]
-            #function
+        let compiled_in = self.compiled_in().count();
+        let functions = vec![(self.launch(), launched), (self.compile(), compiled_in)];
+        let members = super::members(function, functions, choices, &self.root);
+        Ok(super::with_its_type(
+            function,
+            quote! {
+                #[allow(unused_variables)]
+                const _: () = {
+                    #twin
+                    #walker
 
-            #(#conditions)*
-            #[doc = #doc]
-            #[allow(non_camel_case_types, dead_code)]
-            #visibility enum #name {}
-
-            #(#conditions)*
-            #[allow(dead_code, unused_mut, unused_unsafe, unused_variables)]
-            #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
-            const _: () = {
-                #twin
-                #walker
-
-                impl #name {
-                    #constant
-                    #launch
-                    #compile
-                }
-            };
-        })
+                    impl #name {
+                        #members
+                    }
+                };
+            },
+        ))
     }
 
     /// The function as it was written, without its body.

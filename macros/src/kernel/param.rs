@@ -97,16 +97,6 @@ impl Param {
         !self.is_comptime() && spelling::is_part(&self.ty)
     }
 
-    /// A kernel whose outputs are cut for it promises not to race, so it has no other kind.
-    pub fn refuse_if_shared_output(&self) -> syn::Result<()> {
-        let Some(ty) = spelling::shared_output(&self.ty) else {
-            return Ok(());
-        };
-        let advice = "every invocation could write this, so it cannot go beside `#[each]` or a \
-                      `Part`; cut it in the same way, or make its elements `Atomic`";
-        Err(Error::new_spanned(ty, advice))
-    }
-
     pub fn function(&self) -> Option<&Function> {
         match &self.passing {
             Passing::Function(function) => Some(function),

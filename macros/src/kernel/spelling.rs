@@ -141,14 +141,12 @@ pub fn is_part(ty: &Type) -> bool {
     arguments_of(ty, "Part").is_some_and(|generics| generics.args.len() > 2)
 }
 
-/// The part of a type, if any, through which every invocation could write the same elements.
-pub fn shared_output(ty: &Type) -> Option<&Type> {
+/// The types that a type is written as arrays, tuples and `Option`s of.
+pub fn leaves(ty: &Type) -> Vec<&Type> {
     match ungrouped(ty) {
-        Type::Reference(reference) => reference.mutability.map(|_| ty),
-        Type::Array(array) => shared_output(&array.elem),
-        Type::Tuple(tuple) => tuple.elems.iter().find_map(shared_output),
-        _ if arguments_of(ty, "TensorMut").is_some() => Some(ty),
-        _ => argument_of(ty, "Option").and_then(shared_output),
+        Type::Array(array) => leaves(&array.elem),
+        Type::Tuple(tuple) => tuple.elems.iter().flat_map(leaves).collect(),
+        _ => argument_of(ty, "Option").map_or_else(|| vec![ungrouped(ty)], leaves),
     }
 }
 

@@ -1,5 +1,5 @@
-//! Finds attributes in the text of a source file. It knows just enough of Rust's tokens not to be
-//! misled by brackets in comments and literals.
+//! Finds attributes and words in the text of a source file. It knows just enough of Rust's tokens
+//! not to be misled by brackets in comments and literals.
 
 use std::ops::Range;
 
@@ -46,15 +46,31 @@ pub fn attributes_up_to(source: &str, position: usize) -> Vec<Range<usize>> {
     Vec::new()
 }
 
+/// The words and the marks of Rust source, each with its offset.
+pub fn words(source: &str) -> Vec<(usize, &str)> {
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut words = Vec::new();
+    let mut end = 0;
+    for (at, first) in Tokens::new(source) {
+        if at >= end {
+            let rest = &source[at..];
+            let letters = rest.find(|it| !is_letter(it)).unwrap_or(rest.len());
+            end = at + letters.max(first.len_utf8());
+            words.push((at, &source[at..end]));
+        }
+    }
+    words
+}
+
 /// The characters of Rust source and their offsets, without white space and comments. A literal is
 /// its first quote.
-pub struct Tokens<'a> {
+struct Tokens<'a> {
     length: usize,
     rest: &'a str,
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(source: &'a str) -> Self {
+    fn new(source: &'a str) -> Self {
         Self {
             length: source.len(),
             rest: source,

@@ -11,7 +11,7 @@ use std::{cell::RefCell, collections::HashMap, ops::Range, path::PathBuf};
 
 use proc_macro2::Ident;
 
-use crate::siblings::scan::Tokens;
+use crate::siblings::scan::words;
 
 /// A line and a column, both counted from 1.
 type Position = (usize, usize);
@@ -44,22 +44,6 @@ fn find<'a>(scopes: &'a [Scope], name: &str, call: Position) -> Option<&'a str> 
     let mut around = scopes.iter().rev().filter(|it| it.extent.contains(&call));
     let scope = around.find(|it| it.is_module || it.functions.contains_key(name))?;
     scope.functions.get(name).map(String::as_str)
-}
-
-/// The words and the marks of Rust source, each with its offset.
-fn words(source: &str) -> Vec<(usize, &str)> {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let mut words = Vec::new();
-    let mut end = 0;
-    for (at, first) in Tokens::new(source) {
-        if at >= end {
-            let rest = &source[at..];
-            let letters = rest.find(|it| !is_letter(it)).unwrap_or(rest.len());
-            end = at + letters.max(first.len_utf8());
-            words.push((at, &source[at..end]));
-        }
-    }
-    words
 }
 
 /// Every scope, in the order of their starts.

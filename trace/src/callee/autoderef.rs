@@ -13,9 +13,10 @@ use spirl_stdlib::StdFn;
 
 use crate::{
     Instance, Site,
-    callee::{Answer, Operand},
+    callee::{Answer, Form, Method, Operand},
     lookup::leads::Implicit,
     methods,
+    tree::Function,
 };
 
 /// A method call or an index that goes through a user's `Deref`.
@@ -49,19 +50,33 @@ impl From<Dereferenced> for Site {
 /// The part of the source in which a probe's receiver is.
 #[derive(Clone, Copy)]
 pub(crate) struct Lines {
-    /// The first line of the function.
-    pub first: u32,
+    /// The first line of the function, unless a `macro_rules!` wrote that. Then every call in it is
+    /// at the macro's invocation, and the lines between its definition and that are other code.
+    first: Option<u32>,
     /// Where the probe was announced, which is after its receiver and before its arguments.
     pub last: &'static Caller<'static>,
 }
 
 impl Lines {
-    fn hold(&self, caller: &Caller<'_>) -> bool {
+    /// The lines of `function` up to a probe that is announced from `last`.
+    pub fn of(function: &Function, last: &'static Caller<'static>) -> Self {
+        let body = &function.sources[0];
+        let offset = last.line().checked_sub(body.first_line);
+        let is_in_body = last.file() == body.file
+            && offset.is_some_and(|offset| (offset as usize) < body.text.lines().count());
+        let first = is_in_body.then_some(body.first_line);
+        Self { first, last }
+    }
+
+    /// Whether a `deref` that is called from there may be one that rustc has inserted.
+    fn hold(&self, caller: &Caller<'_>, is_method: bool) -> bool {
         let position = |at: &Caller<'_>| (at.line(), at.column());
-        // In a `macro_rules!`, both are at its invocation.
-        let first = (self.first, 0).min(position(self.last));
+        let first = (self.first.unwrap_or(self.last.line()), 0);
+        // A `#[track_caller]` method passes on the position of its name, which is the probe's own.
+        let is_passed_on = is_method && self.first.is_some() && caller == self.last;
         caller.file() == self.last.file()
             && (first..=position(self.last)).contains(&position(caller))
+            && !is_passed_on
     }
 }
 
@@ -93,8 +108,13 @@ pub(crate) fn after_coercions<'a>(mut answers: &'a [Answer], name: &str) -> &'a 
 }
 
 impl<'a> Chain<'a> {
-    /// Divides the answers to a call of the method `name` on `receiver`.
-    pub fn of(answers: &'a [Answer], name: &str, receiver: &'a Operand, lines: Lines) -> Self {
+    /// Divides the answers to a call of `name`, if it has a form that rustc may dereference.
+    pub fn of(answers: &'a [Answer], name: &str, form: &'a Form) -> Option<Self> {
+        let (receiver, lines) = match form {
+            Form::Method(call) => (&call.receiver, call.lines),
+            Form::Index { base, lines, .. } => (base, *lines),
+            Form::Path { .. } | Form::Operator { .. } => return None,
+        };
         let mut target = receiver;
         let mut count = 0;
         for answer in answers {
@@ -103,7 +123,7 @@ impl<'a> Chain<'a> {
                 && callee.function.name != name
                 && callee.operands[0].referent() == target.referent()
                 && !answer.is_wrapped
-                && lines.hold(answer.caller);
+                && lines.hold(answer.caller, matches!(form, Form::Method(_)));
             if !is_inserted {
                 break;
             }
@@ -111,11 +131,11 @@ impl<'a> Chain<'a> {
             count += 1;
         }
         let (derefs, rest) = answers.split_at(count);
-        Self {
+        Some(Self {
             derefs,
             target,
             rest: after_coercions(rest, name),
-        }
+        })
     }
 
     /// Whether it has dereferences, and after those only std's code has run.
@@ -124,8 +144,10 @@ impl<'a> Chain<'a> {
     }
 
     /// The method of std that the call has reached behind the dereferences.
-    pub fn std_method(&self, name: &str, arguments: usize) -> Option<StdFn> {
-        methods::of_target(&self.target.ty, name, arguments).filter(|_| self.ends_in_std())
+    pub fn std_method(&self, name: &str, call: &Method) -> Option<StdFn> {
+        let method = methods::of_target(&self.target.ty, name, call.arguments)?;
+        let is_first = call.lookup.target?.reaches(method.row(), self.target);
+        (is_first && self.ends_in_std()).then_some(method)
     }
 
     /// The site of the whole call, given that of what follows the dereferences.

@@ -10,6 +10,8 @@ use crate::{Type, Variant, print, trials};
 impl<T> Builtin for Option<T> {}
 
 impl<T: DeviceType> DeviceType for Option<T> {
+    const HAS_OUTPUT: bool = T::HAS_OUTPUT;
+
     fn describe() -> Type {
         let none = Variant::unit("None", 0);
         let some = Variant::wrapping("Some", 1, T::describe());

@@ -92,6 +92,7 @@ macro_rules! references {
 
         impl<T: DeviceType + ?Sized> DeviceType for $reference {
             const IS_DERIVED: bool = T::IS_DERIVED;
+            const HAS_OUTPUT: bool = $mutable;
 
             fn describe() -> Type {
                 Type::Ref(T::describe, $mutable)
@@ -150,6 +151,8 @@ impl<T: DeviceType> DeviceType for [T] {
 impl<T, const N: usize> Builtin for [T; N] {}
 
 impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
+    const HAS_OUTPUT: bool = T::HAS_OUTPUT;
+
     fn describe() -> Type {
         Type::Array(Arc::new(T::describe()), N)
     }

@@ -48,6 +48,8 @@ macro_rules! structs {
         }
 
         impl<$($generic: DeviceType),*> DeviceType for $ty {
+            const HAS_OUTPUT: bool = false $(|| $generic::HAS_OUTPUT)*;
+
             fn describe() -> Type {
                 let fields = vec![
                     $(Field::new(stringify!($field), <$field_ty>::describe(), $offset)),*

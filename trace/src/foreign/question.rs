@@ -9,10 +9,15 @@
 //! 2. The call is repeated in dead code, on the receiver and on a `&` of the owner, with a mirror
 //!    behind the positions of every reference.
 //! 3. It is repeated on the owner inside a future, whose size shows whether it borrows.
+//! 4. A trait must also be in scope, unless the owner is a type parameter. So the call is repeated
+//!    on a *disguise*: an `impl Trait`, which has that trait's methods only where it is in scope,
+//!    and has no other trait of the user's but by a blanket impl.
 //!
 //! Where no bound method applies, the repeats are made on [`Unbound`], so that they compile.
 
 use std::marker::PhantomData;
+
+use spirl_stdlib::Takes;
 
 use super::Syntax;
 use crate::{
@@ -27,7 +32,7 @@ pub trait Owns<T, const NAME: u64> {}
 /// Holds where `T` has a trait with a bound method of this name. `RANK` tells apart the traits that
 /// share the name.
 pub trait Bounds<T, const NAME: u64, const RANK: usize> {
-    /// A [`ByTrait`].
+    /// An [`Evidence`], with a method `disguise` like [`Unbound::disguise`].
     type Evidence;
 }
 
@@ -40,9 +45,6 @@ pub trait Evidence {
 /// An inherent method applies.
 pub struct Inherent;
 
-/// The method of the trait with this key applies.
-pub struct ByTrait<const KEY: u64>;
-
 /// No bound method applies. It is also a type that has no methods.
 pub struct Unbound;
 
@@ -50,13 +52,43 @@ impl Evidence for Inherent {
     const SYNTAX: Option<Syntax> = Some(Syntax::Inherent);
 }
 
-impl<const KEY: u64> Evidence for ByTrait<KEY> {
-    const SYNTAX: Option<Syntax> = Some(Syntax::Trait(KEY));
-}
-
 impl Evidence for Unbound {
     const SYNTAX: Option<Syntax> = None;
 }
+
+impl Inherent {
+    /// Like [`Unbound::disguise`].
+    pub fn disguise(&self) -> Slot<Unbound> {
+        Slot::NEW
+    }
+}
+
+impl Unbound {
+    /// The receiver of the repeat that shows whether the trait is in scope.
+    pub fn disguise(&self) -> Slot<Self> {
+        Slot::NEW
+    }
+}
+
+/// Holds for the types whose last position a mirror takes in that repeat. A disguise has it unless
+/// the bound method needs that position, and the receiver is then a `&mut`. `E` lets `foreign!`
+/// implement it for another crate's type.
+pub trait Mirrored<E> {}
+
+impl Mirrored<()> for Unbound {}
+impl<T: ?Sized> Mirrored<()> for &mut T {}
+
+/// What is found on a value whose type is not a type parameter. See [`Parameter`].
+///
+/// [`Parameter`]: crate::device_type::Parameter
+pub trait NotParameter {
+    /// Only dead code calls it.
+    fn __is_parameter(&self) -> Flag<false> {
+        Flag
+    }
+}
+
+impl<T: ?Sized> NotParameter for T {}
 
 /// `(&&&&slot).owner()` finds the first of these impls that applies.
 pub trait Owned {
@@ -121,7 +153,8 @@ impl<Tag, R: ?Sized, T: ?Sized, const K: u64> Asked for Ask<Tag, R, T, K> {
 
 /// Which bound method applies, and the types to repeat the call on.
 pub struct Plan<E, R, T> {
-    evidence: PhantomData<E>,
+    /// Which bound method applies.
+    pub evidence: Slot<E>,
     /// The receiver.
     pub whole: Slot<R>,
     /// The owner.
@@ -134,30 +167,50 @@ impl<E, R, T> Plan<E, R, T> {
         Slot::NEW
     }
 
-    /// Gathers the types of the three repeats.
-    pub fn found<F, const WHOLE: bool, const SHARED: bool>(
+    /// Gathers the types of the repeats.
+    pub fn found<
+        F,
+        const WHOLE: bool,
+        const SHARED: bool,
+        const DISGUISE: bool,
+        const PARAMETER: bool,
+    >(
         &self,
         _future: F,
         _whole: Flag<WHOLE>,
         _shared: Flag<SHARED>,
-    ) -> Findings<E, F, WHOLE, SHARED> {
+        _disguise: Flag<DISGUISE>,
+        _is_parameter: Flag<PARAMETER>,
+    ) -> Findings<E, F, WHOLE, SHARED, DISGUISE, PARAMETER> {
         Findings::NEW
     }
 }
 
-/// All that rustc has said about a call, as a type.
-pub struct Findings<E, F, const WHOLE: bool, const SHARED: bool>(PhantomData<(E, F)>);
+/// All that rustc has said about a call, as a type. The first three flags say which repeats reach
+/// a mirror.
+pub struct Findings<
+    E,
+    F,
+    const WHOLE: bool,
+    const SHARED: bool,
+    const DISGUISE: bool,
+    const PARAMETER: bool,
+>(PhantomData<(E, F)>);
 
-impl<E, F, const WHOLE: bool, const SHARED: bool> Findings<E, F, WHOLE, SHARED> {
+impl<E, F, const WHOLE: bool, const SHARED: bool, const DISGUISE: bool, const PARAMETER: bool>
+    Findings<E, F, WHOLE, SHARED, DISGUISE, PARAMETER>
+{
     /// The value.
     pub const NEW: Self = Self(PhantomData);
-}
 
-impl<E: Evidence, F, const WHOLE: bool, const SHARED: bool> Findings<E, F, WHOLE, SHARED> {
     /// The bound method that applies, if one does.
-    pub fn applying(self) -> Option<Applying> {
+    pub fn applying(self) -> Option<Applying>
+    where
+        E: Evidence,
+    {
         Some(Applying {
             syntax: E::SYNTAX?,
+            is_in_scope: PARAMETER || !DISGUISE,
             passes_receiver: WHOLE,
             passes_value: size_of::<F>() >= BALLAST.len(),
             passes_shared: SHARED,
@@ -169,6 +222,8 @@ impl<E: Evidence, F, const WHOLE: bool, const SHARED: bool> Findings<E, F, WHOLE
 #[derive(Clone, Copy)]
 pub struct Applying {
     pub(crate) syntax: Syntax,
+    /// For a trait's method, whether the call can find it.
+    pub(crate) is_in_scope: bool,
     /// No method takes the receiver, which is a reference, or a borrow of that.
     passes_receiver: bool,
     /// No method takes the owner by value.
@@ -177,26 +232,17 @@ pub struct Applying {
     passes_shared: bool,
 }
 
-/// Whether each layer of reference is `&mut`, from the outermost in.
-fn layers(ty: &Type) -> Vec<bool> {
-    match ty {
-        Type::Ref(referent, is_mutable) => [vec![*is_mutable], layers(&referent())].concat(),
-        _ => Vec::new(),
-    }
-}
-
 impl Applying {
     /// Whether nothing stands before a method whose first parameter is `this`.
     pub(crate) fn is_first(&self, receiver: &Type, this: &Type) -> bool {
-        const SHARED: bool = false;
-        const UNIQUE: bool = true;
-        match (&layers(receiver)[..], &layers(this)[..]) {
-            ([], []) | ([SHARED], [SHARED]) | ([UNIQUE], [UNIQUE]) => true,
-            ([], [SHARED]) => self.passes_value,
-            ([], [UNIQUE]) => self.passes_value && self.passes_shared,
-            ([_], []) | ([SHARED, SHARED], [SHARED]) => self.passes_receiver,
-            ([UNIQUE], [SHARED]) => self.passes_receiver && self.passes_value,
-            ([SHARED, SHARED], []) => self.passes_receiver && self.passes_shared,
+        use Takes::{Shared, Unique};
+        match (&receiver.layers()[..], &this.layers()[..]) {
+            ([], []) | ([Shared], [Shared]) | ([Unique], [Unique]) => true,
+            ([], [Shared]) => self.passes_value,
+            ([], [Unique]) => self.passes_value && self.passes_shared,
+            ([_], []) | ([Shared, Shared], [Shared]) => self.passes_receiver,
+            ([Unique], [Shared]) => self.passes_receiver && self.passes_value,
+            ([Shared, Shared], []) => self.passes_receiver && self.passes_shared,
             _ => false,
         }
     }

@@ -44,6 +44,12 @@ pub enum Implicit {
     Eq,
     /// `PartialOrd::partial_cmp`, between two of the type.
     PartialCmp,
+    /// `Ord::cmp`
+    Cmp,
+    /// `Ord::min`, if it is overridden.
+    Min,
+    /// `Ord::max`, if it is overridden.
+    Max,
 }
 
 impl Implicit {
@@ -58,6 +64,9 @@ impl Implicit {
             Self::DerefMut => "deref_mut",
             Self::Eq => "eq",
             Self::PartialCmp => "partial_cmp",
+            Self::Cmp => "cmp",
+            Self::Min => "min",
+            Self::Max => "max",
         }
     }
 
@@ -72,6 +81,7 @@ impl Implicit {
             Self::DerefMut => "DerefMut",
             Self::Eq => "PartialEq",
             Self::PartialCmp => "PartialOrd",
+            Self::Cmp | Self::Min | Self::Max => "Ord",
         }
     }
 
@@ -80,7 +90,7 @@ impl Implicit {
         let name = self.trait_name();
         let remedy = "add `#[device]` to that `impl`";
         match self {
-            Self::Eq | Self::PartialCmp => format!(
+            Self::Eq | Self::PartialCmp | Self::Cmp => format!(
                 "`{name}` on `{owner}` is not device code: derive it beside `DeviceType`, or \
                  {remedy}"
             ),
@@ -118,15 +128,32 @@ impl Lead {
         })
     }
 
+    /// For the lead to `next`, whether the iterator may have an inherent host method `name`.
+    pub(crate) fn may_be_hidden(&self, name: &str) -> bool {
+        match self.peek() {
+            Some(Identity::Impl { host_methods, .. }) => {
+                host_methods.is_none_or(|names| names.contains(&name))
+            }
+            // The iterator is refused for being host code.
+            _ => false,
+        }
+    }
+
+    /// Which function the method is, if it is device code. It is not traced, as it may be the
+    /// function that asks.
+    fn peek(&self) -> Option<Identity> {
+        let instance = session::peek(self.call)?;
+        self.is_method(&instance).then_some(instance.identity)
+    }
+
     /// For the lead to `next`, why the method `name` cannot be called on the iterator `owner`, if
-    /// it cannot. `next` is not traced, as it may be the function that asks.
+    /// it cannot.
     pub(crate) fn objection(&self, owner: &str, name: &str, is_consumed: bool) -> Option<String> {
-        let next = session::peek(self.call).filter(|instance| self.is_method(instance));
         let Some(Identity::Impl {
             siblings,
             host_siblings,
             ..
-        }) = next.map(|next| next.identity)
+        }) = self.peek()
         else {
             return Some(self.method.refusal(owner));
         };
@@ -296,6 +323,23 @@ fn order<T: DeviceType + PartialOrd>(leads: &mut Vec<Lead>) {
     });
 }
 
+fn total_order<T: DeviceType + Ord>(leads: &mut Vec<Lead>) {
+    let lead = |method, call| Lead {
+        method,
+        owner: typeid::of::<T>(),
+        call,
+    };
+    leads.push(lead(Implicit::Cmp, || {
+        let _ = T::cmp(&T::placeholder(), &T::placeholder());
+    }));
+    leads.push(lead(Implicit::Min, || {
+        drop(T::min(placeholder(), placeholder()))
+    }));
+    leads.push(lead(Implicit::Max, || {
+        drop(T::max(placeholder(), placeholder()))
+    }));
+}
+
 /// The [`Leads`] of `T` that these functions make. It is a constant, so that none of them is
 /// compiled for a type of std's.
 macro_rules! leads {
@@ -326,6 +370,7 @@ ladder! { Dereferenced::dereference:
 }
 
 ladder! { Compared::comparison:
+    [T: DeviceType + Ord] &&&Slot<T> => Leads = leads!(equality, order, total_order);
     [T: DeviceType + PartialOrd] &&Slot<T> => Leads = leads!(equality, order);
     [T: DeviceType + PartialEq] &Slot<T> => Leads = leads!(equality);
     [T: ?Sized] Slot<T> => Leads = None;

@@ -5,13 +5,16 @@
 //! | By path | By the function's own type |
 //! | An operator, an index or an `into` | By the types of its operands, for which there is one impl |
 //! | An inherent method | It applies, and nothing stands before it (`foreign/question.rs`) |
-//! | A trait's method | Likewise. But rustc cannot be asked whether that trait is in scope, so the call is also made. No device function may answer it, and outside generic code it must agree with the bound method on samples |
+//! | A trait's method | Likewise, and its trait is in scope. A blanket impl could feign that, so the call is also made. No device function may answer it, and outside generic code it must agree with the bound method on samples |
 
 use std::panic::Location as Caller;
 
 use spirl_stdlib::{ConvertFn, Operator};
 
-use super::{Callee, Site, Tracer, reply};
+use super::{
+    Site, Tracer,
+    answer::{Callee, reply},
+};
 use crate::{
     Encoded,
     callee::Operand,
@@ -33,7 +36,7 @@ pub(super) struct State {
     is_unproven: bool,
 }
 
-/// A method call that reaches a bound method, provided that its trait is in scope.
+/// A method call that reaches a bound method, unless a blanket impl has misled the questions.
 struct Doubt {
     site: tree::Site,
     binding: Binding,
@@ -156,7 +159,7 @@ impl State {
     }
 }
 
-/// Like [`answer`](super::answer), in a function that is marked `foreign = Tag`.
+/// Like [`answer`](super::answer()), in a function that is marked `foreign = Tag`.
 #[track_caller]
 #[inline(never)]
 pub fn answer_held<Tag, R: Held<Tag, Route>, Route, F: Fn(&mut Tracer)>(
@@ -257,7 +260,10 @@ impl Tracer {
             foreign.is_unproven = false;
             return Some(binding);
         }
-        // The bounds of a type parameter are always in scope. No declared type can be one.
+        if !applying.is_in_scope {
+            return None;
+        }
+        // No declared type can be generic.
         let is_declared = |table: &&Table| table.types.contains(&receiver.referent());
         let is_generic = knowledge == Knowledge::Opaque && !foreign.tables.iter().any(is_declared);
         foreign.doubt = Some(Doubt {

@@ -345,7 +345,7 @@ impl<'b> Lowerer<'b> {
         let key = Place::frozen(key.clone());
         let held = Place::frozen(held.clone());
         let Ranking::By(closure) = ranking else {
-            return Ok(self.order_of(key, held)?.less);
+            return Ok(self.total_order_of(key, held)?.less);
         };
         // std passes the earlier item first.
         let arguments = vec![self.reference(held)?, self.reference(key)?];

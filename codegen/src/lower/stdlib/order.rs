@@ -1,6 +1,9 @@
 //! `min`, `max`, `clamp` and `cmp`, and the methods of `Ordering`.
 
+use std::sync::Arc;
+
 use spirl_trace::stdlib::{Comparison, Derive, OrderFn, OrderingFn};
+use spirl_trace::{Adt, lookup::leads::Implicit};
 
 use super::MethodCall;
 use crate::{
@@ -68,40 +71,63 @@ impl<'b> Lowerer<'b> {
     /// The methods of `Ord` and `PartialOrd` on what is not a scalar.
     fn order_composites(&mut self, method: OrderFn, call: &MethodCall<'_, 'b>) -> Flow<Value<'b>> {
         let arguments = call.arguments;
-        let relation = |this: &mut Self| {
-            this.order_of(call.referent.clone(), Place::frozen(arguments[0].clone()))
-        };
-        let extreme = |this: &mut Self, extreme, x: &Value<'b>, y| {
-            this.extreme_value(extreme, Ranking::Natural, x, y)
-        };
+        let (left, right) = (call.referent.clone(), Place::frozen(arguments[0].clone()));
         let receiver = |this: &mut Self| this.adjust(call.receiver.clone(), call.output);
         match method {
-            OrderFn::Cmp => Ok(relation(self)?.ordering()),
-            OrderFn::PartialCmp => Ok(partial_ordering(relation(self)?)),
+            OrderFn::Cmp => Ok(self.total_order_of(left, right)?.ordering()),
+            OrderFn::PartialCmp => Ok(partial_ordering(self.order_of(left, right)?)),
             OrderFn::Min => {
                 let x = receiver(self)?;
-                extreme(self, Extreme::Min, &x, &arguments[0])
+                self.extreme_value(Extreme::Min, Ranking::Natural, &x, &arguments[0])
             }
             OrderFn::Max => {
                 let x = receiver(self)?;
-                extreme(self, Extreme::Max, &x, &arguments[0])
+                self.extreme_value(Extreme::Max, Ranking::Natural, &x, &arguments[0])
             }
             OrderFn::Clamp => {
                 let [low, high] = [0, 1].map(|bound| Place::frozen(arguments[bound].clone()));
                 let is_ordered = !self.order_of(low, high)?.greater;
                 self.check(is_ordered, FaultKind::Panic, "`clamp` needs min <= max")?;
                 let x = receiver(self)?;
-                let raised = extreme(self, Extreme::Max, &arguments[0], &x)?;
-                extreme(self, Extreme::Min, &raised, &arguments[1])
+                // A device override would have answered its probe.
+                if let Some(adt) = self.overrider(&x, "clamp")? {
+                    return self.refuse(Implicit::Cmp.refusal(adt.name));
+                }
+                let raised = self.pick(Extreme::Max, Ranking::Natural, &arguments[0], &x)?;
+                self.pick(Extreme::Min, Ranking::Natural, &raised, &arguments[1])
             }
         }
     }
 
-    /// How two values relate by `Ord`, which std requires to agree with `PartialOrd`.
+    /// How two values relate by `PartialOrd`. std sorts by that, and uses it in `min` and `max`.
     pub(super) fn order_of(&mut self, left: Place<'b>, right: Place<'b>) -> Flow<Relation<'b>> {
         let left = self.peel(left)?;
         let right = self.peel(right)?;
         self.relate(left, right, Some(Derive::PartialOrd))
+    }
+
+    /// How two values relate by `Ord::cmp`, which a user may have made to differ from `PartialOrd`.
+    pub(super) fn total_order_of(
+        &mut self,
+        left: Place<'b>,
+        right: Place<'b>,
+    ) -> Flow<Relation<'b>> {
+        let left = self.peel(left)?;
+        let right = self.peel(right)?;
+        self.relate(left, right, Some(Derive::Ord))
+    }
+
+    /// The type of `value`, if its `impl Ord` may override the method `name`.
+    fn overrider(&self, value: &Value<'b>, name: &str) -> Flow<Option<Arc<Adt>>> {
+        let (Value::Record(Kind::Adt(adt, _), _) | Value::Enum(adt, ..)) = value else {
+            return Ok(None);
+        };
+        if adt.has_derive(Derive::Ord) {
+            return Ok(None);
+        }
+        let functions = self.own_method(adt, Implicit::Cmp)?.siblings();
+        let may_override = functions.is_none_or(|names| names.contains(&name));
+        Ok(may_override.then(|| adt.clone()))
     }
 
     /// Puts a ranking's closure where it can be called many times.
@@ -140,6 +166,28 @@ impl<'b> Lowerer<'b> {
 
     /// `cmp::min` and its like. Of equals, `min` gives the first and `max` the second.
     pub(super) fn extreme_value(
+        &mut self,
+        extreme: Extreme,
+        ranking: Ranking<&Value<'b>>,
+        first: &Value<'b>,
+        second: &Value<'b>,
+    ) -> Flow<Value<'b>> {
+        let method = match extreme {
+            Extreme::Min => Implicit::Min,
+            Extreme::Max => Implicit::Max,
+        };
+        if matches!(ranking, Ranking::Natural)
+            && let Some(adt) = self.overrider(first, method.name())?
+        {
+            let instance = self.own_method(&adt, method)?;
+            self.implicit_calls += 1;
+            return self.inline(instance, vec![first.clone(), second.clone()]);
+        }
+        self.pick(extreme, ranking, first, second)
+    }
+
+    /// Like [`Lowerer::extreme_value`], as std's own code does it.
+    fn pick(
         &mut self,
         extreme: Extreme,
         ranking: Ranking<&Value<'b>>,

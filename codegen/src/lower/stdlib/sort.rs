@@ -242,7 +242,7 @@ impl<'b> Lowerer<'b> {
                     return Ok(Relation::of_ordering(this.tag(&ordering)?));
                 }
             };
-            this.order_of(Place::frozen(key), Place::frozen(sought.clone()))
+            this.total_order_of(Place::frozen(key), Place::frozen(sought.clone()))
         })?;
         let Type::Adt(result) = output else {
             return self.broken("a search that gives a `Result`");

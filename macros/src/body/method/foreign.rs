@@ -62,6 +62,7 @@ impl Body {
         let tracer = tracer();
         let key = key(method);
         let plan = hidden("plan");
+        let scope = hidden("scope");
         let future = self.borrowing_future(quote!(#plan.value), repeat);
         let whole = repeat.reaches_mirror(quote!(#plan.whole));
         let shared = repeat.reaches_mirror(quote!(#plan.shared()));
@@ -75,17 +76,31 @@ impl Body {
             impl<__T: ?::core::marker::Sized> __Mirror for &__T {}
             impl<__T: ?::core::marker::Sized> __Mirror for &mut __T {}
         };
+        let result = &repeat.result;
+        let units = vec![quote!(()); arity];
+        let arguments = vec![quote!(#private::witness::never()); arity];
+        let disguise = quote!({
+            trait __Last<__E> {
+                fn #method(&mut self, #(_: #units),*) -> #private::lookup::Reached {
+                    #private::witness::never()
+                }
+            }
+            impl<__E, __T: #question::Mirrored<__E>> __Last<__E> for __T {}
+            let #plan = #plan.evidence.imagine();
+            #result.outcome((*#plan.disguise().imagine()).#method(#(#arguments),*)).is_mirror()
+        });
+        let is_parameter = quote!((*#plan.value.imagine()).__is_parameter());
         quote!(#(
             #tracer.applying((if true { #question::Findings::NEW } else {
-                use #question::{Asked as _, Owned as _};
-                #mirror
+                use #question::{Asked as _, NotParameter as _, Owned as _};
                 loop {}
                 let #plan = (&&&&&#question::Ask::<#tags, _, _, #key>(
                     __Slot::NEW,
                     #receiver.slot(),
                     (&&&&#receiver.slot()).owner(),
                 )).plan();
-                #plan.found(#future, #whole, #shared)
+                let #scope = #disguise;
+                { #mirror #plan.found(#future, #whole, #shared, #scope, #is_parameter) }
             }).applying());
         )*)
     }

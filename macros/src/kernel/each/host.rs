@@ -84,6 +84,7 @@ impl Each {
         let names = self.operands().map(|operand| &operand.name);
         let signature = self.signature();
         let check = self.shapes.check(&self.function.sig.ident, root, private);
+        let output_checks = &self.output_checks;
         let walker = self.walker_name();
         let parameters = identity::parameter_names(&self.written);
         let docs = launch_docs(&self.function);
@@ -92,6 +93,7 @@ impl Each {
             #visibility #unsafety fn launch #generics (
                 #queue: &impl #root::Queue, #(#declarations),*
             ) -> #root::Result<()> #where_clause {
+                #output_checks
                 #check
                 let #plan = #signature.plan(
                     #root::Queue::device(#queue).target(),
