@@ -10,12 +10,16 @@
 use smallvec::SmallVec;
 
 use crate::ir::{
-    Access, Binary, Convert, Inst, Intrinsic, Kernel, Op, Root, Type, Value, intrinsic::Address,
-    walk,
+    Access, Binary, Convert, Inst, Intrinsic, Kernel, Op, Param, Root, Type, Value,
+    intrinsic::Address, walk,
 };
+use crate::passes::tiles::has_tile;
 
 /// Below this, a length or an index is *small*: the sum of two still fits in 32 bits.
 const SMALL: u64 = 1 << 31;
+
+/// A buffer of this many bytes is *roomy*: whatever a tile fetches at once fits in it somewhere.
+const ROOMY_BYTES: u32 = 128;
 
 /// An alignment below 4 bytes is not worth a compile of its own.
 const MIN_ZEROS: u32 = 2;
@@ -41,6 +45,8 @@ struct ParamFacts {
     /// The number of low bits that are known to be zero.
     zeros: u8,
     is_small: bool,
+    /// Whether it is the length of a roomy buffer.
+    is_roomy: bool,
 }
 
 impl Facts {
@@ -51,6 +57,11 @@ impl Facts {
     /// The number of low bits of a parameter that are known to be zero.
     pub(crate) fn zeros(&self, param: u32) -> u32 {
         self.param(param).zeros.into()
+    }
+
+    /// Whether a buffer that tiles are loaded from is known to be roomy.
+    pub(crate) fn is_roomy(&self, buffer: u32) -> bool {
+        self.param(buffer + 1).is_roomy
     }
 
     /// The greatest value that a parameter may have.
@@ -85,6 +96,8 @@ struct ParamRelevance {
     alignment_matters: bool,
     /// Whether the parameter is used as a 64-bit integer.
     size_matters: bool,
+    /// If it is the length of a buffer that tiles are loaded from, the least that is roomy.
+    roomy_len: Option<u8>,
 }
 
 impl ParamRelevance {
@@ -94,6 +107,7 @@ impl ParamRelevance {
         ParamFacts {
             zeros: if is_worth_noting { zeros as u8 } else { 0 },
             is_small: self.size_matters && word < SMALL,
+            is_roomy: self.roomy_len.is_some_and(|len| word >= len.into()),
         }
     }
 }
@@ -152,6 +166,16 @@ impl<'k> Search<'k> {
             }
             Op::MatrixLoad(memory) | Op::MatrixStore(memory, _) => self.pending.push(memory.stride),
             _ => {}
+        }
+        if let Some(Root::Buffer(buffer)) = inst.op.access().map(|access| access.root)
+            && let Param::Buffer {
+                writable: false,
+                element_bytes,
+            } = self.kernel.params[buffer as usize]
+            && has_tile(self.kernel, inst)
+        {
+            let len = ROOMY_BYTES.div_ceil(element_bytes.max(1));
+            self.params[buffer as usize + 1].roomy_len = Some(len as u8);
         }
         if let Some(access) = inst.op.access()
             && self.wanted_alignment(inst) > access.align

@@ -8,13 +8,13 @@ use spirl::{DeviceKind, Result, native::exp2, prelude::*};
 
 /// The queries of a workgroup, and the keys that it takes in each step.
 const QUERIES: usize = 128;
-const KEYS: usize = 64;
+const KEYS: usize = 32;
 
 /// A score whose weight is zero. Unlike an infinity, it can be subtracted from itself.
 const HIDDEN: f32 = -1e30;
 
 /// Under a causal mask, a query sees its own token and those before it.
-#[kernel(subgroups = 8, fast_math)]
+#[kernel(workgroup = 128, fast_math)]
 pub fn attention<const HEAD: usize>(
     #[comptime] is_causal: bool,
     #[shape(batch, heads, queries, HEAD)] q: Tensor<f16, 4>,
@@ -42,12 +42,12 @@ pub fn attention<const HEAD: usize>(
     let mut sum = Tile::<f32, QUERIES, HEAD>::zero();
     for start in (0..visible(QUERIES - 1)).step_by(KEYS) {
         let zero = Tile::<f32, QUERIES, KEYS>::zero();
-        let mut scores = queries.mul_add(keys.load([0, start]), zero) * scale;
+        let mut scores = queries.mul_add(keys.load([0, start]), zero);
         if start + KEYS > visible(0) {
             scores = scores.mask(HIDDEN, |row, column| start + column < visible(row));
         }
-        let most = greatest.zip_with(scores.fold_rows(Max), f32::max);
-        let weights = (scores - most.broadcast()).map(exp2);
+        let most = greatest.zip_with(scores.fold_rows(Max) * scale, f32::max);
+        let weights = (scores * scale - most.broadcast()).map(exp2);
         let shrink = (greatest - most).map(exp2);
         greatest = most;
         total = total * shrink + weights.fold_rows(Sum);

@@ -24,6 +24,22 @@ impl Shares {
         Self { lanes, positions }
     }
 
+    /// How NVIDIA's driver deals a 16×16 matrix to 32 lanes, for a kernel that counts on it. That
+    /// is four blocks of 8×8, row by row, in each of which a lane has two neighbours.
+    pub fn in_quads() -> Self {
+        let mut positions = Vec::new();
+        for corner in [0, 8, 8 * 16, 8 * 16 + 8] {
+            for neighbour in 0..2 {
+                let pairs = (0..8).flat_map(|row| (0..8).step_by(2).map(move |it| row * 16 + it));
+                positions.extend(pairs.map(|pair| corner + pair + neighbour));
+            }
+        }
+        Self {
+            lanes: 32,
+            positions,
+        }
+    }
+
     /// The row-major position of a lane's element. `None` for padding, and past the end.
     pub fn position(&self, lane: usize, index: usize) -> Option<usize> {
         self.positions

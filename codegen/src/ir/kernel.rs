@@ -57,6 +57,9 @@ pub struct Kernel {
     pub stays_rolled: bool,
     /// Whether it has matrices of a workgroup that the `tiles` pass deals out, and not the driver.
     pub deals_tiles: bool,
+    /// Whether that pass has counted on NVIDIA's layout of 16×16 matrices, which the simulator then
+    /// has to follow.
+    pub counts_on_quads: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
     /// The name of the Rust parameter that each word is part of. Words that the compiler adds come

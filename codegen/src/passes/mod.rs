@@ -72,7 +72,7 @@ pub fn prepare(kernel: &mut Kernel) -> Result<()> {
 /// matrices run, if it has any.
 pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Option<MatrixPath>> {
     specialise(kernel, facts)?;
-    let matrix_path = lower_matrices(kernel, target)?;
+    let matrix_path = lower_matrices(kernel, facts, target)?;
     // Matrices are the last thing that can turn out to be emulated.
     check_native(kernel, target)?;
     fit_to_hardware(kernel, facts)?;
@@ -91,9 +91,9 @@ fn specialise(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 }
 
 /// Makes each matrix native, several native ones, or plain arithmetic.
-fn lower_matrices(kernel: &mut Kernel, target: &Target) -> Result<Option<MatrixPath>> {
+fn lower_matrices(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Option<MatrixPath>> {
     let path = step(kernel, "matrices", |kernel| matrices::run(kernel, target))?;
-    let path = path.max(step(kernel, "tiles", |kernel| tiles::run(kernel, target))?);
+    let path = path.max(step(kernel, "tiles", |kernel| tiles::run(kernel, facts, target))?);
     if path.is_some() {
         step(kernel, "xmx", |kernel| xmx::run(kernel, target))?;
     }

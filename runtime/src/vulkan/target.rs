@@ -68,7 +68,8 @@ pub fn target(name: &str, features: &Features, properties: &Properties) -> Targe
     } = properties;
     let mut target = Target::vulkan();
     target.name = name.into();
-    *target.quirks_mut() = Quirks::of(driver::identify(v12));
+    let release = v12.driver_info_as_c_str().unwrap_or_default();
+    *target.quirks_mut() = Quirks::of_release(driver::identify(v12), &release.to_string_lossy());
 
     numbers::fill(&mut target, features, v12);
 

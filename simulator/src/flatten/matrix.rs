@@ -24,6 +24,11 @@ impl<'k> Flattener<'k> {
         let component = ty.component;
         let width = self.program.width;
         let seed = self.program.settings.seed;
+        let is_in_quads = self.program.kernel.counts_on_quads && [ty.rows, ty.columns] == [16; 2];
+        let shares = || match is_in_quads {
+            true => Shares::in_quads(),
+            false => Shares::new(ty, width, seed),
+        };
         let operands: Vec<_> = operands.iter().map(|&value| self.read(value)).collect();
         let line = |is_column| if is_column { Line::Column } else { Line::Row };
         Ok(match (op, &operands[..]) {
@@ -32,7 +37,7 @@ impl<'k> Flattener<'k> {
                 bits: u64::from(ty.elements()).div_ceil(width as u64),
             },
             (Cooperative::Element(index), &[from]) => {
-                let shares = Shares::new(ty, width, seed);
+                let shares = shares();
                 let positions = (0..width).map(|lane| shares.position(lane, index as usize));
                 let Some(positions) = positions.collect() else {
                     return Err(format!("{at} reads past the end of a matrix's share"));
@@ -49,7 +54,7 @@ impl<'k> Flattener<'k> {
                 Step::Matrix(MatrixStep::Build {
                     to,
                     ty,
-                    shares: Shares::new(ty, width, seed),
+                    shares: shares(),
                     each: (operand_bytes / component.bytes()) as usize,
                     operands,
                 })

@@ -4,6 +4,7 @@ mod edges;
 mod elements;
 mod encodings;
 mod products;
+mod staging;
 mod tiles;
 mod vectors;
 

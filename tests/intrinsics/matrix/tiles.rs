@@ -19,6 +19,8 @@ fn in_every_deal(test: impl Fn(&Device)) {
     let others = [
         Device::simulator(Target::bmg()),
         Device::simulator(Target::vulkan()),
+        Device::simulator(Target::h100()),
+        Device::simulator(khr_only(Target::h100())),
     ];
     let widths = [4, 8, 16, 32, 64, 128].map(at_width);
     on(devices().into_iter().chain(others).chain(widths), test);
@@ -113,7 +115,7 @@ fn factors_that_outgrow_workgroup_memory_go_in_steps() {
     };
     on(devices().iter().map(|it| it.retarget(cramped)), |device| {
         check_matmul::<f16, f32, 32, 64, 128>(device, false, [40, 64, 264]);
-        check_attention::<64>(device, 70);
+        check_attention::<64>(device, USUAL, 70);
     });
     let module = matmul::compile::<f16, f32, 128, 256, 64>(&Target::h100(), false).unwrap();
     assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled));
@@ -121,12 +123,34 @@ fn factors_that_outgrow_workgroup_memory_go_in_steps() {
 
 const HEAD: usize = 32;
 
+#[derive(DeviceType, Clone, Copy)]
+struct Form {
+    subgroups: usize,
+    /// Whether the queries pass through registers before the loop.
+    holds_queries: bool,
+}
+
+const USUAL: Form = Form {
+    subgroups: 4,
+    holds_queries: false,
+};
+
 /// Causal attention for one head, with the softmax kept up to date a block of keys at a time.
-#[kernel(subgroups = 4)]
-fn attention<const KEYS: usize>(q: &[f16], k: &[f16], v: &[f16], out: &mut [f16], len: usize) {
+#[kernel(subgroups = form.subgroups)]
+fn attention<const KEYS: usize>(
+    #[comptime] form: Form,
+    q: &[f16],
+    k: &[f16],
+    v: &[f16],
+    out: &mut [f16],
+    len: usize,
+) {
     let first = workgroup_id().x * 64;
     let layout = RowMajor(HEAD);
-    let queries = Tile::<f16, 64, HEAD>::load_clipped(q, layout, [len, HEAD], [first, 0]);
+    let mut queries = Tile::<f16, 64, HEAD>::load_clipped(q, layout, [len, HEAD], [first, 0]);
+    if form.holds_queries {
+        queries = queries.map(|x| x);
+    }
     let mut greatest = Tile::<f32, 64, 1>::fill(f32::NEG_INFINITY);
     let mut total = Tile::<f32, 64, 1>::zero();
     let mut sums = Tile::<f32, 64, HEAD>::zero();
@@ -148,7 +172,7 @@ fn attention<const KEYS: usize>(q: &[f16], k: &[f16], v: &[f16], out: &mut [f16]
     result.store_clipped(out, layout, [len, HEAD], [first, 0]);
 }
 
-fn check_attention<const KEYS: usize>(device: &Device, len: usize) {
+fn check_attention<const KEYS: usize>(device: &Device, form: Form, len: usize) {
     let halves = |seed| random(seed, len * HEAD).into_iter().map(f16::from_f32);
     let [q, k, v] = [1, 2, 3].map(|seed| halves(seed).collect::<Vec<_>>());
     let at = |x: &[f16], row: usize, column: usize| x[row * HEAD + column].value();
@@ -171,13 +195,34 @@ fn check_attention<const KEYS: usize>(device: &Device, len: usize) {
     let [q, k, v] = [q, k, v].map(|x| device.upload(&x).unwrap());
     let mut out = device.zeros(len * HEAD).unwrap();
     let grid = Grid::groups(len.div_ceil(64));
-    attention::launch::<KEYS>(device, grid, &q, &k, &v, &mut out, len).unwrap();
+    attention::launch::<KEYS>(device, grid, form, &q, &k, &v, &mut out, len).unwrap();
     assert_close(values(&out), &expected, 3e-3, "attention");
 }
 
 #[test]
 fn attention_reads_as_its_algorithm() {
-    in_every_deal(|device| check_attention::<16>(device, 70));
+    in_every_deal(|device| check_attention::<16>(device, USUAL, 70));
+}
+
+/// With fewer registers the queries are parked, and with less memory the products share a room.
+#[test]
+fn attention_in_quads_makes_do_with_what_it_has() {
+    let cases = [(1, 256, 48), (2, 112, 48), (2, 128, 8), (4, 64, 6)];
+    for (subgroups, registers, shared_kib) in cases {
+        let mut target = Target::h100();
+        target.registers.invocation = registers;
+        target.limits.shared_bytes = shared_kib << 10;
+        for (target, holds_queries) in [(target.clone(), false), (khr_only(target), true)] {
+            let form = Form {
+                subgroups,
+                holds_queries,
+            };
+            on([Device::simulator(target)], |device| {
+                check_attention::<32>(device, form, 101);
+                assert!(device.modules()[0].ir().counts_on_quads);
+            });
+        }
+    }
 }
 
 /// Sums the products of some pairs of 32×32 blocks, and of that sum's own transpose. The loop skips
@@ -248,7 +293,13 @@ fn the_sums_of_a_product_fold_and_take_a_broadcast() {
         .chunks(32)
         .map(|row| row.iter().copied().fold(f64::MAX, f64::min));
     let expected: Vec<f64> = sums.iter().copied().chain(totals).chain(least).collect();
-    let simulators = [Target::bmg(), Target::lavapipe(), Target::vulkan()].map(Device::simulator);
+    let simulators = [
+        Target::bmg(),
+        Target::h100(),
+        Target::lavapipe(),
+        Target::vulkan(),
+    ]
+    .map(Device::simulator);
     on(devices().into_iter().chain(simulators), |device| {
         let is_cpu = device.info().kind == spirl::DeviceKind::Cpu;
         let mut x = device.upload(&x).unwrap();
@@ -312,9 +363,9 @@ fn only_a_side_of_one_is_broadcast() {
 
 #[test]
 fn intels_compiler_takes_dealt_tiles() {
-    ocloc_on_each(attention::compile::<16>);
+    ocloc_on_each(|target| attention::compile::<16>(target, USUAL));
     for target in [Target::bmg(), khr_only(Target::h100())] {
-        let module = attention::compile::<16>(&target).unwrap();
+        let module = attention::compile::<16>(&target, USUAL).unwrap();
         assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled));
     }
 }

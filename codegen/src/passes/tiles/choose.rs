@@ -2,7 +2,7 @@
 
 use spirl_targets::Target;
 
-use super::{has_tile, tile_type};
+use super::{has_tile, is_product, tile_type};
 use crate::{
     catalog::matrix as rows,
     ir::{Inst, Intrinsic, Kernel, Op, Role, any_inst, intrinsic::Cooperative},
@@ -11,8 +11,9 @@ use crate::{
 
 /// Whether a kernel that has been lowered for this pass should be lowered again, for the driver.
 ///
-/// The driver is a little faster on tiles that lie wholly inside their matrix, and half as fast on
-/// clipped ones. It also decodes blocks by itself.
+/// The driver is half as fast on clipped tiles. In a loop of products it is as fast only where the
+/// source is unrolled to suit it, so it gets such a loop only from a kernel that is marked
+/// `native`. But it decodes blocks by itself.
 pub fn suits_the_driver(kernel: &Kernel, target: &Target) -> bool {
     let has_shapes = target
         .workgroup_matrices
@@ -22,9 +23,19 @@ pub fn suits_the_driver(kernel: &Kernel, target: &Target) -> bool {
     }
     let mut emulated = kernel.emulated.iter();
     let decodes = emulated.any(|&(name, _)| name == rows::LOAD_BLOCKS.rust);
+    if !decodes && !kernel.native && multiplies_in_a_loop(kernel) {
+        return false;
+    }
     !any_inst(&kernel.body, |inst| {
         let is_slower = is_slower_on_the_driver(kernel, inst) && !decodes;
         has_tile(kernel, inst) && (is_slower || !is_listed(kernel, target, inst))
+    })
+}
+
+fn multiplies_in_a_loop(kernel: &Kernel) -> bool {
+    any_inst(&kernel.body, |inst| match &inst.op {
+        Op::Loop(_, body) => any_inst(body, |inst| is_product(kernel, inst)),
+        _ => false,
     })
 }
 

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The high bits of a normal `f32`, which keep a small integer in its low bits from being flushed.
-const NORMAL_FLOAT: u64 = 0x3c00_0000;
+pub const NORMAL_FLOAT: u64 = 0x3c00_0000;
 
 #[derive(Clone, Copy)]
 pub struct Held {
@@ -144,6 +144,7 @@ impl<'b> Dealer<'_, 'b> {
     pub fn locate(&self, deal: Deal) -> Vec<Coordinates<'b>> {
         let b = self.b;
         let in_cell = match deal.cells {
+            Cells::Fragments(native) if self.survey.is_in_quads(native) => self.places_in_quads(),
             Cells::Fragments(native) => self.locate_in_fragment(native),
             Cells::Runs(_) | Cells::Singles => (0..deal.run())
                 .map(|column| Coordinates::constant(b, 0, column))
@@ -205,7 +206,7 @@ impl<'b> Dealer<'_, 'b> {
         )
     }
 
-    fn elements(&self, fragment: Val<'b>, native: MatrixType) -> impl Iterator<Item = Val<'b>> {
+    pub fn elements(&self, fragment: Val<'b>, native: MatrixType) -> impl Iterator<Item = Val<'b>> {
         self.rely_on_share_len(native);
         let b = self.b;
         (0..native.elements() / self.survey.team.lanes).map(move |index| {

@@ -17,9 +17,8 @@
 //!
 //! ```text
 //! loop {
-//!   on the first trip, load this trip's share of both factors into registers
 //!   barrier.workgroup
-//!   store those registers in workgroup memory
+//!   store this trip's share of both factors in workgroup memory, from registers after the first
 //!   barrier.workgroup
 //!   load the next trip's share into the registers
 //!   4 times: load 4 fragments of each factor, and add their 16 products to the sums
@@ -31,13 +30,20 @@
 //! matrix of a workgroup. `docs/internals/tiles.md` has the whole picture.
 
 mod ahead;
+mod attempts;
 mod choose;
 mod deal;
+mod fetch;
 mod guess;
 mod held;
+mod hoist;
+mod left;
 mod product;
+mod quads;
 mod room;
+mod rotate;
 mod stage;
+mod steps;
 mod survey;
 mod transfer;
 mod vectors;
@@ -45,31 +51,29 @@ mod window;
 
 use std::cell::{Cell, RefCell};
 
+use ahead::Fetched;
+use attempts::Allowance;
+pub use attempts::run;
 pub use choose::suits_the_driver;
 pub use deal::{Shape, Team, holds};
 use held::Held;
-use product::LeftFragments;
+use left::LeftFragments;
 use room::Room;
 use rustc_hash::FxHashMap;
-use spirl_targets::{Dialect, Target};
+use spirl_targets::Target;
+use steps::Steps;
 use survey::Survey;
 use window::Window;
 
 use super::matrices::{Coordinates, Opened};
 use crate::{
-    MatrixPath,
-    build::{Builder, Local, Rebuild, Val, rebuild},
+    Facts,
+    build::{Builder, Rebuild, Val},
     ir::{
         Call, Inst, Intrinsic, Kernel, Label, MatrixType, Op, Param, Role, Root, Scope, Value, Var,
         intrinsic::Cooperative,
     },
 };
-
-/// What `faults` may add to the workgroup memory, for its votes.
-const BALLOT_BYTES: u32 = 16;
-
-/// What `xmx` may add to it, for each subgroup.
-const XMX_BYTES: u32 = 2 << 10;
 
 /// The type of a value, if it is a tile.
 pub fn tile_type(kernel: &Kernel, value: Value) -> Option<MatrixType> {
@@ -83,83 +87,22 @@ pub fn has_tile(kernel: &Kernel, inst: &Inst) -> bool {
     inst.result.is_some_and(is_tile) || inst.op.any_operand(is_tile)
 }
 
-/// Returns the slowest path that any tile takes, or `None` if the kernel has no tiles.
-pub fn run(kernel: &mut Kernel, target: &Target) -> Option<MatrixPath> {
-    if !kernel.deals_tiles {
-        return None;
-    }
-    let mut limit = target.limits.shared_bytes.saturating_sub(BALLOT_BYTES);
-    if target.dialect == Dialect::Kernel {
-        let subgroups = kernel.invocations() / kernel.subgroup_size?;
-        limit = limit.saturating_sub(XMX_BYTES * subgroups);
-    }
-    // How much memory is left for the factors shows only once everything else has its room. If
-    // they have taken too much, a second attempt is frugal with it.
-    let original = kernel.clone();
-    let generous = Allowance {
-        bytes: limit,
-        takes_turns: true,
+fn is_product(kernel: &Kernel, inst: &Inst) -> bool {
+    matches!(inst.op, Op::MatrixMulAdd(_)) && has_tile(kernel, inst)
+}
+
+/// Whether some memory is a buffer that the kernel cannot write.
+fn is_constant(kernel: &Kernel, root: Root) -> bool {
+    let Root::Buffer(param) = root else {
+        return false;
     };
-    let first = attempt(kernel, target, generous);
-    let allocations = kernel.shared.iter();
-    let total = allocations.fold(0, |total, it| it.bytes.saturating_add(total));
-    if total <= limit {
-        return first.path;
-    }
-    *kernel = original;
-    let frugal = Allowance {
-        bytes: limit.saturating_sub(total - first.staging_bytes),
-        takes_turns: false,
-    };
-    attempt(kernel, target, frugal).path
-}
-
-/// How freely [`Room::Staging`] may be used.
-#[derive(Clone, Copy)]
-struct Allowance {
-    /// The most that the factors of one step should take.
-    bytes: u32,
-    /// Whether the products of a loop each have a part of it to themselves. The barrier of one then
-    /// shows that the other's last use is over, which saves each a barrier.
-    takes_turns: bool,
-}
-
-#[derive(Default)]
-struct Outcome {
-    path: Option<MatrixPath>,
-    /// The size of [`Room::Staging`].
-    staging_bytes: u32,
-}
-
-fn attempt(kernel: &mut Kernel, target: &Target, allowance: Allowance) -> Outcome {
-    let mut outcome = Outcome::default();
-    let mut opened = Vec::new();
-    rebuild(kernel, |copy| {
-        let pass = Dealer {
-            copy,
-            b: copy.builder,
-            target,
-            survey: Survey::new(copy.old, target),
-            allowance,
-            unclaimed: Cell::new(None),
-            staging_bytes: Cell::new(0),
-            tiles: RefCell::default(),
-            shares: RefCell::default(),
-            coordinates: RefCell::default(),
-            vars: RefCell::default(),
-            rooms: RefCell::default(),
-            primed: RefCell::default(),
-            opened: RefCell::default(),
-        };
-        copy.block(&copy.old.body, &|inst| pass.inst(inst));
-        outcome.path = pass.survey.path();
-        outcome.staging_bytes = pass.staging_bytes.get();
-        opened = pass.opened.into_inner();
-    });
-    for opened in opened {
-        opened.check_share_len(kernel);
-    }
-    outcome
+    matches!(
+        kernel.params[param as usize],
+        Param::Buffer {
+            writable: false,
+            ..
+        }
+    )
 }
 
 /// The places where a tile of the old kernel can be had. It is in at least one of the first two.
@@ -168,7 +111,7 @@ struct Tile<'b> {
     unread: Option<Unread<'b>>,
     held: Option<Held>,
     /// Its fragments as a left factor, if a loop multiplies by it on every trip.
-    left: Option<LeftFragments>,
+    left: Option<LeftFragments<'b>>,
 }
 
 /// A tile in a buffer that the kernel cannot write, which may therefore be read at any time.
@@ -182,6 +125,7 @@ struct Unread<'b> {
 struct Dealer<'a, 'b> {
     copy: &'a Rebuild<'b>,
     b: &'b Builder,
+    facts: &'a Facts,
     target: &'a Target,
     survey: Survey<'b, 'a>,
     allowance: Allowance,
@@ -197,8 +141,12 @@ struct Dealer<'a, 'b> {
     /// The array of parts that stands for each old variable of tiles.
     vars: RefCell<FxHashMap<Var, Var>>,
     rooms: RefCell<FxHashMap<Room, Root>>,
-    /// For each factor of each product in a loop, whether an earlier trip has fetched for it.
-    primed: RefCell<FxHashMap<(Value, Role), Local<'b>>>,
+    /// For each factor of each product in a loop, what an earlier trip has fetched for it.
+    fetched: RefCell<FxHashMap<(Value, Role), Fetched<'b>>>,
+    /// The steps of each product that has been planned.
+    steps: RefCell<FxHashMap<Value, Steps<'b>>>,
+    /// The marks for [`rotate`].
+    trip_starts: RefCell<Vec<Value>>,
     /// The native types whose elements the kernel reaches.
     opened: RefCell<Vec<Opened>>,
 }
@@ -279,8 +227,8 @@ impl<'b> Dealer<'_, 'b> {
     fn copy_loop(&self, inst: &Inst, label: Label) {
         for product in self.survey.products_in(label) {
             for role in [Role::A, Role::B] {
-                let is_primed = self.b.local(self.b.bool(false));
-                self.primed.borrow_mut().insert((product, role), is_primed);
+                let nothing = Fetched::nothing(self.b);
+                self.fetched.borrow_mut().insert((product, role), nothing);
             }
         }
         let outside = self.unclaimed.get();
@@ -291,6 +239,23 @@ impl<'b> Dealer<'_, 'b> {
         self.copy.copy(inst, &|inst| self.inst(inst));
         if outside.is_none() {
             self.unclaimed.set(None);
+        }
+    }
+
+    /// Writes an `if`, or just the arm that runs.
+    fn either(&self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        let b = self.b;
+        match condition.constant() {
+            Some(0) => otherwise(),
+            Some(_) => then(),
+            None => {
+                b.open();
+                then();
+                let then = b.close();
+                b.open();
+                otherwise();
+                b.branch(condition, then, b.close());
+            }
         }
     }
 
@@ -322,8 +287,8 @@ impl<'b> Dealer<'_, 'b> {
         if self.survey.is_held(value) {
             tile.held = Some(self.hold(tile, ty));
         }
-        if let Some(product) = self.survey.kept_for(value) {
-            tile.left = self.left_fragments(tile, product);
+        if let Some(kept) = self.survey.kept(value) {
+            tile.left = self.keep(tile, kept);
         }
         self.tiles.borrow_mut().insert(value, tile);
     }
@@ -358,17 +323,7 @@ impl<'b> Dealer<'_, 'b> {
     fn load(&self, op: &Op, result: Value) {
         let ty = self.ty(result);
         let window = self.window(op, ty);
-        let is_constant = match window.root {
-            Root::Buffer(param) => matches!(
-                self.copy.old.params[param as usize],
-                Param::Buffer {
-                    writable: false,
-                    ..
-                }
-            ),
-            Root::Shared(_) => false,
-        };
-        if !is_constant || window.is_packed() {
+        if !is_constant(self.copy.old, window.root) || window.is_packed() {
             return self.define_held(result, self.read(window, ty));
         }
         let tile = Tile {

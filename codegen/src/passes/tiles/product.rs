@@ -9,32 +9,22 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Dealer, Held, Tile,
-    deal::{Cells, Deal, Shape},
-    stage::{Factor, Slab},
-    survey::{Factors, Product},
+    Dealer, Held,
+    deal::Cells,
+    left::LeftFragments,
+    stage::Slab,
+    survey::Factors,
     window::{Window, alignment_of},
 };
 use crate::{
     build::Val,
-    catalog::{Support, matrix as rows},
-    ir::{Component, Layout, MatrixType, Op, Scope, Type, Value, Var, intrinsic::Cooperative},
+    catalog::matrix as rows,
+    ir::{Layout, Op, Value, Var},
     passes::matrices::{Coordinates, emulated::add_product},
 };
 
 /// With more sums than this, an invocation has registers for only two terms of each at a time.
 const MANY_SUMS: u32 = 64;
-
-/// The fragments of a left factor that a subgroup needs for its sums, row by row.
-#[derive(Clone, Copy)]
-pub struct LeftFragments {
-    array: Var,
-    native: MatrixType,
-    /// The fragments in one row.
-    across: u32,
-    /// The deal of the sums.
-    deal: Deal,
-}
 
 /// What has been read of a staged factor, by the row and the column where it starts. The builder
 /// does not share loads by itself.
@@ -53,12 +43,12 @@ impl<'b> Loaded<'b> {
 #[derive(Clone, Copy)]
 enum Left<'b> {
     Staged(Window<'b>),
-    InRegisters(LeftFragments),
+    AtHand(LeftFragments<'b>),
 }
 
 /// Steps.
 impl<'b> Dealer<'_, 'b> {
-    pub fn product(&self, result: Value, [left, right, sums]: [Value; 3]) -> Held {
+    pub fn product(&self, result: Value, [left, _, sums]: [Value; 3]) -> Held {
         let b = self.b;
         let product = self.survey.product(result);
         let natives = self.survey.factors(product);
@@ -68,49 +58,14 @@ impl<'b> Dealer<'_, 'b> {
         let addend = self.rounded(self.held(sums));
         let sums = self.fill(self.blank(product.sums), |part| b.get(addend.parts, part));
 
-        let left = self.tile(left);
-        let in_registers = natives.and_then(|it| self.left_at_hand(left, sums.deal, it.left));
-        let mut factors = Vec::new();
-        if in_registers.is_none() {
-            factors.push(Factor::new(left, product.left, natives.is_some()));
-        }
-        factors.push(Factor::new(
-            self.tile(right),
-            product.right,
-            natives.is_some(),
-        ));
-        let whole = u32::from(product.left.columns);
-        let unit = natives.map_or(1, |natives| natives.left.columns.into());
-        let slabs = self.slabs(&factors, whole, unit);
+        let at_hand = self.left_at_hand(self.tile(left), product);
+        let steps = self.steps(product, at_hand.is_some());
+        let slabs = &steps.slabs;
         let right = slabs[slabs.len() - 1];
-        let left = in_registers.map_or(Left::Staged(slabs[0].staged), Left::InRegisters);
-
-        let aheads: Vec<_> = slabs.iter().map(|&slab| self.ahead(result, slab)).collect();
-        let turns = product
-            .within
-            .map_or(Vec::new(), |it| self.survey.turns(it));
-        let has_turn = self.allowance.takes_turns && turns.len() > 1 && turns.contains(&result);
-        self.repeat(whole / right.depth, |step| {
-            let start = step * u64::from(right.depth);
-            if !has_turn || step.constant() != Some(0) {
-                b.effect(Op::Barrier(Scope::Workgroup));
-            }
-            for (&slab, ahead) in slabs.iter().zip(&aheads) {
-                match ahead {
-                    Some(ahead) => self.stash(ahead),
-                    None => self.stage(slab, start),
-                }
-            }
-            b.effect(Op::Barrier(Scope::Workgroup));
-            let end = start + u64::from(right.depth);
-            let next = (end.constant() != Some(whole.into())).then_some(end);
-            for ahead in aheads.iter().flatten() {
-                self.fetch_next(ahead, next);
-            }
-            match natives {
-                Some(natives) => self.multiply_fragments(sums, left, right, natives, start),
-                None => self.multiply_scalars(sums, slabs[0], right),
-            }
+        let left = at_hand.map_or(Left::Staged(slabs[0].staged), Left::AtHand);
+        self.run_steps(&steps, |start| match natives {
+            Some(natives) => self.multiply_fragments(sums, left, right, natives, start),
+            None => self.multiply_scalars(sums, slabs[0], right),
         });
         Held {
             is_rounded: false,
@@ -176,16 +131,13 @@ impl<'b> Dealer<'_, 'b> {
         self.accumulate(sums, right.depth / unit as u32, |cell, term, sum| {
             let corner = deal.corner(cell);
             let [in_left, in_right] = places(corner, term * unit);
-            let x = match left {
-                Left::Staged(staged) => {
-                    let load = || vec![staged.load_fragment(in_left, natives.left)];
-                    lefts.at(in_left, load)[0]
-                }
-                Left::InRegisters(left) => {
-                    let first = cell / u64::from(deal.across) * u64::from(left.across);
-                    b.get(left.array, first + start / unit + term)
+            let load = || match left {
+                Left::Staged(staged) => vec![staged.load_fragment(in_left, natives.left)],
+                Left::AtHand(left) => {
+                    vec![left.fragment(cell / u64::from(deal.across), start / unit + term)]
                 }
             };
+            let x = lefts.at(in_left, load)[0];
             let load = || vec![right.staged.load_fragment(in_right, natives.right)];
             let y = rights.at(in_right, load)[0];
             sum[0] = b.op(sum[0].ty(), Op::MatrixMulAdd([x.id, y.id, sum[0].id]));
@@ -235,89 +187,4 @@ fn places<'b>(corner: Coordinates<'b>, depth: Val<'b>) -> [Coordinates<'b>; 2] {
         ..corner
     };
     [in_left, in_right]
-}
-
-/// Left factors in registers.
-impl<'b> Dealer<'_, 'b> {
-    /// The fragments of a left factor, if they need not be staged: because they
-    /// are kept, or because each subgroup holds the very rows that it needs.
-    fn left_at_hand(
-        &self,
-        tile: Tile<'b>,
-        deal: Deal,
-        native: MatrixType,
-    ) -> Option<LeftFragments> {
-        let b = self.b;
-        if let Some(kept) = tile
-            .left
-            .filter(|it| it.deal == deal && it.native == native)
-        {
-            return Some(kept);
-        }
-        let held = tile.held.filter(|held| !held.is_transposed)?;
-        let Cells::Fragments(carrier) = held.deal.cells else {
-            return None;
-        };
-        let has_same_cells = Shape::of(carrier) == Shape::of(native);
-        if !has_same_cells || !held.deal.is_by_rows() || !deal.is_by_rows() {
-            return None;
-        }
-        let converts = rows::CONVERT.support(self.target) == Support::Native
-            && carrier.component == Component::F32
-            && matches!(native.component, Component::F16 | Component::BF16);
-        let ty = Type::Matrix(native);
-        let array = b.var(ty, held.deal.len());
-        self.repeat(held.deal.len(), |cell| {
-            let fragment = b.get(held.parts, cell);
-            if converts {
-                let recast = Cooperative::Recast.call(None, [fragment.id]);
-                return b.set(array, cell, b.op(ty, recast));
-            }
-            let origin = Coordinates::constant(b, 0, 0);
-            let patch = self.patch(native, Layout::RowMajor);
-            self.write_fragment(fragment, carrier, origin, patch);
-            b.effect(Op::Barrier(Scope::Subgroup));
-            b.set(array, cell, patch.load_fragment(origin, native));
-        });
-        Some(LeftFragments {
-            array,
-            native,
-            across: held.deal.across,
-            deal,
-        })
-    }
-
-    /// Puts a tile in registers, as the left factor of a product on matrix units.
-    pub fn left_fragments(&self, tile: Tile<'b>, product: Product) -> Option<LeftFragments> {
-        let b = self.b;
-        let deal = self.survey.deal(product.sums);
-        let native = self.survey.factors(product)?.left;
-        if let Some(at_hand) = self.left_at_hand(tile, deal, native) {
-            return Some(at_hand);
-        }
-        let whole = u32::from(product.left.columns);
-        let unit = u32::from(native.columns);
-        let across = whole / unit;
-        let array = b.var(Type::Matrix(native), deal.down * across);
-        let slab = self.slabs(&[Factor::new(tile, product.left, true)], whole, unit)[0];
-        for start in (0..whole).step_by(slab.depth as usize) {
-            b.effect(Op::Barrier(Scope::Workgroup));
-            self.stage(slab, b.u32(start));
-            b.effect(Op::Barrier(Scope::Workgroup));
-            for row in 0..deal.down {
-                let corner = deal.corner(b.u32(row * deal.across));
-                for depth in (0..slab.depth).step_by(unit as usize) {
-                    let [at, _] = places(corner, b.u32(depth));
-                    let index = b.u32(row * across + (start + depth) / unit);
-                    b.set(array, index, slab.staged.load_fragment(at, native));
-                }
-            }
-        }
-        Some(LeftFragments {
-            array,
-            native,
-            across,
-            deal,
-        })
-    }
 }

@@ -9,7 +9,7 @@ use super::{
     window::{Window, alignment_of},
 };
 use crate::{
-    ir::{Access, Component, Layout, MatrixType, Op, Root, Scope, Shared},
+    ir::{Access, Component, Layout, MatrixType, Op, Root, Scope, Shared, Value},
     passes::matrices::Coordinates,
 };
 
@@ -17,6 +17,8 @@ use crate::{
 pub enum Room {
     /// The factors of a product, or a tile that is being transposed.
     Staging,
+    /// What is parked of the left factor of the product that gives this value.
+    Parking(Value),
     /// One fragment of this type for each subgroup.
     Patches(MatrixType),
     /// Vectors and partial reductions that the whole workgroup reads.
@@ -61,6 +63,21 @@ impl<'b> Dealer<'_, 'b> {
         let root = self.room(Room::Staging, end);
         let pitch = b.u32(pitch(shape, layout, component));
         Window::new(root, b.u32(start), pitch, layout, component)
+    }
+
+    /// The room for a parked factor. The caller writes the barriers.
+    pub fn parking(
+        &self,
+        result: Value,
+        shape: Shape,
+        layout: Layout,
+        component: Component,
+    ) -> Window<'b> {
+        let b = self.b;
+        let bytes = staged_bytes(shape, layout, component);
+        let root = self.room(Room::Parking(result), bytes);
+        let pitch = b.u32(pitch(shape, layout, component));
+        Window::new(root, b.u32(0), pitch, layout, component)
     }
 
     /// This subgroup's room for one fragment.

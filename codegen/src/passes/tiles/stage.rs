@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     build::Val,
-    ir::{Access, Component, Layout, MatrixType, Role},
+    ir::{Access, Component, Layout, MatrixType, Role, Value},
     passes::matrices::{
         Coordinates,
         emulated::{to_element, to_register},
@@ -130,8 +130,19 @@ impl<'b> Dealer<'_, 'b> {
     /// Cuts factors that are `whole` deep into the deepest slabs that fit in memory. Their depth is
     /// a multiple of `unit`.
     pub fn slabs(&self, factors: &[Factor<'b>], whole: u32, unit: u32) -> Vec<Slab<'b>> {
+        self.slabs_within(factors, whole, unit, self.allowance.bytes)
+    }
+
+    /// The same, in no more than `most_bytes`.
+    pub fn slabs_within(
+        &self,
+        factors: &[Factor<'b>],
+        whole: u32,
+        unit: u32,
+        most_bytes: u32,
+    ) -> Vec<Slab<'b>> {
         let bytes = |depth| factors.iter().map(|it| it.slab_bytes(depth)).sum::<u32>();
-        let fits = |depth| whole.is_multiple_of(depth) && bytes(depth) <= self.allowance.bytes;
+        let fits = |depth| whole.is_multiple_of(depth) && bytes(depth) <= most_bytes;
         let mut depths = (1..=whole / unit).rev().map(|units| units * unit);
         let depth = depths.find(|&depth| fits(depth)).unwrap_or(unit);
         let mut start = self.claim_staging(bytes(depth));
@@ -149,20 +160,43 @@ impl<'b> Dealer<'_, 'b> {
         factors.iter().map(slab).collect()
     }
 
+    /// A slab that has a room to itself, as the left factor of the product that gives `result`.
+    pub fn parked_slab(&self, factor: Factor<'b>, depth: u32, result: Value) -> Slab<'b> {
+        let shape = factor.slab_shape(depth);
+        Slab {
+            factor,
+            shape,
+            depth,
+            staged: self.parking(result, shape, factor.layout(), factor.staged),
+        }
+    }
+
     /// Stages the slab that starts at depth `start`. The caller writes the barriers.
     pub fn stage(&self, slab: Slab<'b>, start: Val<'b>) {
-        match slab.factor.source {
-            Source::Unread(unread) => {
-                let source = slab.cut(unread.window, start);
-                self.inside_or_not(source, slab.shape, |source| {
-                    self.each_run(slab, source, |_, place| {
-                        let chunks = source.read_chunks(place, slab.run(source));
-                        self.put(slab, source, place, &chunks);
-                    });
-                });
-            }
-            Source::Held(held) => self.write(held, slab.as_whole(start)),
+        let source = match slab.factor.source {
+            Source::Unread(unread) => slab.cut(unread.window, start),
+            Source::Held(held) => return self.write(held, slab.as_whole(start)),
+        };
+        if !self.loads(slab, source).is_shifted {
+            return self.inside_or_not(source, slab.shape, |it| self.copy_slab(slab, it));
         }
+        let through_registers = || {
+            let words = self.registers_for(slab, source);
+            self.fetch(slab, source, words);
+            self.inside_or_not(source, slab.shape, |it| self.stash(slab, it, words));
+        };
+        let is_in_reach = self.is_in_reach(slab, source);
+        self.either(is_in_reach, through_registers, || {
+            self.copy_slab(slab, source);
+        });
+    }
+
+    /// Stages the slab that `source` starts at, and reads nothing outside its matrix.
+    pub fn copy_slab(&self, slab: Slab<'b>, source: Window<'b>) {
+        self.each_run(slab, source, |_, place| {
+            let chunks = source.read_chunks(place, slab.run(source));
+            self.put(slab, source, place, &chunks);
+        });
     }
 
     /// The most runs of a slab that an invocation copies.

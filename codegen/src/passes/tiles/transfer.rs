@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     build::Val,
-    ir::{Access, Component, Convert, Layout, MatrixType, Op, Role, Scope, Type},
+    ir::{Access, Component, Convert, Layout, MatrixType, Op, Role, Root, Scope, Type},
     passes::matrices::{
         Coordinates,
         emulated::{register_type, to_element, to_register},
@@ -25,20 +25,11 @@ impl<'b> Dealer<'_, 'b> {
     /// Writes `body` twice: with no edges, for a tile that turns out to be inside its matrix, and
     /// as it is. Rolled code is kept short, and has only the second.
     pub fn inside_or_not(&self, window: Window<'b>, shape: Shape, body: impl Fn(Window<'b>)) {
-        let b = self.b;
-        let is_inside = window.covers(Coordinates::constant(b, shape.rows, shape.columns));
-        if is_inside.is_true() {
-            return body(window.without_edges());
-        }
-        if is_inside.is_false() || self.survey.is_rolled {
+        let is_inside = window.covers(Coordinates::constant(self.b, shape.rows, shape.columns));
+        if self.survey.is_rolled && !is_inside.is_true() {
             return body(window);
         }
-        let [then, otherwise] = [window.without_edges(), window].map(|window| {
-            b.open();
-            body(window);
-            b.close()
-        });
-        b.branch(is_inside, then, otherwise);
+        self.either(is_inside, || body(window.without_edges()), || body(window));
     }
 
     pub fn read(&self, window: Window<'b>, ty: MatrixType) -> Held {
@@ -57,7 +48,12 @@ impl<'b> Dealer<'_, 'b> {
         let deal = held.deal;
         let corner = deal.corner(cell);
         if let Cells::Fragments(native) = deal.cells {
-            return b.set(held.parts, cell, self.read_fragment(window, corner, native));
+            let fragment = if self.moves_in_quads(window, native) {
+                self.read_in_quads(window, corner, deal)
+            } else {
+                self.read_fragment(window, corner, native)
+            };
+            return b.set(held.parts, cell, fragment);
         }
         // Reading another's element as padding would race with a later store of the same tile.
         if deal.cells == Cells::Singles {
@@ -138,7 +134,12 @@ impl<'b> Dealer<'_, 'b> {
             component: window.component,
             ..native
         };
-        if window.takes(stored) && (stored == native || self.narrows(native, stored)) {
+        if self.moves_in_quads(window, native) {
+            return self.write_in_quads(fragment, corner, window);
+        }
+        // NVIDIA's driver stores narrow elements to a buffer one by one.
+        let narrows = self.narrows(native, stored) && !matches!(window.root, Root::Buffer(_));
+        if window.takes(stored) && (stored == native || narrows) {
             let converted = fragment.convert(Convert::Float, Type::Matrix(stored));
             return window.store_fragment(corner, converted);
         }
@@ -158,6 +159,12 @@ impl<'b> Dealer<'_, 'b> {
                 layout,
             );
         });
+    }
+
+    /// Whether the lanes move a fragment's elements by themselves. In workgroup memory, their
+    /// narrow stores would slow every other access.
+    fn moves_in_quads(&self, window: Window<'b>, native: MatrixType) -> bool {
+        self.survey.is_in_quads(native) && matches!(window.root, Root::Buffer(_))
     }
 
     /// Whether an instruction rounds one accumulator to another.

@@ -72,6 +72,14 @@ impl<'b> Dealer<'_, 'b> {
         let [lines, line_len] = fold.orient([deal.shape.rows, deal.shape.columns]);
         let [rows, columns] = fold.orient([lines, 1]);
         let vector = self.blank_in(self.survey.deal_of(Shape { rows, columns }), held.component);
+        let unrounded = Held {
+            is_rounded: false,
+            ..vector
+        };
+        if !is_of_columns && self.has_rows_in_quads(deal, vector.deal) {
+            self.fold_in_quads(fold.held, reduction, vector);
+            return unrounded;
+        }
         let scope = scope_between(deal, vector.deal, !is_of_columns);
 
         let team = deal.team;
@@ -116,10 +124,7 @@ impl<'b> Dealer<'_, 'b> {
             });
             total.get()
         });
-        Held {
-            is_rounded: false,
-            ..vector
-        }
+        unrounded
     }
 
     /// Combines, place by place, the lists that `item` gives for each index below `count`.
@@ -236,6 +241,9 @@ impl<'b> Dealer<'_, 'b> {
         }
         let spread = self.blank(ty);
         let deal = spread.deal;
+        if self.has_rows_in_quads(deal, vector.deal) {
+            return self.broadcast_in_quads(vector, spread);
+        }
         let is_column = from.columns == 1;
         let scope = scope_between(deal, vector.deal, from.rows == deal.shape.rows);
         let entries = Shape {

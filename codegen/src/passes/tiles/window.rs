@@ -210,19 +210,23 @@ impl<'b> Window<'b> {
             & (self.start.position + place.position).ult(edges.line_len)
     }
 
-    /// The access at a place that is a multiple of `bytes` into its line.
+    /// The `I32` bytes from the start of the matrix to a place.
     ///
     /// The terms are added so that only one depends on the invocation. A driver that lifts them out
     /// of a loop then needs one register for all the accesses of a tile, and not one for each.
-    fn access(self, place: Place<'b>, bytes: u32) -> Access {
+    pub fn distance(self, place: Place<'b>) -> Val<'b> {
         let size = u64::from(self.component.bytes());
         let (own_line, further_lines) = split_constant(place.line);
         let start = self.start.line * self.stride + self.start.position * size;
         let own = own_line * self.stride + place.position * size;
-        let in_matrix = start + own + self.stride * further_lines;
+        start + own + self.stride * further_lines
+    }
+
+    /// The access at a place that is a multiple of `bytes` into its line.
+    fn access(self, place: Place<'b>, bytes: u32) -> Access {
         Access {
             root: self.root,
-            offset: (self.offset + in_matrix.resize(self.offset.ty())).id,
+            offset: (self.offset + self.distance(place).resize(self.offset.ty())).id,
             align: self.align.min(alignment_of(bytes)),
             guard: None,
         }
@@ -286,6 +290,23 @@ impl<'b> Window<'b> {
             }
         });
         b.join(&words.iter().map(|word| word.get()).collect::<Vec<_>>())
+    }
+
+    /// Puts zeros in the words of a run wherever that is outside the matrix.
+    pub fn clear_outside(self, place: Place<'b>, words: &mut [Val<'b>]) {
+        let word_bytes = words[0].ty().bytes();
+        let bytes = word_bytes * words.len() as u32;
+        let pieces = self.pieces(place, bytes, self.grain());
+        let piece = pieces[0].1;
+        for (word, start) in words.iter_mut().zip((0..).step_by(word_bytes as usize)) {
+            let mut kept = word.like(0);
+            for byte in (0..word_bytes).step_by(piece as usize) {
+                let (at, _) = pieces[((start + byte) / piece) as usize];
+                let bits = Type::raw(piece.min(word_bytes)).mask() << (8 * byte);
+                kept = kept | self.contains(at).select(word.like(bits), 0);
+            }
+            *word = *word & kept;
+        }
     }
 
     /// Writes what of a run lies inside the matrix.

@@ -1,37 +1,32 @@
 //! What the pass must know of the whole kernel before it rewrites any: how each shape is dealt, how
 //! each tile is used, and what a loop can afford to keep in registers.
 
+pub mod registers;
+
 use std::cell::RefCell;
 
+use registers::Kept;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirl_targets::{Dialect, MatrixShape, Target, TargetInternals};
 
 use super::{
+    attempts::Allowance,
     deal::{Cells, Deal, Shape, Team, Wishes},
     held::register_component,
-    tile_type,
+    quads, tile_type,
 };
 use crate::{
     MatrixPath,
     catalog::{Support, matrix as rows},
     ir::{
-        Access, Block, Component, Inst, Intrinsic, Kernel, Label, MatrixType, Op, Role, Scope,
-        Value, intrinsic::Cooperative,
+        Access, Block, Component, Inst, Intrinsic, Kernel, Label, Location, MatrixType, Op, Role,
+        Scope, Value, intrinsic::Cooperative,
     },
     passes::matrices::listed,
 };
 
 /// No GPU gives an invocation more registers than this.
 const MAX_REGISTERS: u32 = 256;
-
-/// The registers that the invocations of a workgroup have between them.
-const WORKGROUP_REGISTERS: u32 = 1 << 16;
-
-/// The registers that are left for addresses, and for the fragments that are being multiplied.
-const WORKING_REGISTERS: u32 = 56;
-
-/// The most registers that a left factor is worth.
-const MAX_KEPT_REGISTERS: u32 = 64;
 
 /// The longest run of sums. Longer ones would have the lanes of a subgroup meet in the same banks.
 const MAX_RUN_OF_SUMS: u32 = 4;
@@ -45,7 +40,10 @@ pub struct Product {
     pub left: MatrixType,
     pub right: MatrixType,
     pub sums: MatrixType,
-    result: Value,
+    pub result: Value,
+    pub at: Location,
+    /// The left factor and the right.
+    pub factors: [Value; 2],
     /// What its left factor was before any change of role.
     left_source: Value,
     /// The innermost loop around it.
@@ -83,8 +81,10 @@ pub struct Survey<'k, 't> {
     by_rows: FxHashSet<u32>,
     /// The tiles that some use needs in registers.
     held: FxHashSet<Value>,
-    /// The left factors that stay in registers throughout a loop, and the product of each.
-    kept: FxHashMap<Value, Product>,
+    kept: FxHashMap<Value, Kept>,
+    /// The native types whose layout the kernel counts on, and where it first does.
+    pub in_quads: Vec<(MatrixType, Location)>,
+    allowance: Allowance,
     /// The registers that each loop with a product still has to spare.
     spare: RefCell<FxHashMap<Label, u32>>,
     deals: RefCell<FxHashMap<Shape, Deal>>,
@@ -92,7 +92,7 @@ pub struct Survey<'k, 't> {
 
 /// The walk.
 impl<'k, 't> Survey<'k, 't> {
-    pub fn new(kernel: &'k Kernel, target: &'t Target) -> Self {
+    pub fn new(kernel: &'k Kernel, target: &'t Target, allowance: Allowance) -> Self {
         let mut survey = Self {
             kernel,
             target,
@@ -105,12 +105,15 @@ impl<'k, 't> Survey<'k, 't> {
             by_rows: FxHashSet::default(),
             held: FxHashSet::default(),
             kept: FxHashMap::default(),
+            in_quads: Vec::new(),
+            allowance,
             spare: RefCell::default(),
             deals: RefCell::default(),
         };
         survey.block(&kernel.body, 0, None);
         if !survey.is_rolled {
             survey.share_out_registers();
+            survey.find_quads();
         }
         survey
     }
@@ -154,6 +157,8 @@ impl<'k, 't> Survey<'k, 't> {
                     right,
                     sums,
                     result,
+                    at: inst.at,
+                    factors: [operands[0], operands[1]],
                     left_source: self.source(operands[0]),
                     within,
                 });
@@ -203,43 +208,40 @@ impl<'k, 't> Survey<'k, 't> {
         }
     }
 
-    /// The sums of a loop come first, and then the left factors that are the same on every trip.
-    fn share_out_registers(&mut self) {
-        let each = MAX_REGISTERS.min(WORKGROUP_REGISTERS / self.team.size());
-        let mut spare = FxHashMap::default();
-        let mut counted = FxHashSet::default();
-        for product in &self.products {
-            if let Some(label) = product.within
-                && counted.insert((label, Shape::of(product.sums)))
-            {
-                let words = product.sums.component.bytes().div_ceil(4);
-                let taken = self.deal(product.sums).share_len() * words;
-                let available = each.saturating_sub(WORKING_REGISTERS);
-                let left: &mut u32 = spare.entry(label).or_insert(available);
-                *left = left.saturating_sub(taken);
-            }
+    /// Products whose rows are folded, or feed another product, gain much from a known layout.
+    fn find_quads(&mut self) {
+        if !self.target.quirks().deals_in_quads || self.team.lanes != quads::LANES {
+            return;
         }
-        self.spare.replace(spare);
-
+        let converts = rows::CONVERT.support(self.target) == Support::Native;
+        let is_square = |it: MatrixType| [it.rows, it.columns].map(u32::from) == [quads::SIDE; 2];
         for product in self.products.clone() {
-            let depth = |value: Value| self.definitions[value.index()].map(|it| it.depth);
-            let is_invariant = depth(product.left_source) < depth(product.result);
-            let sharers = self.deal(product.sums).holders_across;
-            let registers = product.left.bytes() * sharers / 4 / self.team.size();
-            if is_invariant
-                && self.factors(product).is_some()
-                && registers <= MAX_KEPT_REGISTERS
-                && !self.kept.contains_key(&product.left_source)
-                && self.take_registers(product, registers)
+            let deal = self.deal(product.sums);
+            let (Cells::Fragments(sums), Some(natives)) = (deal.cells, self.factors(product))
+            else {
+                continue;
+            };
+            if !self.by_rows.contains(&deal.shape.rows) || !is_square(sums) {
+                continue;
+            }
+            let builds_left = !converts
+                && !self.is_loaded(product.factors[0])
+                && is_square(natives.left)
+                && natives.left.component.bytes() == 2;
+            for native in [sums]
+                .into_iter()
+                .chain(builds_left.then_some(natives.left))
             {
-                self.kept.insert(product.left_source, product);
+                if !self.is_in_quads(native) {
+                    self.in_quads.push((native, product.at));
+                }
             }
         }
     }
 }
 
 /// An operation on matrices that has one operand, and that operand.
-fn unary(op: &Op) -> Option<(Cooperative, Value)> {
+pub fn unary(op: &Op) -> Option<(Cooperative, Value)> {
     match op {
         Op::Intrinsic(call)
             if let Intrinsic::Matrix(op) = call.intrinsic
@@ -257,9 +259,17 @@ impl Survey<'_, '_> {
         self.held.contains(&value)
     }
 
-    /// The product for which a left factor stays in registers.
-    pub fn kept_for(&self, value: Value) -> Option<Product> {
-        self.kept.get(&value).copied()
+    pub fn is_in_quads(&self, native: MatrixType) -> bool {
+        self.in_quads.iter().any(|&(known, _)| known == native)
+    }
+
+    /// Whether a tile comes from work on elements, and has not been transposed since.
+    pub fn is_computed(&self, value: Value) -> bool {
+        match self.op(value).and_then(unary) {
+            Some((Cooperative::Recast, from)) => self.is_computed(from),
+            Some((Cooperative::Transpose, _)) => false,
+            _ => !self.is_loaded(value),
+        }
     }
 
     pub fn product(&self, result: Value) -> Product {
@@ -278,18 +288,6 @@ impl Survey<'_, '_> {
         let results = self.loops[&label].iter().filter_map(|inst| inst.result);
         let is_product = |result: &Value| self.products.iter().any(|it| it.result == *result);
         results.filter(is_product).collect()
-    }
-
-    /// Takes registers from what the loop around a product has to spare, if it has that many.
-    pub fn take_registers(&self, product: Product, count: u32) -> bool {
-        let mut spare = self.spare.borrow_mut();
-        match product.within.and_then(|label| spare.get_mut(&label)) {
-            Some(spare) if *spare >= count => {
-                *spare -= count;
-                true
-            }
-            _ => false,
-        }
     }
 
     pub fn path(&self) -> Option<MatrixPath> {
@@ -344,7 +342,8 @@ impl Survey<'_, '_> {
         };
 
         // A fragment carries the other tiles of its shape too, and has no room for an `f64`.
-        let may_be_fragments = is_sum && sizes & Component::F64.bytes() == 0;
+        let may_be_fragments =
+            self.allowance.has_fragments && is_sum && sizes & Component::F64.bytes() == 0;
         let deals = self.multiplies().filter_map(|multiply| {
             let native = fragment(&multiply, Role::Accumulator);
             let serves = |&product| self.multiply(product, native).is_some();
