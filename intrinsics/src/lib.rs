@@ -17,6 +17,7 @@ mod matrix;
 mod memory;
 pub mod native;
 mod number;
+mod operators;
 pub mod pipe;
 pub mod pointer;
 mod portable;

@@ -1,6 +1,6 @@
 //! A whole row of a tensor, in the registers of a workgroup.
 
-use std::{array::from_fn, ops};
+use std::array::from_fn;
 
 use super::each::{Operand, Spacing};
 use crate::combine::{Combine, Max, Min, Sum};
@@ -206,40 +206,4 @@ impl<T: Number> Row<T> {
     }
 }
 
-#[device]
-impl<T: Number + ops::Neg<Output = T>> ops::Neg for Row<T> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        self.map(|element| -element)
-    }
-}
-
-macro_rules! operators {
-    ($($trait:ident $method:ident $op:tt;)*) => {$(
-        #[device]
-        impl<T: Number + ops::$trait<Output = T>> ops::$trait for Row<T> {
-            type Output = Self;
-
-            fn $method(self, right: Self) -> Self {
-                self.zip_with(right, |left, right| left $op right)
-            }
-        }
-
-        #[device]
-        impl<T: Number + ops::$trait<Output = T>> ops::$trait<T> for Row<T> {
-            type Output = Self;
-
-            fn $method(self, right: T) -> Self {
-                self.map(|left| left $op right)
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add +;
-    Sub sub -;
-    Mul mul *;
-    Div div /;
-}
+spirl_intrinsics::elementwise_operators!(impl[T: Number] Row<T>);

@@ -131,13 +131,17 @@ rows! {
         .names(&["__spirv_JointMatrixWorkItemLengthINTEL"])
         .kernel(Vendor("JointMatrixWorkItemLengthINTEL", 6410).when(JOINT_ELEMENTS, LISTED));
 
-    GET = portable("Matrix::get", "One of the invocation's elements")
-        .names(&["__spirv_AccessChain"])
-        .vulkan(Core(Op::CompositeExtract).when(NVIDIA_ELEMENTS, DEALT_EVENLY))
-        .kernel(Core(Op::AccessChain).when(INTEL_ELEMENTS, LISTED));
+    GET = portable(
+        "Matrix::get",
+        "One of the invocation's elements. Where `coordinates` is emulated, it is native only for \
+         an accumulator of 32 bits",
+    )
+    .names(&["__spirv_AccessChain"])
+    .vulkan(standard(Op::CompositeExtract))
+    .kernel(Core(Op::AccessChain).when(INTEL_ELEMENTS, LISTED));
 
     SET = portable("Matrix::set", "Replaces one")
-        .vulkan(Core(Op::CompositeInsert).when(NVIDIA_ELEMENTS, DEALT_EVENLY))
+        .vulkan(standard(Op::CompositeInsert))
         .kernel(Core(Op::AccessChain).when(INTEL_ELEMENTS, LISTED));
 
     JOINT_GET = portable("Matrix::get, as JointMatrixINTEL", "In Intel's older encoding")
@@ -156,6 +160,11 @@ rows! {
     MAPS = Draft::new(
         "Matrix::{from_fn, map, map_indexed, zip_with} and the operators",
         "`get`, `set` and `coordinates` on every element",
+    );
+
+    BLOCKS = Draft::new(
+        "Matrix::{block, from_blocks, repeat, fold_blocks}",
+        "Cuts and joins a subgroup's matrices, at no cost where a block is whole native ones",
     );
 
     CAST = portable(

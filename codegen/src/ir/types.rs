@@ -175,6 +175,14 @@ impl MatrixType {
             }
     }
 
+    /// Whether a subgroup's matrix can be cut into equal blocks of this type.
+    pub fn is_block_of(self, whole: Self) -> bool {
+        (self.component, self.role) == (whole.component, whole.role)
+            && [self.scope, whole.scope] == [Scope::Subgroup; 2]
+            && whole.rows.is_multiple_of(self.rows)
+            && whole.columns.is_multiple_of(self.columns)
+    }
+
     /// The rows that one line of [`Layout::Packed`] interleaves.
     fn packed_rows(self) -> u32 {
         Self::PACKED_BYTES.div_ceil(self.component.bytes())

@@ -1,7 +1,5 @@
 //! The elements that each invocation holds of a matrix: its *share*.
 
-use std::ops;
-
 use spirl_macros::device;
 
 use super::{Matrix, MatrixElement, MatrixRole, MatrixScope};
@@ -127,52 +125,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
     }
 }
 
-#[device]
-impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::Neg
-    for Matrix<T, Role, R, C, S>
-where
-    T: MatrixElement + ops::Neg<Output = T>,
-{
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        self.map(|element| -element)
-    }
-}
-
-macro_rules! operators {
-    ($($trait:ident $method:ident $op:tt;)*) => {$(
-        #[device]
-        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait
-            for Matrix<T, Role, R, C, S>
-        where
-            T: MatrixElement + ops::$trait<Output = T>,
-        {
-            type Output = Self;
-
-            fn $method(self, right: Self) -> Self {
-                self.zip_with(right, |left, right| left $op right)
-            }
-        }
-
-        #[device]
-        impl<T, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope> ops::$trait<T>
-            for Matrix<T, Role, R, C, S>
-        where
-            T: MatrixElement + ops::$trait<Output = T>,
-        {
-            type Output = Self;
-
-            fn $method(self, right: T) -> Self {
-                self.map(|left| left $op right)
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add +;
-    Sub sub -;
-    Mul mul *;
-    Div div /;
+crate::elementwise_operators! {
+    impl[T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: MatrixScope]
+    Matrix<T, Role, R, C, S>
 }

@@ -3,10 +3,12 @@
 //!
 //! This file moves and multiplies whole ones. `elements` reaches inside them, `reshape` moves
 //! elements from one invocation to another, `vectors` reduces to a row or a column and spreads one
-//! out again, and `edges` deals with tiles that stick out of their matrix.
+//! out again, `blocks` cuts and joins them, and `edges` deals with tiles that stick out of their
+//! matrix.
 
 #![expect(unused_variables, reason = "these bodies are the compiler's")]
 
+mod blocks;
 mod edges;
 mod elements;
 mod reshape;
@@ -28,7 +30,8 @@ use crate::{device_only, subgroup, workgroup};
 /// that the device lists is one instruction, a multiple of such a shape is several, and the rest
 /// are emulated.
 ///
-/// The operators work element by element, with another matrix or with one number on the right.
+/// The operators work element by element, with another matrix or with one number on the right. A
+/// reference on the right is [broadcast](Matrix::broadcast) first, as in `scores - &maxima`.
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix<T, Role, const R: usize, const C: usize, Scope = Subgroup>(
     PhantomData<(T, Role, Scope)>,

@@ -1,5 +1,7 @@
 //! Reductions that give a single row or column, and the broadcast that spreads one out again.
 
+use std::ops;
+
 use spirl_macros::device;
 
 use super::{MatAcc, Matrix, MatrixElement, MatrixScope};
@@ -31,4 +33,31 @@ impl<T: MatrixElement, const R: usize, const C: usize, S: MatrixScope> Matrix<T,
         let elements = self.spilled();
         Matrix::from_fn(|row, column| elements[row % R * C + column % C])
     }
+}
+
+// The right side is a reference so that `sum + Matrix::load(..)` can still infer its shape, which
+// it could not if a matrix of any shape might stand there.
+macro_rules! broadcasting_operators {
+    ($($trait:ident $method:ident $op:tt;)*) => {$(
+        #[device]
+        impl<T, const R: usize, const C: usize, const ROWS: usize, const COLUMNS: usize, S>
+            ops::$trait<&Matrix<T, MatAcc, ROWS, COLUMNS, S>> for Matrix<T, MatAcc, R, C, S>
+        where
+            T: MatrixElement + ops::$trait<Output = T>,
+            S: MatrixScope,
+        {
+            type Output = Self;
+
+            fn $method(self, right: &Matrix<T, MatAcc, ROWS, COLUMNS, S>) -> Self {
+                self $op right.broadcast::<R, C>()
+            }
+        }
+    )*};
+}
+
+broadcasting_operators! {
+    Add add +;
+    Sub sub -;
+    Mul mul *;
+    Div div /;
 }

@@ -1,5 +1,6 @@
 //! Matrices, against the same arithmetic on the host.
 
+mod blocks;
 mod edges;
 mod elements;
 mod encodings;

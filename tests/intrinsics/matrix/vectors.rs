@@ -16,7 +16,7 @@ where
     let maxima = tile.fold_rows(combine::Max);
     let lower = tile.mask(filler, |row, column| column <= row);
     let sums = lower.fold_columns(combine::Sum);
-    (tile - maxima.broadcast() + sums.broadcast()).store(y, RowMajor(C));
+    (tile - maxima.broadcast() + &sums).store(y, RowMajor(C));
     maxima.store(&mut y[R * C..], ColMajor(R));
     let total = sums.fold_rows(combine::Sum);
     total
@@ -110,7 +110,7 @@ fn sum_ahead(stride: usize, x: &[f16], y: &mut [f16]) {
     let mut sum = Block::zero();
     for column in (0..stride).step_by(16) {
         Block::prefetch(&x[column + 16..], RowMajor(stride));
-        sum = sum + Block::load(&x[column..], RowMajor(stride));
+        sum += Block::load(&x[column..], RowMajor(stride));
     }
     Block::prefetch(x, RowMajor(usize::MAX));
     sum.store(y, RowMajor(16));

@@ -120,6 +120,8 @@ macro_rules! intrinsic_table {
                     FromShare, Len, Holds, Get, Coordinates, Room, Convert, Transpose, Reduce,
                     Broadcast, IsDealt,
                 }
+                /// The blocks of a subgroup's matrix.
+                MatrixBlocks { Block, Join, }
                 /// Matrices that overhang an edge, and those decoded from blocks.
                 MatrixEdges { Clips, Load, Store, Fill, Decodes, LoadBlocks, }
                 /// What the bodies of `Image`'s methods are built from.

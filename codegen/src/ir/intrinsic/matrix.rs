@@ -29,6 +29,10 @@ pub enum Cooperative {
     /// Makes a matrix from the elements of the share. After the pass, each `I32` operand may hold
     /// several.
     Build,
+    /// The block with this index, counting row by row. Only before the pass, like the next one.
+    Block(u32),
+    /// Makes a subgroup's matrix from its blocks, row by row.
+    Join,
     /// Changes the role, and may convert between floats.
     Recast,
     /// Transposes an accumulator into a right factor, or for the `tiles` pass any role into any.
@@ -117,6 +121,14 @@ impl Family for Cooperative {
             (Open, &[Matrix(from)], Some(Matrix(to)), false) => from == to,
             (Reduce(..), &[Matrix(from)], Some(Matrix(to)), false) => to.broadcasts_to(from),
             (Broadcast, &[Matrix(from)], Some(Matrix(to)), false) => from.broadcasts_to(to),
+            (&Block(index), &[Matrix(whole)], Some(Matrix(block)), false) => {
+                block.is_block_of(whole) && index < whole.elements() / block.elements()
+            }
+            (Join, &[Matrix(block), ..], Some(Matrix(whole)), false) => {
+                block.is_block_of(whole)
+                    && operands.len() as u32 * block.elements() == whole.elements()
+                    && operands.iter().all(|&ty| ty == Matrix(block))
+            }
             (Window(_, source), [I32, I32, I32, I32, I32, Bool, rest @ ..], _, true) => matches!(
                 (source, rest, result),
                 (Source::Elements, [], Some(Matrix(_))) | (Source::Operand, [Matrix(_)], None)

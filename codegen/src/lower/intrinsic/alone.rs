@@ -39,6 +39,7 @@ fn concerns_others(intrinsic: Intrinsic) -> bool {
         | Intrinsic::Scratch(_)
         | Intrinsic::Matrix(_)
         | Intrinsic::MatrixElements(_)
+        | Intrinsic::MatrixBlocks(_)
         | Intrinsic::MatrixEdges(_) => true,
         _ => false,
     }

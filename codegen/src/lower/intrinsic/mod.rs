@@ -100,6 +100,7 @@ impl<'b> Lowerer<'b> {
             Intrinsic::Transfer(which) => self.transfer_intrinsic(which, call)?,
             Intrinsic::Matrix(which) => self.matrix_intrinsic(which, call)?,
             Intrinsic::MatrixElements(which) => self.matrix_elements_intrinsic(which, call)?,
+            Intrinsic::MatrixBlocks(which) => self.matrix_blocks_intrinsic(which, call)?,
             Intrinsic::MatrixEdges(which) => self.matrix_edges_intrinsic(which, call)?,
             Intrinsic::Image(which) => self.image_intrinsic(which, call)?.into(),
             Intrinsic::Ptx(which) => self.ptx_intrinsic(which, call)?,

@@ -1,11 +1,13 @@
 //! The instructions beyond `SPV_KHR_cooperative_matrix`, part by part.
 //!
 //! The lowering uses one only where it suits the form that a type has alone. If the type's class
-//! has settled on another form, the matrix changes form before and after the instruction.
+//! has settled on another form, the matrix changes form before and after the instruction. Where
+//! the target cannot reduce a part or change its role, [`staged`](super::staged) does.
 
-use super::{Legalise, Operand, Parts, tiled::Grid};
+use super::{Form, Legalise, Operand, Parts, tiled::Grid};
 use crate::{
     build::Val,
+    catalog::{Support, matrix as rows},
     ir::{
         Binary, Call, Inst, Layout, MatrixType, Type,
         intrinsic::{Cooperative, Reduction},
@@ -35,10 +37,7 @@ impl<'b> Legalise<'_, 'b> {
             .expect("the lowering has seen that it is native");
         let grid = Grid::new(form.matrix, native);
         let parts = match op {
-            Cooperative::Recast => given
-                .iter()
-                .map(|&part| self.on_part(op, part, grid))
-                .collect(),
+            Cooperative::Recast => self.recast(&given, grid),
             Cooperative::Transpose => self.transpose(&given, grid),
             Cooperative::Reduce(reduction, is_of_columns) => {
                 self.reduce(reduction, is_of_columns, &given, grid)
@@ -56,6 +55,17 @@ impl<'b> Legalise<'_, 'b> {
             .op(Type::Matrix(grid.native), op.call(None, [part.id]))
     }
 
+    /// Changes the role of each part. `grid` is that of the result.
+    fn recast(&self, given: &[Val<'b>], grid: Grid) -> Parts<'b> {
+        let source = given[0].ty().matrix().expect("the operand is native");
+        let are_alike = source.rows == grid.native.rows && source.columns == grid.native.columns;
+        if !are_alike || rows::CONVERT.support(self.target) != Support::Native {
+            return self.recast_in_memory(given, Grid::new(grid.whole(), source), grid);
+        }
+        let recast = |&part| self.on_part(Cooperative::Recast, part, grid);
+        given.iter().map(recast).collect()
+    }
+
     /// Transposes the grid, and each part in it. `grid` is that of the result.
     fn transpose(&self, given: &[Val<'b>], grid: Grid) -> Parts<'b> {
         let mut parts = Vec::new();
@@ -69,7 +79,7 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     /// Combines the parts along each row or column of the grid, and then reduces inside the one
-    /// part that is left. Parts of one line get the same result, which the builder shares.
+    /// part that is left. Parts of one line get the same result.
     fn reduce(
         &self,
         reduction: Reduction,
@@ -78,6 +88,11 @@ impl<'b> Legalise<'_, 'b> {
         grid: Grid,
     ) -> Parts<'b> {
         let op = Cooperative::Reduce(reduction, is_of_columns);
+        let (layout, lines) = if is_of_columns {
+            (Layout::ColumnMajor, grid.across)
+        } else {
+            (Layout::RowMajor, grid.down)
+        };
         let across = grid.across as usize;
         let line_of = |part: usize| {
             if is_of_columns {
@@ -86,16 +101,19 @@ impl<'b> Legalise<'_, 'b> {
                 part / across
             }
         };
-        let mut parts = Vec::new();
-        for own in 0..given.len() {
+        let reduce_line = |line| {
             let combined = (0..given.len())
-                .filter(|&part| line_of(part) == line_of(own))
+                .filter(|&part| line_of(part) == line)
                 .map(|part| given[part])
                 .reduce(|x, y| self.combine_parts(reduction, x, y, grid.native))
-                .expect("a part is in its own line");
-            parts.push(self.on_part(op, combined, grid));
-        }
-        parts
+                .expect("a line has parts");
+            if rows::REDUCE.support(self.target) == Support::Native {
+                return self.on_part(op, combined, grid);
+            }
+            self.reduce_in_memory(reduction, layout, combined, grid.native)
+        };
+        let results: Vec<_> = (0..lines as usize).map(reduce_line).collect();
+        (0..given.len()).map(|it| results[line_of(it)]).collect()
     }
 
     fn combine_parts(
@@ -105,11 +123,11 @@ impl<'b> Legalise<'_, 'b> {
         right: Val<'b>,
         native: MatrixType,
     ) -> Val<'b> {
-        let left = self.elements_of(left, native);
-        let right = self.elements_of(right, native);
+        let left = self.open(Operand::of_part(left));
+        let right = self.open(Operand::of_part(right));
         let pairs = left.into_iter().zip(right);
         let combined: Vec<_> = pairs.map(|(x, y)| combine(reduction, x, y)).collect();
-        self.part_of(&combined, native)
+        self.build(&combined, Form::of_part(native))[0]
     }
 
     /// Repeats a clipped access or fill for each part, with the window moved to that part. `given`

@@ -5,7 +5,7 @@
 //! lane comes first, then the second, so that each access of the subgroup is contiguous.
 //!
 //! One kernel may write fragments for another to read. So the order goes by the form that a type
-//! has alone, and where that form's registers cannot be reached, the order is row-major.
+//! has alone, and where that form's registers cannot be reached, the order is a plain layout.
 
 use spirl_targets::Dialect;
 
@@ -31,7 +31,10 @@ impl<'b> Legalise<'_, 'b> {
         let b = self.b;
         let alone = self.form_alone(form.matrix);
         let Some(fragments) = self.fragments(start, alone) else {
-            return self.load(dense(b, start, form.matrix, Layout::RowMajor), form);
+            return self.load(
+                dense(b, start, form.matrix, plain_layout(form.matrix)),
+                form,
+            );
         };
         let mut parts = Vec::new();
         for chunks in fragments.parts {
@@ -53,7 +56,7 @@ impl<'b> Legalise<'_, 'b> {
         let matrix = value.form.matrix;
         let alone = self.form_alone(matrix);
         let Some(fragments) = self.fragments(start, alone) else {
-            return self.store(dense(b, start, matrix, Layout::RowMajor), value);
+            return self.store(dense(b, start, matrix, plain_layout(matrix)), value);
         };
         let words_in_chunk = (fragments.chunk_bytes / WORD_BYTES) as usize;
         let parts = self.change_form(value, alone);
@@ -107,6 +110,15 @@ impl<'b> Legalise<'_, 'b> {
             chunk_bytes,
             parts,
         })
+    }
+}
+
+/// The layout whose lines run along the sums. Matrix units give a lane neighbours in that direction,
+/// so it can load them together.
+fn plain_layout(matrix: MatrixType) -> Layout {
+    match matrix.role {
+        Role::B => Layout::ColumnMajor,
+        Role::A | Role::Accumulator => Layout::RowMajor,
     }
 }
 

@@ -31,6 +31,7 @@
 //! leaves only native types, and the tiles that are for the next pass. It notes what it had to
 //! emulate in [`Kernel::emulated`].
 
+mod blocks;
 mod choose;
 pub(super) mod emulated;
 mod extended;
@@ -39,6 +40,7 @@ pub(super) mod listed;
 pub(super) mod memory;
 mod rolled;
 mod shares;
+mod staged;
 #[cfg(test)]
 mod tests;
 mod tiled;
@@ -53,6 +55,7 @@ use memory::{ScratchKey, copy_matrix_access};
 use rustc_hash::FxHashMap;
 pub(super) use shares::Opened;
 use spirl_targets::Target;
+pub use staged::is_plain_accumulator;
 use tiled::Grid;
 
 use super::tiles::has_tile;
@@ -81,6 +84,26 @@ struct Form {
 struct Operand<'b> {
     form: Form,
     parts: Parts<'b>,
+}
+
+impl Form {
+    /// The form of one native part, taken as a matrix by itself.
+    fn of_part(native: MatrixType) -> Self {
+        Self {
+            matrix: native,
+            native: Some(native),
+        }
+    }
+}
+
+impl<'b> Operand<'b> {
+    fn of_part(part: Val<'b>) -> Self {
+        let native = part.ty().matrix().expect("a native part is a matrix");
+        Self {
+            form: Form::of_part(native),
+            parts: vec![part],
+        }
+    }
 }
 
 /// Where an element lies in its matrix. Both are `I32`s.
@@ -292,6 +315,14 @@ impl<'b> Legalise<'_, 'b> {
             Cooperative::Build => {
                 let share: Vec<_> = call.operands.iter().map(|&old| copy.val(old)).collect();
                 self.define(inst, self.build(&share, result_form()));
+            }
+            Cooperative::Block(index) => {
+                let whole = self.operand(call.operands[0]);
+                self.define(inst, self.block(whole, index, result_form()));
+            }
+            Cooperative::Join => {
+                let blocks = call.operands.iter().map(|&block| self.operand(block));
+                self.define(inst, self.join(blocks.collect(), result_form()));
             }
             Cooperative::LoadFragments => {
                 self.define(inst, self.load_fragments(access(), result_form()));

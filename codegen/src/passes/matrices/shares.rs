@@ -6,19 +6,20 @@
 //! - Directly. The share is what the parts hold anyway, if they are known to have no padding and no
 //!   duplicates.
 //! - Through workgroup memory. Element `i` of invocation `n` is then number `i * holders + n`, in
-//!   row-major order. A number past the last element is padding.
+//!   row-major order. A number past the last element is padding. A matrix of several native parts
+//!   goes one part at a time, unless that would need padding.
 
 use spirl_targets::{Dialect, TargetInternals};
 
 use super::{
-    Coordinates, Form, Legalise, Operand, Parts, holder, holders,
+    Coordinates, Form, Legalise, Operand, Parts, holder, holders, is_plain_accumulator,
     memory::{Space, offset_in_line},
     tiled::Grid,
 };
 use crate::{
     Fault, FaultKind, Trail,
     build::Val,
-    catalog::{Support, matrix as rows},
+    catalog::{Row, Support, matrix as rows},
     ir::{
         Access, Compare, Inst, Kernel, Layout, Location, MatrixAccess, MatrixType, Op, Role, Scope,
         Type, intrinsic::Cooperative,
@@ -31,6 +32,8 @@ enum Route {
     Native(MatrixType),
     /// It is the registers of an emulated matrix.
     Registers,
+    /// It is the shares of parts of this native type, each of which goes through memory.
+    PartByPart(MatrixType),
     Memory,
 }
 
@@ -51,10 +54,16 @@ impl<'b> Legalise<'_, 'b> {
                 Route::Registers
             };
         };
-        if rows::GET.support(self.target) == Support::Native && self.is_dealt_evenly(native) {
+        let is_native = |row: &Row| row.support(self.target) == Support::Native;
+        let can_locate =
+            is_native(&rows::COORDINATES) || is_plain_accumulator(native, self.copy.old);
+        if is_native(&rows::GET) && can_locate && self.is_dealt_evenly(native) {
             return Route::Native(native);
         }
         self.note_emulated(&rows::GET);
+        if native != form.matrix && native.elements().is_multiple_of(self.holders(native)) {
+            return Route::PartByPart(native);
+        }
         Route::Memory
     }
 
@@ -71,6 +80,10 @@ impl<'b> Legalise<'_, 'b> {
             Route::Registers => {
                 let to_element = |register| self.to_element(register, matrix.component);
                 value.parts.into_iter().map(to_element).collect()
+            }
+            Route::PartByPart(_) => {
+                let parts = value.parts.into_iter().map(Operand::of_part);
+                parts.flat_map(|part| self.open(part)).collect()
             }
             Route::Memory => {
                 let scratch = self.spill(value);
@@ -96,6 +109,10 @@ impl<'b> Legalise<'_, 'b> {
                 .iter()
                 .map(|&element| self.to_register(element, matrix.component))
                 .collect(),
+            Route::PartByPart(native) => share
+                .chunks((native.elements() / self.holders(native)) as usize)
+                .flat_map(|elements| self.build(elements, Form::of_part(native)))
+                .collect(),
             Route::Memory => {
                 let scratch = self.scratch(matrix, Layout::RowMajor, Space::First);
                 for (number, element) in self.numbers(matrix).zip(share) {
@@ -115,16 +132,9 @@ impl<'b> Legalise<'_, 'b> {
     pub fn locate(&self, form: Form) -> Vec<Coordinates<'b>> {
         let matrix = form.matrix;
         match self.route(form) {
-            Route::Native(native) => {
-                let in_part = self.locate_in_part(native);
-                let mut all = Vec::new();
-                for corner in Grid::new(matrix, native).corners() {
-                    all.extend(in_part.iter().map(|at| Coordinates {
-                        row: at.row + u64::from(corner.row),
-                        column: at.column + u64::from(corner.column),
-                    }));
-                }
-                all
+            Route::Native(native) => in_every_part(matrix, native, &self.locate_in_part(native)),
+            Route::PartByPart(native) => {
+                in_every_part(matrix, native, &self.locate(Form::of_part(native)))
             }
             Route::Registers => (0..self.spread(matrix).registers)
                 .map(|register| self.contents(matrix, self.b.u32(register)).at)
@@ -149,6 +159,22 @@ impl<'b> Legalise<'_, 'b> {
     }
 }
 
+/// Where a share's elements lie in a matrix, given where they lie in each of its parts.
+fn in_every_part<'b>(
+    matrix: MatrixType,
+    native: MatrixType,
+    in_part: &[Coordinates<'b>],
+) -> Vec<Coordinates<'b>> {
+    let mut all = Vec::new();
+    for corner in Grid::new(matrix, native).corners() {
+        all.extend(in_part.iter().map(|at| Coordinates {
+            row: at.row + u64::from(corner.row),
+            column: at.column + u64::from(corner.column),
+        }));
+    }
+    all
+}
+
 /// The element with this number in a dense row-major matrix. Padding stands for the last element.
 fn numbered_element(scratch: MatrixAccess, matrix: MatrixType, number: Val<'_>) -> Access {
     let position = number.umin(u64::from(matrix.elements() - 1));
@@ -171,6 +197,7 @@ impl<'b> Legalise<'_, 'b> {
         } else {
             is_accumulator && native.component.bytes() == 4
         };
+        let is_known = is_known || is_plain_accumulator(native, self.copy.old);
         is_known && native.elements().is_multiple_of(self.holders(native))
     }
 
@@ -202,6 +229,9 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     fn locate_in_part(&self, native: MatrixType) -> Vec<Coordinates<'b>> {
+        if rows::COORDINATES.support(self.target) != Support::Native {
+            return self.locate_by_loading(native);
+        }
         let locate = |index| Coordinates {
             row: self.coordinate_in_part(native, index, Axis::Row),
             column: self.coordinate_in_part(native, index, Axis::Column),

@@ -376,15 +376,24 @@ mod shares {
     }
 
     #[test]
+    fn any_vulkan_driver_gives_a_share_of_32_bit_sums() {
+        let mut target = Target::vulkan();
+        target.matrices = Target::h100().matrices;
+        let mut kernel = parse(READ_ONE);
+        on(target)(&mut kernel);
+        assert!(kernel.shared.is_empty() && kernel.emulated.is_empty());
+    }
+
+    #[test]
     fn a_share_goes_through_memory_where_the_driver_cannot_give_it() {
-        let mut target = Target::h100();
-        let per_element = Capability::CooperativeMatrixPerElementOperationsNV;
-        target.capabilities.remove(&per_element);
+        let mut target = Target::bmg();
+        let elements = Capability::CooperativeMatrixInvocationInstructionsINTEL;
+        target.capabilities.remove(&elements);
         assert_eq!(emulated(target.clone(), READ_ONE), ["Matrix::get"]);
         assert_pass(
             on(target),
             READ_ONE,
-            "shared s0: 2048 bytes
+            "shared s0: 4096 bytes
              %m: accumulator<f32, 16x16> = matrix.splat 1.0_f32
              %subgroup: i32 = subgroup_id
              barrier.subgroup
@@ -394,7 +403,7 @@ mod shares {
              %lane: i32 = lane
              %in_portion: i32 = mul %lane, 4
              %first: i32 = add %portion, %in_portion
-             %second: i32 = add %first, 128 // 32 elements further on
+             %second: i32 = add %first, 64 // 16 elements further on
              %x: f32 = load s0[%second] align 4
              store p2[0] align 4, %x",
         );

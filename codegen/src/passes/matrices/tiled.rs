@@ -44,7 +44,7 @@ impl Grid {
     }
 
     /// Where the part with this `I32` index lies in memory.
-    fn part_in(self, whole: MatrixAccess, index: Val<'_>) -> MatrixAccess {
+    pub fn part_in(self, whole: MatrixAccess, index: Val<'_>) -> MatrixAccess {
         let native = self.native;
         let row = index / u64::from(self.across) * u64::from(native.rows);
         let column = index % u64::from(self.across) * u64::from(native.columns);
@@ -58,12 +58,33 @@ impl Grid {
         MatrixAccess { access, ..whole }
     }
 
-    /// The corner of each part, in the order of the parts.
-    pub fn corners(self) -> impl Iterator<Item = Corner> {
-        (0..self.len()).map(move |part| Corner {
+    /// The type of the matrix that is cut.
+    pub fn whole(self) -> MatrixType {
+        MatrixType {
+            rows: self.native.rows * self.down as u16,
+            columns: self.native.columns * self.across as u16,
+            ..self.native
+        }
+    }
+
+    pub fn corner(self, part: u32) -> Corner {
+        Corner {
             row: part / self.across * u32::from(self.native.rows),
             column: part % self.across * u32::from(self.native.columns),
-        })
+        }
+    }
+
+    /// The corner of each part, in the order of the parts.
+    pub fn corners(self) -> impl Iterator<Item = Corner> {
+        (0..self.len()).map(move |part| self.corner(part))
+    }
+
+    /// The indices of the parts that make up one cell of a coarser grid on the same matrix.
+    pub fn within(self, coarse: Self, cell: u32) -> impl Iterator<Item = usize> {
+        let down = self.down / coarse.down;
+        let across = self.across / coarse.across;
+        let first = cell / coarse.across * down * self.across + cell % coarse.across * across;
+        (0..down * across).map(move |it| (first + it / across * self.across + it % across) as usize)
     }
 }
 
@@ -122,7 +143,7 @@ impl<'b> Legalise<'_, 'b> {
         }
     }
 
-    fn store_part(&self, memory: MatrixAccess, native: MatrixType, part: Val<'b>) {
+    pub fn store_part(&self, memory: MatrixAccess, native: MatrixType, part: Val<'b>) {
         let b = self.b;
         let staged = self.stage(memory, native);
         b.effect(Op::MatrixStore(staged.unwrap_or(memory), part.id));

@@ -25,7 +25,7 @@ use crate::{
         value::Value,
     },
     passes::{
-        matrices::{holder, holders},
+        matrices::{holder, holders, is_plain_accumulator},
         tiles::{Shape, Team, holds},
     },
 };
@@ -225,7 +225,10 @@ impl<'b> Lowerer<'b> {
                 && (is_between_floats || from.component == to.component)
                 && from_part.is_some()
                 && from_part == to_part;
-            if !self.is_native_if(&rows::CONVERT, suits)? {
+            let can_stage = is_between_floats
+                && self.has_plain_parts(from)
+                && to_part.is_some_and(|(rows, columns)| (rows * columns).is_power_of_two());
+            if !self.is_native_if(&rows::CONVERT, suits)? && !can_stage {
                 return Ok(Lowered::Portable);
             }
             let recast = Cooperative::Recast.call(None, [matrix.val.id]);
@@ -240,6 +243,13 @@ impl<'b> Lowerer<'b> {
         // The instruction does not suit, and asking the row notes that.
         self.is_native_if(&rows::CAST, false)?;
         Ok(Lowered::Portable)
+    }
+
+    /// Whether the `matrices` pass can reduce a matrix, or change its role, with no instruction
+    /// for that.
+    fn has_plain_parts(&self, matrix: MatrixType) -> bool {
+        let part = self.native_part(matrix);
+        part.is_some_and(|part| is_plain_accumulator(part, &self.b.kernel()))
     }
 
     fn transpose_matrix(&mut self, call: Call<'_, 'b>) -> Flow<Lowered<'b>> {
@@ -275,7 +285,7 @@ impl<'b> Lowerer<'b> {
             let reduction = combiner.and_then(|it| native_reduction(it, to.component));
             let suits = reduction.is_some() && to == matrix.ty && self.native_part(to).is_some();
             let is_native = self.is_native_if(&rows::REDUCE, suits)?;
-            reduction.filter(|_| is_native)
+            reduction.filter(|_| is_native || suits && self.has_plain_parts(to))
         };
         let Some(reduction) = reduction else {
             return Ok(Lowered::Portable);

@@ -4,6 +4,7 @@
 //! it is native, made of native *parts*, or emulated. The `tiles` pass does the same for a
 //! workgroup's matrix, unless the target has shapes for those.
 
+mod blocks;
 mod decoder;
 mod edges;
 mod elements;
