@@ -6,6 +6,7 @@
 
 use std::time::{Duration, Instant};
 
+use cpu_time::ProcessTime;
 use spirl::{Result, prelude::*};
 use spirl_kernels::Gemm;
 
@@ -34,21 +35,25 @@ fn large_tiles(a: &[f16], b: &[f16], c: &mut [f32], n: usize) {
 }
 
 /// Times `launch`, which multiplies matrices of ones into `len` sums of `depth` terms.
-fn report(
+fn report<T: Float>(
     device: &Device,
     name: &str,
     [len, depth]: [usize; 2],
-    launch: impl FnOnce(&Buffer<f16>, &mut Buffer<f32>) -> Result<()>,
+    launch: impl FnOnce(&Buffer<f16>, &mut Buffer<T>) -> Result<()>,
 ) -> Result<()> {
     let ones = device.upload(&[f16::ONE; 72 * 72])?;
     let mut sums = device.zeros(len)?;
     let start = Instant::now();
+    let start_of_work = ProcessTime::now();
     launch(&ones, &mut sums)?;
     let sums = sums.read()?;
     let elapsed = start.elapsed();
-    assert!(sums.iter().all(|&sum| sum == depth as f32), "wrong result");
+    let work = start_of_work.elapsed();
+    let is_right = |&sum: &T| sum.to_f32() == depth as f32;
+    assert!(sums.iter().all(is_right), "wrong result");
     let verdict = if elapsed < GOAL { "" } else { "  too slow" };
-    println!("{name:32} {:6.2} s{verdict}", elapsed.as_secs_f64());
+    let [elapsed, work] = [elapsed, work].map(|time| time.as_secs_f64());
+    println!("{name:32} {elapsed:6.2} s, {work:6.2} s of processor time{verdict}");
     Ok(())
 }
 
@@ -61,7 +66,7 @@ fn main() -> Result<()> {
     report(device, "tiles of 128x256x64", [72 * 72, 72], |a, c| {
         large_tiles::launch(device, Grid::groups(1), a, a, c, 72)
     })?;
-    report(device, "Gemm, 70x72x64", [70 * 72, 64], |a, c| {
+    report::<f16>(device, "Gemm, 70x72x64", [70 * 72, 64], |a, c| {
         let gemm = Gemm::new(70, 72, 64).transpose_b(true);
         gemm.launch(device, a, a, c)
     })

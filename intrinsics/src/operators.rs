@@ -1,7 +1,7 @@
 //! The operators of a type that holds many numbers.
 
-/// Implements `+`, `-`, `*`, `/` and their assignments element by element, with the same type or one
-/// number on the right, and negation. The type has `map` and `zip_with`, and its elements are `T`s.
+/// Implements `+`, `-`, `*`, `/` and their assignments element by element, with the same type or
+/// one number on the right, and negation. The type has `map` and `zip_with`, and holds `T`s.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! elementwise_operators {
@@ -23,7 +23,10 @@ macro_rules! elementwise_operators {
         $crate::elementwise_operators!([$($generics)*] $ty: Mul mul MulAssign mul_assign *);
         $crate::elementwise_operators!([$($generics)*] $ty: Div div DivAssign div_assign /);
     };
-    ([$($generics:tt)*] $ty:ty: $trait:ident $method:ident $assigning:ident $assign:ident $op:tt) => {
+    (
+        [$($generics:tt)*] $ty:ty:
+        $trait:ident $method:ident $assigning:ident $assign:ident $op:tt
+    ) => {
         #[device]
         impl<$($generics)*> std::ops::$trait for $ty
         where

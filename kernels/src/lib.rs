@@ -6,6 +6,7 @@
 mod attention;
 mod check;
 mod gemm;
+pub mod packing;
 mod quantised;
 mod reduce;
 mod rows;

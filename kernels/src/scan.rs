@@ -2,7 +2,11 @@
 //!
 //! A workgroup sums its tile and publishes that. It then adds up what the tiles before it have
 //! published, until it meets one that knows its whole prefix, and publishes its own. Tiles are
-//! numbered as they start, so whatever a workgroup waits for is already running.
+//! numbered as they start, so whatever a workgroup waits for has started.
+//!
+//! Vulkan does not promise that it keeps running, and on Apple's GPUs it may not. So unless the
+//! device is known to make [forward progress](Target::has_forward_progress), a workgroup that has
+//! waited long sums the missing tile itself ("Decoupled Fallback"; Smith, Levien and Owens, 2025).
 
 use spirl::{
     DeviceKind, Number, Result,
@@ -22,6 +26,9 @@ const MOST: usize = 8;
 /// Words of state for each tile. It uses two, but polls slow the other tiles' stores to the same
 /// cache line.
 const SLOT: usize = 32;
+
+/// The fruitless polls after which a workgroup stops waiting for others.
+const PATIENCE: u32 = 16;
 
 /// What a tile has published. Zero is nothing yet.
 const OWN_SUM: u32 = 1;
@@ -76,10 +83,27 @@ fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value:
     words[1].store(flag << 16 | word >> 16, Ordering::Relaxed);
 }
 
-/// The sum of all the tiles before `tile`. One subgroup calls this, and looks at a tile in each
-/// lane.
+/// The sum of a whole tile, which one subgroup takes alone.
 #[device]
-fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
+fn sum_alone<T: ScanElement>(tile: &[T]) -> T {
+    let mut sum = T::default();
+    for start in (subgroup::lane() * RUN..tile.len()).step_by(subgroup::size() * RUN) {
+        let stalled = Vector::<T, RUN>::load(&tile[start..]).to_array();
+        sum = stalled.into_iter().fold(sum, add);
+    }
+    subgroup::sum(sum)
+}
+
+/// The sum of all the tiles before `tile`. One subgroup calls this, and looks at a tile in each
+/// lane. Unless it `may_wait`, it gets the sum of a tile that is late from `sum_of`.
+#[device]
+fn look_back<T: ScanElement>(
+    state: &[Atomic<u32>],
+    tile: usize,
+    may_wait: bool,
+    sum_of: impl Fn(usize) -> T,
+) -> T {
+    let mut polls = 0;
     let (mut end, mut sum, lane) = (tile, T::default(), subgroup::lane());
     let (mut flag, mut value) = (0, T::default());
     loop {
@@ -103,6 +127,17 @@ fn look_back<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> T {
         let nearest = subgroup::ballot(flag == PREFIX).first();
         let counts = nearest.is_none_or(|nearest| lane <= nearest);
         if subgroup::any(counts && flag == 0) {
+            if may_wait {
+                continue;
+            }
+            if polls < PATIENCE {
+                polls += 1;
+            } else if let Some(late) = subgroup::ballot(flag == 0).first() {
+                let own_sum = sum_of(end - 1 - late);
+                if lane == late {
+                    (flag, value) = (OWN_SUM, own_sum);
+                }
+            }
             continue;
         }
         sum = add(
@@ -122,7 +157,8 @@ fn scan<T: ScanElement>(
     #[comptime] held: usize,
     #[comptime] is_whole: bool,
     #[comptime] is_inclusive: bool,
-    x: &[T],
+    #[comptime] may_wait: bool,
+    all: &[T],
     y: &mut [T],
     state: &[Atomic<u32>],
 ) {
@@ -135,9 +171,9 @@ fn scan<T: ScanElement>(
     let end = if is_whole {
         len
     } else {
-        len.min(x.len() - tile * len)
+        len.min(all.len() - tile * len)
     };
-    let (x, y) = (&x[tile * len..][..end], &mut y[tile * len..][..end]);
+    let (x, y) = (&all[tile * len..][..end], &mut y[tile * len..][..end]);
     let at = |i: usize| ((subgroup::id() * held + i) * lanes + subgroup::lane()) * RUN;
 
     // Other tiles wait for this one's sum, so that comes first, and the scan within it last.
@@ -158,7 +194,8 @@ fn scan<T: ScanElement>(
         if subgroup::lane() == 0 {
             publish(state, tile, OWN_SUM, stretches.total);
         }
-        let sum = look_back::<T>(state, tile);
+        let sum_of = |tile: usize| sum_alone(&all[tile * len..][..len]);
+        let sum = look_back::<T>(state, tile, may_wait, sum_of);
         if subgroup::lane() == 0 {
             publish(state, tile, PREFIX, add(sum, stretches.total));
             *earlier = sum;
@@ -208,6 +245,7 @@ fn launch<T: ScanElement>(
         held,
         x.len().is_multiple_of(len),
         is_inclusive,
+        queue.device().target().has_forward_progress(),
         x,
         y,
         &mut state,

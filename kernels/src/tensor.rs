@@ -13,9 +13,15 @@
 //! # Ok::<(), spirl::Error>(())
 //! ```
 
-use spirl::{BufferElement, Queue, Result, TensorView, TensorViewMut};
+use spirl::{
+    AsTensor, BufferElement, DeviceType, Number, Queue, Result, TensorView, TensorViewMut,
+    combine::Combine,
+};
 
-use crate::{Attention, Gemm, GemmInput, GemmOutput, GemmWeights, Real, check::invalid};
+use crate::{
+    Attention, Gemm, GemmInput, GemmOutput, GemmWeights, Real, ScanElement, SparseMatrix,
+    Transpose, check::invalid,
+};
 
 /// A view's shape and strides, under the name that errors give it.
 #[derive(Clone, Copy)]
@@ -38,6 +44,10 @@ impl<'a> Layout<'a> {
             shape,
             strides,
         }
+    }
+
+    fn of<T: BufferElement>(name: &'static str, view: &'a TensorView<'_, T>) -> Self {
+        Self::new(name, view.shape(), view.strides())
     }
 
     fn refuse<T>(self, need: &str) -> Result<T> {
@@ -110,39 +120,85 @@ pub fn matmul<T: GemmInput + GemmWeights<T>, O: GemmOutput<T::Sum>>(
     b: TensorView<'_, T>,
     c: TensorViewMut<'_, O>,
 ) -> Result<()> {
-    let ([batch @ .., m, n], &[.., a_rows, k], &[.., b_rows, b_columns]) =
-        (c.shape(), a.shape(), b.shape())
-    else {
-        return misfit_product(a.shape(), b.shape(), c.shape());
-    };
-    if [a_rows, b_rows, b_columns] != [*m, k, *n] {
-        return misfit_product(a.shape(), b.shape(), c.shape());
-    }
-    let a = a.broadcast([batch, &[*m, k]].concat())?;
-    let b = b.broadcast([batch, &[k, *n]].concat())?;
-    if c.is_empty() {
-        return Ok(());
-    }
-    let layouts = [
-        Layout::new("A", a.shape(), a.strides()),
-        Layout::new("B", b.shape(), b.strides()),
-        Layout::new("C", c.shape(), c.strides()),
-    ];
-    for layout in layouts {
-        layout.stored()?;
-    }
     // `Gemm` writes rows. The transpose of a product is that of the transposes, in the other order.
-    if layouts[2].stored()?.is_transposed {
+    let product = Product::new(a, b, c.as_tensor())?;
+    if product.is_by_columns()? {
         return matmul(queue, b.transpose(), a.transpose(), c.transpose());
     }
-    let gemm = plan_product([*m, *n, k], layouts)?;
+    let gemm = product.plan()?;
     gemm.launch(queue, &a.span(), &b.span(), &mut c.into_span()?)
 }
 
-fn misfit_product(a: &[usize], b: &[usize], c: &[usize]) -> Result<()> {
-    invalid(format!(
-        "A is {a:?}, B is {b:?} and C is {c:?}, and they must end in [m, k], [k, n] and [m, n]"
-    ))
+impl Gemm {
+    /// The product that [`matmul`] would do, to be given a scale or an epilogue and launched on the
+    /// views' [spans](TensorView::span). The rows of `C` must be dense.
+    pub fn for_tensors<T: GemmInput, O: GemmOutput<T::Sum>>(
+        a: TensorView<'_, T>,
+        b: TensorView<'_, T>,
+        c: &TensorViewMut<'_, O>,
+    ) -> Result<Self> {
+        let product = Product::new(a, b, c.as_tensor())?;
+        if product.is_by_columns()? {
+            return Layout::of("C", &product.c).refuse("dense rows");
+        }
+        product.plan()
+    }
+}
+
+/// The views of a product, once their shapes agree.
+struct Product<'a, T, O> {
+    a: TensorView<'a, T>,
+    b: TensorView<'a, T>,
+    c: TensorView<'a, O>,
+    /// `m`, `n` and `k`.
+    sizes: [usize; 3],
+}
+
+impl<'a, T: BufferElement, O: BufferElement> Product<'a, T, O> {
+    fn new(a: TensorView<'a, T>, b: TensorView<'a, T>, c: TensorView<'a, O>) -> Result<Self> {
+        match (a.shape(), b.shape(), c.shape()) {
+            (&[.., a_rows, k], &[.., b_rows, b_columns], &[ref batch @ .., m, n])
+                if [a_rows, b_rows, b_columns] == [m, k, n] =>
+            {
+                Ok(Self {
+                    a: a.broadcast([batch, &[m, k]].concat())?,
+                    b: b.broadcast([batch, &[k, n]].concat())?,
+                    c,
+                    sizes: [m, n, k],
+                })
+            }
+            (a, b, c) => invalid(format!(
+                "A is {a:?}, B is {b:?} and C is {c:?}, and they must end in [m, k], [k, n] and \
+                 [m, n]"
+            )),
+        }
+    }
+
+    fn layouts(&self) -> [Layout<'_>; 3] {
+        [
+            Layout::of("A", &self.a),
+            Layout::of("B", &self.b),
+            Layout::of("C", &self.c),
+        ]
+    }
+
+    /// Whether `C` is stored column by column. It is an error if `Gemm` cannot take some matrix.
+    fn is_by_columns(&self) -> Result<bool> {
+        if self.c.is_empty() {
+            return Ok(false);
+        }
+        let [a, b, c] = self.layouts();
+        a.stored()?;
+        b.stored()?;
+        Ok(c.stored()?.is_transposed)
+    }
+
+    fn plan(&self) -> Result<Gemm> {
+        if self.c.is_empty() {
+            return Ok(Gemm::new(0, 0, 0));
+        }
+        plan_product(self.sizes, self.layouts())
+    }
 }
 
 fn plan_product([m, n, k]: [usize; 3], layouts: [Layout<'_>; 3]) -> Result<Gemm> {
@@ -177,13 +233,7 @@ pub fn attention<T: Real>(
     v: TensorView<'_, T>,
     output: TensorViewMut<'_, T>,
 ) -> Result<()> {
-    let attention = plan_attention([
-        Layout::new("Q", q.shape(), q.strides()),
-        Layout::new("K", k.shape(), k.strides()),
-        Layout::new("V", v.shape(), v.strides()),
-        Layout::new("the output", output.shape(), output.strides()),
-    ])?;
-    let attention = attention.causal(is_causal);
+    let attention = Attention::for_tensors(q, k, v, &output)?.causal(is_causal);
     attention.launch(
         queue,
         &q.span(),
@@ -191,6 +241,24 @@ pub fn attention<T: Real>(
         &v.span(),
         &mut output.into_span()?,
     )
+}
+
+impl Attention {
+    /// The attention that [`attention`] would do, to be given a mask or a scale and launched on the
+    /// views' [spans](TensorView::span).
+    pub fn for_tensors<T: Real>(
+        q: TensorView<'_, T>,
+        k: TensorView<'_, T>,
+        v: TensorView<'_, T>,
+        output: &TensorViewMut<'_, T>,
+    ) -> Result<Self> {
+        plan_attention([
+            Layout::of("Q", &q),
+            Layout::of("K", &k),
+            Layout::of("V", &v),
+            Layout::of("the output", &output.as_tensor()),
+        ])
+    }
 }
 
 fn plan_attention([q, k, v, output]: [Layout<'_>; 4]) -> Result<Attention> {
@@ -263,11 +331,93 @@ pub fn rms_norm<T: Real, O: Real, W: Real>(
     )
 }
 
+/// Sets `y` to `x` with its last two axes swapped, by [`Transpose`]. Both must have dense rows that
+/// do not overlap. Up to two more axes are a batch.
+pub fn transpose<T: Number>(
+    queue: &impl Queue,
+    x: TensorView<'_, T>,
+    y: TensorViewMut<'_, T>,
+) -> Result<()> {
+    let written = y.as_tensor();
+    let input = Layout::of("the input", &x);
+    let output = Layout::of("the output", &written);
+    let (&[.., rows, columns], batch @ 0..=2) = (x.shape(), x.rank().wrapping_sub(2)) else {
+        return input.refuse("from 2 to 4 axes");
+    };
+    if y.shape() != x.transpose().shape() {
+        return output.refuse(&format!("shape {:?}", x.transpose().shape()));
+    }
+    let leading = |layout: Layout<'_>| match layout.leading(batch, batch + 1) {
+        Some(leading) => Ok(leading),
+        None => layout.refuse("dense rows that do not overlap"),
+    };
+    let counts = [0, 1].map(|axis| if axis < batch { x.shape()[axis] } else { 1 });
+    let steps =
+        |layout: Layout<'_>| [0, 1].map(|axis| if axis < batch { layout.stride(axis) } else { 0 });
+    let transpose = Transpose::new(rows, columns)
+        .leading_dimensions(leading(input)?, leading(output)?)
+        .batch(counts, steps(input), steps(output));
+    transpose.launch(queue, &x.span(), &mut y.into_span()?)
+}
+
+/// [`reduce`](crate::reduce) on all the elements of a contiguous tensor. `result` has one element.
+pub fn reduce<T: Number, O: Combine<T> + DeviceType>(
+    queue: &impl Queue,
+    op: O,
+    x: TensorView<'_, T>,
+    result: TensorViewMut<'_, T>,
+) -> Result<()> {
+    check_dense("the input", x, x.shape())?;
+    if result.len() != 1 {
+        return Layout::of("the result", &result.as_tensor()).refuse("one element");
+    }
+    crate::reduce(queue, op, &x.span(), &mut result.into_span()?)
+}
+
+/// [`inclusive_sum`](crate::inclusive_sum) on all the elements, with the last axis varying fastest.
+/// Both tensors must be contiguous.
+pub fn inclusive_sum<T: ScanElement>(
+    queue: &impl Queue,
+    x: TensorView<'_, T>,
+    y: TensorViewMut<'_, T>,
+) -> Result<()> {
+    check_alike(x, &y)?;
+    crate::inclusive_sum(queue, &x.span(), &mut y.into_span()?)
+}
+
+/// Like [`inclusive_sum`], by [`exclusive_sum`](crate::exclusive_sum).
+pub fn exclusive_sum<T: ScanElement>(
+    queue: &impl Queue,
+    x: TensorView<'_, T>,
+    y: TensorViewMut<'_, T>,
+) -> Result<()> {
+    check_alike(x, &y)?;
+    crate::exclusive_sum(queue, &x.span(), &mut y.into_span()?)
+}
+
+/// `C = A * B`, by [`SparseMatrix::multiply`]. `B` and `C` must be contiguous matrices.
+pub fn sparse_matmul<T: Real>(
+    queue: &impl Queue,
+    a: &SparseMatrix,
+    b: TensorView<'_, T>,
+    c: TensorViewMut<'_, T>,
+) -> Result<()> {
+    let [m, k] = a.shape();
+    let n = b.shape().last().copied().unwrap_or(1);
+    check_dense("B", b, &[k, n])?;
+    check_dense("C", c.as_tensor(), &[m, n])?;
+    a.multiply(queue, n, &b.span(), &mut c.into_span()?)
+}
+
 /// The length of a row, once an input and an output are known to be the same rows.
 fn row_len<T: Real, O: Real>(x: TensorView<'_, T>, y: &TensorViewMut<'_, O>) -> Result<usize> {
-    check_dense("the input", x, x.shape())?;
-    check_dense("the output", spirl::AsTensor::as_tensor(y), x.shape())?;
+    check_alike(x, y)?;
     Ok(x.shape().last().copied().unwrap_or(1))
+}
+
+fn check_alike<T: Number, O: Number>(x: TensorView<'_, T>, y: &TensorViewMut<'_, O>) -> Result<()> {
+    check_dense("the input", x, x.shape())?;
+    check_dense("the output", y.as_tensor(), x.shape())
 }
 
 fn check_dense<T: BufferElement>(

@@ -222,13 +222,15 @@ impl Transpose {
                 batch: batch_strides[side],
             })
         };
-        // A wider tile of 8-byte numbers would not fit in every device's workgroup memory.
-        let (width, launch) = match const { size_of::<T>() } {
-            8 => (
-                32,
-                transpose::launch::<E, T, I, 32, 33> as fn(_, _, _, _, _, _, _, _, _) -> _,
-            ),
-            _ => (64, transpose::launch::<E, T, I, 64, 65> as _),
+        // A wide tile of 8-byte numbers would leave room for too few workgroups.
+        let room = queue.device().target().limits.shared_bytes as usize;
+        let (width, launch) = if const { size_of::<T>() < 8 } && 64 * 65 * size_of::<T>() <= room {
+            (
+                64,
+                transpose::launch::<E, T, I, 64, 65> as fn(_, _, _, _, _, _, _, _, _) -> _,
+            )
+        } else {
+            (32, transpose::launch::<E, T, I, 32, 33> as _)
         };
         let (side, batches) = (
             width / parts,

@@ -64,6 +64,14 @@ pub struct Target {
     settings: Settings,
 }
 
+impl Target {
+    /// Whether a workgroup that has started is known to keep running while another spins for its
+    /// result. No driver promises that, so a kernel needs a way on where this is false.
+    pub fn has_forward_progress(&self) -> bool {
+        self.quirks.keeps_workgroups_running
+    }
+}
+
 /// One binary cannot serve both kinds of driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

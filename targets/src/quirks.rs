@@ -101,6 +101,8 @@ pub struct Quirks {
     pub prefetches_by_loading: bool,
     /// Its `mul_add` rounds once.
     pub fuses_mul_add: bool,
+    /// A workgroup that has started keeps running while another waits for it.
+    pub keeps_workgroups_running: bool,
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
     /// AMD's GPUs, two hold each element of a factor.
     pub deals_matrices_evenly: bool,
@@ -168,6 +170,7 @@ impl Quirks {
         Self {
             faults: DriverFaults::of(driver),
             // A fact holds for only some drivers, so a saved module relies on none.
+            keeps_workgroups_running: driver == Driver::Nvidia,
             prefetches_by_loading: driver == Driver::Nvidia,
             fuses_mul_add: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),

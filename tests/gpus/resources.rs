@@ -43,14 +43,13 @@ const LEN: usize = 64 * ROW;
 const INTEL: &[&str] = &["arc-a", "arc-b"];
 
 const PRODUCTS: &[Case] = &[
-    Case::new("f16", |it| record_gemm::<f16, f16, f16>(it, [LARGE; 3])).may_spill_on(INTEL),
-    Case::new("bf16", |it| record_gemm::<bf16, bf16, f32>(it, [256; 3])).may_spill_on(INTEL),
-    Case::new("i8", |it| record_gemm::<i8, i8, i32>(it, [LARGE; 3])).may_spill_on(INTEL),
-    Case::new("f32", |it| record_gemm::<f32, f32, f32>(it, [LARGE; 3])).may_spill_on(&["arc-b"]),
+    Case::new("f16", |it| record_gemm::<f16, f16, f16>(it, [LARGE; 3])),
+    Case::new("bf16", |it| record_gemm::<bf16, bf16, f32>(it, [256; 3])),
+    Case::new("i8", |it| record_gemm::<i8, i8, i32>(it, [LARGE; 3])),
+    Case::new("f32", |it| record_gemm::<f32, f32, f32>(it, [LARGE; 3])),
     Case::new("skinny", |it| {
         record_gemm::<f16, f16, f16>(it, [16, SIDE, ROW])
-    })
-    .may_spill_on(&["arc-a"]),
+    }),
     Case::new("vector", |it| {
         record_gemm::<f16, f16, f16>(it, [1, SIDE, ROW])
     }),
@@ -60,11 +59,12 @@ const PRODUCTS: &[Case] = &[
     Case::new("Q4_0 skinny", |it| {
         record_gemm::<f16, Q4_0, f16>(it, [16, 256, ROW])
     })
-    .may_spill_on(INTEL),
+    .may_spill_on(&["arc-a"]),
 ];
 
 const ATTENTION: &[Case] = &[
     Case::new("heads of 64", |it| record_attention(it, SIDE, 64)).may_spill_on(INTEL),
+    Case::new("heads of 128", |it| record_attention(it, SIDE, 128)).may_spill_on(INTEL),
     Case::new("decoding", |it| record_attention(it, 1, 128)),
 ];
 

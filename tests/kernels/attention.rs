@@ -4,7 +4,7 @@ use spirl::prelude::*;
 use spirl_kernels::{Attention, Real};
 use spirl_test_support::*;
 
-use super::{assert_refused, epsilon, read, upload, widths};
+use super::{assert_refused, epsilon, lesser_devices, read, upload, widths};
 
 /// The shape of a launch. Tokens are outside heads here, as a transformer's projections leave them.
 #[derive(Clone, Copy)]
@@ -193,6 +193,15 @@ fn every_subgroup_width() {
     on(widths(), |device| {
         case(9, 70, 128).causal().check::<f16>(device);
         case(1, 515, 128).causal().check::<f16>(device);
+    });
+}
+
+#[test]
+fn the_widest_heads_fit_lesser_devices() {
+    on(lesser_devices(), |device| {
+        case(21, 70, 128).causal().check::<f16>(device);
+        case(9, 33, 128).check::<bf16>(device);
+        case(1, 70, 128).check::<f16>(device);
     });
 }
 

@@ -321,7 +321,11 @@ fn skinny_and_vector_shapes() {
         } else {
             "gemm_scalar"
         };
-        for case in [padded([17, 145, 513]), untransposed(padded([31, 3, 511]))] {
+        // Some subgroups have the registers for only one fragment of the small factor.
+        let lanes = device.target().subgroup_size;
+        let is_narrow = device.target().registers.each(lanes, 8) * lanes < 4096;
+        let few = if is_narrow { 15 } else { 17 };
+        for case in [padded([few, 145, 513]), untransposed(padded([31, 3, 511]))] {
             case.check::<f16, f32>(device);
             assert_eq!(last(device), kernel);
         }

@@ -1,5 +1,6 @@
 //! The kernels that memory bounds: transposes, reductions, prefix sums, softmax and the norms.
 
+use spirl::simulator::LineProfile;
 use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_kernels::{
     Real, Transpose, exclusive_sum, inclusive_sum, layer_norm, reduce, rms_norm, softmax,
@@ -242,4 +243,25 @@ fn what_does_not_fit_is_named() {
         layer_norm(&device, 0.1, &x, &w, &x, &mut y),
         "the weight has 3 elements, but the bias has 6",
     );
+}
+
+#[test]
+fn a_scan_sums_a_tile_that_is_late() {
+    let numbers: Vec<u32> = (0..2048 * 4).map(|i| i * 7919 % 1000).collect();
+    let running = |sum: &mut u32, number: &u32| {
+        *sum += number;
+        Some(*sum)
+    };
+    let expected: Vec<_> = numbers.iter().scan(0, running).collect();
+    let is_fallback = |line: &LineProfile| line.text.contains("let stalled") && line.sectors > 0;
+    let has_late_tile = |seed: u64| {
+        // Narrow subgroups take many turns, so the tiles drift far apart.
+        let device = Device::open(&format!("sim:lanes=4,seed={seed}")).unwrap();
+        let x = device.upload(&numbers).unwrap();
+        let mut y = device.zeros(x.len()).unwrap();
+        let profile = device.profile(|| inclusive_sum(&device, &x, &mut y));
+        assert_eq!(y.read().unwrap(), expected, "seed {seed}");
+        profile.unwrap().lines().any(is_fallback)
+    };
+    assert!((0..64).any(has_late_tile), "no tile was late");
 }

@@ -3,6 +3,7 @@
 mod attention;
 mod gemm;
 mod memory;
+mod packing;
 mod properties;
 mod sparse;
 mod tensor;
@@ -15,6 +16,28 @@ fn widths() -> impl Iterator<Item = Device> {
     [4, 8, 16, 32, 64, 128]
         .into_iter()
         .map(|lanes| simulator(|target| target.subgroup_size = lanes))
+}
+
+/// Simulators of devices that have less than an H100: its matrices without NVIDIA's second
+/// extension, other vendors' matrices and registers, and the least workgroup memory that Vulkan
+/// allows.
+fn lesser_devices() -> impl Iterator<Item = Device> {
+    let with_least_memory = |lanes| {
+        simulator(|target| {
+            target.limits.shared_bytes = 16 << 10;
+            target.subgroup_size = lanes;
+        })
+    };
+    let presets = [
+        Target::dg2(),
+        Target::bmg(),
+        Target::arc_a(),
+        Target::arc_b(),
+        Target::rdna3(),
+    ];
+    let only_khr = simulator(|target| target.capabilities = Target::vulkan().capabilities);
+    let others = [only_khr, with_least_memory(4), with_least_memory(32)];
+    presets.map(Device::simulator).into_iter().chain(others)
 }
 
 /// Rounds some values to `T`. Gives them on the device, and exactly as `f64` for the reference.

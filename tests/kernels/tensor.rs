@@ -1,7 +1,7 @@
 //! The library on tensor views. Its kernels have tests of their own, so the simulator is enough.
 
 use spirl::{Result, prelude::*};
-use spirl_kernels::tensor;
+use spirl_kernels::{Gemm, SparseMatrix, tensor};
 use spirl_test_support::*;
 
 use super::{assert_refused, upload};
@@ -139,6 +139,63 @@ fn what_does_not_fit_is_named() -> Result<()> {
         tensor::attention(&device, false, x, x, x, y.tensor_mut([2, 4])?),
         "Q has shape [2, 4] with strides [4, 1], and must have the axes [batch, heads, tokens, \
          head_size]",
+    );
+    Ok(())
+}
+
+#[test]
+fn a_product_of_views_takes_a_scale() -> Result<()> {
+    let device = Device::open("sim")?;
+    let x = device.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+    let a = x.tensor([2, 3])?;
+    let mut y = device.upload(&[1.0f32; 4])?;
+    let c = y.tensor_mut([2, 2])?;
+    let gemm = Gemm::for_tensors(a, a.transpose(), &c)?.scale(2.0, -1.0);
+    gemm.launch(&device, &a.span(), &a.span(), &mut c.into_span()?)?;
+    assert_eq!(y.read()?, [27.0, 63.0, 63.0, 153.0]);
+    assert_refused(
+        Gemm::for_tensors(a, a.transpose(), &y.tensor_mut([2, 2])?.transpose()),
+        "C has shape [2, 2] with strides [1, 2], and must have dense rows",
+    );
+    Ok(())
+}
+
+#[test]
+fn a_transpose_takes_its_batch_from_the_views() -> Result<()> {
+    let device = Device::open("sim")?;
+    let numbers: Vec<u32> = (0..2 * 3 * 4 * 6).collect();
+    let x = device.upload(&numbers)?;
+    let x = x
+        .tensor([3, 2, 4, 6])?
+        .permute([1, 0, 2, 3])?
+        .slice(3, 1..)?;
+    let mut y = device.zeros(2 * 3 * 5 * 4)?;
+    tensor::transpose(&device, x, y.tensor_mut([2, 3, 5, 4])?)?;
+    assert_eq!(y.read()?, x.transpose().read()?);
+    assert_refused(
+        tensor::transpose(&device, x, y.tensor_mut([6, 5, 4])?),
+        "the output has shape [6, 5, 4] with strides [20, 4, 1], and must have shape [2, 3, 5, 4]",
+    );
+    Ok(())
+}
+
+#[test]
+fn sums_and_sparse_products_take_views() -> Result<()> {
+    let device = Device::open("sim")?;
+    let x = device.upload(&[9.0f32, 9.0, 1.0, 2.0, 3.0, 4.0])?;
+    let x = x.tensor([3, 2])?.slice(0, 1..)?;
+    let mut y = device.zeros(4)?;
+    tensor::inclusive_sum(&device, x, y.tensor_mut([2, 2])?)?;
+    assert_eq!(y.read()?, [1.0, 3.0, 6.0, 10.0]);
+    tensor::exclusive_sum(&device, x, y.tensor_mut([2, 2])?)?;
+    tensor::reduce(&device, combine::Max, x, y.tensor_mut([4])?.select(0, 0)?)?;
+    assert_eq!(y.read()?, [4.0, 1.0, 3.0, 6.0]);
+    let swap = SparseMatrix::from_coo(&device, [2, 2], &[0, 1], &[1, 0], &[1.0f32, 2.0])?;
+    tensor::sparse_matmul(&device, &swap, x, y.tensor_mut([2, 2])?)?;
+    assert_eq!(y.read()?, [3.0, 4.0, 2.0, 4.0]);
+    assert_refused(
+        tensor::inclusive_sum(&device, x.transpose(), y.tensor_mut([2, 2])?),
+        "the input has shape [2, 2] with strides [1, 2], and must have shape [2, 2], contiguous",
     );
     Ok(())
 }

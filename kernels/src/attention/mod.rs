@@ -247,37 +247,24 @@ impl Attention {
             keys,
             scale: scale * std::f32::consts::LOG2_E,
         };
-        let target = queue.device().target();
-        let has_tiles = has_matrices::<T>(target)
-            && tiles::fits(target)
-            && queries.tokens > 4
-            && counts.is_none();
-        match (has_tiles, head_size) {
-            (true, 64) => {
-                tiles::launch::<T, 64, 72>(queue, problem, self.is_causal, batch, inputs, output)
+        let is_causal = self.is_causal;
+        // No matrix unit takes `f32`s, and the constant spares rustc their kernels.
+        if const { size_of::<T>() < 4 } {
+            let device = queue.device();
+            let has_tiles = has_matrices::<T>(device.target()) && tiles::fits(device);
+            if has_tiles && queries.tokens > 4 && counts.is_none() {
+                let launch = match head_size {
+                    64 => tiles::launch::<T, 64>,
+                    _ => tiles::launch::<T, 128>,
+                };
+                return launch(queue, problem, is_causal, batch, inputs, output);
             }
-            (true, _) => {
-                tiles::launch::<T, 128, 136>(queue, problem, self.is_causal, batch, inputs, output)
-            }
-            (false, 64) => queries::launch::<T, 64>(
-                queue,
-                problem,
-                self.is_causal,
-                batch,
-                inputs,
-                counts,
-                output,
-            ),
-            (false, _) => queries::launch::<T, 128>(
-                queue,
-                problem,
-                self.is_causal,
-                batch,
-                inputs,
-                counts,
-                output,
-            ),
         }
+        let launch = match head_size {
+            64 => queries::launch::<T, 64>,
+            _ => queries::launch::<T, 128>,
+        };
+        launch(queue, problem, is_causal, batch, inputs, counts, output)
     }
 
     fn tensor(&self, side: usize) -> Result<(Tensor, [(usize, usize); 4])> {

@@ -18,8 +18,10 @@ use crate::Real;
 const THREADS: usize = 128;
 const RUN: usize = 8;
 
-/// The most teams in a workgroup, and the most runs of a head that one lane holds.
-const MOST_TEAMS: usize = 32;
+/// The most teams in a workgroup. The sums of more would not fit in 16 KiB.
+const MOST_TEAMS: usize = 16;
+
+/// The most runs of a head that one lane holds.
 const MOST_RUNS: usize = 4;
 
 /// The keys that a team has in flight at once.
@@ -142,8 +144,12 @@ fn attend_once<T: Real, const HEAD: usize>(
     };
     let share = problem.keys.tokens.div_ceil(workgroup_count().z as u32);
     let lanes = subgroup::size().min(HEAD / RUN);
-    let (teams, runs) = (THREADS / lanes, HEAD / RUN / lanes);
-    let (team, member) = (workgroup::index() / lanes, workgroup::index() % lanes);
+    let teams = MOST_TEAMS.min(THREADS / lanes);
+    let runs = HEAD / RUN / lanes;
+    // On the narrowest subgroups some lanes are spare, and only keep the others company.
+    let team = workgroup::index() / lanes;
+    let is_spare = teams < THREADS / lanes && team >= teams;
+    let member = workgroup::index() % lanes;
     let load = |tensor: &[T], start: usize| -> [[f32; RUN]; MOST_RUNS] {
         let head = &tensor[start..][..HEAD];
         std::array::from_fn(|i| {
@@ -203,16 +209,16 @@ fn attend_once<T: Real, const HEAD: usize>(
         }
     }
 
-    let (all_sums, all_totals) = (
-        shared::<[[f32; HEAD]; MOST_TEAMS]>(),
-        shared::<[[f32; 2]; MOST_TEAMS]>(),
-    );
-    #[unroll]
-    for i in 0..runs {
-        Vector::from_array(sums[i]).store(&mut all_sums[team][(i * lanes + member) * RUN..]);
-    }
-    if member == 0 {
-        all_totals[team] = [greatest, if are_finite { total } else { f32::NAN }];
+    let all_sums = shared::<[[f32; HEAD]; MOST_TEAMS]>();
+    let all_totals = shared::<[[f32; 2]; MOST_TEAMS]>();
+    if !is_spare {
+        #[unroll]
+        for i in 0..runs {
+            Vector::from_array(sums[i]).store(&mut all_sums[team][(i * lanes + member) * RUN..]);
+        }
+        if member == 0 {
+            all_totals[team] = [greatest, if are_finite { total } else { f32::NAN }];
+        }
     }
     barrier();
     let element = workgroup::index() % HEAD;
@@ -246,7 +252,6 @@ fn merge_splits<T: Real, const HEAD: usize>(
     } else {
         problem
     };
-    // One more argument would not fit on every device.
     let splits = partials.len() / (workgroup_count().x * workgroup_count().y * HEAD);
     let first = own_query(problem).1 * splits;
     let merged = Partial::merge(splits, |i| {

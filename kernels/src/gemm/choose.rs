@@ -6,40 +6,59 @@ use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights,
     large::{self, Tile},
     operand::{Finish, Form, Forms, SIDE, Strided},
-    pack::{Panels, packed},
+    pack::{BLOCK, packed},
     scalar, skinny, vector,
 };
+use crate::packing::Panels;
 
 /// About as many workgroups as keep a large GPU busy. Vulkan has no portable way to ask.
 const ENOUGH_WORKGROUPS: usize = 120;
 
-/// Room enough for the arguments of a kernel that takes its factors both packed and as they are
-/// stored.
-const MENDING_ARGUMENT_BYTES: u32 = 256;
+/// The workgroup memory that the products on matrix units need, with room for what a compiler adds.
+const MATRIX_SHARED_BYTES: u32 = 32 << 10;
 
-/// From the fastest, where there is work enough, to the finest.
-const TILES: [Tile; 4] = [
+/// From the fastest, where there is work enough, to the finest. Then come those for few registers.
+const TILES: [Tile; 6] = [
     Tile {
         subgroups: [4, 2],
         fragments: [4, 4],
+        steps: 2,
         ahead: 2,
     },
     Tile {
         subgroups: [2, 2],
         fragments: [4, 4],
+        steps: 2,
         ahead: 2,
     },
     Tile {
         subgroups: [4, 2],
         fragments: [2, 2],
+        steps: 2,
         ahead: 4,
     },
     Tile {
         subgroups: [2, 2],
         fragments: [2, 2],
+        steps: 2,
+        ahead: 4,
+    },
+    Tile {
+        subgroups: [4, 2],
+        fragments: [1, 2],
+        steps: 2,
+        ahead: 4,
+    },
+    Tile {
+        subgroups: [2, 4],
+        fragments: [1, 1],
+        steps: 2,
         ahead: 4,
     },
 ];
+
+/// The tile for a small product, unless the device lacks the registers for it.
+const FINEST_TILE: usize = 3;
 
 /// One factor: its buffer, and where it lies there.
 pub type Factor<'a, W> = (Slice<'a, W>, Form, Strided);
@@ -58,6 +77,11 @@ pub struct Job<'a, Q, S, O, X, E> {
 
 /// Whether a target's matrix units multiply fragments of `T`.
 pub fn has_matrices<T: GemmInput>(target: &Target) -> bool {
+    multiplies_rows::<T>(target, SIDE as u32)
+}
+
+/// The same, where the left factor has only this many rows.
+pub fn multiplies_rows<T: GemmInput>(target: &Target, rows: u32) -> bool {
     let (input, sum) = (T::COMPONENT, <T::Sum as MatrixElement>::COMPONENT);
     let depth = (32 / size_of::<T>()).max(16) as u32;
     let fits = |shape: &MatrixShape| {
@@ -65,11 +89,19 @@ pub fn has_matrices<T: GemmInput>(target: &Target) -> bool {
             && shape
                 .subgroup_size
                 .is_none_or(|lanes| lanes == target.subgroup_size)
-            && [(16, shape.m), (16, shape.n), (depth, shape.k)]
+            && [(rows, shape.m), (16, shape.n), (depth, shape.k)]
                 .iter()
                 .all(|&(side, part)| side.is_multiple_of(part))
     };
-    size_of::<T>() < 4 && target.matrices.iter().any(fits)
+    size_of::<T>() < 4
+        && target.limits.shared_bytes >= MATRIX_SHARED_BYTES
+        && target.matrices.iter().any(fits)
+}
+
+/// The 32-bit registers that the lanes of a subgroup have between them, in a workgroup of eight.
+pub fn subgroup_registers(target: &Target) -> usize {
+    let lanes = target.subgroup_size;
+    (target.registers.each(lanes, 8) * lanes) as usize
 }
 
 /// Whether a weight may lie beyond the range of the `T` that matrix units take it as.
@@ -98,11 +130,10 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         let (m, n) = (a.2.lines as usize, b.2.lines as usize);
         let few = m.min(n);
         let target = self.queue.device().target();
-        let has_room =
-            !may_overflow::<T, W>() || target.limits.argument_bytes >= MENDING_ARGUMENT_BYTES;
-        let has_matrices = has_matrices::<T>(target) && has_room;
+        let has_matrices = has_matrices::<T>(target);
         let is_vector = a.1.is_along && b.1.is_along && few <= if has_matrices { 1 } else { 4 };
-        let is_skinny = has_matrices && few <= skinny::MOST * SIDE && m.max(n) >= 8 * few;
+        let most_lines = skinny::most_lines(subgroup_registers(target));
+        let is_skinny = has_matrices && few <= most_lines && m.max(n) >= 8 * few;
         if !is_vector && !is_skinny {
             return if has_matrices {
                 self.large::<T, W, DEPTH>(a, b)
@@ -177,15 +208,24 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
     ) -> Result<()> {
         let count =
             |tile: &Tile| tile.count(0, a.2.lines as usize) * tile.count(1, b.2.lines as usize);
-        // A narrow subgroup has too few registers for a large tile.
-        let suits = |tile: &&Tile| {
-            count(tile) * self.batches >= ENOUGH_WORKGROUPS
-                && (tile.fragments[0] <= 2 || self.queue.device().target().subgroup_size >= 32)
+        let target = self.queue.device().target();
+        // A quarter of the registers is left for addresses, and for the driver.
+        let room = subgroup_registers(target) / 4 * 3;
+        let suits = |&(index, tile): &(usize, &Tile)| {
+            let is_fine = index >= FINEST_TILE || count(tile) * self.batches >= ENOUGH_WORKGROUPS;
+            is_fine && tile.words() <= room
         };
-        let tile = *TILES.iter().find(suits).unwrap_or(&TILES[TILES.len() - 1]);
-        let slack = |side: usize| tile.ahead * large::STEPS * tile.fragments[side] * SIDE * DEPTH;
-        let left = self.pack::<T, T, DEPTH>(a, tile.panels(0), slack(0))?;
-        let right = self.pack::<T, W, DEPTH>(b, tile.panels(1), slack(1))?;
+        let found = TILES.iter().enumerate().find(suits);
+        let mut tile = found.map_or(TILES[TILES.len() - 1], |(_, &tile)| tile);
+        // A panel of one fragment has wide rows only if a trip takes four.
+        if Panels::wants_wide_rows(target) && tile.fragments.contains(&1) {
+            tile.steps = BLOCK / DEPTH;
+        }
+        let slack = |side: usize| tile.ahead * tile.steps * tile.fragments[side] * SIDE * DEPTH;
+        let panels = [0, 1]
+            .map(|side| Panels::in_trips(target, side == 0, tile.fragments[side], tile.steps));
+        let left = self.pack::<T, T, DEPTH>(a, panels[0], slack(0))?;
+        let right = self.pack::<T, W, DEPTH>(b, panels[1], slack(1))?;
         let mends = may_overflow::<T, W>();
         let grid = Grid::groups([count(&tile), 1, self.batches]);
         let k = a.2.len;
@@ -195,6 +235,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
             self.queue,
             grid,
             tile,
+            panels,
             self.forms(&a, &b),
             mends,
             &left.0,
@@ -220,14 +261,18 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
         let panels = Panels {
             is_left: true,
             fragments: (small.2.lines as usize).div_ceil(SIDE).next_power_of_two(),
+            // Its subgroups start at odd steps too.
+            is_abreast: false,
         };
         let (left, batch_stride) = self.pack::<T, V, DEPTH>(small, panels, 0)?;
         let mends = may_overflow::<T, V>() || may_overflow::<T, W>();
         let small = unpacked(small, mends, large.1)?;
+        let registers = subgroup_registers(self.queue.device().target());
         skinny::gemm_skinny::launch::<T, V, W, O, X, E, DEPTH>(
             self.queue,
             Grid::groups([(large.2.lines as usize).div_ceil(SIDE), 1, self.batches]),
             panels,
+            skinny::slab(registers, large.1),
             self.forms(&small, &large),
             mends,
             &left,
@@ -283,8 +328,13 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
             [b.2, a.2].map(|factor| (factor.lines as usize).div_ceil(squares * scalar::SQUARE))
         };
         let is_large = grid(2).iter().product::<usize>() * self.batches >= ENOUGH_WORKGROUPS;
-        let squares = if is_large && self.queue.device().info().kind != DeviceKind::Cpu {
-            2
+        let device = self.queue.device();
+        let has_room = device.target().limits.shared_bytes as usize >= scalar::MOST_SHARED_BYTES;
+        let most = if has_room { 2 } else { 1 };
+        let is_gpu = device.info().kind != DeviceKind::Cpu;
+        let has_registers = subgroup_registers(device.target()) >= scalar::MOST_REGISTERS;
+        let squares = if is_large && is_gpu && has_registers {
+            most
         } else {
             1
         };
@@ -293,6 +343,7 @@ impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: 
             self.queue,
             Grid::groups([across, down, self.batches]),
             squares,
+            scalar::pitch_for(most),
             self.forms(&a, &b),
             &a.0,
             &b.0,

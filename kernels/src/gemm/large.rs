@@ -10,14 +10,11 @@ use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
     mend::mend,
     operand::{At, Finish, Forms, SIDE, Stored, Strided, write},
-    pack::{Panels, prefetch},
 };
+use crate::packing::{Panels, prefetch};
 
 /// The most fragments on each side of a subgroup's tile.
 const MOST: usize = 4;
-
-/// The steps in one trip of the loop.
-pub const STEPS: usize = 2;
 
 /// Workgroups walk down this many rows of tiles before they move right, so that they share what is
 /// in the L2 cache.
@@ -28,17 +25,18 @@ const BAND: u32 = 8;
 pub struct Tile {
     pub subgroups: [usize; 2],
     pub fragments: [usize; 2],
+    /// The steps in one trip of the loop.
+    pub steps: usize,
     /// The trips between a prefetch and its use.
     pub ahead: usize,
 }
 
 #[device]
 impl Tile {
-    pub fn panels(self, side: usize) -> Panels {
-        Panels {
-            is_left: side == 0,
-            fragments: self.fragments[side],
-        }
+    /// The words in a subgroup's sums, and in the factors of one trip.
+    pub fn words(self) -> usize {
+        let [down, across] = self.fragments;
+        (down * across + self.steps * (down + across) / 2) * SIDE * SIDE
     }
 
     /// The number of tiles that cover `lines` along one side.
@@ -58,6 +56,7 @@ pub fn gemm_large<
     const DEPTH: usize,
 >(
     #[comptime] tile: Tile,
+    #[comptime] panels: [Panels; 2],
     #[comptime] forms: Forms,
     #[comptime] mends: bool,
     a: &[T],
@@ -97,8 +96,8 @@ pub fn gemm_large<
     // Each window is what one trip multiplies, and what follows as far as its prefetch.
     let [a_trip, b_trip] = tile
         .fragments
-        .map(|fragments| STEPS * fragments * SIDE * DEPTH);
-    let (a_len, b_len) = (tile.panels(0).each(k), tile.panels(1).each(k));
+        .map(|fragments| tile.steps * fragments * SIDE * DEPTH);
+    let (a_len, b_len) = (panels[0].each(k), panels[1].each(k));
     let a = &a[batch * batch_strides[0] + panel.0 * a_len..][..a_len + tile.ahead * a_trip];
     let b = &b[batch * batch_strides[1] + panel.1 * b_len..][..b_len + tile.ahead * b_trip];
     let windows = a.windows((tile.ahead + 1) * a_trip).step_by(a_trip);
@@ -107,13 +106,11 @@ pub fn gemm_large<
         prefetch(&a[tile.ahead * a_trip..], own.1, tile.subgroups[1]);
         prefetch(&b[tile.ahead * b_trip..], own.0, tile.subgroups[0]);
         #[unroll]
-        for step in 0..STEPS {
-            let left: [Matrix<T, MatA, SIDE, DEPTH>; MOST] = std::array::from_fn(|i| {
-                Matrix::load_fragments(&a[(step * down + i % down) * SIDE * DEPTH..])
-            });
-            let right: [Matrix<T, MatB, DEPTH, SIDE>; MOST] = std::array::from_fn(|j| {
-                Matrix::load_fragments(&b[(step * across + j % across) * SIDE * DEPTH..])
-            });
+        for step in 0..tile.steps {
+            let left: [Matrix<T, MatA, SIDE, DEPTH>; MOST] =
+                std::array::from_fn(|i| panels[0].fragment(a, step, i % down));
+            let right: [Matrix<T, MatB, DEPTH, SIDE>; MOST] =
+                std::array::from_fn(|j| panels[1].fragment(b, step, j % across));
             #[unroll]
             for j in 0..across {
                 #[unroll]
@@ -128,16 +125,19 @@ pub fn gemm_large<
     // runs of a row.
     const PITCH: usize = 2 * SIDE + 8;
     let scratch = &mut shared::<[[T::Sum; SIDE * PITCH]; 8]>()[subgroup::id()];
+    let width = across.min(2) * SIDE;
     #[unroll]
     for i in 0..down {
         #[unroll]
         for j in (0..across).step_by(2) {
             subgroup::barrier();
             sums[i][j].store(scratch, RowMajor(PITCH));
-            sums[i][j + 1].store(&mut scratch[SIDE..], RowMajor(PITCH));
+            if across > 1 {
+                sums[i][j + 1].store(&mut scratch[SIDE..], RowMajor(PITCH));
+            }
             subgroup::barrier();
-            for run in (subgroup::lane()..2 * SIDE * SIDE / RUN).step_by(subgroup::size()) {
-                let (row, column) = (run * RUN / (2 * SIDE), run * RUN % (2 * SIDE));
+            for run in (subgroup::lane()..width * SIDE / RUN).step_by(subgroup::size()) {
+                let (row, column) = (run * RUN / width, run * RUN % width);
                 let mut sums =
                     Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
                 let at = At(corner.0 + i * SIDE + row, corner.1 + j * SIDE + column);

@@ -12,8 +12,8 @@ mod skinny;
 mod types;
 pub(crate) mod vector;
 
-pub(crate) use choose::has_matrices;
 use choose::{Factor, Job};
+pub(crate) use choose::{has_matrices, multiplies_rows, subgroup_registers};
 use operand::{Finish, Form, Strided};
 use spirl::{Result, prelude::*};
 use types::Identity;

@@ -1,43 +1,16 @@
-//! Copies a factor into the order in which the matrix units' registers hold it.
-//!
-//! The lines are cut into *panels* of a few fragments. A panel holds its fragments step by step
-//! along the lines, so a subgroup that multiplies it reads one contiguous stream, 16 bytes to a
-//! lane, with no workgroup memory in between. Transposes, edges, odd strides and quantised blocks
-//! are all dealt with here, once.
+//! Copies a factor into [panels](crate::packing). Transposes, edges, odd strides and quantised
+//! blocks are all dealt with here, once.
 
-use spirl::{Result, Scratch, prelude::*, workgroup};
+use spirl::{Result, Scratch, prelude::*};
 
 use super::{
     GemmInput, GemmWeights,
     operand::{At, Form, SIDE, Strided},
 };
+use crate::packing::Panels;
 
 /// A workgroup packs a square of this side. A packed line is a multiple of it.
 pub const BLOCK: usize = 64;
-
-/// The bytes that a cache fetches at once.
-const SECTOR: usize = 32;
-
-/// The shape of a packed factor.
-#[derive(DeviceType, Clone, Copy, Debug)]
-pub struct Panels {
-    pub is_left: bool,
-    /// The fragments across a panel: 1, 2, 4 or 8.
-    pub fragments: usize,
-}
-
-#[device]
-impl Panels {
-    /// The elements in one panel whose lines are `len` long.
-    pub fn each(self, len: usize) -> usize {
-        self.fragments * SIDE * len.next_multiple_of(BLOCK)
-    }
-
-    /// The elements in all the panels of one matrix.
-    pub fn all(self, lines: usize, len: usize) -> usize {
-        lines.div_ceil(self.fragments * SIDE) * self.each(len)
-    }
-}
 
 /// A batch with two levels: matrix `i` is at `i % count` of the inner one, and `i / count` of the
 /// outer.
@@ -79,14 +52,19 @@ fn pack<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         let panel = fragment / panels.fragments;
         if at.1 < BLOCK && panel * panels.fragments * SIDE < view.lines {
             let start = id.z * panels.all(view.lines, view.len) + panel * panels.each(view.len);
-            let slot = &mut packed
-                [start + (step * panels.fragments + fragment % panels.fragments) * SIDE * DEPTH..];
+            let index = fragment % panels.fragments;
             if panels.is_left {
-                view.fragment::<T, MatA, SIDE, DEPTH>(block, size, at, true)
-                    .store_fragments(slot);
+                let slot = &mut packed[start + panels.place(step, index, [SIDE, DEPTH])..];
+                panels.store(
+                    view.fragment::<T, MatA, SIDE, DEPTH>(block, size, at, true),
+                    slot,
+                );
             } else {
-                view.fragment::<T, MatB, DEPTH, SIDE>(block, size, at, false)
-                    .store_fragments(slot);
+                let slot = &mut packed[start + panels.place(step, index, [DEPTH, SIDE])..];
+                panels.store(
+                    view.fragment::<T, MatB, DEPTH, SIDE>(block, size, at, false),
+                    slot,
+                );
             }
         }
     }
@@ -135,17 +113,4 @@ pub fn packed<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         outer,
     )?;
     Ok(packed)
-}
-
-/// Starts `part` on its way into the cache. Each of the `readers` subgroups that will read it
-/// fetches its own share.
-#[device]
-pub fn prefetch<T>(part: &[T], reader: usize, readers: usize) {
-    let (sector, lanes) = (SECTOR / size_of::<T>(), subgroup::size());
-    #[unroll]
-    for first in (0..part.len() / sector).step_by(readers * lanes) {
-        workgroup::prefetch(
-            &part[(first + reader * lanes + subgroup::lane()) * sector % part.len()..][..sector],
-        );
-    }
 }

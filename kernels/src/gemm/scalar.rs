@@ -4,7 +4,7 @@
 //! While one slab of the factors is multiplied out of workgroup memory, the next is on its way into
 //! registers.
 
-use spirl::prelude::*;
+use spirl::{prelude::*, shared_slice};
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
@@ -24,16 +24,22 @@ const MOST: usize = 2;
 /// The length of the lines in a slab.
 const DEPTH: usize = 16;
 
-const PITCH: usize = MOST * SQUARE + 4;
+/// The elements from one position of a slab to the next, if there is room for this many squares.
+/// The padding spreads a line over the banks.
+pub const fn pitch_for(squares: usize) -> usize {
+    squares * SQUARE + 4
+}
+
+/// The workgroup memory that the slabs of the largest tile take.
+pub const MOST_SHARED_BYTES: usize = 2 * DEPTH * pitch_for(MOST) * size_of::<f32>();
+
+/// The registers that a subgroup needs for that tile, at the widths that drivers choose.
+pub const MOST_REGISTERS: usize = 4096;
 
 /// Widens an invocation's runs, and writes them so that lines are adjacent.
 #[device]
-fn stash<T: GemmInput>(
-    view: View,
-    runs: &[Vector<T, RUN>],
-    size: At,
-    slab: &mut [[T::Sum; PITCH]; DEPTH],
-) {
+fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut [T::Sum]) {
+    let pitch = slab.len() / DEPTH;
     #[unroll]
     for i in 0..runs_each(size) {
         if let Some(At(down, across)) = view.share(size, i) {
@@ -44,7 +50,7 @@ fn stash<T: GemmInput>(
                 } else {
                     (down, across + j)
                 };
-                slab[position][line] = element.widen();
+                slab[position * pitch..][line] = element.widen();
             }
         }
     }
@@ -59,6 +65,7 @@ pub fn gemm_scalar<
     E: Epilogue<T::Sum, X>,
 >(
     #[comptime] squares: usize,
+    #[comptime] pitch: usize,
     #[comptime] forms: Forms,
     a: &[T],
     b: &[W],
@@ -85,10 +92,8 @@ pub fn gemm_scalar<
         });
         (xs, ys)
     };
-    let (a_slab, b_slab) = (
-        shared::<[[T::Sum; PITCH]; DEPTH]>(),
-        shared::<[[T::Sum; PITCH]; DEPTH]>(),
-    );
+    let a_slab = shared_slice::<T::Sum>(DEPTH * pitch);
+    let b_slab = shared_slice::<T::Sum>(DEPTH * pitch);
 
     let mut sums = [[[T::Sum::default(); 4]; MOST]; 4 * MOST];
     let mut next = fetch(0);
@@ -99,13 +104,12 @@ pub fn gemm_scalar<
         barrier();
         next = fetch(start + DEPTH);
         for position in 0..DEPTH {
-            let four = |slab: &[T::Sum; PITCH], first: usize| {
-                Vector::<T::Sum, 4>::load(&slab[first..]).to_array()
+            let four = |slab: &[T::Sum], square: usize, first: usize| {
+                let line = square % squares * SQUARE + first;
+                Vector::<T::Sum, 4>::load(&slab[position * pitch..][line..]).to_array()
             };
-            let xs: [_; MOST] =
-                std::array::from_fn(|i| four(&a_slab[position], i * SQUARE + own.0));
-            let ys: [_; MOST] =
-                std::array::from_fn(|j| four(&b_slab[position], j * SQUARE + own.1));
+            let xs: [_; MOST] = std::array::from_fn(|i| four(a_slab, i, own.0));
+            let ys: [_; MOST] = std::array::from_fn(|j| four(b_slab, j, own.1));
             #[unroll]
             for i in 0..4 * squares {
                 #[unroll]

@@ -9,18 +9,42 @@ use spirl::prelude::*;
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights,
     mend::mend,
-    operand::{At, Finish, Forms, SIDE, Stored, Strided, write},
-    pack::Panels,
+    operand::{At, Finish, Form, Forms, SIDE, Stored, Strided, write},
     sealed::Sum,
 };
+use crate::packing::Panels;
 
 /// The most fragments across the small factor.
-pub const MOST: usize = 4;
+const MOST: usize = 4;
 
 const SUBGROUPS: usize = 8;
 
-/// The length of the large factor's lines that a workgroup holds at once.
+/// The greatest length of the large factor's lines that a workgroup holds at once.
 const SLAB: usize = 512;
+
+/// The registers that a subgroup needs for the smallest form of the kernel, and for the largest.
+/// With fewer, Mesa's compiler for Intel's GPUs spills.
+const LEAST_REGISTERS: usize = 2048;
+const MOST_REGISTERS: usize = 4096;
+
+/// The most lines of the small factor, where a subgroup has this many registers.
+pub fn most_lines(registers: usize) -> usize {
+    match registers {
+        ..LEAST_REGISTERS => 0,
+        LEAST_REGISTERS..MOST_REGISTERS => SIDE,
+        _ => MOST * SIDE,
+    }
+}
+
+/// The length of a slab of the large factor. Across its lines, the padding takes as much room as
+/// the data.
+pub fn slab(registers: usize, large: Form) -> usize {
+    if large.is_along && registers >= MOST_REGISTERS {
+        SLAB
+    } else {
+        SLAB / 2
+    }
+}
 
 /// `unpacked` is the small factor as it is stored. It is read only with `mends`.
 #[kernel(subgroups = SUBGROUPS)]
@@ -34,6 +58,7 @@ pub fn gemm_skinny<
     const DEPTH: usize,
 >(
     #[comptime] panels: Panels,
+    #[comptime] slab: usize,
     #[comptime] forms: Forms,
     #[comptime] mends: bool,
     small: &[T],
@@ -53,8 +78,7 @@ pub fn gemm_skinny<
         result.view(forms.0[2], list, batch),
     );
     let small = &small[batch * small_batch_stride..];
-    // Across the lines, the padding takes as much room as the data.
-    let size = At(SIDE, if factor.form.is_along { SLAB } else { SLAB / 2 });
+    let size = At(SIDE, slab);
     let block = shared::<[[T; SLAB + 16]; SIDE]>().as_flattened_mut();
 
     let mut sums = [Matrix::<T::Sum, MatAcc, SIDE, SIDE>::zero(); MOST];

@@ -233,8 +233,9 @@ impl Case {
         });
         let has = |name: &str| kernels.iter().any(|kernel| kernel == name);
         let target = device.target();
+        let is_cpu = device.info().kind == spirl::DeviceKind::Cpu;
         let has_tiles = Gemm::uses_matrix_units::<T>(target)
-            && target.subgroup_size >= 16
+            && target.subgroup_size >= if is_cpu { 16 } else { 8 }
             && target.limits.shared_bytes >= 48 << 10;
         let is_on_tiles = has("attend");
         assert_eq!(

@@ -304,7 +304,7 @@ fn large_products() {
     });
 }
 
-/// The kernels that could take the weights twice have too many arguments for such a device.
+/// The kernels that take the weights twice have more arguments than such a device can push.
 #[test]
 fn quantised_products_with_little_room_for_arguments() {
     let device = simulator(|target| target.limits.argument_bytes = 128);

@@ -113,8 +113,8 @@ impl<'b> Legalise<'_, 'b> {
     }
 }
 
-/// The layout whose lines run along the sums. Matrix units give a lane neighbours in that direction,
-/// so it can load them together.
+/// The layout whose lines run along the sums. Matrix units give a lane neighbours in that
+/// direction, so it can load them together.
 fn plain_layout(matrix: MatrixType) -> Layout {
     match matrix.role {
         Role::B => Layout::ColumnMajor,
