@@ -108,7 +108,8 @@ impl Stream {
     pub fn feed(&self) -> Result<()> {
         let is_idle = |state: &mut State| {
             let has_batch = state.open.as_ref().is_some_and(|batch| batch.watched);
-            !state.closing && !(has_batch && state.timers.is_empty())
+            let has_work = has_batch && state.timers.is_empty();
+            !state.closing && !has_work
         };
         loop {
             let woken = self.wake.wait_while(self.state()?, is_idle);
