@@ -4,7 +4,10 @@ use num_complex::{Complex, c32, c64};
 use num_traits::{One, Zero};
 use spirl::device;
 
-use crate::oracle::{Bound, cases, pairs, random, special};
+use crate::{
+    oracle::{Bound, cases, pairs, random, special},
+    vectors::same,
+};
 
 /// Generic code, as a host crate would write it.
 #[device]
@@ -39,7 +42,8 @@ macro_rules! at_width {
                     polynomial(z, t),
                     (0..3).map(|k| z * k as T + w).sum::<Complex<T>>(),
                     z + w, z + t, t + z, z - w, z - t, t - z, z * w, z * t,
-                    t * z, z / w, z / t, t / z,
+                    t * z, z / w, z / t, t / z, z % w, z % t, t % z, same::<Complex<T>>(z),
+                    [z.is_nan(), z.is_infinite(), z.is_finite(), z.is_normal()],
                 ]
                 within Bound::Mixed($bound), on random(0.25, 2.0)
             }
@@ -66,7 +70,7 @@ cases! {
     special_numbers(input) {
         let z = c64(input[0], input[1]);
     } [
-        z.is_nan(), z.is_infinite(), z.is_finite(), z.norm(), z * z.conj(),
+        z.is_nan(), z.is_infinite(), z.is_finite(), z.is_normal(), z.norm(), z * z.conj(),
     ]
     within Bound::Mixed(2e-14), on special()
 }

@@ -2,40 +2,48 @@
 
 use spirl::__private::{
     Crates,
-    foreign::{Foreign, Syntax},
+    foreign::{Binding, Foreign, StandIn, Syntax},
 };
+use spirl_test_support::Callees;
 
-fn has_word(text: &str, word: &str) -> bool {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .any(|it| it == word)
+use crate::oracle::Compared;
+
+fn bindings() -> impl Iterator<Item = &'static Binding> {
+    Crates::TABLES.iter().flat_map(|table| table.functions)
+}
+
+/// Its name and its first parameter.
+fn describe(binding: &Binding) -> String {
+    match binding.stand_in {
+        StandIn::Body { pointer, .. } => {
+            format!("{} {:?}", binding.name, pointer.operands().first())
+        }
+        StandIn::Constant => binding.name.into(),
+    }
+}
+
+/// A binding is one function of one type, so `Vec3::dot` does not count for `Vec3A::dot`.
+#[test]
+fn each_binding_is_called_by_a_case_that_is_compared_with_its_crate() {
+    let called = Callees::of(inventory::iter::<Compared>().map(|cases| cases.0)).bound;
+    let missing = bindings().filter(|binding| !called.contains(&binding.function));
+    let missing: Vec<_> = missing.map(describe).collect();
+    assert!(missing.is_empty(), "no case calls\n{}", missing.join("\n"));
 }
 
 #[test]
-fn every_bound_function_is_tested_and_listed() {
-    let tests = concat!(
-        include_str!("complex.rs"),
-        include_str!("libm.rs"),
-        include_str!("matrices.rs"),
-        include_str!("oracle.rs"),
-        include_str!("traits.rs"),
-        include_str!("vectors.rs"),
-    );
+fn the_manual_lists_each_function() {
     let page = include_str!("../../spec/crates.md");
-    let mut missing = Vec::new();
-    for binding in Crates::TABLES.iter().flat_map(|table| table.functions) {
-        let name = binding.name;
-        if matches!(binding.syntax, Syntax::Operator { .. }) {
-            continue;
-        }
-        // The page gives a rule for the swizzles, and for libm's names that end in `f`.
-        let is_listed = has_word(page, name)
-            || name.chars().all(|letter| "xyzw".contains(letter))
-            || name
-                .strip_suffix('f')
-                .is_some_and(|name| has_word(page, name));
-        if !is_listed || !has_word(tests, name) {
-            missing.push(name);
-        }
-    }
+    let has_word = |word: &str| page.contains(&format!("`{word}`"));
+    // The page gives a rule for the swizzles, and for libm's names that end in `f`.
+    let is_listed = |name: &&str| {
+        let letters = name.trim_start_matches("with_");
+        has_word(name)
+            || letters.chars().all(|letter| "xyzw".contains(letter))
+            || name.strip_suffix('f').is_some_and(has_word)
+    };
+    let functions = bindings().filter(|it| !matches!(it.syntax, Syntax::Operator { .. }));
+    let names = functions.map(|binding| binding.name);
+    let missing: Vec<_> = names.filter(|name| !is_listed(name)).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }

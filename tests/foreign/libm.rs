@@ -19,7 +19,9 @@ cases! {
         libm::copysignf(x, y), libm::fmaxf(x, y), libm::fminf(x, y), libm::fmodf(x, y),
         libm::hypotf(x, y), libm::powf(x, y), libm::fdimf(x, y), libm::remainderf(x, y),
         libm::fmaf(x, y, x), libm::ldexpf(x, (y * 9.0) as i32),
-        libm::scalbnf(x, -5),
+        libm::scalbnf(x, -5), libm::remquof(x, y), libm::remquof(x * 1e12, y).1 % 256,
+        [libm::fmaximumf(x, y), libm::fminimumf(x, y)].map(f32::recip),
+        [libm::fmaximum_numf(x, y), libm::fminimum_numf(x, y)].map(f32::recip),
         libm::nextafterf(x, y).to_bits() as u8 * (x.abs() >= 0.1 && y == y) as u8,
     ]
     within Bound::Relative(10.0 * SINGLE),
@@ -41,6 +43,7 @@ cases! {
         let x = input[0] as f32;
     } [
         libm::lgammaf(x), libm::lgammaf(x * 1024.5), libm::tgammaf(x.abs() * 4.0),
+        libm::lgammaf_r(x),
     ]
     within Bound::Mixed(64.0 * SINGLE),
     on [random(0.001, 2.0), random(1.0, 10.0), special()].concat()
@@ -60,7 +63,10 @@ cases! {
         libm::ilogb(x), libm::atan2(x, y), libm::copysign(x, y), libm::fmax(x, y),
         libm::fmin(x, y), libm::fmod(x, y), libm::hypot(x, y), libm::pow(x, y), libm::fdim(x, y),
         libm::remainder(x, y), libm::nextafter(x, y), libm::fma(x, y, x),
-        libm::ldexp(x, (y * 9.0) as i32), libm::scalbn(x, -5),
+        libm::ldexp(x, (y * 9.0) as i32), libm::scalbn(x, -5), libm::remquo(x, y),
+        libm::remquo(x * 1e12, y).1,
+        [libm::fmaximum(x, y), libm::fminimum(x, y)].map(f64::recip),
+        [libm::fmaximum_num(x, y), libm::fminimum_num(x, y)].map(f64::recip),
         libm::nextafter(x, y).to_bits() as u8 * (x.abs() >= 0.1 && y == y) as u8,
     ]
     within Bound::Relative(10.0 * f64::EPSILON),
@@ -82,9 +88,34 @@ cases! {
         let x = input[0];
     } [
         libm::lgamma(x), libm::lgamma(x * 1024.5), libm::tgamma(x.abs() * 16.0),
+        libm::lgamma_r(x),
     ]
     within Bound::Mixed(64.0 * f64::EPSILON),
     on [random(0.001, 2.0), random(1.0, 10.0), special()].concat()
+}
+
+cases! {
+    bessel_f32(input) {
+        let x = input[0] as f32;
+        let n = (input[1] % 40.0) as i32;
+    } [
+        libm::j0f(x), libm::j1f(x), libm::jnf(n, x), libm::y0f(x), libm::y1f(x),
+        libm::ynf(n, x.abs()),
+    ]
+    within Bound::Mixed(64.0 * SINGLE),
+    on [random(0.001, 4.0), random(4.0, 40.0), random(40.0, 1e6), special()].concat()
+}
+
+cases! {
+    bessel_f64(input) {
+        let x = input[0];
+        let n = (input[1] % 40.0) as i32;
+    } [
+        libm::j0(x), libm::j1(x), libm::jn(n, x), libm::y0(x), libm::y1(x),
+        libm::yn(n, x.abs()),
+    ]
+    within Bound::Mixed(64.0 * f64::EPSILON),
+    on [random(0.001, 4.0), random(4.0, 40.0), random(40.0, 1e6), special()].concat()
 }
 
 #[test]

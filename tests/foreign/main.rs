@@ -6,6 +6,7 @@ mod coverage;
 mod libm;
 mod matrices;
 mod oracle;
+mod swizzles;
 mod takeovers;
 mod traits;
 mod vectors;

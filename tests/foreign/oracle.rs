@@ -38,6 +38,10 @@ macro_rules! flat {
 flat! {
     [] f32, 1, |x, out| out[0] = x as f64;
     [] u8, 1, |x, out| out[0] = x as f64;
+    [] i8, 1, |x, out| out[0] = x as f64;
+    [] u16, 1, |x, out| out[0] = x as f64;
+    [] i16, 1, |x, out| out[0] = x as f64;
+    [] isize, 1, |x, out| out[0] = x as f64;
     [] i32, 1, |x, out| out[0] = x as f64;
     [] u32, 1, |x, out| out[0] = x as f64;
     [] i64, 1, |x, out| out[0] = x as f64;
@@ -48,6 +52,9 @@ flat! {
     [A: Flat, B: Flat] (A, B), A::LEN + B::LEN, |pair, out| {
         A::write(pair.0, out);
         B::write(pair.1, &mut out[A::LEN..]);
+    };
+    [A: Flat, B: Flat, C: Flat] (A, B, C), A::LEN + B::LEN + C::LEN, |triple, out| {
+        Flat::write((triple.0, (triple.1, triple.2)), out);
     };
     [T: Flat] Option<T>, T::LEN + 1, |option, out| if let Some(value) = option {
         Flat::write((true, value), out);
@@ -91,6 +98,11 @@ pub enum Bound {
     Mixed(f64),
 }
 
+/// A call of a list of cases that a test compares. Each is registered, for `coverage.rs`.
+pub struct Compared(pub fn());
+
+inventory::collect!(Compared);
+
 /// Defines a test from `name(input) { statements } [cases]`, then the bound and the inputs.
 macro_rules! cases {
     (
@@ -116,6 +128,8 @@ macro_rules! cases {
             fn run(inputs: &[Input], rows: &mut [[Row; COUNT]]) {
                 evaluate(inputs[global_id().x], &mut rows[global_id().x]);
             }
+
+            inventory::submit!($crate::oracle::Compared(|| evaluate(Input::default(), &mut [])));
 
             $crate::oracle::compare(CASES, &$inputs, $bound, evaluate, |device, inputs| {
                 let mut rows = device.zeros(inputs.len())?;

@@ -244,8 +244,8 @@ fn what_a_feature_leaves_out_is_refused_with_the_page_to_read() {
         "spec/crates.md",
         outcomes! {
             |v, m, x|
-            v.rotate_towards(Vec2::Y, x).x,
-            Mat2::from_rows(v, v).x_axis.x,
+            v.map(|it| it + x).x,
+            Vec2::map(v, |it| it + x).x,
         },
     );
 }

@@ -1,9 +1,10 @@
 //! num-traits, from generic code.
 
+use num_complex::{c32, c64};
 use num_traits::{Float, FloatConst, FromPrimitive, NumCast, One, ToPrimitive, Zero};
 use spirl::device;
 
-use crate::oracle::{Bound, Flat, Input, Row, cases, compare, put, random, special};
+use crate::oracle::{Bound, Compared, Flat, Input, Row, cases, compare, put, random, special};
 
 /// Like `cases!`, for one generic function that is run at each width.
 macro_rules! generic_cases {
@@ -16,7 +17,7 @@ macro_rules! generic_cases {
             let $x = T::from(input[0]).unwrap();
             let $y = T::from(input[1]).unwrap();
             // It is on, next to and past the ends of each integer type.
-            let $big = $x * T::from(POWERS[(input[1].to_bits() >> 40) as usize % 6]).unwrap();
+            let $big = $x * T::from(POWERS[(input[1].to_bits() >> 40) as usize % 7]).unwrap();
             let $n = (input[0] * 40.0) as i16;
             $(let rows = put($case, rows);)*
             let _ = rows;
@@ -24,7 +25,8 @@ macro_rules! generic_cases {
     };
 }
 
-const POWERS: [f64; 6] = [
+const POWERS: [f64; 7] = [
+    32768.0,
     128.0,
     1.0,
     2147483648.0,
@@ -32,6 +34,11 @@ const POWERS: [f64; 6] = [
     9223372036854775808.0,
     0.5,
 ];
+
+#[device]
+fn casts<T: Float, U: NumCast + Copy>(n: U) -> [Option<T>; 2] {
+    [<T as NumCast>::from(n), num_traits::cast(n)]
+}
 
 generic_cases! {
     |x, y, big, n|
@@ -47,17 +54,17 @@ generic_cases! {
     x.tanh(), x.asinh(), x.acosh(), x.atanh(), x.to_f32(), x.to_f64(), x.is_sign_positive(),
     x.is_sign_negative(), x.powf(y), x.log(y), x.max(y), x.min(y), x.hypot(y), x.atan2(y),
     x.copysign(y), x.abs_sub(y), x.powi(3), x.mul_add(y, x), x.clamp(-T::one(), T::one()),
-    (&&x).abs(), T::exp(x), big.to_i32(), big.to_i64(), big.to_u8(), big.to_u32(), big.to_u64(),
-    big.to_usize(), <T as NumCast>::from(n as f32), <T as NumCast>::from(n as f64),
-    <T as NumCast>::from(n as i32), <T as NumCast>::from(n as i64), <T as NumCast>::from(n as u8),
-    <T as NumCast>::from(n as u32), <T as NumCast>::from(n as u64),
-    <T as NumCast>::from(n as usize), num_traits::cast::<_, T>(n as f32),
-    num_traits::cast::<_, T>(n as f64), num_traits::cast::<_, T>(n as i32),
-    num_traits::cast::<_, T>(n as i64), num_traits::cast::<_, T>(n as u8),
-    num_traits::cast::<_, T>(n as u32), num_traits::cast::<_, T>(n as u64),
-    num_traits::cast::<_, T>(n as usize), T::from_f32(n as f32), T::from_f64(n as f64),
-    T::from_i32(n as i32), T::from_i64(n as i64), T::from_u8(n as u8), T::from_u32(n as u32),
-    T::from_u64(n as u64), T::from_usize(n as usize),
+    (&&x).abs(), T::exp(x), x.classify() as u8, big.integer_decode().0 % 1_000_003,
+    (big.integer_decode().1, big.integer_decode().2), big.to_i8(), big.to_i16(), big.to_i32(),
+    big.to_i64(), big.to_isize(), big.to_u8(), big.to_u16(), big.to_u32(), big.to_u64(),
+    big.to_usize(), T::from_f32(n as f32), T::from_f64(n as f64), T::from_i8(n as i8),
+    T::from_i16(n), T::from_i32(n as i32), T::from_i64(n as i64), T::from_isize(n as isize),
+    T::from_u8(n as u8), T::from_u16(n as u16), T::from_u32(n as u32), T::from_u64(n as u64),
+    T::from_usize(n as usize), casts::<T, _>(n as f32), casts::<T, _>(n as f64),
+    casts::<T, _>(n as i8), casts::<T, _>(n as i16), casts::<T, _>(n as i32),
+    casts::<T, _>(n as i64), casts::<T, _>(n as isize), casts::<T, _>(n as u8),
+    casts::<T, _>(n as u16), casts::<T, _>(n as u32), casts::<T, _>(n as u64),
+    casts::<T, _>(n as usize),
 }
 
 #[spirl::kernel(workgroup = 1)]
@@ -83,11 +90,13 @@ fn check<T: Float + FloatConst + FromPrimitive + Flat>(epsilon: f64) {
 
 #[test]
 fn generic_code_runs_in_f32() {
+    inventory::submit!(Compared(|| evaluate::<f32>(Input::default(), &mut [])));
     check::<f32>(f32::EPSILON.into());
 }
 
 #[test]
 fn generic_code_runs_in_f64() {
+    inventory::submit!(Compared(|| evaluate::<f64>(Input::default(), &mut [])));
     check::<f64>(f64::EPSILON);
 }
 
@@ -103,7 +112,7 @@ cases! {
         identities(x as i8), identities(x as i16), identities(x as i32), identities(x as i64),
         identities(x as isize), identities(x as u8), identities(x as u16), identities(x as u32),
         identities(x as u64), identities(x as usize), x.is_zero(), x.to_i32(), (x as f32).to_f64(),
-        Float::abs(x),
+        Float::abs(x), identities(c64(x, input[1])), identities(c32(x as f32, input[1] as f32)),
     ]
     within Bound::Relative(0.0), on special()
 }

@@ -1,8 +1,8 @@
 //! glam's vectors and masks.
 
 use glam::{
-    BVec2, BVec3, BVec3A, BVec4, BVec4A, Quat, Vec2, Vec2Swizzles, Vec3, Vec3A, Vec3Swizzles, Vec4,
-    Vec4Swizzles, vec2, vec3, vec3a, vec4,
+    BVec2, BVec3, BVec3A, BVec4, BVec4A, FloatExt, Quat, Vec2, Vec2Swizzles, Vec3, Vec3A,
+    Vec3Swizzles, Vec4, Vec4Swizzles, bvec2, bvec3, bvec3a, bvec4, bvec4a, vec2, vec3, vec3a, vec4,
 };
 use spirl::prelude::*;
 use spirl_test_support::on_every_device;
@@ -10,6 +10,12 @@ use spirl_test_support::on_every_device;
 use crate::oracle::{Bound, cases, random, special};
 
 pub const BOUND: Bound = Bound::Mixed(1e-5);
+
+/// Generic code may convert a type to itself.
+#[device]
+pub fn same<T>(value: impl Into<T>) -> T {
+    value.into()
+}
 
 macro_rules! of_any_size {
     ($($name:ident: $ty:ty),*) => {$(
@@ -54,7 +60,8 @@ macro_rules! of_any_size {
                     V::INFINITY.normalize_and_length(), V::from_array(b.into()),
                     V::from(b.to_array()), a[(s > 0.0) as usize], -a, -&a, &a + &b, a == b, a != b,
                     written, copy, a + b, a + s, s + a, a - b, a - s, s - a, a * b, a * s, s * a,
-                    a / b, a / s, s / a, a % b, a % s, s % a,
+                    a / b, a / s, s / a, a % b, a % s, s % a, a.is_negative_bitmask(),
+                    same::<V>(a), V::from(a.cmplt(b)),
                 ]
                 within BOUND, on random(0.25, 2.0)
             }
@@ -81,8 +88,12 @@ macro_rules! in_space {
                     [p, q, r], a.extend(s), a.truncate(), a.with_z(s), a.to_homogeneous(),
                     V::from_homogeneous(b.extend(s)), a.cross(b), a.angle_between(b),
                     a.rotate_x(s), a.rotate_y(s), a.rotate_z(s), a.rotate_axis(b.normalize(), s),
-                    V::from((b.truncate(), s)), Vec4::from((a, s)), a.xy(), a.xz(), a.yx(), a.yz(),
-                    a.zx(), a.zy(), a.xzy(), a.yxz(), a.yzx(), a.zxy(), a.zyx(),
+                    V::from((b.truncate(), s)), Vec4::from((a, s)), Vec4::from((s, a)), a.xz(),
+                    a.zzyx(), a.with_zx(b.xy()), a.angle_to(b, a.cross(b).normalize() * s.signum()),
+                    a.rotate_towards(b, s), V::Y.rotate_towards(V::Y, s), a.slerp(b, 0.3),
+                    a.slerp(a * 2.0, 0.3), V::X.slerp(V::NEG_X * 2.0, s), a.any_orthogonal_vector(),
+                    a.normalize().any_orthonormal_vector(), a.normalize().any_orthonormal_pair(),
+                    V::from(bvec3(p < q, q < r, r < p)), V::from(bvec3a(p < q, q < r, r < p)),
                 ]
                 within BOUND, on random(0.25, 2.0)
             }
@@ -95,7 +106,6 @@ in_space!(space: Vec3, space_aligned: Vec3A);
 cases! {
     what_each_size_has_alone(input) {
         let x = input.map(|it| it as f32);
-        let t = [x[0] > 0.0, x[1] > 0.0, x[2] > 0.0, x[3] > 0.0];
         let a = vec2(x[0], x[1]);
         let b = Vec2::new(x[2], x[3]);
         let v = vec4(x[4], x[5], x[6], x[7]);
@@ -107,38 +117,42 @@ cases! {
         vec3(p, q, r).to_vec3a(), vec3a(p, q, r).to_vec3(), Vec3A::from_vec4(v),
         Vec3::from(vec3a(p, q, r)), Vec3A::from(vec3(p, q, r)), Vec4::new(w, r, q, p),
         Vec4::from((w, r, q, p)), Vec4::from((a, b)), Vec4::from(Quat::from_vec4(v)), v.truncate(),
-        v.project(), v.with_z(s), v.with_w(s), v.xy(), v.xz(), v.xw(), v.yx(), v.yz(), v.yw(),
-        v.zx(), v.zy(), v.zw(), v.wx(), v.wy(), v.wz(), v.xyz(), v.xyw(), v.xzy(), v.xzw(),
-        v.xwy(), v.xwz(), v.yxz(), v.yxw(), v.yzx(), v.yzw(), v.ywx(), v.ywz(), v.zxy(), v.zxw(),
-        v.zyx(), v.zyw(), v.zwx(), v.zwy(), v.wxy(), v.wxz(), v.wyx(), v.wyz(), v.wzx(), v.wzy(),
-        v.xywz(), v.xzyw(), v.xzwy(), v.xwyz(), v.xwzy(), v.yxzw(), v.yxwz(), v.yzxw(), v.yzwx(),
-        v.ywxz(), v.ywzx(), v.zxyw(), v.zxwy(), v.zyxw(), v.zywx(), v.zwxy(), v.zwyx(), v.wxyz(),
-        v.wxzy(), v.wyxz(), v.wyzx(), v.wzxy(), v.wzyx(),
-        BVec2::new(t[0], t[1]) & BVec2::from_array([t[3], t[1]]),
-        BVec2::new(t[0], t[1]) | BVec2::from_array([t[3], t[1]]),
-        BVec2::new(t[0], t[1]) ^ BVec2::from_array([t[3], t[1]]), !BVec2::splat(t[0]),
-        BVec2::new(t[0], t[1]).any(), BVec2::new(t[0], t[1]).all(),
-        BVec3::new(t[0], t[1], t[2]) & BVec3::from_array([t[3], t[1], t[2]]),
-        BVec3::new(t[0], t[1], t[2]) | BVec3::from_array([t[3], t[1], t[2]]),
-        BVec3::new(t[0], t[1], t[2]) ^ BVec3::from_array([t[3], t[1], t[2]]), !BVec3::splat(t[0]),
-        BVec3::new(t[0], t[1], t[2]).any(), BVec3::new(t[0], t[1], t[2]).all(),
-        BVec3A::new(t[0], t[1], t[2]) & BVec3A::from_array([t[3], t[1], t[2]]),
-        BVec3A::new(t[0], t[1], t[2]) | BVec3A::from_array([t[3], t[1], t[2]]),
-        BVec3A::new(t[0], t[1], t[2]) ^ BVec3A::from_array([t[3], t[1], t[2]]),
-        !BVec3A::splat(t[0]), BVec3A::new(t[0], t[1], t[2]).any(),
-        BVec3A::new(t[0], t[1], t[2]).all(),
-        BVec4::new(t[0], t[1], t[2], t[3]) & BVec4::from_array([t[3], t[1], t[2], t[3]]),
-        BVec4::new(t[0], t[1], t[2], t[3]) | BVec4::from_array([t[3], t[1], t[2], t[3]]),
-        BVec4::new(t[0], t[1], t[2], t[3]) ^ BVec4::from_array([t[3], t[1], t[2], t[3]]),
-        !BVec4::splat(t[0]), BVec4::new(t[0], t[1], t[2], t[3]).any(),
-        BVec4::new(t[0], t[1], t[2], t[3]).all(),
-        BVec4A::new(t[0], t[1], t[2], t[3]) & BVec4A::from_array([t[3], t[1], t[2], t[3]]),
-        BVec4A::new(t[0], t[1], t[2], t[3]) | BVec4A::from_array([t[3], t[1], t[2], t[3]]),
-        BVec4A::new(t[0], t[1], t[2], t[3]) ^ BVec4A::from_array([t[3], t[1], t[2], t[3]]),
-        !BVec4A::splat(t[0]), BVec4A::new(t[0], t[1], t[2], t[3]).any(),
-        BVec4A::new(t[0], t[1], t[2], t[3]).all(),
+        v.project(), v.with_z(s), v.with_w(s), v.wzzx(), Vec4::from((a, s, p)),
+        a.rotate_towards(b, s), Vec4::from(bvec4(p < q, q < r, r < w, w < p)),
+        Vec4::from(bvec4a(p < q, q < r, r < w, w < p)), bvec2(p < q, q < r),
+        s.fract_gl(), s.saturate(), s.step(p), s.smoothstep(-1.0, p.abs()), s.lerp(p, q),
+        s.lerp_monotonic(p, q), f32::inverse_lerp(-1.0, p.abs(), s), s.remap(-1.0, p.abs(), q, r),
+        s.move_towards(p, q),
     ]
     within BOUND, on random(0.25, 2.0)
+}
+
+macro_rules! masks {
+    ($($test:ident: $mask:ident, $len:literal, $($lane:literal)*;)*) => {$(
+        cases! {
+            $test(input) {
+                let t = input.map(|it| it > 0.0);
+                let a = $mask::new($(t[$lane]),*);
+                let b = $mask::from_array([$(t[4 + $lane]),*]);
+                let index = t[8] as usize;
+                let mut written = a;
+                written.set(index, t[9]);
+            } [
+                a & b, a | b, a ^ b, !a, a.any(), a.all(), a.test(index), written,
+                $mask::splat(t[0]), $mask::from([$(t[$lane]),*]), <[bool; $len]>::from(a),
+                <[u32; $len]>::from(a), same::<$mask>(a),
+            ]
+            within Bound::Relative(0.0), on random(0.25, 2.0)
+        }
+    )*};
+}
+
+masks! {
+    masks_of_two: BVec2, 2, 0 1;
+    masks_of_three: BVec3, 3, 0 1 2;
+    aligned_masks_of_three: BVec3A, 3, 0 1 2;
+    masks_of_four: BVec4, 4, 0 1 2 3;
+    aligned_masks_of_four: BVec4A, 4, 0 1 2 3;
 }
 
 cases! {

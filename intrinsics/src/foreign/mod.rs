@@ -35,5 +35,7 @@ impl Foreign for Crates {
         libm::Libm::TABLES[0],
         #[cfg(feature = "num-traits")]
         traits::Traits::TABLES[0],
+        #[cfg(feature = "num-traits")]
+        traits::Identities::TABLES[0],
     ];
 }

@@ -1,7 +1,7 @@
 //! `num-traits`: `Float`, and the traits that generic code uses beside it.
 
 use num_traits::{FloatConst, FromPrimitive, NumCast, One, ToPrimitive, Zero};
-use spirl_macros::{device, foreign};
+use spirl_macros::{DeviceType, device, foreign};
 
 use super::Crates;
 use crate::{Float, Number, number::convert};
@@ -25,6 +25,8 @@ foreign! {
         fn is_finite(self) = T::is_finite;
         fn is_normal(self) = T::is_normal;
         fn is_subnormal(self) = T::is_subnormal;
+        fn classify(self) = T::classify;
+        fn integer_decode(self) = T::parts;
         fn is_sign_positive(self) = T::is_sign_positive;
         fn is_sign_negative(self) = T::is_sign_negative;
         fn floor(self) = T::floor;
@@ -95,35 +97,27 @@ foreign! {
         const fn LOG10_2();
     }
 
-    #[each(T = f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize)]
-    impl Zero for T {
-        const fn zero();
-        fn is_zero(&self) = is_zero;
-    }
-
-    #[each(T = f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize)]
-    impl One for T {
-        const fn one();
-        fn is_one(&self) = is_one;
-    }
-
     #[each(T = f32, f64)]
-    #[each(U = f32, f64, i32, i64, u8, u32, u64, usize)]
+    #[each(U = f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize)]
     impl NumCast for T {
         fn from::<U>(n) = nearest;
     }
 
     #[each(T = f32, f64)]
-    #[each(U = f32, f64, i32, i64, u8, u32, u64, usize)]
+    #[each(U = f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize)]
     fn num_traits::cast::<U, T>(n) = nearest;
 
     #[each(T = f32, f64)]
     impl FromPrimitive for T {
         fn from_f32(n) = nearest;
         fn from_f64(n) = nearest;
+        fn from_i8(n) = nearest;
+        fn from_i16(n) = nearest;
         fn from_i32(n) = nearest;
         fn from_i64(n) = nearest;
+        fn from_isize(n) = nearest;
         fn from_u8(n) = nearest;
+        fn from_u16(n) = nearest;
         fn from_u32(n) = nearest;
         fn from_u64(n) = nearest;
         fn from_usize(n) = nearest;
@@ -133,14 +127,46 @@ foreign! {
     impl ToPrimitive for T {
         fn to_f32(&self) = to_float;
         fn to_f64(&self) = to_float;
+        fn to_i8(&self) = to_integer;
+        fn to_i16(&self) = to_integer;
         fn to_i32(&self) = to_integer;
         fn to_i64(&self) = to_integer;
+        fn to_isize(&self) = to_integer;
         fn to_u8(&self) = to_integer;
+        fn to_u16(&self) = to_integer;
         fn to_u32(&self) = to_integer;
         fn to_u64(&self) = to_integer;
         fn to_usize(&self) = to_integer;
     }
 }
+
+/// One `foreign!` must bind all the types that have a trait's method, so it is given the complex
+/// numbers too.
+macro_rules! identities {
+    ($($number:ty),*) => {
+        foreign! {
+            #[part_of(Crates)]
+            pub struct Identities;
+
+            #[each(T = f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize $(, $number)*)]
+            impl Zero for T {
+                const fn zero();
+                fn is_zero(&self) = is_zero;
+            }
+
+            #[each(T = f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize $(, $number)*)]
+            impl One for T {
+                const fn one();
+                fn is_one(&self) = is_one;
+            }
+        }
+    };
+}
+
+#[cfg(feature = "num-complex")]
+identities!(num_complex::Complex32, num_complex::Complex64);
+#[cfg(not(feature = "num-complex"))]
+identities!();
 
 #[device]
 fn excess<T: Float>(x: T, y: T) -> T {
@@ -148,14 +174,54 @@ fn excess<T: Float>(x: T, y: T) -> T {
 }
 
 #[device]
-fn is_zero<T: Number>(x: &T) -> bool {
+fn is_zero<T: Default + PartialEq>(x: &T) -> bool {
     *x == T::default()
 }
 
-#[device]
-fn is_one<T: Number>(x: &T) -> bool {
-    *x == convert(1u8)
+/// Its default is one. A `default()` runs on the host, when a kernel is compiled.
+#[derive(DeviceType)]
+struct Unit<T>(T);
+
+impl<T: One> Default for Unit<T> {
+    fn default() -> Self {
+        Self(T::one())
+    }
 }
+
+#[device]
+fn is_one<T: One + PartialEq>(x: &T) -> bool {
+    *x == Unit::<T>::default().0
+}
+
+#[device]
+trait Parts {
+    /// A significand, an exponent of two and a sign, whose product is `x`.
+    fn parts(x: Self) -> (u64, i16, i8);
+}
+
+macro_rules! parts {
+    ($($float:ident)*) => {$(
+        #[device]
+        impl Parts for $float {
+            fn parts(x: Self) -> (u64, i16, i8) {
+                const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+                const OFFSET: i16 = $float::MAX_EXP as i16 - 1 + FRACTION_BITS as i16;
+                let magnitude = $float::to_bits(x) << 1 >> 1;
+                let biased = (magnitude >> FRACTION_BITS) as i16;
+                let fraction = magnitude % (1 << FRACTION_BITS);
+                // A subnormal has no hidden bit, and the scale of the exponent above its own.
+                let significand = match biased {
+                    0 => fraction * 2,
+                    _ => fraction + (1 << FRACTION_BITS),
+                };
+                let sign = if $float::is_sign_negative(x) { -1 } else { 1 };
+                (significand.into(), biased - OFFSET, sign)
+            }
+        }
+    )*};
+}
+
+parts!(f32 f64);
 
 /// A conversion to a float never fails, and may give an infinity.
 #[device]

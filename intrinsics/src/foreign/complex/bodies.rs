@@ -19,6 +19,11 @@ pub(super) fn real<T: Float>(re: T) -> Complex<T> {
 }
 
 #[device]
+pub(super) fn same<T: Float>(z: Complex<T>) -> Complex<T> {
+    z
+}
+
+#[device]
 pub(super) fn neg<T: Float>(z: Complex<T>) -> Complex<T> {
     new(-z.re, -z.im)
 }
@@ -98,6 +103,23 @@ pub(super) fn real_div<T: Float>(t: T, z: Complex<T>) -> Complex<T> {
     div_real(mul_real(conj(&z), t), norm_sqr(&z))
 }
 
+/// `z` less a multiple of `w`: that of the quotient with both its parts rounded towards zero.
+#[device]
+pub(super) fn rem<T: Float>(z: Complex<T>, w: Complex<T>) -> Complex<T> {
+    let quotient = div(z, w);
+    sub(z, mul(w, new(T::trunc(quotient.re), T::trunc(quotient.im))))
+}
+
+#[device]
+pub(super) fn rem_real<T: Float>(z: Complex<T>, t: T) -> Complex<T> {
+    new(z.re % t, z.im % t)
+}
+
+#[device]
+pub(super) fn real_rem<T: Float>(t: T, z: Complex<T>) -> Complex<T> {
+    rem(real(t), z)
+}
+
 #[device]
 pub(super) fn scale<T: Float>(z: &Complex<T>, t: T) -> Complex<T> {
     mul_real(*z, t)
@@ -169,6 +191,18 @@ pub(super) fn is_nan<T: Float>(z: Complex<T>) -> bool {
 #[device]
 pub(super) fn is_finite<T: Float>(z: Complex<T>) -> bool {
     T::is_finite(z.re) && T::is_finite(z.im)
+}
+
+#[device]
+pub(super) fn is_normal<T: Float>(z: Complex<T>) -> bool {
+    let is_normal = |part: T| {
+        if const { size_of::<T>() > 4 } {
+            f64::is_normal(T::to_f64(part))
+        } else {
+            f32::is_normal(T::to_f32(part))
+        }
+    };
+    is_normal(z.re) && is_normal(z.im)
 }
 
 #[device]

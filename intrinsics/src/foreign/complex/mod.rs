@@ -3,7 +3,7 @@
 mod bodies;
 
 use num_complex::Complex;
-use num_traits::{FloatConst, Num, One, Signed, Zero, float::FloatCore};
+use num_traits::{FloatConst, Num, Signed, float::FloatCore};
 use spirl_macros::foreign;
 
 use self::bodies::*;
@@ -81,14 +81,13 @@ foreign! {
         fn is_nan(self) = is_nan;
         fn is_infinite(self) = is_infinite;
         fn is_finite(self) = is_finite;
+        fn is_normal(self) = is_normal;
     }
 
     #[each(T = f32, f64)]
-    impl Zero for Complex<T> { const fn zero(); }
-    #[each(T = f32, f64)]
-    impl One for Complex<T> { const fn one(); }
-    #[each(T = f32, f64)]
     impl From<T> for Complex<T> { fn from(re) = real; }
+    #[each(T = f32, f64)]
+    impl From<Complex<T>> for Complex<T> { fn from(z) = same; }
 
     #[each(T = f32, f64)]
     #[every_form]
@@ -129,4 +128,13 @@ foreign! {
     #[each(T = f32, f64)]
     #[every_form]
     impl Div<Complex<T>> for T { fn div(self, other) = real_div; }
+    #[each(T = f32, f64)]
+    #[every_form]
+    impl Rem for Complex<T> { fn rem(self, other) = rem; }
+    #[each(T = f32, f64)]
+    #[every_form]
+    impl Rem<T> for Complex<T> { fn rem(self, other) = rem_real; }
+    #[each(T = f32, f64)]
+    #[every_form]
+    impl Rem<Complex<T>> for T { fn rem(self, other) = real_rem; }
 }

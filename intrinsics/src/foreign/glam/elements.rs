@@ -5,7 +5,7 @@ use std::array::from_fn;
 use glam::{Vec2, Vec3, Vec3A, Vec4};
 use spirl_macros::{DeviceType, device};
 
-use super::{Lanes, lanes, regroup, splat};
+use super::{Lanes, lanes, mask::bitmask, regroup, splat};
 
 /// Defines `fn name(V) -> V` from what it does to an element.
 macro_rules! unary {
@@ -218,6 +218,11 @@ pub(super) fn is_nan<V: Lanes<N>, const N: usize>(v: V) -> bool {
 #[device]
 pub(super) fn is_finite<V: Lanes<N>, const N: usize>(v: V) -> bool {
     is_finite_mask::<V, [bool; N], N>(v) == [true; N]
+}
+
+#[device]
+pub(super) fn is_negative_bitmask<V: Lanes<N>, const N: usize>(v: V) -> u32 {
+    bitmask(is_negative_mask::<V, [bool; N], N>(v))
 }
 
 #[device]

@@ -1,5 +1,7 @@
 //! Lengths, angles, projections and interpolation of vectors.
 
+use std::f32::consts::PI;
+
 use glam::{Vec2, Vec4};
 use spirl_macros::device;
 
@@ -184,6 +186,72 @@ pub(super) fn rotate_axis<V: Lanes<3>>(v: V, axis: V, angle: f32) -> V {
     rotate(about_axis(regroup(axis), angle), v)
 }
 
+/// The angle from `v` to `w`, which is positive if it turns anticlockwise about `axis`.
+#[device]
+pub(super) fn angle_about<V: Lanes<3>>(v: V, w: V, axis: V) -> f32 {
+    f32::atan2(dot(cross(v, w), axis), dot(v, w))
+}
+
+/// It crosses `v` with whichever of the x and y axes is further from it.
+#[device]
+pub(super) fn any_orthogonal_vector<V: Lanes<3>>(v: V) -> V {
+    let [x, y, z] = lanes(v);
+    if f32::abs(x) > f32::abs(y) {
+        join3(-z, 0.0, x)
+    } else {
+        join3(0.0, z, -y)
+    }
+}
+
+/// Where the x and y axes go, up to sign, in the reflection that swaps `unit` with the further pole
+/// of the z axis.
+#[device]
+pub(super) fn any_orthonormal_pair<V: Lanes<3>>(unit: V) -> (V, V) {
+    let [x, y, z] = lanes(unit);
+    let pole = f32::signum(z);
+    let normal = [x, y, z + pole];
+    let along = |part: f32| mul_number(normal, part / normal[2]);
+    let first = sub([1.0, 0.0, 0.0], along(x * pole));
+    let second = sub([0.0, pole, 0.0], along(y));
+    (regroup(first), regroup(second))
+}
+
+#[device]
+pub(super) fn any_orthonormal_vector<V: Lanes<3>>(unit: V) -> V {
+    any_orthonormal_pair(unit).1
+}
+
+/// How far to turn towards a direction that is `gap` away. A negative limit turns away from it, as
+/// far as its opposite.
+#[device]
+fn limited(gap: f32, limit: f32) -> f32 {
+    f32::max(f32::min(limit, gap), gap - PI)
+}
+
+#[device]
+pub(super) fn rotate_towards<V: Lanes<3>>(v: V, to: V, limit: f32) -> V {
+    let axis = normalize_or(cross(v, to), normalize(any_orthogonal_vector(v)));
+    rotate_axis(v, axis, limited(angle_between(v, to), limit))
+}
+
+/// The direction turns at a steady rate, and the length changes at one.
+#[device]
+pub(super) fn slerp<V: Lanes<3>>(from: V, to: V, s: f32) -> V {
+    /// Past this cosine, glam takes two vectors to lie on one line.
+    const PARALLEL: f32 = 1.0 - 3e-7;
+
+    let cosine = dot(from, to) / (length(from) * length(to));
+    let (axis, angle) = if f32::abs(cosine) < PARALLEL {
+        (cross(from, to), angle_between(from, to))
+    } else if cosine < 0.0 {
+        (any_orthogonal_vector(from), PI)
+    } else {
+        return lerp(from, to, s);
+    };
+    let direction = rotate_axis(normalize(from), normalize(axis), angle * s);
+    mul_number(direction, lerp_monotonic(length(from), length(to), s))
+}
+
 /// Rotates about the axis with this number.
 #[device]
 pub(super) fn rotate_about<const AXIS: usize, V: Lanes<3>>(v: V, angle: f32) -> V {
@@ -235,4 +303,10 @@ pub(super) fn turn(by: Vec2, v: Vec2) -> Vec2 {
 #[device]
 pub(super) fn rotate_angle(v: Vec2, angle: f32) -> Vec2 {
     turn(from_angle(angle), v)
+}
+
+#[device]
+pub(super) fn turn_towards(v: Vec2, to: Vec2, limit: f32) -> Vec2 {
+    let angle = angle_to(v, to);
+    rotate_angle(v, limited(f32::abs(angle), limit) * f32::signum(angle))
 }

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use glam::{Mat2, Mat3, Mat3A, Mat4};
 use spirl_macros::device;
 
-use super::{Lanes, elements, geometry::dot, lanes, regroup};
+use super::{Lanes, elements, geometry::dot, join2, join3, join4, lanes, regroup};
 
 /// A type that is `N` columns of `N` floats.
 pub(super) trait Square<const N: usize>: Copy {}
@@ -40,6 +40,37 @@ pub(super) fn write_cols_to_slice<M: Square<N>, const N: usize>(m: &M, slice: &m
     }
 }
 
+/// The matrix whose entries, row by row, are the scalars of `rows`.
+#[device]
+pub(super) fn from_rows<M: Square<N>, Rows, const N: usize>(rows: &Rows) -> M {
+    transpose(&regroup(rows))
+}
+
+#[device]
+pub(super) fn from_two_rows<M: Square<2>, V>(x: V, y: V) -> M {
+    transpose(&join2(x, y))
+}
+
+#[device]
+pub(super) fn from_three_rows<M: Square<3>, V>(x: V, y: V, z: V) -> M {
+    transpose(&join3(x, y, z))
+}
+
+#[device]
+pub(super) fn from_four_rows<M: Square<4>, V>(x: V, y: V, z: V, w: V) -> M {
+    transpose(&join4(x, y, z, w))
+}
+
+#[device]
+pub(super) fn from_rows_slice<M: Square<N>, const N: usize>(slice: &[f32]) -> M {
+    transpose(&from_cols_slice(slice))
+}
+
+#[device]
+pub(super) fn to_rows<M: Square<N>, Rows, const N: usize>(m: &M) -> Rows {
+    regroup(transpose(m))
+}
+
 #[device]
 pub(super) fn from_diagonal<M: Square<N>, V: Lanes<N>, const N: usize>(diagonal: V) -> M {
     let diagonal = lanes(diagonal);
@@ -71,6 +102,25 @@ pub(super) fn resize<M: Square<N>, Out: Square<K>, const N: usize, const K: usiz
     }))
 }
 
+/// What is left without one column and one row.
+#[device]
+pub(super) fn minor<M: Square<N>, Out: Square<K>, const N: usize, const K: usize>(
+    m: M,
+    column: usize,
+    row: usize,
+) -> Out {
+    assert!(column < N && row < N, "index out of bounds");
+    let columns = entries(m);
+    from_entries(from_fn(|c| {
+        let kept = if c < column {
+            columns[c]
+        } else {
+            columns[c + 1]
+        };
+        from_fn(|r| if r < row { kept[r] } else { kept[r + 1] })
+    }))
+}
+
 #[device]
 pub(super) fn col<M: Square<N>, V: Lanes<N>, const N: usize>(m: &M, index: usize) -> V {
     regroup(entries(*m)[index])
@@ -79,6 +129,13 @@ pub(super) fn col<M: Square<N>, V: Lanes<N>, const N: usize>(m: &M, index: usize
 #[device]
 pub(super) fn row<M: Square<N>, V: Lanes<N>, const N: usize>(m: &M, index: usize) -> V {
     col(&transpose(m), index)
+}
+
+#[device]
+pub(super) fn set_row<M: Square<N>, V: Lanes<N>, const N: usize>(m: &mut M, index: usize, row: V) {
+    let mut rows = entries(transpose(m));
+    rows[index] = lanes(row);
+    *m = from_rows(&rows);
 }
 
 #[device]
@@ -106,6 +163,11 @@ pub(super) fn abs_diff_eq<M: Square<N>, const N: usize>(m: &M, other: M, toleran
 #[device]
 pub(super) fn abs<M: Square<N>, const N: usize>(m: &M) -> M {
     from_entries(entries(*m).map(elements::abs))
+}
+
+#[device]
+pub(super) fn recip<M: Square<N>, const N: usize>(m: &M) -> M {
+    number_div(1.0, *m)
 }
 
 #[device]
@@ -138,6 +200,13 @@ pub(super) fn mul_scalar<M: Square<N>, const N: usize>(m: &M, by: f32) -> M {
 #[device]
 pub(super) fn div_scalar<M: Square<N>, const N: usize>(m: &M, by: f32) -> M {
     from_entries(entries(*m).map(|column| elements::div_number(column, by)))
+}
+
+#[device]
+pub(super) fn mul_diagonal_scale<M: Square<N>, V: Lanes<N>, const N: usize>(m: &M, scale: V) -> M {
+    let columns = entries(*m);
+    let scale = lanes(scale);
+    from_entries(from_fn(|at| elements::mul_number(columns[at], scale[at])))
 }
 
 #[device]
@@ -225,4 +294,9 @@ pub(super) fn number_mul<M: Square<N>, const N: usize>(by: f32, m: M) -> M {
 #[device]
 pub(super) fn div_number<M: Square<N>, const N: usize>(m: M, by: f32) -> M {
     div_scalar(&m, by)
+}
+
+#[device]
+pub(super) fn number_div<M: Square<N>, const N: usize>(number: f32, m: M) -> M {
+    from_entries(entries(m).map(|column| elements::number_div(number, column)))
 }

@@ -5,10 +5,12 @@
 
 mod bindings;
 mod elements;
+mod euler;
 mod geometry;
 mod mask;
 mod matrix;
 mod quaternion;
+mod scalar;
 mod swizzle;
 mod transform;
 
@@ -27,6 +29,7 @@ trait Lanes<const N: usize>: Copy {
 }
 
 impl<const N: usize> Lanes<N> for [f32; N] {}
+impl Lanes<1> for f32 {}
 impl Lanes<2> for Vec2 {}
 impl Lanes<3> for Vec3 {}
 impl Lanes<3> for Vec3A {

@@ -1,13 +1,18 @@
 //! Quaternions as rotations. Their scalar part comes last.
 
-use glam::{EulerRot, Quat, Vec3};
+use std::f32::consts::PI;
+
+use glam::{Mat3, Quat, Vec2, Vec3};
 use spirl_macros::device;
 
 use super::{
     Lanes,
     elements::{add, div_number, mul_number, neg, sub},
-    geometry::{cross, dot, length, lerp, normalize, normalize_and_length},
-    join2,
+    geometry::{
+        any_orthonormal_vector, cross, dot, length, lerp, normalize, normalize_and_length,
+        perp_dot, reject_from_normalized,
+    },
+    join2, join3,
     matrix::{Square, entries},
     regroup,
 };
@@ -95,15 +100,45 @@ pub(super) fn nlerp(from: Quat, to: Quat, s: f32) -> Quat {
 
 #[device]
 pub(super) fn slerp(from: Quat, to: Quat, s: f32) -> Quat {
-    let to = nearer(to, from);
+    along_arc(from, nearer(to, from), s)
+}
+
+/// A point on the arc between two unit quaternions as vectors, which may be the long way round.
+#[device]
+pub(super) fn along_arc(from: Quat, to: Quat, s: f32) -> Quat {
     let angle = arc(from, to);
-    // Below this the arc is straight, to the precision of an `f32`.
-    if angle < 1e-4 {
-        return nlerp(from, to, s);
+    // A shorter arc is straight, to the precision of an `f32`. Opposite ends have no one arc.
+    if angle < 1e-4 || angle > PI - 1e-4 {
+        return normalize(lerp(from, to, s));
     }
     let start = mul_number(from, f32::sin((1.0 - s) * angle));
     let end = mul_number(to, f32::sin(s * angle));
     div_number(add(start, end), f32::sin(angle))
+}
+
+/// A negative limit turns away from `to`, as far as half a turn from it.
+#[device]
+pub(super) fn rotate_towards(from: Quat, to: Quat, limit: f32) -> Quat {
+    /// The angle at which glam takes a rotation to have arrived.
+    const ARRIVED: f32 = 1e-4;
+
+    let turns_away = limit < 0.0 && angle_between(from, to) > ARRIVED;
+    let goal = if turns_away {
+        normalize(reject_from_normalized(from, to))
+    } else {
+        to
+    };
+    let gap = angle_between(from, goal);
+    if gap <= ARRIVED {
+        goal
+    } else {
+        slerp(from, goal, f32::min(f32::abs(limit) / gap, 1.0))
+    }
+}
+
+#[device]
+pub(super) fn is_near_identity(q: Quat) -> bool {
+    f32::abs(q.w) > const { 1.0 - 1e-6 }
 }
 
 /// The shortest rotation from one unit vector to another: twice that from the first to their
@@ -115,12 +150,28 @@ pub(super) fn from_rotation_arc(from: Vec3, to: Vec3) -> Quat {
         return join2(cross(from, bisector), dot(from, bisector));
     }
     // They are opposite, so half a turn about any perpendicular will do.
-    let other = if f32::abs(from.x) < 0.5 {
-        Vec3::X
+    join2(any_orthonormal_vector(from), 0.0f32)
+}
+
+#[device]
+pub(super) fn from_rotation_arc_colinear(from: Vec3, to: Vec3) -> Quat {
+    from_rotation_arc(from, if dot(from, to) < 0.0 { neg(to) } else { to })
+}
+
+#[device]
+pub(super) fn from_rotation_arc_2d(from: Vec2, to: Vec2) -> Quat {
+    let (bisector, size) = normalize_and_length(add(from, to));
+    let half_turn = if size > 1e-3 {
+        [perp_dot(from, bisector), dot(from, bisector)]
     } else {
-        Vec3::Y
+        [1.0, 0.0]
     };
-    join2(normalize(cross(from, other)), 0.0f32)
+    join2([0.0f32; 2], half_turn)
+}
+
+#[device]
+pub(super) fn from_axes(x: Vec3, y: Vec3, z: Vec3) -> Quat {
+    from_matrix::<Mat3, 3>(&join3(x, y, z))
 }
 
 /// The rotation in a matrix's top left corner.
@@ -145,44 +196,3 @@ pub(super) fn from_matrix<M: Square<N>, const N: usize>(m: &M) -> Quat {
     };
     regroup(normalize(row))
 }
-
-/// An intrinsic order turns about the axes as each rotation has left them, so its first rotation
-/// stands leftmost. An extrinsic one turns about fixed axes.
-#[device]
-pub(super) fn from_euler(order: EulerRot, a: f32, b: f32, c: f32) -> Quat {
-    let (axes, is_extrinsic) = ORDERS[order as usize];
-    let first = about_axis(axes[0], a);
-    let second = about_axis(axes[1], b);
-    let third = about_axis(axes[2], c);
-    if is_extrinsic {
-        compose(compose(third, second), first)
-    } else {
-        compose(compose(first, second), third)
-    }
-}
-
-/// For each `EulerRot`, by its discriminant, its axes and whether it is extrinsic.
-const ORDERS: [([Vec3; 3], bool); 24] = {
-    let mut table = [([Vec3::ZERO; 3], false); 24];
-    macro_rules! orders {
-        ($($intrinsic:ident $extrinsic:ident: $($axis:ident)*;)*) => {$(
-            table[EulerRot::$intrinsic as usize] = ([$(Vec3::$axis),*], false);
-            table[EulerRot::$extrinsic as usize] = ([$(Vec3::$axis),*], true);
-        )*};
-    }
-    orders! {
-        XYZ XYZEx: X Y Z;
-        XZY XZYEx: X Z Y;
-        YXZ YXZEx: Y X Z;
-        YZX YZXEx: Y Z X;
-        ZXY ZXYEx: Z X Y;
-        ZYX ZYXEx: Z Y X;
-        XYX XYXEx: X Y X;
-        XZX XZXEx: X Z X;
-        YXY YXYEx: Y X Y;
-        YZY YZYEx: Y Z Y;
-        ZXZ ZXZEx: Z X Z;
-        ZYZ ZYZEx: Z Y Z;
-    }
-    table
-};

@@ -1,4 +1,4 @@
-//! The swizzles that repeat no element, such as `xy` and `zyx`.
+//! The swizzles, such as `xy`, `zzyx` and `with_xz`.
 
 use std::array::from_fn;
 
@@ -8,99 +8,123 @@ use spirl_macros::{device, foreign};
 use super::{Lanes, lanes, regroup};
 use crate::foreign::Crates;
 
-/// Each hexadecimal digit of `ORDER` is the number of an element of `v`.
+/// The elements that a swizzle's name ends with, in two bits each. The last is lowest.
+const fn order(name: &str) -> usize {
+    let mut order = 0;
+    let mut at = 0;
+    while at < name.len() {
+        order = match name.as_bytes()[at] {
+            b'x' => order << 2,
+            b'y' => order << 2 | 1,
+            b'z' => order << 2 | 2,
+            b'w' => order << 2 | 3,
+            _ => 0,
+        };
+        at += 1;
+    }
+    order
+}
+
+/// The element that an [`order`] of `K` has at one position.
+#[device]
+fn element<const K: usize>(order: usize, position: usize) -> usize {
+    order >> (2 * (K - 1 - position)) & 3
+}
+
+#[device]
+fn gather<V: Lanes<N>, Out: Lanes<K>, const N: usize, const K: usize>(v: V, order: usize) -> Out {
+    let v = lanes(v);
+    regroup(from_fn::<_, K, _>(|at| v[element::<K>(order, at)]))
+}
+
+/// There are hundreds of instances of this, so it leaves the work to one that they share.
 #[device]
 fn pick<const ORDER: usize, V: Lanes<N>, Out: Lanes<K>, const N: usize, const K: usize>(
     v: V,
 ) -> Out {
-    let v = lanes(v);
-    regroup(from_fn::<_, K, _>(|lane| {
-        v[ORDER >> (4 * (K - 1 - lane)) & 0xf]
-    }))
+    gather(v, ORDER)
 }
 
-foreign! {
-    #[part_of(Crates)]
-    pub struct Swizzles;
-
-    impl Vec2Swizzles for Vec2 {
-        fn yx(self) = pick::<0x10, _, _, _, _>;
+#[device]
+fn with<const ORDER: usize, V: Lanes<N>, Part: Lanes<K>, const N: usize, const K: usize>(
+    v: V,
+    part: Part,
+) -> V {
+    let mut v = lanes(v);
+    let part = lanes(part);
+    #[unroll]
+    for at in 0..K {
+        v[element::<K>(ORDER, at)] = part[at];
     }
+    regroup(v)
+}
 
-    #[each(V = Vec3, Vec3A)]
-    impl Vec3Swizzles for V {
-        fn xy(self) = pick::<0x01, _, _, _, _>;
-        fn xz(self) = pick::<0x02, _, _, _, _>;
-        fn yx(self) = pick::<0x10, _, _, _, _>;
-        fn yz(self) = pick::<0x12, _, _, _, _>;
-        fn zx(self) = pick::<0x20, _, _, _, _>;
-        fn zy(self) = pick::<0x21, _, _, _, _>;
-        fn xzy(self) = pick::<0x021, _, _, _, _>;
-        fn yxz(self) = pick::<0x102, _, _, _, _>;
-        fn yzx(self) = pick::<0x120, _, _, _, _>;
-        fn zxy(self) = pick::<0x201, _, _, _, _>;
-        fn zyx(self) = pick::<0x210, _, _, _, _>;
-    }
+/// Binds the swizzles and the setters of each trait.
+macro_rules! bind {
+    ($($bound:ident for $($vector:ty),*: [$($swizzle:ident)*] [$($setter:ident)*];)*) => {
+        foreign! {
+            #[part_of(Crates)]
+            pub struct Swizzles;
 
-    impl Vec4Swizzles for Vec4 {
-        fn xy(self) = pick::<0x01, _, _, _, _>;
-        fn xz(self) = pick::<0x02, _, _, _, _>;
-        fn xw(self) = pick::<0x03, _, _, _, _>;
-        fn yx(self) = pick::<0x10, _, _, _, _>;
-        fn yz(self) = pick::<0x12, _, _, _, _>;
-        fn yw(self) = pick::<0x13, _, _, _, _>;
-        fn zx(self) = pick::<0x20, _, _, _, _>;
-        fn zy(self) = pick::<0x21, _, _, _, _>;
-        fn zw(self) = pick::<0x23, _, _, _, _>;
-        fn wx(self) = pick::<0x30, _, _, _, _>;
-        fn wy(self) = pick::<0x31, _, _, _, _>;
-        fn wz(self) = pick::<0x32, _, _, _, _>;
-        fn xyz(self) = pick::<0x012, _, _, _, _>;
-        fn xyw(self) = pick::<0x013, _, _, _, _>;
-        fn xzy(self) = pick::<0x021, _, _, _, _>;
-        fn xzw(self) = pick::<0x023, _, _, _, _>;
-        fn xwy(self) = pick::<0x031, _, _, _, _>;
-        fn xwz(self) = pick::<0x032, _, _, _, _>;
-        fn yxz(self) = pick::<0x102, _, _, _, _>;
-        fn yxw(self) = pick::<0x103, _, _, _, _>;
-        fn yzx(self) = pick::<0x120, _, _, _, _>;
-        fn yzw(self) = pick::<0x123, _, _, _, _>;
-        fn ywx(self) = pick::<0x130, _, _, _, _>;
-        fn ywz(self) = pick::<0x132, _, _, _, _>;
-        fn zxy(self) = pick::<0x201, _, _, _, _>;
-        fn zxw(self) = pick::<0x203, _, _, _, _>;
-        fn zyx(self) = pick::<0x210, _, _, _, _>;
-        fn zyw(self) = pick::<0x213, _, _, _, _>;
-        fn zwx(self) = pick::<0x230, _, _, _, _>;
-        fn zwy(self) = pick::<0x231, _, _, _, _>;
-        fn wxy(self) = pick::<0x301, _, _, _, _>;
-        fn wxz(self) = pick::<0x302, _, _, _, _>;
-        fn wyx(self) = pick::<0x310, _, _, _, _>;
-        fn wyz(self) = pick::<0x312, _, _, _, _>;
-        fn wzx(self) = pick::<0x320, _, _, _, _>;
-        fn wzy(self) = pick::<0x321, _, _, _, _>;
-        fn xywz(self) = pick::<0x0132, _, _, _, _>;
-        fn xzyw(self) = pick::<0x0213, _, _, _, _>;
-        fn xzwy(self) = pick::<0x0231, _, _, _, _>;
-        fn xwyz(self) = pick::<0x0312, _, _, _, _>;
-        fn xwzy(self) = pick::<0x0321, _, _, _, _>;
-        fn yxzw(self) = pick::<0x1023, _, _, _, _>;
-        fn yxwz(self) = pick::<0x1032, _, _, _, _>;
-        fn yzxw(self) = pick::<0x1203, _, _, _, _>;
-        fn yzwx(self) = pick::<0x1230, _, _, _, _>;
-        fn ywxz(self) = pick::<0x1302, _, _, _, _>;
-        fn ywzx(self) = pick::<0x1320, _, _, _, _>;
-        fn zxyw(self) = pick::<0x2013, _, _, _, _>;
-        fn zxwy(self) = pick::<0x2031, _, _, _, _>;
-        fn zyxw(self) = pick::<0x2103, _, _, _, _>;
-        fn zywx(self) = pick::<0x2130, _, _, _, _>;
-        fn zwxy(self) = pick::<0x2301, _, _, _, _>;
-        fn zwyx(self) = pick::<0x2310, _, _, _, _>;
-        fn wxyz(self) = pick::<0x3012, _, _, _, _>;
-        fn wxzy(self) = pick::<0x3021, _, _, _, _>;
-        fn wyxz(self) = pick::<0x3102, _, _, _, _>;
-        fn wyzx(self) = pick::<0x3120, _, _, _, _>;
-        fn wzxy(self) = pick::<0x3201, _, _, _, _>;
-        fn wzyx(self) = pick::<0x3210, _, _, _, _>;
-    }
+            $(
+                #[each(V = $($vector),*)]
+                impl $bound for V {
+                    $(fn $swizzle(self) = pick::<{ order(stringify!($swizzle)) }, _, _, _, _>;)*
+                    $(fn $setter(self, part) = with::<{ order(stringify!($setter)) }, _, _, _, _>;)*
+                }
+            )*
+        }
+    };
+}
+
+/// Gives each size the names of the smaller ones too.
+macro_rules! swizzles {
+    ([$($two:tt)*] [$($three:tt)*] [$($four:tt)*] [$($set_three:tt)*] [$($set_four:tt)*]) => {
+        bind! {
+            Vec2Swizzles for Vec2: [$($two)*] [];
+            Vec3Swizzles for Vec3, Vec3A: [$($two)* $($three)*] [$($set_three)*];
+            Vec4Swizzles for Vec4: [$($two)* $($three)* $($four)*] [$($set_three)* $($set_four)*];
+        }
+    };
+}
+
+swizzles! {
+    // Those of every vector.
+    [
+        xx xy yx yy xxx xxy xyx xyy yxx yxy yyx yyy xxxx xxxy xxyx xxyy xyxx xyxy xyyx xyyy yxxx
+        yxxy yxyx yxyy yyxx yyxy yyyx yyyy
+    ]
+    // Those that need a third element.
+    [
+        xz yz zx zy zz xxz xyz xzx xzy xzz yxz yyz yzx yzy yzz zxx zxy zxz zyx zyy zyz zzx zzy zzz
+        xxxz xxyz xxzx xxzy xxzz xyxz xyyz xyzx xyzy xyzz xzxx xzxy xzxz xzyx xzyy xzyz xzzx xzzy
+        xzzz yxxz yxyz yxzx yxzy yxzz yyxz yyyz yyzx yyzy yyzz yzxx yzxy yzxz yzyx yzyy yzyz yzzx
+        yzzy yzzz zxxx zxxy zxxz zxyx zxyy zxyz zxzx zxzy zxzz zyxx zyxy zyxz zyyx zyyy zyyz zyzx
+        zyzy zyzz zzxx zzxy zzxz zzyx zzyy zzyz zzzx zzzy zzzz
+    ]
+    // Those that need a fourth.
+    [
+        xw yw zw wx wy wz ww xxw xyw xzw xwx xwy xwz xww yxw yyw yzw ywx ywy ywz yww zxw zyw zzw zwx
+        zwy zwz zww wxx wxy wxz wxw wyx wyy wyz wyw wzx wzy wzz wzw wwx wwy wwz www xxxw xxyw xxzw
+        xxwx xxwy xxwz xxww xyxw xyyw xyzw xywx xywy xywz xyww xzxw xzyw xzzw xzwx xzwy xzwz xzww
+        xwxx xwxy xwxz xwxw xwyx xwyy xwyz xwyw xwzx xwzy xwzz xwzw xwwx xwwy xwwz xwww yxxw yxyw
+        yxzw yxwx yxwy yxwz yxww yyxw yyyw yyzw yywx yywy yywz yyww yzxw yzyw yzzw yzwx yzwy yzwz
+        yzww ywxx ywxy ywxz ywxw ywyx ywyy ywyz ywyw ywzx ywzy ywzz ywzw ywwx ywwy ywwz ywww zxxw
+        zxyw zxzw zxwx zxwy zxwz zxww zyxw zyyw zyzw zywx zywy zywz zyww zzxw zzyw zzzw zzwx zzwy
+        zzwz zzww zwxx zwxy zwxz zwxw zwyx zwyy zwyz zwyw zwzx zwzy zwzz zwzw zwwx zwwy zwwz zwww
+        wxxx wxxy wxxz wxxw wxyx wxyy wxyz wxyw wxzx wxzy wxzz wxzw wxwx wxwy wxwz wxww wyxx wyxy
+        wyxz wyxw wyyx wyyy wyyz wyyw wyzx wyzy wyzz wyzw wywx wywy wywz wyww wzxx wzxy wzxz wzxw
+        wzyx wzyy wzyz wzyw wzzx wzzy wzzz wzzw wzwx wzwy wzwz wzww wwxx wwxy wwxz wwxw wwyx wwyy
+        wwyz wwyw wwzx wwzy wwzz wwzw wwwx wwwy wwwz wwww
+    ]
+    // The setters of vectors of three or more elements.
+    [
+        with_xy with_xz with_yx with_yz with_zx with_zy
+    ]
+    // Those of `Vec4` alone.
+    [
+        with_xw with_yw with_zw with_wx with_wy with_wz with_xyz with_xyw with_xzy with_xzw with_xwy
+        with_xwz with_yxz with_yxw with_yzx with_yzw with_ywx with_ywz with_zxy with_zxw with_zyx
+        with_zyw with_zwx with_zwy with_wxy with_wxz with_wyx with_wyz with_wzx with_wzy
+    ]
 }

@@ -6,6 +6,7 @@ use spirl_macros::device;
 use super::{
     Lanes,
     elements::{div_number, mul_number},
+    euler,
     geometry::{self, from_homogeneous, length, perp, to_homogeneous},
     join2, join3,
     matrix::{Square, determinant, entries, from_diagonal, from_entries, mul_vec, resize},
@@ -39,7 +40,7 @@ pub(super) fn from_euler<M: Square<N>, const N: usize>(
     b: f32,
     c: f32,
 ) -> M {
-    from_quat(quaternion::from_euler(order, a, b, c))
+    from_quat(euler::to_quat(order, a, b, c))
 }
 
 /// The rotation about the axis with this number, which leaves that axis exactly as it is.

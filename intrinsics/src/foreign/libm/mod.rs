@@ -1,5 +1,6 @@
 //! `libm`: C's maths library. Most of it is std's under another name.
 
+mod bessel;
 mod special;
 
 use std::ops::Rem;
@@ -67,11 +68,23 @@ both_widths! {
     erf, erff(x) = portable::erf;
     erfc, erfcf(x) = special::erfc;
     lgamma, lgammaf(x) = special::ln_gamma;
+    lgamma_r, lgammaf_r(x) = special::ln_gamma_and_sign;
     tgamma, tgammaf(x) = special::gamma;
+    j0, j0f(x) = bessel::first_kind_of::<0, _>;
+    j1, j1f(x) = bessel::first_kind_of::<1, _>;
+    jn, jnf(n, x) = bessel::first_kind;
+    y0, y0f(x) = bessel::second_kind_of::<0, _>;
+    y1, y1f(x) = bessel::second_kind_of::<1, _>;
+    yn, ynf(n, x) = bessel::second_kind;
+    fmaximum, fmaximumf(x, y) = maximum;
+    fminimum, fminimumf(x, y) = minimum;
+    fmaximum_num, fmaximum_numf(x, y) = maximum_number;
+    fminimum_num, fminimum_numf(x, y) = minimum_number;
     exp10, exp10f(x) = exp10;
     fdim, fdimf(x, y) = excess;
     modf, modff(x) = split;
     remainder, remainderf(x, y) = remainder;
+    remquo, remquof(x, y) = remainder_and_quotient;
     frexp, frexpf(x) = T::fraction_and_exponent;
     ilogb, ilogbf(x) = T::exponent;
     ldexp, ldexpf(x, n) = T::times_power_of_two;
@@ -87,6 +100,37 @@ fn exp10<T: Float>(x: T) -> T {
 #[device]
 fn excess<T: Float>(x: T, y: T) -> T {
     if x <= y { T::ZERO } else { x - y }
+}
+
+/// The greater number, where a positive zero is greater than a negative one. A NaN loses.
+#[device]
+fn maximum_number<T: Float>(x: T, y: T) -> T {
+    let wins_tie = x == y && T::is_sign_positive(x);
+    if x > y || wins_tie || T::is_nan(y) {
+        x
+    } else {
+        y
+    }
+}
+
+#[device]
+fn minimum_number<T: Float>(x: T, y: T) -> T {
+    -maximum_number(-x, -y)
+}
+
+/// Like [`maximum_number`], but a NaN wins.
+#[device]
+fn maximum<T: Float>(x: T, y: T) -> T {
+    if T::is_nan(x) || T::is_nan(y) {
+        T::NAN
+    } else {
+        maximum_number(x, y)
+    }
+}
+
+#[device]
+fn minimum<T: Float>(x: T, y: T) -> T {
+    -maximum(-x, -y)
 }
 
 /// The fraction and the whole part, both with the sign of `x`.
@@ -112,6 +156,36 @@ fn remainder<T: Float>(x: T, y: T) -> T {
         rest = -to_next;
     }
     if T::is_sign_negative(x) { -rest } else { rest }
+}
+
+/// [`remainder`], and which multiple it has taken away: its sign, and the low 31 bits of its size.
+#[device]
+fn remainder_and_quotient<T: Float>(x: T, y: T) -> (T, i32) {
+    const BITS: u32 = 31;
+
+    let step = T::abs(y);
+    let multiple = |bit: u32| step * T::from_f32((1u32 << bit) as f32);
+    // A long division. A multiple that overflows is too large to be taken away, as it should be.
+    let mut rest = T::abs(x) % multiple(BITS);
+    let mut count = 0u32;
+    for bit in (0..BITS).rev() {
+        if rest >= multiple(bit) {
+            rest -= multiple(bit);
+            count |= 1 << bit;
+        }
+    }
+    let to_next = step - rest;
+    if rest > to_next || (rest == to_next && count % 2 == 1) {
+        rest = -to_next;
+        count += 1;
+    }
+    let count = (count % (1 << BITS)) as i32;
+    let is_negative = T::is_sign_negative(x);
+    let signs_differ = is_negative != T::is_sign_negative(y);
+    (
+        if is_negative { -rest } else { rest },
+        if signs_differ { -count } else { count },
+    )
 }
 
 /// The functions that work on a float's bits.

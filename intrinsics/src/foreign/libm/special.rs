@@ -104,6 +104,13 @@ pub(super) fn ln_gamma<T: Float>(x: T) -> T {
     }
 }
 
+/// [`ln_gamma`], and the sign of Γ(x). At a negative pole that is 1.
+#[device]
+pub(super) fn ln_gamma_and_sign<T: Float>(x: T) -> (T, i32) {
+    let is_negative = T::is_sign_negative(x) && (x == T::ZERO || sin_pi(x) < T::ZERO);
+    (ln_gamma(x), if is_negative { -1 } else { 1 })
+}
+
 /// Γ(x), reflected as [`ln_gamma`] is.
 #[device]
 pub(super) fn gamma<T: Float>(x: T) -> T {
