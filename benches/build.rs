@@ -28,14 +28,13 @@ const LENGTHS: [usize; 2] = [200, 2000];
 const HEADER: &str = "#![allow(unused)]
 use spirl::prelude::*;
 
-type Real = f32;
-type Size = usize;
-
 #[device]
 pub fn blend(a: f32, b: f32) -> f32 {
     a * 0.5 + b
 }
 ";
+
+const ALIASES: &str = "pub type Real = f32; pub type Size = usize;";
 
 /// A kernel of 25 lines, in which `@` stands for its number.
 const KERNEL: &str = "
@@ -94,13 +93,22 @@ x[0] = a;
     )
 }
 
-/// The program with its types behind aliases, so that the macros know no more of them than they do
-/// in generic code.
-fn with_aliases(program: &str) -> String {
-    program
+/// The program with its types behind aliases, which these `items` bring into scope.
+fn respelled(program: &str, items: &str) -> String {
+    let program = program
         .replace("[f32]", "[Real]")
         .replace(": f32", ": Real")
-        .replace(": usize", ": Size")
+        .replace(": usize", ": Size");
+    format!("{program}{items}\n")
+}
+
+fn with_aliases(program: &str) -> String {
+    respelled(program, ALIASES)
+}
+
+/// The macros do not follow imports, so they know no more of these types than in generic code.
+fn with_hidden_types(program: &str) -> String {
+    respelled(program, &format!("use types::*; mod types {{ {ALIASES} }}"))
 }
 
 fn without_spirl(program: &str) -> String {
@@ -204,16 +212,16 @@ fn many_kernels(user: &Crate, verbs: &[&str]) -> Result<()> {
     let program = |count| format!("{HEADER}{}", repeated(KERNEL, count));
     let spelled = program(KERNELS);
     let aliased = with_aliases(&spelled);
+    let hidden = with_hidden_types(&spelled);
     let functions = KERNELS * PLAIN_SCALE;
     let plain = without_spirl(&program(functions));
-    println!(
-        "| {KERNELS} kernels of 25 lines | Seconds | With aliases | {functions} in plain Rust |"
-    );
-    println!("|---|---|---|---|");
+    let columns = format!("With aliases | With hidden types | {functions} in plain Rust");
+    println!("| {KERNELS} kernels of 25 lines | Seconds | {columns} |");
+    println!("|---|---|---|---|---|");
     for verb in verbs {
         for edit in Edit::ALL {
             let mut row = format!("| {} |", edit.label(verb));
-            for program in [&spelled, &aliased, &plain] {
+            for program in [&spelled, &aliased, &hidden, &plain] {
                 row += &format!(" {:.2} |", edit.time(user, verb, program)?);
             }
             println!("{row}");
@@ -225,11 +233,11 @@ fn many_kernels(user: &Crate, verbs: &[&str]) -> Result<()> {
 fn long_functions(user: &Crate) -> Result<()> {
     let [few, many] = LENGTHS;
     let columns = format!("{few} statements | {many} | Ratio");
-    println!("| `cargo build` of one function | {columns} | With aliases: {columns} |");
+    println!("| `cargo build` of one function | {columns} | With hidden types: {columns} |");
     println!("|---|---|---|---|---|---|---|");
     for (kind, statement) in STATEMENTS {
         let mut row = format!("| {kind} |");
-        for respell in [str::to_string, with_aliases] {
+        for respell in [str::to_string, with_hidden_types] {
             let program = |length| respell(&long_function(statement, length));
             let short = user.time("build", "", &program(few), SAMPLES)?;
             let long = user.time("build", "", &program(many), 1)?;

@@ -78,6 +78,15 @@ pub fn stub(ty: &Type, generics: &Generics, private: &TokenStream) -> Option<Tok
     Some(quote!(|#(_: #inputs),*| #output { #private::witness::never() }))
 }
 
+/// Whether `ty` is the only type parameter, and has just the bound that is named `bound`.
+pub fn has_sole_bound(ty: &Type, generics: &Generics, bound: &str) -> bool {
+    let Some(name) = bare_name(ty).filter(|_| generics.type_params().count() == 1) else {
+        return false;
+    };
+    matches!(bounds_of(name, generics)[..], [TypeParamBound::Trait(only)]
+        if only.path.segments.last().is_some_and(|last| last.ident == bound))
+}
+
 /// Whether there is a type parameter that is not a closure.
 pub fn has_data_parameter(generics: &Generics) -> bool {
     let mut params = generics.type_params();

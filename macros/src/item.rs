@@ -9,7 +9,7 @@ use syn::{
 };
 
 use crate::{
-    body, generics,
+    body, gather, generics,
     identity::{self, Home, ImplHeader},
     intrinsic::{self, Marker},
     options::Options,
@@ -78,6 +78,9 @@ fn impl_members(
             Some(header) => Home::Impl(header),
             None => Home::Inherent(&method.vis),
         };
+        let implemented = item.trait_.as_ref().map(|(_, path, _)| path);
+        let wrapped =
+            implemented.and_then(|path| gather::wrap(path, &mut method.sig, &options.private()));
         function(
             options,
             &mut method.attrs,
@@ -85,6 +88,9 @@ fn impl_members(
             &mut method.block,
             &home,
         )?;
+        if let Some(wrapped) = wrapped {
+            wrapped.finish(method);
+        }
     }
     Ok(())
 }

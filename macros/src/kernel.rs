@@ -334,7 +334,7 @@ impl Kernel {
                     subgroup_size: #subgroup_size,
                     fast_math: #fast_math,
                     native: #native,
-                    parameters: || ::std::vec![#(#reflection),*],
+                    parameters: || ::std::vec::Vec::from([#(#reflection),*]),
                     is_comptime: &[#(#is_comptime),*],
                     comptime: #words,
                     functions: ::std::vec![#(#functions),*],

@@ -8,6 +8,7 @@ mod body;
 mod closure;
 mod derive;
 mod foreign;
+mod gather;
 mod generics;
 mod identity;
 mod intrinsic;

@@ -17,7 +17,7 @@ impl LeftOut {
     pub const ALL: &[Self] = &[
         Self {
             owners: "Iterators",
-            names: "collect partition unzip",
+            names: "partition unzip",
             why: "a device has no heap to collect into; fill an array, with `array::from_fn` or a \
                   loop",
         },

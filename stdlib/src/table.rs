@@ -807,6 +807,7 @@ macro_rules! table {
                     Scan = scan(A, B);
                     Sum = sum();
                     Product = product();
+                    Collect = collect();
                     Count = count();
                     Last = last();
                     Min = min();
@@ -897,6 +898,16 @@ macro_rules! table {
                         [T] slice::ChunksExactMut<'_, T>,
                         [T] slice::RChunksExactMut<'_, T>
                     ];
+                }
+            }
+
+            /// Arrays and slices, where generic code asks for a slice.
+            View(ViewFn) {
+                trait [AsRef<Output>] (&self) {
+                    AsRef = as_ref();
+                }
+                trait [AsMut<Output>] (&mut self) mirror ViewMirror<T> {
+                    AsMut = as_mut();
                 }
             }
 

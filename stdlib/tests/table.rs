@@ -56,7 +56,9 @@ such as `peekable`, `cycle` or `flatten`, they visit each item.
 |---|---|
 | `expect`, `expect_err` | The message is a string literal, which the fault does not show |
 | `from`, `into`, `try_from`, `try_into` | Between the types above, or through your own `#[device]` impl of `From` or `TryFrom` |
-| `sum`, `product` | On scalars other than `f16` and `bf16`, on `Wrapping` and `Saturating`, and on `Option`s and `Result`s of those |
+| `sum`, `product` | On scalars other than `f16` and `bf16`, on `Wrapping` and `Saturating`, and on `Option`s and `Result`s of those. Or through your own `#[device]` impl of `Sum` or `Product` |
+| `collect` | Through your own `#[device]` impl of `FromIterator` |
+| `AsRef`, `AsMut` | The result is a slice |
 | `sort`, `binary_search`, `min`, `max` and others that need `Ord` | A struct or an enum among the elements or the keys derives `PartialOrd`, or has a `#[device]` impl of it. A device orders it by that, with which `Ord` must agree |
 | `cloned`, `fill`, `repeat`, `cycle`, `clone_from_slice` | `Clone` is derived, for the type and for each of its fields |
 | `clone` | The same, or through your own `#[device]` impl |

@@ -11,6 +11,7 @@ mod conversions;
 mod coverage;
 mod data;
 mod fallible;
+mod gathering;
 mod implicit;
 mod integers;
 mod iterators;

@@ -58,9 +58,16 @@ macro_rules! both_ways {
 type Integer = u32;
 type Real = f32;
 
+/// The macros do not look inside modules for aliases.
+mod hidden {
+    pub type Whole = u32;
+    pub type Single = f32;
+}
+
 both_ways! {
     spelled_out: u32, f32;
     behind_aliases: Integer, Real;
+    behind_hidden_aliases: hidden::Whole, hidden::Single;
 }
 
 #[derive(DeviceType, Clone, Copy)]
@@ -166,6 +173,7 @@ agree_on_samples!(
     literals,
     spelled_out,
     behind_aliases,
+    behind_hidden_aliases,
     a_number_beside_a_users_type,
     names_that_are_hidden,
     across_parts,

@@ -42,11 +42,14 @@
 //! | [`foreign`] | The functions and the types of other crates |
 //! | `methods`, [`mirrors`] | Whether a call is std's, and which row of [`stdlib`] it is |
 //! | `defaults` | The default values that std's functions ask for |
+//! | [`gather`] | A user's `Sum` and its like, and the calls of std that run them |
+//! | [`constructor`] | A constructor that is passed as a function |
 //! | [`names`], `captures` | Checks of what the macros had to guess from spelling |
 //! | `device_type`, `types` | Describing, encoding and making placeholders of Rust types |
 
 mod callee;
 mod captures;
+pub mod constructor;
 mod decode;
 mod defaults;
 mod device_type;
@@ -54,6 +57,7 @@ mod entry;
 pub mod foreign;
 mod frames;
 mod function;
+pub mod gather;
 pub mod identity;
 pub mod image;
 pub mod intrinsic;
@@ -93,17 +97,34 @@ macro_rules! with_runtime {
     ($($item:tt)*) => {};
 }
 
-/// The traits that probes have in scope.
-pub mod probe_traits {
+/// The names that a rewritten body has in scope. rustc takes longer over an import of each than
+/// over one glob.
+#[doc(hidden)]
+pub mod body_names {
+    pub use crate::witness::{
+        Borrowed as __Borrowed, Group as __Group, Slot as __Slot, Spare as __Spare, Wrap as __Wrap,
+    };
+}
+
+/// Like [`body_names`], for the further names and the traits of the probes.
+#[doc(hidden)]
+pub mod probe_names {
+    pub use core::option::Option::Some as __Some;
+
     pub use crate::{
+        Encoded as __Encoded, answer as __answer,
         defaults::Defaulted as _,
         identity::Fallback as _,
+        identity::item as __item_of,
+        lookup::Findings as __Findings,
         lookup::{
             BehindUnique as _, Compounded as _, Indexed as _, InnerUnique as _, Judged as _,
             Known as _, NotInherent as _, Peeled as _, Planned as _, SizedSlot as _,
         },
         print::{NoFormat as _, NoReference as _},
         trials::Unseen as _,
+        trials::{End::Caller as __Caller, Seen as __Seen},
         witness::Writable as _,
+        witness::refuse as __refuse,
     };
 }

@@ -75,7 +75,7 @@ impl<T: StdInherent<NAME, N> + ?Sized, const NAME: u64, const N: usize> StdInher
 pub trait TakenAsIs<const NAME: u64, const ARGUMENTS: usize, Output> {}
 
 /// Holds where a method of one of std's traits borrows a receiver of this type.
-pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize> {}
+pub trait TakenBorrowed<const NAME: u64, const ARGUMENTS: usize, Output> {}
 
 /// Defines a trait with an impl for each rung. `(&&..&value).method()`, with a `&` for each rung,
 /// finds the first that applies. A rung is `[generics] type => answer's type = answer;`, and can
@@ -372,7 +372,7 @@ ladder! { Planned::plan_repeats:
         => Plan<TAKEN_AS_IS, R, R, R, R>
         = Plan::NEW;
     [
-        R: TakenBorrowed<K, N> + ?Sized + 'a, T: ?Sized, O,
+        R: TakenBorrowed<K, N, O> + ?Sized + 'a, T: ?Sized, O,
         const K: u64, const N: usize, const S: bool
     ]
         &&&&&&&&&&&Call<R, T, O, K, N, S>
@@ -417,7 +417,7 @@ ladder! { Planned::plan_repeats:
         &&&Call<R, T, O, K, N, S>
         => Plan<TAKEN_AS_IS, R, R, R, R, T>
         = Plan::NEW;
-    [R: ?Sized, T: TakenBorrowed<K, N>, O, const K: u64, const N: usize, const S: bool]
+    [R: ?Sized, T: TakenBorrowed<K, N, O>, O, const K: u64, const N: usize, const S: bool]
         &&Call<R, T, O, K, N, S>
         => Plan<TAKEN_BORROWED, R, T, R, R, T>
         = Plan::NEW;

@@ -27,6 +27,8 @@ pub enum StdCallee {
     Binary(BinaryOp),
     /// `PartialEq::eq`, `PartialOrd::lt` or their like, called by its path.
     Compare(Comparison),
+    /// The constructor of the result's variant with this index, which is passed as a function.
+    Constructor(usize),
     /// A function with this name and no row. It is refused only if the lowering reaches it.
     Unsupported(&'static str),
 }
@@ -162,7 +164,7 @@ fn trait_families(ty: &Type) -> &'static [Family] {
     const ORDERED_SOURCES: &[Family] = &[Family::IntoIterator, Family::Order];
     match ty.peeled() {
         Type::Scalar(_) => &[Family::Order],
-        Type::Slice(_) | Type::Array(..) => ORDERED_SOURCES,
+        Type::Slice(_) | Type::Array(..) => &[Family::IntoIterator, Family::Order, Family::View],
         Type::Iterator => ITERATORS,
         Type::Adt(adt) => match adt.std_type() {
             Some(
@@ -210,6 +212,13 @@ impl Lookup {
         let mut rows = families.iter().filter_map(|family| family.find(name));
         let row = rows.find(|row| row.arity == arguments)?;
         self.reaches_trait(row).then_some(row.function)
+    }
+
+    /// Whether the call is sure to reach `AsRef::as_ref` or `AsMut::as_mut`.
+    pub(crate) fn reaches_view(&self, name: &str) -> bool {
+        Family::View
+            .find(name)
+            .is_some_and(|row| self.reaches_trait(row))
     }
 
     /// `clone`, `into` or `try_into`, if the call is sure to reach that.

@@ -34,6 +34,16 @@ trait TryInto<Output> {}
 
 impl<T: convert::TryInto<U>, U> TryInto<Result<U, T::Error>> for T {}
 
+/// std's `AsRef`, likewise, where that result is a slice.
+trait AsRef<Output> {}
+
+impl<T: convert::AsRef<[E]> + ?Sized, E> AsRef<&[E]> for T {}
+
+/// Like [`AsRef`].
+trait AsMut<Output> {}
+
+impl<T: convert::AsMut<[E]> + ?Sized, E> AsMut<&mut [E]> for T {}
+
 /// A mirror's copy of one row. A row without generics of its own takes arguments of any type.
 macro_rules! mirror_method {
     ($name:ident ($($argument:ident),*)) => {
@@ -102,11 +112,15 @@ macro_rules! applies {
             T: $bound + ?Sized,
         {
         }
-        impl<T: $bound> TakenBorrowed<{ key(stringify!($name)) }, $arity> for T {}
+        impl<T: $bound, Output> TakenBorrowed<{ key(stringify!($name)) }, $arity, Output> for T {}
     };
     (trait [$bound:path] (&mut self) $name:ident $arity:tt) => {
-        impl<T: $bound, Output> TakenAsIs<{ key(stringify!($name)) }, $arity, Output> for &mut T {}
-        impl<T: $bound> TakenBorrowed<{ key(stringify!($name)) }, $arity> for T {}
+        impl<T, Output> TakenAsIs<{ key(stringify!($name)) }, $arity, Output> for &mut T
+        where
+            T: $bound + ?Sized,
+        {
+        }
+        impl<T: $bound, Output> TakenBorrowed<{ key(stringify!($name)) }, $arity, Output> for T {}
     };
     // A function with no receiver is called by its path, which nothing can take over.
     ($kind:ident $subject:tt () $name:ident $arity:tt) => {};
@@ -149,6 +163,7 @@ pub mod outer;
 impl<I: Iterator> IteratorMirror<I::Item> for &I {}
 impl<I: Iterator> BackMirror<I::Item> for &I {}
 impl<T: ?Sized> CloneMirror for &mut T {}
+impl<T: convert::AsMut<[E]> + ?Sized, E> ViewMirror<E> for &T {}
 
 // No method can take a slice by value, so the search in `bytes[..4].try_into()` starts at `&[T]`.
 impl<T, Output> TakenAsIs<{ key("try_into") }, 0, Output> for [T] {}

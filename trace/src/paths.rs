@@ -84,7 +84,7 @@ pub(crate) fn std_name(path: &'static str) -> &'static str {
     }
 }
 
-fn without_generics(path: &str) -> String {
+pub(crate) fn without_generics(path: &str) -> String {
     let mut plain = String::new();
     let mut depth = 0;
     for character in path.chars() {

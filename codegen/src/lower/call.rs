@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use spirl_trace::{
-    Instance, Portable, Scalar, Site, StdCallee,
+    Adt, Instance, Portable, Scalar, Site, StdCallee, Type,
     lookup::leads::Lead,
     stdlib::StdFn,
     tree::{self, Expr, Pattern},
@@ -142,6 +142,7 @@ impl<'b> Lowerer<'b> {
         receiver: &'static Expr,
         arguments: &'static [Expr],
     ) -> Flow<Value<'b>> {
+        let gatherer = self.frame().instance.gatherer(site);
         let (derefs, site) = split(self.site(site));
         let receiver = |this: &mut Self, is_written| {
             let is_written = derefs.first().map_or(is_written, |it| writes_receiver(it));
@@ -160,6 +161,12 @@ impl<'b> Lowerer<'b> {
                 ref output,
             } => {
                 let mut receiver = receiver(self, method.row().writes_receiver())?;
+                if let Some(gatherer) = gatherer
+                    && let Type::Adt(adt) = output
+                    && !adt.derives.contains(&Adt::SUMS_BY_FIELD)
+                {
+                    return self.gather(gatherer, receiver, adt);
+                }
                 if !arguments.is_empty() {
                     receiver = self.evaluate_receiver(method, receiver)?;
                 }

@@ -110,8 +110,11 @@ impl<'b> Lowerer<'b> {
     /// The value of a constant of the current function.
     pub fn constant(&mut self, site: tree::Site) -> Flow<Value<'b>> {
         let site = self.site(site);
-        let Site::Constant { ty, words } = site else {
-            return self.broken("the site of a constant");
+        let (ty, words) = match site {
+            Site::Constant { ty, words } => (ty, words),
+            // The macro cannot tell a constructor from a constant.
+            Site::Std { .. } => return Ok(Value::function(site)),
+            _ => return self.broken("the site of a constant"),
         };
         if let Some(known) = self.constants.get(&std::ptr::from_ref(site)) {
             return Ok(known.clone());

@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use spirl_trace::{
     Adt, Instance, Site, Type,
+    gather::Gatherer,
     lookup::leads::{Implicit, Lead},
-    stdlib::{StdFn, StdType, Takes},
+    stdlib::{IntoIteratorFn, StdFn, StdType, Takes},
     tree::{self, Expr},
 };
 
@@ -74,7 +75,11 @@ impl<'b> Lowerer<'b> {
                 adt.name
             ));
         };
-        // The tracer has not followed this call, and so has not looked for a cycle through it.
+        self.unless_running(instance)
+    }
+
+    /// Refuses recursion through a call that the tracer has not followed.
+    fn unless_running(&self, instance: &'static Instance) -> Flow<&'static Instance> {
         let mut frames = self.frames.iter();
         if frames.any(|frame| std::ptr::eq(frame.instance, instance)) {
             return self.refuse(format!(
@@ -97,6 +102,28 @@ impl<'b> Lowerer<'b> {
         }
     }
 
+    /// `sum`, `product` or `collect`, whose result is of a user's type.
+    pub fn gather(
+        &mut self,
+        gatherer: Gatherer,
+        receiver: Place<'b>,
+        output: &Adt,
+    ) -> Flow<Value<'b>> {
+        let function = match gatherer.follow() {
+            Ok(Some(instance)) => self.unless_running(instance)?,
+            Ok(None) => {
+                return self.refuse(format!(
+                    "`{}` for `{}` is not device code: add `#[device]` to that `impl`",
+                    gatherer.trait_name, output.name
+                ));
+            }
+            Err(error) => return self.fail(CompileError::from(error).called_from(self.trail())),
+        };
+        let into_iter = StdFn::IntoIterator(IntoIteratorFn::IntoIter);
+        let items = self.call_std_method(into_iter, receiver, &[], &Type::Iterator)?;
+        self.inline(function, vec![items])
+    }
+
     /// Calls a method that takes only `self`, `&self` or `&mut self`.
     pub fn call_on(&mut self, method: &'static Instance, receiver: Place<'b>) -> Flow<Value<'b>> {
         let receiver = self.adjust(receiver, &method.params[0])?;
@@ -109,6 +136,8 @@ impl<'b> Lowerer<'b> {
             Type::Adt(adt) if adt.is_derived() => {
                 self.converted_source(source, &adt, &[ty.held()])?
             }
+            // The wrapper round a gatherer's parameter hides what that is.
+            Type::Iterator => return self.iterator_cell(source),
             _ => source,
         };
         // A `for` calls only `next`, whatever else the iterator overrides.

@@ -91,9 +91,15 @@ fn specialise(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 }
 
 /// Makes each matrix native, several native ones, or plain arithmetic.
-fn lower_matrices(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Option<MatrixPath>> {
+fn lower_matrices(
+    kernel: &mut Kernel,
+    facts: &Facts,
+    target: &Target,
+) -> Result<Option<MatrixPath>> {
     let path = step(kernel, "matrices", |kernel| matrices::run(kernel, target))?;
-    let path = path.max(step(kernel, "tiles", |kernel| tiles::run(kernel, facts, target))?);
+    let path = path.max(step(kernel, "tiles", |kernel| {
+        tiles::run(kernel, facts, target)
+    })?);
     if path.is_some() {
         step(kernel, "xmx", |kernel| xmx::run(kernel, target))?;
     }

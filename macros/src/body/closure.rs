@@ -19,7 +19,7 @@ use super::{
     Body, Tree, Untied, hidden,
     method::may_be,
     number, slots,
-    syntax::{bare, is_upper, last_name},
+    syntax::{bare, is_all_caps, is_upper, last_name},
     tracer,
 };
 
@@ -41,6 +41,18 @@ pub struct Arguments {
     pub has_closure: bool,
     /// Whether any may be passed as another type: see `pipeline.rs`.
     pub has_stand_in: bool,
+}
+
+/// The functions of std whose last argument may well be a constructor.
+const MAPPINGS: [&str; 5] = ["map", "map_err", "map_or", "map_or_else", "from_fn"];
+
+/// The path that an expression is, if it is written as a struct or a variant is.
+fn capitalised(expr: &Expr) -> Option<&ExprPath> {
+    let Expr::Path(path) = bare(expr) else {
+        return None;
+    };
+    let name = last_name(&path.path);
+    (is_upper(name) && !is_all_caps(name)).then_some(path)
 }
 
 /// Whether this is `Some`, `Ok` or `Err`. Syntax cannot tell any other constructor, passed as a
@@ -65,7 +77,9 @@ impl Body {
     ) -> Arguments {
         let extends_temporaries = std::mem::take(&mut self.extends_temporaries);
         let mut arguments = Arguments::default();
-        for expr in exprs {
+        let is_mapping = MAPPINGS.iter().any(|name| callee == name);
+        let count = exprs.len();
+        for (position, expr) in (1..).zip(exprs) {
             if is_known_constructor(expr) {
                 let payload = hidden("payload");
                 *expr = parse_quote!(|#payload| #expr(#payload));
@@ -74,6 +88,14 @@ impl Body {
                 arguments.has_closure = true;
                 arguments.trees.push(callable.tree);
                 callable.stub
+            } else if is_mapping
+                && position == count
+                && self.local(expr).is_none()
+                && let Some(path) = capitalised(expr).cloned()
+            {
+                let Callable { tree, stub } = self.constructor_or_value(expr, &path);
+                arguments.trees.push(tree);
+                stub
             } else {
                 // std's functions are not run, and their results hold their arguments' types.
                 let needs_stand_in = self.is_pipeline(expr) && !may_be(callee, |_| true);
@@ -162,6 +184,27 @@ impl Body {
         Callable {
             tree: self.node(span, tree!(Function(site))),
             stub,
+        }
+    }
+
+    /// A name that is a constructor or else a constant. `trace/src/constructor.rs` finds out which.
+    fn constructor_or_value(&mut self, expr: &mut Expr, path: &ExprPath) -> Callable {
+        let outline = self.outline(expr);
+        let span = outline.ends.first;
+        let index = self.wrap(expr, outline, quote!());
+        self.slots[index as usize].span = None;
+
+        let slot = self.slot(index);
+        let private = &self.private;
+        let value = quote!(#private::constructor::Capitalised(#slot, #path));
+        let import = quote!(use #private::constructor::Constructor as _;);
+        let tracer = tracer();
+        let site = self.new_site(span, tree!(Other));
+        self.probe(quote_spanned!(span=> { #import #value.fill_site(#tracer, #site); }));
+        let field = number(1);
+        Callable {
+            tree: self.node(span, tree!(Constant(site))),
+            stub: quote!(__Wrap(#slot, #path).#field),
         }
     }
 

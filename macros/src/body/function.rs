@@ -99,10 +99,7 @@ pub fn rewrite(
         #(#items)*
         #after_items
         #[allow(unused_imports)]
-        use #private::witness::{
-            Borrowed as __Borrowed, Group as __Group, Slot as __Slot, Spare as __Spare,
-            Wrap as __Wrap,
-        };
+        use #private::body_names::*;
         #declare_groups
         #open_slots
         if !#private::tracing() #real_body else { #answer }
@@ -341,13 +338,9 @@ impl Body {
             #[allow(warnings, overflowing_literals)]
             #[allow(clippy::all, clippy::pedantic, clippy::restriction)]
             {
-                use ::core::option::Option::Some as __Some;
-                use #private::{
-                    Encoded as __Encoded, answer as #answer, host_function as __twin,
-                    identity::item as __item_of, lookup::Findings as __Findings, probe_traits::*,
-                    trials::{End::Caller as __Caller, Seen as __Seen},
-                    witness::{Unresolved::Function as __twin, refuse as __refuse},
-                };
+                use #private::probe_names::*;
+                use #private::host_function as __twin;
+                use #private::witness::Unresolved::Function as __twin;
                 static __TREE: __Encoded = #encoded;
                 #show_operands
                 #call

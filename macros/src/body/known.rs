@@ -8,6 +8,8 @@
 //! last two go by spelling, so each is an *assumption*, which the tracer checks against the true
 //! type (`trace/src/settled.rs`). The rest follows by the rules of the language.
 
+mod aliases;
+
 use proc_macro2::{Ident, Span};
 use spirl_stdlib::{Family, MathsFn, Row, StdFn, Takes};
 use syn::{Expr, ExprField, ExprMethodCall, ExprPath, Lit, Member, Pat, Type, UnOp};
@@ -50,8 +52,13 @@ pub enum Number {
 }
 
 impl Number {
+    /// The kind that a type of this name is spelled as.
     fn named(name: &Ident) -> Option<Self> {
-        match name.to_string().as_str() {
+        Self::primitive(&name.to_string()).or_else(|| aliases::find(name))
+    }
+
+    fn primitive(name: &str) -> Option<Self> {
+        match name {
             "f32" | "f64" => Some(Self::Float),
             "u8" | "u16" | "u32" | "u64" | "u128" | "usize" | "i8" | "i16" | "i32" | "i64"
             | "i128" | "isize" => Some(Self::Integer),

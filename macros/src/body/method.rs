@@ -152,6 +152,7 @@ impl Body {
         let probe = self.as_unsafe_as_the_source(probe);
         self.probe(quote!(#probe;));
         self.probe_default(&method, slot);
+        self.probe_gatherer(&method, site, receiver.slot, slot);
 
         if let Some(mention) = mention.and_then(|index| self.captures.mentions.get_mut(index)) {
             mention.method = Some(site);

@@ -106,7 +106,14 @@ impl Method {
         // `try_into` gives its own.
         let is_conversion = self.lookup.candidate == Candidate::TakenAsIs
             && converts(name, callee, &self.receiver, &self.result);
-        let is_from_std = is_conversion && answer.is_from_std();
+        // std's `as_ref` on a reference calls that of the referent.
+        let is_forwarded = self.lookup.reaches_view(name)
+            && answer.is_from_std()
+            && callee.function.name == name
+            && matches!(callee.identity, Identity::Impl { .. })
+            && callee.operands[0].referent() == self.receiver.referent()
+            && callee.result.is(&self.result);
+        let is_from_std = is_forwarded || (is_conversion && answer.is_from_std());
         let is_namesake = callee.function.name == name
             && callee.operands.len() == self.arguments + 1
             && target
@@ -117,6 +124,6 @@ impl Method {
         self.can_find(name, callee, target)
             && (is_from_this_line || is_from_std)
             && self.passes_trials
-            && (is_conversion || is_namesake)
+            && (is_conversion || is_forwarded || is_namesake)
     }
 }

@@ -71,6 +71,7 @@ impl Callee {
             leads: Vec::new(),
             bound: Vec::new(),
             defaults: Vec::new(),
+            gatherers: Vec::new(),
         }
     }
 }

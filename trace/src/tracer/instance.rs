@@ -8,6 +8,7 @@ use crate::{
     StdCallee, Type,
     callee::{Dereferenced, Operand},
     defaults::DefaultValue,
+    gather::Gatherer,
     identity::Identity,
     lookup::leads::Lead,
     tree::{self, Function},
@@ -37,6 +38,7 @@ pub struct Instance {
     pub(crate) operands: Vec<Operand>,
     pub(crate) result: Operand,
     pub(crate) defaults: Vec<DefaultValue>,
+    pub(crate) gatherers: Vec<(tree::Site, Gatherer)>,
 }
 
 impl Instance {

@@ -141,6 +141,11 @@ impl<'b> Lowerer<'b> {
             // These run it to its end.
             IteratorFn::Sum => self.total(Total::Sum, call),
             IteratorFn::Product => self.total(Total::Product, call),
+            // A user's `FromIterator` has been called in its place.
+            IteratorFn::Collect => self.refuse(
+                "device code can call `collect` only as a method, and only for a type with a \
+                 `#[device] impl FromIterator`; fill an array with `array::from_fn` or a loop",
+            ),
             IteratorFn::Min => self.best_item(Min, Natural, call),
             IteratorFn::Max => self.best_item(Max, Natural, call),
             IteratorFn::MinBy => self.best_item(Min, By(&arguments[0]), call),
@@ -393,7 +398,8 @@ impl<'b> Lowerer<'b> {
         };
         let &Type::Scalar(ty) = unwrapped(number) else {
             return self.refuse(format!(
-                "`{}` works on numbers; for this type, write a `fold`",
+                "`{}` works on numbers, on `Option`s and `Result`s of them, and as a method on a \
+                 type of your own; here, write a `fold`",
                 call.name
             ));
         };

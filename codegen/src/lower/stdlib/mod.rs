@@ -39,7 +39,7 @@ pub use arithmetic::{Arithmetic, OnOverflow};
 pub use iterator::{Adapter, End};
 use spirl_trace::{
     Scalar, StdCallee, Type,
-    stdlib::{BoolFn, IntoIteratorFn, LeftOut, SliceOfFn, StdFn, StdType, Takes},
+    stdlib::{ArrayFn, BoolFn, IntoIteratorFn, LeftOut, SliceOfFn, StdFn, StdType, Takes, ViewFn},
 };
 
 use super::{
@@ -85,6 +85,12 @@ impl<'b> Lowerer<'b> {
                 let left = Place::frozen(arguments[0].clone());
                 let right = Place::frozen(arguments[1].clone());
                 return self.compare(comparison, left, right).map(Value::bool);
+            }
+            StdCallee::Constructor(variant) => {
+                let Type::Adt(adt) = output else {
+                    return self.broken("a struct or an enum");
+                };
+                return Ok(self.construct(adt, variant, arguments.to_vec()));
             }
             StdCallee::Unsupported(name) => return self.unsupported_path(name, arguments, output),
         };
@@ -142,6 +148,7 @@ impl<'b> Lowerer<'b> {
             StdFn::Ordering(method) => self.ordering_method(method, call),
             StdFn::Slice(method) => self.slice_method(method, call),
             StdFn::Array(method) => self.array_method(method, call),
+            StdFn::View(ViewFn::AsRef | ViewFn::AsMut) => self.array_method(ArrayFn::AsSlice, call),
             StdFn::Option(method) => self.option_method(method, call),
             StdFn::Result(method) => self.result_method(method, call),
             StdFn::ControlFlow(method) => self.control_flow_method(method, call),

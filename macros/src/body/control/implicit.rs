@@ -1,8 +1,8 @@
 //! The probes of calls that the source does not spell out: those of `for`, of `?`, and of a user's
 //! iterator or `Deref`. `trace/src/lookup/leads.rs` explains them.
 
-use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
 use spirl_stdlib::StdFn;
 use syn::{Expr, ExprMethodCall, ExprTry, Path, PathArguments, parse_quote};
 
@@ -10,6 +10,9 @@ use crate::body::{Body, Tree, method::may_be, slots, syntax::first_span, tracer}
 
 /// The methods of iterators whose argument is something to iterate over.
 const TAKE_SOURCES: [&str; 2] = ["chain", "zip"];
+
+/// The methods of iterators that hand the iterator to a function of their result's type.
+const GATHER: [&str; 3] = ["sum", "product", "collect"];
 
 /// In the statement `Err(error)?;`, nothing decides the type of the `Ok`. rustc would choose `!`,
 /// which cannot be made a device type, so this chooses `()`.
@@ -62,6 +65,21 @@ impl Body {
             let leads = self.iteration(operand);
             self.probe(quote!(#tracer.leads(#leads);));
         }
+    }
+
+    /// After the probe of what may be `sum`, `product` or `collect`, asks for the impl that it runs.
+    pub fn probe_gatherer(&mut self, method: &Ident, site: u32, receiver: u32, result: u32) {
+        if !GATHER.iter().any(|name| method == name) {
+            return;
+        }
+        let tracer = tracer();
+        let private = &self.private;
+        let question = format_ident!("gatherer_of_{method}", span = Span::call_site());
+        let [receiver, result] = [receiver, result].map(slots::witness);
+        self.probe(quote!(#tracer.offer_gatherer(#site, {
+            use #private::gather::NotGathering as _;
+            #private::gather::Gathering(#receiver, #result).#question()
+        });));
     }
 
     /// Asks whether the struct that has been constructed in `slot` has a `Deref`.
