@@ -47,6 +47,11 @@ impl Driver {
         self == Self::Lavapipe
             && mesa_major_version(info).is_some_and(|major| major < Self::FIRST_SOUND_LAVAPIPE)
     }
+
+    /// Whether destroying a device may never return. `runtime/src/vulkan/spares.rs` explains.
+    pub fn may_deadlock_in_destroying(self) -> bool {
+        self == Self::Nvidia
+    }
 }
 
 fn mesa_major_version(info: &str) -> Option<u32> {

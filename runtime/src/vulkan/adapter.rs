@@ -33,6 +33,8 @@ pub struct Adapter {
     /// The types of memory that serve when the device's own is full.
     pub overflow_types: Vec<u32>,
     pub cache_owner: Owner,
+    /// Whether a dropped device joins the [`spares`](super::spares).
+    pub keeps_devices: bool,
     rank: Rank,
 }
 
@@ -170,6 +172,9 @@ pub unsafe fn examine(
         pins_subgroups: pins_subgroups(&features, &properties),
         overflow_types,
         cache_owner: Owner::of(&core),
+        // The validation layer reports leaks only when a device is destroyed.
+        keeps_devices: driver::identify(&properties.v12).may_deadlock_in_destroying()
+            && !instance.is_validating(),
         features,
         rank,
     })

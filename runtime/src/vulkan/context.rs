@@ -10,8 +10,8 @@ use gpu_allocator::vulkan::AllocatorCreateDesc;
 use super::adapter::Adapter;
 use super::allocator::Allocator;
 use super::cache::{Folder, Owner};
-use super::failed;
 use super::instance::{Instance, lifetimes};
+use super::{failed, spares};
 use crate::{Error, Result, lock};
 
 pub struct Context {
@@ -39,11 +39,21 @@ pub struct Context {
     pub injected: Mutex<Option<vk::Result>>,
 }
 
-/// A `VkDevice`, which is destroyed as this drops unless an application has lent it.
+/// A `VkDevice`.
 pub struct Logical {
     raw: ash::Device,
     pub instance: Arc<Instance>,
-    is_lent: bool,
+    fate: Fate,
+}
+
+/// What becomes of a `VkDevice` that spirl has done with.
+#[derive(Clone, Copy)]
+enum Fate {
+    Destroyed,
+    /// It joins the [`spares`] of this physical device.
+    Kept(vk::PhysicalDevice),
+    /// It is an application's.
+    Lent,
 }
 
 impl Context {
@@ -60,7 +70,14 @@ impl Context {
     ) -> Result<Self> {
         let info = &adapter.info;
         let is_lent = lent.is_some();
-        let raw = match lent {
+        let (fate, existing) = match lent {
+            Some(_) => (Fate::Lent, lent),
+            None if adapter.keeps_devices => {
+                (Fate::Kept(adapter.physical), spares::take(adapter.physical))
+            }
+            None => (Fate::Destroyed, None),
+        };
+        let raw = match existing {
             Some(device) => Ok(device),
             None => {
                 let features = &adapter.features;
@@ -78,7 +95,7 @@ impl Context {
         let device = Logical {
             raw,
             instance,
-            is_lent,
+            fate,
         };
         let library = gpu_allocator::vulkan::Allocator::new(&AllocatorCreateDesc {
             instance: device.instance.raw.clone(),
@@ -158,10 +175,17 @@ impl Deref for Logical {
 
 impl Drop for Logical {
     fn drop(&mut self) {
-        if !self.is_lent {
-            let _alone = lifetimes();
-            // SAFETY: each object of the device held the context, so all are gone.
-            unsafe { self.raw.destroy_device(None) }
+        match self.fate {
+            Fate::Lent => {}
+            // SAFETY: no other thread has its queue. This fails if the device is lost.
+            Fate::Kept(physical) if unsafe { self.raw.device_wait_idle() }.is_ok() => {
+                spares::keep(physical, self.raw.clone());
+            }
+            Fate::Kept(_) | Fate::Destroyed => {
+                let _alone = lifetimes();
+                // SAFETY: each object of the device held the context, so all are gone.
+                unsafe { self.raw.destroy_device(None) }
+            }
         }
     }
 }

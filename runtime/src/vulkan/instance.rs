@@ -134,6 +134,10 @@ impl Instance {
         }
     }
 
+    pub fn is_validating(&self) -> bool {
+        self.messenger != vk::DebugUtilsMessengerEXT::null()
+    }
+
     fn debug(&self) -> ext::debug_utils::Instance {
         ext::debug_utils::Instance::new(&self.entry, &self.raw)
     }
@@ -157,7 +161,7 @@ impl Drop for Instance {
         let _alone = lifetimes();
         // SAFETY: a device keeps its instance alive, so none is left.
         unsafe {
-            if self.messenger != vk::DebugUtilsMessengerEXT::null() {
+            if self.is_validating() {
                 self.debug()
                     .destroy_debug_utils_messenger(self.messenger, None);
             }

@@ -37,6 +37,7 @@ mod pieces;
 mod pipeline;
 mod records;
 mod replay;
+mod spares;
 mod statistics;
 mod stream;
 mod target;
