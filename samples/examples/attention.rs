@@ -51,7 +51,7 @@ pub fn attention<const HEAD: usize>(
         let shrink = (greatest - most).map(exp2);
         greatest = most;
         total = total * shrink + weights.fold_rows(Sum);
-        sum = sum * shrink.broadcast();
+        sum *= shrink.broadcast();
         sum = weights.cast::<f16>().mul_add(values.load([start, 0]), sum);
     }
     output.store((sum * total.map(f32::recip).broadcast()).cast());

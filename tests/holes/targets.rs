@@ -1,5 +1,7 @@
 //! Behind a user's `Deref`, a call reaches a method of std only if nothing comes before it.
 
+#![allow(clippy::clone_on_copy, clippy::into_iter_on_ref)]
+
 use std::ops::{Deref, DerefMut};
 
 use spirl::prelude::*;

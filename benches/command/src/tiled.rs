@@ -157,7 +157,7 @@ pub fn by_subgroups(
     }
 }
 
-/// `gemm_workgroup.comp`: the driver decides how the workgroup's tiles reach the matrix units.
+/// `gemm_workgroup.comp`: the compiler decides how the workgroup's tiles reach the matrix units.
 #[kernel(workgroup = 128)]
 pub fn by_workgroups(
     #[comptime] is_checked: bool,

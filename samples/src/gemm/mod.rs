@@ -43,7 +43,7 @@ pub struct Options {
 }
 
 /// One factor, as its file has it.
-struct Input {
+pub(crate) struct Input {
     /// What the user called it, for messages.
     name: String,
     array: Array,
