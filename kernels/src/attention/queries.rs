@@ -27,8 +27,11 @@ const MOST_RUNS: usize = 4;
 /// The keys that a team has in flight at once.
 const KEYS: usize = 4;
 
-/// Splitting aims for this many workgroups, and leaves each at least this many keys.
-const WORKGROUPS: usize = 1024;
+/// Splitting aims for this many workgroups, which an H100 runs all at once. A few more would leave
+/// it nearly idle while they ran.
+const WORKGROUPS: usize = 768;
+
+/// Splitting leaves each workgroup at least this many keys.
 const FEWEST_KEYS: usize = 256;
 
 /// The running softmax of some keys, for one element of a head.

@@ -11,7 +11,7 @@ use crate::build::Val;
 use crate::ir::{Binary, Convert, Op, Type, Value, Var};
 
 /// The driver adds and subtracts constants to reach -1, 0 and 1. Those up to this far from zero are
-/// hidden wherever they are chosen, which spares most tags and the numbers of most faults.
+/// hidden wherever they are chosen, which spares most tags.
 const NEAR_ZERO: u64 = 2;
 
 /// A shift that leaves only the top bit is a choice too. After a shift the other way, that bit is a
@@ -68,11 +68,28 @@ pub fn selection<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>
     }
 }
 
+/// No arithmetic is done on the numbers of faults, so it is enough that one of -1, 0 and 1 is
+/// missing.
+pub fn among_faults<'b>(pass: &Idioms<'_, 'b>, operands: [Value; 3]) -> Val<'b> {
+    let [condition, then, otherwise] = operands.map(|old| pass.val(old));
+    condition.select(fault_number(pass, then), fault_number(pass, otherwise))
+}
+
+fn fault_number<'b>(pass: &Idioms<'_, 'b>, number: Val<'b>) -> Val<'b> {
+    if number.constant() == Some(1) {
+        pass.hide(number)
+    } else {
+        number
+    }
+}
+
 /// The value to set a variable to. The driver makes a [`selection`] of a variable that is set in
 /// branches. A counter's start stays in view, so that its loop can be unrolled.
 pub fn assigned<'b>(pass: &Idioms<'_, 'b>, var: Var, old: Value) -> Val<'b> {
     let value = pass.val(old);
-    if is_near_zero(value) && !pass.counters.all.contains(&var) {
+    if pass.fault_numbers.vars.contains(&var) {
+        fault_number(pass, value)
+    } else if is_near_zero(value) && !pass.counters.all.contains(&var) {
         pass.hide(value)
     } else {
         value

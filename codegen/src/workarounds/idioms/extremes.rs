@@ -45,9 +45,11 @@ pub fn by_selection<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<
 }
 
 /// The operands with each constant and each difference hidden, if there is one.
+///
+/// A single bound that is a constant is spared, since that is how most indices are clamped.
 fn apart<'b>(pass: &Idioms<'_, 'b>, operands: [Val<'b>; 2]) -> Option<[Val<'b>; 2]> {
-    let merges =
-        |operand: Val<'_>| operand.constant().is_some() || subtracts(operand, SUMS_SEARCHED);
+    let is_constant = |operand: Val<'_>| operand.constant().is_some();
+    let merges = |operand| is_constant(operand) || subtracts(operand, SUMS_SEARCHED);
     let hidden = |operand| {
         if merges(operand) {
             pass.hide(operand)
@@ -55,7 +57,22 @@ fn apart<'b>(pass: &Idioms<'_, 'b>, operands: [Val<'b>; 2]) -> Option<[Val<'b>; 
             operand
         }
     };
-    (operands.into_iter().any(merges)).then(|| operands.map(hidden))
+    let is_suspect = if operands.into_iter().any(is_constant) {
+        operands.into_iter().any(may_be_extreme)
+    } else {
+        operands.into_iter().any(merges)
+    };
+    is_suspect.then(|| operands.map(hidden))
+}
+
+fn may_be_extreme(word: Val<'_>) -> bool {
+    use Binary::*;
+    match word.op() {
+        Some(Op::Binary(UMin | UMax | SMin | SMax, ..) | Op::Select(_)) => true,
+        Some(_) => false,
+        // It may have come through a variable.
+        None => word.constant().is_none(),
+    }
 }
 
 /// Whether a word has a term that is negated, however that is written.

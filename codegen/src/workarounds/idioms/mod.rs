@@ -52,6 +52,7 @@
 mod choices;
 mod counters;
 mod extremes;
+mod fault_numbers;
 mod floats;
 mod long;
 mod reductions;
@@ -60,6 +61,7 @@ mod short;
 mod tests;
 
 use self::counters::Counters;
+use self::fault_numbers::FaultNumbers;
 use super::unknown;
 use crate::build::{Rebuild, Val, rebuild};
 use crate::ir::{Binary, Convert, Inst, Kernel, Op, Type, Unary, Value};
@@ -112,6 +114,7 @@ pub fn run(kernel: &mut Kernel) {
             copy,
             zero: unknown::wide_zero(copy.builder),
             counters: Counters::of(copy.old),
+            fault_numbers: FaultNumbers::of(copy.old),
             lowers_a_byte: short::lowers_a_byte(copy.old),
         };
         copy.block(&copy.old.body, &|inst| pass.rewrite(inst));
@@ -124,6 +127,7 @@ struct Idioms<'a, 'b> {
     /// The `I32` zero that hides values. It is made once, at the start of the kernel.
     zero: Val<'b>,
     counters: Counters,
+    fault_numbers: FaultNumbers,
     /// Whether any value is shifted down by a byte, which is half of a swap of bytes. Most kernels
     /// that multiply by 256 lack that half.
     lowers_a_byte: bool,
@@ -139,6 +143,12 @@ impl<'b> Idioms<'_, 'b> {
                 .or_else(|| floats::assigned_negative_zero(self, value))
                 .unwrap_or_else(|| choices::assigned(self, var, value));
             self.copy.builder.set(var, index, value);
+        } else if let Some(result) = inst.result
+            && self.fault_numbers.values.contains(&result)
+            && let Op::Select(operands) = inst.op
+        {
+            self.copy
+                .define(inst, choices::among_faults(self, operands));
         } else if let Some(result) = inst.result
             && let Some(new) = RULES
                 .iter()

@@ -420,7 +420,22 @@ fn floats_assigned_negative_zero() {
 }
 
 #[test]
+fn choices_among_faults() {
+    let hides = |number| {
+        hides_something(|b| {
+            let chosen = input(b, I32)
+                .eq(0)
+                .select(b.u32(number), u64::from(u32::MAX));
+            b.effect(Op::Report(chosen.id));
+        })
+    };
+    assert!(hides(1));
+    assert!(!hides(2));
+}
+
+#[test]
 fn extremes_plain() {
+    assert!(!hides_something(|b| output((input(b, I32) + 5).umin(31))));
     assert!(hides_something(|b| {
         output((input(b, I32) - input(b, I32)).umin(input(b, I32)));
     }));
