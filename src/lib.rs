@@ -81,7 +81,7 @@ pub use spirl_intrinsics::{
     shared, shared_slice, subgroup, workgroup_count, workgroup_id, workgroup_size,
 };
 pub use spirl_intrinsics::{
-    Task, TaskSequence, combine, hardware, native, pointer, ptx, raw, tf32, workgroup,
+    Task, TaskSequence, combine, hardware, intel, native, pointer, ptx, raw, tf32, workgroup,
 };
 
 pub use spirl_macros::{DeviceType, closure, device, foreign, kernel};

@@ -1,6 +1,9 @@
 //! Modules for Intel's GPUs. Their compiler judges each, and the simulator runs the IR behind it.
 //! No GPU does.
 
+mod surfaces;
+mod typed;
+
 use std::sync::Arc;
 
 use spirl::{Accumulates, Capability, MatrixElement, MatrixPath, MatrixRole, Module, prelude::*};
@@ -80,12 +83,7 @@ fn the_library_gemm_uses_the_matrix_engines() {
         Gemm::new(64, 64, 64)
             .launch(device, &a, &a, &mut c)
             .unwrap();
-        let path = if device.target().name == "dg2" {
-            MatrixPath::Tiled
-        } else {
-            MatrixPath::Native
-        };
-        assert_eq!(last(device).matrix_path(), Some(path));
+        assert_eq!(last(device).matrix_path(), Some(MatrixPath::Tiled));
         assert_dpas(&device.modules()[0], None);
         assert_dpas(&last(device), Some("hf * hf"));
 
@@ -312,8 +310,9 @@ where
 
 #[test]
 fn every_layout_loads_and_stores() {
-    let devices = [Target::dg2(), Target::bmg()].map(Device::simulator);
-    on(devices, |device| {
+    let in_columns = [Target::dg2(), Target::bmg()];
+    let targets = [in_columns.clone().map(cooperative), in_columns].concat();
+    on(targets.into_iter().map(Device::simulator), |device| {
         check_layouts::<u8, i32, 8, 32>(device);
         check_layouts::<f16, f32, 2, 16>(device);
         check_layouts::<bf16, f32, 16, 16>(device);
@@ -346,7 +345,7 @@ fn casts_round_and_stay_on_the_engines() {
     let narrow: Vec<_> = x.iter().map(|x| bf16::from_f32(x.to_f32())).collect();
     let expected_out = [&narrow[..], &[fill; 128], &narrow[128..]].concat();
     let expected_rounded: Vec<_> = y.iter().map(|&y| bf16::from_f32(y).to_f32()).collect();
-    let devices = [Target::dg2(), Target::pvc()].map(Device::simulator);
+    let devices = [Target::dg2(), Target::pvc(), cooperative(Target::dg2())].map(Device::simulator);
     on(devices, |device| {
         let mut out = device.zeros(512).unwrap();
         let mut rounded = device.zeros(256).unwrap();
@@ -384,7 +383,7 @@ fn snapshot_of_the_dialect() {
 
 #[test]
 fn snapshot_of_each_matrix_encoding() {
-    let device = Device::simulator(Target::pvc());
+    let device = Device::simulator(cooperative(Target::pvc()));
     let words = ["Matrix", "OpExtension"];
     let modules = [
         multiplied::<_, _, f32, 16>(&device, BRAIN, BRAIN),

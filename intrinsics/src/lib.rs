@@ -13,6 +13,7 @@ mod float;
 mod foreign;
 pub mod hardware;
 mod image;
+pub mod intel;
 mod matrix;
 mod memory;
 pub mod native;

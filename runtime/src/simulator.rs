@@ -52,6 +52,11 @@ pub(crate) fn executable(mut target: Target) -> Target {
                 | PackedCooperativeMatrixINTEL
                 | CooperativeMatrixTF32ComponentTypeINTEL
                 | CooperativeMatrixBFloat16ComponentTypeINTEL
+                | SubgroupMatrixMultiplyAccumulateINTEL
+                | Subgroup2DBlockIOINTEL
+                | Subgroup2DBlockTransformINTEL
+                | Subgroup2DBlockTransposeINTEL
+                | CacheControlsINTEL
         )
     });
     target.workgroup_matrices.clear();

@@ -17,7 +17,7 @@
 //! 1:  Join 1                     all of them go on
 //! ```
 
-use spirl_codegen::ir::intrinsic::{Atomic, Group, Reduction, Sync};
+use spirl_codegen::ir::intrinsic::{Atomic, BlockShape, Group, Reduction, Sync};
 use spirl_codegen::ir::{Binary, Component, Layout, MatrixType, Scope, Type};
 
 use crate::lanes::{Map1, Map2};
@@ -57,6 +57,28 @@ pub struct MatrixPointer {
     pub layout: Layout,
     pub stride: Register,
     pub ty: MatrixType,
+}
+
+/// A surface, and where a two-dimensional block starts in it, on registers.
+pub struct SurfacePlace {
+    /// The start of the surface.
+    pub pointer: Pointer,
+    /// The address that the kernel sees for the slice that it is in.
+    pub slice_address: u64,
+    pub width: Register,
+    pub lines: Register,
+    pub stride: Register,
+    pub position: Register,
+    pub line: Register,
+}
+
+/// A matrix that moves as such a block.
+pub struct BlockStep {
+    pub place: SurfacePlace,
+    pub ty: MatrixType,
+    pub shape: BlockShape,
+    /// For each element, row by row, where it starts in the block once the lines are joined.
+    pub sources: Box<[usize]>,
 }
 
 /// An atomic operation in each active lane.
@@ -168,6 +190,9 @@ pub enum MatrixStep {
     Set { array: Array, index: Register, from: Register },
     Load { to: Register, in_memory: MatrixPointer },
     Store { in_memory: MatrixPointer, from: Register },
+    LoadBlock { to: Register, block: Box<BlockStep> },
+    StoreBlock { block: Box<BlockStep>, from: Register },
+    PrefetchBlock(Box<SurfacePlace>),
     /// Gives each element the number of its row or its column.
     Indices { to: Register, ty: MatrixType, line: Line },
     Transpose { to: Register, ty: MatrixType, from: Register },

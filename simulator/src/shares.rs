@@ -1,5 +1,5 @@
-//! Which lane holds which element of a matrix. No device says, so here the seed does, afresh for
-//! each type.
+//! Which lane holds which element of a matrix. Where the device does not say, the seed does,
+//! afresh for each type.
 
 use std::hash::{Hash, Hasher};
 
@@ -38,6 +38,19 @@ impl Shares {
             lanes: 32,
             positions,
         }
+    }
+
+    /// The deal of `SPV_INTEL_subgroup_matrix_multiply_accumulate`. The lanes take turns through
+    /// the rows, and share out one that is longer than the subgroup in runs of neighbours.
+    pub fn in_columns(ty: MatrixType, lanes: usize) -> Self {
+        let run = usize::from(ty.columns).div_ceil(lanes);
+        let mut positions = Vec::new();
+        for turn in (0..ty.elements() as usize).step_by(run * lanes) {
+            for neighbour in 0..run {
+                positions.extend((0..lanes).map(|lane| turn + lane * run + neighbour));
+            }
+        }
+        Self { lanes, positions }
     }
 
     /// The row-major position of a lane's element. `None` for padding, and past the end.

@@ -65,6 +65,12 @@ capabilities! {
     CooperativeMatrixTF32ComponentTypeINTEL = 6436 in "SPV_INTEL_joint_matrix",
     CooperativeMatrixBFloat16ComponentTypeINTEL = 6437 in "SPV_INTEL_joint_matrix",
 
+    SubgroupMatrixMultiplyAccumulateINTEL = 6236 in "SPV_INTEL_subgroup_matrix_multiply_accumulate",
+    Subgroup2DBlockIOINTEL = 6228 in "SPV_INTEL_2d_block_io",
+    Subgroup2DBlockTransformINTEL = 6229 in "SPV_INTEL_2d_block_io",
+    Subgroup2DBlockTransposeINTEL = 6230 in "SPV_INTEL_2d_block_io",
+    CacheControlsINTEL = 6441 in "SPV_INTEL_cache_controls",
+
     Pipes = 17,
     BlockingPipesINTEL = 5945 in "SPV_INTEL_blocking_pipes",
     TaskSequenceINTEL = 6162 in "SPV_INTEL_task_sequence",

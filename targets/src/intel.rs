@@ -54,6 +54,9 @@ impl Target {
             CooperativeMatrixCheckedInstructionsINTEL,
             CooperativeMatrixPrefetchINTEL,
             CooperativeMatrixTF32ComponentTypeINTEL,
+            Subgroup2DBlockIOINTEL,
+            Subgroup2DBlockTransformINTEL,
+            Subgroup2DBlockTransposeINTEL,
             AtomicFloat64AddEXT,
             AtomicFloat64MinMaxEXT,
             TensorFloat32RoundingINTEL,
@@ -119,6 +122,8 @@ impl Target {
             PackedCooperativeMatrixINTEL,
             CooperativeMatrixInvocationInstructionsINTEL,
             CooperativeMatrixBFloat16ComponentTypeINTEL,
+            SubgroupMatrixMultiplyAccumulateINTEL,
+            CacheControlsINTEL,
         ]);
         target
     }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use spirl::{Device, Target};
+use spirl::{Capability, Device, Target};
 
 use crate::{DeviceInternals, TargetInternals, missing, validate};
 
@@ -26,6 +26,13 @@ pub fn devices() -> Vec<Device> {
 pub fn plain_vulkan() -> Target {
     let mut target = Target::vulkan();
     *target.quirks_mut() = Default::default();
+    target
+}
+
+/// One of Intel's GPUs, whose matrices are the cooperative type at every subgroup width.
+pub fn cooperative(mut target: Target) -> Target {
+    let in_columns = Capability::SubgroupMatrixMultiplyAccumulateINTEL;
+    target.capabilities.remove(&in_columns);
     target
 }
 

@@ -30,9 +30,32 @@ fn folder_with(module: &Module) -> TempDir {
     folder
 }
 
+/// `SPV_INTEL_cache_controls` lets a pointer have a decoration for each level of cache, and
+/// `spirv-val` takes that for a mistake. This keeps only those of the nearest level.
+fn with_one_cache_level(words: &[u32]) -> Vec<u32> {
+    const HEADER_WORDS: usize = 5;
+    /// The first word of an `OpDecorate` that has two arguments.
+    const DECORATE: u32 = 5 << 16 | 71;
+    const LOAD_CONTROL: u32 = 6442;
+    const STORE_CONTROL: u32 = 6443;
+    let (header, mut rest) = words.split_at(HEADER_WORDS);
+    let mut kept = header.to_vec();
+    while let Some(&first) = rest.first() {
+        let instruction = rest.split_off(..(first >> 16) as usize).unwrap();
+        if !matches!(
+            instruction,
+            [DECORATE, _, LOAD_CONTROL | STORE_CONTROL, 1.., _]
+        ) {
+            kept.extend(instruction);
+        }
+    }
+    kept
+}
+
 /// Runs a tool of SPIRV-Tools on a module, and returns what it prints. `None` if it is not
 /// installed.
 pub fn spirv_tool(name: &str, arguments: &[&str], module: &Module) -> Option<String> {
+    let words = with_one_cache_level(module.words());
     let mut command = Command::new(name);
     command
         .args(arguments)
@@ -45,7 +68,7 @@ pub fn spirv_tool(name: &str, arguments: &[&str], module: &Module) -> Option<Str
         .stdin
         .take()
         .unwrap()
-        .write_all(bytes(module))
+        .write_all(bytemuck::cast_slice(&words))
         .unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(
@@ -77,6 +100,29 @@ pub fn validate(module: &Module) {
 /// code as text. `None` if that is not installed.
 #[track_caller]
 pub fn ocloc(module: &Module, device: &str) -> Option<String> {
+    intel_code(module, device).map(|code| code.listing)
+}
+
+/// What Intel's GPU compiler makes of a module.
+pub struct IntelCode {
+    /// The machine code, as text.
+    pub listing: String,
+    /// What it tells the driver of the kernel, as YAML.
+    info: String,
+}
+
+impl IntelCode {
+    /// A number such as `grf_count` or `spill_size`. The compiler leaves out those that are zero.
+    pub fn figure(&self, name: &str) -> u32 {
+        let mut entries = self.info.lines().filter_map(|line| line.split_once(':'));
+        let entry = entries.find(|(key, _)| key.trim() == name);
+        entry.map_or(0, |(_, value)| value.trim().parse().unwrap())
+    }
+}
+
+/// Like [`ocloc`], with the kernel's figures.
+#[track_caller]
+pub fn intel_code(module: &Module, device: &str) -> Option<IntelCode> {
     let folder = folder_with(module);
     for arguments in [
         "compile -spirv_input -file k.spv -output k -output_no_suffix",
@@ -96,8 +142,11 @@ pub fn ocloc(module: &Module, device: &str) -> Option<String> {
             output.status
         );
     }
-    let listing = format!("d/.text.{}.asm", module.entry_point());
-    Some(fs::read_to_string(folder.path().join(listing)).unwrap())
+    let read = |name: &str| fs::read_to_string(folder.path().join("d").join(name)).unwrap();
+    Some(IntelCode {
+        listing: read(&format!(".text.{}.asm", module.entry_point())),
+        info: read(".ze_info"),
+    })
 }
 
 /// Has Intel's GPU compiler take a kernel's module for each of `dg2`, `pvc` and `bmg`.

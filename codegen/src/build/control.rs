@@ -125,6 +125,22 @@ impl Builder {
         }
     }
 
+    /// Writes an `if`, or just the arm that runs.
+    pub fn either(&self, condition: Val<'_>, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        match condition.constant() {
+            Some(0) => otherwise(),
+            Some(_) => then(),
+            None => {
+                self.open();
+                then();
+                let then = self.close();
+                self.open();
+                otherwise();
+                self.branch(condition, then, self.close());
+            }
+        }
+    }
+
     pub fn break_if(&self, condition: Val<'_>, label: Label) {
         self.when(condition, || self.effect(Op::Break(label)));
     }

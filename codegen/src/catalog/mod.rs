@@ -24,6 +24,7 @@ pub(crate) mod atomic;
 pub(crate) mod float;
 pub(crate) mod fpga;
 pub mod image;
+pub(crate) mod intel;
 pub(crate) mod matrix;
 pub(crate) mod number;
 pub mod plain;
@@ -76,6 +77,7 @@ sections! {
     AnyWidthFloats: "Floats of any width", number::floats::ROWS;
     FixedPoint: "Fixed point", number::fixed_point::ROWS;
     Ptx: "PTX", ptx::ROWS;
+    Intel: "Intel's fast path", intel::ROWS;
     Pointers: "Pointers", pointer::ROWS;
     Hardware: "Clocks and hardware ids", &[];
     Pipes: "Pipes", fpga::PIPES;

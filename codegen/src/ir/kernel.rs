@@ -60,6 +60,11 @@ pub struct Kernel {
     /// Whether that pass has counted on NVIDIA's layout of 16×16 matrices, which the simulator then
     /// has to follow.
     pub counts_on_quads: bool,
+    /// Whether its matrices are Intel's plain vectors, of which each lane holds a column. The
+    /// emitter and the simulator then follow that layout.
+    pub is_in_columns: bool,
+    /// Whether the source asks for the large register file of Intel's GPUs.
+    pub wants_large_register_file: bool,
     /// The words of a launch's arguments.
     pub params: Vec<Param>,
     /// The name of the Rust parameter that each word is part of. Words that the compiler adds come

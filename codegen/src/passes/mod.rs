@@ -30,6 +30,7 @@
 //!
 //! With debug assertions, the verifier runs after every pass.
 
+pub mod columns;
 mod dead;
 mod faults;
 pub mod matrices;
@@ -100,7 +101,9 @@ fn lower_matrices(
     let path = path.max(step(kernel, "tiles", |kernel| {
         tiles::run(kernel, facts, target)
     })?);
-    if path.is_some() {
+    if columns::applies(kernel, target) {
+        step(kernel, "columns", |kernel| columns::run(kernel, target))?;
+    } else if path.is_some() {
         step(kernel, "xmx", |kernel| xmx::run(kernel, target))?;
     }
     Ok(path)

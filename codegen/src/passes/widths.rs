@@ -24,7 +24,7 @@
 
 use crate::{
     build::{Builder, Rebuild, Val, rebuild},
-    ir::{Access, Inst, Kernel, Op, Type, any_inst},
+    ir::{Access, Inst, Intrinsic, Kernel, Op, Type, any_inst, intrinsic::Transfer},
 };
 
 pub fn run(kernel: &mut Kernel) {
@@ -35,8 +35,21 @@ pub fn run(kernel: &mut Kernel) {
     }
 }
 
+/// The plain form of an access that has a hint to the caches. Its pieces do without that.
+fn without_hint(op: &Op) -> Option<Op> {
+    let Op::Intrinsic(call) = op else {
+        return None;
+    };
+    match call.intrinsic {
+        Intrinsic::Transfer(Transfer::Load(_)) => Some(Op::Load(call.access?)),
+        Intrinsic::Transfer(Transfer::Store(_)) => Some(Op::Store(call.access?, call.operands[0])),
+        _ => None,
+    }
+}
+
 fn is_too_wide(kernel: &Kernel, inst: &Inst) -> bool {
-    match (&inst.op, &inst.result) {
+    let plain = without_hint(&inst.op);
+    match (plain.as_ref().unwrap_or(&inst.op), &inst.result) {
         (Op::Load(access), Some(value)) | (Op::Store(access, value), _) => {
             kernel.ty(*value).bytes() > access.align
         }
@@ -46,7 +59,8 @@ fn is_too_wide(kernel: &Kernel, inst: &Inst) -> bool {
 
 fn rewrite(copy: &Rebuild<'_>, inst: &Inst) {
     let is_too_wide = is_too_wide(copy.old, inst);
-    match (&inst.op, inst.result) {
+    let plain = without_hint(&inst.op);
+    match (plain.as_ref().unwrap_or(&inst.op), inst.result) {
         (&Op::Load(access), Some(result)) if is_too_wide => {
             let loaded = load_in_pieces(copy.builder, copy.access(access), copy.old.ty(result));
             copy.define(inst, loaded);

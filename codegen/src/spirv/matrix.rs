@@ -96,6 +96,10 @@ impl Emitter<'_> {
     /// A matrix with one value in every element.
     pub(super) fn splat(&mut self, ty: Type, value: Value) -> Result<Id> {
         let matrix = as_matrix(ty)?;
+        if let Some(registers) = self.w.registers_of(matrix) {
+            let element = self.value(value);
+            return Ok(registers.splat(&mut self.w, element, self.kernel.ty(value)));
+        }
         if let Some(bits) = self.kernel.constant(value)
             && matrices::has_constant_splats(self.w.matrices)
         {
@@ -131,6 +135,9 @@ impl Emitter<'_> {
     /// `a * b + c`.
     pub(super) fn multiply(&mut self, ty: Type, [a, b, c]: [Value; 3]) -> Result<Id> {
         self.in_loop.has_multiply = true;
+        if let Some(lanes) = self.w.column_lanes {
+            return self.multiply_columns([a, b, c], lanes);
+        }
         let mut operands = self.operands(&[a, b, c]);
         let mut row = &rows::MUL_ADD;
         match (self.w.matrices, self.component(a)?) {

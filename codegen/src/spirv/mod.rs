@@ -12,6 +12,7 @@
 //! | [`memory`] | Loads and stores, and the fault record |
 //! | [`sync`] | Barriers, scopes and semantics |
 //! | [`matrix`] | The core operations on matrices |
+//! | [`columns`] | The same where a matrix is Intel's plain vectors |
 //! | [`intrinsic`] | The families of intrinsics, by the rows of the [catalog](crate::catalog) |
 //! | [`arguments`] | The entry point's arguments |
 //! | [`debug`] | Names and source lines, for `SPIRL_DUMP` |
@@ -24,6 +25,7 @@
 
 mod arguments;
 mod blame;
+mod columns;
 mod debug;
 mod dialect;
 mod encode;
@@ -128,7 +130,8 @@ struct Written {
 /// Writes a whole module, which is annotated if there are `lines` to fill.
 fn write(kernel: &Kernel, target: &Target, lines: Option<debug::Lines>) -> Result<Written> {
     let kernel = exits::lowered(kernel);
-    let writer = Writer::new(Flavour::of(target));
+    let mut writer = Writer::new(Flavour::of(target));
+    writer.column_lanes = kernel.subgroup_size.filter(|_| kernel.is_in_columns);
     let mut emitter = Emitter::new(&kernel, target, writer, None)
         .map_err(|error| error.at(kernel.name, blame::first_line(&kernel, None)))?;
     emitter.lines = lines;

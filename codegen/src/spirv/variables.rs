@@ -28,7 +28,7 @@ impl Emitter<'_> {
             return self.w.intern(Code::Undef, Some(id), Vec::new());
         }
         match ty {
-            Type::Matrix(matrix) => self.constant_splat(matrix, 0),
+            Type::Matrix(matrix) if self.w.column_lanes.is_none() => self.constant_splat(matrix, 0),
             _ => self.w.null(id),
         }
     }

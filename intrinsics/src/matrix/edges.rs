@@ -166,6 +166,11 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
         })
     }
 
+    /// Has the faults of [`Matrix::load_clipped`] from a slice of `len` elements.
+    pub(crate) fn check_clipped(len: usize, layout: impl MatrixLayout<Role>, size: [usize; 2]) {
+        Self::window::<T>(len, 1, layout, size, [0, 0]);
+    }
+
     /// Checks a matrix against a slice of `available` blocks, each of which is a `B` that holds
     /// `block_len` elements.
     fn window<B>(
@@ -271,7 +276,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 /// Where an element of the tile at `corner` lies in a matrix of `size`, if it is inside. A place
 /// before the matrix wraps round to one far past it.
 #[device]
-fn place_inside(
+pub(crate) fn place_inside(
     size: [usize; 2],
     corner: [usize; 2],
     row: usize,

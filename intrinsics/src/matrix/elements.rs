@@ -102,7 +102,7 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize, S: Matr
 
     /// Calls `f` on each index of the share.
     #[intrinsic(MatrixElements::FromShare)]
-    pub(super) fn from_share(f: impl FnMut(usize) -> T) -> Self {
+    pub(crate) fn from_share(f: impl FnMut(usize) -> T) -> Self {
         device_only("Matrix::map")
     }
 

@@ -17,6 +17,7 @@ mod vectors;
 
 use std::marker::PhantomData;
 
+pub(crate) use edges::place_inside;
 pub use edges::{Decode, MatrixCorner};
 use spirl_macros::device;
 use spirl_trace::{DeviceType, Type};
@@ -122,7 +123,10 @@ impl<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize> Matrix<
 
     /// Hints that [`Matrix::load`] will soon read this tile of a buffer. It does nothing if the
     /// tile leaves the slice, so a loop may ask for the tile after its last.
-    #[doc(alias = "__spirv_CooperativeMatrixPrefetchINTEL")]
+    #[doc(
+        alias = "__spirv_CooperativeMatrixPrefetchINTEL",
+        alias = "__spirv_Subgroup2DBlockPrefetchINTEL"
+    )]
     pub fn prefetch(source: &[T], layout: impl MatrixLayout<Role>) {
         let [lines, len] = layout.lines([R, C], size_of::<T>());
         // No instruction reaches further, and below this the extent cannot overflow.

@@ -4,8 +4,8 @@
 //! target, so the compiler uses their portable bodies.
 
 use spirl_codegen::catalog::plain::{self, Plain};
-use spirl_codegen::ir::Intrinsic;
 use spirl_codegen::ir::intrinsic::{Call, Cooperative, Instruction, Ordering, Sync, Transfer};
+use spirl_codegen::ir::{Intrinsic, Root};
 
 use super::Flattener;
 use super::operation::Output;
@@ -48,6 +48,27 @@ impl<'k> Flattener<'k> {
             }
             Intrinsic::Transfer(Transfer::Prefetch)
             | Intrinsic::Matrix(Cooperative::Prefetch(..)) => return Ok(None),
+            Intrinsic::Transfer(op @ (Transfer::Load(_) | Transfer::Store(_)))
+                if let Some(access) = call.access =>
+            {
+                let manner = Manner::Plain;
+                let pointer = self.pointer(access, ty.bytes(), Site { at, manner })?;
+                match op {
+                    Transfer::Load(_) => Step::Load { to, ty, pointer },
+                    _ => Step::Store {
+                        pointer,
+                        ty,
+                        from: first,
+                    },
+                }
+            }
+            Intrinsic::Surface(op)
+                if let Some(start) = call.access
+                    && let Root::Buffer(slice) = start.root =>
+            {
+                let slice_address = address(self.program.arguments[slice as usize]);
+                Step::Matrix(self.surface(op, start, slice_address, &call.operands, output)?)
+            }
             Intrinsic::Matrix(op) if call.access.is_none() => {
                 self.cooperative(op, &call.operands, output)?
             }

@@ -1,12 +1,14 @@
 //! The steps for the intrinsics on cooperative matrices.
 
-use spirl_codegen::ir::intrinsic::Cooperative;
-use spirl_codegen::ir::{Location, MatrixType, Type, Value};
+use spirl_codegen::ir::intrinsic::{Cooperative, Surface};
+use spirl_codegen::ir::{Access, Location, MatrixType, Type, Value};
 
 use super::Flattener;
 use super::operation::Output;
-use crate::bytecode::{Line, MatrixStep, Step};
+use crate::bytecode::{BlockStep, Line, MatrixStep, Step, SurfacePlace};
+use crate::program::{Manner, Site};
 use crate::shares::Shares;
+use crate::subgroup::surface;
 
 impl<'k> Flattener<'k> {
     pub(super) fn cooperative(
@@ -25,7 +27,9 @@ impl<'k> Flattener<'k> {
         let width = self.program.width;
         let seed = self.program.settings.seed;
         let is_in_quads = self.program.kernel.counts_on_quads && [ty.rows, ty.columns] == [16; 2];
+        let is_in_columns = self.program.kernel.is_in_columns;
         let shares = || match is_in_quads {
+            false if is_in_columns => Shares::in_columns(ty, width),
             true => Shares::in_quads(),
             false => Shares::new(ty, width, seed),
         };
@@ -80,6 +84,57 @@ impl<'k> Flattener<'k> {
                 from,
             }),
             _ => return Err(format!("{op:?} at {at} cannot be simulated")),
+        })
+    }
+
+    /// `slice_address` is that of the slice that `start` is in.
+    pub(super) fn surface(
+        &mut self,
+        op: Surface,
+        start: Access,
+        slice_address: u64,
+        operands: &[Value],
+        output: Output,
+    ) -> Result<MatrixStep, String> {
+        /// The part of a block that is inside its surface is whole words.
+        const WORD_BYTES: u32 = 4;
+        let Output { to, at, .. } = output;
+        let registers: Vec<_> = operands.iter().map(|&value| self.read(value)).collect();
+        let [width, lines, stride, position, line, ref stored @ ..] = registers[..] else {
+            return Err(format!("the block at {at} has no surface"));
+        };
+        let moved = match op {
+            Surface::Load(layout) => Some((matrix_type(output.ty, at)?, layout)),
+            Surface::Store(layout) => Some((matrix_type(self.ty(operands[5]), at)?, layout)),
+            Surface::Prefetch { .. } => None,
+        };
+        let manner = moved.map_or(Manner::Plain, |(ty, layout)| Manner::Matrix(ty, layout));
+        let in_words = Access {
+            align: WORD_BYTES,
+            ..start
+        };
+        let place = SurfacePlace {
+            pointer: self.pointer(in_words, WORD_BYTES, Site { at, manner })?,
+            slice_address,
+            width,
+            lines,
+            stride,
+            position,
+            line,
+        };
+        let Some((ty, _)) = moved else {
+            return Ok(MatrixStep::PrefetchBlock(Box::new(place)));
+        };
+        let shape = (op.block(ty)).ok_or_else(|| format!("no block moves the matrix at {at}"))?;
+        let block = Box::new(BlockStep {
+            place,
+            ty,
+            shape,
+            sources: surface::sources(ty, shape, self.program.width),
+        });
+        Ok(match stored.first() {
+            Some(&from) => MatrixStep::StoreBlock { block, from },
+            None => MatrixStep::LoadBlock { to, block },
         })
     }
 }

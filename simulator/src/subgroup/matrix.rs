@@ -71,6 +71,11 @@ impl Subgroup<'_> {
                 }
                 return Ok(());
             }
+            MatrixStep::LoadBlock { to, ref block } => (to, self.load_block(block, context)?),
+            MatrixStep::StoreBlock { ref block, from } => {
+                return self.store_block(block, matrix(from), context);
+            }
+            MatrixStep::PrefetchBlock(ref place) => return self.prefetch_block(place, context),
         };
         self.matrices[to as usize] = result;
         Ok(())

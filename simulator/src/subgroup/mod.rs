@@ -3,6 +3,7 @@
 mod access;
 mod collective;
 mod matrix;
+pub mod surface;
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

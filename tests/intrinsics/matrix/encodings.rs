@@ -49,7 +49,7 @@ fn snapshot_of_the_encodings() {
         format!("# {}\n{}\n", target.name, Vec::from_iter(lines).join("\n"))
     };
     insta::assert_snapshot!(
-        [Target::h100(), Target::bmg(), joint()]
+        [Target::h100(), cooperative(Target::bmg()), joint()]
             .map(describe)
             .join("\n")
     );
@@ -60,6 +60,7 @@ fn intels_compiler_takes_them() {
     for (target, device) in [
         (Target::dg2(), "dg2"),
         (Target::bmg(), "bmg"),
+        (cooperative(Target::bmg()), "bmg"),
         (joint(), "pvc"),
     ] {
         // It has no matrices of a workgroup, which are ordinary code there.

@@ -61,7 +61,9 @@ fn in_every_form(test: impl Fn(&Device)) {
         .filter(|device| device.info().kind == spirl::DeviceKind::Gpu);
     let others = [
         Device::simulator(Target::lavapipe()),
+        Device::simulator(Target::dg2()),
         Device::simulator(Target::bmg()),
+        Device::simulator(cooperative(Target::bmg())),
         simulator(|target| target.quirks_mut().deals_matrices_evenly = false),
         simulator(|target| target.subgroup_size = 4).retarget(Target::portable),
         simulator(|target| target.subgroup_size = 128).retarget(Target::portable),

@@ -102,6 +102,18 @@ selectors! {
         Private,
     }
 
+    /// The caches that should keep what an access touches. It must be known at compile time.
+    Caching {
+        /// All of them.
+        Everywhere,
+        /// All of them, but the nearest gives it up first. For data that is used once or twice.
+        Streaming,
+        /// Only the one that the whole device shares.
+        LastLevel,
+        /// None.
+        Nowhere,
+    }
+
     /// What an atomic read-modify-write does to the value.
     #[allow(missing_docs)]
     Change { Swap, Add, Sub, Min, Max, And, Or, Xor, Nand, }

@@ -131,6 +131,8 @@ macro_rules! intrinsic_table {
                 }
                 /// PTX's instructions.
                 Ptx { DotBytes, RequireLanes, Ldmatrix, Mma, }
+                /// The fast path of Intel's GPUs.
+                Intel { Multiplies, MovesBlock, Load, Store, LargeRegisterFile, }
                 /// Pipes between kernels.
                 Pipe { TryWrite, TryRead, Write, Read, Count, }
                 /// Task sequences.

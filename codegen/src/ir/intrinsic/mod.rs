@@ -12,6 +12,7 @@ mod instruction;
 mod matrix;
 mod number;
 mod raw;
+mod surface;
 mod transfer;
 
 use std::fmt::Debug;
@@ -24,6 +25,7 @@ pub use instruction::{Address, Instruction};
 pub use matrix::{Cooperative, Source};
 pub use number::Number;
 pub use raw::Raw;
+pub use surface::{Arrangement, BlockShape, Surface};
 pub use transfer::Transfer;
 
 use super::{Access, Op, Scope, Type, Value};
@@ -49,6 +51,8 @@ pub enum Intrinsic {
     Image(Image),
     /// An operation on a matrix.
     Matrix(Cooperative),
+    /// An access to a two-dimensional block of a buffer.
+    Surface(Surface),
     /// An FPGA's arithmetic on numbers of any width.
     Number(Box<Number>),
     /// An instruction that the user has spelt out.
@@ -68,6 +72,7 @@ impl Intrinsic {
             Self::Transfer(op) => op,
             Self::Image(op) => op,
             Self::Matrix(op) => op,
+            Self::Surface(op) => op,
             Self::Raw(op) => &**op,
             Self::Number(op) => &**op,
         }

@@ -1,10 +1,12 @@
-//! The ways of moving data that only the Kernel dialect has. The simulator sees only prefetches,
-//! and skips them.
+//! The ways of moving data that only the Kernel dialect has. The simulator sees only hints: it
+//! skips a prefetch, and takes no notice of caching.
+
+use spirl_trace::intrinsic::arguments::Caching;
 
 use super::{Effect, Family};
 use crate::ir::{Scope, Type};
 
-/// A shuffle, a block access, an asynchronous copy or a prefetch.
+/// A shuffle, a block access, an asynchronous copy or a hint to the caches.
 ///
 /// Unlike [`Op::Shuffle`](crate::ir::Op::Shuffle), these shuffles may name any lane. One that is
 /// not active gives an unspecified value.
@@ -37,6 +39,10 @@ pub enum Transfer {
     Await,
     /// Hints that memory will be read. It takes an `I64` number of bytes.
     Prefetch,
+    /// Reads a scalar of a buffer, and says which caches should keep it.
+    Load(Caching),
+    /// Writes one in the same way.
+    Store(Caching),
 }
 
 impl Transfer {
@@ -54,7 +60,7 @@ impl Transfer {
 impl Family for Transfer {
     fn effect(&self) -> Effect {
         use Transfer::*;
-        if matches!(self, BlockStore | Copy { .. } | Await | Prefetch) {
+        if matches!(self, BlockStore | Copy { .. } | Await | Prefetch | Store(_)) {
             Effect::Writes
         } else {
             Effect::Reads
@@ -63,7 +69,7 @@ impl Family for Transfer {
 
     fn collective(&self) -> Option<Scope> {
         match self {
-            Self::Prefetch => None,
+            Self::Prefetch | Self::Load(_) | Self::Store(_) => None,
             Self::Stage(_) | Self::Copy { .. } | Self::Await => Some(Scope::Workgroup),
             _ => Some(Scope::Subgroup),
         }
@@ -71,7 +77,7 @@ impl Family for Transfer {
 
     fn writes_access(&self) -> bool {
         match *self {
-            Self::BlockStore => true,
+            Self::BlockStore | Self::Store(_) => true,
             Self::Copy { to_buffer, .. } => to_buffer,
             _ => false,
         }
@@ -81,6 +87,9 @@ impl Family for Transfer {
         use {Transfer::*, Type::*};
         match (self, operands, result, has_access) {
             (BlockLoad, [], Some(ty), true) | (BlockStore, &[ty], None, true) => ty.is_int(),
+            (Load(_), [], Some(ty), true) | (Store(_), &[ty], None, true) => {
+                ty.is_int() || ty.is_float()
+            }
             (Shuffle | ShuffleXor, [I32, I32], Some(I32), false)
             | (ShuffleUp | ShuffleDown, [I32, I32, I32], Some(I32), false)
             | (Stage(_), [], Some(I32), true)

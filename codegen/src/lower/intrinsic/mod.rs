@@ -15,6 +15,7 @@ mod barrier;
 mod convert;
 mod float_atomics;
 mod image;
+mod intel;
 mod math;
 mod matrix;
 mod memory;
@@ -104,6 +105,7 @@ impl<'b> Lowerer<'b> {
             Intrinsic::MatrixEdges(which) => self.matrix_edges_intrinsic(which, call)?,
             Intrinsic::Image(which) => self.image_intrinsic(which, call)?.into(),
             Intrinsic::Ptx(which) => self.ptx_intrinsic(which, call)?,
+            Intrinsic::Intel(which) => self.intel_intrinsic(which, call)?,
             Intrinsic::Pipe(which) => self.pipe_intrinsic(which, call)?,
             Intrinsic::Task(which) => self.task_intrinsic(which, call)?,
             Intrinsic::Raw(which) => self.raw_intrinsic(which, call)?.into(),

@@ -58,6 +58,9 @@ impl<'b> Legalise<'_, 'b> {
     /// Changes the role of each part. `grid` is that of the result.
     fn recast(&self, given: &[Val<'b>], grid: Grid) -> Parts<'b> {
         let source = given[0].ty().matrix().expect("the operand is native");
+        if self.is_in_columns {
+            return self.recast_in_columns(given, Grid::new(grid.whole(), source), grid);
+        }
         let are_alike = source.rows == grid.native.rows && source.columns == grid.native.columns;
         if !are_alike || rows::CONVERT.support(self.target) != Support::Native {
             return self.recast_in_memory(given, Grid::new(grid.whole(), source), grid);
@@ -109,6 +112,9 @@ impl<'b> Legalise<'_, 'b> {
                 .expect("a line has parts");
             if rows::REDUCE.support(self.target) == Support::Native {
                 return self.on_part(op, combined, grid);
+            }
+            if self.is_in_columns {
+                return self.reduce_in_columns(reduction, layout, combined, grid.native);
             }
             self.reduce_in_memory(reduction, layout, combined, grid.native)
         };

@@ -82,7 +82,8 @@ impl<'b> Legalise<'_, 'b> {
     fn fragments(&self, start: Access, form: Form) -> Option<Fragments> {
         let b = self.b;
         let native = form.native?;
-        if self.target.dialect != Dialect::Vulkan || !self.is_dealt_evenly(native) {
+        let has_registers = self.target.dialect == Dialect::Vulkan || self.is_in_columns;
+        if !has_registers || !self.is_dealt_evenly(native) {
             return None;
         }
         // A chunk is the widest access that divides a lane's share.

@@ -2,7 +2,10 @@
 
 use spirl_targets::{Capability, Component, Dialect, MatrixShape, Target};
 
-use crate::ir::{Kernel, MatrixType, Role, Scope};
+use crate::{
+    ir::{Kernel, MatrixType, Role, Scope},
+    passes::columns,
+};
 
 /// The listed multiplies that this kernel can use on matrices of a scope.
 pub fn shapes<'t>(kernel: &Kernel, target: &'t Target, scope: Scope) -> Vec<&'t MatrixShape> {
@@ -12,10 +15,12 @@ pub fn shapes<'t>(kernel: &Kernel, target: &'t Target, scope: Scope) -> Vec<&'t 
     }
     // Intel's compiler takes the integers of the older encoding for 64-bit ones.
     let only_half = target.capabilities.contains(&Capability::JointMatrixINTEL);
+    let is_in_columns = columns::applies(kernel, target);
     let is_usable = |shape: &&MatrixShape| {
         let has_width =
             shape.subgroup_size.is_none() || shape.subgroup_size == kernel.subgroup_size;
-        has_width && (!only_half || shape.a == Component::F16)
+        let is_one_instruction = !is_in_columns || columns::layout::takes(kernel, shape);
+        has_width && is_one_instruction && (!only_half || shape.a == Component::F16)
     };
     target.matrices.iter().filter(is_usable).collect()
 }

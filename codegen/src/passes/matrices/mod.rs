@@ -36,7 +36,8 @@ mod choose;
 pub(super) mod emulated;
 mod extended;
 mod fragments;
-pub(super) mod listed;
+mod in_columns;
+pub mod listed;
 pub(super) mod memory;
 mod rolled;
 mod shares;
@@ -58,7 +59,7 @@ use spirl_targets::Target;
 pub use staged::is_plain_accumulator;
 use tiled::Grid;
 
-use super::tiles::has_tile;
+use super::{columns, tiles::has_tile};
 use crate::{
     MatrixPath,
     build::{Builder, Rebuild, Val, rebuild},
@@ -165,6 +166,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Option<MatrixPath> {
             target,
             plan,
             lanes: copy.old.subgroup_size.unwrap_or(target.subgroup_size),
+            is_in_columns: columns::applies(copy.old, target),
             parts: RefCell::default(),
             shares: RefCell::default(),
             coordinates: RefCell::default(),
@@ -189,6 +191,8 @@ struct Legalise<'a, 'b> {
     plan: Plan,
     /// The width of a subgroup.
     lanes: u32,
+    /// Whether native matrices have the layout of [`columns`].
+    is_in_columns: bool,
     /// What stands for each old matrix.
     parts: RefCell<FxHashMap<Value, Parts<'b>>>,
     /// The elements that the invocation holds, for each result of [`Cooperative::Open`].
@@ -218,6 +222,15 @@ impl<'b> Legalise<'_, 'b> {
     fn form_alone(&self, matrix: MatrixType) -> Form {
         let native = alone(self.copy.old, self.target, matrix);
         Form { matrix, native }
+    }
+
+    /// The form whose shares the kernel sees. A type that can be in columns always shows those,
+    /// which `spirl::intel` counts on, even if another type has had its class emulated.
+    fn form_of_shares(&self, form: Form) -> Form {
+        if self.is_in_columns && form.native.is_none() {
+            return self.form_alone(form.matrix);
+        }
+        form
     }
 
     fn operand(&self, value: Value) -> Operand<'b> {
@@ -295,7 +308,10 @@ impl<'b> Legalise<'_, 'b> {
         let access = || copy.access(call.access.expect("the operation has an access"));
         match op {
             Cooperative::Open => {
-                let share = self.open(self.operand(call.operands[0]));
+                let value = self.operand(call.operands[0]);
+                let form = self.form_of_shares(value.form);
+                let parts = self.change_form(value, form);
+                let share = self.open(Operand { form, parts });
                 self.shares.borrow_mut().insert(result(), share);
             }
             Cooperative::Element(index) => {
@@ -305,7 +321,7 @@ impl<'b> Legalise<'_, 'b> {
                 );
             }
             Cooperative::Locate => {
-                let coordinates = self.locate(result_form());
+                let coordinates = self.locate(self.form_of_shares(result_form()));
                 self.coordinates.borrow_mut().insert(result(), coordinates);
             }
             Cooperative::Coordinate(index, is_column) => {
@@ -314,7 +330,12 @@ impl<'b> Legalise<'_, 'b> {
             }
             Cooperative::Build => {
                 let share: Vec<_> = call.operands.iter().map(|&old| copy.val(old)).collect();
-                self.define(inst, self.build(&share, result_form()));
+                let form = self.form_of_shares(result_form());
+                let parts = self.build(&share, form);
+                self.define(
+                    inst,
+                    self.change_form(Operand { form, parts }, result_form()),
+                );
             }
             Cooperative::Block(index) => {
                 let whole = self.operand(call.operands[0]);

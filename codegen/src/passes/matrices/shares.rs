@@ -24,6 +24,7 @@ use crate::{
         Access, Compare, Inst, Kernel, Layout, Location, MatrixAccess, MatrixType, Op, Role, Scope,
         Type, intrinsic::Cooperative,
     },
+    passes::columns,
 };
 
 /// How a share is reached.
@@ -57,7 +58,8 @@ impl<'b> Legalise<'_, 'b> {
         let is_native = |row: &Row| row.support(self.target) == Support::Native;
         let can_locate =
             is_native(&rows::COORDINATES) || is_plain_accumulator(native, self.copy.old);
-        if is_native(&rows::GET) && can_locate && self.is_dealt_evenly(native) {
+        if self.is_in_columns || is_native(&rows::GET) && can_locate && self.is_dealt_evenly(native)
+        {
             return Route::Native(native);
         }
         self.note_emulated(&rows::GET);
@@ -195,7 +197,7 @@ impl<'b> Legalise<'_, 'b> {
             self.target.quirks().deals_matrices_evenly
                 && (is_accumulator || native.scope == Scope::Subgroup)
         } else {
-            is_accumulator && native.component.bytes() == 4
+            self.is_in_columns || is_accumulator && native.component.bytes() == 4
         };
         let is_known = is_known || is_plain_accumulator(native, self.copy.old);
         is_known && native.elements().is_multiple_of(self.holders(native))
@@ -203,7 +205,9 @@ impl<'b> Legalise<'_, 'b> {
 
     /// Notes that the kernel counts on a native type being dealt evenly.
     fn rely_on_share_len(&self, native: MatrixType) {
-        Opened::note(&mut self.opened.borrow_mut(), native, self.b.here());
+        if !self.is_in_columns {
+            Opened::note(&mut self.opened.borrow_mut(), native, self.b.here());
+        }
     }
 
     fn share_len(&self, native: MatrixType) -> u32 {
@@ -229,6 +233,9 @@ impl<'b> Legalise<'_, 'b> {
     }
 
     fn locate_in_part(&self, native: MatrixType) -> Vec<Coordinates<'b>> {
+        if self.is_in_columns {
+            return columns::layout::places(self.b, native, self.lanes);
+        }
         if rows::COORDINATES.support(self.target) != Support::Native {
             return self.locate_by_loading(native);
         }

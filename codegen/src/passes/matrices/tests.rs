@@ -13,6 +13,14 @@ use crate::{
     passes::{dead, ranges, simplify},
 };
 
+/// A `bmg` whose matrices are not in columns.
+fn cooperative_bmg() -> Target {
+    let mut target = Target::bmg();
+    let in_columns = Capability::SubgroupMatrixMultiplyAccumulateINTEL;
+    target.capabilities.remove(&in_columns);
+    target
+}
+
 /// Runs the pass for a target, at that target's usual subgroup width. Then it tidies, as the
 /// pipeline does.
 fn on(target: Target) -> impl Fn(&mut Kernel) {
@@ -386,7 +394,7 @@ mod shares {
 
     #[test]
     fn a_share_goes_through_memory_where_the_driver_cannot_give_it() {
-        let mut target = Target::bmg();
+        let mut target = cooperative_bmg();
         let elements = Capability::CooperativeMatrixInvocationInstructionsINTEL;
         target.capabilities.remove(&elements);
         assert_eq!(emulated(target.clone(), READ_ONE), ["Matrix::get"]);
@@ -457,7 +465,7 @@ mod shares {
     #[test]
     fn fragments_are_row_major_where_registers_are_out_of_reach() {
         assert_pass(
-            on(Target::bmg()),
+            on(cooperative_bmg()),
             LOAD_FRAGMENTS,
             "%m: a<f16, 16x16> = matrix.load p0[0] align 16 rowmajor(32)
              matrix.store p2[0] align 16 rowmajor(32), %m",

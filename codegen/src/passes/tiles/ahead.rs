@@ -10,6 +10,7 @@ use super::{
     deal::Shape,
     guess::Guesser,
     stage::{Slab, Source},
+    survey::Product,
     window::{Place, Window},
 };
 use crate::{
@@ -137,9 +138,9 @@ impl<'b> Dealer<'_, 'b> {
                 self.stash(ahead.slab, source(ahead).without_edges(), ahead.words);
             }
         };
-        self.either(is_usual, usual, || {
+        self.b.either(is_usual, usual, || {
             for ahead in aheads {
-                self.either(
+                self.b.either(
                     self.is_fetched(ahead, start),
                     || self.stash(ahead.slab, source(ahead), ahead.words),
                     || self.copy_slab(ahead.slab, source(ahead)),
@@ -172,6 +173,12 @@ impl<'b> Dealer<'_, 'b> {
                 .collect(),
             fetched: self.fetched.borrow()[&(result, slab.factor.ty.role)],
         })
+    }
+
+    /// Where a factor of a product is guessed to lie on the next trip of the loop around that.
+    pub fn window_on_next_trip(&self, product: Product, unread: Unread<'b>) -> Option<Window<'b>> {
+        let body = self.survey.loops[&product.within?];
+        self.next_window(&Guesser::new(self.copy, body, product.result), unread)
     }
 
     fn load_of(&self, unread: Unread<'b>) -> &'b Op {

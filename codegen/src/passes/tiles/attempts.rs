@@ -9,7 +9,9 @@ use std::cell::{Cell, RefCell};
 use spirl_targets::{Dialect, Target, TargetInternals};
 
 use super::{Dealer, hoist, quads, rotate, survey::Survey};
-use crate::{Facts, MatrixPath, build::rebuild, ir::Kernel};
+use crate::{
+    Facts, MatrixPath, build::rebuild, ir::Kernel, passes::columns::surfaces::has_surfaces,
+};
 
 /// What `faults` may add to the workgroup memory, for its votes.
 const BALLOT_BYTES: u32 = 16;
@@ -70,7 +72,8 @@ pub fn run(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Option<Matrix
     for mut allowance in [generous, unparked, in_scalars] {
         for takes_turns in [true, false] {
             *kernel = original.clone();
-            allowance.takes_turns = takes_turns;
+            // A product that is not staged has no barrier for another to count on.
+            allowance.takes_turns = takes_turns && !has_surfaces(kernel, target);
             let outcome = attempt(kernel, facts, target, allowance);
             let allocations = kernel.shared.iter();
             let total = allocations.fold(0, |total, it| it.bytes.saturating_add(total));

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     build::Val,
     ir::{Component, Layout, MatrixType, Op, Scope, Type, Var, intrinsic::Cooperative},
+    passes::columns,
     passes::matrices::{
         Coordinates, Opened,
         emulated::{register_type, to_element, to_register},
@@ -145,6 +146,9 @@ impl<'b> Dealer<'_, 'b> {
         let b = self.b;
         let in_cell = match deal.cells {
             Cells::Fragments(native) if self.survey.is_in_quads(native) => self.places_in_quads(),
+            Cells::Fragments(native) if self.survey.is_in_columns => {
+                columns::layout::places(b, native, deal.team.lanes)
+            }
             Cells::Fragments(native) => self.locate_in_fragment(native),
             Cells::Runs(_) | Cells::Singles => (0..deal.run())
                 .map(|column| Coordinates::constant(b, 0, column))
@@ -216,6 +220,8 @@ impl<'b> Dealer<'_, 'b> {
     }
 
     fn rely_on_share_len(&self, native: MatrixType) {
-        Opened::note(&mut self.opened.borrow_mut(), native, self.b.here());
+        if !self.survey.is_in_columns {
+            Opened::note(&mut self.opened.borrow_mut(), native, self.b.here());
+        }
     }
 }

@@ -135,6 +135,9 @@ impl<'b> Dealer<'_, 'b> {
     fn as_left(&self, fragment: Val<'b>, native: MatrixType) -> Val<'b> {
         let b = self.b;
         let carrier = fragment.ty().matrix().expect("a fragment is a matrix");
+        if self.survey.is_in_columns {
+            return self.recast_in_columns(fragment, native);
+        }
         let is_of_floats = carrier.component == Component::F32
             && matches!(native.component, Component::F16 | Component::BF16);
         if is_of_floats && rows::CONVERT.support(self.target) == Support::Native {

@@ -33,10 +33,12 @@ mod ahead;
 mod attempts;
 mod choose;
 mod deal;
+mod direct;
 mod fetch;
 mod guess;
 mod held;
 mod hoist;
+mod in_columns;
 mod left;
 mod product;
 mod quads;
@@ -239,23 +241,6 @@ impl<'b> Dealer<'_, 'b> {
         self.copy.copy(inst, &|inst| self.inst(inst));
         if outside.is_none() {
             self.unclaimed.set(None);
-        }
-    }
-
-    /// Writes an `if`, or just the arm that runs.
-    fn either(&self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
-        let b = self.b;
-        match condition.constant() {
-            Some(0) => otherwise(),
-            Some(_) => then(),
-            None => {
-                b.open();
-                then();
-                let then = b.close();
-                b.open();
-                otherwise();
-                b.branch(condition, then, b.close());
-            }
         }
     }
 

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Dealer, Held,
     deal::Cells,
+    direct::Direct,
     left::LeftFragments,
     stage::Slab,
     survey::Factors,
@@ -39,11 +40,21 @@ impl<'b> Loaded<'b> {
     }
 }
 
-/// Where the matrix units find the left factor.
+/// Where the matrix units find a factor.
 #[derive(Clone, Copy)]
-enum Left<'b> {
+pub enum Fragments<'b> {
     Staged(Window<'b>),
+    Direct(Direct<'b>),
+    /// Only a left factor can be.
     AtHand(LeftFragments<'b>),
+}
+
+impl<'b> Fragments<'b> {
+    /// Those of both factors, given the slabs of the ones that are not at hand.
+    pub fn of_slabs(slabs: &[Slab<'b>], at_hand: Option<LeftFragments<'b>>) -> [Self; 2] {
+        let left = at_hand.map_or(Self::Staged(slabs[0].staged), Self::AtHand);
+        [left, Self::Staged(slabs[slabs.len() - 1].staged)]
+    }
 }
 
 /// Steps.
@@ -59,14 +70,20 @@ impl<'b> Dealer<'_, 'b> {
         let sums = self.fill(self.blank(product.sums), |part| b.get(addend.parts, part));
 
         let at_hand = self.left_at_hand(self.tile(left), product);
-        let steps = self.steps(product, at_hand.is_some());
-        let slabs = &steps.slabs;
-        let right = slabs[slabs.len() - 1];
-        let left = at_hand.map_or(Left::Staged(slabs[0].staged), Left::AtHand);
-        self.run_steps(&steps, |start| match natives {
-            Some(natives) => self.multiply_fragments(sums, left, right, natives, start),
-            None => self.multiply_scalars(sums, slabs[0], right),
-        });
+        if let Some(factors) = self.direct_factors(product, at_hand.is_some()) {
+            self.multiply_directly(product, sums, at_hand, factors);
+        } else {
+            let steps = self.steps(product, at_hand.is_some());
+            let slabs = &steps.slabs;
+            let right = slabs[slabs.len() - 1];
+            let sources = Fragments::of_slabs(slabs, at_hand);
+            self.run_steps(&steps, |start| match natives {
+                Some(natives) => {
+                    self.multiply_fragments(sums, sources, natives, start, right.depth)
+                }
+                None => self.multiply_scalars(sums, slabs[0], right),
+            });
+        }
         Held {
             is_rounded: false,
             ..sums
@@ -114,32 +131,32 @@ impl<'b> Dealer<'_, 'b> {
         }
     }
 
-    /// `start` is the depth at which the slabs start.
-    fn multiply_fragments(
+    /// Multiplies `depth` terms of both factors. `start` is where those start in the whole.
+    pub fn multiply_fragments(
         &self,
         sums: Held,
-        left: Left<'b>,
-        right: Slab<'b>,
+        [left, right]: [Fragments<'b>; 2],
         natives: Factors,
         start: Val<'b>,
+        depth: u32,
     ) {
         let b = self.b;
         let deal = sums.deal;
         let unit = u64::from(natives.left.columns);
         let lefts = Loaded::default();
         let rights = Loaded::default();
-        self.accumulate(sums, right.depth / unit as u32, |cell, term, sum| {
+        self.accumulate(sums, depth / unit as u32, |cell, term, sum| {
             let corner = deal.corner(cell);
             let [in_left, in_right] = places(corner, term * unit);
-            let load = || match left {
-                Left::Staged(staged) => vec![staged.load_fragment(in_left, natives.left)],
-                Left::AtHand(left) => {
+            let load = |factor, at, native| match factor {
+                Fragments::Staged(staged) => vec![staged.load_fragment(at, native)],
+                Fragments::Direct(direct) => vec![direct.load_fragment(at, native)],
+                Fragments::AtHand(left) => {
                     vec![left.fragment(cell / u64::from(deal.across), start / unit + term)]
                 }
             };
-            let x = lefts.at(in_left, load)[0];
-            let load = || vec![right.staged.load_fragment(in_right, natives.right)];
-            let y = rights.at(in_right, load)[0];
+            let x = lefts.at(in_left, || load(left, in_left, natives.left))[0];
+            let y = rights.at(in_right, || load(right, in_right, natives.right))[0];
             sum[0] = b.op(sum[0].ty(), Op::MatrixMulAdd([x.id, y.id, sum[0].id]));
         });
     }

@@ -22,6 +22,7 @@ use crate::{
         Access, Builtin, Kernel, Layout, Location, MatrixType, Op, Scope, Type,
         intrinsic::{Cooperative, Reduction},
     },
+    passes::columns::layout::fold_across,
     passes::matrices::{
         Coordinates, combine,
         emulated::{register_type, shuffle, to_element, to_register},
@@ -124,20 +125,10 @@ impl<'b> Dealer<'_, 'b> {
         }
         let totals: Vec<_> = bands.iter().map(|it| in_a_tree(reduction, it)).collect();
         for (totals, part) in totals.chunks(QUAD as usize).zip(0..) {
-            // Two lanes that have two bands each finish one of them. So lane `t` ends with band
-            // `t`.
-            let mut totals = totals.to_vec();
-            for bit in [1, 2] {
-                let is_low = (lane & bit).eq(0);
-                let exchange = |pair: &[Val<'b>]| {
-                    let [low, high] = [pair[0], pair[pair.len() - 1]];
-                    let received = shuffle(is_low.select(high, low), lane ^ bit);
-                    combine(reduction, is_low.select(low, high), received)
-                };
-                totals = totals.chunks(2).map(exchange).collect();
-            }
+            // Lane `t` of each quad ends with band `t`.
+            let folded = fold_across(reduction, totals, QUAD);
             let holder = lane % u64::from(QUADS) * u64::from(QUAD) + lane / u64::from(QUADS);
-            b.set(column.parts, b.u32(part), shuffle(totals[0], holder));
+            b.set(column.parts, b.u32(part), shuffle(folded, holder));
         }
     }
 
@@ -162,7 +153,7 @@ impl<'b> Dealer<'_, 'b> {
 }
 
 /// Combines values in pairs, so that few steps wait for each other.
-fn in_a_tree<'b>(reduction: Reduction, values: &[Val<'b>]) -> Val<'b> {
+pub fn in_a_tree<'b>(reduction: Reduction, values: &[Val<'b>]) -> Val<'b> {
     if let [only] = *values {
         return only;
     }

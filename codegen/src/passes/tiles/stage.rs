@@ -186,7 +186,7 @@ impl<'b> Dealer<'_, 'b> {
             self.inside_or_not(source, slab.shape, |it| self.stash(slab, it, words));
         };
         let is_in_reach = self.is_in_reach(slab, source);
-        self.either(is_in_reach, through_registers, || {
+        self.b.either(is_in_reach, through_registers, || {
             self.copy_slab(slab, source);
         });
     }

@@ -138,6 +138,9 @@ impl<'b> Dealer<'_, 'b> {
             if !is_unread(right) || !(has_left || is_unread(left)) {
                 return;
             }
+            if self.direct_factors(product, has_left).is_some() {
+                return;
+            }
             products.push((product, self.staged_factors(product, has_left)));
         }
 
@@ -179,7 +182,7 @@ impl<'b> Dealer<'_, 'b> {
         })
     }
 
-    fn staged_factors(&self, product: Product, has_left: bool) -> Vec<Factor<'b>> {
+    pub fn staged_factors(&self, product: Product, has_left: bool) -> Vec<Factor<'b>> {
         let is_native = self.survey.factors(product).is_some();
         let types = [product.left, product.right];
         let staged = product.factors.into_iter().zip(types).skip(has_left.into());

@@ -29,7 +29,8 @@ impl<'b> Dealer<'_, 'b> {
         if self.survey.is_rolled && !is_inside.is_true() {
             return body(window);
         }
-        self.either(is_inside, || body(window.without_edges()), || body(window));
+        self.b
+            .either(is_inside, || body(window.without_edges()), || body(window));
     }
 
     pub fn read(&self, window: Window<'b>, ty: MatrixType) -> Held {
@@ -136,6 +137,9 @@ impl<'b> Dealer<'_, 'b> {
         };
         if self.moves_in_quads(window, native) {
             return self.write_in_quads(fragment, corner, window);
+        }
+        if self.survey.is_in_columns && window.takes(stored) {
+            return window.store_fragment(corner, self.recast_in_columns(fragment, stored));
         }
         // NVIDIA's driver stores narrow elements to a buffer one by one.
         let narrows = self.narrows(native, stored) && !matches!(window.root, Root::Buffer(_));

@@ -80,6 +80,10 @@ impl<'b> Dealer<'_, 'b> {
             self.fold_in_quads(fold.held, reduction, vector);
             return unrounded;
         }
+        if !is_of_columns && self.has_rows_in_columns(deal, vector.deal) {
+            self.fold_in_columns(fold.held, reduction, vector);
+            return unrounded;
+        }
         let scope = scope_between(deal, vector.deal, !is_of_columns);
 
         let team = deal.team;
@@ -243,6 +247,9 @@ impl<'b> Dealer<'_, 'b> {
         let deal = spread.deal;
         if self.has_rows_in_quads(deal, vector.deal) {
             return self.broadcast_in_quads(vector, spread);
+        }
+        if self.has_rows_in_columns(deal, vector.deal) {
+            return self.broadcast_in_columns(vector, spread);
         }
         let is_column = from.columns == 1;
         let scope = scope_between(deal, vector.deal, from.rows == deal.shape.rows);

@@ -53,7 +53,8 @@
 //!
 //! It needs every matrix to be native, so it follows `matrices`. It adds barriers, so it comes
 //! before `faults`. It leaves no conversion of a matrix, and gives each matrix the type that it is
-//! [`held`] in. It does nothing outside the Kernel dialect.
+//! [`held`] in. It does nothing outside the Kernel dialect. It is for the cooperative encodings, and
+//! [`columns`](super::columns) takes its place wherever that applies.
 
 mod routines;
 #[cfg(test)]
@@ -61,8 +62,11 @@ mod tests;
 
 use std::cell::RefCell;
 
-use routines::{BLOCK_LANES, Direction, STRIDE_ALIGN, block_covers, has_layout};
-pub use routines::{clips, fills, is_surface, prefetches};
+pub use routines::{
+    BLOCK_LANES, MAX_EXTENT, MIN_WIDTH, STRIDE_ALIGN, SURFACE_ALIGN, clips, fills, is_surface,
+    prefetches,
+};
+use routines::{Direction, block_covers, has_layout};
 use rustc_hash::FxHashMap;
 use spirl_targets::{Component, Dialect, Target};
 
@@ -199,7 +203,7 @@ impl<'b> Stager<'_, 'b> {
             b.effect(Op::Barrier(Scope::Subgroup));
             load(staged.memory);
         };
-        self.either(is_direct, || load(source.memory), load_staged);
+        b.either(is_direct, || load(source.memory), load_staged);
         b.get(result, b.u32(0))
     }
 
@@ -217,7 +221,7 @@ impl<'b> Stager<'_, 'b> {
             b.effect(Op::Barrier(Scope::Subgroup));
             self.move_elements(staged, destination.matrix.component, destination);
         };
-        self.either(is_direct, || store(destination.memory), store_staged);
+        b.either(is_direct, || store(destination.memory), store_staged);
     }
 
     fn convert(&self, value: Val<'b>, from: MatrixType, to: MatrixType) -> Val<'b> {
@@ -240,23 +244,6 @@ impl<'b> Stager<'_, 'b> {
         self.move_elements(source, to.component, result);
         b.effect(Op::Barrier(Scope::Subgroup));
         b.op(Type::Matrix(result.matrix), Op::MatrixLoad(result.memory))
-    }
-
-    fn either(&self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
-        let b = self.b;
-        if condition.is_true() {
-            return then();
-        }
-        if condition.is_false() {
-            return otherwise();
-        }
-        b.open();
-        then();
-        let then = b.close();
-        b.open();
-        otherwise();
-        let otherwise = b.close();
-        b.branch(condition, then, otherwise);
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
 pub const BLOCK_LANES: u32 = 16;
 
 /// A surface starts on a multiple of this many bytes.
-const SURFACE_ALIGN: u32 = 64;
+pub const SURFACE_ALIGN: u32 = 64;
 
 /// A surface's stride is a multiple of this many bytes.
 pub const STRIDE_ALIGN: u32 = 16;
@@ -25,10 +25,10 @@ pub const STRIDE_ALIGN: u32 = 16;
 const WIDTH_ALIGN: u32 = 4;
 
 /// The least width of a surface in bytes.
-const MIN_WIDTH: u32 = 64;
+pub const MIN_WIDTH: u32 = 64;
 
 /// The greatest stride of a surface in bytes, and its greatest number of lines.
-const MAX_EXTENT: u64 = 1 << 24;
+pub const MAX_EXTENT: u64 = 1 << 24;
 
 /// Which way a matrix moves.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use rspirv::spirv::{
     FunctionParameterAttribute, MemoryAccess, MemoryModel, MemorySemantics, Op as Code,
     StorageClass,
 };
-use spirl_targets::Target;
+use spirl_targets::{Capability::SubgroupMatrixMultiplyAccumulateINTEL, Target};
 
 use super::{Dialect, Mutability, Ordered, Pointer};
 use crate::Argument;
@@ -24,6 +24,28 @@ pub(in crate::spirv) struct OpenCl;
 
 fn aligned(align: u32) -> Vec<Operand> {
     vec![MemoryAccess::ALIGNED.into(), align.into()]
+}
+
+/// How many subgroups are to share the registers of a vector engine, if not the usual eight. Zero
+/// has Intel's compiler choose, by what the kernel needs.
+///
+/// This is how SYCL asks for the large register file, which every GPU with matrix engines has.
+/// Release 26.27 of the compiler refuses `SPV_INTEL_maximum_registers`.
+fn threads_per_engine(kernel: &Kernel, target: &Target) -> Option<u32> {
+    /// A workgroup must fit in one core, which has eight engines or more.
+    const MOST_SUBGROUPS: u32 = 32;
+    let lanes = kernel
+        .dispatched_subgroup_size()
+        .unwrap_or(target.subgroup_size);
+    let is_offered = target
+        .capabilities
+        .contains(&SubgroupMatrixMultiplyAccumulateINTEL)
+        && kernel.invocations().div_ceil(lanes) <= MOST_SUBGROUPS;
+    match (kernel.wants_large_register_file, kernel.is_in_columns) {
+        (true, _) if is_offered => Some(4),
+        (_, true) if is_offered => Some(0),
+        _ => None,
+    }
 }
 
 impl Dialect for OpenCl {
@@ -161,6 +183,10 @@ impl Dialect for OpenCl {
         }
         if !kernel.fast_math {
             w.mode(main, ExecutionMode::ContractionOff, &[]);
+        }
+        if let Some(threads) = threads_per_engine(kernel, target) {
+            let request = format!("num-thread-per-eu {threads}");
+            w.decorate_with(main, Decoration::UserSemantic, request);
         }
         w.finish(main, declarations::kernel_version())
     }

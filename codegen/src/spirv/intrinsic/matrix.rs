@@ -118,6 +118,10 @@ impl Emitter<'_> {
 
     fn element_of(&mut self, value: Typed, index: u32) -> Result<Id> {
         let matrix = as_matrix(value.ty)?;
+        if let Some(registers) = self.w.registers_of(matrix) {
+            let element = Type::of(matrix.component);
+            return Ok(registers.element(&mut self.w, value.id, element, index));
+        }
         let component = self.w.component_type(matrix.component);
         let scalar = self.w.ty(Type::of(matrix.component));
         let element = match self.w.matrices {
@@ -135,6 +139,10 @@ impl Emitter<'_> {
 
     /// A matrix of the invocation's elements. An operand is one element, or a word of several.
     fn build(&mut self, call: &Call, matrix: MatrixType) -> Result<Id> {
+        if let Some(registers) = self.w.registers_of(matrix) {
+            let pieces = self.values(&call.operands);
+            return Ok(registers.build(&mut self.w, &pieces, self.kernel.ty(call.operands[0])));
+        }
         let component = self.w.component_type(matrix.component);
         let ty = self.w.ty(Type::Matrix(matrix));
         let mut elements = Vec::new();

@@ -1,6 +1,7 @@
 //! Emits the operations of [`crate::ir::intrinsic`], a file for each family.
 
 mod atomic;
+mod caching;
 pub(super) mod fpga;
 mod group;
 mod image;
@@ -9,6 +10,7 @@ mod matrix;
 mod number;
 mod raw;
 mod short_atomic;
+mod surface;
 mod tensor;
 mod transfer;
 
@@ -42,6 +44,7 @@ impl Emitter<'_> {
             Intrinsic::Transfer(op) => self.transfer(op, call, result),
             Intrinsic::Image(op) => self.image(op, call),
             Intrinsic::Matrix(op) => self.cooperative(op, call, result),
+            Intrinsic::Surface(op) => self.surface(op, call, result),
             Intrinsic::Address(address) => self.buffer_address(address),
             Intrinsic::Instruction(ref instruction) => self.instruction(instruction, call),
             Intrinsic::Number(ref number) => self.number(number, call),

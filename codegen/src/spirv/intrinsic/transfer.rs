@@ -59,6 +59,14 @@ impl Emitter<'_> {
                 let operands = [self.pointer(access, Type::I8)?.id, values[0]];
                 self.encode(&workgroup::PREFETCH, None, ids(&operands))
             }
+            (Transfer::Load(how), Some(access)) => {
+                let ty = result.expect("a load has a result");
+                self.load_cached(access, ty, how).map(Some)
+            }
+            (Transfer::Store(how), Some(access)) => {
+                self.store_cached(access, call.operands[0], how)?;
+                Ok(None)
+            }
             (_, None) => Err(CompileError::internal(format!("{op:?} has no access"))),
         }
     }

@@ -61,6 +61,8 @@ pub(crate) struct Writer {
     /// The capabilities that a target lists, in order of first use.
     pub needs: Vec<spirl_targets::Capability>,
     pub matrices: Flavour,
+    /// The width of a subgroup, if matrices are [plain vectors](super::columns) and have no flavour.
+    pub column_lanes: Option<u32>,
 
     /// All but the function that is being written.
     module: dr::Module,
@@ -149,7 +151,18 @@ impl Writer {
 
     /// Adds a decoration that has an argument.
     pub fn decorate_with(&mut self, id: Id, decoration: Decoration, argument: impl Into<Operand>) {
-        let operands = vec![IdRef(id), decoration.into(), argument.into()];
+        self.decorate_with_all(id, decoration, [argument.into()]);
+    }
+
+    /// Adds one that has several.
+    pub fn decorate_with_all(
+        &mut self,
+        id: Id,
+        decoration: Decoration,
+        arguments: impl IntoIterator<Item = Operand>,
+    ) {
+        let mut operands = vec![IdRef(id), decoration.into()];
+        operands.extend(arguments);
         self.annotate(Code::Decorate, operands);
     }
 

@@ -10,7 +10,7 @@ use spirl_targets::{Dialect, Target};
 
 use super::{Id, Writer, ids};
 use crate::ir::{self, Component, Layout, MatrixType, Role, Type};
-use crate::spirv::vendor;
+use crate::spirv::{columns::Registers, vendor};
 
 /// The way in which a module spells its matrices.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -95,7 +95,10 @@ impl Writer {
             Type::F32 | Type::F64 => self.float_type(ty.bits()),
             Type::I32x2 => self.vector_type(Type::I32, 2),
             Type::I32x4 => self.vector_type(Type::I32, 4),
-            Type::Matrix(matrix) => self.matrix_type(matrix),
+            Type::Matrix(matrix) => match self.registers_of(matrix) {
+                Some(registers) => registers.declare(self),
+                None => self.matrix_type(matrix),
+            },
         };
         self.types.insert(ty, id);
         id
@@ -187,6 +190,11 @@ impl Writer {
             }
             _ => self.ty(Type::of(component)),
         }
+    }
+
+    /// What a lane holds of a matrix, if matrices are plain vectors.
+    pub(in crate::spirv) fn registers_of(&self, matrix: MatrixType) -> Option<Registers> {
+        self.column_lanes.map(|lanes| Registers::of(matrix, lanes))
     }
 
     fn matrix_type(&mut self, matrix: MatrixType) -> Id {

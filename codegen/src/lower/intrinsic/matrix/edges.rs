@@ -10,9 +10,9 @@ use spirl_trace::intrinsic::MatrixEdges;
 use super::{Lines, SliceStart};
 use crate::{
     build::Val,
-    catalog::matrix as rows,
+    catalog::{self, matrix as rows},
     ir::{
-        self, Layout, MatrixType, Op,
+        self, Layout, MatrixType, Op, Root,
         intrinsic::{Cooperative, Source},
     },
     lower::{
@@ -21,7 +21,7 @@ use crate::{
         memory,
         value::Value,
     },
-    passes::xmx,
+    passes::{columns::surfaces::moves_as_block, xmx},
 };
 
 /// The alignment in bytes that the instructions need of the larger matrix.
@@ -89,13 +89,15 @@ impl<'b> Lowerer<'b> {
 
         let suits = match self.native_part(matrix) {
             Some(_) if is_vulkan => layout != Layout::Packed,
+            Some(part) if self.is_in_columns() => self.clips_as_block(part, start, layout),
             Some(part) => xmx::clips(part, layout, writes, self.target, self.shape.lanes),
             None => false,
         };
-        let row = if writes {
-            &rows::STORE_CLIPPED
-        } else {
-            &rows::LOAD_CLIPPED
+        let row = match (suits && self.is_in_columns(), writes) {
+            (true, true) => &catalog::intel::STORE,
+            (true, false) => &catalog::intel::LOAD,
+            (false, true) => &rows::STORE_CLIPPED,
+            (false, false) => &rows::LOAD_CLIPPED,
         };
         let is_native = self.is_native_if(row, suits && start.is_some())?;
         let Some(start) = start.filter(|_| is_native) else {
@@ -118,6 +120,22 @@ impl<'b> Lowerer<'b> {
             [window.line_len * bytes, window.first_position * bytes],
         );
         Ok(is_surface & !is_negative)
+    }
+
+    /// Whether a two-dimensional block can clip a native part. It could not clip a packed one
+    /// between the rows of a group.
+    fn clips_as_block(
+        &self,
+        part: MatrixType,
+        start: Option<SliceStart<'b>>,
+        layout: Layout,
+    ) -> bool {
+        let Some(Root::Buffer(buffer)) = start.map(|start| start.root) else {
+            return false;
+        };
+        self.has_surfaces()
+            && layout != Layout::Packed
+            && moves_as_block(&self.b.kernel(), buffer, part, layout)
     }
 
     /// Whether a load from blocks can be an instruction.
@@ -181,6 +199,10 @@ impl<'b> Lowerer<'b> {
         let [value, size, corner] = self.arguments(call)?;
         let matrix = self.matrix_type(call.output)?;
         let part = self.native_part(matrix);
+        // In columns the portable body is just a select for each element.
+        if self.is_in_columns() && part.is_some() {
+            return Ok(Lowered::Portable);
+        }
         let suits = part.is_some_and(|part| xmx::fills(part, self.target, self.shape.lanes));
         if !self.is_native_if(&rows::FILL_CLIPPED, suits)? {
             return Ok(Lowered::Portable);

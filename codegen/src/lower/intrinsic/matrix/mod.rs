@@ -23,14 +23,14 @@ use super::{Call, Lowered};
 use crate::{
     CompileError, FaultKind,
     build::Val,
-    catalog::matrix as rows,
+    catalog::{self, matrix as rows},
     ir::{self, Layout, MatrixAccess, MatrixType, Op, Root, Scope, intrinsic::Cooperative},
     lower::{
         Flow, Lowerer, memory,
         place::Referent,
         value::{Kind, Value},
     },
-    passes::{matrices, xmx},
+    passes::{columns, matrices, xmx},
 };
 
 /// Drivers may compute the offsets within a tile in 32 bits (VUID-RuntimeSpirv-None-10834).
@@ -51,15 +51,15 @@ const PACKED_BYTES: u16 = 4;
 
 /// A matrix that is an argument.
 #[derive(Clone, Copy)]
-struct MatrixValue<'b> {
+pub(super) struct MatrixValue<'b> {
     val: Val<'b>,
-    ty: MatrixType,
+    pub ty: MatrixType,
 }
 
 /// How a matrix lies in memory.
 #[derive(Clone, Copy)]
-struct Lines<'b> {
-    layout: Layout,
+pub(super) struct Lines<'b> {
+    pub layout: Layout,
     /// The `I64` number of elements from the start of one line to that of the next.
     stride: Val<'b>,
 }
@@ -148,7 +148,12 @@ impl<'b> Lowerer<'b> {
         let (count, len) = matrix.lines(lines.layout);
         let suits = xmx::prefetches(count, len * matrix.component.bytes(), self.shape.lanes)
             && self.buffer_start(slice)?.is_some();
-        if !self.is_native_if(&rows::PREFETCH, suits)? {
+        let is_native = if self.is_in_columns() {
+            self.is_native_if(&catalog::intel::PREFETCH, suits && self.has_surfaces())?
+        } else {
+            self.is_native_if(&rows::PREFETCH, suits)?
+        };
+        if !is_native {
             return Ok(Lowered::Portable);
         }
         let hint = Cooperative::Prefetch(matrix.component, [count as u16, len as u16]);
@@ -212,7 +217,7 @@ impl<'b> Lowerer<'b> {
         })
     }
 
-    fn matrix_argument(&self, argument: &Value<'b>) -> Flow<MatrixValue<'b>> {
+    pub(super) fn matrix_argument(&self, argument: &Value<'b>) -> Flow<MatrixValue<'b>> {
         match *argument {
             Value::Raw(val) if let ir::Type::Matrix(ty) = val.ty() => Ok(MatrixValue { val, ty }),
             _ => self.broken("a matrix as an intrinsic's argument"),
@@ -224,12 +229,22 @@ impl<'b> Lowerer<'b> {
         matrix.scope == Scope::Workgroup && self.target.workgroup_matrices.is_empty()
     }
 
+    /// Whether each lane holds a column of a native matrix. The subgroups must be pinned by now.
+    pub(super) fn is_in_columns(&self) -> bool {
+        columns::applies(&self.b.kernel(), self.target)
+    }
+
+    /// Whether such a matrix can move as a two-dimensional block.
+    pub(super) fn has_surfaces(&self) -> bool {
+        columns::surfaces::has_surfaces(&self.b.kernel(), self.target)
+    }
+
     /// The native type that a matrix would be made of if no operation tied it to another matrix.
-    fn native_part(&self, matrix: MatrixType) -> Option<MatrixType> {
+    pub(super) fn native_part(&self, matrix: MatrixType) -> Option<MatrixType> {
         matrices::alone(&self.b.kernel(), self.target, matrix)
     }
 
-    fn layout_argument(&self, argument: &Value<'b>) -> Flow<Lines<'b>> {
+    pub(super) fn layout_argument(&self, argument: &Value<'b>) -> Flow<Lines<'b>> {
         let layouts = [
             (TypeId::of::<RowMajor>(), Layout::RowMajor),
             (TypeId::of::<ColMajor>(), Layout::ColumnMajor),

@@ -22,7 +22,7 @@ use crate::{
         Access, Block, Component, Inst, Intrinsic, Kernel, Label, Location, MatrixType, Op, Role,
         Scope, Value, intrinsic::Cooperative,
     },
-    passes::matrices::listed,
+    passes::{columns, matrices::listed},
 };
 
 /// No GPU gives an invocation more registers than this.
@@ -72,6 +72,8 @@ pub struct Survey<'k, 't> {
     /// Whether work on a holder's cells is written as loops. That is for drivers that are slow to
     /// compile, and for tiles that cannot stay in registers anyway.
     pub is_rolled: bool,
+    /// Whether fragments have the layout of [`columns`].
+    pub is_in_columns: bool,
     pub definitions: Vec<Option<Definition<'k>>>,
     pub loops: FxHashMap<Label, &'k Block>,
     products: Vec<Product>,
@@ -98,6 +100,7 @@ impl<'k, 't> Survey<'k, 't> {
             target,
             team: Team::of(kernel),
             is_rolled: target.quirks().compiles_slowly,
+            is_in_columns: columns::applies(kernel, target),
             definitions: vec![None; kernel.values.len()],
             loops: FxHashMap::default(),
             products: Vec::new(),
@@ -361,6 +364,7 @@ impl Survey<'_, '_> {
     fn multiplies(&self) -> impl Iterator<Item = MatrixShape> {
         // On Vulkan that needs no extension, as long as nobody asks for their coordinates.
         let has_elements = self.target.dialect == Dialect::Vulkan
+            || self.is_in_columns
             || rows::GET.support(self.target) == Support::Native;
         let suits_side = |side: u32| side >= MIN_FRAGMENT_SIDE && side.is_power_of_two();
         let listed = listed::shapes(self.kernel, self.target, Scope::Subgroup);
