@@ -44,7 +44,7 @@ fn with_one_cache_level(words: &[u32]) -> Vec<u32> {
         let instruction = rest.split_off(..(first >> 16) as usize).unwrap();
         if !matches!(
             instruction,
-            [DECORATE, _, LOAD_CONTROL | STORE_CONTROL, 1.., _]
+            [DECORATE, _, LOAD_CONTROL | STORE_CONTROL, (1..), _]
         ) {
             kept.extend(instruction);
         }
