@@ -5,7 +5,7 @@ use spirl::{Accumulates, MatrixElement, prelude::*};
 use spirl_test_support::*;
 
 use super::{FromByte, HALF, SIGNED, assert_exact, last};
-use crate::tensors::samples::attention;
+use crate::tensors::samples::{attention, matmul};
 
 /// Where a row-major matrix lies in its slice.
 #[derive(DeviceType, Clone, Copy, Debug)]
@@ -183,6 +183,18 @@ fn a_surface_is_made_up_at_any_start_and_stride() {
                 assert_exact(&c, &expected, &format!("from {start} by {stride}"));
             }
         }
+    });
+}
+
+/// Its sides are whole blocks of neither factor nor of the result. A result of 24 columns is too
+/// narrow for a surface.
+#[test]
+fn the_example_matmul_is_clipped_by_blocks() {
+    on([Device::simulator(Target::bmg())], |device| {
+        for columns in [24, 136] {
+            matmul::run(device, [21, columns, 72], 0).unwrap();
+        }
+        assert!(last(device).disassemble().contains("Subgroup2DBlockStore"));
     });
 }
 

@@ -83,6 +83,19 @@ pub(in crate::passes) fn places(
         .collect()
 }
 
+/// For a row of 16-bit elements that is twice as long as the subgroup, the word with this lane's two
+/// neighbours. It takes the element that the lane has of each half, as a column of two accumulators.
+pub fn pair_up(halves: [Val<'_>; 2], lanes: u32) -> Val<'_> {
+    let b = halves[0].builder;
+    let lanes = u64::from(lanes);
+    let column = lane(b) * 2;
+    let offered = b.join(&halves);
+    let shift = column / lanes * 16;
+    let fetch =
+        |neighbour: u64| (shuffle(offered, column % lanes + neighbour) >> shift).resize(Type::I16);
+    b.join(&[fetch(0), fetch(1)])
+}
+
 /// Reduces each of up to `lanes` values over an aligned group of that many lanes. The lane at each
 /// position in the group gets the result for the value at that index.
 ///

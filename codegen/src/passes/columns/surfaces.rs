@@ -112,7 +112,8 @@ impl<'b> Cursor<'b> {
         };
         let is_aligned =
             b.bool(align >= STRIDE_ALIGN) | ((gap | stride) & u64::from(STRIDE_ALIGN - 1)).eq(0);
-        // Where the stride has room for any gap, nothing depends on the address.
+        // Where the stride has room for any gap, or for none, nothing depends on the address.
+        let may_have_room = covering(b.u32(0)).ule(stride);
         let widest = covering(b.u32(SURFACE_ALIGN - STRIDE_ALIGN));
         let has_room = widest.ule(stride);
         let width = has_room.select(widest, covering(gap));
@@ -124,7 +125,7 @@ impl<'b> Cursor<'b> {
             stride,
             line: b.u32(0),
             position: gap,
-            is_valid: is_aligned & width.ule(stride) & stride.ule(MAX_EXTENT),
+            is_valid: is_aligned & may_have_room & width.ule(stride) & stride.ule(MAX_EXTENT),
         }
     }
 

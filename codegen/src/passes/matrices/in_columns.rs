@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     build::Val,
-    ir::{Layout, MatrixType, Type, intrinsic::Reduction},
-    passes::columns::layout::{first_place, fold_across, neighbours},
+    ir::{Layout, MatrixType, intrinsic::Reduction},
+    passes::columns::layout::{fold_across, neighbours, pair_up},
 };
 
 impl<'b> Legalise<'_, 'b> {
@@ -53,25 +53,11 @@ impl<'b> Legalise<'_, 'b> {
                 1 => rows.map(|row| own(row, corner.column)).collect(),
                 _ => rows
                     .map(|row| [0, self.lanes].map(|column| own(row, corner.column + column)))
-                    .map(|halves| self.pair_up(halves, to.native))
+                    .map(|halves| pair_up(halves, self.lanes))
                     .collect(),
             };
             self.part_of(&share, to.native)
         };
         to.corners().map(recast).collect()
-    }
-
-    /// The word with this lane's two neighbours of a left factor's row, given the element that it
-    /// has in each half of that row.
-    fn pair_up(&self, halves: [Val<'b>; 2], left: MatrixType) -> Val<'b> {
-        let b = self.b;
-        let lanes = u64::from(self.lanes);
-        let column = first_place(b, left, self.lanes).column;
-        let offered = b.join(&halves);
-        let shift = column / lanes * 16;
-        let fetch = |neighbour: u64| {
-            (shuffle(offered, column % lanes + neighbour) >> shift).resize(Type::I16)
-        };
-        b.join(&[fetch(0), fetch(1)])
     }
 }

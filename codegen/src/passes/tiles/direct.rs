@@ -4,12 +4,14 @@
 //! edges. So each subgroup loads what its own sums need, and the cache takes the place of workgroup
 //! memory. There is no barrier. The subgroups share the work of prefetching the next trip's tiles.
 //!
+//! A tile of sums goes back to its buffer in the same way.
+//!
 //! Whether a matrix suits those loads shows only at run time. Where one does not, the factors are
 //! staged in the thinnest slabs, which take little of the memory that the other way has no use for.
 
 use super::{
     Dealer, Held, Unread,
-    deal::{Shape, subgroup},
+    deal::{Cells, Shape, subgroup},
     left::LeftFragments,
     product::Fragments,
     room::lines,
@@ -18,7 +20,7 @@ use super::{
 };
 use crate::{
     build::Val,
-    ir::{Access, Layout, MatrixType, Op, Root, Scope, Value, intrinsic::Surface},
+    ir::{Access, Component, Layout, MatrixType, Op, Root, Scope, Value, intrinsic::Surface},
     passes::{
         columns::surfaces::{Cursor, Lines, has_surfaces},
         matrices::Coordinates,
@@ -171,6 +173,37 @@ impl<'b> Dealer<'_, 'b> {
         } else {
             b.count(b.u32(0), b.u32(whole), unit.into(), step);
         }
+    }
+
+    /// Where block stores would start to write a tile. `None` if it is known that they cannot.
+    pub fn direct_destination(&self, held: Held, window: Window<'b>) -> Option<Cursor<'b>> {
+        let suits = has_surfaces(self.copy.old, self.target)
+            && matches!(held.deal.cells, Cells::Fragments(_))
+            && matches!(window.root, Root::Buffer(_))
+            && window.layout == Layout::RowMajor
+            && window.align == Access::MAX_ALIGN;
+        suits.then(|| cursor(window, held.deal.shape))
+    }
+
+    /// Writes a tile from `start` on, in elements of `component`.
+    pub fn write_directly(&self, held: Held, start: Cursor<'b>, component: Component) {
+        let b = self.b;
+        let Cells::Fragments(native) = held.deal.cells else {
+            unreachable!("only fragments have a direct destination");
+        };
+        let stored = MatrixType {
+            component,
+            ..native
+        };
+        // Other accesses to the same tile may give its elements to other lanes.
+        b.effect(Op::Barrier(Scope::Subgroup));
+        self.repeat(held.deal.len(), |cell| {
+            let corner = held.deal.corner(cell);
+            let cursor = start.moved(corner.row, corner.column * u64::from(component.bytes()));
+            let fragment = self.recast_in_columns(b.get(held.parts, cell), stored);
+            cursor.store(fragment, Layout::RowMajor);
+        });
+        b.effect(Op::Barrier(Scope::Subgroup));
     }
 
     /// Prefetches this subgroup's part of the tile that a factor is guessed to be on the next trip.

@@ -9,11 +9,11 @@ use super::{
 use crate::{
     build::Val,
     ir::{
-        MatrixType, Type,
+        Component, MatrixType, Type,
         intrinsic::{Cooperative, Reduction},
     },
     passes::{
-        columns::layout::fold_across,
+        columns::layout::{fold_across, pair_up},
         matrices::emulated::{register_type, shuffle, to_element},
     },
 };
@@ -71,13 +71,36 @@ impl<'b> Dealer<'_, 'b> {
 
     /// Rounds the registers that a fragment carries to a matrix of the same shape, in any role.
     pub fn recast_in_columns(&self, fragment: Val<'b>, to: MatrixType) -> Val<'b> {
+        self.matrix_of(self.column_as(fragment, to.component), to)
+    }
+
+    /// Whether two fragments side by side can become one of a left factor, as on 8 lanes.
+    pub fn pairs_up(&self, carrier: MatrixType, left: MatrixType) -> bool {
+        self.survey.is_in_columns
+            && left.component.bytes() == 2
+            && left.rows == carrier.rows
+            && left.columns == 2 * carrier.columns
+    }
+
+    pub fn left_of_pair(&self, pair: [Val<'b>; 2], left: MatrixType) -> Val<'b> {
+        let [first, second] = pair.map(|fragment| self.column_as(fragment, left.component));
+        let rows = first.into_iter().zip(second);
+        let words = rows.map(|halves| pair_up(halves.into(), self.survey.team.lanes));
+        self.matrix_of(words.collect(), left)
+    }
+
+    /// This lane's column of a fragment, rounded to elements.
+    fn column_as(&self, fragment: Val<'b>, component: Component) -> Vec<Val<'b>> {
         let carrier = fragment.ty().matrix().expect("a fragment is a matrix");
         let round = |carried: Val<'b>| {
-            let register = carried.bits(register_type(to.component));
-            to_element(register, to.component, self.target).id
+            let register = carried.bits(register_type(component));
+            to_element(register, component, self.target)
         };
-        let share: Vec<_> = self.elements(fragment, carrier).map(round).collect();
-        let build = Cooperative::Build.call(None, share);
-        self.b.op(Type::Matrix(to), build)
+        self.elements(fragment, carrier).map(round).collect()
+    }
+
+    fn matrix_of(&self, share: Vec<Val<'b>>, ty: MatrixType) -> Val<'b> {
+        let build = Cooperative::Build.call(None, share.iter().map(|it| it.id));
+        self.b.op(Type::Matrix(ty), build)
     }
 }

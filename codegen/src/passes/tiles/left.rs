@@ -80,14 +80,17 @@ impl<'b> LeftFragments<'b> {
     }
 }
 
-/// Whether each subgroup holds the very fragments of a left factor that its sums need.
-fn is_dealt_for(left: Deal, sums: Deal, native: MatrixType) -> bool {
-    matches!(left.cells, Cells::Fragments(carrier) if Shape::of(carrier) == Shape::of(native))
-        && left.is_by_rows()
-        && sums.is_by_rows()
-}
-
 impl<'b> Dealer<'_, 'b> {
+    /// Whether each subgroup holds the rows of a left factor that its sums need, in fragments that
+    /// it can turn into that factor's.
+    fn is_dealt_for(&self, left: Deal, sums: Deal, native: MatrixType) -> bool {
+        let Cells::Fragments(carrier) = left.cells else {
+            return false;
+        };
+        let suits = Shape::of(carrier) == Shape::of(native) || self.pairs_up(carrier, native);
+        suits && left.is_by_rows() && sums.is_by_rows()
+    }
+
     /// Whether [`Dealer::left_at_hand`] is sure to succeed, though the factor may not be made yet.
     pub fn will_have_left(&self, product: Product) -> bool {
         let Some(natives) = self.survey.factors(product) else {
@@ -103,7 +106,7 @@ impl<'b> Dealer<'_, 'b> {
             Some(tile) => tile.held.is_some_and(|it| !it.is_transposed),
             None => self.survey.is_computed(left),
         };
-        is_held && is_dealt_for(self.survey.deal(product.left), sums, natives.left)
+        is_held && self.is_dealt_for(self.survey.deal(product.left), sums, natives.left)
     }
 
     /// The fragments of a left factor, if they are kept, or if each subgroup holds the rows that it
@@ -116,16 +119,23 @@ impl<'b> Dealer<'_, 'b> {
             return Some(kept);
         }
         let held = tile.held.filter(|held| !held.is_transposed)?;
-        if !is_dealt_for(held.deal, deal, native) {
+        if !self.is_dealt_for(held.deal, deal, native) {
             return None;
         }
-        let array = b.var(Type::Matrix(native), held.deal.len());
-        self.repeat(held.deal.len(), |cell| {
-            b.set(array, cell, self.as_left(b.get(held.parts, cell), native));
+        let cells_in_each = u32::from(native.columns) / held.deal.cell().columns;
+        let count = held.deal.len() / cells_in_each;
+        let array = b.var(Type::Matrix(native), count);
+        self.repeat(count, |index| {
+            let cell = |next: u64| b.get(held.parts, index * u64::from(cells_in_each) + next);
+            let fragment = match cells_in_each {
+                1 => self.as_left(cell(0), native),
+                _ => self.left_of_pair([cell(0), cell(1)], native),
+            };
+            b.set(array, index, fragment);
         });
         Some(LeftFragments {
             home: Home::Registers(array),
-            across: held.deal.across,
+            across: held.deal.across / cells_in_each,
             native,
             deal,
         })

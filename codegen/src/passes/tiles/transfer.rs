@@ -101,9 +101,17 @@ impl<'b> Dealer<'_, 'b> {
         if held.is_transposed {
             window = window.transposed();
         }
-        self.inside_or_not(window, held.deal.shape, |window| {
+        let by_cells = |window| {
             self.repeat(held.deal.len(), |cell| self.write_cell(held, cell, window));
-        });
+        };
+        match self.direct_destination(held, window) {
+            Some(start) => self.b.either(
+                start.is_valid,
+                || self.write_directly(held, start, window.component),
+                || by_cells(window),
+            ),
+            None => self.inside_or_not(window, held.deal.shape, by_cells),
+        }
     }
 
     fn write_cell(&self, held: Held, cell: Val<'b>, window: Window<'b>) {

@@ -41,8 +41,12 @@ fn threads_per_engine(kernel: &Kernel, target: &Target) -> Option<u32> {
         .capabilities
         .contains(&SubgroupMatrixMultiplyAccumulateINTEL)
         && kernel.invocations().div_ceil(lanes) <= MOST_SUBGROUPS;
-    match (kernel.wants_large_register_file, kernel.is_in_columns) {
+    match (
+        kernel.wants_large_register_file,
+        kernel.subgroup_size.is_some(),
+    ) {
         (true, _) if is_offered => Some(4),
+        // The compiler's other way to avoid a spill is to narrow the subgroups.
         (_, true) if is_offered => Some(0),
         _ => None,
     }
