@@ -82,6 +82,11 @@ static void read_clock(void *argument) {
 
 static ze_result_t timestamp(ze_command_list_handle_t list, uint64_t *to, EVENTS) {
     REFUSE_EVENTS;
+    if (!cl.has_native_kernels) {
+        cl_int status = clFinish((void *)list);
+        read_clock(&to);
+        return result(status);
+    }
     return started(list, clEnqueueNativeKernel((void *)list, read_clock, &to, sizeof to, 0, NULL, NULL, 0, NULL, NULL));
 }
 

@@ -22,26 +22,6 @@ ze_result_t result(cl_int status) {
     return ZE_RESULT_ERROR_UNKNOWN;
 }
 
-static void start(void) {
-    cl_platform_id platform;
-    if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &cl.device, NULL))
-        return;
-#define FIND(field, name) if (!(cl.field = clGetExtensionFunctionAddressForPlatform(platform, name))) return
-    FIND(allocate_device, "clDeviceMemAllocINTEL");
-    FIND(allocate_host, "clHostMemAllocINTEL");
-    FIND(free, "clMemFreeINTEL");
-    FIND(set_pointer, "clSetKernelArgMemPointerINTEL");
-    FIND(fill, "clEnqueueMemFillINTEL");
-    FIND(copy, "clEnqueueMemcpyINTEL");
-    cl.context = clCreateContext(NULL, 1, &cl.device, NULL, NULL, NULL);
-}
-
-static ze_result_t init(ze_init_flags_t flags) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-    return cl.context ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
-}
-
 // A property of up to 8 bytes, or zero if the runtime does not know it.
 static uint64_t number(cl_device_info name) {
     uint64_t value = 0;
@@ -56,6 +36,32 @@ static bool has(const char *extension) {
     for (size_t i = 0; i < bytes / sizeof *all; i++)
         if (!strcmp(all[i].name, extension)) return true;
     return false;
+}
+
+static void start(void) {
+    cl_platform_id platform;
+    if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &cl.device, NULL))
+        return;
+    cl.has_unified_memory = has("cl_intel_unified_shared_memory");
+    if (cl.has_unified_memory) {
+#define FIND(field, name) if (!(cl.field = clGetExtensionFunctionAddressForPlatform(platform, name))) return
+        FIND(allocate_device, "clDeviceMemAllocINTEL");
+        FIND(allocate_host, "clHostMemAllocINTEL");
+        FIND(free, "clMemFreeINTEL");
+        FIND(set_pointer, "clSetKernelArgMemPointerINTEL");
+        FIND(fill, "clEnqueueMemFillINTEL");
+        FIND(copy, "clEnqueueMemcpyINTEL");
+    } else {
+        cl.set_pointer = clSetKernelArgSVMPointer, cl.fill = clEnqueueSVMMemFill, cl.copy = clEnqueueSVMMemcpy;
+    }
+    cl.has_native_kernels = number(CL_DEVICE_EXECUTION_CAPABILITIES) & CL_EXEC_NATIVE_KERNEL;
+    cl.context = clCreateContext(NULL, 1, &cl.device, NULL, NULL, NULL);
+}
+
+static ze_result_t init(ze_init_flags_t flags) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return cl.context ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
 }
 
 // Answers a query for a list that has one item, and says whether there is room for it.
@@ -121,8 +127,10 @@ static ze_result_t properties(ze_device_handle_t device, ze_device_properties_t 
 static ze_result_t compute_properties(ze_device_handle_t device, ze_device_compute_properties_t *out) {
     size_t extent[3], widths[ZE_SUBGROUPSIZE_COUNT], bytes;
     cl_int status = clGetDeviceInfo(cl.device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof extent, extent, NULL);
-    if (!status) status = clGetDeviceInfo(cl.device, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizeof widths, widths, &bytes);
     if (status) return result(status);
+    // A runtime that cannot be told a width has just the one that it prefers.
+    if (clGetDeviceInfo(cl.device, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizeof widths, widths, &bytes))
+        widths[0] = number(CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE), bytes = sizeof *widths;
     out->maxTotalGroupSize = number(CL_DEVICE_MAX_WORK_GROUP_SIZE);
     out->maxGroupSizeX = extent[0], out->maxGroupSizeY = extent[1], out->maxGroupSizeZ = extent[2];
     out->maxGroupCountX = out->maxGroupCountY = out->maxGroupCountZ = UINT32_MAX;

@@ -1,5 +1,5 @@
-// A Level Zero driver for tests, whose work is done by Intel's OpenCL runtime for CPUs. `.ci/drivers` builds it, and
-// the real loader loads it. It has only the calls that spirl makes.
+// A Level Zero driver for tests, whose work is done by an OpenCL runtime for CPUs: Intel's, or Mesa's rusticl.
+// `.ci/drivers` builds it, and the real loader loads it. It has only the calls that spirl makes.
 //
 // Most handles are OpenCL's own: a command list is a queue, and a module is a program. Each file ends with the
 // functions that hand the loader its tables.
@@ -18,6 +18,9 @@
 extern struct runtime {
     cl_device_id device;
     cl_context context;
+    // Without it, the standard shared virtual memory stands in, and the first three calls are null.
+    bool has_unified_memory;
+    bool has_native_kernels;
     clDeviceMemAllocINTEL_fn allocate_device;
     clHostMemAllocINTEL_fn allocate_host;
     clMemFreeINTEL_fn free;

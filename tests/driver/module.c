@@ -87,6 +87,8 @@ static ze_result_t set_group_size(ze_kernel_handle_t kernel, uint32_t x, uint32_
 }
 
 static ze_result_t set_indirect_access(ze_kernel_handle_t kernel, ze_kernel_indirect_access_flags_t flags) {
+    // On a CPU, all shared virtual memory is in reach anyway.
+    if (!cl.has_unified_memory) return ZE_RESULT_SUCCESS;
     cl_bool is_on = (flags & ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE) != 0;
     return result(
         clSetKernelExecInfo(kernel->raw, CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, sizeof is_on, &is_on));
