@@ -47,24 +47,6 @@ fn the_library_gemm_uses_matrix_units() {
     assert_multiplies_on_matrix_units(|queue| record_gemm::<f16, f16, f16>(queue, [SIDE; 3]));
 }
 
-#[test]
-fn the_examples_use_matrix_units_on_level_zero() {
-    // A simulator compiles a recorded launch for whatever target it is given.
-    let device = Device::simulator(Target::bmg()).retarget_unchecked(|_| Target::bmg());
-    let queue = Recorder::new(&device);
-    record_example_matmul(&queue).unwrap();
-    record_example_attention::<HEAD>(&queue).unwrap();
-    let modules = device.modules();
-    assert_eq!(modules.len(), 2);
-    for module in modules {
-        validate(&module);
-        assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled));
-        if let Some(listing) = ocloc(&module, "bmg") {
-            assert!(listing.contains("dpas"), "{}", module.entry_point());
-        }
-    }
-}
-
 #[kernel(workgroup = 64)]
 fn convert(halves: &mut [f16], singles: &mut [f32]) {
     let i = global_id().x;

@@ -2,6 +2,8 @@
 //!
 //! Run with `--nocapture` to see every kernel's figures.
 
+mod level_zero;
+
 use spirl::{Recorder, Result, combine::Sum, prelude::*};
 use spirl_kernels::{
     Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm, softmax,

@@ -105,6 +105,35 @@ fn both_have_portable_bodies() {
     });
 }
 
+/// No engine has a result of 5 columns, so the first product has its left factor's type emulated.
+#[kernel(subgroups = 1)]
+fn beside_an_odd_product(x: &[f16], odd: &mut [f32], c: &mut [f32]) {
+    let left = Matrix::<f16, MatA, 8, 16>::load(x, RowMajor(32));
+    let right = Matrix::<f16, MatB, 16, 5>::load(x, RowMajor(32));
+    let sums = left.mul_add(right, Matrix::<f32, MatAcc, 8, 5>::zero());
+    sums.store(odd, RowMajor(5));
+
+    let left: [[f16; 1]; 8] = intel::load_2d(x, RowMajor(32), [16, 32], [0, 0]);
+    let right: [f16; 16] = intel::load_2d_packed(x, RowMajor(32), [16, 32], [0, 0]);
+    let sums = intel::multiply_accumulate(left, right, [0.0; 8]);
+    intel::store_2d(c, RowMajor(16), [8, 16], [0, 0], sums.map(|sum| [sum]));
+}
+
+#[test]
+fn an_emulated_matrix_of_the_same_type_moves_no_column() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let (x, exact): (Vec<_>, Vec<_>) = (0..16 * 32).map(|_| HALF(random.u8(..))).unzip();
+    let at = |row: usize, column: usize| exact[row * 32 + column];
+    on([Device::simulator(Target::bmg())], |device| {
+        let x = device.upload(&x).unwrap();
+        let mut odd = device.zeros(8 * 5).unwrap();
+        let mut c = device.zeros(8 * 16).unwrap();
+        beside_an_odd_product::launch(device, Grid::groups(1), &x, &mut odd, &mut c).unwrap();
+        assert_exact(&odd, &product([8, 5, 16], at, at), "the odd product");
+        assert_exact(&c, &product([8, 16, 16], at, at), "the columns");
+    });
+}
+
 #[test]
 fn a_block_of_a_matrix_that_leaves_its_slice_is_a_fault() {
     for target in [Target::bmg(), Target::bmg().portable()] {
