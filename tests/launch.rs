@@ -8,6 +8,7 @@ mod finding;
 mod functions;
 mod growth;
 mod limits;
+mod pinned;
 mod print;
 mod recorder;
 mod sizes;

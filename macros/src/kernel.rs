@@ -9,7 +9,7 @@
 //! enum scale {}
 //!
 //! impl scale {
-//!     fn launch(queue: &impl Queue, grid: Grid, factor: f32, x: &mut impl AsSliceMut<f32>) -> ..
+//!     fn launch(queue: &impl Queue, grid: impl AsGrid, factor: f32, x: &mut impl AsSliceMut<f32>)
 //!     fn compile(target: &Target) -> Result<Module>
 //!     fn erased() -> ErasedKernel
 //!     fn entry() -> Entry
@@ -219,7 +219,9 @@ impl Kernel {
         let check = self.shapes.check(name, root, private);
         let output_checks = &self.output_checks;
         let derived_grid = parts::grid(name, &self.params, private);
-        let given_grid = derived_grid.is_none().then(|| quote!(#grid: #root::Grid,));
+        let given_grid = derived_grid
+            .is_none()
+            .then(|| quote!(#grid: impl #root::AsGrid,));
         let derived_grid = derived_grid.map(|derived| quote!(let #grid = #derived;));
         quote! {
             #docs

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::path::Path;
+use std::ptr::NonNull;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -83,6 +84,8 @@ pub(crate) struct Allocated {
 pub(crate) enum Fill {
     Zeros,
     Unspecified,
+    /// Unspecified too, and conspicuous on the simulator.
+    Junk,
 }
 
 /// What a command may do to memory. Commands conflict unless both only read.
@@ -147,10 +150,6 @@ impl<'a, M> Position<'a, M> {
     {
         Self::new(range.memory.get(), range.start)
     }
-
-    pub fn start_of(memory: &'a M) -> Self {
-        Self::new(memory, 0)
-    }
 }
 
 /// A driver's figures on a pipeline's machine code, each under the driver's name for it.
@@ -174,6 +173,21 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Allocates device memory. The handle may be dropped while work in flight uses the memory.
     fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated>;
 
+    /// Allocates host memory that commands can use, and that none is using. Its contents are
+    /// unspecified.
+    fn allocate_pinned(&self, bytes: usize) -> Result<Allocated>;
+
+    /// Where the host finds an allocation, if that is pinned.
+    fn host_pointer(&self, memory: &Handle) -> Option<NonNull<u8>>;
+
+    /// Whether it is a GPU whose memory is the host's.
+    fn is_integrated(&self) -> bool {
+        false
+    }
+
+    /// Frees the allocations that are kept for reuse, once no command needs them.
+    fn trim(&self) {}
+
     /// Copies `data` to a byte offset in an allocation.
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()>;
 
@@ -184,7 +198,7 @@ pub(crate) trait Backend: Any + Send + Sync {
         Ok(allocation)
     }
 
-    /// Does as [`sync`](Self::sync), and fills `data` from a byte offset in an allocation.
+    /// Waits for earlier commands, and fills `data` from a byte offset in an allocation.
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()>;
 
     /// Repeats a word over a range that starts at a multiple of 4 bytes, and that ends at one or
@@ -193,6 +207,17 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Copies between two ranges of one length, which are not empty and do not overlap.
     fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()>;
+
+    /// Like [`copy`](Self::copy), for a caller that will [`flush`](Self::flush) next.
+    fn copy_deferred(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        self.copy(from, to)
+    }
+
+    /// Starts everything so far, and lets it be waited for apart from what follows.
+    fn flush(&self) -> Result<()>;
+
+    /// Waits for the commands that use an allocation. The host can then read what they wrote.
+    fn wait_for(&self, memory: &Handle) -> Result<()>;
 
     /// Makes a pipeline. This may be slow, and must not keep other threads from the device.
     fn load(&self, module: &Arc<Module>) -> Result<Handle>;

@@ -68,15 +68,18 @@ pub trait AsSliceMut<T>: AsSlice<T> {
     fn as_slice_mut(&mut self) -> SliceMut<'_, T>;
 }
 
+/// The size of `len` elements, or an error if no allocation could be that large.
+pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
+    len.checked_mul(size_of::<T>())
+        .ok_or_else(|| Error::OutOfMemory {
+            bytes: len as u128 * size_of::<T>() as u128,
+            reason: format!("the size of {len} elements overflows `usize`"),
+        })
+}
+
 impl<T: BufferElement> Buffer<T> {
     pub(crate) fn new(device: &Device, len: usize, fill: Fill) -> Result<Self> {
-        let bytes = len
-            .checked_mul(size_of::<T>())
-            .ok_or_else(|| Error::OutOfMemory {
-                bytes: len as u128 * size_of::<T>() as u128,
-                reason: format!("the size of {len} elements overflows `usize`"),
-            })?;
-        let allocation = device.backend().allocate(bytes, fill)?;
+        let allocation = device.backend().allocate(bytes_of::<T>(len)?, fill)?;
         Ok(Self::over(device, allocation, len))
     }
 

@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytemuck::Pod;
 use spirl_targets::Target;
 
 pub use self::info::{DeviceInfo, DeviceKind};
@@ -143,6 +144,25 @@ impl Device {
         Buffer::new(self, len, Fill::Zeros)
     }
 
+    /// Makes a buffer without clearing it, for a launch or a copy that will write all of it.
+    ///
+    /// Its elements are valid, since any bytes are a `T`, but they are whatever the memory last held.
+    /// On the simulator every byte is `0xff`, so floats are NaN.
+    #[doc(alias = "empty")]
+    pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, len, Fill::Junk)
+    }
+
+    /// Gives the driver the memory that is kept for reuse: that of dropped buffers and of scratch.
+    ///
+    /// An allocation that finds the device full does this for buffers by itself. Call it to make
+    /// room for another library or process.
+    #[doc(alias = "empty_cache")]
+    pub fn trim(&self) {
+        self.pool().clear();
+        self.backend().trim();
+    }
+
     /// Waits for every launch so far, and returns the oldest fault of this thread's that has not
     /// been returned yet.
     ///
@@ -231,7 +251,7 @@ impl Device {
 
     /// Prints what the kernels have printed. This comes before a wait that returns a fault: in the
     /// other order, a failure to print would lose that fault.
-    fn flush_log(&self) -> Result<()> {
+    pub(crate) fn flush_log(&self) -> Result<()> {
         self.log().flush(self.backend())
     }
 

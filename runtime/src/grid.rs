@@ -1,6 +1,9 @@
 //! The size of a launch.
 
-use crate::{Error, Result};
+use spirl_trace::Entry;
+
+use crate::launch::launch_on;
+use crate::{Arguments, Error, Queue, Result};
 
 /// How many invocations a launch has, on up to three axes. A grid that is zero on any axis runs
 /// nothing.
@@ -11,6 +14,23 @@ use crate::{Error, Result};
 pub struct Grid {
     extent: [usize; 3],
     unit: Unit,
+}
+
+/// What a launch takes for its size.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the size of a launch",
+    note = "pass `Grid::threads(n)` or `Grid::groups(n)`"
+)]
+pub trait AsGrid: Copy {
+    /// Starts a kernel on it.
+    #[doc(hidden)]
+    fn start(self, queue: &impl Queue, entry: &Entry, arguments: &mut Arguments<'_>) -> Result<()>;
+}
+
+impl AsGrid for Grid {
+    fn start(self, queue: &impl Queue, entry: &Entry, arguments: &mut Arguments<'_>) -> Result<()> {
+        launch_on(queue.device(), queue.recorder(), entry, self, arguments)
+    }
 }
 
 /// What the extent of a [`Grid`] counts.

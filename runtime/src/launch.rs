@@ -32,26 +32,26 @@ use self::spill::{Spills, with_spill};
 use crate::backend::{Binding, Dispatch};
 use crate::grid::{Slab, slabs};
 use crate::recorder::{Launch, Recorder};
-use crate::{Device, Error, Grid, Queue, Result};
+use crate::{AsGrid, Device, Error, Grid, Queue, Result};
 
 /// Starts a kernel, compiling it first if the device has not seen it with arguments like these.
 /// Internal.
 pub fn launch(
     queue: &impl Queue,
     entry: &Entry,
-    grid: Grid,
-    arguments: Arguments<'_>,
+    grid: impl AsGrid,
+    mut arguments: Arguments<'_>,
 ) -> Result<()> {
-    launch_on(queue.device(), queue.recorder(), entry, grid, arguments)
+    grid.start(queue, entry, &mut arguments)
 }
 
 /// The body of [`launch`], which is compiled once and not for each type of queue.
-fn launch_on(
+pub(crate) fn launch_on(
     device: &Device,
     recorder: Option<&Recorder>,
     entry: &Entry,
     grid: Grid,
-    mut arguments: Arguments<'_>,
+    arguments: &mut Arguments<'_>,
 ) -> Result<()> {
     if !arguments.are_on(device) {
         return Err(Error::WrongDevice { kernel: entry.name });
@@ -62,7 +62,7 @@ fn launch_on(
         }
     }
     let instance = device.cache().instance(device, entry, &arguments.known)?;
-    check_arguments(instance.program.ir(), &arguments)?;
+    check_arguments(instance.program.ir(), arguments)?;
     let Some(groups) = grid.resolve(entry.name, instance.program.workgroup_size())? else {
         return Ok(());
     };
@@ -74,7 +74,7 @@ fn launch_on(
     };
 
     let log = variant.log.as_ref();
-    let mut words = arguments.words;
+    let words = &mut *arguments.words;
     if let Some(log) = log {
         words.extend(log.words);
     }
@@ -91,7 +91,7 @@ fn launch_on(
         for slab in cuts.slabs() {
             words.truncate(common_words);
             words.extend(cuts.words(slab));
-            with_spill(spills, backend, &words, slices, |words, slices| {
+            with_spill(spills, backend, words, slices, |words, slices| {
                 let launch = Launch {
                     kernel: entry.name,
                     pipeline: variant.pipeline.clone(),
@@ -120,7 +120,7 @@ fn launch_on(
             for slab in cuts.slabs() {
                 words.truncate(common_words);
                 words.extend(cuts.words(slab));
-                with_spill(spills, backend, &words, slices, |words, slices| {
+                with_spill(spills, backend, words, slices, |words, slices| {
                     backend.dispatch(Dispatch {
                         pipeline: &variant.pipeline,
                         groups: slab.groups,

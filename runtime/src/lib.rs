@@ -5,12 +5,12 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `device`, `queue`, `buffer`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
+//! | `device`, `queue`, `buffer`, `pinned`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
 //! | `launch`, `erased`, `transfer`, `recorder` | Launches, fills and copies, at once or into a recording |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
 //! | `backend` | The trait |
 //! | `vulkan`, `level_zero`, `simulator` | Its implementations |
-//! | `history`, `packing`, `timing`, `validation` | What the two drivers' back ends share |
+//! | `history`, `packing`, `reserve`, `staging`, `timing`, `validation` | What the two drivers' back ends share |
 
 // Some of what the drivers share is unused without them.
 #![cfg_attr(
@@ -39,10 +39,15 @@ mod launch;
 mod level_zero;
 mod log;
 mod packing;
+#[allow(unsafe_code)]
+mod pinned;
 mod queue;
 mod recorder;
+mod reserve;
 mod scratch;
 pub mod simulator;
+#[allow(unsafe_code)]
+mod staging;
 mod statistics;
 mod tensor;
 #[cfg(test)]
@@ -67,11 +72,12 @@ pub use erased::{Argument, ErasedKernel, Launcher};
 pub use error::{Error, Result};
 #[cfg(feature = "vulkan")]
 pub use foreign::{ForeignShader, ForeignSlice};
-pub use grid::Grid;
+pub use grid::{AsGrid, Grid};
 pub use image::{ImageBuffer, ImageSet};
 pub use launch::{
     Arguments, ByValue, FieldParam, Host, ImageRef, KernelParam, launch, launch_module,
 };
+pub use pinned::Mapping;
 pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;

@@ -49,7 +49,7 @@ impl Pool {
         all.push(free);
     }
 
-    fn clear(&self) {
+    pub fn clear(&self) {
         lock(&self.0).clear();
     }
 }

@@ -2,9 +2,11 @@
 //!
 //! A launch runs at once, but what goes wrong in it waits for a read or a sync, as on a GPU.
 
+mod bytes;
 mod options;
 
 use std::any::Any;
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
@@ -16,14 +18,20 @@ use spirl_simulator::{Argument, Launch, Outcome, Settings};
 pub use spirl_simulator::{Label, LineProfile, Profile, Report, ReportKind};
 use spirl_targets::{Capability, Target};
 
+use self::bytes::Bytes;
 use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Work, time_on_host};
 use crate::faults::{self, Code, FaultTable, Faults, Record};
 use crate::{Device, Error, Result, lock};
 
-/// A host that overcommits would grant much more, and kill the process once it was used.
-const LARGEST_BUFFER: u64 = 4 << 30;
+type Memory = Mutex<Bytes>;
 
-type Memory = Mutex<Vec<u8>>;
+/// A slice reaches the simulator as an allocation and an offset, so addresses are offsets.
+fn allocated(bytes: Bytes) -> Allocated {
+    Allocated {
+        memory: Handle::new(Memory::new(bytes)),
+        address: 0,
+    }
+}
 
 /// A target without the capabilities whose instructions the simulator does not execute.
 pub(crate) fn executable(mut target: Target) -> Target {
@@ -202,20 +210,32 @@ impl<'a> Bound<'a> {
 }
 
 impl Backend for Simulator {
-    fn allocate(&self, bytes: usize, _: Fill) -> Result<Allocated> {
-        if bytes as u64 > LARGEST_BUFFER {
-            return Err(Error::out_of_memory(
-                bytes,
-                format!("the simulator's largest buffer has {LARGEST_BUFFER}"),
-            ));
+    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
+        let mut bytes = Bytes::new(bytes)?;
+        if let Fill::Junk = fill {
+            bytes.fill(0xff);
         }
-        let data = bytemuck::try_zeroed_vec(bytes)
-            .map_err(|()| Error::out_of_memory(bytes, "the host has no room"))?;
-        // A slice reaches the simulator as an allocation and an offset, so addresses are offsets.
-        Ok(Allocated {
-            memory: Handle::new(Memory::new(data)),
-            address: 0,
-        })
+        Ok(allocated(bytes))
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<Allocated> {
+        let mut bytes = Bytes::new(bytes)?;
+        bytes.is_pinned = true;
+        Ok(allocated(bytes))
+    }
+
+    fn host_pointer(&self, memory: &Handle) -> Option<NonNull<u8>> {
+        let mut bytes = lock(memory.get::<Memory>());
+        let is_pinned = bytes.is_pinned;
+        is_pinned.then(|| NonNull::from(&mut bytes[..]).cast())
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn wait_for(&self, _: &Handle) -> Result<()> {
+        Ok(())
     }
 
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
@@ -263,7 +283,7 @@ impl Backend for Simulator {
 
         let _running = lock(&self.running);
         let mut guards: Vec<_> = allocations.into_iter().map(lock).collect();
-        let mut memory: Vec<_> = guards.iter_mut().map(|data| data.as_mut_slice()).collect();
+        let mut memory: Vec<_> = guards.iter_mut().map(|data| &mut data[..]).collect();
         let launch = Launch {
             groups: dispatch.groups,
             arguments: &arguments,

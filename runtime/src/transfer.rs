@@ -212,7 +212,19 @@ pub(crate) fn copy<T>(
         from: Some(from),
         to,
     };
-    transfer.start(queue)
+    transfer.start(queue)?;
+    if queue.recorder().is_some() {
+        return Ok(());
+    }
+    // The host will map a pinned buffer next, and should not then wait for later work.
+    let is_pinned = |range: Binding<'_>| device.backend().host_pointer(range.memory).is_some();
+    if is_pinned(to) {
+        device.ledger().checkpoint()?;
+    }
+    if is_pinned(from) || is_pinned(to) {
+        device.backend().flush()?;
+    }
+    Ok(())
 }
 
 /// Copies between two devices. It waits for the source, and takes none of its pending faults.

@@ -7,7 +7,7 @@
 //! ```text
 //! const CHOICES: &[usize] = &[16, 32];
 //!
-//! fn launch<T>(queue: &impl Queue, grid: Grid, choice: usize, x: &impl AsSlice<T>) -> Result<()> {
+//! fn launch<T>(queue: &impl Queue, grid: impl AsGrid, choice: usize, x: &impl AsSlice<T>) -> .. {
 //!     match choose(CHOICES, choice)? {
 //!         0 => Self::launch_chosen::<T, 16>(queue, grid, x),
 //!         _ => Self::launch_chosen::<T, 32>(queue, grid, x),

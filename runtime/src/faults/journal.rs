@@ -25,6 +25,14 @@ pub(crate) struct Script {
     pub records: Option<Handle>,
 }
 
+impl Script {
+    /// Every range that it uses.
+    pub(super) fn spans(&self) -> impl Iterator<Item = &Span> {
+        let effects = self.effects.iter();
+        effects.flat_map(|effect| effect.mends.iter().chain(&effect.takes))
+    }
+}
+
 /// Some steps of a recording, run one or more times with nothing in between.
 pub(super) struct Replay {
     pub script: Arc<Script>,
@@ -131,6 +139,17 @@ impl Journal {
 
     pub fn read(&mut self, key: u64) {
         self.entries.push(Entry::Read(key));
+    }
+
+    /// Whether any of its entries may spoil or mend a part of a span.
+    pub fn writes(&self, span: &Span) -> bool {
+        let writes = |other: &Span| other.access.is_write() && other.overlaps(span);
+        let by_entry = |entry: &Entry| match entry {
+            Entry::Mend(other) | Entry::Spoil(other, _) => other.overlaps(span),
+            Entry::Replay(replay) => replay.script.spans().any(writes),
+            Entry::Author(_) | Entry::Launch { .. } | Entry::Read(_) => false,
+        };
+        self.spans.iter().any(writes) || self.entries.iter().any(by_entry)
     }
 
     fn replays(&self) -> impl DoubleEndedIterator<Item = &Replay> {

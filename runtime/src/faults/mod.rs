@@ -20,6 +20,7 @@
 mod findings;
 mod inbox;
 mod journal;
+mod lease;
 mod spoiled;
 mod table;
 
@@ -30,6 +31,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use self::findings::{Findings, Read};
 use self::journal::Journal;
 pub(crate) use self::journal::{Effect, Script};
+pub(crate) use self::lease::Lease;
 pub(crate) use self::spoiled::Span;
 pub(crate) use self::table::{Code, FaultTable, RECORD_BYTES, codes};
 use crate::backend::{Access, Allocated, Backend, Binding, Fill, Handle};
@@ -99,6 +101,8 @@ struct State {
     reads: u64,
     /// How many replays have begun, by which a read notices one that came while it waited.
     replays: u64,
+    /// The ranges that the host has a [`Lease`] of.
+    leased: Vec<Span>,
 }
 
 struct Closed {
@@ -227,6 +231,14 @@ impl Ledger {
         run: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let mut state = self.state()?;
+        let is_used = |leased| script.spans().any(|span| span.overlaps(leased));
+        if state.leased.iter().any(is_used) {
+            return Err(Error::InvalidArgument(
+                "cannot replay a recording while one of its buffers is mapped; drop the `Mapping` \
+                 first"
+                    .into(),
+            ));
+        }
         let can_fault = script.records.is_some();
         if (can_fault || !state.is_quiet()) && !state.open.repeat(script, &steps) {
             // Its records are part of its commands, so an earlier replay's codes must be copied out

@@ -9,7 +9,7 @@ use super::Code;
 use crate::backend::{Access, Binding, WeakHandle, overlap};
 
 /// A [`Binding`] that outlasts its launch, without keeping its allocation alive.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Span {
     memory: WeakHandle,
     bytes: Range<usize>,

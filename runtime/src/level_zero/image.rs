@@ -225,7 +225,7 @@ impl NativeImages for LevelZero {
         let size = extents[0].size;
         let make = || Image::new(self.stream.context(), ty, size);
         // Images that have been dropped may still hold memory.
-        let image = make().or_else(|_| self.stream.finish().and_then(|()| make()))?;
+        let image = make().or_else(|_| self.stream.free_all_unused().and_then(|()| make()))?;
         let memory = memory.get::<Memory>();
         let bytes = memory.image().get_or_init(|| image).bytes;
         // There is no command that fills an image.
@@ -248,11 +248,7 @@ impl NativeImages for LevelZero {
     fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()> {
         let memory = level.memory.get::<Memory>();
         let image = image_of(memory);
-        let staging = Memory::new(
-            &self.stream,
-            data.len().min(STAGING_BYTES),
-            Residence::Staging,
-        )?;
+        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Residence::Host)?;
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
             let uses = [memory.read(), staging.written()];
             // SAFETY: the part is within the image, and fits in the staging memory.

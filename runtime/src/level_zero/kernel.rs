@@ -100,11 +100,12 @@ impl Kernel {
         }
     }
 
-    /// Lets it use device memory that no argument points to.
+    /// Lets it use memory that no argument points to.
     pub fn allow_indirect_access(&mut self) -> Status {
         let api = self.module.context.api;
+        let flags = ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE | ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST;
         // SAFETY: nothing else is using the kernel.
-        unsafe { api.zeKernelSetIndirectAccess(self.raw, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE) }
+        unsafe { api.zeKernelSetIndirectAccess(self.raw, flags) }
     }
 
     /// Sets an argument of up to 8 bytes for the next launch.

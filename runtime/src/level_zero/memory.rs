@@ -1,19 +1,21 @@
 //! Allocations, which live until both their handle and the commands that use them have done.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::api::*;
 use super::bindings::Status;
 use super::context::{Context, destroyed};
 use super::image::Image;
 use super::stream::{Resource, Stream, Use};
-use crate::backend::Access;
+use crate::backend::{Access, Allocated, Handle};
 use crate::history::History;
-use crate::{Error, Result};
+use crate::reserve::Reserve;
+use crate::{Error, Result, lock};
 
-/// Transfers go through host memory in pieces of this size.
+/// Images go through host memory in pieces of this size.
 pub const STAGING_BYTES: usize = 16 << 20;
 /// With more than this waiting to be freed, an allocation waits for the device first.
 pub const MOST_RELEASED: usize = 128 << 20;
@@ -27,18 +29,54 @@ const SIZE_STEP: usize = 16;
 /// Where an allocation is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Residence {
-    /// The device's own, for kernels.
     Device,
-    /// The host's, for transfers.
-    Staging,
+    Host,
 }
 
-/// The handle of an allocation. The commands that use it have their own references.
-pub struct Memory(Arc<Allocation>);
+/// The handle of an allocation. When it is dropped, the allocation is kept for a new one.
+pub struct Memory {
+    owner: ManuallyDrop<Owner>,
+    reserves: Weak<Reserves>,
+}
+
+/// The one reference to an allocation that is not a command's.
+struct Owner(Arc<Allocation>);
+
+/// Dropped allocations that wait for a new handle, by their residence.
+pub struct Reserves(Mutex<[Reserve<Owner>; 2]>);
+
+impl Reserves {
+    pub fn new(context: &Context) -> Self {
+        let device = Reserve::of_device(context.adapter.memory_bytes);
+        Self(Mutex::new([device, Reserve::of_host()]))
+    }
+
+    fn take(&self, bytes: usize, residence: Residence) -> Option<Owner> {
+        // Commands may still use the device's memory, since its history orders the new ones. The
+        // host would write to its own at once.
+        let is_ready =
+            |owner: &Owner| residence == Residence::Device || Arc::strong_count(&owner.0) == 1;
+        lock(&self.0)[residence as usize].take(bytes, is_ready)
+    }
+
+    fn put(&self, owner: Owner) {
+        let Allocation {
+            bytes, residence, ..
+        } = *owner.0;
+        let evicted = lock(&self.0)[residence as usize].put(owner, bytes);
+        drop(evicted);
+    }
+
+    pub fn clear(&self) {
+        let all = lock(&self.0).each_mut().map(Reserve::clear);
+        drop(all);
+    }
+}
 
 struct Allocation {
     address: usize,
     bytes: usize,
+    residence: Residence,
     /// Present if it is the device's. This drops after the memory has been freed.
     _claim: Option<Claim>,
     history: History,
@@ -83,18 +121,16 @@ impl Memory {
         let size = size.ok_or_else(|| {
             Error::out_of_memory(bytes, format!("the device's largest buffer has {largest}"))
         })?;
-        if context.released.load(Relaxed) > MOST_RELEASED {
-            stream.finish()?;
-        }
-        let mut allocation = Allocation::new(context, size, residence)?;
-        if allocation.is_none() {
-            stream.finish()?;
-            allocation = Allocation::new(context, size, residence)?;
-        }
-        let allocation = allocation.ok_or_else(|| {
-            Error::out_of_memory(bytes, "the device has no room; drop some buffers first")
-        })?;
-        Ok(Self(Arc::new(allocation)))
+        let owner = match stream.reserves.take(size, residence) {
+            Some(reused) => reused,
+            None => Owner::new(stream, size, residence)?.ok_or_else(|| {
+                Error::out_of_memory(bytes, "the device has no room; drop some buffers first")
+            })?,
+        };
+        Ok(Self {
+            owner: ManuallyDrop::new(owner),
+            reserves: Arc::downgrade(&stream.reserves),
+        })
     }
 
     /// Device memory whose bytes are all zero.
@@ -102,15 +138,15 @@ impl Memory {
         let memory = Self::new(stream, bytes, Residence::Device)?;
         // SAFETY: the fill covers just the allocation, whose size is a multiple of 4.
         stream.record([memory.written()], None, |list| unsafe {
-            list.fill(memory.at(0), memory.0.bytes, 0)
+            list.fill(memory.at(0), memory.owner.0.bytes, 0)
         })?;
         Ok(memory)
     }
 
     /// Host memory that holds a copy of `data`.
     pub fn staged(stream: &Stream, data: &[u8]) -> Result<Self> {
-        let memory = Self::new(stream, data.len(), Residence::Staging)?;
-        // SAFETY: it is the host's, large enough, and new.
+        let memory = Self::new(stream, data.len(), Residence::Host)?;
+        // SAFETY: it is the host's, large enough, and unused.
         unsafe {
             memory
                 .at(0)
@@ -135,26 +171,37 @@ impl Memory {
         }
     }
 
+    pub fn into_allocated(self) -> Allocated {
+        Allocated {
+            address: self.address(),
+            memory: Handle::new(self),
+        }
+    }
+
+    pub fn residence(&self) -> Residence {
+        self.owner.0.residence
+    }
+
     pub fn image(&self) -> &OnceLock<Image> {
-        &self.0.image
+        &self.owner.0.image
     }
 
     /// The last batch that uses it.
     pub fn last_batch(&self) -> u64 {
-        self.0.history.batch()
+        self.owner.0.history.batch()
     }
 
     pub fn address(&self) -> u64 {
-        self.0.address as u64
+        self.owner.0.address as u64
     }
 
     pub fn at(&self, offset: usize) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.0.address + offset)
+        std::ptr::with_exposed_provenance_mut(self.owner.0.address + offset)
     }
 
     pub fn used(&self, access: Access) -> Use {
         Use {
-            resource: self.0.clone(),
+            resource: self.owner.0.clone(),
             access,
         }
     }
@@ -165,6 +212,22 @@ impl Memory {
 
     pub fn written(&self) -> Use {
         self.used(Access::Write)
+    }
+}
+
+impl Owner {
+    /// `None` if there is no room, even once all that has been dropped is freed.
+    fn new(stream: &Stream, bytes: usize, residence: Residence) -> Result<Option<Self>> {
+        let context = stream.context();
+        if context.released.load(Relaxed) > MOST_RELEASED {
+            stream.finish()?;
+        }
+        let mut allocation = Allocation::new(context, bytes, residence)?;
+        if allocation.is_none() {
+            stream.free_all_unused()?;
+            allocation = Allocation::new(context, bytes, residence)?;
+        }
+        Ok(allocation.map(|allocation| Self(Arc::new(allocation))))
     }
 }
 
@@ -190,7 +253,7 @@ fn allocate(context: &Context, bytes: usize, residence: Residence) -> Result<Opt
             Residence::Device => {
                 api.zeMemAllocDevice(*raw, &desc, bytes, ALIGNMENT, adapter.device, &mut pointer)
             }
-            Residence::Staging => {
+            Residence::Host => {
                 api.zeMemAllocHost(*raw, &Default::default(), bytes, ALIGNMENT, &mut pointer)
             }
         }
@@ -198,7 +261,7 @@ fn allocate(context: &Context, bytes: usize, residence: Residence) -> Result<Opt
     let made = made.and_then(|()| match residence {
         // SAFETY: it has just been allocated.
         Residence::Device => unsafe { back_or_free(context, pointer, bytes) },
-        Residence::Staging => Ok(()),
+        Residence::Host => Ok(()),
     });
     match made {
         Ok(()) => Ok(Some(pointer.expose_provenance())),
@@ -235,7 +298,7 @@ impl Allocation {
     /// `None` if there is no room.
     fn new(context: &Arc<Context>, bytes: usize, residence: Residence) -> Result<Option<Self>> {
         let claim = match residence {
-            Residence::Staging => None,
+            Residence::Host => None,
             Residence::Device => match Claim::new(context, bytes) {
                 None => return Ok(None),
                 claim => claim,
@@ -245,6 +308,7 @@ impl Allocation {
         Ok(address.map(|address| Self {
             address,
             bytes,
+            residence,
             _claim: claim,
             history: History::default(),
             image: OnceLock::new(),
@@ -265,6 +329,18 @@ impl Resource for Allocation {
 }
 
 impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let owner = unsafe { ManuallyDrop::take(&mut self.owner) };
+        if let Some(reserves) = self.reserves.upgrade()
+            && owner.0.image.get().is_none()
+        {
+            reserves.put(owner);
+        }
+    }
+}
+
+impl Drop for Owner {
     fn drop(&mut self) {
         self.0
             .context

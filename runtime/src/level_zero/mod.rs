@@ -27,6 +27,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,17 +35,17 @@ use spirl_codegen::ir::Param;
 use spirl_codegen::{Module, ModuleInternals};
 
 use self::kernel::{Kernel, Source};
-use self::memory::{Memory, Residence, STAGING_BYTES};
+use self::memory::{Memory, Residence};
 pub use self::open::{list, open, passed_over};
 use self::records::Copied;
 use self::stream::Stream;
-use crate::Result;
 use crate::backend::{
     Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
 };
 use crate::faults::{Code, FaultTable};
 use crate::image::NativeImages;
 use crate::packing::Packing;
+use crate::{Result, staging};
 
 /// An open device.
 pub struct LevelZero {
@@ -113,45 +114,53 @@ impl LevelZero {
 impl Backend for LevelZero {
     fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
         let memory = match fill {
-            Fill::Zeros => Memory::zeros(&self.stream, bytes)?,
-            Fill::Unspecified => Memory::new(&self.stream, bytes, Residence::Device)?,
+            Fill::Zeros => Memory::zeros(&self.stream, bytes),
+            Fill::Unspecified | Fill::Junk => Memory::new(&self.stream, bytes, Residence::Device),
         };
-        Ok(Allocated {
-            address: memory.address(),
-            memory: Handle::new(memory),
-        })
+        memory.map(Memory::into_allocated)
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<Allocated> {
+        Memory::new(&self.stream, bytes, Residence::Host).map(Memory::into_allocated)
+    }
+
+    fn host_pointer(&self, memory: &Handle) -> Option<NonNull<u8>> {
+        let memory: &Memory = memory.get();
+        NonNull::new(memory.at(0).cast()).filter(|_| memory.residence() == Residence::Host)
+    }
+
+    fn trim(&self) {
+        self.stream.reserves.clear();
+    }
+
+    fn is_integrated(&self) -> bool {
+        let context = self.stream.context();
+        let device = context.adapter.device;
+        let mut has = api::ze_device_properties_t::default();
+        // SAFETY: any thread may ask.
+        let asked = unsafe { context.api.zeDeviceGetProperties(device, &mut has) };
+        asked.is_ok() && has.flags & api::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0
     }
 
     fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
-        for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
-            let staging = Memory::staged(&self.stream, part)?;
-            let to = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy_bytes(Position::start_of(&staging), to, part.len())?;
-        }
-        Ok(())
+        staging::write(self, memory, start, data)
     }
 
     fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
-        if data.is_empty() {
-            return self.sync();
-        }
-        let staging = Memory::new(
-            &self.stream,
-            data.len().min(STAGING_BYTES),
-            Residence::Staging,
-        )?;
-        for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
-            let from = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy_bytes(from, Position::start_of(&staging), part.len())?;
-            self.sync()?;
-            // SAFETY: the copy into it has finished.
-            unsafe { staging.copy_out(part) };
-        }
-        Ok(())
+        staging::read(self, memory, start, data)
     }
 
     fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
         self.copy_bytes(Position::of(from), Position::of(to), to.bytes)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.stream.flush()
+    }
+
+    fn wait_for(&self, memory: &Handle) -> Result<()> {
+        let batch = memory.get::<Memory>().last_batch();
+        self.stream.finish_batch(batch)
     }
 
     fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {

@@ -16,6 +16,7 @@ use super::context::{Context, destroyed};
 use super::event::Event;
 use super::kernel::Kernel;
 use super::list::List;
+use super::memory::Reserves;
 use crate::backend::Access;
 use crate::history::History;
 use crate::{Error, Result, lock};
@@ -41,6 +42,7 @@ pub struct Stream {
     /// synchronise.
     state: Mutex<State>,
     list: ze_command_list_handle_t,
+    pub reserves: Arc<Reserves>,
     context: Arc<Context>,
 }
 
@@ -149,6 +151,7 @@ impl Stream {
         Ok(Self {
             state: Mutex::default(),
             list,
+            reserves: Arc::new(Reserves::new(&context)),
             context,
         })
     }
@@ -208,7 +211,16 @@ impl Stream {
         if state.open.len < LARGE_BATCH {
             return Ok(());
         }
+        self.flush_locked(guard)
+    }
 
+    /// Ends the open batch, and holds back a host that is far ahead.
+    pub fn flush(&self) -> Result<()> {
+        self.flush_locked(self.state()?)
+    }
+
+    fn flush_locked(&self, mut guard: MutexGuard<'_, State>) -> Result<()> {
+        let state = &mut *guard;
         self.end_batch(state)?;
         while let Some(oldest) = state.in_flight.front()
             && state.check(oldest.event.is_signalled())?
@@ -238,6 +250,12 @@ impl Stream {
             self.end_batch(&mut state)?;
         }
         self.wait(state, batch)
+    }
+
+    /// Frees every allocation that has been dropped, and waits for that.
+    pub fn free_all_unused(&self) -> Result<()> {
+        self.reserves.clear();
+        self.finish()
     }
 
     /// Whether a batch has been seen to end.

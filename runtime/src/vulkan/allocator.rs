@@ -20,7 +20,7 @@ use self::holes::Holes;
 const SLAB_BYTES: u64 = 8 << 20;
 
 /// The largest buffer that comes from a slab.
-const SMALL_BYTES: u64 = SLAB_BYTES / 8;
+pub const SMALL_BYTES: u64 = SLAB_BYTES / 8;
 
 /// The distance between two slabs in their [`Pool`]'s address space. The gap keeps a hole from
 /// spanning both.
@@ -48,6 +48,9 @@ struct Pool {
     slabs: FxHashMap<u64, library::Allocation>,
     holes: Holes,
     next_start: u64,
+    /// A slab that has become empty. Freeing it could free a block of the driver's, which a loop
+    /// would then allocate again on every trip.
+    spare: Option<library::Allocation>,
 }
 
 /// A range of device memory, which must be given back to [`Allocator::free`].
@@ -140,8 +143,15 @@ impl Allocator {
             Some(Origin::Pool { kind, range }) => self.pools.entry(kind).or_default().give(range),
             None => None,
         };
-        if let Some(Err(error)) = whole.map(|whole| self.library.free(whole)) {
-            tracing::warn!(%error, "cannot free device memory");
+        if let Some(whole) = whole {
+            free(&mut self.library, whole);
+        }
+    }
+
+    /// Frees the slabs that hold nothing.
+    pub fn trim(&mut self) {
+        for slab in self.pools.values_mut().filter_map(|pool| pool.spare.take()) {
+            free(&mut self.library, slab);
         }
     }
 
@@ -157,10 +167,14 @@ impl Allocator {
         };
         // If every length is a multiple of the alignment, so is every start.
         let len = requirements.size.next_multiple_of(kind.alignment);
-        if let Some(allocation) = self.pools.entry(kind).or_default().take(kind, len) {
+        let pool = self.pools.entry(kind).or_default();
+        if let Some(allocation) = pool.take(kind, len) {
             return Ok(allocation);
         }
-        let slab = self.allocate(request(requirements.size(SLAB_BYTES), location))?;
+        let slab = match pool.spare.take() {
+            Some(spare) => spare,
+            None => self.allocate(request(requirements.size(SLAB_BYTES), location))?,
+        };
         let pool = self.pools.entry(kind).or_default();
         pool.add(slab);
         pool.take(kind, len).ok_or(AllocationError::OutOfMemory)
@@ -190,14 +204,26 @@ impl Pool {
         })
     }
 
-    /// Frees a range, and returns its slab if that is then empty.
+    /// Frees a range, and returns a slab if two are then empty.
     fn give(&mut self, range: Range<u64>) -> Option<library::Allocation> {
         let hole = self.holes.give(range);
         if hole.end - hole.start < SLAB_BYTES {
             return None;
         }
         self.holes.remove(hole.clone());
-        self.slabs.remove(&hole.start)
+        self.spare.replace(self.slabs.remove(&hole.start)?)
+    }
+}
+
+impl Drop for Allocator {
+    fn drop(&mut self) {
+        self.trim();
+    }
+}
+
+fn free(library: &mut library::Allocator, whole: library::Allocation) {
+    if let Err(error) = library.free(whole) {
+        tracing::warn!(%error, "cannot free device memory");
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
-use super::allocator::Allocation;
+use super::allocator::{Allocation, SMALL_BYTES};
 use super::context::Context;
 use super::failure::Request;
 use super::image::Image;
@@ -22,27 +22,20 @@ const ALIGNMENT: u64 = 256;
 /// Where a buffer's memory is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Residence {
-    /// Device-local, for kernels.
+    /// Device-local.
     Device,
-    /// Mapped and coherent on the host, for transfers.
-    Staging,
-    /// Mapped and coherent on the host, for kernels.
-    Mapped,
+    /// Mapped and coherent on the host.
+    Host,
 }
 
 impl Residence {
-    pub const COUNT: usize = Self::Mapped as usize + 1;
-
-    /// Whether kernels use it, so that it needs an address.
-    fn is_for_kernels(self) -> bool {
-        self != Self::Staging
-    }
+    pub const COUNT: usize = Self::Host as usize + 1;
 
     fn location(self) -> MemoryLocation {
         match self {
             Self::Device => MemoryLocation::GpuOnly,
             // Cached host memory serves both directions, and leaves the device's own to kernels.
-            Self::Staging | Self::Mapped => MemoryLocation::GpuToCpu,
+            Self::Host => MemoryLocation::GpuToCpu,
         }
     }
 }
@@ -51,11 +44,11 @@ impl Residence {
 /// queue.
 pub struct Buffer {
     pub raw: vk::Buffer,
+    pub size: u64,
     pub residence: Residence,
     pub allocation: Allocation,
     /// What a sparse buffer has in place of one allocation.
     pieces: Vec<Allocation>,
-    /// Zero for staging.
     pub address: u64,
     pub history: History,
     /// The images whose headers it holds.
@@ -66,7 +59,11 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(context: &Arc<Context>, bytes: usize, residence: Residence) -> Result<Self> {
         use vk::BufferUsageFlags as Usage;
-        let largest = context.largest_buffer;
+        let largest = match residence {
+            Residence::Device => context.largest_buffer,
+            // The pieces of a sparse buffer would not be side by side for the host.
+            Residence::Host => context.largest_allocation,
+        };
         let size = (bytes as u64).max(1).checked_next_multiple_of(SIZE_STEP);
         let Some(size) = size.filter(|&size| size <= largest) else {
             let reason = format!("the device's largest buffer has {largest}");
@@ -78,12 +75,11 @@ impl Buffer {
             return Err(request.refused("vkCreateBuffer")(code));
         }
 
+        let for_copies = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let for_kernels = Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let mut info = vk::BufferCreateInfo::default()
             .size(size)
-            .usage(Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
-        if residence.is_for_kernels() {
-            info.usage |= Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
-        }
+            .usage(for_copies | for_kernels);
         let is_sparse = size > context.largest_allocation;
         if is_sparse {
             info.flags = vk::BufferCreateFlags::SPARSE_BINDING;
@@ -95,6 +91,7 @@ impl Buffer {
         // From here on, an early return drops the buffer, which frees whatever it has by then.
         let mut buffer = Self {
             raw,
+            size,
             residence,
             allocation: Allocation::default(),
             pieces: Vec::new(),
@@ -129,12 +126,18 @@ impl Buffer {
             unsafe { device.bind_buffer_memory(raw, allocation.memory, allocation.offset) }
                 .map_err(request.refused("vkBindBufferMemory"))?;
         }
-        if residence.is_for_kernels() {
-            let info = vk::BufferDeviceAddressInfo::default().buffer(raw);
-            // SAFETY: the buffer is bound, and both its usage and the allocator allow addresses.
-            buffer.address = unsafe { device.get_buffer_device_address(&info) };
-        }
+        let info = vk::BufferDeviceAddressInfo::default().buffer(raw);
+        // SAFETY: the buffer is bound, and both its usage and the allocator allow addresses.
+        buffer.address = unsafe { device.get_buffer_device_address(&info) };
         Ok(buffer)
+    }
+
+    /// Whether it is worth keeping for another request, once it has been dropped.
+    ///
+    /// A small buffer on the device is quick to make, and reusing one would put a barrier between
+    /// launches that have nothing to do with each other.
+    pub fn is_reusable(&self) -> bool {
+        self.images().is_empty() && (self.residence == Residence::Host || self.size > SMALL_BYTES)
     }
 
     pub fn images(&self) -> &[Image] {

@@ -29,6 +29,9 @@ pub struct Context {
     pub argument_bytes: u32,
     pub largest_allocation: u64,
     pub largest_buffer: u64,
+    /// The size of the largest heap that is the device's own.
+    pub memory_bytes: u64,
+    pub kind: vk::PhysicalDeviceType,
     /// Null on a lent device.
     pub queue: Mutex<vk::Queue>,
     pub pins_subgroups: bool,
@@ -118,7 +121,16 @@ impl Context {
             // SAFETY: a device of spirl's own has that queue.
             unsafe { device.get_device_queue(adapter.family, 0) }
         };
+        let instance = &device.instance.raw;
+        // SAFETY: the adapter is the instance's.
+        let memory = unsafe { instance.get_physical_device_memory_properties(adapter.physical) };
+        // SAFETY: likewise.
+        let properties = unsafe { instance.get_physical_device_properties(adapter.physical) };
+        let heaps = memory.memory_heaps_as_slice().iter();
+        let own_heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let mut context = Self {
+            memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
+            kind: properties.device_type,
             allocator: Mutex::new(Allocator::new(library, adapter.overflow_types.clone())),
             executables: (adapter.features.executables).map(|_| {
                 pipeline_executable_properties::Device::new(&device.instance.raw, &device)

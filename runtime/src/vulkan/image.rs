@@ -368,7 +368,7 @@ impl NativeImages for Vulkan {
         };
         let images = make().or_else(|_| {
             // Images that have been dropped may still hold memory and slots.
-            self.stream.reclaim(Residence::Device, 0)?;
+            self.stream.free_all_unused()?;
             make()
         })?;
         let images = memory.images.get_or_init(|| images);
@@ -408,11 +408,7 @@ impl NativeImages for Vulkan {
     fn read_level(&self, level: Level<'_>, data: &mut [u8]) -> Result<()> {
         let memory = level.memory.get::<Memory>();
         let image = &memory.images()[level.image];
-        let staging = Memory::new(
-            &self.stream,
-            data.len().min(STAGING_BYTES),
-            Residence::Staging,
-        )?;
+        let staging = Memory::new(&self.stream, data.len().min(STAGING_BYTES), Residence::Host)?;
         for part in Part::all(image.ty, level.size, STAGING_BYTES) {
             let regions = [image.region(level.level, &part)];
             let uses = [memory.read(), staging.written()];

@@ -10,6 +10,7 @@ mod recording;
 use std::any::Any;
 use std::ops::Range;
 use std::path::Path;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,7 +70,7 @@ impl Backend for Lent {
     fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
         match fill {
             Fill::Zeros => refusal(),
-            Fill::Unspecified => {
+            Fill::Unspecified | Fill::Junk => {
                 buffer::Buffer::new(&self.context, bytes, Residence::Device).map(owned)
             }
         }
@@ -77,7 +78,7 @@ impl Backend for Lent {
 
     /// With no queue to copy them, the bytes stay in memory that the host can write.
     fn upload(&self, data: &[u8]) -> Result<Allocated> {
-        let mut buffer = buffer::Buffer::new(&self.context, data.len(), Residence::Mapped)?;
+        let mut buffer = buffer::Buffer::new(&self.context, data.len(), Residence::Host)?;
         buffer.allocation.mapped_mut()[..data.len()].copy_from_slice(data);
         Ok(owned(buffer))
     }
@@ -93,6 +94,26 @@ impl Backend for Lent {
 
     fn has_queue(&self) -> bool {
         false
+    }
+
+    fn allocate_pinned(&self, _: usize) -> Result<Allocated> {
+        refusal()
+    }
+
+    fn host_pointer(&self, _: &Handle) -> Option<NonNull<u8>> {
+        None
+    }
+
+    fn flush(&self) -> Result<()> {
+        refusal()
+    }
+
+    fn wait_for(&self, _: &Handle) -> Result<()> {
+        refusal()
+    }
+
+    fn is_integrated(&self) -> bool {
+        self.context.kind == vk::PhysicalDeviceType::INTEGRATED_GPU
     }
 
     fn write(&self, _: &Handle, _: usize, _: &[u8]) -> Result<()> {
@@ -172,7 +193,7 @@ impl Device {
             .remove(&Capability::ImageBasic);
         // SAFETY: the caller vouches that the device is the adapter's, with these features.
         let context = Arc::new(unsafe { Context::new(instance, &adapter, Some(device.clone())) }?);
-        let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Residence::Mapped)?;
+        let mut record = buffer::Buffer::new(&context, RECORD_BYTES, Residence::Host)?;
         record.allocation.mapped_mut().fill(0);
         let backend = Lent {
             context,

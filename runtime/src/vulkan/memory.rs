@@ -8,10 +8,10 @@ use std::sync::Arc;
 use super::buffer::{Buffer, Residence};
 use super::pieces;
 use super::stream::{Stream, Use};
-use crate::backend::Access;
+use crate::backend::{Access, Allocated, Handle};
 use crate::{Error, Result};
 
-/// The most that one staging buffer holds.
+/// The most of an image that one staging buffer holds.
 pub const STAGING_BYTES: usize = 8 << 20;
 
 /// The most device memory that dropped buffers may hold before an allocation waits for them.
@@ -32,13 +32,15 @@ impl Memory {
         // dropped.
         let backlog = match residence {
             Residence::Device => DEVICE_BACKLOG,
-            Residence::Staging | Residence::Mapped => HOST_BACKLOG,
+            Residence::Host => HOST_BACKLOG,
         };
         stream.reclaim(residence, backlog)?;
-        let buffer = match Buffer::new(stream.context(), bytes, residence) {
+        let reused = stream.state()?.reuse(bytes, residence);
+        let make = || Buffer::new(stream.context(), bytes, residence);
+        let buffer = match reused.map_or_else(make, Ok) {
             Err(Error::OutOfMemory { .. }) => {
-                stream.reclaim(residence, 0)?;
-                Buffer::new(stream.context(), bytes, residence)
+                stream.free_all_unused()?;
+                make()
             }
             first => first,
         }?;
@@ -61,9 +63,16 @@ impl Memory {
 
     /// A staging buffer that starts with `data`.
     pub fn staged(stream: &Arc<Stream>, data: &[u8]) -> Result<Self> {
-        let mut memory = Self::new(stream, data.len(), Residence::Staging)?;
+        let mut memory = Self::new(stream, data.len(), Residence::Host)?;
         memory.buffer.allocation.mapped_mut()[..data.len()].copy_from_slice(data);
         Ok(memory)
+    }
+
+    pub fn into_allocated(self) -> Allocated {
+        Allocated {
+            address: self.address,
+            memory: Handle::new(self),
+        }
     }
 
     /// Its use by a command that only reads it.

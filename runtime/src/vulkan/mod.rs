@@ -44,6 +44,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -58,13 +59,12 @@ use self::descriptors::Table;
 pub use self::durations::Size;
 use self::failure::failed;
 pub use self::lent::{BufferAccess, DeviceFeatures};
-use self::memory::{Memory, STAGING_BYTES};
+use self::memory::Memory;
 pub use self::open::{list, open, passed_over};
 pub use self::pipeline::Pipeline;
 use self::pipeline::Shader;
 use self::replay::Replay;
 use self::stream::{Stream, Use};
-use crate::Result;
 use crate::backend::{
     Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
 };
@@ -72,6 +72,7 @@ use crate::faults::{Code, FaultTable, Record};
 use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::recorder::Step;
+use crate::{Result, staging};
 
 /// An open device.
 pub struct Vulkan {
@@ -170,13 +171,57 @@ impl Vulkan {
             })
     }
 
-    /// Records a copy between two buffers. The ranges are not empty, and have been checked.
-    fn copy_bytes(
-        &self,
-        from: Position<'_, Memory>,
-        to: Position<'_, Memory>,
-        bytes: usize,
-    ) -> Result<()> {
+    /// The outcome of a wait, unless the validation layer has complained. That is then the likely
+    /// cause of any other failure.
+    fn explained(&self, outcome: Result<()>) -> Result<()> {
+        self.stream.context().device.instance.take_messages()?;
+        outcome
+    }
+}
+
+impl Backend for Vulkan {
+    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
+        let memory = match fill {
+            Fill::Zeros => Memory::zeros(&self.stream, bytes),
+            Fill::Unspecified | Fill::Junk => Memory::new(&self.stream, bytes, Residence::Device),
+        };
+        memory.map(Memory::into_allocated)
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<Allocated> {
+        Memory::new(&self.stream, bytes, Residence::Host).map(Memory::into_allocated)
+    }
+
+    fn host_pointer(&self, memory: &Handle) -> Option<NonNull<u8>> {
+        let memory: &Memory = memory.get();
+        (memory.residence == Residence::Host).then(|| memory.allocation.mapped_ptr())
+    }
+
+    fn trim(&self) {
+        self.stream.trim();
+    }
+
+    fn is_integrated(&self) -> bool {
+        self.stream.context().kind == vk::PhysicalDeviceType::INTEGRATED_GPU
+    }
+
+    fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
+        staging::write(self, memory, start, data)
+    }
+
+    fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
+        staging::read(self, memory, start, data)
+    }
+
+    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        self.copy_deferred(from, to)?;
+        self.stream.pace()
+    }
+
+    fn copy_deferred(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        let bytes = to.bytes;
+        let from = Position::<Memory>::of(from);
+        let to = Position::<Memory>::of(to);
         let uses = [from.memory.read(), to.memory.written()];
         // SAFETY: the batch is recording, and each range is within its buffer.
         self.stream
@@ -186,51 +231,14 @@ impl Vulkan {
                 pieces::copy(device, commands, from, to, bytes);
             })
     }
-}
 
-impl Backend for Vulkan {
-    fn allocate(&self, bytes: usize, fill: Fill) -> Result<Allocated> {
-        let memory = match fill {
-            Fill::Zeros => Memory::zeros(&self.stream, bytes)?,
-            Fill::Unspecified => Memory::new(&self.stream, bytes, Residence::Device)?,
-        };
-        Ok(Allocated {
-            address: memory.address,
-            memory: Handle::new(memory),
-        })
+    fn flush(&self) -> Result<()> {
+        self.stream.flush()
     }
 
-    fn write(&self, memory: &Handle, start: usize, data: &[u8]) -> Result<()> {
-        for (index, part) in data.chunks(STAGING_BYTES).enumerate() {
-            let staging = Memory::staged(&self.stream, part)?;
-            let to = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy_bytes(Position::start_of(&staging), to, part.len())?;
-            self.stream.pace()?;
-        }
-        Ok(())
-    }
-
-    fn read(&self, memory: &Handle, start: usize, data: &mut [u8]) -> Result<()> {
-        if data.is_empty() {
-            return self.sync();
-        }
-        let staging = Memory::new(
-            &self.stream,
-            data.len().min(STAGING_BYTES),
-            Residence::Staging,
-        )?;
-        for (index, part) in data.chunks_mut(STAGING_BYTES).enumerate() {
-            let from = Position::new(memory.get(), start + index * STAGING_BYTES);
-            self.copy_bytes(from, Position::start_of(&staging), part.len())?;
-            self.sync()?;
-            staging.copy_out(part);
-        }
-        Ok(())
-    }
-
-    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
-        self.copy_bytes(Position::of(from), Position::of(to), to.bytes)?;
-        self.stream.pace()
+    fn wait_for(&self, memory: &Handle) -> Result<()> {
+        let batch = memory.get::<Memory>().history.batch();
+        self.explained(self.stream.finish_batch(batch))
     }
 
     fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
@@ -310,10 +318,7 @@ impl Backend for Vulkan {
     }
 
     fn sync(&self) -> Result<()> {
-        let outcome = self.stream.finish();
-        // A complaint of the validation layer is the likely cause of any other failure.
-        self.stream.context().device.instance.take_messages()?;
-        outcome
+        self.explained(self.stream.finish())
     }
 
     fn time(&self, work: Work<'_>) -> Result<Duration> {

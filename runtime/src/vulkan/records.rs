@@ -24,7 +24,7 @@ pub struct Copied {
 impl Copied {
     pub fn start(stream: &Arc<Stream>, records: &[Binding<'_>]) -> Result<Self> {
         let bytes = records.iter().map(|run| run.bytes).sum();
-        let staging = Memory::new(stream, bytes, Residence::Staging)?;
+        let staging = Memory::new(stream, bytes, Residence::Host)?;
         // Launches count as readers of their records, so only a writer waits for them.
         let uses = records
             .iter()

@@ -11,6 +11,7 @@
 mod pacing;
 mod stamps;
 mod state;
+mod waiting;
 mod watchdog;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -69,7 +70,7 @@ impl Stream {
         // SAFETY: the caller vouches for the queue, and `drop` destroys whatever was made.
         unsafe {
             let mut stream = Self {
-                state: Mutex::default(),
+                state: Mutex::new(State::new(context.memory_bytes)),
                 wake: Condvar::new(),
                 family,
                 clock,
@@ -217,44 +218,8 @@ impl Stream {
         Ok(batch)
     }
 
-    /// Takes note of the batches that have finished, without waiting for any.
-    pub fn poll(&self) -> Result<()> {
-        self.retire(&mut *self.state()?)
-    }
-
-    /// Waits for everything that has been recorded. The host can then read what it wrote.
-    pub fn finish(&self) -> Result<()> {
-        let state = self.state()?;
-        let last = state.submitted() + u64::from(state.open.is_some());
-        self.wait(state, last)?;
-        // A host that waits is not running ahead, so what it does next should start at once.
-        lock(&self.state).submitted_at = None;
-        Ok(())
-    }
-
-    /// Like [`finish`](Self::finish), for one batch and those before it.
-    pub fn finish_batch(&self, batch: u64) -> Result<()> {
-        self.wait(self.state()?, batch)
-    }
-
-    /// Whether a batch has been seen to end.
-    pub fn has_finished(&self, batch: u64) -> bool {
-        batch <= lock(&self.state).completed
-    }
-
-    /// Waits until nothing that reached the queue is in use, even after a failure.
-    pub fn drain(&self) {
-        let _state = lock(&self.state);
-        // SAFETY: the lock is held. The call returns on a lost device too, whose objects count as
-        // unused.
-        let _ = unsafe {
-            self.context
-                .device
-                .queue_wait_idle(*lock(&self.context.queue))
-        };
-    }
-
-    /// Destroys a buffer as soon as no batch needs it.
+    /// Takes over a buffer that has been dropped, to reuse it or to destroy it once no batch needs
+    /// it.
     pub fn release(&self, buffer: Buffer) {
         lock(&self.state).release(buffer);
     }
@@ -268,6 +233,19 @@ impl Stream {
             }
             self.wait_for_oldest(state)?;
         }
+    }
+
+    /// Frees the memory that is kept for reuse, without waiting for any that is still in use.
+    pub fn trim(&self) {
+        lock(&self.state).trim();
+        lock(&self.context.allocator).trim();
+    }
+
+    /// Frees the memory of every buffer that has been dropped, and waits for that.
+    pub fn free_all_unused(&self) -> Result<()> {
+        self.finish()?;
+        self.trim();
+        Ok(())
     }
 
     /// Opens a batch.
@@ -328,63 +306,6 @@ impl Stream {
                 device.queue_submit2(*lock(&self.context.queue), &[submit], vk::Fence::null()),
             )
         }
-    }
-
-    /// Waits for a batch, which may be the open one, and lets other threads at the stream
-    /// meanwhile.
-    fn wait(&self, mut state: MutexGuard<'_, State>, batch: u64) -> Result<()> {
-        if batch <= state.completed {
-            return Ok(());
-        }
-        if batch > state.submitted() {
-            self.submit(&mut state)?;
-        }
-        drop(state);
-        let start = Instant::now();
-        let semaphores = [self.timeline];
-        let values = [batch];
-        let info = vk::SemaphoreWaitInfo::default()
-            .semaphores(&semaphores)
-            .values(&values);
-        // SAFETY: the semaphore is alive. The batch has been submitted, so it ends or the device is
-        // lost.
-        let waited = unsafe { self.context.device.wait_semaphores(&info, u64::MAX) };
-        let mut state = self.state()?;
-        state.check("vkWaitSemaphores", waited)?;
-        state.review_wait(batch, start.elapsed());
-        self.retire(&mut state)
-    }
-
-    /// Frees what the finished batches held.
-    fn retire(&self, state: &mut State) -> Result<()> {
-        if state.in_flight.is_empty() {
-            return Ok(());
-        }
-        // SAFETY: the semaphore is alive.
-        let reached = unsafe {
-            self.context
-                .device
-                .get_semaphore_counter_value(self.timeline)
-        };
-        // Some drivers release the waiters of a lost device by setting its semaphores to the
-        // largest value.
-        let reached = reached.and_then(|n| {
-            if n > state.submitted() {
-                Err(vk::Result::ERROR_DEVICE_LOST)
-            } else {
-                Ok(n)
-            }
-        });
-        let reached = state.check("vkGetSemaphoreCounterValue", reached)?;
-        while state.completed < reached
-            && let Some(batch) = state.in_flight.pop_front()
-        {
-            state.completed += 1;
-            let read = self.read_stamps(state, &batch);
-            state.recycle(batch);
-            read?;
-        }
-        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@ use rspirv::spirv;
 
 use super::api::*;
 use super::bindings::Failure;
+use super::memory::STAGING_BYTES;
 use super::*;
 use crate::backend::Access;
 use crate::tests::{best_of, message, skip};
@@ -121,7 +122,7 @@ fn barriers_come_only_between_conflicts() -> Result<()> {
         let [a, b, c, d] =
             [(); 4].map(|()| Memory::new(&backend.stream, 16, Residence::Device).unwrap());
         let copy = |from, to| {
-            backend.copy_bytes(Position::start_of(from), Position::start_of(to), 16)?;
+            backend.copy_bytes(Position::new(from, 0), Position::new(to, 0), 16)?;
             Ok::<_, Error>(backend.stream.state()?.barriers)
         };
         let start = copy(&a, &b)?;
@@ -145,7 +146,7 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
         let mut latest = Memory::staged(stream, &[7; 4096])?;
         for _ in 0..3000 {
             let next = Memory::zeros(stream, 4096)?;
-            backend.copy_bytes(Position::start_of(&latest), Position::start_of(&next), 4096)?;
+            backend.copy_bytes(Position::new(&latest, 0), Position::new(&next, 0), 4096)?;
             latest = next;
             assert!(stream.state()?.in_flight.len() <= stream::MOST_BATCHES);
         }
@@ -159,10 +160,28 @@ fn dropped_memory_lasts_while_in_use_and_no_longer() -> Result<()> {
 
         for _ in 0..12 {
             device.zeros::<u8>(STAGING_BYTES)?;
+            device.trim();
             assert!(
                 stream.context().released.load(Relaxed) <= memory::MOST_RELEASED + STAGING_BYTES
             );
         }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_loop_stops_asking_the_driver_for_memory() -> Result<()> {
+    on_level_zero(|device, backend| {
+        let trip = || -> Result<()> {
+            let mut buffer = device.zeros::<u32>(1000)?;
+            assert_eq!(buffer.read()?, [0; 1000]);
+            // The next owner must not see this, though it is still in flight.
+            buffer.fill(9)
+        };
+        trip()?;
+        backend.stream.context().room.store(0, Relaxed);
+        (0..5).try_for_each(|_| trip())?;
+        assert_eq!(backend.stream.context().released.load(Relaxed), 0);
         Ok(())
     })
 }
@@ -186,6 +205,7 @@ fn a_full_device_is_an_error_that_passes() -> Result<()> {
         drop(dropped);
         assert_eq!(device.zeros::<u8>(2 * MIB)?.read()?, vec![0; 2 * MIB]);
         assert_eq!(kept.read()?, vec![7; MIB]);
+        device.trim();
         assert_eq!(room.load(Relaxed), 2 * MIB as u64);
         Ok(())
     })

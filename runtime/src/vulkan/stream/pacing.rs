@@ -4,7 +4,7 @@
 //! |---|---|
 //! | When it is large | The thread that made it so |
 //! | When it would run for [too long](super::watchdog) | The thread that adds the next command |
-//! | When someone waits for it | That thread |
+//! | When someone waits for it, or flushes | That thread |
 //! | When the device is short of work and the last submission is [`GATHER`] old | See below |
 //!
 //! The thread that adds a batch's first command tests the last condition. If it does not hold yet,
@@ -81,6 +81,13 @@ impl Stream {
         self.throttle(state)
     }
 
+    /// Submits what has been recorded.
+    pub fn flush(&self) -> Result<()> {
+        let mut state = self.state()?;
+        self.cut(&mut state)?;
+        self.throttle(state)
+    }
+
     /// Waits if too many batches are in flight.
     pub(super) fn throttle(&self, state: MutexGuard<'_, State>) -> Result<()> {
         if state.in_flight.len() < MOST_BATCHES {
@@ -100,7 +107,7 @@ impl Stream {
 
     pub(super) fn wait_for_oldest(&self, state: MutexGuard<'_, State>) -> Result<()> {
         let oldest = state.completed + 1;
-        self.wait(state, oldest)
+        self.wait(state, oldest, Duration::ZERO)
     }
 
     /// The body of a thread that submits a batch left open, when the device runs short, whatever

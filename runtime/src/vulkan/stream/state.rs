@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use ash::prelude::VkResult;
 use ash::vk;
 
+use crate::reserve::Reserve;
 use crate::vulkan::buffer::{Buffer, Residence};
 use crate::vulkan::durations::{Nanoseconds, Size};
 use crate::vulkan::failed;
@@ -15,7 +16,6 @@ use crate::vulkan::replay::Commands;
 use crate::{Error, Result};
 
 /// All that the stream's lock guards.
-#[derive(Default)]
 pub struct State {
     /// The batch that is recording.
     pub open: Option<Batch>,
@@ -31,6 +31,9 @@ pub struct State {
     pub barriers: u64,
     /// The memory of all the batches' [released](Batch::released) buffers, by their residence.
     pub released_bytes: [u64; Residence::COUNT],
+    /// Dropped buffers that wait for a new owner, by their residence. Those of the device may still
+    /// be in use, and their histories order the new owner's commands. Those of the host are not.
+    reserves: [Reserve<Buffer>; Residence::COUNT],
     /// Measurements in progress.
     pub(super) timers: Vec<Timer>,
     /// The first failure, which everything after it returns.
@@ -89,7 +92,6 @@ impl Batch {
         self.bound = vk::Pipeline::null();
         self.replays.clear();
         self.watched = false;
-        self.released.clear();
         self.is_stamped = false;
         self.probe = None;
         self.submitted_at = None;
@@ -97,9 +99,33 @@ impl Batch {
 }
 
 impl State {
+    /// `memory_bytes` is the size of the device's memory.
+    pub(super) fn new(memory_bytes: u64) -> Self {
+        Self {
+            open: None,
+            in_flight: VecDeque::new(),
+            completed: 0,
+            submitted_at: None,
+            spare: Vec::new(),
+            barriers: 0,
+            released_bytes: [0; Residence::COUNT],
+            reserves: [Reserve::of_device(memory_bytes), Reserve::of_host()],
+            timers: Vec::new(),
+            failure: None,
+            closing: false,
+            #[cfg(test)]
+            injected: None,
+        }
+    }
+
     /// The number of the last batch that has been submitted.
     pub fn submitted(&self) -> u64 {
         self.completed + self.in_flight.len() as u64
+    }
+
+    /// The number of the last batch, submitted or open.
+    pub fn last_batch(&self) -> u64 {
+        self.submitted() + u64::from(self.open.is_some())
     }
 
     /// The stretch between two barriers that the next command falls in, counted from 1.
@@ -107,8 +133,33 @@ impl State {
         self.barriers + 1
     }
 
-    /// Keeps a buffer until the last batch that uses it has finished, or else drops it.
+    /// A dropped buffer that can serve as a new one.
+    pub fn reuse(&mut self, bytes: usize, residence: Residence) -> Option<Buffer> {
+        self.reserves[residence as usize].take(bytes, |_| true)
+    }
+
+    /// Takes over a buffer that has been dropped.
     pub(super) fn release(&mut self, buffer: Buffer) {
+        let is_idle = buffer.history.batch() <= self.completed;
+        if !buffer.is_reusable() || (buffer.residence == Residence::Host && !is_idle) {
+            return self.discard(buffer);
+        }
+        let bytes = buffer.size as usize;
+        for evicted in self.reserves[buffer.residence as usize].put(buffer, bytes) {
+            self.discard(evicted);
+        }
+    }
+
+    /// Empties the reserves.
+    pub(super) fn trim(&mut self) {
+        let all = self.reserves.each_mut().map(Reserve::clear);
+        for buffer in all.into_iter().flatten() {
+            self.discard(buffer);
+        }
+    }
+
+    /// Keeps a buffer until the last batch that uses it has finished, or else drops it.
+    fn discard(&mut self, buffer: Buffer) {
         let Some(position) = buffer.history.batch().checked_sub(self.completed + 1) else {
             return;
         };
@@ -123,8 +174,11 @@ impl State {
 
     /// Frees what a finished batch held.
     pub(super) fn recycle(&mut self, mut batch: Batch) {
-        for buffer in &batch.released {
+        for buffer in batch.released.drain(..) {
             self.released_bytes[buffer.residence as usize] -= buffer.held_bytes();
+            if buffer.residence == Residence::Host {
+                self.release(buffer);
+            }
         }
         batch.clear();
         self.spare.push(batch);

@@ -12,6 +12,7 @@ use rspirv::spirv;
 use super::*;
 use crate::backend::Access;
 use crate::faults::Faults;
+use crate::staging::PIECE_BYTES;
 use crate::tests::{message, skip, vulkan};
 use crate::validation::validating;
 use crate::{AsSlice, AsSliceMut, Device, Error, ForeignShader, ForeignSlice};
@@ -204,9 +205,55 @@ fn staging_memory_is_bounded() -> Result<()> {
     };
     // Timing holds the copies back, as a busy device would.
     test.device.time(|| {
-        let _buffer = test.device.upload(&vec![1u8; 10 * STAGING_BYTES])?;
-        let held = test.state().released_bytes[Residence::Staging as usize];
-        assert!((1..=4).contains(&(held / STAGING_BYTES as u64)));
+        let mut buffer = test.device.uninit(PIECE_BYTES)?;
+        let data = vec![1u8; PIECE_BYTES];
+        for _ in 0..20 {
+            buffer.write(&data)?;
+            let held = test.state().released_bytes[Residence::Host as usize];
+            assert!((1..=7).contains(&(held / PIECE_BYTES as u64)));
+        }
+        Ok(())
+    })?;
+    Ok(())
+}
+
+#[test]
+fn a_loop_stops_asking_the_driver_for_memory() -> Result<()> {
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let trip = || -> Result<()> {
+        let from = test.device.zeros(1 << 20)?;
+        let mut to = test.device.zeros(1 << 19)?;
+        test.increment(&from, &mut to.slice_mut(1..3)?)?;
+        assert_eq!(to.slice(..4)?.read()?, [0, 1, 1, 0]);
+        // The next owner must not see this, though it is still in flight.
+        to.fill(9)
+    };
+    trip()?;
+    let context = test.device.vulkan()?.stream.context();
+    *crate::lock(&context.injected) = Some(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+    (0..5).try_for_each(|_| trip())?;
+    test.device.trim();
+    assert!(matches!(trip(), Err(Error::OutOfMemory { .. })));
+    Ok(())
+}
+
+#[test]
+fn a_mapping_does_not_wait_for_later_work() -> Result<()> {
+    let Some(test) = Fixture::new() else {
+        return Ok(());
+    };
+    let from = test.device.upload(&[4])?;
+    let mut to = test.device.zeros(1)?;
+    let mut pinned = test.device.pinned(1)?;
+    test.increment(&from, &mut to)?;
+    pinned.copy_from(&to)?;
+    // Timing holds a batch back until something waits for it.
+    test.device.time(|| {
+        to.fill(0)?;
+        assert_eq!(*pinned.map()?, [5]);
+        assert!(test.state().open.as_ref().is_some_and(|it| it.len == 1));
         Ok(())
     })?;
     Ok(())
@@ -288,6 +335,7 @@ fn no_memory_for_a_buffer_is_an_error_that_passes() -> Result<()> {
     ] {
         test.increment(&from, &mut to)?;
         inject(Some(code));
+        test.device.trim();
         let results = [
             test.device.zeros::<u8>(1).map(drop),
             to.write(&[9]),
