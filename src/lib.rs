@@ -88,8 +88,8 @@ pub use spirl_macros::{DeviceType, closure, device, foreign, kernel};
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     Argument, AsGrid, AsSlice, AsSliceMut, AsTensor, AsTensorMut, Buffer, BufferElement, Device,
-    DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Launcher, Mapping, Queue, Recorder,
-    Recording, Result, Scratch, Slice, SliceMut, Statistics, TensorView, TensorViewMut,
+    DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Labelled, Launcher, Mapping, Queue,
+    Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics, TensorView, TensorViewMut,
 };
 pub use spirl_targets::{
     Capability, Component, Dialect, Features, Limits, MatrixShape, Registers, Target,

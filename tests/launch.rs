@@ -13,6 +13,7 @@ mod print;
 mod recorder;
 mod sizes;
 mod spill;
+mod timeline;
 mod transfers;
 
 use spirl::prelude::*;

@@ -13,7 +13,9 @@ use spirl_codegen::{Module, ModuleInternals};
 use crate::Result;
 use crate::faults::{Code, FaultTable, Faults, Record};
 use crate::image::NativeImages;
+use crate::label::Label;
 use crate::recorder::Step;
+use crate::timeline::Stopwatch;
 
 /// An allocation or a pipeline, whose type only the back end that made it knows.
 #[derive(Clone)]
@@ -166,6 +168,7 @@ pub(crate) struct Dispatch<'a> {
     pub slices: &'a [Binding<'a>],
     /// Present if the module [can fault](Backend::faults_of).
     pub record: Option<Record<'a>>,
+    pub label: Option<&'a Label>,
 }
 
 /// A device. Its operations take effect in the order of the calls, though they may return earlier.
@@ -278,6 +281,11 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Waits for everything so far.
     fn sync(&self) -> Result<()>;
+
+    /// Present if the device has a clock of its own.
+    fn stopwatch(&self) -> Option<&dyn Stopwatch> {
+        None
+    }
 
     /// Measures the operations that `work` starts, and waits for them.
     fn time(&self, work: Work<'_>) -> Result<Duration>;

@@ -333,9 +333,9 @@ macro_rules! writable {
                 }
                 let range = view.binding(Access::Write);
                 let bytes = T::to_device_bytes(data)?;
-                let backend = view.device().backend();
-                let write = || backend.write(range.memory, range.start, &bytes);
-                view.device().ledger().mend(&range, write)
+                let device = view.device();
+                let write = || device.backend().write(range.memory, range.start, &bytes);
+                device.on_host("write", range.bytes, || device.ledger().mend(&range, write))
             }
 
             /// Sets every element to `value`, as [`Queue::fill`] does on its device.

@@ -22,6 +22,7 @@ use crate::faults::Ledger;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
 use crate::scratch::Pool;
+use crate::timeline::{Activity, Timeline};
 use crate::{AsSlice, Buffer, BufferElement, Error, Result, Statistics, warn};
 
 /// Something that holds buffers and runs kernels.
@@ -60,6 +61,7 @@ struct Shared {
     ledger: Ledger,
     log: Log,
     pool: Pool,
+    timeline: Option<Timeline>,
     backend: Arc<dyn Backend>,
 }
 
@@ -72,6 +74,10 @@ impl Drop for Shared {
                 self.info.id
             ));
         }
+        if let Some(timeline) = &self.timeline {
+            _ = self.backend.sync();
+            timeline.save(&*self.backend);
+        }
     }
 }
 
@@ -83,6 +89,7 @@ impl Device {
 
     fn over(info: DeviceInfo, backend: Arc<dyn Backend>) -> Self {
         Self(Arc::new(Shared {
+            timeline: backend.has_queue().then(|| Timeline::new(&info)).flatten(),
             info,
             cache: Cache::default(),
             ledger: Ledger::new(backend.clone()),
@@ -134,8 +141,9 @@ impl Device {
     pub fn upload<T: BufferElement>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = Buffer::new(self, data.len(), Fill::Unspecified)?;
         let memory = &buffer.as_slice().allocation().memory;
-        self.backend()
-            .write(memory, 0, &T::to_device_bytes(data)?)?;
+        let bytes = T::to_device_bytes(data)?;
+        let write = || self.backend().write(memory, 0, &bytes);
+        self.on_host("upload", bytes.len(), write)?;
         Ok(buffer)
     }
 
@@ -169,7 +177,7 @@ impl Device {
     /// If there is none, it returns one that was left by a thread that has ended.
     pub fn sync(&self) -> Result<()> {
         self.flush_log()?;
-        self.ledger().sync()
+        self.on_host("sync", 0, || self.ledger().sync())
     }
 
     /// Measures how long the device takes over the launches that `work` makes, and then does as
@@ -263,9 +271,43 @@ impl Device {
         copy: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         self.flush_log()?;
-        match spoiled {
+        self.on_host("read", range.bytes, || match spoiled {
             IfSpoiled::Fail => self.ledger().read(range, copy),
             IfSpoiled::Copy => copy(),
+        })
+    }
+
+    pub(crate) fn has_timeline(&self) -> bool {
+        self.0.timeline.is_some()
+    }
+
+    /// Has `work` start commands, which the timeline shows if there is an activity.
+    pub(crate) fn on_device(
+        &self,
+        activity: Option<&Arc<Activity>>,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        match activity.zip(self.0.timeline.as_ref()) {
+            Some((activity, timeline)) => {
+                timeline.on_device(self.backend(), activity, Box::new(work))
+            }
+            None => work(),
+        }
+    }
+
+    /// Does the host's work of moving or waiting for so many bytes, which any timeline shows.
+    pub(crate) fn on_host<R>(
+        &self,
+        name: &'static str,
+        bytes: usize,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        match &self.0.timeline {
+            Some(timeline) => {
+                let activity = Activity::transfer(name, None, bytes);
+                timeline.on_host(self.backend(), &activity, work)
+            }
+            None => work(),
         }
     }
 

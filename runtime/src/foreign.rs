@@ -10,7 +10,7 @@ use bytemuck::Pod;
 
 use crate::backend::{Access, Binding};
 use crate::faults::Faults;
-use crate::vulkan::{Pipeline, Size, Vulkan};
+use crate::vulkan::{Invocation, Pipeline, Size, Vulkan};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Result, Slice};
 
 const NAME: &str = "foreign shader";
@@ -125,9 +125,14 @@ impl ForeignShader {
             groups,
             words.iter().map(|&word| u32::from_ne_bytes(word).into()),
         );
+        let invocation = Invocation {
+            groups,
+            constants,
+            label: None,
+        };
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the
         // accesses.
-        let run = || unsafe { vulkan.run(&self.pipeline, groups, size, constants, &slices, None) };
+        let run = || unsafe { vulkan.run(&self.pipeline, invocation, size, &slices, None) };
         self.device
             .ledger()
             .launch(&slices, Faults::Never, |_| run())

@@ -29,7 +29,7 @@ pub trait AsGrid: Copy {
 
 impl AsGrid for Grid {
     fn start(self, queue: &impl Queue, entry: &Entry, arguments: &mut Arguments<'_>) -> Result<()> {
-        launch_on(queue.device(), queue.recorder(), entry, self, arguments)
+        launch_on(queue.route(), entry, self, arguments)
     }
 }
 

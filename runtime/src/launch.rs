@@ -30,8 +30,11 @@ pub(crate) use self::cache::{Cache, Variant};
 pub use self::param::{ByValue, FieldParam, Host, ImageRef, KernelParam};
 use self::spill::{Spills, with_spill};
 use crate::backend::{Binding, Dispatch};
+use crate::faults::Record;
 use crate::grid::{Slab, slabs};
-use crate::recorder::{Launch, Recorder};
+use crate::queue::Route;
+use crate::recorder::{Action, Launch, Step};
+use crate::timeline::Activity;
 use crate::{AsGrid, Device, Error, Grid, Queue, Result};
 
 /// Starts a kernel, compiling it first if the device has not seen it with arguments like these.
@@ -47,12 +50,12 @@ pub fn launch(
 
 /// The body of [`launch`], which is compiled once and not for each type of queue.
 pub(crate) fn launch_on(
-    device: &Device,
-    recorder: Option<&Recorder>,
+    route: Route<'_>,
     entry: &Entry,
     grid: Grid,
     arguments: &mut Arguments<'_>,
 ) -> Result<()> {
+    let device = route.device;
     if !arguments.are_on(device) {
         return Err(Error::WrongDevice { kernel: entry.name });
     }
@@ -73,6 +76,12 @@ pub(crate) fn launch_on(
         limit: device.target().limits.workgroup_count,
     };
 
+    let describe = || {
+        let ir = instance.program.ir();
+        Activity::launch(ir, route.label, groups, arguments.shapes(ir))
+    };
+    let activity = device.has_timeline().then(describe);
+
     let log = variant.log.as_ref();
     let words = &mut *arguments.words;
     if let Some(log) = log {
@@ -87,13 +96,14 @@ pub(crate) fn launch_on(
     let backend = device.backend();
     let spills = variant.spills.as_ref();
 
-    if let Some(recorder) = recorder {
+    if let Some(recorder) = route.recorder {
         for slab in cuts.slabs() {
             words.truncate(common_words);
             words.extend(cuts.words(slab));
             with_spill(spills, backend, words, slices, |words, slices| {
                 let launch = Launch {
                     kernel: entry.name,
+                    label: route.label.cloned(),
                     pipeline: variant.pipeline.clone(),
                     groups: slab.groups,
                     words: words.to_vec(),
@@ -101,7 +111,8 @@ pub(crate) fn launch_on(
                     faults: variant.faults,
                     is_first_slab: slab.first == [0; 3],
                 };
-                recorder.launch(launch, slices, own_slices);
+                let step = Step::new(Action::Launch(launch), slices, activity.clone());
+                recorder.launch(step, own_slices);
                 Ok(())
             })?;
         }
@@ -114,23 +125,27 @@ pub(crate) fn launch_on(
     };
     // The slabs of a grid share one fault record, so that a later one stops waiting for one that
     // has faulted.
+    let mut start_slabs = |record: Option<Record<'_>>| {
+        for slab in cuts.slabs() {
+            words.truncate(common_words);
+            words.extend(cuts.words(slab));
+            with_spill(spills, backend, words, slices, |words, slices| {
+                backend.dispatch(Dispatch {
+                    pipeline: &variant.pipeline,
+                    groups: slab.groups,
+                    words,
+                    slices,
+                    record,
+                    label: route.label,
+                })
+            })?;
+        }
+        Ok(())
+    };
     device
         .ledger()
         .launch(own_slices, variant.faults, |record| {
-            for slab in cuts.slabs() {
-                words.truncate(common_words);
-                words.extend(cuts.words(slab));
-                with_spill(spills, backend, words, slices, |words, slices| {
-                    backend.dispatch(Dispatch {
-                        pipeline: &variant.pipeline,
-                        groups: slab.groups,
-                        words,
-                        slices,
-                        record,
-                    })
-                })?;
-            }
-            Ok(())
+            device.on_device(activity.as_ref(), || start_slabs(record))
         })
 }
 
@@ -163,6 +178,7 @@ pub fn launch_module(
                     words,
                     slices,
                     record,
+                    label: None,
                 })
             };
             with_spill(spills.as_ref(), backend, &arguments.words, slices, start)

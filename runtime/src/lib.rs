@@ -8,6 +8,7 @@
 //! | `device`, `queue`, `buffer`, `pinned`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
 //! | `launch`, `erased`, `transfer`, `recorder` | Launches, fills and copies, at once or into a recording |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
+//! | `label`, `timeline` | Profiling |
 //! | `backend` | The trait |
 //! | `vulkan`, `level_zero`, `simulator` | Its implementations |
 //! | `history`, `packing`, `reserve`, `staging`, `timing`, `validation` | What the two drivers' back ends share |
@@ -33,6 +34,7 @@ mod foreign;
 mod grid;
 mod history;
 mod image;
+mod label;
 mod launch;
 #[cfg(feature = "level-zero")]
 #[allow(unsafe_code)]
@@ -52,6 +54,7 @@ mod statistics;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod timing;
 mod transfer;
 mod validation;
@@ -74,6 +77,7 @@ pub use error::{Error, Result};
 pub use foreign::{ForeignShader, ForeignSlice};
 pub use grid::{AsGrid, Grid};
 pub use image::{ImageBuffer, ImageSet};
+pub use label::Labelled;
 pub use launch::{
     Arguments, ByValue, FieldParam, Host, ImageRef, KernelParam, launch, launch_module,
 };

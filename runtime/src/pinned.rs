@@ -78,7 +78,7 @@ impl<T: Pod> Buffer<T> {
             )));
         }
         device.flush_log()?;
-        let lease = device.ledger().lease(&range)?;
+        let lease = device.on_host("map", range.bytes, || device.ledger().lease(&range))?;
         // SAFETY: the buffer has so many elements, and any bytes are one. Earlier work has done with
         // it. The borrow keeps new commands from it, and the lease those of recordings.
         let elements = unsafe { std::slice::from_raw_parts_mut(first.as_ptr(), all.len()) };

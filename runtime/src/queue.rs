@@ -1,18 +1,33 @@
 //! What a launch is given to: a device, which runs it, or a recorder, which keeps it.
 
-use crate::backend::{Access, Fill};
+use crate::backend::Access;
+use crate::label::Label;
+use crate::scratch::Pool;
 use crate::{
-    AsSlice, AsSliceMut, Buffer, BufferElement, Device, Recorder, Result, Scratch, transfer,
+    AsSlice, AsSliceMut, Buffer, BufferElement, Device, Labelled, Recorder, Result, Scratch,
+    transfer,
 };
 
 /// The part of [`Queue`] that is for this crate alone. No other can name it, so it also seals
 /// `Queue`.
 pub trait Destination {
-    /// The recorder that keeps the launches, unless they run at once.
-    fn recorder(&self) -> Option<&Recorder>;
+    fn route(&self) -> Route<'_>;
 }
 
-/// Where a launch goes. [`Device`] and [`Recorder`] implement it, and no type outside spirl can.
+/// All that tells one queue from another. Code that takes this is compiled once, and not for each
+/// type of queue.
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    pub(crate) device: &'a Device,
+    /// The recorder that keeps the launches, unless they run at once.
+    pub(crate) recorder: Option<&'a Recorder>,
+    /// Where scratch memory comes from.
+    pub(crate) pool: &'a Pool,
+    pub(crate) label: Option<&'a Label>,
+}
+
+/// Where a launch goes, such as a [`Device`] or a [`Recorder`]. No type outside spirl can implement
+/// it.
 pub trait Queue: Destination {
     /// The device that runs the launches.
     fn device(&self) -> &Device;
@@ -22,13 +37,17 @@ pub trait Queue: Destination {
     /// A queue keeps the last 8 that were dropped, and hands them out again, so this is cheap in a
     /// loop.
     fn scratch<T: BufferElement>(&self, len: usize) -> Result<Scratch<T>> {
-        let device = self.device();
-        let pool = self.recorder().map_or(device.pool(), Recorder::pool);
+        let Route {
+            device,
+            recorder,
+            pool,
+            ..
+        } = self.route();
         let scratch = Scratch::new(device, pool, len)?;
         // Nothing may depend on what its last owner left, so a fault of that owner's must not pass
         // to this one.
         let range = scratch.as_slice().binding(Access::Write);
-        match self.recorder() {
+        match recorder {
             Some(recorder) => recorder.mend(&range),
             None => device.ledger().mend(&range, || Ok(()))?,
         }
@@ -39,7 +58,7 @@ pub trait Queue: Destination {
     /// fault had spoiled them, they are sound again.
     fn fill<T: BufferElement>(&self, to: &mut impl AsSliceMut<T>, value: T) -> Result<()> {
         let value = [value];
-        transfer::fill(self, to.as_slice(), &T::to_device_bytes(&value)?)
+        transfer::fill(self.route(), to.as_slice(), &T::to_device_bytes(&value)?)
     }
 
     /// Copies elements at this point among the launches, on every replay too. The lengths must
@@ -66,7 +85,7 @@ pub trait Queue: Destination {
         from: &impl AsSlice<T>,
         to: &mut impl AsSliceMut<T>,
     ) -> Result<()> {
-        transfer::copy(self, from.as_slice(), to.as_slice())
+        transfer::copy(self.route(), from.as_slice(), to.as_slice())
     }
 
     /// Makes a buffer that is zero at this point among the launches, on every replay too.
@@ -74,13 +93,44 @@ pub trait Queue: Destination {
     where
         Self: Sized,
     {
-        Buffer::new(self.device(), len, Fill::Zeros)
+        transfer::zeros(self.route(), len)
+    }
+
+    /// The same queue, with a label on its launches, fills and copies. The label of a labelled
+    /// queue is added after a slash.
+    ///
+    /// Labels show in the timeline that `SPIRL_TIMELINE` writes. Those of launches also reach tools
+    /// that read `VK_EXT_debug_utils`, such as Nsight, RenderDoc and the validation layer.
+    ///
+    /// ```
+    /// use spirl::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn double(#[each] x: &mut u32) {
+    ///     *x *= 2;
+    /// }
+    ///
+    /// let device = Device::best()?;
+    /// let mut x = device.upload(&[1])?;
+    /// let encoder = device.labelled("encoder");
+    /// double::launch(&encoder.labelled("layer 0"), &mut x)?;
+    /// assert_eq!(x.read()?, [2]);
+    /// # Ok::<(), spirl::Error>(())
+    /// ```
+    #[doc(alias = "labeled", alias = "nvtx")]
+    fn labelled(&self, label: &str) -> Labelled<'_> {
+        Labelled::new(self.route(), label)
     }
 }
 
 impl Destination for Device {
-    fn recorder(&self) -> Option<&Recorder> {
-        None
+    fn route(&self) -> Route<'_> {
+        Route {
+            device: self,
+            recorder: None,
+            pool: self.pool(),
+            label: None,
+        }
     }
 }
 

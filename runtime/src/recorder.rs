@@ -14,12 +14,13 @@ use self::barriers::place_barriers;
 pub use self::recording::Recording;
 use self::step::place_records;
 pub(crate) use self::step::{Action, Held, Launch, Step};
-use crate::backend::{Access, Binding, Fill};
+use crate::backend::Binding;
 use crate::faults::{Effect, Script, Span};
-use crate::queue::Destination;
+use crate::queue::{Destination, Route};
 use crate::scratch::Pool;
-use crate::transfer::{Command, Transfer};
-use crate::{AsSlice, Buffer, BufferElement, Device, Queue, Result, lock};
+use crate::timeline::Activity;
+use crate::transfer::Transfer;
+use crate::{Device, Queue, Result, lock};
 
 /// A [`Queue`] that keeps its launches in place of running them.
 ///
@@ -67,8 +68,8 @@ struct Draft {
 }
 
 impl Draft {
-    fn push(&mut self, action: Action, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
-        self.steps.push(Step::new(action, slices));
+    fn push(&mut self, step: Step, takes: &[Binding<'_>]) {
+        self.steps.push(step);
         self.effects.push(Effect {
             mends: std::mem::take(&mut self.mends),
             takes: takes.iter().map(Span::from).collect(),
@@ -110,12 +111,12 @@ impl Recorder {
         })
     }
 
-    /// Adds a launch that binds `slices`. Those that a fault can spoil, or come from, are `takes`.
-    pub(crate) fn launch(&self, launch: Launch, slices: &[Binding<'_>], takes: &[Binding<'_>]) {
-        lock(&self.draft).push(Action::Launch(launch), slices, takes);
+    /// Adds a launch. The slices that a fault can spoil, or come from, are `takes`.
+    pub(crate) fn launch(&self, step: Step, takes: &[Binding<'_>]) {
+        lock(&self.draft).push(step, takes);
     }
 
-    pub(crate) fn transfer(&self, transfer: &Transfer<'_>) {
+    pub(crate) fn transfer(&self, transfer: &Transfer<'_>, activity: Option<Arc<Activity>>) {
         let mut draft = lock(&self.draft);
         draft.mends.push((&transfer.to).into());
         let takes = transfer
@@ -127,12 +128,8 @@ impl Recorder {
                 operation: command.operation,
                 is_first: index == 0,
             };
-            draft.push(action, &command.slices, &takes);
+            draft.push(Step::new(action, &command.slices, activity.clone()), &takes);
         }
-    }
-
-    pub(crate) fn pool(&self) -> &Pool {
-        &self.pool
     }
 
     /// Says that from here on, nothing depends on what a range held before.
@@ -142,32 +139,18 @@ impl Recorder {
 }
 
 impl Destination for Recorder {
-    fn recorder(&self) -> Option<&Recorder> {
-        Some(self)
+    fn route(&self) -> Route<'_> {
+        Route {
+            recorder: Some(self),
+            pool: &self.pool,
+            ..self.device.route()
+        }
     }
 }
 
 impl Queue for Recorder {
     fn device(&self) -> &Device {
         &self.device
-    }
-
-    fn zeros<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>> {
-        // A lent device cannot fill the buffer now. The step below does that on every replay.
-        let fill = if self.device.backend().has_queue() {
-            Fill::Zeros
-        } else {
-            Fill::Unspecified
-        };
-        let buffer = Buffer::new(&self.device, len, fill)?;
-        let whole = buffer.as_slice().binding(Access::Write);
-        self.transfer(&Transfer {
-            name: "zeros",
-            commands: &[Command::fill(whole, 0)],
-            from: None,
-            to: whole,
-        });
-        Ok(buffer)
     }
 }
 

@@ -8,8 +8,10 @@
 //! | Repeats every 4 bytes | Repeat the word. Copy up to 3 bytes at each end from the seed |
 //! | Any other | Copy the seed to the start. Then copy what has been filled to just after itself |
 
-use crate::backend::{Access, Backend, Binding};
-use crate::{Device, Error, Queue, Result, Slice};
+use crate::backend::{Access, Backend, Binding, Fill};
+use crate::queue::Route;
+use crate::timeline::Activity;
+use crate::{AsSlice, Buffer, BufferElement, Device, Error, Result, Slice};
 
 const WORD: usize = size_of::<u32>();
 
@@ -70,19 +72,45 @@ pub(crate) struct Transfer<'a> {
 }
 
 impl Transfer<'_> {
-    fn start(&self, queue: &(impl Queue + ?Sized)) -> Result<()> {
-        if let Some(recorder) = queue.recorder() {
-            recorder.transfer(self);
+    fn start(&self, route: Route<'_>) -> Result<()> {
+        let device = route.device;
+        let describe = || Activity::transfer(self.name, route.label, self.to.bytes);
+        let activity = device.has_timeline().then(describe);
+        if let Some(recorder) = route.recorder {
+            recorder.transfer(self, activity);
             return Ok(());
         }
-        let device = queue.device();
         let run_one = |it: &Command<'_>| it.operation.run(device.backend(), &it.slices);
-        let run = || self.commands.iter().try_for_each(run_one);
+        let run_all = || self.commands.iter().try_for_each(run_one);
+        let run = || device.on_device(activity.as_ref(), run_all);
         match self.from {
             Some(from) => device.ledger().copy(from, self.to, run),
             None => device.ledger().mend(&self.to, run),
         }
     }
+}
+
+/// Implements `Queue::zeros`.
+pub(crate) fn zeros<T: BufferElement>(route: Route<'_>, len: usize) -> Result<Buffer<T>> {
+    // A lent device cannot fill the buffer now. A recording does that on every replay.
+    let is_deferred = route.recorder.is_some() && !route.device.backend().has_queue();
+    let fill = if is_deferred {
+        Fill::Unspecified
+    } else {
+        Fill::Zeros
+    };
+    let buffer = Buffer::new(route.device, len, fill)?;
+    if route.recorder.is_some() {
+        let whole = buffer.as_slice().binding(Access::Write);
+        let transfer = Transfer {
+            name: "zeros",
+            commands: &[Command::fill(whole, 0)],
+            from: None,
+            to: whole,
+        };
+        transfer.start(route)?;
+    }
+    Ok(buffer)
 }
 
 /// Checks that `device` can do the transfer `name` to a buffer of `owner`.
@@ -100,9 +128,9 @@ fn check_destination(name: &'static str, device: &Device, owner: &Device) -> Res
 }
 
 /// Repeats `value`, which is the bytes of one element.
-pub(crate) fn fill<T>(queue: &(impl Queue + ?Sized), to: Slice<'_, T>, value: &[u8]) -> Result<()> {
+pub(crate) fn fill<T>(route: Route<'_>, to: Slice<'_, T>, value: &[u8]) -> Result<()> {
     let name = "fill";
-    check_destination(name, queue.device(), to.device())?;
+    check_destination(name, route.device, to.device())?;
     let to = to.binding(Access::Write);
     if to.bytes == 0 {
         return Ok(());
@@ -117,7 +145,7 @@ pub(crate) fn fill<T>(queue: &(impl Queue + ?Sized), to: Slice<'_, T>, value: &[
         2 * WORD
     };
     let contents: Vec<u8> = value.iter().copied().cycle().take(seed_bytes).collect();
-    let upload = || queue.device().backend().upload(&contents);
+    let upload = || route.device.backend().upload(&contents);
     let seed = (seed_bytes > 0).then(upload).transpose()?;
     let seed = seed.as_ref().map(|seed| Binding {
         memory: &seed.memory,
@@ -135,7 +163,7 @@ pub(crate) fn fill<T>(queue: &(impl Queue + ?Sized), to: Slice<'_, T>, value: &[
         from: None,
         to,
     };
-    transfer.start(queue)
+    transfer.start(route)
 }
 
 /// `value` repeats every word. There is a seed of two words, unless `to` is whole words.
@@ -176,13 +204,9 @@ fn fill_by_doubling<'a>(to: Binding<'a>, seed: Binding<'a>) -> Vec<Command<'a>> 
 }
 
 /// The caller holds the only way to write `to`, so the two do not overlap.
-pub(crate) fn copy<T>(
-    queue: &(impl Queue + ?Sized),
-    from: Slice<'_, T>,
-    to: Slice<'_, T>,
-) -> Result<()> {
+pub(crate) fn copy<T>(route: Route<'_>, from: Slice<'_, T>, to: Slice<'_, T>) -> Result<()> {
     let name = "copy";
-    let device = queue.device();
+    let device = route.device;
     check_destination(name, device, to.device())?;
     if from.count() != to.count() {
         return Err(Error::InvalidArgument(format!(
@@ -196,7 +220,7 @@ pub(crate) fn copy<T>(
     let from = from.binding(Access::Read);
     let to = to.binding(Access::Write);
     if !source.is(device) {
-        if queue.recorder().is_some() {
+        if route.recorder.is_some() {
             return Err(Error::InvalidArgument(
                 "a copy from another `Device` goes through the host, and cannot be recorded".into(),
             ));
@@ -212,8 +236,8 @@ pub(crate) fn copy<T>(
         from: Some(from),
         to,
     };
-    transfer.start(queue)?;
-    if queue.recorder().is_some() {
+    transfer.start(route)?;
+    if route.recorder.is_some() {
         return Ok(());
     }
     // The host will map a pinned buffer next, and should not then wait for later work.

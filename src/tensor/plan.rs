@@ -8,10 +8,12 @@
 use std::array::from_fn;
 
 use spirl_runtime::MAX_RANK;
+use spirl_trace::Entry;
 
 use super::each::{Form, LONGEST_RUN, Spacing, Walk};
 use super::row;
-use crate::{BufferElement, Error, Grid, Result, Target, TensorView};
+use crate::param::Arguments;
+use crate::{AsGrid, BufferElement, Error, Grid, Queue, Result, Target, TensorView};
 
 /// The largest workgroup that is chosen.
 const INVOCATIONS: usize = 256;
@@ -91,8 +93,24 @@ pub struct Plan<const N: usize> {
     /// What to compile.
     pub form: Form<N>,
     /// What to launch.
-    pub grid: Grid,
+    pub grid: ShapedGrid,
     axes: Axes<N>,
+}
+
+/// A grid, and the shape that it covers, which the timeline shows.
+#[derive(Clone, Copy)]
+pub struct ShapedGrid {
+    grid: Grid,
+    /// From the outermost axis, and right-aligned.
+    sizes: [usize; MAX_RANK],
+    rank: usize,
+}
+
+impl AsGrid for ShapedGrid {
+    fn start(self, queue: &impl Queue, entry: &Entry, arguments: &mut Arguments<'_>) -> Result<()> {
+        arguments.common_shape(&self.sizes[MAX_RANK - self.rank..]);
+        self.grid.start(queue, entry, arguments)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -140,6 +158,9 @@ impl<const N: usize> Signature<N> {
     /// Checks the arguments' shapes, and plans a launch.
     pub fn plan(&self, target: &Target, given: [Given<'_>; N]) -> Result<Plan<N>> {
         let mut axes = self.broadcast(&given)?;
+        let sizes = from_fn(|axis| axes.all[MAX_RANK - 1 - axis].size);
+        let rank = axes.rank;
+        let shaped = |grid| ShapedGrid { grid, sizes, rank };
         let first = usize::from(self.has_rows());
         match self.indexing {
             Indexing::None => {
@@ -167,7 +188,7 @@ impl<const N: usize> Signature<N> {
         let form = self.form(target, axes.rank, inner.size, spacings);
         let lines: usize = axes.all[1..].iter().map(|axis| axis.size).product();
         if !self.has_rows() {
-            let grid = Grid::threads(lines * inner.size.div_ceil(form.share));
+            let grid = shaped(Grid::threads(lines * inner.size.div_ceil(form.share)));
             return Ok(Plan { form, grid, axes });
         }
         if form.share > row::MOST_RUNS {
@@ -179,7 +200,7 @@ impl<const N: usize> Signature<N> {
                 form.invocations * row::MOST_RUNS * row::RUN
             )));
         }
-        let grid = Grid::groups(lines);
+        let grid = shaped(Grid::groups(lines));
         Ok(Plan { form, grid, axes })
     }
 

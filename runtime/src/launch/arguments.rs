@@ -12,14 +12,14 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
-use spirl_codegen::ir::Param;
 use spirl_codegen::ir::intrinsic::ImageParam;
+use spirl_codegen::ir::{Kernel, Param};
 use spirl_trace::{DeviceType, Fact, Known};
 
 use super::KernelParam;
 use crate::backend::{Access, Binding};
 use crate::image::{ImageBuffer, ImageSet, Images};
-use crate::{AsSlice, AsSliceMut, Device, Error, Result, Slice};
+use crate::{AsSlice, AsSliceMut, Device, Error, Result, Slice, timeline};
 
 /// A launch with up to this many slices allocates nothing for them.
 pub(crate) const SLICES: usize = 8;
@@ -41,6 +41,17 @@ pub struct Arguments<'a> {
     origins: SmallVec<[Origin<'a>; SLICES]>,
     pub(super) images: Vec<ImageParam>,
     pub(super) known: SmallVec<[Known; FACTS]>,
+    /// Empty unless a timeline is being written.
+    shapes: Vec<Shape>,
+}
+
+/// The shape of a tensor among the arguments.
+#[derive(Clone)]
+struct Shape {
+    /// The position of its address among the words. `None` for the shape that the operands of
+    /// `#[each]` have in common.
+    word: Option<usize>,
+    sizes: Vec<usize>,
 }
 
 /// What a launch checks of a slice, and a back end does not need.
@@ -211,6 +222,12 @@ impl<'a> Arguments<'a> {
                 ..*origin
             });
         }
+        for shape in &other.shapes {
+            self.shapes.push(Shape {
+                word: shape.word.map(|word| start + word),
+                ..shape.clone()
+            });
+        }
         for &image in &other.images {
             self.images.push(ImageParam {
                 buffer: start as u32 + image.buffer,
@@ -218,6 +235,43 @@ impl<'a> Arguments<'a> {
                 ..image
             });
         }
+    }
+
+    /// Tells the timeline the shape of the slice that is added next.
+    pub(crate) fn next_shape(&mut self, sizes: &[usize]) {
+        self.note_shape(Some(self.words.len()), sizes);
+    }
+
+    /// Tells the timeline the shape that `#[each]` goes over.
+    #[doc(hidden)]
+    pub fn common_shape(&mut self, sizes: &[usize]) {
+        self.note_shape(None, sizes);
+    }
+
+    fn note_shape(&mut self, word: Option<usize>, sizes: &[usize]) {
+        if timeline::is_on() {
+            let sizes = sizes.to_vec();
+            self.shapes.push(Shape { word, sizes });
+        }
+    }
+
+    /// The name and the shape of each slice and tensor. They must [fit](Self::fit) the kernel.
+    pub(super) fn shapes(&self, kernel: &Kernel) -> Vec<(&'static str, Vec<usize>)> {
+        let noted = |word| {
+            let shape = self.shapes.iter().find(|shape| shape.word == word)?;
+            Some(shape.sizes.clone())
+        };
+        let describe = |&Origin { word, .. }: &Origin<'_>| {
+            let name = kernel.buffer_names.get(&(word as u32));
+            let name = name.unwrap_or(&kernel.param_names[word]);
+            match noted(Some(word)) {
+                // A tensor's slice is its field of that name.
+                Some(sizes) => (name.strip_suffix(".data").unwrap_or(name), sizes),
+                None => (*name, vec![self.words[word + 1] as usize]),
+            }
+        };
+        let common = noted(None).map(|sizes| ("#[each]", sizes));
+        self.origins.iter().map(describe).chain(common).collect()
     }
 
     pub(crate) fn are_on(&self, device: &Device) -> bool {

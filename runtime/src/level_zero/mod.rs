@@ -8,7 +8,7 @@
 //! | `adapter`, `target` | Find the devices that can be used, and describe each as a `Target` |
 //! | `open`, `context` | Open one |
 //! | `stream`, `list`, `event` | Order all work |
-//! | `memory`, `image`, `kernel`, `records` | What commands work on |
+//! | `memory`, `image`, `kernel`, `records`, `stamps` | What commands work on |
 
 mod adapter;
 mod api;
@@ -22,6 +22,7 @@ mod loader;
 mod memory;
 mod open;
 mod records;
+mod stamps;
 mod stream;
 mod target;
 #[cfg(test)]
@@ -45,6 +46,7 @@ use crate::backend::{
 use crate::faults::{Code, FaultTable};
 use crate::image::NativeImages;
 use crate::packing::Packing;
+use crate::timeline::Stopwatch;
 use crate::{Result, staging};
 
 /// An open device.
@@ -96,17 +98,6 @@ impl LevelZero {
         // SAFETY: each range is within its allocation.
         self.stream.record(uses, None, |list| unsafe {
             list.copy(to.memory.at(to.offset), from.memory.at(from.offset), bytes)
-        })
-    }
-
-    /// Has the device write its clock, after everything before and before everything after.
-    fn stamp(&self, stamps: &Memory, index: usize) -> Result<()> {
-        let word = stamps.at(index * size_of::<u64>()).cast();
-        self.stream.record([stamps.written()], None, |list| {
-            list.barrier()?;
-            // SAFETY: the caller's allocation has that word.
-            unsafe { list.write_timestamp(word) }?;
-            list.barrier()
         })
     }
 }
@@ -270,19 +261,17 @@ impl Backend for LevelZero {
         self.stream.finish()
     }
 
+    fn stopwatch(&self) -> Option<&dyn Stopwatch> {
+        self.stream.context().adapter.clock.and(Some(self))
+    }
+
     fn time(&self, work: Work<'_>) -> Result<Duration> {
-        let Some(clock) = self.stream.context().adapter.clock else {
+        let Some(stopwatch) = self.stopwatch() else {
             return time_on_host(self, work);
         };
-        let mut ticks = [0u64; 2];
-        let stamps = Memory::staged(&self.stream, bytemuck::bytes_of(&ticks))?;
-        self.stamp(&stamps, 0)?;
-        work()?;
-        self.stamp(&stamps, 1)?;
+        let measurement = stopwatch.measure(work)?;
         self.sync()?;
-        // SAFETY: both words have been written.
-        unsafe { stamps.copy_out(bytemuck::bytes_of_mut(&mut ticks)) };
-        let [start, end] = ticks;
-        Ok(clock.between(start, end))
+        let ticks = stopwatch.ticks(&measurement)?.expect("it has ended");
+        Ok(stopwatch.clock().between(ticks.start, ticks.end))
     }
 }

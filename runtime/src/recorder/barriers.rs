@@ -96,7 +96,7 @@ mod tests {
             operation: Operation::Copy,
             is_first: true,
         };
-        let mut steps: Vec<_> = all.iter().map(|it| Step::new(action(), it)).collect();
+        let mut steps: Vec<_> = all.iter().map(|it| Step::new(action(), it, None)).collect();
         place_barriers(&mut steps);
 
         let conflict = |a: &Binding<'_>, b: &Binding<'_>| {

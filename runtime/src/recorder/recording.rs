@@ -29,9 +29,24 @@ impl Recording {
     pub fn replay(&self) -> Result<()> {
         let backend = self.device.backend();
         self.start(0..self.steps.len(), || match &self.prepared {
+            _ if self.device.has_timeline() => self.run_on_timeline(),
             Some(prepared) => backend.replay(prepared, &self.steps),
             None => self.steps.iter().try_for_each(|step| step.run(backend)),
         })
+    }
+
+    /// Starts one launch at a time, so that each has its own place on the timeline.
+    fn run_on_timeline(&self) -> Result<()> {
+        let backend = self.device.backend();
+        self.launches().try_for_each(|slabs| {
+            let run = || slabs.iter().try_for_each(|step| step.run(backend));
+            self.device.on_device(slabs[0].activity.as_ref(), run)
+        })
+    }
+
+    /// The steps of each launch, fill or copy.
+    fn launches(&self) -> impl Iterator<Item = &[Step]> {
+        self.steps.chunk_by(|_, next| next.is_continuation())
     }
 
     /// Has `run` start some of the steps.
@@ -50,7 +65,7 @@ impl Recording {
         let mut times = Vec::new();
         let mut first = 0;
         let backend = self.device.backend();
-        for slabs in self.steps.chunk_by(|_, next| next.is_continuation()) {
+        for slabs in self.launches() {
             let name = slabs[0].name();
             let steps = first..first + slabs.len();
             let run = || slabs.iter().try_for_each(|step| step.run(backend));

@@ -1,13 +1,16 @@
 //! The commands of a recording, and the fault records that they are given.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::Result;
 use crate::backend::{Access, Allocated, Backend, Binding, Dispatch, Fill, Handle};
 use crate::faults::{Faults, RECORD_BYTES, Record};
+use crate::label::Label;
 use crate::launch::SLICES;
+use crate::timeline::Activity;
 use crate::transfer::Operation;
 
 /// One command of a recording.
@@ -17,6 +20,8 @@ pub(crate) struct Step {
     /// Whether it conflicts with a step since the last that waited.
     pub waits: bool,
     record: Option<OwnedRecord>,
+    /// Present if the device has a timeline.
+    pub(super) activity: Option<Arc<Activity>>,
 }
 
 /// The arguments of [`Record::at`].
@@ -39,6 +44,7 @@ pub(crate) enum Action {
 /// The parts of a [`Dispatch`] that are not memory.
 pub(crate) struct Launch {
     pub kernel: &'static str,
+    pub label: Option<Label>,
     pub pipeline: Handle,
     pub groups: [u32; 3],
     pub words: Vec<u64>,
@@ -75,12 +81,13 @@ impl Held {
 }
 
 impl Step {
-    pub(super) fn new(action: Action, slices: &[Binding<'_>]) -> Self {
+    pub fn new(action: Action, slices: &[Binding<'_>], activity: Option<Arc<Activity>>) -> Self {
         Self {
             action,
             slices: slices.iter().map(Held::new).collect(),
             waits: false,
             record: None,
+            activity,
         }
     }
 
@@ -127,6 +134,7 @@ impl Step {
                 words: &launch.words,
                 slices: &slices,
                 record: self.record(),
+                label: launch.label.as_ref(),
             }),
             Action::Transfer { operation, .. } => operation.run(backend, &slices),
         }

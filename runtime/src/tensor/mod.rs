@@ -250,6 +250,7 @@ impl<'a> Arguments<'a> {
     #[doc(hidden)]
     pub fn tensor_span<T: BufferElement>(&mut self, view: &TensorView<'a, T>) {
         let span = view.span();
+        self.next_shape(view.shape());
         self.bind(span, span.len(), Access::Read, T::holds_atomics());
     }
 
@@ -257,6 +258,7 @@ impl<'a> Arguments<'a> {
     #[doc(hidden)]
     pub fn tensor_span_mut<T: BufferElement>(&mut self, view: &'a TensorViewMut<'_, T>) {
         let span = span(view.base, &view.layout);
+        self.next_shape(view.shape());
         self.bind(span, span.len(), Access::Write, T::holds_atomics());
     }
 }

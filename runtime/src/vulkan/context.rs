@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use ash::{khr::pipeline_executable_properties, vk};
+use ash::{ext::debug_utils, khr::pipeline_executable_properties, vk};
 use gpu_allocator::vulkan::AllocatorCreateDesc;
 
 use super::adapter::Adapter;
@@ -37,6 +37,8 @@ pub struct Context {
     pub pins_subgroups: bool,
     /// The extension that gives a pipeline's statistics.
     pub executables: Option<pipeline_executable_properties::Device>,
+    /// The extension that tells tools of names and labels.
+    pub debug_utils: Option<debug_utils::Device>,
     /// What making a buffer returns, in place of reaching the driver.
     #[cfg(test)]
     pub injected: Mutex<Option<vk::Result>>,
@@ -131,6 +133,8 @@ impl Context {
         let mut context = Self {
             memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
             kind: properties.device_type,
+            debug_utils: (device.instance.has_debug_utils)
+                .then(|| debug_utils::Device::new(instance, &device)),
             allocator: Mutex::new(Allocator::new(library, adapter.overflow_types.clone())),
             executables: (adapter.features.executables).map(|_| {
                 pipeline_executable_properties::Device::new(&device.instance.raw, &device)

@@ -32,6 +32,8 @@ pub struct Instance {
     messenger: vk::DebugUtilsMessengerEXT,
     /// In an `Arc` because the messenger keeps its address.
     messages: Arc<Messages>,
+    /// Whether `VK_EXT_debug_utils` is known to be on.
+    pub has_debug_utils: bool,
     is_lent: bool,
 }
 
@@ -96,15 +98,21 @@ impl Instance {
             .api_version(vk::API_VERSION_1_3);
         let _alone = lifetimes();
         let mut names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+        // SAFETY: no layer is named.
+        let offered = unsafe { entry.enumerate_instance_extension_properties(None) }?;
+        let is_offered = |name| {
+            let mut all = offered.iter();
+            all.any(|it| it.extension_name_as_c_str() == Ok(name))
+        };
+        let debug_utils = ext::debug_utils::NAME;
+        let has_debug_utils = is_offered(debug_utils);
+        if has_debug_utils && !extensions.contains(&debug_utils) {
+            names.push(debug_utils.as_ptr());
+        }
         // Without this, the loader hides drivers such as MoltenVK, which lack some of Vulkan's
         // graphics.
         let portability = khr::portability_enumeration::NAME;
-        // SAFETY: no layer is named.
-        let offered = unsafe { entry.enumerate_instance_extension_properties(None) }?;
-        if offered
-            .iter()
-            .any(|it| it.extension_name_as_c_str() == Ok(portability))
-        {
+        if is_offered(portability) {
             names.push(portability.as_ptr());
             info.flags |= vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
         }
@@ -118,6 +126,7 @@ impl Instance {
             raw,
             messenger: vk::DebugUtilsMessengerEXT::null(),
             messages: Arc::default(),
+            has_debug_utils,
             is_lent: false,
         })
     }
@@ -130,6 +139,7 @@ impl Instance {
             raw: raw.clone(),
             messenger,
             messages: Arc::default(),
+            has_debug_utils: false,
             is_lent: true,
         }
     }
@@ -182,16 +192,37 @@ unsafe extern "system" fn receive(
 ) -> vk::Bool32 {
     // SAFETY: the layer passes the pointer that the messenger was made with.
     let messages = unsafe { &*messages.cast::<Messages>() };
-    // SAFETY: it passes a valid record, whose strings last for this call.
-    let name = unsafe { (*data).message_id_name_as_c_str() };
-    // SAFETY: likewise.
-    let text = unsafe { (*data).message_as_c_str() };
+    // SAFETY: it passes a valid record, whose strings and arrays last for this call.
+    let data = unsafe { &*data };
     let mut messages = lock(messages);
+    // SAFETY: as above.
+    let name = unsafe { data.message_id_name_as_c_str() };
     // The loader speaks of the machine's other drivers, not of this program.
     if name != Some(c"Loader Message") && messages.len() < MOST_MESSAGES {
-        let name = name.unwrap_or_default().to_string_lossy();
-        let text = text.unwrap_or_default().to_string_lossy();
-        messages.push(format!("{name}: {text}"));
+        // SAFETY: as above.
+        messages.push(unsafe { describe(data) });
     }
     vk::FALSE
+}
+
+/// A message, with the kernel and the label that it concerns.
+///
+/// # Safety
+///
+/// The record's strings and arrays must be valid.
+unsafe fn describe(data: &vk::DebugUtilsMessengerCallbackDataEXT<'_>) -> String {
+    let text = |text: Option<&CStr>| text.unwrap_or_default().to_string_lossy().into_owned();
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let mut heading = text(data.message_id_name_as_c_str());
+        let objects = (0..data.object_count).map(|index| &*data.p_objects.add(index as usize));
+        for name in objects.filter_map(|object| object.object_name_as_c_str()) {
+            heading += &format!(" of `{}`", text(Some(name)));
+        }
+        if data.cmd_buf_label_count > 0 {
+            let label = &*data.p_cmd_buf_labels;
+            heading += &format!(" in `{}`", text(label.label_name_as_c_str()));
+        }
+        format!("{heading}: {}", text(data.message_as_c_str()))
+    }
 }

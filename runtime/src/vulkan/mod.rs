@@ -44,6 +44,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -61,10 +62,10 @@ use self::failure::failed;
 pub use self::lent::{BufferAccess, DeviceFeatures};
 use self::memory::Memory;
 pub use self::open::{list, open, passed_over};
-pub use self::pipeline::Pipeline;
 use self::pipeline::Shader;
+pub use self::pipeline::{Invocation, Pipeline};
 use self::replay::Replay;
-use self::stream::{Stream, Use};
+use self::stream::{Measurement, Stream, Use};
 use crate::backend::{
     Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
 };
@@ -72,6 +73,8 @@ use crate::faults::{Code, FaultTable, Record};
 use crate::image::NativeImages;
 use crate::packing::Packing;
 use crate::recorder::Step;
+use crate::timeline::Stopwatch;
+use crate::timing::Clock;
 use crate::{Result, staging};
 
 /// An open device.
@@ -141,7 +144,7 @@ impl Vulkan {
         Ok(Arc::new(pipeline))
     }
 
-    /// Starts a pipeline with these push constants.
+    /// Starts a pipeline.
     ///
     /// # Safety
     ///
@@ -150,9 +153,8 @@ impl Vulkan {
     pub unsafe fn run(
         &self,
         pipeline: &Arc<Pipeline>,
-        groups: [u32; 3],
+        invocation: Invocation<'_>,
         size: Size,
-        constants: &[u8],
         slices: &[Binding<'_>],
         record: Option<Record<'_>>,
     ) -> Result<()> {
@@ -167,7 +169,7 @@ impl Vulkan {
         // rest.
         self.stream
             .dispatch(uses, pipeline, size, |commands| unsafe {
-                pipeline.dispatch(commands, groups, constants)
+                pipeline.dispatch(commands, invocation)
             })
     }
 
@@ -284,13 +286,19 @@ impl Backend for Vulkan {
             words,
             slices,
             record,
+            label,
         } = dispatch;
         let kernel: &Kernel = pipeline.get();
         let constants = kernel.packing.pack(words, record);
         let size = Size::of(groups, words.iter().copied());
+        let invocation = Invocation {
+            groups,
+            constants: &constants,
+            label,
+        };
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
         // within its slices.
-        unsafe { self.run(&kernel.pipeline, groups, size, &constants, slices, record) }
+        unsafe { self.run(&kernel.pipeline, invocation, size, slices, record) }
     }
 
     fn fault_table(&self) -> &FaultTable {
@@ -321,12 +329,31 @@ impl Backend for Vulkan {
         self.explained(self.stream.finish())
     }
 
+    fn stopwatch(&self) -> Option<&dyn Stopwatch> {
+        self.stream.clock.and(Some(self))
+    }
+
     fn time(&self, work: Work<'_>) -> Result<Duration> {
         if self.stream.has_clock() {
             self.stream.time(work)
         } else {
             time_on_host(self, work)
         }
+    }
+}
+
+impl Stopwatch for Vulkan {
+    fn clock(&self) -> Clock {
+        let clock = self.stream.clock;
+        clock.expect("a device with no clock is not given as a stopwatch")
+    }
+
+    fn measure(&self, work: Work<'_>) -> Result<Handle> {
+        self.stream.measure(work).map(Handle::new)
+    }
+
+    fn ticks(&self, measurement: &Handle) -> Result<Option<Range<u64>>> {
+        measurement.get::<Measurement>().ticks()
     }
 }
 

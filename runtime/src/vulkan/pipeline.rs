@@ -1,5 +1,6 @@
 //! Compute pipelines: compiling one, by way of the cache on disk, and recording its dispatches.
 
+use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::prelude::VkResult;
@@ -10,6 +11,7 @@ use super::cache::Entry;
 use super::context::Context;
 use super::descriptors::Table;
 use super::durations::Durations;
+use crate::label::Label;
 use crate::{Error, Result, lock};
 
 /// What [`Pipeline::new`] compiles.
@@ -33,6 +35,14 @@ impl<'a> Shader<'a> {
             has_full_subgroups: module.ir().dispatches_full_subgroups(),
         }
     }
+}
+
+/// What differs between two dispatches of one pipeline.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub groups: [u32; 3],
+    pub constants: &'a [u8],
+    pub label: Option<&'a Label>,
 }
 
 pub struct Pipeline {
@@ -102,6 +112,14 @@ impl Pipeline {
                 return Err(refused(error));
             }
         };
+        if let Some((debug_utils, name)) = context.debug_utils.as_ref().zip(CString::new(name).ok())
+        {
+            let info = vk::DebugUtilsObjectNameInfoEXT::default()
+                .object_handle(raw)
+                .object_name(&name);
+            // SAFETY: no other thread has the pipeline yet. It works as well without a name.
+            _ = unsafe { debug_utils.set_debug_utils_object_name(&info) };
+        }
         Ok(Self {
             raw,
             name,
@@ -128,12 +146,13 @@ impl Pipeline {
     ///
     /// `commands` must be recording with this pipeline bound, and the rest be as for
     /// [`Vulkan::run`](super::Vulkan::run).
-    pub unsafe fn dispatch(
-        &self,
-        commands: vk::CommandBuffer,
-        [x, y, z]: [u32; 3],
-        constants: &[u8],
-    ) {
+    pub unsafe fn dispatch(&self, commands: vk::CommandBuffer, invocation: Invocation<'_>) {
+        let Invocation {
+            groups: [x, y, z],
+            constants,
+            label,
+        } = invocation;
+        let label = label.zip(self.context.debug_utils.as_ref());
         let device = &self.context.device;
         let layout = self
             .table
@@ -160,7 +179,14 @@ impl Pipeline {
                     constants,
                 );
             }
+            if let Some((label, debug_utils)) = label {
+                let label = vk::DebugUtilsLabelEXT::default().label_name(label.as_c_str());
+                debug_utils.cmd_begin_debug_utils_label(commands, &label);
+            }
             device.cmd_dispatch(commands, x, y, z);
+            if let Some((_, debug_utils)) = label {
+                debug_utils.cmd_end_debug_utils_label(commands);
+            }
         }
     }
 }

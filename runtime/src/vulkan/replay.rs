@@ -16,7 +16,7 @@ use super::barrier::barrier;
 use super::context::Context;
 use super::durations::{self, Nanoseconds, Size, UNKNOWN};
 use super::memory::Memory;
-use super::pipeline::Pipeline;
+use super::pipeline::{Invocation, Pipeline};
 use super::stream::{LONGEST_BATCH, Use};
 use super::{Kernel, Vulkan, failed, pieces};
 use crate::backend::{Access, Handle, Position};
@@ -105,8 +105,13 @@ pub unsafe fn record(
                     recorded.pipelines.push(pipeline.clone());
                 }
                 let constants = kernel.packing.pack(&launch.words, step.record());
+                let invocation = Invocation {
+                    groups: launch.groups,
+                    constants: &constants,
+                    label: launch.label.as_ref(),
+                };
                 // SAFETY: the pipeline is bound. The caller vouches for the rest.
-                unsafe { pipeline.dispatch(commands, launch.groups, &constants) };
+                unsafe { pipeline.dispatch(commands, invocation) };
                 recorded.can_fault |= kernel.module.layout().can_fault;
             }
         }

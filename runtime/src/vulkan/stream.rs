@@ -21,6 +21,7 @@ use ash::vk;
 
 #[cfg(test)]
 pub use self::pacing::MOST_BATCHES;
+pub use self::stamps::Measurement;
 use self::state::Batch;
 pub use self::state::State;
 pub use self::watchdog::LONGEST_BATCH;
@@ -50,7 +51,7 @@ pub struct Stream {
     wake: Condvar,
     pub family: u32,
     /// `None` if the queue has no timestamps.
-    clock: Option<Clock>,
+    pub clock: Option<Clock>,
     pool: vk::CommandPool,
     timeline: vk::Semaphore,
     context: Arc<Context>,
@@ -266,7 +267,7 @@ impl Stream {
         let begun = unsafe { device.begin_command_buffer(batch.commands, &begin) };
         state.open = Some(batch);
         state.check("vkBeginCommandBuffer", begun)?;
-        if !state.timers.is_empty() {
+        if state.is_timing() {
             self.open_stamped(state)?;
         }
         Ok(())
@@ -280,6 +281,7 @@ impl Stream {
         let commands = batch.commands;
         if batch.is_stamped {
             self.stamp_end(&batch);
+            batch.ticks.clone_from(&state.measuring);
         }
         state.submitted_at = Some(Instant::now());
         batch.submitted_at = state.submitted_at;

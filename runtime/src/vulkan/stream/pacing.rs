@@ -54,7 +54,7 @@ impl Stream {
     }
 
     pub(super) fn pace_locked(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
-        let is_timing = !state.timers.is_empty();
+        let is_timing = state.is_timing();
         let Some(batch) = &mut state.open else {
             return Ok(());
         };
@@ -115,7 +115,7 @@ impl Stream {
     pub fn feed(&self) -> Result<()> {
         let is_idle = |state: &mut State| {
             let has_batch = state.open.as_ref().is_some_and(|batch| batch.watched);
-            let has_work = has_batch && state.timers.is_empty();
+            let has_work = has_batch && !state.is_timing();
             !state.closing && !has_work
         };
         loop {

@@ -3,13 +3,16 @@
 //! While a timer runs, every batch is *stamped*, and the timer adds up their times. So whatever the
 //! host does between two of them is left out.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
 
-use super::state::{Batch, Timer};
+use super::state::{Batch, Ticks, Timer};
 use super::{State, Stream};
 use crate::backend::Work;
+use crate::timing::Clock;
 use crate::vulkan::barrier::barrier;
 use crate::{Result, lock};
 
@@ -37,7 +40,46 @@ impl Drop for Running<'_> {
     }
 }
 
+/// The stamps round some commands that have been submitted.
+pub struct Measurement {
+    stream: Arc<Stream>,
+    last_batch: u64,
+    ticks: Arc<Ticks>,
+}
+
+impl Measurement {
+    /// `None` until the commands have finished. The range is empty if the driver gave no stamps.
+    pub fn ticks(&self) -> Result<Option<Range<u64>>> {
+        self.stream.poll()?;
+        let has_ended = self.stream.has_finished(self.last_batch);
+        Ok(has_ended.then(|| lock(&self.ticks).clone().unwrap_or_default()))
+    }
+}
+
 impl Stream {
+    /// Gives the commands that `work` records batches of their own, and submits those. The queue
+    /// must [have a clock](Self::has_clock).
+    pub fn measure(self: &Arc<Self>, work: Work<'_>) -> Result<Measurement> {
+        let ticks = Arc::<Ticks>::default();
+        let mut state = self.state()?;
+        self.cut(&mut state)?;
+        self.open_stamped(&mut state)?;
+        state.measuring = Some(ticks.clone());
+        drop(state);
+
+        let outcome = work();
+        let mut state = self.state()?;
+        self.submit(&mut state)?;
+        state.measuring = None;
+        let last_batch = state.submitted();
+        self.throttle(state)?;
+        outcome.map(|()| Measurement {
+            stream: self.clone(),
+            last_batch,
+            ticks,
+        })
+    }
+
     pub fn has_clock(&self) -> bool {
         self.clock.is_some()
     }
@@ -117,10 +159,13 @@ impl Stream {
         }
         // The host's clock gives too much, which is the safe side.
         let on_host = || Some(batch.submitted_at?.elapsed());
-        let elapsed = self
-            .elapsed(state, batch)?
-            .or_else(on_host)
-            .unwrap_or_default();
+        let stamps = self.stamps(state, batch)?;
+        let between = |(clock, ticks): (Clock, Range<u64>)| clock.between(ticks.start, ticks.end);
+        let on_device = self.clock.zip(stamps.clone()).map(between);
+        let elapsed = on_device.or_else(on_host).unwrap_or_default();
+        if let Some((ticks, own)) = batch.ticks.as_ref().zip(stamps) {
+            lock(ticks).get_or_insert(own.clone()).end = own.end;
+        }
         if let Some(size) = batch.probe {
             batch.pipelines[0].durations.learn(size, elapsed);
         }
@@ -132,11 +177,11 @@ impl Stream {
         Ok(())
     }
 
-    /// The time between a batch's stamps. `None` if the driver has none to give.
-    fn elapsed(&self, state: &mut State, batch: &Batch) -> Result<Option<Duration>> {
-        let Some(clock) = self.clock else {
+    /// A batch's stamps. `None` if the driver has none to give.
+    fn stamps(&self, state: &mut State, batch: &Batch) -> Result<Option<Range<u64>>> {
+        if !self.has_clock() {
             return Ok(None);
-        };
+        }
         let device = &self.context.device;
         let mut stamps = [0u64; QUERIES as usize];
         let flags = vk::QueryResultFlags::TYPE_64;
@@ -146,8 +191,6 @@ impl Stream {
             return Ok(None);
         }
         state.check("vkGetQueryPoolResults", read)?;
-        Ok(Some(
-            clock.between(stamps[START as usize], stamps[END as usize]),
-        ))
+        Ok(Some(stamps[START as usize]..stamps[END as usize]))
     }
 }

@@ -1,7 +1,8 @@
 //! The stream's batches, from the one that is open to those that have finished.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
@@ -36,6 +37,8 @@ pub struct State {
     reserves: [Reserve<Buffer>; Residence::COUNT],
     /// Measurements in progress.
     pub(super) timers: Vec<Timer>,
+    /// Where the stamps of the batches that are submitted now should go, for the timeline.
+    pub(super) measuring: Option<Arc<Ticks>>,
     /// The first failure, which everything after it returns.
     pub(super) failure: Option<Error>,
     /// Whether the feeder should end.
@@ -64,11 +67,16 @@ pub struct Batch {
     /// Its two timestamps. Null until it first needs them.
     pub queries: vk::QueryPool,
     pub is_stamped: bool,
+    /// The timeline's measurement that it is a part of.
+    pub ticks: Option<Arc<Ticks>>,
     /// The size of its one launch, if that is being measured.
     pub probe: Option<Size>,
     /// When it was submitted.
     pub submitted_at: Option<Instant>,
 }
+
+/// From the first stamp of some batches to the last, as far as they have finished.
+pub type Ticks = Mutex<Option<Range<u64>>>;
 
 /// A call of `Device::time` that is in progress.
 pub(super) struct Timer {
@@ -93,6 +101,7 @@ impl Batch {
         self.replays.clear();
         self.watched = false;
         self.is_stamped = false;
+        self.ticks = None;
         self.probe = None;
         self.submitted_at = None;
     }
@@ -111,6 +120,7 @@ impl State {
             released_bytes: [0; Residence::COUNT],
             reserves: [Reserve::of_device(memory_bytes), Reserve::of_host()],
             timers: Vec::new(),
+            measuring: None,
             failure: None,
             closing: false,
             #[cfg(test)]
@@ -126,6 +136,11 @@ impl State {
     /// The number of the last batch, submitted or open.
     pub fn last_batch(&self) -> u64 {
         self.submitted() + u64::from(self.open.is_some())
+    }
+
+    /// Whether every batch is stamped, and is held back until it is large or is waited for.
+    pub fn is_timing(&self) -> bool {
+        !self.timers.is_empty() || self.measuring.is_some()
     }
 
     /// The stretch between two barriers that the next command falls in, counted from 1.

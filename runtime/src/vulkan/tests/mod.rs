@@ -12,10 +12,11 @@ use rspirv::spirv;
 use super::*;
 use crate::backend::Access;
 use crate::faults::Faults;
+use crate::queue::Destination;
 use crate::staging::PIECE_BYTES;
 use crate::tests::{message, skip, vulkan};
 use crate::validation::validating;
-use crate::{AsSlice, AsSliceMut, Device, Error, ForeignShader, ForeignSlice};
+use crate::{AsSlice, AsSliceMut, Device, Error, ForeignShader, ForeignSlice, Queue};
 
 /// `to[i] = from[i] + 1` on `u32`, with one invocation in each workgroup. The two addresses are the
 /// push constants.
@@ -273,11 +274,15 @@ fn a_fault_code_comes_back_once() -> Result<()> {
         .launch(&slices, Faults::Possible, |record| unsafe {
             let addresses = [code.as_slice().address(), record.unwrap().address];
             let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
+            let invocation = Invocation {
+                groups: [1; 3],
+                constants: bytemuck::bytes_of(&addresses),
+                label: None,
+            };
             backend.run(
                 &pipeline,
-                [1; 3],
+                invocation,
                 Size::of([1; 3], addresses),
-                bytemuck::bytes_of(&addresses),
                 &slices,
                 record,
             )
@@ -432,4 +437,33 @@ fn validation_reports_a_missing_barrier_once() -> Result<()> {
     })?;
     assert!(message(device.sync()).contains("WRITE-AFTER-WRITE"));
     device.sync()
+}
+
+#[test]
+fn the_validation_layer_knows_a_label_and_the_name_of_a_kernel() -> Result<()> {
+    let Some(device) = vulkan() else {
+        return Ok(());
+    };
+    if !validating() {
+        skip("SPIRL_VALIDATE is not set");
+        return Ok(());
+    }
+    let backend = device.vulkan()?;
+    let outer = device.labelled("encoder");
+    let inner = outer.labelled("layer\u{0}3");
+    // The layer complains that the grid is too long.
+    let invocation = Invocation {
+        groups: [0, u32::MAX, 0],
+        constants: &[0; 16],
+        label: inner.route().label,
+    };
+    // SAFETY: the module is valid, and an empty grid touches nothing.
+    unsafe {
+        let pipeline = backend.pipeline("increment", &increment_words().unwrap(), None)?;
+        backend.run(&pipeline, invocation, Size::of([0; 3], []), &[], None)?;
+    }
+    let complaint = message(device.sync());
+    assert!(complaint.contains(r"in `encoder/layer\03`"), "{complaint}");
+    assert!(complaint.contains("of `increment`"), "{complaint}");
+    Ok(())
 }

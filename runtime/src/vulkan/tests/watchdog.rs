@@ -3,7 +3,7 @@
 use spirl::kernel;
 
 use super::*;
-use crate::recorder::Launch;
+use crate::recorder::{Action, Launch};
 use crate::vulkan::durations::UNKNOWN;
 use crate::vulkan::stream::LONGEST_BATCH;
 use crate::{Buffer, Recorder};
@@ -64,6 +64,7 @@ impl Counter {
             words: &self.words(),
             slices: &[self.number.as_slice().binding(Access::Write)],
             record: None,
+            label: None,
         })
     }
 
@@ -73,6 +74,7 @@ impl Counter {
         for _ in 0..launches {
             let launch = Launch {
                 kernel: "count",
+                label: None,
                 pipeline: self.kernel.clone(),
                 groups: [1; 3],
                 words: self.words().into(),
@@ -80,7 +82,7 @@ impl Counter {
                 faults: Faults::Never,
                 is_first_slab: true,
             };
-            recorder.launch(launch, &slices, &slices);
+            recorder.launch(Step::new(Action::Launch(launch), &slices, None), &slices);
         }
         recorder.finish()
     }
