@@ -67,6 +67,7 @@ pub mod dispatch;
 #[cfg(doctest)]
 mod doctests;
 pub mod image;
+mod indirect;
 pub mod pipe;
 mod tensor;
 
@@ -96,6 +97,7 @@ pub use spirl_targets::{
 };
 pub use spirl_trace::{DeviceType, Parameter, ParameterKind};
 
+pub use self::indirect::IndirectGrid;
 pub use self::tensor::{Part, Row, Tensor, TensorMut};
 
 /// For an application that has a Vulkan device of its own. See [`Device::from_vulkan`].

@@ -7,6 +7,7 @@ mod erased;
 mod finding;
 mod functions;
 mod growth;
+mod indirect;
 mod limits;
 mod pinned;
 mod print;

@@ -162,13 +162,29 @@ pub(crate) type Figures = Vec<(String, u64)>;
 pub(crate) struct Dispatch<'a> {
     pub pipeline: &'a Handle,
     pub groups: [u32; 3],
+    /// If present, `groups` is a bound, and the slice at this index holds the three real counts.
+    pub groups_from: Option<usize>,
     /// One for each parameter of the module, and then the address of any spilled arguments.
     pub words: &'a [u64],
-    /// One for each of those that is a buffer's address.
+    /// One for each of those that is a buffer's address, and perhaps others after them.
     pub slices: &'a [Binding<'a>],
     /// Present if the module [can fault](Backend::faults_of).
     pub record: Option<Record<'a>>,
     pub label: Option<&'a Label>,
+}
+
+impl Dispatch<'_> {
+    /// Its real grid, for a back end that must wait to read an indirect one. `None` if that is
+    /// empty.
+    pub fn read_groups(&self, backend: &dyn Backend) -> Result<Option<[u32; 3]>> {
+        let Some(index) = self.groups_from else {
+            return Ok(Some(self.groups));
+        };
+        let Binding { memory, start, .. } = self.slices[index];
+        let mut groups = [0; 3];
+        backend.read(memory, start, bytemuck::bytes_of_mut(&mut groups))?;
+        Ok(Some(groups).filter(|groups| !groups.contains(&0)))
+    }
 }
 
 /// A device. Its operations take effect in the order of the calls, though they may return earlier.

@@ -8,7 +8,7 @@ use spirl_trace::{DeviceType, Entry, Parameter, ParameterKind as Kind, parameter
 use crate::backend::Access;
 use crate::image::{ImageBuffer, ImageSet};
 use crate::{
-    Arguments, AsSlice, AsSliceMut, BufferElement, Error, Grid, KernelParam, Queue, Result,
+    Arguments, AsGrid, AsSlice, AsSliceMut, BufferElement, Error, KernelParam, Queue, Result,
 };
 
 /// One instance of a kernel, with its signature as data.
@@ -143,7 +143,7 @@ impl ErasedKernel {
     pub fn launch<'a>(
         &self,
         queue: &impl Queue,
-        grid: Grid,
+        grid: impl AsGrid,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<()> {
         let refuse = |reason| {
@@ -218,7 +218,7 @@ impl Launcher {
         &self,
         name: &str,
         queue: &impl Queue,
-        grid: Grid,
+        grid: impl AsGrid,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<()> {
         self.get(name)?.launch(queue, grid, arguments)

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 
 use crate::backend::{Access, Binding};
 use crate::faults::Faults;
-use crate::vulkan::{Invocation, Pipeline, Size, Vulkan};
+use crate::vulkan::{Groups, Invocation, Pipeline, Size, Vulkan};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Result, Slice};
 
 const NAME: &str = "foreign shader";
@@ -126,7 +126,7 @@ impl ForeignShader {
             words.iter().map(|&word| u32::from_ne_bytes(word).into()),
         );
         let invocation = Invocation {
-            groups,
+            groups: Groups::Fixed(groups),
             constants,
             label: None,
         };

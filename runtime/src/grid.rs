@@ -2,7 +2,7 @@
 
 use spirl_trace::Entry;
 
-use crate::launch::launch_on;
+use crate::launch::{Bounds, launch_on};
 use crate::{Arguments, Error, Queue, Result};
 
 /// How many invocations a launch has, on up to three axes. A grid that is zero on any axis runs
@@ -16,7 +16,7 @@ pub struct Grid {
     unit: Unit,
 }
 
-/// What a launch takes for its size.
+/// What a launch takes for its size: a [`Grid`], or an `IndirectGrid`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not the size of a launch",
     note = "pass `Grid::threads(n)` or `Grid::groups(n)`"
@@ -29,7 +29,7 @@ pub trait AsGrid: Copy {
 
 impl AsGrid for Grid {
     fn start(self, queue: &impl Queue, entry: &Entry, arguments: &mut Arguments<'_>) -> Result<()> {
-        launch_on(queue.route(), entry, self, arguments)
+        launch_on(queue.route(), entry, self, None, arguments)
     }
 }
 
@@ -79,6 +79,18 @@ impl Grid {
         Self {
             extent: extent.axes(),
             unit: Unit::Groups,
+        }
+    }
+
+    /// This grid, which has so many `groups`, as the bound of an indirect one.
+    pub(crate) fn bounds(self, groups: [u32; 3], workgroup: [u32; 3]) -> Bounds {
+        Bounds {
+            counts: self.extent.map(|size| size.try_into().unwrap_or(u32::MAX)),
+            per_group: match self.unit {
+                Unit::Threads => workgroup,
+                Unit::Groups => [1; 3],
+            },
+            groups,
         }
     }
 

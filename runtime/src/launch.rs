@@ -15,9 +15,11 @@
 
 mod arguments;
 mod cache;
+mod indirect;
 mod param;
 mod spill;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use spirl_codegen::ir::Kernel;
@@ -27,15 +29,18 @@ use spirl_trace::Entry;
 pub use self::arguments::Arguments;
 pub(crate) use self::arguments::SLICES;
 pub(crate) use self::cache::{Cache, Variant};
+use self::indirect::Count;
+pub use self::indirect::{Bounds, launch_indirect};
 pub use self::param::{ByValue, FieldParam, Host, ImageRef, KernelParam};
 use self::spill::{Spills, with_spill};
-use crate::backend::{Binding, Dispatch};
+use crate::backend::{Access, Binding, Dispatch};
 use crate::faults::Record;
 use crate::grid::{Slab, slabs};
+use crate::log::LogArguments;
 use crate::queue::Route;
 use crate::recorder::{Action, Launch, Step};
 use crate::timeline::Activity;
-use crate::{AsGrid, Device, Error, Grid, Queue, Result};
+use crate::{AsGrid, AsSlice, Device, Error, Grid, Queue, Result};
 
 /// Starts a kernel, compiling it first if the device has not seen it with arguments like these.
 /// Internal.
@@ -48,11 +53,13 @@ pub fn launch(
     grid.start(queue, entry, &mut arguments)
 }
 
-/// The body of [`launch`], which is compiled once and not for each type of queue.
+/// The body of [`launch`], which is compiled once and not for each type of queue. With
+/// `count`, the grid is only a bound.
 pub(crate) fn launch_on(
     route: Route<'_>,
     entry: &Entry,
     grid: Grid,
+    count: Option<Count<'_>>,
     arguments: &mut Arguments<'_>,
 ) -> Result<()> {
     let device = route.device;
@@ -76,6 +83,14 @@ pub(crate) fn launch_on(
         limit: device.target().limits.workgroup_count,
     };
 
+    let counted = count.map(|count| {
+        let bounds = grid.bounds(groups, instance.program.workgroup_size());
+        count(bounds.check(entry.name, cuts.limit)?)
+    });
+    let counted = counted.transpose()?;
+    let counts = counted
+        .as_ref()
+        .map(|it| it.as_slice().binding(Access::Read));
     let describe = || {
         let ir = instance.program.ir();
         Activity::launch(ir, route.label, groups, arguments.shapes(ir))
@@ -90,9 +105,10 @@ pub(crate) fn launch_on(
     let common_words = words.len();
     // A fault does not spoil the log, since what was printed before it is sound. So the back end
     // is given the log, and the ledger is not.
-    let own_slices = arguments.slices.as_slice();
-    let with_log = log.map(|log| [own_slices, &[log.binding()]].concat());
-    let slices = with_log.as_deref().unwrap_or(own_slices);
+    let own_slices = followed_by(&arguments.slices, [counts]);
+    let slices = followed_by(&arguments.slices, [log.map(LogArguments::binding), counts]);
+    let (own_slices, slices) = (&*own_slices, &*slices);
+    let groups_from = counts.map(|_| slices.len() - 1);
     let backend = device.backend();
     let spills = variant.spills.as_ref();
 
@@ -106,6 +122,7 @@ pub(crate) fn launch_on(
                     label: route.label.cloned(),
                     pipeline: variant.pipeline.clone(),
                     groups: slab.groups,
+                    groups_from,
                     words: words.to_vec(),
                     prints: log.is_some(),
                     faults: variant.faults,
@@ -133,6 +150,7 @@ pub(crate) fn launch_on(
                 backend.dispatch(Dispatch {
                     pipeline: &variant.pipeline,
                     groups: slab.groups,
+                    groups_from,
                     words,
                     slices,
                     record,
@@ -147,6 +165,18 @@ pub(crate) fn launch_on(
         .launch(own_slices, variant.faults, |record| {
             device.on_device(activity.as_ref(), || start_slabs(record))
         })
+}
+
+/// Some slices, and then those of `more` that are present. Usually none is.
+fn followed_by<'a, 'b, const N: usize>(
+    slices: &'a [Binding<'b>],
+    more: [Option<Binding<'b>>; N],
+) -> Cow<'a, [Binding<'b>]> {
+    let mut all = Cow::Borrowed(slices);
+    for binding in more.into_iter().flatten() {
+        all.to_mut().push(binding);
+    }
+    all
 }
 
 /// Starts a module that the caller has compiled for these arguments, and keeps nothing of it. The
@@ -175,6 +205,7 @@ pub fn launch_module(
                 backend.dispatch(Dispatch {
                     pipeline: &pipeline,
                     groups,
+                    groups_from: None,
                     words,
                     slices,
                     record,

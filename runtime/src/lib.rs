@@ -79,7 +79,8 @@ pub use grid::{AsGrid, Grid};
 pub use image::{ImageBuffer, ImageSet};
 pub use label::Labelled;
 pub use launch::{
-    Arguments, ByValue, FieldParam, Host, ImageRef, KernelParam, launch, launch_module,
+    Arguments, Bounds, ByValue, FieldParam, Host, ImageRef, KernelParam, launch, launch_indirect,
+    launch_module,
 };
 pub use pinned::Mapping;
 pub use queue::Queue;

@@ -274,6 +274,9 @@ impl Backend for Simulator {
     }
 
     fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()> {
+        let Some(groups) = dispatch.read_groups(self)? else {
+            return Ok(());
+        };
         let kernel = dispatch.pipeline.get::<Arc<Module>>().ir();
         let Bound {
             arguments,
@@ -285,7 +288,7 @@ impl Backend for Simulator {
         let mut guards: Vec<_> = allocations.into_iter().map(lock).collect();
         let mut memory: Vec<_> = guards.iter_mut().map(|data| &mut data[..]).collect();
         let launch = Launch {
-            groups: dispatch.groups,
+            groups,
             arguments: &arguments,
             memory: &mut memory,
         };

@@ -212,12 +212,10 @@ impl Backend for LevelZero {
     }
 
     fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()> {
-        let Dispatch {
-            groups,
-            slices,
-            record,
-            ..
-        } = dispatch;
+        let Dispatch { slices, record, .. } = dispatch;
+        let Some(groups) = dispatch.read_groups(self)? else {
+            return Ok(());
+        };
         let loaded: &Loaded = dispatch.pipeline.get();
         let kernel = &loaded.kernel;
         let arguments = &loaded.module.layout().arguments;

@@ -47,6 +47,7 @@ pub(crate) struct Launch {
     pub label: Option<Label>,
     pub pipeline: Handle,
     pub groups: [u32; 3],
+    pub groups_from: Option<usize>,
     pub words: Vec<u64>,
     pub prints: bool,
     pub faults: Faults,
@@ -131,6 +132,7 @@ impl Step {
             Action::Launch(launch) => backend.dispatch(Dispatch {
                 pipeline: &launch.pipeline,
                 groups: launch.groups,
+                groups_from: launch.groups_from,
                 words: &launch.words,
                 slices: &slices,
                 record: self.record(),

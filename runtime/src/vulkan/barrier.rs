@@ -31,6 +31,17 @@ pub unsafe fn host_barrier(device: &ash::Device, commands: vk::CommandBuffer) {
     unsafe { order(device, commands, Stage::HOST, Access::HOST_READ) }
 }
 
+/// Lets a dispatch read its grid from what earlier commands write.
+///
+/// # Safety
+///
+/// As for [`barrier`].
+pub unsafe fn grid_barrier(device: &ash::Device, commands: vk::CommandBuffer) {
+    let access = Access::INDIRECT_COMMAND_READ;
+    // SAFETY: passed on to the caller.
+    unsafe { order(device, commands, Stage::DRAW_INDIRECT, access) }
+}
+
 /// Orders these accesses of these stages after every earlier command.
 ///
 /// # Safety

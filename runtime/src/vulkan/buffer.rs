@@ -79,7 +79,7 @@ impl Buffer {
         let for_kernels = Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let mut info = vk::BufferCreateInfo::default()
             .size(size)
-            .usage(for_copies | for_kernels);
+            .usage(for_copies | for_kernels | Usage::INDIRECT_BUFFER);
         let is_sparse = size > context.largest_allocation;
         if is_sparse {
             info.flags = vk::BufferCreateFlags::SPARSE_BINDING;

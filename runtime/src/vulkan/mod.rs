@@ -63,7 +63,7 @@ pub use self::lent::{BufferAccess, DeviceFeatures};
 use self::memory::Memory;
 pub use self::open::{list, open, passed_over};
 use self::pipeline::Shader;
-pub use self::pipeline::{Invocation, Pipeline};
+pub use self::pipeline::{Groups, Invocation, Pipeline};
 use self::replay::Replay;
 use self::stream::{Measurement, Stream, Use};
 use crate::backend::{
@@ -283,6 +283,7 @@ impl Backend for Vulkan {
         let Dispatch {
             pipeline,
             groups,
+            groups_from,
             words,
             slices,
             record,
@@ -291,8 +292,12 @@ impl Backend for Vulkan {
         let kernel: &Kernel = pipeline.get();
         let constants = kernel.packing.pack(words, record);
         let size = Size::of(groups, words.iter().copied());
+        let indirect = |index: usize| Groups::Indirect {
+            buffer: slices[index].memory.get::<Memory>().raw,
+            offset: slices[index].start,
+        };
         let invocation = Invocation {
-            groups,
+            groups: groups_from.map_or(Groups::Fixed(groups), indirect),
             constants: &constants,
             label,
         };

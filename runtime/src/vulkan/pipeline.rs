@@ -7,6 +7,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 use spirl_codegen::{Module, ModuleInternals};
 
+use super::barrier::grid_barrier;
 use super::cache::Entry;
 use super::context::Context;
 use super::descriptors::Table;
@@ -40,9 +41,20 @@ impl<'a> Shader<'a> {
 /// What differs between two dispatches of one pipeline.
 #[derive(Clone, Copy)]
 pub struct Invocation<'a> {
-    pub groups: [u32; 3],
+    pub groups: Groups,
     pub constants: &'a [u8],
     pub label: Option<&'a Label>,
+}
+
+/// The workgroups on each axis.
+#[derive(Clone, Copy)]
+pub enum Groups {
+    Fixed([u32; 3]),
+    /// Three words of a buffer.
+    Indirect {
+        buffer: vk::Buffer,
+        offset: usize,
+    },
 }
 
 pub struct Pipeline {
@@ -148,7 +160,7 @@ impl Pipeline {
     /// [`Vulkan::run`](super::Vulkan::run).
     pub unsafe fn dispatch(&self, commands: vk::CommandBuffer, invocation: Invocation<'_>) {
         let Invocation {
-            groups: [x, y, z],
+            groups,
             constants,
             label,
         } = invocation;
@@ -183,7 +195,13 @@ impl Pipeline {
                 let label = vk::DebugUtilsLabelEXT::default().label_name(label.as_c_str());
                 debug_utils.cmd_begin_debug_utils_label(commands, &label);
             }
-            device.cmd_dispatch(commands, x, y, z);
+            match groups {
+                Groups::Fixed([x, y, z]) => device.cmd_dispatch(commands, x, y, z),
+                Groups::Indirect { buffer, offset } => {
+                    grid_barrier(device, commands);
+                    device.cmd_dispatch_indirect(commands, buffer, offset as u64);
+                }
+            }
             if let Some((_, debug_utils)) = label {
                 debug_utils.cmd_end_debug_utils_label(commands);
             }

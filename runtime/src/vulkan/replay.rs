@@ -16,7 +16,7 @@ use super::barrier::barrier;
 use super::context::Context;
 use super::durations::{self, Nanoseconds, Size, UNKNOWN};
 use super::memory::Memory;
-use super::pipeline::{Invocation, Pipeline};
+use super::pipeline::{Groups, Invocation, Pipeline};
 use super::stream::{LONGEST_BATCH, Use};
 use super::{Kernel, Vulkan, failed, pieces};
 use crate::backend::{Access, Handle, Position};
@@ -105,8 +105,13 @@ pub unsafe fn record(
                     recorded.pipelines.push(pipeline.clone());
                 }
                 let constants = kernel.packing.pack(&launch.words, step.record());
+                let indirect = |index: usize| Groups::Indirect {
+                    buffer: buffer(&step.slices[index].memory),
+                    offset: step.slices[index].range.start,
+                };
+                let fixed = Groups::Fixed(launch.groups);
                 let invocation = Invocation {
-                    groups: launch.groups,
+                    groups: launch.groups_from.map_or(fixed, indirect),
                     constants: &constants,
                     label: launch.label.as_ref(),
                 };

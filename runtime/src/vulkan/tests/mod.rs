@@ -275,7 +275,7 @@ fn a_fault_code_comes_back_once() -> Result<()> {
             let addresses = [code.as_slice().address(), record.unwrap().address];
             let pipeline = backend.pipeline("fault", &increment_words().unwrap(), None)?;
             let invocation = Invocation {
-                groups: [1; 3],
+                groups: Groups::Fixed([1; 3]),
                 constants: bytemuck::bytes_of(&addresses),
                 label: None,
             };
@@ -453,7 +453,7 @@ fn the_validation_layer_knows_a_label_and_the_name_of_a_kernel() -> Result<()> {
     let inner = outer.labelled("layer\u{0}3");
     // The layer complains that the grid is too long.
     let invocation = Invocation {
-        groups: [0, u32::MAX, 0],
+        groups: Groups::Fixed([0, u32::MAX, 0]),
         constants: &[0; 16],
         label: inner.route().label,
     };

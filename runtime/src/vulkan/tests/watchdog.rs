@@ -61,6 +61,7 @@ impl Counter {
         self.device.backend().dispatch(Dispatch {
             pipeline: &self.kernel,
             groups: [1; 3],
+            groups_from: None,
             words: &self.words(),
             slices: &[self.number.as_slice().binding(Access::Write)],
             record: None,
@@ -77,6 +78,7 @@ impl Counter {
                 label: None,
                 pipeline: self.kernel.clone(),
                 groups: [1; 3],
+                groups_from: None,
                 words: self.words().into(),
                 prints: false,
                 faults: Faults::Never,
