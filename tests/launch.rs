@@ -6,6 +6,7 @@ mod dispatch;
 mod erased;
 mod finding;
 mod functions;
+mod futures;
 mod growth;
 mod indirect;
 mod limits;

@@ -154,6 +154,10 @@ impl<'a, M> Position<'a, M> {
     }
 }
 
+/// A point in a device's order, which only its back end can interpret.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(pub u64);
+
 /// A driver's figures on a pipeline's machine code, each under the driver's name for it.
 pub(crate) type Figures = Vec<(String, u64)>;
 
@@ -233,7 +237,13 @@ pub(crate) trait Backend: Any + Send + Sync {
     }
 
     /// Starts everything so far, and lets it be waited for apart from what follows.
-    fn flush(&self) -> Result<()>;
+    fn flush(&self) -> Result<Mark>;
+
+    /// Whether the device is known to have finished all that came before a mark.
+    fn has_reached(&self, mark: Mark) -> bool;
+
+    /// Waits for that.
+    fn wait_until(&self, mark: Mark) -> Result<()>;
 
     /// Waits for the commands that use an allocation. The host can then read what they wrote.
     fn wait_for(&self, memory: &Handle) -> Result<()>;

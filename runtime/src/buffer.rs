@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 use crate::backend::{Access, Allocated, Binding, Fill};
 use crate::device::IfSpoiled;
 use crate::sealed::Sealed;
-use crate::{BufferElement, Device, Error, Queue, Result};
+use crate::{BufferElement, Device, Error, Queue, Result, future};
 
 /// An array in a device's memory. It may be dropped while launches still use it.
 pub struct Buffer<T> {
@@ -276,6 +276,15 @@ macro_rules! readable {
             /// the slice may hold junk.
             pub fn read_into(&self, data: &mut [T]) -> Result<()> {
                 self.view().copy_out_to(data)
+            }
+
+            /// Like [`read`](Self::read), as a future that any executor can run.
+            ///
+            /// The copy starts now, so the future gives what the elements hold at this point among
+            /// the launches. It borrows nothing, and may be dropped at any time. The faults are
+            /// those of the thread that calls this, whichever polls it.
+            pub fn read_async(&self) -> impl Future<Output = Result<Vec<T>>> + Send + use<T> {
+                future::read(self.view())
             }
 
             /// Like [`read`](Self::read), for debugging: it returns no fault, and what one has

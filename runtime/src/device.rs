@@ -19,6 +19,7 @@ pub use self::info::{DeviceInfo, DeviceKind};
 pub use self::internals::DeviceInternals;
 use crate::backend::{Backend, Binding, Fill};
 use crate::faults::Ledger;
+use crate::future::Waiter;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
 use crate::scratch::Pool;
@@ -62,6 +63,7 @@ struct Shared {
     log: Log,
     pool: Pool,
     timeline: Option<Timeline>,
+    waiter: Waiter,
     backend: Arc<dyn Backend>,
 }
 
@@ -95,6 +97,7 @@ impl Device {
             ledger: Ledger::new(backend.clone()),
             log: Log::default(),
             pool: Pool::default(),
+            waiter: Waiter::default(),
             backend,
         }))
     }
@@ -243,6 +246,14 @@ impl Device {
 
     pub(crate) fn backend(&self) -> &dyn Backend {
         &*self.0.backend
+    }
+
+    pub(crate) fn shared_backend(&self) -> &Arc<dyn Backend> {
+        &self.0.backend
+    }
+
+    pub(crate) fn waiter(&self) -> &Waiter {
+        &self.0.waiter
     }
 
     pub(crate) fn log(&self) -> &Log {

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `device`, `queue`, `buffer`, `pinned`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
 //! | `launch`, `erased`, `transfer`, `recorder` | Launches, fills and copies, at once or into a recording |
+//! | `future` | Reads and waits that do not block |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
 //! | `label`, `timeline` | Profiling |
 //! | `backend` | The trait |
@@ -31,6 +32,7 @@ mod error;
 mod faults;
 #[cfg(feature = "vulkan")]
 mod foreign;
+mod future;
 mod grid;
 mod history;
 mod image;

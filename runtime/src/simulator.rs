@@ -19,7 +19,9 @@ pub use spirl_simulator::{Label, LineProfile, Profile, Report, ReportKind};
 use spirl_targets::{Capability, Target};
 
 use self::bytes::Bytes;
-use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Work, time_on_host};
+use crate::backend::{
+    Allocated, Backend, Binding, Dispatch, Fill, Handle, Mark, Work, time_on_host,
+};
 use crate::faults::{self, Code, FaultTable, Faults, Record};
 use crate::{Device, Error, Result, lock};
 
@@ -230,7 +232,15 @@ impl Backend for Simulator {
         is_pinned.then(|| NonNull::from(&mut bytes[..]).cast())
     }
 
-    fn flush(&self) -> Result<()> {
+    fn flush(&self) -> Result<Mark> {
+        Ok(Mark(0))
+    }
+
+    fn has_reached(&self, _: Mark) -> bool {
+        true
+    }
+
+    fn wait_until(&self, _: Mark) -> Result<()> {
         Ok(())
     }
 

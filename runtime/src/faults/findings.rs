@@ -11,11 +11,21 @@ use crate::backend::Access;
 /// A read by the host that has not returned yet.
 pub(super) struct Read {
     pub span: Span,
-    /// Whether its entry has been settled. A recording borrows no buffer, so another thread's
-    /// replay can still come between that entry and the copy.
-    pub has_started: bool,
+    pub order: Order,
+    /// Whether the entries that are settled from now on may have come before its copy.
+    pub is_exposed: bool,
     /// The fault that has spoiled what it reads.
     pub cause: Option<Code>,
+}
+
+/// Where a read's copy is, in the device's order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    /// At its entry.
+    Exact,
+    /// At its entry or later. A recording borrows no buffer, so another thread's replay can come
+    /// between the two.
+    Loose,
 }
 
 /// What the journals that have been settled add up to.
@@ -49,7 +59,7 @@ impl Findings {
         for span in spans.iter().filter(|span| span.access.is_write()) {
             self.spoiled.spoil(span, cause);
             for read in self.reads.values_mut() {
-                if read.has_started && read.span.overlaps(span) {
+                if read.is_exposed && read.span.overlaps(span) {
                     read.cause.get_or_insert(cause);
                 }
             }

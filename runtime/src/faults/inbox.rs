@@ -27,13 +27,17 @@ impl Author {
             .unwrap_or(false)
     }
 
+    fn is(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+
     fn has_ended(&self) -> bool {
         self.0.strong_count() == 0
     }
 
     /// Threads that have ended count as one, since any thread may be told of their faults.
     fn counts_as(&self, other: &Self) -> bool {
-        self.0.ptr_eq(&other.0) || (self.has_ended() && other.has_ended())
+        self.is(other) || (self.has_ended() && other.has_ended())
     }
 }
 
@@ -60,18 +64,18 @@ impl Inbox {
         }
     }
 
-    /// What a wait returns: this thread's oldest fault, or else that of a thread which can no
+    /// What a wait returns: the asker's oldest fault, or else that of a thread which can no
     /// longer ask.
-    pub fn take_for_wait(&mut self) -> Option<Code> {
-        self.take(|letter| letter.author.is_current())
+    pub fn take_for_wait(&mut self, asker: &Author) -> Option<Code> {
+        self.take(|letter| letter.author.is(asker))
             .or_else(|| self.take(|letter| letter.author.has_ended()))
     }
 
     /// What a read returns, given the fault that has spoiled its range, if one has.
-    pub fn take_for_read(&mut self, cause: Option<Code>) -> Option<Code> {
+    pub fn take_for_read(&mut self, asker: &Author, cause: Option<Code>) -> Option<Code> {
         let is_cause = |letter: &Letter| Some(letter.code) == cause;
-        self.take(|letter| is_cause(letter) && letter.author.is_current())
-            .or_else(|| self.take(|letter| letter.author.is_current()))
+        self.take(|letter| is_cause(letter) && letter.author.is(asker))
+            .or_else(|| self.take(|letter| letter.author.is(asker)))
             .or_else(|| self.take(|letter| is_cause(letter) && letter.author.has_ended()))
             .or(cause)
     }

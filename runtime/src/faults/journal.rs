@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::findings::Findings;
+use super::findings::{Findings, Order};
 use super::inbox::Author;
 use super::spoiled::Span;
 use super::{Code, Faults, RECORD_BYTES};
@@ -215,7 +215,7 @@ impl Journal {
                 Entry::Spoil(span, cause) => findings.spoiled.spoil(span, *cause),
                 Entry::Read(key) => {
                     if let Some(read) = findings.reads.get_mut(key) {
-                        read.has_started = true;
+                        read.is_exposed = read.order == Order::Loose;
                         read.cause = findings.spoiled.cause(&read.span);
                     }
                 }

@@ -3,6 +3,7 @@
 //! A read waits for all earlier work. A lease must not, or the host could not fill one buffer while
 //! the device works on another. So it settles journals only up to the last that writes its range.
 
+use super::inbox::Author;
 use super::{Ledger, Span, State};
 use crate::backend::Binding;
 use crate::{Result, lock};
@@ -39,7 +40,10 @@ impl Ledger {
         let mut state = lock(&self.state);
         state.settle(backend, count)?;
         let cause = state.findings.spoiled.cause(&lease.span);
-        let fault = state.findings.inbox.take_for_read(cause);
+        let fault = state
+            .findings
+            .inbox
+            .take_for_read(&Author::current(), cause);
         drop(state);
         self.raise(fault).map(|()| lease)
     }

@@ -23,17 +23,20 @@ mod journal;
 mod lease;
 mod spoiled;
 mod table;
+mod ticket;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use self::findings::{Findings, Read};
+use self::findings::{Findings, Order, Read};
+use self::inbox::Author;
 use self::journal::Journal;
 pub(crate) use self::journal::{Effect, Script};
 pub(crate) use self::lease::Lease;
 pub(crate) use self::spoiled::Span;
 pub(crate) use self::table::{Code, FaultTable, RECORD_BYTES, codes};
+pub(crate) use self::ticket::Ticket;
 use crate::backend::{Access, Allocated, Backend, Binding, Fill, Handle};
 use crate::{Error, Result, lock};
 
@@ -115,6 +118,21 @@ impl State {
     /// Whether nothing is spoiled or may turn out to be, so that what cannot fault needs no entry.
     fn is_quiet(&self) -> bool {
         self.open.is_empty() && self.closed.is_empty() && self.findings.spoiled.is_empty()
+    }
+
+    /// Enters a read, and gives its key.
+    fn begin_read(&mut self, range: &Binding<'_>, order: Order) -> u64 {
+        let key = self.reads;
+        self.reads += 1;
+        let read = Read {
+            span: range.into(),
+            order,
+            is_exposed: false,
+            cause: None,
+        };
+        self.findings.reads.insert(key, read);
+        self.open.read(key);
+        key
     }
 
     /// Closes the open journal, and gives the number of journals that have been closed so far.
@@ -289,7 +307,12 @@ impl Ledger {
     /// if this thread has a fault to be told of.
     pub fn read(&self, range: &Binding<'_>, copy: impl FnOnce() -> Result<()>) -> Result<()> {
         let cause = self.cause(range, copy)?;
-        self.raise(lock(&self.state).findings.inbox.take_for_read(cause))
+        self.raise(
+            lock(&self.state)
+                .findings
+                .inbox
+                .take_for_read(&Author::current(), cause),
+        )
     }
 
     /// Like [`read`](Self::read), but gives the fault that has spoiled the range as a value, and
@@ -309,18 +332,8 @@ impl Ledger {
         copy: impl FnOnce() -> Result<()>,
     ) -> Result<Option<Code>> {
         let mut state = lock(&self.state);
-        let key = state.reads;
         let replays = state.replays;
-        state.reads += 1;
-        state.findings.reads.insert(
-            key,
-            Read {
-                span: range.into(),
-                has_started: false,
-                cause: None,
-            },
-        );
-        state.open.read(key);
+        let key = state.begin_read(range, Order::Loose);
         drop(state);
 
         let mut outcome = self.catch_up(copy);
@@ -336,7 +349,12 @@ impl Ledger {
     /// Waits for the device. It fails if this thread has a fault to be told of.
     pub fn sync(&self) -> Result<()> {
         self.catch_up(|| self.backend.sync())?;
-        self.raise(lock(&self.state).findings.inbox.take_for_wait())
+        self.raise(
+            lock(&self.state)
+                .findings
+                .inbox
+                .take_for_wait(&Author::current()),
+        )
     }
 
     /// Waits for the device, and gives the faults that no thread has been told of.

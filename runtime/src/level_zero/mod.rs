@@ -41,7 +41,8 @@ pub use self::open::{list, open, passed_over};
 use self::records::Copied;
 use self::stream::Stream;
 use crate::backend::{
-    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
+    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Mark, Position, Work,
+    time_on_host,
 };
 use crate::faults::{Code, FaultTable};
 use crate::image::NativeImages;
@@ -145,8 +146,16 @@ impl Backend for LevelZero {
         self.copy_bytes(Position::of(from), Position::of(to), to.bytes)
     }
 
-    fn flush(&self) -> Result<()> {
-        self.stream.flush()
+    fn flush(&self) -> Result<Mark> {
+        self.stream.flush().map(Mark)
+    }
+
+    fn has_reached(&self, Mark(batch): Mark) -> bool {
+        self.stream.has_finished(batch)
+    }
+
+    fn wait_until(&self, Mark(batch): Mark) -> Result<()> {
+        self.stream.finish_batch(batch)
     }
 
     fn wait_for(&self, memory: &Handle) -> Result<()> {

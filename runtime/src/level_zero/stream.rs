@@ -214,9 +214,12 @@ impl Stream {
         self.flush_locked(guard)
     }
 
-    /// Ends the open batch, and holds back a host that is far ahead.
-    pub fn flush(&self) -> Result<()> {
-        self.flush_locked(self.state()?)
+    /// Ends the open batch, and gives the number of the last. It holds back a host that is far ahead.
+    pub fn flush(&self) -> Result<u64> {
+        let mut state = self.state()?;
+        self.end_batch(&mut state)?;
+        let last = state.ended();
+        self.flush_locked(state).map(|()| last)
     }
 
     fn flush_locked(&self, mut guard: MutexGuard<'_, State>) -> Result<()> {

@@ -24,7 +24,7 @@ use super::buffer::{self, Residence};
 use super::context::Context;
 use super::instance::Instance;
 use super::{Kernel, adapter};
-use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Work};
+use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Mark, Work};
 use crate::faults::{Code, FaultTable, RECORD_BYTES};
 use crate::{Buffer, BufferElement, Device, Error, Result};
 
@@ -104,7 +104,15 @@ impl Backend for Lent {
         None
     }
 
-    fn flush(&self) -> Result<()> {
+    fn flush(&self) -> Result<Mark> {
+        refusal()
+    }
+
+    fn has_reached(&self, _: Mark) -> bool {
+        false
+    }
+
+    fn wait_until(&self, _: Mark) -> Result<()> {
         refusal()
     }
 

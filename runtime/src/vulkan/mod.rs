@@ -67,7 +67,8 @@ pub use self::pipeline::{Groups, Invocation, Pipeline};
 use self::replay::Replay;
 use self::stream::{Measurement, Stream, Use};
 use crate::backend::{
-    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Position, Work, time_on_host,
+    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Mark, Position, Work,
+    time_on_host,
 };
 use crate::faults::{Code, FaultTable, Record};
 use crate::image::NativeImages;
@@ -234,8 +235,16 @@ impl Backend for Vulkan {
             })
     }
 
-    fn flush(&self) -> Result<()> {
-        self.stream.flush()
+    fn flush(&self) -> Result<Mark> {
+        self.stream.flush().map(Mark)
+    }
+
+    fn has_reached(&self, Mark(batch): Mark) -> bool {
+        self.stream.has_finished(batch)
+    }
+
+    fn wait_until(&self, Mark(batch): Mark) -> Result<()> {
+        self.stream.finish_batch(batch)
     }
 
     fn wait_for(&self, memory: &Handle) -> Result<()> {

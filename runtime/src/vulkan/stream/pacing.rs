@@ -81,11 +81,12 @@ impl Stream {
         self.throttle(state)
     }
 
-    /// Submits what has been recorded.
-    pub fn flush(&self) -> Result<()> {
+    /// Submits what has been recorded, and gives the number of its last batch.
+    pub fn flush(&self) -> Result<u64> {
         let mut state = self.state()?;
         self.cut(&mut state)?;
-        self.throttle(state)
+        let last = state.submitted();
+        self.throttle(state).map(|()| last)
     }
 
     /// Waits if too many batches are in flight.
