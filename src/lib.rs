@@ -55,6 +55,9 @@
 //! `glam`, `num-complex`, `num-traits` and `libm` let kernels call those crates, and are off by
 //! default. [`foreign!`] does the same for any other crate. `spec/crates.md` has the details.
 //!
+//! `ndarray` adds `DeviceArray` and `read_array`, which move that crate's arrays to a device and
+//! back.
+//!
 //! # The manual
 //!
 //! The manual is in this crate's source, as Markdown. `docs/tutorial.md` is the place to start,
@@ -86,6 +89,8 @@ pub use spirl_intrinsics::{
 };
 
 pub use spirl_macros::{DeviceType, closure, device, foreign, kernel};
+#[cfg(feature = "ndarray")]
+pub use spirl_runtime::DeviceArray;
 pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     Argument, AsGrid, AsSlice, AsSliceMut, AsTensor, AsTensorMut, Buffer, BufferElement, Device,

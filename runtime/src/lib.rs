@@ -89,6 +89,8 @@ pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;
 pub use statistics::Statistics;
+#[cfg(feature = "ndarray")]
+pub use tensor::DeviceArray;
 pub use tensor::{AsTensor, AsTensorMut, MAX_RANK, TensorView, TensorViewMut, tensor_span_mut};
 #[cfg(feature = "vulkan")]
 pub use {

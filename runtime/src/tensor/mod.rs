@@ -1,11 +1,15 @@
 //! Views of a buffer that have a shape and strides. Each is checked as it is made, so every view
 //! lies inside its buffer, and no two mutable ones have an element in common.
 
+#[cfg(feature = "ndarray")]
+mod array;
 mod layout;
 
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
+#[cfg(feature = "ndarray")]
+pub use self::array::DeviceArray;
 use self::layout::Layout;
 pub use self::layout::MAX_RANK;
 use crate::backend::Access;
