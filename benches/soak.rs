@@ -1,4 +1,4 @@
-//! 100,000 launches with allocations and drops, from 8 threads, on the best device:
+//! 100,000 launches with allocations, copies, streams and futures, from 8 threads, on the best device:
 //! `cargo bench -p spirl --bench soak`. It prints the memory in use after each tenth. Set
 //! `SPIRL_VALIDATE=1` to make any word of the layers an error.
 

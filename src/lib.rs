@@ -95,7 +95,8 @@ pub use spirl_runtime::simulator;
 pub use spirl_runtime::{
     Argument, AsGrid, AsSlice, AsSliceMut, AsTensor, AsTensorMut, Buffer, BufferElement, Device,
     DeviceInfo, DeviceKind, ErasedKernel, Error, Grid, Labelled, Launcher, Mapping, Queue,
-    Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics, TensorView, TensorViewMut,
+    Recorder, Recording, Result, Scratch, Slice, SliceMut, Statistics, Stream, TensorView,
+    TensorViewMut,
 };
 pub use spirl_targets::{
     Capability, Component, Dialect, Features, Limits, MatrixShape, Registers, Target,

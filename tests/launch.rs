@@ -15,6 +15,7 @@ mod print;
 mod recorder;
 mod sizes;
 mod spill;
+mod streams;
 mod timeline;
 mod transfers;
 

@@ -154,6 +154,35 @@ impl<'a, M> Position<'a, M> {
     }
 }
 
+/// One of the queues that a back end may have. Commands on two of them are ordered only by the
+/// allocations that they share. A back end that has one queue puts everything there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Channel {
+    /// The device's own, which has whatever names no other.
+    Main,
+    /// For streams. Its number is below [`Channel::SIDES`].
+    Side(usize),
+    /// For copies from pinned memory.
+    Upload,
+    /// For copies to pinned memory.
+    Download,
+}
+
+impl Channel {
+    pub const SIDES: usize = 3;
+    pub const COUNT: usize = Self::SIDES + 3;
+
+    /// Below [`Channel::COUNT`], and zero for the main one.
+    pub fn index(self) -> usize {
+        match self {
+            Self::Main => 0,
+            Self::Side(number) => 1 + number,
+            Self::Upload => 1 + Self::SIDES,
+            Self::Download => 2 + Self::SIDES,
+        }
+    }
+}
+
 /// A point in a device's order, which only its back end can interpret.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark(pub u64);
@@ -164,6 +193,7 @@ pub(crate) type Figures = Vec<(String, u64)>;
 /// One run of a pipeline, on a grid that is not empty.
 #[derive(Clone, Copy)]
 pub(crate) struct Dispatch<'a> {
+    pub channel: Channel,
     pub pipeline: &'a Handle,
     pub groups: [u32; 3],
     /// If present, `groups` is a bound, and the slice at this index holds the three real counts.
@@ -226,18 +256,23 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Repeats a word over a range that starts at a multiple of 4 bytes, and that ends at one or
     /// with its allocation.
-    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()>;
+    fn fill(&self, channel: Channel, range: &Binding<'_>, word: u32) -> Result<()>;
 
     /// Copies between two ranges of one length, which are not empty and do not overlap.
-    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()>;
+    fn copy(&self, channel: Channel, from: &Binding<'_>, to: &Binding<'_>) -> Result<()>;
 
-    /// Like [`copy`](Self::copy), for a caller that will [`flush`](Self::flush) next.
+    /// Like [`copy`](Self::copy) on the main channel, for a caller that will [`flush`](Self::flush) next.
     fn copy_deferred(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
-        self.copy(from, to)
+        self.copy(Channel::Main, from, to)
     }
 
-    /// Starts everything so far, and lets it be waited for apart from what follows.
+    /// Starts all that the main channel has, and lets it be waited for apart from what follows.
     fn flush(&self) -> Result<Mark>;
+
+    /// Has the main channel wait for all that the others have been given so far.
+    fn join(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether the device is known to have finished all that came before a mark.
     fn has_reached(&self, mark: Mark) -> bool;

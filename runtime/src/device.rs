@@ -10,6 +10,7 @@ mod open;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytemuck::Pod;
@@ -17,14 +18,14 @@ use spirl_targets::Target;
 
 pub use self::info::{DeviceInfo, DeviceKind};
 pub use self::internals::DeviceInternals;
-use crate::backend::{Backend, Binding, Fill};
+use crate::backend::{Backend, Binding, Channel, Fill};
 use crate::faults::Ledger;
 use crate::future::Waiter;
 use crate::launch::{Cache, Variant};
 use crate::log::Log;
 use crate::scratch::Pool;
 use crate::timeline::{Activity, Timeline};
-use crate::{AsSlice, Buffer, BufferElement, Error, Result, Statistics, warn};
+use crate::{AsSlice, Buffer, BufferElement, Error, Queue, Result, Statistics, Stream, warn};
 
 /// Something that holds buffers and runs kernels.
 ///
@@ -64,6 +65,8 @@ struct Shared {
     pool: Pool,
     timeline: Option<Timeline>,
     waiter: Waiter,
+    /// How many streams have been made.
+    streams: AtomicUsize,
     backend: Arc<dyn Backend>,
 }
 
@@ -98,6 +101,7 @@ impl Device {
             log: Log::default(),
             pool: Pool::default(),
             waiter: Waiter::default(),
+            streams: AtomicUsize::new(0),
             backend,
         }))
     }
@@ -152,7 +156,7 @@ impl Device {
 
     /// Makes a buffer of `len` elements whose bytes are all zero.
     pub fn zeros<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::new(self, len, Fill::Zeros)
+        Queue::zeros(self, len)
     }
 
     /// Makes a buffer without clearing it, for a launch or a copy that will write all of it.
@@ -172,6 +176,13 @@ impl Device {
     pub fn trim(&self) {
         self.pool().clear();
         self.backend().trim();
+    }
+
+    /// Makes a queue whose work may overlap the device's other work. It may be dropped at any time.
+    ///
+    /// A device has three queues for streams, which take them in turn.
+    pub fn stream(&self) -> Stream {
+        Stream::new(self, self.0.streams.fetch_add(1, Relaxed))
     }
 
     /// Waits for every launch so far, and returns the oldest fault of this thread's that has not
@@ -295,12 +306,13 @@ impl Device {
     /// Has `work` start commands, which the timeline shows if there is an activity.
     pub(crate) fn on_device(
         &self,
+        channel: Channel,
         activity: Option<&Arc<Activity>>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         match activity.zip(self.0.timeline.as_ref()) {
             Some((activity, timeline)) => {
-                timeline.on_device(self.backend(), activity, Box::new(work))
+                timeline.on_device(self.backend(), channel, activity, Box::new(work))
             }
             None => work(),
         }

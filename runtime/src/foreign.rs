@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::backend::{Access, Binding};
+use crate::backend::{Access, Binding, Channel};
 use crate::faults::Faults;
 use crate::vulkan::{Groups, Invocation, Pipeline, Size, Vulkan};
 use crate::{AsSlice, AsSliceMut, Device, Error, Grid, Result, Slice};
@@ -132,7 +132,16 @@ impl ForeignShader {
         };
         // SAFETY: the sizes are within the device's limits, and the caller vouches for the
         // accesses.
-        let run = || unsafe { vulkan.run(&self.pipeline, invocation, size, &slices, None) };
+        let run = || unsafe {
+            vulkan.run(
+                Channel::Main,
+                &self.pipeline,
+                invocation,
+                size,
+                &slices,
+                None,
+            )
+        };
         self.device
             .ledger()
             .launch(&slices, Faults::Never, |_| run())

@@ -142,7 +142,8 @@ impl Device {
     /// stay pending.
     pub fn sync_async(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let ticket = self.ledger().ticket_to_wait();
-        let started = ticket.and_then(|it| Started::new(self, it, self.backend().flush()));
+        let mark = || self.backend().join().and_then(|()| self.backend().flush());
+        let started = ticket.and_then(|ticket| Started::new(self, ticket, mark()));
         async move { started?.end().await }
     }
 }

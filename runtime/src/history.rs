@@ -14,6 +14,7 @@ pub(crate) struct History {
     read_epoch: AtomicU64,
     write_epoch: AtomicU64,
     batch: AtomicU64,
+    write_batch: AtomicU64,
 }
 
 impl History {
@@ -27,9 +28,20 @@ impl History {
     pub fn note(&self, epoch: u64, access: Access, batch: u64) {
         match access {
             Access::Read => self.read_epoch.store(epoch, Relaxed),
-            Access::Write => self.write_epoch.store(epoch, Relaxed),
+            Access::Write => {
+                self.write_epoch.store(epoch, Relaxed);
+                self.write_batch.store(batch, Relaxed);
+            }
         }
         self.batch.store(batch, Relaxed);
+    }
+
+    /// The last batch that a use on another queue must follow, or zero.
+    pub fn last_conflict(&self, access: Access) -> u64 {
+        match access {
+            Access::Read => self.write_batch.load(Relaxed),
+            Access::Write => self.batch(),
+        }
     }
 
     /// The last batch that uses the buffer.

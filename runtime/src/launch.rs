@@ -33,7 +33,7 @@ use self::indirect::Count;
 pub use self::indirect::{Bounds, launch_indirect};
 pub use self::param::{ByValue, FieldParam, Host, ImageRef, KernelParam};
 use self::spill::{Spills, with_spill};
-use crate::backend::{Access, Binding, Dispatch};
+use crate::backend::{Access, Binding, Channel, Dispatch};
 use crate::faults::Record;
 use crate::grid::{Slab, slabs};
 use crate::log::LogArguments;
@@ -148,6 +148,7 @@ pub(crate) fn launch_on(
             words.extend(cuts.words(slab));
             with_spill(spills, backend, words, slices, |words, slices| {
                 backend.dispatch(Dispatch {
+                    channel: route.channel,
                     pipeline: &variant.pipeline,
                     groups: slab.groups,
                     groups_from,
@@ -163,7 +164,7 @@ pub(crate) fn launch_on(
     device
         .ledger()
         .launch(own_slices, variant.faults, |record| {
-            device.on_device(activity.as_ref(), || start_slabs(record))
+            device.on_device(route.channel, activity.as_ref(), || start_slabs(record))
         })
 }
 
@@ -203,6 +204,7 @@ pub fn launch_module(
         .launch(slices, backend.faults_of(module), |record| {
             let start = |words: &[u64], slices: &[Binding<'_>]| {
                 backend.dispatch(Dispatch {
+                    channel: Channel::Main,
                     pipeline: &pipeline,
                     groups,
                     groups_from: None,

@@ -5,7 +5,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `device`, `queue`, `buffer`, `pinned`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
+//! | `device`, `queue`, `stream`, `buffer`, `pinned`, `element`, `tensor`, `image`, `scratch`, `grid` | The types that a program holds |
 //! | `launch`, `erased`, `transfer`, `recorder` | Launches, fills and copies, at once or into a recording |
 //! | `future` | Reads and waits that do not block |
 //! | `faults`, `log` | Bringing a kernel's faults and prints back to the host |
@@ -53,6 +53,7 @@ pub mod simulator;
 #[allow(unsafe_code)]
 mod staging;
 mod statistics;
+mod stream;
 mod tensor;
 #[cfg(test)]
 mod tests;
@@ -89,6 +90,7 @@ pub use queue::Queue;
 pub use recorder::{Recorder, Recording};
 pub use scratch::Scratch;
 pub use statistics::Statistics;
+pub use stream::Stream;
 #[cfg(feature = "ndarray")]
 pub use tensor::DeviceArray;
 pub use tensor::{AsTensor, AsTensorMut, MAX_RANK, TensorView, TensorViewMut, tensor_span_mut};

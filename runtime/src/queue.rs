@@ -1,6 +1,6 @@
 //! What a launch is given to: a device, which runs it, or a recorder, which keeps it.
 
-use crate::backend::Access;
+use crate::backend::{Access, Channel};
 use crate::label::Label;
 use crate::scratch::Pool;
 use crate::{
@@ -23,11 +23,12 @@ pub struct Route<'a> {
     pub(crate) recorder: Option<&'a Recorder>,
     /// Where scratch memory comes from.
     pub(crate) pool: &'a Pool,
+    pub(crate) channel: Channel,
     pub(crate) label: Option<&'a Label>,
 }
 
-/// Where a launch goes, such as a [`Device`] or a [`Recorder`]. No type outside spirl can implement
-/// it.
+/// Where a launch goes, such as a [`Device`], a [`Stream`](crate::Stream) or a [`Recorder`]. No type
+/// outside spirl can implement it.
 pub trait Queue: Destination {
     /// The device that runs the launches.
     fn device(&self) -> &Device;
@@ -129,6 +130,7 @@ impl Destination for Device {
             device: self,
             recorder: None,
             pool: self.pool(),
+            channel: Channel::Main,
             label: None,
         }
     }

@@ -20,7 +20,7 @@ use spirl_targets::{Capability, Target};
 
 use self::bytes::Bytes;
 use crate::backend::{
-    Allocated, Backend, Binding, Dispatch, Fill, Handle, Mark, Work, time_on_host,
+    Allocated, Backend, Binding, Channel, Dispatch, Fill, Handle, Mark, Work, time_on_host,
 };
 use crate::faults::{self, Code, FaultTable, Faults, Record};
 use crate::{Device, Error, Result, lock};
@@ -258,7 +258,7 @@ impl Backend for Simulator {
         Ok(())
     }
 
-    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+    fn copy(&self, _: Channel, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
         let _running = lock(&self.running);
         let mut destination = lock(to.memory.get::<Memory>());
         if from.memory.id() == to.memory.id() {
@@ -270,7 +270,7 @@ impl Backend for Simulator {
         Ok(())
     }
 
-    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
+    fn fill(&self, _: Channel, range: &Binding<'_>, word: u32) -> Result<()> {
         let bytes = &mut lock(range.memory.get::<Memory>())[range.range()];
         let word = word.to_ne_bytes();
         let (words, rest) = bytes.as_chunks_mut();

@@ -16,7 +16,7 @@ use std::collections::VecDeque;
 use std::ptr::NonNull;
 
 use self::crew::{Crew, Job};
-use crate::backend::{Access, Backend, Binding, Handle};
+use crate::backend::{Access, Backend, Binding, Channel, Handle};
 use crate::{Error, Result};
 
 /// A bus takes some 100 µs over this much, which hides the cost of a submission.
@@ -151,7 +151,7 @@ fn write_with(
         };
         if data.len() <= PIECE_BYTES {
             // Small writes gather in a batch, as launches do.
-            backend.copy(&from, &to)?;
+            backend.copy(Channel::Main, &from, &to)?;
         } else {
             backend.copy_deferred(&from, &to)?;
             backend.flush()?;

@@ -19,7 +19,7 @@ use spirl_codegen::ir::Kernel;
 
 pub(crate) use self::file::is_on;
 use self::file::{Microseconds, Section, Track, now};
-use crate::backend::{Backend, Handle, Work};
+use crate::backend::{Backend, Channel, Handle, Work};
 use crate::label::Label;
 use crate::timing::Clock;
 use crate::{DeviceInfo, Result, lock};
@@ -28,8 +28,8 @@ use crate::{DeviceInfo, Result, lock};
 pub(crate) trait Stopwatch {
     fn clock(&self) -> Clock;
 
-    /// Has `work` start some commands, between two timestamps.
-    fn measure(&self, work: Work<'_>) -> Result<Handle>;
+    /// Has `work` start some commands on a channel, between two timestamps.
+    fn measure(&self, channel: Channel, work: Work<'_>) -> Result<Handle>;
 
     /// The timestamps of such a measurement, if they have been written by now.
     fn ticks(&self, measurement: &Handle) -> Result<Option<Range<u64>>>;
@@ -86,6 +86,7 @@ struct State {
 }
 
 struct Pending {
+    channel: Channel,
     activity: Arc<Activity>,
     measurement: Handle,
     made_at: Microseconds,
@@ -112,6 +113,7 @@ impl Timeline {
     pub fn on_device(
         &self,
         backend: &dyn Backend,
+        channel: Channel,
         activity: &Arc<Activity>,
         work: Work<'_>,
     ) -> Result<()> {
@@ -121,13 +123,14 @@ impl Timeline {
             work()?;
             backend.sync()?;
             let section = &mut lock(&self.0).section;
-            section.add(Track::Device, activity, start..now());
+            section.add(Track::Device(channel), activity, start..now());
             return Ok(());
         };
         let made_at = now();
-        let measurement = stopwatch.measure(work)?;
+        let measurement = stopwatch.measure(channel, work)?;
         let mut state = lock(&self.0);
         state.pending.push_back(Pending {
+            channel,
             activity: activity.clone(),
             measurement,
             made_at,
@@ -168,7 +171,8 @@ impl State {
             && let Some(ticks) = stopwatch.ticks(&oldest.measurement)?
         {
             let span = place(stopwatch.clock(), &mut self.anchor, ticks, oldest.made_at);
-            self.section.add(Track::Device, &oldest.activity, span);
+            self.section
+                .add(Track::Device(oldest.channel), &oldest.activity, span);
             self.pending.pop_front();
         }
         Ok(())

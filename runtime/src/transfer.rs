@@ -8,7 +8,7 @@
 //! | Repeats every 4 bytes | Repeat the word. Copy up to 3 bytes at each end from the seed |
 //! | Any other | Copy the seed to the start. Then copy what has been filled to just after itself |
 
-use crate::backend::{Access, Backend, Binding, Fill};
+use crate::backend::{Access, Backend, Binding, Channel, Fill};
 use crate::queue::Route;
 use crate::timeline::Activity;
 use crate::{AsSlice, Buffer, BufferElement, Device, Error, Result, Slice};
@@ -31,10 +31,15 @@ pub(crate) enum Operation {
 }
 
 impl Operation {
-    pub fn run(self, backend: &dyn Backend, slices: &[Binding<'_>]) -> Result<()> {
+    pub fn run(
+        self,
+        backend: &dyn Backend,
+        channel: Channel,
+        slices: &[Binding<'_>],
+    ) -> Result<()> {
         match self {
-            Self::Fill(word) => backend.fill(&slices[0], word),
-            Self::Copy => backend.copy(&slices[0], &slices[1]),
+            Self::Fill(word) => backend.fill(channel, &slices[0], word),
+            Self::Copy => backend.copy(channel, &slices[0], &slices[1]),
         }
     }
 }
@@ -80,9 +85,12 @@ impl Transfer<'_> {
             recorder.transfer(self, activity);
             return Ok(());
         }
-        let run_one = |it: &Command<'_>| it.operation.run(device.backend(), &it.slices);
+        let run_one = |it: &Command<'_>| {
+            it.operation
+                .run(device.backend(), route.channel, &it.slices)
+        };
         let run_all = || self.commands.iter().try_for_each(run_one);
-        let run = || device.on_device(activity.as_ref(), run_all);
+        let run = || device.on_device(route.channel, activity.as_ref(), run_all);
         match self.from {
             Some(from) => device.ledger().copy(from, self.to, run),
             None => device.ledger().mend(&self.to, run),
@@ -92,15 +100,18 @@ impl Transfer<'_> {
 
 /// Implements `Queue::zeros`.
 pub(crate) fn zeros<T: BufferElement>(route: Route<'_>, len: usize) -> Result<Buffer<T>> {
-    // A lent device cannot fill the buffer now. A recording does that on every replay.
-    let is_deferred = route.recorder.is_some() && !route.device.backend().has_queue();
-    let fill = if is_deferred {
-        Fill::Unspecified
-    } else {
+    let device = route.device;
+    // A recording clears the buffer on every replay. It is cleared now too, unless the device is
+    // lent and cannot do that.
+    let is_recorded = route.recorder.is_some();
+    let has_own_fill = is_recorded || route.channel != Channel::Main || device.has_timeline();
+    let fill = if !has_own_fill || (is_recorded && device.backend().has_queue()) {
         Fill::Zeros
+    } else {
+        Fill::Unspecified
     };
-    let buffer = Buffer::new(route.device, len, fill)?;
-    if route.recorder.is_some() {
+    let buffer = Buffer::new(device, len, fill)?;
+    if has_own_fill {
         let whole = buffer.as_slice().binding(Access::Write);
         let transfer = Transfer {
             name: "zeros",
@@ -236,16 +247,21 @@ pub(crate) fn copy<T>(route: Route<'_>, from: Slice<'_, T>, to: Slice<'_, T>) ->
         from: Some(from),
         to,
     };
-    transfer.start(route)?;
-    if route.recorder.is_some() {
-        return Ok(());
-    }
-    // The host will map a pinned buffer next, and should not then wait for later work.
     let is_pinned = |range: Binding<'_>| device.backend().host_pointer(range.memory).is_some();
-    if is_pinned(to) {
-        device.ledger().checkpoint()?;
-    }
-    if is_pinned(from) || is_pinned(to) {
+    let (is_from_host, is_to_host) = (is_pinned(from), is_pinned(to));
+    let channel = match (route.channel, is_from_host, is_to_host) {
+        // A queue that only copies has no timestamps to give.
+        (own, ..) if device.has_timeline() => own,
+        (Channel::Side(_), true, false) => Channel::Upload,
+        (Channel::Side(_), false, true) => Channel::Download,
+        (own, ..) => own,
+    };
+    transfer.start(Route { channel, ..route })?;
+    // The host will map a pinned buffer next, and should not then wait for later work.
+    if route.recorder.is_none() && (is_from_host || is_to_host) {
+        if is_to_host {
+            device.ledger().checkpoint()?;
+        }
         device.backend().flush()?;
     }
     Ok(())

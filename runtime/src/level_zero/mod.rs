@@ -41,7 +41,7 @@ pub use self::open::{list, open, passed_over};
 use self::records::Copied;
 use self::stream::Stream;
 use crate::backend::{
-    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Mark, Position, Work,
+    Allocated, Backend, Binding, Channel, Dispatch, Figures, Fill, Handle, Mark, Position, Work,
     time_on_host,
 };
 use crate::faults::{Code, FaultTable};
@@ -142,7 +142,7 @@ impl Backend for LevelZero {
         staging::read(self, memory, start, data)
     }
 
-    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+    fn copy(&self, _: Channel, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
         self.copy_bytes(Position::of(from), Position::of(to), to.bytes)
     }
 
@@ -163,7 +163,7 @@ impl Backend for LevelZero {
         self.stream.finish_batch(batch)
     }
 
-    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
+    fn fill(&self, _: Channel, range: &Binding<'_>, word: u32) -> Result<()> {
         if range.bytes == 0 {
             return Ok(());
         }
@@ -276,7 +276,7 @@ impl Backend for LevelZero {
         let Some(stopwatch) = self.stopwatch() else {
             return time_on_host(self, work);
         };
-        let measurement = stopwatch.measure(work)?;
+        let measurement = stopwatch.measure(Channel::Main, work)?;
         self.sync()?;
         let ticks = stopwatch.ticks(&measurement)?.expect("it has ended");
         Ok(stopwatch.clock().between(ticks.start, ticks.end))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::LevelZero;
 use super::memory::Memory;
 use crate::Result;
-use crate::backend::{Handle, Work};
+use crate::backend::{Channel, Handle, Work};
 use crate::timeline::Stopwatch;
 use crate::timing::Clock;
 
@@ -31,7 +31,7 @@ impl Stopwatch for LevelZero {
         clock.expect("a device with no clock is not given as a stopwatch")
     }
 
-    fn measure(&self, work: Work<'_>) -> Result<Handle> {
+    fn measure(&self, _: Channel, work: Work<'_>) -> Result<Handle> {
         let stamps = Memory::staged(&self.stream, bytemuck::bytes_of(&Stamps::default()))?;
         self.stamp(&stamps, 0)?;
         work()?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Step;
-use crate::backend::Handle;
+use crate::backend::{Channel, Handle};
 use crate::faults::Script;
 use crate::{Device, Result};
 
@@ -40,7 +40,8 @@ impl Recording {
         let backend = self.device.backend();
         self.launches().try_for_each(|slabs| {
             let run = || slabs.iter().try_for_each(|step| step.run(backend));
-            self.device.on_device(slabs[0].activity.as_ref(), run)
+            self.device
+                .on_device(Channel::Main, slabs[0].activity.as_ref(), run)
         })
     }
 

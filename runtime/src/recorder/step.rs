@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::backend::{Access, Allocated, Backend, Binding, Dispatch, Fill, Handle};
+use crate::backend::{Access, Allocated, Backend, Binding, Channel, Dispatch, Fill, Handle};
 use crate::faults::{Faults, RECORD_BYTES, Record};
 use crate::label::Label;
 use crate::launch::SLICES;
@@ -130,6 +130,7 @@ impl Step {
         let slices: SmallVec<[_; SLICES]> = self.slices.iter().map(Held::binding).collect();
         match &self.action {
             Action::Launch(launch) => backend.dispatch(Dispatch {
+                channel: Channel::Main,
                 pipeline: &launch.pipeline,
                 groups: launch.groups,
                 groups_from: launch.groups_from,
@@ -138,7 +139,7 @@ impl Step {
                 record: self.record(),
                 label: launch.label.as_ref(),
             }),
-            Action::Transfer { operation, .. } => operation.run(backend, &slices),
+            Action::Transfer { operation, .. } => operation.run(backend, Channel::Main, &slices),
         }
     }
 }

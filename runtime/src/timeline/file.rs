@@ -15,6 +15,7 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::Activity;
+use crate::backend::Channel;
 use crate::{DeviceInfo, lock, warn};
 
 const VARIABLE: &str = "SPIRL_TIMELINE";
@@ -67,7 +68,7 @@ fn append(file: &mut File, text: &str) -> io::Result<()> {
 /// A row of the timeline.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Track {
-    Device,
+    Device(Channel),
     Host { thread: u32 },
 }
 
@@ -83,7 +84,7 @@ impl Track {
 
     fn id(self) -> u32 {
         match self {
-            Self::Device => 1,
+            Self::Device(channel) => 1 + channel.index() as u32,
             Self::Host { thread } => FIRST_HOST_TRACK + thread,
         }
     }
@@ -91,7 +92,8 @@ impl Track {
     /// A host's track must be the current thread's.
     fn name(self) -> String {
         match self {
-            Self::Device => "device".into(),
+            Self::Device(Channel::Main) => "device".into(),
+            Self::Device(side) => format!("stream {}", side.index()),
             Self::Host { .. } => format!("host: {}", thread::current().name().unwrap_or("thread")),
         }
     }

@@ -2,14 +2,25 @@
 
 use ash::vk::{self, AccessFlags2 as Access, PipelineStageFlags2 as Stage};
 
-const STAGES: Stage =
-    Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::ALL_TRANSFER.as_raw());
+/// The kinds of command that a command buffer holds. A barrier may name only what its queue can do.
+#[derive(Clone, Copy)]
+pub struct Kinds {
+    stages: Stage,
+    writes: Access,
+    reads: Access,
+}
 
-const WRITES: Access =
-    Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
+pub const COPIES: Kinds = Kinds {
+    stages: Stage::ALL_TRANSFER,
+    writes: Access::TRANSFER_WRITE,
+    reads: Access::TRANSFER_READ,
+};
 
-const READS: Access =
-    Access::from_raw(Access::SHADER_READ.as_raw() | Access::TRANSFER_READ.as_raw());
+pub const ANY: Kinds = Kinds {
+    stages: Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | COPIES.stages.as_raw()),
+    writes: Access::from_raw(Access::SHADER_WRITE.as_raw() | COPIES.writes.as_raw()),
+    reads: Access::from_raw(Access::SHADER_READ.as_raw() | COPIES.reads.as_raw()),
+};
 
 /// Orders every later command after every earlier one, in this batch and across batches.
 ///
@@ -18,17 +29,7 @@ const READS: Access =
 /// `commands` must be recording, on this thread alone.
 pub unsafe fn barrier(device: &ash::Device, commands: vk::CommandBuffer) {
     // SAFETY: passed on to the caller.
-    unsafe { order(device, commands, STAGES, READS | WRITES) }
-}
-
-/// Lets the host read what earlier commands write, once it has waited for them.
-///
-/// # Safety
-///
-/// As for [`barrier`].
-pub unsafe fn host_barrier(device: &ash::Device, commands: vk::CommandBuffer) {
-    // SAFETY: passed on to the caller.
-    unsafe { order(device, commands, Stage::HOST, Access::HOST_READ) }
+    unsafe { ANY.barrier(device, commands) }
 }
 
 /// Lets a dispatch read its grid from what earlier commands write.
@@ -39,24 +40,48 @@ pub unsafe fn host_barrier(device: &ash::Device, commands: vk::CommandBuffer) {
 pub unsafe fn grid_barrier(device: &ash::Device, commands: vk::CommandBuffer) {
     let access = Access::INDIRECT_COMMAND_READ;
     // SAFETY: passed on to the caller.
-    unsafe { order(device, commands, Stage::DRAW_INDIRECT, access) }
+    unsafe { ANY.order(device, commands, Stage::DRAW_INDIRECT, access) }
 }
 
-/// Orders these accesses of these stages after every earlier command.
-///
-/// # Safety
-///
-/// As for [`barrier`].
-unsafe fn order(device: &ash::Device, commands: vk::CommandBuffer, stages: Stage, access: Access) {
-    let earlier = vk::MemoryBarrier2::default()
-        .src_stage_mask(STAGES)
-        .src_access_mask(WRITES);
-    let barriers = [earlier.dst_stage_mask(stages).dst_access_mask(access)];
-    // SAFETY: the caller vouches for the command buffer.
-    unsafe {
-        device.cmd_pipeline_barrier2(
-            commands,
-            &vk::DependencyInfo::default().memory_barriers(&barriers),
-        )
+impl Kinds {
+    /// A [`barrier`] between commands of these kinds.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    pub unsafe fn barrier(self, device: &ash::Device, commands: vk::CommandBuffer) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.order(device, commands, self.stages, self.reads | self.writes) }
+    }
+
+    /// Lets the host read what earlier commands write, once it has waited for them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`barrier`].
+    pub unsafe fn host_barrier(self, device: &ash::Device, commands: vk::CommandBuffer) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.order(device, commands, Stage::HOST, Access::HOST_READ) }
+    }
+
+    /// Orders these accesses of these stages after every earlier command.
+    ///
+    /// # Safety
+    ///
+    /// As for [`barrier`].
+    unsafe fn order(
+        self,
+        device: &ash::Device,
+        commands: vk::CommandBuffer,
+        stages: Stage,
+        access: Access,
+    ) {
+        let earlier = vk::MemoryBarrier2::default()
+            .src_stage_mask(self.stages)
+            .src_access_mask(self.writes);
+        let barriers = [earlier.dst_stage_mask(stages).dst_access_mask(access)];
+        let info = vk::DependencyInfo::default().memory_barriers(&barriers);
+        // SAFETY: the caller vouches for the command buffer.
+        unsafe { device.cmd_pipeline_barrier2(commands, &info) }
     }
 }

@@ -10,6 +10,7 @@ use super::context::Context;
 use super::failure::Request;
 use super::image::Image;
 use super::pieces::{self, PIECE_BYTES};
+use crate::backend::Channel;
 use crate::history::History;
 use crate::{Error, Result, lock};
 
@@ -50,7 +51,10 @@ pub struct Buffer {
     /// What a sparse buffer has in place of one allocation.
     pieces: Vec<Allocation>,
     pub address: u64,
+    /// Its use by the main channel.
     pub history: History,
+    /// Its use by the others, if any has used it.
+    other_histories: OnceLock<Box<[History; Channel::COUNT - 1]>>,
     /// The images whose headers it holds.
     pub images: OnceLock<Vec<Image>>,
     context: Arc<Context>,
@@ -80,6 +84,12 @@ impl Buffer {
         let mut info = vk::BufferCreateInfo::default()
             .size(size)
             .usage(for_copies | for_kernels | Usage::INDIRECT_BUFFER);
+        let families = &context.queues.families;
+        if families.len() > 1 {
+            info = info
+                .sharing_mode(vk::SharingMode::CONCURRENT)
+                .queue_family_indices(families);
+        }
         let is_sparse = size > context.largest_allocation;
         if is_sparse {
             info.flags = vk::BufferCreateFlags::SPARSE_BINDING;
@@ -97,6 +107,7 @@ impl Buffer {
             pieces: Vec::new(),
             address: 0,
             history: History::default(),
+            other_histories: OnceLock::new(),
             images: OnceLock::new(),
             context: context.clone(),
         };
@@ -138,6 +149,30 @@ impl Buffer {
     /// launches that have nothing to do with each other.
     pub fn is_reusable(&self) -> bool {
         self.images().is_empty() && (self.residence == Residence::Host || self.size > SMALL_BYTES)
+    }
+
+    pub fn history_on(&self, channel: Channel) -> &History {
+        match channel.index().checked_sub(1) {
+            None => &self.history,
+            Some(index) => &self.other_histories.get_or_init(Box::default)[index],
+        }
+    }
+
+    /// Its histories by their channels' indices, as far as it has any.
+    pub fn histories(&self) -> impl Iterator<Item = &History> {
+        let others = self.other_histories.get().map_or(&[][..], |all| &all[..]);
+        [&self.history].into_iter().chain(others)
+    }
+
+    /// Whether any channel but the main one has used it.
+    pub fn is_shared(&self) -> bool {
+        self.other_histories.get().is_some()
+    }
+
+    /// Whether every channel but the main one has been seen to finish with it.
+    pub fn is_idle_elsewhere(&self) -> bool {
+        let mut others = self.histories().enumerate().skip(1);
+        others.all(|(index, history)| history.batch() <= self.context.streams.completed(index))
     }
 
     pub fn images(&self) -> &[Image] {

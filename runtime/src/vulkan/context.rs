@@ -11,6 +11,8 @@ use super::adapter::Adapter;
 use super::allocator::Allocator;
 use super::cache::{Folder, Owner};
 use super::instance::{Instance, lifetimes};
+use super::queues::{Plan, Queues};
+use super::stream::Roster;
 use super::{failed, spares};
 use crate::{Error, Result, lock};
 
@@ -32,8 +34,8 @@ pub struct Context {
     /// The size of the largest heap that is the device's own.
     pub memory_bytes: u64,
     pub kind: vk::PhysicalDeviceType,
-    /// Null on a lent device.
-    pub queue: Mutex<vk::Queue>,
+    pub queues: Queues,
+    pub streams: Roster,
     pub pins_subgroups: bool,
     /// The extension that gives a pipeline's statistics.
     pub executables: Option<pipeline_executable_properties::Device>,
@@ -82,13 +84,19 @@ impl Context {
             }
             None => (Fate::Destroyed, None),
         };
+        let raw = &instance.raw;
+        // SAFETY: the adapter is the instance's.
+        let families = unsafe { raw.get_physical_device_queue_family_properties(adapter.physical) };
+        let plan = Plan::new(&families, adapter.family);
         let raw = match existing {
             Some(device) => Ok(device),
             None => {
                 let features = &adapter.features;
                 let _alone = lifetimes();
-                // SAFETY: the features and the family were read from this device.
-                unsafe { features.create_device(&instance.raw, adapter.physical, adapter.family) }
+                // SAFETY: the features and the queues were read from this device.
+                unsafe {
+                    features.create_device(&instance.raw, adapter.physical, &plan.create_infos())
+                }
             }
         };
         let raw = raw.map_err(|error| {
@@ -117,11 +125,11 @@ impl Context {
             ))
         })?;
 
-        let queue = if is_lent {
-            vk::Queue::null()
+        let queues = if is_lent {
+            Queues::default()
         } else {
-            // SAFETY: a device of spirl's own has that queue.
-            unsafe { device.get_device_queue(adapter.family, 0) }
+            // SAFETY: a device of spirl's own has those queues.
+            unsafe { Queues::new(&device, plan) }
         };
         let instance = &device.instance.raw;
         // SAFETY: the adapter is the instance's.
@@ -139,7 +147,8 @@ impl Context {
             executables: (adapter.features.executables).map(|_| {
                 pipeline_executable_properties::Device::new(&device.instance.raw, &device)
             }),
-            queue: Mutex::new(queue),
+            queues,
+            streams: Roster::default(),
             device,
             layout: vk::PipelineLayout::null(),
             cache_folder: Mutex::default(),
@@ -193,7 +202,7 @@ impl Drop for Logical {
     fn drop(&mut self) {
         match self.fate {
             Fate::Lent => {}
-            // SAFETY: no other thread has its queue. This fails if the device is lost.
+            // SAFETY: no other thread has its queues. This fails if the device is lost.
             Fate::Kept(physical) if unsafe { self.raw.device_wait_idle() }.is_ok() => {
                 spares::keep(physical, self.raw.clone());
             }

@@ -203,14 +203,11 @@ impl Features {
         &self,
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
-        family: u32,
+        queues: &[vk::DeviceQueueCreateInfo<'_>],
     ) -> VkResult<ash::Device> {
         let names: Vec<_> = self.extensions().into_iter().map(CStr::as_ptr).collect();
-        let queues = [vk::DeviceQueueCreateInfo::default()
-            .queue_family_index(family)
-            .queue_priorities(&[1.0])];
         let info = vk::DeviceCreateInfo::default()
-            .queue_create_infos(&queues)
+            .queue_create_infos(queues)
             .enabled_extension_names(&names);
         // SAFETY: the caller vouches that the device has all this.
         unsafe { instance.create_device(physical, &self.clone().link(info), None) }

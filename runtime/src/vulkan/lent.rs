@@ -24,7 +24,7 @@ use super::buffer::{self, Residence};
 use super::context::Context;
 use super::instance::Instance;
 use super::{Kernel, adapter};
-use crate::backend::{Allocated, Backend, Binding, Dispatch, Fill, Handle, Mark, Work};
+use crate::backend::{Allocated, Backend, Binding, Channel, Dispatch, Fill, Handle, Mark, Work};
 use crate::faults::{Code, FaultTable, RECORD_BYTES};
 use crate::{Buffer, BufferElement, Device, Error, Result};
 
@@ -132,11 +132,11 @@ impl Backend for Lent {
         refusal()
     }
 
-    fn copy(&self, _: &Binding<'_>, _: &Binding<'_>) -> Result<()> {
+    fn copy(&self, _: Channel, _: &Binding<'_>, _: &Binding<'_>) -> Result<()> {
         refusal()
     }
 
-    fn fill(&self, _: &Binding<'_>, _: u32) -> Result<()> {
+    fn fill(&self, _: Channel, _: &Binding<'_>, _: u32) -> Result<()> {
         refusal()
     }
 

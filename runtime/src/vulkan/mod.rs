@@ -1,6 +1,6 @@
 //! The Vulkan back end.
 //!
-//! This file turns the operations of a [`Backend`] into commands for one queue.
+//! This file turns the operations of a [`Backend`] into commands for its queues.
 //!
 //! | Modules | Job |
 //! |---|---|
@@ -8,7 +8,7 @@
 //! | `features`, `extensions` | What a device has, and turning it on |
 //! | `target`, `capabilities`, `matrices` | The same as a `Target` |
 //! | `open`, `context`, `lent` | Open a device, or borrow an application's |
-//! | `stream`, `barrier`, `durations` | Order and submit all work |
+//! | `queues`, `channels`, `stream`, `barrier`, `durations` | Order and submit all work |
 //! | `allocator`, `memory`, `buffer`, `pieces`, `image`, `descriptors` | Buffers and images |
 //! | `pipeline`, `cache`, `statistics` | Compiled kernels |
 //! | `records`, `replay` | Fault records and recordings |
@@ -19,6 +19,7 @@ mod barrier;
 mod buffer;
 mod cache;
 mod capabilities;
+mod channels;
 mod context;
 mod descriptors;
 mod driver;
@@ -35,6 +36,7 @@ mod memory;
 mod open;
 mod pieces;
 mod pipeline;
+mod queues;
 mod records;
 mod replay;
 mod spares;
@@ -47,7 +49,6 @@ mod tests;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use ash::vk;
@@ -55,6 +56,7 @@ use spirl_codegen::catalog::image::Backing;
 use spirl_codegen::{Module, ModuleInternals};
 
 use self::buffer::Residence;
+use self::channels::Channels;
 use self::context::Context;
 use self::descriptors::Table;
 pub use self::durations::Size;
@@ -67,7 +69,7 @@ pub use self::pipeline::{Groups, Invocation, Pipeline};
 use self::replay::Replay;
 use self::stream::{Measurement, Stream, Use};
 use crate::backend::{
-    Allocated, Backend, Binding, Dispatch, Figures, Fill, Handle, Mark, Position, Work,
+    Allocated, Backend, Binding, Channel, Dispatch, Figures, Fill, Handle, Mark, Position, Work,
     time_on_host,
 };
 use crate::faults::{Code, FaultTable, Record};
@@ -80,10 +82,10 @@ use crate::{Result, staging};
 
 /// An open device.
 pub struct Vulkan {
+    channels: Channels,
+    /// That of the main channel.
     stream: Arc<Stream>,
     faults: FaultTable,
-    /// The thread that runs [`Stream::feed`].
-    feeder: Option<JoinHandle<Result<()>>>,
     workgroup_matrices: bool,
     /// The descriptors of images, which are made when they are first needed.
     table: Mutex<Option<Arc<Table>>>,
@@ -153,6 +155,7 @@ impl Vulkan {
     /// shader must touch only `slices`, as their flags allow, and the fault record if it has one.
     pub unsafe fn run(
         &self,
+        channel: Channel,
         pipeline: &Arc<Pipeline>,
         invocation: Invocation<'_>,
         size: Size,
@@ -168,10 +171,18 @@ impl Vulkan {
         });
         // SAFETY: the batch is recording with the pipeline bound, and the caller vouches for the
         // rest.
-        self.stream
+        self.stream_of(channel)?
             .dispatch(uses, pipeline, size, |commands| unsafe {
                 pipeline.dispatch(commands, invocation)
             })
+    }
+
+    fn stream_of(&self, channel: Channel) -> Result<&Arc<Stream>> {
+        // A timer sees only the main stream's batches.
+        if channel == Channel::Main || self.stream.has_timer() {
+            return Ok(&self.stream);
+        }
+        self.channels.stream(channel)
     }
 
     /// The outcome of a wait, unless the validation layer has complained. That is then the likely
@@ -180,6 +191,19 @@ impl Vulkan {
         self.stream.context().device.instance.take_messages()?;
         outcome
     }
+}
+
+fn record_copy(stream: &Stream, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+    let bytes = to.bytes;
+    let from = Position::<Memory>::of(from);
+    let to = Position::<Memory>::of(to);
+    let uses = [from.memory.read(), to.memory.written()];
+    // SAFETY: the batch is recording, and each range is within its buffer.
+    stream.transfer(bytes, uses, |device, commands| unsafe {
+        let from = Position::new(&from.memory.raw, from.offset);
+        let to = Position::new(&to.memory.raw, to.offset);
+        pieces::copy(device, commands, from, to, bytes);
+    })
 }
 
 impl Backend for Vulkan {
@@ -216,23 +240,21 @@ impl Backend for Vulkan {
         staging::read(self, memory, start, data)
     }
 
-    fn copy(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
-        self.copy_deferred(from, to)?;
-        self.stream.pace()
+    fn copy(&self, channel: Channel, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
+        let stream = self.stream_of(channel)?;
+        record_copy(stream, from, to)?;
+        match channel {
+            Channel::Main | Channel::Side(_) => stream.pace(),
+            Channel::Upload | Channel::Download => stream.flush().map(drop),
+        }
     }
 
     fn copy_deferred(&self, from: &Binding<'_>, to: &Binding<'_>) -> Result<()> {
-        let bytes = to.bytes;
-        let from = Position::<Memory>::of(from);
-        let to = Position::<Memory>::of(to);
-        let uses = [from.memory.read(), to.memory.written()];
-        // SAFETY: the batch is recording, and each range is within its buffer.
-        self.stream
-            .transfer(bytes, uses, |device, commands| unsafe {
-                let from = Position::new(&from.memory.raw, from.offset);
-                let to = Position::new(&to.memory.raw, to.offset);
-                pieces::copy(device, commands, from, to, bytes);
-            })
+        record_copy(&self.stream, from, to)
+    }
+
+    fn join(&self) -> Result<()> {
+        self.stream.join_others()
     }
 
     fn flush(&self) -> Result<Mark> {
@@ -248,19 +270,19 @@ impl Backend for Vulkan {
     }
 
     fn wait_for(&self, memory: &Handle) -> Result<()> {
-        let batch = memory.get::<Memory>().history.batch();
-        self.explained(self.stream.finish_batch(batch))
+        let streams = &self.stream.context().streams;
+        self.explained(streams.wait_for(memory.get::<Memory>()))
     }
 
-    fn fill(&self, range: &Binding<'_>, word: u32) -> Result<()> {
+    fn fill(&self, channel: Channel, range: &Binding<'_>, word: u32) -> Result<()> {
         let memory: &Memory = range.memory.get();
         // SAFETY: the batch is recording. The buffer has the range, and its size is whole words.
         let command = |device: &ash::Device, commands| unsafe {
             pieces::fill(device, commands, memory.raw, range.range(), word)
         };
-        self.stream
-            .transfer(range.bytes, [memory.written()], command)?;
-        self.stream.pace()
+        let stream = self.stream_of(channel)?;
+        stream.transfer(range.bytes, [memory.written()], command)?;
+        stream.pace()
     }
 
     fn load(&self, module: &Arc<Module>) -> Result<Handle> {
@@ -290,6 +312,7 @@ impl Backend for Vulkan {
 
     fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<()> {
         let Dispatch {
+            channel,
             pipeline,
             groups,
             groups_from,
@@ -312,7 +335,7 @@ impl Backend for Vulkan {
         };
         // SAFETY: the launch has checked the grid and the arguments, and a compiled kernel stays
         // within its slices.
-        unsafe { self.run(&kernel.pipeline, invocation, size, slices, record) }
+        unsafe { self.run(channel, &kernel.pipeline, invocation, size, slices, record) }
     }
 
     fn fault_table(&self) -> &FaultTable {
@@ -340,7 +363,7 @@ impl Backend for Vulkan {
     }
 
     fn sync(&self) -> Result<()> {
-        self.explained(self.stream.finish())
+        self.explained(self.stream.finish_others().and(self.stream.finish()))
     }
 
     fn stopwatch(&self) -> Option<&dyn Stopwatch> {
@@ -362,21 +385,11 @@ impl Stopwatch for Vulkan {
         clock.expect("a device with no clock is not given as a stopwatch")
     }
 
-    fn measure(&self, work: Work<'_>) -> Result<Handle> {
-        self.stream.measure(work).map(Handle::new)
+    fn measure(&self, channel: Channel, work: Work<'_>) -> Result<Handle> {
+        self.stream_of(channel)?.measure(work).map(Handle::new)
     }
 
     fn ticks(&self, measurement: &Handle) -> Result<Option<Range<u64>>> {
         measurement.get::<Measurement>().ticks()
-    }
-}
-
-impl Drop for Vulkan {
-    fn drop(&mut self) {
-        self.stream.close();
-        // An error that ended the thread is in the stream too, for whoever used it next.
-        if let Some(feeder) = self.feeder.take() {
-            _ = feeder.join();
-        }
     }
 }

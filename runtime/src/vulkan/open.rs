@@ -1,13 +1,13 @@
 //! Listing the Vulkan devices, and opening one.
 
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use super::Vulkan;
 use super::adapter::{self, Adapter, Examined};
+use super::channels::Channels;
 use super::context::Context;
 use super::instance::Instance;
-use super::stream::Stream;
+use crate::backend::Channel;
 use crate::faults::FaultTable;
 use crate::validation::validating;
 use crate::{Device, DeviceInfo, Error, Result};
@@ -44,17 +44,11 @@ pub fn open(id: &str, index: Option<usize>) -> Result<Device> {
 
     // SAFETY: the adapter is the instance's.
     let context = Arc::new(unsafe { Context::new(instance, &adapter, None) }?);
-    // SAFETY: the new device has one queue, in that family.
-    let stream = Arc::new(unsafe { Stream::new(context, adapter.family, adapter.clock) }?);
-    let fed = stream.clone();
-    let feeder = thread::Builder::new()
-        .name("spirl queue".into())
-        .spawn(move || fed.feed())
-        .map_err(|error| refuse(format!("cannot start a thread for its queue: {error}")))?;
+    let channels = Channels::new(context, adapter.clock);
     let backend = Vulkan {
-        stream,
+        stream: channels.stream(Channel::Main)?.clone(),
+        channels,
         faults: FaultTable::default(),
-        feeder: Some(feeder),
         workgroup_matrices: adapter.features.has_workgroup_matrices(),
         table: Mutex::default(),
     };

@@ -8,7 +8,7 @@ use ash::{prelude::VkResult, vk};
 
 use super::allocator::Allocation;
 use super::context::Context;
-use crate::backend::Position;
+use crate::backend::{Channel, Position};
 use crate::lock;
 
 /// The most that is allocated, filled or copied at once. Some drivers count those bytes in 32 bits.
@@ -42,7 +42,8 @@ pub unsafe fn bind(context: &Context, buffer: vk::Buffer, pieces: &[Allocation])
     // wait.
     unsafe {
         let fence = device.create_fence(&Default::default(), None)?;
-        let bound = device.queue_bind_sparse(*lock(&context.queue), &[info], fence);
+        let queue = context.queues.of(Channel::Main);
+        let bound = device.queue_bind_sparse(*lock(&queue.raw), &[info], fence);
         let bound = bound.and_then(|()| device.wait_for_fences(&[fence], true, u64::MAX));
         device.destroy_fence(fence, None);
         bound

@@ -226,7 +226,7 @@ impl Part {
         let info = vk::CommandPoolCreateInfo::default();
         // SAFETY: the family is that of the device's queue.
         let pool = unsafe {
-            device.create_command_pool(&info.queue_family_index(vulkan.stream.family), None)
+            device.create_command_pool(&info.queue_family_index(vulkan.stream.queue().family), None)
         }
         .map_err(failed("vkCreateCommandPool"))?;
         let mut commands = Commands {

@@ -1,4 +1,4 @@
-//! The queue: commands in order, with barriers where they conflict, gathered into batches.
+//! The work of one channel: commands in order, with barriers where they conflict, gathered into batches.
 //!
 //! A submission costs far more than a command, so commands go into an *open* batch, and [`pacing`]
 //! and [`watchdog`] decide when that is submitted. Batches are numbered from 1, and each sets a
@@ -8,6 +8,7 @@
 //! The first failure is final: work has been lost, so everything after it returns the same error
 //! and waits for nothing.
 
+mod crossing;
 mod pacing;
 mod stamps;
 mod state;
@@ -19,21 +20,23 @@ use std::time::Instant;
 
 use ash::vk;
 
+pub use self::crossing::Roster;
 #[cfg(test)]
 pub use self::pacing::MOST_BATCHES;
 pub use self::stamps::Measurement;
 use self::state::Batch;
 pub use self::state::State;
 pub use self::watchdog::LONGEST_BATCH;
-use super::barrier::{barrier, host_barrier};
+use super::barrier::{self, Kinds};
 use super::buffer::{Buffer, Residence};
 use super::context::Context;
 use super::durations::{self, Nanoseconds, Size};
 use super::failed;
 use super::memory::Memory;
 use super::pipeline::Pipeline;
+use super::queues::Queue;
 use super::replay::Commands;
-use crate::backend::Access;
+use crate::backend::{Access, Channel};
 use crate::timing::Clock;
 use crate::{Result, lock};
 
@@ -49,7 +52,9 @@ pub struct Stream {
     state: Mutex<State>,
     /// Wakes [`Stream::feed`].
     wake: Condvar,
-    pub family: u32,
+    channel: Channel,
+    /// What its commands may be.
+    kinds: Kinds,
     /// `None` if the queue has no timestamps.
     pub clock: Option<Clock>,
     pool: vk::CommandPool,
@@ -58,22 +63,25 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// # Safety
-    ///
-    /// The device must have a queue in `family` that nothing else uses.
-    pub unsafe fn new(context: Arc<Context>, family: u32, clock: Option<Clock>) -> Result<Self> {
+    /// The context must have queues. `clock` is that of those which run kernels.
+    pub fn new(context: Arc<Context>, channel: Channel, clock: Option<Clock>) -> Result<Self> {
+        let (kinds, clock) = match channel {
+            Channel::Main | Channel::Side(_) => (barrier::ANY, clock),
+            Channel::Upload | Channel::Download => (barrier::COPIES, None),
+        };
         let pool = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
-            .queue_family_index(family);
+            .queue_family_index(context.queues.of(channel).family);
         let mut kind =
             vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let timeline = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-        // SAFETY: the caller vouches for the queue, and `drop` destroys whatever was made.
+        // SAFETY: the device has that family, and `drop` destroys whatever was made.
         unsafe {
             let mut stream = Self {
                 state: Mutex::new(State::new(context.memory_bytes)),
                 wake: Condvar::new(),
-                family,
+                channel,
+                kinds,
                 clock,
                 pool: vk::CommandPool::null(),
                 timeline: vk::Semaphore::null(),
@@ -92,6 +100,10 @@ impl Stream {
 
     pub fn context(&self) -> &Arc<Context> {
         &self.context
+    }
+
+    pub fn queue(&self) -> &Queue {
+        self.context.queues.of(self.channel)
     }
 
     /// The state, unless the stream has failed.
@@ -121,7 +133,8 @@ impl Stream {
         uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         command: impl FnOnce(&ash::Device, vk::CommandBuffer),
     ) -> Result<()> {
-        let mut state = self.state()?;
+        let uses = uses.into_iter();
+        let mut state = self.state_for(uses.clone())?;
         let estimate = durations::of_transfer(bytes);
         if state.would_overrun(estimate) {
             self.cut(&mut state)?;
@@ -140,7 +153,8 @@ impl Stream {
         size: Size,
         command: impl FnOnce(vk::CommandBuffer),
     ) -> Result<()> {
-        let mut state = self.state()?;
+        let uses = uses.into_iter();
+        let mut state = self.state_for(uses.clone())?;
         let estimate = pipeline.durations.estimate(size);
         let is_probe = state.would_overrun(estimate);
         if is_probe {
@@ -171,7 +185,7 @@ impl Stream {
         uses: impl Iterator<Item = Use<'a>> + Clone,
         replay: &Arc<Commands>,
     ) -> Result<()> {
-        let mut state = self.state()?;
+        let mut state = self.state_for(uses.clone())?;
         if state.would_overrun(replay.estimate) {
             self.cut(&mut state)?;
         }
@@ -194,25 +208,25 @@ impl Stream {
     fn add<'a, 's>(
         &self,
         state: &'s mut State,
-        uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
+        uses: impl Iterator<Item = Use<'a>> + Clone,
         len: usize,
         estimate: Nanoseconds,
     ) -> Result<&'s mut Batch> {
         if state.open.is_none() {
             self.begin(state)?;
         }
-        let uses = uses.into_iter();
-        let conflicts = |used: Use<'_>| used.memory.history.conflicts(state.epoch(), used.access);
+        let history = |used: Use<'a>| used.memory.history_on(self.channel);
+        let conflicts = |used| history(used).conflicts(state.epoch(), used.access);
         let waits = uses.clone().any(conflicts);
         state.barriers += u64::from(waits);
         let number = state.submitted() + 1;
-        for Use { memory, access } in uses {
-            memory.history.note(state.epoch(), access, number);
+        for used in uses {
+            history(used).note(state.epoch(), used.access, number);
         }
         let batch = state.open.as_mut().expect("it has just been opened");
         if waits {
             // SAFETY: the batch is recording, under the lock.
-            unsafe { barrier(&self.context.device, batch.commands) };
+            unsafe { self.kinds.barrier(&self.context.device, batch.commands) };
         }
         batch.len += len;
         batch.estimate += estimate;
@@ -227,6 +241,12 @@ impl Stream {
 
     /// Waits until the released buffers of one residence take up no more than `backlog` bytes.
     pub fn reclaim(&self, residence: Residence, backlog: u64) -> Result<()> {
+        if self.state()?.has_orphans() {
+            self.context.streams.others().try_for_each(|it| it.poll())?;
+            if self.state()?.sweep_orphans() > backlog {
+                self.finish_others()?;
+            }
+        }
         loop {
             let state = self.state()?;
             if state.released_bytes[residence as usize] <= backlog {
@@ -244,8 +264,18 @@ impl Stream {
 
     /// Frees the memory of every buffer that has been dropped, and waits for that.
     pub fn free_all_unused(&self) -> Result<()> {
+        self.finish_others()?;
         self.finish()?;
         self.trim();
+        Ok(())
+    }
+
+    /// On the main stream, waits for all the others, and takes back the buffers that they held.
+    pub fn finish_others(&self) -> Result<()> {
+        for other in self.context.streams.others() {
+            other.finish()?;
+            self.state()?.sweep_orphans();
+        }
         Ok(())
     }
 
@@ -295,17 +325,19 @@ impl Stream {
             .semaphore(self.timeline)
             .stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS);
         let signals = [signal.value(state.submitted())];
+        let waits = self.context.streams.waits(std::mem::take(&mut state.waits));
         let submit = vk::SubmitInfo2::default()
+            .wait_semaphore_infos(&waits)
             .command_buffer_infos(&buffers)
             .signal_semaphore_infos(&signals);
         // SAFETY: the lock is held, and whatever the commands use lives until the semaphore reaches
         // their number.
         unsafe {
-            host_barrier(device, commands);
+            self.kinds.host_barrier(device, commands);
             state.check("vkEndCommandBuffer", device.end_command_buffer(commands))?;
             state.check(
                 "vkQueueSubmit2",
-                device.queue_submit2(*lock(&self.context.queue), &[submit], vk::Fence::null()),
+                device.queue_submit2(*lock(&self.queue().raw), &[submit], vk::Fence::null()),
             )
         }
     }

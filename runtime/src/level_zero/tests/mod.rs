@@ -201,7 +201,7 @@ fn a_full_device_is_an_error_that_passes() -> Result<()> {
         );
 
         // A command still holds this buffer, so its memory comes back only after a wait.
-        backend.fill(&dropped.as_slice().binding(Access::Write), 1)?;
+        backend.fill(Channel::Main, &dropped.as_slice().binding(Access::Write), 1)?;
         drop(dropped);
         assert_eq!(device.zeros::<u8>(2 * MIB)?.read()?, vec![0; 2 * MIB]);
         assert_eq!(kept.read()?, vec![7; MIB]);

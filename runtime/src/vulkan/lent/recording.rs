@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::Part;
 use crate::backend::Handle;
-use crate::vulkan::barrier::{barrier, host_barrier};
+use crate::vulkan::barrier::{ANY, barrier};
 use crate::vulkan::replay;
 use crate::{Recording, Result};
 
@@ -75,7 +75,7 @@ impl Recording {
             let recorded = replay::record(device, commands, &self.steps, buffer);
             if recorded.can_fault {
                 // `take_fault` reads the fault record.
-                host_barrier(device, commands);
+                ANY.host_barrier(device, commands);
             }
         }
         Ok(())

@@ -80,6 +80,11 @@ impl Stream {
         })
     }
 
+    /// Whether a call of [`time`](Self::time) is in progress.
+    pub fn has_timer(&self) -> bool {
+        !lock(&self.state).timers.is_empty()
+    }
+
     pub fn has_clock(&self) -> bool {
         self.clock.is_some()
     }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ash::prelude::VkResult;
 use ash::vk;
 
+use super::crossing::Batches;
 use crate::reserve::Reserve;
 use crate::vulkan::buffer::{Buffer, Residence};
 use crate::vulkan::durations::{Nanoseconds, Size};
@@ -35,6 +36,13 @@ pub struct State {
     /// Dropped buffers that wait for a new owner, by their residence. Those of the device may still
     /// be in use, and their histories order the new owner's commands. Those of the host are not.
     reserves: [Reserve<Buffer>; Residence::COUNT],
+    /// Dropped buffers that other streams still use, oldest first. Only the main one has any.
+    orphans: VecDeque<Buffer>,
+    orphan_bytes: u64,
+    /// The batches of other streams that all its later commands come after.
+    pub followed: Batches,
+    /// Those of them that no submission has waited for yet.
+    pub(super) waits: Batches,
     /// Measurements in progress.
     pub(super) timers: Vec<Timer>,
     /// Where the stamps of the batches that are submitted now should go, for the timeline.
@@ -119,6 +127,10 @@ impl State {
             barriers: 0,
             released_bytes: [0; Residence::COUNT],
             reserves: [Reserve::of_device(memory_bytes), Reserve::of_host()],
+            orphans: VecDeque::new(),
+            orphan_bytes: 0,
+            followed: Batches::default(),
+            waits: Batches::default(),
             timers: Vec::new(),
             measuring: None,
             failure: None,
@@ -150,12 +162,17 @@ impl State {
 
     /// A dropped buffer that can serve as a new one.
     pub fn reuse(&mut self, bytes: usize, residence: Residence) -> Option<Buffer> {
-        self.reserves[residence as usize].take(bytes, |_| true)
+        // One that is still in use would tie its next stream to its last.
+        let is_ready = |buffer: &Buffer| {
+            let is_idle_here = buffer.history.batch() <= self.completed;
+            !buffer.is_shared() || (is_idle_here && buffer.is_idle_elsewhere())
+        };
+        self.reserves[residence as usize].take(bytes, is_ready)
     }
 
     /// Takes over a buffer that has been dropped.
     pub(super) fn release(&mut self, buffer: Buffer) {
-        let is_idle = buffer.history.batch() <= self.completed;
+        let is_idle = buffer.history.batch() <= self.completed && buffer.is_idle_elsewhere();
         if !buffer.is_reusable() || (buffer.residence == Residence::Host && !is_idle) {
             return self.discard(buffer);
         }
@@ -163,6 +180,23 @@ impl State {
         for evicted in self.reserves[buffer.residence as usize].put(buffer, bytes) {
             self.discard(evicted);
         }
+    }
+
+    pub(super) fn has_orphans(&self) -> bool {
+        !self.orphans.is_empty()
+    }
+
+    /// Lets go of the oldest orphans that the other streams have done with, and gives the memory of
+    /// the rest.
+    pub fn sweep_orphans(&mut self) -> u64 {
+        while let Some(buffer) = self.orphans.pop_front_if(|it| it.is_idle_elsewhere()) {
+            self.orphan_bytes -= buffer.held_bytes();
+            match buffer.residence {
+                Residence::Host => self.release(buffer),
+                Residence::Device => self.discard(buffer),
+            }
+        }
+        self.orphan_bytes
     }
 
     /// Empties the reserves.
@@ -175,6 +209,10 @@ impl State {
 
     /// Keeps a buffer until the last batch that uses it has finished, or else drops it.
     fn discard(&mut self, buffer: Buffer) {
+        if !buffer.is_idle_elsewhere() {
+            self.orphan_bytes += buffer.held_bytes();
+            return self.orphans.push_back(buffer);
+        }
         let Some(position) = buffer.history.batch().checked_sub(self.completed + 1) else {
             return;
         };

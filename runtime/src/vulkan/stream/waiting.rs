@@ -54,7 +54,7 @@ impl Stream {
         let _ = unsafe {
             self.context
                 .device
-                .queue_wait_idle(*lock(&self.context.queue))
+                .queue_wait_idle(*lock(&self.queue().raw))
         };
     }
 
@@ -125,6 +125,9 @@ impl Stream {
             && let Some(batch) = state.in_flight.pop_front()
         {
             state.completed += 1;
+            self.context
+                .streams
+                .note_completed(self.channel, state.completed);
             let read = self.read_stamps(state, &batch);
             state.recycle(batch);
             read?;

@@ -1,5 +1,6 @@
 //! The queue's ordering, pacing and failures, seen through a small shader that needs no compiler.
 
+mod streams;
 mod watchdog;
 
 use std::thread;
@@ -280,6 +281,7 @@ fn a_fault_code_comes_back_once() -> Result<()> {
                 label: None,
             };
             backend.run(
+                Channel::Main,
                 &pipeline,
                 invocation,
                 Size::of([1; 3], addresses),
@@ -460,7 +462,14 @@ fn the_validation_layer_knows_a_label_and_the_name_of_a_kernel() -> Result<()> {
     // SAFETY: the module is valid, and an empty grid touches nothing.
     unsafe {
         let pipeline = backend.pipeline("increment", &increment_words().unwrap(), None)?;
-        backend.run(&pipeline, invocation, Size::of([0; 3], []), &[], None)?;
+        backend.run(
+            Channel::Main,
+            &pipeline,
+            invocation,
+            Size::of([0; 3], []),
+            &[],
+            None,
+        )?;
     }
     let complaint = message(device.sync());
     assert!(complaint.contains(r"in `encoder/layer\03`"), "{complaint}");

@@ -59,6 +59,7 @@ impl Counter {
 
     fn launch(&self) -> Result<()> {
         self.device.backend().dispatch(Dispatch {
+            channel: Channel::Main,
             pipeline: &self.kernel,
             groups: [1; 3],
             groups_from: None,
