@@ -205,3 +205,26 @@ fn a_return_before_a_barrier_is_diagnosed() {
         "{error}"
     );
 }
+
+#[kernel(workgroup = 1)]
+fn through_an_array<const LEN: usize>(places: &mut [u32]) {
+    let mut array = [0; LEN];
+    array[places[0] as usize] = 7;
+    places[0] = array[places[1] as usize];
+}
+
+#[test]
+fn the_longest_local_array_works_and_vulkan_refuses_a_longer_one() {
+    const LONGEST: usize = 16_384;
+    on_every_device(|device| {
+        let mut places = device.upload(&[LONGEST as u32 - 1; 2]).unwrap();
+        let grid = Grid::threads(1);
+        if device.info().id.starts_with("vulkan") {
+            let refusal = through_an_array::launch::<{ LONGEST + 1 }>(device, grid, &mut places);
+            let refusal = refusal.unwrap_err().to_string();
+            assert!(refusal.contains("16385 elements at ") && refusal.contains("limits.rs:"));
+        }
+        through_an_array::launch::<LONGEST>(device, grid, &mut places).unwrap();
+        assert_eq!(places.read().unwrap()[0], 7);
+    });
+}

@@ -10,11 +10,12 @@
 //! | `open`, `context`, `lent` | Open a device, or borrow an application's |
 //! | `queues`, `channels`, `stream`, `barrier`, `durations` | Order and submit all work |
 //! | `allocator`, `memory`, `buffer`, `pieces`, `image`, `descriptors` | Buffers and images |
-//! | `pipeline`, `cache`, `statistics` | Compiled kernels |
+//! | `pipeline`, `arrays`, `cache`, `statistics` | Compiled kernels |
 //! | `records`, `replay` | Fault records and recordings |
 
 mod adapter;
 mod allocator;
+mod arrays;
 mod barrier;
 mod buffer;
 mod cache;
@@ -107,6 +108,7 @@ impl Kernel {
         shared_record: Option<u64>,
         faults: &FaultTable,
     ) -> Result<Handle> {
+        arrays::check(module.ir())?;
         let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: the compiler made the module for this device's target.
         let pipeline =
