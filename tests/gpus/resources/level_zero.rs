@@ -45,8 +45,8 @@ fn check_module(case: &Case, module: &Module, gpu: &str) -> bool {
     let name = module.entry_point();
     let what = format!("{}: {name} on {gpu}", case.name);
     println!("{what}: {} registers", code.figure("grf_count"));
-    let is_direct = DIRECT.contains(&&*name);
-    let is_example = EXAMPLES_OF_PRODUCTS.contains(&&*name);
+    let is_direct = DIRECT.contains(&name);
+    let is_example = EXAMPLES_OF_PRODUCTS.contains(&name);
     // An example states its tiles, so one that is too large for some GPU may be here too.
     let may_spill = is_example && !case.may_spill_on.is_empty();
     assert!(may_spill || code.figure("spill_size") == 0, "{what} spills");

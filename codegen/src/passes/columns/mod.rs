@@ -27,6 +27,8 @@
 
 pub mod layout;
 pub mod surfaces;
+#[cfg(test)]
+mod tests;
 
 pub use layout::applies;
 use spirl_targets::Target;
