@@ -35,6 +35,7 @@
 //! | Write device code | [`macro@kernel`], [`macro@device`], [`derive@DeviceType`], [`prelude`] |
 //! | Work on elements, rows and tiles, with no races | [`TensorView`], [`Tensor`], [`Row`], [`Part`], [`Tile`] |
 //! | Run it | [`Device`], [`Buffer`], [`Grid`], and [`Recorder`] to replay launches |
+//! | Overlap it with transfers | [`Device::pinned`], [`Stream`], [`Buffer::read_async`] |
 //! | Compile it with no device | [`Target`], [`Module`] |
 //! | Find races and slow lines | [`simulator`] |
 //! | Tell invocations apart | [`global_id()`], [`local_id()`], [`workgroup_id()`], [`dispatch`] |
