@@ -208,7 +208,8 @@ mod tests {
         };
         let anchor = &mut None;
         assert_eq!(place(clock, anchor, 240..250, 5.0), 5.0..15.0);
-        assert_eq!(place(clock, anchor, 250..4, 6.0), 15.0..25.0);
+        let wrapping = Range { start: 250, end: 4 };
+        assert_eq!(place(clock, anchor, wrapping, 6.0), 15.0..25.0);
         assert_eq!(place(clock, anchor, 14..15, 40.0), 40.0..41.0);
         assert_eq!(place(clock, anchor, 12..20, 7.0), 38.0..46.0);
     }
