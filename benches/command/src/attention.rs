@@ -1,7 +1,7 @@
 //! The library's attention, and the example's.
 
 use anyhow::{Result, ensure};
-use spirl::{Buffer, f16};
+use spirl::{Buffer, Device, f16};
 use spirl_kernels::Attention;
 use spirl_measure::noise::{Noise, spread};
 use spirl_measure::reference;
@@ -18,7 +18,7 @@ const TOKENS: usize = 4096;
 const CHECKED_ROWS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub enum Kind {
     /// Every token sees all the others.
     Full,
     /// A token sees itself and those before it.
@@ -28,9 +28,21 @@ enum Kind {
 }
 
 #[derive(Clone, Copy)]
-enum Author {
+pub enum Author {
     Library,
     Example,
+}
+
+/// One problem. A causal one has as many queries as keys.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub kind: Kind,
+    pub batch: usize,
+    pub key_heads: usize,
+    /// The heads of queries for each head of keys.
+    pub group: usize,
+    pub queries: usize,
+    pub keys: usize,
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
@@ -55,39 +67,62 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
 }
 
 fn attend(bench: &mut Bench<'_>, name: &str, kind: Kind, author: Author) -> Result<()> {
-    let device = bench.device;
     let batch = bench.side(4);
     let heads = bench.side(32);
     let keys = bench.side(TOKENS);
     let queries = if kind == Kind::Decode { 1 } else { keys };
+    let shape = Shape {
+        kind,
+        batch,
+        key_heads: heads,
+        group: 1,
+        queries,
+        keys,
+    };
+    let ours = rival(bench.device, "spirl", shape, author)?;
+    let title =
+        format!("batch {batch}, {heads} heads of {HEAD}, {queries} queries, {keys} keys, f16");
+    bench.contest(name, &title, &[ours])
+}
 
-    let noise = |seed, tokens| Noise::<f16>::new(seed, batch * heads * tokens * HEAD);
-    let q_data = noise(1, queries);
-    let k_data = noise(2, keys);
-    let v_data = noise(3, keys);
+pub fn rival<'a>(device: &'a Device, who: &str, shape: Shape, author: Author) -> Result<Rival<'a>> {
+    let Shape {
+        kind,
+        batch,
+        key_heads,
+        group,
+        queries,
+        keys,
+    } = shape;
+    let heads = group * key_heads;
+    let noise = |seed, rows| Noise::<f16>::new(seed, batch * rows * HEAD);
+    let q_data = noise(1, heads * queries);
+    let k_data = noise(2, key_heads * keys);
+    let v_data = noise(3, key_heads * keys);
     let q = q_data.upload(device)?;
     let k = k_data.upload(device)?;
     let v = v_data.upload(device)?;
     let expected = Expected {
-        kind,
-        queries,
-        keys,
+        shape,
         q: q_data.widened(),
         k: k_data.widened(),
         v: v_data.widened(),
     };
 
     // For each element of a head, a pair of a query and a key takes two multiply-adds. With one
-    // query, the limit is the reading of an `f16` of the key and one of the value.
+    // query, the limit is the reading of the keys and the values.
     let pairs = (batch * heads * queries) as f64 * keys as f64;
     let amount = match kind {
         Kind::Full => Amount::new(4.0 * pairs * HEAD as f64, Unit::FloatOperations),
         Kind::Causal => Amount::new(2.0 * pairs * HEAD as f64, Unit::FloatOperations),
-        Kind::Decode => Amount::new(4.0 * pairs * HEAD as f64, Unit::Bytes),
+        Kind::Decode => Amount::new((2 * k.len() * size_of::<f16>()) as f64, Unit::Bytes),
     };
     let is_causal = kind == Kind::Causal;
-    let attention = Attention::new(batch, heads, queries, keys, HEAD).causal(is_causal);
-    let launch = |output: &mut Buffer<f16>| match author {
+    let attention = Attention::new(batch, heads, queries, keys, HEAD)
+        .key_heads(key_heads)
+        .causal(is_causal);
+    let output = device.zeros(q.len())?;
+    let launch = move |output: &mut Buffer<f16>| match author {
         Author::Library => attention.launch(device, &q, &k, &v, output),
         Author::Example => {
             let shape = [batch, heads, keys, HEAD];
@@ -96,24 +131,18 @@ fn attend(bench: &mut Bench<'_>, name: &str, kind: Kind, author: Author) -> Resu
             examples::attention::launch::<HEAD>(device, is_causal, q, k, v, output)
         }
     };
-    let ours = Rival::new(
-        "spirl",
+    Ok(Rival::new(
+        who,
         amount,
-        device.zeros(q.len())?,
-        |output| Ok(launch(output)?),
-        |output| expected.check(output),
-    );
-    let title =
-        format!("batch {batch}, {heads} heads of {HEAD}, {queries} queries, {keys} keys, f16");
-    bench.contest(name, &title, &[ours])
+        output,
+        move |output| Ok(launch(output)?),
+        move |output| expected.check(output),
+    ))
 }
 
 /// What the output should be.
 struct Expected {
-    kind: Kind,
-    /// The queries in one head, and the keys.
-    queries: usize,
-    keys: usize,
+    shape: Shape,
     q: Noise<f64>,
     k: Noise<f64>,
     v: Noise<f64>,
@@ -121,11 +150,18 @@ struct Expected {
 
 impl Expected {
     fn check(&self, output: &Buffer<f16>) -> Result<()> {
+        let Shape {
+            kind,
+            group,
+            queries,
+            keys,
+            ..
+        } = self.shape;
         for row in spread(output.len() / HEAD, CHECKED_ROWS, 1) {
-            let first_key = row / self.queries * self.keys;
-            let key_count = match self.kind {
-                Kind::Causal => row % self.queries + 1,
-                Kind::Full | Kind::Decode => self.keys,
+            let first_key = row / (group * queries) * keys;
+            let key_count = match kind {
+                Kind::Causal => row % queries + 1,
+                Kind::Full | Kind::Decode => keys,
             };
             let seen = first_key..first_key + key_count;
             let expected = reference::attention(&self.q.row(row, HEAD), &self.k, &self.v, seen);

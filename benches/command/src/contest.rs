@@ -40,7 +40,7 @@ pub struct Bench<'a> {
 /// One way to do a piece of work. Each has its own output, so that none can pass on another's
 /// result.
 pub struct Rival<'a> {
-    name: &'a str,
+    name: String,
     /// What one launch does.
     amount: Amount,
     launch: Box<dyn Fn() -> Result<()> + 'a>,
@@ -49,7 +49,7 @@ pub struct Rival<'a> {
 
 impl<'a> Rival<'a> {
     pub fn new<O: Pod>(
-        name: &'a str,
+        name: &str,
         amount: Amount,
         output: Buffer<O>,
         launch: impl Fn(&mut Buffer<O>) -> Result<()> + 'a,
@@ -58,7 +58,7 @@ impl<'a> Rival<'a> {
         let output = Rc::new(RefCell::new(output));
         let written = output.clone();
         Self {
-            name,
+            name: name.into(),
             amount,
             launch: Box::new(move || launch(&mut written.borrow_mut())),
             check: Box::new(move || check(&output.borrow())),
@@ -178,6 +178,19 @@ impl<'a> Bench<'a> {
             return Ok(writeln!(self.out, "{name}: right")?);
         }
         let rows = self.measure(name, rivals);
+        self.report(name, title, rows)
+    }
+
+    /// Runs spirl on several problems in turn. Their rows are not compared.
+    pub fn series(&mut self, name: &str, title: &str, problems: &[Rival<'_>]) -> Result<()> {
+        let mut rows = self.measure(name, problems);
+        for row in rows.iter_mut().flatten() {
+            row.share = None;
+        }
+        self.report(name, title, rows)
+    }
+
+    fn report(&mut self, name: &str, title: &str, rows: Result<Vec<Row<'_>>>) -> Result<()> {
         self.heading(name, title)?;
         match rows {
             Ok(rows) => rows.into_iter().try_for_each(|row| self.row(row)),
@@ -195,7 +208,7 @@ impl<'a> Bench<'a> {
             let known = self.device.statistics()?.len();
             (rival.launch)()
                 .and_then(|()| (rival.check)())
-                .with_context(|| rival.name.to_owned())?;
+                .with_context(|| rival.name.clone())?;
             statistics.push(self.device.statistics()?.split_off(known));
         }
         let times = timing::medians(self.device, rivals.len(), &mut |i| (rivals[i].launch)())?;
@@ -203,11 +216,11 @@ impl<'a> Bench<'a> {
         let mut rows = Vec::new();
         for (i, (rival, kernels)) in rivals.iter().zip(statistics).enumerate() {
             // The result must also hold after many launches.
-            (rival.check)().with_context(|| rival.name.to_owned())?;
+            (rival.check)().with_context(|| rival.name.clone())?;
             rows.push(Row {
                 share: (i > 0).then(|| rate(0) / rate(i)),
                 kernels: Some(kernels),
-                ..Row::new(name, rival.name, times[i], rival.amount)
+                ..Row::new(name, &rival.name, times[i], rival.amount)
             });
         }
         Ok(rows)

@@ -18,6 +18,7 @@ mod memory;
 mod numbers;
 mod products;
 mod same;
+mod shapes;
 mod sparse;
 mod tiled;
 
@@ -29,12 +30,13 @@ use spirl::{Capability, Device, DeviceKind, Target};
 
 /// Each part runs those of its works that are wanted. The host's comes first, since it times the
 /// first compile of the process.
-const PARTS: [fn(&mut Bench<'_>) -> Result<()>; 7] = [
+const PARTS: [fn(&mut Bench<'_>) -> Result<()>; 8] = [
     host::run,
     products::run,
     same::run,
     attention::run,
     memory::run,
+    shapes::run,
     sparse::run,
     numbers::run,
 ];

@@ -16,7 +16,7 @@ use crate::{examples, matrix_vector, numbers};
 const CHECKED: usize = 24;
 
 /// What the norms add to a row's variance.
-const EPSILON: f32 = 1e-5;
+pub const EPSILON: f32 = 1e-5;
 
 type Work = fn(&mut Bench<'_>, &str, &Input) -> Result<()>;
 
@@ -148,7 +148,7 @@ impl Input {
 }
 
 /// Compares some rows of `y` with what `expected` gives for them.
-fn check_rows(
+pub fn check_rows(
     y: &Buffer<f32>,
     columns: usize,
     tolerance: f64,
