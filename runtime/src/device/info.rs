@@ -40,6 +40,9 @@ pub struct DeviceInfo {
     pub driver: String,
     /// What does its work.
     pub kind: DeviceKind,
+    /// The cores among which a GPU shares its workgroups: NVIDIA's multiprocessors, AMD's compute
+    /// units or Intel's Xe cores. It is `None` for other devices, and where the driver does not say.
+    pub cores: Option<u32>,
     /// What it offers to kernels.
     pub target: Target,
 }
@@ -51,6 +54,7 @@ impl DeviceInfo {
             name: target.name.clone(),
             driver: concat!("spirl ", env!("CARGO_PKG_VERSION")).into(),
             kind: DeviceKind::Simulator,
+            cores: None,
             target: simulator::executable(target),
         }
     }

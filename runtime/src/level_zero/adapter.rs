@@ -172,6 +172,7 @@ unsafe fn examine(
         bits,
         nanoseconds_per_tick: 1e9 / frequency as f64,
     });
+    let cores = has.device.numSlices * has.device.numSubslicesPerSlice;
     let major = has.api_version >> 16;
     let minor = has.api_version & 0xffff;
     let described = format!(
@@ -188,6 +189,7 @@ unsafe fn examine(
             name,
             driver: described,
             kind,
+            cores: (kind == DeviceKind::Gpu && cores > 0).then_some(cores),
             target,
         },
         ordinal: ordinal as u32,

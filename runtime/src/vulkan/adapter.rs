@@ -9,7 +9,7 @@ use super::cache::Owner;
 use super::features::Features;
 use super::instance::Instance;
 use super::target::{Properties, pins_subgroups, target};
-use super::{allocator, descriptors, driver, image, matrices};
+use super::{allocator, cores, descriptors, driver, image, matrices};
 use crate::timing::Clock;
 use crate::{DeviceInfo, DeviceKind};
 
@@ -163,6 +163,8 @@ pub unsafe fn examine(
             name,
             driver: driver::describe(&properties.v12),
             kind,
+            // SAFETY: the caller vouches for the handle, and it has Vulkan 1.3.
+            cores: unsafe { cores::count(raw, physical) },
             target,
         },
         family: family as u32,

@@ -22,6 +22,7 @@ mod cache;
 mod capabilities;
 mod channels;
 mod context;
+mod cores;
 mod descriptors;
 mod driver;
 mod durations;
