@@ -5,6 +5,7 @@
 
 mod attention;
 mod check;
+mod cost;
 mod gemm;
 pub mod packing;
 mod quantised;
@@ -18,7 +19,7 @@ mod transpose;
 pub mod tune;
 
 pub use attention::Attention;
-pub use gemm::{Epilogue, Gemm, GemmInput, GemmOutput, GemmWeights};
+pub use gemm::{Epilogue, Gemm, GemmInput, GemmOutput, GemmWeights, PackedWeights};
 pub use quantised::{Q4_0, Q8_0};
 pub use reduce::reduce;
 pub use rows::{layer_norm, rms_norm, softmax};

@@ -6,7 +6,7 @@ use crate::gemm::{
     GemmInput, GemmWeights, RUN,
     operand::Stored,
     sealed::{Input, Weights},
-    vector::{LINES, Work},
+    vector::{LINES, ROWS, Sums, Work, accumulate},
 };
 
 /// The weights in a block.
@@ -246,24 +246,52 @@ fn in_read_order<B: Block>(x: [f32; BLOCK], index: usize) -> [f32; BLOCK] {
     })
 }
 
+/// Undoes the turn that [`read_block`] leaves in the quants of a group's first block.
+#[device]
+fn straightened<B: Block>(words: [u32; 8], index: usize) -> [u32; 8] {
+    std::array::from_fn(|i| {
+        let word = words[i % B::BITS];
+        let turned = words[(i + B::BITS - 1) % B::BITS] >> 16 | word << 16;
+        if index == 0 { turned } else { word }
+    })
+}
+
+/// The value of quant `i` of a block, whose quants are in `words`.
+#[device]
+fn quant<B: Block>(words: [u32; 8], i: usize, one: f32) -> f32 {
+    quant_at_bit::<B>(words[i / 4 % B::BITS], i % 4 * 8 + i / 4 / B::BITS * 4, one)
+}
+
+/// The run from `first` on of a block's worth of plain numbers.
+#[device]
+fn widened_run<T: GemmInput<Sum = f32>, V: GemmWeights<T>>(
+    block: &[V; BLOCK],
+    first: usize,
+) -> [f32; RUN] {
+    V::run(block, first, RUN).to_array().map(Input::widen)
+}
+
 /// [`Weights::dots`], a block at a time. `small` holds plain numbers.
 ///
-/// Each quant gets its true value before it meets the vector. With an offset left in and taken off
+/// Each quant gets its true value before it meets a vector. With an offset left in and taken off
 /// the sum, a large element of the vector would drown the others even where its own weight is zero.
 #[device]
 fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GROUP: usize>(
     small: Stored<'_, V>,
     large: Stored<'_, B>,
     work: Work,
-) -> [f32; LINES] {
+) -> Sums<f32> {
     let count = large.view.len / (GROUP * BLOCK);
+    let mut sums = [[0.0; LINES]; ROWS];
     // Empty lines may start outside their buffers.
     if count == 0 {
-        return [0.0; LINES];
+        return sums;
     }
     // All are cut to one length, so that the loop needs no bounds check.
-    let vector = &small.data[small.view.start + work.row * small.view.stride..][..large.view.len];
-    let vector = &cast_slice::<V, [[V; BLOCK]; GROUP]>(vector)[..count];
+    let vectors: [_; ROWS] = std::array::from_fn(|row| {
+        let vector = &small.data[work.vector(small.view, row % work.rows)..][..large.view.len];
+        &cast_slice::<V, [[V; BLOCK]; GROUP]>(vector)[..count]
+    });
     let step = large.view.stride / (GROUP * BLOCK);
     let mut rest = &large.data.as_chunks::<GROUP>().0
         [large.view.start / (GROUP * BLOCK) + work.first * step..];
@@ -274,28 +302,41 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
     });
 
     let index = local_id().x % GROUP;
-    let mut sums = [0.0; LINES];
     for group in (local_id().x / GROUP..count).step_by(workgroup_size().x / GROUP) {
-        let runs: [_; BLOCK / RUN] =
-            std::array::from_fn(|i| V::run(&vector[group][index], i * RUN, RUN).to_array());
-        let x = in_read_order::<B>(
-            std::array::from_fn(|i| Input::widen(runs[i / RUN][i % RUN])),
-            index,
-        );
-        #[unroll]
-        for line in 0..LINES {
-            let (scale, words) = read_block::<B, GROUP>(&lines[line][group], index);
-            let mut total = 0.0;
+        let run =
+            |row: usize, first: usize| widened_run::<T, V>(&vectors[row][group][index], first);
+        let read = |line: usize| read_block::<B, GROUP>(&lines[line][group], index);
+        if work.rows == 1 {
+            // The vector's block stays in registers, and each scale is applied just once.
+            let runs: [_; BLOCK / RUN] = std::array::from_fn(|i| run(0, i * RUN));
+            let x = in_read_order::<B>(std::array::from_fn(|i| runs[i / RUN][i % RUN]), index);
             #[unroll]
-            for i in 0..BLOCK {
-                let quant = quant_at_bit::<B>(
-                    words[i / 4 % B::BITS],
-                    i % 4 * 8 + i / 4 / B::BITS * 4,
-                    work.one,
-                );
-                total = quant.mul_add(x[i], total);
+            for line in 0..LINES {
+                let (scale, words) = read(line);
+                let mut total = 0.0;
+                #[unroll]
+                for i in 0..BLOCK {
+                    total = quant::<B>(words, i, work.one).mul_add(x[i], total);
+                }
+                sums[0][line] = scale.mul_add(total, sums[0][line]);
             }
-            sums[line] = scale.mul_add(total, sums[line]);
+        } else {
+            // The lines' blocks stay in registers, and the vectors pass them a run at a time.
+            let blocks: [_; LINES] = std::array::from_fn(|line| {
+                let (scale, words) = read(line);
+                (scale, straightened::<B>(words, index))
+            });
+            #[unroll]
+            for first in (0..BLOCK).step_by(RUN) {
+                let xs: [_; ROWS] = std::array::from_fn(|row| run(row % work.rows, first));
+                #[unroll]
+                for line in 0..LINES {
+                    let (scale, words) = blocks[line];
+                    let weights =
+                        std::array::from_fn(|i| quant::<B>(words, first + i, work.one) * scale);
+                    sums = accumulate(sums, work.rows, line, weights, xs);
+                }
+            }
         }
     }
     sums
@@ -324,7 +365,7 @@ macro_rules! weights {
                 <Self as Weights<T>>::run(blocks, at, available).cast()
             }
 
-            fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, Self>, work: Work) -> [f32; LINES] {
+            fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, Self>, work: Work) -> Sums<f32> {
                 if work.form.in_pairs {
                     dots_by_blocks::<T, V, Self, 2>(small, large, work)
                 } else {

@@ -1,79 +1,31 @@
-//! Picks the kernel and the tile that suit a checked product and its device, and launches it.
+//! Picks the kernel for a checked product, and the number of parts into which its sums are split.
+//! Of the plans that the device and the factors allow, the one with the least [cost] wins.
 
-use spirl::{DeviceKind, MatrixElement, MatrixShape, Result, Slice, SliceMut, prelude::*};
+use spirl::{DeviceKind, MatrixElement, MatrixShape, prelude::*};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights,
-    large::{self, Tile},
-    operand::{Finish, Form, Forms, SIDE, Strided},
-    pack::{BLOCK, packed},
+    GemmInput, GemmWeights, RUN, direct,
+    large::Tile,
+    operand::{Form, SIDE, Strided, part_len},
+    pack::BLOCK,
     scalar, skinny, vector,
 };
-use crate::packing::Panels;
-
-/// About as many workgroups as keep a large GPU busy. Vulkan has no portable way to ask.
-const ENOUGH_WORKGROUPS: usize = 120;
+use crate::cost::{self, Cores, Load};
 
 /// The workgroup memory that the products on matrix units need, with room for what a compiler adds.
 const MATRIX_SHARED_BYTES: u32 = 32 << 10;
 
-/// From the fastest, where there is work enough, to the finest. Then come those for few registers.
-const TILES: [Tile; 6] = [
-    Tile {
-        subgroups: [4, 2],
-        fragments: [4, 4],
-        steps: 2,
-        ahead: 2,
-    },
-    Tile {
-        subgroups: [2, 2],
-        fragments: [4, 4],
-        steps: 2,
-        ahead: 2,
-    },
-    Tile {
-        subgroups: [4, 2],
-        fragments: [2, 2],
-        steps: 2,
-        ahead: 4,
-    },
-    Tile {
-        subgroups: [2, 2],
-        fragments: [2, 2],
-        steps: 2,
-        ahead: 4,
-    },
-    Tile {
-        subgroups: [4, 2],
-        fragments: [1, 2],
-        steps: 2,
-        ahead: 4,
-    },
-    Tile {
-        subgroups: [2, 4],
-        fragments: [1, 1],
-        steps: 2,
-        ahead: 4,
-    },
-];
+/// No sum is split into shorter parts, and `gemm_direct` takes no shorter sum. The model would not
+/// hold for loops of so few trips.
+const SHORTEST_PART: usize = 256;
 
-/// The tile for a small product, unless the device lacks the registers for it.
-const FINEST_TILE: usize = 3;
+/// `gemm_vector` may take more rows than one workgroup holds, up to this many, if lines are long
+/// enough for all its lanes.
+const MOST_VECTORS: usize = 32;
+const LONG_LINE: usize = 1024;
 
-/// One factor: its buffer, and where it lies there.
-pub type Factor<'a, W> = (Slice<'a, W>, Form, Strided);
-
-/// Everything about a product but its factors.
-pub struct Job<'a, Q, S, O, X, E> {
-    pub queue: &'a Q,
-    pub c: SliceMut<'a, O>,
-    pub result: (Form, Strided),
-    pub reads_c: bool,
-    pub batches: usize,
-    pub list: Slice<'a, [usize; 3]>,
-    pub extra: Slice<'a, X>,
-    pub finish: Finish<S, E>,
-}
+/// A factor is small if the other has this many times its lines.
+const LOPSIDED: usize = 8;
 
 /// Whether a target's matrix units multiply fragments of `T`.
 pub fn has_matrices<T: GemmInput>(target: &Target) -> bool {
@@ -104,255 +56,295 @@ pub fn subgroup_registers(target: &Target) -> usize {
     (target.registers.each(lanes, 8) * lanes) as usize
 }
 
-/// Whether a weight may lie beyond the range of the `T` that matrix units take it as.
-fn may_overflow<T: GemmInput, W: GemmWeights<T>>() -> bool {
-    W::BLOCK > 1 && T::COMPONENT == f16::COMPONENT
+/// Whether each of 128 invocations can have 256 registers, as on NVIDIA's and AMD's GPUs.
+pub fn has_ample_registers(target: &Target) -> bool {
+    let lanes = target.subgroup_size;
+    target.registers.each(lanes, 128u32.div_ceil(lanes)) >= 256
 }
 
-/// A packed factor as it is stored, for a kernel that `mends`. Any other gets an empty one in the
-/// form `blank`, and so is compiled once for every form and alignment.
-fn unpacked<W: Pod>(factor: Factor<'_, W>, mends: bool, blank: Form) -> Result<Factor<'_, W>> {
-    Ok(if mends {
-        factor
-    } else {
-        (factor.0.slice(..0)?, blank, Strided::default())
-    })
+#[derive(Clone, Copy, Debug)]
+pub enum Kernel {
+    Vector(vector::Team),
+    Skinny,
+    Direct(direct::Size),
+    Large(Tile),
+    Scalar { squares: usize },
 }
 
-impl<Q: Queue, S: super::sealed::Sum, O: GemmOutput<S>, X: Pod + DeviceType, E: Epilogue<S, X>>
-    Job<'_, Q, S, O, X, E>
-{
-    pub fn launch<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
-        mut self,
-        a: Factor<'_, T>,
-        b: Factor<'_, W>,
-    ) -> Result<()> {
-        let (m, n) = (a.2.lines as usize, b.2.lines as usize);
-        let few = m.min(n);
-        let target = self.queue.device().target();
-        let has_matrices = has_matrices::<T>(target);
-        let is_vector = a.1.is_along && b.1.is_along && few <= if has_matrices { 1 } else { 4 };
-        let most_lines = skinny::most_lines(subgroup_registers(target));
-        let is_skinny = has_matrices && few <= most_lines && m.max(n) >= 8 * few;
-        if !is_vector && !is_skinny {
-            return if has_matrices {
-                self.large::<T, W, DEPTH>(a, b)
-            } else {
-                self.scalar(a, b)
-            };
-        }
-        if m <= n {
-            return if is_vector {
-                self.vector::<T, T, W>(a, b)
-            } else {
-                self.skinny::<T, T, W, DEPTH>(a, b)
-            };
-        }
-        let (form, result) = self.result;
-        self.result = (
-            Form {
-                is_along: false,
-                ..form
-            },
-            Strided {
-                lines: result.len,
-                len: result.lines,
-                ..result
-            },
-        );
-        if is_vector {
-            self.vector::<T, W, T>(b, a)
-        } else {
-            self.skinny::<T, W, T, DEPTH>(b, a)
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    pub kernel: Kernel,
+    /// A power of two.
+    pub parts: usize,
+}
+
+impl Plan {
+    /// Whether the kernel leaves its sums in scratch memory, for `gemm_merge` to finish.
+    pub fn is_merged(self) -> bool {
+        self.parts > 1 || matches!(self.kernel, Kernel::Direct(_))
+    }
+}
+
+/// What the choice knows of a factor.
+#[derive(Clone, Copy)]
+pub struct Side {
+    form: Form,
+    place: Strided,
+    /// The weights in one stored element, and its bytes.
+    block: usize,
+    size: usize,
+    dot: usize,
+}
+
+impl Side {
+    pub fn new<T: GemmInput, W: GemmWeights<T>>(form: Form, place: Strided) -> Self {
+        Self {
+            form,
+            place,
+            block: W::BLOCK,
+            size: size_of::<W>(),
+            dot: W::DOT,
         }
     }
 
-    fn forms<V, W>(&self, a: &Factor<'_, V>, b: &Factor<'_, W>) -> Forms {
-        Forms([a.1, b.1, self.result.0], self.reads_c)
+    fn lines(self) -> usize {
+        self.place.lines as usize
     }
 
-    /// A packed factor, and the step between its matrices. One that the whole batch shares is
-    /// packed once.
-    fn pack<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
-        &self,
-        (data, form, factor): Factor<'_, W>,
-        panels: Panels,
-        slack: usize,
-    ) -> Result<(spirl::Scratch<T>, usize)> {
-        let batches = if form.listed.is_none() && factor.batch_stride == 0 {
-            1
-        } else {
-            self.batches
-        };
-        let packed = packed::<T, W, DEPTH>(
-            self.queue,
-            (&data, form, factor),
-            (&self.list, batches, None),
-            panels,
-            slack,
-        )?;
-        Ok((
-            packed,
-            if batches == 1 {
-                0
-            } else {
-                panels.all(factor.lines as usize, factor.len as usize)
-            },
-        ))
+    fn bytes(self, weights: usize) -> usize {
+        weights / self.block * self.size
     }
 
-    fn large<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
-        mut self,
-        a: Factor<'_, T>,
-        b: Factor<'_, W>,
-    ) -> Result<()> {
-        let count =
-            |tile: &Tile| tile.count(0, a.2.lines as usize) * tile.count(1, b.2.lines as usize);
-        let target = self.queue.device().target();
-        // A quarter of the registers is left for addresses, and for the driver.
-        let room = subgroup_registers(target) / 4 * 3;
-        let suits = |&(index, tile): &(usize, &Tile)| {
-            let is_fine = index >= FINEST_TILE || count(tile) * self.batches >= ENOUGH_WORKGROUPS;
-            is_fine && tile.words() <= room
-        };
-        let found = TILES.iter().enumerate().find(suits);
-        let mut tile = found.map_or(TILES[TILES.len() - 1], |(_, &tile)| tile);
-        // A panel of one fragment has wide rows only if a trip takes four.
-        if Panels::wants_wide_rows(target) && tile.fragments.contains(&1) {
-            tile.steps = BLOCK / DEPTH;
-        }
-        let slack = |side: usize| tile.ahead * tile.steps * tile.fragments[side] * SIDE * DEPTH;
-        let panels = [0, 1]
-            .map(|side| Panels::in_trips(target, side == 0, tile.fragments[side], tile.steps));
-        let left = self.pack::<T, T, DEPTH>(a, panels[0], slack(0))?;
-        let right = self.pack::<T, W, DEPTH>(b, panels[1], slack(1))?;
-        let mends = may_overflow::<T, W>();
-        let grid = Grid::groups([count(&tile), 1, self.batches]);
-        let k = a.2.len;
-        let a = unpacked(a, mends, self.result.0)?;
-        let b = unpacked(b, mends, self.result.0)?;
-        large::gemm_large::launch::<T, W, O, X, E, DEPTH>(
-            self.queue,
-            grid,
-            tile,
-            panels,
-            self.forms(&a, &b),
-            mends,
-            &left.0,
-            &right.0,
-            &a.0,
-            &b.0,
-            &mut self.c,
-            &self.list,
-            &self.extra,
-            k,
-            [left.1, right.1],
-            [a.2, b.2],
-            self.result.1,
-            self.finish,
-        )
-    }
-
-    fn skinny<T: GemmInput<Sum = S>, V: GemmWeights<T>, W: GemmWeights<T>, const DEPTH: usize>(
-        mut self,
-        small: Factor<'_, V>,
-        large: Factor<'_, W>,
-    ) -> Result<()> {
-        let panels = Panels {
-            is_left: true,
-            fragments: (small.2.lines as usize).div_ceil(SIDE).next_power_of_two(),
-            // Its subgroups start at odd steps too.
-            is_abreast: false,
-        };
-        let (left, batch_stride) = self.pack::<T, V, DEPTH>(small, panels, 0)?;
-        let mends = may_overflow::<T, V>() || may_overflow::<T, W>();
-        let small = unpacked(small, mends, large.1)?;
-        let registers = subgroup_registers(self.queue.device().target());
-        skinny::gemm_skinny::launch::<T, V, W, O, X, E, DEPTH>(
-            self.queue,
-            Grid::groups([(large.2.lines as usize).div_ceil(SIDE), 1, self.batches]),
-            panels,
-            skinny::slab(registers, large.1),
-            self.forms(&small, &large),
-            mends,
-            &left,
-            &small.0,
-            &large.0,
-            &mut self.c,
-            &self.list,
-            &self.extra,
+    /// Whether a workgroup's tile can load it where it lies, in whole aligned runs.
+    fn suits_tiles(self) -> bool {
+        let Strided {
+            lines,
+            len,
+            stride,
             batch_stride,
-            [small.2, large.2],
-            self.result.1,
-            self.finish,
-        )
-    }
-
-    fn vector<T: GemmInput<Sum = S>, V: GemmWeights<T>, W: GemmWeights<T>>(
-        mut self,
-        small: Factor<'_, V>,
-        large: Factor<'_, W>,
-    ) -> Result<()> {
-        let each = W::DOT * self.queue.device().target().subgroup_size as usize;
-        vector::gemm_vector::launch::<T, V, W, O, X, E>(
-            self.queue,
-            Grid::groups([
-                (large.2.lines as usize).div_ceil(vector::LINES),
-                small.2.lines as usize,
-                self.batches,
-            ]),
-            (large.2.len as usize)
-                .div_ceil(each)
-                .next_power_of_two()
-                .min(4),
-            vector::BlockForm::new(W::BLOCK, large.1, large.2),
-            self.forms(&small, &large),
-            &small.0,
-            &large.0,
-            &mut self.c,
-            &self.list,
-            &self.extra,
-            [small.2, large.2],
-            self.result.1,
-            self.finish,
-            1.0,
-        )
-    }
-
-    fn scalar<T: GemmInput<Sum = S>, W: GemmWeights<T>>(
-        mut self,
-        a: Factor<'_, T>,
-        b: Factor<'_, W>,
-    ) -> Result<()> {
-        let grid = |squares: usize| {
-            [b.2, a.2].map(|factor| (factor.lines as usize).div_ceil(squares * scalar::SQUARE))
+        } = self.place;
+        let (rows, columns) = if self.form.is_along {
+            (lines, len)
+        } else {
+            (len, lines)
         };
-        let is_large = grid(2).iter().product::<usize>() * self.batches >= ENOUGH_WORKGROUPS;
-        let device = self.queue.device();
-        let has_room = device.target().limits.shared_bytes as usize >= scalar::MOST_SHARED_BYTES;
-        let most = if has_room { 2 } else { 1 };
-        let is_gpu = device.info().kind != DeviceKind::Cpu;
-        let has_registers = subgroup_registers(device.target()) >= scalar::MOST_REGISTERS;
-        let squares = if is_large && is_gpu && has_registers {
+        let starts = self
+            .form
+            .listed
+            .map_or(batch_stride, |(_, divisor)| divisor);
+        let is_aligned = (columns as usize | stride as usize | starts).is_multiple_of(RUN);
+        let span = u64::from(rows) * u64::from(stride);
+        self.block == 1 && is_aligned && stride >= columns && span < 1 << 30
+    }
+}
+
+/// A checked product that is not empty.
+pub struct Product<'a> {
+    pub device: &'a Device,
+    pub left: Side,
+    pub right: Side,
+    pub batches: usize,
+    /// Whether the right factor is [packed already](super::PackedWeights).
+    pub is_packed: bool,
+}
+
+impl Product<'_> {
+    pub fn plan<T: GemmInput>(&self) -> Plan {
+        let k = self.left.place.len as usize;
+        let is_sound = |&parts: &usize| {
+            parts == 1 || k / parts >= SHORTEST_PART && (parts - 1) * part_len(k, parts) < k
+        };
+        let splits = (0..=cost::MOST_PARTS.ilog2())
+            .map(|power| 1 << power)
+            .filter(is_sound);
+        let plans = splits.flat_map(|parts| {
+            let kernels = self.kernels::<T>(parts).into_iter();
+            kernels.map(move |kernel| Plan { kernel, parts })
+        });
+        let timed = plans.map(|plan| (self.time::<T>(plan), plan));
+        let best = timed.min_by(|one, other| one.0.total_cmp(&other.0));
+        best.expect("some kernel takes any product whole").1
+    }
+
+    /// The factor with fewer lines, and then the other.
+    fn by_size(&self) -> [Side; 2] {
+        if self.left.lines() <= self.right.lines() {
+            [self.left, self.right]
+        } else {
+            [self.right, self.left]
+        }
+    }
+
+    /// The kernels that could take the product in this many parts.
+    fn kernels<T: GemmInput>(&self, parts: usize) -> Vec<Kernel> {
+        let target = self.device.target();
+        let cores = Cores::of(self.device);
+        let lines = [self.left.lines(), self.right.lines()];
+        let k = self.left.place.len as usize;
+        let copies = self.batches * parts;
+        if self.is_packed {
+            return vec![Kernel::Large(Tile::for_packed::<T>(
+                target, cores, lines, copies,
+            ))];
+        }
+
+        let [small, large] = self.by_size();
+        let few = small.lines();
+        let is_lopsided = large.lines() >= LOPSIDED * few;
+        let has_matrices = has_matrices::<T>(target);
+        let mut kernels = Vec::new();
+        let is_few = few <= vector::ROWS || few <= MOST_VECTORS && is_lopsided && k >= LONG_LINE;
+        if small.form.is_along && large.form.is_along && is_few {
+            let len = part_len(k, parts);
+            let team = vector::Team::new::<T>(target, few, len.div_ceil(large.dot));
+            let workgroups = team.grid(few, large.lines()).iter().product::<usize>() * self.batches;
+            if parts == 1 || !cores.are_filled_by(workgroups) {
+                kernels.push(Kernel::Vector(team));
+            }
+            // Matrix units would gain nothing here, and would round quantised weights.
+            let is_one_pass = few == 1 || few == team.rows && large.block > 1;
+            if is_one_pass || few <= vector::ROWS && !has_matrices {
+                return kernels;
+            }
+        }
+        if !has_matrices {
+            kernels.push(Kernel::Scalar {
+                squares: self.squares::<T>(copies),
+            });
+            return kernels;
+        }
+
+        let is_skinny = is_lopsided && few <= skinny::most_lines(subgroup_registers(target));
+        if is_skinny && parts == 1 {
+            kernels.push(Kernel::Skinny);
+        }
+        kernels.push(Kernel::Large(Tile::choose::<T>(
+            target, cores, lines, copies,
+        )));
+        let suits_tiles = small.suits_tiles() && large.suits_tiles() && has_ample_registers(target);
+        // A CPU pays in full for the rows of a tile that go unused.
+        let is_wasteful = is_skinny && self.device.info().kind == DeviceKind::Cpu;
+        if size_of::<T>() == 2 && suits_tiles && k >= SHORTEST_PART && !is_wasteful {
+            kernels.extend(direct::Size::ALL.map(Kernel::Direct));
+        }
+        kernels
+    }
+
+    /// The squares on a side of `gemm_scalar`'s tile.
+    fn squares<T: GemmInput>(&self, copies: usize) -> usize {
+        let target = self.device.target();
+        let most = scalar::most_squares::<T::Sum>(target);
+        let count = |side: Side| side.lines().div_ceil(most * scalar::SQUARE);
+        let workgroups = count(self.left) * count(self.right) * copies;
+        let is_gpu = self.device.info().kind != DeviceKind::Cpu;
+        let has_registers = subgroup_registers(target) >= scalar::MOST_REGISTERS;
+        if Cores::of(self.device).are_filled_by(workgroups) && is_gpu && has_registers {
             most
         } else {
             1
+        }
+    }
+
+    /// The bytes of a factor through the whole batch, as it is stored and as `T`s.
+    fn footprint<T>(&self, side: Side) -> [usize; 2] {
+        let copies = side.place.matrices(side.form, self.batches);
+        let weights = copies * side.lines() * side.place.len as usize;
+        [side.bytes(weights), weights * size_of::<T>()]
+    }
+
+    /// The estimated time of all a plan's launches.
+    fn time<T: GemmInput>(&self, plan: Plan) -> f64 {
+        let cores = Cores::of(self.device);
+        let pack = |side: Side| cores.pass(self.footprint::<T>(side).iter().sum());
+        let packing = match plan.kernel {
+            Kernel::Skinny => pack(self.by_size()[0]),
+            Kernel::Large(_) => pack(self.left) + pack(self.right),
+            Kernel::Vector(_) | Kernel::Direct(_) | Kernel::Scalar { .. } => 0.0,
         };
-        let [across, down] = grid(squares);
-        scalar::gemm_scalar::launch::<T, W, O, X, E>(
-            self.queue,
-            Grid::groups([across, down, self.batches]),
-            squares,
-            scalar::pitch_for(most),
-            self.forms(&a, &b),
-            &a.0,
-            &b.0,
-            &mut self.c,
-            &self.list,
-            &self.extra,
-            [a.2, b.2],
-            self.result.1,
-            self.finish,
-        )
+        let sums = self.batches * plan.parts * self.left.lines() * self.right.lines();
+        let merging = if plan.is_merged() {
+            // Each sum is written, and then read.
+            cores.pass(2 * sums * size_of::<T::Sum>())
+        } else {
+            0.0
+        };
+        packing + cores.time(&self.load::<T>(plan)) + merging
+    }
+
+    /// The launch that multiplies.
+    fn load<T: GemmInput>(&self, Plan { kernel, parts }: Plan) -> Load {
+        let target = self.device.target();
+        let lanes = target.subgroup_size as usize;
+        let [small, large] = self.by_size();
+        let len = part_len(small.place.len as usize, parts);
+        let copies = self.batches * parts;
+        let [left, right] = [self.left, self.right].map(|side| self.footprint::<T>(side));
+        // A workgroup that sums a tile of `C`, `depth` terms on each trip.
+        let tiled = |pace, [rows, columns]: [usize; 2], subgroups, depth: usize| Load {
+            pace,
+            workgroups: self.left.lines().div_ceil(rows)
+                * self.right.lines().div_ceil(columns)
+                * copies,
+            subgroups,
+            trips: len.div_ceil(depth),
+            multiplies: rows * columns * len,
+            bytes: (rows + columns) * len * size_of::<T>(),
+            stored: left[1] + right[1],
+        };
+        match kernel {
+            Kernel::Large(tile) => {
+                let subgroups = tile.subgroups[0] * tile.subgroups[1];
+                tiled(cost::PACKED, tile.size(), subgroups, tile.steps * SIDE)
+            }
+            Kernel::Direct(size) => tiled(
+                cost::STAGED,
+                size.lines(),
+                direct::THREADS.div_ceil(lanes),
+                BLOCK,
+            ),
+            Kernel::Scalar { squares } => {
+                let subgroups = scalar::THREADS.pow(2) / lanes;
+                tiled(
+                    cost::PLAIN,
+                    [squares * scalar::SQUARE; 2],
+                    subgroups,
+                    scalar::depth::<T::Sum>(),
+                )
+            }
+            Kernel::Skinny => Load {
+                pace: cost::PLAIN,
+                workgroups: large.lines().div_ceil(SIDE) * copies,
+                subgroups: skinny::SUBGROUPS,
+                trips: len.div_ceil(skinny::slab(subgroup_registers(target), large.form)),
+                multiplies: SIDE * len * cost::SKINNY_WEIGHT,
+                bytes: large.bytes(SIDE * len) + small.lines() * len * size_of::<T>(),
+                stored: left[0] + right[0],
+            },
+            Kernel::Vector(team) => {
+                let threads = team.subgroups * lanes;
+                let trips = len.div_ceil(threads * large.dot);
+                let reading = if large.block > 1 {
+                    cost::DECODING
+                } else {
+                    cost::WIDENING
+                };
+                let each_line =
+                    trips * large.dot * (team.rows + reading) + team.rows * cost::SHUFFLING;
+                Load {
+                    pace: cost::PLAIN,
+                    workgroups: team
+                        .grid(small.lines(), large.lines())
+                        .iter()
+                        .product::<usize>()
+                        * copies,
+                    subgroups: team.subgroups,
+                    trips,
+                    multiplies: threads * vector::LINES * each_line,
+                    // The workgroups of one core share the small factor in its own cache.
+                    bytes: large.bytes(vector::LINES * len),
+                    stored: left[0] + right[0],
+                }
+            }
+        }
     }
 }

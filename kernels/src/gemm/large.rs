@@ -8,10 +8,15 @@ use spirl::prelude::*;
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    choose::subgroup_registers,
     mend::mend,
     operand::{At, Finish, Forms, SIDE, Stored, Strided, write},
+    pack::BLOCK,
 };
-use crate::packing::{Panels, prefetch};
+use crate::{
+    cost::Cores,
+    packing::{Panels, prefetch},
+};
 
 /// The most fragments on each side of a subgroup's tile.
 const MOST: usize = 4;
@@ -29,6 +34,129 @@ pub struct Tile {
     pub steps: usize,
     /// The trips between a prefetch and its use.
     pub ahead: usize,
+}
+
+/// From the fastest, where there is work enough, to the finest. Then come those for few registers.
+const TILES: [Tile; 6] = [
+    Tile {
+        subgroups: [4, 2],
+        fragments: [4, 4],
+        steps: 2,
+        ahead: 2,
+    },
+    Tile {
+        subgroups: [2, 2],
+        fragments: [4, 4],
+        steps: 2,
+        ahead: 2,
+    },
+    Tile {
+        subgroups: [4, 2],
+        fragments: [2, 2],
+        steps: 2,
+        ahead: 4,
+    },
+    Tile {
+        subgroups: [2, 2],
+        fragments: [2, 2],
+        steps: 2,
+        ahead: 4,
+    },
+    Tile {
+        subgroups: [4, 2],
+        fragments: [1, 2],
+        steps: 2,
+        ahead: 4,
+    },
+    Tile {
+        subgroups: [2, 4],
+        fragments: [1, 1],
+        steps: 2,
+        ahead: 4,
+    },
+];
+
+/// The tile for a small product, unless the device lacks the registers for it.
+const FINEST_TILE: usize = 3;
+
+/// The subgroups side by side in a tile for few rows and packed weights.
+const ABREAST: usize = 4;
+
+impl Tile {
+    /// The most terms that any tile prefetches beyond its last.
+    pub const MOST_AHEAD: usize = 4 * BLOCK;
+
+    /// The tiles that a target has the registers for, by their places in [`TILES`].
+    fn fitting(target: &Target) -> impl Iterator<Item = (usize, Self)> {
+        // A quarter of the registers is left for addresses, and for the driver.
+        let room = subgroup_registers(target) / 4 * 3;
+        let all = TILES.into_iter().enumerate();
+        all.filter(move |(index, tile)| tile.words() <= room || *index == TILES.len() - 1)
+    }
+
+    fn adapted<T: GemmInput>(mut self, target: &Target) -> Self {
+        // A panel of one fragment has wide rows only if a trip takes four.
+        if Panels::wants_wide_rows(target) && self.fragments.contains(&1) {
+            self.steps = BLOCK / (32 / size_of::<T>()).max(SIDE);
+        }
+        self
+    }
+
+    fn fills(self, cores: Cores, [m, n]: [usize; 2], copies: usize) -> bool {
+        cores.are_filled_by(self.count(0, m) * self.count(1, n) * copies)
+    }
+
+    /// The fastest tile that keeps the device busy with `copies` results of this many `lines`.
+    pub fn choose<T: GemmInput>(
+        target: &Target,
+        cores: Cores,
+        lines: [usize; 2],
+        copies: usize,
+    ) -> Self {
+        let suits = |&(index, tile): &(usize, Self)| {
+            index >= FINEST_TILE || tile.fills(cores, lines, copies)
+        };
+        let (_, tile) = Self::fitting(target)
+            .find(suits)
+            .expect("the last tile always suits");
+        tile.adapted::<T>(target)
+    }
+
+    /// The tile in whose panels weights are kept.
+    pub fn widest<T: GemmInput>(target: &Target) -> Self {
+        let (_, tile) = Self::fitting(target)
+            .next()
+            .expect("the last tile always fits");
+        tile.adapted::<T>(target)
+    }
+
+    /// Like [`Tile::choose`], among the tiles that read the same right panels as the widest.
+    pub fn for_packed<T: GemmInput>(
+        target: &Target,
+        cores: Cores,
+        lines: [usize; 2],
+        copies: usize,
+    ) -> Self {
+        let mut tile = Self::widest::<T>(target);
+        let down = lines[0].div_ceil(SIDE).next_power_of_two();
+        if down <= tile.fragments[0] {
+            tile.subgroups = [1, ABREAST];
+            tile.fragments[0] = down;
+        } else if lines[0] <= tile.size()[0] / 2 || !tile.fills(cores, lines, copies) {
+            tile.subgroups = [2, 2];
+        }
+        tile.adapted::<T>(target)
+    }
+
+    /// The rows and the columns of `C` that a workgroup takes.
+    pub fn size(self) -> [usize; 2] {
+        [0, 1].map(|side| self.subgroups[side] * self.fragments[side] * SIDE)
+    }
+
+    /// The panels of the left factor, and of the right one.
+    pub fn panels(self, target: &Target) -> [Panels; 2] {
+        [0, 1].map(|side| Panels::in_trips(target, side == 0, self.fragments[side], self.steps))
+    }
 }
 
 #[device]
@@ -72,8 +200,8 @@ pub fn gemm_large<
     result: Strided,
     finish: Finish<T::Sum, E>,
 ) {
-    let (k, batch, [down, across]) = (k as usize, workgroup_id().z, tile.fragments);
-    let view = result.view(forms.0[2], list, batch);
+    let (k, batch, [down, across]) = (k as usize, forms.batch(), tile.fragments);
+    let view = forms.output(result, list);
     let (id, band_len) = (
         workgroup_id().x as u32,
         BAND * tile.count(1, view.len) as u32,
@@ -97,9 +225,12 @@ pub fn gemm_large<
     let [a_trip, b_trip] = tile
         .fragments
         .map(|fragments| tile.steps * fragments * SIDE * DEPTH);
-    let (a_len, b_len) = (panels[0].each(k), panels[1].each(k));
-    let a = &a[batch * batch_strides[0] + panel.0 * a_len..][..a_len + tile.ahead * a_trip];
-    let b = &b[batch * batch_strides[1] + panel.1 * b_len..][..b_len + tile.ahead * b_trip];
+    let (first, terms) = forms.terms(k);
+    let start = |side: usize, panel: usize| {
+        batch * batch_strides[side] + panel * panels[side].each(k) + panels[side].each(first)
+    };
+    let a = &a[start(0, panel.0)..][..panels[0].each(terms) + tile.ahead * a_trip];
+    let b = &b[start(1, panel.1)..][..panels[1].each(terms) + tile.ahead * b_trip];
     let windows = a.windows((tile.ahead + 1) * a_trip).step_by(a_trip);
     let mut sums = [[Matrix::<T::Sum, MatAcc, SIDE, SIDE>::zero(); MOST]; MOST];
     for (a, b) in windows.zip(b.windows((tile.ahead + 1) * b_trip).step_by(b_trip)) {
@@ -142,17 +273,18 @@ pub fn gemm_large<
                     Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
                 let at = At(corner.0 + i * SIDE + row, corner.1 + j * SIDE + column);
                 if mends {
+                    let views = forms.factors(unpacked, list);
                     let left = Stored {
                         data: unpacked_a,
-                        view: unpacked[0].view(forms.0[0], list, batch),
+                        view: views.0,
                     };
                     let right = Stored {
                         data: unpacked_b,
-                        view: unpacked[1].view(forms.0[1], list, batch),
+                        view: views.1,
                     };
                     sums = mend::<T, T, W, RUN>(left, right, at, sums);
                 }
-                write(c, (view, forms.1), (finish, extra), at, sums);
+                write(c, (view, forms.reads_c), (finish, extra), at, sums);
             }
         }
     }

@@ -2,8 +2,8 @@
 //! finite.
 //!
 //! The fast kernels can overflow where the product does not. Matrix units take each weight as an
-//! `f16`, whose range ends below that of a block. The vector kernel sums a block's products before
-//! it applies the block's scale. Either leaves an infinity or a NaN in the sum, so one test of each
+//! `f16`, whose range ends below that of a block. With one vector, a block's products are summed
+//! before its scale is applied. Either leaves an infinity or a NaN in the sum, so one test of each
 //! sum finds them all.
 
 use spirl::prelude::*;

@@ -1,10 +1,14 @@
-//! Dense matrix products. This file describes and checks one; `choose` picks among the four
-//! kernels.
+//! Dense matrix products. This file describes and checks one; `choose` picks among the
+//! kernels, and `job` launches them.
 
 mod choose;
+mod direct;
+mod job;
+mod kept;
 mod large;
 mod list;
 mod mend;
+mod merge;
 pub(crate) mod operand;
 pub(crate) mod pack;
 mod scalar;
@@ -12,10 +16,11 @@ mod skinny;
 mod types;
 pub(crate) mod vector;
 
-use choose::{Factor, Job};
-pub(crate) use choose::{has_matrices, multiplies_rows, subgroup_registers};
+pub(crate) use choose::{has_ample_registers, has_matrices, multiplies_rows, subgroup_registers};
+use job::{Factor, Factors, Job};
+pub use kept::PackedWeights;
 use operand::{Finish, Form, Strided};
-use spirl::{Result, prelude::*};
+use spirl::{Result, Slice, SliceMut, prelude::*};
 use types::Identity;
 pub use types::{Epilogue, GemmInput, GemmOutput, GemmWeights};
 pub(crate) use types::{RUN, sealed};
@@ -27,8 +32,9 @@ const NAMES: [&str; 3] = ["A", "B", "C"];
 /// The product `C = alpha * A * B + beta * C` of row-major matrices. `A` is `m`×`k` and `B` is
 /// `k`×`n`.
 ///
-/// Floats are summed in `f32`, and `i8`s in `i32`, which wraps. A product on matrix units takes
-/// [scratch memory](spirl::Queue::scratch) of about the size of its factors.
+/// `f64`s are summed in `f64`, other floats in `f32`, and `i8`s in `i32`, which wraps. On one device
+/// the result is the same on every run. A product may take [scratch memory](spirl::Queue::scratch)
+/// of about the size of its factors.
 ///
 /// ```
 /// use spirl::prelude::*;
@@ -117,8 +123,8 @@ impl Gemm {
     }
 
     /// Sets `alpha` and `beta`, which are 1 and 0 by default. With a `beta` of zero, `C` is not
-    /// read. A product of integers takes whole numbers, and one of floats takes those in the normal
-    /// range of `f32`.
+    /// read. A product of integers takes whole numbers, and one that is summed in `f32` takes those in
+    /// its normal range.
     #[must_use]
     pub fn scale(self, alpha: f64, beta: f64) -> Self {
         Self {
@@ -181,11 +187,34 @@ impl Gemm {
         epilogue: impl Epilogue<T::Sum, X>,
         extra: &impl AsSlice<X>,
     ) -> Result<()> {
-        let (left, right) = (
-            self.place(0, a.len(), 1)?,
-            self.place(1, b.len(), W::BLOCK)?,
-        );
-        let result = self.place(2, c.len(), 1)?;
+        let factors = Factors {
+            a: self.factor::<T, T>(0, a.as_slice())?,
+            b: self.factor::<T, W>(1, b.as_slice())?,
+            is_packed: false,
+        };
+        self.start(queue, factors, c.as_slice_mut(), epilogue, extra.as_slice())
+    }
+
+    /// Checks `A` or `B` against its buffer.
+    fn factor<'a, T: GemmInput, W: GemmWeights<T>>(
+        &self,
+        matrix: usize,
+        data: Slice<'a, W>,
+    ) -> Result<Factor<'a, W>> {
+        let (form, place) = self.place(matrix, data.len(), W::BLOCK)?;
+        Ok(Factor { data, form, place })
+    }
+
+    /// Checks all but the factors, and launches the product.
+    fn start<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod + DeviceType>(
+        &self,
+        queue: &impl Queue,
+        factors: Factors<'_, T, W>,
+        c: SliceMut<'_, O>,
+        epilogue: impl Epilogue<T::Sum, X>,
+        extra: Slice<'_, X>,
+    ) -> Result<()> {
+        let (form, place) = self.place(2, c.len(), 1)?;
         if size_of::<T>() == 1
             && self
                 .scale
@@ -197,10 +226,11 @@ impl Gemm {
                 self.scale
             ));
         }
-        if self
-            .scale
-            .iter()
-            .any(|&factor| factor.is_finite() && factor != 0.0 && !(factor as f32).is_normal())
+        if size_of::<T>() < 8
+            && self
+                .scale
+                .iter()
+                .any(|&factor| factor.is_finite() && factor != 0.0 && !(factor as f32).is_normal())
         {
             return check::invalid(format!(
                 "alpha and beta are {:?}, and must be within the range of `f32`",
@@ -218,26 +248,24 @@ impl Gemm {
         let [alpha, beta] = self.scale.map(sealed::Sum::from_f64);
         let job = Job {
             queue,
-            c: c.as_slice_mut(),
-            result,
+            c,
+            form,
+            place,
             reads_c: self.scale[1] != 0.0,
             batches,
+            parts: 1,
             list: list.as_ref().map_or(no_list.as_slice(), AsSlice::as_slice),
-            extra: extra.as_slice(),
+            extra,
             finish: Finish {
                 alpha,
                 beta,
                 epilogue,
             },
         };
-        let (a, b): (Factor<'_, T>, Factor<'_, W>) = (
-            (a.as_slice(), left.0, left.1),
-            (b.as_slice(), right.0, right.1),
-        );
         if const { size_of::<T>() == 1 } {
-            job.launch::<T, W, 32>(a, b)
+            job.launch::<T, W, 32>(factors)
         } else {
-            job.launch::<T, W, 16>(a, b)
+            job.launch::<T, W, 16>(factors)
         }
     }
 

@@ -4,7 +4,7 @@
 
 use spirl::{MatrixRole, prelude::*};
 
-use super::{Epilogue, GemmInput, GemmOutput, GemmWeights, RUN, sealed::Sum};
+use super::{Epilogue, GemmInput, GemmOutput, GemmWeights, RUN, pack::BLOCK, sealed::Sum};
 
 /// The lines in a fragment: the matrix that one multiply takes.
 pub const SIDE: usize = 16;
@@ -54,6 +54,17 @@ pub struct Stored<'a, W: 'a> {
 /// A line and a position along it, or a number of each.
 #[derive(DeviceType, Clone, Copy)]
 pub struct At(pub usize, pub usize);
+
+impl Strided {
+    /// How many different matrices it has in a batch of this size.
+    pub fn matrices(self, form: Form, batches: usize) -> usize {
+        if form.listed.is_none() && self.batch_stride == 0 {
+            1
+        } else {
+            batches
+        }
+    }
+}
 
 #[device]
 impl Strided {
@@ -189,9 +200,63 @@ pub struct Finish<S, E> {
     pub epilogue: E,
 }
 
-/// The forms of the left factor, the right one and the result, and whether the old result is read.
+/// What a kernel knows of a product at compile time.
 #[derive(DeviceType, Clone, Copy, Debug)]
-pub struct Forms(pub [Form; 3], pub bool);
+pub struct Forms {
+    pub left: Form,
+    pub right: Form,
+    pub result: Form,
+    /// Whether the old result is read.
+    pub reads_c: bool,
+    /// The parts into which each sum is split. The grid's last axis counts the parts of each product
+    /// of the batch, and so does the result's batch.
+    pub parts: usize,
+}
+
+/// The terms in each part of a sum but the last, which has from one to as many.
+#[device]
+pub fn part_len(len: usize, parts: usize) -> usize {
+    len.div_ceil(parts * BLOCK) * BLOCK
+}
+
+#[device]
+impl Forms {
+    /// This workgroup's product of the batch.
+    pub fn batch(self) -> usize {
+        workgroup_id().z / self.parts
+    }
+
+    /// The first of this workgroup's terms of a sum of `len`, and their number.
+    pub fn terms(self, len: usize) -> (usize, usize) {
+        if self.parts == 1 {
+            return (0, len);
+        }
+        let each = part_len(len, self.parts);
+        let first = workgroup_id().z % self.parts * each;
+        (first, each.min(len - first))
+    }
+
+    /// This workgroup's part of the left factor, and of the right one.
+    pub fn factors(self, factors: [Strided; 2], list: &[[usize; 3]]) -> (View, View) {
+        let part = |factor: Strided, form: Form| {
+            let mut view = factor.view(form, list, self.batch());
+            let (first, len) = self.terms(view.len);
+            view.start += if form.is_along {
+                first
+            } else {
+                first * view.stride
+            };
+            view.len = len;
+            view
+        };
+        (part(factors[0], self.left), part(factors[1], self.right))
+    }
+
+    /// The matrix that this workgroup writes to.
+    pub fn output(self, result: Strided, list: &[[usize; 3]]) -> View {
+        result.view(self.result, list, workgroup_id().z)
+    }
+}
 
 /// Finishes the sums of one row from `at` on, and writes those that lie inside `C`.
 ///

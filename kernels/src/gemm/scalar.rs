@@ -13,7 +13,7 @@ use super::{
 };
 
 /// A workgroup is a square of this many invocations on a side.
-const THREADS: usize = 16;
+pub const THREADS: usize = 16;
 
 /// The lines of a *square*, in which each invocation has four rows and four columns.
 pub const SQUARE: usize = 4 * THREADS;
@@ -21,8 +21,11 @@ pub const SQUARE: usize = 4 * THREADS;
 /// The most squares on a side of a workgroup's tile.
 const MOST: usize = 2;
 
-/// The length of the lines in a slab.
-const DEPTH: usize = 16;
+/// The length of the lines in a slab of `S`s.
+#[device]
+pub fn depth<S>() -> usize {
+    64 / size_of::<S>()
+}
 
 /// The elements from one position of a slab to the next, if there is room for this many squares.
 /// The padding spreads a line over the banks.
@@ -30,16 +33,23 @@ pub const fn pitch_for(squares: usize) -> usize {
     squares * SQUARE + 4
 }
 
-/// The workgroup memory that the slabs of the largest tile take.
-pub const MOST_SHARED_BYTES: usize = 2 * DEPTH * pitch_for(MOST) * size_of::<f32>();
+/// The most squares for which a target has workgroup memory. Wide sums would not fit in registers.
+pub fn most_squares<S: Sum>(target: &Target) -> usize {
+    let bytes = 2 * depth::<S>() * pitch_for(MOST) * size_of::<S>();
+    if size_of::<S>() <= 4 && target.limits.shared_bytes as usize >= bytes {
+        MOST
+    } else {
+        1
+    }
+}
 
-/// The registers that a subgroup needs for that tile, at the widths that drivers choose.
+/// The registers that a subgroup needs for the largest tile, at the widths that drivers choose.
 pub const MOST_REGISTERS: usize = 4096;
 
 /// Widens an invocation's runs, and writes them so that lines are adjacent.
 #[device]
 fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut [T::Sum]) {
-    let pitch = slab.len() / DEPTH;
+    let pitch = slab.len() / depth::<T::Sum>();
     #[unroll]
     for i in 0..runs_each(size) {
         if let Some(At(down, across)) = view.share(size, i) {
@@ -76,11 +86,9 @@ pub fn gemm_scalar<
     result: Strided,
     finish: Finish<T::Sum, E>,
 ) {
-    let (id, size) = (workgroup_id(), At(squares * SQUARE, DEPTH));
-    let (left, right) = (
-        factors[0].view(forms.0[0], list, id.z),
-        factors[1].view(forms.0[1], list, id.z),
-    );
+    let depth = depth::<T::Sum>();
+    let (id, size) = (workgroup_id(), At(squares * SQUARE, depth));
+    let (left, right) = forms.factors(factors, list);
     let (corner, own) = (
         At(id.y * size.0, id.x * size.0),
         At(local_id().x / THREADS * 4, local_id().x % THREADS * 4),
@@ -92,18 +100,23 @@ pub fn gemm_scalar<
         });
         (xs, ys)
     };
-    let a_slab = shared_slice::<T::Sum>(DEPTH * pitch);
-    let b_slab = shared_slice::<T::Sum>(DEPTH * pitch);
+    let a_slab = shared_slice::<T::Sum>(depth * pitch);
+    let b_slab = shared_slice::<T::Sum>(depth * pitch);
 
     let mut sums = [[[T::Sum::default(); 4]; MOST]; 4 * MOST];
+    // A slab of `f64`s would not fit in a small GPU's registers beside the sums.
+    let fetches_ahead = size_of::<T::Sum>() <= 4;
     let mut next = fetch(0);
-    for start in (0..left.len).step_by(DEPTH) {
+    for start in (0..left.len).step_by(depth) {
+        let slab = if fetches_ahead { next } else { fetch(start) };
         barrier();
-        stash(left, &next.0, size, a_slab);
-        stash(right, &next.1, size, b_slab);
+        stash(left, &slab.0, size, a_slab);
+        stash(right, &slab.1, size, b_slab);
         barrier();
-        next = fetch(start + DEPTH);
-        for position in 0..DEPTH {
+        if fetches_ahead {
+            next = fetch(start + depth);
+        }
+        for position in 0..depth {
             let four = |slab: &[T::Sum], square: usize, first: usize| {
                 let line = square % squares * SQUARE + first;
                 Vector::<T::Sum, 4>::load(&slab[position * pitch..][line..]).to_array()
@@ -121,7 +134,7 @@ pub fn gemm_scalar<
         }
     }
 
-    let view = result.view(forms.0[2], list, id.z);
+    let view = forms.output(result, list);
     #[unroll]
     for i in 0..4 * squares {
         #[unroll]
@@ -130,7 +143,7 @@ pub fn gemm_scalar<
                 corner.0 + i / 4 * SQUARE + own.0 + i % 4,
                 corner.1 + j * SQUARE + own.1,
             );
-            write(c, (view, forms.1), (finish, extra), at, sums[i][j]);
+            write(c, (view, forms.reads_c), (finish, extra), at, sums[i][j]);
         }
     }
 }

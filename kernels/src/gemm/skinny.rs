@@ -17,7 +17,7 @@ use crate::packing::Panels;
 /// The most fragments across the small factor.
 const MOST: usize = 4;
 
-const SUBGROUPS: usize = 8;
+pub const SUBGROUPS: usize = 8;
 
 /// The greatest length of the large factor's lines that a workgroup holds at once.
 const SLAB: usize = 512;
@@ -46,7 +46,8 @@ pub fn slab(registers: usize, large: Form) -> usize {
     }
 }
 
-/// `unpacked` is the small factor as it is stored. It is read only with `mends`.
+/// `unpacked` is the small factor as it is stored. It is read only with `mends`. The sums are never
+/// in parts.
 #[kernel(subgroups = SUBGROUPS)]
 pub fn gemm_skinny<
     T: GemmInput,
@@ -74,8 +75,8 @@ pub fn gemm_skinny<
 ) {
     let (first, batch) = (workgroup_id().x * SIDE, workgroup_id().z);
     let (factor, view) = (
-        factors[1].view(forms.0[1], list, batch),
-        result.view(forms.0[2], list, batch),
+        factors[1].view(forms.right, list, batch),
+        result.view(forms.result, list, batch),
     );
     let small = &small[batch * small_batch_stride..];
     let size = At(SIDE, slab);
@@ -122,7 +123,7 @@ pub fn gemm_skinny<
             if mends {
                 let left = Stored {
                     data: unpacked,
-                    view: factors[0].view(forms.0[0], list, batch),
+                    view: factors[0].view(forms.left, list, batch),
                 };
                 sums = mend::<T, V, W, 1>(
                     left,
@@ -134,7 +135,7 @@ pub fn gemm_skinny<
                     sums,
                 );
             }
-            write(c, (view, forms.1), (finish, extra), at, sums);
+            write(c, (view, forms.reads_c), (finish, extra), at, sums);
         }
     }
 }

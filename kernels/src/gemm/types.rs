@@ -4,23 +4,23 @@ use spirl::{Accumulates, MatrixElement, Number, prelude::*};
 
 use super::{
     operand::Stored,
-    vector::{self, LINES, Work},
+    vector::{self, Sums, Work},
 };
 
 /// The elements that an invocation reads or writes at once.
 pub const RUN: usize = 8;
 
-/// The types that a [`Gemm`](super::Gemm) multiplies: `f16`, `bf16`, `f32` and `i8`.
+/// The types that a [`Gemm`](super::Gemm) multiplies: `f16`, `bf16`, `f32`, `f64` and `i8`.
 pub trait GemmInput: sealed::Input<Wide = Self::Sum> {
-    /// The type of its sums: `i32` for `i8`, and otherwise `f32`.
-    type Sum: Accumulates<Self, Self> + sealed::Sum;
+    /// The type of its sums: `i32` for `i8`, `f64` for `f64`, and otherwise `f32`.
+    type Sum: Accumulates<Self, Self> + sealed::Sum + GemmOutput<Self::Sum>;
 }
 
-/// What `B` can hold when `A` holds `T`s: `T` itself, or for floats [`Q8_0`](crate::Q8_0) or
-/// [`Q4_0`](crate::Q4_0).
+/// What `B` can hold when `A` holds `T`s: `T` itself, and for floats that are summed in `f32`,
+/// [`Q8_0`](crate::Q8_0) or [`Q4_0`](crate::Q4_0). With `f32`s in `A`, also `f16` or `bf16`.
 pub trait GemmWeights<T: GemmInput>: sealed::Weights<T> {}
 
-/// What `C` can hold when the sums are `S`s: `f16`, `bf16` or `f32` for `f32`, and `i32` for `i32`.
+/// What `C` can hold when the sums are `S`s: `f16`, `bf16` or `f32` for `f32`, and otherwise `S` itself.
 pub trait GemmOutput<S: DeviceType>: sealed::Output<S> {}
 
 /// A function that a [`Gemm`](super::Gemm) applies to each element of `C` on its way out. `S` is
@@ -102,12 +102,12 @@ pub(crate) mod sealed {
         /// The same run, as matrix units take it.
         fn rounded_run(data: &[Self], at: usize, available: usize) -> Vector<T, RUN>;
 
-        /// This invocation's share of the products of a vector with [`LINES`] lines of `large`.
+        /// This invocation's share of the products of some vectors with some lines of `large`.
         fn dots<V: GemmWeights<T>>(
             small: Stored<'_, V>,
             large: Stored<'_, Self>,
             work: Work,
-        ) -> [T::Sum; LINES];
+        ) -> Sums<T::Sum>;
     }
 
     #[device]
@@ -117,28 +117,34 @@ pub(crate) mod sealed {
     }
 }
 
-#[device]
-impl sealed::Sum for f32 {
-    fn times_plus(self, factor: Self, sum: Self) -> Self {
-        self.mul_add(factor, sum)
-    }
+macro_rules! float_sums {
+    ($($ty:ident)*) => {$(
+        #[device]
+        impl sealed::Sum for $ty {
+            fn times_plus(self, factor: Self, sum: Self) -> Self {
+                self.mul_add(factor, sum)
+            }
 
-    fn plus(self, other: Self) -> Self {
-        self + other
-    }
+            fn plus(self, other: Self) -> Self {
+                self + other
+            }
 
-    fn is_in_range(self) -> bool {
-        self.is_finite()
-    }
+            fn is_in_range(self) -> bool {
+                self.is_finite()
+            }
 
-    fn is_number(self) -> bool {
-        !self.is_nan()
-    }
+            fn is_number(self) -> bool {
+                !self.is_nan()
+            }
 
-    fn from_f64(value: f64) -> Self {
-        value as f32
-    }
+            fn from_f64(value: f64) -> Self {
+                value as $ty
+            }
+        }
+    )*};
 }
+
+float_sums!(f32 f64);
 
 #[device]
 impl sealed::Sum for i32 {
@@ -180,7 +186,7 @@ macro_rules! inputs {
     )*};
 }
 
-inputs!(f16: f32, bf16: f32, f32: f32, i8: i32);
+inputs!(f16: f32, bf16: f32, f32: f32, f64: f64, i8: i32);
 
 impl<T: GemmInput> GemmWeights<T> for T {}
 
@@ -211,10 +217,38 @@ impl<T: GemmInput> sealed::Weights<T> for T {
         small: Stored<'_, V>,
         large: Stored<'_, T>,
         work: Work,
-    ) -> [T::Sum; LINES] {
-        vector::dots_by_runs::<T, V>(small, large, work)
+    ) -> Sums<T::Sum> {
+        vector::dots_by_runs::<T, V, T>(small, large, work)
     }
 }
+
+/// Weights that are widened to the `f32`s of `A`.
+macro_rules! narrow_weights {
+    ($($ty:ident)*) => {$(
+        impl GemmWeights<f32> for $ty {}
+
+        #[device]
+        impl sealed::Weights<f32> for $ty {
+            const BLOCK: usize = 1;
+            const DOT: usize = RUN;
+            type Exact = $ty;
+
+            fn run(data: &[$ty], at: usize, available: usize) -> Vector<$ty, RUN> {
+                <$ty as sealed::Weights<$ty>>::run(data, at, available)
+            }
+
+            fn rounded_run(data: &[$ty], at: usize, available: usize) -> Vector<f32, RUN> {
+                <$ty as sealed::Weights<$ty>>::run(data, at, available).cast()
+            }
+
+            fn dots<V: GemmWeights<f32>>(small: Stored<'_, V>, large: Stored<'_, $ty>, work: Work) -> Sums<f32> {
+                vector::dots_by_runs::<f32, V, $ty>(small, large, work)
+            }
+        }
+    )*};
+}
+
+narrow_weights!(f16 bf16);
 
 macro_rules! float_outputs {
     ($($ty:ident)*) => {$(
@@ -235,15 +269,22 @@ macro_rules! float_outputs {
 
 float_outputs!(f16 bf16 f32);
 
-impl GemmOutput<i32> for i32 {}
+/// Sums that are stored as they are.
+macro_rules! own_outputs {
+    ($($ty:ident)*) => {$(
+        impl GemmOutput<$ty> for $ty {}
 
-#[device]
-impl sealed::Output<i32> for i32 {
-    fn from_sum(sum: i32) -> Self {
-        sum
-    }
+        #[device]
+        impl sealed::Output<$ty> for $ty {
+            fn from_sum(sum: $ty) -> Self {
+                sum
+            }
 
-    fn to_sum(self) -> i32 {
-        self
-    }
+            fn to_sum(self) -> $ty {
+                self
+            }
+        }
+    )*};
 }
+
+own_outputs!(i32 f64);

@@ -1,19 +1,57 @@
-//! The product of a vector and a factor whose lines are contiguous. Its speed is that of reading
-//! the factor.
+//! The product of a few vectors and a factor whose lines are contiguous. With one vector, its speed
+//! is that of reading the factor.
 
-use spirl::prelude::*;
+use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN, has_ample_registers,
     mend::mend,
     operand::{At, Finish, Form, Forms, Stored, Strided, View, write},
-    sealed::{Input, Sum, Weights},
+    sealed::{Input, Sum},
 };
 
 /// The lines that a workgroup takes. Each piece of the vector, once in registers, serves them all.
 pub const LINES: usize = 8;
 
-const MOST_SUBGROUPS: usize = 8;
+/// The most vectors that a workgroup takes. Each weight, once decoded, serves them all.
+pub const ROWS: usize = 4;
+
+/// An invocation's sums, for each vector and each line. Those that go unused cost nothing.
+pub type Sums<S> = [[S; LINES]; ROWS];
+
+/// The shape of a workgroup.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct Team {
+    pub subgroups: usize,
+    /// The vectors that it takes.
+    pub rows: usize,
+}
+
+impl Team {
+    /// The team for this many vectors, each of which is read in this many `pieces`.
+    pub fn new<T: GemmInput>(target: &Target, vectors: usize, pieces: usize) -> Self {
+        let has_room = has_ample_registers(target) && size_of::<T::Sum>() <= 4;
+        let teams = vectors.div_ceil(if has_room { ROWS } else { 1 });
+        let rows = vectors.div_ceil(teams);
+        // Each subgroup adds up all the sums of its lanes, which takes long if they are many.
+        let most = if rows > 1 { 2 } else { 4 };
+        let subgroups = pieces.div_ceil(target.subgroup_size as usize);
+        Self {
+            subgroups: subgroups.next_power_of_two().min(most),
+            rows,
+        }
+    }
+
+    /// With several vectors each, the workgroups that read the same lines are neighbours, and so
+    /// find them in the cache.
+    pub fn grid(self, vectors: usize, lines: usize) -> [usize; 2] {
+        if self.rows > 1 {
+            [vectors.div_ceil(self.rows), lines.div_ceil(LINES)]
+        } else {
+            [lines.div_ceil(LINES), vectors]
+        }
+    }
+}
 
 /// What is known at compile time of a large factor of quantised blocks.
 #[derive(DeviceType, Clone, Copy, Debug, Default)]
@@ -46,8 +84,10 @@ impl BlockForm {
 /// What a workgroup multiplies.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Work {
-    /// The line of the small factor that is the vector.
+    /// The line of the small factor that is the first vector.
     pub row: usize,
+    /// The number of vectors, which is known at compile time.
+    pub rows: usize,
     /// The first line of the large factor. A line past the end is read as the last one, and is not
     /// written.
     pub first: usize,
@@ -56,13 +96,26 @@ pub struct Work {
     pub one: f32,
 }
 
-/// [`Weights::dots`] for weights that are plain numbers.
 #[device]
-pub fn dots_by_runs<T: GemmInput, V: GemmWeights<T>>(
+impl Work {
+    /// Where one of the vectors starts. One past the end is read as the last, and is not written.
+    pub fn vector(self, small: View, index: usize) -> usize {
+        let row = if index == 0 {
+            self.row
+        } else {
+            (self.row + index).min(small.lines - 1)
+        };
+        small.start + row * small.stride
+    }
+}
+
+/// [`dots`](super::sealed::Weights::dots) for weights that are plain numbers.
+#[device]
+pub fn dots_by_runs<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>>(
     small: Stored<'_, V>,
-    large: Stored<'_, T>,
+    large: Stored<'_, W>,
     work: Work,
-) -> [T::Sum; LINES] {
+) -> Sums<T::Sum> {
     let View {
         start,
         lines,
@@ -71,30 +124,46 @@ pub fn dots_by_runs<T: GemmInput, V: GemmWeights<T>>(
     } = large.view;
     let starts: [usize; LINES] =
         std::array::from_fn(|i| start + (work.first + i).min(lines - 1) * stride);
-    let mut sums = [T::Sum::default(); LINES];
+    let mut sums = [[T::Sum::default(); LINES]; ROWS];
     for position in (local_id().x * RUN..large.view.len).step_by(workgroup_size().x * RUN) {
         let available = large.view.available(position);
-        let x = V::run(
-            small.data,
-            small.view.start + work.row * small.view.stride + position,
-            available,
-        )
-        .to_array();
-        let x = x.map(Input::widen);
+        let mut xs = [[T::Sum::default(); RUN]; ROWS];
         #[unroll]
-        for i in 0..LINES {
-            let weights =
-                <T as Weights<T>>::run(large.data, starts[i] + position, available).to_array();
-            #[unroll]
-            for j in 0..RUN {
-                sums[i] = weights[j].widen().times_plus(x[j], sums[i]);
-            }
+        for row in 0..work.rows {
+            let at = work.vector(small.view, row) + position;
+            xs[row] = V::run(small.data, at, available)
+                .to_array()
+                .map(Input::widen);
+        }
+        #[unroll]
+        for line in 0..LINES {
+            let weights = W::run(large.data, starts[line] + position, available).to_array();
+            sums = accumulate(sums, work.rows, line, weights.map(Input::widen), xs);
         }
     }
     sums
 }
 
-#[kernel(subgroups = subgroups)]
+/// Adds the products of a run of one line with a run of each vector.
+#[device]
+pub fn accumulate<S: Sum>(
+    mut sums: Sums<S>,
+    rows: usize,
+    line: usize,
+    weights: [S; RUN],
+    xs: [[S; RUN]; ROWS],
+) -> Sums<S> {
+    #[unroll]
+    for i in 0..RUN {
+        #[unroll]
+        for row in 0..rows {
+            sums[row][line] = weights[i].times_plus(xs[row][i], sums[row][line]);
+        }
+    }
+    sums
+}
+
+#[kernel(subgroups = team.subgroups)]
 pub fn gemm_vector<
     T: GemmInput,
     V: GemmWeights<T>,
@@ -103,7 +172,7 @@ pub fn gemm_vector<
     X: Pod,
     E: Epilogue<T::Sum, X>,
 >(
-    #[comptime] subgroups: usize,
+    #[comptime] team: Team,
     #[comptime] block_form: BlockForm,
     #[comptime] forms: Forms,
     small: &[V],
@@ -116,50 +185,60 @@ pub fn gemm_vector<
     finish: Finish<T::Sum, E>,
     one: f32,
 ) {
-    let (first, row, batch) = (workgroup_id().x * LINES, workgroup_id().y, workgroup_id().z);
+    let id = workgroup_id();
+    let (row, first) = if team.rows > 1 {
+        (id.x * team.rows, id.y * LINES)
+    } else {
+        (id.y, id.x * LINES)
+    };
+    let views = forms.factors(factors, list);
     let small = Stored {
         data: small,
-        view: factors[0].view(forms.0[0], list, batch),
+        view: views.0,
     };
     let large = Stored {
         data: large,
-        view: factors[1].view(forms.0[1], list, batch),
+        view: views.1,
     };
-    let mut sums = W::dots::<V>(
-        small,
-        large,
-        Work {
-            row,
-            first,
-            form: block_form,
-            one,
-        },
-    );
+    let work = Work {
+        row,
+        rows: team.rows,
+        first,
+        form: block_form,
+        one,
+    };
+    let mut sums = W::dots::<V>(small, large, work);
 
     // `subgroup::sum` would take the lines one after another. These shuffles overlap.
     #[unroll]
     for round in 0..subgroup::size().ilog2() {
-        let other = subgroup::shuffle_xor(sums, 1 << round);
-        sums = std::array::from_fn(|i| sums[i].plus(other[i]));
+        #[unroll]
+        for row in 0..team.rows {
+            let other = subgroup::shuffle_xor(sums[row], 1 << round);
+            sums[row] = std::array::from_fn(|i| sums[row][i].plus(other[i]));
+        }
     }
-    let parts = shared::<[[T::Sum; LINES]; MOST_SUBGROUPS]>();
+    let shares = shared_slice::<[T::Sum; LINES]>(team.rows * team.subgroups);
     if subgroup::lane() == 0 {
-        parts[subgroup::id()] = sums;
+        #[unroll]
+        for row in 0..team.rows {
+            shares[row * team.subgroups + subgroup::id()] = sums[row];
+        }
     }
     barrier();
-    for i in (local_id().x..LINES).step_by(workgroup_size().x) {
-        let sum = parts[..subgroups]
+    for i in (local_id().x..team.rows * LINES).step_by(workgroup_size().x) {
+        let sum = shares[i / LINES * team.subgroups..][..team.subgroups]
             .iter()
-            .fold(T::Sum::default(), |sum, part| sum.plus(part[i]));
-        let at = At(row, first + i);
-        let sums = if W::BLOCK > 1 {
+            .fold(T::Sum::default(), |sum, share| sum.plus(share[i % LINES]));
+        let at = At(row + i / LINES, first + i % LINES);
+        let sums = if W::BLOCK > 1 && team.rows == 1 {
             mend::<T, V, W, 1>(small, large, at, [sum])
         } else {
             [sum]
         };
         write(
             c,
-            (result.view(forms.0[2], list, batch), forms.1),
+            (forms.output(result, list), forms.reads_c),
             (finish, extra),
             at,
             sums,

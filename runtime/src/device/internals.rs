@@ -30,12 +30,23 @@ pub trait DeviceInternals {
     /// On a simulator, leaves every copy of one of the [`barriers`](Self::barriers) out of the
     /// launches that follow. `None` puts it back.
     fn drop_barrier(&self, barrier: Option<Location>) -> Result<()>;
+
+    /// The same device, which claims to have this many cores.
+    fn with_cores(&self, cores: u32) -> Self;
 }
 
 impl DeviceInternals for Device {
     fn retarget_unchecked(&self, change: impl FnOnce(Target) -> Target) -> Self {
         let info = DeviceInfo {
             target: change(self.target().clone()),
+            ..self.info().clone()
+        };
+        Self::over(info, self.0.backend.clone())
+    }
+
+    fn with_cores(&self, cores: u32) -> Self {
+        let info = DeviceInfo {
+            cores: Some(cores),
             ..self.info().clone()
         };
         Self::over(info, self.0.backend.clone())
