@@ -1,9 +1,11 @@
-//! Fused attention. This file describes and checks it, and picks one of two fast kernels. Both
+//! Fused attention. This file describes and checks it, and picks one of three fast kernels. All
 //! leave to `exact` the queries whose numbers are out of the ordinary.
 
 mod exact;
 mod queries;
+mod splits;
 mod tiles;
+mod together;
 
 use spirl::{Result, Slice, SliceMut, prelude::*};
 
@@ -175,7 +177,7 @@ impl Attention {
     /// are there yet.
     ///
     /// The device reads the counts, so one recording can decode token after token. A count above
-    /// the number of keys is a fault. This takes one query at a time, and no matrix units.
+    /// the number of keys is a fault.
     pub fn launch_cached<T: Real>(
         &self,
         queue: &impl Queue,
@@ -252,7 +254,15 @@ impl Attention {
         if const { size_of::<T>() < 4 } {
             let device = queue.device();
             let has_tiles = has_matrices::<T>(device.target()) && tiles::fits(device);
-            if has_tiles && queries.tokens > 4 && counts.is_none() {
+            let could_pack = has_tiles && queries.tokens > 4 && counts.is_none();
+            if together::suits::<T>(device, problem, batch, head_size, could_pack) {
+                let launch = match head_size {
+                    64 => together::launch::<T, 64>,
+                    _ => together::launch::<T, 128>,
+                };
+                return launch(queue, problem, is_causal, batch, inputs, counts, output);
+            }
+            if could_pack {
                 let launch = match head_size {
                     64 => tiles::launch::<T, 64>,
                     _ => tiles::launch::<T, 128>,

@@ -2,20 +2,20 @@
 //!
 //! A *team* of lanes shares each key, and keeps a running softmax over the keys that fall to it.
 //! The teams of a workgroup then merge theirs. With few queries the keys are split between
-//! workgroups too, and a second kernel merges those.
-//!
-//! Whatever goes wrong on the way leaves a result that is not finite, and the query then goes to
-//! [`exact`].
+//! workgroups too, and a second kernel [merges](super::splits) those.
 
 use spirl::{Result, Slice, SliceMut, native::exp2, prelude::*};
 
 use super::{
     HIDDEN, NO_SCORE, Problem,
-    exact::{self, Inputs, Part},
+    exact::Inputs,
+    splits::{MOST_SPLITS, Partial, Splits, THREADS, checked, finish, own_query, record_len},
 };
-use crate::Real;
+use crate::{
+    Real,
+    cost::{self, Cores},
+};
 
-const THREADS: usize = 128;
 const RUN: usize = 8;
 
 /// The most teams in a workgroup. The sums of more would not fit in 16 KiB.
@@ -27,98 +27,8 @@ const MOST_RUNS: usize = 4;
 /// The keys that a team has in flight at once.
 const KEYS: usize = 4;
 
-/// Splitting aims for this many workgroups, which an H100 runs all at once. A few more would leave
-/// it nearly idle while they ran.
-const WORKGROUPS: usize = 768;
-
 /// Splitting leaves each workgroup at least this many keys.
 const FEWEST_KEYS: usize = 256;
-
-/// The running softmax of some keys, for one element of a head.
-#[derive(DeviceType, Clone, Copy, Pod, spirl::Zeroable)]
-#[repr(C)]
-struct Partial {
-    greatest: f32,
-    total: f32,
-    sum: f32,
-}
-
-#[device]
-impl Partial {
-    fn merge(count: usize, part: impl Fn(usize) -> Self) -> Self {
-        let greatest = (0..count).fold(NO_SCORE, |greatest, i| greatest.max(part(i).greatest));
-        (0..count).fold(
-            Self {
-                greatest,
-                total: 0.0,
-                sum: 0.0,
-            },
-            |all, i| {
-                let (part, weight) = (part(i), exp2(part(i).greatest - greatest));
-                Self {
-                    greatest,
-                    total: part.total.mul_add(weight, all.total),
-                    sum: part.sum.mul_add(weight, all.sum),
-                }
-            },
-        )
-    }
-}
-
-/// Where the query of this workgroup starts in `Q` and in the output, and its number among all the
-/// queries.
-#[device]
-fn own_query(problem: Problem) -> (usize, usize) {
-    let (id, queries) = (workgroup_id(), problem.queries);
-    (
-        queries.start(id.y as u32) + id.x * queries.token_stride as usize,
-        id.y * queries.tokens as usize + id.x,
-    )
-}
-
-/// How many keys this workgroup's item of the batch has yet.
-#[device]
-fn own_count(problem: Problem, counts: &[u32]) -> u32 {
-    counts[(workgroup_id().y as u32 / problem.queries.heads) as usize]
-}
-
-/// The problem, with only those keys.
-#[device]
-fn counted(mut problem: Problem, counts: &[u32]) -> Problem {
-    problem.keys.tokens = problem.keys.tokens.min(own_count(problem, counts));
-    problem
-}
-
-/// Writes the output of this workgroup's query. Each of the first `HEAD` invocations brings one
-/// element of it.
-#[device]
-fn finish<T: Real, const HEAD: usize>(
-    merged: Partial,
-    inputs: Inputs<'_, T>,
-    output: &mut [T],
-    problem: Problem,
-    is_causal: bool,
-) {
-    // The total is zero if every score lay below `NO_SCORE`.
-    let result = T::from_f32(merged.sum / merged.total);
-    let is_doubtful = merged.total == 0.0 || !Float::is_finite(result);
-    let first = subgroup::id() * subgroup::size();
-    if first >= HEAD {
-        return;
-    }
-    if subgroup::any(is_doubtful) {
-        let id = workgroup_id();
-        let part = Part {
-            head: id.y as u32,
-            token: id.x as u32,
-            first,
-            len: subgroup::size().min(HEAD),
-        };
-        exact::attend::<T, HEAD>(inputs, output, problem, is_causal, part);
-    } else if workgroup::index() < HEAD {
-        output[own_query(problem).0 + workgroup::index()] = result;
-    }
-}
 
 #[kernel(workgroup = THREADS)]
 fn attend_once<T: Real, const HEAD: usize>(
@@ -130,18 +40,11 @@ fn attend_once<T: Real, const HEAD: usize>(
     v: &[T],
     counts: &[u32],
     output: &mut [T],
-    partials: &mut [Partial],
+    records: &mut [f32],
     problem: Problem,
 ) {
-    if is_counted {
-        // The merge does not check this again, so that one mistake is one fault.
-        assert!(
-            own_count(problem, counts) <= problem.keys.tokens,
-            "a count is above the number of keys"
-        );
-    }
     let problem = if is_counted {
-        counted(problem, counts)
+        checked(problem, counts, workgroup_id().y as u32)
     } else {
         problem
     };
@@ -234,33 +137,14 @@ fn attend_once<T: Real, const HEAD: usize>(
     if !is_split {
         finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
     } else if workgroup::index() < HEAD {
-        partials[(number * workgroup_count().z + id.z) * HEAD + element] = merged;
+        let len = record_len(HEAD);
+        let record = &mut records[(number * workgroup_count().z + id.z) * len..][..len];
+        record[element] = merged.sum;
+        if element == 0 {
+            record[HEAD] = merged.greatest;
+            record[HEAD + 1] = merged.total;
+        }
     }
-}
-
-#[kernel(workgroup = THREADS)]
-fn merge_splits<T: Real, const HEAD: usize>(
-    #[comptime] is_causal: bool,
-    #[comptime] is_counted: bool,
-    q: &[T],
-    k: &[T],
-    v: &[T],
-    counts: &[u32],
-    output: &mut [T],
-    partials: &[Partial],
-    problem: Problem,
-) {
-    let problem = if is_counted {
-        counted(problem, counts)
-    } else {
-        problem
-    };
-    let splits = partials.len() / (workgroup_count().x * workgroup_count().y * HEAD);
-    let first = own_query(problem).1 * splits;
-    let merged = Partial::merge(splits, |i| {
-        partials[(first + i) * HEAD + workgroup::index() % HEAD]
-    });
-    finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
 }
 
 pub fn launch<T: Real, const HEAD: usize>(
@@ -277,47 +161,34 @@ pub fn launch<T: Real, const HEAD: usize>(
         batch * problem.queries.heads as usize,
         problem.keys.tokens as usize,
     );
-    let splits = (WORKGROUPS / (tokens * heads))
+    let Cores(cores) = Cores::of(queue.device());
+    let count = (cores * cost::QUERY_WORKGROUPS / (tokens * heads))
         .min(keys / FEWEST_KEYS)
-        .clamp(1, 64);
-    let (is_split, no_counts) = (splits > 1, queue.scratch(0)?);
-    let is_counted = counts.is_some();
-    let counts = counts.unwrap_or(no_counts.as_slice());
-    let mut partials = queue.scratch(if is_split {
-        tokens * heads * splits * HEAD
-    } else {
-        0
-    })?;
-    let grid = Grid::groups([tokens, heads, splits]);
+        .clamp(1, MOST_SPLITS);
+    let is_split = count > 1;
+    let mut splits = Splits::new(
+        queue,
+        count,
+        if is_split { tokens * heads } else { 0 },
+        HEAD,
+    )?;
+    let no_counts = queue.scratch(0)?;
     attend_once::launch::<T, HEAD>(
         queue,
-        grid,
+        Grid::groups([tokens, heads, count]),
         is_causal,
         is_split,
-        is_counted,
+        counts.is_some(),
         &q,
         &k,
         &v,
-        &counts,
+        &counts.unwrap_or(no_counts.as_slice()),
         &mut output,
-        &mut partials,
+        &mut splits.records,
         problem,
     )?;
     if is_split {
-        let grid = Grid::groups([tokens, heads]);
-        merge_splits::launch::<T, HEAD>(
-            queue,
-            grid,
-            is_causal,
-            is_counted,
-            &q,
-            &k,
-            &v,
-            &counts,
-            &mut output,
-            &partials,
-            problem,
-        )?;
+        splits.merge::<T, HEAD>(queue, problem, is_causal, [q, k, v], counts, output)?;
     }
     Ok(())
 }

@@ -40,11 +40,11 @@ const AHEAD: usize = 1;
 
 /// The greatest weight is 2 to this power, near the top of `f16`, so that the small ones do not
 /// round to zero.
-const LIFT: f32 = 15.0;
+pub const LIFT: f32 = 15.0;
 
 /// The greatest magnitude of a row's greatest score. Subtracting that from itself leaves its
 /// rounding error, which must stay well below 1.
-const MOST_SCORE: f32 = 1_048_576.0;
+pub const MOST_SCORE: f32 = 1_048_576.0;
 
 type Sums<const ROWS: usize, const COLUMNS: usize> = Matrix<f32, MatAcc, ROWS, COLUMNS>;
 
