@@ -4,6 +4,7 @@
 mod instructions;
 mod presets;
 mod resources;
+mod shapes;
 
 use spirl::{Recorder, Result, prelude::*};
 use spirl_kernels::{Attention, Gemm, GemmInput, GemmOutput, GemmWeights};

@@ -14,14 +14,14 @@ use super::{SIDE, record_attention, record_example_attention, record_example_mat
 use crate::tensors::samples;
 
 /// Some launches, and the GPUs on which they are not yet held to their registers.
-struct Case {
+pub struct Case {
     name: &'static str,
     record: fn(&Recorder) -> Result<()>,
     may_spill_on: &'static [&'static str],
 }
 
 impl Case {
-    const fn new(name: &'static str, record: fn(&Recorder) -> Result<()>) -> Self {
+    pub const fn new(name: &'static str, record: fn(&Recorder) -> Result<()>) -> Self {
         Self {
             name,
             record,
@@ -29,7 +29,7 @@ impl Case {
         }
     }
 
-    const fn may_spill_on(mut self, gpus: &'static [&'static str]) -> Self {
+    pub const fn may_spill_on(mut self, gpus: &'static [&'static str]) -> Self {
         self.may_spill_on = gpus;
         self
     }
@@ -123,7 +123,7 @@ fn record_small_examples(queue: &Recorder) -> Result<()> {
     samples::softmax::softmax::launch(queue, x.tensor(shape)?, y.tensor_mut(shape)?)
 }
 
-fn check(cases: &[Case]) {
+pub fn check(cases: &[Case]) {
     on_every_rig(|rig| {
         let mut failures = Vec::new();
         let mut known = 0;

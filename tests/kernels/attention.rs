@@ -154,6 +154,20 @@ fn decoding() {
     });
 }
 
+/// With tokens outside heads, one stride leads through a group's queries only if each head has one.
+#[test]
+fn few_queries_in_groups() {
+    on([Device::simulator(Target::h100())], |device| {
+        for queries in [1, 3] {
+            case(queries, 300, 64)
+                .batch(2)
+                .heads(6, 2)
+                .causal()
+                .check::<f16>(device);
+        }
+    });
+}
+
 #[test]
 fn a_replay_sees_the_counts_grow() {
     on_every_device(|device| {
@@ -193,6 +207,9 @@ fn every_subgroup_width() {
     on(widths(), |device| {
         case(9, 70, 128).causal().check::<f16>(device);
         case(1, 515, 128).causal().check::<f16>(device);
+        if [4, 64].contains(&device.target().subgroup_size) {
+            case(1, 257, 64).heads(3, 1).check::<f16>(device);
+        }
     });
 }
 

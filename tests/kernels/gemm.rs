@@ -336,8 +336,11 @@ fn skinny_and_vector_shapes() {
 #[test]
 fn every_subgroup_width() {
     on(widths(), |device| {
-        for sizes in [[33, 34, 65], [3, 33, 70], [1, 9, 300]] {
+        for sizes in [[33, 34, 65], [5, 41, 70], [3, 33, 70], [1, 9, 300]] {
             case(sizes).check::<f16, f32>(device);
+        }
+        if [4, 64].contains(&device.target().subgroup_size) {
+            case([9, 17, 264]).check::<f16, f32>(device);
         }
         case([9, 10, 17]).check::<f32, f32>(device);
     });
@@ -352,7 +355,7 @@ fn random_bytes(seed: u64, len: usize) -> Vec<i8> {
 #[test]
 fn integers_are_exact() {
     on_every_device(|device| {
-        for [m, n, k] in [[33, 35, 130], [2, 17, 513], [1, 9, 33]] {
+        for [m, n, k] in [[33, 35, 130], [5, 41, 513], [1, 9, 33]] {
             let a = random_bytes(1, m * k);
             let b = random_bytes(2, n * k);
             let mut c = device.upload(&vec![7; m * n]).unwrap();
@@ -482,6 +485,65 @@ fn an_epilogue_sees_coordinates_and_survives_a_replay() {
             assert_close(read(&c), &expected, 1e-4, "with an epilogue");
         }
     });
+}
+
+/// The weights outlive their source, serve any number of rows, and give the same bits on a replay.
+#[test]
+fn packed_weights_serve_every_product() {
+    let (n, k) = (70, 520);
+    let check = |device: &Device| {
+        let (b, exact_b) = upload::<f16>(device, &random(2, k * n));
+        let packed = Gemm::new(0, n, k).pack_b(device, &b).unwrap();
+        drop(b);
+        for (batches, m) in [(2, 1), (1, 67)] {
+            let (a, exact_a) = upload::<f16>(device, &random(1, batches * m * k));
+            let mut c = device.zeros::<f32>(batches * m * n).unwrap();
+            let gemm = Gemm::new(m, n, k).batch(batches, [m * k, 0, m * n]);
+            gemm.launch_packed(device, &a, &packed, &mut c).unwrap();
+            let first = read(&c);
+            let expected = product(
+                [batches * m, n, k],
+                |i, p| exact_a[i * k + p],
+                |p, j| exact_b[p * n + j],
+            );
+            assert_close(first.clone(), &expected, 1e-3, "with packed weights");
+
+            let recorder = Recorder::new(device);
+            recorder.fill(&mut c, f32::NAN).unwrap();
+            gemm.launch_packed(&recorder, &a, &packed, &mut c).unwrap();
+            let recording = recorder.finish().unwrap();
+            recording.replay().unwrap();
+            assert_eq!(read(&c), first);
+        }
+    };
+    let presets = [
+        Target::h100(),
+        Target::arc_a(),
+        Target::bmg(),
+        Target::vulkan(),
+    ];
+    on(presets.map(Device::simulator), check);
+}
+
+#[test]
+fn packed_weights_that_do_not_fit_are_named() {
+    let device = Device::simulator(Target::h100());
+    let x = device.zeros::<f16>(12).unwrap();
+    let mut c = device.zeros::<f32>(16).unwrap();
+    assert_refused(
+        Gemm::new(1, 2, 3).batch(2, [3, 6, 2]).pack_b(&device, &x),
+        "a packed B is one matrix, so a batch must have a stride of 0 in B",
+    );
+    let packed = Gemm::new(1, 2, 3).pack_b(&device, &x).unwrap();
+    assert_refused(
+        Gemm::new(1, 3, 2).launch_packed(&device, &x, &packed, &mut c),
+        "B was packed with n = 2 and k = 3, but the product has 3 and 2",
+    );
+    let other = Device::simulator(Target::rdna3());
+    assert_refused(
+        Gemm::new(1, 2, 3).launch_packed(&other, &x, &packed, &mut c),
+        "B was packed for another target (h100), and must be packed again for this one",
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The library's kernels against `f64` on the host, at sizes round their tiles.
 
 mod attention;
+mod choice;
 mod gemm;
 mod memory;
 mod packing;

@@ -59,7 +59,7 @@ fn targets() -> [Target; 2] {
 #[test]
 fn in_the_gemm() {
     let count = assert_barriers_are_needed(targets(), |device| {
-        for (m, n, k) in [(40, 24, 136), (3, 33, 520), (1, 9, 520)] {
+        for (m, n, k) in [(40, 24, 136), (5, 41, 521), (1, 9, 520)] {
             let a = device.zeros::<f16>(m * k)?;
             let b = device.zeros::<f16>(k * n)?;
             let mut c = device.zeros::<f32>(m * n)?;

@@ -149,6 +149,8 @@ enum Path {
     Queries,
     /// By queries, with the keys split between workgroups.
     Split,
+    /// On matrix units, with a group's queries in one tile and the keys split.
+    Together,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -243,7 +245,14 @@ impl Case {
             self.path == Path::Tiles && has_tiles,
             "{self:?}"
         );
-        assert_eq!(has("merge_splits"), self.path == Path::Split, "{self:?}");
+        let is_together = self.path == Path::Together;
+        assert_eq!(has("attend_together"), is_together, "{self:?}");
+        assert_eq!(
+            has("merge_splits"),
+            is_together || self.path == Path::Split,
+            "{self:?}"
+        );
+        let is_on_tiles = is_on_tiles || is_together;
 
         let mut bounds = Vec::new();
         for (row, query) in all_queries.chunks(size).enumerate() {
@@ -308,6 +317,31 @@ fn with_split_keys() {
         if is_thorough(device) {
             case(Path::Split, 1, 513, 64)
                 .unmasked()
+                .check::<f16>(device);
+        }
+    });
+}
+
+#[test]
+fn few_queries_together() {
+    on_every_path(|device| {
+        if !super::has_tiles(device) {
+            return;
+        }
+        // Most of the splits have no key yet.
+        case(Path::Together, 4, 37, 64)
+            .grouped(2)
+            .cached(350)
+            .check::<f16>(device);
+        if is_thorough(device) {
+            case(Path::Together, 1, 259, 128)
+                .grouped(3)
+                .unmasked()
+                .check::<bf16>(device);
+            // Some of these queries see no key.
+            case(Path::Together, 35, 33, 64)
+                .grouped(2)
+                .cached(230)
                 .check::<f16>(device);
         }
     });

@@ -10,11 +10,13 @@ mod data;
 mod factor;
 mod gemm;
 mod memory;
+mod product;
 mod quantisers;
 mod rows;
 mod scene;
 
 use spirl::{DeviceKind, Recorder, prelude::*};
+use spirl_kernels::Gemm;
 use spirl_test_support::*;
 
 const EPSILON: f64 = f32::EPSILON as f64;
@@ -35,6 +37,14 @@ fn on_every_path(test: impl Fn(&Device)) {
 /// take one for each kernel, and so does the plain simulator.
 fn is_thorough(device: &Device) -> bool {
     device.info().kind == DeviceKind::Gpu || device.target().name == Target::h100().name
+}
+
+/// Whether a device has what the kernels that are written in tiles need: matrix units, and 256
+/// registers for each of 128 invocations.
+fn has_tiles(device: &Device) -> bool {
+    let target = device.target();
+    let lanes = target.subgroup_size;
+    Gemm::uses_matrix_units::<f16>(target) && target.registers.each(lanes, 128 / lanes) >= 256
 }
 
 /// Runs what `launch` records, and gives the names of its kernels.

@@ -2,11 +2,12 @@
 
 use spirl::prelude::*;
 use spirl_kernels::{Real, layer_norm, rms_norm, softmax};
+use spirl_test_support::DeviceInternals;
 
 use super::{
     Allowed, EPSILON, TINY, assert_allowed,
     data::{Kind, seeded},
-    greatest, is_thorough, on_every_path,
+    greatest, is_thorough, on_every_path, run,
 };
 use crate::kernels::upload;
 
@@ -16,10 +17,16 @@ const WHOLE: usize = 512;
 const RAGGED: usize = 1000;
 const LONG: usize = 8195;
 
+/// Rows that are cut into pieces, of which the last is short.
+const CUT: usize = 12_295;
+
+/// Rows that share a subgroup.
+const SHORT: usize = 22;
+
 /// Rows of every kind, several times over where they are short, and then those of `extra`.
 fn rows<T: Real>(len: usize, extra: &[Vec<f32>]) -> Vec<f32> {
     let rng = &mut seeded(len as u64);
-    let count = Kind::ALL.len() * if len == LONG { 1 } else { 4 };
+    let count = Kind::ALL.len() * if len >= LONG { 1 } else { 4 };
     (0..count)
         .flat_map(|row| Kind::nth(row).numbers::<T>(rng, len))
         .chain(extra.concat())
@@ -54,7 +61,8 @@ fn check_softmax<T: Real>(device: &Device, len: usize) {
     ];
     let (x, exact) = upload::<T>(device, &rows::<T>(len, &extra));
     let mut y = device.zeros::<T>(x.len()).unwrap();
-    softmax(device, len, &x, &mut y).unwrap();
+    let kernels = run(device, |queue| softmax(queue, len, &x, &mut y));
+    assert_eq!(kernels.len(), if len >= CUT { 2 } else { 1 });
     let allowed: Vec<_> = exact.chunks(len).flat_map(allowed_softmax).collect();
     assert_allowed(&y, &allowed, |at| {
         format!("the softmax of row {} of {len}", at / len)
@@ -64,12 +72,16 @@ fn check_softmax<T: Real>(device: &Device, len: usize) {
 #[test]
 fn softmaxes() {
     on_every_path(|device| {
-        check_softmax::<f32>(device, RAGGED);
+        for len in [SHORT, RAGGED] {
+            check_softmax::<f32>(device, len);
+        }
         if is_thorough(device) {
+            check_softmax::<f32>(device, CUT);
             check_softmax::<f32>(device, 1);
             check_softmax::<f32>(device, LONG);
             check_softmax::<f16>(device, WHOLE);
             check_softmax::<bf16>(device, 7);
+            check_softmax::<f16>(device, 64);
         }
     });
 }
@@ -134,12 +146,11 @@ fn check_norms<T: Real, O: Real>(device: &Device, len: usize) {
         Norm::Rms { epsilon: 1e-5 },
         Norm::Rms { epsilon: 1e-36 },
     ] {
-        match norm {
-            Norm::Layer { epsilon } => {
-                layer_norm(device, epsilon, &x, &weight, &bias, &mut y).unwrap()
-            }
-            Norm::Rms { epsilon } => rms_norm(device, epsilon, &x, &weight, &mut y).unwrap(),
-        }
+        let kernels = run(device, |queue| match norm {
+            Norm::Layer { epsilon } => layer_norm(queue, epsilon, &x, &weight, &bias, &mut y),
+            Norm::Rms { epsilon } => rms_norm(queue, epsilon, &x, &weight, &mut y),
+        });
+        assert_eq!(kernels.len(), if len >= CUT { 2 } else { 1 });
         let allowed: Vec<_> = exact
             .chunks(len)
             .flat_map(|row| norm.allowed(row, &gains, &shifts))
@@ -155,10 +166,35 @@ fn norms() {
     on_every_path(|device| {
         check_norms::<f32, f32>(device, RAGGED);
         if is_thorough(device) {
+            check_norms::<f32, f32>(device, CUT);
+            check_norms::<f32, f32>(device, SHORT);
             check_norms::<f32, f32>(device, 3);
             check_norms::<f32, f32>(device, LONG);
             check_norms::<f16, f16>(device, WHOLE);
             check_norms::<bf16, f32>(device, 100);
         }
     });
+}
+
+/// On two cores there are eight pieces, so each has two whole segments. Their means differ, and the
+/// first has no weight in the softmax.
+#[test]
+fn pieces_of_several_segments() {
+    const LEN: usize = 1 << 16;
+    let device = &Device::simulator(Target::h100()).with_cores(2);
+    let mut row = Kind::Ordinary.numbers::<f32>(&mut seeded(3), LEN);
+    for (i, x) in row.iter_mut().enumerate() {
+        *x += (i / 5000) as f32;
+    }
+    let (x, exact) = upload::<f32>(device, &row);
+    let (ones, gains) = upload::<f32>(device, &vec![1.0; LEN]);
+    let mut y = device.zeros::<f32>(LEN).unwrap();
+    layer_norm(device, 0.0, &x, &ones, &ones, &mut y).unwrap();
+    let allowed = Norm::Layer { epsilon: 0.0 }.allowed(&exact, &gains, &gains);
+    assert_allowed(&y, &allowed, |_| "the layer norm".into());
+
+    row[..LEN / 4].fill(f32::NEG_INFINITY);
+    let (x, exact) = upload::<f32>(device, &row);
+    softmax(device, LEN, &x, &mut y).unwrap();
+    assert_allowed(&y, &allowed_softmax(&exact), |_| "the softmax".into());
 }
