@@ -5,11 +5,14 @@ use std::{cell::RefCell, io::Write, rc::Rc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use serde_json::{Value, json};
-use spirl::{Buffer, Device, Statistics};
+use spirl::{Buffer, Device, DeviceKind, Recorder, Statistics};
 use spirl_measure::timing::{self, Amount};
 
 /// The version of the JSON report, which the scripts in `benches/peers` read.
 const REPORT_VERSION: u32 = 1;
+
+/// The launches in a recording on a GPU, among which the cost of a replay vanishes.
+const RECORDED: u32 = 20;
 
 /// Why the works are run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +46,10 @@ pub struct Rival<'a> {
     name: String,
     /// What one launch does.
     amount: Amount,
+    /// The launches that one call of `launch` makes.
+    repeats: u32,
+    /// The kernels that were compiled when it was recorded.
+    recorded: Vec<Statistics>,
     launch: Box<dyn Fn() -> Result<()> + 'a>,
     check: Box<dyn Fn() -> Result<()> + 'a>,
 }
@@ -60,9 +67,36 @@ impl<'a> Rival<'a> {
         Self {
             name: name.into(),
             amount,
+            repeats: 1,
+            recorded: Vec::new(),
             launch: Box::new(move || launch(&mut written.borrow_mut())),
             check: Box::new(move || check(&output.borrow())),
         }
+    }
+
+    /// One that replays a recording, for launches so short that the host's speed would count.
+    pub fn replayed<O: Pod>(
+        device: &Device,
+        name: &str,
+        amount: Amount,
+        mut output: Buffer<O>,
+        launch: impl Fn(&Recorder, &mut Buffer<O>) -> spirl::Result<()>,
+        check: impl Fn(&Buffer<O>) -> Result<()> + 'a,
+    ) -> Result<Self> {
+        let is_gpu = device.info().kind == DeviceKind::Gpu;
+        let repeats = if is_gpu { RECORDED } else { 1 };
+        let known = device.statistics()?.len();
+        let recorder = Recorder::new(device);
+        for _ in 0..repeats {
+            launch(&recorder, &mut output)?;
+        }
+        let recording = recorder.finish()?;
+        let replay = move |_: &mut _| Ok(recording.replay()?);
+        Ok(Self {
+            repeats,
+            recorded: device.statistics()?.split_off(known),
+            ..Self::new(name, amount, output, replay, check)
+        })
     }
 }
 
@@ -209,9 +243,13 @@ impl<'a> Bench<'a> {
             (rival.launch)()
                 .and_then(|()| (rival.check)())
                 .with_context(|| rival.name.clone())?;
-            statistics.push(self.device.statistics()?.split_off(known));
+            let launched = self.device.statistics()?.split_off(known);
+            statistics.push([rival.recorded.clone(), launched].concat());
         }
-        let times = timing::medians(self.device, rivals.len(), &mut |i| (rivals[i].launch)())?;
+        let mut times = timing::medians(self.device, rivals.len(), &mut |i| (rivals[i].launch)())?;
+        for (time, rival) in times.iter_mut().zip(rivals) {
+            *time /= rival.repeats;
+        }
         let rate = |i: usize| rivals[i].amount.over(times[i]).per_second;
         let mut rows = Vec::new();
         for (i, (rival, kernels)) in rivals.iter().zip(statistics).enumerate() {

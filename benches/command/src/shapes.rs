@@ -2,8 +2,8 @@
 //! of rows. Each work is a series, with a row for each shape.
 
 use anyhow::Result;
-use spirl::{Buffer, Device, f16};
-use spirl_kernels::{Gemm, GemmWeights, Q4_0};
+use spirl::{Buffer, Device, Recorder, f16};
+use spirl_kernels::{Gemm, GemmWeights, PackedWeights, Q4_0};
 use spirl_measure::noise::Noise;
 use spirl_measure::reference;
 use spirl_measure::timing::{Amount, Unit};
@@ -33,7 +33,7 @@ const PERIOD: usize = 16_381;
 
 type Work = fn(&mut Bench<'_>, &str) -> Result<()>;
 
-const WORKS: [(&str, Work); 5] = [
+const WORKS: [(&str, Work); 6] = [
     ("shapes-gemm", products),
     ("shapes-attention", attentions),
     ("shapes-rows", rows),
@@ -43,6 +43,12 @@ const WORKS: [(&str, Work); 5] = [
     }),
     ("sweep-q4", |bench, name| {
         let weights = Weights::quantised(bench, LAYER)?;
+        sweep(bench, name, &weights)
+    }),
+    ("sweep-packed", |bench, name| {
+        let mut weights = Weights::plain(bench, LAYER)?;
+        let gemm = Gemm::new(0, weights.n, weights.k).transpose_b(true);
+        weights.packed = Some(gemm.pack_b(bench.device, &weights.stored)?);
         sweep(bench, name, &weights)
     }),
 ];
@@ -62,6 +68,8 @@ struct Weights<W: GemmWeights<f16>> {
     k: usize,
     values: Noise<f16>,
     stored: Buffer<W>,
+    /// What the products take, if it is there.
+    packed: Option<PackedWeights<f16>>,
 }
 
 impl Weights<f16> {
@@ -74,6 +82,7 @@ impl Weights<f16> {
             k,
             values,
             stored,
+            packed: None,
         })
     }
 }
@@ -95,13 +104,14 @@ impl Weights<Q4_0> {
             k,
             values: Noise::repeating(values.collect(), n * k),
             stored: Noise::repeating(blocks, n * k / BLOCK).upload(bench.device)?,
+            packed: None,
         })
     }
 }
 
 impl<W: GemmWeights<f16>> Weights<W> {
     /// The product of `m` rows with these weights.
-    fn product<'a>(&'a self, device: &'a Device, m: usize) -> Result<Rival<'a>> {
+    fn product(&self, device: &Device, m: usize) -> Result<Rival<'static>> {
         let Self { n, k, .. } = *self;
         let left = Noise::<f16>::new(1, m * k);
         let a = left.upload(device)?;
@@ -112,23 +122,24 @@ impl<W: GemmWeights<f16>> Weights<W> {
             accuracy: Accuracy::Within(f16::EPSILON.into()),
         };
         let gemm = Gemm::new(m, n, k).transpose_b(true);
-        Ok(Rival::new(
+        Rival::replayed(
+            device,
             &format!("{m} x {n} x {k}"),
             Amount::new(expected.sizes.operations(), Unit::FloatOperations),
             device.zeros::<f16>(m * n)?,
-            move |c| Ok(gemm.launch(device, &a, &self.stored, c)?),
+            |queue, c| match &self.packed {
+                Some(packed) => gemm.launch_packed(queue, &a, packed, c),
+                None => gemm.launch(queue, &a, &self.stored, c),
+            },
             move |c| expected.check(c),
-        ))
+        )
     }
 }
 
 fn products(bench: &mut Bench<'_>, name: &str) -> Result<()> {
-    let mut weights = Vec::new();
-    for [_, n, k] in PRODUCTS {
-        weights.push(Weights::plain(bench, [n, k])?);
-    }
     let mut shapes = Vec::new();
-    for ([m, ..], weights) in PRODUCTS.into_iter().zip(&weights) {
+    for [m, n, k] in PRODUCTS {
+        let weights = Weights::plain(bench, [n, k])?;
         shapes.push(weights.product(bench.device, bench.side(m))?);
     }
     bench.series(name, "m x n x k of f16, B stored transposed", &shapes)
@@ -200,19 +211,20 @@ fn on_rows(device: &Device, operation: OnRows, rows: usize, columns: usize) -> R
     let weight = gains.upload(device)?;
     let data = data.widened();
     let gains = gains.widened().row(0, columns);
-    let launch = move |y: &mut Buffer<f32>| match operation {
-        OnRows::Softmax => spirl_kernels::softmax(device, columns, &x, y),
-        OnRows::Rms => spirl_kernels::rms_norm(device, EPSILON, &x, &weight, y),
+    let launch = |queue: &Recorder, y: &mut Buffer<f32>| match operation {
+        OnRows::Softmax => spirl_kernels::softmax(queue, columns, &x, y),
+        OnRows::Rms => spirl_kernels::rms_norm(queue, EPSILON, &x, &weight, y),
     };
     let expected = move |row| match operation {
         OnRows::Softmax => reference::softmax(&data.row(row, columns)),
         OnRows::Rms => reference::rms_norm(&data.row(row, columns), &gains, EPSILON.into()),
     };
-    Ok(Rival::new(
+    Rival::replayed(
+        device,
         &format!("{operation:?} {rows} x {columns}"),
         Amount::new((2 * rows * columns * size_of::<f32>()) as f64, Unit::Bytes),
         device.zeros(rows * columns)?,
-        move |y| Ok(launch(y)?),
+        launch,
         move |y| check_rows(y, columns, 1e-5, &expected),
-    ))
+    )
 }
