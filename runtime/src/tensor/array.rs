@@ -11,11 +11,13 @@ use super::{AsTensor, AsTensorMut, TensorView, TensorViewMut};
 use crate::sealed::Sealed;
 use crate::{AsSlice, Buffer, BufferElement, Device, Error, Result};
 
-/// A buffer that has the shape of an `ndarray` array. It needs the feature `ndarray`.
+/// A buffer that has the shape of an `ndarray` array. It needs the feature `ndarray`, and is not in
+/// the prelude.
 ///
 /// ```
 /// use ndarray::array;
-/// use spirl::{DeviceArray, prelude::*};
+/// use spirl::prelude::*;
+/// # use spirl_runtime::DeviceArray;
 ///
 /// #[kernel]
 /// fn add(#[each] x: i32, #[each] y: &mut i32) {
@@ -131,12 +133,15 @@ fn dimension<D: Dimension>(sizes: &[usize]) -> Result<D> {
 
 impl<T, D> Sealed for DeviceArray<T, D> {}
 
+// rustc's list of the types that are tensors should not depend on a feature.
+#[diagnostic::do_not_recommend]
 impl<T: BufferElement, D> AsTensor<T> for DeviceArray<T, D> {
     fn as_tensor(&self) -> TensorView<'_, T> {
         self.tensor()
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: BufferElement, D> AsTensorMut<T> for DeviceArray<T, D> {
     fn as_tensor_mut(&mut self) -> TensorViewMut<'_, T> {
         self.tensor_mut()
