@@ -8,7 +8,7 @@ use super::{
     resources::{Case, check},
 };
 
-const CASES: &[Case] = &[
+pub const CASES: &[Case] = &[
     Case::new("f64", record_doubles),
     Case::new("packed weights", record_packed),
     Case::new("rows", record_rows),

@@ -31,7 +31,7 @@ pub mod surfaces;
 mod tests;
 
 pub use layout::applies;
-use spirl_targets::Target;
+use spirl_targets::{Capability, Target};
 use surfaces::{Cursor, Lines, has_surfaces, moves_as_block};
 
 use super::matrices::memory::{copy_matrix_access, element};
@@ -44,6 +44,15 @@ use crate::{
 };
 
 const WORD_BYTES: u32 = 4;
+
+/// Whether a workgroup of so many subgroups can have twice the target's registers. Every GPU of
+/// Intel's that has matrix engines offers that, at half the subgroups in a core.
+pub fn has_large_register_file(target: &Target, subgroups: u32) -> bool {
+    /// A workgroup must fit in one core, which then has room for at least this many.
+    const MOST_SUBGROUPS: u32 = 32;
+    let engines = Capability::SubgroupMatrixMultiplyAccumulateINTEL;
+    target.capabilities.contains(&engines) && subgroups <= MOST_SUBGROUPS
+}
 
 /// For a kernel to which the layout [`applies`].
 pub fn run(kernel: &mut Kernel, target: &Target) {

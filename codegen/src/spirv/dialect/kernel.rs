@@ -7,12 +7,13 @@ use rspirv::spirv::{
     FunctionParameterAttribute, MemoryAccess, MemoryModel, MemorySemantics, Op as Code,
     StorageClass,
 };
-use spirl_targets::{Capability::SubgroupMatrixMultiplyAccumulateINTEL, Target};
+use spirl_targets::Target;
 
 use super::{Dialect, Mutability, Ordered, Pointer};
 use crate::Argument;
 use crate::ir::intrinsic::{Ordering, Reach};
 use crate::ir::{Kernel, Type};
+use crate::passes::columns::has_large_register_file;
 use crate::spirv::table::Opcode;
 use crate::spirv::writer::{Id, Pointee, Writer, ids};
 use crate::workarounds::{declarations, loops};
@@ -29,27 +30,18 @@ fn aligned(align: u32) -> Vec<Operand> {
 /// How many subgroups are to share the registers of a vector engine, if not the usual eight. Zero
 /// has Intel's compiler choose, by what the kernel needs.
 ///
-/// This is how SYCL asks for the large register file, which every GPU with matrix engines has.
+/// This is how SYCL asks for the large register file.
 /// Release 26.27 of the compiler refuses `SPV_INTEL_maximum_registers`.
 fn threads_per_engine(kernel: &Kernel, target: &Target) -> Option<u32> {
-    /// A workgroup must fit in one core, which has eight engines or more.
-    const MOST_SUBGROUPS: u32 = 32;
     let lanes = kernel
         .dispatched_subgroup_size()
         .unwrap_or(target.subgroup_size);
-    let is_offered = target
-        .capabilities
-        .contains(&SubgroupMatrixMultiplyAccumulateINTEL)
-        && kernel.invocations().div_ceil(lanes) <= MOST_SUBGROUPS;
-    match (
-        kernel.wants_large_register_file,
-        kernel.subgroup_size.is_some(),
-    ) {
-        (true, _) if is_offered => Some(4),
-        // The compiler's other way to avoid a spill is to narrow the subgroups.
-        (_, true) if is_offered => Some(0),
-        _ => None,
-    }
+    let is_offered = has_large_register_file(target, kernel.invocations().div_ceil(lanes));
+    is_offered.then_some(if kernel.wants_large_register_file {
+        4
+    } else {
+        0
+    })
 }
 
 impl Dialect for OpenCl {
