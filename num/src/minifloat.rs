@@ -10,7 +10,7 @@ pub(crate) const F32_MAGNITUDE: u32 = 0x7fff_ffff;
 pub(crate) const F32_INFINITY: u32 = 0x7f80_0000;
 const F32_NAN: u32 = 0x7fc0_0000;
 
-/// Which codes are not finite numbers.
+/// Which codes are not finite numbers. The lowering of [`Minifloat::decode`] knows their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]
 enum Specials {
     /// Those of the highest exponent, as in IEEE 754.
@@ -119,6 +119,7 @@ impl Minifloat {
     }
 
     /// The same value. The bits above the format's are ignored.
+    #[portable(Float8::Widen)]
     pub fn decode(self, code: u32) -> f32 {
         let magnitude = code & self.magnitudes();
         // A subnormal is shifted until its top digit is in the exponent's field, unless `f32` has

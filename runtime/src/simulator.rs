@@ -52,6 +52,7 @@ pub(crate) fn executable(mut target: Target) -> Target {
                 | GroupNonUniformBallot
                 | GroupNonUniformShuffleRelative
                 | GroupNonUniformClustered
+                | Float8EXT
                 | SplitBarrierINTEL
                 | ShaderClockKHR
                 | GenericPointer

@@ -128,8 +128,8 @@ pub enum Step<'k> {
     /// Gives every lane the same bits.
     Fill { to: Register, bits: u64 },
     Clock { to: Register },
-    /// A function of `f32` that a device only approximates, which the host's stands in for.
-    Approximate { function: fn(f32) -> f32, to: Register, from: Register },
+    /// A function of one scalar's bits, which stands in for a device's instruction.
+    Apply { function: fn(u64) -> u64, to: Register, from: Register },
     WorkgroupId { to: Register, axis: usize },
     LocalId { to: Register, axis: usize },
     SubgroupId { to: Register },

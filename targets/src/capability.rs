@@ -41,6 +41,7 @@ capabilities! {
 
     BFloat16ConversionINTEL = 6115 in "SPV_INTEL_bfloat16_conversion",
     TensorFloat32RoundingINTEL = 6425 in "SPV_INTEL_tensor_float32_conversion",
+    Float8EXT = 4212 in "SPV_EXT_float8",
     DotProduct = 6019 in "SPV_KHR_integer_dot_product",
     DotProductInput4x8BitPacked = 6018 in "SPV_KHR_integer_dot_product",
 

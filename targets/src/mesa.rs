@@ -16,6 +16,7 @@ impl Target {
     /// An AMD Radeon RX 9070, under RADV.
     pub fn rdna4() -> Self {
         let mut target = Self::radv("rdna4");
+        target.capabilities.insert(Float8EXT);
         let floats = [(F16, F16), (BF16, BF16), (F16, F32), (BF16, F32)];
         target.list([16, 16, 16], &floats);
         target

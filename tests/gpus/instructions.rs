@@ -1,9 +1,13 @@
 //! The machine code has the instructions that make it fast.
 
-use spirl::{MatrixPath, Recorder, Result, prelude::*};
+use spirl::{
+    MatrixPath, Recorder, Result,
+    num::{E4M3, E5M2},
+    prelude::*,
+};
 use spirl_test_support::*;
 
-use super::{SIDE, record_example_attention, record_example_matmul, record_gemm};
+use super::{SIDE, record_attention, record_example_attention, record_example_matmul, record_gemm};
 
 /// The GPUs with matrix units, and their instruction for a product of `f16` that sums in `f32`.
 const MULTIPLIES: [(&str, &str); 5] = [
@@ -43,6 +47,11 @@ fn the_example_attention_uses_matrix_units() {
 }
 
 #[test]
+fn the_library_attention_uses_matrix_units() {
+    assert_multiplies_on_matrix_units(|queue| record_attention(queue, SIDE, 64));
+}
+
+#[test]
 fn the_library_gemm_uses_matrix_units() {
     assert_multiplies_on_matrix_units(|queue| record_gemm::<f16, f16, f16>(queue, [SIDE; 3]));
 }
@@ -77,6 +86,23 @@ fn f16_conversions_are_native_on_amd_and_intel() {
             (has_move(&code, ["hf", "f"]), has_move(&code, ["f", "hf"]))
         };
         assert!(narrows && widens, "on {gpu}:\n{code}");
+    }
+}
+
+#[test]
+fn eight_bit_floats_are_widened_natively_on_rdna4() {
+    #[kernel(workgroup = 64)]
+    fn widen(codes: &[u8], wide: &mut [[f32; 2]]) {
+        let code = codes[global_id().x];
+        wide[global_id().x] = [
+            E4M3::from_bits(code).to_f32(),
+            E5M2::from_bits(code).to_f32(),
+        ];
+    }
+
+    if let Some(code) = machine_code("rdna4", |rig| _ = rig.compile(widen::compile)) {
+        let is_native = code.contains("f32_fp8") && code.contains("f32_bf8");
+        assert!(is_native, "{code}");
     }
 }
 

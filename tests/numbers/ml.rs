@@ -77,7 +77,9 @@ fn devices_convert_as_the_host_does() {
     }
 
     let x = values();
-    on_every_device(|device| {
+    // This preset widens two of the formats natively.
+    let with_float8 = Device::simulator(Target::rdna4());
+    on(devices().into_iter().chain([with_float8]), |device| {
         let mut y = device.zeros(x.len()).unwrap();
         let input = device.upload(&x).unwrap();
         all::launch(device, Grid::threads(x.len()), &input, &mut y).unwrap();

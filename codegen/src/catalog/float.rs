@@ -1,14 +1,19 @@
 //! Conversions of floats, and arithmetic on `bf16`.
 
 use rspirv::spirv::Op;
-use spirl_targets::Capability::{BFloat16ConversionINTEL, TensorFloat32RoundingINTEL};
+use spirl_targets::Capability::{BFloat16ConversionINTEL, Float8EXT, TensorFloat32RoundingINTEL};
 
-use super::{Draft, Opcode::Core};
+use super::{Condition, Draft, Opcode::Core};
+
+const HAS_HALVES: Condition = Condition {
+    what: "conversions of `f16`, and 8-bit integers",
+    holds: |target| target.features.float16 && target.features.int8,
+};
 
 rows! {
     ROWS:
 
-    // Without the instructions, these three are a few integer operations, which no kernel marked
+    // Without the instructions, these five are a few integer operations, which no kernel marked
     // `native` should refuse.
     TO_BF16 = Draft::new("bf16::from_f32", "The nearest `bf16`, with ties to even")
         .names(&["__spirv_ConvertFToBF16INTEL"])
@@ -19,6 +24,10 @@ rows! {
     TO_TF32 = Draft::new("tf32::from_f32", "The nearest `tf32`, with ties to even")
         .names(&["__spirv_RoundFToTF32INTEL"])
         .kernel(Core(Op::RoundFToTF32INTEL).with(&[TensorFloat32RoundingINTEL]));
+    FROM_E4M3 = Draft::new("E4M3::to_f32", "The same value as an `f32`")
+        .vulkan(Core(Op::FConvert).when(&[Float8EXT], HAS_HALVES));
+    FROM_E5M2 = Draft::new("E5M2::to_f32", "The same value as an `f32`")
+        .vulkan(Core(Op::FConvert).when(&[Float8EXT], HAS_HALVES));
 
     ABS = Draft::new("bf16::abs", "Clears the sign bit").names(&["__clc_fabs"]);
     MIN = Draft::new("bf16::min", "The lesser. A NaN loses to a number").names(&["__clc_fmin"]);

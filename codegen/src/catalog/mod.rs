@@ -21,7 +21,7 @@ macro_rules! rows {
 }
 
 pub(crate) mod atomic;
-pub(crate) mod float;
+pub mod float;
 pub(crate) mod fpga;
 pub mod image;
 pub(crate) mod intel;

@@ -53,6 +53,7 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
     // Without this, no subgroup operation takes a 64-bit integer.
     let wide = on(features.v12.shader_subgroup_extended_types);
     let matrix2 = features.matrix2.unwrap_or_default();
+    let float8 = features.float8.unwrap_or_default();
     let dot = on(features.v13.shader_integer_dot_product);
 
     let floats = float_atomics(features);
@@ -92,6 +93,7 @@ pub fn fill(target: &mut Target, features: &Features, subgroup: Subgroup) {
         ),
         (TensorAddressingNV, on(matrix2.tensor_addressing)),
         (CooperativeMatrixBlockLoadsNV, on(matrix2.block_loads)),
+        (Float8EXT, on(float8.shader_type)),
         (DotProduct, dot),
         (DotProductInput4x8BitPacked, dot),
         (

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use ash::vk;
 
 pub const BFLOAT16: &CStr = c"VK_KHR_shader_bfloat16";
+pub const FLOAT8: &CStr = c"VK_EXT_shader_float8";
 pub const PORTABILITY_SUBSET: &CStr = c"VK_KHR_portability_subset";
 pub const MATRIX_2: &CStr = c"VK_NV_cooperative_matrix2";
 
@@ -47,6 +48,14 @@ features! {
     Bfloat16Features = 1_000_141_000 {
         shader_type,
         dot_product,
+        cooperative_matrix,
+    }
+}
+
+features! {
+    /// `VkPhysicalDeviceShaderFloat8FeaturesEXT`.
+    Float8Features = 1_000_567_000 {
+        shader_type,
         cooperative_matrix,
     }
 }

@@ -7,7 +7,8 @@ use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
 
 use super::extensions::{
-    BFLOAT16, Bfloat16Features, MATRIX_2, Matrix2Features, PORTABILITY_SUBSET,
+    BFLOAT16, Bfloat16Features, FLOAT8, Float8Features, MATRIX_2, Matrix2Features,
+    PORTABILITY_SUBSET,
 };
 
 /// What a device has, among the things that spirl enables. The structures are not linked to each
@@ -21,6 +22,7 @@ pub struct Features {
     pub matrix: Option<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>>,
     pub matrix2: Option<Matrix2Features>,
     pub bfloat16: Option<Bfloat16Features>,
+    pub float8: Option<Float8Features>,
     pub reconvergence: Option<vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>>,
     pub atomic_float: Option<vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>>,
     pub atomic_float2: Option<vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>>,
@@ -35,8 +37,8 @@ pub struct Features {
 macro_rules! chain {
     ($head:expr, $features:ident) => {
         chain!($head, $features:
-            executables matrix matrix2 bfloat16 reconvergence atomic_float atomic_float2 clock
-            float_controls
+            executables matrix matrix2 bfloat16 float8 reconvergence atomic_float atomic_float2
+            clock float_controls
         )
     };
     ($head:expr, $features:ident: $($extension:ident)*) => {{
@@ -85,6 +87,7 @@ impl Features {
             matrix: has(khr::cooperative_matrix::NAME).then(Default::default),
             matrix2: has(MATRIX_2).then(Default::default),
             bfloat16: has(BFLOAT16).then(Default::default),
+            float8: has(FLOAT8).then(Default::default),
             reconvergence: has(khr::shader_maximal_reconvergence::NAME).then(Default::default),
             atomic_float: has(ext::shader_atomic_float::NAME).then(Default::default),
             atomic_float2: has(ext::shader_atomic_float2::NAME).then(Default::default),
@@ -158,6 +161,10 @@ impl Features {
             // The second extension builds on the first.
             matrix2: matrix.and(self.matrix2).map(|has| unlinked!(has)),
             bfloat16: self.bfloat16.map(|has| unlinked!(has)),
+            float8: self.float8.map(|has| Float8Features {
+                shader_type: has.shader_type,
+                ..Default::default()
+            }),
             reconvergence: self.reconvergence.map(|has| unlinked!(has)),
             atomic_float: self.atomic_float.map(|has| unlinked!(has)),
             atomic_float2: self.atomic_float2.map(|has| unlinked!(has)),
@@ -224,6 +231,7 @@ impl Features {
             self.matrix.map(|_| khr::cooperative_matrix::NAME),
             self.matrix2.map(|_| MATRIX_2),
             self.bfloat16.map(|_| BFLOAT16),
+            self.float8.map(|_| FLOAT8),
             self.reconvergence
                 .map(|_| khr::shader_maximal_reconvergence::NAME),
             self.atomic_float.map(|_| ext::shader_atomic_float::NAME),

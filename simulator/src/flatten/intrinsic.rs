@@ -3,6 +3,8 @@
 //! Most intrinsics never get here. The runtime takes their capabilities out of a simulator's
 //! target, so the compiler uses their portable bodies.
 
+use half::f16;
+use spirl_codegen::catalog::float;
 use spirl_codegen::catalog::plain::{self, Plain};
 use spirl_codegen::ir::intrinsic::{Call, Cooperative, Instruction, Ordering, Sync, Transfer};
 use spirl_codegen::ir::{Intrinsic, Root};
@@ -96,20 +98,38 @@ impl<'k> Flattener<'k> {
     }
 }
 
-/// The step for a row of the catalog, whose first operand is in `from`. These are the clocks, and
-/// the rows that need no capability, so that no target can be stripped of them.
+/// The step for a row of the catalog, whose first operand is in `from`. These are the clocks, the
+/// 8-bit floats, and the rows that need no capability, so that no target can be stripped of them.
 fn instruction<'k>(instruction: &Instruction, to: Register, from: Register) -> Option<Step<'k>> {
-    let approximate = |function| Step::Approximate { function, to, from };
+    let apply = |function| Step::Apply { function, to, from };
     if instruction.is(plain::row(Plain::SubgroupClock))
         || instruction.is(plain::row(Plain::DeviceClock))
     {
         Some(Step::Clock { to })
     } else if instruction.is(plain::row(Plain::Tanh)) {
-        Some(approximate(f32::tanh))
+        Some(apply(|bits| on_float(f32::tanh, bits)))
     } else if instruction.is(plain::row(Plain::Exp2)) {
-        Some(approximate(f32::exp2))
+        Some(apply(|bits| on_float(f32::exp2, bits)))
+    } else if instruction.is(&float::FROM_E4M3) {
+        Some(apply(|code| widen_e4m3(code as u8).to_bits().into()))
+    } else if instruction.is(&float::FROM_E5M2) {
+        // Its code is the high byte of an `f16`.
+        Some(apply(|code| code << 8))
     } else {
         None
+    }
+}
+
+fn on_float(function: fn(f32) -> f32, bits: u64) -> u64 {
+    function(f32::from_bits(bits as u32)).to_bits().into()
+}
+
+/// With its exponent and mantissa in the fields of an `f16`, a code is 2⁸ times too small.
+fn widen_e4m3(code: u8) -> f16 {
+    let sign = u16::from(code & 0x80) << 8;
+    match code & 0x7f {
+        0x7f => f16::NAN,
+        magnitude => f16::from_bits(sign | u16::from(magnitude) << 7) * f16::from_f32(256.0),
     }
 }
 

@@ -198,9 +198,8 @@ impl<'p> Subgroup<'p> {
                 }
                 Step::Fill { to, bits } => lanes::fill(self.lanes(to), bits),
                 Step::Clock { to } => lanes::fill(self.lanes(to), tick()),
-                Step::Approximate { function, to, from } => {
-                    let apply = |bits: u64| function(f32::from_bits(bits as u32)).to_bits().into();
-                    lanes::map1(self.lanes(to), self.lanes(from), apply);
+                Step::Apply { function, to, from } => {
+                    lanes::map1(self.lanes(to), self.lanes(from), function);
                 }
                 Step::WorkgroupId { to, axis } => {
                     let id = self.program.workgroup_id(self.workgroup);

@@ -144,6 +144,8 @@ macro_rules! intrinsic_table {
             spirl_num {
                 /// Floats and fixed point of any width.
                 Number { Float, Fixed, }
+                /// The small floats that some devices convert by themselves.
+                Float8 { Widen, }
             }
         }
     };

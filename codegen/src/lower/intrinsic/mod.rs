@@ -13,6 +13,7 @@ mod arguments;
 mod atomic;
 mod barrier;
 mod convert;
+mod float8;
 mod float_atomics;
 mod image;
 mod intel;
@@ -110,6 +111,7 @@ impl<'b> Lowerer<'b> {
             Intrinsic::Task(which) => self.task_intrinsic(which, call)?,
             Intrinsic::Raw(which) => self.raw_intrinsic(which, call)?.into(),
             Intrinsic::Number(which) => self.number_intrinsic(which, call)?,
+            Intrinsic::Float8(which) => self.float8_intrinsic(which, call)?,
         })
     }
 }

@@ -218,7 +218,10 @@ impl<'b> Lowerer<'b> {
 
     /// The fields of a struct as words, if all are constants. An enum gives the index of its
     /// variant.
-    fn constant_fields<const N: usize>(&self, record: &Value<'b>) -> Flow<Option<[u32; N]>> {
+    pub(super) fn constant_fields<const N: usize>(
+        &self,
+        record: &Value<'b>,
+    ) -> Flow<Option<[u32; N]>> {
         let mut words = [0; N];
         for (word, field) in words.iter_mut().zip(self.argument_parts::<N>(record)?) {
             let val = match field {

@@ -1,7 +1,9 @@
 //! Emits one row's instruction, and the address of a buffer.
 
+use rspirv::spirv::{FPEncoding, Op as Code};
+
 use crate::{
-    catalog::pointer::ADDRESS,
+    catalog::{float, pointer::ADDRESS},
     error::Result,
     ir::{
         Call, Type,
@@ -21,9 +23,30 @@ impl Emitter<'_> {
         instruction: &Instruction,
         call: &Call,
     ) -> Result<Option<Id>> {
+        if instruction.is(&float::FROM_E4M3) {
+            return self.widen_float8(instruction, FPEncoding::Float8E4M3EXT, call);
+        }
+        if instruction.is(&float::FROM_E5M2) {
+            return self.widen_float8(instruction, FPEncoding::Float8E5M2EXT, call);
+        }
         let mut operands = self.operands(&call.operands);
         operands.extend(instruction.literal.map(Into::into));
         self.encode(instruction.row, Some(instruction.result), operands)
+    }
+
+    /// The IR holds both the 8-bit float and the `f16` as integers.
+    fn widen_float8(
+        &mut self,
+        instruction: &Instruction,
+        encoding: FPEncoding,
+        call: &Call,
+    ) -> Result<Option<Id>> {
+        let code = self.operands(&call.operands);
+        let narrow_type = self.w.encoded_float_type(8, encoding);
+        let half_type = self.w.float_type(16);
+        let narrow = self.w.compute(Code::Bitcast, narrow_type, code);
+        let half = self.encode_value(instruction.row, half_type, ids(&[narrow]))?;
+        Ok(Some(self.w.op(Code::Bitcast, Type::I16, &[half])))
     }
 
     /// The address of a buffer as an `I64`, which on Vulkan it is already.

@@ -135,6 +135,11 @@ impl Writer {
         self.intern(Code::TypeFloat, None, vec![bits.into()])
     }
 
+    /// A float type that is not IEEE's. The caller declares its capability.
+    pub fn encoded_float_type(&mut self, bits: u32, encoding: FPEncoding) -> Id {
+        self.intern(Code::TypeFloat, None, vec![bits.into(), encoding.into()])
+    }
+
     /// Whether the IEEE float type of this width has been declared.
     pub fn has_floats(&self, bits: u32) -> bool {
         self.float_widths.contains(&bits)
@@ -181,8 +186,7 @@ impl Writer {
             Component::BF16 if is_vulkan => {
                 self.require(Capability::BFloat16TypeKHR);
                 self.require(Capability::BFloat16CooperativeMatrixKHR);
-                let operands = vec![16u32.into(), FPEncoding::BFloat16KHR.into()];
-                self.intern(Code::TypeFloat, None, operands)
+                self.encoded_float_type(16, FPEncoding::BFloat16KHR)
             }
             // Drivers match a matrix against the shapes that they list by its type, sign included.
             Component::I8 | Component::I32 if is_vulkan => {
