@@ -7,7 +7,7 @@
 use std::array;
 
 use spirl_targets::{Target, TargetInternals};
-use spirl_trace::{Entry, Parameter};
+use spirl_trace::{Entry, Parameter, WorkgroupSize};
 
 use crate::{
     CompileError, Facts, Module,
@@ -98,13 +98,25 @@ impl Program {
 }
 
 /// Lowers a kernel so that the `tiles` pass deals out its workgroup's matrices, unless the result
-/// shows that the driver's own instructions would do better.
+/// shows that the driver's own instructions would do better. It may also show that the tiles need a
+/// larger workgroup.
 fn lower_with_tiles(entry: &Entry, target: &Target) -> Result<Kernel> {
     let mut without_shapes = target.clone();
     without_shapes.workgroup_matrices.clear();
     let kernel = lower::lower(entry, &without_shapes)?;
     if passes::tiles::suits_the_driver(&kernel, target) {
         return lower::lower(entry, target);
+    }
+    if let WorkgroupSize::ForTiles(least) = entry.workgroup {
+        let usable = lower::usable_part(&without_shapes, kernel.dispatch);
+        let subgroups = passes::tiles::subgroups_for(&kernel, &usable) as usize;
+        if subgroups > least {
+            let larger = Entry {
+                workgroup: WorkgroupSize::Subgroups(subgroups),
+                ..entry.clone()
+            };
+            return lower::lower(&larger, &without_shapes);
+        }
     }
     Ok(kernel)
 }

@@ -252,7 +252,7 @@ impl Panels {
 
 /// Names the sums by their trait, since only that says what they accumulate.
 #[device]
-fn multiply<T: GemmInput, const M: usize>(
+pub(crate) fn multiply<T: GemmInput, const M: usize>(
     left: Matrix<T, MatA, M, SIDE>,
     right: Matrix<T, MatB, SIDE, SIDE>,
     sums: Matrix<T::Sum, MatAcc, M, SIDE>,

@@ -62,7 +62,7 @@ pub fn kernel(mut options: Options, item: Item) -> syn::Result<TokenStream> {
     shared_len::rewrite(&mut function, &options.root())?;
 
     let workgroup = match parts::default_subgroups(&options, &function.sig) {
-        Some(count) => quote!(Subgroups(#count)),
+        Some(count) => quote!(ForTiles(#count)),
         None => workgroup(&options)?,
     };
     let shapes = Shapes::take(&mut function.sig)?;

@@ -14,7 +14,7 @@ const KEYS: usize = 32;
 const HIDDEN: f32 = -1e30;
 
 /// Under a causal mask, a query sees its own token and those before it.
-#[kernel(workgroup = 128, fast_math)]
+#[kernel(fast_math)]
 pub fn attention<const HEAD: usize>(
     #[comptime] is_causal: bool,
     #[shape(batch, heads, queries, HEAD)] q: Tensor<f16, 4>,

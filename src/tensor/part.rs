@@ -155,8 +155,8 @@ pub trait IsPart {
     const SIZE: [usize; 2];
     /// The rank of the tensor.
     const RANK: usize;
-    /// The subgroups in a workgroup, if the kernel states no size. Tiles are dealt among subgroups,
-    /// so this suits every width where a number of invocations would not.
+    /// The fewest subgroups in a workgroup, if the kernel states no size. Tiles are dealt among
+    /// subgroups, so this suits every width where a number of invocations would not.
     const SUBGROUPS: usize;
 }
 

@@ -2,6 +2,7 @@
 //! is executed: `kernels/` and `tensors/` run the same IR on the simulator.
 
 mod instructions;
+mod loops;
 mod presets;
 mod resources;
 mod shapes;

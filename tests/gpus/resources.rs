@@ -6,7 +6,8 @@ mod level_zero;
 
 use spirl::{Recorder, Result, combine::Sum, prelude::*};
 use spirl_kernels::{
-    Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm, softmax,
+    Attention, Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm,
+    softmax,
 };
 use spirl_test_support::*;
 
@@ -42,8 +43,6 @@ const LARGE: usize = 2048;
 const ROW: usize = 4096;
 const LEN: usize = 64 * ROW;
 
-const INTEL: &[&str] = &["arc-a", "arc-b"];
-
 const PRODUCTS: &[Case] = &[
     Case::new("f16", |it| record_gemm::<f16, f16, f16>(it, [LARGE; 3])),
     Case::new("bf16", |it| record_gemm::<bf16, bf16, f32>(it, [256; 3])),
@@ -65,8 +64,9 @@ const PRODUCTS: &[Case] = &[
 ];
 
 const ATTENTION: &[Case] = &[
-    Case::new("heads of 64", |it| record_attention(it, SIDE, 64)).may_spill_on(INTEL),
-    Case::new("heads of 128", |it| record_attention(it, SIDE, 128)).may_spill_on(INTEL),
+    Case::new("heads of 64", |it| record_attention(it, SIDE, 64)),
+    Case::new("heads of 128", |it| record_attention(it, SIDE, 128)),
+    Case::new("bf16", record_attention_in_bf16),
     Case::new("decoding", |it| record_attention(it, 1, 128)),
 ];
 
@@ -78,10 +78,18 @@ const OTHERS: &[Case] = &[
 
 const EXAMPLES: &[Case] = &[
     Case::new("elementwise and softmax", record_small_examples),
-    Case::new("matmul", record_example_matmul).may_spill_on(&["arc-a", "arc-b", "m1"]),
-    Case::new("attention", record_example_attention::<64>)
-        .may_spill_on(&["arc-a", "arc-b", "m1", "adreno"]),
+    Case::new("matmul", record_example_matmul),
+    Case::new("attention", record_example_attention::<64>),
+    // Its 32 keys are too few fragments for the subgroups that would hold these sums with ease.
+    Case::new("wide attention", record_example_attention::<128>).may_spill_on(&["arc-a", "arc-b"]),
 ];
+
+/// This also watches for scores that overflow.
+fn record_attention_in_bf16(queue: &Recorder) -> Result<()> {
+    let x = queue.device().zeros::<bf16>(SIDE * 128)?;
+    let mut output = queue.device().zeros(x.len())?;
+    Attention::new(1, 1, SIDE, SIDE, 128).launch(queue, &x, &x, &x, &mut output)
+}
 
 fn record_rows(queue: &Recorder) -> Result<()> {
     let device = queue.device();

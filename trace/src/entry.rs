@@ -27,6 +27,8 @@ pub enum WorkgroupSize {
     Size([usize; 3]),
     /// A number of full subgroups, along x.
     Subgroups(usize),
+    /// At least this many. The compiler adds more if the kernel's tiles need their registers.
+    ForTiles(usize),
     /// Invocations along x, which call the user's function for each of their elements. It may not
     /// ask where it is, or work with other invocations.
     Alone(usize),

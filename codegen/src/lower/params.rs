@@ -95,7 +95,11 @@ impl<'b> Lowerer<'b> {
     pub fn kernel(&mut self, instance: &'static Instance) -> Flow<()> {
         self.enter(instance, None);
         let entry = self.entry;
-        if entry.subgroup_size.is_some() || matches!(entry.workgroup, WorkgroupSize::Subgroups(_)) {
+        let counts_subgroups = matches!(
+            entry.workgroup,
+            WorkgroupSize::Subgroups(_) | WorkgroupSize::ForTiles(_)
+        );
+        if entry.subgroup_size.is_some() || counts_subgroups {
             self.pin_subgroups()?;
         }
 

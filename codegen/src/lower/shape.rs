@@ -49,7 +49,9 @@ impl Shape {
         let size = match entry.workgroup {
             WorkgroupSize::Size(size) => size,
             WorkgroupSize::Alone(count) => [count, 1, 1],
-            WorkgroupSize::Subgroups(count) => [count.saturating_mul(lanes as usize), 1, 1],
+            WorkgroupSize::Subgroups(count) | WorkgroupSize::ForTiles(count) => {
+                [count.saturating_mul(lanes as usize), 1, 1]
+            }
         };
         let total = size.into_iter().fold(1, usize::saturating_mul);
         let wider_subgroups = match entry.subgroup_size {

@@ -10,6 +10,7 @@
 //! | [`fit_to_hardware`] | All the arithmetic and accesses that there will be | 32-bit arithmetic where it fits, and no access wider than its alignment |
 //! | [`lower_checks`] | Final accesses, since it guards them | No `Check` |
 //! | `slabs`, for a grid past the device's limit | The last of `ranges`, which takes the built-ins for the whole grid's | Built-ins that count one dispatch |
+//! | [`spare_registers`], where those are few | Code that will not be optimised again | Values with short lives |
 //! | [`avoid_driver_faults`] | Code that will not be optimised again | What the emitter takes |
 //!
 //! # Why some passes repeat
@@ -48,8 +49,8 @@ use spirl_targets::{Target, TargetInternals};
 use crate::error::Result;
 use crate::ir::{Kernel, verify};
 use crate::workarounds::{
-    arrays, divisions, idioms, infinities, lanes, negations, nesting, prefetch, roundings,
-    subroutines, upper_bounds,
+    arrays, divisions, idioms, infinities, lanes, negations, nesting, prefetch, roundings, sinking,
+    strides, subroutines, upper_bounds,
 };
 use crate::{CompileError, Facts, MatrixPath};
 
@@ -80,6 +81,9 @@ pub fn finish(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Result<Opt
     lower_checks(kernel, facts)?;
     if facts.is_cut.contains(&true) {
         step(kernel, "slabs", |kernel| slabs::run(kernel, facts.is_cut))?;
+    }
+    if matrix_path.is_some() && tiles::Budget::of(target) == tiles::Budget::Frugal {
+        spare_registers(kernel)?;
     }
     avoid_driver_faults(kernel, target)?;
     Ok(matrix_path)
@@ -142,6 +146,13 @@ fn lower_checks(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
         step(kernel, "ranges", |kernel| ranges::run(kernel, facts))?;
     }
     tidy(kernel)
+}
+
+/// Shortens the lives of values in a kernel with matrices, where a subgroup has few registers.
+fn spare_registers(kernel: &mut Kernel) -> Result<()> {
+    step(kernel, "strides", strides::run)?;
+    step(kernel, "dead", dead::run)?;
+    step(kernel, "sinking", sinking::run)
 }
 
 /// Runs the passes among the [`workarounds`](crate::workarounds) that the target's driver needs.

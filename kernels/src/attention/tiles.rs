@@ -27,7 +27,7 @@ use crate::{
         operand::{At, Form, SIDE, View},
         subgroup_registers,
     },
-    packing::{Panels, prefetch},
+    packing::{Panels, multiply, prefetch},
 };
 
 const SUBGROUPS: usize = 8;
@@ -52,8 +52,9 @@ type Sums<const ROWS: usize, const COLUMNS: usize> = Matrix<f32, MatAcc, ROWS, C
 #[derive(DeviceType, Clone, Copy)]
 struct Plan {
     is_causal: bool,
-    /// Whether the queries stay in registers, and are not read from workgroup memory on each trip.
-    holds_queries: bool,
+    /// Whether registers are so few that the queries are read from workgroup memory on each trip,
+    /// and products go [a block at a time](in_blocks).
+    is_frugal: bool,
     keys: Panels,
     values: Panels,
 }
@@ -71,11 +72,19 @@ pub fn fits(device: &Device) -> bool {
 }
 
 /// A subgroup takes `ROWS` queries, and `KEYS` keys on each trip. It sums `WIDTH` elements of each
-/// output. If that is less than a head, workgroups that find the same weights sum the others.
+/// output. If that is less than a head, workgroups that find the same weights sum the others. What
+/// it knows of each query fills a row of `SPAN` columns, which are whole fragments.
 ///
 /// `doubts` gets a word for each subgroup, which is not zero if its outputs cannot be trusted.
 #[kernel(subgroups = SUBGROUPS, fast_math)]
-fn attend<T: Real, const HEAD: usize, const ROWS: usize, const KEYS: usize, const WIDTH: usize>(
+fn attend<
+    T: Real,
+    const HEAD: usize,
+    const ROWS: usize,
+    const KEYS: usize,
+    const WIDTH: usize,
+    const SPAN: usize,
+>(
     #[comptime] plan: Plan,
     q: &[T],
     keys: &[T],
@@ -106,8 +115,8 @@ fn attend<T: Real, const HEAD: usize, const ROWS: usize, const KEYS: usize, cons
     let values = &values[(key_head * (HEAD / WIDTH) + part) * plan.values.each(tokens)..];
 
     // Every element of a row of `greatest` is the same. A row of `totals` is added up at the end.
-    let mut greatest = Sums::<ROWS, SIDE>::fill(NO_SCORE);
-    let mut totals = Sums::<ROWS, SIDE>::zero();
+    let mut greatest = Sums::<ROWS, SPAN>::fill(NO_SCORE);
+    let mut totals = Sums::<ROWS, SPAN>::zero();
     let mut sums = Sums::<ROWS, WIDTH>::zero();
     let mut all_scores = 0.0f32;
     let mut first_key = 0;
@@ -118,14 +127,13 @@ fn attend<T: Real, const HEAD: usize, const ROWS: usize, const KEYS: usize, cons
     {
         prefetch(&keys[AHEAD * KEYS * HEAD..], subgroup::id(), SUBGROUPS);
         prefetch(&values[AHEAD * KEYS * WIDTH..], subgroup::id(), SUBGROUPS);
-        let queries = if plan.holds_queries {
-            held
+        let mut scores = if plan.is_frugal {
+            let query = |step| Matrix::load(&block[step * SIDE..], RowMajor(pitch));
+            in_blocks(query, plan.keys, keys, HEAD, |_| Matrix::zero())
         } else {
-            Matrix::load(block, RowMajor(pitch))
+            plan.keys.mul_add(held, keys, Sums::<ROWS, KEYS>::zero())
         };
-
-        let mut scores = plan.keys.mul_add(queries, keys, Sums::<ROWS, KEYS>::zero());
-        all_scores = watch_for_overflow::<T, ROWS, KEYS>(scores, all_scores);
+        all_scores = watch_for_overflow::<T, ROWS, KEYS, SPAN>(scores, all_scores);
         if first_key + KEYS as u32 > visible(0) {
             scores = scores.mask(HIDDEN, |row, key| first_key + (key as u32) < visible(row));
         }
@@ -137,10 +145,20 @@ fn attend<T: Real, const HEAD: usize, const ROWS: usize, const KEYS: usize, cons
         let shrink = (greatest - most).map(exp2);
         let weights = scores.zip_with(most.repeat(), weigh);
         greatest = most;
-        totals = totals * shrink + weights.fold_blocks::<ROWS, SIDE>(Sum);
-        sums = plan
-            .values
-            .mul_add(weights.convert(), values, sums * shrink.repeat());
+        totals = totals * shrink + weights.fold_blocks::<ROWS, SPAN>(Sum);
+        let weights = weights.convert::<T, MatA>();
+        sums = if plan.is_frugal {
+            let shrunk = |across| sums.block::<ROWS, SIDE>(0, across) * shrink.repeat();
+            in_blocks(
+                |step| weights.block(0, step),
+                plan.values,
+                values,
+                KEYS,
+                shrunk,
+            )
+        } else {
+            plan.values.mul_add(weights, values, sums * shrink.repeat())
+        };
     }
 
     let largest = fold_share(greatest, 0.0, |most, score| most.max(score.abs()));
@@ -158,6 +176,26 @@ fn attend<T: Real, const HEAD: usize, const ROWS: usize, const KEYS: usize, cons
         let own = head as usize * workgroup_count().x * SUBGROUPS + top / ROWS;
         doubts[own * (HEAD / WIDTH) + part] = is_doubtful.into();
     }
+}
+
+/// [`Panels::mul_add`] on sums that are `depth` long. It asks for each fragment of the left factor,
+/// and for each of the sums, only when it needs that, so few are in registers at once.
+#[device]
+fn in_blocks<T: Real, const ROWS: usize, const COLUMNS: usize>(
+    left: impl Fn(usize) -> Matrix<T, MatA, ROWS, SIDE>,
+    panels: Panels,
+    right: &[T],
+    depth: usize,
+    sums: impl Fn(usize) -> Sums<ROWS, SIDE>,
+) -> Sums<ROWS, COLUMNS> {
+    Matrix::from_blocks(|_, across| {
+        let mut sum = sums(across);
+        #[unroll]
+        for step in 0..depth / SIDE {
+            sum = multiply::<T, ROWS>(left(step), panels.fragment(right, step, across), sum);
+        }
+        sum
+    })
 }
 
 /// For each trip, the `len` elements that it multiplies, and what follows as far as its prefetch.
@@ -202,14 +240,14 @@ fn fold_share<const ROWS: usize, const COLUMNS: usize>(
 /// Adds the scores to `sum`, unless they are dot products of `f16`s, which cannot overflow. One
 /// that has overflowed downwards would pass for a key of no weight, but shows in that sum.
 #[device]
-fn watch_for_overflow<T: Real, const ROWS: usize, const KEYS: usize>(
+fn watch_for_overflow<T: Real, const ROWS: usize, const KEYS: usize, const SPAN: usize>(
     scores: Sums<ROWS, KEYS>,
     sum: f32,
 ) -> f32 {
     if Float::to_f32(T::MAX) <= f16::MAX.to_f32() {
         return sum;
     }
-    sum + fold_share(scores.fold_blocks::<ROWS, SIDE>(Sum), 0.0, |sum, score| {
+    sum + fold_share(scores.fold_blocks::<ROWS, SPAN>(Sum), 0.0, |sum, score| {
         sum + score
     })
 }
@@ -288,13 +326,13 @@ pub fn launch<T: Real, const HEAD: usize>(
     inputs: [Slice<'_, T>; 3],
     output: SliceMut<'_, T>,
 ) -> Result<()> {
-    // The sums take at most half of a subgroup's registers, if the matrix units allow that.
+    // The sums take at most a quarter of a subgroup's registers, if the matrix units allow that.
     let target = queue.device().target();
     let has_short_fragments = multiplies_rows::<T>(target, 8);
     let launch = match subgroup_registers(target) {
-        ..2048 if has_short_fragments => launch_sized::<T, HEAD, 8, 16, 32>,
-        ..4096 if has_short_fragments => launch_sized::<T, HEAD, 8, 16, HEAD>,
-        _ => launch_sized::<T, HEAD, 16, 64, HEAD>,
+        ..2048 if has_short_fragments => launch_sized::<T, HEAD, 8, 16, 32, 8>,
+        ..4096 if has_short_fragments => launch_sized::<T, HEAD, 8, 16, 64, SIDE>,
+        _ => launch_sized::<T, HEAD, 16, 64, HEAD, SIDE>,
     };
     launch(queue, problem, is_causal, batch, inputs, output)
 }
@@ -305,6 +343,7 @@ fn launch_sized<
     const ROWS: usize,
     const KEYS: usize,
     const WIDTH: usize,
+    const SPAN: usize,
 >(
     queue: &impl Queue,
     problem: Problem,
@@ -316,7 +355,7 @@ fn launch_sized<
     let target = queue.device().target();
     let plan = Plan {
         is_causal,
-        holds_queries: ROWS == SIDE,
+        is_frugal: ROWS < SIDE,
         keys: Panels::in_trips(target, false, KEYS / SIDE, HEAD / SIDE),
         values: Panels::in_trips(target, false, WIDTH / SIDE, KEYS / SIDE),
     };
@@ -341,7 +380,7 @@ fn launch_sized<
     let parts = HEAD / WIDTH;
     let mut doubts = queue.scratch(heads * workgroups * SUBGROUPS * parts)?;
     let grid = Grid::groups([workgroups, heads, parts]);
-    attend::launch::<T, HEAD, ROWS, KEYS, WIDTH>(
+    attend::launch::<T, HEAD, ROWS, KEYS, WIDTH, SPAN>(
         queue,
         grid,
         plan,

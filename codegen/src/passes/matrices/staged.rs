@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     build::Val,
-    catalog::matrix as rows,
+    catalog::{Support, matrix as rows},
     ir::{
         Access, Convert, Kernel, Layout, MatrixAccess, MatrixType, Op, Role, Scope, Type,
         intrinsic::Reduction,
@@ -119,7 +119,9 @@ impl<'b> Legalise<'_, 'b> {
         let converts = self.target.dialect == Dialect::Vulkan
             && narrow != from.native
             && alone(self.copy.old, self.target, narrow) == Some(narrow);
-        let places = (!converts).then(|| self.locate(Form::of_part(from.native)));
+        let has_coordinates = rows::COORDINATES.support(self.target) == Support::Native;
+        let places =
+            (!converts && has_coordinates).then(|| self.locate(Form::of_part(from.native)));
 
         let mut placed = Vec::new();
         for index in 0..pieces.len() {
@@ -129,6 +131,7 @@ impl<'b> Legalise<'_, 'b> {
                 let memory = sources.part_in(scratch, b.u32(own));
                 match &places {
                     Some(places) => self.store_by_elements(memory, narrow, given[part], places),
+                    None if !converts => self.store_by_runs(memory, narrow, given[part]),
                     None => {
                         let converted = given[part].convert(Convert::Float, Type::Matrix(narrow));
                         self.store_part(memory, narrow, converted);
@@ -143,7 +146,37 @@ impl<'b> Legalise<'_, 'b> {
         placed.into_iter().map(|(_, part)| part).collect()
     }
 
-    /// Stores a part of `f32`s as a matrix of the type `narrow`. `places` locates the share.
+    /// Stores a part of `f32`s as a matrix of the type `narrow`. It is first stored as it is, so
+    /// that each lane can convert a stretch of it, and write that in whole runs.
+    fn store_by_runs(&self, memory: MatrixAccess, narrow: MatrixType, part: Val<'b>) {
+        let b = self.b;
+        let native = part.ty().matrix().expect("a native part is a matrix");
+        let scratch = self.scratch(native, Layout::RowMajor, Space::First);
+        b.effect(Op::MatrixStore(scratch, part.id));
+        b.effect(Op::Barrier(Scope::Subgroup));
+
+        let stretch = self.read_stretch(scratch, native);
+        let columns = u64::from(native.columns);
+        let size = narrow.component.bytes();
+        let longest = (Access::MAX_ALIGN / size).min(native.columns.into());
+        let run = longest.min(stretch.len() as u32);
+        let convert = |word: &Val<'b>| self.to_element(word.bits(Type::F32), narrow.component);
+        for (words, index) in stretch.chunks(run as usize).zip(0..) {
+            let number = self.first_of_stretch(native) + index * u64::from(run);
+            let at = Coordinates {
+                row: number / columns,
+                column: number % columns,
+            };
+            let access = Access {
+                align: run * size,
+                ..element(memory, narrow, at)
+            };
+            let elements: Vec<_> = words.iter().map(|word| convert(word).to_raw()).collect();
+            b.effect(Op::Store(access, b.join(&elements).id));
+        }
+    }
+
+    /// The same where the driver tells at no cost where the share lies, which is at `places`.
     fn store_by_elements(
         &self,
         memory: MatrixAccess,

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 
 use spirl_targets::{Dialect, Target, TargetInternals};
 
-use super::{Dealer, hoist, quads, rotate, survey::Survey};
+use super::{Budget, Dealer, Team, hoist, quads, rotate, survey::Survey};
 use crate::{
     Facts, MatrixPath, build::rebuild, ir::Kernel, passes::columns::surfaces::has_surfaces,
 };
@@ -33,6 +33,26 @@ pub struct Allowance {
     pub has_fragments: bool,
 }
 
+impl Allowance {
+    /// Everything is allowed, within so many bytes.
+    pub fn generous(bytes: u32) -> Self {
+        Self {
+            bytes,
+            takes_turns: true,
+            parks: true,
+            has_fragments: true,
+        }
+    }
+}
+
+/// The workgroup memory that later passes may add.
+pub fn reserved_bytes(team: Team, target: &Target) -> u32 {
+    match target.dialect {
+        Dialect::Kernel => BALLOT_BYTES + XMX_BYTES * team.subgroups,
+        _ => BALLOT_BYTES,
+    }
+}
+
 #[derive(Default)]
 struct Outcome {
     path: Option<MatrixPath>,
@@ -45,20 +65,12 @@ pub fn run(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Option<Matrix
     if !kernel.deals_tiles {
         return None;
     }
-    let mut limit = target.limits.shared_bytes.saturating_sub(BALLOT_BYTES);
-    if target.dialect == Dialect::Kernel {
-        let subgroups = kernel.invocations() / kernel.subgroup_size?;
-        limit = limit.saturating_sub(XMX_BYTES * subgroups);
-    }
+    let reserved = reserved_bytes(Team::of(kernel), target);
+    let limit = target.limits.shared_bytes.saturating_sub(reserved);
     if !target.quirks().compiles_slowly {
-        hoist::run(kernel);
+        hoist::run(kernel, Budget::of(target));
     }
-    let generous = Allowance {
-        bytes: limit,
-        takes_turns: true,
-        parks: true,
-        has_fragments: true,
-    };
+    let generous = Allowance::generous(limit);
     let unparked = Allowance {
         parks: false,
         ..generous
@@ -99,7 +111,7 @@ fn attempt(kernel: &mut Kernel, facts: &Facts, target: &Target, allowance: Allow
             b: copy.builder,
             facts,
             target,
-            survey: Survey::new(copy.old, target, allowance),
+            survey: Survey::new(copy.old, target, Team::of(copy.old), allowance),
             allowance,
             unclaimed: Cell::new(None),
             staging_bytes: Cell::new(0),

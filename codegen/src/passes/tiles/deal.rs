@@ -98,6 +98,8 @@ pub struct Wishes {
     pub is_sum: bool,
     /// Each subgroup should have whole rows.
     pub by_rows: bool,
+    /// If it cannot, it should have as few rows as can be, since each row's values take registers.
+    pub is_frugal: bool,
     /// The longest run that is of use.
     pub run: u32,
 }
@@ -116,6 +118,9 @@ impl Deal {
             let cells = Cells::Fragments(native);
             Self::in_grid(shape, team, cells, cell, team.subgroups, across)
         });
+        if wishes.by_rows && wishes.is_frugal {
+            return deals.min_by_key(|deal| deal.holders_across);
+        }
         deals.min_by_key(|deal| (deal.misses_rows(wishes), deal.perimeter()))
     }
 

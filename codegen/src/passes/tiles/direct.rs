@@ -13,7 +13,7 @@ use super::{
     Dealer, Held, Unread,
     deal::{Cells, Shape, subgroup},
     left::LeftFragments,
-    product::Fragments,
+    product::{Fragments, Order},
     room::lines,
     survey::{Factors, Product},
     window::Window,
@@ -140,7 +140,7 @@ impl<'b> Dealer<'_, 'b> {
                 left.expect("the left factor is somewhere"),
                 Fragments::Direct(factors.right),
             ];
-            self.multiply_fragments(sums, sources, natives, b.u32(0), whole);
+            self.multiply_fragments(sums, sources, natives, b.u32(0), whole, Order::ByTerms);
         };
         b.either(are_valid, by_blocks, || {
             self.multiply_in_thin_slabs(product, sums, at_hand, natives);
@@ -164,7 +164,7 @@ impl<'b> Dealer<'_, 'b> {
             b.effect(Op::Barrier(Scope::Workgroup));
             slabs.iter().for_each(|&slab| self.stage(slab, start));
             b.effect(Op::Barrier(Scope::Workgroup));
-            self.multiply_fragments(sums, sources, natives, start, unit);
+            self.multiply_fragments(sums, sources, natives, start, unit, Order::ByTerms);
         };
         // Fragments stay in registers only if constants index them.
         if at_hand.is_some() {

@@ -20,26 +20,30 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{is_constant, is_product, rotate::renumbered, survey::unary, tile_type};
+use super::{Budget, is_constant, is_product, rotate::renumbered, survey::unary, tile_type};
 use crate::ir::{
     Block, Effect, Inst, Kernel, Label, Op, Value, Var, any_inst, intrinsic::Cooperative, walk,
 };
 
-pub fn run(kernel: &mut Kernel) {
+pub fn run(kernel: &mut Kernel, budget: Budget) {
     let mut body = std::mem::take(&mut kernel.body);
-    hoist_in(kernel, &mut body);
+    hoist_in(kernel, &mut body, budget);
     kernel.body = body;
 }
 
-fn hoist_in(kernel: &mut Kernel, block: &mut Block) {
+fn hoist_in(kernel: &mut Kernel, block: &mut Block, budget: Budget) {
     for mut inst in std::mem::take(block) {
         for nested in inst.op.blocks_mut() {
-            hoist_in(kernel, nested);
+            hoist_in(kernel, nested, budget);
         }
         match &mut inst.op {
             Op::Loop(_, body) if any_inst(body, |inst| is_product(kernel, inst)) => {
                 load_factors_first(kernel, body);
-                block.extend(without_invariants(kernel, inst));
+                match budget {
+                    // Under the copy of the first test, that driver holds the sums twice.
+                    Budget::Frugal => block.push(inst),
+                    _ => block.extend(without_invariants(kernel, inst)),
+                }
             }
             _ => block.push(inst),
         }

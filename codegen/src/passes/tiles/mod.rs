@@ -31,6 +31,7 @@
 
 mod ahead;
 mod attempts;
+mod budget;
 mod choose;
 mod deal;
 mod direct;
@@ -47,6 +48,7 @@ mod rotate;
 mod stage;
 mod steps;
 mod survey;
+mod team;
 mod transfer;
 mod vectors;
 mod window;
@@ -56,6 +58,7 @@ use std::cell::{Cell, RefCell};
 use ahead::Fetched;
 use attempts::Allowance;
 pub use attempts::run;
+pub use budget::Budget;
 pub use choose::suits_the_driver;
 pub use deal::{Shape, Team, holds};
 use held::Held;
@@ -65,6 +68,7 @@ use rustc_hash::FxHashMap;
 use spirl_targets::Target;
 use steps::Steps;
 use survey::Survey;
+pub use team::subgroups_for;
 use window::Window;
 
 use super::matrices::{Coordinates, Opened};

@@ -9,8 +9,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Dealer, Held,
-    deal::Cells,
+    Budget, Dealer, Held,
     direct::Direct,
     left::LeftFragments,
     stage::Slab,
@@ -24,8 +23,16 @@ use crate::{
     passes::matrices::{Coordinates, emulated::add_product},
 };
 
-/// With more sums than this, an invocation has registers for only two terms of each at a time.
-const MANY_SUMS: u32 = 64;
+/// The order in which terms are added to a holder's cells.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// Each term to all the cells.
+    ByTerms,
+    /// The same in a loop, where a driver is sure to keep each sum in one place.
+    InLoop,
+    /// All the terms to one column of cells, so that only that column is ever half done.
+    ByColumns,
+}
 
 /// What has been read of a staged factor, by the row and the column where it starts. The builder
 /// does not share loads by itself.
@@ -77,9 +84,14 @@ impl<'b> Dealer<'_, 'b> {
             let slabs = &steps.slabs;
             let right = slabs[slabs.len() - 1];
             let sources = Fragments::of_slabs(slabs, at_hand);
+            let order = match Budget::of(self.target) {
+                Budget::Roomy | Budget::Tight => Order::ByTerms,
+                Budget::Frugal if product.is_carried && at_hand.is_none() => Order::InLoop,
+                Budget::Frugal => Order::ByColumns,
+            };
             self.run_steps(&steps, |start| match natives {
                 Some(natives) => {
-                    self.multiply_fragments(sums, sources, natives, start, right.depth)
+                    self.multiply_fragments(sums, sources, natives, start, right.depth, order)
                 }
                 None => self.multiply_scalars(sums, slabs[0], right),
             });
@@ -92,7 +104,13 @@ impl<'b> Dealer<'_, 'b> {
 
     /// Has `add` add each of `terms` terms to each cell of `sums`. It takes the cell, the term and
     /// the cell's parts.
-    fn accumulate(&self, sums: Held, terms: u32, add: impl Fn(Val<'b>, Val<'b>, &mut [Val<'b>])) {
+    fn accumulate(
+        &self,
+        sums: Held,
+        terms: u32,
+        order: Order,
+        add: impl Fn(Val<'b>, Val<'b>, &mut [Val<'b>]),
+    ) {
         let b = self.b;
         let deal = sums.deal;
         let run = u64::from(deal.run());
@@ -117,17 +135,21 @@ impl<'b> Dealer<'_, 'b> {
             });
         }
         // Going down each column in turn needs only one piece of the right factor at a time.
-        let add_to_all = |term| {
-            for column in 0..deal.across {
-                for row in 0..deal.down {
-                    let cell = b.u32(row * deal.across + column);
-                    update(sums.parts, cell * run, cell, term);
-                }
+        let add_to_column = |column, term| {
+            for row in 0..deal.down {
+                let cell = b.u32(row * deal.across + column);
+                update(sums.parts, cell * run, cell, term);
             }
         };
-        match deal.cells {
-            Cells::Fragments(_) => self.repeat(terms, add_to_all),
-            Cells::Runs(_) | Cells::Singles => b.count(b.u32(0), b.u32(terms), 1, add_to_all),
+        let add_to_all = |term| (0..deal.across).for_each(|column| add_to_column(column, term));
+        match order {
+            Order::ByTerms => self.repeat(terms, add_to_all),
+            Order::InLoop => b.count(b.u32(0), b.u32(terms), 1, add_to_all),
+            Order::ByColumns => {
+                for column in 0..deal.across {
+                    self.repeat(terms, |term| add_to_column(column, term));
+                }
+            }
         }
     }
 
@@ -139,13 +161,14 @@ impl<'b> Dealer<'_, 'b> {
         natives: Factors,
         start: Val<'b>,
         depth: u32,
+        order: Order,
     ) {
         let b = self.b;
         let deal = sums.deal;
         let unit = u64::from(natives.left.columns);
         let lefts = Loaded::default();
         let rights = Loaded::default();
-        self.accumulate(sums, depth / unit as u32, |cell, term, sum| {
+        self.accumulate(sums, depth / unit as u32, order, |cell, term, sum| {
             let corner = deal.corner(cell);
             let [in_left, in_right] = places(corner, term * unit);
             let load = |factor, at, native| match factor {
@@ -166,30 +189,35 @@ impl<'b> Dealer<'_, 'b> {
     fn multiply_scalars(&self, sums: Held, left: Slab<'b>, right: Slab<'b>) {
         let b = self.b;
         let deal = sums.deal;
-        let most_steps = if deal.parts() > MANY_SUMS { 2 } else { 4 };
+        let most_steps = Budget::of(self.target).terms_at_once(deal.parts());
         let steps = alignment_of(left.depth).min(most_steps);
         let lefts = Loaded::default();
         let rights = Loaded::default();
-        self.accumulate(sums, left.depth / steps, |cell, term, sums| {
-            let [in_left, in_right] = places(deal.corner(cell), term * u64::from(steps));
-            let xs = lefts.at(in_left, || {
-                left.staged.read(in_left, steps, Layout::RowMajor)
-            });
-            let along = right.staged.layout;
-            let y = |step: u32, column: u32| {
-                let (start, len, index) = match along {
-                    Layout::ColumnMajor => (Coordinates::constant(b, 0, column), steps, step),
-                    _ => (Coordinates::constant(b, step, 0), deal.run(), column),
+        self.accumulate(
+            sums,
+            left.depth / steps,
+            Order::InLoop,
+            |cell, term, sums| {
+                let [in_left, in_right] = places(deal.corner(cell), term * u64::from(steps));
+                let xs = lefts.at(in_left, || {
+                    left.staged.read(in_left, steps, Layout::RowMajor)
+                });
+                let along = right.staged.layout;
+                let y = |step: u32, column: u32| {
+                    let (start, len, index) = match along {
+                        Layout::ColumnMajor => (Coordinates::constant(b, 0, column), steps, step),
+                        _ => (Coordinates::constant(b, step, 0), deal.run(), column),
+                    };
+                    let at = in_right + start;
+                    rights.at(at, || right.staged.read(at, len, along))[index as usize]
                 };
-                let at = in_right + start;
-                rights.at(at, || right.staged.read(at, len, along))[index as usize]
-            };
-            for (&x, step) in xs.iter().zip(0..) {
-                for (sum, column) in sums.iter_mut().zip(0..) {
-                    *sum = add_product(x, y(step, column), *sum);
+                for (&x, step) in xs.iter().zip(0..) {
+                    for (sum, column) in sums.iter_mut().zip(0..) {
+                        *sum = add_product(x, y(step, column), *sum);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }
 

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirl_targets::{Dialect, MatrixShape, Target, TargetInternals};
 
 use super::{
+    Budget,
     attempts::Allowance,
     deal::{Cells, Deal, Shape, Team, Wishes},
     held::register_component,
@@ -44,6 +45,10 @@ pub struct Product {
     pub at: Location,
     /// The left factor and the right.
     pub factors: [Value; 2],
+    /// Whether it adds to the result of an earlier product, and so takes over its registers.
+    is_chained: bool,
+    /// Whether it adds to sums straight from a variable, such as those of the last trip.
+    pub is_carried: bool,
     /// What its left factor was before any change of role.
     left_source: Value,
     /// The innermost loop around it.
@@ -94,11 +99,11 @@ pub struct Survey<'k, 't> {
 
 /// The walk.
 impl<'k, 't> Survey<'k, 't> {
-    pub fn new(kernel: &'k Kernel, target: &'t Target, allowance: Allowance) -> Self {
+    pub fn new(kernel: &'k Kernel, target: &'t Target, team: Team, allowance: Allowance) -> Self {
         let mut survey = Self {
             kernel,
             target,
-            team: Team::of(kernel),
+            team,
             is_rolled: target.quirks().compiles_slowly,
             is_in_columns: columns::applies(kernel, target),
             definitions: vec![None; kernel.values.len()],
@@ -162,6 +167,8 @@ impl<'k, 't> Survey<'k, 't> {
                     result,
                     at: inst.at,
                     factors: [operands[0], operands[1]],
+                    is_chained: matches!(self.op(operands[2]), Some(Op::MatrixMulAdd(_))),
+                    is_carried: matches!(self.op(operands[2]), Some(Op::Get { .. })),
                     left_source: self.source(operands[0]),
                     within,
                 });
@@ -323,6 +330,15 @@ impl Survey<'_, '_> {
         })
     }
 
+    /// The workgroup memory that the subgroups' patches for the sums may take.
+    pub fn patch_bytes(&self) -> u32 {
+        let bytes = |product: &Product| match self.deal(product.sums).cells {
+            Cells::Fragments(native) => native.bytes(),
+            Cells::Runs(_) | Cells::Singles => 0,
+        };
+        self.products.iter().map(bytes).max().unwrap_or(0) * self.team.subgroups
+    }
+
     /// Whether some multiply has accumulators of this type.
     pub fn is_listed(&self, accumulator: MatrixType) -> bool {
         let mut multiplies = self.multiplies();
@@ -341,6 +357,7 @@ impl Survey<'_, '_> {
         let wishes = Wishes {
             is_sum,
             by_rows: self.by_rows.contains(&shape.rows),
+            is_frugal: Budget::of(self.target) == Budget::Frugal,
             run: if is_sum { MAX_RUN_OF_SUMS } else { widest_run },
         };
 

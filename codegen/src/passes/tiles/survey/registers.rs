@@ -2,12 +2,13 @@
 //! same on every trip, and then to fetching ahead.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use spirl_targets::TargetInternals;
 
 use super::{Product, Survey};
-use crate::{ir::Value, passes::tiles::deal::Shape};
-
-/// The registers that are left for addresses, and for the fragments that are being multiplied.
-const WORKING_REGISTERS: u32 = 48;
+use crate::{
+    ir::{MatrixType, Value},
+    passes::tiles::{Budget, deal::Shape, tile_type},
+};
 
 /// The most registers that a left factor is worth.
 const MAX_KEPT_REGISTERS: u32 = 64;
@@ -24,17 +25,49 @@ pub struct Kept {
 }
 
 impl Survey<'_, '_> {
+    /// The registers of one invocation.
+    fn registers(&self) -> u32 {
+        (self.target.registers).each(self.team.lanes, self.team.subgroups)
+    }
+
+    /// Those that its share of a held tile takes.
+    fn registers_for(&self, tile: MatrixType) -> u32 {
+        self.deal(tile).share_len() * tile.component.bytes().div_ceil(4)
+    }
+
+    /// The invocations among which a factor's elements are divided. On AMD's RDNA3, every 16 lanes
+    /// of a subgroup have a copy of their own, and no driver tells that from its successor.
+    fn holders_of_factors(&self) -> u32 {
+        let may_copy = self.team.lanes > 32 && !self.target.quirks().deals_matrices_evenly;
+        self.team.subgroups * if may_copy { 16 } else { self.team.lanes }
+    }
+
+    /// Whether the tiles leave an invocation too few registers to work in. What counts is the sums
+    /// of all the products in a loop, and the largest tile that is held anywhere.
+    pub fn is_crowded(&self) -> bool {
+        let mut sums = FxHashMap::default();
+        for product in self.products.iter().filter(|it| !it.is_chained) {
+            *sums.entry(product.within).or_default() += self.registers_for(product.sums);
+        }
+        let held = self
+            .held
+            .iter()
+            .filter_map(|&it| tile_type(self.kernel, it));
+        let held = held.map(|tile| self.registers_for(tile));
+        let most = held.chain(sums.into_values()).max().unwrap_or(0);
+        most > Budget::of(self.target).for_tiles(self.registers())
+    }
+
     pub(super) fn share_out_registers(&mut self) {
-        let each = (self.target.registers).each(self.team.lanes, self.team.subgroups);
+        let each = self.registers();
         let mut spare = FxHashMap::default();
         let mut counted = FxHashSet::default();
         for product in &self.products {
             if let Some(label) = product.within
                 && counted.insert((label, Shape::of(product.sums)))
             {
-                let words = product.sums.component.bytes().div_ceil(4);
-                let taken = self.deal(product.sums).share_len() * words;
-                let available = each.saturating_sub(WORKING_REGISTERS);
+                let taken = self.registers_for(product.sums);
+                let available = each.saturating_sub(Budget::of(self.target).working_registers());
                 let left: &mut u32 = spare.entry(label).or_insert(available);
                 *left = left.saturating_sub(taken);
             }
@@ -49,7 +82,7 @@ impl Survey<'_, '_> {
                 continue;
             }
             let sharers = self.deal(product.sums).holders_across;
-            let registers = product.left.bytes() * sharers / 4 / self.team.size();
+            let registers = product.left.bytes() * sharers / 4 / self.holders_of_factors();
             let is_parked = registers > MAX_KEPT_REGISTERS.min(self.spare_registers(product));
             if !is_parked {
                 self.take_registers(product, registers);
