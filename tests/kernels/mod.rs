@@ -12,11 +12,13 @@ mod tensor;
 use spirl::{Error, prelude::*};
 use spirl_test_support::*;
 
-/// Simulators of every subgroup width.
+/// Simulators of every subgroup width, and of each absent GPU at its own.
 fn widths() -> impl Iterator<Item = Device> {
-    [4, 8, 16, 32, 64, 128]
+    let at_width = |lanes| simulator(|target| target.subgroup_size = lanes);
+    let plain = [4, 8, 16, 32, 64, 128].map(at_width);
+    plain
         .into_iter()
-        .map(|lanes| simulator(|target| target.subgroup_size = lanes))
+        .chain(absent_gpus().map(Device::simulator))
 }
 
 /// Simulators of devices that have less than an H100: its matrices without NVIDIA's second
