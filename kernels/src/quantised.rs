@@ -262,15 +262,6 @@ fn quant<B: Block>(words: [u32; 8], i: usize, one: f32) -> f32 {
     quant_at_bit::<B>(words[i / 4 % B::BITS], i % 4 * 8 + i / 4 / B::BITS * 4, one)
 }
 
-/// The run from `first` on of a block's worth of plain numbers.
-#[device]
-fn widened_run<T: GemmInput<Sum = f32>, V: GemmWeights<T>>(
-    block: &[V; BLOCK],
-    first: usize,
-) -> [f32; RUN] {
-    V::run(block, first, RUN).to_array().map(Input::widen)
-}
-
 /// [`Weights::dots`], a block at a time. `small` holds plain numbers.
 ///
 /// Each quant gets its true value before it meets a vector. With an offset left in and taken off
@@ -304,12 +295,15 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
     let index = local_id().x % GROUP;
     for group in (local_id().x / GROUP..count).step_by(workgroup_size().x / GROUP) {
         let run =
-            |row: usize, first: usize| widened_run::<T, V>(&vectors[row][group][index], first);
+            |row: usize, first: usize| V::run(&vectors[row][group][index], first, RUN).to_array();
         let read = |line: usize| read_block::<B, GROUP>(&lines[line][group], index);
         if work.rows == 1 {
             // The vector's block stays in registers, and each scale is applied just once.
             let runs: [_; BLOCK / RUN] = std::array::from_fn(|i| run(0, i * RUN));
-            let x = in_read_order::<B>(std::array::from_fn(|i| runs[i / RUN][i % RUN]), index);
+            let x = in_read_order::<B>(
+                std::array::from_fn(|i| Input::widen(runs[i / RUN][i % RUN])),
+                index,
+            );
             #[unroll]
             for line in 0..LINES {
                 let (scale, words) = read(line);
@@ -328,7 +322,8 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
             });
             #[unroll]
             for first in (0..BLOCK).step_by(RUN) {
-                let xs: [_; ROWS] = std::array::from_fn(|row| run(row % work.rows, first));
+                let xs: [_; ROWS] =
+                    std::array::from_fn(|row| run(row % work.rows, first).map(Input::widen));
                 #[unroll]
                 for line in 0..LINES {
                     let (scale, words) = blocks[line];

@@ -39,6 +39,9 @@ impl Case {
 /// A size at which a product takes its largest tile.
 const LARGE: usize = 2048;
 
+/// A `k` that is too short for a product to be split, or to leave `gemm_skinny`.
+const SHORT: usize = 192;
+
 /// The elements of a row, and of a whole buffer.
 const ROW: usize = 4096;
 const LEN: usize = 64 * ROW;
@@ -49,7 +52,7 @@ const PRODUCTS: &[Case] = &[
     Case::new("i8", |it| record_gemm::<i8, i8, i32>(it, [LARGE; 3])),
     Case::new("f32", |it| record_gemm::<f32, f32, f32>(it, [LARGE; 3])),
     Case::new("skinny", |it| {
-        record_gemm::<f16, f16, f16>(it, [16, SIDE, ROW])
+        record_gemm::<f16, f16, f16>(it, [16, SIDE, SHORT])
     }),
     Case::new("vector", |it| {
         record_gemm::<f16, f16, f16>(it, [1, SIDE, ROW])
@@ -58,7 +61,7 @@ const PRODUCTS: &[Case] = &[
         record_gemm::<f16, Q8_0, f16>(it, [1, 256, ROW])
     }),
     Case::new("Q4_0 skinny", |it| {
-        record_gemm::<f16, Q4_0, f16>(it, [16, 256, ROW])
+        record_gemm::<f16, Q4_0, f16>(it, [16, 256, SHORT])
     })
     .may_spill_on(&["arc-a"]),
 ];

@@ -208,9 +208,11 @@ impl Case {
     }
 }
 
-/// The kernel that a device compiled last.
+/// The kernel that a device compiled last, apart from one that only merges sums.
 fn last(device: &Device) -> &'static str {
-    device.modules().last().unwrap().ir().name
+    let modules = device.modules();
+    let mut names = modules.iter().map(|module| module.ir().name);
+    names.rfind(|&name| name != "gemm_merge").unwrap()
 }
 
 #[test]
