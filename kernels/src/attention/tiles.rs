@@ -9,7 +9,7 @@
 use std::{iter::StepBy, slice::Windows};
 
 use spirl::{
-    DeviceKind, Result, Slice, SliceMut,
+    Capability, DeviceKind, Result, Slice, SliceMut,
     combine::{Max, Sum},
     native::exp2,
     prelude::*,
@@ -337,6 +337,13 @@ pub fn launch<T: Real, const HEAD: usize>(
     launch(queue, problem, is_causal, batch, inputs, output)
 }
 
+/// Whether the queries fit beside the sums after all. On Level Zero, Intel's compiler doubles the
+/// registers of a kernel that needs that, which is enough at 16 lanes.
+fn holds_more(target: &Target) -> bool {
+    let engines = Capability::SubgroupMatrixMultiplyAccumulateINTEL;
+    target.capabilities.contains(&engines) && target.subgroup_size >= 16
+}
+
 fn launch_sized<
     T: Real,
     const HEAD: usize,
@@ -355,7 +362,7 @@ fn launch_sized<
     let target = queue.device().target();
     let plan = Plan {
         is_causal,
-        is_frugal: ROWS < SIDE,
+        is_frugal: ROWS < SIDE && !holds_more(target),
         keys: Panels::in_trips(target, false, KEYS / SIDE, HEAD / SIDE),
         values: Panels::in_trips(target, false, WIDTH / SIDE, KEYS / SIDE),
     };

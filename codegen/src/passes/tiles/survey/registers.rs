@@ -7,6 +7,7 @@ use spirl_targets::TargetInternals;
 use super::{Product, Survey};
 use crate::{
     ir::{MatrixType, Value},
+    passes::columns::has_large_register_file,
     passes::tiles::{Budget, deal::Shape, tile_type},
 };
 
@@ -55,7 +56,11 @@ impl Survey<'_, '_> {
             .filter_map(|&it| tile_type(self.kernel, it));
         let held = held.map(|tile| self.registers_for(tile));
         let most = held.chain(sums.into_values()).max().unwrap_or(0);
-        most > Budget::of(self.target).for_tiles(self.registers())
+        // Intel's matrix engines are better fed by half as many subgroups with twice the registers.
+        let doubles = self.is_in_columns
+            && !self.products.is_empty()
+            && has_large_register_file(self.target, self.team.subgroups);
+        most > Budget::of(self.target).for_tiles(self.registers() << u32::from(doubles))
     }
 
     pub(super) fn share_out_registers(&mut self) {
