@@ -305,14 +305,21 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
                 index,
             );
             #[unroll]
-            for line in 0..LINES {
-                let (scale, words) = read(line);
-                let mut total = 0.0;
-                #[unroll]
-                for i in 0..BLOCK {
-                    total = quant::<B>(words, i, work.one).mul_add(x[i], total);
+            for first in (0..LINES).step_by(work.lines_at_once) {
+                // The test always holds. But a driver moves no load out of a branch, and would
+                // otherwise start those of all the lines together. Equal tests would be merged.
+                if first == 0 || work.one > -(first as f32) {
+                    #[unroll]
+                    for line in first..first + work.lines_at_once {
+                        let (scale, words) = read(line);
+                        let mut total = 0.0;
+                        #[unroll]
+                        for i in 0..BLOCK {
+                            total = quant::<B>(words, i, work.one).mul_add(x[i], total);
+                        }
+                        sums[0][line] = scale.mul_add(total, sums[0][line]);
+                    }
                 }
-                sums[0][line] = scale.mul_add(total, sums[0][line]);
             }
         } else {
             // The lines' blocks stay in registers, and the vectors pass them a run at a time.

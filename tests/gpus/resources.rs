@@ -60,10 +60,12 @@ const PRODUCTS: &[Case] = &[
     Case::new("Q8_0 vector", |it| {
         record_gemm::<f16, Q8_0, f16>(it, [1, 256, ROW])
     }),
+    Case::new("ragged Q8_0 vector", |it| {
+        record_gemm::<f16, Q8_0, f16>(it, [1, 255, ROW - 32])
+    }),
     Case::new("Q4_0 skinny", |it| {
         record_gemm::<f16, Q4_0, f16>(it, [16, 256, SHORT])
-    })
-    .may_spill_on(&["arc-a"]),
+    }),
 ];
 
 const ATTENTION: &[Case] = &[

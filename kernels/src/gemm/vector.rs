@@ -25,6 +25,8 @@ pub struct Team {
     pub subgroups: usize,
     /// The vectors that it takes.
     pub rows: usize,
+    /// The lines whose quantised blocks an invocation may have in registers at once.
+    pub lines_at_once: usize,
 }
 
 impl Team {
@@ -39,6 +41,7 @@ impl Team {
         Self {
             subgroups: subgroups.next_power_of_two().min(most),
             rows,
+            lines_at_once: if has_room { LINES } else { 2 },
         }
     }
 
@@ -91,6 +94,8 @@ pub struct Work {
     /// The first line of the large factor. A line past the end is read as the last one, and is not
     /// written.
     pub first: usize,
+    /// That of the [`Team`].
+    pub lines_at_once: usize,
     pub form: BlockForm,
     /// The number 1, which the driver must not know. The decoding of quantised blocks says why.
     pub one: f32,
@@ -204,6 +209,7 @@ pub fn gemm_vector<
         row,
         rows: team.rows,
         first,
+        lines_at_once: team.lines_at_once,
         form: block_form,
         one,
     };
