@@ -4,7 +4,7 @@ use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_kernels::{Epilogue, Gemm, GemmWeights, Q4_0, Q8_0, Real};
 use spirl_test_support::*;
 
-use super::{assert_refused, epsilon, read, upload, widths};
+use super::{assert_refused, epsilon, read, skinny_kernel, upload, widths};
 
 /// The weights in a quantised block.
 const BLOCK: usize = 32;
@@ -319,7 +319,7 @@ fn skinny_and_vector_shapes() {
         }
         let has_matrices = Gemm::uses_matrix_units::<f16>(device.target());
         let kernel = if has_matrices {
-            "gemm_skinny"
+            skinny_kernel(device.target())
         } else {
             "gemm_scalar"
         };

@@ -43,6 +43,14 @@ fn lesser_devices() -> impl Iterator<Item = Device> {
     presets.map(Device::simulator).into_iter().chain(others)
 }
 
+/// The kernel for a product of few lines on matrix units. Arc A has too few registers for its own.
+fn skinny_kernel(target: &Target) -> &'static str {
+    match target.registers.subgroup {
+        ..2048 => "gemm_large",
+        _ => "gemm_skinny",
+    }
+}
+
 /// Rounds some values to `T`. Gives them on the device, and exactly as `f64` for the reference.
 fn upload<T: Float>(device: &Device, values: &[f32]) -> (Buffer<T>, Vec<f64>) {
     let rounded: Vec<_> = values.iter().map(|&value| T::from_f32(value)).collect();

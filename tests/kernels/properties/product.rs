@@ -13,7 +13,7 @@ use super::{
     factor::{Element, Factor},
     run,
 };
-use crate::kernels::{epsilon, upload};
+use crate::kernels::{epsilon, skinny_kernel, upload};
 
 #[derive(DeviceType, Clone, Copy)]
 pub struct Bias;
@@ -107,7 +107,7 @@ impl Case {
         match self.path {
             Path::Vector => "gemm_vector",
             _ if !Gemm::uses_matrix_units::<T>(device.target()) => "gemm_scalar",
-            Path::Skinny => "gemm_skinny",
+            Path::Skinny => skinny_kernel(device.target()),
             Path::Direct => "gemm_direct",
             Path::Large => "gemm_large",
         }
