@@ -53,11 +53,12 @@ fn no_loop_of_products_copies_element_by_element() {
             for body in loops_of_products(kernel) {
                 let copies = any_inst(body, |inst| moves_one_element(kernel, inst));
                 assert!(!copies, "`{}` on {}", kernel.name, target.name);
-                multiplying.push(kernel.name);
+                // Which of its kernels the product takes depends on the GPU.
+                multiplying.extend(kernel.name.split('_').next());
             }
         }
         multiplying.dedup();
-        let expected = ["gemm_large", "attend", "matmul", "attention"];
+        let expected = ["gemm", "attend", "matmul", "attention"];
         assert_eq!(multiplying, expected, "on {}", target.name);
     }
 }
