@@ -148,7 +148,9 @@ fn common_fast(x: f32, y: &mut [f32]) {
 fn common_functions_are_cheap() {
     let target = Target::h100();
     let plain = common_exact::compile(&target, false).unwrap();
-    assert_eq!(count(&plain, "if"), 1, "{}", plain.ir());
+    // One is the kernel's own. `ln` and `tanh` each divide once, and for this driver a division
+    // branches on extreme operands.
+    assert_eq!(count(&plain, "if"), 3, "{}", plain.ir());
     assert_eq!(count(&plain, "loop"), 0, "{}", plain.ir());
 
     let wave = common_exact::compile(&target, true).unwrap();

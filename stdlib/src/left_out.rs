@@ -23,8 +23,20 @@ impl LeftOut {
         },
         Self {
             owners: "Slices",
-            names: "to_vec to_owned concat join sort_by_cached_key",
+            names: "to_vec concat join sort_by_cached_key",
             why: "a device has no heap; work in place, or copy into an array",
+        },
+        Self {
+            owners: "`ToOwned`",
+            names: "to_owned",
+            why: "a slice's copy needs a heap, and any other value's is its `clone`; call that, or \
+                  copy the slice into an array",
+        },
+        Self {
+            owners: "`Borrow` and `BorrowMut`",
+            names: "borrow borrow_mut",
+            why: "every type has it, so spirl cannot tell which impl is meant; write `&x` or \
+                  `&mut x`, or use `AsRef` or `AsMut` for a slice",
         },
         Self {
             owners: "Slices",
@@ -60,6 +72,14 @@ impl LeftOut {
             owners: "`PartialEq` and `PartialOrd`",
             names: "eq ne lt le gt ge",
             why: "only an iterator has it as a method; write the operator, or call it by its path",
+        },
+        Self {
+            owners: "The traits of operators",
+            names: "add sub mul div rem neg not bitand bitor bitxor shl shr add_assign sub_assign \
+                    mul_assign div_assign rem_assign bitand_assign bitor_assign bitxor_assign \
+                    shl_assign shr_assign index index_mut",
+            why: "it is a method only where its trait is imported, so spirl cannot tell it from \
+                  one of yours; write the operator",
         },
         Self {
             owners: "`Clone`",

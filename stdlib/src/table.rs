@@ -995,6 +995,9 @@ macro_rules! table {
                     TransmuteCopy = transmute_copy(A);
                     Discriminant = discriminant(A);
                 }
+                mod [bytemuck] () {
+                    Cast = cast(A);
+                }
             }
 
             /// Free functions that make a slice.

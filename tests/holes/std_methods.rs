@@ -31,6 +31,29 @@ cases! {
             + lengths as f32
     };
     unsupported_method: |x| x.iter().size_hint().0 as f32 => "cannot call std's `size_hint`";
+    operator_as_a_method: |x| {
+        use std::ops::Add;
+        x[0].add(x[1])
+    } => "write the operator";
+}
+
+mod pipelines {
+    use spirl::prelude::*;
+
+    #[derive(DeviceType)]
+    struct Count(u32);
+
+    #[device]
+    impl Count {
+        fn each(self, f: impl Fn(u32) -> f32) -> impl Iterator<Item = f32> {
+            (0..self.0).map(f)
+        }
+    }
+
+    cases! {
+        by_path: |x| Count::each(Count(3), |i| x[i as usize]).sum::<f32>();
+        as_a_method: |x| Count(3).each(|i| x[i as usize]).sum::<f32>() => "call it by its path";
+    }
 }
 
 /// Defines the module's cases beside a trait whose methods all give 77.

@@ -156,6 +156,8 @@ fn odds_and_ends([a, b, c, d]: [u32; 4], log: &mut Log) {
     hint::cold_path();
     hint::spin_loop();
     mem::forget(a);
+    log.put(bytemuck::cast::<_, [u16; 4]>([a << 12, !b]));
+    log.put(bytemuck::cast::<f32, i32>(-(c as f32)));
     // SAFETY: the samples are small, and any bits are a value of each of these types.
     unsafe {
         hint::assert_unchecked(a < 100);

@@ -250,6 +250,19 @@ impl Probe {
         Some(group.refusal(self.name))
     }
 
+    /// The message for a method that has answered, and whose result holds a closure.
+    pub fn unproven_pipeline(&self) -> Option<String> {
+        let name = self.name;
+        let is_namesake = |answer: &Answer| answer.instance.function.name == name;
+        let is_method = matches!(self.form, Form::Method(_));
+        (is_method && self.answers.iter().any(is_namesake)).then(|| {
+            format!(
+                "the iterator that `{name}` returns holds its closure, so spirl cannot check which \
+                 method this is; call it by its path, as in `Type::{name}(x, ..)`"
+            )
+        })
+    }
+
     /// The message for a call that has not reached a device function.
     pub fn refusal(&self) -> String {
         if let Some(message) = self.left_out() {

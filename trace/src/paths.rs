@@ -19,7 +19,11 @@ fn nesting(character: char) -> i32 {
     }
 }
 
-/// Whether the function is std's or `half`'s, or belongs to one of std's traits or to `Zeroable`.
+/// How the path of `bytemuck::cast` starts.
+const BYTEMUCK_CAST: &str = "bytemuck::cast<";
+
+/// Whether the function is std's, `half`'s or `bytemuck::cast`, or belongs to one of std's traits or
+/// to `Zeroable`.
 pub(crate) fn is_std(path: &str) -> bool {
     let owner = trait_of(path).unwrap_or(path);
     [
@@ -28,6 +32,7 @@ pub(crate) fn is_std(path: &str) -> bool {
         "std::",
         "half::",
         "bytemuck::zeroable::",
+        BYTEMUCK_CAST,
     ]
     .iter()
     .any(|root| owner.starts_with(root))
@@ -54,8 +59,11 @@ pub(crate) fn trait_of(path: &str) -> Option<&str> {
 }
 
 /// The top module and the name of a free function of `core`. A method gives its type or nothing
-/// for a name.
+/// for a name. `bytemuck` counts as such a module.
 pub(crate) fn free_function(path: &str) -> Option<(&str, &str)> {
+    if path.starts_with(BYTEMUCK_CAST) {
+        return Some(("bytemuck", "cast"));
+    }
     let plain = path.strip_prefix("core::")?.split('<').next()?;
     let (module, _) = plain.split_once("::")?;
     let (_, name) = plain.rsplit_once("::")?;

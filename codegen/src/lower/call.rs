@@ -159,7 +159,7 @@ impl<'b> Lowerer<'b> {
             Site::Std {
                 callee: StdCallee::Listed(method),
                 ref output,
-            } => {
+            } if method.row().takes.is_some() => {
                 let mut receiver = receiver(self, method.row().writes_receiver())?;
                 if let Some(gatherer) = gatherer
                     && let Type::Adt(adt) = output
@@ -177,6 +177,11 @@ impl<'b> Lowerer<'b> {
                 // It may be an argument that was coerced, as that of `unwrap_or` is.
                 self.coerce_own(result, output)
             }
+            // Such a function does not say how the receiver is to be borrowed.
+            Site::Std { .. } => self.refuse(
+                "`foreign!` binds this method to a function of std that has no receiver; call it \
+                 by its path, or bind it to a `#[device]` function that calls std's",
+            ),
             _ => self.broken("the site of a method"),
         }
     }

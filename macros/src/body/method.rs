@@ -123,7 +123,10 @@ impl Body {
             self.lookup(&method, arity, &receiver.witness(), &repeat)
         };
         // A result that holds a stub has another type than the one that holds the real closure.
-        let holds_stub = arguments.has_closure && may_be(&method, |row| row.holds_closure);
+        // A user's method may return such a type, as an `impl Iterator`.
+        let may_hold_closure =
+            may_be(&method, |row| row.holds_closure) || !may_be(&method, |_| true);
+        let holds_stub = arguments.has_closure && may_hold_closure;
         let run = self.run(
             &receiver.witness(),
             &repeat,

@@ -12,8 +12,11 @@ const HOLDS_CLOSURE: &str = "an iterator that holds a closure can be passed only
 
 /// Refuses the call that needs a placeholder of an iterator with a closure in it.
 fn holds_closure() -> ! {
-    let left_out = session::innermost(|frame| frame.probe.as_ref()?.left_out());
-    session::give_up(left_out.flatten().unwrap_or_else(|| HOLDS_CLOSURE.into()))
+    let reason = session::innermost(|frame| {
+        let probe = frame.probe.as_ref()?;
+        probe.left_out().or_else(|| probe.unproven_pipeline())
+    });
+    session::give_up(reason.flatten().unwrap_or_else(|| HOLDS_CLOSURE.into()))
 }
 
 fn empty<'a, T>() -> &'a mut [T] {

@@ -119,6 +119,7 @@ impl<'b> Lowerer<'b> {
                 let source = self.copy_referent(arguments[0].clone())?;
                 self.transmute(&source, output)
             }
+            FreeFn::Cast => self.cast_bytes(&arguments[0], output),
             FreeFn::Discriminant => {
                 let value = self.deref(&Place::frozen(arguments[0].clone()))?;
                 let index = match self.layer(&value) {

@@ -1,4 +1,4 @@
-//! `mem::transmute` between numbers, and arrays and structs of them.
+//! `mem::transmute` and `bytemuck::cast` between numbers, and arrays and structs of them.
 //!
 //! The value is cut into *units*, the largest size that divides every scalar's size and offset on
 //! both sides, and each scalar of the result joins some of those. So `[f32; 2]` becomes `[u32; 2]`
@@ -79,6 +79,15 @@ fn lay_out(ty: &Type, at: usize, scalars: &mut Vec<(usize, usize)>) -> Option<()
 }
 
 impl<'b> Lowerer<'b> {
+    /// `bytemuck::cast`, which compares the sizes only when it runs.
+    pub(super) fn cast_bytes(&mut self, value: &Value<'b>, to: &Type) -> Flow<Value<'b>> {
+        let size = take_apart(value, 0, &mut Vec::new());
+        if size.is_some_and(|size| size != to.bytes()) {
+            return self.panic("`bytemuck::cast` needs two types of the same size");
+        }
+        self.transmute(value, to)
+    }
+
     pub(super) fn transmute(&mut self, value: &Value<'b>, to: &Type) -> Flow<Value<'b>> {
         let mut parts = Vec::new();
         let mut scalars = Vec::new();
