@@ -183,7 +183,7 @@ fn shapes_that_do_not_fit_are_refused() -> Result<()> {
 #[test]
 fn sizes_of_one_kind_share_a_module() -> Result<()> {
     let device = Device::open("sim")?;
-    for [rows, columns] in [[21, 32], [33, 48], [3, 16]] {
+    for [rows, columns] in [[21, 32], [33, 48], [3, 32]] {
         let strides = [4096, 2048, 48, 1];
         check_shift(&device, [2, 2, rows, columns], [strides; 2])?;
     }
