@@ -24,6 +24,7 @@
 //! order. So reordering calls to the writer changes the module, though not what it means.
 
 mod arguments;
+mod bf16;
 mod blame;
 mod columns;
 mod debug;

@@ -2,12 +2,12 @@
 
 use rspirv::spirv::{BuiltIn, Capability, Op as Code};
 
-use super::Emitter;
 use super::table::{self, Opcode};
 use super::writer::{Id, ids};
+use super::{Emitter, bf16};
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::Reach;
-use crate::ir::{Builtin, Convert, Inst, Op, Type, Unary, Value};
+use crate::ir::{Builtin, Component, Convert, Inst, Op, Type, Unary, Value};
 
 impl Emitter<'_> {
     /// Emits an operation whose result has type `ty`.
@@ -134,6 +134,14 @@ impl Emitter<'_> {
     /// The IR holds an `f16` as its bits, so a conversion of one goes through SPIR-V's own type.
     fn convert(&mut self, op: Convert, ty: Type, x: Value) -> Id {
         let opcode = Opcode::Core(table::convert(op));
+        if ty
+            .matrix()
+            .is_some_and(|it| it.component == Component::BF16)
+        {
+            let matrix = self.value(x);
+            let rounded = bf16::round_for(&mut self.w, matrix, self.kernel.ty(x), ty);
+            return self.w.op(Code::FConvert, ty, &[rounded]);
+        }
         if !matches!(op, Convert::FromHalf | Convert::ToHalf) {
             return self.apply(opcode, ty, &[x]);
         }

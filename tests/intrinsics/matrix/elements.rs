@@ -200,6 +200,71 @@ fn operators_reductions_and_casts() {
     });
 }
 
+/// Narrows sums by each way that there is: as they are, as a factor, and as the factor of a product
+/// by the identity.
+#[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]
+fn narrow<T: MatrixElement, S: MatrixScope>(x: &[f32], identity: &[T], out: &mut [T])
+where
+    f32: spirl::Accumulates<T, T>,
+{
+    let sums = Matrix::<f32, MatAcc, 16, 16, S>::load(x, RowMajor(16));
+    sums.cast::<T>().store(out, RowMajor(16));
+    let factor = sums.convert::<T, MatA>();
+    factor.store(&mut out[256..], RowMajor(16));
+    let identity = Matrix::<T, MatB, 16, 16, S>::load(identity, RowMajor(16));
+    let product = factor.mul_add(identity, Matrix::<f32, MatAcc, 16, 16, S>::zero());
+    product.cast::<T>().store(&mut out[512..], RowMajor(16));
+}
+
+fn check_narrowing<T: MatrixElement + Float, S: MatrixScope>(device: &Device)
+where
+    f32: spirl::Accumulates<T, T>,
+{
+    // Steps of 2⁻¹² meet the ties of both types, and what lies to either side of them.
+    let step = |at: usize| (1.0 + at as f32 / 4096.0) * [-1.0, 1.0, 1.0][at % 3];
+    let mut x: Vec<f32> = (0..256).map(step).collect();
+    // The product spreads these along the last row. The first has nothing in its high half to show
+    // that it is no infinity.
+    x[240..243].copy_from_slice(&[f32::from_bits(0x7f80_0001), f32::MAX, -f32::NAN]);
+    let identity: Vec<T> = (0..256)
+        .map(|at| if at % 17 == 0 { T::ONE } else { T::ZERO })
+        .collect();
+    let mut out = device.zeros(3 * 256).unwrap();
+    let sums = device.upload(&x).unwrap();
+    let identity = device.upload(&identity).unwrap();
+    narrow::launch::<T, S>(device, Grid::groups(1), &sums, &identity, &mut out).unwrap();
+
+    for (at, found) in out.read().unwrap().into_iter().enumerate().take(512 + 240) {
+        let expected = T::from_f32(x[at % 256]).to_f32();
+        let found = found.to_f32();
+        let is_right = found == expected || (found.is_nan() && expected.is_nan());
+        assert!(
+            is_right,
+            "{:?} at {at}: {found}, not {expected}",
+            T::COMPONENT
+        );
+    }
+}
+
+#[test]
+fn casts_round_to_nearest() {
+    in_every_form(|device| {
+        check_narrowing::<f16, Subgroup>(device);
+        check_narrowing::<bf16, Subgroup>(device);
+        if device.info().kind != spirl::DeviceKind::Cpu {
+            check_narrowing::<bf16, Workgroup>(device);
+        }
+    });
+
+    // Only a GPU can show that a driver truncates. Here, each conversion must follow a loop that
+    // rounds.
+    let module = narrow::compile::<bf16, Subgroup>(&Target::h100()).unwrap();
+    let text = module.disassemble();
+    let conversions = text.matches("OpFConvert").count();
+    assert!(conversions > 0, "{text}");
+    assert_eq!(text.matches("OpLoopMerge").count(), conversions, "{text}");
+}
+
 /// `s = a * b`, and then `s * transpose(s)`, with nothing in memory between.
 #[kernel(subgroups = 1 + S::IS_WORKGROUP as usize)]
 pub fn chain<T: MatrixElement, const M: usize, const N: usize, S: MatrixScope>(

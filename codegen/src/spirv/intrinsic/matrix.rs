@@ -8,9 +8,9 @@ use crate::catalog::matrix as rows;
 use crate::error::{CompileError, Result};
 use crate::ir::intrinsic::{Cooperative, Reduction};
 use crate::ir::{Call, MatrixType, Type};
-use crate::spirv::Emitter;
 use crate::spirv::matrix::as_matrix;
 use crate::spirv::writer::{Flavour, Id, Writer, ids};
+use crate::spirv::{Emitter, bf16};
 use crate::workarounds::matrices::{ElementVariable, unpack_word};
 
 /// A value that has been emitted, and its type.
@@ -186,7 +186,8 @@ impl Emitter<'_> {
     fn recast_matrix(&mut self, matrix: Typed, to: Type) -> Result<Id> {
         if as_matrix(matrix.ty)?.component != as_matrix(to)?.component {
             self.w.need(CooperativeMatrixConversionsNV);
-            return Ok(self.w.op(Code::FConvert, to, &[matrix.id]));
+            let rounded = bf16::round_for(&mut self.w, matrix.id, matrix.ty, to);
+            return Ok(self.w.op(Code::FConvert, to, &[rounded]));
         }
         let to = self.w.ty(to);
         self.encode_value(&rows::CONVERT, to, ids(&[matrix.id]))

@@ -217,6 +217,9 @@ impl<'b> Lowerer<'b> {
             let recast = Cooperative::Recast.call(None, [matrix.val.id]);
             return Ok(self.matrix_op(to, recast).into());
         }
+        // A driver may round to `bf16` either way, and the emitter can prevent that only in `f32`.
+        let is_between_floats = is_between_floats
+            && (from.component, to.component) != (Component::F16, Component::BF16);
         let from_part = self.native_part(from).map(|part| (part.rows, part.columns));
         let to_part = self.native_part(to).map(|part| (part.rows, part.columns));
 
