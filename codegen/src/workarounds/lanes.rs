@@ -4,11 +4,13 @@
 //!   subgroups. Any other kernel has the vectoriser
 //!   [switched off](super::loops::hint_against_vectorising).
 //! - **Fault:** it finds the wrong element of a private array if the index is one of two constants.
-//!   And if no active lane's divisor can be zero, it divides by those of the other lanes unguarded.
-//! - **Tests:** the one below. On the driver, `intel_cpu_chosen_index.txt` and
-//!   `intel_cpu_idle_lane_divides.txt` in `fuzzer/tests/found`.
+//!   A write at a constant index can reach a lane that has left its loop. And if no active lane's
+//!   divisor can be zero, it divides by those of the other lanes unguarded.
+//! - **Tests:** the one below. On the driver, `intel_cpu_chosen_index.txt`,
+//!   `intel_cpu_store_after_an_exit.txt` and `intel_cpu_idle_lane_divides.txt` in
+//!   `fuzzer/tests/found`.
 //!
-//! So both are [hidden](super::idioms):
+//! So all three are [hidden](super::idioms):
 //!
 //! ```text
 //! var words: [i32; 4]
@@ -28,7 +30,8 @@
 //! %hidden: i32 = xor %i, %zero
 //! %word: i32 = words[%hidden]
 //! %quotient: i32 = udiv %word, %hidden
-//! words[1] = %quotient
+//! %one: i32 = xor %zero, 1
+//! words[%one] = %quotient
 //! ```
 //!
 //! - **Needs** folded constants.
@@ -47,7 +50,11 @@ pub fn run(kernel: &mut Kernel) {
 
 fn rewrite<'b>(copy: &Rebuild<'b>, zero: Val<'b>, inst: &Inst) {
     let suspect = match inst.op {
-        Op::Get { index, .. } | Op::Set { index, .. } => index,
+        Op::Set { var, index, .. } if !copy.old.vars[var.index()].is_plain() => {
+            // The value that is stored may be the same constant, and hiding that too is harmless.
+            return unknown::hide_operands(copy, inst, zero, |operand| operand == index);
+        }
+        Op::Get { index, .. } => index,
         Op::Binary(_, _, divisor) if inst.op.divides() => divisor,
         _ => return copy.copy_exactly(inst, &|inst| rewrite(copy, zero, inst)),
     };
