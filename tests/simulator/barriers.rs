@@ -47,7 +47,7 @@ pub fn assert_barriers_are_needed(
     assert!(
         all == needed,
         "nothing is reported without the barrier at {:?}",
-        all.difference(&needed)
+        all.difference(&needed).collect::<Vec<_>>()
     );
     all.len()
 }

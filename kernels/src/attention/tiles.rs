@@ -164,6 +164,10 @@ fn attend<
     let largest = fold_share(greatest, 0.0, |most, score| most.max(score.abs()));
     let totals = totals.reduce_rows(Sum);
     let shares = totals.map(|total| if total == 0.0 { 0.0 } else { 1.0 / total });
+    // Matrices of one type are moved by the same lanes, and others need not be.
+    if WIDTH < HEAD || plan.is_frugal {
+        subgroup::barrier();
+    }
     let are_finite = write(
         sums * shares.repeat(),
         block,
@@ -263,7 +267,6 @@ fn write<T: Real, const ROWS: usize, const WIDTH: usize>(
     output: &mut [T],
 ) -> bool {
     let pitch = block.len() / ROWS;
-    subgroup::barrier();
     // A device that multiplies `T`s has factors of them, and may have no such accumulator.
     results.convert::<T, MatA>().store(block, RowMajor(pitch));
     subgroup::barrier();
