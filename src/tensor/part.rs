@@ -61,9 +61,12 @@ impl<T: MatrixElement, const ROWS: usize, const COLUMNS: usize, const BATCH: usi
         let [rows, columns] = self.shape();
         let down = rows.div_ceil(ROWS);
         let across = columns.div_ceil(COLUMNS);
-        // Only a part inside another parameter, or a saved module, can be given another grid.
+        // Only a part inside another parameter, or a saved module, can be given another grid. A
+        // plain `z == 1` would let a driver see through the compiler's workarounds, which hide
+        // values behind that count.
+        let count = workgroup_count();
         assert!(
-            workgroup_count().x == down * across && workgroup_count().z == 1,
+            count.x == down * across && count.x * count.z == count.x,
             "the grid must have one workgroup along x for each part of a matrix"
         );
         // The grid's size shows that these fit, and narrow divisions are much the faster.

@@ -39,15 +39,9 @@ use crate::ir::{Access, Inst, Kernel, Op};
 
 pub fn run(kernel: &mut Kernel) {
     rebuild(kernel, |copy| {
-        // The other workarounds have the usual zero in a register anyway. But a kernel that cuts
-        // its output into tiles checks the grid's depth, after which the driver sees through that.
-        let zero = match copy.old.deals_tiles {
-            true => unknown::zero_in_any_grid(copy.builder),
-            false => unknown::zero(copy.builder),
-        };
         let pass = Pass {
             copy,
-            zero,
+            zero: unknown::zero(copy.builder),
             factor: Cell::new(1),
         };
         copy.block(&copy.old.body, &|inst| pass.rewrite(false, inst));
