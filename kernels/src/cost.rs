@@ -34,6 +34,14 @@ pub const PACKED: Pace = Pace {
     latency: 0.35,
 };
 
+/// The same, where the factors have at most [`CACHED_BYTES`], and so are still in the last cache
+/// when packing ends.
+pub const CACHED: Pace = Pace {
+    latency: 0.2,
+    ..PACKED
+};
+pub const CACHED_BYTES: usize = 24 << 20;
+
 /// Matrix units that read through workgroup memory.
 pub const STAGED: Pace = Pace {
     rate: 1.17e6,

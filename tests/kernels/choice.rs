@@ -33,6 +33,9 @@ fn product<W: GemmWeights<f16>>(
 fn weights_are_packed_only_for_many_rows() {
     let plain = |sizes| product::<f16>(132, sizes, 1);
     assert_eq!(plain([4096; 3]), ["gemm_large"]);
+    for side in [768, 1024, 1536] {
+        assert_eq!(plain([side; 3]), ["gemm_large"]);
+    }
     assert_eq!(plain([128, 4096, 4096]), ["gemm_direct", "gemm_merge"]);
     assert_eq!(plain([256, 256, 65536]), ["gemm_direct", "gemm_merge"]);
     for m in [1, 2] {

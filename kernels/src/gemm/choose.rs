@@ -24,6 +24,10 @@ const SHORTEST_PART: usize = 256;
 const MOST_VECTORS: usize = 32;
 const LONG_LINE: usize = 1024;
 
+/// Cached factors that both have more lines are always packed. The model flatters `gemm_direct`
+/// there: at 1024³ on an H200 it takes 1.6 times as long, in a near tie of the estimates.
+const MOST_DIRECT_LINES: usize = 256;
+
 /// A factor is small if the other has this many times its lines.
 const LOPSIDED: usize = 8;
 
@@ -224,7 +228,9 @@ impl Product<'_> {
         let suits_tiles = small.suits_tiles() && large.suits_tiles() && has_ample_registers(target);
         // A CPU pays in full for the rows of a tile that go unused.
         let is_wasteful = is_skinny && self.device.info().kind == DeviceKind::Cpu;
-        if size_of::<T>() == 2 && suits_tiles && k >= SHORTEST_PART && !is_wasteful {
+        let packs_cheaply = few > MOST_DIRECT_LINES && self.is_cached::<T>();
+        let may_gain = k >= SHORTEST_PART && !is_wasteful && !packs_cheaply;
+        if size_of::<T>() == 2 && suits_tiles && may_gain {
             kernels.extend(direct::Size::ALL.map(Kernel::Direct));
         }
         kernels
@@ -250,6 +256,13 @@ impl Product<'_> {
         let copies = side.place.matrices(side.form, self.batches);
         let weights = copies * side.lines() * side.place.len as usize;
         [side.bytes(weights), weights * size_of::<T>()]
+    }
+
+    /// Whether both factors, once packed, fit in the device's last cache.
+    fn is_cached<T>(&self) -> bool {
+        let [_, left] = self.footprint::<T>(self.left);
+        let [_, right] = self.footprint::<T>(self.right);
+        left + right <= cost::CACHED_BYTES
     }
 
     /// The estimated time of all a plan's launches.
@@ -294,7 +307,12 @@ impl Product<'_> {
         match kernel {
             Kernel::Large(tile) => {
                 let subgroups = tile.subgroups[0] * tile.subgroups[1];
-                tiled(cost::PACKED, tile.size(), subgroups, tile.steps * SIDE)
+                let pace = if self.is_cached::<T>() {
+                    cost::CACHED
+                } else {
+                    cost::PACKED
+                };
+                tiled(pace, tile.size(), subgroups, tile.steps * SIDE)
             }
             Kernel::Direct(size) => tiled(
                 cost::STAGED,
