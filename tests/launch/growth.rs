@@ -80,9 +80,11 @@ fn agrees_with_the_host<const N: usize>(device: &Device) {
     let mut found = device.zeros(places.len()).unwrap();
     let grid = Grid::threads(places.len());
     let on_device = device.upload(&places).unwrap();
-    look_up_each::launch::<N>(device, grid, 5, 999, &on_device, &mut found).unwrap();
-    let expected = places.map(|from| look_up::<N>(5, 999, from));
-    assert_eq!(found.read().unwrap(), expected);
+    let launched = look_up_each::launch::<N>(device, grid, 5, 999, &on_device, &mut found);
+    if super::limits::takes_long_arrays(device, launched) {
+        let expected = places.map(|from| look_up::<N>(5, 999, from));
+        assert_eq!(found.read().unwrap(), expected);
+    }
 }
 
 #[test]

@@ -112,10 +112,10 @@ impl Kernel {
         arrays::check(module.ir())?;
         let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: the compiler made the module for this device's target.
-        let pipeline =
-            Arc::new(unsafe { Pipeline::new(context, Shader::of(module), flags, table) }?);
+        let pipeline = unsafe { Pipeline::new(context, Shader::of(module), flags, table) }
+            .map_err(|error| arrays::explain(module.ir(), error))?;
         Ok(Handle::new(Self {
-            pipeline,
+            pipeline: Arc::new(pipeline),
             module: module.clone(),
             packing: Packing::new(module, shared_record, faults),
         }))
