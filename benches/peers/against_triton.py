@@ -18,7 +18,6 @@ from typing import Any
 
 import torch
 import triton
-
 import triton_examples as kernels
 from cuda_timing import Launch, median, normal
 
