@@ -3,6 +3,7 @@
 mod attention;
 mod choice;
 mod gemm;
+mod lists;
 mod memory;
 mod packing;
 mod properties;

@@ -48,38 +48,3 @@ pub(super) fn check_apart(
     }
     Ok(())
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const STARTS: usize = 14;
-
-    /// Whether no element is marked twice.
-    fn are_apart(starts: [usize; 3], [rows, columns]: [usize; 2], stride: usize) -> bool {
-        let mut marks = vec![0; STARTS + rows * stride];
-        for start in starts {
-            for at in 0..rows * columns {
-                marks[start + at / columns * stride + at % columns] += 1;
-            }
-        }
-        marks.iter().all(|&count| count < 2)
-    }
-
-    #[test]
-    fn the_check_agrees_with_marking_every_element() {
-        for shape in [[0, 2], [1, 1], [1, 3], [2, 1], [2, 2], [3, 2]] {
-            for stride in shape[1]..8 {
-                for all in 0..STARTS.pow(3) {
-                    let starts = [0, 1, 2].map(|digit| all / STARTS.pow(digit) % STARTS);
-                    let list = starts.map(|start| [0, 0, start]);
-                    assert_eq!(
-                        check_apart(&list, shape, stride).is_ok(),
-                        are_apart(starts, shape, stride),
-                        "{starts:?} of {shape:?} by {stride}"
-                    );
-                }
-            }
-        }
-    }
-}
