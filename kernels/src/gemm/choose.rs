@@ -228,8 +228,7 @@ impl Product<'_> {
         let suits_tiles = small.suits_tiles() && large.suits_tiles() && has_ample_registers(target);
         // A CPU pays in full for the rows of a tile that go unused.
         let is_wasteful = is_skinny && self.device.info().kind == DeviceKind::Cpu;
-        let packs_cheaply = few > MOST_DIRECT_LINES && self.is_cached::<T>();
-        let may_gain = k >= SHORTEST_PART && !is_wasteful && !packs_cheaply;
+        let may_gain = k >= SHORTEST_PART && !is_wasteful && !self.packs_cheaply::<T>();
         if size_of::<T>() == 2 && suits_tiles && may_gain {
             kernels.extend(direct::Size::ALL.map(Kernel::Direct));
         }
@@ -258,11 +257,12 @@ impl Product<'_> {
         [side.bytes(weights), weights * size_of::<T>()]
     }
 
-    /// Whether both factors, once packed, fit in the device's last cache.
-    fn is_cached<T>(&self) -> bool {
+    /// Whether both factors have many lines and, once packed, fit in the device's last cache.
+    fn packs_cheaply<T>(&self) -> bool {
         let [_, left] = self.footprint::<T>(self.left);
         let [_, right] = self.footprint::<T>(self.right);
-        left + right <= cost::CACHED_BYTES
+        let [small, _] = self.by_size();
+        small.lines() > MOST_DIRECT_LINES && left + right <= cost::CACHED_BYTES
     }
 
     /// The estimated time of all a plan's launches.
@@ -307,7 +307,7 @@ impl Product<'_> {
         match kernel {
             Kernel::Large(tile) => {
                 let subgroups = tile.subgroups[0] * tile.subgroups[1];
-                let pace = if self.is_cached::<T>() {
+                let pace = if self.packs_cheaply::<T>() {
                     cost::CACHED
                 } else {
                     cost::PACKED
