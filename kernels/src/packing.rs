@@ -99,7 +99,7 @@ impl Panels {
     /// columns must have a stride of 1.
     ///
     /// Panels and then matrices follow each other, and are filled out with zeros. After them come
-    /// `slack` elements of no meaning, for a [`prefetch`] to run into.
+    /// `slack` elements of no meaning, for a [`prefetch()`] to run into.
     pub fn pack<T: GemmInput>(
         self,
         queue: &impl Queue,

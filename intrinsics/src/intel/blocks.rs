@@ -18,7 +18,7 @@ use crate::{
 const LANES: usize = 16;
 
 /// Reads `ROWS` rows of a matrix of `size`, from `corner` on. Lane `l` gets the `EACH` columns from
-/// `l * EACH` on, which is how [`multiply_accumulate`](super::multiply_accumulate) takes its left
+/// `l * EACH` on, which is how [`multiply_accumulate`](super::multiply_accumulate()) takes its left
 /// factor. What lies outside the matrix is zero.
 ///
 /// Every lane must reach it, with the same arguments. It has the faults of
@@ -40,7 +40,7 @@ pub fn load_2d<T: MatrixElement, const ROWS: usize, const EACH: usize>(
 }
 
 /// Like [`load_2d()`] with one column for each lane. The instruction packs that into words, which
-/// is how [`multiply_accumulate`](super::multiply_accumulate) takes its right factor.
+/// is how [`multiply_accumulate`](super::multiply_accumulate()) takes its right factor.
 #[device]
 #[doc(alias = "__spirv_Subgroup2DBlockLoadTransformINTEL")]
 pub fn load_2d_packed<T: MatrixElement, const ROWS: usize>(

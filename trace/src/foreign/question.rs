@@ -78,9 +78,7 @@ pub trait Mirrored<E> {}
 impl Mirrored<()> for Unbound {}
 impl<T: ?Sized> Mirrored<()> for &mut T {}
 
-/// What is found on a value whose type is not a type parameter. See [`Parameter`].
-///
-/// [`Parameter`]: crate::device_type::Parameter
+/// What is found on a value whose type is not a type parameter. See `Parameter`.
 pub trait NotParameter {
     /// Only dead code calls it.
     fn __is_parameter(&self) -> Flag<false> {

@@ -56,7 +56,7 @@ pub enum Site {
     Constant {
         /// Its type.
         ty: Type,
-        /// The value, as [`DeviceType::encode`] writes it.
+        /// The value, as [`crate::DeviceType::encode`] writes it.
         words: Vec<u64>,
     },
     /// A call of a device function, which an operator may be too.
