@@ -130,6 +130,8 @@ pub enum Step<'k> {
     Clock { to: Register },
     /// A function of one scalar's bits, which stands in for a device's instruction.
     Apply { function: fn(u64) -> u64, to: Register, from: Register },
+    /// The same, of two scalars.
+    Combine { function: fn(u64, u64) -> u64, to: Register, from: [Register; 2] },
     WorkgroupId { to: Register, axis: usize },
     LocalId { to: Register, axis: usize },
     SubgroupId { to: Register },

@@ -2,6 +2,7 @@
 
 use rspirv::spirv::Op;
 use spirl_targets::Capability::{BFloat16ConversionINTEL, Float8EXT, TensorFloat32RoundingINTEL};
+use spirl_targets::TargetInternals;
 
 use super::{Condition, Draft, Opcode::Core};
 
@@ -10,10 +11,16 @@ const HAS_HALVES: Condition = Condition {
     holds: |target| target.features.float16 && target.features.int8,
 };
 
+/// NVIDIA's driver gives one conversion to a slow unit, and two to a fast one.
+const PREFERS_PAIRS: Condition = Condition {
+    what: "NVIDIA's driver",
+    holds: |target| target.features.float16 && target.quirks().prefetches_by_loading,
+};
+
 rows! {
     ROWS:
 
-    // Without the instructions, these five are a few integer operations, which no kernel marked
+    // Without the instructions, these six are a few integer operations, which no kernel marked
     // `native` should refuse.
     TO_BF16 = Draft::new("bf16::from_f32", "The nearest `bf16`, with ties to even")
         .names(&["__spirv_ConvertFToBF16INTEL"])
@@ -24,6 +31,8 @@ rows! {
     TO_TF32 = Draft::new("tf32::from_f32", "The nearest `tf32`, with ties to even")
         .names(&["__spirv_RoundFToTF32INTEL"])
         .kernel(Core(Op::RoundFToTF32INTEL).with(&[TensorFloat32RoundingINTEL]));
+    TO_HALVES = Draft::new("Vector::<f16, N>::from_array", "Rounds two `f32`s to the `f16`s of a word")
+        .vulkan(Core(Op::FConvert).when(&[], PREFERS_PAIRS));
     FROM_E4M3 = Draft::new("E4M3::to_f32", "The same value as an `f32`")
         .vulkan(Core(Op::FConvert).when(&[Float8EXT], HAS_HALVES));
     FROM_E5M2 = Draft::new("E5M2::to_f32", "The same value as an `f32`")

@@ -80,6 +80,11 @@ impl<'k> Flattener<'k> {
                 Step::Sync(Sync::Fence(Ordering::AcquireRelease, reach))
             }
             Intrinsic::Sync(sync) => Step::Sync(sync),
+            Intrinsic::Instruction(ref row) if row.is(&float::TO_HALVES) => Step::Combine {
+                function: |low, high| to_half(low) | to_half(high) << 16,
+                to,
+                from: [first, second],
+            },
             Intrinsic::Instruction(ref row) if let Some(step) = instruction(row, to, first) => step,
             Intrinsic::Address(of) => Step::Fill {
                 to,
@@ -118,6 +123,10 @@ fn instruction<'k>(instruction: &Instruction, to: Register, from: Register) -> O
     } else {
         None
     }
+}
+
+fn to_half(bits: u64) -> u64 {
+    f16::from_f32(f32::from_bits(bits as u32)).to_bits().into()
 }
 
 fn on_float(function: fn(f32) -> f32, bits: u64) -> u64 {

@@ -201,6 +201,14 @@ impl<'p> Subgroup<'p> {
                 Step::Apply { function, to, from } => {
                     lanes::map1(self.lanes(to), self.lanes(from), function);
                 }
+                Step::Combine { function, to, from } => {
+                    lanes::map2(
+                        self.lanes(to),
+                        self.lanes(from[0]),
+                        self.lanes(from[1]),
+                        function,
+                    );
+                }
                 Step::WorkgroupId { to, axis } => {
                     let id = self.program.workgroup_id(self.workgroup);
                     lanes::fill(self.lanes(to), id[axis].into());

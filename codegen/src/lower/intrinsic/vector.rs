@@ -5,6 +5,13 @@ use spirl_trace::{Scalar, Type, intrinsic::Vector};
 use super::{Call, arguments::Slice};
 use crate::{
     FaultKind,
+    build::Val,
+    catalog::float,
+    ir::{
+        Convert, Op,
+        Type::{F32, I32},
+        intrinsic::Instruction,
+    },
     lower::{
         Flow, Lowerer,
         place::{Place, Referent},
@@ -59,8 +66,41 @@ impl<'b> Lowerer<'b> {
         let Value::Array(scalars) = array else {
             return self.broken("the elements of a vector");
         };
-        let chunks = self.pack(scalars)?.into_iter().map(Value::Raw);
-        Ok(Value::Record(Kind::Vector, chunks.collect()))
+        let chunks = match self.rounded_in_pairs(scalars) {
+            Some(words) => self.pack(&words)?,
+            None => self.pack(scalars)?,
+        };
+        Ok(Value::Record(
+            Kind::Vector,
+            chunks.into_iter().map(Value::Raw).collect(),
+        ))
+    }
+
+    /// The words of some `f16`s that have all just been rounded from `f32`s, if the target does
+    /// that faster two at a time.
+    fn rounded_in_pairs(&self, scalars: &[Value<'b>]) -> Option<Vec<Value<'b>>> {
+        let (pairs, []) = scalars.as_chunks::<2>() else {
+            return None;
+        };
+        if !self.has_instruction(&float::TO_HALVES) {
+            return None;
+        }
+        let source = |scalar: &Value<'b>| match scalar {
+            Value::Scalar(half)
+                if let Some(Op::Convert(Convert::ToHalf, float)) = half.val.op() =>
+            {
+                Some(self.b.val(float))
+            }
+            _ => None,
+        };
+        let sources = pairs
+            .iter()
+            .map(|[low, high]| Some([source(low)?, source(high)?]));
+        let sources: Vec<_> = sources.collect::<Option<_>>()?;
+        let round = Instruction::pure(&float::TO_HALVES, &[F32, F32], I32);
+        let word =
+            |pair: &[Val<'b>; 2]| Value::scalar(Scalar::U32, self.emit_instruction(round, pair));
+        Some(sources.iter().map(word).collect())
     }
 
     pub(super) fn vector_to_array(&self, vector: &Value<'b>, scalar: Scalar) -> Flow<Value<'b>> {

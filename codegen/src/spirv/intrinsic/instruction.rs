@@ -1,6 +1,6 @@
 //! Emits one row's instruction, and the address of a buffer.
 
-use rspirv::spirv::{FPEncoding, Op as Code};
+use rspirv::spirv::{Capability, FPEncoding, Op as Code};
 
 use crate::{
     catalog::{float, pointer::ADDRESS},
@@ -29,9 +29,24 @@ impl Emitter<'_> {
         if instruction.is(&float::FROM_E5M2) {
             return self.widen_float8(instruction, FPEncoding::Float8E5M2EXT, call);
         }
+        if instruction.is(&float::TO_HALVES) {
+            return self.narrow_pair(instruction, call);
+        }
         let mut operands = self.operands(&call.operands);
         operands.extend(instruction.literal.map(Into::into));
         self.encode(instruction.row, Some(instruction.result), operands)
+    }
+
+    /// The instruction takes and gives vectors. The IR has two floats and a word.
+    fn narrow_pair(&mut self, instruction: &Instruction, call: &Call) -> Result<Option<Id>> {
+        self.w.require(Capability::RoundingModeRTE);
+        let floats = self.operands(&call.operands);
+        let wide_type = self.w.vector_type(Type::F32, 2);
+        let half_type = self.w.float_type(16);
+        let narrow_type = self.w.vector_of(half_type, 2);
+        let wide = self.w.compute(Code::CompositeConstruct, wide_type, floats);
+        let narrow = self.encode_value(instruction.row, narrow_type, ids(&[wide]))?;
+        Ok(Some(self.w.op(Code::Bitcast, Type::I32, &[narrow])))
     }
 
     /// The IR holds both the 8-bit float and the `f16` as integers.

@@ -13,15 +13,23 @@
 
 use super::Idioms;
 use crate::build::Val;
-use crate::ir::{Binary, Convert, Op, Type, Value, eval};
+use crate::catalog::float;
+use crate::ir::{Binary, Convert, Intrinsic, Op, Type, Value, eval};
 use crate::workarounds::unknown;
 
 /// One unknown bit is enough here, and more would cost attention 2% of its speed.
 pub fn to_half<'b>(pass: &Idioms<'_, 'b>, op: &Op, ty: Type) -> Option<Val<'b>> {
-    let Op::Convert(Convert::ToHalf, _) = op else {
-        return None;
+    let lowest_bits = match op {
+        Op::Convert(Convert::ToHalf, _) => 1,
+        Op::Intrinsic(call)
+            if let Intrinsic::Instruction(instruction) = &call.intrinsic
+                && instruction.is(&float::TO_HALVES) =>
+        {
+            0x1_0001
+        }
+        _ => return None,
     };
-    let zero = unknown::zero(pass.copy.builder).resize(ty);
+    let zero = unknown::zero(pass.copy.builder).resize(ty) * lowest_bits;
     Some(pass.unchanged(op, ty) ^ zero)
 }
 
