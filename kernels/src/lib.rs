@@ -5,8 +5,8 @@
 
 mod attention;
 mod check;
-mod cost;
 mod gemm;
+mod machine;
 pub mod packing;
 mod quantised;
 mod reduce;

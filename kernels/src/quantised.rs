@@ -4,6 +4,7 @@ use spirl::{Decode, Zeroable, prelude::*};
 
 use crate::gemm::{
     GemmInput, GemmWeights, RUN,
+    fetch::{BLOCK_WORDS, Grain, Piece},
     operand::Stored,
     sealed::{Input, Weights},
     vector::{LINES, ROWS, Sums, Work, accumulate},
@@ -105,7 +106,7 @@ impl Q8_0 {
 
     /// The weights that it stands for.
     pub fn dequantise(&self) -> [f32; 32] {
-        std::array::from_fn(|i| self.element(i))
+        std::array::from_fn(|i| Decode::element(self, i))
     }
 }
 
@@ -127,7 +128,7 @@ impl Q4_0 {
 
     /// The weights that it stands for.
     pub fn dequantise(&self) -> [f32; 32] {
-        std::array::from_fn(|i| self.element(i))
+        std::array::from_fn(|i| Decode::element(self, i))
     }
 }
 
@@ -174,18 +175,23 @@ impl Block for Q4_0 {
     const SIGNS: u32 = 0;
 }
 
-/// The value of the quant at the bottom of byte `i` of `word`.
+/// The reciprocal of the least `f16`.
+const UNIT: f32 = 16_777_216.0;
+
+/// The quant at the bottom of byte `i` of `word`, plus half of the range, over [`UNIT`].
 ///
 /// Converting an integer is slow. Masked, the quant is a subnormal `f16`, which widens quickly. One
 /// mask serves both halves of the word.
 #[device]
 fn quant_in_byte<B: Block>(word: u32, i: usize) -> f32 {
-    /// The reciprocal of the least `f16`.
-    const UNIT: f32 = 16_777_216.0;
     let halves = (word ^ B::SIGNS) >> (i % 2 * 8) & (((1 << B::BITS) - 1) * 0x1_0001);
-    f16::from_bits((halves >> (i / 2 * 16)) as u16)
-        .to_f32()
-        .mul_add(UNIT, -((1 << (B::BITS - 1)) as f32))
+    f16::from_bits((halves >> (i / 2 * 16)) as u16).to_f32()
+}
+
+/// What [`quant_in_byte`] adds to a quant.
+#[device]
+fn half_range<B: Block>() -> f32 {
+    (1 << (B::BITS - 1)) as f32
 }
 
 /// The value of the quant that starts at bit `first` of `word`, in two instructions.
@@ -207,28 +213,35 @@ fn quant_at_bit<B: Block>(word: u32, first: usize, one: f32) -> f32 {
     f32::from_bits(word >> shift & mask ^ rest) - zero as f32
 }
 
-/// The scale and the quants of block `index` of a group of one or two, as words.
+/// The words that cover block `index` of a group of one or two.
 ///
 /// A block is aligned to 2 bytes, and a pair of them to 4. So one of a pair is cut out of the
-/// pair's whole words. The first block's quants start in the middle of a word. They are not shifted
-/// into place: their first two bytes come last.
+/// pair's whole words.
 #[device]
-fn read_block<B: Block, const GROUP: usize>(group: &[B; GROUP], index: usize) -> (f32, [u32; 8]) {
+fn covering_words<B: Block>(group: &[B], index: usize) -> [u32; BLOCK_WORDS] {
     let halves = cast_slice::<B, u16>(group);
     let whole = cast_slice::<u16, u32>(&halves[..halves.len() & !1]);
-    let head = whole[index * B::BITS];
-    let mut words = [0; 8];
+    let mut words = [0; BLOCK_WORDS];
     #[unroll]
-    for i in 1..B::BITS {
-        words[i - 1] = whole[index * B::BITS + i];
+    for i in 0..B::BITS {
+        words[i] = whole[index * B::BITS + i];
     }
-    let tail = if GROUP == 2 {
+    words[B::BITS] = if group.len() == 2 {
         whole[(index + 1) * B::BITS]
     } else {
         halves[2 * B::BITS].into()
     };
+    words
+}
+
+/// The scale and the quants in the words that cover block `index`. The first block's quants start
+/// in the middle of a word. They are not shifted into place: their first two bytes come last.
+#[device]
+fn read_block<B: Block>(covering: [u32; BLOCK_WORDS], index: usize) -> (f32, [u32; 8]) {
+    let head = covering[0];
+    let mut words: [u32; 8] = std::array::from_fn(|i| covering[i + 1]);
     let from_head = if index == 0 { 0xffff_0000 } else { 0 };
-    words[B::BITS - 1] = head & from_head | tail & !from_head;
+    words[B::BITS - 1] = head & from_head | covering[B::BITS] & !from_head;
     (
         f16::from_bits((head >> (16 * index)) as u16).to_f32(),
         words,
@@ -296,7 +309,7 @@ fn dots_by_blocks<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Block, const GR
     for group in (local_id().x / GROUP..count).step_by(workgroup_size().x / GROUP) {
         let run =
             |row: usize, first: usize| V::run(&vectors[row][group][index], first, RUN).to_array();
-        let read = |line: usize| read_block::<B, GROUP>(&lines[line][group], index);
+        let read = |line: usize| read_block::<B>(covering_words(&lines[line][group], index), index);
         if work.rows == 1 {
             // The vector's block stays in registers, and each scale is applied just once.
             let runs: [_; BLOCK / RUN] = std::array::from_fn(|i| run(0, i * RUN));
@@ -360,15 +373,32 @@ macro_rules! weights {
                 let first = at % BLOCK / RUN * 2;
                 let word = |i: usize| cast_slice::<_, u32>(&block.quants)[first % Self::BITS + i];
                 let words = [0, 1].map(|i| word(i) >> (first / Self::BITS * 4));
-                Vector::from_array(std::array::from_fn(|i| quant_in_byte::<Self>(words[i / 4], i % 4) * scale))
+                Vector::from_array(std::array::from_fn(|i| {
+                    quant_in_byte::<Self>(words[i / 4], i % 4).mul_add(UNIT, -half_range::<Self>()) * scale
+                }))
             }
 
-            fn rounded_run(blocks: &[Self], at: usize, available: usize) -> Vector<T, RUN> {
-                <Self as Weights<T>>::run(blocks, at, available).cast()
+            fn piece(group: &[Self], member: usize) -> Piece<f32> {
+                Piece { words: covering_words(group, member), ..Piece::zero() }
+            }
+
+            fn decoded(piece: Piece<f32>, member: usize, first: usize) -> Vector<T, RUN> {
+                let (scale, words) = read_block::<Self>(piece.words, member);
+                let words = straightened::<Self>(words, member);
+                // This is exact. An infinite scale gives NaNs, whose sums are taken again.
+                Vector::from_array(std::array::from_fn(|i| {
+                    let word = words[(first + i) / 4 % Self::BITS] >> (first / 4 / Self::BITS * 4);
+                    let quant = quant_in_byte::<Self>(word, i % 4);
+                    T::from_f32(quant.mul_add(UNIT * scale, -half_range::<Self>() * scale))
+                }))
+            }
+
+            fn element(blocks: &[Self], at: usize) -> T {
+                Decode::<T>::element(&blocks[at / BLOCK], at % BLOCK)
             }
 
             fn dots<V: GemmWeights<T>>(small: Stored<'_, V>, large: Stored<'_, Self>, work: Work) -> Sums<f32> {
-                if work.form.in_pairs {
+                if work.form.grain == Grain::Pair {
                     dots_by_blocks::<T, V, Self, 2>(small, large, work)
                 } else {
                     dots_by_blocks::<T, V, Self, 1>(small, large, work)

@@ -9,7 +9,7 @@ mod together;
 
 use spirl::{Result, Slice, SliceMut, prelude::*};
 
-use crate::{Real, check, gemm::has_matrices};
+use crate::{Real, check, machine::has_matrices};
 
 /// The score of a key that is hidden, and the greatest score before any key has been seen. Both are
 /// finite, so that differences of them are no NaNs, and far enough apart that a hidden key always

@@ -11,10 +11,7 @@ use super::{
     exact::Inputs,
     splits::{MOST_SPLITS, Partial, Splits, THREADS, checked, finish, own_query, record_len},
 };
-use crate::{
-    Real,
-    cost::{self, Cores},
-};
+use crate::{Real, machine::Machine};
 
 const RUN: usize = 8;
 
@@ -26,6 +23,10 @@ const MOST_RUNS: usize = 4;
 
 /// The keys that a team has in flight at once.
 const KEYS: usize = 4;
+
+/// The keys are split until a core has as many workgroups as it runs at once. A few more would leave
+/// the device nearly idle while they ran.
+const CORE_WORKGROUPS: usize = 6;
 
 /// Splitting leaves each workgroup at least this many keys.
 const FEWEST_KEYS: usize = 256;
@@ -161,8 +162,8 @@ pub fn launch<T: Real, const HEAD: usize>(
         batch * problem.queries.heads as usize,
         problem.keys.tokens as usize,
     );
-    let Cores(cores) = Cores::of(queue.device());
-    let count = (cores * cost::QUERY_WORKGROUPS / (tokens * heads))
+    let cores = Machine::of(queue.device()).cores;
+    let count = (cores * CORE_WORKGROUPS / (tokens * heads))
         .min(keys / FEWEST_KEYS)
         .clamp(1, MOST_SPLITS);
     let is_split = count > 1;

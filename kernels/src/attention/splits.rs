@@ -17,6 +17,9 @@ pub const THREADS: usize = 128;
 /// One workgroup merges all the splits of a query, one after another.
 pub const MOST_SPLITS: usize = 64;
 
+/// The parts whose loads a merge has in flight at once.
+const AT_ONCE: usize = 8;
+
 /// The floats that one split leaves for one query: the sums of a head, the greatest score, the total
 /// of the weights, and padding.
 #[device]
@@ -35,22 +38,37 @@ pub struct Partial {
 #[device]
 impl Partial {
     pub fn merge(count: usize, part: impl Fn(usize) -> Self) -> Self {
-        let greatest = (0..count).fold(NO_SCORE, |greatest, i| greatest.max(part(i).greatest));
-        (0..count).fold(
-            Self {
+        let mut all = Self {
+            greatest: NO_SCORE,
+            total: 0.0,
+            sum: 0.0,
+        };
+        for first in (0..count).step_by(AT_ONCE) {
+            // The last part stands in for those past the end, and weighs nothing there.
+            let parts: [Self; AT_ONCE] = std::array::from_fn(|i| part((first + i).min(count - 1)));
+            let mut greatest = all.greatest;
+            #[unroll]
+            for part in parts {
+                greatest = greatest.max(part.greatest);
+            }
+            let shrink = exp2(all.greatest - greatest);
+            all = Self {
                 greatest,
-                total: 0.0,
-                sum: 0.0,
-            },
-            |all, i| {
-                let (part, weight) = (part(i), exp2(part(i).greatest - greatest));
-                Self {
-                    greatest,
-                    total: part.total.mul_add(weight, all.total),
-                    sum: part.sum.mul_add(weight, all.sum),
-                }
-            },
-        )
+                total: all.total * shrink,
+                sum: all.sum * shrink,
+            };
+            #[unroll]
+            for (i, part) in parts.into_iter().enumerate() {
+                let weight = if first + i < count {
+                    exp2(part.greatest - greatest)
+                } else {
+                    0.0
+                };
+                all.total = part.total.mul_add(weight, all.total);
+                all.sum = part.sum.mul_add(weight, all.sum);
+            }
+        }
+        all
     }
 }
 

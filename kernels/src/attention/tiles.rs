@@ -23,10 +23,10 @@ use super::{
 use crate::{
     Real,
     gemm::{
-        RUN, multiplies_rows,
+        RUN,
         operand::{At, Form, SIDE, View},
-        subgroup_registers,
     },
+    machine::{Machine, multiplies_rows},
     packing::{Panels, multiply, prefetch},
 };
 
@@ -102,7 +102,7 @@ fn attend<
     let size = At(SUBGROUPS * ROWS, HEAD);
     let pitch = view.pitch::<T>(size);
     let block = shared_slice::<T>(size.0 * pitch);
-    view.stash(&view.fetch::<T, T>(q, At(first, 0), size), size, block);
+    view.stash(&view.fetch::<T>(q, At(first, 0), size), size, block);
     barrier();
     let block = &mut block[subgroup::id() * ROWS * pitch..][..ROWS * pitch];
     let held = Matrix::<T, MatA, ROWS, HEAD>::load(block, RowMajor(pitch));
@@ -332,7 +332,7 @@ pub fn launch<T: Real, const HEAD: usize>(
     // The sums take at most a quarter of a subgroup's registers, if the matrix units allow that.
     let target = queue.device().target();
     let has_short_fragments = multiplies_rows::<T>(target, 8);
-    let launch = match subgroup_registers(target) {
+    let launch = match Machine::of(queue.device()).subgroup_registers() {
         ..2048 if has_short_fragments => launch_sized::<T, HEAD, 8, 16, 32, 8>,
         ..4096 if has_short_fragments => launch_sized::<T, HEAD, 8, 16, 64, SIDE>,
         _ => launch_sized::<T, HEAD, 16, 64, HEAD, SIDE>,

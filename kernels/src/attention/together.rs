@@ -4,7 +4,7 @@
 //! is read once, where it lies. The keys are [split](super::splits) among workgroups.
 
 use spirl::{
-    DeviceKind, Result, Slice, SliceMut,
+    Result, Slice, SliceMut,
     combine::{Max, Sum},
     native::exp2,
     prelude::*,
@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     GemmInput, Real,
-    cost::{self, Cores},
-    gemm::{RUN, has_ample_registers, has_matrices, operand::SIDE},
+    gemm::{RUN, operand::SIDE},
+    machine::{Machine, has_matrices},
 };
 
 /// The rows of the two tiles.
@@ -28,8 +28,13 @@ const MANY_ROWS: usize = 64;
 /// Each [`SIDE`] rows have a subgroup, or this many invocations if that is more.
 const FEWEST_HOLDERS: usize = 32;
 
-/// The keys of one trip.
-const KEYS: usize = 32;
+/// The keys of one trip. The one subgroup that takes few rows has all the trip's keys in its own
+/// registers, and with more of them a core would hold too few subgroups.
+const FEW_KEYS: usize = 16;
+const MANY_KEYS: usize = 32;
+
+/// The keys are split until a core has as many rows of queries as it runs at once.
+const CORE_ROWS: usize = 128;
 
 /// Splitting leaves each workgroup at least this many keys.
 const FEWEST_KEYS: usize = 128;
@@ -79,7 +84,7 @@ fn multiply<T: GemmInput, const M: usize, const K: usize, const N: usize>(
 }
 
 #[kernel(workgroup = threads)]
-fn attend_together<T: Real, const HEAD: usize, const ROWS: usize>(
+fn attend_together<T: Real, const HEAD: usize, const ROWS: usize, const KEYS: usize>(
     #[comptime] threads: usize,
     #[comptime] is_causal: bool,
     #[comptime] is_counted: bool,
@@ -175,6 +180,7 @@ pub fn suits<T: Real>(
     could_pack: bool,
 ) -> bool {
     let Problem { queries, keys, .. } = problem;
+    let machine = Machine::of(device);
     let group = Group::of(problem);
     let tokens = queries.tokens as usize;
     let rows = group.heads as usize * tokens;
@@ -184,16 +190,17 @@ pub fn suits<T: Real>(
         stride >= head_size && stride.is_multiple_of(RUN) && lines * stride < 1 << 30
     };
     let is_possible = has_matrices::<T>(device.target())
-        && has_ample_registers(device.target())
+        && machine.has_ample_registers()
         && is_loadable(rows, group.stride)
         && is_loadable(keys.tokens as usize, keys.token_stride);
 
     // The packed kernel is about twice as fast, if it has the queries to fill the device.
     let workgroups = batch * queries.heads as usize * tokens.div_ceil(PACKED_QUERIES);
-    let would_idle = 2 * tokens <= PACKED_QUERIES || 3 * workgroups <= Cores::of(device).0;
-    let fewest_rows = match device.info().kind {
-        DeviceKind::Cpu => FEWEST_CPU_ROWS,
-        _ => FEWEST_ROWS,
+    let would_idle = 2 * tokens <= PACKED_QUERIES || 3 * workgroups <= machine.cores;
+    let fewest_rows = if machine.is_cpu {
+        FEWEST_CPU_ROWS
+    } else {
+        FEWEST_ROWS
     };
     let is_few = rows >= fewest_rows && (would_idle || !could_pack);
     is_possible && is_few && keys.tokens as usize >= 2 * FEWEST_KEYS
@@ -217,14 +224,14 @@ pub fn launch<T: Real, const HEAD: usize>(
         MANY_ROWS
     };
     let launch = match height {
-        FEW_ROWS => attend_together::launch::<T, HEAD, FEW_ROWS>,
-        _ => attend_together::launch::<T, HEAD, MANY_ROWS>,
+        FEW_ROWS => attend_together::launch::<T, HEAD, FEW_ROWS, FEW_KEYS>,
+        _ => attend_together::launch::<T, HEAD, MANY_ROWS, MANY_KEYS>,
     };
     let lanes = queue.device().target().subgroup_size as usize;
     let threads = height / SIDE * lanes.max(FEWEST_HOLDERS);
     let down = rows.div_ceil(height);
-    let Cores(cores) = Cores::of(queue.device());
-    let count = (cores * cost::TILE_ROWS / (height * down * groups))
+    let cores = Machine::of(queue.device()).cores;
+    let count = (cores * CORE_ROWS / (height * down * groups))
         .min(problem.keys.tokens as usize / FEWEST_KEYS)
         .clamp(1, MOST_SPLITS);
     let mut splits = Splits::new(queue, count, groups * rows, HEAD)?;

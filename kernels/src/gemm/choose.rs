@@ -1,81 +1,45 @@
 //! Picks the kernel for a checked product, and the number of parts into which its sums are split.
-//! Of the plans that the device and the factors allow, the one with the least [cost] wins.
+//! Of the plans that the device and the factors allow, the one with the least
+//! [estimate](super::estimate) wins.
 
-use spirl::{DeviceKind, MatrixElement, MatrixShape, prelude::*};
+use std::{cell::RefCell, collections::VecDeque};
+
+use spirl::prelude::*;
 
 use super::{
     GemmInput, GemmWeights, RUN, direct,
-    large::Tile,
+    fetch::Grain,
+    large,
     operand::{Form, SIDE, Strided, part_len},
-    pack::BLOCK,
-    scalar, skinny, vector,
+    scalar, staged, vector,
 };
-use crate::cost::{self, Cores, Load};
+use crate::machine::{Machine, has_matrices, multiplies_rows};
 
-/// The workgroup memory that the products on matrix units need, with room for what a compiler adds.
-const MATRIX_SHARED_BYTES: u32 = 32 << 10;
-
-/// No sum is split into shorter parts, and `gemm_direct` takes no shorter sum. The model would not
-/// hold for loops of so few trips.
-const SHORTEST_PART: usize = 256;
+/// A sum is split into at most this many parts, none of them shorter than this.
+const MOST_PARTS: usize = 128;
+const SHORTEST_PART: usize = 128;
 
 /// `gemm_vector` may take more rows than one workgroup holds, up to this many, if lines are long
 /// enough for all its lanes.
 const MOST_VECTORS: usize = 32;
 const LONG_LINE: usize = 1024;
 
-/// Cached factors that both have more lines are always packed. The model flatters `gemm_direct`
-/// there: at 1024³ on an H200 it takes 1.6 times as long, in a near tie of the estimates.
-const MOST_DIRECT_LINES: usize = 256;
-
 /// A factor is small if the other has this many times its lines.
 const LOPSIDED: usize = 8;
 
-/// Whether a target's matrix units multiply fragments of `T`.
-pub fn has_matrices<T: GemmInput>(target: &Target) -> bool {
-    multiplies_rows::<T>(target, SIDE as u32)
-}
+/// The plans that each thread remembers. Estimating them all takes longer than a launch.
+const REMEMBERED: usize = 32;
 
-/// The same, where the left factor has only this many rows.
-pub fn multiplies_rows<T: GemmInput>(target: &Target, rows: u32) -> bool {
-    let (input, sum) = (T::COMPONENT, <T::Sum as MatrixElement>::COMPONENT);
-    let depth = (32 / size_of::<T>()).max(16) as u32;
-    let fits = |shape: &MatrixShape| {
-        (shape.a, shape.b, shape.accumulator) == (input, input, sum)
-            && shape
-                .subgroup_size
-                .is_none_or(|lanes| lanes == target.subgroup_size)
-            && [(rows, shape.m), (16, shape.n), (depth, shape.k)]
-                .iter()
-                .all(|&(side, part)| side.is_multiple_of(part))
-    };
-    size_of::<T>() < 4
-        && target.limits.shared_bytes >= MATRIX_SHARED_BYTES
-        && target.matrices.iter().any(fits)
-}
-
-/// The 32-bit registers that the lanes of a subgroup have between them, in a workgroup of eight.
-pub fn subgroup_registers(target: &Target) -> usize {
-    let lanes = target.subgroup_size;
-    (target.registers.each(lanes, 8) * lanes) as usize
-}
-
-/// Whether each of 128 invocations can have 256 registers, as on NVIDIA's and AMD's GPUs.
-pub fn has_ample_registers(target: &Target) -> bool {
-    let lanes = target.subgroup_size;
-    target.registers.each(lanes, 128u32.div_ceil(lanes)) >= 256
-}
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
     Vector(vector::Team),
-    Skinny,
+    Staged(staged::Tile),
     Direct(direct::Size),
-    Large(Tile),
+    Large(large::Tile),
     Scalar { squares: usize },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plan {
     pub kernel: Kernel,
     /// A power of two.
@@ -90,14 +54,15 @@ impl Plan {
 }
 
 /// What the choice knows of a factor.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Side {
-    form: Form,
-    place: Strided,
+    pub form: Form,
+    pub place: Strided,
     /// The weights in one stored element, and its bytes.
-    block: usize,
+    pub block: usize,
     size: usize,
-    dot: usize,
+    /// The weights that an invocation reads at once.
+    pub piece: usize,
 }
 
 impl Side {
@@ -107,71 +72,132 @@ impl Side {
             place,
             block: W::BLOCK,
             size: size_of::<W>(),
-            dot: W::DOT,
+            piece: W::DOT,
         }
     }
 
-    fn lines(self) -> usize {
+    pub fn lines(self) -> usize {
         self.place.lines as usize
     }
 
-    fn bytes(self, weights: usize) -> usize {
+    pub fn bytes(self, weights: usize) -> usize {
         weights / self.block * self.size
+    }
+
+    pub fn grain(self) -> Grain {
+        Grain::of(self.block, self.form, self.place)
     }
 
     /// Whether a workgroup's tile can load it where it lies, in whole aligned runs.
     fn suits_tiles(self) -> bool {
         let Strided {
-            lines,
-            len,
-            stride,
-            batch_stride,
+            lines, len, stride, ..
         } = self.place;
         let (rows, columns) = if self.form.is_along {
             (lines, len)
         } else {
             (len, lines)
         };
-        let starts = self
-            .form
-            .listed
-            .map_or(batch_stride, |(_, divisor)| divisor);
-        let is_aligned = (columns as usize | stride as usize | starts).is_multiple_of(RUN);
         let span = u64::from(rows) * u64::from(stride);
-        self.block == 1 && is_aligned && stride >= columns && span < 1 << 30
+        self.block == 1
+            && self.place.is_aligned(self.form, RUN)
+            && stride >= columns
+            && span < 1 << 30
     }
 }
 
-/// A checked product that is not empty.
-pub struct Product<'a> {
-    pub device: &'a Device,
+/// What a device's matrix units can do for a product.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Units {
+    Absent,
+    /// They take `tf32`s, and the caller allows that.
+    Rounding,
+    Present,
+    /// The same, and the right factor is [packed](super::PackedWeights) for them already.
+    Packed,
+}
+
+impl Units {
+    pub fn of<T: GemmInput>(target: &Target, allows_tf32: bool) -> Self {
+        if has_matrices::<T>(target) {
+            Self::Present
+        } else if allows_tf32 && multiplies_rows::<T>(target, SIDE as u32) {
+            Self::Rounding
+        } else {
+            Self::Absent
+        }
+    }
+}
+
+/// A checked product that is not empty. The left factor holds plain numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Product {
     pub left: Side,
     pub right: Side,
     pub batches: usize,
-    /// Whether the right factor is [packed already](super::PackedWeights).
-    pub is_packed: bool,
+    pub units: Units,
+    pub machine: Machine,
 }
 
-impl Product<'_> {
-    pub fn plan<T: GemmInput>(&self) -> Plan {
-        let k = self.left.place.len as usize;
-        let is_sound = |&parts: &usize| {
-            parts == 1 || k / parts >= SHORTEST_PART && (parts - 1) * part_len(k, parts) < k
-        };
-        let splits = (0..=cost::MOST_PARTS.ilog2())
-            .map(|power| 1 << power)
-            .filter(is_sound);
-        let plans = splits.flat_map(|parts| {
-            let kernels = self.kernels::<T>(parts).into_iter();
-            kernels.map(move |kernel| Plan { kernel, parts })
-        });
-        let timed = plans.map(|plan| (self.time::<T>(plan), plan));
-        let best = timed.min_by(|one, other| one.0.total_cmp(&other.0));
-        best.expect("some kernel takes any product whole").1
+impl Product {
+    /// The plan that a tuner chose, if that can take the product, and otherwise the best.
+    pub fn plan(&self, tuned: Option<Plan>) -> Plan {
+        if let Some(plan) = tuned
+            && self.can_split(plan.parts)
+            && self.kernels(plan.parts).contains(&plan.kernel)
+        {
+            return plan;
+        }
+        thread_local! {
+            static RECENT: RefCell<VecDeque<(Product, Plan)>> = const { RefCell::new(VecDeque::new()) };
+        }
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(&(_, plan)) = recent.iter().find(|(product, _)| product == self) {
+                return plan;
+            }
+            let plan = self.plans()[0];
+            recent.truncate(REMEMBERED - 1);
+            recent.push_front((*self, plan));
+            plan
+        })
+    }
+
+    /// Whether each of this many parts of a sum is long enough, and has a term.
+    fn can_split(&self, parts: usize) -> bool {
+        let k = self.len();
+        parts == 1 || k / parts >= SHORTEST_PART && (parts - 1) * part_len(k, parts) < k
+    }
+
+    /// Every plan that can take the product, from the best to the worst. There is always one.
+    pub fn plans(&self) -> Vec<Plan> {
+        let splits = (0..=MOST_PARTS.ilog2()).map(|power| 1 << power);
+        let mut timed = Vec::new();
+        for parts in splits.filter(|&parts| self.can_split(parts)) {
+            for kernel in self.kernels(parts) {
+                let plan = Plan { kernel, parts };
+                timed.push((self.time(plan), plan));
+            }
+        }
+        timed.sort_by(|one, other| one.0.total_cmp(&other.0));
+        timed.into_iter().map(|(_, plan)| plan).collect()
+    }
+
+    /// The terms of each sum.
+    pub fn len(&self) -> usize {
+        self.left.place.len as usize
+    }
+
+    /// The bytes of an element of `A`, and of a sum.
+    pub fn element_bytes(&self) -> usize {
+        self.left.size
+    }
+
+    pub fn sum_bytes(&self) -> usize {
+        self.element_bytes().max(4)
     }
 
     /// The factor with fewer lines, and then the other.
-    fn by_size(&self) -> [Side; 2] {
+    pub fn by_size(&self) -> [Side; 2] {
         if self.left.lines() <= self.right.lines() {
             [self.left, self.right]
         } else {
@@ -180,189 +206,72 @@ impl Product<'_> {
     }
 
     /// The kernels that could take the product in this many parts.
-    fn kernels<T: GemmInput>(&self, parts: usize) -> Vec<Kernel> {
-        let target = self.device.target();
-        let cores = Cores::of(self.device);
-        let lines = [self.left.lines(), self.right.lines()];
-        let k = self.left.place.len as usize;
-        let copies = self.batches * parts;
-        if self.is_packed {
-            return vec![Kernel::Large(Tile::for_packed::<T>(
-                target, cores, lines, copies,
-            ))];
+    fn kernels(&self, parts: usize) -> Vec<Kernel> {
+        let machine = self.machine;
+        let bytes = self.element_bytes();
+        if self.units == Units::Packed {
+            let tiles = large::Tile::for_packed(machine, bytes);
+            return tiles.map(Kernel::Large).collect();
         }
 
-        let [small, large] = self.by_size();
-        let few = small.lines();
-        let is_lopsided = large.lines() >= LOPSIDED * few;
-        let has_matrices = has_matrices::<T>(target);
-        let mut kernels = Vec::new();
-        let is_few = few <= vector::ROWS || few <= MOST_VECTORS && is_lopsided && k >= LONG_LINE;
-        if small.form.is_along && large.form.is_along && is_few {
-            let len = part_len(k, parts);
-            let team = vector::Team::new::<T>(target, few, len.div_ceil(large.dot));
-            let workgroups = team.grid(few, large.lines()).iter().product::<usize>() * self.batches;
-            if parts == 1 || !cores.are_filled_by(workgroups) {
-                kernels.push(Kernel::Vector(team));
-            }
-            // Matrix units would gain nothing here, and would round quantised weights.
-            let is_one_pass = few == 1 || few == team.rows && large.block > 1;
-            if is_one_pass || few <= vector::ROWS && !has_matrices {
-                return kernels;
-            }
-        }
-        if !has_matrices {
-            kernels.push(Kernel::Scalar {
-                squares: self.squares::<T>(copies),
-            });
+        let mut kernels: Vec<_> = self.teams().map(Kernel::Vector).collect();
+        if !kernels.is_empty() && self.is_for_vectors() {
             return kernels;
         }
-
-        let is_skinny = is_lopsided && few <= skinny::most_lines(subgroup_registers(target));
-        if is_skinny && parts == 1 {
-            kernels.push(Kernel::Skinny);
+        if self.units == Units::Present {
+            kernels.extend(large::Tile::all(machine, bytes).map(Kernel::Large));
         }
-        kernels.push(Kernel::Large(Tile::choose::<T>(
-            target, cores, lines, copies,
-        )));
-        let suits_tiles = small.suits_tiles() && large.suits_tiles() && has_ample_registers(target);
-        // A CPU pays in full for the rows of a tile that go unused.
-        let is_wasteful = is_skinny && self.device.info().kind == DeviceKind::Cpu;
-        let may_gain = k >= SHORTEST_PART && !is_wasteful && !self.packs_cheaply::<T>();
-        if size_of::<T>() == 2 && suits_tiles && may_gain {
+        let sides = [self.left, self.right];
+        if self.units == Units::Present
+            && machine.loads_blocks
+            && bytes == 2
+            && sides.iter().all(|side| side.suits_tiles())
+        {
             kernels.extend(direct::Size::ALL.map(Kernel::Direct));
+        } else if self.units != Units::Absent {
+            kernels.extend(staged::Tile::all(machine, sides, bytes).map(Kernel::Staged));
+        }
+        if matches!(self.units, Units::Absent | Units::Rounding) {
+            let squares = self.squares(parts);
+            kernels.push(Kernel::Scalar { squares });
         }
         kernels
     }
 
+    /// The workgroups with which `gemm_vector` could take the product.
+    fn teams(&self) -> impl Iterator<Item = vector::Team> {
+        let [small, large] = self.by_size();
+        let few = small.lines();
+        let is_lopsided = large.lines() >= LOPSIDED * few;
+        let is_few =
+            few <= vector::ROWS || few <= MOST_VECTORS && is_lopsided && self.len() >= LONG_LINE;
+        let is_possible = small.form.is_along && large.form.is_along && is_few;
+        let teams = vector::Team::all(self.machine, few, self.sum_bytes());
+        teams.filter(move |_| is_possible)
+    }
+
+    /// Whether `gemm_vector` is the only kernel worth having, if it can take the product.
+    fn is_for_vectors(&self) -> bool {
+        let few = self.by_size()[0].lines();
+        if self.units == Units::Absent || self.machine.is_cpu {
+            return few <= vector::ROWS;
+        }
+        // Matrix units would gain nothing in one pass over the weights, and would round them.
+        let is_one_pass = self.teams().all(|team| team.rows == few);
+        is_one_pass && self.right.block > 1
+    }
+
     /// The squares on a side of `gemm_scalar`'s tile.
-    fn squares<T: GemmInput>(&self, copies: usize) -> usize {
-        let target = self.device.target();
-        let most = scalar::most_squares::<T::Sum>(target);
+    fn squares(&self, parts: usize) -> usize {
+        let machine = self.machine;
+        let most = scalar::most_squares(machine, self.sum_bytes());
         let count = |side: Side| side.lines().div_ceil(most * scalar::SQUARE);
-        let workgroups = count(self.left) * count(self.right) * copies;
-        let is_gpu = self.device.info().kind != DeviceKind::Cpu;
-        let has_registers = subgroup_registers(target) >= scalar::MOST_REGISTERS;
-        if Cores::of(self.device).are_filled_by(workgroups) && is_gpu && has_registers {
+        let workgroups = count(self.left) * count(self.right) * self.batches * parts;
+        let has_registers = machine.subgroup_registers() >= scalar::MOST_REGISTERS;
+        if machine.is_filled_by(workgroups) && !machine.is_cpu && has_registers {
             most
         } else {
             1
-        }
-    }
-
-    /// The bytes of a factor through the whole batch, as it is stored and as `T`s.
-    fn footprint<T>(&self, side: Side) -> [usize; 2] {
-        let copies = side.place.matrices(side.form, self.batches);
-        let weights = copies * side.lines() * side.place.len as usize;
-        [side.bytes(weights), weights * size_of::<T>()]
-    }
-
-    /// Whether both factors have many lines and, once packed, fit in the device's last cache.
-    fn packs_cheaply<T>(&self) -> bool {
-        let [_, left] = self.footprint::<T>(self.left);
-        let [_, right] = self.footprint::<T>(self.right);
-        let [small, _] = self.by_size();
-        small.lines() > MOST_DIRECT_LINES && left + right <= cost::CACHED_BYTES
-    }
-
-    /// The estimated time of all a plan's launches.
-    fn time<T: GemmInput>(&self, plan: Plan) -> f64 {
-        let cores = Cores::of(self.device);
-        let pack = |side: Side| cores.pass(self.footprint::<T>(side).iter().sum());
-        let packing = match plan.kernel {
-            Kernel::Skinny => pack(self.by_size()[0]),
-            Kernel::Large(_) => pack(self.left) + pack(self.right),
-            Kernel::Vector(_) | Kernel::Direct(_) | Kernel::Scalar { .. } => 0.0,
-        };
-        let sums = self.batches * plan.parts * self.left.lines() * self.right.lines();
-        let merging = if plan.is_merged() {
-            // Each sum is written, and then read.
-            cores.pass(2 * sums * size_of::<T::Sum>())
-        } else {
-            0.0
-        };
-        packing + cores.time(&self.load::<T>(plan)) + merging
-    }
-
-    /// The launch that multiplies.
-    fn load<T: GemmInput>(&self, Plan { kernel, parts }: Plan) -> Load {
-        let target = self.device.target();
-        let lanes = target.subgroup_size as usize;
-        let [small, large] = self.by_size();
-        let len = part_len(small.place.len as usize, parts);
-        let copies = self.batches * parts;
-        let [left, right] = [self.left, self.right].map(|side| self.footprint::<T>(side));
-        // A workgroup that sums a tile of `C`, `depth` terms on each trip.
-        let tiled = |pace, [rows, columns]: [usize; 2], subgroups, depth: usize| Load {
-            pace,
-            workgroups: self.left.lines().div_ceil(rows)
-                * self.right.lines().div_ceil(columns)
-                * copies,
-            subgroups,
-            trips: len.div_ceil(depth),
-            multiplies: rows * columns * len,
-            bytes: (rows + columns) * len * size_of::<T>(),
-            stored: left[1] + right[1],
-        };
-        match kernel {
-            Kernel::Large(tile) => {
-                let subgroups = tile.subgroups[0] * tile.subgroups[1];
-                let pace = if self.packs_cheaply::<T>() {
-                    cost::CACHED
-                } else {
-                    cost::PACKED
-                };
-                tiled(pace, tile.size(), subgroups, tile.steps * SIDE)
-            }
-            Kernel::Direct(size) => tiled(
-                cost::STAGED,
-                size.lines(),
-                direct::THREADS.div_ceil(lanes),
-                BLOCK,
-            ),
-            Kernel::Scalar { squares } => {
-                let subgroups = scalar::THREADS.pow(2) / lanes;
-                tiled(
-                    cost::PLAIN,
-                    [squares * scalar::SQUARE; 2],
-                    subgroups,
-                    scalar::depth::<T::Sum>(),
-                )
-            }
-            Kernel::Skinny => Load {
-                pace: cost::PLAIN,
-                workgroups: large.lines().div_ceil(SIDE) * copies,
-                subgroups: skinny::SUBGROUPS,
-                trips: len.div_ceil(skinny::slab(subgroup_registers(target), large.form)),
-                multiplies: SIDE * len * cost::SKINNY_WEIGHT,
-                bytes: large.bytes(SIDE * len) + small.lines() * len * size_of::<T>(),
-                stored: left[0] + right[0],
-            },
-            Kernel::Vector(team) => {
-                let threads = team.subgroups * lanes;
-                let trips = len.div_ceil(threads * large.dot);
-                let reading = if large.block > 1 {
-                    cost::DECODING
-                } else {
-                    cost::WIDENING
-                };
-                let each_line =
-                    trips * large.dot * (team.rows + reading) + team.rows * cost::SHUFFLING;
-                Load {
-                    pace: cost::PLAIN,
-                    workgroups: team
-                        .grid(small.lines(), large.lines())
-                        .iter()
-                        .product::<usize>()
-                        * copies,
-                    subgroups: team.subgroups,
-                    trips,
-                    multiplies: threads * vector::LINES * each_line,
-                    // The workgroups of one core share the small factor in its own cache.
-                    bytes: large.bytes(vector::LINES * len),
-                    stored: left[0] + right[0],
-                }
-            }
         }
     }
 }

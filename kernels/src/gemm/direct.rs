@@ -1,7 +1,6 @@
-//! The product of two factors where they lie, by the compiler's [`Tile`]s.
-//!
-//! It multiplies more slowly than [`large`](super::large), and wins where packing would take as long
-//! as the product. It leaves its sums to [`merge`](super::merge).
+//! The product of two factors where they lie, by the compiler's [`Tile`]s. On Intel's GPUs those load
+//! two-dimensional blocks straight into registers, so there it stands in for
+//! [`staged`](super::staged). It leaves its sums to [`merge`](super::merge).
 
 use spirl::{Result, Slice, SliceMut, prelude::*};
 
@@ -18,19 +17,17 @@ const LONG: usize = 128;
 const SHORT: usize = 32;
 
 /// The shape of a workgroup's tile of `C`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
-    Square,
     Wide,
     Tall,
 }
 
 impl Size {
-    pub const ALL: [Self; 3] = [Self::Square, Self::Wide, Self::Tall];
+    pub const ALL: [Self; 2] = [Self::Wide, Self::Tall];
 
     pub fn lines(self) -> [usize; 2] {
         match self {
-            Self::Square => [LONG, LONG],
             Self::Wide => [SHORT, LONG],
             Self::Tall => [LONG, SHORT],
         }
@@ -100,7 +97,6 @@ pub fn launch<T: GemmInput>(
     parts: usize,
 ) -> Result<()> {
     let launch = match size {
-        Size::Square => gemm_direct::launch::<T, LONG, LONG>,
         Size::Wide => gemm_direct::launch::<T, SHORT, LONG>,
         Size::Tall => gemm_direct::launch::<T, LONG, SHORT>,
     };

@@ -4,17 +4,19 @@ use spirl::{MatrixElement, Result, Scratch, Slice, SliceMut, prelude::*};
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
-    choose::{Kernel, Plan, Product, Side, subgroup_registers},
+    choose::{Kernel, Plan, Product, Side, Units},
     direct,
+    drain::banded,
+    fetch::Grain,
     large::{self, Tile},
     merge,
     operand::{Finish, Form, Forms, SIDE, Strided},
     pack::packed,
-    scalar, sealed, skinny,
+    scalar, sealed, staged,
     types::Identity,
     vector,
 };
-use crate::packing::Panels;
+use crate::{machine::Machine, packing::Panels};
 
 /// One factor: its buffer, and where it lies there.
 #[derive(Clone, Copy)]
@@ -47,8 +49,8 @@ impl<W: Pod> Factor<'_, W> {
 pub struct Factors<'a, T: Pod, W: Pod> {
     pub a: Factor<'a, T>,
     pub b: Factor<'a, W>,
-    /// Whether the data of `b` is `T`s in the panels of [`Tile::for_packed`].
-    pub is_packed: bool,
+    /// If this is `Packed`, the data of `b` is `T`s in the panels of [`Tile::widest`].
+    pub units: Units,
 }
 
 /// Everything about a product but its factors.
@@ -82,18 +84,19 @@ impl<
     pub fn launch<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
         mut self,
         factors: Factors<'_, T, W>,
+        tuned: Option<Plan>,
     ) -> Result<()> {
-        let Factors { a, b, is_packed } = factors;
+        let Factors { a, b, units } = factors;
         let product = Product {
-            device: self.queue.device(),
             left: Side::new::<T, T>(a.form, a.place),
             right: Side::new::<T, W>(b.form, b.place),
             batches: self.batches,
-            is_packed,
+            units,
+            machine: Machine::of(self.queue.device()),
         };
-        let plan = product.plan::<T>();
-        // These take the factor with fewer lines on the left, and so may find the transpose of `C`.
-        if matches!(plan.kernel, Kernel::Vector(_) | Kernel::Skinny) && a.lines() > b.lines() {
+        let plan = product.plan(tuned);
+        // This takes the factor with fewer lines on the left, and so may find the transpose of `C`.
+        if matches!(plan.kernel, Kernel::Vector(_)) && a.lines() > b.lines() {
             self.form.is_along = false;
             std::mem::swap(&mut self.place.lines, &mut self.place.len);
         }
@@ -186,10 +189,10 @@ impl<
             Kernel::Vector(team) if is_wide => self.vector::<T, T, W>(team, a, b),
             Kernel::Vector(team) => self.vector::<T, W, T>(team, b, a),
             Kernel::Scalar { squares } => self.scalar(squares, a, b),
-            // No matrix unit takes wider types, and the constant spares rustc their kernels.
-            _ if const { size_of::<T>() >= 4 } => unreachable!("the choice needs matrix units"),
-            Kernel::Skinny if is_wide => self.skinny::<T, T, W, DEPTH>(a, b),
-            Kernel::Skinny => self.skinny::<T, W, T, DEPTH>(b, a),
+            // No matrix unit takes wider types, and the constants spare rustc their kernels.
+            _ if const { size_of::<T>() > 4 } => unreachable!("the choice needs matrix units"),
+            Kernel::Staged(tile) => self.staged::<T, W, DEPTH>(tile, a, b),
+            _ if const { size_of::<T>() == 4 } => unreachable!("only one kernel takes `tf32`"),
             Kernel::Large(tile) => self.large::<T, W, DEPTH>(tile, factors),
             Kernel::Direct(_) => unreachable!("it cannot finish its own sums"),
         }
@@ -232,20 +235,20 @@ impl<
     fn large<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
         mut self,
         tile: Tile,
-        Factors { a, b, is_packed }: Factors<'_, T, W>,
+        Factors { a, b, units }: Factors<'_, T, W>,
     ) -> Result<()> {
         let slack = |side: usize| tile.ahead * tile.steps * tile.fragments[side] * SIDE * DEPTH;
         let panels = tile.panels(self.queue.device().target());
         let (left, left_stride) = self.pack::<T, T, DEPTH>(a, panels[0], slack(0))?;
         let fresh;
-        let (right, right_stride) = if is_packed {
+        let (right, right_stride) = if units == Units::Packed {
             (b.data.cast()?, 0)
         } else {
             fresh = self.pack::<T, W, DEPTH>(b, panels[1], slack(1))?;
             (fresh.0.as_slice(), fresh.1)
         };
         let mends = may_overflow::<T, W>();
-        let grid = self.grid([tile.count(0, a.lines()) * tile.count(1, b.lines()), 1]);
+        let grid = self.grid(banded([tile.count(0, a.lines()), tile.count(1, b.lines())]));
         let k = a.place.len;
         let a = a.unpacked(mends, self.form)?;
         let b = b.unpacked(mends, self.form)?;
@@ -271,36 +274,32 @@ impl<
         )
     }
 
-    fn skinny<T: GemmInput<Sum = S>, V: GemmWeights<T>, W: GemmWeights<T>, const DEPTH: usize>(
+    fn staged<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
         mut self,
-        small: Factor<'_, V>,
-        large: Factor<'_, W>,
+        tile: staged::Tile,
+        a: Factor<'_, T>,
+        b: Factor<'_, W>,
     ) -> Result<()> {
-        let panels = Panels {
-            is_left: true,
-            fragments: small.lines().div_ceil(SIDE).next_power_of_two(),
-            // Its subgroups start at odd steps too.
-            is_abreast: false,
-        };
-        let (left, batch_stride) = self.pack::<T, V, DEPTH>(small, panels, 0)?;
-        let mends = may_overflow::<T, V>() || may_overflow::<T, W>();
-        let small = small.unpacked(mends, large.form)?;
-        let registers = subgroup_registers(self.queue.device().target());
-        skinny::gemm_skinny::launch::<T, V, W, O, X, E, DEPTH>(
+        let tiles = [
+            a.lines().div_ceil(tile.lines(0)),
+            b.lines().div_ceil(tile.lines(1)),
+        ];
+        staged::gemm_staged::launch::<T, W, O, X, E, DEPTH>(
             self.queue,
-            self.grid([large.lines().div_ceil(SIDE), 1]),
-            panels,
-            skinny::slab(registers, large.form),
-            self.forms(&small, &large),
-            mends,
-            &left,
-            &small.data,
-            &large.data,
+            self.grid(banded(tiles)),
+            tile,
+            self.forms(&a, &b),
+            [
+                Grain::of(1, a.form, a.place),
+                Grain::of(W::BLOCK, b.form, b.place),
+            ],
+            may_overflow::<T, W>(),
+            &a.data,
+            &b.data,
             &mut self.c,
             &self.list,
             &self.extra,
-            batch_stride,
-            [small.place, large.place],
+            [a.place, b.place],
             self.place,
             self.finish,
         )
@@ -316,7 +315,14 @@ impl<
             self.queue,
             self.grid(team.grid(small.lines(), large.lines())),
             team,
-            vector::BlockForm::new(W::BLOCK, large.form, large.place),
+            vector::LineForm {
+                // Elements would round the weights of a quantised vector.
+                grain: match Grain::of(W::BLOCK, large.form, large.place) {
+                    Grain::Element if V::BLOCK > 1 => Grain::Piece,
+                    grain => grain,
+                },
+                fills_workgroups: W::BLOCK > 1 && large.lines().is_multiple_of(vector::LINES),
+            },
             self.forms(&small, &large),
             &small.data,
             &large.data,
@@ -337,7 +343,7 @@ impl<
         b: Factor<'_, W>,
     ) -> Result<()> {
         let count = |lines: usize| lines.div_ceil(squares * scalar::SQUARE);
-        let most = scalar::most_squares::<S>(self.queue.device().target());
+        let most = scalar::most_squares(Machine::of(self.queue.device()), size_of::<S>());
         scalar::gemm_scalar::launch::<T, W, O, X, E>(
             self.queue,
             self.grid([count(b.lines()), count(a.lines())]),

@@ -6,14 +6,22 @@ use spirl::{Result, prelude::*};
 
 use super::{
     Batch, Epilogue, Gemm, GemmInput, GemmOutput,
-    choose::has_matrices,
+    choose::Units,
     job::{Factor, Factors},
     large::Tile,
     operand::{Form, Strided},
     pack::packed,
     types::Identity,
 };
-use crate::check;
+use crate::{
+    check,
+    machine::{Machine, has_matrices},
+};
+
+/// Whether weights are kept in panels. Bytes multiply faster where they lie.
+fn has_panels<T: GemmInput>(target: &Target) -> bool {
+    size_of::<T>() == 2 && has_matrices::<T>(target)
+}
 
 /// A copy of `B` in the order in which one device multiplies it fastest. [`Gemm::pack_b`] makes it.
 ///
@@ -32,7 +40,7 @@ use crate::check;
 /// # Ok::<(), spirl::Error>(())
 /// ```
 pub struct PackedWeights<T: GemmInput> {
-    /// In panels if the target has matrix units for `T`, and otherwise as `B` was stored.
+    /// In panels if it [has those](has_panels), and otherwise as `B` was stored.
     data: Buffer<T>,
     target: Target,
     form: Form,
@@ -71,17 +79,13 @@ impl Gemm {
             let mut data = device.zeros(from.len())?;
             device.copy(&from, &mut data).map(|()| data)
         };
-        let data = if has_matrices::<T>(target) {
-            let panels = Tile::widest::<T>(target).panels(target)[1];
+        let data = if has_panels::<T>(target) {
+            let panels = Tile::widest(Machine::of(device), size_of::<T>()).panels(target)[1];
             let slack = panels.each(Tile::MOST_AHEAD);
             let source = (b, form, place);
             let batch = (&device.scratch(0)?, 1, None);
             // Scratch memory goes back to a pool, where a recording could not rely on it.
-            let scratch = if const { size_of::<T>() == 1 } {
-                packed::<T, T, 32>(device, source, batch, panels, slack)?
-            } else {
-                packed::<T, T, 16>(device, source, batch, panels, slack)?
-            };
+            let scratch = packed::<T, T, 16>(device, source, batch, panels, slack)?;
             copy(scratch.as_slice())?
         } else {
             let [rows, columns] = if form.is_along {
@@ -144,7 +148,11 @@ impl Gemm {
         let factors = Factors {
             a: self.factor::<T, T>(0, a.as_slice())?,
             b: Factor { data, form, place },
-            is_packed: has_matrices::<T>(target),
+            units: if has_panels::<T>(target) {
+                Units::Packed
+            } else {
+                Units::of::<T>(target, self.allows_tf32)
+            },
         };
         self.start(queue, factors, c.as_slice_mut(), epilogue, extra.as_slice())
     }

@@ -4,29 +4,21 @@
 //! There is no barrier. Subgroups that share a panel share the work of prefetching it, which is all
 //! that ties them together.
 
-use spirl::prelude::*;
+use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
-    choose::subgroup_registers,
-    mend::mend,
-    operand::{At, Finish, Forms, SIDE, Stored, Strided, write},
+    Epilogue, GemmInput, GemmOutput, GemmWeights,
+    drain::{MOST, PATCH, Plot, Sources, drain, own_tile},
+    operand::{At, Finish, Forms, SIDE, Stored, Strided},
     pack::BLOCK,
 };
 use crate::{
-    cost::Cores,
+    machine::{Machine, step_len},
     packing::{Panels, prefetch},
 };
 
-/// The most fragments on each side of a subgroup's tile.
-const MOST: usize = 4;
-
-/// Workgroups walk down this many rows of tiles before they move right, so that they share what is
-/// in the L2 cache.
-const BAND: u32 = 8;
-
 /// How a workgroup's tile is cut, down and across.
-#[derive(DeviceType, Clone, Copy, Debug)]
+#[derive(DeviceType, Clone, Copy, Debug, PartialEq)]
 pub struct Tile {
     pub subgroups: [usize; 2],
     pub fragments: [usize; 2],
@@ -36,116 +28,72 @@ pub struct Tile {
     pub ahead: usize,
 }
 
-/// From the fastest, where there is work enough, to the finest. Then come those for few registers.
+/// From the largest to the finest. Then come those for few registers.
 const TILES: [Tile; 6] = [
-    Tile {
-        subgroups: [4, 2],
-        fragments: [4, 4],
-        steps: 2,
-        ahead: 2,
-    },
-    Tile {
-        subgroups: [2, 2],
-        fragments: [4, 4],
-        steps: 2,
-        ahead: 2,
-    },
-    Tile {
-        subgroups: [4, 2],
-        fragments: [2, 2],
-        steps: 2,
-        ahead: 4,
-    },
-    Tile {
-        subgroups: [2, 2],
-        fragments: [2, 2],
-        steps: 2,
-        ahead: 4,
-    },
-    Tile {
-        subgroups: [4, 2],
-        fragments: [1, 2],
-        steps: 2,
-        ahead: 4,
-    },
-    Tile {
-        subgroups: [2, 4],
-        fragments: [1, 1],
-        steps: 2,
-        ahead: 4,
-    },
+    Tile::new([4, 2], [4, 4]),
+    Tile::new([2, 2], [4, 4]),
+    Tile::new([4, 2], [2, 2]),
+    Tile::new([2, 2], [2, 2]),
+    Tile::new([4, 2], [1, 2]),
+    Tile::new([2, 4], [1, 1]),
 ];
 
-/// The tile for a small product, unless the device lacks the registers for it.
-const FINEST_TILE: usize = 3;
-
-/// The subgroups side by side in a tile for few rows and packed weights.
-const ABREAST: usize = 4;
+/// The number of those that a device with ample registers chooses among.
+const USUAL_TILES: usize = 4;
 
 impl Tile {
     /// The most terms that any tile prefetches beyond its last.
     pub const MOST_AHEAD: usize = 4 * BLOCK;
 
-    /// The tiles that a target has the registers for, by their places in [`TILES`].
-    fn fitting(target: &Target) -> impl Iterator<Item = (usize, Self)> {
-        // A quarter of the registers is left for addresses, and for the driver.
-        let room = subgroup_registers(target) / 4 * 3;
-        let all = TILES.into_iter().enumerate();
-        all.filter(move |(index, tile)| tile.words() <= room || *index == TILES.len() - 1)
+    const fn new(subgroups: [usize; 2], fragments: [usize; 2]) -> Self {
+        Self {
+            subgroups,
+            fragments,
+            steps: 2,
+            ahead: if fragments[1] == MOST { 2 } else { 4 },
+        }
     }
 
-    fn adapted<T: GemmInput>(mut self, target: &Target) -> Self {
+    /// The tiles that a device has the registers for, the largest first. `bytes` is the size of an
+    /// element.
+    pub fn all(machine: Machine, bytes: usize) -> impl Iterator<Item = Self> {
+        // A quarter of the registers is left for addresses, and for the driver.
+        let room = machine.subgroup_registers() / 4 * 3;
+        let largest = TILES.iter().position(|tile| tile.words() <= room);
+        let largest = largest.unwrap_or(TILES.len() - 1);
+        let fitting = &TILES[largest..USUAL_TILES.max(largest + 1)];
+        fitting.iter().map(move |tile| tile.adapted(machine, bytes))
+    }
+
+    fn adapted(mut self, machine: Machine, bytes: usize) -> Self {
         // A panel of one fragment has wide rows only if a trip takes four.
-        if Panels::wants_wide_rows(target) && self.fragments.contains(&1) {
-            self.steps = BLOCK / (32 / size_of::<T>()).max(SIDE);
+        if machine.wants_wide_rows && self.fragments.contains(&1) {
+            self.steps = BLOCK / step_len(bytes);
         }
         self
     }
 
-    fn fills(self, cores: Cores, [m, n]: [usize; 2], copies: usize) -> bool {
-        cores.are_filled_by(self.count(0, m) * self.count(1, n) * copies)
-    }
-
-    /// The fastest tile that keeps the device busy with `copies` results of this many `lines`.
-    pub fn choose<T: GemmInput>(
-        target: &Target,
-        cores: Cores,
-        lines: [usize; 2],
-        copies: usize,
-    ) -> Self {
-        let suits = |&(index, tile): &(usize, Self)| {
-            index >= FINEST_TILE || tile.fills(cores, lines, copies)
-        };
-        let (_, tile) = Self::fitting(target)
-            .find(suits)
-            .expect("the last tile always suits");
-        tile.adapted::<T>(target)
-    }
-
     /// The tile in whose panels weights are kept.
-    pub fn widest<T: GemmInput>(target: &Target) -> Self {
-        let (_, tile) = Self::fitting(target)
-            .next()
-            .expect("the last tile always fits");
-        tile.adapted::<T>(target)
+    pub fn widest(machine: Machine, bytes: usize) -> Self {
+        let widest = Self::all(machine, bytes).next();
+        widest.expect("the last tile always fits")
     }
 
-    /// Like [`Tile::choose`], among the tiles that read the same right panels as the widest.
-    pub fn for_packed<T: GemmInput>(
-        target: &Target,
-        cores: Cores,
-        lines: [usize; 2],
-        copies: usize,
-    ) -> Self {
-        let mut tile = Self::widest::<T>(target);
-        let down = lines[0].div_ceil(SIDE).next_power_of_two();
-        if down <= tile.fragments[0] {
-            tile.subgroups = [1, ABREAST];
-            tile.fragments[0] = down;
-        } else if lines[0] <= tile.size()[0] / 2 || !tile.fills(cores, lines, copies) {
-            tile.subgroups = [2, 2];
-        }
-        tile.adapted::<T>(target)
+    /// The tiles that read the same right panels as the widest.
+    pub fn for_packed(machine: Machine, bytes: usize) -> impl Iterator<Item = Self> {
+        let widest = Self::widest(machine, bytes);
+        let [down, across] = widest.fragments;
+        let square = Self {
+            subgroups: [2, 2],
+            ..widest
+        };
+        let flat = (0..=down.ilog2()).map(move |power| Self {
+            subgroups: [1, 4],
+            fragments: [1 << power, across],
+            ..widest
+        });
+        let all = [widest, square].into_iter().chain(flat);
+        all.map(move |tile| tile.adapted(machine, bytes))
     }
 
     /// The rows and the columns of `C` that a workgroup takes.
@@ -201,20 +149,16 @@ pub fn gemm_large<
     finish: Finish<T::Sum, E>,
 ) {
     let (k, batch, [down, across]) = (k as usize, forms.batch(), tile.fragments);
-    let view = forms.output(result, list);
-    let (id, band_len) = (
-        workgroup_id().x as u32,
-        BAND * tile.count(1, view.len) as u32,
-    );
-    let top = id / band_len * BAND;
-    let height = (tile.count(0, view.lines) as u32 - top).min(BAND);
+    let outlet = forms.outlet(result, list, finish, extra);
+    let view = outlet.view;
+    let place = own_tile(tile.count(1, view.len));
     let own = At(
         subgroup::id() / tile.subgroups[1],
         subgroup::id() % tile.subgroups[1],
     );
     let panel = At(
-        (top + id % band_len % height) as usize * tile.subgroups[0] + own.0,
-        (id % band_len / height) as usize * tile.subgroups[1] + own.1,
+        place.0 * tile.subgroups[0] + own.0,
+        place.1 * tile.subgroups[1] + own.1,
     );
     let corner = At(panel.0 * down * SIDE, panel.1 * across * SIDE);
     if corner.0 >= view.lines || corner.1 >= view.len {
@@ -252,40 +196,23 @@ pub fn gemm_large<
         }
     }
 
-    // Which lane holds which sum is the device's secret. Through workgroup memory, each gets whole
-    // runs of a row.
-    const PITCH: usize = 2 * SIDE + 8;
-    let scratch = &mut shared::<[[T::Sum; SIDE * PITCH]; 8]>()[subgroup::id()];
-    let width = across.min(2) * SIDE;
-    #[unroll]
-    for i in 0..down {
-        #[unroll]
-        for j in (0..across).step_by(2) {
-            subgroup::barrier();
-            sums[i][j].store(scratch, RowMajor(PITCH));
-            if across > 1 {
-                sums[i][j + 1].store(&mut scratch[SIDE..], RowMajor(PITCH));
-            }
-            subgroup::barrier();
-            for run in (subgroup::lane()..width * SIDE / RUN).step_by(subgroup::size()) {
-                let (row, column) = (run * RUN / width, run * RUN % width);
-                let mut sums =
-                    Vector::<T::Sum, RUN>::load(&scratch[row * PITCH + column..]).to_array();
-                let at = At(corner.0 + i * SIDE + row, corner.1 + j * SIDE + column);
-                if mends {
-                    let views = forms.factors(unpacked, list);
-                    let left = Stored {
-                        data: unpacked_a,
-                        view: views.0,
-                    };
-                    let right = Stored {
-                        data: unpacked_b,
-                        view: views.1,
-                    };
-                    sums = mend::<T, T, W, RUN>(left, right, at, sums);
-                }
-                write(c, (view, forms.reads_c), (finish, extra), at, sums);
-            }
-        }
-    }
+    let patches = shared_slice::<T::Sum>(tile.subgroups[0] * tile.subgroups[1] * PATCH);
+    let views = forms.factors(unpacked, list);
+    let sources = Sources {
+        mends,
+        left: Stored {
+            data: unpacked_a,
+            view: views.0,
+        },
+        right: Stored {
+            data: unpacked_b,
+            view: views.1,
+        },
+    };
+    let plot = Plot {
+        corner,
+        fragments: At(down, across),
+        layers: 1,
+    };
+    drain(plot, &sums, patches, sources, outlet, c);
 }

@@ -5,7 +5,7 @@ use spirl::prelude::*;
 
 use super::{
     Epilogue, GemmOutput, RUN,
-    operand::{At, Finish, Form, Strided, write},
+    operand::{At, Finish, Form, Outlet, Strided},
     sealed::Sum,
 };
 
@@ -55,5 +55,11 @@ pub fn gemm_merge<S: Sum, O: GemmOutput<S>, X: Pod, E: Epilogue<S, X>>(
         }
     }
     let at = At(own / across, own % across * EACH);
-    write(c, (view, reads_c), (finish, extra), at, sums);
+    let outlet = Outlet {
+        view,
+        reads_c,
+        finish,
+        extra,
+    };
+    outlet.write(c, at, sums);
 }

@@ -3,6 +3,9 @@
 
 mod choose;
 mod direct;
+mod drain;
+mod estimate;
+pub(crate) mod fetch;
 mod job;
 mod kept;
 mod large;
@@ -12,11 +15,12 @@ mod merge;
 pub(crate) mod operand;
 pub(crate) mod pack;
 mod scalar;
-mod skinny;
+mod staged;
+mod tuned;
 mod types;
 pub(crate) mod vector;
 
-pub(crate) use choose::{has_ample_registers, has_matrices, multiplies_rows, subgroup_registers};
+use choose::{Plan, Units};
 use job::{Factor, Factors, Job};
 pub use kept::PackedWeights;
 use operand::{Finish, Form, Strided};
@@ -25,7 +29,7 @@ use types::Identity;
 pub use types::{Epilogue, GemmInput, GemmOutput, GemmWeights};
 pub(crate) use types::{RUN, sealed};
 
-use crate::check;
+use crate::{check, machine::has_matrices};
 
 const NAMES: [&str; 3] = ["A", "B", "C"];
 
@@ -58,12 +62,24 @@ pub struct Gemm {
     sliding: Option<usize>,
     scale: [f64; 2],
     batch: Batch,
+    allows_tf32: bool,
+    /// The plan that a tuner chose. It is passed over if it cannot take the product.
+    plan: Option<Plan>,
 }
 
 #[derive(Clone, Debug)]
 enum Batch {
     Strided(usize, [usize; 3]),
     Listed(Vec<[usize; 3]>),
+}
+
+impl Batch {
+    fn count(&self) -> usize {
+        match self {
+            Self::Strided(count, _) => *count,
+            Self::Listed(starts) => starts.len(),
+        }
+    }
 }
 
 impl Gemm {
@@ -78,6 +94,8 @@ impl Gemm {
             sliding: None,
             scale: [1.0, 0.0],
             batch: Batch::Strided(1, [0; 3]),
+            allows_tf32: false,
+            plan: None,
         }
     }
 
@@ -153,6 +171,16 @@ impl Gemm {
         }
     }
 
+    /// Lets a product of `f32`s round both factors to [`tf32`](spirl::tf32), which keeps 10 bits of
+    /// their fractions, where a device has matrix units for that type. Sums are still in `f32`.
+    #[must_use]
+    pub fn allow_tf32(self, allows_tf32: bool) -> Self {
+        Self {
+            allows_tf32,
+            ..self
+        }
+    }
+
     /// Whether a target multiplies `T`s on matrix units.
     pub fn uses_matrix_units<T: GemmInput>(target: &Target) -> bool {
         has_matrices::<T>(target)
@@ -190,7 +218,7 @@ impl Gemm {
         let factors = Factors {
             a: self.factor::<T, T>(0, a.as_slice())?,
             b: self.factor::<T, W>(1, b.as_slice())?,
-            is_packed: false,
+            units: Units::of::<T>(queue.device().target(), self.allows_tf32),
         };
         self.start(queue, factors, c.as_slice_mut(), epilogue, extra.as_slice())
     }
@@ -263,9 +291,9 @@ impl Gemm {
             },
         };
         if const { size_of::<T>() == 1 } {
-            job.launch::<T, W, 32>(factors)
+            job.launch::<T, W, 32>(factors, self.plan)
         } else {
-            job.launch::<T, W, 16>(factors)
+            job.launch::<T, W, 16>(factors, self.plan)
         }
     }
 

@@ -2,9 +2,13 @@
 //!
 //! A factor is a set of *lines*, each as long as the sums: the rows of `A`, or the columns of `B`.
 
-use spirl::{MatrixRole, prelude::*};
+use spirl::{MatrixElement, MatrixRole, prelude::*};
 
-use super::{Epilogue, GemmInput, GemmOutput, GemmWeights, RUN, pack::BLOCK, sealed::Sum};
+use super::{
+    Epilogue, GemmInput, GemmOutput, RUN,
+    pack::BLOCK,
+    sealed::{Sum, Weights},
+};
 
 /// The lines in a fragment: the matrix that one multiply takes.
 pub const SIDE: usize = 16;
@@ -13,7 +17,7 @@ pub const SIDE: usize = 16;
 const MAX_RUNS: usize = 32;
 
 /// What is known of a factor or a result at compile time.
-#[derive(DeviceType, Clone, Copy, Debug)]
+#[derive(DeviceType, Clone, Copy, Debug, PartialEq)]
 pub struct Form {
     /// Whether the elements of a line are adjacent. Otherwise lines are.
     pub is_along: bool,
@@ -25,7 +29,7 @@ pub struct Form {
 }
 
 /// Where a factor or a result lies in its buffer.
-#[derive(DeviceType, Clone, Copy, Debug, Default)]
+#[derive(DeviceType, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Strided {
     pub lines: u32,
     pub len: u32,
@@ -56,6 +60,15 @@ pub struct Stored<'a, W: 'a> {
 pub struct At(pub usize, pub usize);
 
 impl Strided {
+    /// Whether each stored row of each matrix starts and ends at a multiple of `weights`.
+    pub fn is_aligned(self, form: Form, weights: usize) -> bool {
+        let starts = form
+            .listed
+            .map_or(self.batch_stride, |(_, divisor)| divisor);
+        let row = if form.is_along { self.len } else { self.lines };
+        (starts | row as usize | self.stride as usize).is_multiple_of(weights)
+    }
+
     /// How many different matrices it has in a batch of this size.
     pub fn matrices(self, form: Form, batches: usize) -> usize {
         if form.listed.is_none() && self.batch_stride == 0 {
@@ -86,7 +99,7 @@ impl Strided {
 #[device]
 impl View {
     /// Puts the contiguous axis last.
-    fn orient(self, at: At) -> At {
+    pub fn orient(self, at: At) -> At {
         if self.form.is_along {
             at
         } else {
@@ -116,16 +129,16 @@ impl View {
         }
     }
 
-    /// Reads this invocation's share of the block at `corner`, as `T`s. Beyond the factor's edges
+    /// Reads this invocation's share of the block at `corner`. Beyond the factor's edges
     /// are zeros.
-    pub fn fetch<T: GemmInput, W: GemmWeights<T>>(
+    pub fn fetch<T: GemmInput>(
         self,
-        data: &[W],
+        data: &[T],
         corner: At,
         size: At,
     ) -> [Vector<T, RUN>; MAX_RUNS] {
         self.fetch_with(corner, size, |at, available| {
-            W::rounded_run(data, at, available)
+            <T as Weights<T>>::run(data, at, available)
         })
     }
 
@@ -154,8 +167,13 @@ impl View {
 
     /// The step between the rows of a block in workgroup memory. The padding spreads them over the
     /// banks.
-    pub fn pitch<T: GemmInput>(self, size: At) -> usize {
+    pub fn pitch<T>(self, size: At) -> usize {
         self.orient(size).1 + 16 / size_of::<T>()
+    }
+
+    /// The elements that a block takes there.
+    pub fn block_len<T>(self, size: At) -> usize {
+        self.orient(size).0 * self.pitch::<T>(size)
     }
 
     /// Writes what [`View::fetch`] read to workgroup memory, in the orientation that it had.
@@ -169,7 +187,7 @@ impl View {
     }
 
     /// The fragment at `at` in a stashed block. Its rows are lines if it is the left factor.
-    pub fn fragment<T: GemmInput, Role: MatrixRole, const R: usize, const C: usize>(
+    pub fn fragment<T: MatrixElement, Role: MatrixRole, const R: usize, const C: usize>(
         self,
         block: &[T],
         size: At,
@@ -184,6 +202,12 @@ impl View {
             Matrix::load(tile, ColMajor(pitch))
         }
     }
+}
+
+/// How much of a side of a matrix is left from `first` on. The compiler sees that this is small.
+#[device]
+pub fn remaining(side: usize, first: usize) -> usize {
+    (side as u32).saturating_sub(first as u32) as usize
 }
 
 /// The runs of a block that each invocation moves.
@@ -252,55 +276,78 @@ impl Forms {
         (part(factors[0], self.left), part(factors[1], self.right))
     }
 
-    /// The matrix that this workgroup writes to.
-    pub fn output(self, result: Strided, list: &[[usize; 3]]) -> View {
-        result.view(self.result, list, workgroup_id().z)
+    /// The way to the matrix that this workgroup writes.
+    pub fn outlet<'a, S, X, E>(
+        self,
+        result: Strided,
+        list: &[[usize; 3]],
+        finish: Finish<S, E>,
+        extra: &'a [X],
+    ) -> Outlet<'a, S, X, E> {
+        Outlet {
+            view: result.view(self.result, list, workgroup_id().z),
+            reads_c: self.reads_c,
+            finish,
+            extra,
+        }
     }
 }
 
-/// Finishes the sums of one row from `at` on, and writes those that lie inside `C`.
+/// Where sums go, and what is done to them on the way.
 ///
-/// A result that is not `is_along` is the transpose of `C`: the factors have changed places.
+/// A `view` that is not `is_along` is the transpose of `C`: the factors have changed places.
+#[derive(DeviceType, Clone, Copy)]
+pub struct Outlet<'a, S, X: 'a, E> {
+    pub view: View,
+    /// Whether the old result is read.
+    pub reads_c: bool,
+    pub finish: Finish<S, E>,
+    pub extra: &'a [X],
+}
+
 #[device]
-pub fn write<S: Sum, O: GemmOutput<S>, X, E: Epilogue<S, X>, const N: usize>(
-    c: &mut [O],
-    (view, reads_c): (View, bool),
-    (finish, extra): (Finish<S, E>, &[X]),
-    at: At,
-    sums: [S; N],
-) {
-    let element = |i: usize, old: O| {
-        let kept = if reads_c {
-            finish.beta.times_plus(old.to_sum(), S::default())
+impl<S: Sum, X: Copy, E: Epilogue<S, X>> Outlet<'_, S, X, E> {
+    /// Finishes the sums of one row from `at` on, into the start of `run`.
+    pub fn fill<O: GemmOutput<S>, const N: usize>(self, run: &mut [O], at: At, sums: [S; N]) {
+        let Finish {
+            alpha,
+            beta,
+            epilogue,
+        } = self.finish;
+        let kept = if self.reads_c {
+            let old = Vector::<O, N>::load(run).to_array();
+            old.map(|old| beta.times_plus(old.to_sum(), S::default()))
         } else {
-            S::default()
+            [S::default(); N]
         };
-        let At(row, column) = view.orient(At(at.0, at.1 + i));
-        O::from_sum(finish.epilogue.apply(
-            finish.alpha.times_plus(sums[i], kept),
-            row,
-            column,
-            extra,
-        ))
-    };
-    if at.0 >= view.lines || at.1 >= view.len {
-        return;
-    }
-    if view.form.is_along && (view.form.has_whole_runs || at.1 + N <= view.len) {
-        let run = &mut c[view.start + at.0 * view.stride + at.1..];
-        let old = if reads_c {
-            Vector::<O, N>::load(run).to_array()
-        } else {
-            [O::default(); N]
+        let element = |i: usize| {
+            let At(row, column) = self.view.orient(At(at.0, at.1 + i));
+            let value = alpha.times_plus(sums[i], kept[i]);
+            O::from_sum(epilogue.apply(value, row, column, self.extra))
         };
-        return Vector::<O, N>::from_array(std::array::from_fn(|i| element(i, old[i]))).store(run);
+        Vector::<O, N>::from_array(std::array::from_fn(element)).store(run);
     }
-    #[unroll]
-    for i in 0..N {
-        if at.1 + i < view.len {
-            let At(row, column) = view.orient(At(at.0, at.1 + i));
-            let slot = &mut c[view.start + row * view.stride + column];
-            *slot = element(i, if reads_c { *slot } else { O::default() });
+
+    /// Finishes the sums of one row from `at` on, and writes those that lie inside `C`.
+    pub fn write<O: GemmOutput<S>, const N: usize>(self, c: &mut [O], at: At, sums: [S; N]) {
+        let view = self.view;
+        if at.0 >= view.lines || at.1 >= view.len {
+            return;
+        }
+        if view.form.is_along && (view.form.has_whole_runs || at.1 + N <= view.len) {
+            return self.fill(&mut c[view.start + at.0 * view.stride + at.1..], at, sums);
+        }
+        #[unroll]
+        for i in 0..N {
+            let at = At(at.0, at.1 + i);
+            if at.1 < view.len {
+                let At(row, column) = view.orient(at);
+                self.fill(
+                    &mut c[view.start + row * view.stride + column..],
+                    at,
+                    [sums[i]],
+                );
+            }
         }
     }
 }

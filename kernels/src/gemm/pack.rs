@@ -5,7 +5,8 @@ use spirl::{Result, Scratch, prelude::*};
 
 use super::{
     GemmInput, GemmWeights,
-    operand::{At, Form, SIDE, Strided},
+    fetch::{Grain, Reader},
+    operand::{At, Form, SIDE, Stored, Strided},
 };
 use crate::packing::Panels;
 
@@ -23,6 +24,7 @@ pub struct Outer {
 #[kernel(workgroup = 128)]
 fn pack<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
     #[comptime] form: Form,
+    #[comptime] grain: Grain,
     #[comptime] panels: Panels,
     data: &[W],
     list: &[[usize; 3]],
@@ -40,7 +42,8 @@ fn pack<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         At(id.x * BLOCK, id.y * BLOCK)
     };
     let block = shared::<[[T; BLOCK + 16]; BLOCK]>().as_flattened_mut();
-    view.stash(&view.fetch::<T, W>(data, corner, size), size, block);
+    let reader = Reader::new::<T>(Stored { data, view }, grain, size);
+    reader.stash(&reader.fetch::<T>(corner), false, block);
     barrier();
 
     let (across, subgroups) = (BLOCK / SIDE, workgroup_size().x / subgroup::size());
@@ -105,6 +108,7 @@ pub fn packed<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         queue,
         grid,
         form,
+        Grain::of(W::BLOCK, form, factor),
         panels,
         data,
         list,

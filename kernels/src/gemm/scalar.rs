@@ -8,9 +8,10 @@ use spirl::{prelude::*, shared_slice};
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
-    operand::{At, Finish, Forms, Strided, View, runs_each, write},
+    operand::{At, Finish, Forms, Strided, View, runs_each},
     sealed::Sum,
 };
+use crate::machine::Machine;
 
 /// A workgroup is a square of this many invocations on a side.
 pub const THREADS: usize = 16;
@@ -21,10 +22,10 @@ pub const SQUARE: usize = 4 * THREADS;
 /// The most squares on a side of a workgroup's tile.
 const MOST: usize = 2;
 
-/// The length of the lines in a slab of `S`s.
+/// The length of the lines in a slab of sums of this size.
 #[device]
-pub fn depth<S>() -> usize {
-    64 / size_of::<S>()
+pub fn depth(sum_bytes: usize) -> usize {
+    64 / sum_bytes
 }
 
 /// The elements from one position of a slab to the next, if there is room for this many squares.
@@ -33,10 +34,10 @@ pub const fn pitch_for(squares: usize) -> usize {
     squares * SQUARE + 4
 }
 
-/// The most squares for which a target has workgroup memory. Wide sums would not fit in registers.
-pub fn most_squares<S: Sum>(target: &Target) -> usize {
-    let bytes = 2 * depth::<S>() * pitch_for(MOST) * size_of::<S>();
-    if size_of::<S>() <= 4 && target.limits.shared_bytes as usize >= bytes {
+/// The most squares for which a device has workgroup memory. Wide sums would not fit in registers.
+pub fn most_squares(machine: Machine, sum_bytes: usize) -> usize {
+    let bytes = 2 * depth(sum_bytes) * pitch_for(MOST) * sum_bytes;
+    if sum_bytes <= 4 && machine.shared_bytes >= bytes {
         MOST
     } else {
         1
@@ -49,7 +50,7 @@ pub const MOST_REGISTERS: usize = 4096;
 /// Widens an invocation's runs, and writes them so that lines are adjacent.
 #[device]
 fn stash<T: GemmInput>(view: View, runs: &[Vector<T, RUN>], size: At, slab: &mut [T::Sum]) {
-    let pitch = slab.len() / depth::<T::Sum>();
+    let pitch = slab.len() / depth(size_of::<T::Sum>());
     #[unroll]
     for i in 0..runs_each(size) {
         if let Some(At(down, across)) = view.share(size, i) {
@@ -86,7 +87,7 @@ pub fn gemm_scalar<
     result: Strided,
     finish: Finish<T::Sum, E>,
 ) {
-    let depth = depth::<T::Sum>();
+    let depth = depth(size_of::<T::Sum>());
     let (id, size) = (workgroup_id(), At(squares * SQUARE, depth));
     let (left, right) = forms.factors(factors, list);
     let (corner, own) = (
@@ -94,7 +95,7 @@ pub fn gemm_scalar<
         At(local_id().x / THREADS * 4, local_id().x % THREADS * 4),
     );
     let fetch = |start: usize| {
-        let xs = left.fetch::<T, T>(a, At(corner.0, start), size);
+        let xs = left.fetch::<T>(a, At(corner.0, start), size);
         let ys = right.fetch_with(At(corner.1, start), size, |at, available| {
             W::run(b, at, available)
         });
@@ -134,7 +135,7 @@ pub fn gemm_scalar<
         }
     }
 
-    let view = forms.output(result, list);
+    let outlet = forms.outlet(result, list, finish, extra);
     #[unroll]
     for i in 0..4 * squares {
         #[unroll]
@@ -143,7 +144,7 @@ pub fn gemm_scalar<
                 corner.0 + i / 4 * SQUARE + own.0 + i % 4,
                 corner.1 + j * SQUARE + own.1,
             );
-            write(c, (view, forms.reads_c), (finish, extra), at, sums[i][j]);
+            outlet.write(c, at, sums[i][j]);
         }
     }
 }

@@ -1,141 +1,298 @@
-//! The product of a packed factor of a few lines, and a large one that is read just once, where it
-//! lies.
+//! The product of two factors where they lie, in one launch.
 //!
-//! A workgroup takes one fragment's lines of the large factor. Its subgroups split their length
-//! between them.
+//! While a workgroup multiplies one [slab](super::fetch) of each factor out of workgroup memory, the
+//! next is on its way into registers. A small tile has too few fragments to go round, so its
+//! subgroups also form *layers*, which share out the terms of each slab.
 
-use spirl::prelude::*;
+use spirl::{prelude::*, shared_slice};
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights,
-    mend::mend,
-    operand::{At, Finish, Form, Forms, SIDE, Stored, Strided, write},
-    sealed::Sum,
+    choose::Side,
+    drain::{MOST, PATCH, Plot, Sources, drain, own_tile},
+    fetch::{Grain, MOST_PIECES, Reader, Share},
+    operand::{At, Finish, Forms, SIDE, Stored, Strided},
 };
-use crate::packing::Panels;
+use crate::machine::{Machine, step_len};
 
-/// The most fragments across the small factor.
-const MOST: usize = 4;
+/// A factor's stride is less than this, which keeps every offset in a slab within 32 bits.
+const MOST_STRIDE: usize = 1 << 21;
 
-pub const SUBGROUPS: usize = 8;
+/// How a workgroup's tile is cut, down and across.
+#[derive(DeviceType, Clone, Copy, Debug, PartialEq)]
+pub struct Tile {
+    pub subgroups: [usize; 2],
+    pub fragments: [usize; 2],
+    pub layers: usize,
+    /// The steps that a subgroup takes in one trip.
+    pub steps: usize,
+}
 
-/// The greatest length of the large factor's lines that a workgroup holds at once.
-const SLAB: usize = 512;
+/// No tile is wider than it is high: each also serves on its side.
+const TILES: [Tile; 14] = [
+    Tile::new([2, 2], [4, 4], 1, 4),
+    Tile::new([2, 2], [4, 4], 2, 2),
+    Tile::new([4, 1], [2, 4], 1, 4),
+    Tile::new([2, 2], [2, 2], 1, 4),
+    Tile::new([2, 2], [2, 2], 2, 4),
+    Tile::new([2, 1], [2, 2], 2, 4),
+    Tile::new([2, 1], [2, 1], 2, 4),
+    Tile::new([2, 1], [2, 1], 4, 4),
+    Tile::new([2, 2], [1, 1], 1, 4),
+    Tile::new([1, 1], [2, 2], 4, 2),
+    Tile::new([1, 1], [2, 1], 4, 4),
+    Tile::new([1, 1], [1, 1], 4, 4),
+    Tile::new([1, 1], [1, 1], 4, 1),
+    Tile::new([4, 2], [1, 1], 1, 4),
+];
 
-/// The registers that a subgroup needs for the smallest form of the kernel, and for the largest.
-/// With fewer, Mesa's compiler for Intel's GPUs spills.
-const LEAST_REGISTERS: usize = 2048;
-const MOST_REGISTERS: usize = 4096;
+/// The workgroup memory that is left for what a compiler adds.
+const SPARE_BYTES: usize = 1024;
 
-/// The most lines of the small factor, where a subgroup has this many registers.
-pub fn most_lines(registers: usize) -> usize {
-    match registers {
-        ..LEAST_REGISTERS => 0,
-        LEAST_REGISTERS..MOST_REGISTERS => SIDE,
-        _ => MOST * SIDE,
+/// A CPU's driver takes seconds to compile more pieces, or more fragments, than these.
+const MOST_CPU_PIECES: usize = 4;
+const MOST_CPU_FRAGMENTS: usize = 4;
+
+impl Tile {
+    const fn new(
+        subgroups: [usize; 2],
+        fragments: [usize; 2],
+        layers: usize,
+        steps: usize,
+    ) -> Self {
+        Self {
+            subgroups,
+            fragments,
+            layers,
+            steps,
+        }
+    }
+
+    /// The tiles that can take two factors on a device. `bytes` is the size of an element of `A`.
+    pub fn all(machine: Machine, sides: [Side; 2], bytes: usize) -> impl Iterator<Item = Self> {
+        let turned = TILES
+            .into_iter()
+            .filter(|tile| tile.lines(0) > tile.lines(1))
+            .map(|mut tile| {
+                tile.subgroups.reverse();
+                tile.fragments.reverse();
+                tile
+            });
+        let all = TILES.into_iter().chain(turned);
+        all.filter(move |tile| tile.fits(machine, sides, bytes))
+    }
+
+    fn fits(self, machine: Machine, sides: [Side; 2], bytes: usize) -> bool {
+        let threads = self.team() * machine.lanes;
+        let depth = self.depth(bytes);
+        let most_pieces = if machine.is_cpu {
+            MOST_CPU_PIECES
+        } else {
+            MOST_PIECES
+        };
+        let mut slab_bytes = 0;
+        for (index, side) in sides.into_iter().enumerate() {
+            let lines = self.lines(index);
+            let [rows, columns] = if side.form.is_along {
+                [lines, depth]
+            } else {
+                [depth, lines]
+            };
+            let across = columns / side.piece;
+            let has_stride = (1..MOST_STRIDE).contains(&(side.place.stride as usize));
+            if !has_stride || across > threads || rows * across > most_pieces * threads {
+                return false;
+            }
+            slab_bytes += rows * (columns * bytes + 16);
+        }
+
+        let patch_bytes = self.team() * PATCH * 4;
+        let is_narrow = sides.iter().any(|side| side.grain() == Grain::Element);
+        let shared_bytes = if is_narrow {
+            slab_bytes + patch_bytes
+        } else {
+            slab_bytes.max(patch_bytes)
+        };
+        let [down, across] = self.fragments;
+        let has_room = if machine.is_cpu {
+            down * across * self.steps <= MOST_CPU_FRAGMENTS
+        } else {
+            // With few registers, addresses take a greater share of them.
+            let share = if machine.has_ample_registers() { 8 } else { 3 };
+            8 * self.words(sides, bytes) <= share * self.team() * machine.subgroup_registers()
+        };
+        has_room && threads <= 256 && shared_bytes + SPARE_BYTES <= machine.shared_bytes
+    }
+
+    /// The terms of a slab of elements of this size.
+    pub fn depth(self, bytes: usize) -> usize {
+        self.layers * self.steps * step_len(bytes)
+    }
+
+    /// The words in a workgroup's sums, and in the slabs that it has in flight.
+    pub fn words(self, sides: [Side; 2], bytes: usize) -> usize {
+        let fetched = |index: usize| {
+            let weights = self.lines(index) * self.depth(bytes);
+            match sides[index].grain() {
+                Grain::Element => weights,
+                Grain::Piece | Grain::Pair => sides[index].bytes(weights) / 4,
+            }
+        };
+        self.lines(0) * self.lines(1) * self.layers + fetched(0) + fetched(1)
     }
 }
 
-/// The length of a slab of the large factor. Across its lines, the padding takes as much room as
-/// the data.
-pub fn slab(registers: usize, large: Form) -> usize {
-    if large.is_along && registers >= MOST_REGISTERS {
-        SLAB
-    } else {
-        SLAB / 2
+#[device]
+impl Tile {
+    /// The rows of `C` that a workgroup takes, or with `side` 1 the columns.
+    pub fn lines(self, side: usize) -> usize {
+        self.subgroups[side] * self.fragments[side] * SIDE
+    }
+
+    pub fn team(self) -> usize {
+        self.subgroups[0] * self.subgroups[1] * self.layers
     }
 }
 
-/// `unpacked` is the small factor as it is stored. It is read only with `mends`. The sums are never
-/// in parts.
-#[kernel(subgroups = SUBGROUPS)]
-pub fn gemm_skinny<
+#[kernel(subgroups = tile.subgroups[0] * tile.subgroups[1] * tile.layers)]
+pub fn gemm_staged<
     T: GemmInput,
-    V: GemmWeights<T>,
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Pod,
     E: Epilogue<T::Sum, X>,
     const DEPTH: usize,
 >(
-    #[comptime] panels: Panels,
-    #[comptime] slab: usize,
+    #[comptime] tile: Tile,
     #[comptime] forms: Forms,
+    #[comptime] grains: [Grain; 2],
     #[comptime] mends: bool,
-    small: &[T],
-    unpacked: &[V],
-    large: &[W],
+    a: &[T],
+    b: &[W],
     c: &mut [O],
     list: &[[usize; 3]],
     extra: &[X],
-    small_batch_stride: usize,
     factors: [Strided; 2],
     result: Strided,
     finish: Finish<T::Sum, E>,
 ) {
-    let (first, batch) = (workgroup_id().x * SIDE, workgroup_id().z);
-    let (factor, view) = (
-        factors[1].view(forms.right, list, batch),
-        result.view(forms.result, list, batch),
+    let [down, across] = tile.fragments;
+    let depth = tile.layers * tile.steps * DEPTH;
+    let bounded = |factor: Strided| Strided {
+        stride: factor.stride % MOST_STRIDE as u32,
+        ..factor
+    };
+    let (left, right) = forms.factors([bounded(factors[0]), bounded(factors[1])], list);
+    let left_size = At(tile.lines(0), depth);
+    let right_size = At(tile.lines(1), depth);
+    let place = own_tile(right.lines.div_ceil(right_size.0));
+    let corner = At(place.0 * left_size.0, place.1 * right_size.0);
+    if corner.0 >= left.lines {
+        return;
+    }
+    let layer = subgroup::id() % tile.layers;
+    let own = At(
+        subgroup::id() / tile.layers / tile.subgroups[1] * down * SIDE,
+        subgroup::id() / tile.layers % tile.subgroups[1] * across * SIDE,
     );
-    let small = &small[batch * small_batch_stride..];
-    let size = At(SIDE, slab);
-    let block = shared::<[[T; SLAB + 16]; SIDE]>().as_flattened_mut();
 
-    let mut sums = [Matrix::<T::Sum, MatAcc, SIDE, SIDE>::zero(); MOST];
-    for start in (0..factor.len).step_by(size.1) {
-        let runs = factor.fetch::<T, W>(large, At(first, start), size);
-        barrier();
-        factor.stash(&runs, size, block);
-        barrier();
+    // The sums leave through the memory that the slabs have had. But on Vulkan, one narrow store
+    // to an allocation makes all its accesses narrow.
+    let left_len = left.block_len::<T>(left_size);
+    let right_len = right.block_len::<T>(right_size);
+    let patches_len = tile.team() * PATCH * size_of::<T::Sum>() / size_of::<T>();
+    let is_narrow = grains[0] == Grain::Element || grains[1] == Grain::Element;
+    let slabs_len = left_len + right_len;
+    let room = shared_slice::<T>(if is_narrow {
+        slabs_len
+    } else {
+        slabs_len.max(patches_len)
+    });
+
+    let a = Stored {
+        data: a,
+        view: left,
+    };
+    let b = Stored {
+        data: b,
+        view: right,
+    };
+    let a_reader = Reader::new::<T>(a, grains[0], left_size);
+    let b_reader = Reader::new::<T>(b, grains[1], right_size);
+    let stash = |room: &mut [T], xs: &Share<T, T>, ys: &Share<T, W::Exact>| {
+        let (a_slab, b_slab) = room.split_at_mut(left_len);
+        a_reader.stash(xs, true, a_slab);
+        b_reader.stash(ys, true, b_slab);
+    };
+    let mut sums = [[Matrix::<T::Sum, MatAcc, SIDE, SIDE>::zero(); MOST]; MOST];
+    let mut multiply = |room: &[T]| {
+        let (a_slab, b_slab) = cast_slice::<T, T::Unit>(room).split_at(left_len);
         #[unroll]
-        for step in (0..size.1 / DEPTH).step_by(SUBGROUPS) {
-            let position = (step + subgroup::id()) * DEPTH;
-            if start + position < factor.len {
-                let right =
-                    factor.fragment::<T, MatB, DEPTH, SIDE>(block, size, At(0, position), false);
-                let left = &small[(start + position) * panels.fragments * SIDE..]
-                    [..panels.fragments * SIDE * DEPTH];
+        for step in 0..tile.steps {
+            let position = (step * tile.layers + layer) * DEPTH;
+            let xs: [Matrix<T::Unit, MatA, SIDE, DEPTH>; MOST] = std::array::from_fn(|i| {
+                left.fragment(
+                    a_slab,
+                    left_size,
+                    At(own.0 + i % down * SIDE, position),
+                    true,
+                )
+            });
+            #[unroll]
+            for j in 0..across {
+                let at = At(own.1 + j * SIDE, position);
+                let y = right.fragment::<T::Unit, MatB, DEPTH, SIDE>(b_slab, right_size, at, false);
                 #[unroll]
-                for i in 0..panels.fragments {
-                    let left =
-                        Matrix::<T, MatA, SIDE, DEPTH>::load_fragments(&left[i * SIDE * DEPTH..]);
-                    sums[i] = left.mul_add(right, sums[i]);
+                for i in 0..down {
+                    sums[i][j] = xs[i].mul_add(y, sums[i][j]);
                 }
             }
         }
-    }
+    };
 
-    let parts = shared::<[[T::Sum; SIDE * SIDE]; SUBGROUPS]>();
-    #[unroll]
-    for i in 0..panels.fragments {
-        if i > 0 {
+    // The last slab goes first, so that the loop reads only whole ones. Its loads have no branch
+    // around them, and reach no further than their trip: either would make a driver wait for them.
+    let whole = (left.len.max(1) - 1) / depth;
+    let xs = a_reader.fetch::<T>(At(corner.0, whole * depth));
+    let ys = b_reader.fetch::<T>(At(corner.1, whole * depth));
+    stash(room, &xs, &ys);
+    if whole > 0 {
+        let a_slabs = a_reader.whole_slabs(corner.0, whole);
+        for (a_slab, b_slab) in a_slabs.zip(b_reader.whole_slabs(corner.1, whole)) {
+            // After the barrier, a driver would put these off until the slab is nearly spent.
+            let xs = a_reader.fetch_whole::<T>(corner.0, a_slab);
+            let ys = b_reader.fetch_whole::<T>(corner.1, b_slab);
             barrier();
-        }
-        sums[i].store(&mut parts[subgroup::id()], RowMajor(SIDE));
-        barrier();
-        for element in (local_id().x..SIDE * SIDE).step_by(workgroup_size().x) {
-            let sum = parts
-                .iter()
-                .fold(T::Sum::default(), |sum, part| sum.plus(part[element]));
-            let at = At(i * SIDE + element / SIDE, first + element % SIDE);
-            let mut sums = [sum];
-            if mends {
-                let left = Stored {
-                    data: unpacked,
-                    view: factors[0].view(forms.left, list, batch),
-                };
-                sums = mend::<T, V, W, 1>(
-                    left,
-                    Stored {
-                        data: large,
-                        view: factor,
-                    },
-                    at,
-                    sums,
-                );
-            }
-            write(c, (view, forms.reads_c), (finish, extra), at, sums);
+            multiply(room);
+            barrier();
+            stash(room, &xs, &ys);
         }
     }
+    barrier();
+    multiply(room);
+
+    let patches = if is_narrow {
+        shared_slice::<T::Sum>(tile.team() * PATCH)
+    } else {
+        barrier();
+        spirl::cast_slice_mut::<T, T::Sum>(room)
+    };
+    let sources = Sources {
+        mends,
+        left: a,
+        right: b,
+    };
+    let plot = Plot {
+        corner: At(corner.0 + own.0, corner.1 + own.1),
+        fragments: At(down, across),
+        layers: tile.layers,
+    };
+    drain(
+        plot,
+        &sums,
+        patches,
+        sources,
+        forms.outlet(result, list, finish, extra),
+        c,
+    );
 }

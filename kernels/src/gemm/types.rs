@@ -1,8 +1,9 @@
 //! The element types of a product, and what can be done to its results.
 
-use spirl::{Accumulates, MatrixElement, Number, prelude::*};
+use spirl::{Accumulates, MatrixElement, Number, prelude::*, tf32};
 
 use super::{
+    fetch::Piece,
     operand::Stored,
     vector::{self, Sums, Work},
 };
@@ -13,7 +14,10 @@ pub const RUN: usize = 8;
 /// The types that a [`Gemm`](super::Gemm) multiplies: `f16`, `bf16`, `f32`, `f64` and `i8`.
 pub trait GemmInput: sealed::Input<Wide = Self::Sum> {
     /// The type of its sums: `i32` for `i8`, `f64` for `f64`, and otherwise `f32`.
-    type Sum: Accumulates<Self, Self> + sealed::Sum + GemmOutput<Self::Sum>;
+    type Sum: Accumulates<Self, Self>
+        + Accumulates<Self::Unit, Self::Unit>
+        + sealed::Sum
+        + GemmOutput<Self::Sum>;
 }
 
 /// What `B` can hold when `A` holds `T`s: `T` itself, and for floats that are summed in `f32`,
@@ -83,7 +87,11 @@ pub(crate) mod sealed {
     #[device]
     pub trait Input: MatrixElement {
         type Wide: DeviceType;
+        /// What matrix units take in its place.
+        type Unit: MatrixElement;
         fn widen(self) -> Self::Wide;
+        /// The nearest value that is also a [`Input::Unit`].
+        fn for_units(self) -> Self;
     }
 
     /// Positions count weights, not blocks.
@@ -99,8 +107,14 @@ pub(crate) mod sealed {
         /// The run at `at`, where `available` weights are left in the line. Past those are zeros.
         fn run(data: &[Self], at: usize, available: usize) -> Vector<Self::Exact, RUN>;
 
-        /// The same run, as matrix units take it.
-        fn rounded_run(data: &[Self], at: usize, available: usize) -> Vector<T, RUN>;
+        /// One weight, rounded to a `T`.
+        fn element(data: &[Self], at: usize) -> T;
+
+        /// A whole run, or block `member` of a group of one or two.
+        fn piece(group: &[Self], member: usize) -> Piece<Self::Exact>;
+
+        /// The run of that piece from weight `first` on, as matrix units take it.
+        fn decoded(piece: Piece<Self::Exact>, member: usize, first: usize) -> Vector<T, RUN>;
 
         /// This invocation's share of the products of some vectors with some lines of `large`.
         fn dots<V: GemmWeights<T>>(
@@ -170,7 +184,7 @@ impl sealed::Sum for i32 {
 }
 
 macro_rules! inputs {
-    ($($ty:ident: $sum:ident),*) => {$(
+    ($($ty:ident: $sum:ident, $unit:ident;)*) => {$(
         impl GemmInput for $ty {
             type Sum = $sum;
         }
@@ -178,6 +192,11 @@ macro_rules! inputs {
         #[device]
         impl sealed::Input for $ty {
             type Wide = $sum;
+            type Unit = $unit;
+
+            fn for_units(self) -> Self {
+                Vector::<Self, 1>::fill(self).cast::<$unit>().cast::<Self>().to_array()[0]
+            }
 
             fn widen(self) -> $sum {
                 $sum::from(self)
@@ -186,7 +205,13 @@ macro_rules! inputs {
     )*};
 }
 
-inputs!(f16: f32, bf16: f32, f32: f32, f64: f64, i8: i32);
+inputs! {
+    f16: f32, f16;
+    bf16: f32, bf16;
+    f32: f32, tf32;
+    f64: f64, f64;
+    i8: i32, i8;
+}
 
 impl<T: GemmInput> GemmWeights<T> for T {}
 
@@ -209,8 +234,19 @@ impl<T: GemmInput> sealed::Weights<T> for T {
         }))
     }
 
-    fn rounded_run(data: &[T], at: usize, available: usize) -> Vector<T, RUN> {
-        <T as sealed::Weights<T>>::run(data, at, available)
+    fn element(data: &[T], at: usize) -> T {
+        data[at]
+    }
+
+    fn piece(group: &[T], _member: usize) -> Piece<T> {
+        Piece {
+            run: Vector::load(group),
+            ..Piece::zero()
+        }
+    }
+
+    fn decoded(piece: Piece<T>, _member: usize, _first: usize) -> Vector<T, RUN> {
+        piece.run
     }
 
     fn dots<V: GemmWeights<T>>(
@@ -237,8 +273,16 @@ macro_rules! narrow_weights {
                 <$ty as sealed::Weights<$ty>>::run(data, at, available)
             }
 
-            fn rounded_run(data: &[$ty], at: usize, available: usize) -> Vector<f32, RUN> {
-                <$ty as sealed::Weights<$ty>>::run(data, at, available).cast()
+            fn element(data: &[$ty], at: usize) -> f32 {
+                data[at].to_f32()
+            }
+
+            fn piece(group: &[$ty], member: usize) -> Piece<$ty> {
+                <$ty as sealed::Weights<$ty>>::piece(group, member)
+            }
+
+            fn decoded(piece: Piece<$ty>, _member: usize, _first: usize) -> Vector<f32, RUN> {
+                piece.run.cast()
             }
 
             fn dots<V: GemmWeights<f32>>(small: Stored<'_, V>, large: Stored<'_, $ty>, work: Work) -> Sums<f32> {

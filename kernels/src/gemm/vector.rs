@@ -4,11 +4,13 @@
 use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN, has_ample_registers,
+    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    fetch::Grain,
     mend::mend,
-    operand::{At, Finish, Form, Forms, Stored, Strided, View, write},
+    operand::{At, Finish, Forms, Stored, Strided, View},
     sealed::{Input, Sum},
 };
+use crate::machine::Machine;
 
 /// The lines that a workgroup takes. Each piece of the vector, once in registers, serves them all.
 pub const LINES: usize = 8;
@@ -16,11 +18,17 @@ pub const LINES: usize = 8;
 /// The most vectors that a workgroup takes. Each weight, once decoded, serves them all.
 pub const ROWS: usize = 4;
 
+/// The most invocations in a workgroup.
+const MOST_THREADS: usize = 256;
+
+/// The elements of each line that an invocation has in flight, if lines are not aligned.
+pub const ELEMENTS_AT_ONCE: usize = 4;
+
 /// An invocation's sums, for each vector and each line. Those that go unused cost nothing.
 pub type Sums<S> = [[S; LINES]; ROWS];
 
 /// The shape of a workgroup.
-#[derive(DeviceType, Clone, Copy, Debug)]
+#[derive(DeviceType, Clone, Copy, Debug, PartialEq)]
 pub struct Team {
     pub subgroups: usize,
     /// The vectors that it takes.
@@ -30,19 +38,17 @@ pub struct Team {
 }
 
 impl Team {
-    /// The team for this many vectors, each of which is read in this many `pieces`.
-    pub fn new<T: GemmInput>(target: &Target, vectors: usize, pieces: usize) -> Self {
-        let has_room = has_ample_registers(target) && size_of::<T::Sum>() <= 4;
+    /// The teams for this many vectors.
+    pub fn all(machine: Machine, vectors: usize, sum_bytes: usize) -> impl Iterator<Item = Self> {
+        let has_room = machine.has_ample_registers() && sum_bytes <= 4;
         let teams = vectors.div_ceil(if has_room { ROWS } else { 1 });
-        let rows = vectors.div_ceil(teams);
-        // Each subgroup adds up all the sums of its lanes, which takes long if they are many.
-        let most = if rows > 1 { 2 } else { 4 };
-        let subgroups = pieces.div_ceil(target.subgroup_size as usize);
-        Self {
-            subgroups: subgroups.next_power_of_two().min(most),
-            rows,
+        let sizes = [1, 2, 4, 8].into_iter();
+        let fitting = sizes.filter(move |subgroups| subgroups * machine.lanes <= MOST_THREADS);
+        fitting.map(move |subgroups| Self {
+            subgroups,
+            rows: vectors.div_ceil(teams),
             lines_at_once: if has_room { LINES } else { 2 },
-        }
+        })
     }
 
     /// With several vectors each, the workgroups that read the same lines are neighbours, and so
@@ -56,32 +62,12 @@ impl Team {
     }
 }
 
-/// What is known at compile time of a large factor of quantised blocks.
-#[derive(DeviceType, Clone, Copy, Debug, Default)]
-pub struct BlockForm {
-    /// Whether each line is a whole number of aligned pairs of blocks.
-    pub in_pairs: bool,
-    /// Whether every workgroup has all its [`LINES`].
+/// What is known at compile time of the large factor.
+#[derive(DeviceType, Clone, Copy, Debug)]
+pub struct LineForm {
+    pub grain: Grain,
+    /// Whether it is of quantised blocks, and every workgroup has all its [`LINES`].
     pub fills_workgroups: bool,
-}
-
-impl BlockForm {
-    /// `block` is the number of weights in one.
-    pub fn new(block: usize, form: Form, factor: Strided) -> Self {
-        if block == 1 {
-            return Self::default();
-        }
-        let starts = form
-            .listed
-            .map_or(factor.batch_stride, |(_, divisor)| divisor);
-        let in_pairs = [starts, factor.len as usize, factor.stride as usize]
-            .iter()
-            .all(|n| n.is_multiple_of(2 * block));
-        Self {
-            in_pairs,
-            fills_workgroups: (factor.lines as usize).is_multiple_of(LINES),
-        }
-    }
 }
 
 /// What a workgroup multiplies.
@@ -96,7 +82,7 @@ pub struct Work {
     pub first: usize,
     /// That of the [`Team`].
     pub lines_at_once: usize,
-    pub form: BlockForm,
+    pub form: LineForm,
     /// The number 1, which the driver must not know. The decoding of quantised blocks says why.
     pub one: f32,
 }
@@ -121,6 +107,9 @@ pub fn dots_by_runs<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>>(
     large: Stored<'_, W>,
     work: Work,
 ) -> Sums<T::Sum> {
+    if work.form.grain == Grain::Element {
+        return dots_by_elements::<T, V, W>(small, large, work);
+    }
     let View {
         start,
         lines,
@@ -144,6 +133,59 @@ pub fn dots_by_runs<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>>(
         for line in 0..LINES {
             let weights = W::run(large.data, starts[line] + position, available).to_array();
             sums = accumulate(sums, work.rows, line, weights.map(Input::widen), xs);
+        }
+    }
+    sums
+}
+
+/// The same, where lines are not aligned. Neighbouring invocations take neighbouring elements, so
+/// that their loads coalesce.
+#[device]
+fn dots_by_elements<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>>(
+    small: Stored<'_, V>,
+    large: Stored<'_, W>,
+    work: Work,
+) -> Sums<T::Sum> {
+    let View {
+        start,
+        lines,
+        len,
+        stride,
+        ..
+    } = large.view;
+    let mut sums = [[T::Sum::default(); LINES]; ROWS];
+    // Empty lines may start outside their buffers.
+    if len == 0 {
+        return sums;
+    }
+    // All are cut to one length, so that the loops need no bounds check.
+    let vectors: [_; ROWS] =
+        std::array::from_fn(|row| &small.data[work.vector(small.view, row % work.rows)..][..len]);
+    let lines: [_; LINES] = std::array::from_fn(|i| {
+        &large.data[start + (work.first + i).min(lines - 1) * stride..][..len]
+    });
+    let threads = workgroup_size().x;
+    let mut position = local_id().x as u32;
+    #[unroll]
+    for at_once in [ELEMENTS_AT_ONCE, 1] {
+        let span = (at_once - 1) * threads + 1;
+        while let Some(rest) = lines[0].get(position as usize..)
+            && span <= rest.len()
+        {
+            let first = position as usize;
+            #[unroll]
+            for offset in (0..span).step_by(threads) {
+                #[unroll]
+                for line in 0..LINES {
+                    let weight = W::element(&lines[line][first..][..span], offset).widen();
+                    #[unroll]
+                    for row in 0..work.rows {
+                        let x = V::element(&vectors[row][first..][..span], offset).widen();
+                        sums[row][line] = weight.times_plus(x, sums[row][line]);
+                    }
+                }
+            }
+            position += (at_once * threads) as u32;
         }
     }
     sums
@@ -178,7 +220,7 @@ pub fn gemm_vector<
     E: Epilogue<T::Sum, X>,
 >(
     #[comptime] team: Team,
-    #[comptime] block_form: BlockForm,
+    #[comptime] line_form: LineForm,
     #[comptime] forms: Forms,
     small: &[V],
     large: &[W],
@@ -210,7 +252,7 @@ pub fn gemm_vector<
         rows: team.rows,
         first,
         lines_at_once: team.lines_at_once,
-        form: block_form,
+        form: line_form,
         one,
     };
     let mut sums = W::dots::<V>(small, large, work);
@@ -242,12 +284,6 @@ pub fn gemm_vector<
         } else {
             [sum]
         };
-        write(
-            c,
-            (forms.output(result, list), forms.reads_c),
-            (finish, extra),
-            at,
-            sums,
-        );
+        forms.outlet(result, list, finish, extra).write(c, at, sums);
     }
 }

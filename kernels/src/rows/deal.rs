@@ -10,12 +10,12 @@ use spirl::{
     prelude::*,
 };
 
-use crate::{
-    cost::{self, Cores},
-    runs,
-};
+use crate::{machine::Machine, runs};
 
 pub const RUN: usize = 4;
+
+/// A row is shared among workgroups until each core has this many.
+const CORE_WORKGROUPS: usize = 4;
 
 /// The most runs that an invocation holds.
 const MOST: usize = 8;
@@ -62,11 +62,11 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(device: &Device, rows: usize, columns: usize) -> Self {
-        let Cores(cores) = Cores::of(device);
+        let cores = Machine::of(device).cores;
         let cut = Deal::new(THREADS, 1, USUAL_RUNS, columns);
         let segments = columns.div_ceil(cut.segment_len());
         if (1..cores).contains(&rows) && segments >= FEWEST_SEGMENTS {
-            let wanted = (cores * cost::ROW_WORKGROUPS / rows).min(THREADS);
+            let wanted = (cores * CORE_WORKGROUPS / rows).min(THREADS);
             let each = segments.div_ceil(wanted);
             let count = segments.div_ceil(each);
             return Self {
