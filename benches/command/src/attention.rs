@@ -1,10 +1,10 @@
 //! The library's attention, and the example's.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use spirl::{Buffer, Device, f16};
 use spirl_kernels::Attention;
-use spirl_measure::noise::{Noise, spread};
-use spirl_measure::reference;
+use spirl_measure::noise::Noise;
+use spirl_measure::samples::{Heads, Samples};
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::contest::{Bench, Rival};
@@ -13,9 +13,6 @@ use crate::examples;
 /// The width of a head.
 const HEAD: usize = 128;
 const TOKENS: usize = 4096;
-
-/// The rows of the output that a check looks at, besides the first and the last.
-const CHECKED_ROWS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -102,12 +99,18 @@ pub fn rival<'a>(device: &'a Device, who: &str, shape: Shape, author: Author) ->
     let q = q_data.upload(device)?;
     let k = k_data.upload(device)?;
     let v = v_data.upload(device)?;
-    let expected = Expected {
-        shape,
-        q: q_data.widened(),
-        k: k_data.widened(),
-        v: v_data.widened(),
+    let is_causal = kind == Kind::Causal;
+    let sizes = Heads {
+        batch,
+        heads,
+        key_heads,
+        queries,
+        keys,
+        head_size: HEAD,
+        is_causal,
     };
+    let inputs = [q_data.widened(), k_data.widened(), v_data.widened()];
+    let expected = Samples::attention(sizes, inputs.each_ref());
 
     // For each element of a head, a pair of a query and a key takes two multiply-adds. With one
     // query, the limit is the reading of the keys and the values.
@@ -117,7 +120,6 @@ pub fn rival<'a>(device: &'a Device, who: &str, shape: Shape, author: Author) ->
         Kind::Causal => Amount::new(2.0 * pairs * HEAD as f64, Unit::FloatOperations),
         Kind::Decode => Amount::new((2 * k.len() * size_of::<f16>()) as f64, Unit::Bytes),
     };
-    let is_causal = kind == Kind::Causal;
     let attention = Attention::new(batch, heads, queries, keys, HEAD)
         .key_heads(key_heads)
         .causal(is_causal);
@@ -138,43 +140,4 @@ pub fn rival<'a>(device: &'a Device, who: &str, shape: Shape, author: Author) ->
         move |output| Ok(launch(output)?),
         move |output| expected.check(output),
     ))
-}
-
-/// What the output should be.
-struct Expected {
-    shape: Shape,
-    q: Noise<f64>,
-    k: Noise<f64>,
-    v: Noise<f64>,
-}
-
-impl Expected {
-    fn check(&self, output: &Buffer<f16>) -> Result<()> {
-        let Shape {
-            kind,
-            group,
-            queries,
-            keys,
-            ..
-        } = self.shape;
-        for row in spread(output.len() / HEAD, CHECKED_ROWS, 1) {
-            let first_key = row / (group * queries) * keys;
-            let key_count = match kind {
-                Kind::Causal => row % queries + 1,
-                Kind::Full | Kind::Decode => keys,
-            };
-            let seen = first_key..first_key + key_count;
-            let expected = reference::attention(&self.q.row(row, HEAD), &self.k, &self.v, seen);
-            let found = output.slice(row * HEAD..(row + 1) * HEAD)?.read()?;
-            // A mean of n normal values is about 1/√n.
-            let typical = (key_count as f64).powf(-0.5);
-            for (i, (found, expected)) in found.into_iter().zip(expected).enumerate() {
-                ensure!(
-                    (found.to_f64() - expected).abs() <= 2e-3 * (expected.abs() + typical),
-                    "wrong result: [{row}, {i}] is {found}, not {expected}"
-                );
-            }
-        }
-        Ok(())
-    }
 }

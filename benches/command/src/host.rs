@@ -5,11 +5,12 @@ use std::time::Instant;
 use anyhow::Result;
 use spirl::f16;
 use spirl_kernels::Gemm;
+use spirl_measure::samples::{Accuracy, Sizes};
 use spirl_measure::timing::{Amount, Unit};
 use spirl_measure::{launches, noise::Noise};
 
 use crate::contest::{Bench, Row};
-use crate::products::{Accuracy, Expected, Sizes};
+use crate::products::Expected;
 
 const ONCE: Amount = Amount::new(1.0, Unit::Items);
 

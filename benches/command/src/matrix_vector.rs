@@ -4,11 +4,12 @@ use anyhow::Result;
 use spirl::f16;
 use spirl_kernels::{Gemm, GemmWeights, Q4_0, Q8_0};
 use spirl_measure::noise::Noise;
+use spirl_measure::samples::{Accuracy, Sizes};
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::contest::{Bench, Rival};
 use crate::memory::Input;
-use crate::products::{Accuracy, Expected, Sizes};
+use crate::products::Expected;
 
 /// The matrix repeats after this many blocks, which is a prime.
 const PERIOD: usize = 65_537;

@@ -6,6 +6,7 @@ use spirl::prelude::*;
 use spirl_kernels::{Q4_0, Q8_0, Transpose};
 use spirl_measure::noise::{Noise, spread};
 use spirl_measure::reference;
+use spirl_measure::samples::Samples;
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::baseline::Baseline;
@@ -154,11 +155,7 @@ pub fn check_rows(
     tolerance: f64,
     expected: impl Fn(usize) -> Vec<f64>,
 ) -> Result<()> {
-    for row in spread(y.len() / columns, CHECKED, 1) {
-        let found = y.slice(row * columns..(row + 1) * columns)?.read()?;
-        reference::check_row(row, &found, &expected(row), tolerance)?;
-    }
-    Ok(())
+    Samples::rows([y.len() / columns, columns], tolerance, &expected).check(y)
 }
 
 /// The copy itself takes turns with a hand-written one.

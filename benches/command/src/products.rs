@@ -1,49 +1,14 @@
 //! The library's dense products, and the check of any product.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use spirl::{Buffer, Grid, Pod, bf16, f16};
 use spirl_kernels::{Gemm, GemmInput, GemmOutput};
-use spirl_measure::noise::{Element, Noise, spread};
-use spirl_measure::reference::Dot;
+use spirl_measure::noise::{Element, Noise};
+use spirl_measure::samples::{Accuracy, Samples, Sizes};
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::contest::{Bench, Rival};
 use crate::{clipped, examples};
-
-/// The rows that a check looks at besides the first and the last, and likewise the columns in each.
-const CHECKED_LINES: usize = 12;
-
-/// The sizes of `C = A * transpose(B)`, where A is `m` x `k` and B is `n` x `k`.
-#[derive(Clone, Copy)]
-pub struct Sizes {
-    pub m: usize,
-    pub n: usize,
-    pub k: usize,
-}
-
-impl Sizes {
-    pub fn cube(side: usize) -> Self {
-        Self {
-            m: side,
-            n: side,
-            k: side,
-        }
-    }
-
-    /// The multiplications and additions in the product.
-    pub fn operations(self) -> f64 {
-        2.0 * self.m as f64 * self.n as f64 * self.k as f64
-    }
-}
-
-/// How close a product must be to its reference.
-#[derive(Clone, Copy)]
-pub enum Accuracy {
-    /// A product of integers.
-    Exact,
-    /// A product of floats, which is rounded to a type with this epsilon.
-    Within(f64),
-}
 
 /// What a product should be.
 pub struct Expected {
@@ -56,25 +21,7 @@ pub struct Expected {
 impl Expected {
     /// Checks entries at the corners of `c` and all over it.
     pub fn check<O: Pod + Into<f64>>(&self, c: &Buffer<O>) -> Result<()> {
-        let Sizes { m, n, k } = self.sizes;
-        for row in spread(m, CHECKED_LINES, 1) {
-            let entries = c.slice(row * n..(row + 1) * n)?.read()?;
-            let left = self.a.row(row, k);
-            for column in spread(n, CHECKED_LINES, row as u64) {
-                let dot = Dot::new(&left, &self.b.row(column, k));
-                let tolerance = match self.accuracy {
-                    Accuracy::Exact => 0.0,
-                    Accuracy::Within(epsilon) => dot.tolerance(epsilon),
-                };
-                let found = entries[column].into();
-                ensure!(
-                    (found - dot.sum).abs() <= tolerance,
-                    "wrong result: entry [{row}, {column}] is {found}, and should be {}",
-                    dot.sum
-                );
-            }
-        }
-        Ok(())
+        Samples::product(self.sizes, &self.a, &self.b, self.accuracy).check(c)
     }
 }
 

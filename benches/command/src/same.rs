@@ -5,11 +5,12 @@ use anyhow::{Result, ensure};
 use spirl::{Buffer, Device, Grid, f16};
 use spirl_measure::noise::Noise;
 use spirl_measure::reference::Dot;
+use spirl_measure::samples::{Accuracy, Sizes};
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::baseline::{Baseline, peak};
 use crate::contest::{Bench, Rival};
-use crate::products::{Accuracy, Expected, Sizes};
+use crate::products::Expected;
 use crate::tiled;
 
 /// The `launch` of either kernel in `tiled`.

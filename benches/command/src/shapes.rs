@@ -4,14 +4,15 @@
 use anyhow::Result;
 use spirl::{Buffer, Device, Recorder, f16};
 use spirl_kernels::{Gemm, GemmWeights, PackedWeights, Q4_0};
-use spirl_measure::noise::Noise;
+use spirl_measure::noise::{self, BLOCK, Noise};
 use spirl_measure::reference;
+use spirl_measure::samples::{Accuracy, Sizes};
 use spirl_measure::timing::{Amount, Unit};
 
 use crate::attention::{self, Author, Kind, Shape};
 use crate::contest::{Bench, Rival};
 use crate::memory::{EPSILON, check_rows};
-use crate::products::{Accuracy, Expected, Sizes};
+use crate::products::Expected;
 
 /// `m`, `n` and `k`.
 const PRODUCTS: [[usize; 3]; 6] = [
@@ -26,10 +27,6 @@ const PRODUCTS: [[usize; 3]; 6] = [
 /// `n` and `k` of the weights that a sweep multiplies, and its values of `m`.
 const LAYER: [usize; 2] = [14336, 4096];
 const SWEEP: [usize; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512];
-
-/// The weights in a quantised block, and the blocks after which they repeat, which is a prime.
-const BLOCK: usize = 32;
-const PERIOD: usize = 16_381;
 
 type Work = fn(&mut Bench<'_>, &str) -> Result<()>;
 
@@ -91,19 +88,13 @@ impl Weights<Q4_0> {
     fn quantised(bench: &Bench<'_>, [n, k]: [usize; 2]) -> Result<Self> {
         let n = bench.side(n);
         let k = bench.side(k).next_multiple_of(BLOCK);
-        let mut rng = fastrand::Rng::with_seed(2);
-        // With scales of 8 bits, every weight is an `f16`. So one reference serves all kernels.
-        let block = |_| Q4_0 {
-            scale: f16::from_f32(f32::from(rng.u8(128..)) / 512.0),
-            quants: std::array::from_fn(|_| rng.u8(..)),
-        };
-        let blocks: Vec<_> = (0..PERIOD).map(block).collect();
-        let values = blocks.iter().flat_map(Q4_0::dequantise).map(f16::from_f32);
+        let block = |scale, quants| Q4_0 { scale, quants };
+        let (blocks, values) = noise::nibbles(2, n * k / BLOCK, block);
         Ok(Self {
             n,
             k,
-            values: Noise::repeating(values.collect(), n * k),
-            stored: Noise::repeating(blocks, n * k / BLOCK).upload(bench.device)?,
+            values,
+            stored: blocks.upload(bench.device)?,
             packed: None,
         })
     }

@@ -116,6 +116,37 @@ impl Noise<f64> {
     }
 }
 
+/// The weights in a quantised block.
+pub const BLOCK: usize = 32;
+
+/// `len` random blocks in ggml's `Q4_0` format, which `block` makes of a scale and 16 bytes, and the
+/// weights that they hold.
+pub fn nibbles<B: Pod>(
+    seed: u64,
+    len: usize,
+    block: fn(f16, [u8; BLOCK / 2]) -> B,
+) -> (Noise<B>, Noise<f16>) {
+    /// A prime.
+    const BLOCKS: usize = 16_381;
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut weights = Vec::new();
+    let draw = |_| {
+        // With a scale of 8 bits, every weight is an `f16`. So one reference serves all kernels.
+        let scale = f32::from(rng.u8(128..)) / 512.0;
+        let quants = rng.u128(..).to_le_bytes();
+        for shift in [0, 4] {
+            let weight = |byte: u8| f16::from_f32((f32::from(byte >> shift & 15) - 8.0) * scale);
+            weights.extend(quants.map(weight));
+        }
+        block(f16::from_f32(scale), quants)
+    };
+    let blocks = (0..BLOCKS.min(len)).map(draw).collect();
+    (
+        Noise::repeating(blocks, len),
+        Noise::repeating(weights, len * BLOCK),
+    )
+}
+
 /// A square sparse matrix in compressed rows, whose entries are in random columns.
 pub struct RandomRows {
     /// Where each row's entries start, and where the last row's end.

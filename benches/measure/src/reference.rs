@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
-
 use crate::noise::Noise;
 
 /// A dot product.
@@ -38,19 +36,6 @@ impl Dot {
         // The first term allows for `f32` sums that truncate, as matrix units' do.
         1e-5 * self.magnitude + epsilon * self.sum.abs()
     }
-}
-
-/// Compares a row of a result with its reference. An entry may be out by `tolerance` times its own
-/// size, plus a little for those near zero.
-pub fn check_row(row: usize, found: &[f32], expected: &[f64], tolerance: f64) -> Result<()> {
-    let floor = 1.0 / found.len() as f64;
-    for (column, (&found, expected)) in found.iter().zip(expected).enumerate() {
-        ensure!(
-            (f64::from(found) - expected).abs() <= tolerance * (expected.abs() + floor),
-            "wrong result: entry [{row}, {column}] is {found}, and should be {expected}"
-        );
-    }
-    Ok(())
 }
 
 /// The softmax of values that are too small to overflow.

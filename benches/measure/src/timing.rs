@@ -10,18 +10,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use spirl::Device;
 
-const WARM_UP: Duration = Duration::from_millis(500);
-
-/// Launches are timed in batches of about this length, in which the cost of a submission vanishes.
-const BATCH: Duration = Duration::from_millis(10);
-
 /// Bounds the host's work on a batch of tiny launches.
 const MOST_LAUNCHES: u32 = 200;
 
-const ROUNDS: usize = 21;
-
-/// On a slow device, the rounds end after this long, once there have been [`FEWEST_ROUNDS`].
-const PATIENCE: Duration = Duration::from_secs(2);
 const FEWEST_ROUNDS: usize = 3;
 
 /// The mean time of `count` launches in a row.
@@ -50,41 +41,74 @@ pub(crate) fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-/// The median time of a launch, for each of some rivals. `launch` takes the index of one.
+/// How long a measurement takes.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// The launches of this first while do not count.
+    pub warm_up: Duration,
+    /// Launches are timed in batches of about this length, in which a submission's cost vanishes.
+    pub batch: Duration,
+    /// The batches of each rival.
+    pub rounds: usize,
+    /// On a slow device, the rounds end after this long, once there have been three.
+    pub patience: Duration,
+}
+
+impl Pace {
+    /// For a device that may have been idle.
+    pub const THOROUGH: Self = Self {
+        warm_up: Duration::from_millis(500),
+        batch: Duration::from_millis(10),
+        rounds: 21,
+        patience: Duration::from_secs(2),
+    };
+
+    /// The median time of a launch, for each of some rivals. `launch` takes the index of one.
+    pub fn medians(
+        self,
+        device: &Device,
+        rivals: usize,
+        launch: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<Vec<Duration>> {
+        // The first launch compiles.
+        for rival in 0..rivals {
+            launch(rival)?;
+        }
+        device.sync()?;
+
+        // The warm-up also finds how many launches of each rival fill a batch.
+        let mut counts = vec![1; rivals];
+        let start = Instant::now();
+        while rivals > 0 && start.elapsed() < self.warm_up {
+            for (rival, count) in counts.iter_mut().enumerate() {
+                let time = batch(device, *count, &mut || launch(rival))?;
+                *count = (self.batch.div_duration_f64(time) as u32).clamp(1, MOST_LAUNCHES);
+            }
+        }
+
+        let mut times = vec![Vec::new(); rivals];
+        let start = Instant::now();
+        for round in 0..self.rounds {
+            if round >= FEWEST_ROUNDS && start.elapsed() >= self.patience {
+                break;
+            }
+            // Each round starts with another rival, so that none always runs on a cool device.
+            for turn in 0..rivals {
+                let rival = (turn + round) % rivals;
+                times[rival].push(batch(device, counts[rival], &mut || launch(rival))?);
+            }
+        }
+        Ok(times.into_iter().map(median).collect())
+    }
+}
+
+/// [`Pace::medians`], at the thorough pace.
 pub fn medians(
     device: &Device,
     rivals: usize,
     launch: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<Vec<Duration>> {
-    // The first launch compiles.
-    for rival in 0..rivals {
-        launch(rival)?;
-    }
-    device.sync()?;
-
-    // The warm-up also finds how many launches of each rival fill a batch.
-    let mut counts = vec![1; rivals];
-    let start = Instant::now();
-    while rivals > 0 && start.elapsed() < WARM_UP {
-        for (rival, count) in counts.iter_mut().enumerate() {
-            let time = batch(device, *count, &mut || launch(rival))?;
-            *count = (BATCH.div_duration_f64(time) as u32).clamp(1, MOST_LAUNCHES);
-        }
-    }
-
-    let mut times = vec![Vec::new(); rivals];
-    let start = Instant::now();
-    for round in 0..ROUNDS {
-        if round >= FEWEST_ROUNDS && start.elapsed() >= PATIENCE {
-            break;
-        }
-        // Each round starts with another rival, so that none always runs on a cool device.
-        for turn in 0..rivals {
-            let rival = (turn + round) % rivals;
-            times[rival].push(batch(device, counts[rival], &mut || launch(rival))?);
-        }
-    }
-    Ok(times.into_iter().map(median).collect())
+    Pace::THOROUGH.medians(device, rivals, launch)
 }
 
 /// What a launch is counted in. It prints as the unit of a rate.
