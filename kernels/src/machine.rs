@@ -9,6 +9,9 @@ use crate::{GemmInput, gemm::operand::SIDE, packing::Panels};
 const USUAL_GPU_CORES: usize = 132;
 const USUAL_CPU_CORES: usize = 16;
 
+/// A larger workgroup would leave its invocations too few registers.
+const MOST_THREADS: u32 = 512;
+
 /// The workgroup memory that the products on matrix units need, with room for what a compiler adds.
 const MATRIX_SHARED_BYTES: u32 = 32 << 10;
 
@@ -16,6 +19,8 @@ const MATRIX_SHARED_BYTES: u32 = 32 << 10;
 pub struct Machine {
     pub cores: usize,
     pub lanes: usize,
+    /// The invocations in a workgroup, and the bytes of its memory.
+    pub most_threads: usize,
     pub shared_bytes: usize,
     pub is_cpu: bool,
     /// Whether it has Intel's loads of two-dimensional blocks.
@@ -38,6 +43,7 @@ impl Machine {
         Self {
             cores: info.cores.map_or(usual_cores, |cores| cores as usize),
             lanes: target.subgroup_size as usize,
+            most_threads: target.limits.workgroup_invocations.min(MOST_THREADS) as usize,
             shared_bytes: target.limits.shared_bytes as usize,
             is_cpu,
             loads_blocks: target

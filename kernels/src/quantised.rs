@@ -385,11 +385,18 @@ macro_rules! weights {
             fn decoded(piece: Piece<f32>, member: usize, first: usize) -> Vector<T, RUN> {
                 let (scale, words) = read_block::<Self>(piece.words, member);
                 let words = straightened::<Self>(words, member);
-                // This is exact. An infinite scale gives NaNs, whose sums are taken again.
+                // Both forms are exact. In the quicker, an infinite scale gives NaNs, but a product in
+                // `f16` takes such sums again.
+                let is_mended = Float::to_f32(T::MAX) <= f16::MAX.to_f32();
+                let half_range = half_range::<Self>();
                 Vector::from_array(std::array::from_fn(|i| {
                     let word = words[(first + i) / 4 % Self::BITS] >> (first / 4 / Self::BITS * 4);
                     let quant = quant_in_byte::<Self>(word, i % 4);
-                    T::from_f32(quant.mul_add(UNIT * scale, -half_range::<Self>() * scale))
+                    T::from_f32(if is_mended {
+                        quant.mul_add(UNIT * scale, -half_range * scale)
+                    } else {
+                        quant.mul_add(UNIT, -half_range) * scale
+                    })
                 }))
             }
 

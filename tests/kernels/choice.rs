@@ -33,22 +33,23 @@ fn product<W: GemmWeights<f16>>(
 fn weights_are_packed_only_for_many_rows() {
     let plain = |sizes| product::<f16>(132, sizes, 1);
     assert_eq!(plain([4096; 3]), ["gemm_large"]);
-    for side in [768, 1024, 1536] {
-        assert_eq!(plain([side; 3]), ["gemm_large"]);
-    }
-    assert_eq!(plain([128, 4096, 4096]), ["gemm_direct", "gemm_merge"]);
-    assert_eq!(plain([256, 256, 65536]), ["gemm_direct", "gemm_merge"]);
-    for m in [1, 2] {
-        assert_eq!(plain([m, 4096, 4096]), ["gemm_vector"]);
-    }
+    assert_eq!(plain([4095; 3]), ["gemm_large"]);
+    assert_eq!(plain([197, 3072, 768]), ["gemm_staged"]);
+    assert_eq!(plain([16, 14336, 4096]), ["gemm_staged"]);
+    assert_eq!(plain([128, 4096, 4096]), ["gemm_staged", "gemm_merge"]);
+    assert_eq!(plain([256, 256, 65536]), ["gemm_staged", "gemm_merge"]);
+    assert_eq!(plain([1, 4096, 4096]), ["gemm_vector"]);
     assert_eq!(product::<Q4_0>(132, [4, 4096, 4096], 32), ["gemm_vector"]);
+    assert_eq!(product::<Q4_0>(132, [32, 4096, 4096], 32)[0], "gemm_staged");
+    // Offsets in a slab of such lines would not fit in 32 bits.
+    assert_eq!(plain([16, 16, 1 << 21])[0], "gemm_large");
 }
 
 #[test]
 fn work_is_split_only_if_cores_would_idle() {
     let sizes = [255, 255, 4095];
-    assert_eq!(product::<f16>(132, sizes, 1), ["gemm_large", "gemm_merge"]);
-    assert_eq!(product::<f16>(2, sizes, 1), ["gemm_large"]);
+    assert_eq!(product::<f16>(132, sizes, 1)[1..], ["gemm_merge"]);
+    assert_eq!(product::<f16>(2, sizes, 1).len(), 1);
 
     const COLUMNS: usize = 128_256;
     let four_rows = |queue: &Recorder| {

@@ -4,7 +4,7 @@ use spirl::{DeviceKind, Recorder, prelude::*};
 use spirl_kernels::{Epilogue, Gemm, GemmWeights, Q4_0, Q8_0, Real};
 use spirl_test_support::*;
 
-use super::{assert_refused, epsilon, read, skinny_kernel, upload, widths};
+use super::{assert_refused, epsilon, read, upload, widths};
 
 /// The weights in a quantised block.
 const BLOCK: usize = 32;
@@ -181,6 +181,11 @@ impl Case {
 
     /// Multiplies factors of `T` into a result of `O`.
     fn check<T: Real, O: Real>(self, device: &Device) {
+        self.check_plans::<T, O>(device, |plans| plans.truncate(1));
+    }
+
+    /// The same, with each of the plans that `keep` leaves. They come from the best to the worst.
+    fn check_plans<T: Real, O: Real>(self, device: &Device, keep: impl Fn(&mut Vec<Gemm>)) {
         let (a, exact_a) = upload::<T>(device, &self.a().filled(0));
         let (b, exact_b) = upload::<T>(device, &self.b().filled(1));
         // With a `beta` of zero, the old `C` must not reach the result.
@@ -189,30 +194,43 @@ impl Case {
         } else {
             self.c().filled(2)
         };
-        let (mut c, exact_c) = upload::<O>(device, &old);
+        let (_, exact_c) = upload::<O>(device, &old);
         let expected = self.reference(&exact_a, &exact_b, exact_c);
 
         let padding = self.padding;
         let a = a.slice(padding..).unwrap();
         let b = b.slice(padding..).unwrap();
-        self.gemm()
-            .launch(device, &a, &b, &mut c.slice_mut(padding..).unwrap())
-            .unwrap();
-        for (i, (found, expected)) in read(&c).into_iter().zip(expected).enumerate() {
-            let is_close = (found - expected).abs() <= 2e-4 + epsilon::<O>() * expected.abs();
-            assert!(
-                is_close || found.is_nan() && expected.is_nan(),
-                "{self:?}: element {i} is {found}, not {expected}"
-            );
+        let mut plans = self.gemm().with_each_plan(device, &a, &b).unwrap();
+        keep(&mut plans);
+        if plans.is_empty() {
+            plans.push(self.gemm());
+        }
+        for gemm in plans {
+            let (mut c, _) = upload::<O>(device, &old);
+            gemm.launch(device, &a, &b, &mut c.slice_mut(padding..).unwrap())
+                .unwrap();
+            for (i, (found, expected)) in read(&c).into_iter().zip(&expected).enumerate() {
+                let is_close = (found - expected).abs() <= 2e-4 + epsilon::<O>() * expected.abs();
+                assert!(
+                    is_close || found.is_nan() && expected.is_nan(),
+                    "{gemm:?}: element {i} is {found}, not {expected}"
+                );
+            }
         }
     }
 }
 
-/// The kernel that a device compiled last, apart from one that only merges sums.
-fn last(device: &Device) -> &'static str {
-    let modules = device.modules();
-    let mut names = modules.iter().map(|module| module.ir().name);
-    names.rfind(|&name| name != "gemm_merge").unwrap()
+/// Keeps the plans that leave their sums whole.
+fn whole(plans: &mut Vec<Gemm>) {
+    plans.retain(|gemm| gemm.kernel_and_parts().unwrap().1 == 1);
+}
+
+/// Keeps the best plan that has one of these kernels, if there is one, and otherwise the best of all.
+fn preferring(kernels: &[&str]) -> impl Fn(&mut Vec<Gemm>) {
+    |plans| {
+        plans.sort_by_key(|gemm| !kernels.contains(&gemm.kernel_and_parts().unwrap().0));
+        plans.truncate(1);
+    }
 }
 
 #[test]
@@ -229,40 +247,42 @@ fn sizes_round_a_tile() {
         ] {
             case(sizes).check::<f16, f32>(device);
         }
-        let has_matrices = Gemm::uses_matrix_units::<f16>(device.target());
-        let kernel = if has_matrices {
-            "gemm_large"
-        } else {
-            "gemm_scalar"
-        };
-        assert_eq!(last(device), kernel);
+        case([65, 63, 63]).check_plans::<f16, f32>(device, preferring(&["gemm_large"]));
     });
 }
 
-/// A batch is the cheapest way to work enough for the larger tiles.
+/// Each tile meets every edge, takes several trips, and has more than one band of the grid.
 #[test]
 fn every_tile() {
-    let batch = |batches, sizes| Case {
-        batches,
-        ..case(sizes)
+    let ragged = Case {
+        transpose_a: true,
+        transpose_b: false,
+        ..case([131, 35, 267])
     };
-    let on_gpus = [
-        batch(30, [257, 129, 65]),
-        batch(120, [255, 127, 63]),
-        batch(30, [129, 129, 9]),
-        batch(40, [127, 129, 9]),
-    ];
-    let on_simulators = [batch(120, [17, 65, 9]), batch(60, [9, 65, 9])];
-    let mut devices = devices();
-    devices.retain(|device| device.info().kind != DeviceKind::Cpu);
-    on(devices, |device| {
-        let is_gpu = device.info().kind == DeviceKind::Gpu;
-        let cases: &[Case] = if is_gpu { &on_gpus } else { &on_simulators };
-        for case in cases {
-            case.check::<f16, f16>(device);
-            case.check::<f32, f32>(device);
+    on(without_cpus(), |device| {
+        case([136, 136, 264]).check_plans::<f16, f16>(device, whole);
+        ragged.check_plans::<f16, f32>(device, whole);
+        case([3, 19, 2200]).check_plans::<f32, f32>(device, whole);
+        case([3, 19, 2203]).check_plans::<f32, f32>(device, whole);
+        case([2100, 20, 8]).check_plans::<f16, f16>(device, |plans| {
+            plans.retain(|gemm| gemm.kernel_and_parts().unwrap().0 == "gemm_large");
+        });
+        // With one core, the largest tile of `gemm_scalar` fills the device.
+        case([129, 129, 9]).check::<f32, f32>(&device.with_cores(1));
+        for sizes in [[20, 136, 320], [20, 21, 288]] {
+            check_quantised::<Q4_0>(device, sizes, q4_quant, whole);
         }
     });
+}
+
+/// The GPUs, or else the simulator as one. A CPU's driver takes seconds to compile each kernel.
+fn without_cpus() -> Vec<Device> {
+    let mut devices = devices();
+    if std::env::var_os("SPIRL_DEVICE").is_none() {
+        devices.retain(|device| device.info().kind == DeviceKind::Gpu);
+        devices.push(Device::simulator(Target::h100()));
+    }
+    devices
 }
 
 #[test]
@@ -314,22 +334,10 @@ fn skinny_and_vector_shapes() {
     };
     on_every_device(|device| {
         for case in [padded([1, 9, 1025]), padded([15, 1, 264])] {
-            case.check::<f16, f32>(device);
-            assert_eq!(last(device), "gemm_vector");
+            case.check_plans::<f16, f32>(device, preferring(&["gemm_vector"]));
         }
-        let has_matrices = Gemm::uses_matrix_units::<f16>(device.target());
-        let kernel = if has_matrices {
-            skinny_kernel(device.target())
-        } else {
-            "gemm_scalar"
-        };
-        // Some subgroups have the registers for only one fragment of the small factor.
-        let lanes = device.target().subgroup_size;
-        let is_narrow = device.target().registers.each(lanes, 8) * lanes < 4096;
-        let few = if is_narrow { 15 } else { 17 };
-        for case in [padded([few, 145, 513]), untransposed(padded([31, 3, 511]))] {
-            case.check::<f16, f32>(device);
-            assert_eq!(last(device), kernel);
+        for case in [padded([17, 145, 513]), untransposed(padded([31, 3, 511]))] {
+            case.check_plans::<f16, f32>(device, preferring(&["gemm_staged"]));
         }
         untransposed(case([1, 40, 257])).check::<f16, f32>(device);
     });
@@ -338,8 +346,14 @@ fn skinny_and_vector_shapes() {
 #[test]
 fn every_subgroup_width() {
     on(widths(), |device| {
-        for sizes in [[33, 34, 65], [5, 41, 70], [3, 33, 70], [1, 9, 300]] {
-            case(sizes).check::<f16, f32>(device);
+        let cases = [
+            ([33, 34, 65], "gemm_large"),
+            ([5, 41, 70], "gemm_staged"),
+            ([3, 33, 72], "gemm_vector"),
+            ([1, 9, 300], "gemm_vector"),
+        ];
+        for (sizes, kernel) in cases {
+            case(sizes).check_plans::<f16, f32>(device, preferring(&[kernel]));
         }
         if [4, 64].contains(&device.target().subgroup_size) {
             case([9, 17, 264]).check::<f16, f32>(device);
@@ -391,7 +405,12 @@ fn q8_quant(quants: &[u8], index: usize) -> f64 {
     f64::from(quants[index] as i8)
 }
 
-fn check_quantised<W: GemmWeights<f16>>(device: &Device, [m, n, k]: [usize; 3], quant: Quant) {
+fn check_quantised<W: GemmWeights<f16>>(
+    device: &Device,
+    [m, n, k]: [usize; 3],
+    quant: Quant,
+    keep: impl Fn(&mut Vec<Gemm>),
+) {
     const SCALE_BYTES: usize = size_of::<f16>();
 
     let mut rng = fastrand::Rng::with_seed(5);
@@ -408,16 +427,20 @@ fn check_quantised<W: GemmWeights<f16>>(device: &Device, [m, n, k]: [usize; 3], 
     let (a, exact_a) = upload::<f16>(device, &random(1, m * k));
     let blocks: Vec<W> = bytemuck::pod_collect_to_vec(&bytes);
     let b = device.upload(&blocks).unwrap();
-    let mut c = device.zeros::<f32>(m * n).unwrap();
     let gemm = Gemm::new(m, n, k).transpose_b(true);
-    gemm.launch(device, &a, &b, &mut c).unwrap();
+    let mut plans = gemm.with_each_plan(device, &a, &b).unwrap();
+    keep(&mut plans);
     let expected = product(
         [m, n, k],
         |i, p| exact_a[i * k + p],
         |p, j| weights[j * k + p],
     );
-    let what = format!("{m} x {n} x {k} on blocks of {size} bytes");
-    assert_close(read(&c), &expected, 1e-3, &what);
+    for gemm in plans {
+        let mut c = device.zeros::<f32>(m * n).unwrap();
+        gemm.launch(device, &a, &b, &mut c).unwrap();
+        let what = format!("{gemm:?} on blocks of {size} bytes");
+        assert_close(read(&c), &expected, 1e-3, &what);
+    }
 }
 
 /// The bytes are read as ggml's documentation lays them out, with no help from the library.
@@ -425,7 +448,7 @@ fn check_quantised<W: GemmWeights<f16>>(device: &Device, [m, n, k]: [usize; 3], 
 fn quantised_weights() {
     on_every_device(|device| {
         for sizes in [[1, 10, 96], [1, 9, 96], [5, 41, 96], [33, 17, 96]] {
-            check_quantised::<Q4_0>(device, sizes, q4_quant);
+            check_quantised::<Q4_0>(device, sizes, q4_quant, preferring(&[]));
         }
         for sizes in [
             [1, 10, 96],
@@ -434,7 +457,12 @@ fn quantised_weights() {
             [9, 1, 96],
             [33, 17, 96],
         ] {
-            check_quantised::<Q8_0>(device, sizes, q8_quant);
+            check_quantised::<Q8_0>(
+                device,
+                sizes,
+                q8_quant,
+                preferring(&["gemm_vector", "gemm_large"]),
+            );
         }
     });
 }

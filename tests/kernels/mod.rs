@@ -6,6 +6,7 @@ mod gemm;
 mod lists;
 mod memory;
 mod packing;
+mod plans;
 mod properties;
 mod sparse;
 mod tensor;
@@ -42,14 +43,6 @@ fn lesser_devices() -> impl Iterator<Item = Device> {
     let only_khr = simulator(|target| target.capabilities = Target::vulkan().capabilities);
     let others = [only_khr, with_least_memory(4), with_least_memory(32)];
     presets.map(Device::simulator).into_iter().chain(others)
-}
-
-/// The kernel for a product of few lines on matrix units. Arc A has too few registers for its own.
-fn skinny_kernel(target: &Target) -> &'static str {
-    match target.registers.subgroup {
-        ..2048 => "gemm_large",
-        _ => "gemm_skinny",
-    }
 }
 
 /// Rounds some values to `T`. Gives them on the device, and exactly as `f64` for the reference.

@@ -14,8 +14,8 @@ use crate::Real;
 /// No head has more elements.
 pub const THREADS: usize = 128;
 
-/// One workgroup merges all the splits of a query, one after another.
-pub const MOST_SPLITS: usize = 64;
+/// One workgroup merges all the splits of a query.
+pub const MOST_SPLITS: usize = 128;
 
 /// The parts whose loads a merge has in flight at once.
 const AT_ONCE: usize = 8;

@@ -61,18 +61,21 @@ pub struct Side {
     /// The weights in one stored element, and its bytes.
     pub block: usize,
     size: usize,
-    /// The weights that an invocation reads at once.
+    /// What an invocation reads at once, and the weights in that.
+    pub grain: Grain,
     pub piece: usize,
 }
 
 impl Side {
     pub fn new<T: GemmInput, W: GemmWeights<T>>(form: Form, place: Strided) -> Self {
+        let grain = Grain::of::<T, W>(form, place);
         Self {
             form,
             place,
             block: W::BLOCK,
             size: size_of::<W>(),
-            piece: W::DOT,
+            grain,
+            piece: grain.weights::<T, W>(),
         }
     }
 
@@ -82,10 +85,6 @@ impl Side {
 
     pub fn bytes(self, weights: usize) -> usize {
         weights / self.block * self.size
-    }
-
-    pub fn grain(self) -> Grain {
-        Grain::of(self.block, self.form, self.place)
     }
 
     /// Whether a workgroup's tile can load it where it lies, in whole aligned runs.
@@ -246,7 +245,7 @@ impl Product {
         let is_few =
             few <= vector::ROWS || few <= MOST_VECTORS && is_lopsided && self.len() >= LONG_LINE;
         let is_possible = small.form.is_along && large.form.is_along && is_few;
-        let teams = vector::Team::all(self.machine, few, self.sum_bytes());
+        let teams = vector::Team::all(self.machine, few, large, self.sum_bytes());
         teams.filter(move |_| is_possible)
     }
 

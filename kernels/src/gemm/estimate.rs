@@ -19,43 +19,43 @@ use super::{
 use crate::machine::step_len;
 
 /// Multiply-adds: on matrix units in 16 bits, in `gemm_scalar`, and in `gemm_vector`.
-const MATRIX_RATE: f64 = 3.09e6;
+const MATRIX_RATE: f64 = 3e6;
 const SCALAR_RATE: f64 = 0.12e6;
-const VECTOR_RATE: f64 = 0.6e6;
+const VECTOR_RATE: f64 = 0.4e6;
 
 /// Bytes: in the core's own memory, and from the device's last cache.
-const LOCAL_RATE: f64 = 395e3;
-const CACHE_RATE: f64 = 101e3;
+const LOCAL_RATE: f64 = 269e3;
+const CACHE_RATE: f64 = 129e3;
 
 /// Weights: those that are read one by one, and those that are decoded.
-const ELEMENT_RATE: f64 = 19.2e3;
-const DECODING_RATE: f64 = 33.4e3;
+const ELEMENT_RATE: f64 = 16.8e3;
+const DECODING_RATE: f64 = 46e3;
 
 /// Sums: those that are written in runs, or one by one, and those that are added over a subgroup.
-const RUN_OUTPUT_RATE: f64 = 26.2e3;
-const ELEMENT_OUTPUT_RATE: f64 = 7.9e3;
-const SHUFFLE_RATE: f64 = 17e3;
+const RUN_OUTPUT_RATE: f64 = 10.3e3;
+const ELEMENT_OUTPUT_RATE: f64 = 4.8e3;
+const SHUFFLE_RATE: f64 = 9.3e3;
 
 /// Bytes that a launch moves, if they are too many for the last cache, and if they are not.
-const MEMORY_RATE: f64 = 42e3;
-const CACHED_MEMORY_RATE: f64 = 77.7e3;
+const MEMORY_RATE: f64 = 47.6e3;
+const CACHED_MEMORY_RATE: f64 = 74.4e3;
 const CACHED_BYTES: usize = 24 << 20;
 
 /// How long a trip waits for its loads.
-const STAGED_LATENCY: f64 = 0.3;
-const PACKED_LATENCY: f64 = 0.05;
-const VECTOR_LATENCY: f64 = 1.03;
+const STAGED_LATENCY: f64 = 0.36;
+const PACKED_LATENCY: f64 = 0.076;
+const VECTOR_LATENCY: f64 = 1.1;
 
 /// What a workgroup takes to start.
 const START: f64 = 0.08;
 
 /// How much of a trip's work, and of the work at the end, a workgroup waits for.
-const TRIP_EXPOSURE: f64 = 0.55;
-const END_EXPOSURE: f64 = 2.8;
+const TRIP_EXPOSURE: f64 = 0.51;
+const END_EXPOSURE: f64 = 1.32;
 
 /// What one more launch costs, and each part that it merges.
 const LAUNCH: f64 = 4.25;
-const PART: f64 = 0.1;
+const PART: f64 = 0.09;
 
 /// NVIDIA's driver takes packed bytes apart, and puts them together again, before it multiplies
 /// them. That takes as long as this many multiplies of 16 bits would.
@@ -109,7 +109,7 @@ impl Side {
 
     /// How many of some weights are read one by one.
     fn elements(self, weights: usize) -> usize {
-        if self.grain() == Grain::Element {
+        if self.grain == Grain::Element {
             weights
         } else {
             0
@@ -295,7 +295,7 @@ impl Product {
         let [small, large] = self.by_size();
         let threads = team.subgroups * self.machine.lanes;
         let depth = threads
-            * if large.grain() == Grain::Element {
+            * if large.grain == Grain::Element {
                 vector::ELEMENTS_AT_ONCE
             } else {
                 large.piece

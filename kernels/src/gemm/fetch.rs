@@ -17,7 +17,7 @@ use super::{
 };
 
 /// The most pieces of a slab that one invocation moves. Those that go unused cost nothing.
-pub const MOST_PIECES: usize = 16;
+pub const MOST_PIECES: usize = 8;
 
 /// The words that cover the largest quantised block.
 pub const BLOCK_WORDS: usize = 9;
@@ -34,10 +34,10 @@ pub enum Grain {
 }
 
 impl Grain {
-    /// `block` is the number of weights in a stored element.
-    pub fn of(block: usize, form: Form, factor: Strided) -> Self {
+    pub fn of<T: GemmInput, W: GemmWeights<T>>(form: Form, factor: Strided) -> Self {
+        let block = W::BLOCK;
         match block {
-            1 if factor.is_aligned(form, RUN) => Self::Piece,
+            1 if factor.is_aligned(form, Self::Piece.weights::<T, W>()) => Self::Piece,
             1 => Self::Element,
             _ if factor.is_aligned(form, 2 * block) => Self::Pair,
             _ => Self::Piece,
@@ -45,7 +45,19 @@ impl Grain {
     }
 }
 
-/// A run of plain numbers, or the words of a quantised block. Decoding those would wait for them,
+#[device]
+impl Grain {
+    /// The weights in a piece. One of bytes has two runs, which make the widest load.
+    pub fn weights<T: GemmInput, W: GemmWeights<T>>(self) -> usize {
+        if size_of::<W>() == 1 && self == Self::Piece {
+            2 * RUN
+        } else {
+            W::DOT
+        }
+    }
+}
+
+/// A run of plain numbers, or the words of some bytes or of a quantised block. Decoding those would wait for them,
 /// so it is put off until they are stashed.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Piece<U: GemmInput> {
@@ -112,7 +124,7 @@ impl<'a, W: Copy> Reader<'a, W> {
             factor,
             grain,
             size: factor.view.orient(size),
-            piece: W::DOT,
+            piece: grain.weights::<T, W>(),
             block: W::BLOCK,
         }
     }
@@ -300,6 +312,11 @@ impl<'a, W: Copy> Reader<'a, W> {
                     let element = if rounds { element.for_units() } else { element };
                     slab[row * pitch + self.column(place, j)] = element;
                 }
+            } else if row < self.size.0 && size_of::<T>() == 1 {
+                let words =
+                    Vector::<u32, 4>::from_array(std::array::from_fn(|j| share.pieces[i].words[j]));
+                let slot = &mut slab[row * pitch + place * self.piece..][..self.piece];
+                words.store(spirl::cast_slice_mut(slot));
             } else if row < self.size.0 {
                 #[unroll]
                 for first in (0..self.piece).step_by(RUN) {

@@ -290,8 +290,8 @@ impl<
             tile,
             self.forms(&a, &b),
             [
-                Grain::of(1, a.form, a.place),
-                Grain::of(W::BLOCK, b.form, b.place),
+                Grain::of::<T, T>(a.form, a.place),
+                Grain::of::<T, W>(b.form, b.place),
             ],
             may_overflow::<T, W>(),
             &a.data,
@@ -317,7 +317,7 @@ impl<
             team,
             vector::LineForm {
                 // Elements would round the weights of a quantised vector.
-                grain: match Grain::of(W::BLOCK, large.form, large.place) {
+                grain: match Grain::of::<T, W>(large.form, large.place) {
                     Grain::Element if V::BLOCK > 1 => Grain::Piece,
                     grain => grain,
                 },

@@ -29,9 +29,8 @@ pub struct Tile {
 }
 
 /// From the largest to the finest. Then come those for few registers.
-const TILES: [Tile; 6] = [
+const TILES: [Tile; 5] = [
     Tile::new([4, 2], [4, 4]),
-    Tile::new([2, 2], [4, 4]),
     Tile::new([4, 2], [2, 2]),
     Tile::new([2, 2], [2, 2]),
     Tile::new([4, 2], [1, 2]),
@@ -39,7 +38,7 @@ const TILES: [Tile; 6] = [
 ];
 
 /// The number of those that a device with ample registers chooses among.
-const USUAL_TILES: usize = 4;
+const USUAL_TILES: usize = 3;
 
 impl Tile {
     /// The most terms that any tile prefetches beyond its last.

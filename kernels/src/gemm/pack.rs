@@ -108,7 +108,7 @@ pub fn packed<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         queue,
         grid,
         form,
-        Grain::of(W::BLOCK, form, factor),
+        Grain::of::<T, W>(form, factor),
         panels,
         data,
         list,

@@ -28,8 +28,8 @@ pub struct Tile {
     pub steps: usize,
 }
 
-/// No tile is wider than it is high: each also serves on its side.
-const TILES: [Tile; 14] = [
+/// None of these is wider than it is high, and each also serves on its side.
+const TILES: [Tile; 13] = [
     Tile::new([2, 2], [4, 4], 1, 4),
     Tile::new([2, 2], [4, 4], 2, 2),
     Tile::new([4, 1], [2, 4], 1, 4),
@@ -43,15 +43,19 @@ const TILES: [Tile; 14] = [
     Tile::new([1, 1], [2, 1], 4, 4),
     Tile::new([1, 1], [1, 1], 4, 4),
     Tile::new([1, 1], [1, 1], 4, 1),
-    Tile::new([4, 2], [1, 1], 1, 4),
 ];
+
+/// With more than one step in a trip, Intel's GPUs spill, and a CPU's driver takes seconds to compile.
+const FRUGAL_TILES: [Tile; 2] = [
+    Tile::new([2, 1], [1, 1], 4, 1),
+    Tile::new([1, 1], [1, 1], 4, 1),
+];
+
+/// The registers that a subgroup needs for those.
+const FEWEST_REGISTERS: usize = 2048;
 
 /// The workgroup memory that is left for what a compiler adds.
 const SPARE_BYTES: usize = 1024;
-
-/// A CPU's driver takes seconds to compile more pieces, or more fragments, than these.
-const MOST_CPU_PIECES: usize = 4;
-const MOST_CPU_FRAGMENTS: usize = 4;
 
 impl Tile {
     const fn new(
@@ -70,26 +74,25 @@ impl Tile {
 
     /// The tiles that can take two factors on a device. `bytes` is the size of an element of `A`.
     pub fn all(machine: Machine, sides: [Side; 2], bytes: usize) -> impl Iterator<Item = Self> {
-        let turned = TILES
-            .into_iter()
-            .filter(|tile| tile.lines(0) > tile.lines(1))
-            .map(|mut tile| {
-                tile.subgroups.reverse();
-                tile.fragments.reverse();
-                tile
-            });
-        let all = TILES.into_iter().chain(turned);
+        let is_frugal = machine.is_cpu || !machine.has_ample_registers();
+        let upright: &[Self] = if is_frugal { &FRUGAL_TILES } else { &TILES };
+        let narrow = upright.iter().filter(|tile| tile.lines(0) > tile.lines(1));
+        let all = upright
+            .iter()
+            .copied()
+            .chain(narrow.map(|tile| tile.turned()));
         all.filter(move |tile| tile.fits(machine, sides, bytes))
+    }
+
+    fn turned(mut self) -> Self {
+        self.subgroups.reverse();
+        self.fragments.reverse();
+        self
     }
 
     fn fits(self, machine: Machine, sides: [Side; 2], bytes: usize) -> bool {
         let threads = self.team() * machine.lanes;
         let depth = self.depth(bytes);
-        let most_pieces = if machine.is_cpu {
-            MOST_CPU_PIECES
-        } else {
-            MOST_PIECES
-        };
         let mut slab_bytes = 0;
         for (index, side) in sides.into_iter().enumerate() {
             let lines = self.lines(index);
@@ -100,28 +103,26 @@ impl Tile {
             };
             let across = columns / side.piece;
             let has_stride = (1..MOST_STRIDE).contains(&(side.place.stride as usize));
-            if !has_stride || across > threads || rows * across > most_pieces * threads {
+            if !has_stride || across > threads || rows * across > MOST_PIECES * threads {
                 return false;
             }
             slab_bytes += rows * (columns * bytes + 16);
         }
 
         let patch_bytes = self.team() * PATCH * 4;
-        let is_narrow = sides.iter().any(|side| side.grain() == Grain::Element);
+        let is_narrow = sides.iter().any(|side| side.grain == Grain::Element);
         let shared_bytes = if is_narrow {
             slab_bytes + patch_bytes
         } else {
             slab_bytes.max(patch_bytes)
         };
-        let [down, across] = self.fragments;
-        let has_room = if machine.is_cpu {
-            down * across * self.steps <= MOST_CPU_FRAGMENTS
-        } else {
-            // With few registers, addresses take a greater share of them.
-            let share = if machine.has_ample_registers() { 8 } else { 3 };
-            8 * self.words(sides, bytes) <= share * self.team() * machine.subgroup_registers()
-        };
-        has_room && threads <= 256 && shared_bytes + SPARE_BYTES <= machine.shared_bytes
+        // A quarter of the registers is left for fragments and addresses.
+        let registers = machine.subgroup_registers();
+        let has_room = registers >= FEWEST_REGISTERS
+            && self.words(sides, bytes) <= self.team() * registers / 4 * 3;
+        has_room
+            && threads <= machine.most_threads
+            && shared_bytes + SPARE_BYTES <= machine.shared_bytes
     }
 
     /// The terms of a slab of elements of this size.
@@ -133,7 +134,7 @@ impl Tile {
     pub fn words(self, sides: [Side; 2], bytes: usize) -> usize {
         let fetched = |index: usize| {
             let weights = self.lines(index) * self.depth(bytes);
-            match sides[index].grain() {
+            match sides[index].grain {
                 Grain::Element => weights,
                 Grain::Piece | Grain::Pair => sides[index].bytes(weights) / 4,
             }

@@ -110,7 +110,7 @@ pub(crate) mod sealed {
         /// One weight, rounded to a `T`.
         fn element(data: &[Self], at: usize) -> T;
 
-        /// A whole run, or block `member` of a group of one or two.
+        /// All of a group of plain numbers, or block `member` of a group of one or two.
         fn piece(group: &[Self], member: usize) -> Piece<Self::Exact>;
 
         /// The run of that piece from weight `first` on, as matrix units take it.
@@ -239,10 +239,14 @@ impl<T: GemmInput> sealed::Weights<T> for T {
     }
 
     fn piece(group: &[T], _member: usize) -> Piece<T> {
-        Piece {
-            run: Vector::load(group),
-            ..Piece::zero()
+        let mut piece = Piece::zero();
+        if size_of::<T>() == 1 {
+            let words = Vector::<u32, 4>::load(cast_slice(group)).to_array();
+            piece.words = std::array::from_fn(|i| words[i % 4]);
+        } else {
+            piece.run = Vector::load(group);
         }
+        piece
     }
 
     fn decoded(piece: Piece<T>, _member: usize, _first: usize) -> Vector<T, RUN> {

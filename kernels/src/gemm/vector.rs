@@ -5,6 +5,7 @@ use spirl::{prelude::*, shared_slice};
 
 use super::{
     Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    choose::Side,
     fetch::Grain,
     mend::mend,
     operand::{At, Finish, Forms, Stored, Strided, View},
@@ -17,9 +18,6 @@ pub const LINES: usize = 8;
 
 /// The most vectors that a workgroup takes. Each weight, once decoded, serves them all.
 pub const ROWS: usize = 4;
-
-/// The most invocations in a workgroup.
-const MOST_THREADS: usize = 256;
 
 /// The elements of each line that an invocation has in flight, if lines are not aligned.
 pub const ELEMENTS_AT_ONCE: usize = 4;
@@ -38,15 +36,28 @@ pub struct Team {
 }
 
 impl Team {
-    /// The teams for this many vectors.
-    pub fn all(machine: Machine, vectors: usize, sum_bytes: usize) -> impl Iterator<Item = Self> {
+    /// The teams for this many vectors, and a large factor.
+    pub fn all(
+        machine: Machine,
+        vectors: usize,
+        large: Side,
+        sum_bytes: usize,
+    ) -> impl Iterator<Item = Self> {
         let has_room = machine.has_ample_registers() && sum_bytes <= 4;
         let teams = vectors.div_ceil(if has_room { ROWS } else { 1 });
-        let sizes = [1, 2, 4, 8].into_iter();
-        let fitting = sizes.filter(move |subgroups| subgroups * machine.lanes <= MOST_THREADS);
-        fitting.map(move |subgroups| Self {
+        let rows = vectors.div_ceil(teams);
+        // The estimate is too coarse for quantised blocks. Each lane should have one, up to a limit:
+        // a subgroup adds up all the sums of its lanes, which takes long if they are many.
+        let busy = (large.place.len as usize).div_ceil(large.piece * machine.lanes);
+        let for_blocks = busy.next_power_of_two().min(if rows > 1 { 2 } else { 4 });
+        let suits = move |&subgroups: &usize| match large.block {
+            1 => subgroups == 1 || subgroups * machine.lanes <= machine.most_threads,
+            _ => subgroups == for_blocks,
+        };
+        let sizes = [1, 2, 4, 8, 16].into_iter().filter(suits);
+        sizes.map(move |subgroups| Self {
             subgroups,
-            rows: vectors.div_ceil(teams),
+            rows,
             lines_at_once: if has_room { LINES } else { 2 },
         })
     }

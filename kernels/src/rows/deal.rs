@@ -174,7 +174,10 @@ impl Deal {
         let mut segment = [[0.0; RUN]; MOST];
         #[unroll]
         for i in 0..self.held {
-            segment[i] = runs::load(row, self.at(start, i), T::ZERO, self.is_whole).map(T::to_f32);
+            // In a row of one segment, only the last run can cross the end. A test of the others
+            // would make each load wait for the one before.
+            let is_inside = self.is_whole || !self.is_long && i + 1 < self.held;
+            segment[i] = runs::load(row, self.at(start, i), T::ZERO, is_inside).map(T::to_f32);
         }
         segment
     }

@@ -1,5 +1,7 @@
 //! Matrix products, on each of their kernels.
 
+use std::collections::HashSet;
+
 use spirl::{DeviceKind, prelude::*};
 use spirl_kernels::{Gemm, Q4_0, Q8_0};
 use spirl_test_support::*;
@@ -8,7 +10,7 @@ use super::{
     Terms, assert_allowed,
     data::{Kind, seeded},
     factor::Element,
-    has_tiles, is_thorough, on_every_path,
+    is_thorough, on_every_path,
     product::{Bias, Layout, Path, case},
     run,
 };
@@ -39,8 +41,7 @@ fn quantised_vector_products() {
             singly.check::<bf16, Q4_0, f32>(device);
             column.check::<bf16, Q8_0, f32>(device);
             column.check::<f16, Q4_0, f32>(device);
-            // With no core to spare, a long line is not split, and takes several trips.
-            let device = &device.with_cores(1);
+            // A long line takes several trips.
             case(Path::Vector, [1, 10, 4160], Layout::Listed).check::<f16, Q4_0, f32>(device);
             case(Path::Vector, [1, 10, 4160], Layout::Dense).check::<f16, Q8_0, f32>(device);
         }
@@ -65,16 +66,30 @@ fn products_without_matrix_units() {
 }
 
 #[test]
-fn skinny_products() {
+fn products_that_pack_nothing() {
     on_every_path(|device| {
-        case(Path::Skinny, [5, 41, 64], Layout::Dense).check::<f16, Q8_0, f32>(device);
+        case(Path::Staged, [5, 41, 64], Layout::Dense).check::<f16, Q8_0, f32>(device);
         if is_thorough(device) {
-            case(Path::Skinny, [5, 41, 77], Layout::Listed).check::<f16, f16, f16>(device);
-            case(Path::Skinny, [41, 5, 37], Layout::Across).check::<bf16, bf16, f32>(device);
-            case(Path::Skinny, [41, 5, 96], Layout::Across).check::<f16, Q4_0, f32>(device);
-            case(Path::Skinny, [5, 41, 64], Layout::Listed).check::<bf16, Q4_0, bf16>(device);
+            case(Path::Staged, [5, 41, 77], Layout::Listed).check::<f16, f16, f16>(device);
+            case(Path::Staged, [41, 5, 37], Layout::Across).check::<bf16, bf16, f32>(device);
+            case(Path::Staged, [41, 5, 96], Layout::Across).check::<f16, Q4_0, f32>(device);
+            case(Path::Staged, [5, 41, 64], Layout::Listed).check::<bf16, Q4_0, bf16>(device);
+            case(Path::Staged, [20, 21, 70], Layout::Sliding).check::<f16, f16, f16>(device);
         }
     });
+    // These are aligned, so Intel's two-dimensional blocks take them.
+    let aligned = |device: &Device| {
+        case(Path::Staged, [20, 37, 264], Layout::Dense).check::<f16, f16, f32>(device);
+        let split = case(Path::Staged, [24, 24, 1096], Layout::Aligned).split();
+        split.check::<f16, f16, f16>(device);
+        case(Path::Staged, [40, 24, 257], Layout::Across).check::<bf16, bf16, f32>(device);
+    };
+    on_every_path(|device| {
+        if is_thorough(device) {
+            aligned(device);
+        }
+    });
+    on([Device::simulator(Target::bmg())], aligned);
 }
 
 #[test]
@@ -120,13 +135,7 @@ fn the_most_extreme_bytes_are_exact() {
         if !is_thorough(device) {
             return;
         }
-        for [m, n, k] in [
-            [1, 9, 33],
-            [3, 9, 33],
-            [5, 41, 130],
-            [33, 35, 130],
-            [9, 10, 2100],
-        ] {
+        for [m, n, k] in [[3, 9, 33], [33, 40, 272], [9, 10, 2100]] {
             let mut rng = seeded(k as u64);
             let mut bytes = |len| {
                 (0..len)
@@ -140,14 +149,20 @@ fn the_most_extreme_bytes_are_exact() {
                 |i, p| a[i * k + p].into(),
                 |p, j| b[j * k + p].into(),
             );
-            let mut c = device.upload(&vec![i32::MAX; m * n]).unwrap();
             let gemm = Gemm::new(m, n, k).transpose_b(true).scale(100_003.0, 3.0);
             let a = device.upload(&a).unwrap();
             let b = device.upload(&b).unwrap();
-            gemm.launch(device, &a, &b, &mut c).unwrap();
             let wrapped = |sum: f64| (sum as i64 * 100_003 + 3 * i64::from(i32::MAX)) as i32;
             let expected: Vec<_> = sums.into_iter().map(wrapped).collect();
-            assert_eq!(c.read().unwrap(), expected);
+            // The best plan of each kernel.
+            let mut seen = HashSet::new();
+            for gemm in gemm.with_each_plan(device, &a, &b).unwrap() {
+                if seen.insert(gemm.kernel_and_parts().unwrap().0) {
+                    let mut c = device.upload(&vec![i32::MAX; m * n]).unwrap();
+                    gemm.launch(device, &a, &b, &mut c).unwrap();
+                    assert_eq!(c.read().unwrap(), expected, "{gemm:?}");
+                }
+            }
         }
     });
 }
@@ -170,7 +185,7 @@ fn products_of_a_few_rows() {
 
 #[test]
 fn products_in_parts() {
-    let long = |path, sizes, layout| case(path, sizes, layout).merged();
+    let long = |path, sizes, layout| case(path, sizes, layout).split();
     on_every_path(|device| {
         long(Path::Large, [20, 21, 1100], Layout::Dense).check::<f32, f32, f32>(device);
         if is_thorough(device) {
@@ -179,25 +194,9 @@ fn products_in_parts() {
             long(Path::Large, [20, 21, 1056], Layout::Across).check::<f32, Q4_0, bf16>(device);
             long(Path::Large, [20, 21, 1056], Layout::Listed).check::<f16, Q8_0, f32>(device);
             long(Path::Large, [20, 21, 1100], Layout::Sliding).check::<f16, f16, f16>(device);
+            long(Path::Staged, [20, 21, 1100], Layout::Listed).check::<f16, f16, f32>(device);
+            long(Path::Staged, [20, 21, 1088], Layout::Dense).check::<f16, Q4_0, f32>(device);
             long(Path::Vector, [4, 5, 16_448], Layout::Dense).check::<f16, Q4_0, f32>(device);
-        }
-    });
-}
-
-#[test]
-fn products_that_pack_nothing() {
-    let direct = |sizes, layout| case(Path::Direct, sizes, layout).merged();
-    on_every_path(|device| {
-        if !has_tiles(device) {
-            return;
-        }
-        direct([20, 37, 264], Layout::Dense).check::<f16, f16, f32>(device);
-        if is_thorough(device) {
-            direct([20, 22, 1096], Layout::Aligned).check::<f16, f16, f16>(device);
-            // With one core, a tile pays for each row that it wastes.
-            let device = &device.with_cores(1);
-            direct([136, 24, 257], Layout::Across).check::<bf16, bf16, f32>(device);
-            direct([120, 123, 264], Layout::Dense).check::<f16, f16, f32>(device);
         }
     });
 }
@@ -208,7 +207,7 @@ fn packed_weights() {
         case(Path::Large, [11, 70, 37], Layout::Dense).check_packed::<f16, f32>(device);
         if is_thorough(device) {
             case(Path::Large, [20, 21, 1100], Layout::Across)
-                .merged()
+                .split()
                 .check_packed::<f16, f32>(device);
             case(Path::Large, [70, 21, 70], Layout::Sliding).check_packed::<bf16, f32>(device);
             case(Path::Large, [20, 21, 37], Layout::Across).check_packed::<f32, f32>(device);

@@ -13,7 +13,7 @@ use super::{
     factor::{Element, Factor},
     run,
 };
-use crate::kernels::{epsilon, skinny_kernel, upload};
+use crate::kernels::{epsilon, upload};
 
 #[derive(DeviceType, Clone, Copy)]
 pub struct Bias;
@@ -28,8 +28,8 @@ impl Epilogue<f32, f32> for Bias {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Path {
     Vector,
-    Skinny,
-    Direct,
+    /// A kernel that packs nothing.
+    Staged,
     Large,
 }
 
@@ -54,13 +54,19 @@ pub struct Case {
     /// `m`, `n` and `k`.
     sizes: [usize; 3],
     layout: Layout,
-    /// Whether a second kernel finishes its sums.
-    is_merged: bool,
+    /// Whether its sums are split into parts.
+    is_split: bool,
 }
 
 /// Starts a product of `A` and `B` into `C`, with a bias.
-type Launch<T, W, O> =
-    fn(&Gemm, &Recorder, &Buffer<T>, &Buffer<W>, &mut Buffer<O>, &Buffer<f32>) -> spirl::Result<()>;
+type Launch<'a, T, W, O> = &'a dyn Fn(
+    &Gemm,
+    &Recorder,
+    &Buffer<T>,
+    &Buffer<W>,
+    &mut Buffer<O>,
+    &Buffer<f32>,
+) -> spirl::Result<()>;
 
 /// How far apart the rows of a sliding `A` start.
 const STEP: usize = 5;
@@ -103,31 +109,39 @@ impl Layout {
 }
 
 impl Case {
-    fn kernel<T: Real>(self, device: &Device) -> &'static str {
+    /// The kernels that stand for its path on a device.
+    fn kernels<T: Real>(self, device: &Device) -> &'static [&'static str] {
+        // Arc A has too few registers to stage its factors.
+        let has_registers = device.target().registers.subgroup >= 2048;
         match self.path {
-            Path::Vector => "gemm_vector",
-            _ if !Gemm::uses_matrix_units::<T>(device.target()) => "gemm_scalar",
-            Path::Skinny => skinny_kernel(device.target()),
-            Path::Direct => "gemm_direct",
-            Path::Large => "gemm_large",
+            Path::Vector => &["gemm_vector"],
+            _ if !Gemm::uses_matrix_units::<T>(device.target()) => &["gemm_scalar"],
+            Path::Staged if has_registers => &["gemm_staged", "gemm_direct"],
+            Path::Staged | Path::Large => &["gemm_large"],
         }
     }
 
-    pub fn merged(self) -> Self {
+    pub fn split(self) -> Self {
         Self {
-            is_merged: true,
+            is_split: true,
             ..self
         }
     }
 
     pub fn check<T: Real + Element, W: GemmWeights<T> + Element, O: Real>(self, device: &Device) {
-        self.rounds::<T, W, O>(device, |gemm, queue, a, b, c, bias| {
-            gemm.launch_with(queue, a, b, c, Bias, bias)
+        self.rounds::<T, W, O>(device, &|gemm, queue, a, b, c, bias| {
+            let suits = |gemm: &Gemm| {
+                let (kernel, parts) = gemm.kernel_and_parts().unwrap();
+                self.kernels::<T>(device).contains(&kernel) && (parts > 1) == self.is_split
+            };
+            let planned = gemm.with_each_plan(device, a, b)?.into_iter().find(suits);
+            let planned = planned.unwrap_or_else(|| panic!("there is no plan for {self:?}"));
+            planned.launch_with(queue, a, b, c, Bias, bias)
         });
     }
 
     pub fn check_packed<T: Real + Element, O: Real>(self, device: &Device) {
-        self.rounds::<T, T, O>(device, |gemm, queue, a, b, c, bias| {
+        self.rounds::<T, T, O>(device, &|gemm, queue, a, b, c, bias| {
             let packed = gemm.pack_b(queue.device(), b)?;
             gemm.launch_packed_with(queue, a, &packed, c, Bias, bias)
         });
@@ -136,7 +150,7 @@ impl Case {
     fn rounds<T: Real + Element, W: Element + DeviceType, O: Real>(
         self,
         device: &Device,
-        launch: Launch<T, W, O>,
+        launch: Launch<'_, T, W, O>,
     ) {
         // A factor of few lines takes several rounds to be of every kind.
         let [m, n, _] = self.sizes;
@@ -195,7 +209,7 @@ impl Case {
         self,
         device: &Device,
         first_kind: usize,
-        launch: Launch<T, W, O>,
+        launch: Launch<'_, T, W, O>,
     ) {
         let [m, n, k] = self.sizes;
         let Options {
@@ -215,15 +229,15 @@ impl Case {
         let mut kernels = run(device, |queue| {
             launch(&gemm, queue, &left, &right, &mut c, &bias)
         });
-        let kernel = self.kernel::<T>(device);
-        let mut expected = vec![kernel];
-        expected.extend(self.is_merged.then_some("gemm_merge"));
         kernels.retain(|name| name != "pack");
-        assert_eq!(kernels, expected, "{self:?}");
+        let kernel = &*kernels[0];
+        assert!(self.kernels::<T>(device).contains(&kernel), "{self:?}");
+        let is_merged = self.is_split || kernel == "gemm_direct";
+        assert_eq!(kernels.len(), 1 + usize::from(is_merged), "{self:?}");
 
         // Matrix units take quantised weights rounded to `T`.
         let is_quantised = W::LEN > 1;
-        let is_rounded = is_quantised && ["gemm_skinny", "gemm_large"].contains(&kernel);
+        let is_rounded = is_quantised && ["gemm_staged", "gemm_large"].contains(&kernel);
         let rounding = if is_rounded {
             epsilon::<T>() / 2.0
         } else {
@@ -261,6 +275,6 @@ pub fn case(path: Path, sizes: [usize; 3], layout: Layout) -> Case {
         path,
         sizes,
         layout,
-        is_merged: false,
+        is_split: false,
     }
 }
