@@ -13,7 +13,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
-
 from cuda_timing import Launch, median, normal
 
 Row = dict[str, Any]

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import torch
 import torch.nn.functional as F
-
 from cuda_timing import Launch, batch, normal
 
 # These are as for spirl, in `benches/measure/shapes`. Times are in seconds.
