@@ -15,6 +15,7 @@
 
 mod arguments;
 mod cache;
+mod digest;
 mod indirect;
 mod param;
 mod spill;
@@ -28,7 +29,8 @@ use spirl_trace::Entry;
 
 pub use self::arguments::Arguments;
 pub(crate) use self::arguments::SLICES;
-pub(crate) use self::cache::{Cache, Variant};
+pub(crate) use self::cache::{Cache, Instance, Variant};
+pub(crate) use self::digest::note_launches;
 use self::indirect::Count;
 pub use self::indirect::{Bounds, launch_indirect};
 pub use self::param::{ByValue, FieldParam, Host, ImageRef, KernelParam};
@@ -78,6 +80,7 @@ pub(crate) fn launch_on(
     };
     let facts = instance.program.facts(&arguments.words, groups);
     let variant = device.cache().variant(device, &instance, facts)?;
+    note_launches(std::iter::once(&instance));
     let cuts = Cuts {
         groups,
         limit: device.target().limits.workgroup_count,
@@ -119,6 +122,7 @@ pub(crate) fn launch_on(
             with_spill(spills, backend, words, slices, |words, slices| {
                 let launch = Launch {
                     kernel: entry.name,
+                    instance: Some(instance.clone()),
                     label: route.label.cloned(),
                     pipeline: variant.pipeline.clone(),
                     groups: slab.groups,

@@ -92,8 +92,10 @@ fn key(entry: &Entry, known: &[Known]) -> SmallVec<[u64; 32]> {
 }
 
 /// A kernel with its generic arguments and `#[comptime]` values chosen.
-pub(super) struct Instance {
+pub(crate) struct Instance {
     pub program: Program,
+    /// Its part in a [`Device::code_digest`].
+    pub digest: OnceLock<u64>,
     variants: Mutex<FxHashMap<Facts, Arc<Variant>>>,
 }
 
@@ -159,6 +161,7 @@ impl Cache {
         }
         let instance = Arc::new(Instance {
             program: Program::new(&entry, device.target())?,
+            digest: OnceLock::new(),
             variants: Mutex::default(),
         });
         let mut kernels = lock(&self.instances);

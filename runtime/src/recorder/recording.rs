@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Step;
 use crate::backend::{Channel, Handle};
 use crate::faults::Script;
+use crate::launch::note_launches;
 use crate::{Device, Result};
 
 /// The launches of a [`Recorder`](crate::Recorder), ready to run.
@@ -52,6 +53,8 @@ impl Recording {
 
     /// Has `run` start some of the steps.
     fn start(&self, steps: Range<usize>, run: impl FnOnce() -> Result<()>) -> Result<()> {
+        let launches = self.steps[steps.clone()].iter().filter_map(Step::launch);
+        note_launches(launches.filter_map(|launch| launch.instance.as_ref()));
         let _log_guard = if self.prints {
             Some(self.device.log().announce(self.device.backend())?)
         } else {

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::backend::{Access, Allocated, Backend, Binding, Channel, Dispatch, Fill, Handle};
 use crate::faults::{Faults, RECORD_BYTES, Record};
 use crate::label::Label;
-use crate::launch::SLICES;
+use crate::launch::{Instance, SLICES};
 use crate::timeline::Activity;
 use crate::transfer::Operation;
 
@@ -44,6 +44,8 @@ pub(crate) enum Action {
 /// The parts of a [`Dispatch`] that are not memory.
 pub(crate) struct Launch {
     pub kernel: &'static str,
+    /// Where its pipeline came from, if that is a kernel of spirl's.
+    pub instance: Option<Arc<Instance>>,
     pub label: Option<Label>,
     pub pipeline: Handle,
     pub groups: [u32; 3],

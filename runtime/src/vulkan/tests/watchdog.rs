@@ -76,6 +76,7 @@ impl Counter {
         for _ in 0..launches {
             let launch = Launch {
                 kernel: "count",
+                instance: None,
                 label: None,
                 pipeline: self.kernel.clone(),
                 groups: [1; 3],
