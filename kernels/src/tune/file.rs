@@ -1,11 +1,14 @@
 //! The tuning file: where it is, its JSON, and how it grows.
 //!
 //! ```json
-//! {"version": 1, "winners": [
+//! {"version": 2, "winners": [
 //!     {"device": "..", "driver": "..", "kernel": "halve", "shape": "1024",
-//!      "winner": "128", "nanoseconds": 2100, "variants": ["64", "128"]}
+//!      "winner": "64", "nanoseconds": 2100, "variants": ["64", "128"],
+//!      "code": {"build": "..", "digests": ["8f402a8fbf6afb3c", null]}}
 //! ]}
 //! ```
+//!
+//! Version 1 is the same without `code`. Its winners keep that form in a file of version 2.
 //!
 //! A writer locks a second file. If the first is as that writer last saw it, a new winner is
 //! written over the brackets that close it, so that adding one does not take longer as the file
@@ -23,7 +26,9 @@ use std::{
 
 use serde_json::{Value, json};
 
-const VERSION: u64 = 1;
+use super::code::Code;
+
+const VERSION: u64 = 2;
 
 /// What follows the last winner in a file that spirl has written.
 const TAIL: &str = "\n  ]\n}\n";
@@ -45,6 +50,16 @@ pub struct Winner {
     pub nanoseconds: u64,
     /// All that took part. The winner holds only for this same list.
     pub variants: Vec<String>,
+    /// What they launched, unless the winner dates from version 1 of the file.
+    pub code: Option<Code>,
+}
+
+impl Winner {
+    /// Its place among `variants`, if those are the ones that took part.
+    pub fn index_among(&self, variants: &[String]) -> Option<usize> {
+        let index = variants.iter().position(|variant| *variant == self.label);
+        index.filter(|_| self.variants == variants)
+    }
 }
 
 pub type Winners = BTreeMap<Key, Winner>;
@@ -97,7 +112,7 @@ pub struct TuningFile {
     pub path: PathBuf,
     /// Its state when it was last read or written without trouble.
     seen: Option<State>,
-    /// Whether it then ended with a winner and [`TAIL`].
+    /// Whether it was then of this version, and ended with a winner and [`TAIL`].
     can_append: bool,
 }
 
@@ -191,7 +206,8 @@ impl TuningFile {
         let contents: Value =
             serde_json::from_slice(&bytes).map_err(|error| Trouble::Damaged(error.to_string()))?;
         let winners = parse(&contents)?;
-        let is_plain = contents.as_object().is_some_and(|fields| fields.len() == 2);
+        let is_plain = contents.as_object().is_some_and(|fields| fields.len() == 2)
+            && contents["version"] == VERSION;
         self.can_append = is_plain && !winners.is_empty() && bytes.ends_with(TAIL.as_bytes());
         self.seen = state;
         Ok(winners)
@@ -201,7 +217,7 @@ impl TuningFile {
 fn parse(contents: &Value) -> Result<Winners, Trouble> {
     // The version is all that every form of the file has in common.
     match field(contents, "version", Value::as_u64)? {
-        VERSION => {}
+        1..=VERSION => {}
         0 => return Err(Trouble::Damaged("there is no version 0".into())),
         later => return Err(Trouble::Later(later)),
     }
@@ -228,16 +244,36 @@ fn parse_entry(entry: &Value) -> Result<(Key, Winner), Trouble> {
         kernel: field(entry, "kernel", text)?,
         shape: field(entry, "shape", text)?,
     };
+    let variants: Vec<_> = field(entry, "variants", texts)?;
+    let code = entry.get("code");
     let winner = Winner {
         label: field(entry, "winner", text)?,
         nanoseconds: field(entry, "nanoseconds", Value::as_u64)?,
-        variants: field(entry, "variants", texts)?,
+        code: code
+            .map(|code| parse_code(code, variants.len()))
+            .transpose()?,
+        variants,
     };
     Ok((key, winner))
 }
 
+fn parse_code(code: &Value, variants: usize) -> Result<Code, Trouble> {
+    let digest = |value: &Value| match value {
+        Value::Null => Some(None),
+        text => u64::from_str_radix(text.as_str()?, 16).ok().map(Some),
+    };
+    let one_each = |value: &Value| {
+        let digests = value.as_array().filter(|all| all.len() == variants)?;
+        digests.iter().map(digest).collect()
+    };
+    Ok(Code {
+        build: code["build"].as_str().map(String::from),
+        digests: field(code, "digests", one_each)?,
+    })
+}
+
 fn format_entry((key, winner): (&Key, &Winner)) -> Value {
-    json!({
+    let mut entry = json!({
         "device": key.device,
         "driver": key.driver,
         "kernel": key.kernel,
@@ -245,7 +281,14 @@ fn format_entry((key, winner): (&Key, &Winner)) -> Value {
         "winner": winner.label,
         "nanoseconds": winner.nanoseconds,
         "variants": winner.variants,
-    })
+    });
+    if let Some(Code { build, digests }) = &winner.code {
+        // As text, since many readers of JSON round a number of 64 bits.
+        let text = |digest: &Option<u64>| digest.map(|digest| format!("{digest:016x}"));
+        let digests: Vec<_> = digests.iter().map(text).collect();
+        entry["code"] = json!({"build": build, "digests": digests});
+    }
+    entry
 }
 
 /// Adds an entry to a file that ends with another and [`TAIL`].

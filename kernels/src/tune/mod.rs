@@ -23,6 +23,7 @@
 //! # Ok::<(), spirl::Error>(())
 //! ```
 
+mod code;
 mod file;
 mod race;
 mod store;
@@ -33,11 +34,13 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use code::{Code, Launch, Trial};
 use file::{Key, Winner};
 use spirl::{Device, Error, Result};
 use store::Store;
 
-/// Tunes kernels, and keeps the winners by device, driver, kernel and shape class.
+/// Tunes kernels, and keeps the winners by device, driver, kernel and shape class. A winner holds
+/// until the code that its variants launch changes.
 ///
 /// Trouble with its file is never an error. It warns, and goes on with what it has in memory.
 #[derive(Debug)]
@@ -95,6 +98,9 @@ impl Tuner {
 
     /// The stored winner, if these same variants have been tuned. It launches nothing and reads no
     /// file.
+    ///
+    /// Only a launch shows a kernel's code. So until [`tune`](Self::tune) has returned this winner,
+    /// it may be that of an older form of the kernel: one of `variants`, but no longer the fastest.
     pub fn winner<'v, V: Debug>(
         &self,
         device: &Device,
@@ -109,6 +115,10 @@ impl Tuner {
 
     /// The stored winner, or else the variant that `launch` runs fastest with, which is then
     /// stored.
+    ///
+    /// A stored winner is stale if the variants now launch other code, and they race again. To find
+    /// that out, a tuner's first call for a kernel and a shape launches the winner once, or every
+    /// variant if the program has been rebuilt. Its later calls launch nothing.
     ///
     /// `launch` runs many times, so give it buffers that it may overwrite. A variant that the
     /// device refuses is skipped, and if all are, the first refusal is returned. Any other error,
@@ -125,27 +135,62 @@ impl Tuner {
         mut launch: impl FnMut(&V) -> Result<()>,
     ) -> Result<&'v V> {
         let key = key(device, kernel, shape);
-        let labels = labels(variants);
-        if let Some(index) = self.store().find_or_reload(&key, &labels) {
-            return Ok(&variants[index]);
+        let launch = &mut |index| launch(&variants[index]);
+        Ok(&variants[self.choose(device, key, labels(variants), launch)?])
+    }
+
+    /// The body of [`Tuner::tune`], which is compiled once. It gives the winner's index.
+    fn choose(
+        &self,
+        device: &Device,
+        key: Key,
+        labels: Vec<String>,
+        launch: Launch<'_>,
+    ) -> Result<usize> {
+        if let Some(index) = self.store().find_current(&key, &labels) {
+            return Ok(index);
         }
+        let kernel = &key.kernel;
         if let Some(label) = repeated(&labels) {
             return Err(Error::InvalidArgument(format!(
                 "two variants of `{kernel}` print as `{label}`; drop one"
             )));
         }
-        let fastest = race::fastest(device, variants.len(), &mut |index| {
-            launch(&variants[index])
-        })?;
-        let fastest = fastest
+
+        // The store is not locked during a launch, which may tune something itself.
+        let stored = self.store().latest(&key);
+        if let Some(mut winner) = stored
+            && let Some(index) = winner.index_among(&labels)
+            && let Some(code) = &mut winner.code
+        {
+            if code.is_current(device, index, launch)? {
+                if code.build == code::build() {
+                    self.store().confirm(key, winner);
+                } else {
+                    code.build = code::build();
+                    self.store().insert(key, winner);
+                }
+                return Ok(index);
+            }
+            tracing::debug!(kernel, shape = key.shape, "a winner has gone stale");
+        }
+
+        let trial = |index| Trial::run(device, index, launch);
+        let trials: Vec<_> = (0..labels.len()).map(trial).collect::<Result<_>>()?;
+        let code = Code {
+            build: code::build(),
+            digests: trials.iter().map(Trial::digest).collect(),
+        };
+        let fastest = race::fastest(device, trials, launch)?
             .ok_or_else(|| Error::InvalidArgument(format!("`{kernel}` has no variants to tune")))?;
         let winner = Winner {
             label: labels[fastest.index].clone(),
             nanoseconds: fastest.best.as_nanos() as u64,
             variants: labels,
+            code: Some(code),
         };
         self.store().insert(key, winner);
-        Ok(&variants[fastest.index])
+        Ok(fastest.index)
     }
 
     /// What has gone wrong with the file. Each was also sent to `tracing` or, if nothing listens

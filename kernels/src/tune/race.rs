@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use spirl::{CompileErrorKind, Device, Error, Result};
+use spirl::{Device, Result};
+
+use super::code::{Launch, Trial};
 
 /// A sample repeats the launch until it is about this long, which keeps the clock's own cost out of
 /// it.
@@ -22,9 +24,6 @@ pub struct Runner {
     pub best: Duration,
 }
 
-/// Launches the variant with this index.
-type Launch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
-
 impl Runner {
     fn take_sample(&mut self, device: &Device, launch: Launch<'_>) -> Result<()> {
         let fitting = SAMPLE.as_nanos() / self.best.as_nanos().max(1);
@@ -35,36 +34,20 @@ impl Runner {
     }
 }
 
-/// Whether the device lacks something that a variant needs, which only rules out that variant.
-fn is_refusal(error: &Error) -> bool {
-    match error {
-        Error::Compile(error) => matches!(
-            error.kind(),
-            CompileErrorKind::Limit | CompileErrorKind::Unsupported
-        ),
-        other => matches!(other, Error::Limit(_)),
-    }
-}
-
-/// The fastest of `count` variants, or `None` if there are none.
-pub fn fastest(device: &Device, count: usize, launch: Launch<'_>) -> Result<Option<Runner>> {
+/// The fastest of the variants that have had these trials, or `None` if there are none.
+pub fn fastest(device: &Device, trials: Vec<Trial>, launch: Launch<'_>) -> Result<Option<Runner>> {
     let mut runners = Vec::new();
     let mut refusal = None;
-    for index in 0..count {
-        // The first launch compiles, and is not timed.
-        match launch(index) {
-            Err(error) if is_refusal(&error) => {
+    for (index, trial) in trials.into_iter().enumerate() {
+        match trial {
+            Trial::Refused(error) => {
                 tracing::debug!(index, %error, "skipped a variant");
                 refusal.get_or_insert(error);
             }
-            launched => {
-                launched?;
-                device.sync()?;
-                runners.push(Runner {
-                    index,
-                    best: device.time(|| launch(index))?,
-                });
-            }
+            Trial::Ran { .. } => runners.push(Runner {
+                index,
+                best: device.time(|| launch(index))?,
+            }),
         }
     }
     for round in 0..ROUNDS {

@@ -7,7 +7,11 @@ use super::file::{Key, Trouble, TuningFile, Winner, Winners};
 #[derive(Debug)]
 pub struct Store {
     file: Option<TuningFile>,
+    /// What the file holds, or would if it could be written.
     winners: Winners,
+    /// Those that this tuner has raced, or checked against the code. Another program's, with the
+    /// same key, do not replace them.
+    current: Winners,
     pub warnings: Vec<String>,
 }
 
@@ -16,30 +20,38 @@ impl Store {
         let mut store = Self {
             file: path.map(TuningFile::new),
             winners: Winners::new(),
+            current: Winners::new(),
             warnings: Vec::new(),
         };
         store.reload();
         store
     }
 
-    /// The index of the winner among `variants`.
+    /// The index among `variants` of a winner that is known to be of the present code.
+    pub fn find_current(&self, key: &Key, variants: &[String]) -> Option<usize> {
+        self.current.get(key)?.index_among(variants)
+    }
+
+    /// The same for any winner, though it may be stale.
     pub fn find(&self, key: &Key, variants: &[String]) -> Option<usize> {
-        let known = self
-            .winners
-            .get(key)
-            .filter(|known| known.variants == variants)?;
-        variants.iter().position(|variant| *variant == known.label)
+        self.find_current(key, variants)
+            .or_else(|| self.winners.get(key)?.index_among(variants))
     }
 
-    /// Like [`Store::find`], but it also sees what other processes have stored meanwhile.
-    pub fn find_or_reload(&mut self, key: &Key, variants: &[String]) -> Option<usize> {
-        self.find(key, variants).or_else(|| {
-            self.reload();
-            self.find(key, variants)
-        })
+    /// The stored winner, which another process may have stored a moment ago.
+    pub fn latest(&mut self, key: &Key) -> Option<Winner> {
+        self.reload();
+        self.winners.get(key).cloned()
     }
 
+    /// Notes that a stored winner is of the present code.
+    pub fn confirm(&mut self, key: Key, winner: Winner) {
+        self.current.insert(key, winner);
+    }
+
+    /// Stores a winner that is of the present code.
     pub fn insert(&mut self, key: Key, winner: Winner) {
+        self.confirm(key.clone(), winner.clone());
         let is_new = self.winners.insert(key.clone(), winner.clone()).is_none();
         self.learn_from(|file| file.add(key, winner, is_new));
     }
