@@ -14,7 +14,8 @@ use crate::op::Op;
 /// one of those.
 const EXTREME: i32 = 1 << 20;
 
-/// `digits * 2^(exponent - 31)`, with the top digit set unless it is zero.
+/// `digits * 2^(exponent - 31)`. It is *normalised* if its top digit is set, or if it is zero with
+/// the exponent of a zero.
 #[derive(Clone, Copy, DeviceType)]
 struct Small {
     is_negative: bool,
@@ -58,16 +59,25 @@ pub fn apply(op: Op, a: Operand, b: Operand, to: Format, control: Control) -> u3
     };
     let result = match op {
         Op::Add | Op::Sub => {
+            // In one format, only a term with the least exponent can start with zeros, so aligning
+            // loses no more than it would otherwise.
+            let is_one_format =
+                a.format.width == b.format.width && a.format.fraction == b.format.fraction;
+            let (x, y) = if is_one_format {
+                (x, y)
+            } else {
+                (x.normalised(), y.normalised())
+            };
             let is_negative = y.is_negative != (op == Op::Sub);
             x.plus(Small { is_negative, ..y }, control.direction())
         }
         Op::Mul => x.times(y),
         Op::Div | Op::Recip => {
-            let dividend = if op == Op::Div { x } else { one };
-            dividend.over(y)
+            let dividend = if op == Op::Div { x.normalised() } else { one };
+            dividend.over(y.normalised())
         }
-        Op::Sqrt => x.root(),
-        _ => x,
+        Op::Sqrt => x.normalised().root(to.mantissa() + 2),
+        _ => x.normalised(),
     };
     result.round(to, control)
 }
@@ -81,9 +91,9 @@ fn shift_sticky(value: u32, count: i32) -> u32 {
 
 #[device]
 impl Small {
-    /// `digits * 2^(exponent - 31)`, for any digits.
+    /// `digits * 2^(exponent - 31)`, normalised.
     fn new(is_negative: bool, is_nan: bool, exponent: i32, digits: u32) -> Self {
-        let zeros = digits.leading_zeros() & 31;
+        let zeros = (digits | 1).leading_zeros();
         let exponent = if digits == 0 {
             -EXTREME
         } else {
@@ -97,7 +107,11 @@ impl Small {
         }
     }
 
-    /// Unpacks a float, as `Operand::value` does.
+    fn normalised(self) -> Self {
+        Self::new(self.is_negative, self.is_nan, self.exponent, self.digits)
+    }
+
+    /// Unpacks a float, as `Operand::value` does. A subnormal and a zero are not normalised.
     fn of(operand: Operand, flushes: bool) -> Self {
         let code = operand.code as u32;
         let format = operand.format;
@@ -110,14 +124,17 @@ impl Small {
         } else {
             magnitude - (steps << format.mantissa())
         };
-        let exponent = steps as i32 + 32 - format.bias() as i32 - format.fraction;
-        let finite = Self::new(code != magnitude, magnitude > infinity, exponent, digits);
         let exponent = if magnitude < infinity {
-            finite.exponent
+            steps as i32 + 1 - format.bias() as i32
         } else {
             EXTREME
         };
-        Self { exponent, ..finite }
+        Self {
+            is_negative: code != magnitude,
+            is_nan: magnitude > infinity,
+            exponent,
+            digits: digits << (31 - format.mantissa()),
+        }
     }
 
     fn plus(self, other: Self, rounding: Rounding) -> Self {
@@ -143,15 +160,15 @@ impl Small {
     }
 
     fn times(self, other: Self) -> Self {
-        // 0 × ∞ is a NaN.
-        let is_nan =
-            self.is_nan | other.is_nan | ((self.exponent - other.exponent).abs() == 2 * EXTREME);
         let digits = (self.digits >> 16) * (other.digits >> 16);
         let is_negative = self.is_negative != other.is_negative;
         let exponent = self.exponent + other.exponent + 1;
+        // 0 × ∞ is a NaN.
+        let is_nan = self.is_nan | other.is_nan | (digits == 0) & (exponent > EXTREME / 2);
         Self::new(is_negative, is_nan, exponent, digits)
     }
 
+    /// Both must be normalised.
     fn over(self, other: Self) -> Self {
         // 0 / 0 and ∞ / ∞ are NaNs.
         let is_nan =
@@ -166,10 +183,18 @@ impl Small {
         Self::new(is_negative, is_nan, exponent, digits)
     }
 
-    fn root(self) -> Self {
+    /// The first `wanted` digits of the root of a normalised number, and a sticky bit.
+    fn root(self, wanted: u32) -> Self {
         // The radicand's last digit must stand for an even power of two.
         let radicand = self.digits >> (!self.exponent & 1);
-        let root = radicand.isqrt();
+        let mut root = 0u32;
+        #[unroll]
+        for place in 0..16 {
+            let larger = root | 0x8000 >> place;
+            if place < wanted && larger * larger <= radicand {
+                root = larger;
+            }
+        }
         let exponent = if self.exponent == EXTREME {
             EXTREME
         } else {
