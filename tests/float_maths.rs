@@ -33,7 +33,8 @@ fn with_f64() -> Vec<Device> {
 
 #[test]
 fn f32_is_within_bounds() {
-    check_bounds::<f32>(devices(), |target| target.features.subnormals32);
+    // The H100's target has bodies of its own.
+    check_bounds::<f32>(pipelines(), |target| target.features.subnormals32);
 }
 
 #[test]
@@ -129,7 +130,7 @@ fn count(module: &spirl::Module, word: &str) -> usize {
 
 #[device]
 fn common(x: f32) -> f32 {
-    x.exp() + x.ln() + x.sqrt() + x.tanh() + Float::erf(x) + x.powi(3)
+    x.exp() + x.ln() + x.sqrt().recip() + x.tanh() + Float::erf(x) + x.powi(3)
 }
 
 #[kernel(workgroup = 1)]
@@ -148,9 +149,8 @@ fn common_fast(x: f32, y: &mut [f32]) {
 fn common_functions_are_cheap() {
     let target = Target::h100();
     let plain = common_exact::compile(&target, false).unwrap();
-    // One is the kernel's own. `ln` and `tanh` each divide once, and for this driver a division
-    // branches on extreme operands.
-    assert_eq!(count(&plain, "if"), 3, "{}", plain.ir());
+    // It is the kernel's own.
+    assert_eq!(count(&plain, "if"), 1, "{}", plain.ir());
     assert_eq!(count(&plain, "loop"), 0, "{}", plain.ir());
 
     let wave = common_exact::compile(&target, true).unwrap();

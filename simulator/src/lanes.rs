@@ -103,8 +103,8 @@ fn or_junk(result: Option<u64>, ty: Type) -> u64 {
 pub fn unary(op: Unary) -> Map1 {
     per_operation!(
         op: Unary [
-            Not CountOnes ReverseBits HighestBit FNeg FAbs Floor Ceil Trunc RoundEven Sqrt Exp2 Log2
-            Sin Cos
+            Not CountOnes ReverseBits HighestBit FNeg FAbs Floor Ceil Trunc RoundEven Sqrt
+            InverseSqrt Exp2 Log2 Sin Cos
         ],
         OP => |ty, _, to, a| map1(to, a, move |a| or_junk(eval::unary(OP, ty, a), ty))
     )

@@ -106,6 +106,11 @@ pub struct Quirks {
     pub prefetches_by_loading: bool,
     /// Its `mul_add` rounds once.
     pub fuses_mul_add: bool,
+    /// Its own `f32` power of two, root and reciprocal root are within about 2 ULP over their whole
+    /// domains, and right for zero, infinity and NaN. Vulkan promises much less.
+    pub approximates_closely: bool,
+    /// It does not join the loads of neighbouring words into a wider one.
+    pub keeps_loads_apart: bool,
     /// A workgroup that has started keeps running while another waits for it.
     pub keeps_workgroups_running: bool,
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
@@ -178,6 +183,8 @@ impl Quirks {
             keeps_workgroups_running: driver == Driver::Nvidia,
             prefetches_by_loading: driver == Driver::Nvidia,
             fuses_mul_add: driver == Driver::Nvidia,
+            approximates_closely: driver == Driver::Nvidia,
+            keeps_loads_apart: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
             deals_in_quads: driver == Driver::Nvidia,
             compiles_slowly: matches!(driver, Driver::Lavapipe | Driver::IntelCpu),

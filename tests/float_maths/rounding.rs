@@ -5,8 +5,14 @@ use spirl::prelude::*;
 use spirl_test_support::*;
 
 #[kernel]
-fn divide_singles(#[each] pair: &[f32; 2], #[each] quotient: &mut f32) {
-    *quotient = pair[0] / pair[1];
+fn divide_singles(#[each] pair: &[f32; 2], #[each] results: &mut [f32; 2]) {
+    *results = [pair[0] / pair[1], pair[1].recip()];
+}
+
+#[kernel]
+fn invert_roots(#[each] pair: &[f32; 2], #[each] results: &mut [f32; 2]) {
+    let root = pair[0].sqrt();
+    *results = [root, 1.0 / root];
 }
 
 #[kernel]
@@ -58,17 +64,39 @@ fn is_same(found: f64, wanted: f64) -> bool {
     found.to_bits() == wanted.to_bits() || found.is_nan() && wanted.is_nan()
 }
 
+fn singles() -> Vec<[f32; 2]> {
+    let floats = |pair: [u64; 2]| pair.map(|bits| f32::from_bits(bits as u32));
+    operands(32, 23).into_iter().map(floats).collect()
+}
+
+#[test]
+fn reciprocals_of_roots_are_correctly_rounded() {
+    let pairs = singles();
+    on(with_own_sequences(), |device| {
+        let input = device.upload(&pairs).unwrap();
+        let mut output = device.zeros(pairs.len()).unwrap();
+        invert_roots::launch(device, &input, &mut output).unwrap();
+        for [root, found] in output.read().unwrap() {
+            assert!(
+                is_same(found.into(), root.recip().into()),
+                "1 / {root:e} is {found:e}"
+            );
+        }
+    });
+}
+
 #[test]
 fn quotients_of_f32_are_correctly_rounded() {
-    let pairs: Vec<[f32; 2]> = operands(32, 23)
-        .into_iter()
-        .map(|pair| pair.map(|bits| f32::from_bits(bits as u32)))
-        .collect();
+    let pairs = singles();
     on(with_own_sequences(), |device| {
         let input = device.upload(&pairs).unwrap();
         let mut output = device.zeros(pairs.len()).unwrap();
         divide_singles::launch(device, &input, &mut output).unwrap();
-        for ([x, y], found) in pairs.iter().zip(output.read().unwrap()) {
+        for ([x, y], [found, reciprocal]) in pairs.iter().zip(output.read().unwrap()) {
+            assert!(
+                is_same(reciprocal.into(), y.recip().into()),
+                "1 / {y:e} is {reciprocal:e}"
+            );
             let wanted = x / y;
             assert!(
                 is_same(found.into(), wanted.into()),

@@ -54,6 +54,8 @@ pub fn unary(op: Unary, ty: Type, a: u64) -> Option<u64> {
         Unary::RoundEven => on_float(f64::round_ties_even),
         Unary::Sqrt if float(ty, a) < 0.0 => return None,
         Unary::Sqrt => on_float(f64::sqrt),
+        Unary::InverseSqrt if float(ty, a) < 0.0 => return None,
+        Unary::InverseSqrt => on_float(|x| x.sqrt().recip()),
         Unary::Exp2 => on_float(f64::exp2),
         Unary::Log2 if float(ty, a) <= 0.0 => return None,
         Unary::Log2 => on_float(f64::log2),

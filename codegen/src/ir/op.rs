@@ -27,6 +27,9 @@ pub enum Unary {
     RoundEven,
     /// The square root. Undefined below zero.
     Sqrt,
+    /// The device's approximation of `1 / √x`, on `F32`. Undefined below zero. It is only for a
+    /// driver that approximates closely, since Vulkan leaves zero undefined too.
+    InverseSqrt,
     /// The device's approximation of a power of two, on `F32`.
     Exp2,
     /// The device's approximation of the logarithm, on `F32`. Undefined at zero and below.

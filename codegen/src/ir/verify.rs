@@ -406,7 +406,7 @@ fn unary(op: Unary, ty: Type) -> bool {
         Not => ty.is_int() || ty == Type::Bool,
         CountOnes | ReverseBits | HighestBit => ty == Type::I32,
         FNeg | FAbs | Floor | Ceil | Trunc | RoundEven | Sqrt => ty.is_float(),
-        Exp2 | Log2 | Sin | Cos => ty == Type::F32,
+        InverseSqrt | Exp2 | Log2 | Sin | Cos => ty == Type::F32,
     }
 }
 

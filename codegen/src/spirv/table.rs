@@ -44,6 +44,7 @@ pub(super) fn unary(op: Unary, ty: Type) -> Opcode {
         Unary::Trunc => Extended(Glsl::Trunc, OpenCl::trunc),
         Unary::RoundEven => Extended(Glsl::RoundEven, OpenCl::rint),
         Unary::Sqrt => Extended(Glsl::Sqrt, OpenCl::sqrt),
+        Unary::InverseSqrt => Extended(Glsl::InverseSqrt, OpenCl::rsqrt),
         Unary::Exp2 => Extended(Glsl::Exp2, OpenCl::exp2),
         Unary::Log2 => Extended(Glsl::Log2, OpenCl::log2),
         Unary::Sin => Extended(Glsl::Sin, OpenCl::sin),

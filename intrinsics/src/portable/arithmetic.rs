@@ -50,7 +50,11 @@ pub fn sqrt<T: Primitive>(x: T) -> T {
     // The instruction may flush a subnormal even where arithmetic does not.
     let is_tiny = x < power::<T>(1 - T::BIAS);
     let normal = select(is_tiny, x * power::<T>(64), x);
-    let root = native_sqrt(normal) * select(is_tiny, power::<T>(-32), T::ONE);
+    let factor = select(is_tiny, power::<T>(-32), T::ONE);
+    if is_close::<T>() {
+        return native_sqrt(normal) * select(normal < T::ZERO, T::NAN, factor);
+    }
+    let root = native_sqrt(normal) * factor;
     let is_ordinary = normal > T::ZERO && x < T::INFINITY;
     // Zero, infinity and NaN are their own roots.
     let special = select(normal < T::ZERO, T::NAN, normal);

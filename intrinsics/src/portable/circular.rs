@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 
-use spirl_macros::device;
+use spirl_macros::{DeviceType, device};
 
 use super::{arithmetic::divide, fits, primitive::*};
 
@@ -70,34 +70,52 @@ fn reduce_large<T: Primitive>(x: T) -> (T, i32) {
     (select(is_negative, -rest, rest), turns as i32)
 }
 
+/// The magnitude of an angle, as quarter turns and a rest that is within about π/4 of zero.
+#[derive(DeviceType, Clone, Copy)]
+struct Reduced<T> {
+    rest: T,
+    /// Only its two lowest bits count.
+    turns: i32,
+}
+
+#[device]
+fn reduce<T: Primitive>(x: T) -> Reduced<T> {
+    let a = magnitude(x);
+    if a < T::of(MODERATE) {
+        let (whole, turns) = nearest_in_low_bits(a, T::of(FRAC_2_PI));
+        let rest = if T::IS_WIDE {
+            subtract(a, whole, fits::QUARTER_TURN.wide)
+        } else if fuses_mul_add() {
+            subtract(a, whole, fits::FUSED_QUARTER_TURN)
+        } else {
+            subtract(a, whole, fits::QUARTER_TURN.narrow)
+        };
+        Reduced { rest, turns }
+    } else {
+        let (rest, turns) = reduce_large(x);
+        let rest = select(x.is_finite(), rest, T::NAN);
+        Reduced { rest, turns }
+    }
+}
+
+/// The sine of so many quarter turns and a rest.
+#[device]
+fn wave<T: Primitive>(rest: T, turns: i32) -> T {
+    let z = rest * rest;
+    let sine = (rest * z).mul_add(polynomial(z, fits::SIN), rest);
+    let cosine = z.mul_add(polynomial(z, fits::COS), T::ONE);
+    // An odd quarter turn swaps the two, and half a turn changes the sign.
+    flip(select(turns & 1 == 0, sine, cosine), turns << 30)
+}
+
 #[device]
 pub fn sin_cos<T: Primitive>(x: T) -> (T, T) {
     if is_native::<T>() {
         return (native_sin(x), native_cos(x));
     }
-    let a = x.abs();
-    // The angle is `turns` quarter turns and a rest `r`, which is within about π/4 of zero.
-    let (whole, mut turns) = nearest(a * T::of(FRAC_2_PI));
-    let terms = fits::QUARTER_TURN;
-    let mut r = if T::IS_WIDE {
-        subtract(a, whole, terms.wide)
-    } else {
-        subtract(a, whole, terms.narrow)
-    };
-    if a.is_nan() || a >= T::of(MODERATE) {
-        (r, turns) = reduce_large(a);
-        r = select(a.is_finite(), r, T::NAN);
-    }
-    let z = r * r;
-    let sine = r + r * z * polynomial(z, fits::SIN);
-    let cosine = T::ONE + z * polynomial(z, fits::COS);
-    // An odd quarter turn swaps the two, and the quadrant decides their signs.
-    let is_even = turns & 1 == 0;
-    let rise = select(is_even, sine, cosine);
-    let run = select(is_even, cosine, sine);
-    let sine = select((turns & 2 == 0) == x.is_sign_positive(), rise, -rise);
-    let cosine = select((turns + 1) & 2 == 0, run, -run);
-    (sine, cosine)
+    let Reduced { rest, turns } = reduce(x);
+    let sine = flip(wave(rest, turns), x.words().high);
+    (sine, wave(rest, turns + 1))
 }
 
 #[device]
@@ -114,8 +132,17 @@ pub fn cos<T: Primitive>(x: T) -> T {
 
 #[device]
 pub fn tan<T: Primitive>(x: T) -> T {
-    let (sine, cosine) = sin_cos(x);
-    sine / cosine
+    if T::IS_WIDE || is_native::<T>() {
+        let (sine, cosine) = sin_cos(x);
+        return sine / cosine;
+    }
+    let Reduced { rest, turns } = reduce(x);
+    let a = magnitude(rest);
+    let z = rest * rest;
+    let slope = (a * z).mul_add(horner(z, fits::TAN), a);
+    // An odd quarter turn makes it the negated reciprocal.
+    let size = select(turns & 1 == 0, slope, reciprocal(slope));
+    flip(size, x.words().high ^ rest.words().high ^ turns << 31)
 }
 
 /// Whether `a` is above one half. If so `acos(a)`, and otherwise `asin(a)`.
@@ -124,15 +151,22 @@ fn arc<T: Primitive>(a: T) -> (bool, T) {
     let is_large = a > T::of(0.5);
     let half = T::of(0.5);
     let z = select(is_large, half - half * a, a * a);
-    let s = select(is_large, z.sqrt(), a);
-    let angle = s + s * z * polynomial(z, fits::ASIN);
+    // A large `a` leaves no subnormal.
+    let root = if is_close::<T>() {
+        select(z < T::ZERO, T::NAN, native_sqrt(z))
+    } else {
+        z.sqrt()
+    };
+    let s = select(is_large, root, a);
+    let angle = (s * z).mul_add(polynomial(z, fits::ASIN), s);
     (is_large, select(is_large, angle + angle, angle))
 }
 
 #[device]
 pub fn asin<T: Primitive>(x: T) -> T {
     let (is_large, angle) = arc(x.abs());
-    select(is_large, T::of(FRAC_PI_2) - angle, angle).copysign(x)
+    let size = select(is_large, T::of(FRAC_PI_2) - angle, angle);
+    flip(size, x.words().high)
 }
 
 #[device]
@@ -146,17 +180,18 @@ pub fn acos<T: Primitive>(x: T) -> T {
 /// `atan(t)`, or `atan(1 / t)` if `is_steep`, for `t` from 0 to 1.
 #[device]
 fn slope_angle<T: Primitive>(t: T, is_steep: bool) -> T {
-    let angle = t + t * (t * t) * polynomial(t * t, fits::ATAN);
+    let angle = (t * (t * t)).mul_add(polynomial(t * t, fits::ATAN), t);
     select(is_steep, T::of(FRAC_PI_2) - angle, angle)
 }
 
 #[device]
 pub fn atan<T: Primitive>(x: T) -> T {
-    let a = x.abs();
-    let is_steep = x.abs() > T::ONE;
+    let a = magnitude(x);
+    let is_steep = a > T::ONE;
     // Division may fail on a huge divisor, and from 2^64 on the angle is π/2 anyway.
-    let slope = select(is_steep, T::ONE / a.min(power::<T>(64)), a);
-    slope_angle(slope, is_steep).copysign(x)
+    let limit = power::<T>(64);
+    let slope = select(is_steep, reciprocal(select(a < limit, a, limit)), a);
+    flip(slope_angle(slope, is_steep), x.words().high)
 }
 
 #[device]

@@ -2,7 +2,7 @@
 //!
 //! A polynomial has its lowest power first. Each is a minimax fit by Remez's exchange, weighted by
 //! its effect on the function's result. It is the shortest whose error, before its coefficients are
-//! rounded, is under an eighth of `EPSILON`.
+//! rounded, is under an eighth of `EPSILON`. Those for `f32` alone may reach a third of it.
 
 use spirl_macros::DeviceType;
 
@@ -23,17 +23,26 @@ pub const EXP: ByWidth<6, 10> = ByWidth {
     ],
 };
 
-/// `(2 atanh(s) - 2s) / s³` in `s²`, for `|s| <= 0.172`.
-pub const LN: ByWidth<3, 7> = ByWidth {
-    narrow: [0.66666776, 0.39977446, 0.29874557],
-    wide: [
-        0.6666666666666735, 0.39999999999408076, 0.2857142874404509, 0.2222219838460169,
-        0.18183575035537097, 0.15313754664986032, 0.1479911669973172,
-    ],
-};
+/// `(tanh(x) - x) / x³` in `x²`, for `|x| <= 0.55` and `f32`.
+pub const TANH: [f64; 4] = [-0.33332947, 0.13320729, -0.05267201, 0.016437879];
 
-/// `(2 atanh(s) - 2s - 2s³/3) / s⁵` in `s²`, likewise, and weighted for the thousandfold
-/// magnification in `powf`.
+/// `(sinh(x) - x) / x³` in `x²`, for `|x| <= 1` and `f32`.
+pub const SINH: [f64; 3] = [0.16666716, 0.008330274, 0.00020372833];
+
+/// `(ln(1 + f) - f) / f²` in `f`, for `1 + f` from √½ to √2 and `f32`.
+pub const LN_1P: [f64; 8] = [
+    -0.4999999, 0.3333395, -0.25001794, 0.19962054, -0.16569695, 0.1491745, -0.14312822,
+    0.08742529,
+];
+
+/// `(2 atanh(s) - 2s) / s³` in `s²`, for `|s| <= 0.172` and `f64`.
+pub const LN: [f64; 7] = [
+    0.6666666666666735, 0.39999999999408076, 0.2857142874404509, 0.2222219838460169,
+    0.18183575035537097, 0.15313754664986032, 0.1479911669973172,
+];
+
+/// `(2 atanh(s) - 2s - 2s³/3) / s⁵` in `s²`, for `|s| <= 0.172`. It is weighted for the
+/// thousandfold magnification in `powf`.
 pub const LN_REST: ByWidth<3, 7> = ByWidth {
     narrow: [0.40000153, 0.28547034, 0.23421146],
     wide: [
@@ -59,6 +68,11 @@ pub const COS: ByWidth<4, 7> = ByWidth {
         -2.755731265013825e-07, 2.087552307296412e-09, -1.1350373100650998e-11,
     ],
 };
+
+/// `(tan(r) - r) / r³` in `r²`, likewise, for `f32`.
+pub const TAN: [f64; 6] = [
+    0.33333123, 0.13339688, 0.0533373, 0.024695601, 0.0026920117, 0.009639781,
+];
 
 /// `(asin(x) - x) / x³` in `x²`, for `|x| <= 0.5`.
 pub const ASIN: ByWidth<5, 12> = ByWidth {
@@ -125,6 +139,9 @@ pub const QUARTER_TURN: ByWidth<5, 3> = ByWidth {
     ],
     wide: [1.5707963267923333, 2.5633441515971907e-12, -2.6718907338610155e-24],
 };
+
+/// π/2 as a sum of whole `f32`s, for a `mul_add` that rounds once.
+pub const FUSED_QUARTER_TURN: [f64; 3] = [std::f64::consts::FRAC_PI_2, -4.371139e-8, -1.7151245e-15];
 
 /// The bits of 2/π, after 64 zeros.
 pub const TURN_BITS: [u32; 40] = [

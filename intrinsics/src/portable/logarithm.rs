@@ -19,14 +19,30 @@ fn reduce<T: Primitive>(x: T) -> (T, T) {
     (f, T::from_i32(select(is_tiny, n - 64, n)))
 }
 
-/// `ln(1 + f)` and `n`, for the parts that [`reduce`] gives. That logarithm is `2 atanh(s)`, and
-/// `2s` is `f - sf`.
+/// `(ln(1 + f) - f) / f` in `f32`, for an `f` that [`reduce`] gives.
+#[device]
+fn shortfall<T: Primitive>(f: T) -> T {
+    f * horner(f, fits::LN_1P)
+}
+
+/// `ln(1 + f)`, for an `f` that [`reduce`] gives.
+#[device]
+fn near_one<T: Primitive>(f: T) -> T {
+    if !T::IS_WIDE {
+        return shortfall(f).mul_add(f, f);
+    }
+    // A polynomial in `f` would be longer than a division. The logarithm is `2 atanh(s)`, and `2s`
+    // is `f - sf`.
+    let s = f / (f + T::of(2.0));
+    let z = s * s;
+    s.mul_add(z.mul_add(horner(z, fits::LN), -f), f)
+}
+
+/// `ln(1 + f)` and `n`, for the parts that [`reduce`] gives.
 #[device]
 fn parts<T: Primitive>(x: T) -> (T, T) {
     let (f, n) = reduce(x);
-    let s = f / (f + T::of(2.0));
-    let z = s * s;
-    (s.mul_add(z.mul_add(polynomial(z, fits::LN), -f), f), n)
+    (near_one(f), n)
 }
 
 /// A logarithm's `value`, or what it must be if `x` is not positive and finite.
@@ -40,7 +56,7 @@ fn within<T: Primitive>(x: T, value: T) -> T {
 
 /// `ln(x)` as a pair, with ten bits more than a float holds.
 ///
-/// As in [`parts`], `ln(1 + f)` is `2 atanh(s)`, which is `2s + s³ (2/3 + s² ...)`.
+/// As in [`near_one`], `ln(1 + f)` is `2 atanh(s)`, which is `2s + s³ (2/3 + s² ...)`.
 #[device]
 fn long_ln<T: Primitive>(x: T) -> Pair<T> {
     let (f, n) = reduce(x);
@@ -48,11 +64,11 @@ fn long_ln<T: Primitive>(x: T) -> Pair<T> {
     let two = T::of(2.0);
 
     // `s` is `f / (f + 2)`, and its tail is what that division leaves.
-    let quotient = f / (f + two);
+    let quotient = rough_quotient(f, f + two);
     let product = exact_product(quotient, f);
     let s = Pair {
         head: quotient,
-        tail: (f - two * quotient - product.head - product.tail) / (f + two),
+        tail: rough_quotient(f - two * quotient - product.head - product.tail, f + two),
     };
     let z = pair_product(s, s);
 
@@ -99,7 +115,7 @@ pub fn log2<T: Primitive>(x: T) -> T {
     within(x, fraction.mul_add(T::of(LOG2_E), n))
 }
 
-/// Computed long, so that a power of ten gives a whole number.
+/// Computed with extra digits, so that a power of ten gives a whole number.
 #[device]
 pub fn log10<T: Primitive>(x: T) -> T {
     if is_native::<T>() {
@@ -109,8 +125,20 @@ pub fn log10<T: Primitive>(x: T) -> T {
         head: T::of(LOG10_E),
         tail: either(-1.010305e-8, 1.098319650216765e-17),
     };
-    let product = pair_product(long_ln(x), log10_e);
-    within(x, product.head + product.tail)
+    if T::IS_WIDE || !fuses_mul_add() {
+        let product = pair_product(long_ln(x), log10_e);
+        return within(x, product.head + product.tail);
+    }
+    // The head of log₁₀ 2 is so short that its product with any exponent is exact. The small terms
+    // are summed first.
+    let log10_2 = Pair {
+        head: T::of(0.301025390625),
+        tail: T::of(4.605039e-6),
+    };
+    let (f, n) = reduce(x);
+    let least = f.mul_add(log10_e.tail, n * log10_2.tail);
+    let small = (f * shortfall(f)).mul_add(log10_e.head, least);
+    within(x, n.mul_add(log10_2.head, f.mul_add(log10_e.head, small)))
 }
 
 #[device]
@@ -121,6 +149,19 @@ pub fn log<T: Primitive>(x: T, base: T) -> T {
 #[device]
 pub fn ln_1p<T: Primitive>(x: T) -> T {
     let sum = T::ONE + x;
+    if !T::IS_WIDE {
+        // The sum only chooses `n`. Then `f` is `x / 2^n + (2^-n - 1)`, which loses no digit of
+        // `x`. `2^-n` may be subnormal, so it is made from four times itself.
+        let offset = sum.words().high - T::of(FRAC_1_SQRT_2).words().high;
+        let shifted_n = offset & -1 << T::SHIFT;
+        let divide = |y: T| T::from_words(y.words().high - shifted_n, 0);
+        let f = divide(x) + divide(T::of(4.0)).mul_add(T::of(0.25), -T::ONE);
+        let ln_2 = T::of(LN_2) * power::<T>(-T::SHIFT);
+        let value = T::from_i32(shifted_n).mul_add(ln_2, near_one(f));
+        // Only a zero can have the wrong sign, and that is positive.
+        let signed = T::from_words(value.words().high | x.words().high & i32::MIN, 0);
+        return within(sum, signed);
+    }
     // The first-order effect of what rounding took from the sum.
     let lost = select(x < power::<T>(64), (x - (sum - T::ONE)) / sum, T::ZERO);
     let (fraction, n) = parts(sum);
@@ -137,7 +178,7 @@ fn area<T: Primitive>(a: T, excess: T) -> T {
 #[device]
 pub fn asinh<T: Primitive>(x: T) -> T {
     let a = x.abs();
-    let excess = a + x * x / (T::ONE + native_sqrt(x.mul_add(x, T::ONE)));
+    let excess = a + quotient(x * x, T::ONE + native_sqrt(x.mul_add(x, T::ONE)));
     area(a, excess).copysign(x)
 }
 
@@ -150,7 +191,7 @@ pub fn acosh<T: Primitive>(x: T) -> T {
 #[device]
 pub fn atanh<T: Primitive>(x: T) -> T {
     let a = x.abs();
-    let value = T::of(0.5) * ln_1p((a + a) / (T::ONE - a));
+    let value = T::of(0.5) * ln_1p(quotient(a + a, T::ONE - a));
     select(a < T::ONE, value, select(a == T::ONE, T::INFINITY, T::NAN)).copysign(x)
 }
 

@@ -6,6 +6,10 @@
 //! are trusted with NaN and infinity, so a body computes its formula on any argument, and then
 //! selects the special answers.
 //!
+//! Where the target is known to do better, some bodies take a shorter way. `fuses_mul_add` and
+//! `is_close` say so. The simulator computes the device's approximations exactly, so only that
+//! device can show that a body which `is_close` keeps its bound.
+//!
 //! Each row of the `Maths` family in `stdlib/src/table.rs` is the function of that name here.
 
 // A body that has no row could never be called.

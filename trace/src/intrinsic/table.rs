@@ -98,7 +98,10 @@ macro_rules! intrinsic_table {
                     Regroup,
                 }
                 /// What the portable bodies of float maths are built from.
-                Math { IsFastMath, Select, Sqrt, Exp2, Log2, Sin, Cos, }
+                Math {
+                    IsFastMath, FusesMulAdd, ApproximatesClosely, Select, Abs, Sqrt,
+                    InverseSqrt, Exp2, Log2, Sin, Cos,
+                }
                 /// Atomics and fences.
                 Atomic { New, Fence, Load, Store, CompareExchange, Modify, }
                 /// Barriers, whole and split.

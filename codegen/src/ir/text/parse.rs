@@ -36,6 +36,7 @@ const UNARY: &[Unary] = {
         Trunc,
         RoundEven,
         Sqrt,
+        InverseSqrt,
         Exp2,
         Log2,
         Sin,

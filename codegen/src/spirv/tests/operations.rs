@@ -68,6 +68,7 @@ fn add_arithmetic(d: &mut Draft, values: &[Value]) {
         Trunc,
         RoundEven,
         Sqrt,
+        InverseSqrt,
         Exp2,
         Log2,
         Sin,

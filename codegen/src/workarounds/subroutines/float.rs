@@ -4,6 +4,9 @@ use crate::build::Val;
 use crate::ir::{Binary, Compare, Op, Type, Unary};
 use crate::workarounds::unknown;
 
+/// The sign, in a float's high word.
+pub const SIGN: u64 = 1 << 31;
+
 /// The layout of `F32` or `F64`.
 #[derive(Clone, Copy)]
 pub struct Format {
@@ -90,11 +93,16 @@ impl Format {
         bits - (self.one() - self.leading_bit())
     }
 
+    /// How far from 1 a moderate float can be.
+    pub fn moderate_binades(self) -> u64 {
+        self.bias / 2 - 1
+    }
+
     /// Whether a float is positive, and so far from both ends of the range that its square is
     /// normal.
     pub fn is_moderate(self, high_word: Val<'_>) -> Val<'_> {
         let exponent_shift = self.fraction_bits % 32;
-        let reach = self.bias / 2 - 1;
+        let reach = self.moderate_binades();
         let least = (self.bias - reach) << exponent_shift;
         (high_word - least).ult((2 * reach) << exponent_shift)
     }

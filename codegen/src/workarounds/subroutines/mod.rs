@@ -20,15 +20,19 @@
 //!                                if an operand is not moderate { result = the general quotient }
 //! ```
 //!
+//! The reciprocal of an `f32` root needs no general way, and so no branch.
+//!
 //! - **Needs** folded constants.
 //! - **Leaves** a kernel without such an operation just as it was.
 
 mod float;
 mod quotient;
+mod reciprocal;
 mod root;
 
 use spirl_targets::{Target, TargetInternals};
 
+use self::reciprocal::Seed;
 use crate::build::{Rebuild, Val, rebuild};
 use crate::ir::{Binary, Inst, Kernel, Op, Type, Unary, walk};
 
@@ -36,6 +40,11 @@ pub fn run(kernel: &mut Kernel, target: &Target) {
     let pass = Subroutines {
         rounds_singles: target.features.nearest_rounding && !kernel.fast_math,
         is_known_to_fuse: target.quirks().fuses_mul_add,
+        single_seed: if target.quirks().approximates_closely {
+            Seed::InverseRoot
+        } else {
+            Seed::Bits
+        },
     };
     let mut is_needed = false;
     walk(&kernel.body, &mut |inst| {
@@ -54,6 +63,8 @@ struct Subroutines {
     rounds_singles: bool,
     /// If this is not known, the module finds out when it runs.
     is_known_to_fuse: bool,
+    /// The seed for an `F32`.
+    single_seed: Seed,
 }
 
 /// A result that is right if a condition holds.
@@ -74,11 +85,7 @@ impl Subroutines {
     fn rewrite(&self, copy: &Rebuild<'_>, inst: &Inst) {
         let result = match inst.op {
             Op::Binary(_, x, y) if self.is_call(copy.old, inst) => {
-                let x = copy.val(x);
-                let y = copy.val(y);
-                quotient::by_power_of_two(x, y).unwrap_or_else(|| {
-                    self.either(quotient::quick(x, y), || quotient::general(x, y))
-                })
+                self.quotient(copy.val(x), copy.val(y))
             }
             Op::Unary(_, x) if self.is_call(copy.old, inst) => {
                 let x = copy.val(x);
@@ -88,6 +95,24 @@ impl Subroutines {
             _ => return copy.copy_exactly(inst, &|inst| self.rewrite(copy, inst)),
         };
         copy.define(inst, result);
+    }
+
+    fn quotient<'b>(&self, x: Val<'b>, y: Val<'b>) -> Val<'b> {
+        if let Some(product) = quotient::by_power_of_two(x, y) {
+            return product;
+        }
+        let seed = match x.ty() {
+            Type::F32 => self.single_seed,
+            _ => Seed::Bits,
+        };
+        if seed == Seed::InverseRoot
+            && self.is_known_to_fuse
+            && quotient::is_one(x)
+            && let Some(reciprocal) = reciprocal::without_branch(y)
+        {
+            return reciprocal;
+        }
+        self.either(quotient::quick(x, y, seed), || quotient::general(x, y))
     }
 
     fn either<'b>(&self, quick: Quick<'b>, general: impl FnOnce() -> Val<'b>) -> Val<'b> {
@@ -107,6 +132,7 @@ impl Subroutines {
 mod tests {
     use super::*;
     use crate::build::testing::{input, kernel, output};
+    use crate::ir::any_inst;
 
     /// The quotients and roots that are left, of one of each for both types.
     fn left(target: &Target, fast_math: bool) -> Vec<String> {
@@ -122,14 +148,31 @@ mod tests {
         walk(&kernel.body, &mut |inst| match inst.op {
             Op::Binary(Binary::FDiv, x, _) => left.push(format!("{} fdiv", kernel.ty(x))),
             Op::Unary(Unary::Sqrt, x) => left.push(format!("{} sqrt", kernel.ty(x))),
+            Op::Unary(Unary::InverseSqrt, _) => left.push("seed".into()),
             _ => {}
         });
         left
     }
 
     #[test]
+    fn only_the_reciprocal_of_a_moderate_multiple_of_a_root_has_no_branch() {
+        let branches = |dividend: f64, factor: f64| {
+            let mut kernel = kernel(|b| {
+                let root = input(b, Type::F32).unary(Unary::Sqrt);
+                let divisor = root.binary(Binary::FMul, root.like_float(factor));
+                output(root.like_float(dividend).binary(Binary::FDiv, divisor));
+            });
+            run(&mut kernel, &Target::h100());
+            any_inst(&kernel.body, |inst| matches!(inst.op, Op::If { .. }))
+        };
+        assert!(!branches(1.0, 1e-9));
+        assert!(branches(1.0, 1e-20));
+        assert!(branches(3.0, 1e-9));
+    }
+
+    #[test]
     fn only_what_the_driver_does_without_a_call_is_left() {
-        assert_eq!(left(&Target::h100(), false), ["f32 sqrt"]);
+        assert_eq!(left(&Target::h100(), false), ["seed", "f32 sqrt"]);
         assert_eq!(left(&Target::h100(), true), ["f32 fdiv", "f32 sqrt"]);
         assert_eq!(left(&Target::vulkan(), false), ["f32 sqrt"]);
     }

@@ -5,11 +5,10 @@
 //! the quotient correctly too.
 
 use super::Quick;
-use super::float::{Format, Words, less_product, plus_product, product};
+use super::float::{Format, SIGN, Words, plus_product, product};
+use super::reciprocal::{self, Seed, against_sign};
 use crate::build::Val;
-use crate::ir::{Binary, Type, Unary, eval};
-
-const SIGN: u64 = 1 << 31;
+use crate::ir::{Binary, Compare, Unary, eval};
 
 /// The product by a constant divisor's reciprocal, if that is exact.
 pub fn by_power_of_two<'b>(x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
@@ -20,57 +19,49 @@ pub fn by_power_of_two<'b>(x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
     is_power.then(|| product(x, y.like_float(eval::float(y.ty(), bits).recip())))
 }
 
-pub fn quick<'b>(x: Val<'b>, y: Val<'b>) -> Quick<'b> {
-    let format = Format::of(x);
-    let x_words = Words::of(x);
-    let y_words = Words::of(y);
+pub fn quick<'b>(x: Val<'b>, y: Val<'b>, seed: Seed) -> Quick<'b> {
     // With a positive divisor, a zero keeps its sign through the correction.
-    let dividend = Words {
-        high: x_words.high ^ (y_words.high & SIGN),
-        ..x_words
+    let divisor = y.unary(Unary::FAbs);
+    let minus_reciprocal = reciprocal::negated(divisor, seed);
+    let result = if is_one(x) {
+        against_sign(minus_reciprocal, y)
+    } else {
+        estimate(against_sign(x, y), divisor, minus_reciprocal)
     };
-    let result = estimate(dividend.float(), y.unary(Unary::FAbs));
 
+    let x_words = Words::of(x);
     let x_high = x_words.high & (SIGN - 1);
     let x_is_zero = x_words.low.map_or(x_high, |low| x_high | low).eq(0);
-    // Newton's method stops one place short of the reciprocal of a significand of all ones.
-    let last_bits = (format.leading_bit() - 1) & u64::from(u32::MAX);
-    let ends_in_ones = (y_words.low.unwrap_or(y_words.high) & last_bits).eq(last_bits);
-    let x_fits = x_is_zero | format.is_moderate(x_high);
-    let y_fits = format.is_moderate(y_words.high & (SIGN - 1)) & !ends_in_ones;
+    let x_fits = x_is_zero | is_moderate(x, seed);
+    let y_fits = is_moderate(y, seed) & !reciprocal::ends_in_ones(y);
     Quick {
         result,
         is_right: x_fits & y_fits,
     }
 }
 
-/// The quotient by a positive divisor. It is within 2 ULP even if `MulAdd` rounds twice.
-fn estimate<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
-    let reciprocal = reciprocal(y);
-    let quotient = product(x, reciprocal);
-    let excess = plus_product(x.unary(Unary::FNeg), y, quotient);
-    less_product(quotient, reciprocal, excess)
+pub fn is_one(x: Val<'_>) -> bool {
+    x.constant() == Some(Format::of(x).one())
 }
 
-fn reciprocal(y: Val<'_>) -> Val<'_> {
-    // Bits are nearly a logarithm, so subtracting them from these gives a guess that is 5% out.
-    let (origin, triplings) = match y.ty() {
-        Type::F32 => (0x7ef3_11c7, 1),
-        _ => (0x7fde_6238, 2),
-    };
-    let words = Words::of(y);
-    let mut reciprocal = words.roughly(words.high.like(origin) - words.high);
-    let one = y.like_float(1.0);
-    for _ in 0..triplings {
-        let error = less_product(one, y, reciprocal);
-        reciprocal = plus_product(reciprocal, reciprocal, plus_product(error, error, error));
+/// [`Format::is_moderate`] of a magnitude. A device whose reciprocal root is trusted with NaN can
+/// also compare floats, which takes fewer instructions.
+fn is_moderate(x: Val<'_>, seed: Seed) -> Val<'_> {
+    let format = Format::of(x);
+    if seed == Seed::Bits {
+        return format.is_moderate(Words::of(x).high & (SIGN - 1));
     }
-    // These double the right bits. The first leaves it within a place, and the second rounds it.
-    for _ in 0..2 {
-        let error = less_product(one, y, reciprocal);
-        reciprocal = plus_product(reciprocal, reciprocal, error);
-    }
-    reciprocal
+    let limit = (format.moderate_binades() as f64).exp2();
+    let magnitude = x.unary(Unary::FAbs);
+    let is_above = x.like_float(limit.recip()).compare(Compare::FLt, magnitude);
+    is_above & magnitude.compare(Compare::FLt, x.like_float(limit))
+}
+
+/// The quotient by a positive divisor. It is within 2 ULP even if `MulAdd` rounds twice.
+fn estimate<'b>(minus_x: Val<'b>, y: Val<'b>, minus_reciprocal: Val<'b>) -> Val<'b> {
+    let quotient = product(minus_x, minus_reciprocal);
+    let excess = plus_product(minus_x, y, quotient);
+    plus_product(quotient, minus_reciprocal, excess)
 }
 
 pub fn general<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
@@ -97,9 +88,12 @@ fn of_magnitudes<'b>(format: Format, dividend: Val<'b>, divisor: Val<'b>) -> Val
     let y = format.normalise(divisor);
     // Doubling the lesser dividend puts every quotient between 1 and 2.
     let doublings = x.significand.ult(y.significand).select(b.u32(1), 0);
+    let minus_x = format.mantissa(x.significand, doublings).unary(Unary::FNeg);
+    let y_mantissa = format.mantissa(y.significand, b.u32(0));
     let estimate = estimate(
-        format.mantissa(x.significand, doublings),
-        format.mantissa(y.significand, b.u32(0)),
+        minus_x,
+        y_mantissa,
+        reciprocal::negated(y_mantissa, Seed::Bits),
     );
 
     // Long division goes on from just below the estimate, to half a place. The remainder is small,

@@ -15,13 +15,41 @@ macro_rules! native {
     )*};
 }
 
-// Only the square root takes an `f64`.
+// Only the magnitude and the square root take an `f64`.
 native! {
+    native_abs Abs abs;
     native_sqrt Sqrt sqrt;
     native_exp2 Exp2 exp2;
     native_log2 Log2 log2;
     native_sin Sin sin;
     native_cos Cos cos;
+}
+
+/// `1 / √x`, for a positive `f32`.
+#[device]
+#[intrinsic(Math::InverseSqrt)]
+pub fn native_inverse_sqrt<T: Primitive>(x: T) -> T {
+    x.sqrt().recip()
+}
+
+/// Whether `mul_add` is sure to round once.
+#[device]
+#[intrinsic(Math::FusesMulAdd)]
+pub fn fuses_mul_add() -> bool {
+    false
+}
+
+#[device]
+#[intrinsic(Math::ApproximatesClosely)]
+fn approximates_closely() -> bool {
+    false
+}
+
+/// Whether the device's own power of two and roots are good enough to build exact functions on.
+/// They are then within about 2 ULP, and right for zero, infinity and NaN. `mul_add` rounds once.
+#[device]
+pub fn is_close<T: Primitive>() -> bool {
+    approximates_closely() && fuses_mul_add() && !is_fast_math() && !T::IS_WIDE
 }
 
 /// Whether the kernel is marked `fast_math`. The host never is.

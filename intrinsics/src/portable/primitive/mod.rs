@@ -93,8 +93,9 @@ pub fn polynomial<T: Primitive, const M: usize, const N: usize>(x: T, fit: ByWid
     }
 }
 
+/// The value at `x` of a polynomial that only one width uses.
 #[device]
-fn horner<T: Primitive, const N: usize>(x: T, coefficients: [f64; N]) -> T {
+pub fn horner<T: Primitive, const N: usize>(x: T, coefficients: [f64; N]) -> T {
     let mut sum = T::of(coefficients[N - 1]);
     #[unroll]
     for power in (0..N - 1).rev() {
@@ -115,23 +116,87 @@ pub fn scale<T: Primitive>(x: T, n: i32) -> T {
     x * power::<T>(n >> 1) * power::<T>(n - (n >> 1))
 }
 
-/// The integer nearest to a small `x`, as a float and as an `i32`. Adding a large constant leaves
-/// it in the low bits.
+/// Adding this to a small float rounds it, and leaves the integer in the low bits.
 #[device]
-pub fn nearest<T: Primitive>(x: T) -> (T, i32) {
-    let large = T::of(1.5) * power::<T>(T::FRACTION);
-    // Fast maths would cancel the sum against the difference.
-    let whole = if is_fast_math() {
-        x.round_ties_even()
+pub fn rounder<T: Primitive>() -> T {
+    T::of(1.5) * power::<T>(T::FRACTION)
+}
+
+/// The integer nearest to a small `x * factor`, as a float and as an `i32`.
+#[device]
+pub fn nearest<T: Primitive>(x: T, factor: T) -> (T, i32) {
+    let (whole, bits) = nearest_in_low_bits(x, factor);
+    (whole, bits.wrapping_sub(rounder::<T>().words().low))
+}
+
+/// Like [`nearest`], but only the low 22 bits of the `i32` are right.
+#[device]
+pub fn nearest_in_low_bits<T: Primitive>(x: T, factor: T) -> (T, i32) {
+    let large = rounder::<T>();
+    let (whole, sum) = if is_fast_math() {
+        // Fast maths would cancel the sum against the difference.
+        let whole = (x * factor).round_ties_even();
+        (whole, whole + large)
     } else {
-        x + large - large
+        let sum = x.mul_add(factor, large);
+        (sum - large, sum)
     };
-    let sum = if is_fast_math() {
-        whole + large
+    (whole, sum.words().low)
+}
+
+/// `|x|`, except that a subnormal may be flushed. Where the device [`is_close`], it takes no
+/// instruction of its own.
+#[device]
+pub fn magnitude<T: Primitive>(x: T) -> T {
+    if is_close::<T>() {
+        native_abs(x)
     } else {
-        x + large
-    };
-    (whole, sum.words().low.wrapping_sub(large.words().low))
+        x.abs()
+    }
+}
+
+/// `x`, negated if `sign` is negative. On a magnitude, it is a `copysign` of one instruction.
+#[device]
+pub fn flip<T: Primitive>(x: T, sign: i32) -> T {
+    let Words { high, low } = x.words();
+    T::from_words(high ^ (sign & i32::MIN), low)
+}
+
+#[device]
+fn rough_reciprocal<T: Primitive>(y: T) -> T {
+    let root = native_inverse_sqrt(y);
+    root * root
+}
+
+/// `x / y` within about 8 ULP, for a `y` that is positive and far from both ends of the range.
+///
+/// Unlike `/`, it never pays for correct rounding.
+#[device]
+pub fn rough_quotient<T: Primitive>(x: T, y: T) -> T {
+    if !is_close::<T>() {
+        return x / y;
+    }
+    x * rough_reciprocal(y)
+}
+
+/// Like [`rough_quotient`], within 1 ULP or as good as the device's `/`.
+#[device]
+pub fn quotient<T: Primitive>(x: T, y: T) -> T {
+    let rough = rough_quotient(x, y);
+    if !is_close::<T>() {
+        return rough;
+    }
+    rough.mul_add(-y, x).mul_add(rough_reciprocal(y), rough)
+}
+
+/// The [`quotient`] of 1.
+#[device]
+pub fn reciprocal<T: Primitive>(y: T) -> T {
+    if !is_close::<T>() {
+        return T::ONE / y;
+    }
+    let rough = rough_reciprocal(y);
+    rough.mul_add(-y, T::ONE).mul_add(rough, rough)
 }
 
 /// `|x|` as an integer, and the power of two that it is multiplied by.

@@ -3,7 +3,7 @@
 
 use spirl_macros::{DeviceType, device};
 
-use super::{Primitive, Words, either};
+use super::{Primitive, Words, either, fuses_mul_add};
 
 /// The number `head + tail`, where `tail` is much the smaller.
 #[derive(DeviceType, Clone, Copy)]
@@ -39,9 +39,15 @@ fn halves<T: Primitive>(x: T) -> Pair<T> {
 /// The product, and what rounding took from it, after Dekker (1971).
 #[device]
 pub fn exact_product<T: Primitive>(x: T, y: T) -> Pair<T> {
+    let product = x * y;
+    if fuses_mul_add() {
+        return Pair {
+            head: product,
+            tail: x.mul_add(y, -product),
+        };
+    }
     let a = halves(x);
     let b = halves(y);
-    let product = x * y;
     let error = a.head.mul_add(b.head, -product);
     let error = a.head.mul_add(b.tail, error);
     let error = a.tail.mul_add(b.head, error);
