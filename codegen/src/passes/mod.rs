@@ -49,8 +49,8 @@ use spirl_targets::{Target, TargetInternals};
 use crate::error::Result;
 use crate::ir::{Kernel, verify};
 use crate::workarounds::{
-    arrays, divisions, idioms, infinities, lanes, negations, nesting, prefetch, roundings, sinking,
-    strides, subroutines, upper_bounds,
+    arrays, divisions, idioms, infinities, lanes, negations, neighbours, nesting, prefetch,
+    roundings, sinking, strides, subroutines, upper_bounds,
 };
 use crate::{CompileError, Facts, MatrixPath};
 
@@ -158,6 +158,9 @@ fn spare_registers(kernel: &mut Kernel) -> Result<()> {
 /// Runs the passes among the [`workarounds`](crate::workarounds) that the target's driver needs.
 fn avoid_driver_faults(kernel: &mut Kernel, target: &Target) -> Result<()> {
     let quirks = target.quirks();
+    if quirks.keeps_loads_apart {
+        step(kernel, "neighbours", neighbours::run)?;
+    }
     // These five add integer arithmetic, which `idioms` has to see.
     if quirks.prefetches_by_loading {
         step(kernel, "prefetch", prefetch::run)?;

@@ -20,6 +20,7 @@
 //! | [`integers::signed_remainder`] | NVIDIA 580 | `OpSRem` is wrong on negative operands | Always |
 //! | [`subgroups::without_nan`] | NVIDIA 580 | A NaN displaces a number in a subgroup's minimum or maximum | Always |
 //! | [`prefetch`] | NVIDIA 580 | None, but it has no instruction to prefetch with | The fact `prefetches_by_loading` |
+//! | [`neighbours`] | NVIDIA 580 | None, but it does not join the loads of neighbouring words | The fact `keeps_loads_apart` |
 //! | [`matrices::unpack_word`] | NVIDIA 580 | Packed elements take a register each | Always |
 //! | [`matrices::visibly_aligned`] | NVIDIA 580 | A tensor's load is slow if its stride may be unaligned | Always |
 //! | [`infinities`] | Mesa 26.2 | Constant infinities, and zeros in a division, give wrong results | `misjudges_infinities` |
@@ -79,6 +80,7 @@ pub mod lanes;
 pub mod loops;
 pub mod matrices;
 pub mod negations;
+pub mod neighbours;
 pub mod nesting;
 pub mod prefetch;
 pub mod roundings;
