@@ -111,6 +111,8 @@ pub struct Quirks {
     pub approximates_closely: bool,
     /// It does not join the loads of neighbouring words into a wider one.
     pub keeps_loads_apart: bool,
+    /// It rounds one `f32` to `f16` on a slow unit, and a vector of two on a fast one.
+    pub rounds_halves_in_pairs: bool,
     /// A workgroup that has started keeps running while another waits for it.
     pub keeps_workgroups_running: bool,
     /// Each element of a native matrix is held by just one invocation, and all hold as many. On
@@ -185,6 +187,7 @@ impl Quirks {
             fuses_mul_add: driver == Driver::Nvidia,
             approximates_closely: driver == Driver::Nvidia,
             keeps_loads_apart: driver == Driver::Nvidia,
+            rounds_halves_in_pairs: driver == Driver::Nvidia,
             deals_matrices_evenly: matches!(driver, Driver::Nvidia | Driver::Lavapipe),
             deals_in_quads: driver == Driver::Nvidia,
             compiles_slowly: matches!(driver, Driver::Lavapipe | Driver::IntelCpu),

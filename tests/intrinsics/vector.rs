@@ -106,3 +106,41 @@ fn generic_code_converts_from_f64_with_one_rounding() {
     validate(&pi::compile::<f16>(&without_doubles).unwrap());
     validate(&pi::compile::<bf16>(&without_doubles).unwrap());
 }
+
+/// NVIDIA's target rounds two at a time. Its driver must not skip the rounding where the `f16`s are
+/// widened again.
+#[test]
+fn a_vector_is_rounded_to_halves_as_each_element_would_be() {
+    #[kernel]
+    fn round(#[each] x: &[f32; 4], #[each] halves: &mut [f16; 4], #[each] back: &mut [f32; 4]) {
+        let rounded = Vector::from_array(*x).cast::<f16>();
+        rounded.store(halves);
+        *back = rounded.cast::<f32>().to_array();
+    }
+
+    // Each finite `f16`, the tie above it, and the floats on either side of that.
+    let around = |bits: u16| {
+        let [low, high] = [bits, bits + 1].map(|bits| f16::from_bits(bits).to_f32());
+        let tie = (low + high.min(65536.0)) / 2.0;
+        [-low, tie, tie.next_up(), -tie.next_down()]
+    };
+    let mut inputs: Vec<_> = (0..f16::INFINITY.to_bits())
+        .step_by(3)
+        .map(around)
+        .collect();
+    inputs.push([f32::INFINITY, f32::MIN, 65520.0, 65519.996]);
+    let expected: Vec<_> = inputs.iter().map(|x| x.map(f16::from_f32)).collect();
+    on_every_pipeline(|device| {
+        let x = device.upload(&inputs).unwrap();
+        let mut halves = device.zeros(inputs.len()).unwrap();
+        let mut back = device.zeros(inputs.len()).unwrap();
+        round::launch(device, &x, &mut halves, &mut back).unwrap();
+        let found = halves.read().unwrap().into_iter().zip(back.read().unwrap());
+        for ((halves, back), expected) in found.zip(&expected) {
+            assert_eq!(halves.map(f16::to_bits), expected.map(f16::to_bits));
+            assert_eq!(back, expected.map(f16::to_f32));
+        }
+    });
+    let module = round::compile(&Target::h100()).unwrap();
+    assert_eq!(module.ir().to_string().matches("from_array`").count(), 2);
+}

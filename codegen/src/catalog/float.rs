@@ -11,10 +11,9 @@ const HAS_HALVES: Condition = Condition {
     holds: |target| target.features.float16 && target.features.int8,
 };
 
-/// NVIDIA's driver gives one conversion to a slow unit, and two to a fast one.
 const PREFERS_PAIRS: Condition = Condition {
     what: "NVIDIA's driver",
-    holds: |target| target.features.float16 && target.quirks().prefetches_by_loading,
+    holds: |target| target.features.float16 && target.quirks().rounds_halves_in_pairs,
 };
 
 rows! {
