@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | Comparisons that choose among -1, 0 and 1, such as a sign | The kernel fails to compile | `nvidia_three_way_comparison.txt`, `nvidia_difference_of_comparisons.txt` |
 //! | A product by a value's lowest bit | The other of its two results is taken | `nvidia_product_by_a_bit_of_a_word.txt` |
-//! | A write to a local array, at an index that is one of two constants | The other element is written | `a_chosen_part_of_an_array_is_written` in `tests/regressions.rs` |
+//! | A write to a local array, at an index that is one of two constants | The other element is written | `a_chosen_part_of_an_array_is_written` in `tests/regressions.rs`, `nvidia_chosen_index.txt` |
 
 use super::Idioms;
 use crate::build::Val;

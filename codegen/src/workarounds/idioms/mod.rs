@@ -66,8 +66,8 @@ use super::unknown;
 use crate::build::{Rebuild, Val, rebuild};
 use crate::ir::{Binary, Convert, Inst, Kernel, Op, Type, Unary, Value};
 
-/// How many masks [`may_be_hidden`] looks through.
-const MASKS_SEARCHED: u32 = 2;
+/// How many masks and selections [`may_be_hidden`] looks through.
+const DEPTH_SEARCHED: u32 = 2;
 
 /// Takes an old operation and the type of its result. It adds what stands for that result, or else
 /// adds nothing and gives `None`.
@@ -186,7 +186,7 @@ impl<'b> Idioms<'_, 'b> {
             return self.hide(value.resize(Type::I32)).resize(ty);
         }
         let zero = self.zero.resize(ty);
-        if may_be_hidden(value, MASKS_SEARCHED) {
+        if may_be_hidden(value, DEPTH_SEARCHED) {
             value + zero
         } else {
             value ^ zero
@@ -203,14 +203,15 @@ impl<'b> Idioms<'_, 'b> {
     }
 }
 
-/// Whether a value ends in an exclusive or, beneath changes of width and at most `masks` masks.
-fn may_be_hidden(value: Val<'_>, masks: u32) -> bool {
+/// Whether a value ends in an exclusive or, beneath changes of width and at most `depth` masks and
+/// selections. The driver moves another exclusive or through those.
+fn may_be_hidden(value: Val<'_>, depth: u32) -> bool {
     let b = value.builder;
     match value.op() {
         Some(Op::Binary(Binary::Xor, ..) | Op::Unary(Unary::Not, _)) => true,
-        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => may_be_hidden(b.val(x), masks),
-        Some(Op::Binary(Binary::And, x, y)) if masks > 0 => {
-            may_be_hidden(b.val(x), masks - 1) || may_be_hidden(b.val(y), masks - 1)
+        Some(Op::Convert(Convert::Unsigned | Convert::Signed, x)) => may_be_hidden(b.val(x), depth),
+        Some(Op::Binary(Binary::And, x, y) | Op::Select([_, x, y])) if depth > 0 => {
+            may_be_hidden(b.val(x), depth - 1) || may_be_hidden(b.val(y), depth - 1)
         }
         _ => false,
     }
