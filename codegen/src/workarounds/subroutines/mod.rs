@@ -1,14 +1,15 @@
-//! Writes out the quotients and roots of floats for which the driver would call a subroutine.
+//! Writes out the operations on floats for which the driver would call a subroutine.
 //!
 //! - **Driver:** NVIDIA's, seen in 580.
 //! - **Fault:** most of the idioms that it gets wrong, it gets wrong only in a kernel that calls one
-//!   of its own subroutines, wherever in the kernel the call is. The usual ones are the division
-//!   of 64-bit integers, which [`divisions`](super::divisions) replaces, and the three operations
-//!   here.
+//!   of its own subroutines, wherever in the kernel the call is. Those are the division of 64-bit
+//!   integers, which [`divisions`](super::divisions) replaces, the quotients of floats, the roots of
+//!   `f64`, and the conversions of an `f32` to any type of 64 bits. No other conversion, rounding or
+//!   integer operation has that effect.
 //! - **Tests:** the one below, and `tests/float_maths/rounding.rs`. On the driver, the programs in
-//!   `fuzzer/tests/found` that divide or take a root.
+//!   `fuzzer/tests/found` that divide, take a root or convert.
 //!
-//! Each result is correctly rounded, as the subroutine's is, and has two ways to it:
+//! Each quotient and root is correctly rounded, as the subroutine's is, and has two ways to it:
 //!
 //! | Way | Takes | Needs |
 //! |---|---|---|
@@ -29,12 +30,13 @@ mod float;
 mod quotient;
 mod reciprocal;
 mod root;
+mod widening;
 
 use spirl_targets::{Target, TargetInternals};
 
 use self::reciprocal::Seed;
 use crate::build::{Rebuild, Val, rebuild};
-use crate::ir::{Binary, Inst, Kernel, Op, Type, Unary, walk};
+use crate::ir::{Binary, Convert, Inst, Kernel, Op, Type, Unary, walk};
 
 pub fn run(kernel: &mut Kernel, target: &Target) {
     let pass = Subroutines {
@@ -78,6 +80,10 @@ impl Subroutines {
         match (&inst.op, inst.result.map(|result| kernel.ty(result))) {
             (Op::Binary(Binary::FDiv, ..) | Op::Unary(Unary::Sqrt, _), Some(Type::F64)) => true,
             (Op::Binary(Binary::FDiv, ..), Some(Type::F32)) => self.rounds_singles,
+            (
+                &Op::Convert(Convert::Float | Convert::ToSigned | Convert::ToUnsigned, x),
+                Some(Type::F64 | Type::I64),
+            ) => kernel.ty(x) == Type::F32,
             _ => false,
         }
     }
@@ -91,6 +97,10 @@ impl Subroutines {
                 let x = copy.val(x);
                 self.either(root::quick(x), || root::general(x))
             }
+            Op::Convert(op, x) if self.is_call(copy.old, inst) => match op {
+                Convert::Float => widening::widen(copy.val(x)),
+                _ => widening::to_long(copy.val(x), op == Convert::ToSigned),
+            },
             // The new variables are set and read within one trip of any loop.
             _ => return copy.copy_exactly(inst, &|inst| self.rewrite(copy, inst)),
         };
