@@ -55,43 +55,56 @@ fn buffers_that_come_and_go_never_share_memory() {
 
 /// Its arrays are long enough to be filled by loops.
 #[device]
-fn look_up<const N: usize>(fill: u32, at: usize, from: usize) -> [u32; 3] {
+fn look_up<const N: usize>(fill: u32, at: usize, from: usize) -> [u32; 2] {
     let mut flat = [fill; N];
     let mut nested = [[(7, Some(fill)); 23]; 23];
-    let mut rows = [[1; 1025]; 2];
     flat[at] = 1;
     nested[at % 23][at % 20].1 = None;
-    rows[at % 2] = [fill; 1025];
     let (number, option) = nested[from % 23][from % 20];
-    [
-        flat[from],
-        number + option.unwrap_or(0),
-        rows[from % 2][from % 1025],
-    ]
+    [flat[from], number + option.unwrap_or(0)]
+}
+
+/// It is apart so that each kernel's arrays fit the local memory of a large GPU.
+#[device]
+fn look_up_in_rows(fill: u32, at: usize, from: usize) -> u32 {
+    let mut rows = [[1; 1025]; 2];
+    rows[at % 2] = [fill; 1025];
+    rows[from % 2][from % 1025]
 }
 
 #[kernel(workgroup = 1)]
-fn look_up_each<const N: usize>(fill: u32, at: usize, places: &[usize], found: &mut [[u32; 3]]) {
+fn look_up_each<const N: usize>(fill: u32, at: usize, places: &[usize], found: &mut [[u32; 2]]) {
     found[global_id().x] = look_up::<N>(fill, at, places[global_id().x]);
+}
+
+#[kernel(workgroup = 1)]
+fn look_up_each_in_rows(fill: u32, at: usize, places: &[usize], found: &mut [u32]) {
+    found[global_id().x] = look_up_in_rows(fill, at, places[global_id().x]);
 }
 
 fn agrees_with_the_host<const N: usize>(device: &Device) {
     let places = [0, 1, 999, 1024, N - 1];
-    let mut found = device.zeros(places.len()).unwrap();
     let grid = Grid::threads(places.len());
     let on_device = device.upload(&places).unwrap();
-    let launched = look_up_each::launch::<N>(device, grid, 5, 999, &on_device, &mut found);
-    if super::limits::takes_long_arrays(device, launched) {
-        let expected = places.map(|from| look_up::<N>(5, 999, from));
-        assert_eq!(found.read().unwrap(), expected);
-    }
+    let mut found = device.zeros(places.len()).unwrap();
+    look_up_each::launch::<N>(device, grid, 5, 999, &on_device, &mut found).unwrap();
+    let expected = places.map(|from| look_up::<N>(5, 999, from));
+    assert_eq!(found.read().unwrap(), expected);
+
+    let mut found = device.zeros(places.len()).unwrap();
+    look_up_each_in_rows::launch(device, grid, 5, 999, &on_device, &mut found).unwrap();
+    let expected = places.map(|from| look_up_in_rows(5, 999, from));
+    assert_eq!(found.read().unwrap(), expected);
 }
 
 #[test]
 fn long_local_arrays_are_filled_by_short_modules() {
     const LONGEST: usize = 65_536;
-    let module = look_up_each::compile::<LONGEST>(&Target::vulkan()).unwrap();
-    assert!(module.words().len() < 10_000, "{}", module.words().len());
+    let target = Target::vulkan();
+    let flat = look_up_each::compile::<LONGEST>(&target).unwrap();
+    let rows = look_up_each_in_rows::compile(&target).unwrap();
+    let words = flat.words().len() + rows.words().len();
+    assert!(words < 10_000, "{words}");
     on(
         [Device::open("sim").unwrap()],
         agrees_with_the_host::<LONGEST>,

@@ -213,16 +213,14 @@ fn through_an_array<const LEN: usize>(places: &mut [u32]) {
     places[0] = array[places[1] as usize];
 }
 
-/// Whether a kernel with long local arrays was launched. Only a GPU may refuse it, and must name
-/// the cause.
-pub fn takes_long_arrays(device: &Device, launched: spirl::Result<()>) -> bool {
-    let Err(error) = launched else { return true };
-    let is_gpu = device.info().kind == spirl::DeviceKind::Gpu;
-    assert!(
-        is_gpu && error.to_string().contains("its local arrays have"),
-        "{error}"
-    );
-    false
+#[test]
+fn every_device_takes_local_arrays_of_10_kib() {
+    const LEN: usize = 2560;
+    on_every_device(|device| {
+        let mut places = device.upload(&[LEN as u32 - 1; 2]).unwrap();
+        through_an_array::launch::<LEN>(device, Grid::threads(1), &mut places).unwrap();
+        assert_eq!(places.read().unwrap()[0], 7);
+    });
 }
 
 #[test]
@@ -236,9 +234,18 @@ fn the_longest_local_array_works_and_vulkan_refuses_a_longer_one() {
             let refusal = refusal.unwrap_err().to_string();
             assert!(refusal.contains("16385 elements at ") && refusal.contains("limits.rs:"));
         }
-        let launched = through_an_array::launch::<LONGEST>(device, grid, &mut places);
-        if takes_long_arrays(device, launched) {
-            assert_eq!(places.read().unwrap()[0], 7);
+        match through_an_array::launch::<LONGEST>(device, grid, &mut places) {
+            // A large GPU has less local memory for each invocation.
+            Err(spirl::Error::Limit(refusal)) if device.info().driver.contains("NVIDIA") => {
+                assert!(
+                    refusal.contains("local arrays have 65536 bytes"),
+                    "{refusal}"
+                );
+            }
+            launched => {
+                launched.unwrap();
+                assert_eq!(places.read().unwrap()[0], 7);
+            }
         }
     });
 }

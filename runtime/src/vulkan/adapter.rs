@@ -9,7 +9,7 @@ use super::cache::Owner;
 use super::features::Features;
 use super::instance::Instance;
 use super::target::{Properties, pins_subgroups, target};
-use super::{allocator, cores, descriptors, driver, image, matrices};
+use super::{allocator, arrays, cores, descriptors, driver, image, matrices};
 use crate::timing::Clock;
 use crate::{DeviceInfo, DeviceKind};
 
@@ -28,6 +28,8 @@ pub struct Adapter {
     pub largest_allocation: u64,
     /// This is more than the largest allocation where buffers can be sparse.
     pub largest_buffer: u64,
+    /// The most local memory that an invocation can have, where that is known.
+    pub local_bytes: Option<u64>,
     /// Whether a pipeline can choose the width of its subgroups.
     pub pins_subgroups: bool,
     /// The types of memory that serve when the device's own is full.
@@ -156,6 +158,9 @@ pub unsafe fn examine(
         bits: queue.timestamp_valid_bits,
         nanoseconds_per_tick: core.limits.timestamp_period.into(),
     });
+    // SAFETY: the caller vouches for the handle, and it has Vulkan 1.3.
+    let cores = unsafe { cores::query(raw, physical) };
+    let driver = driver::identify(&properties.v12);
     Ok(Adapter {
         physical,
         info: DeviceInfo {
@@ -163,20 +168,19 @@ pub unsafe fn examine(
             name,
             driver: driver::describe(&properties.v12),
             kind,
-            // SAFETY: the caller vouches for the handle, and it has Vulkan 1.3.
-            cores: unsafe { cores::count(raw, physical) },
+            cores: cores.count,
             target,
         },
         family: family as u32,
         clock,
         largest_allocation,
         largest_buffer,
+        local_bytes: arrays::local_bytes(driver, cores.invocations, largest_allocation),
         pins_subgroups: pins_subgroups(&features, &properties),
         overflow_types,
         cache_owner: Owner::of(&core),
         // The validation layer reports leaks only when a device is destroyed.
-        keeps_devices: driver::identify(&properties.v12).may_deadlock_in_destroying()
-            && !instance.is_validating(),
+        keeps_devices: driver.may_deadlock_in_destroying() && !instance.is_validating(),
         features,
         rank,
     })

@@ -1,16 +1,31 @@
 //! Local arrays that are too long for a driver.
 //!
 //! lavapipe compiles one in quadratic time: 8 s for 16,384 words, and over a minute for 65,536.
-//! NVIDIA's 580 compiles one of 2,048 words, and fails on 4,000 without saying why.
+//!
+//! NVIDIA's driver 580 keeps the local memory of all the invocations that the GPU can hold in one
+//! allocation, whatever the workgroup's size, and fails without saying why if that would be too
+//! large. An H200 holds 270,336, which leaves each 15,879 bytes: 3,960 words compile, and 3,968 do
+//! not. Only the driver knows what it spills and which arrays it overlays, so it is asked first.
 
-use spirl_codegen::ir::{Kernel, Op, walk};
+use spirl_codegen::ir::{Kernel, Op, VarInfo, walk};
+use spirl_targets::Driver;
 
 use crate::{Error, Result};
 
 const MOST_ELEMENTS: u32 = 1 << 14;
 
-/// If a kernel's arrays have more elements between them, they are the likely cause of a refusal.
-const SUSPECT_ELEMENTS: u32 = 2048;
+/// The room that a kernel's spilled registers may take beside its arrays.
+const SPILL_BYTES: u64 = 2048;
+
+/// The most local memory that an invocation can have on a device that holds so many `invocations`.
+pub fn local_bytes(
+    driver: Driver,
+    invocations: Option<u32>,
+    largest_allocation: u64,
+) -> Option<u64> {
+    let invocations = invocations.filter(|_| driver == Driver::Nvidia)?;
+    Some(largest_allocation / u64::from(invocations))
+}
 
 /// Looks at the arrays that the passes have left. A constant table is never set, and does not count.
 pub fn check(kernel: &Kernel) -> Result<()> {
@@ -31,33 +46,33 @@ pub fn check(kernel: &Kernel) -> Result<()> {
     outcome
 }
 
-/// Adds the likely cause to a driver's refusal of a kernel with long arrays.
-pub fn explain(kernel: &Kernel, error: Error) -> Error {
-    let arrays = kernel
-        .vars
-        .iter()
-        .filter(|var| var.len > 1 && var.table.is_none());
-    let elements: u32 = arrays.map(|var| var.len).sum();
-    match error {
-        Error::Driver(refusal) if elements > SUSPECT_ELEMENTS => Error::Driver(format!(
-            "{refusal}; its local arrays have {elements} elements, and a GPU's driver may take \
-             little more than {SUSPECT_ELEMENTS}; use a buffer"
-        )),
-        other => other,
+/// Turns a driver's refusal into a limit, if the kernel's arrays about fill the [`local_bytes`].
+pub fn explain(kernel: &Kernel, local_bytes: Option<u64>, error: Error) -> Error {
+    let is_array = |var: &&VarInfo| var.len > 1 && var.table.is_none();
+    let size = |var: &VarInfo| u64::from(var.len) * u64::from(var.ty.bits().div_ceil(8));
+    let bytes: u64 = kernel.vars.iter().filter(is_array).map(size).sum();
+    match (error, local_bytes) {
+        (Error::Driver(refusal), Some(limit)) if bytes + SPILL_BYTES > limit => {
+            Error::Limit(format!(
+                "{refusal}: its local arrays have {bytes} bytes, and this GPU gives an invocation \
+                 {limit} for them and for spilled registers; use a buffer"
+            ))
+        }
+        (error, _) => error,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use spirl_codegen::ir::{Type, VarInfo};
+    use spirl_codegen::ir::Type;
 
     use super::*;
 
     #[test]
-    fn only_long_arrays_are_blamed() {
-        let explained = |lens: [u32; 2]| {
+    fn only_arrays_that_fill_nvidias_local_memory_are_blamed() {
+        let explained = |driver, ty, lens: [u32; 2]| {
             let array = |len| VarInfo {
-                ty: Type::I32,
+                ty,
                 len,
                 table: None,
             };
@@ -65,9 +80,27 @@ mod tests {
                 vars: lens.map(array).into(),
                 ..Kernel::default()
             };
-            explain(&kernel, Error::Driver("refused".into())).to_string()
+            // As an H200 reports them.
+            let limit = local_bytes(driver, Some(132 * 64 * 32), 4_292_870_144);
+            explain(&kernel, limit, Error::Driver("refused".into()))
         };
-        assert_eq!(explained([1000, 1000]), "refused");
-        assert!(explained([3000, 1000]).contains("local arrays have 4000 elements"));
+        let is_blamed = |error| match error {
+            Error::Limit(message) => message.contains("16000 bytes") && message.contains("15879"),
+            _ => false,
+        };
+        assert!(is_blamed(explained(
+            Driver::Nvidia,
+            Type::I32,
+            [3000, 1000]
+        )));
+        assert!(is_blamed(explained(
+            Driver::Nvidia,
+            Type::F64,
+            [1000, 1000]
+        )));
+        let short = explained(Driver::Nvidia, Type::I32, [1000, 1000]);
+        assert_eq!(short.to_string(), "refused");
+        let elsewhere = explained(Driver::Mesa, Type::I32, [3000, 1000]);
+        assert_eq!(elsewhere.to_string(), "refused");
     }
 }

@@ -31,6 +31,8 @@ pub struct Context {
     pub argument_bytes: u32,
     pub largest_allocation: u64,
     pub largest_buffer: u64,
+    /// The most local memory that an invocation can have, where that is known.
+    pub local_bytes: Option<u64>,
     /// The size of the largest heap that is the device's own.
     pub memory_bytes: u64,
     pub kind: vk::PhysicalDeviceType,
@@ -164,6 +166,7 @@ impl Context {
             } else {
                 adapter.largest_buffer
             },
+            local_bytes: adapter.local_bytes,
             pins_subgroups: adapter.pins_subgroups,
         };
         let size = context.argument_bytes;

@@ -4,14 +4,25 @@ use std::ffi::CStr;
 
 use ash::{amd, nv, vk};
 
-/// NVIDIA's multiprocessors or AMD's compute units.
+const WARP_LANES: u32 = 32;
+
+/// What the extensions tell.
+pub struct Cores {
+    /// NVIDIA's multiprocessors or AMD's compute units.
+    pub count: Option<u32>,
+    /// How many invocations all of NVIDIA's can hold at once.
+    pub invocations: Option<u32>,
+}
+
+/// Asks a device.
 ///
 /// # Safety
 ///
 /// `physical` must be a Vulkan 1.3 device of `instance`.
-pub unsafe fn count(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Option<u32> {
+pub unsafe fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Cores {
     // SAFETY: the caller vouches for the handle.
-    let extensions = unsafe { instance.enumerate_device_extension_properties(physical) }.ok()?;
+    let extensions = unsafe { instance.enumerate_device_extension_properties(physical) };
+    let extensions = extensions.unwrap_or_default();
     let has = |name: &CStr| {
         extensions
             .iter()
@@ -30,7 +41,11 @@ pub unsafe fn count(instance: &ash::Instance, physical: vk::PhysicalDevice) -> O
     unsafe { instance.get_physical_device_properties2(physical, &mut head) };
     let arrays = radeon.shader_engine_count * radeon.shader_arrays_per_engine_count;
     let compute_units = arrays * radeon.compute_units_per_shader_array;
-    [nvidia.shader_sm_count, compute_units]
-        .into_iter()
-        .find(|&cores| cores > 0)
+    let warps = nvidia.shader_sm_count * nvidia.shader_warps_per_sm;
+    Cores {
+        count: [nvidia.shader_sm_count, compute_units]
+            .into_iter()
+            .find(|&cores| cores > 0),
+        invocations: (warps > 0).then_some(warps * WARP_LANES),
+    }
 }

@@ -113,7 +113,7 @@ impl Kernel {
         let flags = vk::PipelineCreateFlags::empty();
         // SAFETY: the compiler made the module for this device's target.
         let pipeline = unsafe { Pipeline::new(context, Shader::of(module), flags, table) }
-            .map_err(|error| arrays::explain(module.ir(), error))?;
+            .map_err(|error| arrays::explain(module.ir(), context.local_bytes, error))?;
         Ok(Handle::new(Self {
             pipeline: Arc::new(pipeline),
             module: module.clone(),
