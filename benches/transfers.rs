@@ -15,6 +15,9 @@ const WARM_UP: Duration = Duration::from_millis(150);
 const SLOTS: usize = 4;
 const BATCHES: usize = 64;
 
+/// The kernel of a second pipeline does so many times the work, which makes it the slowest stage.
+const HEAVY: u32 = 4;
+
 #[device]
 fn scramble(mut x: u32, rounds: u32) -> u32 {
     for _ in 0..rounds {
@@ -118,12 +121,8 @@ struct Slot {
 
 type Stage<'a> = &'a dyn Fn(&Stream, &mut Slot) -> Result<()>;
 
-fn pipeline(device: &Device, data: &[u32]) -> Result<()> {
-    // On an H100 this takes about as long as the bus does.
-    let rounds = match device.info().kind {
-        DeviceKind::Gpu => 400,
-        _ => 2,
-    };
+/// Its kernel does so many `rounds`, and the names of its figures end with `suffix`.
+fn pipeline(device: &Device, data: &[u32], rounds: u32, suffix: &str) -> Result<()> {
     let len = data.len() / 16;
     let mut slots = Vec::new();
     for batch in data.chunks(len).take(SLOTS) {
@@ -138,7 +137,7 @@ fn pipeline(device: &Device, data: &[u32]) -> Result<()> {
     }
     let stream = device.stream();
     let mut run = |name: &str, stages: &[Stage<'_>]| {
-        measure(name, 3, || {
+        measure(&format!("{name}{suffix}"), 3, || {
             for batch in 0..BATCHES {
                 for stage in stages {
                     stage(&stream, &mut slots[batch % SLOTS])?;
@@ -155,11 +154,13 @@ fn pipeline(device: &Device, data: &[u32]) -> Result<()> {
     let slowest = run("stage-read", &[read])?
         .max(run("stage-compute", &[compute])?)
         .max(run("stage-upload", &[upload])?);
+    // The two directions share the bus, so together they may take longer than either.
+    let copies = run("both-copies", &[upload, read])?;
     let whole = run("pipeline", &[upload, compute, read])?;
-    println!(
-        "pipeline-over-slowest\t{:.2}",
-        whole.div_duration_f64(slowest)
-    );
+    for (name, part) in [("slowest", slowest), ("copies", copies)] {
+        let ratio = whole.div_duration_f64(part);
+        println!("pipeline-over-{name}{suffix}\t{ratio:.2}");
+    }
 
     for (slot, batch) in slots.iter_mut().zip(data.chunks(len)) {
         let output = slot.output.map()?;
@@ -176,5 +177,11 @@ fn main() -> Result<()> {
     eprintln!("{}", device.info().name);
     latencies(&device)?;
     large_transfers(&device, &data)?;
-    pipeline(&device, &data)
+    // On an H100 this takes about as long as the bus does.
+    let rounds = match device.info().kind {
+        DeviceKind::Gpu => 400,
+        _ => 2,
+    };
+    pipeline(&device, &data, rounds, "")?;
+    pipeline(&device, &data, HEAVY * rounds, "-heavy")
 }
