@@ -97,7 +97,7 @@ pub use tensor::{AsTensor, AsTensorMut, MAX_RANK, TensorView, TensorViewMut, ten
 #[cfg(feature = "vulkan")]
 pub use {
     ash,
-    vulkan::{BufferAccess, DeviceFeatures},
+    vulkan::{BufferAccess, DeviceFeatures, Exported, LentInternals, Owner},
 };
 
 mod sealed {

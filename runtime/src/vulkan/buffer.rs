@@ -62,6 +62,16 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(context: &Arc<Context>, bytes: usize, residence: Residence) -> Result<Self> {
+        Self::with_usage(context, bytes, residence, vk::BufferUsageFlags::empty())
+    }
+
+    /// Like [`new`](Self::new), with `more` usages than spirl's own.
+    pub fn with_usage(
+        context: &Arc<Context>,
+        bytes: usize,
+        residence: Residence,
+        more: vk::BufferUsageFlags,
+    ) -> Result<Self> {
         use vk::BufferUsageFlags as Usage;
         let largest = match residence {
             Residence::Device => context.largest_buffer,
@@ -83,7 +93,7 @@ impl Buffer {
         let for_kernels = Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let mut info = vk::BufferCreateInfo::default()
             .size(size)
-            .usage(for_copies | for_kernels | Usage::INDIRECT_BUFFER);
+            .usage(for_copies | for_kernels | Usage::INDIRECT_BUFFER | more);
         let families = &context.queues.families;
         if families.len() > 1 {
             info = info

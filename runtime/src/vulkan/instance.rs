@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use ash::{ext, khr, vk};
 
-use super::loader;
+use super::{Owner, loader};
 use crate::validation::abort_on;
 use crate::{Error, Result, lock};
 
@@ -35,6 +35,8 @@ pub struct Instance {
     /// Whether `VK_EXT_debug_utils` is known to be on.
     pub has_debug_utils: bool,
     is_lent: bool,
+    /// What keeps a lent device alive. Every object of that holds the instance.
+    pub owner: Option<Owner>,
 }
 
 impl Instance {
@@ -128,6 +130,7 @@ impl Instance {
             messages: Arc::default(),
             has_debug_utils,
             is_lent: false,
+            owner: None,
         })
     }
 
@@ -141,6 +144,7 @@ impl Instance {
             messages: Arc::default(),
             has_debug_utils: false,
             is_lent: true,
+            owner: None,
         }
     }
 

@@ -5,6 +5,7 @@
 //! read.
 
 mod features;
+mod internals;
 mod recording;
 
 use std::any::Any;
@@ -19,6 +20,7 @@ use spirl_codegen::Module;
 use spirl_targets::Capability;
 
 pub use self::features::DeviceFeatures;
+pub use self::internals::{Exported, LentInternals, Owner};
 pub use self::recording::BufferAccess;
 use super::buffer::{self, Residence};
 use super::context::Context;
@@ -26,7 +28,7 @@ use super::instance::Instance;
 use super::{Kernel, adapter};
 use crate::backend::{Allocated, Backend, Binding, Channel, Dispatch, Fill, Handle, Mark, Work};
 use crate::faults::{Code, FaultTable, RECORD_BYTES};
-use crate::{Buffer, BufferElement, Device, Error, Result};
+use crate::{Buffer, BufferElement, Device, Error, Result, warn};
 
 const ID: &str = "vulkan:lent";
 
@@ -43,6 +45,8 @@ struct Part {
     start: u64,
     /// The buffer itself, if spirl has allocated it for scratch memory or for arguments.
     owned: Option<buffer::Buffer>,
+    /// What keeps any other alive, unless the application does.
+    _owner: Option<Owner>,
 }
 
 fn refusal<T>() -> Result<T> {
@@ -59,10 +63,37 @@ fn owned(buffer: buffer::Buffer) -> Allocated {
         raw: buffer.raw,
         start: 0,
         owned: Some(buffer),
+        _owner: None,
     };
     Allocated {
         memory: Handle::new(part),
         address,
+    }
+}
+
+impl Lent {
+    /// # Safety
+    ///
+    /// Nothing else may be using the fault record.
+    unsafe fn take_fault(&self) -> Result<()> {
+        let word = self.record.allocation.mapped_ptr().cast::<u32>();
+        // SAFETY: the record is coherent and aligned, and the caller vouches for the rest.
+        let code = Code::new(unsafe { word.replace(0) });
+        match code {
+            Some(code) => Err(self.faults.decode(code)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        // SAFETY: a recording holds its device, and lives until its commands have run.
+        if let Err(fault) = unsafe { self.take_fault() } {
+            warn(&format!(
+                "`{ID}` was dropped before anything asked for this fault: {fault}"
+            ));
+        }
     }
 }
 
@@ -188,7 +219,21 @@ impl Device {
         device: &ash::Device,
         features: &DeviceFeatures,
     ) -> Result<Self> {
-        let instance = Arc::new(Instance::lent(entry, instance));
+        let instance = Instance::lent(entry, instance);
+        // SAFETY: passed on to the caller.
+        unsafe { Self::borrow(instance, physical, device, features) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`from_vulkan`](Self::from_vulkan).
+    unsafe fn borrow(
+        instance: Instance,
+        physical: vk::PhysicalDevice,
+        device: &ash::Device,
+        features: &DeviceFeatures,
+    ) -> Result<Self> {
+        let instance = Arc::new(instance);
         // SAFETY: the caller vouches for the handles.
         let adapter =
             unsafe { adapter::examine(&instance, physical, ID.into(), Some(&features.features)) };
@@ -236,6 +281,19 @@ impl Device {
         raw: vk::Buffer,
         bytes: Range<u64>,
     ) -> Result<Buffer<T>> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.wrap(raw, bytes, None) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`wrap_buffer`](Self::wrap_buffer).
+    unsafe fn wrap<T: BufferElement>(
+        &self,
+        raw: vk::Buffer,
+        bytes: Range<u64>,
+        owner: Option<Owner>,
+    ) -> Result<Buffer<T>> {
         let info = vk::BufferDeviceAddressInfo::default().buffer(raw);
         // SAFETY: the caller vouches for the buffer.
         let address =
@@ -252,6 +310,7 @@ impl Device {
             raw,
             start: bytes.start,
             owned: None,
+            _owner: owner,
         });
         Ok(Buffer::over(
             self,
@@ -268,14 +327,7 @@ impl Device {
     /// The host must have waited for all the recorded work that has been submitted, and no other
     /// thread be in this call.
     pub unsafe fn take_fault(&self) -> Result<()> {
-        let lent = self.lent()?;
-        let word = lent.record.allocation.mapped_ptr().cast::<u32>();
-        // SAFETY: the record is coherent and aligned, and the caller vouches that nothing else is
-        // using it.
-        let code = Code::new(unsafe { word.replace(0) });
-        match code {
-            Some(code) => Err(lent.faults.decode(code)),
-            None => Ok(()),
-        }
+        // SAFETY: passed on to the caller.
+        unsafe { self.lent()?.take_fault() }
     }
 }

@@ -63,7 +63,7 @@ use self::context::Context;
 use self::descriptors::Table;
 pub use self::durations::Size;
 use self::failure::failed;
-pub use self::lent::{BufferAccess, DeviceFeatures};
+pub use self::lent::{BufferAccess, DeviceFeatures, Exported, LentInternals, Owner};
 use self::memory::Memory;
 pub use self::open::{list, open, passed_over};
 use self::pipeline::Shader;

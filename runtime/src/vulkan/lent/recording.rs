@@ -34,7 +34,9 @@ impl Recording {
         }
         let mut listed = FxHashSet::default();
         for slice in self.steps.iter().flat_map(|step| &step.slices) {
-            let Part { raw, start, owned } = slice.memory.get();
+            let Part {
+                raw, start, owned, ..
+            } = slice.memory.get();
             let writes = if slice.access.is_write() {
                 vk::AccessFlags2::SHADER_STORAGE_WRITE
             } else {
