@@ -10,8 +10,6 @@ mod submit;
 pub use buffer::SharedBuffer;
 pub use features::Extension;
 use spirl_runtime::{Device, ash};
-#[doc(no_inline)]
-pub use wgpu;
 
 /// One Vulkan device that both wgpu and spirl use. All work goes to wgpu's queue, and runs in the
 /// order in which it is submitted.

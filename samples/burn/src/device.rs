@@ -4,8 +4,8 @@ use std::ffi::CStr;
 
 use anyhow::Result;
 use burn::tensor::Device;
-use burn::tensor::wgpu::WgpuSetup;
-use spirl_wgpu::{Extension, SharedDevice, wgpu};
+use burn::tensor::wgpu::{WgpuSetup, wgpu};
+use spirl_wgpu::{Extension, SharedDevice};
 use tracel_ash::vk::{self, StructureType as Type};
 
 /// CubeCL, which compiles Burn's kernels, takes these to be on wherever the adapter has them. It
