@@ -124,7 +124,7 @@ impl Case {
 
 #[test]
 fn lengths_round_a_tile() {
-    on_every_device(|device| {
+    on(quick_devices(), |device| {
         for (queries, keys) in [(0, 3), (5, 0), (5, 1), (127, 65), (129, 63)] {
             case(queries, keys, 64).check::<f16>(device);
         }
@@ -134,7 +134,7 @@ fn lengths_round_a_tile() {
 
 #[test]
 fn causal_masks() {
-    on_every_device(|device| {
+    on(quick_devices(), |device| {
         for (queries, keys) in [(129, 129), (33, 97), (70, 7)] {
             let case = case(queries, keys, 64).heads(2, 1).causal();
             case.check::<f16>(device);
@@ -145,13 +145,14 @@ fn causal_masks() {
 
 #[test]
 fn decoding() {
-    on_every_device(|device| {
+    on(quick_devices(), |device| {
         for keys in [1, 31, 33, 777] {
             let case = case(1, keys, 128).batch(2).heads(2, 1).causal();
             case.check::<f16>(device);
         }
-        case(3, 513, 64).causal().check::<f32>(device);
     });
+    // Only `f32` shows an exponential that is too coarse.
+    on_every_device(|device| case(3, 513, 64).causal().check::<f32>(device));
 }
 
 /// With tokens outside heads, one stride leads through a group's queries only if each head has one.

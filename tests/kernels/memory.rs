@@ -190,12 +190,12 @@ fn check_rows<T: Real>(device: &Device, rows: usize, columns: usize) {
 
 #[test]
 fn softmax_and_norms() {
-    on_every_device(|device| {
+    on(quick_devices(), |device| {
         for (rows, columns) in [(0, 0), (0, 4), (3, 1), (2, 8191), (2, 8193)] {
             check_rows::<f32>(device, rows, columns);
         }
-        check_rows::<f16>(device, 3, 512);
     });
+    on_every_device(|device| check_rows::<f16>(device, 3, 512));
 }
 
 #[test]

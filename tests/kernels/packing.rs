@@ -58,7 +58,7 @@ fn check_packed(device: &Device) -> Result<()> {
 #[test]
 fn a_kernel_multiplies_what_the_host_has_packed() {
     let bmg = Device::simulator(Target::bmg());
-    on(devices().into_iter().chain([bmg]), |device| {
+    on(quick_devices().into_iter().chain([bmg]), |device| {
         check_packed(device).unwrap()
     });
 }

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use spirl::{Capability, Device, Target};
+use spirl::{Capability, Device, DeviceKind, Dialect, Target};
 
-use crate::{DeviceInternals, TargetInternals, missing, validate};
+use crate::{DeviceInternals, TargetInternals, large, missing, validate};
 
 /// Every device present, or the one that `SPIRL_DEVICE` names. Each is opened afresh, so tests
 /// share no faults.
@@ -20,6 +20,19 @@ pub fn devices() -> Vec<Device> {
         }
     }
     ids.iter().map(|id| Device::open(id).unwrap()).collect()
+}
+
+/// [`devices`], for a sweep over sizes or types of which each is another kernel. Intel's runtime for
+/// CPUs takes seconds to compile each, so it takes part only in a [`large`] run or if it is named.
+/// Some other test must have it run the same code at one size.
+pub fn quick_devices() -> Vec<Device> {
+    let is_named = std::env::var_os("SPIRL_DEVICE").is_some();
+    let is_slow = |device: &Device| {
+        device.info().kind == DeviceKind::Cpu && device.target().dialect == Dialect::Kernel
+    };
+    let mut all = devices();
+    all.retain(|device| is_named || !is_slow(device) || large());
+    all
 }
 
 /// `Target::vulkan()` with no workarounds, whose modules show the plain encoding of each operation.

@@ -2,7 +2,7 @@
 
 use spirl::{Decode, MatrixScope, Packed, Zeroable, prelude::*};
 
-use super::{Exact, in_every_form, small, values};
+use super::{Exact, in_every_form, in_quick_forms, small, values};
 use spirl_test_support::*;
 
 /// `c = a * transpose(b) + 1`, a tile to each scope. Each stride is `padding` more than a row.
@@ -104,7 +104,7 @@ fn check_clipped<S: MatrixScope>(
 
 #[test]
 fn tails_read_zeros_and_write_nothing() {
-    in_every_form(|device| {
+    in_quick_forms(|device| {
         check_clipped::<Subgroup>(device, [17, 33, 19], 0, 2);
         check_clipped::<Workgroup>(device, [17, 33, 19], 0, 2);
         if device.info().kind != spirl::DeviceKind::Cpu {
@@ -167,7 +167,7 @@ fn blocks_are_decoded() {
         pairs: random.u32(..).to_le_bytes(),
     };
     let blocks: Vec<_> = (0..61).map(block).collect();
-    in_every_form(|device| {
+    in_quick_forms(|device| {
         let buffer = device.upload(&blocks).unwrap();
         let mut out = device.zeros(256).unwrap();
         for (is_wide, start, corner) in [(false, 0, [8, 6]), (true, 0, [3, 0]), (false, 1, [0, 0])]

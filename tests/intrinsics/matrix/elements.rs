@@ -2,7 +2,7 @@
 
 use spirl::{MatrixElement, MatrixRole, MatrixScope, combine::*, prelude::*};
 
-use super::{Exact, in_every_form, small, values};
+use super::{Exact, in_every_form, in_quick_forms, small, values};
 use spirl_test_support::*;
 
 /// Stores three matrices: a map with coordinates, each element by its holder, and the first of each
@@ -84,7 +84,7 @@ fn check_shares<T: Exact, Role: MatrixRole, const R: usize, const C: usize, S: M
 
 #[test]
 fn each_element_has_one_holder_that_knows_its_place() {
-    in_every_form(|device| {
+    in_quick_forms(|device| {
         check_shares::<f32, MatAcc, 16, 16, Subgroup>(device);
         check_shares::<f16, MatA, 16, 16, Subgroup>(device);
         check_shares::<i8, MatB, 32, 8, Subgroup>(device);
@@ -248,7 +248,7 @@ where
 
 #[test]
 fn casts_round_to_nearest() {
-    in_every_form(|device| {
+    in_quick_forms(|device| {
         check_narrowing::<f16, Subgroup>(device);
         check_narrowing::<bf16, Subgroup>(device);
         if device.info().kind != spirl::DeviceKind::Cpu {

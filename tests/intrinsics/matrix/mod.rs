@@ -53,13 +53,23 @@ fn values<T: Exact>(buffer: &Buffer<T>) -> Vec<f64> {
     buffer.read().unwrap().into_iter().map(T::value).collect()
 }
 
-/// Every device, each GPU portably too, and simulators of each way to hold a matrix: dealt evenly,
-/// in an unknown way, as Intel's, and emulated at the extreme widths.
 fn in_every_form(test: impl Fn(&Device)) {
-    let gpus = devices()
-        .into_iter()
-        .filter(|device| device.info().kind == spirl::DeviceKind::Gpu);
-    let others = [
+    on(forms(devices()), test);
+}
+
+/// The same, for a test that compiles many kernels.
+fn in_quick_forms(test: impl Fn(&Device)) {
+    on(forms(quick_devices()), test);
+}
+
+/// Some devices, each GPU portably too, and simulators of each way to hold a matrix: dealt evenly,
+/// in an unknown way, as Intel's, and emulated at the extreme widths.
+fn forms(mut devices: Vec<Device>) -> Vec<Device> {
+    let is_gpu = |device: &&Device| device.info().kind == spirl::DeviceKind::Gpu;
+    let gpus = devices.iter().filter(is_gpu);
+    let portable: Vec<_> = gpus.map(|gpu| gpu.retarget(Target::portable)).collect();
+    devices.extend(portable);
+    devices.extend([
         Device::simulator(Target::lavapipe()),
         Device::simulator(Target::dg2()),
         Device::simulator(Target::bmg()),
@@ -67,12 +77,6 @@ fn in_every_form(test: impl Fn(&Device)) {
         simulator(|target| target.quirks_mut().deals_matrices_evenly = false),
         simulator(|target| target.subgroup_size = 4).retarget(Target::portable),
         simulator(|target| target.subgroup_size = 128).retarget(Target::portable),
-    ];
-    on(
-        devices()
-            .into_iter()
-            .chain(gpus.map(|gpu| gpu.retarget(Target::portable)))
-            .chain(others),
-        test,
-    );
+    ]);
+    devices
 }
