@@ -40,12 +40,16 @@ fn record_attention(queue: &Recorder, queries: usize, head_size: usize) -> Resul
     attention.launch(queue, &q, &cache, &cache, &mut output)
 }
 
-/// With its factors as the example's `main` has them.
 fn record_example_matmul(queue: &Recorder) -> Result<()> {
-    let factor = queue.device().zeros(SIDE * SIDE)?;
-    let mut c = queue.device().zeros(SIDE * SIDE)?;
-    let a = factor.tensor([SIDE, SIDE])?;
-    matmul::matmul::launch(queue, a, a.transpose(), c.tensor_mut([SIDE, SIDE])?)
+    record_example_matmul_of(queue, SIDE)
+}
+
+/// With its factors as the example's `main` has them.
+fn record_example_matmul_of(queue: &Recorder, side: usize) -> Result<()> {
+    let factor = queue.device().zeros(side * side)?;
+    let mut c = queue.device().zeros(side * side)?;
+    let a = factor.tensor([side, side])?;
+    matmul::matmul::launch(queue, a, a.transpose(), c.tensor_mut([side, side])?)
 }
 
 fn record_example_attention<const HEAD: usize>(queue: &Recorder) -> Result<()> {

@@ -47,3 +47,12 @@ fn the_examples_are_right_under_each_preset() {
         attention::run::<32>(device, [1, 1, 133], true, 0).unwrap();
     });
 }
+
+/// These GPUs deal such sums among more subgroups, and on `dg2` those then share rows.
+#[test]
+fn wide_heads_are_right_on_intels_gpus() {
+    let presets = [Target::arc_a(), Target::dg2(), Target::bmg()];
+    on(presets.map(Device::simulator), |device| {
+        attention::run::<128>(device, [1, 1, 37], true, 0).unwrap();
+    });
+}

@@ -4,36 +4,36 @@
 
 mod level_zero;
 
-use spirl::{Recorder, Result, combine::Sum, prelude::*};
+use spirl::{Recorder, Result, Statistics, combine::Sum, prelude::*};
 use spirl_kernels::{
     Attention, Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm,
     softmax,
 };
 use spirl_test_support::*;
 
-use super::{SIDE, record_attention, record_example_attention, record_example_matmul, record_gemm};
+use super::{
+    SIDE, record_attention, record_example_attention, record_example_matmul,
+    record_example_matmul_of, record_gemm,
+};
 use crate::tensors::samples;
 
-/// Some launches, and the GPUs on which they are not yet held to their registers.
+/// Some launches.
 pub struct Case {
     name: &'static str,
     record: fn(&Recorder) -> Result<()>,
-    may_spill_on: &'static [&'static str],
 }
 
 impl Case {
     pub const fn new(name: &'static str, record: fn(&Recorder) -> Result<()>) -> Self {
-        Self {
-            name,
-            record,
-            may_spill_on: &[],
-        }
+        Self { name, record }
     }
+}
 
-    pub const fn may_spill_on(mut self, gpus: &'static [&'static str]) -> Self {
-        self.may_spill_on = gpus;
-        self
-    }
+/// What a GPU's compiler has made of one kernel.
+struct Fit {
+    /// The kernel's name, its registers and its spills.
+    figures: String,
+    has_spilled: bool,
 }
 
 /// A size at which a product takes its largest tile.
@@ -85,8 +85,7 @@ const EXAMPLES: &[Case] = &[
     Case::new("elementwise and softmax", record_small_examples),
     Case::new("matmul", record_example_matmul),
     Case::new("attention", record_example_attention::<64>),
-    // Its 32 keys are too few fragments for the subgroups that would hold these sums with ease.
-    Case::new("wide attention", record_example_attention::<128>).may_spill_on(&["arc-a", "arc-b"]),
+    Case::new("wide attention", record_example_attention::<128>),
 ];
 
 /// This also watches for scores that overflow.
@@ -136,27 +135,47 @@ fn record_small_examples(queue: &Recorder) -> Result<()> {
     samples::softmax::softmax::launch(queue, x.tensor(shape)?, y.tensor_mut(shape)?)
 }
 
-pub fn check(cases: &[Case]) {
-    on_every_rig(|rig| {
-        let mut failures = Vec::new();
-        let mut known = 0;
-        for case in cases {
-            let name = case.name;
-            if let Err(error) = (case.record)(&Recorder::new(&rig.device)) {
-                failures.push(format!("{name}: {error}"));
-            }
-            let compiled = rig.device.statistics().unwrap().split_off(known);
-            known += compiled.len();
-            let may_spill = case.may_spill_on.contains(&rig.name.as_str());
-            for statistics in compiled {
-                println!("{name}: {statistics}");
-                if has_spilled(&statistics) && !may_spill && rig.is_known_release() {
-                    failures.push(format!("{name}: {statistics}"));
-                }
+/// Records the cases on a device, and fails if any kernel spills. `judge` takes the number of the
+/// first module that a case has added, and judges those from there on.
+fn check_on(device: &Device, cases: &[Case], judge: impl Fn(usize) -> Vec<Fit>) {
+    let mut failures = Vec::new();
+    for Case { name, record } in cases {
+        let first = device.modules().len();
+        if let Err(error) = record(&Recorder::new(device)) {
+            failures.push(format!("{name}: {error}"));
+        }
+        for fit in judge(first) {
+            let line = format!("{name}: {}", fit.figures);
+            println!("{line}");
+            if fit.has_spilled {
+                failures.push(line);
             }
         }
-        assert!(failures.is_empty(), "{failures:#?}");
+    }
+    assert!(failures.is_empty(), "{failures:#?}");
+}
+
+fn check_on_rig(rig: &Rig, cases: &[Case]) {
+    let fit = |statistics: &Statistics| Fit {
+        figures: statistics.to_string(),
+        has_spilled: has_spilled(statistics) && rig.is_known_release(),
+    };
+    check_on(&rig.device, cases, |first| {
+        let all = rig.device.statistics().unwrap();
+        all[first..].iter().map(fit).collect()
     });
+}
+
+pub fn check_on_vulkan(cases: &[Case]) {
+    on_every_rig(|rig| check_on_rig(rig, cases));
+}
+
+/// Checks the cases with Mesa's drivers, and with Intel's compiler for Level Zero.
+pub fn check(cases: &[Case]) {
+    check_on_vulkan(cases);
+    if role().is_none() {
+        level_zero::check(cases);
+    }
 }
 
 #[test]
@@ -177,6 +196,19 @@ fn the_rest_of_the_library_compiles_and_fits() {
 #[test]
 fn the_examples_compile_and_fit() {
     check(EXAMPLES);
+}
+
+/// Its edges are copied an element at a time, and Arc A has the fewest registers for that.
+#[test]
+fn the_unaligned_matmul_fits_arc_a() {
+    let case = [Case::new("matmul", |it| {
+        record_example_matmul_of(it, SIDE - 1)
+    })];
+    on_every_rig(|rig| {
+        if rig.name == "arc-a" {
+            check_on_rig(rig, &case);
+        }
+    });
 }
 
 /// Holds more values than any GPU has registers, across a barrier.

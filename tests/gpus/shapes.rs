@@ -2,13 +2,14 @@
 
 use spirl::{Recorder, Result, prelude::*};
 use spirl_kernels::{Attention, Gemm, Q4_0, Q8_0, layer_norm};
+use spirl_test_support::large;
 
 use super::{
     SIDE, record_gemm,
-    resources::{Case, check},
+    resources::{Case, check, check_on_vulkan},
 };
 
-pub const CASES: &[Case] = &[
+const CASES: &[Case] = &[
     Case::new("f64", record_doubles),
     Case::new("packed weights", record_packed),
     Case::new("rows", record_rows),
@@ -65,5 +66,9 @@ fn record_rows(queue: &Recorder) -> Result<()> {
 
 #[test]
 fn they_compile_and_fit() {
-    check(CASES);
+    if large() {
+        check(CASES);
+    } else {
+        check_on_vulkan(CASES);
+    }
 }

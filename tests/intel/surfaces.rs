@@ -211,3 +211,26 @@ fn the_example_attention_is_right_in_columns() {
         attention::run::<16>(device, [1, 1, 40], false, 0).unwrap();
     });
 }
+
+/// Queries this wide are parked, and keys that start 16 bytes into a buffer are no surface.
+#[test]
+fn parked_queries_meet_staged_keys() {
+    const HEAD: usize = 128;
+    const SHAPE: [usize; 4] = [1, 1, 21, HEAD];
+    let len = SHAPE.iter().product();
+    let numbers: Vec<_> = random(17, len).into_iter().map(f16::from_f32).collect();
+    on([Device::simulator(Target::bmg())], |device| {
+        let [direct, staged] = [0, 8].map(|start| {
+            let padded = [&vec![f16::NAN; start][..], &numbers].concat();
+            let input = device.upload(&padded).unwrap();
+            let input = input.slice(start..).unwrap();
+            let x = input.tensor(SHAPE).unwrap();
+            let mut output = device.zeros(len).unwrap();
+            let parts = output.tensor_mut(SHAPE).unwrap();
+            attention::attention::launch::<HEAD>(device, false, x, x, x, parts).unwrap();
+            output.read().unwrap()
+        });
+        // `gpus::presets` compares the direct way with the host.
+        assert_eq!(staged, direct);
+    });
+}

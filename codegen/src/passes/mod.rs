@@ -32,7 +32,7 @@
 //! With debug assertions, the verifier runs after every pass.
 
 pub mod columns;
-mod dead;
+pub(crate) mod dead;
 mod faults;
 pub mod matrices;
 mod narrow;
@@ -50,7 +50,7 @@ use crate::error::Result;
 use crate::ir::{Kernel, verify};
 use crate::workarounds::{
     arrays, divisions, idioms, infinities, lanes, negations, neighbours, nesting, prefetch,
-    roundings, sinking, strides, subroutines, upper_bounds,
+    recomputing, roundings, shorts, sinking, strides, subroutines, upper_bounds,
 };
 use crate::{CompileError, Facts, MatrixPath};
 
@@ -150,6 +150,8 @@ fn lower_checks(kernel: &mut Kernel, facts: &Facts) -> Result<()> {
 
 /// Shortens the lives of values in a kernel with matrices, where a subgroup has few registers.
 fn spare_registers(kernel: &mut Kernel) -> Result<()> {
+    step(kernel, "shorts", shorts::run)?;
+    step(kernel, "recomputing", recomputing::run)?;
     step(kernel, "strides", strides::run)?;
     step(kernel, "dead", dead::run)?;
     step(kernel, "sinking", sinking::run)

@@ -37,6 +37,11 @@ use crate::build::{Rebuild, rebuild};
 use crate::ir::{Inst, Kernel, Op, Type, VarInfo};
 
 pub fn run(kernel: &mut Kernel) {
+    widen(kernel, is_short_array);
+}
+
+/// Makes the variables that `is_widened` picks hold words. They are `bool`s or short integers.
+pub fn widen(kernel: &mut Kernel, is_widened: fn(&VarInfo) -> bool) {
     if !kernel.vars.iter().any(is_widened) {
         return;
     }
@@ -46,17 +51,17 @@ pub fn run(kernel: &mut Kernel) {
                 info.ty = Type::I32;
             }
         }
-        copy.block(&copy.old.body, &|inst| rewrite(copy, inst));
+        copy.block(&copy.old.body, &|inst| rewrite(copy, is_widened, inst));
     });
 }
 
 /// A table of numbers is never written, and may be large.
-fn is_widened(info: &VarInfo) -> bool {
+fn is_short_array(info: &VarInfo) -> bool {
     let is_short = matches!(info.ty, Type::I8 | Type::I16) && info.table.is_none();
     info.len > 1 && (is_short || info.ty == Type::Bool)
 }
 
-fn rewrite(copy: &Rebuild<'_>, inst: &Inst) {
+fn rewrite(copy: &Rebuild<'_>, is_widened: fn(&VarInfo) -> bool, inst: &Inst) {
     let b = copy.builder;
     let vars = &copy.old.vars;
     match inst.op {
@@ -76,7 +81,7 @@ fn rewrite(copy: &Rebuild<'_>, inst: &Inst) {
             };
             b.set(var, copy.val(index), word);
         }
-        _ => copy.copy_exactly(inst, &|inst| rewrite(copy, inst)),
+        _ => copy.copy_exactly(inst, &|inst| rewrite(copy, is_widened, inst)),
     }
 }
 

@@ -27,7 +27,7 @@
 //! | [`upper_bounds`] | Mesa 26.2 | A loop that is left below a limit ends early, and a short signed shift is misjudged | `misuses_upper_bounds` |
 //! | [`floats::may_cancel`] | Mesa 26.2 | A conversion and its inverse are taken to cancel | Vulkan |
 //! | [`wrapping::comparisons`] | Mesa 26.2 | A loop whose counter wraps is unrolled too often | Vulkan |
-//! | [`strides`], [`sinking`] | Mesa 26.2 on Intel GPUs | None, but addresses and scaled sums stay in its few registers | Matrices, where a subgroup has few registers |
+//! | [`shorts`], [`recomputing`], [`strides`], [`sinking`] | Mesa 26.2 on Intel GPUs | None, but short variables, corners, addresses and scaled sums stay in its few registers | Matrices, where a subgroup has few registers |
 //! | [`roundings`] | lavapipe 26.2 | An `f64` above 2²⁴ is not rounded | `misrounds_doubles` |
 //! | [`nesting`] | lavapipe 26.2 | Control flow more than 80 deep is ignored | `has_shallow_stacks` |
 //! | [`subgroups::barrier_may_wait`] | lavapipe 26.2 | A subgroup's barrier is taken for the workgroup's | `widens_subgroup_barriers` |
@@ -83,7 +83,9 @@ pub mod negations;
 pub mod neighbours;
 pub mod nesting;
 pub mod prefetch;
+pub mod recomputing;
 pub mod roundings;
+pub mod shorts;
 pub mod sinking;
 pub mod strides;
 pub mod subgroups;

@@ -1,14 +1,12 @@
-//! The library and the examples on Level Zero, as Intel's own compiler has them. The library stays
-//! in its registers, and the loops of both hold the instructions that make them fast.
-//!
-//! Run with `--nocapture` to see every kernel's figures.
+//! Kernels on Level Zero, as Intel's own compiler has them. Besides staying in their registers,
+//! their loops must hold the instructions that make them fast.
 
 use std::collections::HashMap;
 
-use spirl::{MatrixPath, Module, Recorder, prelude::*};
+use spirl::{MatrixPath, Module, prelude::*};
 use spirl_test_support::*;
 
-use super::{ATTENTION, Case, EXAMPLES, OTHERS, PRODUCTS};
+use super::{Case, Fit, check_on};
 
 /// The kernels of the library that read their factors straight from buffers.
 const DIRECT: [&str; 2] = ["spirl_gemm_large", "spirl_attend"];
@@ -18,53 +16,58 @@ const EXAMPLES_OF_PRODUCTS: [&str; 2] = ["spirl_matmul", "spirl_attention"];
 
 /// Checks every kernel that some cases launch on `dg2` and `bmg`. `pvc` gets the same modules as
 /// `bmg`, so it is usually asked only about those that multiply.
-fn check(cases: &[Case]) {
+pub fn check(cases: &[Case]) {
     for target in [Target::dg2(), Target::bmg()] {
         // A simulator compiles a recorded launch for whatever target it is given.
         let device = Device::simulator(target.clone()).retarget_unchecked(|_| target.clone());
-        let mut known = 0;
-        for case in cases {
-            (case.record)(&Recorder::new(&device)).unwrap();
-            for module in device.modules().split_off(known) {
-                known += 1;
-                validate(&module);
-                let multiplies = check_module(case, &module, &target.name);
-                if target.name == "bmg" && (multiplies || large()) {
-                    check_module(case, &module, "pvc");
+        check_on(&device, cases, |first| {
+            let mut fits = Vec::new();
+            for module in &device.modules()[first..] {
+                validate(module);
+                fits.extend(judge(module, &target.name));
+                if target.name == "bmg" && (module.matrix_path().is_some() || large()) {
+                    fits.extend(judge(module, "pvc"));
                 }
             }
-        }
+            fits
+        });
     }
 }
 
-/// Returns whether its machine code multiplies matrices.
-fn check_module(case: &Case, module: &Module, gpu: &str) -> bool {
-    let Some(code) = intel_code(module, gpu) else {
-        return false;
-    };
+/// `None` if the compiler is not installed.
+fn judge(module: &Module, gpu: &str) -> Option<Fit> {
+    let code = intel_code(module, gpu)?;
+    check_loops(module, gpu, &code.listing);
     let name = module.entry_point();
-    let what = format!("{}: {name} on {gpu}", case.name);
     let spilled = code.figure("spill_size");
     let registers = code.figure("grf_count");
-    println!("{what}: {registers} registers, {spilled} bytes spilled");
+    Some(Fit {
+        figures: format!("{name} on {gpu}: {registers} registers, {spilled} bytes spilled"),
+        has_spilled: spilled > 0,
+    })
+}
+
+fn check_loops(module: &Module, gpu: &str, listing: &str) {
+    let name = module.entry_point();
+    let what = format!("{name} on {gpu}");
     let is_direct = DIRECT.contains(&name);
     let is_example = EXAMPLES_OF_PRODUCTS.contains(&name);
-    // An example's tiles are the same on every GPU, and may be too large for this one.
-    assert!(is_example || spilled == 0, "{what} spills");
-
-    let loops = loops_that_multiply(&code.listing);
+    let loops = loops_that_multiply(listing);
     if is_direct || is_example {
         assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled), "{what}");
         assert!(!loops.is_empty(), "{what} has no loop with `dpas`");
         let has_blocks = loops.iter().any(|body| body.contains("load_block2d"));
         assert_eq!(has_blocks, gpu != "dg2", "{what}");
     }
+    // The subgroups then share rows, and hand each other their weights a line at a time.
+    if name == "spirl_attention" && gpu == "dg2" && module.workgroup_size()[0] > 128 {
+        return;
+    }
     for line in loops.iter().flat_map(|body| body.lines()) {
         let stages = line.contains(" store.slm");
         let is_wide = line.contains(".d32x");
         assert!(!stages || is_wide && !is_direct, "{what} copies: {line}");
     }
-    !loops.is_empty()
 }
 
 /// The innermost loop around each `dpas`, from its label to the jump back to that.
@@ -87,31 +90,4 @@ fn loops_that_multiply(listing: &str) -> Vec<String> {
     innermost.dedup();
     let text = innermost.into_iter().map(|it| lines[it.clone()].join("\n"));
     text.collect()
-}
-
-#[test]
-fn products_compile_and_fit() {
-    check(PRODUCTS);
-}
-
-#[test]
-fn attention_compiles_and_fits() {
-    check(ATTENTION);
-}
-
-#[test]
-fn the_rest_of_the_library_compiles_and_fits() {
-    check(OTHERS);
-}
-
-#[test]
-fn the_examples_compile_and_fit() {
-    check(EXAMPLES);
-}
-
-#[test]
-fn the_kernels_for_other_shapes_compile_and_fit() {
-    if large() {
-        check(crate::gpus::shapes::CASES);
-    }
 }

@@ -10,7 +10,10 @@ use spirl_targets::{Dialect, Target, TargetInternals};
 
 use super::{Budget, Dealer, Team, hoist, quads, rotate, survey::Survey};
 use crate::{
-    Facts, MatrixPath, build::rebuild, ir::Kernel, passes::columns::surfaces::has_surfaces,
+    Facts, MatrixPath,
+    build::rebuild,
+    ir::Kernel,
+    passes::columns::{self, surfaces::has_surfaces},
 };
 
 /// What `faults` may add to the workgroup memory, for its votes.
@@ -46,10 +49,11 @@ impl Allowance {
 }
 
 /// The workgroup memory that later passes may add.
-pub fn reserved_bytes(team: Team, target: &Target) -> u32 {
-    match target.dialect {
-        Dialect::Kernel => BALLOT_BYTES + XMX_BYTES * team.subgroups,
-        _ => BALLOT_BYTES,
+pub fn reserved_bytes(kernel: &Kernel, team: Team, target: &Target) -> u32 {
+    if target.dialect == Dialect::Kernel && !columns::applies(kernel, target) {
+        BALLOT_BYTES + XMX_BYTES * team.subgroups
+    } else {
+        BALLOT_BYTES
     }
 }
 
@@ -65,7 +69,7 @@ pub fn run(kernel: &mut Kernel, facts: &Facts, target: &Target) -> Option<Matrix
     if !kernel.deals_tiles {
         return None;
     }
-    let reserved = reserved_bytes(Team::of(kernel), target);
+    let reserved = reserved_bytes(kernel, Team::of(kernel), target);
     let limit = target.limits.shared_bytes.saturating_sub(reserved);
     if !target.quirks().compiles_slowly {
         hoist::run(kernel, Budget::of(target));

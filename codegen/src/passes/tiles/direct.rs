@@ -41,10 +41,17 @@ pub struct Direct<'b> {
 }
 
 /// Those of a product. The left factor has none if it is at hand.
+#[derive(Clone, Copy)]
 pub struct DirectFactors<'b> {
     left: Option<Direct<'b>>,
     right: Direct<'b>,
     natives: Factors,
+}
+
+impl<'b> DirectFactors<'b> {
+    fn all(self) -> impl Iterator<Item = Direct<'b>> {
+        self.left.into_iter().chain([self.right])
+    }
 }
 
 impl<'b> Direct<'b> {
@@ -130,7 +137,7 @@ impl<'b> Dealer<'_, 'b> {
         let b = self.b;
         let natives = factors.natives;
         let whole = u32::from(product.left.columns);
-        let all = || factors.left.into_iter().chain([factors.right]);
+        let all = || factors.all();
         let are_valid = all().fold(b.bool(true), |so_far, it| so_far & it.cursor.is_valid);
         let by_blocks = || {
             all().for_each(|factor| self.prefetch_next_trip(product, factor));
@@ -143,7 +150,7 @@ impl<'b> Dealer<'_, 'b> {
             self.multiply_fragments(sums, sources, natives, b.u32(0), whole, Order::ByTerms);
         };
         b.either(are_valid, by_blocks, || {
-            self.multiply_in_thin_slabs(product, sums, at_hand, natives);
+            self.multiply_in_thin_slabs(product, sums, at_hand, factors);
         });
     }
 
@@ -152,9 +159,10 @@ impl<'b> Dealer<'_, 'b> {
         product: Product,
         sums: Held,
         at_hand: Option<LeftFragments<'b>>,
-        natives: Factors,
+        factors: DirectFactors<'b>,
     ) {
         let b = self.b;
+        let natives = factors.natives;
         let whole = u32::from(product.left.columns);
         let unit = u32::from(natives.left.columns);
         let staged = self.staged_factors(product, at_hand.is_some());
@@ -162,12 +170,15 @@ impl<'b> Dealer<'_, 'b> {
         let sources = Fragments::of_slabs(&slabs, at_hand);
         let step = |start: Val<'b>| {
             b.effect(Op::Barrier(Scope::Workgroup));
-            slabs.iter().for_each(|&slab| self.stage(slab, start));
+            // A second copy for slabs with no edge would take registers from the usual way.
+            for (&slab, factor) in slabs.iter().zip(factors.all()) {
+                self.copy_slab(slab, slab.cut(factor.unread.window, start));
+            }
             b.effect(Op::Barrier(Scope::Workgroup));
-            self.multiply_fragments(sums, sources, natives, start, unit, Order::ByTerms);
+            self.multiply_fragments(sums, sources, natives, start, unit, Order::ByColumnsApart);
         };
         // Fragments stay in registers only if constants index them.
-        if at_hand.is_some() {
+        if at_hand.is_some_and(LeftFragments::is_in_registers) {
             let starts = (0..whole).step_by(unit as usize);
             starts.for_each(|start| step(b.u32(start)));
         } else {

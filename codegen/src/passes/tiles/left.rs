@@ -46,6 +46,10 @@ impl<'b> LeftFragments<'b> {
         }
     }
 
+    pub fn is_in_registers(self) -> bool {
+        matches!(self.home, Home::Registers(_))
+    }
+
     fn set(self, row: Val<'b>, position: Val<'b>, fragment: Val<'b>) {
         match self.home {
             Home::Registers(array) => row.builder.set(array, self.index(row, position), fragment),

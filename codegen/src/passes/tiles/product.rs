@@ -19,7 +19,7 @@ use super::{
 use crate::{
     build::Val,
     catalog::matrix as rows,
-    ir::{Layout, Op, Value, Var},
+    ir::{Layout, Op, Scope, Value, Var},
     passes::matrices::{Coordinates, emulated::add_product},
 };
 
@@ -32,6 +32,9 @@ pub enum Order {
     InLoop,
     /// All the terms to one column of cells, so that only that column is ever half done.
     ByColumns,
+    /// The same, with a barrier after each column. Intel's compiler would otherwise start the loads
+    /// for all of them at once, and give each staged line a register.
+    ByColumnsApart,
 }
 
 /// What has been read of a staged factor, by the row and the column where it starts. The builder
@@ -145,9 +148,12 @@ impl<'b> Dealer<'_, 'b> {
         match order {
             Order::ByTerms => self.repeat(terms, add_to_all),
             Order::InLoop => b.count(b.u32(0), b.u32(terms), 1, add_to_all),
-            Order::ByColumns => {
+            Order::ByColumns | Order::ByColumnsApart => {
                 for column in 0..deal.across {
                     self.repeat(terms, |term| add_to_column(column, term));
+                    if order == Order::ByColumnsApart {
+                        b.effect(Op::Barrier(Scope::Subgroup));
+                    }
                 }
             }
         }

@@ -34,7 +34,7 @@ pub fn subgroups_for(kernel: &Kernel, target: &Target) -> u32 {
             break;
         }
         let next = survey(team);
-        let own_bytes = reserved_bytes(team, target) + next.patch_bytes();
+        let own_bytes = reserved_bytes(kernel, team, target) + next.patch_bytes();
         let has_room = own_bytes <= target.limits.shared_bytes / 3 * 2;
         if !has_room || next.path() > best.path() {
             break;

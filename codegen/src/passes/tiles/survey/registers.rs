@@ -60,7 +60,11 @@ impl Survey<'_, '_> {
         let doubles = self.is_in_columns
             && !self.products.is_empty()
             && has_large_register_file(self.target, self.team.subgroups);
-        most > Budget::of(self.target).for_tiles(self.registers() << u32::from(doubles))
+        if doubles {
+            // With more than half of those in tiles, Intel's compiler spills.
+            return most > self.registers();
+        }
+        most > Budget::of(self.target).for_tiles(self.registers())
     }
 
     pub(super) fn share_out_registers(&mut self) {
