@@ -39,7 +39,7 @@ struct Fit {
 /// A size at which a product takes its largest tile.
 const LARGE: usize = 2048;
 
-/// A `k` that is too short for a product to be split, or to leave `gemm_skinny`.
+/// A `k` that is too short for a product to be split.
 const SHORT: usize = 192;
 
 /// The elements of a row, and of a whole buffer.
@@ -51,8 +51,11 @@ const PRODUCTS: &[Case] = &[
     Case::new("bf16", |it| record_gemm::<bf16, bf16, f32>(it, [256; 3])),
     Case::new("i8", |it| record_gemm::<i8, i8, i32>(it, [LARGE; 3])),
     Case::new("f32", |it| record_gemm::<f32, f32, f32>(it, [LARGE; 3])),
-    Case::new("skinny", |it| {
+    Case::new("few rows", |it| {
         record_gemm::<f16, f16, f16>(it, [16, SIDE, SHORT])
+    }),
+    Case::new("split", |it| {
+        record_gemm::<f16, f16, f16>(it, [128, 128, 4 * ROW])
     }),
     Case::new("vector", |it| {
         record_gemm::<f16, f16, f16>(it, [1, SIDE, ROW])
@@ -63,7 +66,7 @@ const PRODUCTS: &[Case] = &[
     Case::new("ragged Q8_0 vector", |it| {
         record_gemm::<f16, Q8_0, f16>(it, [1, 255, ROW - 32])
     }),
-    Case::new("Q4_0 skinny", |it| {
+    Case::new("few rows of Q4_0", |it| {
         record_gemm::<f16, Q4_0, f16>(it, [16, 256, SHORT])
     }),
 ];

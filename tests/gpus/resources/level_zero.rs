@@ -3,13 +3,13 @@
 
 use std::collections::HashMap;
 
-use spirl::{MatrixPath, Module, prelude::*};
+use spirl::{MatrixPath, Module, Recorder, prelude::*};
 use spirl_test_support::*;
 
-use super::{Case, Fit, check_on};
+use super::{Case, Fit, LARGE, ROW, SHORT, SIDE, check_on, record_gemm};
 
 /// The kernels of the library that read their factors straight from buffers.
-const DIRECT: [&str; 2] = ["spirl_gemm_large", "spirl_attend"];
+const DIRECT: [&str; 3] = ["spirl_gemm_large", "spirl_gemm_direct", "spirl_attend"];
 
 /// The examples stage the factors that are no surface, in the same loop.
 const EXAMPLES_OF_PRODUCTS: [&str; 2] = ["spirl_matmul", "spirl_attention"];
@@ -31,6 +31,26 @@ pub fn check(cases: &[Case]) {
             }
             fits
         });
+    }
+}
+
+/// Otherwise [`check_loops`] would not ask for 2D block loads.
+#[test]
+fn products_of_halves_are_read_straight_from_buffers() {
+    for target in [Target::pvc(), Target::bmg()] {
+        let device = Device::simulator(target.clone()).retarget_unchecked(|_| target.clone());
+        for shape in [[LARGE; 3], [16, SIDE, SHORT], [128, 128, 4 * ROW]] {
+            record_gemm::<f16, f16, f16>(&Recorder::new(&device), shape).unwrap();
+        }
+        let modules = device.modules();
+        let multiplying = modules.iter().filter(|it| it.matrix_path().is_some());
+        let names: Vec<_> = multiplying.map(|it| it.entry_point()).collect();
+        let are_direct = names.iter().all(|name| DIRECT.contains(name));
+        assert!(
+            names.len() > 1 && are_direct,
+            "{names:?} on {}",
+            target.name
+        );
     }
 }
 
