@@ -30,7 +30,7 @@ const SWEEP: [usize; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512];
 
 type Work = fn(&mut Bench<'_>, &str) -> Result<()>;
 
-const WORKS: [(&str, Work); 6] = [
+const WORKS: [(&str, Work); 7] = [
     ("shapes-gemm", products),
     ("shapes-attention", attentions),
     ("shapes-rows", rows),
@@ -43,10 +43,13 @@ const WORKS: [(&str, Work); 6] = [
         sweep(bench, name, &weights)
     }),
     ("sweep-packed", |bench, name| {
-        let mut weights = Weights::plain(bench, LAYER)?;
-        let gemm = Gemm::new(0, weights.n, weights.k).transpose_b(true);
-        weights.packed = Some(gemm.pack_b(bench.device, &weights.stored)?);
+        let weights = Weights::packed(bench, LAYER)?;
         sweep(bench, name, &weights)
+    }),
+    ("packed-4096", |bench, name| {
+        let weights = Weights::packed(bench, [4096; 2])?;
+        let cube = weights.product(bench.device, weights.n)?;
+        bench.series(name, "m x n x k of f16, with B packed once", &[cube])
     }),
 ];
 
@@ -81,6 +84,13 @@ impl Weights<f16> {
             stored,
             packed: None,
         })
+    }
+
+    fn packed(bench: &Bench<'_>, full: [usize; 2]) -> Result<Self> {
+        let mut weights = Self::plain(bench, full)?;
+        let gemm = Gemm::new(0, weights.n, weights.k).transpose_b(true);
+        weights.packed = Some(gemm.pack_b(bench.device, &weights.stored)?);
+        Ok(weights)
     }
 }
 
