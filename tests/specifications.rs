@@ -24,7 +24,7 @@ fn a_float_is_brought_into_range_before_it_is_converted() {
         (unsigned[0], signed[0]) = (x as u64, x as i8);
     }
 
-    for target in [Target::vulkan(), Target::bmg()] {
+    for target in [plain_vulkan(), Target::bmg()] {
         let text = run::compile(&target).unwrap().disassemble();
         for op in ["OpConvertFToU", "OpConvertFToS"] {
             assert!(source(&text, op).starts_with("OpSelect"), "{text}");

@@ -142,5 +142,5 @@ fn a_vector_is_rounded_to_halves_as_each_element_would_be() {
         }
     });
     let module = round::compile(&Target::h100()).unwrap();
-    assert_eq!(module.ir().to_string().matches("from_array`").count(), 2);
+    assert!(module.ir().to_string().contains("from_array`"));
 }

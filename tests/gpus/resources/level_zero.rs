@@ -9,10 +9,10 @@ use spirl_test_support::*;
 use super::{Case, Fit, LARGE, ROW, SHORT, SIDE, check_on, record_gemm};
 
 /// The kernels of the library that read their factors straight from buffers.
-const DIRECT: [&str; 3] = ["spirl_gemm_large", "spirl_gemm_direct", "spirl_attend"];
+const DIRECT: [&str; 2] = ["spirl_gemm_large", "spirl_attend"];
 
-/// The examples stage the factors that are no surface, in the same loop.
-const EXAMPLES_OF_PRODUCTS: [&str; 2] = ["spirl_matmul", "spirl_attention"];
+/// These multiply tiles, and stage the factors that are no surface in the same loop.
+const ON_TILES: [&str; 3] = ["spirl_gemm_direct", "spirl_matmul", "spirl_attention"];
 
 /// Checks every kernel that some cases launch on `dg2` and `bmg`. `pvc` gets the same modules as
 /// `bmg`, so it is usually asked only about those that multiply.
@@ -43,14 +43,12 @@ fn products_of_halves_are_read_straight_from_buffers() {
             record_gemm::<f16, f16, f16>(&Recorder::new(&device), shape).unwrap();
         }
         let modules = device.modules();
-        let multiplying = modules.iter().filter(|it| it.matrix_path().is_some());
-        let names: Vec<_> = multiplying.map(|it| it.entry_point()).collect();
-        let are_direct = names.iter().all(|name| DIRECT.contains(name));
-        assert!(
-            names.len() > 1 && are_direct,
-            "{names:?} on {}",
-            target.name
-        );
+        let mut names: Vec<_> = modules.iter().map(|it| it.entry_point()).collect();
+        names.retain(|name| !["spirl_pack", "spirl_gemm_merge"].contains(name));
+        names.sort_unstable();
+        names.dedup();
+        let expected = ["spirl_gemm_direct", "spirl_gemm_large"];
+        assert_eq!(names, expected, "on {}", target.name);
     }
 }
 
@@ -71,9 +69,9 @@ fn check_loops(module: &Module, gpu: &str, listing: &str) {
     let name = module.entry_point();
     let what = format!("{name} on {gpu}");
     let is_direct = DIRECT.contains(&name);
-    let is_example = EXAMPLES_OF_PRODUCTS.contains(&name);
+    let is_on_tiles = ON_TILES.contains(&name);
     let loops = loops_that_multiply(listing);
-    if is_direct || is_example {
+    if is_direct || is_on_tiles {
         assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled), "{what}");
         assert!(!loops.is_empty(), "{what} has no loop with `dpas`");
         let has_blocks = loops.iter().any(|body| body.contains("load_block2d"));
