@@ -22,7 +22,9 @@ fn a_kernel_keeps_the_256_instances_that_it_used_last() -> spirl::Result<()> {
         add::launch(&device, one, amount, &mut sum)?;
         add::launch(&device, one, 0, &mut sum)?;
     }
+    // Its instance has left the cache, and lives only as long as the recording.
     recording.replay()?;
+    drop(recording);
     let kept = device.modules();
     assert_eq!(kept.len(), 256);
     assert!(std::sync::Arc::ptr_eq(&kept[0], &favourite));
