@@ -78,20 +78,17 @@ impl Tile {
         widest.expect("the last tile always fits")
     }
 
-    /// The tiles that read the same right panels as the widest.
+    /// The tiles that read the same right panels as the widest. One of two subgroups by two is left
+    /// out: the estimate prefers it, but on an H200 it takes a third longer.
     pub fn for_packed(machine: Machine, bytes: usize) -> impl Iterator<Item = Self> {
         let widest = Self::widest(machine, bytes);
         let [down, across] = widest.fragments;
-        let square = Self {
-            subgroups: [2, 2],
-            ..widest
-        };
         let flat = (0..=down.ilog2()).map(move |power| Self {
             subgroups: [1, 4],
             fragments: [1 << power, across],
             ..widest
         });
-        let all = [widest, square].into_iter().chain(flat);
+        let all = std::iter::once(widest).chain(flat);
         all.map(move |tile| tile.adapted(machine, bytes))
     }
 
