@@ -39,7 +39,7 @@ fn weights_are_packed_only_for_many_rows() {
     assert_eq!(plain([128, 4096, 4096]), ["gemm_staged", "gemm_merge"]);
     assert_eq!(plain([256, 256, 65536]), ["gemm_staged", "gemm_merge"]);
     assert_eq!(plain([1, 4096, 4096]), ["gemm_vector"]);
-    assert_eq!(product::<Q4_0>(132, [4, 4096, 4096], 32), ["gemm_vector"]);
+    assert_eq!(product::<Q4_0>(132, [5, 4096, 4096], 32), ["gemm_vector"]);
     assert_eq!(product::<Q4_0>(132, [32, 4096, 4096], 32)[0], "gemm_staged");
     // Offsets in a slab of such lines would not fit in 32 bits.
     assert_eq!(plain([16, 16, 1 << 21])[0], "gemm_large");

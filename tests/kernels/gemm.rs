@@ -348,7 +348,7 @@ fn every_subgroup_width() {
     on(widths(), |device| {
         let cases = [
             ([33, 34, 65], "gemm_large"),
-            ([5, 41, 70], "gemm_staged"),
+            ([6, 41, 70], "gemm_staged"),
             ([3, 33, 72], "gemm_vector"),
             ([1, 9, 300], "gemm_vector"),
         ];
@@ -371,7 +371,7 @@ fn random_bytes(seed: u64, len: usize) -> Vec<i8> {
 #[test]
 fn integers_are_exact() {
     on_every_device(|device| {
-        for [m, n, k] in [[33, 35, 130], [5, 41, 513], [1, 9, 33]] {
+        for [m, n, k] in [[33, 35, 130], [6, 41, 513], [1, 9, 33]] {
             let a = random_bytes(1, m * k);
             let b = random_bytes(2, n * k);
             let mut c = device.upload(&vec![7; m * n]).unwrap();
@@ -447,7 +447,7 @@ fn check_quantised<W: GemmWeights<f16>>(
 #[test]
 fn quantised_weights() {
     on_every_device(|device| {
-        for sizes in [[1, 10, 96], [1, 9, 96], [5, 41, 96], [33, 17, 96]] {
+        for sizes in [[1, 10, 96], [1, 9, 96], [6, 41, 96], [33, 17, 96]] {
             check_quantised::<Q4_0>(device, sizes, q4_quant, preferring(&[]));
         }
         for sizes in [

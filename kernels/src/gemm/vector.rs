@@ -17,7 +17,7 @@ use crate::machine::Machine;
 pub const LINES: usize = 8;
 
 /// The most vectors that a workgroup takes. Each weight, once decoded, serves them all.
-pub const ROWS: usize = 4;
+pub const ROWS: usize = 5;
 
 /// The elements of each line that an invocation has in flight, if lines are not aligned.
 pub const ELEMENTS_AT_ONCE: usize = 4;

@@ -68,12 +68,12 @@ fn products_without_matrix_units() {
 #[test]
 fn products_that_pack_nothing() {
     on_every_path(|device| {
-        case(Path::Staged, [5, 41, 64], Layout::Dense).check::<f16, Q8_0, f32>(device);
+        case(Path::Staged, [6, 41, 64], Layout::Dense).check::<f16, Q8_0, f32>(device);
         if is_thorough(device) {
-            case(Path::Staged, [5, 41, 77], Layout::Listed).check::<f16, f16, f16>(device);
-            case(Path::Staged, [41, 5, 37], Layout::Across).check::<bf16, bf16, f32>(device);
-            case(Path::Staged, [41, 5, 96], Layout::Across).check::<f16, Q4_0, f32>(device);
-            case(Path::Staged, [5, 41, 64], Layout::Listed).check::<bf16, Q4_0, bf16>(device);
+            case(Path::Staged, [6, 41, 77], Layout::Listed).check::<f16, f16, f16>(device);
+            case(Path::Staged, [41, 6, 37], Layout::Across).check::<bf16, bf16, f32>(device);
+            case(Path::Staged, [41, 6, 96], Layout::Across).check::<f16, Q4_0, f32>(device);
+            case(Path::Staged, [6, 41, 64], Layout::Listed).check::<bf16, Q4_0, bf16>(device);
             case(Path::Staged, [20, 21, 70], Layout::Sliding).check::<f16, f16, f16>(device);
         }
     });
@@ -167,13 +167,13 @@ fn the_most_extreme_bytes_are_exact() {
     });
 }
 
-/// A workgroup takes up to four rows, and seven make two uneven teams.
+/// A workgroup takes up to five rows, and seven make two uneven teams.
 #[test]
 fn products_of_a_few_rows() {
     on_every_path(|device| {
-        case(Path::Vector, [4, 32, 64], Layout::Dense).check::<f16, Q4_0, f32>(device);
+        case(Path::Vector, [5, 32, 64], Layout::Dense).check::<f16, Q4_0, f32>(device);
         if is_thorough(device) {
-            case(Path::Vector, [21, 4, 77], Layout::Listed).check::<f16, f16, f16>(device);
+            case(Path::Vector, [21, 5, 77], Layout::Listed).check::<f16, f16, f16>(device);
             case(Path::Vector, [3, 21, 96], Layout::Listed).check::<f16, Q8_0, f32>(device);
             case(Path::Vector, [2, 21, 128], Layout::Dense).check::<f32, Q8_0, f32>(device);
             case(Path::Vector, [3, 9, 96], Layout::Dense).check::<f32, Q4_0, f32>(device);
