@@ -8,6 +8,7 @@ use spirl::prelude::*;
 
 use super::{
     GemmInput, GemmWeights, RUN, direct,
+    estimate::CACHED_BYTES,
     fetch::Grain,
     large,
     operand::{Form, SIDE, Strided, part_len},
@@ -209,8 +210,7 @@ impl Product {
         let machine = self.machine;
         let bytes = self.element_bytes();
         if self.units == Units::Packed {
-            let tiles = large::Tile::for_packed(machine, bytes);
-            return tiles.map(Kernel::Large).collect();
+            return self.tiles_for_packed().map(Kernel::Large).collect();
         }
 
         let mut kernels: Vec<_> = self.teams().map(Kernel::Vector).collect();
@@ -235,6 +235,17 @@ impl Product {
             kernels.push(Kernel::Scalar { squares });
         }
         kernels
+    }
+
+    /// A flat tile that takes several passes over weights too large for the cache is much slower
+    /// than its estimate, so those are left out.
+    fn tiles_for_packed(&self) -> impl Iterator<Item = large::Tile> {
+        let bytes = self.element_bytes();
+        let widest = large::Tile::widest(self.machine, bytes);
+        let is_cached = self.right.lines() * self.len() * bytes <= CACHED_BYTES;
+        let rows = self.left.lines();
+        let tiles = large::Tile::for_packed(self.machine, bytes);
+        tiles.filter(move |&tile| tile == widest || is_cached || tile.count(0, rows) == 1)
     }
 
     /// The workgroups with which `gemm_vector` could take the product.

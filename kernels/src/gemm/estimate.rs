@@ -39,7 +39,7 @@ const SHUFFLE_RATE: f64 = 9.3e3;
 /// Bytes that a launch moves, if they are too many for the last cache, and if they are not.
 const MEMORY_RATE: f64 = 47.6e3;
 const CACHED_MEMORY_RATE: f64 = 74.4e3;
-const CACHED_BYTES: usize = 24 << 20;
+pub const CACHED_BYTES: usize = 24 << 20;
 
 /// How long a trip waits for its loads.
 const STAGED_LATENCY: f64 = 0.36;
