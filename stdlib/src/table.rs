@@ -997,6 +997,7 @@ macro_rules! table {
                 }
                 mod [bytemuck] () {
                     Cast = cast(A);
+                    PodReadUnaligned = pod_read_unaligned(A);
                 }
             }
 

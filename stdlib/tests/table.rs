@@ -65,7 +65,7 @@ such as `peekable`, `cycle` or `flatten`, they visit each item.
 | `as_chunks` and its forms | On a local array, the chunks start at a constant index that is a multiple of their size |
 | `as_deref`, `as_deref_mut` | The contents are a reference |
 | `mem::take`, `unwrap_or_default`, `get_or_insert_default` | `default` runs on the host. Passed by name, they work only on scalars, `Option`s and slices |
-| `zeroed`, `transmute`, `transmute_copy`, `bytemuck::cast` | On numbers, and on arrays and structs of them |
+| `zeroed`, `transmute`, `transmute_copy`, `bytemuck::cast`, `pod_read_unaligned` | On numbers, and on arrays and structs of them |
 ";
 
 /// Who has the function, and how it is called.

@@ -158,6 +158,10 @@ fn odds_and_ends([a, b, c, d]: [u32; 4], log: &mut Log) {
     mem::forget(a);
     log.put(bytemuck::cast::<_, [u16; 4]>([a << 12, !b]));
     log.put(bytemuck::cast::<f32, i32>(-(c as f32)));
+    let bytes = bytemuck::cast::<_, [u8; 8]>([a * 0x0102_0304, !b]);
+    log.put(bytemuck::pod_read_unaligned::<[u16; 2]>(
+        &bytes[c as usize % 4..][..4],
+    ));
     // SAFETY: the samples are small, and any bits are a value of each of these types.
     unsafe {
         hint::assert_unchecked(a < 100);

@@ -19,11 +19,14 @@ fn nesting(character: char) -> i32 {
     }
 }
 
-/// How the path of `bytemuck::cast` starts.
-const BYTEMUCK_CAST: &str = "bytemuck::cast<";
+/// The name of the function, if it is one of those of `bytemuck` that a device has.
+fn of_bytemuck(path: &str) -> Option<&str> {
+    let (name, _) = path.strip_prefix("bytemuck::")?.split_once('<')?;
+    matches!(name, "cast" | "pod_read_unaligned").then_some(name)
+}
 
-/// Whether the function is std's, `half`'s or `bytemuck::cast`, or belongs to one of std's traits or
-/// to `Zeroable`.
+/// Whether the function is std's, `half`'s or [`bytemuck`'s](of_bytemuck), or belongs to one of std's
+/// traits or to `Zeroable`.
 pub(crate) fn is_std(path: &str) -> bool {
     let owner = trait_of(path).unwrap_or(path);
     [
@@ -32,10 +35,10 @@ pub(crate) fn is_std(path: &str) -> bool {
         "std::",
         "half::",
         "bytemuck::zeroable::",
-        BYTEMUCK_CAST,
     ]
     .iter()
     .any(|root| owner.starts_with(root))
+        || of_bytemuck(path).is_some()
 }
 
 /// Whether the name of a source file is that of one of `core`'s.
@@ -61,8 +64,8 @@ pub(crate) fn trait_of(path: &str) -> Option<&str> {
 /// The top module and the name of a free function of `core`. A method gives its type or nothing
 /// for a name. `bytemuck` counts as such a module.
 pub(crate) fn free_function(path: &str) -> Option<(&str, &str)> {
-    if path.starts_with(BYTEMUCK_CAST) {
-        return Some(("bytemuck", "cast"));
+    if let Some(name) = of_bytemuck(path) {
+        return Some(("bytemuck", name));
     }
     let plain = path.strip_prefix("core::")?.split('<').next()?;
     let (module, _) = plain.split_once("::")?;

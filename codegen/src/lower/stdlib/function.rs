@@ -120,6 +120,7 @@ impl<'b> Lowerer<'b> {
                 self.transmute(&source, output)
             }
             FreeFn::Cast => self.cast_bytes(&arguments[0], output),
+            FreeFn::PodReadUnaligned => self.read_bytes(&arguments[0], output),
             FreeFn::Discriminant => {
                 let value = self.deref(&Place::frozen(arguments[0].clone()))?;
                 let index = match self.layer(&value) {

@@ -1,4 +1,4 @@
-//! `mem::transmute` and `bytemuck::cast` between numbers, and arrays and structs of them.
+//! `mem::transmute` and `bytemuck`'s casts between numbers, and arrays and structs of them.
 //!
 //! The value is cut into *units*, the largest size that divides every scalar's size and offset on
 //! both sides, and each scalar of the result joins some of those. So `[f32; 2]` becomes `[u32; 2]`
@@ -7,6 +7,7 @@
 use spirl_trace::{Adt, Scalar, Type, stdlib::StdType};
 
 use crate::{
+    FaultKind,
     build::Val,
     ir,
     lower::{
@@ -86,6 +87,19 @@ impl<'b> Lowerer<'b> {
             return self.panic("`bytemuck::cast` needs two types of the same size");
         }
         self.transmute(value, to)
+    }
+
+    /// `bytemuck::pod_read_unaligned`.
+    pub(super) fn read_bytes(&mut self, bytes: &Value<'b>, to: &Type) -> Flow<Value<'b>> {
+        let slice = self.slice_in(bytes)?;
+        let size = slice.zero + to.bytes() as u64;
+        self.check(
+            slice.len.eq(size),
+            FaultKind::Panic,
+            "`pod_read_unaligned` needs as many bytes as its type has",
+        )?;
+        let array = self.read(&slice.elements.with_len(size))?;
+        self.transmute(&array, to)
     }
 
     pub(super) fn transmute(&mut self, value: &Value<'b>, to: &Type) -> Flow<Value<'b>> {
