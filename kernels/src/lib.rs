@@ -19,8 +19,8 @@ mod transpose;
 pub mod tune;
 
 pub use attention::Attention;
-pub use gemm::{Epilogue, Gemm, GemmInput, GemmOutput, GemmWeights, PackedWeights};
-pub use quantised::{Q4_0, Q8_0};
+pub use gemm::{Epilogue, Gate, Gemm, GemmInput, GemmOutput, GemmWeights, PackedWeights, SwiGlu};
+pub use quantised::{Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, Quantised, Span, Words};
 pub use reduce::reduce;
 pub use rows::{layer_norm, rms_norm, softmax};
 pub use scan::{ScanElement, exclusive_sum, inclusive_sum};

@@ -19,8 +19,8 @@ use spirl::{
 };
 
 use crate::{
-    Attention, Gemm, GemmInput, GemmOutput, GemmWeights, Real, ScanElement, SparseMatrix,
-    Transpose, check::invalid,
+    Attention, Gemm, GemmInput, GemmOutput, Real, ScanElement, SparseMatrix, Transpose,
+    check::invalid,
 };
 
 /// A view's shape and strides, under the name that errors give it.
@@ -114,7 +114,7 @@ impl<'a> Layout<'a> {
 /// broadcast to those of `C`.
 ///
 /// Each matrix must have a stride of 1, along its rows or its columns.
-pub fn matmul<T: GemmInput + GemmWeights<T>, O: GemmOutput<T::Sum>>(
+pub fn matmul<T: GemmInput, O: GemmOutput<T::Sum>>(
     queue: &impl Queue,
     a: TensorView<'_, T>,
     b: TensorView<'_, T>,

@@ -2,6 +2,8 @@
 
 mod attention;
 mod choice;
+mod formats;
+mod gated;
 mod gemm;
 mod lists;
 mod memory;
@@ -12,6 +14,7 @@ mod sparse;
 mod tensor;
 
 use spirl::{Error, prelude::*};
+use spirl_kernels::Gemm;
 use spirl_test_support::*;
 
 /// Simulators of every subgroup width, and of each absent GPU at its own.
@@ -43,6 +46,16 @@ fn lesser_devices() -> impl Iterator<Item = Device> {
     let only_khr = simulator(|target| target.capabilities = Target::vulkan().capabilities);
     let others = [only_khr, with_least_memory(4), with_least_memory(32)];
     presets.map(Device::simulator).into_iter().chain(others)
+}
+
+/// The best plan of each kernel with its sums whole, and the best with them in parts.
+fn one_of_each_kind(mut plans: Vec<Gemm>) -> Vec<Gemm> {
+    let mut seen = std::collections::HashSet::new();
+    plans.retain(|gemm| {
+        let (kernel, parts) = gemm.kernel_and_parts().unwrap();
+        seen.insert((kernel, parts > 1))
+    });
+    plans
 }
 
 /// Rounds some values to `T`. Gives them on the device, and exactly as `f64` for the reference.

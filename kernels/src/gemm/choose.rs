@@ -9,9 +9,10 @@ use spirl::prelude::*;
 use super::{
     GemmInput, GemmWeights, RUN, direct,
     estimate::CACHED_BYTES,
-    fetch::Grain,
+    format::{Format, Grain, common_multiple},
     large,
     operand::{Form, SIDE, Strided, part_len},
+    pack::BLOCK,
     scalar, staged, vector,
 };
 use crate::machine::{Machine, has_matrices, multiplies_rows};
@@ -59,24 +60,23 @@ impl Plan {
 pub struct Side {
     pub form: Form,
     pub place: Strided,
-    /// The weights in one stored element, and its bytes.
-    pub block: usize,
-    size: usize,
-    /// What an invocation reads at once, and the weights in that.
+    pub format: Format,
+    /// What an invocation reads at once, and the weights and the registers of that.
     pub grain: Grain,
     pub piece: usize,
+    pub piece_words: usize,
 }
 
 impl Side {
     pub fn new<T: GemmInput, W: GemmWeights<T>>(form: Form, place: Strided) -> Self {
-        let grain = Grain::of::<T, W>(form, place);
+        let grain = W::FORMAT.grain(form, place);
         Self {
             form,
             place,
-            block: W::BLOCK,
-            size: size_of::<W>(),
+            format: W::FORMAT,
             grain,
-            piece: grain.weights::<T, W>(),
+            piece: W::FORMAT.piece(grain),
+            piece_words: W::piece_words(grain),
         }
     }
 
@@ -85,7 +85,12 @@ impl Side {
     }
 
     pub fn bytes(self, weights: usize) -> usize {
-        weights / self.block * self.size
+        weights * self.format.size / self.format.len
+    }
+
+    /// The step of [`part_len`].
+    pub fn part_step(self) -> usize {
+        common_multiple(BLOCK, self.format.group(self.grain))
     }
 
     /// Whether a workgroup's tile can load it where it lies, in whole aligned runs.
@@ -99,7 +104,7 @@ impl Side {
             (len, lines)
         };
         let span = u64::from(rows) * u64::from(stride);
-        self.block == 1
+        !self.format.is_quantised
             && self.place.is_aligned(self.form, RUN)
             && stride >= columns
             && span < 1 << 30
@@ -135,6 +140,8 @@ pub struct Product {
     pub left: Side,
     pub right: Side,
     pub batches: usize,
+    /// Whether pairs of columns make one element of `C`.
+    pub is_gated: bool,
     pub units: Units,
     pub machine: Machine,
 }
@@ -165,7 +172,8 @@ impl Product {
     /// Whether each of this many parts of a sum is long enough, and has a term.
     fn can_split(&self, parts: usize) -> bool {
         let k = self.len();
-        parts == 1 || k / parts >= SHORTEST_PART && (parts - 1) * part_len(k, parts) < k
+        let each = part_len(k, parts, self.right.part_step());
+        parts == 1 || k / parts >= SHORTEST_PART && (parts - 1) * each < k
     }
 
     /// Every plan that can take the product, from the best to the worst. There is always one.
@@ -189,7 +197,7 @@ impl Product {
 
     /// The bytes of an element of `A`, and of a sum.
     pub fn element_bytes(&self) -> usize {
-        self.left.size
+        self.left.format.size
     }
 
     pub fn sum_bytes(&self) -> usize {
@@ -255,7 +263,9 @@ impl Product {
         let is_lopsided = large.lines() >= LOPSIDED * few;
         let is_few =
             few <= vector::ROWS || few <= MOST_VECTORS && is_lopsided && self.len() >= LONG_LINE;
-        let is_possible = small.form.is_along && large.form.is_along && is_few;
+        // The lines of a workgroup are the large factor's, and must hold both sums of a pair.
+        let splits_pairs = self.is_gated && self.left.lines() > self.right.lines();
+        let is_possible = small.form.is_along && large.form.is_along && is_few && !splits_pairs;
         let teams = vector::Team::all(self.machine, few, large, self.sum_bytes());
         teams.filter(move |_| is_possible)
     }
@@ -268,7 +278,7 @@ impl Product {
         }
         // Matrix units would gain nothing in one pass over the weights, and would round them.
         let is_one_pass = self.teams().all(|team| team.rows == few);
-        is_one_pass && self.right.block > 1
+        is_one_pass && self.right.format.is_quantised
     }
 
     /// The squares on a side of `gemm_scalar`'s tile.

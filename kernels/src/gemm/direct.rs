@@ -72,7 +72,7 @@ fn gemm_direct<T: GemmInput, const ROWS: usize, const COLUMNS: usize>(
     let row = id.x * ROWS;
     let column = id.y * COLUMNS;
 
-    let trips = part_len(left.len, parts as usize) / BLOCK;
+    let trips = part_len(left.len, parts as usize, BLOCK) / BLOCK;
     let start = part * trips * BLOCK;
     let mut sums = Tile::<T::Sum, ROWS, COLUMNS>::zero();
     for position in (start..left.len.min(start + trips * BLOCK)).step_by(BLOCK) {

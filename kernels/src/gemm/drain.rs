@@ -3,7 +3,8 @@
 use spirl::{prelude::*, workgroup};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    GemmInput, GemmOutput, GemmWeights, RUN,
+    epilogue::Ending,
     mend::mend,
     operand::{At, Outlet, SIDE, Stored, remaining},
     sealed::Sum,
@@ -76,7 +77,7 @@ pub fn drain<
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Copy,
-    E: Epilogue<T::Sum, X>,
+    E: Ending<T::Sum, X>,
 >(
     plot: Plot,
     sums: &Fragments<T::Sum>,
@@ -92,11 +93,21 @@ pub fn drain<
         MOST_AT_ONCE
     };
     if sources.mends && plot.are_any_beyond_range::<T>(sums) {
-        let mended = |at, sums| mend::<T, T, W, 1>(sources.left, sources.right, at, sums);
-        plot.write::<T, O, X, E, 1>(sums, patches, 1, outlet, c, mended);
+        let Sources { left, right, .. } = sources;
+        if const { E::SUMS == 1 } {
+            let mended = |at, sums| mend::<T, T, W, 1>(left, right, at, sums);
+            plot.write::<T, O, X, E, 1>(sums, patches, 1, outlet, c, mended);
+        } else {
+            let mended = |at, sums| mend::<T, T, W, 2>(left, right, at, sums);
+            plot.write::<T, O, X, E, 2>(sums, patches, 1, outlet, c, mended);
+        }
     } else if !outlet.view.form.has_whole_runs {
         // Wider accesses would be split, into ones that do not coalesce.
-        plot.write::<T, O, X, E, 1>(sums, patches, at_once, outlet, c, |_, sums| sums);
+        if const { E::SUMS == 1 } {
+            plot.write::<T, O, X, E, 1>(sums, patches, at_once, outlet, c, |_, sums| sums);
+        } else {
+            plot.write::<T, O, X, E, 2>(sums, patches, at_once, outlet, c, |_, sums| sums);
+        }
     } else if size_of::<O>() == 2 {
         plot.write::<T, O, X, E, RUN>(sums, patches, at_once, outlet, c, |_, sums| sums);
     } else {
@@ -146,13 +157,7 @@ impl Plot {
 
     /// Writes the sums in runs of `N`, as `amended` gives them. An invocation loads `at_once` runs
     /// before it writes the first.
-    fn write<
-        T: GemmInput,
-        O: GemmOutput<T::Sum>,
-        X: Copy,
-        E: Epilogue<T::Sum, X>,
-        const N: usize,
-    >(
+    fn write<T: GemmInput, O: GemmOutput<T::Sum>, X: Copy, E: Ending<T::Sum, X>, const N: usize>(
         self,
         sums: &Fragments<T::Sum>,
         patches: &mut [T::Sum],
@@ -162,7 +167,7 @@ impl Plot {
         amended: impl Fn(At, [T::Sum; N]) -> [T::Sum; N],
     ) {
         let view = outlet.view;
-        let start = view.start + self.corner.0 * view.stride + self.corner.1;
+        let start = view.start + self.corner.0 * view.stride + self.corner.1 / E::SUMS;
         // A plot that is wholly outside has nothing to write, but its subgroup has barriers to meet.
         let start = if start < c.len() { start } else { 0 };
         let c = &mut c[start..];
@@ -170,9 +175,9 @@ impl Plot {
         let columns = remaining(view.len, self.corner.1);
         // With no check that could fault, a driver makes each write one predicated instruction.
         let mut put = |At(row, column): At, is_own: bool, sums: [T::Sum; N]| {
-            let first = row * view.stride + column;
+            let first = row * view.stride + column / E::SUMS;
             let is_inside = is_own & (row < rows) & (column < columns);
-            if let Some(run) = c.get_mut(first..first + N)
+            if let Some(run) = c.get_mut(first..first + N / E::SUMS)
                 && is_inside
             {
                 let at = At(self.corner.0 + row, self.corner.1 + column);

@@ -10,7 +10,7 @@ use super::{
     RUN,
     choose::{Kernel, Plan, Product, Side, Units},
     direct,
-    fetch::Grain,
+    format::Grain,
     large,
     operand::{SIDE, part_len},
     pack::BLOCK,
@@ -118,7 +118,7 @@ impl Side {
 
     /// How many are decoded.
     fn decoded(self, weights: usize) -> usize {
-        if self.block > 1 { weights } else { 0 }
+        if self.format.is_quantised { weights } else { 0 }
     }
 }
 
@@ -206,7 +206,7 @@ impl Product {
     }
 
     fn part_len(&self, plan: Plan) -> usize {
-        part_len(self.len(), plan.parts).min(self.len())
+        part_len(self.len(), plan.parts, self.right.part_step()).min(self.len())
     }
 
     fn load(&self, plan: Plan) -> Load {
@@ -306,7 +306,9 @@ impl Product {
         Load {
             workgroups: across * down,
             subgroups: team.subgroups,
-            words: threads * (2 * team.rows * vector::LINES + large.decoded(5 * vector::LINES)),
+            words: threads
+                * (2 * team.rows * vector::LINES
+                    + large.decoded(large.piece_words * team.lines_at_once)),
             depth,
             latency: VECTOR_LATENCY,
             trip: Trip {

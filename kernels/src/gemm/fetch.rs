@@ -12,57 +12,22 @@ use spirl::prelude::*;
 
 use super::{
     GemmInput, GemmWeights, RUN,
-    operand::{At, Form, Stored, Strided, remaining},
+    format::{Format, Grain, PIECE_WORDS},
+    operand::{At, Stored, remaining},
     sealed::Input,
 };
 
 /// The most pieces of a slab that one invocation moves. Those that go unused cost nothing.
 pub const MOST_PIECES: usize = 8;
 
-/// The words that cover the largest quantised block.
-pub const BLOCK_WORDS: usize = 9;
-
-/// What the alignment of a factor's rows lets an invocation read at once.
-#[derive(DeviceType, Clone, Copy, Debug, PartialEq)]
-pub enum Grain {
-    /// Single numbers. Neighbouring invocations take neighbouring ones.
-    Element,
-    /// A run of numbers, or a quantised block.
-    Piece,
-    /// A block out of an aligned pair, whose words are aligned.
-    Pair,
-}
-
-impl Grain {
-    pub fn of<T: GemmInput, W: GemmWeights<T>>(form: Form, factor: Strided) -> Self {
-        let block = W::BLOCK;
-        match block {
-            1 if factor.is_aligned(form, Self::Piece.weights::<T, W>()) => Self::Piece,
-            1 => Self::Element,
-            _ if factor.is_aligned(form, 2 * block) => Self::Pair,
-            _ => Self::Piece,
-        }
-    }
-}
-
-#[device]
-impl Grain {
-    /// The weights in a piece. One of bytes has two runs, which make the widest load.
-    pub fn weights<T: GemmInput, W: GemmWeights<T>>(self) -> usize {
-        if size_of::<W>() == 1 && self == Self::Piece {
-            2 * RUN
-        } else {
-            W::DOT
-        }
-    }
-}
-
-/// A run of plain numbers, or the words of some bytes or of a quantised block. Decoding those would wait for them,
-/// so it is put off until they are stashed.
+/// A run of numbers, or the words of some bytes or of a block's part. Decoding those would wait for
+/// them, so it is put off until they are stashed.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Piece<U: GemmInput> {
     pub run: Vector<U, RUN>,
-    pub words: [u32; BLOCK_WORDS],
+    pub words: [u32; PIECE_WORDS],
+    /// The first weight of a quantised piece, in its group.
+    pub at: usize,
 }
 
 #[device]
@@ -70,7 +35,8 @@ impl<U: GemmInput> Piece<U> {
     pub fn zero() -> Self {
         Self {
             run: Vector::fill(U::default()),
-            words: [0; BLOCK_WORDS],
+            words: [0; PIECE_WORDS],
+            at: 0,
         }
     }
 }
@@ -108,9 +74,9 @@ pub struct Reader<'a, W: 'a> {
     grain: Grain,
     /// The rows of a slab, and the weights in each.
     size: At,
-    /// The weights in a piece, and in a stored element.
+    format: Format,
+    /// The weights in a piece.
     piece: usize,
-    block: usize,
 }
 
 #[device]
@@ -124,8 +90,8 @@ impl<'a, W: Copy> Reader<'a, W> {
             factor,
             grain,
             size: factor.view.orient(size),
-            piece: grain.weights::<T, W>(),
-            block: W::BLOCK,
+            format: W::FORMAT,
+            piece: W::FORMAT.piece(grain),
         }
     }
 
@@ -151,20 +117,27 @@ impl<'a, W: Copy> Reader<'a, W> {
         At(i * rows + id / self.across(), id % self.across())
     }
 
-    /// The pieces that are read from one aligned *group*.
-    fn members(self) -> usize {
-        if self.grain == Grain::Pair { 2 } else { 1 }
-    }
-
-    /// The stored elements before the group that holds a weight. The compiler sees that pairs are
-    /// aligned.
     fn stored(self, weight: usize) -> usize {
-        weight / (self.members() * self.block) * self.members()
+        self.format.stored(self.grain, weight)
     }
 
-    /// The stored elements of a group.
+    /// The weights that a piece is read out of.
     fn group(self) -> usize {
-        self.members() * self.piece / self.block
+        self.format.group(self.grain).max(self.piece)
+    }
+
+    /// Whether some slabs start inside a group.
+    pub fn splits_groups(self) -> bool {
+        !self.size.1.is_multiple_of(self.group())
+    }
+
+    /// How far into its group the slab at a position starts.
+    fn skew(self, position: usize) -> usize {
+        if self.splits_groups() {
+            (position as u32 % self.group() as u32) as usize
+        } else {
+            0
+        }
     }
 
     /// The column of an invocation's element `j`, where it has this place in the row.
@@ -187,7 +160,12 @@ impl<'a, W: Copy> Reader<'a, W> {
 
     /// The stored elements from the first of a part to its last.
     fn span(self, At(rows, columns): At) -> usize {
-        (rows.max(1) - 1) * self.stored(self.factor.view.stride) + self.stored(columns)
+        let rounding = if self.splits_groups() {
+            self.group() - 1
+        } else {
+            0
+        };
+        (rows.max(1) - 1) * self.stored(self.factor.view.stride) + self.stored(columns + rounding)
     }
 
     /// Starts to read the slab at a line and a position, which may cross any edge.
@@ -200,12 +178,15 @@ impl<'a, W: Copy> Reader<'a, W> {
             remaining(view.lines, corner.0),
             remaining(view.len, corner.1),
         ));
-        let slab = within(data, self.start(corner), self.span(part), true);
+        let skew = self.skew(corner.1);
+        let span = self.span(At(part.0, skew + part.1));
+        let slab = within(data, self.start(corner), span, true);
         let mut share = Share::zero();
         #[unroll]
         for i in 0..self.pieces() {
             let At(row, place) = self.own(i);
             let first = row * self.stored(view.stride);
+            let column = skew + place * self.piece;
             if self.grain == Grain::Element {
                 // From the invocation's first element on, the others are at constant offsets.
                 let line = within(slab, first + place, remaining(part.1, place), row < part.0);
@@ -215,12 +196,13 @@ impl<'a, W: Copy> Reader<'a, W> {
                         share.elements[i][j] = W::element(line, self.column(0, j));
                     }
                 }
-            } else if let Some(rest) = slab.get(first + self.stored(place * self.piece)..)
-                && let Some(group) = rest.get(..self.group())
+            } else if let Some(rest) = slab.get(first + self.stored(column)..)
+                && let Some(group) = rest.get(..self.stored(self.group()))
                 && (row < part.0) & (place * self.piece < part.1)
             {
-                share.pieces[i] = W::piece(group, place % self.members());
+                share.pieces[i] = W::piece(group, self.grain, column % self.group());
             }
+            share.pieces[i].at = column % self.group();
         }
         share
     }
@@ -237,17 +219,16 @@ impl<'a, W: Copy> Reader<'a, W> {
         let column = if self.grain == Grain::Element {
             self.column(place, j).min(part.1 - 1)
         } else {
-            let group = self.members() * self.piece;
-            (place * self.piece).min(part.1 - 1) / group * self.group()
+            (place * self.piece).min(part.1 - 1) / self.group() * self.stored(self.group())
         };
         row.min(part.0 - 1) * self.stored(self.factor.view.stride) + column
     }
 
-    /// The first `count` slabs of the lines from `first` on, all of whose terms are there.
+    /// The stored elements of a whole slab of the lines from `first` on.
     ///
     /// This makes the bounds checks of [`Reader::fetch_whole`] too, which are the same for every
     /// slab. One that was left in a loop would put a guard on each load there.
-    pub fn whole_slabs(self, first: usize, count: usize) -> StepBy<Windows<'a, W>> {
+    pub fn whole_span(self, first: usize) -> usize {
         let part = self.whole_part(first);
         let span = self.span(part);
         #[unroll]
@@ -259,9 +240,16 @@ impl<'a, W: Copy> Reader<'a, W> {
                 }
             } else {
                 assert!(self.offset(part, i, 0) <= span);
-                assert!(self.group() <= span - self.offset(part, i, 0));
+                assert!(self.stored(self.group()) <= span - self.offset(part, i, 0));
             }
         }
+        span
+    }
+
+    /// The first `count` slabs of the lines from `first` on, all of whose terms are there. They must
+    /// not [split groups](Reader::splits_groups).
+    pub fn whole_slabs(self, first: usize, count: usize) -> StepBy<Windows<'a, W>> {
+        let span = self.whole_span(first);
         let start = self.start(At(first, 0));
         let At(rows, columns) = self.factor.view.orient(At(0, self.depth()));
         let step = rows * self.stored(self.factor.view.stride) + self.stored(columns);
@@ -273,12 +261,18 @@ impl<'a, W: Copy> Reader<'a, W> {
         self.factor.data[start..][..len].windows(span).step_by(step)
     }
 
-    /// Starts to read one of the [whole slabs](Reader::whole_slabs) of the lines from `first` on.
-    pub fn fetch_whole<T: GemmInput>(self, first: usize, slab: &[W]) -> Share<T, W::Exact>
+    /// The whole slab at a line and a position, which has this [span](Reader::whole_span). It may
+    /// lie inside one group.
+    pub fn whole_slab(self, corner: At, span: usize) -> Option<&'a [W]> {
+        self.factor.data.get(self.start(corner)..)?.get(..span)
+    }
+
+    /// Starts to read the whole slab at a line and a position.
+    pub fn fetch_whole<T: GemmInput>(self, corner: At, slab: &[W]) -> Share<T, W::Exact>
     where
         W: GemmWeights<T>,
     {
-        let part = self.whole_part(first);
+        let part = self.whole_part(corner.0);
         let mut share = Share::zero();
         #[unroll]
         for i in 0..self.pieces() {
@@ -286,8 +280,9 @@ impl<'a, W: Copy> Reader<'a, W> {
                 share.elements[i] =
                     std::array::from_fn(|j| W::element(slab, self.offset(part, i, j)));
             } else {
-                let group = &slab[self.offset(part, i, 0)..][..self.group()];
-                share.pieces[i] = W::piece(group, self.own(i).1 % self.members());
+                let group = &slab[self.offset(part, i, 0)..][..self.stored(self.group())];
+                let column = self.skew(corner.1) + self.own(i).1 * self.piece;
+                share.pieces[i] = W::piece(group, self.grain, column % self.group());
             }
         }
         share
@@ -320,7 +315,7 @@ impl<'a, W: Copy> Reader<'a, W> {
             } else if row < self.size.0 {
                 #[unroll]
                 for first in (0..self.piece).step_by(RUN) {
-                    let run = W::decoded(share.pieces[i], place % self.members(), first);
+                    let run = W::decoded(&share.pieces[i], self.grain, first);
                     let run = if rounds {
                         run.map(Input::for_units)
                     } else {

@@ -1,20 +1,19 @@
 //! Launches the kernels of a [plan](super::choose).
 
-use spirl::{MatrixElement, Result, Scratch, Slice, SliceMut, prelude::*};
+use spirl::{Result, Scratch, Slice, SliceMut, prelude::*};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    GemmInput, GemmOutput, GemmWeights, RUN,
     choose::{Kernel, Plan, Product, Side, Units},
     direct,
     drain::banded,
-    fetch::Grain,
+    epilogue::{Ending, Identity},
+    format::Grain,
     large::{self, Tile},
     merge,
     operand::{Finish, Form, Forms, SIDE, Strided},
     pack::packed,
-    scalar, sealed, staged,
-    types::Identity,
-    vector,
+    scalar, sealed, staged, vector,
 };
 use crate::{machine::Machine, packing::Panels};
 
@@ -63,14 +62,10 @@ pub struct Job<'a, Q, S, O, X, E> {
     pub batches: usize,
     /// The parts of each sum. Each goes to a matrix of its own in `c`.
     pub parts: usize,
+    pub part_step: usize,
     pub list: Slice<'a, [usize; 3]>,
     pub extra: Slice<'a, X>,
     pub finish: Finish<S, E>,
-}
-
-/// Whether a weight may lie beyond the range of the `T` that matrix units take it as.
-fn may_overflow<T: GemmInput, W: GemmWeights<T>>() -> bool {
-    W::BLOCK > 1 && T::COMPONENT == f16::COMPONENT
 }
 
 impl<
@@ -78,7 +73,7 @@ impl<
     S: sealed::Sum + GemmOutput<S>,
     O: GemmOutput<S>,
     X: Pod + DeviceType,
-    E: Epilogue<S, X>,
+    E: Ending<S, X>,
 > Job<'_, Q, S, O, X, E>
 {
     pub fn launch<T: GemmInput<Sum = S>, W: GemmWeights<T>, const DEPTH: usize>(
@@ -91,6 +86,7 @@ impl<
             left: Side::new::<T, T>(a.form, a.place),
             right: Side::new::<T, W>(b.form, b.place),
             batches: self.batches,
+            is_gated: E::SUMS > 1,
             units,
             machine: Machine::of(self.queue.device()),
         };
@@ -118,7 +114,7 @@ impl<
         let each = self.place.lines as usize * len as usize;
         let mut partials = self.queue.scratch::<S>(self.batches * parts * each)?;
         if let Kernel::Direct(size) = kernel
-            && const { size_of::<T>() == 2 && W::BLOCK == 1 }
+            && const { size_of::<T>() == 2 && !W::FORMAT.is_quantised }
         {
             let b = Factor {
                 data: factors.b.data.cast()?,
@@ -152,6 +148,7 @@ impl<
                 reads_c: false,
                 batches: self.batches,
                 parts,
+                part_step: Side::new::<T, W>(factors.b.form, factors.b.place).part_step(),
                 list: self.list,
                 extra: factors.a.data.slice(..0)?,
                 finish: Finish {
@@ -205,6 +202,7 @@ impl<
             result: self.form,
             reads_c: self.reads_c,
             parts: self.parts,
+            part_step: self.part_step,
         }
     }
 
@@ -247,7 +245,7 @@ impl<
             fresh = self.pack::<T, W, DEPTH>(b, panels[1], slack(1))?;
             (fresh.0.as_slice(), fresh.1)
         };
-        let mends = may_overflow::<T, W>();
+        let mends = W::FORMAT.is_quantised;
         let grid = self.grid(banded([tile.count(0, a.lines()), tile.count(1, b.lines())]));
         let k = a.place.len;
         let a = a.unpacked(mends, self.form)?;
@@ -290,10 +288,10 @@ impl<
             tile,
             self.forms(&a, &b),
             [
-                Grain::of::<T, T>(a.form, a.place),
-                Grain::of::<T, W>(b.form, b.place),
+                T::FORMAT.grain(a.form, a.place),
+                W::FORMAT.grain(b.form, b.place),
             ],
-            may_overflow::<T, W>(),
+            W::FORMAT.is_quantised,
             &a.data,
             &b.data,
             &mut self.c,
@@ -317,11 +315,12 @@ impl<
             team,
             vector::LineForm {
                 // Elements would round the weights of a quantised vector.
-                grain: match Grain::of::<T, W>(large.form, large.place) {
-                    Grain::Element if V::BLOCK > 1 => Grain::Piece,
+                grain: match W::FORMAT.grain(large.form, large.place) {
+                    Grain::Element if V::FORMAT.is_quantised => Grain::Piece,
                     grain => grain,
                 },
-                fills_workgroups: W::BLOCK > 1 && large.lines().is_multiple_of(vector::LINES),
+                fills_workgroups: W::FORMAT.is_quantised
+                    && large.lines().is_multiple_of(vector::LINES),
             },
             self.forms(&small, &large),
             &small.data,

@@ -5,13 +5,13 @@ use std::fmt;
 use spirl::{Result, prelude::*};
 
 use super::{
-    Batch, Epilogue, Gemm, GemmInput, GemmOutput,
+    Batch, Epilogue, Gate, Gemm, GemmInput, GemmOutput,
     choose::Units,
+    epilogue::{Each, Ending, Identity, Pairs},
     job::{Factor, Factors},
     large::Tile,
     operand::{Form, Strided},
     pack::packed,
-    types::Identity,
 };
 use crate::{
     check,
@@ -73,7 +73,10 @@ impl Gemm {
                 "a packed B is one matrix, so a batch must have a stride of 0 in B".into(),
             );
         }
-        let (form, place) = self.clone().batch(1, [0; 3]).place(1, b.len(), 1)?;
+        let (form, place) = self
+            .clone()
+            .batch(1, [0; 3])
+            .place(1, b.len(), T::FORMAT, 1)?;
         let target = device.target();
         let copy = |from: spirl::Slice<'_, T>| {
             let mut data = device.zeros(from.len())?;
@@ -113,7 +116,7 @@ impl Gemm {
         b: &PackedWeights<T>,
         c: &mut impl AsSliceMut<O>,
     ) -> Result<()> {
-        self.launch_packed_with(queue, a, b, c, Identity, a)
+        self.start_packed(queue, a, b, c, Identity, a)
     }
 
     /// Like [`Gemm::launch_with`], on a packed `B`.
@@ -124,6 +127,31 @@ impl Gemm {
         b: &PackedWeights<T>,
         c: &mut impl AsSliceMut<O>,
         epilogue: impl Epilogue<T::Sum, X>,
+        extra: &impl AsSlice<X>,
+    ) -> Result<()> {
+        self.start_packed(queue, a, b, c, Each(epilogue), extra)
+    }
+
+    /// Like [`Gemm::launch_gated`], on a packed `B`.
+    pub fn launch_packed_gated<T: GemmInput, O: GemmOutput<T::Sum>, X: Pod + DeviceType>(
+        &self,
+        queue: &impl Queue,
+        a: &impl AsSlice<T>,
+        b: &PackedWeights<T>,
+        c: &mut impl AsSliceMut<O>,
+        gate: impl Gate<T::Sum, X>,
+        extra: &impl AsSlice<X>,
+    ) -> Result<()> {
+        self.start_packed(queue, a, b, c, Pairs(gate), extra)
+    }
+
+    fn start_packed<T: GemmInput, O: GemmOutput<T::Sum>, X: Pod + DeviceType>(
+        &self,
+        queue: &impl Queue,
+        a: &impl AsSlice<T>,
+        b: &PackedWeights<T>,
+        c: &mut impl AsSliceMut<O>,
+        epilogue: impl Ending<T::Sum, X>,
         extra: &impl AsSlice<X>,
     ) -> Result<()> {
         let PackedWeights {

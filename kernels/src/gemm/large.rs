@@ -7,8 +7,9 @@
 use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights,
+    GemmInput, GemmOutput, GemmWeights,
     drain::{MOST, PATCH, Plot, Sources, drain, own_tile},
+    epilogue::Ending,
     operand::{At, Finish, Forms, SIDE, Stored, Strided},
     pack::BLOCK,
 };
@@ -124,7 +125,7 @@ pub fn gemm_large<
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Pod,
-    E: Epilogue<T::Sum, X>,
+    E: Ending<T::Sum, X>,
     const DEPTH: usize,
 >(
     #[comptime] tile: Tile,

@@ -3,8 +3,8 @@
 //!
 //! The fast kernels can overflow where the product does not. Matrix units take each weight as an
 //! `f16`, whose range ends below that of a block. With one vector, a block's products are summed
-//! before its scale is applied. Either leaves an infinity or a NaN in the sum, so one test of each
-//! sum finds them all.
+//! before its scale is applied. And a format may unpack an infinite weight as NaN. Each leaves an
+//! infinity or a NaN in the sum, so one test of each sum finds them all.
 
 use spirl::prelude::*;
 
@@ -63,6 +63,9 @@ pub fn mend<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>, const N: usize>(
     at: At,
     mut sums: [T::Sum; N],
 ) -> [T::Sum; N] {
+    if const { !W::FORMAT.is_quantised } {
+        return sums;
+    }
     let mut are_finite = true;
     #[unroll]
     for sum in sums {

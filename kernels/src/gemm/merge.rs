@@ -4,7 +4,8 @@
 use spirl::prelude::*;
 
 use super::{
-    Epilogue, GemmOutput, RUN,
+    GemmOutput, RUN,
+    epilogue::Ending,
     operand::{At, Finish, Form, Outlet, Strided},
     sealed::Sum,
 };
@@ -21,7 +22,7 @@ pub const MOST_LOADS: usize = 8;
 /// `partials` has `parts` matrices for each of the batch, whose rows are padded to whole runs.
 /// `loads` divides `parts`.
 #[kernel(workgroup = THREADS)]
-pub fn gemm_merge<S: Sum, O: GemmOutput<S>, X: Pod, E: Epilogue<S, X>>(
+pub fn gemm_merge<S: Sum, O: GemmOutput<S>, X: Pod, E: Ending<S, X>>(
     #[comptime] loads: usize,
     #[comptime] form: Form,
     #[comptime] reads_c: bool,

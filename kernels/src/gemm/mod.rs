@@ -1,11 +1,14 @@
 //! Dense matrix products. This file describes and checks one; `choose` picks among the
 //! kernels, and `job` launches them.
 
+mod blocks;
 mod choose;
 mod direct;
 mod drain;
+mod epilogue;
 mod estimate;
-pub(crate) mod fetch;
+mod fetch;
+mod format;
 mod job;
 mod kept;
 mod large;
@@ -18,18 +21,20 @@ mod scalar;
 mod staged;
 mod tuned;
 mod types;
-pub(crate) mod vector;
+mod vector;
 
 use choose::{Plan, Units};
+use epilogue::{Each, Ending, Identity, Pairs};
+pub use epilogue::{Epilogue, Gate, SwiGlu};
+use format::{Format, Grain, common_divisor, common_multiple};
 use job::{Factor, Factors, Job};
 pub use kept::PackedWeights;
 use operand::{Finish, Form, Strided};
 use spirl::{Result, Slice, SliceMut, prelude::*};
-use types::Identity;
-pub use types::{Epilogue, GemmInput, GemmOutput, GemmWeights};
+pub use types::{GemmInput, GemmOutput, GemmWeights};
 pub(crate) use types::{RUN, sealed};
 
-use crate::{check, machine::has_matrices};
+use crate::{check, machine::has_matrices, quantised::MOST_WORDS};
 
 const NAMES: [&str; 3] = ["A", "B", "C"];
 
@@ -197,7 +202,8 @@ impl Gemm {
         b: &impl AsSlice<W>,
         c: &mut impl AsSliceMut<O>,
     ) -> Result<()> {
-        self.launch_with(queue, a, b, c, Identity, a)
+        let factors = self.factors(queue.device(), a.as_slice(), b.as_slice())?;
+        self.start(queue, factors, c.as_slice_mut(), Identity, a.as_slice())
     }
 
     /// Like [`Gemm::launch`], and passes each element through `epilogue`, which may read `extra`.
@@ -215,12 +221,69 @@ impl Gemm {
         epilogue: impl Epilogue<T::Sum, X>,
         extra: &impl AsSlice<X>,
     ) -> Result<()> {
-        let factors = Factors {
-            a: self.factor::<T, T>(0, a.as_slice())?,
-            b: self.factor::<T, W>(1, b.as_slice())?,
-            units: Units::of::<T>(queue.device().target(), self.allows_tf32),
-        };
-        self.start(queue, factors, c.as_slice_mut(), epilogue, extra.as_slice())
+        let factors = self.factors(queue.device(), a.as_slice(), b.as_slice())?;
+        self.start(
+            queue,
+            factors,
+            c.as_slice_mut(),
+            Each(epilogue),
+            extra.as_slice(),
+        )
+    }
+
+    /// Like [`Gemm::launch`], where `gate` makes one element of `C` from each two neighbouring
+    /// columns of the product. So `C` is `m`×`n / 2`. `beta` must be zero.
+    ///
+    /// For a gated layer, interleave the rows of its two matrices of weights when you load them.
+    ///
+    /// ```
+    /// use spirl::prelude::*;
+    /// use spirl_kernels::{Gemm, SwiGlu};
+    ///
+    /// let device = Device::best()?;
+    /// let a = device.upload(&[2.0f32])?;
+    /// let gate_then_up = device.upload(&[20.0f32, 3.0])?;
+    /// let mut c = device.zeros::<f32>(1)?;
+    /// let gemm = Gemm::new(1, 2, 1).transpose_b(true);
+    /// gemm.launch_gated(&device, &a, &gate_then_up, &mut c, SwiGlu, &a)?;
+    /// assert!((c.read()?[0] - 40.0 * 6.0).abs() < 1e-3);
+    /// # Ok::<(), spirl::Error>(())
+    /// ```
+    pub fn launch_gated<
+        T: GemmInput,
+        W: GemmWeights<T>,
+        O: GemmOutput<T::Sum>,
+        X: Pod + DeviceType,
+    >(
+        &self,
+        queue: &impl Queue,
+        a: &impl AsSlice<T>,
+        b: &impl AsSlice<W>,
+        c: &mut impl AsSliceMut<O>,
+        gate: impl Gate<T::Sum, X>,
+        extra: &impl AsSlice<X>,
+    ) -> Result<()> {
+        let factors = self.factors(queue.device(), a.as_slice(), b.as_slice())?;
+        self.start(
+            queue,
+            factors,
+            c.as_slice_mut(),
+            Pairs(gate),
+            extra.as_slice(),
+        )
+    }
+
+    fn factors<'a, T: GemmInput, W: GemmWeights<T>>(
+        &self,
+        device: &Device,
+        a: Slice<'a, T>,
+        b: Slice<'a, W>,
+    ) -> Result<Factors<'a, T, W>> {
+        Ok(Factors {
+            a: self.factor::<T, T>(0, a)?,
+            b: self.factor::<T, W>(1, b)?,
+            units: Units::of::<T>(device.target(), self.allows_tf32),
+        })
     }
 
     /// Checks `A` or `B` against its buffer.
@@ -229,20 +292,38 @@ impl Gemm {
         matrix: usize,
         data: Slice<'a, W>,
     ) -> Result<Factor<'a, W>> {
-        let (form, place) = self.place(matrix, data.len(), W::BLOCK)?;
+        let (form, place) = self.place(matrix, data.len(), W::FORMAT, 1)?;
+        if W::piece_words(Grain::Piece) > MOST_WORDS {
+            return check::invalid(format!(
+                "the spans of a part of `{}` fill more than {MOST_WORDS} words",
+                std::any::type_name::<W>()
+            ));
+        }
         Ok(Factor { data, form, place })
     }
 
     /// Checks all but the factors, and launches the product.
-    fn start<T: GemmInput, W: GemmWeights<T>, O: GemmOutput<T::Sum>, X: Pod + DeviceType>(
+    fn start<
+        T: GemmInput,
+        W: GemmWeights<T>,
+        O: GemmOutput<T::Sum>,
+        X: Pod + DeviceType,
+        E: Ending<T::Sum, X>,
+    >(
         &self,
         queue: &impl Queue,
         factors: Factors<'_, T, W>,
         c: SliceMut<'_, O>,
-        epilogue: impl Epilogue<T::Sum, X>,
+        epilogue: E,
         extra: Slice<'_, X>,
     ) -> Result<()> {
-        let (form, place) = self.place(2, c.len(), 1)?;
+        if E::SUMS > 1 && !(self.n.is_multiple_of(E::SUMS) && self.scale[1] == 0.0) {
+            return check::invalid(format!(
+                "a gated product needs an even n and a beta of 0, and they are {} and {}",
+                self.n, self.scale[1]
+            ));
+        }
+        let (form, place) = self.place(2, c.len(), Format::of_numbers::<O>(), E::SUMS)?;
         if size_of::<T>() == 1
             && self
                 .scale
@@ -282,6 +363,7 @@ impl Gemm {
             reads_c: self.scale[1] != 0.0,
             batches,
             parts: 1,
+            part_step: pack::BLOCK,
             list: list.as_ref().map_or(no_list.as_slice(), AsSlice::as_slice),
             extra,
             finish: Finish {
@@ -297,10 +379,17 @@ impl Gemm {
         }
     }
 
-    /// Checks matrix number `matrix` against its buffer, which has `len` blocks of `block`
-    /// elements.
-    fn place(&self, matrix: usize, len: usize, block: usize) -> Result<(Form, Strided)> {
-        let (name, len) = (NAMES[matrix], len.saturating_mul(block));
+    /// Checks matrix number `matrix` against its buffer, which has `len` elements. `sums` columns
+    /// of the product make one of the matrix.
+    fn place(
+        &self,
+        matrix: usize,
+        len: usize,
+        format: Format,
+        sums: usize,
+    ) -> Result<(Form, Strided)> {
+        let name = NAMES[matrix];
+        let len = len.saturating_mul(format.len);
         let [m, n, k] = [
             check::small("m", self.m)?,
             check::small("n", self.n)?,
@@ -317,6 +406,8 @@ impl Gemm {
             [along, lines]
         }
         .map(|size| size as usize);
+        let has_whole_runs = columns.is_multiple_of(RUN);
+        let columns = columns / sums;
         let step = self.sliding.filter(|_| matrix == 0);
         let stride = step
             .or(self.leading.map(|leading| leading[matrix]))
@@ -359,10 +450,12 @@ impl Gemm {
                 if matrix == 2 {
                     list::check_apart(list, [rows, columns], stride)?;
                 }
-                let starts = list.iter().fold(0, |all, starts| all | starts[matrix]);
+                let starts = list
+                    .iter()
+                    .fold(0, |all, starts| common_divisor(all, starts[matrix]));
                 // Plain numbers are read fastest in aligned runs, and quantised weights in aligned
-                // pairs of blocks.
-                let divisor = 16.max(2 * block);
+                // groups of blocks.
+                let divisor = common_multiple(16, format.in_words);
                 (
                     0,
                     Some((
@@ -377,7 +470,11 @@ impl Gemm {
                 )
             }
         };
-        if block > 1 && !(is_along && (columns | stride | starts).is_multiple_of(block)) {
+        let block = format.least;
+        let is_whole = [columns, stride, starts]
+            .iter()
+            .all(|step| step.is_multiple_of(block));
+        if format.is_quantised && !(is_along && is_whole) {
             return check::invalid(format!(
                 "a quantised B must be transposed, and k ({k}), its leading dimension ({stride}) \
                  and the starts of its matrices must be multiples of {block}"
@@ -387,7 +484,7 @@ impl Gemm {
         let form = Form {
             is_along,
             listed,
-            has_whole_runs: columns.is_multiple_of(RUN),
+            has_whole_runs,
         };
         Ok((
             form,

@@ -5,8 +5,8 @@
 use spirl::{MatrixElement, MatrixRole, prelude::*};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, RUN,
-    pack::BLOCK,
+    GemmInput, GemmOutput, RUN,
+    epilogue::Ending,
     sealed::{Sum, Weights},
 };
 
@@ -66,7 +66,8 @@ impl Strided {
             .listed
             .map_or(self.batch_stride, |(_, divisor)| divisor);
         let row = if form.is_along { self.len } else { self.lines };
-        (starts | row as usize | self.stride as usize).is_multiple_of(weights)
+        let steps = [starts, row as usize, self.stride as usize];
+        steps.iter().all(|step| step.is_multiple_of(weights))
     }
 
     /// How many different matrices it has in a batch of this size.
@@ -235,12 +236,15 @@ pub struct Forms {
     /// The parts into which each sum is split. The grid's last axis counts the parts of each product
     /// of the batch, and so does the result's batch.
     pub parts: usize,
+    /// That of [`part_len`].
+    pub part_step: usize,
 }
 
-/// The terms in each part of a sum but the last, which has from one to as many.
+/// The terms in each part of a sum but the last, which has from one to as many. They are a multiple
+/// of `step`, which must be whole squares of a packed factor, and whole groups of a quantised one.
 #[device]
-pub fn part_len(len: usize, parts: usize) -> usize {
-    len.div_ceil(parts * BLOCK) * BLOCK
+pub fn part_len(len: usize, parts: usize, step: usize) -> usize {
+    len.div_ceil(parts * step) * step
 }
 
 #[device]
@@ -255,7 +259,7 @@ impl Forms {
         if self.parts == 1 {
             return (0, len);
         }
-        let each = part_len(len, self.parts);
+        let each = part_len(len, self.parts, self.part_step);
         let first = workgroup_id().z % self.parts * each;
         (first, each.min(len - first))
     }
@@ -295,7 +299,8 @@ impl Forms {
 
 /// Where sums go, and what is done to them on the way.
 ///
-/// A `view` that is not `is_along` is the transpose of `C`: the factors have changed places.
+/// A `view` that is not `is_along` is the transpose of `C`: the factors have changed places. Its
+/// length counts sums, and its stride counts elements of `C`.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Outlet<'a, S, X: 'a, E> {
     pub view: View,
@@ -306,7 +311,7 @@ pub struct Outlet<'a, S, X: 'a, E> {
 }
 
 #[device]
-impl<S: Sum, X: Copy, E: Epilogue<S, X>> Outlet<'_, S, X, E> {
+impl<S: Sum, X: Copy, E: Ending<S, X>> Outlet<'_, S, X, E> {
     /// Finishes the sums of one row from `at` on, into the start of `run`.
     pub fn fill<O: GemmOutput<S>, const N: usize>(self, run: &mut [O], at: At, sums: [S; N]) {
         let Finish {
@@ -321,11 +326,21 @@ impl<S: Sum, X: Copy, E: Epilogue<S, X>> Outlet<'_, S, X, E> {
             [S::default(); N]
         };
         let element = |i: usize| {
-            let At(row, column) = self.view.orient(At(at.0, at.1 + i));
-            let value = alpha.times_plus(sums[i], kept[i]);
-            O::from_sum(epilogue.apply(value, row, column, self.extra))
+            let first = i * E::SUMS;
+            let At(row, column) = self.view.orient(At(at.0, at.1 / E::SUMS + i));
+            let value = |i: usize| alpha.times_plus(sums[i], kept[i]);
+            let last = value(first + E::SUMS - 1);
+            O::from_sum(epilogue.finish(value(first), last, row, column, self.extra))
         };
-        Vector::<O, N>::from_array(std::array::from_fn(element)).store(run);
+        if const { E::SUMS == 1 } {
+            Vector::<O, N>::from_array(std::array::from_fn(element)).store(run);
+        } else if const { N == 8 } {
+            Vector::<O, 4>::from_array(std::array::from_fn(element)).store(run);
+        } else if const { N == 4 } {
+            Vector::<O, 2>::from_array(std::array::from_fn(element)).store(run);
+        } else {
+            run[0] = element(0);
+        }
     }
 
     /// Finishes the sums of one row from `at` on, and writes those that lie inside `C`.
@@ -335,18 +350,20 @@ impl<S: Sum, X: Copy, E: Epilogue<S, X>> Outlet<'_, S, X, E> {
             return;
         }
         if view.form.is_along && (view.form.has_whole_runs || at.1 + N <= view.len) {
-            return self.fill(&mut c[view.start + at.0 * view.stride + at.1..], at, sums);
+            let start = view.start + at.0 * view.stride + at.1 / E::SUMS;
+            return self.fill(&mut c[start..], at, sums);
         }
         #[unroll]
-        for i in 0..N {
+        for i in (0..N).step_by(E::SUMS) {
             let at = At(at.0, at.1 + i);
             if at.1 < view.len {
                 let At(row, column) = view.orient(at);
-                self.fill(
-                    &mut c[view.start + row * view.stride + column..],
-                    at,
-                    [sums[i]],
-                );
+                let rest = &mut c[view.start + row * view.stride + column / E::SUMS..];
+                if const { E::SUMS == 1 } {
+                    self.fill(rest, at, [sums[i]]);
+                } else {
+                    self.fill(rest, at, [sums[i], sums[i + 1]]);
+                }
             }
         }
     }

@@ -5,7 +5,8 @@ use spirl::{Result, Scratch, prelude::*};
 
 use super::{
     GemmInput, GemmWeights,
-    fetch::{Grain, Reader},
+    fetch::Reader,
+    format::Grain,
     operand::{At, Form, SIDE, Stored, Strided},
 };
 use crate::packing::Panels;
@@ -108,7 +109,7 @@ pub fn packed<T: GemmInput, W: GemmWeights<T>, const DEPTH: usize>(
         queue,
         grid,
         form,
-        Grain::of::<T, W>(form, factor),
+        W::FORMAT.grain(form, factor),
         panels,
         data,
         list,

@@ -7,7 +7,8 @@
 use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    GemmInput, GemmOutput, GemmWeights, RUN,
+    epilogue::Ending,
     operand::{At, Finish, Forms, Strided, View, runs_each},
     sealed::Sum,
 };
@@ -73,7 +74,7 @@ pub fn gemm_scalar<
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Pod,
-    E: Epilogue<T::Sum, X>,
+    E: Ending<T::Sum, X>,
 >(
     #[comptime] squares: usize,
     #[comptime] pitch: usize,

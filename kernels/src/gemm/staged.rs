@@ -7,10 +7,12 @@
 use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights,
+    GemmInput, GemmOutput, GemmWeights,
     choose::Side,
     drain::{MOST, PATCH, Plot, Sources, drain, own_tile},
-    fetch::{Grain, MOST_PIECES, Reader, Share},
+    epilogue::Ending,
+    fetch::{MOST_PIECES, Reader, Share},
+    format::Grain,
     operand::{At, Finish, Forms, SIDE, Stored, Strided},
 };
 use crate::machine::{Machine, step_len};
@@ -103,7 +105,14 @@ impl Tile {
             };
             let across = columns / side.piece;
             let has_stride = (1..MOST_STRIDE).contains(&(side.place.stride as usize));
-            if !has_stride || across > threads || rows * across > MOST_PIECES * threads {
+            // Otherwise a piece's place in its slab would change from trip to trip.
+            let group = side.format.group(side.grain);
+            let suits_groups = depth.is_multiple_of(group) || group.is_multiple_of(depth);
+            if !suits_groups
+                || !has_stride
+                || across > threads
+                || rows * across > MOST_PIECES * threads
+            {
                 return false;
             }
             slab_bytes += rows * (columns * bytes + 16);
@@ -136,7 +145,9 @@ impl Tile {
             let weights = self.lines(index) * self.depth(bytes);
             match sides[index].grain {
                 Grain::Element => weights,
-                Grain::Piece | Grain::Pair => sides[index].bytes(weights) / 4,
+                Grain::Piece | Grain::Words => {
+                    weights / sides[index].piece * sides[index].piece_words
+                }
             }
         };
         self.lines(0) * self.lines(1) * self.layers + fetched(0) + fetched(1)
@@ -161,7 +172,7 @@ pub fn gemm_staged<
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Pod,
-    E: Epilogue<T::Sum, X>,
+    E: Ending<T::Sum, X>,
     const DEPTH: usize,
 >(
     #[comptime] tile: Tile,
@@ -257,16 +268,31 @@ pub fn gemm_staged<
     let xs = a_reader.fetch::<T>(At(corner.0, whole * depth));
     let ys = b_reader.fetch::<T>(At(corner.1, whole * depth));
     stash(room, &xs, &ys);
+    let mut trip = |position: usize, a_slab: &[T], b_slab: &[W]| {
+        // After the barrier, a driver would put these off until the slab is nearly spent.
+        let xs = a_reader.fetch_whole::<T>(At(corner.0, position), a_slab);
+        let ys = b_reader.fetch_whole::<T>(At(corner.1, position), b_slab);
+        barrier();
+        multiply(room);
+        barrier();
+        stash(room, &xs, &ys);
+    };
     if whole > 0 {
         let a_slabs = a_reader.whole_slabs(corner.0, whole);
-        for (a_slab, b_slab) in a_slabs.zip(b_reader.whole_slabs(corner.1, whole)) {
-            // After the barrier, a driver would put these off until the slab is nearly spent.
-            let xs = a_reader.fetch_whole::<T>(corner.0, a_slab);
-            let ys = b_reader.fetch_whole::<T>(corner.1, b_slab);
-            barrier();
-            multiply(room);
-            barrier();
-            stash(room, &xs, &ys);
+        if b_reader.splits_groups() {
+            let span = b_reader.whole_span(corner.1);
+            for (index, a_slab) in a_slabs.enumerate() {
+                let position = index as u32 as usize * depth;
+                // It is always there. Unlike a check, this leaves the loads with no guard.
+                let Some(b_slab) = b_reader.whole_slab(At(corner.1, position), span) else {
+                    break;
+                };
+                trip(position, a_slab, b_slab);
+            }
+        } else {
+            for (a_slab, b_slab) in a_slabs.zip(b_reader.whole_slabs(corner.1, whole)) {
+                trip(0, a_slab, b_slab);
+            }
         }
     }
     barrier();

@@ -91,6 +91,7 @@ impl Gemm {
             left: Side::new::<T, T>(a.form, a.place),
             right: Side::new::<T, W>(b.form, b.place),
             batches: self.batch.count(),
+            is_gated: false,
             units: Units::of::<T>(device.target(), self.allows_tf32),
             machine: Machine::of(device),
         };

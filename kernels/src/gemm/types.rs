@@ -1,9 +1,10 @@
-//! The element types of a product, and what can be done to its results.
+//! The element types of a product.
 
 use spirl::{Accumulates, MatrixElement, Number, prelude::*, tf32};
 
 use super::{
     fetch::Piece,
+    format::{Format, Grain},
     operand::Stored,
     vector::{self, Sums, Work},
 };
@@ -12,7 +13,9 @@ use super::{
 pub const RUN: usize = 8;
 
 /// The types that a [`Gemm`](super::Gemm) multiplies: `f16`, `bf16`, `f32`, `f64` and `i8`.
-pub trait GemmInput: sealed::Input<Wide = Self::Sum> {
+pub trait GemmInput:
+    sealed::Input<Wide = Self::Sum> + GemmWeights<Self> + sealed::Weights<Self, Exact = Self>
+{
     /// The type of its sums: `i32` for `i8`, `f64` for `f64`, and otherwise `f32`.
     type Sum: Accumulates<Self, Self>
         + Accumulates<Self::Unit, Self::Unit>
@@ -21,52 +24,15 @@ pub trait GemmInput: sealed::Input<Wide = Self::Sum> {
 }
 
 /// What `B` can hold when `A` holds `T`s: `T` itself, and for floats that are summed in `f32`,
-/// [`Q8_0`](crate::Q8_0) or [`Q4_0`](crate::Q4_0). With `f32`s in `A`, also `f16` or `bf16`.
+/// any [`Quantised`](crate::Quantised) format. With `f32`s in `A`, also `f16` or `bf16`.
+#[diagnostic::on_unimplemented(
+    message = "a product of `{T}`s cannot take weights of `{Self}`",
+    note = "a block format needs `impl Decode<f32>`, and `impl spirl_kernels::Quantised`"
+)]
 pub trait GemmWeights<T: GemmInput>: sealed::Weights<T> {}
 
 /// What `C` can hold when the sums are `S`s: `f16`, `bf16` or `f32` for `f32`, and otherwise `S` itself.
 pub trait GemmOutput<S: DeviceType>: sealed::Output<S> {}
-
-/// A function that a [`Gemm`](super::Gemm) applies to each element of `C` on its way out. `S` is
-/// the type of the sums, and `X` that of a buffer which the function may read.
-///
-/// ```
-/// use spirl::prelude::*;
-/// use spirl_kernels::{Epilogue, Gemm};
-///
-/// #[derive(DeviceType, Clone, Copy)]
-/// struct BiasRelu;
-///
-/// #[device]
-/// impl Epilogue<f32, f32> for BiasRelu {
-///     fn apply(self, value: f32, _row: usize, column: usize, bias: &[f32]) -> f32 {
-///         (value + bias[column]).max(0.0)
-///     }
-/// }
-///
-/// let device = Device::best()?;
-/// let (a, b, bias) = (device.upload(&[2.0f32])?, device.upload(&[3.0f32, -4.0])?, device.upload(&[1.0f32, 1.0])?);
-/// let mut c = device.zeros::<f32>(2)?;
-/// Gemm::new(1, 2, 1).launch_with(&device, &a, &b, &mut c, BiasRelu, &bias)?;
-/// assert_eq!(c.read()?, [7.0, 0.0]);
-/// # Ok::<(), spirl::Error>(())
-/// ```
-#[device]
-pub trait Epilogue<S, X>: DeviceType + Copy {
-    /// Takes `alpha * sum + beta * c` for one element, and gives what to store.
-    fn apply(self, value: S, row: usize, column: usize, extra: &[X]) -> S;
-}
-
-/// The epilogue that does nothing.
-#[derive(DeviceType, Clone, Copy)]
-pub struct Identity;
-
-#[device]
-impl<S, X> Epilogue<S, X> for Identity {
-    fn apply(self, value: S, _row: usize, _column: usize, _extra: &[X]) -> S {
-        value
-    }
-}
 
 pub(crate) mod sealed {
     use super::*;
@@ -97,12 +63,14 @@ pub(crate) mod sealed {
     /// Positions count weights, not blocks.
     #[device]
     pub trait Weights<T: GemmInput>: Pod + DeviceType {
-        /// The weights in one `Self`.
-        const BLOCK: usize;
-        /// The weights of a line that an invocation takes at once in [`Weights::dots`].
-        const DOT: usize;
+        const FORMAT: Format;
         /// A type that holds every weight without rounding.
         type Exact: GemmInput<Sum = T::Sum>;
+
+        /// The registers that a piece takes while it is in flight.
+        fn piece_words(grain: Grain) -> usize {
+            Self::FORMAT.piece(grain) * size_of::<Self>() / 4
+        }
 
         /// The run at `at`, where `available` weights are left in the line. Past those are zeros.
         fn run(data: &[Self], at: usize, available: usize) -> Vector<Self::Exact, RUN>;
@@ -110,11 +78,11 @@ pub(crate) mod sealed {
         /// One weight, rounded to a `T`.
         fn element(data: &[Self], at: usize) -> T;
 
-        /// All of a group of plain numbers, or block `member` of a group of one or two.
-        fn piece(group: &[Self], member: usize) -> Piece<Self::Exact>;
+        /// All of a group of plain numbers, or the piece of a group of blocks from a weight on.
+        fn piece(group: &[Self], grain: Grain, at: usize) -> Piece<Self::Exact>;
 
         /// The run of that piece from weight `first` on, as matrix units take it.
-        fn decoded(piece: Piece<Self::Exact>, member: usize, first: usize) -> Vector<T, RUN>;
+        fn decoded(piece: &Piece<Self::Exact>, grain: Grain, first: usize) -> Vector<T, RUN>;
 
         /// This invocation's share of the products of some vectors with some lines of `large`.
         fn dots<V: GemmWeights<T>>(
@@ -213,90 +181,79 @@ inputs! {
     i8: i32, i8;
 }
 
-impl<T: GemmInput> GemmWeights<T> for T {}
-
+/// The run of some plain numbers at `at`, where `available` are left in the line.
 #[device]
-impl<T: GemmInput> sealed::Weights<T> for T {
-    const BLOCK: usize = 1;
-    const DOT: usize = RUN;
-    type Exact = T;
-
-    fn run(data: &[T], at: usize, available: usize) -> Vector<T, RUN> {
-        if available >= RUN {
-            return Vector::load(&data[at..]);
-        }
-        Vector::from_array(std::array::from_fn(|i| {
-            if i < available {
-                data[at + i]
-            } else {
-                T::default()
-            }
-        }))
+fn run_of<W: Number>(data: &[W], at: usize, available: usize) -> Vector<W, RUN> {
+    if available >= RUN {
+        return Vector::load(&data[at..]);
     }
-
-    fn element(data: &[T], at: usize) -> T {
-        data[at]
-    }
-
-    fn piece(group: &[T], _member: usize) -> Piece<T> {
-        let mut piece = Piece::zero();
-        if size_of::<T>() == 1 {
-            let words = Vector::<u32, 4>::load(cast_slice(group)).to_array();
-            piece.words = std::array::from_fn(|i| words[i % 4]);
+    Vector::from_array(std::array::from_fn(|i| {
+        if i < available {
+            data[at + i]
         } else {
-            piece.run = Vector::load(group);
+            W::default()
         }
-        piece
-    }
-
-    fn decoded(piece: Piece<T>, _member: usize, _first: usize) -> Vector<T, RUN> {
-        piece.run
-    }
-
-    fn dots<V: GemmWeights<T>>(
-        small: Stored<'_, V>,
-        large: Stored<'_, T>,
-        work: Work,
-    ) -> Sums<T::Sum> {
-        vector::dots_by_runs::<T, V, T>(small, large, work)
-    }
+    }))
 }
 
-/// Weights that are widened to the `f32`s of `A`.
-macro_rules! narrow_weights {
-    ($($ty:ident)*) => {$(
-        impl GemmWeights<f32> for $ty {}
+#[device]
+fn piece_of<W: GemmInput>(group: &[W]) -> Piece<W> {
+    let mut piece = Piece::zero();
+    if size_of::<W>() == 1 {
+        let words = Vector::<u32, 4>::load(cast_slice(group)).to_array();
+        piece.words = std::array::from_fn(|i| words[i % 4]);
+    } else {
+        piece.run = Vector::load(group);
+    }
+    piece
+}
+
+/// Weights that are plain numbers: those of `A`, or narrower ones.
+macro_rules! plain_weights {
+    ($($ty:ident for $input:ident;)*) => {$(
+        impl GemmWeights<$input> for $ty {}
 
         #[device]
-        impl sealed::Weights<f32> for $ty {
-            const BLOCK: usize = 1;
-            const DOT: usize = RUN;
+        impl sealed::Weights<$input> for $ty {
+            const FORMAT: Format = Format::of_numbers::<$ty>();
             type Exact = $ty;
 
             fn run(data: &[$ty], at: usize, available: usize) -> Vector<$ty, RUN> {
-                <$ty as sealed::Weights<$ty>>::run(data, at, available)
+                run_of(data, at, available)
             }
 
-            fn element(data: &[$ty], at: usize) -> f32 {
-                data[at].to_f32()
+            fn element(data: &[$ty], at: usize) -> $input {
+                $input::from(data[at])
             }
 
-            fn piece(group: &[$ty], member: usize) -> Piece<$ty> {
-                <$ty as sealed::Weights<$ty>>::piece(group, member)
+            fn piece(group: &[$ty], _grain: Grain, _at: usize) -> Piece<$ty> {
+                piece_of(group)
             }
 
-            fn decoded(piece: Piece<$ty>, _member: usize, _first: usize) -> Vector<f32, RUN> {
+            fn decoded(piece: &Piece<$ty>, _grain: Grain, _first: usize) -> Vector<$input, RUN> {
                 piece.run.cast()
             }
 
-            fn dots<V: GemmWeights<f32>>(small: Stored<'_, V>, large: Stored<'_, $ty>, work: Work) -> Sums<f32> {
-                vector::dots_by_runs::<f32, V, $ty>(small, large, work)
+            fn dots<V: GemmWeights<$input>>(
+                small: Stored<'_, V>,
+                large: Stored<'_, $ty>,
+                work: Work,
+            ) -> Sums<<$input as GemmInput>::Sum> {
+                vector::dots_by_runs::<$input, V, $ty>(small, large, work)
             }
         }
     )*};
 }
 
-narrow_weights!(f16 bf16);
+plain_weights! {
+    f16 for f16;
+    bf16 for bf16;
+    f32 for f32;
+    f64 for f64;
+    i8 for i8;
+    f16 for f32;
+    bf16 for f32;
+}
 
 macro_rules! float_outputs {
     ($($ty:ident)*) => {$(

@@ -4,9 +4,10 @@
 use spirl::{prelude::*, shared_slice};
 
 use super::{
-    Epilogue, GemmInput, GemmOutput, GemmWeights, RUN,
+    GemmInput, GemmOutput, GemmWeights, RUN,
     choose::Side,
-    fetch::Grain,
+    epilogue::Ending,
+    format::Grain,
     mend::mend,
     operand::{At, Finish, Forms, Stored, Strided, View},
     sealed::{Input, Sum},
@@ -21,6 +22,10 @@ pub const ROWS: usize = 5;
 
 /// The elements of each line that an invocation has in flight, if lines are not aligned.
 pub const ELEMENTS_AT_ONCE: usize = 4;
+
+/// The words of quantised pieces that an invocation has in flight, with ample registers and without.
+const AMPLE_WORDS: usize = 96;
+const FEW_WORDS: usize = 18;
 
 /// An invocation's sums, for each vector and each line. Those that go unused cost nothing.
 pub type Sums<S> = [[S; LINES]; ROWS];
@@ -50,15 +55,27 @@ impl Team {
         // a subgroup adds up all the sums of its lanes, which takes long if they are many.
         let busy = (large.place.len as usize).div_ceil(large.piece * machine.lanes);
         let for_blocks = busy.next_power_of_two().min(if rows > 1 { 2 } else { 4 });
-        let suits = move |&subgroups: &usize| match large.block {
-            1 => subgroups == 1 || subgroups * machine.lanes <= machine.most_threads,
-            _ => subgroups == for_blocks,
+        let suits = move |&subgroups: &usize| {
+            if large.format.is_quantised {
+                subgroups == for_blocks
+            } else {
+                subgroups == 1 || subgroups * machine.lanes <= machine.most_threads
+            }
+        };
+        let room = if has_room { AMPLE_WORDS } else { FEW_WORDS };
+        let fitting = (room / large.piece_words).clamp(1, LINES);
+        let lines_at_once = if large.format.is_quantised {
+            1 << fitting.ilog2()
+        } else if has_room {
+            LINES
+        } else {
+            2
         };
         let sizes = [1, 2, 4, 8, 16].into_iter().filter(suits);
         sizes.map(move |subgroups| Self {
             subgroups,
             rows,
-            lines_at_once: if has_room { LINES } else { 2 },
+            lines_at_once,
         })
     }
 
@@ -228,7 +245,7 @@ pub fn gemm_vector<
     W: GemmWeights<T>,
     O: GemmOutput<T::Sum>,
     X: Pod,
-    E: Epilogue<T::Sum, X>,
+    E: Ending<T::Sum, X>,
 >(
     #[comptime] team: Team,
     #[comptime] line_form: LineForm,
@@ -285,16 +302,21 @@ pub fn gemm_vector<
         }
     }
     barrier();
-    for i in (local_id().x..team.rows * LINES).step_by(workgroup_size().x) {
-        let sum = shares[i / LINES * team.subgroups..][..team.subgroups]
+    let total = |i: usize| {
+        let shares = &shares[i / LINES * team.subgroups..][..team.subgroups];
+        shares
             .iter()
-            .fold(T::Sum::default(), |sum, share| sum.plus(share[i % LINES]));
+            .fold(T::Sum::default(), |sum, share| sum.plus(share[i % LINES]))
+    };
+    let outlet = forms.outlet(result, list, finish, extra);
+    let own = local_id().x * E::SUMS;
+    for i in (own..team.rows * LINES).step_by(workgroup_size().x * E::SUMS) {
         let at = At(row + i / LINES, first + i % LINES);
-        let sums = if W::BLOCK > 1 && team.rows == 1 {
-            mend::<T, V, W, 1>(small, large, at, [sum])
+        if const { E::SUMS == 1 } {
+            outlet.write(c, at, mend::<T, V, W, 1>(small, large, at, [total(i)]));
         } else {
-            [sum]
-        };
-        forms.outlet(result, list, finish, extra).write(c, at, sums);
+            let sums = [total(i), total(i + 1)];
+            outlet.write(c, at, mend::<T, V, W, 2>(small, large, at, sums));
+        }
     }
 }

@@ -1,0 +1,331 @@
+//! How the products read any [`Quantised`] format.
+//!
+//! A piece of a block is one of its parts if it has those, and otherwise a run. The spans of a part
+//! are loaded first, and unpacked later, so that the loads can be in flight meanwhile.
+//!
+//! A block whose size is not a multiple of four may start inside a word. If rows are whole groups
+//! of such blocks, the aligned words that cover each span are loaded, and are shifted into place.
+
+use spirl::prelude::*;
+
+use super::{
+    GemmInput, GemmWeights, RUN,
+    fetch::Piece,
+    format::{Format, Grain, PIECE_WORDS},
+    operand::Stored,
+    sealed::{Input, Weights},
+    vector::{LINES, ROWS, Sums, Work, accumulate},
+};
+use crate::quantised::{MOST_WORDS, Quantised, Span, Words};
+
+/// The most runs in a piece.
+const MOST_RUNS: usize = 4;
+
+/// The words that are loaded for a span.
+#[device]
+fn loaded_words<B>(span: Span, grain: Grain) -> usize {
+    // A span starts at an even byte of its block.
+    let most_skew = 2 + size_of::<B>() % 2;
+    if grain == Grain::Words && span.len > 0 {
+        (span.len + most_skew).div_ceil(4)
+    } else {
+        span.len.div_ceil(4)
+    }
+}
+
+/// The words of some bytes, the last of which may be short. The compiler makes each load as wide as
+/// its alignment allows.
+#[device]
+fn words_of(bytes: &[u8]) -> [u32; PIECE_WORDS] {
+    let mut words = [0; PIECE_WORDS];
+    let (whole, rest) = bytes.split_at(bytes.len() / 4 * 4);
+    let whole = cast_slice::<u8, u32>(whole);
+    let in_fours = whole.len() / 4 * 4;
+    #[unroll]
+    for first in (0..in_fours).step_by(4) {
+        let four = Vector::<u32, 4>::load(&whole[first..]);
+        words[first..][..4].copy_from_slice(&four.to_array());
+    }
+    #[unroll]
+    for i in in_fours..whole.len() {
+        words[i] = whole[i];
+    }
+    if rest.len() == 2 {
+        words[whole.len()] = cast_slice::<u8, u16>(rest)[0].into();
+    } else if !rest.is_empty() {
+        let last = rest.len() - 1;
+        words[whole.len()] = u32::from_le_bytes(std::array::from_fn(|i| rest[i.min(last)]));
+    }
+    words
+}
+
+/// `count` words from `first` on. The last may hold none of its span, and then may lie past the end.
+#[device]
+fn covering(all: &[u32], first: usize, count: usize) -> [u32; PIECE_WORDS] {
+    let mut words = [0; PIECE_WORDS];
+    if count > 0 {
+        let last = count - 1;
+        #[unroll]
+        for i in 0..last {
+            words[i] = all[first..][..last][i];
+        }
+        words[last] = all[(first + last).min(all.len() - 1)];
+    }
+    words
+}
+
+/// The spans of a part, at their places in a group.
+#[device]
+fn spans_at<B: Quantised>(at: usize) -> [Span; 4] {
+    B::spans(part_at::<B>(at)).map(|span| Span {
+        start: at / B::LEN * size_of::<B>() + span.start,
+        len: span.len,
+    })
+}
+
+/// The part of its block that a weight of a group is in.
+#[device]
+fn part_at<B: Quantised>(at: usize) -> usize {
+    at % B::LEN / B::PART.unwrap_or(RUN)
+}
+
+/// The run from a weight of a group on.
+#[device]
+fn run_in<B: Quantised>(group: &[B], at: usize) -> [f32; RUN] {
+    std::array::from_fn(|i| {
+        // Where a run lies in one block, the compiler should see that.
+        if B::LEN.is_multiple_of(RUN) {
+            group[at / B::LEN].element(at % B::LEN / RUN * RUN + i)
+        } else {
+            group[(at + i) / B::LEN].element((at + i) % B::LEN)
+        }
+    })
+}
+
+/// Starts to read the piece from a weight of a group on.
+#[device]
+fn fetch<B: Quantised>(group: &[B], grain: Grain, at: usize) -> Piece<f32> {
+    let mut piece = Piece {
+        at,
+        ..Piece::zero()
+    };
+    if const { B::PART.is_none() } {
+        piece.run = Vector::from_array(run_in(group, at));
+        return piece;
+    }
+    let bytes = cast_slice::<B, u8>(group);
+    let mut next = 0;
+    #[unroll]
+    for span in spans_at::<B>(at) {
+        let count = loaded_words::<B>(span, grain);
+        let words = if grain == Grain::Words {
+            covering(cast_slice(bytes), span.start / 4, count)
+        } else {
+            words_of(&bytes[span.start..][..span.len])
+        };
+        #[unroll]
+        for i in 0..count {
+            piece.words[next + i] = words[i];
+        }
+        next += count;
+    }
+    piece
+}
+
+/// The words of a piece as its format takes them.
+#[device]
+fn straightened<B: Quantised>(piece: &Piece<f32>, grain: Grain) -> Words {
+    if grain != Grain::Words {
+        return std::array::from_fn(|i| piece.words[i]);
+    }
+    let mut words = [0; MOST_WORDS];
+    let mut from = 0;
+    let mut to = 0;
+    #[unroll]
+    for span in spans_at::<B>(piece.at) {
+        let count = loaded_words::<B>(span, grain);
+        let skew = (span.start % 4 * 8) as u32;
+        #[unroll]
+        for i in 0..span.len.div_ceil(4) {
+            let low = piece.words[from + i];
+            let high = if i + 1 < count {
+                piece.words[from + i + 1]
+            } else {
+                0
+            };
+            words[to + i] = ((u64::from(high) << 32 | u64::from(low)) >> skew) as u32;
+        }
+        from += count;
+        to += span.len.div_ceil(4);
+    }
+    words
+}
+
+/// The run of a piece from weight `first` on.
+#[device]
+fn unpacked<B: Quantised>(piece: &Piece<f32>, grain: Grain, first: usize) -> [f32; RUN] {
+    if const { B::PART.is_none() } {
+        return piece.run.to_array();
+    }
+    let words = straightened::<B>(piece, grain);
+    B::unpack(&words, part_at::<B>(piece.at), first)
+}
+
+/// The sum of the products of a piece and as many elements of a vector, added to `sum`.
+#[device]
+fn dot<B: Quantised>(
+    piece: &Piece<f32>,
+    work: Work,
+    xs: &[[f32; RUN]; MOST_RUNS],
+    sum: f32,
+) -> f32 {
+    let mut total = 0.0;
+    let mut shared = 1.0;
+    #[unroll]
+    for run in 0..B::PART.unwrap_or(RUN) / RUN {
+        let (factor, weights) = if const { B::PART.is_none() } {
+            (1.0, piece.run.to_array())
+        } else {
+            let words = straightened::<B>(piece, work.form.grain);
+            B::factored(&words, part_at::<B>(piece.at), run * RUN, work.one)
+        };
+        #[unroll]
+        for i in 0..RUN {
+            total = weights[i].mul_add(xs[run][i], total);
+        }
+        shared = factor;
+    }
+    shared.mul_add(total, sum)
+}
+
+/// [`Weights::dots`], a piece at a time. `small` holds plain numbers.
+///
+/// Each quant gets its true value before it meets a vector. With an offset left in and taken off
+/// the sum, a large element of the vector would drown the others even where its own weight is zero.
+#[device]
+fn dots_by_pieces<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Quantised>(
+    small: Stored<'_, V>,
+    large: Stored<'_, B>,
+    work: Work,
+) -> Sums<f32> {
+    let format = const { Format::of_blocks::<B>() };
+    let grain = work.form.grain;
+    let group = format.group(grain);
+    let members = group / format.len;
+    let piece = format.piece(grain);
+    let len = large.view.len;
+    let mut sums = [[0.0; LINES]; ROWS];
+    // Empty lines may start outside their buffers.
+    if len == 0 {
+        return sums;
+    }
+    // All are cut to one length, so that the loop needs no bounds check.
+    let vectors: [_; ROWS] =
+        std::array::from_fn(|row| &small.data[work.vector(small.view, row % work.rows)..][..len]);
+    let step = format.stored(grain, large.view.stride);
+    let mut rest = &large.data[format.stored(grain, large.view.start) + work.first * step..];
+    let lines: [_; LINES] = std::array::from_fn(|i| {
+        let is_inside = work.form.fills_workgroups || work.first + i < large.view.lines;
+        rest = &rest[if i > 0 && is_inside { step } else { 0 }..];
+        &rest[..format.stored(grain, len)]
+    });
+
+    let own = local_id().x * piece;
+    let trip = workgroup_size().x * piece;
+    let mut next = own as u32;
+    while let position = next as usize
+        && let stored = format.stored(grain, position)
+        && let Some(elements) = vectors[0].get(position..)
+        && piece <= elements.len()
+        && let Some(blocks) = lines[0].get(stored..)
+        && members <= blocks.len()
+    {
+        next += trip as u32;
+        // In the usual case an invocation keeps its place in the group, and its offsets with that.
+        let at = if trip.is_multiple_of(group) {
+            own % group
+        } else {
+            position % group
+        };
+        let read = |line: usize| fetch(&lines[line][stored..][..members], grain, at);
+        let run = |row: usize, first: usize| {
+            let elements = &vectors[row % work.rows][position..][..piece];
+            V::run(elements, first % piece, RUN)
+                .to_array()
+                .map(Input::widen)
+        };
+        // One vector's piece stays in registers. Several pass the lines' pieces a run at a time.
+        let kept = std::array::from_fn(|i| run(0, i * RUN));
+        #[unroll]
+        for first in (0..LINES).step_by(work.lines_at_once) {
+            // The test always holds. But a driver moves no load out of a branch, and would
+            // otherwise start those of all the lines together. Equal tests would be merged.
+            if first == 0 || work.one > -(first as f32) {
+                if work.rows == 1 {
+                    #[unroll]
+                    for line in first..first + work.lines_at_once {
+                        sums[0][line] = dot::<B>(&read(line), work, &kept, sums[0][line]);
+                    }
+                } else {
+                    let pieces: [_; LINES] =
+                        std::array::from_fn(|i| read(first + i % work.lines_at_once));
+                    #[unroll]
+                    for start in (0..piece).step_by(RUN) {
+                        let xs = std::array::from_fn(|row| run(row, start));
+                        #[unroll]
+                        for i in 0..work.lines_at_once {
+                            let weights = unpacked::<B>(&pieces[i], grain, start);
+                            sums = accumulate(sums, work.rows, first + i, weights, xs);
+                        }
+                    }
+                }
+            }
+        }
+    }
+    sums
+}
+
+impl<T: GemmInput<Sum = f32> + Float, B: Quantised> GemmWeights<T> for B {}
+
+#[device]
+impl<T: GemmInput<Sum = f32> + Float, B: Quantised> Weights<T> for B {
+    const FORMAT: Format = Format::of_blocks::<B>();
+    type Exact = f32;
+
+    fn piece_words(grain: Grain) -> usize {
+        if B::PART.is_none() {
+            return RUN;
+        }
+        let spans = B::spans(0);
+        spans
+            .iter()
+            .map(|&span| loaded_words::<B>(span, grain))
+            .sum()
+    }
+
+    fn run(blocks: &[B], at: usize, _available: usize) -> Vector<f32, RUN> {
+        let format = const { Format::of_blocks::<B>() };
+        let group = &blocks[format.stored(Grain::Piece, at)..][..format.least / format.len];
+        Vector::from_array(run_in(group, at % format.least))
+    }
+
+    fn element(blocks: &[B], at: usize) -> T {
+        T::from_f32(blocks[at / B::LEN].element(at % B::LEN))
+    }
+
+    fn piece(group: &[B], grain: Grain, at: usize) -> Piece<f32> {
+        fetch(group, grain, at)
+    }
+
+    fn decoded(piece: &Piece<f32>, grain: Grain, first: usize) -> Vector<T, RUN> {
+        Vector::from_array(unpacked::<B>(piece, grain, first).map(T::from_f32))
+    }
+
+    fn dots<V: GemmWeights<T>>(
+        small: Stored<'_, V>,
+        large: Stored<'_, B>,
+        work: Work,
+    ) -> Sums<f32> {
+        dots_by_pieces::<T, V, B>(small, large, work)
+    }
+}
