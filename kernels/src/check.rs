@@ -67,3 +67,24 @@ pub fn output(name: &str, axes: Axes<'_>, len: usize) -> Result<()> {
     }
     Ok(())
 }
+
+/// The number of rows in a buffer that must hold nothing else.
+pub fn whole_rows(name: &str, len: usize, row_len: usize) -> Result<usize> {
+    small("the length of a row", row_len)?;
+    if !len.is_multiple_of(row_len) {
+        return invalid(format!(
+            "{name} has {len} elements, which are not whole rows of {row_len}"
+        ));
+    }
+    Ok(len / row_len.max(1))
+}
+
+/// A buffer must hold exactly this many rows.
+pub fn rows(name: &str, len: usize, rows: usize, row_len: usize) -> Result<()> {
+    if rows.checked_mul(row_len) != Some(len) {
+        return invalid(format!(
+            "{name} must be {rows} x {row_len}, but its buffer has {len} elements"
+        ));
+    }
+    Ok(())
+}

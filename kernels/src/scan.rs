@@ -23,8 +23,8 @@ const RUN: usize = 4;
 /// short enough.
 const MOST: usize = 8;
 
-/// Words of state for each tile. It uses two, but polls slow the other tiles' stores to the same
-/// cache line.
+/// Words of state for each tile. It uses up to four, but polls slow the other tiles' stores to the
+/// same cache line.
 const SLOT: usize = 32;
 
 /// The fruitless polls after which a workgroup stops waiting for others.
@@ -34,14 +34,17 @@ const PATIENCE: u32 = 16;
 const OWN_SUM: u32 = 1;
 const PREFIX: u32 = 2;
 
-/// The types that have prefix sums: `f32`, `u32` and `i32`. Integers wrap.
-pub trait ScanElement: sealed::Word {}
+/// The types that have prefix sums: integers and floats of 32 and 64 bits. Integers wrap.
+pub trait ScanElement: sealed::Words {}
 
 mod sealed {
     #[spirl::device]
-    pub trait Word: spirl::Number {
-        fn to_word(self) -> u32;
-        fn from_word(word: u32) -> Self;
+    pub trait Words: spirl::Number {
+        /// The 32-bit words that it takes.
+        const WORDS: usize = size_of::<Self>() / 4;
+
+        fn to_wide_bits(self) -> u64;
+        fn from_wide_bits(bits: u64) -> Self;
     }
 }
 
@@ -50,13 +53,13 @@ macro_rules! elements {
         impl ScanElement for $ty {}
 
         #[device]
-        impl sealed::Word for $ty {
-            fn to_word(self) -> u32 {
+        impl sealed::Words for $ty {
+            fn to_wide_bits(self) -> u64 {
                 let $value = self;
                 $to
             }
 
-            fn from_word($value: u32) -> Self {
+            fn from_wide_bits($value: u64) -> Self {
                 $from
             }
         }
@@ -64,9 +67,12 @@ macro_rules! elements {
 }
 
 elements! {
-    f32: |x| x.to_bits(), f32::from_bits(x);
-    u32: |x| x, x;
-    i32: |x| x as u32, x as i32;
+    f32: |x| x.to_bits() as u64, f32::from_bits(x as u32);
+    u32: |x| x as u64, x as u32;
+    i32: |x| x as u32 as u64, x as i32;
+    f64: |x| x.to_bits(), f64::from_bits(x);
+    u64: |x| x, x;
+    i64: |x| x as u64, x as i64;
 }
 
 #[device]
@@ -74,13 +80,35 @@ fn add<T: Number>(a: T, b: T) -> T {
     Sum.combine(a, b)
 }
 
-/// Each half of the value goes in one word with the flag, so no fence is needed, and no 64-bit
+/// Each 16 bits of the value go in one word with the flag, so no fence is needed, and no 64-bit
 /// atomic.
 #[device]
 fn publish<T: ScanElement>(state: &[Atomic<u32>], tile: usize, flag: u32, value: T) {
-    let (words, word) = (&state[SLOT * tile..][..2], value.to_word());
-    words[0].store(flag << 16 | word & 0xffff, Ordering::Relaxed);
-    words[1].store(flag << 16 | word >> 16, Ordering::Relaxed);
+    let slot = &state[SLOT * tile..][..2 * T::WORDS];
+    let bits = value.to_wide_bits();
+    #[unroll]
+    for word in 0..T::WORDS {
+        let part = (bits >> (32 * word)) as u32;
+        slot[2 * word].store(flag << 16 | part & 0xffff, Ordering::Relaxed);
+        slot[2 * word + 1].store(flag << 16 | part >> 16, Ordering::Relaxed);
+    }
+}
+
+/// The flag and the value that a tile has published. The flag is zero while its words disagree.
+#[device]
+fn poll<T: ScanElement>(state: &[Atomic<u32>], tile: usize) -> (u32, T) {
+    let slot = &state[SLOT * tile..][..2 * T::WORDS];
+    // The flags have no bit in common.
+    let mut flag = OWN_SUM | PREFIX;
+    let mut bits = 0;
+    #[unroll]
+    for word in 0..T::WORDS {
+        let low = slot[2 * word].load(Ordering::Relaxed);
+        let high = slot[2 * word + 1].load(Ordering::Relaxed);
+        flag &= (low & high) >> 16;
+        bits |= ((high << 16 | low & 0xffff) as u64) << (32 * word);
+    }
+    (flag, T::from_wide_bits(bits))
 }
 
 /// The sum of a whole tile, which one subgroup takes alone.
@@ -112,17 +140,7 @@ fn look_back<T: ScanElement>(
         if lane >= end {
             (flag, value) = (PREFIX, T::default());
         } else if flag == 0 {
-            let words = &state[SLOT * (end - 1 - lane)..][..2];
-            let (low, high) = (
-                words[0].load(Ordering::Relaxed),
-                words[1].load(Ordering::Relaxed),
-            );
-            flag = if low >> 16 == high >> 16 {
-                low >> 16
-            } else {
-                0
-            };
-            value = T::from_word(high << 16 | low & 0xffff);
+            (flag, value) = poll::<T>(state, end - 1 - lane);
         }
         let nearest = subgroup::ballot(flag == PREFIX).first();
         let counts = nearest.is_none_or(|nearest| lane <= nearest);
@@ -232,7 +250,7 @@ fn launch<T: ScanElement>(
         ));
     }
     let held = if queue.device().info().kind == DeviceKind::Gpu && x.len() >= 1 << 22 {
-        MOST
+        MOST / T::WORDS
     } else {
         2
     };

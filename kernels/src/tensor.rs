@@ -13,6 +13,9 @@
 //! # Ok::<(), spirl::Error>(())
 //! ```
 
+mod ordering;
+
+pub use ordering::{gather, sort, sort_pairs, top_k};
 use spirl::{
     AsTensor, BufferElement, DeviceType, Number, Queue, Result, TensorView, TensorViewMut,
     combine::Combine,

@@ -1,0 +1,154 @@
+//! A round by radix selection, in which a workgroup holds its piece in registers.
+//!
+//! It counts the keys by their first digit, and finds the digit of the last key to be kept. Keys
+//! with a greater digit are out, and those with that very digit go on to their next one. After a
+//! key's last digit come those of its position, so ties end too. Once few more than `k` keys
+//! survive, each finds its rank by counting those that beat it.
+
+use spirl::{Result, combine::Sum, prelude::*};
+
+use super::round::{Candidate, Lists, Round};
+use crate::keys::{Bits, DIGIT_BITS, DIGITS, Order};
+
+/// Each invocation looks after the count of one digit.
+const THREADS: usize = DIGITS;
+
+/// The keys that an invocation holds, of a long piece and of a short one.
+const MOST_HELD: usize = 16;
+const FEWEST_HELD: usize = 4;
+
+pub const PIECE_LEN: usize = THREADS * MOST_HELD;
+
+/// The greatest `k`. Ranking takes a time that grows with its square.
+pub const MOST_KEPT: usize = 512;
+
+/// Ranking this many keys too many costs less than another digit.
+const SLACK: usize = 32;
+
+/// The digits of a position in a piece.
+const POSITION_DIGITS: u32 = 2;
+
+#[kernel(workgroup = THREADS)]
+fn select_pieces<K: Bits>(
+    #[comptime] held: usize,
+    #[comptime] order: Order,
+    round: Round,
+    mut lists: Lists<'_, K>,
+) {
+    let piece = round.piece(workgroup_id().x);
+    let keys = lists.keys_of(piece);
+    let thread = workgroup::index();
+    let mut ordinals = [K::default(); MOST_HELD];
+    let mut present = 0;
+    #[unroll]
+    for i in 0..held {
+        let key = keys.get(i * THREADS + thread);
+        ordinals[i] = key.copied().unwrap_or_default().ordinal(order);
+        present |= (key.is_some() as u32) << i;
+    }
+    let listed = shared::<Atomic<u32>>();
+    if thread == 0 {
+        listed.store(0, Ordering::Relaxed);
+    }
+    let surviving = narrow_down(held, ordinals, present, piece.kept);
+
+    // The order of this list differs from run to run, but the ranks do not depend on it.
+    let listed_ordinals = shared_slice::<K>(MOST_KEPT + SLACK);
+    let listed_positions = shared_slice::<u32>(MOST_KEPT + SLACK);
+    let mut slot = listed.fetch_add(surviving.count_ones(), Ordering::Relaxed) as usize;
+    #[unroll]
+    for i in 0..held {
+        if surviving >> i & 1 == 1 {
+            listed_ordinals[slot] = ordinals[i];
+            listed_positions[slot] = (i * THREADS + thread) as u32;
+            slot += 1;
+        }
+    }
+    barrier();
+
+    let survivors = (listed.load(Ordering::Relaxed) as usize).min(MOST_KEPT + SLACK);
+    let survivor = |slot: usize| Candidate {
+        ordinal: listed_ordinals[slot],
+        position: listed_positions[slot],
+    };
+    for slot in (thread..survivors).step_by(THREADS) {
+        let own = survivor(slot);
+        let mut rank = 0;
+        for other in 0..survivors {
+            rank += survivor(other).beats(own) as u32;
+        }
+        if rank < piece.kept {
+            lists.keep(piece, rank, own.position);
+        }
+    }
+}
+
+/// Drops keys until at most [`SLACK`] more than `kept` are left in the workgroup. `present` and the
+/// result have a bit for each of the invocation's keys. It holds at least one barrier.
+#[device]
+fn narrow_down<K: Bits>(held: usize, ordinals: [K; MOST_HELD], present: u32, kept: u32) -> u32 {
+    let thread = workgroup::index();
+    let key_digits = const { size_of::<K>() as u32 };
+    let histogram = shared::<[Atomic<u32>; DIGITS]>();
+    let boundary = shared::<[u32; 3]>();
+    histogram[thread].store(0, Ordering::Relaxed);
+    barrier();
+
+    let mut surviving = present;
+    // The keys whose digits so far are those of the last key to be kept, and how many of those are.
+    let mut tied = present;
+    let mut wanted = kept;
+    for level in (0..key_digits + POSITION_DIGITS).rev() {
+        let digit_of = |i: usize| {
+            if level >= POSITION_DIGITS {
+                ordinals[i].digit((level - POSITION_DIGITS) * DIGIT_BITS)
+            } else {
+                ((i * THREADS + thread) as u32).digit(level * DIGIT_BITS)
+            }
+        };
+        #[unroll]
+        for i in 0..held {
+            if tied >> i & 1 == 1 {
+                histogram[digit_of(i)].fetch_add(1, Ordering::Relaxed);
+            }
+        }
+        barrier();
+        let count = histogram[thread].swap(0, Ordering::Relaxed);
+        let lesser = workgroup::scan(count, Sum).exclusive;
+        if lesser < wanted && wanted <= lesser + count {
+            *boundary = [thread as u32, lesser, count];
+        }
+        barrier();
+
+        let [last_digit, lesser, count] = *boundary;
+        #[unroll]
+        for i in 0..held {
+            let digit = digit_of(i) as u32;
+            surviving &= !(tied & ((digit > last_digit) as u32) << i);
+            tied &= !(((digit != last_digit) as u32) << i);
+        }
+        wanted -= lesser;
+        if count - wanted <= SLACK as u32 {
+            break;
+        }
+    }
+    surviving
+}
+
+pub fn launch<K: Bits>(
+    queue: &impl Queue,
+    order: Order,
+    round: Round,
+    lists: Host<Lists<'_, K>>,
+) -> Result<()> {
+    let is_short = round.piece_len() <= THREADS * FEWEST_HELD;
+    let held = if is_short { FEWEST_HELD } else { MOST_HELD };
+    select_pieces::launch::<K>(
+        queue,
+        Grid::groups(round.pieces()),
+        held,
+        order,
+        round,
+        lists,
+    )
+}
