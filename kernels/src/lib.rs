@@ -23,7 +23,7 @@ mod top_k;
 mod transpose;
 pub mod tune;
 
-pub use attention::Attention;
+pub use attention::{Attention, Mask, Pair, Sequences, Unmasked};
 pub use gather::gather;
 pub use gemm::{Epilogue, Gate, Gemm, GemmInput, GemmOutput, GemmWeights, PackedWeights, SwiGlu};
 pub use keys::SortKey;

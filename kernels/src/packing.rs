@@ -47,7 +47,7 @@ use crate::{
 const SECTOR: usize = 32;
 
 /// The fragments that lie side by side, where they do.
-const ABREAST: usize = 4;
+pub(crate) const ABREAST: usize = 4;
 
 /// The shape of a packed factor. A kernel takes it as a `#[comptime]` value.
 #[derive(DeviceType, Clone, Copy, Debug)]

@@ -185,7 +185,7 @@ fn a_replay_sees_the_counts_grow() {
         let recording = recorder.finish().unwrap();
         for (given, means) in [([0, 1], [0.0, 600.0]), ([600, 77], [299.5, 638.0])] {
             counts.write(&given).unwrap();
-            assert_eq!(recording.time_each().unwrap()[0].0, "attend_once");
+            assert_eq!(recording.time_each().unwrap()[1].0, "attend_once");
             assert_close(
                 read(&output),
                 means.map(|mean| [mean; 64]).as_flattened(),
@@ -232,8 +232,12 @@ fn what_does_not_fit_is_named() {
         assert_refused(attention.launch(&device, &x, &x, &x, &mut y), message)
     };
     refuses(
-        Attention::new(1, 1, 1, 1, 80),
-        "the head size is 80, and must be 64 or 128",
+        Attention::new(1, 1, 1, 1, 20),
+        "the head size is 20, and must be a multiple of 8 from 8 to 256",
+    );
+    refuses(
+        Attention::new(1, 1, 1, 1, 264),
+        "the head size is 264, and must be a multiple of 8 from 8 to 256",
     );
     refuses(
         Attention::new(1, 3, 1, 1, 64).key_heads(2),

@@ -13,6 +13,7 @@ mod packing;
 mod plans;
 mod properties;
 mod random;
+mod sequences;
 mod sort;
 mod sparse;
 mod tensor;

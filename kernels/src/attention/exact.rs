@@ -3,17 +3,17 @@
 //! The fast kernels are right for ordinary numbers, and can tell when they have met others: a score
 //! beyond their range, a sum that overflows, or an infinite value times the zero weight of a hidden
 //! key. Such a query is taken again here. One subgroup finds its greatest score, and then weighs
-//! the values. It reads no hidden key.
+//! the values. It uses no hidden key.
 
 use spirl::prelude::*;
 
-use super::Problem;
+use super::{mask::Mask, problem::Head};
 use crate::Real;
 
 const RUN: usize = 8;
 
 /// The most elements of a head that one lane sums.
-const MOST: usize = 8;
+pub const MOST_HELD: usize = 8;
 
 /// The values that a subgroup has in flight at once. No subgroup has fewer lanes.
 const KEYS: usize = 4;
@@ -27,14 +27,6 @@ const HEADROOM: f32 = (1u64 << 33) as f32;
 /// The exponent of 2 below which a weight is zero in `f64` too.
 const LEAST_EXPONENT: f32 = -1075.0;
 
-/// The three inputs.
-#[derive(DeviceType, Clone, Copy)]
-pub struct Inputs<'a, T: 'a> {
-    pub q: &'a [T],
-    pub k: &'a [T],
-    pub v: &'a [T],
-}
-
 /// A dot product, which may lie beyond the range of `f32`. At most one field is not zero.
 #[derive(DeviceType, Clone, Copy)]
 struct Score {
@@ -45,10 +37,10 @@ struct Score {
 
 #[device]
 impl Score {
-    fn new<T: Real, const HEAD: usize>(query: &[T], key: &[T]) -> Self {
+    fn new<T: Real>(query: &[T], key: &[T]) -> Self {
         let mut plain = 0.0f32;
         let mut shrunk = 0.0f32;
-        for at in (0..HEAD).step_by(RUN) {
+        for at in (0..query.len()).step_by(RUN) {
             let xs = Vector::<T, RUN>::load(&query[at..])
                 .to_array()
                 .map(Float::to_f32);
@@ -83,6 +75,24 @@ impl Score {
         }
     }
 
+    /// A score that is no more than an `f32`.
+    fn of(value: f32) -> Self {
+        let is_finite = value.is_finite();
+        Self {
+            coarse: if is_finite { 0.0 } else { value },
+            fine: if is_finite { value } else { 0.0 },
+        }
+    }
+
+    /// The score times `scale`, which may be infinite.
+    fn scaled(self, scale: f32) -> f32 {
+        if self.coarse == 0.0 {
+            self.fine * scale
+        } else {
+            self.coarse / SHRINK * scale / SHRINK
+        }
+    }
+
     fn exceeds(self, other: Self) -> bool {
         self.coarse > other.coarse || self.coarse == other.coarse && self.fine > other.fine
     }
@@ -98,21 +108,25 @@ impl Score {
     }
 }
 
-/// The greatest of `count` scores, or `None` if their softmax is NaN. Each lane takes a share of
-/// them, and `score` repeats the last for lanes past the end.
+/// The greatest of `count` scores, of which the hidden ones are `None`. If there is no softmax, the
+/// error is what stands for one: zero where all are hidden, and otherwise NaN.
+///
+/// Each lane takes a share of the scores, and `score` repeats the last for lanes past the end.
 #[device]
-fn greatest(count: usize, score: impl Fn(usize) -> Score) -> Option<Score> {
-    let mut own = Score {
-        coarse: f32::NEG_INFINITY,
-        fine: 0.0,
-    };
+fn greatest(count: usize, score: impl Fn(usize) -> Option<Score>) -> Result<Score, f32> {
+    let mut own = Score::of(f32::NEG_INFINITY);
+    let mut has_seen = false;
+    let mut has_nan = false;
     for first in (0..count).step_by(subgroup::size()) {
-        let next = score(first + subgroup::lane());
-        if subgroup::any(next.coarse.is_nan()) {
-            return None;
+        if let Some(next) = score(first + subgroup::lane()) {
+            has_seen = true;
+            has_nan |= next.coarse.is_nan();
+            if next.exceeds(own) {
+                own = next;
+            }
         }
-        if next.exceeds(own) {
-            own = next;
+        if subgroup::any(has_nan) {
+            return Err(f32::NAN);
         }
     }
     let coarse = subgroup::max(own.coarse);
@@ -122,9 +136,11 @@ fn greatest(count: usize, score: impl Fn(usize) -> Score) -> Option<Score> {
         f32::MIN
     });
     if coarse.is_finite() {
-        Some(Score { coarse, fine })
+        Ok(Score { coarse, fine })
+    } else if subgroup::any(has_seen) {
+        Err(f32::NAN)
     } else {
-        None
+        Err(0.0)
     }
 }
 
@@ -164,70 +180,75 @@ impl Sum {
     }
 }
 
-/// The part of the output that a subgroup writes: `len` elements of one query, from `first` on.
+/// The part of the output that a subgroup writes: elements of one query from `first` on, as far as
+/// the head goes.
 #[derive(DeviceType, Clone, Copy)]
 pub struct Part {
-    pub head: u32,
-    pub token: u32,
+    pub query: u32,
     pub first: usize,
-    /// Known at compile time.
-    pub len: usize,
+    /// The elements for each lane, which is known at compile time.
+    pub held: usize,
 }
 
 /// Writes a part of the output. A whole subgroup calls this.
 #[device]
-pub fn attend<T: Real, const HEAD: usize>(
-    inputs: Inputs<'_, T>,
-    output: &mut [T],
-    problem: Problem,
-    is_causal: bool,
-    part: Part,
-) {
-    let start = problem.queries.start(part.head)
-        + part.token as usize * problem.queries.token_stride as usize;
-    let first_key = problem.keys.start(problem.key_head(part.head));
-    let count = problem.visible(part.token, is_causal) as usize;
+pub fn attend<T: Real, M: Mask<X>, X: Copy>(head: Head<'_, T, M, X>, part: Part, output: &mut [T]) {
+    let inputs = head.inputs;
+    let size = head.form.head_size;
+    let start = head.query_start(part.query);
+    let keys = head.needed(part.query);
+    let count = keys.len() as usize;
     // A key past the end is read as the last one, and is not added.
-    let key_start =
-        |key: usize| first_key + key.min(count - 1) * problem.keys.token_stride as usize;
-    let score = |key: usize| {
-        Score::new::<T, HEAD>(
-            &inputs.q[start..][..HEAD],
-            &inputs.k[key_start(key)..][..HEAD],
-        )
-    };
-    let output = &mut output[start + part.first..][..part.len];
-    let lanes = subgroup::size();
-    let held = part.len.div_ceil(lanes);
-
-    let Some(greatest) = greatest(count, score) else {
-        for element in (subgroup::lane()..part.len).step_by(lanes) {
-            output[element] = if count == 0 { T::ZERO } else { T::NAN };
+    let key_at = |index: usize| keys.first + index.min(count - 1) as u32;
+    let score = |index: usize| {
+        let key = key_at(index);
+        let dot = Score::new(
+            &inputs.q[start..][..size],
+            &inputs.k[head.key_start(key)..][..size],
+        );
+        if !head.is_masked() {
+            return Some(dot);
         }
-        return;
+        let scaled = dot.scaled(inputs.problem.scale);
+        Some(Score::of(head.masked(scaled, part.query, key)?))
+    };
+    let output = &mut output[start..][..size];
+    let lanes = subgroup::size();
+    let element = |i: usize| part.first + i * lanes + subgroup::lane();
+
+    let greatest = match greatest(count, score) {
+        Ok(greatest) => greatest,
+        Err(filler) => {
+            for i in 0..part.held {
+                if let Some(element) = output.get_mut(element(i)) {
+                    *element = T::from_f32(filler);
+                }
+            }
+            return;
+        }
     };
 
-    let load = |key: usize| -> [f32; MOST] {
-        let values = &inputs.v[key_start(key) + part.first..][..part.len];
-        std::array::from_fn(|i| {
-            Float::to_f32(values[(i % held * lanes + subgroup::lane()) % part.len])
-        })
+    let load = |index: usize| -> [f32; MOST_HELD] {
+        let values = &inputs.v[head.key_start(key_at(index))..][..size];
+        std::array::from_fn(|i| Float::to_f32(values[element(i % part.held).min(size - 1)]))
     };
     let mut total = 0.0;
     let mut sums = [Sum {
         plain: 0.0,
         shrunk: 0.0,
-    }; MOST];
+    }; MOST_HELD];
     for first in (0..count).step_by(lanes) {
-        let own_exponent = score(first + subgroup::lane()).exponent(greatest, problem.scale);
-        let own_weight = own_exponent.exp2();
-        for key in (first..count.min(first + lanes)).step_by(KEYS) {
-            let values: [_; KEYS] = std::array::from_fn(|j| load(key + j));
+        let own_score = score(first + subgroup::lane());
+        let own_exponent = own_score
+            .unwrap_or(greatest)
+            .exponent(greatest, head.exponent_scale());
+        let own = (own_score.is_some(), own_exponent.exp2(), own_exponent);
+        for index in (first..count.min(first + lanes)).step_by(KEYS) {
+            let values: [_; KEYS] = std::array::from_fn(|j| load(index + j));
             #[unroll]
             for j in 0..KEYS {
-                let (weight, exponent) =
-                    subgroup::shuffle((own_weight, own_exponent), key + j - first);
-                if key + j < count {
+                let (is_seen, weight, exponent) = subgroup::shuffle(own, index + j - first);
+                if index + j < count && (is_seen || !head.is_masked()) {
                     total += weight;
                     sums = std::array::from_fn(|i| sums[i].add(values[j][i], weight, exponent));
                 }
@@ -235,8 +256,8 @@ pub fn attend<T: Real, const HEAD: usize>(
         }
     }
     #[unroll]
-    for i in 0..held {
-        if let Some(element) = output.get_mut(i * lanes + subgroup::lane()) {
+    for i in 0..part.held {
+        if let Some(element) = output.get_mut(element(i)) {
             *element = T::from_f32(sums[i].mean(total));
         }
     }

@@ -2,20 +2,49 @@
 //! leave to `exact` the queries whose numbers are out of the ordinary.
 
 mod exact;
+mod mask;
+mod pack;
+mod problem;
 mod queries;
+mod sequences;
 mod splits;
+mod strip;
 mod tiles;
 mod together;
 
-use spirl::{Result, Slice, SliceMut, prelude::*};
+use spirl::{Result, SliceMut, prelude::*};
 
-use crate::{Real, check, machine::has_matrices};
+pub use self::{
+    mask::{Mask, Pair, Unmasked},
+    sequences::Sequences,
+};
+use self::{
+    problem::{Form, Inputs, Problem, Shape, Side},
+    sequences::Pages,
+};
+use crate::{Real, check, gemm::RUN, machine::has_matrices};
 
 /// The score of a key that is hidden, and the greatest score before any key has been seen. Both are
 /// finite, so that differences of them are no NaNs, and far enough apart that a hidden key always
 /// weighs nothing.
 const HIDDEN: f32 = -1e38;
 const NO_SCORE: f32 = -1e20;
+
+/// On matrix units the greatest weight is 2 to this power, near the top of `f16`, so that the small
+/// ones do not round to zero.
+const LIFT: f32 = 15.0;
+
+/// The greatest magnitude of a row's greatest score there. Subtracting that from itself leaves its
+/// rounding error, which must stay well below 1.
+const MOST_SCORE: f32 = 1_048_576.0;
+
+const MOST_HEAD_SIZE: usize = 256;
+
+/// Whether a dot product of finite `T`s can leave the range of `f32`.
+#[device]
+fn may_overflow<T: Real>() -> bool {
+    Float::to_f32(T::MAX) > f16::MAX.to_f32()
+}
 
 /// `softmax(scale * Q * transpose(K)) * V` for each head, without ever storing the scores.
 ///
@@ -43,57 +72,12 @@ pub struct Attention {
     strides: [Option<[usize; 3]>; 2],
     head_size: usize,
     is_causal: bool,
+    window: Option<usize>,
     scale: f32,
-}
-
-/// The queries and the output, or the keys and the values.
-#[derive(DeviceType, Clone, Copy, Debug)]
-struct Tensor {
-    heads: u32,
-    tokens: u32,
-    token_stride: u32,
-    head_stride: u32,
-    batch_stride: usize,
-}
-
-/// What the kernels know of the problem at run time.
-#[derive(DeviceType, Clone, Copy, Debug)]
-struct Problem {
-    queries: Tensor,
-    keys: Tensor,
-    /// The scale, for powers of two.
-    scale: f32,
-}
-
-#[device]
-impl Tensor {
-    /// Where a head starts. Heads are numbered through the whole batch.
-    fn start(self, head: u32) -> usize {
-        (head / self.heads) as usize * self.batch_stride
-            + (head % self.heads) as usize * self.head_stride as usize
-    }
-}
-
-#[device]
-impl Problem {
-    /// The head of keys that a head of queries reads.
-    fn key_head(self, head: u32) -> u32 {
-        head / (self.queries.heads / self.keys.heads)
-    }
-
-    /// The number of keys that a query sees.
-    fn visible(self, query: u32, is_causal: bool) -> u32 {
-        let later = if is_causal {
-            self.queries.tokens.saturating_sub(query + 1)
-        } else {
-            0
-        };
-        self.keys.tokens.saturating_sub(later)
-    }
 }
 
 impl Attention {
-    /// Attention from `queries` tokens to `keys` tokens. `head_size` is 64 or 128.
+    /// Attention from `queries` tokens to `keys` tokens. `head_size` is a multiple of 8, up to 256.
     pub fn new(batch: usize, heads: usize, queries: usize, keys: usize, head_size: usize) -> Self {
         let (heads, tokens, scale) = (
             [heads; 2],
@@ -107,6 +91,7 @@ impl Attention {
             strides: [None; 2],
             head_size,
             is_causal: false,
+            window: None,
             scale,
         }
     }
@@ -118,6 +103,18 @@ impl Attention {
     #[must_use]
     pub fn causal(self, is_causal: bool) -> Self {
         Self { is_causal, ..self }
+    }
+
+    /// A sliding window: each query sees at most this many keys, which end with the one at its own
+    /// position. So the attention is [causal](Attention::causal) too.
+    ///
+    /// Its time and its memory follow the window, and not the number of keys.
+    #[must_use]
+    pub fn window(self, keys: usize) -> Self {
+        Self {
+            window: Some(keys),
+            ..self
+        }
     }
 
     /// Grouped queries: `K` and `V` have this many heads, and each serves a run of neighbouring
@@ -147,7 +144,8 @@ impl Attention {
         }
     }
 
-    /// Like [`Attention::query_strides`], in `K` and `V`.
+    /// Like [`Attention::query_strides`], in `K` and `V`. If those are in
+    /// [pages](Sequences::pages), `batch` is the step from one page to the next.
     #[must_use]
     pub fn key_strides(self, batch: usize, head: usize, token: usize) -> Self {
         Self {
@@ -165,12 +163,7 @@ impl Attention {
         v: &impl AsSlice<T>,
         output: &mut impl AsSliceMut<T>,
     ) -> Result<()> {
-        self.start(
-            queue,
-            [q.as_slice(), k.as_slice(), v.as_slice()],
-            None,
-            output.as_slice_mut(),
-        )
+        self.launch_with(queue, q, k, v, Sequences::new(), output)
     }
 
     /// Like [`Attention::launch`], where only the first `counts[i]` keys of item `i` of the batch
@@ -187,116 +180,199 @@ impl Attention {
         counts: &impl AsSlice<u32>,
         output: &mut impl AsSliceMut<T>,
     ) -> Result<()> {
-        if counts.len() != self.batch {
-            return check::invalid(format!(
-                "the batch has {} items, but there are {} counts",
-                self.batch,
-                counts.len()
-            ));
-        }
-        self.start(
-            queue,
-            [q.as_slice(), k.as_slice(), v.as_slice()],
-            Some(counts.as_slice()),
-            output.as_slice_mut(),
-        )
+        let sequences = Sequences::new().key_counts(counts);
+        self.launch_with(queue, q, k, v, sequences, output)
     }
 
-    fn start<T: Real>(
+    /// Like [`Attention::launch`], with any of a length for each sequence, a paged cache and a
+    /// [`Mask`]. The numbers of queries and keys are then the most that a sequence may have.
+    pub fn launch_with<T: Real, M: Mask<X>, X: Pod + DeviceType>(
         &self,
         queue: &impl Queue,
-        inputs: [Slice<'_, T>; 3],
-        counts: Option<Slice<'_, u32>>,
-        output: SliceMut<'_, T>,
+        q: &impl AsSlice<T>,
+        k: &impl AsSlice<T>,
+        v: &impl AsSlice<T>,
+        sequences: Sequences<'_, M, X>,
+        output: &mut impl AsSliceMut<T>,
     ) -> Result<()> {
-        let [q, k, v] = &inputs;
+        self.check_options()?;
+        let key_counts = sequences.key_counts;
+        let query_counts = sequences.query_counts;
+        self.check_counts("keys", key_counts)?;
+        self.check_counts("queries", query_counts)?;
+        let lens = [q.len(), k.len(), v.len(), output.len()];
+        let shape = self.shape(lens, sequences.pages, key_counts.is_some())?;
+        if shape.heads() == 0 || shape.tokens() == 0 {
+            return Ok(());
+        }
+        let inputs = Host::<Inputs<'_, T, M, X>> {
+            q,
+            k,
+            v,
+            key_counts,
+            query_counts,
+            table: sequences.pages.map(|pages| pages.table),
+            extra: sequences.extra,
+            problem: shape.problem,
+            mask: sequences.mask,
+        };
+        start(queue, shape, inputs, output.as_slice_mut())
+    }
+
+    fn check_options(&self) -> Result<()> {
         let Self {
-            batch,
-            heads,
+            heads: [heads, key_heads],
             head_size,
             scale,
             ..
         } = *self;
-        if ![64, 128].contains(&head_size) {
+        if !(RUN..=MOST_HEAD_SIZE).contains(&head_size) || !head_size.is_multiple_of(RUN) {
             return check::invalid(format!(
-                "the head size is {head_size}, and must be 64 or 128"
+                "the head size is {head_size}, and must be a multiple of {RUN} from {RUN} to \
+                 {MOST_HEAD_SIZE}"
             ));
         }
-        if !heads[0].is_multiple_of(heads[1]) {
+        if !heads.is_multiple_of(key_heads) {
             return check::invalid(format!(
-                "{} heads of queries cannot share {} of keys",
-                heads[0], heads[1]
+                "{heads} heads of queries cannot share {key_heads} of keys"
             ));
         }
         if !(1e-9..=1.0).contains(&scale) {
             return check::invalid(format!("the scale is {scale}, and must be from 1e-9 to 1"));
         }
-        let all_heads = check::small(
-            "the number of heads in the batch",
-            batch.saturating_mul(heads[0]),
-        )? as usize;
-        let ((queries, query_axes), (keys, key_axes)) = (self.tensor(0)?, self.tensor(1)?);
-        check::input("Q", &query_axes, q.len())?;
-        check::input("K", &key_axes, k.len())?;
-        check::input("V", &key_axes, v.len())?;
-        check::output("the output", &query_axes, output.len())?;
-        if all_heads == 0 || queries.tokens == 0 {
-            return Ok(());
+        if self.window == Some(0) {
+            return check::invalid("the window is 0, and must hold at least one key".into());
         }
+        let all_heads = self.batch.saturating_mul(heads);
+        check::small("the number of heads in the batch", all_heads).map(drop)
+    }
 
-        let problem = Problem {
+    fn check_counts(&self, name: &str, counts: Option<&dyn AsSlice<u32>>) -> Result<()> {
+        match counts {
+            Some(counts) if counts.len() != self.batch => check::invalid(format!(
+                "the batch has {} items, but there are {} counts of {name}",
+                self.batch,
+                counts.len()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks the sizes against the lengths of `Q`, `K`, `V` and the output.
+    fn shape(
+        &self,
+        [q, k, v, output]: [usize; 4],
+        pages: Option<Pages<'_>>,
+        is_counted: bool,
+    ) -> Result<Shape> {
+        let (queries, query_axes) = self.side(0, self.batch, self.tokens[0])?;
+        // Only the table says which pages are read, but there must be one.
+        let (keys, key_axes) = match pages {
+            Some(pages) => self.side(1, self.batch.min(self.tokens[1]).min(1), pages.size)?,
+            None => self.side(1, self.batch, self.tokens[1])?,
+        };
+        check::input("Q", &query_axes, q)?;
+        check::input("K", &key_axes, k)?;
+        check::input("V", &key_axes, v)?;
+        check::output("the output", &query_axes, output)?;
+
+        let window = self.window.unwrap_or(usize::MAX).min(self.tokens[1]);
+        let mut form = Form {
+            head_size: self.head_size,
+            is_causal: self.is_causal || self.window.is_some(),
+            has_window: window < self.tokens[1],
+            page_size: 0,
+        };
+        let mut problem = Problem {
             queries,
             keys,
-            scale: scale * std::f32::consts::LOG2_E,
+            scale: self.scale,
+            window: window as u32,
+            pages: 0,
+            table_width: 0,
         };
-        let is_causal = self.is_causal;
-        // No matrix unit takes `f32`s, and the constant spares rustc their kernels.
-        if const { size_of::<T>() < 4 } {
-            let device = queue.device();
-            let has_tiles = has_matrices::<T>(device.target()) && tiles::fits(device);
-            let could_pack = has_tiles && queries.tokens > 4 && counts.is_none();
-            if together::suits::<T>(device, problem, batch, head_size, could_pack) {
-                let launch = match head_size {
-                    64 => together::launch::<T, 64>,
-                    _ => together::launch::<T, 128>,
-                };
-                return launch(queue, problem, is_causal, batch, inputs, counts, output);
-            }
-            if could_pack {
-                let launch = match head_size {
-                    64 => tiles::launch::<T, 64>,
-                    _ => tiles::launch::<T, 128>,
-                };
-                return launch(queue, problem, is_causal, batch, inputs, output);
-            }
+        if let Some(pages) = pages {
+            form.page_size = check::small("the size of a page", pages.size)?;
+            problem.table_width = self.table_width(pages)?;
+            let beyond_first = k.min(v) - check::extent(&key_axes) as usize;
+            let later_pages = beyond_first.checked_div(keys.outer_stride);
+            let later_pages = later_pages.and_then(|count| u32::try_from(count).ok());
+            problem.pages = later_pages.map_or(u32::MAX, |count| count.saturating_add(1));
         }
-        let launch = match head_size {
-            64 => queries::launch::<T, 64>,
-            _ => queries::launch::<T, 128>,
-        };
-        launch(queue, problem, is_causal, batch, inputs, counts, output)
+        Ok(Shape {
+            form,
+            problem,
+            batch: self.batch,
+            is_counted,
+            is_paged: pages.is_some(),
+        })
     }
 
-    fn tensor(&self, side: usize) -> Result<(Tensor, [(usize, usize); 4])> {
-        let (heads, tokens, size) = (self.heads[side], self.tokens[side], self.head_size);
-        let head = tokens.saturating_mul(size);
-        let [batch_stride, head_stride, token] =
-            self.strides[side].unwrap_or([head.saturating_mul(heads), head, size]);
-        let tensor = Tensor {
-            heads: check::small("the number of heads", heads)?,
-            tokens: check::small("the number of tokens", tokens)?,
-            token_stride: check::small("the stride of tokens", token)?,
-            head_stride: check::small("the stride of heads", head_stride)?,
-            batch_stride,
-        };
-        Ok((
-            tensor,
-            [
-                (self.batch, batch_stride),
-                (heads, head_stride),
-                (tokens, token),
-                (size, 1),
-            ],
-        ))
+    fn table_width(&self, Pages { size, table }: Pages<'_>) -> Result<u32> {
+        if size == 0 {
+            return check::invalid("the size of a page is 0, and must be at least 1".into());
+        }
+        let needed = self.tokens[1].div_ceil(size);
+        let width = table.len().checked_div(self.batch).unwrap_or(needed);
+        if width < needed || width * self.batch != table.len() {
+            return check::invalid(format!(
+                "the table of pages has {} entries, and must have {} equal rows of at least \
+                 {needed}, for {} keys in pages of {size}",
+                table.len(),
+                self.batch,
+                self.tokens[1]
+            ));
+        }
+        check::small("the length of a row of the table", width)
     }
+
+    /// The queries or the keys, and the axes of `outer` items or pages that hold `stored` tokens.
+    fn side(
+        &self,
+        side: usize,
+        outer: usize,
+        stored: usize,
+    ) -> Result<(Side, [(usize, usize); 4])> {
+        let heads = self.heads[side];
+        let size = self.head_size;
+        let head = stored.saturating_mul(size);
+        let [outer_stride, head_stride, token_stride] =
+            self.strides[side].unwrap_or([head.saturating_mul(heads), head, size]);
+        let axes = [
+            (outer, outer_stride),
+            (heads, head_stride),
+            (stored, token_stride),
+            (size, 1),
+        ];
+        let side = Side {
+            heads: check::small("the number of heads", heads)?,
+            tokens: check::small("the number of tokens", self.tokens[side])?,
+            token_stride: check::small("the stride of tokens", token_stride)?,
+            head_stride: check::small("the stride of heads", head_stride)?,
+            outer_stride,
+        };
+        Ok((side, axes))
+    }
+}
+
+/// Picks the kernel.
+fn start<T: Real, M: Mask<X>, X: Pod + DeviceType>(
+    queue: &impl Queue,
+    shape: Shape,
+    inputs: Host<Inputs<'_, T, M, X>>,
+    output: SliceMut<'_, T>,
+) -> Result<()> {
+    // No matrix unit takes `f32`s, and the constant spares rustc their kernels.
+    if const { size_of::<T>() < 4 } {
+        let device = queue.device();
+        let has_tiles = has_matrices::<T>(device.target()) && tiles::fits(device);
+        let could_pack = has_tiles && shape.tokens() > 4;
+        if !queries::is_brief(device, shape) && together::suits::<T>(device, shape, could_pack) {
+            return together::launch(queue, shape, inputs, output);
+        }
+        if could_pack {
+            return tiles::launch(queue, shape, inputs, output);
+        }
+    }
+    queries::launch(queue, shape, inputs, output)
 }

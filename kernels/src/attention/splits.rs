@@ -1,18 +1,20 @@
-//! Merges the softmaxes of a query's keys, which were *split* among teams or workgroups.
+//! Divides a query's keys into *splits*, one for each of several workgroups, and merges the
+//! softmaxes of those.
 //!
 //! Whatever has gone wrong on the way leaves a result that is not finite, and the query then goes to
 //! [`exact`].
 
-use spirl::{Result, Scratch, Slice, SliceMut, native::exp2, prelude::*};
+use spirl::{native::exp2, prelude::*};
 
 use super::{
-    NO_SCORE, Problem,
-    exact::{self, Inputs, Part},
+    MOST_SCORE, NO_SCORE,
+    exact::{self, Part},
+    mask::Mask,
+    problem::{Form, Head, Inputs, Span},
 };
 use crate::Real;
 
-/// No head has more elements.
-pub const THREADS: usize = 128;
+const THREADS: usize = 128;
 
 /// One workgroup merges all the splits of a query.
 pub const MOST_SPLITS: usize = 128;
@@ -21,10 +23,50 @@ pub const MOST_SPLITS: usize = 128;
 const AT_ONCE: usize = 8;
 
 /// The floats that one split leaves for one query: the sums of a head, the greatest score, the total
-/// of the weights, and padding.
+/// of the weights, and padding. A query's records are adjacent.
 #[device]
 pub fn record_len(head_size: usize) -> usize {
     head_size + 4
+}
+
+/// Some keys, dealt into splits. Only the device knows how many keys there are, so it may have
+/// fewer splits than workgroups.
+#[derive(DeviceType, Clone, Copy)]
+pub struct Splits {
+    keys: Span,
+    /// The keys in each but the last.
+    each: u32,
+    pub count: usize,
+}
+
+#[device]
+impl Splits {
+    /// From one to `most` splits, each of which is a whole number of trips.
+    pub fn new(keys: Span, most: usize, trip: usize) -> Self {
+        let trips = keys.len().div_ceil(trip as u32).max(1);
+        let each = trips.div_ceil(most as u32);
+        Self {
+            keys,
+            each: each * trip as u32,
+            count: trips.div_ceil(each) as usize,
+        }
+    }
+
+    pub fn whole(keys: Span) -> Self {
+        Self {
+            keys,
+            each: keys.len(),
+            count: 1,
+        }
+    }
+
+    pub fn get(self, index: usize) -> Span {
+        let first = self.keys.first + index as u32 * self.each;
+        Span {
+            first,
+            end: self.keys.end.min(first + self.each),
+        }
+    }
 }
 
 /// The running softmax of some keys, for one element of a head.
@@ -37,7 +79,17 @@ pub struct Partial {
 
 #[device]
 impl Partial {
-    pub fn merge(count: usize, part: impl Fn(usize) -> Self) -> Self {
+    /// Merges the first `count` of some records.
+    pub fn merge(records: &[f32], count: usize, head_size: usize, element: usize) -> Self {
+        let len = record_len(head_size);
+        let part = |i: usize| {
+            let record = &records[i * len..][..len];
+            Self {
+                greatest: record[head_size],
+                total: record[head_size + 1],
+                sum: record[element],
+            }
+        };
         let mut all = Self {
             greatest: NO_SCORE,
             total: 0.0,
@@ -72,134 +124,60 @@ impl Partial {
     }
 }
 
-/// Where the query of this workgroup starts in `Q` and in the output, and its number among all the
-/// queries.
+/// The number of this workgroup's query among all the queries.
 #[device]
-pub fn own_query(problem: Problem) -> (usize, usize) {
-    let (id, queries) = (workgroup_id(), problem.queries);
-    (
-        queries.start(id.y as u32) + id.x * queries.token_stride as usize,
-        id.y * queries.tokens as usize + id.x,
-    )
+pub fn own_query() -> usize {
+    workgroup_id().y * workgroup_count().x + workgroup_id().x
 }
 
-/// The problem, with only the keys that a head of queries has yet.
+/// Writes the output of this workgroup's query. `merged` gives the softmax of all its keys for an
+/// element. If that `is_bounded`, it holds only for scores up to [`MOST_SCORE`].
 #[device]
-fn counted(mut problem: Problem, counts: &[u32], head: u32) -> Problem {
-    let count = counts[(head / problem.queries.heads) as usize];
-    problem.keys.tokens = problem.keys.tokens.min(count);
-    problem
-}
-
-/// The same, or a fault. The merge does not check again, so that one mistake is one fault.
-#[device]
-pub fn checked(problem: Problem, counts: &[u32], head: u32) -> Problem {
-    assert!(
-        counts[(head / problem.queries.heads) as usize] <= problem.keys.tokens,
-        "a count is above the number of keys"
-    );
-    counted(problem, counts, head)
-}
-
-/// Writes the output of this workgroup's query. Each of the first `HEAD` invocations brings one
-/// element of it.
-#[device]
-pub fn finish<T: Real, const HEAD: usize>(
-    merged: Partial,
-    inputs: Inputs<'_, T>,
+pub fn finish<T: Real, M: Mask<X>, X: Copy>(
+    head: Head<'_, T, M, X>,
+    is_bounded: bool,
+    merged: impl Fn(usize) -> Partial,
     output: &mut [T],
-    problem: Problem,
-    is_causal: bool,
 ) {
-    // The total is zero if every score lay below `NO_SCORE`.
-    let result = T::from_f32(merged.sum / merged.total);
-    let is_doubtful = merged.total == 0.0 || !Float::is_finite(result);
-    let first = subgroup::id() * subgroup::size();
-    if first >= HEAD {
-        return;
-    }
-    if subgroup::any(is_doubtful) {
-        let id = workgroup_id();
-        let part = Part {
-            head: id.y as u32,
-            token: id.x as u32,
-            first,
-            len: subgroup::size().min(HEAD),
-        };
-        exact::attend::<T, HEAD>(inputs, output, problem, is_causal, part);
-    } else if workgroup::index() < HEAD {
-        output[own_query(problem).0 + workgroup::index()] = result;
-    }
-}
-
-#[kernel(workgroup = THREADS)]
-fn merge_splits<T: Real, const HEAD: usize>(
-    #[comptime] is_causal: bool,
-    #[comptime] is_counted: bool,
-    q: &[T],
-    k: &[T],
-    v: &[T],
-    counts: &[u32],
-    output: &mut [T],
-    records: &[f32],
-    problem: Problem,
-) {
-    let problem = if is_counted {
-        counted(problem, counts, workgroup_id().y as u32)
-    } else {
-        problem
-    };
-    let len = record_len(HEAD);
-    let splits = records.len() / (workgroup_count().x * workgroup_count().y * len);
-    let first = own_query(problem).1 * splits;
-    let merged = Partial::merge(splits, |i| {
-        let record = &records[(first + i) * len..][..len];
-        Partial {
-            greatest: record[HEAD],
-            total: record[HEAD + 1],
-            sum: record[workgroup::index() % HEAD],
+    let query = workgroup_id().x as u32;
+    let size = head.form.head_size;
+    let lanes = subgroup::size();
+    for first in (subgroup::id() * lanes..size).step_by(workgroup_size().x) {
+        let element = first + subgroup::lane();
+        let merged = merged(element.min(size - 1));
+        let mean = T::from_f32(merged.sum / merged.total);
+        // Without a mask, the total is also zero if every score lay below `NO_SCORE`.
+        let is_blind = head.lacks(query) || head.is_masked() && merged.total == 0.0;
+        let is_doubtful = merged.total == 0.0
+            || !Float::is_finite(mean)
+            || is_bounded && merged.greatest.abs() > MOST_SCORE;
+        if subgroup::any(is_doubtful && !is_blind) {
+            let part = Part {
+                query,
+                first,
+                held: 1,
+            };
+            exact::attend(head, part, output);
+        } else if element < size {
+            output[head.query_start(query) + element] = if is_blind { T::ZERO } else { mean };
         }
-    });
-    finish::<T, HEAD>(merged, Inputs { q, k, v }, output, problem, is_causal);
+    }
 }
 
-/// The records of all the splits of each query. A query's are adjacent.
-pub struct Splits {
-    pub count: usize,
-    pub records: Scratch<f32>,
-}
-
-impl Splits {
-    pub fn new(queue: &impl Queue, count: usize, queries: usize, head_size: usize) -> Result<Self> {
-        let records = queue.scratch(queries * count * record_len(head_size))?;
-        Ok(Self { count, records })
-    }
-
-    /// Writes the output.
-    pub fn merge<T: Real, const HEAD: usize>(
-        self,
-        queue: &impl Queue,
-        problem: Problem,
-        is_causal: bool,
-        [q, k, v]: [Slice<'_, T>; 3],
-        counts: Option<Slice<'_, u32>>,
-        mut output: SliceMut<'_, T>,
-    ) -> Result<()> {
-        let tokens = problem.queries.tokens as usize;
-        let heads = self.records.len() / (tokens * self.count * record_len(HEAD));
-        let no_counts = queue.scratch(0)?;
-        merge_splits::launch::<T, HEAD>(
-            queue,
-            Grid::groups([tokens, heads]),
-            is_causal,
-            counts.is_some(),
-            &q,
-            &k,
-            &v,
-            &counts.unwrap_or(no_counts.as_slice()),
-            &mut output,
-            &self.records,
-            problem,
-        )
-    }
+/// Ends what [`together`](super::together) began, with room for `most` splits and in trips of `trip`
+/// keys.
+#[kernel(workgroup = THREADS)]
+pub fn merge_splits<T: Real, M: Mask<X>, X: Pod>(
+    #[comptime] form: Form,
+    #[comptime] trip: usize,
+    records: &[f32],
+    output: &mut [T],
+    most: u32,
+    inputs: Inputs<'_, T, M, X>,
+) {
+    let head = Head::unchecked(form, inputs, workgroup_id().y);
+    let count = Splits::new(head.reach_in_trips(trip), most as usize, trip).count;
+    let records = &records[own_query() * most as usize * record_len(form.head_size)..];
+    let merged = |element: usize| Partial::merge(records, count, form.head_size, element);
+    finish(head, true, merged, output);
 }

@@ -247,11 +247,7 @@ impl Case {
         );
         let is_together = self.path == Path::Together;
         assert_eq!(has("attend_together"), is_together, "{self:?}");
-        assert_eq!(
-            has("merge_splits"),
-            is_together || self.path == Path::Split,
-            "{self:?}"
-        );
+        assert_eq!(has("clear_tickets"), self.path == Path::Split, "{self:?}");
         let is_on_tiles = is_on_tiles || is_together;
 
         let mut bounds = Vec::new();
