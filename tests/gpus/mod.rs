@@ -23,8 +23,8 @@ where
 {
     let device = queue.device();
     let a = device.zeros::<T>(m * k)?;
-    // This is more than enough for weights that come in blocks.
-    let b = device.zeros::<W>(n * k)?;
+    // No block takes more than 8 bytes for each weight.
+    let b = device.zeros::<W>(n * k / (size_of::<W>() / 8).max(1))?;
     let mut c = device.zeros::<O>(m * n)?;
     let gemm = Gemm::new(m, n, k).transpose_b(true);
     gemm.launch(queue, &a, &b, &mut c)

@@ -6,7 +6,7 @@ mod level_zero;
 
 use spirl::{Recorder, Result, Statistics, combine::Sum, prelude::*};
 use spirl_kernels::{
-    Attention, Q4_0, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm,
+    Attention, Q4_0, Q4_K, Q6_K, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm,
     softmax,
 };
 use spirl_test_support::*;
@@ -65,6 +65,10 @@ const PRODUCTS: &[Case] = &[
     }),
     Case::new("ragged Q8_0 vector", |it| {
         record_gemm::<f16, Q8_0, f16>(it, [1, 255, ROW - 32])
+    }),
+    Case::new("K formats", |it| {
+        record_gemm::<f16, Q4_K, f16>(it, [1, 256, ROW])?;
+        record_gemm::<f16, Q6_K, f16>(it, [1, 256, ROW])
     }),
     Case::new("few rows of Q4_0", |it| {
         record_gemm::<f16, Q4_0, f16>(it, [16, 256, SHORT])

@@ -1,8 +1,8 @@
 //! A matrix of weights times one vector, which does little but read the weights.
 
 use anyhow::Result;
-use spirl::f16;
-use spirl_kernels::{Gemm, GemmWeights, Q4_0, Q8_0};
+use spirl::{Decode, f16};
+use spirl_kernels::{Gemm, GemmWeights, Q4_0, Q4_K, Q6_K, Q8_0};
 use spirl_measure::noise::Noise;
 use spirl_measure::samples::{Accuracy, Sizes};
 use spirl_measure::timing::{Amount, Unit};
@@ -40,6 +40,43 @@ impl Block<32> for Q8_0 {
     }
 }
 
+/// The library has no quantiser for the K formats, so their bytes are bits of the random weights.
+fn noise<const N: usize>(weights: &[f32]) -> [u8; N] {
+    std::array::from_fn(|i| (weights[i].to_bits() >> 15) as u8)
+}
+
+const K_SCALE: f16 = f16::from_f32_const(1.0 / 1024.0);
+
+impl Block<256> for Q4_K {
+    fn pack(weights: &[f32; 256]) -> Self {
+        Self {
+            scale: K_SCALE,
+            min: K_SCALE * f16::from_f32(7.5),
+            scales: noise(&weights[128..]),
+            quants: noise(weights),
+        }
+    }
+
+    fn unpack(&self) -> [f32; 256] {
+        std::array::from_fn(|i| self.element(i))
+    }
+}
+
+impl Block<256> for Q6_K {
+    fn pack(weights: &[f32; 256]) -> Self {
+        Self {
+            quants: noise(weights),
+            high_bits: noise(&weights[128..]),
+            scales: noise(&weights[192..]).map(u8::cast_signed),
+            scale: K_SCALE,
+        }
+    }
+
+    fn unpack(&self) -> [f32; 256] {
+        std::array::from_fn(|i| self.element(i))
+    }
+}
+
 impl Block<1> for f16 {
     fn pack(&[weight]: &[f32; 1]) -> Self {
         Self::from_f32(weight)
@@ -57,7 +94,7 @@ pub fn run<W: Block<N>, const N: usize>(
 ) -> Result<()> {
     let device = bench.device;
     let n = 2 * input.side;
-    let k = input.side;
+    let k = input.side.next_multiple_of(N);
     let block_count = n * k / N;
     let weights = input.data.prefix(block_count.min(PERIOD) * N);
     let blocks: Vec<_> = weights.as_chunks().0.iter().map(W::pack).collect();

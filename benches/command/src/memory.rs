@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use spirl::num::{E4M3, Minifloat};
 use spirl::prelude::*;
-use spirl_kernels::{Q4_0, Q8_0, Transpose};
+use spirl_kernels::{Q4_0, Q4_K, Q6_K, Q8_0, Transpose};
 use spirl_measure::noise::{Noise, spread};
 use spirl_measure::reference;
 use spirl_measure::samples::Samples;
@@ -31,6 +31,8 @@ const WORKS: [(&str, Work); 14] = [
     ("rms-norm", rms_norm),
     ("round-e4m3", round),
     ("matvec-q4", matrix_vector::run::<Q4_0, 32>),
+    ("matvec-q4k", matrix_vector::run::<Q4_K, 256>),
+    ("matvec-q6k", matrix_vector::run::<Q6_K, 256>),
     ("matvec-q8", matrix_vector::run::<Q8_0, 32>),
     ("matvec-f16", matrix_vector::run::<f16, 1>),
     ("encode-e4m3", encode),
