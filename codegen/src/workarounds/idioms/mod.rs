@@ -40,7 +40,7 @@
 //! | [`extremes`] | A constant or a difference in a minimum or a maximum |
 //! | [`counters`] | The step of a loop that may wrap, or the start of one that has several tests |
 //! | [`floats`] | Two conversions in a row, or a sign that it can move |
-//! | [`reductions`] | A subgroup's reduction of integers |
+//! | [`reductions`] | A subgroup's reduction of integers, or a constant that its lanes exchange |
 //!
 //! Where it can, a rule hides a constant. That costs no instruction in a loop, since the hidden
 //! constant is the same in every lane and is computed once. Hiding any other value costs one.
@@ -75,7 +75,7 @@ type Rule = for<'b> fn(&Idioms<'_, 'b>, &Op, Type) -> Option<Val<'b>>;
 
 /// The rules for operations that have a result. Only the first that applies is used, so a special
 /// case comes before the general one.
-const RULES: [Rule; 30] = [
+const RULES: [Rule; 31] = [
     short::shift_by_a_byte,
     short::binary,
     short::unary,
@@ -101,6 +101,7 @@ const RULES: [Rule; 30] = [
     floats::from_magnitude,
     floats::chosen_zero,
     reductions::integer_reduction,
+    reductions::shared_constant,
     short::cut_from_arithmetic,
     short::extension_by_shifts,
     extremes::plain,

@@ -665,6 +665,30 @@ fn integer_reduction() {
 }
 
 #[test]
+fn shared_constant() {
+    let kernel = hidden(|b| {
+        let x = input(b, I32);
+        let scan = Intrinsic::Group(Group::Reduce(Reduction::UMax, Span::Inclusive));
+        let shuffle = |value: Val<'_>, lane: Val<'_>| Op::Shuffle {
+            value: value.id,
+            lane: lane.id,
+        };
+        b.op(I32, scan.call(None, [b.u32(40).id]));
+        b.op(I32, shuffle(b.u32(50), x));
+        b.op(I32, shuffle(x, b.u32(3)));
+    });
+    let after = "
+        %x: i32 = load p0[0] align 16
+        %forty: i32 = xor %zero, 40
+        %scanned: i32 = reduce(umax, inclusive) %forty
+        %fifty: i32 = xor %zero, 50
+        %moved: i32 = shuffle %fifty, %x
+        %spared: i32 = shuffle %x, 3
+        ";
+    assert_ir(&kernel, &format!("{UNKNOWN_ZERO}{after}"));
+}
+
+#[test]
 fn a_second_hiding_does_not_cancel_the_first() {
     Rewrite {
         inputs: "
