@@ -155,6 +155,18 @@ impl Case {
         item == 1 && key < self.padding.unwrap_or(0)
     }
 
+    /// Whether no query need take the slow path. One may that sees no key, or whose tile holds NaN.
+    fn is_ordinary(self) -> bool {
+        let all_see = (0..BATCH)
+            .map(|item| self.counts(item))
+            .all(|(queries, keys)| {
+                let is_causal = self.is_causal || self.window.is_some();
+                keys >= if is_causal { queries } else { 1 }
+            });
+        let starts_inside_a_page = self.page_size.is_some() && self.window.is_some();
+        all_see && !starts_inside_a_page && !self.is_padding_poisoned
+    }
+
     fn data(self) -> Data {
         let token = self.heads() * self.size;
         // Large queries make the weights uneven.
@@ -285,7 +297,17 @@ impl Case {
             attention.launch_with(&queue, &q, &k, &v, sequences, &mut output)
         };
         launched.unwrap();
-        let times = queue.finish().unwrap().time_each().unwrap();
+        let recording = queue.finish().unwrap();
+        let mut times = Vec::new();
+        let mut replay = || recording.time_each().map(|each| times = each);
+        if device.info().kind == DeviceKind::Simulator && self.is_ordinary() {
+            // The slow path would hide a fast kernel that gave NaNs.
+            let profile = device.profile(replay).unwrap();
+            let is_slow = |file: &str| file.ends_with("exact.rs");
+            assert!(!profile.lines().any(|it| is_slow(it.file)), "{self:?}");
+        } else {
+            replay().unwrap();
+        }
         let tolerance = (2.0 * epsilon::<T>()).max(1e-5);
         let expected = self.reference::<T>(&data);
         assert_close(read(&output), &expected, tolerance, &format!("{self:?}"));
