@@ -6,8 +6,8 @@ mod level_zero;
 
 use spirl::{Recorder, Result, Statistics, combine::Sum, prelude::*};
 use spirl_kernels::{
-    Attention, Q4_0, Q4_K, Q6_K, Q8_0, SparseMatrix, Transpose, inclusive_sum, layer_norm, reduce, rms_norm,
-    softmax,
+    Attention, Q4_0, Q4_K, Q6_K, Q8_0, Sequences, SparseMatrix, Transpose, inclusive_sum,
+    layer_norm, reduce, rms_norm, softmax,
 };
 use spirl_test_support::*;
 
@@ -80,6 +80,9 @@ const ATTENTION: &[Case] = &[
     Case::new("heads of 128", |it| record_attention(it, SIDE, 128)),
     Case::new("bf16", record_attention_in_bf16),
     Case::new("decoding", |it| record_attention(it, 1, 128)),
+    Case::new("heads of 256", |it| record_attention(it, SIDE, 256)),
+    Case::new("a chunk in pages", |it| record_paged_attention(it, 256)),
+    Case::new("decoding in pages", |it| record_paged_attention(it, 1)),
 ];
 
 const OTHERS: &[Case] = &[
@@ -100,6 +103,23 @@ fn record_attention_in_bf16(queue: &Recorder) -> Result<()> {
     let x = queue.device().zeros::<bf16>(SIDE * 128)?;
     let mut output = queue.device().zeros(x.len())?;
     Attention::new(1, 1, SIDE, SIDE, 128).launch(queue, &x, &x, &x, &mut output)
+}
+
+/// With counts and a window too, and heads that do not fill their lanes or their parts.
+fn record_paged_attention(queue: &Recorder, queries: usize) -> Result<()> {
+    const HEADS: usize = 32;
+    const PAGE: usize = 16;
+    let device = queue.device();
+    let x = device.zeros::<f16>(HEADS * SIDE * 80)?;
+    let mut output = device.zeros(x.len())?;
+    let table = device.zeros(SIDE / PAGE)?;
+    let counts = device.zeros(1)?;
+    let sequences = Sequences::new()
+        .pages(PAGE, &table)
+        .key_counts(&counts)
+        .query_counts(&counts);
+    let attention = Attention::new(1, HEADS, queries, SIDE, 80).window(600);
+    attention.launch_with(queue, &x, &x, &x, sequences, &mut output)
 }
 
 fn record_rows(queue: &Recorder) -> Result<()> {

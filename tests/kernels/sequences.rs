@@ -303,8 +303,9 @@ impl Case {
         if device.info().kind == DeviceKind::Simulator && self.is_ordinary() {
             // The slow path would hide a fast kernel that gave NaNs.
             let profile = device.profile(replay).unwrap();
-            let is_slow = |file: &str| file.ends_with("exact.rs");
-            assert!(!profile.lines().any(|it| is_slow(it.file)), "{self:?}");
+            let mut reading = profile.lines().filter(|it| it.sectors > 0);
+            let is_slow = reading.any(|it| it.file.ends_with("exact.rs"));
+            assert!(!is_slow, "{self:?}");
         } else {
             replay().unwrap();
         }

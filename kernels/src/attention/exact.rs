@@ -13,7 +13,7 @@ use crate::Real;
 const RUN: usize = 8;
 
 /// The most elements of a head that one lane sums.
-pub const MOST_HELD: usize = 8;
+pub const MOST_HELD: usize = 4;
 
 /// The values that a subgroup has in flight at once. No subgroup has fewer lanes.
 const KEYS: usize = 4;

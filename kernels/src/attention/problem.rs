@@ -103,10 +103,6 @@ impl Span {
     pub fn len(self) -> u32 {
         self.end - self.first
     }
-
-    pub fn contains(self, key: u32) -> bool {
-        (self.first <= key) & (key < self.end)
-    }
 }
 
 /// One head of the queries of one sequence, and the keys that it reads.
@@ -203,7 +199,26 @@ impl<'a, T: Copy, M: Mask<X>, X: Copy> Head<'a, T, M, X> {
         Span { first, end }
     }
 
-    /// The same, but a query that the sequence lacks has none.
+    /// How far a key lies before a query.
+    fn distance(self, query: u32, key: u32) -> i32 {
+        let later = self.queries.saturating_sub(query + 1);
+        (self.keys as i32 - 1 - later as i32).wrapping_sub(key as i32)
+    }
+
+    /// Whether a key is among those of [`Head::seen`]. This takes fewer registers than a span
+    /// for each row of a tile.
+    fn sees(self, query: u32, key: u32) -> bool {
+        let distance = self.distance(query, key);
+        if self.form.has_window {
+            (distance as u32) < self.inputs.problem.window
+        } else if self.form.is_causal {
+            distance >= 0
+        } else {
+            key < self.keys
+        }
+    }
+
+    /// The keys of [`Head::seen`], but a query that the sequence lacks has none.
     pub fn needed(self, query: u32) -> Span {
         let Span { first, end } = self.seen(query);
         Span {
@@ -282,14 +297,12 @@ impl<'a, T: Copy, M: Mask<X>, X: Copy> Head<'a, T, M, X> {
         let Some(extra) = self.inputs.extra else {
             return Some(scaled);
         };
-        // Every term is below 2^31, and so is the result's magnitude.
-        let distance = (self.keys - key) as i32 - (self.queries - query) as i32;
         let pair = Pair {
             item: self.item as usize,
             head: self.index as usize,
             query: query as usize,
             key: key as usize,
-            distance: distance as isize,
+            distance: self.distance(query, key) as isize,
         };
         let score = M::apply(self.inputs.mask, scaled, pair, extra)?;
         // Under `fast_math` a driver may take a comparison with an infinity to be false.
@@ -302,7 +315,7 @@ impl<'a, T: Copy, M: Mask<X>, X: Copy> Head<'a, T, M, X> {
 
     /// The score that a fast kernel gives any query and any key, which may be [`HIDDEN`].
     pub fn score(self, dot: f32, query: u32, key: u32) -> f32 {
-        let is_seen = self.seen(query).contains(key);
+        let is_seen = self.sees(query, key);
         if !self.is_masked() {
             return if is_seen { dot } else { HIDDEN };
         }

@@ -24,9 +24,11 @@ const BRIEF_THREADS: usize = 512;
 /// The most runs of a head that one lane holds.
 const MOST_RUNS: usize = 8;
 
-/// The most keys that a team has in flight at once, and the most runs of them in a lane.
+/// The most keys that a team has in flight at once.
 const KEYS: usize = 4;
-const RUNS_IN_FLIGHT: usize = 8;
+
+/// A lane has a run of keys in flight for each this many of its registers.
+const RUN_REGISTERS: usize = 32;
 
 /// The keys are split until a core has as many workgroups as it runs at once. A few more would leave
 /// the device nearly idle while they ran.
@@ -303,11 +305,12 @@ pub fn launch<T: Real, M: Mask<X>, X: Pod + DeviceType>(
     let most_subgroups = machine.shared_bytes * 3 / 4 / (record_len(size) * size_of::<f32>());
     let lanes = machine.lanes.min((size / RUN).next_power_of_two());
     let runs = (size / RUN).div_ceil(lanes);
+    let runs_in_flight = machine.subgroup_registers() / machine.lanes / RUN_REGISTERS;
     let plan = Plan {
         threads: 1 << threads.min(most_subgroups * machine.lanes).ilog2(),
         lanes,
         runs,
-        keys: KEYS.min(RUNS_IN_FLIGHT / runs),
+        keys: (runs_in_flight / runs).clamp(1, KEYS),
         is_split: splits > 1,
     };
 

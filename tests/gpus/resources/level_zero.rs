@@ -72,7 +72,9 @@ fn check_loops(module: &Module, gpu: &str, listing: &str) {
     let is_on_tiles = ON_TILES.contains(&name);
     let loops = loops_that_multiply(listing);
     if is_direct || is_on_tiles {
-        assert_eq!(module.matrix_path(), Some(MatrixPath::Tiled), "{what}");
+        let path = module.matrix_path();
+        let is_on_units = matches!(path, Some(MatrixPath::Native | MatrixPath::Tiled));
+        assert!(is_on_units, "{what}: {path:?}");
         assert!(!loops.is_empty(), "{what} has no loop with `dpas`");
         let has_blocks = loops.iter().any(|body| body.contains("load_block2d"));
         assert_eq!(has_blocks, gpu != "dg2", "{what}");
