@@ -284,6 +284,7 @@ fn on_tiles() {
                 .grouped(2)
                 .check::<bf16>(device);
             case(Path::Tiles, 5, 9, 64).unmasked().check::<bf16>(device);
+            case(Path::Tiles, 5, 9, 136).cached(4).check::<f16>(device);
         }
     });
 }
@@ -296,6 +297,7 @@ fn by_queries() {
             .check::<f32>(device);
         if is_thorough(device) {
             case(Path::Queries, 3, 37, 128).check::<f16>(device);
+            case(Path::Queries, 2, 5, 200).check::<bf16>(device);
             case(Path::Queries, 1, 9, 64)
                 .unmasked()
                 .cached(3)
