@@ -146,8 +146,9 @@ pub fn finish<T: Real, M: Mask<X>, X: Copy>(
         let element = first + subgroup::lane();
         let merged = merged(element.min(size - 1));
         let mean = T::from_f32(merged.sum / merged.total);
-        // Without a mask, the total is also zero if every score lay below `NO_SCORE`.
-        let is_blind = head.lacks(query) || head.is_masked() && merged.total == 0.0;
+        // Without a mask, a query also has no score if every one lay below `NO_SCORE`.
+        let has_no_score = merged.total == 0.0 && merged.greatest <= NO_SCORE;
+        let is_blind = head.lacks(query) || head.is_masked() && has_no_score;
         let is_doubtful = merged.total == 0.0
             || !Float::is_finite(mean)
             || is_bounded && merged.greatest.abs() > MOST_SCORE;
