@@ -255,20 +255,26 @@ fn dots_by_pieces<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Quantised>(
                 .map(Input::widen)
         };
         // One vector's piece stays in registers. Several pass the lines' pieces a run at a time.
-        let kept = std::array::from_fn(|i| run(0, i * RUN));
+        let mut kept = [[0.0; RUN]; MOST_RUNS];
         #[unroll]
         for first in (0..LINES).step_by(work.lines_at_once) {
             // The test always holds. But a driver moves no load out of a branch, and would
             // otherwise start those of all the lines together. Equal tests would be merged.
             if first == 0 || work.one > -(first as f32) {
+                // NVIDIA's driver keeps loads where they are written. Beside its own sum, each line
+                // would wait for the memory in turn.
+                let pieces: [_; LINES] =
+                    std::array::from_fn(|i| read(first + i % work.lines_at_once));
                 if work.rows == 1 {
+                    if first == 0 {
+                        kept = std::array::from_fn(|i| run(0, i * RUN));
+                    }
                     #[unroll]
-                    for line in first..first + work.lines_at_once {
-                        sums[0][line] = dot::<B>(&read(line), work, &kept, sums[0][line]);
+                    for i in 0..work.lines_at_once {
+                        let line = first + i;
+                        sums[0][line] = dot::<B>(&pieces[i], work, &kept, sums[0][line]);
                     }
                 } else {
-                    let pieces: [_; LINES] =
-                        std::array::from_fn(|i| read(first + i % work.lines_at_once));
                     #[unroll]
                     for start in (0..piece).step_by(RUN) {
                         let xs = std::array::from_fn(|row| run(row, start));

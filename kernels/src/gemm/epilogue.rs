@@ -48,7 +48,9 @@ pub struct SwiGlu;
 #[device]
 impl<X> Gate<f32, X> for SwiGlu {
     fn apply(self, gate: f32, value: f32, _row: usize, _column: usize, _extra: &[X]) -> f32 {
-        gate / (1.0 + (-gate).exp()) * value
+        // An exact quotient has a branch, and a tile's would be taken one after another.
+        let root = 1.0 / (1.0 + (-gate).exp()).sqrt();
+        gate * root * root * value
     }
 }
 
