@@ -3,6 +3,13 @@
 
 use spirl::{Number, prelude::*};
 
+/// The element at `at`, or `padding` past the end of the slice. Unlike with `get`, nothing has to
+/// wait for the load before the element is used.
+#[device]
+pub fn element<T: Number>(slice: &[T], at: usize, padding: T) -> T {
+    if at < slice.len() { slice[at] } else { padding }
+}
+
 /// The `N` elements from `at` on. Past the end of the slice are copies of `padding`.
 ///
 /// `is_whole` promises, at compile time, that the run lies inside the slice.

@@ -12,6 +12,7 @@ use crate::{
     exclusive_sum,
     keys::{Bits, DIGIT_BITS, DIGITS, Order},
     machine::Machine,
+    runs,
 };
 
 /// Counts the keys of each tile that have each digit.
@@ -24,20 +25,17 @@ fn count_digits<K: Bits>(
     counts: &mut [u32],
 ) {
     let place = pass.place(tiling);
-    let tile = &keys[place.keys];
+    let tile = &keys[place.keys.clone()];
     let thread = local_id().x;
 
     // All the loads start before anything waits for one.
     let mut held = [K::default(); MOST_HELD];
     #[unroll]
     for i in 0..tiling.held {
-        let key = tile.get(i * tiling.threads + thread);
-        held[i] = key.copied().unwrap_or_default();
+        held[i] = runs::element(tile, i * tiling.threads + thread, K::default());
     }
     let histogram = shared::<[Atomic<u32>; DIGITS]>();
-    for digit in (thread..DIGITS).step_by(tiling.threads) {
-        histogram[digit].store(0, Ordering::Relaxed);
-    }
+    tiling.share_digits(|digit| histogram[digit].store(0, Ordering::Relaxed));
     barrier();
     #[unroll]
     for i in 0..tiling.held {
@@ -47,10 +45,9 @@ fn count_digits<K: Bits>(
         }
     }
     barrier();
-    for digit in (thread..DIGITS).step_by(tiling.threads) {
-        let count = histogram[digit].load(Ordering::Relaxed);
-        counts[place.first_count + digit * place.count_stride] = count;
-    }
+    tiling.share_digits(|digit| {
+        counts[place.count(digit)] = histogram[digit].load(Ordering::Relaxed);
+    });
 }
 
 /// Sorts each row. There are fewer than 2³¹ keys, in whole rows, and as many values if any.

@@ -57,8 +57,9 @@ pub fn rank<K: Bits>(
     let subgroups = tiling.threads / subgroup::size();
     let counts = shared_slice::<[u32; DIGITS]>(subgroups);
     let own = subgroup::id();
-    for first in (0..DIGITS).step_by(subgroup::size()) {
-        counts[own][first + subgroup::lane()] = 0;
+    #[unroll]
+    for step in 0..DIGITS / subgroup::size() {
+        counts[own][step * subgroup::size() + subgroup::lane()] = 0;
     }
 
     let mut ranks = [0; MOST_HELD];
@@ -89,26 +90,19 @@ pub fn rank<K: Bits>(
 #[inline]
 fn counts_to_starts(tiling: Tiling, counts: &mut [[u32; DIGITS]], bases: &mut [u32; DIGITS]) {
     let subgroups = tiling.threads / subgroup::size();
-    let each = DIGITS.div_ceil(tiling.threads);
-    let first = workgroup::index() * each;
     let mut total = 0;
-    if first < DIGITS {
-        for i in 0..each {
-            #[unroll]
-            for subgroup in 0..subgroups {
-                total += counts[subgroup][first + i];
-            }
+    tiling.share_digits(|digit| {
+        #[unroll]
+        for subgroup in 0..subgroups {
+            total += counts[subgroup][digit];
         }
-    }
+    });
     let mut start = workgroup::scan(total, Sum).exclusive;
-    if first < DIGITS {
-        for i in 0..each {
-            let digit = first + i;
-            bases[digit] = bases[digit].wrapping_sub(start);
-            #[unroll]
-            for subgroup in 0..subgroups {
-                start += std::mem::replace(&mut counts[subgroup][digit], start);
-            }
+    tiling.share_digits(|digit| {
+        bases[digit] = bases[digit].wrapping_sub(start);
+        #[unroll]
+        for subgroup in 0..subgroups {
+            start += std::mem::replace(&mut counts[subgroup][digit], start);
         }
-    }
+    });
 }

@@ -9,7 +9,10 @@ use super::{
     rank::{position, rank},
     tiling::{MOST_HELD, Pass, Tiling},
 };
-use crate::keys::{Bits, DIGITS, Order};
+use crate::{
+    keys::{Bits, DIGITS, Order},
+    runs,
+};
 
 /// What a pass reads, and where it writes that.
 #[derive(DeviceType)]
@@ -35,10 +38,9 @@ pub fn scatter<K: Bits, V: Bits>(
     // The padding of a row's last tile sorts last, so its places are past the end of the row.
     let held = load(tiling, &keys.from[place.keys.clone()], K::last(order));
     let bases = shared::<[u32; DIGITS]>();
-    for digit in (thread..DIGITS).step_by(tiling.threads) {
-        let at = place.first_count + digit * place.count_stride;
-        bases[digit] = offsets.map_or(0, |offsets| offsets[at]);
-    }
+    tiling.share_digits(|digit| {
+        bases[digit] = offsets.map_or(0, |offsets| offsets[place.count(digit)]);
+    });
     let ranks = rank(tiling, held, |key| digit_of(key), bases);
 
     let planes = const { size_of::<K>().div_ceil(4) }.max(const { size_of::<V>().div_ceil(4) });
@@ -62,8 +64,8 @@ pub fn scatter<K: Bits, V: Bits>(
             None => place.keys.start as u32,
         };
         targets[i] = base.wrapping_add(slot as u32);
-        if let Some(target) = to.get_mut(targets[i] as usize) {
-            *target = key;
+        if (targets[i] as usize) < to.len() {
+            to[targets[i] as usize] = key;
         }
     }
 
@@ -75,8 +77,8 @@ pub fn scatter<K: Bits, V: Bits>(
         #[unroll]
         for i in 0..tiling.held {
             let value = take(tiling, stage, i * tiling.threads + thread);
-            if let Some(target) = to.get_mut(targets[i] as usize) {
-                *target = value;
+            if (targets[i] as usize) < to.len() {
+                to[targets[i] as usize] = value;
             }
         }
     }
@@ -87,7 +89,7 @@ fn load<T: Bits>(tiling: Tiling, tile: &[T], padding: T) -> [T; MOST_HELD] {
     let mut held = [padding; MOST_HELD];
     #[unroll]
     for i in 0..tiling.held {
-        held[i] = tile.get(position(tiling, i)).copied().unwrap_or(padding);
+        held[i] = runs::element(tile, position(tiling, i), padding);
     }
     held
 }

@@ -56,6 +56,19 @@ impl Tiling {
     pub fn keys(self) -> usize {
         self.threads * self.held
     }
+
+    /// Calls `visit` on this invocation's share of the digits, in order. The shares are in the
+    /// order of a workgroup's scan.
+    pub fn share_digits(self, mut visit: impl FnMut(usize)) {
+        let each = DIGITS.div_ceil(self.threads);
+        let first = workgroup::index() * each;
+        if first < DIGITS {
+            #[unroll]
+            for i in 0..each {
+                visit(first + i);
+            }
+        }
+    }
 }
 
 /// What the kernels of one pass are told.
@@ -74,8 +87,17 @@ pub struct Place {
     pub keys: Range<usize>,
     pub row_end: usize,
     /// The position of its count of the digit 0, and the distance from there to the next digit's.
-    pub first_count: usize,
-    pub count_stride: usize,
+    first_count: usize,
+    count_stride: usize,
+}
+
+#[device]
+impl Place {
+    /// The position of its count of a digit, and of that digit's offset.
+    #[inline]
+    pub fn count(&self, digit: usize) -> usize {
+        self.first_count + digit * self.count_stride
+    }
 }
 
 #[device]

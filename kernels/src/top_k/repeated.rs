@@ -4,7 +4,10 @@
 use spirl::{Result, prelude::*};
 
 use super::round::{Candidate, Lists, Round};
-use crate::keys::{Bits, Order};
+use crate::{
+    keys::{Bits, Order},
+    runs,
+};
 
 const THREADS: usize = 128;
 
@@ -47,7 +50,7 @@ fn search_pieces<K: Bits>(
         let mut best = worst;
         for start in (member..keys.len()).step_by(team * LOADS) {
             let loaded: [K; LOADS] =
-                std::array::from_fn(|i| keys.get(start + i * team).copied().unwrap_or_default());
+                std::array::from_fn(|i| runs::element(keys, start + i * team, K::default()));
             #[unroll]
             for i in 0..LOADS {
                 let position = start + i * team;

@@ -8,7 +8,10 @@
 use spirl::{Result, combine::Sum, prelude::*};
 
 use super::round::{Candidate, Lists, Round};
-use crate::keys::{Bits, DIGIT_BITS, DIGITS, Order};
+use crate::{
+    keys::{Bits, DIGIT_BITS, DIGITS, Order},
+    runs,
+};
 
 /// Each invocation looks after the count of one digit.
 const THREADS: usize = DIGITS;
@@ -42,9 +45,9 @@ fn select_pieces<K: Bits>(
     let mut present = 0;
     #[unroll]
     for i in 0..held {
-        let key = keys.get(i * THREADS + thread);
-        ordinals[i] = key.copied().unwrap_or_default().ordinal(order);
-        present |= (key.is_some() as u32) << i;
+        let position = i * THREADS + thread;
+        ordinals[i] = runs::element(keys, position, K::default()).ordinal(order);
+        present |= ((position < keys.len()) as u32) << i;
     }
     let listed = shared::<Atomic<u32>>();
     if thread == 0 {
