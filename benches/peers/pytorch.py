@@ -45,6 +45,17 @@ def sparse() -> Launch:
     return lambda: a @ b
 
 
+def sort() -> Launch:
+    """It always gives indices of 64 bits, so `sort-pairs-64` is the like of it."""
+    keys = normal(1 << 26)
+    return lambda: keys.sort(stable=True)
+
+
+def greatest(k: int) -> Launch:
+    scores = normal(128256)
+    return (lambda: scores.max(0)) if k == 1 else (lambda: scores.topk(k))
+
+
 def counterpart(work: str) -> Launch | None:
     """PyTorch's way to do the work of this name, if it has one."""
     family, *rest = work.split("-")
@@ -52,6 +63,10 @@ def counterpart(work: str) -> Launch | None:
         return product(*rest)
     if family == "attention":
         return attention(*rest)
+    if family == "sort":
+        return sort()
+    if family == "top":
+        return greatest(int(rest[0]))
     if work == "sparse":
         return sparse()
     if work == "matvec-f16":
@@ -101,8 +116,9 @@ def main() -> None:
             rate = ours["rate"] * ours["seconds"] / seconds
             theirs = {"work": ours["work"], "who": "PyTorch", "seconds": seconds, "rate": rate, "unit": ours["unit"]}
             pairs.append((ours, theirs))
-            rates = f"{ours['rate'] / 1e12:12.2f}{rate / 1e12:12.2f}"
-            print(f"{ours['work']:20}{rates} T{ours['unit']:8}{ours['rate'] / rate:6.2f}")
+            scale, prefix = (1e9, "G") if ours["unit"] == "/s" else (1e12, "T")
+            rates = f"{ours['rate'] / scale:12.2f}{rate / scale:12.2f}"
+            print(f"{ours['work']:20}{rates} {prefix}{ours['unit']:8}{ours['rate'] / rate:6.2f}")
     report["pytorch"] = torch.__version__
     report["rows"] += [theirs for _, theirs in pairs]
     with open(figures, "w", encoding="utf-8") as file:

@@ -7,7 +7,7 @@ mod level_zero;
 use spirl::{Recorder, Result, Statistics, combine::Sum, prelude::*};
 use spirl_kernels::{
     Attention, Q4_0, Q4_K, Q6_K, Q8_0, Sequences, SparseMatrix, Transpose, inclusive_sum,
-    layer_norm, reduce, rms_norm, softmax,
+    layer_norm, reduce, rms_norm, softmax, sort_pairs, top_k,
 };
 use spirl_test_support::*;
 
@@ -89,6 +89,7 @@ const OTHERS: &[Case] = &[
     Case::new("rows", record_rows),
     Case::new("memory", record_memory),
     Case::new("sparse", record_sparse),
+    Case::new("ordering", record_ordering),
 ];
 
 const EXAMPLES: &[Case] = &[
@@ -143,6 +144,20 @@ fn record_memory(queue: &Recorder) -> Result<()> {
     reduce(queue, Sum, &x, &mut device.zeros(1)?)?;
     inclusive_sum(queue, &x, &mut y)?;
     Transpose::new(LEN / ROW, ROW).launch(queue, &x, &mut y)
+}
+
+fn record_ordering(queue: &Recorder) -> Result<()> {
+    let device = queue.device();
+    let mut keys = device.zeros::<f32>(LEN)?;
+    sort_pairs(queue, &mut keys, &mut device.zeros::<u32>(LEN)?)?;
+    top_k(
+        queue,
+        LEN,
+        50,
+        &keys,
+        &mut device.zeros(50)?,
+        &mut device.zeros(50)?,
+    )
 }
 
 fn record_sparse(queue: &Recorder) -> Result<()> {

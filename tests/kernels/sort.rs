@@ -119,7 +119,9 @@ fn every_subgroup_width_and_lesser_devices() {
 
 #[test]
 fn a_recording_sorts_new_keys() {
-    on(quick_devices(), |device| {
+    // A driver for CPUs would take seconds to compile the same kernels again.
+    let is_quick = |device: &Device| device.info().kind != DeviceKind::Cpu;
+    on(devices().into_iter().filter(is_quick), |device| {
         let mut keys = device.zeros::<f32>(9001).unwrap();
         let mut values = device.zeros::<u32>(9001).unwrap();
         let recorder = Recorder::new(device);

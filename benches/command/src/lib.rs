@@ -19,6 +19,7 @@ mod numbers;
 mod products;
 mod same;
 mod shapes;
+mod sorting;
 mod sparse;
 mod tiled;
 
@@ -30,13 +31,14 @@ use spirl::{Capability, Device, DeviceKind, Target};
 
 /// Each part runs those of its works that are wanted. The host's comes first, since it times the
 /// first compile of the process.
-const PARTS: [fn(&mut Bench<'_>) -> Result<()>; 8] = [
+const PARTS: [fn(&mut Bench<'_>) -> Result<()>; 9] = [
     host::run,
     products::run,
     same::run,
     attention::run,
     memory::run,
     shapes::run,
+    sorting::run,
     sparse::run,
     numbers::run,
 ];
@@ -110,7 +112,13 @@ pub fn check(device: &Device, only: &[String], out: &mut dyn Write) -> Result<()
         SHRINK_ELSEWHERE
     };
     let mut bench = Bench::new(device, Purpose::Checking, out, only, shrink.into());
-    for part in [products::run, attention::run, memory::run, sparse::run] {
+    for part in [
+        products::run,
+        attention::run,
+        memory::run,
+        sorting::run,
+        sparse::run,
+    ] {
         part(&mut bench)?;
     }
     bench.finish()?;

@@ -21,7 +21,7 @@ pub const EPSILON: f32 = 1e-5;
 
 type Work = fn(&mut Bench<'_>, &str, &Input) -> Result<()>;
 
-const WORKS: [(&str, Work); 14] = [
+const WORKS: [(&str, Work); 16] = [
     ("copy", plain_copy),
     ("transpose", transpose),
     ("sum", sum),

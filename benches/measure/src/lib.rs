@@ -7,6 +7,7 @@
 
 pub mod launches;
 pub mod noise;
+pub mod order;
 pub mod reference;
 pub mod samples;
 pub mod square;

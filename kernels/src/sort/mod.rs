@@ -115,24 +115,19 @@ pub fn rows_of_pairs<K: SortKey, V: Pod>(
     let order = Order::of::<K>(direction);
     let keys = keys.cast::<K::Bits>()?;
 
-    // A value of one of these sizes may still be out of line, if it is made of narrower parts.
-    if const { size_of::<V>() == 4 }
-        && let Ok(words) = values.as_slice_mut().cast::<u32>()
-    {
-        return passes::run(queue, order, row_len, keys, Some(words));
+    // The conditions are constants, so that rustc compiles only the kernels of one arm.
+    if const { size_of::<V>() == 4 } {
+        passes::run(queue, order, row_len, keys, Some(values.cast::<u32>()?))
+    } else if const { size_of::<V>() == 8 } {
+        passes::run(queue, order, row_len, keys, Some(values.cast::<u64>()?))
+    } else {
+        let mut sources = queue.scratch::<u32>(len)?;
+        let mut unsorted = queue.scratch::<V>(len)?;
+        number::launch(queue, Grid::threads(len), &mut sources)?;
+        passes::run(queue, order, row_len, keys, Some(sources.as_slice_mut()))?;
+        queue.copy(&values, &mut unsorted)?;
+        gather(queue, 1, &unsorted, &sources, &mut values)
     }
-    if const { size_of::<V>() == 8 }
-        && let Ok(words) = values.as_slice_mut().cast::<u64>()
-    {
-        return passes::run(queue, order, row_len, keys, Some(words));
-    }
-
-    let mut sources = queue.scratch::<u32>(len)?;
-    let mut unsorted = queue.scratch::<V>(len)?;
-    number::launch(queue, Grid::threads(len), &mut sources)?;
-    passes::run(queue, order, row_len, keys, Some(sources.as_slice_mut()))?;
-    queue.copy(&values, &mut unsorted)?;
-    gather(queue, 1, &unsorted, &sources, &mut values)
 }
 
 /// Sets each element to its own position.

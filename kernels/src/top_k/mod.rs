@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Up to this product of `k` and a row's length, `k` searches of the row cost less than a selection.
-const MOST_SEARCHED: usize = 8192;
+const MOST_SEARCHED: usize = 4096;
 
 /// Finds the `k` greatest elements of each row of `input`, whose rows have `row_len` elements.
 ///

@@ -28,6 +28,10 @@ pub const MOST_KEPT: usize = 512;
 /// Ranking this many keys too many costs less than another digit.
 const SLACK: usize = 32;
 
+/// The survivors that one step of ranking reads, and the room for them all.
+const COMPARED: usize = 16;
+const MOST_LISTED: usize = (MOST_KEPT + SLACK).next_multiple_of(COMPARED);
+
 /// The digits of a position in a piece.
 const POSITION_DIGITS: u32 = 2;
 
@@ -49,15 +53,20 @@ fn select_pieces<K: Bits>(
         ordinals[i] = runs::element(keys, position, K::default()).ordinal(order);
         present |= ((position < keys.len()) as u32) << i;
     }
+
+    // The survivors' order in this list differs from run to run, but their ranks do not depend on
+    // it. The rest of the list beats nothing.
+    let listed_ordinals = shared::<[K; MOST_LISTED]>();
+    let listed_positions = shared::<[u32; MOST_LISTED]>();
     let listed = shared::<Atomic<u32>>();
+    for slot in (thread..MOST_LISTED).step_by(THREADS) {
+        listed_ordinals[slot] = K::GREATEST;
+        listed_positions[slot] = u32::MAX;
+    }
     if thread == 0 {
         listed.store(0, Ordering::Relaxed);
     }
     let surviving = narrow_down(held, ordinals, present, piece.kept);
-
-    // The order of this list differs from run to run, but the ranks do not depend on it.
-    let listed_ordinals = shared_slice::<K>(MOST_KEPT + SLACK);
-    let listed_positions = shared_slice::<u32>(MOST_KEPT + SLACK);
     let mut slot = listed.fetch_add(surviving.count_ones(), Ordering::Relaxed) as usize;
     #[unroll]
     for i in 0..held {
@@ -69,7 +78,7 @@ fn select_pieces<K: Bits>(
     }
     barrier();
 
-    let survivors = (listed.load(Ordering::Relaxed) as usize).min(MOST_KEPT + SLACK);
+    let survivors = (listed.load(Ordering::Relaxed) as usize).min(MOST_LISTED);
     let survivor = |slot: usize| Candidate {
         ordinal: listed_ordinals[slot],
         position: listed_positions[slot],
@@ -77,8 +86,11 @@ fn select_pieces<K: Bits>(
     for slot in (thread..survivors).step_by(THREADS) {
         let own = survivor(slot);
         let mut rank = 0;
-        for other in 0..survivors {
-            rank += survivor(other).beats(own) as u32;
+        for step in 0..survivors.div_ceil(COMPARED) {
+            #[unroll]
+            for i in 0..COMPARED {
+                rank += survivor(step * COMPARED + i).beats(own) as u32;
+            }
         }
         if rank < piece.kept {
             lists.keep(piece, rank, own.position);
