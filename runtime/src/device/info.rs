@@ -43,8 +43,19 @@ pub struct DeviceInfo {
     /// The cores among which a GPU shares its workgroups: NVIDIA's multiprocessors, AMD's compute
     /// units or Intel's Xe cores. It is `None` for other devices, and where the driver does not say.
     pub cores: Option<u32>,
+    /// The bytes of memory that its buffers share, with each other and with other programs. For the
+    /// simulator that is the host's memory, which is known only on Linux.
+    pub memory: Option<u64>,
     /// What it offers to kernels.
     pub target: Target,
+}
+
+fn host_memory() -> Option<u64> {
+    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
+    // Each line is a name, a number, and `kB`.
+    let mut words = text.split_whitespace();
+    words.find(|&word| word == "MemTotal:")?;
+    words.next()?.parse::<u64>().ok()?.checked_mul(1024)
 }
 
 impl DeviceInfo {
@@ -55,6 +66,7 @@ impl DeviceInfo {
             driver: concat!("spirl ", env!("CARGO_PKG_VERSION")).into(),
             kind: DeviceKind::Simulator,
             cores: None,
+            memory: host_memory(),
             target: simulator::executable(target),
         }
     }

@@ -173,6 +173,8 @@ unsafe fn examine(
         nanoseconds_per_tick: 1e9 / frequency as f64,
     });
     let cores = has.device.numSlices * has.device.numSubslicesPerSlice;
+    // A driver that reports no memory still has room for one buffer.
+    let memory_bytes = largest_buffer.max(memories.iter().map(|memory| memory.totalSize).sum());
     let major = has.api_version >> 16;
     let minor = has.api_version & 0xffff;
     let described = format!(
@@ -190,14 +192,14 @@ unsafe fn examine(
             driver: described,
             kind,
             cores: (kind == DeviceKind::Gpu && cores > 0).then_some(cores),
+            memory: Some(memory_bytes),
             target,
         },
         ordinal: ordinal as u32,
         clock,
         ordinary_buffer,
         largest_buffer,
-        // A driver that reports no memory still has room for one buffer.
-        memory_bytes: largest_buffer.max(memories.iter().map(|memory| memory.totalSize).sum()),
+        memory_bytes,
         images: (&has.image).into(),
         rank,
     }))

@@ -169,6 +169,7 @@ pub unsafe fn examine(
             driver: driver::describe(&properties.v12),
             kind,
             cores: cores.count,
+            memory: Some(usable_heaps(&memory, rank).sum()),
             target,
         },
         family: family as u32,
@@ -186,6 +187,18 @@ pub unsafe fn examine(
     })
 }
 
+/// The sizes of the heaps that buffers may lie in.
+fn usable_heaps(
+    memory: &vk::PhysicalDeviceMemoryProperties,
+    rank: Rank,
+) -> impl Iterator<Item = u64> {
+    let heaps = memory.memory_heaps_as_slice().iter();
+    let usable = heaps.filter(move |heap| {
+        rank == Rank::Integrated || heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)
+    });
+    usable.map(|heap| heap.size)
+}
+
 /// The size of the device's largest heap, if sparse buffers can safely be that large, and else
 /// zero.
 fn largest_sparse_buffer(
@@ -193,11 +206,7 @@ fn largest_sparse_buffer(
     rank: Rank,
     properties: &Properties,
 ) -> u64 {
-    let heaps = memory.memory_heaps_as_slice().iter();
-    let usable = heaps.filter(|heap| {
-        rank == Rank::Integrated || heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)
-    });
-    let room = usable.map(|heap| heap.size).max().unwrap_or(0);
+    let room = usable_heaps(memory, rank).max().unwrap_or(0);
     // The limit is on all sparse buffers together: those that fill the memory, and one more that
     // fails to.
     if properties.limits.sparse_address_space_size / 2 < room {
