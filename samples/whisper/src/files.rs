@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Deserializer};
+use spirl_sample_models::{Folder, one_or_more};
 use tokenizers::Tokenizer;
 
-#[cfg(feature = "hub")]
-use crate::hub::download;
 use crate::{layers::HEAD, weights};
 
 const CONFIG: &str = "config.json";
@@ -19,7 +18,7 @@ const WEIGHTS: &str = "model.safetensors";
 const NAMES: [&str; 4] = [CONFIG, GENERATION, TOKENIZER, WEIGHTS];
 
 /// The folder of a model in the format of the transformers library.
-pub struct Files(PathBuf);
+pub struct Files(Folder);
 
 /// The shape of a model, under the names that `config.json` has.
 #[derive(Deserialize)]
@@ -61,22 +60,6 @@ fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     Ok(Option::deserialize(source)?.unwrap_or_default())
 }
 
-fn one_or_more<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<u32>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Tokens {
-        One(u32),
-        More(Vec<u32>),
-    }
-    match Tokens::deserialize(source) {
-        Ok(Tokens::One(token)) => Ok(vec![token]),
-        Ok(Tokens::More(tokens)) if !tokens.is_empty() => Ok(tokens),
-        _ => Err(serde::de::Error::custom(
-            "`eos_token_id` must be a token, or a list of one or more",
-        )),
-    }
-}
-
 impl Generation {
     /// Whether a token is neither text nor its end. Those follow the end in the vocabulary.
     pub fn is_special(&self, token: u32) -> bool {
@@ -96,54 +79,21 @@ impl Generation {
     }
 }
 
-#[cfg(not(feature = "hub"))]
-fn download(_model: &str, _file: &str) -> Result<PathBuf> {
-    Err(anyhow!("this program was built without the feature `hub`"))
-}
-
 impl Files {
     /// `model` is a folder, or else a name such as `openai/whisper-tiny`, which is downloaded
     /// unless it is cached.
     pub fn find(model: &str) -> Result<Self> {
-        let mut folder = PathBuf::from(model);
-        if !folder.is_dir() {
-            let is_name = model.split('/').count() == 2
-                && !model.starts_with(['.', '/', '~'])
-                && !folder.exists();
-            ensure!(
-                is_name,
-                "there is no folder `{model}`, and it is not a name such as `openai/whisper-tiny`"
-            );
-            for name in NAMES {
-                let failed =
-                    || format!("there is no folder `{model}`, and its {name} cannot be downloaded");
-                folder = download(model, name)
-                    .with_context(failed)?
-                    .with_file_name("");
-            }
-        }
+        let folder = Folder::find(model, "openai/whisper-tiny")?;
         for name in NAMES {
-            ensure!(
-                folder.join(name).is_file(),
-                "the model in {} is incomplete: it has no {name}",
-                folder.display()
-            );
+            folder.file(name)?;
         }
         Ok(Self(folder))
     }
 
-    fn parse<T>(&self, name: &str, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-        let path = self.0.join(name);
-        fs::read(&path)
-            .context("cannot read it")
-            .and_then(parse)
-            .with_context(|| path.display().to_string())
-    }
-
     pub(crate) fn config(&self) -> Result<Config> {
-        self.parse(CONFIG, |bytes| {
+        self.0.parse(CONFIG, |bytes| {
             let config: Config =
-                serde_json::from_slice(&bytes).context("it does not describe a Whisper")?;
+                serde_json::from_slice(bytes).context("it does not describe a Whisper")?;
             let heads = [
                 config.encoder_attention_heads,
                 config.decoder_attention_heads,
@@ -167,35 +117,30 @@ impl Files {
     }
 
     pub(crate) fn generation(&self) -> Result<Generation> {
-        self.parse(GENERATION, |bytes| Ok(serde_json::from_slice(&bytes)?))
+        self.0.json(GENERATION)
     }
 
-    pub(crate) fn weights(&self) -> Result<Vec<u8>> {
-        self.parse(WEIGHTS, Ok)
-    }
-
-    pub(crate) fn weights_path(&self) -> String {
-        self.0.join(WEIGHTS).display().to_string()
+    /// The file of its tensors.
+    pub(crate) fn weights(&self) -> Result<PathBuf> {
+        self.0.file(WEIGHTS)
     }
 
     /// What turns its tokens into text.
     pub(crate) fn tokenizer(&self) -> Result<Tokenizer> {
-        self.parse(TOKENIZER, |bytes| {
-            Tokenizer::from_bytes(bytes).map_err(|error| anyhow!(error))
-        })
+        self.0.tokenizer()
     }
 
     /// Writes a copy whose matrices are in `Q8_0`. The folder is new, and appears whole or not at
     /// all.
     pub fn save_quantised(&self, folder: &Path) -> Result<()> {
-        let quantised = self.parse(WEIGHTS, |bytes| weights::quantise_file(&bytes))?;
+        let quantised = weights::quantise_file(&self.weights()?)?;
         let save = || {
             ensure!(!folder.exists(), "it exists already");
             let beside = tempfile::tempdir_in(std::path::absolute(folder)?.with_file_name(""))?;
             let draft = beside.path().join("model");
             fs::create_dir(&draft)?;
             for name in [CONFIG, GENERATION, TOKENIZER] {
-                fs::write(draft.join(name), fs::read(self.0.join(name))?)?;
+                fs::write(draft.join(name), fs::read(self.0.file(name)?)?)?;
             }
             fs::write(draft.join(WEIGHTS), quantised)?;
             Ok(fs::rename(draft, folder)?)

@@ -11,20 +11,16 @@ mod choice;
 mod decoder;
 mod encoder;
 mod files;
-#[cfg(feature = "hub")]
-mod hub;
 mod layers;
 mod spectrogram;
 mod weights;
-
-use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 pub use attempt::Attempt;
 pub use files::Files;
 use spirl::prelude::*;
 use spirl::{Recorder, Recording};
+use spirl_sample_models::{Timings, replay};
 use tokenizers::Tokenizer;
 pub use weights::Precision;
 
@@ -49,18 +45,6 @@ pub enum Padding {
     Blank,
 }
 
-/// What one kernel has cost so far.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Timing {
-    /// How often it was launched.
-    pub launches: usize,
-    /// The time of all those launches.
-    pub time: Duration,
-}
-
-/// The cost of each kernel, by its name.
-pub type Timings = BTreeMap<&'static str, Timing>;
-
 /// A model on a device. All of its work is recorded once, and replayed for each window of sound and
 /// for each token.
 pub struct Whisper {
@@ -76,18 +60,6 @@ pub struct Whisper {
     pub timings: Option<Timings>,
 }
 
-fn replay(recording: &Recording, timings: &mut Option<Timings>) -> Result<()> {
-    let Some(timings) = timings else {
-        return Ok(recording.replay()?);
-    };
-    for (kernel, time) in recording.time_each()? {
-        let timing = timings.entry(kernel).or_default();
-        timing.launches += 1;
-        timing.time += time;
-    }
-    Ok(())
-}
-
 impl Whisper {
     /// Loads a model. Without a `precision` its weights are `f16`, unless it was saved in `Q8_0`.
     /// Without a `language` it detects that of each window.
@@ -99,8 +71,7 @@ impl Whisper {
     ) -> Result<Self> {
         let tokenizer = files.tokenizer()?;
         let config = files.config()?;
-        let bytes = files.weights()?;
-        let store = Store::new(device, files, &bytes, precision)?;
+        let store = Store::new(device, files, precision)?;
         // The encoder makes one position of two frames.
         let samples = device.zeros(2 * config.max_source_positions * HOP)?;
         let frames = device.zeros(1)?;

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use spirl::Device;
-use spirl_whisper::{Files, Precision, Timing, Timings, Whisper, audio::Audio};
+use spirl_sample_models::{exit_code, open_device};
+use spirl_whisper::{Files, Precision, Whisper, audio::Audio};
 
 /// How often `--bench` transcribes.
 const BENCH_RUNS: usize = 21;
@@ -75,36 +75,19 @@ fn run(options: &Options) -> Result<()> {
         return Ok(());
     };
 
-    let device = match &options.device {
-        Some(id) => Device::open(id)?,
-        None => Device::best()?,
-    };
+    let device = open_device(options.device.as_deref())?;
     let language = options.language.as_deref();
     let mut whisper = Whisper::load(&device, &files, options.weights, language)?;
     whisper.timings = options.timings.then(Default::default);
     transcribe(&mut whisper, audio, path, &mut io::stdout())?;
 
     if let Some(timings) = whisper.timings.take() {
-        print_timings(timings, &device);
+        timings.print(&device);
     }
     if let Some(report) = &options.bench {
         bench(&mut whisper, path, report)?;
     }
     Ok(())
-}
-
-/// Prints a row for each kernel, the slowest first.
-fn print_timings(timings: Timings, device: &Device) {
-    let mut rows = Vec::from_iter(timings);
-    rows.sort_by_key(|(_, timing)| std::cmp::Reverse(timing.time));
-    let name = &device.info().name;
-    eprintln!(
-        "{:16}{:>10}{:>12}   on {name}",
-        "kernel", "launches", "time"
-    );
-    for (kernel, Timing { launches, time }) in rows {
-        eprintln!("{kernel:16}{launches:10}{time:>12.2?}");
-    }
 }
 
 /// Writes the report that `benches/peers/whisper_transformers.py` reads.
@@ -126,12 +109,5 @@ fn bench(whisper: &mut Whisper, recording: &Path, report: &Path) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Options::parse()) else {
-        return ExitCode::SUCCESS;
-    };
-    // The reader, such as `head`, may have seen enough.
-    if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-        eprintln!("error: {error:#}");
-    }
-    ExitCode::FAILURE
+    exit_code(run(&Options::parse()))
 }

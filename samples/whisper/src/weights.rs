@@ -3,11 +3,15 @@
 //! In that form a matrix is a `U8` tensor of `[rows, columns / 32, 34]`, and the metadata gives the
 //! format's version.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
 use bytemuck::{cast_slice, pod_collect_to_vec};
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use safetensors::{Dtype, tensor::TensorView};
 use spirl::prelude::*;
 use spirl_kernels::Q8_0;
+use spirl_sample_models::{SafeFile, SafeTensor};
 
 use crate::Files;
 
@@ -38,29 +42,30 @@ pub enum Weights {
 /// A model's tensors, on their way to a device.
 pub struct Store<'a> {
     pub device: &'a Device,
-    path: String,
-    tensors: SafeTensors<'a>,
+    path: PathBuf,
+    tensors: BTreeMap<String, SafeTensor>,
     precision: Precision,
 }
 
-struct Opened<'a> {
-    tensors: SafeTensors<'a>,
+struct Opened {
+    tensors: BTreeMap<String, SafeTensor>,
     /// Whether the file was saved in `Q8_0`.
     is_quantised: bool,
 }
 
-fn open(bytes: &[u8]) -> Result<Opened<'_>> {
-    let (_, header) = SafeTensors::read_metadata(bytes)
-        .map_err(|error| anyhow!("it is cut short or damaged: {error}"))?;
-    let metadata = header.metadata().as_ref();
-    let version = metadata.and_then(|metadata| metadata.get(VERSION_KEY));
+fn open(path: &Path) -> Result<Opened> {
+    let file = SafeFile::open(path)?;
+    let version = file.metadata.get(VERSION_KEY);
     if let Some(version) = version
         && version != VERSION
     {
-        bail!("its Q8_0 format has version {version}, and this program reads version {VERSION}");
+        bail!(
+            "{}: its Q8_0 format has version {version}, and this program reads version {VERSION}",
+            path.display()
+        );
     }
     Ok(Opened {
-        tensors: SafeTensors::deserialize(bytes)?,
+        tensors: file.tensors,
         is_quantised: version.is_some(),
     })
 }
@@ -72,19 +77,14 @@ struct Floats {
 }
 
 impl Floats {
-    fn read(tensor: &TensorView<'_>) -> Result<Self> {
-        let data = tensor.data();
-        let mut shape = tensor.shape().to_vec();
-        let values = match (tensor.dtype(), tensor.shape()) {
-            (Dtype::F32, _) => pod_collect_to_vec(data),
-            (Dtype::F16, _) => widen::<f16>(data),
-            (Dtype::BF16, _) => widen::<bf16>(data),
-            (Dtype::U8, &[rows, blocks, BLOCK_BYTES]) => {
-                shape = vec![rows, blocks * BLOCK];
-                let blocks: Vec<Q8_0> = pod_collect_to_vec(data);
-                blocks.iter().flat_map(Q8_0::dequantise).collect()
-            }
-            (other, _) => bail!("its elements are {other}, and must be F32, F16 or BF16"),
+    fn read(tensor: &SafeTensor) -> Result<Self> {
+        let mut shape = tensor.shape.clone();
+        let values = if let (Dtype::U8, &[rows, blocks, BLOCK_BYTES]) = (tensor.dtype, &*shape) {
+            shape = vec![rows, blocks * BLOCK];
+            let blocks: Vec<Q8_0> = pod_collect_to_vec(&tensor.extent.read()?);
+            blocks.iter().flat_map(Q8_0::dequantise).collect()
+        } else {
+            tensor.extent.floats(tensor.float_type()?)?
         };
         let most = f16::MAX.to_f32();
         ensure!(
@@ -93,11 +93,6 @@ impl Floats {
         );
         Ok(Self { shape, values })
     }
-}
-
-fn widen<T: Pod + Into<f32>>(bytes: &[u8]) -> Vec<f32> {
-    let narrow: Vec<T> = pod_collect_to_vec(bytes);
-    narrow.into_iter().map(T::into).collect()
 }
 
 fn quantise(values: &[f32]) -> Vec<Q8_0> {
@@ -114,8 +109,8 @@ struct Saved {
 
 impl Saved {
     /// Embeddings of positions are added and never multiplied, so they keep their precision.
-    fn new(name: &str, tensor: &TensorView<'_>) -> Result<Self> {
-        if let [rows, columns] = *tensor.shape()
+    fn new(name: &str, tensor: &SafeTensor) -> Result<Self> {
+        if let [rows, columns] = *tensor.shape
             && columns.is_multiple_of(BLOCK)
             && !name.contains("positions")
         {
@@ -127,18 +122,19 @@ impl Saved {
             });
         }
         Ok(Self {
-            dtype: tensor.dtype(),
-            shape: tensor.shape().to_vec(),
-            bytes: tensor.data().to_vec(),
+            dtype: tensor.dtype,
+            shape: tensor.shape.clone(),
+            bytes: tensor.extent.read()?,
         })
     }
 }
 
 /// The `Q8_0` form of a file of tensors.
-pub fn quantise_file(bytes: &[u8]) -> Result<Vec<u8>> {
+pub fn quantise_file(path: &Path) -> Result<Vec<u8>> {
     let mut all = Vec::new();
-    for (name, tensor) in open(bytes)?.tensors.tensors() {
-        let saved = Saved::new(&name, &tensor).with_context(|| format!("tensor `{name}`"))?;
+    for (name, tensor) in open(path)?.tensors {
+        let saved = Saved::new(&name, &tensor)
+            .with_context(|| format!("{}: tensor `{name}`", path.display()))?;
         all.push((name, saved));
     }
     let mut views = Vec::new();
@@ -151,13 +147,9 @@ pub fn quantise_file(bytes: &[u8]) -> Result<Vec<u8>> {
 }
 
 impl<'a> Store<'a> {
-    pub fn new(
-        device: &'a Device,
-        files: &Files,
-        bytes: &'a [u8],
-        precision: Option<Precision>,
-    ) -> Result<Self> {
-        let opened = open(bytes).with_context(|| files.weights_path())?;
+    pub fn new(device: &'a Device, files: &Files, precision: Option<Precision>) -> Result<Self> {
+        let path = files.weights()?;
+        let opened = open(&path)?;
         let precision = match precision {
             Some(precision) => precision,
             None if opened.is_quantised => Precision::Q8,
@@ -165,7 +157,7 @@ impl<'a> Store<'a> {
         };
         Ok(Self {
             device,
-            path: files.weights_path(),
+            path,
             tensors: opened.tensors,
             precision,
         })
@@ -175,21 +167,18 @@ impl<'a> Store<'a> {
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
         let name = format!("model.{name}");
         let read = || {
-            let tensor = self
-                .tensors
-                .tensor(&name)
-                .map_err(|_| anyhow!("it is missing"))?;
+            let tensor = self.tensors.get(&name).context("it is missing")?;
             let Floats {
                 shape: found,
                 values,
-            } = Floats::read(&tensor)?;
+            } = Floats::read(tensor)?;
             ensure!(
                 found == shape,
                 "its shape is {found:?}, and config.json calls for {shape:?}"
             );
             Ok(values)
         };
-        read().with_context(|| format!("{}: tensor `{name}`", self.path))
+        read().with_context(|| format!("{}: tensor `{name}`", self.path.display()))
     }
 
     /// Like [`Store::get`], but the elements go to the device.
