@@ -84,12 +84,21 @@ pub fn scatter<K: Bits, V: Bits>(
     }
 }
 
+/// An invocation's elements of a tile, with `padding` past its end.
 #[device]
 fn load<T: Bits>(tiling: Tiling, tile: &[T], padding: T) -> [T; MOST_HELD] {
     let mut held = [padding; MOST_HELD];
-    #[unroll]
-    for i in 0..tiling.held {
-        held[i] = runs::element(tile, position(tiling, i), padding);
+    // A test for each element takes so many registers that a sort of pairs slows by half.
+    if tile.len() >= tiling.keys() {
+        #[unroll]
+        for i in 0..tiling.held {
+            held[i] = tile[position(tiling, i)];
+        }
+    } else {
+        #[unroll]
+        for i in 0..tiling.held {
+            held[i] = runs::element(tile, position(tiling, i), padding);
+        }
     }
     held
 }

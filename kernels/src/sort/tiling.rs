@@ -6,8 +6,9 @@ use spirl::prelude::*;
 
 use crate::{keys::DIGITS, machine::Machine};
 
-/// The most keys that an invocation holds.
-pub const MOST_HELD: usize = 32;
+/// The most keys that an invocation holds. A larger tile writes longer runs, but on an H200 any more
+/// would leave registers for only one workgroup on each core.
+pub const MOST_HELD: usize = 16;
 
 /// What it holds of a short row.
 const FEWEST_HELD: usize = 4;
@@ -40,8 +41,10 @@ impl Tiling {
         let fitting = free_bytes / (threads * widest.max(size_of::<u32>()));
         let wanted = if row_len <= threads * FEWEST_HELD {
             FEWEST_HELD
+        } else if machine.is_cpu || !machine.has_ample_registers() {
+            MOST_HELD / 2
         } else {
-            16
+            MOST_HELD
         };
         Self {
             threads,
