@@ -171,6 +171,20 @@ fn unpacked<B: Quantised>(piece: &Piece<f32>, grain: Grain, first: usize) -> [f3
     B::unpack(&words, part_at::<B>(piece.at), first)
 }
 
+/// [`unpacked`], less any factor that the piece's weights share.
+#[device]
+fn factored<B: Quantised>(
+    piece: &Piece<f32>,
+    work: Work,
+    first: usize,
+) -> (Option<f32>, [f32; RUN]) {
+    if const { B::PART.is_none() } {
+        return (None, piece.run.to_array());
+    }
+    let words = straightened::<B>(piece, work.form.grain);
+    B::factored(&words, part_at::<B>(piece.at), first, work.one)
+}
+
 /// The sum of the products of a piece and as many elements of a vector, added to `sum`.
 #[device]
 fn dot<B: Quantised>(
@@ -180,22 +194,16 @@ fn dot<B: Quantised>(
     sum: f32,
 ) -> f32 {
     let mut total = 0.0;
-    let mut shared = 1.0;
     #[unroll]
     for run in 0..B::PART.unwrap_or(RUN) / RUN {
-        let (factor, weights) = if const { B::PART.is_none() } {
-            (1.0, piece.run.to_array())
-        } else {
-            let words = straightened::<B>(piece, work.form.grain);
-            B::factored(&words, part_at::<B>(piece.at), run * RUN, work.one)
-        };
+        let (_, weights) = factored::<B>(piece, work, run * RUN);
         #[unroll]
         for i in 0..RUN {
             total = weights[i].mul_add(xs[run][i], total);
         }
-        shared = factor;
     }
-    shared.mul_add(total, sum)
+    let (factor, _) = factored::<B>(piece, work, 0);
+    factor.unwrap_or(1.0).mul_add(total, sum)
 }
 
 /// [`Weights::dots`], a piece at a time. `small` holds plain numbers.
@@ -280,7 +288,11 @@ fn dots_by_pieces<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Quantised>(
                         let xs = std::array::from_fn(|row| run(row, start));
                         #[unroll]
                         for i in 0..work.lines_at_once {
-                            let weights = unpacked::<B>(&pieces[i], grain, start);
+                            let (factor, rest) = factored::<B>(&pieces[i], work, start);
+                            let weights = match factor {
+                                Some(factor) => rest.map(|rest| rest * factor),
+                                None => rest,
+                            };
                             sums = accumulate(sums, work.rows, first + i, weights, xs);
                         }
                     }

@@ -80,11 +80,11 @@ pub trait Quantised: Decode<f32> {
         std::array::from_fn(|i| block.element(start + i))
     }
 
-    /// A factor that all the weights of a part share, and [`Quantised::unpack`] over that. `one` is
+    /// Any factor that all the weights of a part share, and [`Quantised::unpack`] over that. `one` is
     /// the number 1, which the driver does not know.
     #[doc(hidden)]
-    fn factored(words: &Words, part: usize, first: usize, _one: f32) -> (f32, [f32; 8]) {
-        (1.0, Self::unpack(words, part, first))
+    fn factored(words: &Words, part: usize, first: usize, _one: f32) -> (Option<f32>, [f32; 8]) {
+        (None, Self::unpack(words, part, first))
     }
 }
 

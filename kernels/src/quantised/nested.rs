@@ -58,41 +58,52 @@ pub struct Q6_K {
 /// What turns the quants of a sub-block of `Q4_K` or `Q5_K` into weights.
 #[derive(DeviceType, Clone, Copy)]
 struct Line {
-    step: f32,
+    step_over_unit: f32,
     least: f32,
 }
 
 #[device]
 impl Line {
-    /// `column` is every fourth byte of `scales`, from byte `sub_block % 4` on.
-    ///
-    /// The first four sub-blocks have the low six bits of its first two bytes. The others have the
-    /// halves of its third, below the two bits that those leave.
-    fn new(scale: f32, min: f32, column: [u32; 3], sub_block: usize) -> Self {
-        let six_bits = |own: u32, shared: u32| {
-            let late = shared & 15 | own >> 2 & 0x30;
-            select_unpredictable(sub_block < 4, own & 63, late) as f32
+    /// The first four sub-blocks have the low six bits of a byte of each of the first two words of
+    /// `scales`. The others have the halves of a byte of the third, below the two bits that those
+    /// leave. The shifts and masks depend on the sub-block alone, so a loop finds them once.
+    fn new(scale: f32, min: f32, scales: [u32; 3], sub_block: usize) -> Self {
+        let is_late = sub_block >= 4;
+        let first = sub_block % 4 * 8;
+        let own_shift = first + select_unpredictable(is_late, 2, 0);
+        let own_mask = select_unpredictable(is_late, 0x30, 0x3f);
+        let shared_mask = select_unpredictable(is_late, 0x0f, 0);
+        let over_unit = |own: u32, shared_shift: usize| {
+            low_half(own >> own_shift & own_mask | scales[2] >> shared_shift & shared_mask)
         };
         Self {
-            step: scale * six_bits(column[0], column[2]),
-            least: -(min * six_bits(column[1], column[2] >> 4)),
+            step_over_unit: scale * over_unit(scales[0], first),
+            least: min * over_unit(scales[1], first + 4) * -UNIT,
         }
     }
 
-    fn of_fields(scale: f16, min: f16, scales: &[u8; 12], sub_block: usize) -> Self {
-        let column = std::array::from_fn(|i| scales[4 * i + sub_block % 4].into());
-        Self::new(scale.to_f32(), min.to_f32(), column, sub_block)
+    fn of_fields(scale: f16, min: f16, scales: [u8; 12], sub_block: usize) -> Self {
+        Self::new(
+            scale.to_f32(),
+            min.to_f32(),
+            bytemuck::cast(scales),
+            sub_block,
+        )
     }
 
     /// From the first four words of a block.
     fn of_words(words: &Words, sub_block: usize) -> Self {
-        let column = std::array::from_fn(|i| words[1 + i] >> (sub_block % 4 * 8));
+        let scales = [words[1], words[2], words[3]];
         Self::new(
             low_half(words[0]),
             low_half(words[0] >> 16),
-            column,
+            scales,
             sub_block,
         )
+    }
+
+    fn weight(self, quant: u8) -> f32 {
+        self.step_over_unit * UNIT * f32::from(quant) + self.least
     }
 }
 
@@ -107,8 +118,8 @@ impl<T: Float> Decode<T> for Q4_K {
     const LEN: usize = BLOCK;
 
     fn element(&self, index: usize) -> T {
-        let line = Line::of_fields(self.scale, self.min, &self.scales, index / PART);
-        T::from_f32(line.step * f32::from(low_bits(&self.quants, index)) + line.least)
+        let line = Line::of_fields(self.scale, self.min, self.scales, index / PART);
+        T::from_f32(line.weight(low_bits(&self.quants, index)))
     }
 }
 
@@ -117,10 +128,10 @@ impl<T: Float> Decode<T> for Q5_K {
     const LEN: usize = BLOCK;
 
     fn element(&self, index: usize) -> T {
-        let line = Line::of_fields(self.scale, self.min, &self.scales, index / PART);
+        let line = Line::of_fields(self.scale, self.min, self.scales, index / PART);
         let high = self.high_bits[index % 32] >> (index / 32) & 1;
         let quant = low_bits(&self.quants, index) | high << 4;
-        T::from_f32(line.step * f32::from(quant) + line.least)
+        T::from_f32(line.weight(quant))
     }
 }
 
@@ -151,7 +162,8 @@ impl Quantised for Q4_K {
         // A high half is not shifted down. Its step makes up for that.
         let is_high = part % 2 == 1;
         let mask = select_unpredictable(is_high, 0xf0, 0x0f);
-        let step = line.step * select_unpredictable(is_high, UNIT / 16.0, UNIT);
+        let step =
+            line.step_over_unit * select_unpredictable(is_high, UNIT * UNIT / 16.0, UNIT * UNIT);
         std::array::from_fn(|i| {
             byte_over_unit(words[4 + (first + i) / 4], i % 4, mask).mul_add(step, line.least)
         })
@@ -174,7 +186,8 @@ impl Quantised for Q5_K {
             let low = words[12 + four] >> (part % 2 * 4);
             let high = words[4 + four] >> part << 4;
             let quants = low & 0x0f0f_0f0f | high & 0xf0f0_f0f0;
-            byte_over_unit(quants, i % 4, 31).mul_add(line.step * UNIT, line.least)
+            byte_over_unit(quants, i % 4, 31)
+                .mul_add(line.step_over_unit * (UNIT * UNIT), line.least)
         })
     }
 }

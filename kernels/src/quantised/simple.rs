@@ -209,9 +209,9 @@ impl Quantised for Q8_0 {
         })
     }
 
-    fn factored(words: &Words, _part: usize, first: usize, one: f32) -> (f32, [f32; 8]) {
+    fn factored(words: &Words, _part: usize, first: usize, one: f32) -> (Option<f32>, [f32; 8]) {
         let quant = |i: usize| quant_at_bit(words, 8 * (SCALE_BYTES + first + i), 8, true, one);
-        (low_half(words[0]), std::array::from_fn(quant))
+        (Some(low_half(words[0])), std::array::from_fn(quant))
     }
 }
 
@@ -225,10 +225,10 @@ impl Quantised for Q4_0 {
         })
     }
 
-    fn factored(words: &Words, _part: usize, first: usize, one: f32) -> (f32, [f32; 8]) {
+    fn factored(words: &Words, _part: usize, first: usize, one: f32) -> (Option<f32>, [f32; 8]) {
         let start = 8 * (SCALE_BYTES + first % 16) + first / 16 * 4;
         let quant = |i: usize| quant_at_bit(words, start + 8 * i, 4, false, one);
-        (low_half(words[0]), std::array::from_fn(quant))
+        (Some(low_half(words[0])), std::array::from_fn(quant))
     }
 }
 
